@@ -1,0 +1,34 @@
+// The CPU that code is generated for.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace suture {
+
+enum class VectorIsa : uint8_t { kSse, kAvx2, kAvx512, kNeon };
+
+struct Target {
+  std::string triple;
+  std::string cpu;
+  std::string features;  // As LLVM lists them: "+avx2,+fma".
+  VectorIsa isa;
+
+  int vector_bytes() const { return isa == VectorIsa::kAvx512 ? 64 : isa == VectorIsa::kAvx2 ? 32 : 16; }
+  bool has_fma() const { return isa != VectorIsa::kSse; }
+};
+
+// The host's CPU if `cpu` is empty, else that one, such as "x86-64-v3". A CPU that LLVM does not know, or whose code
+// the host could not run, is an error.
+absl::StatusOr<Target> TargetFor(std::string_view cpu);
+
+// The target that SUTURE_CPU names, read once.
+const absl::StatusOr<Target>& DefaultTarget();
+
+// Sets up LLVM's code generator for the host's architecture. Any number of calls, from any thread, do it once.
+void InitializeLlvm();
+
+}  // namespace suture

@@ -1,0 +1,16 @@
+# No contraction into FMA: the reference evaluator and constant folding must round as NumPy does.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -ffunction-sections -fdata-sections)
+if(SUTURE_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+
+# One static library from the sources under the current folder, less the `*_main.cc` of programs.
+function(suture_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "_main\\.cc$")
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
+endfunction()

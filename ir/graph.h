@@ -1,0 +1,67 @@
+// A flat list of typed SSA nodes in program order.
+//
+// Values are immutable and have no layout. Memory is explicit: `input` and `alloc` are storages, `load` reads one as
+// it is at that point of the list, and `store` writes one. An extent is a constant, or symbolic and at least 2.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "ir/dtype.h"
+#include "ir/layout.h"
+#include "ir/op.h"
+
+namespace suture {
+
+using NodeId = int32_t;
+
+struct SourcePosition {
+  int file = -1;  // Into Graph::files.
+  int line = 0;
+};
+
+struct Node {
+  Op op;
+  DType dtype = DType::kBool;
+  Shape shape;
+  absl::InlinedVector<NodeId, 3> args;  // Operands of elementwise ops have the node's shape, or rank 0.
+  // `view`: one entry per axis of the source. Storages, `load`, `store` and `index`: one, an element's address.
+  IndexMap index;
+  Axes axes;        // Of a reduction, ascending.
+  Scalar constant;  // Of `constant`.
+  SourcePosition position;
+
+  int rank() const { return static_cast<int>(shape.size()); }
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<NodeId> inputs;
+  std::vector<std::string> input_names;
+  // Each is a new array: an `alloc` with its strides, or a value in row-major order.
+  std::vector<NodeId> outputs;
+  // If false, an input that is stored to shares no memory with any other.
+  bool inputs_may_alias = false;
+
+  std::vector<std::string> symbol_names;
+  std::vector<int64_t> symbol_hints;  // Typical values, for tuning.
+  std::vector<std::string> files;
+
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+
+  // The strides of the array that an output is returned in.
+  Strides OutputStrides(NodeId id) const {
+    return nodes[id].op == Op::kAlloc ? nodes[id].index[0].strides : RowMajorStrides(nodes[id].shape);
+  }
+  bool IsStoredTo(NodeId storage) const {
+    for (const Node& node : nodes) {
+      if (node.op == Op::kStore && node.args[0] == storage) return true;
+    }
+    return false;
+  }
+};
+
+}  // namespace suture

@@ -1,0 +1,44 @@
+#include "ir/op.h"
+
+#include <iterator>
+
+namespace suture {
+
+std::optional<Op> OpNamed(std::string_view name) {
+  for (size_t i = 0; i < std::size(kOps); ++i) {
+    if (kOps[i].name == name) return static_cast<Op>(i);
+  }
+  return std::nullopt;
+}
+
+bool Accepts(Op op, DType dtype) {
+  switch (Info(op).operands) {
+    case OperandTypes::kAny: return true;
+    case OperandTypes::kBools: return dtype == DType::kBool;
+    case OperandTypes::kBits: return !IsFloat(dtype);
+    case OperandTypes::kIntegers: return IsInteger(dtype);
+    case OperandTypes::kNumbers: return dtype != DType::kBool;
+    case OperandTypes::kFloats: return IsFloat(dtype);
+  }
+  return false;
+}
+
+Op Combiner(Op reduction) {
+  switch (reduction) {
+    case Op::kSum: return Op::kAdd;
+    case Op::kProd: return Op::kMul;
+    case Op::kMax: return Op::kMaximum;
+    default: return Op::kMinimum;
+  }
+}
+
+Scalar Identity(Op reduction, DType dtype) {
+  switch (reduction) {
+    case Op::kSum: return Scalar::FromInt(dtype, 0);
+    case Op::kProd: return Scalar::FromInt(dtype, 1);
+    case Op::kMax: return Scalar::Lowest(dtype);
+    default: return Scalar::Highest(dtype);
+  }
+}
+
+}  // namespace suture

@@ -1,0 +1,51 @@
+// The primitives of ops.def, and what is known about each.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "ir/dtype.h"
+
+namespace suture {
+
+enum class Op : uint8_t {
+#define SUTURE_OP(id, ...) id,
+#include "ir/ops.def"
+#undef SUTURE_OP
+};
+
+enum class OpKind : uint8_t { kStorage, kAccess, kEffect, kGenerator, kPointwise, kMath, kReduction, kProduct };
+enum class OperandTypes : uint8_t { kAny, kBools, kBits, kIntegers, kNumbers, kFloats };
+enum class ResultType : uint8_t { kSame, kBool, kDeclared };
+
+struct OpInfo {
+  std::string_view name;
+  int arity;
+  OpKind kind;
+  OperandTypes operands;
+  ResultType result;
+  int cost;
+};
+
+inline constexpr OpInfo kOps[] = {
+#define SUTURE_OP(id, text, arity, kind, operands, result, cost) \
+  {text, arity, OpKind::kind, OperandTypes::operands, ResultType::result, cost},
+#include "ir/ops.def"
+#undef SUTURE_OP
+};
+
+constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op)]; }
+constexpr bool IsElementwise(Op op) { return Info(op).kind == OpKind::kPointwise || Info(op).kind == OpKind::kMath; }
+constexpr bool IsReduction(Op op) { return Info(op).kind == OpKind::kReduction; }
+constexpr bool IsStorage(Op op) { return Info(op).kind == OpKind::kStorage; }
+constexpr bool IsEffect(Op op) { return Info(op).kind == OpKind::kEffect; }
+
+std::optional<Op> OpNamed(std::string_view name);
+bool Accepts(Op op, DType dtype);
+
+// The pointwise step of a reduction, and the value that it starts from.
+Op Combiner(Op reduction);
+Scalar Identity(Op reduction, DType dtype);
+
+}  // namespace suture

@@ -1,0 +1,120 @@
+#include "ir/verifier.h"
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace suture {
+namespace {
+
+// Each check returns what is wrong, or null.
+using Problem = const char*;
+
+Problem CheckOperands(const Graph& graph, const Node& node) {
+  if (std::cmp_not_equal(node.args.size(), Info(node.op).arity)) return "wrong number of operands";
+  for (size_t i = 0; i < node.args.size(); ++i) {
+    if (node.args[i] < 0 || node.args[i] >= graph.size()) return "an operand is not defined";
+    const Node& operand = graph[node.args[i]];
+    const bool needs_storage = i == 0 && (node.op == Op::kLoad || node.op == Op::kStore);
+    if (needs_storage && !IsStorage(operand.op)) return "the first operand must be an input or an alloc";
+    if (!needs_storage && (operand.op == Op::kAlloc || IsEffect(operand.op))) return "an operand is not a value";
+    const bool is_condition = i == 0 && node.op == Op::kSelect;
+    if (is_condition && operand.dtype != DType::kBool) return "the condition must be bool";
+  }
+  if (node.args.empty()) return nullptr;
+  const DType dtype = graph[node.args.back()].dtype;
+  for (size_t i = node.op == Op::kSelect ? 1 : 0; i < node.args.size(); ++i) {
+    if (graph[node.args[i]].dtype != dtype) return "operands differ in dtype";
+  }
+  return Accepts(node.op, dtype) ? nullptr : "it is not defined for this dtype";
+}
+
+Problem InferElementwiseShape(const Graph& graph, Node& node) {
+  node.shape.clear();
+  for (NodeId arg : node.args) {
+    const Shape& shape = graph[arg].shape;
+    if (shape.empty()) continue;
+    if (!node.shape.empty() && node.shape != shape) return "operands differ in shape";
+    node.shape = shape;
+  }
+  return nullptr;
+}
+
+Problem InferReductionShape(const Node& source, Node& node) {
+  if (std::ranges::adjacent_find(node.axes, std::greater_equal<>()) != node.axes.end()) return "axes must ascend";
+  if (!node.axes.empty() && (node.axes[0] < 0 || node.axes.back() >= source.rank())) return "an axis is out of range";
+  node.shape = WithoutAxes(source.shape, node.axes);
+  return nullptr;
+}
+
+Problem InferProductShape(const Node& left, const Node& right, Node& node) {
+  const int rank = left.rank();
+  if (rank < 2 || right.rank() != rank) return "operands must have one rank, of at least 2";
+  if (!std::equal(left.shape.begin(), left.shape.end() - 2, right.shape.begin())) return "batch extents differ";
+  if (left.shape[rank - 1] != right.shape[rank - 2]) return "inner extents differ";
+  node.shape = left.shape;
+  node.shape.back() = right.shape.back();
+  return nullptr;
+}
+
+Problem InferShape(const Graph& graph, Node& node) {
+  if (IsElementwise(node.op)) return InferElementwiseShape(graph, node);
+  if (IsReduction(node.op)) return InferReductionShape(graph[node.args[0]], node);
+  if (node.op == Op::kMatmul) return InferProductShape(graph[node.args[0]], graph[node.args[1]], node);
+  if (IsEffect(node.op)) node.shape = graph[node.args.back()].shape;
+  if ((node.op == Op::kCheck || node.op == Op::kConstant) && node.rank() != 0) return "it must have rank 0";
+  if (node.op == Op::kIndex && node.dtype != DType::kI64) return "it must be i64";
+  const auto negative = [](const SymInt& extent) { return extent.is_constant() && extent.constant() < 0; };
+  return std::ranges::any_of(node.shape, negative) ? "an extent is negative" : nullptr;
+}
+
+Problem CheckIndex(const Graph& graph, const Node& node) {
+  int entries = DeclaresShape(node.op) || node.op == Op::kStore ? 1 : 0;
+  if (node.op == Op::kView) entries = graph[node.args[0]].rank();
+  if (std::cmp_not_equal(node.index.size(), entries)) return "wrong number of indices";
+  for (const Affine& index : node.index) {
+    if (index.rank() != node.rank()) return "an index names an axis that the result lacks";
+  }
+  return IsStorage(node.op) && node.index[0].offset != 0 ? "a storage starts at offset 0" : nullptr;
+}
+
+}  // namespace
+
+bool DeclaresShape(Op op) { return IsStorage(op) || Info(op).kind == OpKind::kAccess || op == Op::kIndex; }
+
+absl::Status InferType(const Graph& graph, Node& node) {
+  Problem problem = CheckOperands(graph, node);
+  if (problem == nullptr) problem = InferShape(graph, node);
+  if (problem == nullptr) problem = CheckIndex(graph, node);
+  if (problem != nullptr) return absl::InvalidArgumentError(absl::StrCat(std::string(Info(node.op).name), ": ", problem));
+  if (Info(node.op).result == ResultType::kSame) node.dtype = graph[node.args.back()].dtype;
+  if (Info(node.op).result == ResultType::kBool) node.dtype = DType::kBool;
+  return absl::OkStatus();
+}
+
+absl::Status Verify(const Graph& graph) {
+  bool wrote_input = false;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    const auto fail = [&](absl::string_view why) { return absl::InternalError(absl::StrCat("node ", id, ": ", why)); };
+    if (std::ranges::any_of(node.args, [&](NodeId arg) { return arg >= id; })) return fail("used before it is defined");
+    Node inferred = node;
+    if (const absl::Status status = InferType(graph, inferred); !status.ok()) return fail(status.message());
+    if (inferred.dtype != node.dtype || inferred.shape != node.shape) return fail("its type does not fit its operands");
+    // A side exit repeats the region from its entry, so nothing may be visible by then.
+    if (node.op == Op::kCheck && wrote_input) return fail("a check follows a store to an input");
+    wrote_input |= node.op == Op::kStore && graph[node.args[0]].op == Op::kInput;
+  }
+  std::vector<bool> returned(graph.size());
+  for (NodeId id : graph.outputs) {
+    if (id < 0 || id >= graph.size() || IsEffect(graph[id].op)) return absl::InternalError("an output is not an array");
+    if (graph[id].op == Op::kAlloc && returned[id]) return absl::InternalError("an alloc is returned twice");
+    returned[id] = true;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace suture

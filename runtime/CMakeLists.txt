@@ -1,0 +1,1 @@
+suture_layer(suture_runtime PUBLIC suture_ir Threads::Threads)

@@ -1,0 +1,35 @@
+// What a matrix-product routine is given.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "ir/dtype.h"
+
+namespace suture {
+
+// Strides count elements, and may be zero or negative.
+struct MatrixBatch {
+  void* data;
+  absl::Span<const int64_t> batch_strides;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+// `result[b] = left[b] @ right[b]` for every index `b` of the batch. All extents are at least 1. The result has a
+// column stride of 1, and overlaps neither itself nor an operand.
+struct MatrixProduct {
+  DType dtype;  // kF32 or kF64.
+  absl::Span<const int64_t> batch_shape;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  MatrixBatch left;
+  MatrixBatch right;
+  MatrixBatch result;
+};
+
+// Cannot fail: without memory for packing, it takes a slower way.
+using MatmulFunction = void (*)(const MatrixProduct&);
+
+}  // namespace suture

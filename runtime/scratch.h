@@ -1,0 +1,25 @@
+// Temporary memory for one call.
+#pragma once
+
+#include <cstddef>
+
+namespace suture {
+
+// An uninitialised block, aligned to 64 bytes. Each thread keeps a few freed blocks, up to a bound, since faulting
+// fresh pages in costs more than most kernels. Several may be alive on one thread.
+class Scratch {
+ public:
+  explicit Scratch(size_t bytes) noexcept;
+  ~Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  // Null if there was no memory.
+  std::byte* data() const { return data_; }
+
+ private:
+  std::byte* data_ = nullptr;
+  size_t capacity_ = 0;
+};
+
+}  // namespace suture

@@ -1,0 +1,21 @@
+// The threads that kernels run on.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+
+namespace suture {
+
+inline constexpr int kMaxThreads = 1024;
+
+// Counts the calling thread. At first SUTURE_NUM_THREADS, else OMP_NUM_THREADS, else the cores this process may use.
+int NumThreads();
+void SetNumThreads(int count);  // From 1 to kMaxThreads.
+
+// Calls `body(begin, end)` on disjoint ranges that cover [0, count), each at least `grain` long except perhaps the
+// last, and returns when all are done. The caller works too, and works alone if the pool is busy with another call.
+// `body` must not throw. Safe to call from any thread, and in a child after `fork`.
+void ParallelFor(int64_t count, int64_t grain, absl::FunctionRef<void(int64_t, int64_t)> body);
+
+}  // namespace suture

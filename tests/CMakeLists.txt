@@ -1,0 +1,10 @@
+find_package(GTest CONFIG QUIET)
+if(NOT GTest_FOUND OR NOT TARGET GTest::gmock_main)
+  suture_missing("GoogleTest" "libgtest-dev libgmock-dev")
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_executable(suture_tests ${sources})
+target_link_libraries(suture_tests PRIVATE suture_backend GTest::gmock_main)
+set_target_properties(suture_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_test(NAME suture_tests COMMAND suture_tests)
