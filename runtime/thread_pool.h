@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 
@@ -12,6 +14,12 @@ inline constexpr int kMaxThreads = 1024;
 // Counts the calling thread. At first SUTURE_NUM_THREADS, else OMP_NUM_THREADS, else the cores this process may use.
 int NumThreads();
 void SetNumThreads(int count);  // From 1 to kMaxThreads.
+
+// If SUTURE_NUM_THREADS is malformed, and so ignored, a message that says so.
+std::optional<std::string> NumThreadsWarning();
+
+// The tightest CPU quota of this process's cgroups, rounded up to whole cores. `root` is put before "/proc" and "/sys".
+std::optional<int> CgroupCpuQuota(const std::string& root = "");
 
 // Calls `body(begin, end)` on disjoint ranges that cover [0, count), each at least `grain` long except perhaps the
 // last, and returns when all are done. The caller works too, and works alone if the pool is busy with another call.

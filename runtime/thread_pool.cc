@@ -1,0 +1,315 @@
+#include "runtime/thread_pool.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cfenv>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace suture {
+namespace {
+
+using Body = absl::FunctionRef<void(int64_t, int64_t)>;
+
+constexpr size_t kCacheLine = 64;
+
+// Bridges the gap between back-to-back kernels. Spinning for longer starves the threads of other libraries.
+constexpr std::chrono::microseconds kSpinTime{50};
+
+// Each worker that joins wakes this many more, so the caller's cost does not grow with the pool.
+constexpr int kWakeFanOut = 2;
+
+void RelaxCpu() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+// False if time ran out first.
+template <typename Condition>
+bool SpinUntil(Condition condition) {
+  if (condition()) return true;
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 16; ++i) {
+      RelaxCpu();
+      if (condition()) return true;
+    }
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+// Futexes, since signalling a condition variable may wait for a thread that has yet to wake, and since they leave no
+// lock behind in a forked child.
+void SleepWhileEqual(std::atomic<int>& word, int value) {
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr, nullptr, 0);
+}
+
+void Wake(std::atomic<int>& word, int threads) {
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, threads, nullptr, nullptr, 0);
+}
+
+// One thread's part of a job, in grains. A thread starts on the same part in each job, whose data may still be in its
+// cache, and then helps with the others.
+struct alignas(kCacheLine) Share {
+  std::atomic<int64_t> next{0};
+  int64_t end = 0;
+};
+
+struct Job {
+  Body body;
+  int64_t count;
+  int64_t grain;
+  int64_t grains;
+  int threads;
+  femode_t float_mode;  // The caller's rounding and flushing, so that no result depends on who computed it.
+};
+
+// A job offers seats, and a worker may touch it only between taking one and leaving. The caller withdraws the free
+// seats when the work runs out, so it waits only for workers that are running.
+//
+// The pool has no destructor and its threads are detached, so exit has nothing to wait for or to pull from under them.
+class Pool {
+ public:
+  // False, with nothing done, if the pool is busy.
+  bool TryRun(Job job) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    StartWorkers(job.threads - 1);
+    job.threads = std::min(job.threads, started_ + 1);
+    fegetmode(&job.float_mode);
+    Divide(job);
+    job_ = &job;
+    seats_ = job.threads - 1;
+    WakeWorkers();
+    Work(job, 0);
+    seats_ = 0;
+    AwaitWorkers();
+    job_ = nullptr;
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+  // For a forked child, which has none of the threads.
+  void ForgetThreads() {
+    started_ = requested_ = 0;
+    last_id_ = seats_ = inside_ = spinning_ = sleeping_ = 0;
+    caller_sleeps_ = busy_ = false;
+  }
+
+ private:
+  // A failed start is not tried again until a job asks for more threads than any before it.
+  void StartWorkers(int count) {
+    if (count <= requested_) return;
+    requested_ = count;
+
+    // Workers inherit the mask. Faults stay deliverable, so that crash handlers still run.
+    sigset_t blocked;
+    sigset_t previous;
+    sigfillset(&blocked);
+    for (int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    for (; started_ < count; ++started_) {
+      pthread_t thread;
+      const auto serve = [](void* pool) -> void* { static_cast<Pool*>(pool)->Serve(); };
+      if (pthread_create(&thread, nullptr, serve, this) != 0) break;
+      pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  }
+
+  void Divide(const Job& job) {
+    const int64_t each = job.grains / job.threads;
+    const int64_t extra = job.grains % job.threads;
+    int64_t position = 0;
+    for (int i = 0; i < job.threads; ++i) {
+      shares_[i].next.store(position, std::memory_order_relaxed);
+      position += each + (i < extra ? 1 : 0);
+      shares_[i].end = position;
+    }
+  }
+
+  void Work(const Job& job, int id) {
+    // Chunks shrink as a share drains: few calls at first, and little to wait for at the end.
+    const int64_t smallest = std::max<int64_t>(job.grains / job.threads / 32, 1);
+    for (int i = 0; i < job.threads; ++i) {
+      Share& share = shares_[(id + i) % job.threads];
+      int64_t begin = share.next.load(std::memory_order_relaxed);
+      while (begin < share.end) {
+        const int64_t left = share.end - begin;
+        const int64_t end = begin + std::min(left, std::max(left / 3, smallest));
+        if (!share.next.compare_exchange_weak(begin, end, std::memory_order_relaxed)) continue;
+        job.body(begin * job.grain, end == job.grains ? job.count : end * job.grain);
+        begin = share.next.load(std::memory_order_relaxed);
+      }
+    }
+  }
+
+  void WakeWorkers() {
+    const int missing = seats_ - spinning_;
+    if (missing > 0 && sleeping_ > 0) Wake(seats_, std::min(missing, kWakeFanOut));
+  }
+
+  void AwaitWorkers() {
+    if (SpinUntil([&] { return inside_ == 0; })) return;
+    caller_sleeps_ = true;
+    while (const int inside = inside_) SleepWhileEqual(inside_, inside);
+    caller_sleeps_ = false;
+  }
+
+  void AwaitSeat() {
+    ++spinning_;
+    const bool offered = SpinUntil([&] { return seats_ > 0; });
+    --spinning_;
+    if (offered) return;
+    ++sleeping_;
+    SleepWhileEqual(seats_, 0);
+    --sleeping_;
+  }
+
+  bool TakeSeat() {
+    int seats = seats_;
+    while (seats > 0) {
+      if (seats_.compare_exchange_weak(seats, seats - 1)) return true;
+    }
+    return false;
+  }
+
+  [[noreturn]] void Serve() {
+    pthread_setname_np(pthread_self(), "suture-worker");
+    const int id = ++last_id_;
+    while (true) {
+      AwaitSeat();
+      if (seats_ == 0) continue;
+      ++inside_;  // First, so that a caller who has withdrawn the seats sees everyone who took one.
+      if (TakeSeat()) {
+        WakeWorkers();
+        fesetmode(&job_->float_mode);
+        Work(*job_, id);
+        seats_ = 0;
+      }
+      if (--inside_ == 0 && caller_sleeps_) Wake(inside_, 1);
+    }
+  }
+
+  alignas(kCacheLine) std::atomic<bool> busy_{false};
+  int started_ = 0;    // Guarded by `busy_`.
+  int requested_ = 0;  // Likewise.
+  std::atomic<int> last_id_{0};
+
+  // Together, since a handover touches them all.
+  alignas(kCacheLine) std::atomic<int> seats_{0};
+  std::atomic<int> inside_{0};
+  std::atomic<int> spinning_{0};
+  std::atomic<int> sleeping_{0};
+  std::atomic<bool> caller_sleeps_{false};
+  const Job* job_ = nullptr;
+
+  std::array<Share, kMaxThreads> shares_{};
+};
+
+// Not function-local statics: a fork during their initialisation would leave the child waiting for it.
+constinit Pool pool;
+constinit std::atomic<int> num_threads{0};  // Zero until first needed.
+[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { pool.ForgetThreads(); });
+
+std::string Environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::optional<int> ParseThreadCount(const std::string& text) {
+  int count = 0;
+  if (!absl::SimpleAtoi(text, &count) || count < 1 || count > kMaxThreads) return std::nullopt;
+  return count;
+}
+
+int CoresInAffinityMask() {
+  std::array<cpu_set_t, 8> mask{};  // One `cpu_set_t` holds only 1024 CPUs.
+  if (sched_getaffinity(0, sizeof(mask), mask.data()) != 0) return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  return CPU_COUNT_S(sizeof(mask), mask.data());
+}
+
+int DefaultNumThreads() {
+  if (const auto count = ParseThreadCount(Environment("SUTURE_NUM_THREADS"))) return *count;
+  const std::string levels = Environment("OMP_NUM_THREADS");  // One count per level of nesting.
+  if (const auto count = ParseThreadCount(levels.substr(0, levels.find(',')))) return *count;
+  return std::clamp(CoresInAffinityMask(), 1, CgroupCpuQuota().value_or(kMaxThreads));
+}
+
+// No limit reads "max" in cgroup v2, and -1 in v1.
+std::optional<int> QuotaOfCgroup(const std::string& folder) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, kMaxThreads));
+}
+
+}  // namespace
+
+int NumThreads() {
+  int count = num_threads.load(std::memory_order_relaxed);
+  if (count != 0) return count;
+  const int initial = DefaultNumThreads();
+  return num_threads.compare_exchange_strong(count, initial) ? initial : count;
+}
+
+void SetNumThreads(int count) { num_threads = std::clamp(count, 1, kMaxThreads); }
+
+std::optional<std::string> NumThreadsWarning() {
+  const std::string text = Environment("SUTURE_NUM_THREADS");
+  if (text.empty() || ParseThreadCount(text)) return std::nullopt;
+  return absl::StrCat("SUTURE_NUM_THREADS='", text, "' is ignored: it must be an integer from 1 to ", kMaxThreads);
+}
+
+std::optional<int> CgroupCpuQuota(const std::string& root) {
+  std::optional<int> tightest;
+  std::ifstream memberships(root + "/proc/self/cgroup");
+  for (std::string line; std::getline(memberships, line);) {
+    // "id:controllers:path", where cgroup v2 lists no controllers.
+    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
+    if (fields.size() != 3) continue;
+    const std::vector<std::string> controllers = absl::StrSplit(fields[1], ',', absl::SkipEmpty());
+    if (!controllers.empty() && std::count(controllers.begin(), controllers.end(), "cpu") == 0) continue;
+
+    // Ancestors limit too, and a container may see its own cgroup at the top, under none of the path.
+    std::string folder = absl::StrCat(root, "/sys/fs/cgroup", controllers.empty() ? "" : "/cpu");
+    for (const auto name : absl::StrSplit(fields[2], '/')) {
+      absl::StrAppend(&folder, name, "/");
+      if (const auto quota = QuotaOfCgroup(folder)) tightest = std::min(*quota, tightest.value_or(kMaxThreads));
+    }
+  }
+  return tightest;
+}
+
+void ParallelFor(int64_t count, int64_t grain, Body body) {
+  if (count <= 0) return;
+  grain = std::max<int64_t>(grain, 1);
+  if (count > grain) {
+    const int64_t grains = (count - 1) / grain + 1;
+    const int threads = static_cast<int>(std::min<int64_t>(NumThreads(), grains));
+    if (threads > 1 && pool.TryRun({body, count, grain, grains, threads, {}})) return;
+  }
+  body(0, count);
+}
+
+}  // namespace suture
