@@ -1,0 +1,28 @@
+// Which SLEEF function computes an op, and for which arguments it can be trusted.
+#pragma once
+
+#include <limits>
+#include <string>
+
+#include "backend/target.h"
+#include "ir/op.h"
+
+namespace suture::vector_math {
+
+inline constexpr double kUnlimited = std::numeric_limits<double>::infinity();
+
+// Bounds on the magnitude of each operand. Zero and NaN are always inside.
+struct Domain {
+  double smallest = 0;
+  double largest = kUnlimited;
+};
+
+struct SleefFunction {
+  std::string symbol;
+  int width;
+  Domain domain;
+};
+
+SleefFunction SleefFunctionFor(Op op, const Target& target, bool is_double);
+
+}  // namespace suture::vector_math
