@@ -47,6 +47,7 @@ Lanes EmitSleefCall(const Target& target, Op op, absl::Span<const Lanes> operand
       exclude(nonzero & (size < function.domain.smallest));
     }
   }
+  if (function.domain.largest_result < kUnlimited) exclude(result.Abs() > function.domain.largest_result);
   return outside ? RedoWithLibm(Info(op).name, operands, *outside, result) : result;
 }
 

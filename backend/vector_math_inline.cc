@@ -24,9 +24,9 @@ constexpr double kExpm1Double[] = {
     0x1.0000000000005p-1,  0x1.555555555554cp-3,  0x1.5555555552221p-5,  0x1.1111111115791p-7,  0x1.6c16c17ee3551p-10,
     0x1.a01a018438eecp-13, 0x1.a019a77246c85p-16, 0x1.71de6c018de6cp-19, 0x1.28a1d7bc245e1p-22, 0x1.ae917f0c6d7bap-26};
 
-// log(1 + f) = f + f^2 P(f) for -1/4 <= f <= 1/2, within 2^-27.6.
-constexpr double kLogFloat[] = {-0x1p-1,      0x1.5555a4p-2,  -0x1.000048p-2, 0x1.99699p-3, -0x1.54edf8p-3,
-                                0x1.28821p-3, -0x1.0d979ap-3, 0x1.acdec6p-4,  -0x1.71b84p-5};
+// log(1 + f) = f + f^2 P(f) for -1/4 <= f <= 1/2, within 2^-25.1.
+constexpr double kLogFloat[] = {-0x1.000014p-1, 0x1.5555e6p-2, -0x1.ffdde4p-3, 0x1.992192p-3,
+                                -0x1.588436p-3, 0x1.32da38p-3, -0x1.ee627cp-4, 0x1.bbc7ap-5};
 // 2 atanh(s) = 2 s + s^3 P(s^2) for |s| <= 1/5, within 2^-55.9.
 constexpr double kLogDouble[] = {0x1.5555555555776p-1, 0x1.99999998f0bd1p-2, 0x1.249249b2233d1p-2, 0x1.c71c01651ab96p-3,
                                  0x1.7474e272a6854p-3, 0x1.3852df5302cb2p-3, 0x1.3abdd60554204p-3};
@@ -287,17 +287,12 @@ class Emitter {
 std::optional<Lanes> EmitInline(const Target& target, Op op, Lanes x) {
   const Emitter emitter(target, x);
   switch (op) {
-    case Op::kExp:
-      return emitter.Exp(x);
-    case Op::kLog:
-      return emitter.Log(x);
-    case Op::kTanh:
-      return emitter.Tanh(x);
+    case Op::kExp: return emitter.Exp(x);
+    case Op::kLog: return emitter.Log(x);
+    case Op::kTanh: return emitter.Tanh(x);
     case Op::kSin:
-    case Op::kCos:
-      return emitter.SinOrCos(op, x);
-    default:
-      return std::nullopt;
+    case Op::kCos: return emitter.SinOrCos(op, x);
+    default: return std::nullopt;
   }
 }
 

@@ -26,22 +26,24 @@ struct Row {
 
 // An op without a row has a 1 ULP form that holds everywhere. Lanes outside a domain go to libm.
 constexpr Row kRows[] = {
-    // These overflow before their results do.
-    {Op::kSinh, {.largest = 88}, {.largest = 709}},      {Op::kCosh, {.largest = 88}, {.largest = 709}},
-    {Op::kAsinh, {.largest = 1e19}, {.largest = 1e154}}, {Op::kAcosh, {.largest = 1e19}, {.largest = 1e154}},
-    {Op::kLog1p, {.largest = 1e37}, {.largest = 1e306}}, {Op::kHypot, {}, {}, "u05"},
+    // Intermediate values overflow before the result does, or flush a subnormal argument to zero.
+    {Op::kSinh, {.largest = 88}, {.largest = 709}},
+    {Op::kCosh, {.largest = 88}, {.largest = 709}},
+    {Op::kAsinh, {.smallest = 1e-37, .largest = 1e19}, {.smallest = 1e-307, .largest = 1e154}},
+    {Op::kAcosh, {.largest = 1e19}, {.largest = 1e154}},
+    {Op::kLog1p, {.smallest = 1e-37, .largest = 1e37}, {.smallest = 1e-307, .largest = 1e306}},
+    {Op::kTan, {}, {.smallest = 1e-307}},
+    {Op::kPow, {.largest_result = 1e38}, {.largest_result = 1e308}},
+    // It has no u10 form.
+    {Op::kHypot, {}, {}, "u05"},
 };
 
 const char* IsaSuffix(VectorIsa isa) {
   switch (isa) {
-    case VectorIsa::kSse:
-      return "sse2";
-    case VectorIsa::kAvx2:
-      return "avx2";
-    case VectorIsa::kAvx512:
-      return "avx512f";
-    case VectorIsa::kNeon:
-      return "advsimd";
+    case VectorIsa::kSse: return "sse2";
+    case VectorIsa::kAvx2: return "avx2";
+    case VectorIsa::kAvx512: return "avx512f";
+    case VectorIsa::kNeon: return "advsimd";
   }
   return "";
 }

@@ -11,10 +11,11 @@ namespace suture::vector_math {
 
 inline constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
-// Bounds on the magnitude of each operand. Zero and NaN are always inside.
+// Bounds on the magnitude of each operand, and of SLEEF's result. Zero and NaN are always inside.
 struct Domain {
   double smallest = 0;
   double largest = kUnlimited;
+  double largest_result = kUnlimited;
 };
 
 struct SleefFunction {
