@@ -1,0 +1,58 @@
+// The inner routines of a matrix product, of which each instruction set has its own copy.
+//
+// Files built for wider instructions include this header, so it holds only plain data. The linker could pick their copy
+// of an inline function for everyone.
+#pragma once
+
+#include <cstdint>
+
+namespace suture::matmul {
+
+template <typename T>
+struct Matrix {
+  T* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+template <typename T>
+struct Product {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  Matrix<const T> left;
+  Matrix<const T> right;
+  Matrix<T> result;
+};
+
+// The rounding of an element depends only on the routine and the depth, never on where in the block it lies. So the
+// rows and columns of a product can be cut anywhere.
+template <typename T>
+struct Kernels {
+  int64_t lanes;
+  int64_t panel_width;
+
+  // Vectorises over columns, which must be contiguous in `right` and `result`. Each `panel_width` columns of `right`
+  // start `panel_stride` elements after those before.
+  void (*outer)(const Product<T>& block, int64_t panel_stride, bool accumulate);
+
+  // Vectorises over the depth, which must be contiguous in both operands. Reads `right` once, so it may be large.
+  void (*dot)(const Product<T>& block, bool accumulate);
+
+  // Copies a matrix with any strides to one with contiguous rows.
+  void (*copy)(const Matrix<const T>& from, int64_t rows, int64_t columns, T* to, int64_t to_row_stride);
+};
+
+struct KernelSet {
+  Kernels<float> f32;
+  Kernels<double> f64;
+  int64_t cache_bytes;  // How much of the second-level cache to fill, on typical CPUs with these instructions.
+};
+
+extern const KernelSet kBaselineKernels;
+#if defined(__x86_64__)
+extern const KernelSet kAvx2Kernels;
+extern const KernelSet kAvx512Kernels;
+#endif
+
+}  // namespace suture::matmul
