@@ -172,7 +172,7 @@ std::vector<Case> LargeCases() {
                          {900, 3, 140},  {500, 10, 100}, {3000, 16, 16}, {4000, 3, 3},  {300, 300, 1},  {1, 1, 70001},
                          {5, 19, 9001},  {40, 2, 9000},  {2, 8000, 20},  {8000, 2, 33}, {3, 66, 8200},  {13, 40, 4100}};
   std::vector<Case> cases;
-  for (Case c : shapes) {
+  for (const Case& c : shapes) {
     for (Layout left : {Layout::kRows, Layout::kColumns}) {
       for (Layout right : {Layout::kRows, Layout::kColumns}) {
         cases.push_back({c.rows, c.columns, c.depth, left, right, left == right ? Layout::kRows : Layout::kPaddedRows});
