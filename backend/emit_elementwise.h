@@ -1,0 +1,26 @@
+// The elementwise primitives in LLVM IR, with the meaning that ir/scalar_ops.h gives them. None traps or is undefined
+// for any operand, since the spare lanes of a vector hold anything.
+#pragma once
+
+#include "absl/types/span.h"
+#include "backend/target.h"
+#include "ir/op.h"
+
+namespace llvm {
+class IRBuilderBase;
+class Type;
+class Value;
+}  // namespace llvm
+
+namespace suture {
+
+// In registers a bool is `i1`.
+llvm::Type* RegisterType(llvm::IRBuilderBase& builder, DType dtype);
+// `like` is a scalar or vector type of `dtype`.
+llvm::Value* EmitConstant(llvm::Type* like, DType dtype, Scalar value);
+
+// The operands are all scalars, or all vectors of one length. `operand` is the dtype of the last.
+llvm::Value* EmitElementwise(llvm::IRBuilderBase& builder, const Target& target, Op op, DType operand, DType result,
+                             absl::Span<llvm::Value* const> operands);
+
+}  // namespace suture

@@ -1,0 +1,91 @@
+// suture's own instruction set, which is the same for every version of CPython.
+//
+// A frame has locals and, above them, a stack. A slot may be null: an unbound local, or padding that keeps the stack
+// as deep as CPython's. Each instruction is atomic, and a frame can be resumed before any of them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "frontend/bytecode/operation.h"
+#include "frontend/python/ref.h"
+
+namespace suture {
+
+enum class Opcode : uint8_t {
+  kConstant,         // Pushes constants[arg].
+  kNull,             //
+  kFunction,         // Pushes the frame's function.
+  kLoad,             // Pushes local `arg`, or raises if it is unbound.
+  kLoadOrNull,       //
+  kStore,            // Pops into local `arg`.
+  kCopy,             // Pushes the arg-th value from the top, which is the first.
+  kSwap,             // Swaps the top with the arg-th.
+  kPop,              //
+  kSpread,           // Replaces a tuple by its `arg` items, the first on top.
+  kJump,             //
+  kJumpIfTrue,       // Pops a bool.
+  kJumpIfFalse,      //
+  kJumpIfExhausted,  // Jumps, and pops, if the top is Exhausted().
+  kApply,            // Replaces `arg` operands by the result of `operation`.
+  kSwapHandled,      // Exchanges the top with the exception being handled, or None.
+  kReraise,          // Pops an exception and unwinds, adding nothing to its traceback for this frame.
+  kReturn,           //
+  kStartGenerator,   // Returns a generator that holds this frame. Resuming pushes the value sent.
+  kYield,            // In `yield from` and `await`, `arg` is where to go on with [receiver, result]; else -1.
+};
+
+struct Span {
+  int line = 0;
+  int end_line = 0;
+  int column = -1;
+  int end_column = -1;
+};
+
+struct CodeInstruction {
+  Opcode opcode;
+  Operation operation = Operation::kAdd;
+  int arg = 0;
+  int handler = -1;  // Into Code::handlers.
+  Span span;
+};
+
+struct Handler {
+  int target;
+  int depth;     // Of the stack, before the exception is pushed.
+  bool padded;   // CPython pushes the position of the error first. We push null.
+};
+
+enum class CodeKind : uint8_t { kFunction, kGenerator, kCoroutine };
+
+struct Code {
+  Ref object;  // Null for the code that calls a compiled callable.
+  CodeKind kind = CodeKind::kFunction;
+  bool is_hidden = false;   // Of suture itself: in no traceback or report.
+  bool is_library = false;  // Of the standard library or an installed package.
+  std::string why_unknown;  // If not empty, there are no instructions, and only CPython can run it.
+
+  std::vector<CodeInstruction> instructions;
+  std::vector<Handler> handlers;
+  std::vector<Ref> constants;
+  std::vector<Ref> local_names;  // Parameters first; cells and free variables are locals too.
+  std::vector<bool> is_cell;
+
+  PyCodeObject* code() const { return reinterpret_cast<PyCodeObject*>(object.get()); }
+  int local_count() const { return static_cast<int>(local_names.size()); }
+};
+
+// Decodes a code object the first time that it is asked for. The result is never freed.
+const Code& Decode(PyObject* code);
+
+// Hidden code that calls its first local with the others, the last of them by the names in `keywords` unless that is null.
+const Code& CodeOfCall(int argument_count, PyObject* keywords);
+
+// Whether there is a decoder for the running CPython.
+bool HasDecoder();
+
+// What `next` gives in place of raising StopIteration.
+PyObject* Exhausted();
+
+}  // namespace suture

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstdint>
+
+namespace suture {
+
+// Where a Program keeps an object. Negative numbers are constants.
+using Register = int32_t;
+inline constexpr Register kNoRegister = INT32_MIN;
+
+}  // namespace suture

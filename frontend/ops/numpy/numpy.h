@@ -1,0 +1,19 @@
+// NumPy's operations, as decompositions into the IR with NumPy's own rules for dtypes, memory order and errors.
+#pragma once
+
+#include "frontend/tracer/models.h"
+
+namespace suture::numpy {
+
+// Functions, ufuncs and their methods, scalar types, and the methods of arrays and scalars.
+void AddModels(ModelTable& table);
+
+// An operator or protocol with an ndarray or NumPy scalar, real or computed, as an operand: arithmetic (in place too),
+// comparisons, kNegative, kPositive, kInvert, kAbsolute, kTruth, kLength, kIn, kGetItem, kSetItem. The operands are in
+// the order of operations.def. What it cannot compile breaks.
+Object* Apply(Trace& trace, Operation operation, const Objects& operands);
+
+// A data attribute of an ndarray or of a computed scalar, such as `shape` or `T`. What it cannot answer breaks.
+Object* Attribute(Trace& trace, Object* array, std::string_view name);
+
+}  // namespace suture::numpy

@@ -1,0 +1,90 @@
+#define SUTURE_DEFINES_NUMPY_API
+#include "frontend/python/numpy_api.h"
+
+#include <iterator>
+
+namespace suture {
+namespace {
+
+constexpr int kTypeNumbers[] = {NPY_BOOL,   NPY_INT8,   NPY_INT16,  NPY_INT32,   NPY_INT64,  NPY_UINT8,
+                                NPY_UINT16, NPY_UINT32, NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
+constexpr int kMostAxes = 32;
+
+PyArray_Descr* descriptors[std::size(kAllDTypes)];
+
+// NumPy keeps its error state, an immutable capsule, in a context variable.
+struct ErrorState {
+  PyObject* variable = nullptr;
+  PyObject* read = nullptr;
+  PyObject* last_capsule = nullptr;
+  bool last_was_trapped = false;
+} error_state;
+
+bool ReadTrapped() {
+  const Ref modes = Ref::Steal(PyObject_CallNoArgs(error_state.read));
+  if (!modes) {
+    PyErr_Clear();
+    return true;
+  }
+  for (const char* error : {"divide", "over", "under", "invalid"}) {
+    PyObject* mode = PyDict_GetItemString(modes.get(), error);
+    if (mode == nullptr) return true;
+    if (PyUnicode_CompareWithASCIIString(mode, "warn") != 0 && PyUnicode_CompareWithASCIIString(mode, "ignore") != 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void ImportNumpyApi() {
+  if (_import_array() < 0) throw PythonError();
+  for (size_t i = 0; i < std::size(descriptors); ++i) descriptors[i] = PyArray_DescrFromType(kTypeNumbers[i]);
+  error_state.variable = Import("numpy._core._multiarray_umath._extobj_contextvar");
+  error_state.read = Import("numpy._core._multiarray_umath._get_extobj_dict");
+}
+
+std::optional<DType> DTypeOf(PyArray_Descr* descr) {
+  for (DType dtype : kAllDTypes) {
+    if (descr->type_num != DescrOf(dtype)->type_num) continue;
+    const bool plain = PyArray_ISNBO(descr->byteorder) && PyDataType_METADATA(descr) == nullptr && !PyDataType_HASFIELDS(descr);
+    return plain ? std::optional(dtype) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+PyArray_Descr* DescrOf(DType dtype) { return descriptors[static_cast<int>(dtype)]; }
+
+std::optional<DType> DTypeOfScalarType(PyTypeObject* type) {
+  for (DType dtype : kAllDTypes) {
+    if (DescrOf(dtype)->typeobj == type) return dtype;
+  }
+  return std::nullopt;
+}
+
+Scalar ToScalar(PyObject* number, DType dtype) {
+  if (PyFloat_Check(number)) return Scalar::FromFloat(dtype, PyFloat_AS_DOUBLE(number));
+  if (PyLong_Check(number)) return Scalar::FromInt(dtype, static_cast<int64_t>(PyLong_AsUnsignedLongLongMask(number)));
+  uint64_t bytes = 0;
+  PyArray_ScalarAsCtype(number, &bytes);
+  return Scalar::Load(dtype, &bytes);
+}
+
+const char* WhyNotCompilable(PyArrayObject* array) {
+  if (!DTypeOf(PyArray_DESCR(array))) return "its dtype is not a native bool, integer, float32 or float64";
+  if (PyArray_NDIM(array) > kMostAxes) return "it has more than 32 axes";
+  bool aligned = PyArray_ISALIGNED(array);
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    aligned = aligned && (PyArray_DIM(array, axis) < 2 || PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array) == 0);
+  }
+  return aligned ? nullptr : "its elements are not aligned";
+}
+
+bool FloatErrorsAreTrapped() {
+  PyObject* capsule = nullptr;
+  if (PyContextVar_Get(error_state.variable, nullptr, &capsule) < 0) PyErr_Clear();
+  if (capsule != error_state.last_capsule) error_state.last_was_trapped = ReadTrapped();
+  Py_XSETREF(error_state.last_capsule, capsule);
+  return error_state.last_was_trapped;
+}
+
+}  // namespace suture

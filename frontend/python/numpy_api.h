@@ -1,0 +1,40 @@
+// NumPy's C API, and the translation between its dtypes and the IR's.
+#pragma once
+
+#include <optional>
+
+#include "frontend/python/ref.h"
+#include "ir/dtype.h"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL suture_numpy_api
+#ifndef SUTURE_DEFINES_NUMPY_API
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+namespace suture {
+
+// Throws PythonError.
+void ImportNumpyApi();
+
+inline PyArrayObject* AsNdarray(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
+
+// Nothing for a dtype that the IR lacks, or that is byte-swapped or has metadata.
+std::optional<DType> DTypeOf(PyArray_Descr* descr);
+// Never freed.
+PyArray_Descr* DescrOf(DType dtype);
+// Of an instance of exactly one of NumPy's scalar types.
+std::optional<DType> DTypeOfScalarType(PyTypeObject* type);
+
+// A Python bool, int or float, or a NumPy scalar of `dtype`, as a value of `dtype`. An int must fit.
+Scalar ToScalar(PyObject* number, DType dtype);
+
+// Why an array cannot be an input of a graph, or null if it can.
+const char* WhyNotCompilable(PyArrayObject* array);
+
+// Whether `np.errstate` asks for anything but warnings or silence.
+bool FloatErrorsAreTrapped();
+
+}  // namespace suture

@@ -1,0 +1,71 @@
+// Owned references to Python objects. Everything in frontend/ runs with the GIL unless it says otherwise.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <exception>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace suture {
+
+// Thrown with Python's error indicator set.
+struct PythonError : std::exception {
+  const char* what() const noexcept override { return "a Python exception"; }
+};
+
+class Ref {
+ public:
+  Ref() = default;
+  static Ref Steal(PyObject* object) { return Ref(object); }
+  static Ref Borrow(PyObject* object) { return Ref(Py_XNewRef(object)); }
+  // For the result of a call that returns null on error.
+  static Ref Checked(PyObject* object) {
+    if (object == nullptr) throw PythonError();
+    return Ref(object);
+  }
+
+  Ref(const Ref& other) : object_(Py_XNewRef(other.object_)) {}
+  Ref(Ref&& other) noexcept : object_(other.release()) {}
+  Ref& operator=(Ref other) noexcept {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~Ref() { Py_XDECREF(object_); }
+
+  PyObject* get() const { return object_; }
+  PyObject* release() { return std::exchange(object_, nullptr); }
+  explicit operator bool() const { return object_ != nullptr; }
+
+ private:
+  explicit Ref(PyObject* object) : object_(object) {}
+  PyObject* object_ = nullptr;
+};
+
+template <typename T>
+PyObject* AsObject(T* object) {
+  return reinterpret_cast<PyObject*>(object);
+}
+inline PyTypeObject* AsType(PyObject* object) { return reinterpret_cast<PyTypeObject*>(object); }
+
+// A function on real objects. It borrows its arguments, and returns a new reference or null with an error set.
+using Native = PyObject* (*)(PyObject* const* args, size_t count);
+
+// These throw PythonError.
+Ref GetAttribute(PyObject* object, const char* name);
+// The object at a dotted path such as "numpy.ndarray.sum", whose first part is a module. Never freed.
+PyObject* Import(std::string_view path);
+// Never freed.
+PyObject* Intern(std::string_view text);
+
+// For messages: these run no user code and never fail.
+std::string ToUtf8(PyObject* text);
+std::string Describe(PyObject* object);
+
+// Moves the current exception out of the error indicator, and back.
+Ref TakeException();
+void RestoreException(Ref exception);
+
+}  // namespace suture

@@ -1,0 +1,37 @@
+// The contents of tuples, lists, dicts and cells, whether new or real. A real one is read lazily, and its changes are
+// kept beside it until the region's exit.
+#pragma once
+
+#include "frontend/tracer/trace.h"
+
+namespace suture {
+
+// Null unless it is a tuple, list or deque, or of a subclass.
+Sequence* AsSequence(Trace& trace, Object* object);
+// The items of such a sequence.
+Objects& ItemsOf(Trace& trace, Object* sequence);
+// The items of exactly a tuple or list, else null.
+const Objects* PlainItems(Trace& trace, Object* object);
+// The start, stop and step of a slice, else nothing.
+std::optional<Objects> SliceParts(Trace& trace, Object* object);
+
+Object* NewDict(Trace& trace);
+// Null unless it is a dict, or of a subclass.
+Mapping* AsMapping(Trace& trace, Object* object);
+// Null if the key is absent.
+Object* DictGet(Trace& trace, Object* dict, Object* key);
+// A null value removes the key.
+void DictSet(Trace& trace, Object* dict, Object* key, Object* value);
+// Guards all the keys of a real dict, after which its entries are in order.
+Mapping& CompleteMapping(Trace& trace, Object* dict);
+// Key, value, key, value, ...
+Objects DictContents(Trace& trace, Object* dict);
+
+// Whether hashing and comparing it runs no user code.
+bool IsPlainKey(Trace& trace, Object* key);
+
+// Null if the cell is empty.
+Object* CellGet(Trace& trace, Object* cell);
+void CellSet(Object* cell, Object* value);
+
+}  // namespace suture

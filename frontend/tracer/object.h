@@ -1,0 +1,151 @@
+// What the tracer knows of a Python object.
+//
+// An object is either real or new. A real one exists before the region runs, or can be computed by its guards: the
+// tracer holds the object itself as a hint, and a register says where later calls find theirs. A new one exists only
+// as a description, and is built at the region's exit if anything still refers to it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "frontend/guards/register.h"
+#include "frontend/interpreter/frame.h"
+#include "ir/array.h"
+
+namespace suture {
+
+struct Object;
+using Objects = std::vector<Object*>;
+
+struct Arguments {
+  struct Keyword {
+    Object* name;  // A fixed str.
+    Object* value;
+  };
+  Objects positional;
+  std::vector<Keyword> keywords;
+
+  size_t size() const { return positional.size(); }
+  Object* operator[](size_t i) const { return positional[i]; }
+  Arguments WithFirst(Object* first) const;
+  Arguments WithoutFirst() const;
+};
+
+// An ndarray, or a NumPy scalar that the graph computes.
+struct ArrayValue {
+  Array array;
+  bool is_scalar = false;
+  bool is_view = false;  // Else it is the whole of its storage, and its owner.
+  bool writeable = true;
+};
+
+// A tuple, list or deque.
+struct Sequence {
+  Objects items;         // If not `complete`, only those appended to a real one.
+  bool complete = true;  // Reading the items of a real one guards its length.
+  bool changed = false;
+};
+
+// A dict. Keys are fixed, or new objects that compare by identity.
+struct Mapping {
+  struct Entry {
+    Object* key;    // Null once the entry has moved to the end.
+    Object* value;  // Null if the key is known to be absent.
+    bool changed = false;
+    bool was_removed = false;  // So it loses the place that it had in the real dict.
+  };
+  std::vector<Entry> entries;
+  Ref positions;            // A real dict from keys to entries.
+  bool complete = true;     // Else a real dict may have more keys, and `entries` is not in its order.
+  bool changed = false;
+  int version = 0;          // Counts the keys added and removed.
+  Object* owner = nullptr;  // The new object whose `__dict__` this is.
+};
+
+// Sets are always real: the guards make each new one afresh, and change it as the program would.
+struct Set {
+  bool is_private = false;  // Made by the guards.
+  std::vector<Objects> pending;  // Calls that change an outside set, to be made at the exit.
+  Object* copy = nullptr;        // A private copy of an outside set, with the first `applied` of those made.
+  size_t applied = 0;
+};
+
+struct Cell {
+  Object* contents = nullptr;
+  bool complete = true;
+  bool changed = false;
+};
+
+// A new function.
+struct Function {
+  Object* code;
+  Object* enclosing;  // A real function with the same globals.
+  std::vector<std::pair<Object*, Object*>> parts;  // Such as `__defaults__` and `__closure__`, by name.
+};
+
+// A Python function or a builtin type's method, with its first argument.
+struct Method {
+  Object* function;
+  Object* self;
+};
+
+// A new object that is built again by a call, and does not change: a slice, a dict view, a `super`.
+struct Recipe {
+  Object* callee;
+  Objects args;
+};
+
+// A position in a sequence, string, range, array or dict.
+struct Iterator {
+  enum class Yields : uint8_t { kItems, kKeys, kValues, kPairs };
+  Object* source;
+  Yields yields = Yields::kItems;
+  int64_t index = 0;
+  int version = 0;
+  bool exhausted = false;
+};
+
+struct Generator {
+  enum class State : uint8_t { kCreated, kSuspended, kRunning, kFinished };
+  State state = State::kCreated;
+  Frame<Object*> frame;
+  Arguments arguments;  // Of the call that made it.
+};
+
+// Known only to the degree that tracing needs: a traceback, or the arguments of an exception raised by a builtin.
+struct Opaque {};
+
+struct Object {
+  Ref hint;  // Null for a new object, and for a slot that is null.
+  Register reg = kNoRegister;
+  bool is_new = false;
+  bool is_fixed = false;         // Every call has this very object, or if it is pure an equal one.
+  PyTypeObject* type = nullptr;  // Once it is guarded.
+  Object* cls = nullptr;         // The same, as an object.
+  std::optional<SymInt> size;    // Of an int that is not fixed.
+
+  std::variant<std::monostate, ArrayValue, Sequence, Mapping, Set, Cell, Function, Method, Recipe, Iterator, Generator, Opaque> payload;
+
+  // Of an instance.
+  struct Slot {
+    Object* descriptor;
+    Object* value;
+    bool changed;
+  };
+  Object* attributes = nullptr;
+  std::vector<Slot> slots;
+  std::optional<Recipe> allocator;  // The call that makes a new one, empty.
+
+  // The step that made it. If only CPython can build it and it outlives the region, the region ends before that step.
+  int64_t origin = -1;
+  bool only_cpython_can_build = false;
+
+  template <typename Payload>
+  Payload* As() {
+    return std::get_if<Payload>(&payload);
+  }
+};
+
+}  // namespace suture

@@ -1,0 +1,99 @@
+#include "ir/array.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace suture {
+
+Array Array::View(Shape view_shape, const IndexMap& view_map) const {
+  const int view_rank = static_cast<int>(view_shape.size());
+  Array view{storage, std::move(view_shape), Compose(address, view_map, view_rank), std::nullopt};
+  if (map) view.map = Compose(*map, view_map, view_rank);
+  return view;
+}
+
+Array Array::Restride(Shape view_shape, Strides view_strides) const {
+  return {storage, std::move(view_shape), {std::move(view_strides), address.offset}, std::nullopt};
+}
+
+Array ArrayBuilder::Add(Storage storage) {
+  Storage& added = storages_.emplace_back(std::move(storage));
+  return {&added, added.shape, {added.strides, 0}, IdentityMap(static_cast<int>(added.shape.size()))};
+}
+
+Array ArrayBuilder::Outside(int outside_id, std::string name, DType dtype, Shape shape, Strides strides) {
+  return Add({dtype, std::move(shape), std::move(strides), std::move(name), outside_id});
+}
+
+Array ArrayBuilder::Empty(DType dtype, Shape shape, Strides strides) {
+  return Add({dtype, std::move(shape), std::move(strides)});
+}
+
+Array ArrayBuilder::New(Value contents, Strides strides) {
+  return Add({.dtype = contents.dtype(),
+              .shape = contents.shape(),
+              .strides = std::move(strides),
+              .contents = contents,
+              .memory_is_stale = true});
+}
+
+Value ArrayBuilder::Memory(Storage& storage) {
+  if (storage.memory) return *storage.memory;
+  if (!storage.is_outside()) return storage.memory.emplace(builder_.Alloc(storage.dtype, storage.shape, storage.strides));
+  inputs_.push_back(&storage);
+  const Value input = builder_.Input(storage.name, storage.dtype, storage.shape, storage.strides);
+  if (!Shared(storage)) storage.contents = input;
+  return storage.memory.emplace(input);
+}
+
+Value ArrayBuilder::Flush(Storage& storage) {
+  const Value memory = Memory(storage);
+  if (std::exchange(storage.memory_is_stale, false) && storage.contents) {
+    Store(memory, {storage.strides, 0}, *storage.contents);
+    stored_outside_ |= storage.is_outside();
+  }
+  return memory;
+}
+
+Value ArrayBuilder::Read(const Array& array) {
+  Storage& storage = *array.storage;
+  if (storage.is_outside()) Memory(storage);
+  if (storage.contents && array.map) return View(*storage.contents, array.shape, *array.map);
+  return Load(Flush(storage), array.shape, array.address);
+}
+
+void ArrayBuilder::Write(const Array& array, Value value) {
+  if (ElementCount(array.shape) == 0) return;
+  Storage& storage = *array.storage;
+  storage.written = true;
+  if (storage.is_outside()) Memory(storage);
+  if (!Shared(storage) && array.map && IsIdentity(*array.map, storage.shape, array.shape)) {
+    storage.contents = value;
+    storage.memory_is_stale = true;
+    return;
+  }
+  Store(Flush(storage), array.address, value);
+  storage.contents.reset();
+  stored_outside_ |= storage.is_outside();
+}
+
+int ArrayBuilder::Output(Storage& storage) {
+  if (storage.output_index) return *storage.output_index;
+  const bool plain = !storage.memory && storage.strides == RowMajorStrides(storage.shape);
+  const Value output = plain && storage.contents ? *storage.contents : Flush(storage);
+  builder_.graph().outputs.push_back(output.id());
+  return storage.output_index.emplace(static_cast<int>(builder_.graph().outputs.size()) - 1);
+}
+
+Graph ArrayBuilder::Finish(const ShapeEnv& shapes) {
+  for (Storage& storage : storages_) {
+    if (storage.is_outside() && storage.memory_is_stale) Flush(storage);
+  }
+  Graph& graph = builder_.graph();
+  graph.symbol_hints = shapes.hints();
+  for (size_t i = 0; i < shapes.hints().size(); ++i) graph.symbol_names.push_back(absl::StrCat("s", i));
+  return std::move(graph);
+}
+
+}  // namespace suture

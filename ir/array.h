@@ -1,0 +1,88 @@
+// Mutable, strided arrays, as array libraries have them, on top of the graph's immutable values.
+//
+// A storage keeps its contents as a value for as long as it can, and gets memory only when part of it is written,
+// when it is viewed in a way that no index map describes, or when it leaves the graph. So views and whole-array
+// updates cost nothing and do not hinder fusion.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/builder.h"
+#include "ir/shape_env.h"
+
+namespace suture {
+
+struct Storage {
+  DType dtype;
+  Shape shape;
+  Strides strides;
+  std::string name;                 // Of an outside storage.
+  int outside_id = -1;              // The frontend's number for memory that exists before the graph runs.
+  std::optional<Value> memory;      // The `input` or `alloc`, once there is one.
+  std::optional<Value> contents;    // Unless only memory has them.
+  bool memory_is_stale = false;     // `contents` have yet to be stored.
+  bool written = false;
+  std::optional<int> output_index;
+
+  bool is_outside() const { return outside_id >= 0; }
+};
+
+struct Array {
+  Storage* storage = nullptr;
+  Shape shape;
+  Affine address;
+  std::optional<IndexMap> map;  // The same as `address`, in the storage's own axes, if it can be said that way.
+
+  DType dtype() const { return storage->dtype; }
+  int rank() const { return static_cast<int>(shape.size()); }
+  const Strides& strides() const { return address.strides; }
+
+  // Extents must have been through ShapeEnv::SpecializeZeroOrOne.
+  Array View(Shape view_shape, const IndexMap& view_map) const;
+  // Starts at the same element.
+  Array Restride(Shape view_shape, Strides view_strides) const;
+};
+
+class ArrayBuilder {
+ public:
+  explicit ArrayBuilder(bool inputs_may_alias) { builder_.graph().inputs_may_alias = inputs_may_alias; }
+
+  Builder& builder() { return builder_; }
+
+  // Becomes an input of the graph when it is first read or written.
+  Array Outside(int outside_id, std::string name, DType dtype, Shape shape, Strides strides);
+  // `strides` must leave no gaps.
+  Array Empty(DType dtype, Shape shape, Strides strides);
+  Array New(Value contents, Strides strides);
+
+  Value Read(const Array& array);
+  // `value` has the dtype and shape of `array`, no two of whose elements may share an address.
+  void Write(const Array& array, Value value);
+
+  // Whether a `check` may still be added: nothing outside has been changed so far.
+  bool can_check() const { return !stored_outside_; }
+
+  // Makes a new storage a result of the graph, after its last write.
+  int Output(Storage& storage);
+  // Stores what is left to store. The graph takes its symbols from `shapes`.
+  Graph Finish(const ShapeEnv& shapes);
+
+  // The storage behind each input of the graph.
+  const std::vector<const Storage*>& inputs() const { return inputs_; }
+
+ private:
+  Array Add(Storage storage);
+  bool Shared(const Storage& storage) const { return storage.is_outside() && builder_.graph().inputs_may_alias; }
+  Value Memory(Storage& storage);
+  Value Flush(Storage& storage);
+
+  Builder builder_;
+  std::deque<Storage> storages_;
+  std::vector<const Storage*> inputs_;
+  bool stored_outside_ = false;
+};
+
+}  // namespace suture

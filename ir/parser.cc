@@ -1,0 +1,289 @@
+#include "ir/parser.h"
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "ir/verifier.h"
+
+namespace suture {
+namespace {
+
+constexpr int kMaxRank = 64;
+constexpr int kMaxNesting = 64;
+constexpr size_t kMaxTerms = 64;
+constexpr int kFirstAxisSymbol = 1 << 20;  // While an index is read, `iN` is a symbol like any other.
+constexpr int64_t kDefaultHint = 64;
+
+[[noreturn]] void Fail(const std::string& why) { throw std::runtime_error(why); }
+
+template <typename T>
+std::optional<T> NumberFrom(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+std::optional<Scalar> ScalarFrom(std::string_view text, DType dtype) {
+  std::optional<Scalar> scalar;
+  if (dtype == DType::kBool) {
+    if (text == "true" || text == "false") scalar = Scalar::FromInt(dtype, text == "true" ? 1 : 0);
+  } else if (IsFloat(dtype)) {
+    const std::optional<float> single = dtype == DType::kF32 ? NumberFrom<float>(text) : std::nullopt;
+    if (const auto value = NumberFrom<double>(text)) scalar = Scalar::FromFloat(dtype, single ? *single : *value);
+  } else {
+    const int64_t value = IsSigned(dtype) ? NumberFrom<int64_t>(text).value_or(0)
+                                          : static_cast<int64_t>(NumberFrom<uint64_t>(text).value_or(0));
+    if (Scalar::FromInt(dtype, value).ToString(dtype) == text) scalar = Scalar::FromInt(dtype, value);
+  }
+  return scalar;
+}
+
+bool MentionsAxis(const SymInt& value) {
+  for (const SymInt::Term& term : value.terms()) {
+    for (const auto& atom : term.factors) {
+      if (atom->symbol >= kFirstAxisSymbol || MentionsAxis(atom->dividend) || MentionsAxis(atom->divisor)) return true;
+    }
+  }
+  return false;
+}
+
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : text_(text) {}
+
+  int line() const { return 1 + static_cast<int>(std::count(text_.begin(), text_.begin() + token_end_, '\n')); }
+
+  Graph Parse() {
+    Accept("\xEF\xBB\xBF");
+    Expect("graph");
+    Expect("(");
+    List(")", [&] { Parameter(); });
+    graph_.inputs_may_alias = Accept("may_alias");
+    Expect("{");
+    while (!Accept("return")) Statement();
+    List("}", [&] { graph_.outputs.push_back(Reference()); });
+    SkipSpace();
+    if (at_ != text_.size()) Fail("text follows the end of the graph");
+    if (const absl::Status status = Verify(graph_); !status.ok()) Fail(std::string(status.message()));
+    return std::move(graph_);
+  }
+
+ private:
+  void SkipSpace() {
+    while (at_ < text_.size() && (absl::ascii_isspace(text_[at_]) || text_[at_] == '#')) {
+      at_ = text_[at_] == '#' ? std::min(text_.find('\n', at_), text_.size()) : at_ + 1;
+    }
+  }
+
+  bool Accept(std::string_view token) {
+    SkipSpace();
+    if (!text_.substr(at_).starts_with(token)) return false;
+    token_end_ = at_ += token.size();
+    return true;
+  }
+
+  void Expect(std::string_view token) {
+    if (!Accept(token)) Fail(absl::StrCat("expected `", std::string(token), "`"));
+  }
+
+  std::string Word(const char* what, std::string_view also = "_") {
+    SkipSpace();
+    const size_t start = at_;
+    while (at_ < text_.size() && (absl::ascii_isalnum(text_[at_]) || also.find(text_[at_]) != std::string::npos)) ++at_;
+    token_end_ = at_;
+    if (at_ == start) Fail(absl::StrCat("expected ", what));
+    return std::string(text_.substr(start, at_ - start));
+  }
+
+  template <typename Item>
+  void List(std::string_view close, Item item) {
+    if (Accept(close)) return;
+    do item();
+    while (Accept(","));
+    Expect(close);
+  }
+
+  SymInt Factor(int depth) {
+    if (depth > kMaxNesting) Fail("a size is nested too deeply");
+    if (Accept("-")) return -Factor(depth + 1);
+    if (Accept("(")) {
+      SymInt inner = Sum(depth + 1);
+      Expect(")");
+      return inner;
+    }
+    const std::string word = Word("a size");
+    if (const auto number = NumberFrom<int64_t>(word)) return *number;
+    if (absl::ascii_isdigit(word[0])) Fail(absl::StrCat("`", word, "` is not a 64-bit integer"));
+    const auto axis = word[0] == 'i' ? NumberFrom<uint16_t>(std::string_view(word).substr(1)) : std::nullopt;
+    if (axis) return SymInt::Symbol(kFirstAxisSymbol + *axis);
+    auto& names = graph_.symbol_names;
+    const auto id = std::ranges::find(names, word) - names.begin();
+    if (std::cmp_equal(id, names.size())) {
+      names.push_back(word);
+      graph_.symbol_hints.push_back(kDefaultHint);
+    }
+    return SymInt::Symbol(static_cast<int>(id));
+  }
+
+  SymInt Product(int depth) {
+    SymInt product = Factor(depth);
+    for (;; ++depth) {
+      if (product.terms().size() > kMaxTerms) Fail("a size has too many terms");
+      if (Accept("*")) {
+        product = product * Factor(depth);
+      } else if (Accept("//")) {
+        product = FloorDiv(product, Factor(depth));
+      } else {
+        return product;
+      }
+    }
+  }
+
+  SymInt Sum(int depth = 0) {
+    SymInt sum = Product(depth);
+    while (sum.terms().size() <= kMaxTerms) {
+      if (Accept("+")) {
+        sum = sum + Product(depth);
+      } else if (Accept("-")) {
+        sum = sum - Product(depth);
+      } else {
+        return sum;
+      }
+    }
+    Fail("a size has too many terms");
+  }
+
+  Affine Index(int rank) {
+    Affine index{{}, Sum()};
+    for (int axis = 0; axis < rank; ++axis) {
+      auto [stride, rest] = index.offset.DivideTerms(SymInt::Symbol(kFirstAxisSymbol + axis));
+      if (MentionsAxis(stride)) Fail("an index must be linear in i0, i1, ...");
+      index.strides.push_back(std::move(stride));
+      index.offset = std::move(rest);
+    }
+    if (MentionsAxis(index.offset)) Fail("an index must be linear in the axes of its node");
+    return index;
+  }
+
+  void Type(Node& node) {
+    const std::string name = Word("a dtype");
+    const std::optional<DType> dtype = DTypeNamed(name);
+    if (!dtype) Fail(absl::StrCat("`", name, "` is not a dtype"));
+    node.dtype = *dtype;
+    Expect("[");
+    List("]", [&] { node.shape.push_back(Sum()); });
+    if (node.rank() > kMaxRank) Fail("too many axes");
+    if (std::ranges::any_of(node.shape, MentionsAxis)) Fail("an extent cannot depend on i0, i1, ...");
+  }
+
+  Scalar Literal(const std::string& text, DType dtype) {
+    const std::optional<Scalar> value = ScalarFrom(text, dtype);
+    if (!value) Fail(absl::StrCat("`", text, "` is not a value of ", std::string(Name(dtype))));
+    return *value;
+  }
+
+  NodeId Reference() {
+    Expect("%");
+    const std::string name = Word("a name");
+    const auto found = nodes_by_name_.find(name);
+    if (found == nodes_by_name_.end()) Fail(absl::StrCat("%", name, " is not defined"));
+    return found->second;
+  }
+
+  void Operands(Node& node) {
+    std::vector<std::pair<int, std::string>> literals;
+    std::optional<DType> dtype;
+    for (int i = 0; i < Info(node.op).arity; ++i) {
+      if (i > 0) Expect(",");
+      SkipSpace();
+      if (text_.substr(at_).starts_with('%')) {
+        node.args.push_back(Reference());
+        if (i > 0 || node.op != Op::kSelect) dtype = graph_[node.args.back()].dtype;
+      } else {
+        literals.emplace_back(i, Word("an operand", ".+-"));
+        node.args.push_back(0);
+      }
+    }
+    for (const auto& [i, text] : literals) {
+      if (!dtype) Fail(absl::StrCat("no other operand tells the dtype of `", text, "`"));
+      node.args[i] = Add({.op = Op::kConstant, .dtype = *dtype, .constant = Literal(text, *dtype)}, "");
+    }
+  }
+
+  void Attributes(Node& node) {
+    if (node.op == Op::kConstant) node.constant = Literal(Word("a value", ".+-"), node.dtype);
+    if (IsReduction(node.op)) {
+      Expect("axes(");
+      List(")", [&] { node.axes.push_back(NumberFrom<int>(Word("an axis")).value_or(-1)); });
+    }
+    const int rank = node.op == Op::kStore ? graph_[node.args[1]].rank() : node.rank();
+    if (Accept("at(")) List(")", [&] { node.index.push_back(Index(rank)); });
+    if (IsStorage(node.op) && node.index.empty()) node.index = {{RowMajorStrides(node.shape), 0}};
+  }
+
+  NodeId Add(Node node, const std::string& name) {
+    if (const absl::Status status = InferType(graph_, node); !status.ok()) Fail(std::string(status.message()));
+    if (!name.empty() && !nodes_by_name_.emplace(name, graph_.size()).second) {
+      Fail(absl::StrCat("%", name, " is defined twice"));
+    }
+    graph_.nodes.push_back(std::move(node));
+    return graph_.size() - 1;
+  }
+
+  void Parameter() {
+    Expect("%");
+    graph_.input_names.push_back(Word("a name"));
+    Expect(":");
+    Node node{.op = Op::kInput};
+    Type(node);
+    Attributes(node);
+    graph_.inputs.push_back(Add(std::move(node), graph_.input_names.back()));
+  }
+
+  void Statement() {
+    Node node{.op = Op::kInput};
+    const std::string name = Accept("%") ? Word("a name") : "";
+    const bool typed = !name.empty() && Accept(":");
+    if (typed) Type(node);
+    if (!name.empty()) Expect("=");
+    const std::string word = Word("an operation or `return`");
+    const std::optional<Op> op = OpNamed(word);
+    if (!op || op == Op::kInput) Fail(absl::StrCat("`", word, "` is not an operation"));
+    if (IsEffect(*op) != name.empty()) Fail(absl::StrCat("`", word, name.empty() ? "` needs a name" : "` has no result"));
+    if (!typed && (DeclaresShape(*op) || Info(*op).result == ResultType::kDeclared)) {
+      Fail(absl::StrCat("`", word, "` needs a type"));
+    }
+    node.op = *op;
+    Operands(node);
+    Attributes(node);
+    const Node& added = graph_[Add(node, name)];
+    if (typed && (added.dtype != node.dtype || added.shape != node.shape)) {
+      Fail(absl::StrCat("%", name, " is ", std::string(Name(added.dtype)), ToString(added.shape, graph_.symbol_names)));
+    }
+  }
+
+  std::string_view text_;
+  size_t at_ = 0;
+  size_t token_end_ = 0;
+  Graph graph_;
+  absl::flat_hash_map<std::string, NodeId> nodes_by_name_;
+};
+
+}  // namespace
+
+absl::StatusOr<Graph> ParseGraph(std::string_view text) {
+  Parser parser(text);
+  try {
+    return parser.Parse();
+  } catch (const std::runtime_error& error) {  // Also the overflow of a size.
+    return absl::InvalidArgumentError(absl::StrCat("line ", parser.line(), ": ", error.what()));
+  }
+}
+
+}  // namespace suture

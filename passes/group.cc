@@ -1,0 +1,94 @@
+#include "passes/group.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace suture {
+namespace {
+
+// Compile time grows faster than a kernel's length, and so does the pressure on registers.
+constexpr size_t kMostInstructions = 384;
+constexpr size_t kGroupsToSearch = 16;
+
+}  // namespace
+
+Group::Group(Task task) : shape_(std::move(task.shape)), reduced_(std::move(task.reduced)), split_(task.split) {
+  Add({1, std::move(task.instructions), task.split_stride}, !reduced_.empty());
+}
+
+Group::Group(Step step, int written_operand) : step_(step) {
+  for (const Access& operand : step.operands) {
+    const Op op = std::cmp_equal(accesses_.size(), written_operand) ? Op::kStore : Op::kLoad;
+    accesses_.push_back({0, {.op = op, .dtype = DType::kBool, .memory = operand.buffer}});
+  }
+}
+
+void Group::Add(Member member, bool reduces) {
+  for (const Instruction& instruction : member.instructions) {
+    const bool after_loop = reduces && instruction.op == Op::kStore;
+    if (instruction.memory >= 0) accesses_.push_back({member.phase + (after_loop ? 1 : 0), instruction});
+  }
+  size_ += member.instructions.size();
+  members_.push_back(std::move(member));
+}
+
+bool Group::TryMerge(const Task& task, const Aliasing& aliasing) {
+  if (step_ || size_ + task.instructions.size() > kMostInstructions) return false;
+  const int rank = static_cast<int>(shape_.size());
+  const bool reduces = !task.reduced.empty();
+  const bool per_row = task.shape != shape_;
+  if (per_row && (reduces || reduced_.empty() || split_ || task.shape != WithoutAxes(shape_, reduced_))) return false;
+  if (reduces && !reduced_.empty() && (task.reduced != reduced_ || task.split != split_)) return false;
+
+  Member member{per_row ? 0 : 1, task.instructions, task.split_stride};
+  if (per_row) {
+    Axes kept = AllAxes(rank);
+    kept.erase(std::ranges::remove_if(kept, [&](int axis) { return std::ranges::count(reduced_, axis) != 0; }).begin(),
+               kept.end());
+    MoveAxes(member.instructions, kept, rank);
+  }
+  bool shares_data = false;
+  for (const Instruction& instruction : member.instructions) {
+    if (instruction.memory < 0) continue;
+    for (const auto& [phase, earlier] : accesses_) {
+      if (aliasing.Conflict(instruction, earlier)) return false;
+      shares_data |= instruction.memory == earlier.memory;
+      if (!aliasing.Depend(instruction, earlier)) continue;
+      while (member.phase < phase) member.phase += 2;
+    }
+  }
+  // The pieces of a split reduction have no whole row to make a second pass over.
+  if (!shares_data || (split_ && member.phase > 1)) return false;
+
+  if (reduces) {
+    reduced_ = task.reduced;
+    split_ = task.split;
+  }
+  Add(std::move(member), reduces);
+  return true;
+}
+
+bool Group::MustPrecede(const Task& task, const Aliasing& aliasing) const {
+  // A failed check repeats the region, so no store may be moved ahead of it.
+  if (step_ && step_->kind == Step::Kind::kCheck) return true;
+  return std::ranges::any_of(task.instructions, [&](const Instruction& instruction) {
+    return instruction.memory >= 0 && std::ranges::any_of(accesses_, [&](const PlacedAccess& earlier) {
+             return aliasing.Depend(instruction, earlier.instruction);
+           });
+  });
+}
+
+void Place(Task task, std::vector<Group>& groups, const Aliasing& aliasing, SymbolValues hints) {
+  const int64_t size = ElementCount(task.shape).Evaluate(hints);
+  const size_t oldest = groups.size() - std::min(groups.size(), kGroupsToSearch);
+  size_t place = groups.size();
+  for (size_t i = groups.size(); i-- > oldest;) {
+    if (groups[i].TryMerge(task, aliasing)) return;
+    if (groups[i].MustPrecede(task, aliasing)) break;
+    // Small work goes ahead of large, which can then take in the tasks that need both.
+    if (ElementCount(groups[i].shape()).Evaluate(hints) > size) place = i;
+  }
+  groups.insert(groups.begin() + static_cast<ptrdiff_t>(place), Group(std::move(task)));
+}
+
+}  // namespace suture

@@ -1,0 +1,74 @@
+#include "passes/pipeline.h"
+
+#include <exception>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "ir/printer.h"
+#include "ir/verifier.h"
+#include "passes/decompose.h"
+#include "passes/fuse.h"
+#include "passes/plan_buffers.h"
+#include "passes/rewrite.h"
+#include "passes/simplify.h"
+
+namespace suture {
+namespace {
+
+template <bool (*Change)(Graph&)>
+absl::StatusOr<bool> OnGraph(Module& module) {
+  if (module.schedule) return absl::FailedPreconditionError("it must run before `fuse`");
+  return Change(module.graph);
+}
+
+absl::StatusOr<bool> Fuse(Module& module) {
+  module.schedule = FuseLoops(module.graph);
+  return true;
+}
+
+absl::StatusOr<bool> Plan(Module& module) {
+  if (!module.schedule) return absl::FailedPreconditionError("it must run after `fuse`");
+  return PlanBuffers(*module.schedule);
+}
+
+constexpr Pass kPipeline[] = {
+    {"decompose", OnGraph<Decompose>},  // Only products that suit the tiled kernels remain.
+    {"simplify", OnGraph<Simplify>},
+    {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.
+    {"fuse", Fuse},
+    {"plan-buffers", Plan},  // Last: lifetimes are now final.
+};
+
+absl::Status RunPass(const Pass& pass, Module& module, const PassLog& log) {
+  try {
+    const absl::StatusOr<bool> changed = pass.run(module);
+    if (!changed.ok()) return changed.status();
+    if (log) log(absl::StrCat("after ", std::string(pass.name), *changed ? ":\n" + module.ToString() : ": no change\n"));
+    return *changed && !module.schedule ? Verify(module.graph) : absl::OkStatus();
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
+  }
+}
+
+}  // namespace
+
+std::string Module::ToString() const { return schedule ? schedule->ToString(graph.symbol_names) : suture::ToString(graph); }
+
+absl::Span<const Pass> Pipeline() { return kPipeline; }
+
+absl::Status RunPasses(absl::Span<const Pass> passes, Module& module, const PassLog& log) {
+  for (const Pass& pass : passes) {
+    if (const absl::Status status = RunPass(pass, module, log); !status.ok()) {
+      return {status.code(), absl::StrCat("pass `", std::string(pass.name), "`: ", status.message())};
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Schedule> ScheduleGraph(Graph graph, const PassLog& log) {
+  Module module{std::move(graph), std::nullopt};
+  if (const absl::Status status = RunPasses(Pipeline(), module, log); !status.ok()) return status;
+  return std::move(module.schedule).value_or(Schedule());
+}
+
+}  // namespace suture

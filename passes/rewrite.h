@@ -1,0 +1,17 @@
+// Passes change a graph by building it anew.
+#pragma once
+
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "ir/builder.h"
+
+namespace suture {
+
+// Offers each node, with its operands already rewritten, to `replace`. True if the graph changed.
+bool Rewrite(Graph& graph, absl::FunctionRef<std::optional<Value>(Builder&, const Node&)> replace);
+
+// Drops what no output, check or store to an input depends on. Inputs stay.
+bool RemoveDeadNodes(Graph& graph);
+
+}  // namespace suture

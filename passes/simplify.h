@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace suture {
+
+// Applies algebraic identities that change no result, not even the sign of a zero.
+bool Simplify(Graph& graph);
+
+}  // namespace suture
