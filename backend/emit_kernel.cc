@@ -22,8 +22,8 @@ namespace {
 using llvm::Value;
 
 constexpr int kMostLanes = 64;
-// NumPy's pairwise summation adds this many elements in sequence. A longer sum keeps track of its rounding errors.
-constexpr int64_t kMostPlainAdditions = 16;
+// NumPy's pairwise summation adds 8 to 16 elements in sequence. A longer sum keeps track of its rounding errors.
+constexpr int64_t kMostPlainAdditions = 8;
 
 int LanesOf(const Value* value) {
   const auto* type = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());

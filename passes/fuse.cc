@@ -242,7 +242,7 @@ class Fuser {
   Access NewTemporary(const Node& node, const Task& task, const Axes& places) {
     const Axes loops = PreferredOrder(task.instructions, task.rank(), hints_);
     Axes order = AllAxes(node.rank());
-    std::ranges::stable_sort(order, {}, [&](int axis) { return std::ranges::find(loops, places[axis]); });
+    std::ranges::sort(order, {}, [&](int axis) { return std::pair(std::ranges::find(loops, places[axis]), axis); });
     return {NewBuffer(node.dtype, node.shape), {DenseStrides(node.shape, order), 0}};
   }
 

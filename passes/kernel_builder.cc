@@ -1,6 +1,7 @@
 #include "passes/kernel_builder.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -106,9 +107,12 @@ class KernelBuilder {
     const int rank = static_cast<int>(group_.shape().size());
     std::vector<Instruction> shared = nest_.instructions;
     std::erase_if(shared, [&](const Instruction& i) { return i.memory >= 0 && is_private_[i.memory]; });
-    Axes order = PreferredOrder(shared, rank, hints_);
-    const int fastest = rank > 0 ? order.back() : -1;
-    std::ranges::stable_partition(order, [&](int axis) { return std::ranges::count(group_.reduced(), axis) == 0; });
+    const Axes preferred = PreferredOrder(shared, rank, hints_);
+    const int fastest = rank > 0 ? preferred.back() : -1;
+    const auto is_reduced = [&](int axis) { return std::ranges::count(group_.reduced(), axis) != 0; };
+    Axes order;
+    std::ranges::remove_copy_if(preferred, std::back_inserter(order), is_reduced);
+    std::ranges::copy_if(preferred, std::back_inserter(order), is_reduced);
 
     const std::optional<Split>& split = group_.split();
     if (split) nest_.extents.push_back(CeilDiv(group_.shape()[split->axis], split->length));
