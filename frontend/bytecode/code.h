@@ -27,7 +27,7 @@ enum class Opcode : uint8_t {
   kJump,             //
   kJumpIfTrue,       // Pops a bool.
   kJumpIfFalse,      //
-  kJumpIfExhausted,  // Jumps, and pops, if the top is Exhausted().
+  kJumpIfExhausted,  // If the top is Exhausted(), pops it and the iterator below, and jumps.
   kApply,            // Replaces `arg` operands by the result of `operation`.
   kSwapHandled,      // Exchanges the top with the exception being handled, or None.
   kReraise,          // Pops an exception and unwinds, adding nothing to its traceback for this frame.
@@ -79,8 +79,11 @@ struct Code {
 // Decodes a code object the first time that it is asked for. The result is never freed.
 const Code& Decode(PyObject* code);
 
-// Hidden code that calls its first local with the others, the last of them by the names in `keywords` unless that is null.
+// Hidden code that calls the first value on its stack with the others, the last of them by `keywords` unless null.
 const Code& CodeOfCall(int argument_count, PyObject* keywords);
+
+// The local that holds `__class__` for `super()`, or -1.
+int ClassCellOf(const Code& code);
 
 // Whether there is a decoder for the running CPython.
 bool HasDecoder();

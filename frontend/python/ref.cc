@@ -29,10 +29,12 @@ bool HasPlainRepr(PyObject* object) {
 Ref GetAttribute(PyObject* object, const char* name) { return Ref::Checked(PyObject_GetAttrString(object, name)); }
 
 PyObject* Import(std::string_view path) {
+  static auto* const imported = new absl::flat_hash_map<std::string, PyObject*>;
+  if (const auto known = imported->find(std::string(path)); known != imported->end()) return known->second;
   const std::vector<std::string> parts = absl::StrSplit(std::string(path), '.');
   Ref object = Ref::Checked(PyImport_ImportModule(parts[0].c_str()));
   for (size_t i = 1; i < parts.size(); ++i) object = GetAttribute(object.get(), parts[i].c_str());
-  return object.release();
+  return (*imported)[std::string(path)] = object.release();
 }
 
 PyObject* Intern(std::string_view text) {

@@ -8,6 +8,9 @@ namespace suture {
 
 // Null unless it is a tuple, list or deque, or of a subclass.
 Sequence* AsSequence(Trace& trace, Object* object);
+// Neither guards the length of a real one. An index out of range is thrown as Raised.
+Object* SequenceLength(Trace& trace, Object* sequence);
+Object* SequenceItem(Trace& trace, Object* sequence, Object* index);
 // The items of such a sequence.
 Objects& ItemsOf(Trace& trace, Object* sequence);
 // The items of exactly a tuple or list, else null.
@@ -27,11 +30,16 @@ Mapping& CompleteMapping(Trace& trace, Object* dict);
 // Key, value, key, value, ...
 Objects DictContents(Trace& trace, Object* dict);
 
+// The attributes of an instance, or null if its type gives it no `__dict__`.
+Object* InstanceDict(Trace& trace, Object* instance);
+
 // Whether hashing and comparing it runs no user code.
 bool IsPlainKey(Trace& trace, Object* key);
 
 // Null if the cell is empty.
 Object* CellGet(Trace& trace, Object* cell);
 void CellSet(Object* cell, Object* value);
+
+PyTypeObject* DequeType();
 
 }  // namespace suture

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "frontend/tracer/trace.h"
 
 namespace suture {
@@ -21,11 +22,32 @@ class ModelTable {
   void Add(PyObject* callee, Model model) { models_[callee] = std::move(model); }
   const Model* Find(PyObject* callee) const;
 
+  // What the prelude says of builtins: which are pure, which only read, and which Python routine stands for which.
+  void ReadPrelude();
+  bool IsPure(PyObject* callee) const { return pure_.contains(callee); }
+  PyObject* RoutineFor(PyObject* callee) const;
+  bool Knows(PyObject* callee) const { return Find(callee) != nullptr || IsPure(callee) || RoutineFor(callee) != nullptr; }
+
  private:
   absl::flat_hash_map<PyObject*, Model> models_;
+  absl::flat_hash_set<PyObject*> pure_;
+  absl::flat_hash_map<PyObject*, PyObject*> routines_;
 };
 
+// Filled on first use.
 const ModelTable& Models();
+
+void AddAttributeModels(ModelTable& table);
+void AddBuiltinModels(ModelTable& table);
+void AddDictModels(ModelTable& table);
+void AddInstanceModels(ModelTable& table);
+void AddIterationModels(ModelTable& table);
+void AddOperatorModels(ModelTable& table);
+void AddSequenceModels(ModelTable& table);
+void AddSetModels(ModelTable& table);
+
+// A model of a call with `count` positional arguments and no others. It declines any other call.
+Model WithArity(size_t count, Model model);
 
 // Matches arguments to parameters, written as in Python: {"a", "/", "axis=", "*", "out="}. There is one result for each
 // name, null where an optional one is absent. Nothing if they do not match.

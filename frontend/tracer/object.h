@@ -57,6 +57,7 @@ struct Mapping {
     bool was_removed = false;  // So it loses the place that it had in the real dict.
   };
   std::vector<Entry> entries;
+  Objects deferred;         // Key, value, ...: later writes, whose keys are fixed only if the dict is used again.
   Ref positions;            // A real dict from keys to entries.
   bool complete = true;     // Else a real dict may have more keys, and `entries` is not in its order.
   bool changed = false;
@@ -70,6 +71,7 @@ struct Set {
   std::vector<Objects> pending;  // Calls that change an outside set, to be made at the exit.
   Object* copy = nullptr;        // A private copy of an outside set, with the first `applied` of those made.
   size_t applied = 0;
+  int version = 0;  // Counts the calls that may have changed it.
 };
 
 struct Cell {
@@ -103,6 +105,7 @@ struct Iterator {
   Object* source;
   Yields yields = Yields::kItems;
   int64_t index = 0;
+  Object* container = nullptr;  // The dict or set that must not change meanwhile.
   int version = 0;
   bool exhausted = false;
 };
@@ -122,6 +125,8 @@ struct Object {
   Register reg = kNoRegister;
   bool is_new = false;
   bool is_fixed = false;         // Every call has this very object, or if it is pure an equal one.
+  bool is_derived = false;       // Computed from values that change, so not worth fixing.
+  bool may_be_null = false;      // Until it is guarded.
   PyTypeObject* type = nullptr;  // Once it is guarded.
   Object* cls = nullptr;         // The same, as an object.
   std::optional<SymInt> size;    // Of an int that is not fixed.
@@ -131,11 +136,11 @@ struct Object {
   // Of an instance.
   struct Slot {
     Object* descriptor;
-    Object* value;
-    bool changed;
+    Object* value;  // Null if deleted.
   };
   Object* attributes = nullptr;
-  std::vector<Slot> slots;
+  std::vector<Slot> slots;  // Those that have been written.
+  bool slots_were_read = false;
   std::optional<Recipe> allocator;  // The call that makes a new one, empty.
 
   // The step that made it. If only CPython can build it and it outlives the region, the region ends before that step.

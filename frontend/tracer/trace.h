@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "frontend/breaks.h"
 #include "frontend/tracer/object.h"
 
@@ -34,6 +35,12 @@ struct Raised {
   PyObject* type;
 };
 
+// The same for an exception that the program has made.
+struct Thrown {
+  Object* exception;
+};
+
+[[noreturn]] void StopSilently();
 [[noreturn]] void BreakGraph(BreakKind kind, const std::string& first = "", const std::string& second = "");
 // The program is at fault, and the real operation will say how. `what` names the operation.
 [[noreturn]] void Fail(const std::string& what);
@@ -45,7 +52,18 @@ struct TracedFrame : Frame<Object*> {
   int64_t array_operations_before = 0;
   bool is_strict = false;  // Of a function that is itself compiled with `fullgraph`.
 
+  // The outermost loop that has turned, and how large the trace was when it first did.
+  struct Loop {
+    int first_pc;
+    int last_pc;
+    int64_t step;
+    int64_t nodes;
+    int64_t guards;
+  };
+  std::optional<Loop> loop;
+
   // Of a generator's frame.
+  Arguments arguments;
   Object* generator = nullptr;
   Operation resumed_by = Operation::kNext;
   Object* handled_on_entry = nullptr;
@@ -62,10 +80,12 @@ class Trace {
   Object* Bool(bool value) { return Constant(value ? Py_True : Py_False); }
   Object* String(std::string_view text) { return Constant(Intern(text)); }
   Object* Int(const SymInt& value);
-  Object* Tuple(Objects items) { return New(&PyTuple_Type, Sequence{std::move(items)}); }
+  Object* Tuple(Objects items);
   Object* List(Objects items) { return New(&PyList_Type, Sequence{std::move(items)}); }
   Object* New(PyTypeObject* type, decltype(Object::payload) payload);
-  Object* Root(int index);
+  Object* Root(int index, bool may_be_null);
+  // Notes that only CPython can build a new object as it now is.
+  Object* MarkUnbuildable(Object* object) const;
 
   // --- Asking about any object.
   bool IsNull(Object* object);
@@ -88,11 +108,17 @@ class Trace {
   Object* Fold(Operation operation, const Objects& operands);
   // Calls a builtin that has no effect and reads nothing but its arguments. Null if they cannot be realized.
   Object* FoldCall(Object* callee, const Arguments& arguments);
+  // The same for real arguments of any type, which `callee` is known to treat as plain values.
+  Object* FoldRealCall(Object* callee, const Arguments& arguments);
   bool IsTrue(Object* pure);
+  // Ints and strings are constants until they are seen to change.
+  void FixUnlessChanging(Object* object);
 
-  // --- Reading outside state: `native` on real operands, again on every call. Its result may be null; an error is
-  // thrown as Raised. `text` names the result, as in operations.def.
+  // --- Reading outside state: `native` on real operands, again on every call. An error is thrown as Raised. `text`
+  // names the result, as in operations.def.
   Object* Read(Native native, const Objects& operands, std::string_view text);
+  // For a `native` that may give null without an error.
+  Object* ReadOptional(Native native, const Objects& operands, std::string_view text);
   // The same for a `native` that makes or changes a private object, and so must run each time it is asked for.
   Object* Perform(Native native, const Objects& operands, std::string_view text);
   Register RegisterOf(Object* real);
@@ -126,20 +152,20 @@ class Trace {
   std::vector<TracedFrame> frames;
   int64_t step = 0;           // Instructions traced so far.
   Object* handled = nullptr;  // The exception being handled, or None. Null until it is first needed.
-  bool handled_changed = false;
+  Object* handled_outside = nullptr;
   bool is_resumed = false;    // Whether the region starts after a break or `yield`.
-  bool unroll_changing_loops = true;
 
   // The step that an instruction of the user's began with: the prelude is not worth stopping in.
   int64_t UserStep() const;
 
  private:
   Object* Adopt(Ref hint, Register reg);
+  Ref Evaluate(Native native, const Objects& operands, bool is_guarded);
   Object* Record(Native native, const Objects& operands, std::string_view text, bool repeatable);
   Object* FoldNative(Native native, const Objects& operands, std::string_view text);
   Object* FoldSizes(Operation operation, const Objects& operands);
-  Object* RealizeAll(Operation build, const Objects& parts, bool copy_containers);
-  void SpecializeUnlessChanging(Object* object);
+  Object* RealizeAll(Operation build, const Objects& parts);
+  Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
 
   Recorder& recorder_;
   ArrayBuilder arrays_;
@@ -148,6 +174,7 @@ class Trace {
   absl::flat_hash_map<PyObject*, Object*> by_identity_;
   Objects outside_arrays_;
   absl::flat_hash_map<Object*, Array> number_inputs_;
+  absl::flat_hash_set<std::string> input_names_;
   int64_t array_operations_ = 0;
   int nesting_ = 0;
 };

@@ -1,0 +1,103 @@
+#include "frontend/bytecode/code.h"
+
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/bytecode/translator.h"
+#include "frontend/python/prelude.h"
+
+namespace suture {
+namespace {
+
+const Translator::Rules* RulesOfThisVersion() {
+  static const Translator::Rules* const rules = []() -> const Translator::Rules* {
+#ifndef Py_GIL_DISABLED
+    if (PY_MINOR_VERSION == 11) return new Translator::Rules(Cpython311Rules());
+#endif
+    return nullptr;
+  }();
+  return rules;
+}
+
+bool Contains(PyObject* tuple, PyObject* name) { return PySequence_Contains(tuple, name) == 1; }
+
+bool FileIsIn(PyCodeObject* code, const char* folders) {
+  const Ref found = Ref::Checked(PyObject_CallMethod(code->co_filename, "startswith", "(O)", Prelude(folders)));
+  return found.get() == Py_True;
+}
+
+std::string WhyOnlyCpythonCanRun(PyCodeObject* code) {
+  if (!HasDecoder()) return "suture has no decoder for this build of Python";
+  if ((code->co_flags & CO_OPTIMIZED) == 0) return "it is not the code of a function";
+  if ((code->co_flags & CO_ASYNC_GENERATOR) != 0) return "it is an asynchronous generator";
+  // These need a frame that lasts longer than one step.
+  for (const char* name : {"exec", "breakpoint", "set_trace"}) {
+    if (Contains(code->co_names, Intern(name))) return absl::StrCat("it uses `", name, "`");
+  }
+  return "";
+}
+
+std::unique_ptr<Code> DecodeAnew(PyObject* object) {
+  auto code = std::make_unique<Code>();
+  code->object = Ref::Borrow(object);
+  const int flags = code->code()->co_flags;
+  if ((flags & CO_GENERATOR) != 0) code->kind = CodeKind::kGenerator;
+  if ((flags & CO_COROUTINE) != 0) code->kind = CodeKind::kCoroutine;
+  code->is_hidden = FileIsIn(code->code(), "OWN_FOLDERS");
+  code->is_library = !code->is_hidden && FileIsIn(code->code(), "LIBRARY_FOLDERS");
+  const Ref cell_names = GetAttribute(object, "co_cellvars");
+  PyObject* names = code->code()->co_localsplusnames;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(names); ++i) {
+    code->local_names.push_back(Ref::Borrow(PyTuple_GET_ITEM(names, i)));
+    const bool is_free = i >= PyTuple_GET_SIZE(names) - code->code()->co_nfreevars;
+    code->is_cell.push_back(is_free || Contains(cell_names.get(), PyTuple_GET_ITEM(names, i)));
+  }
+  code->why_unknown = WhyOnlyCpythonCanRun(code->code());
+  if (code->why_unknown.empty()) Translator::Translate(*RulesOfThisVersion(), *code);
+  return code;
+}
+
+}  // namespace
+
+bool HasDecoder() { return RulesOfThisVersion() != nullptr; }
+
+const Code& Decode(PyObject* code) {
+  static auto* const decoded = new absl::flat_hash_map<PyObject*, std::unique_ptr<Code>>;
+  if (const auto known = decoded->find(code); known != decoded->end()) return *known->second;
+  std::unique_ptr<Code> fresh = DecodeAnew(code);  // May let another thread in, which may decode it too.
+  return *decoded->try_emplace(code, std::move(fresh)).first->second;
+}
+
+const Code& CodeOfCall(int argument_count, PyObject* keywords) {
+  static auto* const made = new absl::flat_hash_map<std::string, std::unique_ptr<Code>>;
+  std::string key = absl::StrCat(argument_count);
+  for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+    const std::string name = ToUtf8(PyTuple_GET_ITEM(keywords, i));
+    absl::StrAppend(&key, " ", name.size(), ":", name);
+  }
+  std::unique_ptr<Code>& code = (*made)[key];
+  if (code != nullptr) return *code;
+  code = std::make_unique<Code>(Code{.is_hidden = true});
+  if (keywords != nullptr) {
+    code->constants.push_back(Ref::Borrow(keywords));
+    code->instructions = {{Opcode::kConstant}, {Opcode::kApply, Operation::kCallWithNames, argument_count + 2}};
+  } else {
+    code->instructions = {{Opcode::kApply, Operation::kCall, argument_count + 1}};
+  }
+  code->instructions.push_back({Opcode::kReturn});
+  return *code;
+}
+
+int ClassCellOf(const Code& code) {
+  for (int local = code.local_count() - 1; local >= 0; --local) {
+    if (code.is_cell[local] && PyUnicode_CompareWithASCIIString(code.local_names[local].get(), "__class__") == 0) return local;
+  }
+  return -1;
+}
+
+PyObject* Exhausted() {
+  static PyObject* const marker = PyObject_CallNoArgs(AsObject(&PyBaseObject_Type));
+  return marker;
+}
+
+}  // namespace suture

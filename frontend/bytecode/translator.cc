@@ -1,0 +1,150 @@
+#include "frontend/bytecode/translator.h"
+
+#include "absl/strings/str_cat.h"
+#include "frontend/python/prelude.h"
+
+namespace suture {
+namespace {
+
+const std::vector<std::string>& OpcodeNames() {
+  static std::vector<std::string>* names = nullptr;
+  if (names != nullptr) return *names;
+  PyObject* list = Import("opcode.opname");
+  names = new std::vector<std::string>;
+  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); ++i) names->push_back(ToUtf8(PyList_GET_ITEM(list, i)));
+  return *names;
+}
+
+Span SpanFrom(PyObject* position, int previous_line) {
+  const auto field = [&](int i, int otherwise) {
+    PyObject* value = PyTuple_GET_ITEM(position, i);
+    return value == Py_None ? otherwise : static_cast<int>(PyLong_AsLong(value));
+  };
+  return {field(0, previous_line), field(1, previous_line), field(2, -1), field(3, -1)};
+}
+
+}  // namespace
+
+void Translator::Translate(const Rules& rules, Code& code) {
+  Translator translator(rules, code);
+  translator.bytes_ = Ref::Checked(PyCode_GetCode(code.code()));
+  translator.labels_.resize(PyBytes_GET_SIZE(translator.bytes_.get()) / 2 + 1);
+  translator.ReadExceptionTable();
+  if (!translator.TranslateAll()) return code.instructions.clear();
+  for (int jump : translator.jumps_) code.instructions[jump].arg = translator.labels_.at(code.instructions[jump].arg);
+  for (Handler& handler : code.handlers) handler.target = translator.labels_.at(handler.target);
+}
+
+// Entries are four numbers, each in groups of six bits with the highest first.
+void Translator::ReadExceptionTable() {
+  handler_of_unit_.assign(labels_.size(), -1);
+  PyObject* table = code_.code()->co_exceptiontable;
+  const std::string_view bytes(PyBytes_AS_STRING(table), PyBytes_GET_SIZE(table));
+  size_t at = 0;
+  const auto number = [&] {
+    int value = bytes.at(at) & 63;
+    while ((bytes.at(at++) & 64) != 0) value = value << 6 | (bytes.at(at) & 63);
+    return value;
+  };
+  while (at < bytes.size()) {
+    const int start = number();
+    const int end = start + number();
+    const int target = number();
+    const int depth_and_padding = number();
+    for (int unit = start; unit < end; ++unit) handler_of_unit_.at(unit) = static_cast<int>(code_.handlers.size());
+    code_.handlers.push_back({target, depth_and_padding >> 1, (depth_and_padding & 1) != 0});
+  }
+}
+
+bool Translator::TranslateAll() {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(PyBytes_AS_STRING(bytes_.get()));
+  const int units = static_cast<int>(PyBytes_GET_SIZE(bytes_.get()) / 2);
+  const Ref iterator = Ref::Checked(PyObject_CallMethod(code_.object.get(), "co_positions", nullptr));
+  const Ref positions = Ref::Checked(PySequence_List(iterator.get()));
+  const auto name_at = [&](ptrdiff_t unit) -> const std::string& { return OpcodeNames()[bytes[2 * unit]]; };
+  span_.line = span_.end_line = code_.code()->co_firstlineno;
+  int extended = 0;
+  for (int unit = 0; unit < units; unit = next_unit_) {
+    for (next_unit_ = unit + 1; next_unit_ < units && name_at(next_unit_) == "CACHE";) ++next_unit_;
+    Bind({unit});
+    arg = extended << 8 | bytes[2 * ptrdiff_t{unit} + 1];
+    extended = name_at(unit) == "EXTENDED_ARG" ? arg : 0;
+    if (name_at(unit) == "EXTENDED_ARG") continue;
+    if (unit < PyList_GET_SIZE(positions.get())) span_ = SpanFrom(PyList_GET_ITEM(positions.get(), unit), span_.line);
+    handler_ = handler_of_unit_[unit];
+    const auto rule = rules_.find(name_at(unit));
+    if (rule == rules_.end()) {
+      code_.why_unknown = absl::StrCat("it uses the instruction ", name_at(unit));
+      return false;
+    }
+    rule->second(*this);
+    previous_opcode_ = name_at(unit);
+  }
+  return true;
+}
+
+Translator::Label Translator::Forward(int extra_instructions) const { return {next_unit_ + arg + extra_instructions}; }
+PyObject* Translator::ConstantAt(int index) const { return PyTuple_GET_ITEM(code_.code()->co_consts, index); }
+PyObject* Translator::NameAt(int index) const { return PyTuple_GET_ITEM(code_.code()->co_names, index); }
+
+Translator& Translator::Emit(Opcode opcode, int argument) {
+  code_.instructions.push_back({.opcode = opcode, .arg = argument, .handler = handler_, .span = span_});
+  return *this;
+}
+
+Translator& Translator::Apply(Operation operation, int operands) {
+  Emit(Opcode::kApply, operands);
+  code_.instructions.back().operation = operation;
+  return *this;
+}
+
+Translator& Translator::Push(PyObject* constant) {
+  code_.constants.push_back(Ref::Borrow(constant));
+  return Emit(Opcode::kConstant, static_cast<int>(code_.constants.size()) - 1);
+}
+
+Translator& Translator::Jump(Opcode opcode, Label target) {
+  jumps_.push_back(static_cast<int>(code_.instructions.size()));
+  return Emit(opcode, target.id);
+}
+
+Translator::Label Translator::NewLabel() {
+  labels_.push_back(0);
+  return {static_cast<int>(labels_.size()) - 1};
+}
+
+Translator& Translator::Bind(Label label) {
+  labels_[label.id] = static_cast<int>(code_.instructions.size());
+  return *this;
+}
+
+Translator& Translator::Routine(const char* name, int operands) {
+  return Call(Prelude(absl::StrCat("opcodes.", name)), operands);
+}
+
+Translator& Translator::LoadCell(int local) {
+  const bool is_free = local >= code_.local_count() - code_.code()->co_nfreevars;
+  Emit(Opcode::kLoad, local).Push(code_.local_names[local].get()).Push(is_free ? Py_True : Py_False);
+  return Apply(Operation::kLoadCell, 3);
+}
+
+Translator& Translator::CopyFreeVariables() {
+  const int count = code_.code()->co_nfreevars;
+  for (int i = 0; i < count; ++i) {
+    Function().PushInt(i).Apply(Operation::kClosureCell, 2).Emit(Opcode::kStore, code_.local_count() - count + i);
+  }
+  return *this;
+}
+
+Translator& Translator::Send(Label done) {
+  const Label yielded = NewLabel();
+  end_of_send_ = NewLabel();
+  Copy(2).Swap().Apply(Operation::kSend, 2).Emit(Opcode::kSpread, 2).Jump(Opcode::kJumpIfFalse, yielded);
+  return Bind(end_of_send_).Swap().Pop().Jump(Opcode::kJump, done).Bind(yielded);
+}
+
+Translator& Translator::Yield(bool delegating) {
+  return delegating ? Jump(Opcode::kYield, end_of_send_) : Emit(Opcode::kYield, -1);
+}
+
+}  // namespace suture

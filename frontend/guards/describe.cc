@@ -1,0 +1,136 @@
+#include "frontend/guards/describe.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "frontend/python/numpy_api.h"
+
+namespace suture {
+namespace {
+
+using Kind = ProgramStep::Kind;
+
+constexpr size_t kMostNamesListed = 6;
+
+// One thing that a step checks. Given registers, `found` says what is there instead if the check fails.
+struct Claim {
+  std::string text;
+  std::string found;
+};
+
+std::string DescribeExpected(const ProgramStep& step) {
+  const bool alive = step.holder.get() == step.expected ||
+                     reinterpret_cast<PyWeakReference*>(step.holder.get())->wr_object == step.expected;
+  return alive ? Describe(step.expected) : "an object that no longer exists";
+}
+
+std::string ListOperands(const Program& program, const ProgramStep& step) {
+  std::vector<std::string> names;
+  for (Register reg : absl::MakeConstSpan(step.operands).subspan(0, kMostNamesListed)) names.push_back(NameOf(program, reg));
+  return absl::StrJoin(names, ", ") + (step.operands.size() > kMostNamesListed ? ", ..." : "");
+}
+
+std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, const Registers* registers) {
+  const ArrayPattern& pattern = program.arrays[step.detail];
+  const std::string name = NameOf(program, step.operands[0]);
+  PyObject* object = registers != nullptr ? (*registers)[step.operands[0]] : nullptr;
+  PyArrayObject* array = object != nullptr && PyArray_CheckExact(object) ? AsNdarray(object) : nullptr;
+  std::vector<Claim> claims;
+  // Once a claim has failed, those after it cannot be checked.
+  const auto claim = [&](const std::string& text, auto holds, auto found) {
+    claims.push_back({name + text, array != nullptr && !holds() ? found() : ""});
+    if (!claims.back().found.empty()) array = nullptr;
+  };
+  if (registers != nullptr && array == nullptr) return {{name + " is an ndarray", Describe(object)}};
+  claim(absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))), [&] { return DTypeOf(PyArray_DESCR(array)) == pattern.dtype; },
+        [&] { return Describe(AsObject(PyArray_DESCR(array))); });
+  claim(absl::StrCat(".ndim == ", pattern.address.rank()), [&] { return PyArray_NDIM(array) == pattern.address.rank(); },
+        [&] { return absl::StrCat(PyArray_NDIM(array)); });
+  claim(pattern.writeable ? " is aligned and writeable" : " is aligned and read-only",
+        [&] { return PyArray_ISALIGNED(array) && (PyArray_ISWRITEABLE(array) != 0) == pattern.writeable; },
+        [&] { return std::string(!PyArray_ISALIGNED(array) ? "unaligned" : pattern.writeable ? "read-only" : "writeable"); });
+  for (const ArrayPattern::Binding& binding : pattern.bindings) {
+    if (binding.from_stride) continue;
+    claim(absl::StrCat(".shape[", binding.axis, "] >= 2"), [&] { return PyArray_DIM(array, binding.axis) >= 2; },
+          [&] { return absl::StrCat(PyArray_DIM(array, binding.axis)); });
+  }
+  for (const bool strides : {false, true}) {
+    for (int axis = 0; axis < pattern.address.rank(); ++axis) {
+      const SymInt expected = strides ? pattern.address.strides[axis] * ByteSize(pattern.dtype) : pattern.shape[axis];
+      const auto binds = [&](const auto& binding) { return binding.axis == axis && binding.from_stride == strides; };
+      if ((strides && pattern.shape[axis] == 1) || std::ranges::any_of(pattern.bindings, binds)) continue;
+      const auto actual = [&] { return strides ? PyArray_STRIDE(array, axis) : PyArray_DIM(array, axis); };
+      claim(absl::StrCat(strides ? ".strides[" : ".shape[", axis, "] == ", expected.ToString(program.symbol_names)),
+            [&] { return expected.TryEvaluate(registers->symbols()) == actual(); }, [&] { return absl::StrCat(actual()); });
+    }
+  }
+  return claims;
+}
+
+std::string DescribeSymbols(const Program& program, const SymInt& expression, const Registers& registers) {
+  std::vector<std::string> values;
+  for (const SymInt::Term& term : expression.terms()) {
+    for (const auto& atom : term.factors) {
+      values.push_back(atom->symbol < 0 ? DescribeSymbols(program, atom->dividend, registers)
+                                        : absl::StrCat(program.symbol_names[atom->symbol], " = ", registers.symbols()[atom->symbol]));
+    }
+  }
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
+  return absl::StrJoin(values, ", ");
+}
+
+std::vector<Claim> ClaimsOf(const Program& program, const ProgramStep& step, const Registers* registers) {
+  const std::string name = step.operands.empty() ? "" : NameOf(program, step.operands[0]);
+  PyObject* object = registers != nullptr && !step.operands.empty() ? (*registers)[step.operands[0]] : nullptr;
+  const std::string found = registers != nullptr ? Describe(object) : "";
+  switch (step.kind) {
+    case Kind::kCompute:
+    case Kind::kSize:
+    case Kind::kView:
+      if (registers == nullptr) return {};
+      return {{NameOf(program, step.target) + " can be computed", "it raises"}};
+    case Kind::kBindSymbol: return {{name + " fits in a size", found}};
+    case Kind::kRaises: return {{absl::StrCat("an operation on ", ListOperands(program, step), " raises ", Describe(step.expected)), "it does not"}};
+    case Kind::kNull: return {{name + (step.detail != 0 ? " is absent" : " exists"), found}};
+    case Kind::kType:
+      return {{absl::StrCat("type(", name, ") is ", DescribeExpected(step)), object != nullptr ? Py_TYPE(object)->tp_name : found}};
+    case Kind::kIdentity: return {{absl::StrCat(name, " is ", DescribeExpected(step)), found}};
+    case Kind::kValue: return {{absl::StrCat(name, " == ", Describe(step.expected)), found}};
+    case Kind::kSame: return {{absl::StrCat(name, " is ", NameOf(program, step.operands[1])), found}};
+    case Kind::kDistinct: return {{ListOperands(program, step) + " are different objects", "two are one"}};
+    case Kind::kArray: return ArrayClaims(program, step, registers);
+    case Kind::kDisjoint: return {{ListOperands(program, step) + " do not overlap where written", "they may"}};
+    case Kind::kOverlapping: return {{ListOperands(program, step) + " may overlap", "they do not"}};
+    case Kind::kCondition: {
+      const Condition& condition = program.conditions[step.detail];
+      return {{condition.ToString(program.symbol_names),
+               registers != nullptr ? DescribeSymbols(program, condition.difference, *registers) : ""}};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string NameOf(const Program& program, Register reg) {
+  if (reg == kNoRegister) return "";
+  return reg < 0 ? Describe(program.constants[~reg].get()) : program.register_names[reg];
+}
+
+std::vector<std::string> DescribeGuards(const Program& program) {
+  std::vector<std::string> guards;
+  for (const ProgramStep& step : program.guards) {
+    for (Claim& claim : ClaimsOf(program, step, nullptr)) guards.push_back(std::move(claim.text));
+  }
+  return guards;
+}
+
+std::string DescribeFailure(const Program& program, const ProgramStep& step, const Registers& registers) {
+  const std::vector<Claim> claims = ClaimsOf(program, step, &registers);
+  const auto failed = std::ranges::find_if(claims, [](const Claim& claim) { return !claim.found.empty(); });
+  return failed == claims.end() ? claims.front().text : absl::StrCat(failed->text, " (now ", failed->found, ")");
+}
+
+}  // namespace suture

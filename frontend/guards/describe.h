@@ -1,0 +1,18 @@
+// Guards in the user's terms.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "frontend/guards/program.h"
+
+namespace suture {
+
+std::string NameOf(const Program& program, Register reg);
+
+std::vector<std::string> DescribeGuards(const Program& program);
+
+// The guard that `step` stands for, with what this call has instead: "x.shape[0] == 4 (now 5)".
+std::string DescribeFailure(const Program& program, const ProgramStep& step, const Registers& registers);
+
+}  // namespace suture

@@ -1,0 +1,191 @@
+#include "frontend/guards/program.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "frontend/python/numpy_api.h"
+
+namespace suture {
+namespace {
+
+using Kind = ProgramStep::Kind;
+using Operands = absl::InlinedVector<PyObject*, 8>;
+
+Operands Gather(const ProgramStep& step, const Registers& registers) {
+  Operands operands(step.operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) operands[i] = registers[step.operands[i]];
+  return operands;
+}
+
+// An address can be reused, so a weakly held object must also still be alive.
+bool IsExpected(const ProgramStep& step, PyObject* object) {
+  if (object != step.expected) return false;
+  return step.holder.get() == object || reinterpret_cast<PyWeakReference*>(step.holder.get())->wr_object == object;
+}
+
+// Floats compare by their bits: NaN matches itself, and the two zeros differ.
+bool HasValue(PyObject* object, PyObject* expected) {
+  if (object == expected) return true;
+  if (object == nullptr || Py_TYPE(object) != Py_TYPE(expected)) return false;
+  const auto same_bits = [](double a, double b) { return std::bit_cast<uint64_t>(a) == std::bit_cast<uint64_t>(b); };
+  if (PyComplex_Check(object)) {
+    return same_bits(PyComplex_RealAsDouble(object), PyComplex_RealAsDouble(expected)) &&
+           same_bits(PyComplex_ImagAsDouble(object), PyComplex_ImagAsDouble(expected));
+  }
+  if (PyFloat_Check(object) || PyArray_IsScalar(object, Floating)) return same_bits(PyFloat_AsDouble(object), PyFloat_AsDouble(expected));
+  if (PyObject_RichCompareBool(object, expected, Py_EQ) != 1) return false;
+  if (PyArray_DescrCheck(object)) {
+    return DTypeOf(reinterpret_cast<PyArray_Descr*>(object)) == DTypeOf(reinterpret_cast<PyArray_Descr*>(expected));
+  }
+  // Ranges are equal if their items are.
+  return !PyRange_Check(object) || Describe(object) == Describe(expected);
+}
+
+bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> symbols) {
+  if (object == nullptr || !PyArray_CheckExact(object)) return false;
+  PyArrayObject* array = AsNdarray(object);
+  const int rank = PyArray_NDIM(array);
+  if (PyArray_DESCR(array) != DescrOf(pattern.dtype) && DTypeOf(PyArray_DESCR(array)) != pattern.dtype) return false;
+  if (rank != pattern.address.rank() || !PyArray_ISALIGNED(array) || (PyArray_ISWRITEABLE(array) != 0) != pattern.writeable) return false;
+  const int64_t element = PyArray_ITEMSIZE(array);
+  for (const ArrayPattern::Binding& binding : pattern.bindings) {
+    const int64_t value = binding.from_stride ? PyArray_STRIDE(array, binding.axis) / element : PyArray_DIM(array, binding.axis);
+    if (!binding.from_stride && value < 2) return false;
+    symbols[binding.symbol] = value;
+  }
+  const bool is_empty = std::ranges::count(absl::MakeSpan(PyArray_DIMS(array), rank), 0) != 0;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (pattern.shape[axis].TryEvaluate(symbols) != PyArray_DIM(array, axis)) return false;
+    if (PyArray_DIM(array, axis) == 1 || is_empty) continue;
+    if (pattern.address.strides[axis].Evaluate(symbols) * element != PyArray_STRIDE(array, axis)) return false;
+  }
+  return true;
+}
+
+bool BindSymbol(PyObject* object, int64_t& symbol) {
+  int overflow = 0;
+  symbol = PyLong_AsLongLongAndOverflow(object, &overflow);
+  return overflow == 0 && symbol >= -kLargestSymbol && symbol <= kLargestSymbol;
+}
+
+bool Raises(const ProgramStep& step, const Operands& operands) {
+  if (Ref::Steal(step.native(operands.data(), operands.size())) || PyErr_Occurred() != step.expected) return false;
+  PyErr_Clear();
+  return true;
+}
+
+bool AreDistinct(Operands objects, int changed) {
+  const Operands first(objects.begin(), objects.begin() + changed);
+  std::ranges::sort(objects);
+  return std::ranges::all_of(first, [&](PyObject* object) { return std::ranges::equal_range(objects, object).size() == 1; });
+}
+
+bool Produce(Registers& registers, Register target, PyObject* value) {
+  registers.Set(target, value);
+  return value != nullptr || PyErr_Occurred() == nullptr;
+}
+
+bool RunStep(const Program& program, const ProgramStep& step, Registers& registers) {
+  PyObject* first = step.operands.empty() ? nullptr : registers[step.operands[0]];
+  switch (step.kind) {
+    case Kind::kCompute: {
+      if (step.operands.size() <= 2) {
+        PyObject* const pair[] = {first, step.operands.size() == 2 ? registers[step.operands[1]] : nullptr};
+        return Produce(registers, step.target, step.native(pair, step.operands.size()));
+      }
+      const Operands operands = Gather(step, registers);
+      return Produce(registers, step.target, step.native(operands.data(), operands.size()));
+    }
+    case Kind::kSize: {
+      const std::optional<int64_t> size = program.sizes[step.detail].TryEvaluate(registers.symbols());
+      return size && Produce(registers, step.target, PyLong_FromLongLong(*size));
+    }
+    case Kind::kView: return Produce(registers, step.target, MakeArray(program.arrays[step.detail], registers.symbols(), first));
+    case Kind::kBindSymbol: return BindSymbol(first, registers.symbols()[step.detail]);
+    case Kind::kRaises: return Raises(step, Gather(step, registers));
+    case Kind::kNull: return (first == nullptr) == (step.detail != 0);
+    case Kind::kType: return first != nullptr && IsExpected(step, AsObject(Py_TYPE(first)));
+    case Kind::kIdentity: return IsExpected(step, first);
+    case Kind::kValue: return HasValue(first, step.expected);
+    case Kind::kSame: return first == registers[step.operands[1]];
+    case Kind::kDistinct: return AreDistinct(Gather(step, registers), step.detail);
+    case Kind::kArray: return Matches(first, program.arrays[step.detail], registers.symbols());
+    case Kind::kDisjoint: return !MayOverlap(Gather(step, registers), step.detail);
+    case Kind::kOverlapping: return MayOverlap(Gather(step, registers), step.detail);
+    case Kind::kCondition: return program.conditions[step.detail].Holds(registers.symbols());
+  }
+  return false;
+}
+
+}  // namespace
+
+const ProgramStep* Program::Run(const std::vector<ProgramStep>& steps, Registers& registers) const {
+  for (const ProgramStep& step : steps) {
+    if (!RunStep(*this, step, registers)) return &step;
+  }
+  return nullptr;
+}
+
+Registers::Registers(const Program& program, PyObject* const* roots)
+    : program_(program), values_(program.register_count), symbols_(program.symbol_count) {
+  std::copy_n(roots, program.root_count, values_.begin());
+}
+
+Registers::~Registers() {
+  for (int reg = program_.root_count; reg < program_.register_count; ++reg) Py_XDECREF(values_[reg]);
+}
+
+bool MayOverlap(absl::Span<PyObject* const> arrays, int written) {
+  struct Extent {
+    intptr_t begin;
+    intptr_t end;
+    bool written;
+  };
+  absl::InlinedVector<Extent, 8> extents;
+  for (int i = 0; i < std::ssize(arrays); ++i) {
+    PyArrayObject* array = AsNdarray(arrays[i]);
+    const auto start = reinterpret_cast<intptr_t>(PyArray_DATA(array));
+    Extent extent{start, start + PyArray_ITEMSIZE(array), i < written};
+    bool is_empty = false;
+    for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+      const intptr_t reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
+      (reach < 0 ? extent.begin : extent.end) += reach;
+      is_empty |= PyArray_DIM(array, axis) == 0;
+    }
+    if (!is_empty) extents.push_back(extent);
+  }
+  std::ranges::sort(extents, {}, &Extent::begin);
+  intptr_t end_of_all = 0;
+  intptr_t end_of_written = 0;
+  for (const Extent& extent : extents) {
+    if (extent.begin < (extent.written ? end_of_all : end_of_written)) return true;
+    end_of_all = std::max(end_of_all, extent.end);
+    if (extent.written) end_of_written = std::max(end_of_written, extent.end);
+  }
+  return false;
+}
+
+PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject* owner) {
+  PyArray_Descr* descr = DescrOf(pattern.dtype);
+  const int rank = pattern.address.rank();
+  npy_intp extents[NPY_MAXDIMS];
+  npy_intp strides[NPY_MAXDIMS];
+  bool is_empty = false;
+  for (int axis = 0; axis < rank; ++axis) {
+    extents[axis] = pattern.shape[axis].Evaluate(symbols);
+    strides[axis] = pattern.address.strides[axis].Evaluate(symbols) * PyDataType_ELSIZE(descr);
+    is_empty |= extents[axis] == 0;
+  }
+  Py_INCREF(descr);
+  if (owner == nullptr) {
+    return PyArray_NewFromDescr(&PyArray_Type, descr, rank, extents, is_empty ? nullptr : strides, nullptr, 0, nullptr);
+  }
+  char* data = PyArray_BYTES(AsNdarray(owner));
+  if (!is_empty) data += pattern.address.offset.Evaluate(symbols) * PyDataType_ELSIZE(descr);
+  const int flags = pattern.writeable ? NPY_ARRAY_WRITEABLE : 0;
+  Ref view = Ref::Steal(PyArray_NewFromDescr(&PyArray_Type, descr, rank, extents, strides, data, flags, nullptr));
+  return view && PyArray_SetBaseObject(AsNdarray(view.get()), Py_NewRef(owner)) == 0 ? view.release() : nullptr;
+}
+
+}  // namespace suture

@@ -1,0 +1,116 @@
+// A straight line of steps on real objects: reads of outside state, pure computations, and guards on what they give.
+//
+// A region has one program that decides whether it applies to a call, and another, on the same registers, that builds
+// what is live at its exit. The first has no effect that the user's code could see. It holds users' objects weakly.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "frontend/guards/register.h"
+#include "frontend/python/ref.h"
+#include "ir/dtype.h"
+#include "ir/layout.h"
+#include "ir/shape_env.h"
+
+namespace suture {
+
+// An ndarray that a guard expects or an exit makes.
+struct ArrayPattern {
+  DType dtype;
+  Shape shape;
+  Affine address;
+  bool writeable = true;
+
+  // Symbols that a guard takes from the array before it compares.
+  struct Binding {
+    int symbol;
+    int axis;
+    bool from_stride;
+  };
+  std::vector<Binding> bindings;
+};
+
+struct ProgramStep {
+  enum class Kind : uint8_t {
+    kCompute,      // target = native(operands), which may be null without an error
+    kSize,         // target = sizes[detail], as an int
+    kView,         // target = arrays[detail], on the memory of the operand
+    kBindSymbol,   // Symbol `detail` is the operand, an int of moderate size.
+    kRaises,       // native(operands) raises exactly `expected`.
+    kNull,         // Whether the operand is null is `detail`.
+    kType,         // Its type is `expected`.
+    kIdentity,     // It is `expected`.
+    kValue,        // It has the type and value of `expected`.
+    kSame,         // The two operands are one object.
+    kDistinct,     // None of the first `detail` operands is another operand.
+    kArray,        // It matches arrays[detail].
+    kDisjoint,     // None of the first `detail` arrays shares memory with another operand.
+    kOverlapping,  // The opposite.
+    kCondition,    // conditions[detail] holds.
+  };
+  Kind kind;
+  int detail = 0;
+  Register target = kNoRegister;
+  Native native = nullptr;
+  absl::InlinedVector<Register, 3> operands;
+  PyObject* expected = nullptr;
+  Ref holder;  // `expected` itself, or a weak reference to it.
+};
+
+class Registers;
+
+struct Program {
+  int root_count = 0;  // The first registers are the slots of the frames that a region starts in.
+  int register_count = 0;
+  int symbol_count = 0;
+  std::vector<Ref> constants;
+  std::vector<ArrayPattern> arrays;
+  std::vector<SymInt> sizes;
+  std::vector<Condition> conditions;
+  std::vector<ProgramStep> guards;
+  std::vector<ProgramStep> exit;
+
+  // For reports.
+  std::vector<std::string> register_names;
+  std::vector<std::string> symbol_names;
+
+  // The first of `steps` that fails, or null. A step that raises fails, and leaves its error set.
+  const ProgramStep* Run(const std::vector<ProgramStep>& steps, Registers& registers) const;
+};
+
+class Registers {
+ public:
+  // Borrows the roots.
+  Registers(const Program& program, PyObject* const* roots);
+  ~Registers();
+  Registers(const Registers&) = delete;
+  Registers& operator=(const Registers&) = delete;
+
+  PyObject* operator[](Register reg) const {
+    if (reg >= 0) return values_[reg];
+    return reg == kNoRegister ? nullptr : program_.constants[~reg].get();
+  }
+  // Takes the reference.
+  void Set(Register reg, PyObject* value) { values_[reg] = value; }
+  absl::Span<int64_t> symbols() { return absl::MakeSpan(symbols_); }
+  SymbolValues symbols() const { return symbols_; }
+
+ private:
+  const Program& program_;
+  absl::InlinedVector<PyObject*, 48> values_;
+  absl::InlinedVector<int64_t, 8> symbols_;
+};
+
+// The largest int that becomes a symbol, which leaves room to add a few.
+inline constexpr int64_t kLargestSymbol = int64_t{1} << 60;
+
+// Whether any of the first `written` ndarrays may share memory with another of `arrays`.
+bool MayOverlap(absl::Span<PyObject* const> arrays, int written);
+
+// A new ndarray, or with an `owner` a view of its memory. Null with an error set on failure.
+PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject* owner = nullptr);
+
+}  // namespace suture

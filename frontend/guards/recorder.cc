@@ -1,0 +1,220 @@
+#include "frontend/guards/recorder.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/guards/describe.h"
+#include "frontend/python/numpy_api.h"
+
+namespace suture {
+namespace {
+
+using Kind = ProgramStep::Kind;
+
+constexpr size_t kLongestName = 160;
+
+// Holds a user's object weakly where Python allows it.
+Ref Hold(PyObject* object) {
+  const bool is_builtin = PyType_Check(object) && PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE);
+  if (is_builtin || PyType_SUPPORTS_WEAKREFS(Py_TYPE(object)) == 0) return Ref::Borrow(object);
+  return Ref::Checked(PyWeakref_NewRef(object, nullptr));
+}
+
+}  // namespace
+
+bool Profile::Changes(const std::string& source, int64_t fingerprint, bool is_integer) {
+  if (dynamic_ && (is_integer || !*dynamic_)) return *dynamic_;
+  std::optional<int64_t>& seen = seen_.try_emplace(source, fingerprint).first->second;
+  if (seen != fingerprint) seen.reset();
+  return !seen;
+}
+
+Recorder::Recorder(absl::Span<PyObject* const> roots, std::vector<std::string> root_names, Profile& profile)
+    : roots_(roots), profile_(profile) {
+  for (std::string& name : root_names) {
+    root_is_named_.push_back(!name.empty());
+    NewRegister(name.empty() ? absl::StrCat("<argument ", program_.register_count - 1, ">") : std::move(name));
+  }
+  program_.root_count = program_.register_count;
+}
+
+void Recorder::NameRoot(Register reg, const std::string& name) {
+  if (reg < 0 || reg >= program_.root_count || root_is_named_[reg]) return;
+  root_is_named_[reg] = true;
+  program_.register_names[reg] = name;
+}
+
+Register Recorder::Constant(PyObject* value) {
+  const Register fresh = ~static_cast<Register>(program_.constants.size());
+  int overflow = PyFloat_CheckExact(value) ? 0 : 1;
+  const int64_t bits = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow)
+                       : overflow == 0          ? std::bit_cast<int64_t>(PyFloat_AS_DOUBLE(value))
+                                                : 0;
+  const bool by_value = overflow == 0 && !(PyFloat_CheckExact(value) && std::isnan(PyFloat_AS_DOUBLE(value)));
+  const Register reg = by_value ? numbers_.try_emplace({Py_TYPE(value), bits}, fresh).first->second
+                                : constants_.try_emplace(value, fresh).first->second;
+  if (reg == fresh) program_.constants.push_back(Ref::Borrow(value));
+  return reg;
+}
+
+Register Recorder::NewRegister(std::string name) {
+  program_.register_names.push_back(std::move(name));
+  return program_.register_count++;
+}
+
+// `$0` is an operand's name, `$*` all of them, and `$+` all but the first. `$'1` is a string without its quotes.
+std::string Recorder::Format(std::string_view text, const Operands& operands) const {
+  std::string name;
+  for (size_t at = 0; at < text.size() && name.size() <= kLongestName; ++at) {
+    if (text[at] != '$') {
+      name += text[at];
+    } else if (text[++at] == '*' || text[at] == '+') {
+      const size_t first = text[at] == '+' ? 1 : 0;
+      for (size_t i = first; i < operands.size() && name.size() <= kLongestName; ++i) {
+        absl::StrAppend(&name, i > first ? ", " : "", NameOf(program_, operands[i]));
+      }
+    } else if (text[at] == '\'') {
+      const Register reg = operands[text[++at] - '0'];
+      PyObject* constant = reg < 0 ? program_.constants[~reg].get() : Py_None;
+      name += PyUnicode_Check(constant) ? ToUtf8(constant) : NameOf(program_, reg);
+    } else {
+      name += NameOf(program_, operands[text[at] - '0']);
+    }
+  }
+  return name.size() <= kLongestName ? name : absl::StrCat("<value ", program_.register_count, ">");
+}
+
+bool Recorder::IsNew(Kind kind, void* subject, const Operands& operands, int detail) {
+  return recorded_.try_emplace(Key{kind, subject, operands, detail}, kNoRegister).second;
+}
+
+// Shape guards keep their place among the others, since a later step may rely on them.
+void Recorder::FlushConditions() {
+  for (; flushed_conditions_ < shapes_.guards().size(); ++flushed_conditions_) {
+    program_.guards.push_back({Kind::kCondition, static_cast<int>(program_.conditions.size())});
+    program_.conditions.push_back(shapes_.guards()[flushed_conditions_]);
+  }
+}
+
+void Recorder::Append(ProgramStep step) {
+  FlushConditions();
+  program_.guards.push_back(std::move(step));
+}
+
+std::optional<Register> Recorder::Find(Native native, const Operands& operands) const {
+  const auto found = recorded_.find(Key{Kind::kCompute, reinterpret_cast<void*>(native), operands, 0});
+  return found == recorded_.end() ? std::nullopt : std::optional(found->second);
+}
+
+Register Recorder::Compute(Native native, const Operands& operands, std::string_view text, bool repeatable) {
+  if (const std::optional<Register> known = repeatable ? Find(native, operands) : std::nullopt) return *known;
+  const Register target = NewRegister(Format(text, operands));
+  if (repeatable) recorded_[Key{Kind::kCompute, reinterpret_cast<void*>(native), operands, 0}] = target;
+  Append({Kind::kCompute, 0, target, native, operands});
+  return target;
+}
+
+Register Recorder::Size(const SymInt& size) {
+  if (const auto known = sizes_.find(size); known != sizes_.end()) return known->second;
+  const std::string name = size.ToString(shapes_.sources());
+  const Register target = NewRegister(size.AsSymbol() ? name : absl::StrCat("(", name, ")"));
+  Append({Kind::kSize, static_cast<int>(program_.sizes.size()), target});
+  program_.sizes.push_back(size);
+  return sizes_[size] = target;
+}
+
+void Recorder::GuardRaises(Native native, const Operands& operands, PyObject* type) {
+  if (!IsNew(Kind::kRaises, reinterpret_cast<void*>(native), operands)) return;
+  Append({Kind::kRaises, 0, kNoRegister, native, operands, type, Ref::Borrow(type)});
+}
+
+void Recorder::GuardNull(Register reg, bool is_null) {
+  if (reg >= 0 && IsNew(Kind::kNull, nullptr, {reg})) Append({.kind = Kind::kNull, .detail = is_null ? 1 : 0, .operands = {reg}});
+}
+
+void Recorder::GuardExpected(Kind kind, Register reg, PyObject* expected) {
+  if (reg < 0 || !IsNew(kind, nullptr, {reg})) return;
+  Append({kind, 0, kNoRegister, nullptr, {reg}, expected, kind == Kind::kValue ? Ref::Borrow(expected) : Hold(expected)});
+}
+
+void Recorder::GuardRelation(Kind kind, const Operands& operands, int detail) {
+  if (IsNew(kind, nullptr, operands, detail)) Append({.kind = kind, .detail = detail, .operands = operands});
+}
+
+SymInt Recorder::BindSymbol(Register reg, int64_t hint) {
+  if (const auto known = symbols_.find(reg); known != symbols_.end()) return known->second;
+  Append({.kind = Kind::kBindSymbol, .detail = static_cast<int>(shapes_.hints().size()), .operands = {reg}});
+  return symbols_[reg] = shapes_.CreateInteger(hint, NameOf(program_, reg));
+}
+
+// A stride that does not follow from the sizes is a constant until it changes.
+SymInt Recorder::StrideOf(PyObject* array, int axis, const std::string& name, ArrayPattern& pattern) {
+  const int64_t stride = PyArray_STRIDE(AsNdarray(array), axis) / ByteSize(pattern.dtype);
+  const std::string source = absl::StrCat(name, ".strides[", axis, "] // ", ByteSize(pattern.dtype));
+  if (!profile_.Changes(source, stride) || std::abs(stride) <= 1) return stride;
+  pattern.bindings.push_back({static_cast<int>(shapes_.hints().size()), axis, true});
+  return shapes_.CreateInteger(stride, absl::StrCat("(", source, ")"));
+}
+
+ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
+  if (const auto known = patterns_.find(reg); known != patterns_.end()) return program_.arrays[known->second];
+  FlushConditions();
+  PyArrayObject* array = AsNdarray(object);
+  const std::string name = NameOf(program_, reg);
+  const int rank = PyArray_NDIM(array);
+  ArrayPattern pattern{DTypeOf(PyArray_DESCR(array)).value_or(DType::kBool), {}, {}, PyArray_ISWRITEABLE(array) != 0};
+  for (int axis = 0; axis < rank; ++axis) {
+    const int64_t extent = PyArray_DIM(array, axis);
+    const std::string source = absl::StrCat(name, ".shape[", axis, "]");
+    const size_t symbols = shapes_.hints().size();
+    const bool changes = profile_.Changes(absl::StrCat(source, " of ", rank), extent);
+    pattern.shape.push_back(changes ? shapes_.CreateSize(extent, source) : extent);
+    if (shapes_.hints().size() > symbols) pattern.bindings.push_back({static_cast<int>(symbols), axis, false});
+  }
+
+  // The strides of an empty array, and along an axis of extent 1, mean nothing and are not guarded.
+  pattern.address.strides = RowMajorStrides(pattern.shape);
+  Axes order = PyArray_SIZE(array) == 0 ? Axes() : AllAxes(rank);
+  std::ranges::stable_sort(order, {}, [&](int axis) { return std::abs(PyArray_STRIDE(array, axis)); });
+  SymInt dense = 1;
+  for (int axis : order) {
+    if (pattern.shape[axis] == 1) continue;
+    const int64_t stride = PyArray_STRIDE(array, axis) / ByteSize(pattern.dtype);
+    const bool follows = std::abs(stride) == std::abs(shapes_.Hint(dense));
+    const SymInt found = !follows ? StrideOf(object, axis, name, pattern) : stride == shapes_.Hint(dense) ? dense : -dense;
+    pattern.address.strides[axis] = found;
+    if (stride != 0) dense = found * pattern.shape[axis];
+  }
+  patterns_[reg] = static_cast<int>(program_.arrays.size());
+  Append({.kind = Kind::kArray, .detail = patterns_[reg], .operands = {reg}});
+  return program_.arrays.emplace_back(std::move(pattern));
+}
+
+void Recorder::FinishGuards() {
+  FlushConditions();
+  program_.symbol_count = static_cast<int>(shapes_.hints().size());
+  program_.symbol_names = shapes_.sources();
+
+  // A weak guard on an object can go if a stronger one follows before anything else uses the object.
+  const auto strength = [](const ProgramStep& step) {
+    if (step.kind == Kind::kNull || step.kind == Kind::kType) return step.kind == Kind::kNull ? 1 : 2;
+    return step.kind == Kind::kIdentity || step.kind == Kind::kValue || step.kind == Kind::kArray ? 3 : 0;
+  };
+  std::vector<int> next_strength(program_.register_count);
+  std::vector<ProgramStep> kept;
+  for (auto step = program_.guards.rbegin(); step != program_.guards.rend(); ++step) {
+    const int own = strength(*step);
+    if (own > 0 && step->operands[0] >= 0 && next_strength[step->operands[0]] > own) continue;
+    for (Register reg : step->operands) {
+      if (reg >= 0) next_strength[reg] = own;
+    }
+    kept.push_back(std::move(*step));
+  }
+  program_.guards.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+}
+
+}  // namespace suture

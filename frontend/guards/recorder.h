@@ -1,0 +1,89 @@
+// Writes a Program while a trace is made. Every read of outside state, and every assumption, passes through here.
+//
+// Asking for the same step twice records it once, so a trace can be replayed on the same recorder.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "frontend/guards/program.h"
+
+namespace suture {
+
+// Which sizes and scalars of one site have been seen to change, by name.
+class Profile {
+ public:
+  // With no `dynamic`, values start static and turn symbolic once they change.
+  explicit Profile(std::optional<bool> dynamic) : dynamic_(dynamic) {}
+
+  // Notes the value, and says whether to treat it as changing. `dynamic=True` speaks only for sizes and ints.
+  bool Changes(const std::string& source, int64_t fingerprint, bool is_integer = true);
+
+ private:
+  std::optional<bool> dynamic_;
+  absl::flat_hash_map<std::string, std::optional<int64_t>> seen_;  // Empty once it has changed.
+};
+
+class Recorder {
+ public:
+  using Operands = absl::InlinedVector<Register, 3>;
+
+  // A root without a name takes that of the first parameter that it is passed as.
+  Recorder(absl::Span<PyObject* const> roots, std::vector<std::string> root_names, Profile& profile);
+
+  PyObject* root(int index) const { return roots_[index]; }
+  Profile& profile() { return profile_; }
+  ShapeEnv& shapes() { return shapes_; }
+  Program& program() { return program_; }
+  void NameRoot(Register reg, const std::string& name);
+
+  // Equal ints and floats share a register.
+  Register Constant(PyObject* value);
+  Register NewRegister(std::string name = "");
+  // The register of an equal step, if there is one.
+  std::optional<Register> Find(Native native, const Operands& operands) const;
+  // `text` is as in operations.def. Unless `repeatable`, the step is never shared.
+  Register Compute(Native native, const Operands& operands, std::string_view text, bool repeatable);
+  Register Size(const SymInt& size);
+
+  void GuardRaises(Native native, const Operands& operands, PyObject* type);
+  void GuardNull(Register reg, bool is_null);
+  // `kind` is kType, kIdentity or kValue.
+  void GuardExpected(ProgramStep::Kind kind, Register reg, PyObject* expected);
+  // `kind` is kSame, kDistinct, kDisjoint or kOverlapping.
+  void GuardRelation(ProgramStep::Kind kind, const Operands& operands, int detail = 0);
+  ArrayPattern GuardArray(Register reg, PyObject* array);
+  SymInt BindSymbol(Register reg, int64_t hint);
+
+  // Adds the shape guards still pending, and drops guards that later ones imply.
+  void FinishGuards();
+
+ private:
+  using Key = std::tuple<ProgramStep::Kind, void*, Operands, int>;
+
+  bool IsNew(ProgramStep::Kind kind, void* subject, const Operands& operands, int detail = 0);
+  void Append(ProgramStep step);
+  void FlushConditions();
+  SymInt StrideOf(PyObject* array, int axis, const std::string& name, ArrayPattern& pattern);
+  std::string Format(std::string_view text, const Operands& operands) const;
+
+  absl::Span<PyObject* const> roots_;
+  Profile& profile_;
+  Program program_;
+  ShapeEnv shapes_;
+  size_t flushed_conditions_ = 0;
+  std::vector<bool> root_is_named_;
+  absl::flat_hash_map<PyObject*, Register> constants_;
+  absl::flat_hash_map<std::pair<PyTypeObject*, int64_t>, Register> numbers_;
+  absl::flat_hash_map<Key, Register> recorded_;
+  absl::flat_hash_map<SymInt, Register> sizes_;
+  absl::flat_hash_map<Register, int> patterns_;
+  absl::flat_hash_map<Register, SymInt> symbols_;
+};
+
+}  // namespace suture

@@ -1,0 +1,86 @@
+#include "frontend/interpreter/interpreter.h"
+
+#include <algorithm>
+
+#include "frontend/interpreter/natives.h"
+
+namespace suture {
+namespace {
+
+// Entering a Python frame is what lets another thread take the GIL.
+constexpr unsigned kTurnsBetweenPauses = 32;
+
+bool IsPlainNumber(PyObject* object) { return PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object); }
+
+// Whether the operation is sure to run no Python code and to warn of nothing.
+bool IsInert(Operation operation, absl::Span<PyObject* const> operands) {
+  if (Info(operation).kind == OperationInfo::Kind::kInert) return true;
+  if (operation == Operation::kNext) {
+    const PyTypeObject* type = Py_TYPE(operands[0]);
+    return type == &PyRangeIter_Type || type == &PyListIter_Type || type == &PyTupleIter_Type;
+  }
+  return (Info(operation).is_binary_operator() || operation == Operation::kTruth) && std::ranges::all_of(operands, IsPlainNumber);
+}
+
+// A stand-in has no `__class__` cell for `super()` to find.
+void FillInSuper(const RealFrame& frame, absl::InlinedVector<PyObject*, 6>& operands) {
+  const int cell = ClassCellOf(*frame.code);
+  if (cell < 0 || frame.code->code()->co_argcount == 0) return;
+  PyObject* self = frame.slots[0].get();
+  if (self != nullptr && frame.code->is_cell[0]) self = PyCell_GET(self);
+  PyObject* cls = PyCell_GET(frame.slots[cell].get());
+  if (self == nullptr || cls == nullptr) return;
+  operands = {AsObject(&PySuper_Type), cls, self};
+}
+
+}  // namespace
+
+void Interpreter::Step() {
+  const RealFrame& frame = frames_.back();
+  const CodeInstruction& instruction = frame.instruction();
+  const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
+  if (jumps && instruction.arg <= frame.pc) {
+    const bool pause = ++turns_ % kTurnsBetweenPauses == 0;
+    if (PyErr_CheckSignals() < 0 || (pause && !Ref::Steal(RunUnderStandIns(frames_, [] { return Py_NewRef(Py_None); })))) {
+      return Raise(TakeException());
+    }
+  }
+  evaluator_.Step();
+}
+
+Ref Interpreter::UnboundLocal(const RealFrame& frame, int local) {
+  RaiseUnbound(frame.code->local_names[local].get(), false);
+  return TakeException();
+}
+
+Ref Interpreter::SwapHandled(Ref exception) { return Ref::Steal(SwapHandledException(exception.release())); }
+
+void Interpreter::NoteRaised(const Ref& exception, const RealFrame& frame) {
+  ++errors_;
+  AddToTraceback(exception.get(), frame);
+}
+
+Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
+  absl::InlinedVector<PyObject*, 6> objects;
+  for (const Ref& operand : operands) objects.push_back(operand.get());
+  PyObject* receiver = nullptr;
+  if (operation == Operation::kCall || operation == Operation::kCallWithNames) {
+    PyObject* callee = objects[objects[0] == nullptr ? 1 : 0];
+    if (callee == AsObject(&PySuper_Type) && objects.size() == 2 && std::ranges::count(objects, nullptr) == 1) {
+      FillInSuper(frames_.back(), objects);
+    }
+    // `ndarray.resize` counts the references to its array, so a stand-in must not add one.
+    if (PyCFunction_Check(callee)) receiver = PyCFunction_GET_SELF(callee);
+  }
+  const auto perform = [&] { return NativeOf(operation)(objects.data(), objects.size()); };
+  PyObject* result = IsInert(operation, objects) ? perform() : RunUnderStandIns(frames_, perform, receiver);
+  if (result == nullptr) return {Outcome<Ref>::Kind::kRaised, TakeException()};
+  return {Outcome<Ref>::Kind::kValue, Ref::Steal(result)};
+}
+
+Ref Interpreter::Leave(RealFrame frame, Exit how, Ref value) {
+  if (how == Exit::kYield) suspended_ = std::move(frame);
+  return value;
+}
+
+}  // namespace suture

@@ -1,0 +1,51 @@
+// Runs instructions on real objects. It pushes no frames: a call is CPython's to make.
+#pragma once
+
+#include "absl/container/inlined_vector.h"
+#include "frontend/interpreter/evaluator.h"
+#include "frontend/interpreter/stand_in.h"
+
+namespace suture {
+
+using RealFrames = absl::InlinedVector<RealFrame, 2>;
+
+class Interpreter {
+ public:
+  using Value = Ref;
+
+  Interpreter() : evaluator_(*this) {}
+
+  RealFrames& frames() { return frames_; }
+  // Null until the outermost frame has been left.
+  Evaluator<Interpreter>::End* end() { return evaluator_.end() ? &*evaluator_.end() : nullptr; }
+  // After a `yield`, the generator's frame.
+  RealFrame& suspended() { return suspended_; }
+  // How many exceptions instructions have raised.
+  int64_t errors() const { return errors_; }
+
+  // Performs one instruction. On a jump backwards, signal handlers and other threads get their turn.
+  void Step();
+  void Raise(Ref exception) { evaluator_.Raise(std::move(exception)); }
+
+  // The Domain of the evaluator.
+  static Ref Constant(PyObject* value) { return Ref::Borrow(value); }
+  static Ref Item(const Ref& tuple, int index) { return Ref::Borrow(PyTuple_GET_ITEM(tuple.get(), index)); }
+  static bool IsNull(const Ref& value) { return !value; }
+  static bool IsTrue(const Ref& value) { return value.get() == Py_True; }
+  static bool IsExhausted(const Ref& value) { return value.get() == Exhausted(); }
+  static Ref UnboundLocal(const RealFrame& frame, int local);
+  static Ref SwapHandled(Ref exception);
+  static Ref Reraise(Ref exception) { return exception; }
+  void NoteRaised(const Ref& exception, const RealFrame& frame);
+  Outcome<Ref> Apply(Operation operation, absl::Span<Ref> operands);
+  Ref Leave(RealFrame frame, Exit how, Ref value);
+
+ private:
+  RealFrames frames_;
+  RealFrame suspended_;
+  Evaluator<Interpreter> evaluator_;
+  int64_t errors_ = 0;
+  unsigned turns_ = 0;
+};
+
+}  // namespace suture

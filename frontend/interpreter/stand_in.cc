@@ -1,0 +1,115 @@
+#include "frontend/interpreter/stand_in.h"
+
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "frontend/python/prelude.h"
+
+namespace suture {
+namespace {
+
+using Action = absl::FunctionRef<PyObject*()>;
+
+// What the innermost stub is about to call back.
+thread_local const Action* pending_action = nullptr;
+
+// A stub's body is `return +callback`: unlike a call, an operator costs no depth of recursion and checks no signals.
+PyObject* Callback() {
+  static PyObject* const callback = [] {
+    const unaryfunc run = [](PyObject*) {
+      const Action* action = std::exchange(pending_action, nullptr);
+      return action != nullptr ? (*action)() : PyErr_Format(PyExc_RuntimeError, "this code only stands in for a frame");
+    };
+    PyType_Slot slots[] = {{Py_nb_positive, reinterpret_cast<void*>(run)}, {0, nullptr}};
+    PyType_Spec spec{"suture._core.Callback", sizeof(PyObject), 0, Py_TPFLAGS_DEFAULT, slots};
+    return PyObject_CallNoArgs(PyType_FromSpec(&spec));
+  }();
+  return callback;
+}
+
+using Bound = absl::InlinedVector<int, 16>;  // Which locals.
+
+PyObject* StubFor(const RealFrame& frame, const Bound& bound) {
+  static auto* const stubs = new absl::flat_hash_map<std::pair<const CodeInstruction*, Bound>, PyObject*>;
+  const auto key = std::pair(&frame.instruction(), bound);
+  if (const auto known = stubs->find(key); known != stubs->end()) return known->second;
+  const Ref names = Ref::Checked(PyTuple_New(std::ssize(bound)));
+  for (int i = 0; i < std::ssize(bound); ++i) PyTuple_SET_ITEM(names.get(), i, Py_NewRef(frame.code->local_names[bound[i]].get()));
+  const Span& span = frame.instruction().span;
+  Ref stub = Ref::Checked(PyObject_CallFunction(Prelude("frames.make_stub"), "OOOiiii", frame.code->object.get(), names.get(),
+                                                Callback(), span.line, span.end_line, span.column, span.end_column));
+  return (*stubs)[key] = stub.release();
+}
+
+PyObject* RunUnder(const RealFrame& frame, Action action, PyObject* left_out) {
+  Bound bound;
+  absl::InlinedVector<PyObject*, 16> values;
+  for (int i = 0; i < frame.code->local_count(); ++i) {
+    PyObject* value = frame.slots[i].get();
+    if (value != nullptr && frame.code->is_cell[i] && PyCell_Check(value)) value = PyCell_GET(value);
+    if (value == nullptr || value == left_out) continue;
+    bound.push_back(i);
+    values.push_back(Py_NewRef(value));  // Making the stub may run code that empties a cell.
+  }
+  PyObject* result = nullptr;
+  try {
+    const Ref stub = Ref::Checked(PyFunction_New(StubFor(frame, bound), PyFunction_GET_GLOBALS(frame.function.get())));
+    const Action* outer = std::exchange(pending_action, &action);
+    result = PyObject_Vectorcall(stub.get(), values.data(), values.size(), nullptr);
+    pending_action = outer;
+  } catch (const PythonError&) {
+    result = nullptr;
+  }
+  for (PyObject* value : values) Py_DECREF(value);
+  return result;
+}
+
+PyObject* RunUnderAll(absl::Span<const RealFrame> frames, Action action, PyObject* left_out) {
+  while (!frames.empty() && frames.front().code->is_hidden) frames.remove_prefix(1);
+  if (frames.empty()) return action();
+  return RunUnder(frames.front(), [&] { return RunUnderAll(frames.subspan(1), action, left_out); }, left_out);
+}
+
+// Drops the first entries while they belong to the prelude.
+void DropOwnEntries(PyObject* exception) {
+  const Ref traceback = Ref::Steal(PyException_GetTraceback(exception));
+  auto* entry = reinterpret_cast<PyTracebackObject*>(traceback.get());
+  for (; entry != nullptr; entry = entry->tb_next) {
+    const Ref object = Ref::Steal(AsObject(PyFrame_GetCode(entry->tb_frame)));
+    PyObject* file = reinterpret_cast<PyCodeObject*>(object.get())->co_filename;
+    if (PyUnicode_Tailmatch(file, PyTuple_GET_ITEM(Prelude("OWN_FOLDERS"), 0), 0, PY_SSIZE_T_MAX, -1) != 1) break;
+  }
+  PyException_SetTraceback(exception, entry != nullptr ? AsObject(entry) : Py_None);
+}
+
+}  // namespace
+
+PyObject* RunUnderStandIns(absl::Span<const RealFrame> frames, Action action, PyObject* left_out) {
+  Ref result;
+  Ref exception;
+  const auto keep_outcome = [&] {
+    result = Ref::Steal(action());
+    if (!result) exception = TakeException();
+    return Py_NewRef(Py_None);
+  };
+  // A stub fails only before the action: on a signal, or for lack of depth.
+  if (!Ref::Steal(RunUnderAll(frames, keep_outcome, left_out))) return nullptr;
+  if (exception) {
+    DropOwnEntries(exception.get());
+    RestoreException(std::move(exception));
+  }
+  return result.release();
+}
+
+void AddToTraceback(PyObject* exception, const RealFrame& frame) {
+  if (frame.code->is_hidden) return;
+  const auto raise = [&]() -> PyObject* {
+    RestoreException(Ref::Borrow(exception));
+    return nullptr;
+  };
+  RunUnder(frame, raise, nullptr);
+  TakeException();
+}
+
+}  // namespace suture

@@ -1,0 +1,23 @@
+// Real CPython frames that stand for suture's, so that tracebacks, `warnings`, `logging`, `locals()` and
+// `sys._getframe` see the user's file, function, line, globals and locals.
+//
+// Each is the frame of a stub whose parameters are the bound locals, and whose whole body is a call back to us.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "frontend/interpreter/frame.h"
+
+namespace suture {
+
+using RealFrame = Frame<Ref>;
+
+// Runs `action`, which returns a new reference or null with an error set, under stand-ins for `frames`. They add
+// nothing to the traceback of its error. A local whose value is `left_out` is not shown.
+PyObject* RunUnderStandIns(absl::Span<const RealFrame> frames, absl::FunctionRef<PyObject*()> action,
+                           PyObject* left_out = nullptr);
+
+// Adds an entry for `frame`. On failure the traceback stays as it was.
+void AddToTraceback(PyObject* exception, const RealFrame& frame);
+
+}  // namespace suture

@@ -1,0 +1,190 @@
+// Conversions between arrays, dtypes, NumPy scalars and Python numbers.
+#include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/functions.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::numpy {
+namespace {
+
+enum class Copying : uint8_t { kAlways, kIfNeeded, kNever };
+
+Copying ToCopying(Trace& trace, Object* copy, Copying otherwise) {
+  if (copy == nullptr) return otherwise;
+  if (trace.IsNone(copy)) return Copying::kIfNeeded;
+  return ToFlag(trace, copy) ? Copying::kAlways : Copying::kNever;
+}
+
+// What `np.array` and its kin have in common.
+Operand Converted(Trace& trace, Object* source, std::optional<DType> dtype, Order order, Copying copying) {
+  if (trace.TypeOf(source) != &PyArray_Type) {
+    const bool is_nested = PlainItems(trace, source) != nullptr;
+    Operand x = is_nested ? FromNested(trace, source, dtype) : ToOperand(trace, source);
+    if (copying == Copying::kNever) Reject();
+    if (!is_nested) return dtype ? Fresh(trace, Read(trace, x, *dtype)) : ToArray(trace, x);
+    return order == Order::kF ? Copy(trace, x, x.dtype, order) : x;
+  }
+  Operand x = ToOperand(trace, source);
+  const bool is_free = order == Order::kKeep || order == Order::kAny;
+  if (copying != Copying::kAlways && dtype.value_or(x.dtype) == x.dtype &&
+      (is_free || IsContiguous(trace, x.array, order)))
+    return x;
+  if (copying == Copying::kNever) Reject();
+  if (order == Order::kAny) Decline("`order='A'`");
+  return Copy(trace, x, dtype.value_or(x.dtype), order);
+}
+
+Object* ArrayModel(Trace& trace, const Arguments& arguments) {
+  const auto [object, dtype, copy, order, subok, ndmin, ndmax, like] =
+      Bind<8>(arguments, {"object", "dtype=", "*", "copy=", "order=", "subok=", "ndmin=", "ndmax=", "like="});
+  Absent(ndmax, "ndmax");
+  Without(trace, like, "like");
+  ToFlag(trace, subok);
+  const int64_t rank = ToInt(trace, ndmin);
+  if (rank > NPY_MAXDIMS) Reject();
+  const std::optional<DType> requested = ToDType(trace, dtype);
+  const Order layout = ToOrder(trace, order, Order::kKeep);
+  const Operand x = Converted(trace, object, requested, layout, ToCopying(trace, copy, Copying::kAlways));
+  return ToObject(trace, WithRank(x, static_cast<int>(std::max<int64_t>(rank, 0))));
+}
+
+Object* AsArray(Trace& trace, const Arguments& arguments) {
+  const auto [a, dtype, order, device, copy, like] =
+      Bind<6>(arguments, {"a", "dtype=", "order=", "*", "device=", "copy=", "like="});
+  OnCpu(trace, device, like);
+  const std::optional<DType> requested = ToDType(trace, dtype);
+  const Order layout = ToOrder(trace, order, Order::kKeep);
+  return ToObject(trace, Converted(trace, a, requested, layout, ToCopying(trace, copy, Copying::kIfNeeded)));
+}
+
+template <Order kOrder>
+Object* AsContiguous(Trace& trace, const Arguments& arguments) {
+  const auto [a, dtype, like] = Bind<3>(arguments, {"a", "dtype=", "*", "like="});
+  Without(trace, like, "like");
+  return ToObject(trace, WithRank(Converted(trace, a, ToDType(trace, dtype), kOrder, Copying::kIfNeeded), 1));
+}
+
+Object* CopyFunction(Trace& trace, const Arguments& arguments) {
+  const auto [a, order, subok] = Bind<3>(arguments, {"a", "order=", "subok="});
+  ToFlag(trace, subok);
+  return ToObject(trace, Converted(trace, a, std::nullopt, ToOrder(trace, order, Order::kKeep), Copying::kAlways));
+}
+
+Object* CopyMethod(Trace& trace, const Arguments& arguments) {
+  const auto [self, order] = Bind<2>(arguments, {"self", "/", "order="});
+  const Operand x = ToArray(trace, self);
+  return MethodResult(trace, self, Copy(trace, x, x.dtype, ToOrder(trace, order, Order::kC)));
+}
+
+Object* AsTypeMethod(Trace& trace, const Arguments& arguments) {
+  const auto [self, requested, order, casting, subok, copy] =
+      Bind<6>(arguments, {"self", "/", "dtype", "order=", "casting=", "subok=", "copy="});
+  ToFlag(trace, subok);
+  const Operand x = ToArray(trace, self);
+  const DType dtype = ToDType(trace, requested).value_or(DType::kF64);
+  if (!CanCast(x.dtype, dtype, ToCasting(trace, casting, "unsafe"))) Reject();
+  const Order layout = ResolveAny(trace, x.array, ToOrder(trace, order, Order::kKeep));
+  const bool is_kept = !ToFlag(trace, copy, true) && dtype == x.dtype &&
+                       (layout == Order::kKeep || IsContiguous(trace, x.array, layout));
+  return MethodResult(trace, self, is_kept ? x : Copy(trace, x, dtype, layout));
+}
+
+Object* AsTypeFunction(Trace& trace, const Arguments& arguments) {
+  const auto [x, dtype, copy, device] = Bind<4>(arguments, {"x", "dtype", "/", "*", "copy=", "device="});
+  if (!IsNumpyValue(trace, x)) DeclineObject(trace, x);
+  OnCpu(trace, device);
+  Arguments forwarded{{x, dtype}};
+  if (copy != nullptr) forwarded.keywords.push_back({trace.String("copy"), copy});
+  return AsTypeMethod(trace, forwarded);
+}
+
+// Real numbers are their own real part and conjugate.
+Object* Itself(Trace& trace, const Arguments& arguments) {
+  if (arguments.size() != 1 || !arguments.keywords.empty()) Decline("options");
+  if (!IsNumpyValue(trace, arguments[0])) DeclineObject(trace, arguments[0]);
+  return ToOperand(trace, arguments[0]).object;
+}
+
+// Only narrowing a float can warn, which the guards must not do.
+bool ConvertsSilently(PyTypeObject* from, DType to) {
+  if (from == &PyLong_Type || from == &PyFloat_Type) return to != DType::kF32;
+  const std::optional<DType> dtype = from == &PyBool_Type ? DType::kBool : DTypeOfScalarType(from);
+  return dtype && (!IsFloat(*dtype) || to == DType::kBool || to >= *dtype);
+}
+
+Object* CallScalarType(Trace& trace, DType dtype, const Arguments& arguments) {
+  PyObject* type = AsObject(DescrOf(dtype)->typeobj);
+  if (arguments.size() > 1 || !arguments.keywords.empty()) Reject();
+  if (arguments.size() == 1 && ConvertsSilently(trace.TypeOf(arguments[0]), dtype))
+    return FoldWith(trace, type, arguments[0]);
+  if (arguments.size() == 1 && trace.TypeOf(arguments[0]) == &PyComplex_Type) DeclineObject(trace, arguments[0]);
+  if (Object* folded = FoldFixed(trace, type, arguments)) return folded;
+  return ToObject(trace, Unwrap(trace, Converted(trace, arguments[0], dtype, Order::kKeep, Copying::kIfNeeded)));
+}
+
+// Methods that give Python numbers.
+struct Extraction {
+  const char* method;
+  const char* description;
+};
+
+constexpr Extraction kExtractions[] = {
+    {"__float__", "`float()`"},     {"__int__", "`int()`"},     {"__index__", "An index or size"},
+    {"__complex__", "`complex()`"}, {"__round__", "`round()`"}, {"item", "`.item()`"},
+    {"tolist", "`.tolist()`"},
+};
+
+void AddExtractions(ModelTable& table, PyTypeObject* type) {
+  for (const Extraction& extraction : kExtractions) {
+    PyObject* method = PyDict_GetItemString(type->tp_dict, extraction.method);
+    if (method == nullptr) continue;
+    table.Add(method, [method, &extraction](Trace& trace, const Arguments& arguments) -> Object* {
+      if (arguments.size() == 0) return nullptr;
+      if (trace.AsArray(arguments[0]) != nullptr) BreakGraph(BreakKind::kDataDependentValue, extraction.description);
+      // `round` to some digits can overflow, and warn.
+      const bool folds =
+          arguments.size() == 1 && arguments.keywords.empty() && DTypeOfScalarType(trace.TypeOf(arguments[0]));
+      return folds ? trace.FoldCall(trace.Constant(method), arguments) : nullptr;
+    });
+  }
+}
+
+constexpr Binding kBindings[] = {
+    {"array", ArrayModel},
+    {"asarray", AsArray},
+    {"asanyarray", AsArray},
+    {"ascontiguousarray", AsContiguous<Order::kC>},
+    {"asfortranarray", AsContiguous<Order::kF>},
+    {"copy", CopyFunction},
+    {"copy", CopyMethod, Binding::kMethod},
+    {"astype", AsTypeFunction},
+    {"astype", AsTypeMethod, Binding::kMethod | Binding::kFolds},
+    {"real", Itself},
+    {"conj", Itself, Binding::kMethod},
+    {"conjugate", Itself, Binding::kMethod},
+};
+
+}  // namespace
+
+void AddConversions(ModelTable& table) {
+  AddBindings(table, kBindings);
+  AddExtractions(table, &PyArray_Type);
+  AddExtractions(table, &PyGenericArrType_Type);
+  for (DType dtype : kAllDTypes) {
+    AddExtractions(table, DescrOf(dtype)->typeobj);
+    table.Add(AsObject(DescrOf(dtype)->typeobj), [dtype](Trace& trace, const Arguments& arguments) {
+      return Named(absl::StrCat("`np.", std::string(LongName(dtype)), "`"),
+                   [&] { return CallScalarType(trace, dtype, arguments); });
+    });
+  }
+}
+
+Operand Copy(Trace& trace, const Operand& x, DType dtype, Order order) {
+  const Value value = Read(trace, x, dtype);
+  return Fresh(trace, value, x.shape(), OrderLike(trace, x.array, order));
+}
+
+Operand WithRank(const Operand& x, int rank) {
+  return x.rank() >= rank ? x : x.View(InsertAxes(x.array, AllAxes(rank - x.rank())));
+}
+
+}  // namespace suture::numpy

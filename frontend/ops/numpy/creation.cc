@@ -1,0 +1,244 @@
+// Functions that make arrays from sizes and numbers.
+#include "frontend/ops/numpy/functions.h"
+
+namespace suture::numpy {
+namespace {
+
+// What a new array holds.
+enum class Contents : uint8_t { kNothing, kZeros, kOnes };
+
+Object* Filled(Trace& trace, const Operand& array, Contents contents) {
+  if (contents != Contents::kNothing)
+    Write(trace, array, SizeValue(trace.builder(), contents == Contents::kOnes ? 1 : 0));
+  return ToObject(trace, array);
+}
+
+Object* Filled(Trace& trace, const Operand& array, const Operand& value) {
+  CopyTo(trace, array, value, NPY_UNSAFE_CASTING);
+  return ToObject(trace, array);
+}
+
+Operand Blank(Trace& trace, Object* requested, DType dtype, Object* order) {
+  if (trace.IsNone(requested)) DeclineObject(trace, requested);
+  const Shape shape = ToShape(trace, requested);
+  return Allocate(trace, dtype, shape, PlainOrder(Rank(shape), ToOrder(trace, order, Order::kC)));
+}
+
+Operand BlankLike(Trace& trace, Object* model, Object* dtype, Object* order, Object* requested) {
+  const Operand x = ToArray(trace, model);
+  const Shape shape = Given(trace, requested) ? ToShape(trace, requested) : x.shape();
+  Order layout = ResolveAny(trace, x.array, ToOrder(trace, order, Order::kKeep));
+  if (layout == Order::kKeep && Given(trace, requested)) {
+    // The strides of axes of extent 1 would come to matter, and they are not tracked.
+    if (Rank(shape) == x.rank() && !IsContiguous(trace, x.array, Order::kC)) Decline("`shape=` and a strided array");
+    layout = Order::kC;
+  }
+  const Axes axes = layout == Order::kKeep ? OrderLike(trace, x.array, layout) : PlainOrder(Rank(shape), layout);
+  return Allocate(trace, ToDType(trace, dtype).value_or(x.dtype), shape, axes);
+}
+
+template <Contents kContents>
+Object* New(Trace& trace, const Arguments& arguments) {
+  const auto [shape, dtype, order, device, like] =
+      Bind<5>(arguments, {"shape", "dtype=", "order=", "*", "device=", "like="});
+  OnCpu(trace, device, like);
+  return Filled(trace, Blank(trace, shape, ToDType(trace, dtype).value_or(DType::kF64), order), kContents);
+}
+
+template <Contents kContents>
+Object* NewLike(Trace& trace, const Arguments& arguments) {
+  const auto [a, dtype, order, subok, shape, device] =
+      Bind<6>(arguments, {"a", "dtype=", "order=", "subok=", "shape=", "*", "device="});
+  ToFlag(trace, subok);
+  OnCpu(trace, device);
+  return Filled(trace, BlankLike(trace, a, dtype, order, shape), kContents);
+}
+
+Object* Ndarray(Trace& trace, const Arguments& arguments) {
+  const auto [shape, dtype, buffer, offset, strides, order] =
+      Bind<6>(arguments, {"shape", "dtype=", "buffer=", "offset=", "strides=", "order="});
+  Without(trace, buffer, "buffer");
+  Absent(offset, "offset");
+  Without(trace, strides, "strides");
+  Without(trace, order, "order");
+  return ToObject(trace, Blank(trace, shape, ToDType(trace, dtype).value_or(DType::kF64), nullptr));
+}
+
+Object* Full(Trace& trace, const Arguments& arguments) {
+  const auto [shape, fill, dtype, order, device, like] =
+      Bind<6>(arguments, {"shape", "fill_value", "dtype=", "order=", "*", "device=", "like="});
+  OnCpu(trace, device, like);
+  const Operand value = Given(trace, dtype) ? ToOperand(trace, fill) : ToArray(trace, fill);
+  return Filled(trace, Blank(trace, shape, ToDType(trace, dtype).value_or(value.dtype), order), value);
+}
+
+Object* FullLike(Trace& trace, const Arguments& arguments) {
+  const auto [a, fill, dtype, order, subok, shape, device] =
+      Bind<7>(arguments, {"a", "fill_value", "dtype=", "order=", "subok=", "shape=", "*", "device="});
+  ToFlag(trace, subok);
+  OnCpu(trace, device);
+  const Operand array = BlankLike(trace, a, dtype, order, shape);
+  return Filled(trace, array, ToOperand(trace, fill));
+}
+
+Value Positions(Trace& trace, const SymInt& count, DType dtype) {
+  return Cast(trace.builder().Index({count}, AlongAxis(0, 1)), dtype);
+}
+
+// A bound or step of `arange` as a Python number. Narrow NumPy scalars would compute the length in their own dtype.
+Object* ToPythonNumber(Trace& trace, Object* number, bool is_alone) {
+  PyTypeObject* type = trace.TypeOf(number);
+  if (type == &PyLong_Type || type == &PyFloat_Type) return number;
+  if (trace.AsArray(number) != nullptr) BreakGraph(BreakKind::kDataDependentValue, "`np.arange`");
+  const std::optional<DType> dtype = DTypeOfScalarType(type);
+  if (dtype == DType::kF64) return FoldWith(trace, AsObject(&PyFloat_Type), number);
+  if (dtype == DType::kI64 || (is_alone && dtype && IsSigned(*dtype))) return trace.Int(ToSize(trace, number));
+  DeclineObject(trace, number);
+}
+
+// The distance over the step, rounded up.
+SymInt RangeLength(Trace& trace, Object* start, Object* stop, Object* step, bool of_integers) {
+  ShapeEnv& shapes = trace.shapes();
+  if (of_integers) {
+    const int64_t stride = ToInt(trace, step);
+    if (stride == 0) Reject();
+    const SymInt first = ToSize(trace, start);
+    // With so long a step, NumPy's division of floats would round.
+    if (stride > 1 << 20 || stride < -(1 << 20)) return RangeLength(trace, start, stop, step, false);
+    return ResolveRange(shapes, first, ToSize(trace, stop), stride).count;
+  }
+  static PyObject* const ceil = Import("math.ceil");
+  Object* distance = trace.Fold(Operation::kSubtract, {stop, start});
+  Object* steps = trace.Fold(Operation::kTrueDivide, {distance, step});
+  const SymInt length = ToSize(trace, FoldWith(trace, ceil, steps));
+  if (shapes.Decide(length > 0)) return shapes.SpecializeZeroOrOne(length);
+  if (Equals(trace, steps, 0) && !Equals(trace, distance, 0)) Decline("a step that dwarfs the range");
+  return 0;
+}
+
+Object* Arange(Trace& trace, const Arguments& arguments) {
+  auto [start, stop, step, requested, device, like] =
+      Bind<6>(arguments, {"start=", "stop=", "step=", "dtype=", "*", "device=", "like="});
+  OnCpu(trace, device, like);
+  if (!Given(trace, stop) && arguments.size() == 0) Reject();
+  if (!Given(trace, stop)) stop = std::exchange(start, nullptr);
+  stop = ToPythonNumber(trace, stop, start == nullptr && !Given(trace, step));
+  start = start == nullptr ? trace.Int(0) : ToPythonNumber(trace, start, false);
+  step = Given(trace, step) ? ToPythonNumber(trace, step, false) : trace.Int(1);
+
+  const Operands numbers = {ToOperand(trace, start), ToOperand(trace, stop), ToOperand(trace, step)};
+  const bool of_integers = ResultType(numbers) == DType::kI64;
+  const DType dtype = ToDType(trace, requested).value_or(ResultType(numbers));
+  if (dtype == DType::kBool) Decline("`dtype=bool`");
+  for (const Operand& number : numbers) ToArray(trace, number);  // Declines an int that needs another dtype.
+  const SymInt length = RangeLength(trace, start, stop, step, of_integers);
+  if (length == 0) return ToObject(trace, Allocate(trace, dtype, {0}, {0}));
+  if (of_integers && dtype == DType::kI64) {
+    const SymInt first = ToSize(trace, start);
+    return ToObject(trace, Fresh(trace, trace.builder().Index({length}, {{ToSize(trace, step)}, first})));
+  }
+
+  // NumPy stores the first two elements, and goes on by their difference in the dtype.
+  const Value first = Read(trace, numbers[0], dtype);
+  if (length == 1) return ToObject(trace, Fresh(trace, first, {1}, {0}));
+  const Value second = Read(trace, ToOperand(trace, trace.Fold(Operation::kAdd, {start, step})), dtype);
+  const Value later = first + Positions(trace, length, dtype) * (second - first);
+  if (!IsFloat(dtype)) return ToObject(trace, Fresh(trace, later));
+  const Value position = Positions(trace, length, DType::kI64);
+  return ToObject(trace, Fresh(trace, Select(position == 0, first, Select(position == 1, second, later))));
+}
+
+Object* Linspace(Trace& trace, const Arguments& arguments) {
+  const auto [from, to, num, endpoint, retstep, requested, axis, device] =
+      Bind<8>(arguments, {"start", "stop", "num=", "endpoint=", "retstep=", "dtype=", "axis=", "*", "device="});
+  OnCpu(trace, device);
+  Absent(axis, "axis");
+  if (ToFlag(trace, retstep)) Absent(retstep, "retstep");
+  const Operands ends = {ToOperand(trace, from), ToOperand(trace, to)};
+  if (ends[0].rank() != 0 || ends[1].rank() != 0) Decline("arrays as ends");
+  if (ResultType(ends) == DType::kF32) Decline("float32 ends");
+  trace.RequireUntrappedFloatErrors();
+
+  const SymInt count = num == nullptr ? 50 : ToExtent(trace, num);
+  const bool is_closed = ToFlag(trace, endpoint, true);
+  const Value start = Read(trace, ToArray(trace, ends[0]), DType::kF64);
+  const Value stop = Read(trace, ToArray(trace, ends[1]), DType::kF64);
+  const Value position = Positions(trace, count, DType::kF64);
+  const Value span = stop - start;
+  Value points = position * span + start;
+  if (count != 0 && (count != 1 || !is_closed)) {
+    const Value gaps = SizeValue(trace.builder(), is_closed ? count - 1 : count, DType::kF64);
+    const Value step = span / gaps;
+    // A step that underflows is applied in two parts.
+    points = Select(step == 0, position / gaps * span, position * step) + start;
+    if (is_closed) points = Select(position == gaps, stop, points);
+  }
+  const DType dtype = ToDType(trace, requested).value_or(DType::kF64);
+  return ToObject(trace, Fresh(trace, Cast(IsInteger(dtype) ? Apply(Op::kFloor, {points}) : points, dtype)));
+}
+
+// For each element, by how many places it lies above diagonal `k`.
+Value AboveDiagonal(Trace& trace, const Shape& shape, Object* k) {
+  if (k != nullptr && !trace.AsSize(k) && trace.IsPure(k)) DeclineObject(trace, k);
+  return trace.builder().Index(shape, {{-1, 1}, k == nullptr ? 0 : -ToSize(trace, k)});
+}
+
+Object* Eye(Trace& trace, const Arguments& arguments) {
+  const auto [n, m, k, dtype, order, device, like] =
+      Bind<7>(arguments, {"N", "M=", "k=", "dtype=", "order=", "*", "device=", "like="});
+  OnCpu(trace, device, like);
+  const Operand result =
+      Blank(trace, trace.Tuple({n, Given(trace, m) ? m : n}), ToDType(trace, dtype).value_or(DType::kF64), order);
+  Write(trace, result, AboveDiagonal(trace, result.shape(), k) == 0);
+  return ToObject(trace, result);
+}
+
+Object* IdentityMatrix(Trace& trace, const Arguments& arguments) {
+  const auto [n, dtype, like] = Bind<3>(arguments, {"n", "dtype=", "*", "like="});
+  Without(trace, like, "like");
+  return Eye(trace, {{n, n, trace.Int(0), dtype == nullptr ? trace.None() : dtype}});
+}
+
+Object* Tri(Trace& trace, const Arguments& arguments) {
+  const auto [n, m, k, dtype, like] = Bind<5>(arguments, {"N", "M=", "k=", "dtype=", "*", "like="});
+  Without(trace, like, "like");
+  const Operand result =
+      Blank(trace, trace.Tuple({n, Given(trace, m) ? m : n}), ToDType(trace, dtype).value_or(DType::kF64), nullptr);
+  Write(trace, result, AboveDiagonal(trace, result.shape(), k) <= 0);
+  return ToObject(trace, result);
+}
+
+template <bool kUpper>
+Object* Triangle(Trace& trace, const Arguments& arguments) {
+  const auto [m, k] = Bind<2>(arguments, {"m", "k="});
+  const Operand x = ToArray(trace, m);
+  if (x.rank() == 0) Reject();
+  const Value above = AboveDiagonal(trace, {x.shape()[std::max(x.rank() - 2, 0)], x.shape().back()}, k);
+  const Operand zero = Fresh(trace, SizeValue(trace.builder(), 0, x.dtype));
+  return ToObject(trace, Where(trace, Fresh(trace, kUpper ? above >= 0 : above <= 0), x, zero));
+}
+
+constexpr Binding kBindings[] = {
+    {"empty", New<Contents::kNothing>},
+    {"zeros", New<Contents::kZeros>},
+    {"ones", New<Contents::kOnes>},
+    {"full", Full},
+    {"ndarray", Ndarray},
+    {"empty_like", NewLike<Contents::kNothing>},
+    {"zeros_like", NewLike<Contents::kZeros>},
+    {"ones_like", NewLike<Contents::kOnes>},
+    {"full_like", FullLike},
+    {"arange", Arange},
+    {"linspace", Linspace},
+    {"eye", Eye},
+    {"identity", IdentityMatrix},
+    {"tri", Tri},
+    {"triu", Triangle<true>},
+    {"tril", Triangle<false>},
+};
+
+}  // namespace
+
+void AddCreation(ModelTable& table) { AddBindings(table, kBindings); }
+
+}  // namespace suture::numpy

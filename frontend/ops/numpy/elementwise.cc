@@ -1,0 +1,186 @@
+// Elementwise functions that are not ufuncs.
+#include <cmath>
+#include <limits>
+
+#include "frontend/ops/numpy/functions.h"
+
+namespace suture::numpy {
+namespace {
+
+Object* Float(Trace& trace, double value) { return trace.Constant(Ref::Checked(PyFloat_FromDouble(value))); }
+
+Object* WhereModel(Trace& trace, const Arguments& arguments) {
+  const auto [condition, x, y] = Bind<3>(arguments, {"condition", "x=", "y=", "/"});
+  if (x == nullptr) Decline("one argument, whose result has a size that depends on the data");
+  if (y == nullptr) Reject();
+  const Operands operands = {ToArray(trace, condition), ToOperand(trace, x), ToOperand(trace, y)};
+  return ToObject(trace, Where(trace, operands[0], operands[1], operands[2]));
+}
+
+// A Python int that no value of an integer array can pass is no bound, and need not fit.
+bool Bounds(Trace& trace, const Operand& x, Object* bound, Operation side) {
+  if (!Given(trace, bound)) return false;
+  if (!IsInteger(x.dtype) || trace.TypeOf(bound) != &PyLong_Type || Fits(trace, bound, x.dtype)) return true;
+  return trace.IsTrue(trace.Fold(side, {bound, trace.Int(0)}));
+}
+
+Object* Clip(Trace& trace, Object* a, Object* low, Object* high, Object* out) {
+  Operands inputs = {ToArray(trace, a)};
+  const bool has_low = Bounds(trace, inputs[0], low, Operation::kGreater);
+  const bool has_high = Bounds(trace, inputs[0], high, Operation::kLess);
+  if (has_low) inputs.push_back(ToInput(trace, low));
+  if (has_high) inputs.push_back(ToInput(trace, high));
+  const char* ufunc = has_low ? (has_high ? "clip" : "maximum") : (has_high ? "minimum" : "positive");
+  return ToObject(trace, Ufunc(trace, ufunc, inputs, {ToOut(trace, out)}));
+}
+
+// Other keywords go to the ufunc.
+void RequireKeywords(Trace& trace, const Arguments& arguments, std::initializer_list<std::string_view> known) {
+  for (const Arguments::Keyword& keyword : arguments.keywords) {
+    const std::string name = ToText(trace, keyword.name, "");
+    if (std::ranges::count(known, name) == 0) Absent(keyword.value, name.c_str());
+  }
+}
+
+Object* ClipFunction(Trace& trace, const Arguments& arguments) {
+  RequireKeywords(trace, arguments, {"a", "a_min", "a_max", "out", "min", "max"});
+  const auto [a, a_min, a_max, out, min, max] =
+      Bind<6>(arguments, {"a", "a_min=", "a_max=", "out=", "*", "min=", "max="});
+  if (a_min == nullptr && a_max == nullptr) return Clip(trace, a, min, max, out);
+  if (a_min == nullptr || a_max == nullptr || min != nullptr || max != nullptr) Reject();
+  return Clip(trace, a, a_min, a_max, out);
+}
+
+Object* ClipMethod(Trace& trace, const Arguments& arguments) {
+  RequireKeywords(trace, arguments, {"min", "max", "out"});
+  const auto [self, min, max, out] = Bind<4>(arguments, {"self", "/", "min=", "max=", "out="});
+  return Clip(trace, self, min, max, out);
+}
+
+Object* Round(Trace& trace, const Arguments& arguments) {
+  constexpr int kMostExactPowerOfTen = 22;
+  const auto [a, decimals, out] = Bind<3>(arguments, {"a", "decimals=", "out="});
+  Without(trace, out, "out");
+  const Operand x = ToArray(trace, a);
+  const int64_t digits = ToInt(trace, decimals);
+  if (IsInteger(x.dtype) && digits >= 0) return ToObject(trace, Unwrap(trace, Copy(trace, x, x.dtype, Order::kKeep)));
+  if (digits == 0) return ToObject(trace, Ufunc(trace, "rint", {x}));
+  if (!IsFloat(x.dtype) || std::abs(digits) > kMostExactPowerOfTen) Decline("these `decimals=`");
+  trace.RequireUntrappedFloatErrors();
+  const Value value = Read(trace, x);
+  const double scale = std::pow(10.0, static_cast<double>(std::abs(digits)));
+  const Value rounded =
+      digits > 0 ? Apply(Op::kRint, {value * scale}) / scale : Apply(Op::kRint, {value / scale}) * scale;
+  return ToObject(trace, Unwrap(trace, Fresh(trace, rounded, x.shape(), OrderLike(trace, x.array, Order::kAny))));
+}
+
+Object* NanToNum(Trace& trace, const Arguments& arguments) {
+  const auto [a, copy, nan, posinf, neginf] = Bind<5>(arguments, {"x", "copy=", "nan=", "posinf=", "neginf="});
+  if (!ToFlag(trace, copy, true)) Decline("`copy=False`");
+  const Operand x = ToArray(trace, a);
+  const Operand result = Copy(trace, x, x.dtype, Order::kKeep);
+  if (IsFloat(x.dtype)) {
+    const Value value = Read(trace, x);
+    const auto stand_in = [&](Object* given, double otherwise) {
+      if (given == nullptr) return Like(value, otherwise);
+      const Operand number = ToOperand(trace, given);
+      if (number.rank() != 0) Decline("an array of replacements");
+      return Read(trace, number, x.dtype);
+    };
+    const double largest =
+        x.dtype == DType::kF32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+    Value finite = Select(IsNan(value), stand_in(nan, 0), value);
+    finite = Select(value == INFINITY, stand_in(Given(trace, posinf) ? posinf : nullptr, largest), finite);
+    finite = Select(value == -INFINITY, stand_in(Given(trace, neginf) ? neginf : nullptr, -largest), finite);
+    Write(trace, result, finite);
+  }
+  return ToObject(trace, Unwrap(trace, result));
+}
+
+// NumPy warns of one that is not finite.
+Object* ToTolerance(Trace& trace, Object* given, double otherwise) {
+  if (given == nullptr) return Float(trace, otherwise);
+  if (trace.TypeOf(given) != &PyFloat_Type && trace.TypeOf(given) != &PyLong_Type) DeclineObject(trace, given);
+  Object* magnitude = trace.Fold(Operation::kAbsolute, {given});
+  if (!trace.IsTrue(trace.Fold(Operation::kLess, {magnitude, Float(trace, INFINITY)})))
+    Decline("a tolerance that is not finite");
+  return given;
+}
+
+Object* IsClose(Trace& trace, const Arguments& arguments) {
+  const auto [a, b, rtol, atol, equal_nan] = Bind<5>(arguments, {"a", "b", "rtol=", "atol=", "equal_nan="});
+  const auto call = [&](std::string_view ufunc, const Operands& inputs) { return Ufunc(trace, ufunc, inputs); };
+  Object* relative = ToTolerance(trace, rtol, 1e-5);
+  Object* absolute = ToTolerance(trace, atol, 1e-8);
+  const Operand x = ToOperand(trace, a);
+  const bool is_python_number =
+      trace.TypeOf(b) == &PyBool_Type || trace.TypeOf(b) == &PyLong_Type || trace.TypeOf(b) == &PyFloat_Type;
+  Operand y = ToOperand(trace, is_python_number ? FoldWith(trace, AsObject(&PyFloat_Type), b) : b);
+  if (!IsFloat(y.dtype)) y = Copy(trace, y, DType::kF64, Order::kKeep);
+
+  // Python computes it for a Python number, and it stays weak.
+  const auto allowance = [&] {
+    if (!y.is_weak()) {
+      return call("add",
+                  {ToOperand(trace, absolute), call("multiply", {ToOperand(trace, relative), call("absolute", {y})})});
+    }
+    Object* scaled = trace.Fold(Operation::kMultiply, {relative, trace.Fold(Operation::kAbsolute, {y.object})});
+    return ToOperand(trace, trace.Fold(Operation::kAdd, {absolute, scaled}));
+  };
+  const Operand distance = call("absolute", {call("subtract", {x, y})});
+  const Operand within = call("less_equal", {distance, allowance()});
+  const Operand near = call("bitwise_and", {within, call("isfinite", {y})});
+  const Operand close = call("bitwise_or", {near, call("equal", {x, y})});
+  if (!ToFlag(trace, equal_nan)) return ToObject(trace, close);
+  return ToObject(trace, call("bitwise_or", {close, call("bitwise_and", {call("isnan", {x}), call("isnan", {y})})}));
+}
+
+Object* Diff(Trace& trace, const Arguments& arguments) {
+  constexpr int64_t kHighestOrder = 8;
+  const auto [a, n, axis, prepend, append] = Bind<5>(arguments, {"a", "n=", "axis=", "prepend=", "append="});
+  Absent(prepend, "prepend");
+  Absent(append, "append");
+  const int64_t order = ToInt(trace, n, 1);
+  if (order == 0) return a;
+  if (order < 0) Reject();
+  if (order > kHighestOrder) Decline("so high an order");
+  Operand x = ToArray(trace, a);
+  const int along = ToAxis(trace, axis, x.rank(), -1);
+  for (int64_t i = 0; i < order; ++i) {
+    const SymInt count = ResolveRange(trace.shapes(), 1, x.shape()[along], 1).count;
+    const Operands sides = {x.View(Slice(x.array, along, {1, count})), x.View(Slice(x.array, along, {0, count}))};
+    x = Ufunc(trace, x.dtype == DType::kBool ? "not_equal" : "subtract", sides);
+  }
+  return ToObject(trace, x);
+}
+
+constexpr Binding kBindings[] = {
+    {"where", WhereModel},
+    {"clip", ClipFunction, Binding::kFunction | Binding::kFolds},
+    {"clip", ClipMethod, Binding::kMethod | Binding::kFolds},
+    {"round", Round, Binding::kBoth | Binding::kFolds},
+    {"around", Round, Binding::kFunction | Binding::kFolds},
+    {"nan_to_num", NanToNum},
+    {"isclose", IsClose},
+    {"diff", Diff},
+};
+
+}  // namespace
+
+void AddElementwise(ModelTable& table) { AddBindings(table, kBindings); }
+
+Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const Operand& no) {
+  const Operands operands = {condition, yes, no};
+  const Shape shape = CommonShape(trace, operands);
+  const DType dtype = ResultType({yes, no});
+  const auto choice = [&](const Operand& x) {
+    // Unlike a ufunc, it converts a Python number from its default dtype, and lets an int wrap.
+    return Stretch(Read(trace, ToArray(trace, x), dtype), shape);
+  };
+  const Value chosen = Stretch(Read(trace, condition, DType::kBool), shape);
+  const Value first = choice(yes);
+  const Value value = Select(chosen, first, choice(no));
+  return Fresh(trace, value, shape, IterationOrder(trace, operands, Rank(shape)));
+}
+
+}  // namespace suture::numpy

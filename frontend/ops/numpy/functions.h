@@ -1,0 +1,53 @@
+// What the files of this folder ask of each other: each adds its models, and a few lend an operation.
+#pragma once
+
+#include "frontend/ops/numpy/ufuncs.h"
+
+namespace suture::numpy {
+
+// conversion.cc
+void AddConversions(ModelTable& table);
+Operand Copy(Trace& trace, const Operand& x, DType dtype, Order order);
+// With leading axes of extent 1, up to `rank` in all.
+Operand WithRank(const Operand& x, int rank);
+
+// creation.cc
+void AddCreation(ModelTable& table);
+
+// elementwise.cc
+void AddElementwise(ModelTable& table);
+Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const Operand& no);
+
+// indexing.cc
+void AddAssignments(ModelTable& table);
+Object* GetItem(Trace& trace, Object* array, Object* index);
+void SetItem(Trace& trace, Object* array, Object* index, Object* value);
+// `np.copyto`, without `where=`.
+void CopyTo(Trace& trace, const Operand& target, const Operand& source, NPY_CASTING casting);
+
+// joining.cc
+void AddJoining(ModelTable& table);
+
+// products.cc
+void AddProducts(ModelTable& table);
+Operand Matmul(Trace& trace, const Operand& a, const Operand& b);
+
+// queries.cc
+void AddQueries(ModelTable& table);
+Object* ShapeTuple(Trace& trace, const Shape& shape);
+
+// reductions.cc
+void AddReductions(ModelTable& table);
+Object* ReduceWithUfunc(Trace& trace, std::string_view ufunc, const Arguments& arguments);
+
+// reshaping.cc
+void AddReshaping(ModelTable& table);
+// These count the elements in row-major order.
+Operand Reshape(Trace& trace, const Operand& x, const Shape& shape);
+Operand CopyReshaped(Trace& trace, const Operand& x, const Shape& shape);
+inline Operand Flattened(Trace& trace, const Operand& x) { return Reshape(trace, x, {ElementCount(x.shape())}); }
+Operand Transposed(const Operand& x);
+Operand SwapAxes(const Operand& x, int a, int b);
+Operand AtLeast(const Operand& x, int rank);
+
+}  // namespace suture::numpy

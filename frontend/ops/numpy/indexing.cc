@@ -1,0 +1,156 @@
+// Basic indexing, and assignment.
+#include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/functions.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::numpy {
+namespace {
+
+struct Selection {
+  Array array;
+  bool is_element;  // Picked by integers alone, one for each axis.
+};
+
+bool IsEllipsis(Trace& trace, Object* object) { return trace.TypeOf(object) == Py_TYPE(Py_Ellipsis); }
+
+void RequireBasic(Trace& trace, Object* item) {
+  PyTypeObject* type = trace.TypeOf(item);
+  const ArrayValue* array = trace.AsArray(item);
+  const bool is_mask =
+      type == &PyBool_Type || type == &PyBoolArrType_Type || (array != nullptr && array->array.dtype() == DType::kBool);
+  if (is_mask) Decline("a boolean mask");
+  if ((array != nullptr && array->array.rank() > 0) || PlainItems(trace, item) != nullptr)
+    Decline("an array of indices");
+}
+
+Progression ToProgression(Trace& trace, const Objects& parts, const SymInt& extent) {
+  const auto bound = [&](Object* part) {
+    return Given(trace, part) ? std::optional(ToSize(trace, part)) : std::nullopt;
+  };
+  const int64_t step = Given(trace, parts[2]) ? ToInt(trace, parts[2]) : 1;
+  if (step == 0) Reject();
+  const std::optional<SymInt> start = bound(parts[0]);
+  return ResolveSlice(trace.shapes(), extent, start, bound(parts[1]), step);
+}
+
+Selection Subscript(Trace& trace, Array array, Object* index) {
+  const Objects items = trace.TypeOf(index) == &PyTuple_Type ? OneOrMany(trace, index) : Objects{index};
+  int unnamed = array.rank();
+  int ellipses = 0;
+  for (Object* item : items) {
+    RequireBasic(trace, item);
+    ellipses += IsEllipsis(trace, item) ? 1 : 0;
+    unnamed -= IsEllipsis(trace, item) || trace.IsNone(item) ? 0 : 1;
+  }
+  if (unnamed < 0 || ellipses > 1) Reject();
+
+  int axis = 0;
+  for (Object* item : items) {
+    if (IsEllipsis(trace, item)) {
+      axis += unnamed;
+    } else if (trace.IsNone(item)) {
+      array = InsertAxes(array, {axis++});
+    } else if (const std::optional<Objects> parts = SliceParts(trace, item)) {
+      array = Slice(array, axis, ToProgression(trace, *parts, array.shape[axis]));
+      ++axis;
+    } else {
+      const std::optional<SymInt> position = ResolveIndex(trace.shapes(), array.shape[axis], ToSize(trace, item));
+      if (!position) Reject();
+      array = Pick(array, axis, *position);
+    }
+  }
+  return {array, array.rank() == 0 && ellipses == 0};
+}
+
+// For a Python container, indexed by something of NumPy's.
+[[noreturn]] void DeclineContainer(Trace& trace, Object* container, Object* index) {
+  if (trace.AsArray(index) != nullptr) BreakGraph(BreakKind::kDataDependentValue, "An index");
+  Decline(absl::StrCat("a `", trace.TypeOf(container)->tp_name, "` and a NumPy value"));
+}
+
+// An array that is assigned may have more axes than its target, if they lead and have extent 1.
+Operand WithoutExcessAxes(const Operand& source, int rank) {
+  Axes excess;
+  for (int axis = 0; axis < source.rank() - rank && source.shape()[axis] == 1; ++axis) excess.push_back(axis);
+  return excess.empty() ? source : source.View(DropAxes(source.array, excess));
+}
+
+bool SameElements(const Array& a, const Array& b) {
+  return a.storage == b.storage && a.shape == b.shape && Normalize(a.address, a.shape) == Normalize(b.address, b.shape);
+}
+
+void Assign(Trace& trace, const Operand& target, Object* value, bool is_element) {
+  const bool is_nested = PlainItems(trace, value) != nullptr;
+  const Operand source = is_nested ? FromNested(trace, value, target.dtype) : ToOperand(trace, value);
+  if (is_element && source.rank() > 0) {
+    if (ElementCount(source.shape()) == 1) Decline("a sequence in place of one element");
+    Reject();
+  }
+  if (is_nested && source.rank() > target.rank()) Reject();
+  // `x[i:j] += y` ends by assigning the slice to itself.
+  if (SameElements(source.array, target.array)) return;
+  Write(trace, target, ReadForAssignment(trace, WithoutExcessAxes(source, target.rank()), target.dtype));
+}
+
+Value ReadForCopy(Trace& trace, const Operand& target, const Operand& source, NPY_CASTING casting) {
+  if (source.is_weak() && casting == NPY_NO_CASTING) Decline("a Python number and this `casting=`");
+  const DType dtype = source.is_weak() ? ResultType({target, source}) : source.dtype;
+  if (!CanCast(dtype, target.dtype, casting)) Reject();
+  return Convert(trace, Read(trace, WithoutExcessAxes(source, target.rank()), dtype), target.dtype);
+}
+
+Object* CopyToModel(Trace& trace, const Arguments& arguments) {
+  const auto [dst, src, casting, where] = Bind<4>(arguments, {"dst", "src", "casting=", "where="});
+  const Operand target = ToTarget(trace, dst);
+  const Value value = ReadForCopy(trace, target, ToOperand(trace, src), ToCasting(trace, casting, "same_kind"));
+  if (where == nullptr) {
+    Write(trace, target, value);
+    return trace.None();
+  }
+  const Operand mask = ToOperand(trace, where);
+  if (mask.dtype != DType::kBool) Decline("a `where=` that is not boolean");
+  for (const Shape& shape : {mask.shape(), value.shape()}) {
+    if (!BroadcastsTo(trace.shapes(), shape, target.shape())) Reject();
+  }
+  const Value chosen = Stretch(Read(trace, mask), target.shape());
+  Write(trace, target, Select(chosen, Stretch(value, target.shape()), Read(trace, target)));
+  return trace.None();
+}
+
+Object* Fill(Trace& trace, const Arguments& arguments) {
+  const auto [self, value] = Bind<2>(arguments, {"self", "value", "/"});
+  const Operand target = ToArray(trace, self);
+  if (!target.writeable) Reject();
+  Assign(trace, target, value, /*is_element=*/true);
+  return trace.None();
+}
+
+constexpr Binding kBindings[] = {
+    {"copyto", CopyToModel},
+    {"fill", Fill, Binding::kMethod},
+};
+
+}  // namespace
+
+void AddAssignments(ModelTable& table) { AddBindings(table, kBindings); }
+
+Object* GetItem(Trace& trace, Object* array, Object* index) {
+  if (!IsNumpyValue(trace, array)) DeclineContainer(trace, array, index);
+  const Operand x = ToArray(trace, array);
+  const Selection selection = Subscript(trace, x.array, index);
+  const Operand view = x.View(selection.array);
+  return ToObject(trace, selection.is_element ? Unwrap(trace, view) : view);
+}
+
+void SetItem(Trace& trace, Object* array, Object* index, Object* value) {
+  if (!IsNumpyValue(trace, array)) DeclineContainer(trace, array, index);
+  const Operand target = ToTarget(trace, array);
+  const Selection selection = Subscript(trace, target.array, index);
+  Assign(trace, target.View(selection.array), value, selection.is_element);
+}
+
+void CopyTo(Trace& trace, const Operand& target, const Operand& source, NPY_CASTING casting) {
+  Write(trace, target, ReadForCopy(trace, target, source, casting));
+}
+
+}  // namespace suture::numpy

@@ -1,0 +1,216 @@
+// Functions that put arrays together, take them apart, or repeat them.
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/functions.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::numpy {
+namespace {
+
+constexpr int64_t kMostPieces = 256;
+
+void RequireFewPieces(int64_t count) {
+  if (count > kMostPieces) Decline(absl::StrCat("more than ", kMostPieces, " pieces"));
+}
+
+Operands ToPieces(Trace& trace, Object* sequence) {
+  if (PlainItems(trace, sequence) == nullptr) DeclineObject(trace, sequence);
+  const Objects items = OneOrMany(trace, sequence);
+  if (items.empty()) Reject();
+  RequireFewPieces(std::ssize(items));
+  Operands pieces;
+  for (Object* item : items) pieces.push_back(ToArray(trace, item));
+  return pieces;
+}
+
+Object* Join(Trace& trace, const Operands& pieces, int64_t requested_axis, Object* dtype, Object* casting) {
+  const int axis = NormalizeAxis(requested_axis, pieces[0].rank());
+  Shape shape = pieces[0].shape();
+  SymInt length = 0;
+  for (const Operand& piece : pieces) {
+    if (piece.rank() != Rank(shape)) Reject();
+    if (!SameShape(trace.shapes(), WithoutAxes(shape, {axis}), WithoutAxes(piece.shape(), {axis}))) Reject();
+    length = length + piece.shape()[axis];
+  }
+  shape[axis] = trace.shapes().SpecializeZeroOrOne(length);
+
+  const Operand result =
+      Allocate(trace, ToDType(trace, dtype).value_or(ResultType(pieces)), shape, JoiningOrder(trace, pieces));
+  const NPY_CASTING rule = ToCasting(trace, casting, "same_kind");
+  SymInt start = 0;
+  for (const Operand& piece : pieces) {
+    CopyTo(trace, result.View(Slice(result.array, axis, {start, piece.shape()[axis]})), piece, rule);
+    start = start + piece.shape()[axis];
+  }
+  return ToObject(trace, result);
+}
+
+Object* Concatenate(Trace& trace, const Arguments& arguments) {
+  const auto [arrays, axis, out, dtype, casting] =
+      Bind<5>(arguments, {"arrays", "/", "axis=", "out=", "*", "dtype=", "casting="});
+  Without(trace, out, "out");
+  Operands pieces = ToPieces(trace, arrays);
+  if (axis == nullptr || !trace.IsNone(axis)) return Join(trace, pieces, ToInt(trace, axis), dtype, casting);
+  for (Operand& piece : pieces) {
+    if (piece.rank() == 0) Decline("`axis=None` and a scalar");  // Which may be weak here.
+    piece = Flattened(trace, piece);
+  }
+  return Join(trace, pieces, 0, dtype, casting);
+}
+
+Object* Stack(Trace& trace, const Arguments& arguments) {
+  const auto [arrays, axis, out, dtype, casting] =
+      Bind<5>(arguments, {"arrays", "axis=", "out=", "*", "dtype=", "casting="});
+  Without(trace, out, "out");
+  Operands pieces = ToPieces(trace, arrays);
+  const int added = ToAxis(trace, axis, pieces[0].rank() + 1);
+  for (Operand& piece : pieces) {
+    if (piece.rank() < added) Reject();
+    piece = piece.View(InsertAxes(piece.array, {added}));
+  }
+  return Join(trace, pieces, added, dtype, casting);
+}
+
+// `hstack`, `vstack` and `dstack` first give each piece one, two or three axes.
+template <int kRank>
+Object* StackAtLeast(Trace& trace, const Arguments& arguments) {
+  const auto [arrays, dtype, casting] = Bind<3>(arguments, {"tup", "*", "dtype=", "casting="});
+  if (kRank == 3 && (dtype != nullptr || casting != nullptr)) Reject();
+  Operands pieces = ToPieces(trace, arrays);
+  for (Operand& piece : pieces) piece = AtLeast(piece, kRank);
+  const int axis = kRank == 3 ? 2 : kRank == 1 && pieces[0].rank() > 1 ? 1 : 0;
+  return Join(trace, pieces, axis, dtype, casting);
+}
+
+Object* ColumnStack(Trace& trace, const Arguments& arguments) {
+  Operands pieces = ToPieces(trace, Bind<1>(arguments, {"tup"})[0]);
+  for (Operand& piece : pieces) {
+    if (piece.rank() < 2) piece = Transposed(WithRank(piece, 2));
+  }
+  return Join(trace, pieces, 1, nullptr, nullptr);
+}
+
+// Where each piece starts, and the last one ends.
+std::vector<SymInt> SplitPoints(Trace& trace, Object* sections, const SymInt& length, bool evenly) {
+  std::vector<SymInt> points = {0};
+  if (PlainItems(trace, sections) != nullptr) {
+    for (Object* point : OneOrMany(trace, sections)) points.push_back(ToSize(trace, point));
+    points.push_back(length);
+    return points;
+  }
+  if (trace.TypeOf(sections) == &PyFloat_Type) DeclineObject(trace, sections);
+  const int64_t count = ToInt(trace, sections);
+  if (count <= 0) Reject();
+  RequireFewPieces(count);
+  const int64_t longer = trace.shapes().Specialize(Mod(length, count));
+  if (evenly && longer != 0) Reject();
+  for (int64_t i = 0; i < count; ++i) points.push_back(points.back() + FloorDiv(length, count) + (i < longer ? 1 : 0));
+  return points;
+}
+
+template <bool kEvenly>
+Object* Split(Trace& trace, const Arguments& arguments) {
+  const auto [ary, sections, axis] = Bind<3>(arguments, {"ary", "indices_or_sections", "axis="});
+  if (trace.TypeOf(ary) != &PyArray_Type) DeclineObject(trace, ary);
+  const Operand x = ToArray(trace, ary);
+  const int along = ToAxis(trace, axis, x.rank());
+  const std::vector<SymInt> points = SplitPoints(trace, sections, x.shape()[along], kEvenly);
+  Objects pieces;
+  for (size_t i = 1; i < points.size(); ++i) {
+    const Progression indices = ResolveSlice(trace.shapes(), x.shape()[along], points[i - 1], points[i], 1);
+    pieces.push_back(ToObject(trace, x.View(Slice(x.array, along, indices))));
+  }
+  return trace.List(pieces);
+}
+
+// Copies `source` to `target`, `shift` places further along `axis` and around its end.
+void WriteRolled(Trace& trace, const Operand& target, const Operand& source, int axis, const SymInt& shift) {
+  ShapeEnv& shapes = trace.shapes();
+  const SymInt& length = source.shape()[axis];
+  if (length == 0) return;
+  const SymInt wrapped = ResolveIndex(shapes, length, shift).value_or(Mod(shift, length));
+  const SymInt tail = shapes.SpecializeZeroOrOne(wrapped);
+  const SymInt head = shapes.SpecializeZeroOrOne(length - tail);
+  const auto move = [&](const SymInt& from, const SymInt& to, const SymInt& count) {
+    Write(trace, target.View(Slice(target.array, axis, {to, count})),
+          trace.arrays().Read(Slice(source.array, axis, {from, count})));
+  };
+  move(head, 0, tail);
+  move(0, tail, head);
+}
+
+Object* Roll(Trace& trace, const Arguments& arguments) {
+  const auto [a, shift, axis] = Bind<3>(arguments, {"a", "shift", "axis="});
+  Operand x = ToArray(trace, a);
+  const Objects shifts = OneOrMany(trace, shift);
+  const Objects axes = Given(trace, axis) ? OneOrMany(trace, axis) : Objects{trace.Int(0)};
+  if (shifts.empty() || axes.empty()) Decline("no shifts");
+  if (shifts.size() != axes.size() && shifts.size() != 1 && axes.size() != 1) Reject();
+  const Shape shape = x.shape();
+  if (!Given(trace, axis)) x = Flattened(trace, x);
+  const Axes order = OrderLike(trace, x.array, Order::kKeep);
+  for (size_t i = 0; i < std::max(shifts.size(), axes.size()); ++i) {
+    Object* places = shifts[i % shifts.size()];
+    if (!trace.AsSize(places) && trace.IsPure(places)) DeclineObject(trace, places);
+    const Operand rolled = Allocate(trace, x.dtype, x.shape(), order);
+    const int along = ToAxis(trace, axes[i % axes.size()], x.rank());
+    WriteRolled(trace, rolled, x, along, ToSize(trace, places));
+    x = rolled;
+  }
+  return ToObject(trace, Given(trace, axis) ? x : Reshape(trace, x, shape));
+}
+
+// Repeats each element, or the whole of each axis, as often as `counts` say.
+Operand Repeated(Trace& trace, const Operand& x, const Shape& counts, bool each_element) {
+  Shape spread;
+  Shape shape;
+  Axes places;
+  for (int axis : AllAxes(x.rank())) {
+    places.push_back(2 * axis + (each_element ? 0 : 1));
+    spread.insert(spread.end(), {counts[axis], counts[axis]});
+    spread[places.back()] = x.shape()[axis];
+    shape.push_back(x.shape()[axis] * counts[axis]);
+  }
+  return CopyReshaped(trace, x.View(x.array.View(spread, MapAxes(places, Rank(spread)))), shape);
+}
+
+Object* Repeat(Trace& trace, const Arguments& arguments) {
+  const auto [a, repeats, axis] = Bind<3>(arguments, {"a", "repeats", "axis="});
+  Operand x = ToArray(trace, a);
+  if (!Given(trace, axis) || x.rank() == 0) x = Flattened(trace, x);
+  if (!trace.AsSize(repeats) && trace.IsPure(repeats)) DeclineObject(trace, repeats);
+  Shape counts(x.rank(), 1);
+  const int along = Given(trace, axis) ? ToAxis(trace, axis, x.rank()) : 0;
+  counts[along] = ToExtent(trace, repeats);
+  return ToObject(trace, Repeated(trace, x, counts, /*each_element=*/true));
+}
+
+Object* Tile(Trace& trace, const Arguments& arguments) {
+  const auto [a, reps] = Bind<2>(arguments, {"A", "reps"});
+  Shape counts = ToShape(trace, reps);
+  const Operand x = ToArray(trace, a);
+  if (ElementCount(counts) == 1) return ToObject(trace, WithRank(Copy(trace, x, x.dtype, Order::kKeep), Rank(counts)));
+  counts.insert(counts.begin(), std::max(x.rank() - Rank(counts), 0), 1);
+  return ToObject(trace, Repeated(trace, WithRank(x, Rank(counts)), counts, /*each_element=*/false));
+}
+
+constexpr Binding kBindings[] = {
+    {"concatenate", Concatenate},
+    {"stack", Stack},
+    {"hstack", StackAtLeast<1>},
+    {"vstack", StackAtLeast<2>},
+    {"dstack", StackAtLeast<3>},
+    {"column_stack", ColumnStack},
+    {"split", Split<true>},
+    {"array_split", Split<false>},
+    {"roll", Roll},
+    {"repeat", Repeat, Binding::kBoth},
+    {"tile", Tile},
+};
+
+}  // namespace
+
+void AddJoining(ModelTable& table) { AddBindings(table, kBindings); }
+
+}  // namespace suture::numpy

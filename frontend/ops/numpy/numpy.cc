@@ -1,0 +1,204 @@
+#include "frontend/ops/numpy/numpy.h"
+
+#include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/functions.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::numpy {
+namespace {
+
+struct Operator {
+  Operation operation;
+  std::string_view ufunc;
+  const char* function;  // Of the `operator` module.
+};
+
+constexpr Operator kOperators[] = {
+    {Operation::kAdd, "add", "add"},
+    {Operation::kSubtract, "subtract", "sub"},
+    {Operation::kMultiply, "multiply", "mul"},
+    {Operation::kTrueDivide, "divide", "truediv"},
+    {Operation::kFloorDivide, "floor_divide", "floordiv"},
+    {Operation::kRemainder, "remainder", "mod"},
+    {Operation::kPower, "power", "pow"},
+    {Operation::kShiftLeft, "left_shift", "lshift"},
+    {Operation::kShiftRight, "right_shift", "rshift"},
+    {Operation::kAnd, "bitwise_and", "and_"},
+    {Operation::kOr, "bitwise_or", "or_"},
+    {Operation::kXor, "bitwise_xor", "xor"},
+    {Operation::kLess, "less", "lt"},
+    {Operation::kLessEqual, "less_equal", "le"},
+    {Operation::kEqual, "equal", "eq"},
+    {Operation::kNotEqual, "not_equal", "ne"},
+    {Operation::kGreater, "greater", "gt"},
+    {Operation::kGreaterEqual, "greater_equal", "ge"},
+    {Operation::kNegative, "negative", "neg"},
+    {Operation::kPositive, "positive", "pos"},
+    {Operation::kInvert, "invert", "invert"},
+    {Operation::kAbsolute, "absolute", "abs"},
+};
+
+std::string NameOf(Operation operation) {
+  switch (operation) {
+    case Operation::kNegative: return "`-`";
+    case Operation::kPositive: return "`+`";
+    case Operation::kInvert: return "`~`";
+    case Operation::kAbsolute: return "`abs()`";
+    case Operation::kTruth: return "`bool()`";
+    case Operation::kLength: return "`len()`";
+    case Operation::kGetItem: return "indexing";
+    case Operation::kSetItem: return "assignment";
+    default: break;
+  }
+  const OperationInfo& info = Info(operation);
+  return absl::StrCat("`", info.is_binary_operator() ? info.symbol : info.method, "`");
+}
+
+bool IsSequence(Trace& trace, Object* object) {
+  return PlainItems(trace, object) != nullptr || trace.TypeOf(object) == &PyUnicode_Type ||
+         trace.TypeOf(object) == &PyBytes_Type;
+}
+
+// `**` departs from `np.power` in two ways. An array is squared, which keeps a bool narrow, and scalars have no
+// shortcut for 0.5.
+std::optional<Operand> PowerOperator(Trace& trace, const Operands& inputs, const UfuncOptions& options) {
+  const Operand& base = inputs[0];
+  const Operand& exponent = inputs[1];
+  if (base.is_array() && base.dtype == DType::kBool && exponent.is_weak() && IsInteger(exponent.dtype) &&
+      Equals(trace, exponent.object, 2)) {
+    return Ufunc(trace, "square", {base}, options);
+  }
+  // Scalars of which neither has the result's dtype are handed to the ufunc.
+  const DType dtype = ResultType(inputs);
+  const auto leads = [&](const Operand& x) { return !x.is_weak() && x.dtype == dtype; };
+  if (base.is_array() || exponent.is_array() || !IsFloat(dtype) || std::ranges::none_of(inputs, leads))
+    return std::nullopt;
+  trace.RequireUntrappedFloatErrors();
+  if (exponent.is_weak() && Equals(trace, exponent.object, 2)) trace.Fix(exponent.object);
+  const Value x = Read(trace, base, dtype);
+  return Unwrap(trace, Fresh(trace, Power(x, Read(trace, exponent, dtype))));
+}
+
+Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands) {
+  const Operation plain = NotInPlace(operation);
+  const auto* found = std::ranges::find(kOperators, plain, &Operator::operation);
+  if (found == std::end(kOperators)) Decline("an array");
+  const bool compares = Info(operation).kind == OperationInfo::Kind::kComparison;
+  const bool has_array = std::ranges::any_of(operands, [&](Object* x) { return trace.TypeOf(x) == &PyArray_Type; });
+  const bool has_sequence = std::ranges::any_of(operands, [&](Object* x) { return IsSequence(trace, x); });
+
+  // A sequence has its own meanings: `*` repeats, `%` formats and `+=` extends.
+  if (IsInPlace(operation) && IsSequence(trace, operands[0])) DeclineObject(trace, operands[0]);
+  if (has_sequence && !has_array && (plain == Operation::kMultiply || plain == Operation::kRemainder)) {
+    Decline("a NumPy scalar and a sequence");
+  }
+  if (!has_sequence && std::ranges::all_of(operands, [&](Object* x) { return trace.IsPure(x); })) {
+    const auto is_range = [&](Object* x) { return trace.TypeOf(x) == &PyRange_Type; };
+    if (std::ranges::any_of(operands, is_range)) Decline("a range");
+    if (compares) return trace.Fold(operation, operands);
+    if (Object* folded = FoldFixed(trace, Import(absl::StrCat("_operator.", found->function)), {operands}))
+      return folded;
+  }
+
+  UfuncOptions options;
+  if (IsInPlace(operation) && trace.TypeOf(operands[0]) == &PyArray_Type) options.out = ToTarget(trace, operands[0]);
+  const bool takes_anything = plain == Operation::kEqual || plain == Operation::kNotEqual;
+  if (plain == Operation::kRemainder && trace.TypeOf(operands[0]) == &PyUnicode_Type) Decline("a format string");
+  Operands inputs;
+  for (Object* x : operands) inputs.push_back(takes_anything ? ToOperand(trace, x) : ToInput(trace, x));
+  if (plain == Operation::kPower) {
+    if (const std::optional<Operand> power = PowerOperator(trace, inputs, options)) return ToObject(trace, *power);
+  }
+  return ToObject(trace, Ufunc(trace, found->ufunc, std::move(inputs), options));
+}
+
+Object* TruthOf(Trace& trace, Object* object) {
+  if (trace.IsPure(object)) return trace.Fold(Operation::kTruth, {object});
+  if (ElementCount(ToOperand(trace, object).shape()) != 1) Reject();
+  BreakGraph(BreakKind::kDataDependentBranch);
+}
+
+Object* Length(Trace& trace, Object* object) {
+  const Operand x = ToOperand(trace, object);
+  if (x.rank() == 0) Reject();
+  return trace.Int(x.shape()[0]);
+}
+
+Object* DivMod(Trace& trace, const Arguments& arguments) {
+  if (arguments.size() != 2 || !arguments.keywords.empty()) Decline("`out=` or other options");
+  return trace.Tuple({ApplyOperator(trace, Operation::kFloorDivide, arguments.positional),
+                      ApplyOperator(trace, Operation::kRemainder, arguments.positional)});
+}
+
+Object* DivModUfunc(Trace& trace, const Arguments& arguments) {
+  if (std::ranges::none_of(arguments.positional, [&](Object* x) { return IsNumpyValue(trace, x); }))
+    Decline("Python numbers");
+  return DivMod(trace, arguments);
+}
+
+Object* ReflectedDivMod(Trace& trace, const Arguments& arguments) {
+  const auto [self, other] = Bind<2>(arguments, {"self", "other", "/"});
+  return DivMod(trace, {{other, self}});
+}
+
+void AddDivMod(ModelTable& table) {
+  static constexpr Binding kUfunc[] = {{"divmod", DivModUfunc}};
+  AddBindings(table, kUfunc);
+  const auto add = [&](PyTypeObject* type) {
+    for (const Binding& method : {Binding{"__divmod__", DivMod}, Binding{"__rdivmod__", ReflectedDivMod}}) {
+      table.Add(GetAttribute(AsObject(type), method.name).release(),
+                [method](Trace& trace, const Arguments& arguments) {
+                  return Named("`divmod()`", [&] { return method.model(trace, arguments); });
+                });
+    }
+  };
+  add(&PyArray_Type);
+  for (DType dtype : kAllDTypes) add(DescrOf(dtype)->typeobj);
+}
+
+}  // namespace
+
+void AddModels(ModelTable& table) {
+  for (const auto add : {AddUfuncs, AddDivMod, AddElementwise, AddReductions, AddAssignments, AddReshaping, AddJoining,
+                         AddConversions, AddCreation, AddProducts, AddQueries}) {
+    add(table);
+  }
+}
+
+Object* Apply(Trace& trace, Operation operation, const Objects& operands) {
+  return Named(NameOf(operation), [&] {
+    switch (operation) {
+      case Operation::kTruth: return TruthOf(trace, operands[0]);
+      case Operation::kLength: return Length(trace, operands[0]);
+      case Operation::kIn: BreakGraph(BreakKind::kDataDependentValue, "`in`");
+      case Operation::kGetItem: return GetItem(trace, operands[0], operands[1]);
+      case Operation::kSetItem: SetItem(trace, operands[1], operands[2], operands[0]); return trace.None();
+      case Operation::kMatMul:
+        return ToObject(trace, Matmul(trace, ToInput(trace, operands[0]), ToInput(trace, operands[1])));
+      default: return ApplyOperator(trace, operation, operands);
+    }
+  });
+}
+
+Object* Attribute(Trace& trace, Object* array, std::string_view name) {
+  const std::string description = absl::StrCat("`.", std::string(name), "`");
+  return Named(description, [&] {
+    const Operand x = ToOperand(trace, array);
+    if (name == "shape") return ShapeTuple(trace, x.shape());
+    if (name == "ndim") return trace.Int(x.rank());
+    if (name == "size") return trace.Int(ElementCount(x.shape()));
+    if (name == "dtype") return trace.Constant(AsObject(DescrOf(x.dtype)));
+    if (name == "itemsize") return trace.Int(ByteSize(x.dtype));
+    if (name == "nbytes") return trace.Int(ElementCount(x.shape()) * ByteSize(x.dtype));
+    if (name == "device") return trace.String("cpu");
+    if (name == "real") return array;
+    if (name == "T") return x.is_array() ? ToObject(trace, Transposed(x)) : array;
+    if (name == "mT") {
+      if (x.rank() < 2) Reject();
+      return ToObject(trace, SwapAxes(x, x.rank() - 2, x.rank() - 1));
+    }
+    BreakGraph(BreakKind::kArrayOperation, absl::StrCat(description, " of an array"));
+  });
+}
+
+}  // namespace suture::numpy

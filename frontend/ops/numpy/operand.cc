@@ -1,0 +1,276 @@
+#include "frontend/ops/numpy/operand.h"
+
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::numpy {
+namespace {
+
+using Kind = Operand::Kind;
+
+constexpr size_t kMostAxes = 32;
+// Every item of a list costs a select for each element, or a kernel.
+constexpr size_t kMostListItems = 128;
+// Beyond this, only NumPy can say how the allocation fails.
+constexpr int64_t kMostElements = int64_t{1} << 40;
+
+bool HintFitsInt64(Object* integer) {
+  int overflow = 0;
+  if (integer->hint) PyLong_AsLongLongAndOverflow(integer->hint.get(), &overflow);
+  return overflow == 0;
+}
+
+Object* FoldToScalar(Trace& trace, Object* number, DType dtype) {
+  return FoldWith(trace, AsObject(DescrOf(dtype)->typeobj), number);
+}
+
+Value ReadWeak(Trace& trace, Object* number, DType dtype) {
+  if (trace.TypeOf(number) == &PyFloat_Type) {
+    if (!IsInteger(dtype)) return Convert(trace, trace.NumberValue(number), dtype);
+    number = FoldWith(trace, AsObject(&PyLong_Type), number);
+  }
+  if (IsInteger(dtype) && !Fits(trace, number, dtype)) Reject();
+  if (!HintFitsInt64(number)) {
+    if (dtype == DType::kBool) Decline("an int of more than 64 bits");
+    return Convert(trace, trace.NumberValue(FoldToScalar(trace, number, IsFloat(dtype) ? DType::kF64 : dtype)), dtype);
+  }
+  // An int becomes a float32 by way of a Python float.
+  const Value value = trace.NumberValue(number);
+  return Cast(IsFloat(dtype) ? Cast(value, DType::kF64) : value, dtype);
+}
+
+// The dtype that a Python int has by itself depends on its size.
+void RequireDefaultDType(const Operand& operand) {
+  if (operand.is_weak() && operand.dtype == DType::kI64 && !HintFitsInt64(operand.object)) {
+    Decline("an int that does not fit int64");
+  }
+}
+
+Strides NewStrides(Trace& trace, const Shape& shape, const Axes& order) {
+  if (shape.size() > kMostAxes) Decline("more than 32 axes");
+  double elements = 1;
+  for (const SymInt& extent : shape) elements *= static_cast<double>(std::max<int64_t>(trace.shapes().Hint(extent), 1));
+  if (elements > kMostElements) Reject();
+  return DenseStrides(shape, order);
+}
+
+// The numbers and arrays in a nested list, each with its place.
+struct Leaves {
+  Operands operands;
+  std::vector<Axes> places;
+
+  // Returns the shape of `object`.
+  Shape Gather(Trace& trace, Object* object, Axes place) {
+    const Objects* found = PlainItems(trace, object);
+    if (found == nullptr) {
+      if (trace.IsNone(object) || trace.TypeOf(object) == &PyUnicode_Type) DeclineObject(trace, object);
+      if (operands.size() == kMostListItems) Decline(absl::StrCat("a list of more than ", kMostListItems, " items"));
+      places.push_back(place);
+      return operands.emplace_back(ToOperand(trace, object)).shape();
+    }
+    if (place.size() == kMostAxes) Decline("more than 32 axes");
+    const Objects items = *found;
+    Shape shape;
+    place.push_back(0);
+    for (Object* item : items) {
+      const Shape inner = Gather(trace, item, place);
+      if (place.back()++ == 0) shape = inner;
+      if (!SameShape(trace.shapes(), shape, inner)) Reject();
+    }
+    shape.insert(shape.begin(), static_cast<int64_t>(items.size()));
+    return shape;
+  }
+
+  DType CommonDType() const {
+    DType dtype = operands.empty() ? DType::kF64 : operands[0].dtype;
+    for (const Operand& operand : operands) {
+      RequireDefaultDType(operand);
+      dtype = ResultType({{Kind::kScalar, dtype}, {Kind::kScalar, operand.dtype}});
+    }
+    return dtype;
+  }
+};
+
+}  // namespace
+
+bool IsNumpyValue(Trace& trace, Object* object) {
+  PyTypeObject* type = trace.TypeOf(object);
+  return type == &PyArray_Type || PyType_IsSubtype(type, &PyGenericArrType_Type) != 0;
+}
+
+Operand ToOperand(Trace& trace, Object* object) {
+  if (const ArrayValue* value = trace.AsArray(object)) {
+    const Kind kind = value->is_scalar ? Kind::kScalar : value->is_view ? Kind::kView : Kind::kOwner;
+    return {kind, value->array.dtype(), value->array, value->writeable, object};
+  }
+  PyTypeObject* type = trace.TypeOf(object);
+  if (type == &PyLong_Type) return {.kind = Kind::kWeak, .dtype = DType::kI64, .object = object};
+  if (type == &PyFloat_Type) return {.kind = Kind::kWeak, .dtype = DType::kF64, .object = object};
+  if (type == &PyBool_Type || DTypeOfScalarType(type)) {
+    const Value value = trace.NumberValue(object);
+    return {Kind::kScalar, value.dtype(), trace.arrays().New(value, {}), true, type == &PyBool_Type ? nullptr : object};
+  }
+  if (PlainItems(trace, object) != nullptr) return FromNested(trace, object, std::nullopt);
+  DeclineObject(trace, object);
+}
+
+Operand ToArray(Trace& trace, const Operand& operand) {
+  RequireDefaultDType(operand);
+  return operand.is_array() ? operand : Fresh(trace, Read(trace, operand));
+}
+
+Operand ToTarget(Trace& trace, Object* object) {
+  if (PyType_IsSubtype(trace.TypeOf(object), &PyArray_Type) == 0) Reject();
+  Operand target = ToOperand(trace, object);
+  if (!target.writeable) Reject();
+  return target;
+}
+
+Operand FromNested(Trace& trace, Object* sequence, std::optional<DType> dtype) {
+  Leaves leaves;
+  const Shape shape = leaves.Gather(trace, sequence, {});
+  if (!dtype) dtype = leaves.CommonDType();
+  const Axes order = AllAxes(Rank(shape));
+  if (!leaves.operands.empty() &&
+      std::ranges::all_of(leaves.operands, [](const Operand& x) { return x.rank() == 0; })) {
+    // As one value, which fuses.
+    const Value position = trace.builder().Index(shape, {RowMajorStrides(shape), 0});
+    Value value = ReadForAssignment(trace, leaves.operands[0], *dtype);
+    for (size_t i = 1; i < leaves.operands.size(); ++i) {
+      value = Select(position == static_cast<double>(i), ReadForAssignment(trace, leaves.operands[i], *dtype), value);
+    }
+    return Fresh(trace, value, shape, order);
+  }
+  Operand result = Allocate(trace, *dtype, shape, order);
+  for (size_t i = 0; i < leaves.operands.size(); ++i) {
+    Array part = result.array;
+    for (int index : leaves.places[i]) part = Pick(part, 0, index);
+    Write(trace, result.View(part), ReadForAssignment(trace, leaves.operands[i], *dtype));
+  }
+  return result;
+}
+
+Object* ToObject(Trace& trace, const Operand& operand) {
+  if (operand.object != nullptr) return operand.object;
+  if (operand.shape().size() > kMostAxes) Decline("more than 32 axes");
+  return trace.NewArray({operand.array, operand.kind == Kind::kScalar, operand.kind == Kind::kView, operand.writeable});
+}
+
+Operand Unwrap(Trace& trace, const Operand& operand) {
+  if (!operand.is_array() || operand.rank() != 0) return operand;
+  return {Kind::kScalar, operand.dtype, trace.arrays().New(Read(trace, operand), {})};
+}
+
+Object* MethodResult(Trace& trace, Object* self, const Operand& result) {
+  return ToObject(trace, DTypeOfScalarType(trace.TypeOf(self)) ? Unwrap(trace, result) : result);
+}
+
+Operand Allocate(Trace& trace, DType dtype, const Shape& shape, const Axes& order) {
+  return {Kind::kOwner, dtype, trace.arrays().Empty(dtype, shape, NewStrides(trace, shape, order))};
+}
+
+Operand Fresh(Trace& trace, Value value, const Shape& shape, const Axes& order) {
+  return {Kind::kOwner, value.dtype(), trace.arrays().New(Broadcast(value, shape), NewStrides(trace, shape, order))};
+}
+
+DType ResultType(absl::Span<const Operand> operands) {
+  std::vector<PyArray_Descr*> strong;
+  std::optional<DType> weak;
+  for (const Operand& operand : operands) {
+    if (operand.is_weak()) {
+      weak = std::max(weak.value_or(DType::kI64), operand.dtype);
+    } else {
+      strong.push_back(DescrOf(operand.dtype));
+    }
+  }
+  if (strong.empty()) return weak.value_or(DType::kF64);
+  PyArray_Descr* common = PyArray_ResultType(0, nullptr, static_cast<npy_intp>(strong.size()), strong.data());
+  const Ref owner = Ref::Checked(AsObject(common));
+  const DType dtype = SupportedDType(common);
+  const bool weak_is_of_higher_kind = weak && (dtype == DType::kBool || (IsFloat(*weak) && !IsFloat(dtype)));
+  return weak_is_of_higher_kind ? *weak : dtype;
+}
+
+bool CanCast(DType from, DType to, NPY_CASTING casting) {
+  return PyArray_CanCastTypeTo(DescrOf(from), DescrOf(to), casting) != 0;
+}
+
+NPY_CASTING ToCasting(Trace& trace, Object* casting, const char* otherwise) {
+  const std::string name = ToText(trace, casting, otherwise);
+  if (name == "unsafe") return NPY_UNSAFE_CASTING;
+  if (name == "same_kind") return NPY_SAME_KIND_CASTING;
+  if (name == "safe") return NPY_SAFE_CASTING;
+  if (name == "no" || name == "equiv") return NPY_NO_CASTING;
+  Decline(absl::StrCat("`casting='", name, "'`"));
+}
+
+bool Fits(Trace& trace, Object* integer, DType dtype) {
+  const auto at_most = [&](Object* a, Object* b) { return trace.IsTrue(trace.Fold(Operation::kLessEqual, {a, b})); };
+  const auto constant = [&](PyObject* value) { return trace.Constant(Ref::Checked(value)); };
+  if (ByteSize(dtype) == 8 && HintFitsInt64(integer)) {
+    trace.NumberValue(integer);  // For its guard.
+    return IsSigned(dtype) || at_most(trace.Int(0), integer);
+  }
+  return at_most(constant(PyLong_FromLongLong(Scalar::Lowest(dtype).as_int())), integer) &&
+         at_most(integer, constant(PyLong_FromUnsignedLongLong(Scalar::Highest(dtype).as_unsigned())));
+}
+
+Value Convert(Trace& trace, Value value, DType dtype) {
+  if (IsFloat(value.dtype()) && dtype != DType::kBool && dtype < value.dtype()) trace.RequireUntrappedFloatErrors();
+  return Cast(value, dtype);
+}
+
+Value Read(Trace& trace, const Operand& operand, DType dtype) {
+  if (operand.is_weak()) return ReadWeak(trace, operand.object, dtype);
+  return Convert(trace, trace.arrays().Read(operand.array), dtype);
+}
+
+Value ReadForAssignment(Trace& trace, const Operand& operand, DType dtype) {
+  if (operand.kind != Kind::kScalar || !IsSigned(dtype) || CanCast(operand.dtype, dtype, NPY_SAFE_CASTING)) {
+    return Read(trace, operand, dtype);
+  }
+  if (operand.object != nullptr && trace.IsPure(operand.object)) {
+    return ReadWeak(trace, FoldWith(trace, AsObject(&PyLong_Type), operand.object), dtype);
+  }
+  const Value value = Read(trace, operand);
+  const char* what = "a NumPy scalar that may not fit the array's dtype, after a write to an argument";
+  if (IsFloat(operand.dtype)) {
+    const double limit = std::ldexp(1.0, 8 * ByteSize(dtype) - 1);
+    Expect(trace, (value >= -limit) & (value < limit), what);
+  } else {
+    const Value kept = Cast(Cast(value, dtype), operand.dtype) == value;
+    Expect(trace, IsSigned(operand.dtype) ? kept : kept & (Cast(value, dtype) >= 0), what);
+  }
+  return Cast(value, dtype);
+}
+
+void Expect(Trace& trace, Value condition, const char* what) {
+  if (const std::optional<Scalar> known = condition.AsConstant()) {
+    if (known->as_int() == 0) Reject();
+    return;
+  }
+  if (!trace.arrays().can_check()) Decline(what);
+  Check(condition);
+}
+
+Shape CommonShape(Trace& trace, absl::Span<const Operand> operands) {
+  Shape shape;
+  for (const Operand& operand : operands) {
+    std::optional<Shape> wider = BroadcastShapes(trace.shapes(), shape, operand.shape());
+    if (!wider) Reject();
+    shape = std::move(*wider);
+  }
+  return shape;
+}
+
+void Write(Trace& trace, const Operand& target, Value value) {
+  if (!BroadcastsTo(trace.shapes(), value.shape(), target.shape())) Reject();
+  if (MayOverlapItself(trace.shapes(), *target.array.storage)) Decline("a target whose elements may share memory");
+  trace.arrays().Write(target.array, Broadcast(Convert(trace, value, target.dtype), target.shape()));
+  trace.CountArrayOperation();
+}
+
+}  // namespace suture::numpy

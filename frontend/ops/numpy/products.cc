@@ -1,0 +1,88 @@
+// Matrix and vector products.
+#include "frontend/ops/numpy/functions.h"
+
+namespace suture::numpy {
+namespace {
+
+// The first matrix element of each batch entry, which is all that decides the order of the batch axes.
+Operand BatchOf(const Operand& matrices) {
+  const Shape shape(matrices.shape().begin(), matrices.shape().end() - 2);
+  return matrices.View(
+      matrices.array.Restride(shape, Strides(matrices.array.strides().begin(), matrices.array.strides().end() - 2)));
+}
+
+Object* MatmulModel(Trace& trace, const Arguments& arguments) {
+  const std::optional<Objects> matched = Match(arguments, {"x1", "x2", "/", "out="});
+  if (!matched && arguments.keywords.empty()) Reject();
+  if (!matched) Decline("options other than `out=`");
+  const Operand a = ToInput(trace, (*matched)[0]);
+  const Operand product = Matmul(trace, a, ToInput(trace, (*matched)[1]));
+  const std::optional<Operand> out = ToOut(trace, (*matched)[2]);
+  if (!out) return ToObject(trace, product);
+  if (!SameShape(trace.shapes(), out->shape(), product.shape())) Decline("an `out=` of another shape");
+  CopyTo(trace, *out, product, NPY_SAME_KIND_CASTING);
+  return out->object;
+}
+
+Object* Dot(Trace& trace, const Arguments& arguments) {
+  const auto [left, right, out] = Bind<3>(arguments, {"a", "b", "out="});
+  Without(trace, out, "out");
+  const Operand a = ToArray(trace, ToInput(trace, left));
+  const Operand b = ToArray(trace, ToInput(trace, right));
+  if (a.rank() == 0 || b.rank() == 0) Decline("a scalar");
+  if (b.rank() > 2) Decline("a second operand of more than two axes");
+  const Operand product = Matmul(trace, a, b);
+  return ToObject(trace, a.rank() > 3 ? Copy(trace, product, product.dtype, Order::kC) : product);
+}
+
+Object* Outer(Trace& trace, const Arguments& arguments) {
+  const auto [left, right, out] = Bind<3>(arguments, {"a", "b", "out="});
+  const Operand a = Flattened(trace, ToArray(trace, left));
+  const Operand b = Flattened(trace, ToArray(trace, right));
+  return ToObject(trace, Ufunc(trace, "multiply", {a.View(InsertAxes(a.array, {1})), b}, {ToOut(trace, out)}));
+}
+
+constexpr Binding kBindings[] = {
+    {"matmul", MatmulModel},
+    {"dot", Dot, Binding::kBoth},
+    {"outer", Outer},
+};
+
+}  // namespace
+
+void AddProducts(ModelTable& table) { AddBindings(table, kBindings); }
+
+Operand Matmul(Trace& trace, const Operand& a, const Operand& b) {
+  if (a.rank() == 0 || b.rank() == 0) Reject();
+  const Operand left = WithRank(a, 2);
+  const Operand right = b.rank() == 1 ? b.View(InsertAxes(b.array, {1})) : b;
+  const SymInt& depth = left.shape().back();
+  if (!trace.shapes().Decide(Equal(depth, right.shape()[right.rank() - 2]))) Reject();
+  const DType dtype = ResultType({a, b});
+  if (IsFloat(dtype)) trace.RequireUntrappedFloatErrors();
+
+  const Operands batches = {BatchOf(left), BatchOf(right)};
+  const Shape batch = CommonShape(trace, batches);
+  const auto stack = [&](const Operand& matrices, const SymInt& rows, const SymInt& columns) {
+    Shape shape = batch;
+    shape.insert(shape.end(), {rows, columns});
+    return Broadcast(Read(trace, matrices, dtype), shape);
+  };
+  const Value product = Apply(
+      Op::kMatmul, {stack(left, left.shape()[left.rank() - 2], depth), stack(right, depth, right.shape().back())});
+
+  // The axis that a vector was given goes again.
+  Axes places = AllAxes(Rank(batch));
+  Axes order = IterationOrder(trace, batches, Rank(batch));
+  Shape shape = batch;
+  for (const Operand* operand : {&a, &b}) {
+    if (operand->rank() > 1) {
+      order.push_back(Rank(shape));
+      shape.push_back(product.shape()[places.size()]);
+    }
+    places.push_back(operand->rank() > 1 ? order.back() : -1);
+  }
+  return Unwrap(trace, Fresh(trace, View(product, shape, MapAxes(places, Rank(shape))), shape, order));
+}
+
+}  // namespace suture::numpy

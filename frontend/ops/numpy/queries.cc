@@ -1,0 +1,115 @@
+// Questions about dtypes and shapes, which are answered while tracing.
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/functions.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::numpy {
+namespace {
+
+Shape ShapeOf(Trace& trace, Object* a) {
+  const bool is_number = trace.TypeOf(a) == &PyBool_Type || DTypeOfScalarType(trace.TypeOf(a));
+  return is_number ? Shape() : ToOperand(trace, a).shape();
+}
+
+Object* ShapeModel(Trace& trace, const Arguments& arguments) {
+  return ShapeTuple(trace, ShapeOf(trace, Bind<1>(arguments, {"a"})[0]));
+}
+
+Object* Ndim(Trace& trace, const Arguments& arguments) {
+  return trace.Int(Rank(ShapeOf(trace, Bind<1>(arguments, {"a"})[0])));
+}
+
+Object* Size(Trace& trace, const Arguments& arguments) {
+  const auto [a, axis] = Bind<2>(arguments, {"a", "axis="});
+  const Shape shape = ShapeOf(trace, a);
+  return trace.Int(Given(trace, axis) ? shape[ToAxis(trace, axis, Rank(shape))] : ElementCount(shape));
+}
+
+Object* IsScalar(Trace& trace, const Arguments& arguments) {
+  Object* element = Bind<1>(arguments, {"element"})[0];
+  PyTypeObject* type = trace.TypeOf(element);
+  for (PyTypeObject* scalar :
+       {&PyBool_Type, &PyLong_Type, &PyFloat_Type, &PyComplex_Type, &PyUnicode_Type, &PyBytes_Type}) {
+    if (type == scalar) return trace.Bool(true);
+  }
+  if (PyType_IsSubtype(type, &PyGenericArrType_Type) != 0) return trace.Bool(true);
+  if (type == &PyArray_Type || type == &PyList_Type || type == &PyTuple_Type || trace.IsNone(element))
+    return trace.Bool(false);
+  DeclineObject(trace, element);
+}
+
+Object* IsComplexObject(Trace& trace, const Arguments& arguments) {
+  ShapeOf(trace, Bind<1>(arguments, {"x"})[0]);  // Declines all that might be.
+  return trace.Bool(false);
+}
+
+// Only the types of arrays and numbers count, so their values stay free.
+Object* ResultTypeModel(Trace& trace, const Arguments& arguments) {
+  static PyObject* const result_type = Import("numpy.result_type");
+  Arguments types = arguments;
+  for (Object*& argument : types.positional) {
+    const ArrayValue* array = trace.AsArray(argument);
+    const std::optional<DType> dtype =
+        array != nullptr ? array->array.dtype() : DTypeOfScalarType(trace.TypeOf(argument));
+    if (dtype) {
+      argument = trace.Constant(AsObject(DescrOf(*dtype)));
+    } else if (trace.TypeOf(argument) == &PyFloat_Type) {
+      argument = trace.Constant(Ref::Checked(PyFloat_FromDouble(0)));
+    }
+  }
+  return trace.Constant(CallFixed(trace, result_type, types));
+}
+
+// `np.finfo` and `np.iinfo`: one object for each dtype.
+template <bool kOfFloats>
+Object* Limits(Trace& trace, const Arguments& arguments) {
+  static auto* const known = new absl::flat_hash_map<DType, Ref>;
+  Object* requested = Bind<1>(arguments, {kOfFloats ? "dtype" : "int_type"})[0];
+  const std::optional<DType> dtype = ToDType(trace, requested);
+  if (!dtype) DeclineObject(trace, requested);
+  if (kOfFloats ? !IsFloat(*dtype) : !IsInteger(*dtype)) Reject();
+  Ref& limits = (*known)[*dtype];
+  if (!limits) {
+    limits =
+        Ref::Checked(PyObject_CallOneArg(Import(kOfFloats ? "numpy.finfo" : "numpy.iinfo"), AsObject(DescrOf(*dtype))));
+    // These are computed on first use, by code that cannot be traced.
+    for (const char* name : {"min", "max", "eps", "epsneg", "tiny", "smallest_normal", "resolution"}) {
+      if (!Ref::Steal(PyObject_GetAttrString(limits.get(), name))) PyErr_Clear();
+    }
+  }
+  return trace.Constant(limits);
+}
+
+constexpr Binding kBindings[] = {
+    {"shape", ShapeModel},
+    {"ndim", Ndim},
+    {"size", Size},
+    {"isscalar", IsScalar},
+    {"iscomplexobj", IsComplexObject},
+    {"result_type", ResultTypeModel},
+    {"finfo", Limits<true>},
+    {"iinfo", Limits<false>},
+};
+
+}  // namespace
+
+void AddQueries(ModelTable& table) {
+  AddBindings(table, kBindings);
+  for (const char* name : {"dtype", "promote_types", "issubdtype", "can_cast", "isdtype", "broadcast_shapes"}) {
+    PyObject* callee = Find(absl::StrCat("numpy.", name));
+    if (callee == nullptr) continue;
+    table.Add(callee, [=](Trace& trace, const Arguments& arguments) {
+      return Named(absl::StrCat("`np.", name, "`"),
+                   [&] { return trace.Constant(CallFixed(trace, callee, arguments)); });
+    });
+  }
+}
+
+Object* ShapeTuple(Trace& trace, const Shape& shape) {
+  Objects extents;
+  for (const SymInt& extent : shape) extents.push_back(trace.Int(extent));
+  return trace.Tuple(std::move(extents));
+}
+
+}  // namespace suture::numpy

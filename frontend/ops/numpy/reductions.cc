@@ -1,0 +1,296 @@
+// Reductions and statistics. Each rounds where NumPy does, but adds in its own order.
+#include <cmath>
+
+#include "frontend/ops/numpy/functions.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::numpy {
+namespace {
+
+struct Reducer {
+  std::string_view ufunc;
+  Op op;
+  bool is_logical = false;
+
+  bool has_identity() const { return is_logical || op == Op::kSum || op == Op::kProd; }
+};
+
+constexpr Reducer kAdd{"add", Op::kSum};
+constexpr Reducer kMultiply{"multiply", Op::kProd};
+constexpr Reducer kMaximum{"maximum", Op::kMax};
+constexpr Reducer kMinimum{"minimum", Op::kMin};
+constexpr Reducer kOr{"logical_or", Op::kMax, true};
+constexpr Reducer kAnd{"logical_and", Op::kMin, true};
+constexpr Reducer kReducers[] = {kAdd, kMultiply, kMaximum, kMinimum, kOr, kAnd};
+
+// Which axes go, and whether they stay as axes of extent 1.
+struct Over {
+  Axes axes;
+  bool keepdims = false;
+
+  SymInt Count(const Operand& x) const {
+    SymInt count = 1;
+    for (int axis : axes) count = count * x.shape()[axis];
+    return count;
+  }
+};
+
+Over ToOver(Trace& trace, const Operand& x, Object* axis, Object* keepdims) {
+  if (!Given(trace, axis)) return {AllAxes(x.rank()), ToFlag(trace, keepdims)};
+  const bool is_tuple = trace.TypeOf(axis) == &PyTuple_Type;
+  if (trace.TypeOf(axis) == &PyList_Type) Reject();
+  // Some functions let an array without axes have a first one.
+  if (x.rank() == 0 && !is_tuple && NormalizeAxis(ToInt(trace, axis), 1) == 0) Decline("an axis of a 0-d array");
+  return {ToAxes(trace, OneOrMany(trace, axis), x.rank()), ToFlag(trace, keepdims)};
+}
+
+// Gives `reduced` the shape and memory order of a reduction of an array whose axes run in `order`.
+Operand Reduced(Trace& trace, Value reduced, const Shape& source, const Axes& order, const Over& over) {
+  const auto is_kept = [&](int axis) { return std::ranges::count(over.axes, axis) == 0; };
+  Axes kept;
+  std::ranges::copy_if(AllAxes(Rank(source)), std::back_inserter(kept), is_kept);
+  if (over.keepdims) {
+    Shape shape = source;
+    for (int axis : over.axes) shape[axis] = 1;
+    return Unwrap(trace, Fresh(trace, View(reduced, shape, MapAxes(kept, Rank(shape))), shape, order));
+  }
+  Axes kept_order;
+  for (int axis : order) {
+    if (is_kept(axis)) kept_order.push_back(static_cast<int>(std::ranges::find(kept, axis) - kept.begin()));
+  }
+  return Unwrap(trace, Fresh(trace, reduced, reduced.shape(), kept_order));
+}
+
+DType AccumulatorOf(const Reducer& reducer, DType dtype) {
+  if (reducer.is_logical) return DType::kBool;
+  if (!reducer.has_identity() || IsFloat(dtype)) return dtype;
+  return IsUnsigned(dtype) ? DType::kU64 : DType::kI64;
+}
+
+Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const Over& over,
+                  std::optional<DType> requested = std::nullopt, Object* initial = nullptr) {
+  const DType dtype = requested.value_or(AccumulatorOf(reducer, x.dtype));
+  if (reducer.is_logical && dtype != DType::kBool) Reject();
+  if (!reducer.has_identity() && initial == nullptr && over.Count(x) == 0) Reject();
+  if (reducer.has_identity() && IsFloat(dtype)) trace.RequireUntrappedFloatErrors();
+  Op op = reducer.op;
+  if (dtype == DType::kBool) op = op == Op::kSum ? Op::kMax : op == Op::kProd ? Op::kMin : op;
+
+  Value reduced = Reduce(op, Read(trace, x, dtype), over.axes);
+  if (initial != nullptr) {
+    const Operand first = ToOperand(trace, initial);
+    if (first.rank() != 0) Decline("an array as `initial=`");
+    reduced = Apply(Combiner(op), {ReadForAssignment(trace, first, dtype), reduced});
+  }
+  return Reduced(trace, reduced, x.shape(), IterationOrder(trace, {x}, x.rank()), over);
+}
+
+// The dtype of `out` would take part in choosing the accumulator, so it has to be the one chosen without it.
+Object* Deliver(Trace& trace, const Operand& x, const Operand& result, Object* out) {
+  const std::optional<Operand> target = ToOut(trace, out);
+  if (!target) return ToObject(trace, result);
+  if (!SameShape(trace.shapes(), target->shape(), result.shape())) Reject();
+  if (target->dtype != result.dtype || x.dtype != result.dtype) Decline("an `out=` of another dtype");
+  Write(trace, *target, Read(trace, result));
+  return target->object;
+}
+
+struct Parameters {
+  Object* a;
+  Object* axis;
+  Object* dtype;
+  Object* out;
+  Object* keepdims;
+  Object* initial;
+  Object* where;
+};
+
+Object* ReduceBy(Trace& trace, const Reducer& reducer, const Parameters& given) {
+  Absent(given.where, "where");
+  const Operand x = ToArray(trace, given.a);
+  const Over over = ToOver(trace, x, given.axis, given.keepdims);
+  return Deliver(trace, x, Reduction(trace, reducer, x, over, ToDType(trace, given.dtype), given.initial), given.out);
+}
+
+template <const Reducer& kReducer>
+Object* Accumulate(Trace& trace, const Arguments& arguments) {
+  const auto [a, axis, dtype, out, keepdims, initial, where] =
+      Bind<7>(arguments, {"a", "axis=", "dtype=", "out=", "keepdims=", "initial=", "where="});
+  return ReduceBy(trace, kReducer, {a, axis, dtype, out, keepdims, initial, where});
+}
+
+template <const Reducer& kReducer>
+Object* Extreme(Trace& trace, const Arguments& arguments) {
+  const auto [a, axis, out, keepdims, initial, where] =
+      Bind<6>(arguments, {"a", "axis=", "out=", "keepdims=", "initial=", "where="});
+  return ReduceBy(trace, kReducer, {a, axis, nullptr, out, keepdims, initial, where});
+}
+
+// The function and the method differ in their later positional parameters.
+template <const Reducer& kReducer>
+Object* Logical(Trace& trace, const Arguments& arguments) {
+  if (arguments.size() > 2) Decline("more than an axis given by position");
+  const auto [a, axis, out, keepdims, where] = Bind<5>(arguments, {"a", "axis=", "out=", "keepdims=", "where="});
+  return ReduceBy(trace, kReducer, {a, axis, nullptr, out, keepdims, nullptr, where});
+}
+
+// The product of a shape is a size, so the guards compute it.
+Object* Product(Trace& trace, const Arguments& arguments) {
+  const Objects* items =
+      arguments.size() == 1 && arguments.keywords.empty() ? PlainItems(trace, arguments[0]) : nullptr;
+  const auto is_int = [&](Object* item) { return trace.TypeOf(item) == &PyLong_Type; };
+  if (items == nullptr || items->empty() || !std::ranges::all_of(*items, is_int))
+    return Accumulate<kMultiply>(trace, arguments);
+  SymInt product = 1;
+  for (Object* item : *items) product = product * ToSize(trace, item);
+  return FoldWith(trace, AsObject(DescrOf(DType::kI64)->typeobj), trace.Int(product));
+}
+
+// `x` with other elements.
+Operand Replaced(Trace& trace, const Operand& x, Value value) {
+  return {x.kind, value.dtype(), trace.arrays().New(value, x.array.strides())};
+}
+
+// NumPy divides by an int64, so in float64. While a float32 holds the count, dividing in float32 gives the same.
+Operand DividedByCount(Trace& trace, const Operand& total, const SymInt& count) {
+  trace.RequireUntrappedFloatErrors();
+  const bool narrow = total.dtype == DType::kF32 && count.is_constant() && count.constant() <= 1 << 24;
+  const DType dtype = narrow ? DType::kF32 : DType::kF64;
+  return Replaced(trace, total,
+                  Cast(Read(trace, total, dtype) / SizeValue(trace.builder(), count, dtype), total.dtype));
+}
+
+DType StatisticDType(Trace& trace, const Operand& x, Object* dtype) {
+  const DType chosen = ToDType(trace, dtype).value_or(IsFloat(x.dtype) ? x.dtype : DType::kF64);
+  if (!IsFloat(chosen)) Decline("a `dtype=` that is not a float");
+  return chosen;
+}
+
+Operand MeanOf(Trace& trace, const Operand& x, const Over& over, DType dtype) {
+  if (over.Count(x) == 0) Decline("no elements, of which NumPy warns");
+  return DividedByCount(trace, Reduction(trace, kAdd, x, over, dtype), over.Count(x));
+}
+
+Object* Mean(Trace& trace, const Arguments& arguments) {
+  const auto [a, axis, dtype, out, keepdims, where] =
+      Bind<6>(arguments, {"a", "axis=", "dtype=", "out=", "keepdims=", "*", "where="});
+  Absent(where, "where");
+  const Operand x = ToArray(trace, a);
+  const Over over = ToOver(trace, x, axis, keepdims);
+  return Deliver(trace, x, MeanOf(trace, x, over, StatisticDType(trace, x, dtype)), out);
+}
+
+template <bool kTakesRoot>
+Object* Spread(Trace& trace, const Arguments& arguments) {
+  const auto [a, axis, dtype, out, ddof, keepdims, where, mean, correction] =
+      Bind<9>(arguments, {"a", "axis=", "dtype=", "out=", "ddof=", "keepdims=", "*", "where=", "mean=", "correction="});
+  Absent(where, "where");
+  Absent(correction, "correction");
+  Without(trace, mean, "mean");
+  if (ddof != nullptr && !trace.AsSize(ddof)) Decline("a `ddof=` that is not an integer");
+  const Operand x = ToArray(trace, a);
+  const Over over = ToOver(trace, x, axis, keepdims);
+  const SymInt freedom = over.Count(x) - (ddof == nullptr ? 0 : ToSize(trace, ddof));
+  if (trace.shapes().Decide(freedom <= 0)) Decline("no degrees of freedom, of which NumPy warns");
+
+  const DType accumulator = StatisticDType(trace, x, dtype);
+  const Operand deviations = Ufunc(trace, "subtract", {x, MeanOf(trace, x, {over.axes, true}, accumulator)});
+  const Operand squares = Ufunc(trace, "square", {deviations});
+  const Operand variance = DividedByCount(trace, Reduction(trace, kAdd, squares, over, accumulator), freedom);
+  return Deliver(trace, x, kTakesRoot ? Replaced(trace, variance, Sqrt(Read(trace, variance))) : variance, out);
+}
+
+Object* PeakToPeak(Trace& trace, const Arguments& arguments) {
+  const auto [a, axis, out, keepdims] = Bind<4>(arguments, {"a", "axis=", "out=", "keepdims="});
+  Without(trace, out, "out");
+  const Operand x = ToArray(trace, a);
+  const Over over = ToOver(trace, x, axis, keepdims);
+  return ToObject(trace,
+                  Ufunc(trace, "subtract", {Reduction(trace, kMaximum, x, over), Reduction(trace, kMinimum, x, over)}));
+}
+
+template <Op kOp>
+Object* Position(Trace& trace, const Arguments& arguments) {
+  const auto [a, axis, out, keepdims] = Bind<4>(arguments, {"a", "axis=", "out=", "*", "keepdims="});
+  Without(trace, out, "out");
+  if (axis != nullptr && trace.TypeOf(axis) == &PyTuple_Type) Reject();
+  const Operand x = ToArray(trace, a);
+  const Over over = ToOver(trace, x, axis, keepdims);
+  if (over.Count(x) == 0) Reject();
+  return ToObject(trace,
+                  Reduced(trace, ArgExtreme(kOp, Read(trace, x), over.axes), x.shape(), AllAxes(x.rank()), over));
+}
+
+Operand Nonzero(Trace& trace, const Operand& x) { return Copy(trace, x, DType::kBool, Order::kKeep); }
+
+Object* CountNonzero(Trace& trace, const Arguments& arguments) {
+  constexpr int kApiOfNumpy23 = 0x14;  // Before it, a count of the whole array is a Python int.
+  const auto [a, axis, keepdims] = Bind<3>(arguments, {"a", "axis=", "*", "keepdims="});
+  const Operand x = ToArray(trace, a);
+  const Over over = ToOver(trace, x, axis, keepdims);
+  if (!Given(trace, axis) && !over.keepdims && PyArray_RUNTIME_VERSION < kApiOfNumpy23) {
+    BreakGraph(BreakKind::kDataDependentValue, "`np.count_nonzero`");
+  }
+  return ToObject(trace, Reduction(trace, kAdd, Nonzero(trace, x), over));
+}
+
+Object* Norm(Trace& trace, const Arguments& arguments) {
+  const auto [a, ord, axis, keepdims] = Bind<4>(arguments, {"x", "ord=", "axis=", "keepdims="});
+  Operand x = ToArray(trace, a);
+  if (!IsFloat(x.dtype)) x = Copy(trace, x, DType::kF64, Order::kKeep);
+  const Over over = ToOver(trace, x, axis, keepdims);
+  const size_t axes = over.axes.size();
+  if ((Given(trace, ord) || Given(trace, axis)) && axes != 1 && axes != 2) Reject();
+  const auto is_vector_norm = [&](double order) {
+    PyTypeObject* type = trace.TypeOf(ord);
+    return axes == 1 && (type == &PyLong_Type || type == &PyFloat_Type) && Equals(trace, ord, order);
+  };
+
+  if (!Given(trace, ord) || is_vector_norm(2) ||
+      (axes == 2 && trace.TypeOf(ord) == &PyUnicode_Type && ToText(trace, ord, "") == "fro")) {
+    const Operand total = Reduction(trace, kAdd, Ufunc(trace, "square", {x}), over);
+    return ToObject(trace, Replaced(trace, total, Sqrt(Read(trace, total))));
+  }
+  const Operand magnitudes = Ufunc(trace, "absolute", {x});
+  if (is_vector_norm(0)) return ToObject(trace, Reduction(trace, kAdd, Nonzero(trace, magnitudes), over, x.dtype));
+  if (is_vector_norm(1)) return ToObject(trace, Reduction(trace, kAdd, magnitudes, over));
+  if (is_vector_norm(-INFINITY)) return ToObject(trace, Reduction(trace, kMinimum, magnitudes, over));
+  if (is_vector_norm(INFINITY) && over.Count(x) != 0)
+    return ToObject(trace, Reduction(trace, kMaximum, magnitudes, over));
+  Decline("this `ord=`");
+}
+
+constexpr int kFoldingMethod = Binding::kBoth | Binding::kFolds;
+
+constexpr Binding kBindings[] = {
+    {"sum", Accumulate<kAdd>, kFoldingMethod},
+    {"prod", Product, kFoldingMethod},
+    {"max", Extreme<kMaximum>, kFoldingMethod},
+    {"min", Extreme<kMinimum>, kFoldingMethod},
+    {"amax", Extreme<kMaximum>},
+    {"amin", Extreme<kMinimum>},
+    {"any", Logical<kOr>, kFoldingMethod},
+    {"all", Logical<kAnd>, kFoldingMethod},
+    {"mean", Mean, Binding::kBoth},
+    {"var", Spread<false>, Binding::kBoth},
+    {"std", Spread<true>, Binding::kBoth},
+    {"ptp", PeakToPeak},
+    {"argmax", Position<Op::kMax>, kFoldingMethod},
+    {"argmin", Position<Op::kMin>, kFoldingMethod},
+    {"count_nonzero", CountNonzero},
+    {"linalg.norm", Norm},
+};
+
+}  // namespace
+
+void AddReductions(ModelTable& table) { AddBindings(table, kBindings); }
+
+Object* ReduceWithUfunc(Trace& trace, std::string_view ufunc, const Arguments& arguments) {
+  const auto* reducer = std::ranges::find(kReducers, ufunc, &Reducer::ufunc);
+  if (reducer == std::end(kReducers)) Decline("any array");
+  const auto [a, axis, dtype, out, keepdims, initial, where] =
+      Bind<7>(arguments, {"array", "axis=", "dtype=", "out=", "keepdims=", "initial=", "where="});
+  return ReduceBy(trace, *reducer, {a, axis == nullptr ? trace.Int(0) : axis, dtype, out, keepdims, initial, where});
+}
+
+}  // namespace suture::numpy

@@ -1,0 +1,221 @@
+// Functions that rearrange the axes of one array, as a view wherever NumPy gives one.
+#include <utility>
+
+#include "frontend/ops/numpy/functions.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::numpy {
+namespace {
+
+// `x.reshape(2, 3)` for `x.reshape((2, 3))`.
+Arguments GatherTrailing(Trace& trace, Arguments arguments) {
+  if (arguments.size() > 2) {
+    arguments.positional = {arguments[0], trace.Tuple(arguments.WithoutFirst().positional)};
+  }
+  return arguments;
+}
+
+// Any one negative extent stands for whatever is left.
+Shape ToNewShape(Trace& trace, Object* requested, const SymInt& count) {
+  ShapeEnv& shapes = trace.shapes();
+  Shape shape;
+  std::optional<size_t> unknown;
+  for (Object* item : OneOrMany(trace, requested)) {
+    const SymInt extent = ToSize(trace, item);
+    const bool is_unknown = shapes.Decide(extent < 0);
+    if (is_unknown && std::exchange(unknown, shape.size())) Reject();
+    shape.push_back(is_unknown ? 1 : shapes.SpecializeZeroOrOne(extent));
+  }
+  if (unknown) {
+    if (IsEmpty(shape)) Reject();
+    shape[*unknown] = shapes.SpecializeZeroOrOne(FloorDiv(count, ElementCount(shape)));
+  }
+  if (!shapes.Decide(Equal(ElementCount(shape), count))) Reject();
+  return shape;
+}
+
+Object* ReshapeFunction(Trace& trace, const Arguments& arguments) {
+  const auto [a, requested, order, copy] = Bind<4>(arguments, {"a", "/", "shape", "order=", "*", "copy="});
+  Without(trace, copy, "copy");
+  if (trace.IsNone(requested)) DeclineObject(trace, requested);
+  const Operand x = ToArray(trace, a);
+  Shape shape = ToNewShape(trace, requested, ElementCount(x.shape()));
+  const Order counting = ResolveAny(trace, x.array, ToOrder(trace, order, Order::kC));
+  if (counting == Order::kKeep) Reject();
+  if (counting == Order::kC) return MethodResult(trace, a, Reshape(trace, x, shape));
+  std::ranges::reverse(shape);
+  return MethodResult(trace, a, Transposed(Reshape(trace, Transposed(x), shape)));
+}
+
+Object* ReshapeMethod(Trace& trace, const Arguments& arguments) {
+  if (arguments.size() < 2) Reject();
+  return ReshapeFunction(trace, GatherTrailing(trace, arguments));
+}
+
+// `ravel` gives a view only of a contiguous array, even where `reshape` could give one of another.
+template <bool kAlwaysCopies>
+Object* Ravel(Trace& trace, const Arguments& arguments) {
+  const auto [a, order] = Bind<2>(arguments, {"a", "order="});
+  const Operand x = ToArray(trace, a);
+  const Order counting = ResolveAny(trace, x.array, ToOrder(trace, order, Order::kC));
+  const Axes axes = counting == Order::kKeep ? IterationOrder(trace, {x}, x.rank()) : PlainOrder(x.rank(), counting);
+  const Operand ordered = x.View(Permute(x.array, axes));
+  if (!kAlwaysCopies && IsContiguous(trace, ordered.array, Order::kC))
+    return ToObject(trace, Flattened(trace, ordered));
+  return ToObject(trace, CopyReshaped(trace, ordered, {ElementCount(x.shape())}));
+}
+
+Object* TransposeFunction(Trace& trace, const Arguments& arguments) {
+  const auto [a, axes] = Bind<2>(arguments, {"a", "axes="});
+  const Operand x = ToArray(trace, a);
+  if (!Given(trace, axes)) return MethodResult(trace, a, Transposed(x));
+  const Axes order = ToAxes(trace, OneOrMany(trace, axes), x.rank());
+  if (std::cmp_not_equal(order.size(), x.rank())) Reject();
+  return MethodResult(trace, a, x.View(Permute(x.array, order)));
+}
+
+Object* TransposeMethod(Trace& trace, const Arguments& arguments) {
+  if (!arguments.keywords.empty()) Reject();
+  return TransposeFunction(trace, GatherTrailing(trace, arguments));
+}
+
+Object* SwapAxesModel(Trace& trace, const Arguments& arguments) {
+  const auto [a, first, second] = Bind<3>(arguments, {"a", "axis1", "axis2"});
+  const Operand x = ToArray(trace, a);
+  const int axis = ToAxis(trace, first, x.rank());
+  return ToObject(trace, SwapAxes(x, axis, ToAxis(trace, second, x.rank())));
+}
+
+Object* MoveAxis(Trace& trace, const Arguments& arguments) {
+  const auto [a, source, destination] = Bind<3>(arguments, {"a", "source", "destination"});
+  const Operand x = ToArray(trace, a);
+  const Axes from = ToAxes(trace, OneOrMany(trace, source), x.rank());
+  const Axes to = ToAxes(trace, OneOrMany(trace, destination), x.rank());
+  if (from.size() != to.size()) Reject();
+  Axes order(x.rank(), -1);
+  for (size_t i = 0; i < from.size(); ++i) order[to[i]] = from[i];
+  for (int axis : AllAxes(x.rank())) {
+    if (std::ranges::count(from, axis) == 0) *std::ranges::find(order, -1) = axis;
+  }
+  return MethodResult(trace, a, x.View(Permute(x.array, order)));
+}
+
+Object* Squeeze(Trace& trace, const Arguments& arguments) {
+  const auto [a, axis] = Bind<2>(arguments, {"a", "axis="});
+  const Operand x = ToArray(trace, a);
+  const auto is_unit = [&](int each) { return x.shape()[each] == 1; };
+  Axes axes;
+  if (Given(trace, axis)) {
+    if (trace.TypeOf(axis) == &PyList_Type) Reject();
+    if (x.rank() == 0) Decline("an axis of a 0-d array");
+    axes = ToAxes(trace, OneOrMany(trace, axis), x.rank());
+    if (!std::ranges::all_of(axes, is_unit)) Reject();
+  } else {
+    std::ranges::copy_if(AllAxes(x.rank()), std::back_inserter(axes), is_unit);
+  }
+  return MethodResult(trace, a, axes.empty() ? x : x.View(DropAxes(x.array, axes)));
+}
+
+Object* ExpandDims(Trace& trace, const Arguments& arguments) {
+  const auto [a, axis] = Bind<2>(arguments, {"a", "axis"});
+  const Operand x = ToArray(trace, a);
+  const Objects added = OneOrMany(trace, axis);
+  return ToObject(trace, x.View(InsertAxes(x.array, ToAxes(trace, added, x.rank() + static_cast<int>(added.size())))));
+}
+
+Object* Flipped(Trace& trace, const Operand& x, const Axes& axes) {
+  Array array = x.array;
+  for (int axis : axes) array = Slice(array, axis, {array.shape[axis] - 1, array.shape[axis], -1});
+  return ToObject(trace, Unwrap(trace, x.View(array)));
+}
+
+Object* Flip(Trace& trace, const Arguments& arguments) {
+  const auto [m, axis] = Bind<2>(arguments, {"m", "axis="});
+  const Operand x = ToArray(trace, m);
+  return Flipped(trace, x, Given(trace, axis) ? ToAxes(trace, OneOrMany(trace, axis), x.rank()) : AllAxes(x.rank()));
+}
+
+template <int kAxis>
+Object* FlipAxis(Trace& trace, const Arguments& arguments) {
+  const Operand x = ToArray(trace, Bind<1>(arguments, {"m"})[0]);
+  return Flipped(trace, x, {NormalizeAxis(kAxis, x.rank())});
+}
+
+Object* BroadcastTo(Trace& trace, const Arguments& arguments) {
+  const auto [array, requested, subok] = Bind<3>(arguments, {"array", "shape", "subok="});
+  ToFlag(trace, subok);
+  const Operand x = ToArray(trace, array);
+  const Shape shape = ToShape(trace, requested);
+  if (!BroadcastsTo(trace.shapes(), x.shape(), shape)) Reject();
+  Operand view = x.View(Broadcast(x.array, shape));
+  view.writeable = false;
+  return ToObject(trace, view);
+}
+
+template <int kRank>
+Object* AtLeastModel(Trace& trace, const Arguments& arguments) {
+  if (!arguments.keywords.empty()) Reject();
+  Objects results;
+  for (Object* a : arguments.positional) results.push_back(ToObject(trace, AtLeast(ToArray(trace, a), kRank)));
+  return results.size() == 1 ? results[0] : trace.Tuple(results);
+}
+
+Object* ViewMethod(Trace& trace, const Arguments& arguments) {
+  if (arguments.size() != 1 || !arguments.keywords.empty()) Decline("another dtype or type");
+  const Operand x = ToArray(trace, arguments[0]);
+  return MethodResult(trace, arguments[0], x.View(x.array));
+}
+
+constexpr Binding kBindings[] = {
+    {"reshape", ReshapeFunction},
+    {"reshape", ReshapeMethod, Binding::kMethod},
+    {"ravel", Ravel<false>, Binding::kBoth},
+    {"flatten", Ravel<true>, Binding::kMethod},
+    {"transpose", TransposeFunction},
+    {"transpose", TransposeMethod, Binding::kMethod},
+    {"swapaxes", SwapAxesModel, Binding::kBoth},
+    {"moveaxis", MoveAxis},
+    {"squeeze", Squeeze, Binding::kBoth},
+    {"expand_dims", ExpandDims},
+    {"flip", Flip},
+    {"flipud", FlipAxis<0>},
+    {"fliplr", FlipAxis<1>},
+    {"broadcast_to", BroadcastTo},
+    {"atleast_1d", AtLeastModel<1>},
+    {"atleast_2d", AtLeastModel<2>},
+    {"atleast_3d", AtLeastModel<3>},
+    {"view", ViewMethod, Binding::kMethod},
+};
+
+}  // namespace
+
+void AddReshaping(ModelTable& table) { AddBindings(table, kBindings); }
+
+Operand Reshape(Trace& trace, const Operand& x, const Shape& shape) {
+  const std::optional<Array> view = ReshapeView(trace.shapes(), x.array, shape);
+  return view ? x.View(*view) : CopyReshaped(trace, x, shape);
+}
+
+Operand CopyReshaped(Trace& trace, const Operand& x, const Shape& shape) {
+  if (const std::optional<Array> split = SplitAxes(trace.shapes(), x.array, shape)) {
+    return Fresh(trace, trace.arrays().Read(*split));
+  }
+  Operand result = Allocate(trace, x.dtype, shape, AllAxes(Rank(shape)));
+  Write(trace, result.View(result.array.Restride(x.shape(), RowMajorStrides(x.shape()))), Read(trace, x));
+  return result;
+}
+
+Operand Transposed(const Operand& x) { return x.View(Permute(x.array, PlainOrder(x.rank(), Order::kF))); }
+
+Operand SwapAxes(const Operand& x, int a, int b) {
+  Axes order = AllAxes(x.rank());
+  std::swap(order[a], order[b]);
+  return x.View(Permute(x.array, order));
+}
+
+Operand AtLeast(const Operand& x, int rank) {
+  if (rank < 3 || x.rank() >= 3) return WithRank(x, rank);
+  return x.View(InsertAxes(WithRank(x, 2).array, {2}));
+}
+
+}  // namespace suture::numpy

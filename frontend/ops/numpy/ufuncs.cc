@@ -1,0 +1,381 @@
+#include "frontend/ops/numpy/ufuncs.h"
+
+#include <numbers>
+#include <stdexcept>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/functions.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::numpy {
+namespace {
+
+using Values = absl::Span<const Value>;
+
+// Which floating-point errors a ufunc can report.
+enum class Errors : uint8_t {
+  kOfFloats,  // And the overflow of integer scalars.
+  kNone,
+  kAny,
+};
+
+struct Row {
+  std::string_view name;
+  int arity;
+  Value (*formula)(Values);
+  Errors errors = Errors::kOfFloats;
+};
+
+template <Op kOp>
+constexpr Row Primitive(std::string_view name, Errors errors = Errors::kOfFloats) {
+  const auto formula = [](Values x) { return x.size() == 1 ? Apply(kOp, {x[0]}) : Apply(kOp, {x[0], x[1]}); };
+  return {name, Info(kOp).arity, formula, errors};
+}
+
+template <Value (*kFormula)(Value)>
+constexpr Row Unary(std::string_view name, Errors errors = Errors::kOfFloats) {
+  return {name, 1, [](Values x) { return kFormula(x[0]); }, errors};
+}
+
+template <Value (*kFormula)(Value, Value)>
+constexpr Row Binary(std::string_view name, Errors errors = Errors::kOfFloats) {
+  return {name, 2, [](Values x) { return kFormula(x[0], x[1]); }, errors};
+}
+
+bool IsBool(Value x) { return x.dtype() == DType::kBool; }
+Value Itself(Value x) { return x; }
+Value Add(Value x, Value y) { return IsBool(x) ? x | y : x + y; }
+Value Multiply(Value x, Value y) { return IsBool(x) ? x & y : x * y; }
+Value Square(Value x) { return x * x; }
+Value Reciprocal(Value x) { return IsFloat(x.dtype()) ? 1 / x : Cast(1 / Cast(x, DType::kF64), x.dtype()); }
+Value Radians(Value x) { return x * (Like(x, std::numbers::pi) / 180); }
+Value Degrees(Value x) { return x * (180 / Like(x, std::numbers::pi)); }
+Value Heaviside(Value x, Value at_zero) { return Select(IsNan(x), x, Select(x == 0, at_zero, Cast(x > 0, x.dtype()))); }
+Value MaximumOfNumbers(Value x, Value y) { return Select(IsNan(y) | (x >= y), x, y); }
+Value MinimumOfNumbers(Value x, Value y) { return Select(IsNan(y) | (x <= y), x, y); }
+
+template <Op kOp>
+Value Rounded(Value x) {
+  return IsFloat(x.dtype()) ? Apply(kOp, {x}) : x;
+}
+
+// With one exponent of 0.5 for all elements, NumPy takes the square root, which differs at -0.0 and -inf.
+Value PowerOrRoot(Value x, Value y) {
+  if (!IsFloat(y.dtype()) || y.rank() != 0) return Power(x, y);
+  if (!y.AsConstant()) return Select((y == 0.5) & (x <= 0), Sqrt(x), Power(x, y));
+  return y.AsConstant()->as_float() == 0.5 ? Sqrt(x) : Power(x, y);
+}
+
+// A zero that equals a bound keeps its sign only if both bounds are single numbers.
+Value Clip(Values x) {
+  if (x[1].rank() == 0 && x[2].rank() == 0) return Minimum(x[2], Maximum(x[1], x[0]));
+  return Minimum(Maximum(x[0], x[1]), x[2]);
+}
+
+constexpr Row kComparisons[] = {
+    {"equal", 2, [](Values x) { return Compare(Op::kEqual, x[0], x[1]); }, Errors::kNone},
+    {"not_equal", 2,
+     [](Values x) { return x[0].dtype() == x[1].dtype() ? x[0] != x[1] : ~Compare(Op::kEqual, x[0], x[1]); },
+     Errors::kNone},
+    {"less", 2, [](Values x) { return Compare(Op::kLess, x[0], x[1]); }, Errors::kNone},
+    {"less_equal", 2, [](Values x) { return Compare(Op::kLessEqual, x[0], x[1]); }, Errors::kNone},
+    {"greater", 2, [](Values x) { return Compare(Op::kLess, x[1], x[0]); }, Errors::kNone},
+    {"greater_equal", 2, [](Values x) { return Compare(Op::kLessEqual, x[1], x[0]); }, Errors::kNone},
+};
+
+constexpr Row kUfuncs[] = {
+    Binary<Add>("add"),
+    Primitive<Op::kSub>("subtract"),
+    Binary<Multiply>("multiply"),
+    Primitive<Op::kDiv>("divide"),
+    Binary<FloorDivide>("floor_divide", Errors::kAny),
+    Binary<FloorRemainder>("remainder", Errors::kAny),
+    Primitive<Op::kRemainder>("fmod", Errors::kAny),
+    Binary<PowerOrRoot>("power"),
+    Binary<Power>("float_power"),
+    Primitive<Op::kNeg>("negative"),
+    Unary<Itself>("positive", Errors::kNone),
+    Unary<Itself>("conjugate", Errors::kNone),
+    Unary<Abs>("absolute"),
+    Unary<Abs>("fabs", Errors::kNone),
+    Unary<Square>("square"),
+    Unary<Reciprocal>("reciprocal", Errors::kAny),
+    Unary<Sign>("sign"),
+    Unary<SignBit>("signbit", Errors::kNone),
+    Primitive<Op::kCopySign>("copysign", Errors::kNone),
+    Binary<Heaviside>("heaviside"),
+    Primitive<Op::kMaximum>("maximum", Errors::kNone),
+    Primitive<Op::kMinimum>("minimum", Errors::kNone),
+    Binary<MaximumOfNumbers>("fmax", Errors::kNone),
+    Binary<MinimumOfNumbers>("fmin", Errors::kNone),
+    {"clip", 3, Clip, Errors::kNone},
+
+    Primitive<Op::kAnd>("bitwise_and", Errors::kNone),
+    Primitive<Op::kOr>("bitwise_or", Errors::kNone),
+    Primitive<Op::kXor>("bitwise_xor", Errors::kNone),
+    Primitive<Op::kNot>("invert", Errors::kNone),
+    Primitive<Op::kShiftLeft>("left_shift", Errors::kNone),
+    Primitive<Op::kShiftRight>("right_shift", Errors::kNone),
+    {"logical_and", 2, [](Values x) { return Truth(x[0]) & Truth(x[1]); }, Errors::kNone},
+    {"logical_or", 2, [](Values x) { return Truth(x[0]) | Truth(x[1]); }, Errors::kNone},
+    {"logical_xor", 2, [](Values x) { return Truth(x[0]) ^ Truth(x[1]); }, Errors::kNone},
+    {"logical_not", 1, [](Values x) { return ~Truth(x[0]); }, Errors::kNone},
+    Unary<IsNan>("isnan", Errors::kNone),
+    Unary<IsInfinite>("isinf", Errors::kNone),
+    Unary<IsFinite>("isfinite", Errors::kNone),
+
+    Unary<Rounded<Op::kFloor>>("floor"),
+    Unary<Rounded<Op::kCeil>>("ceil"),
+    Unary<Rounded<Op::kTrunc>>("trunc"),
+    Primitive<Op::kRint>("rint"),
+    Primitive<Op::kSqrt>("sqrt"),
+    Primitive<Op::kCbrt>("cbrt"),
+    Primitive<Op::kHypot>("hypot"),
+    Primitive<Op::kExp>("exp"),
+    Primitive<Op::kExp2>("exp2"),
+    Primitive<Op::kExpm1>("expm1"),
+    Primitive<Op::kLog>("log"),
+    Primitive<Op::kLog2>("log2"),
+    Primitive<Op::kLog10>("log10"),
+    Primitive<Op::kLog1p>("log1p"),
+    Binary<LogAddExp>("logaddexp"),
+    Binary<LogAddExp2>("logaddexp2"),
+    Primitive<Op::kSin>("sin"),
+    Primitive<Op::kCos>("cos"),
+    Primitive<Op::kTan>("tan"),
+    Primitive<Op::kAsin>("arcsin"),
+    Primitive<Op::kAcos>("arccos"),
+    Primitive<Op::kAtan>("arctan"),
+    Primitive<Op::kAtan2>("arctan2"),
+    Primitive<Op::kSinh>("sinh"),
+    Primitive<Op::kCosh>("cosh"),
+    Primitive<Op::kTanh>("tanh"),
+    Primitive<Op::kAsinh>("arcsinh"),
+    Primitive<Op::kAcosh>("arccosh"),
+    Primitive<Op::kAtanh>("arctanh"),
+    Unary<Radians>("deg2rad"),
+    Unary<Radians>("radians"),
+    Unary<Degrees>("rad2deg"),
+    Unary<Degrees>("degrees"),
+};
+
+struct Entry {
+  const Row* row;
+  PyObject* ufunc;
+  bool compares;
+};
+
+const std::vector<Entry>& Entries() {
+  static const auto* const entries = [] {
+    auto* all = new std::vector<Entry>;
+    const auto ufunc = [](const Row& row) { return Import("numpy._core.umath." + std::string(row.name)); };
+    for (const Row& row : kComparisons) all->push_back({&row, ufunc(row), true});
+    for (const Row& row : kUfuncs) all->push_back({&row, ufunc(row), false});
+    return all;
+  }();
+  return *entries;
+}
+
+const Entry& EntryNamed(std::string_view name) {
+  const auto entry = std::ranges::find(Entries(), name, [](const Entry& each) { return each.row->name; });
+  if (entry == Entries().end()) throw std::logic_error("no such ufunc");
+  return *entry;
+}
+
+// The dtype of each input in the loop that NumPy picks.
+std::vector<DType> ResolveLoop(const Entry& entry, const Operands& inputs, const UfuncOptions& options) {
+  const auto count = static_cast<Py_ssize_t>(inputs.size());
+  const Ref given = Ref::Checked(PyTuple_New(count + 1));
+  const Ref signature = Ref::Checked(PyTuple_New(count + 1));
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    PyTypeObject* python_type = IsFloat(inputs[i].dtype) ? &PyFloat_Type : &PyLong_Type;
+    PyTuple_SET_ITEM(given.get(), i,
+                     Py_NewRef(inputs[i].is_weak() ? AsObject(python_type) : AsObject(DescrOf(inputs[i].dtype))));
+    PyTuple_SET_ITEM(signature.get(), i, Py_NewRef(Py_None));
+  }
+  PyTuple_SET_ITEM(given.get(), count, Py_NewRef(options.out ? AsObject(DescrOf(options.out->dtype)) : Py_None));
+  PyTuple_SET_ITEM(signature.get(), count, Py_NewRef(options.dtype ? AsObject(DescrOf(*options.dtype)) : Py_None));
+
+  const Ref resolve = GetAttribute(entry.ufunc, "resolve_dtypes");
+  const Ref keywords = Ref::Checked(Py_BuildValue("{sO}", "signature", signature.get()));
+  PyObject* argument = given.get();
+  const Ref loop = Ref::Steal(PyObject_VectorcallDict(resolve.get(), &argument, 1, keywords.get()));
+  if (!loop) {
+    PyErr_Clear();
+    Reject();
+  }
+  std::vector<DType> dtypes;
+  for (Py_ssize_t i = 0; i <= count; ++i) {
+    dtypes.push_back(SupportedDType(reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(loop.get(), i))));
+  }
+  dtypes.pop_back();
+  return dtypes;
+}
+
+// A Python int that the integer dtype beside it cannot hold is beyond all of its values, so two numbers in the same
+// order stand for the comparison.
+std::optional<Value> CompareOutOfRange(Trace& trace, const Row& row, const Operands& inputs) {
+  for (int weak : {0, 1}) {
+    const Operand& other = inputs[1 - weak];
+    if (!inputs[weak].is_weak() || !IsInteger(inputs[weak].dtype) || other.is_weak() || !IsInteger(other.dtype))
+      continue;
+    if (Fits(trace, inputs[weak].object, other.dtype)) break;
+    const bool negative = trace.IsTrue(trace.Fold(Operation::kLess, {inputs[weak].object, trace.Int(0)}));
+    const Value side = SizeValue(trace.builder(), negative ? -1 : 1);
+    return weak == 0 ? row.formula({side, Like(side, 0)}) : row.formula({Like(side, 0), side});
+  }
+  return std::nullopt;
+}
+
+// Fixes an exponent for which there is something cheaper than `pow`.
+void SpecializeExponent(Trace& trace, Object* exponent) {
+  if (exponent == nullptr || !trace.IsPure(exponent) || !exponent->hint) return;
+  const double hint = PyFloat_AsDouble(exponent->hint.get());
+  PyErr_Clear();
+  if (hint == 2 || hint == 0.5 || hint == -1) trace.Fix(exponent);
+}
+
+Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const Shape& shape,
+               const UfuncOptions& options) {
+  const Row& row = *entry.row;
+  const std::vector<DType> loop = ResolveLoop(entry, inputs, options);
+  if (entry.compares) {
+    if (const std::optional<Value> known = CompareOutOfRange(trace, row, inputs)) return *known;
+  }
+  if (row.errors == Errors::kAny || (row.errors == Errors::kOfFloats && (IsFloat(loop[0]) || shape.empty()))) {
+    trace.RequireUntrappedFloatErrors();
+  }
+  if (row.name == "power" && IsFloat(loop[1])) SpecializeExponent(trace, inputs[1].object);
+
+  std::vector<Value> values;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    // Read again, in case it has just been fixed.
+    const bool is_number = inputs[i].object != nullptr && trace.IsPure(inputs[i].object) && inputs[i].rank() == 0;
+    values.push_back(Read(trace, is_number ? ToOperand(trace, inputs[i].object) : inputs[i], loop[i]));
+  }
+  if (row.name == "power" && IsSigned(loop[1]) && IsSigned(inputs[1].dtype) && !IsEmpty(shape)) {
+    if (inputs[1].is_weak()) {
+      if (trace.IsTrue(trace.Fold(Operation::kLess, {inputs[1].object, trace.Int(0)}))) Reject();
+    } else {
+      const Value valid = values[1] >= 0;
+      Expect(trace, valid.rank() == 0 ? valid : Reduce(Op::kMin, valid, AllAxes(valid.rank())),
+             "integer exponents that may be negative, after a write to an argument");
+    }
+  }
+  for (Value& value : values) value = Stretch(value, shape);
+  return row.formula(values);
+}
+
+Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptions& options) {
+  // With nothing to take a dtype from, Python numbers have their default ones.
+  if (std::ranges::all_of(inputs, &Operand::is_weak) && !options.dtype) {
+    Operand& widest = *std::ranges::max_element(inputs, {}, &Operand::dtype);
+    widest = ToArray(trace, widest);
+    if (entry.compares) inputs[1] = IsFloat(widest.dtype) ? inputs[1] : ToArray(trace, inputs[1]);
+  }
+  Shape shape = CommonShape(trace, inputs);
+  if (options.out) {
+    if (!BroadcastsTo(trace.shapes(), shape, options.out->shape())) Reject();
+    Write(trace, *options.out, Evaluate(trace, entry, inputs, options.out->shape(), options));
+    return *options.out;
+  }
+  const Value value = Evaluate(trace, entry, inputs, shape, options);
+  if (options.order == Order::kAny) Decline("`order='A'`");
+  const Axes order = options.order == Order::kKeep ? IterationOrder(trace, inputs, Rank(shape))
+                                                   : PlainOrder(Rank(shape), options.order);
+  return Unwrap(trace, Fresh(trace, value, shape, order));
+}
+
+// Takes the inputs from the front of `arguments`.
+UfuncOptions ToOptions(Trace& trace, Arguments arguments, int arity) {
+  if (std::cmp_less(arguments.size(), arity)) Reject();
+  arguments.positional.erase(arguments.positional.begin(), arguments.positional.begin() + arity);
+  const auto [out, dtype, order, where, casting, subok, signature] =
+      Bind<7>(arguments, {"out=", "*", "dtype=", "order=", "where=", "casting=", "subok=", "signature="});
+  Absent(where, "where");
+  Absent(casting, "casting");
+  Absent(subok, "subok");
+  Absent(signature, "signature");
+  return {ToOut(trace, out), ToDType(trace, dtype), ToOrder(trace, order, Order::kKeep)};
+}
+
+Object* CallModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
+  const int arity = entry.row->arity;
+  const UfuncOptions options = ToOptions(trace, arguments, arity);
+  const auto is_sequence = [&](Object* x) {
+    return PlainItems(trace, x) != nullptr || trace.TypeOf(x) == &PyRange_Type;
+  };
+  if (std::ranges::none_of(arguments.positional, is_sequence)) {
+    if (Object* folded = FoldFixed(trace, entry.ufunc, arguments)) return folded;
+  }
+  Operands inputs;
+  for (int i = 0; i < arity; ++i) {
+    inputs.push_back(entry.compares ? ToOperand(trace, arguments[i]) : ToInput(trace, arguments[i]));
+  }
+  return ToObject(trace, Call(trace, entry, std::move(inputs), options));
+}
+
+Object* OuterModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
+  if (entry.row->arity != 2 || arguments.size() != 2) Reject();
+  const UfuncOptions options = ToOptions(trace, arguments, 2);
+  const Operand a = ToArray(trace, arguments[0]);
+  const Operand b = ToArray(trace, arguments[1]);
+  Axes added = AllAxes(a.rank() + b.rank());
+  added.erase(added.begin(), added.begin() + a.rank());
+  return ToObject(trace, Call(trace, entry, {a.View(InsertAxes(a.array, added)), b}, options));
+}
+
+Object* ReduceModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
+  return ReduceWithUfunc(trace, entry.row->name, arguments);
+}
+
+void AddMethod(ModelTable& table, const char* method, Object* (*model)(Trace&, const Entry&, const Arguments&)) {
+  table.Add(absl::StrCat("numpy.ufunc.", method), [=](Trace& trace, const Arguments& arguments) -> Object* {
+    if (arguments.size() == 0) return nullptr;
+    const auto entry = std::ranges::find(Entries(), trace.Fix(arguments[0]), &Entry::ufunc);
+    if (entry == Entries().end()) return nullptr;
+    return Named(absl::StrCat("`np.", std::string(entry->row->name), ".", method, "`"),
+                 [&] { return model(trace, *entry, arguments.WithoutFirst()); });
+  });
+}
+
+}  // namespace
+
+Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncOptions& options) {
+  return Call(trace, EntryNamed(name), std::move(inputs), options);
+}
+
+std::optional<Operand> ToOut(Trace& trace, Object* out) {
+  if (out != nullptr && trace.TypeOf(out) == &PyTuple_Type) {
+    const Objects items = OneOrMany(trace, out);
+    if (items.size() != 1) Reject();
+    out = items[0];
+  }
+  if (!Given(trace, out)) return std::nullopt;
+  if (trace.TypeOf(out) == Py_TYPE(Py_Ellipsis)) Decline("`out=...`");
+  return ToTarget(trace, out);
+}
+
+Operand ToInput(Trace& trace, Object* object) {
+  PyTypeObject* type = trace.TypeOf(object);
+  if (trace.IsNone(object) || type == &PyUnicode_Type || type == &PyBytes_Type || type == &PyDict_Type) Reject();
+  return ToOperand(trace, object);
+}
+
+bool Equals(Trace& trace, Object* number, double value) {
+  return trace.IsTrue(trace.Fold(Operation::kEqual, {number, trace.Constant(Ref::Checked(PyFloat_FromDouble(value)))}));
+}
+
+void AddUfuncs(ModelTable& table) {
+  for (const Entry& entry : Entries()) {
+    table.Add(entry.ufunc, [&entry](Trace& trace, const Arguments& arguments) {
+      return Named(absl::StrCat("`np.", std::string(entry.row->name), "`"),
+                   [&] { return CallModel(trace, entry, arguments); });
+    });
+  }
+  AddMethod(table, "outer", OuterModel);
+  AddMethod(table, "reduce", ReduceModel);
+}
+
+}  // namespace suture::numpy

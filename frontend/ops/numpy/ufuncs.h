@@ -1,0 +1,29 @@
+// Ufuncs. NumPy chooses the dtypes of the loop, and a formula over the IR's primitives stands for its body.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "frontend/ops/numpy/order.h"
+
+namespace suture::numpy {
+
+struct UfuncOptions {
+  std::optional<Operand> out;
+  std::optional<DType> dtype;
+  Order order = Order::kKeep;
+};
+
+// Calls the ufunc with this name.
+Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncOptions& options = {});
+
+// The array of `out=`, which may be in a tuple.
+std::optional<Operand> ToOut(Trace& trace, Object* out);
+// An input of a ufunc. Unlike ToOperand, it rejects what arithmetic is not defined for.
+Operand ToInput(Trace& trace, Object* object);
+// Whether the Python or NumPy number equals `value`, which is guarded.
+bool Equals(Trace& trace, Object* number, double value);
+
+void AddUfuncs(ModelTable& table);
+
+}  // namespace suture::numpy

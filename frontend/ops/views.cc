@@ -1,0 +1,226 @@
+#include "frontend/ops/views.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace suture {
+namespace {
+
+bool Contains(const Axes& axes, int axis) { return std::ranges::count(axes, axis) != 0; }
+
+SymInt Magnitude(ShapeEnv& shapes, const SymInt& value) { return shapes.Decide(value >= 0) ? value : -value; }
+
+Axes LongAxes(const Shape& shape) {
+  Axes axes;
+  for (int axis : AllAxes(Rank(shape))) {
+    if (shape[axis] != 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+// For positive sizes. One is often a multiple of the other, which needs no guard.
+bool IsLess(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
+  if (const SymInt::Division times = b.DivideTerms(a); times.rest == 0) return shapes.Decide(times.quotient > 1);
+  if (const SymInt::Division times = a.DivideTerms(b); times.rest == 0) return false;
+  return shapes.Decide(a < b);
+}
+
+// Axes of the array and of its new shape that hold the same elements.
+struct AxisGroup {
+  Axes from;
+  Axes to;
+};
+
+// The smallest such groups, without axes of extent 1. The shapes are not empty.
+std::vector<AxisGroup> GroupAxes(ShapeEnv& shapes, const Shape& from, const Shape& to) {
+  const Axes old_axes = LongAxes(from);
+  const Axes new_axes = LongAxes(to);
+  std::vector<AxisGroup> groups;
+  auto next_old = old_axes.begin();
+  auto next_new = new_axes.begin();
+  while (next_old != old_axes.end()) {
+    AxisGroup& group = groups.emplace_back();
+    SymInt old_count = 1;
+    SymInt new_count = 1;
+    do {
+      const bool take_old = next_new == new_axes.end() ||
+                            (next_old != old_axes.end() && shapes.Hint(old_count) <= shapes.Hint(new_count));
+      if (take_old) {
+        group.from.push_back(*next_old);
+        old_count = old_count * from[*next_old++];
+      } else {
+        group.to.push_back(*next_new);
+        new_count = new_count * to[*next_new++];
+      }
+    } while (shapes.Hint(old_count) != shapes.Hint(new_count));
+    shapes.Decide(Equal(old_count, new_count));
+  }
+  return groups;
+}
+
+// The row-major strides of `axes`, when the last one's is `unit`.
+void Spread(const Axes& axes, const Shape& shape, SymInt unit, Strides& strides) {
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    strides[*axis] = unit;
+    unit = unit * shape[*axis];
+  }
+}
+
+}  // namespace
+
+bool SameShape(ShapeEnv& shapes, const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b, [&](const SymInt& x, const SymInt& y) { return shapes.Decide(Equal(x, y)); });
+}
+
+std::optional<Shape> BroadcastShapes(ShapeEnv& shapes, const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) return BroadcastShapes(shapes, b, a);
+  Shape shape = a;
+  auto extent = shape.end() - Rank(b);
+  for (const SymInt& other : b) {
+    if (*extent != 1 && other != 1 && !shapes.Decide(Equal(*extent, other))) return std::nullopt;
+    if (*extent == 1 || (other != 1 && other.is_constant())) *extent = other;
+    ++extent;
+  }
+  return shape;
+}
+
+bool BroadcastsTo(ShapeEnv& shapes, const Shape& source, const Shape& target) {
+  const auto fits = [&](const SymInt& from, const SymInt& to) { return from == 1 || shapes.Decide(Equal(from, to)); };
+  return source.size() <= target.size() && std::equal(source.rbegin(), source.rend(), target.rbegin(), fits);
+}
+
+Array Broadcast(const Array& array, const Shape& shape) {
+  return array.View(shape, BroadcastMap(array.shape, Rank(shape)));
+}
+
+Progression ResolveRange(ShapeEnv& shapes, const SymInt& start, const SymInt& stop, int64_t step) {
+  const SymInt distance = step > 0 ? stop - start : start - stop;
+  if (shapes.Decide(distance <= 0)) return {0, 0, step};
+  return {start, shapes.SpecializeZeroOrOne(CeilDiv(distance, step > 0 ? step : -step)), step};
+}
+
+Progression ResolveSlice(ShapeEnv& shapes, const SymInt& extent, const std::optional<SymInt>& start,
+                         const std::optional<SymInt>& stop, int64_t step) {
+  const SymInt lowest = step > 0 ? 0 : -1;
+  const SymInt highest = extent + lowest;
+  const auto clamp = [&](const std::optional<SymInt>& bound, const SymInt& otherwise) -> SymInt {
+    if (!bound) return otherwise;
+    if (shapes.Decide(*bound >= 0)) return shapes.Decide(*bound <= highest) ? *bound : highest;
+    return shapes.Decide(*bound + extent >= lowest) ? *bound + extent : lowest;
+  };
+  const SymInt first = clamp(start, step > 0 ? lowest : highest);
+  return ResolveRange(shapes, first, clamp(stop, step > 0 ? highest : lowest), step);
+}
+
+std::optional<SymInt> ResolveIndex(ShapeEnv& shapes, const SymInt& extent, const SymInt& index) {
+  if (shapes.Decide(index >= 0)) return shapes.Decide(index < extent) ? std::optional(index) : std::nullopt;
+  return shapes.Decide(index + extent >= 0) ? std::optional(index + extent) : std::nullopt;
+}
+
+Array Slice(const Array& array, int axis, const Progression& indices) {
+  Shape shape = array.shape;
+  shape[axis] = indices.count;
+  IndexMap map = IdentityMap(array.rank());
+  if (indices.count != 0) map[axis].offset = indices.start;
+  if (indices.count != 0 && indices.count != 1) map[axis].strides[axis] = indices.step;
+  return array.View(std::move(shape), map);
+}
+
+Array Pick(const Array& array, int axis, const SymInt& index) {
+  return DropAxes(Slice(array, axis, {index, 1}), {axis});
+}
+
+Array Permute(const Array& array, const Axes& axes) {
+  Shape shape;
+  Axes places(axes.size());
+  for (int axis : axes) {
+    places[axis] = Rank(shape);
+    shape.push_back(array.shape[axis]);
+  }
+  return array.View(std::move(shape), MapAxes(places, array.rank()));
+}
+
+Array InsertAxes(const Array& array, const Axes& axes) {
+  const int rank = array.rank() + static_cast<int>(axes.size());
+  Shape shape(rank, 1);
+  Axes places;
+  for (int axis : AllAxes(rank)) {
+    if (Contains(axes, axis)) continue;
+    shape[axis] = array.shape[places.size()];
+    places.push_back(axis);
+  }
+  return array.View(std::move(shape), MapAxes(places, rank));
+}
+
+Array DropAxes(const Array& array, const Axes& axes) {
+  Axes places;
+  int rank = 0;
+  for (int axis : AllAxes(array.rank())) places.push_back(Contains(axes, axis) ? -1 : rank++);
+  return array.View(WithoutAxes(array.shape, axes), MapAxes(places, rank));
+}
+
+std::optional<Array> SplitAxes(ShapeEnv& shapes, const Array& array, const Shape& shape) {
+  IndexMap map = MapAxes(Axes(array.rank(), -1), Rank(shape));
+  if (IsEmpty(shape)) return std::nullopt;
+  for (const AxisGroup& group : GroupAxes(shapes, array.shape, shape)) {
+    if (group.from.size() > 1) return std::nullopt;
+    Spread(group.to, shape, 1, map[group.from[0]].strides);
+  }
+  return array.View(shape, map);
+}
+
+std::optional<Array> ReshapeView(ShapeEnv& shapes, const Array& array, const Shape& shape) {
+  if (IsEmpty(shape)) return array.Restride(shape, RowMajorStrides(shape));
+  if (std::optional<Array> split = SplitAxes(shapes, array, shape)) return split;
+  Strides strides(shape.size());
+  for (const AxisGroup& group : GroupAxes(shapes, array.shape, shape)) {
+    for (size_t i = 1; i < group.from.size(); ++i) {
+      const SymInt span = array.strides()[group.from[i]] * array.shape[group.from[i]];
+      if (!shapes.Decide(Equal(array.strides()[group.from[i - 1]], span))) return std::nullopt;
+    }
+    Spread(group.to, shape, array.strides()[group.from.back()], strides);
+  }
+  return array.Restride(shape, std::move(strides));
+}
+
+bool IsDense(ShapeEnv& shapes, const Array& array, const Axes& order) {
+  const Strides dense = DenseStrides(array.shape, order);
+  const auto matches = [&](int axis) { return shapes.Decide(Equal(array.strides()[axis], dense[axis])); };
+  return IsEmpty(array.shape) || std::ranges::all_of(LongAxes(array.shape), matches);
+}
+
+bool IsShorterStride(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
+  if (shapes.Decide(Equal(b, 0))) return false;
+  if (shapes.Decide(Equal(a, 0))) return true;
+  const SymInt length = Magnitude(shapes, a);
+  return IsLess(shapes, length, Magnitude(shapes, b));
+}
+
+Axes AxesByStride(ShapeEnv& shapes, const Shape& shape, const Strides& strides) {
+  Axes order = AllAxes(Rank(shape));
+  if (IsEmpty(shape)) return order;
+  const Axes places = LongAxes(shape);
+  for (size_t i = 1; i < places.size(); ++i) {
+    for (size_t j = i; j > 0; --j) {
+      if (!IsShorterStride(shapes, strides[order[places[j - 1]]], strides[order[places[j]]])) break;
+      std::swap(order[places[j - 1]], order[places[j]]);
+    }
+  }
+  return order;
+}
+
+bool MayOverlapItself(ShapeEnv& shapes, const Storage& storage) {
+  if (!storage.is_outside() || IsEmpty(storage.shape)) return false;
+  const Axes order = AxesByStride(shapes, storage.shape, storage.strides);
+  SymInt reach = 0;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    if (storage.shape[*axis] == 1) continue;
+    const SymInt stride = Magnitude(shapes, storage.strides[*axis]);
+    if (shapes.Decide(stride <= reach)) return true;
+    reach = reach + stride * (storage.shape[*axis] - 1);
+  }
+  return false;
+}
+
+}  // namespace suture

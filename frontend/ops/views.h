@@ -1,0 +1,60 @@
+// The arithmetic of strided views that array libraries share: broadcasting, slicing and reshaping.
+//
+// Nothing here reads or copies an element. Sizes are compared through the ShapeEnv, so every answer is guarded.
+#pragma once
+
+#include <optional>
+
+#include "ir/array.h"
+
+namespace suture {
+
+inline int Rank(const Shape& shape) { return static_cast<int>(shape.size()); }
+inline bool IsEmpty(const Shape& shape) { return ElementCount(shape) == 0; }
+bool SameShape(ShapeEnv& shapes, const Shape& a, const Shape& b);
+
+// The shape that both stretch to, or nothing.
+std::optional<Shape> BroadcastShapes(ShapeEnv& shapes, const Shape& a, const Shape& b);
+bool BroadcastsTo(ShapeEnv& shapes, const Shape& source, const Shape& target);
+Array Broadcast(const Array& array, const Shape& shape);
+
+// The indices `start + step * i`, for `i` below `count`.
+struct Progression {
+  SymInt start;
+  SymInt count;
+  SymInt step = 1;
+};
+
+// The numbers in Python's `range`, and the indices that its `slice` picks. `step` is not zero.
+Progression ResolveRange(ShapeEnv& shapes, const SymInt& start, const SymInt& stop, int64_t step);
+Progression ResolveSlice(ShapeEnv& shapes, const SymInt& extent, const std::optional<SymInt>& start,
+                         const std::optional<SymInt>& stop, int64_t step);
+// Counts a negative index from the end. Nothing if it is out of range.
+std::optional<SymInt> ResolveIndex(ShapeEnv& shapes, const SymInt& extent, const SymInt& index);
+
+Array Slice(const Array& array, int axis, const Progression& indices);
+// Drops the axis.
+Array Pick(const Array& array, int axis, const SymInt& index);
+// Axis `k` of the view is axis `axes[k]` of the array.
+Array Permute(const Array& array, const Axes& axes);
+// `axes` are those of the view, and have extent 1.
+Array InsertAxes(const Array& array, const Axes& axes);
+// `axes` have extent 1.
+Array DropAxes(const Array& array, const Axes& axes);
+
+// These take a shape with as many elements as the array, and count them in row-major order.
+// A reshape that only splits axes, and adds or drops those of extent 1. Such a view fuses.
+std::optional<Array> SplitAxes(ShapeEnv& shapes, const Array& array, const Shape& shape);
+// Any reshape that strides can express.
+std::optional<Array> ReshapeView(ShapeEnv& shapes, const Array& array, const Shape& shape);
+
+// Whether the elements fill a block of memory, with the axes running in `order` from the slowest to the fastest.
+bool IsDense(ShapeEnv& shapes, const Array& array, const Axes& order);
+// Whether the magnitude of stride `a` is below that of `b`.
+bool IsShorterStride(ShapeEnv& shapes, const SymInt& a, const SymInt& b);
+// From the longest stride to the shortest. Axes of extent 1, whose strides mean nothing, keep their places.
+Axes AxesByStride(ShapeEnv& shapes, const Shape& shape, const Strides& strides);
+// False only if no two elements share an address.
+bool MayOverlapItself(ShapeEnv& shapes, const Storage& storage);
+
+}  // namespace suture

@@ -1,0 +1,21 @@
+// The callables that `suture.compile` and `suture.disable` return, as far as the tracer needs to know them.
+#pragma once
+
+#include "frontend/python/ref.h"
+
+namespace suture {
+
+enum class Wrapping : uint8_t { kCompiled, kStrict, kDisabled };
+
+struct WrapperHead {
+  PyObject_HEAD
+  PyObject* wrapped;
+  Wrapping wrapping;
+};
+
+// Set when the module is imported.
+inline PyTypeObject* wrapper_type = nullptr;
+
+inline WrapperHead* AsWrapper(PyObject* object) { return reinterpret_cast<WrapperHead*>(object); }
+
+}  // namespace suture

@@ -1,0 +1,330 @@
+// Attribute access: the MRO, descriptors, instance dicts and slots.
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/numpy.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/python/prelude.h"
+#include "frontend/python/wrappers.h"
+#include "frontend/tracer/containers.h"
+#include "frontend/tracer/models.h"
+#include "frontend/tracer/protocols.h"
+
+#if PY_VERSION_HEX < 0x030C0000
+#include <structmember.h>
+#define Py_T_OBJECT_EX T_OBJECT_EX
+#define Py_READONLY READONLY
+#endif
+
+namespace suture {
+namespace {
+
+using Args = PyObject* const*;
+
+PyObject* ReadTypeAttribute(Args a, size_t) { return Py_XNewRef(_PyType_Lookup(AsType(a[0]), a[1])); }
+PyObject* ReadField(Args a, size_t) { return PyObject_GetAttr(a[0], a[1]); }
+PyObject* ReadDescriptor(Args a, size_t) { return Py_TYPE(a[0])->tp_descr_get(a[0], a[1], AsObject(Py_TYPE(a[1]))); }
+
+// The attribute a[2] of the first class after a[1] in the MRO of a[0].
+PyObject* ReadInherited(Args a, size_t) {
+  PyObject* order = AsType(a[0])->tp_mro;
+  Py_ssize_t at = 0;
+  while (at < PyTuple_GET_SIZE(order) && PyTuple_GET_ITEM(order, at) != a[1]) ++at;
+  for (++at; at < PyTuple_GET_SIZE(order); ++at) {
+#if PY_VERSION_HEX >= 0x030C0000
+    const Ref dict = Ref::Steal(PyType_GetDict(AsType(PyTuple_GET_ITEM(order, at))));
+#else
+    const Ref dict = Ref::Borrow(AsType(PyTuple_GET_ITEM(order, at))->tp_dict);
+#endif
+    if (PyObject* found = PyDict_GetItem(dict.get(), a[2])) return Py_NewRef(found);
+  }
+  return nullptr;
+}
+
+Object* Field(Trace& trace, Object* object, std::string_view name) {
+  if (object->reg < 0) return trace.Constant(GetAttribute(object->hint.get(), std::string(name).c_str()));
+  return trace.Read(ReadField, {object, trace.String(name)}, "$0.$'1");
+}
+
+std::string NameOfDescriptor(PyObject* descriptor) { return ToUtf8(PyDescr_NAME(descriptor)); }
+
+bool IsPythonSlot(PyObject* descriptor) {
+  if (!Py_IS_TYPE(descriptor, &PyMemberDescr_Type) || IsBuiltin(PyDescr_TYPE(descriptor))) return false;
+  const PyMemberDef& member = *reinterpret_cast<PyMemberDescrObject*>(descriptor)->d_member;
+  return member.type == Py_T_OBJECT_EX && (member.flags & Py_READONLY) == 0;
+}
+
+// Whether the getters of this type only read.
+bool HasPlainGetters(PyTypeObject* owner) {
+  PyObject* types = Prelude("registry.PLAIN_GETTERS");
+  const absl::Span<PyObject* const> plain(PySequence_Fast_ITEMS(types), PySequence_Fast_GET_SIZE(types));
+  return std::ranges::count(plain, AsObject(owner)) != 0;
+}
+
+// Null if the descriptor stands for no part of the payload.
+Object* PartOfNew(Trace& trace, Object* instance, const std::string& name) {
+  if (const Method* method = instance->As<Method>()) {
+    return name == "__self__" ? method->self : name == "__func__" ? method->function : nullptr;
+  }
+  if (const Function* function = instance->As<Function>()) {
+    if (name == "__code__" || name == "__defaults__" || name == "__kwdefaults__" || name == "__closure__") return FunctionPart(trace, instance, name);
+    if (name == "__name__" || name == "__qualname__") return Field(trace, function->code, "co_" + name.substr(2, name.size() - 4));
+    if (name == "__doc__") return CallPrelude(trace, "protocols.docstring_of", {function->code});
+  }
+  if (const std::optional<Objects> parts = SliceParts(trace, instance)) return (*parts)[name == "start" ? 0 : name == "stop" ? 1 : 2];
+  return nullptr;
+}
+
+Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
+  PyObject* native = trace.Fix(descriptor);
+  const std::string name = NameOfDescriptor(native);
+  if (!IsInstance(trace, instance, PyDescr_TYPE(native))) throw Raised{PyExc_TypeError};
+  if (PyDescr_TYPE(native) == &PyBaseObject_Type && name == "__class__") return trace.ClassOf(instance);
+  if (name == "__dict__" && !IsInstance(trace, instance, &PyType_Type)) {
+    if (Object* dict = InstanceDict(trace, instance)) return dict;
+  }
+  if (trace.AsArray(instance) != nullptr) return numpy::Attribute(trace, instance, name);
+  for (const Object::Slot& slot : instance->slots) {
+    if (slot.descriptor->hint.get() != native) continue;
+    if (slot.value == nullptr) throw Raised{PyExc_AttributeError};
+    return slot.value;
+  }
+  if (instance->is_new) {
+    if (IsPythonSlot(native)) throw Raised{PyExc_AttributeError};
+    if (Object* part = PartOfNew(trace, instance, name)) return part;
+  } else if (instance->reg < 0 && trace.IsPure(instance)) {
+    return trace.FoldCall(trace.Constant(Import("builtins.getattr")), {{instance, trace.String(name)}});
+  } else if (Py_IS_TYPE(native, &PyMemberDescr_Type) || HasPlainGetters(PyDescr_TYPE(native))) {
+    if (IsPythonSlot(native)) instance->slots_were_read = true;
+    return trace.Read(ReadDescriptor, {descriptor, instance}, "$1." + name);
+  }
+  CannotTrace(trace, absl::StrCat("`.", name, "`"), instance);
+}
+
+bool IsDataDescriptor(Trace& trace, Object* attribute) {
+  return LookupOnType(trace, attribute, "__set__") != nullptr || LookupOnType(trace, attribute, "__delete__") != nullptr;
+}
+
+bool OverridesInstance(Trace& trace, Object* attribute) {
+  return attribute != nullptr && LookupOnType(trace, attribute, "__get__") != nullptr && IsDataDescriptor(trace, attribute);
+}
+
+// These give null where CPython would raise AttributeError without running any code.
+Object* FindOnInstance(Trace& trace, Object* object, Object* name) {
+  Object* cls = trace.ClassOf(object);
+  Object* attribute = Lookup(trace, cls, name);
+  if (Object* dict = OverridesInstance(trace, attribute) ? nullptr : InstanceDict(trace, object)) {
+    if (Object* value = DictGet(trace, dict, name)) return value;
+  }
+  return attribute != nullptr ? BindDescriptor(trace, attribute, object, cls) : nullptr;
+}
+
+Object* FindOnClass(Trace& trace, Object* cls, Object* name) {
+  Object* meta_attribute = Lookup(trace, trace.ClassOf(cls), name);
+  if (Object* own = OverridesInstance(trace, meta_attribute) ? nullptr : Lookup(trace, cls, name)) {
+    return BindDescriptor(trace, own, nullptr, cls);
+  }
+  return meta_attribute != nullptr ? BindDescriptor(trace, meta_attribute, cls, trace.ClassOf(cls)) : nullptr;
+}
+
+Object* FindOnModule(Trace& trace, Object* module, Object* name) {
+  if (Object* found = FindOnInstance(trace, module, name)) return found;
+  Object* hook = DictGet(trace, InstanceDict(trace, module), trace.String("__getattr__"));
+  return hook != nullptr ? Call(trace, hook, {{name}}) : nullptr;
+}
+
+Object* FindOnSuper(Trace& trace, Object* proxy, Object* name) {
+  Object* after = proxy->is_new ? proxy->As<Recipe>()->args[0] : Field(trace, proxy, "__thisclass__");
+  Object* self = proxy->is_new ? proxy->As<Recipe>()->args[1] : Field(trace, proxy, "__self__");
+  const bool of_class = IsInstance(trace, self, &PyType_Type) && IsSubclass(trace, self, after);
+  Object* start = of_class ? self : trace.ClassOf(self);
+  if (PyUnicode_CompareWithASCIIString(name->hint.get(), "__class__") == 0) return trace.ClassOf(proxy);
+  Object* found = trace.ReadOptional(ReadInherited, {start, after, name}, "super($1, $0).$'2");
+  if (found != nullptr) return BindDescriptor(trace, found, of_class ? nullptr : self, start);
+  return FindOnInstance(trace, proxy, name);
+}
+
+Object* FindOnMethod(Trace& trace, Object* method, Object* name) {
+  if (Lookup(trace, trace.ClassOf(method), name) != nullptr) return FindOnInstance(trace, method, name);
+  return GetAttribute(trace, method->is_new ? method->As<Method>()->function : Field(trace, method, "__func__"), name);
+}
+
+using Finder = Object* (*)(Trace&, Object*, Object*);
+
+// Null unless `getattribute` is a slot wrapper whose workings are known.
+Finder FinderFor(Trace& trace, Object* getattribute) {
+  if (trace.TypeOf(getattribute) != &PyWrapperDescr_Type) return nullptr;
+  const void* function = reinterpret_cast<PyWrapperDescrObject*>(trace.Fix(getattribute))->d_wrapped;
+  const std::pair<PyTypeObject*, Finder> finders[] = {{&PyBaseObject_Type, FindOnInstance}, {&PyType_Type, FindOnClass},
+                                                      {&PyModule_Type, FindOnModule},       {&PySuper_Type, FindOnSuper},
+                                                      {&PyMethod_Type, FindOnMethod}};
+  for (const auto& [type, finder] : finders) {
+    if (function == reinterpret_cast<void*>(type->tp_getattro)) return finder;
+  }
+  return nullptr;
+}
+
+Object* AttributeName(Trace& trace, Object* name) {
+  if (trace.TypeOf(name) != &PyUnicode_Type) CannotTrace(trace, "an attribute name", name);
+  return name->reg < 0 ? name : trace.String(ToUtf8(trace.Fix(name)));
+}
+
+Object* OrAttributeError(Object* found) {
+  if (found == nullptr) throw Raised{PyExc_AttributeError};
+  return found;
+}
+
+Object* SetThroughDescriptor(Trace& trace, Object* descriptor, Object* object, Object* value) {
+  PyTypeObject* type = trace.TypeOf(descriptor);
+  if (type == &PyProperty_Type) {
+    Object* function = Field(trace, descriptor, value != nullptr ? "fset" : "fdel");
+    if (trace.IsNone(function)) throw Raised{PyExc_AttributeError};
+    return Call(trace, function, {value != nullptr ? Objects{object, value} : Objects{object}});
+  }
+  if (type == &PyMemberDescr_Type || type == &PyGetSetDescr_Type) {
+    PyObject* native = trace.Fix(descriptor);
+    const bool is_traceback = object->only_cpython_can_build && NameOfDescriptor(native) == "__traceback__";
+    if (!IsInstance(trace, object, PyDescr_TYPE(native)) || !(IsPythonSlot(native) || is_traceback)) {
+      CannotTrace(trace, absl::StrCat("assignment to `.", NameOfDescriptor(native), "`"), object);
+    }
+    if (value == nullptr) GetNativeSlot(trace, descriptor, object);
+    SetSlot(object, descriptor, value);
+    return trace.None();
+  }
+  return OrAttributeError(value != nullptr ? CallSpecial(trace, "__set__", {descriptor, object, value})
+                                           : CallSpecial(trace, "__delete__", {descriptor, object}));
+}
+
+Object* SetOnInstance(Trace& trace, Object* object, Object* name, Object* value) {
+  if (IsInstance(trace, object, &PyType_Type)) CannotTrace(trace, "assignment to an attribute", object);
+  Object* attribute = Lookup(trace, trace.ClassOf(object), name);
+  if (attribute != nullptr && IsDataDescriptor(trace, attribute)) return SetThroughDescriptor(trace, attribute, object, value);
+  Object* dict = OrAttributeError(InstanceDict(trace, object));
+  if (value == nullptr) OrAttributeError(DictGet(trace, dict, name));
+  DictSet(trace, dict, name, value);
+  return trace.None();
+}
+
+Object* NewMethod(Trace& trace, PyTypeObject* type, Object* function, Object* self) { return trace.New(type, Method{function, self}); }
+
+}  // namespace
+
+Object* Lookup(Trace& trace, Object* cls, Object* name) {
+  PyTypeObject* type = AsType(trace.Fix(cls));
+  if (!IsBuiltin(type)) return trace.ReadOptional(ReadTypeAttribute, {cls, name}, "$0.$'1");
+  PyObject* found = _PyType_Lookup(type, name->hint.get());
+  return found != nullptr ? trace.Constant(found) : nullptr;
+}
+
+Object* LookupOnType(Trace& trace, Object* instance, std::string_view name) {
+  return Lookup(trace, trace.ClassOf(instance), trace.String(name));
+}
+
+bool Inherits(Trace& trace, Object* instance, PyTypeObject* base, std::string_view name) {
+  Object* found = LookupOnType(trace, instance, name);
+  if (found == nullptr) return _PyType_Lookup(base, Intern(name)) == nullptr;
+  return trace.TypeOf(found) != &PyFunction_Type && trace.Fix(found) == _PyType_Lookup(base, Intern(name));
+}
+
+bool IsSubclass(Trace& trace, Object* cls, Object* base) {
+  PyTypeObject* type = AsType(trace.Fix(cls));
+  if (IsBuiltin(type) || AsObject(type) == trace.Fix(base)) return PyType_IsSubtype(type, AsType(trace.Fix(base))) != 0;
+  const Native read = [](Args a, size_t) { return PyBool_FromLong(PyType_IsSubtype(AsType(a[0]), AsType(a[1]))); };
+  return trace.Fix(trace.Read(read, {cls, base}, "issubclass($0, $1)")) == Py_True;
+}
+
+Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object* owner) {
+  PyTypeObject* type = trace.TypeOf(attribute);
+  if (type == &PyStaticMethod_Type) return Field(trace, attribute, "__func__");
+  if (type == &PyClassMethodDescr_Type) return NewMethod(trace, &PyCFunction_Type, attribute, owner);
+  if (type == &PyClassMethod_Type) {
+    Object* function = Field(trace, attribute, "__func__");
+    if (trace.TypeOf(function) == &PyFunction_Type || function->type == wrapper_type) return NewMethod(trace, &PyMethod_Type, function, owner);
+  }
+  Object* getter = LookupOnType(trace, attribute, "__get__");
+  if (getter == nullptr) return attribute;
+  if (trace.TypeOf(getter) != &PyWrapperDescr_Type) return Call(trace, getter, {{attribute, instance != nullptr ? instance : trace.None(), owner}});
+  if (type == &PyFunction_Type || type == wrapper_type) return instance != nullptr ? NewMethod(trace, &PyMethod_Type, attribute, instance) : attribute;
+  if (type == &PyMethod_Type) return attribute;
+  if (type == &PyMethodDescr_Type || type == &PyWrapperDescr_Type) {
+    if (instance == nullptr) return attribute;
+    if (!IsInstance(trace, instance, PyDescr_TYPE(trace.Fix(attribute)))) throw Raised{PyExc_TypeError};
+    return NewMethod(trace, type == &PyMethodDescr_Type ? &PyCFunction_Type : AsType(Import("types.MethodWrapperType")), attribute, instance);
+  }
+  if (type == &PyMemberDescr_Type || type == &PyGetSetDescr_Type) return instance != nullptr ? GetNativeSlot(trace, attribute, instance) : attribute;
+  if (Inherits(trace, attribute, &PyProperty_Type, "__get__")) {
+    if (instance == nullptr) return attribute;
+    Object* function = Field(trace, attribute, "fget");
+    if (trace.IsNone(function)) throw Raised{PyExc_AttributeError};
+    return Call(trace, function, {{instance}});
+  }
+  if (type == AsType(Import("_collections._tuplegetter"))) {
+    if (instance == nullptr) return attribute;
+    if (!IsInstance(trace, instance, &PyTuple_Type)) throw Raised{PyExc_TypeError};
+    // The index is the first field of the descriptor.
+    const Native index = [](Args a, size_t) { return PyLong_FromSsize_t(*reinterpret_cast<Py_ssize_t*>(a[0] + 1)); };
+    return SequenceItem(trace, instance, trace.Constant(trace.Fix(trace.Read(index, {attribute}, "the position of $0"))));
+  }
+  CannotTrace(trace, "`__get__`", attribute);
+}
+
+Object* GetAttribute(Trace& trace, Object* object, Object* name) {
+  name = AttributeName(trace, name);
+  Object* hook = LookupOnType(trace, object, "__getattr__");
+  const Finder find = FinderFor(trace, LookupOnType(trace, object, "__getattribute__"));
+  if (hook == nullptr) return find != nullptr ? OrAttributeError(find(trace, object, name)) : CallSpecial(trace, "__getattribute__", {object, name});
+  // With no descriptor in the way, no code runs before the hook.
+  if (find == FindOnInstance && Lookup(trace, trace.ClassOf(object), name) == nullptr) {
+    Object* found = find(trace, object, name);
+    return found != nullptr ? found : CallSpecial(trace, "__getattr__", {object, name});
+  }
+  return CallPrelude(trace, "protocols.get_or_ask_hook", {object, name});
+}
+
+Object* SetAttribute(Trace& trace, Object* object, Object* name, Object* value) {
+  name = AttributeName(trace, name);
+  return value != nullptr ? CallSpecial(trace, "__setattr__", {object, name, value}) : CallSpecial(trace, "__delattr__", {object, name});
+}
+
+void SetSlot(Object* instance, Object* descriptor, Object* value) {
+  std::erase_if(instance->slots, [&](const Object::Slot& slot) { return slot.descriptor->hint.get() == descriptor->hint.get(); });
+  instance->slots.push_back({descriptor, value});
+}
+
+Object* CallAttributeWrapper(Trace& trace, Object* wrapper, const Arguments& arguments) {
+  const auto* native = reinterpret_cast<PyWrapperDescrObject*>(wrapper->hint.get());
+  const std::string name = NameOfDescriptor(wrapper->hint.get());
+  if (name == "__getattribute__" && arguments.size() == 2) {
+    const Finder find = FinderFor(trace, wrapper);
+    return find != nullptr ? OrAttributeError(find(trace, arguments[0], AttributeName(trace, arguments[1]))) : nullptr;
+  }
+  if (name == "__get__" && arguments.size() == 3 && Inherits(trace, arguments[0], PyDescr_TYPE(wrapper->hint.get()), name)) {
+    return BindDescriptor(trace, arguments[0], trace.IsNone(arguments[1]) ? nullptr : arguments[1], arguments[2]);
+  }
+  if (name == "__set__" && arguments.size() == 3 && (arguments[0]->type == &PyProperty_Type || arguments[0]->type == &PyMemberDescr_Type)) {
+    return SetThroughDescriptor(trace, arguments[0], arguments[1], arguments[2]);
+  }
+  if (native->d_wrapped != reinterpret_cast<void*>(PyObject_GenericSetAttr) || arguments.size() != (name == "__setattr__" ? 3 : 2)) return nullptr;
+  return SetOnInstance(trace, arguments[0], AttributeName(trace, arguments[1]), arguments.size() == 3 ? arguments[2] : nullptr);
+}
+
+void AddAttributeModels(ModelTable& table) {
+  table.Add("builtins.getattr", WithArity(2, [](Trace& t, const Arguments& a) { return GetAttribute(t, a[0], a[1]); }));
+  table.Add("suture._core.lookup", WithArity(2, [](Trace& t, const Arguments& a) {
+              Object* found = Lookup(t, a[0], AttributeName(t, a[1]));
+              return found != nullptr ? found : t.Constant(Exhausted());
+            }));
+  table.Add("builtins.super", [](Trace& t, const Arguments& a) -> Object* {
+    Objects pair = a.positional;
+    if (const TracedFrame& frame = t.frames.back(); pair.empty() && frame.code->object && frame.code->code()->co_argcount > 0) {
+      const int cell = ClassCellOf(*frame.code);
+      if (cell < 0 || t.IsNull(frame.slots[0])) return nullptr;
+      pair = {CellGet(t, frame.slots[cell]), frame.code->is_cell[0] ? CellGet(t, frame.slots[0]) : frame.slots[0]};
+    }
+    if (pair.size() != 2 || !a.keywords.empty() || pair[0] == nullptr || pair[1] == nullptr || !IsInstance(t, pair[0], &PyType_Type)) return nullptr;
+    const bool fits = IsSubclass(t, t.ClassOf(pair[1]), pair[0]) || (IsInstance(t, pair[1], &PyType_Type) && IsSubclass(t, pair[1], pair[0]));
+    return fits ? t.New(&PySuper_Type, Recipe{t.Constant(AsObject(&PySuper_Type)), pair}) : nullptr;
+  });
+}
+
+}  // namespace suture

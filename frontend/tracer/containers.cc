@@ -1,0 +1,282 @@
+#include "frontend/tracer/containers.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/tracer/protocols.h"
+
+namespace suture {
+namespace {
+
+using Args = PyObject* const*;
+
+// A real container with more items is left to the interpreter.
+constexpr int64_t kMostItems = 100'000;
+constexpr int kDeepestKey = 32;
+
+// These pass over whatever a subclass overrides.
+PySequenceMethods& SlotsOf(PyObject* sequence) {
+  return *(PyList_Check(sequence) ? &PyList_Type : PyTuple_Check(sequence) ? &PyTuple_Type : DequeType())->tp_as_sequence;
+}
+
+PyObject* ReadLength(Args a, size_t) { return PyLong_FromSsize_t(SlotsOf(a[0]).sq_length(a[0])); }
+
+PyObject* ReadItem(Args a, size_t) {
+  const Py_ssize_t index = PyNumber_AsSsize_t(a[1], PyExc_IndexError);
+  if (index == -1 && PyErr_Occurred() != nullptr) return nullptr;
+  return SlotsOf(a[0]).sq_item(a[0], index < 0 ? index + SlotsOf(a[0]).sq_length(a[0]) : index);
+}
+
+PyObject* ReadValue(Args a, size_t) { return Py_XNewRef(PyDict_GetItemWithError(a[0], a[1])); }
+
+PyObject* ReadKeys(Args a, size_t) {
+  const Ref keys = Ref::Steal((PyODict_Check(a[0]) ? PyODict_Type : PyDict_Type).tp_iter(a[0]));
+  return keys ? PySequence_Tuple(keys.get()) : nullptr;
+}
+
+bool IsConstantTuple(const Object* object) { return !object->is_new && object->reg < 0 && PyTuple_CheckExact(object->hint.get()); }
+
+bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
+  if (trace.TypeOf(key) == &PySlice_Type || key->As<ArrayValue>() != nullptr) return false;
+  if (AsSequence(trace, key) != nullptr) {
+    const auto plain = [&](Object* item) { return IsPlainKeyWithin(trace, item, depth + 1); };
+    return depth < kDeepestKey && Inherits(trace, key, &PyTuple_Type, "__hash__") && Inherits(trace, key, &PyTuple_Type, "__eq__") &&
+           (key->type == &PyTuple_Type || !key->is_new) && std::ranges::all_of(Objects(ItemsOf(trace, key)), plain);
+  }
+  if (trace.IsPure(key)) return true;
+  // The hash of an enum member is written in Python, but is that of its name.
+  const bool is_member = !key->is_new && trace.Fix(LookupOnType(trace, key, "__hash__")) == Import("enum.Enum.__hash__");
+  for (PyTypeObject* base : {&PyBaseObject_Type, &PyLong_Type, &PyUnicode_Type}) {
+    if (Inherits(trace, key, base, "__eq__") && (is_member || Inherits(trace, key, base, "__hash__"))) return true;
+  }
+  return false;
+}
+
+void RequirePlainKey(Trace& trace, Object* key) {
+  if (IsPlainKey(trace, key)) return;
+  if (trace.IsNone(LookupOnType(trace, key, "__hash__"))) throw Raised{PyExc_TypeError};
+  if (key->As<ArrayValue>() != nullptr) BreakGraph(BreakKind::kDataDependentValue, "A dict key");
+  CannotTrace(trace, "hashing", key);
+}
+
+// A real object that is equal to `key`, or null if no real one can be.
+Object* RealKey(Trace& trace, Object* key) {
+  if (!key->is_new) return key;
+  if (Object* pure = trace.Realize(key)) return pure;
+  if (key->type != &PyTuple_Type) return nullptr;
+  Objects items;
+  for (Object* item : Objects(ItemsOf(trace, key))) items.push_back(RealKey(trace, item));
+  if (std::ranges::count(items, nullptr) != 0) return nullptr;
+  const Native pack = [](Args a, size_t count) {
+    PyObject* tuple = PyTuple_New(static_cast<Py_ssize_t>(count));
+    for (size_t i = 0; tuple != nullptr && i < count; ++i) PyTuple_SET_ITEM(tuple, i, Py_NewRef(a[i]));
+    return tuple;
+  };
+  return trace.Read(pack, items, "($*)");
+}
+
+// What stands for `key` in Mapping::positions.
+Ref Surrogate(Trace& trace, Object* key) {
+  if (!key->is_new) return Ref::Borrow(trace.Fix(key));
+  if (key->type != &PyTuple_Type) return Ref::Checked(Py_BuildValue("ON", Exhausted(), PyLong_FromVoidPtr(key)));
+  const Objects items = ItemsOf(trace, key);
+  Ref tuple = Ref::Checked(PyTuple_New(std::ssize(items)));
+  for (Py_ssize_t i = 0; i < std::ssize(items); ++i) PyTuple_SET_ITEM(tuple.get(), i, Surrogate(trace, items[i]).release());
+  return tuple;
+}
+
+Mapping::Entry* FindEntry(Trace& trace, Mapping& mapping, Object* key) {
+  if (mapping.entries.empty()) return nullptr;
+  PyObject* position = PyDict_GetItemWithError(mapping.positions.get(), Surrogate(trace, key).get());
+  if (PyErr_Occurred() != nullptr) throw PythonError();
+  return position != nullptr ? &mapping.entries[PyLong_AsSsize_t(position)] : nullptr;
+}
+
+void AppendEntry(Trace& trace, Mapping& mapping, const Mapping::Entry& entry) {
+  if (!mapping.positions) mapping.positions = Ref::Checked(PyDict_New());
+  const Ref position = Ref::Checked(PyLong_FromSize_t(mapping.entries.size()));
+  if (PyDict_SetItem(mapping.positions.get(), Surrogate(trace, entry.key).get(), position.get()) < 0) throw PythonError();
+  mapping.entries.push_back(entry);
+}
+
+void WriteEntry(Trace& trace, Mapping& mapping, Object* key, Object* value) {
+  Mapping::Entry* entry = FindEntry(trace, mapping, key);
+  if (entry == nullptr || entry->value == nullptr || value == nullptr) ++mapping.version;
+  if (entry != nullptr && (entry->value != nullptr || value == nullptr)) {
+    *entry = {entry->key, value, true, entry->was_removed || value == nullptr};
+    return;
+  }
+  if (entry != nullptr) entry->key = nullptr;
+  AppendEntry(trace, mapping, {key, value, true, entry != nullptr || value == nullptr});
+}
+
+Mapping& SettledMapping(Trace& trace, Object* dict) {
+  Mapping& mapping = *AsMapping(trace, dict);
+  const Objects deferred = std::exchange(mapping.deferred, {});
+  for (size_t i = 0; i < deferred.size(); i += 2) WriteEntry(trace, mapping, deferred[i], deferred[i + 1]);
+  return mapping;
+}
+
+Object* ReadRealValue(Trace& trace, Object* dict, Object* key) {
+  const bool is_scope = trace.NameOf(dict).ends_with(".__globals__") || trace.NameOf(dict).ends_with(".__builtins__");
+  if (trace.NameOf(dict).ends_with(".__dict__") && key->is_fixed) {
+    const std::string owner = trace.NameOf(dict);
+    if (owner.find('$') == std::string::npos) return trace.ReadOptional(ReadValue, {dict, key}, owner.substr(0, owner.size() - 8) + "$'1");
+  }
+  return trace.ReadOptional(ReadValue, {dict, key}, is_scope ? "$'1" : "$0[$1]");
+}
+
+}  // namespace
+
+PyTypeObject* DequeType() {
+  static PyTypeObject* type = nullptr;
+  if (type == nullptr) type = AsType(Import("collections.deque"));
+  return type;
+}
+
+Sequence* AsSequence(Trace& trace, Object* object) {
+  if (auto* known = object->As<Sequence>()) return known;
+  PyTypeObject* type = trace.TypeOf(object);
+  const bool is_sequence = PyType_HasFeature(type, Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS) || PyType_IsSubtype(type, DequeType()) != 0;
+  return is_sequence ? &object->payload.emplace<Sequence>(Sequence{.complete = false}) : nullptr;
+}
+
+Object* SequenceLength(Trace& trace, Object* sequence) {
+  const Sequence& known = *AsSequence(trace, sequence);
+  Object* length = trace.Int(std::ssize(known.items));
+  if (known.complete) return length;
+  if (IsConstantTuple(sequence)) return trace.Int(Py_SIZE(sequence->hint.get()));
+  Object* real = trace.Read(ReadLength, {sequence}, "len($0)");
+  real->type = &PyLong_Type;
+  return known.items.empty() ? real : trace.Fold(Operation::kAdd, {real, length});
+}
+
+Object* SequenceItem(Trace& trace, Object* sequence, Object* index) {
+  const Sequence& known = *AsSequence(trace, sequence);
+  if (!known.complete && known.items.empty() && !(IsConstantTuple(sequence) && index->is_fixed)) {
+    return trace.Read(ReadItem, {sequence, index}, "$0[$1]");
+  }
+  const Py_ssize_t position = PyNumber_AsSsize_t(trace.Fix(index), nullptr);
+  // The last items of a real list may be known without its length.
+  const Objects& items = position < 0 && position >= -std::ssize(known.items) ? known.items : ItemsOf(trace, sequence);
+  if (position < -std::ssize(items) || position >= std::ssize(items)) throw Raised{PyExc_IndexError};
+  return items[position < 0 ? position + std::ssize(items) : position];
+}
+
+Objects& ItemsOf(Trace& trace, Object* sequence) {
+  Sequence& known = *AsSequence(trace, sequence);
+  if (known.complete) return known.items;
+  const Objects appended = std::exchange(known.items, {});
+  Object* length = SequenceLength(trace, sequence);
+  if (PyLong_AsLongLong(length->hint.get()) > kMostItems) {
+    length->is_derived = true;
+    trace.IsTrue(trace.Fold(Operation::kGreater, {length, trace.Int(kMostItems)}));
+    BreakGraph(BreakKind::kTooLarge, "the items of one container");
+  }
+  const Py_ssize_t count = PyLong_AsSsize_t(trace.Fix(length));
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    known.items.push_back(IsConstantTuple(sequence) ? trace.Constant(PyTuple_GET_ITEM(sequence->hint.get(), i))
+                                                    : trace.Read(ReadItem, {sequence, trace.Int(i)}, "$0[$1]"));
+  }
+  known.items.insert(known.items.end(), appended.begin(), appended.end());
+  known.complete = true;
+  return known.items;
+}
+
+const Objects* PlainItems(Trace& trace, Object* object) {
+  PyTypeObject* type = trace.TypeOf(object);
+  return type == &PyTuple_Type || type == &PyList_Type ? &ItemsOf(trace, object) : nullptr;
+}
+
+std::optional<Objects> SliceParts(Trace& trace, Object* object) {
+  if (trace.TypeOf(object) != &PySlice_Type) return std::nullopt;
+  if (object->is_new) return object->As<Recipe>()->args;
+  Objects parts;
+  const Native read = [](Args a, size_t) { return PyObject_GetAttr(a[0], a[1]); };
+  for (const char* name : {"start", "stop", "step"}) {
+    parts.push_back(object->reg < 0 ? trace.Constant(GetAttribute(object->hint.get(), name))
+                                    : trace.Read(read, {object, trace.String(name)}, "$0.$'1"));
+  }
+  return parts;
+}
+
+Object* NewDict(Trace& trace) { return trace.New(&PyDict_Type, Mapping{}); }
+
+Mapping* AsMapping(Trace& trace, Object* object) {
+  if (auto* known = object->As<Mapping>()) return known;
+  if (!PyType_HasFeature(trace.TypeOf(object), Py_TPFLAGS_DICT_SUBCLASS)) return nullptr;
+  return &object->payload.emplace<Mapping>(Mapping{.complete = false});
+}
+
+Object* DictGet(Trace& trace, Object* dict, Object* key) {
+  RequirePlainKey(trace, key);
+  Mapping& mapping = SettledMapping(trace, dict);
+  if (dict->is_new || mapping.changed) {
+    if (const Mapping::Entry* entry = FindEntry(trace, mapping, key)) return entry->value;
+    if (mapping.complete) return nullptr;
+  }
+  Object* real = RealKey(trace, key);
+  return real != nullptr ? ReadRealValue(trace, dict, real) : nullptr;
+}
+
+void DictSet(Trace& trace, Object* dict, Object* key, Object* value) {
+  RequirePlainKey(trace, key);
+  Mapping& mapping = *AsMapping(trace, dict);
+  mapping.changed = true;
+  if (value != nullptr && (!key->is_fixed || !mapping.deferred.empty())) {
+    mapping.deferred.insert(mapping.deferred.end(), {key, value});
+  } else {
+    WriteEntry(trace, SettledMapping(trace, dict), key, value);
+  }
+}
+
+Mapping& CompleteMapping(Trace& trace, Object* dict) {
+  Mapping& mapping = SettledMapping(trace, dict);
+  if (mapping.complete) return mapping;
+  const std::vector<Mapping::Entry> writes = std::exchange(mapping.entries, {});
+  mapping.positions = {};
+  for (Object* key : Objects(ItemsOf(trace, trace.Read(ReadKeys, {dict}, "list($0)")))) {
+    RequirePlainKey(trace, key);
+    trace.Fix(key);
+    Object* name = trace.IsPure(key) ? trace.Constant(key->hint) : key;
+    AppendEntry(trace, mapping, {key, ReadRealValue(trace, dict, name)});
+  }
+  for (const Mapping::Entry& write : writes) {
+    if (write.key != nullptr && write.was_removed) WriteEntry(trace, mapping, write.key, nullptr);
+    if (write.key != nullptr && write.value != nullptr) WriteEntry(trace, mapping, write.key, write.value);
+  }
+  mapping.complete = true;
+  return mapping;
+}
+
+Objects DictContents(Trace& trace, Object* dict) {
+  Objects contents;
+  for (const Mapping::Entry& entry : CompleteMapping(trace, dict).entries) {
+    if (entry.key != nullptr && entry.value != nullptr) contents.insert(contents.end(), {entry.key, entry.value});
+  }
+  return contents;
+}
+
+Object* InstanceDict(Trace& trace, Object* instance) {
+  if (instance->attributes != nullptr) return instance->attributes;
+  PyTypeObject* type = trace.TypeOf(instance);
+  if (type->tp_dictoffset == 0 && !PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) return nullptr;
+  if (instance->is_new) return instance->attributes = trace.New(&PyDict_Type, Mapping{.owner = instance});
+  const Native read = [](Args a, size_t) { return PyObject_GenericGetDict(a[0], nullptr); };
+  instance->attributes = trace.Read(read, {instance}, "$0.__dict__");
+  // Whatever its class, CPython reads it as a plain dict.
+  if (instance->attributes->As<Mapping>() == nullptr) instance->attributes->payload = Mapping{.complete = false};
+  return instance->attributes;
+}
+
+bool IsPlainKey(Trace& trace, Object* key) { return IsPlainKeyWithin(trace, key, 0); }
+
+Object* CellGet(Trace& trace, Object* cell) {
+  if (const Cell* known = cell->As<Cell>(); known != nullptr && known->complete) return known->contents;
+  cell->payload = Cell{.complete = false};
+  return trace.ReadOptional([](Args a, size_t) { return PyCell_Get(a[0]); }, {cell}, "$0");
+}
+
+void CellSet(Object* cell, Object* value) { cell->payload = Cell{.contents = value, .changed = true}; }
+
+}  // namespace suture

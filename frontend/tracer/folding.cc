@@ -1,0 +1,223 @@
+// The part of Trace that computes with pure objects.
+#include <algorithm>
+#include <stdexcept>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "frontend/guards/recorder.h"
+#include "frontend/interpreter/natives.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture {
+namespace {
+
+constexpr int kDeepestPureTuple = 32;
+// A longer one is not worth a guard for each item.
+constexpr Py_ssize_t kLongestPureContainer = 4096;
+
+bool IsPureType(PyTypeObject* type) {
+  for (const PyTypeObject* pure : {&PyLong_Type, &PyFloat_Type, &PyBool_Type, &PyUnicode_Type, Py_TYPE(Py_None), &PyRange_Type,
+                                   &PyComplex_Type, &PyBytes_Type, &PyEllipsis_Type, Py_TYPE(Py_NotImplemented)}) {
+    if (type == pure) return true;
+  }
+  if (!PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) return false;
+  return type == &PyBoolArrType_Type || PyType_IsSubtype(type, &PyNumberArrType_Type) != 0 ||
+         PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
+}
+
+// Of a result whose operands were all fixed.
+bool IsPureValue(PyObject* value, int depth = 0) {
+  if (PyType_Check(value)) return PyType_HasFeature(AsType(value), Py_TPFLAGS_IMMUTABLETYPE) != 0;
+  if (!PyTuple_CheckExact(value)) return IsPureType(Py_TYPE(value)) || PySlice_Check(value);
+  const absl::Span<PyObject* const> items(PySequence_Fast_ITEMS(value), PyTuple_GET_SIZE(value));
+  return depth < kDeepestPureTuple && std::ranges::all_of(items, [&](PyObject* item) { return IsPureValue(item, depth + 1); });
+}
+
+// The value of an int that sizes can be computed with.
+std::optional<SymInt> KnownSize(const Object* object) {
+  if (object->size) return object->size;
+  if (!object->is_fixed || !PyLong_CheckExact(object->hint.get())) return std::nullopt;
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(object->hint.get(), &overflow);
+  return overflow == 0 && value >= -kLargestSymbol && value <= kLargestSymbol ? std::optional<SymInt>(value) : std::nullopt;
+}
+
+// Not the hash of an int, which is the same for -1 and -2.
+int64_t Fingerprint(PyObject* value) {
+  return PyLong_Check(value) ? static_cast<int64_t>(PyLong_AsUnsignedLongLongMask(value)) : PyObject_Hash(value);
+}
+
+std::optional<Condition> Compare(Operation operation, const SymInt& a, const SymInt& b) {
+  switch (operation) {
+    case Operation::kLess: return a < b;
+    case Operation::kLessEqual: return a <= b;
+    case Operation::kEqual: return Equal(a, b);
+    case Operation::kNotEqual:
+    case Operation::kTruth: return !Equal(a, b);
+    case Operation::kGreater: return a > b;
+    case Operation::kGreaterEqual: return a >= b;
+    default: return std::nullopt;
+  }
+}
+
+std::optional<SymInt> Compute(Operation operation, const SymInt& a, const SymInt& b, ShapeEnv& shapes) {
+  switch (operation) {
+    case Operation::kAdd: return a + b;
+    case Operation::kSubtract: return a - b;
+    case Operation::kMultiply: return a * b;
+    case Operation::kNegative: return -a;
+    case Operation::kFloorDivide: return shapes.Decide(b > 0) ? std::optional(FloorDiv(a, b)) : std::nullopt;
+    case Operation::kRemainder: return shapes.Decide(b > 0) ? std::optional(Mod(a, b)) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
+// Keeps a long chain of arithmetic from growing into one huge expression.
+bool IsSmall(const SymInt& size) {
+  constexpr size_t kLongestKeys = 120;
+  size_t length = 0;
+  for (const SymInt::Term& term : size.terms()) {
+    for (const auto& atom : term.factors) length += atom->key.size() + 8;
+  }
+  return length <= kLongestKeys;
+}
+
+}  // namespace
+
+bool Trace::IsPure(Object* object) {
+  PyTypeObject* type = TypeOf(object);
+  if (IsPureType(type)) return !object->is_new;
+  if (type == &PyType_Type) return !object->is_new && PyType_HasFeature(AsType(Fix(object)), Py_TPFLAGS_IMMUTABLETYPE);
+  if (type == &PyFrozenSet_Type) return object->reg < 0 && !object->is_new;
+  if (type != &PyTuple_Type && type != &PySlice_Type) return false;
+  if (object->reg < 0 && !object->is_new && IsPureValue(object->hint.get())) return true;
+  if (nesting_ == kDeepestPureTuple || (type == &PyTuple_Type && object->hint && Py_SIZE(object->hint.get()) > kLongestPureContainer)) {
+    return false;
+  }
+  ++nesting_;
+  const absl::Cleanup leave = [this] { --nesting_; };
+  const Objects parts = SliceParts(*this, object).value_or(type == &PyTuple_Type ? ItemsOf(*this, object) : Objects());
+  return std::ranges::all_of(parts, [this](Object* part) { return IsPure(part); });
+}
+
+Object* Trace::Realize(Object* object, bool copy_containers) {
+  PyTypeObject* type = TypeOf(object);
+  if (IsPure(object)) {
+    if (!object->is_new) return object;
+    return type == &PyTuple_Type ? RealizeAll(Operation::kBuildTuple, ItemsOf(*this, object))
+                                 : RealizeAll(Operation::kBuildSlice, object->As<Recipe>()->args);
+  }
+  if (!copy_containers || (type != &PyList_Type && type != &PyDict_Type)) return nullptr;
+  if (object->hint && PyObject_Length(object->hint.get()) > kLongestPureContainer) return nullptr;
+  const Objects parts = type == &PyList_Type ? ItemsOf(*this, object) : DictContents(*this, object);
+  if (!std::ranges::all_of(parts, [this](Object* part) { return IsPure(part); })) return nullptr;
+  return RealizeAll(type == &PyList_Type ? Operation::kBuildList : Operation::kBuildDict, parts);
+}
+
+Object* Trace::RealizeAll(Operation build, const Objects& parts) {
+  Objects reals;
+  for (Object* part : Objects(parts)) FixUnlessChanging(reals.emplace_back(Realize(part)));
+  const bool fixed = std::ranges::all_of(reals, &Object::is_fixed);
+  // A copy is only ever read, so it too can be a constant.
+  if (fixed) return Constant(Evaluate(NativeOf(build), reals, false));
+  Object* real = Read(NativeOf(build), reals, Info(build).text);
+  real->is_derived = true;
+  return real;
+}
+
+void Trace::FixUnlessChanging(Object* object) {
+  if (object->is_fixed || object->is_new) return;
+  PyTypeObject* type = TypeOf(object);
+  PyObject* hint = object->hint.get();
+  if (type == &PyBool_Type || PyType_Check(hint) || PyArray_DescrCheck(hint)) {
+    Fix(object);
+  } else if (!object->is_derived && !object->size && (type == &PyLong_Type || type == &PyUnicode_Type || type == &PyRange_Type)) {
+    if (!recorder_.profile().Changes(NameOf(object), Fingerprint(hint), type == &PyLong_Type)) Fix(object);
+  }
+}
+
+Object* Trace::FoldNative(Native native, const Objects& operands, std::string_view text) {
+  for (Object* operand : operands) FixUnlessChanging(operand);
+  if (std::ranges::all_of(operands, &Object::is_fixed)) {
+    const Ref result = Evaluate(native, operands, false);
+    if (IsPureValue(result.get())) return Constant(result);
+    const Ref items = Ref::Steal(PyList_CheckExact(result.get()) ? PyList_AsTuple(result.get()) : nullptr);
+    if (items && IsPureValue(items.get())) return List(ItemsOf(*this, Constant(items)));
+  }
+  // A result that can be changed must not be shared with that of an equal step.
+  Object* result = Read(native, operands, text);
+  if (!IsPureValue(result->hint.get()) && std::exchange(result->is_derived, true)) result = Perform(native, operands, text);
+  result->is_derived = true;
+  return result;
+}
+
+Object* Trace::FoldSizes(Operation operation, const Objects& operands) {
+  const std::optional<SymInt> a = KnownSize(operands[0]);
+  const std::optional<SymInt> b = operands.size() == 2 ? KnownSize(operands[1]) : SymInt(0);
+  if (!a || !b || (a->is_constant() && b->is_constant())) return nullptr;
+  try {
+    if (const std::optional<Condition> condition = Compare(operation, *a, *b)) {
+      return condition->difference.TryEvaluate(shapes().hints()) ? Bool(shapes().Decide(*condition)) : nullptr;
+    }
+    const std::optional<SymInt> size = Compute(NotInPlace(operation), *a, *b, shapes());
+    const std::optional<int64_t> hint = size && IsSmall(*size) ? size->TryEvaluate(shapes().hints()) : std::nullopt;
+    return size && hint && *hint >= -kLargestSymbol && *hint <= kLargestSymbol ? Int(*size) : nullptr;
+  } catch (const std::overflow_error&) {
+    return nullptr;
+  }
+}
+
+Object* Trace::Fold(Operation operation, const Objects& operands) {
+  Objects reals;
+  for (Object* operand : operands) {
+    if (reals.emplace_back(Realize(operand)) == nullptr) throw std::logic_error("an operand to fold is not pure");
+    FixUnlessChanging(reals.back());
+  }
+  if (Object* size = FoldSizes(operation, reals)) return size;
+  return FoldNative(NativeOf(operation), reals, Info(operation).text);
+}
+
+Object* Trace::FoldCall(Object* callee, const Arguments& arguments) {
+  Arguments reals = arguments;
+  const auto realize = [this](Object*& argument) { return (argument = Realize(argument, true)) != nullptr; };
+  const bool realized = std::ranges::all_of(reals.positional, realize) &&
+                        std::ranges::all_of(reals.keywords, realize, &Arguments::Keyword::value);
+  return realized ? FoldRealCall(callee, reals) : nullptr;
+}
+
+Object* Trace::FoldRealCall(Object* callee, const Arguments& arguments) {
+  Objects operands = arguments.WithFirst(callee).positional;
+  Objects names;
+  for (const auto& [name, value] : arguments.keywords) {
+    names.push_back(name);
+    operands.push_back(value);
+  }
+  if (!names.empty()) operands.push_back(RealizeAll(Operation::kBuildTuple, names));
+  const Operation call = names.empty() ? Operation::kCall : Operation::kCallWithNames;
+  return FoldNative(NativeOf(call), operands, Info(call).text);
+}
+
+bool Trace::IsTrue(Object* pure) {
+  return Fix(TypeOf(pure) == &PyBool_Type ? pure : Fold(Operation::kTruth, {pure})) == Py_True;
+}
+
+std::optional<SymInt> Trace::AsSize(Object* object) {
+  PyTypeObject* type = TypeOf(object);
+  if (type != &PyLong_Type) {
+    if (object->is_new || !IsPureType(type) || PyType_IsSubtype(type, &PyIntegerArrType_Type) == 0) return std::nullopt;
+    const Native index = [](PyObject* const* a, size_t) { return PyNumber_Index(a[0]); };
+    object = object->is_fixed ? FoldNative(index, {object}, "") : Read(index, {object}, "int($0)");
+  }
+  FixUnlessChanging(object);
+  if (std::optional<SymInt> size = KnownSize(object)) return size;
+  int overflow = 0;
+  const int64_t hint = PyLong_AsLongLongAndOverflow(object->hint.get(), &overflow);
+  if (overflow != 0 || hint < -kLargestSymbol || hint > kLargestSymbol) {
+    Fix(object);
+    BreakGraph(BreakKind::kPythonOperation, "an index or size beyond 2**60");
+  }
+  return object->size = recorder_.BindSymbol(object->reg, hint);
+}
+
+}  // namespace suture

@@ -1,0 +1,79 @@
+#include "frontend/tracer/models.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "frontend/ops/numpy/numpy.h"
+#include "frontend/python/prelude.h"
+
+namespace suture {
+
+void ModelTable::Add(std::string_view path, Model model) {
+  try {
+    Add(Import(path), std::move(model));
+  } catch (const PythonError&) {
+    if (PyErr_ExceptionMatches(PyExc_AttributeError) == 0) throw;
+    PyErr_Clear();
+  }
+}
+
+const Model* ModelTable::Find(PyObject* callee) const {
+  const auto found = models_.find(callee);
+  return found != models_.end() ? &found->second : nullptr;
+}
+
+PyObject* ModelTable::RoutineFor(PyObject* callee) const {
+  const auto found = routines_.find(callee);
+  return found != routines_.end() ? found->second : nullptr;
+}
+
+void ModelTable::ReadPrelude() {
+  const auto items = [](PyObject* list) { return absl::MakeSpan(PySequence_Fast_ITEMS(list), PySequence_Fast_GET_SIZE(list)); };
+  for (PyObject* callee : items(Prelude("registry.PURE"))) pure_.insert(callee);
+  for (PyObject* pair : items(Prelude("registry.ROUTINES"))) routines_[items(pair)[0]] = items(pair)[1];
+}
+
+const ModelTable& Models() {
+  static const ModelTable* filled = nullptr;
+  if (filled != nullptr) return *filled;
+  auto table = std::make_unique<ModelTable>();  // Filling it may let in another thread, which makes its own.
+  for (const auto add : {AddAttributeModels, AddBuiltinModels, AddDictModels, AddInstanceModels, AddIterationModels,
+                         AddOperatorModels, AddSequenceModels, AddSetModels, numpy::AddModels}) {
+    add(*table);
+  }
+  table->ReadPrelude();
+  if (filled == nullptr) filled = table.release();
+  return *filled;
+}
+
+Model WithArity(size_t count, Model model) {
+  return [count, model = std::move(model)](Trace& trace, const Arguments& arguments) {
+    return arguments.size() == count && arguments.keywords.empty() ? model(trace, arguments) : nullptr;
+  };
+}
+
+std::optional<Objects> Match(const Arguments& arguments, std::initializer_list<std::string_view> parameters) {
+  std::vector<std::string_view> names;
+  size_t first_named = 0;
+  size_t most_positional = parameters.size();
+  for (std::string_view parameter : parameters) {
+    if (parameter == "/") first_named = names.size();
+    if (parameter == "*") most_positional = names.size();
+    if (parameter != "/" && parameter != "*") names.push_back(parameter);
+  }
+  if (arguments.size() > std::min(most_positional, names.size())) return std::nullopt;
+  Objects matched = arguments.positional;
+  matched.resize(names.size());
+  for (const auto& [name, value] : arguments.keywords) {
+    const std::string text = ToUtf8(name->hint.get());
+    size_t at = first_named;
+    while (at < names.size() && names[at].substr(0, names[at].find('=')) != text) ++at;
+    if (at == names.size() || std::exchange(matched[at], value) != nullptr) return std::nullopt;
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (matched[i] == nullptr && !names[i].ends_with('=')) return std::nullopt;
+  }
+  return matched;
+}
+
+}  // namespace suture

@@ -1,0 +1,73 @@
+// Python's object protocols on traced objects.
+//
+// Any of these may have to run Python code. It then pushes that code's frame and returns Entered(), and what the frame
+// returns is the result. So such a call must be the last thing that its caller does; the rest belongs in the prelude.
+#pragma once
+
+#include <string_view>
+
+#include "frontend/tracer/trace.h"
+
+namespace suture {
+
+Object* Entered();
+
+// An operation of operations.def.
+Object* Operate(Trace& trace, Operation operation, const Objects& operands);
+Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands);
+// What a slot wrapper such as `int.__add__` gives, if no model of its own says. Null if that is unknown.
+Object* CallSlotWrapper(Trace& trace, Object* wrapper, const Arguments& arguments);
+
+Object* Call(Trace& trace, Object* callee, const Arguments& arguments);
+// `name` is as for Prelude.
+Object* CallPrelude(Trace& trace, std::string_view name, Objects arguments);
+// Calls a method of the type of the first argument. Null if the type has none.
+Object* CallSpecial(Trace& trace, std::string_view name, const Objects& arguments);
+// The real function whose globals `function` has.
+Object* ScopeOf(Object* function);
+// `__code__`, `__defaults__`, `__kwdefaults__` or `__closure__`.
+Object* FunctionPart(Trace& trace, Object* function, std::string_view name);
+
+// Searches the MRO of `cls`. Null if the name is absent.
+Object* Lookup(Trace& trace, Object* cls, Object* name);
+Object* LookupOnType(Trace& trace, Object* instance, std::string_view name);
+// Whether that lookup gives what it would for `base`, a builtin type.
+bool Inherits(Trace& trace, Object* instance, PyTypeObject* base, std::string_view name);
+bool IsSubclass(Trace& trace, Object* cls, Object* base);
+// `attribute.__get__(instance, owner)`, or the attribute if it is no descriptor. `instance` may be null.
+Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object* owner);
+Object* GetAttribute(Trace& trace, Object* object, Object* name);
+// A null value deletes.
+Object* SetAttribute(Trace& trace, Object* object, Object* name, Object* value);
+// CallSlotWrapper for `__getattribute__`, `__setattr__`, `__get__` and their like.
+Object* CallAttributeWrapper(Trace& trace, Object* wrapper, const Arguments& arguments);
+// Sets what a descriptor written in C holds. A null value deletes.
+void SetSlot(Object* instance, Object* descriptor, Object* value);
+
+// `base.__new__(*arguments)`. Null if that is unknown.
+Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments);
+// `raise exception from cause`. The cause may be null.
+[[noreturn]] void RaiseInstance(Trace& trace, Object* exception, Object* cause);
+// The exception that a builtin would make.
+Object* UnknownException(Trace& trace, PyObject* type);
+// What `kSwapHandled` would exchange, and what `sys.exception()` gives.
+Object* OwnHandledException(Trace& trace);
+Object* VisibleException(Trace& trace);
+
+Object* Iterate(Trace& trace, Object* iterable);
+Object* Next(Trace& trace, Object* iterator);
+Object* Send(Trace& trace, Object* receiver, Object* value);
+Object* IterateSet(Trace& trace, Object* set);
+Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position);
+
+Object* BuildSet(Trace& trace, const Objects& items);
+Object* ImportLoaded(Trace& trace, Object* function, Object* name, Object* from_list, Object* level);
+
+inline bool IsInstance(Trace& trace, Object* object, PyTypeObject* builtin) {
+  return PyType_IsSubtype(trace.TypeOf(object), builtin) != 0;
+}
+inline bool IsBuiltin(PyTypeObject* type) { return PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) != 0; }
+// A break that names an operation and the type that it is on: "`-` on a `Decimal`".
+[[noreturn]] void CannotTrace(Trace& trace, const std::string& what, Object* object);
+
+}  // namespace suture

@@ -1,0 +1,84 @@
+// The part of Trace that brings arrays and numbers into the graph.
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "frontend/guards/recorder.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/tracer/trace.h"
+
+namespace suture {
+namespace {
+
+PyObject* WhyNot(PyObject* const* a, size_t) {
+  const char* why = WhyNotCompilable(AsNdarray(a[0]));
+  return why != nullptr ? PyUnicode_FromString(why) : Py_NewRef(Py_None);
+}
+
+PyObject* FitsInt64(PyObject* const* a, size_t) {
+  int overflow = 0;
+  PyLong_AsLongLongAndOverflow(a[0], &overflow);
+  return PyBool_FromLong(overflow == 0);
+}
+
+// "self.layers[0]" becomes "self_layers_0".
+std::string Identifier(const std::string& source) {
+  std::string name;
+  for (char c : source) {
+    if (absl::ascii_isalnum(c)) name += c;
+    if (!absl::ascii_isalnum(c) && !name.empty() && name.back() != '_') name += '_';
+  }
+  if (name.ends_with('_')) name.pop_back();
+  return name.empty() || absl::ascii_isdigit(name[0]) ? "in" + name : name;
+}
+
+}  // namespace
+
+Array Trace::AddOutside(Object* object, DType dtype, Shape shape, Strides strides) {
+  const int id = static_cast<int>(outside_arrays_.size());
+  outside_arrays_.push_back(object);
+  std::string name = Identifier(NameOf(object));
+  while (!input_names_.insert(name).second) absl::StrAppend(&name, "_", id);
+  return arrays_.Outside(id, std::move(name), dtype, std::move(shape), std::move(strides));
+}
+
+ArrayValue* Trace::AsArray(Object* object) {
+  if (auto* known = object->As<ArrayValue>()) return known;
+  if (object->is_new || PyType_IsSubtype(TypeOf(object), &PyArray_Type) == 0) return nullptr;
+  if (object->type != &PyArray_Type) {
+    BreakGraph(BreakKind::kArrayKind, NameOf(object), absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
+  }
+  if (WhyNotCompilable(AsNdarray(object->hint.get())) != nullptr) {
+    BreakGraph(BreakKind::kArrayKind, NameOf(object), ToUtf8(Fix(Read(WhyNot, {object}, "what keeps $0 out of graphs"))));
+  }
+  ArrayPattern pattern = recorder_.GuardArray(object->reg, object->hint.get());
+  const Array array = AddOutside(object, pattern.dtype, std::move(pattern.shape), std::move(pattern.address.strides));
+  return &object->payload.emplace<ArrayValue>(ArrayValue{.array = array, .writeable = pattern.writeable});
+}
+
+Object* Trace::NewArray(ArrayValue value) {
+  ++array_operations_;
+  PyTypeObject* type = value.is_scalar ? DescrOf(value.array.dtype())->typeobj : &PyArray_Type;
+  return New(type, std::move(value));
+}
+
+Value Trace::NumberValue(Object* number) {
+  PyTypeObject* type = TypeOf(number);
+  const DType dtype = DTypeOfScalarType(type).value_or(type == &PyBool_Type ? DType::kBool : type == &PyLong_Type ? DType::kI64 : DType::kF64);
+  FixUnlessChanging(number);
+  if (number->size) {
+    if (!number->size->AsSymbol()) RegisterOf(number);  // Its guard fails on overflow.
+    return builder().Index({}, {{}, *number->size});
+  }
+  if (type == &PyLong_Type && !IsTrue(FoldNative(FitsInt64, {number}, "$0 fits int64"))) {
+    BreakGraph(BreakKind::kArrayOperation, "an int of more than 64 bits");
+  }
+  if (number->is_fixed) return builder().Constant(dtype, ToScalar(number->hint.get(), dtype));
+  if (!number_inputs_.contains(number)) number_inputs_[number] = AddOutside(number, dtype, {}, {});
+  return arrays_.Read(number_inputs_[number]);
+}
+
+void Trace::RequireUntrappedFloatErrors() {
+  const Native trapped = [](PyObject* const*, size_t) { return PyBool_FromLong(FloatErrorsAreTrapped()); };
+  if (Fix(Read(trapped, {}, "whether np.errstate traps errors")) == Py_True) BreakGraph(BreakKind::kErrorState);
+}
+
+}  // namespace suture
