@@ -6,7 +6,6 @@
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -15,13 +14,15 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "backend/emit_elementwise.h"
+#include "backend/tuning.h"
 
 namespace suture {
 namespace {
 
 using llvm::Value;
 
-constexpr int kMostLanes = 64;
+constexpr int kCacheLine = 64;
+constexpr int64_t kLongestStepToShuffle = 4;
 // NumPy's pairwise summation adds 8 to 16 elements in sequence. A longer sum keeps track of its rounding errors.
 constexpr int64_t kMostPlainAdditions = 8;
 
@@ -50,11 +51,11 @@ class KernelEmitter {
         target_(target),
         entry_(llvm::BasicBlock::Create(function.getContext(), "entry", &function)),
         b_(llvm::BasicBlock::Create(function.getContext(), "", &function)),
+        lanes_(ChooseLanes(nest, target)),
         indices_(nest.rank()),
         values_(nest.instructions.size()),
         totals_(nest.instructions.size()) {
     entry_.SetInsertPoint(entry_.CreateBr(b_.GetInsertBlock()));
-    ChooseLanes();
   }
 
   void Emit() {
@@ -71,19 +72,6 @@ class KernelEmitter {
   }
 
  private:
-  void ChooseLanes() {
-    lanes_ = target_.vector_bytes() / nest_.WidestElement();
-    const int registers = target_.isa == VectorIsa::kAvx512 || target_.isa == VectorIsa::kNeon ? 32 : 16;
-    int longest_block = 0;
-    for (const LoopNest::Block& block : nest_.blocks) longest_block = std::max(longest_block, block.end - block.begin);
-    const int interleave = longest_block <= registers ? 4 : longest_block <= 4 * registers ? 2 : 1;
-    wide_lanes_ = std::min(lanes_ * interleave, kMostLanes);
-    if (nest_.vector_axis < 0 || !nest_.extents[nest_.vector_axis].is_constant()) return;
-    const auto extent = static_cast<uint64_t>(nest_.extents[nest_.vector_axis].constant());
-    lanes_ = static_cast<int>(std::min<uint64_t>(lanes_, std::bit_ceil(extent)));
-    while (wide_lanes_ > lanes_ && extent < 2 * static_cast<uint64_t>(wide_lanes_)) wide_lanes_ /= 2;
-  }
-
   void LoadMemories() {
     llvm::Type* pointer = entry_.getPtrTy();
     for (int i = 0; i < nest_.operand_count; ++i) {
@@ -162,9 +150,9 @@ class KernelEmitter {
       });
     };
     const auto divides = [&](int lanes) { return common_length && *common_length % lanes == 0; };
-    Value* whole_end = divides(wide_lanes_) ? end : b_.CreateSub(end, b_.CreateAnd(b_.CreateSub(end, begin), wide_lanes_ - 1));
-    run(begin, whole_end, wide_lanes_, false);
-    run(whole_end, end, lanes_, !divides(lanes_));
+    Value* whole_end = divides(lanes_.wide) ? end : b_.CreateSub(end, b_.CreateAnd(b_.CreateSub(end, begin), lanes_.wide - 1));
+    run(begin, whole_end, lanes_.wide, false);
+    run(whole_end, end, lanes_.narrow, !divides(lanes_.narrow));
     indices_[nest_.vector_axis] = nullptr;
     width_ = 0;
     mask_ = nullptr;
@@ -258,7 +246,19 @@ class KernelEmitter {
     }
   }
 
+  void EmitPrefetch(const Prefetch& prefetch) {
+    Value* first = b_.CreateGEP(MemoryType(prefetch.dtype), memories_[prefetch.memory], FirstIndex(prefetch.index));
+    for (int byte = 0; byte < width_ * ByteSize(prefetch.dtype); byte += kCacheLine) {
+      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                         {b_.CreateConstGEP1_32(b_.getInt8Ty(), first, byte), /*write*/ b_.getInt32(0),
+                          /*locality*/ b_.getInt32(3), /*data*/ b_.getInt32(1)});
+    }
+  }
+
   void EmitBody(const LoopNest::Block& block) {
+    if (mask_ == nullptr) {
+      for (const Prefetch& prefetch : PrefetchesFor(nest_, block)) EmitPrefetch(prefetch);
+    }
     for (int id = block.begin; id < block.end; ++id) {
       const Instruction& instruction = nest_.instructions[id];
       if (instruction.op == Op::kStore) {
@@ -303,6 +303,8 @@ class KernelEmitter {
     return sum;
   }
 
+  llvm::Type* MemoryType(DType dtype) { return RegisterType(b_, dtype == DType::kBool ? DType::kU8 : dtype); }
+
   // How the lanes of one access lie in memory.
   struct Lanes {
     enum class Kind : uint8_t { kScalar, kForward, kBackward, kScattered } kind;
@@ -312,7 +314,7 @@ class KernelEmitter {
     llvm::Align alignment;
   };
   Lanes Locate(const Instruction& access) {
-    llvm::Type* element = access.dtype == DType::kBool ? b_.getInt8Ty() : RegisterType(b_, access.dtype);
+    llvm::Type* element = MemoryType(access.dtype);
     Value* address = b_.CreateGEP(element, memories_[access.memory], FirstIndex(access.index));
     const llvm::Align alignment(ByteSize(access.dtype));
     const SymInt step = StepOf(access.index);
@@ -326,7 +328,29 @@ class KernelEmitter {
     return {Lanes::Kind::kScattered, vector, b_.CreateGEP(element, address, LaneOffsets(access.index)), mask_, alignment};
   }
 
+  // Loads the lanes with the gaps between them, as two halves that reach neither before the first nor past the last.
+  Value* LoadAndShuffle(const Instruction& load, int step) {
+    llvm::Type* element = MemoryType(load.dtype);
+    const int length = width_ / 2 * step;
+    const int second = (width_ - 1) * step + 1 - length;
+    Value* address = b_.CreateGEP(element, memories_[load.memory], FirstIndex(load.index));
+    const auto half = [&](int first) {
+      return b_.CreateAlignedLoad(llvm::FixedVectorType::get(element, length),
+                                  b_.CreateConstGEP1_32(element, address, first), llvm::Align(ByteSize(load.dtype)));
+    };
+    std::vector<int> picks(width_);
+    for (int lane = 0; lane < width_; ++lane) picks[lane] = lane * step + (lane < width_ / 2 ? 0 : length - second);
+    return b_.CreateShuffleVector(half(0), half(second), picks);
+  }
+
   Value* EmitLoad(const Instruction& load) {
+    const SymInt step = StepOf(load.index);
+    const bool close = step.is_constant() && step.constant() > 1 && step.constant() <= kLongestStepToShuffle;
+    Value* value = close && mask_ == nullptr ? LoadAndShuffle(load, static_cast<int>(step.constant())) : LoadLanes(load);
+    return load.dtype == DType::kBool ? b_.CreateIsNotNull(value) : value;
+  }
+
+  Value* LoadLanes(const Instruction& load) {
     const Lanes lanes = Locate(load);
     Value* zero = llvm::Constant::getNullValue(lanes.type);
     Value* value = nullptr;
@@ -337,8 +361,7 @@ class KernelEmitter {
     } else {
       value = b_.CreateAlignedLoad(lanes.type, lanes.address, lanes.alignment);
     }
-    if (lanes.kind == Lanes::Kind::kBackward) value = b_.CreateVectorReverse(value);
-    return load.dtype == DType::kBool ? b_.CreateIsNotNull(value) : value;
+    return lanes.kind == Lanes::Kind::kBackward ? b_.CreateVectorReverse(value) : value;
   }
 
   void EmitStore(const Instruction& store) {
@@ -361,7 +384,7 @@ class KernelEmitter {
   bool IsLongSum(const Instruction& reduction) const {
     if (reduction.op != Op::kSum || !IsFloat(reduction.dtype)) return false;
     const SymInt count = ElementCount(Shape(nest_.extents.begin() + nest_.outer_rank, nest_.extents.end()));
-    return !count.is_constant() || count.constant() > kMostPlainAdditions * (ReducesAcrossLanes() ? wide_lanes_ : 1);
+    return !count.is_constant() || count.constant() > kMostPlainAdditions * (ReducesAcrossLanes() ? lanes_.wide : 1);
   }
 
   llvm::AllocaInst* NewVariable(Value* initial) {
@@ -375,7 +398,7 @@ class KernelEmitter {
     const Instruction& reduction = nest_.instructions[id];
     const bool is_long = IsLongSum(reduction);
     const DType dtype = is_long ? DType::kF64 : reduction.dtype;
-    llvm::Type* type = llvm::FixedVectorType::get(RegisterType(b_, dtype), ReducesAcrossLanes() ? lanes_ : width_);
+    llvm::Type* type = llvm::FixedVectorType::get(RegisterType(b_, dtype), ReducesAcrossLanes() ? lanes_.narrow : width_);
     Value* identity = EmitConstant(type, dtype, Identity(reduction.op, dtype));
     totals_[id] = {dtype, NewVariable(identity), is_long && reduction.dtype == dtype ? NewVariable(identity) : nullptr};
   }
@@ -402,7 +425,7 @@ class KernelEmitter {
     Value* x = Widen(values_[args[0]]);
     if (ReducesAcrossLanes()) {
       if (mask_ != nullptr) x = b_.CreateSelect(mask_, x, EmitConstant(x->getType(), dtype, Identity(op, dtype)));
-      x = Fold(op, dtype, x, lanes_);
+      x = Fold(op, dtype, x, lanes_.narrow);
     }
     Value* before = Read(total.value);
     if (total.dtype != dtype) x = b_.CreateFPExt(x, before->getType());
@@ -433,8 +456,7 @@ class KernelEmitter {
   llvm::IRBuilder<> entry_;
   llvm::IRBuilder<> b_;
 
-  int lanes_ = 1;       // Of one register.
-  int wide_lanes_ = 1;  // Of one step of the main loop.
+  LaneCounts lanes_;
   std::vector<Value*> memories_;
   std::vector<bool> is_written_;
   absl::flat_hash_map<SymInt, Value*> sizes_;

@@ -36,7 +36,7 @@ constexpr int64_t kPackedLeftRows = 96;
 constexpr int64_t kRowQuantum = 24;  // A multiple of every tile's height.
 
 // Work counts vector multiply-adds, which take about a cycle each.
-constexpr double kParallelWork = 32 << 10;
+constexpr double kParallelWork = 160 << 10;  // With less, waking a sleeping thread costs more than it saves.
 constexpr double kTaskWork = 8 << 10;
 constexpr int64_t kTasksPerThread = 4;
 

@@ -26,7 +26,7 @@ endif()
 
 if(SUTURE_BUILD_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-  execute_process(COMMAND ${Python_EXECUTABLE} -m pybind11 --cmakedir
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11.get_cmake_dir())"
                   OUTPUT_VARIABLE pybind11_hint OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   find_package(pybind11 CONFIG REQUIRED HINTS ${pybind11_hint})
 endif()

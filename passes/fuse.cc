@@ -21,6 +21,7 @@ struct NodeFacts {
   bool is_broadcast = false;
   int cost = 0;  // Of computing it in a user.
   int size = 1;
+  absl::InlinedVector<int, 4> regions;  // Of memory, which computing it may read.
   int buffer = -1;                    // Of a storage.
   std::optional<Access> destination;  // Memory that it is bound for anyway, and where nothing overwrites it.
   std::optional<Access> location;     // Where it has been stored.
@@ -45,7 +46,7 @@ class Fuser {
     CreateBuffers();
     CountUses();
     FindDestinations();
-    inlined_ = graph_.inputs;
+    for (NodeId id : graph_.inputs) Inline(id);
     for (NodeId id = 0; id < graph_.size(); ++id) Visit(id);
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       const NodeId id = graph_.outputs[i];
@@ -130,16 +131,31 @@ class Fuser {
     if (IsReduction(node.op) || repeated || broadcast || facts.size > kMostNodesToInline) {
       Materialize(id);
     } else {
-      inlined_.push_back(id);
+      Inline(id);
     }
+  }
+
+  // Leaves `id` for its users to compute, and notes which stores would spoil that.
+  void Inline(NodeId id) {
+    const Node& node = graph_[id];
+    auto& regions = facts_[id].regions;
+    if (node.op == Op::kInput || node.op == Op::kLoad) {
+      regions = {aliasing_.RegionOf(facts_[node.op == Op::kInput ? id : node.args[0]].buffer)};
+    } else {
+      for (NodeId arg : node.args) {
+        if (!facts_[arg].location) regions.insert(regions.end(), facts_[arg].regions.begin(), facts_[arg].regions.end());
+      }
+      std::ranges::sort(regions);
+      regions.erase(std::unique(regions.begin(), regions.end()), regions.end());
+    }
+    for (int region : regions) readers_[region].push_back(id);
   }
 
   void VisitStore(NodeId id) {
     const Node& node = graph_[id];
     const Access target{facts_[node.args[0]].buffer, node.index[0]};
-    std::erase_if(inlined_, [&](NodeId value) { return facts_[value].location || facts_[value].last_user <= id; });
-    for (NodeId value : inlined_) {
-      if (Reads(value, target.buffer)) Materialize(value);
+    for (NodeId value : std::exchange(readers_[aliasing_.RegionOf(target.buffer)], {})) {
+      if (facts_[value].last_user > id && Reads(value, target.buffer)) Materialize(value);
     }
     StoreTo(target, node.args[1]);
   }
@@ -307,7 +323,7 @@ class Fuser {
   const Graph& graph_;
   SymbolValues hints_;
   std::vector<NodeFacts> facts_;
-  std::vector<NodeId> inlined_;  // Values without memory that may still have users to come.
+  absl::flat_hash_map<int, std::vector<NodeId>> readers_;  // By region, the values inlined since the last store to it.
   Aliasing aliasing_;
   std::vector<Group> groups_;
   Schedule schedule_;

@@ -1,6 +1,7 @@
 #include "passes/kernel_builder.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
 #include <utility>
 
@@ -9,9 +10,13 @@
 namespace suture {
 namespace {
 
-// Multiples of every vector length. A tile that is reduced over is narrow, since its totals stay in registers.
+// Multiples of every vector length. A tile with loops inside is narrow, since it is work enough.
 constexpr int64_t kPointwiseTile = 2048;
-constexpr int64_t kReductionTile = 64;
+constexpr int64_t kNarrowTile = 64;
+
+constexpr int64_t kCacheLine = 64;
+constexpr int64_t kLeastElementsToTranspose = 1 << 12;
+constexpr int64_t kTransposedBytes = 2 * kCacheLine;
 
 bool HasIndex(const Instruction& instruction) { return instruction.memory >= 0 || instruction.op == Op::kIndex; }
 
@@ -102,6 +107,22 @@ class KernelBuilder {
     }
   }
 
+  // The axis that some access would rather have as the fastest, since it takes a cache line for each step of `fastest`.
+  std::optional<int> FindTransposedAxis(int fastest) const {
+    const Shape& shape = group_.shape();
+    if (ElementCount(shape).Evaluate(hints_) < kLeastElementsToTranspose) return std::nullopt;
+    for (const Instruction& access : nest_.instructions) {
+      const auto bytes = [&](int axis) {
+        return std::abs(access.index.strides[axis].Evaluate(hints_)) * ByteSize(access.dtype);
+      };
+      if (access.memory < 0 || bytes(fastest) < kCacheLine) continue;
+      for (int axis : AllAxes(access.index.rank())) {
+        if (bytes(axis) > 0 && bytes(axis) < kCacheLine) return axis;
+      }
+    }
+    return std::nullopt;
+  }
+
   // The fastest axis in memory runs on vectors, whether or not it is reduced.
   void OrderLoops() {
     const int rank = static_cast<int>(group_.shape().size());
@@ -109,12 +130,20 @@ class KernelBuilder {
     std::erase_if(shared, [&](const Instruction& i) { return i.memory >= 0 && is_private_[i.memory]; });
     const Axes preferred = PreferredOrder(shared, rank, hints_);
     const int fastest = rank > 0 ? preferred.back() : -1;
-    const auto is_reduced = [&](int axis) { return std::ranges::count(group_.reduced(), axis) != 0; };
-    Axes order;
-    std::ranges::remove_copy_if(preferred, std::back_inserter(order), is_reduced);
-    std::ranges::copy_if(preferred, std::back_inserter(order), is_reduced);
 
-    const std::optional<Split>& split = group_.split();
+    Axes inner = group_.reduced();
+    std::optional<Split> split = group_.split();
+    if (const std::optional<int> axis = inner.empty() ? FindTransposedAxis(fastest) : std::nullopt) {
+      // Each vector goes a short way along that axis, and so uses up the cache lines that it has touched.
+      inner = {*axis};
+      split = {*axis, kTransposedBytes / nest_.WidestElement()};
+      for (LoopNest::Block& block : nest_.blocks) block.loops = true;
+    }
+    const auto is_inner = [&](int axis) { return std::ranges::count(inner, axis) != 0; };
+    Axes order;
+    std::ranges::remove_copy_if(preferred, std::back_inserter(order), is_inner);
+    std::ranges::copy_if(preferred, std::back_inserter(order), is_inner);
+
     if (split) nest_.extents.push_back(CeilDiv(group_.shape()[split->axis], split->length));
     Axes places(rank);
     for (int axis : order) {
@@ -122,9 +151,9 @@ class KernelBuilder {
       nest_.extents.push_back(group_.shape()[axis]);
     }
     MoveAxes(nest_.instructions, places, nest_.rank());
-    nest_.outer_rank = nest_.rank() - static_cast<int>(group_.reduced().size());
+    nest_.outer_rank = nest_.rank() - static_cast<int>(inner.size());
     nest_.vector_axis = rank > 0 ? places[fastest] : -1;
-    nest_.tile = group_.reduced().empty() ? kPointwiseTile : kReductionTile;
+    nest_.tile = inner.empty() ? kPointwiseTile : kNarrowTile;
     if (split) CutIntoChunks(places[split->axis], split->length);
   }
 

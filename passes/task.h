@@ -35,7 +35,9 @@ struct Task {
 struct Aliasing {
   int shared_buffers = 0;  // The first so many may overlap one another.
 
-  bool MayOverlap(int a, int b) const { return a == b || (a < shared_buffers && b < shared_buffers); }
+  // Buffers may overlap if they are in one region.
+  int RegionOf(int buffer) const { return buffer < shared_buffers ? 0 : buffer; }
+  bool MayOverlap(int a, int b) const { return RegionOf(a) == RegionOf(b); }
   // Whether two accesses cannot be in one loop, because one writes what another iteration of the other touches.
   bool Conflict(const Instruction& a, const Instruction& b) const {
     return Depend(a, b) && (a.memory != b.memory || a.index != b.index);

@@ -5,6 +5,6 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(suture_tests ${sources})
-target_link_libraries(suture_tests PRIVATE suture_backend GTest::gmock_main)
+target_link_libraries(suture_tests PRIVATE suture_backend suture_llvm GTest::gmock_main)
 set_target_properties(suture_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_test(NAME suture_tests COMMAND suture_tests)

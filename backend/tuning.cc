@@ -1,0 +1,102 @@
+#include "backend/tuning.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+namespace suture {
+namespace {
+
+constexpr int kMostLanes = 64;
+constexpr int kMostSeparateLanes = 16;
+constexpr int64_t kLeastRowToPrefetch = 128;
+
+// Without a vector instruction, LLVM emits code for each lane: more lanes then only take longer to compile.
+bool TakesLanesApart(const Instruction& instruction, int vector_axis, const Target& target) {
+  if (instruction.op == Op::kQuotient || instruction.op == Op::kRemainder) return true;
+  if (instruction.memory < 0) return false;
+  const SymInt& step = instruction.index.strides[vector_axis];
+  const bool can_gather = target.isa == VectorIsa::kAvx512 && ByteSize(instruction.dtype) >= 4;
+  return step != 0 && step != 1 && step != -1 && !can_gather;
+}
+
+int Interleaving(const LoopNest& nest, const Target& target) {
+  const int registers = target.isa == VectorIsa::kAvx512 || target.isa == VectorIsa::kNeon ? 32 : 16;
+  int longest_block = 0;
+  for (const LoopNest::Block& block : nest.blocks) longest_block = std::max(longest_block, block.end - block.begin);
+  return longest_block <= 4 * registers ? 4 : longest_block <= 8 * registers ? 2 : 1;
+}
+
+const LoopNest::Block& CostliestLoop(const LoopNest& nest) {
+  return *std::ranges::max_element(nest.blocks, {}, [&](const LoopNest::Block& block) {
+    int cost = 0;
+    for (int id = block.begin; id < block.end; ++id) cost += Info(nest.instructions[id].op).cost;
+    return block.loops ? cost : -1;
+  });
+}
+
+// The first access to each operand among the instructions [begin, end), if its lanes are adjacent.
+std::vector<int> ContiguousAccesses(const LoopNest& nest, int begin, int end) {
+  std::vector<int> accesses;
+  std::vector<bool> seen(nest.operand_count);
+  for (int id = begin; id < end; ++id) {
+    const Instruction& access = nest.instructions[id];
+    if (access.memory < 0 || access.memory >= nest.operand_count || seen[access.memory]) continue;
+    seen[access.memory] = true;
+    if (access.index.strides[nest.vector_axis] == 1) accesses.push_back(id);
+  }
+  return accesses;
+}
+
+Prefetch Ahead(const Instruction& access, const SymInt& distance) {
+  return {access.memory, access.dtype, {access.index.strides, access.index.offset + distance}};
+}
+
+// While the costliest pass over a row computes, memory would lie idle. So it fetches what later passes need of this
+// row, and what the others need of the next.
+std::vector<Prefetch> PrefetchForOtherPasses(const LoopNest& nest, const LoopNest::Block& block) {
+  const SymInt& row = nest.extents[nest.vector_axis];
+  const bool one_pass = std::ranges::count(nest.blocks, true, &LoopNest::Block::loops) < 2;
+  const bool short_row = row.is_constant() && row.constant() < kLeastRowToPrefetch;
+  if (one_pass || short_row || &block != &CostliestLoop(nest)) return {};
+  std::vector<Prefetch> prefetches;
+  for (int id : ContiguousAccesses(nest, 0, static_cast<int>(nest.instructions.size()))) {
+    const SymInt& to_next_row = nest.instructions[id].index.strides[nest.outer_rank - 1];
+    if (to_next_row != 0) prefetches.push_back(Ahead(nest.instructions[id], id < block.end ? to_next_row : 0));
+  }
+  return prefetches;
+}
+
+// A tile that goes down a few dozen rows follows more streams than the processor can.
+std::vector<Prefetch> PrefetchNextTile(const LoopNest& nest, const LoopNest::Block& block) {
+  const SymInt& row = nest.extents[nest.vector_axis];
+  if (!nest.chunks || (row.is_constant() && row.constant() <= nest.tile)) return {};
+  std::vector<Prefetch> prefetches;
+  for (int id : ContiguousAccesses(nest, block.begin, block.end)) {
+    prefetches.push_back(Ahead(nest.instructions[id], nest.tile));
+  }
+  return prefetches;
+}
+
+}  // namespace
+
+LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
+  if (nest.vector_axis < 0) return {1, 1};
+  const bool separate = std::ranges::any_of(
+      nest.instructions, [&](const Instruction& i) { return TakesLanesApart(i, nest.vector_axis, target); });
+  const int most = separate ? kMostSeparateLanes : kMostLanes;
+  int narrow = std::min(target.vector_bytes() / nest.WidestElement(), most);
+  int wide = std::min(narrow * Interleaving(nest, target), most);
+  if (const SymInt& extent = nest.extents[nest.vector_axis]; extent.is_constant()) {
+    narrow = static_cast<int>(std::min<uint64_t>(narrow, std::bit_ceil<uint64_t>(extent.constant())));
+    while (wide > narrow && extent.constant() < 2 * wide) wide /= 2;
+  }
+  return {narrow, wide};
+}
+
+std::vector<Prefetch> PrefetchesFor(const LoopNest& nest, const LoopNest::Block& block) {
+  if (!block.loops || nest.outer_rank == 0) return {};
+  return nest.vector_axis < nest.outer_rank ? PrefetchNextTile(nest, block) : PrefetchForOtherPasses(nest, block);
+}
+
+}  // namespace suture

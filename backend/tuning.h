@@ -1,0 +1,29 @@
+// Choices that change how fast a kernel runs and compiles, but not what it computes beyond the order of a reduction.
+#pragma once
+
+#include <vector>
+
+#include "backend/target.h"
+#include "ir/loop_nest.h"
+
+namespace suture {
+
+// Powers of two.
+struct LaneCounts {
+  int narrow;  // At most one register.
+  int wide;    // One step of the main loop.
+};
+
+LaneCounts ChooseLanes(const LoopNest& nest, const Target& target);
+
+// A vector that will soon be accessed. It may lie outside its array.
+struct Prefetch {
+  int memory;
+  DType dtype;
+  Affine index;
+};
+
+// What each step of `block` should fetch, where the processor would not foresee it.
+std::vector<Prefetch> PrefetchesFor(const LoopNest& nest, const LoopNest::Block& block);
+
+}  // namespace suture
