@@ -64,12 +64,14 @@ absl::StatusOr<std::vector<KernelCode>> CodeFor(const std::vector<LoopNest>& ker
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Graph& graph, const Target& target, const PassLog& log) {
+absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Graph& graph, const Target& target,
+                                                          const PassLog& log) {
   absl::StatusOr<Schedule> schedule = ScheduleGraph(graph, log);
   if (!schedule.ok()) return schedule.status();
   absl::StatusOr<std::vector<KernelCode>> code = CodeFor(schedule->kernels, target);
   if (!code.ok()) return code.status();
-  return std::make_shared<const Executable>(*std::move(schedule), *std::move(code), MatmulFor(target), target.vector_bytes());
+  return std::make_shared<const Executable>(*std::move(schedule), *std::move(code), MatmulFor(target),
+                                            target.vector_bytes());
 }
 
 absl::StatusOr<std::string> ListCode(const Graph& graph, const Target& target, Listing listing) {

@@ -46,9 +46,11 @@ Value* EmitDivision(IRBuilderBase& b, Op op, bool is_signed, Value* x, Value* y)
   Value* zero = ConstantInt::get(x->getType(), 0);
   Value* by_zero = b.CreateICmpEQ(y, zero);
   Value* by_minus_one = b.CreateICmpEQ(y, llvm::Constant::getAllOnesValue(x->getType()));
-  Value* divisor = b.CreateSelect(is_signed ? b.CreateOr(by_zero, by_minus_one) : by_zero, ConstantInt::get(x->getType(), 1), y);
+  Value* divisor =
+      b.CreateSelect(is_signed ? b.CreateOr(by_zero, by_minus_one) : by_zero, ConstantInt::get(x->getType(), 1), y);
   if (op == Op::kRemainder) return is_signed ? b.CreateSRem(x, divisor) : b.CreateURem(x, divisor);
-  Value* quotient = is_signed ? b.CreateSelect(by_minus_one, b.CreateNeg(x), b.CreateSDiv(x, divisor)) : b.CreateUDiv(x, divisor);
+  Value* quotient =
+      is_signed ? b.CreateSelect(by_minus_one, b.CreateNeg(x), b.CreateSDiv(x, divisor)) : b.CreateUDiv(x, divisor);
   return b.CreateSelect(by_zero, zero, quotient);
 }
 
@@ -117,7 +119,8 @@ Value* EmitOnIntegers(IRBuilderBase& b, Op op, DType dtype, Value* x, Value* y) 
 Value* EmitTruncation(IRBuilderBase& b, Value* x, int bits) {
   Value* limit = ConstantFP::get(x->getType(), std::ldexp(1.0, bits - 1));
   Value* in_range = b.CreateFCmpOLT(b.CreateUnaryIntrinsic(intrinsic::fabs, x), limit);
-  return b.CreateFPToSI(b.CreateSelect(in_range, x, b.CreateFNeg(limit)), x->getType()->getWithNewType(b.getIntNTy(bits)));
+  return b.CreateFPToSI(b.CreateSelect(in_range, x, b.CreateFNeg(limit)),
+                        x->getType()->getWithNewType(b.getIntNTy(bits)));
 }
 
 Value* EmitCast(IRBuilderBase& b, DType from, DType to, Value* x) {
@@ -130,7 +133,8 @@ Value* EmitCast(IRBuilderBase& b, DType from, DType to, Value* x) {
     return IsSigned(from) ? b.CreateSIToFP(x, type) : b.CreateUIToFP(x, type);
   }
   if (!IsFloat(from)) return b.CreateIntCast(x, type, IsSigned(from));
-  if (to != DType::kU64) return b.CreateTrunc(EmitTruncation(b, x, to == DType::kI64 || to == DType::kU32 ? 64 : 32), type);
+  if (to != DType::kU64)
+    return b.CreateTrunc(EmitTruncation(b, x, to == DType::kI64 || to == DType::kU32 ? 64 : 32), type);
   Value* half = ConstantFP::get(x->getType(), 0x1p63);
   Value* high = b.CreateXor(EmitTruncation(b, b.CreateFSub(x, half), 64), ConstantInt::get(type, uint64_t{1} << 63));
   return b.CreateSelect(b.CreateFCmpOGE(x, half), high, EmitTruncation(b, x, 64));

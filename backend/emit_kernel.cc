@@ -101,7 +101,8 @@ class KernelEmitter {
 
   Value* Size(const SymInt::Atom& atom) {
     llvm::Type* type = entry_.getInt64Ty();
-    if (atom.symbol >= 0) return entry_.CreateLoad(type, entry_.CreateConstGEP1_32(type, function_.getArg(1), atom.symbol));
+    if (atom.symbol >= 0)
+      return entry_.CreateLoad(type, entry_.CreateConstGEP1_32(type, function_.getArg(1), atom.symbol));
     Value* dividend = Size(atom.dividend);
     Value* divisor = Size(atom.divisor);
     Value* inexact = entry_.CreateIsNotNull(entry_.CreateSRem(dividend, divisor));
@@ -150,7 +151,8 @@ class KernelEmitter {
       });
     };
     const auto divides = [&](int lanes) { return common_length && *common_length % lanes == 0; };
-    Value* whole_end = divides(lanes_.wide) ? end : b_.CreateSub(end, b_.CreateAnd(b_.CreateSub(end, begin), lanes_.wide - 1));
+    Value* whole_end =
+        divides(lanes_.wide) ? end : b_.CreateSub(end, b_.CreateAnd(b_.CreateSub(end, begin), lanes_.wide - 1));
     run(begin, whole_end, lanes_.wide, false);
     run(whole_end, end, lanes_.narrow, !divides(lanes_.narrow));
     indices_[nest_.vector_axis] = nullptr;
@@ -165,7 +167,8 @@ class KernelEmitter {
   }
 
   Value* Mask(Value* remaining) {
-    return b_.CreateICmpSLT(LaneNumbers(b_.getInt32Ty()), b_.CreateVectorSplat(width_, b_.CreateTrunc(remaining, b_.getInt32Ty())));
+    return b_.CreateICmpSLT(LaneNumbers(b_.getInt32Ty()),
+                            b_.CreateVectorSplat(width_, b_.CreateTrunc(remaining, b_.getInt32Ty())));
   }
 
   // The start and end of piece number `piece` of an axis, and a number that divides every piece's length.
@@ -177,7 +180,8 @@ class KernelEmitter {
   Piece PieceOf(const SymInt& total, int64_t length, Value* piece) {
     if (total.is_constant() && total.constant() <= length) return {b_.getInt64(0), Size(total), total.constant()};
     Value* begin = b_.CreateNSWMul(piece, b_.getInt64(length));
-    Value* end = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateNSWAdd(begin, b_.getInt64(length)), Size(total));
+    Value* end =
+        b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateNSWAdd(begin, b_.getInt64(length)), Size(total));
     return {begin, end, total.is_constant() ? std::optional(std::gcd(total.constant(), length)) : std::nullopt};
   }
 
@@ -221,8 +225,10 @@ class KernelEmitter {
     std::optional<int64_t> common_length = extent.is_constant() ? std::optional(extent.constant()) : std::nullopt;
     if (nest_.chunks && nest_.chunks->axis == axis) {
       const SymInt& total = nest_.chunks->total;
-      end = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, end, b_.CreateSub(Size(total), b_.CreateMul(piece_number_, end)));
-      common_length = common_length && total.is_constant() ? std::optional(std::gcd(*common_length, total.constant())) : std::nullopt;
+      end = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, end,
+                                     b_.CreateSub(Size(total), b_.CreateMul(piece_number_, end)));
+      common_length = common_length && total.is_constant() ? std::optional(std::gcd(*common_length, total.constant()))
+                                                           : std::nullopt;
     }
     if (axis == nest_.vector_axis) return VectorLoop(b_.getInt64(0), end, common_length, [&] { EmitBody(block); });
     Loop(b_.getInt64(0), end, 1, [&](Value* index) {
@@ -271,7 +277,9 @@ class KernelEmitter {
     }
   }
 
-  Value* Widen(Value* value) { return width_ == 0 || LanesOf(value) != 0 ? value : b_.CreateVectorSplat(width_, value); }
+  Value* Widen(Value* value) {
+    return width_ == 0 || LanesOf(value) != 0 ? value : b_.CreateVectorSplat(width_, value);
+  }
 
   Value* EmitValue(const Instruction& instruction) {
     if (instruction.op == Op::kConstant) {
@@ -291,13 +299,16 @@ class KernelEmitter {
 
   // From one lane to the next.
   SymInt StepOf(const Affine& index) const { return width_ == 0 ? 0 : index.strides[nest_.vector_axis]; }
-  Value* LaneOffsets(const Affine& index) { return b_.CreateMul(LaneNumbers(b_.getInt64Ty()), Widen(Size(StepOf(index)))); }
+  Value* LaneOffsets(const Affine& index) {
+    return b_.CreateMul(LaneNumbers(b_.getInt64Ty()), Widen(Size(StepOf(index))));
+  }
 
   Value* FirstIndex(const Affine& index) {
     Value* sum = Size(index.offset);
     for (int axis = 0; axis < index.rank(); ++axis) {
       if (index.strides[axis] == 0) continue;
-      Value* term = index.strides[axis] == 1 ? indices_[axis] : b_.CreateNSWMul(indices_[axis], Size(index.strides[axis]));
+      Value* term =
+          index.strides[axis] == 1 ? indices_[axis] : b_.CreateNSWMul(indices_[axis], Size(index.strides[axis]));
       sum = ConstantOf(sum) == 0 ? term : b_.CreateNSWAdd(sum, term);
     }
     return sum;
@@ -325,7 +336,8 @@ class KernelEmitter {
       return {Lanes::Kind::kBackward, vector, b_.CreateGEP(element, address, b_.getInt64(1 - width_)),
               mask_ != nullptr ? b_.CreateVectorReverse(mask_) : nullptr, alignment};
     }
-    return {Lanes::Kind::kScattered, vector, b_.CreateGEP(element, address, LaneOffsets(access.index)), mask_, alignment};
+    return {Lanes::Kind::kScattered, vector, b_.CreateGEP(element, address, LaneOffsets(access.index)), mask_,
+            alignment};
   }
 
   // Loads the lanes with the gaps between them, as two halves that reach neither before the first nor past the last.
@@ -346,7 +358,8 @@ class KernelEmitter {
   Value* EmitLoad(const Instruction& load) {
     const SymInt step = StepOf(load.index);
     const bool close = step.is_constant() && step.constant() > 1 && step.constant() <= kLongestStepToShuffle;
-    Value* value = close && mask_ == nullptr ? LoadAndShuffle(load, static_cast<int>(step.constant())) : LoadLanes(load);
+    Value* value =
+        close && mask_ == nullptr ? LoadAndShuffle(load, static_cast<int>(step.constant())) : LoadLanes(load);
     return load.dtype == DType::kBool ? b_.CreateIsNotNull(value) : value;
   }
 
@@ -398,7 +411,8 @@ class KernelEmitter {
     const Instruction& reduction = nest_.instructions[id];
     const bool is_long = IsLongSum(reduction);
     const DType dtype = is_long ? DType::kF64 : reduction.dtype;
-    llvm::Type* type = llvm::FixedVectorType::get(RegisterType(b_, dtype), ReducesAcrossLanes() ? lanes_.narrow : width_);
+    llvm::Type* type =
+        llvm::FixedVectorType::get(RegisterType(b_, dtype), ReducesAcrossLanes() ? lanes_.narrow : width_);
     Value* identity = EmitConstant(type, dtype, Identity(reduction.op, dtype));
     totals_[id] = {dtype, NewVariable(identity), is_long && reduction.dtype == dtype ? NewVariable(identity) : nullptr};
   }
@@ -447,7 +461,8 @@ class KernelEmitter {
       value = b_.CreateSelect(b_.CreateFCmpORD(error, error), b_.CreateFAdd(value, error), value);
     }
     if (ReducesAcrossLanes()) value = b_.CreateExtractElement(Fold(reduction.op, total.dtype, value, 1), uint64_t{0});
-    return total.dtype == reduction.dtype ? value : b_.CreateFPTrunc(value, value->getType()->getWithNewType(b_.getFloatTy()));
+    return total.dtype == reduction.dtype ? value
+                                          : b_.CreateFPTrunc(value, value->getType()->getWithNewType(b_.getFloatTy()));
   }
 
   llvm::Function& function_;
@@ -476,7 +491,8 @@ class KernelEmitter {
 void EmitKernel(llvm::Module& module, const std::string& name, const LoopNest& nest, const Target& target) {
   llvm::IRBuilder<> types(module.getContext());
   llvm::Type* pointer = types.getPtrTy();
-  auto* type = llvm::FunctionType::get(types.getVoidTy(), {pointer, pointer, types.getInt64Ty(), types.getInt64Ty(), pointer}, false);
+  auto* type = llvm::FunctionType::get(types.getVoidTy(),
+                                       {pointer, pointer, types.getInt64Ty(), types.getInt64Ty(), pointer}, false);
   llvm::Function* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
   const char* const parameters[] = {"operands", "symbols", "begin", "end", "rows"};
   for (llvm::Argument& argument : function->args()) argument.setName(parameters[argument.getArgNo()]);

@@ -52,9 +52,11 @@ class Linker {
 
   std::string NewName() { return absl::StrCat("kernel", kernel_count_++); }
 
-  absl::StatusOr<std::vector<KernelCode>> Link(llvm::SmallVector<char, 0> object, const std::vector<std::string>& names) {
+  absl::StatusOr<std::vector<KernelCode>> Link(llvm::SmallVector<char, 0> object,
+                                               const std::vector<std::string>& names) {
     const orc::ResourceTrackerSP tracker = library_.createResourceTracker();
-    const std::shared_ptr<const void> owner(tracker.get(), [tracker](const void*) { llvm::consumeError(tracker->remove()); });
+    const std::shared_ptr<const void> owner(tracker.get(),
+                                            [tracker](const void*) { llvm::consumeError(tracker->remove()); });
     auto buffer = std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(object), /*RequiresNullTerminator=*/false);
     if (llvm::Error error = layer_.add(tracker, std::move(buffer))) return ToStatus(std::move(error));
     std::vector<KernelCode> code;
@@ -130,7 +132,8 @@ struct KernelModule {
     llvm::SmallVector<char, 0> bytes;
     llvm::raw_svector_ostream stream(bytes);
     llvm::legacy::PassManager passes;
-    if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) return absl::InternalError("LLVM cannot emit code");
+    if (machine->addPassesToEmitFile(passes, stream, nullptr, type))
+      return absl::InternalError("LLVM cannot emit code");
     passes.run(module);
     return bytes;
   }

@@ -40,7 +40,8 @@ Array ArrayBuilder::New(Value contents, Strides strides) {
 
 Value ArrayBuilder::Memory(Storage& storage) {
   if (storage.memory) return *storage.memory;
-  if (!storage.is_outside()) return storage.memory.emplace(builder_.Alloc(storage.dtype, storage.shape, storage.strides));
+  if (!storage.is_outside())
+    return storage.memory.emplace(builder_.Alloc(storage.dtype, storage.shape, storage.strides));
   inputs_.push_back(&storage);
   const Value input = builder_.Input(storage.name, storage.dtype, storage.shape, storage.strides);
   if (!Shared(storage)) storage.contents = input;

@@ -19,11 +19,11 @@ struct Storage {
   DType dtype;
   Shape shape;
   Strides strides;
-  std::string name;                 // Of an outside storage.
-  int outside_id = -1;              // The frontend's number for memory that exists before the graph runs.
-  std::optional<Value> memory;      // The `input` or `alloc`, once there is one.
-  std::optional<Value> contents;    // Unless only memory has them.
-  bool memory_is_stale = false;     // `contents` have yet to be stored.
+  std::string name;               // Of an outside storage.
+  int outside_id = -1;            // The frontend's number for memory that exists before the graph runs.
+  std::optional<Value> memory;    // The `input` or `alloc`, once there is one.
+  std::optional<Value> contents;  // Unless only memory has them.
+  bool memory_is_stale = false;   // `contents` have yet to be stored.
   bool written = false;
   std::optional<int> output_index;
 

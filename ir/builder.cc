@@ -33,7 +33,8 @@ Builder Builder::Like(const Graph& model) {
 }
 
 Value Builder::Input(std::string name, DType dtype, Shape shape, Strides strides) {
-  const Value input = Add({.op = Op::kInput, .dtype = dtype, .shape = std::move(shape), .index = {{std::move(strides)}}});
+  const Value input =
+      Add({.op = Op::kInput, .dtype = dtype, .shape = std::move(shape), .index = {{std::move(strides)}}});
   graph_.inputs.push_back(input.id());
   graph_.input_names.push_back(std::move(name));
   return input;

@@ -171,8 +171,9 @@ class Evaluator {
         result = Generate(node.shape, node.index[0], [](int64_t at) { return Scalar::FromInt(DType::kI64, at); });
         return;
       case Op::kView:
-        result = Generate(node.shape, Compose({RowMajorStrides(graph_[node.args[0]].shape), 0}, node.index, node.rank()),
-                          [&](int64_t at) { return values_[node.args[0]].at(at); });
+        result =
+            Generate(node.shape, Compose({RowMajorStrides(graph_[node.args[0]].shape), 0}, node.index, node.rank()),
+                     [&](int64_t at) { return values_[node.args[0]].at(at); });
         return;
       case Op::kMatmul: result = Product(node); return;
       default: result = IsReduction(node.op) ? Reduction(node) : Elementwise(node);

@@ -94,7 +94,8 @@ Affine Compose(const Affine& outer, const IndexMap& map, int rank) {
     if (stride == 0) continue;
     result.offset = result.offset + stride * map[source].offset;
     for (int axis = 0; axis < rank; ++axis) {
-      if (map[source].strides[axis] != 0) result.strides[axis] = result.strides[axis] + stride * map[source].strides[axis];
+      if (map[source].strides[axis] != 0)
+        result.strides[axis] = result.strides[axis] + stride * map[source].strides[axis];
     }
   }
   return result;
@@ -116,9 +117,8 @@ Affine Normalize(Affine index, const Shape& shape) {
 bool IsIdentity(const IndexMap& map, const Shape& source, const Shape& view) {
   if (source != view) return false;
   const int rank = static_cast<int>(view.size());
-  return std::ranges::all_of(AllAxes(rank), [&](int axis) {
-    return Normalize(map[axis], view) == Normalize(AlongAxis(axis, rank), view);
-  });
+  return std::ranges::all_of(
+      AllAxes(rank), [&](int axis) { return Normalize(map[axis], view) == Normalize(AlongAxis(axis, rank), view); });
 }
 
 }  // namespace suture

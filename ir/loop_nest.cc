@@ -15,7 +15,8 @@ std::string Describe(const LoopNest& nest, int id, SymbolNames names) {
   std::vector<std::string> operands;
   if (instruction.memory >= 0) {
     const bool row = instruction.memory >= nest.operand_count;
-    operands.push_back(absl::StrCat(row ? "row" : "p", instruction.memory, "[", instruction.index.ToString(names), "]"));
+    operands.push_back(
+        absl::StrCat(row ? "row" : "p", instruction.memory, "[", instruction.index.ToString(names), "]"));
   }
   if (instruction.op == Op::kIndex) operands.push_back(instruction.index.ToString(names));
   if (instruction.op == Op::kConstant) operands.push_back(instruction.constant.ToString(instruction.dtype));
@@ -30,7 +31,8 @@ std::string DescribeLoops(const LoopNest& nest, int first, int last, SymbolNames
   for (int axis = first; axis < last; ++axis) {
     std::string& loop = loops.emplace_back(absl::StrCat("i", axis, " < ", nest.extents[axis].ToString(names)));
     if (nest.chunks && nest.chunks->axis == axis) absl::StrAppend(&loop, " of ", nest.chunks->total.ToString(names));
-    if (axis == nest.vector_axis) loop += axis < nest.outer_rank ? absl::StrCat(" in tiles of ", nest.tile) : " in vectors";
+    if (axis == nest.vector_axis)
+      loop += axis < nest.outer_rank ? absl::StrCat(" in tiles of ", nest.tile) : " in vectors";
   }
   return loops.empty() ? "once" : "for " + absl::StrJoin(loops, ", ");
 }

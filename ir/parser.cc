@@ -255,7 +255,8 @@ class Parser {
     const std::string word = Word("an operation or `return`");
     const std::optional<Op> op = OpNamed(word);
     if (!op || op == Op::kInput) Fail(absl::StrCat("`", word, "` is not an operation"));
-    if (IsEffect(*op) != name.empty()) Fail(absl::StrCat("`", word, name.empty() ? "` needs a name" : "` has no result"));
+    if (IsEffect(*op) != name.empty())
+      Fail(absl::StrCat("`", word, name.empty() ? "` needs a name" : "` has no result"));
     if (!typed && (DeclaresShape(*op) || Info(*op).result == ResultType::kDeclared)) {
       Fail(absl::StrCat("`", word, "` needs a type"));
     }

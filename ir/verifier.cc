@@ -89,7 +89,8 @@ absl::Status InferType(const Graph& graph, Node& node) {
   Problem problem = CheckOperands(graph, node);
   if (problem == nullptr) problem = InferShape(graph, node);
   if (problem == nullptr) problem = CheckIndex(graph, node);
-  if (problem != nullptr) return absl::InvalidArgumentError(absl::StrCat(std::string(Info(node.op).name), ": ", problem));
+  if (problem != nullptr)
+    return absl::InvalidArgumentError(absl::StrCat(std::string(Info(node.op).name), ": ", problem));
   if (Info(node.op).result == ResultType::kSame) node.dtype = graph[node.args.back()].dtype;
   if (Info(node.op).result == ResultType::kBool) node.dtype = DType::kBool;
   return absl::OkStatus();

@@ -22,9 +22,9 @@ struct NodeFacts {
   int cost = 0;  // Of computing it in a user.
   int size = 1;
   absl::InlinedVector<int, 4> regions;  // Of memory, which computing it may read.
-  int buffer = -1;                    // Of a storage.
-  std::optional<Access> destination;  // Memory that it is bound for anyway, and where nothing overwrites it.
-  std::optional<Access> location;     // Where it has been stored.
+  int buffer = -1;                      // Of a storage.
+  std::optional<Access> destination;    // Memory that it is bound for anyway, and where nothing overwrites it.
+  std::optional<Access> location;       // Where it has been stored.
 };
 
 bool IsValueOperand(const Node& node, size_t i) {
@@ -34,7 +34,8 @@ bool IsValueOperand(const Node& node, size_t i) {
 
 bool Repeats(const Node& view) {
   return std::ranges::any_of(AllAxes(view.rank()), [&](int axis) {
-    return view.shape[axis] != 1 && std::ranges::all_of(view.index, [&](const Affine& i) { return i.strides[axis] == 0; });
+    return view.shape[axis] != 1 &&
+           std::ranges::all_of(view.index, [&](const Affine& i) { return i.strides[axis] == 0; });
   });
 }
 
@@ -143,7 +144,8 @@ class Fuser {
       regions = {aliasing_.RegionOf(facts_[node.op == Op::kInput ? id : node.args[0]].buffer)};
     } else {
       for (NodeId arg : node.args) {
-        if (!facts_[arg].location) regions.insert(regions.end(), facts_[arg].regions.begin(), facts_[arg].regions.end());
+        if (!facts_[arg].location)
+          regions.insert(regions.end(), facts_[arg].regions.begin(), facts_[arg].regions.end());
       }
       std::ranges::sort(regions);
       regions.erase(std::unique(regions.begin(), regions.end()), regions.end());

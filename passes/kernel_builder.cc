@@ -174,7 +174,8 @@ class KernelBuilder {
     Affine in_row{RowMajorStrides(inner), 0};
     in_row.strides.insert(in_row.strides.begin(), nest_.outer_rank, 0);
     for (const Instruction& instruction : nest_.instructions) {
-      if (instruction.op == Op::kStore && is_private_[instruction.memory]) rows_.try_emplace(instruction.memory, rows_.size());
+      if (instruction.op == Op::kStore && is_private_[instruction.memory])
+        rows_.try_emplace(instruction.memory, rows_.size());
     }
     for (Instruction& instruction : nest_.instructions) {
       if (rows_.contains(instruction.memory)) instruction.index = in_row;

@@ -43,7 +43,8 @@ absl::Status RunPass(const Pass& pass, Module& module, const PassLog& log) {
   try {
     const absl::StatusOr<bool> changed = pass.run(module);
     if (!changed.ok()) return changed.status();
-    if (log) log(absl::StrCat("after ", std::string(pass.name), *changed ? ":\n" + module.ToString() : ": no change\n"));
+    if (log)
+      log(absl::StrCat("after ", std::string(pass.name), *changed ? ":\n" + module.ToString() : ": no change\n"));
     return *changed && !module.schedule ? Verify(module.graph) : absl::OkStatus();
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
@@ -52,7 +53,9 @@ absl::Status RunPass(const Pass& pass, Module& module, const PassLog& log) {
 
 }  // namespace
 
-std::string Module::ToString() const { return schedule ? schedule->ToString(graph.symbol_names) : suture::ToString(graph); }
+std::string Module::ToString() const {
+  return schedule ? schedule->ToString(graph.symbol_names) : suture::ToString(graph);
+}
 
 absl::Span<const Pass> Pipeline() { return kPipeline; }
 

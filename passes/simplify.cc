@@ -64,7 +64,8 @@ Result ApplyRules(Builder& builder, const Node& node) {
   if (!IsElementwise(node.op)) return std::nullopt;
   const Value x(builder, node.args.front());
   const Value y(builder, node.args.back());
-  if (node.op == Op::kSelect && x.AsConstant()) return Broadcast(Is(x, 1) ? Value(builder, node.args[1]) : y, node.shape);
+  if (node.op == Op::kSelect && x.AsConstant())
+    return Broadcast(Is(x, 1) ? Value(builder, node.args[1]) : y, node.shape);
   for (const Rule& rule : kRules) {
     if (rule.op != node.op) continue;
     Result result = rule.rewrite(x, y);

@@ -67,7 +67,8 @@ int Main(const std::vector<std::string>& arguments) {
   if (!graph.ok()) return Fail(absl::StrCat(path == "-" ? "<stdin>" : path, ": ", graph.status().message()), 1);
 
   Module module{*std::move(graph), std::nullopt};
-  if (const absl::Status status = RunPasses(passes, module, log); !status.ok()) return Fail(std::string(status.message()), 1);
+  if (const absl::Status status = RunPasses(passes, module, log); !status.ok())
+    return Fail(std::string(status.message()), 1);
   std::cout << module.ToString();
   return 0;
 }

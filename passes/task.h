@@ -44,7 +44,8 @@ struct Aliasing {
   }
   // Whether their order matters.
   bool Depend(const Instruction& a, const Instruction& b) const {
-    return a.memory >= 0 && b.memory >= 0 && (a.op == Op::kStore || b.op == Op::kStore) && MayOverlap(a.memory, b.memory);
+    return a.memory >= 0 && b.memory >= 0 && (a.op == Op::kStore || b.op == Op::kStore) &&
+           MayOverlap(a.memory, b.memory);
   }
 };
 

@@ -34,8 +34,10 @@ struct Executable::Call {
 
   void* AddressOf(const Access& access) const {
     const Schedule& schedule = executable.schedule_;
-    void* start = schedule.IsTemporary(access.buffer) ? slots[schedule.buffers[access.buffer].slot] : arrays[access.buffer];
-    return static_cast<std::byte*>(start) + access.address.offset.Evaluate(symbols) * executable.element_bytes_[access.buffer];
+    void* start =
+        schedule.IsTemporary(access.buffer) ? slots[schedule.buffers[access.buffer].slot] : arrays[access.buffer];
+    return static_cast<std::byte*>(start) +
+           access.address.offset.Evaluate(symbols) * executable.element_bytes_[access.buffer];
   }
 };
 
@@ -72,7 +74,8 @@ RunStatus Executable::Run(absl::Span<void* const> arrays, SymbolValues symbols) 
   for (const SymInt& size : schedule_.slot_bytes) {
     offsets.push_back(total);
     const std::optional<int64_t> bytes = size.TryEvaluate(symbols);
-    if (!bytes || __builtin_add_overflow(total, (*bytes / kAlignment + 1) * kAlignment, &total)) return RunStatus::kSideExit;
+    if (!bytes || __builtin_add_overflow(total, (*bytes / kAlignment + 1) * kAlignment, &total))
+      return RunStatus::kSideExit;
   }
   const Scratch memory(total);
   if (memory.data() == nullptr) return RunStatus::kSideExit;
@@ -114,7 +117,8 @@ bool Executable::RunKernel(const Step& step, const Call& call) const {
   if (units == 1 || cycles < kLeastCyclesToShare) {
     run(0, units);
   } else {
-    ParallelFor(units, std::max<int64_t>(static_cast<int64_t>(static_cast<double>(units) * kCyclesPerRange / cycles), 1), run);
+    ParallelFor(units,
+                std::max<int64_t>(static_cast<int64_t>(static_cast<double>(units) * kCyclesPerRange / cycles), 1), run);
   }
   return had_memory.load(std::memory_order_relaxed);
 }
@@ -129,7 +133,8 @@ void Executable::RunProduct(const Step& step, const Call& call) const {
             strides[i][batch_rank + 1]};
   };
   matmul_({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
-           extents[batch_rank], extents[batch_rank + 1], extents[batch_rank + 2], matrices(0), matrices(1), matrices(2)});
+           extents[batch_rank], extents[batch_rank + 1], extents[batch_rank + 2], matrices(0), matrices(1),
+           matrices(2)});
 }
 
 }  // namespace suture

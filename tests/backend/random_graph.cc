@@ -1,6 +1,7 @@
 #include "tests/backend/random_graph.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
 #include <limits>
 #include <random>
@@ -75,7 +76,7 @@ class Generator {
     // Each graph draws on a few kinds of action, so that they meet often.
     std::vector<Action> actions;
     for (int64_t i = 3 + random_.Below(10); i > 0; --i) actions.push_back(random_.Pick(kActions));
-    for (int64_t i = 2 + random_.Below(20); i > 0; --i) (this->*random_.Pick(actions))();
+    for (int64_t i = 2 + random_.Below(random_.OneIn(20) ? 150 : 20); i > 0; --i) (this->*random_.Pick(actions))();
     graph().outputs.push_back(values_.back().id());
     for (const Storage& storage : storages_) {
       if (storage.node.node().op == Op::kAlloc && random_.OneIn(2)) graph().outputs.push_back(storage.node.id());
@@ -88,6 +89,7 @@ class Generator {
   struct Storage {
     Value node;
     int memory;  // Into `test_.memories`; -1 for an alloc.
+    bool writable = true;
   };
   struct Window {
     Shape shape;
@@ -128,7 +130,11 @@ class Generator {
     return shape;
   }
 
-  Shape RandomShape() { return random_.OneIn(3) ? SomeExtents(static_cast<int>(random_.Below(4))) : usual_shape_; }
+  Shape RandomShape() {
+    Shape shape = random_.OneIn(3) ? SomeExtents(static_cast<int>(random_.Below(4))) : usual_shape_;
+    while (random_.OneIn(10)) shape.insert(shape.begin() + random_.Below(shape.size() + 1), 1 + random_.Below(2));
+    return shape;
+  }
 
   // A slice, reversal and transpose of `source`. No two of its elements coincide.
   Window RandomWindow(const Shape& source) {
@@ -142,7 +148,7 @@ class Generator {
         index.offset = random_.Below(Actual(extent));
         continue;
       }
-      const int64_t step = random_.OneIn(5) ? 2 : 1;
+      const int64_t step = random_.OneIn(5) ? 2 + random_.Below(4) : 1;
       const int64_t skipped = random_.OneIn(3) ? 1 : 0;
       const int64_t first = random_.Below(skipped + 1);
       const bool reversed = random_.OneIn(5);
@@ -249,27 +255,42 @@ class Generator {
     return View(reduced, shape, MapAxes(kept, static_cast<int>(shape.size())));
   }
 
+  // Strides in any order, with gaps and reversals. Those of an array that is only read may also repeat elements.
+  Strides RandomStrides(const Shape& shape, bool writable) {
+    Strides strides(shape.size());
+    SymInt span = 1;
+    const Axes order = random_.MostlyInOrder(static_cast<int>(shape.size()));
+    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+      if (!writable && random_.OneIn(2)) {
+        strides[*axis] = random_.Below(2);
+        continue;
+      }
+      if (random_.OneIn(8)) span = random_.OneIn(2) ? span * (2 + random_.Below(4)) : MaybeSymbolic(Actual(span) + 1);
+      strides[*axis] = random_.OneIn(8) ? -span : span;
+      if (shape[*axis] != 0) span = span * shape[*axis];
+    }
+    return strides;
+  }
+
   void AddInput() {
     const DType dtype = RandomDType();
     const Shape shape = RandomShape();
-    const int rank = static_cast<int>(shape.size());
-    Strides strides(rank);
-    SymInt span = 1;
-    int64_t first = random_.Below(4);
-    const Axes order = random_.MostlyInOrder(rank);
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-      if (random_.OneIn(8)) span = random_.OneIn(2) ? span * 2 : MaybeSymbolic(Actual(span) + 1);
-      const bool reversed = random_.OneIn(8);
-      strides[*axis] = reversed ? -span : span;
-      if (shape[*axis] == 0) continue;
-      if (reversed) first += Actual(span * (shape[*axis] - 1));
-      span = span * shape[*axis];
+    const bool writable = !random_.OneIn(6);
+    const Strides strides = RandomStrides(shape, writable);
+    // Memory mostly fits the array exactly, so that a stray access faults.
+    const int64_t slack = graph().inputs_may_alias || random_.OneIn(4) ? 8 : 0;
+    int64_t first = random_.Below(slack / 2 + 1);
+    int64_t size = 1 + slack;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const int64_t reach = shape[axis] == 0 ? 0 : Actual(strides[axis] * (shape[axis] - 1));
+      first -= std::min<int64_t>(reach, 0);
+      size += std::abs(reach);
     }
-    const int memory = MemoryFor(dtype, Actual(span) + 8);
+    const int memory = MemoryFor(dtype, size);
     test_.inputs.push_back({memory, first});
     const Value input = builder_.Input(absl::StrCat("x", test_.inputs.size()), dtype, shape, strides);
     values_.push_back(Marked(input, small_memories_.contains(memory)));
-    storages_.push_back({input, memory});
+    storages_.push_back({input, memory, writable});
   }
 
   int MemoryFor(DType dtype, int64_t size) {
@@ -361,6 +382,7 @@ class Generator {
   }
 
   void StoreIn(const Storage& storage, const Window& window, Value x) {
+    if (!storage.writable) return;
     Store(storage.node, AddressIn(storage.node, window), x);
     wrote_input_ |= storage.memory >= 0;
   }

@@ -2,12 +2,16 @@
 
 #include "tests/backend/random_graph.h"
 
+#include <llvm-c/Target.h>
+
 #include <cstdlib>
 #include <string>
 
+#include "backend/compiler.h"
 #include "gtest/gtest.h"
 #include "ir/parser.h"
 #include "ir/printer.h"
+#include "runtime/thread_pool.h"
 
 namespace suture {
 namespace {
@@ -24,9 +28,27 @@ class RandomGraphTest : public testing::Test {
 };
 
 TEST_F(RandomGraphTest, MachineCodeMatchesTheEvaluator) {
+  const int threads = NumThreads();
   for (uint64_t seed = first_; seed < end_; ++seed) {
+    SetNumThreads(1 + static_cast<int>(seed % 4));
     const Target& target = TestTargets()[seed % TestTargets().size()];
     EXPECT_TRUE(MatchesEvaluator(RandomTestCase(seed), target)) << "seed " << seed;
+  }
+  SetNumThreads(threads);
+}
+
+// The host may be unable to run this code, but LLVM rejects an instruction that the target lacks.
+TEST_F(RandomGraphTest, GeneratesCodeForOtherProcessors) {
+  for (const auto initialize : {LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target, LLVMInitializeAArch64TargetMC,
+                                LLVMInitializeAArch64AsmPrinter, LLVMInitializeX86TargetInfo, LLVMInitializeX86Target,
+                                LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter}) {
+    initialize();
+  }
+  const Target targets[] = {{"aarch64-unknown-linux-gnu", "generic", "+neon", VectorIsa::kNeon},
+                            {"x86_64-unknown-linux-gnu", "x86-64-v4", "", VectorIsa::kAvx512}};
+  for (uint64_t seed = first_; seed < first_ + (end_ - first_) / 3; ++seed) {
+    const auto code = ListCode(RandomTestCase(seed).graph, targets[seed % 2], Listing::kAssembly);
+    EXPECT_TRUE(code.ok()) << "seed " << seed << ": " << code.status();
   }
 }
 

@@ -1,7 +1,12 @@
 #include "tests/backend/test_case.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <new>
 
 #include "backend/compiler.h"
 #include "ir/evaluator.h"
@@ -12,13 +17,42 @@ namespace {
 
 constexpr int64_t kMargin = 64;  // Elements on each side of an output, to catch stray stores.
 
+enum class Fence : uint8_t { kBefore, kAfter };
+
+// A copy of some bytes that touches an inaccessible page, so that a load past that end faults.
+class FencedCopy {
+ public:
+  FencedCopy(const std::vector<std::byte>& bytes, Fence fence) {
+    const auto page = static_cast<size_t>(getpagesize());
+    const size_t usable = (bytes.size() / page + 1) * page;
+    length_ = usable + 2 * page;
+    mapping_ = mmap(nullptr, length_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    data_ = static_cast<std::byte*>(mapping_) + page;
+    if (mapping_ == MAP_FAILED || mprotect(data_, usable, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+    if (fence == Fence::kAfter) data_ += usable - bytes.size();
+    std::ranges::copy(bytes, data_);
+  }
+  FencedCopy(const FencedCopy&) = delete;
+  FencedCopy& operator=(const FencedCopy&) = delete;
+  ~FencedCopy() { munmap(mapping_, length_); }
+
+  std::byte* data() const { return data_; }
+
+ private:
+  void* mapping_;
+  size_t length_;
+  std::byte* data_;
+};
+
 struct Outcome {
   RunStatus status;
   std::vector<TestMemory> memories;  // Those of the test, then one per output.
+
+  bool operator==(const Outcome&) const = default;
 };
 
 template <typename Run>
-Outcome RunOnCopy(const TestCase& test, Run run) {
+Outcome RunOnCopy(const TestCase& test, Fence fence, Run run) {
   std::vector<TestMemory> memories = test.memories;
   std::vector<TestCase::Place> places = test.inputs;
   for (NodeId id : test.graph.outputs) {
@@ -27,9 +61,16 @@ Outcome RunOnCopy(const TestCase& test, Run run) {
     places.push_back({static_cast<int>(memories.size()), kMargin});
     memories.push_back({output.dtype, std::vector(count * ByteSize(output.dtype), std::byte{0x55})});
   }
+  std::deque<FencedCopy> copies;
+  for (const TestMemory& memory : memories) copies.emplace_back(memory.bytes, fence);
   std::vector<void*> arrays;
-  for (const auto& [memory, element] : places) arrays.push_back(memories[memory].AddressOf(element));
+  for (const auto& [memory, element] : places) {
+    arrays.push_back(copies[memory].data() + element * ByteSize(memories[memory].dtype));
+  }
   const RunStatus status = run(arrays);
+  for (size_t i = 0; i < memories.size(); ++i) {
+    std::copy_n(copies[i].data(), memories[i].bytes.size(), memories[i].bytes.begin());
+  }
   return {status, std::move(memories)};
 }
 
@@ -51,8 +92,11 @@ testing::AssertionResult MatchesEvaluator(const TestCase& test, const Target& ta
   };
   const auto executable = Compile(test.graph, target);
   if (!executable.ok()) return failure() << executable.status();
-  const Outcome expected = RunOnCopy(test, [&](auto& arrays) { return Evaluate(test.graph, arrays, test.symbols); });
-  const Outcome actual = RunOnCopy(test, [&](auto& arrays) { return (*executable)->Run(arrays, test.symbols); });
+  const auto evaluate = [&](auto& arrays) { return Evaluate(test.graph, arrays, test.symbols); };
+  const auto run = [&](auto& arrays) { return (*executable)->Run(arrays, test.symbols); };
+  const Outcome expected = RunOnCopy(test, Fence::kAfter, evaluate);
+  const Outcome actual = RunOnCopy(test, Fence::kAfter, run);
+  if (RunOnCopy(test, Fence::kBefore, run) != actual) return failure() << "two runs differ";
   if (actual.status != expected.status) return failure() << "the status differs";
 
   const size_t first_output = test.memories.size();

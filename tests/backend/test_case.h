@@ -18,6 +18,7 @@ struct TestMemory {
   int64_t size() const { return std::ssize(bytes) / ByteSize(dtype); }
   std::byte* AddressOf(int64_t element) { return bytes.data() + element * ByteSize(dtype); }
   Scalar operator[](int64_t element) const { return Scalar::Load(dtype, bytes.data() + element * ByteSize(dtype)); }
+  bool operator==(const TestMemory&) const = default;
 };
 
 struct TestCase {
