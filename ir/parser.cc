@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kMaxRank = 64;
 constexpr int kMaxNesting = 64;
-constexpr size_t kMaxTerms = 64;
+constexpr size_t kMaxSizeLength = 1024;    // Multiplied out, a short text can grow exponentially.
 constexpr int kFirstAxisSymbol = 1 << 20;  // While an index is read, `iN` is a symbol like any other.
 constexpr int64_t kDefaultHint = 64;
 
@@ -51,6 +51,10 @@ bool MentionsAxis(const SymInt& value) {
     }
   }
   return false;
+}
+
+void CheckLength(const SymInt& size) {
+  if (size.ToString().size() > kMaxSizeLength) Fail("a size is too long");
 }
 
 class Parser {
@@ -134,7 +138,7 @@ class Parser {
   SymInt Product(int depth) {
     SymInt product = Factor(depth);
     for (;; ++depth) {
-      if (product.terms().size() > kMaxTerms) Fail("a size has too many terms");
+      CheckLength(product);
       if (Accept("*")) {
         product = product * Factor(depth);
       } else if (Accept("//")) {
@@ -147,7 +151,8 @@ class Parser {
 
   SymInt Sum(int depth = 0) {
     SymInt sum = Product(depth);
-    while (sum.terms().size() <= kMaxTerms) {
+    while (true) {
+      CheckLength(sum);
       if (Accept("+")) {
         sum = sum + Product(depth);
       } else if (Accept("-")) {
@@ -156,7 +161,6 @@ class Parser {
         return sum;
       }
     }
-    Fail("a size has too many terms");
   }
 
   Affine Index(int rank) {
@@ -180,6 +184,10 @@ class Parser {
     List("]", [&] { node.shape.push_back(Sum()); });
     if (node.rank() > kMaxRank) Fail("too many axes");
     if (std::ranges::any_of(node.shape, MentionsAxis)) Fail("an extent cannot depend on i0, i1, ...");
+    SymInt count = 1;
+    for (const SymInt& extent : node.shape) {
+      if (extent != 0) CheckLength(count = count * extent);
+    }
   }
 
   Scalar Literal(const std::string& text, DType dtype) {

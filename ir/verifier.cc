@@ -13,6 +13,8 @@ namespace {
 // Each check returns what is wrong, or null.
 using Problem = const char*;
 
+bool IsNegative(const SymInt& value) { return value.is_constant() && value.constant() < 0; }
+
 Problem CheckOperands(const Graph& graph, const Node& node) {
   if (std::cmp_not_equal(node.args.size(), Info(node.op).arity)) return "wrong number of operands";
   for (size_t i = 0; i < node.args.size(); ++i) {
@@ -67,8 +69,7 @@ Problem InferShape(const Graph& graph, Node& node) {
   if (IsEffect(node.op)) node.shape = graph[node.args.back()].shape;
   if ((node.op == Op::kCheck || node.op == Op::kConstant) && node.rank() != 0) return "it must have rank 0";
   if (node.op == Op::kIndex && node.dtype != DType::kI64) return "it must be i64";
-  const auto negative = [](const SymInt& extent) { return extent.is_constant() && extent.constant() < 0; };
-  return std::ranges::any_of(node.shape, negative) ? "an extent is negative" : nullptr;
+  return std::ranges::any_of(node.shape, IsNegative) ? "an extent is negative" : nullptr;
 }
 
 Problem CheckIndex(const Graph& graph, const Node& node) {
@@ -81,6 +82,33 @@ Problem CheckIndex(const Graph& graph, const Node& node) {
   return IsStorage(node.op) && node.index[0].offset != 0 ? "a storage starts at offset 0" : nullptr;
 }
 
+// Symbolic indices are the business of whoever guards the symbols.
+bool ProvablyLeaves(const Affine& index, const Shape& shape, const SymInt& extent) {
+  if (std::ranges::count(shape, 0) != 0) return false;
+  SymInt lowest = index.offset;
+  SymInt highest = index.offset;
+  for (int axis = 0; axis < index.rank(); ++axis) {
+    const SymInt& stride = index.strides[axis];
+    if (!stride.is_constant()) return false;
+    if (stride == 0) continue;
+    SymInt& end = stride.constant() < 0 ? lowest : highest;
+    end = end + stride * (shape[axis] - 1);
+  }
+  return IsNegative(lowest) || IsNegative(extent - 1 - highest);
+}
+
+Problem CheckBounds(const Graph& graph, const Node& node) {
+  if (node.args.empty()) return nullptr;
+  const Node& source = graph[node.args[0]];
+  if (source.op == Op::kAlloc && ProvablyLeaves(node.index[0], node.shape, ElementCount(source.shape))) {
+    return "it reaches outside its storage";
+  }
+  for (int axis = 0; node.op == Op::kView && axis < source.rank(); ++axis) {
+    if (ProvablyLeaves(node.index[axis], node.shape, source.shape[axis])) return "it reaches outside its source";
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 bool DeclaresShape(Op op) { return IsStorage(op) || Info(op).kind == OpKind::kAccess || op == Op::kIndex; }
@@ -89,6 +117,7 @@ absl::Status InferType(const Graph& graph, Node& node) {
   Problem problem = CheckOperands(graph, node);
   if (problem == nullptr) problem = InferShape(graph, node);
   if (problem == nullptr) problem = CheckIndex(graph, node);
+  if (problem == nullptr) problem = CheckBounds(graph, node);
   if (problem != nullptr)
     return absl::InvalidArgumentError(absl::StrCat(std::string(Info(node.op).name), ": ", problem));
   if (Info(node.op).result == ResultType::kSame) node.dtype = graph[node.args.back()].dtype;

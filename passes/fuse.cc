@@ -70,7 +70,7 @@ class Fuser {
   void CreateBuffers() {
     schedule_.input_count = static_cast<int>(graph_.inputs.size());
     schedule_.output_count = static_cast<int>(graph_.outputs.size());
-    aliasing_.shared_buffers = graph_.inputs_may_alias ? schedule_.input_count : 0;
+    aliasing_ = {schedule_.input_count, graph_.inputs_may_alias};
     for (NodeId id : graph_.inputs) facts_[id].buffer = NewBuffer(graph_[id].dtype, graph_[id].shape);
     for (NodeId id : graph_.outputs) {
       const int buffer = NewBuffer(graph_[id].dtype, graph_[id].shape);

@@ -69,8 +69,8 @@ bool Group::TryMerge(const Task& task, const Aliasing& aliasing) {
 }
 
 bool Group::MustPrecede(const Task& task, const Aliasing& aliasing) const {
-  // A failed check repeats the region, so no store may be moved ahead of it.
-  if (step_ && step_->kind == Step::Kind::kCheck) return true;
+  // A failed check repeats the region, so no store to an input may be moved ahead of it.
+  if (step_ && step_->kind == Step::Kind::kCheck && aliasing.IsInput(task.instructions.back().memory)) return true;
   return std::ranges::any_of(task.instructions, [&](const Instruction& instruction) {
     return instruction.memory >= 0 && std::ranges::any_of(accesses_, [&](const PlacedAccess& earlier) {
              return aliasing.Depend(instruction, earlier.instruction);

@@ -33,10 +33,12 @@ struct Task {
 
 // Which buffers may share memory.
 struct Aliasing {
-  int shared_buffers = 0;  // The first so many may overlap one another.
+  int input_count = 0;  // The first buffers.
+  bool inputs_may_alias = false;
 
+  bool IsInput(int buffer) const { return buffer < input_count; }
   // Buffers may overlap if they are in one region.
-  int RegionOf(int buffer) const { return buffer < shared_buffers ? 0 : buffer; }
+  int RegionOf(int buffer) const { return inputs_may_alias && IsInput(buffer) ? 0 : buffer; }
   bool MayOverlap(int a, int b) const { return RegionOf(a) == RegionOf(b); }
   // Whether two accesses cannot be in one loop, because one writes what another iteration of the other touches.
   bool Conflict(const Instruction& a, const Instruction& b) const {

@@ -1,0 +1,45 @@
+#include "passes/pipeline.h"
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "tests/ir/text.h"
+
+namespace suture {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::StartsWith;
+
+constexpr char kGraph[] = "graph(%x: f32[4]) { %y = mul %x, 1  %z = exp %y  return %z }";
+
+std::string ErrorOf(Pass pass) {
+  Module module{Parsed(kGraph), std::nullopt};
+  return std::string(RunPasses({pass}, module).message());
+}
+
+TEST(PipelineTest, LogsTheModuleAfterEachPassThatChangesIt) {
+  std::vector<std::string> log;
+  ASSERT_TRUE(ScheduleGraph(Parsed(kGraph), [&](const std::string& entry) { log.push_back(entry); }).ok());
+  EXPECT_THAT(log, ElementsAre("after decompose: no change\n", StartsWith("after simplify:\ngraph("),
+                               StartsWith("after remove-dead:"), StartsWith("after fuse:\nkernel0:"),
+                               "after plan-buffers: no change\n"));
+}
+
+TEST(PipelineTest, NamesThePassThatLeftAnInvalidGraph) {
+  const auto retype = [](Module& module) -> absl::StatusOr<bool> {
+    module.graph.nodes.back().dtype = DType::kI8;
+    return true;
+  };
+  EXPECT_EQ(ErrorOf({"retype", retype}), "pass `retype`: node 3: its type does not fit its operands");
+}
+
+TEST(PipelineTest, TurnsAnExceptionIntoAStatus) {
+  EXPECT_EQ(ErrorOf({"faulty", [](Module&) -> absl::StatusOr<bool> { throw std::logic_error("a bug"); }}),
+            "pass `faulty`: a bug");
+}
+
+}  // namespace
+}  // namespace suture
