@@ -6,6 +6,7 @@
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -13,7 +14,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "backend/emit_access.h"
 #include "backend/emit_elementwise.h"
+#include "backend/emit_reduction.h"
 #include "backend/tuning.h"
 
 namespace suture {
@@ -22,26 +25,11 @@ namespace {
 using llvm::Value;
 
 constexpr int kCacheLine = 64;
-constexpr int64_t kLongestStepToShuffle = 4;
-// NumPy's pairwise summation adds 8 to 16 elements in sequence. A longer sum keeps track of its rounding errors.
-constexpr int64_t kMostPlainAdditions = 8;
-
-int LanesOf(const Value* value) {
-  const auto* type = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
-  return type != nullptr ? static_cast<int>(type->getNumElements()) : 0;
-}
 
 std::optional<int64_t> ConstantOf(const Value* value) {
   const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value);
   return constant != nullptr ? std::optional(constant->getSExtValue()) : std::nullopt;
 }
-
-// The running result of a reduction, one per lane.
-struct Total {
-  DType dtype;  // A long float32 sum is kept in float64.
-  llvm::AllocaInst* value = nullptr;
-  llvm::AllocaInst* error = nullptr;  // What a long float64 sum has lost to rounding.
-};
 
 class KernelEmitter {
  public:
@@ -53,8 +41,7 @@ class KernelEmitter {
         b_(llvm::BasicBlock::Create(function.getContext(), "", &function)),
         lanes_(ChooseLanes(nest, target)),
         indices_(nest.rank()),
-        values_(nest.instructions.size()),
-        totals_(nest.instructions.size()) {
+        values_(nest.instructions.size()) {
     entry_.SetInsertPoint(entry_.CreateBr(b_.GetInsertBlock()));
   }
 
@@ -67,11 +54,19 @@ class KernelEmitter {
       Loop(function_.getArg(2), function_.getArg(3), 1, [&](Value* unit) { EmitUnit(unit); });
     }
     b_.CreateRetVoid();
-    llvm::DominatorTree dominators(function_);
-    llvm::PromoteMemToReg(variables_, dominators);
+    PromoteVariables();
   }
 
  private:
+  void PromoteVariables() {
+    std::vector<llvm::AllocaInst*> variables;
+    for (llvm::Instruction& instruction : function_.getEntryBlock()) {
+      if (auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) variables.push_back(variable);
+    }
+    llvm::DominatorTree dominators(function_);
+    llvm::PromoteMemToReg(variables, dominators);
+  }
+
   void LoadMemories() {
     llvm::Type* pointer = entry_.getPtrTy();
     for (int i = 0; i < nest_.operand_count; ++i) {
@@ -142,33 +137,31 @@ class KernelEmitter {
 
   // `common_length`, if known, divides the length of every run of this loop.
   void VectorLoop(Value* begin, Value* end, std::optional<int64_t> common_length, absl::FunctionRef<void()> body) {
-    const auto run = [&](Value* from, Value* to, int lanes, bool masked) {
-      Loop(from, to, lanes, [&](Value* index) {
+    const auto run = [&](Value* from, Value* to, int width, bool masked) {
+      Loop(from, to, width, [&](Value* index) {
         indices_[nest_.vector_axis] = index;
-        width_ = lanes;
-        mask_ = masked ? Mask(b_.CreateSub(to, index)) : nullptr;
+        active_ = masked ? FirstLanes(width, b_.CreateSub(to, index)) : ActiveLanes{width, width};
         body();
       });
     };
-    const auto divides = [&](int lanes) { return common_length && *common_length % lanes == 0; };
-    Value* whole_end =
-        divides(lanes_.wide) ? end : b_.CreateSub(end, b_.CreateAnd(b_.CreateSub(end, begin), lanes_.wide - 1));
-    run(begin, whole_end, lanes_.wide, false);
-    run(whole_end, end, lanes_.narrow, !divides(lanes_.narrow));
+    const auto divides = [&](int width) { return common_length && *common_length % width == 0; };
+    const auto last_multiple = [&](int width) {
+      return divides(width) ? end : b_.CreateSub(end, b_.CreateAnd(b_.CreateSub(end, begin), width - 1));
+    };
+    Value* wide_end = last_multiple(lanes_.wide);
+    // With known bounds only the last step is partial, and its accesses need no mask.
+    Value* whole_end = divides(lanes_.narrow) || ConstantOf(wide_end) ? last_multiple(lanes_.narrow) : wide_end;
+    run(begin, wide_end, lanes_.wide, false);
+    run(wide_end, whole_end, lanes_.narrow, false);
+    run(whole_end, end, lanes_.narrow, true);
     indices_[nest_.vector_axis] = nullptr;
-    width_ = 0;
-    mask_ = nullptr;
+    active_ = {};
   }
 
-  Value* LaneNumbers(llvm::IntegerType* type) const {
-    std::vector<llvm::Constant*> numbers(width_);
-    for (int lane = 0; lane < width_; ++lane) numbers[lane] = llvm::ConstantInt::get(type, lane);
-    return llvm::ConstantVector::get(numbers);
-  }
-
-  Value* Mask(Value* remaining) {
-    return b_.CreateICmpSLT(LaneNumbers(b_.getInt32Ty()),
-                            b_.CreateVectorSplat(width_, b_.CreateTrunc(remaining, b_.getInt32Ty())));
+  ActiveLanes FirstLanes(int width, Value* count) {
+    Value* mask = b_.CreateICmpSLT(LaneOffsets(b_, b_.getInt32(1), width),
+                                   b_.CreateVectorSplat(width, b_.CreateTrunc(count, b_.getInt32Ty())));
+    return {width, static_cast<int>(ConstantOf(count).value_or(width)), mask};
   }
 
   // The start and end of piece number `piece` of an axis, and a number that divides every piece's length.
@@ -211,10 +204,21 @@ class KernelEmitter {
         if (IsReduction(nest_.instructions[id].op)) StartTotal(id);
       }
       EmitInnerLoops(block, nest_.outer_rank);
-      for (int id = block.begin; id < block.end; ++id) {
-        if (IsReduction(nest_.instructions[id].op)) values_[id] = FinishTotal(id);
+      for (auto& [id, total] : std::exchange(totals_, {})) {
+        values_[id] = ReducesAcrossLanes() ? total.OfAllLanes() : total.OfEachLane();
       }
     }
+  }
+
+  bool ReducesAcrossLanes() const { return nest_.vector_axis >= nest_.outer_rank; }
+
+  void StartTotal(int id) {
+    const Instruction& reduction = nest_.instructions[id];
+    const SymInt count = ElementCount(Shape(nest_.extents.begin() + nest_.outer_rank, nest_.extents.end()));
+    const SymInt steps = CeilDiv(count, ReducesAcrossLanes() ? lanes_.wide : 1);
+    totals_.try_emplace(id, b_, target_, reduction.op, reduction.dtype,
+                        ReducesAcrossLanes() ? lanes_.narrow : active_.width,
+                        steps.is_constant() ? steps.constant() : INT64_MAX);
   }
 
   void EmitInnerLoops(const LoopNest::Block& block, int axis) {
@@ -253,8 +257,8 @@ class KernelEmitter {
   }
 
   void EmitPrefetch(const Prefetch& prefetch) {
-    Value* first = b_.CreateGEP(MemoryType(prefetch.dtype), memories_[prefetch.memory], FirstIndex(prefetch.index));
-    for (int byte = 0; byte < width_ * ByteSize(prefetch.dtype); byte += kCacheLine) {
+    Value* first = AddressOf(prefetch.memory, prefetch.dtype, prefetch.index);
+    for (int byte = 0; byte < active_.width * ByteSize(prefetch.dtype); byte += kCacheLine) {
       b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
                          {b_.CreateConstGEP1_32(b_.getInt8Ty(), first, byte), /*write*/ b_.getInt32(0),
                           /*locality*/ b_.getInt32(3), /*data*/ b_.getInt32(1)});
@@ -262,33 +266,32 @@ class KernelEmitter {
   }
 
   void EmitBody(const LoopNest::Block& block) {
-    if (mask_ == nullptr) {
+    if (active_.mask == nullptr) {
       for (const Prefetch& prefetch : PrefetchesFor(nest_, block)) EmitPrefetch(prefetch);
     }
     for (int id = block.begin; id < block.end; ++id) {
       const Instruction& instruction = nest_.instructions[id];
       if (instruction.op == Op::kStore) {
-        EmitStore(instruction);
+        EmitStore(b_, target_, PlaceOf(instruction), active_, values_[instruction.args[0]]);
       } else if (IsReduction(instruction.op)) {
-        AddToTotal(id);
+        totals_.at(id).Add(Widen(values_[instruction.args[0]]), ReducesAcrossLanes() ? active_.mask : nullptr);
       } else if (values_[id] == nullptr) {
         values_[id] = EmitValue(instruction);
       }
     }
   }
 
-  Value* Widen(Value* value) {
-    return width_ == 0 || LanesOf(value) != 0 ? value : b_.CreateVectorSplat(width_, value);
-  }
+  Value* Widen(Value* value) { return LanesOf(value) != 0 ? value : b_.CreateVectorSplat(active_.width, value); }
 
   Value* EmitValue(const Instruction& instruction) {
     if (instruction.op == Op::kConstant) {
       return EmitConstant(RegisterType(b_, instruction.dtype), instruction.dtype, instruction.constant);
     }
-    if (instruction.op == Op::kLoad) return EmitLoad(instruction);
+    if (instruction.op == Op::kLoad) return EmitLoad(b_, target_, PlaceOf(instruction), active_);
     if (instruction.op == Op::kIndex) {
       Value* first = FirstIndex(instruction.index);
-      return StepOf(instruction.index) == 0 ? first : b_.CreateAdd(Widen(first), LaneOffsets(instruction.index));
+      Value* step = StepOf(instruction.index);
+      return ConstantOf(step) == 0 ? first : b_.CreateAdd(Widen(first), LaneOffsets(b_, step, active_.width));
     }
     const bool varies = std::ranges::any_of(instruction.args, [&](int arg) { return LanesOf(values_[arg]) != 0; });
     std::vector<Value*> operands;
@@ -298,10 +301,7 @@ class KernelEmitter {
   }
 
   // From one lane to the next.
-  SymInt StepOf(const Affine& index) const { return width_ == 0 ? 0 : index.strides[nest_.vector_axis]; }
-  Value* LaneOffsets(const Affine& index) {
-    return b_.CreateMul(LaneNumbers(b_.getInt64Ty()), Widen(Size(StepOf(index))));
-  }
+  Value* StepOf(const Affine& index) { return Size(active_.width == 0 ? 0 : index.strides[nest_.vector_axis]); }
 
   Value* FirstIndex(const Affine& index) {
     Value* sum = Size(index.offset);
@@ -314,155 +314,12 @@ class KernelEmitter {
     return sum;
   }
 
-  llvm::Type* MemoryType(DType dtype) { return RegisterType(b_, dtype == DType::kBool ? DType::kU8 : dtype); }
-
-  // How the lanes of one access lie in memory.
-  struct Lanes {
-    enum class Kind : uint8_t { kScalar, kForward, kBackward, kScattered } kind;
-    llvm::Type* type;
-    Value* address;
-    Value* mask;
-    llvm::Align alignment;
-  };
-  Lanes Locate(const Instruction& access) {
-    llvm::Type* element = MemoryType(access.dtype);
-    Value* address = b_.CreateGEP(element, memories_[access.memory], FirstIndex(access.index));
-    const llvm::Align alignment(ByteSize(access.dtype));
-    const SymInt step = StepOf(access.index);
-    if (step == 0) return {Lanes::Kind::kScalar, element, address, nullptr, alignment};
-    llvm::Type* vector = llvm::FixedVectorType::get(element, width_);
-    if (step == 1) return {Lanes::Kind::kForward, vector, address, mask_, alignment};
-    if (step == -1) {
-      return {Lanes::Kind::kBackward, vector, b_.CreateGEP(element, address, b_.getInt64(1 - width_)),
-              mask_ != nullptr ? b_.CreateVectorReverse(mask_) : nullptr, alignment};
-    }
-    return {Lanes::Kind::kScattered, vector, b_.CreateGEP(element, address, LaneOffsets(access.index)), mask_,
-            alignment};
+  Value* AddressOf(int memory, DType dtype, const Affine& index) {
+    return b_.CreateGEP(MemoryType(b_, dtype), memories_[memory], FirstIndex(index));
   }
 
-  // Loads the lanes with the gaps between them, as two halves that reach neither before the first nor past the last.
-  Value* LoadAndShuffle(const Instruction& load, int step) {
-    llvm::Type* element = MemoryType(load.dtype);
-    const int length = width_ / 2 * step;
-    const int second = (width_ - 1) * step + 1 - length;
-    Value* address = b_.CreateGEP(element, memories_[load.memory], FirstIndex(load.index));
-    const auto half = [&](int first) {
-      return b_.CreateAlignedLoad(llvm::FixedVectorType::get(element, length),
-                                  b_.CreateConstGEP1_32(element, address, first), llvm::Align(ByteSize(load.dtype)));
-    };
-    std::vector<int> picks(width_);
-    for (int lane = 0; lane < width_; ++lane) picks[lane] = lane * step + (lane < width_ / 2 ? 0 : length - second);
-    return b_.CreateShuffleVector(half(0), half(second), picks);
-  }
-
-  Value* EmitLoad(const Instruction& load) {
-    const SymInt step = StepOf(load.index);
-    const bool close = step.is_constant() && step.constant() > 1 && step.constant() <= kLongestStepToShuffle;
-    Value* value =
-        close && mask_ == nullptr ? LoadAndShuffle(load, static_cast<int>(step.constant())) : LoadLanes(load);
-    return load.dtype == DType::kBool ? b_.CreateIsNotNull(value) : value;
-  }
-
-  Value* LoadLanes(const Instruction& load) {
-    const Lanes lanes = Locate(load);
-    Value* zero = llvm::Constant::getNullValue(lanes.type);
-    Value* value = nullptr;
-    if (lanes.kind == Lanes::Kind::kScattered) {
-      value = b_.CreateMaskedGather(lanes.type, lanes.address, lanes.alignment, lanes.mask, zero);
-    } else if (lanes.mask != nullptr) {
-      value = b_.CreateMaskedLoad(lanes.type, lanes.address, lanes.alignment, lanes.mask, zero);
-    } else {
-      value = b_.CreateAlignedLoad(lanes.type, lanes.address, lanes.alignment);
-    }
-    return lanes.kind == Lanes::Kind::kBackward ? b_.CreateVectorReverse(value) : value;
-  }
-
-  void EmitStore(const Instruction& store) {
-    const Lanes lanes = Locate(store);
-    Value* value = values_[store.args[0]];
-    if (lanes.kind != Lanes::Kind::kScalar) value = Widen(value);
-    if (store.dtype == DType::kBool) value = b_.CreateZExt(value, lanes.type);
-    if (lanes.kind == Lanes::Kind::kBackward) value = b_.CreateVectorReverse(value);
-    if (lanes.kind == Lanes::Kind::kScattered) {
-      b_.CreateMaskedScatter(value, lanes.address, lanes.alignment, lanes.mask);
-    } else if (lanes.mask != nullptr) {
-      b_.CreateMaskedStore(value, lanes.address, lanes.alignment, lanes.mask);
-    } else {
-      b_.CreateAlignedStore(value, lanes.address, lanes.alignment);
-    }
-  }
-
-  bool ReducesAcrossLanes() const { return nest_.vector_axis >= nest_.outer_rank; }
-
-  bool IsLongSum(const Instruction& reduction) const {
-    if (reduction.op != Op::kSum || !IsFloat(reduction.dtype)) return false;
-    const SymInt count = ElementCount(Shape(nest_.extents.begin() + nest_.outer_rank, nest_.extents.end()));
-    return !count.is_constant() || count.constant() > kMostPlainAdditions * (ReducesAcrossLanes() ? lanes_.wide : 1);
-  }
-
-  llvm::AllocaInst* NewVariable(Value* initial) {
-    llvm::AllocaInst* variable = variables_.emplace_back(entry_.CreateAlloca(initial->getType()));
-    b_.CreateStore(initial, variable);
-    return variable;
-  }
-  Value* Read(llvm::AllocaInst* variable) { return b_.CreateLoad(variable->getAllocatedType(), variable); }
-
-  void StartTotal(int id) {
-    const Instruction& reduction = nest_.instructions[id];
-    const bool is_long = IsLongSum(reduction);
-    const DType dtype = is_long ? DType::kF64 : reduction.dtype;
-    llvm::Type* type =
-        llvm::FixedVectorType::get(RegisterType(b_, dtype), ReducesAcrossLanes() ? lanes_.narrow : width_);
-    Value* identity = EmitConstant(type, dtype, Identity(reduction.op, dtype));
-    totals_[id] = {dtype, NewVariable(identity), is_long && reduction.dtype == dtype ? NewVariable(identity) : nullptr};
-  }
-
-  Value* Combine(Op reduction, DType dtype, Value* a, Value* b) {
-    return EmitElementwise(b_, target_, Combiner(reduction), dtype, dtype, {a, b});
-  }
-
-  // Combines the two halves of a vector until `lanes` are left.
-  Value* Fold(Op reduction, DType dtype, Value* vector, int lanes) {
-    while (LanesOf(vector) > lanes) {
-      std::vector<int> half(LanesOf(vector) / 2);
-      std::iota(half.begin(), half.end(), 0);
-      Value* low = b_.CreateShuffleVector(vector, half);
-      std::iota(half.begin(), half.end(), static_cast<int>(half.size()));
-      vector = Combine(reduction, dtype, low, b_.CreateShuffleVector(vector, half));
-    }
-    return vector;
-  }
-
-  void AddToTotal(int id) {
-    const auto& [op, dtype, args, memory, index, constant] = nest_.instructions[id];
-    const Total& total = totals_[id];
-    Value* x = Widen(values_[args[0]]);
-    if (ReducesAcrossLanes()) {
-      if (mask_ != nullptr) x = b_.CreateSelect(mask_, x, EmitConstant(x->getType(), dtype, Identity(op, dtype)));
-      x = Fold(op, dtype, x, lanes_.narrow);
-    }
-    Value* before = Read(total.value);
-    if (total.dtype != dtype) x = b_.CreateFPExt(x, before->getType());
-    Value* after = Combine(op, total.dtype, before, x);
-    b_.CreateStore(after, total.value);
-    if (total.error == nullptr) return;
-    // Knuth's two-sum: exactly what the addition above dropped.
-    Value* added = b_.CreateFSub(after, before);
-    Value* lost = b_.CreateFAdd(b_.CreateFSub(before, b_.CreateFSub(after, added)), b_.CreateFSub(x, added));
-    b_.CreateStore(b_.CreateFAdd(Read(total.error), lost), total.error);
-  }
-
-  Value* FinishTotal(int id) {
-    const Instruction& reduction = nest_.instructions[id];
-    const Total& total = totals_[id];
-    Value* value = Read(total.value);
-    if (total.error != nullptr) {
-      Value* error = Read(total.error);  // NaN once the sum is infinite.
-      value = b_.CreateSelect(b_.CreateFCmpORD(error, error), b_.CreateFAdd(value, error), value);
-    }
-    if (ReducesAcrossLanes()) value = b_.CreateExtractElement(Fold(reduction.op, total.dtype, value, 1), uint64_t{0});
-    return total.dtype == reduction.dtype ? value
-                                          : b_.CreateFPTrunc(value, value->getType()->getWithNewType(b_.getFloatTy()));
+  Place PlaceOf(const Instruction& access) {
+    return {access.dtype, AddressOf(access.memory, access.dtype, access.index), StepOf(access.index)};
   }
 
   llvm::Function& function_;
@@ -475,15 +332,13 @@ class KernelEmitter {
   std::vector<Value*> memories_;
   std::vector<bool> is_written_;
   absl::flat_hash_map<SymInt, Value*> sizes_;
-  std::vector<llvm::AllocaInst*> variables_;
 
   // The state of the loops around the point of emission. An index or value that is not available there is null.
   std::vector<Value*> indices_;
   std::vector<Value*> values_;
-  std::vector<Total> totals_;
+  std::map<int, Total> totals_;
   Value* piece_number_ = nullptr;
-  int width_ = 0;
-  Value* mask_ = nullptr;
+  ActiveLanes active_;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // A loop nest as an LLVM function with explicit vectors.
 //
-// The vector axis runs in two loops: one over whole vectors, several registers wide so that long chains of
-// instructions overlap, and a masked one over the rest. A value that does not vary along that axis stays a scalar.
+// The vector axis runs in steps that are several registers wide, so that long chains of instructions overlap, and
+// then in narrow, partial ones over the rest. A value that does not vary along that axis stays a scalar.
 #pragma once
 
 #include <string>

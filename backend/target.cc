@@ -12,6 +12,7 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
@@ -104,6 +105,11 @@ void InitializeLlvm() {
   std::call_once(once, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    // Kernels interleave independent chains of instructions. To save registers this pass would put them back in
+    // sequence, which makes a long chain a third slower. LLVM is linked privately, so no other library sees this.
+    if (llvm::cl::Option* scheduler = llvm::cl::getRegisteredOptions().lookup("enable-misched")) {
+      scheduler->addOccurrence(0, scheduler->ArgStr, "false");
+    }
   });
 }
 

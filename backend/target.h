@@ -19,6 +19,9 @@ struct Target {
 
   int vector_bytes() const { return isa == VectorIsa::kAvx512 ? 64 : isa == VectorIsa::kAvx2 ? 32 : 16; }
   bool has_fma() const { return isa != VectorIsa::kSse; }
+  // Whether elements of this size have an instruction for it that is worth using.
+  bool can_gather(int bytes) const { return isa == VectorIsa::kAvx512 && bytes >= 4; }
+  bool can_mask(int bytes) const { return isa == VectorIsa::kAvx512 || (isa == VectorIsa::kAvx2 && bytes >= 4); }
 };
 
 // The host's CPU if `cpu` is empty, else that one, such as "x86-64-v3". A CPU that LLVM does not know, or whose code

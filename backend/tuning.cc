@@ -9,6 +9,8 @@ namespace {
 
 constexpr int kMostLanes = 64;
 constexpr int kMostSeparateLanes = 16;
+constexpr int kMostEmulatedMaskLanes = 8;
+constexpr int kMostCostOfAStep = 1024;
 constexpr int64_t kLeastRowToPrefetch = 128;
 
 // Without a vector instruction, LLVM emits code for each lane: more lanes then only take longer to compile.
@@ -16,23 +18,30 @@ bool TakesLanesApart(const Instruction& instruction, int vector_axis, const Targ
   if (instruction.op == Op::kQuotient || instruction.op == Op::kRemainder) return true;
   if (instruction.memory < 0) return false;
   const SymInt& step = instruction.index.strides[vector_axis];
-  const bool can_gather = target.isa == VectorIsa::kAvx512 && ByteSize(instruction.dtype) >= 4;
-  return step != 0 && step != 1 && step != -1 && !can_gather;
+  return step != 0 && step != 1 && step != -1 && !target.can_gather(ByteSize(instruction.dtype));
 }
 
-int Interleaving(const LoopNest& nest, const Target& target) {
-  const int registers = target.isa == VectorIsa::kAvx512 || target.isa == VectorIsa::kNeon ? 32 : 16;
-  int longest_block = 0;
-  for (const LoopNest::Block& block : nest.blocks) longest_block = std::max(longest_block, block.end - block.begin);
-  return longest_block <= 4 * registers ? 4 : longest_block <= 8 * registers ? 2 : 1;
+// Without an instruction for it, a masked access is a branch for each lane.
+bool EmulatesMask(const Instruction& instruction, const Target& target) {
+  return instruction.memory >= 0 && !target.can_mask(ByteSize(instruction.dtype));
+}
+
+int CostOf(const LoopNest& nest, const LoopNest::Block& block) {
+  int cost = 0;
+  for (int id = block.begin; id < block.end; ++id) cost += std::max(Info(nest.instructions[id].op).cost, 1);
+  return cost;
+}
+
+// Four chains hide the latency of one, even where they spill. Fewer only keep a long body quick to compile.
+int Interleaving(const LoopNest& nest) {
+  int cost = 0;
+  for (const LoopNest::Block& block : nest.blocks) cost = std::max(cost, CostOf(nest, block));
+  return cost <= kMostCostOfAStep / 4 ? 4 : cost <= kMostCostOfAStep / 2 ? 2 : 1;
 }
 
 const LoopNest::Block& CostliestLoop(const LoopNest& nest) {
-  return *std::ranges::max_element(nest.blocks, {}, [&](const LoopNest::Block& block) {
-    int cost = 0;
-    for (int id = block.begin; id < block.end; ++id) cost += Info(nest.instructions[id].op).cost;
-    return block.loops ? cost : -1;
-  });
+  return *std::ranges::max_element(
+      nest.blocks, {}, [&](const LoopNest::Block& block) { return block.loops ? CostOf(nest, block) : -1; });
 }
 
 // The first access to each operand among the instructions [begin, end), if its lanes are adjacent.
@@ -86,7 +95,10 @@ LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
       nest.instructions, [&](const Instruction& i) { return TakesLanesApart(i, nest.vector_axis, target); });
   const int most = separate ? kMostSeparateLanes : kMostLanes;
   int narrow = std::min(target.vector_bytes() / nest.WidestElement(), most);
-  int wide = std::min(narrow * Interleaving(nest, target), most);
+  int wide = std::min(narrow * Interleaving(nest), most);
+  if (std::ranges::any_of(nest.instructions, [&](const Instruction& i) { return EmulatesMask(i, target); })) {
+    narrow = std::min(narrow, kMostEmulatedMaskLanes);
+  }
   if (const SymInt& extent = nest.extents[nest.vector_axis]; extent.is_constant()) {
     narrow = static_cast<int>(std::min<uint64_t>(narrow, std::bit_ceil<uint64_t>(extent.constant())));
     while (wide > narrow && extent.constant() < 2 * wide) wide /= 2;

@@ -1,0 +1,142 @@
+#include "backend/emit_access.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "backend/emit_elementwise.h"
+
+namespace suture {
+namespace {
+
+using llvm::Value;
+
+constexpr int64_t kLongestStepToShuffle = 4;
+
+// One access to `lanes.count` elements.
+class VectorAccess {
+ public:
+  VectorAccess(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes)
+      : b_(builder),
+        place_(place),
+        count_(lanes.count),
+        mask_(lanes.is_dynamic() ? lanes.mask : nullptr),
+        one_by_one_(mask_ == nullptr && !target.can_gather(ByteSize(place.dtype))),
+        element_(MemoryType(builder, place.dtype)),
+        type_(llvm::FixedVectorType::get(element_, count_)),
+        alignment_(ByteSize(place.dtype)) {
+    if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(place.step)) step_ = constant->getSExtValue();
+  }
+
+  Value* Load() const {
+    Value* value = llvm::Constant::getNullValue(type_);
+    if (IsContiguous()) {
+      return InMemoryOrder(mask_ != nullptr
+                               ? b_.CreateMaskedLoad(type_, Lowest(), alignment_, InMemoryOrder(mask_), value)
+                               : static_cast<Value*>(b_.CreateAlignedLoad(type_, Lowest(), alignment_)));
+    }
+    if (step_ > 1 && step_ <= kLongestStepToShuffle && mask_ == nullptr && count_ % 2 == 0) return LoadAndShuffle();
+    if (!one_by_one_) return b_.CreateMaskedGather(type_, Addresses(), alignment_, mask_, value);
+    for (int lane = 0; lane < count_; ++lane) {
+      value = b_.CreateInsertElement(value, b_.CreateAlignedLoad(element_, AddressOf(lane), alignment_), lane);
+    }
+    return value;
+  }
+
+  void Store(Value* value) const {
+    if (IsContiguous() && mask_ != nullptr) {
+      b_.CreateMaskedStore(InMemoryOrder(value), Lowest(), alignment_, InMemoryOrder(mask_));
+    } else if (IsContiguous()) {
+      b_.CreateAlignedStore(InMemoryOrder(value), Lowest(), alignment_);
+    } else if (!one_by_one_) {
+      b_.CreateMaskedScatter(value, Addresses(), alignment_, mask_);
+    } else {
+      for (int lane = 0; lane < count_; ++lane) {
+        b_.CreateAlignedStore(b_.CreateExtractElement(value, lane), AddressOf(lane), alignment_);
+      }
+    }
+  }
+
+ private:
+  bool IsContiguous() const { return step_ == 1 || step_ == -1; }
+  Value* InMemoryOrder(Value* vector) const { return step_ == -1 ? b_.CreateVectorReverse(vector) : vector; }
+  Value* Lowest() const { return step_ == -1 ? AddressOf(count_ - 1) : place_.address; }
+  Value* AddressOf(int lane) const {
+    return b_.CreateGEP(element_, place_.address, b_.CreateMul(place_.step, b_.getInt64(lane)));
+  }
+  Value* Addresses() const { return b_.CreateGEP(element_, place_.address, LaneOffsets(b_, place_.step, count_)); }
+
+  // Loads the lanes with the gaps between them, as two halves that reach neither before the first nor past the last.
+  Value* LoadAndShuffle() const {
+    const int step = static_cast<int>(step_.value());
+    const int length = count_ / 2 * step;
+    const int second = (count_ - 1) * step + 1 - length;
+    const auto half = [&](int first) {
+      return b_.CreateAlignedLoad(llvm::FixedVectorType::get(element_, length),
+                                  b_.CreateConstGEP1_32(element_, place_.address, first), alignment_);
+    };
+    std::vector<int> picks(count_);
+    for (int lane = 0; lane < count_; ++lane) picks[lane] = lane * step + (lane < count_ / 2 ? 0 : length - second);
+    return b_.CreateShuffleVector(half(0), half(second), picks);
+  }
+
+  llvm::IRBuilderBase& b_;
+  const Place& place_;
+  int count_;
+  Value* mask_;
+  bool one_by_one_;
+  llvm::Type* element_;
+  llvm::Type* type_;
+  llvm::Align alignment_;
+  std::optional<int64_t> step_;
+};
+
+bool IsScalar(const Place& place) {
+  const auto* step = llvm::dyn_cast<llvm::ConstantInt>(place.step);
+  return step != nullptr && step->isZero();
+}
+
+// Drops lanes, or adds zeros.
+Value* Resize(llvm::IRBuilderBase& builder, Value* vector, int lanes) {
+  if (LanesOf(vector) == lanes) return vector;
+  std::vector<int> picks(lanes);
+  for (int lane = 0; lane < lanes; ++lane) picks[lane] = std::min(lane, LanesOf(vector));
+  return builder.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), picks);
+}
+
+}  // namespace
+
+llvm::Type* MemoryType(llvm::IRBuilderBase& builder, DType dtype) {
+  return RegisterType(builder, dtype == DType::kBool ? DType::kU8 : dtype);
+}
+
+int LanesOf(const Value* value) {
+  const auto* type = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  return type != nullptr ? static_cast<int>(type->getNumElements()) : 0;
+}
+
+Value* LaneOffsets(llvm::IRBuilderBase& builder, Value* step, int lanes) {
+  std::vector<llvm::Constant*> numbers(lanes);
+  for (int lane = 0; lane < lanes; ++lane) numbers[lane] = llvm::ConstantInt::get(step->getType(), lane);
+  return builder.CreateMul(llvm::ConstantVector::get(numbers), builder.CreateVectorSplat(lanes, step));
+}
+
+Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes) {
+  Value* value = IsScalar(place) ? builder.CreateAlignedLoad(MemoryType(builder, place.dtype), place.address,
+                                                             llvm::Align(ByteSize(place.dtype)))
+                                 : Resize(builder, VectorAccess(builder, target, place, lanes).Load(), lanes.width);
+  return place.dtype == DType::kBool ? builder.CreateIsNotNull(value) : value;
+}
+
+void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes,
+               Value* value) {
+  value = builder.CreateZExtOrBitCast(value, value->getType()->getWithNewType(MemoryType(builder, place.dtype)));
+  if (IsScalar(place)) {
+    builder.CreateAlignedStore(value, place.address, llvm::Align(ByteSize(place.dtype)));
+    return;
+  }
+  value = LanesOf(value) == 0 ? builder.CreateVectorSplat(lanes.count, value) : Resize(builder, value, lanes.count);
+  VectorAccess(builder, target, place, lanes).Store(value);
+}
+
+}  // namespace suture

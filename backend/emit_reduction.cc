@@ -1,0 +1,81 @@
+#include "backend/emit_reduction.h"
+
+#include <numeric>
+#include <vector>
+
+#include "backend/emit_access.h"
+#include "backend/emit_elementwise.h"
+
+namespace suture {
+namespace {
+
+using llvm::Value;
+
+// NumPy's pairwise summation adds 8 to 16 elements in sequence.
+constexpr int64_t kMostPlainAdditions = 8;
+
+}  // namespace
+
+Total::Total(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dtype, int lanes, int64_t steps)
+    : b_(builder), target_(target), op_(op), dtype_(dtype), kept_as_(dtype) {
+  const bool is_long_sum = op == Op::kSum && IsFloat(dtype) && steps > kMostPlainAdditions;
+  if (is_long_sum) kept_as_ = DType::kF64;
+  Value* identity =
+      EmitConstant(llvm::FixedVectorType::get(RegisterType(b_, kept_as_), lanes), kept_as_, Identity(op, kept_as_));
+  value_ = NewVariable(identity);
+  if (is_long_sum && dtype == kept_as_) error_ = NewVariable(identity);
+}
+
+void Total::Add(Value* x, Value* mask) {
+  if (mask != nullptr) x = b_.CreateSelect(mask, x, EmitConstant(x->getType(), dtype_, Identity(op_, dtype_)));
+  Value* before = Read(value_);
+  x = Fold(dtype_, x, LanesOf(before));
+  if (kept_as_ != dtype_) x = b_.CreateFPExt(x, before->getType());
+  Value* after = Combine(kept_as_, before, x);
+  b_.CreateStore(after, value_);
+  if (error_ == nullptr) return;
+  // Knuth's two-sum: exactly what the addition above dropped.
+  Value* added = b_.CreateFSub(after, before);
+  Value* lost = b_.CreateFAdd(b_.CreateFSub(before, b_.CreateFSub(after, added)), b_.CreateFSub(x, added));
+  b_.CreateStore(b_.CreateFAdd(Read(error_), lost), error_);
+}
+
+Value* Total::OfAllLanes() { return Narrow(b_.CreateExtractElement(Fold(kept_as_, Corrected(), 1), uint64_t{0})); }
+
+llvm::AllocaInst* Total::NewVariable(Value* initial) {
+  llvm::IRBuilder<> entry(b_.GetInsertBlock()->getParent()->getEntryBlock().getTerminator());
+  llvm::AllocaInst* variable = entry.CreateAlloca(initial->getType());
+  b_.CreateStore(initial, variable);
+  return variable;
+}
+
+Value* Total::Read(llvm::AllocaInst* variable) { return b_.CreateLoad(variable->getAllocatedType(), variable); }
+
+Value* Total::Combine(DType dtype, Value* a, Value* b) {
+  return EmitElementwise(b_, target_, Combiner(op_), dtype, dtype, {a, b});
+}
+
+// Combines the two halves of a vector until `lanes` are left.
+Value* Total::Fold(DType dtype, Value* vector, int lanes) {
+  while (LanesOf(vector) > lanes) {
+    std::vector<int> half(LanesOf(vector) / 2);
+    std::iota(half.begin(), half.end(), 0);
+    Value* low = b_.CreateShuffleVector(vector, half);
+    std::iota(half.begin(), half.end(), static_cast<int>(half.size()));
+    vector = Combine(dtype, low, b_.CreateShuffleVector(vector, half));
+  }
+  return vector;
+}
+
+Value* Total::Corrected() {
+  Value* value = Read(value_);
+  if (error_ == nullptr) return value;
+  Value* error = Read(error_);  // NaN once the sum is infinite.
+  return b_.CreateSelect(b_.CreateFCmpORD(error, error), b_.CreateFAdd(value, error), value);
+}
+
+Value* Total::Narrow(Value* value) {
+  return kept_as_ == dtype_ ? value : b_.CreateFPTrunc(value, value->getType()->getWithNewType(b_.getFloatTy()));
+}
+
+}  // namespace suture
