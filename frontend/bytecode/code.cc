@@ -43,7 +43,7 @@ std::unique_ptr<Code> DecodeAnew(PyObject* object) {
   const int flags = code->code()->co_flags;
   if ((flags & CO_GENERATOR) != 0) code->kind = CodeKind::kGenerator;
   if ((flags & CO_COROUTINE) != 0) code->kind = CodeKind::kCoroutine;
-  code->is_hidden = FileIsIn(code->code(), "OWN_FOLDERS");
+  code->is_hidden = FileIsIn(code->code(), "OWN_FOLDER");
   code->is_library = !code->is_hidden && FileIsIn(code->code(), "LIBRARY_FOLDERS");
   const Ref cell_names = GetAttribute(object, "co_cellvars");
   PyObject* names = code->code()->co_localsplusnames;
@@ -96,7 +96,8 @@ int ClassCellOf(const Code& code) {
 }
 
 PyObject* Exhausted() {
-  static PyObject* const marker = PyObject_CallNoArgs(AsObject(&PyBaseObject_Type));
+  static PyObject* marker = nullptr;
+  if (marker == nullptr) marker = Prelude("intrinsics.NOTHING");
   return marker;
 }
 

@@ -71,19 +71,18 @@ PyObject* RunUnderAll(absl::Span<const RealFrame> frames, Action action, PyObjec
   return RunUnder(frames.front(), [&] { return RunUnderAll(frames.subspan(1), action, left_out); }, left_out);
 }
 
-// Drops the first entries while they belong to the prelude.
+}  // namespace
+
 void DropOwnEntries(PyObject* exception) {
   const Ref traceback = Ref::Steal(PyException_GetTraceback(exception));
   auto* entry = reinterpret_cast<PyTracebackObject*>(traceback.get());
   for (; entry != nullptr; entry = entry->tb_next) {
     const Ref object = Ref::Steal(AsObject(PyFrame_GetCode(entry->tb_frame)));
     PyObject* file = reinterpret_cast<PyCodeObject*>(object.get())->co_filename;
-    if (PyUnicode_Tailmatch(file, PyTuple_GET_ITEM(Prelude("OWN_FOLDERS"), 0), 0, PY_SSIZE_T_MAX, -1) != 1) break;
+    if (PyUnicode_Tailmatch(file, Prelude("OWN_FOLDER"), 0, PY_SSIZE_T_MAX, -1) != 1) break;
   }
   PyException_SetTraceback(exception, entry != nullptr ? AsObject(entry) : Py_None);
 }
-
-}  // namespace
 
 PyObject* RunUnderStandIns(absl::Span<const RealFrame> frames, Action action, PyObject* left_out) {
   Ref result;

@@ -17,6 +17,9 @@ using RealFrame = Frame<Ref>;
 PyObject* RunUnderStandIns(absl::Span<const RealFrame> frames, absl::FunctionRef<PyObject*()> action,
                            PyObject* left_out = nullptr);
 
+// Drops the first entries of a traceback while they belong to the prelude.
+void DropOwnEntries(PyObject* exception);
+
 // Adds an entry for `frame`. On failure the traceback stays as it was.
 void AddToTraceback(PyObject* exception, const RealFrame& frame);
 

@@ -41,11 +41,6 @@ PyObject* ReadInherited(Args a, size_t) {
   return nullptr;
 }
 
-Object* Field(Trace& trace, Object* object, std::string_view name) {
-  if (object->reg < 0) return trace.Constant(GetAttribute(object->hint.get(), std::string(name).c_str()));
-  return trace.Read(ReadField, {object, trace.String(name)}, "$0.$'1");
-}
-
 std::string NameOfDescriptor(PyObject* descriptor) { return ToUtf8(PyDescr_NAME(descriptor)); }
 
 bool IsPythonSlot(PyObject* descriptor) {
@@ -92,7 +87,7 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
   if (instance->is_new) {
     if (IsPythonSlot(native)) throw Raised{PyExc_AttributeError};
     if (Object* part = PartOfNew(trace, instance, name)) return part;
-  } else if (instance->reg < 0 && trace.IsPure(instance)) {
+  } else if (instance->is_constant() && trace.IsPure(instance)) {
     return trace.FoldCall(trace.Constant(Import("builtins.getattr")), {{instance, trace.String(name)}});
   } else if (Py_IS_TYPE(native, &PyMemberDescr_Type) || HasPlainGetters(PyDescr_TYPE(native))) {
     if (IsPythonSlot(native)) instance->slots_were_read = true;
@@ -209,6 +204,11 @@ Object* NewMethod(Trace& trace, PyTypeObject* type, Object* function, Object* se
 
 }  // namespace
 
+Object* Field(Trace& trace, Object* object, std::string_view name) {
+  if (object->is_constant()) return trace.Constant(GetAttribute(object->hint.get(), std::string(name).c_str()));
+  return trace.Read(ReadField, {object, trace.String(name)}, "$0.$'1");
+}
+
 Object* Lookup(Trace& trace, Object* cls, Object* name) {
   PyTypeObject* type = AsType(trace.Fix(cls));
   if (!IsBuiltin(type)) return trace.ReadOptional(ReadTypeAttribute, {cls, name}, "$0.$'1");
@@ -310,10 +310,12 @@ Object* CallAttributeWrapper(Trace& trace, Object* wrapper, const Arguments& arg
 
 void AddAttributeModels(ModelTable& table) {
   table.Add("builtins.getattr", WithArity(2, [](Trace& t, const Arguments& a) { return GetAttribute(t, a[0], a[1]); }));
-  table.Add("suture._core.lookup", WithArity(2, [](Trace& t, const Arguments& a) {
-              Object* found = Lookup(t, a[0], AttributeName(t, a[1]));
-              return found != nullptr ? found : t.Constant(Exhausted());
-            }));
+  table.Add("builtins.setattr", WithArity(3, [](Trace& t, const Arguments& a) { return SetAttribute(t, a[0], a[1], a[2]); }));
+  table.Add("builtins.delattr", WithArity(2, [](Trace& t, const Arguments& a) { return SetAttribute(t, a[0], a[1], nullptr); }));
+  table.AddIntrinsic("lookup", 2, [](Trace& t, const Arguments& a) {
+    Object* found = Lookup(t, a[0], AttributeName(t, a[1]));
+    return found != nullptr ? found : t.Constant(Exhausted());
+  });
   table.Add("builtins.super", [](Trace& t, const Arguments& a) -> Object* {
     Objects pair = a.positional;
     if (const TracedFrame& frame = t.frames.back(); pair.empty() && frame.code->object && frame.code->code()->co_argcount > 0) {

@@ -17,12 +17,6 @@ namespace {
 
 using Args = PyObject* const*;
 
-constexpr size_t kDeepestInlining = 128;
-
-// For attributes of builtin types, which run no code.
-PyObject* ReadField(Args a, size_t) { return PyObject_GetAttr(a[0], a[1]); }
-Object* Field(Trace& trace, Object* object, std::string_view name) { return trace.Read(ReadField, {object, trace.String(name)}, "$0.$'1"); }
-
 // The method of a builtin type that a bound builtin was made from, or null.
 PyObject* ReadUnbound(Args a, size_t) {
   const PyMethodDef* definition = reinterpret_cast<PyCFunctionObject*>(a[0])->m_ml;
@@ -225,6 +219,9 @@ Object* FunctionPart(Trace& trace, Object* function, std::string_view name) {
 
 Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
   if (const Method* method = callee->As<Method>()) return Call(trace, method->function, arguments.WithFirst(method->self));
+  if (const Disguise* disguise = callee->As<Disguise>(); disguise != nullptr && disguise->actor->type == &PyFunction_Type) {
+    return Call(trace, disguise->actor, arguments);
+  }
   PyTypeObject* type = trace.TypeOf(callee);
   if (type == &PyFunction_Type) {
     Object* result = !callee->is_new && Models().Knows(callee->hint.get()) ? CallModelled(trace, callee, arguments) : nullptr;

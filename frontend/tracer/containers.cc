@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/interpreter/natives.h"
 #include "frontend/tracer/protocols.h"
 
 namespace suture {
@@ -34,7 +35,7 @@ PyObject* ReadKeys(Args a, size_t) {
   return keys ? PySequence_Tuple(keys.get()) : nullptr;
 }
 
-bool IsConstantTuple(const Object* object) { return !object->is_new && object->reg < 0 && PyTuple_CheckExact(object->hint.get()); }
+bool IsConstantTuple(const Object* object) { return object->is_constant() && PyTuple_CheckExact(object->hint.get()); }
 
 bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
   if (trace.TypeOf(key) == &PySlice_Type || key->As<ArrayValue>() != nullptr) return false;
@@ -50,29 +51,6 @@ bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
     if (Inherits(trace, key, base, "__eq__") && (is_member || Inherits(trace, key, base, "__hash__"))) return true;
   }
   return false;
-}
-
-void RequirePlainKey(Trace& trace, Object* key) {
-  if (IsPlainKey(trace, key)) return;
-  if (trace.IsNone(LookupOnType(trace, key, "__hash__"))) throw Raised{PyExc_TypeError};
-  if (key->As<ArrayValue>() != nullptr) BreakGraph(BreakKind::kDataDependentValue, "A dict key");
-  CannotTrace(trace, "hashing", key);
-}
-
-// A real object that is equal to `key`, or null if no real one can be.
-Object* RealKey(Trace& trace, Object* key) {
-  if (!key->is_new) return key;
-  if (Object* pure = trace.Realize(key)) return pure;
-  if (key->type != &PyTuple_Type) return nullptr;
-  Objects items;
-  for (Object* item : Objects(ItemsOf(trace, key))) items.push_back(RealKey(trace, item));
-  if (std::ranges::count(items, nullptr) != 0) return nullptr;
-  const Native pack = [](Args a, size_t count) {
-    PyObject* tuple = PyTuple_New(static_cast<Py_ssize_t>(count));
-    for (size_t i = 0; tuple != nullptr && i < count; ++i) PyTuple_SET_ITEM(tuple, i, Py_NewRef(a[i]));
-    return tuple;
-  };
-  return trace.Read(pack, items, "($*)");
 }
 
 // What stands for `key` in Mapping::positions.
@@ -200,6 +178,16 @@ std::optional<Objects> SliceParts(Trace& trace, Object* object) {
   return parts;
 }
 
+Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step) {
+  return trace.New(&PySlice_Type, Recipe{trace.Constant(AsObject(&PySlice_Type)), {start, stop, step}});
+}
+
+void ListAppend(Trace& trace, Object* list, Object* item) {
+  Sequence& sequence = *AsSequence(trace, list);
+  sequence.items.push_back(item);
+  sequence.changed = true;
+}
+
 Object* NewDict(Trace& trace) { return trace.New(&PyDict_Type, Mapping{}); }
 
 Mapping* AsMapping(Trace& trace, Object* object) {
@@ -269,7 +257,22 @@ Object* InstanceDict(Trace& trace, Object* instance) {
   return instance->attributes;
 }
 
-bool IsPlainKey(Trace& trace, Object* key) { return IsPlainKeyWithin(trace, key, 0); }
+void RequirePlainKey(Trace& trace, Object* key) {
+  if (IsPlainKeyWithin(trace, key, 0)) return;
+  if (trace.IsNone(LookupOnType(trace, key, "__hash__"))) throw Raised{PyExc_TypeError};
+  if (key->As<ArrayValue>() != nullptr) BreakGraph(BreakKind::kDataDependentValue, "A dict key");
+  CannotTrace(trace, "hashing", key);
+}
+
+Object* RealKey(Trace& trace, Object* key) {
+  if (!key->is_new) return key;
+  if (Object* pure = trace.Realize(key)) return pure;
+  if (key->type != &PyTuple_Type) return nullptr;
+  Objects items;
+  for (Object* item : Objects(ItemsOf(trace, key))) items.push_back(RealKey(trace, item));
+  if (std::ranges::count(items, nullptr) != 0) return nullptr;
+  return trace.Read(NativeOf(Operation::kBuildTuple), items, "($*)");
+}
 
 Object* CellGet(Trace& trace, Object* cell) {
   if (const Cell* known = cell->As<Cell>(); known != nullptr && known->complete) return known->contents;

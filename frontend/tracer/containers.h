@@ -17,6 +17,8 @@ Objects& ItemsOf(Trace& trace, Object* sequence);
 const Objects* PlainItems(Trace& trace, Object* object);
 // The start, stop and step of a slice, else nothing.
 std::optional<Objects> SliceParts(Trace& trace, Object* object);
+Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step);
+void ListAppend(Trace& trace, Object* list, Object* item);
 
 Object* NewDict(Trace& trace);
 // Null unless it is a dict, or of a subclass.
@@ -33,8 +35,10 @@ Objects DictContents(Trace& trace, Object* dict);
 // The attributes of an instance, or null if its type gives it no `__dict__`.
 Object* InstanceDict(Trace& trace, Object* instance);
 
-// Whether hashing and comparing it runs no user code.
-bool IsPlainKey(Trace& trace, Object* key);
+// Breaks unless hashing and comparing it runs no user code.
+void RequirePlainKey(Trace& trace, Object* key);
+// A real object that is equal to `key`, or null if no real one can be.
+Object* RealKey(Trace& trace, Object* key);
 
 // Null if the cell is empty.
 Object* CellGet(Trace& trace, Object* cell);

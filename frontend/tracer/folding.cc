@@ -97,7 +97,7 @@ bool Trace::IsPure(Object* object) {
   }
   ++nesting_;
   const absl::Cleanup leave = [this] { --nesting_; };
-  const Objects parts = SliceParts(*this, object).value_or(type == &PyTuple_Type ? ItemsOf(*this, object) : Objects());
+  const Objects parts = type == &PyTuple_Type ? ItemsOf(*this, object) : *SliceParts(*this, object);
   return std::ranges::all_of(parts, [this](Object* part) { return IsPure(part); });
 }
 

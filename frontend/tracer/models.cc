@@ -17,6 +17,15 @@ void ModelTable::Add(std::string_view path, Model model) {
   }
 }
 
+void ModelTable::Add(PyTypeObject* type, std::string_view method, Model model) {
+  PyObject* found = _PyType_Lookup(type, Intern(method));
+  if (found != nullptr && (type->tp_base == nullptr || found != _PyType_Lookup(type->tp_base, Intern(method)))) Add(found, std::move(model));
+}
+
+void ModelTable::AddIntrinsic(std::string_view name, size_t count, Model model) {
+  Add(Prelude("intrinsics." + std::string(name)), WithArity(count, std::move(model)));
+}
+
 const Model* ModelTable::Find(PyObject* callee) const {
   const auto found = models_.find(callee);
   return found != models_.end() ? &found->second : nullptr;
@@ -37,7 +46,7 @@ const ModelTable& Models() {
   static const ModelTable* filled = nullptr;
   if (filled != nullptr) return *filled;
   auto table = std::make_unique<ModelTable>();  // Filling it may let in another thread, which makes its own.
-  for (const auto add : {AddAttributeModels, AddBuiltinModels, AddDictModels, AddInstanceModels, AddIterationModels,
+  for (const auto add : {AddAttributeModels, AddBuiltinModels, AddDictModels, AddGeneratorModels, AddInstanceModels, AddIterationModels,
                          AddOperatorModels, AddSequenceModels, AddSetModels, numpy::AddModels}) {
     add(*table);
   }

@@ -20,6 +20,10 @@ class ModelTable {
   // `path` is as for Import, such as "numpy.ndarray.sum". One that this version lacks is skipped.
   void Add(std::string_view path, Model model);
   void Add(PyObject* callee, Model model) { models_[callee] = std::move(model); }
+  // For a method of a builtin type, if the type itself defines it.
+  void Add(PyTypeObject* type, std::string_view method, Model model);
+  // For a function of `_prelude.intrinsics` with `count` parameters.
+  void AddIntrinsic(std::string_view name, size_t count, Model model);
   const Model* Find(PyObject* callee) const;
 
   // What the prelude says of builtins: which are pure, which only read, and which Python routine stands for which.
@@ -40,6 +44,7 @@ const ModelTable& Models();
 void AddAttributeModels(ModelTable& table);
 void AddBuiltinModels(ModelTable& table);
 void AddDictModels(ModelTable& table);
+void AddGeneratorModels(ModelTable& table);
 void AddInstanceModels(ModelTable& table);
 void AddIterationModels(ModelTable& table);
 void AddOperatorModels(ModelTable& table);

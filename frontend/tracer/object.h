@@ -114,7 +114,13 @@ struct Generator {
   enum class State : uint8_t { kCreated, kSuspended, kRunning, kFinished };
   State state = State::kCreated;
   Frame<Object*> frame;
-  Arguments arguments;  // Of the call that made it.
+  Arguments arguments;         // Of the call that made it.
+  bool is_decorated = false;  // Its function is the one being compiled.
+};
+
+// A builtin iterator or callable, played by a generator or function of the prelude.
+struct Disguise {
+  Object* actor;
 };
 
 // Known only to the degree that tracing needs: a traceback, or the arguments of an exception raised by a builtin.
@@ -131,7 +137,7 @@ struct Object {
   Object* cls = nullptr;         // The same, as an object.
   std::optional<SymInt> size;    // Of an int that is not fixed.
 
-  std::variant<std::monostate, ArrayValue, Sequence, Mapping, Set, Cell, Function, Method, Recipe, Iterator, Generator, Opaque> payload;
+  std::variant<std::monostate, ArrayValue, Sequence, Mapping, Set, Cell, Function, Method, Recipe, Iterator, Generator, Disguise, Opaque> payload;
 
   // Of an instance.
   struct Slot {
@@ -146,6 +152,8 @@ struct Object {
   // The step that made it. If only CPython can build it and it outlives the region, the region ends before that step.
   int64_t origin = -1;
   bool only_cpython_can_build = false;
+
+  bool is_constant() const { return reg < 0 && reg != kNoRegister; }
 
   template <typename Payload>
   Payload* As() {

@@ -6,6 +6,7 @@
 
 #include <string_view>
 
+#include "frontend/interpreter/evaluator.h"
 #include "frontend/tracer/trace.h"
 
 namespace suture {
@@ -28,6 +29,8 @@ Object* ScopeOf(Object* function);
 // `__code__`, `__defaults__`, `__kwdefaults__` or `__closure__`.
 Object* FunctionPart(Trace& trace, Object* function, std::string_view name);
 
+// An attribute of a real object of a builtin type, which runs no code.
+Object* Field(Trace& trace, Object* object, std::string_view name);
 // Searches the MRO of `cls`. Null if the name is absent.
 Object* Lookup(Trace& trace, Object* cls, Object* name);
 Object* LookupOnType(Trace& trace, Object* instance, std::string_view name);
@@ -48,6 +51,8 @@ void SetSlot(Object* instance, Object* descriptor, Object* value);
 Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments);
 // `raise exception from cause`. The cause may be null.
 [[noreturn]] void RaiseInstance(Trace& trace, Object* exception, Object* cause);
+// The wrapper `__init__` of a builtin exception.
+Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& arguments);
 // The exception that a builtin would make.
 Object* UnknownException(Trace& trace, PyObject* type);
 // What `kSwapHandled` would exchange, and what `sys.exception()` gives.
@@ -57,11 +62,13 @@ Object* VisibleException(Trace& trace);
 Object* Iterate(Trace& trace, Object* iterable);
 Object* Next(Trace& trace, Object* iterator);
 Object* Send(Trace& trace, Object* receiver, Object* value);
-Object* IterateSet(Trace& trace, Object* set);
+// Runs a new generator up to its next `yield`. `how` is kNext or kSend, and decides the form of the result.
+Object* Resume(Trace& trace, Object* generator, Object* sent, Operation how);
+// What the caller of a frame receives, once that frame has been popped.
+Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value);
 Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position);
 
 Object* BuildSet(Trace& trace, const Objects& items);
-Object* ImportLoaded(Trace& trace, Object* function, Object* name, Object* from_list, Object* level);
 
 inline bool IsInstance(Trace& trace, Object* object, PyTypeObject* builtin) {
   return PyType_IsSubtype(trace.TypeOf(object), builtin) != 0;

@@ -144,7 +144,7 @@ bool Trace::Is(Object* a, Object* b) {
     return false;
   }
   if (a->type != nullptr && b->type != nullptr && a->type != b->type) return false;
-  if (IsFixedByIdentity(a) && IsFixedByIdentity(b)) return a->hint.get() == b->hint.get();
+  if ((a->is_constant() && b->is_constant()) || (IsFixedByIdentity(a) && IsFixedByIdentity(b))) return a->hint.get() == b->hint.get();
   const Native is = [](PyObject* const* pair, size_t) { return PyBool_FromLong(pair[0] == pair[1]); };
   return Fix(Read(is, {a, b}, "($0 is $1)")) == Py_True;
 }

@@ -28,6 +28,7 @@ struct Stop {
   };
   Kind kind;
   Break cause;  // For kError: what to report if it does not raise after all.
+  int64_t step = -1;  // An earlier instruction to stop before instead.
 };
 
 // Thrown when the current instruction raises an exception of exactly this type, which traced handlers may catch.
@@ -44,6 +45,8 @@ struct Thrown {
 [[noreturn]] void BreakGraph(BreakKind kind, const std::string& first = "", const std::string& second = "");
 // The program is at fault, and the real operation will say how. `what` names the operation.
 [[noreturn]] void Fail(const std::string& what);
+
+inline constexpr size_t kDeepestInlining = 128;
 
 // A frame, with how the trace came to it.
 struct TracedFrame : Frame<Object*> {

@@ -6,6 +6,7 @@
 
 #include "frontend/ops/formulas.h"
 #include "frontend/ops/numpy/call.h"
+#include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/views.h"
 
 namespace suture::numpy {
@@ -30,9 +31,6 @@ struct Operand {
   Operand View(Array view) const { return {Kind::kView, dtype, std::move(view), writeable}; }
 };
 using Operands = std::vector<Operand>;
-
-// An ndarray, or a NumPy scalar of any dtype.
-bool IsNumpyValue(Trace& trace, Object* object);
 
 // A nested list becomes an array. What is neither that, an array nor a number is declined or rejected.
 Operand ToOperand(Trace& trace, Object* object);

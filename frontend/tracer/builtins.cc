@@ -1,0 +1,88 @@
+// Builtins that ask about types and identity, and suture's own markers.
+#include <algorithm>
+
+#include "frontend/ops/numpy/numpy.h"
+#include "frontend/python/prelude.h"
+#include "frontend/tracer/containers.h"
+#include "frontend/tracer/models.h"
+#include "frontend/tracer/protocols.h"
+
+namespace suture {
+namespace {
+
+using Args = PyObject* const*;
+
+constexpr int kDeepestClassTuple = 16;
+
+// Whether `cls` is among `classes`, or derives from one. Nothing if a metaclass's own `hook` must be asked.
+std::optional<bool> Derives(Trace& trace, Object* cls, Object* classes, const char* hook, int depth = 0) {
+  if (trace.TypeOf(classes) == AsType(Import("types.UnionType"))) classes = Field(trace, classes, "__args__");
+  if (IsInstance(trace, classes, &PyTuple_Type) && depth < kDeepestClassTuple) {
+    for (Object* member : Objects(ItemsOf(trace, classes))) {
+      const std::optional<bool> derives = Derives(trace, cls, member, hook, depth + 1);
+      if (derives != false) return derives;
+    }
+    return false;
+  }
+  if (!IsInstance(trace, classes, &PyType_Type)) return std::nullopt;
+  if (Inherits(trace, classes, &PyType_Type, hook)) return IsSubclass(trace, cls, classes);
+  for (const char* name : {"__instancecheck__", "__subclasscheck__"}) {
+    if (trace.Fix(LookupOnType(trace, classes, name)) != _PyType_Lookup(AsType(Import("abc.ABCMeta")), Intern(name))) return std::nullopt;
+  }
+  // An abstract base class remembers its answers, so asking again has no effect.
+  const Native ask = [](Args a, size_t) {
+    const int answer = PyObject_IsSubclass(a[0], a[1]);
+    return answer < 0 ? nullptr : PyBool_FromLong(answer);
+  };
+  return trace.IsTrue(trace.Read(ask, {cls, classes}, "issubclass($0, $1)"));
+}
+
+Object* IsInstanceOf(Trace& trace, const Arguments& arguments) {
+  const std::optional<bool> derives = Derives(trace, trace.ClassOf(arguments[0]), arguments[1], "__instancecheck__");
+  // An object may claim another class.
+  if (!derives || (!*derives && !Inherits(trace, arguments[0], &PyBaseObject_Type, "__class__"))) return nullptr;
+  return trace.Bool(*derives);
+}
+
+Object* IsSubclassOf(Trace& trace, const Arguments& arguments) {
+  if (!IsInstance(trace, arguments[0], &PyType_Type)) return nullptr;
+  const std::optional<bool> derives = Derives(trace, arguments[0], arguments[1], "__subclasscheck__");
+  return derives ? trace.Bool(*derives) : nullptr;
+}
+
+Object* Id(Trace& trace, const Arguments& arguments) {
+  // What the guards compute is made afresh, and may be made again.
+  if (arguments[0]->is_new || arguments[0]->is_derived) return nullptr;
+  Object* id = trace.Read([](Args a, size_t) { return PyLong_FromVoidPtr(a[0]); }, arguments.positional, "id($0)");
+  id->is_derived = true;
+  return id;
+}
+
+Object* SortedOrder(Trace& trace, const Arguments& arguments) {
+  if (Object* order = trace.FoldCall(trace.Constant(Prelude("intrinsics.sorted_order")), arguments)) return order;
+  BreakGraph(BreakKind::kPythonOperation, "sorting by keys that are not plain numbers, strings or tuples of them");
+}
+
+}  // namespace
+
+void AddBuiltinModels(ModelTable& table) {
+  table.Add("builtins.type", WithArity(1, [](Trace& t, const Arguments& a) { return t.ClassOf(a[0]); }));
+  table.Add("builtins.isinstance", WithArity(2, IsInstanceOf));
+  table.Add("builtins.issubclass", WithArity(2, IsSubclassOf));
+  table.Add("builtins.callable", WithArity(1, [](Trace& t, const Arguments& a) { return t.Bool(LookupOnType(t, a[0], "__call__") != nullptr); }));
+  table.Add("builtins.id", WithArity(1, Id));
+  // A size stays symbolic.
+  for (const char* path : {"builtins.int", "operator.index"}) {
+    table.Add(path, WithArity(1, [](Trace& t, const Arguments& a) { return t.TypeOf(a[0]) == &PyLong_Type ? a[0] : nullptr; }));
+  }
+  table.AddIntrinsic("is_subtype", 2, [](Trace& t, const Arguments& a) { return t.Bool(IsSubclass(t, a[0], a[1])); });
+  table.AddIntrinsic("sorted_order", 2, SortedOrder);
+  table.AddIntrinsic("cannot_trace", 2, [](Trace& t, const Arguments& a) -> Object* {
+    if (numpy::IsNumpyValue(t, a[1])) BreakGraph(BreakKind::kDataDependentValue, ToUtf8(t.Fix(a[0])));
+    CannotTrace(t, ToUtf8(t.Fix(a[0])), a[1]);
+  });
+  table.AddIntrinsic("is_compiling", 0, [](Trace& t, const Arguments&) { return t.Bool(true); });
+  table.AddIntrinsic("graph_break", 0, [](Trace&, const Arguments&) -> Object* { BreakGraph(BreakKind::kDeclared); });
+}
+
+}  // namespace suture

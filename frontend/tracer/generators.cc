@@ -1,0 +1,85 @@
+// Generators and coroutines that are made while tracing. Their frames are inlined each time that they are resumed.
+#include <algorithm>
+
+#include "frontend/tracer/models.h"
+#include "frontend/tracer/protocols.h"
+
+namespace suture {
+namespace {
+
+using State = Generator::State;
+
+Object* Result(Trace& trace, Operation resumed_by, bool returned, Object* value) {
+  if (resumed_by == Operation::kSend) return trace.Tuple({trace.Bool(returned), value});
+  return returned ? trace.Constant(Exhausted()) : value;
+}
+
+void PushFrame(Trace& trace, Object* object, Operation how) {
+  Generator& generator = *object->As<Generator>();
+  TracedFrame frame;
+  static_cast<Frame<Object*>&>(frame) = std::move(generator.frame);
+  frame.call_step = trace.step;
+  frame.array_operations_before = trace.array_operations();
+  frame.generator = object;
+  frame.resumed_by = how;
+  frame.handled_on_entry = trace.handled;
+  generator.state = State::kRunning;
+  trace.frames.push_back(std::move(frame));
+}
+
+Object* ThrowInto(Trace& trace, const Arguments& arguments) {
+  Generator* generator = arguments[0]->As<Generator>();
+  Object* exception = arguments[1];
+  if (generator == nullptr || !exception->is_new) CannotTrace(trace, "`throw`", arguments[0]);
+  const bool delegates = generator->state == State::kSuspended && generator->frame.instruction().arg >= 0;
+  if (delegates || generator->state == State::kRunning || (generator->state == State::kFinished && arguments[0]->type != &PyGen_Type)) {
+    CannotTrace(trace, "this `throw`", arguments[0]);
+  }
+  if (generator->state != State::kFinished) PushFrame(trace, arguments[0], Operation::kSend);
+  RaiseInstance(trace, exception, nullptr);
+}
+
+}  // namespace
+
+Object* Resume(Trace& trace, Object* object, Object* sent, Operation how) {
+  const State state = object->As<Generator>()->state;
+  if (state == State::kRunning || (state == State::kCreated && !trace.IsNone(sent))) Fail("resuming a generator");
+  if (state == State::kFinished) {
+    if (object->type != &PyGen_Type) Fail("resuming a coroutine");
+    return Result(trace, how, true, trace.None());
+  }
+  if (trace.frames.size() >= kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");
+  PushFrame(trace, object, how);
+  trace.frames.back().slots.push_back(sent);
+  ++trace.frames.back().pc;
+  return Entered();
+}
+
+Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
+  if (how == Exit::kStartGenerator) {
+    const bool is_decorated = !trace.is_resumed && std::ranges::all_of(trace.frames, [](const TracedFrame& caller) { return caller.code->is_hidden; });
+    PyTypeObject* type = frame.code->kind == CodeKind::kGenerator ? &PyGen_Type : &PyCoro_Type;
+    Object* object = trace.New(type, Generator{State::kCreated, frame, frame.arguments, is_decorated});
+    return frame.code->is_hidden ? trace.MarkUnbuildable(object) : object;
+  }
+  if (frame.generator == nullptr) return value;
+  Generator& generator = *frame.generator->As<Generator>();
+  generator.state = how == Exit::kYield ? State::kSuspended : State::kFinished;
+  if (how == Exit::kRaise) {
+    // A builtin iterator lives on after an error, and a generator turns StopIteration into another.
+    if (frame.code->is_hidden || IsInstance(trace, value, AsType(PyExc_StopIteration))) {
+      throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, "an error that passes through an iterator"), frame.call_step};
+    }
+    return value;
+  }
+  const Operation resumed_by = frame.resumed_by;
+  if (how == Exit::kYield) generator.frame = std::move(frame);
+  return Result(trace, resumed_by, how == Exit::kReturn, value);
+}
+
+void AddGeneratorModels(ModelTable& table) {
+  table.AddIntrinsic("resume", 2, [](Trace& t, const Arguments& a) { return Send(t, a[0], a[1]); });
+  table.AddIntrinsic("throw_into", 2, ThrowInto);
+}
+
+}  // namespace suture

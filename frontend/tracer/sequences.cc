@@ -1,0 +1,151 @@
+// The methods of tuples, lists and deques that only move items about. Those that look at items are in the prelude.
+#include <algorithm>
+
+#include "frontend/tracer/containers.h"
+#include "frontend/tracer/models.h"
+#include "frontend/tracer/protocols.h"
+
+namespace suture {
+namespace {
+
+// Far more than a region may hold, and quick to make.
+constexpr int64_t kLongestRepeat = 1'000'000;
+
+struct Rearrangement {
+  const char* method;
+  std::string_view parameters;  // `p` is a position, count or slice, `i` an item, and `s` a sequence of items.
+  bool changes;
+};
+
+constexpr Rearrangement kRearrangements[] = {
+    {"__getitem__", "p", false}, {"__add__", "s", false},    {"__mul__", "p", false}, {"__rmul__", "p", false},
+    {"copy", "", false},         {"__setitem__", "pi", true}, {"__delitem__", "p", true}, {"__imul__", "p", true},
+    {"append", "i", true},       {"appendleft", "i", true},  {"insert", "pi", true},  {"pop", "p", true},
+    {"popleft", "", true},       {"reverse", "", true},      {"rotate", "p", true},   {"clear", "", true},
+};
+
+// Runs the real method on a real sequence of numbers that stand for the items.
+class Rehearsal {
+ public:
+  explicit Rehearsal(Trace& trace) : trace_(trace) {}
+
+  Ref Token(Object* item) {
+    items_.push_back(item);
+    return Ref::Checked(PyLong_FromSize_t(items_.size() - 1));
+  }
+
+  Ref Tokens(PyTypeObject* type, const Objects& items, PyObject* longest = nullptr) {
+    const Ref list = Ref::Checked(PyList_New(std::ssize(items)));
+    for (Py_ssize_t i = 0; i < std::ssize(items); ++i) PyList_SET_ITEM(list.get(), i, Token(items[i]).release());
+    return Ref::Checked(PyObject_CallFunctionObjArgs(AsObject(type), list.get(), longest, nullptr));
+  }
+
+  Objects Items(PyObject* tokens) const {
+    const Ref list = Ref::Checked(PySequence_List(tokens));
+    Objects items;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list.get()); ++i) items.push_back(items_[PyLong_AsSsize_t(PyList_GET_ITEM(list.get(), i))]);
+    return items;
+  }
+
+  Object* Result(PyObject* result) const {
+    if (PyLong_Check(result)) return items_[PyLong_AsSsize_t(result)];
+    if (PyTuple_Check(result)) return trace_.Tuple(Items(result));
+    return PyList_Check(result) ? trace_.List(Items(result)) : trace_.None();
+  }
+
+ private:
+  Trace& trace_;
+  Objects items_;
+};
+
+bool IsInteger(Trace& trace, Object* object) { return trace.IsPure(object) && PyIndex_Check(object->hint ? object->hint.get() : Py_None) != 0; }
+
+// Null unless the argument is of the kind that `parameter` names.
+Ref Rehearse(Trace& trace, Rehearsal& rehearsal, char parameter, Object* argument) {
+  if (parameter == 'i') return rehearsal.Token(argument);
+  if (parameter == 'p') {
+    if (argument->As<ArrayValue>() != nullptr) BreakGraph(BreakKind::kDataDependentValue, "A position in a sequence");
+    return trace.IsPure(argument) ? Ref::Borrow(trace.Fix(argument)) : Ref();
+  }
+  const bool is_list = IsInstance(trace, argument, &PyList_Type);
+  if (!is_list && !IsInstance(trace, argument, &PyTuple_Type)) return {};
+  return rehearsal.Tokens(is_list ? &PyList_Type : &PyTuple_Type, ItemsOf(trace, argument));
+}
+
+Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, const Arguments& arguments) {
+  const std::string_view name = row.method;
+  if (!arguments.keywords.empty() || arguments.size() > row.parameters.size() + 1) return nullptr;
+  if (type == DequeType() && !row.changes) return nullptr;
+  Object* self = arguments[0];
+  const bool sets_slice = name == "__setitem__" && arguments.size() == 3 && trace.TypeOf(arguments[1]) == &PySlice_Type;
+  if (sets_slice && PlainItems(trace, arguments[2]) == nullptr) return CallPrelude(trace, "sequences.set_slice", arguments.positional);
+
+  Rehearsal rehearsal(trace);
+  PyObject* longest = type == DequeType() && !self->is_new ? trace.Fix(Field(trace, self, "maxlen")) : nullptr;
+  std::vector<Ref> reals = {rehearsal.Tokens(type, ItemsOf(trace, self), longest)};
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    if (!reals.emplace_back(Rehearse(trace, rehearsal, sets_slice && i == 2 ? 's' : row.parameters[i - 1], arguments[i]))) return nullptr;
+  }
+  if (name.ends_with("mul__") && reals.size() == 2 && PyIndex_Check(reals[1].get()) != 0 &&
+      PyNumber_AsSsize_t(reals[1].get(), nullptr) > kLongestRepeat / std::max<int64_t>(1, std::ssize(ItemsOf(trace, self)))) {
+    BreakGraph(BreakKind::kTooLarge, "the items of one container");
+  }
+  std::vector<PyObject*> operands;
+  for (const Ref& real : reals) operands.push_back(real.get());
+  const Ref result = Ref::Steal(PyObject_Vectorcall(_PyType_Lookup(type, Intern(name)), operands.data(), operands.size(), nullptr));
+  if (!result) throw Raised{AsObject(Py_TYPE(TakeException().get()))};
+  if (row.changes) {
+    ItemsOf(trace, self) = rehearsal.Items(operands[0]);
+    AsSequence(trace, self)->changed = true;
+  }
+  // A tuple may be its own copy.
+  const bool is_self = result.get() == operands[0] && (row.changes || self->type == type);
+  return is_self ? self : rehearsal.Result(result.get());
+}
+
+// The commonest uses need neither the length nor the other items. Null for the rest.
+Object* Shortcut(Trace& trace, PyTypeObject* type, std::string_view method, const Arguments& arguments) {
+  if (arguments.size() != 2 || !arguments.keywords.empty()) return nullptr;
+  if (method == "__getitem__" && IsInteger(trace, arguments[1])) return SequenceItem(trace, arguments[0], arguments[1]);
+  if (method != "append" || type != &PyList_Type) return nullptr;
+  ListAppend(trace, arguments[0], arguments[1]);
+  return trace.None();
+}
+
+Object* Extend(Trace& trace, const Arguments& arguments) {
+  const Objects* items = PlainItems(trace, arguments[1]);
+  if (items == nullptr) return nullptr;
+  for (Object* item : Objects(*items)) ListAppend(trace, arguments[0], item);
+  return trace.None();
+}
+
+}  // namespace
+
+void AddSequenceModels(ModelTable& table) {
+  for (PyTypeObject* type : {&PyTuple_Type, &PyList_Type, DequeType()}) {
+    for (const Rearrangement& row : kRearrangements) {
+      table.Add(type, row.method, [type, &row](Trace& t, const Arguments& a) {
+        Object* result = Shortcut(t, type, row.method, a);
+        return result != nullptr ? result : Rearrange(t, type, row, a);
+      });
+    }
+    table.Add(type, "__len__", WithArity(1, [](Trace& t, const Arguments& a) { return SequenceLength(t, a[0]); }));
+  }
+  table.Add(&PyList_Type, "extend", WithArity(2, Extend));
+  table.Add(AsObject(&PyList_Type), WithArity(1, [](Trace& t, const Arguments& a) {
+              const Objects* items = PlainItems(t, a[0]);
+              return items != nullptr ? t.List(*items) : nullptr;
+            }));
+  table.Add(AsObject(&PyTuple_Type), WithArity(1, [](Trace& t, const Arguments& a) {
+              if (t.TypeOf(a[0]) == &PyTuple_Type) return a[0];
+              const Objects* items = PlainItems(t, a[0]);
+              return items != nullptr ? t.Tuple(*items) : nullptr;
+            }));
+  table.Add(AsObject(&PySlice_Type), [](Trace& t, const Arguments& a) -> Object* {
+    if (a.size() == 0 || a.size() > 3 || !a.keywords.empty()) return nullptr;
+    return a.size() == 1 ? NewSlice(t, t.None(), a[0], t.None()) : NewSlice(t, a[0], a[1], a.size() == 3 ? a[2] : t.None());
+  });
+  table.AddIntrinsic("longest", 1, [](Trace& t, const Arguments& a) { return a[0]->is_new ? t.None() : Field(t, a[0], "maxlen"); });
+}
+
+}  // namespace suture
