@@ -1,6 +1,10 @@
 #pragma once
 
+#include <vector>
+
 #include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "frontend/breaks.h"
 #include "frontend/bytecode/code.h"
 
 namespace suture {
@@ -15,5 +19,17 @@ struct Frame {
 
   const CodeInstruction& instruction() const { return code->instructions[pc]; }
 };
+
+// The user's frames among `frames`.
+template <typename F>
+std::vector<Location> StackOf(absl::Span<const F> frames) {
+  std::vector<Location> stack;
+  for (const F& frame : frames) {
+    if (frame.code->is_hidden) continue;
+    const Span& span = frame.instruction().span;
+    stack.push_back({ToUtf8(frame.code->code()->co_filename), span.line, span.column, ToUtf8(frame.code->code()->co_name)});
+  }
+  return stack;
+}
 
 }  // namespace suture

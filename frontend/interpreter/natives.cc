@@ -14,11 +14,7 @@ PyFunctionObject* AsFunction(PyObject* object) { return reinterpret_cast<PyFunct
 
 // Rare cases and errors are left to a routine in which CPython itself does the work, so messages are its own.
 PyObject* AskCpython(const char* routine, Args a, size_t count) {
-  try {
-    return PyObject_Vectorcall(Prelude(std::string("opcodes.") + routine), a, count, nullptr);
-  } catch (const PythonError&) {
-    return nullptr;
-  }
+  return AtPythonBoundary([&] { return PyObject_Vectorcall(Prelude(std::string("opcodes.") + routine), a, count, nullptr); });
 }
 
 PyObject* RaiseNameError(const char* format, PyObject* name) {

@@ -5,6 +5,7 @@
 #include <Python.h>
 
 #include <exception>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -63,6 +64,18 @@ PyObject* Intern(std::string_view text);
 // For messages: these run no user code and never fail.
 std::string ToUtf8(PyObject* text);
 std::string Describe(PyObject* object);
+
+// Runs `body`, which gives a new reference or null with an error set, for a caller that knows no C++ exceptions.
+template <typename Body>
+PyObject* AtPythonBoundary(Body body) {
+  try {
+    return body();
+  } catch (const PythonError&) {
+    return nullptr;
+  } catch (const std::bad_alloc&) {
+    return PyErr_NoMemory();
+  }
+}
 
 // Moves the current exception out of the error indicator, and back.
 Ref TakeException();

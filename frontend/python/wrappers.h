@@ -13,8 +13,11 @@ struct WrapperHead {
   Wrapping wrapping;
 };
 
-// Set when the module is imported.
+// Set when the module is imported. The first wraps functions, and binds as a method does; the second wraps all else.
 inline PyTypeObject* wrapper_type = nullptr;
+inline PyTypeObject* object_wrapper_type = nullptr;
+
+inline bool IsWrapperType(const PyTypeObject* type) { return type == wrapper_type || type == object_wrapper_type; }
 
 inline WrapperHead* AsWrapper(PyObject* object) { return reinterpret_cast<WrapperHead*>(object); }
 

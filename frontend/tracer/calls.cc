@@ -231,7 +231,7 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
     Object* function = Field(trace, callee, "__func__");
     return Call(trace, function, arguments.WithFirst(Field(trace, callee, "__self__")));
   }
-  if (type == wrapper_type) return CallWrapper(trace, callee, arguments);
+  if (IsWrapperType(type)) return CallWrapper(trace, callee, arguments);
   Object* method = LookupOnType(trace, callee, "__call__");
   if (method == nullptr) throw Raised{PyExc_TypeError};
   if (!callee->is_new && trace.TypeOf(method) == &PyWrapperDescr_Type) {

@@ -1,0 +1,162 @@
+#include "frontend/dispatch/code_cache.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "frontend/dispatch/errors.h"
+#include "frontend/dispatch/generator.h"
+
+namespace suture {
+namespace {
+
+constexpr size_t kMostRecentEntries = 8;
+
+absl::flat_hash_set<Root*>& LiveRoots() {
+  static auto* const roots = new absl::flat_hash_set<Root*>;
+  return *roots;
+}
+
+// Names are nearly always interned; if not, the slow lookup finds the site.
+bool AreSameNames(PyObject* a, PyObject* b) {
+  if (a == b || a == nullptr || b == nullptr) return a == b;
+  return std::ranges::equal(absl::MakeSpan(PySequence_Fast_ITEMS(a), Py_SIZE(a)), absl::MakeSpan(PySequence_Fast_ITEMS(b), Py_SIZE(b)));
+}
+
+}  // namespace
+
+Site& CodeCache::EntrySite(size_t argument_count, PyObject* keywords) {
+  for (const Entry& entry : recent_entries_) {
+    if (entry.argument_count == argument_count && AreSameNames(entry.keywords.get(), keywords)) return *entry.site;
+  }
+  const RealFrame frame{&CodeOfCall(static_cast<int>(argument_count), keywords)};
+  Site* site = SiteOf({&frame, 1}, true);
+  if (recent_entries_.size() == kMostRecentEntries) recent_entries_.pop_back();
+  recent_entries_.push_back({argument_count, Ref::Borrow(keywords), site});
+  return *site;
+}
+
+Site* CodeCache::SiteOf(absl::Span<const RealFrame> frames, bool create) {
+  const auto position = [](const RealFrame& frame) { return &frame.instruction(); };
+  if (const auto found = sites_.find(position(frames.back())); found != sites_.end()) {
+    for (const std::unique_ptr<Site>& site : found->second) {
+      if (std::ranges::equal(site->stack, frames, {}, {}, position)) return site.get();
+    }
+  }
+  if (!create) return nullptr;
+  auto site = std::make_unique<Site>(Site{.profile = Profile(settings().dynamic)});
+  for (const RealFrame& frame : frames) site->stack.push_back(position(frame));
+  return sites_[position(frames.back())].emplace_back(std::move(site)).get();
+}
+
+Location CodeCache::LocationOf(absl::Span<const RealFrame> frames) const {
+  const std::vector<Location> stack = StackOf(frames);
+  return stack.empty() ? subject_.home : stack.back();
+}
+
+std::shared_ptr<BreakRecord> CodeCache::RecordBreak(Break cause) {
+  if (cause.stack.empty()) cause.stack.push_back(subject_.home);
+  return subject_.journal->BreakAt(subject_.id, std::move(cause));
+}
+
+bool CodeCache::RecordFallback(const std::string& reason, absl::Span<const RealFrame> frames) {
+  return subject_.journal->AddFallback({subject_.id, LocationOf(frames), reason});
+}
+
+Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
+  // Rather than wait for another thread, this call is interpreted.
+  if (site.is_closed || (site.is_compiling && !is_strict)) return nullptr;
+  site.is_compiling = true;
+  const absl::Cleanup done = [&] { site.is_compiling = false; };
+  try {
+    return MayRecompile(site, frames, roots, is_strict) ? AddVariant(site, frames, roots, is_strict) : nullptr;
+  } catch (const PythonError&) {
+    // The program may have just enough depth left for itself.
+    if (is_strict || PyErr_ExceptionMatches(PyExc_RecursionError) == 0) throw;
+    PyErr_Clear();
+  } catch (const std::exception& failure) {
+    site.is_closed = !is_strict;
+    ReportFailure(failure.what(), frames, is_strict);
+  } catch (const Stop&) {
+    site.is_closed = !is_strict;
+    ReportFailure("a trace could not be repeated", frames, is_strict);
+  }
+  return nullptr;
+}
+
+void CodeCache::ReportFailure(const std::string& what, absl::Span<const RealFrame> frames, bool is_strict) {
+  Break cause = Break::Of(BreakKind::kInternal, what);
+  cause.stack = StackOf(frames);
+  const std::string message = absl::StrCat(ToString(LocationOf(frames)), ": ", cause.reason);
+  const bool is_first = RecordBreak(std::move(cause))->count++ == 0;
+  if (is_strict) RaiseError("CompileError", message);
+  if (is_first) Warn("CompileWarning", message);
+}
+
+bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
+  // The variant that comes closest says best what has changed; among equals, the latest.
+  std::optional<Variant::Miss> closest;
+  for (size_t i = 0; i < site.variants.size(); ++i) {
+    std::optional<Variant::Miss> miss = site.variants[i]->Explain(roots);
+    if (miss && (!closest || miss->guards_passed >= closest->guards_passed)) closest = std::move(miss);
+  }
+  if (!closest) return true;
+  const bool has_region = std::ranges::any_of(site.variants, [](const auto& variant) { return variant->record() != nullptr; });
+  if (std::ssize(site.variants) < settings().recompile_limit) {
+    site.misses_of_value += closest->is_of_value ? 1 : 0;
+    if (has_region) subject_.journal->AddRecompile({subject_.id, LocationOf(frames), closest->description});
+    return true;
+  }
+  const std::string reason = absl::StrCat("it has been compiled ", site.variants.size(), " times, which is the recompile_limit; the last guard to fail was ", closest->description);
+  const std::string message = absl::StrCat(ToString(LocationOf(frames)), ": ", reason);
+  if (is_strict) RaiseError("RecompileLimitError", message);
+  site.is_closed = !settings().fullgraph;
+  if (RecordFallback(reason, frames) && has_region) Warn("RecompileLimitWarning", message + ". Calls that match no compiled code now run uncompiled.");
+  return false;
+}
+
+Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
+  const auto start = std::chrono::steady_clock::now();
+  const bool keeps_changing = site.misses_of_value >= std::max(2, settings().recompile_limit / 2);
+  const Unrolling unrolling = is_strict ? Unrolling::kAlways : keeps_changing ? Unrolling::kNever : Unrolling::kWithinBudget;
+  const Ref context = Ref::Checked(PyLong_FromVoidPtr(this));
+  TracedRegion traced = TraceRegion({frames, site.profile, unrolling, is_strict, {MakeGenerator, context.get()}});
+
+  std::shared_ptr<BreakRecord> break_record;
+  if (traced.ending.kind == Ending::Kind::kBreak) {
+    const bool runs_nothing = traced.ending.cause.stack.empty();
+    break_record = RecordBreak(traced.ending.cause);
+    if (is_strict) {
+      ++break_record->count;
+      RaiseGraphBreakError(runs_nothing ? break_record->cause : traced.ending.cause);
+    }
+    if (runs_nothing) RecordFallback(traced.ending.cause.reason);
+  }
+  auto variant = std::make_unique<Variant>(std::move(traced), settings(), roots);
+  variant->CountBreaksIn(std::move(break_record));
+  if (const std::shared_ptr<RegionRecord>& record = variant->record()) {
+    record->root = subject_.id;
+    record->location = LocationOf(frames);
+    record->compile_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    subject_.journal->AddRegion(record);
+  }
+  return site.variants.emplace_back(std::move(variant)).get();
+}
+
+Root::Root(Location home, Settings settings, std::shared_ptr<Journal> journal) {
+  static int64_t next_id = 0;
+  subject_ = {next_id++, std::move(home), std::move(settings), std::move(journal)};
+  LiveRoots().insert(this);
+}
+
+Root::~Root() { LiveRoots().erase(this); }
+
+void Root::DropAllCode() {
+  // Freeing code may free roots.
+  std::vector<std::shared_ptr<CodeCache>> dropped;
+  for (Root* root : LiveRoots()) dropped.push_back(std::move(root->cache_));
+}
+
+}  // namespace suture

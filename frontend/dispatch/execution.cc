@@ -1,0 +1,193 @@
+#include "frontend/dispatch/execution.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+#include "frontend/dispatch/errors.h"
+#include "frontend/python/numpy_api.h"
+
+namespace suture {
+namespace {
+
+using Roots = absl::InlinedVector<PyObject*, 32>;
+
+// For the back-off: what the interpreter loses to CPython, in nanoseconds.
+constexpr double kInstruction = 6;
+constexpr double kOperation = 120;
+
+// Calls between Python functions use no C stack, but calls through suture do, and compiling uses much.
+constexpr ptrdiff_t kStackToCompile = 384 << 10;
+constexpr ptrdiff_t kStackToCall = 24 << 10;
+
+ptrdiff_t StackLeft() {
+  thread_local const char* const end = [] {
+    void* lowest = nullptr;
+    size_t size = 0;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return static_cast<const char*>(nullptr);
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    return static_cast<const char*>(lowest);
+  }();
+  const ptrdiff_t left = static_cast<const char*>(__builtin_frame_address(0)) - end;
+  return left < 0 ? PTRDIFF_MAX : left;  // A coroutine library has switched stacks.
+}
+
+// These cost less to perform than to look up, and leaving them out lets more paths share a site.
+bool IsTrivial(const CodeInstruction& instruction) {
+  if (instruction.opcode == Opcode::kApply) return instruction.operation == Operation::kNext || instruction.operation == Operation::kSend;
+  return instruction.opcode >= Opcode::kStore;
+}
+
+// Null if no variant could be used. `frames` is called only to compile.
+template <typename Frames>
+const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict, Continuation& continuation) {
+  Variant* variant = nullptr;
+  Variant::Result result = Variant::Result::kMiss;
+  // Later variants are the more general.
+  for (size_t i = site.variants.size(); i > 0 && result == Variant::Result::kMiss; --i) {
+    variant = site.variants[i - 1].get();
+    result = variant->Run(roots, is_strict, continuation);
+  }
+  if (result == Variant::Result::kMiss && !site.is_closed) {
+    variant = cache.Compile(site, frames(), roots, is_strict);
+    if (variant != nullptr) result = variant->Run(roots, is_strict, continuation);
+  }
+  // What follows an error of the program is not held to `fullgraph`.
+  if (result != Variant::Result::kDone || variant->ending().leads_to_error) is_strict = false;
+  return result == Variant::Result::kDone ? variant : nullptr;
+}
+
+class Call {
+ public:
+  Call(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count, PyObject* keywords)
+      : cache_(cache), arguments_(arguments), flagged_count_(flagged_count), keywords_(keywords) {
+    const size_t count = PyVectorcall_NARGS(flagged_count) + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
+    roots_.push_back(callee);
+    for (size_t i = 0; i < count; ++i) {
+      roots_.push_back(arguments[i]);
+      has_arrays_ |= PyArray_CheckExact(arguments[i]);
+    }
+  }
+
+  PyObject* Run() {
+    const ptrdiff_t stack = StackLeft();
+    if (stack < kStackToCall) return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
+    if (cache_.HasBackedOff(has_arrays_)) return InCpython();
+    if (PyThreadState_Get()->c_tracefunc != nullptr) return CheckOnly("a debugger or coverage tracer is active");
+    if (stack < kStackToCompile) {
+      cache_.RecordFallback("the thread has too little stack left");
+      return InCpython();
+    }
+    bool is_strict = cache_.settings().fullgraph;
+    Continuation continuation;
+    const Variant* variant = RunSite(cache_, site(), roots_.data(), [this] { return Frames(); }, is_strict, continuation);
+    if (variant == nullptr) {
+      Account(-kOperation);
+      return InCpython();
+    }
+    if (continuation.result) {
+      Account(continuation.nanoseconds_saved);
+      return continuation.result.release();
+    }
+    return Continue(variant->ending(), continuation);
+  }
+
+ private:
+  Site& site() { return cache_.EntrySite(roots_.size() - 1, keywords_); }
+  PyObject* InCpython() { return PyObject_Vectorcall(roots_[0], arguments_, flagged_count_, keywords_); }
+
+  RealFrames Frames() {
+    RealFrames frames = {{&CodeOfCall(static_cast<int>(roots_.size()) - 1, keywords_)}};
+    for (PyObject* root : roots_) frames[0].slots.push_back(Ref::Borrow(root));
+    return frames;
+  }
+
+  PyObject* CheckOnly(const char* why) {
+    cache_.RecordFallback(why);
+    const auto misses = [&](const auto& variant) { return variant->Explain(roots_.data()).has_value(); };
+    if (cache_.settings().fullgraph && std::ranges::all_of(site().variants, misses)) cache_.Compile(site(), Frames(), roots_.data(), true);
+    return InCpython();
+  }
+
+  [[gnu::noinline]] PyObject* Continue(const Ending& ending, Continuation& continuation) {
+    Execution execution(cache_, std::move(continuation.frames));
+    execution.StepAfter(ending);
+    auto [how, value] = execution.Finish();
+    Account(continuation.nanoseconds_saved + execution.nanoseconds_saved());
+    if (how == Exit::kReturn) return value.release();
+    RestoreException(std::move(value));
+    return nullptr;
+  }
+
+  void Account(double nanoseconds) { cache_.Account(has_arrays_, nanoseconds); }
+
+  CodeCache& cache_;
+  PyObject* const* arguments_;
+  size_t flagged_count_;
+  PyObject* keywords_;
+  Roots roots_;
+  bool has_arrays_ = false;
+};
+
+}  // namespace
+
+PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count, PyObject* keywords) {
+  return Call(cache, callee, arguments, flagged_count, keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr).Run();
+}
+
+Execution::Execution(CodeCache& cache, RealFrames frames) : cache_(cache), is_strict_(cache.settings().fullgraph) {
+  interpreter_.frames() = std::move(frames);
+}
+
+void Execution::Step() {
+  nanoseconds_saved_ -= interpreter_.frames().back().instruction().opcode == Opcode::kApply ? kOperation : kInstruction;
+  interpreter_.Step();
+}
+
+void Execution::StepAfter(const Ending& ending) {
+  const bool was_strict = std::exchange(is_strict_, is_strict_ && !ending.leads_to_error);
+  const int64_t errors = interpreter_.errors();
+  Step();
+  if (ending.kind != Ending::Kind::kError || interpreter_.errors() != errors) return;
+  const std::shared_ptr<BreakRecord> record = cache_.RecordBreak(ending.cause);
+  ++record->count;
+  if (was_strict) RaiseGraphBreakError(record->cause);
+}
+
+void Execution::RunRegionOrStep() {
+  RealFrames& frames = interpreter_.frames();
+  Site* site = cache_.SiteOf(frames, adds_sites_);
+  if (site == nullptr) return Step();
+  Roots roots;
+  ForEachRoot(frames, [&](PyObject* root) { roots.push_back(root); });
+  Continuation continuation;
+  const Variant* variant = nullptr;
+  try {
+    variant = RunSite(cache_, *site, roots.data(), [&] { return absl::MakeConstSpan(frames); }, is_strict_, continuation);
+  } catch (const PythonError&) {
+    return interpreter_.Raise(TakeException());
+  }
+  adds_sites_ = variant != nullptr;
+  if (variant == nullptr) return Step();
+  nanoseconds_saved_ += continuation.nanoseconds_saved;
+  result_ = std::move(continuation.result);
+  frames.swap(continuation.frames);
+  continuation.frames.clear();
+  if (!result_) StepAfter(variant->ending());
+}
+
+Evaluator<Interpreter>::End Execution::Finish() {
+  while (!result_) {
+    if (Evaluator<Interpreter>::End* end = interpreter_.end()) return std::move(*end);
+    if (IsTrivial(interpreter_.frames().back().instruction())) {
+      Step();
+    } else {
+      RunRegionOrStep();
+    }
+  }
+  return {Exit::kReturn, std::move(result_)};
+}
+
+}  // namespace suture

@@ -1,0 +1,133 @@
+#include "frontend/dispatch/generator.h"
+
+#include <new>
+
+#include "frontend/dispatch/execution.h"
+#include "frontend/python/prelude.h"
+
+namespace suture {
+namespace {
+
+struct SuspendedFrame {
+  PyObject_HEAD
+  std::shared_ptr<CodeCache> cache;
+  RealFrame frame;  // Without code while it runs, and once it has ended.
+  Ref outcome;      // What it last yielded or returned, until that is taken.
+};
+
+SuspendedFrame& AsSuspended(PyObject* object) { return *reinterpret_cast<SuspendedFrame*>(object); }
+
+// Gives whether the frame has returned. `start` delivers a value or an exception to it.
+template <typename Start>
+PyObject* Continue(PyObject* object, Start start) {
+  SuspendedFrame& self = AsSuspended(object);
+  if (self.frame.code == nullptr) return PyErr_Format(PyExc_ValueError, "the frame is not suspended");
+  return AtPythonBoundary([&]() -> PyObject* {
+    RealFrames frames;
+    frames.push_back(std::exchange(self.frame, {}));
+    Execution execution(*self.cache, std::move(frames));
+    start(execution.interpreter());
+    auto [how, value] = execution.Finish();
+    // It is not known which kind of call made the generator.
+    for (const bool has_arrays : {false, true}) self.cache->Account(has_arrays, execution.nanoseconds_saved());
+    if (how == Exit::kRaise) {
+      RestoreException(std::move(value));
+      return nullptr;
+    }
+    if (how == Exit::kYield) self.frame = std::move(execution.interpreter().suspended());
+    self.outcome = std::move(value);
+    return PyBool_FromLong(how == Exit::kReturn);
+  });
+}
+
+void Deliver(Interpreter& interpreter, PyObject* value, int pc) {
+  interpreter.frames().back().slots.push_back(Ref::Borrow(value));
+  interpreter.frames().back().pc = pc;
+}
+
+PyObject* Send(PyObject* self, PyObject* value) {
+  return Continue(self, [&](Interpreter& interpreter) { Deliver(interpreter, value, interpreter.frames().back().pc + 1); });
+}
+
+PyObject* Throw(PyObject* object, PyObject* error) {
+  SuspendedFrame& self = AsSuspended(object);
+  if (!PyExceptionInstance_Check(error)) return PyErr_Format(PyExc_TypeError, "only exceptions can be thrown");
+  Ref exception = Ref::Borrow(error);
+  // In `yield from` and `await`, the receiver gets it first.
+  if (self.frame.code != nullptr && self.frame.instruction().opcode == Opcode::kYield && self.frame.instruction().arg >= 0) {
+    DropOwnEntries(error);
+    const Ref answer = Ref::Steal(AtPythonBoundary([&] {
+      return PyObject_CallFunctionObjArgs(Prelude("generators.forward_throw"), self.frame.slots.back().get(), error, nullptr);
+    }));
+    if (answer && PyTuple_GET_ITEM(answer.get(), 0) == Py_False) {
+      self.outcome = Ref::Borrow(PyTuple_GET_ITEM(answer.get(), 1));
+      return Py_NewRef(Py_False);
+    }
+    const int after = self.frame.instruction().arg;
+    if (answer) return Continue(object, [&](Interpreter& interpreter) { Deliver(interpreter, PyTuple_GET_ITEM(answer.get(), 1), after); });
+    exception = TakeException();
+  }
+  DropOwnEntries(exception.get());
+  return Continue(object, [&](Interpreter& interpreter) { interpreter.Raise(std::move(exception)); });
+}
+
+PyObject* TakeOutcome(PyObject* self, PyObject* /*unused*/) {
+  PyObject* outcome = AsSuspended(self).outcome.release();
+  return outcome != nullptr ? outcome : Py_NewRef(Py_None);
+}
+
+int Traverse(PyObject* object, visitproc visit, void* arg) {
+  const SuspendedFrame& self = AsSuspended(object);
+  Py_VISIT(Py_TYPE(object));
+  Py_VISIT(self.outcome.get());
+  Py_VISIT(self.frame.function.get());
+  for (const Ref& slot : self.frame.slots) Py_VISIT(slot.get());
+  return 0;
+}
+
+int Clear(PyObject* object) {
+  const RealFrame frame = std::exchange(AsSuspended(object).frame, {});
+  AsSuspended(object).outcome = {};
+  return 0;
+}
+
+void Deallocate(PyObject* object) {
+  PyTypeObject* type = Py_TYPE(object);
+  PyObject_GC_UnTrack(object);
+  AsSuspended(object).~SuspendedFrame();
+  type->tp_free(object);
+  Py_DECREF(type);
+}
+
+PyTypeObject* SuspendedFrameType() {
+  static PyMethodDef methods[] = {{"send", Send, METH_O, nullptr}, {"throw", Throw, METH_O, nullptr}, {"take", TakeOutcome, METH_NOARGS, nullptr}, {}};
+  static PyType_Slot slots[] = {{Py_tp_methods, methods},
+                                {Py_tp_traverse, reinterpret_cast<void*>(Traverse)},
+                                {Py_tp_clear, reinterpret_cast<void*>(Clear)},
+                                {Py_tp_dealloc, reinterpret_cast<void*>(Deallocate)},
+                                {}};
+  static PyType_Spec spec{"suture._core.SuspendedFrame", sizeof(SuspendedFrame), 0,
+                          Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE, slots};
+  static PyObject* type = nullptr;
+  if (type == nullptr) type = Ref::Checked(PyType_FromSpec(&spec)).release();
+  return AsType(type);
+}
+
+}  // namespace
+
+PyObject* MakeGenerator(PyObject* const* operands, size_t count) {
+  return AtPythonBoundary([&] {
+    RealFrame frame{static_cast<const Code*>(PyLong_AsVoidPtr(operands[1])), static_cast<int>(PyLong_AsLong(operands[2])), Ref::Borrow(operands[3])};
+    for (size_t i = 4; i < count; ++i) frame.slots.push_back(Ref::Borrow(operands[i]));
+    const bool has_started = frame.instruction().opcode == Opcode::kYield;
+    const Ref object = Ref::Checked(AsObject(PyObject_GC_New(SuspendedFrame, SuspendedFrameType())));
+    SuspendedFrame& self = AsSuspended(object.get());
+    new (&self.cache) std::shared_ptr(static_cast<CodeCache*>(PyLong_AsVoidPtr(operands[0]))->shared_from_this());
+    new (&self.frame) RealFrame(std::move(frame));
+    new (&self.outcome) Ref();
+    PyObject_GC_Track(object.get());
+    return PyObject_CallFunctionObjArgs(Prelude("generators.make"), object.get(), operands[3], has_started ? Py_True : Py_False, nullptr);
+  });
+}
+
+}  // namespace suture

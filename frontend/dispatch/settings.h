@@ -1,0 +1,34 @@
+// What the user has asked for: the arguments of `suture.compile`, and SUTURE_LOG.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "frontend/python/ref.h"
+
+namespace suture {
+
+struct Settings {
+  enum class Backend : uint8_t { kLlvm, kReference, kCustom };
+  bool fullgraph = false;
+  std::optional<bool> dynamic;
+  Backend backend = Backend::kLlvm;
+  Ref custom_backend;  // Takes a graph and example inputs.
+  int recompile_limit = 0;
+  bool back_off = true;
+};
+
+enum class Topic : uint8_t { kBreaks, kRecompiles, kGuards, kGraph, kPasses, kLlvm, kAssembly };
+inline constexpr const char* kTopicNames[] = {"breaks", "recompiles", "guards", "graph", "passes", "llvm", "asm"};
+
+inline bool logged_topics[std::size(kTopicNames)] = {};
+
+inline bool IsLogged(Topic topic) { return logged_topics[static_cast<int>(topic)]; }
+
+inline void Log(Topic topic, absl::FunctionRef<std::string()> message) {
+  if (IsLogged(topic)) PySys_FormatStderr("[suture %s] %s\n", kTopicNames[static_cast<int>(topic)], message().c_str());
+}
+
+}  // namespace suture

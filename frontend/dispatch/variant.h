@@ -1,0 +1,66 @@
+// One compilation of a site: its guards, the code of its graph, and its exit.
+#pragma once
+
+#include <memory>
+
+#include "frontend/dispatch/journal.h"
+#include "frontend/dispatch/settings.h"
+#include "frontend/interpreter/interpreter.h"
+#include "frontend/tracer/tracer.h"
+#include "runtime/executable.h"
+
+namespace suture {
+
+// What a region leaves behind: the result of the outermost frame, or frames to go on from.
+struct Continuation {
+  Ref result;
+  RealFrames frames;
+  double nanoseconds_saved = 0;  // A rough guess, against CPython and NumPy.
+};
+
+class Variant {
+ public:
+  enum class Result : uint8_t { kMiss, kDone, kSideExit };
+
+  // Throws std::runtime_error if suture fails, and PythonError if a custom backend does.
+  Variant(TracedRegion traced, const Settings& settings, PyObject* const* roots);
+
+  // With `is_strict`, a region that ends in a break raises before it has any effect. Throws PythonError.
+  Result Run(PyObject* const* roots, bool is_strict, Continuation& continuation);
+
+  struct Miss {
+    ptrdiff_t guards_passed;
+    bool is_of_value;  // Rather than of a type or layout.
+    std::string description;
+  };
+  // Nothing if the guards hold.
+  std::optional<Miss> Explain(PyObject* const* roots) const;
+
+  const Ending& ending() const { return traced_.ending; }
+  // Null unless it holds array work.
+  const std::shared_ptr<RegionRecord>& record() const { return record_; }
+  void CountBreaksIn(std::shared_ptr<BreakRecord> record) { break_record_ = std::move(record); }
+
+ private:
+  const ProgramStep* FailedGuard(Registers& registers) const;
+  void CompileNative();
+  void CompileCustom(PyObject* backend, PyObject* const* roots);
+  RunStatus RunGraph(Registers& registers, double& cycles) const;
+  RunStatus RunCustom(const Registers& registers) const;
+  Ref CustomArguments(const Registers& registers) const;
+
+  TracedRegion traced_;
+  std::shared_ptr<const Graph> graph_;
+  bool has_work_ = false;
+  std::shared_ptr<const Executable> executable_;
+  Ref custom_;
+  std::optional<double> fixed_cycles_;
+  double fixed_savings_ = 0;
+  std::shared_ptr<RegionRecord> record_;
+  std::shared_ptr<BreakRecord> break_record_;
+};
+
+// Set when the module is imported.
+inline Ref (*graph_to_python)(std::shared_ptr<const Graph>) = nullptr;
+
+}  // namespace suture

@@ -1,0 +1,109 @@
+#include "frontend/dispatch/wrapper.h"
+
+#include <structmember.h>
+
+#include <cstddef>
+#include <vector>
+
+#include "frontend/dispatch/execution.h"
+
+namespace suture {
+namespace {
+
+struct Wrapper {
+  WrapperHead head;
+  vectorcallfunc call;
+  PyObject* attributes;
+  PyObject* weak_references;
+  std::shared_ptr<Root>* root;
+};
+
+Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
+
+PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObject* keywords) {
+  const Wrapper& self = Self(object);
+  if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
+  return AtPythonBoundary([&] { return CallCompiled(*(*self.root)->cache(), self.head.wrapped, arguments, count, keywords); });
+}
+
+PyObject* Bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
+  return instance == nullptr || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
+}
+
+// What the wrapper lacks, it takes from what it wraps. A copy must be wrapped too.
+PyObject* GetOwnOrWrapped(PyObject* self, PyObject* name) {
+  PyObject* own = PyObject_GenericGetAttr(self, name);
+  if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0 || PyUnicode_CompareWithASCIIString(name, "__deepcopy__") == 0) return own;
+  PyErr_Clear();
+  return PyObject_GetAttr(Self(self).head.wrapped, name);
+}
+
+int SetOnWrapped(PyObject* self, PyObject* name, PyObject* value) { return PyObject_SetAttr(Self(self).head.wrapped, name, value); }
+
+PyObject* Represent(PyObject* self) {
+  return PyUnicode_FromFormat("<suture.%s of %R>", Self(self).root != nullptr ? "compile" : "disable", Self(self).head.wrapped);
+}
+
+PyObject* Reduce(PyObject* self, PyObject* /*unused*/) {
+  return AtPythonBoundary([&] { return PyObject_CallOneArg(Import("suture._compile.reduce_wrapper"), self); });
+}
+
+int Traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  Py_VISIT(Self(self).head.wrapped);
+  Py_VISIT(Self(self).attributes);
+  return 0;
+}
+
+void Deallocate(PyObject* object) {
+  PyTypeObject* type = Py_TYPE(object);
+  Wrapper& self = Self(object);
+  PyObject_GC_UnTrack(object);
+  if (self.weak_references != nullptr) PyObject_ClearWeakRefs(object);
+  Py_XDECREF(self.head.wrapped);
+  Py_XDECREF(self.attributes);
+  delete self.root;
+  type->tp_free(object);
+  Py_DECREF(type);
+}
+
+PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags) {
+  static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Wrapper, call), READONLY, nullptr},
+                                  {"__dictoffset__", T_PYSSIZET, offsetof(Wrapper, attributes), READONLY, nullptr},
+                                  {"__weaklistoffset__", T_PYSSIZET, offsetof(Wrapper, weak_references), READONLY, nullptr},
+                                  {}};
+  static PyGetSetDef accessors[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
+  static PyMethodDef methods[] = {{"__reduce__", Reduce, METH_NOARGS, nullptr}, {}};
+  PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+                         {Py_tp_getattro, reinterpret_cast<void*>(GetOwnOrWrapped)},
+                         {Py_tp_repr, reinterpret_cast<void*>(Represent)},
+                         {Py_tp_traverse, reinterpret_cast<void*>(Traverse)},
+                         {Py_tp_dealloc, reinterpret_cast<void*>(Deallocate)},
+                         {Py_tp_members, members},
+                         {Py_tp_getset, accessors},
+                         {Py_tp_methods, methods},
+                         own_slot,
+                         {}};
+  flags |= Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE;
+  PyType_Spec spec{name, sizeof(Wrapper), 0, flags, slots};
+  return AsType(Ref::Checked(PyType_FromSpec(&spec)).release());
+}
+
+}  // namespace
+
+void CreateWrapperTypes() {
+  wrapper_type = CreateType("suture._core.FunctionWrapper", {Py_tp_descr_get, reinterpret_cast<void*>(Bind)}, Py_TPFLAGS_METHOD_DESCRIPTOR);
+  object_wrapper_type = CreateType("suture._core.ObjectWrapper", {Py_tp_setattro, reinterpret_cast<void*>(SetOnWrapped)}, 0);
+}
+
+Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, bool binds) {
+  Ref object = Ref::Checked(PyType_GenericAlloc(binds ? wrapper_type : object_wrapper_type, 0));
+  Wrapper& self = Self(object.get());
+  self.head.wrapped = Py_NewRef(callee);
+  self.head.wrapping = root == nullptr ? Wrapping::kDisabled : root->cache()->settings().fullgraph ? Wrapping::kStrict : Wrapping::kCompiled;
+  self.call = Call;
+  if (root != nullptr) self.root = new std::shared_ptr(std::move(root));
+  return object;
+}
+
+}  // namespace suture

@@ -1,0 +1,210 @@
+#include "frontend/tracer/exit_builder.h"
+
+#include "frontend/guards/recorder.h"
+#include "frontend/interpreter/natives.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture {
+namespace {
+
+using Args = PyObject* const*;
+using enum Operation;
+
+constexpr int kDeepestNesting = 256;
+
+PyObject* NoneOrNull(int status) { return status < 0 ? nullptr : Py_NewRef(Py_None); }
+
+// These work through the builtin base type, since whatever a subclass overrides has been traced already.
+
+// The sequence, whether to keep its items, and the items to add.
+PyObject* WriteItems(Args a, size_t count) {
+  const bool is_list = PyList_Check(a[0]);
+  const auto call_deque = [&](const char* method, PyObject* item) {
+    return Ref::Steal(PyObject_CallFunctionObjArgs(_PyType_Lookup(DequeType(), Intern(method)), a[0], item, nullptr)) ? 0 : -1;
+  };
+  int status = 0;
+  if (a[1] == Py_False) status = is_list ? PyList_SetSlice(a[0], 0, PY_SSIZE_T_MAX, nullptr) : call_deque("clear", nullptr);
+  for (size_t i = 2; i < count && status == 0; ++i) status = is_list ? PyList_Append(a[0], a[i]) : call_deque("append", a[i]);
+  return NoneOrNull(status);
+}
+
+// The dict, then keys and values. A null value removes the key if it is there.
+PyObject* WriteEntries(Args a, size_t count) {
+  const auto assign = (PyODict_Check(a[0]) ? PyODict_Type : PyDict_Type).tp_as_mapping->mp_ass_subscript;
+  int status = 0;
+  for (size_t i = 1; i < count && status >= 0; i += 2) {
+    status = a[i + 1] != nullptr ? 1 : PyDict_Contains(a[0], a[i]);
+    if (status > 0) status = assign(a[0], a[i], a[i + 1]);
+  }
+  return NoneOrNull(status);
+}
+
+// The instance, a descriptor, and a value or null.
+PyObject* WriteSlot(Args a, size_t) {
+  const int status = Py_TYPE(a[1])->tp_descr_set(a[1], a[0], a[2]);
+  if (status == 0 || a[2] != nullptr) return NoneOrNull(status);
+  PyErr_Clear();  // It was both set and deleted while tracing.
+  return Py_NewRef(Py_None);
+}
+
+PyObject* DictOfInstance(Args a, size_t) { return PyObject_GenericGetDict(a[0], nullptr); }
+PyObject* ScalarOfArray(Args a, size_t) { return PyArray_ToScalar(PyArray_DATA(AsNdarray(a[0])), AsNdarray(a[0])); }
+PyObject* SetHandled(Args a, size_t) { return SwapHandledException(Py_NewRef(a[0])); }
+PyObject* MoveIterator(Args a, size_t) { return PyObject_CallMethod(a[0], "__setstate__", "(O)", a[1]); }
+
+PyObject* BindMethod(Args a, size_t) {
+  const descrgetfunc bind = Py_TYPE(a[0])->tp_descr_get;
+  if (Py_IS_TYPE(a[0], &PyClassMethodDescr_Type)) return bind(a[0], nullptr, a[1]);
+  const bool is_native = Py_IS_TYPE(a[0], &PyMethodDescr_Type) || Py_IS_TYPE(a[0], &PyWrapperDescr_Type);
+  return is_native ? bind(a[0], a[1], AsObject(Py_TYPE(a[1]))) : PyMethod_New(a[0], a[1]);
+}
+
+PyObject* IterateSequence(Args a, size_t) {
+  return (PyList_Check(a[0]) ? &PyList_Type : PyTuple_Check(a[0]) ? &PyTuple_Type : Py_TYPE(a[0]))->tp_iter(a[0]);
+}
+
+// Closing it would run code.
+bool NeedsClosing(Object& object) {
+  const Generator* generator = object.As<Generator>();
+  return generator != nullptr && generator->state == Generator::State::kSuspended && generator->frame.instruction().handler >= 0;
+}
+
+}  // namespace
+
+Register ExitBuilder::Emit(Native native, Operands operands) {
+  const Register target = trace_.recorder().NewRegister();
+  steps_.push_back({ProgramStep::Kind::kCompute, 0, target, native, std::move(operands)});
+  return target;
+}
+
+ExitBuilder::Operands ExitBuilder::BuildAll(const Objects& objects) {
+  Operands registers;
+  for (Object* object : objects) registers.push_back(Build(object));
+  return registers;
+}
+
+Register ExitBuilder::Constant(int64_t value) { return trace_.recorder().Constant(Ref::Checked(PyLong_FromLongLong(value)).get()); }
+
+Register ExitBuilder::Refuse(Object* object) {
+  if (obstacle_ == nullptr || object->origin < obstacle_->origin) obstacle_ = object;
+  return kNoRegister;
+}
+
+Register ExitBuilder::Build(Object* object) {
+  if (object == nullptr || !object->is_new) return trace_.RegisterOf(object);
+  if (const auto known = built_.find(object); known != built_.end()) return known->second;
+  ++depth_;
+  const Register reg = object->only_cpython_can_build || depth_ > kDeepestNesting ? Refuse(object) : Create(object);
+  --depth_;
+  if (reg != kNoRegister) unfilled_.push_back(object);
+  return built_[object] = reg;
+}
+
+Register ExitBuilder::Create(Object* object) {
+  const auto call = [&](const Recipe& recipe) { return Emit(NativeOf(kCall), BuildAll(Arguments{recipe.args}.WithFirst(recipe.callee).positional)); };
+  if (object->allocator) return call(*object->allocator);
+  if (const Recipe* recipe = object->As<Recipe>()) return call(*recipe);
+  if (const ArrayValue* array = object->As<ArrayValue>()) return CreateArray(*array);
+  if (const Generator* generator = object->As<Generator>()) return CreateGenerator(object, *generator);
+  if (const Method* method = object->As<Method>()) return Emit(BindMethod, BuildAll({method->function, method->self}));
+  if (object->As<Cell>() != nullptr) return Emit(NativeOf(kMakeCell), {kNoRegister});
+  if (const Sequence* sequence = object->As<Sequence>()) {
+    return object->type == &PyTuple_Type ? Emit(NativeOf(kBuildTuple), BuildAll(sequence->items)) : Emit(NativeOf(kBuildList), {});
+  }
+  if (const Mapping* mapping = object->As<Mapping>()) {
+    return mapping->owner != nullptr ? Emit(DictOfInstance, {Build(mapping->owner)}) : Emit(NativeOf(kBuildDict), {});
+  }
+  if (const Function* function = object->As<Function>()) {
+    const Register made = Emit(NativeOf(kMakeFunction), BuildAll({function->code, function->enclosing}));
+    for (const auto& [name, value] : function->parts) Emit(NativeOf(kSetFunctionPart), {Build(value), made, Build(name)});
+    return made;
+  }
+  if (const Iterator* position = object->As<Iterator>(); position != nullptr && !position->exhausted) {
+    iterators_.push_back(object);
+    return Emit(IterateSequence, {Build(position->source)});
+  }
+  return Refuse(object);
+}
+
+Register ExitBuilder::CreateArray(const ArrayValue& value) {
+  Storage& storage = *value.array.storage;
+  Register& owner = storages_.try_emplace(&storage, kNoRegister).first->second;
+  if (owner == kNoRegister && storage.is_outside()) {
+    owner = trace_.RegisterOf(trace_.outside_arrays()[storage.outside_id]);
+  } else if (owner == kNoRegister) {
+    trace_.arrays().Output(storage);
+    owner = trace_.recorder().NewRegister();
+    outputs_.push_back({owner, {storage.dtype, storage.shape, {storage.strides, 0}}});
+  }
+  if (!value.is_view) return value.is_scalar ? Emit(ScalarOfArray, {owner}) : owner;
+  Program& program = trace_.recorder().program();
+  steps_.push_back({ProgramStep::Kind::kView, static_cast<int>(program.arrays.size()), trace_.recorder().NewRegister(), nullptr, {owner}});
+  program.arrays.push_back({storage.dtype, value.array.shape, value.array.address, value.writeable});
+  return steps_.back().target;
+}
+
+Register ExitBuilder::CreateGenerator(Object* object, const Generator& generator) {
+  const Frame<Object*>& frame = generator.frame;
+  if (generator.state == Generator::State::kFinished) return Refuse(object);
+  if (generator.state == Generator::State::kCreated && !generator.is_decorated && !resumes_generators_) {
+    Objects call = generator.arguments.WithFirst(frame.function).positional;
+    Objects names;
+    for (const auto& [name, value] : generator.arguments.keywords) {
+      names.push_back(name);
+      call.push_back(value);
+    }
+    call.push_back(trace_.Tuple(std::move(names)));
+    return Emit(NativeOf(kCallWithNames), BuildAll(call));
+  }
+  Operands operands = {trace_.recorder().Constant(maker_.context), Constant(reinterpret_cast<intptr_t>(frame.code)), Constant(frame.pc), Build(frame.function)};
+  for (Object* slot : frame.slots) operands.push_back(Build(slot));
+  return Emit(maker_.native, std::move(operands));
+}
+
+void ExitBuilder::FillMapping(const Mapping& mapping, Register self) {
+  Operands operands = {self};
+  for (const Mapping::Entry& entry : mapping.entries) {
+    if (entry.key == nullptr || !entry.changed) continue;
+    if (entry.was_removed) operands.insert(operands.end(), {Build(entry.key), kNoRegister});
+    if (entry.value != nullptr) operands.insert(operands.end(), {Build(entry.key), Build(entry.value)});
+  }
+  for (Object* key_or_value : mapping.deferred) operands.push_back(Build(key_or_value));
+  if (operands.size() > 1) Emit(WriteEntries, std::move(operands));
+}
+
+void ExitBuilder::Fill(Object* object, Register self) {
+  const Sequence* sequence = object->As<Sequence>();
+  if (sequence != nullptr && PyType_IsSubtype(object->type, &PyTuple_Type) == 0 && (object->is_new ? !sequence->items.empty() : sequence->changed)) {
+    Operands operands = BuildAll(sequence->items);
+    operands.insert(operands.begin(), {self, Build(trace_.Bool(object->is_new || !sequence->complete))});
+    Emit(WriteItems, std::move(operands));
+  }
+  if (const Mapping* mapping = object->As<Mapping>()) FillMapping(*mapping, self);
+  if (const Cell* cell = object->As<Cell>(); cell != nullptr && (object->is_new || cell->changed)) {
+    Emit(NativeOf(kStoreCell), {Build(cell->contents), self});
+  }
+  if (const Set* set = object->As<Set>()) {
+    for (const Objects& call : set->pending) Emit(NativeOf(kCall), BuildAll(call));
+  }
+  if (object->is_new && object->attributes != nullptr && object->attributes->As<Mapping>()->changed) Build(object->attributes);
+  for (const Object::Slot& slot : object->slots) Emit(WriteSlot, {self, Build(slot.descriptor), Build(slot.value)});
+}
+
+void ExitBuilder::Finish() {
+  if (trace_.handled != trace_.handled_outside) Emit(SetHandled, {Build(trace_.handled)});
+  // Building may add objects, though none that has changed.
+  for (size_t i = 0, count = trace_.objects().size(); i < count; ++i) {
+    if (Object& object = trace_.objects()[i]; !object.is_new) Fill(&object, object.reg);
+  }
+  for (; !unfilled_.empty(); unfilled_.pop_front()) Fill(unfilled_.front(), built_[unfilled_.front()]);
+  for (Object* iterator : iterators_) {
+    const int64_t index = iterator->As<Iterator>()->index;
+    if (index > 0) Emit(MoveIterator, {built_[iterator], Constant(index)});
+  }
+  for (Object& object : trace_.objects()) {
+    if (NeedsClosing(object) && !built_.contains(&object)) Refuse(&object);
+  }
+}
+
+}  // namespace suture

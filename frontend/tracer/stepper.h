@@ -1,0 +1,65 @@
+// Runs instructions on traced objects, within limits on how much one region may hold.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "frontend/interpreter/evaluator.h"
+#include "frontend/interpreter/stand_in.h"
+#include "frontend/tracer/trace.h"
+
+namespace suture {
+
+enum class Unrolling : uint8_t { kNever, kWithinBudget, kAlways };
+
+// What a region that starts in `frames` is given: each one's function, if it has one, and its slots.
+template <typename Visit>
+void ForEachRoot(absl::Span<const RealFrame> frames, Visit visit) {
+  for (const RealFrame& frame : frames) {
+    if (frame.code->object) visit(frame.function.get());
+    for (const Ref& slot : frame.slots) visit(slot.get());
+  }
+}
+
+class Stepper {
+ public:
+  using Value = Object*;
+
+  Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, Unrolling unrolling, bool inputs_may_alias);
+
+  Trace& trace() { return trace_; }
+  // Null until the outermost frame has returned.
+  Object* result() { return evaluator_.end() ? evaluator_.end()->value : nullptr; }
+
+  // Traces until the outermost frame returns or `last_step` instructions are done, or throws Stop.
+  void Run(int64_t last_step);
+
+  // The Domain of the evaluator.
+  std::vector<TracedFrame>& frames() { return trace_.frames; }
+  Object* Constant(PyObject* value) { return trace_.Constant(value); }
+  Object* Item(Object* tuple, int index);
+  bool IsNull(Object* value) { return trace_.IsNull(value); }
+  bool IsTrue(Object* value) { return trace_.IsTrue(value); }
+  bool IsExhausted(Object* value);
+  Object* UnboundLocal(const TracedFrame& frame, int local);
+  Object* SwapHandled(Object* exception);
+  static Object* Reraise(Object* exception);
+  static void NoteRaised(Object* /*exception*/, const TracedFrame& /*frame*/) {}
+  Outcome<Object*> Apply(Operation operation, absl::Span<Object*> operands);
+  Object* Leave(TracedFrame frame, Exit how, Object* value);
+
+ private:
+  void Step();
+  void CheckYield(const TracedFrame& frame);
+  void CheckTurn(TracedFrame& frame, int from);
+  void CheckSize();
+  void NotePosition();
+
+  Trace trace_;
+  Unrolling unrolling_;
+  Evaluator<Stepper> evaluator_;
+  absl::flat_hash_map<const Code*, int> files_;
+};
+
+}  // namespace suture

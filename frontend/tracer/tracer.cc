@@ -1,0 +1,241 @@
+#include "frontend/tracer/tracer.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/python/numpy_api.h"
+
+namespace suture {
+namespace {
+
+using Kind = Ending::Kind;
+
+constexpr int64_t kNoLimit = INT64_MAX;
+
+std::vector<std::string> RootNames(absl::Span<const RealFrame> frames) {
+  std::vector<std::string> names;
+  for (const RealFrame& frame : frames) {
+    const Code& code = *frame.code;
+    if (!code.object) {
+      names.resize(frame.slots.size());
+      names[0] = Describe(frame.slots[0].get());
+      continue;
+    }
+    names.push_back(ToUtf8(code.code()->co_name));
+    const std::string prefix = &frame == &frames.back() ? "" : names.back() + ".";
+    for (int i = 0; i < std::ssize(frame.slots); ++i) {
+      names.push_back(i < code.local_count() ? prefix + ToUtf8(code.local_names[i].get()) : absl::StrCat(prefix, "<operand ", i - code.local_count(), ">"));
+    }
+  }
+  return names;
+}
+
+// Whether two paths to this real object would have to be known for one.
+bool HasState(Object& object) {
+  if (object.is_new) return false;
+  if (object.As<Sequence>() != nullptr) return !PyTuple_Check(object.hint.get());
+  const Set* set = object.As<Set>();
+  return (set != nullptr && !set->is_private && !PyFrozenSet_Check(object.hint.get())) || object.As<Mapping>() != nullptr ||
+         object.As<Cell>() != nullptr || object.slots_were_read || !object.slots.empty();
+}
+
+bool HasChanged(Object& object) {
+  const auto changed = [](const auto& payload) {
+    if constexpr (requires { payload.changed; }) return payload.changed;
+    if constexpr (requires { payload.pending; }) return !payload.pending.empty();
+    return false;
+  };
+  return !object.slots.empty() || std::visit(changed, object.payload);
+}
+
+class Tracer {
+ public:
+  explicit Tracer(const TraceRequest& request) : request_(request) {
+    ForEachRoot(request.frames, [&](PyObject* root) { roots_.push_back(root); });
+  }
+
+  TracedRegion Run() {
+    for (const bool inputs_may_alias : {false, true}) {
+      inputs_may_alias_ = inputs_may_alias;
+      region_ = {};
+      FindEnd();
+      while (!IsRefused() && !BuildExit()) RollBack(end_step_, false);
+      if (IsRefused() || GuardAliasing()) break;
+    }
+    return std::move(region_);
+  }
+
+ private:
+  Trace& trace() { return stepper_->trace(); }
+  Ending& ending() { return region_.ending; }
+  bool IsRefused() { return request_.is_strict && ending().kind == Kind::kBreak; }
+
+  void Restart(bool forget_guards) {
+    stepper_.reset();
+    if (forget_guards) recorder_ = std::make_unique<Recorder>(roots_, RootNames(request_.frames), request_.profile);
+    stepper_ = std::make_unique<Stepper>(request_.frames, *recorder_, request_.unrolling, inputs_may_alias_);
+  }
+
+  void FindEnd() {
+    Restart(true);
+    passed_generator_ = false;
+    try {
+      stepper_->Run(kNoLimit);
+    } catch (Stop& stop) {
+      ending().kind = stop.kind == Stop::Kind::kBreak ? Kind::kBreak : stop.kind == Stop::Kind::kError ? Kind::kError : Kind::kSilent;
+      ending().leads_to_error = stop.kind == Stop::Kind::kError;
+      ending().cause = std::move(stop.cause);
+      ending().cause.stack = StackOf<TracedFrame>(trace().frames);
+      const bool is_earlier = stop.step >= 0;
+      if (is_earlier) ending().cause.stack.clear();
+      RollBack(is_earlier ? stop.step : trace().step, is_earlier && stop.kind == Stop::Kind::kBreak);
+    }
+  }
+
+  // Replays up to `step`, or further back while the interpreter could not well go on from there.
+  void RollBack(int64_t step, bool forget_guards) {
+    for (;;) {
+      if (forget_guards) RecordGuardsThrough(step);
+      Restart(false);
+      stepper_->Run(step);
+      if (ending().cause.stack.empty()) ending().cause.stack = StackOf<TracedFrame>(trace().frames);
+      forget_guards = false;
+      const int64_t earlier = Retreat(forget_guards);
+      if (earlier == step) return;
+      step = earlier;
+    }
+  }
+
+  // The guards of the instruction itself are kept: with other operands it might be traced.
+  void RecordGuardsThrough(int64_t step) {
+    Restart(true);
+    try {
+      stepper_->Run(step + 1);
+    } catch (const Stop&) {  // As it did before.
+    }
+  }
+
+  int64_t Retreat(bool& forget_guards) {
+    const std::vector<TracedFrame>& frames = trace().frames;
+    for (const TracedFrame& frame : frames) {
+      if (frame.is_strict && ending().kind == Kind::kBreak && !request_.is_strict) {
+        ending().kind = Kind::kSilent;  // The call will raise GraphBreakError.
+        return frame.call_step;
+      }
+      // A running generator cannot be built, but one that is about to be resumed can.
+      if (frame.generator != nullptr) {
+        passed_generator_ = true;
+        return frame.call_step;
+      }
+    }
+    if (const TracedFrame* callee = IdleLibraryCallee()) {
+      forget_guards = ending().kind == Kind::kBreak;
+      if (forget_guards && ending().cause.kind != BreakKind::kDeclared) {
+        ending().cause = Break::Of(BreakKind::kOpaqueCall, Describe(callee->function->is_new ? callee->code->object.get() : callee->function->hint.get()));
+      }
+      return callee->call_step;
+    }
+    return trace().UserStep();
+  }
+
+  // The outermost library function on top of the stack that has done no array work. CPython runs it better.
+  const TracedFrame* IdleLibraryCallee() {
+    const std::vector<TracedFrame>& frames = trace().frames;
+    const auto first = std::ranges::find_if(frames, [](const TracedFrame& frame) { return !frame.code->is_hidden; });
+    const TracedFrame* callee = nullptr;
+    for (auto frame = frames.end() - 1; frame > first && frame->call_step >= 0; --frame) {
+      if (frame->array_operations_before != trace().array_operations() || !(frame->code->is_library || frame->code->is_hidden)) break;
+      if (frame->code->is_library) callee = &*frame;
+    }
+    return callee;
+  }
+
+  // False if the region must end earlier, at `end_step_`.
+  bool BuildExit() {
+    ExitBuilder exit(trace(), request_.generator_maker, passed_generator_);
+    ending().result = exit.Build(stepper_->result());
+    ending().frames.clear();
+    for (const TracedFrame& frame : trace().frames) {
+      // The frame that calls the compiled function has only its result left to pass on.
+      if (!frame.code->object && trace().frames.size() > 1) continue;
+      Frame<Register>& built = ending().frames.emplace_back(Frame<Register>{frame.code, frame.pc, exit.Build(frame.function)});
+      for (Object* slot : frame.slots) built.slots.push_back(exit.Build(slot));
+    }
+    exit.Finish();
+    if (exit.obstacle() != nullptr) {
+      YieldTo(*exit.obstacle());
+      return false;
+    }
+    recorder_->program().exit = std::move(exit.steps());
+    region_.outputs = std::move(exit.outputs());
+    return true;
+  }
+
+  void YieldTo(const Object& obstacle) {
+    end_step_ = obstacle.origin;
+    if (end_step_ >= trace().step) throw std::logic_error("an object is older than its origin");
+    if (ending().kind == Kind::kReturn) {
+      ending().kind = Kind::kBreak;
+      ending().cause = Break::Of(BreakKind::kEscape, absl::StrCat("`", obstacle.type->tp_name, "`"));
+      if (request_.is_strict) RollBack(end_step_, false);
+    } else if (!passed_generator_ || ending().kind != Kind::kBreak) {
+      ending().kind = Kind::kSilent;  // A later region will meet the same end.
+    }
+  }
+
+  // Completes the region. False if it took inputs for disjoint that are not.
+  bool GuardAliasing() {
+    Objects stateful;
+    for (Object& object : trace().objects()) {
+      if (HasState(object)) stateful.push_back(&object);
+    }
+    GuardPartition(ProgramStep::Kind::kDistinct, stateful, std::ranges::stable_partition(stateful, [](Object* x) { return HasChanged(*x); }).size());
+
+    region_.graph = trace().arrays().Finish(recorder_->shapes());
+    Objects written;
+    Objects only_read;
+    for (const Storage* storage : trace().arrays().inputs()) {
+      Object* source = trace().outside_arrays()[storage->outside_id];
+      const bool is_array = PyArray_Check(source->hint.get());
+      region_.inputs.push_back({trace().RegisterOf(source), is_array ? std::nullopt : std::optional(storage->dtype)});
+      if (is_array) (storage->written ? written : only_read).push_back(source);
+    }
+    Objects arrays = written;
+    arrays.insert(arrays.end(), only_read.begin(), only_read.end());
+    std::vector<PyObject*> hints;
+    for (Object* array : arrays) hints.push_back(array->hint.get());
+    const bool overlaps = MayOverlap(hints, static_cast<int>(written.size()));
+    if (overlaps && !inputs_may_alias_) return false;
+    GuardPartition(overlaps ? ProgramStep::Kind::kOverlapping : ProgramStep::Kind::kDisjoint, arrays, only_read.size());
+
+    recorder_->FinishGuards();
+    region_.program = std::move(recorder_->program());
+    region_.array_operations = trace().array_operations();
+    region_.instructions = trace().step;
+    return true;
+  }
+
+  // A guard between the first of `objects`, which are changed, and all the others.
+  void GuardPartition(ProgramStep::Kind kind, const Objects& objects, size_t unchanged) {
+    if (objects.size() < 2 || unchanged == objects.size()) return;
+    Recorder::Operands registers;
+    for (Object* object : objects) registers.push_back(trace().RegisterOf(object));
+    recorder_->GuardRelation(kind, registers, static_cast<int>(objects.size() - unchanged));
+  }
+
+  const TraceRequest& request_;
+  std::vector<PyObject*> roots_;
+  bool inputs_may_alias_ = false;
+  bool passed_generator_ = false;  // The end was first met inside a generator.
+  int64_t end_step_ = 0;
+  std::unique_ptr<Recorder> recorder_;
+  std::unique_ptr<Stepper> stepper_;
+  TracedRegion region_;
+};
+
+}  // namespace
+
+TracedRegion TraceRegion(const TraceRequest& request) { return Tracer(request).Run(); }
+
+}  // namespace suture

@@ -1,0 +1,57 @@
+// Traces from a stack of real frames to the end of a region.
+//
+// Tracing has no effects and is repeatable, so to end a region at an earlier instruction it is replayed up to there.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "frontend/guards/recorder.h"
+#include "frontend/tracer/exit_builder.h"
+#include "frontend/tracer/stepper.h"
+#include "ir/graph.h"
+
+namespace suture {
+
+struct TraceRequest {
+  absl::Span<const RealFrame> frames;
+  Profile& profile;
+  Unrolling unrolling;
+  bool is_strict;  // A break is then reported where it is met, and nothing else of the result is filled in.
+  GeneratorMaker generator_maker;
+};
+
+// What happens after a region.
+struct Ending {
+  enum class Kind : uint8_t {
+    kReturn,
+    kBreak,
+    kError,   // The next instruction should raise. If it does not, that is a break.
+    kSilent,  // The interpreter must step in, for a reason that is reported elsewhere or is no break.
+  };
+  Kind kind = Kind::kReturn;
+  bool leads_to_error = false;
+  Break cause;
+  Register result = kNoRegister;
+  std::vector<Frame<Register>> frames;
+};
+
+struct TracedRegion {
+  struct Input {
+    Register source;
+    std::optional<DType> number;  // Unless it is an ndarray.
+  };
+
+  Program program;
+  Graph graph;
+  std::vector<Input> inputs;
+  std::vector<ExitBuilder::Output> outputs;
+  Ending ending;
+  int64_t array_operations = 0;
+  int64_t instructions = 0;
+};
+
+// Throws PythonError if a signal handler raises.
+TracedRegion TraceRegion(const TraceRequest& request);
+
+}  // namespace suture
