@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <exception>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -62,16 +63,28 @@ absl::StatusOr<std::vector<KernelCode>> CodeFor(const std::vector<LoopNest>& ker
   return code;
 }
 
+// A size may overflow at any stage.
+template <typename Function>
+auto CatchingErrors(Function function) -> decltype(function()) {
+  try {
+    return function();
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Graph& graph, const Target& target,
                                                           const PassLog& log) {
-  absl::StatusOr<Schedule> schedule = ScheduleGraph(graph, log);
-  if (!schedule.ok()) return schedule.status();
-  absl::StatusOr<std::vector<KernelCode>> code = CodeFor(schedule->kernels, target);
-  if (!code.ok()) return code.status();
-  return std::make_shared<const Executable>(*std::move(schedule), *std::move(code), MatmulFor(target),
-                                            target.vector_bytes());
+  return CatchingErrors([&]() -> absl::StatusOr<std::shared_ptr<const Executable>> {
+    absl::StatusOr<Schedule> schedule = ScheduleGraph(graph, log);
+    if (!schedule.ok()) return schedule.status();
+    absl::StatusOr<std::vector<KernelCode>> code = CodeFor(schedule->kernels, target);
+    if (!code.ok()) return code.status();
+    return std::make_shared<const Executable>(*std::move(schedule), *std::move(code), MatmulFor(target),
+                                              target.vector_bytes());
+  });
 }
 
 absl::StatusOr<std::string> ListCode(const Graph& graph, const Target& target, Listing listing) {
@@ -80,7 +93,8 @@ absl::StatusOr<std::string> ListCode(const Graph& graph, const Target& target, L
   std::vector<const LoopNest*> kernels;
   for (const LoopNest& nest : schedule->kernels) kernels.push_back(&nest);
   const std::lock_guard lock(KernelCache::Get().mutex);
-  return listing == Listing::kLlvmIr ? ListLlvmIr(kernels, target) : ListAssembly(kernels, target);
+  return CatchingErrors(
+      [&] { return listing == Listing::kLlvmIr ? ListLlvmIr(kernels, target) : ListAssembly(kernels, target); });
 }
 
 }  // namespace suture

@@ -11,8 +11,8 @@
 namespace suture {
 namespace {
 
-// Below this, handing work to another thread costs more than it saves.
-constexpr double kLeastCyclesToShare = 60'000;
+// Below this, waking another thread costs more than it saves.
+constexpr double kLeastCyclesToShare = 120'000;
 constexpr double kCyclesPerRange = 15'000;
 constexpr size_t kAlignment = 64;
 

@@ -166,6 +166,24 @@ TEST(CompilerTest, SharedKernelOutlivesTheExecutableThatCompiledIt) {
   EXPECT_THAT(y, ElementsAre(11, 22));
 }
 
+TEST(CompilerTest, ThreadsCompileRunAndFreeCodeAtOnce) {
+  const auto compile_many = [](int32_t first) {
+    for (int32_t factor = first; factor < first + 20; ++factor) {
+      int32_t x = 3;
+      int32_t y = 0;
+      Compiled(absl::StrCat("graph(%x: i32[]) { %y = mul %x, ", factor, " return %y }"))->Run({&x, &y}, {});
+      EXPECT_EQ(y, 3 * factor);
+    }
+  };
+  const std::jthread other(compile_many, 2);
+  compile_many(3);
+}
+
+TEST(CompilerTest, ASizeThatOverflowsIsAnError) {
+  const Graph graph = Parsed("graph(%x: i8[8, 1152921504606846975] at(i0)) { %y = max %x axes(1)  return %y }");
+  EXPECT_THAT(Compile(graph, TestTargets()[0]).status().ToString(), HasSubstr("does not fit in 64 bits"));
+}
+
 TEST(CompilerTest, ListsLlvmIrAndAssembly) {
   const Graph graph = Parsed("graph(%x: f32[n]) { %y = sqrt %x  return %y }");
   EXPECT_THAT(ListCode(graph, TestTargets()[0], Listing::kLlvmIr).value(), HasSubstr("@llvm.sqrt"));

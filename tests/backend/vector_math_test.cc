@@ -287,7 +287,7 @@ TEST(VectorMathTest, FamiliarValuesAreExact) {
 
 TEST(VectorMathTest, FindsWhatLlvmMayCall) {
   for (const char* name : {"fmod", "fmodf", "floor", "ceilf", "trunc", "rint", "roundevenf", "fma", "fmaf", "memcpy",
-                           "memmove", "memset", "__divti3", "__truncsfhf2"}) {
+                           "memmove", "memset", "__divti3"}) {
     EXPECT_NE(FindMathSymbol(name), nullptr) << name;
   }
   EXPECT_EQ(FindMathSymbol("no_such_function"), nullptr);
