@@ -54,8 +54,7 @@ const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Fra
     variant = cache.Compile(site, frames(), roots, is_strict);
     if (variant != nullptr) result = variant->Run(roots, is_strict, continuation);
   }
-  // What follows an error of the program is not held to `fullgraph`.
-  if (result != Variant::Result::kDone || variant->ending().leads_to_error) is_strict = false;
+  if (result == Variant::Result::kSideExit) is_strict = false;
   return result == Variant::Result::kDone ? variant : nullptr;
 }
 
@@ -147,6 +146,7 @@ void Execution::Step() {
 }
 
 void Execution::StepAfter(const Ending& ending) {
+  // What follows an error of the program is not held to `fullgraph`.
   const bool was_strict = std::exchange(is_strict_, is_strict_ && !ending.leads_to_error);
   const int64_t errors = interpreter_.errors();
   Step();

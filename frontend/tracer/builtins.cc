@@ -1,6 +1,7 @@
 // Builtins that ask about types and identity, and suture's own markers.
 #include <algorithm>
 
+#include "frontend/interpreter/natives.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/containers.h"
@@ -76,6 +77,14 @@ void AddBuiltinModels(ModelTable& table) {
     table.Add(path, WithArity(1, [](Trace& t, const Arguments& a) { return t.TypeOf(a[0]) == &PyLong_Type ? a[0] : nullptr; }));
   }
   table.AddIntrinsic("is_subtype", 2, [](Trace& t, const Arguments& a) { return t.Bool(IsSubclass(t, a[0], a[1])); });
+  table.AddIntrinsic("folded", 3, [](Trace& t, const Arguments& a) {
+    Object* result = t.IsPure(a[2]) ? t.FoldCall(a[0], Arguments{ItemsOf(t, a[2])}.WithFirst(a[1])) : nullptr;
+    return result != nullptr ? result : t.Constant(Exhausted());
+  });
+  table.AddIntrinsic("keys_of_getter", 1, [](Trace& t, const Arguments& a) {
+    return t.Read(NativeOf(Operation::kCall), {t.Constant(Prelude("intrinsics.keys_of_getter")), a[0]}, "the keys of $1");
+  });
+  table.AddIntrinsic("fail", 2, [](Trace& t, const Arguments& a) -> Object* { throw Raised{t.Fix(a[0])}; });
   table.AddIntrinsic("sorted_order", 2, SortedOrder);
   table.AddIntrinsic("cannot_trace", 2, [](Trace& t, const Arguments& a) -> Object* {
     if (numpy::IsNumpyValue(t, a[1])) BreakGraph(BreakKind::kDataDependentValue, ToUtf8(t.Fix(a[0])));

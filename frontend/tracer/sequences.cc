@@ -145,7 +145,6 @@ void AddSequenceModels(ModelTable& table) {
     if (a.size() == 0 || a.size() > 3 || !a.keywords.empty()) return nullptr;
     return a.size() == 1 ? NewSlice(t, t.None(), a[0], t.None()) : NewSlice(t, a[0], a[1], a.size() == 3 ? a[2] : t.None());
   });
-  table.AddIntrinsic("longest", 1, [](Trace& t, const Arguments& a) { return a[0]->is_new ? t.None() : Field(t, a[0], "maxlen"); });
 }
 
 }  // namespace suture

@@ -114,7 +114,7 @@ Outcome<Object*> Stepper::Apply(Operation operation, absl::Span<Object*> operand
 
 Object* Stepper::Item(Object* tuple, int index) { return SequenceItem(trace_, tuple, trace_.Int(index)); }
 
-bool Stepper::IsExhausted(Object* value) { return value->is_constant() && value->hint.get() == Exhausted(); }
+bool Stepper::IsExhausted(Object* value) { return trace_.Is(value, Constant(Exhausted())); }
 
 Object* Stepper::UnboundLocal(const TracedFrame& /*frame*/, int /*local*/) { return UnknownException(trace_, PyExc_UnboundLocalError); }
 

@@ -143,6 +143,10 @@ bool Trace::Is(Object* a, Object* b) {
     if (is_bool(a->is_new ? a : b) && is_bool(a->is_new ? b : a)) BreakGraph(BreakKind::kDataDependentValue, "`is`");
     return false;
   }
+  // The marker is kept nowhere but in the frames of the prelude.
+  for (const auto& [marker, other] : {std::pair(a, b), std::pair(b, a)}) {
+    if (marker->is_constant() && marker->hint.get() == Exhausted() && other->reg >= recorder_.program().root_count) return false;
+  }
   if (a->type != nullptr && b->type != nullptr && a->type != b->type) return false;
   if ((a->is_constant() && b->is_constant()) || (IsFixedByIdentity(a) && IsFixedByIdentity(b))) return a->hint.get() == b->hint.get();
   const Native is = [](PyObject* const* pair, size_t) { return PyBool_FromLong(pair[0] == pair[1]); };

@@ -1,0 +1,160 @@
+"""`compile` and `disable`, and which callables share compiled code."""
+
+import contextlib
+import dataclasses
+import functools
+import sys
+import warnings
+import weakref
+from collections.abc import Callable, Hashable, Mapping
+from types import CodeType, FunctionType, MethodType
+from typing import Any, TypeVar, overload
+
+from . import _core
+from ._settings import Settings, is_switched_on, require_bool
+from .errors import CompileWarning
+from .graph import Backend, compile_with
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+JOURNAL = _core.Journal()
+_DEEPEST_DECORATION = 8
+_roots: dict[Hashable, _core.Root] = {}
+
+
+@dataclasses.dataclass(frozen=True)
+class Compilation:
+    """What a wrapper keeps in `__suture__`."""
+
+    settings: Settings
+    root: _core.Root
+
+
+def compilation_of(fn: Any) -> Compilation | None:
+    """None unless `fn` is a compiled callable, or a method bound to one."""
+    fn = fn.__func__ if isinstance(fn, MethodType | staticmethod | classmethod) else fn
+    return vars(fn).get("__suture__") if isinstance(fn, _core.FunctionWrapper | _core.ObjectWrapper) else None
+
+
+def uncompiled(fn: Any) -> Any:
+    if compilation_of(fn) is None:
+        return fn
+    return MethodType(fn.__func__.__wrapped__, fn.__self__) if isinstance(fn, MethodType) else fn.__wrapped__
+
+
+def _codes(fn: Any, depth: int = 0) -> list[CodeType]:
+    """The code that a call runs, followed by that of the functions which it decorates."""
+    if depth == _DEEPEST_DECORATION:
+        return []
+    if isinstance(fn, MethodType | functools.partial):
+        return _codes(fn.__func__ if isinstance(fn, MethodType) else fn.func, depth + 1)
+    if not isinstance(fn, FunctionType):
+        call = type(fn).__call__
+        return _codes(call, depth + 1) if isinstance(call, FunctionType) else []
+    codes = [fn.__code__]
+    for cell in fn.__closure__ or ():
+        with contextlib.suppress(ValueError):  # The cell is empty.
+            if isinstance(inner := cell.cell_contents, FunctionType) and inner is vars(fn).get("__wrapped__", inner):
+                codes += _codes(inner, depth + _DEEPEST_DECORATION // 2) if inner is not fn else []
+    return codes
+
+
+def new_root(fn: Any, settings: Settings, journal: _core.Journal) -> _core.Root:
+    codes = _codes(fn)
+    if codes:
+        code = codes[-1] if hasattr(fn, "__wrapped__") else codes[0]
+        home = code.co_filename, code.co_firstlineno, code.co_name
+    else:
+        home = "<native>", 0, str(getattr(fn, "__name__", type(fn).__name__))
+    backend = settings.backend if isinstance(settings.backend, str) else functools.partial(compile_with, settings.backend)
+    return _core.Root(journal, *home, settings.fullgraph, settings.dynamic, backend, settings.recompile_limit, settings.back_off)
+
+
+def _shared_root(fn: Any, settings: Settings) -> _core.Root:
+    codes = _codes(fn)
+    if not codes or not isinstance(settings.backend, str):
+        return new_root(fn, settings, JOURNAL)
+    # Code objects compare by content, but equal ones from two files are two functions.
+    owner = fn.__self__ if isinstance(fn, MethodType) else fn
+    key = (tuple((code, id(code)) for code in codes), weakref.ref(type(owner)), settings)
+    return _roots.get(key) or _roots.setdefault(key, new_root(fn, settings, JOURNAL))
+
+
+def _wrap(fn: Any, compilation: Compilation | None) -> Any:
+    binds = isinstance(fn, FunctionType | _core.FunctionWrapper)
+    wrapper = _core.wrap(fn, compilation and compilation.root, binds)
+    names = [name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name)]
+    vars(wrapper).update({name: getattr(fn, name) for name in names}, __wrapped__=fn, __suture__=compilation)
+    return wrapper
+
+
+def _decorate(fn: Any, name: str, wrap: Callable[[Any], Any]) -> Any:
+    if isinstance(fn, staticmethod | classmethod):
+        return type(fn)(_decorate(fn.__func__, name, wrap))
+    if not callable(fn):
+        raise TypeError(f"suture.{name} needs a callable, not {type(fn).__name__}")
+    return wrap(fn)
+
+
+def _compile(fn: Any, settings: Settings) -> Any:
+    if not _core.has_decoder():
+        warnings.warn("suture has no decoder for this build of Python, so functions run uncompiled", CompileWarning, stacklevel=1)
+    if settings.backend == "llvm":
+        _core.target_cpu()  # Raises if SUTURE_CPU is wrong.
+    fn = uncompiled(fn)
+    return _wrap(fn, Compilation(settings, _shared_root(fn, settings)))
+
+
+@overload
+def compile(fn: Function, *, fullgraph: bool = ..., dynamic: bool | None = ..., backend: str | Backend = ..., mode: str | None = ..., options: Mapping[str, Any] | None = ..., disable: bool = ...) -> Function: ...
+@overload
+def compile(fn: None = ..., *, fullgraph: bool = ..., dynamic: bool | None = ..., backend: str | Backend = ..., mode: str | None = ..., options: Mapping[str, Any] | None = ..., disable: bool = ...) -> Callable[[Function], Function]: ...
+def compile(fn: Any = None, *, fullgraph: bool = False, dynamic: bool | None = None, backend: str | Backend = "llvm", mode: str | None = None, options: Mapping[str, Any] | None = None, disable: bool = False) -> Any:
+    """Compile a function, method or other callable when it is called. A decorator, with or without arguments.
+
+    Args:
+        fullgraph: Raise `GraphBreakError`, before any of the function has run, unless it is one region.
+        dynamic: Whether sizes are symbolic: always (True), never (False), or once they change (None).
+        backend: "llvm", "reference" (the slow evaluator), or `backend(graph, example_inputs) -> callable`.
+        mode: None, "default" or "max-autotune".
+        options: `recompile_limit` (8), and `back_off` (True), which lets unprofitable code go back to CPython.
+        disable: Leave the function as it is.
+    """
+    settings = Settings.of(options, fullgraph=fullgraph, dynamic=dynamic, backend=backend, mode=mode)
+    require_bool("disable", disable)
+    if is_switched_on("SUTURE_FULLGRAPH"):
+        settings = dataclasses.replace(settings, fullgraph=True)
+    is_off = disable or is_switched_on("SUTURE_DISABLE")
+
+    def decorator(fn: Any) -> Any:
+        return _decorate(fn, "compile", lambda fn: fn if is_off else _compile(fn, settings))
+
+    return decorator if fn is None else decorator(fn)
+
+
+def disable(fn: Function) -> Function:
+    """Keep a function out of graphs: a call to it from compiled code is a break, and runs in CPython."""
+    return _decorate(fn, "disable", lambda fn: _wrap(uncompiled(fn), None))  # type: ignore[no-any-return]
+
+
+def reset() -> None:
+    """Drop all compiled code and all records."""
+    _core.drop_all_code()
+    JOURNAL.clear()
+
+
+def _restore(fn: Any, settings: dict[str, Any] | None) -> Any:
+    """Pickles name this function, so its name and arguments are a stored format."""
+    return disable(fn) if settings is None else _compile(fn, Settings(**settings))
+
+
+def reduce_wrapper(wrapper: Any) -> str | tuple[Any, ...]:
+    """A wrapper that has taken its function's name pickles by that name, and any other by what it wraps."""
+    name: str = vars(wrapper).get("__qualname__", "")
+    found: Any = sys.modules.get(vars(wrapper).get("__module__", ""))
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if found is wrapper:
+        return name
+    compilation = compilation_of(wrapper)
+    return _restore, (wrapper.__wrapped__, compilation and dict(vars(compilation.settings)))

@@ -1,0 +1,21 @@
+"""Python routines that stand for the protocols and builtins which call back into Python.
+
+The tracer inlines them as hidden frames, so a break in the user's callback can be resumed like any other. After such
+a break the rest of a routine may run for real, and so each must also be right as ordinary Python.
+"""
+
+import os
+import site
+import sysconfig
+
+import numpy
+
+from . import dicts, frames, functions, generators, intrinsics, iterators, opcodes, operators, protocols, registry, sequences, sets
+
+__all__ = ["dicts", "frames", "functions", "generators", "intrinsics", "iterators", "opcodes", "operators", "protocols", "registry", "sequences", "sets"]
+
+OWN_FOLDER = os.path.dirname(intrinsics.lookup.__code__.co_filename) + os.sep
+NUMPY_FOLDER = os.path.dirname(numpy.__file__) + os.sep
+_SUTURE_FOLDER = os.path.dirname(os.path.dirname(OWN_FOLDER))
+_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), _SUTURE_FOLDER)
+LIBRARY_FOLDERS = ("<frozen ", NUMPY_FOLDER, *(folder + os.sep for folder in _INSTALLED))

@@ -1,0 +1,39 @@
+"""The code of the frames that stand in for suture's own."""
+
+import functools
+from types import CodeType
+
+
+@functools.cache
+def _template(parameter_count: int) -> CodeType:
+    parameters = ", ".join(f"p{i}" for i in range(parameter_count))
+    module = compile(f"lambda {parameters}: +'callback'", "", "eval")
+    return next(constant for constant in module.co_consts if isinstance(constant, CodeType))
+
+
+def _varint(value: int) -> bytes:
+    return bytes([64 | value & 63]) + _varint(value >> 6) if value >= 64 else bytes([value])
+
+
+def _line_table(unit_count: int, line_change: int, more_lines: int, column: int, end_column: int) -> bytes:
+    """Gives every instruction one position, in the long form of CPython's location table."""
+
+    def entry(change: int) -> bytes:
+        signed = -change << 1 | 1 if change < 0 else change << 1
+        return b"\xf0" + b"".join(map(_varint, (signed, more_lines, column + 1, end_column + 1)))
+
+    return entry(line_change) + entry(0) * (unit_count - 1)
+
+
+def make_stub(code: CodeType, names: tuple[str, ...], callback: object, line: int, end_line: int, column: int, end_column: int) -> CodeType:
+    """Code that looks like `code` at this position, takes `names` as parameters, and evaluates `+callback`."""
+    template = _template(len(names))
+    return template.replace(
+        co_consts=tuple(callback if constant == "callback" else constant for constant in template.co_consts),
+        co_varnames=names,
+        co_filename=code.co_filename,
+        co_name=code.co_name,
+        co_qualname=code.co_qualname,
+        co_firstlineno=code.co_firstlineno,
+        co_linetable=_line_table(len(template.co_code) // 2, line - code.co_firstlineno, max(end_line - line, 0), column, end_column),
+    )

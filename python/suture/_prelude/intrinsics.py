@@ -1,0 +1,92 @@
+"""Functions that the tracer answers by itself. Their bodies are what they mean when they run for real."""
+
+import gc
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+# An absent attribute or argument, or the end of an iteration.
+NOTHING: Any = object()
+
+
+def is_compiling() -> bool:
+    """Whether this call is part of a compiled region."""
+    return False
+
+
+def graph_break() -> None:
+    """End the compiled region here. Outside compiled code, do nothing."""
+
+
+def lookup(cls: type, name: str) -> Any:
+    """The attribute of the first class in the MRO that has it, unbound."""
+    for base in type.__dict__["__mro__"].__get__(cls):
+        if name in (attributes := type.__dict__["__dict__"].__get__(base)):
+            return attributes[name]
+    return NOTHING
+
+
+def is_subtype(cls: type, base: type) -> bool:
+    return type.__subclasscheck__(base, cls)
+
+
+def same_item(a: Any, b: Any) -> bool:
+    """Equality as containers test it."""
+    return a is b or bool(a == b)
+
+
+def set_slot(instance: Any, descriptor: Any, value: Any) -> None:
+    descriptor.__set__(instance, value)
+
+
+def posing_as(cls: type, actor: Any) -> Any:
+    """A generator or function that the program sees as an instance of a builtin class."""
+    return actor
+
+
+def proxied(proxy: Any) -> Any:
+    """The mapping behind a `mappingproxy`."""
+    return gc.get_referents(proxy)[0]
+
+
+def advance(iterator: Any) -> Any:
+    return next(iterator, NOTHING)
+
+
+def resume(generator: Any, value: Any) -> tuple[bool, Any]:
+    """Whether it returned, and what it returned or yielded."""
+    try:
+        return False, generator.send(value)
+    except StopIteration as stop:
+        return True, stop.value
+
+
+def throw_into(generator: Any, error: BaseException) -> tuple[bool, Any]:
+    try:
+        return False, generator.throw(error)
+    except StopIteration as stop:
+        return True, stop.value
+
+
+def folded(builtin: Callable[..., Any], items: Any, rest: tuple[Any, ...]) -> Any:
+    """`builtin(items, *rest)` if all are plain values, which guards can compute with. It may always decline."""
+    return NOTHING
+
+
+def sorted_order(keys: list[Any], reverse: bool) -> list[int]:
+    return sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
+
+
+def fail(error: type[Exception], action: Callable[[], object]) -> NoReturn:
+    """Raise `error` by an action that is known to, so that the message is CPython's own."""
+    action()
+    raise error
+
+
+def cannot_trace(what: str, subject: Any) -> NoReturn:
+    """Leave the whole call to CPython. So it must come before any of the user's code has been called."""
+    raise AssertionError(f"{what} was not left to CPython")
+
+
+def keys_of_getter(getter: Any) -> Any:
+    """The arguments that an `itemgetter` or `attrgetter` was made with."""
+    return getter.__reduce__()[1]

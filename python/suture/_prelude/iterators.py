@@ -1,0 +1,287 @@
+"""Builtin iterators, played by generators. As the builtins do, each checks its arguments and calls `iter` at once."""
+
+import itertools
+import operator
+from collections import deque
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from .intrinsics import NOTHING, advance, cannot_trace, fail, lookup, posing_as
+from .protocols import call_special
+from .registry import stands_for
+
+_LIST_REVERSED = type(reversed([]))
+_DEQUE_ITERATOR = type(iter(deque[Any]()))
+
+
+def _iterators(iterables: tuple[Any, ...]) -> list[Any]:
+    return [iter(iterable) for iterable in iterables]
+
+
+@stands_for(enumerate)
+def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    def items(count: int, iterator: Any) -> Iterator[Any]:
+        while (item := advance(iterator)) is not NOTHING:
+            yield count, item
+            count += 1
+
+    return posing_as(enumerate, items(operator.index(start), iter(iterable)))
+
+
+def _rows(iterators: list[Any], strict: bool) -> Iterator[tuple[Any, ...]]:
+    while iterators:
+        row: list[Any] = []
+        for iterator in iterators:
+            if (item := advance(iterator)) is NOTHING:
+                if strict:
+                    _check_ends_together(iterators, len(row))
+                return
+            row.append(item)
+        yield tuple(row)
+
+
+def _check_ends_together(iterators: list[Any], ended: int) -> None:
+    for position in range(ended or 1, len(iterators)):
+        if ended or advance(iterators[position]) is not NOTHING:
+            others = "argument 1" if position == 1 else f"arguments 1-{position}"
+            raise ValueError(f"zip() argument {position + 1} is {'shorter' if ended else 'longer'} than {others}")
+
+
+@stands_for(zip)
+def _zip(*iterables: Any, strict: bool = False) -> Any:
+    return posing_as(zip, _rows(_iterators(iterables), bool(strict)))
+
+
+def _applied(function: Any, rows: Any) -> Iterator[Any]:
+    while (row := advance(rows)) is not NOTHING:
+        yield function(*row)
+
+
+@stands_for(map)
+def _map(function: Any, first: Any, /, *others: Any, **options: Any) -> Any:
+    if options:
+        cannot_trace("`map` with options", first)
+    return posing_as(map, _applied(function, _rows(_iterators((first, *others)), False)))
+
+
+@stands_for(itertools.starmap)
+def _starmap(function: Any, iterable: Any, /) -> Any:
+    return posing_as(itertools.starmap, _applied(function, iter(iterable)))
+
+
+def _chosen(test: Any, iterator: Any, wanted: bool) -> Iterator[Any]:
+    while (item := advance(iterator)) is not NOTHING:
+        if bool(item if test is None else test(item)) == wanted:
+            yield item
+
+
+@stands_for(filter)
+def _filter(test: Any, iterable: Any, /) -> Any:
+    return posing_as(filter, _chosen(test, iter(iterable), True))
+
+
+@stands_for(itertools.filterfalse)
+def _filter_false(test: Any, iterable: Any, /) -> Any:
+    return posing_as(itertools.filterfalse, _chosen(test, iter(iterable), False))
+
+
+def _backwards(sequence: Any, count: int) -> Iterator[Any]:
+    while 0 < count <= len(sequence):
+        count -= 1
+        yield sequence[count]
+
+
+@stands_for(reversed)
+def _reversed(sequence: Any, /) -> Any:
+    cls = type(sequence)
+    if cls is range:
+        return iter(sequence[::-1])
+    method = lookup(cls, "__reversed__")
+    if cls is list:
+        return posing_as(_LIST_REVERSED, _backwards(sequence, len(sequence)))
+    if method is not NOTHING and method is not None:
+        return call_special(sequence, "__reversed__")
+    getter = lookup(cls, "__getitem__")
+    if method is None or getter is NOTHING:
+        fail(TypeError, lambda: reversed(sequence))
+    if type(getter) is not FunctionType and not isinstance(sequence, tuple | str | bytes | np.ndarray):
+        cannot_trace("`reversed()`", sequence)
+    return posing_as(reversed, _backwards(sequence, len(sequence)))
+
+
+@stands_for(deque.__iter__)
+def _iterate_deque(self: deque[Any], /) -> Any:
+    def items(count: int) -> Iterator[Any]:
+        for position in range(count + 1):
+            if deque.__len__(self) != count:
+                raise RuntimeError("deque mutated during iteration")
+            if position < count:
+                yield deque.__getitem__(self, position)
+
+    return posing_as(_DEQUE_ITERATOR, items(deque.__len__(self)))
+
+
+def _chained(iterables: Any) -> Iterator[Any]:
+    while (iterable := advance(iterables)) is not NOTHING:
+        for item in iterable:  # noqa: UP028
+            yield item
+
+
+@stands_for(itertools.chain)
+def _chain(*iterables: Any) -> Any:
+    return posing_as(itertools.chain, _chained(iter(iterables)))
+
+
+@stands_for(vars(itertools.chain)["from_iterable"])
+def _chain_from(cls: type, iterables: Any, /) -> Any:
+    if cls is not itertools.chain:
+        cannot_trace("`from_iterable`", cls)
+    return posing_as(itertools.chain, _chained(iter(iterables)))
+
+
+def _natural(value: Any, what: str) -> int:
+    if type(value) is not int or value < 0:
+        cannot_trace(what, value)
+    return value
+
+
+def _products(pools: list[tuple[Any, ...]], start: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+    if len(start) == len(pools):
+        yield start
+        return
+    for item in pools[len(start)]:
+        yield from _products(pools, (*start, item))
+
+
+@stands_for(itertools.product)
+def _product(*iterables: Any, repeat: int = 1) -> Any:
+    _natural(repeat, "`repeat=`")
+    return posing_as(itertools.product, _products([tuple(iterable) for iterable in iterables] * repeat, ()))
+
+
+def _selections(pool: tuple[Any, ...], count: int, ordered: bool, start: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
+    if len(start) == count:
+        yield tuple([pool[position] for position in start])
+        return
+    for position in range(0 if ordered or not start else start[-1] + 1, len(pool)):
+        if position not in start:
+            yield from _selections(pool, count, ordered, (*start, position))
+
+
+@stands_for(itertools.combinations)
+def _combinations(iterable: Any, r: int) -> Any:
+    _natural(r, "`r=`")
+    return posing_as(itertools.combinations, _selections(tuple(iterable), r, False, ()))
+
+
+@stands_for(itertools.permutations)
+def _permutations(iterable: Any, r: int | None = None) -> Any:
+    _natural(0 if r is None else r, "`r=`")
+    pool = tuple(iterable)
+    return posing_as(itertools.permutations, _selections(pool, len(pool) if r is None else r, True, ()))
+
+
+@stands_for(itertools.repeat)
+def _repeat(object: Any, times: Any = NOTHING) -> Any:
+    def items(left: int | None) -> Iterator[Any]:
+        while left is None or (left := left - 1) >= 0:
+            yield object
+
+    return posing_as(itertools.repeat, items(None if times is NOTHING else operator.index(times)))
+
+
+@stands_for(itertools.count)
+def _count(start: Any = 0, step: Any = 1) -> Any:
+    def items(value: Any) -> Iterator[Any]:
+        while True:
+            yield value
+            value = value + step
+
+    for number in (start, step):
+        if type(number) is not int and type(number) is not float:
+            cannot_trace("`count()`", number)
+    return posing_as(itertools.count, items(start))
+
+
+@stands_for(itertools.cycle)
+def _cycle(iterable: Any, /) -> Any:
+    def items(iterator: Any) -> Iterator[Any]:
+        seen = []
+        while (item := advance(iterator)) is not NOTHING:
+            seen.append(item)
+            yield item
+        while seen:
+            yield from seen
+
+    return posing_as(itertools.cycle, items(iter(iterable)))
+
+
+@stands_for(itertools.islice)
+def _islice(iterable: Any, /, *bounds: Any) -> Any:
+    def items(iterator: Any, wanted: int, stop: int | None, step: int) -> Iterator[Any]:
+        position = 0
+        while (position < wanted or stop is None or position < stop) and (item := advance(iterator)) is not NOTHING:
+            position += 1
+            if position > wanted:
+                wanted = wanted + step if stop is None else min(wanted + step, stop)
+                yield item
+
+    where = slice(*bounds)
+    for bound in bounds:
+        _natural(0 if bound is None else bound, "a bound of `islice`")
+    if where.step == 0:
+        fail(ValueError, lambda: itertools.islice((), *bounds))
+    return posing_as(itertools.islice, items(iter(iterable), where.start or 0, where.stop, where.step or 1))
+
+
+@stands_for(itertools.accumulate)
+def _accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+    def items(iterator: Any) -> Iterator[Any]:
+        total = advance(iterator) if initial is None else initial
+        while total is not NOTHING:
+            yield total
+            item = advance(iterator)
+            total = item if item is NOTHING else total + item if func is None else func(total, item)
+
+    return posing_as(itertools.accumulate, items(iter(iterable)))
+
+
+@stands_for(itertools.pairwise)
+def _pairwise(iterable: Any, /) -> Any:
+    def items(iterator: Any) -> Iterator[Any]:
+        previous = advance(iterator)
+        while previous is not NOTHING and (item := advance(iterator)) is not NOTHING:
+            yield previous, item
+            previous = item
+
+    return posing_as(itertools.pairwise, items(iter(iterable)))
+
+
+@stands_for(itertools.takewhile)
+def _take_while(test: Any, iterable: Any, /) -> Any:
+    def items(iterator: Any) -> Iterator[Any]:
+        while (item := advance(iterator)) is not NOTHING and test(item):
+            yield item
+
+    return posing_as(itertools.takewhile, items(iter(iterable)))
+
+
+@stands_for(itertools.zip_longest)
+def _zip_longest(*iterables: Any, fillvalue: Any = None) -> Any:
+    def rows(iterators: list[Any]) -> Iterator[Any]:
+        active = len(iterators)
+        while active:
+            row = []
+            for position, iterator in enumerate(iterators):
+                item = fillvalue if iterator is None else advance(iterator)
+                if item is NOTHING:
+                    item, iterators[position], active = fillvalue, None, active - 1
+                    if not active:
+                        return
+                row.append(item)
+            yield tuple(row)
+
+    return posing_as(itertools.zip_longest, rows(_iterators(iterables)))

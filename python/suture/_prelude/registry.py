@@ -1,0 +1,50 @@
+"""What the tracer is told about builtins."""
+
+import cmath
+import collections
+import functools
+import math
+import operator
+import types
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+Routine = TypeVar("Routine", bound=Callable[..., Any])
+
+
+def _methods(*classes: type) -> list[Any]:
+    return [method for cls in classes for method in vars(cls).values() if type(method) is types.MethodDescriptorType]
+
+
+def _functions(*modules: types.ModuleType) -> list[Any]:
+    return [function for module in modules for function in vars(module).values() if type(function) is types.BuiltinFunctionType]
+
+
+# On plain values these have no effect, and read nothing but their arguments.
+PURE: list[Any] = [
+    *(ascii, bin, bool, chr, complex, divmod, float, format, hash, hex, int, oct, ord, pow, range, repr, round, str),
+    operator.index,
+    *_functions(math, cmath),
+    *_methods(str, bytes, int, float, complex, range, slice),
+]
+
+# The attributes of these types are read without running any Python code.
+PLAIN_GETTERS: list[type] = [
+    *(type, int, float, complex, BaseException, types.FunctionType, types.BuiltinFunctionType, types.CodeType),
+    *(types.GeneratorType, types.MethodDescriptorType, types.TracebackType, types.UnionType),
+    *(collections.deque, functools.partial, np.dtype, np.ufunc),
+]
+
+ROUTINES: list[tuple[Any, Callable[..., Any]]] = []
+
+
+def stands_for(*builtins: Any) -> Callable[[Routine], Routine]:
+    """The routine is traced in place of these, unless they have a model or can be folded."""
+
+    def register(routine: Routine) -> Routine:
+        ROUTINES.extend((builtin, routine) for builtin in builtins)
+        return routine
+
+    return register

@@ -1,0 +1,135 @@
+"""The methods of tuples, lists and deques that iterate, compare or call."""
+
+import operator
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from .intrinsics import cannot_trace, is_subtype, same_item, sorted_order
+from .registry import stands_for
+
+
+def _base(sequence: Any) -> Any:
+    return list if is_subtype(type(sequence), list) else tuple if is_subtype(type(sequence), tuple) else deque
+
+
+def _own_items(sequence: Any) -> Any:
+    """Whatever a subclass overrides."""
+    return _base(sequence).__iter__(sequence)
+
+
+@stands_for(list)
+def _list(iterable: Any = (), /) -> list[Any]:
+    items = []
+    for item in iterable:
+        items.append(item)
+    return items
+
+
+@stands_for(tuple)
+def _tuple(iterable: Any = (), /) -> tuple[Any, ...]:
+    return tuple(list(iterable))  # noqa: C414
+
+
+def allocate_tuple(cls: type, iterable: Any) -> Any:
+    return tuple.__new__(cls, list(iterable))
+
+
+def set_slice(self: list[Any], where: slice, iterable: Any) -> None:
+    list.__setitem__(self, where, list(iterable))
+
+
+@stands_for(list.__init__)
+def _initialize_list(self: list[Any], iterable: Any = (), /) -> None:
+    list.clear(self)
+    list.extend(self, iterable)
+
+
+@stands_for(deque.__init__)
+def _initialize_deque(self: deque[Any], /, iterable: Any = (), maxlen: int | None = None) -> None:
+    if maxlen is not None or deque.__len__(self):
+        cannot_trace("`maxlen`", self)
+    deque.extend(self, iterable)
+
+
+@stands_for(list.extend, deque.extend)
+def _extend(self: Any, iterable: Any, /) -> None:
+    append = _base(self).append
+    for item in list(iterable) if iterable is self else iterable:
+        append(self, item)
+
+
+@stands_for(list.__iadd__, deque.__iadd__)
+def _add_in_place(self: Any, iterable: Any, /) -> Any:
+    _base(self).extend(self, iterable)
+    return self
+
+
+@stands_for(list.__contains__, tuple.__contains__, deque.__contains__)
+def _contains(self: Any, value: Any, /) -> bool:
+    return _find(self, value) >= 0
+
+
+def _find(self: Any, value: Any) -> int:
+    position = 0
+    for item in _own_items(self):
+        if same_item(item, value):
+            return position
+        position += 1  # noqa: SIM113
+    return -1
+
+
+@stands_for(list.index, tuple.index)
+def _index(self: Any, value: Any, /, *bounds: Any) -> int:
+    if bounds:
+        cannot_trace("`index` with bounds", self)
+    position = _find(self, value)
+    if position < 0:
+        raise ValueError(f"{value!r} is not in list" if _base(self) is list else "tuple.index(x): x not in tuple")
+    return position
+
+
+@stands_for(list.remove)
+def _remove(self: list[Any], value: Any, /) -> None:
+    position = _find(self, value)
+    if position < 0:
+        raise ValueError("list.remove(x): x not in list")
+    list.__delitem__(self, position)
+
+
+@stands_for(list.count, tuple.count, deque.count)
+def _count(self: Any, value: Any, /) -> int:
+    count = 0
+    for item in _own_items(self):
+        count += same_item(item, value)
+    return count
+
+
+@stands_for(list.sort)
+def _sort(self: list[Any], /, *, key: Any = None, reverse: bool = False) -> None:
+    items = list.copy(self)
+    keys = items if key is None else [key(item) for item in items]
+    list.__setitem__(self, slice(None), [items[position] for position in sorted_order(keys, reverse)])
+
+
+def _add_comparison(name: str, decide: Callable[[Any, Any], Any]) -> None:
+    is_equality = name in ("__eq__", "__ne__")
+
+    @stands_for(vars(list)[name], vars(tuple)[name])
+    def compare(self: Any, other: Any, /) -> Any:
+        base = _base(self)
+        if not is_subtype(type(other), base):
+            return NotImplemented
+        if is_equality and base is list and base.__len__(self) != base.__len__(other):
+            return name == "__ne__"
+        position = 0
+        while position < base.__len__(self) and position < base.__len__(other):
+            a, b = base.__getitem__(self, position), base.__getitem__(other, position)
+            if not same_item(a, b):
+                return name == "__ne__" if is_equality else decide(a, b)
+            position += 1
+        return decide(base.__len__(self), base.__len__(other))
+
+
+for _name in ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"):
+    _add_comparison(_name, getattr(operator, _name))

@@ -1,0 +1,72 @@
+"""The arguments of `suture.compile` and the environment variables, checked."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from . import _core
+from .graph import Backend
+
+_BACKENDS = ("llvm", "reference")
+_MODES = (None, "default", "max-autotune")
+_OPTIONS = ("back_off", "recompile_limit")
+
+
+def is_switched_on(variable: str) -> bool:
+    value = os.environ.get(variable, "").strip().lower()
+    if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise ValueError(f"{variable} must be 0 or 1, not {os.environ[variable]!r}")
+    return value in ("1", "true", "yes", "on")
+
+
+def read_environment() -> None:
+    """A mistake here is only a warning, since it would otherwise stop the import."""
+    topics = os.environ.get("SUTURE_LOG", "").lower().replace(",", " ").split()
+    if unknown := [topic for topic in topics if topic not in _core.LOG_TOPICS]:
+        warnings.warn(f"SUTURE_LOG has no topic {unknown[0]!r}; it has {', '.join(_core.LOG_TOPICS)}", stacklevel=2)
+    _core.log_topics([topic for topic in topics if topic not in unknown])
+    if message := _core.num_threads_warning():
+        warnings.warn(message, stacklevel=2)
+
+
+def require_bool(name: str, value: Any) -> None:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    fullgraph: bool = False
+    dynamic: bool | None = None
+    backend: str | Backend = "llvm"
+    mode: str | None = None
+    recompile_limit: int = 8
+    back_off: bool = True
+
+    def __post_init__(self) -> None:
+        require_bool("fullgraph", self.fullgraph)
+        require_bool("back_off", self.back_off)
+        if self.dynamic is not None and not isinstance(self.dynamic, bool):
+            raise TypeError(f"dynamic must be None, True or False, not {self.dynamic!r}")
+        if not callable(self.backend) and not (isinstance(self.backend, str) and self.backend in _BACKENDS):
+            raise ValueError(f"backend must be 'llvm', 'reference' or a callable, not {self.backend!r}")
+        if not isinstance(self.mode, str | None) or self.mode not in _MODES:
+            raise ValueError(f"mode must be None, 'default' or 'max-autotune', not {self.mode!r}")
+        if type(self.recompile_limit) is not int or not 1 <= self.recompile_limit < 2**31:
+            raise ValueError(f"recompile_limit must be an int from 1 to {2**31 - 1}, not {self.recompile_limit!r}")
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any] | None, **arguments: Any) -> "Settings":
+        if not isinstance(options, Mapping | None):
+            raise TypeError(f"options must be a dict, not {type(options).__name__}")
+        for name in options or ():
+            if name not in _OPTIONS:
+                raise ValueError(f"there is no option {name!r}; the options are {', '.join(_OPTIONS)}")
+        return cls(**arguments, **(options or {}))
+
+    def describe(self) -> dict[str, Any]:
+        """As plain values, for a report."""
+        backend = self.backend if isinstance(self.backend, str) else getattr(self.backend, "__name__", "custom")
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)} | {"backend": str(backend)}

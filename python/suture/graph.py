@@ -1,0 +1,80 @@
+"""The graph of a region, as reports and custom backends see it."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from .errors import CheckError, CompileError
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """One operation. A symbolic extent is a string such as "s0", and only a constant has a `value`."""
+
+    name: str
+    op: str
+    args: tuple["Node", ...]
+    shape: tuple[int | str, ...]
+    dtype: np.dtype[Any]
+    value: Any
+    filename: str
+    lineno: int
+
+    def __repr__(self) -> str:
+        return f"<Node {self.op} {self.dtype}[{', '.join(map(str, self.shape))}]>"
+
+
+class Graph:
+    """A list of operations in program order."""
+
+    def __init__(self, native: _core.Graph) -> None:
+        self._native = native
+
+    @functools.cached_property
+    def nodes(self) -> list[Node]:
+        nodes: list[Node] = []
+        for name, op, args, shape, dtype, value, filename, lineno in self._native.nodes():
+            nodes.append(Node(name, op, tuple(nodes[i] for i in args), tuple(shape), np.dtype(dtype), value, filename, lineno))
+        return nodes
+
+    def __str__(self) -> str:
+        return self._native.text()
+
+    def __call__(self, *inputs: Any) -> tuple[np.ndarray, ...]:
+        """Run the reference evaluator on the inputs, followed by any symbols that their shapes do not give."""
+        return self._native.evaluate(inputs)
+
+
+Backend = Callable[[Graph, Sequence[Any]], Callable[..., Any]]
+
+
+def compile_with(backend: Backend, native: _core.Graph, inputs: list[Any]) -> Callable[[list[Any], list[Any]], bool]:
+    """A function that fills a region's outputs from its inputs, and says whether the graph's checks held."""
+    name = getattr(backend, "__name__", type(backend).__name__)
+    try:
+        # The backend may try its examples, and the graph may write to them.
+        compiled = backend(Graph(native), [x.copy("K") if isinstance(x, np.ndarray) else x for x in inputs])
+    except Exception as error:
+        raise CompileError(f"the backend `{name}` raised {type(error).__name__}: {error}") from error
+    if not callable(compiled):
+        raise CompileError(f"the backend `{name}` must return a callable, not {type(compiled).__name__}")
+
+    def run(inputs: list[Any], outputs: list[Any]) -> bool:
+        try:
+            results = compiled(*inputs)
+        except CheckError:
+            return False
+        if not isinstance(results, tuple | list):
+            results = () if results is None else (results,)
+        expected, found = [output.shape for output in outputs], [np.shape(result) for result in results]
+        if found != expected:
+            raise CompileError(f"code from the backend `{name}` gave results of shapes {found}, not {expected}")
+        for output, result in zip(outputs, results, strict=True):
+            output[...] = result
+        return True
+
+    return run
