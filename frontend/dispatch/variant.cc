@@ -47,8 +47,11 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   Log(Topic::kGraph, [&] { return ToString(*graph_); });
   Log(Topic::kGuards, [&] { return absl::StrJoin(record_->guards, "\n  and "); });
   if (!has_work_) return;
-  if (settings.backend == Settings::Backend::kLlvm) return CompileNative();
-  if (const absl::Status status = Verify(*graph_); !status.ok()) throw std::runtime_error(std::string(status.message()));
+  if (settings.backend == Settings::Backend::kLlvm) {
+    CompileNative();
+  } else if (const absl::Status status = Verify(*graph_); !status.ok()) {
+    throw std::runtime_error(std::string(status.message()));
+  }
   if (settings.backend == Settings::Backend::kCustom) CompileCustom(settings.custom_backend.get(), roots);
 }
 

@@ -179,7 +179,7 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
   // The strides of an empty array, and along an axis of extent 1, mean nothing and are not guarded.
   pattern.address.strides = RowMajorStrides(pattern.shape);
   Axes order = PyArray_SIZE(array) == 0 ? Axes() : AllAxes(rank);
-  std::ranges::stable_sort(order, {}, [&](int axis) { return std::abs(PyArray_STRIDE(array, axis)); });
+  std::ranges::sort(order, {}, [&](int axis) { return std::pair(std::abs(PyArray_STRIDE(array, axis)), axis); });
   SymInt dense = 1;
   for (int axis : order) {
     if (pattern.shape[axis] == 1) continue;

@@ -190,7 +190,7 @@ class Tracer {
     for (Object& object : trace().objects()) {
       if (HasState(object)) stateful.push_back(&object);
     }
-    GuardPartition(ProgramStep::Kind::kDistinct, stateful, std::ranges::stable_partition(stateful, [](Object* x) { return HasChanged(*x); }).size());
+    GuardPartition(ProgramStep::Kind::kDistinct, stateful, std::ranges::partition(stateful, [](Object* x) { return HasChanged(*x); }).size());
 
     region_.graph = trace().arrays().Finish(recorder_->shapes());
     Objects written;
