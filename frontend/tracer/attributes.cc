@@ -239,7 +239,7 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
   if (type == &PyClassMethodDescr_Type) return NewMethod(trace, &PyCFunction_Type, attribute, owner);
   if (type == &PyClassMethod_Type) {
     Object* function = Field(trace, attribute, "__func__");
-    if (trace.TypeOf(function) == &PyFunction_Type || function->type == wrapper_type) return NewMethod(trace, &PyMethod_Type, function, owner);
+    if (trace.TypeOf(function) == &PyFunction_Type || function->type == wrapper_type || function->type == &PyType_Type) return NewMethod(trace, &PyMethod_Type, function, owner);
   }
   Object* getter = LookupOnType(trace, attribute, "__get__");
   if (getter == nullptr) return attribute;

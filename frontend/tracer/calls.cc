@@ -150,6 +150,13 @@ void CheckSelf(Trace& trace, PyObject* callee, const Arguments& arguments) {
   if (arguments.size() == 0 || !IsInstance(trace, arguments[0], PyDescr_TYPE(callee))) throw Raised{PyExc_TypeError};
 }
 
+Object* CallReadOnly(Trace& trace, Object* callee, Arguments arguments) {
+  for (Object*& argument : arguments.positional) {
+    if ((argument = RealKey(trace, argument)) == nullptr) return nullptr;
+  }
+  return arguments.keywords.empty() ? trace.FoldRealCall(callee, arguments) : nullptr;
+}
+
 // Null if nothing says what the call does.
 Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
   PyObject* native = trace.Fix(callee);
@@ -157,6 +164,7 @@ Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
   const Model* model = Models().Find(native);
   if (Object* result = model != nullptr ? (*model)(trace, arguments) : nullptr) return result;
   if (Object* result = Models().IsPure(native) ? trace.FoldCall(callee, arguments) : nullptr) return result;
+  if (Object* result = Models().IsReadOnly(native) ? CallReadOnly(trace, callee, arguments) : nullptr) return result;
   if (PyObject* routine = Models().RoutineFor(native)) return Inline(trace, trace.Constant(routine), arguments);
   if (Py_IS_TYPE(native, &PyWrapperDescr_Type)) return CallSlotWrapper(trace, callee, arguments);
   const bool allocates = PyCFunction_Check(native) && PyCFunction_GET_SELF(native) != nullptr && PyType_Check(PyCFunction_GET_SELF(native)) &&

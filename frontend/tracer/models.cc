@@ -39,6 +39,7 @@ PyObject* ModelTable::RoutineFor(PyObject* callee) const {
 void ModelTable::ReadPrelude() {
   const auto items = [](PyObject* list) { return absl::MakeSpan(PySequence_Fast_ITEMS(list), PySequence_Fast_GET_SIZE(list)); };
   for (PyObject* callee : items(Prelude("registry.PURE"))) pure_.insert(callee);
+  for (PyObject* callee : items(Prelude("registry.READ_ONLY"))) read_only_.insert(callee);
   for (PyObject* pair : items(Prelude("registry.ROUTINES"))) routines_[items(pair)[0]] = items(pair)[1];
 }
 

@@ -29,12 +29,14 @@ class ModelTable {
   // What the prelude says of builtins: which are pure, which only read, and which Python routine stands for which.
   void ReadPrelude();
   bool IsPure(PyObject* callee) const { return pure_.contains(callee); }
+  bool IsReadOnly(PyObject* callee) const { return read_only_.contains(callee); }
   PyObject* RoutineFor(PyObject* callee) const;
-  bool Knows(PyObject* callee) const { return Find(callee) != nullptr || IsPure(callee) || RoutineFor(callee) != nullptr; }
+  bool Knows(PyObject* callee) const { return Find(callee) != nullptr || IsPure(callee) || IsReadOnly(callee) || RoutineFor(callee) != nullptr; }
 
  private:
   absl::flat_hash_map<PyObject*, Model> models_;
   absl::flat_hash_set<PyObject*> pure_;
+  absl::flat_hash_set<PyObject*> read_only_;
   absl::flat_hash_map<PyObject*, PyObject*> routines_;
 };
 

@@ -52,7 +52,7 @@ Object* Contains(Trace& trace, Object* item, Object* container) {
 Object* GetItem(Trace& trace, Object* container, Object* key) {
   if (Object* item = CallSpecial(trace, "__getitem__", {container, key})) return item;
   if (!IsInstance(trace, container, &PyType_Type)) throw Raised{PyExc_TypeError};
-  CannotTrace(trace, "subscripting a class", container);
+  return CallPrelude(trace, "protocols.subscript_class", {container, key});
 }
 
 Object* Scope(Trace& trace, Object* function, bool builtins) {

@@ -80,14 +80,6 @@ bool IsValueType(const PyTypeObject* type) {
   return std::ranges::count(types, type) != 0;
 }
 
-// `int | None`.
-Object* Union(Trace& trace, Object* method, const Arguments& arguments) {
-  const auto is_member = [&](Object* x) {
-    return !x->is_new && (trace.IsNone(x) || IsInstance(trace, x, &PyType_Type) || x->type == AsType(Import("types.UnionType")));
-  };
-  return std::ranges::all_of(arguments.positional, is_member) ? trace.FoldRealCall(method, arguments) : nullptr;
-}
-
 }  // namespace
 
 Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands) {
@@ -139,12 +131,6 @@ void AddOperatorModels(ModelTable& table) {
   add("operator.getitem", kGetItem, 2);
   add("operator.is_", kIs, 2);
 
-  for (PyTypeObject* type : {&PyType_Type, AsType(Import("types.UnionType"))}) {
-    for (const char* name : {"__or__", "__ror__"}) {
-      PyObject* method = _PyType_Lookup(type, Intern(name));
-      table.Add(method, WithArity(2, [method](Trace& t, const Arguments& a) { return Union(t, t.Constant(method), a); }));
-    }
-  }
   // Which ints and strings are one object is chance, and not worth a guard.
   table.AddIntrinsic("same_item", 2, [](Trace& t, const Arguments& a) -> Object* {
     const auto equals_itself = [&](Object* x) { return t.TypeOf(x) == &PyLong_Type || x->type == &PyUnicode_Type; };

@@ -1,5 +1,7 @@
 """The methods of dicts and their relatives, in terms of getting, setting and deleting one key."""
 
+from __future__ import annotations
+
 from collections import OrderedDict, defaultdict
 from types import MappingProxyType, SimpleNamespace
 from typing import Any

@@ -1,5 +1,7 @@
 """Builtin functions that call back into Python, and callables made from others."""
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

@@ -55,7 +55,7 @@ def advance(iterator: Any) -> Any:
 def resume(generator: Any, value: Any) -> tuple[bool, Any]:
     """Whether it returned, and what it returned or yielded."""
     try:
-        return False, generator.send(value)
+        return False, generator.send(value) if hasattr(generator, "send") else next(generator)
     except StopIteration as stop:
         return True, stop.value
 

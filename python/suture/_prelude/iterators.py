@@ -1,5 +1,7 @@
 """Builtin iterators, played by generators. As the builtins do, each checks its arguments and calls `iter` at once."""
 
+from __future__ import annotations
+
 import itertools
 import operator
 from collections import deque

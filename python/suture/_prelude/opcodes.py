@@ -1,5 +1,7 @@
 """CPython's instructions that are more than one of suture's."""
 
+from __future__ import annotations
+
 import builtins
 import importlib.util
 import inspect

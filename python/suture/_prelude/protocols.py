@@ -1,7 +1,7 @@
 """Python's object protocols, where they call special methods and check the results."""
 
 import operator
-from types import CodeType, FunctionType, MethodDescriptorType, WrapperDescriptorType
+from types import CodeType, FunctionType, GenericAlias, MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
 from .intrinsics import NOTHING, advance, cannot_trace, fail, is_subtype, lookup, posing_as, same_item
@@ -49,6 +49,15 @@ def get_or_ask_hook(self: Any, name: str) -> Any:
     except AttributeError:
         pass
     return call_special(self, "__getattr__", name)
+
+
+def subscript_class(cls: Any, key: Any) -> Any:
+    if cls is type:
+        return GenericAlias(cls, key)
+    method = getattr(cls, "__class_getitem__", None)
+    if method is None:
+        fail(TypeError, lambda: cls[key])
+    return method(key)
 
 
 def docstring_of(code: CodeType) -> str | None:

@@ -6,6 +6,7 @@ import functools
 import math
 import operator
 import types
+import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -28,6 +29,17 @@ PURE: list[Any] = [
     operator.index,
     *_functions(math, cmath),
     *_methods(str, bytes, int, float, complex, range, slice),
+]
+
+_GENERIC_CLASSES = (list, tuple, dict, set, frozenset, collections.deque, np.ndarray, np.dtype)
+_TYPE_FORMS = (type, types.UnionType, types.GenericAlias, *map(type, (typing.Optional, typing.List, typing.List[int], typing.Tuple, typing.Literal)))  # noqa: UP006
+
+# These have no effect on any arguments. They make the annotations of inner functions.
+READ_ONLY: list[Any] = [
+    types.GenericAlias,
+    vars(typing.Generic)["__class_getitem__"].__func__,
+    *(vars(cls)["__class_getitem__"] for cls in _GENERIC_CLASSES),
+    *(vars(base)[name] for cls in _TYPE_FORMS for base in cls.__mro__ for name in ("__getitem__", "__or__", "__ror__") if name in vars(base)),
 ]
 
 # The attributes of these types are read without running any Python code.

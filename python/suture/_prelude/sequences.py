@@ -1,5 +1,7 @@
 """The methods of tuples, lists and deques that iterate, compare or call."""
 
+from __future__ import annotations
+
 import operator
 from collections import deque
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """The methods of sets that are made from others."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
