@@ -20,6 +20,7 @@ Total::Total(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dt
     : b_(builder), target_(target), op_(op), dtype_(dtype), kept_as_(dtype) {
   const bool is_long_sum = op == Op::kSum && IsFloat(dtype) && steps > kMostPlainAdditions;
   if (is_long_sum) kept_as_ = DType::kF64;
+  if (dtype == DType::kBool) kept_as_ = DType::kU8;  // LLVM carries a wide vector of bits round a loop lane by lane.
   Value* identity =
       EmitConstant(llvm::FixedVectorType::get(RegisterType(b_, kept_as_), lanes), kept_as_, Identity(op, kept_as_));
   value_ = NewVariable(identity);
@@ -29,8 +30,7 @@ Total::Total(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dt
 void Total::Add(Value* x, Value* mask) {
   if (mask != nullptr) x = b_.CreateSelect(mask, x, EmitConstant(x->getType(), dtype_, Identity(op_, dtype_)));
   Value* before = Read(value_);
-  x = Fold(dtype_, x, LanesOf(before));
-  if (kept_as_ != dtype_) x = b_.CreateFPExt(x, before->getType());
+  x = Convert(Fold(dtype_, x, LanesOf(before)), dtype_, kept_as_);
   Value* after = Combine(kept_as_, before, x);
   b_.CreateStore(after, value_);
   if (error_ == nullptr) return;
@@ -40,7 +40,9 @@ void Total::Add(Value* x, Value* mask) {
   b_.CreateStore(b_.CreateFAdd(Read(error_), lost), error_);
 }
 
-Value* Total::OfAllLanes() { return Narrow(b_.CreateExtractElement(Fold(kept_as_, Corrected(), 1), uint64_t{0})); }
+Value* Total::OfAllLanes() {
+  return Convert(b_.CreateExtractElement(Fold(kept_as_, Corrected(), 1), uint64_t{0}), kept_as_, dtype_);
+}
 
 llvm::AllocaInst* Total::NewVariable(Value* initial) {
   llvm::IRBuilder<> entry(b_.GetInsertBlock()->getParent()->getEntryBlock().getTerminator());
@@ -74,8 +76,8 @@ Value* Total::Corrected() {
   return b_.CreateSelect(b_.CreateFCmpORD(error, error), b_.CreateFAdd(value, error), value);
 }
 
-Value* Total::Narrow(Value* value) {
-  return kept_as_ == dtype_ ? value : b_.CreateFPTrunc(value, value->getType()->getWithNewType(b_.getFloatTy()));
+Value* Total::Convert(Value* value, DType from, DType to) {
+  return from == to ? value : EmitElementwise(b_, target_, Op::kCast, from, to, {value});
 }
 
 }  // namespace suture

@@ -17,7 +17,7 @@ class Total {
   // `x` may have more lanes than the total. `mask`, if any, says which count.
   void Add(llvm::Value* x, llvm::Value* mask);
 
-  llvm::Value* OfEachLane() { return Narrow(Corrected()); }
+  llvm::Value* OfEachLane() { return Convert(Corrected(), kept_as_, dtype_); }
   llvm::Value* OfAllLanes();
 
  private:
@@ -26,13 +26,13 @@ class Total {
   llvm::Value* Combine(DType dtype, llvm::Value* a, llvm::Value* b);
   llvm::Value* Fold(DType dtype, llvm::Value* vector, int lanes);
   llvm::Value* Corrected();
-  llvm::Value* Narrow(llvm::Value* value);
+  llvm::Value* Convert(llvm::Value* value, DType from, DType to);
 
   llvm::IRBuilderBase& b_;
   const Target& target_;
   Op op_;
   DType dtype_;
-  DType kept_as_;  // A long float32 sum is kept in float64.
+  DType kept_as_;  // A long float32 sum is kept in float64, and a bool in a byte.
   llvm::AllocaInst* value_ = nullptr;
   llvm::AllocaInst* error_ = nullptr;  // What a long float64 sum has lost to rounding.
 };

@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kPointwiseTile = 2048;
 constexpr int64_t kNarrowTile = 64;
 
+constexpr int64_t kLongestRowInALane = 4;
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kLeastElementsToTranspose = 1 << 12;
 constexpr int64_t kTransposedBytes = 2 * kCacheLine;
@@ -123,13 +124,30 @@ class KernelBuilder {
     return std::nullopt;
   }
 
-  // The fastest axis in memory runs on vectors, whether or not it is reduced.
+  // The fastest axis in memory runs on vectors, whether or not it is reduced. But rows as short as a point's
+  // coordinates would leave most lanes idle, so they take one lane each, unless that would scatter stores.
+  int ChooseVectorAxis(const Axes& preferred) const {
+    if (preferred.empty()) return -1;
+    const int fastest = preferred.back();
+    const Shape& shape = group_.shape();
+    const auto is_stored_along = [&](const Instruction& i) {
+      return i.op == Op::kStore && i.index.strides[fastest] != 0;
+    };
+    if (preferred.size() == 1 || group_.reduced() != Axes{fastest} ||
+        std::ranges::any_of(nest_.instructions, is_stored_along)) {
+      return fastest;
+    }
+    const int next = preferred[preferred.size() - 2];
+    const int64_t row = shape[fastest].Evaluate(hints_);
+    return row <= kLongestRowInALane && shape[next].Evaluate(hints_) > row ? next : fastest;
+  }
+
   void OrderLoops() {
     const int rank = static_cast<int>(group_.shape().size());
     std::vector<Instruction> shared = nest_.instructions;
     std::erase_if(shared, [&](const Instruction& i) { return i.memory >= 0 && is_private_[i.memory]; });
     const Axes preferred = PreferredOrder(shared, rank, hints_);
-    const int fastest = rank > 0 ? preferred.back() : -1;
+    const int fastest = ChooseVectorAxis(preferred);
 
     Axes inner = group_.reduced();
     std::optional<Split> split = group_.split();

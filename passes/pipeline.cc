@@ -70,7 +70,7 @@ absl::Status RunPasses(absl::Span<const Pass> passes, Module& module, const Pass
 
 absl::StatusOr<Schedule> ScheduleGraph(Graph graph, const PassLog& log) {
   Module module{std::move(graph), std::nullopt};
-  if (const absl::Status status = RunPasses(Pipeline(), module, log); !status.ok()) return status;
+  if (absl::Status status = RunPasses(Pipeline(), module, log); !status.ok()) return status;
   return std::move(module.schedule).value_or(Schedule());
 }
 

@@ -72,7 +72,7 @@ class Generator {
     graph().inputs_may_alias = random_.OneIn(4);
     usual_dtype_ = random_.OneIn(2) ? RandomFloatDType() : random_.Pick(kAllDTypes);
     ChooseExtents();
-    AddInput();
+    for (int i = graph().inputs_may_alias ? 3 : 1; i > 0; --i) AddInput();
     // Each graph draws on a few kinds of action, so that they meet often.
     std::vector<Action> actions;
     for (int64_t i = 3 + random_.Below(10); i > 0; --i) actions.push_back(random_.Pick(kActions));
@@ -408,7 +408,8 @@ class Generator {
   void AddCheck() {
     if (wrote_input_) return;
     const Value x = Cast(Recent(), DType::kBool);
-    Check(Reduce(random_.OneIn(8) ? Op::kMin : Op::kMax, x, AllAxes(x.rank())));
+    Check(Reduce(random_.OneIn(3) ? Op::kMin : Op::kMax, x, AllAxes(x.rank())));
+    if (random_.OneIn(2)) AddUpdate();  // Which a side exit must leave undone.
   }
 
   void AddOutput() { graph().outputs.push_back(Recent().id()); }

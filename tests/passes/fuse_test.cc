@@ -137,6 +137,11 @@ TEST(FuseTest, VectorsRunAlongMemoryWhicheverAxisIsReduced) {
   }
 }
 
+TEST(FuseTest, VeryShortRowsTakeALaneEach) {
+  const LoopNest nest = Fused("graph(%x: f64[n, 3]) { %s = sum %x axes(1)  return %s }").kernels[0];
+  EXPECT_EQ(nest.extents[nest.vector_axis], SymInt::Symbol(0));
+}
+
 TEST(FuseTest, AnUpdateInPlaceNeedsACopyOnlyIfItOverlapsItself) {
   const auto update = [](int offset) {
     return Fused(absl::Substitute(
