@@ -21,7 +21,9 @@ struct SharedGraph {
 
 py::object ToPython(Ref object) { return py::reinterpret_steal<py::object>(object.release()); }
 py::object Text(const std::string& text) { return ToPython(ToText(text)); }
-py::tuple ToPython(const Location& at) { return py::make_tuple(Text(at.filename), at.line, at.column, Text(at.function)); }
+py::tuple ToPython(const Location& at) {
+  return py::make_tuple(Text(at.filename), at.line, at.column, Text(at.function));
+}
 
 // (name, op, operands, shape, dtype, filename, line). An operand is the index of a node.
 py::list Nodes(const Graph& graph) {
@@ -30,15 +32,18 @@ py::list Nodes(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     py::list shape;
-    for (const SymInt& extent : node.shape) shape.append(extent.is_constant() ? py::int_(extent.constant()) : Text(extent.ToString(graph.symbol_names)));
+    for (const SymInt& extent : node.shape)
+      shape.append(extent.is_constant() ? py::int_(extent.constant()) : Text(extent.ToString(graph.symbol_names)));
     py::object value = py::none();
     if (node.op == Op::kConstant) {
       uint64_t bytes = 0;
       node.constant.Store(node.dtype, &bytes);
       value = ToPython(Ref::Checked(PyArray_Scalar(&bytes, DescrOf(node.dtype), nullptr)));
     }
-    nodes.append(py::make_tuple(Text(names[id]), Info(node.op).name, std::vector(node.args.begin(), node.args.end()), shape, LongName(node.dtype), value,
-                                Text(node.position.file < 0 ? "" : graph.files[node.position.file]), node.position.line));
+    nodes.append(py::make_tuple(Text(names[id]), Info(node.op).name, std::vector(node.args.begin(), node.args.end()),
+                                shape, LongName(node.dtype), value,
+                                Text(node.position.file < 0 ? "" : graph.files[node.position.file]),
+                                node.position.line));
   }
   return nodes;
 }
@@ -55,12 +60,15 @@ void BindGraph(py::module_& module) {
       .def("text", [](const SharedGraph& self) { return Text(ToString(*self.graph)); })
       .def("listing",
            [](const SharedGraph& self, bool assembly) {
-             return OrCompileError(ListCode(*self.graph, OrCompileError(DefaultTarget()), assembly ? Listing::kAssembly : Listing::kLlvmIr));
+             return OrCompileError(ListCode(*self.graph, OrCompileError(DefaultTarget()),
+                                            assembly ? Listing::kAssembly : Listing::kLlvmIr));
            })
       .def("evaluate", [](const SharedGraph& self, const py::tuple& arguments) {
         return ToPython(CallGraph(*self.graph, {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()}));
       });
-  graph_to_python = [](std::shared_ptr<const Graph> graph) { return Ref::Steal(py::cast(SharedGraph{std::move(graph)}).release().ptr()); };
+  graph_to_python = [](std::shared_ptr<const Graph> graph) {
+    return Ref::Steal(py::cast(SharedGraph{std::move(graph)}).release().ptr());
+  };
 }
 
 // The records are copied first: making Python objects may run code that adds more.
@@ -69,31 +77,38 @@ py::tuple Records(const Journal& live, std::optional<int64_t> root) {
   const auto convert = [&](const auto& records, auto one) {
     py::list list;
     for (const auto& record : records) {
-      if (const py::tuple fields = one(record); !root || fields[0].cast<int64_t>() == *root) list.append(fields[py::slice(1, std::nullopt, 1)]);
+      if (const py::tuple fields = one(record); !root || fields[0].cast<int64_t>() == *root)
+        list.append(fields[py::slice(1, std::nullopt, 1)]);
     }
     return list;
   };
   const auto region = [](const std::shared_ptr<RegionRecord>& r) {
     py::list guards;
     for (const std::string& guard : r->guards) guards.append(Text(guard));
-    return py::make_tuple(r->root, ToPython(r->location), SharedGraph{r->graph}, guards, r->runs, r->side_exits, r->kernels, r->compile_seconds);
+    return py::make_tuple(r->root, ToPython(r->location), SharedGraph{r->graph}, guards, r->runs, r->side_exits,
+                          r->kernels, r->compile_seconds);
   };
-  const auto graph_break = [](const std::shared_ptr<BreakRecord>& r) { return py::make_tuple(r->root, ToPython(ToTuple(r->cause)), r->count); };
+  const auto graph_break = [](const std::shared_ptr<BreakRecord>& r) {
+    return py::make_tuple(r->root, ToPython(ToTuple(r->cause)), r->count);
+  };
   const auto remark = [](const Remark& r) { return py::make_tuple(r.root, ToPython(r.location), Text(r.text)); };
-  return py::make_tuple(convert(journal.regions(), region), convert(journal.breaks(), graph_break), convert(journal.recompiles(), remark),
-                        convert(journal.fallbacks(), remark));
+  return py::make_tuple(convert(journal.regions(), region), convert(journal.breaks(), graph_break),
+                        convert(journal.recompiles(), remark), convert(journal.fallbacks(), remark));
 }
 
-std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& filename, int line, const py::str& function, bool fullgraph,
-                               std::optional<bool> dynamic, const py::object& backend, int recompile_limit, bool back_off) {
-  Settings settings{.fullgraph = fullgraph, .dynamic = dynamic, .recompile_limit = recompile_limit, .back_off = back_off};
+std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& filename, int line,
+                               const py::str& function, bool fullgraph, std::optional<bool> dynamic,
+                               const py::object& backend, int recompile_limit, bool back_off) {
+  Settings settings{
+      .fullgraph = fullgraph, .dynamic = dynamic, .recompile_limit = recompile_limit, .back_off = back_off};
   if (!py::isinstance<py::str>(backend)) {
     settings.backend = Settings::Backend::kCustom;
     settings.custom_backend = Ref::Borrow(backend.ptr());
   } else if (backend.cast<std::string>() == "reference") {
     settings.backend = Settings::Backend::kReference;
   }
-  return std::make_shared<Root>(Location{ToUtf8(filename.ptr()), line, -1, ToUtf8(function.ptr())}, std::move(settings), std::move(journal));
+  return std::make_shared<Root>(Location{ToUtf8(filename.ptr()), line, -1, ToUtf8(function.ptr())}, std::move(settings),
+                                std::move(journal));
 }
 
 void BindDispatch(py::module_& module) {
@@ -107,7 +122,9 @@ void BindDispatch(py::module_& module) {
   CreateWrapperTypes();
   module.attr("FunctionWrapper") = py::handle(AsObject(wrapper_type));
   module.attr("ObjectWrapper") = py::handle(AsObject(object_wrapper_type));
-  module.def("wrap", [](const py::object& callee, std::shared_ptr<Root> root, bool binds) { return ToPython(Wrap(callee.ptr(), std::move(root), binds)); });
+  module.def("wrap", [](const py::object& callee, std::shared_ptr<Root> root, bool binds) {
+    return ToPython(Wrap(callee.ptr(), std::move(root), binds));
+  });
   module.def("drop_all_code", Root::DropAllCode);
   module.def("has_decoder", HasDecoder);
 }
@@ -116,11 +133,13 @@ void BindEnvironment(py::module_& module) {
   module.attr("LOG_TOPICS") = std::vector<std::string>(std::begin(kTopicNames), std::end(kTopicNames));
   module.attr("MAX_THREADS") = kMaxThreads;
   module.def("log_topics", [](const std::vector<std::string>& names) {
-    for (size_t i = 0; i < std::size(kTopicNames); ++i) logged_topics[i] = std::ranges::count(names, kTopicNames[i]) != 0;
+    for (size_t i = 0; i < std::size(kTopicNames); ++i)
+      logged_topics[i] = std::ranges::count(names, kTopicNames[i]) != 0;
   });
   module.def("get_num_threads", NumThreads);
   module.def("set_num_threads", SetNumThreads);
-  module.def("num_threads_warning", []() -> py::object { return NumThreadsWarning() ? Text(*NumThreadsWarning()) : py::none(); });
+  module.def("num_threads_warning",
+             []() -> py::object { return NumThreadsWarning() ? Text(*NumThreadsWarning()) : py::none(); });
   module.def("target_cpu", [] { return OrCompileError(DefaultTarget()).cpu; });
 }
 
@@ -128,12 +147,13 @@ void BindEnvironment(py::module_& module) {
 }  // namespace suture
 
 PYBIND11_MODULE(_core, module) {
-  pybind11::register_local_exception_translator([](std::exception_ptr error) {  // NOLINT(performance-unnecessary-value-param)
-    try {
-      std::rethrow_exception(std::move(error));
-    } catch (const suture::PythonError&) {  // The error is set already.
-    }
-  });
+  pybind11::register_local_exception_translator(
+      [](std::exception_ptr error) {  // NOLINT(performance-unnecessary-value-param)
+        try {
+          std::rethrow_exception(std::move(error));
+        } catch (const suture::PythonError&) {  // The error is set already.
+        }
+      });
   try {
     suture::ImportNumpyApi();
     suture::BindGraph(module);

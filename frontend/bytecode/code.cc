@@ -90,7 +90,8 @@ const Code& CodeOfCall(int argument_count, PyObject* keywords) {
 
 int ClassCellOf(const Code& code) {
   for (int local = code.local_count() - 1; local >= 0; --local) {
-    if (code.is_cell[local] && PyUnicode_CompareWithASCIIString(code.local_names[local].get(), "__class__") == 0) return local;
+    if (code.is_cell[local] && PyUnicode_CompareWithASCIIString(code.local_names[local].get(), "__class__") == 0)
+      return local;
   }
   return -1;
 }

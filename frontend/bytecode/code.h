@@ -53,8 +53,8 @@ struct CodeInstruction {
 
 struct Handler {
   int target;
-  int depth;     // Of the stack, before the exception is pushed.
-  bool padded;   // CPython pushes the position of the error first. We push null.
+  int depth;    // Of the stack, before the exception is pushed.
+  bool padded;  // CPython pushes the position of the error first. We push null.
 };
 
 enum class CodeKind : uint8_t { kFunction, kGenerator, kCoroutine };

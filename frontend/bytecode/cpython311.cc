@@ -85,7 +85,8 @@ Translator::Rules Cpython311Rules() {
       {"LOAD_FAST", [](T t) { t.Emit(kLoad, t.arg); }},
       {"STORE_FAST", [](T t) { t.Emit(kStore, t.arg); }},
       {"DELETE_FAST", [](T t) { t.Emit(kLoad, t.arg).Pop().Null().Emit(kStore, t.arg); }},
-      {"LOAD_GLOBAL", [](T t) { ((t.arg & 1) != 0 ? t.Null() : t).Function().PushName(t.arg >> 1).Apply(kLoadGlobal, 2); }},
+      {"LOAD_GLOBAL",
+       [](T t) { ((t.arg & 1) != 0 ? t.Null() : t).Function().PushName(t.arg >> 1).Apply(kLoadGlobal, 2); }},
       {"STORE_GLOBAL", [](T t) { t.Function().PushName(t.arg).Apply(kStoreGlobal, 3).Pop(); }},
       {"DELETE_GLOBAL", [](T t) { t.Function().PushName(t.arg).Apply(kDeleteGlobal, 2).Pop(); }},
       {"COPY_FREE_VARS", [](T t) { t.CopyFreeVariables(); }},
@@ -129,7 +130,9 @@ Translator::Rules Cpython311Rules() {
       {"DICT_MERGE", [](T t) { t.Copy(t.arg + 1).Copy(t.arg + 4).Routine("merge_keywords", 3).Pop(); }},
       {"UNPACK_SEQUENCE", [](T t) { t.PushInt(t.arg).PushInt(-1).Apply(kUnpack, 3).Emit(kSpread, t.arg); }},
       {"UNPACK_EX",
-       [](T t) { t.PushInt(t.arg & 255).PushInt(t.arg >> 8).Apply(kUnpack, 3).Emit(kSpread, (t.arg & 255) + 1 + (t.arg >> 8)); }},
+       [](T t) {
+         t.PushInt(t.arg & 255).PushInt(t.arg >> 8).Apply(kUnpack, 3).Emit(kSpread, (t.arg & 255) + 1 + (t.arg >> 8));
+       }},
 
       {"JUMP_FORWARD", [](T t) { t.Jump(kJump, t.Forward()); }},
       {"JUMP_BACKWARD", [](T t) { t.Jump(kJump, t.Backward()); }},

@@ -22,7 +22,8 @@ absl::flat_hash_set<Root*>& LiveRoots() {
 // Names are nearly always interned; if not, the slow lookup finds the site.
 bool AreSameNames(PyObject* a, PyObject* b) {
   if (a == b || a == nullptr || b == nullptr) return a == b;
-  return std::ranges::equal(absl::MakeSpan(PySequence_Fast_ITEMS(a), Py_SIZE(a)), absl::MakeSpan(PySequence_Fast_ITEMS(b), Py_SIZE(b)));
+  return std::ranges::equal(absl::MakeSpan(PySequence_Fast_ITEMS(a), Py_SIZE(a)),
+                            absl::MakeSpan(PySequence_Fast_ITEMS(b), Py_SIZE(b)));
 }
 
 }  // namespace
@@ -103,24 +104,30 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
     if (miss && (!closest || miss->guards_passed >= closest->guards_passed)) closest = std::move(miss);
   }
   if (!closest) return true;
-  const bool has_region = std::ranges::any_of(site.variants, [](const auto& variant) { return variant->record() != nullptr; });
+  const bool has_region =
+      std::ranges::any_of(site.variants, [](const auto& variant) { return variant->record() != nullptr; });
   if (std::ssize(site.variants) < settings().recompile_limit) {
     site.misses_of_value += closest->is_of_value ? 1 : 0;
     if (has_region) subject_.journal->AddRecompile({subject_.id, LocationOf(frames), closest->description});
     return true;
   }
-  const std::string reason = absl::StrCat("it has been compiled ", site.variants.size(), " times, which is the recompile_limit; the last guard to fail was ", closest->description);
+  const std::string reason =
+      absl::StrCat("it has been compiled ", site.variants.size(),
+                   " times, which is the recompile_limit; the last guard to fail was ", closest->description);
   const std::string message = absl::StrCat(ToString(LocationOf(frames)), ": ", reason);
   if (is_strict) RaiseError("RecompileLimitError", message);
   site.is_closed = !settings().fullgraph;
-  if (RecordFallback(reason, frames) && has_region) Warn("RecompileLimitWarning", message + ". Calls that match no compiled code now run uncompiled.");
+  if (RecordFallback(reason, frames) && has_region)
+    Warn("RecompileLimitWarning", message + ". Calls that match no compiled code now run uncompiled.");
   return false;
 }
 
 Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
   const auto start = std::chrono::steady_clock::now();
   const bool keeps_changing = site.misses_of_value >= std::max(2, settings().recompile_limit / 2);
-  const Unrolling unrolling = is_strict ? Unrolling::kAlways : keeps_changing ? Unrolling::kNever : Unrolling::kWithinBudget;
+  const Unrolling unrolling = is_strict        ? Unrolling::kAlways
+                              : keeps_changing ? Unrolling::kNever
+                                               : Unrolling::kWithinBudget;
   const Ref context = Ref::Checked(PyLong_FromVoidPtr(this));
   TracedRegion traced = TraceRegion({frames, site.profile, unrolling, is_strict, {MakeGenerator, context.get()}});
 

@@ -7,12 +7,15 @@ PyObject* ErrorType(const char* name) { return Import(std::string("suture.errors
 
 }  // namespace
 
-Ref ToText(const std::string& text) { return Ref::Checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")); }
+Ref ToText(const std::string& text) {
+  return Ref::Checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
 
 Ref ToTuple(const Break& cause) {
   const Ref stack = Ref::Checked(PyList_New(0));
   for (const Location& at : cause.stack) {
-    const Ref entry = Ref::Checked(Py_BuildValue("OiiO", ToText(at.filename).get(), at.line, at.column, ToText(at.function).get()));
+    const Ref entry =
+        Ref::Checked(Py_BuildValue("OiiO", ToText(at.filename).get(), at.line, at.column, ToText(at.function).get()));
     if (PyList_Append(stack.get(), entry.get()) < 0) throw PythonError();
   }
   return Ref::Checked(Py_BuildValue("sOsO", cause.code(), ToText(cause.reason).get(), cause.hint(), stack.get()));

@@ -36,13 +36,15 @@ ptrdiff_t StackLeft() {
 
 // These cost less to perform than to look up, and leaving them out lets more paths share a site.
 bool IsTrivial(const CodeInstruction& instruction) {
-  if (instruction.opcode == Opcode::kApply) return instruction.operation == Operation::kNext || instruction.operation == Operation::kSend;
+  if (instruction.opcode == Opcode::kApply)
+    return instruction.operation == Operation::kNext || instruction.operation == Operation::kSend;
   return instruction.opcode >= Opcode::kStore;
 }
 
 // Null if no variant could be used. `frames` is called only to compile.
 template <typename Frames>
-const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict, Continuation& continuation) {
+const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict,
+                       Continuation& continuation) {
   Variant* variant = nullptr;
   Variant::Result result = Variant::Result::kMiss;
   // Later variants are the more general.
@@ -81,7 +83,8 @@ class Call {
     }
     bool is_strict = cache_.settings().fullgraph;
     Continuation continuation;
-    const Variant* variant = RunSite(cache_, site(), roots_.data(), [this] { return Frames(); }, is_strict, continuation);
+    const Variant* variant =
+        RunSite(cache_, site(), roots_.data(), [this] { return Frames(); }, is_strict, continuation);
     if (variant == nullptr) {
       Account(-kOperation);
       return InCpython();
@@ -106,7 +109,8 @@ class Call {
   PyObject* CheckOnly(const char* why) {
     cache_.RecordFallback(why);
     const auto misses = [&](const auto& variant) { return variant->Explain(roots_.data()).has_value(); };
-    if (cache_.settings().fullgraph && std::ranges::all_of(site().variants, misses)) cache_.Compile(site(), Frames(), roots_.data(), true);
+    if (cache_.settings().fullgraph && std::ranges::all_of(site().variants, misses))
+      cache_.Compile(site(), Frames(), roots_.data(), true);
     return InCpython();
   }
 
@@ -132,8 +136,11 @@ class Call {
 
 }  // namespace
 
-PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count, PyObject* keywords) {
-  return Call(cache, callee, arguments, flagged_count, keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr).Run();
+PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
+                       PyObject* keywords) {
+  return Call(cache, callee, arguments, flagged_count,
+              keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr)
+      .Run();
 }
 
 Execution::Execution(CodeCache& cache, RealFrames frames) : cache_(cache), is_strict_(cache.settings().fullgraph) {
@@ -165,7 +172,8 @@ void Execution::RunRegionOrStep() {
   Continuation continuation;
   const Variant* variant = nullptr;
   try {
-    variant = RunSite(cache_, *site, roots.data(), [&] { return absl::MakeConstSpan(frames); }, is_strict_, continuation);
+    variant =
+        RunSite(cache_, *site, roots.data(), [&] { return absl::MakeConstSpan(frames); }, is_strict_, continuation);
   } catch (const PythonError&) {
     return interpreter_.Raise(TakeException());
   }

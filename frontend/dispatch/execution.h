@@ -6,7 +6,8 @@
 namespace suture {
 
 // The vectorcall of a compiled callable.
-PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count, PyObject* keywords);
+PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
+                       PyObject* keywords);
 
 class Execution {
  public:

@@ -9,8 +9,7 @@ namespace suture {
 namespace {
 
 struct SuspendedFrame {
-  PyObject_HEAD
-  std::shared_ptr<CodeCache> cache;
+  PyObject_HEAD std::shared_ptr<CodeCache> cache;
   RealFrame frame;  // Without code while it runs, and once it has ended.
   Ref outcome;      // What it last yielded or returned, until that is taken.
 };
@@ -46,7 +45,8 @@ void Deliver(Interpreter& interpreter, PyObject* value, int pc) {
 }
 
 PyObject* Send(PyObject* self, PyObject* value) {
-  return Continue(self, [&](Interpreter& interpreter) { Deliver(interpreter, value, interpreter.frames().back().pc + 1); });
+  return Continue(self,
+                  [&](Interpreter& interpreter) { Deliver(interpreter, value, interpreter.frames().back().pc + 1); });
 }
 
 PyObject* Throw(PyObject* object, PyObject* error) {
@@ -54,17 +54,21 @@ PyObject* Throw(PyObject* object, PyObject* error) {
   if (!PyExceptionInstance_Check(error)) return PyErr_Format(PyExc_TypeError, "only exceptions can be thrown");
   Ref exception = Ref::Borrow(error);
   // In `yield from` and `await`, the receiver gets it first.
-  if (self.frame.code != nullptr && self.frame.instruction().opcode == Opcode::kYield && self.frame.instruction().arg >= 0) {
+  if (self.frame.code != nullptr && self.frame.instruction().opcode == Opcode::kYield &&
+      self.frame.instruction().arg >= 0) {
     DropOwnEntries(error);
     const Ref answer = Ref::Steal(AtPythonBoundary([&] {
-      return PyObject_CallFunctionObjArgs(Prelude("generators.forward_throw"), self.frame.slots.back().get(), error, nullptr);
+      return PyObject_CallFunctionObjArgs(Prelude("generators.forward_throw"), self.frame.slots.back().get(), error,
+                                          nullptr);
     }));
     if (answer && PyTuple_GET_ITEM(answer.get(), 0) == Py_False) {
       self.outcome = Ref::Borrow(PyTuple_GET_ITEM(answer.get(), 1));
       return Py_NewRef(Py_False);
     }
     const int after = self.frame.instruction().arg;
-    if (answer) return Continue(object, [&](Interpreter& interpreter) { Deliver(interpreter, PyTuple_GET_ITEM(answer.get(), 1), after); });
+    if (answer)
+      return Continue(
+          object, [&](Interpreter& interpreter) { Deliver(interpreter, PyTuple_GET_ITEM(answer.get(), 1), after); });
     exception = TakeException();
   }
   DropOwnEntries(exception.get());
@@ -100,14 +104,18 @@ void Deallocate(PyObject* object) {
 }
 
 PyTypeObject* SuspendedFrameType() {
-  static PyMethodDef methods[] = {{"send", Send, METH_O, nullptr}, {"throw", Throw, METH_O, nullptr}, {"take", TakeOutcome, METH_NOARGS, nullptr}, {}};
+  static PyMethodDef methods[] = {{"send", Send, METH_O, nullptr},
+                                  {"throw", Throw, METH_O, nullptr},
+                                  {"take", TakeOutcome, METH_NOARGS, nullptr},
+                                  {}};
   static PyType_Slot slots[] = {{Py_tp_methods, methods},
                                 {Py_tp_traverse, reinterpret_cast<void*>(Traverse)},
                                 {Py_tp_clear, reinterpret_cast<void*>(Clear)},
                                 {Py_tp_dealloc, reinterpret_cast<void*>(Deallocate)},
                                 {}};
-  static PyType_Spec spec{"suture._core.SuspendedFrame", sizeof(SuspendedFrame), 0,
-                          Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE, slots};
+  static PyType_Spec spec{
+      "suture._core.SuspendedFrame", sizeof(SuspendedFrame), 0,
+      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE, slots};
   static PyObject* type = nullptr;
   if (type == nullptr) type = Ref::Checked(PyType_FromSpec(&spec)).release();
   return AsType(type);
@@ -117,7 +125,8 @@ PyTypeObject* SuspendedFrameType() {
 
 PyObject* MakeGenerator(PyObject* const* operands, size_t count) {
   return AtPythonBoundary([&] {
-    RealFrame frame{static_cast<const Code*>(PyLong_AsVoidPtr(operands[1])), static_cast<int>(PyLong_AsLong(operands[2])), Ref::Borrow(operands[3])};
+    RealFrame frame{static_cast<const Code*>(PyLong_AsVoidPtr(operands[1])),
+                    static_cast<int>(PyLong_AsLong(operands[2])), Ref::Borrow(operands[3])};
     for (size_t i = 4; i < count; ++i) frame.slots.push_back(Ref::Borrow(operands[i]));
     const bool has_started = frame.instruction().opcode == Opcode::kYield;
     const Ref object = Ref::Checked(AsObject(PyObject_GC_New(SuspendedFrame, SuspendedFrameType())));
@@ -126,7 +135,8 @@ PyObject* MakeGenerator(PyObject* const* operands, size_t count) {
     new (&self.frame) RealFrame(std::move(frame));
     new (&self.outcome) Ref();
     PyObject_GC_Track(object.get());
-    return PyObject_CallFunctionObjArgs(Prelude("generators.make"), object.get(), operands[3], has_started ? Py_True : Py_False, nullptr);
+    return PyObject_CallFunctionObjArgs(Prelude("generators.make"), object.get(), operands[3],
+                                        has_started ? Py_True : Py_False, nullptr);
   });
 }
 

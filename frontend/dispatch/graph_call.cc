@@ -32,7 +32,8 @@ Ref AllocateLike(const Node& input, SymbolValues symbols) {
   ArrayPattern pattern{input.dtype, input.shape, {input.index[0].strides, 0}};
   int64_t span = 1;
   for (int axis = 0; axis < input.rank(); ++axis) {
-    const int64_t reach = std::max<int64_t>(input.shape[axis].Evaluate(symbols) - 1, 0) * pattern.address.strides[axis].Evaluate(symbols);
+    const int64_t reach =
+        std::max<int64_t>(input.shape[axis].Evaluate(symbols) - 1, 0) * pattern.address.strides[axis].Evaluate(symbols);
     span += std::abs(reach);
     pattern.address.offset = pattern.address.offset - std::min<int64_t>(reach, 0);
   }
@@ -51,15 +52,19 @@ bool HasLayout(PyArrayObject* array, const Node& input, SymbolValues symbols) {
 Ref ToInput(const Graph& graph, size_t index, PyObject* argument) {
   const Node& input = graph[graph.inputs[index]];
   Ref array = Ref::Checked(PyArray_FromAny(argument, nullptr, 0, 0, NPY_ARRAY_ENSUREARRAY, nullptr));
-  const bool fits = DTypeOf(PyArray_DESCR(AsNdarray(array.get()))) == input.dtype && PyArray_NDIM(AsNdarray(array.get())) == input.rank();
-  if (!fits) Refuse(PyExc_TypeError, absl::StrCat("`", graph.input_names[index], "` must be an array of ", std::string(LongName(input.dtype)), " with ", input.rank(), " axes"));
+  const bool fits = DTypeOf(PyArray_DESCR(AsNdarray(array.get()))) == input.dtype &&
+                    PyArray_NDIM(AsNdarray(array.get())) == input.rank();
+  if (!fits)
+    Refuse(PyExc_TypeError, absl::StrCat("`", graph.input_names[index], "` must be an array of ",
+                                         std::string(LongName(input.dtype)), " with ", input.rank(), " axes"));
   if (graph.IsStoredTo(graph.inputs[index]) && !PyArray_ISWRITEABLE(AsNdarray(array.get()))) {
     Refuse(PyExc_ValueError, absl::StrCat("the graph writes to `", graph.input_names[index], "`, which is read-only"));
   }
   return array;
 }
 
-std::vector<int64_t> BindSymbols(const Graph& graph, const std::vector<Ref>& inputs, absl::Span<PyObject* const> free_values) {
+std::vector<int64_t> BindSymbols(const Graph& graph, const std::vector<Ref>& inputs,
+                                 absl::Span<PyObject* const> free_values) {
   std::vector<int64_t> symbols = graph.symbol_hints;
   const std::vector<int> free = FreeSymbols(graph);
   for (size_t i = 0; i < free.size(); ++i) {
@@ -73,7 +78,8 @@ std::vector<int64_t> BindSymbols(const Graph& graph, const std::vector<Ref>& inp
         const int64_t extent = PyArray_DIM(AsNdarray(inputs[i].get()), axis);
         if (const std::optional<int> symbol = input.shape[axis].AsSymbol(); symbol && binds) symbols[*symbol] = extent;
         if (binds || input.shape[axis].TryEvaluate(symbols) == extent) continue;
-        Refuse(PyExc_ValueError, absl::StrCat("`", graph.input_names[i], "` must have the shape ", ToString(input.shape)));
+        Refuse(PyExc_ValueError,
+               absl::StrCat("`", graph.input_names[i], "` must have the shape ", ToString(input.shape)));
       }
     }
   }
@@ -82,7 +88,9 @@ std::vector<int64_t> BindSymbols(const Graph& graph, const std::vector<Ref>& inp
 
 // The guards of a region keep its accesses in bounds, but a direct call passes no guards.
 void CheckBounds(const Graph& graph, SymbolValues symbols) {
-  const auto value = [&](const SymInt& size) { return static_cast<double>(size.TryEvaluate(symbols).value_or(INT64_MIN)); };
+  const auto value = [&](const SymInt& size) {
+    return static_cast<double>(size.TryEvaluate(symbols).value_or(INT64_MIN));
+  };
   const auto extent = [&](const Affine& index, const Shape& shape) {
     std::pair<double, double> range(value(index.offset), value(index.offset));
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -92,13 +100,16 @@ void CheckBounds(const Graph& graph, SymbolValues symbols) {
     return range;
   };
   for (const Node& node : graph.nodes) {
-    bool fits = std::ranges::all_of(node.shape, [&](const SymInt& size) { return size.is_constant() || value(size) >= 2; });
+    bool fits =
+        std::ranges::all_of(node.shape, [&](const SymInt& size) { return size.is_constant() || value(size) >= 2; });
     const Shape& shape = node.op == Op::kStore ? graph[node.args[1]].shape : node.shape;
-    const bool accesses = (node.op == Op::kView || node.op == Op::kLoad || node.op == Op::kStore) && ElementCount(shape) != 0;
+    const bool accesses =
+        (node.op == Op::kView || node.op == Op::kLoad || node.op == Op::kStore) && ElementCount(shape) != 0;
     for (size_t i = 0; accesses && i < node.index.size(); ++i) {
       const Node& source = graph[node.args[0]];
       const auto [low, high] = extent(node.index[i], node.op == Op::kStore && node.rank() > 0 ? node.shape : shape);
-      const auto [first, last] = node.op == Op::kView ? std::pair(0.0, value(source.shape[i]) - 1) : extent(source.index[0], source.shape);
+      const auto [first, last] =
+          node.op == Op::kView ? std::pair(0.0, value(source.shape[i]) - 1) : extent(source.index[0], source.shape);
       fits = fits && low >= first && high <= last;
     }
     if (!fits) Refuse(PyExc_ValueError, "the graph was not traced for these sizes");
@@ -106,7 +117,8 @@ void CheckBounds(const Graph& graph, SymbolValues symbols) {
 }
 
 void Copy(const Ref& source, const Ref& destination) {
-  if (source.get() != destination.get() && PyArray_CopyInto(AsNdarray(destination.get()), AsNdarray(source.get())) < 0) throw PythonError();
+  if (source.get() != destination.get() && PyArray_CopyInto(AsNdarray(destination.get()), AsNdarray(source.get())) < 0)
+    throw PythonError();
 }
 
 }  // namespace
@@ -128,7 +140,8 @@ std::vector<int> FreeSymbols(const Graph& graph) {
 
 Ref CallGraph(const Graph& graph, absl::Span<PyObject* const> arguments) {
   const size_t expected = graph.inputs.size() + FreeSymbols(graph).size();
-  if (arguments.size() != expected) Refuse(PyExc_TypeError, absl::StrCat("the graph takes ", expected, " arguments, not ", arguments.size()));
+  if (arguments.size() != expected)
+    Refuse(PyExc_TypeError, absl::StrCat("the graph takes ", expected, " arguments, not ", arguments.size()));
   std::vector<Ref> given;
   for (size_t i = 0; i < graph.inputs.size(); ++i) given.push_back(ToInput(graph, i, arguments[i]));
   const std::vector<int64_t> symbols = BindSymbols(graph, given, arguments.subspan(given.size()));
@@ -145,7 +158,9 @@ Ref CallGraph(const Graph& graph, absl::Span<PyObject* const> arguments) {
   Ref outputs = Ref::Checked(PyTuple_New(std::ssize(graph.outputs)));
   for (Py_ssize_t i = 0; i < std::ssize(graph.outputs); ++i) {
     const NodeId id = graph.outputs[i];
-    PyTuple_SET_ITEM(outputs.get(), i, Ref::Checked(MakeArray({graph[id].dtype, graph[id].shape, {graph.OutputStrides(id), 0}}, symbols)).release());
+    PyTuple_SET_ITEM(
+        outputs.get(), i,
+        Ref::Checked(MakeArray({graph[id].dtype, graph[id].shape, {graph.OutputStrides(id), 0}}, symbols)).release());
     addresses.push_back(PyArray_DATA(AsNdarray(PyTuple_GET_ITEM(outputs.get(), i))));
   }
   const RunStatus status = Evaluate(graph, addresses, symbols);

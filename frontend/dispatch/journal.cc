@@ -20,7 +20,9 @@ std::string PlaceOf(int64_t root, const Break& cause) {
 
 }  // namespace
 
-std::string ToString(const Location& location) { return absl::StrCat(location.filename, ":", location.line, " in ", location.function); }
+std::string ToString(const Location& location) {
+  return absl::StrCat(location.filename, ":", location.line, " in ", location.function);
+}
 
 void Journal::AddRegion(std::shared_ptr<RegionRecord> region) { Append(regions_, std::move(region)); }
 
@@ -30,7 +32,9 @@ std::shared_ptr<BreakRecord> Journal::BreakAt(int64_t root, Break cause) {
   if (breaks_.size() == kMostRecords) breaks_by_place_.erase(PlaceOf(breaks_.front()->root, breaks_.front()->cause));
   auto record = std::make_shared<BreakRecord>(BreakRecord{root, std::move(cause)});
   Append(breaks_, breaks_by_place_[place] = record);
-  Log(Topic::kBreaks, [&] { return absl::StrCat(ToString(record->cause.stack.back()), ": ", record->cause.code(), " ", record->cause.reason); });
+  Log(Topic::kBreaks, [&] {
+    return absl::StrCat(ToString(record->cause.stack.back()), ": ", record->cause.code(), " ", record->cause.reason);
+  });
   return record;
 }
 

@@ -37,10 +37,12 @@ T ValueOrThrow(absl::StatusOr<T> result) {
 Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const* roots)
     : traced_(std::move(traced)), graph_(std::make_shared<const Graph>(std::move(traced_.graph))) {
   const Program& program = traced_.program;
-  has_work_ = !graph_->outputs.empty() || std::ranges::any_of(graph_->nodes, [](const Node& node) { return IsEffect(node.op); });
+  has_work_ = !graph_->outputs.empty() ||
+              std::ranges::any_of(graph_->nodes, [](const Node& node) { return IsEffect(node.op); });
   // Unrolled loops save CPython's time, but those of the prelude stand for fast builtins.
   const auto steps = std::ssize(program.guards) + std::ssize(program.exit);
-  fixed_savings_ = kNumpyCall * traced_.array_operations + kCpythonInstruction * traced_.instructions - kRegionCall - kProgramStep * steps;
+  fixed_savings_ = kNumpyCall * traced_.array_operations + kCpythonInstruction * traced_.instructions - kRegionCall -
+                   kProgramStep * steps;
   if (traced_.array_operations == 0 && !has_work_) return;
 
   record_ = std::make_shared<RegionRecord>(RegionRecord{.graph = graph_, .guards = DescribeGuards(program)});
@@ -59,7 +61,8 @@ void Variant::CompileNative() {
   const Target target = ValueOrThrow(DefaultTarget());
   const PassLog log = [](const std::string& text) { Log(Topic::kPasses, [&] { return text; }); };
   executable_ = ValueOrThrow(Compile(*graph_, target, IsLogged(Topic::kPasses) ? log : PassLog()));
-  record_->kernels = static_cast<int>(std::ranges::count_if(executable_->schedule().steps, [](const Step& step) { return step.kind != Step::Kind::kCheck; }));
+  record_->kernels = static_cast<int>(std::ranges::count_if(
+      executable_->schedule().steps, [](const Step& step) { return step.kind != Step::Kind::kCheck; }));
   if (traced_.program.symbol_count == 0) fixed_cycles_ = executable_->Cycles({});
   Log(Topic::kLlvm, [&] { return ValueOrThrow(ListCode(*graph_, target, Listing::kLlvmIr)); });
   Log(Topic::kAssembly, [&] { return ValueOrThrow(ListCode(*graph_, target, Listing::kAssembly)); });
@@ -68,7 +71,8 @@ void Variant::CompileNative() {
 void Variant::CompileCustom(PyObject* backend, PyObject* const* roots) {
   Registers registers(traced_.program, roots);
   if (FailedGuard(registers) != nullptr) throw std::runtime_error("the guards of a new region do not hold");
-  custom_ = Ref::Checked(PyObject_CallFunctionObjArgs(backend, graph_to_python(graph_).get(), CustomArguments(registers).get(), nullptr));
+  custom_ = Ref::Checked(
+      PyObject_CallFunctionObjArgs(backend, graph_to_python(graph_).get(), CustomArguments(registers).get(), nullptr));
 }
 
 const ProgramStep* Variant::FailedGuard(Registers& registers) const {
@@ -84,8 +88,10 @@ std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
   const ProgramStep* failed = FailedGuard(registers);
   if (failed == nullptr) return std::nullopt;
   using enum ProgramStep::Kind;
-  const bool is_of_value = failed->kind == kValue || failed->kind == kCondition || (failed->kind == kIdentity && PyBool_Check(failed->expected));
-  return Miss{failed - traced_.program.guards.data(), is_of_value, DescribeFailure(traced_.program, *failed, registers)};
+  const bool is_of_value = failed->kind == kValue || failed->kind == kCondition ||
+                           (failed->kind == kIdentity && PyBool_Check(failed->expected));
+  return Miss{failed - traced_.program.guards.data(), is_of_value,
+              DescribeFailure(traced_.program, *failed, registers)};
 }
 
 Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuation& continuation) {
@@ -107,7 +113,8 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   continuation.nanoseconds_saved = fixed_savings_ + kSavedPerCycle * cycles;
   continuation.result = Ref::Borrow(registers[ending().result]);
   for (const Frame<Register>& frame : ending().frames) {
-    RealFrame& real = continuation.frames.emplace_back(RealFrame{frame.code, frame.pc, Ref::Borrow(registers[frame.function])});
+    RealFrame& real =
+        continuation.frames.emplace_back(RealFrame{frame.code, frame.pc, Ref::Borrow(registers[frame.function])});
     for (Register slot : frame.slots) real.slots.push_back(Ref::Borrow(registers[slot]));
   }
   return Result::kDone;
@@ -136,7 +143,8 @@ RunStatus Variant::RunGraph(Registers& registers, double& cycles) const {
   if (executable_ != nullptr) cycles = fixed_cycles_ ? *fixed_cycles_ : executable_->Cycles(symbols);
   if (executable_ != nullptr && cycles < kCyclesWorthTheGil) return executable_->Run(addresses, symbols);
   PyThreadState* thread = PyEval_SaveThread();
-  const RunStatus status = executable_ != nullptr ? executable_->Run(addresses, symbols) : Evaluate(*graph_, addresses, symbols);
+  const RunStatus status =
+      executable_ != nullptr ? executable_->Run(addresses, symbols) : Evaluate(*graph_, addresses, symbols);
   PyEval_RestoreThread(thread);
   return status;
 }
@@ -156,8 +164,10 @@ Ref Variant::CustomArguments(const Registers& registers) const {
 
 RunStatus Variant::RunCustom(const Registers& registers) const {
   const Ref outputs = Ref::Checked(PyList_New(std::ssize(traced_.outputs)));
-  for (Py_ssize_t i = 0; i < std::ssize(traced_.outputs); ++i) PyList_SET_ITEM(outputs.get(), i, Py_NewRef(registers[traced_.outputs[i].target]));
-  const Ref passed = Ref::Checked(PyObject_CallFunctionObjArgs(custom_.get(), CustomArguments(registers).get(), outputs.get(), nullptr));
+  for (Py_ssize_t i = 0; i < std::ssize(traced_.outputs); ++i)
+    PyList_SET_ITEM(outputs.get(), i, Py_NewRef(registers[traced_.outputs[i].target]));
+  const Ref passed = Ref::Checked(
+      PyObject_CallFunctionObjArgs(custom_.get(), CustomArguments(registers).get(), outputs.get(), nullptr));
   return passed.get() == Py_True ? RunStatus::kDone : RunStatus::kSideExit;
 }
 

@@ -23,7 +23,8 @@ Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObject* keywords) {
   const Wrapper& self = Self(object);
   if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
-  return AtPythonBoundary([&] { return CallCompiled(*(*self.root)->cache(), self.head.wrapped, arguments, count, keywords); });
+  return AtPythonBoundary(
+      [&] { return CallCompiled(*(*self.root)->cache(), self.head.wrapped, arguments, count, keywords); });
 }
 
 PyObject* Bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
@@ -33,15 +34,20 @@ PyObject* Bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
 // What the wrapper lacks, it takes from what it wraps. A copy must be wrapped too.
 PyObject* GetOwnOrWrapped(PyObject* self, PyObject* name) {
   PyObject* own = PyObject_GenericGetAttr(self, name);
-  if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0 || PyUnicode_CompareWithASCIIString(name, "__deepcopy__") == 0) return own;
+  if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0 ||
+      PyUnicode_CompareWithASCIIString(name, "__deepcopy__") == 0)
+    return own;
   PyErr_Clear();
   return PyObject_GetAttr(Self(self).head.wrapped, name);
 }
 
-int SetOnWrapped(PyObject* self, PyObject* name, PyObject* value) { return PyObject_SetAttr(Self(self).head.wrapped, name, value); }
+int SetOnWrapped(PyObject* self, PyObject* name, PyObject* value) {
+  return PyObject_SetAttr(Self(self).head.wrapped, name, value);
+}
 
 PyObject* Represent(PyObject* self) {
-  return PyUnicode_FromFormat("<suture.%s of %R>", Self(self).root != nullptr ? "compile" : "disable", Self(self).head.wrapped);
+  return PyUnicode_FromFormat("<suture.%s of %R>", Self(self).root != nullptr ? "compile" : "disable",
+                              Self(self).head.wrapped);
 }
 
 PyObject* Reduce(PyObject* self, PyObject* /*unused*/) {
@@ -68,10 +74,11 @@ void Deallocate(PyObject* object) {
 }
 
 PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags) {
-  static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Wrapper, call), READONLY, nullptr},
-                                  {"__dictoffset__", T_PYSSIZET, offsetof(Wrapper, attributes), READONLY, nullptr},
-                                  {"__weaklistoffset__", T_PYSSIZET, offsetof(Wrapper, weak_references), READONLY, nullptr},
-                                  {}};
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Wrapper, call), READONLY, nullptr},
+      {"__dictoffset__", T_PYSSIZET, offsetof(Wrapper, attributes), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Wrapper, weak_references), READONLY, nullptr},
+      {}};
   static PyGetSetDef accessors[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
   static PyMethodDef methods[] = {{"__reduce__", Reduce, METH_NOARGS, nullptr}, {}};
   PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
@@ -84,7 +91,8 @@ PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags)
                          {Py_tp_methods, methods},
                          own_slot,
                          {}};
-  flags |= Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE;
+  flags |= Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION |
+           Py_TPFLAGS_IMMUTABLETYPE;
   PyType_Spec spec{name, sizeof(Wrapper), 0, flags, slots};
   return AsType(Ref::Checked(PyType_FromSpec(&spec)).release());
 }
@@ -92,15 +100,19 @@ PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags)
 }  // namespace
 
 void CreateWrapperTypes() {
-  wrapper_type = CreateType("suture._core.FunctionWrapper", {Py_tp_descr_get, reinterpret_cast<void*>(Bind)}, Py_TPFLAGS_METHOD_DESCRIPTOR);
-  object_wrapper_type = CreateType("suture._core.ObjectWrapper", {Py_tp_setattro, reinterpret_cast<void*>(SetOnWrapped)}, 0);
+  wrapper_type = CreateType("suture._core.FunctionWrapper", {Py_tp_descr_get, reinterpret_cast<void*>(Bind)},
+                            Py_TPFLAGS_METHOD_DESCRIPTOR);
+  object_wrapper_type =
+      CreateType("suture._core.ObjectWrapper", {Py_tp_setattro, reinterpret_cast<void*>(SetOnWrapped)}, 0);
 }
 
 Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, bool binds) {
   Ref object = Ref::Checked(PyType_GenericAlloc(binds ? wrapper_type : object_wrapper_type, 0));
   Wrapper& self = Self(object.get());
   self.head.wrapped = Py_NewRef(callee);
-  self.head.wrapping = root == nullptr ? Wrapping::kDisabled : root->cache()->settings().fullgraph ? Wrapping::kStrict : Wrapping::kCompiled;
+  self.head.wrapping = root == nullptr                       ? Wrapping::kDisabled
+                       : root->cache()->settings().fullgraph ? Wrapping::kStrict
+                                                             : Wrapping::kCompiled;
   self.call = Call;
   if (root != nullptr) self.root = new std::shared_ptr(std::move(root));
   return object;

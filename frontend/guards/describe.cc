@@ -27,7 +27,8 @@ std::string DescribeExpected(const ProgramStep& step) {
 
 std::string ListOperands(const Program& program, const ProgramStep& step) {
   std::vector<std::string> names;
-  for (Register reg : absl::MakeConstSpan(step.operands).subspan(0, kMostNamesListed)) names.push_back(NameOf(program, reg));
+  for (Register reg : absl::MakeConstSpan(step.operands).subspan(0, kMostNamesListed))
+    names.push_back(NameOf(program, reg));
   return absl::StrJoin(names, ", ") + (step.operands.size() > kMostNamesListed ? ", ..." : "");
 }
 
@@ -43,17 +44,24 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
     if (!claims.back().found.empty()) array = nullptr;
   };
   if (registers != nullptr && array == nullptr) return {{name + " is an ndarray", Describe(object)}};
-  claim(absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))), [&] { return DTypeOf(PyArray_DESCR(array)) == pattern.dtype; },
-        [&] { return Describe(AsObject(PyArray_DESCR(array))); });
-  claim(absl::StrCat(".ndim == ", pattern.address.rank()), [&] { return PyArray_NDIM(array) == pattern.address.rank(); },
-        [&] { return absl::StrCat(PyArray_NDIM(array)); });
-  claim(pattern.writeable ? " is aligned and writeable" : " is aligned and read-only",
-        [&] { return PyArray_ISALIGNED(array) && (PyArray_ISWRITEABLE(array) != 0) == pattern.writeable; },
-        [&] { return std::string(!PyArray_ISALIGNED(array) ? "unaligned" : pattern.writeable ? "read-only" : "writeable"); });
+  claim(
+      absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))),
+      [&] { return DTypeOf(PyArray_DESCR(array)) == pattern.dtype; },
+      [&] { return Describe(AsObject(PyArray_DESCR(array))); });
+  claim(
+      absl::StrCat(".ndim == ", pattern.address.rank()), [&] { return PyArray_NDIM(array) == pattern.address.rank(); },
+      [&] { return absl::StrCat(PyArray_NDIM(array)); });
+  claim(
+      pattern.writeable ? " is aligned and writeable" : " is aligned and read-only",
+      [&] { return PyArray_ISALIGNED(array) && (PyArray_ISWRITEABLE(array) != 0) == pattern.writeable; },
+      [&] {
+        return std::string(!PyArray_ISALIGNED(array) ? "unaligned" : pattern.writeable ? "read-only" : "writeable");
+      });
   for (const ArrayPattern::Binding& binding : pattern.bindings) {
     if (binding.from_stride) continue;
-    claim(absl::StrCat(".shape[", binding.axis, "] >= 2"), [&] { return PyArray_DIM(array, binding.axis) >= 2; },
-          [&] { return absl::StrCat(PyArray_DIM(array, binding.axis)); });
+    claim(
+        absl::StrCat(".shape[", binding.axis, "] >= 2"), [&] { return PyArray_DIM(array, binding.axis) >= 2; },
+        [&] { return absl::StrCat(PyArray_DIM(array, binding.axis)); });
   }
   for (const bool strides : {false, true}) {
     for (int axis = 0; axis < pattern.address.rank(); ++axis) {
@@ -61,8 +69,10 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
       const auto binds = [&](const auto& binding) { return binding.axis == axis && binding.from_stride == strides; };
       if ((strides && pattern.shape[axis] == 1) || std::ranges::any_of(pattern.bindings, binds)) continue;
       const auto actual = [&] { return strides ? PyArray_STRIDE(array, axis) : PyArray_DIM(array, axis); };
-      claim(absl::StrCat(strides ? ".strides[" : ".shape[", axis, "] == ", expected.ToString(program.symbol_names)),
-            [&] { return expected.TryEvaluate(registers->symbols()) == actual(); }, [&] { return absl::StrCat(actual()); });
+      claim(
+          absl::StrCat(strides ? ".strides[" : ".shape[", axis, "] == ", expected.ToString(program.symbol_names)),
+          [&] { return expected.TryEvaluate(registers->symbols()) == actual(); },
+          [&] { return absl::StrCat(actual()); });
     }
   }
   return claims;
@@ -73,7 +83,8 @@ std::string DescribeSymbols(const Program& program, const SymInt& expression, co
   for (const SymInt::Term& term : expression.terms()) {
     for (const auto& atom : term.factors) {
       values.push_back(atom->symbol < 0 ? DescribeSymbols(program, atom->dividend, registers)
-                                        : absl::StrCat(program.symbol_names[atom->symbol], " = ", registers.symbols()[atom->symbol]));
+                                        : absl::StrCat(program.symbol_names[atom->symbol], " = ",
+                                                       registers.symbols()[atom->symbol]));
     }
   }
   std::ranges::sort(values);
@@ -92,10 +103,13 @@ std::vector<Claim> ClaimsOf(const Program& program, const ProgramStep& step, con
       if (registers == nullptr) return {};
       return {{NameOf(program, step.target) + " can be computed", "it raises"}};
     case Kind::kBindSymbol: return {{name + " fits in a size", found}};
-    case Kind::kRaises: return {{absl::StrCat("an operation on ", ListOperands(program, step), " raises ", Describe(step.expected)), "it does not"}};
+    case Kind::kRaises:
+      return {{absl::StrCat("an operation on ", ListOperands(program, step), " raises ", Describe(step.expected)),
+               "it does not"}};
     case Kind::kNull: return {{name + (step.detail != 0 ? " is absent" : " exists"), found}};
     case Kind::kType:
-      return {{absl::StrCat("type(", name, ") is ", DescribeExpected(step)), object != nullptr ? Py_TYPE(object)->tp_name : found}};
+      return {{absl::StrCat("type(", name, ") is ", DescribeExpected(step)),
+               object != nullptr ? Py_TYPE(object)->tp_name : found}};
     case Kind::kIdentity: return {{absl::StrCat(name, " is ", DescribeExpected(step)), found}};
     case Kind::kValue: return {{absl::StrCat(name, " == ", Describe(step.expected)), found}};
     case Kind::kSame: return {{absl::StrCat(name, " is ", NameOf(program, step.operands[1])), found}};

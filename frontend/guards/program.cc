@@ -33,7 +33,8 @@ bool HasValue(PyObject* object, PyObject* expected) {
     return same_bits(PyComplex_RealAsDouble(object), PyComplex_RealAsDouble(expected)) &&
            same_bits(PyComplex_ImagAsDouble(object), PyComplex_ImagAsDouble(expected));
   }
-  if (PyFloat_Check(object) || PyArray_IsScalar(object, Floating)) return same_bits(PyFloat_AsDouble(object), PyFloat_AsDouble(expected));
+  if (PyFloat_Check(object) || PyArray_IsScalar(object, Floating))
+    return same_bits(PyFloat_AsDouble(object), PyFloat_AsDouble(expected));
   if (PyObject_RichCompareBool(object, expected, Py_EQ) != 1) return false;
   if (PyArray_DescrCheck(object)) {
     return DTypeOf(reinterpret_cast<PyArray_Descr*>(object)) == DTypeOf(reinterpret_cast<PyArray_Descr*>(expected));
@@ -47,10 +48,13 @@ bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> 
   PyArrayObject* array = AsNdarray(object);
   const int rank = PyArray_NDIM(array);
   if (PyArray_DESCR(array) != DescrOf(pattern.dtype) && DTypeOf(PyArray_DESCR(array)) != pattern.dtype) return false;
-  if (rank != pattern.address.rank() || !PyArray_ISALIGNED(array) || (PyArray_ISWRITEABLE(array) != 0) != pattern.writeable) return false;
+  if (rank != pattern.address.rank() || !PyArray_ISALIGNED(array) ||
+      (PyArray_ISWRITEABLE(array) != 0) != pattern.writeable)
+    return false;
   const int64_t element = PyArray_ITEMSIZE(array);
   for (const ArrayPattern::Binding& binding : pattern.bindings) {
-    const int64_t value = binding.from_stride ? PyArray_STRIDE(array, binding.axis) / element : PyArray_DIM(array, binding.axis);
+    const int64_t value =
+        binding.from_stride ? PyArray_STRIDE(array, binding.axis) / element : PyArray_DIM(array, binding.axis);
     if (!binding.from_stride && value < 2) return false;
     symbols[binding.symbol] = value;
   }
@@ -78,7 +82,8 @@ bool Raises(const ProgramStep& step, const Operands& operands) {
 bool AreDistinct(Operands objects, int changed) {
   const Operands first(objects.begin(), objects.begin() + changed);
   std::ranges::sort(objects);
-  return std::ranges::all_of(first, [&](PyObject* object) { return std::ranges::equal_range(objects, object).size() == 1; });
+  return std::ranges::all_of(first,
+                             [&](PyObject* object) { return std::ranges::equal_range(objects, object).size() == 1; });
 }
 
 bool Produce(Registers& registers, Register target, PyObject* value) {
@@ -101,7 +106,8 @@ bool RunStep(const Program& program, const ProgramStep& step, Registers& registe
       const std::optional<int64_t> size = program.sizes[step.detail].TryEvaluate(registers.symbols());
       return size && Produce(registers, step.target, PyLong_FromLongLong(*size));
     }
-    case Kind::kView: return Produce(registers, step.target, MakeArray(program.arrays[step.detail], registers.symbols(), first));
+    case Kind::kView:
+      return Produce(registers, step.target, MakeArray(program.arrays[step.detail], registers.symbols(), first));
     case Kind::kBindSymbol: return BindSymbol(first, registers.symbols()[step.detail]);
     case Kind::kRaises: return Raises(step, Gather(step, registers));
     case Kind::kNull: return (first == nullptr) == (step.detail != 0);

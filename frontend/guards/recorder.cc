@@ -133,12 +133,14 @@ void Recorder::GuardRaises(Native native, const Operands& operands, PyObject* ty
 }
 
 void Recorder::GuardNull(Register reg, bool is_null) {
-  if (reg >= 0 && IsNew(Kind::kNull, nullptr, {reg})) Append({.kind = Kind::kNull, .detail = is_null ? 1 : 0, .operands = {reg}});
+  if (reg >= 0 && IsNew(Kind::kNull, nullptr, {reg}))
+    Append({.kind = Kind::kNull, .detail = is_null ? 1 : 0, .operands = {reg}});
 }
 
 void Recorder::GuardExpected(Kind kind, Register reg, PyObject* expected) {
   if (reg < 0 || !IsNew(kind, nullptr, {reg})) return;
-  Append({kind, 0, kNoRegister, nullptr, {reg}, expected, kind == Kind::kValue ? Ref::Borrow(expected) : Hold(expected)});
+  Append(
+      {kind, 0, kNoRegister, nullptr, {reg}, expected, kind == Kind::kValue ? Ref::Borrow(expected) : Hold(expected)});
 }
 
 void Recorder::GuardRelation(Kind kind, const Operands& operands, int detail) {
@@ -185,7 +187,9 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
     if (pattern.shape[axis] == 1) continue;
     const int64_t stride = PyArray_STRIDE(array, axis) / ByteSize(pattern.dtype);
     const bool follows = std::abs(stride) == std::abs(shapes_.Hint(dense));
-    const SymInt found = !follows ? StrideOf(object, axis, name, pattern) : stride == shapes_.Hint(dense) ? dense : -dense;
+    const SymInt found = !follows                        ? StrideOf(object, axis, name, pattern)
+                         : stride == shapes_.Hint(dense) ? dense
+                                                         : -dense;
     pattern.address.strides[axis] = found;
     if (stride != 0) dense = found * pattern.shape[axis];
   }

@@ -109,7 +109,8 @@ class Evaluator {
 
   void Apply(Operation operation, int count) {
     auto& slots = domain_.frames().back().slots;
-    absl::InlinedVector<V, 6> operands(std::make_move_iterator(slots.end() - count), std::make_move_iterator(slots.end()));
+    absl::InlinedVector<V, 6> operands(std::make_move_iterator(slots.end() - count),
+                                       std::make_move_iterator(slots.end()));
     slots.resize(slots.size() - count);
     Outcome<V> outcome = domain_.Apply(operation, absl::MakeSpan(operands));
     operands.clear();

@@ -27,7 +27,8 @@ std::vector<Location> StackOf(absl::Span<const F> frames) {
   for (const F& frame : frames) {
     if (frame.code->is_hidden) continue;
     const Span& span = frame.instruction().span;
-    stack.push_back({ToUtf8(frame.code->code()->co_filename), span.line, span.column, ToUtf8(frame.code->code()->co_name)});
+    stack.push_back(
+        {ToUtf8(frame.code->code()->co_filename), span.line, span.column, ToUtf8(frame.code->code()->co_name)});
   }
   return stack;
 }

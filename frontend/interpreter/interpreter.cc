@@ -10,7 +10,9 @@ namespace {
 // Entering a Python frame is what lets another thread take the GIL.
 constexpr unsigned kTurnsBetweenPauses = 32;
 
-bool IsPlainNumber(PyObject* object) { return PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object); }
+bool IsPlainNumber(PyObject* object) {
+  return PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object);
+}
 
 // Whether the operation is sure to run no Python code and to warn of nothing.
 bool IsInert(Operation operation, absl::Span<PyObject* const> operands) {
@@ -19,7 +21,8 @@ bool IsInert(Operation operation, absl::Span<PyObject* const> operands) {
     const PyTypeObject* type = Py_TYPE(operands[0]);
     return type == &PyRangeIter_Type || type == &PyListIter_Type || type == &PyTupleIter_Type;
   }
-  return (Info(operation).is_binary_operator() || operation == Operation::kTruth) && std::ranges::all_of(operands, IsPlainNumber);
+  return (Info(operation).is_binary_operator() || operation == Operation::kTruth) &&
+         std::ranges::all_of(operands, IsPlainNumber);
 }
 
 // A stand-in has no `__class__` cell for `super()` to find.
@@ -41,7 +44,8 @@ void Interpreter::Step() {
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
   if (jumps && instruction.arg <= frame.pc) {
     const bool pause = ++turns_ % kTurnsBetweenPauses == 0;
-    if (PyErr_CheckSignals() < 0 || (pause && !Ref::Steal(RunUnderStandIns(frames_, [] { return Py_NewRef(Py_None); })))) {
+    if (PyErr_CheckSignals() < 0 ||
+        (pause && !Ref::Steal(RunUnderStandIns(frames_, [] { return Py_NewRef(Py_None); })))) {
       return Raise(TakeException());
     }
   }

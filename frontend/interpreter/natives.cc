@@ -14,7 +14,8 @@ PyFunctionObject* AsFunction(PyObject* object) { return reinterpret_cast<PyFunct
 
 // Rare cases and errors are left to a routine in which CPython itself does the work, so messages are its own.
 PyObject* AskCpython(const char* routine, Args a, size_t count) {
-  return AtPythonBoundary([&] { return PyObject_Vectorcall(Prelude(std::string("opcodes.") + routine), a, count, nullptr); });
+  return AtPythonBoundary(
+      [&] { return PyObject_Vectorcall(Prelude(std::string("opcodes.") + routine), a, count, nullptr); });
 }
 
 PyObject* RaiseNameError(const char* format, PyObject* name) {
@@ -66,7 +67,9 @@ PyObject* DoLoadGlobal(Args a, size_t) {
   return RaiseNameError("name '%U' is not defined", a[1]);
 }
 
-PyObject* DoStoreGlobal(Args a, size_t) { return NoneOrNull(PyDict_SetItem(AsFunction(a[1])->func_globals, a[2], a[0])); }
+PyObject* DoStoreGlobal(Args a, size_t) {
+  return NoneOrNull(PyDict_SetItem(AsFunction(a[1])->func_globals, a[2], a[0]));
+}
 
 PyObject* DoDeleteGlobal(Args a, size_t) {
   PyObject* globals = AsFunction(a[0])->func_globals;
@@ -137,7 +140,8 @@ PyObject* DoUnpack(Args a, size_t count) {
 PyObject* DoIterate(Args a, size_t) { return PyObject_GetIter(a[0]); }
 
 PyObject* DoNext(Args a, size_t) {
-  if (PyIter_Check(a[0]) == 0) return PyErr_Format(PyExc_TypeError, "'%.200s' object is not an iterator", Py_TYPE(a[0])->tp_name);
+  if (PyIter_Check(a[0]) == 0)
+    return PyErr_Format(PyExc_TypeError, "'%.200s' object is not an iterator", Py_TYPE(a[0])->tp_name);
   PyObject* item = PyIter_Next(a[0]);
   return item != nullptr || PyErr_Occurred() != nullptr ? item : Py_NewRef(Exhausted());
 }
@@ -152,7 +156,8 @@ PyObject* DoSend(Args a, size_t) {
 PyObject* CallSkippingNull(Args a, size_t count, PyObject* names) {
   const size_t callee = a[0] == nullptr ? 1 : 0;
   const size_t first = count > 1 && (a[0] == nullptr || a[1] == nullptr) ? 2 : 1;
-  return PyObject_Vectorcall(a[callee], a + first, count - first - (names != nullptr ? PyTuple_GET_SIZE(names) : 0), names);
+  return PyObject_Vectorcall(a[callee], a + first, count - first - (names != nullptr ? PyTuple_GET_SIZE(names) : 0),
+                             names);
 }
 
 PyObject* DoCall(Args a, size_t count) { return CallSkippingNull(a, count, nullptr); }
@@ -167,11 +172,13 @@ PyObject* DoCallUnpacked(Args a, size_t) {
 
 Ref Instantiate(PyObject* exception, const char* complaint) {
   if (PyExceptionInstance_Check(exception)) return Ref::Borrow(exception);
-  if (!PyExceptionClass_Check(exception)) return Ref::Steal(PyErr_Format(PyExc_TypeError, "%s must derive from BaseException", complaint));
+  if (!PyExceptionClass_Check(exception))
+    return Ref::Steal(PyErr_Format(PyExc_TypeError, "%s must derive from BaseException", complaint));
   Ref instance = Ref::Steal(PyObject_CallNoArgs(exception));
   if (!instance || PyExceptionInstance_Check(instance.get())) return instance;
-  return Ref::Steal(PyErr_Format(PyExc_TypeError, "calling %R should have returned an instance of BaseException, not %R",
-                                 exception, Py_TYPE(instance.get())));
+  return Ref::Steal(PyErr_Format(PyExc_TypeError,
+                                 "calling %R should have returned an instance of BaseException, not %R", exception,
+                                 Py_TYPE(instance.get())));
 }
 
 PyObject* DoRaise(Args a, size_t) {
@@ -223,9 +230,11 @@ Native NativeOf(Operation operation) { return kNatives[static_cast<int>(operatio
 
 PyObject* RaiseUnbound(PyObject* name, bool is_free) {
   if (is_free) {
-    return RaiseNameError("cannot access free variable '%U' where it is not associated with a value in enclosing scope", name);
+    return RaiseNameError("cannot access free variable '%U' where it is not associated with a value in enclosing scope",
+                          name);
   }
-  return PyErr_Format(PyExc_UnboundLocalError, "cannot access local variable '%U' where it is not associated with a value", name);
+  return PyErr_Format(PyExc_UnboundLocalError,
+                      "cannot access local variable '%U' where it is not associated with a value", name);
 }
 
 PyObject* SwapHandledException(PyObject* exception) {

@@ -35,10 +35,12 @@ PyObject* StubFor(const RealFrame& frame, const Bound& bound) {
   const auto key = std::pair(&frame.instruction(), bound);
   if (const auto known = stubs->find(key); known != stubs->end()) return known->second;
   const Ref names = Ref::Checked(PyTuple_New(std::ssize(bound)));
-  for (int i = 0; i < std::ssize(bound); ++i) PyTuple_SET_ITEM(names.get(), i, Py_NewRef(frame.code->local_names[bound[i]].get()));
+  for (int i = 0; i < std::ssize(bound); ++i)
+    PyTuple_SET_ITEM(names.get(), i, Py_NewRef(frame.code->local_names[bound[i]].get()));
   const Span& span = frame.instruction().span;
-  Ref stub = Ref::Checked(PyObject_CallFunction(Prelude("frames.make_stub"), "OOOiiii", frame.code->object.get(), names.get(),
-                                                Callback(), span.line, span.end_line, span.column, span.end_column));
+  Ref stub =
+      Ref::Checked(PyObject_CallFunction(Prelude("frames.make_stub"), "OOOiiii", frame.code->object.get(), names.get(),
+                                         Callback(), span.line, span.end_line, span.column, span.end_column));
   return (*stubs)[key] = stub.release();
 }
 

@@ -29,7 +29,8 @@ bool ReadTrapped() {
   for (const char* error : {"divide", "over", "under", "invalid"}) {
     PyObject* mode = PyDict_GetItemString(modes.get(), error);
     if (mode == nullptr) return true;
-    if (PyUnicode_CompareWithASCIIString(mode, "warn") != 0 && PyUnicode_CompareWithASCIIString(mode, "ignore") != 0) return true;
+    if (PyUnicode_CompareWithASCIIString(mode, "warn") != 0 && PyUnicode_CompareWithASCIIString(mode, "ignore") != 0)
+      return true;
   }
   return false;
 }
@@ -46,7 +47,8 @@ void ImportNumpyApi() {
 std::optional<DType> DTypeOf(PyArray_Descr* descr) {
   for (DType dtype : kAllDTypes) {
     if (descr->type_num != DescrOf(dtype)->type_num) continue;
-    const bool plain = PyArray_ISNBO(descr->byteorder) && PyDataType_METADATA(descr) == nullptr && !PyDataType_HASFIELDS(descr);
+    const bool plain =
+        PyArray_ISNBO(descr->byteorder) && PyDataType_METADATA(descr) == nullptr && !PyDataType_HASFIELDS(descr);
     return plain ? std::optional(dtype) : std::nullopt;
   }
   return std::nullopt;

@@ -57,7 +57,8 @@ std::string Describe(PyObject* object) {
   const std::string vague = absl::StrCat("<", Py_TYPE(object)->tp_name, " object>");
   if (HasPlainRepr(object) || PyArray_DescrCheck(object)) {
     const Ref text = Ref::Steal(PyArray_DescrCheck(object) ? PyObject_Str(object) : PyObject_Repr(object));
-    if (!text || PyUnicode_GET_LENGTH(text.get()) <= static_cast<Py_ssize_t>(kLongestDescription)) return TextOr(text, vague);
+    if (!text || PyUnicode_GET_LENGTH(text.get()) <= static_cast<Py_ssize_t>(kLongestDescription))
+      return TextOr(text, vague);
     return TextOr(Ref::Steal(PyUnicode_Substring(text.get(), 0, kLongestDescription)), vague) + "...";
   }
   if (PyMethod_Check(object)) return Describe(PyMethod_GET_FUNCTION(object));

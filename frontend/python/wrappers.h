@@ -8,8 +8,7 @@ namespace suture {
 enum class Wrapping : uint8_t { kCompiled, kStrict, kDisabled };
 
 struct WrapperHead {
-  PyObject_HEAD
-  PyObject* wrapped;
+  PyObject_HEAD PyObject* wrapped;
   Wrapping wrapping;
 };
 

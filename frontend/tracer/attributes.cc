@@ -62,11 +62,14 @@ Object* PartOfNew(Trace& trace, Object* instance, const std::string& name) {
     return name == "__self__" ? method->self : name == "__func__" ? method->function : nullptr;
   }
   if (const Function* function = instance->As<Function>()) {
-    if (name == "__code__" || name == "__defaults__" || name == "__kwdefaults__" || name == "__closure__") return FunctionPart(trace, instance, name);
-    if (name == "__name__" || name == "__qualname__") return Field(trace, function->code, "co_" + name.substr(2, name.size() - 4));
+    if (name == "__code__" || name == "__defaults__" || name == "__kwdefaults__" || name == "__closure__")
+      return FunctionPart(trace, instance, name);
+    if (name == "__name__" || name == "__qualname__")
+      return Field(trace, function->code, "co_" + name.substr(2, name.size() - 4));
     if (name == "__doc__") return CallPrelude(trace, "protocols.docstring_of", {function->code});
   }
-  if (const std::optional<Objects> parts = SliceParts(trace, instance)) return (*parts)[name == "start" ? 0 : name == "stop" ? 1 : 2];
+  if (const std::optional<Objects> parts = SliceParts(trace, instance))
+    return (*parts)[name == "start" ? 0 : name == "stop" ? 1 : 2];
   return nullptr;
 }
 
@@ -97,11 +100,13 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
 }
 
 bool IsDataDescriptor(Trace& trace, Object* attribute) {
-  return LookupOnType(trace, attribute, "__set__") != nullptr || LookupOnType(trace, attribute, "__delete__") != nullptr;
+  return LookupOnType(trace, attribute, "__set__") != nullptr ||
+         LookupOnType(trace, attribute, "__delete__") != nullptr;
 }
 
 bool OverridesInstance(Trace& trace, Object* attribute) {
-  return attribute != nullptr && LookupOnType(trace, attribute, "__get__") != nullptr && IsDataDescriptor(trace, attribute);
+  return attribute != nullptr && LookupOnType(trace, attribute, "__get__") != nullptr &&
+         IsDataDescriptor(trace, attribute);
 }
 
 // These give null where CPython would raise AttributeError without running any code.
@@ -150,8 +155,10 @@ using Finder = Object* (*)(Trace&, Object*, Object*);
 Finder FinderFor(Trace& trace, Object* getattribute) {
   if (trace.TypeOf(getattribute) != &PyWrapperDescr_Type) return nullptr;
   const void* function = reinterpret_cast<PyWrapperDescrObject*>(trace.Fix(getattribute))->d_wrapped;
-  const std::pair<PyTypeObject*, Finder> finders[] = {{&PyBaseObject_Type, FindOnInstance}, {&PyType_Type, FindOnClass},
-                                                      {&PyModule_Type, FindOnModule},       {&PySuper_Type, FindOnSuper},
+  const std::pair<PyTypeObject*, Finder> finders[] = {{&PyBaseObject_Type, FindOnInstance},
+                                                      {&PyType_Type, FindOnClass},
+                                                      {&PyModule_Type, FindOnModule},
+                                                      {&PySuper_Type, FindOnSuper},
                                                       {&PyMethod_Type, FindOnMethod}};
   for (const auto& [type, finder] : finders) {
     if (function == reinterpret_cast<void*>(type->tp_getattro)) return finder;
@@ -193,14 +200,17 @@ Object* SetThroughDescriptor(Trace& trace, Object* descriptor, Object* object, O
 Object* SetOnInstance(Trace& trace, Object* object, Object* name, Object* value) {
   if (IsInstance(trace, object, &PyType_Type)) CannotTrace(trace, "assignment to an attribute", object);
   Object* attribute = Lookup(trace, trace.ClassOf(object), name);
-  if (attribute != nullptr && IsDataDescriptor(trace, attribute)) return SetThroughDescriptor(trace, attribute, object, value);
+  if (attribute != nullptr && IsDataDescriptor(trace, attribute))
+    return SetThroughDescriptor(trace, attribute, object, value);
   Object* dict = OrAttributeError(InstanceDict(trace, object));
   if (value == nullptr) OrAttributeError(DictGet(trace, dict, name));
   DictSet(trace, dict, name, value);
   return trace.None();
 }
 
-Object* NewMethod(Trace& trace, PyTypeObject* type, Object* function, Object* self) { return trace.New(type, Method{function, self}); }
+Object* NewMethod(Trace& trace, PyTypeObject* type, Object* function, Object* self) {
+  return trace.New(type, Method{function, self});
+}
 
 }  // namespace
 
@@ -239,19 +249,24 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
   if (type == &PyClassMethodDescr_Type) return NewMethod(trace, &PyCFunction_Type, attribute, owner);
   if (type == &PyClassMethod_Type) {
     Object* function = Field(trace, attribute, "__func__");
-    if (trace.TypeOf(function) == &PyFunction_Type || function->type == wrapper_type || function->type == &PyType_Type) return NewMethod(trace, &PyMethod_Type, function, owner);
+    if (trace.TypeOf(function) == &PyFunction_Type || function->type == wrapper_type || function->type == &PyType_Type)
+      return NewMethod(trace, &PyMethod_Type, function, owner);
   }
   Object* getter = LookupOnType(trace, attribute, "__get__");
   if (getter == nullptr) return attribute;
-  if (trace.TypeOf(getter) != &PyWrapperDescr_Type) return Call(trace, getter, {{attribute, instance != nullptr ? instance : trace.None(), owner}});
-  if (type == &PyFunction_Type || type == wrapper_type) return instance != nullptr ? NewMethod(trace, &PyMethod_Type, attribute, instance) : attribute;
+  if (trace.TypeOf(getter) != &PyWrapperDescr_Type)
+    return Call(trace, getter, {{attribute, instance != nullptr ? instance : trace.None(), owner}});
+  if (type == &PyFunction_Type || type == wrapper_type)
+    return instance != nullptr ? NewMethod(trace, &PyMethod_Type, attribute, instance) : attribute;
   if (type == &PyMethod_Type) return attribute;
   if (type == &PyMethodDescr_Type || type == &PyWrapperDescr_Type) {
     if (instance == nullptr) return attribute;
     if (!IsInstance(trace, instance, PyDescr_TYPE(trace.Fix(attribute)))) throw Raised{PyExc_TypeError};
-    return NewMethod(trace, type == &PyMethodDescr_Type ? &PyCFunction_Type : AsType(Import("types.MethodWrapperType")), attribute, instance);
+    return NewMethod(trace, type == &PyMethodDescr_Type ? &PyCFunction_Type : AsType(Import("types.MethodWrapperType")),
+                     attribute, instance);
   }
-  if (type == &PyMemberDescr_Type || type == &PyGetSetDescr_Type) return instance != nullptr ? GetNativeSlot(trace, attribute, instance) : attribute;
+  if (type == &PyMemberDescr_Type || type == &PyGetSetDescr_Type)
+    return instance != nullptr ? GetNativeSlot(trace, attribute, instance) : attribute;
   if (Inherits(trace, attribute, &PyProperty_Type, "__get__")) {
     if (instance == nullptr) return attribute;
     Object* function = Field(trace, attribute, "fget");
@@ -263,7 +278,8 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
     if (!IsInstance(trace, instance, &PyTuple_Type)) throw Raised{PyExc_TypeError};
     // The index is the first field of the descriptor.
     const Native index = [](Args a, size_t) { return PyLong_FromSsize_t(*reinterpret_cast<Py_ssize_t*>(a[0] + 1)); };
-    return SequenceItem(trace, instance, trace.Constant(trace.Fix(trace.Read(index, {attribute}, "the position of $0"))));
+    return SequenceItem(trace, instance,
+                        trace.Constant(trace.Fix(trace.Read(index, {attribute}, "the position of $0"))));
   }
   CannotTrace(trace, "`__get__`", attribute);
 }
@@ -272,7 +288,9 @@ Object* GetAttribute(Trace& trace, Object* object, Object* name) {
   name = AttributeName(trace, name);
   Object* hook = LookupOnType(trace, object, "__getattr__");
   const Finder find = FinderFor(trace, LookupOnType(trace, object, "__getattribute__"));
-  if (hook == nullptr) return find != nullptr ? OrAttributeError(find(trace, object, name)) : CallSpecial(trace, "__getattribute__", {object, name});
+  if (hook == nullptr)
+    return find != nullptr ? OrAttributeError(find(trace, object, name))
+                           : CallSpecial(trace, "__getattribute__", {object, name});
   // With no descriptor in the way, no code runs before the hook.
   if (find == FindOnInstance && Lookup(trace, trace.ClassOf(object), name) == nullptr) {
     Object* found = find(trace, object, name);
@@ -283,11 +301,13 @@ Object* GetAttribute(Trace& trace, Object* object, Object* name) {
 
 Object* SetAttribute(Trace& trace, Object* object, Object* name, Object* value) {
   name = AttributeName(trace, name);
-  return value != nullptr ? CallSpecial(trace, "__setattr__", {object, name, value}) : CallSpecial(trace, "__delattr__", {object, name});
+  return value != nullptr ? CallSpecial(trace, "__setattr__", {object, name, value})
+                          : CallSpecial(trace, "__delattr__", {object, name});
 }
 
 void SetSlot(Object* instance, Object* descriptor, Object* value) {
-  std::erase_if(instance->slots, [&](const Object::Slot& slot) { return slot.descriptor->hint.get() == descriptor->hint.get(); });
+  std::erase_if(instance->slots,
+                [&](const Object::Slot& slot) { return slot.descriptor->hint.get() == descriptor->hint.get(); });
   instance->slots.push_back({descriptor, value});
 }
 
@@ -298,33 +318,44 @@ Object* CallAttributeWrapper(Trace& trace, Object* wrapper, const Arguments& arg
     const Finder find = FinderFor(trace, wrapper);
     return find != nullptr ? OrAttributeError(find(trace, arguments[0], AttributeName(trace, arguments[1]))) : nullptr;
   }
-  if (name == "__get__" && arguments.size() == 3 && Inherits(trace, arguments[0], PyDescr_TYPE(wrapper->hint.get()), name)) {
+  if (name == "__get__" && arguments.size() == 3 &&
+      Inherits(trace, arguments[0], PyDescr_TYPE(wrapper->hint.get()), name)) {
     return BindDescriptor(trace, arguments[0], trace.IsNone(arguments[1]) ? nullptr : arguments[1], arguments[2]);
   }
-  if (name == "__set__" && arguments.size() == 3 && (arguments[0]->type == &PyProperty_Type || arguments[0]->type == &PyMemberDescr_Type)) {
+  if (name == "__set__" && arguments.size() == 3 &&
+      (arguments[0]->type == &PyProperty_Type || arguments[0]->type == &PyMemberDescr_Type)) {
     return SetThroughDescriptor(trace, arguments[0], arguments[1], arguments[2]);
   }
-  if (native->d_wrapped != reinterpret_cast<void*>(PyObject_GenericSetAttr) || arguments.size() != (name == "__setattr__" ? 3 : 2)) return nullptr;
-  return SetOnInstance(trace, arguments[0], AttributeName(trace, arguments[1]), arguments.size() == 3 ? arguments[2] : nullptr);
+  if (native->d_wrapped != reinterpret_cast<void*>(PyObject_GenericSetAttr) ||
+      arguments.size() != (name == "__setattr__" ? 3 : 2))
+    return nullptr;
+  return SetOnInstance(trace, arguments[0], AttributeName(trace, arguments[1]),
+                       arguments.size() == 3 ? arguments[2] : nullptr);
 }
 
 void AddAttributeModels(ModelTable& table) {
   table.Add("builtins.getattr", WithArity(2, [](Trace& t, const Arguments& a) { return GetAttribute(t, a[0], a[1]); }));
-  table.Add("builtins.setattr", WithArity(3, [](Trace& t, const Arguments& a) { return SetAttribute(t, a[0], a[1], a[2]); }));
-  table.Add("builtins.delattr", WithArity(2, [](Trace& t, const Arguments& a) { return SetAttribute(t, a[0], a[1], nullptr); }));
+  table.Add("builtins.setattr",
+            WithArity(3, [](Trace& t, const Arguments& a) { return SetAttribute(t, a[0], a[1], a[2]); }));
+  table.Add("builtins.delattr",
+            WithArity(2, [](Trace& t, const Arguments& a) { return SetAttribute(t, a[0], a[1], nullptr); }));
   table.AddIntrinsic("lookup", 2, [](Trace& t, const Arguments& a) {
     Object* found = Lookup(t, a[0], AttributeName(t, a[1]));
     return found != nullptr ? found : t.Constant(Exhausted());
   });
   table.Add("builtins.super", [](Trace& t, const Arguments& a) -> Object* {
     Objects pair = a.positional;
-    if (const TracedFrame& frame = t.frames.back(); pair.empty() && frame.code->object && frame.code->code()->co_argcount > 0) {
+    if (const TracedFrame& frame = t.frames.back();
+        pair.empty() && frame.code->object && frame.code->code()->co_argcount > 0) {
       const int cell = ClassCellOf(*frame.code);
       if (cell < 0 || t.IsNull(frame.slots[0])) return nullptr;
       pair = {CellGet(t, frame.slots[cell]), frame.code->is_cell[0] ? CellGet(t, frame.slots[0]) : frame.slots[0]};
     }
-    if (pair.size() != 2 || !a.keywords.empty() || pair[0] == nullptr || pair[1] == nullptr || !IsInstance(t, pair[0], &PyType_Type)) return nullptr;
-    const bool fits = IsSubclass(t, t.ClassOf(pair[1]), pair[0]) || (IsInstance(t, pair[1], &PyType_Type) && IsSubclass(t, pair[1], pair[0]));
+    if (pair.size() != 2 || !a.keywords.empty() || pair[0] == nullptr || pair[1] == nullptr ||
+        !IsInstance(t, pair[0], &PyType_Type))
+      return nullptr;
+    const bool fits = IsSubclass(t, t.ClassOf(pair[1]), pair[0]) ||
+                      (IsInstance(t, pair[1], &PyType_Type) && IsSubclass(t, pair[1], pair[0]));
     return fits ? t.New(&PySuper_Type, Recipe{t.Constant(AsObject(&PySuper_Type)), pair}) : nullptr;
   });
 }

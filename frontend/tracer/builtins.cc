@@ -28,7 +28,8 @@ std::optional<bool> Derives(Trace& trace, Object* cls, Object* classes, const ch
   if (!IsInstance(trace, classes, &PyType_Type)) return std::nullopt;
   if (Inherits(trace, classes, &PyType_Type, hook)) return IsSubclass(trace, cls, classes);
   for (const char* name : {"__instancecheck__", "__subclasscheck__"}) {
-    if (trace.Fix(LookupOnType(trace, classes, name)) != _PyType_Lookup(AsType(Import("abc.ABCMeta")), Intern(name))) return std::nullopt;
+    if (trace.Fix(LookupOnType(trace, classes, name)) != _PyType_Lookup(AsType(Import("abc.ABCMeta")), Intern(name)))
+      return std::nullopt;
   }
   // An abstract base class remembers its answers, so asking again has no effect.
   const Native ask = [](Args a, size_t) {
@@ -70,11 +71,15 @@ void AddBuiltinModels(ModelTable& table) {
   table.Add("builtins.type", WithArity(1, [](Trace& t, const Arguments& a) { return t.ClassOf(a[0]); }));
   table.Add("builtins.isinstance", WithArity(2, IsInstanceOf));
   table.Add("builtins.issubclass", WithArity(2, IsSubclassOf));
-  table.Add("builtins.callable", WithArity(1, [](Trace& t, const Arguments& a) { return t.Bool(LookupOnType(t, a[0], "__call__") != nullptr); }));
+  table.Add("builtins.callable", WithArity(1, [](Trace& t, const Arguments& a) {
+              return t.Bool(LookupOnType(t, a[0], "__call__") != nullptr);
+            }));
   table.Add("builtins.id", WithArity(1, Id));
   // A size stays symbolic.
   for (const char* path : {"builtins.int", "operator.index"}) {
-    table.Add(path, WithArity(1, [](Trace& t, const Arguments& a) { return t.TypeOf(a[0]) == &PyLong_Type ? a[0] : nullptr; }));
+    table.Add(path, WithArity(1, [](Trace& t, const Arguments& a) {
+                return t.TypeOf(a[0]) == &PyLong_Type ? a[0] : nullptr;
+              }));
   }
   table.AddIntrinsic("is_subtype", 2, [](Trace& t, const Arguments& a) { return t.Bool(IsSubclass(t, a[0], a[1])); });
   table.AddIntrinsic("folded", 3, [](Trace& t, const Arguments& a) {
@@ -82,7 +87,8 @@ void AddBuiltinModels(ModelTable& table) {
     return result != nullptr ? result : t.Constant(Exhausted());
   });
   table.AddIntrinsic("keys_of_getter", 1, [](Trace& t, const Arguments& a) {
-    return t.Read(NativeOf(Operation::kCall), {t.Constant(Prelude("intrinsics.keys_of_getter")), a[0]}, "the keys of $1");
+    return t.Read(NativeOf(Operation::kCall), {t.Constant(Prelude("intrinsics.keys_of_getter")), a[0]},
+                  "the keys of $1");
   });
   table.AddIntrinsic("fail", 2, [](Trace& t, const Arguments& a) -> Object* { throw Raised{t.Fix(a[0])}; });
   table.AddIntrinsic("sorted_order", 2, SortedOrder);

@@ -41,10 +41,13 @@ bool IsInNumpy(const Code& code) {
 
 [[noreturn]] void BreakAtCall(Trace& trace, PyObject* callee, const Arguments& arguments) {
   const std::string name = NameOfCallee(callee);
-  const bool has_computed = std::ranges::any_of(arguments.positional, [](Object* x) { return x->As<ArrayValue>() != nullptr; });
-  if (absl::StartsWith(name, "np.") || absl::StartsWith(name, "ndarray.")) BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`", name, "`"));
+  const bool has_computed =
+      std::ranges::any_of(arguments.positional, [](Object* x) { return x->As<ArrayValue>() != nullptr; });
+  if (absl::StartsWith(name, "np.") || absl::StartsWith(name, "ndarray."))
+    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`", name, "`"));
   if (!Models().Knows(callee)) BreakGraph(BreakKind::kOpaqueCall, name);
-  if (has_computed && Models().IsPure(callee)) BreakGraph(BreakKind::kDataDependentValue, absl::StrCat("`", name, "()`"));
+  if (has_computed && Models().IsPure(callee))
+    BreakGraph(BreakKind::kDataDependentValue, absl::StrCat("`", name, "()`"));
   if (arguments.size() == 1) CannotTrace(trace, absl::StrCat("`", name, "()`"), arguments[0]);
   BreakGraph(BreakKind::kPythonOperation, absl::StrCat("`", name, "()` with these arguments"));
 }
@@ -59,7 +62,8 @@ class Binder {
     std::copy_n(arguments.positional.begin(), direct, frame_.slots.begin());
     int next = named_count();
     if ((code_.co_flags & CO_VARARGS) != 0) {
-      frame_.slots[next++] = trace_.Tuple({arguments.positional.begin() + static_cast<ptrdiff_t>(direct), arguments.positional.end()});
+      frame_.slots[next++] =
+          trace_.Tuple({arguments.positional.begin() + static_cast<ptrdiff_t>(direct), arguments.positional.end()});
     } else if (arguments.size() > direct) {
       throw Raised{PyExc_TypeError};
     }
@@ -87,12 +91,14 @@ class Binder {
     Object* defaults = FunctionPart(trace_, frame_.function, positional ? "__defaults__" : "__kwdefaults__");
     Object* value = nullptr;
     try {
-      if (!trace_.IsNone(defaults) && positional) value = SequenceItem(trace_, defaults, trace_.Int(local - code_.co_argcount));
+      if (!trace_.IsNone(defaults) && positional)
+        value = SequenceItem(trace_, defaults, trace_.Int(local - code_.co_argcount));
     } catch (const Raised&) {
       value = nullptr;
     }
     if (!trace_.IsNone(defaults) && !positional) {
-      PyObject* constant = frame_.code->is_hidden && !defaults->is_new ? PyDict_GetItem(defaults->hint.get(), name(local)) : nullptr;
+      PyObject* constant =
+          frame_.code->is_hidden && !defaults->is_new ? PyDict_GetItem(defaults->hint.get(), name(local)) : nullptr;
       value = constant != nullptr ? trace_.Constant(constant) : DictGet(trace_, defaults, trace_.Constant(name(local)));
     }
     if (value == nullptr) throw Raised{PyExc_TypeError};
@@ -117,7 +123,8 @@ Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
   const Code& code = Decode(trace.Fix(FunctionPart(trace, function, "__code__")));
   const std::string name = ToUtf8(code.code()->co_qualname);
   if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name, code.why_unknown);
-  const bool is_outermost = std::ranges::all_of(trace.frames, [](const TracedFrame& frame) { return frame.code->is_hidden; });
+  const bool is_outermost =
+      std::ranges::all_of(trace.frames, [](const TracedFrame& frame) { return frame.code->is_hidden; });
   if (code.is_library && IsInNumpy(code)) BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`np.", name, "`"));
   if (code.is_library && code.kind == CodeKind::kCoroutine && !is_outermost) BreakGraph(BreakKind::kOpaqueCall, name);
   if (trace.frames.size() >= kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");
@@ -136,7 +143,8 @@ Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
 Object* CallWrapper(Trace& trace, Object* wrapper, const Arguments& arguments) {
   const Native wrapping = [](Args a, size_t) { return PyLong_FromLong(static_cast<int>(AsWrapper(a[0])->wrapping)); };
   const Native wrapped = [](Args a, size_t) { return Py_NewRef(AsWrapper(a[0])->wrapped); };
-  const auto how = static_cast<Wrapping>(PyLong_AsLong(trace.Fix(trace.Read(wrapping, {wrapper}, "how $0 is decorated"))));
+  const auto how =
+      static_cast<Wrapping>(PyLong_AsLong(trace.Fix(trace.Read(wrapping, {wrapper}, "how $0 is decorated"))));
   Object* callee = trace.Read(wrapped, {wrapper}, "$0.__wrapped__");
   if (how == Wrapping::kDisabled) BreakGraph(BreakKind::kDisabled, Describe(callee->hint.get()));
   Object* result = Call(trace, callee, arguments);
@@ -167,7 +175,8 @@ Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
   if (Object* result = Models().IsReadOnly(native) ? CallReadOnly(trace, callee, arguments) : nullptr) return result;
   if (PyObject* routine = Models().RoutineFor(native)) return Inline(trace, trace.Constant(routine), arguments);
   if (Py_IS_TYPE(native, &PyWrapperDescr_Type)) return CallSlotWrapper(trace, callee, arguments);
-  const bool allocates = PyCFunction_Check(native) && PyCFunction_GET_SELF(native) != nullptr && PyType_Check(PyCFunction_GET_SELF(native)) &&
+  const bool allocates = PyCFunction_Check(native) && PyCFunction_GET_SELF(native) != nullptr &&
+                         PyType_Check(PyCFunction_GET_SELF(native)) &&
                          std::string_view(reinterpret_cast<PyCFunctionObject*>(native)->m_ml->ml_name) == "__new__";
   return allocates ? Allocate(trace, AsType(PyCFunction_GET_SELF(native)), arguments) : nullptr;
 }
@@ -187,7 +196,8 @@ Object* CallClass(Trace& trace, Object* cls, const Arguments& arguments) {
 }
 
 Object* CallBuiltin(Trace& trace, Object* callee, const Arguments& arguments) {
-  if (PyCFunction_Check(callee->hint.get()) && !Models().Knows(callee->hint.get()) && Ref::Steal(ReadUnbound(std::array{callee->hint.get()}.data(), 1))) {
+  if (PyCFunction_Check(callee->hint.get()) && !Models().Knows(callee->hint.get()) &&
+      Ref::Steal(ReadUnbound(std::array{callee->hint.get()}.data(), 1))) {
     Object* method = trace.ReadOptional(ReadUnbound, {callee}, "$0.__func__");
     return Call(trace, method, arguments.WithFirst(Field(trace, callee, "__self__")));
   }
@@ -226,13 +236,16 @@ Object* FunctionPart(Trace& trace, Object* function, std::string_view name) {
 }
 
 Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
-  if (const Method* method = callee->As<Method>()) return Call(trace, method->function, arguments.WithFirst(method->self));
-  if (const Disguise* disguise = callee->As<Disguise>(); disguise != nullptr && disguise->actor->type == &PyFunction_Type) {
+  if (const Method* method = callee->As<Method>())
+    return Call(trace, method->function, arguments.WithFirst(method->self));
+  if (const Disguise* disguise = callee->As<Disguise>();
+      disguise != nullptr && disguise->actor->type == &PyFunction_Type) {
     return Call(trace, disguise->actor, arguments);
   }
   PyTypeObject* type = trace.TypeOf(callee);
   if (type == &PyFunction_Type) {
-    Object* result = !callee->is_new && Models().Knows(callee->hint.get()) ? CallModelled(trace, callee, arguments) : nullptr;
+    Object* result =
+        !callee->is_new && Models().Knows(callee->hint.get()) ? CallModelled(trace, callee, arguments) : nullptr;
     return result != nullptr ? result : Inline(trace, callee, arguments);
   }
   if (type == &PyMethod_Type) {
@@ -243,7 +256,8 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
   Object* method = LookupOnType(trace, callee, "__call__");
   if (method == nullptr) throw Raised{PyExc_TypeError};
   if (!callee->is_new && trace.TypeOf(method) == &PyWrapperDescr_Type) {
-    if (PyType_Check(callee->hint.get()) && Inherits(trace, callee, &PyType_Type, "__call__")) return CallClass(trace, callee, arguments);
+    if (PyType_Check(callee->hint.get()) && Inherits(trace, callee, &PyType_Type, "__call__"))
+      return CallClass(trace, callee, arguments);
     if (!Models().Knows(trace.Fix(method))) return CallBuiltin(trace, callee, arguments);
   }
   return CallMethodOfType(trace, method, arguments.WithFirst(callee));
@@ -259,7 +273,8 @@ Object* CallSpecial(Trace& trace, std::string_view name, const Objects& argument
 }
 
 void CannotTrace(Trace& trace, const std::string& what, Object* object) {
-  BreakGraph(BreakKind::kPythonOperation, absl::StrCat(what, " on an object of type `", trace.TypeOf(object)->tp_name, "`"));
+  BreakGraph(BreakKind::kPythonOperation,
+             absl::StrCat(what, " on an object of type `", trace.TypeOf(object)->tp_name, "`"));
 }
 
 }  // namespace suture

@@ -17,7 +17,10 @@ constexpr int kDeepestKey = 32;
 
 // These pass over whatever a subclass overrides.
 PySequenceMethods& SlotsOf(PyObject* sequence) {
-  return *(PyList_Check(sequence) ? &PyList_Type : PyTuple_Check(sequence) ? &PyTuple_Type : DequeType())->tp_as_sequence;
+  return *(PyList_Check(sequence)    ? &PyList_Type
+           : PyTuple_Check(sequence) ? &PyTuple_Type
+                                     : DequeType())
+              ->tp_as_sequence;
 }
 
 PyObject* ReadLength(Args a, size_t) { return PyLong_FromSsize_t(SlotsOf(a[0]).sq_length(a[0])); }
@@ -41,12 +44,14 @@ bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
   if (trace.TypeOf(key) == &PySlice_Type || key->As<ArrayValue>() != nullptr) return false;
   if (AsSequence(trace, key) != nullptr) {
     const auto plain = [&](Object* item) { return IsPlainKeyWithin(trace, item, depth + 1); };
-    return depth < kDeepestKey && Inherits(trace, key, &PyTuple_Type, "__hash__") && Inherits(trace, key, &PyTuple_Type, "__eq__") &&
-           (key->type == &PyTuple_Type || !key->is_new) && std::ranges::all_of(Objects(ItemsOf(trace, key)), plain);
+    return depth < kDeepestKey && Inherits(trace, key, &PyTuple_Type, "__hash__") &&
+           Inherits(trace, key, &PyTuple_Type, "__eq__") && (key->type == &PyTuple_Type || !key->is_new) &&
+           std::ranges::all_of(Objects(ItemsOf(trace, key)), plain);
   }
   if (trace.IsPure(key)) return true;
   // The hash of an enum member is written in Python, but is that of its name.
-  const bool is_member = !key->is_new && trace.Fix(LookupOnType(trace, key, "__hash__")) == Import("enum.Enum.__hash__");
+  const bool is_member =
+      !key->is_new && trace.Fix(LookupOnType(trace, key, "__hash__")) == Import("enum.Enum.__hash__");
   for (PyTypeObject* base : {&PyBaseObject_Type, &PyLong_Type, &PyUnicode_Type}) {
     if (Inherits(trace, key, base, "__eq__") && (is_member || Inherits(trace, key, base, "__hash__"))) return true;
   }
@@ -59,7 +64,8 @@ Ref Surrogate(Trace& trace, Object* key) {
   if (key->type != &PyTuple_Type) return Ref::Checked(Py_BuildValue("ON", Exhausted(), PyLong_FromVoidPtr(key)));
   const Objects items = ItemsOf(trace, key);
   Ref tuple = Ref::Checked(PyTuple_New(std::ssize(items)));
-  for (Py_ssize_t i = 0; i < std::ssize(items); ++i) PyTuple_SET_ITEM(tuple.get(), i, Surrogate(trace, items[i]).release());
+  for (Py_ssize_t i = 0; i < std::ssize(items); ++i)
+    PyTuple_SET_ITEM(tuple.get(), i, Surrogate(trace, items[i]).release());
   return tuple;
 }
 
@@ -73,7 +79,8 @@ Mapping::Entry* FindEntry(Trace& trace, Mapping& mapping, Object* key) {
 void AppendEntry(Trace& trace, Mapping& mapping, const Mapping::Entry& entry) {
   if (!mapping.positions) mapping.positions = Ref::Checked(PyDict_New());
   const Ref position = Ref::Checked(PyLong_FromSize_t(mapping.entries.size()));
-  if (PyDict_SetItem(mapping.positions.get(), Surrogate(trace, entry.key).get(), position.get()) < 0) throw PythonError();
+  if (PyDict_SetItem(mapping.positions.get(), Surrogate(trace, entry.key).get(), position.get()) < 0)
+    throw PythonError();
   mapping.entries.push_back(entry);
 }
 
@@ -99,7 +106,8 @@ Object* ReadRealValue(Trace& trace, Object* dict, Object* key) {
   const bool is_scope = trace.NameOf(dict).ends_with(".__globals__") || trace.NameOf(dict).ends_with(".__builtins__");
   if (trace.NameOf(dict).ends_with(".__dict__") && key->is_fixed) {
     const std::string owner = trace.NameOf(dict);
-    if (owner.find('$') == std::string::npos) return trace.ReadOptional(ReadValue, {dict, key}, owner.substr(0, owner.size() - 8) + "$'1");
+    if (owner.find('$') == std::string::npos)
+      return trace.ReadOptional(ReadValue, {dict, key}, owner.substr(0, owner.size() - 8) + "$'1");
   }
   return trace.ReadOptional(ReadValue, {dict, key}, is_scope ? "$'1" : "$0[$1]");
 }
@@ -115,7 +123,8 @@ PyTypeObject* DequeType() {
 Sequence* AsSequence(Trace& trace, Object* object) {
   if (auto* known = object->As<Sequence>()) return known;
   PyTypeObject* type = trace.TypeOf(object);
-  const bool is_sequence = PyType_HasFeature(type, Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS) || PyType_IsSubtype(type, DequeType()) != 0;
+  const bool is_sequence = PyType_HasFeature(type, Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS) ||
+                           PyType_IsSubtype(type, DequeType()) != 0;
   return is_sequence ? &object->payload.emplace<Sequence>(Sequence{.complete = false}) : nullptr;
 }
 

@@ -31,11 +31,14 @@ Object* Write(Trace& trace, Object* dict, Object* key, Object* value) {
 Object* Length(Trace& trace, Object* dict) {
   const Mapping& mapping = *AsMapping(trace, dict);
   if (mapping.complete || mapping.changed) return trace.Int(std::ssize(DictContents(trace, dict)) / 2);
-  return trace.Read([](PyObject* const* a, size_t) { return PyLong_FromSsize_t(PyDict_Size(a[0])); }, {dict}, "len($0)");
+  return trace.Read([](PyObject* const* a, size_t) { return PyLong_FromSsize_t(PyDict_Size(a[0])); }, {dict},
+                    "len($0)");
 }
 
 Object* IterateDict(Trace& trace, PyTypeObject* type, Object* dict, Yields yields) {
-  return NewIterator(trace, type, {.source = dict, .yields = yields, .container = dict, .version = CompleteMapping(trace, dict).version});
+  return NewIterator(
+      trace, type,
+      {.source = dict, .yields = yields, .container = dict, .version = CompleteMapping(trace, dict).version});
 }
 
 // Null unless it is a view that was made while tracing.
@@ -49,17 +52,23 @@ Model OnlyOn(PyTypeObject* base, size_t count, Model model) {
 }
 
 void AddView(ModelTable& table, PyTypeObject* base, const char* name, Yields yields) {
-  const Ref sample = Ref::Checked(PyObject_CallMethod(Ref::Checked(PyObject_CallNoArgs(AsObject(base))).get(), name, nullptr));
+  const Ref sample =
+      Ref::Checked(PyObject_CallMethod(Ref::Checked(PyObject_CallNoArgs(AsObject(base))).get(), name, nullptr));
   PyTypeObject* view_type = Py_TYPE(sample.get());
   PyTypeObject* iterator_type = Py_TYPE(Ref::Checked(PyObject_GetIter(sample.get())).get());
   PyObject* method = _PyType_Lookup(base, Intern(name));
-  table.Add(method, OnlyOn(base, 1, [=](Trace& t, const Arguments& a) { return t.New(view_type, Recipe{t.Constant(method), {a[0]}}); }));
+  table.Add(method, OnlyOn(base, 1, [=](Trace& t, const Arguments& a) {
+              return t.New(view_type, Recipe{t.Constant(method), {a[0]}});
+            }));
   table.Add(view_type, "__iter__", WithArity(1, [=](Trace& t, const Arguments& a) {
               return DictOf(a[0]) != nullptr ? IterateDict(t, iterator_type, DictOf(a[0]), yields) : nullptr;
             }));
-  table.Add(view_type, "__len__", WithArity(1, [](Trace& t, const Arguments& a) { return DictOf(a[0]) != nullptr ? Length(t, DictOf(a[0])) : nullptr; }));
+  table.Add(view_type, "__len__", WithArity(1, [](Trace& t, const Arguments& a) {
+              return DictOf(a[0]) != nullptr ? Length(t, DictOf(a[0])) : nullptr;
+            }));
   if (yields != Yields::kKeys) return;
-  table.Add(base, "__iter__", OnlyOn(base, 1, [=](Trace& t, const Arguments& a) { return IterateDict(t, iterator_type, a[0], yields); }));
+  table.Add(base, "__iter__",
+            OnlyOn(base, 1, [=](Trace& t, const Arguments& a) { return IterateDict(t, iterator_type, a[0], yields); }));
   table.Add(view_type, "__contains__", WithArity(2, [](Trace& t, const Arguments& a) {
               return DictOf(a[0]) != nullptr ? t.Bool(DictGet(t, DictOf(a[0]), a[1]) != nullptr) : nullptr;
             }));
@@ -73,11 +82,14 @@ PyObject* ReadProxied(PyObject* const* a, size_t) { return Py_NewRef(*reinterpre
 void AddDictModels(ModelTable& table) {
   table.Add(&PyDict_Type, "__getitem__", WithArity(2, GetItem));
   table.Add(&PyDict_Type, "get", Get);
-  table.Add(&PyDict_Type, "__contains__", WithArity(2, [](Trace& t, const Arguments& a) { return t.Bool(DictGet(t, a[0], a[1]) != nullptr); }));
+  table.Add(&PyDict_Type, "__contains__",
+            WithArity(2, [](Trace& t, const Arguments& a) { return t.Bool(DictGet(t, a[0], a[1]) != nullptr); }));
   table.Add(&PyDict_Type, "__len__", WithArity(1, [](Trace& t, const Arguments& a) { return Length(t, a[0]); }));
   for (PyTypeObject* base : {&PyDict_Type, &PyODict_Type}) {
-    table.Add(base, "__setitem__", OnlyOn(base, 3, [](Trace& t, const Arguments& a) { return Write(t, a[0], a[1], a[2]); }));
-    table.Add(base, "__delitem__", OnlyOn(base, 2, [](Trace& t, const Arguments& a) { return Write(t, a[0], a[1], nullptr); }));
+    table.Add(base, "__setitem__",
+              OnlyOn(base, 3, [](Trace& t, const Arguments& a) { return Write(t, a[0], a[1], a[2]); }));
+    table.Add(base, "__delitem__",
+              OnlyOn(base, 2, [](Trace& t, const Arguments& a) { return Write(t, a[0], a[1], nullptr); }));
     AddView(table, base, "keys", Yields::kKeys);
     AddView(table, base, "values", Yields::kValues);
     AddView(table, base, "items", Yields::kPairs);

@@ -21,11 +21,15 @@ PyObject* NoneOrNull(int status) { return status < 0 ? nullptr : Py_NewRef(Py_No
 PyObject* WriteItems(Args a, size_t count) {
   const bool is_list = PyList_Check(a[0]);
   const auto call_deque = [&](const char* method, PyObject* item) {
-    return Ref::Steal(PyObject_CallFunctionObjArgs(_PyType_Lookup(DequeType(), Intern(method)), a[0], item, nullptr)) ? 0 : -1;
+    return Ref::Steal(PyObject_CallFunctionObjArgs(_PyType_Lookup(DequeType(), Intern(method)), a[0], item, nullptr))
+               ? 0
+               : -1;
   };
   int status = 0;
-  if (a[1] == Py_False) status = is_list ? PyList_SetSlice(a[0], 0, PY_SSIZE_T_MAX, nullptr) : call_deque("clear", nullptr);
-  for (size_t i = 2; i < count && status == 0; ++i) status = is_list ? PyList_Append(a[0], a[i]) : call_deque("append", a[i]);
+  if (a[1] == Py_False)
+    status = is_list ? PyList_SetSlice(a[0], 0, PY_SSIZE_T_MAX, nullptr) : call_deque("clear", nullptr);
+  for (size_t i = 2; i < count && status == 0; ++i)
+    status = is_list ? PyList_Append(a[0], a[i]) : call_deque("append", a[i]);
   return NoneOrNull(status);
 }
 
@@ -67,7 +71,8 @@ PyObject* IterateSequence(Args a, size_t) {
 // Closing it would run code.
 bool NeedsClosing(Object& object) {
   const Generator* generator = object.As<Generator>();
-  return generator != nullptr && generator->state == Generator::State::kSuspended && generator->frame.instruction().handler >= 0;
+  return generator != nullptr && generator->state == Generator::State::kSuspended &&
+         generator->frame.instruction().handler >= 0;
 }
 
 }  // namespace
@@ -84,7 +89,9 @@ ExitBuilder::Operands ExitBuilder::BuildAll(const Objects& objects) {
   return registers;
 }
 
-Register ExitBuilder::Constant(int64_t value) { return trace_.recorder().Constant(Ref::Checked(PyLong_FromLongLong(value)).get()); }
+Register ExitBuilder::Constant(int64_t value) {
+  return trace_.recorder().Constant(Ref::Checked(PyLong_FromLongLong(value)).get());
+}
 
 Register ExitBuilder::Refuse(Object* object) {
   if (obstacle_ == nullptr || object->origin < obstacle_->origin) obstacle_ = object;
@@ -102,7 +109,9 @@ Register ExitBuilder::Build(Object* object) {
 }
 
 Register ExitBuilder::Create(Object* object) {
-  const auto call = [&](const Recipe& recipe) { return Emit(NativeOf(kCall), BuildAll(Arguments{recipe.args}.WithFirst(recipe.callee).positional)); };
+  const auto call = [&](const Recipe& recipe) {
+    return Emit(NativeOf(kCall), BuildAll(Arguments{recipe.args}.WithFirst(recipe.callee).positional));
+  };
   if (object->allocator) return call(*object->allocator);
   if (const Recipe* recipe = object->As<Recipe>()) return call(*recipe);
   if (const ArrayValue* array = object->As<ArrayValue>()) return CreateArray(*array);
@@ -110,14 +119,16 @@ Register ExitBuilder::Create(Object* object) {
   if (const Method* method = object->As<Method>()) return Emit(BindMethod, BuildAll({method->function, method->self}));
   if (object->As<Cell>() != nullptr) return Emit(NativeOf(kMakeCell), {kNoRegister});
   if (const Sequence* sequence = object->As<Sequence>()) {
-    return object->type == &PyTuple_Type ? Emit(NativeOf(kBuildTuple), BuildAll(sequence->items)) : Emit(NativeOf(kBuildList), {});
+    return object->type == &PyTuple_Type ? Emit(NativeOf(kBuildTuple), BuildAll(sequence->items))
+                                         : Emit(NativeOf(kBuildList), {});
   }
   if (const Mapping* mapping = object->As<Mapping>()) {
     return mapping->owner != nullptr ? Emit(DictOfInstance, {Build(mapping->owner)}) : Emit(NativeOf(kBuildDict), {});
   }
   if (const Function* function = object->As<Function>()) {
     const Register made = Emit(NativeOf(kMakeFunction), BuildAll({function->code, function->enclosing}));
-    for (const auto& [name, value] : function->parts) Emit(NativeOf(kSetFunctionPart), {Build(value), made, Build(name)});
+    for (const auto& [name, value] : function->parts)
+      Emit(NativeOf(kSetFunctionPart), {Build(value), made, Build(name)});
     return made;
   }
   if (const Iterator* position = object->As<Iterator>(); position != nullptr && !position->exhausted) {
@@ -139,7 +150,11 @@ Register ExitBuilder::CreateArray(const ArrayValue& value) {
   }
   if (!value.is_view) return value.is_scalar ? Emit(ScalarOfArray, {owner}) : owner;
   Program& program = trace_.recorder().program();
-  steps_.push_back({ProgramStep::Kind::kView, static_cast<int>(program.arrays.size()), trace_.recorder().NewRegister(), nullptr, {owner}});
+  steps_.push_back({ProgramStep::Kind::kView,
+                    static_cast<int>(program.arrays.size()),
+                    trace_.recorder().NewRegister(),
+                    nullptr,
+                    {owner}});
   program.arrays.push_back({storage.dtype, value.array.shape, value.array.address, value.writeable});
   return steps_.back().target;
 }
@@ -157,7 +172,8 @@ Register ExitBuilder::CreateGenerator(Object* object, const Generator& generator
     call.push_back(trace_.Tuple(std::move(names)));
     return Emit(NativeOf(kCallWithNames), BuildAll(call));
   }
-  Operands operands = {trace_.recorder().Constant(maker_.context), Constant(reinterpret_cast<intptr_t>(frame.code)), Constant(frame.pc), Build(frame.function)};
+  Operands operands = {trace_.recorder().Constant(maker_.context), Constant(reinterpret_cast<intptr_t>(frame.code)),
+                       Constant(frame.pc), Build(frame.function)};
   for (Object* slot : frame.slots) operands.push_back(Build(slot));
   return Emit(maker_.native, std::move(operands));
 }
@@ -175,7 +191,8 @@ void ExitBuilder::FillMapping(const Mapping& mapping, Register self) {
 
 void ExitBuilder::Fill(Object* object, Register self) {
   const Sequence* sequence = object->As<Sequence>();
-  if (sequence != nullptr && PyType_IsSubtype(object->type, &PyTuple_Type) == 0 && (object->is_new ? !sequence->items.empty() : sequence->changed)) {
+  if (sequence != nullptr && PyType_IsSubtype(object->type, &PyTuple_Type) == 0 &&
+      (object->is_new ? !sequence->items.empty() : sequence->changed)) {
     Operands operands = BuildAll(sequence->items);
     operands.insert(operands.begin(), {self, Build(trace_.Bool(object->is_new || !sequence->complete))});
     Emit(WriteItems, std::move(operands));
@@ -187,7 +204,8 @@ void ExitBuilder::Fill(Object* object, Register self) {
   if (const Set* set = object->As<Set>()) {
     for (const Objects& call : set->pending) Emit(NativeOf(kCall), BuildAll(call));
   }
-  if (object->is_new && object->attributes != nullptr && object->attributes->As<Mapping>()->changed) Build(object->attributes);
+  if (object->is_new && object->attributes != nullptr && object->attributes->As<Mapping>()->changed)
+    Build(object->attributes);
   for (const Object::Slot& slot : object->slots) Emit(WriteSlot, {self, Build(slot.descriptor), Build(slot.value)});
 }
 

@@ -17,8 +17,9 @@ constexpr int kDeepestPureTuple = 32;
 constexpr Py_ssize_t kLongestPureContainer = 4096;
 
 bool IsPureType(PyTypeObject* type) {
-  for (const PyTypeObject* pure : {&PyLong_Type, &PyFloat_Type, &PyBool_Type, &PyUnicode_Type, Py_TYPE(Py_None), &PyRange_Type,
-                                   &PyComplex_Type, &PyBytes_Type, &PyEllipsis_Type, Py_TYPE(Py_NotImplemented)}) {
+  for (const PyTypeObject* pure :
+       {&PyLong_Type, &PyFloat_Type, &PyBool_Type, &PyUnicode_Type, Py_TYPE(Py_None), &PyRange_Type, &PyComplex_Type,
+        &PyBytes_Type, &PyEllipsis_Type, Py_TYPE(Py_NotImplemented)}) {
     if (type == pure) return true;
   }
   if (!PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) return false;
@@ -31,7 +32,8 @@ bool IsPureValue(PyObject* value, int depth = 0) {
   if (PyType_Check(value)) return PyType_HasFeature(AsType(value), Py_TPFLAGS_IMMUTABLETYPE) != 0;
   if (!PyTuple_CheckExact(value)) return IsPureType(Py_TYPE(value)) || PySlice_Check(value);
   const absl::Span<PyObject* const> items(PySequence_Fast_ITEMS(value), PyTuple_GET_SIZE(value));
-  return depth < kDeepestPureTuple && std::ranges::all_of(items, [&](PyObject* item) { return IsPureValue(item, depth + 1); });
+  return depth < kDeepestPureTuple &&
+         std::ranges::all_of(items, [&](PyObject* item) { return IsPureValue(item, depth + 1); });
 }
 
 // The value of an int that sizes can be computed with.
@@ -40,7 +42,8 @@ std::optional<SymInt> KnownSize(const Object* object) {
   if (!object->is_fixed || !PyLong_CheckExact(object->hint.get())) return std::nullopt;
   int overflow = 0;
   const int64_t value = PyLong_AsLongLongAndOverflow(object->hint.get(), &overflow);
-  return overflow == 0 && value >= -kLargestSymbol && value <= kLargestSymbol ? std::optional<SymInt>(value) : std::nullopt;
+  return overflow == 0 && value >= -kLargestSymbol && value <= kLargestSymbol ? std::optional<SymInt>(value)
+                                                                              : std::nullopt;
 }
 
 // Not the hash of an int, which is the same for -1 and -2.
@@ -92,7 +95,8 @@ bool Trace::IsPure(Object* object) {
   if (type == &PyFrozenSet_Type) return object->reg < 0 && !object->is_new;
   if (type != &PyTuple_Type && type != &PySlice_Type) return false;
   if (object->reg < 0 && !object->is_new && IsPureValue(object->hint.get())) return true;
-  if (nesting_ == kDeepestPureTuple || (type == &PyTuple_Type && object->hint && Py_SIZE(object->hint.get()) > kLongestPureContainer)) {
+  if (nesting_ == kDeepestPureTuple ||
+      (type == &PyTuple_Type && object->hint && Py_SIZE(object->hint.get()) > kLongestPureContainer)) {
     return false;
   }
   ++nesting_;
@@ -132,7 +136,8 @@ void Trace::FixUnlessChanging(Object* object) {
   PyObject* hint = object->hint.get();
   if (type == &PyBool_Type || PyType_Check(hint) || PyArray_DescrCheck(hint)) {
     Fix(object);
-  } else if (!object->is_derived && !object->size && (type == &PyLong_Type || type == &PyUnicode_Type || type == &PyRange_Type)) {
+  } else if (!object->is_derived && !object->size &&
+             (type == &PyLong_Type || type == &PyUnicode_Type || type == &PyRange_Type)) {
     if (!recorder_.profile().Changes(NameOf(object), Fingerprint(hint), type == &PyLong_Type)) Fix(object);
   }
 }
@@ -147,7 +152,8 @@ Object* Trace::FoldNative(Native native, const Objects& operands, std::string_vi
   }
   // A result that can be changed must not be shared with that of an equal step.
   Object* result = Read(native, operands, text);
-  if (!IsPureValue(result->hint.get()) && std::exchange(result->is_derived, true)) result = Perform(native, operands, text);
+  if (!IsPureValue(result->hint.get()) && std::exchange(result->is_derived, true))
+    result = Perform(native, operands, text);
   result->is_derived = true;
   return result;
 }

@@ -32,7 +32,8 @@ Object* ThrowInto(Trace& trace, const Arguments& arguments) {
   Object* exception = arguments[1];
   if (generator == nullptr || !exception->is_new) CannotTrace(trace, "`throw`", arguments[0]);
   const bool delegates = generator->state == State::kSuspended && generator->frame.instruction().arg >= 0;
-  if (delegates || generator->state == State::kRunning || (generator->state == State::kFinished && arguments[0]->type != &PyGen_Type)) {
+  if (delegates || generator->state == State::kRunning ||
+      (generator->state == State::kFinished && arguments[0]->type != &PyGen_Type)) {
     CannotTrace(trace, "this `throw`", arguments[0]);
   }
   if (generator->state != State::kFinished) PushFrame(trace, arguments[0], Operation::kSend);
@@ -57,7 +58,9 @@ Object* Resume(Trace& trace, Object* object, Object* sent, Operation how) {
 
 Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
   if (how == Exit::kStartGenerator) {
-    const bool is_decorated = !trace.is_resumed && std::ranges::all_of(trace.frames, [](const TracedFrame& caller) { return caller.code->is_hidden; });
+    const bool is_decorated = !trace.is_resumed && std::ranges::all_of(trace.frames, [](const TracedFrame& caller) {
+      return caller.code->is_hidden;
+    });
     PyTypeObject* type = frame.code->kind == CodeKind::kGenerator ? &PyGen_Type : &PyCoro_Type;
     Object* object = trace.New(type, Generator{State::kCreated, frame, frame.arguments, is_decorated});
     return frame.code->is_hidden ? trace.MarkUnbuildable(object) : object;
@@ -68,7 +71,8 @@ Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
   if (how == Exit::kRaise) {
     // A builtin iterator lives on after an error, and a generator turns StopIteration into another.
     if (frame.code->is_hidden || IsInstance(trace, value, AsType(PyExc_StopIteration))) {
-      throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, "an error that passes through an iterator"), frame.call_step};
+      throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, "an error that passes through an iterator"),
+                 frame.call_step};
     }
     return value;
   }

@@ -30,8 +30,10 @@ PyTypeObject* BuiltinBaseOf(PyTypeObject* type) {
 std::optional<decltype(Object::payload)> EmptyPayload(PyTypeObject* base) {
   if (base == &PyList_Type || base == &PyTuple_Type || base == DequeType()) return Sequence{};
   if (base->tp_new == PyDict_Type.tp_new) return Mapping{};
-  const bool is_exception = base->tp_new == BaseExceptionType()->tp_new || base->tp_new == AsType(PyExc_OSError)->tp_new;
-  if (base == &PyBaseObject_Type || is_exception || AsObject(base) == Import("types.SimpleNamespace")) return std::monostate{};
+  const bool is_exception =
+      base->tp_new == BaseExceptionType()->tp_new || base->tp_new == AsType(PyExc_OSError)->tp_new;
+  if (base == &PyBaseObject_Type || is_exception || AsObject(base) == Import("types.SimpleNamespace"))
+    return std::monostate{};
   return std::nullopt;
 }
 
@@ -42,7 +44,8 @@ PyObject* ReadOwnHandled(Args, size_t) {
 
 // That of whatever resumed the running generator.
 PyObject* ReadOuterHandled(Args, size_t) {
-  for (const _PyErr_StackItem* item = PyThreadState_Get()->exc_info->previous_item; item != nullptr; item = item->previous_item) {
+  for (const _PyErr_StackItem* item = PyThreadState_Get()->exc_info->previous_item; item != nullptr;
+       item = item->previous_item) {
     if (item->exc_value != nullptr && item->exc_value != Py_None) return Py_NewRef(item->exc_value);
   }
   return Py_NewRef(Py_None);
@@ -50,14 +53,16 @@ PyObject* ReadOuterHandled(Args, size_t) {
 
 Object* MarkRaised(Trace& trace, Object* exception) {
   trace.MarkUnbuildable(exception);
-  if (trace.handled != nullptr && trace.handled->is_new && trace.handled != exception) SetExceptionSlot(trace, exception, "__context__", trace.handled);
+  if (trace.handled != nullptr && trace.handled->is_new && trace.handled != exception)
+    SetExceptionSlot(trace, exception, "__context__", trace.handled);
   SetExceptionSlot(trace, exception, "__traceback__", trace.MarkUnbuildable(trace.New(&PyTraceBack_Type, Opaque{})));
   return exception;
 }
 
 bool HasSlot(const Object* object, const char* name) {
   PyObject* descriptor = _PyType_Lookup(object->type, Intern(name));
-  return std::ranges::any_of(object->slots, [&](const Object::Slot& slot) { return slot.descriptor->hint.get() == descriptor; });
+  return std::ranges::any_of(object->slots,
+                             [&](const Object::Slot& slot) { return slot.descriptor->hint.get() == descriptor; });
 }
 
 }  // namespace
@@ -74,7 +79,8 @@ Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments) {
   }
   const Arguments rest = arguments.WithoutFirst();
   const bool has_more = rest.size() > 0 || !rest.keywords.empty();
-  if (base == &PyBaseObject_Type && has_more && (type->tp_new != base->tp_new || type->tp_init == base->tp_init)) throw Raised{PyExc_TypeError};
+  if (base == &PyBaseObject_Type && has_more && (type->tp_new != base->tp_new || type->tp_init == base->tp_init))
+    throw Raised{PyExc_TypeError};
   // An error number would choose a subclass.
   if (base->tp_new == AsType(PyExc_OSError)->tp_new && rest.size() > 1) return nullptr;
 
@@ -102,7 +108,8 @@ Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& argu
     if (args.size() > 1 || PyType_IsSubtype(owner, AsType(PyExc_UnicodeError)) != 0) return nullptr;
     // It has fields that are not followed here, so CPython must make it if it is kept.
     exception->only_cpython_can_build = true;
-    if (AsObject(owner) == PyExc_StopIteration) SetSlot(exception, trace.Constant(_PyType_Lookup(owner, Intern("value"))), args.empty() ? trace.None() : args[0]);
+    if (AsObject(owner) == PyExc_StopIteration)
+      SetSlot(exception, trace.Constant(_PyType_Lookup(owner, Intern("value"))), args.empty() ? trace.None() : args[0]);
   }
   SetExceptionSlot(trace, exception, "args", trace.Tuple(args));
   return trace.None();
@@ -120,7 +127,8 @@ void RaiseInstance(Trace& trace, Object* exception, Object* cause) {
 Object* UnknownException(Trace& trace, PyObject* type) { return MarkRaised(trace, trace.New(AsType(type), Opaque{})); }
 
 Object* OwnHandledException(Trace& trace) {
-  if (trace.handled == nullptr) trace.handled = trace.handled_outside = trace.Read(ReadOwnHandled, {}, "sys.exception()");
+  if (trace.handled == nullptr)
+    trace.handled = trace.handled_outside = trace.Read(ReadOwnHandled, {}, "sys.exception()");
   return trace.handled;
 }
 

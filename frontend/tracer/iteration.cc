@@ -33,12 +33,15 @@ Object* NextInRange(Trace& trace, Object* range, Object* index) {
 Object* NextItem(Trace& trace, Iterator& position) {
   Object* source = position.source;
   if (position.yields != Iterator::Yields::kItems) return NextInDict(trace, position);
-  if (position.container != nullptr && position.container->As<Set>()->version != position.version) Fail("iterating over a set that has changed");
+  if (position.container != nullptr && position.container->As<Set>()->version != position.version)
+    Fail("iterating over a set that has changed");
   Object* index = trace.Int(position.index);
   if (trace.TypeOf(source) == &PyRange_Type) return NextInRange(trace, source, index);
   const auto is_within = [&](Object* length) { return trace.IsTrue(trace.Fold(kLess, {index, length})); };
-  if (AsSequence(trace, source) != nullptr) return is_within(SequenceLength(trace, source)) ? SequenceItem(trace, source, index) : nullptr;
-  if (source->type == &PyArray_Type) return is_within(numpy::Apply(trace, kLength, {source})) ? numpy::Apply(trace, kGetItem, {source, index}) : nullptr;
+  if (AsSequence(trace, source) != nullptr)
+    return is_within(SequenceLength(trace, source)) ? SequenceItem(trace, source, index) : nullptr;
+  if (source->type == &PyArray_Type)
+    return is_within(numpy::Apply(trace, kLength, {source})) ? numpy::Apply(trace, kGetItem, {source, index}) : nullptr;
   return is_within(trace.Fold(kLength, {source})) ? trace.Fold(kGetItem, {source, index}) : nullptr;
 }
 
@@ -82,7 +85,8 @@ Object* Iterate(Trace& trace, Object* iterable) {
 
 Object* Next(Trace& trace, Object* iterator) {
   if (const Disguise* disguise = iterator->As<Disguise>()) return Next(trace, disguise->actor);
-  if (iterator->As<Generator>() != nullptr && iterator->type == &PyGen_Type) return Resume(trace, iterator, trace.None(), kNext);
+  if (iterator->As<Generator>() != nullptr && iterator->type == &PyGen_Type)
+    return Resume(trace, iterator, trace.None(), kNext);
   if (Iterator* position = iterator->As<Iterator>()) {
     Object* item = position->exhausted ? nullptr : NextItem(trace, *position);
     ++position->index;
@@ -102,7 +106,8 @@ Object* Send(Trace& trace, Object* receiver, Object* value) {
 }
 
 void AddIterationModels(ModelTable& table) {
-  for (PyTypeObject* type : {&PyList_Type, &PyTuple_Type, &PyRange_Type, &PyUnicode_Type, &PyBytes_Type, &PyArray_Type}) {
+  for (PyTypeObject* type :
+       {&PyList_Type, &PyTuple_Type, &PyRange_Type, &PyUnicode_Type, &PyBytes_Type, &PyArray_Type}) {
     table.Add(type, "__iter__", WithArity(1, IterateItems));
   }
   table.AddIntrinsic("advance", 1, [](Trace& t, const Arguments& a) { return Next(t, a[0]); });

@@ -19,7 +19,8 @@ void ModelTable::Add(std::string_view path, Model model) {
 
 void ModelTable::Add(PyTypeObject* type, std::string_view method, Model model) {
   PyObject* found = _PyType_Lookup(type, Intern(method));
-  if (found != nullptr && (type->tp_base == nullptr || found != _PyType_Lookup(type->tp_base, Intern(method)))) Add(found, std::move(model));
+  if (found != nullptr && (type->tp_base == nullptr || found != _PyType_Lookup(type->tp_base, Intern(method))))
+    Add(found, std::move(model));
 }
 
 void ModelTable::AddIntrinsic(std::string_view name, size_t count, Model model) {
@@ -37,7 +38,9 @@ PyObject* ModelTable::RoutineFor(PyObject* callee) const {
 }
 
 void ModelTable::ReadPrelude() {
-  const auto items = [](PyObject* list) { return absl::MakeSpan(PySequence_Fast_ITEMS(list), PySequence_Fast_GET_SIZE(list)); };
+  const auto items = [](PyObject* list) {
+    return absl::MakeSpan(PySequence_Fast_ITEMS(list), PySequence_Fast_GET_SIZE(list));
+  };
   for (PyObject* callee : items(Prelude("registry.PURE"))) pure_.insert(callee);
   for (PyObject* callee : items(Prelude("registry.READ_ONLY"))) read_only_.insert(callee);
   for (PyObject* pair : items(Prelude("registry.ROUTINES"))) routines_[items(pair)[0]] = items(pair)[1];
@@ -47,8 +50,8 @@ const ModelTable& Models() {
   static const ModelTable* filled = nullptr;
   if (filled != nullptr) return *filled;
   auto table = std::make_unique<ModelTable>();  // Filling it may let in another thread, which makes its own.
-  for (const auto add : {AddAttributeModels, AddBuiltinModels, AddDictModels, AddGeneratorModels, AddInstanceModels, AddIterationModels,
-                         AddOperatorModels, AddSequenceModels, AddSetModels, numpy::AddModels}) {
+  for (const auto add : {AddAttributeModels, AddBuiltinModels, AddDictModels, AddGeneratorModels, AddInstanceModels,
+                         AddIterationModels, AddOperatorModels, AddSequenceModels, AddSetModels, numpy::AddModels}) {
     add(*table);
   }
   table->ReadPrelude();

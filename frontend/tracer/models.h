@@ -31,7 +31,9 @@ class ModelTable {
   bool IsPure(PyObject* callee) const { return pure_.contains(callee); }
   bool IsReadOnly(PyObject* callee) const { return read_only_.contains(callee); }
   PyObject* RoutineFor(PyObject* callee) const;
-  bool Knows(PyObject* callee) const { return Find(callee) != nullptr || IsPure(callee) || IsReadOnly(callee) || RoutineFor(callee) != nullptr; }
+  bool Knows(PyObject* callee) const {
+    return Find(callee) != nullptr || IsPure(callee) || IsReadOnly(callee) || RoutineFor(callee) != nullptr;
+  }
 
  private:
   absl::flat_hash_map<PyObject*, Model> models_;

@@ -57,9 +57,9 @@ struct Mapping {
     bool was_removed = false;  // So it loses the place that it had in the real dict.
   };
   std::vector<Entry> entries;
-  Objects deferred;         // Key, value, ...: later writes, whose keys are fixed only if the dict is used again.
-  Ref positions;            // A real dict from keys to entries.
-  bool complete = true;     // Else a real dict may have more keys, and `entries` is not in its order.
+  Objects deferred;      // Key, value, ...: later writes, whose keys are fixed only if the dict is used again.
+  Ref positions;         // A real dict from keys to entries.
+  bool complete = true;  // Else a real dict may have more keys, and `entries` is not in its order.
   bool changed = false;
   int version = 0;          // Counts the keys added and removed.
   Object* owner = nullptr;  // The new object whose `__dict__` this is.
@@ -67,7 +67,7 @@ struct Mapping {
 
 // Sets are always real: the guards make each new one afresh, and change it as the program would.
 struct Set {
-  bool is_private = false;  // Made by the guards.
+  bool is_private = false;       // Made by the guards.
   std::vector<Objects> pending;  // Calls that change an outside set, to be made at the exit.
   Object* copy = nullptr;        // A private copy of an outside set, with the first `applied` of those made.
   size_t applied = 0;
@@ -83,7 +83,7 @@ struct Cell {
 // A new function.
 struct Function {
   Object* code;
-  Object* enclosing;  // A real function with the same globals.
+  Object* enclosing;                               // A real function with the same globals.
   std::vector<std::pair<Object*, Object*>> parts;  // Such as `__defaults__` and `__closure__`, by name.
 };
 
@@ -114,7 +114,7 @@ struct Generator {
   enum class State : uint8_t { kCreated, kSuspended, kRunning, kFinished };
   State state = State::kCreated;
   Frame<Object*> frame;
-  Arguments arguments;         // Of the call that made it.
+  Arguments arguments;        // Of the call that made it.
   bool is_decorated = false;  // Its function is the one being compiled.
 };
 
@@ -137,7 +137,9 @@ struct Object {
   Object* cls = nullptr;         // The same, as an object.
   std::optional<SymInt> size;    // Of an int that is not fixed.
 
-  std::variant<std::monostate, ArrayValue, Sequence, Mapping, Set, Cell, Function, Method, Recipe, Iterator, Generator, Disguise, Opaque> payload;
+  std::variant<std::monostate, ArrayValue, Sequence, Mapping, Set, Cell, Function, Method, Recipe, Iterator, Generator,
+               Disguise, Opaque>
+      payload;
 
   // Of an instance.
   struct Slot {

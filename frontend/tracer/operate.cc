@@ -40,13 +40,16 @@ Object* Truth(Trace& trace, Object* object) {
   if (trace.TypeOf(object) == &PyBool_Type) return object;
   if (numpy::IsNumpyValue(trace, object)) return numpy::Apply(trace, kTruth, {object});
   if (IsFoldable(trace, object)) return trace.Fold(kTruth, {object});
-  if (LookupOnType(trace, object, "__bool__") == nullptr && LookupOnType(trace, object, "__len__") == nullptr) return trace.Bool(true);
+  if (LookupOnType(trace, object, "__bool__") == nullptr && LookupOnType(trace, object, "__len__") == nullptr)
+    return trace.Bool(true);
   return CallPrelude(trace, "protocols.truth", {object});
 }
 
 Object* Contains(Trace& trace, Object* item, Object* container) {
-  const bool is_native = LookupOnType(trace, container, "__contains__") != nullptr && IsNativeOrAbsent(trace, container, "__contains__");
-  return is_native ? CallSpecial(trace, "__contains__", {container, item}) : CallPrelude(trace, "protocols.contains", {container, item});
+  const bool is_native =
+      LookupOnType(trace, container, "__contains__") != nullptr && IsNativeOrAbsent(trace, container, "__contains__");
+  return is_native ? CallSpecial(trace, "__contains__", {container, item})
+                   : CallPrelude(trace, "protocols.contains", {container, item});
 }
 
 Object* GetItem(Trace& trace, Object* container, Object* key) {
@@ -58,7 +61,8 @@ Object* GetItem(Trace& trace, Object* container, Object* key) {
 Object* Scope(Trace& trace, Object* function, bool builtins) {
   const Native globals_of = [](Args a, size_t) { return Py_NewRef(AsFunction(a[0])->func_globals); };
   const Native builtins_of = [](Args a, size_t) { return Py_NewRef(AsFunction(a[0])->func_builtins); };
-  Object* scope = builtins ? trace.Read(builtins_of, {ScopeOf(function)}, "$0.__builtins__") : trace.Read(globals_of, {ScopeOf(function)}, "$0.__globals__");
+  Object* scope = builtins ? trace.Read(builtins_of, {ScopeOf(function)}, "$0.__builtins__")
+                           : trace.Read(globals_of, {ScopeOf(function)}, "$0.__globals__");
   if (trace.TypeOf(scope) != &PyDict_Type) CannotTrace(trace, "a global name", scope);
   return scope;
 }
@@ -125,14 +129,16 @@ Object* CallOperands(Trace& trace, Objects operands, bool has_names) {
   }
   const auto first_keyword = operands.end() - std::ssize(names);
   Arguments arguments{{operands.begin() + 1, first_keyword}};
-  for (ptrdiff_t i = 0; i < std::ssize(names); ++i) arguments.keywords.push_back({trace.Constant(trace.Fix(names[i])), first_keyword[i]});
+  for (ptrdiff_t i = 0; i < std::ssize(names); ++i)
+    arguments.keywords.push_back({trace.Constant(trace.Fix(names[i])), first_keyword[i]});
   return Call(trace, operands[0], arguments);
 }
 
 Object* CallUnpacked(Trace& trace, Object* callee, Object* iterable, Object* keywords) {
   const bool has_keywords = !trace.IsNull(keywords);
   const Objects* items = PlainItems(trace, iterable);
-  if (items == nullptr) return CallPrelude(trace, "opcodes.call_unpacked", {callee, iterable, has_keywords ? keywords : NewDict(trace)});
+  if (items == nullptr)
+    return CallPrelude(trace, "opcodes.call_unpacked", {callee, iterable, has_keywords ? keywords : NewDict(trace)});
   Arguments arguments{*items};
   const Objects contents = has_keywords ? DictContents(trace, keywords) : Objects();
   for (size_t i = 0; i < contents.size(); i += 2) {
@@ -148,7 +154,8 @@ Object* Raise(Trace& trace, Object* exception, Object* cause) {
   if (is_instance(exception) && (!has_cause || trace.IsNone(cause) || is_instance(cause))) {
     RaiseInstance(trace, exception, has_cause ? cause : nullptr);
   }
-  return CallPrelude(trace, "opcodes.instantiate_and_raise", {exception, has_cause ? cause : trace.Constant(Exhausted())});
+  return CallPrelude(trace, "opcodes.instantiate_and_raise",
+                     {exception, has_cause ? cause : trace.Constant(Exhausted())});
 }
 
 Object* ExceptionMatches(Trace& trace, Object* exception, Object* classes) {
@@ -156,14 +163,16 @@ Object* ExceptionMatches(Trace& trace, Object* exception, Object* classes) {
   for (Object* cls : candidates) {
     if (cls->is_new || !PyExceptionClass_Check(trace.Fix(cls))) Fail("`except`");
   }
-  return trace.Bool(std::ranges::any_of(candidates, [&](Object* cls) { return IsSubclass(trace, trace.ClassOf(exception), cls); }));
+  return trace.Bool(
+      std::ranges::any_of(candidates, [&](Object* cls) { return IsSubclass(trace, trace.ClassOf(exception), cls); }));
 }
 
 Object* ImportLoaded(Trace& trace, const Objects& operands) {
   Object* name = operands[3];
   Object* find = trace.Constant(Prelude("opcodes.loaded_module"));
   Object* module = trace.Read(NativeOf(kCall), {find, name, operands[1], operands[0], ScopeOf(operands[2])}, "$'1");
-  if (trace.IsNone(module)) BreakGraph(BreakKind::kPythonOperation, absl::StrCat("the first import of `", ToUtf8(name->hint.get()), "`"));
+  if (trace.IsNone(module))
+    BreakGraph(BreakKind::kPythonOperation, absl::StrCat("the first import of `", ToUtf8(name->hint.get()), "`"));
   return module;
 }
 
@@ -189,7 +198,8 @@ Object* Operate(Trace& trace, Operation operation, const Objects& operands) {
     case kGetAttribute: return GetAttribute(trace, x[0], x[1]);
     case kSetAttribute: return SetAttribute(trace, x[1], x[2], x[0]);
     case kDeleteAttribute: return SetAttribute(trace, x[0], x[1], nullptr);
-    case kGetSpecial: return BindDescriptor(trace, OrTypeError(Lookup(trace, trace.ClassOf(x[0]), x[1])), x[0], trace.ClassOf(x[0]));
+    case kGetSpecial:
+      return BindDescriptor(trace, OrTypeError(Lookup(trace, trace.ClassOf(x[0]), x[1])), x[0], trace.ClassOf(x[0]));
 
     case kLoadGlobal: return LoadGlobal(trace, x[0], x[1]);
     case kStoreGlobal: return StoreGlobal(trace, x[1], x[2], x[0]);
@@ -210,7 +220,8 @@ Object* Operate(Trace& trace, Operation operation, const Objects& operands) {
     case kBuildDict: return BuildDict(trace, x);
     case kBuildSlice: return NewSlice(trace, x[0], x[1], x.size() == 3 ? x[2] : trace.None());
     case kBuildString:
-      if (!std::ranges::all_of(x, [&](Object* piece) { return trace.IsPure(piece); })) BreakGraph(BreakKind::kPythonOperation, "this f-string");
+      if (!std::ranges::all_of(x, [&](Object* piece) { return trace.IsPure(piece); }))
+        BreakGraph(BreakKind::kPythonOperation, "this f-string");
       return trace.Fold(operation, x);
     case kListAppend: ListAppend(trace, x[1], x[0]); return trace.None();
     case kFormat: return Format(trace, x[0], x[1]);

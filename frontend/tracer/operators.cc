@@ -27,7 +27,8 @@ struct SpecialMethod {
 std::optional<SpecialMethod> SpecialMethodNamed(std::string_view name) {
   for (const bool reflected : {false, true}) {
     for (size_t i = 0; i < std::size(kOperations); ++i) {
-      if (name == (reflected ? kOperations[i].reflected : kOperations[i].method)) return SpecialMethod{static_cast<Operation>(i), reflected};
+      if (name == (reflected ? kOperations[i].reflected : kOperations[i].method))
+        return SpecialMethod{static_cast<Operation>(i), reflected};
     }
   }
   return std::nullopt;
@@ -37,7 +38,8 @@ Object* CallNumpyWrapper(Trace& trace, SpecialMethod method, const Objects& x) {
   const Operation operation = method.operation;
   if (Info(operation).is_binary_operator() && x.size() == 2) {
     Object* override = LookupOnType(trace, x[1], "__array_ufunc__");
-    if (override != nullptr && trace.IsNone(override) && !IsInPlace(operation)) return trace.Constant(Py_NotImplemented);
+    if (override != nullptr && trace.IsNone(override) && !IsInPlace(operation))
+      return trace.Constant(Py_NotImplemented);
     return numpy::Apply(trace, operation, method.is_reflected ? Objects{x[1], x[0]} : x);
   }
   if (operation == kGetItem && x.size() == 2) return numpy::Apply(trace, operation, x);
@@ -48,30 +50,40 @@ Object* CallNumpyWrapper(Trace& trace, SpecialMethod method, const Objects& x) {
 }
 
 // Of numbers, strings and their like, which may be instances of a subclass.
-Object* CallValueWrapper(Trace& trace, Object* wrapper, PyTypeObject* owner, std::optional<SpecialMethod> method, Arguments arguments) {
-  const auto is_number = [&](Object* x) { return IsInstance(trace, x, &PyLong_Type) || IsInstance(trace, x, &PyFloat_Type); };
+Object* CallValueWrapper(Trace& trace, Object* wrapper, PyTypeObject* owner, std::optional<SpecialMethod> method,
+                         Arguments arguments) {
+  const auto is_number = [&](Object* x) {
+    return IsInstance(trace, x, &PyLong_Type) || IsInstance(trace, x, &PyFloat_Type);
+  };
   const bool of_number = is_number(arguments[0]);
   for (Object*& argument : arguments.positional) {
     if (Object* real = trace.Realize(argument)) {
       argument = real;
     } else if (argument->is_new || !(IsInstance(trace, argument, owner) || (of_number && is_number(argument)))) {
       // The arithmetic of strings is that of sequences, which has no NotImplemented.
-      const bool declines = method && (Info(method->operation).kind == OperationInfo::Kind::kComparison || (of_number && Info(method->operation).is_binary_operator()));
-      return declines && !numpy::IsNumpyValue(trace, argument) && !IsInstance(trace, argument, owner) ? trace.Constant(Py_NotImplemented) : nullptr;
+      const bool declines = method && (Info(method->operation).kind == OperationInfo::Kind::kComparison ||
+                                       (of_number && Info(method->operation).is_binary_operator()));
+      return declines && !numpy::IsNumpyValue(trace, argument) && !IsInstance(trace, argument, owner)
+                 ? trace.Constant(Py_NotImplemented)
+                 : nullptr;
     }
   }
   return trace.FoldRealCall(wrapper, arguments);
 }
 
-Object* CallObjectWrapper(Trace& trace, std::string_view name, std::optional<SpecialMethod> method, const Arguments& arguments) {
+Object* CallObjectWrapper(Trace& trace, std::string_view name, std::optional<SpecialMethod> method,
+                          const Arguments& arguments) {
   if (name == "__init__") {
     const PyTypeObject* type = trace.TypeOf(arguments[0]);
     const bool has_more = arguments.size() > 1 || !arguments.keywords.empty();
-    if (has_more && (type->tp_init != PyBaseObject_Type.tp_init || type->tp_new == PyBaseObject_Type.tp_new)) throw Raised{PyExc_TypeError};
+    if (has_more && (type->tp_init != PyBaseObject_Type.tp_init || type->tp_new == PyBaseObject_Type.tp_new))
+      throw Raised{PyExc_TypeError};
     return trace.None();
   }
-  if (!method || Info(method->operation).kind != OperationInfo::Kind::kComparison || arguments.size() != 2) return nullptr;
-  return method->operation == kEqual && trace.Is(arguments[0], arguments[1]) ? trace.Bool(true) : trace.Constant(Py_NotImplemented);
+  if (!method || Info(method->operation).kind != OperationInfo::Kind::kComparison || arguments.size() != 2)
+    return nullptr;
+  return method->operation == kEqual && trace.Is(arguments[0], arguments[1]) ? trace.Bool(true)
+                                                                             : trace.Constant(Py_NotImplemented);
 }
 
 bool IsValueType(const PyTypeObject* type) {
@@ -86,16 +98,24 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
   Object* a = operands[0];
   Object* b = operands[1];
   const bool has_numpy = numpy::IsNumpyValue(trace, a) || numpy::IsNumpyValue(trace, b);
-  if (has_numpy && IsPlainOperand(trace, a) && IsPlainOperand(trace, b)) return numpy::Apply(trace, operation, operands);
+  if (has_numpy && IsPlainOperand(trace, a) && IsPlainOperand(trace, b))
+    return numpy::Apply(trace, operation, operands);
   // A tuple is better taken apart than folded: its items keep what is known of them.
-  const bool has_tuple = trace.TypeOf(a) == &PyTuple_Type || (trace.TypeOf(b) == &PyTuple_Type && NotInPlace(operation) != kRemainder);
-  if ((!has_tuple || (a->is_fixed && b->is_fixed)) && trace.IsPure(a) && trace.IsPure(b)) return trace.Fold(operation, operands);
+  const bool has_tuple =
+      trace.TypeOf(a) == &PyTuple_Type || (trace.TypeOf(b) == &PyTuple_Type && NotInPlace(operation) != kRemainder);
+  if ((!has_tuple || (a->is_fixed && b->is_fixed)) && trace.IsPure(a) && trace.IsPure(b))
+    return trace.Fold(operation, operands);
 
   const OperationInfo& plain = Info(NotInPlace(operation));
-  Objects arguments = {a, b, trace.String(Info(operation).symbol), trace.String(plain.method), trace.String(plain.reflected)};
+  Objects arguments = {a, b, trace.String(Info(operation).symbol), trace.String(plain.method),
+                       trace.String(plain.reflected)};
   if (IsInPlace(operation)) arguments.push_back(trace.String(Info(operation).method));
   const bool compares = plain.kind == OperationInfo::Kind::kComparison;
-  return CallPrelude(trace, IsInPlace(operation) ? "operators.in_place" : compares ? "operators.compare" : "operators.binary", std::move(arguments));
+  return CallPrelude(trace,
+                     IsInPlace(operation) ? "operators.in_place"
+                     : compares           ? "operators.compare"
+                                          : "operators.binary",
+                     std::move(arguments));
 }
 
 Object* CallSlotWrapper(Trace& trace, Object* wrapper, const Arguments& arguments) {
@@ -103,7 +123,8 @@ Object* CallSlotWrapper(Trace& trace, Object* wrapper, const Arguments& argument
   PyTypeObject* owner = PyDescr_TYPE(wrapper->hint.get());
   const std::string_view name = native->d_base->name;
   const std::optional<SpecialMethod> method = SpecialMethodNamed(name);
-  if (name == "__init__" && PyExceptionClass_Check(AsObject(owner))) return InitializeException(trace, wrapper, arguments);
+  if (name == "__init__" && PyExceptionClass_Check(AsObject(owner)))
+    return InitializeException(trace, wrapper, arguments);
   if (name == "__init__" && owner == &PyBaseObject_Type) return CallObjectWrapper(trace, name, method, arguments);
   if (!arguments.keywords.empty()) return nullptr;
   if (native->d_wrapped == reinterpret_cast<void*>(PyObject_SelfIter) && arguments.size() == 1) return arguments[0];
@@ -118,10 +139,13 @@ Object* CallSlotWrapper(Trace& trace, Object* wrapper, const Arguments& argument
 
 void AddOperatorModels(ModelTable& table) {
   const auto add = [&](const std::string& path, Operation operation, size_t count) {
-    table.Add(path, WithArity(count, [operation](Trace& t, const Arguments& a) { return Operate(t, operation, a.positional); }));
+    table.Add(path, WithArity(count, [operation](Trace& t, const Arguments& a) {
+                return Operate(t, operation, a.positional);
+              }));
   };
   for (size_t i = 0; i < std::size(kOperations); ++i) {
-    if (kOperations[i].is_binary_operator()) add(absl::StrCat("operator.", kOperations[i].method), static_cast<Operation>(i), 2);
+    if (kOperations[i].is_binary_operator())
+      add(absl::StrCat("operator.", kOperations[i].method), static_cast<Operation>(i), 2);
   }
   const std::pair<const char*, Operation> unary[] = {
       {"operator.neg", kNegative}, {"operator.pos", kPositive}, {"operator.invert", kInvert}, {"operator.inv", kInvert},

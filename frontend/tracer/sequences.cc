@@ -18,10 +18,10 @@ struct Rearrangement {
 };
 
 constexpr Rearrangement kRearrangements[] = {
-    {"__getitem__", "p", false}, {"__add__", "s", false},    {"__mul__", "p", false}, {"__rmul__", "p", false},
+    {"__getitem__", "p", false}, {"__add__", "s", false},     {"__mul__", "p", false},    {"__rmul__", "p", false},
     {"copy", "", false},         {"__setitem__", "pi", true}, {"__delitem__", "p", true}, {"__imul__", "p", true},
-    {"append", "i", true},       {"appendleft", "i", true},  {"insert", "pi", true},  {"pop", "p", true},
-    {"popleft", "", true},       {"reverse", "", true},      {"rotate", "p", true},   {"clear", "", true},
+    {"append", "i", true},       {"appendleft", "i", true},   {"insert", "pi", true},     {"pop", "p", true},
+    {"popleft", "", true},       {"reverse", "", true},       {"rotate", "p", true},      {"clear", "", true},
 };
 
 // Runs the real method on a real sequence of numbers that stand for the items.
@@ -43,7 +43,8 @@ class Rehearsal {
   Objects Items(PyObject* tokens) const {
     const Ref list = Ref::Checked(PySequence_List(tokens));
     Objects items;
-    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list.get()); ++i) items.push_back(items_[PyLong_AsSsize_t(PyList_GET_ITEM(list.get(), i))]);
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list.get()); ++i)
+      items.push_back(items_[PyLong_AsSsize_t(PyList_GET_ITEM(list.get(), i))]);
     return items;
   }
 
@@ -58,7 +59,9 @@ class Rehearsal {
   Objects items_;
 };
 
-bool IsInteger(Trace& trace, Object* object) { return trace.IsPure(object) && PyIndex_Check(object->hint ? object->hint.get() : Py_None) != 0; }
+bool IsInteger(Trace& trace, Object* object) {
+  return trace.IsPure(object) && PyIndex_Check(object->hint ? object->hint.get() : Py_None) != 0;
+}
 
 // Null unless the argument is of the kind that `parameter` names.
 Ref Rehearse(Trace& trace, Rehearsal& rehearsal, char parameter, Object* argument) {
@@ -78,21 +81,26 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
   if (type == DequeType() && !row.changes) return nullptr;
   Object* self = arguments[0];
   const bool sets_slice = name == "__setitem__" && arguments.size() == 3 && trace.TypeOf(arguments[1]) == &PySlice_Type;
-  if (sets_slice && PlainItems(trace, arguments[2]) == nullptr) return CallPrelude(trace, "sequences.set_slice", arguments.positional);
+  if (sets_slice && PlainItems(trace, arguments[2]) == nullptr)
+    return CallPrelude(trace, "sequences.set_slice", arguments.positional);
 
   Rehearsal rehearsal(trace);
   PyObject* longest = type == DequeType() && !self->is_new ? trace.Fix(Field(trace, self, "maxlen")) : nullptr;
   std::vector<Ref> reals = {rehearsal.Tokens(type, ItemsOf(trace, self), longest)};
   for (size_t i = 1; i < arguments.size(); ++i) {
-    if (!reals.emplace_back(Rehearse(trace, rehearsal, sets_slice && i == 2 ? 's' : row.parameters[i - 1], arguments[i]))) return nullptr;
+    if (!reals.emplace_back(
+            Rehearse(trace, rehearsal, sets_slice && i == 2 ? 's' : row.parameters[i - 1], arguments[i])))
+      return nullptr;
   }
   if (name.ends_with("mul__") && reals.size() == 2 && PyIndex_Check(reals[1].get()) != 0 &&
-      PyNumber_AsSsize_t(reals[1].get(), nullptr) > kLongestRepeat / std::max<int64_t>(1, std::ssize(ItemsOf(trace, self)))) {
+      PyNumber_AsSsize_t(reals[1].get(), nullptr) >
+          kLongestRepeat / std::max<int64_t>(1, std::ssize(ItemsOf(trace, self)))) {
     BreakGraph(BreakKind::kTooLarge, "the items of one container");
   }
   std::vector<PyObject*> operands;
   for (const Ref& real : reals) operands.push_back(real.get());
-  const Ref result = Ref::Steal(PyObject_Vectorcall(_PyType_Lookup(type, Intern(name)), operands.data(), operands.size(), nullptr));
+  const Ref result =
+      Ref::Steal(PyObject_Vectorcall(_PyType_Lookup(type, Intern(name)), operands.data(), operands.size(), nullptr));
   if (!result) throw Raised{AsObject(Py_TYPE(TakeException().get()))};
   if (row.changes) {
     ItemsOf(trace, self) = rehearsal.Items(operands[0]);
@@ -143,7 +151,8 @@ void AddSequenceModels(ModelTable& table) {
             }));
   table.Add(AsObject(&PySlice_Type), [](Trace& t, const Arguments& a) -> Object* {
     if (a.size() == 0 || a.size() > 3 || !a.keywords.empty()) return nullptr;
-    return a.size() == 1 ? NewSlice(t, t.None(), a[0], t.None()) : NewSlice(t, a[0], a[1], a.size() == 3 ? a[2] : t.None());
+    return a.size() == 1 ? NewSlice(t, t.None(), a[0], t.None())
+                         : NewSlice(t, a[0], a[1], a.size() == 3 ? a[2] : t.None());
   });
 }
 

@@ -16,23 +16,39 @@ struct SetMethod {
 };
 
 constexpr SetMethod kMethods[] = {
-    {"__contains__", true, SetMethod::kReads},       {"__len__", false, SetMethod::kReads},
-    {"__eq__", false, SetMethod::kReads},            {"__ne__", false, SetMethod::kReads},
-    {"__lt__", false, SetMethod::kReads},            {"__le__", false, SetMethod::kReads},
-    {"__gt__", false, SetMethod::kReads},            {"__ge__", false, SetMethod::kReads},
-    {"__or__", false, SetMethod::kReads},            {"__and__", false, SetMethod::kReads},
-    {"__sub__", false, SetMethod::kReads},           {"__xor__", false, SetMethod::kReads},
-    {"union", false, SetMethod::kReads},             {"intersection", false, SetMethod::kReads},
-    {"difference", false, SetMethod::kReads},        {"symmetric_difference", false, SetMethod::kReads},
-    {"issubset", false, SetMethod::kReads},          {"issuperset", false, SetMethod::kReads},
-    {"isdisjoint", false, SetMethod::kReads},        {"copy", false, SetMethod::kReads},
-    {"add", true, SetMethod::kChanges},              {"discard", true, SetMethod::kChanges},
-    {"update", false, SetMethod::kChanges},          {"clear", false, SetMethod::kChanges},
-    {"difference_update", false, SetMethod::kChanges}, {"intersection_update", false, SetMethod::kChanges},
-    {"symmetric_difference_update", false, SetMethod::kChanges}, {"pop", false, SetMethod::kChangesAndAnswers},
+    {"__contains__", true, SetMethod::kReads},
+    {"__len__", false, SetMethod::kReads},
+    {"__eq__", false, SetMethod::kReads},
+    {"__ne__", false, SetMethod::kReads},
+    {"__lt__", false, SetMethod::kReads},
+    {"__le__", false, SetMethod::kReads},
+    {"__gt__", false, SetMethod::kReads},
+    {"__ge__", false, SetMethod::kReads},
+    {"__or__", false, SetMethod::kReads},
+    {"__and__", false, SetMethod::kReads},
+    {"__sub__", false, SetMethod::kReads},
+    {"__xor__", false, SetMethod::kReads},
+    {"union", false, SetMethod::kReads},
+    {"intersection", false, SetMethod::kReads},
+    {"difference", false, SetMethod::kReads},
+    {"symmetric_difference", false, SetMethod::kReads},
+    {"issubset", false, SetMethod::kReads},
+    {"issuperset", false, SetMethod::kReads},
+    {"isdisjoint", false, SetMethod::kReads},
+    {"copy", false, SetMethod::kReads},
+    {"add", true, SetMethod::kChanges},
+    {"discard", true, SetMethod::kChanges},
+    {"update", false, SetMethod::kChanges},
+    {"clear", false, SetMethod::kChanges},
+    {"difference_update", false, SetMethod::kChanges},
+    {"intersection_update", false, SetMethod::kChanges},
+    {"symmetric_difference_update", false, SetMethod::kChanges},
+    {"pop", false, SetMethod::kChangesAndAnswers},
 };
 
-bool IsSet(Trace& trace, Object* object) { return trace.TypeOf(object) == &PySet_Type || object->type == &PyFrozenSet_Type; }
+bool IsSet(Trace& trace, Object* object) {
+  return trace.TypeOf(object) == &PySet_Type || object->type == &PyFrozenSet_Type;
+}
 
 Set& StateOf(Object* set) { return set->As<Set>() != nullptr ? *set->As<Set>() : set->payload.emplace<Set>(); }
 
@@ -83,7 +99,8 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
   Object* self = arguments[0];
   if (!IsSet(trace, self) || !arguments.keywords.empty()) return nullptr;
   const bool is_operator = std::string_view(row.name).starts_with("__") && !row.takes_key && arguments.size() == 2;
-  if (is_operator && !IsInstance(trace, arguments[1], &PySet_Type) && !IsInstance(trace, arguments[1], &PyFrozenSet_Type)) {
+  if (is_operator && !IsInstance(trace, arguments[1], &PySet_Type) &&
+      !IsInstance(trace, arguments[1], &PyFrozenSet_Type)) {
     return trace.Constant(Py_NotImplemented);
   }
   Objects call = {trace.Constant(method), self};
@@ -99,7 +116,8 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
   Set& state = StateOf(self);
   ++state.version;
   if (state.is_private) return PerformCall(trace, call);
-  if (row.effect == SetMethod::kChangesAndAnswers || call.size() != (std::string_view(row.name) == "clear" ? 2 : 3)) return nullptr;
+  if (row.effect == SetMethod::kChangesAndAnswers || call.size() != (std::string_view(row.name) == "clear" ? 2 : 3))
+    return nullptr;
   // An argument may change before the exit.
   if (call.size() == 3 && call[2]->type == &PySet_Type) call[2] = Copy(trace, call[2]);
   state.pending.push_back(std::move(call));

@@ -42,7 +42,8 @@ void Stepper::Run(int64_t last_step) {
   }
   // The interpreter repeats what raised, so that the exception is the real one.
   if (evaluator_.end() && evaluator_.end()->how == Exit::kRaise) {
-    throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, "this step, which seemed to raise"), evaluator_.end()->value->origin};
+    throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, "this step, which seemed to raise"),
+               evaluator_.end()->value->origin};
   }
 }
 
@@ -69,12 +70,17 @@ void Stepper::CheckTurn(TracedFrame& frame, int from) {
   if (frame.pc <= frame.first_pc) StopSilently();
   const auto nodes = static_cast<int64_t>(trace_.builder().graph().size());
   const auto guards = std::ssize(trace_.recorder().program().guards);
-  if (!frame.loop || frame.pc < frame.loop->first_pc || frame.pc > frame.loop->last_pc) frame.loop = {frame.pc, from, trace_.step, nodes, guards};
+  if (!frame.loop || frame.pc < frame.loop->first_pc || frame.pc > frame.loop->last_pc)
+    frame.loop = {frame.pc, from, trace_.step, nodes, guards};
   TracedFrame::Loop& loop = *frame.loop;
   loop.last_pc = std::max(loop.last_pc, from);
-  const auto refuse = [&](const char* why) { throw Stop{Stop::Kind::kBreak, Break::Of(BreakKind::kLongLoop, why), loop.step}; };
-  if (unrolling_ == Unrolling::kNever && !frame.code->is_hidden && frame.generator == nullptr) refuse("its turns differ from call to call");
-  const bool is_long = nodes - loop.nodes > kLoopBudget.nodes || trace_.step - loop.step > kLoopBudget.steps || guards - loop.guards > kLoopBudget.guards;
+  const auto refuse = [&](const char* why) {
+    throw Stop{Stop::Kind::kBreak, Break::Of(BreakKind::kLongLoop, why), loop.step};
+  };
+  if (unrolling_ == Unrolling::kNever && !frame.code->is_hidden && frame.generator == nullptr)
+    refuse("its turns differ from call to call");
+  const bool is_long = nodes - loop.nodes > kLoopBudget.nodes || trace_.step - loop.step > kLoopBudget.steps ||
+                       guards - loop.guards > kLoopBudget.guards;
   if (is_long && unrolling_ != Unrolling::kAlways) refuse("it has too many turns");
   CheckSize();
 }
@@ -86,7 +92,8 @@ void Stepper::CheckSize() {
 }
 
 void Stepper::NotePosition() {
-  const auto frame = std::find_if(trace_.frames.rbegin(), trace_.frames.rend(), [](const TracedFrame& f) { return !f.code->is_hidden; });
+  const auto frame = std::find_if(trace_.frames.rbegin(), trace_.frames.rend(),
+                                  [](const TracedFrame& f) { return !f.code->is_hidden; });
   if (frame == trace_.frames.rend()) return;
   const auto [file, is_new] = files_.try_emplace(frame->code);
   if (is_new) {
@@ -116,7 +123,9 @@ Object* Stepper::Item(Object* tuple, int index) { return SequenceItem(trace_, tu
 
 bool Stepper::IsExhausted(Object* value) { return trace_.Is(value, Constant(Exhausted())); }
 
-Object* Stepper::UnboundLocal(const TracedFrame& /*frame*/, int /*local*/) { return UnknownException(trace_, PyExc_UnboundLocalError); }
+Object* Stepper::UnboundLocal(const TracedFrame& /*frame*/, int /*local*/) {
+  return UnknownException(trace_, PyExc_UnboundLocalError);
+}
 
 Object* Stepper::SwapHandled(Object* exception) {
   Object* previous = OwnHandledException(trace_);
@@ -129,6 +138,8 @@ Object* Stepper::Reraise(Object* exception) {
   return exception;
 }
 
-Object* Stepper::Leave(TracedFrame frame, Exit how, Object* value) { return LeaveFrame(trace_, std::move(frame), how, value); }
+Object* Stepper::Leave(TracedFrame frame, Exit how, Object* value) {
+  return LeaveFrame(trace_, std::move(frame), how, value);
+}
 
 }  // namespace suture

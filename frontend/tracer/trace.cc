@@ -68,7 +68,8 @@ Object* Trace::Constant(PyObject* value) {
     recorder_.GuardRelation(Kind::kSame, {same->second->reg, reg});
     return object = same->second;
   }
-  object = &objects_.emplace_back(Object{.hint = Ref::Borrow(value), .reg = reg, .is_fixed = true, .type = Py_TYPE(value)});
+  object =
+      &objects_.emplace_back(Object{.hint = Ref::Borrow(value), .reg = reg, .is_fixed = true, .type = Py_TYPE(value)});
   if (IsMutable(value)) by_identity_[value] = object;
   return object;
 }
@@ -84,7 +85,8 @@ Object* Trace::Tuple(Objects items) {
 }
 
 Object* Trace::New(PyTypeObject* type, decltype(Object::payload) payload) {
-  return &objects_.emplace_back(Object{.is_new = true, .type = type, .payload = std::move(payload), .origin = UserStep()});
+  return &objects_.emplace_back(
+      Object{.is_new = true, .type = type, .payload = std::move(payload), .origin = UserStep()});
 }
 
 Object* Trace::MarkUnbuildable(Object* object) const {
@@ -145,10 +147,12 @@ bool Trace::Is(Object* a, Object* b) {
   }
   // The marker is kept nowhere but in the frames of the prelude.
   for (const auto& [marker, other] : {std::pair(a, b), std::pair(b, a)}) {
-    if (marker->is_constant() && marker->hint.get() == Exhausted() && other->reg >= recorder_.program().root_count) return false;
+    if (marker->is_constant() && marker->hint.get() == Exhausted() && other->reg >= recorder_.program().root_count)
+      return false;
   }
   if (a->type != nullptr && b->type != nullptr && a->type != b->type) return false;
-  if ((a->is_constant() && b->is_constant()) || (IsFixedByIdentity(a) && IsFixedByIdentity(b))) return a->hint.get() == b->hint.get();
+  if ((a->is_constant() && b->is_constant()) || (IsFixedByIdentity(a) && IsFixedByIdentity(b)))
+    return a->hint.get() == b->hint.get();
   const Native is = [](PyObject* const* pair, size_t) { return PyBool_FromLong(pair[0] == pair[1]); };
   return Fix(Read(is, {a, b}, "($0 is $1)")) == Py_True;
 }
@@ -158,7 +162,8 @@ PyObject* Trace::Fix(Object* object) {
   if (object->is_new) {
     if (Object* real = Realize(object)) return Fix(real);
     if (object->As<ArrayValue>() != nullptr) BreakGraph(BreakKind::kDataDependentValue, "This step");
-    BreakGraph(BreakKind::kPythonOperation, absl::StrCat("this use of a `", object->type->tp_name, "` made in the region"));
+    BreakGraph(BreakKind::kPythonOperation,
+               absl::StrCat("this use of a `", object->type->tp_name, "` made in the region"));
   }
   PyObject* hint = object->hint.get();
   if (object->size) {
@@ -181,7 +186,8 @@ PyObject* Trace::Fix(Object* object) {
 
 std::string Trace::NameOf(Object* object) const {
   if (object->size) return object->size->ToString(recorder_.shapes().sources());
-  return object->is_new ? absl::StrCat("<new ", object->type->tp_name, ">") : suture::NameOf(recorder_.program(), object->reg);
+  return object->is_new ? absl::StrCat("<new ", object->type->tp_name, ">")
+                        : suture::NameOf(recorder_.program(), object->reg);
 }
 
 Register Trace::RegisterOf(Object* real) {
@@ -202,7 +208,8 @@ Ref Trace::Evaluate(Native native, const Objects& operands, bool is_guarded) {
   const Ref type = Ref::Borrow(error);
   PyErr_Clear();
   if (is_guarded) recorder_.GuardRaises(native, RegistersOf(*this, operands), error);
-  if (error == PyExc_MemoryError || error == PyExc_RecursionError || !PyType_HasFeature(AsType(error), Py_TPFLAGS_IMMUTABLETYPE)) {
+  if (error == PyExc_MemoryError || error == PyExc_RecursionError ||
+      !PyType_HasFeature(AsType(error), Py_TPFLAGS_IMMUTABLETYPE)) {
     Fail("this step");
   }
   throw Raised{error};
@@ -217,7 +224,9 @@ Object* Trace::Record(Native native, const Objects& operands, std::string_view t
   return Adopt(std::move(hint), recorder_.Compute(native, registers, text, repeatable));
 }
 
-Object* Trace::Read(Native native, const Objects& operands, std::string_view text) { return Record(native, operands, text, true); }
+Object* Trace::Read(Native native, const Objects& operands, std::string_view text) {
+  return Record(native, operands, text, true);
+}
 
 Object* Trace::ReadOptional(Native native, const Objects& operands, std::string_view text) {
   Object* result = Read(native, operands, text);
@@ -231,7 +240,8 @@ Object* Trace::Perform(Native native, const Objects& operands, std::string_view 
 
 int64_t Trace::UserStep() const {
   int64_t first = step;
-  for (auto frame = frames.rbegin(); frame != frames.rend() && frame->code->is_hidden && frame->call_step >= 0; ++frame) {
+  for (auto frame = frames.rbegin(); frame != frames.rend() && frame->code->is_hidden && frame->call_step >= 0;
+       ++frame) {
     first = frame->call_step;
   }
   return first;

@@ -27,7 +27,7 @@ struct Stop {
     kSilent,  // A consequence of an earlier break or of a `yield`, such as the next turn of a loop.
   };
   Kind kind;
-  Break cause;  // For kError: what to report if it does not raise after all.
+  Break cause;        // For kError: what to report if it does not raise after all.
   int64_t step = -1;  // An earlier instruction to stop before instead.
 };
 
@@ -156,7 +156,7 @@ class Trace {
   int64_t step = 0;           // Instructions traced so far.
   Object* handled = nullptr;  // The exception being handled, or None. Null until it is first needed.
   Object* handled_outside = nullptr;
-  bool is_resumed = false;    // Whether the region starts after a break or `yield`.
+  bool is_resumed = false;  // Whether the region starts after a break or `yield`.
 
   // The step that an instruction of the user's began with: the prelude is not worth stopping in.
   int64_t UserStep() const;

@@ -44,10 +44,12 @@ ArrayValue* Trace::AsArray(Object* object) {
   if (auto* known = object->As<ArrayValue>()) return known;
   if (object->is_new || PyType_IsSubtype(TypeOf(object), &PyArray_Type) == 0) return nullptr;
   if (object->type != &PyArray_Type) {
-    BreakGraph(BreakKind::kArrayKind, NameOf(object), absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
+    BreakGraph(BreakKind::kArrayKind, NameOf(object),
+               absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
   }
   if (WhyNotCompilable(AsNdarray(object->hint.get())) != nullptr) {
-    BreakGraph(BreakKind::kArrayKind, NameOf(object), ToUtf8(Fix(Read(WhyNot, {object}, "what keeps $0 out of graphs"))));
+    BreakGraph(BreakKind::kArrayKind, NameOf(object),
+               ToUtf8(Fix(Read(WhyNot, {object}, "what keeps $0 out of graphs"))));
   }
   ArrayPattern pattern = recorder_.GuardArray(object->reg, object->hint.get());
   const Array array = AddOutside(object, pattern.dtype, std::move(pattern.shape), std::move(pattern.address.strides));
@@ -62,7 +64,9 @@ Object* Trace::NewArray(ArrayValue value) {
 
 Value Trace::NumberValue(Object* number) {
   PyTypeObject* type = TypeOf(number);
-  const DType dtype = DTypeOfScalarType(type).value_or(type == &PyBool_Type ? DType::kBool : type == &PyLong_Type ? DType::kI64 : DType::kF64);
+  const DType dtype = DTypeOfScalarType(type).value_or(type == &PyBool_Type   ? DType::kBool
+                                                       : type == &PyLong_Type ? DType::kI64
+                                                                              : DType::kF64);
   FixUnlessChanging(number);
   if (number->size) {
     if (!number->size->AsSymbol()) RegisterOf(number);  // Its guard fails on overflow.

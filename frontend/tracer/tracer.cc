@@ -25,7 +25,8 @@ std::vector<std::string> RootNames(absl::Span<const RealFrame> frames) {
     names.push_back(ToUtf8(code.code()->co_name));
     const std::string prefix = &frame == &frames.back() ? "" : names.back() + ".";
     for (int i = 0; i < std::ssize(frame.slots); ++i) {
-      names.push_back(i < code.local_count() ? prefix + ToUtf8(code.local_names[i].get()) : absl::StrCat(prefix, "<operand ", i - code.local_count(), ">"));
+      names.push_back(i < code.local_count() ? prefix + ToUtf8(code.local_names[i].get())
+                                             : absl::StrCat(prefix, "<operand ", i - code.local_count(), ">"));
     }
   }
   return names;
@@ -36,8 +37,9 @@ bool HasState(Object& object) {
   if (object.is_new) return false;
   if (object.As<Sequence>() != nullptr) return !PyTuple_Check(object.hint.get());
   const Set* set = object.As<Set>();
-  return (set != nullptr && !set->is_private && !PyFrozenSet_Check(object.hint.get())) || object.As<Mapping>() != nullptr ||
-         object.As<Cell>() != nullptr || object.slots_were_read || !object.slots.empty();
+  return (set != nullptr && !set->is_private && !PyFrozenSet_Check(object.hint.get())) ||
+         object.As<Mapping>() != nullptr || object.As<Cell>() != nullptr || object.slots_were_read ||
+         !object.slots.empty();
 }
 
 bool HasChanged(Object& object) {
@@ -83,7 +85,9 @@ class Tracer {
     try {
       stepper_->Run(kNoLimit);
     } catch (Stop& stop) {
-      ending().kind = stop.kind == Stop::Kind::kBreak ? Kind::kBreak : stop.kind == Stop::Kind::kError ? Kind::kError : Kind::kSilent;
+      ending().kind = stop.kind == Stop::Kind::kBreak   ? Kind::kBreak
+                      : stop.kind == Stop::Kind::kError ? Kind::kError
+                                                        : Kind::kSilent;
       ending().leads_to_error = stop.kind == Stop::Kind::kError;
       ending().cause = std::move(stop.cause);
       ending().cause.stack = StackOf<TracedFrame>(trace().frames);
@@ -132,7 +136,9 @@ class Tracer {
     if (const TracedFrame* callee = IdleLibraryCallee()) {
       forget_guards = ending().kind == Kind::kBreak;
       if (forget_guards && ending().cause.kind != BreakKind::kDeclared) {
-        ending().cause = Break::Of(BreakKind::kOpaqueCall, Describe(callee->function->is_new ? callee->code->object.get() : callee->function->hint.get()));
+        ending().cause =
+            Break::Of(BreakKind::kOpaqueCall,
+                      Describe(callee->function->is_new ? callee->code->object.get() : callee->function->hint.get()));
       }
       return callee->call_step;
     }
@@ -145,7 +151,9 @@ class Tracer {
     const auto first = std::ranges::find_if(frames, [](const TracedFrame& frame) { return !frame.code->is_hidden; });
     const TracedFrame* callee = nullptr;
     for (auto frame = frames.end() - 1; frame > first && frame->call_step >= 0; --frame) {
-      if (frame->array_operations_before != trace().array_operations() || !(frame->code->is_library || frame->code->is_hidden)) break;
+      if (frame->array_operations_before != trace().array_operations() ||
+          !(frame->code->is_library || frame->code->is_hidden))
+        break;
       if (frame->code->is_library) callee = &*frame;
     }
     return callee;
@@ -159,7 +167,8 @@ class Tracer {
     for (const TracedFrame& frame : trace().frames) {
       // The frame that calls the compiled function has only its result left to pass on.
       if (!frame.code->object && trace().frames.size() > 1) continue;
-      Frame<Register>& built = ending().frames.emplace_back(Frame<Register>{frame.code, frame.pc, exit.Build(frame.function)});
+      Frame<Register>& built =
+          ending().frames.emplace_back(Frame<Register>{frame.code, frame.pc, exit.Build(frame.function)});
       for (Object* slot : frame.slots) built.slots.push_back(exit.Build(slot));
     }
     exit.Finish();
@@ -190,7 +199,8 @@ class Tracer {
     for (Object& object : trace().objects()) {
       if (HasState(object)) stateful.push_back(&object);
     }
-    GuardPartition(ProgramStep::Kind::kDistinct, stateful, std::ranges::partition(stateful, [](Object* x) { return HasChanged(*x); }).size());
+    GuardPartition(ProgramStep::Kind::kDistinct, stateful,
+                   std::ranges::partition(stateful, [](Object* x) { return HasChanged(*x); }).size());
 
     region_.graph = trace().arrays().Finish(recorder_->shapes());
     Objects written;

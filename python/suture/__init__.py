@@ -3,15 +3,45 @@
 from . import _prelude, _settings
 from ._compile import compile, disable, reset
 from ._threads import get_num_threads, set_num_threads
-from .errors import CheckError, CompileError, CompileWarning, Error, GraphBreakError, Location, RecompileLimitError, RecompileLimitWarning
+from .errors import (
+    CheckError,
+    CompileError,
+    CompileWarning,
+    Error,
+    GraphBreakError,
+    Location,
+    RecompileLimitError,
+    RecompileLimitWarning,
+)
 from .graph import Graph, Node
 from .reports import Break, Fallback, Recompile, Region, Report, explain, report
 
 __version__ = "0.1.0"
 __all__ = [
-    "Break", "CheckError", "CompileError", "CompileWarning", "Error", "Fallback", "Graph", "GraphBreakError", "Location", "Node",
-    "Recompile", "RecompileLimitError", "RecompileLimitWarning", "Region", "Report", "compile", "disable", "explain", "get_num_threads",
-    "graph_break", "is_compiling", "report", "reset", "set_num_threads",
+    "Break",
+    "CheckError",
+    "CompileError",
+    "CompileWarning",
+    "Error",
+    "Fallback",
+    "Graph",
+    "GraphBreakError",
+    "Location",
+    "Node",
+    "Recompile",
+    "RecompileLimitError",
+    "RecompileLimitWarning",
+    "Region",
+    "Report",
+    "compile",
+    "disable",
+    "explain",
+    "get_num_threads",
+    "graph_break",
+    "is_compiling",
+    "report",
+    "reset",
+    "set_num_threads",
 ]
 
 graph_break = _prelude.intrinsics.graph_break

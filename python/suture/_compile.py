@@ -39,7 +39,7 @@ def compilation_of(fn: Any) -> Compilation | None:
 def uncompiled(fn: Any) -> Any:
     if compilation_of(fn) is None:
         return fn
-    return MethodType(fn.__func__.__wrapped__, fn.__self__) if isinstance(fn, MethodType) else fn.__wrapped__
+    return MethodType(uncompiled(fn.__func__), fn.__self__) if isinstance(fn, MethodType) else fn.__wrapped__
 
 
 def _codes(fn: Any, depth: int = 0) -> list[CodeType]:
@@ -66,8 +66,12 @@ def new_root(fn: Any, settings: Settings, journal: _core.Journal) -> _core.Root:
         home = code.co_filename, code.co_firstlineno, code.co_name
     else:
         home = "<native>", 0, str(getattr(fn, "__name__", type(fn).__name__))
-    backend = settings.backend if isinstance(settings.backend, str) else functools.partial(compile_with, settings.backend)
-    return _core.Root(journal, *home, settings.fullgraph, settings.dynamic, backend, settings.recompile_limit, settings.back_off)
+    backend = (
+        settings.backend if isinstance(settings.backend, str) else functools.partial(compile_with, settings.backend)
+    )
+    return _core.Root(
+        journal, *home, settings.fullgraph, settings.dynamic, backend, settings.recompile_limit, settings.back_off
+    )
 
 
 def _shared_root(fn: Any, settings: Settings) -> _core.Root:
@@ -82,7 +86,7 @@ def _shared_root(fn: Any, settings: Settings) -> _core.Root:
 
 def _wrap(fn: Any, compilation: Compilation | None) -> Any:
     binds = isinstance(fn, FunctionType | _core.FunctionWrapper)
-    wrapper = _core.wrap(fn, compilation and compilation.root, binds)
+    wrapper = _core.wrap(fn, compilation.root if compilation else None, binds)
     names = [name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name)]
     vars(wrapper).update({name: getattr(fn, name) for name in names}, __wrapped__=fn, __suture__=compilation)
     return wrapper
@@ -98,7 +102,9 @@ def _decorate(fn: Any, name: str, wrap: Callable[[Any], Any]) -> Any:
 
 def _compile(fn: Any, settings: Settings) -> Any:
     if not _core.has_decoder():
-        warnings.warn("suture has no decoder for this build of Python, so functions run uncompiled", CompileWarning, stacklevel=1)
+        warnings.warn(
+            "suture has no decoder for this build of Python, so functions run uncompiled", CompileWarning, stacklevel=1
+        )
     if settings.backend == "llvm":
         _core.target_cpu()  # Raises if SUTURE_CPU is wrong.
     fn = uncompiled(fn)
@@ -106,10 +112,37 @@ def _compile(fn: Any, settings: Settings) -> Any:
 
 
 @overload
-def compile(fn: Function, *, fullgraph: bool = ..., dynamic: bool | None = ..., backend: str | Backend = ..., mode: str | None = ..., options: Mapping[str, Any] | None = ..., disable: bool = ...) -> Function: ...
+def compile(
+    fn: Function,
+    *,
+    fullgraph: bool = ...,
+    dynamic: bool | None = ...,
+    backend: str | Backend = ...,
+    mode: str | None = ...,
+    options: Mapping[str, Any] | None = ...,
+    disable: bool = ...,
+) -> Function: ...
 @overload
-def compile(fn: None = ..., *, fullgraph: bool = ..., dynamic: bool | None = ..., backend: str | Backend = ..., mode: str | None = ..., options: Mapping[str, Any] | None = ..., disable: bool = ...) -> Callable[[Function], Function]: ...
-def compile(fn: Any = None, *, fullgraph: bool = False, dynamic: bool | None = None, backend: str | Backend = "llvm", mode: str | None = None, options: Mapping[str, Any] | None = None, disable: bool = False) -> Any:
+def compile(
+    fn: None = ...,
+    *,
+    fullgraph: bool = ...,
+    dynamic: bool | None = ...,
+    backend: str | Backend = ...,
+    mode: str | None = ...,
+    options: Mapping[str, Any] | None = ...,
+    disable: bool = ...,
+) -> Callable[[Function], Function]: ...
+def compile(
+    fn: Any = None,
+    *,
+    fullgraph: bool = False,
+    dynamic: bool | None = None,
+    backend: str | Backend = "llvm",
+    mode: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    disable: bool = False,
+) -> Any:
     """Compile a function, method or other callable when it is called. A decorator, with or without arguments.
 
     Args:

@@ -22,7 +22,19 @@ class Journal:
     def clear(self) -> None: ...
 
 class Root:
-    def __init__(self, journal: Journal, filename: str, line: int, function: str, fullgraph: bool, dynamic: bool | None, backend: str | Callable[[Graph, list[Any]], Any], recompile_limit: int, back_off: bool, /) -> None: ...
+    def __init__(
+        self,
+        journal: Journal,
+        filename: str,
+        line: int,
+        function: str,
+        fullgraph: bool,
+        dynamic: bool | None,
+        backend: str | Callable[[Graph, list[Any]], Any],
+        recompile_limit: int,
+        back_off: bool,
+        /,
+    ) -> None: ...
     @property
     def id(self) -> int: ...
 

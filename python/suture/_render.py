@@ -34,11 +34,20 @@ def _sections(report: "Report") -> list[tuple[str, list[list[str]]]]:
     sections = []
     for item in report.breaks:
         callers = [f"called from {caller}" for caller in reversed(item.stack[:-1])]
-        sections.append((f"Break {item.code} at {_where(item)}, {_counted(item.count, 'time')}", [[item.reason, *callers, f"hint: {item.hint}"]]))
+        sections.append(
+            (
+                f"Break {item.code} at {_where(item)}, {_counted(item.count, 'time')}",
+                [[item.reason, *callers, f"hint: {item.hint}"]],
+            )
+        )
     sections += [(f"Fallback at {_where(item)}", [[item.reason]]) for item in report.fallbacks]
     sections += [(f"Recompile at {_where(item)}", [[item.guard]]) for item in report.recompiles]
     for number, region in enumerate(report.regions, 1):
-        facts = [_counted(region.kernels, "kernel"), f"compiled in {region.compile_seconds * 1e3:.0f} ms", _counted(region.runs, "run")]
+        facts = [
+            _counted(region.kernels, "kernel"),
+            f"compiled in {region.compile_seconds * 1e3:.0f} ms",
+            _counted(region.runs, "run"),
+        ]
         facts += [_counted(region.side_exits, "side exit")] if region.side_exits else []
         blocks = [str(region.graph).splitlines(), [f"guard: {guard}" for guard in region.guards]]
         sections.append((f"Region {number} at {_where(region)}: {', '.join(facts)}", blocks))
@@ -46,7 +55,11 @@ def _sections(report: "Report") -> list[tuple[str, list[list[str]]]]:
 
 
 def _shortened(lines: list[str]) -> list[str]:
-    return lines if len(lines) <= _MOST_LINES + 1 else [*lines[:_MOST_LINES], f"... and {len(lines) - _MOST_LINES} more lines"]
+    return (
+        lines
+        if len(lines) <= _MOST_LINES + 1
+        else [*lines[:_MOST_LINES], f"... and {len(lines) - _MOST_LINES} more lines"]
+    )
 
 
 def text(report: "Report") -> str:
@@ -61,7 +74,14 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Graph):
         index = {node: position for position, node in enumerate(value.nodes)}
         nodes = [
-            {"op": node.op, "args": [index[arg] for arg in node.args], "shape": node.shape, "dtype": node.dtype.name, "filename": node.filename, "lineno": node.lineno}
+            {
+                "op": node.op,
+                "args": [index[arg] for arg in node.args],
+                "shape": node.shape,
+                "dtype": node.dtype.name,
+                "filename": node.filename,
+                "lineno": node.lineno,
+            }
             for node in value.nodes
         ]
         return {"text": str(value), "nodes": nodes}
@@ -69,7 +89,11 @@ def _plain(value: Any) -> Any:
         return value._asdict()
     if isinstance(value, list):
         return [_plain(item) for item in value]
-    return {name: _plain(field) for name, field in vars(value).items()} if hasattr(value, "__dataclass_fields__") else value
+    return (
+        {name: _plain(field) for name, field in vars(value).items()}
+        if hasattr(value, "__dataclass_fields__")
+        else value
+    )
 
 
 def to_json(report: "Report") -> str:

@@ -38,7 +38,9 @@ class Graph:
     def nodes(self) -> list[Node]:
         nodes: list[Node] = []
         for name, op, args, shape, dtype, value, filename, lineno in self._native.nodes():
-            nodes.append(Node(name, op, tuple(nodes[i] for i in args), tuple(shape), np.dtype(dtype), value, filename, lineno))
+            nodes.append(
+                Node(name, op, tuple(nodes[i] for i in args), tuple(shape), np.dtype(dtype), value, filename, lineno)
+            )
         return nodes
 
     def __str__(self) -> str:

@@ -95,14 +95,19 @@ def _place(location: tuple[str, int, int, str]) -> tuple[str, int, str]:
 
 
 def _read(journal: _core.Journal, root: _core.Root | None, settings: Settings | None) -> Report:
-    regions, breaks, recompiles, fallbacks = journal.records(root and root.id)
+    regions, breaks, recompiles, fallbacks = journal.records(root.id if root else None)
     sites: dict[Any, Break] = {}
     for (code, reason, hint, stack), count in breaks:
         # Several compiled functions may share a callee.
-        first = sites.setdefault((code, stack[-1]), Break(code, reason, hint, *_place(stack[-1]), [Location(*at) for at in stack], 0))
+        first = sites.setdefault(
+            (code, stack[-1]), Break(code, reason, hint, *_place(stack[-1]), [Location(*at) for at in stack], 0)
+        )
         sites[code, stack[-1]] = dataclasses.replace(first, count=first.count + count)
     return Report(
-        [Region(Graph(graph), guards, runs, exits, kernels, [], seconds, False, *_place(at)) for at, graph, guards, runs, exits, kernels, seconds in regions],
+        [
+            Region(Graph(graph), guards, runs, exits, kernels, [], seconds, False, *_place(at))
+            for at, graph, guards, runs, exits, kernels, seconds in regions
+        ],
         list(sites.values()),
         [Recompile(guard, *_place(at)) for at, guard in recompiles],
         [Fallback(reason, *_place(at)) for at, reason in fallbacks],

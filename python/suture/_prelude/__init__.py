@@ -10,9 +10,35 @@ import sysconfig
 
 import numpy
 
-from . import dicts, frames, functions, generators, intrinsics, iterators, opcodes, operators, protocols, registry, sequences, sets
+from . import (
+    dicts,
+    frames,
+    functions,
+    generators,
+    intrinsics,
+    iterators,
+    opcodes,
+    operators,
+    protocols,
+    registry,
+    sequences,
+    sets,
+)
 
-__all__ = ["dicts", "frames", "functions", "generators", "intrinsics", "iterators", "opcodes", "operators", "protocols", "registry", "sequences", "sets"]
+__all__ = [
+    "dicts",
+    "frames",
+    "functions",
+    "generators",
+    "intrinsics",
+    "iterators",
+    "opcodes",
+    "operators",
+    "protocols",
+    "registry",
+    "sequences",
+    "sets",
+]
 
 OWN_FOLDER = os.path.dirname(intrinsics.lookup.__code__.co_filename) + os.sep
 NUMPY_FOLDER = os.path.dirname(numpy.__file__) + os.sep

@@ -147,7 +147,7 @@ def _equal(self: Any, other: Any, /) -> Any:
         return NotImplemented
     if dict.__len__(self) != dict.__len__(other):
         return False
-    for key, value in dict.items(self):  # noqa: SIM110
+    for key, value in dict.items(self):
         if not dict.__contains__(other, key) or not same_item(value, dict.get(other, key)):
             return False
     return True

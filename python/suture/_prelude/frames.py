@@ -25,7 +25,9 @@ def _line_table(unit_count: int, line_change: int, more_lines: int, column: int,
     return entry(line_change) + entry(0) * (unit_count - 1)
 
 
-def make_stub(code: CodeType, names: tuple[str, ...], callback: object, line: int, end_line: int, column: int, end_column: int) -> CodeType:
+def make_stub(
+    code: CodeType, names: tuple[str, ...], callback: object, line: int, end_line: int, column: int, end_column: int
+) -> CodeType:
     """Code that looks like `code` at this position, takes `names` as parameters, and evaluates `+callback`."""
     template = _template(len(names))
     return template.replace(
@@ -35,5 +37,7 @@ def make_stub(code: CodeType, names: tuple[str, ...], callback: object, line: in
         co_name=code.co_name,
         co_qualname=code.co_qualname,
         co_firstlineno=code.co_firstlineno,
-        co_linetable=_line_table(len(template.co_code) // 2, line - code.co_firstlineno, max(end_line - line, 0), column, end_column),
+        co_linetable=_line_table(
+            len(template.co_code) // 2, line - code.co_firstlineno, max(end_line - line, 0), column, end_column
+        ),
     )

@@ -12,7 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from .intrinsics import NOTHING, advance, cannot_trace, fail, folded, is_subtype, keys_of_getter, lookup, posing_as, resume
+from .intrinsics import (
+    NOTHING,
+    advance,
+    cannot_trace,
+    fail,
+    folded,
+    is_subtype,
+    keys_of_getter,
+    lookup,
+    posing_as,
+    resume,
+)
 from .protocols import call_special, has_special, type_name
 from .registry import stands_for
 
@@ -154,7 +165,11 @@ def _join(separator: str, pieces: Any, /) -> str:
 
 def _converted(value: Any, what: str, name: str, cls: type, extra: bool = False) -> Any:
     """The result of a special method that must give an instance of `cls`."""
-    if extra or not has_special(value, name) or (is_subtype(type(value), np.ndarray) or is_subtype(type(value), np.generic)):
+    if (
+        extra
+        or not has_special(value, name)
+        or (is_subtype(type(value), np.ndarray) or is_subtype(type(value), np.generic))
+    ):
         cannot_trace(what, value)
     result = call_special(value, name)
     if not is_subtype(type(result), cls):

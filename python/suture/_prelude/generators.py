@@ -92,7 +92,13 @@ _drive_awaitable = types.coroutine(FunctionType(_drive.__code__, globals()))
 
 def make(frame: Any, function: FunctionType, has_started: bool) -> Any:
     flags = function.__code__.co_flags
-    drive: Any = _drive_coroutine if flags & inspect.CO_COROUTINE else _drive_awaitable if flags & inspect.CO_ITERABLE_COROUTINE else _drive
+    drive: Any = (
+        _drive_coroutine
+        if flags & inspect.CO_COROUTINE
+        else _drive_awaitable
+        if flags & inspect.CO_ITERABLE_COROUTINE
+        else _drive
+    )
     driver = drive(frame, has_started)
     driver.__name__, driver.__qualname__ = function.__name__, function.__qualname__
     if has_started:

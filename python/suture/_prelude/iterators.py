@@ -15,7 +15,7 @@ from .intrinsics import NOTHING, advance, cannot_trace, fail, lookup, posing_as
 from .protocols import call_special
 from .registry import stands_for
 
-_LIST_REVERSED = type(reversed([]))
+_LIST_REVERSED = type(reversed([0]))
 _DEQUE_ITERATOR = type(iter(deque[Any]()))
 
 

@@ -83,11 +83,15 @@ def unpack(value: Any, before: int, after: int) -> tuple[Any, ...]:
         return tuple(items)
     rest = list(iterator) if len(items) == before else []
     if len(items) + len(rest) < before + after:
-        raise ValueError(f"not enough values to unpack (expected at least {before + after}, got {len(items) + len(rest)})")
+        raise ValueError(
+            f"not enough values to unpack (expected at least {before + after}, got {len(items) + len(rest)})"
+        )
     return (*items, rest[: len(rest) - after], *rest[len(rest) - after :])
 
 
-def loaded_module(name: str, from_list: tuple[str, ...] | None, level: int, function: FunctionType) -> ModuleType | None:
+def loaded_module(
+    name: str, from_list: tuple[str, ...] | None, level: int, function: FunctionType
+) -> ModuleType | None:
     """What the import gives, if it would run no code. Guards call this."""
     if function.__builtins__.get("__import__") is not _IMPORT:
         return None
@@ -122,7 +126,9 @@ def _instantiate(exception: Any, role: str) -> BaseException:
         raise TypeError(f"{role} must derive from BaseException")
     instance = exception()
     if not is_subtype(type(instance), BaseException):
-        raise TypeError(f"calling {exception!r} should have returned an instance of BaseException, not {type(instance)!r}")
+        raise TypeError(
+            f"calling {exception!r} should have returned an instance of BaseException, not {type(instance)!r}"
+        )
     return instance  # type: ignore[no-any-return]
 
 
@@ -148,7 +154,11 @@ def split_group(error: Any, classes: Any) -> tuple[Any, Any]:
 
 
 def _leaves(error: BaseException) -> list[BaseException]:
-    return [leaf for part in error.exceptions for leaf in _leaves(part)] if isinstance(error, BaseExceptionGroup) else [error]
+    return (
+        [leaf for part in error.exceptions for leaf in _leaves(part)]
+        if isinstance(error, BaseExceptionGroup)
+        else [error]
+    )
 
 
 def regroup(original: Any, outcomes: list[Any]) -> Any:
@@ -159,7 +169,9 @@ def regroup(original: Any, outcomes: list[Any]) -> Any:
     for error in outcomes:
         if error is None:
             continue
-        if all(getattr(error, link) is getattr(original, link) for link in ("__traceback__", "__cause__", "__context__")):
+        if all(
+            getattr(error, link) is getattr(original, link) for link in ("__traceback__", "__cause__", "__context__")
+        ):
             kept.update(map(id, _leaves(error)))
         else:
             raised.append(error)
@@ -173,7 +185,9 @@ def delegate_of(iterable: Any) -> Any:
 
 
 def _is_coroutine(value: Any) -> bool:
-    return type(value) is CoroutineType or (type(value) is GeneratorType and bool(value.gi_code.co_flags & inspect.CO_ITERABLE_COROUTINE))
+    return type(value) is CoroutineType or (
+        type(value) is GeneratorType and bool(value.gi_code.co_flags & inspect.CO_ITERABLE_COROUTINE)
+    )
 
 
 def awaitable_of(value: Any, origin: int) -> Any:
@@ -184,7 +198,9 @@ def awaitable_of(value: Any, origin: int) -> Any:
         if origin == 0:
             raise TypeError(f"object {type_name(value)} can't be used in 'await' expression")
         method = "__aenter__" if origin == 1 else "__aexit__"
-        raise TypeError(f"'async with' received an object from {method} that does not implement __await__: {type_name(value)}")
+        raise TypeError(
+            f"'async with' received an object from {method} that does not implement __await__: {type_name(value)}"
+        )
     iterator = call_special(value, "__await__")
     if type(iterator) is CoroutineType:
         raise TypeError("__await__() returned a coroutine")
@@ -198,7 +214,9 @@ def async_iterator_of(value: Any) -> Any:
         raise TypeError(f"'async for' requires an object with __aiter__ method, got {type_name(value)}")
     iterator = call_special(value, "__aiter__")
     if not has_special(iterator, "__anext__"):
-        raise TypeError(f"'async for' received an object from __aiter__ that does not implement __anext__: {type_name(iterator)}")
+        raise TypeError(
+            f"'async for' received an object from __aiter__ that does not implement __anext__: {type_name(iterator)}"
+        )
     return iterator
 
 

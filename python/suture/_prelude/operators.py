@@ -26,7 +26,9 @@ def _is_sequence_method(self: Any, name: str) -> bool:
 def binary(a: Any, b: Any, symbol: str, name: str, reflected: str) -> Any:
     if type(a) is type(b):
         result = _attempt(a, name, b)
-    elif _is_sequence_method(a, name) or (is_subtype(type(b), type(a)) and lookup(type(b), reflected) is not lookup(type(a), reflected)):
+    elif _is_sequence_method(a, name) or (
+        is_subtype(type(b), type(a)) and lookup(type(b), reflected) is not lookup(type(a), reflected)
+    ):
         result = _attempt(b, reflected, a)
         if result is NotImplemented:
             result = _attempt(a, name, b)

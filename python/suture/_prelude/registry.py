@@ -20,7 +20,12 @@ def _methods(*classes: type) -> list[Any]:
 
 
 def _functions(*modules: types.ModuleType) -> list[Any]:
-    return [function for module in modules for function in vars(module).values() if type(function) is types.BuiltinFunctionType]
+    return [
+        function
+        for module in modules
+        for function in vars(module).values()
+        if type(function) is types.BuiltinFunctionType
+    ]
 
 
 # On plain values these have no effect, and read nothing but their arguments.
@@ -32,14 +37,20 @@ PURE: list[Any] = [
 ]
 
 _GENERIC_CLASSES = (list, tuple, dict, set, frozenset, collections.deque, np.ndarray, np.dtype)
-_TYPE_FORMS = (type, types.UnionType, types.GenericAlias, *map(type, (typing.Optional, typing.List, typing.List[int], typing.Tuple, typing.Literal)))  # noqa: UP006
+_TYPING_SAMPLES = (typing.Optional, typing.Sequence, typing.Sequence[int], typing.Literal, int | None, list[int], int)
 
 # These have no effect on any arguments. They make the annotations of inner functions.
 READ_ONLY: list[Any] = [
     types.GenericAlias,
     vars(typing.Generic)["__class_getitem__"].__func__,
     *(vars(cls)["__class_getitem__"] for cls in _GENERIC_CLASSES),
-    *(vars(base)[name] for cls in _TYPE_FORMS for base in cls.__mro__ for name in ("__getitem__", "__or__", "__ror__") if name in vars(base)),
+    *(
+        vars(base)[name]
+        for sample in _TYPING_SAMPLES
+        for base in type(sample).__mro__
+        for name in ("__getitem__", "__or__", "__ror__")
+        if name in vars(base)
+    ),
 ]
 
 # The attributes of these types are read without running any Python code.

@@ -1,0 +1,13 @@
+import pytest
+
+import suture
+
+INTERNAL_FAILURE = "B015"
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    """A failure of the compiler is only a break for users, but it fails a test."""
+    suture.reset()
+    yield
+    assert [item for item in suture.report().breaks if item.code == INTERNAL_FAILURE] == []
