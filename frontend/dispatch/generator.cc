@@ -49,6 +49,17 @@ PyObject* Send(PyObject* self, PyObject* value) {
                   [&](Interpreter& interpreter) { Deliver(interpreter, value, interpreter.frames().back().pc + 1); });
 }
 
+// Passes on what the receiver of `yield from` has yielded, or goes on with what it has returned.
+PyObject* Delegated(PyObject* object, bool has_returned, PyObject* value) {
+  if (!has_returned) {
+    AsSuspended(object).outcome = Ref::Borrow(value);
+    return Py_NewRef(Py_False);
+  }
+  return Continue(object, [&](Interpreter& interpreter) {
+    Deliver(interpreter, value, interpreter.frames().back().instruction().arg);
+  });
+}
+
 PyObject* Throw(PyObject* object, PyObject* error) {
   SuspendedFrame& self = AsSuspended(object);
   if (!PyExceptionInstance_Check(error)) return PyErr_Format(PyExc_TypeError, "only exceptions can be thrown");
@@ -61,15 +72,9 @@ PyObject* Throw(PyObject* object, PyObject* error) {
       return PyObject_CallFunctionObjArgs(Prelude("generators.forward_throw"), self.frame.slots.back().get(), error,
                                           nullptr);
     }));
-    if (answer && PyTuple_GET_ITEM(answer.get(), 0) == Py_False) {
-      self.outcome = Ref::Borrow(PyTuple_GET_ITEM(answer.get(), 1));
-      return Py_NewRef(Py_False);
-    }
-    const int after = self.frame.instruction().arg;
-    if (answer)
-      return Continue(
-          object, [&](Interpreter& interpreter) { Deliver(interpreter, PyTuple_GET_ITEM(answer.get(), 1), after); });
-    exception = TakeException();
+    if (answer && answer.get() != Py_None)
+      return Delegated(object, PyTuple_GET_ITEM(answer.get(), 0) == Py_True, PyTuple_GET_ITEM(answer.get(), 1));
+    if (!answer) exception = TakeException();
   }
   DropOwnEntries(exception.get());
   return Continue(object, [&](Interpreter& interpreter) { interpreter.Raise(std::move(exception)); });

@@ -1,6 +1,7 @@
 #include "frontend/interpreter/stand_in.h"
 
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -28,19 +29,29 @@ PyObject* Callback() {
   return callback;
 }
 
-using Bound = absl::InlinedVector<int, 16>;  // Which locals.
+// The locals that a stub has: those that it takes as parameters, and the cells of its closure.
+struct Bound {
+  absl::InlinedVector<int, 16> values;
+  absl::InlinedVector<int, 4> cells;
+};
+
+template <typename Get>
+Ref TupleOf(absl::Span<const int> locals, Get get) {
+  Ref tuple = Ref::Checked(PyTuple_New(std::ssize(locals)));
+  for (int i = 0; i < std::ssize(locals); ++i) PyTuple_SET_ITEM(tuple.get(), i, Py_NewRef(get(locals[i])));
+  return tuple;
+}
 
 PyObject* StubFor(const RealFrame& frame, const Bound& bound) {
-  static auto* const stubs = new absl::flat_hash_map<std::pair<const CodeInstruction*, Bound>, PyObject*>;
-  const auto key = std::pair(&frame.instruction(), bound);
+  using Key = std::tuple<const CodeInstruction*, decltype(bound.values), decltype(bound.cells)>;
+  static auto* const stubs = new absl::flat_hash_map<Key, PyObject*>;
+  const Key key(&frame.instruction(), bound.values, bound.cells);
   if (const auto known = stubs->find(key); known != stubs->end()) return known->second;
-  const Ref names = Ref::Checked(PyTuple_New(std::ssize(bound)));
-  for (int i = 0; i < std::ssize(bound); ++i)
-    PyTuple_SET_ITEM(names.get(), i, Py_NewRef(frame.code->local_names[bound[i]].get()));
+  const auto name = [&](int local) { return frame.code->local_names[local].get(); };
   const Span& span = frame.instruction().span;
-  Ref stub =
-      Ref::Checked(PyObject_CallFunction(Prelude("frames.make_stub"), "OOOiiii", frame.code->object.get(), names.get(),
-                                         Callback(), span.line, span.end_line, span.column, span.end_column));
+  Ref stub = Ref::Checked(PyObject_CallFunction(Prelude("frames.make_stub"), "OOOOiiii", frame.code->object.get(),
+                                                TupleOf(bound.values, name).get(), TupleOf(bound.cells, name).get(),
+                                                Callback(), span.line, span.end_line, span.column, span.end_column));
   return (*stubs)[key] = stub.release();
 }
 
@@ -49,22 +60,22 @@ PyObject* RunUnder(const RealFrame& frame, Action action, PyObject* left_out) {
   absl::InlinedVector<PyObject*, 16> values;
   for (int i = 0; i < frame.code->local_count(); ++i) {
     PyObject* value = frame.slots[i].get();
-    if (value != nullptr && frame.code->is_cell[i] && PyCell_Check(value)) value = PyCell_GET(value);
     if (value == nullptr || value == left_out) continue;
-    bound.push_back(i);
-    values.push_back(Py_NewRef(value));  // Making the stub may run code that empties a cell.
+    const bool is_cell = frame.code->is_cell[i] && PyCell_Check(value);
+    is_cell ? bound.cells.push_back(i) : bound.values.push_back(i);
+    if (!is_cell) values.push_back(value);
   }
-  PyObject* result = nullptr;
-  try {
+  return AtPythonBoundary([&] {
     const Ref stub = Ref::Checked(PyFunction_New(StubFor(frame, bound), PyFunction_GET_GLOBALS(frame.function.get())));
+    if (!bound.cells.empty()) {
+      PyFunction_SetClosure(stub.get(),
+                            TupleOf(bound.cells, [&](int local) { return frame.slots[local].get(); }).get());
+    }
     const Action* outer = std::exchange(pending_action, &action);
-    result = PyObject_Vectorcall(stub.get(), values.data(), values.size(), nullptr);
+    PyObject* result = PyObject_Vectorcall(stub.get(), values.data(), values.size(), nullptr);
     pending_action = outer;
-  } catch (const PythonError&) {
-    result = nullptr;
-  }
-  for (PyObject* value : values) Py_DECREF(value);
-  return result;
+    return result;
+  });
 }
 
 PyObject* RunUnderAll(absl::Span<const RealFrame> frames, Action action, PyObject* left_out) {

@@ -63,7 +63,9 @@ Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
     });
     PyTypeObject* type = frame.code->kind == CodeKind::kGenerator ? &PyGen_Type : &PyCoro_Type;
     Object* object = trace.New(type, Generator{State::kCreated, frame, frame.arguments, is_decorated});
-    return frame.code->is_hidden ? trace.MarkUnbuildable(object) : object;
+    object->only_cpython_can_build = frame.code->is_hidden;
+    object->origin = frame.call_step;
+    return object;
   }
   if (frame.generator == nullptr) return value;
   Generator& generator = *frame.generator->As<Generator>();

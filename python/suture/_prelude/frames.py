@@ -5,10 +5,13 @@ from types import CodeType
 
 
 @functools.cache
-def _template(parameter_count: int) -> CodeType:
-    parameters = ", ".join(f"p{i}" for i in range(parameter_count))
-    module = compile(f"lambda {parameters}: +'callback'", "", "eval")
-    return next(constant for constant in module.co_consts if isinstance(constant, CodeType))
+def _template(parameter_count: int, cell_count: int) -> CodeType:
+    parameters = "".join(f"p{i}, " for i in range(parameter_count))
+    cells = "".join(f"c{i}, " for i in range(cell_count))
+    code = compile(f"lambda {cells}: lambda {parameters}: +'callback' if True else ({cells})", "", "eval")
+    for _ in range(2):
+        code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return code
 
 
 def _varint(value: int) -> bytes:
@@ -26,13 +29,21 @@ def _line_table(unit_count: int, line_change: int, more_lines: int, column: int,
 
 
 def make_stub(
-    code: CodeType, names: tuple[str, ...], callback: object, line: int, end_line: int, column: int, end_column: int
+    code: CodeType,
+    names: tuple[str, ...],
+    cells: tuple[str, ...],
+    callback: object,
+    line: int,
+    end_line: int,
+    column: int,
+    end_column: int,
 ) -> CodeType:
-    """Code that looks like `code` at this position, takes `names` as parameters, and evaluates `+callback`."""
-    template = _template(len(names))
+    """Code that looks like `code` at this position, has these parameters and free variables, and evaluates `+callback`."""
+    template = _template(len(names), len(cells))
     return template.replace(
         co_consts=tuple(callback if constant == "callback" else constant for constant in template.co_consts),
         co_varnames=names,
+        co_freevars=cells,
         co_filename=code.co_filename,
         co_name=code.co_name,
         co_qualname=code.co_qualname,

@@ -40,15 +40,13 @@ def _close(self: Any, /) -> None:
         raise RuntimeError("generator ignored GeneratorExit")
 
 
-def forward_throw(receiver: Any, error: BaseException) -> tuple[bool, Any]:
-    """What `yield from` does with an exception: whether the receiver returned, and with what."""
-    if isinstance(error, GeneratorExit):
-        if hasattr(receiver, "close"):
-            receiver.close()
-        raise error
-    if not hasattr(receiver, "throw"):
-        raise error
-    return throw_into(receiver, error)
+def forward_throw(receiver: Any, error: BaseException) -> tuple[bool, Any] | None:
+    """What `yield from` does with an exception: whether the receiver returned, and with what. None to raise it."""
+    if not isinstance(error, GeneratorExit):
+        return throw_into(receiver, error) if hasattr(receiver, "throw") else None
+    if hasattr(receiver, "close"):
+        receiver.close()
+    return None
 
 
 def _drive(frame: Any, has_started: bool) -> Generator[Any, Any, Any]:
