@@ -9,8 +9,6 @@ namespace {
 
 bool Contains(const Axes& axes, int axis) { return std::ranges::count(axes, axis) != 0; }
 
-SymInt Magnitude(ShapeEnv& shapes, const SymInt& value) { return shapes.Decide(value >= 0) ? value : -value; }
-
 Axes LongAxes(const Shape& shape) {
   Axes axes;
   for (int axis : AllAxes(Rank(shape))) {

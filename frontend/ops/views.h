@@ -11,6 +11,7 @@ namespace suture {
 
 inline int Rank(const Shape& shape) { return static_cast<int>(shape.size()); }
 inline bool IsEmpty(const Shape& shape) { return ElementCount(shape) == 0; }
+inline SymInt Magnitude(ShapeEnv& shapes, const SymInt& value) { return shapes.Decide(value >= 0) ? value : -value; }
 bool SameShape(ShapeEnv& shapes, const Shape& a, const Shape& b);
 
 // The shape that both stretch to, or nothing.

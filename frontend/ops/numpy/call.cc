@@ -4,56 +4,33 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/error_state.h"
 #include "frontend/tracer/containers.h"
 
 namespace suture::numpy {
 namespace {
-
-constexpr size_t kMostAxes = 32;
 
 struct Declined {
   std::string what;
 };
 struct Rejected {};
 
-bool IsFixed(Trace& trace, Object* object) {
-  if (!trace.IsPure(object)) return false;
-  const Objects* items = PlainItems(trace, object);
-  return items == nullptr ? object->is_fixed
-                          : std::ranges::all_of(*items, [&](Object* x) { return IsFixed(trace, x); });
+// A real counterpart of a number, of a short tuple or list of them, or of a dtype. Else null.
+Object* RealNumbers(Trace& trace, Object* object) {
+  constexpr size_t kMostNumbers = 32;
+  const bool is_dtype = !object->is_new && (PyType_Check(object->hint.get()) || PyArray_DescrCheck(object->hint.get()));
+  if (is_dtype) return trace.IsPure(object) ? object : nullptr;
+  const Objects items = OneOrMany(trace, object);
+  const auto is_number = [&](Object* item) { return IsNumber(trace, item); };
+  return items.size() <= kMostNumbers && std::ranges::all_of(items, is_number) ? trace.Realize(object, true) : nullptr;
 }
 
-// Within its scope, NumPy raises FloatingPointError where it would warn.
-class RaisingFloatErrors {
- public:
-  RaisingFloatErrors() {
-    static PyObject* const errstate = Import("numpy.errstate");
-    const Ref modes = Ref::Checked(Py_BuildValue("{ss}", "all", "raise"));
-    state_ = Ref::Checked(PyObject_VectorcallDict(errstate, nullptr, 0, modes.get()));
-    Ref::Checked(PyObject_CallMethod(state_.get(), "__enter__", nullptr));
-  }
-  ~RaisingFloatErrors() {
-    if (!Ref::Steal(PyObject_CallMethod(state_.get(), "__exit__", "OOO", Py_None, Py_None, Py_None))) PyErr_Clear();
-  }
-
- private:
-  Ref state_;
-};
-
 // Null if it raises.
-Ref TryCall(Trace& trace, PyObject* callee, const Arguments& arguments) {
-  const auto fix = [&](Object* argument) {
-    Object* real = trace.Realize(argument);
-    if (real == nullptr) DeclineObject(trace, argument);
-    return trace.Fix(real);
-  };
-  std::vector<PyObject*> positional;
-  for (Object* argument : arguments.positional) positional.push_back(fix(argument));
-  const Ref keywords = Ref::Checked(PyDict_New());
-  for (const auto& [name, value] : arguments.keywords) {
-    if (PyDict_SetItem(keywords.get(), trace.Fix(name), fix(value)) < 0) throw PythonError();
-  }
-  Ref result = Ref::Steal(PyObject_VectorcallDict(callee, positional.data(), positional.size(), keywords.get()));
+Ref TryOnHints(Native native, const Objects& operands) {
+  std::vector<PyObject*> hints;
+  for (Object* operand : operands) hints.push_back(operand->hint.get());
+  Ref result = Ref::Steal(native(hints.data(), hints.size()));
+  if (!result && PyErr_ExceptionMatches(PyExc_Exception) == 0) throw PythonError();
   PyErr_Clear();
   return result;
 }
@@ -66,7 +43,7 @@ void AddBinding(ModelTable& table, const Binding& binding, const char* prefix, P
     return Named(name, [&] {
       if (owner != nullptr && (arguments.size() == 0 || PyType_IsSubtype(trace.TypeOf(arguments[0]), owner) == 0))
         Reject();
-      Object* folded = (binding.forms & Binding::kFolds) != 0 ? FoldFixed(trace, callee, arguments) : nullptr;
+      Object* folded = (binding.forms & Binding::kFolds) != 0 ? FoldNumbers(trace, callee, arguments) : nullptr;
       return folded != nullptr ? folded : binding.model(trace, arguments);
     });
   });
@@ -107,17 +84,43 @@ PyObject* Find(const std::string& path) {
   }
 }
 
-Object* FoldFixed(Trace& trace, PyObject* callee, const Arguments& arguments) {
-  const auto fixed = [&](Object* argument) { return IsFixed(trace, argument); };
-  if (!std::ranges::all_of(arguments.positional, fixed)) return nullptr;
-  if (!std::ranges::all_of(arguments.keywords, fixed, &Arguments::Keyword::value)) return nullptr;
-  const RaisingFloatErrors raising;
-  const Ref result = TryCall(trace, callee, arguments);
-  return result && DTypeOfScalarType(Py_TYPE(result.get())) ? trace.Constant(result) : nullptr;
+bool IsNumber(Trace& trace, Object* object) {
+  PyTypeObject* type = trace.TypeOf(object);
+  return !object->is_new &&
+         (type == &PyBool_Type || type == &PyLong_Type || type == &PyFloat_Type || DTypeOfScalarType(type));
+}
+
+Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments) {
+  if (!arguments.keywords.empty()) return nullptr;
+  Objects operands = {trace.Constant(callee)};
+  for (Object* argument : arguments.positional) {
+    if (operands.emplace_back(RealNumbers(trace, argument)) == nullptr) return nullptr;
+  }
+  for (Object* operand : operands) trace.FixUnlessChanging(operand);
+  const Ref result = TryOnHints(CallIgnoringFloatErrors, operands);
+  if (!result || !DTypeOfScalarType(Py_TYPE(result.get()))) return nullptr;
+  const bool is_fixed = std::ranges::all_of(operands, &Object::is_fixed);
+  if (!is_fixed || !TryOnHints(CallRaisingFloatErrors, operands)) trace.RequireUntrappedFloatErrors();
+  if (is_fixed) return trace.Constant(result);
+  Object* folded = trace.Read(CallIgnoringFloatErrors, operands, "$0($+)");
+  folded->is_derived = true;
+  return folded;
 }
 
 Ref CallFixed(Trace& trace, PyObject* callee, const Arguments& arguments) {
-  Ref result = TryCall(trace, callee, arguments);
+  const auto fix = [&](Object* argument) {
+    Object* real = trace.Realize(argument);
+    if (real == nullptr) DeclineObject(trace, argument);
+    return trace.Fix(real);
+  };
+  std::vector<PyObject*> positional;
+  for (Object* argument : arguments.positional) positional.push_back(fix(argument));
+  const Ref keywords = Ref::Checked(PyDict_New());
+  for (const auto& [name, value] : arguments.keywords) {
+    if (PyDict_SetItem(keywords.get(), trace.Fix(name), fix(value)) < 0) throw PythonError();
+  }
+  Ref result = Ref::Steal(PyObject_VectorcallDict(callee, positional.data(), positional.size(), keywords.get()));
+  PyErr_Clear();
   if (!result) Reject();
   return result;
 }
@@ -157,6 +160,19 @@ SymInt ToSize(Trace& trace, Object* integer) {
   DeclineObject(trace, integer);
 }
 
+SymInt ToClampedSize(Trace& trace, Object* integer) {
+  constexpr int64_t kBeyondEverySize = int64_t{1} << 56;
+  if (trace.TypeOf(integer) != &PyLong_Type) return ToSize(trace, integer);
+  int overflow = 0;
+  const int64_t hint = PyLong_AsLongLongAndOverflow(integer->hint.get(), &overflow);
+  if (overflow == 0 && hint > -kBeyondEverySize && hint < kBeyondEverySize) return ToSize(trace, integer);
+  const bool is_positive = overflow != 0 ? overflow > 0 : hint > 0;
+  const int64_t limit = is_positive ? kBeyondEverySize : -kBeyondEverySize;
+  const Operation beyond = is_positive ? Operation::kGreaterEqual : Operation::kLessEqual;
+  trace.IsTrue(trace.Fold(beyond, {integer, trace.Int(limit)}));  // For its guard.
+  return limit;
+}
+
 int64_t ToInt(Trace& trace, Object* integer, int64_t otherwise) {
   return integer == nullptr ? otherwise : trace.shapes().Specialize(ToSize(trace, integer));
 }
@@ -184,10 +200,23 @@ SymInt ToExtent(Trace& trace, Object* integer) {
   return trace.shapes().SpecializeZeroOrOne(extent);
 }
 
+void RequireAllocatable(Trace& trace, const Shape& shape) {
+  constexpr int64_t kMostElements = int64_t{1} << 40;
+  SymInt elements = 1;
+  for (const SymInt& extent : shape) {
+    if (extent == 0) continue;
+    // With a division, since the product might overflow.
+    if (trace.shapes().Hint(extent) > kMostElements / trace.shapes().Hint(elements)) Reject();
+    elements = elements * extent;
+  }
+  trace.shapes().Decide(elements <= kMostElements);
+}
+
 Shape ToShape(Trace& trace, Object* shape) {
   Shape extents;
   for (Object* extent : OneOrMany(trace, shape)) extents.push_back(ToExtent(trace, extent));
   if (extents.size() > kMostAxes) Decline("more than 32 axes");
+  RequireAllocatable(trace, extents);
   return extents;
 }
 

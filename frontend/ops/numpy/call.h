@@ -26,7 +26,7 @@ struct Binding {
     kFunction = 1,
     kMethod = 2,  // Of arrays and scalars.
     kBoth = kFunction | kMethod,
-    kFolds = 4,  // On fixed numbers, NumPy itself is asked first: see FoldFixed.
+    kFolds = 4,  // On real numbers, NumPy itself is asked first: see FoldNumbers.
   };
   const char* name;
   Object* (*model)(Trace&, const Arguments&);
@@ -37,13 +37,17 @@ void AddBindings(ModelTable& table, absl::Span<const Binding> bindings);
 // As Import, but null if this version of NumPy lacks it.
 PyObject* Find(const std::string& path);
 
-// What `callee` gives, as a constant, if every argument is fixed, the result is a NumPy scalar, and no floating-point
-// error is met on the way. Else null.
-Object* FoldFixed(Trace& trace, PyObject* callee, const Arguments& arguments);
+// What `callee` gives, if the arguments are real numbers, or lists of them, and the result is a NumPy scalar. Else
+// null. It is a constant or is computed by the guards, so unlike a value of the graph it can steer a branch or be a
+// size.
+Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments);
 // Calls `callee` now. Every argument must be pure, and becomes fixed.
 Ref CallFixed(Trace& trace, PyObject* callee, const Arguments& arguments);
 // Trace::FoldCall for one pure argument.
 Object* FoldWith(Trace& trace, PyObject* callee, Object* argument);
+
+// Whether it is a real bool, int or float, or a real NumPy scalar of a dtype that the IR has.
+bool IsNumber(Trace& trace, Object* object);
 
 // Match, for a signature with `kCount` names.
 template <size_t kCount>
@@ -54,6 +58,8 @@ std::array<Object*, kCount> Bind(const Arguments& arguments, std::initializer_li
   std::ranges::copy_n(matched->begin(), std::min(kCount, matched->size()), bound.begin());
   return bound;
 }
+
+constexpr size_t kMostAxes = 32;
 
 // Neither absent nor None.
 inline bool Given(Trace& trace, Object* parameter) { return parameter != nullptr && !trace.IsNone(parameter); }
@@ -68,12 +74,16 @@ void OnCpu(Trace& trace, Object* device, Object* like = nullptr);
 [[noreturn]] void DeclineObject(Trace& trace, Object* object);
 
 SymInt ToSize(Trace& trace, Object* integer);
+// For an index or a bound of a slice: an int beyond every size stands for all those on its side of zero.
+SymInt ToClampedSize(Trace& trace, Object* integer);
 int64_t ToInt(Trace& trace, Object* integer, int64_t otherwise = 0);
 bool ToFlag(Trace& trace, Object* flag, bool otherwise = false);
 std::string ToText(Trace& trace, Object* text, const char* otherwise);
 // The items of a tuple or list, or else the object alone.
 Objects OneOrMany(Trace& trace, Object* object);
 SymInt ToExtent(Trace& trace, Object* integer);
+// Rejects a shape of so many elements that only NumPy can say how the allocation fails.
+void RequireAllocatable(Trace& trace, const Shape& shape);
 Shape ToShape(Trace& trace, Object* shape);
 int NormalizeAxis(int64_t axis, int rank);
 inline int ToAxis(Trace& trace, Object* axis, int rank, int otherwise = 0) {

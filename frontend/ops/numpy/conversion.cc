@@ -79,8 +79,8 @@ Object* AsTypeMethod(Trace& trace, const Arguments& arguments) {
   const auto [self, requested, order, casting, subok, copy] =
       Bind<6>(arguments, {"self", "/", "dtype", "order=", "casting=", "subok=", "copy="});
   ToFlag(trace, subok);
-  const Operand x = ToArray(trace, self);
   const DType dtype = ToDType(trace, requested).value_or(DType::kF64);
+  const Operand x = ToArray(trace, self);
   if (!CanCast(x.dtype, dtype, ToCasting(trace, casting, "unsafe"))) Reject();
   const Order layout = ResolveAny(trace, x.array, ToOrder(trace, order, Order::kKeep));
   const bool is_kept = !ToFlag(trace, copy, true) && dtype == x.dtype &&
@@ -116,8 +116,7 @@ Object* CallScalarType(Trace& trace, DType dtype, const Arguments& arguments) {
   if (arguments.size() > 1 || !arguments.keywords.empty()) Reject();
   if (arguments.size() == 1 && ConvertsSilently(trace.TypeOf(arguments[0]), dtype))
     return FoldWith(trace, type, arguments[0]);
-  if (arguments.size() == 1 && trace.TypeOf(arguments[0]) == &PyComplex_Type) DeclineObject(trace, arguments[0]);
-  if (Object* folded = FoldFixed(trace, type, arguments)) return folded;
+  if (Object* folded = FoldNumbers(trace, type, arguments)) return folded;
   return ToObject(trace, Unwrap(trace, Converted(trace, arguments[0], dtype, Order::kKeep, Copying::kIfNeeded)));
 }
 
@@ -139,7 +138,11 @@ void AddExtractions(ModelTable& table, PyTypeObject* type) {
     if (method == nullptr) continue;
     table.Add(method, [method, &extraction](Trace& trace, const Arguments& arguments) -> Object* {
       if (arguments.size() == 0) return nullptr;
-      if (trace.AsArray(arguments[0]) != nullptr) BreakGraph(BreakKind::kDataDependentValue, extraction.description);
+      if (const ArrayValue* value = trace.AsArray(arguments[0])) {
+        const bool needs_one = std::string_view(extraction.method) != "tolist" && arguments.size() == 1;
+        if (needs_one && ElementCount(value->array.shape) != 1) Fail(extraction.description);
+        BreakGraph(BreakKind::kDataDependentValue, extraction.description);
+      }
       // `round` to some digits can overflow, and warn.
       const bool folds =
           arguments.size() == 1 && arguments.keywords.empty() && DTypeOfScalarType(trace.TypeOf(arguments[0]));

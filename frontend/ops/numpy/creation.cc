@@ -132,6 +132,7 @@ Object* Arange(Trace& trace, const Arguments& arguments) {
   if (dtype == DType::kBool) Decline("`dtype=bool`");
   for (const Operand& number : numbers) ToArray(trace, number);  // Declines an int that needs another dtype.
   const SymInt length = RangeLength(trace, start, stop, step, of_integers);
+  RequireAllocatable(trace, {length});
   if (length == 0) return ToObject(trace, Allocate(trace, dtype, {0}, {0}));
   if (of_integers && dtype == DType::kI64) {
     const SymInt first = ToSize(trace, start);
@@ -160,6 +161,7 @@ Object* Linspace(Trace& trace, const Arguments& arguments) {
   trace.RequireUntrappedFloatErrors();
 
   const SymInt count = num == nullptr ? 50 : ToExtent(trace, num);
+  RequireAllocatable(trace, {count});
   const bool is_closed = ToFlag(trace, endpoint, true);
   const Value start = Read(trace, ToArray(trace, ends[0]), DType::kF64);
   const Value stop = Read(trace, ToArray(trace, ends[1]), DType::kF64);
@@ -177,45 +179,25 @@ Object* Linspace(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Fresh(trace, Cast(IsInteger(dtype) ? Apply(Op::kFloor, {points}) : points, dtype)));
 }
 
-// For each element, by how many places it lies above diagonal `k`.
-Value AboveDiagonal(Trace& trace, const Shape& shape, Object* k) {
-  if (k != nullptr && !trace.AsSize(k) && trace.IsPure(k)) DeclineObject(trace, k);
-  return trace.builder().Index(shape, {{-1, 1}, k == nullptr ? 0 : -ToSize(trace, k)});
-}
-
-Object* Eye(Trace& trace, const Arguments& arguments) {
-  const auto [n, m, k, dtype, order, device, like] =
-      Bind<7>(arguments, {"N", "M=", "k=", "dtype=", "order=", "*", "device=", "like="});
-  OnCpu(trace, device, like);
-  const Operand result =
-      Blank(trace, trace.Tuple({n, Given(trace, m) ? m : n}), ToDType(trace, dtype).value_or(DType::kF64), order);
-  Write(trace, result, AboveDiagonal(trace, result.shape(), k) == 0);
-  return ToObject(trace, result);
-}
-
-Object* IdentityMatrix(Trace& trace, const Arguments& arguments) {
-  const auto [n, dtype, like] = Bind<3>(arguments, {"n", "dtype=", "*", "like="});
-  Without(trace, like, "like");
-  return Eye(trace, {{n, n, trace.Int(0), dtype == nullptr ? trace.None() : dtype}});
-}
-
-Object* Tri(Trace& trace, const Arguments& arguments) {
-  const auto [n, m, k, dtype, like] = Bind<5>(arguments, {"N", "M=", "k=", "dtype=", "*", "like="});
-  Without(trace, like, "like");
-  const Operand result =
-      Blank(trace, trace.Tuple({n, Given(trace, m) ? m : n}), ToDType(trace, dtype).value_or(DType::kF64), nullptr);
-  Write(trace, result, AboveDiagonal(trace, result.shape(), k) <= 0);
-  return ToObject(trace, result);
-}
-
-template <bool kUpper>
-Object* Triangle(Trace& trace, const Arguments& arguments) {
-  const auto [m, k] = Bind<2>(arguments, {"m", "k="});
-  const Operand x = ToArray(trace, m);
-  if (x.rank() == 0) Reject();
-  const Value above = AboveDiagonal(trace, {x.shape()[std::max(x.rank() - 2, 0)], x.shape().back()}, k);
-  const Operand zero = Fresh(trace, SizeValue(trace.builder(), 0, x.dtype));
-  return ToObject(trace, Where(trace, Fresh(trace, kUpper ? above >= 0 : above <= 0), x, zero));
+Object* Meshgrid(Trace& trace, const Arguments& arguments) {
+  const auto [copy, sparse, indexing] = Bind<3>({{}, arguments.keywords}, {"copy=", "sparse=", "indexing="});
+  if (!ToFlag(trace, copy, true)) Decline("`copy=False`");
+  const std::string convention = ToText(trace, indexing, "xy");
+  if (convention != "xy" && convention != "ij") Reject();
+  const int rank = static_cast<int>(arguments.size());
+  Operands lines;
+  for (int i : AllAxes(rank)) {
+    const Operand line = Flattened(trace, ToArray(trace, arguments[i]));
+    Axes others = AllAxes(rank);
+    others.erase(others.begin() + (convention == "xy" && rank > 1 && i < 2 ? 1 - i : i));
+    lines.push_back(line.View(InsertAxes(line.array, others)));
+  }
+  Objects grids;
+  for (const Operand& line : lines) {
+    const Shape shape = ToFlag(trace, sparse) ? line.shape() : CommonShape(trace, lines);
+    grids.push_back(ToObject(trace, Fresh(trace, Read(trace, line), shape, AllAxes(rank))));
+  }
+  return trace.Tuple(grids);
 }
 
 constexpr Binding kBindings[] = {
@@ -230,11 +212,7 @@ constexpr Binding kBindings[] = {
     {"full_like", FullLike},
     {"arange", Arange},
     {"linspace", Linspace},
-    {"eye", Eye},
-    {"identity", IdentityMatrix},
-    {"tri", Tri},
-    {"triu", Triangle<true>},
-    {"tril", Triangle<false>},
+    {"meshgrid", Meshgrid},
 };
 
 }  // namespace

@@ -97,6 +97,13 @@ Object* NanToNum(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Unwrap(trace, result));
 }
 
+template <int kSign>
+Object* IsInfinity(Trace& trace, const Arguments& arguments) {
+  const auto [a, out] = Bind<2>(arguments, {"x", "out="});
+  const Operands sides = {ToArray(trace, a), ToOperand(trace, Float(trace, kSign * INFINITY))};
+  return ToObject(trace, Ufunc(trace, "equal", sides, {ToOut(trace, out)}));
+}
+
 // NumPy warns of one that is not finite.
 Object* ToTolerance(Trace& trace, Object* given, double otherwise) {
   if (given == nullptr) return Float(trace, otherwise);
@@ -161,7 +168,9 @@ constexpr Binding kBindings[] = {
     {"round", Round, Binding::kBoth | Binding::kFolds},
     {"around", Round, Binding::kFunction | Binding::kFolds},
     {"nan_to_num", NanToNum},
-    {"isclose", IsClose},
+    {"isposinf", IsInfinity<1>},
+    {"isneginf", IsInfinity<-1>},
+    {"isclose", IsClose, Binding::kFunction | Binding::kFolds},
     {"diff", Diff},
 };
 

@@ -14,6 +14,9 @@ Operand WithRank(const Operand& x, int rank);
 // creation.cc
 void AddCreation(ModelTable& table);
 
+// diagonals.cc
+void AddDiagonals(ModelTable& table);
+
 // elementwise.cc
 void AddElementwise(ModelTable& table);
 Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const Operand& no);
@@ -31,6 +34,8 @@ void AddJoining(ModelTable& table);
 // products.cc
 void AddProducts(ModelTable& table);
 Operand Matmul(Trace& trace, const Operand& a, const Operand& b);
+// `a @= b`, for an array `a`.
+Object* MatmulInPlace(Trace& trace, Object* a, Object* b);
 
 // queries.cc
 void AddQueries(ModelTable& table);

@@ -1,4 +1,7 @@
 // Basic indexing, and assignment.
+#include <tuple>
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/tracer/containers.h"
@@ -25,9 +28,9 @@ void RequireBasic(Trace& trace, Object* item) {
 
 Progression ToProgression(Trace& trace, const Objects& parts, const SymInt& extent) {
   const auto bound = [&](Object* part) {
-    return Given(trace, part) ? std::optional(ToSize(trace, part)) : std::nullopt;
+    return Given(trace, part) ? std::optional(ToClampedSize(trace, part)) : std::nullopt;
   };
-  const int64_t step = Given(trace, parts[2]) ? ToInt(trace, parts[2]) : 1;
+  const int64_t step = Given(trace, parts[2]) ? trace.shapes().Specialize(ToClampedSize(trace, parts[2])) : 1;
   if (step == 0) Reject();
   const std::optional<SymInt> start = bound(parts[0]);
   return ResolveSlice(trace.shapes(), extent, start, bound(parts[1]), step);
@@ -54,7 +57,8 @@ Selection Subscript(Trace& trace, Array array, Object* index) {
       array = Slice(array, axis, ToProgression(trace, *parts, array.shape[axis]));
       ++axis;
     } else {
-      const std::optional<SymInt> position = ResolveIndex(trace.shapes(), array.shape[axis], ToSize(trace, item));
+      const std::optional<SymInt> position =
+          ResolveIndex(trace.shapes(), array.shape[axis], ToClampedSize(trace, item));
       if (!position) Reject();
       array = Pick(array, axis, *position);
     }
@@ -79,6 +83,50 @@ bool SameElements(const Array& a, const Array& b) {
   return a.storage == b.storage && a.shape == b.shape && Normalize(a.address, a.shape) == Normalize(b.address, b.shape);
 }
 
+// Whether a copy of `count` elements, one by one, reads an address that it has written.
+bool ReadsWhatItWrote(int64_t count, int64_t to, int64_t to_stride, int64_t from, int64_t from_stride) {
+  for (int64_t step = 1; step < count; ++step) {
+    const int64_t distance = from + step * from_stride - to;
+    if (distance % to_stride == 0 && distance / to_stride >= 0 && distance / to_stride < step) return true;
+  }
+  return false;
+}
+
+// NumPy copies a source that overlaps its target first, except between vectors whose strides have one sign. There it
+// only picks a direction, which is not enough if the strides differ, and the result is its own to give.
+void RequireOrderlessCopy(Trace& trace, const Operand& target, const Operand& source) {
+  constexpr const char* kWhat = "vectors that overlap and have different strides";
+  if (target.rank() != 1 || source.rank() != 1 || !MayShareMemory(trace, target, source)) return;
+  const SymInt& count = target.shape()[0];
+  if (count == 0 || count == 1 || source.shape()[0] == 1) return;
+  ShapeEnv& shapes = trace.shapes();
+  Affine to = target.array.address;
+  Affine from = source.array.address;
+  const bool descends = shapes.Decide(to.strides[0] < 0);
+  if (descends != shapes.Decide(from.strides[0] < 0)) return;
+  if (target.dtype == source.dtype && shapes.Decide(Equal(to.strides[0], from.strides[0]))) return;
+  if (target.array.storage != source.array.storage) Decline(kWhat);
+
+  const auto last = [&](const Affine& line) { return line.offset + (count - 1) * line.strides[0]; };
+  const auto reversed = [&](const Affine& line) { return Affine{{-line.strides[0]}, last(line)}; };
+  if (descends) std::tie(to, from) = std::pair(reversed(to), reversed(from));
+  if (shapes.Decide(last(to) < from.offset) || shapes.Decide(last(from) < to.offset)) return;
+  if (shapes.Decide(from.offset >= to.offset) && shapes.Decide(last(from) >= last(to))) return;
+  if (shapes.Decide(from.offset < to.offset)) std::tie(to, from) = std::pair(reversed(to), reversed(from));
+  const auto fixed = [&](const SymInt& value) { return shapes.Specialize(value); };
+  if (ReadsWhatItWrote(fixed(count), fixed(to.offset), fixed(to.strides[0]), fixed(from.offset),
+                       fixed(from.strides[0]))) {
+    Decline(kWhat);
+  }
+}
+
+// The source of an assignment or a copy, with no more axes than it needs.
+Operand ToSource(Trace& trace, const Operand& target, const Operand& given) {
+  const Operand source = WithoutExcessAxes(given, target.rank());
+  RequireOrderlessCopy(trace, target, source);
+  return source;
+}
+
 void Assign(Trace& trace, const Operand& target, Object* value, bool is_element) {
   const bool is_nested = PlainItems(trace, value) != nullptr;
   const Operand source = is_nested ? FromNested(trace, value, target.dtype) : ToOperand(trace, value);
@@ -89,31 +137,34 @@ void Assign(Trace& trace, const Operand& target, Object* value, bool is_element)
   if (is_nested && source.rank() > target.rank()) Reject();
   // `x[i:j] += y` ends by assigning the slice to itself.
   if (SameElements(source.array, target.array)) return;
-  Write(trace, target, ReadForAssignment(trace, WithoutExcessAxes(source, target.rank()), target.dtype));
+  Write(trace, target, ReadForAssignment(trace, ToSource(trace, target, source), target.dtype));
+}
+
+// `array[mask] = number`, whose work does not depend on how many elements are chosen.
+void AssignWhere(Trace& trace, const Operand& target, const Operand& mask, const Operand& value) {
+  if (mask.rank() > target.rank()) Reject();
+  if (!SameShape(trace.shapes(), mask.shape(), Shape(target.shape().begin(), target.shape().begin() + mask.rank())))
+    Reject();
+  if (value.rank() != 0) Decline("a boolean mask and more than one value");
+  if (MayShareMemory(trace, target, mask)) Decline("a boolean mask that may share memory with its array");
+  const Operand spread = mask.View(mask.array.View(target.shape(), MapAxes(AllAxes(mask.rank()), target.rank())));
+  WriteWhere(trace, target, Read(trace, value, target.dtype), spread);
 }
 
 Value ReadForCopy(Trace& trace, const Operand& target, const Operand& source, NPY_CASTING casting) {
   if (source.is_weak() && casting == NPY_NO_CASTING) Decline("a Python number and this `casting=`");
   const DType dtype = source.is_weak() ? ResultType({target, source}) : source.dtype;
   if (!CanCast(dtype, target.dtype, casting)) Reject();
-  return Convert(trace, Read(trace, WithoutExcessAxes(source, target.rank()), dtype), target.dtype);
+  return Convert(trace, Read(trace, ToSource(trace, target, source), dtype), target.dtype);
 }
 
 Object* CopyToModel(Trace& trace, const Arguments& arguments) {
   const auto [dst, src, casting, where] = Bind<4>(arguments, {"dst", "src", "casting=", "where="});
   const Operand target = ToTarget(trace, dst);
   const Value value = ReadForCopy(trace, target, ToOperand(trace, src), ToCasting(trace, casting, "same_kind"));
-  if (where == nullptr) {
-    Write(trace, target, value);
-    return trace.None();
-  }
-  const Operand mask = ToOperand(trace, where);
-  if (mask.dtype != DType::kBool) Decline("a `where=` that is not boolean");
-  for (const Shape& shape : {mask.shape(), value.shape()}) {
-    if (!BroadcastsTo(trace.shapes(), shape, target.shape())) Reject();
-  }
-  const Value chosen = Stretch(Read(trace, mask), target.shape());
-  Write(trace, target, Select(chosen, Stretch(value, target.shape()), Read(trace, target)));
+  const std::optional<Operand> mask = ToWhere(trace, where);
+  if (mask && MayShareMemory(trace, target, *mask)) Decline("a `where=` that may share memory with the target");
+  mask ? WriteWhere(trace, target, value, *mask) : Write(trace, target, value);
   return trace.None();
 }
 
@@ -145,6 +196,9 @@ Object* GetItem(Trace& trace, Object* array, Object* index) {
 void SetItem(Trace& trace, Object* array, Object* index, Object* value) {
   if (!IsNumpyValue(trace, array)) DeclineContainer(trace, array, index);
   const Operand target = ToTarget(trace, array);
+  if (const ArrayValue* mask = trace.AsArray(index); mask != nullptr && mask->array.dtype() == DType::kBool) {
+    return AssignWhere(trace, target, ToOperand(trace, index), ToOperand(trace, value));
+  }
   const Selection selection = Subscript(trace, target.array, index);
   Assign(trace, target.View(selection.array), value, selection.is_element);
 }

@@ -15,16 +15,35 @@ void RequireFewPieces(int64_t count) {
 }
 
 Operands ToPieces(Trace& trace, Object* sequence) {
-  if (PlainItems(trace, sequence) == nullptr) DeclineObject(trace, sequence);
-  const Objects items = OneOrMany(trace, sequence);
-  if (items.empty()) Reject();
-  RequireFewPieces(std::ssize(items));
   Operands pieces;
-  for (Object* item : items) pieces.push_back(ToArray(trace, item));
+  if (trace.TypeOf(sequence) == &PyArray_Type) {
+    const Operand rows = ToOperand(trace, sequence);
+    const int64_t count = rows.rank() == 0 ? 0 : trace.shapes().Specialize(rows.shape()[0]);
+    RequireFewPieces(count);
+    for (int64_t i = 0; i < count; ++i) pieces.push_back(rows.View(Pick(rows.array, 0, i)));
+  } else {
+    if (PlainItems(trace, sequence) == nullptr) DeclineObject(trace, sequence);
+    const Objects items = OneOrMany(trace, sequence);
+    RequireFewPieces(std::ssize(items));
+    for (Object* item : items) pieces.push_back(ToArray(trace, item));
+  }
+  if (pieces.empty()) Reject();
   return pieces;
 }
 
-Object* Join(Trace& trace, const Operands& pieces, int64_t requested_axis, Object* dtype, Object* casting) {
+Operands EachFlattened(Trace& trace, Operands pieces) {
+  for (Operand& piece : pieces) piece = Flattened(trace, piece);
+  return pieces;
+}
+
+// The parameters that say what the result is like. Each may be null.
+struct Destination {
+  Object* dtype;
+  Object* casting;
+  Object* out;
+};
+
+Object* Join(Trace& trace, const Operands& pieces, int64_t requested_axis, const Destination& given = {}) {
   const int axis = NormalizeAxis(requested_axis, pieces[0].rank());
   Shape shape = pieces[0].shape();
   SymInt length = 0;
@@ -35,9 +54,13 @@ Object* Join(Trace& trace, const Operands& pieces, int64_t requested_axis, Objec
   }
   shape[axis] = trace.shapes().SpecializeZeroOrOne(length);
 
-  const Operand result =
-      Allocate(trace, ToDType(trace, dtype).value_or(ResultType(pieces)), shape, JoiningOrder(trace, pieces));
-  const NPY_CASTING rule = ToCasting(trace, casting, "same_kind");
+  const std::optional<DType> dtype = ToDType(trace, given.dtype);
+  const bool has_out = Given(trace, given.out);
+  const Operand result = has_out
+                             ? ToTarget(trace, given.out)
+                             : Allocate(trace, dtype.value_or(ResultType(pieces)), shape, JoiningOrder(trace, pieces));
+  if (has_out && (dtype || !SameShape(trace.shapes(), result.shape(), shape))) Reject();
+  const NPY_CASTING rule = ToCasting(trace, given.casting, "same_kind");
   SymInt start = 0;
   for (const Operand& piece : pieces) {
     CopyTo(trace, result.View(Slice(result.array, axis, {start, piece.shape()[axis]})), piece, rule);
@@ -49,27 +72,30 @@ Object* Join(Trace& trace, const Operands& pieces, int64_t requested_axis, Objec
 Object* Concatenate(Trace& trace, const Arguments& arguments) {
   const auto [arrays, axis, out, dtype, casting] =
       Bind<5>(arguments, {"arrays", "/", "axis=", "out=", "*", "dtype=", "casting="});
-  Without(trace, out, "out");
-  Operands pieces = ToPieces(trace, arrays);
-  if (axis == nullptr || !trace.IsNone(axis)) return Join(trace, pieces, ToInt(trace, axis), dtype, casting);
-  for (Operand& piece : pieces) {
-    if (piece.rank() == 0) Decline("`axis=None` and a scalar");  // Which may be weak here.
-    piece = Flattened(trace, piece);
-  }
-  return Join(trace, pieces, 0, dtype, casting);
+  const Operands pieces = ToPieces(trace, arrays);
+  if (axis == nullptr || !trace.IsNone(axis)) return Join(trace, pieces, ToInt(trace, axis), {dtype, casting, out});
+  if (std::ranges::count(pieces, 0, &Operand::rank) != 0)
+    Decline("`axis=None` and a scalar");  // Which may be weak here.
+  if (Given(trace, out)) Decline("`axis=None` and `out=`");
+  return Join(trace, EachFlattened(trace, pieces), 0, {dtype, casting});
+}
+
+Object* Append(Trace& trace, const Arguments& arguments) {
+  const auto [arr, values, axis] = Bind<3>(arguments, {"arr", "values", "axis="});
+  const Operands pieces = {ToArray(trace, arr), ToArray(trace, values)};
+  return Given(trace, axis) ? Join(trace, pieces, ToInt(trace, axis)) : Join(trace, EachFlattened(trace, pieces), 0);
 }
 
 Object* Stack(Trace& trace, const Arguments& arguments) {
   const auto [arrays, axis, out, dtype, casting] =
       Bind<5>(arguments, {"arrays", "axis=", "out=", "*", "dtype=", "casting="});
-  Without(trace, out, "out");
   Operands pieces = ToPieces(trace, arrays);
   const int added = ToAxis(trace, axis, pieces[0].rank() + 1);
   for (Operand& piece : pieces) {
     if (piece.rank() < added) Reject();
     piece = piece.View(InsertAxes(piece.array, {added}));
   }
-  return Join(trace, pieces, added, dtype, casting);
+  return Join(trace, pieces, added, {dtype, casting, out});
 }
 
 // `hstack`, `vstack` and `dstack` first give each piece one, two or three axes.
@@ -80,7 +106,7 @@ Object* StackAtLeast(Trace& trace, const Arguments& arguments) {
   Operands pieces = ToPieces(trace, arrays);
   for (Operand& piece : pieces) piece = AtLeast(piece, kRank);
   const int axis = kRank == 3 ? 2 : kRank == 1 && pieces[0].rank() > 1 ? 1 : 0;
-  return Join(trace, pieces, axis, dtype, casting);
+  return Join(trace, pieces, axis, {dtype, casting});
 }
 
 Object* ColumnStack(Trace& trace, const Arguments& arguments) {
@@ -88,7 +114,7 @@ Object* ColumnStack(Trace& trace, const Arguments& arguments) {
   for (Operand& piece : pieces) {
     if (piece.rank() < 2) piece = Transposed(WithRank(piece, 2));
   }
-  return Join(trace, pieces, 1, nullptr, nullptr);
+  return Join(trace, pieces, 1);
 }
 
 // Where each piece starts, and the last one ends.
@@ -172,6 +198,8 @@ Operand Repeated(Trace& trace, const Operand& x, const Shape& counts, bool each_
     spread[places.back()] = x.shape()[axis];
     shape.push_back(x.shape()[axis] * counts[axis]);
   }
+  RequireAllocatable(trace, spread);
+  if (!each_element && IsEmpty(x.shape())) return Reshape(trace, x, shape);  // `tile` then gives a view.
   return CopyReshaped(trace, x.View(x.array.View(spread, MapAxes(places, Rank(spread)))), shape);
 }
 
@@ -195,8 +223,47 @@ Object* Tile(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Repeated(trace, WithRank(x, Rank(counts)), counts, /*each_element=*/false));
 }
 
+// The width before (side 0) or after an axis. The widths are broadcast to one pair for each axis.
+SymInt PadWidth(Trace& trace, Object* widths, int rank, int axis, int side) {
+  const auto pick = [&](Object* all, int count, int index) {
+    const Objects items = OneOrMany(trace, all);
+    if (items.size() != 1 && std::cmp_not_equal(items.size(), count)) Reject();
+    return items[items.size() == 1 ? 0 : index];
+  };
+  const Operand all = ToOperand(trace, widths);  // Rejects ragged lists.
+  return ToExtent(trace, pick(all.rank() == 2 ? pick(widths, rank, axis) : widths, 2, side));
+}
+
+Object* Pad(Trace& trace, const Arguments& arguments) {
+  const std::optional<Objects> matched = Match(arguments, {"array", "pad_width", "mode=", "*", "constant_values="});
+  if (!matched || ToText(trace, (*matched)[2], "constant") != "constant") Decline("any mode but 'constant'");
+  const Operand x = ToArray(trace, (*matched)[0]);
+  const Operand fill = Unwrap(trace, ToArray(trace, (*matched)[3] != nullptr ? (*matched)[3] : trace.Int(0)));
+  if (x.rank() == 0 || fill.rank() != 0) Decline("a 0-d array, or several `constant_values=`");
+  Shape before;
+  Shape after;
+  Shape shape;
+  for (int axis : AllAxes(x.rank())) {
+    before.push_back(PadWidth(trace, (*matched)[1], x.rank(), axis, 0));
+    after.push_back(PadWidth(trace, (*matched)[1], x.rank(), axis, 1));
+    shape.push_back(before[axis] + x.shape()[axis] + after[axis]);
+  }
+  RequireAllocatable(trace, shape);
+  const Operand result = Allocate(trace, x.dtype, shape, OrderLike(trace, x.array, Order::kAny));
+  const Value value = ReadForAssignment(trace, fill, x.dtype);
+  Array inner = result.array;
+  for (int axis : AllAxes(x.rank())) {
+    Write(trace, result.View(Slice(inner, axis, {0, before[axis]})), value);
+    Write(trace, result.View(Slice(inner, axis, {shape[axis] - after[axis], after[axis]})), value);
+    inner = Slice(inner, axis, {before[axis], x.shape()[axis]});
+  }
+  Write(trace, result.View(inner), Read(trace, x));
+  return ToObject(trace, result);
+}
+
 constexpr Binding kBindings[] = {
     {"concatenate", Concatenate},
+    {"append", Append},
     {"stack", Stack},
     {"hstack", StackAtLeast<1>},
     {"vstack", StackAtLeast<2>},
@@ -207,6 +274,7 @@ constexpr Binding kBindings[] = {
     {"roll", Roll},
     {"repeat", Repeat, Binding::kBoth},
     {"tile", Tile},
+    {"pad", Pad},
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "frontend/ops/numpy/numpy.h"
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/tracer/containers.h"
 
@@ -96,7 +97,7 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
     const auto is_range = [&](Object* x) { return trace.TypeOf(x) == &PyRange_Type; };
     if (std::ranges::any_of(operands, is_range)) Decline("a range");
     if (compares) return trace.Fold(operation, operands);
-    if (Object* folded = FoldFixed(trace, Import(absl::StrCat("_operator.", found->function)), {operands}))
+    if (Object* folded = FoldNumbers(trace, Import(absl::StrCat("_operator.", found->function)), {operands}))
       return folded;
   }
 
@@ -160,7 +161,7 @@ void AddDivMod(ModelTable& table) {
 
 void AddModels(ModelTable& table) {
   for (const auto add : {AddUfuncs, AddDivMod, AddElementwise, AddReductions, AddAssignments, AddReshaping, AddJoining,
-                         AddConversions, AddCreation, AddProducts, AddQueries}) {
+                         AddConversions, AddCreation, AddDiagonals, AddProducts, AddQueries, AddErrorState}) {
     add(table);
   }
 }
@@ -173,6 +174,9 @@ Object* Apply(Trace& trace, Operation operation, const Objects& operands) {
       case Operation::kIn: BreakGraph(BreakKind::kDataDependentValue, "`in`");
       case Operation::kGetItem: return GetItem(trace, operands[0], operands[1]);
       case Operation::kSetItem: SetItem(trace, operands[1], operands[2], operands[0]); return trace.None();
+      case Operation::kInPlaceMatMul:
+        if (trace.TypeOf(operands[0]) == &PyArray_Type) return MatmulInPlace(trace, operands[0], operands[1]);
+        [[fallthrough]];
       case Operation::kMatMul:
         return ToObject(trace, Matmul(trace, ToInput(trace, operands[0]), ToInput(trace, operands[1])));
       default: return ApplyOperator(trace, operation, operands);

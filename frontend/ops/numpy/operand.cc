@@ -11,11 +11,8 @@ namespace {
 
 using Kind = Operand::Kind;
 
-constexpr size_t kMostAxes = 32;
 // Every item of a list costs a select for each element, or a kernel.
 constexpr size_t kMostListItems = 128;
-// Beyond this, only NumPy can say how the allocation fails.
-constexpr int64_t kMostElements = int64_t{1} << 40;
 
 bool HintFitsInt64(Object* integer) {
   int overflow = 0;
@@ -34,7 +31,7 @@ Value ReadWeak(Trace& trace, Object* number, DType dtype) {
   }
   if (IsInteger(dtype) && !Fits(trace, number, dtype)) Reject();
   if (!HintFitsInt64(number)) {
-    if (dtype == DType::kBool) Decline("an int of more than 64 bits");
+    if (dtype == DType::kBool) return SizeValue(trace.builder(), trace.IsTrue(number) ? 1 : 0, dtype);
     return Convert(trace, trace.NumberValue(FoldToScalar(trace, number, IsFloat(dtype) ? DType::kF64 : dtype)), dtype);
   }
   // An int becomes a float32 by way of a Python float.
@@ -49,11 +46,8 @@ void RequireDefaultDType(const Operand& operand) {
   }
 }
 
-Strides NewStrides(Trace& trace, const Shape& shape, const Axes& order) {
+Strides NewStrides(const Shape& shape, const Axes& order) {
   if (shape.size() > kMostAxes) Decline("more than 32 axes");
-  double elements = 1;
-  for (const SymInt& extent : shape) elements *= static_cast<double>(std::max<int64_t>(trace.shapes().Hint(extent), 1));
-  if (elements > kMostElements) Reject();
   return DenseStrides(shape, order);
 }
 
@@ -169,11 +163,11 @@ Object* MethodResult(Trace& trace, Object* self, const Operand& result) {
 }
 
 Operand Allocate(Trace& trace, DType dtype, const Shape& shape, const Axes& order) {
-  return {Kind::kOwner, dtype, trace.arrays().Empty(dtype, shape, NewStrides(trace, shape, order))};
+  return {Kind::kOwner, dtype, trace.arrays().Empty(dtype, shape, NewStrides(shape, order))};
 }
 
 Operand Fresh(Trace& trace, Value value, const Shape& shape, const Axes& order) {
-  return {Kind::kOwner, value.dtype(), trace.arrays().New(Broadcast(value, shape), NewStrides(trace, shape, order))};
+  return {Kind::kOwner, value.dtype(), trace.arrays().New(Broadcast(value, shape), NewStrides(shape, order))};
 }
 
 DType ResultType(absl::Span<const Operand> operands) {
@@ -204,7 +198,8 @@ NPY_CASTING ToCasting(Trace& trace, Object* casting, const char* otherwise) {
   if (name == "same_kind") return NPY_SAME_KIND_CASTING;
   if (name == "safe") return NPY_SAFE_CASTING;
   if (name == "no" || name == "equiv") return NPY_NO_CASTING;
-  Decline(absl::StrCat("`casting='", name, "'`"));
+  if (name == "same_value") Decline("`casting='same_value'`");
+  Reject();
 }
 
 bool Fits(Trace& trace, Object* integer, DType dtype) {
@@ -264,6 +259,25 @@ Shape CommonShape(Trace& trace, absl::Span<const Operand> operands) {
     shape = std::move(*wider);
   }
   return shape;
+}
+
+Value ReadMask(Trace& trace, const Operand& mask, const Shape& shape) {
+  if (mask.dtype != DType::kBool && mask.object != nullptr && mask.is_array()) Reject();
+  if (!BroadcastsTo(trace.shapes(), mask.shape(), shape)) Reject();
+  return Stretch(Read(trace, mask, DType::kBool), shape);
+}
+
+void WriteWhere(Trace& trace, const Operand& target, Value value, const Operand& mask) {
+  if (!BroadcastsTo(trace.shapes(), value.shape(), target.shape())) Reject();
+  const Value chosen = ReadMask(trace, mask, target.shape());
+  const Value converted = Stretch(Convert(trace, value, target.dtype), target.shape());
+  Write(trace, target, Select(chosen, converted, Read(trace, target)));
+}
+
+bool MayShareMemory(Trace& trace, const Operand& a, const Operand& b) {
+  if (!a.is_array() || !b.is_array()) return false;
+  const bool are_outside = a.array.storage->is_outside() && b.array.storage->is_outside();
+  return a.array.storage == b.array.storage || (are_outside && trace.builder().graph().inputs_may_alias);
 }
 
 void Write(Trace& trace, const Operand& target, Value value) {

@@ -75,5 +75,11 @@ inline Value Stretch(Value value, const Shape& shape) { return value.rank() == 0
 Shape CommonShape(Trace& trace, absl::Span<const Operand> operands);
 // Converts and broadcasts `value`, which must fit the shape of `target`.
 void Write(Trace& trace, const Operand& target, Value value);
+// `where=`, stretched to `shape`.
+Value ReadMask(Trace& trace, const Operand& mask, const Shape& shape);
+// Leaves the other elements as they are.
+void WriteWhere(Trace& trace, const Operand& target, Value value, const Operand& mask);
+// Arguments that prove to overlap one that is written are traced again, and only then is this true of them.
+bool MayShareMemory(Trace& trace, const Operand& a, const Operand& b);
 
 }  // namespace suture::numpy

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "frontend/tracer/containers.h"
 
 namespace suture::numpy {
 namespace {
@@ -36,6 +37,21 @@ Axes Reversed(Axes axes) {
   return axes;
 }
 
+// Elsewhere the strides of an empty storage mean nothing, but they have a say in the order of a result that has
+// elements.
+Strides VotingStrides(Trace& trace, const Array& array) {
+  const Storage& storage = *array.storage;
+  if (!IsEmpty(storage.shape) || !array.map) return array.strides();
+  if (!storage.is_outside()) return Strides(array.rank());
+  const Native read = [](PyObject* const* a, size_t) { return PyObject_GetAttrString(a[0], "strides"); };
+  Affine address;
+  for (Object* stride :
+       OneOrMany(trace, trace.Read(read, {trace.outside_arrays()[storage.outside_id]}, "$0.strides"))) {
+    address.strides.push_back(ToSize(trace, stride));
+  }
+  return Compose(address, *array.map, array.rank()).strides;
+}
+
 }  // namespace
 
 Order ToOrder(Trace& trace, Object* order, Order otherwise) {
@@ -67,10 +83,9 @@ Axes OrderLike(Trace& trace, const Array& array, Order order) {
 
 Axes IterationOrder(Trace& trace, absl::Span<const Operand> operands, int rank) {
   ShapeEnv& shapes = trace.shapes();
-  if (std::ranges::any_of(operands, IsEmpty, &Operand::shape)) return AllAxes(rank);
   const auto stride = [&](const Operand& operand, int axis) -> SymInt {
     axis -= rank - operand.rank();
-    return axis < 0 || operand.shape()[axis] == 1 ? 0 : operand.array.strides()[axis];
+    return axis < 0 || operand.shape()[axis] == 1 ? 0 : VotingStrides(trace, operand.array)[axis];
   };
   return Reversed(SortByVotes(Reversed(AllAxes(rank)), [&](int moving, int other) {
     Vote vote;
@@ -88,10 +103,8 @@ Axes JoiningOrder(Trace& trace, absl::Span<const Operand> operands) {
     Vote vote;
     for (const Operand& operand : operands) {
       if (operand.shape()[moving] == 1 || operand.shape()[other] == 1) continue;
-      // A new array without elements has strides of 0.
-      const Strides& strides = operand.array.strides();
-      const bool is_blank = !operand.array.storage->is_outside() && IsEmpty(operand.array.storage->shape);
-      vote.Cast(!is_blank && IsShorterStride(trace.shapes(), strides[other], strides[moving]));
+      const Strides strides = VotingStrides(trace, operand.array);
+      vote.Cast(IsShorterStride(trace.shapes(), strides[other], strides[moving]));
     }
     return vote;
   });

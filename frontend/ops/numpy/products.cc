@@ -24,15 +24,38 @@ Object* MatmulModel(Trace& trace, const Arguments& arguments) {
   return out->object;
 }
 
-Object* Dot(Trace& trace, const Arguments& arguments) {
-  const auto [left, right, out] = Bind<3>(arguments, {"a", "b", "out="});
-  Without(trace, out, "out");
-  const Operand a = ToArray(trace, ToInput(trace, left));
-  const Operand b = ToArray(trace, ToInput(trace, right));
+// `np.dot` sums over the second last axis of `b`, and `np.inner` over the last.
+Operand Contract(Trace& trace, const Operand& a, const Operand& b) {
   if (a.rank() == 0 || b.rank() == 0) Decline("a scalar");
   if (b.rank() > 2) Decline("a second operand of more than two axes");
   const Operand product = Matmul(trace, a, b);
-  return ToObject(trace, a.rank() > 3 ? Copy(trace, product, product.dtype, Order::kC) : product);
+  return a.rank() > 3 ? Copy(trace, product, product.dtype, Order::kC) : product;
+}
+
+Operand ToFactor(Trace& trace, Object* factor) { return ToArray(trace, ToInput(trace, factor)); }
+
+Object* Dot(Trace& trace, const Arguments& arguments) {
+  const auto [left, right, out] = Bind<3>(arguments, {"a", "b", "out="});
+  const Operand a = ToFactor(trace, left);
+  const Operand product = Contract(trace, a, ToFactor(trace, right));
+  if (!Given(trace, out)) return ToObject(trace, product);
+  const Operand target = ToTarget(trace, out);
+  if (target.dtype != product.dtype || !SameShape(trace.shapes(), target.shape(), product.shape())) Reject();
+  if (!IsContiguous(trace, target.array, Order::kC)) Reject();
+  Write(trace, target, Read(trace, product));
+  return ToObject(trace, Unwrap(trace, target));
+}
+
+Object* Inner(Trace& trace, const Arguments& arguments) {
+  const auto [left, right] = Bind<2>(arguments, {"a", "b", "/"});
+  const Operand a = ToFactor(trace, left);
+  return ToObject(trace, Contract(trace, a, Transposed(ToFactor(trace, right))));
+}
+
+Object* FlatDot(Trace& trace, const Arguments& arguments) {
+  const auto [left, right] = Bind<2>(arguments, {"a", "b", "/"});
+  const Operand a = Flattened(trace, ToFactor(trace, left));
+  return ToObject(trace, Matmul(trace, a, Flattened(trace, ToFactor(trace, right))));
 }
 
 Object* Outer(Trace& trace, const Arguments& arguments) {
@@ -43,14 +66,21 @@ Object* Outer(Trace& trace, const Arguments& arguments) {
 }
 
 constexpr Binding kBindings[] = {
-    {"matmul", MatmulModel},
-    {"dot", Dot, Binding::kBoth},
-    {"outer", Outer},
+    {"matmul", MatmulModel}, {"dot", Dot, Binding::kBoth}, {"inner", Inner}, {"vdot", FlatDot}, {"outer", Outer},
 };
 
 }  // namespace
 
 void AddProducts(ModelTable& table) { AddBindings(table, kBindings); }
+
+Object* MatmulInPlace(Trace& trace, Object* a, Object* b) {
+  const Operand target = ToTarget(trace, a);
+  const Operand right = ToInput(trace, b);
+  const Operand product = Matmul(trace, target, right);
+  if (right.rank() < 2 || !SameShape(trace.shapes(), target.shape(), product.shape())) Reject();
+  CopyTo(trace, target, product, NPY_SAME_KIND_CASTING);
+  return a;
+}
 
 Operand Matmul(Trace& trace, const Operand& a, const Operand& b) {
   if (a.rank() == 0 || b.rank() == 0) Reject();

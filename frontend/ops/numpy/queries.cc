@@ -39,9 +39,10 @@ Object* IsScalar(Trace& trace, const Arguments& arguments) {
   DeclineObject(trace, element);
 }
 
-Object* IsComplexObject(Trace& trace, const Arguments& arguments) {
-  ShapeOf(trace, Bind<1>(arguments, {"x"})[0]);  // Declines all that might be.
-  return trace.Bool(false);
+template <bool kAsksIfReal>
+Object* IsRealOrComplex(Trace& trace, const Arguments& arguments) {
+  ShapeOf(trace, Bind<1>(arguments, {"x"})[0]);  // Declines all that might be complex.
+  return trace.Bool(kAsksIfReal);
 }
 
 // Only the types of arrays and numbers count, so their values stay free.
@@ -81,12 +82,29 @@ Object* Limits(Trace& trace, const Arguments& arguments) {
   return trace.Constant(limits);
 }
 
+// `min` and `max` of an `iinfo` are properties, which only compute.
+Object* IntegerLimit(Trace& trace, Object* limits, const char* name) {
+  if (limits->is_new || AsObject(trace.TypeOf(limits)) != Import("numpy.iinfo")) return nullptr;
+  if (limits->is_constant()) return trace.Constant(GetAttribute(limits->hint.get(), name));
+  const Native read = [](PyObject* const* a, size_t) { return PyObject_GetAttr(a[0], a[1]); };
+  return trace.Read(read, {limits, trace.String(name)}, "$0.$'1");
+}
+
+// The module's `__getattr__` imports submodules on first use, and raises for any other name.
+Object* MissingAttribute(Trace& trace, const Arguments& arguments) {
+  PyObject* submodules = Find("numpy.__numpy_submodules__");
+  if (submodules == nullptr || trace.TypeOf(arguments[0]) != &PyUnicode_Type) return nullptr;
+  if (PySequence_Contains(submodules, trace.Fix(arguments[0])) != 0) return nullptr;
+  Fail(absl::StrCat("`np.", ToText(trace, arguments[0], ""), "`"));
+}
+
 constexpr Binding kBindings[] = {
     {"shape", ShapeModel},
     {"ndim", Ndim},
     {"size", Size},
     {"isscalar", IsScalar},
-    {"iscomplexobj", IsComplexObject},
+    {"isrealobj", IsRealOrComplex<true>},
+    {"iscomplexobj", IsRealOrComplex<false>},
     {"result_type", ResultTypeModel},
     {"finfo", Limits<true>},
     {"iinfo", Limits<false>},
@@ -96,6 +114,11 @@ constexpr Binding kBindings[] = {
 
 void AddQueries(ModelTable& table) {
   AddBindings(table, kBindings);
+  table.Add("numpy.__getattr__", WithArity(1, MissingAttribute));
+  for (const char* name : {"min", "max"}) {
+    table.Add(absl::StrCat("numpy.iinfo.", name, ".fget"),
+              WithArity(1, [name](Trace& trace, const Arguments& a) { return IntegerLimit(trace, a[0], name); }));
+  }
   for (const char* name : {"dtype", "promote_types", "issubdtype", "can_cast", "isdtype", "broadcast_shapes"}) {
     PyObject* callee = Find(absl::StrCat("numpy.", name));
     if (callee == nullptr) continue;

@@ -27,6 +27,7 @@ constexpr Reducer kReducers[] = {kAdd, kMultiply, kMaximum, kMinimum, kOr, kAnd}
 struct Over {
   Axes axes;
   bool keepdims = false;
+  std::optional<Operand> where;
 
   SymInt Count(const Operand& x) const {
     SymInt count = 1;
@@ -39,9 +40,15 @@ Over ToOver(Trace& trace, const Operand& x, Object* axis, Object* keepdims) {
   if (!Given(trace, axis)) return {AllAxes(x.rank()), ToFlag(trace, keepdims)};
   const bool is_tuple = trace.TypeOf(axis) == &PyTuple_Type;
   if (trace.TypeOf(axis) == &PyList_Type) Reject();
-  // Some functions let an array without axes have a first one.
-  if (x.rank() == 0 && !is_tuple && NormalizeAxis(ToInt(trace, axis), 1) == 0) Decline("an axis of a 0-d array");
+  // A ufunc lets an array without axes have a first one.
+  if (x.rank() == 0 && !is_tuple && NormalizeAxis(ToInt(trace, axis), 1) == 0) return {{}, ToFlag(trace, keepdims)};
   return {ToAxes(trace, OneOrMany(trace, axis), x.rank()), ToFlag(trace, keepdims)};
+}
+
+// For the statistics, which count the elements themselves.
+Over ToStrictOver(Trace& trace, const Operand& x, Object* axis, Object* keepdims) {
+  if (x.rank() == 0 && Given(trace, axis) && !OneOrMany(trace, axis).empty()) Reject();
+  return ToOver(trace, x, axis, keepdims);
 }
 
 // Gives `reduced` the shape and memory order of a reduction of an array whose axes run in `order`.
@@ -71,26 +78,31 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
                   std::optional<DType> requested = std::nullopt, Object* initial = nullptr) {
   const DType dtype = requested.value_or(AccumulatorOf(reducer, x.dtype));
   if (reducer.is_logical && dtype != DType::kBool) Reject();
-  if (!reducer.has_identity() && initial == nullptr && over.Count(x) == 0) Reject();
+  if (!reducer.has_identity() && initial == nullptr && (over.Count(x) == 0 || over.where)) Reject();
   if (reducer.has_identity() && IsFloat(dtype)) trace.RequireUntrappedFloatErrors();
   Op op = reducer.op;
   if (dtype == DType::kBool) op = op == Op::kSum ? Op::kMax : op == Op::kProd ? Op::kMin : op;
 
-  Value reduced = Reduce(op, Read(trace, x, dtype), over.axes);
+  Operands operands = {x};
+  Value terms = Read(trace, x, dtype);
+  if (over.where) {
+    const Value chosen = ReadMask(trace, operands.emplace_back(*over.where), x.shape());
+    terms = Select(chosen, terms, trace.builder().Constant(dtype, Identity(op, dtype)));
+  }
+  Value reduced = Reduce(op, terms, over.axes);
   if (initial != nullptr) {
     const Operand first = ToOperand(trace, initial);
     if (first.rank() != 0) Decline("an array as `initial=`");
     reduced = Apply(Combiner(op), {ReadForAssignment(trace, first, dtype), reduced});
   }
-  return Reduced(trace, reduced, x.shape(), IterationOrder(trace, {x}, x.rank()), over);
+  return Reduced(trace, reduced, x.shape(), IterationOrder(trace, operands, x.rank()), over);
 }
 
-// The dtype of `out` would take part in choosing the accumulator, so it has to be the one chosen without it.
-Object* Deliver(Trace& trace, const Operand& x, const Operand& result, Object* out) {
-  const std::optional<Operand> target = ToOut(trace, out);
+// NumPy keeps partial results in `out`, so one of another dtype would round them too.
+Object* Deliver(Trace& trace, const Operand& result, const std::optional<Operand>& target) {
   if (!target) return ToObject(trace, result);
   if (!SameShape(trace.shapes(), target->shape(), result.shape())) Reject();
-  if (target->dtype != result.dtype || x.dtype != result.dtype) Decline("an `out=` of another dtype");
+  if (target->dtype != result.dtype) Decline("an `out=` of another dtype");
   Write(trace, *target, Read(trace, result));
   return target->object;
 }
@@ -106,10 +118,13 @@ struct Parameters {
 };
 
 Object* ReduceBy(Trace& trace, const Reducer& reducer, const Parameters& given) {
-  Absent(given.where, "where");
   const Operand x = ToArray(trace, given.a);
-  const Over over = ToOver(trace, x, given.axis, given.keepdims);
-  return Deliver(trace, x, Reduction(trace, reducer, x, over, ToDType(trace, given.dtype), given.initial), given.out);
+  Over over = ToOver(trace, x, given.axis, given.keepdims);
+  over.where = ToWhere(trace, given.where);
+  const std::optional<Operand> out = ToOut(trace, given.out);
+  std::optional<DType> dtype = ToDType(trace, given.dtype);
+  if (out && !dtype && !reducer.is_logical) dtype = ResultType({x, *out});
+  return Deliver(trace, Reduction(trace, reducer, x, over, dtype, given.initial), out);
 }
 
 template <const Reducer& kReducer>
@@ -132,18 +147,6 @@ Object* Logical(Trace& trace, const Arguments& arguments) {
   if (arguments.size() > 2) Decline("more than an axis given by position");
   const auto [a, axis, out, keepdims, where] = Bind<5>(arguments, {"a", "axis=", "out=", "keepdims=", "where="});
   return ReduceBy(trace, kReducer, {a, axis, nullptr, out, keepdims, nullptr, where});
-}
-
-// The product of a shape is a size, so the guards compute it.
-Object* Product(Trace& trace, const Arguments& arguments) {
-  const Objects* items =
-      arguments.size() == 1 && arguments.keywords.empty() ? PlainItems(trace, arguments[0]) : nullptr;
-  const auto is_int = [&](Object* item) { return trace.TypeOf(item) == &PyLong_Type; };
-  if (items == nullptr || items->empty() || !std::ranges::all_of(*items, is_int))
-    return Accumulate<kMultiply>(trace, arguments);
-  SymInt product = 1;
-  for (Object* item : *items) product = product * ToSize(trace, item);
-  return FoldWith(trace, AsObject(DescrOf(DType::kI64)->typeobj), trace.Int(product));
 }
 
 // `x` with other elements.
@@ -176,8 +179,8 @@ Object* Mean(Trace& trace, const Arguments& arguments) {
       Bind<6>(arguments, {"a", "axis=", "dtype=", "out=", "keepdims=", "*", "where="});
   Absent(where, "where");
   const Operand x = ToArray(trace, a);
-  const Over over = ToOver(trace, x, axis, keepdims);
-  return Deliver(trace, x, MeanOf(trace, x, over, StatisticDType(trace, x, dtype)), out);
+  const Over over = ToStrictOver(trace, x, axis, keepdims);
+  return Deliver(trace, MeanOf(trace, x, over, StatisticDType(trace, x, dtype)), ToOut(trace, out));
 }
 
 template <bool kTakesRoot>
@@ -189,7 +192,7 @@ Object* Spread(Trace& trace, const Arguments& arguments) {
   Without(trace, mean, "mean");
   if (ddof != nullptr && !trace.AsSize(ddof)) Decline("a `ddof=` that is not an integer");
   const Operand x = ToArray(trace, a);
-  const Over over = ToOver(trace, x, axis, keepdims);
+  const Over over = ToStrictOver(trace, x, axis, keepdims);
   const SymInt freedom = over.Count(x) - (ddof == nullptr ? 0 : ToSize(trace, ddof));
   if (trace.shapes().Decide(freedom <= 0)) Decline("no degrees of freedom, of which NumPy warns");
 
@@ -197,7 +200,8 @@ Object* Spread(Trace& trace, const Arguments& arguments) {
   const Operand deviations = Ufunc(trace, "subtract", {x, MeanOf(trace, x, {over.axes, true}, accumulator)});
   const Operand squares = Ufunc(trace, "square", {deviations});
   const Operand variance = DividedByCount(trace, Reduction(trace, kAdd, squares, over, accumulator), freedom);
-  return Deliver(trace, x, kTakesRoot ? Replaced(trace, variance, Sqrt(Read(trace, variance))) : variance, out);
+  const Operand spread = kTakesRoot ? Replaced(trace, variance, Sqrt(Read(trace, variance))) : variance;
+  return Deliver(trace, spread, ToOut(trace, out));
 }
 
 Object* PeakToPeak(Trace& trace, const Arguments& arguments) {
@@ -238,7 +242,7 @@ Object* Norm(Trace& trace, const Arguments& arguments) {
   const auto [a, ord, axis, keepdims] = Bind<4>(arguments, {"x", "ord=", "axis=", "keepdims="});
   Operand x = ToArray(trace, a);
   if (!IsFloat(x.dtype)) x = Copy(trace, x, DType::kF64, Order::kKeep);
-  const Over over = ToOver(trace, x, axis, keepdims);
+  const Over over = ToStrictOver(trace, x, axis, keepdims);
   const size_t axes = over.axes.size();
   if ((Given(trace, ord) || Given(trace, axis)) && axes != 1 && axes != 2) Reject();
   const auto is_vector_norm = [&](double order) {
@@ -264,7 +268,7 @@ constexpr int kFoldingMethod = Binding::kBoth | Binding::kFolds;
 
 constexpr Binding kBindings[] = {
     {"sum", Accumulate<kAdd>, kFoldingMethod},
-    {"prod", Product, kFoldingMethod},
+    {"prod", Accumulate<kMultiply>, kFoldingMethod},
     {"max", Extreme<kMaximum>, kFoldingMethod},
     {"min", Extreme<kMinimum>, kFoldingMethod},
     {"amax", Extreme<kMaximum>},

@@ -86,6 +86,11 @@ Object* SwapAxesModel(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, SwapAxes(x, axis, ToAxis(trace, second, x.rank())));
 }
 
+Object* MatrixTranspose(Trace& trace, const Arguments& arguments) {
+  const Operand x = ToArray(trace, Bind<1>(arguments, {"x", "/"})[0]);
+  return ToObject(trace, SwapAxes(x, NormalizeAxis(-2, x.rank()), x.rank() - 1));
+}
+
 Object* MoveAxis(Trace& trace, const Arguments& arguments) {
   const auto [a, source, destination] = Bind<3>(arguments, {"a", "source", "destination"});
   const Operand x = ToArray(trace, a);
@@ -174,6 +179,7 @@ constexpr Binding kBindings[] = {
     {"transpose", TransposeFunction},
     {"transpose", TransposeMethod, Binding::kMethod},
     {"swapaxes", SwapAxesModel, Binding::kBoth},
+    {"matrix_transpose", MatrixTranspose},
     {"moveaxis", MoveAxis},
     {"squeeze", Squeeze, Binding::kBoth},
     {"expand_dims", ExpandDims},

@@ -185,6 +185,8 @@ const Entry& EntryNamed(std::string_view name) {
 
 // The dtype of each input in the loop that NumPy picks.
 std::vector<DType> ResolveLoop(const Entry& entry, const Operands& inputs, const UfuncOptions& options) {
+  const bool is_lenient = options.casting == "same_kind" || (options.casting == "unsafe" && !options.dtype);
+  if (!is_lenient && std::ranges::any_of(inputs, &Operand::is_weak)) Decline("a Python number and this `casting=`");
   const auto count = static_cast<Py_ssize_t>(inputs.size());
   const Ref given = Ref::Checked(PyTuple_New(count + 1));
   const Ref signature = Ref::Checked(PyTuple_New(count + 1));
@@ -198,7 +200,8 @@ std::vector<DType> ResolveLoop(const Entry& entry, const Operands& inputs, const
   PyTuple_SET_ITEM(signature.get(), count, Py_NewRef(options.dtype ? AsObject(DescrOf(*options.dtype)) : Py_None));
 
   const Ref resolve = GetAttribute(entry.ufunc, "resolve_dtypes");
-  const Ref keywords = Ref::Checked(Py_BuildValue("{sO}", "signature", signature.get()));
+  const Ref keywords =
+      Ref::Checked(Py_BuildValue("{sOss}", "signature", signature.get(), "casting", options.casting.c_str()));
   PyObject* argument = given.get();
   const Ref loop = Ref::Steal(PyObject_VectorcallDict(resolve.get(), &argument, 1, keywords.get()));
   if (!loop) {
@@ -207,7 +210,11 @@ std::vector<DType> ResolveLoop(const Entry& entry, const Operands& inputs, const
   }
   std::vector<DType> dtypes;
   for (Py_ssize_t i = 0; i <= count; ++i) {
-    dtypes.push_back(SupportedDType(reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(loop.get(), i))));
+    auto* descr = reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(loop.get(), i));
+    // Signed and unsigned integers are compared as C's `long long`, which NumPy tells from `long`.
+    if (descr->type_num == NPY_LONGLONG) descr = DescrOf(DType::kI64);
+    if (descr->type_num == NPY_ULONGLONG) descr = DescrOf(DType::kU64);
+    dtypes.push_back(SupportedDType(descr));
   }
   dtypes.pop_back();
   return dtypes;
@@ -277,7 +284,8 @@ Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptio
   Shape shape = CommonShape(trace, inputs);
   if (options.out) {
     if (!BroadcastsTo(trace.shapes(), shape, options.out->shape())) Reject();
-    Write(trace, *options.out, Evaluate(trace, entry, inputs, options.out->shape(), options));
+    const Value value = Evaluate(trace, entry, inputs, options.out->shape(), options);
+    options.where ? WriteWhere(trace, *options.out, value, *options.where) : Write(trace, *options.out, value);
     return *options.out;
   }
   const Value value = Evaluate(trace, entry, inputs, shape, options);
@@ -293,11 +301,13 @@ UfuncOptions ToOptions(Trace& trace, Arguments arguments, int arity) {
   arguments.positional.erase(arguments.positional.begin(), arguments.positional.begin() + arity);
   const auto [out, dtype, order, where, casting, subok, signature] =
       Bind<7>(arguments, {"out=", "*", "dtype=", "order=", "where=", "casting=", "subok=", "signature="});
-  Absent(where, "where");
-  Absent(casting, "casting");
   Absent(subok, "subok");
   Absent(signature, "signature");
-  return {ToOut(trace, out), ToDType(trace, dtype), ToOrder(trace, order, Order::kKeep)};
+  UfuncOptions options{ToOut(trace, out), ToDType(trace, dtype), ToOrder(trace, order, Order::kKeep)};
+  options.casting = ToText(trace, casting, "same_kind");
+  options.where = ToWhere(trace, where);
+  if (options.where && !options.out) Decline("`where=` and no `out=`");
+  return options;
 }
 
 Object* CallModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
@@ -307,7 +317,7 @@ Object* CallModel(Trace& trace, const Entry& entry, const Arguments& arguments) 
     return PlainItems(trace, x) != nullptr || trace.TypeOf(x) == &PyRange_Type;
   };
   if (std::ranges::none_of(arguments.positional, is_sequence)) {
-    if (Object* folded = FoldFixed(trace, entry.ufunc, arguments)) return folded;
+    if (Object* folded = FoldNumbers(trace, entry.ufunc, arguments)) return folded;
   }
   Operands inputs;
   for (int i = 0; i < arity; ++i) {
@@ -355,6 +365,11 @@ std::optional<Operand> ToOut(Trace& trace, Object* out) {
   if (!Given(trace, out)) return std::nullopt;
   if (trace.TypeOf(out) == Py_TYPE(Py_Ellipsis)) Decline("`out=...`");
   return ToTarget(trace, out);
+}
+
+std::optional<Operand> ToWhere(Trace& trace, Object* where) {
+  if (where == nullptr || (trace.TypeOf(where) == &PyBool_Type && trace.IsTrue(where))) return std::nullopt;
+  return ToOperand(trace, where);
 }
 
 Operand ToInput(Trace& trace, Object* object) {

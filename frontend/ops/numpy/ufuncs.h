@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "frontend/ops/numpy/order.h"
@@ -12,6 +13,8 @@ struct UfuncOptions {
   std::optional<Operand> out;
   std::optional<DType> dtype;
   Order order = Order::kKeep;
+  std::optional<Operand> where;  // Only with `out`.
+  std::string casting = "same_kind";
 };
 
 // Calls the ufunc with this name.
@@ -19,6 +22,8 @@ Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncO
 
 // The array of `out=`, which may be in a tuple.
 std::optional<Operand> ToOut(Trace& trace, Object* out);
+// The mask of `where=`, unless it is absent or True.
+std::optional<Operand> ToWhere(Trace& trace, Object* where);
 // An input of a ufunc. Unlike ToOperand, it rejects what arithmetic is not defined for.
 Operand ToInput(Trace& trace, Object* object);
 // Whether the Python or NumPy number equals `value`, which is guarded.
