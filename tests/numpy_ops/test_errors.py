@@ -1,0 +1,217 @@
+"""Errors of the program come out as NumPy's own, and what is not compiled breaks and stays right."""
+
+import numpy as np
+import pytest
+from differential import assert_breaks, assert_fails
+from samples import small, table, vocabulary
+
+ERRORS = """
+    x + x.T
+    x += cube
+    ints += 0.5
+    ints /= 2
+    narrow + 300
+    unsigned - -n
+    unsigned[0] = -1
+    mask - mask
+    -mask
+    ~x
+    x & 1
+    x << 1
+    ints ** -1
+    x + None
+    x * "text"
+    x < None
+    np.add(x)
+    np.add(x, y, x, y)
+    np.add(x, y, out=v)
+    np.add(x, y, out=ints)
+    np.add(x, y, out=frozen)
+    np.add(x, y, out=real)
+    np.add(x, y, dtype=int)
+    np.add(x, y, casting="never")
+    np.add(x, ints, casting="no")
+    np.add(x, y, out=x, where=ints)
+    np.add(v, w, out=v, where=mask)
+    np.exp(x, colour=1)
+    np.where(mask, x)
+    np.where(mask, x, x.T)
+    np.clip(x, 1)
+    frozen += 1
+    frozen[0] = 1
+    frozen.T[0] = 1
+    np.broadcast_to(v, x.shape)[0] = 1
+    x[0, 0][...] = 1
+    x[4]
+    x[:, -7]
+    x[0, 0, 0]
+    x[..., ...]
+    x[1.0]
+    x[:real]
+    x[::0]
+    x["field"]
+    x[2**70]
+    point[0]
+    empty[0]
+    x[0] = x
+    x[0, 0] = v
+    x[0] = [1, 2]
+    x[v > 0] = 0
+    ints[0] = np.nan
+    len(point)
+    len(x.sum())
+    a, b = x
+    list(point)
+    1 if x else 0
+    1 if empty else 0
+    x.item()
+    x.no_such_attribute
+    np.no_such_function(x)
+    x.reshape(5, -1)
+    x.reshape(-1, -1)
+    x.reshape(n, 3)
+    x.reshape(2.0, 12)
+    x.reshape()
+    empty.reshape(0, -1)
+    x.transpose(0, 0)
+    x.transpose(0)
+    x.swapaxes(0, 2)
+    x.squeeze(0)
+    v.mT
+    np.expand_dims(x, 3)
+    np.broadcast_to(x, v.shape)
+    x.astype("no such dtype")
+    x.astype(int, casting="safe")
+    x.copy(order="Z")
+    np.array([v, x])
+    np.array([[1, 2], [3]])
+    np.array([300], np.int8)
+    np.array([1], copy=False)
+    np.zeros(-n)
+    np.zeros(real)
+    np.zeros(2, 3)
+    np.zeros((2**40, 2**40))
+    np.ones()
+    np.full(3, v)
+    np.arange(0, 5, 0)
+    np.arange(0, real, 0.0)
+    np.arange(np.nan)
+    np.arange()
+    np.linspace(0, 1, -1)
+    np.concatenate([])
+    np.concatenate([x, v])
+    np.concatenate([x, x.T])
+    np.concatenate([x, y], 2)
+    np.concatenate([point, point])
+    np.concatenate(point)
+    np.concatenate([x, y], dtype=int)
+    np.concatenate([x, y], out=x)
+    np.stack([x, column])
+    np.split(v, 4)
+    np.pad(v, -1)
+    np.diag(cube)
+    v.diagonal()
+    x.sum(2)
+    x.sum((0, 0))
+    x.sum([0])
+    x.sum(1.0)
+    x.sum(0, out=x)
+    x.max(where=mask)
+    x.argmax((0, 1))
+    empty.max()
+    empty.argmin(0)
+    x @ y
+    x @ 2
+    point @ point
+    x @= y.T
+    np.dot(v, x)
+    np.dot(x, square, out=single)
+    np.finfo(ints.dtype)
+    np.iinfo(float)
+    x += 1; y[0] = 5; x + x.T
+"""
+
+BREAKS = {
+    "B004": """
+        np.sort(x), x + 1
+        np.cumsum(x + 1)
+        np.fft.fft(v * 2)
+        np.linalg.det(square + 1)
+        np.einsum("ij,ij", x, y)
+        np.gcd(ints, 4)
+        np.median(x * 2)
+        t = x + 1; t.sort(); t
+        x[[0, 2]] + 1
+        v[ints[0] % 2] * 2
+        (x + 1)[mask]
+        x[mask] = y[mask]
+        x[mask] += 1
+        x[True]
+        v[::2] = v[:3]
+        np.dot(2, x)
+        x.sum(1, out=single[:, 0])
+        x.flags
+        with np.errstate(all="ignore"): return np.sort(x / 0), np.geterr()
+        np.where(x > 0)
+        x * 1j
+        x.astype(np.float16) + 1
+        x.astype(">f8")
+        x.view(np.int64)
+        np.zeros(n, complex)
+        np.array(["a", "b"])
+        np.exp(narrow)
+        np.subtract.reduce(x)
+        empty.mean()
+        v.std(ddof=len(v))
+        np.pad(v, 1, "reflect")
+        x == None
+        x == "text"
+        x[0] = None
+        (x + 1).strides
+        (x + 1).base
+        x.flat[3]
+    """,
+    "B005": """
+        half + 1
+        complex_numbers * 2
+        swapped + 1
+        unaligned + 1
+        np.exp(masked)
+    """,
+    "B006": """
+        x + 1 if x.sum() > 0 else x - 1
+        max(x[0, 0], x[1, 1])
+    """,
+    "B007": """
+        float(x.sum()) * x
+        x.sum().item()
+        (x + 1).tolist()
+        v[v.argmax()]
+        np.zeros(unsigned[0, 0])
+        np.arange(unsigned.max())
+        1.5 in x
+    """,
+    "B012": """
+        with np.errstate(divide="raise"): return x / 0
+        with np.errstate(all="raise"): return ints // 0
+        with np.errstate(over="raise"): return (x * 1e300).astype(np.float32)
+    """,
+}
+
+ODD_ARRAYS = {
+    "half": small(4).astype(np.float16),
+    "complex_numbers": small(4) * 1j,
+    "swapped": small(4).astype(">f8"),
+    "unaligned": np.zeros(33, np.uint8)[1:].view(np.float64),
+    "masked": np.ma.masked_array(small(4)),
+}
+
+
+@pytest.mark.parametrize("source", table(ERRORS))
+def test_error_is_numpys_own(source):
+    assert_fails(source, vocabulary())
+
+
+@pytest.mark.parametrize(("code", "source"), [(code, line) for code, text in BREAKS.items() for line in table(text)])
+def test_break_stays_right(code, source):
+    assert_breaks(source, vocabulary() | ODD_ARRAYS, code)
