@@ -65,6 +65,18 @@ void Spread(const Axes& axes, const Shape& shape, SymInt unit, Strides& strides)
   }
 }
 
+// Guards that no run of the new axes comes to end where old axis `group.from[boundary]` starts, as it might with other
+// sizes. A view that is possible stays so, but one that is not depends on it.
+void GuardNoBoundary(ShapeEnv& shapes, const AxisGroup& group, size_t boundary, const Shape& from, const Shape& to) {
+  SymInt old_count = 1;
+  for (size_t i = 0; i < boundary; ++i) old_count = old_count * from[group.from[i]];
+  SymInt new_count = 1;
+  for (int axis : group.to) {
+    new_count = new_count * to[axis];
+    shapes.Decide(Equal(old_count, new_count));
+  }
+}
+
 }  // namespace
 
 bool SameShape(ShapeEnv& shapes, const Shape& a, const Shape& b) {
@@ -175,7 +187,10 @@ std::optional<Array> ReshapeView(ShapeEnv& shapes, const Array& array, const Sha
   for (const AxisGroup& group : GroupAxes(shapes, array.shape, shape)) {
     for (size_t i = 1; i < group.from.size(); ++i) {
       const SymInt span = array.strides()[group.from[i]] * array.shape[group.from[i]];
-      if (!shapes.Decide(Equal(array.strides()[group.from[i - 1]], span))) return std::nullopt;
+      if (!shapes.Decide(Equal(array.strides()[group.from[i - 1]], span))) {
+        GuardNoBoundary(shapes, group, i, array.shape, shape);
+        return std::nullopt;
+      }
     }
     Spread(group.to, shape, array.strides()[group.from.back()], strides);
   }

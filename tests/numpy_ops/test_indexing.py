@@ -62,6 +62,12 @@ def test_arguments_that_overlap(source):
         assert_compiles(source, {"x": x, "y": y}, backend="llvm" if i % 3 == 0 else "reference")
 
 
+@pytest.mark.parametrize("shape", ["2, -1", "-1, 2, 2", "x.shape[::-1]"])
+def test_reshape_is_a_view_for_some_sizes_only(shape):
+    calls = [{"x": LAYOUTS["gapped"](small(sizes))} for sizes in [(6, 10), (3, 4), (2, 6), (4, 4), (2, 2), (6, 4)]]
+    assert_compiles(f"x.reshape({shape})", *calls, dynamic=True)
+
+
 def test_arguments_that_come_to_overlap():
     base = small(20)
     calls = [{"x": base[start : start + 8], "y": base[4:12]} for start in [12, 5, 4, 3, 12]]

@@ -143,12 +143,16 @@ void Assign(Trace& trace, const Operand& target, Object* value, bool is_element)
 // `array[mask] = number`, whose work does not depend on how many elements are chosen.
 void AssignWhere(Trace& trace, const Operand& target, const Operand& mask, const Operand& value) {
   if (mask.rank() > target.rank()) Reject();
-  if (!SameShape(trace.shapes(), mask.shape(), Shape(target.shape().begin(), target.shape().begin() + mask.rank())))
-    Reject();
+  for (int axis : AllAxes(mask.rank())) {
+    const SymInt& extent = mask.shape()[axis];  // NumPy lets an extent of 0 go with any.
+    if (extent != 0 && !trace.shapes().Decide(Equal(extent, target.shape()[axis]))) Reject();
+  }
   if (value.rank() != 0) Decline("a boolean mask and more than one value");
   if (MayShareMemory(trace, target, mask)) Decline("a boolean mask that may share memory with its array");
+  const Value number = Read(trace, value, target.dtype);
+  if (IsEmpty(mask.shape())) return;
   const Operand spread = mask.View(mask.array.View(target.shape(), MapAxes(AllAxes(mask.rank()), target.rank())));
-  WriteWhere(trace, target, Read(trace, value, target.dtype), spread);
+  WriteWhere(trace, target, number, spread);
 }
 
 Value ReadForCopy(Trace& trace, const Operand& target, const Operand& source, NPY_CASTING casting) {

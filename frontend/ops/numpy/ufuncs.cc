@@ -285,6 +285,12 @@ Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptio
   if (options.out) {
     if (!BroadcastsTo(trace.shapes(), shape, options.out->shape())) Reject();
     const Value value = Evaluate(trace, entry, inputs, options.out->shape(), options);
+    // NumPy then works on a copy of `out` in the dtype of the result, which changes the elements left out too.
+    const auto overlaps = [&](const Operand& x) { return MayShareMemory(trace, x, *options.out); };
+    if (options.where && value.dtype() != options.out->dtype &&
+        (overlaps(*options.where) || std::ranges::any_of(inputs, overlaps))) {
+      Decline("`where=` and an `out=` of another dtype that may share memory with an input");
+    }
     options.where ? WriteWhere(trace, *options.out, value, *options.where) : Write(trace, *options.out, value);
     return *options.out;
   }
