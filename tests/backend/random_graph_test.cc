@@ -39,9 +39,10 @@ TEST_F(RandomGraphTest, MachineCodeMatchesTheEvaluator) {
 
 // The host may be unable to run this code, but LLVM rejects an instruction that the target lacks.
 TEST_F(RandomGraphTest, GeneratesCodeForOtherProcessors) {
-  for (const auto initialize : {LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target, LLVMInitializeAArch64TargetMC,
-                                LLVMInitializeAArch64AsmPrinter, LLVMInitializeX86TargetInfo, LLVMInitializeX86Target,
-                                LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter}) {
+  for (const auto initialize :
+       {LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target, LLVMInitializeAArch64TargetMC,
+        LLVMInitializeAArch64AsmPrinter, LLVMInitializeX86TargetInfo, LLVMInitializeX86Target,
+        LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter}) {
     initialize();
   }
   const Target targets[] = {{"aarch64-unknown-linux-gnu", "generic", "+neon", VectorIsa::kNeon},

@@ -87,8 +87,8 @@ bool Agree(DType dtype, Scalar actual, Scalar expected, bool approximate) {
 
 testing::AssertionResult MatchesEvaluator(const TestCase& test, const Target& target) {
   const auto failure = [&] {
-    return testing::AssertionFailure() << ToString(test.graph) << "with symbols " << testing::PrintToString(test.symbols)
-                                       << " on " << target.cpu << ": ";
+    return testing::AssertionFailure() << ToString(test.graph) << "with symbols "
+                                       << testing::PrintToString(test.symbols) << " on " << target.cpu << ": ";
   };
   const auto executable = Compile(test.graph, target);
   if (!executable.ok()) return failure() << executable.status();
@@ -105,7 +105,8 @@ testing::AssertionResult MatchesEvaluator(const TestCase& test, const Target& ta
     const TestMemory& wanted = expected.memories[i];
     if (got.bytes == wanted.bytes) continue;
     const bool is_output = i >= first_output;
-    const bool approximate = is_output && std::ranges::count(test.approximate, test.graph.outputs[i - first_output]) > 0;
+    const bool approximate =
+        is_output && std::ranges::count(test.approximate, test.graph.outputs[i - first_output]) > 0;
     // Equal bools may still differ in their bytes.
     const DType dtype = got.dtype;
     for (int64_t at = 0; at < got.size(); ++at) {

@@ -14,7 +14,8 @@ using ::testing::ElementsAre;
 
 // The printed result of `expression`, in which `%x` is a constant of type `dtype`.
 std::string ResultOf(const char* dtype, const char* x, const std::string& expression) {
-  const Graph graph = Parsed(absl::StrCat("graph() { %x: ", dtype, "[] = constant ", x, " %y", expression, " return %y }"));
+  const Graph graph =
+      Parsed(absl::StrCat("graph() { %x: ", dtype, "[] = constant ", x, " %y", expression, " return %y }"));
   uint64_t bits = 0;
   EXPECT_EQ(Evaluate(graph, {&bits}, {}), RunStatus::kDone);
   const DType result = graph[graph.outputs[0]].dtype;
@@ -99,7 +100,8 @@ TEST(EvaluatorTest, AnInputIsItsContentsOnEntryAndALoadSeesStores) {
 }
 
 TEST(EvaluatorTest, StopsAtAFailedCheck) {
-  const Graph graph = Parsed("graph(%x: i8[]) { %ok = lt %x, 2  check %ok  %y = add %x, 1  store %x, %y at(0) return }");
+  const Graph graph =
+      Parsed("graph(%x: i8[]) { %ok = lt %x, 2  check %ok  %y = add %x, 1  store %x, %y at(0) return }");
   int8_t x = 1;
   EXPECT_EQ(Evaluate(graph, {&x}, {}), RunStatus::kDone);
   EXPECT_EQ(Evaluate(graph, {&x}, {}), RunStatus::kSideExit);

@@ -28,9 +28,9 @@ TEST(SimplifyTest, DropsAddOfZeroForIntegersButNotFloats) {
 
 TEST(SimplifyTest, DropsIdentities) {
   const std::pair<const char*, const char*> cases[] = {
-      {"f32", "add -0.0, %x"}, {"f64", "sub %x, 0"},  {"f32", "mul 1, %x"},         {"f32", "div %x, 1"},
-      {"u8", "abs %x"},        {"u8", "and 255, %x"}, {"bool", "and %x, true"},     {"i8", "or %x, %x"},
-      {"i8", "or %x, 0"},      {"i32", "pow %x, 1"},  {"f32", "maximum -inf, %x"},  {"i8", "minimum %x, 127"},
+      {"f32", "add -0.0, %x"}, {"f64", "sub %x, 0"},  {"f32", "mul 1, %x"},        {"f32", "div %x, 1"},
+      {"u8", "abs %x"},        {"u8", "and 255, %x"}, {"bool", "and %x, true"},    {"i8", "or %x, %x"},
+      {"i8", "or %x, 0"},      {"i32", "pow %x, 1"},  {"f32", "maximum -inf, %x"}, {"i8", "minimum %x, 127"},
   };
   for (const auto& [dtype, expression] : cases) {
     const std::string body = absl::Substitute("%y = $0  return %y", expression);
@@ -39,7 +39,8 @@ TEST(SimplifyTest, DropsIdentities) {
 }
 
 TEST(SimplifyTest, KeepsWhatWouldChangeAFloat) {
-  for (const char* expression : {"mul %x, 0", "sub %x, -0.0", "sub %x, %x", "div %x, 3", "div %x, 1e-45", "pow %x, 5"}) {
+  for (const char* expression :
+       {"mul %x, 0", "sub %x, -0.0", "sub %x, %x", "div %x, 3", "div %x, 1e-45", "pow %x, 5"}) {
     const std::string text = OnVector("f32", absl::Substitute("%y = $0  return %y", expression).c_str());
     EXPECT_THAT(RunPass(Simplify, text), MatchesIr(text));
   }
