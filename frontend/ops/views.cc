@@ -104,23 +104,27 @@ Array Broadcast(const Array& array, const Shape& shape) {
   return array.View(shape, BroadcastMap(array.shape, Rank(shape)));
 }
 
-Progression ResolveRange(ShapeEnv& shapes, const SymInt& start, const SymInt& stop, int64_t step) {
-  const SymInt distance = step > 0 ? stop - start : start - stop;
+Progression ResolveRange(ShapeEnv& shapes, const SymInt& start, const SymInt& stop, const SymInt& step) {
+  const bool ascends = shapes.Decide(step > 0);
+  const SymInt distance = ascends ? stop - start : start - stop;
   if (shapes.Decide(distance <= 0)) return {0, 0, step};
-  return {start, shapes.SpecializeZeroOrOne(CeilDiv(distance, step > 0 ? step : -step)), step};
+  // A step of one keeps the elements next to each other, which is worth knowing.
+  const SymInt length = shapes.SpecializeZeroOrOne(ascends ? step : -step);
+  return {start, shapes.SpecializeZeroOrOne(CeilDiv(distance, length)), ascends ? length : -length};
 }
 
 Progression ResolveSlice(ShapeEnv& shapes, const SymInt& extent, const std::optional<SymInt>& start,
-                         const std::optional<SymInt>& stop, int64_t step) {
-  const SymInt lowest = step > 0 ? 0 : -1;
+                         const std::optional<SymInt>& stop, const SymInt& step) {
+  const bool ascends = shapes.Decide(step > 0);
+  const SymInt lowest = ascends ? 0 : -1;
   const SymInt highest = extent + lowest;
   const auto clamp = [&](const std::optional<SymInt>& bound, const SymInt& otherwise) -> SymInt {
     if (!bound) return otherwise;
     if (shapes.Decide(*bound >= 0)) return shapes.Decide(*bound <= highest) ? *bound : highest;
     return shapes.Decide(*bound + extent >= lowest) ? *bound + extent : lowest;
   };
-  const SymInt first = clamp(start, step > 0 ? lowest : highest);
-  return ResolveRange(shapes, first, clamp(stop, step > 0 ? highest : lowest), step);
+  const SymInt first = clamp(start, ascends ? lowest : highest);
+  return ResolveRange(shapes, first, clamp(stop, ascends ? highest : lowest), step);
 }
 
 std::optional<SymInt> ResolveIndex(ShapeEnv& shapes, const SymInt& extent, const SymInt& index) {

@@ -27,9 +27,9 @@ struct Progression {
 };
 
 // The numbers in Python's `range`, and the indices that its `slice` picks. `step` is not zero.
-Progression ResolveRange(ShapeEnv& shapes, const SymInt& start, const SymInt& stop, int64_t step);
+Progression ResolveRange(ShapeEnv& shapes, const SymInt& start, const SymInt& stop, const SymInt& step);
 Progression ResolveSlice(ShapeEnv& shapes, const SymInt& extent, const std::optional<SymInt>& start,
-                         const std::optional<SymInt>& stop, int64_t step);
+                         const std::optional<SymInt>& stop, const SymInt& step);
 // Counts a negative index from the end. Nothing if it is out of range.
 std::optional<SymInt> ResolveIndex(ShapeEnv& shapes, const SymInt& extent, const SymInt& index);
 

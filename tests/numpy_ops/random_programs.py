@@ -62,6 +62,8 @@ WRITES = [
     "np.{binary}({operand}, {operand}, out={array})",
     "np.{binary}({array}, {operand}, out={same}, where={array} > 0)",
 ]
+SIZES = [0, 1, *3 * [2, 3, 4, 5, 6], 8, 17, 35]
+MOST_ELEMENTS = 20_000
 WORDS = {
     "operator": "+ - * / // % & | ^ << >> == != < <= > >= + - * /",
     "arithmetic": "+ - * / // |",
@@ -105,7 +107,7 @@ class Generator:
         alias = choice([None, None, None, lambda x: x.T, lambda x: x[..., None], np.flip])
         scalar_type, calls = choice(DTYPES), []
         for _ in range(3):
-            sizes = {axis: choice([0, 1, *3 * [2, 3, 4, 5, 6], 8, 17, 35]) for axis in "ab"}
+            sizes = {axis: choice(SIZES) for axis in "ab"}
             sizes |= {"c": choice([1, 2, 3, 4]), "1": 1}
             call = {
                 f"x{i}": self.array([sizes[axis] for axis in form], *rest) for i, (form, *rest) in enumerate(arrays)
@@ -168,6 +170,7 @@ class Generator:
             "1:-1",
             "::-1",
             "::2",
+            "::{integer}",
             "{integer}:{size}",
             "{integer}::-2",
         ]
@@ -194,7 +197,7 @@ class Generator:
                 return None
         if any("encountered in" not in str(each.message) or "in cast" in str(each.message) for each in caught):
             raise ArithmeticError
-        if any(np.size(value) > 20_000 or np.asarray(value).dtype not in DTYPES for value in scope.values()):
+        if any(np.size(value) > MOST_ELEMENTS or np.asarray(value).dtype not in DTYPES for value in scope.values()):
             raise ArithmeticError
         return scope
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from differential import assert_breaks, assert_fails
+from differential import assert_breaks, assert_compiles, assert_fails, compare
 from samples import small, table, vocabulary
 
 ERRORS = """
@@ -131,6 +131,15 @@ ERRORS = """
     x += 1; y[0] = 5; x + x.T
 """
 
+TOO_LARGE = """
+    np.zeros((n, n, n))
+    np.tile(v, (n, n))
+    cube.reshape(n, n, n, -1)
+    x.diagonal(n)
+    narrow + n
+    v[n]
+"""
+
 BREAKS = {
     "B004": """
         np.sort(x), x + 1
@@ -210,6 +219,18 @@ ODD_ARRAYS = {
 @pytest.mark.parametrize("source", table(ERRORS))
 def test_error_is_numpys_own(source):
     assert_fails(source, vocabulary())
+
+
+@pytest.mark.parametrize("source", table(TOO_LARGE))
+def test_error_for_one_int_does_not_stick(source):
+    calls = [vocabulary() | {"n": n} for n in [2, 3, 2**31, 2**59, -5, 2, 4]]
+    assert_compiles(source, *calls, dynamic=True)
+
+
+def test_break_for_one_int_does_not_stick():
+    calls = [vocabulary() | {"n": n} for n in [2, 2**63, 3, 4]]
+    report, _ = compare("np.where(mask, n, 0)", calls, dynamic=True)
+    assert [each.count for each in report.breaks] == [1]
 
 
 @pytest.mark.parametrize(("code", "source"), [(code, line) for code, text in BREAKS.items() for line in table(text)])

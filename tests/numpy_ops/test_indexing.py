@@ -19,6 +19,12 @@ def test_every_slice(step, dynamic):
         assert_compiles("x[start:stop:step]", *calls, dynamic=dynamic)
 
 
+def test_step_turns_symbolic():
+    calls = [{"x": small(100), "step": step} for step in range(2, 30)]
+    report = assert_compiles("x[step::step] = 0; x[::-step] + 1, np.arange(0, 99, step)", *calls, backend="llvm")
+    assert len(report.regions) == 2
+
+
 @pytest.mark.parametrize("first", ITEMS)
 def test_every_subscript(first):
     layouts = itertools.cycle(LAYOUTS.values())

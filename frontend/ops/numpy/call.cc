@@ -202,14 +202,18 @@ SymInt ToExtent(Trace& trace, Object* integer) {
 
 void RequireAllocatable(Trace& trace, const Shape& shape) {
   constexpr int64_t kMostElements = int64_t{1} << 40;
+  ShapeEnv& shapes = trace.shapes();
   SymInt elements = 1;
   for (const SymInt& extent : shape) {
     if (extent == 0) continue;
     // With a division, since the product might overflow.
-    if (trace.shapes().Hint(extent) > kMostElements / trace.shapes().Hint(elements)) Reject();
+    if (shapes.Hint(extent) > kMostElements / shapes.Hint(elements)) {
+      shapes.Decide(extent > FloorDiv(kMostElements, elements));  // For its guard.
+      Reject();
+    }
     elements = elements * extent;
   }
-  trace.shapes().Decide(elements <= kMostElements);
+  shapes.Decide(elements <= kMostElements);
 }
 
 Shape ToShape(Trace& trace, Object* shape) {

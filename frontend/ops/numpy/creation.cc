@@ -100,11 +100,11 @@ Object* ToPythonNumber(Trace& trace, Object* number, bool is_alone) {
 SymInt RangeLength(Trace& trace, Object* start, Object* stop, Object* step, bool of_integers) {
   ShapeEnv& shapes = trace.shapes();
   if (of_integers) {
-    const int64_t stride = ToInt(trace, step);
-    if (stride == 0) Reject();
+    const SymInt stride = ToSize(trace, step);
+    if (shapes.Decide(Equal(stride, 0))) Reject();
     const SymInt first = ToSize(trace, start);
     // With so long a step, NumPy's division of floats would round.
-    if (stride > 1 << 20 || stride < -(1 << 20)) return RangeLength(trace, start, stop, step, false);
+    if (shapes.Decide(Magnitude(shapes, stride) > 1 << 20)) return RangeLength(trace, start, stop, step, false);
     return ResolveRange(shapes, first, ToSize(trace, stop), stride).count;
   }
   static PyObject* const ceil = Import("math.ceil");

@@ -1,4 +1,6 @@
 // Functions that read, write or build the diagonals of a matrix.
+#include <climits>
+
 #include "frontend/ops/numpy/functions.h"
 
 namespace suture::numpy {
@@ -73,7 +75,9 @@ Operand ToDiagonal(Trace& trace, const Operand& x, Object* offset, Object* axis1
   const int rows = ToAxis(trace, axis1, x.rank(), 0);
   const int columns = ToAxis(trace, axis2, x.rank(), 1);
   if (rows == columns) Reject();
-  Operand view = Diagonal(trace, x, ToOffset(trace, offset), rows, columns);
+  const SymInt k = ToOffset(trace, offset);
+  if (trace.shapes().Decide(Magnitude(trace.shapes(), k) > INT_MAX)) Reject();  // NumPy reads it as a C int.
+  Operand view = Diagonal(trace, x, k, rows, columns);
   view.writeable = false;
   return view;
 }

@@ -30,8 +30,8 @@ Progression ToProgression(Trace& trace, const Objects& parts, const SymInt& exte
   const auto bound = [&](Object* part) {
     return Given(trace, part) ? std::optional(ToClampedSize(trace, part)) : std::nullopt;
   };
-  const int64_t step = Given(trace, parts[2]) ? trace.shapes().Specialize(ToClampedSize(trace, parts[2])) : 1;
-  if (step == 0) Reject();
+  const SymInt step = bound(parts[2]).value_or(1);
+  if (trace.shapes().Decide(Equal(step, 0))) Reject();
   const std::optional<SymInt> start = bound(parts[0]);
   return ResolveSlice(trace.shapes(), extent, start, bound(parts[1]), step);
 }

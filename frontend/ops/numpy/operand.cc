@@ -40,8 +40,9 @@ Value ReadWeak(Trace& trace, Object* number, DType dtype) {
 }
 
 // The dtype that a Python int has by itself depends on its size.
-void RequireDefaultDType(const Operand& operand) {
+void RequireDefaultDType(Trace& trace, const Operand& operand) {
   if (operand.is_weak() && operand.dtype == DType::kI64 && !HintFitsInt64(operand.object)) {
+    Fits(trace, operand.object, DType::kI64);  // For its guard.
     Decline("an int that does not fit int64");
   }
 }
@@ -78,10 +79,10 @@ struct Leaves {
     return shape;
   }
 
-  DType CommonDType() const {
+  DType CommonDType(Trace& trace) const {
     DType dtype = operands.empty() ? DType::kF64 : operands[0].dtype;
     for (const Operand& operand : operands) {
-      RequireDefaultDType(operand);
+      RequireDefaultDType(trace, operand);
       dtype = ResultType({{Kind::kScalar, dtype}, {Kind::kScalar, operand.dtype}});
     }
     return dtype;
@@ -112,7 +113,7 @@ Operand ToOperand(Trace& trace, Object* object) {
 }
 
 Operand ToArray(Trace& trace, const Operand& operand) {
-  RequireDefaultDType(operand);
+  RequireDefaultDType(trace, operand);
   return operand.is_array() ? operand : Fresh(trace, Read(trace, operand));
 }
 
@@ -126,7 +127,7 @@ Operand ToTarget(Trace& trace, Object* object) {
 Operand FromNested(Trace& trace, Object* sequence, std::optional<DType> dtype) {
   Leaves leaves;
   const Shape shape = leaves.Gather(trace, sequence, {});
-  if (!dtype) dtype = leaves.CommonDType();
+  if (!dtype) dtype = leaves.CommonDType(trace);
   const Axes order = AllAxes(Rank(shape));
   if (!leaves.operands.empty() &&
       std::ranges::all_of(leaves.operands, [](const Operand& x) { return x.rank() == 0; })) {

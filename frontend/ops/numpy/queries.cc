@@ -26,6 +26,15 @@ Object* Size(Trace& trace, const Arguments& arguments) {
   return trace.Int(Given(trace, axis) ? shape[ToAxis(trace, axis, Rank(shape))] : ElementCount(shape));
 }
 
+Object* CommonShapeModel(Trace& trace, const Arguments& arguments) {
+  if (!arguments.keywords.empty()) Reject();
+  std::optional<Shape> common = Shape();
+  for (Object* shape : arguments.positional) {
+    if (!(common = BroadcastShapes(trace.shapes(), *common, ToShape(trace, shape)))) Reject();
+  }
+  return ShapeTuple(trace, *common);
+}
+
 Object* IsScalar(Trace& trace, const Arguments& arguments) {
   Object* element = Bind<1>(arguments, {"element"})[0];
   PyTypeObject* type = trace.TypeOf(element);
@@ -102,6 +111,7 @@ constexpr Binding kBindings[] = {
     {"shape", ShapeModel},
     {"ndim", Ndim},
     {"size", Size},
+    {"broadcast_shapes", CommonShapeModel},
     {"isscalar", IsScalar},
     {"isrealobj", IsRealOrComplex<true>},
     {"iscomplexobj", IsRealOrComplex<false>},
@@ -119,7 +129,7 @@ void AddQueries(ModelTable& table) {
     table.Add(absl::StrCat("numpy.iinfo.", name, ".fget"),
               WithArity(1, [name](Trace& trace, const Arguments& a) { return IntegerLimit(trace, a[0], name); }));
   }
-  for (const char* name : {"dtype", "promote_types", "issubdtype", "can_cast", "isdtype", "broadcast_shapes"}) {
+  for (const char* name : {"dtype", "promote_types", "issubdtype", "can_cast", "isdtype"}) {
     PyObject* callee = Find(absl::StrCat("numpy.", name));
     if (callee == nullptr) continue;
     table.Add(callee, [=](Trace& trace, const Arguments& arguments) {

@@ -26,6 +26,7 @@ Shape ToNewShape(Trace& trace, Object* requested, const SymInt& count) {
     if (is_unknown && std::exchange(unknown, shape.size())) Reject();
     shape.push_back(is_unknown ? 1 : shapes.SpecializeZeroOrOne(extent));
   }
+  RequireAllocatable(trace, shape);
   if (unknown) {
     if (IsEmpty(shape)) Reject();
     shape[*unknown] = shapes.SpecializeZeroOrOne(FloorDiv(count, ElementCount(shape)));
@@ -84,6 +85,11 @@ Object* SwapAxesModel(Trace& trace, const Arguments& arguments) {
   const Operand x = ToArray(trace, a);
   const int axis = ToAxis(trace, first, x.rank());
   return ToObject(trace, SwapAxes(x, axis, ToAxis(trace, second, x.rank())));
+}
+
+Object* SwapAxesMethod(Trace& trace, const Arguments& arguments) {
+  if (!arguments.keywords.empty()) Reject();
+  return SwapAxesModel(trace, arguments);
 }
 
 Object* MatrixTranspose(Trace& trace, const Arguments& arguments) {
@@ -178,7 +184,8 @@ constexpr Binding kBindings[] = {
     {"flatten", Ravel<true>, Binding::kMethod},
     {"transpose", TransposeFunction},
     {"transpose", TransposeMethod, Binding::kMethod},
-    {"swapaxes", SwapAxesModel, Binding::kBoth},
+    {"swapaxes", SwapAxesModel},
+    {"swapaxes", SwapAxesMethod, Binding::kMethod},
     {"matrix_transpose", MatrixTranspose},
     {"moveaxis", MoveAxis},
     {"squeeze", Squeeze, Binding::kBoth},

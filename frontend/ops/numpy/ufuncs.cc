@@ -319,6 +319,9 @@ UfuncOptions ToOptions(Trace& trace, Arguments arguments, int arity) {
 Object* CallModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
   const int arity = entry.row->arity;
   const UfuncOptions options = ToOptions(trace, arguments, arity);
+  if (arguments.size() == 3 && (entry.row->name == "maximum" || entry.row->name == "minimum")) {
+    Decline("`out` given by position, of which NumPy warns");
+  }
   const auto is_sequence = [&](Object* x) {
     return PlainItems(trace, x) != nullptr || trace.TypeOf(x) == &PyRange_Type;
   };

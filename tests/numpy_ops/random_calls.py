@@ -1,0 +1,109 @@
+"""Calls each modelled function with arguments drawn at random, most of them wrong.
+
+A model must not accept what NumPy refuses, nor read a parameter in another way. To try many:
+python tests/numpy_ops/random_calls.py FIRST_SEED COUNT
+"""
+
+import random
+import re
+import sys
+import traceback
+
+import numpy as np
+from differential import Tolerance, compare, define, observe
+from samples import vocabulary
+
+# With the keywords that each takes, or might be thought to.
+FUNCTIONS = {
+    "add less power negative floor_divide maximum logical_or sqrt": "out where dtype casting order",
+    "add.reduce maximum.reduce logical_and.reduce": "axis dtype out keepdims initial where",
+    "add.outer divmod matmul dot inner vdot outer": "out",
+    "where isposinf isneginf real": "out",
+    "clip": "a_min a_max min max out",
+    "round around": "decimals out",
+    "nan_to_num": "copy nan posinf neginf",
+    "isclose": "rtol atol equal_nan",
+    "diff": "n axis",
+    "array asarray asanyarray ascontiguousarray asfortranarray copy astype": "dtype order copy ndmin subok",
+    "float32 float64 int8 int64 uint8 bool": "dtype",
+    "zeros ones full zeros_like ones_like full_like": "dtype order shape fill_value device",
+    "arange": "start stop step dtype",
+    "linspace": "num endpoint dtype retstep",
+    "meshgrid": "indexing sparse",
+    "eye identity tri triu tril diag": "k M dtype",
+    "diagonal trace fill_diagonal": "offset axis1 axis2 dtype out wrap",
+    "copyto": "casting where",
+    "concatenate stack hstack vstack dstack column_stack append": "axis out dtype casting",
+    "split array_split roll repeat tile pad": "axis constant_values",
+    "sum prod max min any all mean var std ptp argmax argmin count_nonzero": "axis dtype out keepdims initial where ddof",
+    "linalg.norm": "ord axis keepdims",
+    "reshape ravel transpose swapaxes moveaxis matrix_transpose squeeze expand_dims": "order axis axes shape copy",
+    "flip flipud fliplr broadcast_to atleast_1d atleast_2d atleast_3d": "axis",
+    "shape ndim size isscalar iscomplexobj result_type can_cast broadcast_shapes": "axis",
+}
+METHODS = {
+    "sum prod max min any all mean var std argmax argmin": "axis dtype out keepdims initial where ddof",
+    "astype copy view conj fill": "order casting copy",
+    "reshape ravel flatten transpose swapaxes squeeze repeat diagonal trace": "order axis",
+    "clip round dot": "min max out decimals",
+    "__getitem__ __setitem__ __iadd__ __eq__ __imatmul__": "out",
+}
+ARRAYS = "v x x x.T y column square cube single ints narrow unsigned mask mask[0] empty point frozen x[0,0] ints[0,0]"
+NUMBERS = "0 0 1 1 2 -1 -1 -2 3 4 6 300 n -n 0.5 2.0 real True False flag None scalar count np.int8(2) np.True_"
+OTHERS = """() (0,) (0,1) (1,0) (2,n) (-1,2) [] [1] [0,1] [1.5,2] [[1,2],[3,4]] [x,y] (v,w) [v,x] (x,) x.shape ...
+    slice(1,n) float int bool np.float32 np.uint8 'i1' x.dtype 'C' 'F' 'A' 'K' 'f' 'unsafe' 'safe' 'no' 'ij'"""
+CALLS = [vocabulary(), vocabulary(6, 4, 2)]
+
+
+def random_call(seed):
+    rng = random.Random(seed)
+    is_method = rng.random() < 0.25
+    table = METHODS if is_method else FUNCTIONS
+    name, keywords = rng.choice([(name, keywords) for names, keywords in table.items() for name in names.split()])
+    # Mostly the first that NumPy accepts.
+    for _ in range(rng.choice([1, 30, 30])):
+        anything = lambda: rng.choice(rng.choice([ARRAYS, NUMBERS, NUMBERS, OTHERS]).split())
+        first = rng.choice(ARRAYS.split()) if is_method or rng.random() < 0.5 else anything()
+        rest = [anything() for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 3]))]
+        rest += [f"{key}={anything()}" for key in keywords.split() if rng.random() < 0.2]
+        source = f"{first}.{name}({', '.join(rest)})" if is_method else f"np.{name}({', '.join([first, *rest])})"
+        function, parameters = define(source, CALLS[0])
+        if observe(function, [CALLS[0][each] for each in parameters]).error is None:
+            break
+    return source
+
+
+def is_defined(source):
+    """False for uninitialized memory, a float cast out of an integer's range, and a message of CPython's own."""
+    if "where=" in source and not any(name in source for name in ["out=", "sum", "prod", "max(", "min(", "copyto"]):
+        return False
+    function, parameters = define(source, CALLS[0])
+    with np.errstate(invalid="raise"):
+        errors = [observe(function, [call[each] for each in parameters]).error for call in CALLS]
+    return not any(error and re.search("in cast|takes no keyword", error[1]) for error in errors)
+
+
+def check_seed(seed):
+    """Returns whether the call was compiled."""
+    source = random_call(seed)
+    if not is_defined(source):
+        return False
+    report, _ = compare(source, CALLS, Tolerance(ulps=16, scale=1), dynamic=[None, True][seed % 2])
+    assert "B015" not in [each.code for each in report.breaks], f"{source}\n{report}"
+    return bool(report.regions) and not report.breaks
+
+
+def main(first, count):
+    compiled = failed = 0
+    for seed in range(int(first), int(first) + int(count)):
+        try:
+            compiled += check_seed(seed)
+        except Exception as failure:
+            failed += 1
+            print(f"seed {seed}:", *traceback.format_exception_only(failure), flush=True)
+    print(f"{count} calls: {failed} failed, {compiled} compiled")
+    return failed != 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

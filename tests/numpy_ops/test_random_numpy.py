@@ -1,0 +1,15 @@
+"""A sample of the programs of random_programs.py, and of the calls of random_calls.py."""
+
+import pytest
+import random_calls
+import random_programs
+
+
+@pytest.mark.parametrize(("backend", "seeds"), [("reference", range(500)), ("llvm", range(500, 560))])
+def test_random_programs(backend, seeds):
+    whole = sum(random_programs.check_seed(seed, backend) for seed in seeds)
+    assert whole >= 0.8 * len(seeds)
+
+
+def test_random_calls():
+    assert sum(random_calls.check_seed(seed) for seed in range(1500)) >= 600
