@@ -117,6 +117,7 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
   const std::string message = absl::StrCat(ToString(LocationOf(frames)), ": ", reason);
   if (is_strict) RaiseError("RecompileLimitError", message);
   site.is_closed = !settings().fullgraph;
+  site.is_retired = site.is_closed && !has_region && settings().back_off;
   if (RecordFallback(reason, frames) && has_region)
     Warn("RecompileLimitWarning", message + ". Calls that match no compiled code now run uncompiled.");
   return false;

@@ -48,7 +48,7 @@ const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Fra
   Variant* variant = nullptr;
   Variant::Result result = Variant::Result::kMiss;
   // Later variants are the more general.
-  for (size_t i = site.variants.size(); i > 0 && result == Variant::Result::kMiss; --i) {
+  for (size_t i = site.is_retired ? 0 : site.variants.size(); i > 0 && result == Variant::Result::kMiss; --i) {
     variant = site.variants[i - 1].get();
     result = variant->Run(roots, is_strict, continuation);
   }
@@ -86,7 +86,7 @@ class Call {
     const Variant* variant =
         RunSite(cache_, site(), roots_.data(), [this] { return Frames(); }, is_strict, continuation);
     if (variant == nullptr) {
-      Account(-kOperation);
+      Account(continuation.nanoseconds_saved);
       return InCpython();
     }
     if (continuation.result) {
@@ -178,8 +178,8 @@ void Execution::RunRegionOrStep() {
     return interpreter_.Raise(TakeException());
   }
   adds_sites_ = variant != nullptr;
-  if (variant == nullptr) return Step();
   nanoseconds_saved_ += continuation.nanoseconds_saved;
+  if (variant == nullptr) return Step();
   result_ = std::move(continuation.result);
   frames.swap(continuation.frames);
   continuation.frames.clear();

@@ -97,7 +97,10 @@ std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
 Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuation& continuation) {
   const Program& program = traced_.program;
   Registers registers(program, roots);
-  if (FailedGuard(registers) != nullptr) return Result::kMiss;
+  if (const ProgramStep* failed = FailedGuard(registers)) {
+    continuation.nanoseconds_saved -= kRegionCall + kProgramStep * static_cast<double>(failed - program.guards.data());
+    return Result::kMiss;
+  }
   if (break_record_ != nullptr && is_strict) RaiseGraphBreakError(break_record_->cause);
   double cycles = 0;
   const RunStatus status = has_work_ ? RunGraph(registers, cycles) : RunStatus::kDone;
@@ -110,7 +113,7 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();
   if (break_record_ != nullptr) ++break_record_->count;
 
-  continuation.nanoseconds_saved = fixed_savings_ + kSavedPerCycle * cycles;
+  continuation.nanoseconds_saved += fixed_savings_ + kSavedPerCycle * cycles;
   continuation.result = Ref::Borrow(registers[ending().result]);
   for (const Frame<Register>& frame : ending().frames) {
     RealFrame& real =

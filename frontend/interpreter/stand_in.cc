@@ -88,7 +88,7 @@ PyObject* RunUnderAll(absl::Span<const RealFrame> frames, Action action, PyObjec
 
 void DropOwnEntries(PyObject* exception) {
   const Ref traceback = Ref::Steal(PyException_GetTraceback(exception));
-  auto* entry = reinterpret_cast<PyTracebackObject*>(traceback.get());
+  auto* entry = traceback.get() != Py_None ? reinterpret_cast<PyTracebackObject*>(traceback.get()) : nullptr;
   for (; entry != nullptr; entry = entry->tb_next) {
     const Ref object = Ref::Steal(AsObject(PyFrame_GetCode(entry->tb_frame)));
     PyObject* file = reinterpret_cast<PyCodeObject*>(object.get())->co_filename;

@@ -246,7 +246,11 @@ bool IsSubclass(Trace& trace, Object* cls, Object* base) {
 Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object* owner) {
   PyTypeObject* type = trace.TypeOf(attribute);
   if (type == &PyStaticMethod_Type) return Field(trace, attribute, "__func__");
-  if (type == &PyClassMethodDescr_Type) return NewMethod(trace, &PyCFunction_Type, attribute, owner);
+  if (type == &PyClassMethodDescr_Type) {
+    if (!IsSubclass(trace, owner, trace.Constant(AsObject(PyDescr_TYPE(trace.Fix(attribute))))))
+      throw Raised{PyExc_TypeError};
+    return NewMethod(trace, &PyCFunction_Type, attribute, owner);
+  }
   if (type == &PyClassMethod_Type) {
     Object* function = Field(trace, attribute, "__func__");
     if (trace.TypeOf(function) == &PyFunction_Type || function->type == wrapper_type || function->type == &PyType_Type)
@@ -318,7 +322,7 @@ Object* CallAttributeWrapper(Trace& trace, Object* wrapper, const Arguments& arg
     const Finder find = FinderFor(trace, wrapper);
     return find != nullptr ? OrAttributeError(find(trace, arguments[0], AttributeName(trace, arguments[1]))) : nullptr;
   }
-  if (name == "__get__" && arguments.size() == 3 &&
+  if (name == "__get__" && arguments.size() == 3 && IsInstance(trace, arguments[2], &PyType_Type) &&
       Inherits(trace, arguments[0], PyDescr_TYPE(wrapper->hint.get()), name)) {
     return BindDescriptor(trace, arguments[0], trace.IsNone(arguments[1]) ? nullptr : arguments[1], arguments[2]);
   }

@@ -13,6 +13,7 @@ using Args = PyObject* const*;
 
 // A real container with more items is left to the interpreter.
 constexpr int64_t kMostItems = 100'000;
+constexpr int64_t kMostKeys = 1024;
 constexpr int kDeepestKey = 32;
 
 // These pass over whatever a subclass overrides.
@@ -230,6 +231,7 @@ void DictSet(Trace& trace, Object* dict, Object* key, Object* value) {
 Mapping& CompleteMapping(Trace& trace, Object* dict) {
   Mapping& mapping = SettledMapping(trace, dict);
   if (mapping.complete) return mapping;
+  RequireAtMost(trace, dict, kMostKeys);
   const std::vector<Mapping::Entry> writes = std::exchange(mapping.entries, {});
   mapping.positions = {};
   for (Object* key : Objects(ItemsOf(trace, trace.Read(ReadKeys, {dict}, "list($0)")))) {
@@ -281,6 +283,19 @@ Object* RealKey(Trace& trace, Object* key) {
   for (Object* item : Objects(ItemsOf(trace, key))) items.push_back(RealKey(trace, item));
   if (std::ranges::count(items, nullptr) != 0) return nullptr;
   return trace.Read(NativeOf(Operation::kBuildTuple), items, "($*)");
+}
+
+void RequireAtMost(Trace& trace, Object* container, int64_t items) {
+  if (trace.is_strict || container->is_new || container->is_constant()) return;
+  const Native exceeds = [](Args a, size_t) {
+    const Py_ssize_t length = PyDict_Check(a[0])     ? PyDict_Size(a[0])
+                              : PyAnySet_Check(a[0]) ? PySet_Size(a[0])
+                                                     : SlotsOf(a[0]).sq_length(a[0]);
+    return PyBool_FromLong(length > PyLong_AsSsize_t(a[1]));
+  };
+  if (trace.IsTrue(trace.Read(exceeds, {container, trace.Int(items)}, "(len($0) > $1)"))) {
+    BreakGraph(BreakKind::kTooLarge, "the items of one container");
+  }
 }
 
 Object* CellGet(Trace& trace, Object* cell) {

@@ -40,6 +40,9 @@ void RequirePlainKey(Trace& trace, Object* key);
 // A real object that is equal to `key`, or null if no real one can be.
 Object* RealKey(Trace& trace, Object* key);
 
+// Reading all of a large container on each call, to do what CPython does at once, is worse than a break.
+void RequireAtMost(Trace& trace, Object* container, int64_t items);
+
 // Null if the cell is empty.
 Object* CellGet(Trace& trace, Object* cell);
 void CellSet(Object* cell, Object* value);

@@ -26,6 +26,13 @@ PyObject* WriteItems(Args a, size_t count) {
                : -1;
   };
   int status = 0;
+  // Assigning to items does not disturb the iterators of a deque.
+  if (const PySequenceMethods& deque = *DequeType()->tp_as_sequence;
+      !is_list && a[1] == Py_False && std::cmp_equal(deque.sq_length(a[0]), count - 2)) {
+    for (size_t i = 2; i < count && status == 0; ++i)
+      status = deque.sq_ass_item(a[0], static_cast<Py_ssize_t>(i - 2), a[i]);
+    return NoneOrNull(status);
+  }
   if (a[1] == Py_False)
     status = is_list ? PyList_SetSlice(a[0], 0, PY_SSIZE_T_MAX, nullptr) : call_deque("clear", nullptr);
   for (size_t i = 2; i < count && status == 0; ++i)

@@ -159,6 +159,7 @@ Object* Trace::FoldNative(Native native, const Objects& operands, std::string_vi
 }
 
 Object* Trace::FoldSizes(Operation operation, const Objects& operands) {
+  if (operands.empty() || operands.size() > 2) return nullptr;
   const std::optional<SymInt> a = KnownSize(operands[0]);
   const std::optional<SymInt> b = operands.size() == 2 ? KnownSize(operands[1]) : SymInt(0);
   if (!a || !b || (a->is_constant() && b->is_constant())) return nullptr;

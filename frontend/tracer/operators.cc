@@ -53,7 +53,8 @@ Object* CallNumpyWrapper(Trace& trace, SpecialMethod method, const Objects& x) {
 Object* CallValueWrapper(Trace& trace, Object* wrapper, PyTypeObject* owner, std::optional<SpecialMethod> method,
                          Arguments arguments) {
   const auto is_number = [&](Object* x) {
-    return IsInstance(trace, x, &PyLong_Type) || IsInstance(trace, x, &PyFloat_Type);
+    return IsInstance(trace, x, &PyLong_Type) || IsInstance(trace, x, &PyFloat_Type) ||
+           IsInstance(trace, x, &PyComplex_Type);
   };
   const bool of_number = is_number(arguments[0]);
   for (Object*& argument : arguments.positional) {

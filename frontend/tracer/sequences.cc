@@ -8,8 +8,8 @@
 namespace suture {
 namespace {
 
-// Far more than a region may hold, and quick to make.
-constexpr int64_t kLongestRepeat = 1'000'000;
+constexpr int64_t kLongestRepeat = 100'000;
+constexpr int64_t kLongestRealSequence = 128;
 
 struct Rearrangement {
   const char* method;
@@ -84,6 +84,7 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
   if (sets_slice && PlainItems(trace, arguments[2]) == nullptr)
     return CallPrelude(trace, "sequences.set_slice", arguments.positional);
 
+  if (!AsSequence(trace, self)->complete) RequireAtMost(trace, self, kLongestRealSequence);
   Rehearsal rehearsal(trace);
   PyObject* longest = type == DequeType() && !self->is_new ? trace.Fix(Field(trace, self, "maxlen")) : nullptr;
   std::vector<Ref> reals = {rehearsal.Tokens(type, ItemsOf(trace, self), longest)};
@@ -111,9 +112,18 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
   return is_self ? self : rehearsal.Result(result.get());
 }
 
-// The commonest uses need neither the length nor the other items. Null for the rest.
+// The commonest uses leave the other items alone. Null for the rest.
 Object* Shortcut(Trace& trace, PyTypeObject* type, std::string_view method, const Arguments& arguments) {
-  if (arguments.size() != 2 || !arguments.keywords.empty()) return nullptr;
+  if (!arguments.keywords.empty()) return nullptr;
+  Sequence& sequence = *AsSequence(trace, arguments[0]);
+  if (method == "__setitem__" && arguments.size() == 3 && sequence.complete && IsInteger(trace, arguments[1])) {
+    const Py_ssize_t position = PyNumber_AsSsize_t(trace.Fix(arguments[1]), nullptr);
+    SequenceItem(trace, arguments[0], arguments[1]);
+    sequence.items[position < 0 ? position + std::ssize(sequence.items) : position] = arguments[2];
+    sequence.changed = true;
+    return trace.None();
+  }
+  if (arguments.size() != 2) return nullptr;
   if (method == "__getitem__" && IsInteger(trace, arguments[1])) return SequenceItem(trace, arguments[0], arguments[1]);
   if (method != "append" || type != &PyList_Type) return nullptr;
   ListAppend(trace, arguments[0], arguments[1]);

@@ -9,6 +9,8 @@
 namespace suture {
 namespace {
 
+constexpr int64_t kLargestCopy = 128;
+
 struct SetMethod {
   const char* name;
   bool takes_key;  // Else its arguments are collections of keys.
@@ -59,7 +61,10 @@ Object* PerformCall(Trace& trace, const Objects& call) {
   return result;
 }
 
-Object* Copy(Trace& trace, Object* set) { return PerformCall(trace, {trace.Constant(AsObject(&PySet_Type)), set}); }
+Object* Copy(Trace& trace, Object* set) {
+  RequireAtMost(trace, set, kLargestCopy);
+  return PerformCall(trace, {trace.Constant(AsObject(&PySet_Type)), set});
+}
 
 // A real set with the contents that `set` has at this point of the trace.
 Object* Current(Trace& trace, Object* set) {

@@ -25,6 +25,7 @@ constexpr int64_t kStepsBetweenSignalChecks = 4096;
 Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, Unrolling unrolling, bool inputs_may_alias)
     : trace_(recorder, inputs_may_alias), unrolling_(unrolling), evaluator_(*this) {
   trace_.is_resumed = static_cast<bool>(frames.front().code->object);
+  trace_.is_strict = unrolling == Unrolling::kAlways;
   int root = 0;
   for (const RealFrame& real : frames) {
     TracedFrame& frame = trace_.frames.emplace_back();
@@ -51,6 +52,13 @@ void Stepper::Step() {
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& instruction = frame.instruction();
   if (instruction.opcode == Opcode::kYield) CheckYield(frame);
+  // A finalizer must run in its turn, and may change what the rest of the region would read.
+  if (instruction.opcode == Opcode::kStore || instruction.opcode == Opcode::kPop) {
+    const Object* dropped = instruction.opcode == Opcode::kPop ? frame.slots.back() : frame.slots[instruction.arg];
+    if (!trace_.is_strict && dropped != nullptr && dropped->hint &&
+        Py_TYPE(dropped->hint.get())->tp_finalize != nullptr)
+      StopSilently();
+  }
   const int from = frame.pc;
   evaluator_.Step();
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;

@@ -158,6 +158,8 @@ class Trace {
   Object* handled_outside = nullptr;
   bool is_resumed = false;  // Whether the region starts after a break or `yield`.
 
+  bool is_strict = false;  // Whether a break would be an error, so that nothing is too dear to trace.
+
   // The step that an instruction of the user's began with: the prelude is not worth stopping in.
   int64_t UserStep() const;
 

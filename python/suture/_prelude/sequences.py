@@ -128,6 +128,8 @@ def _add_comparison(name: str, decide: Callable[[Any, Any], Any]) -> None:
         while position < base.__len__(self) and position < base.__len__(other):
             a, b = base.__getitem__(self, position), base.__getitem__(other, position)
             if not same_item(a, b):
+                if position >= base.__len__(self) or position >= base.__len__(other):
+                    break
                 return name == "__ne__" if is_equality else decide(a, b)
             position += 1
         return decide(base.__len__(self), base.__len__(other))

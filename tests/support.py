@@ -1,0 +1,37 @@
+"""What tests ask of reports."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+
+import suture
+
+
+def vec(n=4, start=1.0):
+    return np.arange(n) + start
+
+
+def eager(fn=None, options=(), **arguments):
+    """`suture.compile` that never backs off, since the tests' arrays are too small to pay."""
+    return suture.compile(fn, **arguments, options={"back_off": False, **dict(options)})
+
+
+def runs(fn=None):
+    return [region.runs for region in suture.report(fn).regions]
+
+
+def break_codes(fn=None):
+    return [item.code for item in suture.report(fn).breaks]
+
+
+def line_of(fn, offset):
+    return getattr(fn, "__wrapped__", fn).__code__.co_firstlineno + offset
+
+
+def run_python(source, **environment):
+    program = "import numpy as np, suture\n" + textwrap.dedent(source)
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)

@@ -1,0 +1,94 @@
+"""When compiled code is reused, and what is said when it is not."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import eager, line_of, runs, vec
+
+import suture
+
+GAIN = 2
+
+
+def scaled(x, mode="plain"):
+    return x * GAIN if mode == "plain" else -x
+
+
+@pytest.mark.parametrize(
+    ("arguments", "guard"),
+    [
+        ((vec(5), "plain"), "x.shape[0] == 4 (now 5)"),
+        ((vec().astype(np.float32), "plain"), "x.dtype == float64 (now float32)"),
+        ((np.ones((2, 2)), "plain"), "x.ndim == 1 (now 2)"),
+        ((vec(8)[::2], "plain"), "x.strides[0] == 8 (now 16)"),
+        ((vec(), "other"), "mode == 'plain' (now 'other')"),
+    ],
+)
+def test_a_miss_names_the_guard_with_both_values(arguments, guard):
+    f = eager(scaled)
+    f(vec(), "plain")
+    assert_array_equal(f(*arguments), scaled(*arguments))
+    [recompile] = suture.report(f).recompiles
+    assert (recompile.guard, recompile.filename, recompile.lineno) == (guard, __file__, line_of(scaled, 0))
+    assert guard.partition(" (now")[0] in suture.report(f).regions[0].guards
+
+
+def test_a_changed_global_recompiles_once(monkeypatch):
+    f = eager(scaled)
+    for gain in range(2, 9):
+        monkeypatch.setitem(globals(), "GAIN", gain)
+        assert_array_equal(f(vec()), vec() * gain)
+    assert runs(f) == [1, 6]
+    assert [item.guard for item in suture.report(f).recompiles] == ["GAIN == 2 (now 3)"]
+
+
+def test_floats_never_recompile():
+    f = eager(lambda x, k: x * (k / 2))
+    for k in (1.0, 2.5, -0.0, float("inf")):
+        assert_array_equal(f(vec(), k), vec() * (k / 2))
+    assert runs(f) == [4]
+
+
+@pytest.mark.parametrize(("dynamic", "expected"), [(None, [1, 4]), (True, [5]), (False, [1] * 5)])
+def test_sizes_turn_symbolic_as_asked(dynamic, expected):
+    f = eager(lambda x: x[1:] / x.shape[0] + x[:-1].sum(), dynamic=dynamic)
+    for n in range(5, 10):
+        assert_array_equal(f(vec(n)), f.__wrapped__(vec(n)))
+    assert runs(f) == expected
+
+
+def test_what_is_not_read_is_not_guarded():
+    f = eager(lambda x, other, log: (x + 1, other, log.append(1)))
+    log = []
+    for other in (1, "text", vec(), None, [2]):
+        assert f(vec(), other, log)[1] is other
+    assert (runs(f), log) == ([5], [1] * 5)
+
+
+def test_past_the_limit_calls_run_uncompiled_after_one_warning():
+    f = eager(lambda x: x + 1, dynamic=False, options={"recompile_limit": 2})
+    with pytest.warns(suture.RecompileLimitWarning, match=r"x.shape\[0\] == 3 \(now 4\)") as warned:
+        for n in (2, 3, 4, 5, 2):
+            assert_array_equal(f(vec(n)), vec(n) + 1)
+    assert (len(warned), runs(f)) == (1, [2, 1])
+    assert "recompile_limit" in suture.report(f).fallbacks[0].reason
+
+
+def test_past_the_limit_fullgraph_raises_every_time():
+    f = eager(lambda x: x + 1, fullgraph=True, dynamic=False, options={"recompile_limit": 1})
+    f(vec(2))
+    for _ in range(2):
+        with pytest.raises(suture.RecompileLimitError, match="recompile_limit") as caught:
+            f(vec(3))
+    assert caught.value.code == "E001"
+    assert_array_equal(f(vec(2)), vec(2) + 1)
+
+
+def test_a_failed_check_is_a_side_exit_and_no_break():
+    f = eager(lambda x, p: x**p, fullgraph=True)
+    base = np.array([2, 3])
+    assert_array_equal(f(base, np.array([2, 2])), [4, 9])
+    with pytest.raises(ValueError, match="negative integer powers"):
+        f(base, np.array([2, -2]))
+    [region] = suture.report(f).regions
+    assert (region.runs, region.side_exits, suture.report(f).breaks) == (2, 1, [])
