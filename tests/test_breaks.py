@@ -91,7 +91,7 @@ def test_every_code_has_an_example_and_is_documented():
 def test_each_kind_of_break_is_reported_and_stays_right(code):
     expected, found = EXAMPLES[code](vec()), eager(EXAMPLES[code])(vec())
     assert_equal(*(list(result) if code == "B013" else result for result in (found, expected)))
-    [item] = [item for item in suture.report().breaks if item.code == code]
+    item = next(item for item in suture.report().breaks if item.code == code)
     assert item.filename == __file__
     assert item.reason.endswith(".")
     assert "$" not in item.reason

@@ -4,14 +4,17 @@ import abc
 import collections
 import collections.abc
 import contextlib
+import contextvars
 import copy
 import dataclasses
 import enum
 import functools
+import inspect
 import itertools
 import math
 import numbers
 import operator
+import os
 import types
 import typing
 
@@ -178,15 +181,34 @@ def describes(x):
         return str(error), type(error).__name__
 
 
+SETTING = contextvars.ContextVar("setting", default=1)
+
+
+def scopes(x):
+    token = SETTING.set(x * 2)
+    try:
+        inside = SETTING.get()
+    finally:
+        SETTING.reset(token)
+    return inside, SETTING.get(), SETTING.get(5)
+
+
+def identifies(x):
+    a, b = [x], [x]
+    return id(a) == id(b), id(a) == id(a), {id(a): 1, id(x): 2}[id(a)]
+
+
 OUTSIDE = {"double": Double(), "getter": operator.itemgetter(1), "config": Config(), "table": Table(a=1, b=2)}
 
 PROGRAMS = [
-    *(annotated, imports, decorates, groups, queues, orders, stacks, throws, describes),
+    *(annotated, imports, decorates, groups, queues, orders, stacks, throws, describes, scopes, identifies),
+    lambda x: (list(inspect.signature(OUTSIDE["table"].get).parameters), os.getenv("NO_SUCH_VARIABLE", "unset")),
+    lambda x: (typing.get_origin(list[int]), typing.get_args(int | None), dataclasses.asdict(OUTSIDE["config"])),
     lambda x: (math.prod(x.shape), math.sqrt(len(x)), math.ceil(x.size / 3), math.fsum([0.1] * 3), math.isclose(1, 1.0)),
     lambda x: (pow(2, 5), round(2.567, 1), divmod(x.size, 3), min(x.shape), max(2, x.ndim), sum(x.shape), abs(-2)),
     lambda x: (str(x.shape), repr(x.dtype), "{}-{:>3}".format(1, "a"), "%d %s" % (1, "b"), ",".join(map(str, x.shape))),  # noqa: UP031, UP032
     lambda x: ("a.b".partition("."), "AB".lower().startswith(("a", "c")), "abc"[::-1], list("ab"), "b" in "abc"),
-    lambda x: (x.shape + (1,) * 2, x.shape[::-1] == (4,), x.shape < (5,), [0] * 2 + [1], (x, 1).count(x), 4 in x.shape),
+    lambda x: (x.shape + (1,) * 2, x.shape[::-1] == (4,), x.shape < (5,), [0] * 2 + [1], (x,).count(x), 4 in x.shape),
     lambda x: (dict(zip("ab", (x, 1))), dict.fromkeys("ab", 0), {"a": 1} == {"a": 1}, list(reversed({"a": 1, "b": 2}))),
     lambda x: ({1, 2} & {2, 3}, sorted(set(range(3)) - {1}), frozenset("ab") <= set("abc"), {"a": 1}.keys() & {"a", "b"}),
     lambda x: (list(itertools.accumulate([x, x, 1])), list(itertools.pairwise("abc")), list(itertools.islice(itertools.count(2), 1, 6, 2))),

@@ -56,6 +56,26 @@ bool HasPlainGetters(PyTypeObject* owner) {
   return std::ranges::count(plain, AsObject(owner)) != 0;
 }
 
+// `def` leaves them as names and values in a tuple, until they are first read.
+Object* AnnotationsOf(Trace& trace, Object* function) {
+  if (!trace.IsNone(FunctionPart(trace, function, "__annotate__"))) return nullptr;
+  Object* known = FunctionPart(trace, function, "__annotations__");
+  if (trace.TypeOf(known) == &PyDict_Type) return known;
+  Object* annotations = Operate(trace, Operation::kBuildDict, trace.IsNone(known) ? Objects() : ItemsOf(trace, known));
+  SetSlot(function, LookupOnType(trace, function, "__annotations__"), annotations);
+  return annotations;
+}
+
+// Whether it is an assignment that `functools.wraps` makes, to a new function.
+bool OnlyDescribes(Trace& trace, Object* function, const std::string& name, Object* value) {
+  if (function->As<Function>() == nullptr || value == nullptr) return false;
+  if (name == "__doc__" || name == "__module__") return true;
+  if (name == "__annotate__") return trace.IsNone(value) || value->type == &PyFunction_Type;
+  if (name == "__annotations__" || name == "__type_params__")
+    return trace.TypeOf(value) == (name == "__annotations__" ? &PyDict_Type : &PyTuple_Type);
+  return (name == "__name__" || name == "__qualname__") && trace.TypeOf(value) == &PyUnicode_Type;
+}
+
 // Null if the descriptor stands for no part of the payload.
 Object* PartOfNew(Trace& trace, Object* instance, const std::string& name) {
   if (const Method* method = instance->As<Method>()) {
@@ -66,7 +86,14 @@ Object* PartOfNew(Trace& trace, Object* instance, const std::string& name) {
       return FunctionPart(trace, instance, name);
     if (name == "__name__" || name == "__qualname__")
       return Field(trace, function->code, "co_" + name.substr(2, name.size() - 4));
+    if (name == "__module__") return CallPrelude(trace, "protocols.module_of", {function->enclosing});
+    if (name == "__annotate__") return FunctionPart(trace, instance, name);
+    if (name == "__type_params__") return trace.Tuple({});
+    if (name == "__annotations__") return AnnotationsOf(trace, instance);
     if (name == "__doc__") return CallPrelude(trace, "protocols.docstring_of", {function->code});
+  }
+  if (const Sequence* sequence = instance->As<Sequence>(); sequence != nullptr && name == "maxlen") {
+    return sequence->maxlen != nullptr ? sequence->maxlen : trace.None();
   }
   if (const std::optional<Objects> parts = SliceParts(trace, instance))
     return (*parts)[name == "start" ? 0 : name == "stop" ? 1 : 2];
@@ -186,7 +213,8 @@ Object* SetThroughDescriptor(Trace& trace, Object* descriptor, Object* object, O
   if (type == &PyMemberDescr_Type || type == &PyGetSetDescr_Type) {
     PyObject* native = trace.Fix(descriptor);
     const bool is_traceback = object->only_cpython_can_build && NameOfDescriptor(native) == "__traceback__";
-    if (!IsInstance(trace, object, PyDescr_TYPE(native)) || !(IsPythonSlot(native) || is_traceback)) {
+    if (!IsInstance(trace, object, PyDescr_TYPE(native)) ||
+        !(IsPythonSlot(native) || is_traceback || OnlyDescribes(trace, object, NameOfDescriptor(native), value))) {
       CannotTrace(trace, absl::StrCat("assignment to `.", NameOfDescriptor(native), "`"), object);
     }
     if (value == nullptr) GetNativeSlot(trace, descriptor, object);

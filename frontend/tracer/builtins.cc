@@ -54,7 +54,11 @@ Object* IsSubclassOf(Trace& trace, const Arguments& arguments) {
 
 Object* Id(Trace& trace, const Arguments& arguments) {
   // What the guards compute is made afresh, and may be made again.
-  if (arguments[0]->is_new || arguments[0]->is_derived) return nullptr;
+  if (Object* object = arguments[0]; object->is_new || object->is_derived) {
+    constexpr int64_t kFirstStandIn = -0x5'1d00'0000'0000;
+    if (object->id == nullptr) object->id = trace.MarkUnbuildable(trace.Int(kFirstStandIn - trace.step));
+    return object->id;
+  }
   Object* id = trace.Read([](Args a, size_t) { return PyLong_FromVoidPtr(a[0]); }, arguments.positional, "id($0)");
   id->is_derived = true;
   return id;

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
+#include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/python/wrappers.h"
@@ -162,7 +163,8 @@ Object* CallReadOnly(Trace& trace, Object* callee, Arguments arguments) {
   for (Object*& argument : arguments.positional) {
     if ((argument = RealKey(trace, argument)) == nullptr) return nullptr;
   }
-  return arguments.keywords.empty() ? trace.FoldRealCall(callee, arguments) : nullptr;
+  if (!arguments.keywords.empty()) return nullptr;
+  return trace.Read(NativeOf(Operation::kCall), arguments.WithFirst(callee).positional, Info(Operation::kCall).text);
 }
 
 // Null if nothing says what the call does.

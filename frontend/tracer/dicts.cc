@@ -41,7 +41,7 @@ Object* IterateDict(Trace& trace, PyTypeObject* type, Object* dict, Yields yield
       {.source = dict, .yields = yields, .container = dict, .version = CompleteMapping(trace, dict).version});
 }
 
-// Null unless it is a view that was made while tracing.
+// Null unless it is a view or proxy that was made while tracing.
 Object* DictOf(Object* view) { return view->is_new ? view->As<Recipe>()->args[0] : nullptr; }
 
 // `dict`'s own methods know nothing of the order that an OrderedDict keeps.
@@ -94,7 +94,14 @@ void AddDictModels(ModelTable& table) {
     AddView(table, base, "values", Yields::kValues);
     AddView(table, base, "items", Yields::kPairs);
   }
-  table.AddIntrinsic("proxied", 1, [](Trace& t, const Arguments& a) { return t.Read(ReadProxied, {a[0]}, "$0"); });
+  table.AddIntrinsic("proxied", 1, [](Trace& t, const Arguments& a) {
+    return a[0]->is_new ? DictOf(a[0]) : t.Read(ReadProxied, {a[0]}, "$0");
+  });
+  table.Add(AsObject(&PyDictProxy_Type), WithArity(1, [](Trace& t, const Arguments& a) {
+              return AsMapping(t, a[0]) != nullptr
+                         ? t.New(&PyDictProxy_Type, Recipe{t.Constant(AsObject(&PyDictProxy_Type)), {a[0]}})
+                         : nullptr;
+            }));
 }
 
 }  // namespace suture

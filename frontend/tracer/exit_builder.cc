@@ -61,6 +61,7 @@ PyObject* WriteSlot(Args a, size_t) {
 
 PyObject* DictOfInstance(Args a, size_t) { return PyObject_GenericGetDict(a[0], nullptr); }
 PyObject* ScalarOfArray(Args a, size_t) { return PyArray_ToScalar(PyArray_DATA(AsNdarray(a[0])), AsNdarray(a[0])); }
+PyObject* SetVariable(Args a, size_t) { return PyContextVar_Set(a[1], a[0]); }
 PyObject* SetHandled(Args a, size_t) { return SwapHandledException(Py_NewRef(a[0])); }
 PyObject* MoveIterator(Args a, size_t) { return PyObject_CallMethod(a[0], "__setstate__", "(O)", a[1]); }
 
@@ -106,6 +107,7 @@ Register ExitBuilder::Refuse(Object* object) {
 }
 
 Register ExitBuilder::Build(Object* object) {
+  if (object != nullptr && object->is_stand_in_id()) return Refuse(object);
   if (object == nullptr || !object->is_new) return trace_.RegisterOf(object);
   if (const auto known = built_.find(object); known != built_.end()) return known->second;
   ++depth_;
@@ -206,7 +208,7 @@ void ExitBuilder::Fill(Object* object, Register self) {
   }
   if (const Mapping* mapping = object->As<Mapping>()) FillMapping(*mapping, self);
   if (const Cell* cell = object->As<Cell>(); cell != nullptr && (object->is_new || cell->changed)) {
-    Emit(NativeOf(kStoreCell), {Build(cell->contents), self});
+    Emit(object->type == &PyContextVar_Type ? SetVariable : NativeOf(kStoreCell), {Build(cell->contents), self});
   }
   if (const Set* set = object->As<Set>()) {
     for (const Objects& call : set->pending) Emit(NativeOf(kCall), BuildAll(call));

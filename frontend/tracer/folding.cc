@@ -131,6 +131,8 @@ Object* Trace::RealizeAll(Operation build, const Objects& parts) {
 }
 
 void Trace::FixUnlessChanging(Object* object) {
+  if (object->is_stand_in_id())
+    BreakGraph(BreakKind::kPythonOperation, "computing with the `id` of an object made in the region");
   if (object->is_fixed || object->is_new) return;
   PyTypeObject* type = TypeOf(object);
   PyObject* hint = object->hint.get();

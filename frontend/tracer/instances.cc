@@ -102,12 +102,14 @@ Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments) {
 Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& arguments) {
   Object* exception = arguments[0];
   PyTypeObject* owner = PyDescr_TYPE(wrapper->hint.get());
-  if (!exception->is_new || !arguments.keywords.empty()) return nullptr;
+  if (!exception->allocator || !arguments.keywords.empty()) return nullptr;
   const Objects args = arguments.WithoutFirst().positional;
   if (owner->tp_init != BaseExceptionType()->tp_init) {
     if (args.size() > 1 || PyType_IsSubtype(owner, AsType(PyExc_UnicodeError)) != 0) return nullptr;
-    // It has fields that are not followed here, so CPython must make it if it is kept.
-    exception->only_cpython_can_build = true;
+    // It has fields that are not followed here.
+    exception->allocator =
+        Recipe{trace.Constant(Prelude("objects.make_exception")),
+               {trace.Constant(_PyType_Lookup(owner, Intern("__new__"))), wrapper, exception->cls, trace.Tuple(args)}};
     if (AsObject(owner) == PyExc_StopIteration)
       SetSlot(exception, trace.Constant(_PyType_Lookup(owner, Intern("value"))), args.empty() ? trace.None() : args[0]);
   }

@@ -1,4 +1,6 @@
 // Iterators over builtin containers, and the protocol for all others.
+#include <algorithm>
+
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/containers.h"
@@ -23,11 +25,27 @@ Object* NextInDict(Trace& trace, Iterator& position) {
   return nullptr;
 }
 
+// A range whose bounds change remembers them, so that sizes stay symbolic.
+Object* MakeRange(Trace& trace, const Arguments& arguments) {
+  Object* callee = trace.Constant(AsObject(&PyRange_Type));
+  Object* range = trace.FoldCall(callee, arguments);
+  const auto is_int = [&](Object* bound) { return trace.TypeOf(bound) == &PyLong_Type; };
+  if (range == nullptr || range->is_fixed || !std::ranges::all_of(arguments.positional, is_int)) return range;
+  Objects bounds = arguments.size() == 1 ? Objects{trace.Int(0), arguments[0]} : arguments.positional;
+  bounds.resize(3, trace.Int(1));
+  range->payload = Recipe{callee, std::move(bounds)};
+  return range;
+}
+
 Object* NextInRange(Trace& trace, Object* range, Object* index) {
-  Object* step = Field(trace, range, "step");
-  Object* item = trace.Fold(kAdd, {Field(trace, range, "start"), trace.Fold(kMultiply, {index, step})});
+  const Recipe* made = range->As<Recipe>();
+  const Objects bounds =
+      made != nullptr ? made->args
+                      : Objects{Field(trace, range, "start"), Field(trace, range, "stop"), Field(trace, range, "step")};
+  Object* step = bounds[2];
+  Object* item = trace.Fold(kAdd, {bounds[0], trace.Fold(kMultiply, {index, step})});
   const bool ascends = trace.IsTrue(trace.Fold(kGreater, {step, trace.Int(0)}));
-  return trace.IsTrue(trace.Fold(ascends ? kLess : kGreater, {item, Field(trace, range, "stop")})) ? item : nullptr;
+  return trace.IsTrue(trace.Fold(ascends ? kLess : kGreater, {item, bounds[1]})) ? item : nullptr;
 }
 
 Object* NextItem(Trace& trace, Iterator& position) {
@@ -110,6 +128,7 @@ void AddIterationModels(ModelTable& table) {
        {&PyList_Type, &PyTuple_Type, &PyRange_Type, &PyUnicode_Type, &PyBytes_Type, &PyArray_Type}) {
     table.Add(type, "__iter__", WithArity(1, IterateItems));
   }
+  table.Add(AsObject(&PyRange_Type), MakeRange);
   table.AddIntrinsic("advance", 1, [](Trace& t, const Arguments& a) { return Next(t, a[0]); });
 }
 

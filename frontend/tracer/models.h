@@ -47,6 +47,7 @@ const ModelTable& Models();
 
 void AddAttributeModels(ModelTable& table);
 void AddBuiltinModels(ModelTable& table);
+void AddContextVariableModels(ModelTable& table);
 void AddDictModels(ModelTable& table);
 void AddGeneratorModels(ModelTable& table);
 void AddInstanceModels(ModelTable& table);

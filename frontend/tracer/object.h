@@ -43,8 +43,9 @@ struct ArrayValue {
 
 // A tuple, list or deque.
 struct Sequence {
-  Objects items;         // If not `complete`, only those appended to a real one.
-  bool complete = true;  // Reading the items of a real one guards its length.
+  Objects items;             // If not `complete`, only those appended to a real one.
+  Object* maxlen = nullptr;  // Of a new deque that has one.
+  bool complete = true;      // Reading the items of a real one guards its length.
   bool changed = false;
 };
 
@@ -154,6 +155,10 @@ struct Object {
   // The step that made it. If only CPython can build it and it outlives the region, the region ends before that step.
   int64_t origin = -1;
   bool only_cpython_can_build = false;
+
+  // What `id` gives for a new object: a negative int, which may be compared for equality or be a key, and no more.
+  Object* id = nullptr;
+  bool is_stand_in_id() const { return only_cpython_can_build && !is_new; }
 
   bool is_constant() const { return reg < 0 && reg != kNoRegister; }
 

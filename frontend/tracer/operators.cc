@@ -98,6 +98,10 @@ bool IsValueType(const PyTypeObject* type) {
 Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands) {
   Object* a = operands[0];
   Object* b = operands[1];
+  if ((a->is_stand_in_id() || b->is_stand_in_id()) && (operation == kEqual || operation == kNotEqual) &&
+      trace.TypeOf(a) == trace.TypeOf(b)) {
+    return trace.Bool((a == b) == (operation == kEqual));
+  }
   const bool has_numpy = numpy::IsNumpyValue(trace, a) || numpy::IsNumpyValue(trace, b);
   if (has_numpy && IsPlainOperand(trace, a) && IsPlainOperand(trace, b))
     return numpy::Apply(trace, operation, operands);
@@ -159,7 +163,7 @@ void AddOperatorModels(ModelTable& table) {
   // Which ints and strings are one object is chance, and not worth a guard.
   table.AddIntrinsic("same_item", 2, [](Trace& t, const Arguments& a) -> Object* {
     const auto equals_itself = [&](Object* x) { return t.TypeOf(x) == &PyLong_Type || x->type == &PyUnicode_Type; };
-    return equals_itself(a[0]) && equals_itself(a[1]) ? t.Fold(kEqual, a.positional) : nullptr;
+    return equals_itself(a[0]) && equals_itself(a[1]) ? ApplyOperator(t, kEqual, a.positional) : nullptr;
   });
 }
 

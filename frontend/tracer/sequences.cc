@@ -1,6 +1,7 @@
 // The methods of tuples, lists and deques that only move items about. Those that look at items are in the prelude.
 #include <algorithm>
 
+#include "frontend/python/prelude.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
@@ -86,7 +87,10 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
 
   if (!AsSequence(trace, self)->complete) RequireAtMost(trace, self, kLongestRealSequence);
   Rehearsal rehearsal(trace);
-  PyObject* longest = type == DequeType() && !self->is_new ? trace.Fix(Field(trace, self, "maxlen")) : nullptr;
+  PyObject* longest =
+      type == DequeType()
+          ? trace.Fix(BindDescriptor(trace, trace.Constant(Import("collections.deque.maxlen")), self, nullptr))
+          : nullptr;
   std::vector<Ref> reals = {rehearsal.Tokens(type, ItemsOf(trace, self), longest)};
   for (size_t i = 1; i < arguments.size(); ++i) {
     if (!reals.emplace_back(
@@ -149,6 +153,12 @@ void AddSequenceModels(ModelTable& table) {
     }
     table.Add(type, "__len__", WithArity(1, [](Trace& t, const Arguments& a) { return SequenceLength(t, a[0]); }));
   }
+  table.AddIntrinsic("limit_deque", 2, [](Trace& t, const Arguments& a) {
+    if (!a[0]->is_new) CannotTrace(t, "`__init__`", a[0]);
+    *a[0]->As<Sequence>() = {.maxlen = a[1]};
+    a[0]->allocator = Recipe{t.Constant(Prelude("sequences.allocate_deque")), {a[0]->cls, a[1]}};
+    return t.None();
+  });
   table.Add(&PyList_Type, "extend", WithArity(2, Extend));
   table.Add(AsObject(&PyList_Type), WithArity(1, [](Trace& t, const Arguments& a) {
               const Objects* items = PlainItems(t, a[0]);

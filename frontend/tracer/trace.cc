@@ -17,8 +17,8 @@ using Kind = ProgramStep::Kind;
 bool IsMutable(PyObject* object) {
   if (PyType_Check(object)) return false;
   return PyDict_Check(object) || PyList_Check(object) || PySet_Check(object) || PyCell_Check(object) ||
-         PyArray_Check(object) || PyExceptionInstance_Check(object) || Py_IS_TYPE(object, DequeType()) ||
-         !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_IMMUTABLETYPE);
+         PyContextVar_CheckExact(object) || PyArray_Check(object) || PyExceptionInstance_Check(object) ||
+         Py_IS_TYPE(object, DequeType()) || !PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_IMMUTABLETYPE);
 }
 
 bool IsSingleton(PyObject* object) { return object == Py_None || object == Py_Ellipsis || object == Py_NotImplemented; }

@@ -136,9 +136,13 @@ class Tracer {
     if (const TracedFrame* callee = IdleLibraryCallee()) {
       forget_guards = ending().kind == Kind::kBreak;
       if (forget_guards && ending().cause.kind != BreakKind::kDeclared) {
+        const Location& inside = ending().cause.stack.back();
+        const std::string detail =
+            absl::StrCat(" Inside it, at line ", inside.line, " in `", inside.function, "`: ", ending().cause.reason);
+        const Object* function = callee->function;
         ending().cause =
             Break::Of(BreakKind::kOpaqueCall,
-                      Describe(callee->function->is_new ? callee->code->object.get() : callee->function->hint.get()));
+                      Describe(function->is_new ? callee->code->object.get() : function->hint.get()), detail);
       }
       return callee->call_step;
     }

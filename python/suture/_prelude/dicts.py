@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 from collections import OrderedDict, defaultdict
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
-from .intrinsics import NOTHING, cannot_trace, fail, is_subtype, lookup, proxied, same_item, set_slot
+from .intrinsics import NOTHING, cannot_trace, fail, is_subtype, lookup, posing_as, proxied, same_item, set_slot
 from .protocols import is_iterable
 from .registry import stands_for
 
@@ -157,6 +158,43 @@ def _equal(self: Any, other: Any, /) -> Any:
 def _not_equal(self: Any, other: Any, /) -> Any:
     equal = _equal(self, other)
     return equal if equal is NotImplemented else not equal
+
+
+def _add_reversal(sample: Any) -> None:
+    cls, iterator_class = type(sample), type(reversed(sample))
+
+    def items(backwards: list[Any], container: Any) -> Any:
+        for item in backwards:
+            if cls.__len__(container) != len(backwards):
+                raise RuntimeError("dictionary changed size during iteration")
+            yield item
+
+    @stands_for(vars(cls)["__reversed__"])
+    def reverse(self: Any, /) -> Any:
+        return posing_as(iterator_class, items(list(cls.__iter__(self))[::-1], self))
+
+
+_add_reversal({0: 0})
+_add_reversal({0: 0}.keys())
+
+
+def _add_set_operator(name: str, method: Any, is_reflected: bool) -> None:
+    @stands_for(vars(type({0: 0}.keys()))[name])
+    def operate(self: Any, other: Any, /) -> Any:
+        result = set(other if is_reflected else self)
+        method(result, self if is_reflected else other)
+        return result
+
+
+for _name, _method in (("and", set.intersection_update), ("or", set.update), ("sub", set.difference_update)):
+    _add_set_operator(f"__{_name}__", _method, False)
+    _add_set_operator(f"__r{_name}__", _method, True)
+
+
+@stands_for(vars(collections)["_count_elements"])
+def _count_elements(counts: Any, iterable: Any, /) -> None:
+    for item in iterable:
+        counts[item] = counts.get(item, 0) + 1
 
 
 @stands_for(defaultdict.__init__)

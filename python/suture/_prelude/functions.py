@@ -246,6 +246,13 @@ def _call_partial(self: Any, /, *more: Any, **named: Any) -> Any:
     return self.func(*self.args, *more, **{**self.keywords, **named})
 
 
+@stands_for(operator.methodcaller)
+def _method_caller(name: str, /, *args: Any, **keywords: Any) -> Any:
+    if type(name) is not str:
+        cannot_trace("a method name", name)
+    return posing_as(operator.methodcaller, lambda value, /: getattr(value, name)(*args, **keywords))
+
+
 def _get_path(value: Any, path: str) -> Any:
     for name in path.split("."):
         value = getattr(value, name)

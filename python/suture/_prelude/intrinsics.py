@@ -1,5 +1,6 @@
 """Functions that the tracer answers by itself. Their bodies are what they mean when they run for real."""
 
+import collections
 import gc
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -41,6 +42,11 @@ def set_slot(instance: Any, descriptor: Any, value: Any) -> None:
 def posing_as(cls: type, actor: Any) -> Any:
     """A generator or function that the program sees as an instance of a builtin class."""
     return actor
+
+
+def limit_deque(self: collections.deque[Any], maxlen: int | None) -> None:
+    """Empty it, and set its `maxlen`."""
+    collections.deque.__init__(self, (), maxlen)
 
 
 def proxied(proxy: Any) -> Any:

@@ -271,6 +271,22 @@ def _take_while(test: Any, iterable: Any, /) -> Any:
     return posing_as(itertools.takewhile, items(iter(iterable)))
 
 
+@stands_for(itertools.dropwhile)
+def _drop_while(test: Any, iterable: Any, /) -> Any:
+    def items(iterator: Any, is_dropping: bool) -> Iterator[Any]:
+        while (item := advance(iterator)) is not NOTHING:
+            is_dropping = is_dropping and bool(test(item))
+            if not is_dropping:
+                yield item
+
+    return posing_as(itertools.dropwhile, items(iter(iterable), True))
+
+
+@stands_for(itertools.compress)
+def _compress(data: Any, selectors: Any) -> Any:
+    return posing_as(itertools.compress, (item for item, keep in _rows(_iterators((data, selectors)), False) if keep))
+
+
 @stands_for(itertools.zip_longest)
 def _zip_longest(*iterables: Any, fillvalue: Any = None) -> Any:
     def rows(iterators: list[Any]) -> Iterator[Any]:

@@ -60,6 +60,10 @@ def subscript_class(cls: Any, key: Any) -> Any:
     return method(key)
 
 
+def module_of(enclosing: FunctionType) -> Any:
+    return enclosing.__globals__.get("__name__")
+
+
 def docstring_of(code: CodeType) -> str | None:
     return code.co_consts[0] if code.co_consts and type(code.co_consts[0]) is str else None
 

@@ -5,6 +5,7 @@ import collections
 import functools
 import math
 import operator
+import sys
 import types
 import typing
 from collections.abc import Callable
@@ -39,8 +40,14 @@ PURE: list[Any] = [
 _GENERIC_CLASSES = (list, tuple, dict, set, frozenset, collections.deque, np.ndarray, np.dtype)
 _TYPING_SAMPLES = (typing.Optional, typing.Sequence, typing.Sequence[int], typing.Literal, int | None, list[int], int)
 
-# These have no effect on any arguments. They make the annotations of inner functions.
+# These have no effect, whatever their arguments, so guards call them again. Most make and inspect annotations.
 READ_ONLY: list[Any] = [
+    sys.getrecursionlimit,
+    *(
+        vars(cls)["__getattribute__"]
+        for cls in (types.GenericAlias, types.UnionType)
+        if "__getattribute__" in vars(cls)
+    ),
     types.GenericAlias,
     vars(typing.Generic)["__class_getitem__"].__func__,
     *(vars(cls)["__class_getitem__"] for cls in _GENERIC_CLASSES),

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from .intrinsics import cannot_trace, is_subtype, same_item, sorted_order
+from .intrinsics import cannot_trace, is_subtype, limit_deque, same_item, sorted_order
 from .registry import stands_for
 
 
@@ -37,6 +37,12 @@ def allocate_tuple(cls: type, iterable: Any) -> Any:
     return tuple.__new__(cls, list(iterable))
 
 
+def allocate_deque(cls: Any, maxlen: int | None) -> Any:
+    self = deque.__new__(cls)
+    limit_deque(self, maxlen)
+    return self
+
+
 def set_slice(self: list[Any], where: slice, iterable: Any) -> None:
     list.__setitem__(self, where, list(iterable))
 
@@ -49,8 +55,9 @@ def _initialize_list(self: list[Any], iterable: Any = (), /) -> None:
 
 @stands_for(deque.__init__)
 def _initialize_deque(self: deque[Any], /, iterable: Any = (), maxlen: int | None = None) -> None:
-    if maxlen is not None or deque.__len__(self):
-        cannot_trace("`maxlen`", self)
+    if maxlen is not None and (type(maxlen) is not int or not 0 <= maxlen < 1 << 63):
+        cannot_trace("`maxlen`", maxlen)
+    limit_deque(self, maxlen)
     deque.extend(self, iterable)
 
 
