@@ -9,11 +9,21 @@
 namespace suture {
 namespace {
 
+// By minor version.
+constexpr std::pair<int, Translator::Rules (*)()> kDecoders[] = {
+    {11, Cpython311Rules}, {12, Cpython312Rules}, {13, Cpython313Rules}, {14, Cpython314Rules}, {15, Cpython315Rules}};
+
+#ifdef Py_GIL_DISABLED
+constexpr bool kHasGil = false;
+#else
+constexpr bool kHasGil = true;
+#endif
+
 const Translator::Rules* RulesOfThisVersion() {
   static const Translator::Rules* const rules = []() -> const Translator::Rules* {
-#ifndef Py_GIL_DISABLED
-    if (PY_MINOR_VERSION == 11) return new Translator::Rules(Cpython311Rules());
-#endif
+    for (const auto& [version, make_rules] : kDecoders) {
+      if (kHasGil && version == PY_MINOR_VERSION) return new Translator::Rules(make_rules());
+    }
     return nullptr;
   }();
   return rules;

@@ -1,7 +1,8 @@
 // suture's own instruction set, which is the same for every version of CPython.
 //
 // A frame has locals and, above them, a stack. A slot may be null: an unbound local, or padding that keeps the stack
-// as deep as CPython's. Each instruction is atomic, and a frame can be resumed before any of them.
+// as deep as CPython's. Each instruction is atomic, and a frame can be resumed before any of them. A jump backwards
+// closes a loop.
 #pragma once
 
 #include <cstdint>
@@ -49,6 +50,10 @@ struct CodeInstruction {
   int arg = 0;
   int handler = -1;  // Into Code::handlers.
   Span span;
+
+  bool is_jump() const { return opcode >= Opcode::kJump && opcode <= Opcode::kJumpIfExhausted; }
+  // Whether `arg` is the position of an instruction.
+  bool has_target() const { return is_jump() || (opcode == Opcode::kYield && arg >= 0); }
 };
 
 struct Handler {

@@ -7,35 +7,15 @@ using enum Opcode;
 using enum Operation;
 using T = Translator&;
 
-// In the order of BINARY_OP's argument. The in-place forms follow, in the same order.
-constexpr Operation kBinaryOperators[] = {kAdd, kAnd,   kFloorDivide, kShiftLeft, kMatMul,     kMultiply, kRemainder,
-                                          kOr,  kPower, kShiftRight,  kSubtract,  kTrueDivide, kXor};
-
-void Nothing(T /*t*/) {}
-
-void BinaryOperator(T t) {
-  const int count = static_cast<int>(std::size(kBinaryOperators));
-  t.Apply(static_cast<Operation>(static_cast<int>(kBinaryOperators[t.arg % count]) + t.arg / count), 2);
-}
-
 void Call(T t) {
   PyObject* names = std::exchange(t.keyword_names, nullptr);
   if (names != nullptr) t.Push(names);
   t.Apply(names != nullptr ? kCallWithNames : kCall, t.arg + (names != nullptr ? 3 : 2));
 }
 
-void MakeFunction(T t) {
-  t.Function().Apply(kMakeFunction, 2);
-  const char* const parts[] = {"__defaults__", "__kwdefaults__", "__annotations__", "__closure__"};
-  for (int bit = 3; bit >= 0; --bit) {
-    if ((t.arg >> bit & 1) != 0) t.Push(Intern(parts[bit])).Apply(kSetFunctionPart, 3);
-  }
-}
-
 void FormatValue(T t) {
-  const char* const conversions[] = {"", "builtins.str", "builtins.repr", "builtins.ascii"};
   if ((t.arg & 4) == 0) t.Push(Intern(""));
-  if ((t.arg & 3) != 0) t.Swap().Call(Import(conversions[t.arg & 3]), 1).Swap();
+  if ((t.arg & 3) != 0) t.Swap().Convert(t.arg & 3).Swap();
   t.Apply(kFormat, 2);
 }
 
@@ -49,12 +29,6 @@ void JumpOrPop(T t, Opcode jump) { t.Copy(1).Truth().Jump(jump, t.Forward()).Pop
 
 void Enter(T t, const char* enter, const char* exit) {
   t.Copy(1).Special(enter).Swap().Special(exit).Swap().Apply(kCall, 1);
-}
-
-// [exit, padding, previous, exception] gains exit(type(exception), exception, exception.__traceback__).
-void CallExit(T t) {
-  t.Copy(4).Copy(2).Call(AsObject(&PyType_Type), 1).Copy(3);
-  t.Copy(1).Push(Intern("__traceback__")).Apply(kGetAttribute, 2).Apply(kCall, 4);
 }
 
 void MatchGroup(T t) {
@@ -85,8 +59,7 @@ Translator::Rules Cpython311Rules() {
       {"LOAD_FAST", [](T t) { t.Emit(kLoad, t.arg); }},
       {"STORE_FAST", [](T t) { t.Emit(kStore, t.arg); }},
       {"DELETE_FAST", [](T t) { t.Emit(kLoad, t.arg).Pop().Null().Emit(kStore, t.arg); }},
-      {"LOAD_GLOBAL",
-       [](T t) { ((t.arg & 1) != 0 ? t.Null() : t).Function().PushName(t.arg >> 1).Apply(kLoadGlobal, 2); }},
+      {"LOAD_GLOBAL", [](T t) { ((t.arg & 1) != 0 ? t.Null() : t).LoadGlobal(t.arg >> 1); }},
       {"STORE_GLOBAL", [](T t) { t.Function().PushName(t.arg).Apply(kStoreGlobal, 3).Pop(); }},
       {"DELETE_GLOBAL", [](T t) { t.Function().PushName(t.arg).Apply(kDeleteGlobal, 2).Pop(); }},
       {"COPY_FREE_VARS", [](T t) { t.CopyFreeVariables(); }},
@@ -96,8 +69,8 @@ Translator::Rules Cpython311Rules() {
       {"STORE_DEREF", [](T t) { t.Emit(kLoad, t.arg).Apply(kStoreCell, 2).Pop(); }},
       {"DELETE_DEREF", [](T t) { t.LoadCell(t.arg).Pop().Null().Emit(kLoad, t.arg).Apply(kStoreCell, 2).Pop(); }},
 
-      {"BINARY_OP", BinaryOperator},
-      {"COMPARE_OP", [](T t) { t.Apply(static_cast<Operation>(static_cast<int>(kLess) + t.arg), 2); }},
+      {"BINARY_OP", [](T t) { t.Arithmetic(t.arg); }},
+      {"COMPARE_OP", [](T t) { t.Compare(t.arg); }},
       {"UNARY_NEGATIVE", [](T t) { t.Apply(kNegative, 1); }},
       {"UNARY_POSITIVE", [](T t) { t.Apply(kPositive, 1); }},
       {"UNARY_INVERT", [](T t) { t.Apply(kInvert, 1); }},
@@ -153,7 +126,7 @@ Translator::Rules Cpython311Rules() {
       {"KW_NAMES", [](T t) { t.keyword_names = t.ConstantAt(t.arg); }},
       {"CALL", Call},
       {"CALL_FUNCTION_EX", [](T t) { ((t.arg & 1) != 0 ? t : t.Null()).Apply(kCallUnpacked, 3).Swap().Pop(); }},
-      {"MAKE_FUNCTION", MakeFunction},
+      {"MAKE_FUNCTION", [](T t) { t.Function().Apply(kMakeFunction, 2).SetFunctionParts(t.arg); }},
       {"LOAD_BUILD_CLASS", [](T t) { t.Function().Push(Intern("__build_class__")).Apply(kLoadGlobal, 2); }},
       {"RETURN_VALUE", [](T t) { t.Emit(kReturn); }},
       {"IMPORT_NAME", [](T t) { t.Function().PushName(t.arg).Apply(kImport, 4); }},
@@ -169,7 +142,7 @@ Translator::Rules Cpython311Rules() {
       {"PREP_RERAISE_STAR", [](T t) { t.Routine("regroup", 2); }},
       {"BEFORE_WITH", [](T t) { Enter(t, "__enter__", "__exit__"); }},
       {"BEFORE_ASYNC_WITH", [](T t) { Enter(t, "__aenter__", "__aexit__"); }},
-      {"WITH_EXCEPT_START", CallExit},
+      {"WITH_EXCEPT_START", [](T t) { t.CallExit(4); }},
 
       {"RETURN_GENERATOR", [](T t) { t.Emit(kStartGenerator); }},
       {"YIELD_VALUE", [](T t) { t.Yield(t.previous_opcode() == "SEND"); }},

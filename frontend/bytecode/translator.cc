@@ -1,6 +1,7 @@
 #include "frontend/bytecode/translator.h"
 
 #include "absl/strings/str_cat.h"
+#include "frontend/bytecode/arrange.h"
 #include "frontend/python/prelude.h"
 
 namespace suture {
@@ -25,14 +26,26 @@ Span SpanFrom(PyObject* position, int previous_line) {
 
 }  // namespace
 
+Translator::Rules Amend(const Translator::Rules& earlier, Translator::Rules changes) {
+  changes.insert(earlier.begin(), earlier.end());
+  return changes;
+}
+
+PyObject* OpcodeTableItem(const char* table, int index) {
+  PyObject* item = PyList_GetItem(Import(absl::StrCat("opcode.", table)), index);
+  if (item == nullptr) throw PythonError();
+  return item;
+}
+
 void Translator::Translate(const Rules& rules, Code& code) {
   Translator translator(rules, code);
   translator.bytes_ = Ref::Checked(PyCode_GetCode(code.code()));
   translator.labels_.resize(PyBytes_GET_SIZE(translator.bytes_.get()) / 2 + 1);
   translator.ReadExceptionTable();
-  if (!translator.TranslateAll()) return code.instructions.clear();
-  for (int jump : translator.jumps_) code.instructions[jump].arg = translator.labels_.at(code.instructions[jump].arg);
-  for (Handler& handler : code.handlers) handler.target = translator.labels_.at(handler.target);
+  translator.TranslateAll();
+  if (!code.why_unknown.empty()) return code.instructions.clear();
+  translator.ResolveLabels();
+  Arrange(code);
 }
 
 // Entries are four numbers, each in groups of six bits with the highest first.
@@ -56,7 +69,7 @@ void Translator::ReadExceptionTable() {
   }
 }
 
-bool Translator::TranslateAll() {
+void Translator::TranslateAll() {
   const auto* bytes = reinterpret_cast<const uint8_t*>(PyBytes_AS_STRING(bytes_.get()));
   const int units = static_cast<int>(PyBytes_GET_SIZE(bytes_.get()) / 2);
   const Ref iterator = Ref::Checked(PyObject_CallMethod(code_.object.get(), "co_positions", nullptr));
@@ -64,26 +77,45 @@ bool Translator::TranslateAll() {
   const auto name_at = [&](ptrdiff_t unit) -> const std::string& { return OpcodeNames()[bytes[2 * unit]]; };
   span_.line = span_.end_line = code_.code()->co_firstlineno;
   int extended = 0;
-  for (int unit = 0; unit < units; unit = next_unit_) {
-    for (next_unit_ = unit + 1; next_unit_ < units && name_at(next_unit_) == "CACHE";) ++next_unit_;
-    Bind({unit});
-    arg = extended << 8 | bytes[2 * ptrdiff_t{unit} + 1];
-    extended = name_at(unit) == "EXTENDED_ARG" ? arg : 0;
-    if (name_at(unit) == "EXTENDED_ARG") continue;
-    if (unit < PyList_GET_SIZE(positions.get())) span_ = SpanFrom(PyList_GET_ITEM(positions.get(), unit), span_.line);
-    handler_ = handler_of_unit_[unit];
-    const auto rule = rules_.find(name_at(unit));
-    if (rule == rules_.end()) {
-      code_.why_unknown = absl::StrCat("it uses the instruction ", name_at(unit));
-      return false;
-    }
-    rule->second(*this);
-    previous_opcode_ = name_at(unit);
+  for (; unit_ < units && code_.why_unknown.empty(); unit_ = next_unit_) {
+    for (next_unit_ = unit_ + 1; next_unit_ < units && name_at(next_unit_) == "CACHE";) ++next_unit_;
+    Bind({unit_});
+    const int argument = extended << 8 | bytes[2 * ptrdiff_t{unit_} + 1];
+    extended = name_at(unit_) == "EXTENDED_ARG" ? argument : 0;
+    if (name_at(unit_) == "EXTENDED_ARG") continue;
+    if (unit_ < PyList_GET_SIZE(positions.get())) span_ = SpanFrom(PyList_GET_ITEM(positions.get(), unit_), span_.line);
+    handler_ = handler_of_unit_[unit_];
+    Follow(name_at(unit_), argument);
+    previous_opcode_ = name_at(unit_);
   }
-  return true;
 }
 
-Translator::Label Translator::Forward(int extra_instructions) const { return {next_unit_ + arg + extra_instructions}; }
+void Translator::ResolveLabels() {
+  for (CodeInstruction& instruction : code_.instructions) {
+    if (instruction.has_target()) instruction.arg = labels_.at(instruction.arg);
+    while (instruction.handler >= 0 && bypassed_.contains(code_.handlers[instruction.handler].target))
+      instruction.handler = bypassed_[code_.handlers[instruction.handler].target];
+  }
+  for (Handler& handler : code_.handlers) handler.target = labels_.at(handler.target);
+}
+
+Translator& Translator::Follow(const std::string& name, int argument) {
+  const auto rule = rules_.find(name);
+  if (rule == rules_.end()) {
+    code_.why_unknown = absl::StrCat("it uses the instruction ", name);
+    return *this;
+  }
+  const int outer = std::exchange(arg, argument);
+  rule->second(*this);
+  arg = outer;
+  return *this;
+}
+
+void Translator::BypassHandler() {
+  bypassed_[unit_] = handler_;
+  Emit(Opcode::kReraise);
+}
+
 PyObject* Translator::ConstantAt(int index) const { return PyTuple_GET_ITEM(code_.code()->co_consts, index); }
 PyObject* Translator::NameAt(int index) const { return PyTuple_GET_ITEM(code_.code()->co_names, index); }
 
@@ -103,11 +135,6 @@ Translator& Translator::Push(PyObject* constant) {
   return Emit(Opcode::kConstant, static_cast<int>(code_.constants.size()) - 1);
 }
 
-Translator& Translator::Jump(Opcode opcode, Label target) {
-  jumps_.push_back(static_cast<int>(code_.instructions.size()));
-  return Emit(opcode, target.id);
-}
-
 Translator::Label Translator::NewLabel() {
   labels_.push_back(0);
   return {static_cast<int>(labels_.size()) - 1};
@@ -122,6 +149,32 @@ Translator& Translator::Routine(const char* name, int operands) {
   return Call(Prelude(absl::StrCat("opcodes.", name)), operands);
 }
 
+Translator& Translator::Compare(int kind) {
+  return Apply(static_cast<Operation>(static_cast<int>(Operation::kLess) + kind), 2);
+}
+
+Translator& Translator::Arithmetic(int kind) {
+  using enum Operation;
+  // The in-place forms follow, in the same order.
+  constexpr Operation kOperators[] = {kAdd, kAnd,   kFloorDivide, kShiftLeft, kMatMul,     kMultiply, kRemainder,
+                                      kOr,  kPower, kShiftRight,  kSubtract,  kTrueDivide, kXor};
+  const int count = static_cast<int>(std::size(kOperators));
+  return Apply(static_cast<Operation>(static_cast<int>(kOperators[kind % count]) + kind / count), 2);
+}
+
+Translator& Translator::Convert(int kind) {
+  constexpr const char* kConversions[] = {"builtins.str", "builtins.repr", "builtins.ascii"};
+  return Call(Import(kConversions[kind - 1]), 1);
+}
+
+Translator& Translator::SetFunctionParts(int flags) {
+  constexpr const char* kParts[] = {"__defaults__", "__kwdefaults__", "__annotations__", "__closure__", "__annotate__"};
+  for (int bit = static_cast<int>(std::size(kParts)) - 1; bit >= 0; --bit) {
+    if ((flags >> bit & 1) != 0) Push(Intern(kParts[bit])).Apply(Operation::kSetFunctionPart, 3);
+  }
+  return *this;
+}
+
 Translator& Translator::LoadCell(int local) {
   const bool is_free = local >= code_.local_count() - code_.code()->co_nfreevars;
   Emit(Opcode::kLoad, local).Push(code_.local_names[local].get()).Push(is_free ? Py_True : Py_False);
@@ -134,6 +187,11 @@ Translator& Translator::CopyFreeVariables() {
     Function().PushInt(i).Apply(Operation::kClosureCell, 2).Emit(Opcode::kStore, code_.local_count() - count + i);
   }
   return *this;
+}
+
+Translator& Translator::CallExit(int depth_of_exit) {
+  Copy(depth_of_exit).Copy(2).Call(AsObject(&PyType_Type), 1).Copy(3);
+  return Copy(1).Push(Intern("__traceback__")).Apply(Operation::kGetAttribute, 2).Apply(Operation::kCall, 4);
 }
 
 Translator& Translator::Send(Label done) {

@@ -24,11 +24,17 @@ class Translator {
 
   // The argument of the CPython instruction in hand, and where its jumps lead.
   int arg = 0;
-  Label Forward(int extra_instructions = 0) const;
+  Label Forward() const { return {next_unit_ + arg}; }
   Label Backward() const { return {next_unit_ - arg}; }
   const std::string& previous_opcode() const { return previous_opcode_; }
   PyObject* ConstantAt(int index) const;
   PyObject* NameAt(int index) const;
+
+  // Does what the rule `name` says, with this argument.
+  Translator& Follow(const std::string& name, int argument = 0);
+  // Says that the handler which begins here is CPython's own, for something that suture does elsewhere. Exceptions
+  // pass it by, so that a frame has the same handlers in every version.
+  void BypassHandler();
 
   Translator& Emit(Opcode opcode, int argument = 0);
   Translator& Apply(Operation operation, int operands);
@@ -40,7 +46,7 @@ class Translator {
   Translator& Copy(int depth) { return Emit(Opcode::kCopy, depth); }
   Translator& Swap(int depth = 2) { return Emit(Opcode::kSwap, depth); }
   Translator& Pop() { return Emit(Opcode::kPop); }
-  Translator& Jump(Opcode opcode, Label target);
+  Translator& Jump(Opcode opcode, Label target) { return Emit(opcode, target.id); }
   Label NewLabel();
   Translator& Bind(Label label);
 
@@ -52,9 +58,19 @@ class Translator {
   Translator& IsNone() { return Push(Py_None).Apply(Operation::kIs, 2); }
   Translator& Truth() { return Apply(Operation::kTruth, 1); }
   Translator& NotIf(bool negate) { return negate ? Apply(Operation::kNot, 1) : *this; }
+  Translator& LoadGlobal(int name) { return Function().PushName(name).Apply(Operation::kLoadGlobal, 2); }
+  Translator& Compare(int kind);     // From Py_LT to Py_GE.
+  Translator& Arithmetic(int kind);  // The argument of BINARY_OP.
+  Translator& Convert(int kind);     // 1, 2 and 3 for `!s`, `!r` and `!a`.
+  // Pops the parts of the function on top, which lie below it, one for each bit of `flags`.
+  Translator& SetFunctionParts(int flags);
   Translator& LoadCell(int local);
   Translator& CopyFreeVariables();
   Translator& Special(const char* name) { return Push(Intern(name)).Apply(Operation::kGetSpecial, 2); }
+  // [callee, null, iterable, dict or null] becomes [result].
+  Translator& CallUnpackedOverNull() { return Swap(3).Pop().Swap().Apply(Operation::kCallUnpacked, 3); }
+  // With an exception on top, pushes exit(type(exception), exception, exception.__traceback__).
+  Translator& CallExit(int depth_of_exit);
   // [receiver, value] becomes [receiver, yielded], or goes on at `done` as [result].
   Translator& Send(Label done);
   Translator& Yield(bool delegating);
@@ -65,21 +81,35 @@ class Translator {
  private:
   Translator(const Rules& rules, Code& code) : rules_(rules), code_(code) {}
   void ReadExceptionTable();
-  bool TranslateAll();
+  void TranslateAll();
+  void ResolveLabels();
 
   const Rules& rules_;
   Code& code_;
   Ref bytes_;
   std::string previous_opcode_;
-  int next_unit_ = 0;  // In CPython's two-byte units, past any inline caches.
+  int unit_ = 0;       // In CPython's two-byte units.
+  int next_unit_ = 0;  // Past any inline caches.
   Span span_;
   int handler_ = -1;
   std::vector<int> handler_of_unit_;
-  std::vector<int> labels_;  // The first stand for CPython's units.
-  std::vector<int> jumps_;
+  absl::flat_hash_map<int, int> bypassed_;  // From the unit where a handler begins to the handler around it.
+  std::vector<int> labels_;                 // The first stand for CPython's units.
   Label end_of_send_{-1};
 };
 
+inline void Nothing(Translator& /*translator*/) {}
+
+// `earlier`, with rules added or replaced. A rule for an opcode that has gone does no harm.
+Translator::Rules Amend(const Translator::Rules& earlier, Translator::Rules changes);
+
+// An item of one of the lists in CPython's module `opcode`, which say what arguments mean.
+PyObject* OpcodeTableItem(const char* table, int index);
+
 Translator::Rules Cpython311Rules();
+Translator::Rules Cpython312Rules();
+Translator::Rules Cpython313Rules();
+Translator::Rules Cpython314Rules();
+Translator::Rules Cpython315Rules();
 
 }  // namespace suture
