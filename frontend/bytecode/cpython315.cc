@@ -9,10 +9,19 @@ using enum Opcode;
 using enum Operation;
 using T = Translator&;
 
-void GetIterator(T t) { (t.arg == 0 ? t.Apply(kIterate, 1) : t.Follow("GET_YIELD_FROM_ITER")).Null(); }
+// What SEND finds is [iterable, receiver], since a suspended frame must have its receiver on top.
+void GetIterator(T t) { t.arg == 0 ? t.Apply(kIterate, 1).Null() : t.Copy(1).Follow("GET_YIELD_FROM_ITER"); }
 
-// A suspended frame must have its receiver on top, so here the padding is a copy of it.
-void Send(T t) { t.Swap().Pop().Copy(2).Swap().Send(t.Forward()); }
+void PushNull(T t) {
+  const bool awaits = t.previous_opcode() == "GET_AWAITABLE" || t.previous_opcode() == "GET_ANEXT";
+  awaits ? t.Copy(1) : t.Null();
+}
+
+void Send(T t) {
+  const Translator::Label checked = t.NewLabel();
+  t.Copy(1).IsNone().Jump(kJumpIfTrue, checked).Copy(3).Routine("refuse_if_indexed", 1).Pop();
+  t.Bind(checked).Send(t.Forward());
+}
 
 }  // namespace
 
@@ -21,6 +30,7 @@ Translator::Rules Cpython315Rules() {
       {"GET_ITER", GetIterator},
       {"FOR_ITER", [](T t) { t.Copy(2).Apply(kNext, 1).Jump(kJumpIfExhausted, t.Forward()); }},
       {"POP_ITER", [](T t) { t.Pop().Pop(); }},
+      {"PUSH_NULL", PushNull},
       {"SEND", Send},
       {"END_SEND", [](T t) { t.Swap().Pop(); }},
       // The flags are for lazy imports, which no function has.
