@@ -171,7 +171,10 @@ Register ExitBuilder::CreateArray(const ArrayValue& value) {
 Register ExitBuilder::CreateGenerator(Object* object, const Generator& generator) {
   const Frame<Object*>& frame = generator.frame;
   if (generator.state == Generator::State::kFinished) return Refuse(object);
-  if (generator.state == Generator::State::kCreated && !generator.is_decorated && !resumes_generators_) {
+  // If it has an iterator on its stack, calling its function again would ask for a second.
+  const bool is_pristine =
+      generator.state == Generator::State::kCreated && std::ssize(frame.slots) == frame.code->local_count();
+  if (is_pristine && !generator.is_decorated && !resumes_generators_) {
     Objects call = generator.arguments.WithFirst(frame.function).positional;
     Objects names;
     for (const auto& [name, value] : generator.arguments.keywords) {

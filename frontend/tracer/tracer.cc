@@ -132,6 +132,8 @@ class Tracer {
         passed_generator_ = true;
         return frame.call_step;
       }
+      // Nor can one that has yet to be made, as when a generator expression asks for its first iterator.
+      if (frame.code->kind != CodeKind::kFunction && frame.call_step >= 0) return frame.call_step;
     }
     if (const TracedFrame* callee = IdleLibraryCallee()) {
       forget_guards = ending().kind == Kind::kBreak;
