@@ -6,6 +6,7 @@
 
 #include "frontend/dispatch/errors.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/versions.h"
 
 namespace suture {
 namespace {
@@ -76,7 +77,7 @@ class Call {
     const ptrdiff_t stack = StackLeft();
     if (stack < kStackToCall) return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
     if (cache_.HasBackedOff(has_arrays_)) return InCpython();
-    if (PyThreadState_Get()->c_tracefunc != nullptr) return CheckOnly("a debugger or coverage tracer is active");
+    if (IsWatchedByTool()) return CheckOnly("a debugger or coverage tracer is active");
     if (stack < kStackToCompile) {
       cache_.RecordFallback("the thread has too little stack left");
       return InCpython();

@@ -2,6 +2,7 @@
 
 #include "frontend/bytecode/code.h"
 #include "frontend/python/prelude.h"
+#include "frontend/python/versions.h"
 
 namespace suture {
 namespace {
@@ -57,11 +58,15 @@ PyObject* DoGetSpecial(Args a, size_t count) {
   return bind == nullptr ? Py_NewRef(method.get()) : bind(method.get(), a[0], AsObject(Py_TYPE(a[0])));
 }
 
-PyObject* DoLoadGlobal(Args a, size_t) {
+PyObject* DoLoadGlobal(Args a, size_t count) {
   for (PyObject* scope : {AsFunction(a[0])->func_globals, AsFunction(a[0])->func_builtins}) {
     const bool plain = PyDict_CheckExact(scope);
     PyObject* value = plain ? Py_XNewRef(PyDict_GetItemWithError(scope, a[1])) : PyObject_GetItem(scope, a[1]);
     if (!plain && value == nullptr && PyErr_ExceptionMatches(PyExc_KeyError) != 0) PyErr_Clear();
+    if (value != nullptr && IsLazyImport(value)) {
+      Py_DECREF(value);
+      return AskCpython("load_lazy_global", a, count);
+    }
     if (value != nullptr || PyErr_Occurred() != nullptr) return value;
   }
   return RaiseNameError("name '%U' is not defined", a[1]);

@@ -5,6 +5,7 @@
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
+#include "frontend/python/versions.h"
 #include "frontend/python/wrappers.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
@@ -155,7 +156,7 @@ Object* FindOnClass(Trace& trace, Object* cls, Object* name) {
 }
 
 Object* FindOnModule(Trace& trace, Object* module, Object* name) {
-  if (Object* found = FindOnInstance(trace, module, name)) return found;
+  if (Object* found = FindOnInstance(trace, module, name)) return UnlessLazy(trace, found);
   Object* hook = DictGet(trace, InstanceDict(trace, module), trace.String("__getattr__"));
   return hook != nullptr ? Call(trace, hook, {{name}}) : nullptr;
 }
@@ -245,6 +246,11 @@ Object* NewMethod(Trace& trace, PyTypeObject* type, Object* function, Object* se
 Object* Field(Trace& trace, Object* object, std::string_view name) {
   if (object->is_constant()) return trace.Constant(GetAttribute(object->hint.get(), std::string(name).c_str()));
   return trace.Read(ReadField, {object, trace.String(name)}, "$0.$'1");
+}
+
+Object* UnlessLazy(Trace& trace, Object* global) {
+  if (global->hint && IsLazyImport(global->hint.get())) CannotTrace(trace, "the first use of a lazy import", global);
+  return global;
 }
 
 Object* Lookup(Trace& trace, Object* cls, Object* name) {

@@ -73,7 +73,7 @@ Object* LoadGlobal(Trace& trace, Object* function, Object* name) {
     return trace.Constant(Ref::Checked(NativeOf(kLoadGlobal)(operands, 2)));
   }
   for (const bool builtins : {false, true}) {
-    if (Object* value = DictGet(trace, Scope(trace, function, builtins), name)) return value;
+    if (Object* value = DictGet(trace, Scope(trace, function, builtins), name)) return UnlessLazy(trace, value);
   }
   throw Raised{PyExc_NameError};
 }

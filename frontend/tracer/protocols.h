@@ -33,6 +33,8 @@ Object* FunctionPart(Trace& trace, Object* function, std::string_view name);
 Object* Field(Trace& trace, Object* object, std::string_view name);
 // Searches the MRO of `cls`. Null if the name is absent.
 Object* Lookup(Trace& trace, Object* cls, Object* name);
+// Breaks if reading this value of a module's would perform an import.
+Object* UnlessLazy(Trace& trace, Object* global);
 Object* LookupOnType(Trace& trace, Object* instance, std::string_view name);
 // Whether that lookup gives what it would for `base`, a builtin type.
 bool Inherits(Trace& trace, Object* instance, PyTypeObject* base, std::string_view name);

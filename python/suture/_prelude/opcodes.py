@@ -108,6 +108,10 @@ def loaded_module(
     return module if "__path__" not in vars(module) or all(part in vars(module) for part in from_list) else None
 
 
+def load_lazy_global(function: FunctionType, name: str) -> Any:
+    return eval(f"lambda: {name}", function.__globals__)()
+
+
 def import_from(module: Any, name: str) -> Any:
     value = getattr(module, name, NOTHING)
     return _import_missing(module, name) if value is NOTHING else value
@@ -184,6 +188,12 @@ def delegate_of(iterable: Any) -> Any:
     return iterable if type(iterable) is CoroutineType else iter(iterable)
 
 
+def refuse_if_indexed(iterable: Any) -> None:
+    """From 3.15 on, `yield from` makes no iterator for these, so a value that is sent goes to the iterable itself."""
+    if any(type(iterable) is cls for cls in (list, tuple, str, bytes)):
+        fail(AttributeError, lambda: iterable.send)
+
+
 def _is_coroutine(value: Any) -> bool:
     return type(value) is CoroutineType or (
         type(value) is GeneratorType and bool(value.gi_code.co_flags & inspect.CO_ITERABLE_COROUTINE)
@@ -226,6 +236,17 @@ def async_next(iterator: Any) -> Any:
         return awaitable_of(step, 0)
     except Exception as error:
         raise TypeError(f"'async for' received an invalid object from __anext__: {type_name(step)}") from error
+
+
+if sys.version_info >= (3, 14):
+    from string.templatelib import Interpolation, Template
+
+    def interpolation(value: Any, expression: str, spec: str, conversion: int) -> Any:
+        return Interpolation(value, expression, (None, "s", "r", "a")[conversion], spec)
+
+    def template(strings: tuple[str, ...], interpolations: tuple[Any, ...]) -> Any:
+        pairs = zip(strings, interpolations, strict=False)
+        return Template(*[part for pair in pairs for part in pair], strings[-1])
 
 
 def is_sequence(subject: Any) -> bool:

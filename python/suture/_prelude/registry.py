@@ -38,6 +38,7 @@ PURE: list[Any] = [
 ]
 
 _GENERIC_CLASSES = (list, tuple, dict, set, frozenset, collections.deque, np.ndarray, np.dtype)
+_GENERIC_SUBSCRIPT = vars(typing.Generic)["__class_getitem__"]  # Written in C from 3.12 on.
 _TYPING_SAMPLES = (typing.Optional, typing.Sequence, typing.Sequence[int], typing.Literal, int | None, list[int], int)
 
 # These have no effect, whatever their arguments, so guards call them again. Most make and inspect annotations.
@@ -49,7 +50,7 @@ READ_ONLY: list[Any] = [
         if "__getattribute__" in vars(cls)
     ),
     types.GenericAlias,
-    vars(typing.Generic)["__class_getitem__"].__func__,
+    getattr(_GENERIC_SUBSCRIPT, "__func__", _GENERIC_SUBSCRIPT),
     *(vars(cls)["__class_getitem__"] for cls in _GENERIC_CLASSES),
     *(
         vars(base)[name]

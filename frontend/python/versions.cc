@@ -1,0 +1,38 @@
+#include "frontend/python/versions.h"
+
+namespace suture {
+namespace {
+
+// Each call of a compiled function asks, so this skips the overhead of a call.
+bool IsMonitored() {
+  static PyObject* get_tool = nullptr;
+  static PyObject* tool_ids[2] = {};
+  if (get_tool == nullptr) {
+    tool_ids[0] = Import("sys.monitoring.DEBUGGER_ID");
+    tool_ids[1] = Import("sys.monitoring.COVERAGE_ID");
+    get_tool = Import("sys.monitoring.get_tool");
+  }
+  const bool is_direct = PyCFunction_Check(get_tool) && PyCFunction_GET_FLAGS(get_tool) == METH_O;
+  for (PyObject* id : tool_ids) {
+    const Ref name = Ref::Checked(is_direct ? PyCFunction_GET_FUNCTION(get_tool)(PyCFunction_GET_SELF(get_tool), id)
+                                            : PyObject_CallOneArg(get_tool, id));
+    if (name.get() != Py_None) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool IsWatchedByTool() {
+  constexpr bool kHasMonitoring = PY_MINOR_VERSION >= 12;
+  return PyThreadState_Get()->c_tracefunc != nullptr || (kHasMonitoring && IsMonitored());
+}
+
+bool IsLazyImport(PyObject* value) {
+  if constexpr (PY_MINOR_VERSION < 15) return false;
+  static PyObject* type = nullptr;
+  if (type == nullptr) type = Import("types.LazyImportType");
+  return Py_IS_TYPE(value, AsType(type));
+}
+
+}  // namespace suture

@@ -1,0 +1,14 @@
+// Questions about features that only later versions of CPython have. On earlier ones the answer is no.
+#pragma once
+
+#include "frontend/python/ref.h"
+
+namespace suture {
+
+// Whether a debugger or coverage tool is watching, through `sys.settrace` or `sys.monitoring`.
+bool IsWatchedByTool();
+
+// Whether this value of a global stands for a `lazy import`, which reading the global performs.
+bool IsLazyImport(PyObject* value);
+
+}  // namespace suture
