@@ -129,6 +129,7 @@ ERRORS = """
     np.finfo(ints.dtype)
     np.iinfo(float)
     x += 1; y[0] = 5; x + x.T
+    with np.errstate(all="ignore"): return x + x.T
 """
 
 TOO_LARGE = """
@@ -169,6 +170,9 @@ BREAKS = {
         np.zeros(n, complex)
         np.array(["a", "b"])
         np.exp(narrow)
+        np.zeros(n, np.longlong)
+        np.maximum(x, y, x)
+        x[0] = 1; ints[0] = x[1, 1]
         np.subtract.reduce(x)
         empty.mean()
         v.std(ddof=len(v))

@@ -77,6 +77,7 @@ CREATION = """
 VIEWS = """
     x[n - 1], x[-1, -n], x[:n], x[n:, 1:-1], x[..., ::n], x[count - 1], x[:count], x[None, :, np.newaxis], x[()]
     x[len(x) // 2 :], x[:, : x.shape[1] // 2], x[slice(1, None)], x[(slice(None),) * 2], frozen[1:], frozen.T
+    x[np.s_[1:, ::n]], x[np.index_exp[1:] + (0,)]
     t = x + 1; t[1:], t.T, t, t[::-1, 0]
     x.T, x.transpose(), cube.transpose(1, 0, 2), cube.transpose((2, 0, -2)), np.transpose(cube, [0, 2, 1]), v.T, point.T
     cube.swapaxes(0, -1), np.moveaxis(cube, 0, -1), np.moveaxis(cube, (0, 1), (2, 0)), cube.mT, np.matrix_transpose(x)
@@ -156,6 +157,7 @@ QUERIES = """
     x.reshape(np.prod(x.shape)), x.reshape(math.prod(x.shape)), x[: min(x.shape) - 1], x * float(len(x)), x[: int(len(x) * 0.5)]
     x * np.pi + np.e, np.minimum(x, np.inf), x * math.tau, x + np.nan, x * np.float32(0.1)
     x + np.finfo(x.dtype).eps, single * np.finfo(np.float32).tiny, np.maximum(x, np.finfo(float).min)
+    x * np.finfo(real).eps, x * np.finfo(single[0, 0]).max, ints + np.iinfo(count).bits, x * np.iinfo(n).max
     np.minimum(ints, np.iinfo(narrow.dtype).max), ints + np.iinfo(np.int16).min, ints + np.iinfo("u1").bits
     x + 1, x.dtype == np.float64, x.dtype != ints.dtype, x.dtype == "f8", x.dtype in (np.float32, float), x.dtype is y.dtype
     x + 1, x.dtype.kind, x.dtype.itemsize, x.dtype.type, x.dtype.char, x.dtype.name, str(x.dtype), (x + ints).dtype

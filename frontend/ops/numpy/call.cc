@@ -254,7 +254,11 @@ std::optional<DType> ToDType(Trace& trace, Object* dtype) {
 
 DType SupportedDType(PyArray_Descr* descr) {
   const std::optional<DType> dtype = DTypeOf(descr);
-  if (!dtype) Decline(absl::StrCat("values of dtype ", Describe(AsObject(descr))));
+  if (!dtype) {
+    // Where `long long` is as wide as `long`, only its scalar type has another name.
+    const bool is_long_long = descr->type_num == NPY_LONGLONG || descr->type_num == NPY_ULONGLONG;
+    Decline(absl::StrCat("values of dtype ", is_long_long ? descr->typeobj->tp_name : Describe(AsObject(descr))));
+  }
   return *dtype;
 }
 

@@ -22,7 +22,7 @@ void AddElementwise(ModelTable& table);
 Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const Operand& no);
 
 // indexing.cc
-void AddAssignments(ModelTable& table);
+void AddIndexing(ModelTable& table);
 Object* GetItem(Trace& trace, Object* array, Object* index);
 void SetItem(Trace& trace, Object* array, Object* index, Object* value);
 // `np.copyto`, without `where=`.
@@ -44,6 +44,9 @@ Object* ShapeTuple(Trace& trace, const Shape& shape);
 // reductions.cc
 void AddReductions(ModelTable& table);
 Object* ReduceWithUfunc(Trace& trace, std::string_view ufunc, const Arguments& arguments);
+
+// repeating.cc
+void AddRepeating(ModelTable& table);
 
 // reshaping.cc
 void AddReshaping(ModelTable& table);

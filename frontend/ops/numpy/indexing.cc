@@ -180,6 +180,15 @@ Object* Fill(Trace& trace, const Arguments& arguments) {
   return trace.None();
 }
 
+// `np.s_[...]` and `np.index_exp[...]`.
+Object* IndexExpression(Trace& trace, const Arguments& arguments) {
+  PyObject* self = arguments[0]->hint.get();
+  if (self != Import("numpy.s_") && self != Import("numpy.index_exp")) return nullptr;
+  const bool wraps =
+      trace.Fix(arguments[0]) == Import("numpy.index_exp") && trace.TypeOf(arguments[1]) != &PyTuple_Type;
+  return wraps ? trace.Tuple({arguments[1]}) : arguments[1];
+}
+
 constexpr Binding kBindings[] = {
     {"copyto", CopyToModel},
     {"fill", Fill, Binding::kMethod},
@@ -187,7 +196,10 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddAssignments(ModelTable& table) { AddBindings(table, kBindings); }
+void AddIndexing(ModelTable& table) {
+  AddBindings(table, kBindings);
+  table.Add("numpy.s_.__class__.__getitem__", WithArity(2, IndexExpression));
+}
 
 Object* GetItem(Trace& trace, Object* array, Object* index) {
   if (!IsNumpyValue(trace, array)) DeclineContainer(trace, array, index);

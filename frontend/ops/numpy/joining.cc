@@ -1,4 +1,4 @@
-// Functions that put arrays together, take them apart, or repeat them.
+// Functions that put arrays together, or take them apart.
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -150,131 +150,10 @@ Object* Split(Trace& trace, const Arguments& arguments) {
   return trace.List(pieces);
 }
 
-// Copies `source` to `target`, `shift` places further along `axis` and around its end.
-void WriteRolled(Trace& trace, const Operand& target, const Operand& source, int axis, const SymInt& shift) {
-  ShapeEnv& shapes = trace.shapes();
-  const SymInt& length = source.shape()[axis];
-  if (length == 0) return;
-  const SymInt wrapped = ResolveIndex(shapes, length, shift).value_or(Mod(shift, length));
-  const SymInt tail = shapes.SpecializeZeroOrOne(wrapped);
-  const SymInt head = shapes.SpecializeZeroOrOne(length - tail);
-  const auto move = [&](const SymInt& from, const SymInt& to, const SymInt& count) {
-    Write(trace, target.View(Slice(target.array, axis, {to, count})),
-          trace.arrays().Read(Slice(source.array, axis, {from, count})));
-  };
-  move(head, 0, tail);
-  move(0, tail, head);
-}
-
-Object* Roll(Trace& trace, const Arguments& arguments) {
-  const auto [a, shift, axis] = Bind<3>(arguments, {"a", "shift", "axis="});
-  Operand x = ToArray(trace, a);
-  const Objects shifts = OneOrMany(trace, shift);
-  const Objects axes = Given(trace, axis) ? OneOrMany(trace, axis) : Objects{trace.Int(0)};
-  if (shifts.empty() || axes.empty()) Decline("no shifts");
-  if (shifts.size() != axes.size() && shifts.size() != 1 && axes.size() != 1) Reject();
-  const Shape shape = x.shape();
-  if (!Given(trace, axis)) x = Flattened(trace, x);
-  const Axes order = OrderLike(trace, x.array, Order::kKeep);
-  for (size_t i = 0; i < std::max(shifts.size(), axes.size()); ++i) {
-    Object* places = shifts[i % shifts.size()];
-    if (!trace.AsSize(places) && trace.IsPure(places)) DeclineObject(trace, places);
-    const Operand rolled = Allocate(trace, x.dtype, x.shape(), order);
-    const int along = ToAxis(trace, axes[i % axes.size()], x.rank());
-    WriteRolled(trace, rolled, x, along, ToSize(trace, places));
-    x = rolled;
-  }
-  return ToObject(trace, Given(trace, axis) ? x : Reshape(trace, x, shape));
-}
-
-// Repeats each element, or the whole of each axis, as often as `counts` say.
-Operand Repeated(Trace& trace, const Operand& x, const Shape& counts, bool each_element) {
-  Shape spread;
-  Shape shape;
-  Axes places;
-  for (int axis : AllAxes(x.rank())) {
-    places.push_back(2 * axis + (each_element ? 0 : 1));
-    spread.insert(spread.end(), {counts[axis], counts[axis]});
-    spread[places.back()] = x.shape()[axis];
-    shape.push_back(x.shape()[axis] * counts[axis]);
-  }
-  RequireAllocatable(trace, spread);
-  if (!each_element && IsEmpty(x.shape())) return Reshape(trace, x, shape);  // `tile` then gives a view.
-  return CopyReshaped(trace, x.View(x.array.View(spread, MapAxes(places, Rank(spread)))), shape);
-}
-
-Object* Repeat(Trace& trace, const Arguments& arguments) {
-  const auto [a, repeats, axis] = Bind<3>(arguments, {"a", "repeats", "axis="});
-  Operand x = ToArray(trace, a);
-  if (!Given(trace, axis) || x.rank() == 0) x = Flattened(trace, x);
-  if (!trace.AsSize(repeats) && trace.IsPure(repeats)) DeclineObject(trace, repeats);
-  Shape counts(x.rank(), 1);
-  const int along = Given(trace, axis) ? ToAxis(trace, axis, x.rank()) : 0;
-  counts[along] = ToExtent(trace, repeats);
-  return ToObject(trace, Repeated(trace, x, counts, /*each_element=*/true));
-}
-
-Object* Tile(Trace& trace, const Arguments& arguments) {
-  const auto [a, reps] = Bind<2>(arguments, {"A", "reps"});
-  Shape counts = ToShape(trace, reps);
-  const Operand x = ToArray(trace, a);
-  if (ElementCount(counts) == 1) return ToObject(trace, WithRank(Copy(trace, x, x.dtype, Order::kKeep), Rank(counts)));
-  counts.insert(counts.begin(), std::max(x.rank() - Rank(counts), 0), 1);
-  return ToObject(trace, Repeated(trace, WithRank(x, Rank(counts)), counts, /*each_element=*/false));
-}
-
-// The width before (side 0) or after an axis. The widths are broadcast to one pair for each axis.
-SymInt PadWidth(Trace& trace, Object* widths, int rank, int axis, int side) {
-  const auto pick = [&](Object* all, int count, int index) {
-    const Objects items = OneOrMany(trace, all);
-    if (items.size() != 1 && std::cmp_not_equal(items.size(), count)) Reject();
-    return items[items.size() == 1 ? 0 : index];
-  };
-  const Operand all = ToOperand(trace, widths);  // Rejects ragged lists.
-  return ToExtent(trace, pick(all.rank() == 2 ? pick(widths, rank, axis) : widths, 2, side));
-}
-
-Object* Pad(Trace& trace, const Arguments& arguments) {
-  const std::optional<Objects> matched = Match(arguments, {"array", "pad_width", "mode=", "*", "constant_values="});
-  if (!matched || ToText(trace, (*matched)[2], "constant") != "constant") Decline("any mode but 'constant'");
-  const Operand x = ToArray(trace, (*matched)[0]);
-  const Operand fill = Unwrap(trace, ToArray(trace, (*matched)[3] != nullptr ? (*matched)[3] : trace.Int(0)));
-  if (x.rank() == 0 || fill.rank() != 0) Decline("a 0-d array, or several `constant_values=`");
-  Shape before;
-  Shape after;
-  Shape shape;
-  for (int axis : AllAxes(x.rank())) {
-    before.push_back(PadWidth(trace, (*matched)[1], x.rank(), axis, 0));
-    after.push_back(PadWidth(trace, (*matched)[1], x.rank(), axis, 1));
-    shape.push_back(before[axis] + x.shape()[axis] + after[axis]);
-  }
-  RequireAllocatable(trace, shape);
-  const Operand result = Allocate(trace, x.dtype, shape, OrderLike(trace, x.array, Order::kAny));
-  const Value value = ReadForAssignment(trace, fill, x.dtype);
-  Array inner = result.array;
-  for (int axis : AllAxes(x.rank())) {
-    Write(trace, result.View(Slice(inner, axis, {0, before[axis]})), value);
-    Write(trace, result.View(Slice(inner, axis, {shape[axis] - after[axis], after[axis]})), value);
-    inner = Slice(inner, axis, {before[axis], x.shape()[axis]});
-  }
-  Write(trace, result.View(inner), Read(trace, x));
-  return ToObject(trace, result);
-}
-
 constexpr Binding kBindings[] = {
-    {"concatenate", Concatenate},
-    {"append", Append},
-    {"stack", Stack},
-    {"hstack", StackAtLeast<1>},
-    {"vstack", StackAtLeast<2>},
-    {"dstack", StackAtLeast<3>},
-    {"column_stack", ColumnStack},
-    {"split", Split<true>},
-    {"array_split", Split<false>},
-    {"roll", Roll},
-    {"repeat", Repeat, Binding::kBoth},
-    {"tile", Tile},
-    {"pad", Pad},
+    {"concatenate", Concatenate},  {"append", Append},          {"stack", Stack},
+    {"hstack", StackAtLeast<1>},   {"vstack", StackAtLeast<2>}, {"dstack", StackAtLeast<3>},
+    {"column_stack", ColumnStack}, {"split", Split<true>},      {"array_split", Split<false>},
 };
 
 }  // namespace

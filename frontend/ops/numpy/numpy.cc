@@ -160,8 +160,9 @@ void AddDivMod(ModelTable& table) {
 }  // namespace
 
 void AddModels(ModelTable& table) {
-  for (const auto add : {AddUfuncs, AddDivMod, AddElementwise, AddReductions, AddAssignments, AddReshaping, AddJoining,
-                         AddConversions, AddCreation, AddDiagonals, AddProducts, AddQueries, AddErrorState}) {
+  for (const auto add :
+       {AddUfuncs, AddDivMod, AddElementwise, AddReductions, AddIndexing, AddReshaping, AddJoining, AddRepeating,
+        AddConversions, AddCreation, AddDiagonals, AddProducts, AddQueries, AddErrorState}) {
     add(table);
   }
 }

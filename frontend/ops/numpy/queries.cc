@@ -76,7 +76,9 @@ template <bool kOfFloats>
 Object* Limits(Trace& trace, const Arguments& arguments) {
   static auto* const known = new absl::flat_hash_map<DType, Ref>;
   Object* requested = Bind<1>(arguments, {kOfFloats ? "dtype" : "int_type"})[0];
-  const std::optional<DType> dtype = ToDType(trace, requested);
+  const bool is_number =
+      IsNumber(trace, requested) || (trace.AsArray(requested) != nullptr && trace.AsArray(requested)->is_scalar);
+  const std::optional<DType> dtype = ToDType(trace, is_number ? trace.ClassOf(requested) : requested);
   if (!dtype) DeclineObject(trace, requested);
   if (kOfFloats ? !IsFloat(*dtype) : !IsInteger(*dtype)) Reject();
   Ref& limits = (*known)[*dtype];
