@@ -80,7 +80,8 @@ WORDS = {
 }
 # What these programs can do that is left to NumPy.
 DECLINED = re.compile(
-    "float16|after a write|different strides|may share memory|boolean mask|`np.dot` with a s|`np.arange`|order='A'|np.pad"
+    "float16|after a write|different strides|may share memory|boolean mask|order='A'"
+    "|`np.dot` with a s|`np.arange`|`np.pad`"
 )
 
 
@@ -185,8 +186,8 @@ class Generator:
     def run(self, line, scope):
         """The variables after the line, or None if it raises. An ArithmeticError if its result is not well defined."""
         used = [scope[name] for name in re.findall(r"\b[xt]\d+", line) if name in scope]
-        rounds = "mean" in line or len({value.dtype for value in used}) > 1 or used and used[0].dtype.kind == "f"
-        if re.search(r"sum|mean|@|dot", line) and rounds and not all(map(_is_round, used)):
+        is_of_floats = "mean" in line or (used and np.result_type(*used).kind == "f")
+        if re.search(r"sum|mean|@|dot", line) and is_of_floats and not all(map(_is_round, used)):
             raise ArithmeticError
         scope = dict(zip(scope, clone(list(scope.values()))))
         with warnings.catch_warnings(record=True) as caught:

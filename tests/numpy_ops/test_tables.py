@@ -51,16 +51,20 @@ CONVERSIONS = """
     np.array([1, 2, n]), np.array([[real, 1], [2, 3]]), np.array([]), np.array([True, flag]), np.array((1, 2), "u1")
     np.array([x[0, 0], x.sum()]), np.array([v, w]), np.array([single[0], ints[0]]), np.array([[], []])
     np.array([narrow[0, 0], 1]), np.array([single[0, 0], 1.0]), np.array([[1, 2], [3, 4]], order="F")
-    np.float32(real) * x, np.float64(n) * single, np.int32(n) * narrow, np.float32(x), np.int64(x[0, 0]), np.bool(n) & mask
+    np.float32(real) * x, np.float64(n) * single, np.int32(n) * narrow
+    np.float32(x), np.int64(x[0, 0]), np.bool(n) & mask
     x.dtype.type(2) * single, single.dtype.type(real) * single
 """
 
 CREATION = """
     np.zeros(n), np.zeros((n, 2), int), np.ones([2, n], dtype=np.float32, order="F"), np.zeros(()), np.ones(0, bool)
-    np.zeros(x.shape, x.dtype), np.ones(x.shape[::-1]), np.zeros(x.shape[:1] + (2,)), np.zeros(count), np.ones(len(v) - 1)
-    np.full(n, real), np.full((2, n), n), np.full(n, flag), np.full(x.shape, v), np.full(3, 2.7, int), np.full(2, x[0, 0])
+    np.zeros(x.shape, x.dtype), np.ones(x.shape[::-1])
+    np.zeros(x.shape[:1] + (2,)), np.zeros(count), np.ones(len(v) - 1)
+    np.full(n, real), np.full((2, n), n), np.full(n, flag)
+    np.full(x.shape, v), np.full(3, 2.7, int), np.full(2, x[0, 0])
     np.zeros_like(x), np.ones_like(x.T), np.zeros_like(cube.transpose(1, 2, 0)), np.ones_like(mask), np.zeros_like(real)
-    np.full_like(ints, 2.5), np.full_like(x, n, dtype=np.int8), np.zeros_like(v, shape=(2, n)), np.zeros_like(x.T, order="C")
+    np.full_like(ints, 2.5), np.full_like(x, n, dtype=np.int8)
+    np.zeros_like(v, shape=(2, n)), np.zeros_like(x.T, order="C")
     z = np.empty((n, len(v))); z[:] = v; z
     z = np.empty_like(x); z[:2] = 1; z[2:] = x[2:]; z
     np.arange(n), np.arange(1, n), np.arange(n, -n, -2), np.arange(0, 20, n), np.arange(n, 0), np.arange(count)
@@ -87,12 +91,14 @@ VIEWS = """
     x.reshape(-1, order="F"), x.T.reshape(2, -1, order="F"), x.T.reshape(2, -1, order="A")
     point.reshape(1, 1), x[:1, :1].reshape(()), empty.reshape(3, 0), empty.reshape(-1, 2), x[0, 0].reshape(1)
     (x + y).reshape(-1) * 2, (cube * 2).reshape(n, -1).sum(1), x.reshape(len(x), 2, -1).max(-1) + 9
-    x.ravel(), x.T.ravel(), x.T.ravel("F"), x[::-1].ravel("K"), v[::2].ravel(), x.flatten(), x.flatten("F"), point.ravel()
+    x.ravel(), x.T.ravel(), x.T.ravel("F"), x[::-1].ravel("K")
+    v[::2].ravel(), x.flatten(), x.flatten("F"), point.ravel()
     column.squeeze(), np.squeeze(x[None], 0), x.squeeze(), x[:1, :1].squeeze(), np.expand_dims(x, (0, -1))
     np.flip(x), np.flip(cube, 1), np.flipud(x), np.fliplr(x), np.flip(empty), x.view()
     np.broadcast_to(v, x.shape), np.broadcast_to(real, (n,)), np.broadcast_to(column, x.shape) + 1
     np.atleast_1d(real), np.atleast_2d(v), np.atleast_3d(v, x), np.atleast_1d(x)
-    np.diagonal(x), square.diagonal(1), np.diagonal(cube, -1, 2, 0), np.diag(x), np.diag(v), np.diag(v, -2), x.diagonal(99)
+    np.diagonal(x), square.diagonal(1), np.diagonal(cube, -1, 2, 0)
+    np.diag(x), np.diag(v), np.diag(v, -2), x.diagonal(99)
     a, b = x[:2]; a + b, [row * 2 for row in x[:3]]
 """
 
@@ -121,7 +127,8 @@ WRITES = """
 
 JOINING = """
     np.concatenate([x, y]), np.concatenate((x, column), axis=1), np.concatenate([x, ints, single], -1), np.concat([v])
-    np.concatenate([x.T, y.T]), np.concatenate([x.T, y.T.copy()], 1), np.concatenate([x, empty]), np.concatenate([empty] * 2)
+    np.concatenate([x.T, y.T]), np.concatenate([x.T, y.T.copy()], 1)
+    np.concatenate([x, empty]), np.concatenate([empty] * 2)
     np.concatenate([x, v], axis=None), np.concatenate([[0], v, (1, real)]), np.concatenate([narrow, unsigned])
     np.concatenate([x, y], dtype=np.float32), np.concatenate([x, y], dtype=int, casting="unsafe")
     np.concatenate([v[n:], v[:n]]) * w, np.concatenate([x + 1, y * 2]).sum(0)
@@ -145,7 +152,8 @@ REDUCTIONS = """
     x.sum(where=mask), x.max(1, where=v > 0, initial=-9), mask.all(0, where=x > 0), ints.prod(0, where=mask)
     x - x.mean(1, keepdims=True), x.std(0, ddof=1), single.var(), ints.mean(dtype=np.float32), mask.mean()
     x.argmax(), x.T.argmin(), x.argmax(0), np.argmin(cube, axis=1, keepdims=True)
-    np.linalg.norm(v), np.linalg.norm(x, axis=1), np.linalg.norm(v, 1), np.linalg.norm(v, np.inf), np.linalg.norm(x, "fro")
+    np.linalg.norm(v), np.linalg.norm(x, axis=1)
+    np.linalg.norm(v, 1), np.linalg.norm(v, np.inf), np.linalg.norm(x, "fro")
     e = np.exp(x - x.max(-1, keepdims=True)); e / e.sum(-1, keepdims=True)
     x @ y.T + 1, v @ w, x.dot(v), np.outer(v, x), cube @ square, x @ ints.T, np.matmul(v, square)
     np.trace(square), narrow.trace(1), np.trace(cube, axis1=1, axis2=2)
@@ -153,13 +161,16 @@ REDUCTIONS = """
 
 QUERIES = """
     x * x.ndim + x.size - len(x), np.shape(x), np.ndim(real), np.size(x, 1), x.itemsize, x.nbytes, x[0, 0].shape
-    rows, columns = x.shape; x.reshape(rows * columns) / (rows * columns) ** 2, x / math.sqrt(columns), x / np.sqrt(rows)
-    x.reshape(np.prod(x.shape)), x.reshape(math.prod(x.shape)), x[: min(x.shape) - 1], x * float(len(x)), x[: int(len(x) * 0.5)]
+    rows, columns = x.shape; x.reshape(rows * columns) / (rows * columns) ** 2, x / np.sqrt(rows)
+    x / math.sqrt(x.shape[-1])
+    x.reshape(np.prod(x.shape)), x.reshape(math.prod(x.shape))
+    x[: min(x.shape) - 1], x * float(len(x)), x[: int(len(x) * 0.5)]
     x * np.pi + np.e, np.minimum(x, np.inf), x * math.tau, x + np.nan, x * np.float32(0.1)
     x + np.finfo(x.dtype).eps, single * np.finfo(np.float32).tiny, np.maximum(x, np.finfo(float).min)
     x * np.finfo(real).eps, x * np.finfo(single[0, 0]).max, ints + np.iinfo(count).bits, x * np.iinfo(n).max
     np.minimum(ints, np.iinfo(narrow.dtype).max), ints + np.iinfo(np.int16).min, ints + np.iinfo("u1").bits
-    x + 1, x.dtype == np.float64, x.dtype != ints.dtype, x.dtype == "f8", x.dtype in (np.float32, float), x.dtype is y.dtype
+    x + 1, x.dtype == np.float64, x.dtype != ints.dtype
+    x + 1, x.dtype == "f8", x.dtype in (np.float32, float), x.dtype is y.dtype
     x + 1, x.dtype.kind, x.dtype.itemsize, x.dtype.type, x.dtype.char, x.dtype.name, str(x.dtype), (x + ints).dtype
     x + 1, np.issubdtype(x.dtype, np.floating), np.can_cast(ints.dtype, float), np.isdtype(x.dtype, "integral")
     x.astype(np.result_type(single, real, narrow)), x.astype(np.promote_types(narrow.dtype, "u1")), np.dtype("f4")

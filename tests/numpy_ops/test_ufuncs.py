@@ -9,11 +9,11 @@ from samples import DTYPES, FLOATS, INTEGERS, LAYOUTS, awkward, small
 
 EXACT_UNARY = """negative positive conjugate absolute fabs square reciprocal sign signbit invert logical_not isnan isinf
     isfinite floor ceil trunc rint sqrt deg2rad radians rad2deg degrees""".split()
-CLOSE_UNARY = """cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh
-    arctanh""".split()
-EXACT_BINARY = """add subtract multiply divide floor_divide remainder fmod copysign heaviside maximum minimum bitwise_and
-    bitwise_or bitwise_xor left_shift right_shift logical_and logical_or logical_xor equal not_equal less less_equal
-    greater greater_equal""".split()
+CLOSE_UNARY = """cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh
+    arccosh arctanh""".split()
+EXACT_BINARY = """add subtract multiply divide floor_divide remainder fmod copysign heaviside maximum minimum
+    bitwise_and bitwise_or bitwise_xor left_shift right_shift logical_and logical_or logical_xor equal not_equal less
+    less_equal greater greater_equal""".split()
 # Which zero `fmax` and `fmin` prefer depends on NumPy's loop.
 CLOSE_BINARY = "power float_power hypot arctan2 logaddexp logaddexp2 fmax fmin".split()
 OPERATORS = "+ - * / // % ** & | ^ << >> == != < <= > >=".split()

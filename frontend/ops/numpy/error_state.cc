@@ -44,15 +44,22 @@ Object* NewErrorState(Trace& trace, const Arguments& arguments) {
   return trace.MarkUnbuildable(state);
 }
 
+// For an object whose block is left to the interpreter. After a break, that has been reported already.
+Object* LeaveToInterpreter(Trace& trace) {
+  if (trace.is_resumed) StopSilently();
+  return nullptr;
+}
+
 // A `with` statement keeps `__exit__` on the stack. Without one, the modes could stay in force after the region.
 Object* Enter(Trace& trace, const Arguments& arguments) {
   Object* state = arguments[0];
+  if (!state->is_new) return LeaveToInterpreter(trace);
   const auto is_exit = [&](Object* slot) {
     const Method* method = slot != nullptr ? slot->As<Method>() : nullptr;
     return method != nullptr && method->self == state &&
            method->function->hint.get() == Import("numpy.errstate.__exit__");
   };
-  if (!state->is_new || !state->slots.empty() || std::ranges::none_of(trace.frames.back().slots, is_exit)) {
+  if (!state->slots.empty() || std::ranges::none_of(trace.frames.back().slots, is_exit)) {
     return nullptr;
   }
   state->slots.push_back({trace.Constant(Import("numpy.errstate._token")), trace.Bool(true)});
@@ -60,7 +67,8 @@ Object* Enter(Trace& trace, const Arguments& arguments) {
 }
 
 Object* Exit(Trace& trace, const Arguments& arguments) {
-  return arguments[0]->is_new && !arguments[0]->slots.empty() ? trace.None() : nullptr;
+  if (!arguments[0]->is_new) return LeaveToInterpreter(trace);
+  return arguments[0]->slots.empty() ? nullptr : trace.None();
 }
 
 }  // namespace
