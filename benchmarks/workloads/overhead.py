@@ -1,6 +1,8 @@
 """What suture costs where it cannot help: code with nothing to compile, and graph breaks."""
 
+import itertools
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,9 +12,15 @@ BREAKS = 100
 SECONDS_FOR_A_BREAK = 1.5e-6
 
 
-def longest_word(text: str) -> int:
+def texts(rng: np.random.Generator) -> tuple[Iterator[str]]:
+    """They differ from call to call, or else suture would fold the whole function into its answer."""
+    words = "the quick brown fox jumps over the lazy dog and the cat".split()  # noqa: SIM905
+    return (itertools.cycle([" ".join(rng.choice(words, 12)) for _ in range(50)]),)
+
+
+def longest_word(texts: Iterator[str]) -> int:
     counts: dict[str, int] = {}
-    for word in text.lower().split():
+    for word in next(texts).lower().split():
         counts[word] = counts.get(word, 0) + 1
     return max(len(word) * count for word, count in counts.items())
 
@@ -36,7 +44,7 @@ WORKLOADS = [
         "no_arrays",
         "counting 12 words in a dict",
         longest_word,
-        lambda rng: ("the quick brown fox jumps over the lazy dog and the cat",),
+        texts,
         target_slowdown=1.2,
         fullgraph=False,
         runs_regions=False,

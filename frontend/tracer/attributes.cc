@@ -109,7 +109,8 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
   if (name == "__dict__" && !IsInstance(trace, instance, &PyType_Type)) {
     if (Object* dict = InstanceDict(trace, instance)) return dict;
   }
-  if (trace.AsArray(instance) != nullptr) return numpy::Attribute(trace, instance, name);
+  if (trace.AsArray(instance) != nullptr || DTypeOfScalarType(trace.TypeOf(instance)))
+    return numpy::Attribute(trace, instance, name);
   for (const Object::Slot& slot : instance->slots) {
     if (slot.descriptor->hint.get() != native) continue;
     if (slot.value == nullptr) throw Raised{PyExc_AttributeError};

@@ -44,6 +44,7 @@ Object* CallNumpyWrapper(Trace& trace, SpecialMethod method, const Objects& x) {
   }
   if (operation == kGetItem && x.size() == 2) return numpy::Apply(trace, operation, x);
   if (operation == kSetItem && x.size() == 3) return numpy::Apply(trace, operation, {x[2], x[0], x[1]});
+  if (operation == kDeleteItem) Fail("`del` on an array");
   if (operation == kIn && x.size() == 2) return numpy::Apply(trace, operation, {x[1], x[0]});
   const bool is_unary = (operation >= kNegative && operation <= kTruth) || operation == kLength;
   return is_unary && x.size() == 1 ? numpy::Apply(trace, operation, x) : nullptr;
@@ -64,7 +65,7 @@ Object* CallValueWrapper(Trace& trace, Object* wrapper, PyTypeObject* owner, std
       // The arithmetic of strings is that of sequences, which has no NotImplemented.
       const bool declines = method && (Info(method->operation).kind == OperationInfo::Kind::kComparison ||
                                        (of_number && Info(method->operation).is_binary_operator()));
-      return declines && !numpy::IsNumpyValue(trace, argument) && !IsInstance(trace, argument, owner)
+      return declines && !IsInstance(trace, argument, &PyGenericArrType_Type) && !IsInstance(trace, argument, owner)
                  ? trace.Constant(Py_NotImplemented)
                  : nullptr;
     }
