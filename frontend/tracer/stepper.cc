@@ -34,6 +34,11 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, Unrolli
     if (real.code->object) frame.function = trace_.Root(root++, false);
     for (size_t i = 0; i < real.slots.size(); ++i) frame.slots.push_back(trace_.Root(root++, trace_.is_resumed));
   }
+  // The arguments of a call are the caller's to drop.
+  if (!trace_.is_resumed || trace_.is_strict) return;
+  for (Object& root : trace_.objects()) {
+    if (root.hint && Py_TYPE(root.hint.get())->tp_finalize != nullptr) finalizable_.push_back(&root);
+  }
 }
 
 void Stepper::Run(int64_t last_step) {
@@ -52,17 +57,19 @@ void Stepper::Step() {
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& instruction = frame.instruction();
   if (instruction.opcode == Opcode::kYield) CheckYield(frame);
-  // A finalizer must run in its turn, and may change what the rest of the region would read.
-  if (instruction.opcode == Opcode::kStore || instruction.opcode == Opcode::kPop) {
-    const Object* dropped = instruction.opcode == Opcode::kPop ? frame.slots.back() : frame.slots[instruction.arg];
-    if (!trace_.is_strict && dropped != nullptr && dropped->hint &&
-        Py_TYPE(dropped->hint.get())->tp_finalize != nullptr)
-      StopSilently();
-  }
   const int from = frame.pc;
   evaluator_.Step();
+  if (!evaluator_.end()) CheckFinalizers();
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
   if (jumps && trace_.frames.back().pc <= from) CheckTurn(trace_.frames.back(), from);
+}
+
+// A finalizer must run in its turn, and may change what the rest of the region would read.
+void Stepper::CheckFinalizers() {
+  for (Object* object : finalizable_) {
+    const auto holds = [&](const TracedFrame& frame) { return std::ranges::count(frame.slots, object) != 0; };
+    if (std::ranges::none_of(trace_.frames, holds)) StopSilently();
+  }
 }
 
 void Stepper::CheckYield(const TracedFrame& frame) {

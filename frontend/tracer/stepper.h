@@ -51,6 +51,7 @@ class Stepper {
 
  private:
   void Step();
+  void CheckFinalizers();
   void CheckYield(const TracedFrame& frame);
   void CheckTurn(TracedFrame& frame, int from);
   void CheckSize();
@@ -58,6 +59,7 @@ class Stepper {
 
   Trace trace_;
   Unrolling unrolling_;
+  Objects finalizable_;  // Of those that the frames hold at the start.
   Evaluator<Stepper> evaluator_;
   absl::flat_hash_map<const Code*, int> files_;
 };
