@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/versions.h"
@@ -12,10 +13,6 @@ namespace suture {
 namespace {
 
 using Roots = absl::InlinedVector<PyObject*, 32>;
-
-// For the back-off: what the interpreter loses to CPython, in nanoseconds.
-constexpr double kInstruction = 6;
-constexpr double kOperation = 120;
 
 // Calls between Python functions use no C stack, but calls through suture do, and compiling uses much.
 constexpr ptrdiff_t kStackToCompile = 384 << 10;
@@ -149,7 +146,7 @@ Execution::Execution(CodeCache& cache, RealFrames frames) : cache_(cache), is_st
 }
 
 void Execution::Step() {
-  nanoseconds_saved_ -= interpreter_.frames().back().instruction().opcode == Opcode::kApply ? kOperation : kInstruction;
+  nanoseconds_saved_ -= LostToInterpreter(interpreter_.frames().back().instruction());
   interpreter_.Step();
 }
 

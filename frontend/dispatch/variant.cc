@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "backend/compiler.h"
+#include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/graph_call.h"
 #include "frontend/guards/describe.h"
@@ -18,13 +19,6 @@ namespace {
 
 // Taking the GIL back can cost milliseconds, so short runs keep it.
 constexpr double kCyclesWorthTheGil = 30'000;
-
-// For the back-off: typical costs, in nanoseconds.
-constexpr double kNumpyCall = 350;
-constexpr double kCpythonInstruction = 2;
-constexpr double kRegionCall = 50;
-constexpr double kProgramStep = 8;
-constexpr double kSavedPerCycle = 0.3;
 
 template <typename T>
 T ValueOrThrow(absl::StatusOr<T> result) {
@@ -39,10 +33,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   const Program& program = traced_.program;
   has_work_ = !graph_->outputs.empty() ||
               std::ranges::any_of(graph_->nodes, [](const Node& node) { return IsEffect(node.op); });
-  // Unrolled loops save CPython's time, but those of the prelude stand for fast builtins.
-  const auto steps = std::ssize(program.guards) + std::ssize(program.exit);
-  fixed_savings_ = kNumpyCall * traced_.array_operations + kCpythonInstruction * traced_.instructions - kRegionCall -
-                   kProgramStep * steps;
+  fixed_savings_ = SavedByRegion(traced_, *graph_);
   if (traced_.array_operations == 0 && !has_work_) return;
 
   record_ = std::make_shared<RegionRecord>(RegionRecord{.graph = graph_, .guards = DescribeGuards(program)});
@@ -98,7 +89,7 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   const Program& program = traced_.program;
   Registers registers(program, roots);
   if (const ProgramStep* failed = FailedGuard(registers)) {
-    continuation.nanoseconds_saved -= kRegionCall + kProgramStep * static_cast<double>(failed - program.guards.data());
+    continuation.nanoseconds_saved -= LostToSteps(failed - program.guards.data());
     return Result::kMiss;
   }
   if (break_record_ != nullptr && is_strict) RaiseGraphBreakError(break_record_->cause);
@@ -113,7 +104,7 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();
   if (break_record_ != nullptr) ++break_record_->count;
 
-  continuation.nanoseconds_saved += fixed_savings_ + kSavedPerCycle * cycles;
+  continuation.nanoseconds_saved += fixed_savings_ + SavedByKernels(cycles);
   continuation.result = Ref::Borrow(registers[ending().result]);
   for (const Frame<Register>& frame : ending().frames) {
     RealFrame& real =

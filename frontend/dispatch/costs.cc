@@ -1,0 +1,25 @@
+#include "frontend/dispatch/costs.h"
+
+namespace suture {
+namespace {
+
+constexpr double kCpythonInstruction = 2;
+constexpr double kNumpyScalarOrView = 60;
+constexpr double kNumpyUfunc = 350;
+constexpr double kNumpyReduction = 1200;
+constexpr double kOutput = 80;
+constexpr double kRebuiltFrame = 100;
+
+}  // namespace
+
+double SavedByRegion(const TracedRegion& region, const Graph& graph) {
+  double saved = kCpythonInstruction * region.instructions + kNumpyScalarOrView * region.array_operations;
+  for (const Node& node : graph.nodes) {
+    if (IsReduction(node.op) || Info(node.op).kind == OpKind::kProduct) saved += kNumpyReduction;
+    if (IsElementwise(node.op) && node.rank() > 0) saved += kNumpyUfunc;
+  }
+  return saved - LostToSteps(std::ssize(region.program.guards) + std::ssize(region.program.exit)) -
+         kOutput * std::ssize(region.outputs) - kRebuiltFrame * std::ssize(region.ending.frames);
+}
+
+}  // namespace suture
