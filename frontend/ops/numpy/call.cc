@@ -3,7 +3,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/tracer/containers.h"
 
@@ -73,6 +75,12 @@ void AddBindings(ModelTable& table, absl::Span<const Binding> bindings) {
     AddBinding(table, binding, "numpy.ndarray.", &PyArray_Type);
     AddBinding(table, binding, "numpy.generic.", &PyGenericArrType_Type);
   }
+}
+
+bool IsBeforeNumpy2(int minor) {
+  const std::vector<std::string> parts = absl::StrSplit(ToUtf8(Import("numpy.__version__")), '.');
+  int running = 0;
+  return parts.size() > 1 && parts[0] == "2" && absl::SimpleAtoi(parts[1], &running) && running < minor;
 }
 
 PyObject* Find(const std::string& path) {

@@ -34,6 +34,8 @@ struct Binding {
 };
 void AddBindings(ModelTable& table, absl::Span<const Binding> bindings);
 
+// Whether the running NumPy is older than 2.`minor`.
+bool IsBeforeNumpy2(int minor);
 // As Import, but null if this version of NumPy lacks it.
 PyObject* Find(const std::string& path);
 

@@ -20,6 +20,7 @@ Object* WhereModel(Trace& trace, const Arguments& arguments) {
 // A Python int that no value of an integer array can pass is no bound, and need not fit.
 bool Bounds(Trace& trace, const Operand& x, Object* bound, Operation side) {
   if (!Given(trace, bound)) return false;
+  if (IsBeforeNumpy2(1)) return true;
   if (!IsInteger(x.dtype) || trace.TypeOf(bound) != &PyLong_Type || Fits(trace, bound, x.dtype)) return true;
   return trace.IsTrue(trace.Fold(side, {bound, trace.Int(0)}));
 }
@@ -30,6 +31,7 @@ Object* Clip(Trace& trace, Object* a, Object* low, Object* high, Object* out) {
   const bool has_high = Bounds(trace, inputs[0], high, Operation::kLess);
   if (has_low) inputs.push_back(ToInput(trace, low));
   if (has_high) inputs.push_back(ToInput(trace, high));
+  if (inputs.size() == 1 && IsBeforeNumpy2(1)) Reject();
   const char* ufunc = has_low ? (has_high ? "clip" : "maximum") : (has_high ? "minimum" : "positive");
   return ToObject(trace, Ufunc(trace, ufunc, inputs, {ToOut(trace, out)}));
 }
@@ -46,7 +48,7 @@ Object* ClipFunction(Trace& trace, const Arguments& arguments) {
   RequireKeywords(trace, arguments, {"a", "a_min", "a_max", "out", "min", "max"});
   const auto [a, a_min, a_max, out, min, max] =
       Bind<6>(arguments, {"a", "a_min=", "a_max=", "out=", "*", "min=", "max="});
-  if (a_min == nullptr && a_max == nullptr) return Clip(trace, a, min, max, out);
+  if (a_min == nullptr && a_max == nullptr && !IsBeforeNumpy2(1)) return Clip(trace, a, min, max, out);
   if (a_min == nullptr || a_max == nullptr || min != nullptr || max != nullptr) Reject();
   return Clip(trace, a, a_min, a_max, out);
 }
@@ -63,7 +65,9 @@ Object* Round(Trace& trace, const Arguments& arguments) {
   Without(trace, out, "out");
   const Operand x = ToArray(trace, a);
   const int64_t digits = ToInt(trace, decimals);
-  if (IsInteger(x.dtype) && digits >= 0) return ToObject(trace, Unwrap(trace, Copy(trace, x, x.dtype, Order::kKeep)));
+  if (IsInteger(x.dtype) && digits >= 0) {
+    return ToObject(trace, Unwrap(trace, IsBeforeNumpy2(4) ? x : Copy(trace, x, x.dtype, Order::kKeep)));
+  }
   if (digits == 0) return ToObject(trace, Ufunc(trace, "rint", {x}));
   if (!IsFloat(x.dtype) || std::abs(digits) > kMostExactPowerOfTen) Decline("these `decimals=`");
   trace.RequireUntrappedFloatErrors();

@@ -1,4 +1,6 @@
 // Questions about dtypes and shapes, which are answered while tracing.
+#include <cstring>
+
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/functions.h"
@@ -93,9 +95,10 @@ Object* Limits(Trace& trace, const Arguments& arguments) {
   return trace.Constant(limits);
 }
 
-// `min` and `max` of an `iinfo` are properties, which only compute.
-Object* IntegerLimit(Trace& trace, Object* limits, const char* name) {
-  if (limits->is_new || AsObject(trace.TypeOf(limits)) != Import("numpy.iinfo")) return nullptr;
+// Some limits are properties, which only compute.
+Object* LimitProperty(Trace& trace, Object* limits, const char* name) {
+  PyObject* type = AsObject(trace.TypeOf(limits));
+  if (limits->is_new || (type != Import("numpy.iinfo") && type != Import("numpy.finfo"))) return nullptr;
   if (limits->is_constant()) return trace.Constant(GetAttribute(limits->hint.get(), name));
   const Native read = [](PyObject* const* a, size_t) { return PyObject_GetAttr(a[0], a[1]); };
   return trace.Read(read, {limits, trace.String(name)}, "$0.$'1");
@@ -127,9 +130,10 @@ constexpr Binding kBindings[] = {
 void AddQueries(ModelTable& table) {
   AddBindings(table, kBindings);
   table.Add("numpy.__getattr__", WithArity(1, MissingAttribute));
-  for (const char* name : {"min", "max"}) {
-    table.Add(absl::StrCat("numpy.iinfo.", name, ".fget"),
-              WithArity(1, [name](Trace& trace, const Arguments& a) { return IntegerLimit(trace, a[0], name); }));
+  for (const char* path : {"iinfo.min", "iinfo.max", "finfo.tiny", "finfo.smallest_normal"}) {
+    const char* name = std::strchr(path, '.') + 1;
+    table.Add(absl::StrCat("numpy.", path, ".fget"),
+              WithArity(1, [name](Trace& trace, const Arguments& a) { return LimitProperty(trace, a[0], name); }));
   }
   for (const char* name : {"dtype", "promote_types", "issubdtype", "can_cast", "isdtype"}) {
     PyObject* callee = Find(absl::StrCat("numpy.", name));

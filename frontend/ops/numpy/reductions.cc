@@ -228,11 +228,10 @@ Object* Position(Trace& trace, const Arguments& arguments) {
 Operand Nonzero(Trace& trace, const Operand& x) { return Copy(trace, x, DType::kBool, Order::kKeep); }
 
 Object* CountNonzero(Trace& trace, const Arguments& arguments) {
-  constexpr int kApiOfNumpy23 = 0x14;  // Before it, a count of the whole array is a Python int.
   const auto [a, axis, keepdims] = Bind<3>(arguments, {"a", "axis=", "*", "keepdims="});
   const Operand x = ToArray(trace, a);
   const Over over = ToOver(trace, x, axis, keepdims);
-  if (!Given(trace, axis) && !over.keepdims && PyArray_RUNTIME_VERSION < kApiOfNumpy23) {
+  if (!Given(trace, axis) && !over.keepdims && IsBeforeNumpy2(3)) {  // It gives a Python int.
     BreakGraph(BreakKind::kDataDependentValue, "`np.count_nonzero`");
   }
   return ToObject(trace, Reduction(trace, kAdd, Nonzero(trace, x), over));
