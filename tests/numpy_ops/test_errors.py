@@ -28,6 +28,8 @@ ERRORS = """
     np.add(x, y, out=ints)
     np.add(x, y, out=frozen)
     np.add(x, y, out=real)
+    np.add(x, y, (x,))
+    np.add(x, y, out=(x, y))
     np.add(x, y, dtype=int)
     np.add(x, y, casting="never")
     np.add(x, ints, casting="no")

@@ -177,6 +177,7 @@ QUERIES = """
     x + 1, isinstance(x, np.ndarray), isinstance(x[0, 0], float), isinstance(ints.sum(), np.integer), type(x.sum())
     x + 1, np.isscalar(real), np.isscalar(x), np.iscomplexobj(x), np.isrealobj(x), hasattr(x, "shape"), x is None
     x * float(scalar), x[: int(scalar)], x[: int(count)], x * scalar.item(), x * round(scalar), x * abs(-scalar)
+    x + 1, scalar.shape, (scalar * 2).dtype, count.ndim, scalar.real, scalar.T
     x * (scalar + 1) / count, x * math.exp(scalar), x if scalar > 1 else -x, x * max(scalar, 2.0), x[: count - 1]
     x * 2 if scalar * 2 > count else -x, x * 2 if np.isnan(real) else x, x * 2 if np.sqrt(real) > 1.1 else x
     np.zeros(np.broadcast_shapes(column.shape, v.shape)), x.shape == y.shape, x.shape[-1] % 2 == 0

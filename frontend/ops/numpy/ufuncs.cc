@@ -309,7 +309,11 @@ UfuncOptions ToOptions(Trace& trace, Arguments arguments, int arity) {
       Bind<7>(arguments, {"out=", "*", "dtype=", "order=", "where=", "casting=", "subok=", "signature="});
   Absent(subok, "subok");
   Absent(signature, "signature");
-  UfuncOptions options{ToOut(trace, out), ToDType(trace, dtype), ToOrder(trace, order, Order::kKeep)};
+  // Only as a keyword may it be a tuple.
+  const bool is_tuple = out != nullptr && arguments.size() == 0 && trace.TypeOf(out) == &PyTuple_Type;
+  const Objects outs = is_tuple ? OneOrMany(trace, out) : Objects{out};
+  if (outs.size() != 1) Reject();
+  UfuncOptions options{ToOut(trace, outs[0]), ToDType(trace, dtype), ToOrder(trace, order, Order::kKeep)};
   options.casting = ToText(trace, casting, "same_kind");
   options.where = ToWhere(trace, where);
   if (options.where && !options.out) Decline("`where=` and no `out=`");
@@ -366,11 +370,6 @@ Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncO
 }
 
 std::optional<Operand> ToOut(Trace& trace, Object* out) {
-  if (out != nullptr && trace.TypeOf(out) == &PyTuple_Type) {
-    const Objects items = OneOrMany(trace, out);
-    if (items.size() != 1) Reject();
-    out = items[0];
-  }
   if (!Given(trace, out)) return std::nullopt;
   if (trace.TypeOf(out) == Py_TYPE(Py_Ellipsis)) Decline("`out=...`");
   return ToTarget(trace, out);

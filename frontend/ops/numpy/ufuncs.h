@@ -20,7 +20,7 @@ struct UfuncOptions {
 // Calls the ufunc with this name.
 Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncOptions& options = {});
 
-// The array of `out=`, which may be in a tuple.
+// The array of `out=`, unless it is absent or None.
 std::optional<Operand> ToOut(Trace& trace, Object* out);
 // The mask of `where=`, unless it is absent or True.
 std::optional<Operand> ToWhere(Trace& trace, Object* where);
