@@ -301,3 +301,26 @@ def test_recursion_past_the_c_stack_raises():
             print("raised")
     """)
     assert (process.returncode, process.stdout) == (0, "raised\n")
+
+
+def test_daemon_threads_in_compiled_code_do_not_crash_the_exit():
+    process = run_python("""
+        import threading, time
+        @suture.compile(options={"back_off": False})
+        def f(x):
+            held = [np.exp(x), x + 1]
+            time.sleep(0.0001)
+            return held[0].sum()
+        def loop(x):
+            while True:
+                f(x)
+        class Lingering:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.05)
+        for size in (10, 300_000):
+            f(np.ones(size))
+            threading.Thread(target=loop, args=(np.ones(size),), daemon=True).start()
+        lingering = Lingering()
+        print(len(suture.report().regions))
+    """)
+    assert (process.returncode, process.stdout, process.stderr) == (0, "4\n", "")

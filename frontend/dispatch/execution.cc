@@ -7,6 +7,7 @@
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/shutdown.h"
 #include "frontend/python/versions.h"
 
 namespace suture {
@@ -96,7 +97,9 @@ class Call {
 
  private:
   Site& site() { return cache_.EntrySite(roots_.size() - 1, keywords_); }
-  PyObject* InCpython() { return PyObject_Vectorcall(roots_[0], arguments_, flagged_count_, keywords_); }
+  PyObject* InCpython() {
+    return ParkingAtShutdown([&] { return PyObject_Vectorcall(roots_[0], arguments_, flagged_count_, keywords_); });
+  }
 
   RealFrames Frames() {
     RealFrames frames = {{&CodeOfCall(static_cast<int>(roots_.size()) - 1, keywords_)}};

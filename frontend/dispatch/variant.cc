@@ -11,6 +11,7 @@
 #include "frontend/dispatch/graph_call.h"
 #include "frontend/guards/describe.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/shutdown.h"
 #include "ir/printer.h"
 #include "ir/verifier.h"
 
@@ -139,7 +140,7 @@ RunStatus Variant::RunGraph(Registers& registers, double& cycles) const {
   PyThreadState* thread = PyEval_SaveThread();
   const RunStatus status =
       executable_ != nullptr ? executable_->Run(addresses, symbols) : Evaluate(*graph_, addresses, symbols);
-  PyEval_RestoreThread(thread);
+  ParkingAtShutdown([&] { PyEval_RestoreThread(thread); });
   return status;
 }
 

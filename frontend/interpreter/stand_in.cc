@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "frontend/python/prelude.h"
+#include "frontend/python/shutdown.h"
 
 namespace suture {
 namespace {
@@ -72,7 +73,8 @@ PyObject* RunUnder(const RealFrame& frame, Action action, PyObject* left_out) {
                             TupleOf(bound.cells, [&](int local) { return frame.slots[local].get(); }).get());
     }
     const Action* outer = std::exchange(pending_action, &action);
-    PyObject* result = PyObject_Vectorcall(stub.get(), values.data(), values.size(), nullptr);
+    PyObject* result =
+        ParkingAtShutdown([&] { return PyObject_Vectorcall(stub.get(), values.data(), values.size(), nullptr); });
     pending_action = outer;
     return result;
   });
@@ -101,7 +103,7 @@ PyObject* RunUnderStandIns(absl::Span<const RealFrame> frames, Action action, Py
   Ref result;
   Ref exception;
   const auto keep_outcome = [&] {
-    result = Ref::Steal(action());
+    result = Ref::Steal(ParkingAtShutdown(action));
     if (!result) exception = TakeException();
     return Py_NewRef(Py_None);
   };

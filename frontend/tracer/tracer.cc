@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/tracer/protocols.h"
 
 namespace suture {
 namespace {
@@ -30,6 +31,13 @@ std::vector<std::string> RootNames(absl::Span<const RealFrame> frames) {
     }
   }
   return names;
+}
+
+// Empty if it is unknown.
+std::string PackageOf(const TracedFrame& frame) {
+  PyObject* name = PyDict_GetItemString(PyFunction_GET_GLOBALS(ScopeOf(frame.function)->hint.get()), "__name__");
+  const std::string module = name != nullptr && PyUnicode_Check(name) ? ToUtf8(name) : "";
+  return module.substr(0, module.find('.'));
 }
 
 // Whether two paths to this real object would have to be known for one.
@@ -151,16 +159,16 @@ class Tracer {
     return trace().UserStep();
   }
 
-  // The outermost library function on top of the stack that has done no array work. CPython runs it better.
+  // The outermost function of another package on top of the stack that has done no array work. CPython runs it better.
   const TracedFrame* IdleLibraryCallee() {
     const std::vector<TracedFrame>& frames = trace().frames;
     const auto first = std::ranges::find_if(frames, [](const TracedFrame& frame) { return !frame.code->is_hidden; });
     const TracedFrame* callee = nullptr;
     for (auto frame = frames.end() - 1; frame > first && frame->call_step >= 0; --frame) {
-      if (frame->array_operations_before != trace().array_operations() ||
-          !(frame->code->is_library || frame->code->is_hidden))
+      const bool is_foreign = frame->code->is_library && PackageOf(*frame) != PackageOf(*first);
+      if (frame->array_operations_before != trace().array_operations() || !(is_foreign || frame->code->is_hidden))
         break;
-      if (frame->code->is_library) callee = &*frame;
+      if (is_foreign) callee = &*frame;
     }
     return callee;
   }

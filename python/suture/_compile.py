@@ -173,6 +173,7 @@ def disable(fn: Function) -> Function:
 def reset() -> None:
     """Drop all compiled code and all records."""
     _core.drop_all_code()
+    _roots.clear()
     JOURNAL.clear()
 
 
