@@ -14,6 +14,8 @@ constexpr size_t kLongestDescription = 60;
 
 std::string TextOr(const Ref& text, std::string otherwise) {
   if (text && PyUnicode_Check(text.get())) return ToUtf8(text.get());
+  // `repr` runs signal handlers, and a KeyboardInterrupt must not be lost.
+  if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_Exception) == 0) throw PythonError();
   PyErr_Clear();
   return otherwise;
 }

@@ -61,7 +61,7 @@ PyObject* Import(std::string_view path);
 // Never freed.
 PyObject* Intern(std::string_view text);
 
-// For messages: these run no user code and never fail.
+// For messages: these run no user code, and fail only if a signal handler raises.
 std::string ToUtf8(PyObject* text);
 std::string Describe(PyObject* object);
 
