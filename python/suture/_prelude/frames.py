@@ -38,7 +38,7 @@ def make_stub(
     column: int,
     end_column: int,
 ) -> CodeType:
-    """Code that looks like `code` at this position, has these parameters and free variables, and evaluates `+callback`."""
+    """Code like `code` at this position, with these parameters and free variables, that evaluates `+callback`."""
     template = _template(len(names), len(cells))
     return template.replace(
         co_consts=tuple(callback if constant == "callback" else constant for constant in template.co_consts),

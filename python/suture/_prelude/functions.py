@@ -24,8 +24,17 @@ from .intrinsics import (
     posing_as,
     resume,
 )
-from .protocols import call_special, has_special, type_name
+from .protocols import call_special, has_special, reject_result
 from .registry import stands_for
+
+_COMPENSATES_SUMS = sys.version_info >= (3, 12)
+_CONVERSIONS: dict[str, Callable[[Any], object]] = {
+    "__repr__": repr,
+    "__str__": str,
+    "__int__": int,
+    "__float__": float,
+    "__index__": operator.index,
+}
 
 
 @stands_for(getattr)
@@ -115,9 +124,23 @@ def _sum(iterable: Any, /, start: Any = 0) -> Any:
         fail(TypeError, lambda: sum((), start))
     if (total := folded(sum, iterable, (start,))) is not NOTHING:
         return total
+    # While all are builtin numbers CPython makes up for rounding, so from the first inexact one it must do the adding.
+    inexact: list[Any] = []
+    is_compensated = _COMPENSATES_SUMS and _is_builtin_number(start)
     for item in iterable:
+        is_compensated = is_compensated and _is_builtin_number(item)
+        if is_compensated and (inexact or not (isinstance(start, int) and isinstance(item, int))):
+            inexact.append(item)
+            continue
+        if inexact:
+            start, inexact = sum(inexact, start), []
         start = start + item
-    return start
+    return sum(inexact, start) if inexact else start
+
+
+def _is_builtin_number(value: Any) -> bool:
+    cls = type(value)
+    return cls is float or cls is int or cls is bool or cls is complex
 
 
 @stands_for(math.prod)
@@ -173,9 +196,7 @@ def _converted(value: Any, what: str, name: str, cls: type, extra: bool = False)
         cannot_trace(what, value)
     result = call_special(value, name)
     if not is_subtype(type(result), cls):
-        wanted = {"__float__": f"{type_name(value)}.__float__ returned non-float"}.get(name)
-        wanted = wanted or f"{name} returned non-{'string' if cls is str else 'int'}"
-        raise TypeError(f"{wanted} (type {type_name(result)})")
+        reject_result(value, name, result, _CONVERSIONS[name])
     return result if cls is str or type(result) is cls else lookup(cls, f"__{cls.__name__}__")(result)
 
 

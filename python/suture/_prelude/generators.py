@@ -1,6 +1,7 @@
 """The methods of generators, and the real generators that drive frames which go on in suture."""
 
 import inspect
+import sys
 import types
 from collections.abc import Generator
 from types import CoroutineType, FunctionType, GeneratorType
@@ -9,6 +10,9 @@ from typing import Any
 from .functions import yielded
 from .intrinsics import cannot_trace, is_subtype, resume, throw_into
 from .registry import stands_for
+
+_CLOSE_GIVES_RESULT = sys.version_info >= (3, 13)
+_THROW_ENDS_DELEGATION = sys.version_info >= (3, 12)
 
 
 @stands_for(GeneratorType.send, CoroutineType.send)
@@ -31,19 +35,22 @@ def _throw(self: Any, error: Any, value: Any = None, traceback: Any = None, /) -
 
 
 @stands_for(GeneratorType.close)
-def _close(self: Any, /) -> None:
+def _close(self: Any, /) -> Any:
     try:
-        returned, _ = throw_into(self, GeneratorExit())
+        returned, result = throw_into(self, GeneratorExit())
     except GeneratorExit:
-        return
+        return None
     if not returned:
         raise RuntimeError("generator ignored GeneratorExit")
+    return result if _CLOSE_GIVES_RESULT else None
 
 
 def forward_throw(receiver: Any, error: BaseException) -> tuple[bool, Any] | None:
     """What `yield from` does with an exception: whether the receiver returned, and with what. None to raise it."""
     if not isinstance(error, GeneratorExit):
-        return throw_into(receiver, error) if hasattr(receiver, "throw") else None
+        if hasattr(receiver, "throw"):
+            return throw_into(receiver, error)
+        return (True, error.value) if _THROW_ENDS_DELEGATION and isinstance(error, StopIteration) else None
     if hasattr(receiver, "close"):
         receiver.close()
     return None

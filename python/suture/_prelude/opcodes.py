@@ -10,12 +10,13 @@ from types import CoroutineType, FunctionType, GeneratorType, ModuleType
 from typing import Any, NoReturn
 
 from .intrinsics import NOTHING, advance, fail, is_subtype
-from .protocols import call_special, has_special, is_iterable, type_name
+from .protocols import call_special, has_special, is_iterable, reject_result, type_name
 
 _IMPORT = builtins.__import__
 _SEQUENCE_FLAG = 1 << 5
 _MAPPING_FLAG = 1 << 6
 _MATCHES_SELF_FLAG = 1 << 22
+_COUNTS_EXCESS = sys.version_info >= (3, 14)
 
 
 def dict_of_keys(*values: Any) -> dict[Any, Any]:
@@ -61,10 +62,19 @@ def call_unpacked(callee: Any, iterable: Any, keywords: dict[str, Any]) -> Any:
     return callee(*tuple(iterable), **keywords)
 
 
+def _enter(manager: Any) -> None:
+    with manager:
+        pass
+
+
+async def _enter_async(manager: Any) -> None:
+    async with manager:
+        pass
+
+
 def reject_context_manager(manager: Any, missing: str) -> NoReturn:
-    kind = "asynchronous " if missing.startswith("__a") else ""
-    detail = f" (missed {missing} method)" if missing.endswith("exit__") else ""
-    raise TypeError(f"'{type_name(manager)}' object does not support the {kind}context manager protocol{detail}")
+    """CPython looks for both methods before it calls either."""
+    fail(TypeError, lambda: _enter_async(manager).send(None) if missing.startswith("__a") else _enter(manager))
 
 
 def unpack(value: Any, before: int, after: int) -> tuple[Any, ...]:
@@ -79,7 +89,9 @@ def unpack(value: Any, before: int, after: int) -> tuple[Any, ...]:
         if len(items) < before:
             raise ValueError(f"not enough values to unpack (expected {before}, got {len(items)})")
         if advance(iterator) is not NOTHING:
-            raise ValueError(f"too many values to unpack (expected {before})")
+            is_counted = _COUNTS_EXCESS and any(type(value) is cls for cls in (list, tuple, dict))
+            count = f", got {len(value)}" if is_counted else ""
+            raise ValueError(f"too many values to unpack (expected {before}{count})")
         return tuple(items)
     rest = list(iterator) if len(items) == before else []
     if len(items) + len(rest) < before + after:
@@ -143,13 +155,22 @@ def instantiate_and_raise(exception: Any, cause: Any) -> NoReturn:
     raise instance from (None if cause is None else _instantiate(cause, "exception causes"))
 
 
+def _reject_classes(classes: Any) -> None:
+    try:
+        try:
+            raise KeyError
+        except* classes:
+            pass
+    except TypeError as complaint:
+        message = str(complaint)
+    raise TypeError(message)  # Outside the handler, so that its context is the program's own exception.
+
+
 def split_group(error: Any, classes: Any) -> tuple[Any, Any]:
     """What `except*` catches, and what is left."""
     for cls in classes if isinstance(classes, tuple) else (classes,):
-        if not (isinstance(cls, type) and issubclass(cls, BaseException)):
-            raise TypeError("catching classes that do not inherit from BaseException is not allowed")
-        if issubclass(cls, BaseExceptionGroup):
-            raise TypeError("catching ExceptionGroups with except* is not allowed. Use except instead.")
+        if not (isinstance(cls, type) and issubclass(cls, BaseException)) or issubclass(cls, BaseExceptionGroup):
+            fail(TypeError, lambda: _reject_classes(classes))
     is_group = isinstance(error, BaseExceptionGroup)
     if isinstance(error, classes):
         return error if is_group else BaseExceptionGroup("", (error,)), None
@@ -200,22 +221,27 @@ def _is_coroutine(value: Any) -> bool:
     )
 
 
+def _await(value: Any) -> None:
+    async def wait() -> None:
+        await value
+
+    wait().send(None)
+
+
 def awaitable_of(value: Any, origin: int) -> Any:
     """`origin` is 0 for `await`, 1 for the result of `__aenter__` and 2 for that of `__aexit__`."""
     if _is_coroutine(value):
         return value
     if not has_special(value, "__await__"):
         if origin == 0:
-            raise TypeError(f"object {type_name(value)} can't be used in 'await' expression")
+            fail(TypeError, lambda: _await(value))
         method = "__aenter__" if origin == 1 else "__aexit__"
         raise TypeError(
             f"'async with' received an object from {method} that does not implement __await__: {type_name(value)}"
         )
     iterator = call_special(value, "__await__")
-    if type(iterator) is CoroutineType:
-        raise TypeError("__await__() returned a coroutine")
     if not has_special(iterator, "__next__"):
-        raise TypeError(f"__await__() returned non-iterator of type '{type_name(iterator)}'")
+        reject_result(value, "__await__", iterator, _await)
     return iterator
 
 
@@ -269,9 +295,15 @@ def match_keys(subject: Any, keys: tuple[Any, ...]) -> tuple[Any, ...] | None:
     return tuple(values)
 
 
+def _match(cls: Any) -> None:
+    match None:
+        case cls():
+            pass
+
+
 def match_class(subject: Any, cls: Any, names: tuple[str, ...], positional: int) -> tuple[Any, ...] | None:
     if not isinstance(cls, type):
-        raise TypeError("called match pattern must be a type")
+        fail(TypeError, lambda: _match(cls))
     if not isinstance(subject, cls):
         return None
     values = []

@@ -1,13 +1,17 @@
 """Python's object protocols, where they call special methods and check the results."""
 
 import operator
+import sys
+from collections.abc import Callable
 from types import CodeType, FunctionType, GenericAlias, MethodDescriptorType, WrapperDescriptorType
-from typing import Any
+from typing import Any, NoReturn
 
 from .intrinsics import NOTHING, advance, cannot_trace, fail, is_subtype, lookup, posing_as, same_item
 from .registry import stands_for
 
 _IMMUTABLE_TYPE = 1 << 8
+_HAS_DOCSTRING = 1 << 26
+_FLAGS_DOCSTRINGS = sys.version_info >= (3, 14)
 
 
 def type_name(value: Any) -> str:
@@ -31,6 +35,16 @@ def call_descriptor(method: Any, self: Any, /, *args: Any, **kwargs: Any) -> Any
 
 def call_special(self: Any, name: str, *args: Any) -> Any:
     return call_descriptor(lookup(type(self), name), self, *args)
+
+
+def reject_result(self: Any, name: str, result: Any, ask: Callable[[Any], object]) -> NoReturn:
+    """`ask(self)` got this wrong result from a special method. A double repeats it, for CPython to word the error."""
+    fail(TypeError, lambda: ask(_double(type(self), name, result)))
+
+
+def _double(cls: type, name: str, result: Any) -> Any:
+    attributes = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, name: lambda *_: result}
+    return type(cls.__name__, (), attributes)()
 
 
 @stands_for(type.__dict__["__call__"])
@@ -65,6 +79,8 @@ def module_of(enclosing: FunctionType) -> Any:
 
 
 def docstring_of(code: CodeType) -> str | None:
+    if _FLAGS_DOCSTRINGS and not code.co_flags & _HAS_DOCSTRING:
+        return None
     return code.co_consts[0] if code.co_consts and type(code.co_consts[0]) is str else None
 
 
@@ -82,7 +98,7 @@ def truth(self: Any) -> bool:
         return len(self) > 0
     result = call_special(self, "__bool__")
     if type(result) is not bool:
-        raise TypeError(f"__bool__ should return bool, returned {type_name(result)}")
+        reject_result(self, "__bool__", result, bool)
     return result
 
 
@@ -105,7 +121,7 @@ def contains(container: Any, item: Any) -> bool:
 def format_of(value: Any, spec: str) -> str:
     text = call_special(value, "__format__", spec)
     if not isinstance(text, str):
-        raise TypeError(f"__format__ must return a str, not {type_name(text)}")
+        reject_result(value, "__format__", text, format)
     return text
 
 
@@ -155,7 +171,7 @@ def iterate(iterable: Any) -> Any:
         return posing_as(_SEQUENCE_ITERATOR, _by_index(iterable))
     iterator = call_descriptor(method, iterable)
     if not has_special(iterator, "__next__"):
-        raise TypeError(f"iter() returned non-iterator of type '{type_name(iterator)}'")
+        reject_result(iterable, "__iter__", iterator, iter)
     return iterator
 
 

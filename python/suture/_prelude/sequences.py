@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from .intrinsics import cannot_trace, is_subtype, limit_deque, same_item, sorted_order
+from .intrinsics import cannot_trace, fail, is_subtype, limit_deque, same_item, sorted_order
 from .registry import stands_for
 
 
@@ -94,7 +94,7 @@ def _index(self: Any, value: Any, /, *bounds: Any) -> int:
         cannot_trace("`index` with bounds", self)
     position = _find(self, value)
     if position < 0:
-        raise ValueError(f"{value!r} is not in list" if _base(self) is list else "tuple.index(x): x not in tuple")
+        fail(ValueError, lambda: _base(self)().index(value))
     return position
 
 
