@@ -146,7 +146,8 @@ void BindEnvironment(py::module_& module) {
 }  // namespace
 }  // namespace suture
 
-PYBIND11_MODULE(_core, module) {
+// Without a GIL nothing is compiled, so importing suture need not turn it back on.
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   pybind11::register_local_exception_translator(
       [](std::exception_ptr error) {  // NOLINT(performance-unnecessary-value-param)
         try {

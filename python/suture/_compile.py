@@ -100,11 +100,26 @@ def _decorate(fn: Any, name: str, wrap: Callable[[Any], Any]) -> Any:
     return wrap(fn)
 
 
+def why_unsupported() -> str | None:
+    """None if functions can be compiled on this build of Python."""
+    if _core.has_decoder():
+        return None
+    build = "free-threaded " if "t" in sys.abiflags else ""
+    return f"suture has no decoder for {build}Python {sys.version_info.major}.{sys.version_info.minor}"
+
+
+@functools.cache
+def _warn_once(reason: str) -> None:
+    frame, level = sys._getframe(), 1
+    while frame.f_globals is globals() and frame.f_back:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(f"{reason}, so functions run uncompiled", CompileWarning, stacklevel=level)
+
+
 def _compile(fn: Any, settings: Settings) -> Any:
-    if not _core.has_decoder():
-        warnings.warn(
-            "suture has no decoder for this build of Python, so functions run uncompiled", CompileWarning, stacklevel=1
-        )
+    if reason := why_unsupported():
+        _warn_once(reason)
+        return fn
     if settings.backend == "llvm":
         _core.target_cpu()  # Raises if SUTURE_CPU is wrong.
     fn = uncompiled(fn)

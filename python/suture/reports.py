@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core, _render
-from ._compile import JOURNAL, compilation_of, new_root, uncompiled
+from ._compile import JOURNAL, compilation_of, new_root, uncompiled, why_unsupported
 from ._settings import Settings
 from .errors import Location
 from .graph import Graph
@@ -125,7 +125,7 @@ def report(fn: Callable[..., Any] | None = None) -> Report:
         return _read(JOURNAL, compilation.root, compilation.settings)
     code = getattr(fn, "__code__", None)
     home = (code.co_filename, code.co_firstlineno, code.co_name) if code else ("<native>", 0, type(fn).__name__)
-    never = Fallback("it was not given to `suture.compile`, or compiling is disabled", *home)
+    never = Fallback(why_unsupported() or "it was not given to `suture.compile`, or compiling is disabled", *home)
     return dataclasses.replace(_read(_core.Journal(), None, None), fallbacks=[never])
 
 
@@ -138,6 +138,9 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
     plain = uncompiled(fn)
 
     def run(*args: Any, **kwargs: Any) -> Report:
+        if why_unsupported():
+            plain(*args, **kwargs)
+            return report(plain)
         journal = _core.Journal()
         _core.wrap(plain, new_root(plain, settings, journal), False)(*args, **kwargs)
         return _read(journal, None, settings)
