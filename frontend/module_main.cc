@@ -72,8 +72,7 @@ void BindGraph(py::module_& module) {
 }
 
 // The records are copied first: making Python objects may run code that adds more.
-py::tuple Records(const Journal& live, std::optional<int64_t> root) {
-  const Journal journal = live;
+py::tuple Records(Journal journal, std::optional<int64_t> root) {  // NOLINT(performance-unnecessary-value-param)
   const auto convert = [&](const auto& records, auto one) {
     py::list list;
     for (const auto& record : records) {
@@ -89,7 +88,7 @@ py::tuple Records(const Journal& live, std::optional<int64_t> root) {
                           r->kernels, r->compile_seconds);
   };
   const auto graph_break = [](const std::shared_ptr<BreakRecord>& r) {
-    return py::make_tuple(r->root, ToPython(ToTuple(r->cause)), r->count);
+    return py::make_tuple(r->root, ToPython(ToTuple(r->cause)), r->count());
   };
   const auto remark = [](const Remark& r) { return py::make_tuple(r.root, ToPython(r.location), Text(r.text)); };
   return py::make_tuple(convert(journal.regions(), region), convert(journal.breaks(), graph_break),
@@ -98,9 +97,12 @@ py::tuple Records(const Journal& live, std::optional<int64_t> root) {
 
 std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& filename, int line,
                                const py::str& function, bool fullgraph, std::optional<bool> dynamic,
-                               const py::object& backend, int recompile_limit, bool back_off) {
-  Settings settings{
-      .fullgraph = fullgraph, .dynamic = dynamic, .recompile_limit = recompile_limit, .back_off = back_off};
+                               const py::object& backend, int recompile_limit, bool back_off, bool allows_all_breaks) {
+  Settings settings{.fullgraph = fullgraph,
+                    .dynamic = dynamic,
+                    .recompile_limit = recompile_limit,
+                    .back_off = back_off,
+                    .allows_all_breaks = allows_all_breaks};
   if (!py::isinstance<py::str>(backend)) {
     settings.backend = Settings::Backend::kCustom;
     settings.custom_backend = Ref::Borrow(backend.ptr());
@@ -124,6 +126,9 @@ void BindDispatch(py::module_& module) {
   module.attr("ObjectWrapper") = py::handle(AsObject(object_wrapper_type));
   module.def("wrap", [](const py::object& callee, std::shared_ptr<Root> root, bool binds) {
     return ToPython(Wrap(callee.ptr(), std::move(root), binds));
+  });
+  module.def("unwrap", [](const py::object& wrapper) {
+    return IsWrapperType(Py_TYPE(wrapper.ptr())) ? ToPython(Ref::Borrow(AsWrapper(wrapper.ptr())->wrapped)) : wrapper;
   });
   module.def("drop_all_code", Root::DropAllCode);
   module.def("has_decoder", HasDecoder);

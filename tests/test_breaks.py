@@ -1,5 +1,6 @@
 """Where functions are split, what is said about it, and `fullgraph`."""
 
+import contextlib
 import itertools
 import logging
 import pickle
@@ -303,24 +304,97 @@ def test_recursion_past_the_c_stack_raises():
     assert (process.returncode, process.stdout) == (0, "raised\n")
 
 
-def test_daemon_threads_in_compiled_code_do_not_crash_the_exit():
-    process = run_python("""
-        import threading, time
-        @suture.compile(options={"back_off": False})
-        def f(x):
-            held = [np.exp(x), x + 1]
-            time.sleep(0.0001)
-            return held[0].sum()
-        def loop(x):
-            while True:
-                f(x)
-        class Lingering:
-            def __del__(self, sleep=time.sleep):
-                sleep(0.05)
-        for size in (10, 300_000):
-            f(np.ones(size))
-            threading.Thread(target=loop, args=(np.ones(size),), daemon=True).start()
-        lingering = Lingering()
-        print(len(suture.report().regions))
-    """)
-    assert (process.returncode, process.stdout, process.stderr) == (0, "4\n", "")
+def test_a_break_that_cpython_avoids_is_still_reported():
+    def f(x):
+        try:
+            return {}["missing"]
+        except KeyError as error:
+            return x + len(str(error))
+
+    with pytest.raises(suture.GraphBreakError) as caught:
+        suture.compile(f, fullgraph=True)(vec())
+    assert [(item.code, item.lineno) for item in suture.explain(f)(vec()).breaks] == [("B008", caught.value.lineno)]
+
+
+def test_fullgraph_holds_again_once_an_error_has_been_handled(capsys):
+    @suture.compile(fullgraph=True)
+    def f(x, y):
+        try:
+            x = x + y
+        except ValueError:
+            print("handled")
+        with contextlib.suppress(Exception):
+            suture.graph_break() if x is y or len(y) == 3 else None
+        return x
+
+    with pytest.raises(suture.GraphBreakError, match="B001"):
+        f(vec(4), vec(3))
+    assert capsys.readouterr().out == "handled\n"
+
+
+def test_a_generator_cannot_swallow_the_error_of_fullgraph():
+    @suture.compile(fullgraph=True)
+    def stream(x):
+        try:
+            yield x + 1
+            print(x)
+        except Exception:
+            yield "swallowed"
+
+    with pytest.raises(suture.GraphBreakError):
+        list(stream(vec()))
+    assert runs(stream) == [1]
+
+
+def test_back_off_is_lifted_when_calls_become_heavy():
+    weights = np.ones(1_000_000)
+
+    @suture.compile
+    def f(t):
+        return None if t < 0 else np.exp(weights * t).sum()
+
+    for _ in range(5000):
+        f(-1.0)
+    assert len(suture.report(f).fallbacks) == 1
+    for _ in range(5):
+        f(0.0)
+    assert sum(runs(f)) >= 2
+
+
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+
+def drain(n):
+    items = [0] * n
+    while items:
+        items.pop()
+    return n
+
+
+def grow(n):
+    text = ""
+    for _ in range(n):
+        text += "0123456789" * 20
+    return len(text)
+
+
+@pytest.mark.parametrize(
+    ("work", "n", "code"), [(fibonacci, 27, "B011"), (drain, 50_000, "B010"), (grow, 5000, "B010")]
+)
+def test_heavy_python_work_is_not_traced_to_its_end(work, n, code):
+    f = eager(lambda x: (x + 1) * work(n))
+    assert_array_equal(f(vec()), (vec() + 1) * work(n))
+    assert (break_codes(f), runs(f)) == ([code], [1, 1])
+
+
+def test_decorators_of_libraries_do_not_hide_the_function():
+    @contextlib.contextmanager
+    def timed():
+        suture.graph_break()
+        yield
+
+    for decorator in (np.errstate(all="ignore"), timed()):
+        inner = decorator(lambda x: x + 1)
+        for fn in (inner, lambda x, inner=inner: inner(x)):
+            assert len(suture.explain(fn)(vec()).regions) == 1

@@ -238,3 +238,23 @@ def test_log_topics():
         assert f"[suture {topic}]" in log
     assert "has no topic 'typo'" in log
     assert run_python(PROGRAM).stderr == ""
+
+
+def test_attributes_are_those_of_the_function():
+    @suture.compile(fullgraph=True)
+    def f(x, k=1):
+        f.calls += 1
+        return x * k
+
+    f.calls, f.__defaults__ = 0, (5,)
+    assert_array_equal(f(vec()), vec() * 5)
+    assert (f.calls, inspect.isfunction(f), inspect.getfile(f), runs(f)) == (1, True, __file__, [1])
+
+
+def test_implicit_static_and_class_methods():
+    class Table:
+        @suture.compile(fullgraph=True)
+        def __class_getitem__(cls, x):
+            return cls, x + 1
+
+    assert (Table[vec()][0], runs()) == (Table, [1])

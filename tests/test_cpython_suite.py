@@ -16,6 +16,10 @@ MODULES = [
 # The differences that docs/semantics.md lists.
 KNOWN = {
     "TestTracebackType.test_attrs",  # Each step has a frame object of its own.
+    "TestContext.test_3611",  # A traceback holds the locals as they were.
+    "GeneratorStackTraceTest.test_send_with_yield_from",  # A generator has a frame of suture's below its own.
+    "GeneratorStackTraceTest.test_throw_with_yield_from",
+    "ClassTests.testForExceptionsRaisedInInstanceGetattr2",  # An error from binding `__eq__` is not ignored.
 }
 
 

@@ -1,5 +1,7 @@
 """When compiled code is reused, and what is said when it is not."""
 
+import collections
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -92,3 +94,49 @@ def test_a_failed_check_is_a_side_exit_and_no_break():
         f(base, np.array([2, -2]))
     [region] = suture.report(f).regions
     assert (region.runs, region.side_exits, suture.report(f).breaks) == (2, 1, [])
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        lambda c, x, i: c["list"].__setitem__(i, x * 2),
+        lambda c, x, i: c["deque"].append(x + i),
+        lambda c, x, i: x * c["list"].pop(),
+        lambda c, x, i: x * sum(c["list"][i : i + 1][:1]),
+        lambda c, x, i: c["dict"].setdefault(i, x * 2) + 1,
+    ],
+)
+def test_a_change_to_a_container_guards_neither_its_length_nor_the_position(update):
+    ours, theirs = ({"list": list(range(500)), "deque": collections.deque(maxlen=9), "dict": {}} for _ in range(2))
+    f = eager(update, fullgraph=True)
+    for i in range(20):
+        assert_array_equal(f(ours, vec(), i), update(theirs, vec(), i))
+    assert (repr(ours), sum(runs(f))) == (repr(theirs), 20)
+    assert len(runs(f)) <= 3
+
+
+def test_a_class_attribute_is_written_at_the_exit():
+    class Counter:
+        count = 0
+
+    @eager(fullgraph=True)
+    def f(x):
+        Counter.count += 1
+        return x * Counter.count + Counter().count
+
+    assert [f(vec())[0] for _ in range(4)] == [2, 4, 6, 8]
+    assert (Counter.count, runs(f)) == (4, [1, 3])
+
+
+def test_a_key_with_slots_is_not_kept_alive():
+    died = []
+
+    class Key:
+        __slots__ = ()
+
+        def __del__(self):
+            died.append(True)
+
+    f = eager(lambda x, key: x * {key: 2}[key], fullgraph=True)
+    f(vec(), Key())
+    assert (died, runs(f)) == ([True], [1])

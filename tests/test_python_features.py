@@ -202,6 +202,8 @@ OUTSIDE = {"double": Double(), "getter": operator.itemgetter(1), "config": Confi
 
 PROGRAMS = [
     *(annotated, imports, decorates, groups, queues, orders, stacks, throws, describes, scopes, identifies),
+    lambda x: (x[Access.READ], x.sum(axis=Access.READ - 1), [1, 2][Access.READ], copy.copy(x), copy.deepcopy([x])),
+    lambda x: (math.fsum(k / 10 for k in range(9)), collections.OrderedDict(a=1, b=2) == collections.OrderedDict(b=2, a=1)),
     lambda x: (list(inspect.signature(OUTSIDE["table"].get).parameters), os.getenv("NO_SUCH_VARIABLE", "unset")),
     lambda x: (typing.get_origin(list[int]), typing.get_args(int | None), dataclasses.asdict(OUTSIDE["config"])),
     lambda x: (math.prod(x.shape), math.sqrt(len(x)), math.ceil(x.size / 3), math.fsum([0.1] * 3), math.isclose(1, 1.0)),

@@ -170,3 +170,15 @@ def test_custom_backend_decides_the_result():
 def test_a_faulty_backend_is_named(backend, message):
     with pytest.raises(suture.CompileError, match=message):
         suture.compile(lambda x: x + 1, backend=backend)(vec())
+
+
+def test_explain_allows_breaks_in_a_strict_callee():
+    strict = suture.compile(chatty, fullgraph=True)
+    assert [item.function for item in suture.explain(lambda x: strict(x * 2))(vec()).breaks] == ["chatty"]
+
+
+def test_explain_says_that_a_generator_has_not_run():
+    def stream(x):
+        yield chatty(x)
+
+    assert "has not run" in suture.explain(stream)(vec()).fallbacks[0].reason

@@ -40,9 +40,17 @@ std::string WhyOnlyCpythonCanRun(PyCodeObject* code) {
   if (!HasDecoder()) return "suture has no decoder for this build of Python";
   if ((code->co_flags & CO_OPTIMIZED) == 0) return "it is not the code of a function";
   if ((code->co_flags & CO_ASYNC_GENERATOR) != 0) return "it is an asynchronous generator";
-  // These need a frame that lasts longer than one step.
-  for (const char* name : {"exec", "breakpoint", "set_trace"}) {
-    if (Contains(code->co_names, Intern(name))) return absl::StrCat("it uses `", name, "`");
+  return "";
+}
+
+// `exec` and debuggers need a frame that lasts longer than one step.
+std::string WhyItNeedsOneFrame(const Code& code) {
+  if (Contains(code.code()->co_names, Intern("set_trace"))) return "it uses `set_trace`";
+  for (size_t i = 1; i < code.instructions.size(); ++i) {
+    if (code.instructions[i].opcode != Opcode::kApply || code.instructions[i].operation != Operation::kLoadGlobal)
+      continue;
+    const std::string name = ToUtf8(code.constants[code.instructions[i - 1].arg].get());
+    if (name == "exec" || name == "breakpoint") return absl::StrCat("it uses `", name, "`");
   }
   return "";
 }
@@ -64,6 +72,7 @@ std::unique_ptr<Code> DecodeAnew(PyObject* object) {
   }
   code->why_unknown = WhyOnlyCpythonCanRun(code->code());
   if (code->why_unknown.empty()) Translator::Translate(*RulesOfThisVersion(), *code);
+  if (code->why_unknown.empty()) code->why_unknown = WhyItNeedsOneFrame(*code);
   return code;
 }
 

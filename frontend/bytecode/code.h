@@ -69,7 +69,7 @@ struct Code {
   CodeKind kind = CodeKind::kFunction;
   bool is_hidden = false;   // Of suture itself: in no traceback or report.
   bool is_library = false;  // Of the standard library or an installed package.
-  std::string why_unknown;  // If not empty, there are no instructions, and only CPython can run it.
+  std::string why_unknown;  // If not empty, only CPython can run it.
 
   std::vector<CodeInstruction> instructions;
   std::vector<Handler> handlers;

@@ -66,9 +66,15 @@ bool CodeCache::RecordFallback(const std::string& reason, absl::Span<const RealF
   return subject_.journal->AddFallback({subject_.id, LocationOf(frames), reason});
 }
 
+void CodeCache::RecordBackOff(Load load) {
+  constexpr const char* kCalls[] = {"no array", "small array", "large array"};
+  RecordFallback(absl::StrCat("compiled code does not pay for its calls with ", kCalls[static_cast<int>(load)],
+                              " arguments; the option `back_off` controls this"));
+}
+
 Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
-  // Rather than wait for another thread, this call is interpreted.
-  if (site.is_closed || (site.is_compiling && !is_strict)) return nullptr;
+  // Rather than wait for another thread, or compile during shutdown, this call is interpreted.
+  if (site.is_closed || (site.is_compiling && !is_strict) || Py_IsInitialized() == 0) return nullptr;
   site.is_compiling = true;
   const absl::Cleanup done = [&] { site.is_compiling = false; };
   try {
@@ -91,7 +97,7 @@ void CodeCache::ReportFailure(const std::string& what, absl::Span<const RealFram
   Break cause = Break::Of(BreakKind::kInternal, what);
   cause.stack = StackOf(frames);
   const std::string message = absl::StrCat(ToString(LocationOf(frames)), ": ", cause.reason);
-  const bool is_first = RecordBreak(std::move(cause))->count++ == 0;
+  const bool is_first = RecordBreak(std::move(cause))->direct_count++ == 0;
   if (is_strict) RaiseError("CompileError", message);
   if (is_first) Warn("CompileWarning", message);
 }
@@ -130,14 +136,15 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                               : keeps_changing ? Unrolling::kNever
                                                : Unrolling::kWithinBudget;
   const Ref context = Ref::Checked(PyLong_FromVoidPtr(this));
-  TracedRegion traced = TraceRegion({frames, site.profile, unrolling, is_strict, {MakeGenerator, context.get()}});
+  TracedRegion traced = TraceRegion(
+      {frames, site.profile, unrolling, is_strict, settings().allows_all_breaks, {MakeGenerator, context.get()}});
 
   std::shared_ptr<BreakRecord> break_record;
   if (traced.ending.kind == Ending::Kind::kBreak) {
     const bool runs_nothing = traced.ending.cause.stack.empty();
     break_record = RecordBreak(traced.ending.cause);
     if (is_strict) {
-      ++break_record->count;
+      ++break_record->direct_count;
       RaiseGraphBreakError(runs_nothing ? break_record->cause : traced.ending.cause);
     }
     if (runs_nothing) RecordFallback(traced.ending.cause.reason);

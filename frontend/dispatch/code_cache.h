@@ -1,12 +1,12 @@
 // The compiled code of one function under one set of settings, and the policy of when to compile more.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <memory>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "frontend/dispatch/ledger.h"
 #include "frontend/dispatch/variant.h"
 
 namespace suture {
@@ -35,15 +35,11 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   explicit CodeCache(Subject subject) : subject_(std::move(subject)) {}
 
   const Settings& settings() const { return subject_.settings; }
-  // Once compiled code has lost too much time, calls go straight to CPython.
-  // Calls with an array among their arguments are judged apart from others, and with more patience.
-  bool HasBackedOff(bool has_arrays) const { return balances_[has_arrays ? 1 : 0] < 0; }
-  // Notes the time that suture has saved, or lost.
-  void Account(bool has_arrays, double nanoseconds) {
-    double& balance = balances_[has_arrays ? 1 : 0];
-    if (balance < 0 || !settings().back_off || settings().fullgraph) return;
-    balance = std::min(balance + nanoseconds, kMostCredit);
-    if (balance < 0) RecordFallback("compiled code does not pay for calls like these");
+  // Calls are judged apart by the arrays among their arguments.
+  enum class Load : uint8_t { kNoArrays, kSmallArrays, kLargeArrays };
+  Ledger& ledger(Load load) { return ledgers_[static_cast<int>(load)]; }
+  void Account(Load load, double nanoseconds_saved) {
+    if (settings().back_off && !settings().fullgraph && ledger(load).Add(nanoseconds_saved)) RecordBackOff(load);
   }
 
   Site& EntrySite(size_t argument_count, PyObject* keywords);
@@ -58,14 +54,13 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   bool RecordFallback(const std::string& reason, absl::Span<const RealFrame> frames = {});
 
  private:
-  static constexpr double kMostCredit = 50e6;  // Old gains do not pay for losses for ever.
-
   struct Entry {
     size_t argument_count;
     Ref keywords;
     Site* site;
   };
 
+  void RecordBackOff(Load load);
   Location LocationOf(absl::Span<const RealFrame> frames) const;
   bool MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
   Variant* AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
@@ -74,7 +69,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   Subject subject_;
   std::vector<Entry> recent_entries_;
   absl::flat_hash_map<const CodeInstruction*, std::vector<std::unique_ptr<Site>>> sites_;  // By the top of the stack.
-  std::array<double, 2> balances_{20e3, 2e6};  // The nanoseconds that may yet be lost.
+  std::array<Ledger, 3> ledgers_{Ledger(20e3), Ledger(2e6), Ledger(2e6)};
 };
 
 // Stands for a compiled function through any number of calls to `suture.reset()`.

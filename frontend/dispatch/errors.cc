@@ -31,6 +31,8 @@ void RaiseGraphBreakError(const Break& cause) {
   throw PythonError();
 }
 
+bool IsSutureError(PyObject* exception) { return PyErr_GivenExceptionMatches(exception, ErrorType("Error")) != 0; }
+
 void Warn(const char* type, const std::string& message) {
   if (PyErr_WarnFormat(ErrorType(type), 1, "%U", ToText(message).get()) < 0) throw PythonError();
 }

@@ -16,6 +16,7 @@ Ref ToTuple(const Break& cause);
 // These throw PythonError. `type` is a name in `suture.errors`.
 [[noreturn]] void RaiseError(const char* type, const std::string& message);
 [[noreturn]] void RaiseGraphBreakError(const Break& cause);
+bool IsSutureError(PyObject* exception);
 // Throws only if the user has made the warning an error.
 void Warn(const char* type, const std::string& message);
 

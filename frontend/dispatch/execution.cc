@@ -33,6 +33,12 @@ ptrdiff_t StackLeft() {
   return left < 0 ? PTRDIFF_MAX : left;  // A coroutine library has switched stacks.
 }
 
+// Only to compare.
+const PyObject* OwnHandledException() {
+  const PyObject* exception = PyThreadState_Get()->exc_info->exc_value;
+  return exception != nullptr ? exception : Py_None;
+}
+
 // These cost less to perform than to look up, and leaving them out lets more paths share a site.
 bool IsTrivial(const CodeInstruction& instruction) {
   if (instruction.opcode == Opcode::kApply)
@@ -65,16 +71,19 @@ class Call {
       : cache_(cache), arguments_(arguments), flagged_count_(flagged_count), keywords_(keywords) {
     const size_t count = PyVectorcall_NARGS(flagged_count) + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
     roots_.push_back(callee);
-    for (size_t i = 0; i < count; ++i) {
-      roots_.push_back(arguments[i]);
-      has_arrays_ |= PyArray_CheckExact(arguments[i]);
-    }
+    for (size_t i = 0; i < count; ++i) roots_.push_back(arguments[i]);
+    load_ = LoadOf({arguments, count});
   }
 
   PyObject* Run() {
     const ptrdiff_t stack = StackLeft();
     if (stack < kStackToCall) return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
-    if (cache_.HasBackedOff(has_arrays_)) return InCpython();
+    if (Ledger& ledger = cache_.ledger(load_); ledger.is_spent()) {
+      const uint64_t start = Ticks();
+      PyObject* result = InCpython();
+      ledger.NoteCallInCpython(Ticks() - start);
+      return result;
+    }
     if (IsWatchedByTool()) return CheckOnly("a debugger or coverage tracer is active");
     if (stack < kStackToCompile) {
       cache_.RecordFallback("the thread has too little stack left");
@@ -125,17 +134,29 @@ class Call {
     return nullptr;
   }
 
-  void Account(double nanoseconds) { cache_.Account(has_arrays_, nanoseconds); }
+  void Account(double nanoseconds) { cache_.Account(load_, nanoseconds); }
 
   CodeCache& cache_;
   PyObject* const* arguments_;
   size_t flagged_count_;
   PyObject* keywords_;
   Roots roots_;
-  bool has_arrays_ = false;
+  CodeCache::Load load_;
 };
 
 }  // namespace
+
+CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments) {
+  constexpr npy_intp kLarge = 4096;
+  CodeCache::Load load = CodeCache::Load::kNoArrays;
+  for (PyObject* argument : arguments) {
+    if (argument == nullptr || !PyArray_CheckExact(argument)) continue;
+    npy_intp size = 1;
+    for (int axis = 0; axis < PyArray_NDIM(AsNdarray(argument)); ++axis) size *= PyArray_DIM(AsNdarray(argument), axis);
+    load = std::max(load, size < kLarge ? CodeCache::Load::kSmallArrays : CodeCache::Load::kLargeArrays);
+  }
+  return load;
+}
 
 PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
                        PyObject* keywords) {
@@ -144,7 +165,8 @@ PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* argu
       .Run();
 }
 
-Execution::Execution(CodeCache& cache, RealFrames frames) : cache_(cache), is_strict_(cache.settings().fullgraph) {
+Execution::Execution(CodeCache& cache, RealFrames frames)
+    : cache_(cache), is_strict_(cache.settings().fullgraph), handled_at_start_(OwnHandledException()) {
   interpreter_.frames() = std::move(frames);
 }
 
@@ -154,19 +176,42 @@ void Execution::Step() {
 }
 
 void Execution::StepAfter(const Ending& ending) {
-  // What follows an error of the program is not held to `fullgraph`.
-  const bool was_strict = std::exchange(is_strict_, is_strict_ && !ending.leads_to_error);
   const int64_t errors = interpreter_.errors();
+  if (ending.leads_to_error) {
+    is_strict_ = false;
+    errors_when_due_ = errors + 1;
+  }
+  if (ending.kind == Ending::Kind::kBreak && IsHeldToFullgraph()) return Refuse(ending.cause);
   Step();
   if (ending.kind != Ending::Kind::kError || interpreter_.errors() != errors) return;
   const std::shared_ptr<BreakRecord> record = cache_.RecordBreak(ending.cause);
-  ++record->count;
-  if (was_strict) RaiseGraphBreakError(record->cause);
+  ++record->direct_count;
+  errors_when_due_ = 0;
+  if (IsHeldToFullgraph()) Refuse(record->cause);
+}
+
+// An error of the program must come out as itself, so breaks are allowed until it has been raised and handled.
+bool Execution::IsHeldToFullgraph() const {
+  return cache_.settings().fullgraph && !refusal_ && interpreter_.errors() >= errors_when_due_ &&
+         OwnHandledException() == handled_at_start_;
+}
+
+void Execution::Refuse(const Break& cause) {
+  AtPythonBoundary([&]() -> PyObject* { RaiseGraphBreakError(cause); });
+  Unwind(TakeException());
+}
+
+void Execution::Unwind(Ref exception) {
+  if (IsSutureError(exception.get())) {
+    refusal_ = exception;
+    is_strict_ = false;
+  }
+  if (interpreter_.end() == nullptr) interpreter_.Raise(std::move(exception));
 }
 
 void Execution::RunRegionOrStep() {
   RealFrames& frames = interpreter_.frames();
-  Site* site = cache_.SiteOf(frames, adds_sites_);
+  Site* site = IsWatchedByTool() ? nullptr : cache_.SiteOf(frames, adds_sites_);
   if (site == nullptr) return Step();
   Roots roots;
   ForEachRoot(frames, [&](PyObject* root) { roots.push_back(root); });
@@ -176,26 +221,28 @@ void Execution::RunRegionOrStep() {
     variant =
         RunSite(cache_, *site, roots.data(), [&] { return absl::MakeConstSpan(frames); }, is_strict_, continuation);
   } catch (const PythonError&) {
-    return interpreter_.Raise(TakeException());
+    return Unwind(TakeException());
   }
   adds_sites_ = variant != nullptr;
   nanoseconds_saved_ += continuation.nanoseconds_saved;
+  if (variant == nullptr && !is_strict_) errors_when_due_ = std::max(errors_when_due_, interpreter_.errors() + 1);
   if (variant == nullptr) return Step();
   result_ = std::move(continuation.result);
   frames.swap(continuation.frames);
-  continuation.frames.clear();
+  for (; !continuation.frames.empty(); continuation.frames.pop_back()) ReleaseInOrder(continuation.frames.back());
   if (!result_) StepAfter(variant->ending());
 }
 
 Evaluator<Interpreter>::End Execution::Finish() {
-  while (!result_) {
-    if (Evaluator<Interpreter>::End* end = interpreter_.end()) return std::move(*end);
+  while (!result_ && interpreter_.end() == nullptr) {
     if (IsTrivial(interpreter_.frames().back().instruction())) {
       Step();
     } else {
       RunRegionOrStep();
     }
   }
+  if (refusal_) return {Exit::kRaise, std::move(refusal_)};
+  if (!result_) return std::move(*interpreter_.end());
   return {Exit::kReturn, std::move(result_)};
 }
 

@@ -5,6 +5,9 @@
 
 namespace suture {
 
+// Any of them may be null.
+CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments);
+
 // The vectorcall of a compiled callable.
 PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
                        PyObject* keywords);
@@ -23,12 +26,18 @@ class Execution {
  private:
   void Step();
   void RunRegionOrStep();
+  bool IsHeldToFullgraph() const;
+  void Refuse(const Break& cause);
+  void Unwind(Ref exception);
 
   CodeCache& cache_;
   Interpreter interpreter_;
   Ref result_;
-  bool is_strict_;
-  bool adds_sites_ = true;  // Not after a site could not be used: the next instruction would fare no better.
+  Ref refusal_;     // suture's own error. It unwinds the frames, but they cannot swallow it.
+  bool is_strict_;  // Whether a break is refused before its region has run.
+  const PyObject* handled_at_start_;
+  int64_t errors_when_due_ = 0;  // The interpreter's count of errors, once one that is expected has been raised.
+  bool adds_sites_ = true;       // Not after a site could not be used: the next instruction would fare no better.
   double nanoseconds_saved_ = 0;
 };
 

@@ -10,6 +10,7 @@ namespace {
 
 struct SuspendedFrame {
   PyObject_HEAD std::shared_ptr<CodeCache> cache;
+  CodeCache::Load load;
   RealFrame frame;  // Without code while it runs, and once it has ended.
   Ref outcome;      // What it last yielded or returned, until that is taken.
 };
@@ -27,8 +28,7 @@ PyObject* Continue(PyObject* object, Start start) {
     Execution execution(*self.cache, std::move(frames));
     start(execution.interpreter());
     auto [how, value] = execution.Finish();
-    // It is not known which kind of call made the generator.
-    for (const bool has_arrays : {false, true}) self.cache->Account(has_arrays, execution.nanoseconds_saved());
+    self.cache->Account(self.load, execution.nanoseconds_saved());
     if (how == Exit::kRaise) {
       RestoreException(std::move(value));
       return nullptr;
@@ -137,6 +137,7 @@ PyObject* MakeGenerator(PyObject* const* operands, size_t count) {
     const Ref object = Ref::Checked(AsObject(PyObject_GC_New(SuspendedFrame, SuspendedFrameType())));
     SuspendedFrame& self = AsSuspended(object.get());
     new (&self.cache) std::shared_ptr(static_cast<CodeCache*>(PyLong_AsVoidPtr(operands[0]))->shared_from_this());
+    self.load = LoadOf({operands + 4, count - 4});
     new (&self.frame) RealFrame(std::move(frame));
     new (&self.outcome) Ref();
     PyObject_GC_Track(object.get());

@@ -1,6 +1,7 @@
 // What has happened to compiled functions, for reports. Records hold no Python object, and the oldest are dropped.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <string>
@@ -27,7 +28,10 @@ struct RegionRecord {
 struct BreakRecord {
   int64_t root = 0;
   Break cause;  // Its stack is never empty.
-  int64_t count = 0;
+  int64_t direct_count = 0;
+  int64_t early_count = 0;  // By regions that ended before it. Later ones may have met it again.
+
+  int64_t count() const { return std::max(direct_count, early_count); }
 };
 
 // A guard that failed, or why code is left to CPython.

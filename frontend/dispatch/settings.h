@@ -18,6 +18,7 @@ struct Settings {
   Ref custom_backend;  // Takes a graph and example inputs.
   int recompile_limit = 0;
   bool back_off = true;
+  bool allows_all_breaks = false;  // Even in callees that are compiled with `fullgraph`.
 };
 
 enum class Topic : uint8_t { kBreaks, kRecompiles, kGuards, kGraph, kPasses, kLlvm, kAssembly };

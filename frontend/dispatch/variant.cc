@@ -69,9 +69,7 @@ void Variant::CompileCustom(PyObject* backend, PyObject* const* roots) {
 
 const ProgramStep* Variant::FailedGuard(Registers& registers) const {
   const ProgramStep* failed = traced_.program.Run(traced_.program.guards, registers);
-  if (failed == nullptr || PyErr_Occurred() == nullptr) return failed;
-  if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw PythonError();
-  PyErr_Clear();
+  if (failed != nullptr && PyErr_Occurred() != nullptr) Program::ClearError(*failed, registers);
   return failed;
 }
 
@@ -103,7 +101,7 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
     return Result::kSideExit;
   }
   if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();
-  if (break_record_ != nullptr) ++break_record_->count;
+  if (break_record_ != nullptr) ++(ending().is_met_again ? break_record_->early_count : break_record_->direct_count);
 
   continuation.nanoseconds_saved += fixed_savings_ + SavedByKernels(cycles);
   continuation.result = Ref::Borrow(registers[ending().result]);
@@ -136,7 +134,8 @@ RunStatus Variant::RunGraph(Registers& registers, double& cycles) const {
   }
   if (custom_) return RunCustom(registers);
   if (executable_ != nullptr) cycles = fixed_cycles_ ? *fixed_cycles_ : executable_->Cycles(symbols);
-  if (executable_ != nullptr && cycles < kCyclesWorthTheGil) return executable_->Run(addresses, symbols);
+  if (executable_ != nullptr && (cycles < kCyclesWorthTheGil || traced_.keeps_gil))
+    return executable_->Run(addresses, symbols);
   PyThreadState* thread = PyEval_SaveThread();
   const RunStatus status =
       executable_ != nullptr ? executable_->Run(addresses, symbols) : Evaluate(*graph_, addresses, symbols);

@@ -41,8 +41,28 @@ PyObject* GetOwnOrWrapped(PyObject* self, PyObject* name) {
   return PyObject_GetAttr(Self(self).head.wrapped, name);
 }
 
-int SetOnWrapped(PyObject* self, PyObject* name, PyObject* value) {
-  return PyObject_SetAttr(Self(self).head.wrapped, name, value);
+int SetOwnOrWrapped(PyObject* self, PyObject* name, PyObject* value) {
+  PyObject* attributes = Self(self).attributes;
+  const bool is_own = attributes != nullptr && PyDict_Contains(attributes, name) == 1;
+  return is_own ? PyObject_GenericSetAttr(self, name, value) : PyObject_SetAttr(Self(self).head.wrapped, name, value);
+}
+
+// So that `isinstance` and `inspect` take the wrapper for what it wraps.
+PyObject* ClassOfWrapped(PyObject* self, void* /*unused*/) {
+  return PyObject_GetAttrString(Self(self).head.wrapped, "__class__");
+}
+
+PyObject* CheckInstance(PyObject* self, PyObject* instance) {
+  const int answer = PyObject_IsInstance(instance, Self(self).head.wrapped);
+  return answer < 0 ? nullptr : PyBool_FromLong(answer);
+}
+
+PyObject* SetName(PyObject* self, PyObject* arguments) {
+  PyObject* owner = nullptr;
+  PyObject* name = nullptr;
+  if (PyArg_UnpackTuple(arguments, "__set_name__", 2, 2, &owner, &name) == 0) return nullptr;
+  return AtPythonBoundary(
+      [&] { return PyObject_CallFunctionObjArgs(Import("suture._compile.name_wrapper"), self, owner, name, nullptr); });
 }
 
 PyObject* Represent(PyObject* self) {
@@ -79,10 +99,16 @@ PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags)
       {"__dictoffset__", T_PYSSIZET, offsetof(Wrapper, attributes), READONLY, nullptr},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Wrapper, weak_references), READONLY, nullptr},
       {}};
-  static PyGetSetDef accessors[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
-  static PyMethodDef methods[] = {{"__reduce__", Reduce, METH_NOARGS, nullptr}, {}};
+  static PyGetSetDef accessors[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
+                                    {"__class__", ClassOfWrapped, nullptr, nullptr, nullptr},
+                                    {}};
+  static PyMethodDef methods[] = {{"__reduce__", Reduce, METH_NOARGS, nullptr},
+                                  {"__instancecheck__", CheckInstance, METH_O, nullptr},
+                                  {"__set_name__", SetName, METH_VARARGS, nullptr},
+                                  {}};
   PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                          {Py_tp_getattro, reinterpret_cast<void*>(GetOwnOrWrapped)},
+                         {Py_tp_setattro, reinterpret_cast<void*>(SetOwnOrWrapped)},
                          {Py_tp_repr, reinterpret_cast<void*>(Represent)},
                          {Py_tp_traverse, reinterpret_cast<void*>(Traverse)},
                          {Py_tp_dealloc, reinterpret_cast<void*>(Deallocate)},
@@ -102,8 +128,7 @@ PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags)
 void CreateWrapperTypes() {
   wrapper_type = CreateType("suture._core.FunctionWrapper", {Py_tp_descr_get, reinterpret_cast<void*>(Bind)},
                             Py_TPFLAGS_METHOD_DESCRIPTOR);
-  object_wrapper_type =
-      CreateType("suture._core.ObjectWrapper", {Py_tp_setattro, reinterpret_cast<void*>(SetOnWrapped)}, 0);
+  object_wrapper_type = CreateType("suture._core.ObjectWrapper", {}, 0);
 }
 
 Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, bool binds) {

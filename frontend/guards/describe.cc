@@ -20,6 +20,7 @@ struct Claim {
 };
 
 std::string DescribeExpected(const ProgramStep& step) {
+  if (!step.holder) return "the same object as before";
   const bool alive = step.holder.get() == step.expected ||
                      reinterpret_cast<PyWeakReference*>(step.holder.get())->wr_object == step.expected;
   return alive ? Describe(step.expected) : "an object that no longer exists";

@@ -21,7 +21,8 @@ Operands Gather(const ProgramStep& step, const Registers& registers) {
 // An address can be reused, so a weakly held object must also still be alive.
 bool IsExpected(const ProgramStep& step, PyObject* object) {
   if (object != step.expected) return false;
-  return step.holder.get() == object || reinterpret_cast<PyWeakReference*>(step.holder.get())->wr_object == object;
+  return !step.holder || step.holder.get() == object ||
+         reinterpret_cast<PyWeakReference*>(step.holder.get())->wr_object == object;
 }
 
 // Floats compare by their bits: NaN matches itself, and the two zeros differ.
@@ -131,6 +132,24 @@ const ProgramStep* Program::Run(const std::vector<ProgramStep>& steps, Registers
     if (!RunStep(*this, step, registers)) return &step;
   }
   return nullptr;
+}
+
+void Program::ClearError(const ProgramStep& guard, const Registers& registers) {
+  if (guard.native != nullptr && !IsOwnError(guard.native, Gather(guard, registers))) throw PythonError();
+  PyErr_Clear();
+}
+
+bool IsOwnError(Native native, absl::Span<PyObject* const> operands) {
+  Ref error = TakeException();
+  bool is_own = PyErr_GivenExceptionMatches(error.get(), PyExc_Exception) != 0;
+  // A handler's error has a traceback, and does not come again.
+  if (is_own && Ref::Steal(PyException_GetTraceback(error.get()))) {
+    is_own =
+        !Ref::Steal(native(operands.data(), operands.size())) && PyErr_Occurred() == AsObject(Py_TYPE(error.get()));
+    PyErr_Clear();
+  }
+  RestoreException(std::move(error));
+  return is_own;
 }
 
 Registers::Registers(const Program& program, PyObject* const* roots)

@@ -57,7 +57,7 @@ struct ProgramStep {
   Native native = nullptr;
   absl::InlinedVector<Register, 3> operands;
   PyObject* expected = nullptr;
-  Ref holder;  // `expected` itself, or a weak reference to it.
+  Ref holder;  // `expected` itself, a weak reference to it, or null if its address is enough.
 };
 
 class Registers;
@@ -77,6 +77,8 @@ struct Program {
   std::vector<std::string> register_names;
   std::vector<std::string> symbol_names;
 
+  // Clears the error of a guard that has failed. Throws PythonError if that is not the guard's doing.
+  static void ClearError(const ProgramStep& guard, const Registers& registers);
   // The first of `steps` that fails, or null. A step that raises fails, and leaves its error set.
   const ProgramStep* Run(const std::vector<ProgramStep>& steps, Registers& registers) const;
 };
@@ -106,6 +108,9 @@ class Registers {
 
 // The largest int that becomes a symbol, which leaves room to add a few.
 inline constexpr int64_t kLargestSymbol = int64_t{1} << 60;
+
+// Whether the current error is that of `native`, which has just failed, and not of a signal handler that ran inside it.
+bool IsOwnError(Native native, absl::Span<PyObject* const> operands);
 
 // Whether any of the first `written` ndarrays may share memory with another of `arrays`.
 bool MayOverlap(absl::Span<PyObject* const> arrays, int written);

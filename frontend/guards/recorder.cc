@@ -20,6 +20,11 @@ constexpr size_t kLongestName = 160;
 // Holds a user's object weakly where Python allows it.
 Ref Hold(PyObject* object) {
   const bool is_builtin = PyType_Check(object) && PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE);
+  // An instance with only slots is a key by its address alone, and its type has a guard of its own.
+  PyTypeObject* type = Py_TYPE(object);
+  const bool has_only_slots = !PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) &&
+                              type->tp_hash == PyBaseObject_Type.tp_hash && type->tp_call == nullptr;
+  if (has_only_slots && PyType_SUPPORTS_WEAKREFS(type) == 0) return {};
   if (is_builtin || PyType_SUPPORTS_WEAKREFS(Py_TYPE(object)) == 0) return Ref::Borrow(object);
   return Ref::Checked(PyWeakref_NewRef(object, nullptr));
 }
@@ -70,20 +75,23 @@ Register Recorder::NewRegister(std::string name) {
 std::string Recorder::Format(std::string_view text, const Operands& operands) const {
   std::string name;
   for (size_t at = 0; at < text.size() && name.size() <= kLongestName; ++at) {
-    if (text[at] != '$') {
-      name += text[at];
-    } else if (text[++at] == '*' || text[at] == '+') {
-      const size_t first = text[at] == '+' ? 1 : 0;
+    const bool is_unquoted = text.substr(at).starts_with("$'");
+    const size_t mark = at + (is_unquoted ? 2 : 1);
+    const char kind = text[at] == '$' && mark < text.size() ? text[mark] : ' ';
+    if (kind == '*' || kind == '+') {
+      const size_t first = kind == '+' ? 1 : 0;
       for (size_t i = first; i < operands.size() && name.size() <= kLongestName; ++i) {
         absl::StrAppend(&name, i > first ? ", " : "", NameOf(program_, operands[i]));
       }
-    } else if (text[at] == '\'') {
-      const Register reg = operands[text[++at] - '0'];
-      PyObject* constant = reg < 0 ? program_.constants[~reg].get() : Py_None;
+    } else if (kind >= '0' && kind <= '9' && kind - '0' < std::ssize(operands)) {
+      const Register reg = operands[kind - '0'];
+      PyObject* constant = is_unquoted && reg < 0 && reg != kNoRegister ? program_.constants[~reg].get() : Py_None;
       name += PyUnicode_Check(constant) ? ToUtf8(constant) : NameOf(program_, reg);
     } else {
-      name += NameOf(program_, operands[text[at] - '0']);
+      name += text[at];
+      continue;
     }
+    at = mark;
   }
   return name.size() <= kLongestName ? name : absl::StrCat("<value ", program_.register_count, ">");
 }
@@ -110,10 +118,17 @@ std::optional<Register> Recorder::Find(Native native, const Operands& operands) 
   return found == recorded_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Register Recorder::Compute(Native native, const Operands& operands, std::string_view text, bool repeatable) {
-  if (const std::optional<Register> known = repeatable ? Find(native, operands) : std::nullopt) return *known;
+PyObject* Recorder::FindError(Native native, const Operands& operands) const {
+  const auto found = errors_.find(Key{Kind::kRaises, reinterpret_cast<void*>(native), operands, 0});
+  return found == errors_.end() ? nullptr : found->second;
+}
+
+Register Recorder::Compute(Native native, const Operands& operands, std::string_view text, const Ref* hint) {
   const Register target = NewRegister(Format(text, operands));
-  if (repeatable) recorded_[Key{Kind::kCompute, reinterpret_cast<void*>(native), operands, 0}] = target;
+  if (hint != nullptr) {
+    recorded_[Key{Kind::kCompute, reinterpret_cast<void*>(native), operands, 0}] = target;
+    hints_[target] = *hint;
+  }
   Append({Kind::kCompute, 0, target, native, operands});
   return target;
 }
@@ -128,7 +143,7 @@ Register Recorder::Size(const SymInt& size) {
 }
 
 void Recorder::GuardRaises(Native native, const Operands& operands, PyObject* type) {
-  if (!IsNew(Kind::kRaises, reinterpret_cast<void*>(native), operands)) return;
+  if (!errors_.try_emplace(Key{Kind::kRaises, reinterpret_cast<void*>(native), operands, 0}, type).second) return;
   Append({Kind::kRaises, 0, kNoRegister, native, operands, type, Ref::Borrow(type)});
 }
 
@@ -206,7 +221,8 @@ void Recorder::FinishGuards() {
   // A weak guard on an object can go if a stronger one follows before anything else uses the object.
   const auto strength = [](const ProgramStep& step) {
     if (step.kind == Kind::kNull || step.kind == Kind::kType) return step.kind == Kind::kNull ? 1 : 2;
-    return step.kind == Kind::kIdentity || step.kind == Kind::kValue || step.kind == Kind::kArray ? 3 : 0;
+    return (step.kind == Kind::kIdentity && step.holder) || step.kind == Kind::kValue || step.kind == Kind::kArray ? 3
+                                                                                                                   : 0;
   };
   std::vector<int> next_strength(program_.register_count);
   std::vector<ProgramStep> kept;

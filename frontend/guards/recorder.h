@@ -47,8 +47,11 @@ class Recorder {
   Register NewRegister(std::string name = "");
   // The register of an equal step, if there is one.
   std::optional<Register> Find(Native native, const Operands& operands) const;
-  // `text` is as in operations.def. Unless `repeatable`, the step is never shared.
-  Register Compute(Native native, const Operands& operands, std::string_view text, bool repeatable);
+  // `text` is as in operations.def. Only a step with a `hint`, its result, is shared.
+  Register Compute(Native native, const Operands& operands, std::string_view text, const Ref* hint);
+  // What a shared step first gave or raised. A replay must see the same, whatever other threads have done since.
+  Ref HintOf(Register reg) const { return hints_.at(reg); }
+  PyObject* FindError(Native native, const Operands& operands) const;
   Register Size(const SymInt& size);
 
   void GuardRaises(Native native, const Operands& operands, PyObject* type);
@@ -81,6 +84,8 @@ class Recorder {
   absl::flat_hash_map<PyObject*, Register> constants_;
   absl::flat_hash_map<std::pair<PyTypeObject*, int64_t>, Register> numbers_;
   absl::flat_hash_map<Key, Register> recorded_;
+  absl::flat_hash_map<Register, Ref> hints_;
+  absl::flat_hash_map<Key, PyObject*> errors_;
   absl::flat_hash_map<SymInt, Register> sizes_;
   absl::flat_hash_map<Register, int> patterns_;
   absl::flat_hash_map<Register, SymInt> symbols_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/interpreter/natives.h"
+#include "frontend/python/prelude.h"
 
 namespace suture {
 namespace {
@@ -44,8 +45,9 @@ void Interpreter::Step() {
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
   if (jumps && instruction.arg <= frame.pc) {
     const bool pause = ++turns_ % kTurnsBetweenPauses == 0;
-    if (PyErr_CheckSignals() < 0 ||
-        (pause && !Ref::Steal(RunUnderStandIns(frames_, [] { return Py_NewRef(Py_None); })))) {
+    if (PyErr_CheckSignals() < 0 || (pause && !Ref::Steal(RunUnderStandIns(frames_, [] {
+                                       return PyObject_CallNoArgs(Prelude("frames.pause"));
+                                     })))) {
       return Raise(TakeException());
     }
   }
@@ -76,14 +78,20 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
     // `ndarray.resize` counts the references to its array, so a stand-in must not add one.
     if (PyCFunction_Check(callee)) receiver = PyCFunction_GET_SELF(callee);
   }
-  const auto perform = [&] { return NativeOf(operation)(objects.data(), objects.size()); };
+  // CPython handles signals after a call, but not after that of `__enter__`, which is alone in having one operand.
+  const bool checks_signals =
+      operation >= Operation::kCall && operation <= Operation::kCallUnpacked && objects.size() > 1;
+  const auto perform = [&] {
+    Ref result = Ref::Steal(NativeOf(operation)(objects.data(), objects.size()));
+    return result && checks_signals && PyErr_CheckSignals() < 0 ? nullptr : result.release();
+  };
   PyObject* result = IsInert(operation, objects) ? perform() : RunUnderStandIns(frames_, perform, receiver);
   if (result == nullptr) return {Outcome<Ref>::Kind::kRaised, TakeException()};
   return {Outcome<Ref>::Kind::kValue, Ref::Steal(result)};
 }
 
 Ref Interpreter::Leave(RealFrame frame, Exit how, Ref value) {
-  if (how == Exit::kYield) suspended_ = std::move(frame);
+  how == Exit::kYield ? void(suspended_ = std::move(frame)) : ReleaseInOrder(frame);
   return value;
 }
 

@@ -9,6 +9,11 @@ namespace suture {
 
 using RealFrames = absl::InlinedVector<RealFrame, 2>;
 
+// Finalizers run in the order of the variables, as in CPython.
+inline void ReleaseInOrder(RealFrame& frame) {
+  for (Ref& slot : frame.slots) slot = {};
+}
+
 class Interpreter {
  public:
   using Value = Ref;

@@ -123,7 +123,10 @@ void AddToTraceback(PyObject* exception, const RealFrame& frame) {
     return nullptr;
   };
   RunUnder(frame, raise, nullptr);
-  TakeException();
+  // Making a stub runs Python code, where Ctrl-C may land.
+  if (const Ref raised = TakeException();
+      raised.get() != exception && PyErr_GivenExceptionMatches(raised.get(), PyExc_KeyboardInterrupt) != 0)
+    PyErr_SetInterrupt();
 }
 
 }  // namespace suture

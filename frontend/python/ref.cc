@@ -1,10 +1,7 @@
 #include "frontend/python/ref.h"
 
-#include <vector>
-
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "frontend/python/numpy_api.h"
 
 namespace suture {
@@ -33,9 +30,11 @@ Ref GetAttribute(PyObject* object, const char* name) { return Ref::Checked(PyObj
 PyObject* Import(std::string_view path) {
   static auto* const imported = new absl::flat_hash_map<std::string, PyObject*>;
   if (const auto known = imported->find(std::string(path)); known != imported->end()) return known->second;
-  const std::vector<std::string> parts = absl::StrSplit(std::string(path), '.');
-  Ref object = Ref::Checked(PyImport_ImportModule(parts[0].c_str()));
-  for (size_t i = 1; i < parts.size(); ++i) object = GetAttribute(object.get(), parts[i].c_str());
+  // Modules are remembered too, since none can be imported once the interpreter is shutting down.
+  const size_t dot = path.rfind('.');
+  const std::string name(path.substr(dot + 1));
+  Ref object = dot == std::string_view::npos ? Ref::Checked(PyImport_ImportModule(name.c_str()))
+                                             : GetAttribute(Import(path.substr(0, dot)), name.c_str());
   return (*imported)[std::string(path)] = object.release();
 }
 
@@ -56,7 +55,7 @@ std::string ToUtf8(PyObject* text) {
 std::string Describe(PyObject* object) {
   if (object == nullptr) return "unbound";
   if (PyType_Check(object)) return AsType(object)->tp_name;
-  const std::string vague = absl::StrCat("<", Py_TYPE(object)->tp_name, " object>");
+  std::string vague = absl::StrCat("<", Py_TYPE(object)->tp_name, " object>");
   if (HasPlainRepr(object) || PyArray_DescrCheck(object)) {
     const Ref text = Ref::Steal(PyArray_DescrCheck(object) ? PyObject_Str(object) : PyObject_Repr(object));
     if (!text || PyUnicode_GET_LENGTH(text.get()) <= static_cast<Py_ssize_t>(kLongestDescription))

@@ -13,8 +13,8 @@
 
 #if PY_VERSION_HEX < 0x030C0000
 #include <structmember.h>
-#define Py_T_OBJECT_EX T_OBJECT_EX
-#define Py_READONLY READONLY
+#define Py_T_OBJECT_EX T_OBJECT_EX  // NOLINT(readability-identifier-naming)
+#define Py_READONLY READONLY        // NOLINT(readability-identifier-naming)
 #endif
 
 namespace suture {
@@ -43,6 +43,10 @@ PyObject* ReadInherited(Args a, size_t) {
 }
 
 std::string NameOfDescriptor(PyObject* descriptor) { return ToUtf8(PyDescr_NAME(descriptor)); }
+
+[[noreturn]] void BreakAtChangedClass() {
+  BreakGraph(BreakKind::kPythonOperation, "this read of a class that the region has changed");
+}
 
 bool IsPythonSlot(PyObject* descriptor) {
   if (!Py_IS_TYPE(descriptor, &PyMemberDescr_Type) || IsBuiltin(PyDescr_TYPE(descriptor))) return false;
@@ -106,6 +110,8 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
   const std::string name = NameOfDescriptor(native);
   if (!IsInstance(trace, instance, PyDescr_TYPE(native))) throw Raised{PyExc_TypeError};
   if (PyDescr_TYPE(native) == &PyBaseObject_Type && name == "__class__") return trace.ClassOf(instance);
+  if (name == "__dict__" && !trace.class_writes.empty() && IsInstance(trace, instance, &PyType_Type))
+    BreakAtChangedClass();
   if (name == "__dict__" && !IsInstance(trace, instance, &PyType_Type)) {
     if (Object* dict = InstanceDict(trace, instance)) return dict;
   }
@@ -162,12 +168,19 @@ Object* FindOnModule(Trace& trace, Object* module, Object* name) {
   return hook != nullptr ? Call(trace, hook, {{name}}) : nullptr;
 }
 
+const Trace::ClassWrite* LatestWrite(Trace& trace, Object* name) {
+  const auto write =
+      std::ranges::find(trace.class_writes.rbegin(), trace.class_writes.rend(), name, &Trace::ClassWrite::name);
+  return write != trace.class_writes.rend() ? &*write : nullptr;
+}
+
 Object* FindOnSuper(Trace& trace, Object* proxy, Object* name) {
   Object* after = proxy->is_new ? proxy->As<Recipe>()->args[0] : Field(trace, proxy, "__thisclass__");
   Object* self = proxy->is_new ? proxy->As<Recipe>()->args[1] : Field(trace, proxy, "__self__");
   const bool of_class = IsInstance(trace, self, &PyType_Type) && IsSubclass(trace, self, after);
   Object* start = of_class ? self : trace.ClassOf(self);
   if (PyUnicode_CompareWithASCIIString(name->hint.get(), "__class__") == 0) return trace.ClassOf(proxy);
+  if (LatestWrite(trace, name) != nullptr) BreakAtChangedClass();
   Object* found = trace.ReadOptional(ReadInherited, {start, after, name}, "super($1, $0).$'2");
   if (found != nullptr) return BindDescriptor(trace, found, of_class ? nullptr : self, start);
   return FindOnInstance(trace, proxy, name);
@@ -178,17 +191,20 @@ Object* FindOnMethod(Trace& trace, Object* method, Object* name) {
   return GetAttribute(trace, method->is_new ? method->As<Method>()->function : Field(trace, method, "__func__"), name);
 }
 
+Object* FindOnWrapper(Trace& trace, Object* wrapper, Object* name) {
+  if (Object* own = FindOnInstance(trace, wrapper, name)) return own;
+  return name != trace.String("__deepcopy__") ? GetAttribute(trace, Unwrapped(trace, wrapper), name) : nullptr;
+}
+
 using Finder = Object* (*)(Trace&, Object*, Object*);
 
 // Null unless `getattribute` is a slot wrapper whose workings are known.
 Finder FinderFor(Trace& trace, Object* getattribute) {
   if (trace.TypeOf(getattribute) != &PyWrapperDescr_Type) return nullptr;
   const void* function = reinterpret_cast<PyWrapperDescrObject*>(trace.Fix(getattribute))->d_wrapped;
-  const std::pair<PyTypeObject*, Finder> finders[] = {{&PyBaseObject_Type, FindOnInstance},
-                                                      {&PyType_Type, FindOnClass},
-                                                      {&PyModule_Type, FindOnModule},
-                                                      {&PySuper_Type, FindOnSuper},
-                                                      {&PyMethod_Type, FindOnMethod}};
+  const std::pair<PyTypeObject*, Finder> finders[] = {
+      {&PyBaseObject_Type, FindOnInstance}, {&PyType_Type, FindOnClass},    {&PyModule_Type, FindOnModule},
+      {&PySuper_Type, FindOnSuper},         {&PyMethod_Type, FindOnMethod}, {wrapper_type, FindOnWrapper}};
   for (const auto& [type, finder] : finders) {
     if (function == reinterpret_cast<void*>(type->tp_getattro)) return finder;
   }
@@ -238,6 +254,15 @@ Object* SetOnInstance(Trace& trace, Object* object, Object* name, Object* value)
   return trace.None();
 }
 
+// Null unless it only changes a plain entry of a class that is written in Python.
+Object* SetOnClass(Trace& trace, Object* cls, Object* name, Object* value) {
+  const bool is_special = ToUtf8(name->hint.get()).starts_with("__");
+  if (is_special || IsBuiltin(AsType(trace.Fix(cls))) || Lookup(trace, trace.ClassOf(cls), name) != nullptr)
+    return nullptr;
+  trace.class_writes.push_back({cls, name, value});
+  return trace.None();
+}
+
 Object* NewMethod(Trace& trace, PyTypeObject* type, Object* function, Object* self) {
   return trace.New(type, Method{function, self});
 }
@@ -256,6 +281,10 @@ Object* UnlessLazy(Trace& trace, Object* global) {
 
 Object* Lookup(Trace& trace, Object* cls, Object* name) {
   PyTypeObject* type = AsType(trace.Fix(cls));
+  if (const Trace::ClassWrite* write = IsBuiltin(type) ? nullptr : LatestWrite(trace, name)) {
+    if (write->cls->hint.get() == AsObject(type)) return write->value;
+    if (IsSubclass(trace, cls, write->cls) || trace.class_writes.size() > 1) BreakAtChangedClass();
+  }
   if (!IsBuiltin(type)) return trace.ReadOptional(ReadTypeAttribute, {cls, name}, "$0.$'1");
   PyObject* found = _PyType_Lookup(type, name->hint.get());
   return found != nullptr ? trace.Constant(found) : nullptr;
@@ -365,6 +394,14 @@ Object* CallAttributeWrapper(Trace& trace, Object* wrapper, const Arguments& arg
       (arguments[0]->type == &PyProperty_Type || arguments[0]->type == &PyMemberDescr_Type)) {
     return SetThroughDescriptor(trace, arguments[0], arguments[1], arguments[2]);
   }
+  if (name == "__setattr__" && arguments.size() == 3) {
+    Object* key = AttributeName(trace, arguments[1]);
+    if (native->d_wrapped == reinterpret_cast<void*>(PyType_Type.tp_setattro))
+      return SetOnClass(trace, arguments[0], key, arguments[2]);
+    if (IsWrapperType(PyDescr_TYPE(wrapper->hint.get())) && FindOnInstance(trace, arguments[0], key) == nullptr) {
+      return SetAttribute(trace, Unwrapped(trace, arguments[0]), key, arguments[2]);
+    }
+  }
   if (native->d_wrapped != reinterpret_cast<void*>(PyObject_GenericSetAttr) ||
       arguments.size() != (name == "__setattr__" ? 3 : 2))
     return nullptr;
@@ -382,6 +419,10 @@ void AddAttributeModels(ModelTable& table) {
     Object* found = Lookup(t, a[0], AttributeName(t, a[1]));
     return found != nullptr ? found : t.Constant(Exhausted());
   });
+  table.Add(AsObject(&PyMethod_Type), WithArity(2, [](Trace& t, const Arguments& a) {
+              return t.TypeOf(a[0]) == &PyFunction_Type && !t.IsNone(a[1]) ? NewMethod(t, &PyMethod_Type, a[0], a[1])
+                                                                           : nullptr;
+            }));
   table.Add("builtins.super", [](Trace& t, const Arguments& a) -> Object* {
     Objects pair = a.positional;
     if (const TracedFrame& frame = t.frames.back();

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
@@ -126,7 +127,8 @@ Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
   if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name, code.why_unknown);
   const bool is_outermost =
       std::ranges::all_of(trace.frames, [](const TracedFrame& frame) { return frame.code->is_hidden; });
-  if (code.is_library && IsInNumpy(code)) BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`np.", name, "`"));
+  if (code.is_library && IsInNumpy(code) && !DecoratesOwnCode(function))
+    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`np.", name, "`"));
   if (code.is_library && code.kind == CodeKind::kCoroutine && !is_outermost) BreakGraph(BreakKind::kOpaqueCall, name);
   if (trace.frames.size() >= kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");
   TracedFrame frame;
@@ -143,10 +145,9 @@ Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
 
 Object* CallWrapper(Trace& trace, Object* wrapper, const Arguments& arguments) {
   const Native wrapping = [](Args a, size_t) { return PyLong_FromLong(static_cast<int>(AsWrapper(a[0])->wrapping)); };
-  const Native wrapped = [](Args a, size_t) { return Py_NewRef(AsWrapper(a[0])->wrapped); };
   const auto how =
       static_cast<Wrapping>(PyLong_AsLong(trace.Fix(trace.Read(wrapping, {wrapper}, "how $0 is decorated"))));
-  Object* callee = trace.Read(wrapped, {wrapper}, "$0.__wrapped__");
+  Object* callee = Unwrapped(trace, wrapper);
   if (how == Wrapping::kDisabled) BreakGraph(BreakKind::kDisabled, Describe(callee->hint.get()));
   Object* result = Call(trace, callee, arguments);
   if (result == Entered() && how == Wrapping::kStrict) trace.frames.back().is_strict = true;
@@ -223,6 +224,17 @@ Object* Entered() {
   return marker;
 }
 
+Object* Unwrapped(Trace& trace, Object* wrapper) {
+  return trace.Read([](Args a, size_t) { return Py_NewRef(AsWrapper(a[0])->wrapped); }, {wrapper}, "$0.__wrapped__");
+}
+
+bool DecoratesOwnCode(const Object* function) {
+  PyObject* attributes =
+      function->hint ? reinterpret_cast<PyFunctionObject*>(function->hint.get())->func_dict : nullptr;
+  PyObject* wrapped = attributes != nullptr ? PyDict_GetItem(attributes, Intern("__wrapped__")) : nullptr;
+  return wrapped != nullptr && PyFunction_Check(wrapped) && !Decode(PyFunction_GET_CODE(wrapped)).is_library;
+}
+
 Object* ScopeOf(Object* function) { return function->is_new ? function->As<Function>()->enclosing : function; }
 
 Object* FunctionPart(Trace& trace, Object* function, std::string_view name) {
@@ -238,6 +250,8 @@ Object* FunctionPart(Trace& trace, Object* function, std::string_view name) {
 }
 
 Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
+  if (++trace.native_depth > kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");
+  const absl::Cleanup leave = [&] { --trace.native_depth; };
   if (const Method* method = callee->As<Method>())
     return Call(trace, method->function, arguments.WithFirst(method->self));
   if (const Disguise* disguise = callee->As<Disguise>();

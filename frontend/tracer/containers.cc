@@ -41,6 +41,13 @@ PyObject* ReadKeys(Args a, size_t) {
 
 bool IsConstantTuple(const Object* object) { return object->is_constant() && PyTuple_CheckExact(object->hint.get()); }
 
+Object* RealLength(Trace& trace, Object* sequence) {
+  if (IsConstantTuple(sequence)) return trace.Int(Py_SIZE(sequence->hint.get()));
+  Object* length = trace.Read(ReadLength, {sequence}, "len($0)");
+  length->type = &PyLong_Type;
+  return length;
+}
+
 bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
   if (trace.TypeOf(key) == &PySlice_Type || key->As<ArrayValue>() != nullptr) return false;
   if (AsSequence(trace, key) != nullptr) {
@@ -131,22 +138,21 @@ Sequence* AsSequence(Trace& trace, Object* object) {
 
 Object* SequenceLength(Trace& trace, Object* sequence) {
   const Sequence& known = *AsSequence(trace, sequence);
-  Object* length = trace.Int(std::ssize(known.items));
-  if (known.complete) return length;
-  if (IsConstantTuple(sequence)) return trace.Int(Py_SIZE(sequence->hint.get()));
-  Object* real = trace.Read(ReadLength, {sequence}, "len($0)");
-  real->type = &PyLong_Type;
-  return known.items.empty() ? real : trace.Fold(Operation::kAdd, {real, length});
+  if (known.complete || !known.growth) return trace.Int(std::ssize(ItemsOf(trace, sequence)));
+  Object* real = RealLength(trace, sequence);
+  return known.growth == 0 ? real : trace.Fold(Operation::kAdd, {real, trace.Int(*known.growth)});
 }
 
 Object* SequenceItem(Trace& trace, Object* sequence, Object* index) {
   const Sequence& known = *AsSequence(trace, sequence);
-  if (!known.complete && known.items.empty() && !(IsConstantTuple(sequence) && index->is_fixed)) {
+  if (!known.complete && known.pending.empty() && !(IsConstantTuple(sequence) && index->is_fixed)) {
     return trace.Read(ReadItem, {sequence, index}, "$0[$1]");
   }
   const Py_ssize_t position = PyNumber_AsSsize_t(trace.Fix(index), nullptr);
-  // The last items of a real list may be known without its length.
-  const Objects& items = position < 0 && position >= -std::ssize(known.items) ? known.items : ItemsOf(trace, sequence);
+  const bool was_appended =
+      !known.pending.empty() && known.pending.back()[0]->hint.get() == Import("builtins.list.append");
+  if (position == -1 && was_appended) return known.pending.back()[2];
+  const Objects& items = ItemsOf(trace, sequence);
   if (position < -std::ssize(items) || position >= std::ssize(items)) throw Raised{PyExc_IndexError};
   return items[position < 0 ? position + std::ssize(items) : position];
 }
@@ -154,8 +160,8 @@ Object* SequenceItem(Trace& trace, Object* sequence, Object* index) {
 Objects& ItemsOf(Trace& trace, Object* sequence) {
   Sequence& known = *AsSequence(trace, sequence);
   if (known.complete) return known.items;
-  const Objects appended = std::exchange(known.items, {});
-  Object* length = SequenceLength(trace, sequence);
+  if (!known.pending.empty()) RequireAtMost(trace, sequence, kMostItemsToChange);
+  Object* length = RealLength(trace, sequence);
   if (PyLong_AsLongLong(length->hint.get()) > kMostItems) {
     length->is_derived = true;
     trace.IsTrue(trace.Fold(Operation::kGreater, {length, trace.Int(kMostItems)}));
@@ -166,8 +172,10 @@ Objects& ItemsOf(Trace& trace, Object* sequence) {
     known.items.push_back(IsConstantTuple(sequence) ? trace.Constant(PyTuple_GET_ITEM(sequence->hint.get(), i))
                                                     : trace.Read(ReadItem, {sequence, trace.Int(i)}, "$0[$1]"));
   }
-  known.items.insert(known.items.end(), appended.begin(), appended.end());
   known.complete = true;
+  const int version = known.version;
+  for (const Objects& call : std::exchange(known.pending, {})) Call(trace, call[0], Arguments{call}.WithoutFirst());
+  known.version = version;
   return known.items;
 }
 
@@ -192,10 +200,17 @@ Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step) {
   return trace.New(&PySlice_Type, Recipe{trace.Constant(AsObject(&PySlice_Type)), {start, stop, step}});
 }
 
+void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::optional<int64_t> growth) {
+  Sequence& sequence = *AsSequence(trace, arguments[0]);
+  if (growth != 0) ++sequence.version;
+  sequence.growth = sequence.growth && growth ? std::optional(*sequence.growth + *growth) : std::nullopt;
+  if (!arguments[0]->is_new)
+    sequence.pending.push_back(Arguments{arguments}.WithFirst(trace.Constant(method)).positional);
+}
+
 void ListAppend(Trace& trace, Object* list, Object* item) {
-  Sequence& sequence = *AsSequence(trace, list);
-  sequence.items.push_back(item);
-  sequence.changed = true;
+  if (Sequence& sequence = *AsSequence(trace, list); sequence.complete) sequence.items.push_back(item);
+  NoteChange(trace, Import("builtins.list.append"), {list, item}, 1);
 }
 
 Object* NewDict(Trace& trace) { return trace.New(&PyDict_Type, Mapping{}); }
@@ -208,6 +223,8 @@ Mapping* AsMapping(Trace& trace, Object* object) {
 
 Object* DictGet(Trace& trace, Object* dict, Object* key) {
   RequirePlainKey(trace, key);
+  if (const Objects& last = AsMapping(trace, dict)->deferred; !last.empty() && last[last.size() - 2] == key)
+    return last.back();
   Mapping& mapping = SettledMapping(trace, dict);
   if (dict->is_new || mapping.changed) {
     if (const Mapping::Entry* entry = FindEntry(trace, mapping, key)) return entry->value;

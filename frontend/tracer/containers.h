@@ -18,6 +18,8 @@ const Objects* PlainItems(Trace& trace, Object* object);
 // The start, stop and step of a slice, else nothing.
 std::optional<Objects> SliceParts(Trace& trace, Object* object);
 Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step);
+// Notes that `method` has changed the sequence that is its first argument.
+void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::optional<int64_t> growth);
 void ListAppend(Trace& trace, Object* list, Object* item);
 
 Object* NewDict(Trace& trace);
@@ -42,6 +44,7 @@ Object* RealKey(Trace& trace, Object* key);
 
 // Reading all of a large container on each call, to do what CPython does at once, is worse than a break.
 void RequireAtMost(Trace& trace, Object* container, int64_t items);
+inline constexpr int64_t kMostItemsToChange = 128;
 
 // Null if the cell is empty.
 Object* CellGet(Trace& trace, Object* cell);

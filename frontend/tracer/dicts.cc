@@ -95,6 +95,7 @@ void AddDictModels(ModelTable& table) {
     AddView(table, base, "items", Yields::kPairs);
   }
   table.AddIntrinsic("proxied", 1, [](Trace& t, const Arguments& a) {
+    if (!t.class_writes.empty()) CannotTrace(t, "reading, after a change to a class,", a[0]);
     return a[0]->is_new ? DictOf(a[0]) : t.Read(ReadProxied, {a[0]}, "$0");
   });
   table.Add(AsObject(&PyDictProxy_Type), WithArity(1, [](Trace& t, const Arguments& a) {

@@ -1,5 +1,7 @@
 #include "frontend/tracer/exit_builder.h"
 
+#include <algorithm>
+
 #include "frontend/guards/recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
@@ -17,27 +19,15 @@ PyObject* NoneOrNull(int status) { return status < 0 ? nullptr : Py_NewRef(Py_No
 
 // These work through the builtin base type, since whatever a subclass overrides has been traced already.
 
-// The sequence, whether to keep its items, and the items to add.
-PyObject* WriteItems(Args a, size_t count) {
-  const bool is_list = PyList_Check(a[0]);
-  const auto call_deque = [&](const char* method, PyObject* item) {
-    return Ref::Steal(PyObject_CallFunctionObjArgs(_PyType_Lookup(DequeType(), Intern(method)), a[0], item, nullptr))
-               ? 0
-               : -1;
-  };
-  int status = 0;
-  // Assigning to items does not disturb the iterators of a deque.
-  if (const PySequenceMethods& deque = *DequeType()->tp_as_sequence;
-      !is_list && a[1] == Py_False && std::cmp_equal(deque.sq_length(a[0]), count - 2)) {
-    for (size_t i = 2; i < count && status == 0; ++i)
-      status = deque.sq_ass_item(a[0], static_cast<Py_ssize_t>(i - 2), a[i]);
-    return NoneOrNull(status);
+// A list or deque, then the items to add.
+PyObject* AppendItems(Args a, size_t count) {
+  PyObject* append = PyList_Check(a[0]) ? nullptr : _PyType_Lookup(DequeType(), Intern("append"));
+  for (size_t i = 1; i < count; ++i) {
+    if (append != nullptr ? !Ref::Steal(PyObject_CallFunctionObjArgs(append, a[0], a[i], nullptr))
+                          : PyList_Append(a[0], a[i]) < 0)
+      return nullptr;
   }
-  if (a[1] == Py_False)
-    status = is_list ? PyList_SetSlice(a[0], 0, PY_SSIZE_T_MAX, nullptr) : call_deque("clear", nullptr);
-  for (size_t i = 2; i < count && status == 0; ++i)
-    status = is_list ? PyList_Append(a[0], a[i]) : call_deque("append", a[i]);
-  return NoneOrNull(status);
+  return Py_NewRef(Py_None);
 }
 
 // The dict, then keys and values. A null value removes the key if it is there.
@@ -61,6 +51,7 @@ PyObject* WriteSlot(Args a, size_t) {
 
 PyObject* DictOfInstance(Args a, size_t) { return PyObject_GenericGetDict(a[0], nullptr); }
 PyObject* ScalarOfArray(Args a, size_t) { return PyArray_ToScalar(PyArray_DATA(AsNdarray(a[0])), AsNdarray(a[0])); }
+PyObject* WriteClassAttribute(Args a, size_t) { return NoneOrNull(PyType_Type.tp_setattro(a[0], a[1], a[2])); }
 PyObject* SetVariable(Args a, size_t) { return PyContextVar_Set(a[1], a[0]); }
 PyObject* SetHandled(Args a, size_t) { return SwapHandledException(Py_NewRef(a[0])); }
 PyObject* MoveIterator(Args a, size_t) { return PyObject_CallMethod(a[0], "__setstate__", "(O)", a[1]); }
@@ -174,7 +165,11 @@ Register ExitBuilder::CreateGenerator(Object* object, const Generator& generator
   // If it has an iterator on its stack, calling its function again would ask for a second.
   const bool is_pristine =
       generator.state == Generator::State::kCreated && std::ssize(frame.slots) == frame.code->local_count();
-  if (is_pristine && !generator.is_decorated && !resumes_generators_) {
+  // A new function is not complete until its dicts have been filled.
+  const auto holds_dict = [](const auto& part) { return part.second->template As<Mapping>() != nullptr; };
+  const Function* made = frame.function->As<Function>();
+  const bool can_be_called = made == nullptr || std::ranges::none_of(made->parts, holds_dict);
+  if (is_pristine && can_be_called && !generator.is_decorated && !resumes_generators_) {
     Objects call = generator.arguments.WithFirst(frame.function).positional;
     Objects names;
     for (const auto& [name, value] : generator.arguments.keywords) {
@@ -202,12 +197,11 @@ void ExitBuilder::FillMapping(const Mapping& mapping, Register self) {
 }
 
 void ExitBuilder::Fill(Object* object, Register self) {
-  const Sequence* sequence = object->As<Sequence>();
-  if (sequence != nullptr && PyType_IsSubtype(object->type, &PyTuple_Type) == 0 &&
-      (object->is_new ? !sequence->items.empty() : sequence->changed)) {
-    Operands operands = BuildAll(sequence->items);
-    operands.insert(operands.begin(), {self, Build(trace_.Bool(object->is_new || !sequence->complete))});
-    Emit(WriteItems, std::move(operands));
+  if (const Sequence* sequence = object->As<Sequence>()) {
+    const bool starts_empty = object->is_new && PyType_IsSubtype(object->type, &PyTuple_Type) == 0;
+    if (starts_empty && !sequence->items.empty())
+      Emit(AppendItems, BuildAll(Arguments{sequence->items}.WithFirst(object).positional));
+    for (const Objects& call : sequence->pending) Emit(NativeOf(kCall), BuildAll(call));
   }
   if (const Mapping* mapping = object->As<Mapping>()) FillMapping(*mapping, self);
   if (const Cell* cell = object->As<Cell>(); cell != nullptr && (object->is_new || cell->changed)) {
@@ -223,6 +217,7 @@ void ExitBuilder::Fill(Object* object, Register self) {
 
 void ExitBuilder::Finish() {
   if (trace_.handled != trace_.handled_outside) Emit(SetHandled, {Build(trace_.handled)});
+  for (const auto& [cls, name, value] : trace_.class_writes) Emit(WriteClassAttribute, BuildAll({cls, name, value}));
   // Building may add objects, though none that has changed.
   for (size_t i = 0, count = trace_.objects().size(); i < count; ++i) {
     if (Object& object = trace_.objects()[i]; !object.is_new) Fill(&object, object.reg);

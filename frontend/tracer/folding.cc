@@ -214,7 +214,9 @@ bool Trace::IsTrue(Object* pure) {
 std::optional<SymInt> Trace::AsSize(Object* object) {
   PyTypeObject* type = TypeOf(object);
   if (type != &PyLong_Type) {
-    if (object->is_new || !IsPureType(type) || PyType_IsSubtype(type, &PyIntegerArrType_Type) == 0) return std::nullopt;
+    const bool is_subclass = PyType_HasFeature(type, Py_TPFLAGS_LONG_SUBCLASS) && type != &PyBool_Type;
+    if (object->is_new || !(is_subclass || (IsPureType(type) && PyType_IsSubtype(type, &PyIntegerArrType_Type) != 0)))
+      return std::nullopt;
     const Native index = [](PyObject* const* a, size_t) { return PyNumber_Index(a[0]); };
     object = object->is_fixed ? FoldNative(index, {object}, "") : Read(index, {object}, "int($0)");
   }

@@ -118,7 +118,10 @@ Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& argu
 }
 
 void RaiseInstance(Trace& trace, Object* exception, Object* cause) {
-  if (!exception->is_new) Fail("`raise`");
+  // Raising one a second time may have to cut a cycle of contexts.
+  const bool may_cycle = exception->only_cpython_can_build && trace.handled != nullptr && trace.handled->is_new &&
+                         trace.handled != exception;
+  if (!exception->is_new || may_cycle) Fail("`raise`");
   if (cause != nullptr || !HasSlot(exception, "__cause__")) {
     SetExceptionSlot(trace, exception, "__cause__", cause != nullptr ? cause : trace.None());
     SetExceptionSlot(trace, exception, "__suppress_context__", trace.Bool(cause != nullptr));

@@ -51,8 +51,11 @@ Object* NextInRange(Trace& trace, Object* range, Object* index) {
 Object* NextItem(Trace& trace, Iterator& position) {
   Object* source = position.source;
   if (position.yields != Iterator::Yields::kItems) return NextInDict(trace, position);
-  if (position.container != nullptr && position.container->As<Set>()->version != position.version)
-    Fail("iterating over a set that has changed");
+  if (Object* container = position.container) {
+    const int version =
+        container->As<Set>() != nullptr ? container->As<Set>()->version : container->As<Sequence>()->version;
+    if (version != position.version) Fail("iterating over a set or deque that has changed");
+  }
   Object* index = trace.Int(position.index);
   if (trace.TypeOf(source) == &PyRange_Type) return NextInRange(trace, source, index);
   const auto is_within = [&](Object* length) { return trace.IsTrue(trace.Fold(kLess, {index, length})); };
@@ -80,6 +83,10 @@ Object* IterateItems(Trace& trace, const Arguments& arguments) {
   }
   if (IsInstance(trace, source, &PyList_Type)) return NewIterator(trace, &PyListIter_Type, {source});
   if (IsInstance(trace, source, &PyTuple_Type)) return NewIterator(trace, &PyTupleIter_Type, {source});
+  if (IsInstance(trace, source, DequeType())) {
+    return NewIterator(trace, AsType(Import("_collections._deque_iterator")),
+                       {.source = source, .container = source, .version = AsSequence(trace, source)->version});
+  }
   if (type != &PyRange_Type && type != &PyUnicode_Type && type != &PyBytes_Type) return nullptr;
   trace.FixUnlessChanging(source);
   if (source->is_fixed) source = trace.Constant(source->hint);
@@ -125,7 +132,7 @@ Object* Send(Trace& trace, Object* receiver, Object* value) {
 
 void AddIterationModels(ModelTable& table) {
   for (PyTypeObject* type :
-       {&PyList_Type, &PyTuple_Type, &PyRange_Type, &PyUnicode_Type, &PyBytes_Type, &PyArray_Type}) {
+       {&PyList_Type, &PyTuple_Type, DequeType(), &PyRange_Type, &PyUnicode_Type, &PyBytes_Type, &PyArray_Type}) {
     table.Add(type, "__iter__", WithArity(1, IterateItems));
   }
   table.Add(AsObject(&PyRange_Type), MakeRange);

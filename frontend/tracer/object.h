@@ -43,10 +43,12 @@ struct ArrayValue {
 
 // A tuple, list or deque.
 struct Sequence {
-  Objects items;             // If not `complete`, only those appended to a real one.
-  Object* maxlen = nullptr;  // Of a new deque that has one.
-  bool complete = true;      // Reading the items of a real one guards its length.
-  bool changed = false;
+  Objects items;                      // Only if `complete`.
+  bool complete = true;               // Reading the items of a real one guards its length.
+  std::vector<Objects> pending;       // Calls that change a real one, to be made at the exit.
+  std::optional<int64_t> growth = 0;  // What they add to its length, if that is known without its items.
+  Object* maxlen = nullptr;           // Of a new deque that has one.
+  int version = 0;                    // Counts the changes that would disturb an iterator of a deque.
 };
 
 // A dict. Keys are fixed, or new objects that compare by identity.

@@ -24,6 +24,10 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments);
 Object* CallPrelude(Trace& trace, std::string_view name, Objects arguments);
 // Calls a method of the type of the first argument. Null if the type has none.
 Object* CallSpecial(Trace& trace, std::string_view name, const Objects& arguments);
+// What a result of `suture.compile` or `suture.disable` wraps.
+Object* Unwrapped(Trace& trace, Object* wrapper);
+// Whether a library's function wraps one of the user's. It adds no guard, since it only chooses what to inline.
+bool DecoratesOwnCode(const Object* function);
 // The real function whose globals `function` has.
 Object* ScopeOf(Object* function);
 // `__code__`, `__defaults__`, `__kwdefaults__` or `__closure__`.

@@ -1,6 +1,7 @@
 // The methods of tuples, lists and deques that only move items about. Those that look at items are in the prelude.
 #include <algorithm>
 
+#include "frontend/interpreter/natives.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
@@ -10,7 +11,6 @@ namespace suture {
 namespace {
 
 constexpr int64_t kLongestRepeat = 100'000;
-constexpr int64_t kLongestRealSequence = 128;
 
 struct Rearrangement {
   const char* method;
@@ -36,6 +36,7 @@ class Rehearsal {
   }
 
   Ref Tokens(PyTypeObject* type, const Objects& items, PyObject* longest = nullptr) {
+    trace_.Charge(std::ssize(items) / 4);
     const Ref list = Ref::Checked(PyList_New(std::ssize(items)));
     for (Py_ssize_t i = 0; i < std::ssize(items); ++i) PyList_SET_ITEM(list.get(), i, Token(items[i]).release());
     return Ref::Checked(PyObject_CallFunctionObjArgs(AsObject(type), list.get(), longest, nullptr));
@@ -61,7 +62,8 @@ class Rehearsal {
 };
 
 bool IsInteger(Trace& trace, Object* object) {
-  return trace.IsPure(object) && PyIndex_Check(object->hint ? object->hint.get() : Py_None) != 0;
+  return !object->is_new &&
+         (IsInstance(trace, object, &PyLong_Type) || (trace.IsPure(object) && PyIndex_Check(object->hint.get()) != 0));
 }
 
 // Null unless the argument is of the kind that `parameter` names.
@@ -69,7 +71,7 @@ Ref Rehearse(Trace& trace, Rehearsal& rehearsal, char parameter, Object* argumen
   if (parameter == 'i') return rehearsal.Token(argument);
   if (parameter == 'p') {
     if (argument->As<ArrayValue>() != nullptr) BreakGraph(BreakKind::kDataDependentValue, "A position in a sequence");
-    return trace.IsPure(argument) ? Ref::Borrow(trace.Fix(argument)) : Ref();
+    return trace.IsPure(argument) || IsInteger(trace, argument) ? Ref::Borrow(trace.Fix(argument)) : Ref();
   }
   const bool is_list = IsInstance(trace, argument, &PyList_Type);
   if (!is_list && !IsInstance(trace, argument, &PyTuple_Type)) return {};
@@ -85,7 +87,7 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
   if (sets_slice && PlainItems(trace, arguments[2]) == nullptr)
     return CallPrelude(trace, "sequences.set_slice", arguments.positional);
 
-  if (!AsSequence(trace, self)->complete) RequireAtMost(trace, self, kLongestRealSequence);
+  if (!AsSequence(trace, self)->complete) RequireAtMost(trace, self, kMostItemsToChange);
   Rehearsal rehearsal(trace);
   PyObject* longest =
       type == DequeType()
@@ -109,29 +111,62 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
   if (!result) throw Raised{AsObject(Py_TYPE(TakeException().get()))};
   if (row.changes) {
     ItemsOf(trace, self) = rehearsal.Items(operands[0]);
-    AsSequence(trace, self)->changed = true;
+    Objects call = arguments.positional;
+    if (sets_slice) call[2] = trace.Tuple(rehearsal.Items(reals[2].get()));  // It may change before the exit.
+    NoteChange(trace, _PyType_Lookup(type, Intern(name)), call, std::nullopt);
   }
   // A tuple may be its own copy.
   const bool is_self = result.get() == operands[0] && (row.changes || self->type == type);
   return is_self ? self : rehearsal.Result(result.get());
 }
 
-// The commonest uses leave the other items alone. Null for the rest.
-Object* Shortcut(Trace& trace, PyTypeObject* type, std::string_view method, const Arguments& arguments) {
-  if (!arguments.keywords.empty()) return nullptr;
+Object* SetItem(Trace& trace, PyObject* method, const Arguments& arguments) {
   Sequence& sequence = *AsSequence(trace, arguments[0]);
-  if (method == "__setitem__" && arguments.size() == 3 && sequence.complete && IsInteger(trace, arguments[1])) {
-    const Py_ssize_t position = PyNumber_AsSsize_t(trace.Fix(arguments[1]), nullptr);
-    SequenceItem(trace, arguments[0], arguments[1]);
-    sequence.items[position < 0 ? position + std::ssize(sequence.items) : position] = arguments[2];
-    sequence.changed = true;
+  Object* index = arguments[1];
+  const bool is_free = !sequence.complete && sequence.growth && trace.IsPure(index);
+  if (is_free) {
+    Object* length = SequenceLength(trace, arguments[0]);
+    const bool fits =
+        trace.IsTrue(trace.Fold(Operation::kLess, {index, length})) &&
+        trace.IsTrue(trace.Fold(Operation::kGreaterEqual, {index, trace.Fold(Operation::kNegative, {length})}));
+    if (!fits) throw Raised{PyExc_IndexError};
+  } else {
+    Objects& items = ItemsOf(trace, arguments[0]);
+    const Py_ssize_t position = PyNumber_AsSsize_t(trace.Fix(index), nullptr);
+    SequenceItem(trace, arguments[0], index);
+    items[position < 0 ? position + std::ssize(items) : position] = arguments[2];
+  }
+  NoteChange(trace, method, arguments.positional, 0);
+  return trace.None();
+}
+
+// The commonest uses leave the other items alone, and so need no guards on them. Null for the rest.
+Object* Shortcut(Trace& trace, PyTypeObject* type, std::string_view name, const Arguments& arguments) {
+  if (!arguments.keywords.empty()) return nullptr;
+  Object* self = arguments[0];
+  const Sequence& sequence = *AsSequence(trace, self);
+  PyObject* method = _PyType_Lookup(type, Intern(name));
+  const size_t count = arguments.size();
+  if (name == "__getitem__" && count == 2 && IsInteger(trace, arguments[1]))
+    return SequenceItem(trace, self, arguments[1]);
+  if (name == "__setitem__" && count == 3 && IsInteger(trace, arguments[1])) return SetItem(trace, method, arguments);
+  if (name.starts_with("append") && count == 2 && (type == &PyList_Type || !sequence.complete)) {
+    type == &PyList_Type ? ListAppend(trace, self, arguments[1])
+                         : NoteChange(trace, method, arguments.positional, std::nullopt);
     return trace.None();
   }
-  if (arguments.size() != 2) return nullptr;
-  if (method == "__getitem__" && IsInteger(trace, arguments[1])) return SequenceItem(trace, arguments[0], arguments[1]);
-  if (method != "append" || type != &PyList_Type) return nullptr;
-  ListAppend(trace, arguments[0], arguments[1]);
-  return trace.None();
+  if (sequence.complete || !sequence.pending.empty()) return nullptr;
+  if (name.starts_with("pop") &&
+      (count == 1 || (type == &PyList_Type && count == 2 && IsInteger(trace, arguments[1])))) {
+    Object* item = SequenceItem(trace, self, count == 2 ? arguments[1] : trace.Int(name == "pop" ? -1 : 0));
+    NoteChange(trace, method, arguments.positional, -1);
+    return item;
+  }
+  const bool is_large_slice =
+      name == "__getitem__" && count == 2 && type != DequeType() && Py_SIZE(self->hint.get()) > kMostItemsToChange;
+  Object* where = is_large_slice ? trace.Realize(arguments[1]) : nullptr;
+  return where != nullptr ? trace.Perform(NativeOf(Operation::kCall), {trace.Constant(method), self, where}, "$1[$2]")
+                          : nullptr;
 }
 
 Object* Extend(Trace& trace, const Arguments& arguments) {

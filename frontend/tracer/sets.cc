@@ -9,8 +9,6 @@
 namespace suture {
 namespace {
 
-constexpr int64_t kLargestCopy = 128;
-
 struct SetMethod {
   const char* name;
   bool takes_key;  // Else its arguments are collections of keys.
@@ -62,7 +60,7 @@ Object* PerformCall(Trace& trace, const Objects& call) {
 }
 
 Object* Copy(Trace& trace, Object* set) {
-  RequireAtMost(trace, set, kLargestCopy);
+  RequireAtMost(trace, set, kMostItemsToChange);
   return PerformCall(trace, {trace.Constant(AsObject(&PySet_Type)), set});
 }
 

@@ -14,11 +14,17 @@ struct Budget {
   int64_t steps;
   int64_t guards;
 };
-// For the turns of one loop after its first, and for a whole region.
+// For the turns of one loop after its first, for a whole region, and for one that may not break.
 constexpr Budget kLoopBudget{4096, 100'000, 20'000};
-constexpr Budget kRegionBudget{100'000, 2'000'000, 400'000};
+constexpr Budget kRegionBudget{100'000, 400'000, 100'000};
+constexpr Budget kStrictBudget{100'000, 2'000'000, 400'000};
 
 constexpr int64_t kStepsBetweenSignalChecks = 4096;
+
+// An iterator may hold a generator.
+bool MayFinalize(const PyTypeObject* type) {
+  return type->tp_finalize != nullptr || (type->tp_iter == PyObject_SelfIter && type->tp_iternext != nullptr);
+}
 
 }  // namespace
 
@@ -37,13 +43,14 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, Unrolli
   // The arguments of a call are the caller's to drop.
   if (!trace_.is_resumed || trace_.is_strict) return;
   for (Object& root : trace_.objects()) {
-    if (root.hint && Py_TYPE(root.hint.get())->tp_finalize != nullptr) finalizable_.push_back(&root);
+    if (root.hint && MayFinalize(Py_TYPE(root.hint.get()))) finalizable_.push_back(&root);
   }
 }
 
 void Stepper::Run(int64_t last_step) {
+  is_replay_ = last_step != kToTheEnd;
   for (; trace_.step < last_step && !evaluator_.end(); ++trace_.step) {
-    if (trace_.step % kStepsBetweenSignalChecks == 0 && PyErr_CheckSignals() < 0) throw PythonError();
+    if ((trace_.step + 1) % kStepsBetweenSignalChecks == 0 && PyErr_CheckSignals() < 0) throw PythonError();
     Step();
   }
   // The interpreter repeats what raised, so that the exception is the real one.
@@ -83,10 +90,11 @@ void Stepper::CheckYield(const TracedFrame& frame) {
 void Stepper::CheckTurn(TracedFrame& frame, int from) {
   // The region began in an earlier turn, so the next turn can use it too.
   if (frame.pc <= frame.first_pc) StopSilently();
+  if (is_replay_) return;
   const auto nodes = static_cast<int64_t>(trace_.builder().graph().size());
   const auto guards = std::ssize(trace_.recorder().program().guards);
   if (!frame.loop || frame.pc < frame.loop->first_pc || frame.pc > frame.loop->last_pc)
-    frame.loop = {frame.pc, from, trace_.step, nodes, guards};
+    frame.loop = {frame.pc, from, trace_.step, trace_.effort(), nodes, guards};
   TracedFrame::Loop& loop = *frame.loop;
   loop.last_pc = std::max(loop.last_pc, from);
   const auto refuse = [&](const char* why) {
@@ -94,16 +102,18 @@ void Stepper::CheckTurn(TracedFrame& frame, int from) {
   };
   if (unrolling_ == Unrolling::kNever && !frame.code->is_hidden && frame.generator == nullptr)
     refuse("its turns differ from call to call");
-  const bool is_long = nodes - loop.nodes > kLoopBudget.nodes || trace_.step - loop.step > kLoopBudget.steps ||
+  const bool is_long = nodes - loop.nodes > kLoopBudget.nodes || trace_.effort() - loop.effort > kLoopBudget.steps ||
                        guards - loop.guards > kLoopBudget.guards;
   if (is_long && unrolling_ != Unrolling::kAlways) refuse("it has too many turns");
   CheckSize();
 }
 
 void Stepper::CheckSize() {
-  if (trace_.builder().graph().size() > kRegionBudget.nodes) BreakGraph(BreakKind::kTooLarge, "operations");
-  if (trace_.step > kRegionBudget.steps) BreakGraph(BreakKind::kTooLarge, "instructions");
-  if (std::ssize(trace_.recorder().program().guards) > kRegionBudget.guards) BreakGraph(BreakKind::kTooLarge, "guards");
+  if (is_replay_) return;
+  const Budget& budget = trace_.is_strict ? kStrictBudget : kRegionBudget;
+  if (trace_.builder().graph().size() > budget.nodes) BreakGraph(BreakKind::kTooLarge, "operations");
+  if (trace_.effort() > budget.steps) BreakGraph(BreakKind::kTooLarge, "instructions");
+  if (std::ssize(trace_.recorder().program().guards) > budget.guards) BreakGraph(BreakKind::kTooLarge, "guards");
 }
 
 void Stepper::NotePosition() {

@@ -32,6 +32,7 @@ class Stepper {
   // Null until the outermost frame has returned.
   Object* result() { return evaluator_.end() ? evaluator_.end()->value : nullptr; }
 
+  static constexpr int64_t kToTheEnd = INT64_MAX;
   // Traces until the outermost frame returns or `last_step` instructions are done, or throws Stop.
   void Run(int64_t last_step);
 
@@ -59,7 +60,8 @@ class Stepper {
 
   Trace trace_;
   Unrolling unrolling_;
-  Objects finalizable_;  // Of those that the frames hold at the start.
+  bool is_replay_ = false;  // Of what has been found to be within the limits.
+  Objects finalizable_;     // Of those that the frames hold at the start.
   Evaluator<Stepper> evaluator_;
   absl::flat_hash_map<const Code*, int> files_;
 };

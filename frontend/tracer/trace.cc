@@ -30,6 +30,20 @@ bool IsFixedByIdentity(const Object* object) {
                               PyCallable_Check(hint) != 0);
 }
 
+// Roughly, of a value that a long computation could build up.
+int64_t BytesIn(PyObject* value) {
+  if (PyUnicode_Check(value)) return PyUnicode_GET_LENGTH(value);
+  if (PyLong_Check(value)) return static_cast<int64_t>(_PyLong_NumBits(value) / 8);
+  return PyTuple_Check(value) ? 64 * Py_SIZE(value) : PyBytes_Check(value) ? Py_SIZE(value) : 0;
+}
+
+[[noreturn]] void ThrowError(PyObject* type) {
+  if (type == PyExc_MemoryError || type == PyExc_RecursionError ||
+      !PyType_HasFeature(AsType(type), Py_TPFLAGS_IMMUTABLETYPE))
+    Fail("this step");
+  throw Raised{type};
+}
+
 Recorder::Operands RegistersOf(Trace& trace, const Objects& operands) {
   Recorder::Operands registers;
   for (Object* operand : operands) registers.push_back(trace.RegisterOf(operand));
@@ -202,26 +216,25 @@ Ref Trace::Evaluate(Native native, const Objects& operands, bool is_guarded) {
   for (Object* operand : operands) hints.push_back(operand != nullptr ? operand->hint.get() : nullptr);
   Ref result = Ref::Steal(native(hints.data(), hints.size()));
   PyObject* error = PyErr_Occurred();
+  if (result) Charge(BytesIn(result.get()) / 256);
   if (error == nullptr) return result;
-  // Such as KeyboardInterrupt, which is not the operation's doing.
-  if (PyErr_GivenExceptionMatches(error, PyExc_Exception) == 0) throw PythonError();
   const Ref type = Ref::Borrow(error);
+  if (!IsOwnError(native, hints)) throw PythonError();
   PyErr_Clear();
   if (is_guarded) recorder_.GuardRaises(native, RegistersOf(*this, operands), error);
-  if (error == PyExc_MemoryError || error == PyExc_RecursionError ||
-      !PyType_HasFeature(AsType(error), Py_TPFLAGS_IMMUTABLETYPE)) {
-    Fail("this step");
-  }
-  throw Raised{error};
+  ThrowError(error);
 }
 
 Object* Trace::Record(Native native, const Objects& operands, std::string_view text, bool repeatable) {
   const Recorder::Operands registers = RegistersOf(*this, operands);
   if (const std::optional<Register> reg = repeatable ? recorder_.Find(native, registers) : std::nullopt) {
-    if (const auto known = by_register_.find(*reg); known != by_register_.end()) return known->second;
+    const auto known = by_register_.find(*reg);
+    return known != by_register_.end() ? known->second : Adopt(recorder_.HintOf(*reg), *reg);
   }
+  if (PyObject* error = repeatable ? recorder_.FindError(native, registers) : nullptr) ThrowError(error);
   Ref hint = Evaluate(native, operands, true);
-  return Adopt(std::move(hint), recorder_.Compute(native, registers, text, repeatable));
+  const Register reg = recorder_.Compute(native, registers, text, repeatable ? &hint : nullptr);
+  return Adopt(std::move(hint), reg);
 }
 
 Object* Trace::Read(Native native, const Objects& operands, std::string_view text) {

@@ -60,6 +60,7 @@ struct TracedFrame : Frame<Object*> {
     int first_pc;
     int last_pc;
     int64_t step;
+    int64_t effort;
     int64_t nodes;
     int64_t guards;
   };
@@ -137,8 +138,8 @@ class Trace {
   Object* NewArray(ArrayValue value);
   // Counts one that makes no array, such as a store.
   void CountArrayOperation() { ++array_operations_; }
-  // An int, or a real NumPy integer, as a size or index. Nothing for any other type, bool included. One that is too
-  // large to compute with breaks.
+  // An int, also of a subclass, or a real NumPy integer, as a size or index. Nothing for any other type, bool included.
+  // One that is too large to compute with breaks.
   std::optional<SymInt> AsSize(Object* object);
   // A real number as a value of rank 0: a constant if it is fixed, else an input of the graph. A bool is kBool, a
   // float kF64, a NumPy scalar has its own dtype, and an int is kI64 and breaks unless it fits.
@@ -159,6 +160,19 @@ class Trace {
   bool is_resumed = false;  // Whether the region starts after a break or `yield`.
 
   bool is_strict = false;  // Whether a break would be an error, so that nothing is too dear to trace.
+
+  size_t native_depth = 0;  // Of calls within one instruction.
+
+  struct ClassWrite {
+    Object* cls;
+    Object* name;
+    Object* value;
+  };
+  std::vector<ClassWrite> class_writes;
+
+  // Counts work that grows with the size of an object, in instructions.
+  void Charge(int64_t instructions) { charged_ += instructions; }
+  int64_t effort() const { return step + charged_; }
 
   // The step that an instruction of the user's began with: the prelude is not worth stopping in.
   int64_t UserStep() const;
@@ -181,6 +195,7 @@ class Trace {
   absl::flat_hash_map<Object*, Array> number_inputs_;
   absl::flat_hash_set<std::string> input_names_;
   int64_t array_operations_ = 0;
+  int64_t charged_ = 0;
   int nesting_ = 0;
 };
 

@@ -5,14 +5,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/protocols.h"
 
 namespace suture {
 namespace {
 
 using Kind = Ending::Kind;
-
-constexpr int64_t kNoLimit = INT64_MAX;
 
 std::vector<std::string> RootNames(absl::Span<const RealFrame> frames) {
   std::vector<std::string> names;
@@ -38,25 +37,6 @@ std::string PackageOf(const TracedFrame& frame) {
   PyObject* name = PyDict_GetItemString(PyFunction_GET_GLOBALS(ScopeOf(frame.function)->hint.get()), "__name__");
   const std::string module = name != nullptr && PyUnicode_Check(name) ? ToUtf8(name) : "";
   return module.substr(0, module.find('.'));
-}
-
-// Whether two paths to this real object would have to be known for one.
-bool HasState(Object& object) {
-  if (object.is_new) return false;
-  if (object.As<Sequence>() != nullptr) return !PyTuple_Check(object.hint.get());
-  const Set* set = object.As<Set>();
-  return (set != nullptr && !set->is_private && !PyFrozenSet_Check(object.hint.get())) ||
-         object.As<Mapping>() != nullptr || object.As<Cell>() != nullptr || object.slots_were_read ||
-         !object.slots.empty();
-}
-
-bool HasChanged(Object& object) {
-  const auto changed = [](const auto& payload) {
-    if constexpr (requires { payload.changed; }) return payload.changed;
-    if constexpr (requires { payload.pending; }) return !payload.pending.empty();
-    return false;
-  };
-  return !object.slots.empty() || std::visit(changed, object.payload);
 }
 
 class Tracer {
@@ -91,7 +71,7 @@ class Tracer {
     Restart(true);
     passed_generator_ = false;
     try {
-      stepper_->Run(kNoLimit);
+      stepper_->Run(Stepper::kToTheEnd);
     } catch (Stop& stop) {
       ending().kind = stop.kind == Stop::Kind::kBreak   ? Kind::kBreak
                       : stop.kind == Stop::Kind::kError ? Kind::kError
@@ -131,17 +111,24 @@ class Tracer {
   int64_t Retreat(bool& forget_guards) {
     const std::vector<TracedFrame>& frames = trace().frames;
     for (const TracedFrame& frame : frames) {
-      if (frame.is_strict && ending().kind == Kind::kBreak && !request_.is_strict) {
+      if (frame.is_strict && ending().kind == Kind::kBreak && !request_.is_strict && !request_.allows_all_breaks) {
         ending().kind = Kind::kSilent;  // The call will raise GraphBreakError.
         return frame.call_step;
       }
       // A running generator cannot be built, but one that is about to be resumed can.
       if (frame.generator != nullptr) {
-        passed_generator_ = true;
+        passed_generator_ = ending().is_met_again = true;
         return frame.call_step;
       }
       // Nor can one that has yet to be made, as when a generator expression asks for its first iterator.
       if (frame.code->kind != CodeKind::kFunction && frame.call_step >= 0) return frame.call_step;
+    }
+    // A call that has outgrown the region without any array work is best made whole.
+    for (size_t i = FirstOwnFrame() + 1; i < frames.size() && IsOutgrown(); ++i) {
+      if (frames[i].call_step < 0 || frames[i].array_operations_before != trace().array_operations()) continue;
+      forget_guards = true;
+      ending().cause.stack.clear();
+      return frames[i].call_step;
     }
     if (const TracedFrame* callee = IdleLibraryCallee()) {
       forget_guards = ending().kind == Kind::kBreak;
@@ -159,13 +146,21 @@ class Tracer {
     return trace().UserStep();
   }
 
+  bool IsOutgrown() { return ending().kind == Kind::kBreak && ending().cause.kind == BreakKind::kTooLarge; }
+
+  ptrdiff_t FirstOwnFrame() {
+    return std::ranges::find_if(trace().frames, [](const TracedFrame& frame) { return !frame.code->is_hidden; }) -
+           trace().frames.begin();
+  }
+
   // The outermost function of another package on top of the stack that has done no array work. CPython runs it better.
   const TracedFrame* IdleLibraryCallee() {
     const std::vector<TracedFrame>& frames = trace().frames;
-    const auto first = std::ranges::find_if(frames, [](const TracedFrame& frame) { return !frame.code->is_hidden; });
+    const auto first = frames.begin() + FirstOwnFrame();
     const TracedFrame* callee = nullptr;
     for (auto frame = frames.end() - 1; frame > first && frame->call_step >= 0; --frame) {
-      const bool is_foreign = frame->code->is_library && PackageOf(*frame) != PackageOf(*first);
+      const bool is_foreign =
+          frame->code->is_library && PackageOf(*frame) != PackageOf(*first) && !DecoratesOwnCode(frame->function);
       if (frame->array_operations_before != trace().array_operations() || !(is_foreign || frame->code->is_hidden))
         break;
       if (is_foreign) callee = &*frame;
@@ -195,15 +190,21 @@ class Tracer {
     return true;
   }
 
-  void YieldTo(const Object& obstacle) {
+  void YieldTo(Object& obstacle) {
     end_step_ = obstacle.origin;
     if (end_step_ >= trace().step) throw std::logic_error("an object is older than its origin");
     if (ending().kind == Kind::kReturn) {
       ending().kind = Kind::kBreak;
-      ending().cause = Break::Of(BreakKind::kEscape, absl::StrCat("`", obstacle.type->tp_name, "`"));
+      ending().cause =
+          obstacle.As<Generator>() != nullptr && obstacle.As<Generator>()->state == Generator::State::kSuspended &&
+                  !obstacle.only_cpython_can_build
+              ? Break::Of(BreakKind::kPythonOperation, "closing a generator that is left inside `try` or `with`")
+              : Break::Of(BreakKind::kEscape, absl::StrCat("`", obstacle.type->tp_name, "`"));
       if (request_.is_strict) RollBack(end_step_, false);
-    } else if (!passed_generator_ || ending().kind != Kind::kBreak) {
-      ending().kind = Kind::kSilent;  // A later region will meet the same end.
+    } else if (ending().kind == Kind::kBreak) {
+      ending().is_met_again = true;
+    } else {
+      ending().kind = Kind::kSilent;
     }
   }
 
@@ -215,6 +216,9 @@ class Tracer {
     }
     GuardPartition(ProgramStep::Kind::kDistinct, stateful,
                    std::ranges::partition(stateful, [](Object* x) { return HasChanged(*x); }).size());
+
+    region_.keeps_gil =
+        !trace().class_writes.empty() || std::ranges::any_of(stateful, [](Object* x) { return IsUpdatedInPlace(*x); });
 
     region_.graph = trace().arrays().Finish(recorder_->shapes());
     Objects written;

@@ -18,6 +18,7 @@ struct TraceRequest {
   Profile& profile;
   Unrolling unrolling;
   bool is_strict;  // A break is then reported where it is met, and nothing else of the result is filled in.
+  bool allows_all_breaks;
   GeneratorMaker generator_maker;
 };
 
@@ -31,6 +32,7 @@ struct Ending {
   };
   Kind kind = Kind::kReturn;
   bool leads_to_error = false;
+  bool is_met_again = false;  // The region ends before the break, so a later one is likely to count it too.
   Break cause;
   Register result = kNoRegister;
   std::vector<Frame<Register>> frames;
@@ -47,6 +49,7 @@ struct TracedRegion {
   std::vector<Input> inputs;
   std::vector<ExitBuilder::Output> outputs;
   Ending ending;
+  bool keeps_gil = false;
   int64_t array_operations = 0;
   int64_t instructions = 0;
 };

@@ -1,8 +1,8 @@
 """`compile` and `disable`, and which callables share compiled code."""
 
-import contextlib
 import dataclasses
 import functools
+import gc
 import sys
 import warnings
 import weakref
@@ -18,7 +18,7 @@ from .graph import Backend, compile_with
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 JOURNAL = _core.Journal()
-_DEEPEST_DECORATION = 8
+_DEEPEST_DECORATION = 4
 _roots: dict[Hashable, _core.Root] = {}
 
 
@@ -32,45 +32,56 @@ class Compilation:
 
 def compilation_of(fn: Any) -> Compilation | None:
     """None unless `fn` is a compiled callable, or a method bound to one."""
-    fn = fn.__func__ if isinstance(fn, MethodType | staticmethod | classmethod) else fn
-    return vars(fn).get("__suture__") if isinstance(fn, _core.FunctionWrapper | _core.ObjectWrapper) else None
+    fn = fn.__func__ if type(fn) in (MethodType, staticmethod, classmethod) else fn
+    return vars(fn).get("__suture__") if type(fn) in (_core.FunctionWrapper, _core.ObjectWrapper) else None
 
 
 def uncompiled(fn: Any) -> Any:
     if compilation_of(fn) is None:
         return fn
-    return MethodType(uncompiled(fn.__func__), fn.__self__) if isinstance(fn, MethodType) else fn.__wrapped__
+    return MethodType(uncompiled(fn.__func__), fn.__self__) if type(fn) is MethodType else _core.unwrap(fn)
 
 
-def _codes(fn: Any, depth: int = 0) -> list[CodeType]:
+def _decorated(fn: Any) -> list[Any]:
+    """What `fn` holds that may be a function which it decorates."""
+    if type(fn) is functools.partial:
+        return [*fn.args, *fn.keywords.values()]
+    if type(fn) is not FunctionType:
+        return list(getattr(fn, "__dict__", {}).values())
+    if "__wrapped__" in vars(fn):
+        return [vars(fn)["__wrapped__"]]
+    return [value for cell in fn.__closure__ or () for value in gc.get_referents(cell) if value is not fn]
+
+
+def _codes(fn: Any, depth: int = _DEEPEST_DECORATION) -> list[CodeType]:
     """The code that a call runs, followed by that of the functions which it decorates."""
-    if depth == _DEEPEST_DECORATION:
-        return []
-    if isinstance(fn, MethodType | functools.partial):
-        return _codes(fn.__func__ if isinstance(fn, MethodType) else fn.func, depth + 1)
-    if not isinstance(fn, FunctionType):
-        call = type(fn).__call__
-        return _codes(call, depth + 1) if isinstance(call, FunctionType) else []
-    codes = [fn.__code__]
-    for cell in fn.__closure__ or ():
-        with contextlib.suppress(ValueError):  # The cell is empty.
-            if isinstance(inner := cell.cell_contents, FunctionType) and inner is vars(fn).get("__wrapped__", inner):
-                codes += _codes(inner, depth + _DEEPEST_DECORATION // 2) if inner is not fn else []
-    return codes
+    if type(fn) is FunctionType:
+        codes = [fn.__code__]
+    elif type(fn) in (MethodType, functools.partial) and depth:
+        codes = _codes(fn.__func__ if type(fn) is MethodType else fn.func, depth - 1)
+    else:
+        codes = [call.__code__] if type(call := type(fn).__call__) is FunctionType else []
+    inner = [value for value in _decorated(fn) if type(value) is FunctionType] if codes and depth else []
+    return codes + [code for function in inner[:_DEEPEST_DECORATION] for code in _codes(function, depth - 1)]
+
+
+def home_of(fn: Any) -> tuple[str, int, str]:
+    """The file, line and name of its definition."""
+    codes = _codes(fn)
+    if not codes:
+        return "<native>", 0, str(getattr(fn, "__name__", type(fn).__name__))
+    code = next((code for code in codes if code.co_name == getattr(fn, "__name__", None)), codes[0])
+    return code.co_filename, code.co_firstlineno, code.co_name
 
 
 def new_root(fn: Any, settings: Settings, journal: _core.Journal) -> _core.Root:
-    codes = _codes(fn)
-    if codes:
-        code = codes[-1] if hasattr(fn, "__wrapped__") else codes[0]
-        home = code.co_filename, code.co_firstlineno, code.co_name
-    else:
-        home = "<native>", 0, str(getattr(fn, "__name__", type(fn).__name__))
+    """A root with a journal of its own is being explained."""
     backend = (
         settings.backend if isinstance(settings.backend, str) else functools.partial(compile_with, settings.backend)
     )
+    limits = settings.recompile_limit, settings.back_off
     return _core.Root(
-        journal, *home, settings.fullgraph, settings.dynamic, backend, settings.recompile_limit, settings.back_off
+        journal, *home_of(fn), settings.fullgraph, settings.dynamic, backend, *limits, journal is not JOURNAL
     )
 
 
@@ -79,13 +90,13 @@ def _shared_root(fn: Any, settings: Settings) -> _core.Root:
     if not codes or not isinstance(settings.backend, str):
         return new_root(fn, settings, JOURNAL)
     # Code objects compare by content, but equal ones from two files are two functions.
-    owner = fn.__self__ if isinstance(fn, MethodType) else fn
+    owner = fn.__self__ if type(fn) is MethodType else fn
     key = (tuple((code, id(code)) for code in codes), weakref.ref(type(owner)), settings)
     return _roots.get(key) or _roots.setdefault(key, new_root(fn, settings, JOURNAL))
 
 
 def _wrap(fn: Any, compilation: Compilation | None) -> Any:
-    binds = isinstance(fn, FunctionType | _core.FunctionWrapper)
+    binds = type(fn) in (FunctionType, _core.FunctionWrapper)
     wrapper = _core.wrap(fn, compilation.root if compilation else None, binds)
     names = [name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name)]
     vars(wrapper).update({name: getattr(fn, name) for name in names}, __wrapped__=fn, __suture__=compilation)
@@ -192,6 +203,12 @@ def reset() -> None:
     JOURNAL.clear()
 
 
+def name_wrapper(wrapper: Any, owner: type, name: str) -> None:
+    """`type` makes static and class methods of these, but only if they are plain functions."""
+    if name in ("__new__", "__init_subclass__", "__class_getitem__"):
+        setattr(owner, name, staticmethod(wrapper) if name == "__new__" else classmethod(wrapper))
+
+
 def _restore(fn: Any, settings: dict[str, Any] | None) -> Any:
     """Pickles name this function, so its name and arguments are a stored format."""
     return disable(fn) if settings is None else _compile(fn, Settings(**settings))
@@ -206,4 +223,4 @@ def reduce_wrapper(wrapper: Any) -> str | tuple[Any, ...]:
     if found is wrapper:
         return name
     compilation = compilation_of(wrapper)
-    return _restore, (wrapper.__wrapped__, compilation and dict(vars(compilation.settings)))
+    return _restore, (_core.unwrap(wrapper), compilation and dict(vars(compilation.settings)))

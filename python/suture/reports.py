@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections.abc import Callable
+from types import CoroutineType, GeneratorType
 from typing import Any
 
 from . import _core, _render
-from ._compile import JOURNAL, compilation_of, new_root, uncompiled, why_unsupported
+from ._compile import JOURNAL, compilation_of, home_of, new_root, uncompiled, why_unsupported
 from ._settings import Settings
 from .errors import Location
 from .graph import Graph
@@ -123,9 +124,9 @@ def report(fn: Callable[..., Any] | None = None) -> Report:
         raise TypeError(f"suture.report needs a compiled function, not {type(fn).__name__}")
     if compilation := compilation_of(fn):
         return _read(JOURNAL, compilation.root, compilation.settings)
-    code = getattr(fn, "__code__", None)
-    home = (code.co_filename, code.co_firstlineno, code.co_name) if code else ("<native>", 0, type(fn).__name__)
-    never = Fallback(why_unsupported() or "it was not given to `suture.compile`, or compiling is disabled", *home)
+    never = Fallback(
+        why_unsupported() or "it was not given to `suture.compile`, or compiling is disabled", *home_of(fn)
+    )
     return dataclasses.replace(_read(_core.Journal(), None, None), fallbacks=[never])
 
 
@@ -142,7 +143,12 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
             plain(*args, **kwargs)
             return report(plain)
         journal = _core.Journal()
-        _core.wrap(plain, new_root(plain, settings, journal), False)(*args, **kwargs)
-        return _read(journal, None, settings)
+        result = _core.wrap(plain, new_root(plain, settings, journal), False)(*args, **kwargs)
+        found = _read(journal, None, settings)
+        if isinstance(result, GeneratorType | CoroutineType):
+            result.close()
+            reason = "its body has not run: explain a function that consumes or awaits it"
+            found.fallbacks.append(Fallback(reason, *home_of(plain)))
+        return found
 
     return run

@@ -18,9 +18,9 @@ def _base(mapping: Any) -> Any:
     return OrderedDict if is_subtype(type(mapping), OrderedDict) else dict
 
 
-def _pairs(source: Any) -> Any:
+def _pairs(source: Any, ignores_overrides: bool = True) -> Any:
     """What `update` takes from its argument."""
-    if lookup(type(source), "__iter__") is dict.__iter__:
+    if type(source) is dict or (ignores_overrides and lookup(type(source), "__iter__") is dict.__iter__):
         return dict.items(source)
     if hasattr(source, "keys"):
         return ((key, source[key]) for key in list(source.keys()))
@@ -56,7 +56,7 @@ def _update(self: Any, source: Any = NOTHING, /, **extra: Any) -> None:
 @stands_for(OrderedDict.__init__, OrderedDict.update)
 def _update_ordered(self: Any, source: Any = NOTHING, /, **extra: Any) -> None:
     if source is not NOTHING:
-        for key, value in _pairs(source):
+        for key, value in _pairs(source, ignores_overrides=False):
             self[key] = value
     for key, value in extra.items():
         self[key] = value
@@ -109,7 +109,12 @@ def _set_default_ordered(self: Any, /, key: Any, default: Any = None) -> Any:
     return default
 
 
-@stands_for(dict.pop, OrderedDict.pop)
+@stands_for(dict.pop)
+def _pop_by_position(self: Any, key: Any, default: Any = NOTHING, /) -> Any:
+    return _pop(self, key, default)
+
+
+@stands_for(OrderedDict.pop)
 def _pop(self: Any, /, key: Any, default: Any = NOTHING) -> Any:
     value = dict.get(self, key, NOTHING)
     if value is not NOTHING:
@@ -120,7 +125,12 @@ def _pop(self: Any, /, key: Any, default: Any = NOTHING) -> Any:
     return default
 
 
-@stands_for(dict.popitem, OrderedDict.popitem)
+@stands_for(dict.popitem)
+def _pop_last(self: Any, /) -> tuple[Any, Any]:
+    return _pop_item(self)
+
+
+@stands_for(OrderedDict.popitem)
 def _pop_item(self: Any, /, last: bool = True) -> tuple[Any, Any]:
     keys = list(_base(self).keys(self))
     if not keys:
@@ -148,10 +158,18 @@ def _equal(self: Any, other: Any, /) -> Any:
         return NotImplemented
     if dict.__len__(self) != dict.__len__(other):
         return False
-    for key, value in dict.items(self):
+    for key, value in _base(self).items(self):
         if not dict.__contains__(other, key) or not same_item(value, dict.get(other, key)):
             return False
     return True
+
+
+@stands_for(OrderedDict.__eq__)
+def _equal_in_order(self: Any, other: Any, /) -> Any:
+    equal = _equal(self, other)
+    if equal is True and is_subtype(type(other), OrderedDict):
+        return list(OrderedDict.keys(self)) == list(OrderedDict.keys(other))
+    return equal
 
 
 @stands_for(dict.__ne__)
@@ -176,6 +194,9 @@ def _add_reversal(sample: Any) -> None:
 
 _add_reversal({0: 0})
 _add_reversal({0: 0}.keys())
+_add_reversal({0: 0}.values())
+_add_reversal({0: 0}.items())
+_add_reversal(OrderedDict({0: 0}))
 
 
 def _add_set_operator(name: str, method: Any, is_reflected: bool) -> None:

@@ -1,7 +1,10 @@
 """The code of the frames that stand in for suture's own."""
 
 import functools
+import opcode
 from types import CodeType
+
+_AFTER_YIELD_FROM = 2
 
 
 @functools.cache
@@ -11,7 +14,14 @@ def _template(parameter_count: int, cell_count: int) -> CodeType:
     code = compile(f"lambda {cells}: lambda {parameters}: +'callback' if True else ({cells})", "", "eval")
     for _ in range(2):
         code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return code
+    # With this argument RESUME runs no signal handler, which CPython would not do before most steps either.
+    units = bytearray(code.co_code)
+    units[2 * units[::2].index(opcode.opmap["RESUME"]) + 1] = _AFTER_YIELD_FROM
+    return code.replace(co_code=bytes(units))
+
+
+def pause() -> None:
+    """Calling any Python function gives signal handlers and other threads their turn."""
 
 
 def _varint(value: int) -> bytes:

@@ -143,6 +143,13 @@ def _is_builtin_number(value: Any) -> bool:
     return cls is float or cls is int or cls is bool or cls is complex
 
 
+@stands_for(math.fsum)
+def _fsum(iterable: Any, /) -> float:
+    if type(iterable) is list or type(iterable) is tuple:
+        cannot_trace("`math.fsum()`", iterable)
+    return math.fsum(list(iterable))
+
+
 @stands_for(math.prod)
 def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
     for item in iterable:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections import deque
 from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
@@ -16,7 +15,6 @@ from .protocols import call_special
 from .registry import stands_for
 
 _LIST_REVERSED = type(reversed([0]))
-_DEQUE_ITERATOR = type(iter(deque[Any]()))
 
 
 def _iterators(iterables: tuple[Any, ...]) -> list[Any]:
@@ -112,18 +110,6 @@ def _reversed(sequence: Any, /) -> Any:
     if type(getter) is not FunctionType and not isinstance(sequence, tuple | str | bytes | np.ndarray):
         cannot_trace("`reversed()`", sequence)
     return posing_as(reversed, _backwards(sequence, len(sequence)))
-
-
-@stands_for(deque.__iter__)
-def _iterate_deque(self: deque[Any], /) -> Any:
-    def items(count: int) -> Iterator[Any]:
-        for position in range(count + 1):
-            if deque.__len__(self) != count:
-                raise RuntimeError("deque mutated during iteration")
-            if position < count:
-                yield deque.__getitem__(self, position)
-
-    return posing_as(_DEQUE_ITERATOR, items(deque.__len__(self)))
 
 
 def _chained(iterables: Any) -> Iterator[Any]:

@@ -3,6 +3,8 @@
 import copyreg
 from typing import Any
 
+import numpy as np
+
 from .intrinsics import NOTHING, cannot_trace, is_subtype, lookup
 from .registry import stands_for
 
@@ -31,6 +33,18 @@ def _key_error_text(self: KeyError, /) -> str:
 @stands_for(BaseException.__repr__)
 def _error_repr(self: BaseException, /) -> str:
     return f"{type(self).__name__}({', '.join([repr(arg) for arg in _ARGS.__get__(self, BaseException)])})"
+
+
+@stands_for(np.ndarray.__copy__)
+def _copy_array(self: np.ndarray, /) -> np.ndarray:
+    return np.ndarray.copy(self, "K")
+
+
+@stands_for(np.ndarray.__deepcopy__)
+def _deep_copy_array(self: np.ndarray, memo: Any, /) -> np.ndarray:
+    if type(self) is not np.ndarray or self.dtype.hasobject:
+        cannot_trace("a deep copy", self)
+    return self.copy("K")
 
 
 def _has_only_a_dict(cls: Any) -> bool:

@@ -67,6 +67,11 @@ def _divmod(a: Any, b: Any, /) -> Any:
     return binary(a, b, "divmod()", "__divmod__", "__rdivmod__")
 
 
+@stands_for(operator.call)
+def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
 @stands_for(operator.not_)
 def _not(a: Any, /) -> bool:
     return not a

@@ -1,0 +1,52 @@
+// Whether compiled code pays for one kind of call. Once it has lost too much time, such calls go straight to CPython,
+// until they become so much longer that they must be doing other work.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <utility>
+
+namespace suture {
+
+// The cheapest clock that there is. Its unit is unknown.
+inline uint64_t Ticks() {
+#ifdef __x86_64__
+  return __builtin_ia32_rdtsc();
+#else
+  return std::chrono::steady_clock::now().time_since_epoch().count();
+#endif
+}
+
+class Ledger {
+ public:
+  explicit Ledger(double nanoseconds_to_lose) : allowance_(nanoseconds_to_lose), balance_(nanoseconds_to_lose) {}
+
+  bool is_spent() const { return balance_ < 0; }
+
+  // Notes the time that suture has saved, or lost. True if that spends the last of the balance.
+  bool Add(double nanoseconds) {
+    if (is_spent()) return false;
+    balance_ = std::min(balance_ + nanoseconds, kMostCredit);
+    return is_spent();
+  }
+
+  // It takes two long calls in a row, since any one may have been interrupted.
+  void NoteCallInCpython(uint64_t ticks) {
+    const uint64_t shorter = std::min(ticks, std::exchange(previous_ticks_, ticks));
+    if (shorter / kMuchLonger <= judged_ticks_) return;
+    if (judged_ticks_ != 0) balance_ = allowance_;
+    judged_ticks_ = shorter;
+  }
+
+ private:
+  static constexpr double kMostCredit = 50e6;  // Old gains do not pay for losses for ever.
+  static constexpr uint64_t kMuchLonger = 16;
+
+  double allowance_;
+  double balance_;
+  uint64_t previous_ticks_ = 0;
+  uint64_t judged_ticks_ = 0;  // How long a call takes that has been found not to pay.
+};
+
+}  // namespace suture

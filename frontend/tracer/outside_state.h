@@ -1,0 +1,14 @@
+// What a trace has done to a real object.
+#pragma once
+
+#include "frontend/tracer/object.h"
+
+namespace suture {
+
+// Whether it has read or written contents that a second path to the object would share.
+bool HasState(Object& object);
+bool HasChanged(Object& object);
+// Whether it is used as a counter or a work queue, which no other thread may change between the read and the write.
+bool IsUpdatedInPlace(Object& object);
+
+}  // namespace suture
