@@ -152,7 +152,7 @@ def fail_with(error):
     ],
 )
 def test_an_error_of_the_program_is_no_break(program, fullgraph):
-    with pytest.raises(Exception) as expected:  # noqa: B017
+    with pytest.raises(Exception) as expected:
         program(vec())
     with pytest.raises(expected.type) as found:
         suture.compile(program, fullgraph=fullgraph)(vec())

@@ -101,9 +101,7 @@ def unpack(value: Any, before: int, after: int) -> tuple[Any, ...]:
     return (*items, rest[: len(rest) - after], *rest[len(rest) - after :])
 
 
-def loaded_module(
-    name: str, from_list: tuple[str, ...] | None, level: int, function: FunctionType
-) -> ModuleType | None:
+def loaded_module(name: str, from_list: tuple[str, ...] | None, level: int, function: Any) -> ModuleType | None:
     """What the import gives, if it would run no code. Guards call this."""
     if function.__builtins__.get("__import__") is not _IMPORT:
         return None
