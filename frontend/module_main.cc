@@ -161,6 +161,8 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
         }
       });
   try {
+    // The interpreter uses these, and may first do so at shutdown, when nothing can be imported.
+    for (const char* name : {"builtins", "collections", "sys", "types"}) suture::Import(name);
     suture::ImportNumpyApi();
     suture::BindGraph(module);
     suture::BindDispatch(module);

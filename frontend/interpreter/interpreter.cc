@@ -78,9 +78,10 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
     // `ndarray.resize` counts the references to its array, so a stand-in must not add one.
     if (PyCFunction_Check(callee)) receiver = PyCFunction_GET_SELF(callee);
   }
-  // CPython handles signals after a call, but not after that of `__enter__`, which is alone in having one operand.
-  const bool checks_signals =
-      operation >= Operation::kCall && operation <= Operation::kCallUnpacked && objects.size() > 1;
+  // CPython handles signals after a call, but not between `__enter__` and the block that it protects.
+  const CodeInstruction* instruction = &frames_.back().instruction();
+  const bool checks_signals = operation >= Operation::kCall && operation <= Operation::kCallUnpacked &&
+                              instruction[0].handler == instruction[1].handler;
   const auto perform = [&] {
     Ref result = Ref::Steal(NativeOf(operation)(objects.data(), objects.size()));
     return result && checks_signals && PyErr_CheckSignals() < 0 ? nullptr : result.release();

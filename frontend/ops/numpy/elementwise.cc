@@ -187,8 +187,9 @@ Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const 
   const Shape shape = CommonShape(trace, operands);
   const DType dtype = ResultType({yes, no});
   const auto choice = [&](const Operand& x) {
-    // Unlike a ufunc, it converts a Python number from its default dtype, and lets an int wrap.
-    return Stretch(Read(trace, ToArray(trace, x), dtype), shape);
+    // Unlike a ufunc, it converts a Python number from its default dtype, and before NumPy 2.5 lets an int wrap.
+    const bool must_fit = x.is_weak() && IsInteger(dtype) && !IsBeforeNumpy2(5);
+    return Stretch(Read(trace, must_fit ? x : ToArray(trace, x), dtype), shape);
   };
   const Value chosen = Stretch(Read(trace, condition, DType::kBool), shape);
   const Value first = choice(yes);
