@@ -235,7 +235,7 @@ def test_error_for_one_int_does_not_stick(source):
 
 def test_break_for_one_int_does_not_stick():
     calls = [vocabulary() | {"n": n} for n in [2, 2**63, 3, 4]]
-    report, _ = compare("np.where(mask, n, 0)", calls, dynamic=True)
+    report, _ = compare("np.where(mask, n, 0.5)", calls, dynamic=True)
     assert [each.count for each in report.breaks] == [1]
 
 
