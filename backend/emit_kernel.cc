@@ -98,8 +98,14 @@ class KernelEmitter {
     llvm::Type* type = entry_.getInt64Ty();
     if (atom.symbol >= 0)
       return entry_.CreateLoad(type, entry_.CreateConstGEP1_32(type, function_.getArg(1), atom.symbol));
-    Value* dividend = Size(atom.dividend);
-    Value* divisor = Size(atom.divisor);
+    if (atom.kind != SymInt::Atom::Kind::kFloorDiv) {
+      Value* left = Size(atom.left);
+      Value* right = Size(atom.right);
+      const bool is_min = atom.kind == SymInt::Atom::Kind::kMin;
+      return entry_.CreateSelect(entry_.CreateICmpSLT(left, right), is_min ? left : right, is_min ? right : left);
+    }
+    Value* dividend = Size(atom.left);
+    Value* divisor = Size(atom.right);
     Value* inexact = entry_.CreateIsNotNull(entry_.CreateSRem(dividend, divisor));
     Value* rounded_up = entry_.CreateAnd(inexact, entry_.CreateIsNeg(entry_.CreateXor(dividend, divisor)));
     return entry_.CreateSub(entry_.CreateSDiv(dividend, divisor), entry_.CreateZExt(rounded_up, type));

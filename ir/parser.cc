@@ -7,16 +7,15 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "ir/scanner.h"
+#include "ir/size_parser.h"
 #include "ir/verifier.h"
 
 namespace suture {
 namespace {
 
 constexpr int kMaxRank = 64;
-constexpr int kMaxNesting = 64;
-constexpr size_t kMaxSizeLength = 1024;    // Multiplied out, a short text can grow exponentially.
 constexpr int kFirstAxisSymbol = 1 << 20;  // While an index is read, `iN` is a symbol like any other.
 constexpr int64_t kDefaultHint = 64;
 
@@ -45,23 +44,14 @@ std::optional<Scalar> ScalarFrom(std::string_view text, DType dtype) {
 }
 
 bool MentionsAxis(const SymInt& value) {
-  for (const SymInt::Term& term : value.terms()) {
-    for (const auto& atom : term.factors) {
-      if (atom->symbol >= kFirstAxisSymbol || MentionsAxis(atom->dividend) || MentionsAxis(atom->divisor)) return true;
-    }
-  }
-  return false;
+  bool found = false;
+  value.ForEachSymbol([&](int symbol) { found |= symbol >= kFirstAxisSymbol; });
+  return found;
 }
 
-void CheckLength(const SymInt& size) {
-  if (size.ToString().size() > kMaxSizeLength) Fail("a size is too long");
-}
-
-class Parser {
+class Parser : public Scanner {
  public:
-  explicit Parser(std::string_view text) : text_(text) {}
-
-  int line() const { return 1 + static_cast<int>(std::count(text_.begin(), text_.begin() + token_end_, '\n')); }
+  using Scanner::Scanner;
 
   Graph Parse() {
     Accept("\xEF\xBB\xBF");
@@ -79,51 +69,7 @@ class Parser {
   }
 
  private:
-  void SkipSpace() {
-    while (at_ < text_.size() && (absl::ascii_isspace(text_[at_]) || text_[at_] == '#')) {
-      at_ = text_[at_] == '#' ? std::min(text_.find('\n', at_), text_.size()) : at_ + 1;
-    }
-  }
-
-  bool Accept(std::string_view token) {
-    SkipSpace();
-    if (!text_.substr(at_).starts_with(token)) return false;
-    token_end_ = at_ += token.size();
-    return true;
-  }
-
-  void Expect(std::string_view token) {
-    if (!Accept(token)) Fail(absl::StrCat("expected `", std::string(token), "`"));
-  }
-
-  std::string Word(const char* what, std::string_view also = "_") {
-    SkipSpace();
-    const size_t start = at_;
-    while (at_ < text_.size() && (absl::ascii_isalnum(text_[at_]) || also.find(text_[at_]) != std::string::npos)) ++at_;
-    token_end_ = at_;
-    if (at_ == start) Fail(absl::StrCat("expected ", what));
-    return std::string(text_.substr(start, at_ - start));
-  }
-
-  template <typename Item>
-  void List(std::string_view close, Item item) {
-    if (Accept(close)) return;
-    do item();
-    while (Accept(","));
-    Expect(close);
-  }
-
-  SymInt Factor(int depth) {
-    if (depth > kMaxNesting) Fail("a size is nested too deeply");
-    if (Accept("-")) return -Factor(depth + 1);
-    if (Accept("(")) {
-      SymInt inner = Sum(depth + 1);
-      Expect(")");
-      return inner;
-    }
-    const std::string word = Word("a size");
-    if (const auto number = NumberFrom<int64_t>(word)) return *number;
-    if (absl::ascii_isdigit(word[0])) Fail(absl::StrCat("`", word, "` is not a 64-bit integer"));
+  SymInt Symbol(const std::string& word) {
     const auto axis = word[0] == 'i' ? NumberFrom<uint16_t>(std::string_view(word).substr(1)) : std::nullopt;
     if (axis) return SymInt::Symbol(kFirstAxisSymbol + *axis);
     auto& names = graph_.symbol_names;
@@ -135,32 +81,8 @@ class Parser {
     return SymInt::Symbol(static_cast<int>(id));
   }
 
-  SymInt Product(int depth) {
-    SymInt product = Factor(depth);
-    for (;; ++depth) {
-      CheckLength(product);
-      if (Accept("*")) {
-        product = product * Factor(depth);
-      } else if (Accept("//")) {
-        product = FloorDiv(product, Factor(depth));
-      } else {
-        return product;
-      }
-    }
-  }
-
-  SymInt Sum(int depth = 0) {
-    SymInt sum = Product(depth);
-    while (true) {
-      CheckLength(sum);
-      if (Accept("+")) {
-        sum = sum + Product(depth);
-      } else if (Accept("-")) {
-        sum = sum - Product(depth);
-      } else {
-        return sum;
-      }
-    }
+  SymInt Sum() {
+    return ParseSize(*this, [&](const std::string& name) { return Symbol(name); });
   }
 
   Affine Index(int rank) {
@@ -277,9 +199,6 @@ class Parser {
     }
   }
 
-  std::string_view text_;
-  size_t at_ = 0;
-  size_t token_end_ = 0;
   Graph graph_;
   absl::flat_hash_map<std::string, NodeId> nodes_by_name_;
 };

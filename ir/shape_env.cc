@@ -1,128 +1,226 @@
 #include "ir/shape_env.h"
 
-#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
+#include "ir/facts.h"
+#include "ir/guard_log.h"
+#include "ir/interval.h"
+#include "ir/prover.h"
 
 namespace suture {
-namespace {
 
-using Relation = Condition::Relation;
+struct ShapeEnv::Assumption {
+  Assumption(Condition assumed, Assumptions earlier)
+      : condition(std::move(assumed)), depth(earlier ? earlier->depth + 1 : 1), before(std::move(earlier)) {}
+  // Without recursion, since the list may be long.
+  ~Assumption() {
+    while (before.use_count() == 1) before = Assumptions(std::move(before->before));
+  }
 
-bool IsUnbounded(int64_t bound) { return bound == INT64_MIN || bound == INT64_MAX; }
+  Condition condition;
+  int depth;
+  mutable Assumptions before;
+};
 
-int64_t MultiplyBounds(int64_t a, int64_t b) {
-  if (a == 0 || b == 0) return 0;
-  int64_t product = 0;
-  if (!IsUnbounded(a) && !IsUnbounded(b) && !__builtin_mul_overflow(a, b, &product)) return product;
-  return (a < 0) == (b < 0) ? INT64_MAX : INT64_MIN;
+struct ShapeEnv::State {
+  SymInt AddSymbol(Range range, int64_t hint, std::string source, bool is_backed) {
+    hints.push_back(hint);
+    sources.push_back(std::move(source));
+    declared_ranges.push_back(range);
+    guarded.AddSymbol(range, is_backed);
+    if (on_path) on_path->AddSymbol(range, is_backed);
+    return SymInt::Symbol(static_cast<int>(hints.size()) - 1);
+  }
+
+  void AddGuard(const Condition& guard) {
+    if (!log.Add(log.guards, guard, sources)) return;
+    guarded.Learn(guard);
+    if (on_path) on_path->Learn(guard);
+  }
+
+  const Facts& Known() {
+    if (!assumptions) return guarded;
+    if (!on_path) {
+      on_path = guarded;
+      std::vector<const Condition*> newest_first;
+      for (const Assumption* at = assumptions.get(); at != nullptr; at = at->before.get()) {
+        newest_first.push_back(&at->condition);
+      }
+      for (auto at = newest_first.rbegin(); at != newest_first.rend(); ++at) on_path->Learn(**at);
+    }
+    return *on_path;
+  }
+
+  std::vector<int64_t> hints;
+  std::vector<std::string> sources;
+  std::vector<Range> declared_ranges;
+  absl::flat_hash_map<int64_t, SymInt> sizes_by_hint;
+  GuardLog log;
+  std::function<void(const Condition&)> on_deferred;
+  Assumptions assumptions;
+  Facts guarded;                 // What holds on every path.
+  std::optional<Facts> on_path;  // That and the assumptions, worked out when it is first needed.
+};
+
+ShapeEnv::ShapeEnv() : state_(std::make_unique<State>()) {}
+ShapeEnv::ShapeEnv(const ShapeEnv& other) : state_(std::make_unique<State>(*other.state_)) {}
+ShapeEnv::~ShapeEnv() = default;
+
+ShapeEnv& ShapeEnv::operator=(const ShapeEnv& other) {
+  if (this != &other) *state_ = *other.state_;
+  return *this;
 }
 
-int64_t AddBounds(int64_t a, int64_t b, int64_t unbounded) {
-  int64_t sum = 0;
-  return IsUnbounded(a) || IsUnbounded(b) || __builtin_add_overflow(a, b, &sum) ? unbounded : sum;
+const std::vector<int64_t>& ShapeEnv::hints() const { return state_->hints; }
+const std::vector<std::string>& ShapeEnv::sources() const { return state_->sources; }
+const std::vector<Range>& ShapeEnv::declared_ranges() const { return state_->declared_ranges; }
+const std::vector<Condition>& ShapeEnv::guards() const { return state_->log.guards.conditions; }
+const Facts& ShapeEnv::facts() const { return state_->Known(); }
+GuardLog& ShapeEnv::log() { return state_->log; }
+const GuardLog& ShapeEnv::log() const { return state_->log; }
+
+SymInt ShapeEnv::CreateBacked(Range range, int64_t hint, std::string source) {
+  return state_->AddSymbol(range, hint, std::move(source), true);
 }
 
-Range operator+(Range a, Range b) { return {AddBounds(a.low, b.low, INT64_MIN), AddBounds(a.high, b.high, INT64_MAX)}; }
-
-Range operator*(Range a, Range b) {
-  const auto [low, high] = std::minmax({MultiplyBounds(a.low, b.low), MultiplyBounds(a.low, b.high),
-                                        MultiplyBounds(a.high, b.low), MultiplyBounds(a.high, b.high)});
-  return {low, high};
-}
-
-}  // namespace
-
-bool Condition::Holds(SymbolValues symbols) const {
-  const std::optional<int64_t> value = difference.TryEvaluate(symbols);
-  if (!value) return false;
-  if (relation == Relation::kNonNegative) return *value >= 0;
-  return (*value == 0) == (relation == Relation::kZero);
-}
-
-Condition Condition::operator!() const {
-  if (relation == Relation::kNonNegative) return {-difference - 1, relation};
-  return {difference, relation == Relation::kZero ? Relation::kNonZero : Relation::kZero};
-}
-
-std::string Condition::ToString(SymbolNames names) const {
-  const bool flip = !difference.is_constant() && difference.terms()[0].coefficient < 0;
-  const SymInt left = flip ? -difference : difference;
-  const char* sign = flip ? " <= " : " >= ";
-  if (relation != Relation::kNonNegative) sign = relation == Relation::kZero ? " == " : " != ";
-  return absl::StrCat((left - left.constant()).ToString(names), sign, -left.constant());
-}
-
-SymInt ShapeEnv::CreateSymbol(int64_t hint, std::string source, Range range) {
-  hints_.push_back(hint);
-  sources_.push_back(std::move(source));
-  ranges_.push_back(range);
-  return SymInt::Symbol(static_cast<int>(hints_.size()) - 1);
+SymInt ShapeEnv::CreateUnbacked(Range range, int64_t typical, std::string source) {
+  return state_->AddSymbol(range, typical, std::move(source), false);
 }
 
 SymInt ShapeEnv::CreateSize(int64_t hint, std::string source) {
-  if (hint < 2) return hint;
-  const auto [entry, added] = sizes_by_hint_.try_emplace(hint);
-  if (added) entry->second = CreateSymbol(hint, std::move(source), {.low = 2});
+  if (!kAnySize.Contains(hint)) return hint;
+  const auto [entry, added] = state_->sizes_by_hint.try_emplace(hint);
+  if (added) entry->second = CreateBacked(kAnySize, hint, std::move(source));
   return entry->second;
 }
 
-SymInt ShapeEnv::CreateInteger(int64_t hint, std::string source) { return CreateSymbol(hint, std::move(source), {}); }
-
-int64_t ShapeEnv::Hint(const SymInt& value) const {
-  const std::optional<int64_t> hint = value.TryEvaluate(hints_);
-  if (!hint) throw std::overflow_error("a size does not fit in 64 bits");
-  return *hint;
+SymInt ShapeEnv::CreateInteger(int64_t hint, std::string source) {
+  return CreateBacked(kAnyInteger, hint, std::move(source));
 }
 
-Range ShapeEnv::Bounds(const SymInt::Atom& atom) const {
-  if (atom.symbol >= 0) return ranges_[atom.symbol];
-  const Range dividend = Bounds(atom.dividend);
-  const Range divisor = Bounds(atom.divisor);
-  if (dividend.low < 0 || divisor.low <= 0) return {};
-  return {IsUnbounded(divisor.high) ? 0 : dividend.low / divisor.high,
-          IsUnbounded(dividend.high) ? INT64_MAX : dividend.high / divisor.low};
-}
-
-Range ShapeEnv::Bounds(const SymInt& value) const {
-  Range sum{value.constant(), value.constant()};
-  for (const SymInt::Term& term : value.terms()) {
-    Range product{term.coefficient, term.coefficient};
-    for (const auto& atom : term.factors) product = product * Bounds(*atom);
-    sum = sum + product;
-  }
-  return sum;
-}
+bool ShapeEnv::IsBacked(const SymInt& value) const { return state_->guarded.IsBacked(value); }
 
 std::optional<bool> ShapeEnv::DecideStatically(const Condition& condition) const {
   if (condition.difference.is_constant()) return condition.Holds({});
-  const Range range = Bounds(condition.difference);
-  if (condition.relation == Relation::kNonNegative) {
-    if (range.low >= 0 || range.high < 0) return range.low >= 0;
-  } else if (range.low > 0 || range.high < 0) {
-    return condition.relation == Relation::kNonZero;
+  if (Follows(facts(), condition)) return true;
+  if (Follows(facts(), !condition)) return false;
+  return std::nullopt;
+}
+
+bool ShapeEnv::Prove(const Condition& condition) {
+  if (condition.difference.is_constant()) return condition.Holds({});
+  if (Follows(facts(), condition)) return true;
+  if (log().guards.mode != GuardLog::Mode::kRecord) return false;
+  const std::optional<std::vector<Condition>> needed = SufficientGuards(facts(), hints(), condition);
+  if (!needed) return false;
+  for (const Condition& guard : *needed) {
+    if (needed->size() == 1 || !Follows(state_->guarded, guard)) state_->AddGuard(guard);
   }
-  if (known_.contains(condition)) return true;
-  if (known_.contains(!condition)) return false;
+  return true;
+}
+
+std::optional<bool> ShapeEnv::TryDecide(const Condition& condition) {
+  if (condition.difference.is_constant()) return condition.Holds({});
+  if (IsBacked(condition.difference)) {
+    // If the assumptions say otherwise, the hints do not take this path, and nor do any values that pass the guard.
+    if (!condition.difference.TryEvaluate(hints())) {
+      if (const std::optional<bool> answer = DecideStatically(condition)) return answer;
+    }
+    const bool holds = Condition{Hint(condition.difference), condition.relation}.Holds({});
+    const Condition guard = holds ? condition : !condition;
+    if (!Follows(facts(), guard)) state_->AddGuard(guard);
+    return holds;
+  }
+  if (const std::optional<bool> answer = DecideStatically(condition)) return answer;
+  if (const SymInt simple = Simplify(condition.difference); IsBacked(simple))
+    return TryDecide({simple, condition.relation});
+  if (Prove(condition)) return true;
+  if (Prove(!condition)) return false;
   return std::nullopt;
 }
 
 bool ShapeEnv::Decide(const Condition& condition) {
-  if (const std::optional<bool> answer = DecideStatically(condition)) return *answer;
-  const bool holds = Condition{Hint(condition.difference), condition.relation}.Holds({});
-  guards_.push_back(holds ? condition : !condition);
-  known_.insert(guards_.back());
-  return holds;
+  const std::optional<bool> answer = TryDecide(condition);
+  if (!answer) throw DataDependent{condition};
+  return *answer;
 }
 
+bool ShapeEnv::DecideSizeObliviously(const Condition& condition) {
+  if (IsBacked(condition.difference)) return Decide(condition);
+  if (const std::optional<bool> answer = DecideStatically(condition)) return *answer;
+  const absl::Cleanup restore = [this, before = assumptions()] { set_assumptions(before); };
+  Simplify(condition.difference).ForEachSymbol([&](int id) {
+    const SymInt symbol = SymInt::Symbol(id);
+    const Range range = Bounds(symbol);
+    if (!IsBacked(symbol) && range.low >= 0 && range.low < 2 && range.high >= 2) Assume(symbol >= 2);
+  });
+  return Decide(condition);
+}
+
+bool ShapeEnv::Expect(const Condition& condition) {
+  if (const std::optional<bool> answer = TryDecide(condition)) return *answer;
+  if (state_->on_deferred && log().assertions.mode == GuardLog::Mode::kRecord) state_->on_deferred(condition);
+  if (log().Add(log().assertions, condition, sources())) Assume(condition);
+  return true;
+}
+
+void ShapeEnv::OnDeferred(std::function<void(const Condition&)> callback) { state_->on_deferred = std::move(callback); }
+
 int64_t ShapeEnv::Specialize(const SymInt& value) {
-  const int64_t hint = Hint(value);
-  Decide(Equal(value, hint));
+  const SymInt simple = IsBacked(value) ? value : Simplify(value);
+  const Range range = IsBacked(simple) ? Range{} : Bounds(simple);
+  if (range.low == range.high) return range.low;
+  const int64_t hint = Hint(simple);
+  const Condition is_hint = Equal(simple, hint);
+  if (!(IsBacked(simple) ? Decide(is_hint) : Prove(is_hint))) throw DataDependent{is_hint};
   return hint;
 }
 
-SymInt ShapeEnv::SpecializeZeroOrOne(const SymInt& size) { return Decide(size >= 2) ? size : Specialize(size); }
+SymInt ShapeEnv::SpecializeZeroOrOne(const SymInt& size) {
+  return !IsBacked(size) || Decide(size >= 2) ? size : Specialize(size);
+}
+
+void ShapeEnv::Assume(const Condition& condition) {
+  state_->assumptions = std::make_shared<const Assumption>(condition, state_->assumptions);
+  if (state_->on_path) state_->on_path->Learn(condition);
+}
+
+Assumptions ShapeEnv::assumptions() const { return state_->assumptions; }
+
+void ShapeEnv::set_assumptions(Assumptions assumptions) {
+  if (assumptions == state_->assumptions) return;
+  state_->assumptions = std::move(assumptions);
+  state_->on_path.reset();
+}
+
+Assumptions ShapeEnv::Common(const Assumptions& a, const Assumptions& b) {
+  const Assumptions* first = &a;
+  const Assumptions* second = &b;
+  while (*first && *second && *first != *second) {
+    const Assumptions*& deeper = (*first)->depth > (*second)->depth ? first : second;
+    deeper = &(*deeper)->before;
+  }
+  return *first == *second ? *first : nullptr;
+}
+
+int64_t ShapeEnv::Hint(const SymInt& value) const {
+  if (const std::optional<int64_t> hint = value.TryEvaluate(hints())) return *hint;
+  if (!IsBacked(value)) return 1;  // Typical values may well divide by zero.
+  throw std::overflow_error("a size does not fit in 64 bits");
+}
+
+Range ShapeEnv::Bounds(const SymInt& value) const {
+  if (value.is_constant()) return {value.constant(), value.constant()};
+  const Range range = TightIntervalOf(value, facts().ranges());
+  const SymInt simple = Simplify(value);
+  return simple == value ? range : Intersect(range, TightIntervalOf(simple, facts().ranges()));
+}
+
+SymInt ShapeEnv::Simplify(const SymInt& value) const {
+  return value.is_constant() ? value : Simplified(facts(), value);
+}
 
 }  // namespace suture

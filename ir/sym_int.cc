@@ -11,6 +11,7 @@ namespace suture {
 namespace {
 
 using Term = SymInt::Term;
+using Kind = SymInt::Atom::Kind;
 using AtomPtr = std::shared_ptr<const SymInt::Atom>;
 
 [[noreturn]] void Overflow() { throw std::overflow_error("a size does not fit in 64 bits"); }
@@ -44,20 +45,71 @@ bool SameFactors(const Term& a, const Term& b) {
 
 std::optional<int64_t> EvaluateAtom(const SymInt::Atom& atom, SymbolValues symbols) {
   if (atom.symbol >= 0) return symbols[atom.symbol];
-  const std::optional<int64_t> dividend = atom.dividend.TryEvaluate(symbols);
-  const std::optional<int64_t> divisor = atom.divisor.TryEvaluate(symbols);
-  return dividend && divisor ? FloorQuotient(*dividend, *divisor) : std::nullopt;
+  const std::optional<int64_t> left = atom.left.TryEvaluate(symbols);
+  const std::optional<int64_t> right = atom.right.TryEvaluate(symbols);
+  if (!left || !right) return std::nullopt;
+  if (atom.kind == Kind::kFloorDiv) return FloorQuotient(*left, *right);
+  return atom.kind == Kind::kMin ? std::min(*left, *right) : std::max(*left, *right);
 }
 
 std::string AtomToString(const SymInt::Atom& atom, SymbolNames names) {
   if (atom.symbol >= 0) {
     return std::cmp_less(atom.symbol, names.size()) ? names[atom.symbol] : absl::StrCat("s", atom.symbol);
   }
+  if (atom.kind != Kind::kFloorDiv) {
+    return absl::StrCat(atom.kind == Kind::kMin ? "min(" : "max(", atom.left.ToString(names), ", ",
+                        atom.right.ToString(names), ")");
+  }
   const auto operand = [&](const SymInt& value) {
     const bool bare = value.is_constant() || value.AsSymbol();
     return bare ? value.ToString(names) : absl::StrCat("(", value.ToString(names), ")");
   };
-  return absl::StrCat("(", operand(atom.dividend), " // ", operand(atom.divisor), ")");
+  return absl::StrCat("(", operand(atom.left), " // ", operand(atom.right), ")");
+}
+
+const SymInt::Atom* AsAtom(const SymInt& value) {
+  if (value.constant() != 0 || value.terms().size() != 1) return nullptr;
+  const Term& term = value.terms()[0];
+  return term.coefficient == 1 && term.factors.size() == 1 ? term.factors[0].get() : nullptr;
+}
+
+// The minimum or maximum, if the form of the operands shows which it is.
+std::optional<SymInt> EvidentExtreme(Kind kind, const SymInt& a, const SymInt& b) {
+  const auto same_term = [](const Term& x, const Term& y) {
+    return x.coefficient == y.coefficient && SameFactors(x, y);
+  };
+  if (std::ranges::equal(a.terms(), b.terms(), same_term)) {
+    return (a.constant() < b.constant()) == (kind == Kind::kMin) ? a : b;
+  }
+  const auto absorbs = [&](const SymInt& outer, const SymInt& operand) {
+    const SymInt::Atom* atom = AsAtom(outer);
+    return atom != nullptr && atom->kind == kind && (atom->left == operand || atom->right == operand);
+  };
+  if (absorbs(a, b)) return a;
+  if (absorbs(b, a)) return b;
+  return std::nullopt;
+}
+
+SymInt::Atom Commuted(Kind kind, const SymInt& a, const SymInt& b) {
+  const bool in_order = std::pair(a.is_constant(), a.ToString()) < std::pair(b.is_constant(), b.ToString());
+  return {.kind = kind, .left = in_order ? a : b, .right = in_order ? b : a};
+}
+
+using Replacement = absl::FunctionRef<std::optional<SymInt>(const SymInt::Atom&)>;
+
+// Nothing if the atom stays as it is.
+std::optional<SymInt> RewriteAtom(const SymInt::Atom& atom, Replacement replacement) {
+  if (atom.kind == Kind::kSymbol) return replacement(atom);
+  const SymInt left = atom.left.Rewrite(replacement);
+  const SymInt right = atom.right.Rewrite(replacement);
+  if (left == atom.left && right == atom.right) return replacement(atom);
+  const SymInt rebuilt = atom.kind == Kind::kFloorDiv ? FloorDiv(left, right)
+                         : atom.kind == Kind::kMin    ? Min(left, right)
+                                                      : Max(left, right);
+  const SymInt::Atom* same = AsAtom(rebuilt);
+  return same != nullptr && same->kind == atom.kind && rebuilt != left && rebuilt != right
+             ? replacement(*same).value_or(rebuilt)
+             : rebuilt;
 }
 
 }  // namespace
@@ -80,16 +132,58 @@ SymInt::SymInt(int64_t constant, std::vector<Term> terms) : constant_(constant) 
 
 SymInt SymInt::FromAtom(Atom atom) {
   atom.key = AtomToString(atom, {});
-  return SymInt(0, {Term{1, {std::make_shared<const Atom>(std::move(atom))}}});
+  return Of(std::make_shared<const Atom>(std::move(atom)));
 }
+
+SymInt SymInt::Of(std::shared_ptr<const Atom> atom) { return SymInt(0, {Term{1, {std::move(atom)}}}); }
 
 SymInt SymInt::Symbol(int id) { return FromAtom({.symbol = id}); }
 
 std::optional<int> SymInt::AsSymbol() const {
-  if (constant_ != 0 || terms().size() != 1) return std::nullopt;
-  const Term& term = terms()[0];
-  if (term.coefficient != 1 || term.factors.size() != 1 || term.factors[0]->symbol < 0) return std::nullopt;
-  return term.factors[0]->symbol;
+  const Atom* atom = AsAtom(*this);
+  return atom != nullptr && atom->kind == Kind::kSymbol ? std::optional(atom->symbol) : std::nullopt;
+}
+
+void SymInt::ForEachSymbol(absl::FunctionRef<void(int)> visit) const {
+  for (const Term& term : terms()) {
+    for (const AtomPtr& atom : term.factors) {
+      if (atom->kind == Kind::kSymbol) visit(atom->symbol);
+      atom->left.ForEachSymbol(visit);
+      atom->right.ForEachSymbol(visit);
+    }
+  }
+}
+
+bool SymInt::Mentions(int symbol) const {
+  bool found = false;
+  ForEachSymbol([&](int other) { found |= other == symbol; });
+  return found;
+}
+
+SymInt SymInt::Substitute(int symbol, const SymInt& value) const {
+  return Rewrite([&](const Atom& atom) { return atom.symbol == symbol ? std::optional(value) : std::nullopt; });
+}
+
+SymInt SymInt::Rewrite(Replacement replacement) const {
+  std::vector<Term> kept;
+  std::optional<SymInt> changed;
+  for (const Term& term : terms()) {
+    Term same{term.coefficient, {}};
+    SymInt product = 1;
+    for (const AtomPtr& atom : term.factors) {
+      if (const std::optional<SymInt> value = RewriteAtom(*atom, replacement)) {
+        product = product * *value;
+      } else {
+        same.factors.push_back(atom);
+      }
+    }
+    if (same.factors.size() == term.factors.size()) {
+      kept.push_back(std::move(same));
+    } else {
+      changed = changed.value_or(0) + product * SymInt(0, {std::move(same)});
+    }
+  }
+  return changed ? *changed + SymInt(constant_, std::move(kept)) : *this;
 }
 
 std::optional<int64_t> SymInt::EvaluateTerms(SymbolValues symbols) const {
@@ -185,7 +279,17 @@ SymInt FloorDiv(const SymInt& a, const SymInt& b) {
   const auto [quotient, rest] = a.DivideTerms(b);
   if (rest == 0) return quotient;
   if (rest.is_constant() && b.is_constant()) return quotient + FloorQuotient(rest.constant_, b.constant_).value_or(0);
-  return quotient + SymInt::FromAtom({.dividend = rest, .divisor = b});
+  return quotient + SymInt::FromAtom({.kind = Kind::kFloorDiv, .left = rest, .right = b});
+}
+
+SymInt Min(const SymInt& a, const SymInt& b) {
+  const std::optional<SymInt> evident = EvidentExtreme(Kind::kMin, a, b);
+  return evident ? *evident : SymInt::FromAtom(Commuted(Kind::kMin, a, b));
+}
+
+SymInt Max(const SymInt& a, const SymInt& b) {
+  const std::optional<SymInt> evident = EvidentExtreme(Kind::kMax, a, b);
+  return evident ? *evident : SymInt::FromAtom(Commuted(Kind::kMax, a, b));
 }
 
 bool operator==(const SymInt& a, const SymInt& b) {

@@ -1,7 +1,7 @@
 // Integers that may depend on symbols: sizes, strides and offsets.
 //
-// An expression is kept as a canonical polynomial over atoms (symbols and floor divisions), so `==` proves two of
-// them equal. That they differ, or how they compare, only a ShapeEnv can say.
+// An expression is kept as a canonical polynomial over atoms (symbols, floor divisions, minima and maxima), so `==`
+// proves two of them equal. That they differ, or how they compare, only a ShapeEnv can say.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 
 namespace suture {
@@ -28,6 +29,7 @@ class SymInt {
 
   SymInt(int64_t value = 0) : constant_(value) {}  // NOLINT(google-explicit-constructor)
   static SymInt Symbol(int id);
+  static SymInt Of(std::shared_ptr<const Atom> atom);
 
   bool is_constant() const { return terms_ == nullptr; }
   int64_t constant() const { return constant_; }  // The constant term.
@@ -45,11 +47,20 @@ class SymInt {
   struct Division;
   Division DivideTerms(const SymInt& divisor) const;
 
+  // Once for each occurrence, also inside other atoms.
+  void ForEachSymbol(absl::FunctionRef<void(int)> visit) const;
+  bool Mentions(int symbol) const;
+  SymInt Substitute(int symbol, const SymInt& value) const;
+  // Replaces the atoms for which `replacement` gives a value, innermost first.
+  SymInt Rewrite(absl::FunctionRef<std::optional<SymInt>(const Atom&)> replacement) const;
+
   std::string ToString(SymbolNames names = {}) const;
 
   friend SymInt operator+(const SymInt& a, const SymInt& b);
   friend SymInt operator*(const SymInt& a, const SymInt& b);
   friend SymInt FloorDiv(const SymInt& a, const SymInt& b);
+  friend SymInt Min(const SymInt& a, const SymInt& b);
+  friend SymInt Max(const SymInt& a, const SymInt& b);
   friend bool operator==(const SymInt& a, const SymInt& b);
 
   template <typename H>
@@ -68,9 +79,11 @@ class SymInt {
 };
 
 struct SymInt::Atom {
-  int symbol = -1;  // If negative, the atom is `dividend // divisor`.
-  SymInt dividend;
-  SymInt divisor;
+  enum class Kind : uint8_t { kSymbol, kFloorDiv, kMin, kMax };
+  Kind kind = Kind::kSymbol;
+  int symbol = -1;  // Negative for the other kinds.
+  SymInt left;
+  SymInt right;
   std::string key;  // Orders and identifies atoms.
 };
 
@@ -79,6 +92,9 @@ struct SymInt::Division {
   SymInt rest;
 };
 
+SymInt FloorDiv(const SymInt& a, const SymInt& b);
+SymInt Min(const SymInt& a, const SymInt& b);
+SymInt Max(const SymInt& a, const SymInt& b);
 inline SymInt operator-(const SymInt& a) { return a * -1; }
 inline SymInt operator-(const SymInt& a, const SymInt& b) { return a + -b; }
 inline SymInt Mod(const SymInt& a, const SymInt& b) { return a - FloorDiv(a, b) * b; }

@@ -13,13 +13,7 @@ namespace suture {
 namespace {
 
 void CollectSymbols(const SymInt& size, std::set<int>& symbols) {
-  for (const SymInt::Term& term : size.terms()) {
-    for (const auto& atom : term.factors) {
-      if (atom->symbol >= 0) symbols.insert(atom->symbol);
-      CollectSymbols(atom->dividend, symbols);
-      CollectSymbols(atom->divisor, symbols);
-    }
-  }
+  size.ForEachSymbol([&](int symbol) { symbols.insert(symbol); });
 }
 
 [[noreturn]] void Refuse(PyObject* type, const std::string& message) {

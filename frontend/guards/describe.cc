@@ -81,13 +81,9 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
 
 std::string DescribeSymbols(const Program& program, const SymInt& expression, const Registers& registers) {
   std::vector<std::string> values;
-  for (const SymInt::Term& term : expression.terms()) {
-    for (const auto& atom : term.factors) {
-      values.push_back(atom->symbol < 0 ? DescribeSymbols(program, atom->dividend, registers)
-                                        : absl::StrCat(program.symbol_names[atom->symbol], " = ",
-                                                       registers.symbols()[atom->symbol]));
-    }
-  }
+  expression.ForEachSymbol([&](int symbol) {
+    values.push_back(absl::StrCat(program.symbol_names[symbol], " = ", registers.symbols()[symbol]));
+  });
   std::ranges::sort(values);
   values.erase(std::ranges::unique(values).begin(), values.end());
   return absl::StrJoin(values, ", ");

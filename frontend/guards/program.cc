@@ -56,7 +56,7 @@ bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> 
   for (const ArrayPattern::Binding& binding : pattern.bindings) {
     const int64_t value =
         binding.from_stride ? PyArray_STRIDE(array, binding.axis) / element : PyArray_DIM(array, binding.axis);
-    if (!binding.from_stride && value < 2) return false;
+    if (!binding.range.Contains(value)) return false;
     symbols[binding.symbol] = value;
   }
   const bool is_empty = std::ranges::count(absl::MakeSpan(PyArray_DIMS(array), rank), 0) != 0;

@@ -11,9 +11,9 @@
 #include "absl/container/inlined_vector.h"
 #include "frontend/guards/register.h"
 #include "frontend/python/ref.h"
+#include "ir/condition.h"
 #include "ir/dtype.h"
 #include "ir/layout.h"
-#include "ir/shape_env.h"
 
 namespace suture {
 
@@ -29,6 +29,7 @@ struct ArrayPattern {
     int symbol;
     int axis;
     bool from_stride;
+    Range range;
   };
   std::vector<Binding> bindings;
 };
@@ -105,9 +106,6 @@ class Registers {
   absl::InlinedVector<PyObject*, 48> values_;
   absl::InlinedVector<int64_t, 8> symbols_;
 };
-
-// The largest int that becomes a symbol, which leaves room to add a few.
-inline constexpr int64_t kLargestSymbol = int64_t{1} << 60;
 
 // Whether the current error is that of `native`, which has just failed, and not of a signal handler that ran inside it.
 bool IsOwnError(Native native, absl::Span<PyObject* const> operands);

@@ -172,8 +172,8 @@ SymInt Recorder::BindSymbol(Register reg, int64_t hint) {
 SymInt Recorder::StrideOf(PyObject* array, int axis, const std::string& name, ArrayPattern& pattern) {
   const int64_t stride = PyArray_STRIDE(AsNdarray(array), axis) / ByteSize(pattern.dtype);
   const std::string source = absl::StrCat(name, ".strides[", axis, "] // ", ByteSize(pattern.dtype));
-  if (!profile_.Changes(source, stride) || std::abs(stride) <= 1) return stride;
-  pattern.bindings.push_back({static_cast<int>(shapes_.hints().size()), axis, true});
+  if (!profile_.Changes(source, stride) || std::abs(stride) <= 1 || !kAnyInteger.Contains(stride)) return stride;
+  pattern.bindings.push_back({static_cast<int>(shapes_.hints().size()), axis, true, kAnyInteger});
   return shapes_.CreateInteger(stride, absl::StrCat("(", source, ")"));
 }
 
@@ -190,7 +190,8 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
     const size_t symbols = shapes_.hints().size();
     const bool changes = profile_.Changes(absl::StrCat(source, " of ", rank), extent);
     pattern.shape.push_back(changes ? shapes_.CreateSize(extent, source) : extent);
-    if (shapes_.hints().size() > symbols) pattern.bindings.push_back({static_cast<int>(symbols), axis, false});
+    if (shapes_.hints().size() > symbols)
+      pattern.bindings.push_back({static_cast<int>(symbols), axis, false, kAnySize});
   }
 
   // The strides of an empty array, and along an axis of extent 1, mean nothing and are not guarded.

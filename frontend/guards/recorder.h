@@ -12,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "frontend/guards/program.h"
+#include "ir/shape_env.h"
 
 namespace suture {
 
