@@ -4,6 +4,7 @@
 
 #include "backend/compiler.h"
 #include "frontend/dispatch/errors.h"
+#include "frontend/dispatch/export.h"
 #include "frontend/dispatch/graph_call.h"
 #include "frontend/dispatch/wrapper.h"
 #include "frontend/python/numpy_api.h"
@@ -21,9 +22,6 @@ struct SharedGraph {
 
 py::object ToPython(Ref object) { return py::reinterpret_steal<py::object>(object.release()); }
 py::object Text(const std::string& text) { return ToPython(ToText(text)); }
-py::tuple ToPython(const Location& at) {
-  return py::make_tuple(Text(at.filename), at.line, at.column, Text(at.function));
-}
 
 // (name, op, operands, shape, dtype, filename, line). An operand is the index of a node.
 py::list Nodes(const Graph& graph) {
@@ -57,6 +55,7 @@ T OrCompileError(absl::StatusOr<T> result) {
 void BindGraph(py::module_& module) {
   py::class_<SharedGraph>(module, "Graph")
       .def("nodes", [](const SharedGraph& self) { return Nodes(*self.graph); })
+      .def("outputs", [](const SharedGraph& self) { return self.graph->outputs; })
       .def("text", [](const SharedGraph& self) { return Text(ToString(*self.graph)); })
       .def("listing",
            [](const SharedGraph& self, bool assembly) {
@@ -71,33 +70,10 @@ void BindGraph(py::module_& module) {
   };
 }
 
-// The records are copied first: making Python objects may run code that adds more.
-py::tuple Records(Journal journal, std::optional<int64_t> root) {  // NOLINT(performance-unnecessary-value-param)
-  const auto convert = [&](const auto& records, auto one) {
-    py::list list;
-    for (const auto& record : records) {
-      if (const py::tuple fields = one(record); !root || fields[0].cast<int64_t>() == *root)
-        list.append(fields[py::slice(1, std::nullopt, 1)]);
-    }
-    return list;
-  };
-  const auto region = [](const std::shared_ptr<RegionRecord>& r) {
-    py::list guards;
-    for (const std::string& guard : r->guards) guards.append(Text(guard));
-    return py::make_tuple(r->root, ToPython(r->location), SharedGraph{r->graph}, guards, r->runs, r->side_exits,
-                          r->kernels, r->compile_seconds);
-  };
-  const auto graph_break = [](const std::shared_ptr<BreakRecord>& r) {
-    return py::make_tuple(r->root, ToPython(ToTuple(r->cause)), r->count());
-  };
-  const auto remark = [](const Remark& r) { return py::make_tuple(r.root, ToPython(r.location), Text(r.text)); };
-  return py::make_tuple(convert(journal.regions(), region), convert(journal.breaks(), graph_break),
-                        convert(journal.recompiles(), remark), convert(journal.fallbacks(), remark));
-}
-
 std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& filename, int line,
-                               const py::str& function, bool fullgraph, std::optional<bool> dynamic,
-                               const py::object& backend, int recompile_limit, bool back_off, bool allows_all_breaks) {
+                               const py::str& function, const py::object& code, bool fullgraph,
+                               std::optional<bool> dynamic, const py::object& backend, int recompile_limit,
+                               bool back_off, bool allows_all_breaks) {
   Settings settings{.fullgraph = fullgraph,
                     .dynamic = dynamic,
                     .recompile_limit = recompile_limit,
@@ -109,14 +85,17 @@ std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& 
   } else if (backend.cast<std::string>() == "reference") {
     settings.backend = Settings::Backend::kReference;
   }
-  return std::make_shared<Root>(Location{ToUtf8(filename.ptr()), line, -1, ToUtf8(function.ptr())}, std::move(settings),
-                                std::move(journal));
+  Location home{.filename = ToUtf8(filename.ptr()),
+                .line = line,
+                .function = ToUtf8(function.ptr()),
+                .code = Ref::Borrow(code.ptr())};
+  return std::make_shared<Root>(std::move(home), std::move(settings), std::move(journal));
 }
 
 void BindDispatch(py::module_& module) {
   py::class_<Journal, std::shared_ptr<Journal>>(module, "Journal")
       .def(py::init())
-      .def("records", Records)
+      .def("records", [](const Journal& self, std::optional<int64_t> root) { return ToPython(Export(self, root)); })
       .def("clear", [](Journal& self) { self = {}; });
   py::class_<Root, std::shared_ptr<Root>>(module, "Root")
       .def(py::init(&MakeRoot))
@@ -131,6 +110,7 @@ void BindDispatch(py::module_& module) {
     return IsWrapperType(Py_TYPE(wrapper.ptr())) ? ToPython(Ref::Borrow(AsWrapper(wrapper.ptr())->wrapped)) : wrapper;
   });
   module.def("drop_all_code", Root::DropAllCode);
+  module.def("catalogue", [] { return ToPython(ExportCatalogue()); });
   module.def("has_decoder", HasDecoder);
 }
 

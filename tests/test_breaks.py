@@ -4,11 +4,9 @@ import contextlib
 import itertools
 import logging
 import pickle
-import re
 import sys
 import threading
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,13 +77,6 @@ EXAMPLES = {
     "B013": lambda x: [(zip([x + 1]), 1)][0][0].__class__ and itertools.repeat(x + 1, 2),
     "B014": lambda x, ones=itertools.repeat(1): x + next(ones),  # noqa: B008
 }
-
-
-def test_every_code_has_an_example_and_is_documented():
-    root = Path(__file__).parent.parent
-    declared = set(re.findall(r'"(B\d+)"', (root / "frontend/breaks.def").read_text()))
-    assert declared == {*EXAMPLES, "B015"}
-    assert declared == set(re.findall(r"^\| (B\d+) ", (root / "docs/breaks.md").read_text(), re.MULTILINE))
 
 
 @pytest.mark.parametrize("code", EXAMPLES)

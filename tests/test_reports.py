@@ -107,7 +107,7 @@ def test_records_outlive_their_function_and_hold_no_user_object():
 def test_json_has_the_fields_of_the_report():
     report = suture.explain(chatty)(vec())
     document = json.loads(report.to_json())
-    assert document.keys() == {"version", "regions", "breaks", "recompiles", "fallbacks", "settings"}
+    assert document.keys() == {"version", "regions", "breaks", "recompiles", "fallbacks", "settings", "flow", "outcome"}
     assert document["regions"][0].keys() == vars(report.regions[0]).keys()
     assert document["regions"][0]["graph"]["nodes"][-1]["op"] == "add"
     assert document["breaks"][0]["stack"][0]["lineno"] == document["breaks"][0]["lineno"] == line_of(chatty, 2)
@@ -122,7 +122,7 @@ def test_users_text_stays_text():
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, _: tags.append(tag)
     parser.feed(report.to_html())
-    assert set(tags) == {"html", "meta", "title", "h1", "h2", "pre"}
+    assert set(tags) == {"html", "meta", "title", "pre"}
     assert json.loads(report.to_json().encode())["breaks"][0]["filename"].startswith("<script>")
 
 

@@ -54,22 +54,33 @@ Site* CodeCache::SiteOf(absl::Span<const RealFrame> frames, bool create) {
 
 Location CodeCache::LocationOf(absl::Span<const RealFrame> frames) const {
   const std::vector<Location> stack = StackOf(frames);
-  return stack.empty() ? subject_.home : stack.back();
+  return stack.empty() ? subject_.owner.home : stack.back();
 }
 
 std::shared_ptr<BreakRecord> CodeCache::RecordBreak(Break cause) {
-  if (cause.stack.empty()) cause.stack.push_back(subject_.home);
-  return subject_.journal->BreakAt(subject_.id, std::move(cause));
+  if (cause.stack.empty()) cause.stack.push_back(subject_.owner.home);
+  return subject_.journal->BreakAt(subject_.owner, std::move(cause));
 }
 
-bool CodeCache::RecordFallback(const std::string& reason, absl::Span<const RealFrame> frames) {
-  return subject_.journal->AddFallback({subject_.id, LocationOf(frames), reason});
+// The record takes this cause, which may have other facts or callers than the first had, so that the report and the
+// exception say the same.
+void CodeCache::Refuse(Break cause) {
+  if (cause.stack.empty()) cause.stack.push_back(subject_.owner.home);
+  const std::shared_ptr<BreakRecord> record = RecordBreak(cause);
+  record->cause = cause;
+  ++record->direct_count;
+  Trail().Pass(nullptr, record);
+  RaiseGraphBreakError(cause, record->count());
+}
+
+void CodeCache::RecordFallback(FallbackKind kind, const std::string& fact) {
+  const CodeEntry& entry = EntryOf(kind);
+  subject_.journal->AddFallback({subject_.owner, subject_.owner.home, entry.Message(fact), entry.code});
 }
 
 void CodeCache::RecordBackOff(Load load) {
   constexpr const char* kCalls[] = {"no array", "small array", "large array"};
-  RecordFallback(absl::StrCat("compiled code does not pay for its calls with ", kCalls[static_cast<int>(load)],
-                              " arguments; the option `back_off` controls this"));
+  RecordFallback(FallbackKind::kBackOff, kCalls[static_cast<int>(load)]);
 }
 
 Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
@@ -114,18 +125,20 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
       std::ranges::any_of(site.variants, [](const auto& variant) { return variant->record() != nullptr; });
   if (std::ssize(site.variants) < settings().recompile_limit) {
     site.misses_of_value += closest->is_of_value ? 1 : 0;
-    if (has_region) subject_.journal->AddRecompile({subject_.id, LocationOf(frames), closest->description});
+    if (has_region) subject_.journal->AddRecompile({subject_.owner, LocationOf(frames), closest->description});
     return true;
   }
-  const std::string reason =
-      absl::StrCat("it has been compiled ", site.variants.size(),
-                   " times, which is the recompile_limit; the last guard to fail was ", closest->description);
-  const std::string message = absl::StrCat(ToString(LocationOf(frames)), ": ", reason);
-  if (is_strict) RaiseError("RecompileLimitError", message);
+  const CodeEntry& entry = EntryOf(FallbackKind::kRecompileLimit);
+  const Remark fallback{subject_.owner, LocationOf(frames),
+                        entry.Message(absl::StrCat(site.variants.size()), closest->description), entry.code};
+  const bool is_first = subject_.journal->AddFallback(fallback);
+  if (is_strict) RaiseRecompileLimitError(fallback);
   site.is_closed = !settings().fullgraph;
   site.is_retired = site.is_closed && !has_region && settings().back_off;
-  if (RecordFallback(reason, frames) && has_region)
-    Warn("RecompileLimitWarning", message + ". Calls that match no compiled code now run uncompiled.");
+  if (is_first && has_region) {
+    Warn("RecompileLimitWarning", absl::StrCat(ToString(fallback.location), ": ", fallback.text,
+                                               " Calls that match no compiled code now run uncompiled."));
+  }
   return false;
 }
 
@@ -141,28 +154,26 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
 
   std::shared_ptr<BreakRecord> break_record;
   if (traced.ending.kind == Ending::Kind::kBreak) {
-    const bool runs_nothing = traced.ending.cause.stack.empty();
-    break_record = RecordBreak(traced.ending.cause);
-    if (is_strict) {
-      ++break_record->direct_count;
-      RaiseGraphBreakError(runs_nothing ? break_record->cause : traced.ending.cause);
-    }
-    if (runs_nothing) RecordFallback(traced.ending.cause.reason);
+    const Break& cause = traced.ending.cause;
+    if (is_strict) Refuse(cause);
+    break_record = RecordBreak(cause);
+    // The compiled callable is itself the break.
+    if (cause.stack.empty())
+      subject_.journal->AddFallback({subject_.owner, subject_.owner.home, cause.reason, cause.code()});
   }
   auto variant = std::make_unique<Variant>(std::move(traced), settings(), roots);
   variant->CountBreaksIn(std::move(break_record));
   if (const std::shared_ptr<RegionRecord>& record = variant->record()) {
-    record->root = subject_.id;
     record->location = LocationOf(frames);
     record->compile_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    subject_.journal->AddRegion(record);
+    subject_.journal->AddRegion(subject_.owner, record);
   }
   return site.variants.emplace_back(std::move(variant)).get();
 }
 
 Root::Root(Location home, Settings settings, std::shared_ptr<Journal> journal) {
   static int64_t next_id = 0;
-  subject_ = {next_id++, std::move(home), std::move(settings), std::move(journal)};
+  subject_ = {{next_id++, std::move(home)}, std::move(settings), std::move(journal)};
   LiveRoots().insert(this);
 }
 

@@ -13,8 +13,7 @@ namespace suture {
 
 // A compiled function, as reports know it.
 struct Subject {
-  int64_t id;
-  Location home;
+  Owner owner;
   Settings settings;
   std::shared_ptr<Journal> journal;
 };
@@ -50,8 +49,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   Variant* Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
 
   std::shared_ptr<BreakRecord> RecordBreak(Break cause);
-  // False if it was known.
-  bool RecordFallback(const std::string& reason, absl::Span<const RealFrame> frames = {});
+  void RecordFallback(FallbackKind kind, const std::string& fact = "");
 
  private:
   struct Entry {
@@ -64,6 +62,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   Location LocationOf(absl::Span<const RealFrame> frames) const;
   bool MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
   Variant* AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
+  [[noreturn]] void Refuse(Break cause);
   void ReportFailure(const std::string& what, absl::Span<const RealFrame> frames, bool is_strict);
 
   Subject subject_;
@@ -80,7 +79,7 @@ class Root {
   Root(const Root&) = delete;
   Root& operator=(const Root&) = delete;
 
-  int64_t id() const { return subject_.id; }
+  int64_t id() const { return subject_.owner.id; }
   // A call keeps its own reference.
   std::shared_ptr<CodeCache> cache() {
     if (cache_ == nullptr) cache_ = std::make_shared<CodeCache>(subject_);

@@ -1,24 +1,25 @@
 #include "frontend/dispatch/errors.h"
 
+#include "frontend/dispatch/export.h"
+
 namespace suture {
 namespace {
 
 PyObject* ErrorType(const char* name) { return Import(std::string("suture.errors.") + name); }
 
+// `maker` is a function of `suture._journal` that turns the record into an exception.
+[[noreturn]] void RaiseFrom(const char* maker, const Ref& record) {
+  const Ref error = Ref::Checked(PyObject_CallOneArg(Import(std::string("suture._journal.") + maker), record.get()));
+  PyErr_SetObject(AsObject(Py_TYPE(error.get())), error.get());
+  throw PythonError();
+}
+
 }  // namespace
 
 Ref ToText(const std::string& text) {
+  if (Ref exact = Ref::Steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogatepass"))) return exact;
+  PyErr_Clear();
   return Ref::Checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
-}
-
-Ref ToTuple(const Break& cause) {
-  const Ref stack = Ref::Checked(PyList_New(0));
-  for (const Location& at : cause.stack) {
-    const Ref entry =
-        Ref::Checked(Py_BuildValue("OiiO", ToText(at.filename).get(), at.line, at.column, ToText(at.function).get()));
-    if (PyList_Append(stack.get(), entry.get()) < 0) throw PythonError();
-  }
-  return Ref::Checked(Py_BuildValue("sOsO", cause.code(), ToText(cause.reason).get(), cause.hint(), stack.get()));
 }
 
 void RaiseError(const char* type, const std::string& message) {
@@ -26,10 +27,9 @@ void RaiseError(const char* type, const std::string& message) {
   throw PythonError();
 }
 
-void RaiseGraphBreakError(const Break& cause) {
-  PyErr_SetObject(ErrorType("GraphBreakError"), ToTuple(cause).get());
-  throw PythonError();
-}
+void RaiseGraphBreakError(const Break& cause, int64_t count) { RaiseFrom("graph_break_error", Export(cause, count)); }
+
+void RaiseRecompileLimitError(const Remark& fallback) { RaiseFrom("recompile_limit_error", Export(fallback)); }
 
 bool IsSutureError(PyObject* exception) { return PyErr_GivenExceptionMatches(exception, ErrorType("Error")) != 0; }
 

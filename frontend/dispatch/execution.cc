@@ -84,9 +84,9 @@ class Call {
       ledger.NoteCallInCpython(Ticks() - start);
       return result;
     }
-    if (IsWatchedByTool()) return CheckOnly("a debugger or coverage tracer is active");
+    if (IsWatchedByTool()) return CheckOnly();
     if (stack < kStackToCompile) {
-      cache_.RecordFallback("the thread has too little stack left");
+      cache_.RecordFallback(FallbackKind::kSmallStack);
       return InCpython();
     }
     bool is_strict = cache_.settings().fullgraph;
@@ -101,7 +101,7 @@ class Call {
       Account(continuation.nanoseconds_saved);
       return continuation.result.release();
     }
-    return Continue(variant->ending(), continuation);
+    return Continue(*variant, continuation);
   }
 
  private:
@@ -116,17 +116,17 @@ class Call {
     return frames;
   }
 
-  PyObject* CheckOnly(const char* why) {
-    cache_.RecordFallback(why);
+  PyObject* CheckOnly() {
+    cache_.RecordFallback(FallbackKind::kWatched);
     const auto misses = [&](const auto& variant) { return variant->Explain(roots_.data()).has_value(); };
     if (cache_.settings().fullgraph && std::ranges::all_of(site().variants, misses))
       cache_.Compile(site(), Frames(), roots_.data(), true);
     return InCpython();
   }
 
-  [[gnu::noinline]] PyObject* Continue(const Ending& ending, Continuation& continuation) {
+  [[gnu::noinline]] PyObject* Continue(const Variant& variant, Continuation& continuation) {
     Execution execution(cache_, std::move(continuation.frames));
-    execution.StepAfter(ending);
+    execution.StepAfter(variant);
     auto [how, value] = execution.Finish();
     Account(continuation.nanoseconds_saved + execution.nanoseconds_saved());
     if (how == Exit::kReturn) return value.release();
@@ -175,7 +175,9 @@ void Execution::Step() {
   interpreter_.Step();
 }
 
-void Execution::StepAfter(const Ending& ending) {
+void Execution::StepAfter(const Variant& variant) {
+  variant.AddTo(trail_);
+  const Ending& ending = variant.ending();
   const int64_t errors = interpreter_.errors();
   if (ending.leads_to_error) {
     is_strict_ = false;
@@ -186,6 +188,7 @@ void Execution::StepAfter(const Ending& ending) {
   if (ending.kind != Ending::Kind::kError || interpreter_.errors() != errors) return;
   const std::shared_ptr<BreakRecord> record = cache_.RecordBreak(ending.cause);
   ++record->direct_count;
+  trail_.Pass(nullptr, record);
   errors_when_due_ = 0;
   if (IsHeldToFullgraph()) Refuse(record->cause);
 }
@@ -230,7 +233,8 @@ void Execution::RunRegionOrStep() {
   result_ = std::move(continuation.result);
   frames.swap(continuation.frames);
   for (; !continuation.frames.empty(); continuation.frames.pop_back()) ReleaseInOrder(continuation.frames.back());
-  if (!result_) StepAfter(variant->ending());
+  if (!result_) return StepAfter(*variant);
+  variant->AddTo(trail_);
 }
 
 Evaluator<Interpreter>::End Execution::Finish() {

@@ -18,7 +18,7 @@ class Execution {
 
   Interpreter& interpreter() { return interpreter_; }
   // Performs the step that a region has left to the interpreter.
-  void StepAfter(const Ending& ending);
+  void StepAfter(const Variant& variant);
   // Runs until the outermost frame is left.
   Evaluator<Interpreter>::End Finish();
   double nanoseconds_saved() const { return nanoseconds_saved_; }
@@ -32,6 +32,7 @@ class Execution {
 
   CodeCache& cache_;
   Interpreter interpreter_;
+  Trail trail_;
   Ref result_;
   Ref refusal_;     // suture's own error. It unwinds the frames, but they cannot swallow it.
   bool is_strict_;  // Whether a break is refused before its region has run.

@@ -1,10 +1,14 @@
-// What has happened to compiled functions, for reports. Records hold no Python object, and the oldest are dropped.
+// What has happened to compiled functions, for reports. Records hold no Python object but code, and the oldest are
+// dropped.
 #pragma once
 
 #include <algorithm>
+#include <chrono>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -13,20 +17,39 @@
 
 namespace suture {
 
-// `root` identifies the compiled function.
+// A compiled function.
+struct Owner {
+  int64_t id = 0;
+  Location home;
+};
+
+// A region or a break, as calls pass through it. Only calls that need the interpreter are counted here.
+struct Stage {
+  static constexpr int64_t kCall = -1;
+
+  Owner owner;
+  int64_t id = 0;
+  absl::flat_hash_map<int64_t, int64_t> arrivals;  // By the id of the stage before, or kCall.
+  int64_t endings = 0;                             // How many calls passed no later stage.
+};
+
 struct RegionRecord {
-  int64_t root = 0;
+  Stage stage;
   Location location;
   std::shared_ptr<const Graph> graph;
   std::vector<std::string> guards;
   int kernels = 0;
+  std::vector<std::string> library_calls;
+  std::vector<std::string> fusion;  // A sentence for each kernel and each refused fusion.
   double compile_seconds = 0;
   int64_t runs = 0;
   int64_t side_exits = 0;
+  int64_t timed_runs = 0;
+  std::chrono::duration<double> timed{};
 };
 
 struct BreakRecord {
-  int64_t root = 0;
+  Stage stage;
   Break cause;  // Its stack is never empty.
   int64_t direct_count = 0;
   int64_t early_count = 0;  // By regions that ended before it. Later ones may have met it again.
@@ -36,18 +59,61 @@ struct BreakRecord {
 
 // A guard that failed, or why code is left to CPython.
 struct Remark {
-  int64_t root = 0;
+  Owner owner;
   Location location;
   std::string text;
+  const char* code = "";  // Of a fallback.
+};
+
+// Times a region's first runs and a sample of the rest, since a clock would slow a tiny call by a fifth.
+class RunTimer {
+ public:
+  explicit RunTimer(RegionRecord* region) {
+    if (region == nullptr || (region->runs >= kInterval && region->runs % kInterval != 0)) return;
+    region_ = region;
+    start_ = std::chrono::steady_clock::now();
+  }
+  ~RunTimer() {
+    if (region_ == nullptr) return;
+    region_->timed += std::chrono::steady_clock::now() - start_;
+    ++region_->timed_runs;
+  }
+  RunTimer(const RunTimer&) = delete;
+  RunTimer& operator=(const RunTimer&) = delete;
+
+ private:
+  static constexpr int64_t kInterval = 61;  // Prime, so that it is unlikely to keep step with a cycle of sizes.
+
+  RegionRecord* region_ = nullptr;
+  std::chrono::steady_clock::time_point start_;
+};
+
+// The way that one call takes through regions and breaks.
+class Trail {
+ public:
+  Trail() = default;
+  ~Trail();
+  Trail(const Trail&) = delete;
+  Trail& operator=(const Trail&) = delete;
+
+  // Either may be null. `is_early` says that the region ended before its break, which may come up again.
+  void Pass(const std::shared_ptr<RegionRecord>& region, const std::shared_ptr<BreakRecord>& graph_break,
+            bool is_early = false);
+
+ private:
+  void Arrive(std::shared_ptr<Stage> stage);
+
+  std::shared_ptr<Stage> last_;
+  bool was_early_ = false;
 };
 
 class Journal {
  public:
   static constexpr size_t kMostRecords = 10'000;  // Of each kind.
 
-  void AddRegion(std::shared_ptr<RegionRecord> region);
+  void AddRegion(const Owner& owner, std::shared_ptr<RegionRecord> region);
   // One record serves all breaks with the same code and place.
-  std::shared_ptr<BreakRecord> BreakAt(int64_t root, Break cause);
+  std::shared_ptr<BreakRecord> BreakAt(const Owner& owner, Break cause);
   void AddRecompile(Remark recompile);
   // False if it is there already.
   bool AddFallback(Remark fallback);

@@ -92,6 +92,7 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
     return Result::kMiss;
   }
   if (break_record_ != nullptr && is_strict) RaiseGraphBreakError(break_record_->cause);
+  const RunTimer timer(record_.get());
   double cycles = 0;
   const RunStatus status = has_work_ ? RunGraph(registers, cycles) : RunStatus::kDone;
   if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());

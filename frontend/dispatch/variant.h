@@ -39,6 +39,7 @@ class Variant {
   const Ending& ending() const { return traced_.ending; }
   // Null unless it holds array work.
   const std::shared_ptr<RegionRecord>& record() const { return record_; }
+  void AddTo(Trail& trail) const { trail.Pass(record_, break_record_, ending().is_met_again); }
   void CountBreaksIn(std::shared_ptr<BreakRecord> record) { break_record_ = std::move(record); }
 
  private:

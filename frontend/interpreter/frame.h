@@ -27,8 +27,9 @@ std::vector<Location> StackOf(absl::Span<const F> frames) {
   for (const F& frame : frames) {
     if (frame.code->is_hidden) continue;
     const Span& span = frame.instruction().span;
-    stack.push_back(
-        {ToUtf8(frame.code->code()->co_filename), span.line, span.column, ToUtf8(frame.code->code()->co_name)});
+    const PyCodeObject* code = frame.code->code();
+    stack.push_back({ToUtf8(code->co_filename), span.line, span.column, ToUtf8(code->co_name), span.end_line,
+                     span.end_column, frame.code->object});
   }
   return stack;
 }

@@ -46,7 +46,7 @@ PyObject* Intern(std::string_view text) {
 }
 
 std::string ToUtf8(PyObject* text) {
-  const Ref bytes = Ref::Steal(PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace"));
+  const Ref bytes = Ref::Steal(PyUnicode_AsEncodedString(text, "utf-8", "surrogatepass"));
   if (bytes) return {PyBytes_AS_STRING(bytes.get()), static_cast<size_t>(PyBytes_GET_SIZE(bytes.get()))};
   PyErr_Clear();
   return "?";

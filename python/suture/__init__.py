@@ -1,7 +1,8 @@
 """A tracing JIT compiler for NumPy: put `@suture.compile` on a function, and ask `suture.explain` what it did."""
 
-from . import _prelude, _settings
+from . import _prelude, _settings, codes
 from ._compile import compile, disable, reset
+from ._records import Location
 from ._threads import get_num_threads, set_num_threads
 from .errors import (
     CheckError,
@@ -9,12 +10,12 @@ from .errors import (
     CompileWarning,
     Error,
     GraphBreakError,
-    Location,
     RecompileLimitError,
     RecompileLimitWarning,
+    ShapeError,
 )
 from .graph import Graph, Node
-from .reports import Break, Fallback, Recompile, Region, Report, explain, report
+from .reports import Break, Fallback, Outcome, Recompile, Region, Report, explain, report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,11 +29,14 @@ __all__ = [
     "GraphBreakError",
     "Location",
     "Node",
+    "Outcome",
     "Recompile",
     "RecompileLimitError",
     "RecompileLimitWarning",
     "Region",
     "Report",
+    "ShapeError",
+    "codes",
     "compile",
     "disable",
     "explain",

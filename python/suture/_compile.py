@@ -65,13 +65,13 @@ def _codes(fn: Any, depth: int = _DEEPEST_DECORATION) -> list[CodeType]:
     return codes + [code for function in inner[:_DEEPEST_DECORATION] for code in _codes(function, depth - 1)]
 
 
-def home_of(fn: Any) -> tuple[str, int, str]:
-    """The file, line and name of its definition."""
+def home_of(fn: Any) -> tuple[str, int, str, CodeType | None]:
+    """The file, line, name and code of its definition."""
     codes = _codes(fn)
     if not codes:
-        return "<native>", 0, str(getattr(fn, "__name__", type(fn).__name__))
+        return "<native>", 0, str(getattr(fn, "__name__", type(fn).__name__)), None
     code = next((code for code in codes if code.co_name == getattr(fn, "__name__", None)), codes[0])
-    return code.co_filename, code.co_firstlineno, code.co_name
+    return code.co_filename, code.co_firstlineno, code.co_name, code
 
 
 def new_root(fn: Any, settings: Settings, journal: _core.Journal) -> _core.Root:

@@ -1,24 +1,75 @@
 from collections.abc import Callable
-from typing import Any
+from types import CodeType
+from typing import Any, TypedDict
 
 import numpy as np
 
-_Location = tuple[str, int, int, str]  # File, line, column and function.
-_Region = tuple[_Location, Graph, list[str], int, int, int, float]  # Then guards, runs, side exits, kernels, seconds.
-_Break = tuple[tuple[str, str, str, list[_Location]], int]  # Code, reason, hint and stack; then the count.
-_Remark = tuple[_Location, str]
+class _Location(TypedDict):
+    filename: str
+    lineno: int
+    column: int
+    function: str
+    end_lineno: int
+    end_column: int
+    code: CodeType | None
+
+class _Arrival(TypedDict):
+    source: int | None  # The id of a stage, unless the call began here.
+    count: int
+
+class _Stage(TypedDict):
+    id: int
+    home: _Location
+    arrivals: list[_Arrival]
+    endings: int
+
+class _Region(TypedDict):
+    stage: _Stage
+    location: _Location
+    graph: Graph
+    guards: list[str]
+    runs: int
+    side_exits: int
+    kernels: int
+    library_calls: list[str]
+    fusion: list[str]
+    compile_seconds: float
+    run_seconds: float
+
+class _Cause(TypedDict):
+    code: str
+    reason: str
+    stack: list[_Location]
+    origin: _Location | None
+    count: int
+
+class _Break(TypedDict):
+    stage: _Stage
+    cause: _Cause
+
+class _Remark(TypedDict):
+    code: str
+    text: str
+    location: _Location
+
+class _Records(TypedDict):
+    regions: list[_Region]
+    breaks: list[_Break]
+    recompiles: list[_Remark]
+    fallbacks: list[_Remark]
 
 LOG_TOPICS: list[str]
 MAX_THREADS: int
 
 class Graph:
     def nodes(self) -> list[tuple[str, str, list[int], list[int | str], str, Any, str, int]]: ...
+    def outputs(self) -> list[int]: ...
     def text(self) -> str: ...
     def listing(self, assembly: bool, /) -> str: ...
     def evaluate(self, arguments: tuple[Any, ...], /) -> tuple[np.ndarray, ...]: ...
 
 class Journal:
-    def records(self, root: int | None, /) -> tuple[list[_Region], list[_Break], list[_Remark], list[_Remark]]: ...
+    def records(self, root: int | None, /) -> _Records: ...
     def clear(self) -> None: ...
 
 class Root:
@@ -28,6 +79,7 @@ class Root:
         filename: str,
         line: int,
         function: str,
+        code: CodeType | None,
         fullgraph: bool,
         dynamic: bool | None,
         backend: str | Callable[[Graph, list[Any]], Any],
@@ -45,6 +97,7 @@ class ObjectWrapper: ...
 def wrap(callee: Callable[..., Any], root: Root | None, binds: bool, /) -> Any: ...
 def unwrap(wrapper: Any, /) -> Any: ...
 def drop_all_code() -> None: ...
+def catalogue() -> list[dict[str, str]]: ...
 def has_decoder() -> bool: ...
 def log_topics(names: list[str], /) -> None: ...
 def get_num_threads() -> int: ...

@@ -1,42 +1,49 @@
 """The exceptions and warnings that suture itself raises. Errors of the compiled program come out as themselves."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import functools
 
-
-class Location(NamedTuple):
-    """A position in a user's function. The column counts from 0, and is -1 if unknown."""
-
-    filename: str
-    lineno: int
-    column: int
-    function: str
-
-    def __str__(self) -> str:
-        return f"{self.filename}:{self.lineno} in {self.function}"
+from . import codes
+from ._records import Break, Location
 
 
 class Error(Exception):
     """The base of suture's errors. `code` names the kind, and never changes."""
 
-    code = "E000"
+    code: str
+
+    @functools.cached_property
+    def hint(self) -> str:
+        return codes.lookup(self.code).hint
 
 
 class GraphBreakError(Error):
-    """A function compiled with `fullgraph=True` has a step that cannot be compiled. It has the fields of a `Break`."""
+    """A function compiled with `fullgraph=True` has a step that cannot be compiled.
 
-    def __init__(self, code: str, reason: str, hint: str, stack: Iterable[tuple[str, int, int, str]]) -> None:
-        self.code = code
-        self.reason = reason
-        self.hint = hint
-        self.stack = [Location(*entry) for entry in stack]
-        self.filename, self.lineno, _, self.function = self.stack[-1]
-        self.count = 1
-        super().__init__(code, reason, hint, self.stack)
+    `record` is the `Break` as a report has it, and its fields are repeated here.
+    """
+
+    reason: str
+    filename: str
+    lineno: int
+    function: str
+    stack: list[Location]
+    count: int
+    column: int
+    end_lineno: int
+    end_column: int
+    source: str
+    origin: Location | None
+
+    def __init__(self, record: Break) -> None:
+        super().__init__(record)
+        vars(self).update(vars(record))
+        self.record = record
+
+    def diagnostic(self, *, color: bool = False) -> str:
+        return self.record.diagnostic(color=color)
 
     def __str__(self) -> str:
-        callers = "".join(f"\n  called from {caller}" for caller in reversed(self.stack[:-1]))
-        return f"{self.code} at {self.stack[-1]}: {self.reason}{callers}\n  hint: {self.hint}"
+        return self.diagnostic()
 
 
 class RecompileLimitError(Error):
@@ -46,7 +53,7 @@ class RecompileLimitError(Error):
 
 
 class CheckError(Error):
-    """A check inside a graph does not hold."""
+    """The condition of `suture.check`, or a check in a graph that was called, is false."""
 
     code = "E002"
 
@@ -55,6 +62,12 @@ class CompileError(Error):
     """The compiler, or a custom backend, has failed."""
 
     code = "E003"
+
+
+class ShapeError(Error):
+    """The code contradicts the range that was given to `suture.mark_dynamic`."""
+
+    code = "E004"
 
 
 class CompileWarning(UserWarning):

@@ -43,6 +43,16 @@ class Graph:
             )
         return nodes
 
+    @property
+    def outputs(self) -> list[Node]:
+        return [self.nodes[position] for position in self._native.outputs()]
+
+    def to_dot(self) -> str:
+        """In Graphviz's language: `dot -Tsvg` draws it."""
+        from ._render import dot
+
+        return dot.to_dot(self)
+
     def __str__(self) -> str:
         return self._native.text()
 

@@ -1,119 +1,94 @@
 """What was compiled, what was not, and why."""
 
 import dataclasses
+import sys
 from collections.abc import Callable
 from types import CoroutineType, GeneratorType
 from typing import Any
 
-from . import _core, _render
+from . import _core, codes
 from ._compile import JOURNAL, compilation_of, home_of, new_root, uncompiled, why_unsupported
+from ._journal import Reader
+from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transition
 from ._settings import Settings
-from .errors import Location
-from .graph import Graph
+from ._source import Sources
+from ._terminal import wants_color
 
-
-@dataclasses.dataclass(frozen=True)
-class Region:
-    """One compilation that holds array work. `runs` includes the runs that ended in a side exit."""
-
-    graph: Graph
-    guards: list[str]
-    runs: int
-    side_exits: int
-    kernels: int
-    library_calls: list[str]
-    compile_seconds: float
-    cached: bool
-    filename: str
-    lineno: int
-    function: str
-
-    def llvm_ir(self) -> str:
-        return self.graph._native.listing(False)
-
-    def assembly(self) -> str:
-        return self.graph._native.listing(True)
-
-
-@dataclasses.dataclass(frozen=True)
-class Break:
-    """A step that was left to the interpreter `count` times. `stack` has the user's frames, outermost first."""
-
-    code: str
-    reason: str
-    hint: str
-    filename: str
-    lineno: int
-    function: str
-    stack: list[Location]
-    count: int
-
-
-@dataclasses.dataclass(frozen=True)
-class Recompile:
-    """A guard that failed, with the value that was found."""
-
-    guard: str
-    filename: str
-    lineno: int
-    function: str
-
-
-@dataclasses.dataclass(frozen=True)
-class Fallback:
-    """Code that is left uncompiled."""
-
-    reason: str
-    filename: str
-    lineno: int
-    function: str
+__all__ = [
+    "Break",
+    "Fallback",
+    "Outcome",
+    "Recompile",
+    "Region",
+    "Report",
+    "Stage",
+    "Transition",
+    "explain",
+    "report",
+    "wants_color",
+]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Report:
+    """`outcome` is None unless the report is of one call."""
+
     regions: list[Region]
     breaks: list[Break]
     recompiles: list[Recompile]
     fallbacks: list[Fallback]
     settings: dict[str, Any]
+    flow: list[Transition] = dataclasses.field(default_factory=list)
+    outcome: Outcome | None = None
+    _sources: Sources = dataclasses.field(default_factory=Sources, compare=False)
 
     def __repr__(self) -> str:
-        return f"<Report: {_render.summary(self)}>"
+        from ._render import wording
+
+        return f"<Report: {wording.summary(self)}>"
 
     def __str__(self) -> str:
-        return _render.text(self)
+        return self.to_text(color=False)
+
+    def to_text(self, *, color: bool | None = None) -> str:
+        """With no `color`, it is coloured if `sys.stdout` is a terminal and `NO_COLOR` is not set."""
+        from ._render import text
+
+        return text.Writer(wants_color(sys.stdout) if color is None else color).report(self)
 
     def to_json(self) -> str:
-        return _render.to_json(self)
+        """As `report.schema.json`, beside this file, describes it."""
+        from ._render import data
+
+        return data.to_json(self)
 
     def to_html(self) -> str:
-        return _render.to_html(self)
+        """A whole page, which needs no other file."""
+        from ._render import page
 
-
-def _place(location: tuple[str, int, int, str]) -> tuple[str, int, str]:
-    filename, lineno, _, function = location
-    return filename, lineno, function
+        return page.document(self)
 
 
 def _read(journal: _core.Journal, root: _core.Root | None, settings: Settings | None) -> Report:
-    regions, breaks, recompiles, fallbacks = journal.records(root.id if root else None)
-    sites: dict[Any, Break] = {}
-    for (code, reason, hint, stack), count in breaks:
-        # Several compiled functions may share a callee.
-        first = sites.setdefault(
-            (code, stack[-1]), Break(code, reason, hint, *_place(stack[-1]), [Location(*at) for at in stack], 0)
-        )
-        sites[code, stack[-1]] = dataclasses.replace(first, count=first.count + count)
+    records, reader = journal.records(root.id if root else None), Reader()
+    breaks, break_stages = reader.breaks(records["breaks"])
     return Report(
-        [
-            Region(Graph(graph), guards, runs, exits, kernels, [], seconds, False, *_place(at))
-            for at, graph, guards, runs, exits, kernels, seconds in regions
-        ],
-        list(sites.values()),
-        [Recompile(guard, *_place(at)) for at, guard in recompiles],
-        [Fallback(reason, *_place(at)) for at, reason in fallbacks],
+        [reader.region(entry) for entry in records["regions"]],
+        breaks,
+        [reader.recompile(entry) for entry in records["recompiles"]],
+        [reader.fallback(entry) for entry in records["fallbacks"]],
         (settings.describe() if settings else {}) | {"threads": _core.get_num_threads(), "cpu": _core.target_cpu()},
+        reader.flow(records, break_stages),
+        _sources=reader.sources,
     )
+
+
+def _with_fallback(found: Report, fn: Callable[..., Any], code: str, reason: str | None = None) -> Report:
+    entry = codes.lookup(code)
+    filename, lineno, function, home = home_of(fn)
+    source = found._sources.line(filename, lineno, home)
+    found.fallbacks.append(Fallback(code, reason or entry.message, entry.hint, filename, lineno, function, source))
+    return found
 
 
 def report(fn: Callable[..., Any] | None = None) -> Report:
@@ -124,14 +99,15 @@ def report(fn: Callable[..., Any] | None = None) -> Report:
         raise TypeError(f"suture.report needs a compiled function, not {type(fn).__name__}")
     if compilation := compilation_of(fn):
         return _read(JOURNAL, compilation.root, compilation.settings)
-    never = Fallback(
-        why_unsupported() or "it was not given to `suture.compile`, or compiling is disabled", *home_of(fn)
-    )
-    return dataclasses.replace(_read(_core.Journal(), None, None), fallbacks=[never])
+    empty, why = _read(_core.Journal(), None, None), why_unsupported()
+    return _with_fallback(empty, fn, "F005", f"{why}.") if why else _with_fallback(empty, fn, "F004")
 
 
 def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
-    """A function that runs `fn` once, compiled afresh and with breaks allowed, and returns the report of that run."""
+    """A function that runs `fn` once, compiled afresh and with breaks allowed, and returns the report of that run.
+
+    If `fn` raises an `Exception`, the report's `outcome` says so.
+    """
     if not callable(fn):
         raise TypeError(f"suture.explain needs a callable, not {type(fn).__name__}")
     compilation = compilation_of(fn)
@@ -139,16 +115,17 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
     plain = uncompiled(fn)
 
     def run(*args: Any, **kwargs: Any) -> Report:
-        if why_unsupported():
-            plain(*args, **kwargs)
-            return report(plain)
         journal = _core.Journal()
-        result = _core.wrap(plain, new_root(plain, settings, journal), False)(*args, **kwargs)
-        found = _read(journal, None, settings)
+        callee = plain if why_unsupported() else _core.wrap(plain, new_root(plain, settings, journal), False)
+        try:
+            result = callee(*args, **kwargs)
+            outcome = Outcome.returned(result)
+        except Exception as error:
+            result, outcome = None, Outcome.raised(error)
+        found = report(plain) if callee is plain else _read(journal, None, settings)
         if isinstance(result, GeneratorType | CoroutineType):
             result.close()
-            reason = "its body has not run: explain a function that consumes or awaits it"
-            found.fallbacks.append(Fallback(reason, *home_of(plain)))
-        return found
+            found = _with_fallback(found, plain, "F006")
+        return dataclasses.replace(found, outcome=outcome)
 
     return run

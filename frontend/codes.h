@@ -1,0 +1,52 @@
+// The catalogue of codes.def. Only codes.cc includes the rows, so rewording one rebuilds one file.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/types/span.h"
+
+namespace suture {
+
+enum class BreakKind : uint8_t {
+  kDeclared,
+  kDisabled,
+  kOpaqueCall,
+  kArrayOperation,
+  kArrayKind,
+  kDataDependentBranch,
+  kDataDependentValue,
+  kPythonOperation,
+  kUnknownCode,
+  kLongLoop,
+  kTooLarge,
+  kErrorState,
+  kEscape,
+  kOutsideIterator,
+  kInternal,
+  kControlFlow,
+  kDataDependentSize,
+};
+
+// Why code runs in CPython as a whole.
+enum class FallbackKind : uint8_t { kRecompileLimit, kBackOff, kWatched, kSmallStack };
+
+struct CodeEntry {
+  const char* code;
+  const char* category;
+  const char* title;
+  const char* message;
+  const char* hint;
+  const char* example = "";  // Empty if no program can be sure to cause it.
+  const char* mended = "";
+
+  // The message with the facts in place of its `{names}`. A fact that has no place is appended.
+  std::string Message(std::string_view first = "", std::string_view second = "") const;
+};
+
+absl::Span<const CodeEntry> Catalogue();
+const CodeEntry& EntryOf(BreakKind kind);
+const CodeEntry& EntryOf(FallbackKind kind);
+
+}  // namespace suture

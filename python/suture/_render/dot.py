@@ -1,0 +1,47 @@
+"""A graph in Graphviz's language."""
+
+from .._terminal import printable
+from ..graph import Graph, Node
+
+_HEAD = """\
+digraph region {
+  node [shape=box, style="rounded,filled", fillcolor="#f3f4f6", color="#9ca3af", fontname=monospace, fontsize=11];
+  edge [color="#6b7280", arrowsize=0.7];"""
+_INPUT, _EFFECT, _RETURN = "#dbeafe", "#fef3c7", "#dcfce7"
+
+
+def _quoted(*lines: str) -> str:
+    """Graphviz reads both backslash escapes and HTML entities in a string."""
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(printable(line).translate(escapes) for line in lines) + '"'
+
+
+def _is_literal(node: Node) -> bool:
+    """Such a constant is written in its users, as in the graph's text."""
+    return node.value is not None and not node.name
+
+
+def _call(op: str, args: list[Node]) -> str:
+    operands = [str(arg.value) if _is_literal(arg) else f"%{arg.name}" if arg.name else arg.op for arg in args]
+    return f"{op} {', '.join(operands)}".rstrip()
+
+
+def _attributes(node: Node) -> str:
+    call = _call(node.op, list(node.args)) + ("" if node.value is None else f" {node.value}")
+    lines = [f"%{node.name} = {call}", f"{node.dtype}[{', '.join(map(str, node.shape))}]"] if node.name else [call]
+    color = _INPUT if node.op == "input" else None if node.name else _EFFECT
+    attributes = [f"label={_quoted(*lines)}"]
+    attributes += [f'fillcolor="{color}"'] if color else []
+    # A tooltip's escapes are read twice.
+    place = printable(f"{node.filename}:{node.lineno}").replace("\\", "\\\\").replace("&", "&amp;")
+    attributes += [f"tooltip={_quoted(place)}"] if node.filename else []
+    return ", ".join(attributes)
+
+
+def to_dot(graph: Graph) -> str:
+    ids = {node: f"n{position}" for position, node in enumerate(graph.nodes) if not _is_literal(node)}
+    lines = [f"{name} [{_attributes(node)}];" for node, name in ids.items()]
+    lines.append(f'return [label={_quoted(_call("return", graph.outputs))}, fillcolor="{_RETURN}"];')
+    for name, args in [*((name, node.args) for node, name in ids.items()), ("return", graph.outputs)]:
+        lines += [f"{ids[arg]} -> {name};" for arg in dict.fromkeys(args) if arg in ids]
+    return "\n  ".join([_HEAD, *lines]) + "\n}\n"

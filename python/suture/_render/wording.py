@@ -1,0 +1,63 @@
+"""Phrases that the text and HTML reports share."""
+
+import itertools
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from .._records import Fallback, Location, Recompile, Region
+
+if TYPE_CHECKING:
+    from ..reports import Report
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """In ASCII, so that any stream can take it."""
+    unit, scale = next((pair for pair in (("s", 1), ("ms", 1e3)) if seconds * pair[1] >= 1), ("us", 1e6))
+    return f"{seconds * scale:.{1 if seconds * scale < 10 else 0}f} {unit}"
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    """Ascending numbers as "3-5, 9"."""
+    groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in group] for _, group in groups]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def place_of(record: Region | Recompile | Fallback) -> Location:
+    return Location(record.filename, record.lineno, -1, record.function, source=record.source)
+
+
+def summary(report: "Report") -> str:
+    counts = [counted(len(report.regions), "region"), counted(len(report.breaks), "break")]
+    extras = (report.recompiles, "recompile"), (report.fallbacks, "fallback")
+    counts += [counted(len(records), noun) for records, noun in extras if records]
+    has_raised = report.outcome and report.outcome.kind == "raised"
+    return ", ".join(counts) + (f"; raised {report.outcome.type}" if report.outcome and has_raised else "")
+
+
+def work_of(region: Region) -> str:
+    calls = [counted(len(region.library_calls), "library call")] if region.library_calls else []
+    return ", ".join([counted(region.kernels, "native kernel"), *calls])
+
+
+def cost_of(region: Region) -> str:
+    exits = f" ({counted(region.side_exits, 'side exit')})" if region.side_exits else ""
+    made = "loaded" if region.cached else "compiled"
+    runs = f"{counted(region.runs, 'run')}{exits} in {duration(region.run_seconds)}"
+    return f"{runs}, {made} in {duration(region.compile_seconds)}"
+
+
+def lines_of(region: Region) -> str:
+    return "; ".join(
+        ranges(numbers) + ("" if filename == region.filename else f" of {filename}")
+        for filename, numbers in region.lines.items()
+    )
+
+
+def callers_of(stack: list[Location]) -> list[tuple[Location, int]]:
+    """Innermost first, each with how many times in a row it is there."""
+    return [(caller, len(list(same))) for caller, same in itertools.groupby(reversed(stack[:-1]))]

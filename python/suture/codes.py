@@ -1,0 +1,63 @@
+"""The catalogue of breaks, fallbacks and errors."""
+
+import dataclasses
+import functools
+import textwrap
+
+from . import _core
+from ._terminal import Painter
+
+_IMPORTS = "import numpy as np, suture\n"
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """What a code means. `example` and `mended` are whole programs, or empty if no program can be sure to cause it."""
+
+    code: str
+    category: str
+    title: str
+    message: str
+    hint: str
+    example: str
+    mended: str
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the program itself asks for this break."""
+        return self.category == "declared"
+
+
+@functools.cache
+def _by_code() -> dict[str, Entry]:
+    return {
+        row["code"]: Entry(**row | {name: row[name] and _IMPORTS + row[name] for name in ("example", "mended")})
+        for row in sorted(_core.catalogue(), key=lambda row: row["code"])
+    }
+
+
+def entries() -> list[Entry]:
+    """In the order of their codes."""
+    return list(_by_code().values())
+
+
+def lookup(code: str) -> Entry:
+    """The entry of a code such as "B006", in either case."""
+    if not isinstance(code, str):
+        raise TypeError(f"a code is a string such as 'B006', not {type(code).__name__}")
+    if entry := _by_code().get(code.upper()):
+        return entry
+    raise KeyError(f"there is no code {code!r}; the codes are {', '.join(_by_code())}")
+
+
+def describe(entry: Entry, *, color: bool = False) -> str:
+    """An entry as text for a terminal."""
+    paint = Painter(color)
+    parts = [
+        f"{paint('warning', entry.code)} {paint('strong', entry.title)} [{entry.category}]",
+        entry.message,
+        f"{paint('hint', 'hint:')} {entry.hint}",
+    ]
+    for heading, program in (("Example:", entry.example), ("Mended:", entry.mended)):
+        parts += [paint("strong", heading), textwrap.indent(program.rstrip(), "    ")] if program else []
+    return "\n\n".join(parts)
