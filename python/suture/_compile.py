@@ -18,14 +18,17 @@ from .graph import Backend, compile_with
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 JOURNAL = _core.Journal()
+OVERRIDES: dict[str, Any] = {}  # Settings that win over arguments and the environment, for the command line.
+BEFORE_RESET: list[Callable[[], None]] = []
 _DEEPEST_DECORATION = 4
 _roots: dict[Hashable, _core.Root] = {}
 
 
 @dataclasses.dataclass(frozen=True)
 class Compilation:
-    """What a wrapper keeps in `__suture__`."""
+    """What a wrapper keeps in `__suture__`. `settings` are in force, and `requested` are what a pickle holds."""
 
+    requested: Settings
     settings: Settings
     root: _core.Root
 
@@ -85,13 +88,13 @@ def new_root(fn: Any, settings: Settings, journal: _core.Journal) -> _core.Root:
     )
 
 
-def _shared_root(fn: Any, settings: Settings) -> _core.Root:
+def _shared_root(fn: Any, requested: Settings, settings: Settings) -> _core.Root:
     codes = _codes(fn)
     if not codes or not isinstance(settings.backend, str):
         return new_root(fn, settings, JOURNAL)
     # Code objects compare by content, but equal ones from two files are two functions.
     owner = fn.__self__ if type(fn) is MethodType else fn
-    key = (tuple((code, id(code)) for code in codes), weakref.ref(type(owner)), settings)
+    key = (tuple((code, id(code)) for code in codes), weakref.ref(type(owner)), requested, settings)
     return _roots.get(key) or _roots.setdefault(key, new_root(fn, settings, JOURNAL))
 
 
@@ -127,14 +130,18 @@ def _warn_once(reason: str) -> None:
     warnings.warn(f"{reason}, so functions run uncompiled", CompileWarning, stacklevel=level)
 
 
-def _compile(fn: Any, settings: Settings) -> Any:
+def _compile(fn: Any, requested: Settings) -> Any:
+    if is_switched_on("SUTURE_DISABLE"):
+        return fn
+    fullgraph = is_switched_on("SUTURE_FULLGRAPH") or requested.fullgraph
+    settings = dataclasses.replace(dataclasses.replace(requested, fullgraph=fullgraph), **OVERRIDES)
     if reason := why_unsupported():
         _warn_once(reason)
         return fn
     if settings.backend == "llvm":
         _core.target_cpu()  # Raises if SUTURE_CPU is wrong.
     fn = uncompiled(fn)
-    return _wrap(fn, Compilation(settings, _shared_root(fn, settings)))
+    return _wrap(fn, Compilation(requested, settings, _shared_root(fn, requested, settings)))
 
 
 @overload
@@ -181,12 +188,9 @@ def compile(
     """
     settings = Settings.of(options, fullgraph=fullgraph, dynamic=dynamic, backend=backend, mode=mode)
     require_bool("disable", disable)
-    if is_switched_on("SUTURE_FULLGRAPH"):
-        settings = dataclasses.replace(settings, fullgraph=True)
-    is_off = disable or is_switched_on("SUTURE_DISABLE")
 
     def decorator(fn: Any) -> Any:
-        return _decorate(fn, "compile", lambda fn: fn if is_off else _compile(fn, settings))
+        return _decorate(fn, "compile", lambda fn: fn if disable else _compile(fn, settings))
 
     return decorator if fn is None else decorator(fn)
 
@@ -198,6 +202,8 @@ def disable(fn: Function) -> Function:
 
 def reset() -> None:
     """Drop all compiled code and all records."""
+    for listener in BEFORE_RESET:
+        listener()
     _core.drop_all_code()
     _roots.clear()
     JOURNAL.clear()
@@ -223,4 +229,4 @@ def reduce_wrapper(wrapper: Any) -> str | tuple[Any, ...]:
     if found is wrapper:
         return name
     compilation = compilation_of(wrapper)
-    return _restore, (_core.unwrap(wrapper), compilation and dict(vars(compilation.settings)))
+    return _restore, (_core.unwrap(wrapper), compilation and dict(vars(compilation.requested)))

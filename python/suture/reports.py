@@ -70,7 +70,11 @@ class Report:
 
 
 def _read(journal: _core.Journal, root: _core.Root | None, settings: Settings | None) -> Report:
-    records, reader = journal.records(root.id if root else None), Reader()
+    return report_of(journal.records(root.id if root else None), settings)
+
+
+def report_of(records: "_core._Records", settings: Settings | None) -> Report:
+    reader = Reader()
     breaks, break_stages = reader.breaks(records["breaks"])
     return Report(
         [reader.region(entry) for entry in records["regions"]],
