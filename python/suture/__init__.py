@@ -1,6 +1,6 @@
 """A tracing JIT compiler for NumPy: put `@suture.compile` on a function, and ask `suture.explain` what it did."""
 
-from . import _prelude, _settings, codes
+from . import _cli, _prelude, _settings, codes
 from ._compile import compile, disable, reset
 from ._records import Location
 from ._threads import get_num_threads, set_num_threads
@@ -52,3 +52,4 @@ graph_break = _prelude.intrinsics.graph_break
 is_compiling = _prelude.intrinsics.is_compiling
 
 _settings.read_environment()
+_cli.record_if_asked()

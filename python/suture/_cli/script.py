@@ -1,0 +1,116 @@
+"""Running the user's script, and fetching the recorder's answer."""
+
+import dataclasses
+import functools
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+from .. import _core, reports
+from . import REQUEST_VARIABLE, CommandError
+from .recorder import Request
+
+_STDERR = 2
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclasses.dataclass(frozen=True)
+class Script:
+    name: str
+    arguments: list[str]
+    is_module: bool = False
+
+    @property
+    def filename(self) -> str:
+        """Of a module, it is right only if the module lies in the working directory."""
+        path = self.name.replace(".", os.sep) if self.is_module else self.name
+        if os.path.isdir(path):
+            return os.path.join(path, "__main__.py")
+        return f"{path}.py" if self.is_module else path
+
+    def command(self) -> list[str]:
+        flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]  # As multiprocessing does.
+        return [sys.executable, *flags, "-m" if self.is_module else "--", self.name, *self.arguments]
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    script: Script
+    status: int  # Negative for a signal.
+    imported_suture: bool
+    answer: Any  # None if the script skipped Python's exit handlers.
+
+    def require_success(self) -> None:
+        name = self.script.name
+        if self.status == -signal.SIGINT:
+            raise KeyboardInterrupt
+        if self.status < 0:
+            raise CommandError(f"{name} was ended by signal {-self.status} ({signal.strsignal(-self.status)})")
+        if self.status > 0:
+            raise CommandError(f"{name} failed with exit status {self.status}")
+        if self.answer is None:
+            raise CommandError(f"{name} ended before its records were saved, as after os._exit()")
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _wait_for(start: Callable[[], "subprocess.Popen[Any]"]) -> int:
+    """Passes on the signals that ask a process to stop, so that the script can clean up and never outlives us."""
+    child: subprocess.Popen[Any] | None = None
+    pending: list[int] = []
+
+    def forward(number: int, frame: object) -> None:
+        if child is None:
+            pending.append(number)
+        elif number != signal.SIGINT or not _is_in_foreground():  # A terminal sends Ctrl-C to both of us.
+            child.send_signal(number)
+
+    heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, forward) for number in heeded}
+    try:
+        child = start()
+        for early in pending:
+            child.send_signal(early)
+        return child.wait()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _read_answer(request: Request) -> Any:
+    try:
+        with open(request.answer_path, "rb") as file:
+            return pickle.load(file)
+    except FileNotFoundError:  # The script never imported suture.
+        return request.answer(reports.report_of(_core.Journal().records(None), None))
+    except (EOFError, pickle.UnpicklingError):
+        return None
+
+
+def run(script: Script, form: str, *, color: bool, shares_stdout: bool) -> Run:
+    """Unless it `shares_stdout`, what the script prints goes to the standard error."""
+    if not script.is_module and not os.path.exists(script.name):
+        raise CommandError(f"there is no script {script.name}")
+    _core.target_cpu()  # Raises if SUTURE_CPU is wrong, which would also stop the recorder.
+    with tempfile.TemporaryDirectory(prefix="suture-") as folder:
+        request = Request(os.getpid(), os.path.abspath(os.path.join(folder, "answer")), form, color)
+        start = functools.partial(
+            subprocess.Popen,
+            script.command(),
+            env=os.environ | {REQUEST_VARIABLE: request.encode()},
+            stdout=None if shares_stdout else _STDERR,
+            close_fds=False,  # An argument may name one, as the shell's <(...) does.
+        )
+        status = _wait_for(start)
+        return Run(script, status, os.path.exists(request.answer_path), _read_answer(request))
