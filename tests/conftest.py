@@ -5,6 +5,11 @@ import suture
 INTERNAL_FAILURE = "B015"
 
 
+def pytest_configure(config):
+    """These tests break graphs on purpose, so the plugin's summary would be noise."""
+    config.option.suture_summary = 0
+
+
 @pytest.fixture(autouse=True)
 def fresh_compiler():
     """A failure of the compiler is only a break for users, but it fails a test."""
