@@ -1,10 +1,13 @@
 #include "backend/emit_access.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "backend/emit_elementwise.h"
+#include "backend/emit_parts.h"
 
 namespace suture {
 namespace {
@@ -104,6 +107,53 @@ Value* Resize(llvm::IRBuilderBase& builder, Value* vector, int lanes) {
   return builder.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), picks);
 }
 
+// Adjacent complex elements are twice as many adjacent parts. Others take one access for each part.
+class ComplexAccess {
+ public:
+  ComplexAccess(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes)
+      : b_(builder), target_(target), place_(place), lanes_(lanes), part_type_(PartType(place.dtype)) {}
+
+  Value* Load() const {
+    if (!IsAdjacent()) {
+      Value* real = EmitLoad(b_, target_, PlaceOf(0), lanes_);
+      return JoinParts(b_, real, EmitLoad(b_, target_, PlaceOf(1), lanes_));
+    }
+    Value* parts = EmitLoad(b_, target_, {part_type_, place_.address, place_.step}, Doubled());
+    Value* real = b_.CreateShuffleVector(parts, llvm::createStrideMask(0, 2, lanes_.width));
+    return JoinParts(b_, real, b_.CreateShuffleVector(parts, llvm::createStrideMask(1, 2, lanes_.width)));
+  }
+
+  void Store(Value* value) const {
+    if (!IsAdjacent()) {
+      for (unsigned part : {0, 1}) EmitStore(b_, target_, PlaceOf(part), lanes_, PartOf(b_, value, part));
+      return;
+    }
+    if (LanesOf(value) == 0) value = Splat(b_, lanes_.width, value);
+    EmitStore(b_, target_, {part_type_, place_.address, place_.step}, Doubled(),
+              Interleave(PartOf(b_, value, 0), PartOf(b_, value, 1)));
+  }
+
+ private:
+  bool IsAdjacent() const { return place_.step == b_.getInt64(1); }
+  Place PlaceOf(unsigned part) const {
+    return {part_type_, b_.CreateConstGEP1_32(MemoryType(b_, part_type_), place_.address, part),
+            b_.CreateShl(place_.step, 1)};
+  }
+  Value* Interleave(Value* even, Value* odd) const {
+    return b_.CreateShuffleVector(even, odd, llvm::createInterleaveMask(lanes_.width, 2));
+  }
+  ActiveLanes Doubled() const {
+    return {2 * lanes_.width, 2 * lanes_.count,
+            lanes_.mask != nullptr ? Interleave(lanes_.mask, lanes_.mask) : nullptr};
+  }
+
+  llvm::IRBuilderBase& b_;
+  const Target& target_;
+  const Place& place_;
+  const ActiveLanes& lanes_;
+  DType part_type_;
+};
+
 }  // namespace
 
 llvm::Type* MemoryType(llvm::IRBuilderBase& builder, DType dtype) {
@@ -111,7 +161,9 @@ llvm::Type* MemoryType(llvm::IRBuilderBase& builder, DType dtype) {
 }
 
 int LanesOf(const Value* value) {
-  const auto* type = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  llvm::Type* whole = value->getType();
+  const auto* type =
+      llvm::dyn_cast<llvm::FixedVectorType>(whole->isStructTy() ? whole->getStructElementType(0) : whole);
   return type != nullptr ? static_cast<int>(type->getNumElements()) : 0;
 }
 
@@ -122,6 +174,7 @@ Value* LaneOffsets(llvm::IRBuilderBase& builder, Value* step, int lanes) {
 }
 
 Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes) {
+  if (IsComplex(place.dtype)) return ComplexAccess(builder, target, place, lanes).Load();
   Value* value = IsScalar(place) ? builder.CreateAlignedLoad(MemoryType(builder, place.dtype), place.address,
                                                              llvm::Align(ByteSize(place.dtype)))
                                  : Resize(builder, VectorAccess(builder, target, place, lanes).Load(), lanes.width);
@@ -130,6 +183,7 @@ Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const Place&
 
 void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes,
                Value* value) {
+  if (IsComplex(place.dtype)) return ComplexAccess(builder, target, place, lanes).Store(value);
   value = builder.CreateZExtOrBitCast(value, value->getType()->getWithNewType(MemoryType(builder, place.dtype)));
   if (IsScalar(place)) {
     builder.CreateAlignedStore(value, place.address, llvm::Align(ByteSize(place.dtype)));

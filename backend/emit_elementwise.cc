@@ -3,8 +3,11 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include <cmath>
+#include <cstdint>
 #include <stdexcept>
 
+#include "backend/emit_half.h"
+#include "backend/emit_parts.h"
 #include "backend/vector_math.h"
 
 namespace suture {
@@ -123,7 +126,10 @@ Value* EmitTruncation(IRBuilderBase& b, Value* x, int bits) {
                         x->getType()->getWithNewType(b.getIntNTy(bits)));
 }
 
-Value* EmitCast(IRBuilderBase& b, DType from, DType to, Value* x) {
+Value* EmitCast(IRBuilderBase& b, const Target& target, DType from, DType to, Value* x) {
+  if (from == DType::kF16) return EmitCast(b, target, DType::kF32, to, EmitFromHalf(b, target, x));
+  // An integer that a float cannot hold overflows a half anyway.
+  if (to == DType::kF16) return EmitToHalf(b, target, IsFloat(from) ? x : EmitCast(b, target, from, DType::kF32, x));
   llvm::Type* type = x->getType()->getWithNewType(RegisterType(b, to));
   if (to == DType::kBool) {
     return IsFloat(from) ? b.CreateFCmpUNE(x, ConstantFP::get(x->getType(), 0)) : b.CreateIsNotNull(x);
@@ -140,21 +146,54 @@ Value* EmitCast(IRBuilderBase& b, DType from, DType to, Value* x) {
   return b.CreateSelect(b.CreateFCmpOGE(x, half), high, EmitTruncation(b, x, 64));
 }
 
+// What the primitives and the steps of `prod` need.
+Value* EmitOnComplex(IRBuilderBase& b, Op op, absl::Span<Value* const> operands) {
+  Value* x = PartOf(b, operands[op == Op::kSelect ? 1 : 0], 0);
+  Value* y = PartOf(b, operands[op == Op::kSelect ? 1 : 0], 1);
+  if (op == Op::kReal || op == Op::kImag) return op == Op::kReal ? x : y;
+  Value* u = PartOf(b, operands.back(), 0);
+  Value* v = PartOf(b, operands.back(), 1);
+  if (op == Op::kSelect) return JoinParts(b, b.CreateSelect(operands[0], x, u), b.CreateSelect(operands[0], y, v));
+  if (op != Op::kMul) throw std::logic_error("not an operation on complex numbers");
+  return JoinParts(b, b.CreateFSub(b.CreateFMul(x, u), b.CreateFMul(y, v)),
+                   b.CreateFAdd(b.CreateFMul(x, v), b.CreateFMul(y, u)));
+}
+
 }  // namespace
 
 llvm::Type* RegisterType(IRBuilderBase& builder, DType dtype) {
-  if (IsFloat(dtype)) return dtype == DType::kF32 ? builder.getFloatTy() : builder.getDoubleTy();
+  if (IsComplex(dtype)) {
+    llvm::Type* part = RegisterType(builder, PartType(dtype));
+    return llvm::StructType::get(part, part);
+  }
+  if (IsFloat(dtype) && !IsNarrowFloat(dtype))
+    return dtype == DType::kF32 ? builder.getFloatTy() : builder.getDoubleTy();
   return builder.getIntNTy(dtype == DType::kBool ? 1 : 8 * ByteSize(dtype));
 }
 
 Value* EmitConstant(llvm::Type* like, DType dtype, Scalar value) {
+  if (IsComplex(dtype)) {
+    llvm::Type* part = like->getStructElementType(0);
+    return llvm::ConstantStruct::getAnon(
+        {ConstantFP::get(part, value.real().as_float()), ConstantFP::get(part, value.imag().as_float())});
+  }
+  if (IsNarrowFloat(dtype)) {
+    uint16_t bits = 0;
+    value.Store(dtype, &bits);
+    return ConstantInt::get(like, bits);
+  }
   if (IsFloat(dtype)) return ConstantFP::get(like, value.as_float());
   return ConstantInt::get(like, value.as_unsigned(), IsSigned(dtype));
 }
 
 Value* EmitElementwise(IRBuilderBase& builder, const Target& target, Op op, DType operand, DType result,
                        absl::Span<Value* const> operands) {
-  if (op == Op::kCast) return EmitCast(builder, operand, result, operands[0]);
+  if (op == Op::kCast) return EmitCast(builder, target, operand, result, operands[0]);
+  if (op == Op::kBitcast) {
+    return builder.CreateBitCast(operands[0], operands[0]->getType()->getWithNewType(RegisterType(builder, result)));
+  }
+  if (op == Op::kComplex) return JoinParts(builder, operands[0], operands[1]);
+  if (IsComplex(operand)) return EmitOnComplex(builder, op, operands);
   if (op == Op::kSelect) return builder.CreateSelect(operands[0], operands[1], operands[2]);
   if (!IsFloat(operand)) return EmitOnIntegers(builder, op, operand, operands.front(), operands.back());
   if (op == Op::kPow || Info(op).kind == OpKind::kMath) return EmitMath(builder, target, op, operands);

@@ -14,9 +14,9 @@ class Value;
 
 namespace suture {
 
-// In registers a bool is `i1`.
+// In registers a bool is `i1`, a narrow float is its bits, and a complex number is a struct of its parts.
 llvm::Type* RegisterType(llvm::IRBuilderBase& builder, DType dtype);
-// `like` is a scalar or vector type of `dtype`.
+// `like` is the type of one element of `dtype`, or of several lanes of them.
 llvm::Value* EmitConstant(llvm::Type* like, DType dtype, Scalar value);
 
 // The operands are all scalars, or all vectors of one length. `operand` is the dtype of the last.

@@ -16,6 +16,7 @@
 #include "absl/functional/function_ref.h"
 #include "backend/emit_access.h"
 #include "backend/emit_elementwise.h"
+#include "backend/emit_parts.h"
 #include "backend/emit_reduction.h"
 #include "backend/tuning.h"
 
@@ -287,7 +288,7 @@ class KernelEmitter {
     }
   }
 
-  Value* Widen(Value* value) { return LanesOf(value) != 0 ? value : b_.CreateVectorSplat(active_.width, value); }
+  Value* Widen(Value* value) { return LanesOf(value) != 0 ? value : Splat(b_, active_.width, value); }
 
   Value* EmitValue(const Instruction& instruction) {
     if (instruction.op == Op::kConstant) {

@@ -5,6 +5,7 @@
 
 #include "backend/emit_access.h"
 #include "backend/emit_elementwise.h"
+#include "backend/emit_parts.h"
 
 namespace suture {
 namespace {
@@ -21,14 +22,16 @@ Total::Total(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dt
   const bool is_long_sum = op == Op::kSum && IsFloat(dtype) && steps > kMostPlainAdditions;
   if (is_long_sum) kept_as_ = DType::kF64;
   if (dtype == DType::kBool) kept_as_ = DType::kU8;  // LLVM carries a wide vector of bits round a loop lane by lane.
-  Value* identity =
-      EmitConstant(llvm::FixedVectorType::get(RegisterType(b_, kept_as_), lanes), kept_as_, Identity(op, kept_as_));
+  Value* identity = Splat(b_, lanes, EmitConstant(RegisterType(b_, kept_as_), kept_as_, Identity(op, kept_as_)));
   value_ = NewVariable(identity);
   if (is_long_sum && dtype == kept_as_) error_ = NewVariable(identity);
 }
 
 void Total::Add(Value* x, Value* mask) {
-  if (mask != nullptr) x = b_.CreateSelect(mask, x, EmitConstant(x->getType(), dtype_, Identity(op_, dtype_)));
+  if (mask != nullptr) {
+    Value* identity = EmitConstant(x->getType(), dtype_, Identity(op_, dtype_));
+    x = EmitElementwise(b_, target_, Op::kSelect, dtype_, dtype_, {mask, x, identity});
+  }
   Value* before = Read(value_);
   x = Convert(Fold(dtype_, x, LanesOf(before)), dtype_, kept_as_);
   Value* after = Combine(kept_as_, before, x);
@@ -41,7 +44,8 @@ void Total::Add(Value* x, Value* mask) {
 }
 
 Value* Total::OfAllLanes() {
-  return Convert(b_.CreateExtractElement(Fold(kept_as_, Corrected(), 1), uint64_t{0}), kept_as_, dtype_);
+  const auto first_lane = [&](Value* part) { return b_.CreateExtractElement(part, uint64_t{0}); };
+  return Convert(MapParts(b_, Fold(kept_as_, Corrected(), 1), first_lane), kept_as_, dtype_);
 }
 
 llvm::AllocaInst* Total::NewVariable(Value* initial) {
@@ -62,9 +66,10 @@ Value* Total::Fold(DType dtype, Value* vector, int lanes) {
   while (LanesOf(vector) > lanes) {
     std::vector<int> half(LanesOf(vector) / 2);
     std::iota(half.begin(), half.end(), 0);
-    Value* low = b_.CreateShuffleVector(vector, half);
+    const auto pick = [&](Value* part) { return b_.CreateShuffleVector(part, half); };
+    Value* low = MapParts(b_, vector, pick);
     std::iota(half.begin(), half.end(), static_cast<int>(half.size()));
-    vector = Combine(dtype, low, b_.CreateShuffleVector(vector, half));
+    vector = Combine(dtype, low, MapParts(b_, vector, pick));
   }
   return vector;
 }

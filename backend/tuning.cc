@@ -13,17 +13,20 @@ constexpr int kMostEmulatedMaskLanes = 8;
 constexpr int kMostCostOfAStep = 1024;
 constexpr int64_t kLeastRowToPrefetch = 128;
 
+// The parts of complex elements are in separate vectors.
+int LaneBytes(const Instruction& instruction) { return ByteSize(PartType(instruction.dtype)); }
+
 // Without a vector instruction, LLVM emits code for each lane: more lanes then only take longer to compile.
 bool TakesLanesApart(const Instruction& instruction, int vector_axis, const Target& target) {
   if (instruction.op == Op::kQuotient || instruction.op == Op::kRemainder) return true;
   if (instruction.memory < 0) return false;
   const SymInt& step = instruction.index.strides[vector_axis];
-  return step != 0 && step != 1 && step != -1 && !target.can_gather(ByteSize(instruction.dtype));
+  return step != 0 && step != 1 && step != -1 && !target.can_gather(LaneBytes(instruction));
 }
 
 // Without an instruction for it, a masked access is a branch for each lane.
 bool EmulatesMask(const Instruction& instruction, const Target& target) {
-  return instruction.memory >= 0 && !target.can_mask(ByteSize(instruction.dtype));
+  return instruction.memory >= 0 && !target.can_mask(LaneBytes(instruction));
 }
 
 int CostOf(const LoopNest& nest, const LoopNest::Block& block) {
@@ -94,7 +97,9 @@ LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
   const bool separate = std::ranges::any_of(
       nest.instructions, [&](const Instruction& i) { return TakesLanesApart(i, nest.vector_axis, target); });
   const int most = separate ? kMostSeparateLanes : kMostLanes;
-  int narrow = std::min(target.vector_bytes() / nest.WidestElement(), most);
+  int widest = 1;
+  for (const Instruction& instruction : nest.instructions) widest = std::max(widest, LaneBytes(instruction));
+  int narrow = std::min(target.vector_bytes() / widest, most);
   int wide = std::min(narrow * Interleaving(nest), most);
   if (std::ranges::any_of(nest.instructions, [&](const Instruction& i) { return EmulatesMask(i, target); })) {
     narrow = std::min(narrow, kMostEmulatedMaskLanes);

@@ -34,7 +34,7 @@ py::list Nodes(const Graph& graph) {
       shape.append(extent.is_constant() ? py::int_(extent.constant()) : Text(extent.ToString(graph.symbol_names)));
     py::object value = py::none();
     if (node.op == Op::kConstant) {
-      uint64_t bytes = 0;
+      ElementBytes bytes{};
       node.constant.Store(node.dtype, &bytes);
       value = ToPython(Ref::Checked(PyArray_Scalar(&bytes, DescrOf(node.dtype), nullptr)));
     }

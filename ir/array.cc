@@ -8,13 +8,26 @@ namespace suture {
 
 Array Array::View(Shape view_shape, const IndexMap& view_map) const {
   const int view_rank = static_cast<int>(view_shape.size());
-  Array view{storage, std::move(view_shape), Compose(address, view_map, view_rank), std::nullopt};
+  Array view{storage, std::move(view_shape), Compose(address, view_map, view_rank), std::nullopt, part};
   if (map) view.map = Compose(*map, view_map, view_rank);
   return view;
 }
 
 Array Array::Restride(Shape view_shape, Strides view_strides) const {
-  return {storage, std::move(view_shape), {std::move(view_strides), address.offset}, std::nullopt};
+  return {storage, std::move(view_shape), {std::move(view_strides), address.offset}, std::nullopt, part};
+}
+
+Array Array::Parts(Part which) const {
+  Array parts{storage, shape, {strides(), address.offset * 2 + (which == Part::kImag ? 1 : 0)}, map, which};
+  for (SymInt& stride : parts.address.strides) stride = stride * 2;
+  return parts;
+}
+
+Array Array::Whole() const {
+  if (part == Part::kWhole) return *this;
+  Array whole{storage, shape, {strides(), FloorDiv(address.offset - (part == Part::kImag ? 1 : 0), 2)}, map};
+  for (SymInt& stride : whole.address.strides) stride = FloorDiv(stride, 2);
+  return whole;
 }
 
 Array ArrayBuilder::Add(Storage storage) {
@@ -58,6 +71,7 @@ Value ArrayBuilder::Flush(Storage& storage) {
 }
 
 Value ArrayBuilder::Read(const Array& array) {
+  if (array.part != Part::kWhole) return (array.part == Part::kReal ? Real : Imag)(Read(array.Whole()));
   Storage& storage = *array.storage;
   if (storage.is_outside()) Memory(storage);
   if (storage.contents && array.map) return View(*storage.contents, array.shape, *array.map);
@@ -66,6 +80,10 @@ Value ArrayBuilder::Read(const Array& array) {
 
 void ArrayBuilder::Write(const Array& array, Value value) {
   if (ElementCount(array.shape) == 0) return;
+  if (array.part != Part::kWhole) {
+    const Value old = Read(array.Whole());
+    return Write(array.Whole(), array.part == Part::kReal ? Complex(value, Imag(old)) : Complex(Real(old), value));
+  }
   Storage& storage = *array.storage;
   storage.written = true;
   if (storage.is_outside()) Memory(storage);

@@ -5,6 +5,7 @@
 // updates cost nothing and do not hinder fusion.
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <optional>
 #include <string>
@@ -30,13 +31,16 @@ struct Storage {
   bool is_outside() const { return outside_id >= 0; }
 };
 
+enum class Part : uint8_t { kWhole, kReal, kImag };
+
 struct Array {
   Storage* storage = nullptr;
   Shape shape;
   Affine address;
   std::optional<IndexMap> map;  // The same as `address`, in the storage's own axes, if it can be said that way.
+  Part part = Part::kWhole;     // Of each element of a complex storage. `address` then counts parts.
 
-  DType dtype() const { return storage->dtype; }
+  DType dtype() const { return part == Part::kWhole ? storage->dtype : PartType(storage->dtype); }
   int rank() const { return static_cast<int>(shape.size()); }
   const Strides& strides() const { return address.strides; }
 
@@ -44,6 +48,9 @@ struct Array {
   Array View(Shape view_shape, const IndexMap& view_map) const;
   // Starts at the same element.
   Array Restride(Shape view_shape, Strides view_strides) const;
+  // The real or imaginary parts of a complex array, and the complex array that a view of parts was taken from.
+  Array Parts(Part which) const;
+  Array Whole() const;
 };
 
 class ArrayBuilder {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "ir/expand.h"
 #include "ir/scalar_ops.h"
 #include "ir/verifier.h"
 
@@ -56,6 +57,8 @@ Value Builder::Add(Node node) {
   if (const absl::Status status = InferType(graph_, node); !status.ok()) {
     throw std::logic_error(std::string(status.message()));
   }
+  if (!node.args.empty() && !IsPrimitive(node.op, graph_[node.args.back()].dtype, node.dtype))
+    return Expand(*this, node);
   if (!IsStorage(node.op)) {
     for (Affine& index : node.index) index = Normalize(std::move(index), node.shape);
   }
@@ -79,6 +82,7 @@ Value Builder::Add(Node node) {
 std::optional<Value> Builder::Fold(const Node& node) {
   if (node.op == Op::kView) return FoldView(node);
   if (IsReduction(node.op)) return FoldReduction(node);
+  if (node.op == Op::kReal || node.op == Op::kImag) return FoldPart(node);
   if (IsElementwise(node.op)) return FoldElementwise(node);
   if (node.op == Op::kIndex && node.shape.empty() && node.index[0].offset.is_constant()) {
     return Constant(DType::kI64, Scalar::FromInt(DType::kI64, node.index[0].offset.constant()));
@@ -110,6 +114,15 @@ std::optional<Value> Builder::FoldReduction(const Node& node) {
   return Apply(Combiner(node.op), {identity, View(source, node.shape, MapAxes(kept, node.rank()))});
 }
 
+// So a chain of complex operations is one of real operations, with parts taken at its start and joined at its end.
+std::optional<Value> Builder::FoldPart(const Node& node) {
+  const Node operand = graph_[node.args[0]];
+  const Node source = operand.op == Op::kView ? graph_[operand.args[0]] : operand;
+  if (source.op != Op::kComplex) return FoldElementwise(node);
+  const Value part = Broadcast({*this, source.args[node.op == Op::kReal ? 0 : 1]}, source.shape);
+  return operand.op == Op::kView ? View(part, operand.shape, operand.index) : part;
+}
+
 std::optional<Value> Builder::FoldElementwise(const Node& node) {
   const DType operand_dtype = graph_[node.args.back()].dtype;
   if (node.op == Op::kCast && operand_dtype == node.dtype) return Value(*this, node.args[0]);
@@ -130,6 +143,8 @@ Value Apply(Op op, std::initializer_list<Value> operands) {
 
 Value Cast(Value x, DType dtype) { return x.builder().Add({.op = Op::kCast, .dtype = dtype, .args = {x.id()}}); }
 
+Value Bitcast(Value x, DType dtype) { return x.builder().Add({.op = Op::kBitcast, .dtype = dtype, .args = {x.id()}}); }
+
 Value View(Value x, Shape shape, IndexMap map) {
   return x.builder().Add({.op = Op::kView, .shape = std::move(shape), .args = {x.id()}, .index = std::move(map)});
 }
@@ -141,6 +156,15 @@ Value Broadcast(Value x, const Shape& shape) {
 Value Reduce(Op op, Value x, Axes axes) {
   std::ranges::sort(axes);
   return x.builder().Add({.op = op, .args = {x.id()}, .axes = std::move(axes)});
+}
+
+Value Unreduce(Value reduced, const Shape& shape, const Axes& axes) {
+  const int rank = static_cast<int>(shape.size());
+  Axes kept;
+  for (int axis : AllAxes(rank)) {
+    if (std::ranges::count(axes, axis) == 0) kept.push_back(axis);
+  }
+  return View(reduced, shape, MapAxes(kept, rank));
 }
 
 Value Load(Value storage, Shape shape, Affine address) {

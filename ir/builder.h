@@ -57,6 +57,7 @@ class Builder {
   std::optional<Value> Fold(const Node& node);
   std::optional<Value> FoldView(const Node& node);
   std::optional<Value> FoldReduction(const Node& node);
+  std::optional<Value> FoldPart(const Node& node);
   std::optional<Value> FoldElementwise(const Node& node);
 
   Graph graph_;
@@ -67,9 +68,13 @@ class Builder {
 
 Value Apply(Op op, std::initializer_list<Value> operands);
 Value Cast(Value x, DType dtype);
+inline Value Widen(Value x) { return Cast(x, ComputeType(x.dtype())); }
+Value Bitcast(Value x, DType dtype);
 Value View(Value x, Shape shape, IndexMap map);
 Value Broadcast(Value x, const Shape& shape);
 Value Reduce(Op op, Value x, Axes axes);
+// Repeats the result of a reduction along the axes of `shape` that it dropped.
+Value Unreduce(Value reduced, const Shape& shape, const Axes& axes);
 Value Load(Value storage, Shape shape, Affine address);
 void Store(Value storage, Affine address, Value x);
 void Check(Value condition);
@@ -78,6 +83,10 @@ void Check(Value condition);
 Value Like(Value x, double value);
 
 inline Value Select(Value condition, Value yes, Value no) { return Apply(Op::kSelect, {condition, yes, no}); }
+inline Value Complex(Value real, Value imag) { return Apply(Op::kComplex, {real, imag}); }
+// These take any dtype.
+inline Value Real(Value x) { return IsComplex(x.dtype()) ? Apply(Op::kReal, {x}) : x; }
+inline Value Imag(Value x) { return IsComplex(x.dtype()) ? Apply(Op::kImag, {x}) : Broadcast(Like(x, 0), x.shape()); }
 inline Value operator-(Value x) { return Apply(Op::kNeg, {x}); }
 inline Value operator~(Value x) { return Apply(Op::kNot, {x}); }
 

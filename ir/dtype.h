@@ -1,6 +1,7 @@
 // Element types, and single values of them.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <optional>
@@ -9,29 +10,57 @@
 
 namespace suture {
 
-enum class DType : uint8_t { kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF32, kF64 };
+enum class DType : uint8_t { kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kF32, kF64, kC64, kC128 };
 
-inline constexpr DType kAllDTypes[] = {DType::kBool, DType::kI8,  DType::kI16, DType::kI32, DType::kI64, DType::kU8,
-                                       DType::kU16,  DType::kU32, DType::kU64, DType::kF32, DType::kF64};
+inline constexpr DType kAllDTypes[] = {DType::kBool, DType::kI8,  DType::kI16, DType::kI32, DType::kI64,
+                                       DType::kU8,   DType::kU16, DType::kU32, DType::kU64, DType::kF16,
+                                       DType::kF32,  DType::kF64, DType::kC64, DType::kC128};
 
 std::string_view Name(DType dtype);      // As the IR prints it: "f32".
 std::string_view LongName(DType dtype);  // As array libraries name it: "float32".
 std::optional<DType> DTypeNamed(std::string_view name);
 int ByteSize(DType dtype);
 
-constexpr bool IsFloat(DType dtype) { return dtype >= DType::kF32; }
+constexpr bool IsFloat(DType dtype) { return dtype >= DType::kF16 && dtype <= DType::kF64; }  // Not complex.
+constexpr bool IsComplex(DType dtype) { return dtype >= DType::kC64; }
+constexpr bool IsInexact(DType dtype) { return IsFloat(dtype) || IsComplex(dtype); }
 constexpr bool IsSigned(DType dtype) { return dtype >= DType::kI8 && dtype <= DType::kI64; }
 constexpr bool IsUnsigned(DType dtype) { return dtype >= DType::kU8 && dtype <= DType::kU64; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
+
+// The dtype of the real and imaginary parts. A real dtype is its own.
+constexpr DType PartType(DType dtype) {
+  return dtype == DType::kC64 ? DType::kF32 : dtype == DType::kC128 ? DType::kF64 : dtype;
+}
+// The narrowest complex dtype that holds the values of an inexact one.
+constexpr DType ComplexType(DType dtype) { return PartType(dtype) == DType::kF64 ? DType::kC128 : DType::kC64; }
+// A narrow float is only stored. Each operation widens it to this dtype, and rounds the result.
+constexpr DType ComputeType(DType dtype) { return dtype == DType::kF16 ? DType::kF32 : dtype; }
+constexpr bool IsNarrowFloat(DType dtype) { return ComputeType(dtype) != dtype; }
+
+// An IEEE 754 binary format.
+struct FloatFormat {
+  int fraction_bits;
+  int max_exponent;  // Also the bias.
+
+  int min_exponent() const { return 1 - max_exponent; }
+  double largest() const;
+};
+// Of the parts, if `dtype` is complex.
+FloatFormat FormatOf(DType dtype);
+
+// Room for one element of any dtype.
+using ElementBytes = std::array<uint64_t, 2>;
 
 // One element, whose dtype is kept elsewhere. Integers are extended to 64 bits and floats widened to double.
 // Equality is of bits: NaN equals itself, and the two zeros differ.
 class Scalar {
  public:
   Scalar() = default;
-  static Scalar FromInt(DType dtype, int64_t value);   // Wraps, or rounds if `dtype` is a float.
+  static Scalar FromInt(DType dtype, int64_t value);   // Wraps, or rounds if `dtype` is inexact.
   static Scalar FromFloat(DType dtype, double value);  // Rounds, or truncates if `dtype` is an integer.
-  static Scalar Lowest(DType dtype);                   // -inf for floats.
+  static Scalar FromComplex(DType dtype, double real, double imag);
+  static Scalar Lowest(DType dtype);  // -inf for floats, and in both parts of a complex number.
   static Scalar Highest(DType dtype);
   static Scalar Load(DType dtype, const void* address);
   void Store(DType dtype, void* address) const;
@@ -39,13 +68,16 @@ class Scalar {
   int64_t as_int() const { return static_cast<int64_t>(bits_); }
   uint64_t as_unsigned() const { return bits_; }
   double as_float() const { return std::bit_cast<double>(bits_); }
+  Scalar real() const { return Scalar(bits_); }
+  Scalar imag() const { return Scalar(imag_bits_); }
   std::string ToString(DType dtype) const;
 
   bool operator==(const Scalar&) const = default;
 
  private:
-  explicit Scalar(uint64_t bits) : bits_(bits) {}
+  explicit Scalar(uint64_t bits, uint64_t imag_bits = 0) : bits_(bits), imag_bits_(imag_bits) {}
   uint64_t bits_ = 0;
+  uint64_t imag_bits_ = 0;
 };
 
 }  // namespace suture

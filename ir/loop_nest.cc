@@ -46,7 +46,8 @@ Shape LoopNest::UnitShape() const {
 }
 
 SymInt LoopNest::BytesPerRow() const {
-  return CeilDiv(ElementCount(Shape(extents.begin() + outer_rank, extents.end())), 8) * 64;
+  return CeilDiv(ElementCount(Shape(extents.begin() + outer_rank, extents.end())), 8) * 8 *
+         std::max(WidestElement(), 8);
 }
 
 int LoopNest::Cost() const {

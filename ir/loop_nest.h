@@ -62,7 +62,7 @@ struct LoopNest {
   int rank() const { return static_cast<int>(extents.size()); }
   // Threads share a kernel by ranges of units: the outer indices, in tiles along the vector axis.
   Shape UnitShape() const;
-  // Rows have room for elements of any dtype.
+  // Rows have room for the widest element.
   SymInt BytesPerRow() const;
   // Vector instructions per element, and the size of the widest one.
   int Cost() const;

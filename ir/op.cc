@@ -15,12 +15,24 @@ bool Accepts(Op op, DType dtype) {
   switch (Info(op).operands) {
     case OperandTypes::kAny: return true;
     case OperandTypes::kBools: return dtype == DType::kBool;
-    case OperandTypes::kBits: return !IsFloat(dtype);
+    case OperandTypes::kBits: return !IsInexact(dtype);
     case OperandTypes::kIntegers: return IsInteger(dtype);
+    case OperandTypes::kReals: return IsInteger(dtype) || IsFloat(dtype);
     case OperandTypes::kNumbers: return dtype != DType::kBool;
     case OperandTypes::kFloats: return IsFloat(dtype);
+    case OperandTypes::kInexact: return IsInexact(dtype);
+    case OperandTypes::kParts: return dtype == PartType(ComplexType(dtype));
+    case OperandTypes::kComplex: return IsComplex(dtype);
   }
   return false;
+}
+
+bool IsPrimitive(Op op, DType operand, DType result) {
+  if (!IsElementwise(op) && !IsReduction(op) && op != Op::kMatmul) return true;
+  if (IsComplex(operand) || IsComplex(result)) {
+    return op == Op::kComplex || op == Op::kReal || op == Op::kImag || op == Op::kProd;
+  }
+  return !IsNarrowFloat(operand) || op == Op::kCast || op == Op::kBitcast || op == Op::kSelect;
 }
 
 Op Combiner(Op reduction) {

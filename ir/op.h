@@ -16,8 +16,19 @@ enum class Op : uint8_t {
 };
 
 enum class OpKind : uint8_t { kStorage, kAccess, kEffect, kGenerator, kPointwise, kMath, kReduction, kProduct };
-enum class OperandTypes : uint8_t { kAny, kBools, kBits, kIntegers, kNumbers, kFloats };
-enum class ResultType : uint8_t { kSame, kBool, kDeclared };
+enum class OperandTypes : uint8_t {
+  kAny,
+  kBools,
+  kBits,
+  kIntegers,
+  kReals,
+  kNumbers,
+  kFloats,
+  kInexact,
+  kParts,
+  kComplex
+};
+enum class ResultType : uint8_t { kSame, kBool, kPart, kComplex, kDeclared };
 
 struct OpInfo {
   std::string_view name;
@@ -43,6 +54,9 @@ constexpr bool IsEffect(Op op) { return Info(op).kind == OpKind::kEffect; }
 
 std::optional<Op> OpNamed(std::string_view name);
 bool Accepts(Op op, DType dtype);
+// Whether a graph may hold such a node. Narrow floats are only moved, selected and cast. Complex numbers are only
+// moved, taken apart, put together, and reduced by `prod`, which no real reductions can stand for.
+bool IsPrimitive(Op op, DType operand, DType result);
 
 // The pointwise step of a reduction, and the value that it starts from.
 Op Combiner(Op reduction);

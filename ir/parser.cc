@@ -32,6 +32,14 @@ std::optional<Scalar> ScalarFrom(std::string_view text, DType dtype) {
   std::optional<Scalar> scalar;
   if (dtype == DType::kBool) {
     if (text == "true" || text == "false") scalar = Scalar::FromInt(dtype, text == "true" ? 1 : 0);
+  } else if (IsComplex(dtype)) {
+    for (size_t sign = 1; sign < text.size() && text.ends_with('j') && !scalar; ++sign) {
+      if (text[sign] != '+' && text[sign] != '-') continue;
+      const size_t start = text[sign] == '+' ? sign + 1 : sign;
+      const std::optional<Scalar> real = ScalarFrom(text.substr(0, sign), PartType(dtype));
+      const std::optional<Scalar> imag = ScalarFrom(text.substr(start, text.size() - 1 - start), PartType(dtype));
+      if (real && imag) scalar = Scalar::FromComplex(dtype, real->as_float(), imag->as_float());
+    }
   } else if (IsFloat(dtype)) {
     const std::optional<float> single = dtype == DType::kF32 ? NumberFrom<float>(text) : std::nullopt;
     if (const auto value = NumberFrom<double>(text)) scalar = Scalar::FromFloat(dtype, single ? *single : *value);

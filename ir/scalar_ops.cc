@@ -96,10 +96,25 @@ bool Compare(Op op, T a, T b) {
   }
 }
 
+Scalar Bitcast(Scalar x, DType from, DType to) {
+  ElementBytes bytes{};
+  x.Store(from, bytes.data());
+  return Scalar::Load(to, bytes.data());
+}
+
+// The step of `prod`, with each operation rounded to the dtype.
+Scalar MultiplyComplex(DType dtype, Scalar a, Scalar b) {
+  const auto times = [&](Scalar x, Scalar y) {
+    return Scalar::FromFloat(dtype, x.as_float() * y.as_float()).as_float();
+  };
+  return Scalar::FromComplex(dtype, times(a.real(), b.real()) - times(a.imag(), b.imag()),
+                             times(a.real(), b.imag()) + times(a.imag(), b.real()));
+}
+
 Scalar Convert(Scalar x, DType from, DType to) {
   if (IsFloat(from)) return Scalar::FromFloat(to, x.as_float());
   if (from == DType::kU64 && to == DType::kF32) return Scalar::FromFloat(to, static_cast<float>(x.as_unsigned()));
-  if (from == DType::kU64 && to == DType::kF64) return Scalar::FromFloat(to, static_cast<double>(x.as_unsigned()));
+  if (from == DType::kU64 && IsFloat(to)) return Scalar::FromFloat(to, static_cast<double>(x.as_unsigned()));
   return Scalar::FromInt(to, x.as_int());
 }
 
@@ -109,6 +124,11 @@ Scalar ApplyToScalars(Op op, DType operand, DType result, absl::Span<const Scala
   const Scalar a = operands.front();
   const Scalar b = operands.back();
   if (op == Op::kCast) return Convert(a, operand, result);
+  if (op == Op::kBitcast) return Bitcast(a, operand, result);
+  if (op == Op::kComplex) return Scalar::FromComplex(result, a.as_float(), b.as_float());
+  if (op == Op::kReal) return a.real();
+  if (op == Op::kImag) return a.imag();
+  if (op == Op::kMul && IsComplex(operand)) return MultiplyComplex(operand, a, b);
   if (op == Op::kSelect) return a.as_int() != 0 ? operands[1] : b;
   if (Info(op).result == ResultType::kBool) {
     const bool holds = IsFloat(operand)    ? Compare(op, a.as_float(), b.as_float())

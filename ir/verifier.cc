@@ -31,6 +31,9 @@ Problem CheckOperands(const Graph& graph, const Node& node) {
   for (size_t i = node.op == Op::kSelect ? 1 : 0; i < node.args.size(); ++i) {
     if (graph[node.args[i]].dtype != dtype) return "operands differ in dtype";
   }
+  if (node.op == Op::kBitcast && (!Accepts(node.op, node.dtype) || ByteSize(node.dtype) != ByteSize(dtype))) {
+    return "the result must be a real number of the same size";
+  }
   return Accepts(node.op, dtype) ? nullptr : "it is not defined for this dtype";
 }
 
@@ -122,6 +125,8 @@ absl::Status InferType(const Graph& graph, Node& node) {
     return absl::InvalidArgumentError(absl::StrCat(std::string(Info(node.op).name), ": ", problem));
   if (Info(node.op).result == ResultType::kSame) node.dtype = graph[node.args.back()].dtype;
   if (Info(node.op).result == ResultType::kBool) node.dtype = DType::kBool;
+  if (Info(node.op).result == ResultType::kPart) node.dtype = PartType(graph[node.args.back()].dtype);
+  if (Info(node.op).result == ResultType::kComplex) node.dtype = ComplexType(graph[node.args.back()].dtype);
   return absl::OkStatus();
 }
 
@@ -134,6 +139,9 @@ absl::Status Verify(const Graph& graph) {
     Node inferred = node;
     if (const absl::Status status = InferType(graph, inferred); !status.ok()) return fail(status.message());
     if (inferred.dtype != node.dtype || inferred.shape != node.shape) return fail("its type does not fit its operands");
+    if (!node.args.empty() && !IsPrimitive(node.op, graph[node.args.back()].dtype, node.dtype)) {
+      return fail("on this dtype it is no primitive");
+    }
     // A side exit repeats the region from its entry, so nothing may be visible by then.
     if (node.op == Op::kCheck && wrote_input) return fail("a check follows a store to an input");
     wrote_input |= node.op == Op::kStore && graph[node.args[0]].op == Op::kInput;

@@ -117,7 +117,7 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
 RunStatus Variant::RunGraph(Registers& registers, double& cycles) const {
   const SymbolValues symbols = registers.symbols();
   absl::InlinedVector<void*, 16> addresses;
-  absl::InlinedVector<uint64_t, 16> numbers(traced_.inputs.size());
+  absl::InlinedVector<ElementBytes, 16> numbers(traced_.inputs.size());
   for (const TracedRegion::Input& input : traced_.inputs) {
     PyObject* source = registers[input.source];
     void* address = input.number ? &numbers[addresses.size()] : PyArray_DATA(AsNdarray(source));

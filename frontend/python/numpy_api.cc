@@ -6,8 +6,9 @@
 namespace suture {
 namespace {
 
-constexpr int kTypeNumbers[] = {NPY_BOOL,   NPY_INT8,   NPY_INT16,  NPY_INT32,   NPY_INT64,  NPY_UINT8,
-                                NPY_UINT16, NPY_UINT32, NPY_UINT64, NPY_FLOAT32, NPY_FLOAT64};
+constexpr int kTypeNumbers[] = {NPY_BOOL,    NPY_INT8,    NPY_INT16,     NPY_INT32,     NPY_INT64,
+                                NPY_UINT8,   NPY_UINT16,  NPY_UINT32,    NPY_UINT64,    NPY_FLOAT16,
+                                NPY_FLOAT32, NPY_FLOAT64, NPY_COMPLEX64, NPY_COMPLEX128};
 constexpr int kMostAxes = 32;
 
 PyArray_Descr* descriptors[std::size(kAllDTypes)];
@@ -46,7 +47,7 @@ void ImportNumpyApi() {
 
 std::optional<DType> DTypeOf(PyArray_Descr* descr) {
   for (DType dtype : kAllDTypes) {
-    if (descr->type_num != DescrOf(dtype)->type_num) continue;
+    if (descr->type_num != DescrOf(dtype)->type_num || IsComplex(dtype) || IsNarrowFloat(dtype)) continue;
     const bool plain =
         PyArray_ISNBO(descr->byteorder) && PyDataType_METADATA(descr) == nullptr && !PyDataType_HASFIELDS(descr);
     return plain ? std::optional(dtype) : std::nullopt;
@@ -58,15 +59,25 @@ PyArray_Descr* DescrOf(DType dtype) { return descriptors[static_cast<int>(dtype)
 
 std::optional<DType> DTypeOfScalarType(PyTypeObject* type) {
   for (DType dtype : kAllDTypes) {
-    if (DescrOf(dtype)->typeobj == type) return dtype;
+    if (DescrOf(dtype)->typeobj == type && !IsComplex(dtype) && !IsNarrowFloat(dtype)) return dtype;
   }
   return std::nullopt;
+}
+
+std::optional<DType> DTypeOfPythonType(PyTypeObject* type) {
+  if (type == &PyBool_Type) return DType::kBool;
+  if (type == &PyLong_Type) return DType::kI64;
+  if (type == &PyFloat_Type) return DType::kF64;
+  return type == &PyComplex_Type ? std::optional(DType::kC128) : std::nullopt;
 }
 
 Scalar ToScalar(PyObject* number, DType dtype) {
   if (PyFloat_Check(number)) return Scalar::FromFloat(dtype, PyFloat_AS_DOUBLE(number));
   if (PyLong_Check(number)) return Scalar::FromInt(dtype, static_cast<int64_t>(PyLong_AsUnsignedLongLongMask(number)));
-  uint64_t bytes = 0;
+  if (PyComplex_Check(number)) {
+    return Scalar::FromComplex(dtype, PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number));
+  }
+  ElementBytes bytes{};
   PyArray_ScalarAsCtype(number, &bytes);
   return Scalar::Load(dtype, &bytes);
 }

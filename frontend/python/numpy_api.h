@@ -27,8 +27,10 @@ std::optional<DType> DTypeOf(PyArray_Descr* descr);
 PyArray_Descr* DescrOf(DType dtype);
 // Of an instance of exactly one of NumPy's scalar types.
 std::optional<DType> DTypeOfScalarType(PyTypeObject* type);
+// The default for an instance of exactly `bool`, `int`, `float` or `complex`.
+std::optional<DType> DTypeOfPythonType(PyTypeObject* type);
 
-// A Python bool, int or float, or a NumPy scalar of `dtype`, as a value of `dtype`. An int must fit.
+// A Python number, or a NumPy scalar of `dtype`, as a value of `dtype`. An int must fit.
 Scalar ToScalar(PyObject* number, DType dtype);
 
 // Why an array cannot be an input of a graph, or null if it can.

@@ -155,7 +155,7 @@ Register ExitBuilder::CreateArray(const ArrayValue& value) {
                     trace_.recorder().NewRegister(),
                     nullptr,
                     {owner}});
-  program.arrays.push_back({storage.dtype, value.array.shape, value.array.address, value.writeable});
+  program.arrays.push_back({value.array.dtype(), value.array.shape, value.array.address, value.writeable});
   return steps_.back().target;
 }
 

@@ -64,9 +64,7 @@ Object* Trace::NewArray(ArrayValue value) {
 
 Value Trace::NumberValue(Object* number) {
   PyTypeObject* type = TypeOf(number);
-  const DType dtype = DTypeOfScalarType(type).value_or(type == &PyBool_Type   ? DType::kBool
-                                                       : type == &PyLong_Type ? DType::kI64
-                                                                              : DType::kF64);
+  const DType dtype = DTypeOfScalarType(type).value_or(DTypeOfPythonType(type).value_or(DType::kF64));
   FixUnlessChanging(number);
   if (number->size) {
     if (!number->size->AsSymbol()) RegisterOf(number);  // Its guard fails on overflow.

@@ -43,6 +43,10 @@ class Random {
 
   Scalar Element(DType dtype, bool small) {
     if (dtype == DType::kBool) return Scalar::FromInt(dtype, Below(2));
+    if (IsComplex(dtype)) {
+      const double real = Element(PartType(dtype), small).as_float();
+      return Scalar::FromComplex(dtype, real, Element(PartType(dtype), small).as_float());
+    }
     if (small || OneIn(3)) return Scalar::FromInt(dtype, Below(2 * kSmall + 1) - kSmall);
     if (!IsFloat(dtype)) {
       if (OneIn(8)) return OneIn(2) ? Scalar::Lowest(dtype) : Scalar::Highest(dtype);
@@ -193,7 +197,11 @@ class Generator {
   Value ViewOf(Value x, const Shape& shape, const IndexMap& map) { return Marked(View(x, shape, map), IsSmall(x)); }
 
   Value Small(Value x) {
-    if (!IsFloat(x.dtype()) || IsSmall(x)) return x;
+    if (!IsInexact(x.dtype()) || IsSmall(x)) return x;
+    if (IsComplex(x.dtype())) {
+      const Value real = Small(Real(x));
+      return Marked(Complex(real, Small(Imag(x))), true);
+    }
     const Value fits = Apply(Op::kAbs, {x}) <= kSmall;
     return Marked(Select(fits, Apply(Op::kRint, {x}), Like(x, 1)), true);
   }
@@ -215,8 +223,10 @@ class Generator {
   Op RandomOp(OpKind kind, DType dtype) {
     while (true) {
       const auto op = static_cast<Op>(random_.Below(std::size(kOps)));
-      const OpKind its_kind = op == Op::kPow && IsFloat(dtype) ? OpKind::kMath : Info(op).kind;
-      if (its_kind == kind && op != Op::kCast && Accepts(op, dtype)) return op;
+      const bool is_approximate =
+          (op == Op::kPow && IsInexact(dtype)) || ((op == Op::kAbs || op == Op::kSqrt) && IsComplex(dtype));
+      const OpKind its_kind = is_approximate ? OpKind::kMath : Info(op).kind;
+      if (its_kind == kind && Info(op).result != ResultType::kDeclared && Accepts(op, dtype)) return op;
     }
   }
 
@@ -244,16 +254,14 @@ class Generator {
 
   Value ReduceExactly(Value x, const Axes& axes) {
     const Op op = RandomOp(OpKind::kReduction, x.dtype());
-    if (!IsFloat(x.dtype())) return Reduce(op, x, axes);
+    if (!IsInexact(x.dtype())) return Reduce(op, x, axes);
     if (op == Op::kSum) return Reduce(op, Small(x), axes);
+    if (op == Op::kProd && IsComplex(x.dtype())) {  // Of 1 and i. Adding zero hides the sign of a zero part.
+      const Value real = Cast(Real(x) > 0, PartType(x.dtype()));
+      return Reduce(op, Complex(real, 1 - real), axes) + 0.0;
+    }
     if (op == Op::kProd) return Reduce(op, Combine(Op::kCopySign, Like(x, 1), x), axes);
     return Reduce(op, x, axes) + 0.0;  // Either zero may win a tie.
-  }
-
-  static Value KeepDims(Value reduced, const Shape& shape, const Axes& axes) {
-    Axes kept = AllAxes(static_cast<int>(shape.size()));
-    for (int i = static_cast<int>(axes.size()) - 1; i >= 0; --i) kept.erase(kept.begin() + axes[i]);
-    return View(reduced, shape, MapAxes(kept, static_cast<int>(shape.size())));
   }
 
   // Strides in any order, with gaps and reversals. Those of an array that is only read may also repeat elements.
@@ -338,7 +346,7 @@ class Generator {
     for (int64_t passes = 1 + random_.Below(3); passes > 0; --passes) {
       Value total = values_.emplace_back(ReduceExactly(x, axes));
       if (random_.OneIn(2)) total = Cast(CombineWithOperand(OpKind::kPointwise, total), x.dtype());
-      x = values_.emplace_back(Combine(RandomOp(OpKind::kPointwise, x.dtype()), x, KeepDims(total, x.shape(), axes)));
+      x = values_.emplace_back(Combine(RandomOp(OpKind::kPointwise, x.dtype()), x, Unreduce(total, x.shape(), axes)));
     }
   }
 
@@ -424,10 +432,10 @@ class Generator {
 
   // A softmax or a layer norm.
   void AddNorm() {
-    const Value x = Small(RecentFloat());
+    const Value x = Small(Widen(RecentFloat()));
     const Shape shape = x.shape();
     const Axes axes = RandomAxes(x.rank());
-    const auto over_row = [&](Op op, Value y) { return KeepDims(Reduce(op, y, axes), shape, axes); };
+    const auto over_row = [&](Op op, Value y) { return Unreduce(Reduce(op, y, axes), shape, axes); };
     if (random_.OneIn(2)) {
       const Value weights = Apply(Op::kExp, {x - over_row(Op::kMax, x)});
       return AddApproximateOutput(weights / over_row(Op::kSum, weights));

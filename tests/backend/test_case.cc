@@ -75,11 +75,15 @@ Outcome RunOnCopy(const TestCase& test, Fence fence, Run run) {
 }
 
 bool Agree(DType dtype, Scalar actual, Scalar expected, bool approximate) {
+  if (IsComplex(dtype)) {
+    return Agree(PartType(dtype), actual.real(), expected.real(), approximate) &&
+           Agree(PartType(dtype), actual.imag(), expected.imag(), approximate);
+  }
   if (actual == expected || !IsFloat(dtype)) return actual == expected;
   const double x = actual.as_float();
   const double y = expected.as_float();
   if (!std::isfinite(y)) return std::isnan(x) && std::isnan(y);
-  const double tolerance = 32 * (dtype == DType::kF32 ? 0x1p-23 : 0x1p-52);
+  const double tolerance = std::ldexp(32.0, -FormatOf(dtype).fraction_bits);
   return approximate && std::fabs(x - y) <= tolerance * std::max(std::fabs(y), 1.0);
 }
 

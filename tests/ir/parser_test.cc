@@ -51,10 +51,10 @@ TEST(ParserTest, ConstantsKeepEveryBit) {
   std::mt19937_64 random(1);
   for (const DType dtype : kAllDTypes) {
     for (int round = 0; round < 100; ++round) {
-      const uint64_t bits = random();
+      const ElementBytes bits = {random(), random()};
       Scalar value = Scalar::Load(dtype, &bits);
       if (round < 2) value = round == 0 ? Scalar::Lowest(dtype) : Scalar::Highest(dtype);
-      if (value.ToString(dtype).ends_with("nan")) continue;
+      if (value.ToString(dtype).find("nan") != std::string::npos) continue;
       Builder builder;
       builder.graph().outputs.push_back(builder.Constant(dtype, value).id());
       EXPECT_EQ(Parsed(ToString(builder.graph()))[0].constant, value) << ToString(builder.graph());
@@ -82,7 +82,7 @@ TEST(ParserTest, NamesTheLineAndCauseOfABadStatement) {
       {"neg %x", "`neg` needs a name"},
       {"%y = store %x, %x at(i0)", "`store` has no result"},
       {"%y: i8[5] = neg %x", "%y is i8[4]"},
-      {"%y: f16[4] = cast %x", "`f16` is not a dtype"},
+      {"%y: f24[4] = cast %x", "`f24` is not a dtype"},
       {"%y = sum %x", "expected `axes(`"},
       {"%y: i8[2] = view %x at(i0*i0)", "an index must be linear in i0, i1, ..."},
       {"%y: i8[2] = view %x at(i1)", "an index must be linear in the axes of its node"},

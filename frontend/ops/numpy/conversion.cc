@@ -173,6 +173,7 @@ void AddConversions(ModelTable& table) {
   AddExtractions(table, &PyArray_Type);
   AddExtractions(table, &PyGenericArrType_Type);
   for (DType dtype : kAllDTypes) {
+    if (IsComplex(dtype) || IsNarrowFloat(dtype)) continue;
     AddExtractions(table, DescrOf(dtype)->typeobj);
     table.Add(AsObject(DescrOf(dtype)->typeobj), [dtype](Trace& trace, const Arguments& arguments) {
       return Named(absl::StrCat("`np.", std::string(LongName(dtype)), "`"),
