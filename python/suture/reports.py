@@ -68,6 +68,11 @@ class Report:
 
         return page.document(self)
 
+    def _repr_html_(self) -> str:
+        from ._render import page
+
+        return page.fragment(self)
+
 
 def _read(journal: _core.Journal, root: _core.Root | None, settings: Settings | None) -> Report:
     return report_of(journal.records(root.id if root else None), settings)

@@ -10,8 +10,12 @@ if TYPE_CHECKING:
     from ..reports import Report
 
 
+def plural(count: int, noun: str) -> str:
+    return noun if count == 1 else noun + "s"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {plural(count, noun)}"
 
 
 def duration(seconds: float) -> str:

@@ -1,0 +1,145 @@
+"""The way that calls took through regions and breaks, as SVG.
+
+Stages stand in one column, in the order that they run. Other jumps go around them, each in a lane of its own: forwards
+on the right and backwards on the left. So no edge ever crosses a box.
+"""
+
+import collections
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from .. import codes
+from .._records import Location, Stage, Transition
+from .._terminal import printable, width
+from . import wording
+from .links import Links, hue_of
+from .markup import Markup, tag
+
+if TYPE_CHECKING:
+    from ..reports import Report
+
+_BOX_WIDTH, _BOX_HEIGHT, _PILL_HEIGHT, _GAP, _LANE = 236, 48, 28, 26, 18
+_WIDEST_LABEL = 32  # In cells.
+_MOST_STAGES = 100
+_CALL, _END = Stage("call"), Stage("end")
+
+
+def _in_running_order(edges: list[Transition]) -> list[Stage]:
+    """Reverse postorder, in which only loops lead backwards. The end comes last."""
+    targets = collections.defaultdict(list)
+    for edge in edges:
+        targets[edge.source].append(edge.target)
+    order, seen = [], {_END}
+    for start in (_CALL, *targets):  # Only dropped records leave a stage that no call leads to.
+        path, finished = [] if start in seen else [start], []
+        seen.add(start)
+        while path:
+            if onward := next((stage for stage in reversed(targets.get(path[-1], [])) if stage not in seen), None):
+                seen.add(onward)
+                path.append(onward)
+            else:
+                finished.append(path.pop())
+        order += reversed(finished)
+    return [*order, _END]
+
+
+def _clipped(label: str) -> str:
+    label = printable(label)
+    if width(label) <= _WIDEST_LABEL:
+        return label
+    return next(label[:n] for n in range(_WIDEST_LABEL, 0, -1) if width(label[:n]) < _WIDEST_LABEL) + "…"
+
+
+def _box(report: "Report", function: Location, stage: Stage, top: int, links: Links) -> Markup:
+    middle = _BOX_WIDTH / 2
+    if stage.position is None:
+        label = _clipped(f"{function.function}()") if stage == _CALL else "end of the call"
+        pill = tag("rect", y=top, width=_BOX_WIDTH, height=_PILL_HEIGHT, rx=_PILL_HEIGHT / 2)
+        return tag("g.terminal", pill, tag("text", label, x=middle, y=top + 18))
+    if stage.kind == "region":
+        region = report.regions[stage.position]
+        title, style = f"Region {stage.position + 1}", hue_of(stage.position)
+        detail, tip = f"{wording.work_of(region)}, {wording.duration(region.run_seconds)}", wording.cost_of(region)
+    else:
+        item = report.breaks[stage.position]
+        title, style = f"{item.code} at {os.path.basename(item.filename)}:{item.lineno}", None
+        detail, tip = "".join(item.stack[-1].split()[1:]) or codes.lookup(item.code).title, item.reason
+    return tag(
+        f"a.{stage.kind}",
+        tag("title", tip),
+        tag("rect", y=top, width=_BOX_WIDTH, height=_BOX_HEIGHT, rx=8),
+        tag("text.title", _clipped(title), x=middle, y=top + 20),
+        tag("text", _clipped(detail), x=middle, y=top + 37),
+        href=links.href(stage),
+        style=style,
+    )
+
+
+def _arrow(edge: Transition, path: str, head: str, label: Markup) -> Markup:
+    return tag(
+        "g.edge",
+        tag("title", wording.counted(edge.count, "time")),
+        tag("path", d=path),
+        tag("path.head", d=head),
+        label if edge.count > 1 else None,
+    )
+
+
+def _lane_for(span: range, lanes: list[set[int]]) -> int:
+    """The nearest that is free along these rows, counted from 1."""
+    lane = next((i for i, rows in enumerate(lanes) if rows.isdisjoint(span)), len(lanes))
+    lanes += [set()] if lane == len(lanes) else []
+    lanes[lane].update(span)
+    return lane + 1
+
+
+def _picture(report: "Report", function: Location, edges: list[Transition], links: Links) -> Markup:
+    stages = _in_running_order(edges)
+    rows = {stage: row for row, stage in enumerate(stages[:_MOST_STAGES])}
+    tops, bottoms, y = {}, {}, 0
+    for stage in rows:
+        tops[stage], bottoms[stage] = y, y + (_PILL_HEIGHT if stage.position is None else _BOX_HEIGHT)
+        y = bottoms[stage] + _GAP
+
+    arrows = []
+    lanes: dict[int, list[set[int]]] = {-1: [], 1: []}
+    shown = [edge for edge in edges if edge.source in rows and edge.target in rows]
+    for edge in sorted(shown, key=lambda edge: abs(rows[edge.target] - rows[edge.source])):
+        source, target, count = rows[edge.source], rows[edge.target], f"{edge.count:,}"
+        if target == source + 1:
+            x, start, end = _BOX_WIDTH // 2, bottoms[edge.source], tops[edge.target]
+            label = tag("text.beside", count, x=x + 8, y=start + 16)
+            arrows.append(_arrow(edge, f"M{x} {start}V{end - 6}", f"M{x} {end}l-4 -7h8z", label))
+            continue
+        side = 1 if target > source else -1
+        lane = _lane_for(range(min(source, target), max(source, target) + 1), lanes[side])
+        x, start, end = _BOX_WIDTH * (side > 0), bottoms[edge.source] - 14, tops[edge.target] + 14
+        reach, bend = side * (lane * _LANE - 2), 6 * side
+        path = (
+            f"M{x} {start}h{reach}q{bend} 0 {bend} {bend}V{end - bend}q0 {bend} {-bend} {bend}H{x + bend}"
+        )
+        turn = f"translate({x + reach + bend + 4 * side} {(start + end) // 2}) rotate({90 * side})"
+        arrows.append(_arrow(edge, path, f"M{x} {end}l{7 * side} -4v8z", tag("text", count, transform=turn)))
+
+    margin = max(map(len, lanes.values())) * _LANE + 20
+    wide, high = _BOX_WIDTH + 2 * margin, y - _GAP + 4
+    picture = tag(
+        "svg",
+        arrows,
+        [_box(report, function, stage, tops[stage], links) for stage in rows],
+        viewBox=f"{-margin} -2 {wide} {high}",
+        width=wide,
+        aria_label=f"The flow of {function.function}",
+    )
+    left_out = len(stages) - len(rows)
+    return tag("div.card.flow", picture, tag("p.faint", f"and {left_out:,} more") if left_out else None)
+
+
+def pictures(report: "Report", links: Links) -> Iterator[Markup]:
+    """One for each compiled function."""
+    by_function = collections.defaultdict(list)
+    for edge in report.flow:
+        by_function[edge.function].append(edge)
+    for function, edges in by_function.items():
+        yield _picture(report, function, edges, links)
