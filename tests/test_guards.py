@@ -35,6 +35,19 @@ def test_a_miss_names_the_guard_with_both_values(arguments, guard):
     assert guard.partition(" (now")[0] in suture.report(f).regions[0].guards
 
 
+def test_a_miss_of_a_condition_has_both_values_too():
+    f = eager(lambda x: x + 1 if len(x) > 4 else x - 1, dynamic=True)
+    f(vec(8)), f(vec(3))
+    assert suture.report(f).recompiles[0].guard.endswith(" (now x.shape[0] = 3, was 8)")
+
+
+def test_a_value_without_a_name_is_known_by_its_line():
+    hidden = suture.disable(np.copy)
+    f = eager(lambda x: hidden(x) + 1)
+    f(vec()), f(vec(5))
+    assert suture.report(f).recompiles[0].guard == f"<value 1 on line {line_of(f, 0)}>.shape[0] == 4 (now 5)"
+
+
 def test_a_changed_global_recompiles_once(monkeypatch):
     f = eager(scaled)
     for gain in range(2, 9):

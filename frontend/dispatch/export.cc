@@ -54,7 +54,6 @@ Ref ExportStage(const Stage& stage) {
 }
 
 Ref ExportRegion(const RegionRecord& region) {
-  const double mean = region.timed_runs == 0 ? 0 : region.timed.count() / static_cast<double>(region.timed_runs);
   return Dict({{"stage", ExportStage(region.stage)},
                {"location", ExportLocation(region.location)},
                {"graph", graph_to_python(region.graph)},
@@ -65,7 +64,7 @@ Ref ExportRegion(const RegionRecord& region) {
                {"library_calls", List(region.library_calls, ToText)},
                {"fusion", List(region.fusion, ToText)},
                {"compile_seconds", Float(region.compile_seconds)},
-               {"run_seconds", Float(mean * static_cast<double>(region.runs))}});
+               {"run_seconds", Float(region.run_seconds())}});
 }
 
 Ref ExportBreakRecord(const BreakRecord& record) {

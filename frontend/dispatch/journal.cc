@@ -1,6 +1,7 @@
 #include "frontend/dispatch/journal.h"
 
 #include <algorithm>
+#include <chrono>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -30,6 +31,13 @@ Stage NewStage(const Owner& owner) {
 
 std::string ToString(const Location& location) {
   return absl::StrCat(location.filename, ":", location.line, " in ", location.function);
+}
+
+void RunTimer::Stop() {
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  const double shortest = region_->timed_runs++ == 0 ? kLongestShortRun : region_->shortest_seconds;
+  region_->shortest_seconds = std::min(shortest, seconds);
+  region_->timed_seconds += seconds;
 }
 
 Trail::~Trail() {

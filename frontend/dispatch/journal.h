@@ -45,7 +45,13 @@ struct RegionRecord {
   int64_t runs = 0;
   int64_t side_exits = 0;
   int64_t timed_runs = 0;
-  std::chrono::duration<double> timed{};
+  double timed_seconds = 0;
+  double shortest_seconds = 0;
+
+  // Runs that were not timed are short ones.
+  double run_seconds() const {
+    return timed_seconds + shortest_seconds * static_cast<double>(std::max<int64_t>(runs - timed_runs, 0));
+  }
 };
 
 struct BreakRecord {
@@ -65,26 +71,25 @@ struct Remark {
   const char* code = "";  // Of a fallback.
 };
 
-// Times a region's first runs and a sample of the rest, since a clock would slow a tiny call by a fifth.
+// Times every long run of a region, but only the first of its short ones, which a clock would slow noticeably.
 class RunTimer {
  public:
-  explicit RunTimer(RegionRecord* region) {
-    if (region == nullptr || (region->runs >= kInterval && region->runs % kInterval != 0)) return;
-    region_ = region;
-    start_ = std::chrono::steady_clock::now();
+  RunTimer(RegionRecord& region, bool is_long) : region_(is_long || region.runs < kFirstRuns ? &region : nullptr) {
+    if (region_ != nullptr) start_ = std::chrono::steady_clock::now();
   }
   ~RunTimer() {
-    if (region_ == nullptr) return;
-    region_->timed += std::chrono::steady_clock::now() - start_;
-    ++region_->timed_runs;
+    if (region_ != nullptr) Stop();
   }
   RunTimer(const RunTimer&) = delete;
   RunTimer& operator=(const RunTimer&) = delete;
 
  private:
-  static constexpr int64_t kInterval = 61;  // Prime, so that it is unlikely to keep step with a cycle of sizes.
+  static constexpr int64_t kFirstRuns = 64;
+  static constexpr double kLongestShortRun = 10e-6;
 
-  RegionRecord* region_ = nullptr;
+  void Stop();
+
+  RegionRecord* region_;
   std::chrono::steady_clock::time_point start_;
 };
 

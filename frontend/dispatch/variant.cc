@@ -81,7 +81,7 @@ std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
   const bool is_of_value = failed->kind == kValue || failed->kind == kCondition ||
                            (failed->kind == kIdentity && PyBool_Check(failed->expected));
   return Miss{failed - traced_.program.guards.data(), is_of_value,
-              DescribeFailure(traced_.program, *failed, registers)};
+              DescribeFailure(traced_.program, *failed, registers, graph_->symbol_hints)};
 }
 
 Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuation& continuation) {
@@ -92,7 +92,6 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
     return Result::kMiss;
   }
   if (break_record_ != nullptr && is_strict) RaiseGraphBreakError(break_record_->cause);
-  const RunTimer timer(record_.get());
   double cycles = 0;
   const RunStatus status = has_work_ ? RunGraph(registers, cycles) : RunStatus::kDone;
   if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());
@@ -133,8 +132,9 @@ RunStatus Variant::RunGraph(Registers& registers, double& cycles) const {
     registers.Set(output.target, array);
     addresses.push_back(PyArray_DATA(AsNdarray(array)));
   }
-  if (custom_) return RunCustom(registers);
   if (executable_ != nullptr) cycles = fixed_cycles_ ? *fixed_cycles_ : executable_->Cycles(symbols);
+  const RunTimer timer(*record_, executable_ == nullptr || cycles >= kCyclesWorthTheGil);
+  if (custom_) return RunCustom(registers);
   if (executable_ != nullptr && (cycles < kCyclesWorthTheGil || traced_.keeps_gil))
     return executable_->Run(addresses, symbols);
   PyThreadState* thread = PyEval_SaveThread();

@@ -79,17 +79,20 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
   return claims;
 }
 
-std::string DescribeSymbols(const Program& program, const SymInt& expression, const Registers& registers) {
+std::string DescribeSymbols(const Program& program, const SymInt& expression, SymbolValues now, SymbolValues traced) {
   std::vector<std::string> values;
   expression.ForEachSymbol([&](int symbol) {
-    values.push_back(absl::StrCat(program.symbol_names[symbol], " = ", registers.symbols()[symbol]));
+    values.push_back(absl::StrCat(program.symbol_names[symbol], " = ", now[symbol]));
+    if (symbol < std::ssize(traced) && traced[symbol] != now[symbol])
+      absl::StrAppend(&values.back(), ", was ", traced[symbol]);
   });
   std::ranges::sort(values);
   values.erase(std::ranges::unique(values).begin(), values.end());
-  return absl::StrJoin(values, ", ");
+  return absl::StrJoin(values, "; ");
 }
 
-std::vector<Claim> ClaimsOf(const Program& program, const ProgramStep& step, const Registers* registers) {
+std::vector<Claim> ClaimsOf(const Program& program, const ProgramStep& step, const Registers* registers,
+                            SymbolValues traced = {}) {
   const std::string name = step.operands.empty() ? "" : NameOf(program, step.operands[0]);
   PyObject* object = registers != nullptr && !step.operands.empty() ? (*registers)[step.operands[0]] : nullptr;
   const std::string found = registers != nullptr ? Describe(object) : "";
@@ -116,8 +119,9 @@ std::vector<Claim> ClaimsOf(const Program& program, const ProgramStep& step, con
     case Kind::kOverlapping: return {{ListOperands(program, step) + " may overlap", "they do not"}};
     case Kind::kCondition: {
       const Condition& condition = program.conditions[step.detail];
-      return {{condition.ToString(program.symbol_names),
-               registers != nullptr ? DescribeSymbols(program, condition.difference, *registers) : ""}};
+      return {
+          {condition.ToString(program.symbol_names),
+           registers != nullptr ? DescribeSymbols(program, condition.difference, registers->symbols(), traced) : ""}};
     }
   }
   return {};
@@ -138,8 +142,9 @@ std::vector<std::string> DescribeGuards(const Program& program) {
   return guards;
 }
 
-std::string DescribeFailure(const Program& program, const ProgramStep& step, const Registers& registers) {
-  const std::vector<Claim> claims = ClaimsOf(program, step, &registers);
+std::string DescribeFailure(const Program& program, const ProgramStep& step, const Registers& registers,
+                            SymbolValues traced) {
+  const std::vector<Claim> claims = ClaimsOf(program, step, &registers, traced);
   const auto failed = std::ranges::find_if(claims, [](const Claim& claim) { return !claim.found.empty(); });
   return failed == claims.end() ? claims.front().text : absl::StrCat(failed->text, " (now ", failed->found, ")");
 }

@@ -12,7 +12,9 @@ std::string NameOf(const Program& program, Register reg);
 
 std::vector<std::string> DescribeGuards(const Program& program);
 
-// The guard that `step` stands for, with what this call has instead: "x.shape[0] == 4 (now 5)".
-std::string DescribeFailure(const Program& program, const ProgramStep& step, const Registers& registers);
+// The guard that `step` stands for, with what this call has instead: "x.shape[0] == 4 (now 5)". `traced` has the values
+// that the symbols had when the guard was recorded.
+std::string DescribeFailure(const Program& program, const ProgramStep& step, const Registers& registers,
+                            SymbolValues traced);
 
 }  // namespace suture

@@ -24,9 +24,10 @@ std::vector<std::string> RootNames(absl::Span<const RealFrame> frames) {
     }
     names.push_back(ToUtf8(code.code()->co_name));
     const std::string prefix = &frame == &frames.back() ? "" : names.back() + ".";
+    const std::string line = code.is_hidden ? "" : absl::StrCat(" on line ", frame.instruction().span.line);
     for (int i = 0; i < std::ssize(frame.slots); ++i) {
       names.push_back(i < code.local_count() ? prefix + ToUtf8(code.local_names[i].get())
-                                             : absl::StrCat(prefix, "<operand ", i - code.local_count(), ">"));
+                                             : absl::StrCat(prefix, "<value ", i - code.local_count() + 1, line, ">"));
     }
   }
   return names;
