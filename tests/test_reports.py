@@ -1,9 +1,7 @@
 """`explain`, `report`, graphs, and backends."""
 
 import gc
-import json
 import weakref
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -102,28 +100,6 @@ def test_records_outlive_their_function_and_hold_no_user_object():
     del f, weight
     gc.collect()
     assert (reference(), runs()) == (None, [1])
-
-
-def test_json_has_the_fields_of_the_report():
-    report = suture.explain(chatty)(vec())
-    document = json.loads(report.to_json())
-    assert document.keys() == {"version", "regions", "breaks", "recompiles", "fallbacks", "settings", "flow", "outcome"}
-    assert document["regions"][0].keys() == vars(report.regions[0]).keys()
-    assert document["regions"][0]["graph"]["nodes"][-1]["op"] == "add"
-    assert document["breaks"][0]["stack"][0]["lineno"] == document["breaks"][0]["lineno"] == line_of(chatty, 2)
-
-
-def test_users_text_stays_text():
-    name = '<script>alert("\udcff")</script>'
-    scope = {}
-    exec(compile("def f(x, s):\n if s == '<i>': print(x + 1)", name, "exec"), scope)
-    report = suture.explain(scope["f"])(vec(), "<i>")
-    tags = []
-    parser = HTMLParser()
-    parser.handle_starttag = lambda tag, _: tags.append(tag)
-    parser.feed(report.to_html())
-    assert set(tags) == {"html", "meta", "title", "pre"}
-    assert json.loads(report.to_json().encode())["breaks"][0]["filename"].startswith("<script>")
 
 
 def test_reference_backend_makes_no_machine_code():

@@ -1,5 +1,7 @@
 """A graph in Graphviz's language."""
 
+import os
+
 from .._terminal import printable
 from ..graph import Graph, Node
 
@@ -29,13 +31,9 @@ def _call(op: str, args: list[Node]) -> str:
 def _attributes(node: Node) -> str:
     call = _call(node.op, list(node.args)) + ("" if node.value is None else f" {node.value}")
     lines = [f"%{node.name} = {call}", f"{node.dtype}[{', '.join(map(str, node.shape))}]"] if node.name else [call]
+    lines += [f"{os.path.basename(node.filename)}:{node.lineno}"] if node.filename and node.op != "input" else []
     color = _INPUT if node.op == "input" else None if node.name else _EFFECT
-    attributes = [f"label={_quoted(*lines)}"]
-    attributes += [f'fillcolor="{color}"'] if color else []
-    # A tooltip's escapes are read twice.
-    place = printable(f"{node.filename}:{node.lineno}").replace("\\", "\\\\").replace("&", "&amp;")
-    attributes += [f"tooltip={_quoted(place)}"] if node.filename else []
-    return ", ".join(attributes)
+    return f"label={_quoted(*lines)}" + (f', fillcolor="{color}"' if color else "")
 
 
 def to_dot(graph: Graph) -> str:

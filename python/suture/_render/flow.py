@@ -25,12 +25,31 @@ _MOST_STAGES = 100
 _CALL, _END = Stage("call"), Stage("end")
 
 
+def _merge_recompiled(report: "Report", edges: list[Transition]) -> tuple[list[Transition], dict[Stage, list[int]]]:
+    """Regions with the same start and the same neighbours share a box. Gives its edges, and the regions in each."""
+    neighbours: dict[Stage, set[tuple[str, Stage]]] = collections.defaultdict(set)
+    for edge in edges:
+        neighbours[edge.source].add(("to", edge.target))
+        neighbours[edge.target].add(("from", edge.source))
+    groups = collections.defaultdict(list)
+    for position in sorted(stage.position or 0 for stage in neighbours if stage.kind == "region"):
+        start = wording.place_of(report.regions[position])
+        groups[start, frozenset(neighbours[Stage("region", position)])].append(position)
+    boxes = {Stage("region", each): Stage("region", group[0]) for group in groups.values() for each in group}
+    counts: collections.Counter[tuple[Stage, Stage]] = collections.Counter()
+    for edge in edges:
+        counts[boxes.get(edge.source, edge.source), boxes.get(edge.target, edge.target)] += edge.count
+    merged = [Transition(edges[0].function, *ends, count) for ends, count in counts.items()]
+    return merged, {Stage("region", group[0]): group for group in groups.values()}
+
+
 def _in_running_order(edges: list[Transition]) -> list[Stage]:
     """Reverse postorder, in which only loops lead backwards. The end comes last."""
     targets = collections.defaultdict(list)
     for edge in edges:
         targets[edge.source].append(edge.target)
-    order, seen = [], {_END}
+    order: list[Stage] = []
+    seen = {_END}
     for start in (_CALL, *targets):  # Only dropped records leave a stage that no call leads to.
         path, finished = [] if start in seen else [start], []
         seen.add(start)
@@ -51,7 +70,7 @@ def _clipped(label: str) -> str:
     return next(label[:n] for n in range(_WIDEST_LABEL, 0, -1) if width(label[:n]) < _WIDEST_LABEL) + "…"
 
 
-def _box(report: "Report", function: Location, stage: Stage, top: int, links: Links) -> Markup:
+def _box(report: "Report", function: Location, stage: Stage, group: list[int], top: int, links: Links) -> Markup:
     middle = _BOX_WIDTH / 2
     if stage.position is None:
         label = _clipped(f"{function.function}()") if stage == _CALL else "end of the call"
@@ -59,8 +78,10 @@ def _box(report: "Report", function: Location, stage: Stage, top: int, links: Li
         return tag("g.terminal", pill, tag("text", label, x=middle, y=top + 18))
     if stage.kind == "region":
         region = report.regions[stage.position]
-        title, style = f"Region {stage.position + 1}", hue_of(stage.position)
-        detail, tip = f"{wording.work_of(region)}, {wording.duration(region.run_seconds)}", wording.cost_of(region)
+        seconds = sum(report.regions[position].run_seconds for position in group)
+        title = f"{wording.plural(len(group), 'Region')} {wording.ranges(position + 1 for position in group)}"
+        detail, style = f"{wording.work_of(region)}, {wording.duration(seconds)}", hue_of(stage.position)
+        tip = "\n".join(f"Region {position + 1}: {wording.cost_of(report.regions[position])}" for position in group)
     else:
         item = report.breaks[stage.position]
         title, style = f"{item.code} at {os.path.basename(item.filename)}:{item.lineno}", None
@@ -79,7 +100,7 @@ def _box(report: "Report", function: Location, stage: Stage, top: int, links: Li
 def _arrow(edge: Transition, path: str, head: str, label: Markup) -> Markup:
     return tag(
         "g.edge",
-        tag("title", wording.counted(edge.count, "time")),
+        tag("title", wording.times(edge.count)),
         tag("path", d=path),
         tag("path.head", d=head),
         label if edge.count > 1 else None,
@@ -95,6 +116,7 @@ def _lane_for(span: range, lanes: list[set[int]]) -> int:
 
 
 def _picture(report: "Report", function: Location, edges: list[Transition], links: Links) -> Markup:
+    edges, groups = _merge_recompiled(report, edges)
     stages = _in_running_order(edges)
     rows = {stage: row for row, stage in enumerate(stages[:_MOST_STAGES])}
     tops, bottoms, y = {}, {}, 0
@@ -116,19 +138,17 @@ def _picture(report: "Report", function: Location, edges: list[Transition], link
         lane = _lane_for(range(min(source, target), max(source, target) + 1), lanes[side])
         x, start, end = _BOX_WIDTH * (side > 0), bottoms[edge.source] - 14, tops[edge.target] + 14
         reach, bend = side * (lane * _LANE - 2), 6 * side
-        path = (
-            f"M{x} {start}h{reach}q{bend} 0 {bend} {bend}V{end - bend}q0 {bend} {-bend} {bend}H{x + bend}"
-        )
+        path = f"M{x} {start}h{reach}q{bend} 0 {bend} {bend}V{end - bend}q0 {bend} {-bend} {bend}H{x + bend}"
         turn = f"translate({x + reach + bend + 4 * side} {(start + end) // 2}) rotate({90 * side})"
         arrows.append(_arrow(edge, path, f"M{x} {end}l{7 * side} -4v8z", tag("text", count, transform=turn)))
 
-    margin = max(map(len, lanes.values())) * _LANE + 20
-    wide, high = _BOX_WIDTH + 2 * margin, y - _GAP + 4
+    left, right = (len(lanes[side]) * _LANE + 20 for side in (-1, 1))
+    wide, high = left + _BOX_WIDTH + right, y - _GAP + 4
     picture = tag(
         "svg",
         arrows,
-        [_box(report, function, stage, tops[stage], links) for stage in rows],
-        viewBox=f"{-margin} -2 {wide} {high}",
+        [_box(report, function, stage, groups.get(stage, []), tops[stage], links) for stage in rows],
+        viewBox=f"{-left} -2 {wide} {high}",
         width=wide,
         aria_label=f"The flow of {function.function}",
     )

@@ -114,7 +114,7 @@ def listings(report: "Report", links: Links) -> Iterator[Markup]:
         lines = report._sources.lines(filename)
         shown = _shown_lines(lines, list(marked))
         styles = _syntax(lines, shown)
-        rows = []
+        rows: list[Markup] = []
         for lineno in shown:
             rows += [tag("div.gap")] if rows and lineno - 1 not in styles else []
             text = lines[lineno - 1].rstrip("\r\n")

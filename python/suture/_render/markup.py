@@ -29,7 +29,9 @@ def tag(selector: str, /, *children: Content, **attributes: str | float | None) 
     """An element, from a selector such as "div.card.wide". An underscore in an attribute's name is a hyphen."""
     name, *classes = selector.split(".")
     attributes = {"class": " ".join(classes) or None, **attributes}
-    written = [f' {key.replace("_", "-")}="{join(str(value))}"' for key, value in attributes.items() if value is not None]
+    written = [
+        f' {key.replace("_", "-")}="{join(str(value))}"' for key, value in attributes.items() if value is not None
+    ]
     return Markup(f"<{name}{''.join(written)}>{join(*children)}</{name}>")
 
 

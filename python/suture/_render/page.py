@@ -46,7 +46,7 @@ def _remedy(item: Break | Fallback) -> Markup:
 
 
 def _break(position: int, item: Break, links: Links) -> Markup:
-    count = tag("span.aside", wording.counted(item.count, "time"))
+    count = tag("span.aside", wording.times(item.count))
     return tag(
         "article.card.break",
         tag("h3", tag("span.tag", item.code), tag("span", prose(item.reason)), count),

@@ -73,8 +73,8 @@ class Writer:
             left_out = len(callers) - _MOST_CALLERS + 2
             callers[_MOST_CALLERS - 3 : -1] = [_Note("called from", f"{left_out} more places")]
         notes += [*callers, _Note("hint:", item.hint)]
-        times = f", {wording.counted(item.count, 'time')}"
-        return self._block("warning", f"break[{item.code}]", item.reason, item.stack[-1], notes, times)
+        count = f", {wording.times(item.count)}"
+        return self._block("warning", f"break[{item.code}]", item.reason, item.stack[-1], notes, count)
 
     def fallback(self, item: Fallback) -> str:
         notes = [_Note("hint:", item.hint)]

@@ -1,6 +1,7 @@
 """Phrases that the text and HTML reports share."""
 
 import itertools
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -18,10 +19,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {plural(count, noun)}"
 
 
+def times(count: int) -> str:
+    return "once" if count == 1 else counted(count, "time")
+
+
 def duration(seconds: float) -> str:
-    """In ASCII, so that any stream can take it."""
-    unit, scale = next((pair for pair in (("s", 1), ("ms", 1e3)) if seconds * pair[1] >= 1), ("us", 1e6))
-    return f"{seconds * scale:.{1 if seconds * scale < 10 else 0}f} {unit}"
+    """In milliseconds, however few, since "µ" is more than some streams can take."""
+    number, unit = (seconds, "s") if seconds >= 1 else (seconds * 1e3, "ms")
+    decimals = min(4, max(0, 1 - math.floor(math.log10(number)))) if number > 0 else 0
+    return f"{number:.{decimals}f} {unit}"
 
 
 def ranges(numbers: Iterable[int]) -> str:
@@ -39,8 +45,8 @@ def summary(report: "Report") -> str:
     counts = [counted(len(report.regions), "region"), counted(len(report.breaks), "break")]
     extras = (report.recompiles, "recompile"), (report.fallbacks, "fallback")
     counts += [counted(len(records), noun) for records, noun in extras if records]
-    has_raised = report.outcome and report.outcome.kind == "raised"
-    return ", ".join(counts) + (f"; raised {report.outcome.type}" if report.outcome and has_raised else "")
+    raised = f"; raised {report.outcome.type}" if report.outcome and report.outcome.kind == "raised" else ""
+    return ", ".join(counts) + raised
 
 
 def work_of(region: Region) -> str:
