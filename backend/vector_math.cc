@@ -123,7 +123,7 @@ llvm::Value* EmitMath(llvm::IRBuilderBase& builder, const Target& target, Op op,
 
   std::vector<vector_math::Lanes> lanes;
   for (llvm::Value* operand : operands) lanes.emplace_back(builder, operand);
-  if (auto result = vector_math::EmitInline(target, op, lanes.front())) return result->value();
+  if (auto result = vector_math::EmitInline(target, op, lanes)) return result->value();
   return vector_math::EmitSleefCall(target, op, lanes).value();
 }
 

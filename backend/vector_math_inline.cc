@@ -167,6 +167,23 @@ class Emitter {
     return RedoWithLibm(Info(op).name, {x}, size > limit, y);
   }
 
+  // Operands whose squares could leave the normal range are scaled by a power of two.
+  Lanes Hypot(Lanes x, Lanes y) const {
+    const double limit = x.is_double() ? 0x1p500 : 0x1p50;
+    const double shift = x.is_double() ? 0x1p600 : 0x1p90;
+    const Lanes size = x.Abs() + y.Abs();
+    const auto factor = [&](double if_large) {
+      return Select(size > limit, x.Splat(if_large), Select(size < 1 / limit, x.Splat(1 / if_large), x.Splat(1)));
+    };
+    const Lanes scale = factor(1 / shift);
+    const Lanes a = x * scale;
+    const Lanes b = y * scale;
+    const Lanes root = x.With(x.builder().CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, MulAdd(a, a, b * b).value()));
+    const double largest = x.is_double() ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+    const Lanes x_is_infinite = x.Abs() > largest;  // That wins over a NaN.
+    return Select(x_is_infinite | (y.Abs() > largest), x.Splat(kInfinity), root * factor(shift));
+  }
+
  private:
   struct Integer {
     Lanes value;
@@ -284,7 +301,8 @@ class Emitter {
 
 }  // namespace
 
-std::optional<Lanes> EmitInline(const Target& target, Op op, Lanes x) {
+std::optional<Lanes> EmitInline(const Target& target, Op op, absl::Span<const Lanes> operands) {
+  const Lanes x = operands.front();
   const Emitter emitter(target, x);
   switch (op) {
     case Op::kExp: return emitter.Exp(x);
@@ -292,6 +310,7 @@ std::optional<Lanes> EmitInline(const Target& target, Op op, Lanes x) {
     case Op::kTanh: return emitter.Tanh(x);
     case Op::kSin:
     case Op::kCos: return emitter.SinOrCos(op, x);
+    case Op::kHypot: return emitter.Hypot(x, operands.back());
     default: return std::nullopt;
   }
 }

@@ -1,4 +1,4 @@
-// The functions that are hot enough to be inline polynomials: exp, log, tanh, sin and cos.
+// The functions that are hot enough to be inline code: exp, log, tanh, sin, cos and hypot.
 #pragma once
 
 #include <optional>
@@ -10,6 +10,6 @@
 namespace suture::vector_math {
 
 // Emits nothing, and returns nothing, if `op` is not one of them.
-std::optional<Lanes> EmitInline(const Target& target, Op op, Lanes x);
+std::optional<Lanes> EmitInline(const Target& target, Op op, absl::Span<const Lanes> operands);
 
 }  // namespace suture::vector_math

@@ -21,7 +21,6 @@ struct Row {
   Op op;
   Domain floats;
   Domain doubles;
-  const char* accuracy = "u10";
 };
 
 // An op without a row has a 1 ULP form that holds everywhere. Lanes outside a domain go to libm.
@@ -34,8 +33,6 @@ constexpr Row kRows[] = {
     {Op::kLog1p, {.smallest = 1e-37, .largest = 1e37}, {.smallest = 1e-307, .largest = 1e306}},
     {Op::kTan, {}, {.smallest = 1e-307}},
     {Op::kPow, {.largest_result = 1e38}, {.largest_result = 1e308}},
-    // It has no u10 form.
-    {Op::kHypot, {}, {}, "u05"},
 };
 
 const char* IsaSuffix(VectorIsa isa) {
@@ -63,7 +60,7 @@ SleefFunction SleefFunctionFor(Op op, const Target& target, bool is_double) {
   const int width = target.vector_bytes() / (is_double ? 8 : 4);
   // SLEEF's deterministic forms: the plain ones may pick one algorithm for the whole vector, by its worst lane.
   const char* prefix = target.has_fma() ? "Sleef_finz_" : "Sleef_cinz_";
-  return {absl::StrCat(prefix, std::string(Info(op).name), is_double ? "d" : "f", width, "_", row.accuracy,
+  return {absl::StrCat(prefix, std::string(Info(op).name), is_double ? "d" : "f", width, "_u10",
                        IsaSuffix(target.isa)),
           width, is_double ? row.doubles : row.floats};
 }
