@@ -60,8 +60,7 @@ SleefFunction SleefFunctionFor(Op op, const Target& target, bool is_double) {
   const int width = target.vector_bytes() / (is_double ? 8 : 4);
   // SLEEF's deterministic forms: the plain ones may pick one algorithm for the whole vector, by its worst lane.
   const char* prefix = target.has_fma() ? "Sleef_finz_" : "Sleef_cinz_";
-  return {absl::StrCat(prefix, std::string(Info(op).name), is_double ? "d" : "f", width, "_u10",
-                       IsaSuffix(target.isa)),
+  return {absl::StrCat(prefix, std::string(Info(op).name), is_double ? "d" : "f", width, "_u10", IsaSuffix(target.isa)),
           width, is_double ? row.doubles : row.floats};
 }
 

@@ -199,8 +199,9 @@ Value InverseHyperbolicTangent(Value z) {
   const Value plain = Apply(Op::kLog1p, {4 * x / ((1 - x) * (1 - x) + y * y)}) / 4;
   const Value is_at_pole = (x == 1) & (Abs(y) < 1 / Dwarfing(y));  // Where the square of y may underflow.
   const Value real = Select(is_huge, far, Select(is_at_pole, (ln2 - Log(Abs(y))) / 2, Select(x == 0, x, plain)));
+  const Value is_at_infinity = IsInfinite(y) | (is_huge & ~IsNan(z));
   const Value angle = Atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2;
-  return Complex(CopySign(real, Real(z)), Select(is_huge & ~IsNan(y), CopySign(Like(y, pi / 2), y), angle));
+  return Complex(CopySign(real, Real(z)), Select(is_at_infinity, CopySign(Like(y, pi / 2), y), angle));
 }
 
 Value TimesI(Value z) { return Complex(-Imag(z), Real(z)); }
@@ -269,7 +270,7 @@ Value ApplyToComplex(Op op, Value a, Value b) {
     case Op::kSinh:
     case Op::kCosh: return Hyperbolic(op, a);
     case Op::kTanh: return HyperbolicTangent(a);
-    case Op::kSin: return OverI(Hyperbolic(Op::kSinh, TimesI(a)));
+    case Op::kSin: return TimesI(Hyperbolic(Op::kSinh, OverI(a)));
     case Op::kCos: return Hyperbolic(Op::kCosh, TimesI(a));
     case Op::kTan: return OverI(HyperbolicTangent(TimesI(a)));
     case Op::kAsin:

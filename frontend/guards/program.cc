@@ -34,6 +34,7 @@ bool HasValue(PyObject* object, PyObject* expected) {
     return same_bits(PyComplex_RealAsDouble(object), PyComplex_RealAsDouble(expected)) &&
            same_bits(PyComplex_ImagAsDouble(object), PyComplex_ImagAsDouble(expected));
   }
+  if (PyArray_IsScalar(object, CFloat)) return ToScalar(object, DType::kC64) == ToScalar(expected, DType::kC64);
   if (PyFloat_Check(object) || PyArray_IsScalar(object, Floating))
     return same_bits(PyFloat_AsDouble(object), PyFloat_AsDouble(expected));
   if (PyObject_RichCompareBool(object, expected, Py_EQ) != 1) return false;

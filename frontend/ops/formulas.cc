@@ -18,16 +18,51 @@ Value CopySign(Value x, Value y) { return Apply(Op::kCopySign, {x, y}); }
 // Whether division toward zero, which left `rest`, rounded up.
 Value RoundedUp(Value rest, Value divisor) { return (rest != 0) & ((rest < 0) != (divisor < 0)); }
 
+// With an infinite magnitude it lies on an axis, unless both parts are infinite.
+Value Direction(Value z) {
+  const Value magnitude = Abs(z);
+  const Value is_along_real = IsInfinite(Real(z));
+  const Value is_on_axis = IsInfinite(magnitude) & ~(is_along_real & IsInfinite(Imag(z)));
+  const auto part = [&](Value x, Value is_along) {
+    const Value on_axis = Select(is_along, CopySign(Like(x, 1), x), Like(x, 0));
+    return Select(magnitude == 0, magnitude, Select(is_on_axis, on_axis, x / magnitude));
+  };
+  return Complex(part(Real(z), is_along_real), part(Imag(z), ~is_along_real));
+}
+
 }  // namespace
 
-Value IsNan(Value x) { return IsFloat(x.dtype()) ? Apply(Op::kNotEqual, {x, x}) : Bool(x, false); }
-Value IsInfinite(Value x) { return IsFloat(x.dtype()) ? Abs(x) == kInfinity : Bool(x, false); }
-Value IsFinite(Value x) { return IsFloat(x.dtype()) ? Abs(x) < kInfinity : Bool(x, true); }
+Value IsNan(Value x) { return IsInexact(x.dtype()) ? Apply(Op::kNotEqual, {x, x}) : Bool(x, false); }
+
+Value IsInfinite(Value x) {
+  if (IsComplex(x.dtype())) return IsInfinite(Real(x)) | IsInfinite(Imag(x));
+  return IsFloat(x.dtype()) ? Abs(x) == kInfinity : Bool(x, false);
+}
+
+Value IsFinite(Value x) {
+  if (IsComplex(x.dtype())) return IsFinite(Real(x)) & IsFinite(Imag(x));
+  return IsFloat(x.dtype()) ? Abs(x) < kInfinity : Bool(x, true);
+}
+
 Value SignBit(Value x) { return CopySign(Like(x, 1), x) < 0; }
 
 Value Sign(Value x) {
+  if (IsComplex(x.dtype())) return Direction(x);
   const Value sign = Cast(x > 0, x.dtype()) - Cast(x < 0, x.dtype());
   return IsFloat(x.dtype()) ? Select(IsNan(x), x, sign) : sign;
+}
+
+Value Reciprocal(Value x) {
+  if (IsFloat(x.dtype())) return 1 / x;
+  if (!IsComplex(x.dtype())) return Cast(1 / Cast(x, DType::kF64), x.dtype());
+  // The larger part is divided out, so that no square overflows.
+  const Value is_wide = Abs(Imag(x)) <= Abs(Real(x));
+  const Value larger = Select(is_wide, Real(x), Imag(x));
+  const Value smaller = Select(is_wide, Imag(x), Real(x));
+  const Value ratio = smaller / larger;
+  const Value divisor = larger + smaller * ratio;
+  const Value one = Like(ratio, 1);
+  return Complex(Select(is_wide, one, ratio) / divisor, -Select(is_wide, ratio, one) / divisor);
 }
 
 Value FloorDivide(Value x, Value y) {
@@ -51,6 +86,7 @@ Value FloorRemainder(Value x, Value y) {
 }
 
 Value Power(Value x, Value y) {
+  if (IsNarrowFloat(x.dtype())) return Cast(Power(Widen(x), Widen(y)), x.dtype());
   if (IsFloat(y.dtype()) && y.rank() == 0 && y.AsConstant()) {
     const double exponent = y.AsConstant()->as_float();
     if (exponent == -1) return 1 / x;
@@ -86,18 +122,14 @@ Value ArgExtreme(Op reduction, Value x, const Axes& axes) {
   const Shape shape = x.shape();
   Affine position{Strides(shape.size()), 0};
   SymInt count = 1;
-  Axes kept;
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    if (std::ranges::count(axes, axis) == 0) {
-      kept.insert(kept.begin(), axis);
-      continue;
-    }
+    if (std::ranges::count(axes, axis) == 0) continue;
     position.strides[axis] = count;
     count = count * shape[axis];
   }
   const Value extreme = Reduce(reduction, x, axes);
-  const Value equal = x == (kept.empty() ? extreme : View(extreme, shape, MapAxes(kept, x.rank())));
-  const Value wins = IsFloat(x.dtype()) ? equal | IsNan(x) : equal;
+  const Value equal = x == (extreme.rank() == 0 ? extreme : Unreduce(extreme, shape, axes));
+  const Value wins = IsInexact(x.dtype()) ? equal | IsNan(x) : equal;
   return Reduce(Op::kMin, Select(wins, x.builder().Index(shape, position), SizeValue(x.builder(), count - 1)), axes);
 }
 

@@ -20,7 +20,13 @@ Value IsNan(Value x);
 Value IsInfinite(Value x);
 Value IsFinite(Value x);
 Value SignBit(Value x);
-Value Sign(Value x);
+Value Sign(Value x);  // Of a complex number, the one of magnitude 1 in its direction.
+
+inline Value Conjugate(Value x) { return IsComplex(x.dtype()) ? Complex(Real(x), -Imag(x)) : x; }
+// A real value.
+inline Value SquaredMagnitude(Value x) { return IsComplex(x.dtype()) ? Real(x) * Real(x) + Imag(x) * Imag(x) : x * x; }
+// Of an integer, it is rounded toward zero. Of a complex zero, it is NaN.
+Value Reciprocal(Value x);
 
 // Python's `//` and `%`. An integer divided by zero gives 0.
 Value FloorDivide(Value x, Value y);

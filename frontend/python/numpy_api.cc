@@ -47,7 +47,7 @@ void ImportNumpyApi() {
 
 std::optional<DType> DTypeOf(PyArray_Descr* descr) {
   for (DType dtype : kAllDTypes) {
-    if (descr->type_num != DescrOf(dtype)->type_num || IsComplex(dtype) || IsNarrowFloat(dtype)) continue;
+    if (descr->type_num != DescrOf(dtype)->type_num) continue;
     const bool plain =
         PyArray_ISNBO(descr->byteorder) && PyDataType_METADATA(descr) == nullptr && !PyDataType_HASFIELDS(descr);
     return plain ? std::optional(dtype) : std::nullopt;
@@ -59,7 +59,7 @@ PyArray_Descr* DescrOf(DType dtype) { return descriptors[static_cast<int>(dtype)
 
 std::optional<DType> DTypeOfScalarType(PyTypeObject* type) {
   for (DType dtype : kAllDTypes) {
-    if (DescrOf(dtype)->typeobj == type && !IsComplex(dtype) && !IsNarrowFloat(dtype)) return dtype;
+    if (DescrOf(dtype)->typeobj == type) return dtype;
   }
   return std::nullopt;
 }
@@ -83,7 +83,7 @@ Scalar ToScalar(PyObject* number, DType dtype) {
 }
 
 const char* WhyNotCompilable(PyArrayObject* array) {
-  if (!DTypeOf(PyArray_DESCR(array))) return "its dtype is not a native bool, integer, float32 or float64";
+  if (!DTypeOf(PyArray_DESCR(array))) return "its dtype is not a native bool or number of up to double precision";
   if (PyArray_NDIM(array) > kMostAxes) return "it has more than 32 axes";
   bool aligned = PyArray_ISALIGNED(array);
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {

@@ -230,6 +230,11 @@ Object* SetThroughDescriptor(Trace& trace, Object* descriptor, Object* object, O
   }
   if (type == &PyMemberDescr_Type || type == &PyGetSetDescr_Type) {
     PyObject* native = trace.Fix(descriptor);
+    if (const std::string name = NameOfDescriptor(native);
+        value != nullptr && PyDescr_TYPE(native) == &PyArray_Type && (name == "real" || name == "imag")) {
+      numpy::SetPart(trace, object, name, value);
+      return trace.None();
+    }
     const bool is_traceback = object->only_cpython_can_build && NameOfDescriptor(native) == "__traceback__";
     if (!IsInstance(trace, object, PyDescr_TYPE(native)) ||
         !(IsPythonSlot(native) || is_traceback || OnlyDescribes(trace, object, NameOfDescriptor(native), value))) {

@@ -20,7 +20,10 @@ MODES = [{"backend": "reference"}, {"backend": "reference", "dynamic": True}, {"
 
 @dataclasses.dataclass(frozen=True)
 class Tolerance:
-    """How far a float may be from NumPy's: `ulps` of its own magnitude, or of `scale` if that is larger."""
+    """How far a float may be from NumPy's: `ulps` of its own magnitude, or of `scale` if that is larger.
+
+    The parts of a complex number are compared one by one, but by the magnitude of the whole.
+    """
 
     ulps: float = 0
     scale: float = 0
@@ -122,19 +125,27 @@ def _describe(leaves):
         yield facts
 
 
+def _agree(got, want, tolerance, magnitude):
+    same = got == want
+    if want.dtype.kind == "f" and tolerance.ulps:
+        magnitude = np.clip(magnitude, tolerance.scale, np.nextafter(np.finfo(want.dtype).max, 0)).astype(want.dtype)
+        same |= np.abs(got - want) <= tolerance.ulps * np.spacing(magnitude)
+    elif want.dtype.kind == "f":
+        same &= np.signbit(got) == np.signbit(want)
+    return same | ((got != got) & (want != want))
+
+
 def _assert_same_elements(got, want, tolerance):
-    if not isinstance(want, np.ndarray | np.generic | float):
+    if not isinstance(want, np.ndarray | np.generic | float | complex):
         assert got == want
         return
     got, want = np.asarray(got), np.asarray(want)
     with np.errstate(all="ignore"):
-        same = got == want
-        if want.dtype.kind == "f" and tolerance.ulps:
-            magnitude = np.maximum(np.abs(want), tolerance.scale).astype(want.dtype)
-            same |= np.abs(got - want) <= tolerance.ulps * np.spacing(magnitude)
-        elif want.dtype.kind == "f":
-            same &= np.signbit(got) == np.signbit(want)
-        same |= (got != got) & (want != want)
+        if want.dtype.kind == "c":
+            magnitude = np.fmax(*(np.where(np.isfinite(part), np.abs(part), 0) for part in (want.real, want.imag)))
+            same = _agree(got.real, want.real, tolerance, magnitude) & _agree(got.imag, want.imag, tolerance, magnitude)
+        else:
+            same = _agree(got, want, tolerance, np.abs(want) if want.dtype.kind == "f" else None)
     assert same.all(), f"got {got[~same][:6]} for {want[~same][:6]} at {np.argwhere(~same)[:6].tolist()}"
 
 
@@ -148,7 +159,7 @@ def assert_same(got, want, tolerance=EXACT):
         _assert_same_elements(got_leaf, want_leaf, tolerance)
     # A write must not stray from a view into the rest of its memory.
     for got_array, want_array in zip(got.arguments, want.arguments):
-        if type(want_array) is np.ndarray and tolerance == EXACT and want_array.dtype.kind != "f":
+        if type(want_array) is np.ndarray and tolerance == EXACT and want_array.dtype.kind not in "fc":
             assert np.array_equal(_owner(got_array), _owner(want_array)), "memory beside an argument has changed"
 
 

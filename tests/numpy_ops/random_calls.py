@@ -15,17 +15,18 @@ from samples import vocabulary
 
 # With the keywords that each takes, or might be thought to.
 FUNCTIONS = {
-    "add less power negative floor_divide maximum logical_or sqrt": "out where dtype casting order",
+    "add less power negative floor_divide maximum logical_or sqrt ldexp": "out where dtype casting order",
     "add.reduce maximum.reduce logical_and.reduce": "axis dtype out keepdims initial where",
-    "add.outer divmod matmul dot inner vdot outer": "out",
-    "where isposinf isneginf real": "out",
+    "add.outer divmod modf frexp matmul vecdot matvec vecmat dot inner vdot outer": "out",
+    "where isposinf isneginf real imag": "out",
+    "angle": "deg",
     "clip": "a_min a_max min max out",
     "round around": "decimals out",
     "nan_to_num": "copy nan posinf neginf",
     "isclose": "rtol atol equal_nan",
     "diff": "n axis",
     "array asarray asanyarray ascontiguousarray asfortranarray copy astype": "dtype order copy ndmin subok",
-    "float32 float64 int8 int64 uint8 bool": "dtype",
+    "float16 float32 float64 complex64 int8 int64 uint8 bool": "dtype",
     "zeros ones full zeros_like ones_like full_like": "dtype order shape fill_value device",
     "arange": "start stop step dtype",
     "linspace": "num endpoint dtype retstep",
@@ -49,10 +50,13 @@ METHODS = {
     "clip round dot": "min max out decimals",
     "__getitem__ __setitem__ __iadd__ __eq__ __imatmul__": "out",
 }
-ARRAYS = "v x x x.T y column square cube single ints narrow unsigned mask mask[0] empty point frozen x[0,0] ints[0,0]"
-NUMBERS = "0 0 1 1 2 -1 -1 -2 3 4 6 300 n -n 0.5 2.0 real True False flag None scalar count np.int8(2) np.True_"
+ARRAYS = """v x x x.T y column square cube single ints narrow unsigned mask mask[0] empty point frozen x[0,0] ints[0,0]
+    half z z.imag phasor"""
+NUMBERS = """0 0 1 1 2 -1 -1 -2 3 4 6 300 n -n 0.5 2.0 real True False flag None scalar count np.int8(2) np.True_
+    c complex_scalar"""
 OTHERS = """() (0,) (0,1) (1,0) (2,n) (-1,2) [] [1] [0,1] [1.5,2] [[1,2],[3,4]] [x,y] (v,w) [v,x] (x,) x.shape ...
-    slice(1,n) float int bool np.float32 np.uint8 'i1' x.dtype 'C' 'F' 'A' 'K' 'f' 'unsafe' 'safe' 'no' 'ij'"""
+    slice(1,n) float int bool complex np.float16 np.float32 np.uint8 'i1' x.dtype
+    'C' 'F' 'A' 'K' 'f' 'unsafe' 'safe' 'no' 'ij'"""
 CALLS = [vocabulary(), vocabulary(6, 4, 2)]
 
 

@@ -80,8 +80,7 @@ WORDS = {
 }
 # What these programs can do that is left to NumPy.
 DECLINED = re.compile(
-    "float16|after a write|different strides|may share memory|boolean mask|order='A'"
-    "|`np.dot` with a s|`np.arange`|`np.pad`"
+    "after a write|different strides|may share memory|boolean mask|order='A'|`np.dot` with a s|`np.arange`|`np.pad`"
 )
 
 

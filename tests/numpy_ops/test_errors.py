@@ -6,6 +6,16 @@ from differential import assert_breaks, assert_compiles, assert_fails, compare
 from samples import small, table, vocabulary
 
 ERRORS = """
+    z // 2
+    np.floor(z)
+    np.isposinf(z)
+    x += z
+    x[0] = c
+    x.imag = 1
+    x.imag[0] = 1
+    np.zeros(c)
+    np.vecdot(x, column)
+    np.matvec(v, v)
     x + x.T
     x += cube
     ints += 0.5
@@ -165,13 +175,19 @@ BREAKS = {
         x.flags
         with np.errstate(all="ignore"): return np.sort(x / 0), np.geterr()
         np.where(x > 0)
-        x * 1j
-        x.astype(np.float16) + 1
+        z.astype(float)
+        x[...] = z
+        x[0, 0] = complex_scalar
+        np.float64(complex_scalar) * x
+        complex_scalar.astype(float) * x
+        z.sum(dtype=float)
+        np.full(n, c, float)
+        x.astype(np.longdouble) + 1
         x.astype(">f8")
         x.view(np.int64)
-        np.zeros(n, complex)
+        np.zeros(n, "M8[s]")
         np.array(["a", "b"])
-        np.exp(narrow)
+        np.modf(x, y)
         np.zeros(n, np.longlong)
         np.maximum(x, y, x)
         x[0] = 1; ints[0] = x[1, 1]
@@ -187,8 +203,8 @@ BREAKS = {
         x.flat[3]
     """,
     "B005": """
-        half + 1
-        complex_numbers * 2
+        extended + 1
+        durations * 2
         swapped + 1
         unaligned + 1
         np.exp(masked)
@@ -205,17 +221,20 @@ BREAKS = {
         np.zeros(unsigned[0, 0])
         np.arange(unsigned.max())
         1.5 in x
+        1j * x.sum()
     """,
     "B012": """
         with np.errstate(divide="raise"): return x / 0
         with np.errstate(all="raise"): return ints // 0
         with np.errstate(over="raise"): return (x * 1e300).astype(np.float32)
+        with np.errstate(over="raise"): return (ints * 10_000).astype(np.float16)
+        with np.errstate(all="raise"): return z / 0
     """,
 }
 
 ODD_ARRAYS = {
-    "half": small(4).astype(np.float16),
-    "complex_numbers": small(4) * 1j,
+    "extended": small(4).astype(np.longdouble),
+    "durations": np.arange(4).astype("m8[s]"),
     "swapped": small(4).astype(">f8"),
     "unaligned": np.zeros(33, np.uint8)[1:].view(np.float64),
     "masked": np.ma.masked_array(small(4)),

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 from differential import EXACT, Tolerance, assert_breaks, assert_compiles, compare
-from samples import DTYPES, FLOATS, LAYOUTS, awkward, small
+from samples import ALL_DTYPES, COMPLEXES, DTYPES, FLOATS, LAYOUTS, awkward, small
 
 import suture
 
@@ -31,8 +31,11 @@ def test_axes_and_layouts(name):
 @pytest.mark.parametrize("name", REDUCTIONS)
 def test_dtypes(name):
     source = f"np.{name}(x), np.{name}(x, axis=0), np.{name}(x, axis=1)"
-    for dtype in DTYPES:
+    for dtype in [*DTYPES, np.float16]:
         assert_compiles(source, {"x": small((3, 4), dtype)}, tolerance=REDUCTIONS[name])
+    for dtype in COMPLEXES:
+        calls = [{"x": small(shape, dtype)} for shape in [(3, 4), (2, 11) if name == "prod" else (37, 70)]]
+        assert_compiles(source, *calls, tolerance=ROUNDED, backend="llvm", dynamic=True)
     for dtype in [np.bool, np.int8, np.float32]:
         calls = [{"x": small(shape, dtype)} for shape in [(3, 4), (2, 11) if name == "prod" else (37, 70)]]
         assert_compiles(source, *calls, tolerance=REDUCTIONS[name], backend="llvm", dynamic=True)
@@ -93,8 +96,20 @@ def test_product_shapes(source):
             assert_breaks(source, call, "B004")
 
 
+@pytest.mark.parametrize("name", ["vecdot", "matvec", "vecmat"])
+def test_products_of_stacked_vectors(name):
+    if not hasattr(np, name):
+        pytest.skip(f"this NumPy has no {name}")
+    for first, second in itertools.product(PRODUCT_SHAPES, repeat=2):
+        call = {"x": small(first, np.complex64), "y": small(second, np.complex128, seed=1)}
+        assert_compiles(f"np.{name}(x, y)", call, tolerance=UP_TO_ZEROS_SIGN, dynamic=len(first) % 2 == 0)
+    for layout in LAYOUTS.values():
+        call = {"x": layout(small((2, 3, 3, 3))), "y": layout(small((3, 3), seed=1))}
+        assert_compiles(f"np.{name}(x, y)", call, tolerance=UP_TO_ZEROS_SIGN)
+
+
 def test_product_dtypes():
-    for first, second in itertools.product(DTYPES, repeat=2):
+    for first, second in itertools.product(ALL_DTYPES, repeat=2):
         call = {"x": small((3, 40), first), "y": small((40, 2), second, seed=1)}
         assert_compiles("x @ y", call, tolerance=UP_TO_ZEROS_SIGN, backend="llvm" if first is second else "reference")
 

@@ -186,11 +186,50 @@ QUERIES = """
     with np.errstate(divide="ignore", invalid="ignore"): return x / y
 """
 
+COMPLEX_PARTS = """
+    z.real, z.imag, np.real(z.T), np.imag(z[::2, ::-1]), z.real[1:].T, z.real.real, z[0, 0].imag, z[0, 0, ...].real
+    t = z + 1; t.real, t.imag[1], t
+    x.imag, x.T.imag, ints[0, 0].imag, np.imag([1, c]), np.real(c) * x, complex_scalar.imag * single
+    z.real.ravel(), z.imag.reshape(-1, 2), np.ascontiguousarray(z.real), z.imag.copy(), z.real + z.imag.T.T
+    z.real = x; z.imag[1:] *= 2; phasor.imag = 3; y.real = 1
+    t = np.empty(x.shape, complex); t.real, t.imag = x, y; t
+    z.real, z.imag = z.imag, z.real
+    z.imag += z.real; z[0] = z[0].imag; z.real.reshape(-1)[::2] = 7
+    phasor[::2] = phasor.real[: len(phasor) // 2].copy(); phasor.real[1:] = phasor.real[:-1]
+    z.conj(), np.conj(phasor), z[0, 0].conjugate(), complex_scalar.conj() + z, half.conj()
+    x + 1, np.iscomplexobj(z), np.isrealobj(c), np.iscomplexobj(z.real), np.result_type(half, c), np.finfo(z.dtype).eps
+    x if complex_scalar.real > 2 else -x, x * abs(c), z + complex(complex_scalar), z + c * scalar, z + scalar * c
+"""
+
+HALF_AND_COMPLEX = """
+    z + c, phasor - c, half + c, ints + 1j, x + complex_scalar, z[0, 0] + c, np.add(c, 1) + v, mask - c
+    np.zeros(n, complex), np.ones_like(half), np.full(n, c), np.full_like(phasor, real), np.eye(n, dtype="c8")
+    np.array([1, c, real]), np.array([half[0, 0], c], "c8"), np.asarray(c), np.complex64(c) + half
+    np.arange(n, dtype=complex), np.arange(0.1, n, 0.3, dtype="f2"), np.float16(real) * half
+    np.linspace(0, c, 5), np.linspace(0, 1, n, dtype="f2")
+    z[mask] = c; z[0] = 1; phasor[1] = z[1, 1]; half[0] = x[0] / 3; half[1, 0] = real; mask[0] = c; z += half
+    np.concatenate([z, x]), np.stack([half, narrow]), np.pad(phasor, 1), np.triu(z), np.roll(half, 1), np.diff(z)
+    np.where(mask, z, 0), np.where(z, half, c), np.clip(z, -1, c), np.clip(half, 0, 1), z < c, np.maximum(z, phasor)
+    np.round(z / 8, 1), np.round(z), np.round(half / 7, 1)
+    np.isclose(z, phasor), np.isclose(half, 1.5), np.isclose(z, c)
+    np.nan_to_num(z / 0), np.nan_to_num(half / 0, nan=1), np.modf(half), np.frexp(x[0, 0]), np.ldexp(half, n)
+"""
+
+HALF_AND_COMPLEX_ROUNDED = """
+    z * c, z / c, c / phasor, z ** 2, z ** n, z ** -1, z ** 0.5, z ** real, 2 ** phasor, z[0, 0] ** 3, abs(z)
+    np.angle(z), np.angle(phasor, deg=True), np.angle(x), np.angle(narrow), np.angle(z[0, 0]), np.angle(c) * x
+    z @ phasor, z @ z.conj().T, x @ z.T, half @ half.T, np.vdot(z, z), np.dot(phasor, v)
+    np.outer(phasor, v), np.trace(z)
+    z.sum(1, where=mask, initial=c), z.max(0, initial=0), z.var(dtype=complex), x.mean(dtype="c8"), half.mean(0)
+    np.linalg.norm(z, 1, axis=0), np.linalg.norm(phasor, 0), np.linalg.norm(phasor, np.inf), np.linalg.norm(half / 4096)
+"""
+
 # Rounded in another order than NumPy's, or free to give either zero.
 CLOSE = Tolerance(ulps=16)
 PROGRAMS = [
     *((source, EXACT) for source in table(ELEMENTWISE + CONVERSIONS + CREATION + VIEWS + WRITES + JOINING + QUERIES)),
-    *((source, CLOSE) for source in table(REDUCTIONS)),
+    *((source, CLOSE) for source in table(REDUCTIONS + HALF_AND_COMPLEX_ROUNDED)),
+    *((source, EXACT) for source in table(COMPLEX_PARTS + HALF_AND_COMPLEX)),
 ]
 programs = pytest.mark.parametrize(("source", "tolerance"), PROGRAMS, ids=[source[:50] for source, _ in PROGRAMS])
 

@@ -27,6 +27,24 @@ Object* RealNumbers(Trace& trace, Object* object) {
   return items.size() <= kMostNumbers && std::ranges::all_of(items, is_number) ? trace.Realize(object, true) : nullptr;
 }
 
+// Whether a call is given both a complex number and a type that it may cast it to. NumPy would warn of a real one.
+bool MayDiscardImaginaryPart(Trace& trace, PyObject* callee, const Arguments& arguments) {
+  const auto is_real_type = [](PyObject* x) {
+    return PyArray_DescrCheck(x) ||
+           (PyType_Check(x) && !IsComplex(DTypeOfScalarType(AsType(x)).value_or(DType::kBool)));
+  };
+  bool has_type = is_real_type(callee);
+  bool has_complex = false;
+  for (Object* argument : arguments.positional) {
+    has_type |= !argument->is_new && is_real_type(argument->hint.get());
+    for (Object* item : OneOrMany(trace, argument)) {
+      PyTypeObject* type = trace.TypeOf(item);
+      has_complex |= type == &PyComplex_Type || PyType_IsSubtype(type, &PyComplexFloatingArrType_Type) != 0;
+    }
+  }
+  return has_type && has_complex;
+}
+
 // Null if it raises.
 Ref TryOnHints(Native native, const Objects& operands) {
   std::vector<PyObject*> hints;
@@ -94,8 +112,7 @@ PyObject* Find(const std::string& path) {
 
 bool IsNumber(Trace& trace, Object* object) {
   PyTypeObject* type = trace.TypeOf(object);
-  return !object->is_new &&
-         (type == &PyBool_Type || type == &PyLong_Type || type == &PyFloat_Type || DTypeOfScalarType(type));
+  return !object->is_new && (DTypeOfPythonType(type) || DTypeOfScalarType(type));
 }
 
 Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments) {
@@ -104,6 +121,7 @@ Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments) 
   for (Object* argument : arguments.positional) {
     if (operands.emplace_back(RealNumbers(trace, argument)) == nullptr) return nullptr;
   }
+  if (MayDiscardImaginaryPart(trace, callee, arguments)) return nullptr;
   for (Object* operand : operands) trace.FixUnlessChanging(operand);
   const Ref result = TryOnHints(CallIgnoringFloatErrors, operands);
   if (!result || !DTypeOfScalarType(Py_TYPE(result.get()))) return nullptr;
@@ -163,8 +181,8 @@ SymInt ToSize(Trace& trace, Object* integer) {
     BreakGraph(BreakKind::kDataDependentValue, "An index or size");
   }
   PyTypeObject* type = trace.TypeOf(integer);
-  const std::optional<DType> dtype = DTypeOfScalarType(type);
-  if (type == &PyFloat_Type || type == &PyUnicode_Type || trace.IsNone(integer) || (dtype && IsFloat(*dtype))) Reject();
+  const DType dtype = DTypeOfScalarType(type).value_or(DTypeOfPythonType(type).value_or(DType::kI64));
+  if (IsInexact(dtype) || type == &PyUnicode_Type || trace.IsNone(integer)) Reject();
   DeclineObject(trace, integer);
 }
 

@@ -97,18 +97,12 @@ Object* AsTypeFunction(Trace& trace, const Arguments& arguments) {
   return AsTypeMethod(trace, forwarded);
 }
 
-// Real numbers are their own real part and conjugate.
-Object* Itself(Trace& trace, const Arguments& arguments) {
-  if (arguments.size() != 1 || !arguments.keywords.empty()) Decline("options");
-  if (!IsNumpyValue(trace, arguments[0])) DeclineObject(trace, arguments[0]);
-  return ToOperand(trace, arguments[0]).object;
-}
-
-// Only narrowing a float can warn, which the guards must not do.
+// Only narrowing an inexact number, or making a float16, can warn, which the guards must not do.
 bool ConvertsSilently(PyTypeObject* from, DType to) {
-  if (from == &PyLong_Type || from == &PyFloat_Type) return to != DType::kF32;
-  const std::optional<DType> dtype = from == &PyBool_Type ? DType::kBool : DTypeOfScalarType(from);
-  return dtype && (!IsFloat(*dtype) || to == DType::kBool || to >= *dtype);
+  if (from == &PyLong_Type || from == &PyFloat_Type) return !IsInexact(to) || PartType(to) == DType::kF64;
+  const std::optional<DType> dtype = DTypeOfPythonType(from) ? DTypeOfPythonType(from) : DTypeOfScalarType(from);
+  return dtype &&
+         (to == DType::kBool || CanCast(*dtype, to, NPY_SAFE_CASTING) || (!IsInexact(*dtype) && to != DType::kF16));
 }
 
 Object* CallScalarType(Trace& trace, DType dtype, const Arguments& arguments) {
@@ -143,9 +137,11 @@ void AddExtractions(ModelTable& table, PyTypeObject* type) {
         if (needs_one && ElementCount(value->array.shape) != 1) Fail(extraction.description);
         BreakGraph(BreakKind::kDataDependentValue, extraction.description);
       }
-      // `round` to some digits can overflow, and warn.
-      const bool folds =
-          arguments.size() == 1 && arguments.keywords.empty() && DTypeOfScalarType(trace.TypeOf(arguments[0]));
+      // `round` to some digits can overflow, and warn. So does `float` or `int` of a complex number.
+      const std::optional<DType> dtype = DTypeOfScalarType(trace.TypeOf(arguments[0]));
+      const std::string_view name = extraction.method;
+      const bool folds = arguments.size() == 1 && arguments.keywords.empty() && dtype &&
+                         !(IsComplex(*dtype) && (name == "__float__" || name == "__int__"));
       return folds ? trace.FoldCall(trace.Constant(method), arguments) : nullptr;
     });
   }
@@ -161,9 +157,6 @@ constexpr Binding kBindings[] = {
     {"copy", CopyMethod, Binding::kMethod},
     {"astype", AsTypeFunction},
     {"astype", AsTypeMethod, Binding::kMethod | Binding::kFolds},
-    {"real", Itself},
-    {"conj", Itself, Binding::kMethod},
-    {"conjugate", Itself, Binding::kMethod},
 };
 
 }  // namespace
@@ -173,7 +166,6 @@ void AddConversions(ModelTable& table) {
   AddExtractions(table, &PyArray_Type);
   AddExtractions(table, &PyGenericArrType_Type);
   for (DType dtype : kAllDTypes) {
-    if (IsComplex(dtype) || IsNarrowFloat(dtype)) continue;
     AddExtractions(table, DescrOf(dtype)->typeobj);
     table.Add(AsObject(DescrOf(dtype)->typeobj), [dtype](Trace& trace, const Arguments& arguments) {
       return Named(absl::StrCat("`np.", std::string(LongName(dtype)), "`"),

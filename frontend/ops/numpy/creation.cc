@@ -143,8 +143,9 @@ Object* Arange(Trace& trace, const Arguments& arguments) {
   const Value first = Read(trace, numbers[0], dtype);
   if (length == 1) return ToObject(trace, Fresh(trace, first, {1}, {0}));
   const Value second = Read(trace, ToOperand(trace, trace.Fold(Operation::kAdd, {start, step})), dtype);
-  const Value later = first + Positions(trace, length, dtype) * (second - first);
-  if (!IsFloat(dtype)) return ToObject(trace, Fresh(trace, later));
+  const Value origin = Widen(Real(first));
+  const Value later = Cast(origin + Positions(trace, length, origin.dtype()) * (Widen(Real(second)) - origin), dtype);
+  if (!IsInexact(dtype)) return ToObject(trace, Fresh(trace, later));
   const Value position = Positions(trace, length, DType::kI64);
   return ToObject(trace, Fresh(trace, Select(position == 0, first, Select(position == 1, second, later))));
 }
@@ -157,26 +158,28 @@ Object* Linspace(Trace& trace, const Arguments& arguments) {
   if (ToFlag(trace, retstep)) Absent(retstep, "retstep");
   const Operands ends = {ToOperand(trace, from), ToOperand(trace, to)};
   if (ends[0].rank() != 0 || ends[1].rank() != 0) Decline("arrays as ends");
-  if (ResultType(ends) == DType::kF32) Decline("float32 ends");
+  const DType computed = IsInexact(ResultType(ends)) ? ResultType(ends) : DType::kF64;
+  if (PartType(computed) != DType::kF64) Decline("ends of less than double precision");
   trace.RequireUntrappedFloatErrors();
 
   const SymInt count = num == nullptr ? 50 : ToExtent(trace, num);
   RequireAllocatable(trace, {count});
   const bool is_closed = ToFlag(trace, endpoint, true);
-  const Value start = Read(trace, ToArray(trace, ends[0]), DType::kF64);
-  const Value stop = Read(trace, ToArray(trace, ends[1]), DType::kF64);
-  const Value position = Positions(trace, count, DType::kF64);
+  const Value start = Read(trace, ToArray(trace, ends[0]), computed);
+  const Value stop = Read(trace, ToArray(trace, ends[1]), computed);
+  const Value position = Positions(trace, count, computed);
   const Value span = stop - start;
   Value points = position * span + start;
   if (count != 0 && (count != 1 || !is_closed)) {
-    const Value gaps = SizeValue(trace.builder(), is_closed ? count - 1 : count, DType::kF64);
+    const Value gaps = SizeValue(trace.builder(), is_closed ? count - 1 : count, computed);
     const Value step = span / gaps;
     // A step that underflows is applied in two parts.
     points = Select(step == 0, position / gaps * span, position * step) + start;
     if (is_closed) points = Select(position == gaps, stop, points);
   }
-  const DType dtype = ToDType(trace, requested).value_or(DType::kF64);
-  return ToObject(trace, Fresh(trace, Cast(IsInteger(dtype) ? Apply(Op::kFloor, {points}) : points, dtype)));
+  const DType dtype = ToDType(trace, requested).value_or(computed);
+  if (IsInteger(dtype) && IsComplex(computed)) Reject();
+  return ToObject(trace, Fresh(trace, Convert(trace, IsInteger(dtype) ? Apply(Op::kFloor, {points}) : points, dtype)));
 }
 
 Object* Meshgrid(Trace& trace, const Arguments& arguments) {

@@ -1,6 +1,5 @@
 // Elementwise functions that are not ufuncs.
 #include <cmath>
-#include <limits>
 
 #include "frontend/ops/numpy/functions.h"
 
@@ -8,6 +7,11 @@ namespace suture::numpy {
 namespace {
 
 Object* Float(Trace& trace, double value) { return trace.Constant(Ref::Checked(PyFloat_FromDouble(value))); }
+
+Value OnEachPart(Value x, absl::FunctionRef<Value(Value)> function) {
+  const Value real = function(Real(x));
+  return IsComplex(x.dtype()) ? Complex(real, function(Imag(x))) : real;
+}
 
 Object* WhereModel(Trace& trace, const Arguments& arguments) {
   const auto [condition, x, y] = Bind<3>(arguments, {"condition", "x=", "y=", "/"});
@@ -68,14 +72,15 @@ Object* Round(Trace& trace, const Arguments& arguments) {
   if (IsInteger(x.dtype) && digits >= 0) {
     return ToObject(trace, Unwrap(trace, IsBeforeNumpy2(4) ? x : Copy(trace, x, x.dtype, Order::kKeep)));
   }
-  if (digits == 0) return ToObject(trace, Ufunc(trace, "rint", {x}));
-  if (!IsFloat(x.dtype) || std::abs(digits) > kMostExactPowerOfTen) Decline("these `decimals=`");
+  if (digits == 0 && !IsComplex(x.dtype)) return ToObject(trace, Ufunc(trace, "rint", {x}));
+  if (!IsInexact(x.dtype) || std::abs(digits) > kMostExactPowerOfTen) Decline("these `decimals=`");
   trace.RequireUntrappedFloatErrors();
-  const Value value = Read(trace, x);
   const double scale = std::pow(10.0, static_cast<double>(std::abs(digits)));
-  const Value rounded =
-      digits > 0 ? Apply(Op::kRint, {value * scale}) / scale : Apply(Op::kRint, {value / scale}) * scale;
-  return ToObject(trace, Unwrap(trace, Fresh(trace, rounded, x.shape(), OrderLike(trace, x.array, Order::kAny))));
+  const Value rounded = OnEachPart(Read(trace, x), [&](Value part) {
+    return digits > 0 ? Apply(Op::kRint, {part * scale}) / scale : Apply(Op::kRint, {part / scale}) * scale;
+  });
+  const Order order = IsComplex(x.dtype) ? Order::kKeep : Order::kAny;
+  return ToObject(trace, Unwrap(trace, Fresh(trace, rounded, x.shape(), OrderLike(trace, x.array, order))));
 }
 
 Object* NanToNum(Trace& trace, const Arguments& arguments) {
@@ -83,20 +88,23 @@ Object* NanToNum(Trace& trace, const Arguments& arguments) {
   if (!ToFlag(trace, copy, true)) Decline("`copy=False`");
   const Operand x = ToArray(trace, a);
   const Operand result = Copy(trace, x, x.dtype, Order::kKeep);
-  if (IsFloat(x.dtype)) {
-    const Value value = Read(trace, x);
+  if (IsInexact(x.dtype)) {
+    const DType part_type = PartType(x.dtype);
     const auto stand_in = [&](Object* given, double otherwise) {
-      if (given == nullptr) return Like(value, otherwise);
+      if (given == nullptr) return trace.builder().Constant(part_type, Scalar::FromFloat(part_type, otherwise));
       const Operand number = ToOperand(trace, given);
       if (number.rank() != 0) Decline("an array of replacements");
-      return Read(trace, number, x.dtype);
+      if (IsComplex(number.dtype)) Reject();
+      return Read(trace, number, part_type);
     };
-    const double largest =
-        x.dtype == DType::kF32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
-    Value finite = Select(IsNan(value), stand_in(nan, 0), value);
-    finite = Select(value == INFINITY, stand_in(Given(trace, posinf) ? posinf : nullptr, largest), finite);
-    finite = Select(value == -INFINITY, stand_in(Given(trace, neginf) ? neginf : nullptr, -largest), finite);
-    Write(trace, result, finite);
+    const double largest = FormatOf(x.dtype).largest();
+    const Value for_nan = stand_in(nan, 0);
+    const Value highest = stand_in(Given(trace, posinf) ? posinf : nullptr, largest);
+    const Value lowest = stand_in(Given(trace, neginf) ? neginf : nullptr, -largest);
+    const auto finite = [&](Value part) {
+      return Select(part == -INFINITY, lowest, Select(part == INFINITY, highest, Select(IsNan(part), for_nan, part)));
+    };
+    Write(trace, result, OnEachPart(Read(trace, x), finite));
   }
   return ToObject(trace, Unwrap(trace, result));
 }
@@ -105,6 +113,7 @@ template <int kSign>
 Object* IsInfinity(Trace& trace, const Arguments& arguments) {
   const auto [a, out] = Bind<2>(arguments, {"x", "out="});
   const Operands sides = {ToArray(trace, a), ToOperand(trace, Float(trace, kSign * INFINITY))};
+  if (IsComplex(sides[0].dtype)) Reject();
   return ToObject(trace, Ufunc(trace, "equal", sides, {ToOut(trace, out)}));
 }
 
@@ -127,7 +136,7 @@ Object* IsClose(Trace& trace, const Arguments& arguments) {
   const bool is_python_number =
       trace.TypeOf(b) == &PyBool_Type || trace.TypeOf(b) == &PyLong_Type || trace.TypeOf(b) == &PyFloat_Type;
   Operand y = ToOperand(trace, is_python_number ? FoldWith(trace, AsObject(&PyFloat_Type), b) : b);
-  if (!IsFloat(y.dtype)) y = Copy(trace, y, DType::kF64, Order::kKeep);
+  if (!IsInexact(y.dtype)) y = Copy(trace, y, DType::kF64, Order::kKeep);
 
   // Python computes it for a Python number, and it stays weak.
   const auto allowance = [&] {

@@ -31,6 +31,11 @@ void CopyTo(Trace& trace, const Operand& target, const Operand& source, NPY_CAST
 // joining.cc
 void AddJoining(ModelTable& table);
 
+// parts.cc
+void AddParts(ModelTable& table);
+// `.real` or `.imag` of any operand.
+Object* PartOf(Trace& trace, Object* object, Part part);
+
 // products.cc
 void AddProducts(ModelTable& table);
 Operand Matmul(Trace& trace, const Operand& a, const Operand& b);

@@ -80,7 +80,8 @@ Operand WithoutExcessAxes(const Operand& source, int rank) {
 }
 
 bool SameElements(const Array& a, const Array& b) {
-  return a.storage == b.storage && a.shape == b.shape && Normalize(a.address, a.shape) == Normalize(b.address, b.shape);
+  return a.storage == b.storage && a.part == b.part && a.shape == b.shape &&
+         Normalize(a.address, a.shape) == Normalize(b.address, b.shape);
 }
 
 // Whether a copy of `count` elements, one by one, reads an address that it has written.
@@ -100,8 +101,8 @@ void RequireOrderlessCopy(Trace& trace, const Operand& target, const Operand& so
   const SymInt& count = target.shape()[0];
   if (count == 0 || count == 1 || source.shape()[0] == 1) return;
   ShapeEnv& shapes = trace.shapes();
-  Affine to = target.array.address;
-  Affine from = source.array.address;
+  Affine to = target.array.Whole().address;
+  Affine from = source.array.Whole().address;
   const bool descends = shapes.Decide(to.strides[0] < 0);
   if (descends != shapes.Decide(from.strides[0] < 0)) return;
   if (target.dtype == source.dtype && shapes.Decide(Equal(to.strides[0], from.strides[0]))) return;

@@ -60,14 +60,22 @@ bool IsSequence(Trace& trace, Object* object) {
          trace.TypeOf(object) == &PyBytes_Type;
 }
 
-// `**` departs from `np.power` in two ways. An array is squared, which keeps a bool narrow, and scalars have no
-// shortcut for 0.5.
+// The ufunc that `array ** exponent` calls in place of `np.power`, where their results differ. Else null.
+const char* PowerShortcut(Trace& trace, DType base, const Operand& exponent) {
+  const bool is_int = IsInteger(exponent.dtype);
+  if (!exponent.is_weak() || (base != DType::kBool && base != DType::kF16 && !IsComplex(base))) return nullptr;
+  if (is_int && Equals(trace, exponent.object, 2)) return "square";
+  if (base == DType::kBool) return nullptr;
+  if (is_int && Equals(trace, exponent.object, -1)) return "reciprocal";
+  return IsFloat(exponent.dtype) && Equals(trace, exponent.object, 0.5) ? "sqrt" : nullptr;
+}
+
+// `**` departs from `np.power` in two ways. Arrays have more shortcuts, and scalars have none for 0.5.
 std::optional<Operand> PowerOperator(Trace& trace, const Operands& inputs, const UfuncOptions& options) {
   const Operand& base = inputs[0];
   const Operand& exponent = inputs[1];
-  if (base.is_array() && base.dtype == DType::kBool && exponent.is_weak() && IsInteger(exponent.dtype) &&
-      Equals(trace, exponent.object, 2)) {
-    return Ufunc(trace, "square", {base}, options);
+  if (const char* ufunc = base.is_array() ? PowerShortcut(trace, base.dtype, exponent) : nullptr) {
+    return Ufunc(trace, ufunc, {base}, options);
   }
   // Scalars of which neither has the result's dtype are handed to the ufunc.
   const DType dtype = ResultType(inputs);
@@ -80,6 +88,14 @@ std::optional<Operand> PowerOperator(Trace& trace, const Operands& inputs, const
   return Unwrap(trace, Fresh(trace, Power(x, Read(trace, exponent, dtype))));
 }
 
+// `np.float64` is a Python float, so a Python complex on its left does the work, and gives a Python object.
+bool IsPythonsOperation(Trace& trace, Operation plain, const Objects& operands) {
+  using enum Operation;
+  constexpr Operation kOfComplex[] = {kAdd, kSubtract, kMultiply, kTrueDivide, kPower, kEqual, kNotEqual};
+  return std::ranges::count(kOfComplex, plain) != 0 && trace.TypeOf(operands[0]) == &PyComplex_Type &&
+         trace.TypeOf(operands[1]) == &PyDoubleArrType_Type;
+}
+
 Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands) {
   const Operation plain = NotInPlace(operation);
   const auto* found = std::ranges::find(kOperators, plain, &Operator::operation);
@@ -88,6 +104,10 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
   const bool has_array = std::ranges::any_of(operands, [&](Object* x) { return trace.TypeOf(x) == &PyArray_Type; });
   const bool has_sequence = std::ranges::any_of(operands, [&](Object* x) { return IsSequence(trace, x); });
 
+  if (IsPythonsOperation(trace, plain, operands)) {
+    if (trace.IsPure(operands[0]) && trace.IsPure(operands[1])) return trace.Fold(operation, operands);
+    BreakGraph(BreakKind::kDataDependentValue, "Arithmetic of a Python `complex`");
+  }
   // A sequence has its own meanings: `*` repeats, `%` formats and `+=` extends.
   if (IsInPlace(operation) && IsSequence(trace, operands[0])) DeclineObject(trace, operands[0]);
   if (has_sequence && !has_array && (plain == Operation::kMultiply || plain == Operation::kRemainder)) {
@@ -162,7 +182,7 @@ void AddDivMod(ModelTable& table) {
 void AddModels(ModelTable& table) {
   for (const auto add :
        {AddUfuncs, AddDivMod, AddElementwise, AddReductions, AddIndexing, AddReshaping, AddJoining, AddRepeating,
-        AddConversions, AddCreation, AddDiagonals, AddProducts, AddQueries, AddErrorState}) {
+        AddConversions, AddCreation, AddDiagonals, AddParts, AddProducts, AddQueries, AddErrorState}) {
     add(table);
   }
 }
@@ -196,7 +216,8 @@ Object* Attribute(Trace& trace, Object* array, std::string_view name) {
     if (name == "itemsize") return trace.Int(ByteSize(x.dtype));
     if (name == "nbytes") return trace.Int(ElementCount(x.shape()) * ByteSize(x.dtype));
     if (name == "device") return trace.String("cpu");
-    if (name == "real") return array;
+    if (name == "real") return PartOf(trace, array, Part::kReal);
+    if (name == "imag") return PartOf(trace, array, Part::kImag);
     if (name == "T") return x.is_array() ? ToObject(trace, Transposed(x)) : array;
     if (name == "mT") {
       if (x.rank() < 2) Reject();

@@ -18,5 +18,7 @@ Object* Apply(Trace& trace, Operation operation, const Objects& operands);
 
 // A data attribute of an ndarray or of a computed scalar, such as `shape` or `T`. What it cannot answer breaks.
 Object* Attribute(Trace& trace, Object* array, std::string_view name);
+// Assignment to `real` or `imag` of an ndarray.
+void SetPart(Trace& trace, Object* array, std::string_view name, Object* value);
 
 }  // namespace suture::numpy

@@ -25,6 +25,10 @@ Object* FoldToScalar(Trace& trace, Object* number, DType dtype) {
 }
 
 Value ReadWeak(Trace& trace, Object* number, DType dtype) {
+  if (trace.TypeOf(number) == &PyComplex_Type) {
+    if (!IsComplex(dtype) && dtype != DType::kBool) Reject();
+    return Convert(trace, trace.NumberValue(number), dtype);
+  }
   if (trace.TypeOf(number) == &PyFloat_Type) {
     if (!IsInteger(dtype)) return Convert(trace, trace.NumberValue(number), dtype);
     number = FoldWith(trace, AsObject(&PyLong_Type), number);
@@ -32,11 +36,13 @@ Value ReadWeak(Trace& trace, Object* number, DType dtype) {
   if (IsInteger(dtype) && !Fits(trace, number, dtype)) Reject();
   if (!HintFitsInt64(number)) {
     if (dtype == DType::kBool) return SizeValue(trace.builder(), trace.IsTrue(number) ? 1 : 0, dtype);
-    return Convert(trace, trace.NumberValue(FoldToScalar(trace, number, IsFloat(dtype) ? DType::kF64 : dtype)), dtype);
+    return Convert(trace, trace.NumberValue(FoldToScalar(trace, number, IsInexact(dtype) ? DType::kF64 : dtype)),
+                   dtype);
   }
   // An int becomes a float32 by way of a Python float.
   const Value value = trace.NumberValue(number);
-  return Cast(IsFloat(dtype) ? Cast(value, DType::kF64) : value, dtype);
+  if (dtype == DType::kF16) trace.RequireUntrappedFloatErrors();
+  return Cast(IsInexact(dtype) ? Cast(value, DType::kF64) : value, dtype);
 }
 
 // The dtype that a Python int has by itself depends on its size.
@@ -104,6 +110,7 @@ Operand ToOperand(Trace& trace, Object* object) {
   PyTypeObject* type = trace.TypeOf(object);
   if (type == &PyLong_Type) return {.kind = Kind::kWeak, .dtype = DType::kI64, .object = object};
   if (type == &PyFloat_Type) return {.kind = Kind::kWeak, .dtype = DType::kF64, .object = object};
+  if (type == &PyComplex_Type) return {.kind = Kind::kWeak, .dtype = DType::kC128, .object = object};
   if (type == &PyBool_Type || DTypeOfScalarType(type)) {
     const Value value = trace.NumberValue(object);
     return {Kind::kScalar, value.dtype(), trace.arrays().New(value, {}), true, type == &PyBool_Type ? nullptr : object};
@@ -185,7 +192,8 @@ DType ResultType(absl::Span<const Operand> operands) {
   PyArray_Descr* common = PyArray_ResultType(0, nullptr, static_cast<npy_intp>(strong.size()), strong.data());
   const Ref owner = Ref::Checked(AsObject(common));
   const DType dtype = SupportedDType(common);
-  const bool weak_is_of_higher_kind = weak && (dtype == DType::kBool || (IsFloat(*weak) && !IsFloat(dtype)));
+  if (weak == DType::kC128 && IsInexact(dtype)) return ComplexType(dtype);
+  const bool weak_is_of_higher_kind = weak && (dtype == DType::kBool || (IsInexact(*weak) && !IsInexact(dtype)));
   return weak_is_of_higher_kind ? *weak : dtype;
 }
 
@@ -215,7 +223,12 @@ bool Fits(Trace& trace, Object* integer, DType dtype) {
 }
 
 Value Convert(Trace& trace, Value value, DType dtype) {
-  if (IsFloat(value.dtype()) && dtype != DType::kBool && dtype < value.dtype()) trace.RequireUntrappedFloatErrors();
+  const DType from = value.dtype();
+  if (dtype == DType::kBool) return Cast(value, dtype);
+  if (IsComplex(from) && !IsComplex(dtype)) Decline("a cast that discards an imaginary part, of which NumPy warns");
+  const bool may_not_fit =
+      IsInexact(from) ? PartType(dtype) < PartType(from) : dtype == DType::kF16 && ByteSize(from) > 1;
+  if (may_not_fit) trace.RequireUntrappedFloatErrors();
   return Cast(value, dtype);
 }
 
@@ -225,7 +238,8 @@ Value Read(Trace& trace, const Operand& operand, DType dtype) {
 }
 
 Value ReadForAssignment(Trace& trace, const Operand& operand, DType dtype) {
-  if (operand.kind != Kind::kScalar || !IsSigned(dtype) || CanCast(operand.dtype, dtype, NPY_SAFE_CASTING)) {
+  if (operand.kind != Kind::kScalar || !IsSigned(dtype) || IsComplex(operand.dtype) ||
+      CanCast(operand.dtype, dtype, NPY_SAFE_CASTING)) {
     return Read(trace, operand, dtype);
   }
   if (operand.object != nullptr && trace.IsPure(operand.object)) {
@@ -235,7 +249,7 @@ Value ReadForAssignment(Trace& trace, const Operand& operand, DType dtype) {
   const char* what = "a NumPy scalar that may not fit the array's dtype, after a write to an argument";
   if (IsFloat(operand.dtype)) {
     const double limit = std::ldexp(1.0, 8 * ByteSize(dtype) - 1);
-    Expect(trace, (value >= -limit) & (value < limit), what);
+    Expect(trace, (Widen(value) >= -limit) & (Widen(value) < limit), what);
   } else {
     const Value kept = Cast(Cast(value, dtype), operand.dtype) == value;
     Expect(trace, IsSigned(operand.dtype) ? kept : kept & (Cast(value, dtype) >= 0), what);

@@ -16,10 +16,10 @@ struct Operand {
     kOwner,   // An array that is the whole of its storage.
     kView,    // Any other array.
     kScalar,  // A NumPy scalar or a Python bool.
-    kWeak,    // A Python int or float, which takes its dtype from the other operands. It has no storage.
+    kWeak,    // A Python int, float or complex, which takes its dtype from the other operands. It has no storage.
   };
   Kind kind;
-  DType dtype;  // int64 or float64 for a weak one.
+  DType dtype;  // int64, float64 or complex128 for a weak one.
   Array array;
   bool writeable = true;
   Object* object = nullptr;  // Null until the program sees it.
@@ -60,7 +60,8 @@ NPY_CASTING ToCasting(Trace& trace, Object* casting, const char* otherwise);
 // Whether `dtype`, an integer type, holds the Python int.
 bool Fits(Trace& trace, Object* integer, DType dtype);
 
-// Cast, for a conversion that NumPy makes and whose floating-point errors it reports.
+// Cast, for a conversion that NumPy makes and whose floating-point errors it reports. It declines to drop an
+// imaginary part, of which NumPy warns.
 Value Convert(Trace& trace, Value value, DType dtype);
 // The elements as `dtype`. A Python number that an integer type cannot hold is rejected.
 Value Read(Trace& trace, const Operand& operand, DType dtype);

@@ -11,12 +11,59 @@ Operand BatchOf(const Operand& matrices) {
       matrices.array.Restride(shape, Strides(matrices.array.strides().begin(), matrices.array.strides().end() - 2)));
 }
 
-Object* MatmulModel(Trace& trace, const Arguments& arguments) {
+// How many of an operand's last axes are multiplied. The others are its batch.
+struct CoreRanks {
+  int left;
+  int right;
+};
+
+Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core, bool conjugates_left) {
+  if (a.rank() < core.left || b.rank() < core.right) Reject();
+  const Operand left = core.left == 1 ? a.View(InsertAxes(a.array, {a.rank() - 1})) : a;
+  const Operand right = core.right == 1 ? b.View(InsertAxes(b.array, {b.rank()})) : b;
+  const SymInt& depth = left.shape().back();
+  if (!trace.shapes().Decide(Equal(depth, right.shape()[right.rank() - 2]))) Reject();
+  const DType dtype = ResultType({a, b});
+  if (IsInexact(dtype)) trace.RequireUntrappedFloatErrors();
+
+  const Operands batches = {BatchOf(left), BatchOf(right)};
+  const Shape batch = CommonShape(trace, batches);
+  const auto stack = [&](const Operand& matrices, const SymInt& rows, const SymInt& columns) {
+    Shape shape = batch;
+    shape.insert(shape.end(), {rows, columns});
+    return Broadcast(Read(trace, matrices, dtype), shape);
+  };
+  const Value first = stack(left, left.shape()[left.rank() - 2], depth);
+  const Value second = stack(right, depth, right.shape().back());
+  const Value product = Apply(Op::kMatmul, {conjugates_left ? Conjugate(first) : first, second});
+
+  // The axis that a vector was given goes again.
+  Axes places = AllAxes(Rank(batch));
+  Axes order = IterationOrder(trace, batches, Rank(batch));
+  Shape shape = batch;
+  for (const int rank : {core.left, core.right}) {
+    if (rank > 1) {
+      order.push_back(Rank(shape));
+      shape.push_back(product.shape()[places.size()]);
+    }
+    places.push_back(rank > 1 ? order.back() : -1);
+  }
+  return Unwrap(trace, Fresh(trace, View(product, shape, MapAxes(places, Rank(shape))), shape, order));
+}
+
+// `np.vecdot`, `np.matvec` and `np.vecmat`. A vector on the left is conjugated.
+template <int kLeft, int kRight>
+Operand OfCoreRanks(Trace& trace, const Operand& a, const Operand& b) {
+  return Product(trace, a, b, {kLeft, kRight}, /*conjugates_left=*/kLeft == 1);
+}
+
+template <Operand (*kProduct)(Trace&, const Operand&, const Operand&)>
+Object* ProductUfunc(Trace& trace, const Arguments& arguments) {
   const std::optional<Objects> matched = Match(arguments, {"x1", "x2", "/", "out="});
   if (!matched && arguments.keywords.empty()) Reject();
   if (!matched) Decline("options other than `out=`");
   const Operand a = ToInput(trace, (*matched)[0]);
-  const Operand product = Matmul(trace, a, ToInput(trace, (*matched)[1]));
+  const Operand product = kProduct(trace, a, ToInput(trace, (*matched)[1]));
   const std::optional<Operand> out = ToOut(trace, (*matched)[2]);
   if (!out) return ToObject(trace, product);
   if (!SameShape(trace.shapes(), out->shape(), product.shape())) Decline("an `out=` of another shape");
@@ -55,7 +102,7 @@ Object* Inner(Trace& trace, const Arguments& arguments) {
 Object* FlatDot(Trace& trace, const Arguments& arguments) {
   const auto [left, right] = Bind<2>(arguments, {"a", "b", "/"});
   const Operand a = Flattened(trace, ToFactor(trace, left));
-  return ToObject(trace, Matmul(trace, a, Flattened(trace, ToFactor(trace, right))));
+  return ToObject(trace, OfCoreRanks<1, 1>(trace, a, Flattened(trace, ToFactor(trace, right))));
 }
 
 Object* Outer(Trace& trace, const Arguments& arguments) {
@@ -66,7 +113,14 @@ Object* Outer(Trace& trace, const Arguments& arguments) {
 }
 
 constexpr Binding kBindings[] = {
-    {"matmul", MatmulModel}, {"dot", Dot, Binding::kBoth}, {"inner", Inner}, {"vdot", FlatDot}, {"outer", Outer},
+    {"matmul", ProductUfunc<Matmul>},
+    {"vecdot", ProductUfunc<OfCoreRanks<1, 1>>},
+    {"matvec", ProductUfunc<OfCoreRanks<2, 1>>},
+    {"vecmat", ProductUfunc<OfCoreRanks<1, 2>>},
+    {"dot", Dot, Binding::kBoth},
+    {"inner", Inner},
+    {"vdot", FlatDot},
+    {"outer", Outer},
 };
 
 }  // namespace
@@ -83,36 +137,7 @@ Object* MatmulInPlace(Trace& trace, Object* a, Object* b) {
 }
 
 Operand Matmul(Trace& trace, const Operand& a, const Operand& b) {
-  if (a.rank() == 0 || b.rank() == 0) Reject();
-  const Operand left = WithRank(a, 2);
-  const Operand right = b.rank() == 1 ? b.View(InsertAxes(b.array, {1})) : b;
-  const SymInt& depth = left.shape().back();
-  if (!trace.shapes().Decide(Equal(depth, right.shape()[right.rank() - 2]))) Reject();
-  const DType dtype = ResultType({a, b});
-  if (IsFloat(dtype)) trace.RequireUntrappedFloatErrors();
-
-  const Operands batches = {BatchOf(left), BatchOf(right)};
-  const Shape batch = CommonShape(trace, batches);
-  const auto stack = [&](const Operand& matrices, const SymInt& rows, const SymInt& columns) {
-    Shape shape = batch;
-    shape.insert(shape.end(), {rows, columns});
-    return Broadcast(Read(trace, matrices, dtype), shape);
-  };
-  const Value product = Apply(
-      Op::kMatmul, {stack(left, left.shape()[left.rank() - 2], depth), stack(right, depth, right.shape().back())});
-
-  // The axis that a vector was given goes again.
-  Axes places = AllAxes(Rank(batch));
-  Axes order = IterationOrder(trace, batches, Rank(batch));
-  Shape shape = batch;
-  for (const Operand* operand : {&a, &b}) {
-    if (operand->rank() > 1) {
-      order.push_back(Rank(shape));
-      shape.push_back(product.shape()[places.size()]);
-    }
-    places.push_back(operand->rank() > 1 ? order.back() : -1);
-  }
-  return Unwrap(trace, Fresh(trace, View(product, shape, MapAxes(places, Rank(shape))), shape, order));
+  return Product(trace, a, b, {a.rank() == 1 ? 1 : 2, b.rank() == 1 ? 1 : 2}, /*conjugates_left=*/false);
 }
 
 }  // namespace suture::numpy

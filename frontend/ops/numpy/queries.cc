@@ -52,8 +52,9 @@ Object* IsScalar(Trace& trace, const Arguments& arguments) {
 
 template <bool kAsksIfReal>
 Object* IsRealOrComplex(Trace& trace, const Arguments& arguments) {
-  ShapeOf(trace, Bind<1>(arguments, {"x"})[0]);  // Declines all that might be complex.
-  return trace.Bool(kAsksIfReal);
+  Object* x = Bind<1>(arguments, {"x"})[0];
+  const std::optional<DType> of_scalar = DTypeOfScalarType(trace.TypeOf(x));
+  return trace.Bool(IsComplex(of_scalar ? *of_scalar : ToOperand(trace, x).dtype) != kAsksIfReal);
 }
 
 // Only the types of arrays and numbers count, so their values stay free.
@@ -68,6 +69,8 @@ Object* ResultTypeModel(Trace& trace, const Arguments& arguments) {
       argument = trace.Constant(AsObject(DescrOf(*dtype)));
     } else if (trace.TypeOf(argument) == &PyFloat_Type) {
       argument = trace.Constant(Ref::Checked(PyFloat_FromDouble(0)));
+    } else if (trace.TypeOf(argument) == &PyComplex_Type) {
+      argument = trace.Constant(Ref::Checked(PyComplex_FromDoubles(0, 0)));
     }
   }
   return trace.Constant(CallFixed(trace, result_type, types));
@@ -82,7 +85,7 @@ Object* Limits(Trace& trace, const Arguments& arguments) {
       IsNumber(trace, requested) || (trace.AsArray(requested) != nullptr && trace.AsArray(requested)->is_scalar);
   const std::optional<DType> dtype = ToDType(trace, is_number ? trace.ClassOf(requested) : requested);
   if (!dtype) DeclineObject(trace, requested);
-  if (kOfFloats ? !IsFloat(*dtype) : !IsInteger(*dtype)) Reject();
+  if (kOfFloats ? !IsInexact(*dtype) : !IsInteger(*dtype)) Reject();
   Ref& limits = (*known)[*dtype];
   if (!limits) {
     limits =

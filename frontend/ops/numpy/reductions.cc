@@ -70,7 +70,7 @@ Operand Reduced(Trace& trace, Value reduced, const Shape& source, const Axes& or
 
 DType AccumulatorOf(const Reducer& reducer, DType dtype) {
   if (reducer.is_logical) return DType::kBool;
-  if (!reducer.has_identity() || IsFloat(dtype)) return dtype;
+  if (!reducer.has_identity() || IsInexact(dtype)) return dtype;
   return IsUnsigned(dtype) ? DType::kU64 : DType::kI64;
 }
 
@@ -79,23 +79,23 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
   const DType dtype = requested.value_or(AccumulatorOf(reducer, x.dtype));
   if (reducer.is_logical && dtype != DType::kBool) Reject();
   if (!reducer.has_identity() && initial == nullptr && (over.Count(x) == 0 || over.where)) Reject();
-  if (reducer.has_identity() && IsFloat(dtype)) trace.RequireUntrappedFloatErrors();
+  if (reducer.has_identity() && IsInexact(dtype)) trace.RequireUntrappedFloatErrors();
   Op op = reducer.op;
   if (dtype == DType::kBool) op = op == Op::kSum ? Op::kMax : op == Op::kProd ? Op::kMin : op;
 
   Operands operands = {x};
-  Value terms = Read(trace, x, dtype);
+  Value terms = Widen(Read(trace, x, dtype));
   if (over.where) {
     const Value chosen = ReadMask(trace, operands.emplace_back(*over.where), x.shape());
-    terms = Select(chosen, terms, trace.builder().Constant(dtype, Identity(op, dtype)));
+    terms = Select(chosen, terms, trace.builder().Constant(terms.dtype(), Identity(op, terms.dtype())));
   }
   Value reduced = Reduce(op, terms, over.axes);
   if (initial != nullptr) {
     const Operand first = ToOperand(trace, initial);
     if (first.rank() != 0) Decline("an array as `initial=`");
-    reduced = Apply(Combiner(op), {ReadForAssignment(trace, first, dtype), reduced});
+    reduced = Apply(Combiner(op), {Widen(ReadForAssignment(trace, first, dtype)), reduced});
   }
-  return Reduced(trace, reduced, x.shape(), IterationOrder(trace, operands, x.rank()), over);
+  return Reduced(trace, Cast(reduced, dtype), x.shape(), IterationOrder(trace, operands, x.rank()), over);
 }
 
 // NumPy keeps partial results in `out`, so one of another dtype would round them too.
@@ -154,18 +154,25 @@ Operand Replaced(Trace& trace, const Operand& x, Value value) {
   return {x.kind, value.dtype(), trace.arrays().New(value, x.array.strides())};
 }
 
+Operand Rounded(Trace& trace, const Operand& x, DType dtype) { return Replaced(trace, x, Read(trace, x, dtype)); }
+
+Operand SquaredMagnitudes(Trace& trace, const Operand& x) {
+  if (!IsComplex(x.dtype)) return Ufunc(trace, "square", {x});
+  return Fresh(trace, SquaredMagnitude(Read(trace, x)), x.shape(), IterationOrder(trace, {x}, x.rank()));
+}
+
 // NumPy divides by an int64, so in float64. While a float32 holds the count, dividing in float32 gives the same.
 Operand DividedByCount(Trace& trace, const Operand& total, const SymInt& count) {
   trace.RequireUntrappedFloatErrors();
   const bool narrow = total.dtype == DType::kF32 && count.is_constant() && count.constant() <= 1 << 24;
-  const DType dtype = narrow ? DType::kF32 : DType::kF64;
+  const DType dtype = narrow ? DType::kF32 : IsComplex(total.dtype) ? DType::kC128 : DType::kF64;
   return Replaced(trace, total,
                   Cast(Read(trace, total, dtype) / SizeValue(trace.builder(), count, dtype), total.dtype));
 }
 
 DType StatisticDType(Trace& trace, const Operand& x, Object* dtype) {
-  const DType chosen = ToDType(trace, dtype).value_or(IsFloat(x.dtype) ? x.dtype : DType::kF64);
-  if (!IsFloat(chosen)) Decline("a `dtype=` that is not a float");
+  const DType chosen = ToDType(trace, dtype).value_or(IsInexact(x.dtype) ? x.dtype : DType::kF64);
+  if (!IsInexact(chosen)) Decline("a `dtype=` that is not inexact");
   return chosen;
 }
 
@@ -180,7 +187,11 @@ Object* Mean(Trace& trace, const Arguments& arguments) {
   Absent(where, "where");
   const Operand x = ToArray(trace, a);
   const Over over = ToStrictOver(trace, x, axis, keepdims);
-  return Deliver(trace, MeanOf(trace, x, over, StatisticDType(trace, x, dtype)), ToOut(trace, out));
+  const DType result = StatisticDType(trace, x, dtype);
+  // Unless told otherwise, it adds and divides float16 in float32.
+  const DType accumulator = Given(trace, dtype) ? result : ComputeType(result);
+  if (accumulator != result) Without(trace, out, "out");
+  return Deliver(trace, Rounded(trace, MeanOf(trace, x, over, accumulator), result), ToOut(trace, out));
 }
 
 template <bool kTakesRoot>
@@ -198,8 +209,9 @@ Object* Spread(Trace& trace, const Arguments& arguments) {
 
   const DType accumulator = StatisticDType(trace, x, dtype);
   const Operand deviations = Ufunc(trace, "subtract", {x, MeanOf(trace, x, {over.axes, true}, accumulator)});
-  const Operand squares = Ufunc(trace, "square", {deviations});
-  const Operand variance = DividedByCount(trace, Reduction(trace, kAdd, squares, over, accumulator), freedom);
+  const Operand squares = SquaredMagnitudes(trace, deviations);
+  const DType result = Given(trace, dtype) ? accumulator : squares.dtype;
+  const Operand variance = DividedByCount(trace, Reduction(trace, kAdd, squares, over, result), freedom);
   const Operand spread = kTakesRoot ? Replaced(trace, variance, Sqrt(Read(trace, variance))) : variance;
   return Deliver(trace, spread, ToOut(trace, out));
 }
@@ -240,7 +252,7 @@ Object* CountNonzero(Trace& trace, const Arguments& arguments) {
 Object* Norm(Trace& trace, const Arguments& arguments) {
   const auto [a, ord, axis, keepdims] = Bind<4>(arguments, {"x", "ord=", "axis=", "keepdims="});
   Operand x = ToArray(trace, a);
-  if (!IsFloat(x.dtype)) x = Copy(trace, x, DType::kF64, Order::kKeep);
+  if (!IsInexact(x.dtype)) x = Copy(trace, x, DType::kF64, Order::kKeep);
   const Over over = ToStrictOver(trace, x, axis, keepdims);
   const size_t axes = over.axes.size();
   if ((Given(trace, ord) || Given(trace, axis)) && axes != 1 && axes != 2) Reject();
@@ -251,11 +263,15 @@ Object* Norm(Trace& trace, const Arguments& arguments) {
 
   if (!Given(trace, ord) || is_vector_norm(2) ||
       (axes == 2 && trace.TypeOf(ord) == &PyUnicode_Type && ToText(trace, ord, "") == "fro")) {
-    const Operand total = Reduction(trace, kAdd, Ufunc(trace, "square", {x}), over);
+    // Without an axis it is a dot product, which does not round the squares of float16.
+    const bool is_wide = IsNarrowFloat(x.dtype) && !Given(trace, axis);
+    const Operand squares = SquaredMagnitudes(trace, is_wide ? Copy(trace, x, ComputeType(x.dtype), Order::kKeep) : x);
+    const Operand total = Rounded(trace, Reduction(trace, kAdd, squares, over), PartType(x.dtype));
     return ToObject(trace, Replaced(trace, total, Sqrt(Read(trace, total))));
   }
   const Operand magnitudes = Ufunc(trace, "absolute", {x});
-  if (is_vector_norm(0)) return ToObject(trace, Reduction(trace, kAdd, Nonzero(trace, magnitudes), over, x.dtype));
+  if (is_vector_norm(0))
+    return ToObject(trace, Reduction(trace, kAdd, Nonzero(trace, magnitudes), over, magnitudes.dtype));
   if (is_vector_norm(1)) return ToObject(trace, Reduction(trace, kAdd, magnitudes, over));
   if (is_vector_norm(-INFINITY)) return ToObject(trace, Reduction(trace, kMinimum, magnitudes, over));
   if (is_vector_norm(INFINITY) && over.Count(x) != 0)

@@ -1,10 +1,12 @@
 #include "frontend/ops/numpy/ufuncs.h"
 
+#include <cmath>
 #include <numbers>
 #include <stdexcept>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/bit_formulas.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/tracer/containers.h"
 
@@ -20,12 +22,31 @@ enum class Errors : uint8_t {
   kAny,
 };
 
+using Formula = Value (*)(Values);
+
+// The value of a formula is cast to the dtype of the loop's result.
 struct Row {
   std::string_view name;
   int arity;
-  Value (*formula)(Values);
+  Formula formula;
   Errors errors = Errors::kOfFloats;
+  bool widens = true;        // Whether the formula gets float16 as float32, so that it rounds only once.
+  Formula second = nullptr;  // Of a ufunc with two results.
 };
+
+// For a ufunc whose float16 loop has rules of its own.
+constexpr Row KeepingHalves(Row row) {
+  row.widens = false;
+  return row;
+}
+
+template <Value (*kFirst)(Value), Value (*kSecond)(Value)>
+constexpr Row Pair(std::string_view name) {
+  return {.name = name,
+          .arity = 1,
+          .formula = [](Values x) { return kFirst(x[0]); },
+          .second = [](Values x) { return kSecond(x[0]); }};
+}
 
 template <Op kOp>
 constexpr Row Primitive(std::string_view name, Errors errors = Errors::kOfFloats) {
@@ -48,7 +69,6 @@ Value Itself(Value x) { return x; }
 Value Add(Value x, Value y) { return IsBool(x) ? x | y : x + y; }
 Value Multiply(Value x, Value y) { return IsBool(x) ? x & y : x * y; }
 Value Square(Value x) { return x * x; }
-Value Reciprocal(Value x) { return IsFloat(x.dtype()) ? 1 / x : Cast(1 / Cast(x, DType::kF64), x.dtype()); }
 Value Radians(Value x) { return x * (Like(x, std::numbers::pi) / 180); }
 Value Degrees(Value x) { return x * (180 / Like(x, std::numbers::pi)); }
 Value Heaviside(Value x, Value at_zero) { return Select(IsNan(x), x, Select(x == 0, at_zero, Cast(x > 0, x.dtype()))); }
@@ -60,16 +80,41 @@ Value Rounded(Value x) {
   return IsFloat(x.dtype()) ? Apply(kOp, {x}) : x;
 }
 
+Value Fraction(Value x) {
+  return Apply(Op::kCopySign, {Select(IsInfinite(x), Like(x, 0), x - Apply(Op::kTrunc, {x})), x});
+}
+
+// Of two zeros, the float16 loops give the first and the others the second.
+template <Value (*kFormula)(Value, Value)>
+Value WithTieRule(Value x, Value y) {
+  return IsNarrowFloat(x.dtype()) ? Select(x == y, x, kFormula(x, y)) : kFormula(x, y);
+}
+
+// The step away from zero, but upward for float16.
+Value Spacing(Value x) {
+  const Value up = Like(x, INFINITY);
+  const Value step = NextAfter(x, IsNarrowFloat(x.dtype()) ? up : Select(x < 0, -up, up)) - x;
+  return Select(IsInfinite(x), Like(x, NAN), step);
+}
+
 // With one exponent of 0.5 for all elements, NumPy takes the square root, which differs at -0.0 and -inf.
 Value PowerOrRoot(Value x, Value y) {
-  if (!IsFloat(y.dtype()) || y.rank() != 0) return Power(x, y);
+  if (!IsFloat(y.dtype()) || IsNarrowFloat(y.dtype()) || y.rank() != 0) return Power(x, y);
   if (!y.AsConstant()) return Select((y == 0.5) & (x <= 0), Sqrt(x), Power(x, y));
   return y.AsConstant()->as_float() == 0.5 ? Sqrt(x) : Power(x, y);
 }
 
-// A zero that equals a bound keeps its sign only if both bounds are single numbers.
+// Unlike `maximum`, it overlooks a NaN in the imaginary part of a bound if the real parts decide.
+Value ClipComplex(Value z, Value low, Value high) {
+  const auto below = [](Value a, Value b) { return Select(Real(a) == Real(b), Imag(a) < Imag(b), Real(a) < Real(b)); };
+  const Value raised = Select(IsNan(z) | below(low, z), z, low);
+  return Select(IsNan(raised) | below(raised, high), raised, high);
+}
+
+// A zero that equals a bound keeps its sign only if both bounds are single numbers, or in float16.
 Value Clip(Values x) {
-  if (x[1].rank() == 0 && x[2].rank() == 0) return Minimum(x[2], Maximum(x[1], x[0]));
+  if (IsComplex(x[0].dtype())) return ClipComplex(x[0], x[1], x[2]);
+  if (IsNarrowFloat(x[0].dtype()) || (x[1].rank() == 0 && x[2].rank() == 0)) return Minimum(x[2], Maximum(x[1], x[0]));
   return Minimum(Maximum(x[0], x[1]), x[2]);
 }
 
@@ -92,11 +137,11 @@ constexpr Row kUfuncs[] = {
     Binary<FloorDivide>("floor_divide", Errors::kAny),
     Binary<FloorRemainder>("remainder", Errors::kAny),
     Primitive<Op::kRemainder>("fmod", Errors::kAny),
-    Binary<PowerOrRoot>("power"),
+    KeepingHalves(Binary<PowerOrRoot>("power")),
     Binary<Power>("float_power"),
     Primitive<Op::kNeg>("negative"),
     Unary<Itself>("positive", Errors::kNone),
-    Unary<Itself>("conjugate", Errors::kNone),
+    Unary<Conjugate>("conjugate", Errors::kNone),
     Unary<Abs>("absolute"),
     Unary<Abs>("fabs", Errors::kNone),
     Unary<Square>("square"),
@@ -105,11 +150,17 @@ constexpr Row kUfuncs[] = {
     Unary<SignBit>("signbit", Errors::kNone),
     Primitive<Op::kCopySign>("copysign", Errors::kNone),
     Binary<Heaviside>("heaviside"),
-    Primitive<Op::kMaximum>("maximum", Errors::kNone),
-    Primitive<Op::kMinimum>("minimum", Errors::kNone),
+    KeepingHalves(Binary<WithTieRule<Maximum>>("maximum", Errors::kNone)),
+    KeepingHalves(Binary<WithTieRule<Minimum>>("minimum", Errors::kNone)),
     Binary<MaximumOfNumbers>("fmax", Errors::kNone),
     Binary<MinimumOfNumbers>("fmin", Errors::kNone),
-    {"clip", 3, Clip, Errors::kNone},
+    KeepingHalves({"clip", 3, Clip, Errors::kNone}),
+
+    Pair<Fraction, Rounded<Op::kTrunc>>("modf"),
+    Pair<Significand, Exponent>("frexp"),
+    Binary<TimesPowerOfTwo>("ldexp"),
+    KeepingHalves(Binary<WithTieRule<NextAfter>>("nextafter")),
+    KeepingHalves(Unary<Spacing>("spacing")),
 
     Primitive<Op::kAnd>("bitwise_and", Errors::kNone),
     Primitive<Op::kOr>("bitwise_or", Errors::kNone),
@@ -117,6 +168,7 @@ constexpr Row kUfuncs[] = {
     Primitive<Op::kNot>("invert", Errors::kNone),
     Primitive<Op::kShiftLeft>("left_shift", Errors::kNone),
     Primitive<Op::kShiftRight>("right_shift", Errors::kNone),
+    Unary<CountOnes>("bitwise_count", Errors::kNone),
     {"logical_and", 2, [](Values x) { return Truth(x[0]) & Truth(x[1]); }, Errors::kNone},
     {"logical_or", 2, [](Values x) { return Truth(x[0]) | Truth(x[1]); }, Errors::kNone},
     {"logical_xor", 2, [](Values x) { return Truth(x[0]) ^ Truth(x[1]); }, Errors::kNone},
@@ -183,21 +235,24 @@ const Entry& EntryNamed(std::string_view name) {
   return *entry;
 }
 
-// The dtype of each input in the loop that NumPy picks.
+// The dtypes of the inputs and then of the results in the loop that NumPy picks.
 std::vector<DType> ResolveLoop(const Entry& entry, const Operands& inputs, const UfuncOptions& options) {
   const bool is_lenient = options.casting == "same_kind" || (options.casting == "unsafe" && !options.dtype);
   if (!is_lenient && std::ranges::any_of(inputs, &Operand::is_weak)) Decline("a Python number and this `casting=`");
   const auto count = static_cast<Py_ssize_t>(inputs.size());
-  const Ref given = Ref::Checked(PyTuple_New(count + 1));
-  const Ref signature = Ref::Checked(PyTuple_New(count + 1));
+  const Py_ssize_t total = count + (entry.row->second != nullptr ? 2 : 1);
+  const Ref given = Ref::Checked(PyTuple_New(total));
+  const Ref signature = Ref::Checked(PyTuple_New(total));
   for (Py_ssize_t i = 0; i < count; ++i) {
-    PyTypeObject* python_type = IsFloat(inputs[i].dtype) ? &PyFloat_Type : &PyLong_Type;
-    PyTuple_SET_ITEM(given.get(), i,
-                     Py_NewRef(inputs[i].is_weak() ? AsObject(python_type) : AsObject(DescrOf(inputs[i].dtype))));
+    const DType dtype = inputs[i].dtype;
+    PyTypeObject* python_type = IsComplex(dtype) ? &PyComplex_Type : IsFloat(dtype) ? &PyFloat_Type : &PyLong_Type;
+    PyTuple_SET_ITEM(given.get(), i, Py_NewRef(inputs[i].is_weak() ? AsObject(python_type) : AsObject(DescrOf(dtype))));
     PyTuple_SET_ITEM(signature.get(), i, Py_NewRef(Py_None));
   }
-  PyTuple_SET_ITEM(given.get(), count, Py_NewRef(options.out ? AsObject(DescrOf(options.out->dtype)) : Py_None));
-  PyTuple_SET_ITEM(signature.get(), count, Py_NewRef(options.dtype ? AsObject(DescrOf(*options.dtype)) : Py_None));
+  for (Py_ssize_t i = count; i < total; ++i) {
+    PyTuple_SET_ITEM(given.get(), i, Py_NewRef(options.out ? AsObject(DescrOf(options.out->dtype)) : Py_None));
+    PyTuple_SET_ITEM(signature.get(), i, Py_NewRef(options.dtype ? AsObject(DescrOf(*options.dtype)) : Py_None));
+  }
 
   const Ref resolve = GetAttribute(entry.ufunc, "resolve_dtypes");
   const Ref keywords =
@@ -209,14 +264,13 @@ std::vector<DType> ResolveLoop(const Entry& entry, const Operands& inputs, const
     Reject();
   }
   std::vector<DType> dtypes;
-  for (Py_ssize_t i = 0; i <= count; ++i) {
+  for (Py_ssize_t i = 0; i < total; ++i) {
     auto* descr = reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(loop.get(), i));
     // Signed and unsigned integers are compared as C's `long long`, which NumPy tells from `long`.
     if (descr->type_num == NPY_LONGLONG) descr = DescrOf(DType::kI64);
     if (descr->type_num == NPY_ULONGLONG) descr = DescrOf(DType::kU64);
     dtypes.push_back(SupportedDType(descr));
   }
-  dtypes.pop_back();
   return dtypes;
 }
 
@@ -244,16 +298,17 @@ void SpecializeExponent(Trace& trace, Object* exponent) {
 }
 
 Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const Shape& shape,
-               const UfuncOptions& options) {
+               const UfuncOptions& options, int result) {
   const Row& row = *entry.row;
   const std::vector<DType> loop = ResolveLoop(entry, inputs, options);
   if (entry.compares) {
     if (const std::optional<Value> known = CompareOutOfRange(trace, row, inputs)) return *known;
   }
-  if (row.errors == Errors::kAny || (row.errors == Errors::kOfFloats && (IsFloat(loop[0]) || shape.empty()))) {
+  if (row.errors == Errors::kAny || (row.errors == Errors::kOfFloats && (IsInexact(loop[0]) || shape.empty()))) {
     trace.RequireUntrappedFloatErrors();
   }
-  if (row.name == "power" && IsFloat(loop[1])) SpecializeExponent(trace, inputs[1].object);
+  if (row.name == "power" && IsInexact(loop[1]) && !IsComplex(inputs[1].dtype))
+    SpecializeExponent(trace, inputs[1].object);
 
   std::vector<Value> values;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -270,21 +325,21 @@ Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const S
              "integer exponents that may be negative, after a write to an argument");
     }
   }
-  for (Value& value : values) value = Stretch(value, shape);
-  return row.formula(values);
+  for (Value& value : values) value = Stretch(row.widens ? Widen(value) : value, shape);
+  return Cast((result == 0 ? row.formula : row.second)(values), loop[inputs.size() + result]);
 }
 
-Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptions& options) {
+Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptions& options, int result = 0) {
   // With nothing to take a dtype from, Python numbers have their default ones.
   if (std::ranges::all_of(inputs, &Operand::is_weak) && !options.dtype) {
     Operand& widest = *std::ranges::max_element(inputs, {}, &Operand::dtype);
     widest = ToArray(trace, widest);
-    if (entry.compares) inputs[1] = IsFloat(widest.dtype) ? inputs[1] : ToArray(trace, inputs[1]);
+    if (entry.compares) inputs[1] = IsInexact(widest.dtype) ? inputs[1] : ToArray(trace, inputs[1]);
   }
   Shape shape = CommonShape(trace, inputs);
   if (options.out) {
     if (!BroadcastsTo(trace.shapes(), shape, options.out->shape())) Reject();
-    const Value value = Evaluate(trace, entry, inputs, options.out->shape(), options);
+    const Value value = Evaluate(trace, entry, inputs, options.out->shape(), options, result);
     // NumPy then works on a copy of `out` in the dtype of the result, which changes the elements left out too.
     const auto overlaps = [&](const Operand& x) { return MayShareMemory(trace, x, *options.out); };
     if (options.where && value.dtype() != options.out->dtype &&
@@ -294,7 +349,7 @@ Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptio
     options.where ? WriteWhere(trace, *options.out, value, *options.where) : Write(trace, *options.out, value);
     return *options.out;
   }
-  const Value value = Evaluate(trace, entry, inputs, shape, options);
+  const Value value = Evaluate(trace, entry, inputs, shape, options, result);
   if (options.order == Order::kAny) Decline("`order='A'`");
   const Axes order = options.order == Order::kKeep ? IterationOrder(trace, inputs, Rank(shape))
                                                    : PlainOrder(Rank(shape), options.order);
@@ -320,7 +375,16 @@ UfuncOptions ToOptions(Trace& trace, Arguments arguments, int arity) {
   return options;
 }
 
+Object* PairModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
+  if (arguments.size() == 0) Reject();
+  if (arguments.size() > 1 || !arguments.keywords.empty()) Decline("`out=` or other options");
+  const Operand x = ToInput(trace, arguments[0]);
+  return trace.Tuple(
+      {ToObject(trace, Call(trace, entry, {x}, {}, 0)), ToObject(trace, Call(trace, entry, {x}, {}, 1))});
+}
+
 Object* CallModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
+  if (entry.row->second != nullptr) return PairModel(trace, entry, arguments);
   const int arity = entry.row->arity;
   const UfuncOptions options = ToOptions(trace, arguments, arity);
   if (arguments.size() == 3 && (entry.row->name == "maximum" || entry.row->name == "minimum")) {
