@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "ir/interval.h"
 #include "ir/prover.h"
 
@@ -15,6 +16,7 @@ namespace {
 using Relation = Condition::Relation;
 
 constexpr int kUnbackedRank = 1 << 30;
+constexpr int kMaxDepth = 64;
 constexpr size_t kMostExcludedValuesRetried = 8;
 
 bool IsPlainSymbol(const SymInt::Term& term) { return term.factors.size() == 1 && term.factors[0]->symbol >= 0; }
@@ -78,6 +80,8 @@ SymInt Facts::Replace(const SymInt& value) const {
 }
 
 void Facts::Learn(const Condition& condition) try {
+  const absl::Cleanup leave = [this] { --depth_; };
+  if (++depth_ > kMaxDepth) return;
   const Condition fact = Condition{Replace(condition.difference), condition.relation}.Canonical();
   if (fact.difference.is_constant() || !learnt_.insert(fact).second) return;
   switch (fact.relation) {

@@ -37,6 +37,7 @@ class Facts {
 
   const std::vector<Range>& ranges() const { return ranges_; }
   const absl::flat_hash_map<int, SymInt>& replacements() const { return replacements_; }
+  const absl::flat_hash_set<Condition>& learnt() const { return learnt_; }
   const std::vector<Inequality>& inequalities() const { return inequalities_; }
 
  private:
@@ -52,6 +53,7 @@ class Facts {
   std::vector<Inequality> inequalities_;
   std::vector<SymInt> non_zero_;  // Of unknown sign.
   absl::flat_hash_set<Condition> learnt_;
+  int depth_ = 0;  // Of facts that follow from the one being learnt.
 };
 
 }  // namespace suture

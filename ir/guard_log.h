@@ -5,10 +5,9 @@
 #include <functional>
 #include <stdexcept>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "ir/condition.h"
+#include "ir/sym_bool.h"
 
 namespace suture {
 
@@ -22,19 +21,28 @@ class GuardLog {
   // What becomes of a new entry. One that is dropped teaches the environment nothing.
   enum class Mode : uint8_t { kRecord, kDrop, kThrow };
 
-  struct Section {
-    std::vector<Condition> conditions;
-    std::vector<std::string> origins;
-    Mode mode = Mode::kRecord;
+  struct Entry {
+    SymBool condition;
+    std::string origin;
+    bool is_incidental = false;  // It tells 0 and 1 from other sizes, which the compiler needs and the program does not.
   };
 
-  // False if the entry is dropped. Throws NewGuardError.
-  bool Add(Section& section, const Condition& condition, SymbolNames names) const {
+  struct Section {
+    bool is_recording() const { return mode == Mode::kRecord && !is_frozen; }
+
+    std::vector<Entry> entries;
+    Mode mode = Mode::kRecord;
+    // Once frozen, what would have been recorded is listed as ignored: compiled code that relies on it may be wrong.
+    bool is_frozen = false;
+    std::vector<Entry> ignored;
+  };
+
+  // Whether it is recorded. Throws NewGuardError.
+  bool Add(Section& section, const SymBool& condition, SymbolNames names) const {
     if (section.mode == Mode::kThrow) throw NewGuardError(condition.ToString(names));
     if (section.mode == Mode::kDrop) return false;
-    section.origins.push_back(locate ? locate() : "");
-    section.conditions.push_back(condition);
-    return true;
+    (section.is_frozen ? section.ignored : section.entries).push_back({condition, locate ? locate() : ""});
+    return !section.is_frozen;
   }
 
   Section guards;

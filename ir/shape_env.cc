@@ -36,7 +36,8 @@ struct ShapeEnv::State {
   }
 
   void AddGuard(const Condition& guard) {
-    if (!log.Add(log.guards, guard, sources)) return;
+    if (!log.Add(log.guards, SymBool(guard), sources)) return;
+    guards.push_back(guard);
     guarded.Learn(guard);
     if (on_path) on_path->Learn(guard);
   }
@@ -58,6 +59,7 @@ struct ShapeEnv::State {
   std::vector<std::string> sources;
   std::vector<Range> declared_ranges;
   absl::flat_hash_map<int64_t, SymInt> sizes_by_hint;
+  std::vector<Condition> guards;
   GuardLog log;
   std::function<void(const Condition&)> on_deferred;
   Assumptions assumptions;
@@ -77,7 +79,7 @@ ShapeEnv& ShapeEnv::operator=(const ShapeEnv& other) {
 const std::vector<int64_t>& ShapeEnv::hints() const { return state_->hints; }
 const std::vector<std::string>& ShapeEnv::sources() const { return state_->sources; }
 const std::vector<Range>& ShapeEnv::declared_ranges() const { return state_->declared_ranges; }
-const std::vector<Condition>& ShapeEnv::guards() const { return state_->log.guards.conditions; }
+const std::vector<Condition>& ShapeEnv::guards() const { return state_->guards; }
 const Facts& ShapeEnv::facts() const { return state_->Known(); }
 GuardLog& ShapeEnv::log() { return state_->log; }
 const GuardLog& ShapeEnv::log() const { return state_->log; }
@@ -113,7 +115,7 @@ std::optional<bool> ShapeEnv::DecideStatically(const Condition& condition) const
 bool ShapeEnv::Prove(const Condition& condition) {
   if (condition.difference.is_constant()) return condition.Holds({});
   if (Follows(facts(), condition)) return true;
-  if (log().guards.mode != GuardLog::Mode::kRecord) return false;
+  if (!log().guards.is_recording()) return false;
   const std::optional<std::vector<Condition>> needed = SufficientGuards(facts(), hints(), condition);
   if (!needed) return false;
   for (const Condition& guard : *needed) {
@@ -162,8 +164,8 @@ bool ShapeEnv::DecideSizeObliviously(const Condition& condition) {
 
 bool ShapeEnv::Expect(const Condition& condition) {
   if (const std::optional<bool> answer = TryDecide(condition)) return *answer;
-  if (state_->on_deferred && log().assertions.mode == GuardLog::Mode::kRecord) state_->on_deferred(condition);
-  if (log().Add(log().assertions, condition, sources())) Assume(condition);
+  if (state_->on_deferred && log().assertions.is_recording()) state_->on_deferred(condition);
+  if (log().Add(log().assertions, SymBool(condition), sources())) Assume(condition);
   return true;
 }
 
@@ -180,7 +182,12 @@ int64_t ShapeEnv::Specialize(const SymInt& value) {
 }
 
 SymInt ShapeEnv::SpecializeZeroOrOne(const SymInt& size) {
-  return !IsBacked(size) || Decide(size >= 2) ? size : Specialize(size);
+  if (size.is_constant() || !IsBacked(size)) return size;
+  std::vector<GuardLog::Entry>& entries = log().guards.entries;
+  const size_t known = entries.size();
+  SymInt extent = Decide(size >= 2) ? size : Specialize(size);
+  for (size_t i = known; i < entries.size(); ++i) entries[i].is_incidental = true;
+  return extent;
 }
 
 void ShapeEnv::Assume(const Condition& condition) {

@@ -14,6 +14,17 @@ using Term = SymInt::Term;
 using Kind = SymInt::Atom::Kind;
 using AtomPtr = std::shared_ptr<const SymInt::Atom>;
 
+// Multiplying out and substituting can grow an expression exponentially.
+constexpr size_t kMostFactorsInProduct = size_t{1} << 16;
+constexpr size_t kLongestAtom = size_t{1} << 13;
+
+size_t CountFactors(const SymInt& value) {
+  size_t count = 0;
+  for (const Term& term : value.terms()) count += term.factors.size();
+  return count;
+}
+
+[[noreturn]] void TooLong() { throw std::overflow_error("an expression is too long"); }
 [[noreturn]] void Overflow() { throw std::overflow_error("a size does not fit in 64 bits"); }
 
 int64_t Add(int64_t a, int64_t b) {
@@ -132,6 +143,7 @@ SymInt::SymInt(int64_t constant, std::vector<Term> terms) : constant_(constant) 
 
 SymInt SymInt::FromAtom(Atom atom) {
   atom.key = AtomToString(atom, {});
+  if (atom.key.size() > kLongestAtom) TooLong();
   return Of(std::make_shared<const Atom>(std::move(atom)));
 }
 
@@ -260,6 +272,7 @@ SymInt operator+(const SymInt& a, const SymInt& b) {
 
 SymInt operator*(const SymInt& a, const SymInt& b) {
   if (a.is_constant() && b.is_constant()) return Multiply(a.constant_, b.constant_);
+  if (CountFactors(a) * b.terms().size() + CountFactors(b) * a.terms().size() > kMostFactorsInProduct) TooLong();
   std::vector<Term> terms;
   for (const Term& y : b.terms()) terms.push_back({Multiply(a.constant_, y.coefficient), y.factors});
   for (const Term& x : a.terms()) {

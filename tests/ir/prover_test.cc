@@ -39,13 +39,13 @@ TEST_F(ProverTest, HoistsABoundsCheckIntoOneGuard) {
   EXPECT_THAT(Guards(), IsEmpty());
   EXPECT_TRUE(shapes_.Prove(i < m_));
   EXPECT_TRUE(shapes_.Prove(i - 1 < m_));
-  EXPECT_THAT(Guards(), ElementsAre("n - m <= 0"));
+  EXPECT_THAT(Guards(), ElementsAre("n <= m"));
 }
 
 TEST_F(ProverTest, GuardsASizeThatIsNewerThanTheIndex) {
   const SymInt i = Index("i", n_);
   EXPECT_TRUE(shapes_.Prove(i + 1 < shapes_.CreateSize(11, "late")));
-  EXPECT_THAT(Guards(), ElementsAre("n - late <= -1"));
+  EXPECT_THAT(Guards(), ElementsAre("n < late"));
 }
 
 TEST_F(ProverTest, NestedLoopsNeedNoGuard) {
@@ -73,7 +73,7 @@ TEST_F(ProverTest, SeesThroughQuotientsRemaindersAndExtremes) {
   }
   EXPECT_THAT(Guards(), IsEmpty());
   EXPECT_TRUE(shapes_.Prove(Mod(i + 1, n_) < m_));
-  EXPECT_THAT(Guards(), ElementsAre("n - m <= 0"));
+  EXPECT_THAT(Guards(), ElementsAre("n <= m"));
 }
 
 TEST_F(ProverTest, FollowsSteps) {
@@ -117,7 +117,7 @@ TEST_F(ProverTest, NothingOutlivesItsAssumption) {
   shapes_.set_assumptions(ShapeEnv::Common(taken, shapes_.assumptions()));
   EXPECT_EQ(shapes_.Bounds(u), Range{.low = 0});
   EXPECT_EQ(shapes_.TryDecide(u < m_), std::nullopt);
-  EXPECT_THAT(Guards(), ElementsAre("n - m <= -2"));
+  EXPECT_THAT(Guards(), ElementsAre("n <= m - 2"));
 }
 
 TEST_F(ProverTest, AnswersHoldForAllValuesThatPassTheGuardsAndAssumptions) {
