@@ -5,11 +5,12 @@ if(SUTURE_WARNINGS_AS_ERRORS)
 endif()
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
-# One static library from the sources under the current folder, less the `*_main.cc` of programs.
+# One static library from the sources under the current folder, less the `*_main.cc` and `*_binding.cc` of programs
+# and extension modules.
 function(suture_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "PUBLIC;PRIVATE")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  list(FILTER sources EXCLUDE REGEX "_main\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "_(main|binding)\\.cc$")
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})

@@ -8,6 +8,7 @@
 #include "frontend/dispatch/graph_call.h"
 #include "frontend/dispatch/wrapper.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/shapes_binding.h"
 #include "ir/printer.h"
 #include "runtime/thread_pool.h"
 
@@ -147,6 +148,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
     suture::BindGraph(module);
     suture::BindDispatch(module);
     suture::BindEnvironment(module);
+    suture::BindShapes(module);
   } catch (const suture::PythonError&) {
     throw pybind11::error_already_set();
   }

@@ -74,7 +74,8 @@ std::string Condition::ToString(SymbolNames names) const {
   try {
     const SymInt variable = difference - difference.constant();
     const std::optional<Remainder> remainder = AsRemainder(variable, names);
-    const bool flip = remainder ? remainder->is_negated : !variable.is_constant() && variable.terms()[0].coefficient < 0;
+    const bool flip =
+        remainder ? remainder->is_negated : !variable.is_constant() && variable.terms()[0].coefficient < 0;
     const SymInt oriented = flip ? -difference : difference;
     if (flip && relation == Relation::kNonNegative) sign = " <= ";
     if (remainder) return absl::StrCat(remainder->text, sign, (-SymInt(oriented.constant())).constant());

@@ -93,7 +93,8 @@ bool Prove(ShapeEnv& shapes, const SymBool& claim) {
 std::optional<bool> TryDecide(ShapeEnv& shapes, const SymBool& question, bool size_obliviously) {
   if (question.kind() == Kind::kIntegers) {
     try {
-      return size_obliviously ? shapes.DecideSizeObliviously(question.condition()) : shapes.TryDecide(question.condition());
+      return size_obliviously ? shapes.DecideSizeObliviously(question.condition())
+                              : shapes.TryDecide(question.condition());
     } catch (const DataDependent&) {
       return std::nullopt;
     }

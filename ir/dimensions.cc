@@ -59,9 +59,8 @@ Strides InferStrides(const Shape& shape, absl::Span<const int64_t> extents, absl
   if (std::ranges::count(extents, 0) != 0) return inferred;
   Axes order = AllAxes(static_cast<int>(shape.size()));
   // An unbacked size may be 1 now and larger later. Of equal strides it has the inner one, as in a dense array.
-  std::ranges::sort(order, {}, [&](int axis) {
-    return std::pair(std::abs(strides[axis]), extents[axis] == 1 ? -1 - axis : axis);
-  });
+  std::ranges::sort(
+      order, {}, [&](int axis) { return std::pair(std::abs(strides[axis]), extents[axis] == 1 ? -1 - axis : axis); });
   SymInt dense = 1;
   int64_t dense_now = 1;
   for (const int axis : order) {
@@ -70,7 +69,8 @@ Strides InferStrides(const Shape& shape, absl::Span<const int64_t> extents, absl
     inferred[axis] = !follows ? irregular(axis) : strides[axis] == dense_now ? dense : -dense;
     if (strides[axis] == 0) continue;
     dense = inferred[axis] * shape[axis];
-    if (__builtin_mul_overflow(strides[axis], extents[axis], &dense_now) || dense_now == INT64_MIN) dense_now = INT64_MAX;
+    if (__builtin_mul_overflow(strides[axis], extents[axis], &dense_now) || dense_now == INT64_MIN)
+      dense_now = INT64_MAX;
   }
   return inferred;
 }
@@ -85,12 +85,13 @@ std::optional<std::string> FindContradiction(const ShapeEnv& shapes, absl::Span<
     facts.Learn(guard.condition.condition());
     const bool is_equality = guard.condition.condition().relation == Condition::Relation::kZero;
     for (const DynamicSize& size : sizes) {
-      const Range allowed = Intersect(IntervalOf(size.size, facts.ranges()), IntervalOf(facts.Replace(size.size), facts.ranges()));
+      const Range allowed =
+          Intersect(IntervalOf(size.size, facts.ranges()), IntervalOf(facts.Replace(size.size), facts.ranges()));
       const std::string how = HowNarrowed(size, allowed, is_equality && !was_fixed[&size - sizes.data()]);
       was_fixed[&size - sizes.data()] = allowed.low == allowed.high;
       if (how.empty()) continue;
-      return absl::StrCat(guard.origin, guard.origin.empty() ? "" : ": ", Describe(size), ", but the code needs it to be ",
-                          how, " (", guard.condition.ToString(shapes.sources()), ")");
+      return absl::StrCat(guard.origin, guard.origin.empty() ? "" : ": ", Describe(size),
+                          ", but the code needs it to be ", how, " (", guard.condition.ToString(shapes.sources()), ")");
     }
   }
   return std::nullopt;

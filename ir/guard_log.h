@@ -24,7 +24,8 @@ class GuardLog {
   struct Entry {
     SymBool condition;
     std::string origin;
-    bool is_incidental = false;  // It tells 0 and 1 from other sizes, which the compiler needs and the program does not.
+    bool is_incidental =
+        false;  // It tells 0 and 1 from other sizes, which the compiler needs and the program does not.
   };
 
   struct Section {

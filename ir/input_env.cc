@@ -24,14 +24,16 @@ void CheckIsWithin(const std::string& source, int64_t value, Range range) {
 }  // namespace
 
 void InputEnv::CheckIsFree(const std::string& source) const {
-  if (!IsSource(source)) throw std::invalid_argument(absl::StrCat("`", source, "` is not a name like `n` or `x.shape[0]`"));
+  if (!IsSource(source))
+    throw std::invalid_argument(absl::StrCat("`", source, "` is not a name like `n` or `x.shape[0]`"));
   if (by_source_.contains(source)) throw std::invalid_argument(absl::StrCat("`", source, "` is already in use"));
 }
 
 SymValue InputEnv::AddSymbol(const std::string& source, Range range, int64_t hint, bool is_backed, bool is_float) {
   CheckIsFree(source);
   CheckIsWithin(source, hint, range);
-  const int id = *(is_backed ? shapes_.CreateBacked(range, hint, source) : shapes_.CreateUnbacked(range, hint, source)).AsSymbol();
+  const int id =
+      *(is_backed ? shapes_.CreateBacked(range, hint, source) : shapes_.CreateUnbacked(range, hint, source)).AsSymbol();
   if (is_float) float_symbols_.push_back(id);
   by_source_.emplace(source, Symbol(id));
   return Symbol(id);
@@ -46,7 +48,8 @@ T InputEnv::AddInput(const std::string& source, T value) {
 
 SymInt InputEnv::AddSize(const std::string& source, int64_t size, const Dimension& dimension) {
   CheckIsFree(source);
-  CheckIsWithin(source, size, {std::max<int64_t>(dimension.range.low, 0), std::min(dimension.range.high, kLargestSymbol)});
+  CheckIsWithin(source, size,
+                {std::max<int64_t>(dimension.range.low, 0), std::min(dimension.range.high, kLargestSymbol)});
   return AddInput(source, CreateDimension(shapes_, dimension, size, source));
 }
 
@@ -72,7 +75,8 @@ InputEnv::Layout InputEnv::AddArray(const std::string& name, absl::Span<const in
                                     absl::Span<const Dimension> dimensions) {
   const int rank = static_cast<int>(extents.size());
   if (strides.size() != extents.size() || dimensions.size() != extents.size()) {
-    throw std::invalid_argument(absl::StrCat("`", name, "` needs a stride and a policy for each of its ", rank, " axes"));
+    throw std::invalid_argument(
+        absl::StrCat("`", name, "` needs a stride and a policy for each of its ", rank, " axes"));
   }
   const auto source = [&](const char* part, int axis) { return absl::StrCat(name, part, "[", axis, "]"); };
   const bool is_static = std::ranges::count(dimensions, Dimension::Policy::kStatic, &Dimension::policy) == rank;
@@ -92,8 +96,8 @@ InputEnv::Layout InputEnv::AddArray(const std::string& name, absl::Span<const in
     if (layout.shape[axis] == 1 || grown.by_source_.contains(source(".stride", axis))) continue;
     grown.AddInput(source(".stride", axis), layout.address.strides[axis]);
   }
-  layout.address.offset = is_static ? grown.AddSize(name + ".offset", offset, {})
-                                    : grown.AddInteger(name + ".offset", offset, {.low = 0});
+  layout.address.offset =
+      is_static ? grown.AddSize(name + ".offset", offset, {}) : grown.AddInteger(name + ".offset", offset, {.low = 0});
   *this = grown;
   return layout;
 }
@@ -106,7 +110,8 @@ SymValue InputEnv::Symbol(int id) const {
 SymValue InputEnv::Parse(std::string_view text) const {
   return ParseValue(text, [&](const std::string& source) {
     const auto found = by_source_.find(source);
-    if (found == by_source_.end()) throw std::invalid_argument(absl::StrCat("`", source, "` is not a symbol of this environment"));
+    if (found == by_source_.end())
+      throw std::invalid_argument(absl::StrCat("`", source, "` is not a symbol of this environment"));
     return found->second;
   });
 }
@@ -119,7 +124,8 @@ void InputEnv::Import(const InputEnv& other) {
   };
   const auto traits = [](const InputEnv& env, int id) {
     const bool is_backed = IsBacked(env.shapes_, env.Symbol(id));
-    return std::tuple(env.Symbol(id).index(), is_backed, env.shapes_.declared_ranges()[id], is_backed ? env.shapes_.hints()[id] : 0);
+    return std::tuple(env.Symbol(id).index(), is_backed, env.shapes_.declared_ranges()[id],
+                      is_backed ? env.shapes_.hints()[id] : 0);
   };
   for (int id = 0; id < std::ssize(from.sources()); ++id) {
     const std::string& source = from.sources()[id];

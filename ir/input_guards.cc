@@ -66,7 +66,8 @@ const InputValues::mapped_type& ValueOf(const std::string& source, const InputVa
 std::optional<int64_t> BitsOf(const InputEnv& env, int symbol, const InputValues& values) {
   const InputValues::mapped_type& value = ValueOf(env.shapes().sources()[symbol], values);
   if (std::holds_alternative<std::monostate>(value)) return env.shapes().hints()[symbol];
-  if (std::holds_alternative<double>(value) != std::holds_alternative<SymFloat>(env.Symbol(symbol))) return std::nullopt;
+  if (std::holds_alternative<double>(value) != std::holds_alternative<SymFloat>(env.Symbol(symbol)))
+    return std::nullopt;
   const auto* real = std::get_if<double>(&value);
   return real != nullptr ? std::bit_cast<int64_t>(*real) : std::get<int64_t>(value);
 }
@@ -90,7 +91,8 @@ std::set<std::string> Summary(const InputEnv& env) {
     lines.insert(std::move(line));
   }
   for (const GuardText& guard : ProduceGuards(env)) lines.insert("guard " + guard.text);
-  for (const Entry& entry : shapes.log().assertions.entries) lines.insert("assert " + entry.condition.ToString(shapes.sources()));
+  for (const Entry& entry : shapes.log().assertions.entries)
+    lines.insert("assert " + entry.condition.ToString(shapes.sources()));
   return lines;
 }
 
@@ -120,7 +122,8 @@ std::vector<GuardText> ProduceGuards(const InputEnv& env, const std::optional<st
 std::map<int, SymValue> BindSymbols(const InputEnv& env, const InputValues& values) {
   std::map<int, SymValue> bound;
   for (const InputEnv::Input& input : env.inputs()) {
-    if (const std::optional<int> id = SymbolBoundBy(env, input)) bound.emplace(*id, *EvaluateFor(env, input.value, values));
+    if (const std::optional<int> id = SymbolBoundBy(env, input))
+      bound.emplace(*id, *EvaluateFor(env, input.value, values));
   }
   return bound;
 }
@@ -139,7 +142,8 @@ std::optional<std::string> FailedGuard(const InputEnv& env, const InputValues& v
       symbols[*id] = *bits;
     } else if (const auto& value = ValueOf(input.source, values); !std::holds_alternative<std::monostate>(value)) {
       const auto* integer = std::get_if<int64_t>(&value);
-      if (integer == nullptr || std::get<SymInt>(input.value).TryEvaluate(symbols) != *integer) return Equation(env, input);
+      if (integer == nullptr || std::get<SymInt>(input.value).TryEvaluate(symbols) != *integer)
+        return Equation(env, input);
     }
   }
   for (const Entry& guard : shapes.log().guards.entries) {

@@ -19,7 +19,8 @@ struct GuardText {
 
 // Without those that the others imply, and without the bound of kLargestSymbol that all symbols have. With `symbols`,
 // only the guards that mention no other.
-std::vector<GuardText> ProduceGuards(const InputEnv& env, const std::optional<std::vector<int>>& symbols = std::nullopt);
+std::vector<GuardText> ProduceGuards(const InputEnv& env,
+                                     const std::optional<std::vector<int>>& symbols = std::nullopt);
 
 // By source. The stride of an axis that is never stepped along has no value, and matches anything.
 using InputValues = std::map<std::string, std::variant<std::monostate, int64_t, double>>;

@@ -72,8 +72,9 @@ struct SymFloat::Node {
 SymFloat::SymFloat(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
 SymFloat::SymFloat(double value) : SymFloat(Node{.kind = Node::Kind::kConstant, .constant = value}) {}
 SymFloat::SymFloat(const SymInt& value)
-    : SymFloat(value.is_constant() ? Node{.kind = Node::Kind::kConstant, .constant = static_cast<double>(value.constant())}
-                                   : Node{.kind = Node::Kind::kInteger, .integer = value}) {}
+    : SymFloat(value.is_constant()
+                   ? Node{.kind = Node::Kind::kConstant, .constant = static_cast<double>(value.constant())}
+                   : Node{.kind = Node::Kind::kInteger, .integer = value}) {}
 
 SymFloat SymFloat::Symbol(int id) { return SymFloat(Node{.kind = Node::Kind::kSymbol, .integer = SymInt::Symbol(id)}); }
 
@@ -122,7 +123,8 @@ std::string SymFloat::ToString(SymbolNames names) const {
   if (node_->kind == Node::Kind::kInteger) return absl::StrCat("float(", node_->integer.ToString(names), ")");
   const std::string a = node_->operands[0].ToString(names);
   const std::string b = node_->operands[1].ToString(names);
-  if (node_->operation < Operation::kMin) return absl::StrCat("(", a, kOperators[static_cast<int>(node_->operation)], b, ")");
+  if (node_->operation < Operation::kMin)
+    return absl::StrCat("(", a, kOperators[static_cast<int>(node_->operation)], b, ")");
   return absl::StrCat(node_->operation == Operation::kMin ? "min(" : "max(", a, ", ", b, ")");
 }
 

@@ -58,7 +58,8 @@ SymFloat ToFloat(const SymValue& number) {
 }
 
 std::optional<SymValue> ApplyUnary(std::string_view name, const SymValue& a) {
-  if (const auto* truth = std::get_if<SymBool>(&a)) return name == "not" ? std::optional<SymValue>(!*truth) : std::nullopt;
+  if (const auto* truth = std::get_if<SymBool>(&a))
+    return name == "not" ? std::optional<SymValue>(!*truth) : std::nullopt;
   if (name == "float") return ToFloat(a);
   if (name == "-") return Apply("*", {a, SymInt(-1)});
   if (name != "abs") return std::nullopt;
@@ -94,7 +95,8 @@ SymValue Apply(std::string_view name, absl::Span<const SymValue> operands) {
   if (!result) {
     constexpr const char* kTypes[] = {"int", "float", "bool"};
     std::string types;
-    for (const SymValue& operand : operands) absl::StrAppend(&types, types.empty() ? "" : ", ", kTypes[operand.index()]);
+    for (const SymValue& operand : operands)
+      absl::StrAppend(&types, types.empty() ? "" : ", ", kTypes[operand.index()]);
     throw OperandError(absl::StrCat("`", std::string(name), "` is not defined for (", types, ")"));
   }
   if (ToString(*result).size() > kLongestText) throw std::overflow_error("an expression is too long");

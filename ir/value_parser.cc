@@ -21,12 +21,15 @@ constexpr std::string_view kKeywords[] = {"and", "or", "not", "True", "False", "
 bool IsNameCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || static_cast<unsigned char>(c) >= 0x80; }
 
 size_t SourceLength(std::string_view text) {
-  const auto end_of_name = [&](size_t at) { return std::find_if_not(text.begin() + at, text.end(), IsNameCharacter) - text.begin(); };
+  const auto end_of_name = [&](size_t at) {
+    return std::find_if_not(text.begin() + at, text.end(), IsNameCharacter) - text.begin();
+  };
   size_t length = text.empty() || absl::ascii_isdigit(text[0]) ? 0 : end_of_name(0);
   while (length > 0 && length + 1 < text.size()) {
     if (text[length] == '.' && IsNameCharacter(text[length + 1])) {
       length = end_of_name(length + 1);
-    } else if (const size_t close = text[length] == '[' ? text.find(']', length) : 0; close > 0 && close < text.size()) {
+    } else if (const size_t close = text[length] == '[' ? text.find(']', length) : 0;
+               close > 0 && close < text.size()) {
       length = close + 1;
     } else {
       break;
@@ -54,10 +57,10 @@ class ValueParser : public Scanner {
     Precedence precedence;
   };
   // An operator comes before its prefixes.
-  static constexpr Infix kInfixes[] = {{"or", kOr},         {"and", kAnd},       {"<=", kComparison}, {">=", kComparison},
-                                       {"==", kComparison}, {"!=", kComparison}, {"<", kComparison},  {">", kComparison},
-                                       {"+", kSum},         {"-", kSum},         {"*", kProduct},     {"//", kProduct},
-                                       {"/", kProduct},     {"%", kProduct}};
+  static constexpr Infix kInfixes[] = {
+      {"or", kOr},         {"and", kAnd},      {"<=", kComparison}, {">=", kComparison}, {"==", kComparison},
+      {"!=", kComparison}, {"<", kComparison}, {">", kComparison},  {"+", kSum},         {"-", kSum},
+      {"*", kProduct},     {"//", kProduct},   {"/", kProduct},     {"%", kProduct}};
 
   std::string_view Rest() {
     SkipSpace();

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "frontend/guards/marks.h"
 #include "frontend/python/numpy_api.h"
 
 namespace suture {
@@ -60,9 +61,13 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
       });
   for (const ArrayPattern::Binding& binding : pattern.bindings) {
     if (binding.from_stride) continue;
-    claim(
-        absl::StrCat(".shape[", binding.axis, "] >= 2"), [&] { return PyArray_DIM(array, binding.axis) >= 2; },
-        [&] { return absl::StrCat(PyArray_DIM(array, binding.axis)); });
+    const std::string size = absl::StrCat(".shape[", binding.axis, "]");
+    const auto actual = [&] { return PyArray_DIM(array, binding.axis); };
+    const auto found = [&] { return absl::StrCat(actual()); };
+    const Range range = binding.range;
+    if (range.low > 0) claim(absl::StrCat(size, " >= ", range.low), [&] { return actual() >= range.low; }, found);
+    if (range.high < kLargestSymbol)
+      claim(absl::StrCat(size, " <= ", range.high), [&] { return actual() <= range.high; }, found);
   }
   for (const bool strides : {false, true}) {
     for (int axis = 0; axis < pattern.address.rank(); ++axis) {
@@ -72,10 +77,15 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
       const auto actual = [&] { return strides ? PyArray_STRIDE(array, axis) : PyArray_DIM(array, axis); };
       claim(
           absl::StrCat(strides ? ".strides[" : ".shape[", axis, "] == ", expected.ToString(program.symbol_names)),
-          [&] { return expected.TryEvaluate(registers->symbols()) == actual(); },
+          [&] {
+            const bool is_unused = strides && (PyArray_DIM(array, axis) == 1 || PyArray_SIZE(array) == 0);
+            return is_unused || expected.TryEvaluate(registers->symbols()) == actual();
+          },
           [&] { return absl::StrCat(actual()); });
     }
   }
+  if (array != nullptr && !AgreesWithMarks(object, pattern.marks))
+    claims.push_back({name + " has no new marks", "it has"});
   return claims;
 }
 

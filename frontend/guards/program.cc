@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "frontend/guards/marks.h"
 #include "frontend/python/numpy_api.h"
 
 namespace suture {
@@ -66,7 +67,7 @@ bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> 
     if (PyArray_DIM(array, axis) == 1 || is_empty) continue;
     if (pattern.address.strides[axis].Evaluate(symbols) * element != PyArray_STRIDE(array, axis)) return false;
   }
-  return true;
+  return AgreesWithMarks(object, pattern.marks);
 }
 
 bool BindSymbol(PyObject* object, int64_t& symbol) {

@@ -32,6 +32,7 @@ struct ArrayPattern {
     Range range;
   };
   std::vector<Binding> bindings;
+  Ref marks;  // Of the array that it was made for.
 };
 
 struct ProgramStep {

@@ -8,7 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/describe.h"
+#include "frontend/guards/marks.h"
 #include "frontend/python/numpy_api.h"
+#include "ir/guard_log.h"
 
 namespace suture {
 namespace {
@@ -168,6 +170,57 @@ SymInt Recorder::BindSymbol(Register reg, int64_t hint) {
   return symbols_[reg] = shapes_.CreateInteger(hint, NameOf(program_, reg));
 }
 
+SymInt Recorder::SizeOf(PyObject* array, Register reg, int axis, ArrayPattern& pattern) {
+  using Policy = Dimension::Policy;
+  const int rank = PyArray_NDIM(AsNdarray(array));
+  const int64_t extent = PyArray_DIM(AsNdarray(array), axis);
+  const std::string source = absl::StrCat(NameOf(program_, reg), ".shape[", axis, "]");
+  const bool changes = profile_.Changes(absl::StrCat(source, " of ", rank), extent);
+  std::optional<Dimension> mark = FindMark(pattern.marks, axis, rank);
+  if (const auto local = local_marks_.find(reg); local != local_marks_.end()) {
+    for (const Ref& marks : local->second) {
+      if (const std::optional<Dimension> later = FindMark(marks, axis, rank)) mark = later;
+    }
+  }
+  const Dimension dimension = mark.value_or(Dimension{changes ? Policy::kDynamic : Policy::kStatic});
+
+  std::optional<SymInt> size;
+  if (const auto equal = profile_.equal_sizes().find(source); equal != profile_.equal_sizes().end()) {
+    const auto earlier = size_symbols_.find(equal->second);
+    const bool shares = dimension.policy == Policy::kDynamic && earlier != size_symbols_.end() &&
+                        shapes_.hints()[earlier->second] == extent &&
+                        (!mark || shapes_.declared_ranges()[earlier->second] == SizesOf(dimension));
+    if (shares) size = SymInt::Symbol(earlier->second);
+  }
+  if (!size) {
+    size = CreateDimension(shapes_, dimension, extent, source);
+    if (size->is_constant()) return *size;
+    pattern.bindings.push_back({*size->AsSymbol(), axis, false, SizesOf(dimension)});
+    if (dimension.policy == Policy::kDynamic) size_symbols_[source] = *size->AsSymbol();
+  }
+  if (mark && mark->policy == Policy::kDynamic) marked_sizes_.push_back({*size, mark->range, source});
+  return *size;
+}
+
+bool Recorder::NoteEqualSizes() {
+  bool is_new = false;
+  for (const auto& [source, symbol] : size_symbols_) {
+    const std::optional<int> earlier = shapes_.Simplify(SymInt::Symbol(symbol)).AsSymbol();
+    if (!earlier || *earlier == symbol || !size_symbols_.contains(shapes_.sources()[*earlier])) continue;
+    is_new |= std::exchange(profile_.equal_sizes()[source], shapes_.sources()[*earlier]) != shapes_.sources()[*earlier];
+  }
+  return is_new;
+}
+
+void Recorder::LocateGuardsWith(std::function<std::string()> locate) { shapes_.log().locate = std::move(locate); }
+
+void Recorder::CheckMarks() const {
+  const std::optional<std::string> contradiction = FindContradiction(shapes_, marked_sizes_);
+  if (!contradiction) return;
+  PyErr_Format(Import("suture.errors.ShapeError"), "%s", contradiction->c_str());
+  throw PythonError();
+}
+
 // A stride that does not follow from the sizes is a constant until it changes.
 SymInt Recorder::StrideOf(PyObject* array, int axis, const std::string& name, ArrayPattern& pattern) {
   const int64_t stride = PyArray_STRIDE(AsNdarray(array), axis) / ByteSize(pattern.dtype);
@@ -184,31 +237,17 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
   const std::string name = NameOf(program_, reg);
   const int rank = PyArray_NDIM(array);
   ArrayPattern pattern{DTypeOf(PyArray_DESCR(array)).value_or(DType::kBool), {}, {}, PyArray_ISWRITEABLE(array) != 0};
+  pattern.marks = MarksOf(object);
+  absl::InlinedVector<int64_t, 4> extents;
+  absl::InlinedVector<int64_t, 4> strides;
   for (int axis = 0; axis < rank; ++axis) {
-    const int64_t extent = PyArray_DIM(array, axis);
-    const std::string source = absl::StrCat(name, ".shape[", axis, "]");
-    const size_t symbols = shapes_.hints().size();
-    const bool changes = profile_.Changes(absl::StrCat(source, " of ", rank), extent);
-    pattern.shape.push_back(changes ? shapes_.CreateSize(extent, source) : extent);
-    if (shapes_.hints().size() > symbols)
-      pattern.bindings.push_back({static_cast<int>(symbols), axis, false, kAnySize});
+    pattern.shape.push_back(SizeOf(object, reg, axis, pattern));
+    extents.push_back(PyArray_DIM(array, axis));
+    strides.push_back(PyArray_STRIDE(array, axis) / ByteSize(pattern.dtype));
   }
-
   // The strides of an empty array, and along an axis of extent 1, mean nothing and are not guarded.
-  pattern.address.strides = RowMajorStrides(pattern.shape);
-  Axes order = PyArray_SIZE(array) == 0 ? Axes() : AllAxes(rank);
-  std::ranges::sort(order, {}, [&](int axis) { return std::pair(std::abs(PyArray_STRIDE(array, axis)), axis); });
-  SymInt dense = 1;
-  for (int axis : order) {
-    if (pattern.shape[axis] == 1) continue;
-    const int64_t stride = PyArray_STRIDE(array, axis) / ByteSize(pattern.dtype);
-    const bool follows = std::abs(stride) == std::abs(shapes_.Hint(dense));
-    const SymInt found = !follows                        ? StrideOf(object, axis, name, pattern)
-                         : stride == shapes_.Hint(dense) ? dense
-                                                         : -dense;
-    pattern.address.strides[axis] = found;
-    if (stride != 0) dense = found * pattern.shape[axis];
-  }
+  pattern.address.strides =
+      InferStrides(pattern.shape, extents, strides, [&](int axis) { return StrideOf(object, axis, name, pattern); });
   patterns_[reg] = static_cast<int>(program_.arrays.size());
   Append({.kind = Kind::kArray, .detail = patterns_[reg], .operands = {reg}});
   return program_.arrays.emplace_back(std::move(pattern));

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "frontend/guards/program.h"
+#include "ir/dimensions.h"
 #include "ir/shape_env.h"
 
 namespace suture {
@@ -25,9 +27,13 @@ class Profile {
   // Notes the value, and says whether to treat it as changing. `dynamic=True` speaks only for sizes and ints.
   bool Changes(const std::string& source, int64_t fingerprint, bool is_integer = true);
 
+  // For the source of a size, that of an earlier one which the code has required to be equal.
+  absl::flat_hash_map<std::string, std::string>& equal_sizes() { return equal_sizes_; }
+
  private:
   std::optional<bool> dynamic_;
   absl::flat_hash_map<std::string, std::optional<int64_t>> seen_;  // Empty once it has changed.
+  absl::flat_hash_map<std::string, std::string> equal_sizes_;
 };
 
 class Recorder {
@@ -64,6 +70,16 @@ class Recorder {
   ArrayPattern GuardArray(Register reg, PyObject* array);
   SymInt BindSymbol(Register reg, int64_t hint);
 
+  // Marks, as in marks.h, that hold for this trace only. They come too late for an array that has its guard.
+  void AddMarks(Register array, Ref marks) { local_marks_[array].push_back(std::move(marks)); }
+  // `locate` names the user's line that is being traced.
+  void LocateGuardsWith(std::function<std::string()> locate);
+  // Raises suture.ShapeError if the guards contradict a mark.
+  void CheckMarks() const;
+  // Each size starts with a symbol of its own, but kernels are better if equal ones share it. True if the guards have
+  // equated sizes that a new recorder would now let share.
+  bool NoteEqualSizes();
+
   // Adds the shape guards still pending, and drops guards that later ones imply.
   void FinishGuards();
 
@@ -73,6 +89,7 @@ class Recorder {
   bool IsNew(ProgramStep::Kind kind, void* subject, const Operands& operands, int detail = 0);
   void Append(ProgramStep step);
   void FlushConditions();
+  SymInt SizeOf(PyObject* array, Register reg, int axis, ArrayPattern& pattern);
   SymInt StrideOf(PyObject* array, int axis, const std::string& name, ArrayPattern& pattern);
   std::string Format(std::string_view text, const Operands& operands) const;
 
@@ -90,6 +107,9 @@ class Recorder {
   absl::flat_hash_map<SymInt, Register> sizes_;
   absl::flat_hash_map<Register, int> patterns_;
   absl::flat_hash_map<Register, SymInt> symbols_;
+  absl::flat_hash_map<std::string, int> size_symbols_;  // The backed ones, by source.
+  absl::flat_hash_map<Register, std::vector<Ref>> local_marks_;
+  std::vector<DynamicSize> marked_sizes_;
 };
 
 }  // namespace suture

@@ -1,6 +1,7 @@
 // Builtins that ask about types and identity, and suture's own markers.
 #include <algorithm>
 
+#include "frontend/guards/recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/prelude.h"
@@ -99,6 +100,10 @@ void AddBuiltinModels(ModelTable& table) {
   table.AddIntrinsic("cannot_trace", 2, [](Trace& t, const Arguments& a) -> Object* {
     if (numpy::IsNumpyValue(t, a[1])) BreakGraph(BreakKind::kDataDependentValue, ToUtf8(t.Fix(a[0])));
     CannotTrace(t, ToUtf8(t.Fix(a[0])), a[1]);
+  });
+  table.AddIntrinsic("mark_while_tracing", 2, [](Trace& t, const Arguments& a) {
+    if (!a[0]->is_new) t.recorder().AddMarks(a[0]->reg, Ref::Borrow(t.Fix(a[1])));
+    return t.None();
   });
   table.AddIntrinsic("is_compiling", 0, [](Trace& t, const Arguments&) { return t.Bool(true); });
   table.AddIntrinsic("graph_break", 0, [](Trace&, const Arguments&) -> Object* { BreakGraph(BreakKind::kDeclared); });

@@ -51,6 +51,10 @@ class Tracer {
       inputs_may_alias_ = inputs_may_alias;
       region_ = {};
       FindEnd();
+      if (!IsRefused() && recorder_->NoteEqualSizes()) {
+        region_ = {};
+        FindEnd();
+      }
       while (!IsRefused() && !BuildExit()) RollBack(end_step_, false);
       if (IsRefused() || GuardAliasing()) break;
     }
@@ -65,7 +69,17 @@ class Tracer {
   void Restart(bool forget_guards) {
     stepper_.reset();
     if (forget_guards) recorder_ = std::make_unique<Recorder>(roots_, RootNames(request_.frames), request_.profile);
+    recorder_->LocateGuardsWith([this] { return UserLine(); });
     stepper_ = std::make_unique<Stepper>(request_.frames, *recorder_, request_.unrolling, inputs_may_alias_);
+  }
+
+  std::string UserLine() {
+    const std::vector<TracedFrame>& frames = trace().frames;
+    auto end = frames.end();
+    while (end - frames.begin() > FirstOwnFrame() + 1 && (end[-1].code->is_library || end[-1].code->is_hidden)) --end;
+    const std::vector<Location> stack = StackOf(absl::MakeConstSpan(frames.data(), end - frames.begin()));
+    return stack.empty() ? ""
+                         : absl::StrCat(stack.back().filename, ":", stack.back().line, " in ", stack.back().function);
   }
 
   void FindEnd() {
@@ -238,6 +252,7 @@ class Tracer {
     if (overlaps && !inputs_may_alias_) return false;
     GuardPartition(overlaps ? ProgramStep::Kind::kOverlapping : ProgramStep::Kind::kDisjoint, arrays, only_read.size());
 
+    if (!ending().leads_to_error) recorder_->CheckMarks();
     recorder_->FinishGuards();
     region_.program = std::move(recorder_->program());
     region_.array_operations = trace().array_operations();

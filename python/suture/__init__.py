@@ -1,7 +1,8 @@
 """A tracing JIT compiler for NumPy: put `@suture.compile` on a function, and ask `suture.explain` what it did."""
 
-from . import _cli, _prelude, _settings, codes
+from . import _cli, _prelude, _settings, codes, shapes
 from ._compile import compile, disable, reset
+from ._marks import mark_dynamic, mark_static, mark_unbacked
 from ._records import Location
 from ._threads import get_num_threads, set_num_threads
 from .errors import (
@@ -43,9 +44,13 @@ __all__ = [
     "get_num_threads",
     "graph_break",
     "is_compiling",
+    "mark_dynamic",
+    "mark_static",
+    "mark_unbacked",
     "report",
     "reset",
     "set_num_threads",
+    "shapes",
 ]
 
 graph_break = _prelude.intrinsics.graph_break

@@ -61,9 +61,10 @@ TEST_F(InputEnvTest, GuardsAreProducedWithoutThoseThatOthersImply) {
   env_.AddInteger("k", -1, {});
   env_.AddFloat("f", 0.5);
   shapes_.log().locate = [] { return "model.py:3"; };
-  for (const char* question : {"n > 3", "n > 5", "k < 0", "f < 0 or n > 8", "k > -9 and f < 1"}) EXPECT_EQ(Ask(question), true);
+  for (const char* question : {"n > 3", "n > 5", "k < 0", "f < 0 or n > 8", "k > -9 and f < 1"})
+    EXPECT_EQ(Ask(question), true);
   EXPECT_THAT(Guards(), ElementsAre("n >= 6", "k <= -1", "n >= 9 or f < 0.0", "k >= -8", "f < 1.0"));
-  EXPECT_THAT(Guards({{1, 2}}), ElementsAre("k <= -1", "f < 1.0"));
+  EXPECT_THAT(Guards({{1, 2}}), ElementsAre("k <= -1", "k >= -8", "f < 1.0"));
   EXPECT_EQ(ProduceGuards(env_)[0].origin, "model.py:3");
 
   EXPECT_EQ(FailedGuard(env_, {{"n", int64_t{7}}, {"k", int64_t{-2}}, {"f", -1.0}}), std::nullopt);

@@ -26,21 +26,21 @@ class SymValueTest : public testing::Test {
 };
 
 TEST_F(SymValueTest, EqualValuesHaveOneForm) {
-  for (const auto& [text, canonical] : std::vector<std::pair<std::string, std::string>>{
-           {"min(3, n) - min(n, 3)", "0"},
-           {"max(n + 1, n)", "n + 1"},
-           {"min(min(n, 8), 8)", "min(n, 8)"},
-           {"-7 // 2 + 7 % -2", "-5"},
-           {"2*n >= 3", "n >= 2"},
-           {"2*n == 3", "False"},
-{"1 == n % 3", "n % 3 == 1"},
-{"n - x.shape[0] + 1 <= 0", "n < x.shape[0]"},
-           {"0 <= n < 5", "n <= 4 and n >= 0"},
-           {"n > 1 or f < 2 or n <= 1", "True"},
-           {"not (n == 1 or f == 2) and n != 1", "n != 1 and f != 2.0"},
-           {"--(1 * f / 1 - 0)", "f"},
-           {"0 + f", "(f + 0.0)"},
-           {"not f < 1e300", "not f < 1e+300"}}) {
+  for (const auto& [text, canonical] :
+       std::vector<std::pair<std::string, std::string>>{{"min(3, n) - min(n, 3)", "0"},
+                                                        {"max(n + 1, n)", "n + 1"},
+                                                        {"min(min(n, 8), 8)", "min(n, 8)"},
+                                                        {"-7 // 2 + 7 % -2", "-5"},
+                                                        {"2*n >= 3", "n >= 2"},
+                                                        {"2*n == 3", "False"},
+                                                        {"1 == n % 3", "n % 3 == 1"},
+                                                        {"n - x.shape[0] + 1 <= 0", "n < x.shape[0]"},
+                                                        {"0 <= n < 5", "n <= 4 and n >= 0"},
+                                                        {"n > 1 or f < 2 or n <= 1", "True"},
+                                                        {"not (n == 1 or f == 2) and n != 1", "n != 1 and f != 2.0"},
+                                                        {"--(1 * f / 1 - 0)", "f"},
+                                                        {"0 + f", "(f + 0.0)"},
+                                                        {"not f < 1e300", "not f < 1e+300"}}) {
     EXPECT_EQ(Canonical(text), canonical) << text;
   }
 }

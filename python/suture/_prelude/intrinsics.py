@@ -18,6 +18,10 @@ def graph_break() -> None:
     """End the compiled region here. Outside compiled code, do nothing."""
 
 
+def mark_while_tracing(array: Any, marks: tuple[tuple[int, int, int, int], ...]) -> None:
+    """Apply marks to an input of the region that it has not yet used."""
+
+
 def lookup(cls: type, name: str) -> Any:
     """The attribute of the first class in the MRO that has it, unbound."""
     for base in type.__dict__["__mro__"].__get__(cls):

@@ -1,0 +1,37 @@
+#include "frontend/guards/marks.h"
+
+namespace suture {
+
+Ref MarksOf(PyObject* array) {
+  char* field = reinterpret_cast<char*>(array) + Py_TYPE(array)->tp_weaklistoffset;
+  if (*reinterpret_cast<PyWeakReference**>(field) == nullptr) return {};
+  static PyObject* holder_type = nullptr;
+  if (holder_type == nullptr) holder_type = Import("suture._marks.Marked");
+  for (auto* holder = *reinterpret_cast<PyWeakReference**>(field); holder != nullptr; holder = holder->wr_next) {
+    if (Py_TYPE(AsObject(holder)) != AsType(holder_type)) continue;
+    static PyObject* const name = Intern("marks");
+    return Ref::Checked(PyObject_GetAttr(AsObject(holder), name));
+  }
+  return {};
+}
+
+bool AgreesWithMarks(PyObject* array, const Ref& marks) {
+  const Ref own = MarksOf(array);
+  return !own || (marks && PyObject_RichCompareBool(own.get(), marks.get(), Py_EQ) == 1);
+}
+
+std::optional<Dimension> FindMark(const Ref& marks, int axis, int rank) {
+  for (Py_ssize_t i = marks ? PyTuple_Size(marks.get()) : 0; i-- > 0;) {
+    long long marked_axis = 0;
+    int policy = 0;
+    long long low = 0;
+    long long high = 0;
+    if (PyArg_ParseTuple(PyTuple_GET_ITEM(marks.get(), i), "LiLL", &marked_axis, &policy, &low, &high) == 0)
+      throw PythonError();
+    if (marked_axis == axis || marked_axis == axis - rank)
+      return Dimension{static_cast<Dimension::Policy>(policy), {low, high}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace suture
