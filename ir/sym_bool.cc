@@ -44,7 +44,9 @@ SymBool SymBool::Compare(Comparison comparison, const SymFloat& a, const SymFloa
   const std::optional<double> y = b.AsConstant();
   if (x && y) return SymBool(Holds(comparison, *x, *y));
   if (comparison >= Comparison::kEqual && (x || (!y && b.ToString() < a.ToString()))) return Compare(comparison, b, a);
-  return SymBool(Node{.kind = Kind::kFloats, .comparison = comparison, .floats = {a, b}});
+  Node node{.kind = Kind::kFloats, .comparison = comparison};
+  node.floats = {a, b};
+  return SymBool(std::move(node));
 }
 
 SymBool SymBool::Join(Kind kind, absl::Span<const SymBool> operands) {

@@ -244,7 +244,7 @@ std::string SymInt::ToString(SymbolNames names) const {
   const auto append = [&](int64_t coefficient, const std::string& factors) {
     const uint64_t magnitude = coefficient < 0 ? -static_cast<uint64_t>(coefficient) : coefficient;
     if (!text.empty()) text += coefficient < 0 ? " - " : " + ";
-    if (text.empty() && coefficient < 0) text = "-";
+    if (text.empty() && coefficient < 0) text += '-';
     if (magnitude != 1 || factors.empty()) absl::StrAppend(&text, magnitude, factors.empty() ? "" : "*");
     text += factors;
   };

@@ -119,6 +119,16 @@ def test_marks_override_the_setting(setting):
     assert runs(f) == [3, 1]
 
 
+@pytest.mark.parametrize("first", [0, 1, 5])
+def test_an_unbacked_size_serves_zero_one_and_many(first):
+    f = eager(lambda x: (x * 2 + 1, x.sum(axis=0)), fullgraph=True, dynamic=False)
+    for n in (first, 0, 1, 2, 70):
+        x = marked(suture.mark_unbacked, grid(n, 3))
+        for got, wanted in zip(f(x), f.__wrapped__(x), strict=True):
+            assert_array_equal(got, wanted, strict=True)
+    assert runs(f) == [5]
+
+
 def test_dim_may_be_a_list_and_the_last_mark_wins():
     f = eager(lambda x: x + 1, dynamic=False)
     x = marked(suture.mark_dynamic, grid(3, 4, 5), [0, np.int64(1), -1])
