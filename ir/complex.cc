@@ -1,6 +1,7 @@
 #include "ir/complex.h"
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <numbers>
 #include <optional>

@@ -1,6 +1,7 @@
 // Elementwise functions that are not ufuncs.
 #include <cmath>
 
+#include "absl/functional/function_ref.h"
 #include "frontend/ops/numpy/functions.h"
 
 namespace suture::numpy {

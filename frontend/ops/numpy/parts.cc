@@ -68,9 +68,11 @@ Object* PartOf(Trace& trace, Object* object, Part part) {
 
 void SetPart(Trace& trace, Object* array, std::string_view name, Object* value) {
   Named(absl::StrCat("assignment to `.", std::string(name), "`"), [&] {
-    const Operand z = ToTarget(trace, array);
+    if (PyType_IsSubtype(trace.TypeOf(array), &PyArray_Type) == 0) Reject();
+    const Operand z = ToOperand(trace, array);
     const Part part = name == "real" ? Part::kReal : Part::kImag;
     if (!IsComplex(z.dtype) && part == Part::kImag) Reject();
+    if (!z.writeable) Decline("a read-only array");  // NumPy raises, unless the value has the very same elements.
     CopyTo(trace, IsComplex(z.dtype) ? PartView(z, part) : z, ToArray(trace, value), NPY_UNSAFE_CASTING);
     return array;
   });

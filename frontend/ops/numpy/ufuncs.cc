@@ -90,6 +90,8 @@ Value WithTieRule(Value x, Value y) {
   return IsNarrowFloat(x.dtype()) ? Select(x == y, x, kFormula(x, y)) : kFormula(x, y);
 }
 
+Value Neighbour(Value x, Value y) { return IsBeforeNumpy2(5) ? WithTieRule<NextAfter>(x, y) : NextAfter(x, y); }
+
 // The step away from zero, but upward for float16.
 Value Spacing(Value x) {
   const Value up = Like(x, INFINITY);
@@ -159,7 +161,7 @@ constexpr Row kUfuncs[] = {
     Pair<Fraction, Rounded<Op::kTrunc>>("modf"),
     Pair<Significand, Exponent>("frexp"),
     Binary<TimesPowerOfTwo>("ldexp"),
-    KeepingHalves(Binary<WithTieRule<NextAfter>>("nextafter")),
+    KeepingHalves(Binary<Neighbour>("nextafter")),
     KeepingHalves(Unary<Spacing>("spacing")),
 
     Primitive<Op::kAnd>("bitwise_and", Errors::kNone),
