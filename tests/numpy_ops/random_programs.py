@@ -11,7 +11,7 @@ import warnings
 
 import numpy as np
 from differential import clone, compare
-from samples import DTYPES, FLOATS, LAYOUTS, awkward, small
+from samples import ALL_DTYPES, COMPLEXES, FLOATS, LAYOUTS, awkward, small
 
 # A field stands for a random choice: see `Generator.field`. The first array is the one that axes and indices fit.
 EXPRESSIONS = [
@@ -26,6 +26,7 @@ EXPRESSIONS = [
     "np.where({array} > {operand}, {operand}, {operand})",
     "np.clip({array}, {operand}, {operand}) + False",
     "{array}.T",
+    "{array}.{part}",
     "{array}.reshape({shape})",
     "{array}.reshape({shape}, order={order})",
     "{array}.ravel({order})",
@@ -56,6 +57,8 @@ EXPRESSIONS = [
 WRITES = [
     *2 * ["{array}[{index}] = {operand}", "{array}[{index}] {arithmetic}= {operand}"],
     "{array} {arithmetic}= {operand}",
+    "{array}.{part} = {operand}",
+    "{array}.{part}[{index}] {arithmetic}= {operand}",
     "{array}[{index}] = {same}[{index}]",
     "{array}[1:] = {same}[:-1] {arithmetic} {operand}",
     "{array}[{array} > {number}] = {number}",
@@ -72,15 +75,18 @@ WORDS = {
     "reduction": "max min any all count_nonzero",
     "summation": "sum sum mean",
     "extreme": "max min",
+    "part": "real imag",
     "flag": "False True",
     "order": "'C' 'F' 'A' 'K'",
-    "dtype": " ".join(f"np.{dtype.__name__}" for dtype in DTYPES + FLOATS),
+    "dtype": " ".join(f"np.{dtype.__name__}" for dtype in ALL_DTYPES + FLOATS),
     "integer": "0 1 2 3 -1 -2 5 n n -n n-1 k",
     "number": "0 1 2 -3 200 0.5 -1.25 0.1 True n r s k",
 }
+# What may round complex numbers in another way than NumPy, or choose another NaN.
+ROUNDS_COMPLEX = re.compile(r"[*/@]|sum|mean|dot|abs|square|sign|sqrt|multiply|np.max\(|np.min\(")
 # What these programs can do that is left to NumPy.
 DECLINED = re.compile(
-    "after a write|different strides|may share memory|boolean mask|order='A'|`np.dot` with a s|`np.arange`|`np.pad`"
+    "after a write|different strides|may share memory|boolean mask|read-only|order='A'|`np.dot` with a s|`np.arange`|`np.pad`"
 )
 
 
@@ -103,9 +109,9 @@ class Generator:
     def choose_calls(self):
         choice = self.random.choice
         forms = ["a", "b", "ab", "ab", "ba", "bb", "a1", "1b", "cab", "cab", "c1b", ""]
-        arrays = [(choice(forms), choice(DTYPES + 4 * FLOATS), choice(list(LAYOUTS))) for _ in range(3)]
+        arrays = [(choice(forms), choice(ALL_DTYPES + COMPLEXES + 4 * FLOATS), choice(list(LAYOUTS))) for _ in range(3)]
         alias = choice([None, None, None, lambda x: x.T, lambda x: x[..., None], np.flip])
-        scalar_type, calls = choice(DTYPES), []
+        scalar_type, calls = choice(ALL_DTYPES), []
         for _ in range(3):
             sizes = {axis: choice(SIZES) for axis in "ab"}
             sizes |= {"c": choice([1, 2, 3, 4]), "1": 1}
@@ -188,6 +194,11 @@ class Generator:
         is_of_floats = "mean" in line or (used and np.result_type(*used).kind == "f")
         if re.search(r"sum|mean|@|dot", line) and is_of_floats and not all(map(_is_round, used)):
             raise ArithmeticError
+        if re.search(r"sum|mean", line) and any(value.dtype == np.float16 for value in used):
+            raise ArithmeticError
+        is_complex = any(np.iscomplexobj(scope[name]) for name in re.findall(r"\w+", line) if name in scope)
+        if is_complex and ROUNDS_COMPLEX.search(line):
+            raise ArithmeticError
         scope = dict(zip(scope, clone(list(scope.values()))))
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
@@ -197,7 +208,7 @@ class Generator:
                 return None
         if any("encountered in" not in str(each.message) or "in cast" in str(each.message) for each in caught):
             raise ArithmeticError
-        if any(np.size(value) > MOST_ELEMENTS or np.asarray(value).dtype not in DTYPES for value in scope.values()):
+        if any(np.size(value) > MOST_ELEMENTS or np.asarray(value).dtype not in ALL_DTYPES for value in scope.values()):
             raise ArithmeticError
         return scope
 
