@@ -12,10 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "backend/emit_access.h"
 #include "backend/emit_elementwise.h"
+#include "backend/emit_gather.h"
 #include "backend/emit_parts.h"
 #include "backend/emit_reduction.h"
 #include "backend/tuning.h"
@@ -32,85 +32,51 @@ std::optional<int64_t> ConstantOf(const Value* value) {
   return constant != nullptr ? std::optional(constant->getSExtValue()) : std::nullopt;
 }
 
+// For the optimiser that a driver goes through: the loop is as wide as it should be.
+llvm::MDNode* AsVectorized(llvm::LLVMContext& context) {
+  const auto hint = [&](const char* name, llvm::ArrayRef<llvm::Metadata*> values = {}) {
+    llvm::SmallVector<llvm::Metadata*, 2> parts = {llvm::MDString::get(context, name)};
+    parts.append(values.begin(), values.end());
+    return llvm::MDNode::get(context, parts);
+  };
+  llvm::Metadata* yes = llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), 1));
+  llvm::MDNode* loop = llvm::MDNode::getDistinct(
+      context, {nullptr, hint("llvm.loop.isvectorized", yes), hint("llvm.loop.unroll.runtime.disable")});
+  loop->replaceOperandWith(0, loop);
+  return loop;
+}
+
 class KernelEmitter {
  public:
-  KernelEmitter(llvm::Function& function, const LoopNest& nest, const Target& target)
-      : function_(function),
+  KernelEmitter(llvm::IRBuilder<>& builder, const LoopNest& nest, const Target& target,
+                absl::Span<Value* const> memories, SymbolReader read_symbol)
+      : function_(*builder.GetInsertBlock()->getParent()),
         nest_(nest),
         target_(target),
-        entry_(llvm::BasicBlock::Create(function.getContext(), "entry", &function)),
-        b_(llvm::BasicBlock::Create(function.getContext(), "", &function)),
+        entry_(builder.GetInsertBlock()),
+        b_(builder),
+        sizes_(entry_, read_symbol),
         lanes_(ChooseLanes(nest, target)),
+        memories_(memories),
+        is_written_(memories.size()),
         indices_(nest.rank()),
         values_(nest.instructions.size()) {
+    b_.SetInsertPoint(llvm::BasicBlock::Create(function_.getContext(), "", &function_));
     entry_.SetInsertPoint(entry_.CreateBr(b_.GetInsertBlock()));
-  }
-
-  void Emit() {
-    LoadMemories();
-    Hoist(0, static_cast<int>(values_.size()));
-    if (nest_.outer_rank == 0) {
-      EmitBlocks();
-    } else {
-      Loop(function_.getArg(2), function_.getArg(3), 1, [&](Value* unit) { EmitUnit(unit); });
-    }
-    b_.CreateRetVoid();
-    PromoteVariables();
-  }
-
- private:
-  void PromoteVariables() {
-    std::vector<llvm::AllocaInst*> variables;
-    for (llvm::Instruction& instruction : function_.getEntryBlock()) {
-      if (auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) variables.push_back(variable);
-    }
-    llvm::DominatorTree dominators(function_);
-    llvm::PromoteMemToReg(variables, dominators);
-  }
-
-  void LoadMemories() {
-    llvm::Type* pointer = entry_.getPtrTy();
-    for (int i = 0; i < nest_.operand_count; ++i) {
-      memories_.push_back(entry_.CreateLoad(pointer, entry_.CreateConstGEP1_32(pointer, function_.getArg(0), i)));
-    }
-    for (int i = 0; i < nest_.row_count; ++i) {
-      memories_.push_back(entry_.CreateGEP(entry_.getInt8Ty(), function_.getArg(4), Size(nest_.BytesPerRow() * i)));
-    }
-    is_written_.resize(memories_.size());
     for (const Instruction& instruction : nest_.instructions) {
       if (instruction.op == Op::kStore) is_written_[instruction.memory] = true;
     }
   }
 
-  // Sizes are computed once, on entry.
-  Value* Size(const SymInt& size) {
-    if (size.is_constant()) return entry_.getInt64(size.constant());
-    if (const auto known = sizes_.find(size); known != sizes_.end()) return known->second;
-    Value* sum = entry_.getInt64(size.constant());
-    for (const SymInt::Term& term : size.terms()) {
-      Value* product = entry_.getInt64(term.coefficient);
-      for (const auto& atom : term.factors) product = entry_.CreateMul(product, Size(*atom));
-      sum = entry_.CreateAdd(sum, product);
-    }
-    return sizes_[size] = sum;
+  void Emit(Value* begin, Value* end) {
+    Hoist(0, static_cast<int>(values_.size()));
+    if (nest_.outer_rank == 0) return EmitBlocks();
+    Loop(begin, end, 1, [&](Value* unit) { EmitUnit(unit); });
   }
 
-  Value* Size(const SymInt::Atom& atom) {
-    llvm::Type* type = entry_.getInt64Ty();
-    if (atom.symbol >= 0)
-      return entry_.CreateLoad(type, entry_.CreateConstGEP1_32(type, function_.getArg(1), atom.symbol));
-    if (atom.kind != SymInt::Atom::Kind::kFloorDiv) {
-      Value* left = Size(atom.left);
-      Value* right = Size(atom.right);
-      const bool is_min = atom.kind == SymInt::Atom::Kind::kMin;
-      return entry_.CreateSelect(entry_.CreateICmpSLT(left, right), is_min ? left : right, is_min ? right : left);
-    }
-    Value* dividend = Size(atom.left);
-    Value* divisor = Size(atom.right);
-    Value* inexact = entry_.CreateIsNotNull(entry_.CreateSRem(dividend, divisor));
-    Value* rounded_up = entry_.CreateAnd(inexact, entry_.CreateIsNeg(entry_.CreateXor(dividend, divisor)));
-    return entry_.CreateSub(entry_.CreateSDiv(dividend, divisor), entry_.CreateZExt(rounded_up, type));
-  }
+ private:
+  // Sizes are computed once, on entry.
+  Value* Size(const SymInt& size) { return sizes_(size); }
 
   // Values made in `body` are forgotten after it.
   void Loop(Value* begin, Value* end, int64_t step, absl::FunctionRef<void(Value*)> body) {
@@ -135,7 +101,8 @@ class KernelEmitter {
       body(index);
       Value* next = b_.CreateNSWAdd(index, b_.getInt64(step));
       index->addIncoming(next, b_.GetInsertBlock());
-      b_.CreateCondBr(b_.CreateICmpSLT(next, end), loop, after);
+      b_.CreateCondBr(b_.CreateICmpSLT(next, end), loop, after)
+          ->setMetadata(llvm::LLVMContext::MD_loop, AsVectorized(b_.getContext()));
       after->insertInto(&function_);
       b_.SetInsertPoint(after);
     }
@@ -295,6 +262,11 @@ class KernelEmitter {
       return EmitConstant(RegisterType(b_, instruction.dtype), instruction.dtype, instruction.constant);
     }
     if (instruction.op == Op::kLoad) return EmitLoad(b_, target_, PlaceOf(instruction), active_);
+    if (instruction.op == Op::kGather) {
+      return EmitGather(b_, target_, instruction.dtype,
+                        AddressOf(instruction.memory, instruction.dtype, instruction.index),
+                        values_[instruction.args[0]]);
+    }
     if (instruction.op == Op::kIndex) {
       Value* first = FirstIndex(instruction.index);
       Value* step = StepOf(instruction.index);
@@ -333,12 +305,12 @@ class KernelEmitter {
   const LoopNest& nest_;
   const Target& target_;
   llvm::IRBuilder<> entry_;
-  llvm::IRBuilder<> b_;
+  llvm::IRBuilder<>& b_;
+  SizeEmitter sizes_;
 
   LaneCounts lanes_;
-  std::vector<Value*> memories_;
+  absl::Span<Value* const> memories_;
   std::vector<bool> is_written_;
-  absl::flat_hash_map<SymInt, Value*> sizes_;
 
   // The state of the loops around the point of emission. An index or value that is not available there is null.
   std::vector<Value*> indices_;
@@ -348,22 +320,59 @@ class KernelEmitter {
   ActiveLanes active_;
 };
 
+void PromoteVariables(llvm::Function& function) {
+  std::vector<llvm::AllocaInst*> variables;
+  for (llvm::Instruction& instruction : function.getEntryBlock()) {
+    if (auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) variables.push_back(variable);
+  }
+  llvm::DominatorTree dominators(function);
+  llvm::PromoteMemToReg(variables, dominators);
+}
+
 }  // namespace
 
-void EmitKernel(llvm::Module& module, const std::string& name, const LoopNest& nest, const Target& target) {
-  llvm::IRBuilder<> types(module.getContext());
-  llvm::Type* pointer = types.getPtrTy();
-  auto* type = llvm::FunctionType::get(types.getVoidTy(),
-                                       {pointer, pointer, types.getInt64Ty(), types.getInt64Ty(), pointer}, false);
+void EmitLoopNest(llvm::IRBuilder<>& builder, const LoopNest& nest, const Target& target,
+                  absl::Span<Value* const> memories, SymbolReader read_symbol, Value* begin, Value* end) {
+  KernelEmitter(builder, nest, target, memories, read_symbol).Emit(begin, end);
+}
+
+llvm::Function& AddFunction(llvm::Module& module, const std::string& name, llvm::FunctionType* type,
+                            const Target& target) {
   llvm::Function* function = llvm::Function::Create(type, llvm::Function::ExternalLinkage, name, module);
-  const char* const parameters[] = {"operands", "symbols", "begin", "end", "rows"};
-  for (llvm::Argument& argument : function->args()) argument.setName(parameters[argument.getArgNo()]);
   function->addFnAttr(llvm::Attribute::NoUnwind);
   function->addFnAttr("target-cpu", target.cpu);
   function->addFnAttr("target-features", target.features);
   function->addFnAttr("min-legal-vector-width", "512");
   function->addFnAttr("prefer-vector-width", "512");
-  KernelEmitter(*function, nest, target).Emit();
+  llvm::IRBuilder<> entry(llvm::BasicBlock::Create(module.getContext(), "entry", function));
+  entry.CreateBr(llvm::BasicBlock::Create(module.getContext(), "", function));
+  return *function;
+}
+
+void EmitKernel(llvm::Module& module, const std::string& name, const LoopNest& nest, const Target& target) {
+  llvm::IRBuilder<> b(module.getContext());
+  llvm::Type* pointer = b.getPtrTy();
+  llvm::Type* integer = b.getInt64Ty();
+  llvm::Function& function =
+      AddFunction(module, name,
+                  llvm::FunctionType::get(b.getVoidTy(), {pointer, pointer, integer, integer, pointer}, false), target);
+  const char* const parameters[] = {"operands", "symbols", "begin", "end", "rows"};
+  for (llvm::Argument& argument : function.args()) argument.setName(parameters[argument.getArgNo()]);
+  b.SetInsertPoint(&function.back());
+
+  const auto read_symbol = [&](llvm::IRBuilderBase& at, int symbol) -> Value* {
+    return at.CreateLoad(integer, at.CreateConstGEP1_32(integer, function.getArg(1), symbol));
+  };
+  std::vector<Value*> memories;
+  for (int i = 0; i < nest.operand_count; ++i)
+    memories.push_back(b.CreateLoad(pointer, b.CreateConstGEP1_32(pointer, function.getArg(0), i)));
+  for (int i = 0; i < nest.row_count; ++i) {
+    memories.push_back(
+        b.CreateGEP(b.getInt8Ty(), function.getArg(4), SizeEmitter(b, read_symbol)(nest.BytesPerRow() * i)));
+  }
+  EmitLoopNest(b, nest, target, memories, read_symbol, function.getArg(2), function.getArg(3));
+  b.CreateRetVoid();
+  PromoteVariables(function);
 }
 
 }  // namespace suture

@@ -15,7 +15,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "backend/emit_driver.h"
 #include "backend/emit_kernel.h"
+#include "backend/optimize.h"
 #include "backend/vector_math.h"
 
 namespace suture {
@@ -52,18 +54,18 @@ class Linker {
 
   std::string NewName() { return absl::StrCat("kernel", kernel_count_++); }
 
-  absl::StatusOr<std::vector<KernelCode>> Link(llvm::SmallVector<char, 0> object,
-                                               const std::vector<std::string>& names) {
+  absl::StatusOr<std::vector<MachineCode>> Link(llvm::SmallVector<char, 0> object,
+                                                const std::vector<std::string>& names) {
     const orc::ResourceTrackerSP tracker = library_.createResourceTracker();
     const std::shared_ptr<const void> owner(tracker.get(),
                                             [tracker](const void*) { llvm::consumeError(tracker->remove()); });
     auto buffer = std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(object), /*RequiresNullTerminator=*/false);
     if (llvm::Error error = layer_.add(tracker, std::move(buffer))) return ToStatus(std::move(error));
-    std::vector<KernelCode> code;
+    std::vector<MachineCode> code;
     for (const std::string& name : names) {
       auto symbol = session_.lookup({&library_}, name);
       if (!symbol) return ToStatus(symbol.takeError());
-      code.push_back({symbol->getAddress().toPtr<KernelFunction>(), owner});
+      code.push_back({symbol->getAddress().toPtr<void*>(), owner});
     }
     return code;
   }
@@ -100,13 +102,13 @@ absl::StatusOr<llvm::TargetMachine*> MachineFor(const Target& target) {
   return machine.get();
 }
 
-// The kernels come out of the emitter vectorised and with their invariants hoisted, so no optimiser runs over them.
+// Kernels come out of the emitter vectorised and with their invariants hoisted, so only a driver is optimised.
 struct KernelModule {
   llvm::LLVMContext context;
   llvm::Module module{"suture", context};
   llvm::TargetMachine* machine = nullptr;
 
-  absl::Status Emit(LoopNests nests, const std::vector<std::string>& names, const Target& target) {
+  absl::Status Emit(const Functions& functions, const std::vector<std::string>& names, const Target& target) {
     const absl::StatusOr<llvm::TargetMachine*> found = MachineFor(target);
     if (!found.ok()) return found.status();
     machine = *found;
@@ -116,16 +118,21 @@ struct KernelModule {
 #else
     module.setTargetTriple(target.triple);
 #endif
-    for (size_t i = 0; i < nests.size(); ++i) EmitKernel(module, names[i], *nests[i], target);
+    for (size_t i = 0; i < functions.kernels.size(); ++i) EmitKernel(module, names[i], *functions.kernels[i], target);
+    if (functions.driven != nullptr)
+      EmitDriver(module, names.back(), *functions.driven, functions.inlined_steps, target);
     std::string problems;
     llvm::raw_string_ostream stream(problems);
-    return llvm::verifyModule(module, &stream) ? absl::InternalError(problems) : absl::OkStatus();
+    if (llvm::verifyModule(module, &stream)) return absl::InternalError(problems);
+    if (functions.driven != nullptr) OptimizeDriver(*module.getFunction(names.back()), *machine);
+    return absl::OkStatus();
   }
 
-  absl::Status EmitForListing(LoopNests nests, const Target& target) {
+  absl::Status EmitForListing(const Functions& functions, const Target& target) {
     std::vector<std::string> names;
-    while (names.size() < nests.size()) names.push_back(absl::StrCat("kernel", names.size()));
-    return Emit(nests, names, target);
+    while (names.size() < functions.size())
+      names.push_back(names.size() < functions.kernels.size() ? absl::StrCat("kernel", names.size()) : "driver");
+    return Emit(functions, names, target);
   }
 
   absl::StatusOr<llvm::SmallVector<char, 0>> Generate(llvm::CodeGenFileType type) {
@@ -141,30 +148,30 @@ struct KernelModule {
 
 }  // namespace
 
-absl::StatusOr<std::vector<KernelCode>> CompileKernels(LoopNests nests, const Target& target) {
+absl::StatusOr<std::vector<MachineCode>> CompileFunctions(const Functions& functions, const Target& target) {
   const absl::StatusOr<Linker*> linker = Linker::Get();
   if (!linker.ok()) return linker.status();
   std::vector<std::string> names;
-  while (names.size() < nests.size()) names.push_back((*linker)->NewName());
+  while (names.size() < functions.size()) names.push_back((*linker)->NewName());
   KernelModule kernels;
-  if (absl::Status status = kernels.Emit(nests, names, target); !status.ok()) return status;
+  if (absl::Status status = kernels.Emit(functions, names, target); !status.ok()) return status;
   auto object = kernels.Generate(llvm::CodeGenFileType::ObjectFile);
   if (!object.ok()) return object.status();
   return (*linker)->Link(*std::move(object), names);
 }
 
-absl::StatusOr<std::string> ListLlvmIr(LoopNests nests, const Target& target) {
+absl::StatusOr<std::string> ListLlvmIr(const Functions& functions, const Target& target) {
   KernelModule kernels;
-  if (absl::Status status = kernels.EmitForListing(nests, target); !status.ok()) return status;
+  if (absl::Status status = kernels.EmitForListing(functions, target); !status.ok()) return status;
   std::string text;
   llvm::raw_string_ostream stream(text);
   kernels.module.print(stream, nullptr);
   return text;
 }
 
-absl::StatusOr<std::string> ListAssembly(LoopNests nests, const Target& target) {
+absl::StatusOr<std::string> ListAssembly(const Functions& functions, const Target& target) {
   KernelModule kernels;
-  if (absl::Status status = kernels.EmitForListing(nests, target); !status.ok()) return status;
+  if (absl::Status status = kernels.EmitForListing(functions, target); !status.ok()) return status;
   const auto text = kernels.Generate(llvm::CodeGenFileType::AssemblyFile);
   if (!text.ok()) return text.status();
   return std::string(text->begin(), text->end());

@@ -1,4 +1,5 @@
 #include "backend/tuning.h"
+#include "ir/flow.h"
 
 #include <algorithm>
 #include <bit>
@@ -12,6 +13,7 @@ constexpr int kMostSeparateLanes = 16;
 constexpr int kMostEmulatedMaskLanes = 8;
 constexpr int kMostCostOfAStep = 1024;
 constexpr int64_t kLeastRowToPrefetch = 128;
+constexpr double kMostCyclesToInline = 4000;
 
 // The parts of complex elements are in separate vectors.
 int LaneBytes(const Instruction& instruction) { return ByteSize(PartType(instruction.dtype)); }
@@ -19,6 +21,7 @@ int LaneBytes(const Instruction& instruction) { return ByteSize(PartType(instruc
 // Without a vector instruction, LLVM emits code for each lane: more lanes then only take longer to compile.
 bool TakesLanesApart(const Instruction& instruction, int vector_axis, const Target& target) {
   if (instruction.op == Op::kQuotient || instruction.op == Op::kRemainder) return true;
+  if (instruction.op == Op::kGather) return !target.can_gather(ByteSize(instruction.dtype));
   if (instruction.memory < 0) return false;
   const SymInt& step = instruction.index.strides[vector_axis];
   return step != 0 && step != 1 && step != -1 && !target.can_gather(LaneBytes(instruction));
@@ -109,6 +112,20 @@ LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
     while (wide > narrow && extent.constant() < 2 * wide) wide /= 2;
   }
   return {narrow, wide};
+}
+
+std::vector<bool> ChooseInlinedSteps(const Schedule& schedule, SymbolValues hints, const Target& target) {
+  std::vector<bool> inlined(schedule.steps.size());
+  if (!schedule.HasControlFlow()) return inlined;
+  const Loops loops(schedule.steps);
+  for (int at = 0; at < std::ssize(inlined); ++at) {
+    if (!schedule.steps[at].is_kernel()) continue;
+    const LoopNest& nest = schedule.kernels[schedule.steps[at].number];
+    const double cycles = static_cast<double>(ElementCount(nest.extents).Evaluate(hints)) * nest.Cost() *
+                          nest.WidestElement() / target.vector_bytes();
+    inlined[at] = nest.rank() == 0 || (loops.Start(at) != at && nest.row_count == 0 && cycles <= kMostCyclesToInline);
+  }
+  return inlined;
 }
 
 std::vector<Prefetch> PrefetchesFor(const LoopNest& nest, const LoopNest::Block& block) {

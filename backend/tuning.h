@@ -5,6 +5,7 @@
 
 #include "backend/target.h"
 #include "ir/loop_nest.h"
+#include "ir/schedule.h"
 
 namespace suture {
 
@@ -15,6 +16,9 @@ struct LaneCounts {
 };
 
 LaneCounts ChooseLanes(const LoopNest& nest, const Target& target);
+
+// For each step, whether it is a kernel that the driver should run itself, since calling it would cost too much.
+std::vector<bool> ChooseInlinedSteps(const Schedule& schedule, SymbolValues hints, const Target& target);
 
 // A vector that will soon be accessed. It may lie outside its array.
 struct Prefetch {

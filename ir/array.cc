@@ -32,7 +32,13 @@ Array Array::Whole() const {
 
 Array ArrayBuilder::Add(Storage storage) {
   Storage& added = storages_.emplace_back(std::move(storage));
-  return {&added, added.shape, {added.strides, 0}, IdentityMap(static_cast<int>(added.shape.size()))};
+  added.serial = storages_.size() - 1;
+  unsettled_.push_back(&added);
+  return Whole(added);
+}
+
+Array ArrayBuilder::Whole(Storage& storage) {
+  return {&storage, storage.shape, {storage.strides, 0}, IdentityMap(static_cast<int>(storage.shape.size()))};
 }
 
 Array ArrayBuilder::Outside(int outside_id, std::string name, DType dtype, Shape shape, Strides strides) {
@@ -57,7 +63,7 @@ Value ArrayBuilder::Memory(Storage& storage) {
     return storage.memory.emplace(builder_.Alloc(storage.dtype, storage.shape, storage.strides));
   inputs_.push_back(&storage);
   const Value input = builder_.Input(storage.name, storage.dtype, storage.shape, storage.strides);
-  if (!Shared(storage)) storage.contents = input;
+  if (storage.is_constant || !(Shared(storage) || has_settled_)) storage.contents = input;
   return storage.memory.emplace(input);
 }
 
@@ -85,30 +91,72 @@ void ArrayBuilder::Write(const Array& array, Value value) {
     return Write(array.Whole(), array.part == Part::kReal ? Complex(value, Imag(old)) : Complex(Real(old), value));
   }
   Storage& storage = *array.storage;
-  storage.written = true;
+  NoteWrite(storage);
   if (storage.is_outside()) Memory(storage);
   if (!Shared(storage) && array.map && IsIdentity(*array.map, storage.shape, array.shape)) {
     storage.contents = value;
     storage.memory_is_stale = true;
+    unsettled_.push_back(&storage);
     return;
   }
   Store(Flush(storage), array.address, value);
+  NoteStore(storage);
+}
+
+void ArrayBuilder::MarkTime() {
+  older_count_ = storages_.size();
+  has_written_older_ = false;
+}
+
+void ArrayBuilder::NoteWrite(Storage& storage) {
+  storage.written = true;
+  has_written_older_ |= storage.is_outside() || storage.serial < older_count_;
+}
+
+void ArrayBuilder::NoteStore(Storage& storage) {
+  NoteWrite(storage);
   storage.contents.reset();
   stored_outside_ |= storage.is_outside();
+}
+
+void ArrayBuilder::FlushOutside() {
+  for (Storage* storage : unsettled_) {
+    if (storage->is_outside() && storage->memory_is_stale) Flush(*storage);
+  }
+}
+
+void ArrayBuilder::Settle(absl::Span<Storage* const> live) {
+  FlushOutside();
+  for (Storage* storage : live) {
+    if (!storage->is_constant && !storage->is_outside()) Flush(*storage);
+  }
+  DropUnsettled();
+}
+
+void ArrayBuilder::DropUnsettled() {
+  has_settled_ = true;
+  for (Storage* storage : std::exchange(unsettled_, {})) {
+    if (storage->is_constant) continue;
+    storage->contents.reset();
+    storage->memory_is_stale = false;
+  }
 }
 
 int ArrayBuilder::Output(Storage& storage) {
   if (storage.output_index) return *storage.output_index;
   const bool plain = !storage.memory && storage.strides == RowMajorStrides(storage.shape);
-  const Value output = plain && storage.contents ? *storage.contents : Flush(storage);
+  Value output = plain && storage.contents ? *storage.contents : Flush(storage);
+  if (storage.is_swapped) {
+    const Value contents = Load(output, storage.shape, {storage.strides, 0});
+    output = builder_.Alloc(storage.dtype, storage.shape, storage.strides);
+    Store(output, {storage.strides, 0}, contents);
+  }
   builder_.graph().outputs.push_back(output.id());
   return storage.output_index.emplace(static_cast<int>(builder_.graph().outputs.size()) - 1);
 }
 
 Graph ArrayBuilder::Finish(const ShapeEnv& shapes) {
-  for (Storage& storage : storages_) {
-    if (storage.is_outside() && storage.memory_is_stale) Flush(storage);
-  }
+  FlushOutside();
   Graph& graph = builder_.graph();
   graph.symbol_hints = shapes.hints();
   for (size_t i = 0; i < shapes.hints().size(); ++i) graph.symbol_names.push_back(absl::StrCat("s", i));

@@ -26,7 +26,10 @@ struct Storage {
   std::optional<Value> contents;  // Unless only memory has them.
   bool memory_is_stale = false;   // `contents` have yet to be stored.
   bool written = false;
+  bool is_constant = false;  // Never written, so its contents hold on every path.
+  bool is_swapped = false;   // Its memory is traded with another's, and so cannot be that of an output.
   std::optional<int> output_index;
+  size_t serial = 0;
 
   bool is_outside() const { return outside_id >= 0; }
 };
@@ -65,12 +68,26 @@ class ArrayBuilder {
   Array Empty(DType dtype, Shape shape, Strides strides);
   Array New(Value contents, Strides strides);
 
+  static Array Whole(Storage& storage);
+
   Value Read(const Array& array);
   // `value` has the dtype and shape of `array`, no two of whose elements may share an address.
   void Write(const Array& array, Value value);
 
-  // Whether a `check` may still be added: nothing outside has been changed so far.
-  bool can_check() const { return !stored_outside_; }
+  // The `input` or `alloc`, with the contents in it. Whoever stores to it must call NoteStore.
+  Value Flush(Storage& storage);
+  void NoteStore(Storage& storage);
+  // Whether anything outside has been changed so far.
+  bool has_stored_outside() const { return stored_outside_; }
+  void FlushOutside();
+  void MarkTime();
+  // Whether a storage that existed at the last MarkTime has been written since.
+  bool has_written_older() const { return has_written_older_; }
+  // Leaves the outside storages and those that are `live` in memory alone, as control flow needs: no value holds their
+  // contents on every path. The others must not be used again.
+  void Settle(absl::Span<Storage* const> live);
+  // Goes back to how the last Settle left things.
+  void DropUnsettled();
 
   // Makes a new storage a result of the graph, after its last write.
   int Output(Storage& storage);
@@ -84,11 +101,15 @@ class ArrayBuilder {
   Array Add(Storage storage);
   bool Shared(const Storage& storage) const { return storage.is_outside() && builder_.graph().inputs_may_alias; }
   Value Memory(Storage& storage);
-  Value Flush(Storage& storage);
+  void NoteWrite(Storage& storage);
 
   Builder builder_;
   std::deque<Storage> storages_;
   std::vector<const Storage*> inputs_;
+  std::vector<Storage*> unsettled_;
+  size_t older_count_ = 0;
+  bool has_written_older_ = false;
+  bool has_settled_ = false;
   bool stored_outside_ = false;
 };
 

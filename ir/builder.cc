@@ -13,7 +13,9 @@
 namespace suture {
 namespace {
 
-auto Contents(const Node& node) { return std::tie(node.op, node.dtype, node.shape, node.args, node.index, node.axes); }
+auto Contents(const Node& node) {
+  return std::tie(node.op, node.dtype, node.shape, node.args, node.index, node.axes, node.exit);
+}
 
 }  // namespace
 
@@ -27,6 +29,7 @@ std::optional<Scalar> Value::AsConstant() const {
 Builder Builder::Like(const Graph& model) {
   Builder builder;
   builder.graph_ = {.inputs_may_alias = model.inputs_may_alias,
+                    .callees = model.callees,
                     .symbol_names = model.symbol_names,
                     .symbol_hints = model.symbol_hints,
                     .files = model.files};
@@ -64,8 +67,9 @@ Value Builder::Add(Node node) {
   }
   if (const std::optional<Value> folded = Fold(node)) return *folded;
 
-  if (node.op == Op::kStore) last_store_ = graph_.size();
-  if (!IsStorage(node.op) && node.op != Op::kStore) {
+  if (node.op == Op::kStore || node.op == Op::kSwap || node.op == Op::kCall) last_store_ = graph_.size();
+  if (IsLabel(node.op)) nodes_by_hash_.clear();  // They need not have been computed on every path to here.
+  if (!IsStorage(node.op) && (!IsEffect(node.op) || node.op == Op::kCheck)) {
     auto& candidates = nodes_by_hash_[absl::HashOf(Contents(node), node.constant.as_int())];
     for (NodeId id : candidates) {
       const bool stale = node.op == Op::kLoad && id < last_store_;
@@ -77,6 +81,14 @@ Value Builder::Add(Node node) {
   node.position = position_;
   graph_.nodes.push_back(std::move(node));
   return {*this, graph_.size() - 1};
+}
+
+void Builder::Discard(NodeId first, NodeId end) {
+  for (NodeId id = first; id < end; ++id) {
+    if (IsEffect(graph_[id].op)) graph_.nodes[id] = {.op = Op::kConstant};
+  }
+  nodes_by_hash_.clear();
+  has_discarded_ = true;
 }
 
 std::optional<Value> Builder::Fold(const Node& node) {
@@ -178,6 +190,20 @@ void Store(Value storage, Affine address, Value x) {
 
 void Check(Value condition) {
   if (condition.AsConstant() != Scalar::FromInt(DType::kBool, 1)) Apply(Op::kCheck, {condition});
+}
+
+Value Gather(Value source, absl::Span<const Value> indices) {
+  Node node{.op = Op::kGather, .args = {source.id()}};
+  for (const Value& index : indices) node.args.push_back(index.id());
+  return source.builder().Add(std::move(node));
+}
+
+void JumpUnless(Value condition, int label) {
+  condition.builder().Add({.op = Op::kJumpUnless, .args = {condition.id()}, .number = label});
+}
+
+void BindSymbol(Value value, int symbol) {
+  value.builder().Add({.op = Op::kBind, .args = {value.id()}, .number = symbol});
 }
 
 Value Like(Value x, double value) { return x.builder().Constant(x.dtype(), Scalar::FromFloat(x.dtype(), value)); }

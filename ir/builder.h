@@ -53,6 +53,15 @@ class Builder {
   // Infers what ops.def and the operands settle: `node` needs a dtype or shape only where they do not.
   Value Add(Node node);
 
+  int NewLabel() { return label_count_++; }
+  // Adds a `label`, `loop` or `jump`.
+  Value Control(Op op, int label) { return Add({.op = op, .number = label}); }
+  // Takes the effects out of the nodes [first, end), which leaves them dead.
+  void Discard(NodeId first, NodeId end);
+  bool has_discarded() const { return has_discarded_; }
+  // The latest node that changes memory, or -1.
+  NodeId last_store() const { return last_store_; }
+
  private:
   std::optional<Value> Fold(const Node& node);
   std::optional<Value> FoldView(const Node& node);
@@ -64,6 +73,8 @@ class Builder {
   SourcePosition position_;
   absl::flat_hash_map<size_t, absl::InlinedVector<NodeId, 1>> nodes_by_hash_;
   NodeId last_store_ = -1;
+  int label_count_ = 0;
+  bool has_discarded_ = false;
 };
 
 Value Apply(Op op, std::initializer_list<Value> operands);
@@ -78,6 +89,10 @@ Value Unreduce(Value reduced, const Shape& shape, const Axes& axes);
 Value Load(Value storage, Shape shape, Affine address);
 void Store(Value storage, Affine address, Value x);
 void Check(Value condition);
+// The indices have one shape, or rank 0.
+Value Gather(Value source, absl::Span<const Value> indices);
+void JumpUnless(Value condition, int label);
+void BindSymbol(Value value, int symbol);
 
 // A constant with the dtype of `x`.
 Value Like(Value x, double value);

@@ -1,11 +1,16 @@
 #include "ir/evaluator.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <new>
+#include <optional>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "ir/flow.h"
 #include "ir/scalar_ops.h"
 
 namespace suture {
@@ -38,46 +43,136 @@ class Accumulator {
 
 class Evaluator {
  public:
-  Evaluator(const Graph& graph, absl::Span<void* const> arrays, SymbolValues symbols)
-      : graph_(graph), arrays_(arrays), symbols_(symbols), values_(graph.size()), memory_(graph.size()) {}
+  Evaluator(const Graph& graph, absl::Span<void* const> arrays, SymbolValues symbols, Host& host)
+      : graph_(graph),
+        host_(host),
+        symbols_(symbols.begin(), symbols.end()),
+        values_(graph.size()),
+        memory_(graph.size()),
+        outputs_(graph.outputs.size()) {
+    const BoundSymbols bound(graph.nodes);
+    for (size_t i = 0; i < graph.inputs.size(); ++i) memory_[graph.inputs[i]].data = static_cast<std::byte*>(arrays[i]);
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const NodeId id = graph.outputs[i];
+      outputs_[i] = {.data = static_cast<std::byte*>(arrays[graph.inputs.size() + i]),
+                     .late_output = bound.OccurIn(graph[id].shape) ? static_cast<int>(i) : -1};
+      if (graph[id].op == Op::kAlloc) memory_[id] = outputs_[i];
+    }
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      if (IsLabel(graph[id].op)) labels_[graph[id].number] = id;
+    }
+  }
 
   RunStatus Run() {
-    const absl::Span<void* const> outputs = arrays_.subspan(graph_.inputs.size());
-    for (size_t i = 0; i < graph_.inputs.size(); ++i) {
-      const NodeId id = graph_.inputs[i];
-      memory_[id] = static_cast<std::byte*>(arrays_[i]);
-      values_[id] = Load(graph_[id], memory_[id]);
-    }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (graph_[graph_.outputs[i]].op == Op::kAlloc) memory_[graph_.outputs[i]] = static_cast<std::byte*>(outputs[i]);
-    }
-    const std::vector<NodeId> last_use = LastUses();
+    for (NodeId id : graph_.inputs) values_[id] = Load(graph_[id], id);
+    const std::vector<NodeId> last_use = LastUses(graph_);
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (graph_[id].op == Op::kCheck && values_[graph_[id].args[0]][0].as_int() == 0) return RunStatus::kSideExit;
+      const Node& node = graph_[id];
+      if (MayExit(node.op) && !Proceeds(node)) return RunStatus::kSideExit;
+      if (node.op == Op::kJump || (node.op == Op::kJumpUnless && ValueOf(node.args[0])[0].as_int() == 0)) {
+        id = labels_.at(node.number);
+        continue;
+      }
       Execute(id);
-      for (NodeId arg : graph_[id].args) {
+      for (NodeId arg : node.args) {
         if (last_use[arg] == id) values_[arg] = Elements();
       }
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
+    for (size_t i = 0; i < outputs_.size(); ++i) {
       const NodeId id = graph_.outputs[i];
-      if (graph_[id].op == Op::kAlloc) continue;
-      Store(graph_[id], {graph_.OutputStrides(id), 0}, static_cast<std::byte*>(outputs[i]), values_[id]);
+      graph_[id].op == Op::kAlloc ? MemoryOf(id) : Spill(id, Provide(outputs_[i], id));
     }
     return RunStatus::kDone;
   }
 
  private:
-  std::vector<NodeId> LastUses() const {
-    std::vector<NodeId> last_use(graph_.size());
-    for (NodeId id = 0; id < graph_.size(); ++id) {
-      for (NodeId arg : graph_[id].args) last_use[arg] = id;
+  struct Memory {
+    std::byte* data = nullptr;  // Unless it is `owned`.
+    int late_output = -1;
+    std::optional<Integers> shape;  // That a late output was last given.
+    std::vector<std::byte> owned;
+  };
+
+  int64_t Count(const Shape& shape) const {
+    int64_t count = 1;
+    for (const SymInt& extent : shape) {
+      if (__builtin_mul_overflow(count, std::max<int64_t>(extent.Evaluate(symbols_), 0), &count))
+        throw std::bad_alloc();
     }
-    for (NodeId id : graph_.outputs) last_use[id] = graph_.size();
-    return last_use;
+    return count;
   }
 
-  int64_t Count(const Shape& shape) const { return ElementCount(shape).Evaluate(symbols_); }
+  const Elements& ValueOf(NodeId id) {
+    values_[id].resize(Count(graph_[id].shape));  // In case its block has not run.
+    return values_[id];
+  }
+
+  ArrayRef RefOf(NodeId id, void* data) const {
+    return {graph_[id].dtype, data, EvaluateAll(graph_[id].shape, symbols_),
+            EvaluateAll(graph_.OutputStrides(id), symbols_)};
+  }
+
+  std::byte* Provide(Memory& memory, NodeId id) {
+    if (memory.late_output >= 0 && memory.shape != RefOf(id, nullptr).shape) {
+      memory.shape = RefOf(id, nullptr).shape;
+      memory.data = static_cast<std::byte*>(host_.Allocate(memory.late_output, RefOf(id, nullptr)));
+      if (memory.data == nullptr) throw std::bad_alloc();
+    }
+    if (memory.data != nullptr) return memory.data;
+    memory.owned.resize(
+        (ElementCount(graph_[id].shape) == 0 ? 0 : Count(graph_[id].shape)) * ByteSize(graph_[id].dtype) + 1);
+    return memory.owned.data();
+  }
+
+  std::byte* MemoryOf(NodeId storage) { return Provide(memory_[storage], storage); }
+
+  // Writes a value in row-major order.
+  std::byte* Spill(NodeId id, std::byte* memory) {
+    std::byte* at = memory;
+    for (const Scalar& element : ValueOf(id))
+      element.Store(graph_[id].dtype, std::exchange(at, at + ByteSize(graph_[id].dtype)));
+    return memory;
+  }
+
+  // False if it takes its side exit.
+  bool Proceeds(const Node& node) {
+    if (node.op == Op::kCheck ? ValueOf(node.args[0])[0].as_int() != 0 : node.op == Op::kPoll && host_.Poll())
+      return true;
+    std::vector<Memory> copies(node.args.size());
+    std::vector<ArrayRef> operands;
+    for (NodeId id : node.args) {
+      operands.push_back(
+          RefOf(id, graph_[id].op == Op::kAlloc ? MemoryOf(id) : Spill(id, Provide(copies[operands.size()], id))));
+    }
+    size_t used = node.op == Op::kCheck ? 1 : 0;
+    if (node.op == Op::kCall) {
+      used = graph_.callees[node.number].argument_count + graph_.callees[node.number].result_count;
+      if (host_.Call(node.number, absl::MakeConstSpan(operands).first(used))) return true;
+    }
+    if (node.exit != 0) host_.Exit(node.exit, absl::MakeConstSpan(operands).subspan(used));
+    return false;
+  }
+
+  // The lowest and highest value of `index` over `shape`, which is not empty.
+  std::pair<double, double> Reach(const Shape& shape, const Affine& index) const {
+    const auto value = [&](const SymInt& size) {
+      return static_cast<double>(size.TryEvaluate(symbols_).value_or(INT64_MIN));
+    };
+    std::pair reach(value(index.offset), value(index.offset));
+    for (int axis = 0; axis < index.rank(); ++axis) {
+      const double span = (value(shape[axis]) - 1) * value(index.strides[axis]);
+      (span < 0 ? reach.first : reach.second) += span;
+    }
+    return reach;
+  }
+
+  // Guards keep a region's accesses in bounds, but a graph can be called without them.
+  void RequireInside(const Node& access, const Node& storage) const {
+    if (Count(access.shape) == 0) return;
+    const auto [low, high] = Reach(access.shape, access.index[0]);
+    const auto [first, last] = Reach(storage.shape, storage.index[0]);
+    if (Count(storage.shape) == 0 || low < first || high > last) throw std::out_of_range("an access");
+  }
 
   // The value of `index` at each element of `shape`.
   std::vector<int64_t> Addresses(const Shape& shape, const Affine& index) const {
@@ -103,14 +198,34 @@ class Evaluator {
     return result;
   }
 
-  Elements Load(const Node& node, const std::byte* memory) const {
+  Elements Load(const Node& node, NodeId storage) {
+    RequireInside(node, graph_[storage]);
+    const std::byte* memory = MemoryOf(storage);
     return Generate(node.shape, node.index[0],
                     [&](int64_t at) { return Scalar::Load(node.dtype, memory + at * ByteSize(node.dtype)); });
   }
 
-  void Store(const Node& node, const Affine& index, std::byte* memory, const Elements& elements) const {
-    auto element = elements.begin();
-    for (int64_t at : Addresses(node.shape, index)) (element++)->Store(node.dtype, memory + at * ByteSize(node.dtype));
+  void Store(const Node& node) {
+    RequireInside(node, graph_[node.args[0]]);
+    std::byte* memory = MemoryOf(node.args[0]);
+    auto element = ValueOf(node.args[1]).begin();
+    for (int64_t at : Addresses(node.shape, node.index[0]))
+      (element++)->Store(node.dtype, memory + at * ByteSize(node.dtype));
+  }
+
+  Elements Gather(const Node& node) const {
+    const Integers extents = EvaluateAll(graph_[node.args[0]].shape, symbols_);
+    Elements result(Count(node.shape));
+    for (size_t i = 0; i < result.size(); ++i) {
+      uint64_t at = 0;
+      for (size_t axis = 0; axis < extents.size(); ++axis) {
+        const NodeId index = node.args[axis + 1];
+        at = at * extents[axis] +
+             std::min<uint64_t>(values_[index][graph_[index].rank() == 0 ? 0 : i].as_unsigned(), extents[axis] - 1);
+      }
+      result[i] = values_[node.args[0]].at(at);
+    }
+    return result;
   }
 
   Elements Elementwise(const Node& node) const {
@@ -158,14 +273,15 @@ class Evaluator {
   void Execute(NodeId id) {
     const Node& node = graph_[id];
     Elements& result = values_[id];
+    for (NodeId arg : node.args) {
+      if (!IsStorage(graph_[arg].op)) ValueOf(arg);
+    }
     switch (node.op) {
-      case Op::kInput:
-      case Op::kCheck: return;
-      case Op::kAlloc:
-        if (memory_[id] == nullptr) memory_[id] = owned_.emplace_back(Count(node.shape) * ByteSize(node.dtype)).data();
-        return;
-      case Op::kStore: Store(node, node.index[0], memory_[node.args[0]], values_[node.args[1]]); return;
-      case Op::kLoad: result = Load(node, memory_[node.args[0]]); return;
+      case Op::kStore: return Store(node);
+      case Op::kSwap: return std::swap(memory_[node.args[0]], memory_[node.args[1]]);
+      case Op::kBind: symbols_.at(node.number) = values_[node.args[0]][0].as_int(); return;
+      case Op::kLoad: result = Load(node, node.args[0]); return;
+      case Op::kGather: result = Gather(node); return;
       case Op::kConstant: result = {node.constant}; return;
       case Op::kIndex:
         result = Generate(node.shape, node.index[0], [](int64_t at) { return Scalar::FromInt(DType::kI64, at); });
@@ -176,23 +292,28 @@ class Evaluator {
                      [&](int64_t at) { return values_[node.args[0]].at(at); });
         return;
       case Op::kMatmul: result = Product(node); return;
-      default: result = IsReduction(node.op) ? Reduction(node) : Elementwise(node);
+      default:
+        if (IsReduction(node.op)) result = Reduction(node);
+        if (IsElementwise(node.op)) result = Elementwise(node);
     }
   }
 
   const Graph& graph_;
-  absl::Span<void* const> arrays_;
-  SymbolValues symbols_;
+  Host& host_;
+  std::vector<int64_t> symbols_;
   std::vector<Elements> values_;
-  std::vector<std::byte*> memory_;
-  std::vector<std::vector<std::byte>> owned_;
+  std::vector<Memory> memory_;
+  std::vector<Memory> outputs_;
+  absl::flat_hash_map<int, NodeId> labels_;
 };
 
 }  // namespace
 
-RunStatus Evaluate(const Graph& graph, absl::Span<void* const> arrays, SymbolValues symbols) {
+RunStatus Evaluate(const Graph& graph, absl::Span<void* const> arrays, SymbolValues symbols, Host& host) {
   try {
-    return Evaluator(graph, arrays, symbols).Run();
+    return Evaluator(graph, arrays, symbols, host).Run();
+  } catch (const std::out_of_range&) {
+    return RunStatus::kOutOfBounds;
   } catch (const std::bad_alloc&) {
     return RunStatus::kOutOfMemory;
   } catch (const std::length_error&) {

@@ -5,17 +5,12 @@
 
 #include "absl/types/span.h"
 #include "ir/graph.h"
+#include "ir/host.h"
 
 namespace suture {
 
-enum class RunStatus : uint8_t {
-  kDone,
-  kSideExit,     // Nothing outside has changed: the caller repeats the work another way.
-  kOutOfMemory,  // Inputs may have been partly written.
-};
-
 // `arrays` holds the address of the first element of each input, then of each output. All are laid out as the
-// graph says.
-RunStatus Evaluate(const Graph& graph, absl::Span<void* const> arrays, SymbolValues symbols);
+// graph says. An output whose shape has a symbol that the graph binds is null, and comes from the host.
+RunStatus Evaluate(const Graph& graph, absl::Span<void* const> arrays, SymbolValues symbols, Host& host = Host::None());
 
 }  // namespace suture

@@ -1,10 +1,15 @@
 // A flat list of typed SSA nodes in program order.
 //
 // Values are immutable and have no layout. Memory is explicit: `input` and `alloc` are storages, `load` reads one as
-// it is at that point of the list, and `store` writes one. An extent is a constant, or symbolic and at least 2.
+// it is at that point of the list, and `store` writes one. Only the constant 1 broadcasts: a symbolic extent never
+// does.
+//
+// Labels and jumps divide the list into blocks. There are no phi nodes: what differs between two paths, or between the
+// turns of a loop, goes through an `alloc`. A value whose block has not run is arbitrary.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -30,10 +35,20 @@ struct Node {
   // `view`: one entry per axis of the source. Storages, `load`, `store` and `index`: one, an element's address.
   IndexMap index;
   Axes axes;        // Of a reduction, ascending.
-  Scalar constant;  // Of `constant`.
+  Scalar constant;  // Of `constant`. For a `loop`, a typical number of turns.
+  int number = 0;   // Of a label or a jump's label, of the symbol that `bind` sets, or of a callee.
+  int exit = 0;     // Of the side exit. Exit 0 repeats the graph's work from its start, and keeps nothing.
   SourcePosition position;
 
   int rank() const { return static_cast<int>(shape.size()); }
+};
+
+// What a `call` runs. Its operands are the arguments, then an alloc for each result, then what its exit keeps.
+struct Callee {
+  std::string name;
+  int argument_count = 0;
+  int result_count = 0;
+  std::shared_ptr<const void> function;  // Only the host knows its type.
 };
 
 struct Graph {
@@ -45,6 +60,7 @@ struct Graph {
   // If false, an input that is stored to shares no memory with any other.
   bool inputs_may_alias = false;
 
+  std::vector<Callee> callees;
   std::vector<std::string> symbol_names;
   std::vector<int64_t> symbol_hints;  // Typical values, for tuning.
   std::vector<std::string> files;

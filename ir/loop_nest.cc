@@ -52,7 +52,7 @@ SymInt LoopNest::BytesPerRow() const {
 
 int LoopNest::Cost() const {
   int cost = 0;
-  for (const Instruction& i : instructions) cost += i.memory >= 0 ? kCostOfAccess : Info(i.op).cost;
+  for (const Instruction& i : instructions) cost += (i.memory >= 0 ? kCostOfAccess : 0) + Info(i.op).cost;
   return cost;
 }
 

@@ -20,11 +20,11 @@
 namespace suture {
 
 struct Instruction {
-  Op op;  // Elementwise, a reduction, `constant`, `index`, `load` or `store`.
+  Op op;  // Elementwise, a reduction, `constant`, `index`, `load`, `store` or `gather`.
   DType dtype;
   absl::InlinedVector<int, 3> args;
-  int memory = -1;  // What a `load` or `store` addresses: an operand of the kernel, or in a Task a buffer.
-  Affine index;
+  int memory = -1;  // What an access addresses: an operand of the kernel, or in a Task a buffer.
+  Affine index;     // A `gather` adds its one operand to this.
   Scalar constant;
 
   bool operator==(const Instruction&) const = default;

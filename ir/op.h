@@ -15,7 +15,18 @@ enum class Op : uint8_t {
 #undef SUTURE_OP
 };
 
-enum class OpKind : uint8_t { kStorage, kAccess, kEffect, kGenerator, kPointwise, kMath, kReduction, kProduct };
+enum class OpKind : uint8_t {
+  kStorage,
+  kAccess,
+  kGather,
+  kEffect,
+  kControl,
+  kGenerator,
+  kPointwise,
+  kMath,
+  kReduction,
+  kProduct
+};
 enum class OperandTypes : uint8_t {
   kAny,
   kBools,
@@ -50,7 +61,12 @@ constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op)]; }
 constexpr bool IsElementwise(Op op) { return Info(op).kind == OpKind::kPointwise || Info(op).kind == OpKind::kMath; }
 constexpr bool IsReduction(Op op) { return Info(op).kind == OpKind::kReduction; }
 constexpr bool IsStorage(Op op) { return Info(op).kind == OpKind::kStorage; }
-constexpr bool IsEffect(Op op) { return Info(op).kind == OpKind::kEffect; }
+constexpr bool IsControl(Op op) { return Info(op).kind == OpKind::kControl; }
+// Whether it has no result.
+constexpr bool IsEffect(Op op) { return Info(op).kind == OpKind::kEffect || IsControl(op); }
+constexpr bool IsLabel(Op op) { return op == Op::kLabel || op == Op::kLoop; }
+constexpr bool IsJump(Op op) { return op == Op::kJump || op == Op::kJumpUnless; }
+constexpr bool MayExit(Op op) { return op == Op::kCheck || op == Op::kPoll || op == Op::kCall; }
 
 std::optional<Op> OpNamed(std::string_view name);
 bool Accepts(Op op, DType dtype);

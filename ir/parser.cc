@@ -134,13 +134,58 @@ class Parser : public Scanner {
     return found->second;
   }
 
+  bool IsAtReference() {
+    SkipSpace();
+    return text_.substr(at_).starts_with('%');
+  }
+
+  int Number(const char* what) {
+    const std::optional<int> number = NumberFrom<int>(Word(what, "-"));
+    if (!number) Fail(absl::StrCat("expected ", what));
+    return *number;
+  }
+
+  void ControlAttributes(Node& node) {
+    const auto enclosed = [&](const char* opening, const char* what) {
+      if (!Accept(opening)) return 0;
+      const int number = Number(what);
+      Expect(")");
+      return number;
+    };
+    if (node.op == Op::kJumpUnless) Expect("jump");
+    if (IsControl(node.op)) {
+      Expect("@");
+      node.number = Number("a label");
+    }
+    if (node.op == Op::kLoop) node.constant = Scalar::FromInt(DType::kI64, enclosed("turns(", "a number of turns"));
+    if (node.op == Op::kBind) {
+      Expect("as");
+      node.number = Sum().AsSymbol().value_or(kFirstAxisSymbol);
+      if (node.number >= kFirstAxisSymbol) Fail("only a symbol can be bound");
+    }
+    if (node.op == Op::kCall) {
+      Expect("to(");
+      node.number = static_cast<int>(graph_.callees.size());
+      Callee& callee = graph_.callees.emplace_back(Callee{Word("a callee", "_.")});
+      for (int* count : {&callee.argument_count, &callee.result_count}) {
+        Expect(",");
+        if ((*count = Number("a count")) < 0 || *count > std::ssize(node.args)) Fail("wrong number of operands");
+      }
+      Expect(")");
+    }
+    if (MayExit(node.op)) node.exit = enclosed("exit(", "an exit");
+  }
+
   void Operands(Node& node) {
+    if (Info(node.op).arity < 0 && IsAtReference()) {
+      do node.args.push_back(Reference());
+      while (Accept(","));
+    }
     std::vector<std::pair<int, std::string>> literals;
     std::optional<DType> dtype;
     for (int i = 0; i < Info(node.op).arity; ++i) {
       if (i > 0) Expect(",");
-      SkipSpace();
-      if (text_.substr(at_).starts_with('%')) {
+      if (IsAtReference()) {
         node.args.push_back(Reference());
         if (i > 0 || node.op != Op::kSelect) dtype = graph_[node.args.back()].dtype;
       } else {
@@ -195,12 +240,13 @@ class Parser : public Scanner {
     if (!op || op == Op::kInput) Fail(absl::StrCat("`", word, "` is not an operation"));
     if (IsEffect(*op) != name.empty())
       Fail(absl::StrCat("`", word, name.empty() ? "` needs a name" : "` has no result"));
-    if (!typed && (DeclaresShape(*op) || Info(*op).result == ResultType::kDeclared)) {
+    if (!typed && !IsEffect(*op) && (DeclaresShape(*op) || Info(*op).result == ResultType::kDeclared)) {
       Fail(absl::StrCat("`", word, "` needs a type"));
     }
     node.op = *op;
     Operands(node);
     Attributes(node);
+    ControlAttributes(node);
     const Node& added = graph_[Add(node, name)];
     if (typed && (added.dtype != node.dtype || added.shape != node.shape)) {
       Fail(absl::StrCat("%", name, " is ", std::string(Name(added.dtype)), ToString(added.shape, graph_.symbol_names)));

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ir/flow.h"
 
 namespace suture {
 namespace {
@@ -17,7 +18,7 @@ std::vector<bool> FindInlineConstants(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const auto is_typed = [&](NodeId arg) { return graph[arg].op != Op::kConstant; };
     const auto values = node.args.begin() + (node.op == Op::kSelect ? 1 : 0);
-    const bool typed = std::any_of(values, node.args.end(), is_typed);
+    const bool typed = Info(node.op).arity >= 0 && std::any_of(values, node.args.end(), is_typed);
     for (auto arg = node.args.begin(); arg != node.args.end(); ++arg) {
       if (!typed || arg < values) inlined[*arg] = false;
     }
@@ -46,6 +47,15 @@ std::string TypeOf(const Graph& graph, const Node& node) {
 
 std::string AttributesOf(const Graph& graph, const Node& node) {
   if (node.op == Op::kConstant) return " " + node.constant.ToString(node.dtype);
+  if (node.op == Op::kLoop) return absl::StrCat(" @", node.number, " turns(", node.constant.as_int(), ")");
+  if (IsControl(node.op)) return absl::StrCat(node.op == Op::kJumpUnless ? " jump @" : " @", node.number);
+  if (node.op == Op::kBind) return " as " + SymInt::Symbol(node.number).ToString(graph.symbol_names);
+  if (node.op == Op::kCall) {
+    const Callee& callee = graph.callees[node.number];
+    return absl::StrCat(" to(", callee.name, ", ", callee.argument_count, ", ", callee.result_count, ") exit(",
+                        node.exit, ")");
+  }
+  if (node.op == Op::kPoll || node.exit != 0) return absl::StrCat(" exit(", node.exit, ")");
   if (IsReduction(node.op)) return absl::StrCat(" axes(", absl::StrJoin(node.axes, ", "), ")");
   if (node.index.empty() || (IsStorage(node.op) && node.index[0].strides == RowMajorStrides(node.shape))) return "";
   const auto format = [&](std::string* out, const Affine& index) { *out += index.ToString(graph.symbol_names); };
@@ -80,10 +90,13 @@ std::string ToString(const Graph& graph) {
   };
   std::string text = absl::StrCat("graph(", absl::StrJoin(graph.inputs, ", ", parameter), ")",
                                   graph.inputs_may_alias ? " may_alias {\n" : " {\n");
+  const Loops loops(graph.nodes);
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     if (node.op == Op::kInput || (node.op == Op::kConstant && names[id].empty())) continue;
-    text += IsEffect(node.op) ? "  " : absl::StrCat("  %", names[id], ": ", TypeOf(graph, node), " = ");
+    const auto is_inside = [&](const Loops::Loop& loop) { return loop.first < id && id <= loop.last; };
+    text.append(2 + 2 * std::ranges::count_if(loops.all(), is_inside), ' ');
+    if (!IsEffect(node.op)) absl::StrAppend(&text, "%", names[id], ": ", TypeOf(graph, node), " = ");
     absl::StrAppend(&text, std::string(Info(node.op).name), node.args.empty() ? "" : " ",
                     absl::StrJoin(node.args, ", ", operand), AttributesOf(graph, node), "\n");
   }

@@ -1,5 +1,6 @@
 #include "ir/schedule.h"
 
+#include <algorithm>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -13,7 +14,35 @@ std::string BufferName(const Schedule& schedule, int buffer) {
   return slot >= 0 ? absl::StrCat("slot", slot) : absl::StrCat("tmp", buffer);
 }
 
+std::string StepName(const Step& step, SymbolNames names) {
+  if (step.is_kernel()) return absl::StrCat("kernel", step.number);
+  std::string name(Info(step.op).name);
+  if (step.op == Op::kMatmul) name += ToString(step.shapes[0], names);
+  if (step.op == Op::kBind) name += " " + SymInt::Symbol(step.number).ToString(names);
+  if (step.op == Op::kCall) absl::StrAppend(&name, step.number);
+  if (IsControl(step.op)) absl::StrAppend(&name, " @", step.number);
+  return name;
+}
+
 }  // namespace
+
+bool Schedule::HasControlFlow() const { return std::ranges::any_of(steps, IsControl, &Step::op); }
+
+void Schedule::ForEachSymbol(const Step& step, absl::FunctionRef<void(int)> visit) const {
+  const auto visit_all = [&](const Shape& sizes, const SymInt& other = 0) {
+    for (const SymInt& size : sizes) size.ForEachSymbol(visit);
+    other.ForEachSymbol(visit);
+  };
+  for (const Access& operand : step.operands) visit_all(operand.address.strides, operand.address.offset);
+  for (const Shape& shape : step.shapes) visit_all(shape);
+  if (step.op == Op::kAlloc)
+    visit_all(buffers[step.operands[0].buffer].shape, buffers[step.operands[0].buffer].element_count);
+  if (!step.is_kernel()) return;
+  const LoopNest& nest = kernels[step.number];
+  visit_all(nest.extents, nest.chunks ? nest.chunks->total : 0);
+  for (const Instruction& instruction : nest.instructions)
+    visit_all(instruction.index.strides, instruction.index.offset);
+}
 
 std::string Schedule::ToString(SymbolNames names) const {
   std::string text;
@@ -27,10 +56,9 @@ std::string Schedule::ToString(SymbolNames names) const {
     absl::StrAppend(out, BufferName(*this, access.buffer), address == "0" ? "" : absl::StrCat("[", address, "]"));
   };
   for (const Step& step : steps) {
-    const std::string callee = step.kind == Step::Kind::kKernel    ? absl::StrCat("kernel", step.kernel)
-                               : step.kind == Step::Kind::kProduct ? "matmul" + suture::ToString(step.shape, names)
-                                                                   : "check";
-    absl::StrAppend(&text, "  ", callee, "(", absl::StrJoin(step.operands, ", ", operand), ")\n");
+    const std::string operands = absl::StrJoin(step.operands, ", ", operand);
+    absl::StrAppend(&text, "  ", StepName(step, names), operands.empty() ? "" : absl::StrCat("(", operands, ")"),
+                    step.exit != 0 ? absl::StrCat(" exit(", step.exit, ")") : "", "\n");
   }
   return text;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "ir/loop_nest.h"
 
 namespace suture {
@@ -13,7 +14,13 @@ namespace suture {
 struct Buffer {
   DType dtype;
   SymInt element_count;
-  int slot = -1;  // Where a temporary lives, once buffers are planned. Unused ones have none.
+  Shape shape;  // These two of an output.
+  Strides strides;
+  bool outlives_block = false;  // Its contents may be needed in a later turn of a loop.
+  // Once buffers are planned:
+  int slot = -1;         // Where a temporary lives. Unused and late ones have none.
+  bool is_late = false;  // Its size has a symbol that a step binds, so an `alloc` step gives it memory.
+  bool is_swapped = false;
 };
 
 struct Access {
@@ -21,26 +28,38 @@ struct Access {
   Affine address;
 };
 
+// What the node with the same `op` does, with its operands in memory. Besides:
+//   store    A kernel. It is passed the address of each operand's first element.
+//   matmul   The operands are the left and right matrices and the result.
+//   alloc    Makes sure that a late buffer has memory.
 struct Step {
-  enum class Kind : uint8_t {
-    kKernel,   // Passes the address of each operand's first element.
-    kProduct,  // The operands are the left and right matrices and the result.
-    kCheck,    // Takes a side exit if its operand is false.
-  };
-  Kind kind;
+  Op op;
   std::vector<Access> operands;
-  int kernel = -1;
-  Shape shape;  // Of a product: the batch, then rows, columns and depth.
+  int number = 0;  // As in a node, or of the kernel.
+  int exit = 0;
+  int first_kept = 0;  // The exit keeps the operands from here on.
+  // Of each operand of a step that may exit. A product has one: the batch, then rows, columns and depth.
+  std::vector<Shape> shapes;
+  int64_t turns = 0;  // Typical of a loop.
+
+  bool is_kernel() const { return op == Op::kStore; }
+  bool is_native_work() const { return is_kernel() || op == Op::kMatmul; }
 };
 
 struct Schedule {
   int input_count = 0;
   int output_count = 0;
+  bool inputs_may_alias = false;
   std::vector<Buffer> buffers;
   std::vector<SymInt> slot_bytes;
   std::vector<LoopNest> kernels;  // All different.
   std::vector<Step> steps;
 
+  std::vector<std::string> notes;  // Why values are stored rather than fused, for reports.
+
+  bool HasControlFlow() const;
+  // Those that running `step` reads.
+  void ForEachSymbol(const Step& step, absl::FunctionRef<void(int)> visit) const;
   bool IsTemporary(int buffer) const { return buffer >= input_count + output_count; }
   std::string ToString(SymbolNames names = {}) const;
 };

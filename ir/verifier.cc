@@ -5,7 +5,9 @@
 #include <string>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "ir/flow.h"
 
 namespace suture {
 namespace {
@@ -15,18 +17,61 @@ using Problem = const char*;
 
 bool IsNegative(const SymInt& value) { return value.is_constant() && value.constant() < 0; }
 
-Problem CheckOperands(const Graph& graph, const Node& node) {
-  if (std::cmp_not_equal(node.args.size(), Info(node.op).arity)) return "wrong number of operands";
+bool IsScalarOf(const Node& node, DType dtype) {
+  return node.op != Op::kAlloc && node.dtype == dtype && node.rank() == 0;
+}
+
+Problem CheckOperandRoles(const Graph& graph, const Node& node) {
+  const int arity = Info(node.op).arity;
+  if (arity >= 0 && std::cmp_not_equal(node.args.size(), arity)) return "wrong number of operands";
   for (size_t i = 0; i < node.args.size(); ++i) {
     if (node.args[i] < 0 || node.args[i] >= graph.size()) return "an operand is not defined";
-    const Node& operand = graph[node.args[i]];
-    const bool needs_storage = i == 0 && (node.op == Op::kLoad || node.op == Op::kStore);
-    if (needs_storage && !IsStorage(operand.op)) return "the first operand must be an input or an alloc";
-    if (!needs_storage && (operand.op == Op::kAlloc || IsEffect(operand.op))) return "an operand is not a value";
-    const bool is_condition = i == 0 && node.op == Op::kSelect;
-    if (is_condition && operand.dtype != DType::kBool) return "the condition must be bool";
+    const Op operand = graph[node.args[i]].op;
+    if (i == 0 && (node.op == Op::kLoad || node.op == Op::kStore)) {
+      if (!IsStorage(operand)) return "the first operand must be an input or an alloc";
+    } else if (node.op == Op::kSwap) {
+      if (operand != Op::kAlloc) return "the operands must be allocs";
+    } else if (IsEffect(operand) || (operand == Op::kAlloc && !MayExit(node.op))) {
+      return "an operand is not a value";
+    }
   }
-  if (node.args.empty()) return nullptr;
+  return nullptr;
+}
+
+Problem CheckCall(const Graph& graph, const Node& node) {
+  if (node.number < 0 || node.number >= std::ssize(graph.callees)) return "the callee is not defined";
+  const Callee& callee = graph.callees[node.number];
+  if (std::ssize(node.args) < callee.argument_count + callee.result_count) return "wrong number of operands";
+  const auto results = absl::MakeConstSpan(node.args).subspan(callee.argument_count, callee.result_count);
+  const bool are_allocs = std::ranges::all_of(results, [&](NodeId id) { return graph[id].op == Op::kAlloc; });
+  return are_allocs ? nullptr : "a result must be an alloc";
+}
+
+Problem CheckGather(const Graph& graph, const Node& node) {
+  if (node.args.size() < 2 || std::ssize(node.args) != 1 + graph[node.args[0]].rank()) return "wrong number of indices";
+  const auto is_index = [&](NodeId id) { return graph[id].dtype == DType::kI64; };
+  return std::all_of(node.args.begin() + 1, node.args.end(), is_index) ? nullptr : "an index must be i64";
+}
+
+Problem CheckOperandTypes(const Graph& graph, const Node& node) {
+  switch (node.op) {
+    case Op::kCall: return CheckCall(graph, node);
+    case Op::kGather: return CheckGather(graph, node);
+    case Op::kCheck:
+    case Op::kJumpUnless:
+      return !node.args.empty() && IsScalarOf(graph[node.args[0]], DType::kBool)
+                 ? nullptr
+                 : "the condition must be a bool of rank 0";
+    case Op::kBind: return IsScalarOf(graph[node.args[0]], DType::kI64) ? nullptr : "it must be an i64 of rank 0";
+    case Op::kSwap:
+      if (graph[node.args[0]].shape != graph[node.args[1]].shape) return "operands differ in shape";
+      break;
+    case Op::kSelect:
+      if (graph[node.args[0]].dtype != DType::kBool) return "the condition must be bool";
+      break;
+    default: break;
+  }
+  if (node.args.empty() || node.op == Op::kPoll) return nullptr;
   const DType dtype = graph[node.args.back()].dtype;
   for (size_t i = node.op == Op::kSelect ? 1 : 0; i < node.args.size(); ++i) {
     if (graph[node.args[i]].dtype != dtype) return "operands differ in dtype";
@@ -39,7 +84,7 @@ Problem CheckOperands(const Graph& graph, const Node& node) {
 
 Problem InferElementwiseShape(const Graph& graph, Node& node) {
   node.shape.clear();
-  for (NodeId arg : node.args) {
+  for (NodeId arg : absl::MakeConstSpan(node.args).subspan(node.op == Op::kGather ? 1 : 0)) {
     const Shape& shape = graph[arg].shape;
     if (shape.empty()) continue;
     if (!node.shape.empty() && node.shape != shape) return "operands differ in shape";
@@ -66,11 +111,11 @@ Problem InferProductShape(const Node& left, const Node& right, Node& node) {
 }
 
 Problem InferShape(const Graph& graph, Node& node) {
-  if (IsElementwise(node.op)) return InferElementwiseShape(graph, node);
+  if (IsElementwise(node.op) || node.op == Op::kGather) return InferElementwiseShape(graph, node);
   if (IsReduction(node.op)) return InferReductionShape(graph[node.args[0]], node);
   if (node.op == Op::kMatmul) return InferProductShape(graph[node.args[0]], graph[node.args[1]], node);
-  if (IsEffect(node.op)) node.shape = graph[node.args.back()].shape;
-  if ((node.op == Op::kCheck || node.op == Op::kConstant) && node.rank() != 0) return "it must have rank 0";
+  if (node.op == Op::kStore) node.shape = graph[node.args[1]].shape;
+  if (node.op == Op::kConstant && node.rank() != 0) return "it must have rank 0";
   if (node.op == Op::kIndex && node.dtype != DType::kI64) return "it must be i64";
   return std::ranges::any_of(node.shape, IsNegative) ? "an extent is negative" : nullptr;
 }
@@ -101,7 +146,7 @@ bool ProvablyLeaves(const Affine& index, const Shape& shape, const SymInt& exten
 }
 
 Problem CheckBounds(const Graph& graph, const Node& node) {
-  if (node.args.empty()) return nullptr;
+  if (node.args.empty() || node.index.empty()) return nullptr;
   const Node& source = graph[node.args[0]];
   if (source.op == Op::kAlloc && ProvablyLeaves(node.index[0], node.shape, ElementCount(source.shape))) {
     return "it reaches outside its storage";
@@ -112,18 +157,37 @@ Problem CheckBounds(const Graph& graph, const Node& node) {
   return nullptr;
 }
 
+// `labels` has what is known of each so far: how it is defined, or that it is jumped to.
+Problem CheckLabel(const Node& node, absl::flat_hash_map<int, Op>& labels) {
+  if (!IsControl(node.op)) return nullptr;
+  const auto [known, added] = labels.try_emplace(node.number, node.op);
+  if (added) return nullptr;
+  if (IsJump(node.op)) return known->second == Op::kLabel ? "only a `loop` can be jumped back to" : nullptr;
+  return IsLabel(std::exchange(known->second, node.op)) ? "a label is defined twice" : nullptr;
+}
+
+// What comes after this node may run after a store to an input.
+NodeId FirstWriteToInput(const Graph& graph) {
+  const auto store = std::ranges::find_if(graph.nodes, [&](const Node& node) {
+    return node.op == Op::kStore && !node.args.empty() && std::ranges::count(graph.inputs, node.args[0]) != 0;
+  });
+  return Loops(graph.nodes).Start(static_cast<NodeId>(store - graph.nodes.begin()));
+}
+
 }  // namespace
 
 bool DeclaresShape(Op op) { return IsStorage(op) || Info(op).kind == OpKind::kAccess || op == Op::kIndex; }
 
 absl::Status InferType(const Graph& graph, Node& node) {
-  Problem problem = CheckOperands(graph, node);
+  Problem problem = CheckOperandRoles(graph, node);
+  if (problem == nullptr) problem = CheckOperandTypes(graph, node);
   if (problem == nullptr) problem = InferShape(graph, node);
   if (problem == nullptr) problem = CheckIndex(graph, node);
   if (problem == nullptr) problem = CheckBounds(graph, node);
   if (problem != nullptr)
     return absl::InvalidArgumentError(absl::StrCat(std::string(Info(node.op).name), ": ", problem));
-  if (Info(node.op).result == ResultType::kSame) node.dtype = graph[node.args.back()].dtype;
+  if (Info(node.op).result == ResultType::kSame)
+    node.dtype = graph[node.op == Op::kGather ? node.args.front() : node.args.back()].dtype;
   if (Info(node.op).result == ResultType::kBool) node.dtype = DType::kBool;
   if (Info(node.op).result == ResultType::kPart) node.dtype = PartType(graph[node.args.back()].dtype);
   if (Info(node.op).result == ResultType::kComplex) node.dtype = ComplexType(graph[node.args.back()].dtype);
@@ -131,7 +195,8 @@ absl::Status InferType(const Graph& graph, Node& node) {
 }
 
 absl::Status Verify(const Graph& graph) {
-  bool wrote_input = false;
+  const NodeId first_write = FirstWriteToInput(graph);
+  absl::flat_hash_map<int, Op> labels;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     const auto fail = [&](absl::string_view why) { return absl::InternalError(absl::StrCat("node ", id, ": ", why)); };
@@ -142,9 +207,12 @@ absl::Status Verify(const Graph& graph) {
     if (!node.args.empty() && !IsPrimitive(node.op, graph[node.args.back()].dtype, node.dtype)) {
       return fail("on this dtype it is no primitive");
     }
-    // A side exit repeats the region from its entry, so nothing may be visible by then.
-    if (node.op == Op::kCheck && wrote_input) return fail("a check follows a store to an input");
-    wrote_input |= node.op == Op::kStore && graph[node.args[0]].op == Op::kInput;
+    // That exit repeats the region from its entry, so nothing may be visible by then.
+    if (MayExit(node.op) && node.exit == 0 && id > first_write) return fail("a check follows a store to an input");
+    if (const Problem problem = CheckLabel(node, labels)) return fail(problem);
+  }
+  for (const auto& [label, op] : labels) {
+    if (!IsLabel(op)) return absl::InternalError(absl::StrCat("label ", label, " is not defined"));
   }
   std::vector<bool> returned(graph.size());
   for (NodeId id : graph.outputs) {

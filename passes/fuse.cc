@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "ir/flow.h"
 #include "passes/group.h"
 #include "passes/kernel_builder.h"
 #include "passes/split_reduction.h"
@@ -17,7 +20,9 @@ constexpr int kMostNodesToInline = 96;
 
 struct NodeFacts {
   int users = 0;
-  NodeId last_user = -1;
+  NodeId last_user = -1;  // Or the end of the loop that it is in.
+  int block = 0;
+  int stretch = 0;  // Of nodes with no step between them that a task must wait for.
   bool is_broadcast = false;
   int cost = 0;  // Of computing it in a user.
   int size = 1;
@@ -27,7 +32,8 @@ struct NodeFacts {
   std::optional<Access> location;       // Where it has been stored.
 };
 
-bool IsValueOperand(const Node& node, size_t i) {
+bool IsValueOperand(const Graph& graph, const Node& node, size_t i) {
+  if (graph[node.args[i]].op == Op::kAlloc) return false;
   if (i == 0) return node.op != Op::kLoad && node.op != Op::kStore;
   return node.op == Op::kStore || std::count(node.args.begin(), node.args.begin() + i, node.args[i]) == 0;
 }
@@ -41,7 +47,8 @@ bool Repeats(const Node& view) {
 
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph) : graph_(graph), hints_(graph.symbol_hints), facts_(graph.size()) {}
+  explicit Fuser(const Graph& graph)
+      : graph_(graph), hints_(graph.symbol_hints), bound_(graph.nodes), facts_(graph.size()) {}
 
   Schedule Run() {
     CreateBuffers();
@@ -70,10 +77,13 @@ class Fuser {
   void CreateBuffers() {
     schedule_.input_count = static_cast<int>(graph_.inputs.size());
     schedule_.output_count = static_cast<int>(graph_.outputs.size());
+    schedule_.inputs_may_alias = graph_.inputs_may_alias;
     aliasing_ = {schedule_.input_count, graph_.inputs_may_alias};
     for (NodeId id : graph_.inputs) facts_[id].buffer = NewBuffer(graph_[id].dtype, graph_[id].shape);
     for (NodeId id : graph_.outputs) {
       const int buffer = NewBuffer(graph_[id].dtype, graph_[id].shape);
+      schedule_.buffers[buffer].shape = graph_[id].shape;
+      schedule_.buffers[buffer].strides = graph_.OutputStrides(id);
       if (graph_[id].op == Op::kAlloc) facts_[id].buffer = buffer;
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
@@ -83,30 +93,50 @@ class Fuser {
   }
 
   void CountUses() {
+    const Loops loops(graph_.nodes);
     const auto use = [&](NodeId id, NodeId user) {
       ++facts_[id].users;
-      facts_[id].last_user = user;
+      facts_[id].last_user = loops.Lifetime(graph_[id].op == Op::kInput ? -1 : id, user);
     };
+    int block = 0;
+    int stretch = 0;
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
+      facts_[id].block = block;
+      facts_[id].stretch = stretch;
       for (size_t i = 0; i < node.args.size(); ++i) {
-        if (IsValueOperand(node, i)) use(node.args[i], id);
+        const NodeFacts& operand = facts_[node.args[i]];
+        if (IsValueOperand(graph_, node, i)) use(node.args[i], id);
+        if (operand.buffer >= 0 && operand.block != block) schedule_.buffers[operand.buffer].outlives_block = true;
       }
+      for (NodeId storage : WrittenBy(node)) writes_[aliasing_.RegionOf(facts_[storage].buffer)].push_back(id);
       if (node.op == Op::kView && Repeats(node)) facts_[node.args[0]].is_broadcast = true;
+      block += IsControl(node.op) ? 1 : 0;
+      stretch += IsEffect(node.op) && node.op != Op::kStore ? 1 : 0;
     }
     for (NodeId id : graph_.outputs) use(id, graph_.size());
   }
 
+  absl::Span<const NodeId> WrittenBy(const Node& node) const {
+    const absl::Span<const NodeId> args = node.args;
+    if (node.op != Op::kCall) return args.first(node.op == Op::kStore ? 1 : node.op == Op::kSwap ? 2 : 0);
+    return args.subspan(graph_.callees[node.number].argument_count, graph_.callees[node.number].result_count);
+  }
+
   void FindDestinations() {
-    std::vector<int> stores(graph_.size());
-    for (const Node& node : graph_.nodes) {
-      if (node.op == Op::kStore) ++stores[node.args[0]];
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      if (node.op != Op::kStore || graph_[node.args[0]].op != Op::kAlloc) continue;
+      const NodeFacts& alloc = facts_[node.args[0]];
+      NodeFacts& value = facts_[node.args[1]];
+      if (writes_[alloc.buffer].size() == 1 && alloc.block == value.block && value.stretch == facts_[id].stretch) {
+        value.destination = Access{alloc.buffer, node.index[0]};
+      }
     }
-    for (const Node& node : graph_.nodes) {
-      if (node.op != Op::kStore || graph_[node.args[0]].op != Op::kAlloc || stores[node.args[0]] != 1) continue;
-      facts_[node.args[1]].destination = Access{facts_[node.args[0]].buffer, node.index[0]};
+    const int last_block = static_cast<int>(std::ranges::count_if(graph_.nodes, IsControl, &Node::op));
+    for (size_t i = 0; i < graph_.outputs.size(); ++i) {
+      if (NodeFacts& value = facts_[graph_.outputs[i]]; value.block == last_block) value.destination = OutputAccess(i);
     }
-    for (size_t i = 0; i < graph_.outputs.size(); ++i) facts_[graph_.outputs[i]].destination = OutputAccess(i);
   }
 
   void Visit(NodeId id) {
@@ -115,25 +145,80 @@ class Fuser {
     if (IsStorage(node.op) || node.op == Op::kConstant) return;
     if (node.op == Op::kStore) return VisitStore(id);
     if (node.op == Op::kMatmul) return VisitProduct(id);
-    if (node.op == Op::kCheck) {
-      groups_.emplace_back(Step{Step::Kind::kCheck, {InMemory(node.args[0])}}, -1);
-      return;
-    }
+    if (IsEffect(node.op)) return VisitStep(id);
+    if (node.op == Op::kGather) InMemory(node.args[0], "elements are picked from it by index");
     facts.cost = Info(node.op).cost;
     for (size_t i = 0; i < node.args.size(); ++i) {
       const NodeFacts& operand = facts_[node.args[i]];
-      if (!IsValueOperand(node, i)) continue;
+      if (!IsValueOperand(graph_, node, i)) continue;
       facts.size += operand.location ? 1 : operand.size;
       // Kernels compute a value of rank 0 before their loops.
       if (!operand.location && (graph_[node.args[i]].rank() > 0 || node.rank() == 0)) facts.cost += operand.cost;
     }
-    const bool repeated = facts.users > 1 && facts.cost > (facts.destination ? 0 : kMostCostToRepeat);
-    const bool broadcast = facts.is_broadcast && node.rank() > 0 && facts.cost > 0;
-    if (IsReduction(node.op) || repeated || broadcast || facts.size > kMostNodesToInline) {
-      Materialize(id);
+    if (const char* why = WhyStore(node, facts)) {
+      Materialize(id, why);
     } else {
       Inline(id);
     }
+  }
+
+  // Null if its users should compute it.
+  static const char* WhyStore(const Node& node, const NodeFacts& facts) {
+    if (IsReduction(node.op)) return "it is a reduction, whose users run over other elements";
+    if (facts.users > 1 && facts.cost > (facts.destination ? 0 : kMostCostToRepeat)) return "several kernels use it";
+    if (facts.is_broadcast && node.rank() > 0 && facts.cost > 0)
+      return "it is broadcast, and each use would compute it anew";
+    return facts.size > kMostNodesToInline ? "its kernel has grown too long" : nullptr;
+  }
+
+  void VisitStep(NodeId id) {
+    const Node& node = graph_[id];
+    Step step{.op = node.op, .number = node.number, .exit = node.exit, .turns = node.constant.as_int()};
+    for (NodeId arg : node.args) {
+      const Node& operand = graph_[arg];
+      step.operands.push_back(operand.op == Op::kAlloc
+                                  ? Access{facts_[arg].buffer, operand.index[0]}
+                                  : InMemory(arg, node.op == Op::kCall ? "a library call or its side exit needs it"
+                                                                       : "a side exit needs it"));
+      if (MayExit(node.op)) step.shapes.push_back(operand.shape);
+    }
+    if (node.op == Op::kCheck) step.first_kept = 1;
+    if (node.op == Op::kCall)
+      step.first_kept = graph_.callees[node.number].argument_count + graph_.callees[node.number].result_count;
+    for (NodeId storage : WrittenBy(node)) SaveReaders(facts_[storage].buffer, id);
+    if (IsControl(node.op)) EndBlock(id);
+    groups_.emplace_back(std::move(step));
+  }
+
+  // Stores what later blocks need, since they may not all be on one path.
+  void EndBlock(NodeId end) {
+    for (NodeId id = block_start_; id < end; ++id) {
+      const bool is_needed = facts_[id].last_user > end && graph_[id].op != Op::kInput;
+      if (is_needed && !IsFreeToRepeat(id, end, facts_[id].last_user)) Materialize(id, "a branch or loop follows");
+    }
+    // An input stands for its contents on entry, which a later block may overwrite.
+    for (NodeId id : block_start_ == 0 ? absl::MakeConstSpan(graph_.inputs) : absl::Span<const NodeId>()) {
+      if (!IsFreeToRepeat(id, end, facts_[id].last_user)) Materialize(id, "a branch or loop may overwrite it");
+    }
+    for (NodeId id : std::exchange(borrowed_, {})) facts_[id].location.reset();
+    block_start_ = end + 1;
+  }
+
+  // Whether any block from `from` to `until` can read or compute it at no cost.
+  bool IsFreeToRepeat(NodeId id, NodeId from, NodeId until) {
+    const Node& node = graph_[id];
+    if (node.op == Op::kConstant || node.op == Op::kIndex) return true;
+    if (facts_[id].location) return std::ranges::count(borrowed_, id) == 0;
+    // The address of a single element may mean nothing on another path.
+    bool moves = false;
+    ForEachSymbol(node, [&](int symbol) { moves |= bound_.Has(symbol); });
+    if (moves && node.rank() == 0) return false;
+    if (node.op == Op::kView) return IsFreeToRepeat(node.args[0], from, until);
+    if (node.op != Op::kInput && node.op != Op::kLoad) return false;
+    const std::vector<NodeId>& writes =
+        writes_[aliasing_.RegionOf(facts_[node.op == Op::kInput ? id : node.args[0]].buffer)];
+    const auto next = std::ranges::upper_bound(writes, from);
+    return next == writes.end() || *next > until;
   }
 
   // Leaves `id` for its users to compute, and notes which stores would spoil that.
@@ -153,29 +238,36 @@ class Fuser {
     for (int region : regions) readers_[region].push_back(id);
   }
 
+  void SaveReaders(int buffer, NodeId writer) {
+    for (NodeId value : std::exchange(readers_[aliasing_.RegionOf(buffer)], {})) {
+      if (facts_[value].last_user > writer && Reads(value, buffer)) Materialize(value, "what it reads is overwritten");
+    }
+  }
+
   void VisitStore(NodeId id) {
     const Node& node = graph_[id];
     const Access target{facts_[node.args[0]].buffer, node.index[0]};
-    for (NodeId value : std::exchange(readers_[aliasing_.RegionOf(target.buffer)], {})) {
-      if (facts_[value].last_user > id && Reads(value, target.buffer)) Materialize(value);
-    }
+    SaveReaders(target.buffer, id);
     StoreTo(target, node.args[1]);
   }
 
   void VisitProduct(NodeId id) {
     const Node& node = graph_[id];
-    Step step{Step::Kind::kProduct, {InMemory(node.args[0]), InMemory(node.args[1])}, -1, node.shape};
+    constexpr const char* kWhy = "a matrix product reads it";
+    Step step{.op = Op::kMatmul,
+              .operands = {InMemory(node.args[0], kWhy), InMemory(node.args[1], kWhy)},
+              .shapes = {node.shape}};
     if (!IsFloat(node.dtype) || ElementCount(node.shape) * graph_[node.args[0]].shape.back() == 0) {
       throw std::invalid_argument("this `matmul` needs the `decompose` pass first");
     }
-    step.shape.push_back(graph_[node.args[0]].shape.back());
+    step.shapes[0].push_back(graph_[node.args[0]].shape.back());
     std::optional<Access> result = facts_[id].destination;
     if (!result || result->address.strides.back() != 1) {
       result = Access{NewBuffer(node.dtype, node.shape), {RowMajorStrides(node.shape), 0}};
     }
     step.operands.push_back(*result);
     facts_[id].location = result;
-    groups_.emplace_back(std::move(step), 2);
+    groups_.emplace_back(std::move(step));
   }
 
   // Where a value can be read without computing anything.
@@ -189,11 +281,11 @@ class Fuser {
     return source;
   }
 
-  Access InMemory(NodeId id) {
+  Access InMemory(NodeId id, const char* why) {
     if (std::optional<Access> access = Locate(id)) return *std::move(access);
-    if (graph_[id].op != Op::kView || !Repeats(graph_[id])) return Materialize(id);
-    Materialize(graph_[id].args[0]);
-    return InMemory(id);
+    if (graph_[id].op != Op::kView || !Repeats(graph_[id])) return Materialize(id, why);
+    Materialize(graph_[id].args[0], why);
+    return InMemory(id, why);
   }
 
   bool Reads(NodeId id, int buffer) const {
@@ -213,6 +305,8 @@ class Fuser {
       instruction = {Op::kLoad, node.dtype, {}, access->buffer, Compose(access->address, map, rank)};
     } else if (node.op == Op::kView) {
       return Lower(node.args[0], Compose(node.index, map, rank), task);
+    } else if (node.op == Op::kGather) {
+      instruction = LowerGather(node, map, task);
     } else if (node.op == Op::kIndex) {
       instruction.index = Compose(node.index[0], map, rank);
     } else {
@@ -221,6 +315,28 @@ class Fuser {
         instruction.args.push_back(first < i ? instruction.args[first] : Lower(node.args[i], map, task));
       }
     }
+    return Append(std::move(instruction), task);
+  }
+
+  Instruction LowerGather(const Node& node, const IndexMap& map, Task& task) {
+    const Access source = *Locate(node.args[0]);
+    const auto size = [&](const SymInt& value) {
+      return Append({.op = Op::kIndex, .dtype = DType::kI64, .index = {Strides(task.rank()), value}}, task);
+    };
+    const auto as_unsigned = [&](int value) { return Append({Op::kCast, DType::kU64, {value}}, task); };
+    int address = -1;
+    for (int axis = 0; axis < source.address.rank(); ++axis) {
+      // Checks have passed, but another thread may have changed the indices since.
+      const int last = as_unsigned(size(graph_[node.args[0]].shape[axis] - 1));
+      int term = Append({Op::kMinimum, DType::kU64, {as_unsigned(Lower(node.args[axis + 1], map, task)), last}}, task);
+      if (source.address.strides[axis] != 1)
+        term = Append({Op::kMul, DType::kU64, {term, as_unsigned(size(source.address.strides[axis]))}}, task);
+      address = address < 0 ? term : Append({Op::kAdd, DType::kU64, {address, term}}, task);
+    }
+    return {Op::kGather, node.dtype, {address}, source.buffer, {Strides(task.rank()), source.address.offset}};
+  }
+
+  static int Append(Instruction instruction, Task& task) {
     const auto equal = std::ranges::find(task.instructions, instruction);
     if (equal != task.instructions.end()) return static_cast<int>(equal - task.instructions.begin());
     task.instructions.push_back(std::move(instruction));
@@ -252,7 +368,7 @@ class Fuser {
     if (std::ranges::none_of(task.instructions, overlaps)) return Submit(std::move(task));
     // The whole right side is computed before any of the left is written.
     facts_[id].destination.reset();
-    Materialize(id);
+    Materialize(id, "it overlaps the array that it is assigned to");
     StoreTo(target, id);
   }
 
@@ -264,7 +380,7 @@ class Fuser {
     return {NewBuffer(node.dtype, node.shape), {DenseStrides(node.shape, order), 0}};
   }
 
-  Access Materialize(NodeId id) {
+  Access Materialize(NodeId id, const char* why) {
     const Node& node = graph_[id];
     Axes places;
     Task task = Compute(IsReduction(node.op) ? node.args[0] : id, places);
@@ -282,6 +398,11 @@ class Fuser {
     } else {
       task.StoreLast(*target, places);
       Submit(std::move(task));
+    }
+    if (id < block_start_) borrowed_.push_back(id);
+    if (node.rank() > 0 && node.position.line > 0) {
+      notes_.emplace_back(target->buffer, absl::StrCat("The result of `", std::string(Info(node.op).name), "` on line ",
+                                                       node.position.line, " is stored: ", why, "."));
     }
     facts_[id].location = target;
     return *target;
@@ -303,10 +424,14 @@ class Fuser {
     for (const Group& group : groups_) {
       for (const Group::PlacedAccess& access : group.accesses()) {
         const int buffer = access.instruction.memory;
-        if (only_user[buffer] == nullptr) is_private[buffer] = schedule_.IsTemporary(buffer);
+        if (only_user[buffer] == nullptr)
+          is_private[buffer] = schedule_.IsTemporary(buffer) && !schedule_.buffers[buffer].outlives_block;
         if (only_user[buffer] != nullptr && only_user[buffer] != &group) is_private[buffer] = false;
         only_user[buffer] = &group;
       }
+    }
+    for (auto& [buffer, note] : notes_) {
+      if (schedule_.IsTemporary(buffer) && !is_private[buffer]) schedule_.notes.push_back(std::move(note));
     }
     absl::flat_hash_map<std::string, int> kernels_by_text;
     for (const Group& group : groups_) {
@@ -318,13 +443,18 @@ class Fuser {
       if (call.nest.instructions.empty()) continue;
       const auto [known, added] = kernels_by_text.try_emplace(call.nest.ToString(), schedule_.kernels.size());
       if (added) schedule_.kernels.push_back(std::move(call.nest));
-      schedule_.steps.push_back({Step::Kind::kKernel, std::move(call.operands), known->second});
+      schedule_.steps.push_back({Op::kStore, std::move(call.operands), known->second});
     }
   }
 
   const Graph& graph_;
   SymbolValues hints_;
+  BoundSymbols bound_;
   std::vector<NodeFacts> facts_;
+  NodeId block_start_ = 0;
+  std::vector<NodeId> borrowed_;  // Values of earlier blocks that this one has stored for itself.
+  absl::flat_hash_map<int, std::vector<NodeId>> writes_;   // By region.
+  std::vector<std::pair<int, std::string>> notes_;         // With the buffer that each explains.
   absl::flat_hash_map<int, std::vector<NodeId>> readers_;  // By region, the values inlined since the last store to it.
   Aliasing aliasing_;
   std::vector<Group> groups_;

@@ -16,9 +16,9 @@ Group::Group(Task task) : shape_(std::move(task.shape)), reduced_(std::move(task
   Add({1, std::move(task.instructions), task.split_stride}, !reduced_.empty());
 }
 
-Group::Group(Step step, int written_operand) : step_(step) {
+Group::Group(Step step) : step_(step) {
   for (const Access& operand : step.operands) {
-    const Op op = std::cmp_equal(accesses_.size(), written_operand) ? Op::kStore : Op::kLoad;
+    const Op op = &operand == &step.operands.back() ? Op::kStore : Op::kLoad;
     accesses_.push_back({0, {.op = op, .dtype = DType::kBool, .memory = operand.buffer}});
   }
 }
@@ -69,8 +69,8 @@ bool Group::TryMerge(const Task& task, const Aliasing& aliasing) {
 }
 
 bool Group::MustPrecede(const Task& task, const Aliasing& aliasing) const {
-  // A failed check repeats the region, so no store to an input may be moved ahead of it.
-  if (step_ && step_->kind == Step::Kind::kCheck && aliasing.IsInput(task.instructions.back().memory)) return true;
+  // Any other step may decide whether the task runs, or make it safe to.
+  if (step_ && step_->op != Op::kMatmul) return true;
   return std::ranges::any_of(task.instructions, [&](const Instruction& instruction) {
     return instruction.memory >= 0 && std::ranges::any_of(accesses_, [&](const PlacedAccess& earlier) {
              return aliasing.Depend(instruction, earlier.instruction);

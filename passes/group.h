@@ -15,7 +15,7 @@ class Group {
  public:
   explicit Group(Task task);
   // A step that is no kernel. It takes no tasks, but keeps its place among them.
-  Group(Step step, int written_operand);
+  explicit Group(Step step);
 
   // Adds `task` if it shares data with this group and can run inside the same loops.
   bool TryMerge(const Task& task, const Aliasing& aliasing);

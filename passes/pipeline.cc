@@ -11,6 +11,7 @@
 #include "passes/plan_buffers.h"
 #include "passes/rewrite.h"
 #include "passes/simplify.h"
+#include "passes/tidy_jumps.h"
 
 namespace suture {
 namespace {
@@ -35,6 +36,7 @@ constexpr Pass kPipeline[] = {
     {"decompose", OnGraph<Decompose>},  // Only products that suit the tiled kernels remain.
     {"simplify", OnGraph<Simplify>},
     {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.
+    {"tidy-jumps", OnGraph<TidyJumps>},         // Nothing fuses across a label.
     {"fuse", Fuse},
     {"plan-buffers", Plan},  // Last: lifetimes are now final.
 };

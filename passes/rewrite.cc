@@ -1,5 +1,8 @@
 #include "passes/rewrite.h"
+#include "absl/container/flat_hash_set.h"
+#include "ir/flow.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -9,6 +12,33 @@ namespace {
 template <typename Ids>
 void Renumber(Ids& ids, const std::vector<NodeId>& new_ids) {
   for (NodeId& id : ids) id = new_ids[id];
+}
+
+std::vector<bool> FindLiveNodes(const Graph& graph) {
+  std::vector<bool> live(graph.size());
+  for (NodeId id : graph.inputs) live[id] = true;
+  for (NodeId id : graph.outputs) live[id] = true;
+  absl::flat_hash_set<int> live_symbols;
+  // Going backwards, an alloc is live only if something later reads it.
+  const auto matters = [&](const Node& node) {
+    if (node.op == Op::kBind) return live_symbols.contains(node.number);
+    if (node.op == Op::kStore || node.op == Op::kSwap)
+      return live[node.args[0]] || (node.op == Op::kSwap && live[node.args[1]]);
+    return IsEffect(node.op);
+  };
+  // In a loop, what is earlier is also later.
+  const bool has_loop = std::ranges::count(graph.nodes, Op::kLoop, &Node::op) != 0;
+  for (std::vector<bool> before; before != live && (before.empty() || has_loop);) {
+    before = live;
+    for (NodeId id = graph.size() - 1; id >= 0; --id) {
+      const Node& node = graph[id];
+      if (!live[id] && !matters(node)) continue;
+      live[id] = true;
+      ForEachSymbol(node, [&](int symbol) { live_symbols.insert(symbol); });
+      for (NodeId arg : node.args) live[arg] = true;
+    }
+  }
+  return live;
 }
 
 }  // namespace
@@ -33,16 +63,7 @@ bool Rewrite(Graph& graph, absl::FunctionRef<std::optional<Value>(Builder&, cons
 }
 
 bool RemoveDeadNodes(Graph& graph) {
-  std::vector<bool> live(graph.size());
-  for (NodeId id : graph.inputs) live[id] = true;
-  for (NodeId id : graph.outputs) live[id] = true;
-  for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    const Node& node = graph[id];
-    // Going backwards, an alloc is live only if something later reads it.
-    if (node.op == Op::kCheck || (node.op == Op::kStore && live[node.args[0]])) live[id] = true;
-    if (!live[id]) continue;
-    for (NodeId arg : node.args) live[arg] = true;
-  }
+  const std::vector<bool> live = FindLiveNodes(graph);
   std::vector<NodeId> new_ids(graph.size());
   std::vector<Node> kept;
   for (NodeId id = 0; id < graph.size(); ++id) {

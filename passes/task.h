@@ -42,7 +42,7 @@ struct Aliasing {
   bool MayOverlap(int a, int b) const { return RegionOf(a) == RegionOf(b); }
   // Whether two accesses cannot be in one loop, because one writes what another iteration of the other touches.
   bool Conflict(const Instruction& a, const Instruction& b) const {
-    return Depend(a, b) && (a.memory != b.memory || a.index != b.index);
+    return Depend(a, b) && (a.memory != b.memory || a.index != b.index || a.op == Op::kGather || b.op == Op::kGather);
   }
   // Whether their order matters.
   bool Depend(const Instruction& a, const Instruction& b) const {

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "ir/flow.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 
@@ -16,91 +19,169 @@ constexpr double kLeastCyclesToShare = 120'000;
 constexpr double kCyclesPerRange = 15'000;
 constexpr size_t kAlignment = 64;
 
-using Integers = absl::InlinedVector<int64_t, 6>;
-
-Integers EvaluateAll(absl::Span<const SymInt> values, SymbolValues symbols) {
-  Integers result;
-  for (const SymInt& value : values) result.push_back(value.Evaluate(symbols));
-  return result;
-}
+constexpr double kCyclesPerLibraryCall = 5'000;
 
 }  // namespace
 
 struct Executable::Call {
   const Executable& executable;
-  absl::Span<void* const> arrays;
-  absl::Span<std::byte* const> slots;
+  Host& host;
+  void* const* buffers;
   SymbolValues symbols;
 
+  // What steps change, if any do. `buffers` and `symbols` point into it.
+  struct Tables {
+    absl::InlinedVector<void*, 32> buffers;
+    absl::InlinedVector<int64_t, 16> symbols;
+    absl::InlinedVector<int64_t, 32> capacities;  // In elements, of late temporaries.
+    std::vector<std::unique_ptr<Scratch>> late_memory;
+  };
+  Tables* tables = nullptr;
+
   void* AddressOf(const Access& access) const {
-    const Schedule& schedule = executable.schedule_;
-    void* start =
-        schedule.IsTemporary(access.buffer) ? slots[schedule.buffers[access.buffer].slot] : arrays[access.buffer];
-    return static_cast<std::byte*>(start) +
+    return static_cast<std::byte*>(buffers[access.buffer]) +
            access.address.offset.Evaluate(symbols) * executable.element_bytes_[access.buffer];
+  }
+
+  ArrayRef RefOf(const Access& access, const Shape& shape) const {
+    return {executable.schedule_.buffers[access.buffer].dtype, AddressOf(access), EvaluateAll(shape, symbols),
+            EvaluateAll(access.address.strides, symbols)};
   }
 };
 
-Executable::Executable(Schedule schedule, std::vector<KernelCode> code, MatmulFunction matmul, int vector_bytes)
-    : schedule_(std::move(schedule)), matmul_(matmul) {
-  for (size_t i = 0; i < code.size(); ++i) {
+Executable::Executable(Schedule schedule, std::vector<MachineCode> kernels, MachineCode driver, MatmulFunction matmul,
+                       int vector_bytes)
+    : schedule_(std::move(schedule)),
+      driver_(std::move(driver)),
+      matmul_(matmul),
+      turns_(schedule_.steps.size(), 1),
+      needs_tables_(!schedule_.slot_bytes.empty() || schedule_.HasControlFlow() ||
+                    !BoundSymbols(schedule_.steps).empty()) {
+  for (size_t i = 0; i < kernels.size(); ++i) {
     const LoopNest& nest = schedule_.kernels[i];
-    kernels_.push_back({std::move(code[i]), ElementCount(nest.UnitShape()), ElementCount(nest.extents),
+    kernels_.push_back({std::move(kernels[i]), ElementCount(nest.UnitShape()), ElementCount(nest.extents),
                         nest.BytesPerRow() * nest.row_count,
                         static_cast<double>(nest.Cost() * nest.WidestElement()) / vector_bytes});
   }
   for (const Buffer& buffer : schedule_.buffers) element_bytes_.push_back(ByteSize(buffer.dtype));
-}
-
-double Executable::Cycles(SymbolValues symbols) const {
-  double cycles = 0;
-  for (const Step& step : schedule_.steps) {
-    if (step.kind == Step::Kind::kKernel) {
-      const Kernel& kernel = kernels_[step.kernel];
-      cycles += static_cast<double>(kernel.elements.Evaluate(symbols)) * kernel.cycles_per_element;
-    } else if (step.kind == Step::Kind::kProduct) {
-      double products = 1;
-      for (const SymInt& extent : step.shape) products *= static_cast<double>(extent.Evaluate(symbols));
-      cycles += products / 8;
-    }
+  const Loops loops(schedule_.steps);
+  for (const auto [first, last] : loops.all()) {
+    for (int at = first; at <= last; ++at)
+      turns_[at] *= static_cast<double>(std::max<int64_t>(schedule_.steps[first].turns, 2));
   }
-  return cycles;
 }
 
-RunStatus Executable::Run(absl::Span<void* const> arrays, SymbolValues symbols) const {
-  if (schedule_.slot_bytes.empty()) return RunSteps({*this, arrays, {}, symbols});
+Executable::Work Executable::Estimate(SymbolValues symbols) const {
+  Work work;
+  for (size_t at = 0; at < turns_.size(); ++at) {
+    const Step& step = schedule_.steps[at];
+    double cycles = step.op == Op::kCall ? kCyclesPerLibraryCall : 0;
+    if (step.is_kernel()) {
+      const Kernel& kernel = kernels_[step.number];
+      cycles = static_cast<double>(kernel.elements.Evaluate(symbols)) * kernel.cycles_per_element;
+    } else if (step.op == Op::kMatmul) {
+      cycles = 1.0 / 8;
+      for (const SymInt& extent : step.shapes[0]) cycles *= static_cast<double>(extent.Evaluate(symbols));
+    }
+    work.cycles += cycles * turns_[at];
+    if (turns_[at] > 1) work.steps_in_loops += turns_[at];
+  }
+  return work;
+}
+
+RunStatus Executable::Run(absl::Span<void* const> arrays, SymbolValues symbols, Host& host) const {
+  if (!needs_tables_) {
+    Call call{*this, host, arrays.data(), symbols};
+    return RunSteps(call);
+  }
   absl::InlinedVector<size_t, 16> offsets;
   size_t total = 0;
   for (const SymInt& size : schedule_.slot_bytes) {
     offsets.push_back(total);
     const std::optional<int64_t> bytes = size.TryEvaluate(symbols);
-    if (!bytes || __builtin_add_overflow(total, (*bytes / kAlignment + 1) * kAlignment, &total))
+    if (!bytes || __builtin_add_overflow(total, (std::max<int64_t>(*bytes, 0) / kAlignment + 1) * kAlignment, &total))
       return RunStatus::kSideExit;
   }
-  const Scratch memory(total);
+  const Scratch memory(total + 1);
   if (memory.data() == nullptr) return RunStatus::kSideExit;
-  absl::InlinedVector<std::byte*, 16> slots;
-  for (size_t offset : offsets) slots.push_back(memory.data() + offset);
-  return RunSteps({*this, arrays, slots, symbols});
+  Call::Tables tables{{arrays.begin(), arrays.end()}, {symbols.begin(), symbols.end()}};
+  for (size_t i = arrays.size(); i < schedule_.buffers.size(); ++i) {
+    const int slot = schedule_.buffers[i].slot;
+    tables.buffers.push_back(memory.data() + (slot >= 0 ? offsets[slot] : 0));
+  }
+  tables.capacities.resize(tables.buffers.size());
+  Call call{*this, host, tables.buffers.data(), tables.symbols, &tables};
+  return RunSteps(call);
 }
 
-RunStatus Executable::RunSteps(const Call& call) const {
+RunStatus Executable::RunSteps(Call& call) const {
+  if (driver_.function != nullptr) {
+    const StepFunction run_step = [](void* opaque, int32_t step) {
+      Call& running = *static_cast<Call*>(opaque);
+      return running.executable.RunStep(running.executable.schedule_.steps[step], running);
+    };
+    Call::Tables& tables = *call.tables;
+    return reinterpret_cast<DriverFunction>(driver_.function)(tables.buffers.data(), tables.symbols.data(),
+                                                              tables.capacities.data(), run_step, &call);
+  }
   for (const Step& step : schedule_.steps) {
-    switch (step.kind) {
-      case Step::Kind::kKernel:
-        if (!RunKernel(step, call)) return RunStatus::kOutOfMemory;
-        break;
-      case Step::Kind::kProduct: RunProduct(step, call); break;
-      case Step::Kind::kCheck:
-        if (*static_cast<const uint8_t*>(call.AddressOf(step.operands[0])) == 0) return RunStatus::kSideExit;
-        break;
-    }
+    if (const RunStatus status = RunStep(step, call); status != RunStatus::kDone) return status;
   }
   return RunStatus::kDone;
 }
 
+RunStatus Executable::RunStep(const Step& step, Call& call) const {
+  switch (step.op) {
+    case Op::kStore: return RunKernel(step, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
+    case Op::kAlloc: return Allocate(step.operands[0].buffer, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
+    case Op::kMatmul: RunProduct(step, call); break;
+    case Op::kBind:
+      call.tables->symbols[step.number] = *static_cast<const int64_t*>(call.AddressOf(step.operands[0]));
+      break;
+    case Op::kSwap:
+      std::swap(call.tables->buffers[step.operands[0].buffer], call.tables->buffers[step.operands[1].buffer]);
+      std::swap(call.tables->capacities[step.operands[0].buffer], call.tables->capacities[step.operands[1].buffer]);
+      break;
+    default: return Proceeds(step, call) ? RunStatus::kDone : RunStatus::kSideExit;
+  }
+  return RunStatus::kDone;
+}
+
+bool Executable::Allocate(int index, Call& call) const {
+  const Buffer& buffer = schedule_.buffers[index];
+  void*& address = call.tables->buffers[index];
+  if (!schedule_.IsTemporary(index)) {
+    address = call.host.Allocate(index - schedule_.input_count, call.RefOf({index, {buffer.strides, 0}}, buffer.shape));
+    return address != nullptr;
+  }
+  int64_t& capacity = call.tables->capacities[index];
+  const int64_t count = buffer.element_count.TryEvaluate(call.symbols).value_or(INT64_MAX);
+  if (count <= capacity) return true;
+  capacity = std::max(count, capacity + capacity / 2);
+  int64_t bytes = 0;
+  if (__builtin_mul_overflow(capacity, element_bytes_[index], &bytes)) return false;
+  auto& blocks = call.tables->late_memory;
+  std::erase_if(blocks, [&](const auto& block) { return block->data() == address; });
+  address = blocks.emplace_back(std::make_unique<Scratch>(bytes))->data();
+  return address != nullptr;
+}
+
+bool Executable::Proceeds(const Step& step, const Call& call) const {
+  if (step.op == Op::kCheck && *static_cast<const uint8_t*>(call.AddressOf(step.operands[0])) != 0) return true;
+  if (step.op == Op::kPoll && call.host.Poll()) return true;
+  const auto refs = [&](size_t begin, size_t end) {
+    absl::InlinedVector<ArrayRef, 4> arrays;
+    for (size_t i = begin; i < end; ++i) arrays.push_back(call.RefOf(step.operands[i], step.shapes[i]));
+    return arrays;
+  };
+  if (step.op == Op::kCall && call.host.Call(step.number, refs(0, step.first_kept))) return true;
+  if (step.exit != 0) call.host.Exit(step.exit, refs(step.first_kept, step.operands.size()));
+  return false;
+}
+
 bool Executable::RunKernel(const Step& step, const Call& call) const {
-  const Kernel& kernel = kernels_[step.kernel];
+  const Kernel& kernel = kernels_[step.number];
+  const auto function = reinterpret_cast<KernelFunction>(kernel.code.function);
   absl::InlinedVector<void*, 16> operands;
   for (const Access& operand : step.operands) operands.push_back(call.AddressOf(operand));
   const int64_t units = kernel.units.Evaluate(call.symbols);
@@ -108,10 +189,10 @@ bool Executable::RunKernel(const Step& step, const Call& call) const {
 
   std::atomic<bool> had_memory = true;
   const auto run = [&](int64_t begin, int64_t end) {
-    if (row_bytes == 0) return kernel.code.function(operands.data(), call.symbols.data(), begin, end, nullptr);
+    if (row_bytes == 0) return function(operands.data(), call.symbols.data(), begin, end, nullptr);
     const Scratch rows(row_bytes);
     if (rows.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
-    kernel.code.function(operands.data(), call.symbols.data(), begin, end, rows.data());
+    function(operands.data(), call.symbols.data(), begin, end, rows.data());
   };
   const double cycles = static_cast<double>(kernel.elements.Evaluate(call.symbols)) * kernel.cycles_per_element;
   if (units == 1 || cycles < kLeastCyclesToShare) {
@@ -124,7 +205,8 @@ bool Executable::RunKernel(const Step& step, const Call& call) const {
 }
 
 void Executable::RunProduct(const Step& step, const Call& call) const {
-  const Integers extents = EvaluateAll(step.shape, call.symbols);
+  const Integers extents = EvaluateAll(step.shapes[0], call.symbols);
+  if (std::count(extents.begin(), extents.end() - 1, 0) != 0) return;
   const size_t batch_rank = extents.size() - 3;
   Integers strides[3];
   const auto matrices = [&](int i) -> MatrixBatch {
@@ -132,6 +214,14 @@ void Executable::RunProduct(const Step& step, const Call& call) const {
     return {call.AddressOf(step.operands[i]), absl::MakeConstSpan(strides[i]).first(batch_rank), strides[i][batch_rank],
             strides[i][batch_rank + 1]};
   };
+  if (extents.back() == 0) {
+    // An empty sum is the product of one zero with another.
+    static constinit double zero[2] = {};
+    const Integers still(batch_rank);
+    const MatrixBatch zeros{zero, still, 0, 0};
+    return matmul_({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
+                    extents[batch_rank], extents[batch_rank + 1], 1, zeros, zeros, matrices(2)});
+  }
   matmul_({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
            extents[batch_rank], extents[batch_rank + 1], extents[batch_rank + 2], matrices(0), matrices(1),
            matrices(2)});

@@ -15,27 +15,39 @@ namespace suture {
 // Runs the units [begin, end) of a loop nest. `rows` has room for the nest's rows.
 using KernelFunction = void (*)(void* const* operands, const int64_t* symbols, int64_t begin, int64_t end, void* rows);
 
-struct KernelCode {
-  KernelFunction function;
+// Runs all the steps of a schedule that has control flow. It does small ones itself, and for each of the others calls
+// `run_step`, with the step's operands and symbols in memory. A status other than kDone ends it.
+using StepFunction = RunStatus (*)(void* call, int32_t step);
+using DriverFunction = RunStatus (*)(void** buffers, int64_t* symbols, int64_t* capacities, StepFunction run_step,
+                                     void* call);
+
+struct MachineCode {
+  void* function = nullptr;
   std::shared_ptr<const void> owner;  // Keeps the code mapped.
 };
 
 class Executable {
  public:
-  // `code` has an entry for each kernel of `schedule`, whose buffers have been planned.
-  Executable(Schedule schedule, std::vector<KernelCode> code, MatmulFunction matmul, int vector_bytes);
+  // `kernels` has an entry for each kernel of `schedule`, whose buffers have been planned. Those that only the driver
+  // runs are null, as is the driver of a schedule without control flow.
+  Executable(Schedule schedule, std::vector<MachineCode> kernels, MachineCode driver, MatmulFunction matmul,
+             int vector_bytes);
 
   // The same contract as the reference evaluator's. Never throws, and needs no lock.
-  RunStatus Run(absl::Span<void* const> arrays, SymbolValues symbols) const;
+  RunStatus Run(absl::Span<void* const> arrays, SymbolValues symbols, Host& host = Host::None()) const;
 
-  // Roughly the processor cycles of one run on one thread.
-  double Cycles(SymbolValues symbols) const;
+  // A guess at one run on one thread. The symbols that steps bind should have typical values.
+  struct Work {
+    double cycles = 0;
+    double steps_in_loops = 0;
+  };
+  Work Estimate(SymbolValues symbols) const;
 
   const Schedule& schedule() const { return schedule_; }
 
  private:
   struct Kernel {
-    KernelCode code;
+    MachineCode code;
     SymInt units;
     SymInt elements;
     SymInt row_bytes;
@@ -43,14 +55,20 @@ class Executable {
   };
   struct Call;
 
-  RunStatus RunSteps(const Call& call) const;
+  RunStatus RunSteps(Call& call) const;
+  RunStatus RunStep(const Step& step, Call& call) const;
   bool RunKernel(const Step& step, const Call& call) const;
   void RunProduct(const Step& step, const Call& call) const;
+  bool Allocate(int index, Call& call) const;
+  bool Proceeds(const Step& step, const Call& call) const;
 
   Schedule schedule_;
   std::vector<Kernel> kernels_;
+  MachineCode driver_;
   MatmulFunction matmul_;
   std::vector<int> element_bytes_;  // Of each buffer.
+  std::vector<double> turns_;       // How often each step typically runs.
+  bool needs_tables_;               // Else a run only reads the caller's arrays and symbols.
 };
 
 }  // namespace suture

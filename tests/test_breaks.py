@@ -47,8 +47,8 @@ def uses_exec(x):
 
 
 def long_loop(x):
-    for _ in range(100_000):
-        x = x + 1
+    for step in [1] * 10_000:
+        x = x + step
     return x
 
 
@@ -65,10 +65,10 @@ EXAMPLES = {
     "B001": lambda x: (x + 1, suture.graph_break()),
     "B002": lambda x, f=suture.disable(np.negative): f(x + 1),  # noqa: B008
     "B003": lambda x: zlib.crc32(x + 1),
-    "B004": lambda x: np.unique(x + 1),
+    "B004": lambda x: np.array2string(x + 1),
     "B005": lambda x, z=np.ones(4, ">f8"): x + z,  # noqa: B008
     "B006": lambda x: x + 1 if x.sum() > 0 else x,
-    "B007": lambda x: float(x.sum()),
+    "B007": lambda x: x.tolist(),
     "B008": lambda x: hash(lambda: x) * 0,
     "B009": lambda x: uses_exec(x + 1),
     "B010": long_loop,
@@ -185,9 +185,10 @@ def test_a_loop_with_a_break_compiles_a_fixed_number_of_regions():
 def test_a_loop_whose_length_keeps_changing_stops_being_unrolled():
     @eager
     def f(x, turns):
+        results = [x]
         for _ in range(turns):
-            x = x * 2
-        return x
+            results.append(results[-1] * 2)
+        return results[-1]
 
     for turns in range(1, 30):
         assert_array_equal(f(vec(), turns), vec() * 2**turns)

@@ -140,7 +140,7 @@ def test_custom_backend_decides_the_result():
     [
         (lambda graph, inputs: 1 / 0, "raised ZeroDivisionError"),
         (lambda graph, inputs: None, "must return a callable"),
-        (lambda graph, inputs: lambda x: (x, x), "gave results of shapes"),
+        (lambda graph, inputs: lambda x: (x, x), "gave 2 results, not 1"),
     ],
 )
 def test_a_faulty_backend_is_named(backend, message):

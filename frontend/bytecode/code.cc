@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/bytecode/control_flow.h"
 #include "frontend/bytecode/translator.h"
 #include "frontend/python/prelude.h"
 
@@ -73,6 +74,7 @@ std::unique_ptr<Code> DecodeAnew(PyObject* object) {
   code->why_unknown = WhyOnlyCpythonCanRun(code->code());
   if (code->why_unknown.empty()) Translator::Translate(*RulesOfThisVersion(), *code);
   if (code->why_unknown.empty()) code->why_unknown = WhyItNeedsOneFrame(*code);
+  if (code->why_unknown.empty()) MarkLoops(*code);
   return code;
 }
 

@@ -50,6 +50,9 @@ struct CodeInstruction {
   int arg = 0;
   int handler = -1;  // Into Code::handlers.
   Span span;
+  bool is_target = false;  // Of a jump.
+  int loop = -1;           // The header of the innermost loop that it is in, or whose first test it is part of.
+  int loop_end = -1;       // For a header, the last jump back to it.
 
   bool is_jump() const { return opcode >= Opcode::kJump && opcode <= Opcode::kJumpIfExhausted; }
   // Whether `arg` is the position of an instruction.

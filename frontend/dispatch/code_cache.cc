@@ -149,8 +149,15 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                               : keeps_changing ? Unrolling::kNever
                                                : Unrolling::kWithinBudget;
   const Ref context = Ref::Checked(PyLong_FromVoidPtr(this));
-  TracedRegion traced = TraceRegion(
-      {frames, site.profile, unrolling, is_strict, settings().allows_all_breaks, {MakeGenerator, context.get()}});
+  TracedRegion traced = TraceRegion({frames,
+                                     site.profile,
+                                     unrolling,
+                                     is_strict,
+                                     settings().allows_all_breaks,
+                                     {MakeGenerator, context.get()},
+                                     settings().backend == Settings::Backend::kCustom
+                                         ? std::nullopt
+                                         : std::optional(GeneratorMaker{MakeInterpretedGenerator, context.get()})});
 
   std::shared_ptr<BreakRecord> break_record;
   if (traced.ending.kind == Ending::Kind::kBreak) {

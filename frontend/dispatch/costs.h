@@ -14,6 +14,8 @@ constexpr double LostToInterpreter(const CodeInstruction& instruction) {
 // NumPy is taken to need twice the time of a fused kernel.
 constexpr double SavedByKernels(double cycles) { return 0.3 * cycles; }
 
+constexpr double SavedByLoops(double steps) { return 30 * steps; }
+
 // By one run, apart from its kernels.
 double SavedByRegion(const TracedRegion& region, const Graph& graph);
 

@@ -93,7 +93,7 @@ class Call {
     Continuation continuation;
     const Variant* variant =
         RunSite(cache_, site(), roots_.data(), [this] { return Frames(); }, is_strict, continuation);
-    if (variant == nullptr) {
+    if (variant == nullptr && continuation.frames.empty()) {
       Account(continuation.nanoseconds_saved);
       return InCpython();
     }
@@ -101,7 +101,7 @@ class Call {
       Account(continuation.nanoseconds_saved);
       return continuation.result.release();
     }
-    return Continue(*variant, continuation);
+    return Continue(variant, continuation);
   }
 
  private:
@@ -124,9 +124,10 @@ class Call {
     return InCpython();
   }
 
-  [[gnu::noinline]] PyObject* Continue(const Variant& variant, Continuation& continuation) {
+  // `variant` is null after a side exit.
+  [[gnu::noinline]] PyObject* Continue(const Variant* variant, Continuation& continuation) {
     Execution execution(cache_, std::move(continuation.frames));
-    execution.StepAfter(variant);
+    variant != nullptr ? execution.StepAfter(*variant) : execution.StepAfterSideExit(std::move(continuation.error));
     auto [how, value] = execution.Finish();
     Account(continuation.nanoseconds_saved + execution.nanoseconds_saved());
     if (how == Exit::kReturn) return value.release();
@@ -193,6 +194,12 @@ void Execution::StepAfter(const Variant& variant) {
   if (IsHeldToFullgraph()) Refuse(record->cause);
 }
 
+void Execution::StepAfterSideExit(Ref error) {
+  is_strict_ = adds_sites_ = false;
+  errors_when_due_ = std::max(errors_when_due_, interpreter_.errors() + 1);
+  error ? interpreter_.Raise(std::move(error)) : Step();
+}
+
 // An error of the program must come out as itself, so breaks are allowed until it has been raised and handled.
 bool Execution::IsHeldToFullgraph() const {
   return cache_.settings().fullgraph && !refusal_ && interpreter_.errors() >= errors_when_due_ &&
@@ -214,7 +221,7 @@ void Execution::Unwind(Ref exception) {
 
 void Execution::RunRegionOrStep() {
   RealFrames& frames = interpreter_.frames();
-  Site* site = IsWatchedByTool() ? nullptr : cache_.SiteOf(frames, adds_sites_);
+  Site* site = !uses_sites_ || IsWatchedByTool() ? nullptr : cache_.SiteOf(frames, adds_sites_);
   if (site == nullptr) return Step();
   Roots roots;
   ForEachRoot(frames, [&](PyObject* root) { roots.push_back(root); });
@@ -229,10 +236,11 @@ void Execution::RunRegionOrStep() {
   adds_sites_ = variant != nullptr;
   nanoseconds_saved_ += continuation.nanoseconds_saved;
   if (variant == nullptr && !is_strict_) errors_when_due_ = std::max(errors_when_due_, interpreter_.errors() + 1);
-  if (variant == nullptr) return Step();
+  if (variant == nullptr && continuation.frames.empty()) return Step();
   result_ = std::move(continuation.result);
   frames.swap(continuation.frames);
   for (; !continuation.frames.empty(); continuation.frames.pop_back()) ReleaseInOrder(continuation.frames.back());
+  if (variant == nullptr) return StepAfterSideExit(std::move(continuation.error));
   if (!result_) return StepAfter(*variant);
   variant->AddTo(trail_);
 }

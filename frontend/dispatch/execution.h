@@ -17,8 +17,11 @@ class Execution {
   Execution(CodeCache& cache, RealFrames frames);
 
   Interpreter& interpreter() { return interpreter_; }
+  void OnlyInterpret() { uses_sites_ = false; }
   // Performs the step that a region has left to the interpreter.
   void StepAfter(const Variant& variant);
+  // `error`, unless null, is raised in place of the next step.
+  void StepAfterSideExit(Ref error);
   // Runs until the outermost frame is left.
   Evaluator<Interpreter>::End Finish();
   double nanoseconds_saved() const { return nanoseconds_saved_; }
@@ -39,6 +42,7 @@ class Execution {
   const PyObject* handled_at_start_;
   int64_t errors_when_due_ = 0;  // The interpreter's count of errors, once one that is expected has been raised.
   bool adds_sites_ = true;       // Not after a site could not be used: the next instruction would fare no better.
+  bool uses_sites_ = true;
   double nanoseconds_saved_ = 0;
 };
 

@@ -11,6 +11,7 @@ namespace {
 struct SuspendedFrame {
   PyObject_HEAD std::shared_ptr<CodeCache> cache;
   CodeCache::Load load;
+  bool is_interpreted;
   RealFrame frame;  // Without code while it runs, and once it has ended.
   Ref outcome;      // What it last yielded or returned, until that is taken.
 };
@@ -26,6 +27,7 @@ PyObject* Continue(PyObject* object, Start start) {
     RealFrames frames;
     frames.push_back(std::exchange(self.frame, {}));
     Execution execution(*self.cache, std::move(frames));
+    if (self.is_interpreted) execution.OnlyInterpret();
     start(execution.interpreter());
     auto [how, value] = execution.Finish();
     self.cache->Account(self.load, execution.nanoseconds_saved());
@@ -126,9 +128,7 @@ PyTypeObject* SuspendedFrameType() {
   return AsType(type);
 }
 
-}  // namespace
-
-PyObject* MakeGenerator(PyObject* const* operands, size_t count) {
+PyObject* Make(PyObject* const* operands, size_t count, bool is_interpreted) {
   return AtPythonBoundary([&] {
     RealFrame frame{static_cast<const Code*>(PyLong_AsVoidPtr(operands[1])),
                     static_cast<int>(PyLong_AsLong(operands[2])), Ref::Borrow(operands[3])};
@@ -138,6 +138,7 @@ PyObject* MakeGenerator(PyObject* const* operands, size_t count) {
     SuspendedFrame& self = AsSuspended(object.get());
     new (&self.cache) std::shared_ptr(static_cast<CodeCache*>(PyLong_AsVoidPtr(operands[0]))->shared_from_this());
     self.load = LoadOf({operands + 4, count - 4});
+    self.is_interpreted = is_interpreted;
     new (&self.frame) RealFrame(std::move(frame));
     new (&self.outcome) Ref();
     PyObject_GC_Track(object.get());
@@ -145,5 +146,10 @@ PyObject* MakeGenerator(PyObject* const* operands, size_t count) {
                                         has_started ? Py_True : Py_False, nullptr);
   });
 }
+
+}  // namespace
+
+PyObject* MakeGenerator(PyObject* const* operands, size_t count) { return Make(operands, count, false); }
+PyObject* MakeInterpretedGenerator(PyObject* const* operands, size_t count) { return Make(operands, count, true); }
 
 }  // namespace suture

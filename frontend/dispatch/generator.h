@@ -8,4 +8,7 @@ namespace suture {
 // A GeneratorMaker, whose context is the address of the running CodeCache.
 PyObject* MakeGenerator(PyObject* const* operands, size_t count);
 
+// The same for a side exit, after which nothing more is compiled.
+PyObject* MakeInterpretedGenerator(PyObject* const* operands, size_t count);
+
 }  // namespace suture

@@ -2,19 +2,18 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "frontend/dispatch/errors.h"
+#include "frontend/dispatch/python_host.h"
 #include "frontend/guards/program.h"
 #include "frontend/python/numpy_api.h"
 #include "ir/evaluator.h"
+#include "ir/flow.h"
 
 namespace suture {
 namespace {
-
-void CollectSymbols(const SymInt& size, std::set<int>& symbols) {
-  size.ForEachSymbol([&](int symbol) { symbols.insert(symbol); });
-}
 
 [[noreturn]] void Refuse(PyObject* type, const std::string& message) {
   PyErr_SetObject(type, ToText(message).get());
@@ -80,36 +79,6 @@ std::vector<int64_t> BindSymbols(const Graph& graph, const std::vector<Ref>& inp
   return symbols;
 }
 
-// The guards of a region keep its accesses in bounds, but a direct call passes no guards.
-void CheckBounds(const Graph& graph, SymbolValues symbols) {
-  const auto value = [&](const SymInt& size) {
-    return static_cast<double>(size.TryEvaluate(symbols).value_or(INT64_MIN));
-  };
-  const auto extent = [&](const Affine& index, const Shape& shape) {
-    std::pair<double, double> range(value(index.offset), value(index.offset));
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const double reach = (value(shape[axis]) - 1) * value(index.strides[axis]);
-      (reach < 0 ? range.first : range.second) += reach;
-    }
-    return range;
-  };
-  for (const Node& node : graph.nodes) {
-    bool fits =
-        std::ranges::all_of(node.shape, [&](const SymInt& size) { return size.is_constant() || value(size) >= 2; });
-    const Shape& shape = node.op == Op::kStore ? graph[node.args[1]].shape : node.shape;
-    const bool accesses =
-        (node.op == Op::kView || node.op == Op::kLoad || node.op == Op::kStore) && ElementCount(shape) != 0;
-    for (size_t i = 0; accesses && i < node.index.size(); ++i) {
-      const Node& source = graph[node.args[0]];
-      const auto [low, high] = extent(node.index[i], node.op == Op::kStore && node.rank() > 0 ? node.shape : shape);
-      const auto [first, last] =
-          node.op == Op::kView ? std::pair(0.0, value(source.shape[i]) - 1) : extent(source.index[0], source.shape);
-      fits = fits && low >= first && high <= last;
-    }
-    if (!fits) Refuse(PyExc_ValueError, "the graph was not traced for these sizes");
-  }
-}
-
 void Copy(const Ref& source, const Ref& destination) {
   if (source.get() != destination.get() && PyArray_CopyInto(AsNdarray(destination.get()), AsNdarray(source.get())) < 0)
     throw PythonError();
@@ -119,12 +88,11 @@ void Copy(const Ref& source, const Ref& destination) {
 
 std::vector<int> FreeSymbols(const Graph& graph) {
   std::set<int> symbols;
+  const BoundSymbols bound(graph.nodes);
   for (const Node& node : graph.nodes) {
-    for (const SymInt& extent : node.shape) CollectSymbols(extent, symbols);
-    for (const Affine& index : node.index) {
-      CollectSymbols(index.offset, symbols);
-      for (const SymInt& stride : index.strides) CollectSymbols(stride, symbols);
-    }
+    ForEachSymbol(node, [&](int symbol) {
+      if (!bound.Has(symbol)) symbols.insert(symbol);
+    });
   }
   for (NodeId input : graph.inputs) {
     for (const SymInt& extent : graph[input].shape) symbols.erase(extent.AsSymbol().value_or(-1));
@@ -139,7 +107,6 @@ Ref CallGraph(const Graph& graph, absl::Span<PyObject* const> arguments) {
   std::vector<Ref> given;
   for (size_t i = 0; i < graph.inputs.size(); ++i) given.push_back(ToInput(graph, i, arguments[i]));
   const std::vector<int64_t> symbols = BindSymbols(graph, given, arguments.subspan(given.size()));
-  CheckBounds(graph, symbols);
 
   std::vector<Ref> inputs;
   std::vector<void*> addresses;
@@ -149,17 +116,28 @@ Ref CallGraph(const Graph& graph, absl::Span<PyObject* const> arguments) {
     Copy(given[i], inputs[i]);
     addresses.push_back(PyArray_DATA(AsNdarray(inputs[i].get())));
   }
-  Ref outputs = Ref::Checked(PyTuple_New(std::ssize(graph.outputs)));
-  for (Py_ssize_t i = 0; i < std::ssize(graph.outputs); ++i) {
-    const NodeId id = graph.outputs[i];
-    PyTuple_SET_ITEM(
-        outputs.get(), i,
-        Ref::Checked(MakeArray({graph[id].dtype, graph[id].shape, {graph.OutputStrides(id), 0}}, symbols)).release());
-    addresses.push_back(PyArray_DATA(AsNdarray(PyTuple_GET_ITEM(outputs.get(), i))));
+  const BoundSymbols bound(graph.nodes);
+  std::vector<Ref> results;
+  for (NodeId id : graph.outputs) {
+    const ArrayPattern pattern{graph[id].dtype, graph[id].shape, {graph.OutputStrides(id), 0}};
+    const Ref& result =
+        results.emplace_back(bound.OccurIn(pattern.shape) ? Ref() : Ref::Checked(MakeArray(pattern, symbols)));
+    addresses.push_back(result ? PyArray_DATA(AsNdarray(result.get())) : nullptr);
   }
-  const RunStatus status = Evaluate(graph, addresses, symbols);
+  PythonHost host(graph, nullptr);
+  const RunStatus status = Evaluate(graph, addresses, symbols, host);
+  host.Finish();
+  if (Ref error = host.TakeError()) {
+    RestoreException(std::move(error));
+    throw PythonError();
+  }
   if (status == RunStatus::kSideExit) RaiseError("CheckError", "a check in the graph does not hold for these inputs");
   if (status == RunStatus::kOutOfMemory) Refuse(PyExc_MemoryError, "no memory for the graph's temporary arrays");
+  if (status == RunStatus::kOutOfBounds) Refuse(PyExc_ValueError, "the graph was not traced for these sizes");
+  Ref outputs = Ref::Checked(PyTuple_New(std::ssize(results)));
+  for (Py_ssize_t i = 0; i < std::ssize(results); ++i) {
+    PyTuple_SET_ITEM(outputs.get(), i, (results[i] ? std::move(results[i]) : host.TakeOutput(i)).release());
+  }
   for (size_t i = 0; i < given.size(); ++i) {
     if (graph.IsStoredTo(graph.inputs[i])) Copy(inputs[i], given[i]);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -12,8 +13,10 @@
 #include "frontend/guards/describe.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/shutdown.h"
+#include "ir/flow.h"
 #include "ir/printer.h"
 #include "ir/verifier.h"
+#include "passes/describe.h"
 
 namespace suture {
 namespace {
@@ -25,6 +28,21 @@ template <typename T>
 T ValueOrThrow(absl::StatusOr<T> result) {
   if (!result.ok()) throw std::runtime_error(std::string(result.status().message()));
   return *std::move(result);
+}
+
+void ReadSymbols(absl::Span<const ExitArray> arrays, Registers& registers) {
+  for (const ExitArray& array : arrays) {
+    if (array.symbol >= 0)
+      registers.symbols()[array.symbol] =
+          *static_cast<const int64_t*>(PyArray_DATA(AsNdarray(registers[array.target])));
+  }
+}
+
+void AppendFrames(const std::vector<Frame<Register>>& frames, const Registers& registers, RealFrames& reals) {
+  for (const Frame<Register>& frame : frames) {
+    RealFrame& real = reals.emplace_back(RealFrame{frame.code, frame.pc, Ref::Borrow(registers[frame.function])});
+    for (Register slot : frame.slots) real.slots.push_back(Ref::Borrow(registers[slot]));
+  }
 }
 
 }  // namespace
@@ -41,6 +59,16 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   Log(Topic::kGraph, [&] { return ToString(*graph_); });
   Log(Topic::kGuards, [&] { return absl::StrJoin(record_->guards, "\n  and "); });
   if (!has_work_) return;
+  const BoundSymbols bound(graph_->nodes);
+  for (int symbol = 0; symbol < program.symbol_count; ++symbol) {
+    if (bound.Has(symbol)) bound_symbols_.push_back(symbol);
+  }
+  for (const ExitArray& output : traced_.outputs) is_late_.push_back(bound.OccurIn(output.pattern.shape));
+  for (const Node& node : graph_->nodes) {
+    needs_host_ |= node.op == Op::kPoll || node.op == Op::kCall || node.op == Op::kBind || node.exit != 0;
+    if (node.op == Op::kCall) record_->library_calls.push_back(graph_->callees[node.number].name);
+  }
+  needs_host_ |= std::ranges::any_of(traced_.outputs, [](const ExitArray& output) { return output.symbol >= 0; });
   if (settings.backend == Settings::Backend::kLlvm) {
     CompileNative();
   } else if (const absl::Status status = Verify(*graph_); !status.ok()) {
@@ -53,9 +81,10 @@ void Variant::CompileNative() {
   const Target target = ValueOrThrow(DefaultTarget());
   const PassLog log = [](const std::string& text) { Log(Topic::kPasses, [&] { return text; }); };
   executable_ = ValueOrThrow(Compile(*graph_, target, IsLogged(Topic::kPasses) ? log : PassLog()));
-  record_->kernels = static_cast<int>(std::ranges::count_if(
-      executable_->schedule().steps, [](const Step& step) { return step.kind != Step::Kind::kCheck; }));
-  if (traced_.program.symbol_count == 0) fixed_cycles_ = executable_->Cycles({});
+  record_->kernels = CountKernels(executable_->schedule());
+  record_->fusion = DescribeFusion(executable_->schedule(), graph_->symbol_names);
+  if (std::cmp_equal(traced_.program.symbol_count, bound_symbols_.size()))
+    fixed_work_ = executable_->Estimate(graph_->symbol_hints);
   Log(Topic::kLlvm, [&] { return ValueOrThrow(ListCode(*graph_, target, Listing::kLlvmIr)); });
   Log(Topic::kAssembly, [&] { return ValueOrThrow(ListCode(*graph_, target, Listing::kAssembly)); });
 }
@@ -92,9 +121,10 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
     return Result::kMiss;
   }
   if (break_record_ != nullptr && is_strict) RaiseGraphBreakError(break_record_->cause);
-  double cycles = 0;
-  const RunStatus status = has_work_ ? RunGraph(registers, cycles) : RunStatus::kDone;
+
+  const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation) : RunStatus::kDone;
   if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());
+  if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a region has reached outside an array");
   if (record_ != nullptr) ++record_->runs;
   if (status == RunStatus::kSideExit) {
     ++record_->side_exits;
@@ -103,17 +133,24 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();
   if (break_record_ != nullptr) ++(ending().is_met_again ? break_record_->early_count : break_record_->direct_count);
 
-  continuation.nanoseconds_saved += fixed_savings_ + SavedByKernels(cycles);
+  continuation.nanoseconds_saved += fixed_savings_;
   continuation.result = Ref::Borrow(registers[ending().result]);
-  for (const Frame<Register>& frame : ending().frames) {
-    RealFrame& real =
-        continuation.frames.emplace_back(RealFrame{frame.code, frame.pc, Ref::Borrow(registers[frame.function])});
-    for (Register slot : frame.slots) real.slots.push_back(Ref::Borrow(registers[slot]));
-  }
+  AppendFrames(ending().frames, registers, continuation.frames);
   return Result::kDone;
 }
 
-RunStatus Variant::RunGraph(Registers& registers, double& cycles) const {
+Executable::Work Variant::Estimate(SymbolValues symbols) const {
+  if (fixed_work_ || bound_symbols_.empty()) return fixed_work_ ? *fixed_work_ : executable_->Estimate(symbols);
+  absl::InlinedVector<int64_t, 32> typical(symbols.begin(), symbols.end());
+  for (int symbol : bound_symbols_) typical[symbol] = graph_->symbol_hints[symbol];
+  return executable_->Estimate(typical);
+}
+
+RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation) const {
+  const Executable::Work work = executable_ != nullptr ? Estimate(registers.symbols()) : Executable::Work();
+  const bool is_long = executable_ == nullptr || work.cycles >= kCyclesWorthTheGil;
+  const RunTimer timer(*record_, is_long);
+  if (custom_) return RunCustom(registers);
   const SymbolValues symbols = registers.symbols();
   absl::InlinedVector<void*, 16> addresses;
   absl::InlinedVector<ElementBytes, 16> numbers(traced_.inputs.size());
@@ -123,7 +160,11 @@ RunStatus Variant::RunGraph(Registers& registers, double& cycles) const {
     if (input.number) ToScalar(source, *input.number).Store(*input.number, address);
     addresses.push_back(address);
   }
-  for (const ExitBuilder::Output& output : traced_.outputs) {
+  for (const ExitArray& output : traced_.outputs) {
+    if (needs_host_ && is_late_[&output - traced_.outputs.data()]) {
+      addresses.push_back(nullptr);
+      continue;
+    }
     PyObject* array = MakeArray(output.pattern, symbols);
     if (array == nullptr) {
       PyErr_Clear();  // NumPy will say which array is too large.
@@ -132,16 +173,58 @@ RunStatus Variant::RunGraph(Registers& registers, double& cycles) const {
     registers.Set(output.target, array);
     addresses.push_back(PyArray_DATA(AsNdarray(array)));
   }
-  if (executable_ != nullptr) cycles = fixed_cycles_ ? *fixed_cycles_ : executable_->Cycles(symbols);
-  const RunTimer timer(*record_, executable_ == nullptr || cycles >= kCyclesWorthTheGil);
-  if (custom_) return RunCustom(registers);
-  if (executable_ != nullptr && (cycles < kCyclesWorthTheGil || traced_.keeps_gil))
-    return executable_->Run(addresses, symbols);
-  PyThreadState* thread = PyEval_SaveThread();
-  const RunStatus status =
-      executable_ != nullptr ? executable_->Run(addresses, symbols) : Evaluate(*graph_, addresses, symbols);
-  ParkingAtShutdown([&] { PyEval_RestoreThread(thread); });
+  const RunStatus status = is_long || needs_host_ ? RunWithHost(roots, registers, addresses, is_long, continuation)
+                                                  : executable_->Run(addresses, symbols);
+  if (status == RunStatus::kDone)
+    continuation.nanoseconds_saved += SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops);
   return status;
+}
+
+RunStatus Variant::RunWithHost(PyObject* const* roots, Registers& registers, absl::Span<void* const> addresses,
+                               bool is_long, Continuation& continuation) const {
+  PythonHost host(*graph_, &registers);
+  const auto is_still_valid = [&] { return IsStillValid(roots, registers); };
+  // A loop that cannot be left goes on with what it was started with.
+  const auto is_dead_end = [](const Node& node) { return node.exit == kNoExit; };
+  host.set_is_still_valid([&] { return is_still_valid() || std::ranges::any_of(graph_->nodes, is_dead_end); });
+  if (traced_.keeps_gil) host.KeepGil();
+  // Each library call would have to wait for it.
+  if (is_long && graph_->callees.empty()) host.ReleaseGil();
+  const SymbolValues symbols = registers.symbols();
+  const RunStatus status =
+      executable_ != nullptr ? executable_->Run(addresses, symbols, host) : Evaluate(*graph_, addresses, symbols, host);
+  host.Finish();
+  if (status == RunStatus::kSideExit) TakeSideExit(host, registers, continuation);
+  if (status != RunStatus::kDone) return status;
+  for (size_t i = 0; i < is_late_.size(); ++i) {
+    if (is_late_[i]) registers.Set(traced_.outputs[i].target, host.TakeOutput(i).release());
+  }
+  ReadSymbols(traced_.outputs, registers);
+  return status;
+}
+
+bool Variant::IsStillValid(PyObject* const* roots, const Registers& registers) const {
+  Registers now(traced_.program, roots);
+  if (FailedGuard(now) != nullptr || !std::ranges::equal(now.symbols(), registers.symbols())) return false;
+  return std::ranges::all_of(traced_.inputs, [&](const TracedRegion::Input& input) {
+    PyObject* was = registers[input.source];
+    return input.number ? ToScalar(now[input.source], *input.number) == ToScalar(was, *input.number)
+                        : now[input.source] == was;
+  });
+}
+
+void Variant::TakeSideExit(PythonHost& host, Registers& registers, Continuation& continuation) const {
+  continuation.error = host.TakeError();
+  if (host.exit() <= 0) {
+    if (!continuation.error) return;
+    RestoreException(std::move(continuation.error));
+    throw PythonError();
+  }
+  const SideExit& exit = traced_.side_exits[host.exit() - 1];
+  for (size_t i = 0; i < exit.kept.size(); ++i) registers.Set(exit.kept[i].target, host.kept()[i].release());
+  ReadSymbols(exit.kept, registers);
+  if (traced_.program.Run(exit.steps, registers) != nullptr) throw PythonError();
+  AppendFrames(exit.frames, registers, continuation.frames);
 }
 
 Ref Variant::CustomArguments(const Registers& registers) const {
@@ -157,13 +240,19 @@ Ref Variant::CustomArguments(const Registers& registers) const {
   return arguments;
 }
 
-RunStatus Variant::RunCustom(const Registers& registers) const {
-  const Ref outputs = Ref::Checked(PyList_New(std::ssize(traced_.outputs)));
-  for (Py_ssize_t i = 0; i < std::ssize(traced_.outputs); ++i)
-    PyList_SET_ITEM(outputs.get(), i, Py_NewRef(registers[traced_.outputs[i].target]));
-  const Ref passed = Ref::Checked(
-      PyObject_CallFunctionObjArgs(custom_.get(), CustomArguments(registers).get(), outputs.get(), nullptr));
-  return passed.get() == Py_True ? RunStatus::kDone : RunStatus::kSideExit;
+RunStatus Variant::RunCustom(Registers& registers) const {
+  const Ref count = Ref::Checked(PyLong_FromSize_t(traced_.outputs.size()));
+  const Ref fillers =
+      Ref::Checked(PyObject_CallFunctionObjArgs(custom_.get(), CustomArguments(registers).get(), count.get(), nullptr));
+  if (fillers.get() == Py_None) return RunStatus::kSideExit;
+  // The sizes that the graph computes come before the arrays that they shape.
+  for (Py_ssize_t i = 0; i < std::ssize(traced_.outputs); ++i) {
+    const ExitArray& output = traced_.outputs[i];
+    registers.Set(output.target, Ref::Checked(MakeArray(output.pattern, registers.symbols())).release());
+    Ref::Checked(PyObject_CallOneArg(PyList_GET_ITEM(fillers.get(), i), registers[output.target]));
+    ReadSymbols({&output, 1}, registers);
+  }
+  return RunStatus::kDone;
 }
 
 }  // namespace suture

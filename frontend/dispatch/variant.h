@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "frontend/dispatch/journal.h"
+#include "frontend/dispatch/python_host.h"
 #include "frontend/dispatch/settings.h"
 #include "frontend/interpreter/interpreter.h"
 #include "frontend/tracer/tracer.h"
@@ -15,11 +16,13 @@ namespace suture {
 struct Continuation {
   Ref result;
   RealFrames frames;
+  Ref error;                     // After a side exit: what a signal handler has raised in those frames.
   double nanoseconds_saved = 0;  // A rough guess, against CPython and NumPy.
 };
 
 class Variant {
  public:
+  // After a side exit without frames, the region has had no effect.
   enum class Result : uint8_t { kMiss, kDone, kSideExit };
 
   // Throws std::runtime_error if suture fails, and PythonError if a custom backend does.
@@ -46,8 +49,13 @@ class Variant {
   const ProgramStep* FailedGuard(Registers& registers) const;
   void CompileNative();
   void CompileCustom(PyObject* backend, PyObject* const* roots);
-  RunStatus RunGraph(Registers& registers, double& cycles) const;
-  RunStatus RunCustom(const Registers& registers) const;
+  RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation) const;
+  RunStatus RunWithHost(PyObject* const* roots, Registers& registers, absl::Span<void* const> addresses, bool is_long,
+                        Continuation& continuation) const;
+  bool IsStillValid(PyObject* const* roots, const Registers& registers) const;
+  void TakeSideExit(PythonHost& host, Registers& registers, Continuation& continuation) const;
+  RunStatus RunCustom(Registers& registers) const;
+  Executable::Work Estimate(SymbolValues symbols) const;
   Ref CustomArguments(const Registers& registers) const;
 
   TracedRegion traced_;
@@ -55,7 +63,10 @@ class Variant {
   bool has_work_ = false;
   std::shared_ptr<const Executable> executable_;
   Ref custom_;
-  std::optional<double> fixed_cycles_;
+  std::optional<Executable::Work> fixed_work_;
+  std::vector<int> bound_symbols_;
+  std::vector<bool> is_late_;  // Whether the shape of each output is known only while the graph runs.
+  bool needs_host_ = false;
   double fixed_savings_ = 0;
   std::shared_ptr<RegionRecord> record_;
   std::shared_ptr<BreakRecord> break_record_;

@@ -200,7 +200,8 @@ PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject*
   npy_intp strides[NPY_MAXDIMS];
   bool is_empty = false;
   for (int axis = 0; axis < rank; ++axis) {
-    extents[axis] = pattern.shape[axis].Evaluate(symbols);
+    // The sizes of an array on a path that was not taken are arbitrary.
+    extents[axis] = std::max<int64_t>(pattern.shape[axis].Evaluate(symbols), 0);
     strides[axis] = pattern.address.strides[axis].Evaluate(symbols) * PyDataType_ELSIZE(descr);
     is_empty |= extents[axis] == 0;
   }

@@ -1,6 +1,7 @@
 #include "frontend/ops/views.h"
 
 #include <algorithm>
+#include <compare>
 #include <utility>
 #include <vector>
 
@@ -17,11 +18,23 @@ Axes LongAxes(const Shape& shape) {
   return axes;
 }
 
+int64_t Typical(const ShapeEnv& shapes, const SymInt& size) { return size.Evaluate(shapes.hints()); }
+
 // For positive sizes. One is often a multiple of the other, which needs no guard.
 bool IsLess(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
-  if (const SymInt::Division times = b.DivideTerms(a); times.rest == 0) return shapes.Decide(times.quotient > 1);
+  if (const SymInt::Division times = b.DivideTerms(a); times.rest == 0)
+    return shapes.DecideOr(times.quotient > 1, true);
   if (const SymInt::Division times = a.DivideTerms(b); times.rest == 0) return false;
-  return shapes.Decide(a < b);
+  return shapes.DecideOr(a < b, Typical(shapes, a) < Typical(shapes, b));
+}
+
+// How two counts of elements compare: by their hints if they have them, else as if every size were large.
+std::strong_ordering CompareCounts(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
+  if (a != b && !(shapes.IsBacked(a) && shapes.IsBacked(b))) {
+    if (b.DivideTerms(a).rest == 0) return std::strong_ordering::less;
+    if (a.DivideTerms(b).rest == 0) return std::strong_ordering::greater;
+  }
+  return Typical(shapes, a) <=> Typical(shapes, b);
 }
 
 // Axes of the array and of its new shape that hold the same elements.
@@ -43,7 +56,7 @@ std::vector<AxisGroup> GroupAxes(ShapeEnv& shapes, const Shape& from, const Shap
     SymInt new_count = 1;
     do {
       const bool take_old = next_new == new_axes.end() ||
-                            (next_old != old_axes.end() && shapes.Hint(old_count) <= shapes.Hint(new_count));
+                            (next_old != old_axes.end() && CompareCounts(shapes, old_count, new_count) <= 0);
       if (take_old) {
         group.from.push_back(*next_old);
         old_count = old_count * from[*next_old++];
@@ -51,8 +64,11 @@ std::vector<AxisGroup> GroupAxes(ShapeEnv& shapes, const Shape& from, const Shap
         group.to.push_back(*next_new);
         new_count = new_count * to[*next_new++];
       }
-    } while (shapes.Hint(old_count) != shapes.Hint(new_count));
-    shapes.Decide(Equal(old_count, new_count));
+    } while (CompareCounts(shapes, old_count, new_count) != 0 &&
+             (next_old != old_axes.end() || next_new != new_axes.end()));
+    // Typical values can mislead, but the caller has made sure of the total.
+    const bool is_last = next_old == old_axes.end() && next_new == new_axes.end();
+    if (!is_last || shapes.IsBacked(old_count - new_count)) shapes.Expect(Equal(old_count, new_count));
   }
   return groups;
 }
@@ -79,8 +95,13 @@ void GuardNoBoundary(ShapeEnv& shapes, const AxisGroup& group, size_t boundary, 
 
 }  // namespace
 
+SymInt Smaller(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
+  const std::optional<bool> is_first = shapes.TryDecide(a <= b);
+  return is_first ? (*is_first ? a : b) : shapes.Prove(b <= a) ? b : Min(a, b);
+}
+
 bool SameShape(ShapeEnv& shapes, const Shape& a, const Shape& b) {
-  return std::ranges::equal(a, b, [&](const SymInt& x, const SymInt& y) { return shapes.Decide(Equal(x, y)); });
+  return std::ranges::equal(a, b, [&](const SymInt& x, const SymInt& y) { return shapes.Expect(Equal(x, y)); });
 }
 
 std::optional<Shape> BroadcastShapes(ShapeEnv& shapes, const Shape& a, const Shape& b) {
@@ -88,15 +109,15 @@ std::optional<Shape> BroadcastShapes(ShapeEnv& shapes, const Shape& a, const Sha
   Shape shape = a;
   auto extent = shape.end() - Rank(b);
   for (const SymInt& other : b) {
-    if (*extent != 1 && other != 1 && !shapes.Decide(Equal(*extent, other))) return std::nullopt;
-    if (*extent == 1 || (other != 1 && other.is_constant())) *extent = other;
+    if (*extent != 1 && other != 1 && !shapes.Expect(Equal(*extent, other))) return std::nullopt;
+    if (*extent == 1 || (other != 1 && (other.is_constant() || !shapes.IsBacked(*extent)))) *extent = other;
     ++extent;
   }
   return shape;
 }
 
 bool BroadcastsTo(ShapeEnv& shapes, const Shape& source, const Shape& target) {
-  const auto fits = [&](const SymInt& from, const SymInt& to) { return from == 1 || shapes.Decide(Equal(from, to)); };
+  const auto fits = [&](const SymInt& from, const SymInt& to) { return from == 1 || shapes.Expect(Equal(from, to)); };
   return source.size() <= target.size() && std::equal(source.rbegin(), source.rend(), target.rbegin(), fits);
 }
 
@@ -107,10 +128,12 @@ Array Broadcast(const Array& array, const Shape& shape) {
 Progression ResolveRange(ShapeEnv& shapes, const SymInt& start, const SymInt& stop, const SymInt& step) {
   const bool ascends = shapes.Decide(step > 0);
   const SymInt distance = ascends ? stop - start : start - stop;
-  if (shapes.Decide(distance <= 0)) return {0, 0, step};
+  const std::optional<bool> is_empty = shapes.TryDecide(distance <= 0);
+  if (is_empty == true) return {0, 0, step};
   // A step of one keeps the elements next to each other, which is worth knowing.
   const SymInt length = shapes.SpecializeZeroOrOne(ascends ? step : -step);
-  return {start, shapes.SpecializeZeroOrOne(CeilDiv(distance, length)), ascends ? length : -length};
+  const SymInt count = CeilDiv(is_empty || shapes.Prove(distance >= 0) ? distance : Max(distance, 0), length);
+  return {start, shapes.SpecializeZeroOrOne(count), ascends ? length : -length};
 }
 
 Progression ResolveSlice(ShapeEnv& shapes, const SymInt& extent, const std::optional<SymInt>& start,
@@ -120,8 +143,11 @@ Progression ResolveSlice(ShapeEnv& shapes, const SymInt& extent, const std::opti
   const SymInt highest = extent + lowest;
   const auto clamp = [&](const std::optional<SymInt>& bound, const SymInt& otherwise) -> SymInt {
     if (!bound) return otherwise;
-    if (shapes.Decide(*bound >= 0)) return shapes.Decide(*bound <= highest) ? *bound : highest;
-    return shapes.Decide(*bound + extent >= lowest) ? *bound + extent : lowest;
+    const std::optional<bool> counts_from_start = shapes.TryDecide(*bound >= 0);
+    if (counts_from_start == true) return Smaller(shapes, *bound, highest);
+    if (counts_from_start == false) return -Smaller(shapes, -*bound - extent, -lowest);
+    const SymInt is_negative = -Max(Min(*bound, 0), -1);
+    return Max(Min(*bound + is_negative * extent, highest), lowest);
   };
   const SymInt first = clamp(start, ascends ? lowest : highest);
   return ResolveRange(shapes, first, clamp(stop, ascends ? highest : lowest), step);
@@ -208,8 +234,8 @@ bool IsDense(ShapeEnv& shapes, const Array& array, const Axes& order) {
 }
 
 bool IsShorterStride(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
-  if (shapes.Decide(Equal(b, 0))) return false;
-  if (shapes.Decide(Equal(a, 0))) return true;
+  if (IsZeroStride(shapes, b)) return false;
+  if (IsZeroStride(shapes, a)) return true;
   const SymInt length = Magnitude(shapes, a);
   return IsLess(shapes, length, Magnitude(shapes, b));
 }
@@ -234,7 +260,7 @@ bool MayOverlapItself(ShapeEnv& shapes, const Storage& storage) {
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     if (storage.shape[*axis] == 1) continue;
     const SymInt stride = Magnitude(shapes, storage.strides[*axis]);
-    if (shapes.Decide(stride <= reach)) return true;
+    if (shapes.DecideOr(stride <= reach, false)) return true;
     reach = reach + stride * (storage.shape[*axis] - 1);
   }
   return false;

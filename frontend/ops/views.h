@@ -1,6 +1,9 @@
 // The arithmetic of strided views that array libraries share: broadcasting, slicing and reshaping.
 //
 // Nothing here reads or copies an element. Sizes are compared through the ShapeEnv, so every answer is guarded.
+// Where shapes must agree and one is known only at run time, they are expected to, and a check takes a side exit if
+// they do not. Questions of memory order are answered as if such a size were at least 2, since order means nothing
+// otherwise.
 #pragma once
 
 #include <optional>
@@ -12,6 +15,12 @@ namespace suture {
 inline int Rank(const Shape& shape) { return static_cast<int>(shape.size()); }
 inline bool IsEmpty(const Shape& shape) { return ElementCount(shape) == 0; }
 inline SymInt Magnitude(ShapeEnv& shapes, const SymInt& value) { return shapes.Decide(value >= 0) ? value : -value; }
+inline bool IsZeroStride(ShapeEnv& shapes, const SymInt& stride) { return shapes.DecideOr(Equal(stride, 0), false); }
+SymInt Smaller(ShapeEnv& shapes, const SymInt& a, const SymInt& b);
+// False if it is 0; a size that only the graph knows is checked.
+inline bool ExpectNonEmpty(ShapeEnv& shapes, const SymInt& count) {
+  return count != 0 && (shapes.IsBacked(count) || shapes.Expect(count > 0));
+}
 bool SameShape(ShapeEnv& shapes, const Shape& a, const Shape& b);
 
 // The shape that both stretch to, or nothing.

@@ -117,6 +117,10 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
   }
   if (trace.AsArray(instance) != nullptr || DTypeOfScalarType(trace.TypeOf(instance)))
     return numpy::Attribute(trace, instance, name);
+  if (const Number* computed = instance->As<Number>()) {
+    if (instance->type != &PyComplex_Type) BreakGraph(BreakKind::kDataDependentValue, absl::StrCat("`.", name, "`"));
+    return trace.Item(name == "real" ? Real(*computed->value) : Imag(*computed->value));
+  }
   for (const Object::Slot& slot : instance->slots) {
     if (slot.descriptor->hint.get() != native) continue;
     if (slot.value == nullptr) throw Raised{PyExc_AttributeError};

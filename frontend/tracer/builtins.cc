@@ -80,12 +80,6 @@ void AddBuiltinModels(ModelTable& table) {
               return t.Bool(LookupOnType(t, a[0], "__call__") != nullptr);
             }));
   table.Add("builtins.id", WithArity(1, Id));
-  // A size stays symbolic.
-  for (const char* path : {"builtins.int", "operator.index"}) {
-    table.Add(path, WithArity(1, [](Trace& t, const Arguments& a) {
-                return t.TypeOf(a[0]) == &PyLong_Type ? a[0] : nullptr;
-              }));
-  }
   table.AddIntrinsic("is_subtype", 2, [](Trace& t, const Arguments& a) { return t.Bool(IsSubclass(t, a[0], a[1])); });
   table.AddIntrinsic("folded", 3, [](Trace& t, const Arguments& a) {
     Object* result = t.IsPure(a[2]) ? t.FoldCall(a[0], Arguments{ItemsOf(t, a[2])}.WithFirst(a[1])) : nullptr;
@@ -98,7 +92,8 @@ void AddBuiltinModels(ModelTable& table) {
   table.AddIntrinsic("fail", 2, [](Trace& t, const Arguments& a) -> Object* { throw Raised{t.Fix(a[0])}; });
   table.AddIntrinsic("sorted_order", 2, SortedOrder);
   table.AddIntrinsic("cannot_trace", 2, [](Trace& t, const Arguments& a) -> Object* {
-    if (numpy::IsNumpyValue(t, a[1])) BreakGraph(BreakKind::kDataDependentValue, ToUtf8(t.Fix(a[0])));
+    if (numpy::IsNumpyValue(t, a[1]) || a[1]->is_data())
+      BreakGraph(BreakKind::kDataDependentValue, ToUtf8(t.Fix(a[0])));
     CannotTrace(t, ToUtf8(t.Fix(a[0])), a[1]);
   });
   table.AddIntrinsic("mark_while_tracing", 2, [](Trace& t, const Arguments& a) {

@@ -43,8 +43,7 @@ bool IsInNumpy(const Code& code) {
 
 [[noreturn]] void BreakAtCall(Trace& trace, PyObject* callee, const Arguments& arguments) {
   const std::string name = NameOfCallee(callee);
-  const bool has_computed =
-      std::ranges::any_of(arguments.positional, [](Object* x) { return x->As<ArrayValue>() != nullptr; });
+  const bool has_computed = std::ranges::any_of(arguments.positional, [](Object* x) { return x->is_data(); });
   if (absl::StartsWith(name, "np.") || absl::StartsWith(name, "ndarray."))
     BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`", name, "`"));
   if (!Models().Knows(callee)) BreakGraph(BreakKind::kOpaqueCall, name);

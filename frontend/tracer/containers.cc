@@ -49,7 +49,7 @@ Object* RealLength(Trace& trace, Object* sequence) {
 }
 
 bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
-  if (trace.TypeOf(key) == &PySlice_Type || key->As<ArrayValue>() != nullptr) return false;
+  if (trace.TypeOf(key) == &PySlice_Type || key->is_data()) return false;
   if (AsSequence(trace, key) != nullptr) {
     const auto plain = [&](Object* item) { return IsPlainKeyWithin(trace, item, depth + 1); };
     return depth < kDeepestKey && Inherits(trace, key, &PyTuple_Type, "__hash__") &&
@@ -86,6 +86,8 @@ Mapping::Entry* FindEntry(Trace& trace, Mapping& mapping, Object* key) {
 
 void AppendEntry(Trace& trace, Mapping& mapping, const Mapping::Entry& entry) {
   if (!mapping.positions) mapping.positions = Ref::Checked(PyDict_New());
+  // A copy of the mapping, as it is on another path, may share it.
+  if (Py_REFCNT(mapping.positions.get()) > 1) mapping.positions = Ref::Checked(PyDict_Copy(mapping.positions.get()));
   const Ref position = Ref::Checked(PyLong_FromSize_t(mapping.entries.size()));
   if (PyDict_SetItem(mapping.positions.get(), Surrogate(trace, entry.key).get(), position.get()) < 0)
     throw PythonError();
@@ -288,7 +290,7 @@ Object* InstanceDict(Trace& trace, Object* instance) {
 void RequirePlainKey(Trace& trace, Object* key) {
   if (IsPlainKeyWithin(trace, key, 0)) return;
   if (trace.IsNone(LookupOnType(trace, key, "__hash__"))) throw Raised{PyExc_TypeError};
-  if (key->As<ArrayValue>() != nullptr) BreakGraph(BreakKind::kDataDependentValue, "A dict key");
+  if (key->is_data()) BreakGraph(BreakKind::kDataDependentValue, "A dict key");
   CannotTrace(trace, "hashing", key);
 }
 

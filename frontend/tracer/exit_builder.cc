@@ -6,6 +6,7 @@
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/containers.h"
+#include "ir/flow.h"
 
 namespace suture {
 namespace {
@@ -51,10 +52,17 @@ PyObject* WriteSlot(Args a, size_t) {
 
 PyObject* DictOfInstance(Args a, size_t) { return PyObject_GenericGetDict(a[0], nullptr); }
 PyObject* ScalarOfArray(Args a, size_t) { return PyArray_ToScalar(PyArray_DATA(AsNdarray(a[0])), AsNdarray(a[0])); }
+PyObject* ItemOfArray(Args a, size_t) { return PyArray_GETITEM(AsNdarray(a[0]), PyArray_BYTES(AsNdarray(a[0]))); }
 PyObject* WriteClassAttribute(Args a, size_t) { return NoneOrNull(PyType_Type.tp_setattro(a[0], a[1], a[2])); }
 PyObject* SetVariable(Args a, size_t) { return PyContextVar_Set(a[1], a[0]); }
 PyObject* SetHandled(Args a, size_t) { return SwapHandledException(Py_NewRef(a[0])); }
 PyObject* MoveIterator(Args a, size_t) { return PyObject_CallMethod(a[0], "__setstate__", "(O)", a[1]); }
+
+// The alternatives, then an array with the position of one. Inside an alternative that is not taken, that is arbitrary.
+PyObject* Choose(Args a, size_t count) {
+  const uint64_t position = *static_cast<const uint64_t*>(PyArray_DATA(AsNdarray(a[count - 1])));
+  return Py_XNewRef(a[std::min<uint64_t>(position, count - 2)]);
+}
 
 PyObject* BindMethod(Args a, size_t) {
   const descrgetfunc bind = Py_TYPE(a[0])->tp_descr_get;
@@ -76,8 +84,38 @@ bool NeedsClosing(Object& object) {
 
 }  // namespace
 
+Register ExitBuilder::NewRegister() {
+  if (!is_side_exit()) return trace_.recorder().NewRegister();
+  if (registers_used_ == shared_registers_->size()) shared_registers_->push_back(trace_.recorder().NewRegister());
+  return (*shared_registers_)[registers_used_++];
+}
+
+Register ExitBuilder::Receive(Storage& storage, int symbol) {
+  if (!is_side_exit()) {
+    trace_.arrays().Output(storage);
+  } else {
+    kept_.push_back((storage.is_constant ? *storage.contents : trace_.arrays().Flush(storage)).id());
+  }
+  return arrays_.emplace_back(ExitArray{NewRegister(), {storage.dtype, storage.shape, {storage.strides, 0}}, symbol})
+      .target;
+}
+
+Register ExitBuilder::Receive(Value scalar, int symbol) {
+  Storage& storage = *trace_.arrays().New(scalar, {}).storage;
+  storage.is_constant = true;
+  return Receive(storage, symbol);
+}
+
+void ExitBuilder::ReceiveSymbols(const Array& array) {
+  const auto receive = [&](int symbol) {
+    const SymInt size = SymInt::Symbol(symbol);
+    if (!trace_.shapes().IsBacked(size) && symbols_.insert(symbol).second) Receive(trace_.SizeValue(size), symbol);
+  };
+  ForEachSymbol({.shape = array.shape, .index = {array.address}}, receive);
+}
+
 Register ExitBuilder::Emit(Native native, Operands operands) {
-  const Register target = trace_.recorder().NewRegister();
+  const Register target = NewRegister();
   steps_.push_back({ProgramStep::Kind::kCompute, 0, target, native, std::move(operands)});
   return target;
 }
@@ -101,11 +139,33 @@ Register ExitBuilder::Build(Object* object) {
   if (object != nullptr && object->is_stand_in_id()) return Refuse(object);
   if (object == nullptr || !object->is_new) return trace_.RegisterOf(object);
   if (const auto known = built_.find(object); known != built_.end()) return known->second;
+  // After a side exit, only a `for` asks a builtin iterator for items, and the generator that plays it will do.
+  const Disguise* disguise = object->As<Disguise>();
+  if (is_side_exit() && disguise != nullptr && disguise->actor->As<Generator>() != nullptr)
+    return Build(disguise->actor);
+  const bool is_actor =
+      is_side_exit() && object->As<Generator>() != nullptr && object->As<Generator>()->frame.code->is_hidden;
   ++depth_;
-  const Register reg = object->only_cpython_can_build || depth_ > kDeepestNesting ? Refuse(object) : Create(object);
+  const Register reg =
+      (object->only_cpython_can_build && !is_actor) || depth_ > kDeepestNesting ? Refuse(object) : Create(object);
   --depth_;
   if (reg != kNoRegister) unfilled_.push_back(object);
   return built_[object] = reg;
+}
+
+std::vector<Frame<Register>> ExitBuilder::BuildFrames() {
+  std::vector<Frame<Register>> frames;
+  for (const TracedFrame& frame : trace_.frames) {
+    // The frame that calls the compiled function has only its result left to pass on.
+    if (!frame.code->object && trace_.frames.size() > 1) continue;
+    Frame<Register>& built = frames.emplace_back(Frame<Register>{frame.code, frame.pc, Build(frame.function)});
+    for (Object* slot : frame.slots) {
+      const bool is_named = !frame.code->is_hidden && std::ssize(built.slots) < frame.code->local_count();
+      built.slots.push_back(is_named && slot != nullptr && slot->As<Disguise>() != nullptr ? Refuse(slot)
+                                                                                           : Build(slot));
+    }
+  }
+  return frames;
 }
 
 Register ExitBuilder::Create(Object* object) {
@@ -115,6 +175,12 @@ Register ExitBuilder::Create(Object* object) {
   if (object->allocator) return call(*object->allocator);
   if (const Recipe* recipe = object->As<Recipe>()) return call(*recipe);
   if (const ArrayValue* array = object->As<ArrayValue>()) return CreateArray(*array);
+  if (object->As<Number>() != nullptr) return Emit(ItemOfArray, {Receive(trace_.NumberValue(object))});
+  if (const Choice* choice = object->As<Choice>()) {
+    Operands operands = BuildAll(choice->alternatives);
+    operands.push_back(Receive(choice->tag - choice->first_tag));
+    return Emit(Choose, std::move(operands));
+  }
   if (const Generator* generator = object->As<Generator>()) return CreateGenerator(object, *generator);
   if (const Method* method = object->As<Method>()) return Emit(BindMethod, BuildAll({method->function, method->self}));
   if (object->As<Cell>() != nullptr) return Emit(NativeOf(kMakeCell), {kNoRegister});
@@ -140,21 +206,19 @@ Register ExitBuilder::Create(Object* object) {
 
 Register ExitBuilder::CreateArray(const ArrayValue& value) {
   Storage& storage = *value.array.storage;
-  Register& owner = storages_.try_emplace(&storage, kNoRegister).first->second;
+  Register owner = storages_.contains(&storage) ? storages_[&storage] : kNoRegister;
   if (owner == kNoRegister && storage.is_outside()) {
     owner = trace_.RegisterOf(trace_.outside_arrays()[storage.outside_id]);
   } else if (owner == kNoRegister) {
-    trace_.arrays().Output(storage);
-    owner = trace_.recorder().NewRegister();
-    outputs_.push_back({owner, {storage.dtype, storage.shape, {storage.strides, 0}}});
+    if (!is_side_exit()) ReceiveSymbols({&storage, storage.shape, {storage.strides, 0}});
+    owner = Receive(storage);
   }
+  storages_[&storage] = owner;
   if (!value.is_view) return value.is_scalar ? Emit(ScalarOfArray, {owner}) : owner;
+  ReceiveSymbols(value.array);
   Program& program = trace_.recorder().program();
-  steps_.push_back({ProgramStep::Kind::kView,
-                    static_cast<int>(program.arrays.size()),
-                    trace_.recorder().NewRegister(),
-                    nullptr,
-                    {owner}});
+  steps_.push_back(
+      {ProgramStep::Kind::kView, static_cast<int>(program.arrays.size()), NewRegister(), nullptr, {owner}});
   program.arrays.push_back({value.array.dtype(), value.array.shape, value.array.address, value.writeable});
   return steps_.back().target;
 }
@@ -224,8 +288,8 @@ void ExitBuilder::Finish() {
   }
   for (; !unfilled_.empty(); unfilled_.pop_front()) Fill(unfilled_.front(), built_[unfilled_.front()]);
   for (Object* iterator : iterators_) {
-    const int64_t index = iterator->As<Iterator>()->index;
-    if (index > 0) Emit(MoveIterator, {built_[iterator], Constant(index)});
+    Object* index = iterator->As<Iterator>()->index;
+    if (index != trace_.Int(0)) Emit(MoveIterator, {built_[iterator], Build(index)});
   }
   for (Object& object : trace_.objects()) {
     if (NeedsClosing(object) && !built_.contains(&object)) Refuse(&object);

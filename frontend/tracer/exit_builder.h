@@ -6,42 +6,40 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "frontend/guards/program.h"
 #include "frontend/tracer/trace.h"
 
 namespace suture {
 
-// Makes a generator that goes on in suture from a frame. The operands are `context`, the address of the Code, the
-// position, the function and the slots.
-struct GeneratorMaker {
-  Native native;
-  PyObject* context;
-};
-
 class ExitBuilder {
  public:
-  struct Output {
-    Register target;
-    ArrayPattern pattern;
-  };
-
-  // With `resumes_generators`, even one that has not started goes on in suture rather than in CPython.
-  ExitBuilder(Trace& trace, GeneratorMaker maker, bool resumes_generators)
-      : trace_(trace), maker_(maker), resumes_generators_(resumes_generators) {}
+  // With `resumes_generators`, even one that has not started goes on in suture rather than in CPython. A side exit has
+  // `shared_registers`, and keeps its arrays where the last exit makes them outputs of the graph.
+  ExitBuilder(Trace& trace, GeneratorMaker maker, bool resumes_generators,
+              std::vector<Register>* shared_registers = nullptr)
+      : trace_(trace), maker_(maker), resumes_generators_(resumes_generators), shared_registers_(shared_registers) {}
 
   // Where the exit leaves `object`, which may be null.
   Register Build(Object* object);
+  std::vector<Frame<Register>> BuildFrames();
   // Call after the last Build.
   void Finish();
 
   // The earliest object that only CPython can build, or finalize at the right time. The steps are then of no use.
   Object* obstacle() const { return obstacle_; }
   std::vector<ProgramStep>& steps() { return steps_; }
-  std::vector<Output>& outputs() { return outputs_; }
+  std::vector<ExitArray>& arrays() { return arrays_; }
+  std::vector<NodeId>& kept() { return kept_; }
 
  private:
   using Operands = absl::InlinedVector<Register, 3>;
 
+  bool is_side_exit() const { return shared_registers_ != nullptr; }
+  Register NewRegister();
+  Register Receive(Storage& storage, int symbol = -1);
+  Register Receive(Value scalar, int symbol = -1);
+  void ReceiveSymbols(const Array& array);
   Register Emit(Native native, Operands operands);
   Operands BuildAll(const Objects& objects);
   Register Constant(int64_t value);
@@ -55,12 +53,16 @@ class ExitBuilder {
   Trace& trace_;
   GeneratorMaker maker_;
   bool resumes_generators_;
+  std::vector<Register>* shared_registers_;
+  size_t registers_used_ = 0;
+  absl::flat_hash_set<int> symbols_;
   absl::flat_hash_map<Object*, Register> built_;
   absl::flat_hash_map<const Storage*, Register> storages_;
   std::deque<Object*> unfilled_;  // Mutable objects are made empty and filled later, which allows for cycles.
   Objects iterators_;
   std::vector<ProgramStep> steps_;
-  std::vector<Output> outputs_;
+  std::vector<ExitArray> arrays_;
+  std::vector<NodeId> kept_;
   Object* obstacle_ = nullptr;
   int depth_ = 0;
 };

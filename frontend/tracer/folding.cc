@@ -8,6 +8,7 @@
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/numbers.h"
 
 namespace suture {
 namespace {
@@ -178,6 +179,7 @@ Object* Trace::FoldSizes(Operation operation, const Objects& operands) {
 }
 
 Object* Trace::Fold(Operation operation, const Objects& operands) {
+  if (std::ranges::any_of(operands, IsComputedNumber)) return ComputeWithNumbers(*this, operation, operands);
   Objects reals;
   for (Object* operand : operands) {
     if (reals.emplace_back(Realize(operand)) == nullptr) throw std::logic_error("an operand to fold is not pure");
@@ -208,11 +210,23 @@ Object* Trace::FoldRealCall(Object* callee, const Arguments& arguments) {
 }
 
 bool Trace::IsTrue(Object* pure) {
-  return Fix(TypeOf(pure) == &PyBool_Type ? pure : Fold(Operation::kTruth, {pure})) == Py_True;
+  Object* truth = TypeOf(pure) == &PyBool_Type ? pure : Fold(Operation::kTruth, {pure});
+  const Number* computed = truth->As<Number>();
+  if (computed == nullptr) return Fix(truth) == Py_True;
+  if (!computed->fact) return Branch(*computed->value);
+  if (const std::optional<bool> known = shapes().TryDecide(*computed->fact)) return *known;
+  throw Fork{*computed->value, computed->fact};
 }
 
 std::optional<SymInt> Trace::AsSize(Object* object) {
   PyTypeObject* type = TypeOf(object);
+  if (const ArrayValue* array = AsArray(object);
+      array != nullptr && array->array.rank() == 0 && IsInteger(array->array.dtype())) {
+    if (const auto known = path.sizes.find(object); known != path.sizes.end()) return known->second;
+    const std::optional<SymInt> size = AsSize(Item(arrays_.Read(array->array)));
+    if (array->is_scalar) path.sizes[object] = *size;
+    return size;
+  }
   if (type != &PyLong_Type) {
     const bool is_subclass = PyType_HasFeature(type, Py_TPFLAGS_LONG_SUBCLASS) && type != &PyBool_Type;
     if (object->is_new || !(is_subclass || (IsPureType(type) && PyType_IsSubtype(type, &PyIntegerArrType_Type) != 0)))

@@ -50,9 +50,9 @@ const ModelTable& Models() {
   static const ModelTable* filled = nullptr;
   if (filled != nullptr) return *filled;
   auto table = std::make_unique<ModelTable>();  // Filling it may let in another thread, which makes its own.
-  for (const auto add :
-       {AddAttributeModels, AddBuiltinModels, AddContextVariableModels, AddDictModels, AddGeneratorModels,
-        AddInstanceModels, AddIterationModels, AddOperatorModels, AddSequenceModels, AddSetModels, numpy::AddModels}) {
+  for (const auto add : {AddAttributeModels, AddBuiltinModels, AddContextVariableModels, AddDictModels,
+                         AddGeneratorModels, AddInstanceModels, AddIterationModels, AddNumberModels, AddOperatorModels,
+                         AddSequenceModels, AddSetModels, numpy::AddModels}) {
     add(*table);
   }
   table->ReadPrelude();

@@ -52,6 +52,7 @@ void AddDictModels(ModelTable& table);
 void AddGeneratorModels(ModelTable& table);
 void AddInstanceModels(ModelTable& table);
 void AddIterationModels(ModelTable& table);
+void AddNumberModels(ModelTable& table);
 void AddOperatorModels(ModelTable& table);
 void AddSequenceModels(ModelTable& table);
 void AddSetModels(ModelTable& table);

@@ -41,6 +41,19 @@ struct ArrayValue {
   bool writeable = true;
 };
 
+// A Python bool, int, float or complex that the graph computes. An int has its value in Object::size.
+struct Number {
+  std::optional<Value> value;
+  std::optional<Condition> fact;  // What a bool says about sizes.
+};
+
+// One of several objects, by the path that the graph has taken. Asking which forks the trace.
+struct Choice {
+  Value tag;  // An i64: `first_tag` for the first alternative, and so on.
+  int first_tag = 0;
+  Objects alternatives;  // One may be null, and none is a Choice.
+};
+
 // A tuple, list or deque.
 struct Sequence {
   Objects items;                      // Only if `complete`.
@@ -107,7 +120,7 @@ struct Iterator {
   enum class Yields : uint8_t { kItems, kKeys, kValues, kPairs };
   Object* source;
   Yields yields = Yields::kItems;
-  int64_t index = 0;
+  Object* index = nullptr;      // An int.
   Object* container = nullptr;  // The dict or set that must not change meanwhile.
   int version = 0;
   bool exhausted = false;
@@ -130,7 +143,7 @@ struct Disguise {
 struct Opaque {};
 
 struct Object {
-  Ref hint;  // Null for a new object, and for a slot that is null.
+  Ref hint;  // Null for a slot that is null, and for a new object other than a Number, whose hint means nothing.
   Register reg = kNoRegister;
   bool is_new = false;
   bool is_fixed = false;         // Every call has this very object, or if it is pure an equal one.
@@ -140,9 +153,9 @@ struct Object {
   Object* cls = nullptr;         // The same, as an object.
   std::optional<SymInt> size;    // Of an int that is not fixed.
 
-  std::variant<std::monostate, ArrayValue, Sequence, Mapping, Set, Cell, Function, Method, Recipe, Iterator, Generator,
-               Disguise, Opaque>
-      payload;
+  using Payload = std::variant<std::monostate, ArrayValue, Number, Choice, Sequence, Mapping, Set, Cell, Function,
+                               Method, Recipe, Iterator, Generator, Disguise, Opaque>;
+  Payload payload;
 
   // Of an instance.
   struct Slot {
@@ -164,9 +177,13 @@ struct Object {
 
   bool is_constant() const { return reg < 0 && reg != kNoRegister; }
 
-  template <typename Payload>
-  Payload* As() {
-    return std::get_if<Payload>(&payload);
+  template <typename Kind>
+  Kind* As() {
+    return std::get_if<Kind>(&payload);
+  }
+  // Whether only the graph knows its value.
+  bool is_data() const {
+    return std::holds_alternative<ArrayValue>(payload) || std::holds_alternative<Number>(payload);
   }
 };
 

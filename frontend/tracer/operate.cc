@@ -6,6 +6,7 @@
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/numbers.h"
 #include "frontend/tracer/protocols.h"
 
 namespace suture {
@@ -39,10 +40,16 @@ Object* Length(Trace& trace, Object* object) {
 Object* Truth(Trace& trace, Object* object) {
   if (trace.TypeOf(object) == &PyBool_Type) return object;
   if (numpy::IsNumpyValue(trace, object)) return numpy::Apply(trace, kTruth, {object});
-  if (IsFoldable(trace, object)) return trace.Fold(kTruth, {object});
+  if (IsComputedNumber(object) || IsFoldable(trace, object)) return trace.Fold(kTruth, {object});
   if (LookupOnType(trace, object, "__bool__") == nullptr && LookupOnType(trace, object, "__len__") == nullptr)
     return trace.Bool(true);
   return CallPrelude(trace, "protocols.truth", {object});
+}
+
+Object* Not(Trace& trace, Object* truth) {
+  const Number* computed = truth->As<Number>();
+  if (computed == nullptr) return trace.Bool(!trace.IsTrue(truth));
+  return computed->fact ? trace.Bool(!*computed->fact) : trace.Item(~*computed->value);
 }
 
 Object* Contains(Trace& trace, Object* item, Object* container) {
@@ -106,7 +113,7 @@ Object* BuildDict(Trace& trace, const Objects& contents) {
 
 Object* Format(Trace& trace, Object* value, Object* spec) {
   if (trace.IsPure(value) && trace.IsPure(spec)) return trace.Fold(kFormat, {value, spec});
-  if (numpy::IsNumpyValue(trace, value)) BreakGraph(BreakKind::kDataDependentValue, "Formatting");
+  if (numpy::IsNumpyValue(trace, value) || value->is_data()) BreakGraph(BreakKind::kDataDependentValue, "Formatting");
   return CallPrelude(trace, "protocols.format_of", {value, spec});
 }
 
@@ -186,9 +193,10 @@ Object* Operate(Trace& trace, Operation operation, const Objects& operands) {
     case kInvert:
     case kAbsolute:
       if (numpy::IsNumpyValue(trace, x[0])) return numpy::Apply(trace, operation, x);
-      return trace.IsPure(x[0]) ? trace.Fold(operation, x) : OrTypeError(CallSpecial(trace, Info(operation).method, x));
+      return trace.IsPure(x[0]) || IsComputedNumber(x[0]) ? trace.Fold(operation, x)
+                                                          : OrTypeError(CallSpecial(trace, Info(operation).method, x));
     case kTruth: return Truth(trace, x[0]);
-    case kNot: return trace.Bool(!trace.IsTrue(x[0]));
+    case kNot: return Not(trace, x[0]);
     case kIs: return trace.Bool(trace.Is(x[0], x[1]));
     case kIn: return Contains(trace, x[0], x[1]);
     case kLength: return Length(trace, x[0]);

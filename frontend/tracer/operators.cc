@@ -6,6 +6,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
+#include "frontend/tracer/numbers.h"
 #include "frontend/tracer/protocols.h"
 
 namespace suture {
@@ -16,7 +17,8 @@ using enum Operation;
 // An operand that has no say in what NumPy does with it.
 bool IsPlainOperand(Trace& trace, Object* object) {
   PyTypeObject* type = trace.TypeOf(object);
-  return type == &PyList_Type || type == &PyTuple_Type || numpy::IsNumpyValue(trace, object) || trace.IsPure(object);
+  return type == &PyList_Type || type == &PyTuple_Type || numpy::IsNumpyValue(trace, object) ||
+         IsComputedNumber(object) || trace.IsPure(object);
 }
 
 struct SpecialMethod {
@@ -59,6 +61,7 @@ Object* CallValueWrapper(Trace& trace, Object* wrapper, PyTypeObject* owner, std
   };
   const bool of_number = is_number(arguments[0]);
   for (Object*& argument : arguments.positional) {
+    if (IsComputedNumber(argument)) BreakGraph(BreakKind::kDataDependentValue, "This step");
     if (Object* real = trace.Realize(argument)) {
       argument = real;
     } else if (argument->is_new || !(IsInstance(trace, argument, owner) || (of_number && is_number(argument)))) {
@@ -106,6 +109,7 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
   const bool has_numpy = numpy::IsNumpyValue(trace, a) || numpy::IsNumpyValue(trace, b);
   if (has_numpy && IsPlainOperand(trace, a) && IsPlainOperand(trace, b))
     return numpy::Apply(trace, operation, operands);
+  if (IsPythonNumber(trace, a) && IsPythonNumber(trace, b)) return trace.Fold(operation, operands);
   // A tuple is better taken apart than folded: its items keep what is known of them.
   const bool has_tuple =
       trace.TypeOf(a) == &PyTuple_Type || (trace.TypeOf(b) == &PyTuple_Type && NotInPlace(operation) != kRemainder);

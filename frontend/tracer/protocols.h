@@ -74,6 +74,9 @@ Object* Resume(Trace& trace, Object* generator, Object* sent, Operation how);
 Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value);
 Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position);
 
+// Nothing unless it goes through a range or an array. It may be negative.
+std::optional<SymInt> TurnsLeft(Trace& trace, const Iterator& position);
+
 Object* BuildSet(Trace& trace, const Objects& items);
 
 inline bool IsInstance(Trace& trace, Object* object, PyTypeObject* builtin) {

@@ -70,7 +70,7 @@ bool IsInteger(Trace& trace, Object* object) {
 Ref Rehearse(Trace& trace, Rehearsal& rehearsal, char parameter, Object* argument) {
   if (parameter == 'i') return rehearsal.Token(argument);
   if (parameter == 'p') {
-    if (argument->As<ArrayValue>() != nullptr) BreakGraph(BreakKind::kDataDependentValue, "A position in a sequence");
+    if (argument->is_data()) BreakGraph(BreakKind::kDataDependentValue, "A position in a sequence");
     return trace.IsPure(argument) || IsInteger(trace, argument) ? Ref::Borrow(trace.Fix(argument)) : Ref();
   }
   const bool is_list = IsInstance(trace, argument, &PyList_Type);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/protocols.h"
@@ -28,10 +29,13 @@ bool MayFinalize(const PyTypeObject* type) {
 
 }  // namespace
 
-Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, Unrolling unrolling, bool inputs_may_alias)
-    : trace_(recorder, inputs_may_alias), unrolling_(unrolling), evaluator_(*this) {
+Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPlan& plan, const Options& options)
+    : trace_(recorder, options.inputs_may_alias, options.generator_maker),
+      flow_(trace_, plan, options.unrolling),
+      unrolling_(options.unrolling),
+      evaluator_(*this) {
   trace_.is_resumed = static_cast<bool>(frames.front().code->object);
-  trace_.is_strict = unrolling == Unrolling::kAlways;
+  trace_.is_strict = unrolling_ == Unrolling::kAlways;
   int root = 0;
   for (const RealFrame& real : frames) {
     TracedFrame& frame = trace_.frames.emplace_back();
@@ -49,6 +53,7 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, Unrolli
 
 void Stepper::Run(int64_t last_step) {
   is_replay_ = last_step != kToTheEnd;
+  flow_.policy().set_replay(is_replay_);
   for (; trace_.step < last_step && !evaluator_.end(); ++trace_.step) {
     if ((trace_.step + 1) % kStepsBetweenSignalChecks == 0 && PyErr_CheckSignals() < 0) throw PythonError();
     Step();
@@ -61,14 +66,41 @@ void Stepper::Run(int64_t last_step) {
 }
 
 void Stepper::Step() {
+  try {
+    try {
+      Execute();
+    } catch (const Fork& fork) {
+      trace_.UndoStep();
+      flow_.Split(fork);
+    } catch (const DataDependent& question) {
+      trace_.UndoStep();
+      flow_.Split({trace_.ConditionValue(question.condition), question.condition});
+    }
+  } catch (const Stop& stop) {
+    if (!flow_.is_active()) throw;
+    flow_.Recover(stop);
+  }
+}
+
+void Stepper::Execute() {
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& instruction = frame.instruction();
   if (instruction.opcode == Opcode::kYield) CheckYield(frame);
   const int from = frame.pc;
+  trace_.BeginStep();
   evaluator_.Step();
-  if (!evaluator_.end()) CheckFinalizers();
+  if (evaluator_.end()) return;
+  CheckFinalizers();
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
-  if (jumps && trace_.frames.back().pc <= from) CheckTurn(trace_.frames.back(), from);
+  if (flow_.Advance(jumps && trace_.frames.back().pc <= from)) CheckTurn(trace_.frames.back());
+}
+
+// On one of several paths, an exception is traced only if it stays inside a call that the path makes.
+void Stepper::RequireHandler() {
+  if (!flow_.is_active()) return;
+  const auto handles = [](const TracedFrame& frame) { return frame.instruction().handler >= 0; };
+  const auto inner = trace_.frames.begin() + static_cast<ptrdiff_t>(std::min(flow_.depth(), trace_.frames.size()));
+  if (std::none_of(inner, trace_.frames.end(), handles)) Fail("this step");
 }
 
 // A finalizer must run in its turn, and may change what the rest of the region would read.
@@ -87,33 +119,40 @@ void Stepper::CheckYield(const TracedFrame& frame) {
   }
 }
 
-void Stepper::CheckTurn(TracedFrame& frame, int from) {
+void Stepper::CheckTurn(TracedFrame& frame) {
   // The region began in an earlier turn, so the next turn can use it too.
   if (frame.pc <= frame.first_pc) StopSilently();
-  if (is_replay_) return;
+  if (is_replay_ && !flow_.is_active()) return;
   const auto nodes = static_cast<int64_t>(trace_.builder().graph().size());
   const auto guards = std::ssize(trace_.recorder().program().guards);
+  const int last_pc = frame.instruction().loop_end;
   if (!frame.loop || frame.pc < frame.loop->first_pc || frame.pc > frame.loop->last_pc)
-    frame.loop = {frame.pc, from, trace_.step, trace_.effort(), nodes, guards};
-  TracedFrame::Loop& loop = *frame.loop;
-  loop.last_pc = std::max(loop.last_pc, from);
+    frame.loop = {frame.pc, last_pc, trace_.step, trace_.effort(), nodes, guards};
+  const TracedFrame::Loop& loop = *frame.loop;
   const auto refuse = [&](const char* why) {
-    throw Stop{Stop::Kind::kBreak, Break::Of(BreakKind::kLongLoop, why), loop.step};
+    const std::string* trouble =
+        flow_.policy().WhyRefused(flow_.policy().CallPathAt(trace_.frames.size(), loop.first_pc));
+    const std::string reason =
+        absl::StrCat(why, trouble != nullptr ? ", and it is no native loop because " + *trouble : "");
+    throw Stop{Stop::Kind::kBreak, Break::Of(BreakKind::kLongLoop, reason), loop.step};
   };
-  if (unrolling_ == Unrolling::kNever && !frame.code->is_hidden && frame.generator == nullptr)
-    refuse("its turns differ from call to call");
+  // A replay finds its guards in place.
   const bool is_long = nodes - loop.nodes > kLoopBudget.nodes || trace_.effort() - loop.effort > kLoopBudget.steps ||
-                       guards - loop.guards > kLoopBudget.guards;
+                       (guards - loop.guards > kLoopBudget.guards && !flow_.is_active());
+  flow_.policy().NoteTurn(is_long);
+  if (unrolling_ == Unrolling::kNever && !frame.code->is_hidden && frame.generator == nullptr && !flow_.is_active())
+    refuse("its turns differ from call to call");
   if (is_long && unrolling_ != Unrolling::kAlways) refuse("it has too many turns");
   CheckSize();
 }
 
 void Stepper::CheckSize() {
-  if (is_replay_) return;
+  if (is_replay_ && !flow_.is_active()) return;
   const Budget& budget = trace_.is_strict ? kStrictBudget : kRegionBudget;
   if (trace_.builder().graph().size() > budget.nodes) BreakGraph(BreakKind::kTooLarge, "operations");
   if (trace_.effort() > budget.steps) BreakGraph(BreakKind::kTooLarge, "instructions");
-  if (std::ssize(trace_.recorder().program().guards) > budget.guards) BreakGraph(BreakKind::kTooLarge, "guards");
+  if (std::ssize(trace_.recorder().program().guards) > budget.guards && !flow_.is_active())
+    BreakGraph(BreakKind::kTooLarge, "guards");
 }
 
 void Stepper::NotePosition() {
@@ -134,6 +173,10 @@ Outcome<Object*> Stepper::Apply(Operation operation, absl::Span<Object*> operand
   using Kind = Outcome<Object*>::Kind;
   if (operation >= Operation::kCall && operation <= Operation::kCallUnpacked) CheckSize();
   NotePosition();
+  for (Object* operand : operands) {
+    if (operand != nullptr && operand->As<Choice>() != nullptr && operation != Operation::kBuildTuple)
+      trace_.TypeOf(operand);
+  }
   try {
     Object* result = Operate(trace_, operation, {operands.begin(), operands.end()});
     return {result == Entered() ? Kind::kEntered : Kind::kValue, result};
@@ -160,6 +203,7 @@ Object* Stepper::SwapHandled(Object* exception) {
 
 Object* Stepper::Reraise(Object* exception) {
   if (!exception->only_cpython_can_build) StopSilently();
+  RequireHandler();
   return exception;
 }
 

@@ -7,11 +7,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "frontend/interpreter/evaluator.h"
 #include "frontend/interpreter/stand_in.h"
+#include "frontend/tracer/flow/flow.h"
 #include "frontend/tracer/trace.h"
 
 namespace suture {
-
-enum class Unrolling : uint8_t { kNever, kWithinBudget, kAlways };
 
 // What a region that starts in `frames` is given: each one's function, if it has one, and its slots.
 template <typename Visit>
@@ -26,14 +25,21 @@ class Stepper {
  public:
   using Value = Object*;
 
-  Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, Unrolling unrolling, bool inputs_may_alias);
+  struct Options {
+    Unrolling unrolling;
+    bool inputs_may_alias;
+    std::optional<GeneratorMaker> generator_maker;  // As for Trace.
+  };
+  Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPlan& plan, const Options& options);
+
+  const Flow& flow() const { return flow_; }
 
   Trace& trace() { return trace_; }
   // Null until the outermost frame has returned.
   Object* result() { return evaluator_.end() ? evaluator_.end()->value : nullptr; }
 
   static constexpr int64_t kToTheEnd = INT64_MAX;
-  // Traces until the outermost frame returns or `last_step` instructions are done, or throws Stop.
+  // Traces until the outermost frame returns or `last_step` instructions are done, or throws Stop or Retrace.
   void Run(int64_t last_step);
 
   // The Domain of the evaluator.
@@ -45,20 +51,24 @@ class Stepper {
   bool IsExhausted(Object* value);
   Object* UnboundLocal(const TracedFrame& frame, int local);
   Object* SwapHandled(Object* exception);
-  static Object* Reraise(Object* exception);
-  static void NoteRaised(Object* /*exception*/, const TracedFrame& /*frame*/) {}
+  Object* Reraise(Object* exception);
+  void NoteRaised(Object* /*exception*/, const TracedFrame& /*frame*/) { RequireHandler(); }
   Outcome<Object*> Apply(Operation operation, absl::Span<Object*> operands);
   Object* Leave(TracedFrame frame, Exit how, Object* value);
 
  private:
   void Step();
+  void Execute();
+
+  void RequireHandler();
   void CheckFinalizers();
   void CheckYield(const TracedFrame& frame);
-  void CheckTurn(TracedFrame& frame, int from);
+  void CheckTurn(TracedFrame& frame);
   void CheckSize();
   void NotePosition();
 
   Trace trace_;
+  Flow flow_;
   Unrolling unrolling_;
   bool is_replay_ = false;  // Of what has been found to be within the limits.
   Objects finalizable_;     // Of those that the frames hold at the start.

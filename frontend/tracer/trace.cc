@@ -70,7 +70,11 @@ Arguments Arguments::WithFirst(Object* first) const {
 
 Arguments Arguments::WithoutFirst() const { return {{positional.begin() + 1, positional.end()}, keywords}; }
 
-Trace::Trace(Recorder& recorder, bool inputs_may_alias) : recorder_(recorder), arrays_(inputs_may_alias) {}
+Trace::Trace(Recorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker)
+    : recorder_(recorder), arrays_(inputs_may_alias), generator_maker_(generator_maker) {
+  shapes().set_assumptions({});
+  shapes().OnDeferred([this](const Condition& condition) { Check(ConditionValue(condition)); });
+}
 
 ShapeEnv& Trace::shapes() { return recorder_.shapes(); }
 
@@ -84,11 +88,16 @@ Object* Trace::Constant(PyObject* value) {
   }
   object =
       &objects_.emplace_back(Object{.hint = Ref::Borrow(value), .reg = reg, .is_fixed = true, .type = Py_TYPE(value)});
-  if (IsMutable(value)) by_identity_[value] = object;
+  if (IsMutable(value)) by_identity_[value] = real_objects_.emplace_back(object);
   return object;
 }
 
 Object* Trace::Int(const SymInt& value) {
+  if (!shapes().IsBacked(value)) {
+    Object* computed = NewNumber(&PyLong_Type, {});
+    computed->size = value;
+    return computed;
+  }
   const Ref hint = Ref::Checked(PyLong_FromLongLong(shapes().Hint(value)));
   if (value.is_constant()) return Constant(hint);
   return &objects_.emplace_back(Object{.hint = hint, .is_derived = true, .type = &PyLong_Type, .size = value});
@@ -98,7 +107,7 @@ Object* Trace::Tuple(Objects items) {
   return items.empty() ? Constant(Ref::Checked(PyTuple_New(0))) : New(&PyTuple_Type, Sequence{std::move(items)});
 }
 
-Object* Trace::New(PyTypeObject* type, decltype(Object::payload) payload) {
+Object* Trace::New(PyTypeObject* type, Object::Payload payload) {
   return &objects_.emplace_back(
       Object{.is_new = true, .type = type, .payload = std::move(payload), .origin = UserStep()});
 }
@@ -122,12 +131,15 @@ Object* Trace::Adopt(Ref hint, Register reg) {
     return by_register_[reg] = same->second;
   }
   Object* object = &objects_.emplace_back(Object{.hint = std::move(hint), .reg = reg});
-  if (is_mutable) by_identity_[object->hint.get()] = object;
+  if (is_mutable) by_identity_[object->hint.get()] = real_objects_.emplace_back(object);
   return by_register_[reg] = object;
 }
 
 bool Trace::IsNull(Object* object) {
   if (object == nullptr) return true;
+  if (const Choice* choice = object->As<Choice>();
+      choice != nullptr && std::ranges::count(choice->alternatives, nullptr) != 0)
+    Resolve(object);
   const bool is_null = !object->is_new && !object->hint;
   if (std::exchange(object->may_be_null, false)) recorder_.GuardNull(object->reg, is_null);
   return is_null;
@@ -135,6 +147,7 @@ bool Trace::IsNull(Object* object) {
 
 PyTypeObject* Trace::TypeOf(Object* object) {
   if (object->type != nullptr) return object->type;
+  Resolve(object);
   object->type = Py_TYPE(object->hint.get());
   recorder_.GuardExpected(Kind::kType, object->reg, AsObject(object->type));
   object->is_fixed |= IsSingleton(object->hint.get());
@@ -154,6 +167,12 @@ Object* Trace::ClassOf(Object* object) {
 bool Trace::Is(Object* a, Object* b) {
   if (a == b) return true;
   if (a->is_new || b->is_new) {
+    Resolve(a);
+    Resolve(b);
+    if ((a->As<Number>() != nullptr || b->As<Number>() != nullptr) && TypeOf(a) == TypeOf(b)) {
+      if (a->type != &PyBool_Type) BreakGraph(BreakKind::kDataDependentValue, "`is`");
+      return Branch(NumberValue(a) == NumberValue(b));
+    }
     // NumPy has only one True and one False.
     const auto is_bool = [&](Object* x) { return TypeOf(x) == &PyBoolArrType_Type; };
     if (is_bool(a->is_new ? a : b) && is_bool(a->is_new ? b : a)) BreakGraph(BreakKind::kDataDependentValue, "`is`");
@@ -175,7 +194,7 @@ PyObject* Trace::Fix(Object* object) {
   if (object->is_fixed) return object->hint.get();
   if (object->is_new) {
     if (Object* real = Realize(object)) return Fix(real);
-    if (object->As<ArrayValue>() != nullptr) BreakGraph(BreakKind::kDataDependentValue, "This step");
+    if (object->is_data()) BreakGraph(BreakKind::kDataDependentValue, "This step");
     BreakGraph(BreakKind::kPythonOperation,
                absl::StrCat("this use of a `", object->type->tp_name, "` made in the region"));
   }
@@ -200,12 +219,14 @@ PyObject* Trace::Fix(Object* object) {
 
 std::string Trace::NameOf(Object* object) const {
   if (object->size) return object->size->ToString(recorder_.shapes().sources());
-  return object->is_new ? absl::StrCat("<new ", object->type->tp_name, ">")
+  return object->is_new ? absl::StrCat("<new ", object->type != nullptr ? object->type->tp_name : "object", ">")
                         : suture::NameOf(recorder_.program(), object->reg);
 }
 
 Register Trace::RegisterOf(Object* real) {
   if (real == nullptr) return kNoRegister;
+  if (real->is_new) Resolve(real);
+  if (real->is_new && real->is_data()) BreakGraph(BreakKind::kDataDependentValue, "This step");
   if (real->is_new) throw std::logic_error(absl::StrCat("a guard needs a new ", real->type->tp_name));
   if (real->size && real->reg == kNoRegister) real->reg = recorder_.Size(*real->size);
   return real->reg;
@@ -248,6 +269,8 @@ Object* Trace::ReadOptional(Native native, const Objects& operands, std::string_
 }
 
 Object* Trace::Perform(Native native, const Objects& operands, std::string_view text) {
+  // The guards would do it once, whichever path is taken.
+  if (is_forked) BreakGraph(BreakKind::kPythonOperation, "making or changing a set or other Python value on one path");
   return Record(native, operands, text, false);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "frontend/breaks.h"
+#include "frontend/tracer/exit.h"
 #include "frontend/tracer/object.h"
 
 namespace suture {
@@ -39,6 +41,14 @@ struct Raised {
 // The same for an exception that the program has made.
 struct Thrown {
   Object* exception;
+};
+
+// Thrown when the current instruction needs to know what only the graph will. It may then be traced once for each
+// answer.
+struct Fork {
+  Value condition;
+  std::optional<Condition> fact;  // The same, if it is about sizes.
+  Object* choice = nullptr;       // If it asks whether this is its first alternative.
 };
 
 [[noreturn]] void StopSilently();
@@ -73,9 +83,22 @@ struct TracedFrame : Frame<Object*> {
   Object* handled_on_entry = nullptr;
 };
 
+// What is known on the path being traced, besides its objects and the ShapeEnv's assumptions.
+struct PathFacts {
+  struct Snapshot {
+    int exit;
+    std::vector<NodeId> kept;
+    NodeId taken_at;
+  };
+  std::shared_ptr<const Snapshot> snapshot;    // The latest.
+  absl::flat_hash_map<Object*, SymInt> sizes;  // Of the NumPy integers whose values have been bound to symbols.
+  std::vector<bool> answers;                   // To the forks of the current instruction.
+};
+
 class Trace {
  public:
-  Trace(Recorder& recorder, bool inputs_may_alias);
+  // Without a `generator_maker`, the only side exit is to the region's start.
+  Trace(Recorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker);
 
   // --- Making objects.
   Object* Constant(PyObject* value);  // Held for good, so never a user's object.
@@ -86,7 +109,7 @@ class Trace {
   Object* Int(const SymInt& value);
   Object* Tuple(Objects items);
   Object* List(Objects items) { return New(&PyList_Type, Sequence{std::move(items)}); }
-  Object* New(PyTypeObject* type, decltype(Object::payload) payload);
+  Object* New(PyTypeObject* type, Object::Payload payload);
   Object* Root(int index, bool may_be_null);
   // Notes that only CPython can build a new object as it now is.
   Object* MarkUnbuildable(Object* object) const;
@@ -108,7 +131,7 @@ class Trace {
   // A real counterpart of a pure object. With `copy_containers`, also a copy of a list, dict or set of pure ones.
   // Null for anything else.
   Object* Realize(Object* object, bool copy_containers = false);
-  // Operands must be pure. An error is thrown as Raised.
+  // Operands must be pure, or Python numbers. An error is thrown as Raised.
   Object* Fold(Operation operation, const Objects& operands);
   // Calls a builtin that has no effect and reads nothing but its arguments. Null if they cannot be realized.
   Object* FoldCall(Object* callee, const Arguments& arguments);
@@ -138,18 +161,47 @@ class Trace {
   Object* NewArray(ArrayValue value);
   // Counts one that makes no array, such as a store.
   void CountArrayOperation() { ++array_operations_; }
-  // An int, also of a subclass, or a real NumPy integer, as a size or index. Nothing for any other type, bool included.
+  // An int, also of a subclass, or a NumPy integer, as a size or index. Nothing for any other type, bool included.
   // One that is too large to compute with breaks.
   std::optional<SymInt> AsSize(Object* object);
-  // A real number as a value of rank 0: a constant if it is fixed, else an input of the graph. A bool is kBool, a
-  // float kF64, a NumPy scalar has its own dtype, and an int is kI64 and breaks unless it fits.
+  // A number as a value of rank 0. A real one is a constant if it is fixed, else an input of the graph. A bool is
+  // kBool, a float kF64, a NumPy scalar has its own dtype, and an int is kI64 and breaks unless it fits.
   Value NumberValue(Object* number);
   // Breaks if `np.errstate` traps floating-point errors. Any operation that could raise one asks first.
   void RequireUntrappedFloatErrors();
 
+  // --- What only the graph knows.
+  // The Python number that a value of rank 0 converts to, as `.item()` gives it.
+  Object* Item(Value value);
+  Object* Bool(const Condition& condition);
+  // An unbacked symbol with the value of an integer of rank 0, which must be in `range`.
+  SymInt BindSize(Value value, Range range, int64_t typical, std::string_view noun = "value");
+  Value SizeValue(const SymInt& size) { return builder().Index({}, {{}, size}); }
+  Value ConditionValue(const Condition& condition);
+  // The truth of a bool of rank 0. Throws Fork until the current path has an answer.
+  bool Branch(Value condition);
+  // Takes a side exit unless a bool of rank 0 holds. Any ShapeEnv::Expect that must be deferred comes here too. The
+  // interpreter repeats the current instruction, so this must come before its writes.
+  void Check(Value condition);
+  // Adds a `check`, `poll` or `call`, after giving it a side exit.
+  void AddWithExit(Node node);
+  // Notes that the graph has done something that must not be repeated, such as a random draw.
+  void NoteEffect() { has_effects_ = true; }
+  bool can_restart() const { return !has_effects_ && !arrays_.has_stored_outside(); }
+
   // --- For the tracer itself.
+  // Call before each instruction.
+  void BeginStep();
+  // Gives the top frame back what the current instruction has taken from it.
+  void UndoStep() { frames.back().slots = slots_before_step_; }
+  std::vector<SideExit>& side_exits() { return side_exits_; }
+  int64_t restarts_in_loops() const { return restarts_in_loops_; }
+  PathFacts path;
+  bool is_forked = false;  // Whether other paths are waiting, or the current one is inside a native loop.
+  bool is_in_loop = false;
   Recorder& recorder() { return recorder_; }
   std::deque<Object>& objects() { return objects_; }
+  const Objects& real_objects() const { return real_objects_; }      // Those that can be changed.
   const Objects& outside_arrays() const { return outside_arrays_; }  // By Storage::outside_id.
   int64_t array_operations() const { return array_operations_; }
 
@@ -167,6 +219,8 @@ class Trace {
     Object* cls;
     Object* name;
     Object* value;
+
+    bool operator==(const ClassWrite&) const = default;
   };
   std::vector<ClassWrite> class_writes;
 
@@ -184,6 +238,9 @@ class Trace {
   Object* FoldNative(Native native, const Objects& operands, std::string_view text);
   Object* FoldSizes(Operation operation, const Objects& operands);
   Object* RealizeAll(Operation build, const Objects& parts);
+  Object* NewNumber(PyTypeObject* type, Number number);
+  void Resolve(Object* object);
+  std::shared_ptr<const PathFacts::Snapshot> TakeSnapshot();
   Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
 
   Recorder& recorder_;
@@ -191,12 +248,21 @@ class Trace {
   std::deque<Object> objects_;
   absl::flat_hash_map<Register, Object*> by_register_;
   absl::flat_hash_map<PyObject*, Object*> by_identity_;
+  Objects real_objects_;
   Objects outside_arrays_;
   absl::flat_hash_map<Object*, Array> number_inputs_;
   absl::flat_hash_set<std::string> input_names_;
   int64_t array_operations_ = 0;
   int64_t charged_ = 0;
   int nesting_ = 0;
+
+  std::optional<GeneratorMaker> generator_maker_;
+  std::vector<SideExit> side_exits_;
+  std::vector<Register> side_exit_registers_;  // Shared, since only one exit is taken.
+  decltype(TracedFrame::slots) slots_before_step_;
+  size_t answers_used_ = 0;
+  int64_t restarts_in_loops_ = 0;
+  bool has_effects_ = false;
 };
 
 }  // namespace suture

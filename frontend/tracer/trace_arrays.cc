@@ -42,7 +42,7 @@ Array Trace::AddOutside(Object* object, DType dtype, Shape shape, Strides stride
 
 ArrayValue* Trace::AsArray(Object* object) {
   if (auto* known = object->As<ArrayValue>()) return known;
-  if (object->is_new || PyType_IsSubtype(TypeOf(object), &PyArray_Type) == 0) return nullptr;
+  if (PyType_IsSubtype(TypeOf(object), &PyArray_Type) == 0 || object->is_new) return nullptr;
   if (object->type != &PyArray_Type) {
     BreakGraph(BreakKind::kArrayKind, NameOf(object),
                absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
@@ -58,6 +58,7 @@ ArrayValue* Trace::AsArray(Object* object) {
 
 Object* Trace::NewArray(ArrayValue value) {
   ++array_operations_;
+  value.array.storage->is_constant |= value.is_scalar;
   PyTypeObject* type = value.is_scalar ? DescrOf(value.array.dtype())->typeobj : &PyArray_Type;
   return New(type, std::move(value));
 }
@@ -67,14 +68,19 @@ Value Trace::NumberValue(Object* number) {
   const DType dtype = DTypeOfScalarType(type).value_or(DTypeOfPythonType(type).value_or(DType::kF64));
   FixUnlessChanging(number);
   if (number->size) {
-    if (!number->size->AsSymbol()) RegisterOf(number);  // Its guard fails on overflow.
-    return builder().Index({}, {{}, *number->size});
+    if (!number->is_new && !number->size->AsSymbol()) RegisterOf(number);  // Its guard fails on overflow.
+    return SizeValue(*number->size);
   }
+  if (const Number* computed = number->As<Number>()) return *computed->value;
+  if (const ArrayValue* computed = number->As<ArrayValue>()) return arrays_.Read(computed->array);
   if (type == &PyLong_Type && !IsTrue(FoldNative(FitsInt64, {number}, "$0 fits int64"))) {
     BreakGraph(BreakKind::kArrayOperation, "an int of more than 64 bits");
   }
   if (number->is_fixed) return builder().Constant(dtype, ToScalar(number->hint.get(), dtype));
-  if (!number_inputs_.contains(number)) number_inputs_[number] = AddOutside(number, dtype, {}, {});
+  if (!number_inputs_.contains(number)) {
+    number_inputs_[number] = AddOutside(number, dtype, {}, {});
+    number_inputs_[number].storage->is_constant = true;
+  }
   return arrays_.Read(number_inputs_[number]);
 }
 

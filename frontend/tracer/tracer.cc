@@ -7,6 +7,8 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/protocols.h"
+#include "passes/rewrite.h"
+#include "passes/tidy_jumps.h"
 
 namespace suture {
 namespace {
@@ -49,12 +51,8 @@ class Tracer {
   TracedRegion Run() {
     for (const bool inputs_may_alias : {false, true}) {
       inputs_may_alias_ = inputs_may_alias;
-      region_ = {};
-      FindEnd();
-      if (!IsRefused() && recorder_->NoteEqualSizes()) {
-        region_ = {};
-        FindEnd();
-      }
+      FindEndWithBestLoops();
+      if (!IsRefused() && recorder_->NoteEqualSizes()) FindEndWithBestLoops();
       while (!IsRefused() && !BuildExit()) RollBack(end_step_, false);
       if (IsRefused() || GuardAliasing()) break;
     }
@@ -70,7 +68,39 @@ class Tracer {
     stepper_.reset();
     if (forget_guards) recorder_ = std::make_unique<Recorder>(roots_, RootNames(request_.frames), request_.profile);
     recorder_->LocateGuardsWith([this] { return UserLine(); });
-    stepper_ = std::make_unique<Stepper>(request_.frames, *recorder_, request_.unrolling, inputs_may_alias_);
+
+    stepper_ = std::make_unique<Stepper>(
+        request_.frames, *recorder_, plan_,
+        Stepper::Options{request_.unrolling, inputs_may_alias_, request_.side_exit_generator_maker});
+  }
+
+  bool EndsIn(std::initializer_list<BreakKind> kinds) {
+    return ending().kind == Kind::kBreak && std::ranges::count(kinds, ending().cause.kind) != 0;
+  }
+  bool EndsOnData() {
+    return EndsIn({BreakKind::kDataDependentBranch, BreakKind::kDataDependentValue, BreakKind::kDataDependentSize});
+  }
+
+  // What a native loop computes is data. If that causes a break, unrolling the loop may avoid it.
+  void FindEndWithBestLoops() {
+    FindEnd();
+    if (!EndsOnData() || short_loops_.empty()) return;
+    const LoopPlan plan = plan_;
+    plan_.unrolled.insert(short_loops_.begin(), short_loops_.end());
+    FindEnd();
+    if (!EndsOnData() && !EndsIn({BreakKind::kLongLoop, BreakKind::kTooLarge, BreakKind::kControlFlow})) return;
+    plan_ = plan;
+    FindEnd();
+  }
+
+  void RunToTheEnd() {
+    for (;;) {
+      Restart(true);
+      try {
+        return stepper_->Run(Stepper::kToTheEnd);
+      } catch (const Retrace&) {  // The plan has grown.
+      }
+    }
   }
 
   std::string UserLine() {
@@ -83,11 +113,12 @@ class Tracer {
   }
 
   void FindEnd() {
-    Restart(true);
+    region_ = {};
     passed_generator_ = false;
     try {
-      stepper_->Run(Stepper::kToTheEnd);
+      RunToTheEnd();
     } catch (Stop& stop) {
+      short_loops_ = stepper_->flow().short_loops();
       ending().kind = stop.kind == Stop::Kind::kBreak   ? Kind::kBreak
                       : stop.kind == Stop::Kind::kError ? Kind::kError
                                                         : Kind::kSilent;
@@ -124,6 +155,7 @@ class Tracer {
   }
 
   int64_t Retreat(bool& forget_guards) {
+    if (stepper_->flow().is_active()) return stepper_->flow().first_step();
     const std::vector<TracedFrame>& frames = trace().frames;
     for (const TracedFrame& frame : frames) {
       if (frame.is_strict && ending().kind == Kind::kBreak && !request_.is_strict && !request_.allows_all_breaks) {
@@ -187,21 +219,15 @@ class Tracer {
   bool BuildExit() {
     ExitBuilder exit(trace(), request_.generator_maker, passed_generator_);
     ending().result = exit.Build(stepper_->result());
-    ending().frames.clear();
-    for (const TracedFrame& frame : trace().frames) {
-      // The frame that calls the compiled function has only its result left to pass on.
-      if (!frame.code->object && trace().frames.size() > 1) continue;
-      Frame<Register>& built =
-          ending().frames.emplace_back(Frame<Register>{frame.code, frame.pc, exit.Build(frame.function)});
-      for (Object* slot : frame.slots) built.slots.push_back(exit.Build(slot));
-    }
+    ending().frames = exit.BuildFrames();
     exit.Finish();
     if (exit.obstacle() != nullptr) {
       YieldTo(*exit.obstacle());
       return false;
     }
     recorder_->program().exit = std::move(exit.steps());
-    region_.outputs = std::move(exit.outputs());
+    region_.outputs = std::move(exit.arrays());
+    region_.side_exits = std::move(trace().side_exits());
     return true;
   }
 
@@ -236,6 +262,10 @@ class Tracer {
         !trace().class_writes.empty() || std::ranges::any_of(stateful, [](Object* x) { return IsUpdatedInPlace(*x); });
 
     region_.graph = trace().arrays().Finish(recorder_->shapes());
+    if (trace().builder().has_discarded() || std::ranges::any_of(region_.graph.nodes, IsControl, &Node::op)) {
+      RemoveDeadNodes(region_.graph);
+      TidyJumps(region_.graph);
+    }
     Objects written;
     Objects only_read;
     for (const Storage* storage : trace().arrays().inputs()) {
@@ -273,6 +303,8 @@ class Tracer {
   bool inputs_may_alias_ = false;
   bool passed_generator_ = false;  // The end was first met inside a generator.
   int64_t end_step_ = 0;
+  LoopPlan plan_;
+  std::vector<CallPath> short_loops_;
   std::unique_ptr<Recorder> recorder_;
   std::unique_ptr<Stepper> stepper_;
   TracedRegion region_;

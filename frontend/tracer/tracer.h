@@ -20,6 +20,8 @@ struct TraceRequest {
   bool is_strict;  // A break is then reported where it is met, and nothing else of the result is filled in.
   bool allows_all_breaks;
   GeneratorMaker generator_maker;
+  // For side exits. Without it they go only to the start, as those of a custom backend must.
+  std::optional<GeneratorMaker> side_exit_generator_maker;
 };
 
 // What happens after a region.
@@ -47,7 +49,8 @@ struct TracedRegion {
   Program program;
   Graph graph;
   std::vector<Input> inputs;
-  std::vector<ExitBuilder::Output> outputs;
+  std::vector<ExitArray> outputs;
+  std::vector<SideExit> side_exits;  // From exit 1 on.
   Ending ending;
   bool keeps_gil = false;
   int64_t array_operations = 0;

@@ -37,8 +37,10 @@ __all__ = [
     "Region",
     "Report",
     "ShapeError",
+    "check",
     "codes",
     "compile",
+    "cond",
     "disable",
     "explain",
     "get_num_threads",
@@ -51,8 +53,12 @@ __all__ = [
     "reset",
     "set_num_threads",
     "shapes",
+    "while_loop",
 ]
 
+check = _prelude.control.check
+cond = _prelude.control.cond
+while_loop = _prelude.control.while_loop
 graph_break = _prelude.intrinsics.graph_break
 is_compiling = _prelude.intrinsics.is_compiling
 

@@ -61,11 +61,14 @@ class Graph:
         return self._native.evaluate(inputs)
 
 
+Filler = Callable[[np.ndarray], None]
 Backend = Callable[[Graph, Sequence[Any]], Callable[..., Any]]
 
 
-def compile_with(backend: Backend, native: _core.Graph, inputs: list[Any]) -> Callable[[list[Any], list[Any]], bool]:
-    """A function that fills a region's outputs from its inputs, and says whether the graph's checks held."""
+def compile_with(
+    backend: Backend, native: _core.Graph, inputs: list[Any]
+) -> Callable[[list[Any], int], list[Filler] | None]:
+    """A function that runs a region on its inputs, and gives what fills each output, or None if a check fails."""
     name = getattr(backend, "__name__", type(backend).__name__)
     try:
         # The backend may try its examples, and the graph may write to them.
@@ -75,18 +78,22 @@ def compile_with(backend: Backend, native: _core.Graph, inputs: list[Any]) -> Ca
     if not callable(compiled):
         raise CompileError(f"the backend `{name}` must return a callable, not {type(compiled).__name__}")
 
-    def run(inputs: list[Any], outputs: list[Any]) -> bool:
+    def fill(result: Any, output: np.ndarray) -> None:
+        if np.shape(result) != output.shape:
+            raise CompileError(
+                f"code from the backend `{name}` gave a result of shape {np.shape(result)}, not {output.shape}"
+            )
+        output[...] = result
+
+    def run(inputs: list[Any], count: int) -> list[Filler] | None:
         try:
             results = compiled(*inputs)
         except CheckError:
-            return False
+            return None
         if not isinstance(results, tuple | list):
             results = () if results is None else (results,)
-        expected, found = [output.shape for output in outputs], [np.shape(result) for result in results]
-        if found != expected:
-            raise CompileError(f"code from the backend `{name}` gave results of shapes {found}, not {expected}")
-        for output, result in zip(outputs, results, strict=True):
-            output[...] = result
-        return True
+        if len(results) != count:
+            raise CompileError(f"code from the backend `{name}` gave {len(results)} results, not {count}")
+        return [functools.partial(fill, result) for result in results]
 
     return run

@@ -29,7 +29,7 @@ TEST(ArrayBuilderTest, WholeUpdatesAreStoredOnceAtTheEnd) {
   const Array x = Vector(arrays, 0, "x");
   arrays.Write(x, arrays.Read(x) + 1);
   arrays.Write(x, arrays.Read(x) * 2);
-  EXPECT_TRUE(arrays.can_check());
+  EXPECT_FALSE(arrays.has_stored_outside());
   EXPECT_THAT(Finished(arrays), MatchesIr(R"(
     graph(%x: i32[4]) {
       %a = add %x, 1
@@ -43,7 +43,7 @@ TEST(ArrayBuilderTest, APartialWriteGoesToMemoryAndIsSeenThroughOtherViews) {
   ArrayBuilder arrays(false);
   const Array x = Vector(arrays, 0, "x");
   arrays.Write(Slice(x, 1, 3), arrays.Read(Slice(x, 0, 3)));
-  EXPECT_FALSE(arrays.can_check());
+  EXPECT_TRUE(arrays.has_stored_outside());
   arrays.Output(*arrays.New(arrays.Read(Slice(x, 2, 2)), {1}).storage);
   EXPECT_THAT(Finished(arrays), MatchesIr(R"(
     graph(%x: i32[4]) {

@@ -36,7 +36,7 @@ TEST(VerifierTest, RejectsIllTypedNodes) {
       {"%a: f32[n] = alloc  %y = neg %a", "neg: an operand is not a value"},
       {"%a: f32[n] = alloc  store %a, %f at(i0 - 1)", "store: it reaches outside its storage"},
       {"%y = neg %f  store %y, %f at(i0)", "store: the first operand must be an input or an alloc"},
-      {"%y = lt %f, %f  check %y", "check: it must have rank 0"},
+      {"%y = lt %f, %f  check %y", "check: the condition must be a bool of rank 0"},
       {"store %f, %f at(i0)  check %b", "a check follows a store to an input"},
   };
   for (const auto& [statements, error] : cases) {

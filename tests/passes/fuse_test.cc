@@ -14,7 +14,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
-using Kind = Step::Kind;
+constexpr Op kKernel = Op::kStore;
 
 Schedule Fused(std::string_view text) {
   Schedule schedule = FuseLoops(Parsed(text));
@@ -22,9 +22,9 @@ Schedule Fused(std::string_view text) {
   return schedule;
 }
 
-std::vector<Kind> Kinds(const Schedule& schedule) {
-  std::vector<Kind> kinds;
-  for (const Step& step : schedule.steps) kinds.push_back(step.kind);
+std::vector<Op> Kinds(const Schedule& schedule) {
+  std::vector<Op> kinds;
+  for (const Step& step : schedule.steps) kinds.push_back(step.op);
   return kinds;
 }
 
@@ -160,13 +160,13 @@ TEST(FuseTest, ACopyBetweenInputsGoesThroughATemporaryIfTheyMayAlias) {
   EXPECT_THAT(copy("may_alias").steps, SizeIs(2));
 }
 
-TEST(FuseTest, OnlyStoresToInputsWaitForACheck) {
+TEST(FuseTest, WorkWaitsForACheck) {
   const auto ending_in = [](const char* ending) {
     return Kinds(Fused(absl::Substitute(
         "graph(%x: f32[n]) { %ok = le 0, %x  %all = min %ok axes(0)  check %all  %y = sqrt %x  $0 }", ending)));
   };
-  EXPECT_THAT(ending_in("return %y"), ElementsAre(Kind::kKernel, Kind::kCheck));
-  EXPECT_THAT(ending_in("store %x, %y at(i0)  return"), ElementsAre(Kind::kKernel, Kind::kCheck, Kind::kKernel));
+  EXPECT_THAT(ending_in("return %y"), ElementsAre(kKernel, Op::kCheck, kKernel));
+  EXPECT_THAT(ending_in("store %x, %y at(i0)  return"), ElementsAre(kKernel, Op::kCheck, kKernel));
 }
 
 TEST(FuseTest, AProductReadsViewsInPlaceAndWritesItsOutputDirectly) {

@@ -14,7 +14,7 @@ using ::testing::ElementsAre;
 Schedule Chain(const std::vector<SymInt>& bytes) {
   Schedule schedule;
   for (const SymInt& count : bytes) schedule.buffers.push_back({DType::kU8, count});
-  for (int i = 1; i < std::ssize(bytes); ++i) schedule.steps.push_back({Step::Kind::kKernel, {{i - 1, {}}, {i, {}}}});
+  for (int i = 1; i < std::ssize(bytes); ++i) schedule.steps.push_back({Op::kStore, {{i - 1, {}}, {i, {}}}});
   return schedule;
 }
 

@@ -28,10 +28,12 @@ Schedule OneKernel() {
   return {.input_count = 1,
           .buffers = {{DType::kI32, SymInt::Symbol(0)}},
           .kernels = {nest},
-          .steps = {{Step::Kind::kKernel, {{0, {{}, SymInt::Symbol(2)}}}, 0}}};
+          .steps = {{Op::kStore, {{0, {{}, SymInt::Symbol(2)}}}, 0}}};
 }
 
-Executable Counting(Schedule schedule) { return {std::move(schedule), {{CountVisits, nullptr}}, nullptr, 16}; }
+Executable Counting(Schedule schedule) {
+  return {std::move(schedule), {{reinterpret_cast<void*>(CountVisits)}}, {}, nullptr, 16};
+}
 
 TEST(ExecutableTest, RunsEachUnitOnceWhetherOrNotThreadsShareThem) {
   for (const int64_t elements : {2, 1'000'000}) {
@@ -49,8 +51,8 @@ TEST(ExecutableTest, AnOperandStartsAtItsOffset) {
 
 TEST(ExecutableTest, CyclesGrowWithTheElements) {
   const Executable executable = Counting(OneKernel());
-  EXPECT_GT(executable.Cycles({10, 10, 0}), 0);
-  EXPECT_DOUBLE_EQ(executable.Cycles({30, 20, 0}), 6 * executable.Cycles({10, 10, 0}));
+  EXPECT_GT(executable.Estimate({10, 10, 0}).cycles, 0);
+  EXPECT_DOUBLE_EQ(executable.Estimate({30, 20, 0}).cycles, 6 * executable.Estimate({10, 10, 0}).cycles);
 }
 
 TEST(ExecutableTest, WithoutMemoryForTemporariesItExitsBeforeAnyStep) {

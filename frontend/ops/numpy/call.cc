@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "frontend/ops/formulas.h"
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/tracer/containers.h"
 
@@ -176,10 +177,6 @@ void DeclineObject(Trace& trace, Object* object) {
 
 SymInt ToSize(Trace& trace, Object* integer) {
   if (const std::optional<SymInt> size = trace.AsSize(integer)) return *size;
-  const ArrayValue* computed = trace.AsArray(integer);
-  if (computed != nullptr && computed->array.rank() == 0 && IsInteger(computed->array.dtype())) {
-    BreakGraph(BreakKind::kDataDependentValue, "An index or size");
-  }
   PyTypeObject* type = trace.TypeOf(integer);
   const DType dtype = DTypeOfScalarType(type).value_or(DTypeOfPythonType(type).value_or(DType::kI64));
   if (IsInexact(dtype) || type == &PyUnicode_Type || trace.IsNone(integer)) Reject();
@@ -188,6 +185,11 @@ SymInt ToSize(Trace& trace, Object* integer) {
 
 SymInt ToClampedSize(Trace& trace, Object* integer) {
   constexpr int64_t kBeyondEverySize = int64_t{1} << 56;
+  if (integer->is_data()) {
+    const SymInt size = ToSize(trace, integer);
+    const SymInt capped = trace.shapes().Prove(size <= kLargestSymbol * 4) ? size : Min(size, kBeyondEverySize);
+    return trace.shapes().Prove(size >= -kLargestSymbol * 4) ? capped : Max(capped, -kBeyondEverySize);
+  }
   if (trace.TypeOf(integer) != &PyLong_Type) return ToSize(trace, integer);
   int overflow = 0;
   const int64_t hint = PyLong_AsLongLongAndOverflow(integer->hint.get(), &overflow);
@@ -222,13 +224,19 @@ Objects OneOrMany(Trace& trace, Object* object) {
 
 SymInt ToExtent(Trace& trace, Object* integer) {
   const SymInt extent = ToSize(trace, integer);
-  if (trace.shapes().Decide(extent < 0)) Reject();
+  if (!trace.shapes().Expect(extent >= 0)) Reject();
   return trace.shapes().SpecializeZeroOrOne(extent);
 }
 
 void RequireAllocatable(Trace& trace, const Shape& shape) {
   constexpr int64_t kMostElements = int64_t{1} << 40;
   ShapeEnv& shapes = trace.shapes();
+  if (std::ranges::any_of(shape, [&](const SymInt& extent) { return !shapes.IsBacked(extent); })) {
+    Value count = SizeValue(trace.builder(), 1, DType::kF64);
+    for (const SymInt& extent : shape) count = count * SizeValue(trace.builder(), Max(extent, 1), DType::kF64);
+    if (!shapes.Prove(ElementCount(shape) <= kMostElements)) trace.Check(count <= static_cast<double>(kMostElements));
+    return;
+  }
   SymInt elements = 1;
   for (const SymInt& extent : shape) {
     if (extent == 0) continue;

@@ -1,5 +1,6 @@
 // Conversions between arrays, dtypes, NumPy scalars and Python numbers.
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/loops.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/tracer/containers.h"
 
@@ -133,8 +134,14 @@ void AddExtractions(ModelTable& table, PyTypeObject* type) {
     table.Add(method, [method, &extraction](Trace& trace, const Arguments& arguments) -> Object* {
       if (arguments.size() == 0) return nullptr;
       if (const ArrayValue* value = trace.AsArray(arguments[0])) {
-        const bool needs_one = std::string_view(extraction.method) != "tolist" && arguments.size() == 1;
-        if (needs_one && ElementCount(value->array.shape) != 1) Fail(extraction.description);
+        const std::string_view name = extraction.method;
+        const bool is_alone = arguments.size() == 1 && arguments.keywords.empty();
+        if (name != "tolist" && is_alone && !trace.shapes().Expect(Equal(ElementCount(value->array.shape), 1)))
+          Fail(extraction.description);
+        if (is_alone && (name == "item" || (name == "tolist" && value->array.rank() == 0))) {
+          trace.CountArrayOperation();
+          return trace.Item(ElementOf(trace.arrays().Read(value->array), Shape(value->array.rank())));
+        }
         BreakGraph(BreakKind::kDataDependentValue, extraction.description);
       }
       // `round` to some digits can overflow, and warn. So does `float` or `int` of a complex number.

@@ -1,5 +1,6 @@
 // Functions that make arrays from sizes and numbers.
 #include "frontend/ops/numpy/functions.h"
+#include "frontend/tracer/numbers.h"
 
 namespace suture::numpy {
 namespace {
@@ -89,7 +90,8 @@ Value Positions(Trace& trace, const SymInt& count, DType dtype) {
 Object* ToPythonNumber(Trace& trace, Object* number, bool is_alone) {
   PyTypeObject* type = trace.TypeOf(number);
   if (type == &PyLong_Type || type == &PyFloat_Type) return number;
-  if (trace.AsArray(number) != nullptr) BreakGraph(BreakKind::kDataDependentValue, "`np.arange`");
+  if (trace.AsArray(number) != nullptr && type != DescrOf(DType::kI64)->typeobj)
+    BreakGraph(BreakKind::kDataDependentValue, "`np.arange`");
   const std::optional<DType> dtype = DTypeOfScalarType(type);
   if (dtype == DType::kF64) return FoldWith(trace, AsObject(&PyFloat_Type), number);
   if (dtype == DType::kI64 || (is_alone && dtype && IsSigned(*dtype))) return trace.Int(ToSize(trace, number));
@@ -103,6 +105,7 @@ SymInt RangeLength(Trace& trace, Object* start, Object* stop, Object* step, bool
     const SymInt stride = ToSize(trace, step);
     if (shapes.Decide(Equal(stride, 0))) Reject();
     const SymInt first = ToSize(trace, start);
+    for (Object* bound : {start, stop}) RequireModerate(trace, ToSize(trace, bound));
     // With so long a step, NumPy's division of floats would round.
     if (shapes.Decide(Magnitude(shapes, stride) > 1 << 20)) return RangeLength(trace, start, stop, step, false);
     return ResolveRange(shapes, first, ToSize(trace, stop), stride).count;
@@ -163,6 +166,7 @@ Object* Linspace(Trace& trace, const Arguments& arguments) {
   trace.RequireUntrappedFloatErrors();
 
   const SymInt count = num == nullptr ? 50 : ToExtent(trace, num);
+  if (!trace.shapes().IsBacked(count)) trace.shapes().Expect(count >= 2);
   RequireAllocatable(trace, {count});
   const bool is_closed = ToFlag(trace, endpoint, true);
   const Value start = Read(trace, ToArray(trace, ends[0]), computed);

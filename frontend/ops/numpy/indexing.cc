@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/loops.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/tracer/containers.h"
 
@@ -31,7 +32,7 @@ Progression ToProgression(Trace& trace, const Objects& parts, const SymInt& exte
     return Given(trace, part) ? std::optional(ToClampedSize(trace, part)) : std::nullopt;
   };
   const SymInt step = bound(parts[2]).value_or(1);
-  if (trace.shapes().Decide(Equal(step, 0))) Reject();
+  if (!trace.shapes().Expect(!Equal(step, 0))) Reject();
   const std::optional<SymInt> start = bound(parts[0]);
   return ResolveSlice(trace.shapes(), extent, start, bound(parts[1]), step);
 }
@@ -58,7 +59,7 @@ Selection Subscript(Trace& trace, Array array, Object* index) {
       ++axis;
     } else {
       const std::optional<SymInt> position =
-          ResolveIndex(trace.shapes(), array.shape[axis], ToClampedSize(trace, item));
+          ResolvePosition(trace, array.shape[axis], item->is_data() ? ToSize(trace, item) : ToClampedSize(trace, item));
       if (!position) Reject();
       array = Pick(array, axis, *position);
     }
@@ -146,7 +147,7 @@ void AssignWhere(Trace& trace, const Operand& target, const Operand& mask, const
   if (mask.rank() > target.rank()) Reject();
   for (int axis : AllAxes(mask.rank())) {
     const SymInt& extent = mask.shape()[axis];  // NumPy lets an extent of 0 go with any.
-    if (extent != 0 && !trace.shapes().Decide(Equal(extent, target.shape()[axis]))) Reject();
+    if (extent != 0 && !trace.shapes().Expect(Equal(extent, target.shape()[axis]))) Reject();
   }
   if (value.rank() != 0) Decline("a boolean mask and more than one value");
   if (MayShareMemory(trace, target, mask)) Decline("a boolean mask that may share memory with its array");

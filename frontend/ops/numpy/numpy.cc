@@ -1,6 +1,7 @@
 #include "frontend/ops/numpy/numpy.h"
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/loops.h"
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/tracer/containers.h"
@@ -135,8 +136,16 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
 
 Object* TruthOf(Trace& trace, Object* object) {
   if (trace.IsPure(object)) return trace.Fold(Operation::kTruth, {object});
-  if (ElementCount(ToOperand(trace, object).shape()) != 1) Reject();
-  BreakGraph(BreakKind::kDataDependentBranch);
+  const Operand x = ToOperand(trace, object);
+  if (!trace.shapes().Expect(Equal(ElementCount(x.shape()), 1))) Reject();
+  return trace.Item(ElementOf(Read(trace, x, DType::kBool), Shape(x.rank())));
+}
+
+Object* Contains(Trace& trace, Object* array, Object* item) {
+  if (trace.TypeOf(array) != &PyArray_Type) BreakGraph(BreakKind::kDataDependentValue, "`in`");
+  const Value matches = Read(trace, Ufunc(trace, "equal", {ToOperand(trace, array), ToOperand(trace, item)}));
+  trace.CountArrayOperation();
+  return trace.Item(Reduce(Op::kMax, matches, AllAxes(matches.rank())));
 }
 
 Object* Length(Trace& trace, Object* object) {
@@ -192,7 +201,7 @@ Object* Apply(Trace& trace, Operation operation, const Objects& operands) {
     switch (operation) {
       case Operation::kTruth: return TruthOf(trace, operands[0]);
       case Operation::kLength: return Length(trace, operands[0]);
-      case Operation::kIn: BreakGraph(BreakKind::kDataDependentValue, "`in`");
+      case Operation::kIn: return Contains(trace, operands[1], operands[0]);
       case Operation::kGetItem: return GetItem(trace, operands[0], operands[1]);
       case Operation::kSetItem: SetItem(trace, operands[1], operands[2], operands[0]); return trace.None();
       case Operation::kInPlaceMatMul:

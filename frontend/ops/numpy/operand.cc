@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/protocols.h"
 
 namespace suture::numpy {
 namespace {
@@ -31,7 +32,8 @@ Value ReadWeak(Trace& trace, Object* number, DType dtype) {
   }
   if (trace.TypeOf(number) == &PyFloat_Type) {
     if (!IsInteger(dtype)) return Convert(trace, trace.NumberValue(number), dtype);
-    number = FoldWith(trace, AsObject(&PyLong_Type), number);
+    number = number->is_data() ? suture::Call(trace, trace.Constant(AsObject(&PyLong_Type)), {{number}})
+                               : FoldWith(trace, AsObject(&PyLong_Type), number);
   }
   if (IsInteger(dtype) && !Fits(trace, number, dtype)) Reject();
   if (!HintFitsInt64(number)) {
@@ -214,6 +216,13 @@ NPY_CASTING ToCasting(Trace& trace, Object* casting, const char* otherwise) {
 bool Fits(Trace& trace, Object* integer, DType dtype) {
   const auto at_most = [&](Object* a, Object* b) { return trace.IsTrue(trace.Fold(Operation::kLessEqual, {a, b})); };
   const auto constant = [&](PyObject* value) { return trace.Constant(Ref::Checked(value)); };
+  if (integer->is_data()) {
+    ShapeEnv& shapes = trace.shapes();
+    const SymInt size = *integer->size;
+    if (ByteSize(dtype) == 8) return IsSigned(dtype) || shapes.Expect(size >= 0);
+    return shapes.Expect(size >= Scalar::Lowest(dtype).as_int()) &&
+           shapes.Expect(size <= Scalar::Highest(dtype).as_int());
+  }
   if (ByteSize(dtype) == 8 && HintFitsInt64(integer)) {
     trace.NumberValue(integer);  // For its guard.
     return IsSigned(dtype) || at_most(trace.Int(0), integer);
@@ -246,24 +255,23 @@ Value ReadForAssignment(Trace& trace, const Operand& operand, DType dtype) {
     return ReadWeak(trace, FoldWith(trace, AsObject(&PyLong_Type), operand.object), dtype);
   }
   const Value value = Read(trace, operand);
-  const char* what = "a NumPy scalar that may not fit the array's dtype, after a write to an argument";
+
   if (IsFloat(operand.dtype)) {
     const double limit = std::ldexp(1.0, 8 * ByteSize(dtype) - 1);
-    Expect(trace, (Widen(value) >= -limit) & (Widen(value) < limit), what);
+    Expect(trace, (Widen(value) >= -limit) & (Widen(value) < limit));
   } else {
     const Value kept = Cast(Cast(value, dtype), operand.dtype) == value;
-    Expect(trace, IsSigned(operand.dtype) ? kept : kept & (Cast(value, dtype) >= 0), what);
+    Expect(trace, IsSigned(operand.dtype) ? kept : kept & (Cast(value, dtype) >= 0));
   }
   return Cast(value, dtype);
 }
 
-void Expect(Trace& trace, Value condition, const char* what) {
+void Expect(Trace& trace, Value condition) {
   if (const std::optional<Scalar> known = condition.AsConstant()) {
     if (known->as_int() == 0) Reject();
     return;
   }
-  if (!trace.arrays().can_check()) Decline(what);
-  Check(condition);
+  trace.Check(condition);
 }
 
 Shape CommonShape(Trace& trace, absl::Span<const Operand> operands) {

@@ -68,8 +68,8 @@ Value Read(Trace& trace, const Operand& operand, DType dtype);
 inline Value Read(Trace& trace, const Operand& operand) { return Read(trace, operand, operand.dtype); }
 // The same for `array[...] = operand`, which also refuses a NumPy scalar that a signed type cannot hold.
 Value ReadForAssignment(Trace& trace, const Operand& operand, DType dtype);
-// Leaves the region unless `condition`, of rank 0, holds. `what` says what is declined if it is too late for that.
-void Expect(Trace& trace, Value condition, const char* what);
+// Leaves the region unless `condition`, of rank 0, holds, as Trace::Check does, and rejects if it cannot.
+void Expect(Trace& trace, Value condition);
 
 // Broadcasts a value that has axes. One that has none goes with any shape as it is.
 inline Value Stretch(Value value, const Shape& shape) { return value.rank() == 0 ? value : Broadcast(value, shape); }

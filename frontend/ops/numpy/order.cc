@@ -92,7 +92,7 @@ Axes IterationOrder(Trace& trace, absl::Span<const Operand> operands, int rank) 
     for (const Operand& operand : operands) {
       const SymInt a = stride(operand, moving);
       const SymInt b = stride(operand, other);
-      if (!shapes.Decide(Equal(a, 0)) && !shapes.Decide(Equal(b, 0))) vote.Cast(IsShorterStride(shapes, a, b));
+      if (!IsZeroStride(shapes, a) && !IsZeroStride(shapes, b)) vote.Cast(IsShorterStride(shapes, a, b));
     }
     return vote;
   }));

@@ -22,7 +22,7 @@ Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core
   const Operand left = core.left == 1 ? a.View(InsertAxes(a.array, {a.rank() - 1})) : a;
   const Operand right = core.right == 1 ? b.View(InsertAxes(b.array, {b.rank()})) : b;
   const SymInt& depth = left.shape().back();
-  if (!trace.shapes().Decide(Equal(depth, right.shape()[right.rank() - 2]))) Reject();
+  if (!trace.shapes().Expect(Equal(depth, right.shape()[right.rank() - 2]))) Reject();
   const DType dtype = ResultType({a, b});
   if (IsInexact(dtype)) trace.RequireUntrappedFloatErrors();
 

@@ -78,7 +78,8 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
                   std::optional<DType> requested = std::nullopt, Object* initial = nullptr) {
   const DType dtype = requested.value_or(AccumulatorOf(reducer, x.dtype));
   if (reducer.is_logical && dtype != DType::kBool) Reject();
-  if (!reducer.has_identity() && initial == nullptr && (over.Count(x) == 0 || over.where)) Reject();
+  if (!reducer.has_identity() && initial == nullptr && (over.where || !ExpectNonEmpty(trace.shapes(), over.Count(x))))
+    Reject();
   if (reducer.has_identity() && IsInexact(dtype)) trace.RequireUntrappedFloatErrors();
   Op op = reducer.op;
   if (dtype == DType::kBool) op = op == Op::kSum ? Op::kMax : op == Op::kProd ? Op::kMin : op;
@@ -177,7 +178,7 @@ DType StatisticDType(Trace& trace, const Operand& x, Object* dtype) {
 }
 
 Operand MeanOf(Trace& trace, const Operand& x, const Over& over, DType dtype) {
-  if (over.Count(x) == 0) Decline("no elements, of which NumPy warns");
+  if (!ExpectNonEmpty(trace.shapes(), over.Count(x))) Decline("no elements, of which NumPy warns");
   return DividedByCount(trace, Reduction(trace, kAdd, x, over, dtype), over.Count(x));
 }
 
@@ -205,7 +206,7 @@ Object* Spread(Trace& trace, const Arguments& arguments) {
   const Operand x = ToArray(trace, a);
   const Over over = ToStrictOver(trace, x, axis, keepdims);
   const SymInt freedom = over.Count(x) - (ddof == nullptr ? 0 : ToSize(trace, ddof));
-  if (trace.shapes().Decide(freedom <= 0)) Decline("no degrees of freedom, of which NumPy warns");
+  if (!trace.shapes().Expect(freedom > 0)) Decline("no degrees of freedom, of which NumPy warns");
 
   const DType accumulator = StatisticDType(trace, x, dtype);
   const Operand deviations = Ufunc(trace, "subtract", {x, MeanOf(trace, x, {over.axes, true}, accumulator)});
@@ -232,7 +233,7 @@ Object* Position(Trace& trace, const Arguments& arguments) {
   if (axis != nullptr && trace.TypeOf(axis) == &PyTuple_Type) Reject();
   const Operand x = ToArray(trace, a);
   const Over over = ToOver(trace, x, axis, keepdims);
-  if (over.Count(x) == 0) Reject();
+  if (!ExpectNonEmpty(trace.shapes(), over.Count(x))) Reject();
   return ToObject(trace,
                   Reduced(trace, ArgExtreme(kOp, Read(trace, x), over.axes), x.shape(), AllAxes(x.rank()), over));
 }
@@ -244,7 +245,7 @@ Object* CountNonzero(Trace& trace, const Arguments& arguments) {
   const Operand x = ToArray(trace, a);
   const Over over = ToOver(trace, x, axis, keepdims);
   if (!Given(trace, axis) && !over.keepdims && IsBeforeNumpy2(3)) {  // It gives a Python int.
-    BreakGraph(BreakKind::kDataDependentValue, "`np.count_nonzero`");
+    return trace.Item(Read(trace, Reduction(trace, kAdd, Nonzero(trace, x), over)));
   }
   return ToObject(trace, Reduction(trace, kAdd, Nonzero(trace, x), over));
 }
@@ -274,7 +275,7 @@ Object* Norm(Trace& trace, const Arguments& arguments) {
     return ToObject(trace, Reduction(trace, kAdd, Nonzero(trace, magnitudes), over, magnitudes.dtype));
   if (is_vector_norm(1)) return ToObject(trace, Reduction(trace, kAdd, magnitudes, over));
   if (is_vector_norm(-INFINITY)) return ToObject(trace, Reduction(trace, kMinimum, magnitudes, over));
-  if (is_vector_norm(INFINITY) && over.Count(x) != 0)
+  if (is_vector_norm(INFINITY) && ExpectNonEmpty(trace.shapes(), over.Count(x)))
     return ToObject(trace, Reduction(trace, kMaximum, magnitudes, over));
   Decline("this `ord=`");
 }

@@ -22,16 +22,16 @@ Shape ToNewShape(Trace& trace, Object* requested, const SymInt& count) {
   std::optional<size_t> unknown;
   for (Object* item : OneOrMany(trace, requested)) {
     const SymInt extent = ToSize(trace, item);
-    const bool is_unknown = shapes.Decide(extent < 0);
+    const bool is_unknown = !shapes.Expect(extent >= 0);
     if (is_unknown && std::exchange(unknown, shape.size())) Reject();
     shape.push_back(is_unknown ? 1 : shapes.SpecializeZeroOrOne(extent));
   }
   RequireAllocatable(trace, shape);
   if (unknown) {
-    if (IsEmpty(shape)) Reject();
+    if (!ExpectNonEmpty(shapes, ElementCount(shape))) Reject();
     shape[*unknown] = shapes.SpecializeZeroOrOne(FloorDiv(count, ElementCount(shape)));
   }
-  if (!shapes.Decide(Equal(ElementCount(shape), count))) Reject();
+  if (!shapes.Expect(Equal(ElementCount(shape), count))) Reject();
   return shape;
 }
 
@@ -114,7 +114,10 @@ Object* MoveAxis(Trace& trace, const Arguments& arguments) {
 Object* Squeeze(Trace& trace, const Arguments& arguments) {
   const auto [a, axis] = Bind<2>(arguments, {"a", "axis="});
   const Operand x = ToArray(trace, a);
-  const auto is_unit = [&](int each) { return x.shape()[each] == 1; };
+  const auto is_unit = [&](int each) {
+    const Condition condition = Equal(x.shape()[each], 1);
+    return Given(trace, axis) ? trace.shapes().Expect(condition) : trace.shapes().Decide(condition);
+  };
   Axes axes;
   if (Given(trace, axis)) {
     if (trace.TypeOf(axis) == &PyList_Type) Reject();

@@ -319,12 +319,11 @@ Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const S
     values.push_back(Read(trace, is_number ? ToOperand(trace, inputs[i].object) : inputs[i], loop[i]));
   }
   if (row.name == "power" && IsSigned(loop[1]) && IsSigned(inputs[1].dtype) && !IsEmpty(shape)) {
-    if (inputs[1].is_weak()) {
+    if (inputs[1].is_weak() && !inputs[1].object->is_data()) {
       if (trace.IsTrue(trace.Fold(Operation::kLess, {inputs[1].object, trace.Int(0)}))) Reject();
     } else {
       const Value valid = values[1] >= 0;
-      Expect(trace, valid.rank() == 0 ? valid : Reduce(Op::kMin, valid, AllAxes(valid.rank())),
-             "integer exponents that may be negative, after a write to an argument");
+      Expect(trace, valid.rank() == 0 ? valid : Reduce(Op::kMin, valid, AllAxes(valid.rank())));
     }
   }
   for (Value& value : values) value = Stretch(row.widens ? Widen(value) : value, shape);
@@ -453,7 +452,8 @@ Operand ToInput(Trace& trace, Object* object) {
 }
 
 bool Equals(Trace& trace, Object* number, double value) {
-  return trace.IsTrue(trace.Fold(Operation::kEqual, {number, trace.Constant(Ref::Checked(PyFloat_FromDouble(value)))}));
+  return !number->is_data() &&
+         trace.IsTrue(trace.Fold(Operation::kEqual, {number, trace.Constant(Ref::Checked(PyFloat_FromDouble(value)))}));
 }
 
 void AddUfuncs(ModelTable& table) {

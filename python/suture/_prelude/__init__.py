@@ -11,6 +11,7 @@ import sysconfig
 import numpy
 
 from . import (
+    control,
     dicts,
     frames,
     functions,
@@ -27,6 +28,7 @@ from . import (
 )
 
 __all__ = [
+    "control",
     "dicts",
     "frames",
     "functions",

@@ -25,7 +25,7 @@ from .intrinsics import (
     resume,
 )
 from .protocols import call_special, has_special, reject_result
-from .registry import stands_for
+from .registry import branches, stands_for
 
 _COMPENSATES_SUMS = sys.version_info >= (3, 12)
 _CONVERSIONS: dict[str, Callable[[Any], object]] = {
@@ -159,6 +159,7 @@ def _prod(iterable: Any, /, *, start: Any = 1) -> Any:
 
 def _add_extreme(builtin: Any, is_better: Callable[[Any, Any], Any]) -> None:
     @stands_for(builtin)
+    @branches
     def extreme(*args: Any, key: Any = None, default: Any = NOTHING) -> Any:
         if not args or (len(args) > 1 and default is not NOTHING):
             fail(TypeError, lambda: builtin(*args, default=default))

@@ -62,6 +62,10 @@ def advance(iterator: Any) -> Any:
     return next(iterator, NOTHING)
 
 
+def reverse_range(numbers: range) -> range:
+    return numbers[::-1]
+
+
 def resume(generator: Any, value: Any) -> tuple[bool, Any]:
     """Whether it returned, and what it returned or yielded."""
     try:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .intrinsics import NOTHING, advance, cannot_trace, fail, lookup, posing_as
+from .intrinsics import NOTHING, advance, cannot_trace, fail, lookup, posing_as, reverse_range
 from .protocols import call_special
 from .registry import stands_for
 
@@ -98,7 +98,7 @@ def _backwards(sequence: Any, count: int) -> Iterator[Any]:
 def _reversed(sequence: Any, /) -> Any:
     cls = type(sequence)
     if cls is range:
-        return iter(sequence[::-1])
+        return iter(reverse_range(sequence))
     method = lookup(cls, "__reversed__")
     if cls is list:
         return posing_as(_LIST_REVERSED, _backwards(sequence, len(sequence)))

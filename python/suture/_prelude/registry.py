@@ -71,6 +71,15 @@ PLAIN_GETTERS: list[type] = [
 ROUTINES: list[tuple[Any, Callable[..., Any]]] = []
 
 
+# The code of the routines in which a branch on data is no break.
+BRANCHING: list[types.CodeType] = []
+
+
+def branches(routine: Routine) -> Routine:
+    BRANCHING.append(routine.__code__)
+    return routine
+
+
 def stands_for(*builtins: Any) -> Callable[[Routine], Routine]:
     """The routine is traced in place of these, unless they have a model or can be folded."""
 

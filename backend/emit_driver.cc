@@ -1,0 +1,271 @@
+#include "backend/emit_driver.h"
+
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <set>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "backend/emit_kernel.h"
+#include "backend/emit_size.h"
+#include "ir/flow.h"
+
+namespace suture {
+namespace {
+
+using llvm::Value;
+
+constexpr int64_t kMostBytesInVariables = 256;
+// About a millisecond of turns of a loop, between two polls of the host.
+constexpr int64_t kFuel = 1 << 18;
+constexpr int64_t kElementsPerTurn = 8;
+
+enum Parameter : uint8_t { kBuffers, kSymbols, kCapacities, kRunStep, kCall };
+
+// The address that an instruction reads or writes, or null.
+Value* AccessedBy(llvm::Instruction& instruction) {
+  const auto* intrinsic = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+  if (intrinsic != nullptr && intrinsic->getIntrinsicID() == llvm::Intrinsic::masked_load)
+    return intrinsic->getArgOperand(0);
+  if (intrinsic != nullptr && intrinsic->getIntrinsicID() == llvm::Intrinsic::masked_store)
+    return intrinsic->getArgOperand(1);
+  return llvm::getLoadStorePointerOperand(&instruction);
+}
+
+class DriverEmitter {
+ public:
+  DriverEmitter(llvm::Function& function, const Schedule& schedule, const Target& target)
+      : function_(function),
+        schedule_(schedule),
+        target_(target),
+        bound_(schedule.steps),
+        entry_(function.getEntryBlock().getTerminator()),
+        b_(&function.back()),
+        fixed_addresses_(schedule.buffers.size()),
+        fuel_(NewVariable(b_.getInt64(kFuel))) {
+    for (const Parameter table : {kBuffers, kSymbols, kCapacities}) regions_[function.getArg(table)] = "tables";
+  }
+
+  void Emit(const std::vector<bool>& inlined) {
+    for (int at = 0; at < std::ssize(schedule_.steps); ++at) {
+      inlined[at] ? EmitKernelInPlace(schedule_.steps[at]) : EmitStep(at);
+    }
+    b_.CreateRet(b_.getInt8(0));
+    MarkRegions();
+  }
+
+ private:
+  llvm::AllocaInst* NewVariable(Value* initial) {
+    llvm::AllocaInst* variable = entry_.CreateAlloca(initial->getType());
+    entry_.CreateStore(initial, variable);
+    return variable;
+  }
+  static Value* Read(llvm::IRBuilderBase& at, llvm::AllocaInst* variable) {
+    return at.CreateLoad(variable->getAllocatedType(), variable);
+  }
+  Value* Entry(llvm::IRBuilderBase& at, Parameter table, int index) const {
+    return at.CreateConstInBoundsGEP1_32(at.getInt64Ty(), function_.getArg(table), index);
+  }
+
+  llvm::AllocaInst* SymbolVariable(int symbol) {
+    llvm::AllocaInst*& variable = symbols_[symbol];
+    if (variable == nullptr)
+      variable = NewVariable(entry_.CreateLoad(entry_.getInt64Ty(), Entry(entry_, kSymbols, symbol)));
+    return variable;
+  }
+  auto ReaderOfSymbols() {
+    return [this](llvm::IRBuilderBase& at, int symbol) { return Read(at, SymbolVariable(symbol)); };
+  }
+  Value* Size(const SymInt& size) { return SizeEmitter(b_, ReaderOfSymbols())(size); }
+
+  // 0 unless the driver keeps the buffer to itself between calls to the runtime.
+  int64_t BytesInVariable(int index) const {
+    const Buffer& buffer = schedule_.buffers[index];
+    if (buffer.slot < 0 || buffer.is_swapped || !buffer.element_count.is_constant()) return 0;
+    return buffer.element_count.constant() <= kMostBytesInVariables / ByteSize(buffer.dtype)
+               ? buffer.element_count.constant() * ByteSize(buffer.dtype)
+               : 0;
+  }
+
+  // Buffers in different regions never share memory.
+  std::string RegionOf(int index) const {
+    const Buffer& buffer = schedule_.buffers[index];
+    if (buffer.is_swapped || (buffer.is_late && schedule_.IsTemporary(index)))
+      return buffer.is_late ? "late" : "swapped";
+    if (index < schedule_.input_count && schedule_.inputs_may_alias) return "inputs";
+    return buffer.slot >= 0 ? absl::StrCat("slot", buffer.slot) : absl::StrCat("array", index);
+  }
+
+  Value* RuntimeAddress(llvm::IRBuilderBase& at, int index) {
+    Value* address = at.CreateLoad(at.getPtrTy(), Entry(at, kBuffers, index));
+    regions_[address] = RegionOf(index);
+    return address;
+  }
+
+  Value* AddressOf(int index) {
+    if (schedule_.buffers[index].is_late || schedule_.buffers[index].is_swapped) return RuntimeAddress(b_, index);
+    Value*& address = fixed_addresses_[index];
+    if (address != nullptr) return address;
+    const int64_t bytes = BytesInVariable(index);
+    if (bytes == 0) return address = RuntimeAddress(entry_, index);
+    llvm::AllocaInst* variable = entry_.CreateAlloca(llvm::ArrayType::get(entry_.getInt8Ty(), bytes));
+    variable->setAlignment(llvm::Align(16));
+    entry_.CreateMemSet(variable, entry_.getInt8(0), bytes, variable->getAlign());
+    return address = variable;
+  }
+
+  Value* AddressOf(const Access& access) {
+    llvm::Type* element = llvm::ArrayType::get(b_.getInt8Ty(), ByteSize(schedule_.buffers[access.buffer].dtype));
+    return b_.CreateInBoundsGEP(element, AddressOf(access.buffer), Size(access.address.offset));
+  }
+
+  Value* Condition(const Step& step) {
+    return b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), AddressOf(step.operands[0])));
+  }
+
+  llvm::BasicBlock* NewBlock() { return llvm::BasicBlock::Create(b_.getContext(), "", &function_); }
+  llvm::BasicBlock* Label(int number) {
+    llvm::BasicBlock*& block = labels_[number];
+    return block != nullptr
+               ? block
+               : block = llvm::BasicBlock::Create(b_.getContext(), absl::StrCat("label", number), &function_);
+  }
+
+  // Emits `rare` for when `usual` is false. It may end its block by returning.
+  void Unless(Value* usual, absl::FunctionRef<void()> rare) {
+    llvm::BasicBlock* aside = NewBlock();
+    llvm::BasicBlock* onward = NewBlock();
+    b_.CreateCondBr(usual, onward, aside, llvm::MDBuilder(b_.getContext()).createLikelyBranchWeights());
+    b_.SetInsertPoint(aside);
+    rare();
+    if (b_.GetInsertBlock()->getTerminator() == nullptr) b_.CreateBr(onward);
+    b_.SetInsertPoint(onward);
+  }
+
+  void Spend(Value* turns) { b_.CreateStore(b_.CreateSub(Read(b_, fuel_), turns), fuel_); }
+
+  void EmitKernelInPlace(const Step& step) {
+    const LoopNest& nest = schedule_.kernels[step.number];
+    std::vector<Value*> memories;
+    for (const Access& operand : step.operands) memories.push_back(AddressOf(operand));
+    if (nest.rank() > 0) Spend(Size(FloorDiv(ElementCount(nest.extents), kElementsPerTurn)));
+    EmitLoopNest(b_, nest, target_, memories, ReaderOfSymbols(), b_.getInt64(0), Size(ElementCount(nest.UnitShape())));
+  }
+
+  void EmitStep(int at) {
+    const Step& step = schedule_.steps[at];
+    switch (step.op) {
+      case Op::kLabel:
+      case Op::kLoop:
+        b_.CreateBr(Label(step.number));
+        b_.SetInsertPoint(Label(step.number));
+        if (step.op == Op::kLoop) Spend(b_.getInt64(1));
+        return;
+      case Op::kJump:
+      case Op::kJumpUnless: {
+        llvm::BasicBlock* next = NewBlock();
+        step.op == Op::kJump ? b_.CreateBr(Label(step.number))
+                             : b_.CreateCondBr(Condition(step), next, Label(step.number));
+        return b_.SetInsertPoint(next);
+      }
+      case Op::kBind:
+        b_.CreateStore(b_.CreateLoad(b_.getInt64Ty(), AddressOf(step.operands[0])), SymbolVariable(step.number));
+        return;
+      case Op::kCheck: return Unless(Condition(step), [&] { b_.CreateRet(CallRuntime(at)); });
+      case Op::kPoll:
+        return Unless(b_.CreateICmpSGT(Read(b_, fuel_), b_.getInt64(0)), [&] {
+          b_.CreateStore(b_.getInt64(kFuel), fuel_);
+          RunInRuntime(at);
+        });
+      case Op::kSwap: return RunInRuntime(at);
+      case Op::kAlloc: {
+        const int buffer = step.operands[0].buffer;
+        if (!schedule_.IsTemporary(buffer)) return RunInRuntime(at);
+        Value* capacity = b_.CreateLoad(b_.getInt64Ty(), Entry(b_, kCapacities, buffer));
+        return Unless(b_.CreateICmpULE(Size(schedule_.buffers[buffer].element_count), capacity),
+                      [&] { RunInRuntime(at); });
+      }
+      default:
+        RunInRuntime(at);
+        CopyVariables(step, /*to_runtime=*/false);
+        b_.CreateStore(b_.getInt64(0), fuel_);
+    }
+  }
+
+  void RunInRuntime(int at) {
+    Value* status = CallRuntime(at);
+    Unless(b_.CreateIsNull(status), [&] { b_.CreateRet(status); });
+  }
+
+  Value* CallRuntime(int at) {
+    const Step& step = schedule_.steps[at];
+    std::set<int> symbols;
+    schedule_.ForEachSymbol(step, [&](int symbol) {
+      if (bound_.Has(symbol)) symbols.insert(symbol);
+    });
+    for (int symbol : symbols) b_.CreateStore(Read(b_, SymbolVariable(symbol)), Entry(b_, kSymbols, symbol));
+    CopyVariables(step, /*to_runtime=*/true);
+    auto* type = llvm::FunctionType::get(b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt32Ty()}, false);
+    llvm::CallInst* call = b_.CreateCall(type, function_.getArg(kRunStep), {function_.getArg(kCall), b_.getInt32(at)});
+    call->setDoesNotThrow();
+    return call;
+  }
+
+  void CopyVariables(const Step& step, bool to_runtime) {
+    for (const Access& operand : step.operands) {
+      const int64_t bytes = BytesInVariable(operand.buffer);
+      if (bytes == 0) continue;
+      Value* variable = AddressOf(operand.buffer);
+      Value* memory = RuntimeAddress(b_, operand.buffer);
+      b_.CreateMemCpy(to_runtime ? memory : variable, llvm::Align(8), to_runtime ? variable : memory, llvm::Align(8),
+                      bytes);
+    }
+  }
+
+  // Each region is a type of its own for LLVM's alias analysis. A call, which has none, may touch them all.
+  void MarkRegions() {
+    llvm::MDBuilder metadata(b_.getContext());
+    llvm::MDNode* root = metadata.createTBAARoot("memory");
+    for (llvm::Instruction& instruction : llvm::instructions(function_)) {
+      Value* address = AccessedBy(instruction);
+      const auto region = address != nullptr ? regions_.find(llvm::getUnderlyingObject(address, 0)) : regions_.end();
+      if (region == regions_.end()) continue;
+      llvm::MDNode* type = metadata.createTBAAScalarTypeNode(region->second, root);
+      instruction.setMetadata(llvm::LLVMContext::MD_tbaa, metadata.createTBAAStructTagNode(type, type, 0));
+    }
+  }
+
+  llvm::Function& function_;
+  const Schedule& schedule_;
+  const Target& target_;
+  BoundSymbols bound_;
+  llvm::IRBuilder<> entry_;
+  llvm::IRBuilder<> b_;
+  std::vector<Value*> fixed_addresses_;
+  llvm::AllocaInst* fuel_;
+  absl::flat_hash_map<int, llvm::AllocaInst*> symbols_;
+  absl::flat_hash_map<int, llvm::BasicBlock*> labels_;
+  absl::flat_hash_map<const Value*, std::string> regions_;
+};
+
+}  // namespace
+
+void EmitDriver(llvm::Module& module, const std::string& name, const Schedule& schedule,
+                const std::vector<bool>& inlined, const Target& target) {
+  llvm::IRBuilder<> types(module.getContext());
+  const std::vector<llvm::Type*> pointers(5, types.getPtrTy());
+  llvm::Function& function =
+      AddFunction(module, name, llvm::FunctionType::get(types.getInt8Ty(), pointers, false), target);
+  const char* const parameters[] = {"buffers", "symbols", "capacities", "run_step", "call"};
+  for (llvm::Argument& argument : function.args()) argument.setName(parameters[argument.getArgNo()]);
+  // The optimiser must not trade one mathematical function for another.
+  function.addFnAttr("no-builtins");
+  DriverEmitter(function, schedule, target).Emit(inlined);
+}
+
+}  // namespace suture

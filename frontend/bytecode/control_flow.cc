@@ -1,0 +1,115 @@
+#include "frontend/bytecode/control_flow.h"
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/node_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/types/span.h"
+
+namespace suture {
+namespace {
+
+using Locals = std::vector<bool>;
+
+constexpr std::string_view kReadersOfAllLocals[] = {"locals", "vars",      "eval",        "dir",
+                                                    "super",  "_getframe", "currentframe"};
+
+auto Key(const Span& span) { return std::tie(span.line, span.end_line, span.column, span.end_column); }
+
+bool RunsOn(Opcode opcode) {
+  return opcode != Opcode::kJump && opcode != Opcode::kReturn && opcode != Opcode::kReraise;
+}
+
+bool HasWord(const std::string& text, const std::string& word) {
+  const auto is_letter = [&](size_t at) {
+    return at < text.size() && (absl::ascii_isalnum(text[at]) || text[at] == '_');
+  };
+  for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
+    if (!is_letter(at - 1) && !is_letter(at + word.size())) return true;
+  }
+  return false;
+}
+
+// A callee can read its caller's locals by name, as when it is given a formula in a string.
+void AddNamed(const Code& code, PyObject* constant, Locals& locals) {
+  if (!PyUnicode_Check(constant)) return;
+  const std::string text = ToUtf8(constant);
+  const bool reads_all = std::ranges::count(kReadersOfAllLocals, text) != 0;
+  if (!reads_all && PyUnicode_IsIdentifier(constant) != 0) return;
+  for (int local = 0; local < code.local_count(); ++local) {
+    if (reads_all || HasWord(text, ToUtf8(code.local_names[local].get()))) locals[local] = true;
+  }
+}
+
+std::vector<Locals> FindLiveLocals(const Code& code) {
+  const int count = static_cast<int>(code.instructions.size());
+  std::vector<Locals> live(count + 1, Locals(code.local_count()));
+  for (int pc = 0; pc < count; ++pc) {
+    const CodeInstruction& instruction = code.instructions[pc];
+    if (instruction.opcode == Opcode::kLoad || instruction.opcode == Opcode::kLoadOrNull)
+      live[pc][instruction.arg] = true;
+    if (instruction.opcode == Opcode::kConstant) AddNamed(code, code.constants[instruction.arg].get(), live[pc]);
+  }
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (int pc = count - 1; pc >= 0; --pc) {
+      const CodeInstruction& instruction = code.instructions[pc];
+      const auto inherit = [&](int next) {
+        for (int local = 0; local < code.local_count(); ++local) {
+          const bool is_overwritten = instruction.opcode == Opcode::kStore && instruction.arg == local;
+          if (live[next][local] && !live[pc][local] && !is_overwritten) changed = live[pc][local] = true;
+        }
+      };
+      if (RunsOn(instruction.opcode)) inherit(pc + 1);
+      if (instruction.has_target()) inherit(instruction.arg);
+      if (instruction.handler >= 0) inherit(code.handlers[instruction.handler].target);
+    }
+  }
+  return live;
+}
+
+}  // namespace
+
+void MarkLoops(Code& code) {
+  std::vector<CodeInstruction>& instructions = code.instructions;
+  for (int pc = 0; pc < std::ssize(instructions); ++pc) {
+    if (!instructions[pc].is_jump()) continue;
+    CodeInstruction& target = instructions[instructions[pc].arg];
+    target.is_target = true;
+    if (instructions[pc].arg <= pc) target.loop_end = pc;
+  }
+  for (int header = 0; header < std::ssize(instructions); ++header) {
+    const int end = instructions[header].loop_end;
+    if (end < 0) continue;
+    // CPython may test a `while` once before the loop, and then at its end, with copies of the same instructions.
+    const auto is_repeated = [&](const CodeInstruction& before) {
+      return std::any_of(instructions.begin() + header, instructions.begin() + end + 1,
+                         [&](const CodeInstruction& inside) { return Key(inside.span) == Key(before.span); });
+    };
+    const int outer = instructions[header].loop;
+    int first = header;
+    if (instructions[header].opcode != Opcode::kCopy) {
+      while (first > 0 && instructions[first - 1].loop == outer && is_repeated(instructions[first - 1])) --first;
+    }
+    for (int pc = first; pc <= end; ++pc) instructions[pc].loop = header;
+  }
+}
+
+bool LeadsToRaise(const Code& code, int pc) {
+  for (const CodeInstruction& instruction : absl::MakeConstSpan(code.instructions).subspan(pc)) {
+    if (instruction.opcode == Opcode::kApply && instruction.operation == Operation::kRaise) return true;
+    if (instruction.is_jump() || !RunsOn(instruction.opcode)) break;
+  }
+  return false;
+}
+
+const std::vector<bool>& LiveLocals(const Code& code, int pc) {
+  static auto* const known = new absl::node_hash_map<const Code*, std::vector<Locals>>;
+  if (!known->contains(&code)) known->try_emplace(&code, FindLiveLocals(code));
+  return known->at(&code)[pc];
+}
+
+}  // namespace suture

@@ -1,0 +1,19 @@
+// What the jumps of a function say about its loops and locals.
+#pragma once
+
+#include <vector>
+
+#include "frontend/bytecode/code.h"
+
+namespace suture {
+
+// Fills in `is_target`, `loop` and `loop_end`.
+void MarkLoops(Code& code);
+
+// Whether instruction `pc` leads straight to a `raise`.
+bool LeadsToRaise(const Code& code, int pc);
+
+// For each local, whether its value before instruction `pc` may yet be read.
+const std::vector<bool>& LiveLocals(const Code& code, int pc);
+
+}  // namespace suture

@@ -1,0 +1,57 @@
+// Serves a running graph from Python: memory for outputs, library calls, and signals.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "frontend/guards/program.h"
+#include "ir/graph.h"
+#include "ir/host.h"
+
+namespace suture {
+
+class PythonHost : public Host {
+ public:
+  // `registers` is null if the graph is called by itself.
+  PythonHost(const Graph& graph, const Registers* registers) : graph_(graph), registers_(registers) {}
+
+  // Lets other threads run until Finish. Otherwise that happens only once a loop has run for a while.
+  void ReleaseGil();
+  void KeepGil() { keeps_gil_ = true; }
+  // Says whether what the graph was started with still holds, after signal handlers and other threads have had a turn.
+  void set_is_still_valid(std::function<bool()> is_still_valid) { is_still_valid_ = std::move(is_still_valid); }
+  // Call after the run, before anything else.
+  void Finish();
+
+  // Null unless it was allocated here.
+  Ref TakeOutput(size_t output) { return output < outputs_.size() ? std::move(outputs_[output]) : Ref(); }
+  int exit() const { return exit_; }
+  std::vector<Ref>& kept() { return kept_; }
+  // What a signal handler has raised, or why the exit could not be taken.
+  Ref TakeError() { return std::move(error_); }
+
+  void* Allocate(int output, const ArrayRef& layout) override;
+  bool Call(int callee, absl::Span<const ArrayRef> operands) override;
+  bool Poll() override;
+  void Exit(int exit, absl::Span<const ArrayRef> kept) override;
+
+ private:
+  // False if `action` returns that or raises.
+  bool WithGil(absl::FunctionRef<bool()> action);
+
+  const Graph& graph_;
+  const Registers* registers_;
+  PyThreadState* released_ = nullptr;
+  bool keeps_gil_ = false;
+  std::function<bool()> is_still_valid_;
+  std::chrono::steady_clock::time_point next_poll_;
+  std::vector<Ref> outputs_;
+  int exit_ = 0;
+  std::vector<Ref> kept_;
+  Ref error_;
+};
+
+}  // namespace suture

@@ -1,0 +1,89 @@
+#include "frontend/ops/loops.h"
+
+#include <utility>
+#include "frontend/ops/views.h"
+
+namespace suture {
+namespace {
+
+constexpr Range kAnyCount{0, kLargestSymbol};
+
+void ForEachFrom(Trace& trace, const Shape& shape, Shape& indices, absl::FunctionRef<void(Indices)> body) {
+  if (indices.size() == shape.size()) return body(indices);
+  ForEachIndex(trace, shape[indices.size()], [&](const SymInt& index) {
+    indices.push_back(index);
+    ForEachFrom(trace, shape, indices, body);
+    indices.pop_back();
+  });
+}
+
+}  // namespace
+
+void ForEachIndex(Trace& trace, const SymInt& count, absl::FunctionRef<void(const SymInt&)> body) {
+  if (count == 0) return;
+  if (count == 1) return body(0);
+  Builder& builder = trace.builder();
+  ShapeEnv& shapes = trace.shapes();
+  const Assumptions outside = shapes.assumptions();
+  const int64_t turns = count.Evaluate(shapes.hints());
+  const Variable counter(trace.SizeValue(0));
+  const int header = builder.NewLabel();
+  builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, turns), .number = header});
+  const SymInt index = trace.BindSize(counter.Get(), kAnyCount, turns / 2, "index");
+  If(trace.ConditionValue(index < count), [&] {
+    shapes.Assume(index < count);
+    body(index);
+    counter.Set(trace.SizeValue(index + 1));
+    builder.Control(Op::kJump, header);
+  });
+  shapes.set_assumptions(outside);
+}
+
+void ForEachElement(Trace& trace, const Shape& shape, absl::FunctionRef<void(Indices)> body) {
+  Shape indices;
+  if (!IsEmpty(shape)) ForEachFrom(trace, shape, indices, body);
+}
+
+void If(Value condition, absl::FunctionRef<void()> body) {
+  Builder& builder = condition.builder();
+  const int after = builder.NewLabel();
+  JumpUnless(condition, after);
+  body();
+  builder.Control(Op::kLabel, after);
+}
+
+Value ElementOf(Value x, Indices indices) {
+  if (x.rank() == 0) return x;
+  const Shape whole = x.shape();
+  const Shape shape(whole.begin() + std::ssize(indices), whole.end());
+  IndexMap map;
+  for (const SymInt& index : indices) map.push_back({Strides(shape.size()), index});
+  for (const Affine& rest : IdentityMap(Rank(shape))) map.push_back(rest);
+  return View(x, shape, std::move(map));
+}
+
+SymInt BindCount(Trace& trace, Value count, const SymInt& at_most) {
+  ShapeEnv& shapes = trace.shapes();
+  const SymInt size = trace.BindSize(count, kAnyCount, (at_most.Evaluate(shapes.hints()) + 1) / 2, "count");
+  if (!size.is_constant()) shapes.Assume(size <= at_most);
+  return size;
+}
+
+std::optional<SymInt> ResolvePosition(Trace& trace, const SymInt& extent, const SymInt& index) {
+  ShapeEnv& shapes = trace.shapes();
+  if (shapes.IsBacked(index) && shapes.IsBacked(extent)) return ResolveIndex(shapes, extent, index);
+  const std::optional<bool> counts_from_start = shapes.TryDecide(index >= 0);
+  if (counts_from_start == true) return shapes.Expect(index < extent) ? std::optional(index) : std::nullopt;
+  if (counts_from_start == false)
+    return shapes.Expect(index + extent >= 0) ? std::optional(index + extent) : std::nullopt;
+  const Value given = trace.SizeValue(index);
+  const Value length = trace.SizeValue(extent);
+  const Value wrapped = Select(given < 0, given + length, given);
+  if (!shapes.Prove(index < extent) || !shapes.Prove(index + extent >= 0))
+    trace.Check(Cast(wrapped, DType::kU64) < Cast(length, DType::kU64));
+  const SymInt position = trace.BindSize(wrapped, kAnyCount, extent.Evaluate(shapes.hints()) / 2, "index");
+  shapes.Assume(position < extent);
+  return position;
+}
+
+}  // namespace suture

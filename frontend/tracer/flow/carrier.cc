@@ -1,0 +1,246 @@
+#include "frontend/tracer/flow/carrier.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <tuple>
+
+#include "frontend/python/numpy_api.h"
+#include "frontend/tracer/containers.h"
+#include "frontend/tracer/numbers.h"
+
+namespace suture {
+namespace {
+
+using Fit = Carrier::Fit;
+
+// A larger array trades memory with its carrier. A smaller one may stay in registers.
+constexpr int64_t kMostElementsToCopy = 32;
+constexpr Py_ssize_t kLongestTuple = 32;
+// A count that creeps past its range by so little in each turn would take centuries to overflow.
+constexpr int64_t kCreep = 1024;
+constexpr int64_t kWidestCreepingRange = 3 * kLargestSymbol;
+
+Value Variable(Trace& trace, std::optional<Value>& variable, DType dtype) {
+  if (!variable) variable = trace.builder().Alloc(dtype, {}, {});
+  return *variable;
+}
+
+Value Contents(Value variable) { return Load(variable, {}, {}); }
+
+bool IsInvariant(const Source& source, const SymInt& size) {
+  bool is_invariant = true;
+  size.ForEachSymbol([&](int symbol) {
+    is_invariant &= symbol < source.symbols_at_entry || source.trace.shapes().IsBacked(SymInt::Symbol(symbol));
+  });
+  return source.entry == nullptr || is_invariant;
+}
+
+bool IsInvariant(const Source& source, const Object* object) {
+  return source.entry == nullptr || object == nullptr || !object->is_new || source.entry->Reaches(object);
+}
+
+}  // namespace
+
+bool IsSame(const Object* a, const Object* b) {
+  return a == b || (a != nullptr && b != nullptr && a->size && a->size == b->size);
+}
+
+void Edge::Set(Value variable, Value value, const std::optional<Value>& when) {
+  const auto known =
+      std::ranges::find_if(values_, [&](const auto& entry) { return entry.first.id() == variable.id(); });
+  if (known == values_.end()) {
+    values_.emplace_back(variable, value);
+  } else {
+    known->second = Select(*when, value, known->second);
+  }
+}
+
+void Edge::Emit(ArrayBuilder& arrays) {
+  std::vector<std::pair<Storage*, Value>> copies;
+  std::erase_if(moves_, [&](const auto& move) {
+    const auto [target, source] = move;
+    const SymInt count = ElementCount(source->shape);
+    const bool is_small = count.is_constant() && count.constant() <= kMostElementsToCopy;
+    if (is_small && target != source)
+      copies.emplace_back(target, Load(arrays.Flush(*source), source->shape, {source->strides, 0}));
+    return is_small;
+  });
+  for (const auto& [variable, value] : values_) Store(variable, {}, value);
+  for (const auto& [target, value] : copies) Store(arrays.Flush(*target), {target->strides, 0}, value);
+  for (auto move = moves_.begin(); move != moves_.end(); ++move) {
+    const auto [target, source] = *move;
+    if (target == source) continue;
+    Apply(Op::kSwap, {arrays.Flush(*target), arrays.Flush(*source)});
+    target->is_swapped = source->is_swapped = true;
+    for (auto later = move + 1; later != moves_.end(); ++later) {
+      if (later->second == target) later->second = source;
+    }
+  }
+}
+
+Carrier::Kind Carrier::KindOf(const Source& source, Object* object, bool is_unshared) {
+  using Form = Kind::Form;
+  Trace& trace = source.trace;
+  if (trace.IsNull(object)) return {Form::kObject, nullptr};
+  const Kind itself{Form::kObject, object};
+  if (object->is_stand_in_id()) return itself;
+  PyTypeObject* type = trace.TypeOf(object);
+  if (type == &PyLong_Type) return IsModerate(object) ? Kind{Form::kInteger, type} : itself;
+  if (IsPythonNumber(trace, object)) return {Form::kScalar, type, *DTypeOfPythonType(type)};
+  if (const std::optional<DType> dtype = DTypeOfScalarType(type)) return {Form::kScalar, type, *dtype};
+  if (type == &PyTuple_Type && (object->is_new || Py_SIZE(object->hint.get()) <= kLongestTuple)) {
+    return {Form::kTuple, type, DType::kBool, {std::ssize(ItemsOf(trace, object))}};
+  }
+  const ArrayValue* array = object->As<ArrayValue>();
+  if (array == nullptr || !object->is_new || array->is_view || !array->writeable || !is_unshared ||
+      !source.path.IsUnshared(object))
+    return itself;
+  const Storage& storage = *array->array.storage;
+  const bool is_steady =
+      std::ranges::all_of(storage.shape, [&](const SymInt& extent) { return IsInvariant(source, extent); });
+  return is_steady ? Kind{Form::kArray, type, storage.dtype, storage.shape, storage.strides} : itself;
+}
+
+Fit Carrier::Admit(const Source& source, Object* object, bool is_unshared) {
+  is_unshared = is_unshared && (object == nullptr || source.path.IsUnshared(object));
+  Fit fit = Fit::kFits;
+  if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr) {
+    for (Object* alternative : choice->alternatives) fit = std::max(fit, Admit(source, alternative, is_unshared));
+    return fit;
+  }
+  const Kind kind = KindOf(source, object, is_unshared);
+  const bool is_invariant = IsInvariant(source, object);
+  if (kind.form == Kind::Form::kObject && !is_invariant) return Fit::kNever;
+  auto found = std::ranges::find(alternatives_, kind, &Alternative::kind);
+  const bool is_first = found == alternatives_.end();
+  if (is_first) {
+    found = alternatives_.insert(found, {kind, kind.identity != nullptr ? object : nullptr});
+    fit = Fit::kNewKind;
+  }
+  Alternative& alternative = *found;
+  if (kind.form == Kind::Form::kObject) return fit;
+  // In a loop, an array that stays where it is might be overwritten by the next turn.
+  const bool must_move = !is_invariant || (source.entry != nullptr && kind.form >= Kind::Form::kArray);
+  if (alternative.only && (must_move || !IsSame(*alternative.only, object))) {
+    alternative.only.reset();
+    fit = std::max(fit, Fit::kWidened);
+  }
+  if (kind.form == Kind::Form::kInteger)
+    fit = std::max(fit, AdmitInteger(source, alternative, *source.trace.AsSize(object), is_first));
+  if (kind.form == Kind::Form::kTuple) {
+    const Objects items = ItemsOf(source.trace, object);
+    alternative.items.resize(items.size());
+    for (size_t i = 0; i < items.size(); ++i)
+      fit = std::max(fit, alternative.items[i].Admit(source, items[i], is_unshared));
+  }
+  return fit;
+}
+
+Fit Carrier::AdmitInteger(const Source& source, Alternative& alternative, const SymInt& value, bool is_first) {
+  ShapeEnv& shapes = source.trace.shapes();
+  const bool is_in_loop = source.entry != nullptr;
+  const Range bounds = shapes.Bounds(value);
+  Range& range = alternative.range;
+  if (is_first) {
+    range = is_in_loop ? Range{std::min(bounds.low, -kLargestSymbol), std::max(bounds.high, kLargestSymbol)} : bounds;
+    if (range.low < -kWidestCreepingRange || range.high > kWidestCreepingRange) range = is_in_loop ? Range{} : range;
+    if (IsInvariant(source, value) && range != Range{}) alternative.low = alternative.high = value;
+    typical_ = typical_.value_or(value.Evaluate(shapes.hints()));
+    return Fit::kFits;
+  }
+  if (!is_in_loop) {
+    range = {std::min(range.low, bounds.low), std::max(range.high, bounds.high)};
+    const auto extend = [&](std::optional<SymInt>& bound, int64_t sign) {
+      if (!bound || shapes.DecideStatically((value - *bound) * sign >= 0) == true) return;
+      bound = shapes.DecideStatically((*bound - value) * sign >= 0) == true ? std::optional(value) : std::nullopt;
+    };
+    extend(alternative.low, 1);
+    extend(alternative.high, -1);
+    return Fit::kFits;
+  }
+  const auto before = std::tuple(range, alternative.low, alternative.high);
+  if (alternative.low && !shapes.Prove(value >= *alternative.low)) alternative.low.reset();
+  if (alternative.high && !shapes.Prove(value <= *alternative.high)) alternative.high.reset();
+  if (range != Range{}) {
+    const bool fits_below = alternative.low || bounds.low >= range.low - kCreep || shapes.Prove(value >= range.low);
+    const bool fits_above = alternative.high || bounds.high <= range.high + kCreep || shapes.Prove(value <= range.high);
+    if (!fits_below || !fits_above) range = {};
+  }
+  return before == std::tuple(range, alternative.low, alternative.high) ? Fit::kFits : Fit::kWidened;
+}
+
+void Carrier::Imitate(const Carrier& earlier) {
+  for (Alternative& alternative : alternatives_) {
+    const auto model = std::ranges::find(earlier.alternatives_, alternative.kind, &Alternative::kind);
+    if (model == earlier.alternatives_.end() || model->only) continue;
+    alternative.only.reset();
+    if (!model->low) alternative.low.reset();
+    if (!model->high) alternative.high.reset();
+    if (model->range == Range{}) alternative.range = {};
+  }
+}
+
+void Carrier::Assign(const Source& source, Object* object, Edge& edge, const std::optional<Value>& when,
+                     bool is_unshared) {
+  Trace& trace = source.trace;
+  is_unshared = is_unshared && (object == nullptr || source.path.IsUnshared(object));
+  if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr) {
+    for (int i = 0; i < std::ssize(choice->alternatives); ++i) {
+      const Value is_taken = choice->tag == choice->first_tag + i;
+      Assign(source, choice->alternatives[i], edge, when ? *when & is_taken : is_taken, is_unshared);
+    }
+    return;
+  }
+  const auto found = std::ranges::find(alternatives_, KindOf(source, object, is_unshared), &Alternative::kind);
+  if (found == alternatives_.end()) throw std::logic_error("a carrier is given an object that it has not admitted");
+  if (alternatives_.size() > 1)
+    edge.Set(Variable(trace, tag_, DType::kI64), trace.SizeValue(found - alternatives_.begin()), when);
+  Alternative& alternative = *found;
+  const Kind& kind = alternative.kind;
+  if (alternative.only) return;
+  if (kind.form == Kind::Form::kTuple) {
+    const Objects items = ItemsOf(trace, object);
+    for (size_t i = 0; i < items.size(); ++i) alternative.items[i].Assign(source, items[i], edge, when, is_unshared);
+  } else if (kind.form == Kind::Form::kArray) {
+    if (alternative.storage == nullptr)
+      alternative.storage = trace.arrays().Empty(kind.dtype, kind.shape, kind.strides).storage;
+    edge.Move(*alternative.storage, *object->As<ArrayValue>()->array.storage);
+  } else {
+    const Value value = trace.NumberValue(object);
+    edge.Set(Variable(trace, alternative.variable, value.dtype()), value, when);
+  }
+}
+
+Object* Carrier::Read(Trace& trace) {
+  Objects objects;
+  for (Alternative& alternative : alternatives_) objects.push_back(Read(trace, alternative));
+  if (objects.size() == 1) return objects[0];
+  return trace.New(nullptr, Choice{Contents(Variable(trace, tag_, DType::kI64)), 0, std::move(objects)});
+}
+
+Object* Carrier::Read(Trace& trace, Alternative& alternative) const {
+  const Kind& kind = alternative.kind;
+  if (alternative.only) return *alternative.only;
+  if (kind.form == Kind::Form::kTuple) {
+    Objects items;
+    for (Carrier& item : alternative.items) items.push_back(item.Read(trace));
+    return trace.Tuple(std::move(items));
+  }
+  if (kind.form == Kind::Form::kArray) {
+    if (alternative.storage == nullptr)
+      alternative.storage = trace.arrays().Empty(kind.dtype, kind.shape, kind.strides).storage;
+    return trace.NewArray({ArrayBuilder::Whole(*alternative.storage)});
+  }
+  if (kind.form == Kind::Form::kInteger) {
+    const SymInt size =
+        trace.BindSize(Contents(Variable(trace, alternative.variable, DType::kI64)), alternative.range, *typical_);
+    if (alternative.low) trace.shapes().Assume(size >= *alternative.low);
+    if (alternative.high) trace.shapes().Assume(size <= *alternative.high);
+    return trace.Int(size);
+  }
+  const Value value = Contents(Variable(trace, alternative.variable, kind.dtype));
+  const bool is_numpy = kind.identity == DescrOf(kind.dtype)->typeobj;
+  return is_numpy ? trace.NewArray({.array = trace.arrays().New(value, {}), .is_scalar = true}) : trace.Item(value);
+}
+
+}  // namespace suture

@@ -1,0 +1,91 @@
+// Takes what one place holds on several paths to where they join: the end of a branch, or the header of a loop.
+//
+// Numbers of one type, and unshared arrays of one layout, go through memory. Objects that cannot be told apart that way
+// become the alternatives of a Choice. So a carrier first admits all its objects, is then assigned on each edge, and is
+// read after the join.
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "frontend/tracer/flow/path.h"
+
+namespace suture {
+
+// What happens on the way from one path to a join. All its sources are read before any target is written.
+class Edge {
+ public:
+  // Of several values for one variable, the last whose `when` holds.
+  void Set(Value variable, Value value, const std::optional<Value>& when);
+  void Move(Storage& target, Storage& source) { moves_.emplace_back(&target, &source); }
+  void Emit(ArrayBuilder& arrays);
+
+ private:
+  std::vector<std::pair<Value, Value>> values_;
+  std::vector<std::pair<Storage*, Storage*>> moves_;
+};
+
+// The path that an object comes from, which must be the trace's current one.
+struct Source {
+  Trace& trace;
+  const Path& path;
+  // If it leads to the header of a loop: the path that enters the loop, and how many symbols there were then.
+  const Path* entry = nullptr;
+  int symbols_at_entry = 0;
+};
+
+class Carrier {
+ public:
+  enum class Fit : uint8_t {
+    kFits,
+    kWidened,  // What has been traced with its contents assumed too much.
+    kNewKind,
+    kNever,  // Only for a loop.
+  };
+
+  Fit Admit(const Source& source, Object* object, bool is_unshared = true);
+  // Assumes no more than a carrier for the same place has had to, when its loop was traced before.
+  void Imitate(const Carrier& earlier);
+  void set_typical(int64_t typical) { typical_ = typical; }
+
+  void Assign(const Source& source, Object* object, Edge& edge, const std::optional<Value>& when = std::nullopt,
+              bool is_unshared = true);
+  Object* Read(Trace& trace);
+
+ private:
+  struct Kind {
+    enum class Form : uint8_t { kObject, kInteger, kScalar, kArray, kTuple };
+    Form form;
+    const void* identity;  // The object of a kObject, else its type.
+    DType dtype = DType::kBool;
+    Shape shape;  // For a tuple, its length.
+    Strides strides;
+
+    bool operator==(const Kind&) const = default;
+  };
+  struct Alternative {
+    Kind kind;
+    std::optional<Object*> only;  // If no other object of its kind has been admitted, and it needs no memory.
+    std::optional<Value> variable;
+    Storage* storage = nullptr;
+    std::vector<Carrier> items;
+    // What is known of an integer.
+    Range range;
+    std::optional<SymInt> low;
+    std::optional<SymInt> high;
+  };
+
+  static Kind KindOf(const Source& source, Object* object, bool is_unshared);
+  Fit AdmitInteger(const Source& source, Alternative& alternative, const SymInt& value, bool is_first);
+  Object* Read(Trace& trace, Alternative& alternative) const;
+
+  std::vector<Alternative> alternatives_;
+  std::optional<Value> tag_;
+  std::optional<int64_t> typical_;
+};
+
+// Whether a place needs no carrier for these two.
+bool IsSame(const Object* a, const Object* b);
+
+}  // namespace suture

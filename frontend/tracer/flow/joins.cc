@@ -1,0 +1,138 @@
+#include "frontend/tracer/flow/joins.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace suture {
+
+using Fit = Carrier::Fit;
+
+bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
+  Builder& builder = trace.builder();
+  Path joined = paths[0]->path;
+  for (const Parked* other : paths.subspan(1)) joined.Absorb(other->path);
+  const Places places = joined.places();
+  std::vector<std::vector<std::optional<Object*>>> contents;
+  std::map<size_t, Carrier> carriers;
+  for (const Parked* parked : paths) {
+    std::optional<std::vector<std::optional<Object*>>> aligned = joined.Align(parked->path);
+    if (!aligned) return false;
+    for (size_t i = 0; i < places.size(); ++i) {
+      if ((*aligned)[i] && !IsSame(*(*aligned)[i], *places[i])) carriers.try_emplace(i);
+    }
+    contents.push_back(*std::move(aligned));
+  }
+  for (size_t p = 0; p < paths.size(); ++p) {
+    paths[p]->path.Restore(trace);
+    trace.shapes().set_assumptions(joined.assumptions());
+    for (auto& [place, carrier] : carriers) {
+      if (contents[p][place]) carrier.Admit({trace, paths[p]->path}, *contents[p][place]);
+    }
+  }
+  const int label = builder.NewLabel();
+  for (size_t p = 0; p < paths.size(); ++p) {
+    builder.Control(Op::kLabel, paths[p]->label);
+    paths[p]->path.Restore(trace);
+    Edge edge;
+    for (auto& [place, carrier] : carriers) {
+      if (contents[p][place]) carrier.Assign({trace, paths[p]->path}, *contents[p][place], edge);
+    }
+    edge.Emit(trace.arrays());
+    builder.Control(Op::kJump, label);
+  }
+  builder.Control(Op::kLabel, label);
+  trace.shapes().set_assumptions(joined.assumptions());
+  for (auto& [place, carrier] : carriers) *places[place] = carrier.Read(trace);
+  joined.assumptions() = trace.shapes().assumptions();
+  joined.Restore(trace);
+  return true;
+}
+
+LoopHeader::LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typical_turns, const Carriers& earlier)
+    : trace_(trace),
+      entry_(std::move(entry)),
+      symbols_at_entry_(static_cast<int>(trace.shapes().hints().size())),
+      typical_turns_(typical_turns) {
+  const Places places = entry_.places();
+  for (Object** place : places) at_entry_.push_back(*place);
+  if (counter != nullptr) {
+    counter_place_ = std::ranges::find(places, entry_.IndexOf(counter)) - places.begin();
+    const SymInt index = *trace.AsSize(at_entry_[*counter_place_]);
+    Carrier& carrier = CarrierOf(*counter_place_);
+    carrier.Admit(From(entry_), trace.Int(index + 1));
+    carrier.set_typical(index.Evaluate(trace.shapes().hints()) + typical_turns / 2);
+  }
+  for (const auto& [place, carrier] : earlier) {
+    if (place < places.size()) CarrierOf(place).Imitate(carrier);
+  }
+}
+
+// The trace must be on the path that enters the loop.
+Carrier& LoopHeader::CarrierOf(size_t place) {
+  const auto [known, added] = carriers_.try_emplace(place);
+  if (added) known->second.Admit(From(entry_), at_entry_[place]);
+  return known->second;
+}
+
+void LoopHeader::Open() {
+  Builder& builder = trace_.builder();
+  entry_.Restore(trace_);
+  Edge edge;
+  for (auto& [place, carrier] : carriers_) carrier.Assign(From(entry_), at_entry_[place], edge);
+  edge.Emit(trace_.arrays());
+  label_ = builder.NewLabel();
+  builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, typical_turns_), .number = label_});
+
+  Path header = entry_;
+  const Places places = header.places();
+  for (auto& [place, carrier] : carriers_) *places[place] = carrier.Read(trace_);
+  if (counter_place_) counter_symbol_ = (*places[*counter_place_])->size->AsSymbol();
+  header.assumptions() = trace_.shapes().assumptions();
+  header.facts().snapshot.reset();
+  header.Restore(trace_);
+  trace_.AddWithExit({.op = Op::kPoll});
+  poll_ = builder.graph().size() - 1;
+}
+
+Fit LoopHeader::Close() {
+  const Path end(trace_);
+  const std::optional<std::vector<std::optional<Object*>>> contents = entry_.Align(end);
+  if (!contents) return Fit::kNever;
+  Fit fit = Fit::kFits;
+  entry_.Restore(trace_);
+  for (size_t place = 0; place < contents->size(); ++place) {
+    if (!(*contents)[place] || carriers_.contains(place) || IsSame(*(*contents)[place], at_entry_[place])) continue;
+    CarrierOf(place);
+    fit = Fit::kWidened;
+  }
+  end.Restore(trace_);
+  for (auto& [place, carrier] : carriers_) {
+    if ((*contents)[place]) fit = std::max(fit, carrier.Admit(From(end), *(*contents)[place]));
+  }
+  if (fit != Fit::kFits) return fit;
+  Edge edge;
+  for (auto& [place, carrier] : carriers_) {
+    if ((*contents)[place]) carrier.Assign(From(end), *(*contents)[place], edge);
+  }
+  edge.Emit(trace_.arrays());
+  trace_.builder().Control(Op::kJump, label_);
+  DropPollIfBrief();
+  return fit;
+}
+
+// An innermost loop that steps through an array ends as soon as an operation on that array would. Without a poll, it
+// can run on vectors.
+void LoopHeader::DropPollIfBrief() {
+  const absl::Span<const Node> body = absl::MakeConstSpan(trace_.builder().graph().nodes).subspan(poll_);
+  const auto steps_through = [&](const Node& node) {
+    return (node.op == Op::kLoad || node.op == Op::kStore) &&
+           node.index[0].offset.DivideTerms(SymInt::Symbol(*counter_symbol_)).quotient != 0;
+  };
+  const auto is_long = [](const Node& node) {
+    return node.op == Op::kLoop || node.op == Op::kCall || (node.rank() > 0 && !IsStorage(node.op));
+  };
+  if (counter_symbol_ && std::ranges::none_of(body, is_long) && std::ranges::any_of(body, steps_through))
+    trace_.builder().Discard(poll_, poll_ + 1);
+}
+
+}  // namespace suture

@@ -1,0 +1,142 @@
+#include "frontend/tracer/flow/loop_policy.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "frontend/guards/recorder.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/python/prelude.h"
+#include "frontend/tracer/flow/path.h"
+#include "frontend/tracer/protocols.h"
+
+namespace suture {
+namespace {
+
+// So few turns fuse with each other, and compile no slower than a loop.
+constexpr int kMostTurnsToUnroll = 8;
+constexpr size_t kMostObjectsInAnIterator = 64;
+
+bool IsCounting(const Iterator& position) {
+  return position.source->type == &PyRange_Type || position.source->type == &PyArray_Type;
+}
+
+// The iterator of the `for` whose header the frame is at, or null.
+Object* IteratorAtHeader(const TracedFrame& frame) {
+  const CodeInstruction& first = frame.instruction();
+  const CodeInstruction& second = *(&first + 1);
+  const bool is_for =
+      first.opcode == Opcode::kCopy && second.opcode == Opcode::kApply && second.operation == Operation::kNext;
+  return is_for ? frame.slots[frame.slots.size() - first.arg] : nullptr;
+}
+
+// Each turn of such a loop has objects of its own.
+bool DrawsOnPythonObjects(Object* iterator) {
+  Objects parts = {iterator};
+  for (size_t i = 0; i < std::min(parts.size(), kMostObjectsInAnIterator); ++i) {
+    const Iterator* position = parts[i]->As<Iterator>();
+    if (position != nullptr && !IsCounting(*position)) return true;
+    const Objects referents = parts[i]->is_new ? ReferentsOf(*parts[i]) : Objects();
+    parts.insert(parts.end(), referents.begin(), referents.end());
+  }
+  return !iterator->is_new;
+}
+
+bool HasInnerLoop(const TracedFrame& frame) {
+  const CodeInstruction* header = &frame.instruction();
+  return std::any_of(header + 1, header + (header->loop_end - frame.pc),
+                     [](const CodeInstruction& i) { return i.loop_end >= 0; });
+}
+
+}  // namespace
+
+bool IsMeantToBranch(const Code& code) {
+  PyObject* codes = Prelude("registry.BRANCHING");
+  return code.is_hidden &&
+         std::ranges::count(absl::MakeSpan(PySequence_Fast_ITEMS(codes), Py_SIZE(codes)), code.object.get()) != 0;
+}
+
+CallPath LoopPolicy::CallPathAt(size_t depth, int pc) const {
+  CallPath site;
+  for (size_t i = 0; i + 1 < depth; ++i) site.push_back(&trace_.frames[i].instruction());
+  site.push_back(&trace_.frames[depth - 1].code->instructions[pc]);
+  return site;
+}
+
+const std::string* LoopPolicy::WhyRefused(const CallPath& site) const {
+  const auto found = refusals_.find(site);
+  return found != refusals_.end() ? &found->second.second : nullptr;
+}
+
+void LoopPolicy::ForgetRefusalsAfter(int64_t step) {
+  absl::erase_if(refusals_, [&](const auto& refusal) { return refusal.second.first > step; });
+}
+
+LoopPolicy::Count LoopPolicy::CountTurns() const {
+  Object* iterator = IteratorAtHeader(trace_.frames.back());
+  const Iterator* position = iterator != nullptr ? iterator->As<Iterator>() : nullptr;
+  const std::optional<SymInt> turns =
+      position != nullptr && !position->exhausted ? TurnsLeft(trace_, *position) : std::nullopt;
+  return {turns ? iterator : nullptr, turns};
+}
+
+bool LoopPolicy::CanRoll(const CallPath& site, const TracedFrame& frame) const {
+  return frame.generator == nullptr && !refusals_.contains(site) && !plan_.unrolled.contains(site);
+}
+
+bool LoopPolicy::ShouldRoll(const Count& count) {
+  const TracedFrame& frame = trace_.frames.back();
+  Object* iterator = IteratorAtHeader(frame);
+  const CallPath site = Here();
+  undecided_.erase(site);
+  if (iterator != nullptr ? DrawsOnPythonObjects(iterator) : frame.code->is_hidden && !IsMeantToBranch(*frame.code))
+    return false;
+  if (!CanRoll(site, frame)) return false;
+  if (count.turns && count.turns->is_constant() && count.turns->constant() <= 1) return false;
+  if (plan_.rolled.contains(site) || (unrolling_ == Unrolling::kNever && !count.turns)) return true;
+  if (count.turns &&
+      (!count.turns->is_constant() || count.turns->constant() > kMostTurnsToUnroll || HasInnerLoop(frame)))
+    return true;
+  undecided_[site] = {};
+  return false;
+}
+
+void LoopPolicy::NoteTurn(bool is_too_long) {
+  if (undecided_.empty()) return;
+  const auto found = undecided_.find(Here());
+  if (found == undecided_.end()) return;
+  Turns& turns = found->second;
+  // If each turn adds guards, every new count would be compiled anew.
+  const size_t guards = trace_.recorder().program().guards.size() + trace_.shapes().guards().size();
+  const bool adds_guards = std::exchange(turns.guards, guards) != guards && turns.count > 0 &&
+                           IteratorAtHeader(trace_.frames.back()) == nullptr;
+  if (++turns.count > kMostTurnsToUnroll || adds_guards || is_too_long) AskToRoll(found->first);
+}
+
+void LoopPolicy::AskToRoll(const CallPath& site) {
+  if (!is_replay_ && plan_.rolled.insert(site).second) throw Retrace{};
+}
+
+bool LoopPolicy::MayFork() {
+  for (size_t depth = trace_.frames.size(); depth > 0; --depth) {
+    const TracedFrame& frame = trace_.frames[depth - 1];
+    const int header = frame.instruction().loop;
+    const bool is_while = header >= 0 && frame.code->instructions[header].opcode != Opcode::kCopy;
+    const bool is_meant = IsMeantToBranch(*frame.code);
+    if (is_meant && !is_while && depth == trace_.frames.size()) return true;
+    if (header < 0) continue;
+    const CallPath site = CallPathAt(depth, header);
+    const bool is_first_test = frame.pc < header && (is_meant || !frame.code->is_hidden);
+    if (!CanRoll(site, frame)) continue;
+    if (is_first_test || undecided_.contains(site)) AskToRoll(site);
+    // A loop of one turn is not rolled, but its body is the same.
+    const auto is_counting = [](Object* slot) {
+      return slot != nullptr && slot->As<Iterator>() != nullptr && IsCounting(*slot->As<Iterator>());
+    };
+    if (plan_.rolled.contains(site) ||
+        (!is_while && std::any_of(frame.slots.begin() + frame.code->local_count(), frame.slots.end(), is_counting)))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace suture

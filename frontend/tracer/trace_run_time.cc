@@ -1,0 +1,121 @@
+// The part of Trace that deals with what is known only while the graph runs.
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/guards/recorder.h"
+#include "frontend/tracer/exit_builder.h"
+#include "frontend/tracer/trace.h"
+
+namespace suture {
+namespace {
+
+constexpr int64_t kTypicalInteger = 1024;
+
+}  // namespace
+
+Object* Trace::NewNumber(PyTypeObject* type, Number number) {
+  Object* object = New(type, std::move(number));
+  object->hint = Ref::Checked(PyObject_CallFunction(AsObject(type), "i", 1));
+  return object;
+}
+
+Object* Trace::Item(Value value) {
+  const DType dtype = value.dtype();
+  if (IsComplex(dtype)) return NewNumber(&PyComplex_Type, {Cast(value, DType::kC128)});
+  if (IsFloat(dtype)) return NewNumber(&PyFloat_Type, {Cast(value, DType::kF64)});
+  const std::optional<Scalar> constant = value.AsConstant();
+  if (dtype == DType::kBool) return constant ? Bool(constant->as_int() != 0) : NewNumber(&PyBool_Type, {value});
+  const Value wide = Cast(value, DType::kI64);
+  if (dtype == DType::kU64) Check(wide >= 0);
+  const int64_t highest = dtype == DType::kU64 ? INT64_MAX : Scalar::Highest(dtype).as_int();
+  return Int(BindSize(wide, {Scalar::Lowest(dtype).as_int(), highest}, std::min(kTypicalInteger, highest)));
+}
+
+Object* Trace::Bool(const Condition& condition) {
+  if (const std::optional<bool> known = shapes().TryDecide(condition)) return Bool(*known);
+  return NewNumber(&PyBool_Type, {ConditionValue(condition), condition});
+}
+
+SymInt Trace::BindSize(Value value, Range range, int64_t typical, std::string_view noun) {
+  value = Cast(value, DType::kI64);
+  if (const std::optional<Scalar> constant = value.AsConstant()) return constant->as_int();
+  const int symbol = static_cast<int>(shapes().hints().size());
+  const int line = value.node().position.line;
+  BindSymbol(value, symbol);
+  return shapes().CreateUnbacked(range, std::clamp(typical, range.low, range.high),
+                                 absl::StrCat("<", std::string(noun), " on line ", line, ">"));
+}
+
+// With no subtraction on either side, which is the form that LLVM can count a loop's turns from.
+Value Trace::ConditionValue(const Condition& condition) {
+  SymInt negative = 0;
+  for (const SymInt::Term& term : condition.difference.terms()) {
+    SymInt product = -term.coefficient;
+    for (const auto& atom : term.factors) product = product * SymInt::Of(atom);
+    if (term.coefficient < 0) negative = negative + product;
+  }
+  const bool is_order = condition.relation == Condition::Relation::kNonNegative;
+  const Value larger = SizeValue(condition.difference + negative + (is_order ? 1 : 0));
+  const Value smaller = SizeValue(negative);
+  if (is_order) return smaller < larger;
+  return condition.relation == Condition::Relation::kZero ? larger == smaller : larger != smaller;
+}
+
+bool Trace::Branch(Value condition) {
+  if (const std::optional<Scalar> constant = condition.AsConstant()) return constant->as_int() != 0;
+  if (answers_used_ < path.answers.size()) return path.answers[answers_used_++];
+  throw Fork{condition};
+}
+
+void Trace::Resolve(Object* object) {
+  if (const Choice* choice = object->As<Choice>()) throw Fork{choice->tag == choice->first_tag, std::nullopt, object};
+}
+
+void Trace::BeginStep() {
+  slots_before_step_ = frames.back().slots;
+  answers_used_ = 0;
+  arrays_.MarkTime();
+}
+
+void Trace::Check(Value condition) {
+  if (condition.AsConstant() != Scalar::FromInt(DType::kBool, 1))
+    AddWithExit({.op = Op::kCheck, .args = {condition.id()}});
+}
+
+void Trace::AddWithExit(Node node) {
+  // Going back to the start costs nothing until it happens. In a loop it may repeat much, or a later store may bar it.
+  if (is_in_loop || !can_restart()) {
+    if (path.snapshot == nullptr || path.snapshot->taken_at <= builder().last_store()) path.snapshot = TakeSnapshot();
+    if (path.snapshot != nullptr) {
+      node.exit = path.snapshot->exit;
+      node.args.insert(node.args.end(), path.snapshot->kept.begin(), path.snapshot->kept.end());
+    } else if (node.op == Op::kPoll) {
+      node.exit = kNoExit;
+    } else if (can_restart()) {
+      ++restarts_in_loops_;
+    } else {
+      BreakGraph(BreakKind::kArrayOperation, "a step that may fail, here, after a write to an argument");
+    }
+  }
+  builder().Add(std::move(node));
+}
+
+// Null if the interpreter could not go on from the start of the current instruction.
+std::shared_ptr<const PathFacts::Snapshot> Trace::TakeSnapshot() {
+  const auto is_generator = [](const TracedFrame& frame) {
+    return frame.code->kind != CodeKind::kFunction && frame.call_step >= 0;
+  };
+  if (!generator_maker_ || arrays_.has_written_older() || std::ranges::any_of(frames, is_generator)) return nullptr;
+  ExitBuilder builder(*this, *generator_maker_, true, &side_exit_registers_);
+  std::swap(frames.back().slots, slots_before_step_);
+  std::vector<Frame<Register>> built = builder.BuildFrames();
+  std::swap(frames.back().slots, slots_before_step_);
+  builder.Finish();
+  if (builder.obstacle() != nullptr) return nullptr;
+  arrays_.FlushOutside();
+  side_exits_.push_back({std::move(builder.arrays()), std::move(builder.steps()), std::move(built)});
+  return std::make_shared<const PathFacts::Snapshot>(PathFacts::Snapshot{
+      static_cast<int>(side_exits_.size()), std::move(builder.kept()), this->builder().graph().size()});
+}
+
+}  // namespace suture

@@ -1,0 +1,55 @@
+// What a running graph asks of whoever runs it.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "ir/dtype.h"
+#include "ir/layout.h"
+
+namespace suture {
+
+enum class RunStatus : uint8_t {
+  kDone,
+  kSideExit,     // The caller goes on another way: from the start, unless Host::Exit has been called.
+  kOutOfMemory,  // Inputs may have been partly written.
+  kOutOfBounds,  // Only from the evaluator, and only for sizes that the graph's guards would refuse.
+};
+
+using Integers = absl::InlinedVector<int64_t, 6>;
+
+inline Integers EvaluateAll(absl::Span<const SymInt> values, SymbolValues symbols) {
+  Integers result;
+  for (const SymInt& value : values) result.push_back(value.Evaluate(symbols));
+  return result;
+}
+
+struct ArrayRef {
+  DType dtype;
+  void* data;
+  Integers shape;
+  Integers strides;  // In elements.
+};
+
+// Called on the thread that runs the graph. None may throw. As it stands, it serves a graph that needs none of this.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  // Memory for an output whose shape has a symbol that the graph binds, or null. If the shape is as last time, so must
+  // the memory be.
+  virtual void* Allocate(int /*output*/, const ArrayRef& /*layout*/) { return nullptr; }
+  // These return false to take the side exit.
+  virtual bool Call(int /*callee*/, absl::Span<const ArrayRef> /*operands*/) { return false; }
+  virtual bool Poll() { return true; }
+  // For any exit but 0. The memory is freed when the run ends.
+  virtual void Exit(int /*exit*/, absl::Span<const ArrayRef> /*kept*/) {}
+
+  static Host& None() {
+    static Host* const host = new Host;
+    return *host;
+  }
+};
+
+}  // namespace suture

@@ -1,0 +1,17 @@
+// A schedule in the user's terms.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/schedule.h"
+
+namespace suture {
+
+// The steps on single numbers in a schedule with control flow count as one, since they are one function.
+int CountKernels(const Schedule& schedule);
+
+// A sentence for each kernel, and for each value that is stored between two.
+std::vector<std::string> DescribeFusion(const Schedule& schedule, SymbolNames names);
+
+}  // namespace suture

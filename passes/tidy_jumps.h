@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace suture {
+
+// Shortens chains of jumps, and removes dead nodes, blocks that cannot run, and labels that only split a block.
+bool TidyJumps(Graph& graph);
+
+}  // namespace suture
