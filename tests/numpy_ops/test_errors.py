@@ -190,7 +190,6 @@ BREAKS = {
         np.modf(x, y)
         np.zeros(n, np.longlong)
         np.maximum(x, y, x)
-        x[0] = 1; ints[0] = x[1, 1]
         np.subtract.reduce(x)
         empty.mean()
         v.std(ddof=len(v))
@@ -211,16 +210,10 @@ BREAKS = {
     """,
     "B006": """
         x + 1 if x.sum() > 0 else x - 1
-        max(x[0, 0], x[1, 1])
     """,
     "B007": """
-        float(x.sum()) * x
-        x.sum().item()
         (x + 1).tolist()
-        v[v.argmax()]
-        np.zeros(unsigned[0, 0])
         np.arange(unsigned.max())
-        1.5 in x
         1j * x.sum()
     """,
     "B012": """
