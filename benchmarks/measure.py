@@ -59,9 +59,10 @@ def check_answer(got: Any, want: Any, tolerance: float) -> None:
     np.testing.assert_allclose(np.asarray(got), want, rtol=tolerance, atol=floor, equal_nan=False, strict=True)
 
 
-def time_batches(function: Function, args: tuple[Any, ...], seconds: float) -> tuple[list[float], int]:
+def time_batches(function: Function, args: tuple[Any, ...], seconds: float, in_place: bool) -> tuple[list[float], int]:
     """The time per call of each batch, and the number of all calls made."""
-    timer = timeit.Timer("function(*args)", globals={"function": function, "args": args})
+    statement = "args[0] = function(*args)" if in_place else "function(*args)"
+    timer = timeit.Timer(statement, globals={"function": function, "args": list(args)})
     size = 1
     while timer.timeit(size) < BATCH_SECONDS:
         size *= 2
@@ -88,7 +89,7 @@ def measure(workload: Workload, peer: Peer, seconds: float) -> Measurement:
 
     expected = workload.function(*inputs())
     check_answer(first_answer, expected, workload.tolerance)
-    samples, calls = time_batches(function, args, seconds)
+    samples, calls = time_batches(function, native_inputs(), seconds, workload.in_place)
     check_answer(function(*native_inputs()), expected, workload.tolerance)
     return Measurement(first_call_seconds, statistics.median(samples), min(samples), peer.verify(calls + 2))
 

@@ -1,11 +1,12 @@
 """How each library runs a workload at its best. Making a peer imports its library, which is never timed."""
 
+import functools
 import importlib
 from typing import Any, ClassVar
 
 import numpy as np
 
-from benchmarks.workloads import Function, Workload
+from benchmarks.workloads import Function, Kind, Workload
 
 
 class BenchmarkError(Exception):
@@ -39,10 +40,13 @@ class Peer:
 
 class Suture(Peer):
     package = "suture"
+    dynamic: ClassVar[bool | None] = None
 
     def compile(self) -> Function:
         workload = self.workload
-        self.compiled = self.library.compile(workload.function, fullgraph=workload.fullgraph, options=workload.options)
+        self.compiled = self.library.compile(
+            workload.function, fullgraph=workload.fullgraph, dynamic=self.dynamic, options=workload.options
+        )
         return self.compiled
 
     def verify(self, calls: int) -> str:
@@ -57,6 +61,14 @@ class Suture(Peer):
         return f"{self.library.get_num_threads()} threads"
 
 
+class DynamicSuture(Suture):
+    dynamic = True
+
+    @classmethod
+    def runs(cls, workload: Workload) -> bool:
+        return workload.kind is not Kind.OVERHEAD
+
+
 class Numba(Peer):
     package = "numba"
     parallel = False
@@ -66,15 +78,21 @@ class Numba(Peer):
         return workload.numba is not None
 
     def compile(self) -> Function:
+        if self.workload.kind is Kind.SCALAR:
+            return self.workload.numba(self.library.njit)
         # Without fastmath, Numba does not vectorise a reduction.
         return self.workload.numba(self.library.njit(parallel=self.parallel, fastmath=True, error_model="numpy"))
 
     def verify(self, calls: int) -> str:
-        return f"explicit loops, fastmath, {'with' if self.library.config.USING_SVML else 'no'} SVML"
+        return f"{'with' if self.library.config.USING_SVML else 'no'} SVML"
 
 
 class ParallelNumba(Numba):
     parallel = True
+
+    @classmethod
+    def runs(cls, workload: Workload) -> bool:
+        return super().runs(workload) and workload.has_prange
 
     def verify(self, calls: int) -> str:
         return f"{super().verify(calls)}, {self.library.get_num_threads()} threads ({self.library.threading_layer()})"
@@ -83,17 +101,21 @@ class ParallelNumba(Numba):
 class Jax(Peer):
     package = "jax"
 
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload)
+        self.library.config.update("jax_enable_x64", True)
+        self.counts = [i for i, argument in enumerate(workload.arguments()) if isinstance(argument, int)]
+
     @classmethod
     def runs(cls, workload: Workload) -> bool:
         return workload.jax is not None
 
     def to_native(self, array: np.ndarray) -> Any:
-        if array.dtype in (np.float64, np.int64, np.uint64, np.complex128):
-            self.library.config.update("jax_enable_x64", True)
-        return self.library.device_put(array).block_until_ready()
+        return self.library.numpy.array(array).block_until_ready()  # A copy, which JAX owns and so can donate.
 
     def compile(self) -> Function:
-        jitted = self.library.jit(self.workload.jax())
+        donated = [0] if self.workload.in_place else []
+        jitted = self.library.jit(self.workload.jax(), static_argnums=self.counts, donate_argnums=donated)
 
         # jax.block_until_ready walks a pytree, which would add microseconds to a tiny call.
         def call(*args: Any) -> Any:
@@ -124,7 +146,7 @@ class Torch(Peer):
         return self.library.tensor(array)  # A copy has PyTorch's own alignment.
 
     def compile(self) -> Function:
-        return self.library.compile(self.workload.torch(), fullgraph=True, dynamic=False)
+        return self.workload.torch(functools.partial(self.library.compile, fullgraph=True, dynamic=False))
 
     def verify(self, calls: int) -> str:
         from torch._inductor import cpu_vec_isa
@@ -139,6 +161,7 @@ class Torch(Peer):
 PEERS: dict[str, type[Peer]] = {
     "numpy": Peer,
     "suture": Suture,
+    "suture-dynamic": DynamicSuture,
     "numba": Numba,
     "numba-parallel": ParallelNumba,
     "jax": Jax,

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable
 
 from benchmarks.measure import Measurement
-from benchmarks.workloads import Workload, all_workloads
+from benchmarks.workloads import Kind, Workload, all_workloads
 
 TARGET_SPEED_UP = 4.0
 TARGET_FIRST_CALL_SECONDS = 0.1
@@ -38,7 +38,7 @@ class Summary:
 
     def mean_speed_up(self, peer: str) -> float | None:
         """Over all headline workloads, or nothing: means over different sets would not compare."""
-        ratios = [self.speed_up(workload, peer) for workload in all_workloads().values() if workload.headline]
+        ratios = [self.speed_up(workload, peer) for workload in all_workloads().values() if workload.kind is Kind.ARRAY]
         return None if None in ratios else statistics.geometric_mean(ratios)
 
     def verdicts(self) -> list[Verdict]:
@@ -53,7 +53,7 @@ class Summary:
         for workload in self.workloads:
             if (measured := self.measurements.get((workload.name, "suture"))) is None:
                 continue
-            if workload.headline:
+            if workload.kind is Kind.ARRAY:
                 limit(f"first call of {workload.name}", measured.first_call_seconds, TARGET_FIRST_CALL_SECONDS)
             if workload.target_seconds:
                 limit(f"warm {workload.name}", measured.steady_seconds, workload.target_seconds)
@@ -68,7 +68,9 @@ class Summary:
         speed_ups = self._rows(lambda w, peer: _times(self.speed_up(w, peer)))
         means = [self.mean_speed_up(peer) for peer in self.peers]
         if any(means):  # Headline workloads come first, so the mean goes under those that it covers.
-            speed_ups.insert(sum(w.headline for w in self.workloads), ["  geometric mean", *map(_times, means)])
+            speed_ups.insert(
+                sum(w.kind is Kind.ARRAY for w in self.workloads), ["  geometric mean", *map(_times, means)]
+            )
         tables = {"Steady state (median)": steady, "Speed-up over NumPy": speed_ups, "First call (empty caches)": first}
         width = max(len(row[0]) for title, rows in tables.items() for row in [[title], *rows])
         lines = []

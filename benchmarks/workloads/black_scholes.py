@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload
 
+OPTIONS = 1_000_000
 RATE = 0.02
 VOLATILITY = 0.3
 # Abramowitz and Stegun's approximation 26.2.17 of the normal distribution.
@@ -60,14 +61,13 @@ def for_jax() -> Function:
     return functools.partial(black_scholes, xp=jnp)
 
 
-def for_torch() -> Function:
+def for_torch(compile: Function) -> Function:
     import torch
 
-    return functools.partial(black_scholes, xp=torch)
+    return compile(functools.partial(black_scholes, xp=torch))
 
 
-def inputs(rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    count = 1_000_000
+def inputs(rng: np.random.Generator, count: int = OPTIONS) -> tuple[np.ndarray, ...]:
     return rng.uniform(5, 30, count), rng.uniform(1, 100, count), rng.uniform(0.25, 10, count)
 
 
@@ -75,11 +75,13 @@ WORKLOADS = [
     Workload(
         "black_scholes",
         "1,000,000 calls and puts, float64",
+        Kind.ARRAY,
         black_scholes,
         inputs,
+        small={"count": 100},
+        work=Work(bytes=5 * 8 * OPTIONS, flops=54 * OPTIONS),
         numba=for_numba,
         jax=for_jax,
         torch=for_torch,
-        headline=True,
     )
 ]

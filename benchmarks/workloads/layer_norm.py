@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload
 
+SIZE = 1024
 EPSILON = 1e-5
 
 
@@ -44,22 +45,28 @@ def for_jax() -> Function:
     return functools.partial(layer_norm, xp=jnp)
 
 
-def for_torch() -> Function:
+def for_torch(compile: Function) -> Function:
     import torch
 
-    return lambda x, gain, bias: torch.nn.functional.layer_norm(x, gain.shape, gain, bias, EPSILON)
+    return compile(lambda x, gain, bias: torch.nn.functional.layer_norm(x, gain.shape, gain, bias, EPSILON))
+
+
+def inputs(rng: np.random.Generator, size: int = SIZE) -> tuple[np.ndarray, ...]:
+    return tuple(rng.standard_normal(shape, np.float32) for shape in [(size, size), size, size])
 
 
 WORKLOADS = [
     Workload(
         "layer_norm",
         "rows of 1024 x 1024, float32",
+        Kind.ARRAY,
         layer_norm,
-        lambda rng: tuple(rng.standard_normal(shape, np.float32) for shape in [(1024, 1024), 1024, 1024]),
+        inputs,
+        small={"size": 37},
+        work=Work(bytes=2 * 4 * SIZE**2, flops=7 * SIZE**2, dtype="float32"),
         numba=for_numba,
         jax=for_jax,
         torch=for_torch,
         tolerance=1e-5,
-        headline=True,
     )
 ]

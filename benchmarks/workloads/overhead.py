@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Kind, Workload
 
 BREAKS = 100
 SECONDS_FOR_A_BREAK = 1.5e-6
@@ -43,6 +43,7 @@ WORKLOADS = [
     Workload(
         "no_arrays",
         "counting 12 words in a dict",
+        Kind.OVERHEAD,
         longest_word,
         texts,
         target_slowdown=1.2,
@@ -52,6 +53,7 @@ WORKLOADS = [
     Workload(
         "scalar_breaks",
         "1,000 turns of scalar arithmetic, each with a break",
+        Kind.OVERHEAD,
         checksums,
         lambda rng: (1000,),
         target_slowdown=1.2,
@@ -62,6 +64,7 @@ WORKLOADS = [
     Workload(
         "array_breaks",
         f"{BREAKS} turns of a region on 8 elements, each with a break",
+        Kind.OVERHEAD,
         interrupted,
         lambda rng: (rng.random(8),),
         target_seconds=BREAKS * SECONDS_FOR_A_BREAK,

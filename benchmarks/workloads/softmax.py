@@ -4,7 +4,9 @@ import functools
 
 import numpy as np
 
-from benchmarks.workloads import Function, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload
+
+SIZE = 1024
 
 
 def softmax(x: np.ndarray) -> np.ndarray:
@@ -39,22 +41,24 @@ def for_jax() -> Function:
     return functools.partial(jax.nn.softmax, axis=-1)
 
 
-def for_torch() -> Function:
+def for_torch(compile: Function) -> Function:
     import torch
 
-    return lambda x: torch.softmax(x, dim=-1)
+    return compile(lambda x: torch.softmax(x, dim=-1))
 
 
 WORKLOADS = [
     Workload(
         "softmax",
         "rows of 1024 x 1024, float32",
+        Kind.ARRAY,
         softmax,
-        lambda rng: (rng.standard_normal((1024, 1024), np.float32),),
+        lambda rng, size=SIZE: (rng.standard_normal((size, size), np.float32),),
+        small={"size": 37},
+        work=Work(bytes=2 * 4 * SIZE**2, flops=5 * SIZE**2, dtype="float32"),
         numba=for_numba,
         jax=for_jax,
         torch=for_torch,
         tolerance=1e-5,
-        headline=True,
     )
 ]
