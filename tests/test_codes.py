@@ -10,9 +10,8 @@ import suture
 from suture import codes
 
 ROOT = Path(__file__).parent.parent
-PENDING = {"B017"}
 WITHOUT_EXAMPLE = {"B015", "F005"}
-EXAMPLES = [entry.code for entry in codes.entries() if entry.code not in WITHOUT_EXAMPLE | PENDING]
+EXAMPLES = [entry.code for entry in codes.entries() if entry.code not in WITHOUT_EXAMPLE]
 
 
 def run(program, folder):

@@ -20,6 +20,7 @@
 namespace suture {
 
 class Recorder;
+struct Selection;
 
 // Thrown to end the region before the current instruction, which the interpreter then performs.
 struct Stop {
@@ -93,6 +94,8 @@ struct PathFacts {
   std::shared_ptr<const Snapshot> snapshot;    // The latest.
   absl::flat_hash_map<Object*, SymInt> sizes;  // Of the NumPy integers whose values have been bound to symbols.
   std::vector<bool> answers;                   // To the forks of the current instruction.
+
+  std::vector<std::shared_ptr<const Selection>> selections;  // Of the masks that have been counted.
 };
 
 class Trace {

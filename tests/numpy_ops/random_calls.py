@@ -34,6 +34,10 @@ FUNCTIONS = {
     "eye identity tri triu tril diag": "k M dtype",
     "diagonal trace fill_diagonal": "offset axis1 axis2 dtype out wrap",
     "copyto": "casting where",
+    "take take_along_axis compress extract choose select": "axis mode default",
+    "put put_along_axis putmask place add.at negative.at bincount": "axis mode weights minlength",
+    "nonzero flatnonzero argwhere ix_ triu_indices tril_indices diag_indices": "k m ndim",
+    "unravel_index ravel_multi_index": "order mode",
     "concatenate stack hstack vstack dstack column_stack append": "axis out dtype casting",
     "split array_split roll repeat tile pad": "axis constant_values",
     "sum prod max min any all": "axis dtype out keepdims initial where",
@@ -47,11 +51,12 @@ METHODS = {
     "sum prod max min any all mean var std argmax argmin": "axis dtype out keepdims initial where ddof",
     "astype copy view conj fill": "order casting copy",
     "reshape ravel flatten transpose swapaxes squeeze repeat diagonal trace": "order axis",
+    "take put compress choose nonzero": "axis mode",
     "clip round dot": "min max out decimals",
     "__getitem__ __setitem__ __iadd__ __eq__ __imatmul__": "out",
 }
 ARRAYS = """v x x x.T y column square cube single ints narrow unsigned mask mask[0] empty point frozen x[0,0] ints[0,0]
-    half z z.imag phasor"""
+    half z z.imag phasor (ints%2) (narrow[0]%3)"""
 NUMBERS = """0 0 1 1 2 -1 -1 -2 3 4 6 300 n -n 0.5 2.0 real True False flag None scalar count np.int8(2) np.True_
     c complex_scalar"""
 OTHERS = """() (0,) (0,1) (1,0) (2,n) (-1,2) [] [1] [0,1] [1.5,2] [[1,2],[3,4]] [x,y] (v,w) [v,x] (x,) x.shape ...

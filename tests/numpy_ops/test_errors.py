@@ -163,18 +163,11 @@ BREAKS = {
         np.gcd(ints, 4)
         np.median(x * 2)
         t = x + 1; t.sort(); t
-        x[[0, 2]] + 1
-        v[ints[0] % 2] * 2
-        (x + 1)[mask]
-        x[mask] = y[mask]
-        x[mask] += 1
-        x[True]
         v[::2] = v[:3]
         np.dot(2, x)
         x.sum(1, out=single[:, 0])
         x.flags
         with np.errstate(all="ignore"): return np.sort(x / 0), np.geterr()
-        np.where(x > 0)
         z.astype(float)
         x[...] = z
         x[0, 0] = complex_scalar

@@ -16,7 +16,7 @@ Value OnEachPart(Value x, absl::FunctionRef<Value(Value)> function) {
 
 Object* WhereModel(Trace& trace, const Arguments& arguments) {
   const auto [condition, x, y] = Bind<3>(arguments, {"condition", "x=", "y=", "/"});
-  if (x == nullptr) Decline("one argument, whose result has a size that depends on the data");
+  if (x == nullptr) return NonzeroModel(trace, arguments);
   if (y == nullptr) Reject();
   const Operands operands = {ToArray(trace, condition), ToOperand(trace, x), ToOperand(trace, y)};
   return ToObject(trace, Where(trace, operands[0], operands[1], operands[2]));

@@ -28,6 +28,10 @@ void SetItem(Trace& trace, Object* array, Object* index, Object* value);
 // `np.copyto`, without `where=`.
 void CopyTo(Trace& trace, const Operand& target, const Operand& source, NPY_CASTING casting);
 
+// index_arrays.cc
+void AddIndexArrays(ModelTable& table);
+Object* NonzeroModel(Trace& trace, const Arguments& arguments);
+
 // joining.cc
 void AddJoining(ModelTable& table);
 
@@ -62,5 +66,14 @@ inline Operand Flattened(Trace& trace, const Operand& x) { return Reshape(trace,
 Operand Transposed(const Operand& x);
 Operand SwapAxes(const Operand& x, int a, int b);
 Operand AtLeast(const Operand& x, int rank);
+
+// scattering.cc
+void AddScattering(ModelTable& table);
+Object* UfuncAt(Trace& trace, std::string_view ufunc, int arity, const Arguments& arguments);
+
+// taking.cc
+void AddTaking(ModelTable& table);
+// `np.repeat`, with a count for each index along `axis`.
+Operand RepeatEach(Trace& trace, const Operand& x, Object* counts, int axis);
 
 }  // namespace suture::numpy

@@ -1,88 +1,19 @@
-// Basic indexing, and assignment.
+// Indexing and assignment.
 #include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/ops/loops.h"
 #include "frontend/ops/numpy/functions.h"
+#include "frontend/ops/numpy/subscript.h"
 #include "frontend/tracer/containers.h"
 
 namespace suture::numpy {
 namespace {
 
-struct Selection {
-  Array array;
-  bool is_element;  // Picked by integers alone, one for each axis.
-};
-
-bool IsEllipsis(Trace& trace, Object* object) { return trace.TypeOf(object) == Py_TYPE(Py_Ellipsis); }
-
-void RequireBasic(Trace& trace, Object* item) {
-  PyTypeObject* type = trace.TypeOf(item);
-  const ArrayValue* array = trace.AsArray(item);
-  const bool is_mask =
-      type == &PyBool_Type || type == &PyBoolArrType_Type || (array != nullptr && array->array.dtype() == DType::kBool);
-  if (is_mask) Decline("a boolean mask");
-  if ((array != nullptr && array->array.rank() > 0) || PlainItems(trace, item) != nullptr)
-    Decline("an array of indices");
-}
-
-Progression ToProgression(Trace& trace, const Objects& parts, const SymInt& extent) {
-  const auto bound = [&](Object* part) {
-    return Given(trace, part) ? std::optional(ToClampedSize(trace, part)) : std::nullopt;
-  };
-  const SymInt step = bound(parts[2]).value_or(1);
-  if (!trace.shapes().Expect(!Equal(step, 0))) Reject();
-  const std::optional<SymInt> start = bound(parts[0]);
-  return ResolveSlice(trace.shapes(), extent, start, bound(parts[1]), step);
-}
-
-Selection Subscript(Trace& trace, Array array, Object* index) {
-  const Objects items = trace.TypeOf(index) == &PyTuple_Type ? OneOrMany(trace, index) : Objects{index};
-  int unnamed = array.rank();
-  int ellipses = 0;
-  for (Object* item : items) {
-    RequireBasic(trace, item);
-    ellipses += IsEllipsis(trace, item) ? 1 : 0;
-    unnamed -= IsEllipsis(trace, item) || trace.IsNone(item) ? 0 : 1;
-  }
-  if (unnamed < 0 || ellipses > 1) Reject();
-
-  int axis = 0;
-  for (Object* item : items) {
-    if (IsEllipsis(trace, item)) {
-      axis += unnamed;
-    } else if (trace.IsNone(item)) {
-      array = InsertAxes(array, {axis++});
-    } else if (const std::optional<Objects> parts = SliceParts(trace, item)) {
-      array = Slice(array, axis, ToProgression(trace, *parts, array.shape[axis]));
-      ++axis;
-    } else {
-      const std::optional<SymInt> position =
-          ResolvePosition(trace, array.shape[axis], item->is_data() ? ToSize(trace, item) : ToClampedSize(trace, item));
-      if (!position) Reject();
-      array = Pick(array, axis, *position);
-    }
-  }
-  return {array, array.rank() == 0 && ellipses == 0};
-}
-
 // For a Python container, indexed by something of NumPy's.
 [[noreturn]] void DeclineContainer(Trace& trace, Object* container, Object* index) {
   if (trace.AsArray(index) != nullptr) BreakGraph(BreakKind::kDataDependentValue, "An index");
   Decline(absl::StrCat("a `", trace.TypeOf(container)->tp_name, "` and a NumPy value"));
-}
-
-// An array that is assigned may have more axes than its target, if they lead and have extent 1.
-Operand WithoutExcessAxes(const Operand& source, int rank) {
-  Axes excess;
-  for (int axis = 0; axis < source.rank() - rank && source.shape()[axis] == 1; ++axis) excess.push_back(axis);
-  return excess.empty() ? source : source.View(DropAxes(source.array, excess));
-}
-
-bool SameElements(const Array& a, const Array& b) {
-  return a.storage == b.storage && a.part == b.part && a.shape == b.shape &&
-         Normalize(a.address, a.shape) == Normalize(b.address, b.shape);
 }
 
 // Whether a copy of `count` elements, one by one, reads an address that it has written.
@@ -142,21 +73,6 @@ void Assign(Trace& trace, const Operand& target, Object* value, bool is_element)
   Write(trace, target, ReadForAssignment(trace, ToSource(trace, target, source), target.dtype));
 }
 
-// `array[mask] = number`, whose work does not depend on how many elements are chosen.
-void AssignWhere(Trace& trace, const Operand& target, const Operand& mask, const Operand& value) {
-  if (mask.rank() > target.rank()) Reject();
-  for (int axis : AllAxes(mask.rank())) {
-    const SymInt& extent = mask.shape()[axis];  // NumPy lets an extent of 0 go with any.
-    if (extent != 0 && !trace.shapes().Expect(Equal(extent, target.shape()[axis]))) Reject();
-  }
-  if (value.rank() != 0) Decline("a boolean mask and more than one value");
-  if (MayShareMemory(trace, target, mask)) Decline("a boolean mask that may share memory with its array");
-  const Value number = Read(trace, value, target.dtype);
-  if (IsEmpty(mask.shape())) return;
-  const Operand spread = mask.View(mask.array.View(target.shape(), MapAxes(AllAxes(mask.rank()), target.rank())));
-  WriteWhere(trace, target, number, spread);
-}
-
 Value ReadForCopy(Trace& trace, const Operand& target, const Operand& source, NPY_CASTING casting) {
   if (source.is_weak() && casting == NPY_NO_CASTING) Decline("a Python number and this `casting=`");
   const DType dtype = source.is_weak() ? ResultType({target, source}) : source.dtype;
@@ -206,19 +122,17 @@ void AddIndexing(ModelTable& table) {
 Object* GetItem(Trace& trace, Object* array, Object* index) {
   if (!IsNumpyValue(trace, array)) DeclineContainer(trace, array, index);
   const Operand x = ToArray(trace, array);
-  const Selection selection = Subscript(trace, x.array, index);
-  const Operand view = x.View(selection.array);
-  return ToObject(trace, selection.is_element ? Unwrap(trace, view) : view);
+  const Subscript subscript = ToSubscript(trace, x, index);
+  if (!subscript.is_basic()) return ToObject(trace, ReadAdvanced(trace, subscript));
+  if (subscript.is_element) return ToObject(trace, Unwrap(trace, subscript.view));
+  return ToObject(trace, subscript.copies ? Copy(trace, subscript.view, x.dtype, Order::kKeep) : subscript.view);
 }
 
 void SetItem(Trace& trace, Object* array, Object* index, Object* value) {
   if (!IsNumpyValue(trace, array)) DeclineContainer(trace, array, index);
-  const Operand target = ToTarget(trace, array);
-  if (const ArrayValue* mask = trace.AsArray(index); mask != nullptr && mask->array.dtype() == DType::kBool) {
-    return AssignWhere(trace, target, ToOperand(trace, index), ToOperand(trace, value));
-  }
-  const Selection selection = Subscript(trace, target.array, index);
-  Assign(trace, target.View(selection.array), value, selection.is_element);
+  const Subscript subscript = ToSubscript(trace, ToTarget(trace, array), index);
+  if (!subscript.is_basic()) return WriteAdvanced(trace, subscript, value);
+  Assign(trace, subscript.view, value, subscript.is_element);
 }
 
 void CopyTo(Trace& trace, const Operand& target, const Operand& source, NPY_CASTING casting) {

@@ -189,9 +189,9 @@ void AddDivMod(ModelTable& table) {
 }  // namespace
 
 void AddModels(ModelTable& table) {
-  for (const auto add :
-       {AddUfuncs, AddDivMod, AddElementwise, AddReductions, AddIndexing, AddReshaping, AddJoining, AddRepeating,
-        AddConversions, AddCreation, AddDiagonals, AddParts, AddProducts, AddQueries, AddErrorState}) {
+  for (const auto add : {AddUfuncs, AddDivMod, AddElementwise, AddReductions, AddIndexing, AddIndexArrays, AddTaking,
+                         AddScattering, AddReshaping, AddJoining, AddRepeating, AddConversions, AddCreation,
+                         AddDiagonals, AddParts, AddProducts, AddQueries, AddErrorState}) {
     add(table);
   }
 }

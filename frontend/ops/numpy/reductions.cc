@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "frontend/ops/numpy/functions.h"
+#include "frontend/ops/selection.h"
 #include "frontend/tracer/containers.h"
 
 namespace suture::numpy {
@@ -90,7 +91,7 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
     const Value chosen = ReadMask(trace, operands.emplace_back(*over.where), x.shape());
     terms = Select(chosen, terms, trace.builder().Constant(terms.dtype(), Identity(op, terms.dtype())));
   }
-  Value reduced = Reduce(op, terms, over.axes);
+  Value reduced = ReduceUnderMask(trace, op, terms, over.axes);
   if (initial != nullptr) {
     const Operand first = ToOperand(trace, initial);
     if (first.rank() != 0) Decline("an array as `initial=`");

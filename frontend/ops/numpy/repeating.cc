@@ -63,9 +63,9 @@ Object* Repeat(Trace& trace, const Arguments& arguments) {
   const auto [a, repeats, axis] = Bind<3>(arguments, {"a", "repeats", "axis="});
   Operand x = ToArray(trace, a);
   if (!Given(trace, axis) || x.rank() == 0) x = Flattened(trace, x);
-  if (!trace.AsSize(repeats) && trace.IsPure(repeats)) DeclineObject(trace, repeats);
-  Shape counts(x.rank(), 1);
   const int along = Given(trace, axis) ? ToAxis(trace, axis, x.rank()) : 0;
+  if (!trace.AsSize(repeats)) return ToObject(trace, RepeatEach(trace, x, repeats, along));
+  Shape counts(x.rank(), 1);
   counts[along] = ToExtent(trace, repeats);
   return ToObject(trace, Repeated(trace, x, counts, /*each_element=*/true));
 }

@@ -418,6 +418,11 @@ Object* ReduceModel(Trace& trace, const Entry& entry, const Arguments& arguments
   return ReduceWithUfunc(trace, entry.row->name, arguments);
 }
 
+Object* AtModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
+  if (entry.row->second != nullptr) Reject();
+  return UfuncAt(trace, entry.row->name, entry.row->arity, arguments);
+}
+
 void AddMethod(ModelTable& table, const char* method, Object* (*model)(Trace&, const Entry&, const Arguments&)) {
   table.Add(absl::StrCat("numpy.ufunc.", method), [=](Trace& trace, const Arguments& arguments) -> Object* {
     if (arguments.size() == 0) return nullptr;
@@ -463,6 +468,7 @@ void AddUfuncs(ModelTable& table) {
                    [&] { return CallModel(trace, entry, arguments); });
     });
   }
+  AddMethod(table, "at", AtModel);
   AddMethod(table, "outer", OuterModel);
   AddMethod(table, "reduce", ReduceModel);
 }

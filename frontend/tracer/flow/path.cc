@@ -238,6 +238,8 @@ void Path::Absorb(const Path& other) {
   }
   assumptions_ = ShapeEnv::Common(assumptions_, other.assumptions_);
   if (facts_.snapshot != other.facts_.snapshot) facts_.snapshot.reset();
+  std::erase_if(facts_.selections,
+                [&](const auto& selection) { return std::ranges::count(other.facts_.selections, selection) == 0; });
   absl::erase_if(facts_.sizes, [&](const auto& known) {
     const auto theirs = other.facts_.sizes.find(known.first);
     return theirs == other.facts_.sizes.end() || theirs->second != known.second;

@@ -1,0 +1,212 @@
+#include "frontend/ops/numpy/advanced_index.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "frontend/ops/numpy/order.h"
+#include "frontend/ops/selection.h"
+#include "frontend/tracer/containers.h"
+#include "frontend/tracer/protocols.h"
+
+namespace suture::numpy {
+namespace {
+
+bool IsMask(const Operand& index) { return index.dtype == DType::kBool; }
+bool HasOnlyMask(const AdvancedIndex& index) { return index.indices.size() == 1 && IsMask(index.indices[0]); }
+
+Operand FromRange(Trace& trace, Object* range) {
+  const Recipe* made = range->As<Recipe>();
+  const Objects bounds =
+      made != nullptr ? made->args
+                      : Objects{Field(trace, range, "start"), Field(trace, range, "stop"), Field(trace, range, "step")};
+  const SymInt start = ToSize(trace, bounds[0]);
+  const SymInt stop = ToSize(trace, bounds[1]);
+  const Progression numbers = ResolveRange(trace.shapes(), start, stop, ToSize(trace, bounds[2]));
+  RequireAllocatable(trace, {numbers.count});
+  return Fresh(trace, trace.builder().Index({numbers.count}, {{numbers.step}, numbers.start}));
+}
+
+// It must match the axes of `shape` from `first` on, though NumPy lets an extent of 0 go with any.
+Value ReadFittingMask(Trace& trace, const Operand& mask, const Shape& shape, size_t first) {
+  for (int axis : AllAxes(mask.rank())) {
+    const SymInt& extent = mask.shape()[axis];
+    if (extent != 0 && !trace.shapes().Expect(Equal(extent, shape[first + axis]))) Reject();
+  }
+  return Read(trace, mask);
+}
+
+// For each axis of `picks`, the axis of NumPy's result that it is.
+Axes ResultAxes(const AdvancedIndex& index, const Picks& picks) {
+  Axes axes = AllAxes(Rank(picks.ResultShape()));
+  std::rotate(axes.begin(), axes.begin() + index.place, axes.begin() + index.place + Rank(picks.shape));
+  return axes;
+}
+
+// Those that have a say in NumPy's order of iteration. The positions of a mask run forwards along one axis.
+Operands IntegerIndices(const AdvancedIndex& index) {
+  Operands integers = index.indices;
+  std::erase_if(integers, IsMask);
+  return integers;
+}
+
+// The picks are outermost in memory, wherever they are in the shape.
+Axes MemoryOrder(Trace& trace, const AdvancedIndex& index, const Picks& picks) {
+  const Shape rest = picks.Rest();
+  const int rank = Rank(picks.shape);
+  Axes order = ElementCount(rest) == 1 ? IterationOrder(trace, IntegerIndices(index), rank) : AllAxes(rank);
+  const Strides strides(picks.array.strides().end() - Rank(rest), picks.array.strides().end());
+  for (int axis : AxesByStride(trace.shapes(), rest, strides)) order.push_back(rank + axis);
+  return order;
+}
+
+// `x[mask] = value` as a choice between two values at every element, if the value is the same for all the picks.
+bool TryWriteRepeated(Trace& trace, const AdvancedIndex& index, Value value) {
+  const Operand& target = index.view;
+  const Operand& mask = index.indices[0];
+  const int after = target.rank() - mask.rank() - index.place;
+  if (value.rank() > after) return false;
+  const Value chosen = ReadFittingMask(trace, mask, target.shape(), 0);
+  if (!BroadcastsTo(trace.shapes(), value.shape(), target.shape())) Reject();
+  if (IsEmpty(mask.shape())) return true;
+  Write(trace, target,
+        Select(AlongFirstAxes(chosen, target.shape()), Stretch(value, target.shape()), Read(trace, target)));
+  return true;
+}
+
+// The same for a value that is computed from what the mask selects, element by element.
+bool TryWriteUncompacted(Trace& trace, const AdvancedIndex& index, Value values) {
+  const Selection& selection = SelectionOf(trace, Read(trace, index.indices[0]));
+  const std::optional<Value> whole = Uncompacted(selection, values);
+  if (!whole || IsEmpty(selection.mask.shape())) return false;
+  const Operand target = index.view.View(selection.From(index.view.array).array);
+  Write(trace, index.view, Select(AlongFirstAxes(selection.mask, target.shape()), *whole, Read(trace, target)));
+  return true;
+}
+
+// For other subscripts NumPy first copies what overlaps the target. For this one, the result is its own to give.
+void RequireNoOverlap(Trace& trace, const AdvancedIndex& index, const Operand& source) {
+  const Operand& mask = index.indices[0];
+  if (MayShareMemory(trace, index.view, mask) && !SameElements(index.view.array, mask.array))
+    Decline("a boolean mask that may share memory with its array");
+  if (MayShareMemory(trace, index.view, source))
+    Decline("a boolean mask and values that may share memory with the target");
+}
+
+}  // namespace
+
+Operand ToIndexArray(Trace& trace, Object* object) {
+  if (trace.TypeOf(object) == &PyRange_Type) return FromRange(trace, object);
+  if (trace.TypeOf(object) == &PyBool_Type && !object->is_data()) trace.Fix(object);
+  Operand index = ToArray(trace, object);
+  if (trace.TypeOf(object) != &PyArray_Type && IsEmpty(index.shape()))
+    return Fresh(trace, Broadcast(trace.SizeValue(0), index.shape()));
+  if (IsInexact(index.dtype)) Reject();
+  return index;
+}
+
+IndexArray CheckedIndex(Trace& trace, Value index, const SymInt& extent) {
+  const IndexArray checked{index, IsSigned(index.dtype()) || index.dtype() == DType::kU64};
+  const Value wide = Cast(index, DType::kI64);
+  Expect(trace, All((wide >= trace.SizeValue(-extent)) & (wide < trace.SizeValue(extent))));
+  return checked;
+}
+
+Picks ToPicks(Trace& trace, const AdvancedIndex& index) {
+  const Shape& extents = index.view.shape();
+  if (HasOnlyMask(index) && !IsEmpty(index.indices[0].shape()))
+    return SelectionOf(trace, ReadFittingMask(trace, index.indices[0], extents, 0)).From(index.view.array);
+  Picks picks{index.view.array};
+  for (const Operand& each : index.indices) {
+    if (IsMask(each)) {
+      for (const Value& position :
+           SelectionOf(trace, ReadFittingMask(trace, each, extents, picks.indices.size())).positions)
+        picks.indices.push_back({position, false});
+    } else {
+      picks.indices.push_back({Read(trace, each)});
+    }
+    std::optional<Shape> wider = BroadcastShapes(trace.shapes(), picks.shape, picks.indices.back().value.shape());
+    if (!wider) Reject();
+    picks.shape = *std::move(wider);
+  }
+  RequireAllocatable(trace, picks.ResultShape());
+  for (size_t axis = 0; axis < picks.indices.size() && !IsEmpty(picks.shape); ++axis) {
+    IndexArray& each = picks.indices[axis];
+    if (each.may_be_negative) each = CheckedIndex(trace, each.value, extents[axis]);
+  }
+  return picks;
+}
+
+Axes VisitingOrder(Trace& trace, const AdvancedIndex& index, const Picks& picks, const std::optional<Operand>& source) {
+  const int rank = Rank(picks.shape);
+  if (picks.indices.size() == 1 && rank == 1) return {0};
+  Operands voters = IntegerIndices(index);
+  const auto runs_forwards = [&](const Operand& x, int axis) {
+    return x.shape()[axis] == 1 || trace.shapes().DecideOr(x.array.strides()[axis] >= 0, false);
+  };
+  for (const Operand& voter : voters) {
+    // NumPy may then go through the picks backwards.
+    if (!std::ranges::all_of(AllAxes(voter.rank()), [&](int axis) { return runs_forwards(voter, axis); }))
+      Decline("several axes or arrays of indices, and a negative stride among them");
+  }
+  if (source && source->rank() > 1 && picks.Rest().empty()) voters.push_back(*source);
+  return IterationOrder(trace, voters, rank);
+}
+
+Value AlignWithPicks(Trace& trace, const AdvancedIndex& index, const Picks& picks, Value value) {
+  if (value.rank() == 0) return value;
+  const Axes axes = ResultAxes(index, picks);
+  const Shape shape = picks.ResultShape();
+  Shape result(shape.size());
+  Axes places(shape.size());
+  for (int axis : AllAxes(Rank(shape))) {
+    result[axes[axis]] = shape[axis];
+    places[axes[axis]] = axis;
+  }
+  if (!BroadcastsTo(trace.shapes(), value.shape(), result)) Reject();
+  return View(Broadcast(value, result), shape, MapAxes(places, Rank(shape)));
+}
+
+void WritePicks(Trace& trace, const Picks& picks, const Axes& order, Value values, Combine combine) {
+  if (MayOverlapItself(trace.shapes(), *picks.array.storage)) Decline("a target whose elements may share memory");
+  Scatter(trace, picks, order, values, combine);
+}
+
+Operand ReadAdvanced(Trace& trace, const AdvancedIndex& index) {
+  const Picks picks = ToPicks(trace, index);
+  const Axes axes = ResultAxes(index, picks);
+  const Value picked = Gather(trace, picks);
+  Shape shape(axes.size());
+  for (int axis : AllAxes(picked.rank())) shape[axes[axis]] = picked.shape()[axis];
+  Axes order = MemoryOrder(trace, index, picks);
+  for (int& axis : order) axis = axes[axis];
+  return Fresh(trace, View(picked, shape, MapAxes(axes, Rank(shape))), shape, order);
+}
+
+void WriteAdvanced(Trace& trace, const AdvancedIndex& index, Object* value) {
+  const DType dtype = index.view.dtype;
+  Operand source = PlainItems(trace, value) != nullptr ? FromNested(trace, value, dtype) : ToOperand(trace, value);
+  if (index.is_one_mask) {
+    if (source.rank() > 1) Reject();
+    RequireNoOverlap(trace, index, source);
+  }
+  if (HasOnlyMask(index) && TryWriteRepeated(trace, index, Read(trace, source, dtype))) return;
+  const Picks picks = ToPicks(trace, index);
+  source = WithoutExcessAxes(source, Rank(picks.ResultShape()));
+  const Value values = AlignWithPicks(trace, index, picks, Read(trace, source, dtype));
+  if (HasOnlyMask(index) && TryWriteUncompacted(trace, index, values)) return;
+  WritePicks(trace, picks, source.rank() == 0 ? AllAxes(Rank(picks.shape)) : VisitingOrder(trace, index, picks, source),
+             values);
+}
+
+Operand WithoutExcessAxes(const Operand& source, int rank) {
+  Axes excess;
+  for (int axis = 0; axis < source.rank() - rank && source.shape()[axis] == 1; ++axis) excess.push_back(axis);
+  return excess.empty() ? source : source.View(DropAxes(source.array, excess));
+}
+
+bool SameElements(const Array& a, const Array& b) {
+  return a.storage == b.storage && a.part == b.part && a.shape == b.shape &&
+         Normalize(a.address, a.shape) == Normalize(b.address, b.shape);
+}
+
+}  // namespace suture::numpy

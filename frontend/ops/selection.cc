@@ -1,0 +1,132 @@
+#include "frontend/ops/selection.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "frontend/ops/formulas.h"
+#include "frontend/ops/loops.h"
+#include "frontend/ops/same_value.h"
+#include "frontend/ops/views.h"
+
+namespace suture {
+namespace {
+
+// Each position is stored whether it is selected or not, so there is no branch to mispredict. Those after the last
+// selected one go to a spare place, as do any that another thread has added since they were counted.
+std::vector<Value> Compact(Trace& trace, Value mask, const SymInt& count) {
+  std::vector<Value> lists;
+  for (int axis = 0; axis < mask.rank(); ++axis) {
+    lists.push_back(trace.builder().Alloc(DType::kI64, {count + 1}, {1}));
+    Store(lists.back(), {{}, count}, trace.SizeValue(0));  // So that it gets its memory before the loop.
+  }
+  const Variable found(trace.SizeValue(0));
+  ForEachElement(trace, mask.shape(), [&](Indices at) {
+    const Value before = found.Get();
+    const SymInt place = trace.BindSize(Minimum(before, trace.SizeValue(count)), {0, kLargestSymbol}, 0, "index");
+    found.Set(before + Cast(ElementOf(mask, at), DType::kI64));
+    for (size_t axis = 0; axis < at.size(); ++axis) Store(lists[axis], {{}, place}, trace.SizeValue(at[axis]));
+  });
+  for (Value& list : lists) list = Load(list, {count}, {{1}, 0});
+  return lists;
+}
+
+// Gives values the axes of the mask in place of their first.
+class Uncompactor {
+ public:
+  explicit Uncompactor(const Selection& selection) : selection_(selection), builder_(selection.mask.builder()) {}
+
+  std::optional<Value> Rewrite(NodeId id) {
+    if (const auto known = rewritten_.find(id); known != rewritten_.end()) return known->second;
+    const Node node = builder_.graph()[id];
+    const std::optional<Value> result = node.rank() == 0         ? Value(builder_, id)
+                                        : node.op == Op::kView   ? RewriteBroadcast(node)
+                                        : node.op == Op::kGather ? RewriteGather(node)
+                                        : IsElementwise(node.op) ? RewriteElementwise(node)
+                                                                 : std::nullopt;
+    return rewritten_[id] = result;
+  }
+
+ private:
+  Shape Widened(Shape first, const Shape& compact) const {
+    first.insert(first.end(), compact.begin() + 1, compact.end());
+    return first;
+  }
+
+  std::optional<Value> RewriteBroadcast(const Node& view) {
+    IndexMap map = view.index;
+    for (Affine& index : map) {
+      if (index.strides[0] != 0) return std::nullopt;
+      index.strides = Widened(Strides(selection_.mask.rank()), index.strides);
+    }
+    return View({builder_, view.args[0]}, Widened(selection_.mask.shape(), view.shape), std::move(map));
+  }
+
+  std::optional<Value> RewriteGather(const Node& gather) {
+    const Value source(builder_, gather.args[0]);
+    if (source.shape() != Widened(selection_.mask.shape(), gather.shape)) return std::nullopt;
+    const int picked = selection_.mask.rank();
+    for (int axis : AllAxes(source.rank())) {
+      const Value plain = axis < picked ? AlongFirstAxes(selection_.positions[axis], gather.shape)
+                                        : builder_.Index(gather.shape, AlongAxis(axis - picked + 1, gather.rank()));
+      if (!IsSameValue({builder_, gather.args[axis + 1]}, plain)) return std::nullopt;
+    }
+    return source;
+  }
+
+  std::optional<Value> RewriteElementwise(Node node) {
+    for (NodeId& arg : node.args) {
+      const std::optional<Value> operand = Rewrite(arg);
+      if (!operand) return std::nullopt;
+      arg = operand->id();
+    }
+    return builder_.Add(std::move(node));
+  }
+
+  const Selection& selection_;
+  Builder& builder_;
+  absl::flat_hash_map<NodeId, std::optional<Value>> rewritten_;
+};
+
+}  // namespace
+
+Picks Selection::From(const Array& array) const {
+  Shape shape = array.shape;
+  std::ranges::copy(mask.shape(), shape.begin());
+  Picks picks{array.View(shape, IdentityMap(array.rank())), {}, {count}};
+  for (const Value& position : positions) picks.indices.push_back({position, false});
+  return picks;
+}
+
+const Selection& SelectionOf(Trace& trace, Value mask) {
+  for (const auto& known : trace.path.selections) {
+    if (IsSameValue(known->mask, mask)) return *known;
+  }
+  const Value total = Reduce(Op::kSum, Cast(mask, DType::kI64), AllAxes(mask.rank()));
+  const SymInt count = BindCount(trace, total, ElementCount(mask.shape()));
+  return *trace.path.selections.emplace_back(
+      std::make_shared<const Selection>(Selection{mask, count, Compact(trace, mask, count)}));
+}
+
+std::optional<Value> Uncompacted(const Selection& selection, Value x) {
+  if (x.rank() > 0 && (selection.count.is_constant() || x.shape()[0] != selection.count)) return std::nullopt;
+  return Uncompactor(selection).Rewrite(x.id());
+}
+
+Value ReduceUnderMask(Trace& trace, Op op, Value x, const Axes& axes) {
+  if (std::ranges::count(axes, 0) == 0) return Reduce(op, x, axes);
+  for (const auto& selection : trace.path.selections) {
+    const std::optional<Value> whole = Uncompacted(*selection, x);
+    if (!whole) continue;
+    Axes reduced = AllAxes(selection->mask.rank());
+    for (int axis : axes) {
+      if (axis > 0) reduced.push_back(axis + selection->mask.rank() - 1);
+    }
+    const Value identity = trace.builder().Constant(x.dtype(), Identity(op, x.dtype()));
+    return Reduce(op, Select(AlongFirstAxes(selection->mask, whole->shape()), *whole, identity), reduced);
+  }
+  return Reduce(op, x, axes);
+}
+
+}  // namespace suture
