@@ -4,7 +4,8 @@
 
 namespace suture {
 
-// Shortens chains of jumps, and removes dead nodes, blocks that cannot run, and labels that only split a block.
+// Shortens chains of jumps, and removes dead nodes, blocks that cannot run, loops that do nothing, and labels that
+// only split a block.
 bool TidyJumps(Graph& graph);
 
 }  // namespace suture
