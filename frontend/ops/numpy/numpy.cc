@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/loops.h"
 #include "frontend/ops/numpy/error_state.h"
+#include "frontend/ops/numpy/flat.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/tracer/containers.h"
 
@@ -190,7 +191,7 @@ void AddDivMod(ModelTable& table) {
 
 void AddModels(ModelTable& table) {
   for (const auto add : {AddUfuncs, AddDivMod, AddElementwise, AddReductions, AddIndexing, AddIndexArrays, AddTaking,
-                         AddScattering, AddReshaping, AddJoining, AddRepeating, AddConversions, AddCreation,
+                         AddScattering, AddFlat, AddReshaping, AddJoining, AddRepeating, AddConversions, AddCreation,
                          AddDiagonals, AddParts, AddProducts, AddQueries, AddErrorState}) {
     add(table);
   }
@@ -227,6 +228,7 @@ Object* Attribute(Trace& trace, Object* array, std::string_view name) {
     if (name == "device") return trace.String("cpu");
     if (name == "real") return PartOf(trace, array, Part::kReal);
     if (name == "imag") return PartOf(trace, array, Part::kImag);
+    if (name == "flat" && x.is_array()) return FlatOf(trace, array);
     if (name == "T") return x.is_array() ? ToObject(trace, Transposed(x)) : array;
     if (name == "mT") {
       if (x.rank() < 2) Reject();
