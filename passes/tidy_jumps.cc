@@ -73,7 +73,9 @@ bool IsIdle(const Graph& graph, const Loops::Loop& loop) {
     if (node.op == Op::kBind) symbols.insert(node.number);
     if (IsJump(node.op) && node.number != graph[loop.last + 1].number) targets.insert(node.number);
   }
-  const auto is_changed = [&](NodeId id) { return written.contains(id) || (is_inside(id) && !IsStorage(graph[id].op)); };
+  const auto is_changed = [&](NodeId id) {
+    return written.contains(id) || (is_inside(id) && !IsStorage(graph[id].op));
+  };
   bool is_seen = std::ranges::any_of(graph.inputs, is_changed) || std::ranges::any_of(graph.outputs, is_changed);
   for (NodeId id = 0; id < graph.size() && !is_seen; ++id) {
     const Node& node = graph[id];

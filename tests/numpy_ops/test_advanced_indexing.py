@@ -4,7 +4,16 @@ import itertools
 
 import numpy as np
 import pytest
-from differential import assert_breaks, assert_compiles, assert_fails, assert_same, compare, define, observe
+from differential import (
+    assert_breaks,
+    assert_compiles,
+    assert_fails,
+    assert_same,
+    assert_works,
+    compare,
+    define,
+    observe,
+)
 from samples import ALL_DTYPES, INTEGERS, LAYOUTS, WRITEABLE_LAYOUTS, small, table, vocabulary
 
 import suture
@@ -87,7 +96,7 @@ ERRORS = """
 ORDER_SHOWS = """
     v[v > 0] = v[: (v > 0).sum()]
     mask[mask[::-1]] = False
-    x[i[::-1], j[::-1]] = i
+    x[i[::-1], j[::-1]] = i[::-1]
     v.put(i, v)
 """
 
@@ -145,6 +154,14 @@ def test_placement_of_axes(first):
         assert_compiles(f"t = x[{index}]; x[{index}] = np.arange(t.size).reshape(t.shape); t", call)
 
 
+def test_flat():
+    source = "t = x.flat[3], x.flat[-n:], y.flat[i]; x.flat[::7] += 1; y.flat[i] = j; ints.flat[n] = real; t"
+    assert_works(source, arguments(), arguments(8, 10, 5))
+    assert_fails("x.flat[99]", arguments())
+    for source in ["x.T.flat[3]", "x.flat[:4] = v[:3]", "t = (x + 1).flat; next(t), t[2], sum(t), len(t)"]:
+        assert compare(source, [arguments()])[0].breaks
+
+
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_dtype_of_indices(dtype):
     calls = [{"v": small(300), "i": np.array(indices).astype(dtype)} for indices in [[0, -1, 127], [-128, 5, -300]]]
@@ -199,7 +216,7 @@ def test_mask_is_counted_again_after_a_write():
     ["x[mask].sum()", "(x[x > 0] * y[x > 0]).mean()", "x[mask] *= 2", "x[x < 0] = -x[x < 0]", "square[v > 0] += w"],
 )
 def test_work_under_a_mask_needs_no_compaction(source):
-    assert "gather" not in ops(assert_compiles(source, vocabulary(), backend="llvm"))
+    assert not {"gather", "loop"} & set(ops(assert_compiles(source, vocabulary(), backend="llvm")))
 
 
 @pytest.mark.parametrize(

@@ -192,7 +192,7 @@ BREAKS = {
         x[0] = None
         (x + 1).strides
         (x + 1).base
-        x.flat[3]
+        x.T.flat[3]
     """,
     "B005": """
         extended + 1

@@ -1,8 +1,9 @@
-"""A sample of the programs of random_programs.py, and of the calls of random_calls.py."""
+"""A sample of what each of the random generators makes."""
 
 import pytest
 import random_calls
 import random_programs
+import random_subscripts
 
 
 @pytest.mark.parametrize(("backend", "seeds"), [("reference", range(500)), ("llvm", range(500, 560))])
@@ -13,3 +14,7 @@ def test_random_programs(backend, seeds):
 
 def test_random_calls():
     assert sum(random_calls.check_seed(seed) for seed in range(1500)) >= 600
+
+
+def test_random_subscripts():
+    assert sum(random_subscripts.check_seed(seed) for seed in range(400)) >= 300

@@ -138,17 +138,25 @@ Picks ToPicks(Trace& trace, const AdvancedIndex& index) {
 
 Axes VisitingOrder(Trace& trace, const AdvancedIndex& index, const Picks& picks, const std::optional<Operand>& source) {
   const int rank = Rank(picks.shape);
-  if (picks.indices.size() == 1 && rank == 1) return {0};
+  if ((picks.indices.size() == 1 && rank == 1) || ElementCount(picks.Rest()) != 1) return AllAxes(rank);
   Operands voters = IntegerIndices(index);
-  const auto runs_forwards = [&](const Operand& x, int axis) {
-    return x.shape()[axis] == 1 || trace.shapes().DecideOr(x.array.strides()[axis] >= 0, false);
-  };
-  for (const Operand& voter : voters) {
-    // NumPy may then go through the picks backwards.
-    if (!std::ranges::all_of(AllAxes(voter.rank()), [&](int axis) { return runs_forwards(voter, axis); }))
-      Decline("several axes or arrays of indices, and a negative stride among them");
+  if (voters.size() < index.indices.size()) voters.push_back(Allocate(trace, DType::kI64, {picks.shape.back()}, {0}));
+  if (source) {
+    const Axes axes = ResultAxes(index, picks);
+    const int result_rank = static_cast<int>(axes.size());
+    const Array stretched = InsertAxes(source->array, AllAxes(result_rank - source->rank()));
+    voters.push_back(source->View(DropAxes(stretched, Axes(axes.begin() + rank, axes.end()))));
   }
-  if (source && source->rank() > 1 && picks.Rest().empty()) voters.push_back(*source);
+  for (int axis : AllAxes(rank)) {
+    const auto runs = [&](int direction) {
+      return std::ranges::any_of(voters, [&](const Operand& x) {
+        const SymInt stride = Normalize(Broadcast(x.array, picks.shape).address, picks.shape).strides[axis];
+        return trace.shapes().DecideOr(stride * direction > 0, trace.shapes().Hint(stride) * direction > 0);
+      });
+    };
+    // NumPy would go backwards.
+    if (runs(-1) && !runs(1)) Decline("several axes or arrays of indices, whose strides are negative");
+  }
   return IterationOrder(trace, voters, rank);
 }
 

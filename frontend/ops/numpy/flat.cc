@@ -34,12 +34,14 @@ Object* SetFlat(Trace& trace, const Arguments& arguments) {
   const Operand source = ToOperand(trace, arguments[2]);
   const Operand& places = subscript.is_basic() ? target : subscript.indices[0];
   // NumPy repeats or drops values to make them fit, and copies nothing that overlaps.
-  if (source.rank() > 0 && !(source.is_array() && source.object != nullptr && SameShape(trace.shapes(), source.shape(), places.shape())))
+  if (source.rank() > 0 &&
+      !(source.is_array() && source.object != nullptr && SameShape(trace.shapes(), source.shape(), places.shape())))
     Decline("values that are not an array with one for each index");
   if (MayShareMemory(trace, target, source) || (!subscript.is_basic() && MayShareMemory(trace, target, places)))
     Decline("values or indices that may share memory with the target");
   if (subscript.is_basic()) {
-    Write(trace, target, subscript.is_element ? ReadForAssignment(trace, source, target.dtype) : Read(trace, source, target.dtype));
+    Write(trace, target,
+          subscript.is_element ? ReadForAssignment(trace, source, target.dtype) : Read(trace, source, target.dtype));
   } else {
     WriteAdvanced(trace, subscript, arguments[2]);
   }
@@ -63,7 +65,8 @@ void AddFlat(ModelTable& table) {
 }
 
 Object* FlatOf(Trace& trace, Object* array) {
-  return trace.New(&PyArrayIter_Type, Recipe{trace.Constant(Import("builtins.getattr")), {array, trace.String("flat")}});
+  return trace.New(&PyArrayIter_Type,
+                   Recipe{trace.Constant(Import("builtins.getattr")), {array, trace.String("flat")}});
 }
 
 }  // namespace suture::numpy
