@@ -1,104 +1,103 @@
-"""Times one workload on one peer, in a process of its own with empty caches."""
+"""Measures one workload: each peer gets a process of its own, and they take turns, so that noise meets them alike."""
 
-import dataclasses
+import contextlib
 import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-import timeit
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from benchmarks.peers import PEERS, BenchmarkError
+from benchmarks.probes import PROBES
+from benchmarks.results import Measurement, Peak, Results
+from benchmarks.workloads import Workload
 
-from benchmarks.peers import PEERS, BenchmarkError, Peer
-from benchmarks.workloads import Function, Workload, all_workloads
-
-BATCH_SECONDS = 0.01  # Long enough to hide the cost of reading the clock.
-MIN_BATCHES = 5
-
-
-@dataclasses.dataclass(frozen=True)
-class Measurement:
-    first_call_seconds: float  # Decorating, compiling and running once.
-    steady_seconds: float  # Of one call, in the median batch.
-    best_seconds: float  # The same, in the fastest batch.
-    setup: str
+ROOT = Path(__file__).parent.parent
+TURN_SECONDS = 0.1  # Long enough for the threads of the peer before to stop spinning.
 
 
-def measure_in_new_process(workload: str, peer: str, seconds: float) -> Measurement:
+def environment(caches: Path) -> dict[str, str]:
+    # Overrides of OpenBLAS's own detection can hold it to slower kernels.
+    env = {name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+    # Inductor keeps its precompiled headers under TMPDIR, wherever its cache is.
+    env |= dict.fromkeys(["SUTURE_CACHE_DIR", "NUMBA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"], str(caches))
+    return env | {"JAX_PLATFORMS": "cpu", "JAX_ENABLE_COMPILATION_CACHE": "false"}
+
+
+class WorkerProcess:
+    def __init__(self, workload: str, peer: str, folder: Path, caches: Path) -> None:
+        caches.mkdir(exist_ok=True)
+        self.caches_were_empty = not any(caches.iterdir())
+        self._log = folder / f"{peer}.log"
+        command = [sys.executable, "-m", "benchmarks.worker", workload, peer, str(folder / "answer.pickle")]
+        with self._log.open("w") as log:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+            self._process = subprocess.Popen(command, cwd=ROOT, env=environment(caches), text=True, **pipes)
+
+    def ask(self, *request: Any) -> Any:
+        with contextlib.suppress(BrokenPipeError):
+            print(json.dumps(request), file=self._process.stdin, flush=True)
+        if reply := self._process.stdout.readline():
+            return json.loads(reply)
+        status = self._process.wait()
+        raise BenchmarkError(self._log.read_text().strip() or f"exit status {status}")
+
+    def close(self) -> None:
+        self._process.communicate()
+
+
+def measure(workload: Workload, peers: Iterable[str], seconds: float, shared_caches: Path | None) -> Results:
+    """`peers` starts with NumPy, whose answer the others are held to."""
+    results = Results()
+    workers: dict[str, WorkerProcess] = {}
+
+    def ask_each(*request: Any) -> dict[str, Any]:
+        replies = {}
+        for peer, worker in list(workers.items()):
+            try:
+                replies[peer] = worker.ask(*request)
+            except BenchmarkError as error:
+                results.failures[workload.name, peer] = str(error)
+                del workers[peer]
+        return replies
+
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="suture-bench-")))
+        for peer in peers:
+            if PEERS[peer].runs(workload):
+                caches = (shared_caches if shared_caches and PEERS[peer].slow_set_up else folder) / peer
+                process = WorkerProcess(workload.name, peer, folder, caches)
+                workers[peer] = stack.enter_context(contextlib.closing(process))
+        ask_each("ready")
+        first_calls = ask_each("first_call")
+        turns = [ask_each("take_turn", TURN_SECONDS) for _ in range(max(round(seconds / TURN_SECONDS), 1))]
+        setups = ask_each("verify")
+        for peer, peak_bytes in ask_each("peak_bytes").items():
+            samples = [sample for turn in turns for sample in turn[peer]]
+            results.measurements[workload.name, peer] = Measurement(
+                first_call_seconds=first_calls[peer],
+                caches_were_empty=workers[peer].caches_were_empty,
+                seconds=min(samples),
+                median_seconds=statistics.median(samples),
+                peak_bytes=peak_bytes,
+                setup=setups[peer],
+            )
+    return results
+
+
+def measure_peaks(peers: Iterable[str]) -> Results:
+    """Probes the machine with each of these peers that has a means to."""
+    results = Results()
     with tempfile.TemporaryDirectory(prefix="suture-bench-") as folder:
-        # Overrides of OpenBLAS's own detection can hold it to slower kernels.
-        env = {
-            name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-        }
-        # Inductor keeps its precompiled headers under TMPDIR, wherever its cache is.
-        env |= dict.fromkeys(["SUTURE_CACHE_DIR", "NUMBA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"], folder)
-        env |= {"JAX_PLATFORMS": "cpu", "JAX_ENABLE_COMPILATION_CACHE": "false"}
-        output = Path(folder, "measurement.json")
-        command = [sys.executable, "-m", "benchmarks.measure", workload, peer, str(seconds), str(output)]
-        child = subprocess.run(command, cwd=Path(__file__).parent.parent, env=env, capture_output=True, text=True)
-        if child.returncode != 0:
-            raise BenchmarkError(child.stderr.strip() or f"exit status {child.returncode}")
-        return Measurement(**json.loads(output.read_text()))
-
-
-def check_answer(got: Any, want: Any, tolerance: float) -> None:
-    if isinstance(want, tuple):
-        for got_part, want_part in zip(got, want, strict=True):
-            check_answer(got_part, want_part, tolerance)
-        return
-    want = np.asarray(want)
-    if not np.issubdtype(want.dtype, np.inexact):
-        np.testing.assert_array_equal(np.asarray(got), want, strict=True)
-        return
-    floor = tolerance * np.abs(want).mean()
-    np.testing.assert_allclose(np.asarray(got), want, rtol=tolerance, atol=floor, equal_nan=False, strict=True)
-
-
-def time_batches(function: Function, args: tuple[Any, ...], seconds: float, in_place: bool) -> tuple[list[float], int]:
-    """The time per call of each batch, and the number of all calls made."""
-    statement = "args[0] = function(*args)" if in_place else "function(*args)"
-    timer = timeit.Timer(statement, globals={"function": function, "args": list(args)})
-    size = 1
-    while timer.timeit(size) < BATCH_SECONDS:
-        size *= 2
-    samples = []
-    deadline = time.perf_counter() + seconds
-    while len(samples) < MIN_BATCHES or time.perf_counter() < deadline:
-        samples.append(timer.timeit(size) / size)
-    return samples, 2 * size - 1 + size * len(samples)
-
-
-def measure(workload: Workload, peer: Peer, seconds: float) -> Measurement:
-    # Made anew for each use, since a workload may write to its inputs.
-    def inputs() -> tuple[Any, ...]:
-        return workload.inputs(np.random.default_rng(0))
-
-    def native_inputs() -> tuple[Any, ...]:
-        return tuple(peer.to_native(arg) if isinstance(arg, np.ndarray) else arg for arg in inputs())
-
-    args = native_inputs()
-    start = time.perf_counter()
-    function = peer.compile()
-    first_answer = function(*args)
-    first_call_seconds = time.perf_counter() - start
-
-    expected = workload.function(*inputs())
-    check_answer(first_answer, expected, workload.tolerance)
-    samples, calls = time_batches(function, native_inputs(), seconds, workload.in_place)
-    check_answer(function(*native_inputs()), expected, workload.tolerance)
-    return Measurement(first_call_seconds, statistics.median(samples), min(samples), peer.verify(calls + 2))
-
-
-def main(workload_name: str, peer_name: str, seconds: str, output: str) -> None:
-    workload = all_workloads()[workload_name]
-    measurement = measure(workload, PEERS[peer_name](workload), float(seconds))
-    Path(output).write_text(json.dumps(dataclasses.asdict(measurement)))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+        for peer in (peer for peer in peers if peer in PROBES):
+            command = [sys.executable, "-m", "benchmarks.probes", peer]
+            child = subprocess.run(command, cwd=ROOT, env=environment(Path(folder)), capture_output=True, text=True)
+            if child.returncode == 0:
+                results.add_peaks(Peak(**peak) for peak in json.loads(child.stdout))
+            else:
+                results.failures["peaks", peer] = child.stderr.strip()
+    return results

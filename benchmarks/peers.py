@@ -14,9 +14,12 @@ class BenchmarkError(Exception):
 
 
 class Peer:
-    """Plain NumPy, and the steps that other peers override."""
+    """The steps of running a workload, which each library overrides as it needs."""
 
-    package: ClassVar[str] = "numpy"
+    package: ClassVar[str]
+    is_reference: ClassVar[bool] = False  # Its answer is the right one.
+    survives_fork: ClassVar[bool] = False  # Its threads do, which the measurement of memory needs.
+    slow_set_up: ClassVar[bool] = False  # It spends many seconds on an empty cache, whatever it compiles.
 
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
@@ -38,8 +41,15 @@ class Peer:
         return ""
 
 
+class NumPy(Peer):
+    package = "numpy"
+    is_reference = True
+    survives_fork = True
+
+
 class Suture(Peer):
     package = "suture"
+    survives_fork = True
     dynamic: ClassVar[bool | None] = None
 
     def compile(self) -> Function:
@@ -132,6 +142,7 @@ class Jax(Peer):
 
 class Torch(Peer):
     package = "torch"
+    slow_set_up = True
 
     def __init__(self, workload: Workload) -> None:
         super().__init__(workload)
@@ -159,7 +170,7 @@ class Torch(Peer):
 
 
 PEERS: dict[str, type[Peer]] = {
-    "numpy": Peer,
+    "numpy": NumPy,
     "suture": Suture,
     "suture-dynamic": DynamicSuture,
     "numba": Numba,

@@ -1,95 +1,100 @@
-"""Turns measurements into tables, geometric means and verdicts on suture's targets."""
+"""Lays results out as tables, followed by the verdicts on suture's targets."""
 
-import dataclasses
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from benchmarks.measure import Measurement
-from benchmarks.workloads import Kind, Workload, all_workloads
-
-TARGET_SPEED_UP = 4.0
-TARGET_FIRST_CALL_SECONDS = 0.1
-
-
-def duration(seconds: float) -> str:
-    for unit, scale in [("s", 1.0), ("ms", 1e-3), ("us", 1e-6)]:
-        if seconds >= scale * 0.9995:  # Or else it would round to 1e+03 of the next unit.
-            return f"{seconds / scale:.3g} {unit}"
-    return f"{seconds * 1e9:.3g} ns"
+from benchmarks.comparison import Comparison
+from benchmarks.peers import PEERS
+from benchmarks.results import Results
+from benchmarks.table import Table
+from benchmarks.targets import figures, verdicts
+from benchmarks.units import duration, size, times
+from benchmarks.workloads import Kind, all_workloads
 
 
-@dataclasses.dataclass(frozen=True)
-class Verdict:
-    target: str
-    measured: str
-    met: bool
-
-
-@dataclasses.dataclass
 class Summary:
-    workloads: list[Workload]
-    peers: list[str]
-    measurements: dict[tuple[str, str], Measurement] = dataclasses.field(default_factory=dict)  # By workload and peer.
-    failures: dict[tuple[str, str], str] = dataclasses.field(default_factory=dict)
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        tried = [*results.measurements, *results.failures]
+        self.peers = [peer for peer in PEERS if any(peer == key[1] for key in tried)]
+        names = {name for name, _ in tried}
+        self.comparisons = [Comparison(w, results) for w in all_workloads().values() if w.name in names]
+        self.programs = [c for c in self.comparisons if c.workload.kind is not Kind.OVERHEAD]
 
-    def speed_up(self, workload: Workload, peer: str) -> float | None:
-        baseline, measured = (self.measurements.get((workload.name, name)) for name in ("numpy", peer))
-        return baseline.steady_seconds / measured.steady_seconds if baseline and measured else None
+    def text(self) -> str:
+        lines = [f"{'met' if v.met else 'MISSED':<8}{v.target}: {v.measured}" for v in verdicts(self.comparisons)]
+        tables = [table.text() for table in self._tables() if table.rows]
+        return "\n\n".join(["\n".join(self.results.runs), *tables, "\n".join(lines)])
 
-    def mean_speed_up(self, peer: str) -> float | None:
-        """Over all headline workloads, or nothing: means over different sets would not compare."""
-        ratios = [self.speed_up(workload, peer) for workload in all_workloads().values() if workload.kind is Kind.ARRAY]
-        return None if None in ratios else statistics.geometric_mean(ratios)
+    def markdown(self) -> str:
+        rows = [[v.target, v.measured, "yes" if v.met else "no"] for v in verdicts(self.comparisons)]
+        tables = [*self._tables(), Table("Targets", ["Target", "Measured", "Met"], rows)]
+        return "\n\n".join(["\n".join(self.results.runs), *(table.markdown() for table in tables if table.rows)])
 
-    def verdicts(self) -> list[Verdict]:
-        verdicts = []
-        if mean := self.mean_speed_up("suture"):
-            target = f"geometric mean at least {TARGET_SPEED_UP:g}x NumPy"
-            verdicts.append(Verdict(target, f"{mean:.2f}x", mean >= TARGET_SPEED_UP))
+    def _tables(self) -> Iterator[Table]:
+        setups = {peer: measured.setup for (_, peer), measured in self.results.measurements.items()}
+        rows = [[peer, self.results.versions.get(peer, ""), setups.get(peer, "")] for peer in self.peers]
+        yield Table("Peers", ["Peer", "Version", "Set-up"], rows)
+        rows = [[c.workload.name, c.workload.kind.value, c.workload.description] for c in self.comparisons]
+        yield Table("Workloads", ["Workload", "Kind", "Size"], rows)
+        rows = [
+            [f"bandwidth over {size(peak.working_set)}", f"{size(peak.per_second)}/s", peak.means]
+            if peak.resource == "bytes"
+            else [f"{peak.resource} arithmetic", f"{peak.per_second / 1e9:.3g} GFLOP/s", peak.means]
+            for _, peak in sorted(self.results.peaks.items())
+        ]
+        yield Table("The machine", ["Peak", "Rate", "Reached by"], rows)
+        yield self._first_calls()
+        yield Table("Warm call", ["Workload", *self.peers], self._by_peer(lambda c, peer: duration(c.seconds(peer))))
+        if "suture" in self.peers:
+            yield self._standing()
 
-        def limit(what: str, seconds: float, target: float) -> None:
-            verdicts.append(Verdict(f"{what} under {duration(target)}", duration(seconds), seconds < target))
+    def _by_peer(self, describe: Callable[[Comparison, str], str]) -> list[list[str]]:
+        def cell(comparison: Comparison, peer: str) -> str:
+            return "FAILED" if (comparison.workload.name, peer) in self.results.failures else describe(comparison, peer)
 
-        for workload in self.workloads:
-            if (measured := self.measurements.get((workload.name, "suture"))) is None:
-                continue
-            if workload.kind is Kind.ARRAY:
-                limit(f"first call of {workload.name}", measured.first_call_seconds, TARGET_FIRST_CALL_SECONDS)
-            if workload.target_seconds:
-                limit(f"warm {workload.name}", measured.steady_seconds, workload.target_seconds)
-            if workload.target_slowdown and (ratio := self.speed_up(workload, "suture")):
-                target = f"warm {workload.name} at most {workload.target_slowdown:g}x its plain time"
-                verdicts.append(Verdict(target, f"{1 / ratio:.2f}x", 1 / ratio <= workload.target_slowdown))
-        return verdicts
+        return [[c.workload.name, *(cell(c, peer) for peer in self.peers)] for c in self.comparisons]
 
-    def __str__(self) -> str:
-        steady = self._rows(lambda w, peer: duration(self.measurements[w.name, peer].steady_seconds))
-        first = self._rows(lambda w, peer: duration(self.measurements[w.name, peer].first_call_seconds))
-        speed_ups = self._rows(lambda w, peer: _times(self.speed_up(w, peer)))
-        means = [self.mean_speed_up(peer) for peer in self.peers]
-        if any(means):  # Headline workloads come first, so the mean goes under those that it covers.
-            speed_ups.insert(
-                sum(w.kind is Kind.ARRAY for w in self.workloads), ["  geometric mean", *map(_times, means)]
-            )
-        tables = {"Steady state (median)": steady, "Speed-up over NumPy": speed_ups, "First call (empty caches)": first}
-        width = max(len(row[0]) for title, rows in tables.items() for row in [[title], *rows])
-        lines = []
-        for title, rows in tables.items():
-            for label, *cells in [[title, *self.peers], *rows]:
-                columns = (cell.rjust(max(len(peer), 8) + 2) for cell, peer in zip(cells, self.peers, strict=True))
-                lines.append(label.ljust(width) + "".join(columns))
-            lines.append("")
-        lines += [f"{'met' if v.met else 'MISSED':<8}{v.target}: {v.measured}" for v in self.verdicts()]
-        return "\n".join(lines).rstrip()
+    def _first_calls(self) -> Table:
+        def describe(comparison: Comparison, peer: str) -> str:
+            measured = comparison.on(peer)
+            mark = "†" if measured and not measured.caches_were_empty else ""
+            return mark + duration(comparison.first_call_seconds(peer))
 
-    def _rows(self, describe: Callable[[Workload, str], str]) -> list[list[str]]:
-        def cell(workload: Workload, peer: str) -> str:
-            if (workload.name, peer) in self.measurements:
-                return describe(workload, peer)
-            return "FAILED" if (workload.name, peer) in self.failures else "-"
+        rows = self._by_peer(describe)
+        for row, comparison in zip(rows, self.comparisons, strict=True):
+            row.append(times(comparison.first_call_speed_up()))
+        shared = not all(measured.caches_were_empty for measured in self.results.measurements.values())
+        note = "† With the headers and probes that it builds once for a machine already cached." if shared else ""
+        return Table("First call", ["Workload", *self.peers, "torch / suture"], rows, note)
 
-        return [[workload.name, *(cell(workload, peer) for peer in self.peers)] for workload in self.workloads]
+    def _standing(self) -> Table:
+        def row(c: Comparison) -> list[str]:
+            share = c.share_of_peak()
+            return [
+                c.workload.name,
+                times(c.speed_up("numpy")),
+                times(c.speed_up()),
+                c.rival(),
+                times(c.dynamic_slowdown()),
+                f"{share[0]:.0%} of {share[1]}" if share else "-",
+                size(c.peak_bytes("suture")),
+                size(c.peak_bytes("numpy")),
+            ]
 
+        def mean(figure: Callable[[Comparison], float | None]) -> str:
+            values = figures(arrays, figure).values()
+            return times(statistics.geometric_mean(values) if values else None)
 
-def _times(ratio: float | None) -> str:
-    return "-" if ratio is None else f"{ratio:.2f}x" if ratio >= 0.1 else f"{ratio:.2g}x"
+        arrays = [c for c in self.programs if c.workload.kind is Kind.ARRAY]
+        rows = [row(c) for c in self.programs]
+        if arrays:  # They come first, so the mean goes under the rows that it covers.
+            means = [
+                mean(lambda c: c.speed_up("numpy")),
+                mean(Comparison.speed_up),
+                "",
+                mean(Comparison.dynamic_slowdown),
+            ]
+            rows.insert(len(arrays), ["geometric mean", *means, "", "", ""])
+        header = ["Workload", "Over NumPy", "Over rival", "Rival", "Dynamic / static", "Share", "Memory", "NumPy's"]
+        return Table("Where suture stands", header, rows)

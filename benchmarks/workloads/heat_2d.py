@@ -32,8 +32,9 @@ def for_numba(njit: Function) -> Function:
         for _ in range(steps):
             sweep(old, new)
             old, new = new, old
-        if steps % 2:
-            u[:] = old
+        for i in range(len(u) if steps % 2 else 0):  # A slice assignment takes seconds to compile.
+            for j in range(u.shape[1]):
+                u[i, j] = old[i, j]
         return u
 
     return simulate

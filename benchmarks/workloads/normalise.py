@@ -32,20 +32,18 @@ def columns_for_numba(njit: Function) -> Function:
     def columns(x: np.ndarray) -> np.ndarray:
         count, width = x.shape
         blocks = (count + BLOCK - 1) // BLOCK
-        sums, out = np.empty((blocks, width)), np.empty_like(x)
+        sums, out = np.zeros((blocks, width)), np.empty_like(x)
         for block in numba.prange(blocks):
-            total, part = np.zeros(width), x[block * BLOCK : (block + 1) * BLOCK]
+            total, part = sums[block], x[block * BLOCK : (block + 1) * BLOCK]
             for i in range(len(part)):
                 for j in range(width):
                     total[j] += part[i, j]
-            sums[block] = total
-        mean = column_means(sums, count)
+        mean, sums = column_means(sums, count), np.zeros((blocks, width))
         for block in numba.prange(blocks):
-            total, part = np.zeros(width), x[block * BLOCK : (block + 1) * BLOCK]
+            total, part = sums[block], x[block * BLOCK : (block + 1) * BLOCK]
             for i in range(len(part)):
                 for j in range(width):
                     total[j] += (part[i, j] - mean[j]) ** 2
-            sums[block] = total
         scale = column_means(sums, count)
         for j in range(width):
             scale[j] = 1 / np.sqrt(scale[j])
