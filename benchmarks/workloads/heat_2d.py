@@ -47,7 +47,17 @@ def next_interior(u: Any) -> Any:
 def for_jax() -> Function:
     import jax
 
-    return lambda u, steps: jax.lax.fori_loop(0, steps, lambda _, u: u.at[1:-1, 1:-1].set(next_interior(u)), u)
+    # With two buffers that keep their places in the loop's state, XLA copies neither.
+    def two_steps(_: Any, buffers: tuple[Any, Any]) -> tuple[Any, Any]:
+        u, other = buffers
+        other = other.at[1:-1, 1:-1].set(next_interior(u))
+        return u.at[1:-1, 1:-1].set(next_interior(other)), other
+
+    def simulate(u: Any, steps: int) -> Any:
+        u, _ = jax.lax.fori_loop(0, steps // 2, two_steps, (u, u))
+        return u.at[1:-1, 1:-1].set(next_interior(u)) if steps % 2 else u
+
+    return simulate
 
 
 def for_torch(compile: Function) -> Function:

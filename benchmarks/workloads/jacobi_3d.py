@@ -58,7 +58,16 @@ def for_jax() -> Function:
     import jax.numpy as jnp
 
     def solve(source: Any, steps: int) -> Any:
-        return jax.lax.fori_loop(0, steps, lambda _, u: jnp.pad(relaxed(u, source), 1), jnp.zeros_like(source))
+        def sweep(u: Any, new: Any) -> Any:
+            return new.at[1:-1, 1:-1, 1:-1].set(relaxed(u, source))
+
+        # With two buffers that keep their places in the loop's state, XLA copies neither.
+        def two_sweeps(_: Any, buffers: tuple[Any, Any]) -> tuple[Any, Any]:
+            new = sweep(*buffers)
+            return sweep(new, buffers[0]), new
+
+        u, new = jax.lax.fori_loop(0, steps // 2, two_sweeps, (jnp.zeros_like(source), jnp.zeros_like(source)))
+        return sweep(u, new) if steps % 2 else u
 
     return solve
 

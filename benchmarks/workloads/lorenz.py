@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.workloads import Function, Kind, Work, Workload
 
-STEPS = 10_000
-DT = 1e-3
+STEPS = 20_000
+DT = 5e-4
 SIGMA, RHO, BETA = 10.0, 28.0, 8 / 3
 
 
@@ -93,7 +93,7 @@ def for_torch(compile: Function) -> Function:
 WORKLOADS = [
     Workload(
         "lorenz",
-        "10,000 Runge-Kutta steps of a 3-vector, float64",
+        "20,000 Runge-Kutta steps of a 3-vector, float64",
         Kind.ARRAY,
         trajectory,
         lambda rng, steps=STEPS: (np.array([1.0, 1.0, 1.0]), steps),

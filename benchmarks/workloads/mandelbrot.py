@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.workloads import Function, Kind, Work, Workload
 
 SIZE, LIMIT = 256, 100
-TURNS = 1_414_000  # Of the inner loop, over the whole picture.
+TURNS = 1_613_048  # Of the inner loop, over the whole picture.
 
 
 def escape_times(xs: np.ndarray, ys: np.ndarray, limit: int) -> np.ndarray:
