@@ -220,7 +220,8 @@ class KernelEmitter {
   void Hoist(int begin, int end) {
     for (int id = begin; id < end; ++id) {
       const Instruction& instruction = nest_.instructions[id];
-      bool ready = values_[id] == nullptr && !IsReduction(instruction.op);
+      // The source of a gather may be empty if the loops have no turns.
+      bool ready = values_[id] == nullptr && !IsReduction(instruction.op) && instruction.op != Op::kGather;
       ready = ready && (instruction.memory < 0 || !is_written_[instruction.memory]);
       for (int arg : instruction.args) ready = ready && values_[arg] != nullptr;
       for (int axis = 0; axis < instruction.index.rank(); ++axis) {
