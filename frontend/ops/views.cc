@@ -81,6 +81,16 @@ void Spread(const Axes& axes, const Shape& shape, SymInt unit, Strides& strides)
   }
 }
 
+// Strides that differ rule out a view only if the extents are at least 2, so those that only the graph knows are
+// checked.
+bool StridesAgree(ShapeEnv& shapes, const SymInt& a, const SymInt& b, const Shape& shape) {
+  if (shapes.DecideOr(Equal(a, b), false)) return true;
+  for (const SymInt& extent : shape) {
+    if (!shapes.IsBacked(extent) && !shapes.Expect(extent >= 2)) throw DataDependent{Equal(extent, 0)};
+  }
+  return shapes.Decide(Equal(a, b));
+}
+
 // Guards that no run of the new axes comes to end where old axis `group.from[boundary]` starts, as it might with other
 // sizes. A view that is possible stays so, but one that is not depends on it.
 void GuardNoBoundary(ShapeEnv& shapes, const AxisGroup& group, size_t boundary, const Shape& from, const Shape& to) {
@@ -217,7 +227,7 @@ std::optional<Array> ReshapeView(ShapeEnv& shapes, const Array& array, const Sha
   for (const AxisGroup& group : GroupAxes(shapes, array.shape, shape)) {
     for (size_t i = 1; i < group.from.size(); ++i) {
       const SymInt span = array.strides()[group.from[i]] * array.shape[group.from[i]];
-      if (!shapes.Decide(Equal(array.strides()[group.from[i - 1]], span))) {
+      if (!StridesAgree(shapes, array.strides()[group.from[i - 1]], span, array.shape)) {
         GuardNoBoundary(shapes, group, i, array.shape, shape);
         return std::nullopt;
       }
@@ -229,7 +239,7 @@ std::optional<Array> ReshapeView(ShapeEnv& shapes, const Array& array, const Sha
 
 bool IsDense(ShapeEnv& shapes, const Array& array, const Axes& order) {
   const Strides dense = DenseStrides(array.shape, order);
-  const auto matches = [&](int axis) { return shapes.Decide(Equal(array.strides()[axis], dense[axis])); };
+  const auto matches = [&](int axis) { return StridesAgree(shapes, array.strides()[axis], dense[axis], array.shape); };
   return IsEmpty(array.shape) || std::ranges::all_of(LongAxes(array.shape), matches);
 }
 

@@ -90,7 +90,7 @@ def is_defined(source):
     function, parameters = define(source, CALLS[0])
     with np.errstate(invalid="raise"):
         errors = [observe(function, [call[each] for each in parameters]).error for call in CALLS]
-    return not any(error and re.search("in cast|takes no keyword", error[1]) for error in errors)
+    return not any(error and re.search("in cast|takes no keyword|returned a result", error[1]) for error in errors)
 
 
 def check_seed(seed):

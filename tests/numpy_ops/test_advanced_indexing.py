@@ -107,8 +107,11 @@ UNKNOWN_SIZE = """
     t @ t, np.outer(t, t), np.outer(t, v) @ v, t @ np.outer(t, v), t[:, None] * v @ (v[:, None] * t)
     t[1:], t[:2], t[::-1], t[-2:], t[1:-1:2], t[1:] - t[:-1], np.diff(t), t[t > 1], t[np.arange(len(t))]
     t[1:] = 0; t[t > 1] += 1; np.zeros_like(t) + t, np.arange(len(t)), np.ones((len(t), 2)), np.bincount(t > 1)
+    np.roll(t, 2), np.roll(t, -9), np.outer(t, v).diagonal(1), np.outer(t, v).trace(), t[np.full(len(t), -len(t))]
 """
-MAY_EXIT = "t.max(); t.argmin(); t.mean(); t[0]; t[-1]; t + v[:3]; t.reshape(-1, 3); t.squeeze(); np.roll(t, 1)"
+MAY_EXIT = (
+    "t.max(); t.argmin(); t.mean(); t[0]; t[-1]; t + v[:3]; t.reshape(-1, 3); t.squeeze(); np.outer(t, v).T.ravel()"
+)
 
 
 def calls_of_sizes(*sizes):
@@ -200,6 +203,21 @@ def test_count_that_does_not_suit_is_left_to_numpy(source):
     report, _ = compare(f"t = v[v > 0]; {source}", calls_of_sizes(2, 0, 1, 7))
     assert {each.code for each in report.breaks} <= {"B017"}
     assert report.breaks or any(region.side_exits for region in report.regions)
+
+
+def test_whether_it_is_a_view_may_depend_on_the_count():
+    source = "t = np.outer(v[v > 0], v); t, t.T.ravel(), np.asfortranarray(t), t[:, :2].reshape(-1)"
+    report = assert_compiles(source, *calls_of_sizes(3, 7))
+    assert len(report.regions) == 1
+    compare(source, calls_of_sizes(3, 1, 0))
+
+
+@pytest.mark.parametrize(
+    "source", ["t[far]", "t[far].sum()", "np.outer(t, v)[far].sum(0)", "t[far + np.ones((3, 1), int)].sum(1)"]
+)
+def test_no_indices_read_nothing_of_an_empty_array(source):
+    start = "t = v[v > 0]; far = np.full(len(t), 2**40)"
+    assert_compiles(f"{start}; {source}", *calls_of_sizes(0), backend="llvm")
 
 
 def test_equal_masks_share_their_count():

@@ -64,7 +64,7 @@ Operand Diagonal(Trace& trace, const Operand& x, const SymInt& offset, int rows 
   const int shifted = is_above ? columns : rows;
   const Array array = Slice(x.array, shifted, ResolveRange(shapes, is_above ? offset : -offset, x.shape()[shifted], 1));
   Shape shape = WithoutAxes(x.shape(), {rows, columns});
-  shape.push_back(array.shape[shapes.Decide(array.shape[rows] <= array.shape[columns]) ? rows : columns]);
+  shape.push_back(Smaller(shapes, array.shape[rows], array.shape[columns]));
   Axes places;
   int kept = 0;
   for (int axis : AllAxes(x.rank())) places.push_back(axis == rows || axis == columns ? x.rank() - 2 : kept++);

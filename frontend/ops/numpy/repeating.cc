@@ -11,7 +11,9 @@ void WriteRolled(Trace& trace, const Operand& target, const Operand& source, int
   ShapeEnv& shapes = trace.shapes();
   const SymInt& length = source.shape()[axis];
   if (length == 0) return;
-  const SymInt wrapped = ResolveIndex(shapes, length, shift).value_or(Mod(shift, length));
+  const SymInt wrapped = shapes.IsBacked(length) && shapes.IsBacked(shift)
+                             ? ResolveIndex(shapes, length, shift).value_or(Mod(shift, length))
+                             : Mod(shift, Max(length, 1));
   const SymInt tail = shapes.SpecializeZeroOrOne(wrapped);
   const SymInt head = shapes.SpecializeZeroOrOne(length - tail);
   const auto move = [&](const SymInt& from, const SymInt& to, const SymInt& count) {
