@@ -1,7 +1,5 @@
 #include "frontend/ops/picks.h"
 
-#include <utility>
-
 #include "frontend/ops/formulas.h"
 #include "frontend/ops/loops.h"
 #include "frontend/ops/views.h"

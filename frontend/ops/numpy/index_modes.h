@@ -1,6 +1,7 @@
 // What the functions that take arrays of indices share.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "frontend/ops/numpy/advanced_index.h"

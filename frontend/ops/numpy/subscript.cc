@@ -1,6 +1,7 @@
 #include "frontend/ops/numpy/subscript.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <vector>
 

@@ -1,5 +1,6 @@
 // Functions that pick elements by indices, conditions or counts.
 #include <algorithm>
+#include <cstdint>
 
 #include "frontend/ops/loops.h"
 #include "frontend/ops/numpy/functions.h"
