@@ -19,8 +19,6 @@ constexpr double kLeastCyclesToShare = 120'000;
 constexpr double kCyclesPerRange = 15'000;
 constexpr size_t kAlignment = 64;
 
-constexpr double kCyclesPerLibraryCall = 5'000;
-
 }  // namespace
 
 struct Executable::Call {
@@ -75,7 +73,8 @@ Executable::Work Executable::Estimate(SymbolValues symbols) const {
   Work work;
   for (size_t at = 0; at < turns_.size(); ++at) {
     const Step& step = schedule_.steps[at];
-    double cycles = step.op == Op::kCall ? kCyclesPerLibraryCall : 0;
+    if (step.op == Op::kCall) work.library_calls += turns_[at];
+    double cycles = 0;
     if (step.is_kernel()) {
       const Kernel& kernel = kernels_[step.number];
       cycles = static_cast<double>(kernel.elements.Evaluate(symbols)) * kernel.cycles_per_element;

@@ -40,6 +40,7 @@ class Executable {
   struct Work {
     double cycles = 0;
     double steps_in_loops = 0;
+    double library_calls = 0;  // Their time is not in `cycles`.
   };
   Work Estimate(SymbolValues symbols) const;
 

@@ -11,6 +11,8 @@ constexpr double LostToSteps(ptrdiff_t steps) { return 50 + 8 * static_cast<doub
 constexpr double LostToInterpreter(const CodeInstruction& instruction) {
   return instruction.opcode == Opcode::kApply ? 120 : 8;
 }
+// For making ndarrays of the operands, and copying the results.
+constexpr double LostToLibraryCalls(double calls) { return 200 * calls; }
 // NumPy is taken to need twice the time of a fused kernel.
 constexpr double SavedByKernels(double cycles) { return 0.3 * cycles; }
 

@@ -49,30 +49,17 @@ void* PythonHost::Allocate(int output, const ArrayRef& layout) {
 }
 
 bool PythonHost::Call(int callee, absl::Span<const ArrayRef> operands) {
-  const auto& function = *static_cast<const LibraryFunction*>(graph_.callees[callee].function.get());
-  return WithGil([&] {
-    try {
-      function.run(operands, registers_);
-      return true;
-    } catch (const PythonError&) {
-      if (registers_ == nullptr || PyErr_ExceptionMatches(PyExc_Exception) == 0) throw;
-    }
-    // The library's own error comes again when the interpreter makes the call. That of a signal handler would be lost.
-    Ref error = TakeException();
-    try {
-      function.run(operands, registers_);
-      error_ = std::move(error);
-    } catch (const PythonError&) {
-      PyErr_Clear();
-    }
-    return false;
-  });
+  // A loop of short calls would wait for the GIL at each.
+  if (std::exchange(released_by_poll_, false)) Finish();
+  const Callee& called = graph_.callees[callee];
+  return WithGil([&] { return RunLibraryCall(called, operands, registers_, counted_); });
 }
 
 bool PythonHost::Poll() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_poll_) return true;
   const bool is_first = std::exchange(next_poll_, now + kPollInterval) == std::chrono::steady_clock::time_point();
+  released_by_poll_ |= released_ == nullptr;
   ReleaseGil();
   return is_first || WithGil([&] {
            if (PyErr_CheckSignals() < 0) throw PythonError();

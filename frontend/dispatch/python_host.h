@@ -18,7 +18,8 @@ class PythonHost : public Host {
   // `registers` is null if the graph is called by itself.
   PythonHost(const Graph& graph, const Registers* registers) : graph_(graph), registers_(registers) {}
 
-  // Lets other threads run until Finish. Otherwise that happens only once a loop has run for a while.
+  // Lets other threads run until Finish, except during library calls. Otherwise that happens only once a loop has run
+  // for a while, and lasts until the next such call.
   void ReleaseGil();
   void KeepGil() { keeps_gil_ = true; }
   // Says whether what the graph was started with still holds, after signal handlers and other threads have had a turn.
@@ -46,11 +47,13 @@ class PythonHost : public Host {
   const Registers* registers_;
   PyThreadState* released_ = nullptr;
   bool keeps_gil_ = false;
+  bool released_by_poll_ = false;
   std::function<bool()> is_still_valid_;
   std::chrono::steady_clock::time_point next_poll_;
   std::vector<Ref> outputs_;
   int exit_ = 0;
   std::vector<Ref> kept_;
+  Ref counted_;  // A library's result, between the call that counts it and the one that fetches it.
   Ref error_;
 };
 

@@ -11,6 +11,7 @@
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/graph_call.h"
 #include "frontend/guards/describe.h"
+#include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/shutdown.h"
 #include "ir/flow.h"
@@ -66,7 +67,8 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   for (const ExitArray& output : traced_.outputs) is_late_.push_back(bound.OccurIn(output.pattern.shape));
   for (const Node& node : graph_->nodes) {
     needs_host_ |= node.op == Op::kPoll || node.op == Op::kCall || node.op == Op::kBind || node.exit != 0;
-    if (node.op == Op::kCall) record_->library_calls.push_back(graph_->callees[node.number].name);
+    if (node.op == Op::kCall && FunctionOf(graph_->callees[node.number]).task != LibraryFunction::Task::kFetch)
+      record_->library_calls.push_back(graph_->callees[node.number].name);
   }
   needs_host_ |= std::ranges::any_of(traced_.outputs, [](const ExitArray& output) { return output.symbol >= 0; });
   if (settings.backend == Settings::Backend::kLlvm) {
@@ -148,8 +150,9 @@ Executable::Work Variant::Estimate(SymbolValues symbols) const {
 
 RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation) const {
   const Executable::Work work = executable_ != nullptr ? Estimate(registers.symbols()) : Executable::Work();
-  const bool is_long = executable_ == nullptr || work.cycles >= kCyclesWorthTheGil;
-  const RunTimer timer(*record_, is_long);
+  // Each library call has to take the GIL back.
+  const bool is_long = executable_ == nullptr || work.cycles >= kCyclesWorthTheGil * (1 + work.library_calls);
+  const RunTimer timer(*record_, is_long || work.library_calls > 0);
   if (custom_) return RunCustom(registers);
   const SymbolValues symbols = registers.symbols();
   absl::InlinedVector<void*, 16> addresses;
@@ -175,8 +178,10 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
   }
   const RunStatus status = is_long || needs_host_ ? RunWithHost(roots, registers, addresses, is_long, continuation)
                                                   : executable_->Run(addresses, symbols);
-  if (status == RunStatus::kDone)
-    continuation.nanoseconds_saved += SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops);
+  if (status == RunStatus::kDone) {
+    continuation.nanoseconds_saved +=
+        SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
+  }
   return status;
 }
 
@@ -188,8 +193,7 @@ RunStatus Variant::RunWithHost(PyObject* const* roots, Registers& registers, abs
   const auto is_dead_end = [](const Node& node) { return node.exit == kNoExit; };
   host.set_is_still_valid([&] { return is_still_valid() || std::ranges::any_of(graph_->nodes, is_dead_end); });
   if (traced_.keeps_gil) host.KeepGil();
-  // Each library call would have to wait for it.
-  if (is_long && graph_->callees.empty()) host.ReleaseGil();
+  if (is_long) host.ReleaseGil();
   const SymbolValues symbols = registers.symbols();
   const RunStatus status =
       executable_ != nullptr ? executable_->Run(addresses, symbols, host) : Evaluate(*graph_, addresses, symbols, host);
@@ -206,6 +210,10 @@ RunStatus Variant::RunWithHost(PyObject* const* roots, Registers& registers, abs
 bool Variant::IsStillValid(PyObject* const* roots, const Registers& registers) const {
   Registers now(traced_.program, roots);
   if (FailedGuard(now) != nullptr || !std::ranges::equal(now.symbols(), registers.symbols())) return false;
+  const auto has_same_objects = [&](const Callee& callee) {
+    return std::ranges::all_of(FunctionOf(callee).outside, [&](Register reg) { return now[reg] == registers[reg]; });
+  };
+  if (!std::ranges::all_of(graph_->callees, has_same_objects)) return false;
   return std::ranges::all_of(traced_.inputs, [&](const TracedRegion::Input& input) {
     PyObject* was = registers[input.source];
     return input.number ? ToScalar(now[input.source], *input.number) == ToScalar(was, *input.number)

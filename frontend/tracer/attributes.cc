@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/library.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
@@ -167,6 +168,7 @@ Object* FindOnClass(Trace& trace, Object* cls, Object* name) {
 }
 
 Object* FindOnModule(Trace& trace, Object* module, Object* name) {
+  numpy::LoadSubmodule(module->hint.get(), name->hint.get());
   if (Object* found = FindOnInstance(trace, module, name)) return UnlessLazy(trace, found);
   Object* hook = DictGet(trace, InstanceDict(trace, module), trace.String("__getattr__"));
   return hook != nullptr ? Call(trace, hook, {{name}}) : nullptr;
@@ -333,7 +335,8 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
   if (getter == nullptr) return attribute;
   if (trace.TypeOf(getter) != &PyWrapperDescr_Type)
     return Call(trace, getter, {{attribute, instance != nullptr ? instance : trace.None(), owner}});
-  if (type == &PyFunction_Type || type == wrapper_type)
+  const bool is_of_cython = std::string_view(type->tp_name).ends_with(".cython_function_or_method");
+  if (type == &PyFunction_Type || type == wrapper_type || is_of_cython)
     return instance != nullptr ? NewMethod(trace, &PyMethod_Type, attribute, instance) : attribute;
   if (type == &PyMethod_Type) return attribute;
   if (type == &PyMethodDescr_Type || type == &PyWrapperDescr_Type) {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/interpreter/natives.h"
+#include "frontend/ops/numpy/library.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/python/wrappers.h"
@@ -173,6 +174,7 @@ Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
   CheckSelf(trace, native, arguments);
   const Model* model = Models().Find(native);
   if (Object* result = model != nullptr ? (*model)(trace, arguments) : nullptr) return result;
+  if (Object* result = numpy::CallUnlisted(trace, callee, arguments)) return result;
   if (Object* result = Models().IsPure(native) ? trace.FoldCall(callee, arguments) : nullptr) return result;
   if (Object* result = Models().IsReadOnly(native) ? CallReadOnly(trace, callee, arguments) : nullptr) return result;
   if (PyObject* routine = Models().RoutineFor(native)) return Inline(trace, trace.Constant(routine), arguments);

@@ -191,6 +191,8 @@ class Trace {
   // Notes that the graph has done something that must not be repeated, such as a random draw.
   void NoteEffect() { has_effects_ = true; }
   bool can_restart() const { return !has_effects_ && !arrays_.has_stored_outside(); }
+  // Whether a custom backend will call the graph, with nothing but its inputs.
+  bool stands_alone() const { return !generator_maker_; }
 
   // --- For the tracer itself.
   // Call before each instruction.

@@ -155,19 +155,14 @@ TOO_LARGE = """
 
 BREAKS = {
     "B004": """
-        np.sort(x), x + 1
+        np.array2string(x), x + 1
         np.cumsum(x + 1)
-        np.fft.fft(v * 2)
-        np.linalg.det(square + 1)
         np.einsum("ij,ij", x, y)
-        np.gcd(ints, 4)
-        np.median(x * 2)
-        t = x + 1; t.sort(); t
         v[::2] = v[:3]
         np.dot(2, x)
         x.sum(1, out=single[:, 0])
         x.flags
-        with np.errstate(all="ignore"): return np.sort(x / 0), np.geterr()
+        with np.errstate(all="ignore"): return np.array2string(x / 0), np.geterr()
         z.astype(float)
         x[...] = z
         x[0, 0] = complex_scalar

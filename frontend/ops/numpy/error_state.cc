@@ -18,10 +18,10 @@ struct ErrorState {
   PyObject* raising;
 } error_state;
 
-PyObject* CallUnder(PyObject* modes, PyObject* const* args, size_t count) {
+PyObject* CallUnder(PyObject* modes, PyObject* const* args, size_t count, PyObject* keywords = nullptr) {
   const Ref token = Ref::Steal(PyContextVar_Set(error_state.variable, modes));
   if (!token) return nullptr;
-  Ref result = Ref::Steal(PyObject_Vectorcall(args[0], args + 1, count - 1, nullptr));
+  Ref result = Ref::Steal(PyObject_Vectorcall(args[0], args + 1, count - 1, keywords));
   Ref exception = result ? Ref() : TakeException();
   if (PyContextVar_Reset(error_state.variable, token.get()) < 0) return nullptr;
   if (exception) RestoreException(std::move(exception));
@@ -75,6 +75,10 @@ Object* Exit(Trace& trace, const Arguments& arguments) {
 
 PyObject* CallIgnoringFloatErrors(PyObject* const* args, size_t count) {
   return CallUnder(error_state.ignoring, args, count);
+}
+
+PyObject* CallIgnoringFloatErrorsWithKeywords(PyObject* const* args, size_t count, PyObject* keywords) {
+  return CallUnder(error_state.ignoring, args, count, keywords);
 }
 
 PyObject* CallRaisingFloatErrors(PyObject* const* args, size_t count) {

@@ -5,6 +5,7 @@
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/flat.h"
 #include "frontend/ops/numpy/functions.h"
+#include "frontend/ops/numpy/library.h"
 #include "frontend/tracer/containers.h"
 
 namespace suture::numpy {
@@ -195,6 +196,7 @@ void AddModels(ModelTable& table) {
                          AddDiagonals, AddParts, AddProducts, AddQueries, AddErrorState}) {
     add(table);
   }
+  AddLibraryCalls(table);
 }
 
 Object* Apply(Trace& trace, Operation operation, const Objects& operands) {

@@ -1,0 +1,61 @@
+#include "frontend/ops/warning_watch.h"
+
+#include <utility>
+
+namespace suture {
+namespace {
+
+thread_local bool* has_seen = nullptr;
+
+// Stands for the pattern of a filter, and matches whatever a watched thread says.
+PyObject* Match(PyObject*, PyObject*) {
+  if (has_seen != nullptr) *has_seen = true;
+  return PyBool_FromLong(has_seen != nullptr);
+}
+
+// Never freed. Not local statics: making them may let in another thread.
+struct Shared {
+  PyObject* module = nullptr;
+  PyObject* attribute = nullptr;
+  bool is_per_context = false;
+  PyObject* filter = nullptr;
+} shared;
+
+void FillShared() {
+  static PyMethodDef definition{"match", Match, METH_O, nullptr};
+  const Ref pattern = Ref::Checked(PyObject_CallNoArgs(Import("types.SimpleNamespace")));
+  const Ref match = Ref::Checked(PyCFunction_New(&definition, nullptr));
+  if (PyObject_SetAttrString(pattern.get(), "match", match.get()) < 0) throw PythonError();
+  Ref filter = Ref::Checked(Py_BuildValue("sOOOi", "ignore", pattern.get(), PyExc_Warning, Py_None, 0));
+  PyObject* module = Import("warnings");
+  // From CPython 3.14, each context may have filters of its own.
+  const bool is_per_context = PyObject_HasAttrString(module, "_get_filters") != 0;
+  if (shared.filter == nullptr)
+    shared = {module, Intern(is_per_context ? "_get_filters" : "filters"), is_per_context, filter.release()};
+}
+
+Ref CurrentFilters() {
+  const Ref found = Ref::Checked(PyObject_GetAttr(shared.module, shared.attribute));
+  return shared.is_per_context ? Ref::Checked(PyObject_CallNoArgs(found.get())) : found;
+}
+
+}  // namespace
+
+WarningWatch::WarningWatch() {
+  if (shared.filter == nullptr) FillShared();
+  filters_ = CurrentFilters();
+  if (PyList_Insert(filters_.get(), 0, shared.filter) < 0) throw PythonError();
+  outer_ = std::exchange(has_seen, &has_seen_warning_);
+}
+
+WarningWatch::~WarningWatch() {
+  has_seen = outer_;
+  // The last, since another thread may have added a filter of the user's and then a watch of its own.
+  for (Py_ssize_t at = PyList_GET_SIZE(filters_.get()) - 1; at >= 0; --at) {
+    if (PyList_GET_ITEM(filters_.get(), at) != shared.filter) continue;
+    PyList_SetSlice(filters_.get(), at, at + 1, nullptr);
+    break;
+  }
+}
+
+}  // namespace suture
