@@ -150,7 +150,9 @@ void AddInstanceModels(ModelTable& table) {
     return t.None();
   });
   table.AddIntrinsic("posing_as", 2, [](Trace& t, const Arguments& a) {
-    return t.MarkUnbuildable(t.New(AsType(t.Fix(a[0])), Disguise{a[1]}));
+    Object* disguised = t.New(AsType(t.Fix(a[0])), Disguise{a[1]});
+    disguised->cls = a[0];
+    return t.MarkUnbuildable(disguised);
   });
 }
 

@@ -17,6 +17,14 @@ from samples import vocabulary
 FUNCTIONS = {
     "add less power negative floor_divide maximum logical_or sqrt ldexp": "out where dtype casting order",
     "add.reduce maximum.reduce logical_and.reduce": "axis dtype out keepdims initial where",
+    "subtract.reduce fmax.reduce bitwise_or.reduce nansum nanprod nanmax": "axis dtype out keepdims initial where",
+    "add.accumulate minimum.accumulate cumsum cumprod nancumsum cumulative_sum": "axis dtype out include_initial",
+    "nanmean nanvar nanstd nanargmax average": "axis dtype out keepdims ddof weights returned",
+    "allclose array_equal": "atol equal_nan",
+    "tensordot cross kron linalg.multi_dot linalg.vector_norm": "axes axis ord keepdims",
+    "gradient trapezoid polyval sinc": "axis edge_order dx",
+    "indices logspace fft.fftfreq fft.rfftfreq": "dtype sparse base d",
+    "rot90 block hsplit vsplit fft.fftshift lib.stride_tricks.sliding_window_view": "axes axis k",
     "add.outer divmod modf frexp matmul vecdot matvec vecmat dot inner vdot outer": "out",
     "where isposinf isneginf real imag": "out",
     "angle": "deg",
@@ -24,7 +32,7 @@ FUNCTIONS = {
     "round around": "decimals out",
     "nan_to_num": "copy nan posinf neginf",
     "isclose": "rtol atol equal_nan",
-    "diff": "n axis",
+    "diff": "n axis prepend append",
     "array asarray asanyarray ascontiguousarray asfortranarray copy astype": "dtype order copy ndmin subok",
     "float16 float32 float64 complex64 int8 int64 uint8 bool": "dtype",
     "zeros ones full zeros_like ones_like full_like": "dtype order shape fill_value device",
@@ -49,6 +57,7 @@ FUNCTIONS = {
 }
 METHODS = {
     "sum prod max min any all mean var std argmax argmin": "axis dtype out keepdims initial where ddof",
+    "cumsum cumprod": "axis dtype out",
     "astype copy view conj fill": "order casting copy",
     "reshape ravel flatten transpose swapaxes squeeze repeat diagonal trace": "order axis",
     "take put compress choose nonzero": "axis mode",

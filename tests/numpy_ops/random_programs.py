@@ -86,8 +86,7 @@ WORDS = {
 ROUNDS_COMPLEX = re.compile(r"[*/@]|sum|mean|dot|abs|square|sign|sqrt|multiply|np.max\(|np.min\(")
 # What these programs can do that is left to NumPy.
 DECLINED = re.compile(
-    "after a write|different strides|may share memory|boolean mask|read-only|order='A'"
-    "|`np.dot` with a s|`np.arange`|`np.pad`"
+    "after a write|different strides|may share memory|boolean mask|read-only|order='A'|`np.arange`|`np.pad`"
 )
 
 

@@ -156,10 +156,7 @@ TOO_LARGE = """
 BREAKS = {
     "B004": """
         np.array2string(x), x + 1
-        np.cumsum(x + 1)
-        np.einsum("ij,ij", x, y)
         v[::2] = v[:3]
-        np.dot(2, x)
         x.sum(1, out=single[:, 0])
         x.flags
         with np.errstate(all="ignore"): return np.array2string(x / 0), np.geterr()
@@ -178,10 +175,8 @@ BREAKS = {
         np.modf(x, y)
         np.zeros(n, np.longlong)
         np.maximum(x, y, x)
-        np.subtract.reduce(x)
         empty.mean()
         v.std(ddof=len(v))
-        np.pad(v, 1, "reflect")
         x == None
         x == "text"
         x[0] = None
@@ -202,7 +197,7 @@ BREAKS = {
     "B007": """
         (x + 1).tolist()
         np.arange(unsigned.max())
-        1j * x.sum()
+        1j ** x.sum()
     """,
     "B012": """
         with np.errstate(divide="raise"): return x / 0

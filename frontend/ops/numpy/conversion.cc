@@ -109,7 +109,7 @@ bool ConvertsSilently(PyTypeObject* from, DType to) {
 Object* CallScalarType(Trace& trace, DType dtype, const Arguments& arguments) {
   PyObject* type = AsObject(DescrOf(dtype)->typeobj);
   if (arguments.size() > 1 || !arguments.keywords.empty()) Reject();
-  if (arguments.size() == 1 && ConvertsSilently(trace.TypeOf(arguments[0]), dtype))
+  if (arguments.size() == 1 && !arguments[0]->is_data() && ConvertsSilently(trace.TypeOf(arguments[0]), dtype))
     return FoldWith(trace, type, arguments[0]);
   if (Object* folded = FoldNumbers(trace, type, arguments)) return folded;
   return ToObject(trace, Unwrap(trace, Converted(trace, arguments[0], dtype, Order::kKeep, Copying::kIfNeeded)));

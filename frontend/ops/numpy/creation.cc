@@ -158,7 +158,7 @@ Object* Linspace(Trace& trace, const Arguments& arguments) {
       Bind<8>(arguments, {"start", "stop", "num=", "endpoint=", "retstep=", "dtype=", "axis=", "*", "device="});
   OnCpu(trace, device);
   Absent(axis, "axis");
-  if (ToFlag(trace, retstep)) Absent(retstep, "retstep");
+  if (ToFlag(trace, retstep)) return nullptr;  // A routine of the prelude adds the step.
   const Operands ends = {ToOperand(trace, from), ToOperand(trace, to)};
   if (ends[0].rank() != 0 || ends[1].rank() != 0) Decline("arrays as ends");
   const DType computed = IsInexact(ResultType(ends)) ? ResultType(ends) : DType::kF64;

@@ -159,8 +159,7 @@ Object* IsClose(Trace& trace, const Arguments& arguments) {
 Object* Diff(Trace& trace, const Arguments& arguments) {
   constexpr int64_t kHighestOrder = 8;
   const auto [a, n, axis, prepend, append] = Bind<5>(arguments, {"a", "n=", "axis=", "prepend=", "append="});
-  Absent(prepend, "prepend");
-  Absent(append, "append");
+  if (prepend != nullptr || append != nullptr) return nullptr;  // A routine of the prelude joins them.
   const int64_t order = ToInt(trace, n, 1);
   if (order == 0) return a;
   if (order < 0) Reject();

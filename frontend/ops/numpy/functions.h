@@ -17,6 +17,9 @@ void AddCreation(ModelTable& table);
 // diagonals.cc
 void AddDiagonals(ModelTable& table);
 
+// einsum.cc
+void AddEinsum(ModelTable& table);
+
 // elementwise.cc
 void AddElementwise(ModelTable& table);
 Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const Operand& no);
@@ -34,6 +37,9 @@ Object* NonzeroModel(Trace& trace, const Arguments& arguments);
 
 // joining.cc
 void AddJoining(ModelTable& table);
+
+// padding.cc
+void AddPadding(ModelTable& table);
 
 // parts.cc
 void AddParts(ModelTable& table);
@@ -66,6 +72,12 @@ inline Operand Flattened(Trace& trace, const Operand& x) { return Reshape(trace,
 Operand Transposed(const Operand& x);
 Operand SwapAxes(const Operand& x, int a, int b);
 Operand AtLeast(const Operand& x, int rank);
+
+// routines.cc
+void AddRoutineIntrinsics(ModelTable& table);
+
+// scans.cc
+void AddScans(ModelTable& table);
 
 // scattering.cc
 void AddScattering(ModelTable& table);

@@ -99,6 +99,26 @@ bool IsPythonsOperation(Trace& trace, Operation plain, const Objects& operands) 
          trace.TypeOf(operands[1]) == &PyDoubleArrType_Type;
 }
 
+// Before 3.14, Python makes a complex number of the float, whose zero can then change a sign or meet an infinity.
+Value PythonsOperation(Trace& trace, Operation plain, Value z, Value x) {
+  constexpr bool kWidensFloat = PY_VERSION_HEX < 0x030E0000;
+  const Value real = Real(z);
+  const Value imag = Imag(z);
+  switch (plain) {
+    case Operation::kAdd: return Complex(real + x, kWidensFloat ? imag + 0 : imag);
+    case Operation::kSubtract: return Complex(real - x, imag);
+    case Operation::kMultiply:
+      return kWidensFloat ? Complex(real * x - imag * 0, real * 0 + imag * x) : Complex(real * x, imag * x);
+    case Operation::kTrueDivide:
+      Expect(trace, x != 0);
+      if (!kWidensFloat) return Complex(real / x, imag / x);
+      return Complex((real + imag * (0 / x)) / x, (imag - real * (0 / x)) / x);
+    case Operation::kEqual: return (real == x) & (imag == 0);
+    case Operation::kNotEqual: return (real != x) | (imag != 0);
+    default: BreakGraph(BreakKind::kDataDependentValue, "A power of a Python `complex`");
+  }
+}
+
 Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands) {
   const Operation plain = NotInPlace(operation);
   const auto* found = std::ranges::find(kOperators, plain, &Operator::operation);
@@ -109,7 +129,8 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
 
   if (IsPythonsOperation(trace, plain, operands)) {
     if (trace.IsPure(operands[0]) && trace.IsPure(operands[1])) return trace.Fold(operation, operands);
-    BreakGraph(BreakKind::kDataDependentValue, "Arithmetic of a Python `complex`");
+    const Value left = trace.NumberValue(operands[0]);
+    return trace.Item(PythonsOperation(trace, plain, left, trace.NumberValue(operands[1])));
   }
   // A sequence has its own meanings: `*` repeats, `%` formats and `+=` extends.
   if (IsInPlace(operation) && IsSequence(trace, operands[0])) DeclineObject(trace, operands[0]);
@@ -191,9 +212,11 @@ void AddDivMod(ModelTable& table) {
 }  // namespace
 
 void AddModels(ModelTable& table) {
-  for (const auto add : {AddUfuncs, AddDivMod, AddElementwise, AddReductions, AddIndexing, AddIndexArrays, AddTaking,
-                         AddScattering, AddFlat, AddReshaping, AddJoining, AddRepeating, AddConversions, AddCreation,
-                         AddDiagonals, AddParts, AddProducts, AddQueries, AddErrorState}) {
+  for (const auto add :
+       {AddUfuncs,      AddDivMod,     AddScans,    AddEinsum,      AddPadding,     AddRoutineIntrinsics,
+        AddElementwise, AddReductions, AddIndexing, AddIndexArrays, AddTaking,      AddScattering,
+        AddFlat,        AddReshaping,  AddJoining,  AddRepeating,   AddConversions, AddCreation,
+        AddDiagonals,   AddParts,      AddProducts, AddQueries,     AddErrorState}) {
     add(table);
   }
   AddLibraryCalls(table);

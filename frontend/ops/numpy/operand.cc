@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/numbers.h"
 #include "frontend/tracer/protocols.h"
 
 namespace suture::numpy {
@@ -58,6 +59,22 @@ void RequireDefaultDType(Trace& trace, const Operand& operand) {
 Strides NewStrides(const Shape& shape, const Axes& order) {
   if (shape.size() > kMostAxes) Decline("more than 32 axes");
   return DenseStrides(shape, order);
+}
+
+Operand FromRange(Trace& trace, Object* range) {
+  const Recipe* recipe = range->As<Recipe>();
+  Objects bounds = recipe != nullptr ? recipe->args : Objects();
+  if (recipe == nullptr) {
+    for (const char* name : {"start", "stop", "step"})
+      bounds.push_back(trace.Constant(GetAttribute(trace.Fix(range), name)));
+  }
+  Shape sizes;
+  for (Object* bound : bounds) RequireModerate(trace, sizes.emplace_back(ToSize(trace, bound)));
+  const Progression numbers = ResolveRange(trace.shapes(), sizes[0], sizes[1], sizes[2]);
+  // Like an empty list, an empty range gives floats.
+  if (!ExpectNonEmpty(trace.shapes(), numbers.count)) return Allocate(trace, DType::kF64, {0}, {0});
+  RequireAllocatable(trace, {numbers.count});
+  return Fresh(trace, trace.builder().Index({numbers.count}, {{numbers.step}, numbers.start}));
 }
 
 // The numbers and arrays in a nested list, each with its place.
@@ -118,6 +135,7 @@ Operand ToOperand(Trace& trace, Object* object) {
     return {Kind::kScalar, value.dtype(), trace.arrays().New(value, {}), true, type == &PyBool_Type ? nullptr : object};
   }
   if (PlainItems(trace, object) != nullptr) return FromNested(trace, object, std::nullopt);
+  if (type == &PyRange_Type) return FromRange(trace, object);
   DeclineObject(trace, object);
 }
 

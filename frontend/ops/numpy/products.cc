@@ -73,8 +73,6 @@ Object* ProductUfunc(Trace& trace, const Arguments& arguments) {
 
 // `np.dot` sums over the second last axis of `b`, and `np.inner` over the last.
 Operand Contract(Trace& trace, const Operand& a, const Operand& b) {
-  if (a.rank() == 0 || b.rank() == 0) Decline("a scalar");
-  if (b.rank() > 2) Decline("a second operand of more than two axes");
   const Operand product = Matmul(trace, a, b);
   return a.rank() > 3 ? Copy(trace, product, product.dtype, Order::kC) : product;
 }
@@ -84,7 +82,9 @@ Operand ToFactor(Trace& trace, Object* factor) { return ToArray(trace, ToInput(t
 Object* Dot(Trace& trace, const Arguments& arguments) {
   const auto [left, right, out] = Bind<3>(arguments, {"a", "b", "out="});
   const Operand a = ToFactor(trace, left);
-  const Operand product = Contract(trace, a, ToFactor(trace, right));
+  const Operand b = ToFactor(trace, right);
+  if (a.rank() == 0 || b.rank() == 0 || b.rank() > 2) return nullptr;  // For a routine of the prelude.
+  const Operand product = Contract(trace, a, b);
   if (!Given(trace, out)) return ToObject(trace, product);
   const Operand target = ToTarget(trace, out);
   if (target.dtype != product.dtype || !SameShape(trace.shapes(), target.shape(), product.shape())) Reject();
@@ -96,7 +96,9 @@ Object* Dot(Trace& trace, const Arguments& arguments) {
 Object* Inner(Trace& trace, const Arguments& arguments) {
   const auto [left, right] = Bind<2>(arguments, {"a", "b", "/"});
   const Operand a = ToFactor(trace, left);
-  return ToObject(trace, Contract(trace, a, Transposed(ToFactor(trace, right))));
+  const Operand b = ToFactor(trace, right);
+  if (a.rank() == 0 || b.rank() == 0 || b.rank() > 2) return nullptr;  // For a routine of the prelude.
+  return ToObject(trace, Contract(trace, a, Transposed(b)));
 }
 
 Object* FlatDot(Trace& trace, const Arguments& arguments) {

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "frontend/ops/numpy/functions.h"
+#include "frontend/ops/numpy/scans.h"
 #include "frontend/ops/selection.h"
 #include "frontend/tracer/containers.h"
 
@@ -12,6 +13,7 @@ struct Reducer {
   std::string_view ufunc;
   Op op;
   bool is_logical = false;
+  bool skips_nan = false;
 
   bool has_identity() const { return is_logical || op == Op::kSum || op == Op::kProd; }
 };
@@ -22,7 +24,9 @@ constexpr Reducer kMaximum{"maximum", Op::kMax};
 constexpr Reducer kMinimum{"minimum", Op::kMin};
 constexpr Reducer kOr{"logical_or", Op::kMax, true};
 constexpr Reducer kAnd{"logical_and", Op::kMin, true};
-constexpr Reducer kReducers[] = {kAdd, kMultiply, kMaximum, kMinimum, kOr, kAnd};
+constexpr Reducer kReducers[] = {
+    kAdd, kMultiply, kMaximum, kMinimum, kOr, kAnd, {"fmax", Op::kMax, false, true}, {"fmin", Op::kMin, false, true},
+};
 
 // Which axes go, and whether they stay as axes of extent 1.
 struct Over {
@@ -75,6 +79,12 @@ DType AccumulatorOf(const Reducer& reducer, DType dtype) {
   return IsUnsigned(dtype) ? DType::kU64 : DType::kI64;
 }
 
+Value ReadInitial(Trace& trace, Object* initial, DType dtype) {
+  const Operand first = ToOperand(trace, initial);
+  if (first.rank() != 0) Decline("an array as `initial=`");
+  return ReadForAssignment(trace, first, dtype);
+}
+
 Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const Over& over,
                   std::optional<DType> requested = std::nullopt, Object* initial = nullptr) {
   const DType dtype = requested.value_or(AccumulatorOf(reducer, x.dtype));
@@ -87,15 +97,18 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
 
   Operands operands = {x};
   Value terms = Widen(Read(trace, x, dtype));
-  if (over.where) {
-    const Value chosen = ReadMask(trace, operands.emplace_back(*over.where), x.shape());
-    terms = Select(chosen, terms, trace.builder().Constant(terms.dtype(), Identity(op, terms.dtype())));
-  }
+  const bool skips_nan = reducer.skips_nan && IsInexact(dtype);
+  if (skips_nan && IsComplex(dtype)) Decline("complex numbers");
+  std::optional<Value> chosen;
+  if (over.where) chosen = ReadMask(trace, operands.emplace_back(*over.where), x.shape());
+  if (skips_nan) chosen = chosen ? *chosen & ~IsNan(terms) : ~IsNan(terms);
+  if (chosen) terms = Select(*chosen, terms, trace.builder().Constant(terms.dtype(), Identity(op, terms.dtype())));
   Value reduced = ReduceUnderMask(trace, op, terms, over.axes);
+  if (skips_nan) reduced = Select(Reduce(Op::kMax, *chosen, over.axes), reduced, Like(reduced, NAN));
   if (initial != nullptr) {
-    const Operand first = ToOperand(trace, initial);
-    if (first.rank() != 0) Decline("an array as `initial=`");
-    reduced = Apply(Combiner(op), {Widen(ReadForAssignment(trace, first, dtype)), reduced});
+    const Value first = Widen(ReadInitial(trace, initial, dtype));
+    reduced = skips_nan ? ApplyLoop(reducer.ufunc, Broadcast(first, reduced.shape()), reduced)
+                        : Apply(Combiner(op), {first, reduced});
   }
   return Reduced(trace, Cast(reduced, dtype), x.shape(), IterationOrder(trace, operands, x.rank()), over);
 }
@@ -127,6 +140,27 @@ Object* ReduceBy(Trace& trace, const Reducer& reducer, const Parameters& given) 
   std::optional<DType> dtype = ToDType(trace, given.dtype);
   if (out && !dtype && !reducer.is_logical) dtype = ResultType({x, *out});
   return Deliver(trace, Reduction(trace, reducer, x, over, dtype, given.initial), out);
+}
+
+// For a ufunc that the IR has no reduction of. Only those with an identity may reorder, and so take several axes.
+Object* ReduceStepwise(Trace& trace, std::string_view ufunc, const Parameters& given) {
+  const Operand x = ToArray(trace, given.a);
+  const Over over = ToOver(trace, x, given.axis, given.keepdims);
+  const Step step = ResolveStep(trace, ufunc, x.dtype, ToDType(trace, given.dtype));
+  if (IsNarrowFloat(step.dtype)) Decline("float16, which NumPy rounds as its loops happen to run");
+  std::optional<Value> start = IdentityOf(trace, step);
+  if (!start && over.axes.size() > 1) Reject();
+  if (given.initial != nullptr) start = ReadInitial(trace, given.initial, step.dtype);
+  Operands operands = {x};
+  std::optional<Value> mask;
+  if (const std::optional<Operand> where = ToWhere(trace, given.where))
+    mask = Broadcast(ReadMask(trace, operands.emplace_back(*where), x.shape()), x.shape());
+  if (!start && (mask || !ExpectNonEmpty(trace.shapes(), over.Count(x)))) Reject();
+
+  const Axes order = IterationOrder(trace, operands, x.rank());
+  Value reduced = Read(trace, x, step.dtype);
+  if (start || !over.axes.empty()) reduced = ReduceInOrder(trace, step, reduced, over.axes, order, start, mask);
+  return Deliver(trace, Reduced(trace, reduced, x.shape(), order, over), ToOut(trace, given.out));
 }
 
 template <const Reducer& kReducer>
@@ -186,7 +220,7 @@ Operand MeanOf(Trace& trace, const Operand& x, const Over& over, DType dtype) {
 Object* Mean(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, dtype, out, keepdims, where] =
       Bind<6>(arguments, {"a", "axis=", "dtype=", "out=", "keepdims=", "*", "where="});
-  Absent(where, "where");
+  if (where != nullptr) return nullptr;  // For a routine of the prelude.
   const Operand x = ToArray(trace, a);
   const Over over = ToStrictOver(trace, x, axis, keepdims);
   const DType result = StatisticDType(trace, x, dtype);
@@ -200,9 +234,7 @@ template <bool kTakesRoot>
 Object* Spread(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, dtype, out, ddof, keepdims, where, mean, correction] =
       Bind<9>(arguments, {"a", "axis=", "dtype=", "out=", "ddof=", "keepdims=", "*", "where=", "mean=", "correction="});
-  Absent(where, "where");
-  Absent(correction, "correction");
-  Without(trace, mean, "mean");
+  if (where != nullptr || correction != nullptr || Given(trace, mean)) return nullptr;  // As for the mean.
   if (ddof != nullptr && !trace.AsSize(ddof)) Decline("a `ddof=` that is not an integer");
   const Operand x = ToArray(trace, a);
   const Over over = ToStrictOver(trace, x, axis, keepdims);
@@ -220,23 +252,25 @@ Object* Spread(Trace& trace, const Arguments& arguments) {
 
 Object* PeakToPeak(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, out, keepdims] = Bind<4>(arguments, {"a", "axis=", "out=", "keepdims="});
-  Without(trace, out, "out");
   const Operand x = ToArray(trace, a);
   const Over over = ToOver(trace, x, axis, keepdims);
-  return ToObject(trace,
-                  Ufunc(trace, "subtract", {Reduction(trace, kMaximum, x, over), Reduction(trace, kMinimum, x, over)}));
+  const std::optional<Operand> target = ToOut(trace, out);
+  // NumPy has written the maximum by the time it reads `x` again.
+  if (target && MayShareMemory(trace, x, *target)) Decline("an `out=` that may share memory with the array");
+  const Operands ends = {Reduction(trace, kMaximum, x, over), Reduction(trace, kMinimum, x, over)};
+  return Deliver(trace, Ufunc(trace, "subtract", ends), target);
 }
 
 template <Op kOp>
 Object* Position(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, out, keepdims] = Bind<4>(arguments, {"a", "axis=", "out=", "*", "keepdims="});
-  Without(trace, out, "out");
   if (axis != nullptr && trace.TypeOf(axis) == &PyTuple_Type) Reject();
   const Operand x = ToArray(trace, a);
   const Over over = ToOver(trace, x, axis, keepdims);
   if (!ExpectNonEmpty(trace.shapes(), over.Count(x))) Reject();
-  return ToObject(trace,
-                  Reduced(trace, ArgExtreme(kOp, Read(trace, x), over.axes), x.shape(), AllAxes(x.rank()), over));
+  const Operand found = Reduced(trace, ArgExtreme(kOp, Read(trace, x), over.axes), x.shape(), AllAxes(x.rank()), over);
+  if (found.rank() == 0) Without(trace, out, "out");
+  return Deliver(trace, found, ToOut(trace, out));
 }
 
 Operand Nonzero(Trace& trace, const Operand& x) { return Copy(trace, x, DType::kBool, Order::kKeep); }
@@ -278,7 +312,7 @@ Object* Norm(Trace& trace, const Arguments& arguments) {
   if (is_vector_norm(-INFINITY)) return ToObject(trace, Reduction(trace, kMinimum, magnitudes, over));
   if (is_vector_norm(INFINITY) && ExpectNonEmpty(trace.shapes(), over.Count(x)))
     return ToObject(trace, Reduction(trace, kMaximum, magnitudes, over));
-  Decline("this `ord=`");
+  return nullptr;  // The other orders have a routine in the prelude.
 }
 
 constexpr int kFoldingMethod = Binding::kBoth | Binding::kFolds;
@@ -308,10 +342,10 @@ void AddReductions(ModelTable& table) { AddBindings(table, kBindings); }
 
 Object* ReduceWithUfunc(Trace& trace, std::string_view ufunc, const Arguments& arguments) {
   const auto* reducer = std::ranges::find(kReducers, ufunc, &Reducer::ufunc);
-  if (reducer == std::end(kReducers)) Decline("any array");
   const auto [a, axis, dtype, out, keepdims, initial, where] =
       Bind<7>(arguments, {"array", "axis=", "dtype=", "out=", "keepdims=", "initial=", "where="});
-  return ReduceBy(trace, *reducer, {a, axis == nullptr ? trace.Int(0) : axis, dtype, out, keepdims, initial, where});
+  const Parameters given{a, axis == nullptr ? trace.Int(0) : axis, dtype, out, keepdims, initial, where};
+  return reducer != std::end(kReducers) ? ReduceBy(trace, *reducer, given) : ReduceStepwise(trace, ufunc, given);
 }
 
 }  // namespace suture::numpy

@@ -1,4 +1,4 @@
-// Functions that copy one array into another in parts: rolled, repeated or padded.
+// Functions that copy one array into another in parts: rolled or repeated.
 #include <utility>
 
 #include "frontend/ops/numpy/functions.h"
@@ -81,49 +81,10 @@ Object* Tile(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Repeated(trace, WithRank(x, Rank(counts)), counts, /*each_element=*/false));
 }
 
-// The width before (side 0) or after an axis. The widths are broadcast to one pair for each axis.
-SymInt PadWidth(Trace& trace, Object* widths, int rank, int axis, int side) {
-  const auto pick = [&](Object* all, int count, int index) {
-    const Objects items = OneOrMany(trace, all);
-    if (items.size() != 1 && std::cmp_not_equal(items.size(), count)) Reject();
-    return items[items.size() == 1 ? 0 : index];
-  };
-  const Operand all = ToOperand(trace, widths);  // Rejects ragged lists.
-  return ToExtent(trace, pick(all.rank() == 2 ? pick(widths, rank, axis) : widths, 2, side));
-}
-
-Object* Pad(Trace& trace, const Arguments& arguments) {
-  const std::optional<Objects> matched = Match(arguments, {"array", "pad_width", "mode=", "*", "constant_values="});
-  if (!matched || ToText(trace, (*matched)[2], "constant") != "constant") Decline("any mode but 'constant'");
-  const Operand x = ToArray(trace, (*matched)[0]);
-  const Operand fill = Unwrap(trace, ToArray(trace, (*matched)[3] != nullptr ? (*matched)[3] : trace.Int(0)));
-  if (x.rank() == 0 || fill.rank() != 0) Decline("a 0-d array, or several `constant_values=`");
-  Shape before;
-  Shape after;
-  Shape shape;
-  for (int axis : AllAxes(x.rank())) {
-    before.push_back(PadWidth(trace, (*matched)[1], x.rank(), axis, 0));
-    after.push_back(PadWidth(trace, (*matched)[1], x.rank(), axis, 1));
-    shape.push_back(before[axis] + x.shape()[axis] + after[axis]);
-  }
-  RequireAllocatable(trace, shape);
-  const Operand result = Allocate(trace, x.dtype, shape, OrderLike(trace, x.array, Order::kAny));
-  const Value value = ReadForAssignment(trace, fill, x.dtype);
-  Array inner = result.array;
-  for (int axis : AllAxes(x.rank())) {
-    Write(trace, result.View(Slice(inner, axis, {0, before[axis]})), value);
-    Write(trace, result.View(Slice(inner, axis, {shape[axis] - after[axis], after[axis]})), value);
-    inner = Slice(inner, axis, {before[axis], x.shape()[axis]});
-  }
-  Write(trace, result.View(inner), Read(trace, x));
-  return ToObject(trace, result);
-}
-
 constexpr Binding kBindings[] = {
     {"roll", Roll},
     {"repeat", Repeat, Binding::kBoth},
     {"tile", Tile},
-    {"pad", Pad},
 };
 
 }  // namespace

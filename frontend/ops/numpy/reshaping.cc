@@ -166,6 +166,31 @@ Object* BroadcastTo(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, view);
 }
 
+Object* SlidingWindows(Trace& trace, const Arguments& arguments) {
+  const auto [a, window, axis, subok, writeable] =
+      Bind<5>(arguments, {"x", "window_shape", "axis=", "*", "subok=", "writeable="});
+  ToFlag(trace, subok);
+  if (ToFlag(trace, writeable)) Decline("`writeable=True`");
+  const Operand x = ToArray(trace, a);
+  const Shape widths = ToShape(trace, window);
+  Axes axes = Given(trace, axis) ? Axes() : AllAxes(x.rank());
+  if (Given(trace, axis)) {
+    for (Object* each : OneOrMany(trace, axis)) axes.push_back(ToAxis(trace, each, x.rank()));
+  }
+  if (axes.size() != widths.size()) Reject();
+  Shape shape = x.shape();
+  IndexMap map = MapAxes(AllAxes(x.rank()), x.rank() + Rank(widths));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (!trace.shapes().Expect(widths[i] <= shape[axes[i]])) Reject();
+    shape[axes[i]] = trace.shapes().SpecializeZeroOrOne(shape[axes[i]] - widths[i] + 1);
+    map[axes[i]].strides[shape.size()] = 1;
+    shape.push_back(widths[i]);
+  }
+  Operand view = x.View(x.array.View(shape, map));
+  view.writeable = false;
+  return ToObject(trace, view);
+}
+
 template <int kRank>
 Object* AtLeastModel(Trace& trace, const Arguments& arguments) {
   if (!arguments.keywords.empty()) Reject();
@@ -197,6 +222,7 @@ constexpr Binding kBindings[] = {
     {"flipud", FlipAxis<0>},
     {"fliplr", FlipAxis<1>},
     {"broadcast_to", BroadcastTo},
+    {"lib.stride_tricks.sliding_window_view", SlidingWindows},
     {"atleast_1d", AtLeastModel<1>},
     {"atleast_2d", AtLeastModel<2>},
     {"atleast_3d", AtLeastModel<3>},

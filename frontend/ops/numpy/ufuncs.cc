@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/bit_formulas.h"
 #include "frontend/ops/numpy/functions.h"
+#include "frontend/ops/numpy/scans.h"
 #include "frontend/tracer/containers.h"
 
 namespace suture::numpy {
@@ -415,12 +416,21 @@ Object* OuterModel(Trace& trace, const Entry& entry, const Arguments& arguments)
 }
 
 Object* ReduceModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
+  if (entry.row->arity != 2) Reject();
   return ReduceWithUfunc(trace, entry.row->name, arguments);
 }
 
 Object* AtModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
   if (entry.row->second != nullptr) Reject();
   return UfuncAt(trace, entry.row->name, entry.row->arity, arguments);
+}
+
+Object* ReduceAtModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
+  return ReduceSegments(trace, entry.row->name, arguments);
+}
+
+Object* AccumulateModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
+  return AccumulateWithUfunc(trace, entry.row->name, arguments);
 }
 
 void AddMethod(ModelTable& table, const char* method, Object* (*model)(Trace&, const Entry&, const Arguments&)) {
@@ -437,6 +447,16 @@ void AddMethod(ModelTable& table, const char* method, Object* (*model)(Trace&, c
 
 Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncOptions& options) {
   return Call(trace, EntryNamed(name), std::move(inputs), options);
+}
+
+Value ApplyLoop(std::string_view name, Value x, Value y) {
+  const Row& row = *EntryNamed(name).row;
+  return Cast(row.widens ? row.formula({Widen(x), Widen(y)}) : row.formula({x, y}), x.dtype());
+}
+
+bool MayReportFloatErrors(std::string_view name, DType dtype) {
+  const Errors errors = EntryNamed(name).row->errors;
+  return errors == Errors::kAny || (errors == Errors::kOfFloats && IsInexact(dtype));
 }
 
 std::optional<Operand> ToOut(Trace& trace, Object* out) {
@@ -469,6 +489,8 @@ void AddUfuncs(ModelTable& table) {
     });
   }
   AddMethod(table, "at", AtModel);
+  AddMethod(table, "accumulate", AccumulateModel);
+  AddMethod(table, "reduceat", ReduceAtModel);
   AddMethod(table, "outer", OuterModel);
   AddMethod(table, "reduce", ReduceModel);
 }

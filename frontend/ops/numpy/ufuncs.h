@@ -20,6 +20,11 @@ struct UfuncOptions {
 // Calls the ufunc with this name.
 Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncOptions& options = {});
 
+// The loop of a binary ufunc, on values of the dtype that it both takes and gives. It adds no guard or check.
+Value ApplyLoop(std::string_view name, Value x, Value y);
+// Whether such a loop heeds `np.errstate`.
+bool MayReportFloatErrors(std::string_view name, DType dtype);
+
 // The array of `out=`, unless it is absent or None.
 std::optional<Operand> ToOut(Trace& trace, Object* out);
 // The mask of `where=`, unless it is absent or True.

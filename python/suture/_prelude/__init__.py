@@ -11,6 +11,7 @@ import sysconfig
 import numpy
 
 from . import (
+    arrays,
     control,
     dicts,
     frames,
@@ -28,6 +29,7 @@ from . import (
 )
 
 __all__ = [
+    "arrays",
     "control",
     "dicts",
     "frames",

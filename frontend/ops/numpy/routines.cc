@@ -1,0 +1,41 @@
+// The intrinsics that the prelude's routines for NumPy functions give up with: see `_prelude/arrays/modelling.py`.
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/functions.h"
+#include "frontend/python/prelude.h"
+
+namespace suture::numpy {
+namespace {
+
+Object* Require(Trace& trace, const Arguments& arguments) {
+  Object* condition = arguments[0];
+  const Number* number = condition->As<Number>();
+  if (number != nullptr && number->fact) {
+    if (!trace.shapes().Expect(*number->fact)) throw Raised{PyExc_ValueError};
+  } else if (condition->is_data()) {
+    trace.Check(Truth(trace.NumberValue(condition)));
+  } else if (!trace.IsTrue(condition)) {
+    throw Raised{PyExc_ValueError};
+  }
+  return trace.None();
+}
+
+Object* Unmodelled(Trace& trace, const Arguments& arguments) {
+  BreakGraph(BreakKind::kArrayOperation, ToUtf8(trace.Fix(arguments[0])));
+}
+
+Object* LeaveToNumpy(Trace& trace, const Arguments& arguments) {
+  if (trace.frames.back().call_step < 0) StopSilently();  // The routine has been left by a side exit.
+  Fail(absl::StrCat("`np.", ToUtf8(GetAttribute(trace.Fix(arguments[0]), "__name__").get()), "`"));
+}
+
+}  // namespace
+
+void AddRoutineIntrinsics(ModelTable& table) {
+  table.Add(Prelude("arrays.modelling.require"), WithArity(1, Require));
+  table.Add(Prelude("arrays.modelling.decline"), WithArity(1, Unmodelled));
+  table.Add(Prelude("arrays.modelling.leave_to_numpy"), WithArity(3, LeaveToNumpy));
+}
+
+}  // namespace suture::numpy
