@@ -72,7 +72,6 @@ CALCULUS = """
     np.gradient(x, np.arange(len(v)), axis=1), np.gradient(v, np.cumsum(abs(w) + 1), edge_order=2)
     np.trapezoid(v), np.trapezoid(x, v), np.trapezoid(ints, dx=real, axis=0), np.trapezoid(x, y)
     np.polyval([1, 2, 3], x), np.polyval(v, ints), np.polyval(v, real), np.polyval([], v)
-    np.hanning(n), np.hamming(len(v)), np.blackman(7), np.hanning(1), np.hamming(0)
     np.sinc(x / 8), np.sinc(single / 8), np.sinc(real / 8), np.logspace(0, real, n), np.logspace(1, 3, base=2)
 """
 
@@ -80,7 +79,7 @@ GRIDS = """
     np.indices((n, 2)), np.indices(x.shape, np.float32, sparse=True), np.indices(()), np.indices([n])
     np.fromfunction(lambda i, j: i * n + j, x.shape), np.fromfunction(lambda i, k: i % k, (n,), dtype=int, k=2)
     np.mgrid[:n, 1:9:2], np.mgrid[0:1:5j, -1:real:0.25], np.mgrid[:n], np.mgrid[0:real:3j], np.ogrid[:n, 0:1:3j]
-    np.linspace(0, real, n, retstep=True), np.fft.fftfreq(len(v)), np.fft.fftfreq(n, real), np.fft.rfftfreq(n, 0.5)
+    np.linspace(0, real, n, retstep=True)
     np.array(range(n)), v + range(len(v)), np.asarray(range(9, n, -2), float), np.array(range(0)), np.sum(range(n)) * v
     for i, j in np.ndindex(x.shape): x[i, j] += i * j
     for index, value in np.ndenumerate(x): y[index] = value + index[0]
@@ -91,7 +90,6 @@ ASSEMBLY = """
     np.hsplit(x, 2), np.hsplit(v, [1]), np.vsplit(x, 2), np.dsplit(cube, [1, 3])
     np.diagflat(column, 1)
     np.rot90(x), np.rot90(x, 2), np.rot90(cube, -1, (2, 0)), np.rot90(x, 4)
-    np.fft.fftshift(x), np.fft.ifftshift(cube, 0), np.fft.fftshift(cube, (0, -1))
     np.block([[x, column], [v, 1]]), np.block([v, 2, w]), np.block(x), np.block([[ints], [single]])
     np.r_[v, 0, w], np.r_[1:n, real], np.r_[x, y], np.r_[narrow[0], 1], np.r_[0:1:3j], np.c_[v, w], np.c_[x, x[:, 0]]
     [each + 1 for each in np.broadcast_arrays(column, v, 1)], np.broadcast_arrays(x, y)

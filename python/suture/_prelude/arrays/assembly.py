@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .grids import is_count, slice_bounds
-from .modelling import decline, models, one_or_many, require, to_axes, to_axis, to_int
+from .modelling import decline, models, one_or_many, require, to_axes, to_int
 
 
 def _split_along(axis: int, least_rank: int) -> Any:
@@ -29,19 +29,6 @@ def _rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
     if turns % 2 == 0:
         return np.flip(m, (first, second) if turns else ())
     return np.flip(m, second if turns == 1 else first).swapaxes(first, second)
-
-
-def _half_turn(sign: int) -> Any:
-    def routine(x: Any, axes: Any = None) -> Any:
-        x = np.asarray(x)
-        axes = [to_axis(axis, x.ndim) for axis in (range(x.ndim) if axes is None else one_or_many(axes))]
-        return np.roll(x, [sign * (x.shape[axis] // 2) for axis in axes], axes)
-
-    return routine
-
-
-models(np.fft.fftshift)(_half_turn(1))
-models(np.fft.ifftshift)(_half_turn(-1))
 
 
 @models(np.broadcast_arrays)

@@ -124,19 +124,3 @@ def _fix(x: Any, out: Any = None) -> Any:
 
 if np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0":  # Later it warns.
     models(np.fix)(_fix)
-
-
-def _window(mean: float, swing: float, overtone: float = 0) -> Any:
-    def routine(M: int) -> Any:
-        if to_int(M) <= 1:
-            return np.ones(max(M, 0))
-        offsets = np.arange(1 - M, M, 2)
-        window = mean + swing * np.cos(np.pi * offsets / (M - 1))
-        return window + overtone * np.cos(2.0 * np.pi * offsets / (M - 1)) if overtone else window
-
-    return routine
-
-
-models(np.hanning)(_window(0.5, 0.5))
-models(np.hamming)(_window(0.54, 0.46))
-models(np.blackman)(_window(0.42, 0.5, 0.08))

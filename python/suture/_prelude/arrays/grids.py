@@ -69,7 +69,8 @@ def _grid(self: Any, key: Any) -> Any:
         return np.arange(*slice_bounds(key))
     axes = [slice_bounds(each) for each in (key if type(key) is tuple else (key,))]
     dtype = np.result_type(0, *[abs(bound) if is_count(bound) else bound for bounds in axes for bound in bounds])
-    lines, shape = [], []
+    lines: list[Any] = []
+    shape: list[int] = []
     for start, stop, step in axes:
         count, distance = _spaced(start, stop, step)
         lines.append(laid_along(np.arange(count, dtype=dtype) * distance + start, len(shape), len(axes)))
@@ -98,18 +99,6 @@ def _logspace(
         decline("`np.logspace` with an axis or an array of bases")
     powers = np.power(base, np.linspace(start, stop, num, endpoint))
     return powers if dtype is None else powers.astype(dtype)
-
-
-@models(np.fft.fftfreq)
-def _fftfreq(n: int, d: Any = 1.0, device: Any = None) -> Any:
-    cycles = np.arange(to_int(n), device=device)
-    require(n > 0)
-    return np.where(cycles < (n + 1) // 2, cycles, cycles - n) * (1.0 / (n * d))
-
-
-@models(np.fft.rfftfreq)
-def _rfftfreq(n: int, d: Any = 1.0, device: Any = None) -> Any:
-    return np.arange(to_int(n) // 2 + 1, device=device) * (1.0 / (n * d))
 
 
 def _unravelled(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
