@@ -312,7 +312,7 @@ Object* Norm(Trace& trace, const Arguments& arguments) {
   if (is_vector_norm(-INFINITY)) return ToObject(trace, Reduction(trace, kMinimum, magnitudes, over));
   if (is_vector_norm(INFINITY) && ExpectNonEmpty(trace.shapes(), over.Count(x)))
     return ToObject(trace, Reduction(trace, kMaximum, magnitudes, over));
-  return nullptr;  // The other orders have a routine in the prelude.
+  return nullptr;  // The other orders are a library call.
 }
 
 constexpr int kFoldingMethod = Binding::kBoth | Binding::kFolds;

@@ -1,11 +1,11 @@
-"""Products and norms that come down to `matmul`, ufuncs and reductions."""
+"""Products that come down to `matmul` and ufuncs."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from .modelling import decline, is_inexact, models, one_or_many, require, to_axes, to_int, with_units
+from .modelling import decline, models, one_or_many, require, to_axes, to_int
 
 
 @models(np.tensordot, np.linalg.tensordot)
@@ -79,68 +79,6 @@ def _kron(a: Any, b: Any) -> Any:
     b = b[(None,) * (rank - b.ndim)]
     blocks = a[(slice(None), None) * rank] * b[(None, slice(None)) * rank]
     return blocks.reshape([a.shape[axis] * b.shape[axis] for axis in range(rank)])
-
-
-@models(np.linalg.multi_dot)
-def _multi_dot(arrays: Any, *, out: Any = None) -> Any:
-    if len(arrays) == 2:
-        return np.dot(arrays[0], arrays[1], out)
-    chain = [np.asarray(array) for array in arrays]
-    first, last = chain[0].ndim, chain[-1].ndim
-    require(len(chain) > 2 and first in (1, 2) and last in (1, 2))
-    letters = "abcdefghijklmnopq"
-    if out is not None or len(chain) >= len(letters):
-        decline("`np.linalg.multi_dot` with `out=` or more than 16 arrays")
-    for i in range(1, len(chain)):
-        require(chain[i - 1].shape[-1] == chain[i].shape[0])  # Where `einsum` would broadcast.
-        if chain[i].dtype != chain[0].dtype and not (is_inexact(chain[i].dtype) and is_inexact(chain[0].dtype)):
-            decline("`np.linalg.multi_dot` with integers beside another dtype")
-    inputs = ",".join([letters[i : i + 2] for i in range(len(chain))])
-    inputs = inputs[2 - first : len(inputs) - 2 + last]
-    return np.einsum(inputs + "->" + "a"[: first - 1] + letters[len(chain)][: last - 1], *chain, order="C")
-
-
-@models(np.linalg.norm)
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = np.asarray(x)
-    axes = to_axes(axis, x.ndim)
-    magnitudes = abs(x if is_inexact(x.dtype) else x.astype(np.float64))
-    if type(ord) not in (int, float, str):
-        decline("`np.linalg.norm` with this `ord=`")
-    if len(axes) == 1:
-        require(type(ord) is not str)
-        if ord == np.inf:
-            return magnitudes.max(axes, keepdims=keepdims, initial=0)
-        total = (magnitudes**ord).sum(axes, keepdims=keepdims)
-        return total ** (1 / total.dtype.type(ord))
-    if ord in (2, -2, "nuc", "f"):
-        decline("`np.linalg.norm` with this `ord=`")
-    require(ord in (1, -1, np.inf, -np.inf))
-    summed, compared = axes if ord in (1, -1) else axes[::-1]
-    sums = magnitudes.sum(summed)
-    compared -= 1 if compared > summed else 0
-    norm = sums.max(compared, initial=0) if ord > 0 else sums.min(compared)
-    return norm.reshape(with_units(x.shape, axes)) if keepdims else norm
-
-
-@models(np.linalg.vector_norm)
-def _vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    x = np.asarray(x)
-    axes = to_axes(axis, x.ndim)
-    if axis is None:
-        norm = np.linalg.norm(x.ravel(), ord, 0)
-    elif type(axis) is tuple:
-        others = [each for each in range(x.ndim) if each not in axes]
-        length = math.prod([x.shape[each] for each in axes])
-        norm = np.linalg.norm(x.transpose([*axes, *others]).reshape([length, *[x.shape[i] for i in others]]), ord, 0)
-    else:
-        norm = np.linalg.norm(x, ord, axis)
-    return norm.reshape(with_units(x.shape, axes)) if keepdims else norm
-
-
-@models(np.linalg.matrix_norm)
-def _matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
-    return np.linalg.norm(x, ord, (-2, -1), keepdims)
 
 
 @models(np.linalg.outer)
