@@ -74,12 +74,13 @@ void BindGraph(py::module_& module) {
 std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& filename, int line,
                                const py::str& function, const py::object& code, bool fullgraph,
                                std::optional<bool> dynamic, const py::object& backend, int recompile_limit,
-                               bool back_off, bool allows_all_breaks) {
+                               bool back_off, bool has_fullgraph_limits, bool allows_all_breaks) {
   Settings settings{.fullgraph = fullgraph,
                     .dynamic = dynamic,
                     .recompile_limit = recompile_limit,
                     .back_off = back_off,
-                    .allows_all_breaks = allows_all_breaks};
+                    .has_fullgraph_limits = has_fullgraph_limits,
+.allows_all_breaks = allows_all_breaks};
   if (!py::isinstance<py::str>(backend)) {
     settings.backend = Settings::Backend::kCustom;
     settings.custom_backend = Ref::Borrow(backend.ptr());

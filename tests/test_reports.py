@@ -158,3 +158,13 @@ def test_explain_says_that_a_generator_has_not_run():
         yield chatty(x)
 
     assert "has not run" in suture.explain(stream)(vec()).fallbacks[0].reason
+
+
+def test_explain_keeps_the_limits_of_fullgraph():
+    def f(x):
+        for step in [1] * 2500:
+            x = x * 2 + step
+        return x
+
+    assert [item.code for item in suture.explain(suture.compile(f, backend="reference"))(np.zeros(2, int)).breaks] == ["B010"]
+    assert suture.explain(suture.compile(f, backend="reference", fullgraph=True))(np.zeros(2, int)).breaks == []

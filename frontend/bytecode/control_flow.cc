@@ -73,6 +73,11 @@ std::vector<Locals> FindLiveLocals(const Code& code) {
 
 }  // namespace
 
+bool IsFor(const Code& code, int header) {
+  const CodeInstruction* first = &code.instructions[header];
+  return first->opcode == Opcode::kCopy && first[1].opcode == Opcode::kApply && first[1].operation == Operation::kNext;
+}
+
 void MarkLoops(Code& code) {
   std::vector<CodeInstruction>& instructions = code.instructions;
   for (int pc = 0; pc < std::ssize(instructions); ++pc) {
@@ -91,7 +96,7 @@ void MarkLoops(Code& code) {
     };
     const int outer = instructions[header].loop;
     int first = header;
-    if (instructions[header].opcode != Opcode::kCopy) {
+    if (!IsFor(code, header)) {
       while (first > 0 && instructions[first - 1].loop == outer && is_repeated(instructions[first - 1])) --first;
     }
     for (int pc = first; pc <= end; ++pc) instructions[pc].loop = header;

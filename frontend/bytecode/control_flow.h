@@ -10,6 +10,9 @@ namespace suture {
 // Fills in `is_target`, `loop` and `loop_end`.
 void MarkLoops(Code& code);
 
+// Else the loop with this header is a `while`.
+bool IsFor(const Code& code, int header);
+
 // Whether instruction `pc` leads straight to a `raise`.
 bool LeadsToRaise(const Code& code, int pc);
 

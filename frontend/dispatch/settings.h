@@ -18,6 +18,7 @@ struct Settings {
   Ref custom_backend;  // Takes a graph and example inputs.
   int recompile_limit = 0;
   bool back_off = true;
+  bool has_fullgraph_limits = false;  // Though `fullgraph` is off for now, so that all breaks show.
   bool allows_all_breaks = false;  // Even in callees that are compiled with `fullgraph`.
 };
 

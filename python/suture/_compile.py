@@ -77,12 +77,12 @@ def home_of(fn: Any) -> tuple[str, int, str, CodeType | None]:
     return code.co_filename, code.co_firstlineno, code.co_name, code
 
 
-def new_root(fn: Any, settings: Settings, journal: _core.Journal) -> _core.Root:
-    """A root with a journal of its own is being explained."""
+def new_root(fn: Any, requested: Settings, settings: Settings, journal: _core.Journal) -> _core.Root:
+    """A root with a journal of its own is being explained. It keeps the limits of `fullgraph` if that is requested."""
     backend = (
         settings.backend if isinstance(settings.backend, str) else functools.partial(compile_with, settings.backend)
     )
-    limits = settings.recompile_limit, settings.back_off
+    limits = settings.recompile_limit, settings.back_off, requested.fullgraph or is_switched_on("SUTURE_FULLGRAPH")
     return _core.Root(
         journal, *home_of(fn), settings.fullgraph, settings.dynamic, backend, *limits, journal is not JOURNAL
     )
@@ -91,11 +91,11 @@ def new_root(fn: Any, settings: Settings, journal: _core.Journal) -> _core.Root:
 def _shared_root(fn: Any, requested: Settings, settings: Settings) -> _core.Root:
     codes = _codes(fn)
     if not codes or not isinstance(settings.backend, str):
-        return new_root(fn, settings, JOURNAL)
+        return new_root(fn, requested, settings, JOURNAL)
     # Code objects compare by content, but equal ones from two files are two functions.
     owner = fn.__self__ if type(fn) is MethodType else fn
     key = (tuple((code, id(code)) for code in codes), weakref.ref(type(owner)), requested, settings)
-    return _roots.get(key) or _roots.setdefault(key, new_root(fn, settings, JOURNAL))
+    return _roots.get(key) or _roots.setdefault(key, new_root(fn, requested, settings, JOURNAL))
 
 
 def _wrap(fn: Any, compilation: Compilation | None) -> Any:

@@ -85,6 +85,7 @@ class Root:
         backend: str | Callable[[Graph, list[Any]], Any],
         recompile_limit: int,
         back_off: bool,
+        has_fullgraph_limits: bool,
         allows_all_breaks: bool,
         /,
     ) -> None: ...

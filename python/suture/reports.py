@@ -121,11 +121,12 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
         raise TypeError(f"suture.explain needs a callable, not {type(fn).__name__}")
     compilation = compilation_of(fn)
     settings = dataclasses.replace(compilation.settings if compilation else Settings(), fullgraph=False, back_off=False)
+    requested = compilation.requested if compilation else settings
     plain = uncompiled(fn)
 
     def run(*args: Any, **kwargs: Any) -> Report:
         journal = _core.Journal()
-        callee = plain if why_unsupported() else _core.wrap(plain, new_root(plain, settings, journal), False)
+        callee = plain if why_unsupported() else _core.wrap(plain, new_root(plain, requested, settings, journal), False)
         try:
             result = callee(*args, **kwargs)
             outcome = Outcome.returned(result)

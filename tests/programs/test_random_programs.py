@@ -1,3 +1,4 @@
+import loop_programs
 import pytest
 from compare_programs import compare
 
@@ -9,3 +10,9 @@ def test_random_programs_behave_as_in_cpython(first_seed):
     results = {seed: compare(seed) for seed in range(first_seed, first_seed + BATCH)}
     assert {seed: difference for seed, (difference, _) in results.items() if difference} == {}
     assert sum(runs > 0 for _, runs in results.values()) > BATCH // 2
+
+
+def test_random_loops_behave_as_in_cpython():
+    results = {seed: loop_programs.compare(seed) for seed in range(40)}
+    assert {seed: difference for seed, (difference, _) in results.items() if difference} == {}
+    assert sum(has_loop for _, has_loop in results.values()) > 20

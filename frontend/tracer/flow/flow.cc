@@ -21,7 +21,7 @@ constexpr int64_t kTypicalTurns = 100;
 constexpr int64_t kMostTurnsToFold = 64;
 constexpr int64_t kMostTurnsToReconsider = 256;
 
-[[noreturn]] void GiveUp(const char* why) { throw Stop{Stop::Kind::kBreak, {BreakKind::kControlFlow, why}}; }
+[[noreturn]] void GiveUp(const std::string& why) { throw Stop{Stop::Kind::kBreak, {BreakKind::kControlFlow, why}}; }
 
 std::vector<const void*> TypesOf(const TracedFrame& frame) {
   std::vector<const void*> types;
@@ -229,7 +229,11 @@ void Flow::Split(const Fork& fork) {
   if (!is_active() &&
       (policy_.WhyRefused(site) != nullptr || !(fork.choice != nullptr || is_peeling || policy_.MayFork())))
     BreakAt(fork);
+  const CodeInstruction& instruction = trace_.frames.back().instruction();
+  const std::string* trouble = instruction.loop < 0 ? nullptr : policy_.WhyRefused(policy_.CallPathAt(trace_.frames.size(), instruction.loop));
+  const bool tests_loop = instruction.operation == Operation::kNext || (trouble != nullptr && instruction.is_jump() && !IsFor(*trace_.frames.back().code, instruction.loop));
   // A loop whose turns depend on data must be a native one.
+  if (trouble != nullptr && tests_loop && is_active()) GiveUp(*trouble);
   if (is_active() && fork.choice == nullptr) policy_.MayFork();
   Path taken(trace_);
   if (!is_active()) scopes_.push_back({site, trace_.step, {taken, trace_.builder().graph().size()}});
@@ -247,7 +251,6 @@ void Flow::Split(const Fork& fork) {
   const int label = trace_.builder().NewLabel();
   JumpUnless(fork.condition, label);
   waiting_.push_back(std::make_shared<const Waiting>(Waiting{{answer(taken, false), label}}));
-  const CodeInstruction& instruction = trace_.frames.back().instruction();
   joins_at_statement_ |=
       fork.choice != nullptr || !(instruction.is_jump() || instruction.operation == Operation::kNext);
   answer(std::move(taken), true).Restore(trace_);

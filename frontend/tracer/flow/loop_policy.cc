@@ -8,6 +8,7 @@
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/flow/path.h"
 #include "frontend/tracer/protocols.h"
+#include "frontend/bytecode/control_flow.h"
 
 namespace suture {
 namespace {
@@ -22,11 +23,7 @@ bool IsCounting(const Iterator& position) {
 
 // The iterator of the `for` whose header the frame is at, or null.
 Object* IteratorAtHeader(const TracedFrame& frame) {
-  const CodeInstruction& first = frame.instruction();
-  const CodeInstruction& second = *(&first + 1);
-  const bool is_for =
-      first.opcode == Opcode::kCopy && second.opcode == Opcode::kApply && second.operation == Operation::kNext;
-  return is_for ? frame.slots[frame.slots.size() - first.arg] : nullptr;
+  return IsFor(*frame.code, frame.pc) ? frame.slots[frame.slots.size() - frame.instruction().arg] : nullptr;
 }
 
 // Each turn of such a loop has objects of its own.
@@ -120,7 +117,7 @@ bool LoopPolicy::MayFork() {
   for (size_t depth = trace_.frames.size(); depth > 0; --depth) {
     const TracedFrame& frame = trace_.frames[depth - 1];
     const int header = frame.instruction().loop;
-    const bool is_while = header >= 0 && frame.code->instructions[header].opcode != Opcode::kCopy;
+    const bool is_while = header >= 0 && !IsFor(*frame.code, header);
     const bool is_meant = IsMeantToBranch(*frame.code);
     if (is_meant && !is_while && depth == trace_.frames.size()) return true;
     if (header < 0) continue;
