@@ -11,6 +11,7 @@
 #include "passes/group.h"
 #include "passes/kernel_builder.h"
 #include "passes/split_reduction.h"
+#include "passes/pack.h"
 
 namespace suture {
 namespace {
@@ -187,6 +188,7 @@ class Fuser {
       step.first_kept = graph_.callees[node.number].argument_count + graph_.callees[node.number].result_count;
     for (NodeId storage : WrittenBy(node)) SaveReaders(facts_[storage].buffer, id);
     if (IsControl(node.op)) EndBlock(id);
+    packer_.Forget();
     groups_.emplace_back(std::move(step));
   }
 
@@ -249,6 +251,7 @@ class Fuser {
     const Access target{facts_[node.args[0]].buffer, node.index[0]};
     SaveReaders(target.buffer, id);
     StoreTo(target, node.args[1]);
+    packer_.Forget();
   }
 
   void VisitProduct(NodeId id) {
@@ -355,7 +358,9 @@ class Fuser {
   }
 
   void Submit(Task task) {
-    if (ElementCount(task.shape) != 0) Place(std::move(task), groups_, aliasing_, hints_);
+    if (ElementCount(task.shape) == 0) return;
+    for (Task& copy : packer_.Pack(task)) Place(std::move(copy), groups_, aliasing_, hints_);
+    Place(std::move(task), groups_, aliasing_, hints_);
   }
 
   void StoreTo(const Access& target, NodeId id) {
@@ -459,6 +464,7 @@ class Fuser {
   Aliasing aliasing_;
   std::vector<Group> groups_;
   Schedule schedule_;
+  Packer packer_{schedule_.buffers, hints_};
 };
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "passes/rewrite.h"
 #include "passes/simplify.h"
 #include "passes/tidy_jumps.h"
+#include "passes/unroll_axes.h"
 
 namespace suture {
 namespace {
@@ -35,6 +36,7 @@ absl::StatusOr<bool> Plan(Module& module) {
 constexpr Pass kPipeline[] = {
     {"decompose", OnGraph<Decompose>},  // Only products that suit the tiled kernels remain.
     {"simplify", OnGraph<Simplify>},
+    {"unroll-axes", OnGraph<UnrollShortAxes>},
     {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.
     {"tidy-jumps", OnGraph<TidyJumps>},         // Nothing fuses across a label.
     {"fuse", Fuse},

@@ -18,6 +18,7 @@
 #include "ir/printer.h"
 #include "ir/verifier.h"
 #include "passes/describe.h"
+#include "passes/specialize.h"
 
 namespace suture {
 namespace {
@@ -83,6 +84,8 @@ void Variant::CompileNative() {
   const Target target = ValueOrThrow(DefaultTarget());
   const PassLog log = [](const std::string& text) { Log(Topic::kPasses, [&] { return text; }); };
   executable_ = ValueOrThrow(Compile(*graph_, target, IsLogged(Topic::kPasses) ? log : PassLog()));
+  short_axes_ = ShortAxisSymbols(*graph_);
+  if (!short_axes_.empty()) specialized_ = ValueOrThrow(Compile(Specialize(*graph_, short_axes_), target));
   record_->kernels = CountKernels(executable_->schedule());
   record_->fusion = DescribeFusion(executable_->schedule(), graph_->symbol_names);
   if (std::cmp_equal(traced_.program.symbol_count, bound_symbols_.size()))
@@ -141,6 +144,11 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   return Result::kDone;
 }
 
+const Executable& Variant::ExecutableFor(SymbolValues symbols) const {
+  const auto is_as_traced = [&](int symbol) { return symbols[symbol] == graph_->symbol_hints[symbol]; };
+  return specialized_ != nullptr && std::ranges::all_of(short_axes_, is_as_traced) ? *specialized_ : *executable_;
+}
+
 Executable::Work Variant::Estimate(SymbolValues symbols) const {
   if (fixed_work_ || bound_symbols_.empty()) return fixed_work_ ? *fixed_work_ : executable_->Estimate(symbols);
   absl::InlinedVector<int64_t, 32> typical(symbols.begin(), symbols.end());
@@ -177,7 +185,7 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
     addresses.push_back(PyArray_DATA(AsNdarray(array)));
   }
   const RunStatus status = is_long || needs_host_ ? RunWithHost(roots, registers, addresses, is_long, continuation)
-                                                  : executable_->Run(addresses, symbols);
+                                                  : ExecutableFor(symbols).Run(addresses, symbols);
   if (status == RunStatus::kDone) {
     continuation.nanoseconds_saved +=
         SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
@@ -196,7 +204,7 @@ RunStatus Variant::RunWithHost(PyObject* const* roots, Registers& registers, abs
   if (is_long) host.ReleaseGil();
   const SymbolValues symbols = registers.symbols();
   const RunStatus status =
-      executable_ != nullptr ? executable_->Run(addresses, symbols, host) : Evaluate(*graph_, addresses, symbols, host);
+      executable_ != nullptr ? ExecutableFor(symbols).Run(addresses, symbols, host) : Evaluate(*graph_, addresses, symbols, host);
   host.Finish();
   if (status == RunStatus::kSideExit) TakeSideExit(host, registers, continuation);
   if (status != RunStatus::kDone) return status;

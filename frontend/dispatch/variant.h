@@ -55,6 +55,7 @@ class Variant {
   bool IsStillValid(PyObject* const* roots, const Registers& registers) const;
   void TakeSideExit(PythonHost& host, Registers& registers, Continuation& continuation) const;
   RunStatus RunCustom(Registers& registers) const;
+  const Executable& ExecutableFor(SymbolValues symbols) const;
   Executable::Work Estimate(SymbolValues symbols) const;
   Ref CustomArguments(const Registers& registers) const;
 
@@ -62,6 +63,8 @@ class Variant {
   std::shared_ptr<const Graph> graph_;
   bool has_work_ = false;
   std::shared_ptr<const Executable> executable_;
+  std::shared_ptr<const Executable> specialized_;  // For when `short_axes_` are as they were traced.
+  std::vector<int> short_axes_;
   Ref custom_;
   std::optional<Executable::Work> fixed_work_;
   std::vector<int> bound_symbols_;

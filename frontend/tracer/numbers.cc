@@ -15,6 +15,8 @@ using enum Operation;
 constexpr int64_t kRoomy = int64_t{1} << 62;
 constexpr int64_t kExactInFloat = int64_t{1} << 53;
 constexpr int64_t kHighestPowerToExpand = 8;
+// From 3.14 on, a product recovers its infinities, and a real operand is not first made complex.
+constexpr bool kFollowsAnnexG = PY_VERSION_HEX >= 0x030E0000;
 constexpr size_t kLongestExpression = 120;
 
 [[noreturn]] void Decline(Operation operation) {
@@ -214,7 +216,9 @@ Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
     case kAbsolute: return plain(Abs(x));
     case kAdd: return x + y;
     case kSubtract: return x - y;
-    case kMultiply: return plain(x * y);
+    case kMultiply:
+      if (is_complex && kFollowsAnnexG) trace.Check(~(IsNan(Real(x * y)) & IsNan(Imag(x * y))));
+      return x * y;
     case kTrueDivide: return plain(x / y);
     case kFloorDivide: return FloorDivide(x, y);
     case kRemainder: return FloorRemainder(x, y);
@@ -223,6 +227,18 @@ Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
       return CheckedFinite(trace, is_complex ? x * x : Power(x, y));
     default: throw Raised{PyExc_TypeError};
   }
+}
+
+// Of a complex and a real number, which has no imaginary part to take part in it.
+std::optional<Value> ComputeMixed(Trace& trace, Operation operation, Value x, Value y, bool complex_is_first) {
+  const Value real = Real(complex_is_first ? y : x);
+  const Value imag = Imag(complex_is_first ? x : y);
+  if (operation == kAdd) return Complex(Real(x) + Real(y), imag);
+  if (operation == kSubtract) return Complex(Real(x) - Real(y), complex_is_first ? imag : -imag);
+  if (operation == kMultiply) return Complex(Real(x) * Real(y), imag * real);
+  if (operation != kTrueDivide || !complex_is_first) return std::nullopt;
+  trace.Check(real != 0);
+  return Complex(Real(x) / real, imag / real);
 }
 
 }  // namespace
@@ -261,7 +277,11 @@ Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& ope
     return Cast(trace.NumberValue(number), count(PyComplex_Type) != 0 ? DType::kC128 : DType::kF64);
   };
   const Value x = convert(operands.front());
-  return trace.Item(ComputeInexact(trace, operation, x, convert(operands.back())));
+  const Value y = convert(operands.back());
+  if (kFollowsAnnexG && operands.size() == 2 && count(PyComplex_Type) == 1) {
+    if (const std::optional<Value> result = ComputeMixed(trace, operation, x, y, operands[0]->type == &PyComplex_Type)) return trace.Item(*result);
+  }
+  return trace.Item(ComputeInexact(trace, operation, x, y));
 }
 
 }  // namespace suture

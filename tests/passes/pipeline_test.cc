@@ -24,7 +24,7 @@ TEST(PipelineTest, LogsTheModuleAfterEachPassThatChangesIt) {
   std::vector<std::string> log;
   ASSERT_TRUE(ScheduleGraph(Parsed(kGraph), [&](const std::string& entry) { log.push_back(entry); }).ok());
   EXPECT_THAT(log, ElementsAre("after decompose: no change\n", StartsWith("after simplify:\ngraph("),
-                               StartsWith("after remove-dead:"), "after tidy-jumps: no change\n",
+                               "after unroll-axes: no change\n", StartsWith("after remove-dead:"), "after tidy-jumps: no change\n",
                                StartsWith("after fuse:\nkernel0:"), "after plan-buffers: no change\n"));
 }
 

@@ -202,9 +202,10 @@ void Carrier::Assign(const Source& source, Object* object, Edge& edge, const std
     const Objects items = ItemsOf(trace, object);
     for (size_t i = 0; i < items.size(); ++i) alternative.items[i].Assign(source, items[i], edge, when, is_unshared);
   } else if (kind.form == Kind::Form::kArray) {
-    if (alternative.storage == nullptr)
-      alternative.storage = trace.arrays().Empty(kind.dtype, kind.shape, kind.strides).storage;
-    edge.Move(*alternative.storage, *object->As<ArrayValue>()->array.storage);
+    Storage* storage = object->As<ArrayValue>()->array.storage;
+    // What enters a loop can stay where it is.
+    if (alternative.storage == nullptr) alternative.storage = source.entry != nullptr ? storage : trace.arrays().Empty(kind.dtype, kind.shape, kind.strides).storage;
+    edge.Move(*alternative.storage, *storage);
   } else {
     const Value value = trace.NumberValue(object);
     edge.Set(Variable(trace, alternative.variable, value.dtype()), value, when);

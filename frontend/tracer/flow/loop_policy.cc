@@ -15,6 +15,7 @@ namespace {
 
 // So few turns fuse with each other, and compile no slower than a loop.
 constexpr int kMostTurnsToUnroll = 8;
+constexpr int64_t kMostCopiesOfABody = 27;
 constexpr size_t kMostObjectsInAnIterator = 64;
 
 bool IsCounting(const Iterator& position) {
@@ -36,12 +37,6 @@ bool DrawsOnPythonObjects(Object* iterator) {
     parts.insert(parts.end(), referents.begin(), referents.end());
   }
   return !iterator->is_new;
-}
-
-bool HasInnerLoop(const TracedFrame& frame) {
-  const CodeInstruction* header = &frame.instruction();
-  return std::any_of(header + 1, header + (header->loop_end - frame.pc),
-                     [](const CodeInstruction& i) { return i.loop_end >= 0; });
 }
 
 }  // namespace
@@ -89,12 +84,31 @@ bool LoopPolicy::ShouldRoll(const Count& count) {
     return false;
   if (!CanRoll(site, frame)) return false;
   if (count.turns && count.turns->is_constant() && count.turns->constant() <= 1) return false;
-  if (plan_.rolled.contains(site) || (unrolling_ == Unrolling::kNever && !count.turns)) return true;
-  if (count.turns &&
-      (!count.turns->is_constant() || count.turns->constant() > kMostTurnsToUnroll || HasInnerLoop(frame)))
-    return true;
-  undecided_[site] = {};
-  return false;
+  const int64_t turns = count.turns && count.turns->is_constant() ? count.turns->constant() : 1;
+  const bool is_long = count.turns ? !count.turns->is_constant() || turns > kMostTurnsToUnroll : unrolling_ == Unrolling::kNever;
+  const bool rolls = is_long || plan_.rolled.contains(site);
+  // Short loops may nest, but not without limit, and not around a native one.
+  int64_t copies = turns;
+  for (const CallPath& outer : LoopsAround()) {
+    const auto found = undecided_.find(outer);
+    if (found == undecided_.end() || found->second.total == 0) continue;
+    copies *= found->second.total;
+    if (rolls || copies > kMostCopiesOfABody) AskToRoll(outer);
+  }
+  if (!rolls) undecided_[site] = {.total = count.turns ? turns : 0};
+  return rolls;
+}
+
+// At a header, from the innermost outwards.
+std::vector<CallPath> LoopPolicy::LoopsAround() const {
+  std::vector<CallPath> loops;
+  for (size_t depth = trace_.frames.size(); depth > 0 && !undecided_.empty(); --depth) {
+    const TracedFrame& frame = trace_.frames[depth - 1];
+    for (int pc = frame.pc - 1; pc >= 0; --pc) {
+      if (frame.code->instructions[pc].loop_end >= frame.pc) loops.push_back(CallPathAt(depth, pc));
+    }
+  }
+  return loops;
 }
 
 void LoopPolicy::NoteTurn(bool is_too_long) {

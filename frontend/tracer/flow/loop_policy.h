@@ -58,11 +58,13 @@ class LoopPolicy {
 
  private:
   struct Turns {
+    int64_t total = 0;  // If it is known.
     int count = 0;
     size_t guards = 0;
   };
 
   bool CanRoll(const CallPath& site, const TracedFrame& frame) const;
+  std::vector<CallPath> LoopsAround() const;
   void AskToRoll(const CallPath& site);
 
   Trace& trace_;
