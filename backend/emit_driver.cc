@@ -211,9 +211,24 @@ class DriverEmitter {
     for (int symbol : symbols) b_.CreateStore(Read(b_, SymbolVariable(symbol)), Entry(b_, kSymbols, symbol));
     CopyVariables(step, /*to_runtime=*/true);
     auto* type = llvm::FunctionType::get(b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt32Ty()}, false);
-    llvm::CallInst* call = b_.CreateCall(type, function_.getArg(kRunStep), {function_.getArg(kCall), b_.getInt32(at)});
+    const bool is_rare = step.op == Op::kPoll || step.op == Op::kAlloc;
+    llvm::CallInst* call = is_rare ? b_.CreateCall(&RegisterKeeper(type), {function_.getArg(kRunStep), function_.getArg(kCall), b_.getInt32(at)})
+                                   : b_.CreateCall(type, function_.getArg(kRunStep), {function_.getArg(kCall), b_.getInt32(at)});
+    if (is_rare) call->setCallingConv(llvm::CallingConv::PreserveAll);
     call->setDoesNotThrow();
     return call;
+  }
+
+  // Calls its first argument and saves all registers, so that a loop need not keep its floats in memory for a rare call.
+  llvm::Function& RegisterKeeper(llvm::FunctionType* callee) {
+    if (register_keeper_ != nullptr) return *register_keeper_;
+    auto* type = llvm::FunctionType::get(b_.getInt8Ty(), {b_.getPtrTy(), b_.getPtrTy(), b_.getInt32Ty()}, false);
+    llvm::Function& keeper = AddFunction(*function_.getParent(), "keeping_registers", type, target_);
+    keeper.setLinkage(llvm::Function::InternalLinkage);
+    keeper.setCallingConv(llvm::CallingConv::PreserveAll);
+    llvm::IRBuilder<> body(&keeper.back());
+    body.CreateRet(body.CreateCall(callee, keeper.getArg(0), {keeper.getArg(1), keeper.getArg(2)}));
+    return *(register_keeper_ = &keeper);
   }
 
   void CopyVariables(const Step& step, bool to_runtime) {
@@ -248,6 +263,7 @@ class DriverEmitter {
   llvm::IRBuilder<> b_;
   std::vector<Value*> fixed_addresses_;
   llvm::AllocaInst* fuel_;
+  llvm::Function* register_keeper_ = nullptr;
   absl::flat_hash_map<int, llvm::AllocaInst*> symbols_;
   absl::flat_hash_map<int, llvm::BasicBlock*> labels_;
   absl::flat_hash_map<const Value*, std::string> regions_;

@@ -90,6 +90,7 @@ struct PathFacts {
     int exit;
     std::vector<NodeId> kept;
     NodeId taken_at;
+    mutable NodeId valid_until;  // No node before this one changes what it describes.
   };
   std::shared_ptr<const Snapshot> snapshot;    // The latest.
   absl::flat_hash_map<Object*, SymInt> sizes;  // Of the NumPy integers whose values have been bound to symbols.
@@ -186,8 +187,8 @@ class Trace {
   // Takes a side exit unless a bool of rank 0 holds. Any ShapeEnv::Expect that must be deferred comes here too. The
   // interpreter repeats the current instruction, so this must come before its writes.
   void Check(Value condition);
-  // Adds a `check`, `poll` or `call`, after giving it a side exit.
-  void AddWithExit(Node node);
+  // Adds a `check`, `poll` or `call`, after giving it a side exit. That may go back to an earlier instruction, unless `is_precise`.
+  void AddWithExit(Node node, bool is_precise = false);
   // Notes that the graph has done something that must not be repeated, such as a random draw.
   void NoteEffect() { has_effects_ = true; }
   bool can_restart() const { return !has_effects_ && !arrays_.has_stored_outside(); }
@@ -245,6 +246,7 @@ class Trace {
   Object* RealizeAll(Operation build, const Objects& parts);
   Object* NewNumber(PyTypeObject* type, Number number);
   void Resolve(Object* object);
+  bool IsValid(const PathFacts::Snapshot& snapshot);
   std::shared_ptr<const PathFacts::Snapshot> TakeSnapshot();
   Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
 

@@ -82,10 +82,21 @@ void Trace::Check(Value condition) {
     AddWithExit({.op = Op::kCheck, .args = {condition.id()}});
 }
 
-void Trace::AddWithExit(Node node) {
+// What has happened since may be repeated if it has only filled newer memory.
+bool Trace::IsValid(const PathFacts::Snapshot& snapshot) {
+  const Graph& graph = builder().graph();
+  const auto is_older = [&](NodeId storage) { return graph[storage].op == Op::kInput || storage < snapshot.taken_at; };
+  for (NodeId& id = snapshot.valid_until; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.op == Op::kCall || node.op == Op::kSwap || (node.op == Op::kStore && is_older(node.args[0]))) return false;
+  }
+  return true;
+}
+
+void Trace::AddWithExit(Node node, bool is_precise) {
   // Going back to the start costs nothing until it happens. In a loop it may repeat much, or a later store may bar it.
-  if (is_in_loop || !can_restart()) {
-    if (path.snapshot == nullptr || path.snapshot->taken_at <= builder().last_store()) path.snapshot = TakeSnapshot();
+  if (is_in_loop || is_precise || !can_restart()) {
+    if (is_precise || path.snapshot == nullptr || !IsValid(*path.snapshot)) path.snapshot = TakeSnapshot();
     if (path.snapshot != nullptr) {
       node.exit = path.snapshot->exit;
       node.args.insert(node.args.end(), path.snapshot->kept.begin(), path.snapshot->kept.end());
@@ -94,7 +105,7 @@ void Trace::AddWithExit(Node node) {
     } else if (can_restart()) {
       ++restarts_in_loops_;
     } else {
-      BreakGraph(BreakKind::kArrayOperation, "a step that may fail, here, after a write to an argument");
+      BreakGraph(BreakKind::kArrayOperation, "a step that may fail after a write to an argument or a random draw, at a point that cannot be resumed");
     }
   }
   builder().Add(std::move(node));
@@ -115,7 +126,7 @@ std::shared_ptr<const PathFacts::Snapshot> Trace::TakeSnapshot() {
   arrays_.FlushOutside();
   side_exits_.push_back({std::move(builder.arrays()), std::move(builder.steps()), std::move(built)});
   return std::make_shared<const PathFacts::Snapshot>(PathFacts::Snapshot{
-      static_cast<int>(side_exits_.size()), std::move(builder.kept()), this->builder().graph().size()});
+      static_cast<int>(side_exits_.size()), std::move(builder.kept()), this->builder().graph().size(), this->builder().graph().size()});
 }
 
 }  // namespace suture

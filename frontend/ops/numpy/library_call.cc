@@ -262,10 +262,7 @@ class Emitter {
     // A signal handler's error is raised where the exit resumes. If the program may catch it, that must be here.
     const bool is_in_try =
         std::ranges::any_of(trace_.frames, [](const TracedFrame& frame) { return frame.instruction().handler >= 0; });
-    if (is_in_try) trace_.path.snapshot = nullptr;
-    const absl::Cleanup restore = [this, was = trace_.is_in_loop] { trace_.is_in_loop = was; };
-    trace_.is_in_loop |= is_in_try;
-    trace_.AddWithExit(std::move(node));
+    trace_.AddWithExit(std::move(node), is_in_try);
     for (const Operand& result : results) trace_.arrays().NoteStore(*result.array.storage);
   }
 
