@@ -212,20 +212,26 @@ class DriverEmitter {
     CopyVariables(step, /*to_runtime=*/true);
     auto* type = llvm::FunctionType::get(b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt32Ty()}, false);
     const bool is_rare = step.op == Op::kPoll || step.op == Op::kAlloc;
-    llvm::CallInst* call = is_rare ? b_.CreateCall(&RegisterKeeper(type), {function_.getArg(kRunStep), function_.getArg(kCall), b_.getInt32(at)})
-                                   : b_.CreateCall(type, function_.getArg(kRunStep), {function_.getArg(kCall), b_.getInt32(at)});
+    llvm::CallInst* call =
+        is_rare ? b_.CreateCall(&RegisterKeeper(type),
+                                {function_.getArg(kRunStep), function_.getArg(kCall), b_.getInt32(at)})
+                : b_.CreateCall(type, function_.getArg(kRunStep), {function_.getArg(kCall), b_.getInt32(at)});
     if (is_rare) call->setCallingConv(llvm::CallingConv::PreserveAll);
     call->setDoesNotThrow();
     return call;
   }
 
-  // Calls its first argument and saves all registers, so that a loop need not keep its floats in memory for a rare call.
+  // Calls its first argument and saves all registers, so that a loop need not keep its floats in memory for a rare
+  // call.
   llvm::Function& RegisterKeeper(llvm::FunctionType* callee) {
     if (register_keeper_ != nullptr) return *register_keeper_;
     auto* type = llvm::FunctionType::get(b_.getInt8Ty(), {b_.getPtrTy(), b_.getPtrTy(), b_.getInt32Ty()}, false);
     llvm::Function& keeper = AddFunction(*function_.getParent(), "keeping_registers", type, target_);
     keeper.setLinkage(llvm::Function::InternalLinkage);
     keeper.setCallingConv(llvm::CallingConv::PreserveAll);
+    // LLVM would clear the upper halves of the vectors that it has just restored.
+    if (target_.isa != VectorIsa::kNeon)
+      keeper.addFnAttr("target-features", target_.features + (target_.features.empty() ? "" : ",") + "-vzeroupper");
     llvm::IRBuilder<> body(&keeper.back());
     body.CreateRet(body.CreateCall(callee, keeper.getArg(0), {keeper.getArg(1), keeper.getArg(2)}));
     return *(register_keeper_ = &keeper);

@@ -80,7 +80,7 @@ std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& 
                     .recompile_limit = recompile_limit,
                     .back_off = back_off,
                     .has_fullgraph_limits = has_fullgraph_limits,
-.allows_all_breaks = allows_all_breaks};
+                    .allows_all_breaks = allows_all_breaks};
   if (!py::isinstance<py::str>(backend)) {
     settings.backend = Settings::Backend::kCustom;
     settings.custom_backend = Ref::Borrow(backend.ptr());

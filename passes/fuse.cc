@@ -10,8 +10,8 @@
 #include "ir/flow.h"
 #include "passes/group.h"
 #include "passes/kernel_builder.h"
-#include "passes/split_reduction.h"
 #include "passes/pack.h"
+#include "passes/split_reduction.h"
 
 namespace suture {
 namespace {

@@ -24,7 +24,9 @@ Axes AxesToPack(const Task& task, const Instruction& load, const Axes& order, Sy
       const Strides& own = access.index.strides;
       return own[slow] == own[fast] * task.shape[fast] || (access.op == Op::kLoad && own[slow] == 0);
     };
-    if (strides[slow] != 0 || task.IsReduced(fast) || task.IsReduced(slow) || !std::ranges::all_of(task.instructions, runs_on)) return {};
+    if (strides[slow] != 0 || task.IsReduced(fast) || task.IsReduced(slow) ||
+        !std::ranges::all_of(task.instructions, runs_on))
+      return {};
   } else if (strides[fast] == 1 || strides[fast] == -1) {
     return {};
   }
@@ -55,7 +57,8 @@ std::vector<Task> Packer::Pack(Task& task) {
     }
     MoveAxes(copy.instructions, places, copy.rank());
     const Affine dense{RowMajorStrides(copy.shape), 0};
-    auto known = std::ranges::find_if(copies_, [&](const Copy& made) { return made.shape == copy.shape && made.source == copy.instructions[0]; });
+    auto known = std::ranges::find_if(
+        copies_, [&](const Copy& made) { return made.shape == copy.shape && made.source == copy.instructions[0]; });
     if (known == copies_.end()) {
       known = copies_.insert(known, {copy.shape, copy.instructions[0], static_cast<int>(buffers_.size())});
       buffers_.push_back({load.dtype, ElementCount(copy.shape)});

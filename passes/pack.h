@@ -1,7 +1,6 @@
 // Copies an operand that a task reads many times into the layout that its fastest loop wants.
 #pragma once
 
-
 #include <vector>
 
 #include "passes/task.h"

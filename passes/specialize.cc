@@ -13,14 +13,20 @@ constexpr int64_t kLeastElements = 1 << 12;
 }  // namespace
 
 std::vector<int> ShortAxisSymbols(const Graph& graph) {
-  const auto is_large = [&](const Node& node) { return ElementCount(node.shape).Evaluate(graph.symbol_hints) >= kLeastElements; };
+  const auto is_large = [&](const Node& node) {
+    return ElementCount(node.shape).Evaluate(graph.symbol_hints) >= kLeastElements;
+  };
   std::vector<int> symbols;
   for (NodeId input : graph.inputs) {
     for (int axis = 1; axis < graph[input].rank(); ++axis) {
       const SymInt& extent = graph[input].shape[axis];
       const std::optional<int> symbol = extent.AsSymbol();
-      if (!symbol || graph.symbol_hints[*symbol] < 2 || graph.symbol_hints[*symbol] > kLongestShortAxis || std::ranges::count(symbols, *symbol) != 0) continue;
-      const auto has_axis = [&](const Node& node) { return std::ranges::count(node.shape, extent) != 0 && is_large(node); };
+      if (!symbol || graph.symbol_hints[*symbol] < 2 || graph.symbol_hints[*symbol] > kLongestShortAxis ||
+          std::ranges::count(symbols, *symbol) != 0)
+        continue;
+      const auto has_axis = [&](const Node& node) {
+        return std::ranges::count(node.shape, extent) != 0 && is_large(node);
+      };
       if (std::ranges::any_of(graph.nodes, has_axis)) symbols.push_back(*symbol);
     }
   }

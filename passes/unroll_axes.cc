@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <optional>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -17,7 +17,9 @@ constexpr int64_t kShortestLongAxis = 8;
 constexpr int kMostCostToRepeat = 2;
 constexpr size_t kMostNodesToRepeat = 160;
 
-bool IsCheap(const Node& node) { return IsElementwise(node.op) && node.rank() > 0 && Info(node.op).cost <= kMostCostToRepeat; }
+bool IsCheap(const Node& node) {
+  return IsElementwise(node.op) && node.rank() > 0 && Info(node.op).cost <= kMostCostToRepeat;
+}
 
 // Whether `x` is cheaply made from arrays that repeat along two different long axes, neither of them `short_axis`.
 bool IsOverPairs(Value x, int short_axis) {
@@ -33,8 +35,10 @@ bool IsOverPairs(Value x, int short_axis) {
     if (seen.size() * x.node().shape[short_axis].constant() > kMostNodesToRepeat) return false;
     if (IsCheap(node)) pending.insert(pending.end(), node.args.begin(), node.args.end());
     for (int axis = 0; node.op == Op::kView && !node.index.empty() && axis < node.rank(); ++axis) {
-      const bool repeats = std::ranges::all_of(node.index, [&](const Affine& index) { return index.strides[axis] == 0; });
-      if (repeats && axis != short_axis && node.shape[axis].Evaluate(graph.symbol_hints) >= kShortestLongAxis) repeated.insert(axis);
+      const bool repeats =
+          std::ranges::all_of(node.index, [&](const Affine& index) { return index.strides[axis] == 0; });
+      if (repeats && axis != short_axis && node.shape[axis].Evaluate(graph.symbol_hints) >= kShortestLongAxis)
+        repeated.insert(axis);
     }
   }
   return repeated.size() >= 2;
@@ -97,11 +101,13 @@ Value UnrollReduced(const Node& reduction, Value x, int axis) {
 }
 
 Value UnrollKept(const Node& reduction, Value x, int axis) {
-  const int place = axis - static_cast<int>(std::ranges::count_if(reduction.axes, [&](int reduced) { return reduced < axis; }));
+  const int place =
+      axis - static_cast<int>(std::ranges::count_if(reduction.axes, [&](int reduced) { return reduced < axis; }));
   const Value position = x.builder().Index(reduction.shape, AlongAxis(place, reduction.rank()));
   std::optional<Value> result;
   for (int64_t k = 0; k < x.shape()[axis].constant(); ++k) {
-    const Value part = Unreduce(Reduce(reduction.op, Slicer(axis, k)(x), WithoutAxis(reduction.axes, axis)), reduction.shape, {place});
+    const Value part =
+        Unreduce(Reduce(reduction.op, Slicer(axis, k)(x), WithoutAxis(reduction.axes, axis)), reduction.shape, {place});
     result = result ? Select(position == static_cast<double>(k), part, *result) : part;
   }
   return *result;
@@ -113,7 +119,8 @@ std::optional<Value> Unroll(Builder& builder, const Node& node) {
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
     const SymInt extent = x.shape()[axis];
     const bool is_reduced = std::ranges::count(node.axes, axis) != 0;
-    const bool is_short = extent.is_constant() && extent.constant() > 1 && extent.constant() <= (is_reduced ? kLongestShortAxis : kLongestKeptAxis);
+    const bool is_short = extent.is_constant() && extent.constant() > 1 &&
+                          extent.constant() <= (is_reduced ? kLongestShortAxis : kLongestKeptAxis);
     if (is_short && IsOverPairs(x, axis)) return is_reduced ? UnrollReduced(node, x, axis) : UnrollKept(node, x, axis);
   }
   return std::nullopt;

@@ -166,5 +166,7 @@ def test_explain_keeps_the_limits_of_fullgraph():
             x = x * 2 + step
         return x
 
-    assert [item.code for item in suture.explain(suture.compile(f, backend="reference"))(np.zeros(2, int)).breaks] == ["B010"]
+    assert [item.code for item in suture.explain(suture.compile(f, backend="reference"))(np.zeros(2, int)).breaks] == [
+        "B010"
+    ]
     assert suture.explain(suture.compile(f, backend="reference", fullgraph=True))(np.zeros(2, int)).breaks == []

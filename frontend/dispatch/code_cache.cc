@@ -145,7 +145,8 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
 Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
   const auto start = std::chrono::steady_clock::now();
   const bool keeps_changing = site.misses_of_value >= std::max(2, settings().recompile_limit / 2);
-  const Unrolling unrolling = is_strict || (settings().has_fullgraph_limits && !frames.front().code->object) ? Unrolling::kAlways
+  const Unrolling unrolling = is_strict || (settings().has_fullgraph_limits && !frames.front().code->object)
+                                  ? Unrolling::kAlways
                               : keeps_changing ? Unrolling::kNever
                                                : Unrolling::kWithinBudget;
   const Ref context = Ref::Checked(PyLong_FromVoidPtr(this));

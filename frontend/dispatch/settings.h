@@ -19,7 +19,7 @@ struct Settings {
   int recompile_limit = 0;
   bool back_off = true;
   bool has_fullgraph_limits = false;  // Though `fullgraph` is off for now, so that all breaks show.
-  bool allows_all_breaks = false;  // Even in callees that are compiled with `fullgraph`.
+  bool allows_all_breaks = false;     // Even in callees that are compiled with `fullgraph`.
 };
 
 enum class Topic : uint8_t { kBreaks, kRecompiles, kGuards, kGraph, kPasses, kLlvm, kAssembly };

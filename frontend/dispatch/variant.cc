@@ -203,8 +203,8 @@ RunStatus Variant::RunWithHost(PyObject* const* roots, Registers& registers, abs
   if (traced_.keeps_gil) host.KeepGil();
   if (is_long) host.ReleaseGil();
   const SymbolValues symbols = registers.symbols();
-  const RunStatus status =
-      executable_ != nullptr ? ExecutableFor(symbols).Run(addresses, symbols, host) : Evaluate(*graph_, addresses, symbols, host);
+  const RunStatus status = executable_ != nullptr ? ExecutableFor(symbols).Run(addresses, symbols, host)
+                                                  : Evaluate(*graph_, addresses, symbols, host);
   host.Finish();
   if (status == RunStatus::kSideExit) TakeSideExit(host, registers, continuation);
   if (status != RunStatus::kDone) return status;

@@ -279,7 +279,8 @@ Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& ope
   const Value x = convert(operands.front());
   const Value y = convert(operands.back());
   if (kFollowsAnnexG && operands.size() == 2 && count(PyComplex_Type) == 1) {
-    if (const std::optional<Value> result = ComputeMixed(trace, operation, x, y, operands[0]->type == &PyComplex_Type)) return trace.Item(*result);
+    if (const std::optional<Value> result = ComputeMixed(trace, operation, x, y, operands[0]->type == &PyComplex_Type))
+      return trace.Item(*result);
   }
   return trace.Item(ComputeInexact(trace, operation, x, y));
 }

@@ -187,7 +187,8 @@ class Trace {
   // Takes a side exit unless a bool of rank 0 holds. Any ShapeEnv::Expect that must be deferred comes here too. The
   // interpreter repeats the current instruction, so this must come before its writes.
   void Check(Value condition);
-  // Adds a `check`, `poll` or `call`, after giving it a side exit. That may go back to an earlier instruction, unless `is_precise`.
+  // Adds a `check`, `poll` or `call`, after giving it a side exit. That may go back to an earlier instruction, unless
+  // `is_precise`.
   void AddWithExit(Node node, bool is_precise = false);
   // Notes that the graph has done something that must not be repeated, such as a random draw.
   void NoteEffect() { has_effects_ = true; }

@@ -105,7 +105,9 @@ void Trace::AddWithExit(Node node, bool is_precise) {
     } else if (can_restart()) {
       ++restarts_in_loops_;
     } else {
-      BreakGraph(BreakKind::kArrayOperation, "a step that may fail after a write to an argument or a random draw, at a point that cannot be resumed");
+      BreakGraph(
+          BreakKind::kArrayOperation,
+          "a step that may fail after a write to an argument or a random draw, at a point that cannot be resumed");
     }
   }
   builder().Add(std::move(node));
@@ -125,8 +127,9 @@ std::shared_ptr<const PathFacts::Snapshot> Trace::TakeSnapshot() {
   if (builder.obstacle() != nullptr) return nullptr;
   arrays_.FlushOutside();
   side_exits_.push_back({std::move(builder.arrays()), std::move(builder.steps()), std::move(built)});
-  return std::make_shared<const PathFacts::Snapshot>(PathFacts::Snapshot{
-      static_cast<int>(side_exits_.size()), std::move(builder.kept()), this->builder().graph().size(), this->builder().graph().size()});
+  return std::make_shared<const PathFacts::Snapshot>(
+      PathFacts::Snapshot{static_cast<int>(side_exits_.size()), std::move(builder.kept()),
+                          this->builder().graph().size(), this->builder().graph().size()});
 }
 
 }  // namespace suture

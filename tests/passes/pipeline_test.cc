@@ -24,8 +24,9 @@ TEST(PipelineTest, LogsTheModuleAfterEachPassThatChangesIt) {
   std::vector<std::string> log;
   ASSERT_TRUE(ScheduleGraph(Parsed(kGraph), [&](const std::string& entry) { log.push_back(entry); }).ok());
   EXPECT_THAT(log, ElementsAre("after decompose: no change\n", StartsWith("after simplify:\ngraph("),
-                               "after unroll-axes: no change\n", StartsWith("after remove-dead:"), "after tidy-jumps: no change\n",
-                               StartsWith("after fuse:\nkernel0:"), "after plan-buffers: no change\n"));
+                               "after unroll-axes: no change\n", StartsWith("after remove-dead:"),
+                               "after tidy-jumps: no change\n", StartsWith("after fuse:\nkernel0:"),
+                               "after plan-buffers: no change\n"));
 }
 
 TEST(PipelineTest, NamesThePassThatLeftAnInvalidGraph) {

@@ -123,7 +123,11 @@ class Generator:
         return [self.random.choice(RARE_STATEMENTS if self.random.random() < 0.02 else STATEMENTS).format_map(self)]
 
     def program(self):
-        start = ["k, q, s, t, flag, found = 0, 1, 0.0, 1, False, None", "u, w, items = a + 1, b * 2, [0]", "pair = (s, a)"]
+        start = [
+            "k, q, s, t, flag, found = 0, 1, 0.0, 1, False, None",
+            "u, w, items = a + 1, b * 2, [0]",
+            "pair = (s, a)",
+        ]
         results = self.random.sample("k q s t flag found u w a b items pair".split(), 4)
         body = [*start, *self.loop(3), *self.statement(3), f"return {', '.join(results)}"]
         return "def main(a, b, m, ints, n, state):\n" + "".join(f"    {line}\n" for line in body)

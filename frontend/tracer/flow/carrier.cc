@@ -204,7 +204,9 @@ void Carrier::Assign(const Source& source, Object* object, Edge& edge, const std
   } else if (kind.form == Kind::Form::kArray) {
     Storage* storage = object->As<ArrayValue>()->array.storage;
     // What enters a loop can stay where it is.
-    if (alternative.storage == nullptr) alternative.storage = source.entry != nullptr ? storage : trace.arrays().Empty(kind.dtype, kind.shape, kind.strides).storage;
+    if (alternative.storage == nullptr)
+      alternative.storage =
+          source.entry != nullptr ? storage : trace.arrays().Empty(kind.dtype, kind.shape, kind.strides).storage;
     edge.Move(*alternative.storage, *storage);
   } else {
     const Value value = trace.NumberValue(object);

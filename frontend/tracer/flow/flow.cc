@@ -230,8 +230,11 @@ void Flow::Split(const Fork& fork) {
       (policy_.WhyRefused(site) != nullptr || !(fork.choice != nullptr || is_peeling || policy_.MayFork())))
     BreakAt(fork);
   const CodeInstruction& instruction = trace_.frames.back().instruction();
-  const std::string* trouble = instruction.loop < 0 ? nullptr : policy_.WhyRefused(policy_.CallPathAt(trace_.frames.size(), instruction.loop));
-  const bool tests_loop = instruction.operation == Operation::kNext || (trouble != nullptr && instruction.is_jump() && !IsFor(*trace_.frames.back().code, instruction.loop));
+  const std::string* trouble =
+      instruction.loop < 0 ? nullptr : policy_.WhyRefused(policy_.CallPathAt(trace_.frames.size(), instruction.loop));
+  const bool tests_loop =
+      instruction.operation == Operation::kNext ||
+      (trouble != nullptr && instruction.is_jump() && !IsFor(*trace_.frames.back().code, instruction.loop));
   // A loop whose turns depend on data must be a native one.
   if (trouble != nullptr && tests_loop && is_active()) GiveUp(*trouble);
   if (is_active() && fork.choice == nullptr) policy_.MayFork();

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "frontend/bytecode/control_flow.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/flow/path.h"
 #include "frontend/tracer/protocols.h"
-#include "frontend/bytecode/control_flow.h"
 
 namespace suture {
 namespace {
@@ -85,7 +85,8 @@ bool LoopPolicy::ShouldRoll(const Count& count) {
   if (!CanRoll(site, frame)) return false;
   if (count.turns && count.turns->is_constant() && count.turns->constant() <= 1) return false;
   const int64_t turns = count.turns && count.turns->is_constant() ? count.turns->constant() : 1;
-  const bool is_long = count.turns ? !count.turns->is_constant() || turns > kMostTurnsToUnroll : unrolling_ == Unrolling::kNever;
+  const bool is_long =
+      count.turns ? !count.turns->is_constant() || turns > kMostTurnsToUnroll : unrolling_ == Unrolling::kNever;
   const bool rolls = is_long || plan_.rolled.contains(site);
   // Short loops may nest, but not without limit, and not around a native one.
   int64_t copies = turns;
