@@ -190,9 +190,13 @@ class KernelEmitter {
     const Instruction& reduction = nest_.instructions[id];
     const SymInt count = ElementCount(Shape(nest_.extents.begin() + nest_.outer_rank, nest_.extents.end()));
     const SymInt steps = CeilDiv(count, ReducesAcrossLanes() ? lanes_.wide : 1);
+    // Down a column, NumPy too adds one element after another.
+    const bool is_plain = !ReducesAcrossLanes() && reduction.dtype == DType::kF64;
     totals_.try_emplace(id, b_, target_, reduction.op, reduction.dtype,
                         ReducesAcrossLanes() ? lanes_.narrow : active_.width,
-                        steps.is_constant() ? steps.constant() : INT64_MAX);
+                        is_plain              ? 1
+                        : steps.is_constant() ? steps.constant()
+                                              : INT64_MAX);
   }
 
   void EmitInnerLoops(const LoopNest::Block& block, int axis) {

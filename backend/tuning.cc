@@ -109,7 +109,9 @@ LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
   }
   if (const SymInt& extent = nest.extents[nest.vector_axis]; extent.is_constant()) {
     narrow = static_cast<int>(std::min<uint64_t>(narrow, std::bit_ceil<uint64_t>(extent.constant())));
-    while (wide > narrow && extent.constant() < 2 * wide) wide /= 2;
+    // A step with loops inside is worth its width even if there is only one.
+    const int steps = nest.vector_axis < nest.outer_rank && nest.outer_rank < nest.rank() ? 1 : 2;
+    while (wide > narrow && extent.constant() < steps * wide) wide /= 2;
   }
   return {narrow, wide};
 }

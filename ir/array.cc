@@ -1,8 +1,10 @@
 #include "ir/array.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ir/flow.h"
 
 namespace suture {
 
@@ -146,7 +148,11 @@ int ArrayBuilder::Output(Storage& storage) {
   if (storage.output_index) return *storage.output_index;
   const bool plain = !storage.memory && storage.strides == RowMajorStrides(storage.shape);
   Value output = plain && storage.contents ? *storage.contents : Flush(storage);
-  if (storage.is_swapped) {
+  // The runtime can bring one swapped output of a known size back to its own memory.
+  const Graph& graph = builder_.graph();
+  const auto is_swapped_output = [&](const Storage& other) { return other.is_swapped && other.output_index; };
+  if (storage.is_swapped &&
+      (std::ranges::any_of(storages_, is_swapped_output) || BoundSymbols(graph.nodes).OccurIn(storage.shape))) {
     const Value contents = Load(output, storage.shape, {storage.strides, 0});
     output = builder_.Alloc(storage.dtype, storage.shape, storage.strides);
     Store(output, {storage.strides, 0}, contents);

@@ -80,7 +80,9 @@ class Evaluator {
     }
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const NodeId id = graph_.outputs[i];
-      graph_[id].op == Op::kAlloc ? MemoryOf(id) : Spill(id, Provide(outputs_[i], id));
+      std::byte* memory = graph_[id].op == Op::kAlloc ? MemoryOf(id) : Spill(id, Provide(outputs_[i], id));
+      const bool was_swapped = outputs_[i].late_output < 0 && memory != outputs_[i].data;
+      if (was_swapped) std::copy_n(memory, Count(graph_[id].shape) * ByteSize(graph_[id].dtype), outputs_[i].data);
     }
     return RunStatus::kDone;
   }

@@ -215,10 +215,19 @@ absl::Status Verify(const Graph& graph) {
     if (!IsLabel(op)) return absl::InternalError(absl::StrCat("label ", label, " is not defined"));
   }
   std::vector<bool> returned(graph.size());
+  const bool has_swaps = std::ranges::count(graph.nodes, Op::kSwap, &Node::op) != 0;
+  bool has_swapped_output = false;
   for (NodeId id : graph.outputs) {
     if (id < 0 || id >= graph.size() || IsEffect(graph[id].op)) return absl::InternalError("an output is not an array");
     if (graph[id].op == Op::kAlloc && returned[id]) return absl::InternalError("an alloc is returned twice");
     returned[id] = true;
+    const auto trades = [&](const Node& node) {
+      return node.op == Op::kSwap && std::ranges::count(node.args, id) != 0;
+    };
+    if (graph[id].op != Op::kAlloc || !has_swaps || std::ranges::none_of(graph.nodes, trades)) continue;
+    if (std::exchange(has_swapped_output, true) || BoundSymbols(graph.nodes).OccurIn(graph[id].shape)) {
+      return absl::InternalError("only one output, of a size known at the start, may be swapped");
+    }
   }
   return absl::OkStatus();
 }

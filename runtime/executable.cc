@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -110,7 +111,13 @@ RunStatus Executable::Run(absl::Span<void* const> arrays, SymbolValues symbols, 
   }
   tables.capacities.resize(tables.buffers.size());
   Call call{*this, host, tables.buffers.data(), tables.symbols, &tables};
-  return RunSteps(call);
+  const RunStatus status = RunSteps(call);
+  for (size_t i = schedule_.input_count; i < arrays.size() && status == RunStatus::kDone; ++i) {
+    const Buffer& output = schedule_.buffers[i];
+    if (!output.is_swapped || tables.buffers[i] == arrays[i]) continue;
+    std::memcpy(arrays[i], tables.buffers[i], output.element_count.Evaluate(symbols) * element_bytes_[i]);
+  }
+  return status;
 }
 
 RunStatus Executable::RunSteps(Call& call) const {
