@@ -2,6 +2,8 @@
 
 import math
 import operator
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -203,3 +205,12 @@ def test_break_says_where_the_value_was_computed():
 
     [found] = suture.explain(f)(floats(3)).breaks
     assert (found.code, found.origin.lineno) == ("B006", f.__code__.co_firstlineno + 1)
+
+
+def test_the_manuals_examples_are_one_region_each():
+    page = (Path(__file__).parent.parent / "docs" / "control-flow.md").read_text()
+    scope = {"np": np, "suture": suture}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), scope)
+    calls = {"forward_substitution": (floats(12, 12), floats(12)), "settle": (floats(12) * 1000,)}
+    for name, args in calls.items():
+        assert "loop" in ops(run_both(scope[name].__wrapped__, args))

@@ -253,3 +253,14 @@ def test_bad_marks(array, dim, bounds, error, message):
     with pytest.raises(error, match=message):
         suture.mark_dynamic(array, dim, **bounds)
     assert id(array) not in suture._marks._marked
+
+
+def test_short_axis_gets_kernels_of_its_own_without_a_guard():
+    def distances(x, y):
+        return ((x[:, None] - y[None]) ** 2).sum(axis=-1)
+
+    compiled = suture.compile(distances, dynamic=True, fullgraph=True)
+    for dimensions in (3, 5, 40, 3):
+        x, y = (np.arange(n * dimensions, dtype=float).reshape(n, dimensions) for n in (50, 60))
+        np.testing.assert_array_equal(compiled(x, y), distances(x, y))
+    assert [region.runs for region in suture.report(compiled).regions] == [4]

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from differential import EXACT, Tolerance, assert_breaks, assert_compiles, compare
+from differential import EXACT, Tolerance, assert_compiles, compare
 from samples import ALL_DTYPES, COMPLEXES, DTYPES, FLOATS, LAYOUTS, awkward, small
 
 import suture
@@ -90,10 +90,7 @@ PRODUCT_SHAPES = [(), (4,), (3,), (0,), (3, 4), (4, 3), (1, 4), (4, 1), (4, 0), 
 def test_product_shapes(source):
     for first, second in itertools.product(PRODUCT_SHAPES, repeat=2):
         call = {"x": small(first), "y": small(second, seed=1)}
-        if source in ["x @ y", "np.vdot(x, y)"] or (first and len(second) in [1, 2]):
-            assert_compiles(source, call, tolerance=UP_TO_ZEROS_SIGN, dynamic=len(first) % 2 == 0)
-        else:
-            assert_breaks(source, call, "B004")
+        assert_compiles(source, call, tolerance=UP_TO_ZEROS_SIGN, dynamic=len(first) % 2 == 0)
 
 
 @pytest.mark.parametrize("name", ["vecdot", "matvec", "vecmat"])
