@@ -220,7 +220,44 @@ def deep(x):
     return s
 
 
+def two_names(x):
+    for _ in range(100):
+        new = np.cos(x)
+        change = np.abs(new - x).max()
+        x = new
+        if change < 1e-3:
+            break
+    return new, x, new is x
+
+
+def carried_view(x):
+    for _ in range(20):
+        x = (x.reshape(7, 7) * 0.99 + x[0]).ravel()
+    return x
+
+
+def shortest_row(rows):
+    best, least = None, np.inf
+    for row in rows:
+        if (length := row @ row) < least:
+            best, least = row, length
+    best *= 2
+    return best
+
+
+def containers(x):
+    pair, state = [x, 1.0], {"x": x + 1, "turns": 0}
+    for _ in range(20):
+        pair = [pair[0] * 0.5 + state["x"], pair[1] + 1]
+        state = {"x": np.cos(state["x"]), "turns": state["turns"] + 1}
+    return pair, state["x"], state["turns"]
+
+
 PROGRAMS = [
+    (two_names, [(floats(40),), (floats(3),)]),
+    (carried_view, [(floats(7, 7),)]),
+    (shortest_row, [(floats(20, 5),), (floats(25, 40),)]),
+    (containers, [(floats(40),)]),
     (total, [(floats(n),) for n in (20, 30, 0, 1)] + [(floats(20).astype("f4"),)]),
     (count_and_best, [(floats(n),) for n in (20, 31)] + [(np.full(20, np.nan),)]),
     (stencil, [(floats(9, 12), n) for n in (10, 13, 0)]),

@@ -25,6 +25,10 @@ Value Variable(Trace& trace, std::optional<Value>& variable, DType dtype) {
   return *variable;
 }
 
+Storage* StorageLike(Trace& trace, const Storage& model) {
+  return trace.arrays().Empty(model.dtype, model.shape, model.strides).storage;
+}
+
 Value Contents(Value variable) { return Load(variable, {}, {}); }
 
 bool IsInvariant(const Source& source, const SymInt& size) {
@@ -88,24 +92,46 @@ Carrier::Kind Carrier::KindOf(const Source& source, Object* object, bool is_unsh
   if (type == &PyLong_Type) return IsModerate(object) ? Kind{Form::kInteger, type} : itself;
   if (IsPythonNumber(trace, object)) return {Form::kScalar, type, *DTypeOfPythonType(type)};
   if (const std::optional<DType> dtype = DTypeOfScalarType(type)) return {Form::kScalar, type, *dtype};
-  if (type == &PyTuple_Type && (object->is_new || Py_SIZE(object->hint.get()) <= kLongestTuple)) {
-    return {Form::kTuple, type, DType::kBool, {std::ssize(ItemsOf(trace, object))}};
+  const bool is_own = object->is_new && is_unshared;
+  if ((type == &PyTuple_Type && (object->is_new || Py_SIZE(object->hint.get()) <= kLongestTuple)) ||
+      (type == &PyList_Type && is_own)) {
+    return {Form::kContainer, type, DType::kBool, {{std::ssize(ItemsOf(trace, object))}}};
   }
-  const ArrayValue* array = object->As<ArrayValue>();
-  if (array == nullptr || !object->is_new || array->is_view || !array->writeable || !is_unshared ||
-      !source.path.IsUnshared(object))
-    return itself;
-  const Storage& storage = *array->array.storage;
-  const bool is_steady =
-      std::ranges::all_of(storage.shape, [&](const SymInt& extent) { return IsInvariant(source, extent); });
-  return is_steady ? Kind{Form::kArray, type, storage.dtype, storage.shape, storage.strides} : itself;
+  if (type == &PyDict_Type && is_own && object->As<Mapping>()->owner == nullptr) {
+    Kind dict{Form::kContainer, type};
+    const Objects contents = DictContents(trace, object);
+    for (size_t i = 0; i < contents.size(); i += 2) dict.keys.push_back(contents[i]);
+    return std::ranges::all_of(dict.keys, &Object::is_fixed) ? dict : itself;
+  }
+  const ArrayValue* value = object->As<ArrayValue>();
+  if (value == nullptr || !is_own) return itself;
+  const Array& array = value->array;
+  const Storage& storage = *array.storage;
+  const SymInt offset = storage.is_outside() ? 0 : array.address.offset;
+  const Shape flags = {offset, static_cast<int>(array.part), value->is_view ? 1 : 0, value->writeable ? 1 : 0};
+  Kind kind{Form::kArray, type, storage.dtype, {storage.shape, storage.strides, array.shape, array.strides(), flags}};
+  if (storage.is_outside()) kind = {Form::kWindow, &storage, kind.dtype, kind.layout};
+  const auto is_steady = [&](const Shape& sizes) {
+    return std::ranges::all_of(sizes, [&](const SymInt& size) { return IsInvariant(source, size); });
+  };
+  return std::ranges::all_of(kind.layout, is_steady) ? kind : itself;
 }
 
-Fit Carrier::Admit(const Source& source, Object* object, bool is_unshared) {
-  is_unshared = is_unshared && (object == nullptr || source.path.IsUnshared(object));
+Objects Carrier::PartsOf(Trace& trace, const Kind& kind, Object* object) {
+  if (kind.form == Kind::Form::kWindow) return {trace.Int(object->As<ArrayValue>()->array.address.offset)};
+  if (kind.form != Kind::Form::kContainer) return {};
+  if (kind.identity != &PyDict_Type) return ItemsOf(trace, object);
+  Objects values;
+  for (Object* key : kind.keys) values.push_back(DictGet(trace, object, key));
+  return values;
+}
+
+Fit Carrier::Admit(const Source& source, Object* object, int holders) {
+  const bool is_unshared = object != nullptr && holders > 0 && source.path.IsUnshared(object, holders);
   Fit fit = Fit::kFits;
   if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr) {
-    for (Object* alternative : choice->alternatives) fit = std::max(fit, Admit(source, alternative, is_unshared));
+    for (Object* alternative : choice->alternatives)
+      fit = std::max(fit, Admit(source, alternative, is_unshared ? 1 : 0));
     return fit;
   }
   const Kind kind = KindOf(source, object, is_unshared);
@@ -115,6 +141,7 @@ Fit Carrier::Admit(const Source& source, Object* object, bool is_unshared) {
   const bool is_first = found == alternatives_.end();
   if (is_first) {
     found = alternatives_.insert(found, {kind, kind.identity != nullptr ? object : nullptr});
+    found->model = object;
     fit = Fit::kNewKind;
   }
   Alternative& alternative = *found;
@@ -127,12 +154,10 @@ Fit Carrier::Admit(const Source& source, Object* object, bool is_unshared) {
   }
   if (kind.form == Kind::Form::kInteger)
     fit = std::max(fit, AdmitInteger(source, alternative, *source.trace.AsSize(object), is_first));
-  if (kind.form == Kind::Form::kTuple) {
-    const Objects items = ItemsOf(source.trace, object);
-    alternative.items.resize(items.size());
-    for (size_t i = 0; i < items.size(); ++i)
-      fit = std::max(fit, alternative.items[i].Admit(source, items[i], is_unshared));
-  }
+  const Objects parts = PartsOf(source.trace, kind, object);
+  alternative.parts.resize(parts.size());
+  for (size_t i = 0; i < parts.size(); ++i)
+    fit = std::max(fit, alternative.parts[i].Admit(source, parts[i], is_unshared ? 1 : 0));
   return fit;
 }
 
@@ -180,14 +205,13 @@ void Carrier::Imitate(const Carrier& earlier) {
   }
 }
 
-void Carrier::Assign(const Source& source, Object* object, Edge& edge, const std::optional<Value>& when,
-                     bool is_unshared) {
+void Carrier::Assign(const Source& source, Object* object, Edge& edge, int holders, const std::optional<Value>& when) {
   Trace& trace = source.trace;
-  is_unshared = is_unshared && (object == nullptr || source.path.IsUnshared(object));
+  const bool is_unshared = object != nullptr && holders > 0 && source.path.IsUnshared(object, holders);
   if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr) {
     for (int i = 0; i < std::ssize(choice->alternatives); ++i) {
       const Value is_taken = choice->tag == choice->first_tag + i;
-      Assign(source, choice->alternatives[i], edge, when ? *when & is_taken : is_taken, is_unshared);
+      Assign(source, choice->alternatives[i], edge, is_unshared ? 1 : 0, when ? *when & is_taken : is_taken);
     }
     return;
   }
@@ -198,15 +222,15 @@ void Carrier::Assign(const Source& source, Object* object, Edge& edge, const std
   Alternative& alternative = *found;
   const Kind& kind = alternative.kind;
   if (alternative.only) return;
-  if (kind.form == Kind::Form::kTuple) {
-    const Objects items = ItemsOf(trace, object);
-    for (size_t i = 0; i < items.size(); ++i) alternative.items[i].Assign(source, items[i], edge, when, is_unshared);
+  if (kind.form == Kind::Form::kContainer || kind.form == Kind::Form::kWindow) {
+    const Objects parts = PartsOf(trace, kind, object);
+    for (size_t i = 0; i < parts.size(); ++i)
+      alternative.parts[i].Assign(source, parts[i], edge, is_unshared ? 1 : 0, when);
   } else if (kind.form == Kind::Form::kArray) {
     Storage* storage = object->As<ArrayValue>()->array.storage;
     // What enters a loop can stay where it is.
     if (alternative.storage == nullptr)
-      alternative.storage =
-          source.entry != nullptr ? storage : trace.arrays().Empty(kind.dtype, kind.shape, kind.strides).storage;
+      alternative.storage = source.entry != nullptr ? storage : StorageLike(trace, *storage);
     edge.Move(*alternative.storage, *storage);
   } else {
     const Value value = trace.NumberValue(object);
@@ -224,15 +248,25 @@ Object* Carrier::Read(Trace& trace) {
 Object* Carrier::Read(Trace& trace, Alternative& alternative) const {
   const Kind& kind = alternative.kind;
   if (alternative.only) return *alternative.only;
-  if (kind.form == Kind::Form::kTuple) {
-    Objects items;
-    for (Carrier& item : alternative.items) items.push_back(item.Read(trace));
-    return trace.Tuple(std::move(items));
+  Objects parts;
+  for (Carrier& part : alternative.parts) parts.push_back(part.Read(trace));
+  if (kind.form == Kind::Form::kContainer) {
+    if (kind.identity != &PyDict_Type) return kind.identity == &PyList_Type ? trace.List(parts) : trace.Tuple(parts);
+    Object* dict = NewDict(trace);
+    for (size_t i = 0; i < parts.size(); ++i) DictSet(trace, dict, kind.keys[i], parts[i]);
+    return dict;
   }
-  if (kind.form == Kind::Form::kArray) {
-    if (alternative.storage == nullptr)
-      alternative.storage = trace.arrays().Empty(kind.dtype, kind.shape, kind.strides).storage;
-    return trace.NewArray({ArrayBuilder::Whole(*alternative.storage)});
+  if (kind.form == Kind::Form::kArray || kind.form == Kind::Form::kWindow) {
+    ArrayValue value = *alternative.model->As<ArrayValue>();
+    Array& array = value.array;
+    if (value.is_view) array.map.reset();
+    if (kind.form == Kind::Form::kWindow) {
+      array.address.offset = *trace.AsSize(parts[0]);
+    } else {
+      if (alternative.storage == nullptr) alternative.storage = StorageLike(trace, *array.storage);
+      array.storage = alternative.storage;
+    }
+    return trace.NewArray(std::move(value));
   }
   if (kind.form == Kind::Form::kInteger) {
     const SymInt size =

@@ -1,8 +1,8 @@
 // Takes what one place holds on several paths to where they join: the end of a branch, or the header of a loop.
 //
-// Numbers of one type, and unshared arrays of one layout, go through memory. Objects that cannot be told apart that way
-// become the alternatives of a Choice. So a carrier first admits all its objects, is then assigned on each edge, and is
-// read after the join.
+// Numbers of one type, and unshared arrays and containers of one layout, go through memory. Objects that cannot be told
+// apart that way become the alternatives of a Choice. So a carrier first admits all its objects, is then assigned on
+// each edge, and is read after the join.
 #pragma once
 
 #include <optional>
@@ -44,23 +44,31 @@ class Carrier {
     kNever,  // Only for a loop.
   };
 
-  Fit Admit(const Source& source, Object* object, bool is_unshared = true);
+  // `holders` counts the places that this carrier serves. It is 0 for part of an object that others can reach.
+  Fit Admit(const Source& source, Object* object, int holders = 1);
   // Assumes no more than a carrier for the same place has had to, when its loop was traced before.
   void Imitate(const Carrier& earlier);
   void set_typical(int64_t typical) { typical_ = typical; }
 
-  void Assign(const Source& source, Object* object, Edge& edge, const std::optional<Value>& when = std::nullopt,
-              bool is_unshared = true);
+  void Assign(const Source& source, Object* object, Edge& edge, int holders = 1,
+              const std::optional<Value>& when = std::nullopt);
   Object* Read(Trace& trace);
 
  private:
   struct Kind {
-    enum class Form : uint8_t { kObject, kInteger, kScalar, kArray, kTuple };
+    enum class Form : uint8_t {
+      kObject,
+      kInteger,
+      kScalar,
+      kWindow,     // A view of an outside array. Its one part is its offset.
+      kArray,      // With its memory.
+      kContainer,  // A tuple, list or dict. Its parts are its items.
+    };
     Form form;
-    const void* identity;  // The object of a kObject, else its type.
+    const void* identity;  // The object of a kObject, the storage of a kWindow, else the type.
     DType dtype = DType::kBool;
-    Shape shape;  // For a tuple, its length.
-    Strides strides;
+    std::vector<Shape> layout;  // Of an array and its storage. For a container, its length.
+    Objects keys;
 
     bool operator==(const Kind&) const = default;
   };
@@ -69,7 +77,8 @@ class Carrier {
     std::optional<Object*> only;  // If no other object of its kind has been admitted, and it needs no memory.
     std::optional<Value> variable;
     Storage* storage = nullptr;
-    std::vector<Carrier> items;
+    Object* model = nullptr;  // The first of its kind.
+    std::vector<Carrier> parts;
     // What is known of an integer.
     Range range;
     std::optional<SymInt> low;
@@ -77,6 +86,7 @@ class Carrier {
   };
 
   static Kind KindOf(const Source& source, Object* object, bool is_unshared);
+  static Objects PartsOf(Trace& trace, const Kind& kind, Object* object);
   Fit AdmitInteger(const Source& source, Alternative& alternative, const SymInt& value, bool is_first);
   Object* Read(Trace& trace, Alternative& alternative) const;
 

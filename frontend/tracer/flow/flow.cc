@@ -202,7 +202,8 @@ bool Flow::CloseLoop() {
     return true;
   }
   const bool peels = fit >= Fit::kNewKind && !scope.was_peeled;
-  if (!peels && fit == Fit::kNever) GiveUp("a Python object, a view or an array's shape changes from turn to turn");
+  if (!peels && fit == Fit::kNever)
+    GiveUp("a Python object, an array's shape, or which variables share an array changes from turn to turn");
   if (++scope.attempts == kMostAttempts) GiveUp("the types of its variables keep changing");
   Rewind(scope.start);
   waiting_ = scope.waiting;
@@ -269,7 +270,10 @@ void Flow::BreakAt(const Fork& fork) {
   if (why != nullptr && IsMeantToBranch(*frame.code) && (name == "cond" || name == "while_loop")) {
     BreakGraph(BreakKind::kControlFlow, absl::StrCat("suture.", name), *why);
   }
-  throw Stop{Stop::Kind::kBreak, BreakOnData(trace_, fork)};
+  Break cause = BreakOnData(trace_, fork);
+  if (why != nullptr && frame.instruction().loop >= 0)
+    absl::StrAppend(&cause.reason, " Its loop is no native one, because ", *why, ".");
+  throw Stop{Stop::Kind::kBreak, std::move(cause)};
 }
 
 void Flow::Recover(const Stop& stop) {

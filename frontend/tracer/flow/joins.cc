@@ -1,11 +1,39 @@
 #include "frontend/tracer/flow/joins.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace suture {
 
 using Fit = Carrier::Fit;
+
+namespace {
+
+// Whether it matters how many places hold it. Numbers may be equal by chance.
+bool HasIdentity(Object* object) {
+  const ArrayValue* array = object != nullptr ? object->As<ArrayValue>() : nullptr;
+  return array != nullptr ? !array->is_scalar : object != nullptr && object->is_new && !object->is_data();
+}
+
+}  // namespace
+
+void Twins::Find(std::map<size_t, Carrier>& carriers, absl::FunctionRef<bool(size_t, size_t)> are_twins) {
+  for (auto first = carriers.begin(); first != carriers.end(); ++first) {
+    for (auto other = std::next(first); other != carriers.end();) {
+      if (are_twins(first->first, other->first)) leaders_[other->first] = first->first;
+      other = leaders_.contains(other->first) ? carriers.erase(other) : std::next(other);
+    }
+  }
+}
+
+int Twins::Holders(size_t place) const {
+  return 1 + static_cast<int>(std::ranges::count_if(leaders_, [&](const auto& twin) { return twin.second == place; }));
+}
+
+void Twins::Copy(const Places& places) const {
+  for (const auto [place, leader] : leaders_) *places[place] = *places[leader];
+}
 
 bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
   Builder& builder = trace.builder();
@@ -22,11 +50,15 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
     }
     contents.push_back(*std::move(aligned));
   }
+  Twins twins;
+  twins.Find(carriers, [&](size_t a, size_t b) {
+    return std::ranges::all_of(contents, [&](const auto& held) { return held[a] && held[a] == held[b]; });
+  });
   for (size_t p = 0; p < paths.size(); ++p) {
     paths[p]->path.Restore(trace);
     trace.shapes().set_assumptions(joined.assumptions());
     for (auto& [place, carrier] : carriers) {
-      if (contents[p][place]) carrier.Admit({trace, paths[p]->path}, *contents[p][place]);
+      if (contents[p][place]) carrier.Admit({trace, paths[p]->path}, *contents[p][place], twins.Holders(place));
     }
   }
   const int label = builder.NewLabel();
@@ -35,7 +67,7 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
     paths[p]->path.Restore(trace);
     Edge edge;
     for (auto& [place, carrier] : carriers) {
-      if (contents[p][place]) carrier.Assign({trace, paths[p]->path}, *contents[p][place], edge);
+      if (contents[p][place]) carrier.Assign({trace, paths[p]->path}, *contents[p][place], edge, twins.Holders(place));
     }
     edge.Emit(trace.arrays());
     builder.Control(Op::kJump, label);
@@ -43,6 +75,7 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
   builder.Control(Op::kLabel, label);
   trace.shapes().set_assumptions(joined.assumptions());
   for (auto& [place, carrier] : carriers) *places[place] = carrier.Read(trace);
+  twins.Copy(places);
   joined.assumptions() = trace.shapes().assumptions();
   joined.Restore(trace);
   return true;
@@ -63,14 +96,14 @@ LoopHeader::LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typica
     carrier.set_typical(index.Evaluate(trace.shapes().hints()) + typical_turns / 2);
   }
   for (const auto& [place, carrier] : earlier) {
-    if (place < places.size()) CarrierOf(place).Imitate(carrier);
+    if (place < places.size() && !HasIdentity(at_entry_[place])) CarrierOf(place).Imitate(carrier);
   }
 }
 
 // The trace must be on the path that enters the loop.
 Carrier& LoopHeader::CarrierOf(size_t place) {
   const auto [known, added] = carriers_.try_emplace(place);
-  if (added) known->second.Admit(From(entry_), at_entry_[place]);
+  if (added) known->second.Admit(From(entry_), at_entry_[place], twins_.Holders(place));
   return known->second;
 }
 
@@ -78,7 +111,7 @@ void LoopHeader::Open() {
   Builder& builder = trace_.builder();
   entry_.Restore(trace_);
   Edge edge;
-  for (auto& [place, carrier] : carriers_) carrier.Assign(From(entry_), at_entry_[place], edge);
+  for (auto& [place, carrier] : carriers_) carrier.Assign(From(entry_), at_entry_[place], edge, twins_.Holders(place));
   edge.Emit(trace_.arrays());
   label_ = builder.NewLabel();
   builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, typical_turns_), .number = label_});
@@ -86,6 +119,7 @@ void LoopHeader::Open() {
   Path header = entry_;
   const Places places = header.places();
   for (auto& [place, carrier] : carriers_) *places[place] = carrier.Read(trace_);
+  twins_.Copy(places);
   if (counter_place_) counter_symbol_ = (*places[*counter_place_])->size->AsSymbol();
   header.assumptions() = trace_.shapes().assumptions();
   header.facts().snapshot.reset();
@@ -100,19 +134,27 @@ Fit LoopHeader::Close() {
   if (!contents) return Fit::kNever;
   Fit fit = Fit::kFits;
   entry_.Restore(trace_);
+  Carriers changed;
   for (size_t place = 0; place < contents->size(); ++place) {
-    if (!(*contents)[place] || carriers_.contains(place) || IsSame(*(*contents)[place], at_entry_[place])) continue;
-    CarrierOf(place);
-    fit = Fit::kWidened;
+    if (const auto twin = twins_.leaders().find(place); twin != twins_.leaders().end()) {
+      if ((*contents)[place] != (*contents)[twin->second]) return Fit::kNever;
+    } else if ((*contents)[place] && !carriers_.contains(place) && !IsSame(*(*contents)[place], at_entry_[place])) {
+      changed.try_emplace(place);
+      fit = Fit::kWidened;
+    }
   }
+  twins_.Find(changed, [&](size_t a, size_t b) {
+    return HasIdentity(at_entry_[a]) && at_entry_[a] == at_entry_[b] && (*contents)[a] == (*contents)[b];
+  });
+  for (const auto& [place, unused] : changed) CarrierOf(place);
   end.Restore(trace_);
   for (auto& [place, carrier] : carriers_) {
-    if ((*contents)[place]) fit = std::max(fit, carrier.Admit(From(end), *(*contents)[place]));
+    if ((*contents)[place]) fit = std::max(fit, carrier.Admit(From(end), *(*contents)[place], twins_.Holders(place)));
   }
   if (fit != Fit::kFits) return fit;
   Edge edge;
   for (auto& [place, carrier] : carriers_) {
-    if ((*contents)[place]) carrier.Assign(From(end), *(*contents)[place], edge);
+    if ((*contents)[place]) carrier.Assign(From(end), *(*contents)[place], edge, twins_.Holders(place));
   }
   edge.Emit(trace_.arrays());
   trace_.builder().Control(Op::kJump, label_);

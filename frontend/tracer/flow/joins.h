@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "frontend/tracer/flow/carrier.h"
 
 namespace suture {
@@ -13,6 +14,19 @@ namespace suture {
 struct Parked {
   Path path;
   int label;
+};
+
+// Places that hold the same object as another on every path, and so share its carrier.
+class Twins {
+ public:
+  // Leaves one carrier for each group.
+  void Find(std::map<size_t, Carrier>& carriers, absl::FunctionRef<bool(size_t, size_t)> are_twins);
+  int Holders(size_t place) const;
+  void Copy(const Places& places) const;
+  const std::map<size_t, size_t>& leaders() const { return leaders_; }
+
+ private:
+  std::map<size_t, size_t> leaders_;
 };
 
 // Places the labels, and makes the trace go on from all the paths at once. False if they differ too much.
@@ -47,6 +61,7 @@ class LoopHeader {
   int64_t typical_turns_;
   std::optional<size_t> counter_place_;
   Carriers carriers_;
+  Twins twins_;
   int label_ = 0;
   NodeId poll_ = 0;
   std::optional<int> counter_symbol_;

@@ -140,7 +140,7 @@ Path::Path(Trace& trace)
     reached.insert(reached.end(), referents.begin(), referents.end());
     // Only one array at a time can be handed on from a choice.
     const auto may_hold_array = [](Object* x) {
-      return x->is_new && (x->type == &PyArray_Type || x->type == &PyTuple_Type);
+      return x->is_new && (x->type == &PyArray_Type || x->As<Sequence>() != nullptr || x->As<Mapping>() != nullptr);
     };
     if (object->As<Choice>() != nullptr && std::ranges::count_if(referents, may_hold_array) > 1) {
       reached.insert(reached.end(), referents.begin(), referents.end());
@@ -246,13 +246,14 @@ void Path::Absorb(const Path& other) {
   });
 }
 
-bool Path::IsUnshared(Object* object) const {
-  const auto is_single = [&](const void* target) {
+bool Path::IsUnshared(Object* object, int holders) const {
+  const auto count = [&](const void* target) {
     const auto found = references_.find(target);
-    return found != references_.end() && found->second == 1;
+    return found != references_.end() ? found->second : 0;
   };
   const ArrayValue* array = object->As<ArrayValue>();
-  return is_single(object) && (array == nullptr || is_single(array->array.storage));
+  return count(object) == holders &&
+         (array == nullptr || array->array.storage->is_outside() || count(array->array.storage) == 1);
 }
 
 }  // namespace suture

@@ -33,8 +33,8 @@ class Path {
   void Absorb(const Path& other);
 
   bool Reaches(const Object* object) const { return references_.contains(object); }
-  // Whether one place alone leads to the object and, if it is an array, to its memory.
-  bool IsUnshared(Object* object) const;
+  // Whether no more than `holders` places lead to the object, and nothing else to the memory of an array.
+  bool IsUnshared(Object* object, int holders) const;
 
  private:
   // What may change in an object.

@@ -9,9 +9,13 @@ from .registry import branches
 Result = TypeVar("Result")
 
 
-def check(condition: Any, message: str = "") -> None:
-    """Raise `CheckError` unless `condition` is true. Compiled code may rely on it from then on."""
+def check(condition: Any, message: str | Callable[[], str] = "") -> None:
+    """Raise `CheckError` unless `condition` is true. Compiled code may rely on it from then on.
+
+    A message that shows an array's contents should be a function, so that it is formatted only on failure.
+    """
     if not condition:
+        message = message() if callable(message) else message
         raise CheckError(message or "a condition given to `suture.check` does not hold")
 
 
