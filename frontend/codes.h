@@ -40,6 +40,7 @@ struct CodeEntry {
   const char* hint;
   const char* example = "";  // Empty if no program can be sure to cause it.
   const char* mended = "";
+  bool is_ambient = false;  // Its cause is a mode, so one record serves all the steps of a function.
 
   // The message with the facts in place of its `{names}`. A fact that has no place is appended.
   std::string Message(std::string_view first = "", std::string_view second = "") const;

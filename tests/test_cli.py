@@ -30,6 +30,23 @@ def command(capfd, tmp_path, monkeypatch):
     return functools.partial(run_command, capfd)
 
 
+def test_check_warns_of_a_region_that_never_finishes(command):
+    write(
+        "main.py",
+        """
+        @suture.compile
+        def f(x):
+            for i in range(1000):
+                x[0] = i * 2**60
+
+        f(np.ones(2))
+        """,
+    )
+    result = command("check", "main.py")
+    assert result.status == 0
+    assert "main.py:4: every run of a region failed a check" in result.out + result.err
+
+
 def test_check_lists_every_break_whatever_the_settings(command, monkeypatch):
     monkeypatch.setenv("SUTURE_FULLGRAPH", "1")
     write(

@@ -12,6 +12,7 @@ import sys
 import textwrap
 import zipfile
 
+import numpy as np
 import pytest
 from support import eager, line_of, run_python, vec
 
@@ -52,6 +53,20 @@ def only_break(fn, *args):
 def quote_of(item):
     """The quoted line and its carets, without their margin."""
     return [line.partition("| ")[2] for line in item.diagnostic().splitlines()[2:4]]
+
+
+def test_a_side_exit_names_its_line(load):
+    f = load("def f(x):\n    for i in range(1000):\n        x[0] += 1\n        x[1] = i * 2**60\n")
+    report = suture.explain(f)(vec())
+    assert [at.lineno for at in report.regions[0].exited_at] == [4]
+    assert "after a failed check, interpreted from program.py:4:" in str(report)
+
+
+def test_a_mode_that_stops_every_operation_is_one_break(load):
+    f = load("import numpy as np\ndef f(x):\n    y = x + 1\n    y = y * 2\n    return 1 / y\n")
+    with np.errstate(divide="raise"):
+        item = only_break(f)
+    assert (item.code, item.lineno, item.count) == ("B012", 3, 3)
 
 
 def test_a_break_reads_like_a_compilers_diagnostic(load):

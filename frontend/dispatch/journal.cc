@@ -18,6 +18,7 @@ void Append(std::deque<Record>& records, Record record) {
 
 std::string PlaceOf(const Owner& owner, const Break& cause) {
   const Location& at = cause.stack.back();
+  if (EntryOf(cause.kind).is_ambient) return absl::StrCat(owner.id, cause.code(), at.filename, ":", at.function);
   return absl::StrCat(owner.id, cause.code(), ToString(at), ":", at.column, "-", at.end_line, ":", at.end_column);
 }
 
@@ -31,6 +32,12 @@ Stage NewStage(const Owner& owner) {
 
 std::string ToString(const Location& location) {
   return absl::StrCat(location.filename, ":", location.line, " in ", location.function);
+}
+
+void RegionRecord::NoteSideExit(const Location& at) {
+  ++side_exits;
+  const auto is_same = [&](const Location& known) { return known.line == at.line && known.filename == at.filename; };
+  if (std::ranges::none_of(exited_at, is_same)) exited_at.push_back(at);
 }
 
 void RunTimer::Stop() {

@@ -44,10 +44,12 @@ struct RegionRecord {
   double compile_seconds = 0;
   int64_t runs = 0;
   int64_t side_exits = 0;
+  std::vector<Location> exited_at;  // Each line once.
   int64_t timed_runs = 0;
   double timed_seconds = 0;
   double shortest_seconds = 0;
 
+  void NoteSideExit(const Location& at);
   // Runs that were not timed are short ones.
   double run_seconds() const {
     return timed_seconds + shortest_seconds * static_cast<double>(std::max<int64_t>(runs - timed_runs, 0));

@@ -132,7 +132,8 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a region has reached outside an array");
   if (record_ != nullptr) ++record_->runs;
   if (status == RunStatus::kSideExit) {
-    ++record_->side_exits;
+    const std::vector<Location> stack = StackOf(absl::MakeConstSpan(continuation.frames));
+    record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
     return Result::kSideExit;
   }
   if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();

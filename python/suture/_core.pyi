@@ -30,6 +30,7 @@ class _Region(TypedDict):
     guards: list[str]
     runs: int
     side_exits: int
+    exited_at: list[_Location]
     kernels: int
     library_calls: list[str]
     fusion: list[str]

@@ -28,6 +28,7 @@ class Reader:
 
     def region(self, entry: "_core._Region") -> Region:
         fields: dict[str, Any] = {"cached": False, **entry, "graph": Graph(entry["graph"])}
+        fields["exited_at"] = [self.location(at) for at in entry["exited_at"]]
         del fields["stage"], fields["location"]
         return Region(**fields, **self._place(entry["location"]))
 

@@ -37,12 +37,16 @@ class Location(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Region:
-    """One compilation that holds array work. `runs` includes the runs that ended in a side exit."""
+    """One compilation that holds array work.
+
+    `runs` includes the runs that ended in a side exit, and `exited_at` has the lines that the interpreter then began at.
+    """
 
     graph: "Graph"
     guards: list[str]
     runs: int
     side_exits: int
+    exited_at: list[Location]
     kernels: int
     library_calls: list[str]
     fusion: list[str]

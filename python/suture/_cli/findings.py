@@ -62,6 +62,7 @@ class Survey:
     declared: list[Finding]
     recompile_limits: list[Finding]
     other_fallbacks: list[Finding]
+    never_finished: list[Span]  # Where regions leave that have taken a side exit in every run.
 
 
 def _own_frames(item: Break) -> list[Location]:
@@ -103,4 +104,5 @@ def survey_of(report: Report, *, color: bool) -> Survey:
     fallbacks = [_of_fallback(by_place[place], color) for place in sorted(by_place)]
     limits = [finding for finding in fallbacks if finding.code == RecompileLimitError.code]
     others = [finding for finding in fallbacks if finding.code != RecompileLimitError.code]
-    return Survey(len(report.regions), list(sites.values()), declared, limits, others)
+    exits = {Span.of(each.exited_at[0]) for each in report.regions if each.side_exits == each.runs > 0}
+    return Survey(len(report.regions), list(sites.values()), declared, limits, others, sorted(exits, key=str))

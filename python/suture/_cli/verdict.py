@@ -79,4 +79,7 @@ def judge(survey: Survey, baseline: Baseline, script_filename: str) -> Verdict:
         if survey.regions and len(equal[key]) < entry.count
     ]
     uncompiled = [f"{finding.span}: {finding.code} {finding.reason}" for finding in survey.other_fallbacks]
+    uncompiled += [
+        f"{span}: every run of a region failed a check, and was interpreted from here" for span in survey.never_finished
+    ]
     return Verdict(survey.regions, failures, survey.declared, sorted(accepted, key=_line), uncompiled + stale)

@@ -93,6 +93,7 @@ def _region(position: int, region: Region, links: Links) -> Markup:
         "Starts at": str(wording.place_of(region)),
         "Lines": wording.lines_of(region),
         "Library calls": ", ".join(region.library_calls),
+        "Side exits to": "; ".join(map(str, region.exited_at)),
     }
     fusion = tag("ul", [tag("li", prose(sentence)) for sentence in region.fusion])
     llvm_ir = _llvm_ir(position, region)

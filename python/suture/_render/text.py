@@ -87,6 +87,7 @@ class Writer:
         notes = [_Note("lines:", wording.lines_of(item))] if item.lines else []
         notes += [_Note("library calls:", ", ".join(item.library_calls))] if item.library_calls else []
         notes.append(_Note("time:", wording.cost_of(item)))
+        notes += [_Note("after a failed check, interpreted from", _position(at), at) for at in item.exited_at]
         start = wording.place_of(item)._replace(source="")
         return self._block("good", f"region {number}", wording.work_of(item), start, notes)
 

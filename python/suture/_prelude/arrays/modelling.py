@@ -61,9 +61,9 @@ def to_int(number: Any) -> int:
 
 
 def to_axis(axis: Any, rank: int) -> int:
-    axis = to_int(axis)
-    require(-rank <= axis < rank)
-    return axis + rank if axis < 0 else axis
+    number = to_int(axis)
+    require(-rank <= number < rank)
+    return number + rank if number < 0 else number
 
 
 def to_axes(axes: Any, rank: int) -> tuple[int, ...]:
