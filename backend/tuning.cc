@@ -121,7 +121,7 @@ std::vector<bool> ChooseInlinedSteps(const Schedule& schedule, SymbolValues hint
   if (!schedule.HasControlFlow()) return inlined;
   const Loops loops(schedule.steps);
   for (int at = 0; at < std::ssize(inlined); ++at) {
-    if (!schedule.steps[at].is_kernel()) continue;
+    if (!schedule.steps[at].is_kernel() || schedule.steps[at].lag || schedule.IsTrailed(at)) continue;
     const LoopNest& nest = schedule.kernels[schedule.steps[at].number];
     const double cycles = static_cast<double>(ElementCount(nest.extents).Evaluate(hints)) * nest.Cost() *
                           nest.WidestElement() / target.vector_bytes();

@@ -59,8 +59,6 @@ class Builder {
   // Takes the effects out of the nodes [first, end), which leaves them dead.
   void Discard(NodeId first, NodeId end);
   bool has_discarded() const { return has_discarded_; }
-  // The latest node that changes memory, or -1.
-  NodeId last_store() const { return last_store_; }
 
  private:
   std::optional<Value> Fold(const Node& node);

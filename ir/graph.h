@@ -34,10 +34,11 @@ struct Node {
   absl::InlinedVector<NodeId, 3> args;  // Operands of elementwise ops have the node's shape, or rank 0.
   // `view`: one entry per axis of the source. Storages, `load`, `store` and `index`: one, an element's address.
   IndexMap index;
-  Axes axes;        // Of a reduction, ascending.
-  Scalar constant;  // Of `constant`. For a `loop`, a typical number of turns.
-  int number = 0;   // Of a label or a jump's label, of the symbol that `bind` sets, or of a callee.
-  int exit = 0;     // Of the side exit. Exit 0 repeats the graph's work from its start, and keeps nothing.
+  Axes axes;              // Of a reduction, ascending.
+  Scalar constant;        // Of `constant`. For a `loop`, a typical number of turns.
+  int number = 0;         // Of a label or a jump's label, of the symbol that `bind` sets, or of a callee.
+  int exit = 0;           // Of the side exit. Exit 0 repeats the graph's work from its start, and keeps nothing.
+  bool may_wait = false;  // Of a `check` that only clamped accesses rely on, so that their work may come first.
   SourcePosition position;
 
   int rank() const { return static_cast<int>(shape.size()); }

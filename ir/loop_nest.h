@@ -62,6 +62,8 @@ struct LoopNest {
   int rank() const { return static_cast<int>(extents.size()); }
   // Threads share a kernel by ranges of units: the outer indices, in tiles along the vector axis.
   Shape UnitShape() const;
+  // A slab is the units with one index on the first axis. This is how far an access moves from one slab to the next.
+  SymInt SlabStride(const Instruction& access) const { return access.index.strides[0] * (vector_axis == 0 ? tile : 1); }
   // Rows have room for the widest element.
   SymInt BytesPerRow() const;
   // Vector instructions per element, and the size of the widest one.

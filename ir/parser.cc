@@ -174,6 +174,7 @@ class Parser : public Scanner {
       Expect(")");
     }
     if (MayExit(node.op)) node.exit = enclosed("exit(", "an exit");
+    node.may_wait = node.op == Op::kCheck && node.exit == 0 && Accept("may_wait");
   }
 
   void Operands(Node& node) {

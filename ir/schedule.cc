@@ -58,7 +58,8 @@ std::string Schedule::ToString(SymbolNames names) const {
   for (const Step& step : steps) {
     const std::string operands = absl::StrJoin(step.operands, ", ", operand);
     absl::StrAppend(&text, "  ", StepName(step, names), operands.empty() ? "" : absl::StrCat("(", operands, ")"),
-                    step.exit != 0 ? absl::StrCat(" exit(", step.exit, ")") : "", "\n");
+                    step.exit != 0 ? absl::StrCat(" exit(", step.exit, ")") : "",
+                    step.lag ? " trails by " + step.lag->ToString(names) : "", "\n");
   }
   return text;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct Buffer {
   int slot = -1;         // Where a temporary lives. Unused and late ones have none.
   bool is_late = false;  // Its size has a symbol that a step binds, so an `alloc` step gives it memory.
   bool is_swapped = false;
+  bool is_handed_over = false;  // It only passes each slab to a trailing kernel, so a few slabs of memory serve.
 };
 
 struct Access {
@@ -41,6 +43,8 @@ struct Step {
   // Of each operand of a step that may exit. A product has one: the batch, then rows, columns and depth.
   std::vector<Shape> shapes;
   int64_t turns = 0;  // Typical of a loop.
+  // If set, this kernel trails the one before it: a slab may run once those within `lag` of it have run there.
+  std::optional<SymInt> lag;
 
   bool is_kernel() const { return op == Op::kStore; }
   bool is_native_work() const { return is_kernel() || op == Op::kMatmul; }
@@ -58,6 +62,7 @@ struct Schedule {
   std::vector<std::string> notes;  // Why values are stored rather than fused, for reports.
 
   bool HasControlFlow() const;
+  bool IsTrailed(size_t at) const { return at + 1 < steps.size() && steps[at + 1].lag; }
   // Those that running `step` reads.
   void ForEachSymbol(const Step& step, absl::FunctionRef<void(int)> visit) const;
   bool IsTemporary(int buffer) const { return buffer >= input_count + output_count; }

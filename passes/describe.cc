@@ -45,7 +45,8 @@ std::vector<std::string> DescribeFusion(const Schedule& schedule, SymbolNames na
       continue;
     const std::string work = step.is_kernel() ? Describe(schedule.kernels[step.number], names)
                                               : "is a matrix product over " + ToString(step.shapes[0], names);
-    sentences.push_back(absl::StrCat("Kernel ", sentences.size() + 1, " ", work, "."));
+    sentences.push_back(absl::StrCat("Kernel ", sentences.size() + 1, " ", work,
+                                     step.lag ? ", close behind the kernel before it." : "."));
   }
   for (const std::string& note : schedule.notes) {
     if (sentences.size() < 2 * kMostSentences && std::ranges::count(sentences, note) == 0) sentences.push_back(note);

@@ -18,6 +18,7 @@ namespace {
 
 constexpr int kMostCostToRepeat = 8;
 constexpr int kMostNodesToInline = 96;
+constexpr int kDeepestEpilogue = 16;
 
 struct NodeFacts {
   int users = 0;
@@ -61,6 +62,7 @@ class Fuser {
       const NodeId id = graph_.outputs[i];
       if (graph_[id].op != Op::kAlloc) StoreTo(OutputAccess(i), id);
     }
+    MakeWaitingChecks();
     BuildSteps();
     return std::move(schedule_);
   }
@@ -138,6 +140,24 @@ class Fuser {
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       if (NodeFacts& value = facts_[graph_.outputs[i]]; value.block == last_block) value.destination = OutputAccess(i);
     }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (!facts_[id].destination || facts_[id].users != 1) continue;
+      if (const std::optional<NodeId> product = ProductToOverwrite(id, kDeepestEpilogue))
+        facts_[*product].destination = facts_[id].destination;
+    }
+  }
+
+  // A product that only `id` uses, element by element, so that `id` can be computed in its place.
+  std::optional<NodeId> ProductToOverwrite(NodeId id, int depth) const {
+    const Node& node = graph_[id];
+    if (node.op == Op::kMatmul) return id;
+    if (!IsElementwise(node.op) || depth == 0) return std::nullopt;
+    for (NodeId arg : node.args) {
+      const NodeFacts& operand = facts_[arg];
+      if (operand.users != 1 || operand.stretch != facts_[id].stretch || graph_[arg].dtype != node.dtype) continue;
+      if (const std::optional<NodeId> product = ProductToOverwrite(arg, depth - 1)) return product;
+    }
+    return std::nullopt;
   }
 
   void Visit(NodeId id) {
@@ -184,12 +204,19 @@ class Fuser {
       if (MayExit(node.op)) step.shapes.push_back(operand.shape);
     }
     if (node.op == Op::kCheck) step.first_kept = 1;
+    if (node.may_wait) return waiting_checks_.push_back(std::move(step));
     if (node.op == Op::kCall)
       step.first_kept = graph_.callees[node.number].argument_count + graph_.callees[node.number].result_count;
     for (NodeId storage : WrittenBy(node)) SaveReaders(facts_[storage].buffer, id);
     if (IsControl(node.op)) EndBlock(id);
     packer_.Forget();
+    MakeWaitingChecks();
     groups_.emplace_back(std::move(step));
+  }
+
+  // They wait for the next visible effect, so that their conditions can share a kernel with the work that they guard.
+  void MakeWaitingChecks() {
+    for (Step& check : std::exchange(waiting_checks_, {})) groups_.emplace_back(std::move(check));
   }
 
   // Stores what later blocks need, since they may not all be on one path.
@@ -249,6 +276,7 @@ class Fuser {
   void VisitStore(NodeId id) {
     const Node& node = graph_[id];
     const Access target{facts_[node.args[0]].buffer, node.index[0]};
+    if (aliasing_.IsInput(target.buffer)) MakeWaitingChecks();
     SaveReaders(target.buffer, id);
     StoreTo(target, node.args[1]);
     packer_.Forget();
@@ -463,6 +491,7 @@ class Fuser {
   absl::flat_hash_map<int, std::vector<NodeId>> readers_;  // By region, the values inlined since the last store to it.
   Aliasing aliasing_;
   std::vector<Group> groups_;
+  std::vector<Step> waiting_checks_;
   Schedule schedule_;
   Packer packer_{schedule_.buffers, hints_};
 };

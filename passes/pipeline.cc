@@ -12,6 +12,7 @@
 #include "passes/rewrite.h"
 #include "passes/simplify.h"
 #include "passes/tidy_jumps.h"
+#include "passes/trail.h"
 #include "passes/unroll_axes.h"
 
 namespace suture {
@@ -28,6 +29,11 @@ absl::StatusOr<bool> Fuse(Module& module) {
   return true;
 }
 
+absl::StatusOr<bool> Trail(Module& module) {
+  if (!module.schedule) return absl::FailedPreconditionError("it must run after `fuse`");
+  return TrailKernels(*module.schedule, module.graph.symbol_hints);
+}
+
 absl::StatusOr<bool> Plan(Module& module) {
   if (!module.schedule) return absl::FailedPreconditionError("it must run after `fuse`");
   return PlanBuffers(*module.schedule);
@@ -40,6 +46,7 @@ constexpr Pass kPipeline[] = {
     {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.
     {"tidy-jumps", OnGraph<TidyJumps>},         // Nothing fuses across a label.
     {"fuse", Fuse},
+    {"trail", Trail},
     {"plan-buffers", Plan},  // Last: lifetimes are now final.
 };
 

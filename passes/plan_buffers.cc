@@ -72,7 +72,8 @@ std::vector<Loops::Loop> Lifetimes(Schedule& schedule) {
     block_of[at] = block;
     block += IsControl(step.op) ? 1 : 0;
     for (const Access& operand : step.operands) {
-      lifetimes[operand.buffer] = {std::min(lifetimes[operand.buffer].first, at), at};
+      if (schedule.buffers[operand.buffer].is_handed_over) continue;
+      lifetimes[operand.buffer] = {std::min(lifetimes[operand.buffer].first, step.lag ? at - 1 : at), at};
       schedule.buffers[operand.buffer].is_swapped |= step.op == Op::kSwap;
     }
   }

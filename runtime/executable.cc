@@ -1,7 +1,7 @@
 #include "runtime/executable.h"
 
 #include <algorithm>
-#include <atomic>
+
 #include <cstring>
 #include <memory>
 #include <utility>
@@ -10,14 +10,10 @@
 #include "absl/container/inlined_vector.h"
 #include "ir/flow.h"
 #include "runtime/scratch.h"
-#include "runtime/thread_pool.h"
 
 namespace suture {
 namespace {
 
-// Below this, waking another thread costs more than it saves.
-constexpr double kLeastCyclesToShare = 120'000;
-constexpr double kCyclesPerRange = 15'000;
 constexpr size_t kAlignment = 64;
 
 }  // namespace
@@ -58,7 +54,8 @@ Executable::Executable(Schedule schedule, std::vector<MachineCode> kernels, Mach
                     !BoundSymbols(schedule_.steps).empty()) {
   for (size_t i = 0; i < kernels.size(); ++i) {
     const LoopNest& nest = schedule_.kernels[i];
-    kernels_.push_back({std::move(kernels[i]), ElementCount(nest.UnitShape()), ElementCount(nest.extents),
+    kernels_.push_back({std::move(kernels[i]), ElementCount(nest.UnitShape()),
+                        nest.outer_rank > 0 ? nest.UnitShape()[0] : 1, ElementCount(nest.extents),
                         nest.BytesPerRow() * nest.row_count,
                         static_cast<double>(nest.Cost() * nest.WidestElement()) / vector_bytes});
   }
@@ -185,29 +182,42 @@ bool Executable::Proceeds(const Step& step, const Call& call) const {
   return false;
 }
 
-bool Executable::RunKernel(const Step& step, const Call& call) const {
+Launch Executable::LaunchOf(const Step& step, const Call& call) const {
   const Kernel& kernel = kernels_[step.number];
-  const auto function = reinterpret_cast<KernelFunction>(kernel.code.function);
-  absl::InlinedVector<void*, 16> operands;
-  for (const Access& operand : step.operands) operands.push_back(call.AddressOf(operand));
-  const int64_t units = kernel.units.Evaluate(call.symbols);
-  const int64_t row_bytes = kernel.row_bytes.Evaluate(call.symbols);
+  const int64_t elements = kernel.elements.Evaluate(call.symbols);
+  Launch launch{.function = reinterpret_cast<KernelFunction>(kernel.code.function),
+                .symbols = call.symbols.data(),
+                .units = kernel.units.Evaluate(call.symbols),
+                .row_bytes = kernel.row_bytes.Evaluate(call.symbols),
+                .elements = elements,
+                .cycles = static_cast<double>(elements) * kernel.cycles_per_element};
+  for (const Access& operand : step.operands) launch.operands.push_back(call.AddressOf(operand));
+  return launch;
+}
 
-  std::atomic<bool> had_memory = true;
-  const auto run = [&](int64_t begin, int64_t end) {
-    if (row_bytes == 0) return function(operands.data(), call.symbols.data(), begin, end, nullptr);
-    const Scratch rows(row_bytes);
-    if (rows.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
-    function(operands.data(), call.symbols.data(), begin, end, rows.data());
+bool Executable::RunKernel(const Step& step, const Call& call) const {
+  const size_t at = &step - schedule_.steps.data();
+  if (schedule_.IsTrailed(at)) return true;
+  return step.lag ? RunPair(schedule_.steps[at - 1], step, call) : suture::Run(LaunchOf(step, call));
+}
+
+bool Executable::RunPair(const Step& leader, const Step& follower, const Call& call) const {
+  int64_t handed_bytes_per_slab = 0;
+  const auto sweep_of = [&](const Step& step) {
+    Sweep sweep{LaunchOf(step, call), kernels_[step.number].slabs.Evaluate(call.symbols)};
+    const LoopNest& nest = schedule_.kernels[step.number];
+    for (const Instruction& access : nest.instructions) {
+      if (access.memory < 0 || access.memory >= nest.operand_count) continue;
+      if (!schedule_.buffers[step.operands[access.memory].buffer].is_handed_over) continue;
+      sweep.handed_operand = access.memory;
+      handed_bytes_per_slab = nest.SlabStride(access).Evaluate(call.symbols) * ByteSize(access.dtype);
+    }
+    return sweep;
   };
-  const double cycles = static_cast<double>(kernel.elements.Evaluate(call.symbols)) * kernel.cycles_per_element;
-  if (units == 1 || cycles < kLeastCyclesToShare) {
-    run(0, units);
-  } else {
-    ParallelFor(units,
-                std::max<int64_t>(static_cast<int64_t>(static_cast<double>(units) * kCyclesPerRange / cycles), 1), run);
-  }
-  return had_memory.load(std::memory_order_relaxed);
+  Sweep leading = sweep_of(leader);
+  Sweep following = sweep_of(follower);
+  return RunTrailing(std::move(leading), std::move(following), follower.lag->Evaluate(call.symbols),
+                     handed_bytes_per_slab);
 }
 
 void Executable::RunProduct(const Step& step, const Call& call) const {

@@ -8,12 +8,10 @@
 
 #include "ir/evaluator.h"
 #include "ir/schedule.h"
+#include "runtime/launch.h"
 #include "runtime/matrix_product.h"
 
 namespace suture {
-
-// Runs the units [begin, end) of a loop nest. `rows` has room for the nest's rows.
-using KernelFunction = void (*)(void* const* operands, const int64_t* symbols, int64_t begin, int64_t end, void* rows);
 
 // Runs all the steps of a schedule that has control flow. It does small ones itself, and for each of the others calls
 // `run_step`, with the step's operands and symbols in memory. A status other than kDone ends it.
@@ -50,6 +48,7 @@ class Executable {
   struct Kernel {
     MachineCode code;
     SymInt units;
+    SymInt slabs;
     SymInt elements;
     SymInt row_bytes;
     double cycles_per_element;
@@ -58,7 +57,9 @@ class Executable {
 
   RunStatus RunSteps(Call& call) const;
   RunStatus RunStep(const Step& step, Call& call) const;
+  Launch LaunchOf(const Step& step, const Call& call) const;
   bool RunKernel(const Step& step, const Call& call) const;
+  bool RunPair(const Step& leader, const Step& follower, const Call& call) const;
   void RunProduct(const Step& step, const Call& call) const;
   bool Allocate(int index, Call& call) const;
   bool Proceeds(const Step& step, const Call& call) const;

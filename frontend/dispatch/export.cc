@@ -60,7 +60,7 @@ Ref ExportRegion(const RegionRecord& region) {
                {"guards", List(region.guards, ToText)},
                {"runs", Int(region.runs)},
                {"side_exits", Int(region.side_exits)},
-{"exited_at", List(region.exited_at, ExportLocation)},
+               {"exited_at", List(region.exited_at, ExportLocation)},
                {"kernels", Int(region.kernels)},
                {"library_calls", List(region.library_calls, ToText)},
                {"fusion", List(region.fusion, ToText)},

@@ -35,13 +35,15 @@ std::vector<Value> Compact(Trace& trace, Value mask, const SymInt& count) {
 // Gives values the axes of the mask in place of their first.
 class Uncompactor {
  public:
-  explicit Uncompactor(const Selection& selection) : selection_(selection), builder_(selection.mask.builder()) {}
+  Uncompactor(Trace& trace, const Selection& selection)
+      : shapes_(trace.shapes()), selection_(selection), builder_(trace.builder()) {}
 
   std::optional<Value> Rewrite(NodeId id) {
     if (const auto known = rewritten_.find(id); known != rewritten_.end()) return known->second;
     const Node node = builder_.graph()[id];
     const std::optional<Value> result = node.rank() == 0         ? Value(builder_, id)
                                         : node.op == Op::kView   ? RewriteBroadcast(node)
+                                        : node.op == Op::kIndex  ? RewriteIndex(node)
                                         : node.op == Op::kGather ? RewriteGather(node)
                                         : IsElementwise(node.op) ? RewriteElementwise(node)
                                                                  : std::nullopt;
@@ -63,16 +65,36 @@ class Uncompactor {
     return View({builder_, view.args[0]}, Widened(selection_.mask.shape(), view.shape), std::move(map));
   }
 
-  std::optional<Value> RewriteGather(const Node& gather) {
+  std::optional<Value> RewriteIndex(const Node& index) {
+    if (index.index[0].strides[0] != 0) return std::nullopt;
+    const Strides strides = Widened(Strides(selection_.mask.rank()), index.index[0].strides);
+    return builder_.Index(Widened(selection_.mask.shape(), index.shape), {strides, index.index[0].offset});
+  }
+
+  bool IsSelecting(const Node& gather) {
     const Value source(builder_, gather.args[0]);
-    if (source.shape() != Widened(selection_.mask.shape(), gather.shape)) return std::nullopt;
+    if (source.shape() != Widened(selection_.mask.shape(), gather.shape)) return false;
     const int picked = selection_.mask.rank();
-    for (int axis : AllAxes(source.rank())) {
+    return std::ranges::all_of(AllAxes(source.rank()), [&](int axis) {
       const Value plain = axis < picked ? AlongFirstAxes(selection_.positions[axis], gather.shape)
                                         : builder_.Index(gather.shape, AlongAxis(axis - picked + 1, gather.rank()));
-      if (!IsSameValue({builder_, gather.args[axis + 1]}, plain)) return std::nullopt;
+      return IsSameValue({builder_, gather.args[axis + 1]}, plain);
+    });
+  }
+
+  // Outside the mask an index may be anything. It is clamped, which is safe if the table has an element.
+  std::optional<Value> RewriteGather(const Node& gather) {
+    const Value table(builder_, gather.args[0]);
+    if (IsSelecting(gather)) return table;
+    if (std::ranges::any_of(table.shape(), [&](const SymInt& extent) { return shapes_.Bounds(extent).low <= 0; }))
+      return std::nullopt;
+    std::vector<Value> indices;
+    for (NodeId arg : absl::MakeConstSpan(gather.args).subspan(1)) {
+      const std::optional<Value> index = Rewrite(arg);
+      if (!index) return std::nullopt;
+      indices.push_back(Broadcast(*index, Widened(selection_.mask.shape(), gather.shape)));
     }
-    return source;
+    return Gather(table, indices);
   }
 
   std::optional<Value> RewriteElementwise(Node node) {
@@ -84,6 +106,7 @@ class Uncompactor {
     return builder_.Add(std::move(node));
   }
 
+  const ShapeEnv& shapes_;
   const Selection& selection_;
   Builder& builder_;
   absl::flat_hash_map<NodeId, std::optional<Value>> rewritten_;
@@ -109,15 +132,15 @@ const Selection& SelectionOf(Trace& trace, Value mask) {
       std::make_shared<const Selection>(Selection{mask, count, Compact(trace, mask, count)}));
 }
 
-std::optional<Value> Uncompacted(const Selection& selection, Value x) {
+std::optional<Value> Uncompacted(Trace& trace, const Selection& selection, Value x) {
   if (x.rank() > 0 && (selection.count.is_constant() || x.shape()[0] != selection.count)) return std::nullopt;
-  return Uncompactor(selection).Rewrite(x.id());
+  return Uncompactor(trace, selection).Rewrite(x.id());
 }
 
 Value ReduceUnderMask(Trace& trace, Op op, Value x, const Axes& axes) {
   if (std::ranges::count(axes, 0) == 0) return Reduce(op, x, axes);
   for (const auto& selection : trace.path.selections) {
-    const std::optional<Value> whole = Uncompacted(*selection, x);
+    const std::optional<Value> whole = Uncompacted(trace, *selection, x);
     if (!whole) continue;
     Axes reduced = AllAxes(selection->mask.rank());
     for (int axis : axes) {

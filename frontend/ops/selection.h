@@ -23,8 +23,8 @@ struct Selection {
 // `mask` has at least one axis. Equal masks share a selection, and so the symbol for its count.
 const Selection& SelectionOf(Trace& trace, Value mask);
 
-// If `x` is `f(a[mask], b[mask], ...)` for an elementwise `f`, gives `f(a, b, ...)`.
-std::optional<Value> Uncompacted(const Selection& selection, Value x);
+// If `x` is `f(a[mask], b[mask], ...)` for an `f` of elementwise work and table lookups, gives `f(a, b, ...)`.
+std::optional<Value> Uncompacted(Trace& trace, const Selection& selection, Value x);
 
 // Reduce, which skips the compaction if the first axis of `x` is that of a selection, and is among `axes`.
 Value ReduceUnderMask(Trace& trace, Op op, Value x, const Axes& axes);

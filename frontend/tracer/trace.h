@@ -186,7 +186,7 @@ class Trace {
   bool Branch(Value condition);
   // Takes a side exit unless a bool of rank 0 holds. Any ShapeEnv::Expect that must be deferred comes here too. The
   // interpreter repeats the current instruction, so this must come before its writes.
-  void Check(Value condition);
+  void Check(Value condition, bool may_wait = false);
   // Adds a `check`, `poll` or `call`, after giving it a side exit. That may go back to an earlier instruction, unless
   // `is_precise`.
   void AddWithExit(Node node, bool is_precise = false);

@@ -77,9 +77,9 @@ void Trace::BeginStep() {
   arrays_.MarkTime();
 }
 
-void Trace::Check(Value condition) {
+void Trace::Check(Value condition, bool may_wait) {
   if (condition.AsConstant() != Scalar::FromInt(DType::kBool, 1))
-    AddWithExit({.op = Op::kCheck, .args = {condition.id()}});
+    AddWithExit({.op = Op::kCheck, .args = {condition.id()}, .may_wait = may_wait});
 }
 
 // What has happened since may be repeated if it has only filled newer memory.
@@ -99,6 +99,7 @@ void Trace::AddWithExit(Node node, bool is_precise) {
     if (is_precise || path.snapshot == nullptr || !IsValid(*path.snapshot)) path.snapshot = TakeSnapshot();
     if (path.snapshot != nullptr) {
       node.exit = path.snapshot->exit;
+      node.may_wait = false;  // What the exit keeps could be overwritten meanwhile.
       node.args.insert(node.args.end(), path.snapshot->kept.begin(), path.snapshot->kept.end());
     } else if (node.op == Op::kPoll) {
       node.exit = kNoExit;

@@ -38,7 +38,7 @@ constexpr const char* kRunningSums = R"(
 
 TEST(ControlFlowTest, PrintedLoopParsesBack) {
   const std::string text = ToString(Parsed(kRunningSums));
-  EXPECT_THAT(text, HasSubstr("\n    bind %3 as k\n"));
+  EXPECT_THAT(text, HasSubstr("\n    bind %2 as k\n"));
   EXPECT_EQ(ToString(Parsed(text)), text);
 }
 

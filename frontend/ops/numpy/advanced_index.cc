@@ -76,7 +76,7 @@ bool TryWriteRepeated(Trace& trace, const AdvancedIndex& index, Value value) {
 // The same for a value that is computed from what the mask selects, element by element.
 bool TryWriteUncompacted(Trace& trace, const AdvancedIndex& index, Value values) {
   const Selection& selection = SelectionOf(trace, Read(trace, index.indices[0]));
-  const std::optional<Value> whole = Uncompacted(selection, values);
+  const std::optional<Value> whole = Uncompacted(trace, selection, values);
   if (!whole || IsEmpty(selection.mask.shape())) return false;
   const Operand target = index.view.View(selection.From(index.view.array).array);
   Write(trace, index.view, Select(AlongFirstAxes(selection.mask, target.shape()), *whole, Read(trace, target)));
@@ -107,7 +107,10 @@ Operand ToIndexArray(Trace& trace, Object* object) {
 IndexArray CheckedIndex(Trace& trace, Value index, const SymInt& extent) {
   const IndexArray checked{index, IsSigned(index.dtype()) || index.dtype() == DType::kU64};
   const Value wide = Cast(index, DType::kI64);
-  Expect(trace, All((wide >= trace.SizeValue(-extent)) & (wide < trace.SizeValue(extent))));
+  const Value fits = (wide >= trace.SizeValue(-extent)) & (wide < trace.SizeValue(extent));
+  const Value all_fit = ReduceUnderMask(trace, Op::kMin, fits, AllAxes(fits.rank()));
+  if (all_fit.AsConstant() == Scalar::FromInt(DType::kBool, 0)) Reject();
+  trace.Check(all_fit, /*may_wait=*/trace.shapes().Bounds(extent).low > 0);
   return checked;
 }
 

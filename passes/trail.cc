@@ -1,0 +1,129 @@
+#include "passes/trail.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "ir/flow.h"
+
+namespace suture {
+namespace {
+
+// Less stays in a core's own cache from one kernel to the next.
+constexpr int64_t kLeastBytes = 512 << 10;
+constexpr int64_t kLeastSlabsPerLag = 16;
+
+// The addresses that one access touches in slab 0.
+struct Reach {
+  int buffer;
+  bool writes;
+  bool is_gather;
+  SymInt slab_stride;
+  SymInt lowest;
+  SymInt highest;
+  bool fills_slab;  // Densely, from the start of the buffer.
+};
+
+std::vector<Reach> ReachesOf(const Schedule& schedule, const Step& step) {
+  const LoopNest& nest = schedule.kernels[step.number];
+  std::vector<Reach> reaches;
+  for (const Instruction& access : nest.instructions) {
+    if (access.memory < 0 || access.memory >= nest.operand_count) continue;
+    const Access& operand = step.operands[access.memory];
+    const SymInt start = operand.address.offset + access.index.offset;
+    Reach reach{operand.buffer, access.op == Op::kStore, access.op == Op::kGather, nest.SlabStride(access), start,
+                start};
+    SymInt last = 0;
+    for (int axis = nest.vector_axis == 0 ? 0 : 1; axis < nest.rank(); ++axis) {
+      const SymInt span = access.index.strides[axis] * ((axis == 0 ? nest.tile : nest.extents[axis]) - 1);
+      reach.lowest = reach.lowest + Min(span, 0);
+      reach.highest = reach.highest + Max(span, 0);
+      last = last + span;
+    }
+    reach.fills_slab = start == 0 && last + 1 == reach.slab_stride;
+    reaches.push_back(std::move(reach));
+  }
+  return reaches;
+}
+
+class Trailer {
+ public:
+  Trailer(Schedule& schedule, SymbolValues hints)
+      : schedule_(schedule), hints_(hints), bound_(schedule.steps), uses_(schedule.buffers.size()) {
+    for (const Step& step : schedule.steps) {
+      for (const Access& operand : step.operands) ++uses_[operand.buffer];
+    }
+  }
+
+  bool TryPair(const Step& leader, Step& follower) {
+    if (leader.lag || follower.lag || !IsLarge(leader) || !IsLarge(follower)) return false;
+    const std::vector<Reach> leading = ReachesOf(schedule_, leader);
+    const std::vector<Reach> following = ReachesOf(schedule_, follower);
+    const std::optional<SymInt> lag = Lag(leading, following);
+    const int64_t slabs = schedule_.kernels[leader.number].UnitShape()[0].Evaluate(hints_);
+    if (!lag || std::max<int64_t>(lag->Evaluate(hints_), 1) * kLeastSlabsPerLag > slabs) return false;
+    follower.lag = lag;
+    for (const Reach& store : leading) {
+      if (store.writes && IsOnlyHandedOver(store.buffer, leading, following)) {
+        schedule_.buffers[store.buffer].is_handed_over = true;
+        break;
+      }
+    }
+    return true;
+  }
+
+ private:
+  bool IsLarge(const Step& step) const {
+    if (!step.is_kernel()) return false;
+    const LoopNest& nest = schedule_.kernels[step.number];
+    // A late buffer gets its memory from a step, which would come between the two.
+    const auto is_late = [&](const Access& operand) {
+      const Buffer& buffer = schedule_.buffers[operand.buffer];
+      return bound_.OccurIn(buffer.element_count) || bound_.OccurIn(buffer.shape);
+    };
+    return nest.outer_rank > 0 && !nest.chunks && std::ranges::none_of(step.operands, is_late) &&
+           ElementCount(nest.extents).Evaluate(hints_) >= kLeastBytes / nest.WidestElement();
+  }
+
+  // Nothing if the kernels are independent, or if no number of slabs bounds their dependence.
+  std::optional<SymInt> Lag(const std::vector<Reach>& leading, const std::vector<Reach>& following) const {
+    const auto may_alias = [&](int buffer) { return schedule_.inputs_may_alias && buffer < schedule_.input_count; };
+    std::optional<SymInt> lag;
+    for (const Reach& a : leading) {
+      for (const Reach& b : following) {
+        if (!a.writes && !b.writes) continue;
+        if (may_alias(a.buffer) && may_alias(b.buffer)) return std::nullopt;
+        if (a.buffer != b.buffer) continue;
+        if (a.is_gather || b.is_gather || a.slab_stride != b.slab_stride) return std::nullopt;
+        const SymInt distance = Max(a.highest - b.lowest, b.highest - a.lowest);
+        lag = Max(lag.value_or(0), FloorDiv(distance, Max(Max(a.slab_stride, -a.slab_stride), 1)));
+      }
+    }
+    return lag;
+  }
+
+  bool IsOnlyHandedOver(int buffer, const std::vector<Reach>& leading, const std::vector<Reach>& following) const {
+    const auto fits = [&](const Reach& reach) { return reach.buffer != buffer || reach.fills_slab; };
+    const auto is_read = [&](const Reach& reach) { return reach.buffer == buffer && !reach.writes; };
+    return schedule_.IsTemporary(buffer) && !schedule_.buffers[buffer].outlives_block && uses_[buffer] == 2 &&
+           std::ranges::all_of(leading, fits) && std::ranges::all_of(following, fits) &&
+           std::ranges::none_of(leading, is_read) && std::ranges::any_of(following, is_read);
+  }
+
+  Schedule& schedule_;
+  SymbolValues hints_;
+  BoundSymbols bound_;
+  std::vector<int> uses_;  // Of each buffer, by steps.
+};
+
+}  // namespace
+
+bool TrailKernels(Schedule& schedule, SymbolValues hints) {
+  Trailer trailer(schedule, hints);
+  bool changed = false;
+  for (size_t at = 1; at < schedule.steps.size(); ++at)
+    changed |= trailer.TryPair(schedule.steps[at - 1], schedule.steps[at]);
+  return changed;
+}
+
+}  // namespace suture

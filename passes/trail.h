@@ -1,0 +1,11 @@
+// Pairs large kernels that cannot fuse because one needs a neighbourhood of what the other touches, as two sweeps of a
+// stencil do. The second then runs a few slabs behind the first, and finds that memory in the cache.
+#pragma once
+
+#include "ir/schedule.h"
+
+namespace suture {
+
+bool TrailKernels(Schedule& schedule, SymbolValues hints);
+
+}  // namespace suture

@@ -1,0 +1,132 @@
+#include "runtime/launch.h"
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <utility>
+
+#include "runtime/scratch.h"
+#include "runtime/thread_pool.h"
+
+namespace suture {
+namespace {
+
+// Below this, waking another thread costs more than it saves.
+constexpr double kLeastCyclesToShare = 120'000;
+constexpr double kCyclesPerRange = 15'000;
+
+constexpr int64_t kElementsPerBlock = 1024;  // So that a few blocks fit the first level of cache.
+constexpr int64_t kLeastBlocksPerPart = 4;
+constexpr int64_t kAlignment = 64;
+
+int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Each thread takes one part, a run of blocks of slabs, and follows each block once it has led the next. The first and
+// last blocks of a part border on other parts, so they are followed after all have been led.
+class Wavefront {
+ public:
+  Wavefront(const Sweep& leader, const Sweep& follower, int64_t lag, int64_t handed_bytes_per_slab)
+      : leader_(leader),
+        follower_(follower),
+        slab_bytes_(handed_bytes_per_slab),
+        slabs_per_block_(std::max({lag, kElementsPerBlock * leader.slabs / leader.launch.elements, int64_t{1}})),
+        blocks_(CeilDiv(std::max(leader.slabs, follower.slabs), slabs_per_block_)),
+        parts_(leader.launch.cycles + follower.launch.cycles < kLeastCyclesToShare ? 1 : NumThreads()),
+        block_bytes_(CeilDiv(slabs_per_block_ * slab_bytes_, kAlignment) * kAlignment),
+        row_bytes_(CeilDiv(std::max(leader.launch.row_bytes, follower.launch.row_bytes), kAlignment) * kAlignment) {}
+
+  bool is_worth_it() const { return blocks_ >= parts_ * kLeastBlocksPerPart; }
+
+  bool Run() const {
+    const int64_t part_bytes = kPlaces * block_bytes_ + row_bytes_;
+    const Scratch scratch(parts_ * part_bytes + 1);
+    if (scratch.data() == nullptr) return false;
+    const auto for_each_part = [&](auto body) {
+      ParallelFor(parts_, 1, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i)
+          body(Part{blocks_ * i / parts_, blocks_ * (i + 1) / parts_ - 1, scratch.data() + i * part_bytes});
+      });
+    };
+    for_each_part([&](const Part& part) {
+      Sweep leader = leader_;
+      Sweep follower = follower_;
+      for (int64_t block = part.first; block <= part.last; ++block) {
+        RunBlock(leader, part, block);
+        if (block - 1 > part.first) RunBlock(follower, part, block - 1);
+      }
+    });
+    for_each_part([&](const Part& part) {
+      Sweep follower = follower_;
+      RunBlock(follower, part, part.first);
+      RunBlock(follower, part, part.last);
+    });
+    return true;
+  }
+
+ private:
+  static constexpr int64_t kPlaces = 3;  // For what is handed over: the first block's, and two that take turns.
+
+  struct Part {
+    int64_t first;
+    int64_t last;
+    std::byte* memory;
+  };
+
+  void RunBlock(Sweep& sweep, const Part& part, int64_t block) const {
+    const int64_t begin = block * slabs_per_block_;
+    const int64_t end = std::min(begin + slabs_per_block_, sweep.slabs);
+    if (begin >= end) return;
+    Launch& launch = sweep.launch;
+    if (sweep.handed_operand >= 0) {
+      const int64_t place = block == part.first ? 0 : 1 + block % 2;
+      launch.operands[sweep.handed_operand] = part.memory + (place * block_bytes_ - begin * slab_bytes_);
+    }
+    const int64_t units_per_slab = launch.units / sweep.slabs;
+    launch.function(launch.operands.data(), launch.symbols, begin * units_per_slab, end * units_per_slab,
+                    part.memory + kPlaces * block_bytes_);
+  }
+
+  const Sweep& leader_;
+  const Sweep& follower_;
+  int64_t slab_bytes_;
+  int64_t slabs_per_block_;
+  int64_t blocks_;
+  int64_t parts_;
+  int64_t block_bytes_;
+  int64_t row_bytes_;
+};
+
+}  // namespace
+
+bool Run(const Launch& launch) {
+  std::atomic<bool> had_memory = true;
+  const auto run = [&](int64_t begin, int64_t end) {
+    if (launch.row_bytes == 0) return launch.function(launch.operands.data(), launch.symbols, begin, end, nullptr);
+    const Scratch rows(launch.row_bytes);
+    if (rows.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
+    launch.function(launch.operands.data(), launch.symbols, begin, end, rows.data());
+  };
+  if (launch.units == 1 || launch.cycles < kLeastCyclesToShare) {
+    run(0, launch.units);
+  } else {
+    const double grain = static_cast<double>(launch.units) * kCyclesPerRange / launch.cycles;
+    ParallelFor(launch.units, std::max<int64_t>(static_cast<int64_t>(grain), 1), run);
+  }
+  return had_memory.load(std::memory_order_relaxed);
+}
+
+bool RunTrailing(Sweep leader, Sweep follower, int64_t lag, int64_t handed_bytes_per_slab) {
+  if (leader.launch.elements > 0 && follower.launch.elements > 0) {
+    const Wavefront wavefront(leader, follower, lag, handed_bytes_per_slab);
+    if (wavefront.is_worth_it()) return wavefront.Run();
+  }
+  std::optional<Scratch> handed;
+  if (leader.handed_operand >= 0) {
+    std::byte* memory = handed.emplace(std::max(leader.slabs, follower.slabs) * handed_bytes_per_slab + 1).data();
+    if (memory == nullptr) return false;
+    leader.launch.operands[leader.handed_operand] = follower.launch.operands[follower.handed_operand] = memory;
+  }
+  return Run(leader.launch) && Run(follower.launch);
+}
+
+}  // namespace suture
