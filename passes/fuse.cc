@@ -422,6 +422,8 @@ class Fuser {
       places.erase(places.begin() + *axis);
     }
     std::optional<Access> target = facts_[id].destination;
+    if (const std::optional<NodeId> product = target ? std::nullopt : ProductToOverwrite(id, kDeepestEpilogue))
+      target = facts_[*product].location;
     if (!target || Reads(id, target->buffer)) target = NewTemporary(node, task, places);
     if (IsReduction(node.op)) {
       if (task.reduced.empty() || (ElementCount(task.shape) == 0 && ElementCount(node.shape) != 0)) {
