@@ -104,7 +104,7 @@ absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Graph& graph, co
     MachineCode driver = std::move(code->back());
     code->pop_back();
     return std::make_shared<const Executable>(*std::move(schedule), *std::move(code), std::move(driver),
-                                              MatmulFor(target), target.vector_bytes());
+                                              MatrixRoutinesFor(target), target.vector_bytes());
   });
 }
 

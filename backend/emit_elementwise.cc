@@ -128,6 +128,8 @@ Value* EmitTruncation(IRBuilderBase& b, Value* x, int bits) {
 
 Value* EmitCast(IRBuilderBase& b, const Target& target, DType from, DType to, Value* x) {
   if (from == DType::kF16) return EmitCast(b, target, DType::kF32, to, EmitFromHalf(b, target, x));
+  if (from == DType::kBF16) return EmitCast(b, target, DType::kF32, to, EmitFromBfloat(b, x));
+  if (to == DType::kBF16) return EmitToBfloat(b, EmitCast(b, target, from, DType::kF32, x));
   // An integer that a float cannot hold overflows a half anyway.
   if (to == DType::kF16) return EmitToHalf(b, target, IsFloat(from) ? x : EmitCast(b, target, from, DType::kF32, x));
   llvm::Type* type = x->getType()->getWithNewType(RegisterType(b, to));

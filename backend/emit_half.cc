@@ -54,6 +54,18 @@ Value* EmitFromHalf(IRBuilderBase& b, const Target& target, Value* bits) {
   return b.CreateBitCast(b.CreateOr(magnitude, b.CreateShl(b.CreateAnd(wide, kHalfSign), 16)), floats);
 }
 
+Value* EmitFromBfloat(IRBuilderBase& b, Value* bits) {
+  return b.CreateBitCast(b.CreateShl(b.CreateZExt(bits, TypeLike(bits, b.getInt32Ty())), 16), TypeLike(bits, b.getFloatTy()));
+}
+
+Value* EmitToBfloat(IRBuilderBase& b, Value* x) {
+  constexpr uint32_t kQuietBit = 1 << 22;
+  Value* bits = b.CreateBitCast(x, TypeLike(x, b.getInt32Ty()));
+  Value* rounded = b.CreateAdd(b.CreateAdd(bits, Int(bits, 0x7fff)), b.CreateAnd(b.CreateLShr(bits, 16), 1));
+  Value* kept = b.CreateSelect(b.CreateFCmpUNO(x, x), b.CreateOr(bits, kQuietBit), rounded);
+  return b.CreateTrunc(b.CreateLShr(kept, 16), TypeLike(x, b.getInt16Ty()));
+}
+
 Value* EmitToHalf(IRBuilderBase& b, const Target& target, Value* x) {
   if (x->getType()->getScalarType()->isDoubleTy()) x = RoundToOddFloat(b, x);
   llvm::Type* halves = TypeLike(x, b.getInt16Ty());

@@ -15,4 +15,8 @@ llvm::Value* EmitFromHalf(llvm::IRBuilderBase& builder, const Target& target, ll
 // From `float` or `double`, rounding once.
 llvm::Value* EmitToHalf(llvm::IRBuilderBase& builder, const Target& target, llvm::Value* x);
 
+// The same between bfloat16 and float.
+llvm::Value* EmitFromBfloat(llvm::IRBuilderBase& builder, llvm::Value* bits);
+llvm::Value* EmitToBfloat(llvm::IRBuilderBase& builder, llvm::Value* x);
+
 }  // namespace suture

@@ -417,15 +417,29 @@ void Multiply(const MatrixProduct& call) {
   }
 }
 
+template <const KernelSet& Set>
+void Normalize(const ScoreRows& call) {
+  const auto run = [&]<typename T>(const Kernels<T>& kernels) {
+    for (int64_t i = 0; i < call.rows; ++i) {
+      kernels.softmax(static_cast<T*>(call.scores.data) + i * call.scores.row_stride, std::min(call.columns, call.visible + i),
+                      call.columns, static_cast<const T*>(call.bias.data) + i * call.bias.row_stride, call.bias.column_stride);
+    }
+  };
+  call.dtype == DType::kF32 ? run(Set.f32) : run(Set.f64);
+}
+
+template <const KernelSet& Set>
+constexpr MatrixRoutines kRoutines = {Multiply<Set>, Normalize<Set>};
+
 }  // namespace
 }  // namespace matmul
 
-MatmulFunction MatmulFor([[maybe_unused]] const Target& target) {
+MatrixRoutines MatrixRoutinesFor([[maybe_unused]] const Target& target) {
 #if defined(__x86_64__)
-  if (target.isa == VectorIsa::kAvx512) return matmul::Multiply<matmul::kAvx512Kernels>;
-  if (target.isa == VectorIsa::kAvx2) return matmul::Multiply<matmul::kAvx2Kernels>;
+  if (target.isa == VectorIsa::kAvx512) return matmul::kRoutines<matmul::kAvx512Kernels>;
+  if (target.isa == VectorIsa::kAvx2) return matmul::kRoutines<matmul::kAvx2Kernels>;
 #endif
-  return matmul::Multiply<matmul::kBaselineKernels>;
+  return matmul::kRoutines<matmul::kBaselineKernels>;
 }
 
 }  // namespace suture

@@ -7,6 +7,6 @@
 namespace suture {
 
 // The routine for `target`'s vector instructions. It runs on suture's threads when the product is large enough.
-MatmulFunction MatmulFor(const Target& target);
+MatrixRoutines MatrixRoutinesFor(const Target& target);
 
 }  // namespace suture

@@ -41,6 +41,9 @@ struct Kernels {
 
   // Copies a matrix with any strides to one with contiguous rows.
   void (*copy)(const Matrix<const T>& from, int64_t rows, int64_t columns, T* to, int64_t to_row_stride);
+
+  // One row of ScoreRows.
+  void (*softmax)(T* scores, int64_t visible, int64_t columns, const T* bias, int64_t bias_stride);
 };
 
 struct KernelSet {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "backend/matmul_kernels.h"
+#include "backend/matmul_softmax.h"
 
 // Arrays of vectors live in registers only if every loop over them is unrolled.
 #define SUTURE_UNROLL _Pragma("GCC unroll 16")
@@ -18,7 +19,7 @@ namespace suture::matmul {
 template <typename Isa, typename T>
 class Tiles {
  public:
-  static consteval Kernels<T> Table() { return {kLanes, kPanelWidth, Outer, Dot, Copy}; }
+  static consteval Kernels<T> Table() { return {kLanes, kPanelWidth, Outer, Dot, Copy, Softmax<Isa, T>::Row}; }
 
  private:
   using Vector [[gnu::vector_size(Isa::kBytes)]] = T;

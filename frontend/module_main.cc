@@ -11,6 +11,7 @@
 #include "frontend/shapes_binding.h"
 #include "ir/printer.h"
 #include "runtime/thread_pool.h"
+#include "frontend/ops/torch/torch.h"
 
 namespace suture {
 namespace {
@@ -36,8 +37,9 @@ py::list Nodes(const Graph& graph) {
     py::object value = py::none();
     if (node.op == Op::kConstant) {
       ElementBytes bytes{};
-      node.constant.Store(node.dtype, &bytes);
-      value = ToPython(Ref::Checked(PyArray_Scalar(&bytes, DescrOf(node.dtype), nullptr)));
+      const DType dtype = node.dtype == DType::kBF16 ? DType::kF32 : node.dtype;
+      node.constant.Store(dtype, &bytes);
+      value = ToPython(Ref::Checked(PyArray_Scalar(&bytes, DescrOf(dtype), nullptr)));
     }
     nodes.append(py::make_tuple(Text(names[id]), Info(node.op).name, std::vector(node.args.begin(), node.args.end()),
                                 shape, LongName(node.dtype), value,
@@ -114,6 +116,9 @@ void BindDispatch(py::module_& module) {
   module.def("drop_all_code", Root::DropAllCode);
   module.def("catalogue", [] { return ToPython(ExportCatalogue()); });
   module.def("has_decoder", HasDecoder);
+  module.def("ask_tracer", [](const py::args& request) {
+    return ToPython(Ref::Checked(torch::AnswerProbe({PySequence_Fast_ITEMS(request.ptr()), request.size()})));
+  });
 }
 
 void BindEnvironment(py::module_& module) {

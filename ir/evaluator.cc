@@ -272,6 +272,33 @@ class Evaluator {
     return result;
   }
 
+  Elements Attention(const Node& node) const {
+    const Integers extents = EvaluateAll(graph_[node.args[3]].shape, symbols_);
+    const int64_t rows = extents[extents.size() - 2];
+    const int64_t keys = extents.back();
+    const int64_t depth = graph_[node.args[0]].shape.back().Evaluate(symbols_);
+    const int64_t width = node.shape.back().Evaluate(symbols_);
+    const auto at = [&](int operand, int64_t index) { return values_[node.args[operand]][index].as_float(); };
+    Elements result;
+    for (int64_t row = 0; std::cmp_less(result.size(), Count(node.shape)); ++row) {  // Counted through the whole batch.
+      const int64_t first_key = row / rows * keys;
+      std::vector<double> scores(node.op == Op::kCausalAttention ? std::min(keys, row % rows + 1) : keys);
+      double highest = Scalar::Lowest(DType::kF64).as_float();
+      for (int64_t key = 0; key < std::ssize(scores); ++key) {
+        for (int64_t k = 0; k < depth; ++k) scores[key] += at(0, row * depth + k) * at(1, (first_key + key) * depth + k);
+        highest = std::max(highest, scores[key] += at(3, row * keys + key));
+      }
+      double total = 0;
+      for (double& score : scores) total += score = std::exp(std::isinf(highest) && highest < 0 ? score : score - highest);
+      for (int64_t column = 0; column < width; ++column) {
+        double sum = 0;
+        for (int64_t key = 0; key < std::ssize(scores); ++key) sum += scores[key] * at(2, (first_key + key) * width + column);
+        result.push_back(Scalar::FromFloat(node.dtype, total == 0 ? sum : sum / total));
+      }
+    }
+    return result;
+  }
+
   void Execute(NodeId id) {
     const Node& node = graph_[id];
     Elements& result = values_[id];
@@ -295,7 +322,8 @@ class Evaluator {
         return;
       case Op::kMatmul: result = Product(node); return;
       default:
-        if (IsReduction(node.op)) result = Reduction(node);
+        if (IsAttention(node.op)) result = Attention(node);
+ if (IsReduction(node.op)) result = Reduction(node);
         if (IsElementwise(node.op)) result = Elementwise(node);
     }
   }

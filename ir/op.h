@@ -60,6 +60,8 @@ inline constexpr OpInfo kOps[] = {
 constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op)]; }
 constexpr bool IsElementwise(Op op) { return Info(op).kind == OpKind::kPointwise || Info(op).kind == OpKind::kMath; }
 constexpr bool IsReduction(Op op) { return Info(op).kind == OpKind::kReduction; }
+constexpr bool IsProduct(Op op) { return Info(op).kind == OpKind::kProduct; }
+constexpr bool IsAttention(Op op) { return op == Op::kAttention || op == Op::kCausalAttention; }
 constexpr bool IsStorage(Op op) { return Info(op).kind == OpKind::kStorage; }
 constexpr bool IsControl(Op op) { return Info(op).kind == OpKind::kControl; }
 // Whether it has no result.

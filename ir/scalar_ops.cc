@@ -46,7 +46,8 @@ double ApplyToFloats(Op op, double a, double b) {
     case Op::kAcosh: return std::acosh(a);
     case Op::kAtanh: return std::atanh(a);
     case Op::kCbrt: return std::cbrt(a);
-    case Op::kHypot: return std::hypot(a, b);
+    case Op::kErf: return std::erf(a);
+ case Op::kHypot: return std::hypot(a, b);
     default: throw std::logic_error("not an operation on floats");
   }
 }
@@ -113,7 +114,7 @@ Scalar MultiplyComplex(DType dtype, Scalar a, Scalar b) {
 
 Scalar Convert(Scalar x, DType from, DType to) {
   if (IsFloat(from)) return Scalar::FromFloat(to, x.as_float());
-  if (from == DType::kU64 && to == DType::kF32) return Scalar::FromFloat(to, static_cast<float>(x.as_unsigned()));
+  if (from == DType::kU64 && ComputeType(to) == DType::kF32) return Scalar::FromFloat(to, static_cast<float>(x.as_unsigned()));
   if (from == DType::kU64 && IsFloat(to)) return Scalar::FromFloat(to, static_cast<double>(x.as_unsigned()));
   return Scalar::FromInt(to, x.as_int());
 }

@@ -17,7 +17,7 @@ std::string BufferName(const Schedule& schedule, int buffer) {
 std::string StepName(const Step& step, SymbolNames names) {
   if (step.is_kernel()) return absl::StrCat("kernel", step.number);
   std::string name(Info(step.op).name);
-  if (step.op == Op::kMatmul) name += ToString(step.shapes[0], names);
+  if (IsProduct(step.op)) name += ToString(step.shapes[0], names);
   if (step.op == Op::kBind) name += " " + SymInt::Symbol(step.number).ToString(names);
   if (step.op == Op::kCall) absl::StrAppend(&name, step.number);
   if (IsControl(step.op)) absl::StrAppend(&name, " @", step.number);

@@ -33,6 +33,7 @@ struct Access {
 // What the node with the same `op` does, with its operands in memory. Besides:
 //   store    A kernel. It is passed the address of each operand's first element.
 //   matmul   The operands are the left and right matrices and the result.
+//   attention  Its four operands and the result. Its shape is the batch, then m, n, d and e.
 //   alloc    Makes sure that a late buffer has memory.
 struct Step {
   Op op;
@@ -47,7 +48,7 @@ struct Step {
   std::optional<SymInt> lag;
 
   bool is_kernel() const { return op == Op::kStore; }
-  bool is_native_work() const { return is_kernel() || op == Op::kMatmul; }
+  bool is_native_work() const { return is_kernel() || IsProduct(op); }
 };
 
 struct Schedule {

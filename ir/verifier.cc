@@ -110,7 +110,17 @@ Problem InferProductShape(const Node& left, const Node& right, Node& node) {
   return nullptr;
 }
 
+Problem InferAttentionShape(const Graph& graph, Node& node) {
+  const Node& queries = graph[node.args[0]];
+  Node keys = graph[node.args[1]];
+  if (keys.rank() >= 2) std::swap(keys.shape.back(), keys.shape[keys.rank() - 2]);
+  if (const Problem problem = InferProductShape(queries, keys, node)) return problem;
+  const Node& bias = graph[node.args[3]];
+  return bias.shape == node.shape ? InferProductShape(bias, graph[node.args[2]], node) : "the bias must have the shape of the scores";
+}
+
 Problem InferShape(const Graph& graph, Node& node) {
+  if (IsAttention(node.op)) return InferAttentionShape(graph, node);
   if (IsElementwise(node.op) || node.op == Op::kGather) return InferElementwiseShape(graph, node);
   if (IsReduction(node.op)) return InferReductionShape(graph[node.args[0]], node);
   if (node.op == Op::kMatmul) return InferProductShape(graph[node.args[0]], graph[node.args[1]], node);

@@ -165,7 +165,7 @@ class Fuser {
     NodeFacts& facts = facts_[id];
     if (IsStorage(node.op) || node.op == Op::kConstant) return;
     if (node.op == Op::kStore) return VisitStore(id);
-    if (node.op == Op::kMatmul) return VisitProduct(id);
+    if (IsProduct(node.op)) return VisitProduct(id);
     if (IsEffect(node.op)) return VisitStep(id);
     if (node.op == Op::kGather) InMemory(node.args[0], "elements are picked from it by index");
     facts.cost = Info(node.op).cost;
@@ -284,14 +284,14 @@ class Fuser {
 
   void VisitProduct(NodeId id) {
     const Node& node = graph_[id];
-    constexpr const char* kWhy = "a matrix product reads it";
-    Step step{.op = Op::kMatmul,
-              .operands = {InMemory(node.args[0], kWhy), InMemory(node.args[1], kWhy)},
-              .shapes = {node.shape}};
-    if (!IsFloat(node.dtype) || ElementCount(node.shape) * graph_[node.args[0]].shape.back() == 0) {
+    Step step{.op = node.op, .shapes = {node.shape}};
+    for (NodeId arg : node.args) step.operands.push_back(InMemory(arg, "a matrix product reads it"));
+    if (node.op == Op::kMatmul && (!IsFloat(node.dtype) || ElementCount(node.shape) * graph_[node.args[0]].shape.back() == 0)) {
       throw std::invalid_argument("this `matmul` needs the `decompose` pass first");
     }
+    if (IsAttention(node.op)) step.shapes[0] = graph_[node.args[3]].shape;
     step.shapes[0].push_back(graph_[node.args[0]].shape.back());
+    if (IsAttention(node.op)) step.shapes[0].push_back(node.shape.back());
     std::optional<Access> result = facts_[id].destination;
     if (!result || result->address.strides.back() != 1) {
       result = Access{NewBuffer(node.dtype, node.shape), {RowMajorStrides(node.shape), 0}};

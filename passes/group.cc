@@ -70,7 +70,7 @@ bool Group::TryMerge(const Task& task, const Aliasing& aliasing) {
 
 bool Group::MustPrecede(const Task& task, const Aliasing& aliasing) const {
   // Any other step may decide whether the task runs, or make it safe to.
-  if (step_ && step_->op != Op::kMatmul) return true;
+  if (step_ && !IsProduct(step_->op)) return true;
   return std::ranges::any_of(task.instructions, [&](const Instruction& instruction) {
     return instruction.memory >= 0 && std::ranges::any_of(accesses_, [&](const PlacedAccess& earlier) {
              return aliasing.Depend(instruction, earlier.instruction);

@@ -10,6 +10,7 @@
 #include "absl/container/inlined_vector.h"
 #include "ir/flow.h"
 #include "runtime/scratch.h"
+#include "runtime/attention.h"
 
 namespace suture {
 namespace {
@@ -38,17 +39,24 @@ struct Executable::Call {
            access.address.offset.Evaluate(symbols) * executable.element_bytes_[access.buffer];
   }
 
+  // The result points into `strides`.
+  MatrixBatch MatricesOf(const Access& access, Integers& strides) const {
+    strides = EvaluateAll(access.address.strides, symbols);
+    const size_t batch_rank = strides.size() - 2;
+    return {AddressOf(access), absl::MakeConstSpan(strides).first(batch_rank), strides[batch_rank], strides.back()};
+  }
+
   ArrayRef RefOf(const Access& access, const Shape& shape) const {
     return {executable.schedule_.buffers[access.buffer].dtype, AddressOf(access), EvaluateAll(shape, symbols),
             EvaluateAll(access.address.strides, symbols)};
   }
 };
 
-Executable::Executable(Schedule schedule, std::vector<MachineCode> kernels, MachineCode driver, MatmulFunction matmul,
+Executable::Executable(Schedule schedule, std::vector<MachineCode> kernels, MachineCode driver, MatrixRoutines routines,
                        int vector_bytes)
     : schedule_(std::move(schedule)),
       driver_(std::move(driver)),
-      matmul_(matmul),
+      routines_(routines),
       turns_(schedule_.steps.size(), 1),
       needs_tables_(!schedule_.slot_bytes.empty() || schedule_.HasControlFlow() ||
                     !BoundSymbols(schedule_.steps).empty()) {
@@ -76,9 +84,9 @@ Executable::Work Executable::Estimate(SymbolValues symbols) const {
     if (step.is_kernel()) {
       const Kernel& kernel = kernels_[step.number];
       cycles = static_cast<double>(kernel.elements.Evaluate(symbols)) * kernel.cycles_per_element;
-    } else if (step.op == Op::kMatmul) {
+    } else if (IsProduct(step.op)) {
       cycles = 1.0 / 8;
-      for (const SymInt& extent : step.shapes[0]) cycles *= static_cast<double>(extent.Evaluate(symbols));
+      for (const SymInt& extent : absl::MakeSpan(step.shapes[0]).first(step.operands[0].address.rank() + 1)) cycles *= static_cast<double>(extent.Evaluate(symbols));
     }
     work.cycles += cycles * turns_[at];
     if (turns_[at] > 1) work.steps_in_loops += turns_[at];
@@ -138,6 +146,8 @@ RunStatus Executable::RunStep(const Step& step, Call& call) const {
     case Op::kStore: return RunKernel(step, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
     case Op::kAlloc: return Allocate(step.operands[0].buffer, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
     case Op::kMatmul: RunProduct(step, call); break;
+    case Op::kAttention:
+    case Op::kCausalAttention: return RunAttention(step, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
     case Op::kBind:
       call.tables->symbols[step.number] = *static_cast<const int64_t*>(call.AddressOf(step.operands[0]));
       break;
@@ -220,25 +230,32 @@ bool Executable::RunPair(const Step& leader, const Step& follower, const Call& c
                      handed_bytes_per_slab);
 }
 
+bool Executable::RunAttention(const Step& step, const Call& call) const {
+  const Integers extents = EvaluateAll(step.shapes[0], call.symbols);
+  const auto batch = absl::MakeConstSpan(extents).first(extents.size() - 4);
+  const int64_t* sizes = batch.end();
+  if (std::ranges::count(batch, 0) != 0 || sizes[0] == 0 || sizes[3] == 0) return true;
+  Integers strides[5];
+  const auto matrices = [&](int i) { return call.MatricesOf(step.operands[i], strides[i]); };
+  return suture::Run(Attention{schedule_.buffers[step.operands[0].buffer].dtype, batch, sizes[0], sizes[1], sizes[2], sizes[3],
+      step.op == Op::kCausalAttention, matrices(0), matrices(1), matrices(2), matrices(3), matrices(4)}, routines_);
+}
+
 void Executable::RunProduct(const Step& step, const Call& call) const {
   const Integers extents = EvaluateAll(step.shapes[0], call.symbols);
   if (std::count(extents.begin(), extents.end() - 1, 0) != 0) return;
   const size_t batch_rank = extents.size() - 3;
   Integers strides[3];
-  const auto matrices = [&](int i) -> MatrixBatch {
-    strides[i] = EvaluateAll(step.operands[i].address.strides, call.symbols);
-    return {call.AddressOf(step.operands[i]), absl::MakeConstSpan(strides[i]).first(batch_rank), strides[i][batch_rank],
-            strides[i][batch_rank + 1]};
-  };
-  if (extents.back() == 0) {
+  const auto matrices = [&](int i) { return call.MatricesOf(step.operands[i], strides[i]); };
+if (extents.back() == 0) {
     // An empty sum is the product of one zero with another.
     static constinit double zero[2] = {};
     const Integers still(batch_rank);
     const MatrixBatch zeros{zero, still, 0, 0};
-    return matmul_({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
+    return routines_.multiply({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
                     extents[batch_rank], extents[batch_rank + 1], 1, zeros, zeros, matrices(2)});
   }
-  matmul_({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
+  routines_.multiply({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
            extents[batch_rank], extents[batch_rank + 1], extents[batch_rank + 2], matrices(0), matrices(1),
            matrices(2)});
 }

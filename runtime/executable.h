@@ -28,7 +28,7 @@ class Executable {
  public:
   // `kernels` has an entry for each kernel of `schedule`, whose buffers have been planned. Those that only the driver
   // runs are null, as is the driver of a schedule without control flow.
-  Executable(Schedule schedule, std::vector<MachineCode> kernels, MachineCode driver, MatmulFunction matmul,
+  Executable(Schedule schedule, std::vector<MachineCode> kernels, MachineCode driver, MatrixRoutines routines,
              int vector_bytes);
 
   // The same contract as the reference evaluator's. Never throws, and needs no lock.
@@ -61,13 +61,14 @@ class Executable {
   bool RunKernel(const Step& step, const Call& call) const;
   bool RunPair(const Step& leader, const Step& follower, const Call& call) const;
   void RunProduct(const Step& step, const Call& call) const;
-  bool Allocate(int index, Call& call) const;
+  bool RunAttention(const Step& step, const Call& call) const;
+ bool Allocate(int index, Call& call) const;
   bool Proceeds(const Step& step, const Call& call) const;
 
   Schedule schedule_;
   std::vector<Kernel> kernels_;
   MachineCode driver_;
-  MatmulFunction matmul_;
+  MatrixRoutines routines_;
   std::vector<int> element_bytes_;  // Of each buffer.
   std::vector<double> turns_;       // How often each step typically runs.
   bool needs_tables_;               // Else a run only reads the caller's arrays and symbols.

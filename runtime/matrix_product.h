@@ -1,4 +1,4 @@
-// What a matrix-product routine is given.
+// What the routines on matrices are given.
 #pragma once
 
 #include <cstdint>
@@ -31,5 +31,22 @@ struct MatrixProduct {
 
 // Cannot fail: without memory for packing, it takes a slower way.
 using MatmulFunction = void (*)(const MatrixProduct&);
+
+// Each row of `scores` becomes the softmax of itself plus `bias`, or zeros if that is all -inf. Row `i` sees only its first
+// `visible + i` columns, and gets zeros in the others. Rows are contiguous, and padded to a multiple of 64 bytes.
+struct ScoreRows {
+  DType dtype;
+  int64_t rows;
+  int64_t columns;
+  int64_t visible;
+  MatrixBatch scores;
+  MatrixBatch bias;
+};
+
+// Those for one instruction set.
+struct MatrixRoutines {
+  MatmulFunction multiply;
+  void (*normalize)(const ScoreRows&);
+};
 
 }  // namespace suture

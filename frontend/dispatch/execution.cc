@@ -6,7 +6,7 @@
 
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
-#include "frontend/python/numpy_api.h"
+#include "frontend/python/strided.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/versions.h"
 
@@ -148,12 +148,13 @@ class Call {
 }  // namespace
 
 CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments) {
-  constexpr npy_intp kLarge = 4096;
+  constexpr int64_t kLarge = 4096;
   CodeCache::Load load = CodeCache::Load::kNoArrays;
   for (PyObject* argument : arguments) {
-    if (argument == nullptr || !PyArray_CheckExact(argument)) continue;
-    npy_intp size = 1;
-    for (int axis = 0; axis < PyArray_NDIM(AsNdarray(argument)); ++axis) size *= PyArray_DIM(AsNdarray(argument), axis);
+    const std::optional<Strided> array = ReadStrided(argument);
+    if (!array) continue;
+    int64_t size = 1;
+    for (int64_t extent : array->shape) size *= extent;
     load = std::max(load, size < kLarge ? CodeCache::Load::kSmallArrays : CodeCache::Load::kLargeArrays);
   }
   return load;

@@ -45,7 +45,7 @@ bool HasLayout(PyArrayObject* array, const Node& input, SymbolValues symbols) {
 Ref ToInput(const Graph& graph, size_t index, PyObject* argument) {
   const Node& input = graph[graph.inputs[index]];
   Ref array = Ref::Checked(PyArray_FromAny(argument, nullptr, 0, 0, NPY_ARRAY_ENSUREARRAY, nullptr));
-  const bool fits = DTypeOf(PyArray_DESCR(AsNdarray(array.get()))) == input.dtype &&
+  const bool fits = DTypeOf(PyArray_DESCR(AsNdarray(array.get()))) == DTypeOf(DescrOf(input.dtype)) &&
                     PyArray_NDIM(AsNdarray(array.get())) == input.rank();
   if (!fits)
     Refuse(PyExc_TypeError, absl::StrCat("`", graph.input_names[index], "` must be an array of ",

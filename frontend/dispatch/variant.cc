@@ -19,6 +19,7 @@
 #include "ir/verifier.h"
 #include "passes/describe.h"
 #include "passes/specialize.h"
+#include "frontend/python/torch_api.h"
 
 namespace suture {
 namespace {
@@ -168,7 +169,7 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
   absl::InlinedVector<ElementBytes, 16> numbers(traced_.inputs.size());
   for (const TracedRegion::Input& input : traced_.inputs) {
     PyObject* source = registers[input.source];
-    void* address = input.number ? &numbers[addresses.size()] : PyArray_DATA(AsNdarray(source));
+    void* address = input.number ? &numbers[addresses.size()] : static_cast<void*>(DataOf(source));
     if (input.number) ToScalar(source, *input.number).Store(*input.number, address);
     addresses.push_back(address);
   }
@@ -179,11 +180,11 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
     }
     PyObject* array = MakeArray(output.pattern, symbols);
     if (array == nullptr) {
-      PyErr_Clear();  // NumPy will say which array is too large.
+      PyErr_Clear();  // The library will say which array is too large.
       return RunStatus::kSideExit;
     }
     registers.Set(output.target, array);
-    addresses.push_back(PyArray_DATA(AsNdarray(array)));
+    addresses.push_back(DataOf(array));
   }
   const RunStatus status = is_long || needs_host_ ? RunWithHost(roots, registers, addresses, is_long, continuation)
                                                   : ExecutableFor(symbols).Run(addresses, symbols);
@@ -251,7 +252,11 @@ Ref Variant::CustomArguments(const Registers& registers) const {
   };
   for (const TracedRegion::Input& input : traced_.inputs) {
     PyObject* source = registers[input.source];
-    append(input.number ? PyObject_CallOneArg(AsObject(DescrOf(*input.number)->typeobj), source) : Py_NewRef(source));
+    if (input.number) {
+      append(PyObject_CallOneArg(AsObject(DescrOf(*input.number)->typeobj), source));
+    } else {
+      append(PyArray_Check(source) ? Py_NewRef(source) : PyObject_CallOneArg(TorchPrelude("exits.as_ndarray"), source));
+    }
   }
   for (int symbol : FreeSymbols(*graph_)) append(PyLong_FromLongLong(registers.symbols()[symbol]));
   return arguments;

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "frontend/guards/marks.h"
-#include "frontend/python/numpy_api.h"
 
 namespace suture {
 namespace {
@@ -38,31 +37,34 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
   const ArrayPattern& pattern = program.arrays[step.detail];
   const std::string name = NameOf(program, step.operands[0]);
   PyObject* object = registers != nullptr ? (*registers)[step.operands[0]] : nullptr;
-  PyArrayObject* array = object != nullptr && PyArray_CheckExact(object) ? AsNdarray(object) : nullptr;
+  std::optional<Strided> array = object != nullptr && Py_IS_TYPE(object, pattern.type) ? ReadStrided(object) : std::nullopt;
+  const bool is_tensor = pattern.holder != Holder::kNumpy;
+  if (registers != nullptr && !array) {
+    return {{absl::StrCat(name, is_tensor ? absl::StrCat(" is a dense ", pattern.type->tp_name, " on the CPU") : " is an aligned ndarray of numbers"),
+             Describe(object)}};
+  }
   std::vector<Claim> claims;
   // Once a claim has failed, those after it cannot be checked.
   const auto claim = [&](const std::string& text, auto holds, auto found) {
-    claims.push_back({name + text, array != nullptr && !holds() ? found() : ""});
-    if (!claims.back().found.empty()) array = nullptr;
+    claims.push_back({name + text, array && !holds() ? found() : ""});
+    if (!claims.back().found.empty()) array.reset();
   };
-  if (registers != nullptr && array == nullptr) return {{name + " is an ndarray", Describe(object)}};
-  claim(
-      absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))),
-      [&] { return DTypeOf(PyArray_DESCR(array)) == pattern.dtype; },
-      [&] { return Describe(AsObject(PyArray_DESCR(array))); });
-  claim(
-      absl::StrCat(".ndim == ", pattern.address.rank()), [&] { return PyArray_NDIM(array) == pattern.address.rank(); },
-      [&] { return absl::StrCat(PyArray_NDIM(array)); });
-  claim(
-      pattern.writeable ? " is aligned and writeable" : " is aligned and read-only",
-      [&] { return PyArray_ISALIGNED(array) && (PyArray_ISWRITEABLE(array) != 0) == pattern.writeable; },
-      [&] {
-        return std::string(!PyArray_ISALIGNED(array) ? "unaligned" : pattern.writeable ? "read-only" : "writeable");
-      });
+  claim(absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))), [&] { return array->dtype == pattern.dtype; },
+      [&] { return std::string(LongName(array->dtype)); });
+  claim(absl::StrCat(".ndim == ", pattern.address.rank()), [&] { return array->rank() == pattern.address.rank(); },
+      [&] { return absl::StrCat(array->rank()); });
+  if (is_tensor) {
+    claim(pattern.holder == Holder::kInference ? " is an inference tensor" : " is no inference tensor",
+          [&] { return array->holder == pattern.holder; }, [] { return std::string("the opposite"); });
+  } else {
+    claim(pattern.writeable ? " is aligned and writeable" : " is aligned and read-only",
+        [&] { return array->writeable == pattern.writeable; },
+        [&] { return std::string(pattern.writeable ? "read-only" : "writeable"); });
+  }
   for (const ArrayPattern::Binding& binding : pattern.bindings) {
     if (binding.from_stride) continue;
     const std::string size = absl::StrCat(".shape[", binding.axis, "]");
-    const auto actual = [&] { return PyArray_DIM(array, binding.axis); };
+    const auto actual = [&] { return array->shape[binding.axis]; };
     const auto found = [&] { return absl::StrCat(actual()); };
     const Range range = binding.range;
     if (range.low > 0) claim(absl::StrCat(size, " >= ", range.low), [&] { return actual() >= range.low; }, found);
@@ -71,20 +73,20 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
   }
   for (const bool strides : {false, true}) {
     for (int axis = 0; axis < pattern.address.rank(); ++axis) {
-      const SymInt expected = strides ? pattern.address.strides[axis] * ByteSize(pattern.dtype) : pattern.shape[axis];
+      const SymInt expected = strides ? pattern.address.strides[axis] * (is_tensor ? 1 : ByteSize(pattern.dtype)) : pattern.shape[axis];
       const auto binds = [&](const auto& binding) { return binding.axis == axis && binding.from_stride == strides; };
       if ((strides && pattern.shape[axis] == 1) || std::ranges::any_of(pattern.bindings, binds)) continue;
-      const auto actual = [&] { return strides ? PyArray_STRIDE(array, axis) : PyArray_DIM(array, axis); };
+      const auto actual = [&] { return strides ? array->steps[axis] : array->shape[axis]; };
       claim(
-          absl::StrCat(strides ? ".strides[" : ".shape[", axis, "] == ", expected.ToString(program.symbol_names)),
+          absl::StrCat(!strides ? ".shape[" : is_tensor ? ".stride()[" : ".strides[", axis, "] == ", expected.ToString(program.symbol_names)),
           [&] {
-            const bool is_unused = strides && (PyArray_DIM(array, axis) == 1 || PyArray_SIZE(array) == 0);
+            const bool is_unused = strides && (array->shape[axis] == 1 || array->is_empty());
             return is_unused || expected.TryEvaluate(registers->symbols()) == actual();
           },
           [&] { return absl::StrCat(actual()); });
     }
   }
-  if (array != nullptr && !AgreesWithMarks(object, pattern.marks))
+  if (array && !AgreesWithMarks(object, pattern.marks))
     claims.push_back({name + " has no new marks", "it has"});
   return claims;
 }

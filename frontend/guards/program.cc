@@ -6,12 +6,15 @@
 
 #include "frontend/guards/marks.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/torch_api.h"
 
 namespace suture {
 namespace {
 
 using Kind = ProgramStep::Kind;
 using Operands = absl::InlinedVector<PyObject*, 8>;
+
+constexpr int kMostScans = 64;  // Beyond this, sorting is quicker.
 
 Operands Gather(const ProgramStep& step, const Registers& registers) {
   Operands operands(step.operands.size());
@@ -47,25 +50,22 @@ bool HasValue(PyObject* object, PyObject* expected) {
 }
 
 bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> symbols) {
-  if (object == nullptr || !PyArray_CheckExact(object)) return false;
-  PyArrayObject* array = AsNdarray(object);
-  const int rank = PyArray_NDIM(array);
-  if (PyArray_DESCR(array) != DescrOf(pattern.dtype) && DTypeOf(PyArray_DESCR(array)) != pattern.dtype) return false;
-  if (rank != pattern.address.rank() || !PyArray_ISALIGNED(array) ||
-      (PyArray_ISWRITEABLE(array) != 0) != pattern.writeable)
+  if (object == nullptr || !Py_IS_TYPE(object, pattern.type)) return false;
+  const std::optional<Strided> array = ReadStrided(object);
+  if (!array || array->dtype != pattern.dtype || array->rank() != pattern.address.rank() ||
+      array->writeable != pattern.writeable || array->holder != pattern.holder)
     return false;
-  const int64_t element = PyArray_ITEMSIZE(array);
   for (const ArrayPattern::Binding& binding : pattern.bindings) {
-    const int64_t value =
-        binding.from_stride ? PyArray_STRIDE(array, binding.axis) / element : PyArray_DIM(array, binding.axis);
+    const int64_t value = binding.from_stride ? array->Stride(binding.axis) : array->shape[binding.axis];
     if (!binding.range.Contains(value)) return false;
     symbols[binding.symbol] = value;
   }
-  const bool is_empty = std::ranges::count(absl::MakeSpan(PyArray_DIMS(array), rank), 0) != 0;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (pattern.shape[axis].TryEvaluate(symbols) != PyArray_DIM(array, axis)) return false;
-    if (PyArray_DIM(array, axis) == 1 || is_empty) continue;
-    if (pattern.address.strides[axis].Evaluate(symbols) * element != PyArray_STRIDE(array, axis)) return false;
+  const int64_t element = ByteSize(pattern.dtype);
+  const bool is_empty = array->is_empty();
+  for (int axis = 0; axis < array->rank(); ++axis) {
+    if (pattern.shape[axis].TryEvaluate(symbols) != array->shape[axis]) return false;
+    if (array->shape[axis] == 1 || is_empty) continue;
+    if (pattern.address.strides[axis].Evaluate(symbols) * element != array->ByteStride(axis)) return false;
   }
   return AgreesWithMarks(object, pattern.marks);
 }
@@ -84,6 +84,8 @@ bool Raises(const ProgramStep& step, const Operands& operands) {
 
 bool AreDistinct(Operands objects, int changed) {
   const Operands first(objects.begin(), objects.begin() + changed);
+  if (changed <= kMostScans)
+    return std::ranges::all_of(first, [&](PyObject* object) { return std::ranges::count(objects, object) == 1; });
   std::ranges::sort(objects);
   return std::ranges::all_of(first,
                              [&](PyObject* object) { return std::ranges::equal_range(objects, object).size() == 1; });
@@ -171,16 +173,14 @@ bool MayOverlap(absl::Span<PyObject* const> arrays, int written) {
   };
   absl::InlinedVector<Extent, 8> extents;
   for (int i = 0; i < std::ssize(arrays); ++i) {
-    PyArrayObject* array = AsNdarray(arrays[i]);
-    const auto start = reinterpret_cast<intptr_t>(PyArray_DATA(array));
-    Extent extent{start, start + PyArray_ITEMSIZE(array), i < written};
-    bool is_empty = false;
-    for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-      const intptr_t reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
+    const Strided array = StridedOf(arrays[i]);
+    const auto start = reinterpret_cast<intptr_t>(array.data);
+    Extent extent{start, start + ByteSize(array.dtype), i < written};
+    for (int axis = 0; axis < array.rank(); ++axis) {
+      const intptr_t reach = (array.shape[axis] - 1) * array.ByteStride(axis);
       (reach < 0 ? extent.begin : extent.end) += reach;
-      is_empty |= PyArray_DIM(array, axis) == 0;
     }
-    if (!is_empty) extents.push_back(extent);
+    if (!array.is_empty()) extents.push_back(extent);
   }
   std::ranges::sort(extents, {}, &Extent::begin);
   intptr_t end_of_all = 0;
@@ -202,8 +202,12 @@ PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject*
   for (int axis = 0; axis < rank; ++axis) {
     // The sizes of an array on a path that was not taken are arbitrary.
     extents[axis] = std::max<int64_t>(pattern.shape[axis].Evaluate(symbols), 0);
-    strides[axis] = pattern.address.strides[axis].Evaluate(symbols) * PyDataType_ELSIZE(descr);
+    strides[axis] = pattern.address.strides[axis].Evaluate(symbols) * (pattern.maker != nullptr ? 1 : PyDataType_ELSIZE(descr));
     is_empty |= extents[axis] == 0;
+  }
+  if (pattern.maker != nullptr) {
+    return MakeTensor(pattern.maker, pattern.dtype, absl::MakeSpan(extents, rank), absl::MakeSpan(strides, rank), owner,
+                      pattern.address.offset.Evaluate(symbols));
   }
   Py_INCREF(descr);
   if (owner == nullptr) {

@@ -14,15 +14,19 @@
 #include "ir/condition.h"
 #include "ir/dtype.h"
 #include "ir/layout.h"
+#include "frontend/python/strided.h"
 
 namespace suture {
 
-// An ndarray that a guard expects or an exit makes.
+// An ndarray or tensor that a guard expects or an exit makes.
 struct ArrayPattern {
   DType dtype;
   Shape shape;
   Affine address;
   bool writeable = true;
+  Holder holder = Holder::kNumpy;
+  PyTypeObject* type = nullptr;  // For a guard.
+  PyObject* maker = nullptr;     // For an exit, of a tensor: see MakeTensor.
 
   // Symbols that a guard takes from the array before it compares.
   struct Binding {
@@ -111,10 +115,10 @@ class Registers {
 // Whether the current error is that of `native`, which has just failed, and not of a signal handler that ran inside it.
 bool IsOwnError(Native native, absl::Span<PyObject* const> operands);
 
-// Whether any of the first `written` ndarrays may share memory with another of `arrays`.
+// Whether any of the first `written` arrays may share memory with another of `arrays`.
 bool MayOverlap(absl::Span<PyObject* const> arrays, int written);
 
-// A new ndarray, or with an `owner` a view of its memory. Null with an error set on failure.
+// A new array, or with an `owner` a view of its memory. Null with an error set on failure.
 PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject* owner = nullptr);
 
 }  // namespace suture

@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/describe.h"
 #include "frontend/guards/marks.h"
-#include "frontend/python/numpy_api.h"
 #include "ir/guard_log.h"
 
 namespace suture {
@@ -170,10 +169,10 @@ SymInt Recorder::BindSymbol(Register reg, int64_t hint) {
   return symbols_[reg] = shapes_.CreateInteger(hint, NameOf(program_, reg));
 }
 
-SymInt Recorder::SizeOf(PyObject* array, Register reg, int axis, ArrayPattern& pattern) {
+SymInt Recorder::SizeOf(const Strided& array, Register reg, int axis, ArrayPattern& pattern) {
   using Policy = Dimension::Policy;
-  const int rank = PyArray_NDIM(AsNdarray(array));
-  const int64_t extent = PyArray_DIM(AsNdarray(array), axis);
+  const int rank = array.rank();
+  const int64_t extent = array.shape[axis];
   const std::string source = absl::StrCat(NameOf(program_, reg), ".shape[", axis, "]");
   const bool changes = profile_.Changes(absl::StrCat(source, " of ", rank), extent);
   std::optional<Dimension> mark = FindMark(pattern.marks, axis, rank);
@@ -222,9 +221,9 @@ void Recorder::CheckMarks() const {
 }
 
 // A stride that does not follow from the sizes is a constant until it changes.
-SymInt Recorder::StrideOf(PyObject* array, int axis, const std::string& name, ArrayPattern& pattern) {
-  const int64_t stride = PyArray_STRIDE(AsNdarray(array), axis) / ByteSize(pattern.dtype);
-  const std::string source = absl::StrCat(name, ".strides[", axis, "] // ", ByteSize(pattern.dtype));
+SymInt Recorder::StrideOf(const Strided& array, int axis, const std::string& name, ArrayPattern& pattern) {
+  const int64_t stride = array.Stride(axis);
+  const std::string source = array.holder != Holder::kNumpy ? absl::StrCat(name, ".stride(", axis, ")") : absl::StrCat(name, ".strides[", axis, "] // ", ByteSize(pattern.dtype));
   if (!profile_.Changes(source, stride) || std::abs(stride) <= 1 || !kAnyInteger.Contains(stride)) return stride;
   pattern.bindings.push_back({static_cast<int>(shapes_.hints().size()), axis, true, kAnyInteger});
   return shapes_.CreateInteger(stride, absl::StrCat("(", source, ")"));
@@ -233,21 +232,18 @@ SymInt Recorder::StrideOf(PyObject* array, int axis, const std::string& name, Ar
 ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
   if (const auto known = patterns_.find(reg); known != patterns_.end()) return program_.arrays[known->second];
   FlushConditions();
-  PyArrayObject* array = AsNdarray(object);
+  const Ref marks = MarksOf(object);
+  const Strided array = StridedOf(object);
   const std::string name = NameOf(program_, reg);
-  const int rank = PyArray_NDIM(array);
-  ArrayPattern pattern{DTypeOf(PyArray_DESCR(array)).value_or(DType::kBool), {}, {}, PyArray_ISWRITEABLE(array) != 0};
-  pattern.marks = MarksOf(object);
-  absl::InlinedVector<int64_t, 4> extents;
+  ArrayPattern pattern{.dtype = array.dtype, .writeable = array.writeable, .holder = array.holder, .type = Py_TYPE(object), .marks = marks};
   absl::InlinedVector<int64_t, 4> strides;
-  for (int axis = 0; axis < rank; ++axis) {
-    pattern.shape.push_back(SizeOf(object, reg, axis, pattern));
-    extents.push_back(PyArray_DIM(array, axis));
-    strides.push_back(PyArray_STRIDE(array, axis) / ByteSize(pattern.dtype));
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    pattern.shape.push_back(SizeOf(array, reg, axis, pattern));
+    strides.push_back(array.Stride(axis));
   }
   // The strides of an empty array, and along an axis of extent 1, mean nothing and are not guarded.
   pattern.address.strides =
-      InferStrides(pattern.shape, extents, strides, [&](int axis) { return StrideOf(object, axis, name, pattern); });
+      InferStrides(pattern.shape, array.shape, strides, [&](int axis) { return StrideOf(array, axis, name, pattern); });
   patterns_[reg] = static_cast<int>(program_.arrays.size());
   Append({.kind = Kind::kArray, .detail = patterns_[reg], .operands = {reg}});
   return program_.arrays.emplace_back(std::move(pattern));

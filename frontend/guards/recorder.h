@@ -89,8 +89,8 @@ class Recorder {
   bool IsNew(ProgramStep::Kind kind, void* subject, const Operands& operands, int detail = 0);
   void Append(ProgramStep step);
   void FlushConditions();
-  SymInt SizeOf(PyObject* array, Register reg, int axis, ArrayPattern& pattern);
-  SymInt StrideOf(PyObject* array, int axis, const std::string& name, ArrayPattern& pattern);
+  SymInt SizeOf(const Strided& array, Register reg, int axis, ArrayPattern& pattern);
+  SymInt StrideOf(const Strided& array, int axis, const std::string& name, ArrayPattern& pattern);
   std::string Format(std::string_view text, const Operands& operands) const;
 
   absl::Span<PyObject* const> roots_;

@@ -35,7 +35,7 @@ bool StoreLeaf(PyObject* leaf, const ArrayRef& result) {
     return true;
   }
   PyArrayObject* array = AsNdarray(leaf);
-  if (DTypeOf(PyArray_DESCR(array)) != result.dtype ||
+  if (DTypeOf(PyArray_DESCR(array)) != DTypeOf(DescrOf(result.dtype)) ||
       !std::ranges::equal(result.shape, absl::MakeSpan(PyArray_DIMS(array), PyArray_NDIM(array)))) {
     return false;
   }

@@ -16,6 +16,8 @@
 
 namespace suture {
 
+inline constexpr DType kNumpyDTypes[] = {DType::kBool, DType::kI8,  DType::kI16, DType::kI32, DType::kI64, DType::kU8, DType::kU16, DType::kU32, DType::kU64, DType::kF16, DType::kF32, DType::kF64, DType::kC64, DType::kC128};
+
 // Throws PythonError.
 void ImportNumpyApi();
 
@@ -23,7 +25,7 @@ inline PyArrayObject* AsNdarray(PyObject* object) { return reinterpret_cast<PyAr
 
 // Nothing for a dtype that the IR lacks, or that is byte-swapped or has metadata.
 std::optional<DType> DTypeOf(PyArray_Descr* descr);
-// Never freed.
+// Never freed. NumPy has no bfloat16, so ndarrays hold its bits as uint16.
 PyArray_Descr* DescrOf(DType dtype);
 // Of an instance of exactly one of NumPy's scalar types.
 std::optional<DType> DTypeOfScalarType(PyTypeObject* type);

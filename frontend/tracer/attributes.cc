@@ -11,6 +11,8 @@
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
+#include "frontend/ops/torch/torch.h"
+#include "frontend/python/torch_api.h"
 
 #if PY_VERSION_HEX < 0x030C0000
 #include <structmember.h>
@@ -53,6 +55,13 @@ bool IsPythonSlot(PyObject* descriptor) {
   if (!Py_IS_TYPE(descriptor, &PyMemberDescr_Type) || IsBuiltin(PyDescr_TYPE(descriptor))) return false;
   const PyMemberDef& member = *reinterpret_cast<PyMemberDescrObject*>(descriptor)->d_member;
   return member.type == Py_T_OBJECT_EX && (member.flags & Py_READONLY) == 0;
+}
+
+// Of a field of a named tuple that is written in C.
+std::optional<size_t> PositionInTuple(PyObject* descriptor) {
+  if (!Py_IS_TYPE(descriptor, &PyMemberDescr_Type) || PyDescr_TYPE(descriptor)->tp_base != &PyTuple_Type) return std::nullopt;
+  const size_t offset = reinterpret_cast<PyMemberDescrObject*>(descriptor)->d_member->offset;
+  return (offset - offsetof(PyTupleObject, ob_item)) / sizeof(PyObject*);
 }
 
 // Whether the getters of this type only read.
@@ -116,7 +125,8 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
   if (name == "__dict__" && !IsInstance(trace, instance, &PyType_Type)) {
     if (Object* dict = InstanceDict(trace, instance)) return dict;
   }
-  if (trace.AsArray(instance) != nullptr || DTypeOfScalarType(trace.TypeOf(instance)))
+  if (IsTensorType(PyDescr_TYPE(native)) && Py_IS_TYPE(native, &PyGetSetDescr_Type)) return torch::Attribute(trace, instance, name);
+ if (trace.AsArray(instance) != nullptr || DTypeOfScalarType(trace.TypeOf(instance)))
     return numpy::Attribute(trace, instance, name);
   if (const Number* computed = instance->As<Number>()) {
     if (instance->type != &PyComplex_Type) BreakGraph(BreakKind::kDataDependentValue, absl::StrCat("`.", name, "`"));
@@ -130,6 +140,7 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
   if (instance->is_new) {
     if (IsPythonSlot(native)) throw Raised{PyExc_AttributeError};
     if (Object* part = PartOfNew(trace, instance, name)) return part;
+    if (const std::optional<size_t> position = PositionInTuple(native)) return ItemsOf(trace, instance).at(*position);
   } else if (instance->is_constant() && trace.IsPure(instance)) {
     return trace.FoldCall(trace.Constant(Import("builtins.getattr")), {{instance, trace.String(name)}});
   } else if (Py_IS_TYPE(native, &PyMemberDescr_Type) || HasPlainGetters(PyDescr_TYPE(native))) {
@@ -366,6 +377,7 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
 
 Object* GetAttribute(Trace& trace, Object* object, Object* name) {
   name = AttributeName(trace, name);
+  if (!object->is_new) torch::LoadOperator(object->hint.get(), name->hint.get());
   Object* hook = LookupOnType(trace, object, "__getattr__");
   const Finder find = FinderFor(trace, LookupOnType(trace, object, "__getattribute__"));
   if (hook == nullptr)

@@ -100,7 +100,8 @@ void AddBuiltinModels(ModelTable& table) {
     if (!a[0]->is_new) t.recorder().AddMarks(a[0]->reg, Ref::Borrow(t.Fix(a[1])));
     return t.None();
   });
-  table.AddIntrinsic("is_compiling", 0, [](Trace& t, const Arguments&) { return t.Bool(true); });
+  table.AddIntrinsic("confined_to_region", 1, [](Trace& t, const Arguments& a) { return t.MarkUnbuildable(a[0]); });
+ table.AddIntrinsic("is_compiling", 0, [](Trace& t, const Arguments&) { return t.Bool(true); });
   table.AddIntrinsic("graph_break", 0, [](Trace&, const Arguments&) -> Object* { BreakGraph(BreakKind::kDeclared); });
 }
 

@@ -45,7 +45,7 @@ bool IsInNumpy(const Code& code) {
 [[noreturn]] void BreakAtCall(Trace& trace, PyObject* callee, const Arguments& arguments) {
   const std::string name = NameOfCallee(callee);
   const bool has_computed = std::ranges::any_of(arguments.positional, [](Object* x) { return x->is_data(); });
-  if (absl::StartsWith(name, "np.") || absl::StartsWith(name, "ndarray."))
+  if (absl::StartsWith(name, "np.") || absl::StartsWith(name, "ndarray.") || absl::StartsWith(name, "TensorBase."))
     BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`", name, "`"));
   if (!Models().Knows(callee)) BreakGraph(BreakKind::kOpaqueCall, name);
   if (has_computed && Models().IsPure(callee))
@@ -124,7 +124,8 @@ class Binder {
 Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
   const Code& code = Decode(trace.Fix(FunctionPart(trace, function, "__code__")));
   const std::string name = ToUtf8(code.code()->co_qualname);
-  if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name, code.why_unknown);
+  if (Models().Disables(code.object.get())) BreakGraph(BreakKind::kDisabled, Describe(function->hint.get()));
+ if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name, code.why_unknown);
   const bool is_outermost =
       std::ranges::all_of(trace.frames, [](const TracedFrame& frame) { return frame.code->is_hidden; });
   if (code.is_library && IsInNumpy(code) && !DecoratesOwnCode(function))

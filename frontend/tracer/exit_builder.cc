@@ -7,6 +7,8 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/containers.h"
 #include "ir/flow.h"
+#include "frontend/python/torch_api.h"
+#include "frontend/ops/torch/torch.h"
 
 namespace suture {
 namespace {
@@ -55,6 +57,7 @@ PyObject* ScalarOfArray(Args a, size_t) { return PyArray_ToScalar(PyArray_DATA(A
 PyObject* ItemOfArray(Args a, size_t) { return PyArray_GETITEM(AsNdarray(a[0]), PyArray_BYTES(AsNdarray(a[0]))); }
 PyObject* WriteClassAttribute(Args a, size_t) { return NoneOrNull(PyType_Type.tp_setattro(a[0], a[1], a[2])); }
 PyObject* SetVariable(Args a, size_t) { return PyContextVar_Set(a[1], a[0]); }
+PyObject* SetMode(Args a, size_t) { return PyObject_CallMethod(a[1], "set", "(O)", a[0]); }
 PyObject* SetHandled(Args a, size_t) { return SwapHandledException(Py_NewRef(a[0])); }
 PyObject* MoveIterator(Args a, size_t) { return PyObject_CallMethod(a[0], "__setstate__", "(O)", a[1]); }
 
@@ -204,22 +207,54 @@ Register ExitBuilder::Create(Object* object) {
   return Refuse(object);
 }
 
+Register ExitBuilder::CallTorchHelper(std::string_view name, Operands operands) {
+  operands.insert(operands.begin(), trace_.recorder().Constant(TorchPrelude("exits." + std::string(name))));
+  return Emit(NativeOf(kCall), std::move(operands));
+}
+
+void ExitBuilder::BumpVersion(const Storage& storage, Register owner) {
+  if (const auto bumps = trace_.version_bumps.find(&storage); bumps != trace_.version_bumps.end())
+    CallTorchHelper("count_writes", {owner, Constant(bumps->second)});
+}
+
+Register ExitBuilder::CreateOwner(Storage& storage) {
+  if (storage.is_outside()) return trace_.RegisterOf(trace_.outside_arrays()[storage.outside_id]);
+  if (!is_side_exit()) ReceiveSymbols({&storage, storage.shape, {storage.strides, 0}});
+  Register owner = Receive(storage);
+  if (HolderOf(storage) == Holder::kNumpy) return owner;
+  // A tensor is made before the graph runs if it can be. Otherwise the graph gives an ndarray, which is copied.
+  PyObject* maker = torch::MakerFor(trace_, HolderOf(storage));
+  const auto is_known = [&](const SymInt& extent) { return trace_.shapes().IsBacked(extent); };
+  if (!is_side_exit() && !trace_.stands_alone() && std::ranges::all_of(storage.shape, is_known)) {
+    arrays_.back().pattern.maker = maker;
+  } else {
+    Recorder& recorder = trace_.recorder();
+    owner = CallTorchHelper("from_ndarray", {owner, recorder.Constant(TorchDType(storage.dtype)), recorder.Constant(maker)});
+  }
+  BumpVersion(storage, owner);
+  return owner;
+}
+
 Register ExitBuilder::CreateArray(const ArrayValue& value) {
   Storage& storage = *value.array.storage;
-  Register owner = storages_.contains(&storage) ? storages_[&storage] : kNoRegister;
-  if (owner == kNoRegister && storage.is_outside()) {
-    owner = trace_.RegisterOf(trace_.outside_arrays()[storage.outside_id]);
-  } else if (owner == kNoRegister) {
-    if (!is_side_exit()) ReceiveSymbols({&storage, storage.shape, {storage.strides, 0}});
-    owner = Receive(storage);
-  }
+  const Register owner = storages_.contains(&storage) ? storages_[&storage] : CreateOwner(storage);
   storages_[&storage] = owner;
   if (!value.is_view) return value.is_scalar ? Emit(ScalarOfArray, {owner}) : owner;
   ReceiveSymbols(value.array);
+  const bool is_numpys = HolderOf(storage) == Holder::kNumpy;
+  if (!value.tie) return CreateView(value, is_numpys ? owner : CallTorchHelper("as_ndarray", {owner}), nullptr);
+  if (is_numpys) return CallTorchHelper("from_numpy", {CreateView(value, owner, nullptr)});
+  constexpr const char* kMakers[] = {"exits.view", "exits.detached_view", "exits.unversioned_view"};
+  ArrayValue view = value;
+  view.array.address.strides = torch::VisibleStrides(trace_.shapes(), value.array);
+  return CreateView(view, owner, TorchPrelude(kMakers[static_cast<int>(*value.tie)]));
+}
+
+Register ExitBuilder::CreateView(const ArrayValue& value, Register owner, PyObject* maker) {
   Program& program = trace_.recorder().program();
-  steps_.push_back(
-      {ProgramStep::Kind::kView, static_cast<int>(program.arrays.size()), NewRegister(), nullptr, {owner}});
-  program.arrays.push_back({value.array.dtype(), value.array.shape, value.array.address, value.writeable});
+  steps_.push_back({ProgramStep::Kind::kView, static_cast<int>(program.arrays.size()), NewRegister(), nullptr, {owner}});
+  program.arrays.push_back({.dtype = value.array.dtype(), .shape = value.array.shape, .address = value.array.address,
+                            .writeable = value.writeable, .maker = maker});
   return steps_.back().target;
 }
 
@@ -269,8 +304,10 @@ void ExitBuilder::Fill(Object* object, Register self) {
   }
   if (const Mapping* mapping = object->As<Mapping>()) FillMapping(*mapping, self);
   if (const Cell* cell = object->As<Cell>(); cell != nullptr && (object->is_new || cell->changed)) {
-    Emit(object->type == &PyContextVar_Type ? SetVariable : NativeOf(kStoreCell), {Build(cell->contents), self});
+    const Native store = object->type == &PyCell_Type ? NativeOf(kStoreCell) : object->type == &PyContextVar_Type ? SetVariable : SetMode;
+    Emit(store, {Build(cell->contents), self});
   }
+  if (const ArrayValue* array = object->As<ArrayValue>(); array != nullptr && !object->is_new) BumpVersion(*array->array.storage, self);
   if (const Set* set = object->As<Set>()) {
     for (const Objects& call : set->pending) Emit(NativeOf(kCall), BuildAll(call));
   }

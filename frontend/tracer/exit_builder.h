@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <vector>
+#include <string_view>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -45,7 +46,11 @@ class ExitBuilder {
   Register Constant(int64_t value);
   Register Refuse(Object* object);
   Register Create(Object* object);
+  Register CreateOwner(Storage& storage);
   Register CreateArray(const ArrayValue& value);
+  Register CreateView(const ArrayValue& value, Register owner, PyObject* maker);
+  Register CallTorchHelper(std::string_view name, Operands operands);
+  void BumpVersion(const Storage& storage, Register owner);
   Register CreateGenerator(Object* object, const Generator& generator);
   void Fill(Object* object, Register self);
   void FillMapping(const Mapping& mapping, Register self);

@@ -9,6 +9,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/numbers.h"
+#include "frontend/tracer/models.h"
 
 namespace suture {
 namespace {
@@ -24,7 +25,7 @@ bool IsPureType(PyTypeObject* type) {
     if (type == pure) return true;
   }
   if (!PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) return false;
-  return type == &PyBoolArrType_Type || PyType_IsSubtype(type, &PyNumberArrType_Type) != 0 ||
+  return Models().IsPureType(type) || type == &PyBoolArrType_Type || PyType_IsSubtype(type, &PyNumberArrType_Type) != 0 ||
          PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
 }
 
@@ -137,7 +138,7 @@ void Trace::FixUnlessChanging(Object* object) {
   if (object->is_fixed || object->is_new) return;
   PyTypeObject* type = TypeOf(object);
   PyObject* hint = object->hint.get();
-  if (type == &PyBool_Type || PyType_Check(hint) || PyArray_DescrCheck(hint)) {
+  if (type == &PyBool_Type || Models().IsPureType(type) || PyType_Check(hint) || PyArray_DescrCheck(hint)) {
     Fix(object);
   } else if (!object->is_derived && !object->size &&
              (type == &PyLong_Type || type == &PyUnicode_Type || type == &PyRange_Type)) {

@@ -2,11 +2,29 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/prelude.h"
+#include "frontend/ops/torch/torch.h"
 
 namespace suture {
+
+namespace {
+
+// Never freed, since another thread's trace may be using an earlier one.
+const ModelTable* filled = nullptr;
+
+bool IsImported(const char* name) {
+  PyObject* module = PyDict_GetItem(PyImport_GetModuleDict(), Intern(name));
+  PyObject* spec = module != nullptr && PyModule_Check(module) ? PyDict_GetItem(PyModule_GetDict(module), Intern("__spec__")) : nullptr;
+  if (spec == nullptr) return false;
+  const Ref is_initializing = Ref::Steal(PyObject_GetAttrString(spec, "_initializing"));
+  PyErr_Clear();
+  return is_initializing.get() != Py_True;
+}
+
+}  // namespace
 
 void ModelTable::Add(std::string_view path, Model model) {
   try {
@@ -43,11 +61,12 @@ void ModelTable::ReadPrelude() {
   };
   for (PyObject* callee : items(Prelude("registry.PURE"))) pure_.insert(callee);
   for (PyObject* callee : items(Prelude("registry.READ_ONLY"))) read_only_.insert(callee);
+  for (PyObject* type : items(Prelude("registry.PURE_TYPES"))) pure_types_.insert(type);
+  for (PyObject* code : items(Prelude("registry.DISABLING"))) disabling_.insert(code);
   for (PyObject* pair : items(Prelude("registry.ROUTINES"))) routines_[items(pair)[0]] = items(pair)[1];
 }
 
 const ModelTable& Models() {
-  static const ModelTable* filled = nullptr;
   if (filled != nullptr) return *filled;
   auto table = std::make_unique<ModelTable>();  // Filling it may let in another thread, which makes its own.
   for (const auto add : {AddAttributeModels, AddBuiltinModels, AddContextVariableModels, AddDictModels,
@@ -58,6 +77,22 @@ const ModelTable& Models() {
   table->ReadPrelude();
   if (filled == nullptr) filled = table.release();
   return *filled;
+}
+
+void ModelNewLibraries() {
+  static struct {
+    const char* module;
+    void (*add)(ModelTable&);
+    bool is_modelled;
+  } libraries[] = {{"torch", torch::AddModels}, {"torch._dynamo", torch::AddDynamoModels}};
+  for (auto& library : libraries) {
+    if (library.is_modelled) continue;
+    if (!IsImported(library.module)) return;
+    auto table = std::make_unique<ModelTable>(Models());
+    library.add(*table);
+    table->ReadPrelude();
+    if (!std::exchange(library.is_modelled, true)) filled = table.release();
+  }
 }
 
 Model WithArity(size_t count, Model model) {

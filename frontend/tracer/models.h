@@ -30,6 +30,9 @@ class ModelTable {
   void ReadPrelude();
   bool IsPure(PyObject* callee) const { return pure_.contains(callee); }
   bool IsReadOnly(PyObject* callee) const { return read_only_.contains(callee); }
+  bool IsPureType(PyTypeObject* type) const { return pure_types_.contains(AsObject(type)); }
+  // Whether it is the code of another compiler's `disable`.
+  bool Disables(PyObject* code) const { return disabling_.contains(code); }
   PyObject* RoutineFor(PyObject* callee) const;
   bool Knows(PyObject* callee) const {
     return Find(callee) != nullptr || IsPure(callee) || IsReadOnly(callee) || RoutineFor(callee) != nullptr;
@@ -39,11 +42,15 @@ class ModelTable {
   absl::flat_hash_map<PyObject*, Model> models_;
   absl::flat_hash_set<PyObject*> pure_;
   absl::flat_hash_set<PyObject*> read_only_;
+ absl::flat_hash_set<PyObject*> pure_types_;
+ absl::flat_hash_set<PyObject*> disabling_;
   absl::flat_hash_map<PyObject*, PyObject*> routines_;
 };
 
 // Filled on first use.
 const ModelTable& Models();
+// Extends it to the libraries that the program has imported since the last call.
+void ModelNewLibraries();
 
 void AddAttributeModels(ModelTable& table);
 void AddBuiltinModels(ModelTable& table);

@@ -13,6 +13,7 @@
 #include "frontend/guards/register.h"
 #include "frontend/interpreter/frame.h"
 #include "ir/array.h"
+#include "frontend/python/strided.h"
 
 namespace suture {
 
@@ -33,12 +34,20 @@ struct Arguments {
   Arguments WithoutFirst() const;
 };
 
-// An ndarray, or a NumPy scalar that the graph computes.
+// What a tensor shares with the owner of its storage, besides memory.
+enum class Tie : uint8_t { kGradient, kVersion, kNothing };
+
+inline Holder HolderOf(const Storage& storage) { return static_cast<Holder>(storage.holder); }
+
+// An ndarray, a tensor, or a NumPy scalar that the graph computes.
 struct ArrayValue {
   Array array;
   bool is_scalar = false;
   bool is_view = false;  // Else it is the whole of its storage, and its owner.
   bool writeable = true;
+ std::optional<Tie> tie;  // Of a tensor.
+
+ bool is_tensor() const { return tie.has_value(); }
 };
 
 // A Python bool, int, float or complex that the graph computes. An int has its value in Object::size.

@@ -8,6 +8,7 @@
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/numbers.h"
 #include "frontend/tracer/protocols.h"
+#include "frontend/python/torch_api.h"
 
 namespace suture {
 namespace {
@@ -40,7 +41,8 @@ Object* CallNumpyWrapper(Trace& trace, SpecialMethod method, const Objects& x) {
   const Operation operation = method.operation;
   if (Info(operation).is_binary_operator() && x.size() == 2) {
     Object* override = LookupOnType(trace, x[1], "__array_ufunc__");
-    if (override != nullptr && trace.IsNone(override) && !IsInPlace(operation))
+    const bool defers = (override != nullptr && trace.IsNone(override)) || IsTensorType(trace.TypeOf(x[1]));
+ if (defers && !IsInPlace(operation))
       return trace.Constant(Py_NotImplemented);
     return numpy::Apply(trace, operation, method.is_reflected ? Objects{x[1], x[0]} : x);
   }

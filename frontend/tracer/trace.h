@@ -161,6 +161,8 @@ class Trace {
   // Null unless it is exactly an ndarray, or a NumPy scalar that the graph computes. An ndarray that cannot be compiled
   // breaks.
   ArrayValue* AsArray(Object* object);
+  // The same for a tensor.
+  ArrayValue* AsTensor(Object* object);
   // Counts as an array operation. Extents must have been through ShapeEnv::SpecializeZeroOrOne.
   Object* NewArray(ArrayValue value);
   // Counts one that makes no array, such as a store.
@@ -230,6 +232,7 @@ class Trace {
     bool operator==(const ClassWrite&) const = default;
   };
   std::vector<ClassWrite> class_writes;
+  absl::flat_hash_map<const Storage*, int64_t> version_bumps;  // How often PyTorch would have counted a write.
 
   // Counts work that grows with the size of an object, in instructions.
   void Charge(int64_t instructions) { charged_ += instructions; }
@@ -249,7 +252,8 @@ class Trace {
   void Resolve(Object* object);
   bool IsValid(const PathFacts::Snapshot& snapshot);
   std::shared_ptr<const PathFacts::Snapshot> TakeSnapshot();
-  Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
+  ArrayValue& AdoptArray(Object* object);
+ Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
 
   Recorder& recorder_;
   ArrayBuilder arrays_;

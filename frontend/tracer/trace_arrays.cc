@@ -4,6 +4,7 @@
 #include "frontend/guards/recorder.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/trace.h"
+#include "frontend/python/torch_api.h"
 
 namespace suture {
 namespace {
@@ -11,6 +12,11 @@ namespace {
 PyObject* WhyNot(PyObject* const* a, size_t) {
   const char* why = WhyNotCompilable(AsNdarray(a[0]));
   return why != nullptr ? PyUnicode_FromString(why) : Py_NewRef(Py_None);
+}
+
+PyObject* WhyNotTensor(PyObject* const* a, size_t) {
+  if (ReadTensor(a[0])) return Py_NewRef(Py_None);
+  return AtPythonBoundary([&] { return PyObject_CallOneArg(TorchPrelude("exits.why_left_alone"), a[0]); });
 }
 
 PyObject* FitsInt64(PyObject* const* a, size_t) {
@@ -41,7 +47,7 @@ Array Trace::AddOutside(Object* object, DType dtype, Shape shape, Strides stride
 }
 
 ArrayValue* Trace::AsArray(Object* object) {
-  if (auto* known = object->As<ArrayValue>()) return known;
+  if (auto* known = object->As<ArrayValue>()) return known->is_tensor() ? nullptr : known;
   if (PyType_IsSubtype(TypeOf(object), &PyArray_Type) == 0 || object->is_new) return nullptr;
   if (object->type != &PyArray_Type) {
     BreakGraph(BreakKind::kArrayKind, NameOf(object),
@@ -51,14 +57,36 @@ ArrayValue* Trace::AsArray(Object* object) {
     BreakGraph(BreakKind::kArrayKind, NameOf(object),
                ToUtf8(Fix(Read(WhyNot, {object}, "what keeps $0 out of graphs"))));
   }
+  return &AdoptArray(object);
+}
+
+ArrayValue* Trace::AsTensor(Object* object) {
+  if (auto* known = object->As<ArrayValue>()) return known->is_tensor() ? known : nullptr;
+  if (!IsTensorType(TypeOf(object)) || object->is_new) return nullptr;
+  if (!IsPlainTensorType(object->type))
+    BreakGraph(BreakKind::kTensorKind, NameOf(object), absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
+  if (!ReadTensor(object->hint.get()))
+    BreakGraph(BreakKind::kTensorKind, NameOf(object), ToUtf8(Fix(Read(WhyNotTensor, {object}, "what keeps $0 out of graphs"))));
+  ArrayValue& tensor = AdoptArray(object);
+  tensor.tie = Tie::kGradient;
+  return &tensor;
+}
+
+ArrayValue& Trace::AdoptArray(Object* object) {
   ArrayPattern pattern = recorder_.GuardArray(object->reg, object->hint.get());
   const Array array = AddOutside(object, pattern.dtype, std::move(pattern.shape), std::move(pattern.address.strides));
-  return &object->payload.emplace<ArrayValue>(ArrayValue{.array = array, .writeable = pattern.writeable});
+  array.storage->holder = static_cast<int>(pattern.holder);
+  return object->payload.emplace<ArrayValue>(ArrayValue{.array = array, .writeable = pattern.writeable});
 }
 
 Object* Trace::NewArray(ArrayValue value) {
   ++array_operations_;
   value.array.storage->is_constant |= value.is_scalar;
+  if (value.is_tensor()) {
+    Object* tensor = New(TensorType(), std::move(value));
+    tensor->cls = Constant(AsObject(TensorType()));
+    return tensor;
+  }
   PyTypeObject* type = value.is_scalar ? DescrOf(value.array.dtype())->typeobj : &PyArray_Type;
   return New(type, std::move(value));
 }

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/python/numpy_api.h"
+#include "frontend/tracer/models.h"
 #include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/protocols.h"
 #include "passes/rewrite.h"
@@ -270,7 +270,7 @@ class Tracer {
     Objects only_read;
     for (const Storage* storage : trace().arrays().inputs()) {
       Object* source = trace().outside_arrays()[storage->outside_id];
-      const bool is_array = PyArray_Check(source->hint.get());
+      const bool is_array = source->As<ArrayValue>() != nullptr;
       region_.inputs.push_back({trace().RegisterOf(source), is_array ? std::nullopt : std::optional(storage->dtype)});
       if (is_array) (storage->written ? written : only_read).push_back(source);
     }
@@ -312,6 +312,8 @@ class Tracer {
 
 }  // namespace
 
-TracedRegion TraceRegion(const TraceRequest& request) { return Tracer(request).Run(); }
+TracedRegion TraceRegion(const TraceRequest& request) {
+ ModelNewLibraries();
+ return Tracer(request).Run(); }
 
 }  // namespace suture

@@ -43,7 +43,7 @@ struct Ending {
 struct TracedRegion {
   struct Input {
     Register source;
-    std::optional<DType> number;  // Unless it is an ndarray.
+    std::optional<DType> number;  // Unless it is an array.
   };
 
   Program program;

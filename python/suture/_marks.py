@@ -1,6 +1,7 @@
 """Marks that say how a size of one array is to be compiled."""
 
 import operator
+import sys
 import weakref
 from collections.abc import Sequence
 from typing import Any, Literal, SupportsIndex, get_args
@@ -17,7 +18,7 @@ Dims = SupportsIndex | Sequence[SupportsIndex]
 _Mark = tuple[int, int, int, int]  # The axis, the policy, and the least and greatest size.
 
 
-class Marked(weakref.ref[np.ndarray]):
+class Marked(weakref.ref[Any]):
     """Guards find an array's marks among its weak references."""
 
     __slots__ = ("marks",)
@@ -27,7 +28,7 @@ class Marked(weakref.ref[np.ndarray]):
 _marked: dict[int, Marked] = {}
 
 
-def mark_dynamic(array: np.ndarray, dim: Dims, *, min: int | None = None, max: int | None = None) -> None:
+def mark_dynamic(array: Any, dim: Dims, *, min: int | None = None, max: int | None = None) -> None:
     """Compile for any size of `dim` at once, from `min` to `max` inclusive.
 
     Code that fixes the size, or that needs a narrower range than the given one, raises `ShapeError`.
@@ -39,12 +40,12 @@ def mark_dynamic(array: np.ndarray, dim: Dims, *, min: int | None = None, max: i
     _mark(array, dim, "dynamic", low, high)
 
 
-def mark_static(array: np.ndarray, dim: Dims) -> None:
+def mark_static(array: Any, dim: Dims) -> None:
     """Compile anew for each size of `dim`."""
     _mark(array, dim, "static", NO_MIN, NO_MAX)
 
 
-def mark_unbacked(array: np.ndarray, dim: Dims) -> None:
+def mark_unbacked(array: Any, dim: Dims) -> None:
     """Compile once for all sizes of `dim`, 0 and 1 included. The code cannot branch on the size."""
     _mark(array, dim, "unbacked", NO_MIN, NO_MAX)
 
@@ -62,9 +63,9 @@ def _bound(name: str, value: Any) -> int:
     return bound
 
 
-def _mark(array: np.ndarray, dim: Dims, policy: Policy, low: int, high: int) -> None:
-    if not isinstance(array, np.ndarray):
-        raise TypeError(f"only a numpy.ndarray can be marked, not {type(array).__name__}")
+def _mark(array: Any, dim: Dims, policy: Policy, low: int, high: int) -> None:
+    if not isinstance(array, np.ndarray) and not isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
+        raise TypeError(f"only a numpy.ndarray or a torch.Tensor can be marked, not {type(array).__name__}")
     axes = [integer("dim", axis) for axis in (dim if isinstance(dim, (list, tuple, range)) else [dim])]
     marks = tuple([(axis, POLICIES.index(policy), low, high) for axis in axes if -64 <= axis < 64])
     intrinsics.mark_while_tracing(array, marks)  # Before the array is looked at, which gives it its symbols.
@@ -79,7 +80,7 @@ def _mark(array: np.ndarray, dim: Dims, policy: Policy, low: int, high: int) -> 
         _remember(array, marks)
 
 
-def _remember(array: np.ndarray, marks: tuple[_Mark, ...]) -> None:
+def _remember(array: Any, marks: tuple[_Mark, ...]) -> None:
     key, forget = id(array), _marked.pop
     if (holder := _marked.get(key)) is None:
         holder = _marked[key] = Marked(array, lambda _: forget(key, None))

@@ -193,7 +193,7 @@ class MatmulTest : public testing::TestWithParam<VectorIsa> {
   }
   void TearDown() override { SetNumThreads(threads_); }
 
-  static MatmulFunction matmul() { return MatmulFor({.isa = GetParam()}); }
+  static MatmulFunction matmul() { return MatrixRoutinesFor({.isa = GetParam()}).multiply; }
 
   template <typename T>
   static bool IsExactAs(const Case& c) {
@@ -299,7 +299,7 @@ INSTANTIATE_TEST_SUITE_P(Isa, MatmulTest, testing::Values(VectorIsa::kSse, Vecto
 [[noreturn]] void MultiplyWithoutMemory(const Case& c) {
   const Problem<float> problem(c);
   SetNumThreads(1);
-  const MatmulFunction matmul = MatmulFor({.isa = VectorIsa::kSse});
+  const MatmulFunction matmul = MatrixRoutinesFor({.isa = VectorIsa::kSse}).multiply;
   rlimit limit{};
   getrlimit(RLIMIT_DATA, &limit);
   const rlimit none{1, limit.rlim_max};

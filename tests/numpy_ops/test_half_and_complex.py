@@ -125,7 +125,7 @@ def test_guards_tell_complex_numbers_apart():
 FUSED = {
     "mandelbrot": """
         z, count = np.zeros_like(c), np.zeros(c.shape, np.int32)
-        for _ in range(12):
+        for _ in range(8):  # More turns would make a loop.
             inside = abs(z) <= 2
             z = np.where(inside, z * z + c, z)
             count += inside

@@ -32,7 +32,7 @@ Schedule OneKernel() {
 }
 
 Executable Counting(Schedule schedule) {
-  return {std::move(schedule), {{reinterpret_cast<void*>(CountVisits)}}, {}, nullptr, 16};
+  return {std::move(schedule), {{reinterpret_cast<void*>(CountVisits)}}, {}, {}, 16};
 }
 
 TEST(ExecutableTest, RunsEachUnitOnceWhetherOrNotThreadsShareThem) {

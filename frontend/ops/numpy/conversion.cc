@@ -172,7 +172,7 @@ void AddConversions(ModelTable& table) {
   AddBindings(table, kBindings);
   AddExtractions(table, &PyArray_Type);
   AddExtractions(table, &PyGenericArrType_Type);
-  for (DType dtype : kAllDTypes) {
+  for (DType dtype : kNumpyDTypes) {
     AddExtractions(table, DescrOf(dtype)->typeobj);
     table.Add(AsObject(DescrOf(dtype)->typeobj), [dtype](Trace& trace, const Arguments& arguments) {
       return Named(absl::StrCat("`np.", std::string(LongName(dtype)), "`"),

@@ -206,7 +206,7 @@ void AddDivMod(ModelTable& table) {
     }
   };
   add(&PyArray_Type);
-  for (DType dtype : kAllDTypes) add(DescrOf(dtype)->typeobj);
+  for (DType dtype : kNumpyDTypes) add(DescrOf(dtype)->typeobj);
 }
 
 }  // namespace

@@ -25,9 +25,9 @@ Object* Unmodelled(Trace& trace, const Arguments& arguments) {
   BreakGraph(BreakKind::kArrayOperation, ToUtf8(trace.Fix(arguments[0])));
 }
 
-Object* LeaveToNumpy(Trace& trace, const Arguments& arguments) {
+Object* LeaveToLibrary(Trace& trace, const Arguments& arguments) {
   if (trace.frames.back().call_step < 0) StopSilently();  // The routine has been left by a side exit.
-  Fail(absl::StrCat("`np.", ToUtf8(GetAttribute(trace.Fix(arguments[0]), "__name__").get()), "`"));
+  Fail(ToUtf8(trace.Fix(arguments[0])));
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ Object* LeaveToNumpy(Trace& trace, const Arguments& arguments) {
 void AddRoutineIntrinsics(ModelTable& table) {
   table.Add(Prelude("arrays.modelling.require"), WithArity(1, Require));
   table.Add(Prelude("arrays.modelling.decline"), WithArity(1, Unmodelled));
-  table.Add(Prelude("arrays.modelling.leave_to_numpy"), WithArity(3, LeaveToNumpy));
+  table.Add(Prelude("arrays.modelling.leave_to_library"), WithArity(4, LeaveToLibrary));
 }
 
 }  // namespace suture::numpy

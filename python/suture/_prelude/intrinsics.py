@@ -48,6 +48,11 @@ def posing_as(cls: type, actor: Any) -> Any:
     return actor
 
 
+def confined_to_region(instance: Any) -> Any:
+    """If the instance would outlive its region, the call that has made it is left to CPython."""
+    return instance
+
+
 def limit_deque(self: collections.deque[Any], maxlen: int | None) -> None:
     """Empty it, and set its `maxlen`."""
     collections.deque.__init__(self, (), maxlen)

@@ -68,6 +68,12 @@ PLAIN_GETTERS: list[type] = [
     *(collections.deque, functools.partial, np.dtype, np.ufunc),
 ]
 
+# Other libraries' types of plain, unchanging values.
+PURE_TYPES: list[type] = []
+
+# The code of the functions that other compilers' `disable` returns.
+DISABLING: list[types.CodeType] = []
+
 ROUTINES: list[tuple[Any, Callable[..., Any]]] = []
 
 

@@ -24,18 +24,19 @@ def decline(what: str) -> NoReturn:
     raise NotImplementedError(what)
 
 
-def leave_to_numpy(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def leave_to_library(name: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return function(*args, **kwargs)
 
 
-def _standing_in(function: Callable[..., Any], routine: Callable[..., Any]) -> Callable[..., Any]:
+def standing_in(function: Callable[..., Any], routine: Callable[..., Any], library: str) -> Callable[..., Any]:
+    name = f"`{library}.{function.__name__}`"
     # To the tracer these defaults are constants, where the cells of a closure would need guards.
-    def stand_in(*args: Any, _function: Any = function, _routine: Any = routine, **kwargs: Any) -> Any:
+    def stand_in(*args: Any, _function: Any = function, _routine: Any = routine, _name: str = name, **kwargs: Any) -> Any:
         try:
             return _routine(*args, **kwargs)
         except Exception:
             pass  # Not in here, where NumPy's exception would get this one as its context.
-        return leave_to_numpy(_function, args, kwargs)
+        return leave_to_library(_name, _function, args, kwargs)
 
     return stand_in
 
@@ -44,7 +45,7 @@ def models(*functions: Any) -> Callable[[Routine], Routine]:
     """The routine is traced in place of these, where they have no model in C++ or it passes."""
 
     def register(routine: Routine) -> Routine:
-        ROUTINES.extend((function, _standing_in(function, routine)) for function in functions)
+        ROUTINES.extend((function, standing_in(function, routine, "np")) for function in functions)
         return routine
 
     return register

@@ -1,0 +1,122 @@
+// How a rule for one of PyTorch's operators is declared, reads its arguments, and makes its results.
+//
+// A rule covers only the calls that succeed quietly. It passes on any other, which then goes to the library.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "frontend/ops/formulas.h"
+#include "frontend/ops/torch/probe_call.h"
+#include "frontend/ops/views.h"
+
+namespace suture::torch {
+
+struct Pass {};
+// Must come before a rule's writes.
+inline void Require(bool condition) {
+  if (!condition) throw Pass();
+}
+
+using Tensors = std::vector<Tensor>;
+
+// A tensor, or a Python number.
+struct Operand {
+  DType dtype;
+  const Tensor* tensor = nullptr;
+  Object* number = nullptr;
+};
+
+// The arguments, by the names that the operator's schema gives them.
+class Call {
+ public:
+  Call(ProbeCall& probes, PyObject* arguments) : probes(probes), trace(probes.trace), shapes(probes.trace.shapes()), arguments_(arguments) {}
+
+  // Null if it is None, or this overload lacks it.
+  PyObject* Find(const char* name) const;
+  bool Has(const char* name) const { return Find(name) != nullptr; }
+  // These pass if it is absent. Reading a tensor breaks if it needs a gradient, unless only its `Layout` is read.
+  const Tensor& operator[](const char* name) const { return TensorIn(Get(name)); }
+  const Tensor& Layout(const char* name) const;
+  const Tensor& TensorIn(PyObject* value) const;
+  Operand OperandAt(const char* name) const;
+  absl::Span<PyObject* const> Items(const char* name) const { return ItemsOf(Get(name)); }
+  SymInt Size(const char* name) const { return probes.SizeOf(Get(name)); }
+  int64_t Int(const char* name) const { return shapes.Specialize(Size(name)); }
+  // One int counts as a list, and an absent one is empty.
+  Shape Sizes(const char* name) const;
+  int Axis(const char* name, int rank) const { return ToAxis(Int(name), rank); }
+  Axes DistinctAxes(const char* name, int rank) const;
+  bool Flag(const char* name) const { return Find(name) == Py_True; }
+  std::string Text(const char* name) const { return Has(name) ? ToUtf8(Get(name)) : ""; }
+  DType DTypeOr(DType otherwise) const;
+  // Whether it is absent, or just this constant.
+  bool Is(const char* name, double value) const;
+
+  // A tensor of rank 0 has one axis, as far as this goes.
+  static int ToAxis(int64_t axis, int rank);
+  // Passes if it is negative.
+  SymInt Extent(const SymInt& size) const;
+
+  Value Read(const Tensor& tensor) const { return trace.arrays().Read(tensor.array); }
+  // With `is_checked`, a number must be one that `dtype` holds. An int always must.
+  Value Read(const Operand& operand, DType dtype, bool is_checked = false) const;
+  Value Number(const char* name, DType dtype) const;
+
+  // `order` lists the axes from the slowest in memory to the fastest.
+  Tensor Empty(DType dtype, const Shape& shape, const Axes& order) const;
+  Tensor Fresh(Value value, const Axes& order) const;
+  Tensor Fresh(Value value) const { return Fresh(value, AllAxes(value.rank())); }
+
+  ProbeCall& probes;
+  Trace& trace;
+  ShapeEnv& shapes;
+
+ private:
+  PyObject* Get(const char* name) const;
+
+  PyObject* arguments_;
+};
+
+using Rule = std::function<Tensors(const Call&)>;
+// By the operator's name, with or without that of an overload. Names that PyTorch lacks serve the prelude.
+using Rules = absl::flat_hash_map<std::string, Rule>;
+
+void AddCopies(Rules& rules);
+void AddIndexing(Rules& rules);
+void AddPointwise(Rules& rules);
+void AddProducts(Rules& rules);
+void AddReductions(Rules& rules);
+void AddViews(Rules& rules);
+void AddWindows(Rules& rules);
+
+inline Tensor ViewOf(const Tensor& base, Array view) { return {.array = std::move(view), .is_view = true, .tie = base.tie}; }
+// A view if strides allow one, and otherwise a view of a copy.
+Array Reshaped(const Call& call, const Array& array, const Shape& shape);
+
+// --- dtypes.cc
+// Those that most of PyTorch's arithmetic is defined for.
+bool IsOrdinary(DType dtype);
+DType ResultType(const Call& call, absl::Span<const Operand> operands);
+bool CanCast(DType from, DType to);
+// Narrow floats are made by way of float32.
+Value Convert(Value value, DType dtype);
+
+// --- order.cc: the memory order that PyTorch gives its results.
+// Of elementwise work on arrays that have been broadcast to one shape.
+Axes IterationOrder(ShapeEnv& shapes, absl::Span<const Array> operands, int rank);
+Axes ChannelsLast(int rank);
+// Row-major, unless the strides are like those of ChannelsLast.
+Axes SuggestedOrder(ShapeEnv& shapes, const Array& array);
+// By `memory_format=`, where the default is to follow `model` if there is one.
+Axes RequestedOrder(const Call& call, int rank, const Array* model);
+
+// --- writes.cc
+// Breaks unless PyTorch would write to `target` without complaint, and as if all of `sources` were read first.
+void PrepareWrite(ProbeCall& call, const Tensor& target, const Tensors& sources);
+void Write(ProbeCall& call, const Tensor& target, Value value, const Tensors& sources);
+
+}  // namespace suture::torch

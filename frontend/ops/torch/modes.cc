@@ -1,0 +1,96 @@
+#include "frontend/ops/torch/modes.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/interpreter/natives.h"
+#include "frontend/ops/torch/torch.h"
+#include "frontend/python/torch_api.h"
+#include "frontend/tracer/containers.h"
+#include "frontend/tracer/protocols.h"
+
+namespace suture::torch {
+namespace {
+
+using Args = PyObject* const*;
+
+Object* OnEntry(Trace& trace, PyObject* mode) {
+  Object* value = trace.Read(NativeOf(Operation::kCall), {trace.Constant(GetAttribute(mode, "get"))},
+                             ToUtf8(GetAttribute(mode, "name").get()));
+  return trace.Constant(trace.Fix(value));
+}
+
+Object* Current(Trace& trace, PyObject* mode) {
+  const Cell* state = trace.Constant(mode)->As<Cell>();
+  return state != nullptr && state->changed ? state->contents : OnEntry(trace, mode);
+}
+
+Object* Change(Trace& trace, const Arguments& arguments) {
+  PyObject* mode = trace.Fix(arguments[0]);
+  Object* value = trace.Constant(trace.Fix(arguments[1]));
+  trace.Constant(mode)->payload = value == OnEntry(trace, mode) ? Cell() : Cell{.contents = value, .changed = true};
+  return trace.None();
+}
+
+// The name of the first that is active, or None. The operand is a tuple of (name, getter, what it gives when idle).
+PyObject* ActiveObserver(Args a, size_t) {
+  for (PyObject* row : absl::MakeSpan(PySequence_Fast_ITEMS(a[0]), PyTuple_GET_SIZE(a[0]))) {
+    const Ref state = Ref::Steal(PyObject_CallNoArgs(PyTuple_GET_ITEM(row, 1)));
+    if (!state) return nullptr;
+    if (state.get() != PyTuple_GET_ITEM(row, 2)) return Py_NewRef(PyTuple_GET_ITEM(row, 0));
+  }
+  return Py_NewRef(Py_None);
+}
+
+// Only a plain answer is traced: whatever overrides PyTorch's functions is left to it.
+Object* HasOverride(Trace& trace, const Objects& arguments) {
+  RequireUnobserved(trace);
+  for (Object* argument : arguments) {
+    if (IsPlainTensorType(trace.TypeOf(argument)) || LookupOnType(trace, argument, "__torch_function__") == nullptr) continue;
+    trace.AsTensor(argument);
+    CannotTrace(trace, "`__torch_function__`", argument);
+  }
+  return trace.Bool(false);
+}
+
+}  // namespace
+
+void RequireUnobserved(Trace& trace) {
+  PyObject* name = trace.Fix(trace.Read(ActiveObserver, {trace.Constant(TorchPrelude("modes.OBSERVERS"))}, "PyTorch's active mode or transform"));
+  if (name != Py_None) BreakGraph(BreakKind::kTorchMode, ToUtf8(name));
+}
+
+Modes CurrentModes(Trace& trace) {
+  RequireUnobserved(trace);
+  const auto current = [&](const char* name) { return Current(trace, TorchPrelude(std::string("modes.") + name))->hint.get(); };
+  return {.records_gradients = current("GRADIENTS") == Py_True,
+          .holder = current("INFERENCE") == Py_True ? Holder::kInference : Holder::kTorch,
+          .default_dtype = DTypeOfTorch(current("DEFAULT_DTYPE")).value_or(DType::kF32),
+          .autocast = current("CPU_AUTOCAST") == Py_True ? current("CPU_AUTOCAST_DTYPE") : Py_None};
+}
+
+bool RequiresGradient(Trace& trace, const ArrayValue& tensor) {
+  const Storage& storage = *tensor.array.storage;
+  if (!storage.is_outside() || tensor.tie != Tie::kGradient || !IsInexact(storage.dtype)) return false;
+  const Native read = [](Args a, size_t) { return Py_TYPE(a[0])->tp_descr_get(a[0], a[1], nullptr); };
+  Object* getter = trace.Constant(Import("torch._C.TensorBase.requires_grad"));
+  return trace.Fix(trace.Read(read, {getter, trace.outside_arrays()[storage.outside_id]}, "$1.requires_grad")) == Py_True;
+}
+
+PyObject* MakerFor(Trace& trace, Holder holder) {
+  const bool is_inference = holder == Holder::kInference;
+  if (is_inference == trace.IsTrue(OnEntry(trace, TorchPrelude("modes.INFERENCE")))) return Import("torch.empty_strided");
+  return TorchPrelude(is_inference ? "exits.inference_tensor" : "exits.normal_tensor");
+}
+
+void AddModeModels(ModelTable& table) {
+  table.Add(TorchPrelude("modes.current"), WithArity(1, [](Trace& t, const Arguments& a) { return Current(t, t.Fix(a[0])); }));
+  table.Add(TorchPrelude("modes.change"), WithArity(2, Change));
+  for (const char* name : {"torch._C._has_torch_function_unary", "torch._C._has_torch_function_variadic"})
+    table.Add(name, [](Trace& t, const Arguments& a) { return HasOverride(t, a.positional); });
+  table.Add("torch._C._has_torch_function", WithArity(1, [](Trace& t, const Arguments& a) {
+              return AsSequence(t, a[0]) != nullptr ? HasOverride(t, Objects(ItemsOf(t, a[0]))) : nullptr;
+            }));
+}
+
+}  // namespace suture::torch

@@ -1,0 +1,242 @@
+#include "frontend/ops/torch/probe_call.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "frontend/ops/torch/torch.h"
+#include "frontend/ops/warning_watch.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/python/torch_api.h"
+#include "frontend/tracer/numbers.h"
+#include "frontend/tracer/protocols.h"
+#include "ir/decide.h"
+
+namespace suture::torch {
+namespace {
+
+constexpr size_t kDeepestNesting = 32;
+
+thread_local ProbeCall* current_call = nullptr;
+
+size_t HandleOf(PyObject* holder) { return PyLong_AsSize_t(GetAttribute(holder, "handle").get()); }
+
+std::string NameOf(PyObject* callee) {
+  return ToUtf8(Ref::Checked(PyObject_CallOneArg(TorchPrelude("probes.name_of"), callee)).get());
+}
+
+Value ScalarOf(ProbeCall& call, PyObject* probe) {
+  const Array& array = call.TensorOf(probe)->array;
+  return View(call.trace.arrays().Read(array), {}, MapAxes(Axes(array.rank(), -1), 0));
+}
+
+Ref Item(ProbeCall& call, Request request) {
+  call.trace.CountArrayOperation();
+  const Value value = ScalarOf(call, request[0]);
+  return value.dtype() == DType::kBool && !value.AsConstant()
+             ? call.ToPython(SymBool(call.trace.BindSize(value, {0, 1}, 1) > 0))
+             : call.ToPython(call.trace.Item(value));
+}
+
+Ref Check(ProbeCall& call, Request request) {
+  call.trace.Check(ScalarOf(call, request[0]));
+  return Ref::Borrow(Py_None);
+}
+
+// Its sizes are those that the guards now give it.
+Ref Renew(ProbeCall& call, Request request) { return call.ToPython(*call.TensorOf(request[0])); }
+
+Ref HasHadEffects(ProbeCall& call, Request /*request*/) {
+  return Ref::Borrow(call.has_drawn || call.trace.arrays().has_written_older() ? Py_True : Py_False);
+}
+
+constexpr std::pair<std::string_view, Ref (*)(ProbeCall&, Request)> kRequests[] = {
+    {"lower", Lower}, {"compute", ComputeWithSymbols}, {"decide", DecideSymbol}, {"write", WriteResult},
+    {"call", CallLibrary}, {"item", Item}, {"check", Check}, {"renew", Renew}, {"has_had_effects", HasHadEffects}};
+
+}  // namespace
+
+Object* NewTuple(Trace& trace, PyTypeObject* type, Objects items) {
+  Object* tuple = trace.New(type, Sequence{items});
+  tuple->cls = trace.Constant(AsObject(type));
+  tuple->allocator = Recipe{tuple->cls, {trace.Tuple(std::move(items))}};
+  return tuple;
+}
+
+PyObject* AnswerProbe(Request request) {
+  if (request.size() == 1 && request[0] == Intern("native")) return NativeOperators().release();
+  if (current_call != nullptr && !request.empty()) return current_call->Answer(request);
+  return PyErr_Format(PyExc_RuntimeError, "a tensor or size that suture made for tracing has outlived its call");
+}
+
+PyObject* ProbeCall::Answer(Request request) {
+  try {
+    const auto* found = std::ranges::find(kRequests, ToUtf8(request[0]), &std::pair<std::string_view, Ref (*)(ProbeCall&, Request)>::first);
+    if (found == std::end(kRequests)) throw std::logic_error("an unknown request of a probe");
+    if (!interruption_) return found->second(*this, request.subspan(1)).release();
+  } catch (const PythonError&) {
+    return nullptr;
+  } catch (...) {
+    interruption_ = std::current_exception();
+  }
+  PyErr_SetNone(TorchPrelude("probes.Interruption"));
+  return nullptr;
+}
+
+Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
+  ProbeCall* const outer = std::exchange(current_call, this);
+  const absl::Cleanup leave = [outer] { current_call = outer; };
+  const Ref positional = ToPython(trace.List(arguments.positional));
+  const Ref keywords = Ref::Checked(PyDict_New());
+  for (const auto& [name, value] : arguments.keywords) {
+    if (PyDict_SetItem(keywords.get(), name->hint.get(), ToPython(value).get()) < 0) throw PythonError();
+  }
+  const WarningWatch watch;
+  const Ref result = Ref::Steal(PyObject_CallFunctionObjArgs(TorchPrelude("dispatch.run"), callee, positional.get(),
+                                                            keywords.get(), modes.autocast, nullptr));
+  const Ref error = result ? Ref() : TakeException();
+  if (interruption_) std::rethrow_exception(interruption_);
+  if (error && PyErr_GivenExceptionMatches(error.get(), PyExc_Exception) == 0) {
+    RestoreException(error);
+    throw PythonError();
+  }
+  if (error && Py_IS_TYPE(error.get(), AsType(TorchPrelude("probes.UnsupportedError"))))
+    BreakGraph(BreakKind::kArrayOperation, absl::StrCat(NameOf(callee), ToUtf8(Ref::Checked(PyObject_Str(error.get())).get())));
+  if (error) Fail(NameOf(callee));
+  if (watch.has_seen_warning()) BreakGraph(BreakKind::kArrayOperation, NameOf(callee) + " with arguments of which PyTorch warns");
+  Object* object = ToObject(result.get());
+  for (const Storage* storage : written_) ++trace.version_bumps[storage];
+  return object;
+}
+
+void ProbeCall::Admit(const Tensor& tensor) {
+  if (modes.records_gradients && RequiresGradient(trace, tensor))
+    BreakGraph(BreakKind::kGradient, absl::StrCat("`", trace.NameOf(trace.outside_arrays()[tensor.array.storage->outside_id]), "`"));
+}
+
+void ProbeCall::NoteWrite(const Tensor& target) {
+  trace.CountArrayOperation();
+  const Storage* storage = target.array.storage;
+  const auto is_seen = [&](const Probe& probe) { return probe.object != nullptr && probe.tensor.array.storage == storage; };
+  if (HolderOf(*storage) == Holder::kTorch && target.tie != Tie::kNothing && std::ranges::any_of(probes_, is_seen)) written_.insert(storage);
+}
+
+Ref ProbeCall::SizesToPython(const Shape& sizes) {
+  std::vector<Ref> items;
+  for (const SymInt& size : sizes) items.push_back(ToPython(Symbol(size)));
+  return ListOf(items);
+}
+
+Ref ProbeCall::ToPython(const Tensor& tensor, Object* object) {
+  const Array& array = tensor.array;
+  const Ref shape = SizesToPython(array.shape);
+  const Ref strides = SizesToPython(VisibleStrides(trace.shapes(), array));
+  const Ref offset = ToPython(Symbol(array.address.offset));
+  const Py_ssize_t handle = std::ssize(probes_);
+  Probe& probe = probes_.emplace_back(Probe{tensor, object});
+  return probe.python = Ref::Checked(PyObject_CallFunction(TorchPrelude("probes.make"), "nOOOO", handle, shape.get(), strides.get(),
+                                                          offset.get(), TorchDType(array.dtype())));
+}
+
+Ref ProbeCall::ToPython(const Symbol& symbol) {
+  if (const auto* size = std::get_if<SymInt>(&symbol)) {
+    const SymInt simple = trace.shapes().Simplify(*size);
+    if (simple.is_constant()) return Ref::Checked(PyLong_FromLongLong(simple.constant()));
+  }
+  if (const auto* truth = std::get_if<SymBool>(&symbol)) {
+    if (const std::optional<bool> known = DecideStatically(trace.shapes(), *truth)) return Ref::Borrow(*known ? Py_True : Py_False);
+  }
+  symbols_.push_back(symbol);
+  return Ref::Checked(PyObject_CallFunction(TorchPrelude("symbols.make"), "nn", static_cast<Py_ssize_t>(symbol.index()), std::ssize(symbols_) - 1));
+}
+
+Ref ProbeCall::NumberToPython(Object* number) {
+  PyTypeObject* type = trace.TypeOf(number);
+  if (type == &PyBool_Type) return Ref::Borrow(trace.IsTrue(number) ? Py_True : Py_False);
+  trace.FixUnlessChanging(number);
+  if (number->is_fixed) return number->hint;
+  if (type == &PyFloat_Type || type == &PyDoubleArrType_Type) return ToPython(Symbol(number));
+  if (type == &PyLong_Type && IsModerate(number)) return ToPython(Symbol(*trace.AsSize(number)));
+  return Ref::Borrow(trace.Fix(number));
+}
+
+Ref ProbeCall::ToPython(Object* object) {
+  if (++trace.native_depth > kDeepestInlining + kDeepestNesting) BreakGraph(BreakKind::kTooLarge, "the nesting of an argument");
+  const absl::Cleanup leave = [this] { --trace.native_depth; };
+  if (const Tensor* tensor = trace.AsTensor(object)) {
+    const auto known = std::ranges::find(probes_, object, &Probe::object);
+    return known != probes_.end() ? known->python : ToPython(*tensor, object);
+  }
+  PyTypeObject* type = trace.TypeOf(object);
+  if (DTypeOfPythonType(type) || DTypeOfScalarType(type)) return NumberToPython(object);
+  const std::optional<Objects> bounds = SliceParts(trace, object);
+  if (bounds || type == &PyList_Type || IsInstance(trace, object, &PyTuple_Type)) {
+    std::vector<Ref> items;
+    for (Object* item : bounds ? *bounds : Objects(ItemsOf(trace, object))) items.push_back(ToPython(item));
+    if (bounds) return Ref::Checked(PySlice_New(items[0].get(), items[1].get(), items[2].get()));
+    return type == &PyList_Type ? ListOf(items) : Ref::Checked(PyList_AsTuple(ListOf(items).get()));
+  }
+  if (AsObject(type) == Import("torch.Generator")) return generators_.emplace_back(object)->hint;
+  if (!trace.IsPure(object) && type != &PyRange_Type && AsObject(type) != Import("torch._C._TensorMeta"))
+    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("a function of PyTorch on an object of type `", type->tp_name, "`"));
+  return Ref::Borrow(trace.Fix(object));
+}
+
+const Tensor* ProbeCall::TensorOf(PyObject* value) {
+  return Py_IS_TYPE(value, AsType(TorchPrelude("probes.Probe"))) ? &probes_.at(HandleOf(value)).tensor : nullptr;
+}
+
+std::optional<ProbeCall::Symbol> ProbeCall::SymbolOf(PyObject* value) {
+  if (PyBool_Check(value)) return SymBool(value == Py_True);
+  if (PyLong_Check(value)) {
+    const int64_t number = PyLong_AsLongLong(value);
+    if (PyErr_Occurred() != nullptr) throw PythonError();
+    return SymInt(number);
+  }
+  if (PyObject_IsInstance(value, TorchPrelude("symbols.SYMBOLS")) == 1) return SymbolOf(GetAttribute(value, "node").get());
+  if (!Py_IS_TYPE(value, AsType(TorchPrelude("symbols.Node")))) return std::nullopt;
+  const Ref constant = GetAttribute(value, "constant");
+  if (PyFloat_Check(constant.get())) return trace.Constant(constant);
+  return constant.get() != Py_None ? SymbolOf(constant.get()) : symbols_.at(HandleOf(value));
+}
+
+SymInt ProbeCall::SizeOf(PyObject* value) { return std::get<SymInt>(SymbolOf(value).value_or(nullptr)); }
+
+Object* ProbeCall::SymbolToObject(const Symbol& symbol) {
+  if (const auto* size = std::get_if<SymInt>(&symbol)) return trace.Int(*size);
+  if (const auto* truth = std::get_if<SymBool>(&symbol))
+    return truth->kind() == SymBool::Kind::kIntegers ? trace.Bool(truth->condition()) : trace.Bool(Decide(trace.shapes(), *truth));
+  return std::get<Object*>(symbol);
+}
+
+Object* ProbeCall::ToObject(PyObject* value) {
+  if (TensorOf(value) != nullptr) {
+    if (GetAttribute(value, "requires_grad").get() == Py_True) BreakGraph(BreakKind::kGradient, "The new tensor");
+    Probe& probe = probes_[HandleOf(value)];
+    const auto is_same_owner = [&](const Probe& other) {
+      return other.object != nullptr && !other.tensor.is_view && !probe.tensor.is_view && other.tensor.array.storage == probe.tensor.array.storage;
+    };
+    const auto same = std::ranges::find_if(probes_, is_same_owner);
+    if (probe.object == nullptr) probe.object = same != probes_.end() ? same->object : trace.NewArray(probe.tensor);
+    return probe.object;
+  }
+  if (PyTuple_Check(value) || PyList_Check(value)) {
+    Objects items;
+    for (PyObject* item : ItemsOf(value)) items.push_back(ToObject(item));
+    if (PyList_Check(value)) return trace.List(std::move(items));
+    return PyTuple_CheckExact(value) ? trace.Tuple(std::move(items)) : NewTuple(trace, Py_TYPE(value), std::move(items));
+  }
+  if (const std::optional<Symbol> symbol = PyLong_Check(value) ? std::nullopt : SymbolOf(value)) return SymbolToObject(*symbol);
+  if (AsObject(Py_TYPE(value)) == Import("torch.Generator")) {
+    const auto same = [&](Object* x) { return x->hint.get() == value; };
+    if (const auto found = std::ranges::find_if(generators_, same); found != generators_.end()) return *found;
+  }
+  Object* constant = IsTensorType(Py_TYPE(value)) ? nullptr : trace.Constant(value);
+  if (constant == nullptr || !trace.IsPure(constant))
+    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("a function of PyTorch that gives a `", Py_TYPE(value)->tp_name, "` of its own making"));
+  return constant;
+}
+
+}  // namespace suture::torch

@@ -1,0 +1,93 @@
+// One call of PyTorch on probes, and the translation between what it sees and what the tracer knows.
+#pragma once
+
+#include <deque>
+#include <exception>
+#include <variant>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "frontend/ops/torch/modes.h"
+#include "ir/sym_bool.h"
+#include "frontend/tracer/containers.h"
+
+namespace suture::torch {
+
+using Tensor = ArrayValue;
+
+// A new instance of a subclass of tuple that is written in C.
+Object* NewTuple(Trace& trace, PyTypeObject* type, Objects items);
+
+class ProbeCall {
+ public:
+  // What a `torch.SymInt`, `SymBool` or `SymFloat` stands for. An object is a float.
+  using Symbol = std::variant<SymInt, SymBool, Object*>;
+
+  explicit ProbeCall(Trace& trace) : trace(trace), modes(CurrentModes(trace)) {}
+
+  Object* Run(PyObject* callee, const Arguments& arguments);
+  // Serves `_prelude/tensors`, from inside Run.
+  PyObject* Answer(absl::Span<PyObject* const> request);
+
+  Ref ToPython(const Tensor& tensor, Object* object = nullptr);
+  Ref ToPython(const Symbol& symbol);
+  Ref ToPython(Object* object);
+  // Null unless it is a probe.
+  const Tensor* TensorOf(PyObject* value);
+  // Nothing unless it is an int, a bool, or a symbol.
+  std::optional<Symbol> SymbolOf(PyObject* value);
+  SymInt SizeOf(PyObject* value);
+  Object* ToObject(PyObject* value);
+
+  // Call before the elements of a tensor are used. Breaks if that would lose a gradient.
+  void Admit(const Tensor& tensor);
+  void NoteWrite(const Tensor& target);
+
+  Trace& trace;
+  const Modes modes;
+  bool has_drawn = false;
+
+ private:
+  struct Probe {
+    Tensor tensor;
+    Object* object;  // Null until the program sees it.
+    Ref python;
+  };
+
+  Ref NumberToPython(Object* number);
+  Ref SizesToPython(const Shape& sizes);
+  Object* SymbolToObject(const Symbol& symbol);
+
+  std::deque<Probe> probes_;
+  std::vector<Symbol> symbols_;
+  Objects generators_;
+  absl::flat_hash_set<const Storage*> written_;
+  std::exception_ptr interruption_;  // It cannot pass through PyTorch's frames.
+};
+
+using Request = absl::Span<PyObject* const>;
+
+// symbols.cc: the methods of `Node` in `_prelude/tensors/symbols.py`.
+Ref ComputeWithSymbols(ProbeCall& call, Request request);
+Ref DecideSymbol(ProbeCall& call, Request request);
+bool Decide(ShapeEnv& shapes, const SymBool& question);
+// lowering.cc
+Ref Lower(ProbeCall& call, Request request);
+Ref NativeOperators();
+// writes.cc
+Ref WriteResult(ProbeCall& call, Request request);
+// library_call.cc
+Ref CallLibrary(ProbeCall& call, Request request);
+
+inline absl::Span<PyObject* const> ItemsOf(PyObject* sequence) {
+  return absl::MakeSpan(PySequence_Fast_ITEMS(sequence), PySequence_Fast_GET_SIZE(sequence));
+}
+using suture::ItemsOf;
+
+inline Ref ListOf(const std::vector<Ref>& items) {
+  Ref list = Ref::Checked(PyList_New(std::ssize(items)));
+  for (Py_ssize_t i = 0; i < std::ssize(items); ++i) PyList_SET_ITEM(list.get(), i, Py_NewRef(items[i].get()));
+  return list;
+}
+
+}  // namespace suture::torch

@@ -1,0 +1,205 @@
+// Reductions and scans, and the softmaxes and norms that are built on them. Their results are row-major.
+#include <algorithm>
+#include <limits>
+
+#include "frontend/ops/loops.h"
+#include "frontend/ops/selection.h"
+#include "frontend/ops/torch/lowering.h"
+
+namespace suture::torch {
+namespace {
+
+class Reduction {
+ public:
+  Reduction(const Call& call, const Tensor& x, Axes axes) : call_(call), shape_(x.array.shape), axes_(std::move(axes)) {
+    Require(IsOrdinary(x.array.dtype()));
+    if (shape_.empty()) axes_.clear();
+    std::ranges::sort(axes_);
+  }
+  // Over `dim`, or if that is absent or empty, over all axes.
+  explicit Reduction(const Call& call) : Reduction(call, call["self"], AxesOf(call)) {}
+
+  const Axes& axes() const { return axes_; }
+  SymInt count() const {
+    SymInt count = 1;
+    for (int axis : axes_) count = count * shape_[axis];
+    return count;
+  }
+
+  Value operator()(Op op, Value x) const { return ReduceUnderMask(call_.trace, op, x, axes_); }
+  Value Mean(Value x) const { return (*this)(Op::kSum, x) / SizeValue(x.builder(), count(), x.dtype()); }
+  Value Spread(Value reduced) const { return Unreduce(reduced, shape_, axes_); }
+
+  Tensor Result(Value reduced, DType dtype, bool keeps_axes) const {
+    Shape kept = shape_;
+    for (int axis : axes_) kept[axis] = 1;
+    return call_.Fresh(Convert(keeps_axes ? Unreduce(reduced, kept, axes_) : reduced, dtype));
+  }
+  Tensor Result(Value reduced, DType dtype) const { return Result(reduced, dtype, call_.Flag("keepdim")); }
+
+ private:
+  static Axes AxesOf(const Call& call) {
+    const int rank = call["self"].array.rank();
+    const Axes axes = call.DistinctAxes("dim", rank);
+    return axes.empty() ? AllAxes(rank) : axes;
+  }
+
+  const Call& call_;
+  Shape shape_;
+  Axes axes_;
+};
+
+// In the dtype that it is accumulated in, having been converted to that of the result.
+Value Terms(const Call& call, DType dtype) {
+  Require(IsOrdinary(dtype) && dtype != DType::kBool);
+  return Widen(Convert(call.Read(call["self"]), dtype));
+}
+
+DType TotalType(const Call& call) {
+  const DType own = call["self"].array.dtype();
+  return call.DTypeOr(IsFloat(own) ? own : DType::kI64);
+}
+
+DType FloatType(const Call& call) {
+  const DType dtype = call.DTypeOr(call["self"].array.dtype());
+  Require(IsFloat(dtype));
+  return dtype;
+}
+
+template <Op kOp>
+Tensors Total(const Call& call) {
+  const Reduction reduce(call);
+  return {reduce.Result(reduce(kOp, Terms(call, TotalType(call))), TotalType(call))};
+}
+
+Tensors Mean(const Call& call) {
+  const Reduction reduce(call);
+  return {reduce.Result(reduce.Mean(Terms(call, FloatType(call))), FloatType(call))};
+}
+
+template <Op kOp>
+Tensors Quantifier(const Call& call) {
+  Require(!call.Has("dim") || !call.Sizes("dim").empty());
+  const Reduction reduce(call);
+  const Value x = call.Read(call["self"]);
+  return {reduce.Result(reduce(kOp, Truth(x)), x.dtype() == DType::kU8 ? DType::kU8 : DType::kBool)};
+}
+
+template <Op kOp, bool kValues, bool kPositions>
+Tensors Extreme(const Call& call) {
+  const Reduction reduce(call);
+  Require(ExpectNonEmpty(call.shapes, reduce.count()));
+  const Value x = call.Read(call["self"]);
+  Require(kValues || x.dtype() != DType::kBool);
+  Tensors results;
+  if (kValues) results.push_back(reduce.Result(reduce(kOp, Widen(x)), x.dtype()));
+  if (kPositions) results.push_back(reduce.Result(ArgExtreme(kOp, Widen(x), reduce.axes()), DType::kI64));
+  return results;
+}
+
+// The variance and the mean.
+Tensors Moments(const Call& call) {
+  const Reduction reduce(call);
+  const DType dtype = FloatType(call);
+  const double correction = call.Has("correction") ? PyFloat_AsDouble(call.trace.Fix(call.OperandAt("correction").number)) : 1;
+  // With too few elements PyTorch warns.
+  Require(correction >= 0 && correction < 1e9 && call.shapes.Expect(reduce.count() > static_cast<int64_t>(correction)));
+  const Value x = Terms(call, dtype);
+  const Value mean = reduce.Mean(x);
+  const Value deviation = x - reduce.Spread(mean);
+  // The second term makes up for the rounding of the mean.
+  const Value drift = reduce(Op::kSum, deviation);
+  const Value count = SizeValue(x.builder(), reduce.count(), x.dtype());
+  const Value squares = reduce(Op::kSum, deviation * deviation) - drift * drift / count;
+  const Value variance = Maximum(squares, Like(x, 0)) / (count - correction);
+  return {reduce.Result(call.Flag("root") ? Sqrt(variance) : variance, dtype), reduce.Result(mean, dtype)};
+}
+
+enum class Softmax : uint8_t { kPlain, kLogarithm, kSafe };
+
+template <Softmax kKind>
+Tensors Normalized(const Call& call) {
+  const Reduction reduce(call);
+  Require(!call.Flag("half_to_float"));
+  const Value x = Terms(call, FloatType(call));
+  Value peak = reduce(Op::kMax, x);
+  const Value is_masked = peak == -std::numeric_limits<double>::infinity();
+  if (kKind == Softmax::kSafe) peak = Select(is_masked, Like(x, 0), peak);
+  const Value shifted = x - reduce.Spread(peak);
+  const Value weights = Apply(Op::kExp, {shifted});
+  const Value total = reduce(Op::kSum, weights);
+  const Value result = kKind == Softmax::kLogarithm ? shifted - reduce.Spread(Apply(Op::kLog, {total}))
+      : weights * reduce.Spread(kKind == Softmax::kSafe ? Select(is_masked, Like(x, 0), 1 / total) : 1 / total);
+  return {call.Fresh(Convert(result, FloatType(call)))};
+}
+
+Tensors LayerNorm(const Call& call) {
+  const Tensor& input = call["input"];
+  const Shape& shape = input.array.shape;
+  const Shape row = call.Sizes("normalized_shape");
+  const DType dtype = input.array.dtype();
+  Require(IsFloat(dtype) && !row.empty() && row.size() <= shape.size() && !IsEmpty(shape));
+  Require(SameShape(call.shapes, row, Shape(shape.end() - Rank(row), shape.end())));
+  const Axes all = AllAxes(Rank(shape));
+  const Reduction reduce(call, input, Axes(all.end() - Rank(row), all.end()));
+  const DType of_parameters = call.Has("weight") ? call["weight"].array.dtype() : call.Has("bias") ? call["bias"].array.dtype() : dtype;
+  Require(of_parameters == dtype || of_parameters == ComputeType(dtype));
+  const auto parameter = [&](const char* name) {
+    Require(call[name].array.dtype() == of_parameters && SameShape(call.shapes, call[name].array.shape, row));
+    return Broadcast(Widen(call.Read(call[name])), shape);
+  };
+  const Value x = Widen(call.Read(input));
+  const Value mean = reduce.Mean(x);
+  const Value deviation = x - reduce.Spread(mean);
+  const Value scale = 1 / Sqrt(reduce.Mean(deviation * deviation) + call.Number("eps", x.dtype()));
+  Value y = deviation * reduce.Spread(scale);
+  if (call.Has("weight")) y = y * parameter("weight");
+  if (call.Has("bias")) y = y + parameter("bias");
+  return {call.Fresh(Convert(y, dtype)), reduce.Result(mean, of_parameters, true), reduce.Result(scale, of_parameters, true)};
+}
+
+template <Op kStep>
+Tensors Scan(const Call& call) {
+  const DType dtype = TotalType(call);
+  const Value terms = Terms(call, dtype);
+  const Shape shape = terms.shape();
+  const int axis = call.Axis("dim", Rank(shape));
+  if (shape.empty() || IsEmpty(shape) || shape[axis] == 1) return {call.Fresh(Convert(terms, dtype))};
+  const Tensor result = call.Empty(dtype, shape, AllAxes(Rank(shape)));
+  const Value memory = call.trace.arrays().Flush(*result.array.storage);
+  const DType wide = dtype == DType::kF32 ? DType::kF64 : terms.dtype();
+  // The axes before `axis` are loops, so that each turn touches elements that lie together.
+  const Shape inner(shape.begin() + axis + 1, shape.end());
+  const Affine place{RowMajorStrides(inner), 0};
+  const Value totals = call.trace.builder().Alloc(wide, inner, place.strides);
+  ForEachElement(call.trace, Shape(shape.begin(), shape.begin() + axis), [&](Indices outer) {
+    Store(totals, place, Broadcast(SizeValue(call.trace.builder(), kStep == Op::kMul ? 1 : 0, wide), inner));
+    ForEachIndex(call.trace, shape[axis], [&](const SymInt& index) {
+      Shape at(outer.begin(), outer.end());
+      at.push_back(index);
+      Array target = result.array;
+      for (const SymInt& position : at) target = Pick(target, 0, position);
+      const Value total = Apply(kStep, {Load(totals, inner, place), Cast(ElementOf(terms, at), wide)});
+      Store(totals, place, total);
+      Store(memory, target.address, Convert(Load(totals, inner, place), dtype));
+    });
+  });
+  call.trace.arrays().NoteStore(*result.array.storage);
+  return {result};
+}
+
+}  // namespace
+
+void AddReductions(Rules& rules) {
+  rules.insert({{"sum", Total<Op::kSum>}, {"prod", Total<Op::kProd>}, {"mean", Mean},
+                {"all", Quantifier<Op::kMin>}, {"any", Quantifier<Op::kMax>},
+                {"amax", Extreme<Op::kMax, true, false>}, {"amin", Extreme<Op::kMin, true, false>},
+                {"max.default", Extreme<Op::kMax, true, false>}, {"min.default", Extreme<Op::kMin, true, false>},
+                {"max.dim", Extreme<Op::kMax, true, true>}, {"min.dim", Extreme<Op::kMin, true, true>},
+                {"argmax", Extreme<Op::kMax, false, true>}, {"argmin", Extreme<Op::kMin, false, true>},
+                {"moments", Moments}, {"_softmax", Normalized<Softmax::kPlain>}, {"_log_softmax", Normalized<Softmax::kLogarithm>},
+                {"_safe_softmax", Normalized<Softmax::kSafe>}, {"native_layer_norm", LayerNorm},
+                {"cumsum", Scan<Op::kAdd>}, {"cumprod", Scan<Op::kMul>}});
+}
+
+}  // namespace suture::torch

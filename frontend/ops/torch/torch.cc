@@ -1,0 +1,114 @@
+#include "frontend/ops/torch/torch.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/interpreter/natives.h"
+#include "frontend/ops/torch/probe_call.h"
+#include "frontend/python/torch_api.h"
+#include "frontend/tracer/containers.h"
+#include "frontend/tracer/protocols.h"
+
+namespace suture::torch {
+namespace {
+
+bool is_loaded = false;
+
+absl::Span<PyObject* const> Listed(std::string_view name) {
+  PyObject* list = TorchPrelude("registry." + std::string(name));
+  return absl::MakeSpan(PySequence_Fast_ITEMS(list), Py_SIZE(list));
+}
+
+Object* CallOperator(Trace& trace, const Arguments& arguments) {
+  return arguments.size() > 0 ? ProbeCall(trace).Run(trace.Fix(arguments[0]), arguments.WithoutFirst()) : nullptr;
+}
+
+Object* NewSize(Trace& trace, const Arguments& arguments) {
+  if (arguments.size() > 1 || !arguments.keywords.empty()) return nullptr;
+  if (arguments.size() == 1 && AsSequence(trace, arguments[0]) == nullptr) return nullptr;
+  const Objects items = arguments.size() == 1 ? ItemsOf(trace, arguments[0]) : Objects();
+  const bool are_ints = std::ranges::all_of(items, [&](Object* item) { return trace.TypeOf(item) == &PyLong_Type; });
+  return are_ints ? NewTuple(trace, AsType(Import("torch.Size")), items) : nullptr;
+}
+
+Object* FromNumpy(Trace& trace, const Arguments& arguments) {
+  RequireUnobserved(trace);
+  const ArrayValue* array = trace.AsArray(arguments[0]);
+  const auto is_forward = [&](const SymInt& stride) { return trace.shapes().Decide(stride >= 0); };
+  if (array == nullptr || array->is_scalar || !array->writeable || !std::ranges::all_of(array->array.strides(), is_forward))
+    return nullptr;
+  return trace.NewArray({.array = array->array, .is_view = true, .tie = Tie::kNothing});
+}
+
+Object* ToNumpy(Trace& trace, const Arguments& arguments) {
+  const Modes modes = CurrentModes(trace);
+  const ArrayValue* tensor = trace.AsTensor(arguments[0]);
+  if (tensor->array.dtype() == DType::kBF16 || (modes.records_gradients && RequiresGradient(trace, *tensor))) Fail("`Tensor.numpy`");
+  return trace.NewArray({.array = tensor->array, .is_view = true});
+}
+
+// For what only a real tensor can say.
+Object* AskRealTensor(Trace& trace, PyObject* method, const Arguments& arguments) {
+  RequireUnobserved(trace);
+  if (arguments[0]->is_new || !IsPlainTensorType(trace.TypeOf(arguments[0])) || !arguments.keywords.empty()) return nullptr;
+  Objects operands = {trace.Constant(method), arguments[0]};
+  for (Object* argument : arguments.WithoutFirst().positional) {
+    if (operands.emplace_back(trace.Realize(argument)) == nullptr) return nullptr;
+  }
+  return trace.Read(NativeOf(Operation::kCall), operands, Info(Operation::kCall).text);
+}
+
+Object* Stride(Trace& trace, const Arguments& arguments) {
+  PyObject* method = Import("torch._C.TensorBase.stride");
+  Object* real = AskRealTensor(trace, method, arguments);
+  return real != nullptr ? real : ProbeCall(trace).Run(method, arguments);
+}
+
+}  // namespace
+
+void AddModels(ModelTable& table) {
+  is_loaded = ImportTorchApi();
+  if (!is_loaded) return;
+  for (PyObject* callee : Listed("OPERATIONS"))
+    table.Add(callee, [callee](Trace& t, const Arguments& a) { return ProbeCall(t).Run(callee, a); });
+  for (PyObject* callee : Listed("OPERATOR_CALLS")) table.Add(callee, CallOperator);
+  for (PyObject* method : Listed("QUESTIONS"))
+    table.Add(method, [method](Trace& t, const Arguments& a) { return AskRealTensor(t, method, a); });
+  table.Add("torch._C.TensorBase.stride", Stride);
+  table.Add("torch.Size", NewSize);
+  table.Add("torch.from_numpy", WithArity(1, FromNumpy));
+  table.Add("torch._C.TensorBase.numpy", WithArity(1, ToNumpy));
+  table.Add("torch._C.TensorBase.is_inference", WithArity(1, [](Trace& t, const Arguments& a) {
+              return t.Bool(HolderOf(*t.AsTensor(a[0])->array.storage) == Holder::kInference);
+            }));
+  AddModeModels(table);
+}
+
+void AddDynamoModels(ModelTable& /*table*/) {
+  if (is_loaded) Ref::Checked(PyImport_ImportModule("suture._prelude.tensors.dynamo"));
+}
+
+Object* Attribute(Trace& trace, Object* tensor, std::string_view name) {
+  RequireUnobserved(trace);
+  const ArrayValue& value = *trace.AsTensor(tensor);
+  if (name == "requires_grad") return trace.Bool(RequiresGradient(trace, value));
+  if (name == "data") return trace.NewArray({.array = value.array, .is_view = true, .tie = Tie::kNothing});
+  const bool is_of_autograd = name == "grad" || name == "grad_fn" || name == "is_leaf" || name == "retains_grad";
+  if (is_of_autograd && !RequiresGradient(trace, value) && (name != "grad" || tensor->is_new))
+    return name.starts_with("grad") ? trace.None() : trace.Bool(name == "is_leaf");
+  if (is_of_autograd && !tensor->is_new && (name != "grad" || trace.IsTrue(Field(trace, tensor, "is_leaf"))))
+    return Field(trace, tensor, name);
+  PyObject* getter = PyDict_GetItem(TorchPrelude("registry.GETTERS"), Intern(name));
+  if (getter == nullptr) BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`.", std::string(name), "` of a tensor"));
+  return ProbeCall(trace).Run(getter, {{tensor}});
+}
+
+void LoadOperator(PyObject* owner, PyObject* name) {
+  if (!is_loaded || owner == nullptr) return;
+  static const auto kNamespaces = Listed("NAMESPACES");
+  if (std::ranges::count(kNamespaces, AsObject(Py_TYPE(owner))) == 0 || Ref::Steal(PyObject_GetAttr(owner, name))) return;
+  if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw PythonError();
+  PyErr_Clear();
+}
+
+}  // namespace suture::torch

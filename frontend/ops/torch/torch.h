@@ -1,0 +1,26 @@
+// PyTorch's operations, as decompositions into the IR with PyTorch's own rules for dtypes, strides and versions.
+//
+// A call is made for real on probes: tensors that have sizes but no data. So it is PyTorch that reads the arguments,
+// obeys autocast and takes composite functions apart, and only the operators that reach its dispatcher are lowered here.
+#pragma once
+
+#include "frontend/tracer/models.h"
+
+namespace suture::torch {
+
+void AddModels(ModelTable& table);
+void AddDynamoModels(ModelTable& table);
+
+// A data attribute of a tensor, such as `shape` or `T`. What it cannot answer breaks.
+Object* Attribute(Trace& trace, Object* tensor, std::string_view name);
+// The namespaces of `torch.ops` make each operator on first use, which a trace must not see.
+void LoadOperator(PyObject* owner, PyObject* name);
+// `_core.ask_tracer`: a request of the probe call that this thread is in. Null with an error set.
+PyObject* AnswerProbe(absl::Span<PyObject* const> request);
+
+// For MakeTensor, under the modes that the region starts in.
+PyObject* MakerFor(Trace& trace, Holder holder);
+// With those of the axes of extent 1, which the IR does not keep, as PyTorch would usually have them.
+Strides VisibleStrides(const ShapeEnv& shapes, const Array& array);
+
+}  // namespace suture::torch

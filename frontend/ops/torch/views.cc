@@ -1,0 +1,187 @@
+// The operators that give views.
+#include <algorithm>
+#include <utility>
+#include <tuple>
+
+#include "frontend/ops/loops.h"
+#include "frontend/ops/torch/lowering.h"
+
+namespace suture::torch {
+namespace {
+
+// Works out the extent that is given as -1.
+Shape InferShape(const Call& call, const char* name, const SymInt& count) {
+  Shape shape = call.Sizes(name);
+  SymInt* unknown = nullptr;
+  SymInt known = 1;
+  for (SymInt& extent : shape) {
+    if (unknown == nullptr && call.shapes.DecideOr(Equal(extent, -1), false)) {
+      unknown = &extent;
+    } else {
+      known = known * (extent = call.Extent(extent));
+    }
+  }
+  if (unknown != nullptr) {
+    Require(known != 0);
+    const SymInt::Division exact = known.terms().size() + (known.constant() != 0 ? 1 : 0) == 1 ? count.DivideTerms(known) : SymInt::Division{0, 1};
+    *unknown = call.Extent(exact.rest == 0 ? exact.quotient : FloorDiv(count, known));
+  }
+  Require(call.shapes.Expect(Equal(ElementCount(shape), count)));
+  return shape;
+}
+
+Array Viewed(const Call& call, const Array& x) {
+  std::optional<Array> view = ReshapeView(call.shapes, x, InferShape(call, "size", ElementCount(x.shape)));
+  if (!view) throw Pass();
+  return *std::move(view);
+}
+
+// A copy is no view as far as autograd goes.
+Tensors Reshape(const Call& call) {
+  const Tensor& x = call["self"];
+  const Array view = Reshaped(call, x.array, InferShape(call, "shape", ElementCount(x.array.shape)));
+  return {{.array = view, .is_view = true, .tie = view.storage == x.array.storage ? x.tie : Tie::kVersion}};
+}
+
+Array Expand(const Call& call, const Array& x) {
+  Shape shape = call.Sizes("size");
+  const int added = Rank(shape) - x.rank();
+  Require(added >= 0);
+  for (int axis : AllAxes(Rank(shape))) {
+    const bool keeps = axis >= added && call.shapes.DecideOr(Equal(shape[axis], -1), false);
+    shape[axis] = keeps ? x.shape[axis - added] : call.Extent(shape[axis]);
+  }
+  Require(BroadcastsTo(call.shapes, x.shape, shape));
+  return Broadcast(x, shape);
+}
+
+Array Permuted(const Call& call, const Array& x) {
+  const Axes axes = call.DistinctAxes("dims", x.rank());
+  Require(std::ssize(axes) == x.rank());
+  return Permute(x, axes);
+}
+
+Array Transposed(const Call& call, const Array& x) {
+  const int first = call.Axis("dim0", x.rank());
+  const int second = call.Axis("dim1", x.rank());
+  Axes axes = AllAxes(x.rank());
+  if (first != second) std::swap(axes[first], axes[second]);
+  return Permute(x, axes);
+}
+
+int ProperAxis(const Call& call, const char* name, const Array& x) {
+  Require(x.rank() > 0);
+  return call.Axis(name, x.rank());
+}
+
+Array Sliced(const Call& call, const Array& x) {
+  const int axis = ProperAxis(call, "dim", x);
+  const auto bound = [&](const char* name) -> std::optional<SymInt> {
+    if (!call.Has(name)) return std::nullopt;
+    const SymInt given = call.Size(name);
+    if (!given.is_constant()) return given;
+    if (given.constant() >= kLargestSymbol) return x.shape[axis];
+    return std::max(given.constant(), -kLargestSymbol);
+  };
+  const SymInt step = bound("step").value_or(1);
+  Require(call.shapes.Expect(step > 0));
+  const std::optional<SymInt> start = bound("start");
+  return Slice(x, axis, ResolveSlice(call.shapes, x.shape[axis], start, bound("end"), step));
+}
+
+Array Selected(const Call& call, const Array& x) {
+  const int axis = ProperAxis(call, "dim", x);
+  const std::optional<SymInt> position = ResolvePosition(call.trace, x.shape[axis], call.Size("index"));
+  if (!position) throw Pass();
+  return Pick(x, axis, *position);
+}
+
+Array Squeezed(const Call& call, const Array& x) {
+  Axes axes;
+  for (int axis : call.Has("dim") ? call.DistinctAxes("dim", x.rank()) : AllAxes(x.rank())) {
+    if (axis < x.rank() && call.shapes.Decide(Equal(x.shape[axis], 1))) axes.push_back(axis);
+  }
+  std::ranges::sort(axes);
+  return DropAxes(x, axes);
+}
+
+Array Diagonal(const Call& call, const Array& x) {
+  const int row = ProperAxis(call, "dim1", x);
+  const int column = ProperAxis(call, "dim2", x);
+  Require(row != column);
+  const int64_t offset = call.Int("offset");
+  const SymInt down = std::max<int64_t>(-offset, 0);
+  const SymInt across = std::max<int64_t>(offset, 0);
+  const SymInt length = Smaller(call.shapes, x.shape[row] - down, x.shape[column] - across);
+  Shape shape = WithoutAxes(x.shape, {std::min(row, column), std::max(row, column)});
+  shape.push_back(call.shapes.Decide(length > 0) ? call.Extent(length) : 0);
+  Axes places;
+  for (int axis = 0, next = 0; axis < x.rank(); ++axis) places.push_back(axis == row || axis == column ? x.rank() - 2 : next++);
+  IndexMap map = MapAxes(places, Rank(shape));
+  if (shape.back() != 0) std::tie(map[row].offset, map[column].offset) = std::pair(down, across);
+  return x.View(shape, map);
+}
+
+Array Unfolded(const Call& call, const Array& x) {
+  const int axis = ProperAxis(call, "dimension", x);
+  const SymInt length = call.Extent(call.Size("size"));
+  const int64_t step = call.Int("step");
+  Require(step > 0 && call.shapes.Expect(length <= x.shape[axis]));
+  Shape shape = x.shape;
+  shape[axis] = call.Extent(FloorDiv(x.shape[axis] - length, step) + 1);
+  shape.push_back(length);
+  IndexMap map = MapAxes(AllAxes(x.rank()), x.rank() + 1);
+  map[axis].strides[axis] = step;
+  map[axis].strides.back() = 1;
+  return x.View(shape, map);
+}
+
+// Only inside memory that is known to belong to the storage.
+Array Restrided(const Call& call, const Array& x) {
+  const Storage& storage = *x.storage;
+  Array view = x.Restride(call.Sizes("size"), call.Sizes("stride"));
+  Require(view.shape.size() == view.strides().size() && x.part == Part::kWhole && !(call.Has("storage_offset") && storage.is_outside()));
+  Require(IsDense(call.shapes, ArrayBuilder::Whole(*x.storage), AxesByStride(call.shapes, storage.shape, storage.strides)));
+  if (call.Has("storage_offset")) view.address.offset = call.Extent(call.Size("storage_offset"));
+  SymInt last = view.address.offset;
+  for (int axis : AllAxes(view.rank())) {
+    view.shape[axis] = call.Extent(view.shape[axis]);
+    last = last + call.Extent(view.strides()[axis]) * (view.shape[axis] - 1);
+  }
+  Require(IsEmpty(view.shape) || call.shapes.Expect(last < ElementCount(storage.shape)));
+  return view;
+}
+
+constexpr std::pair<const char*, Array (*)(const Call&, const Array&)> kViews[] = {
+    {"alias", [](const Call&, const Array& x) { return x; }},
+    {"as_strided", Restrided},
+    {"diagonal", Diagonal},
+    {"expand", Expand},
+    {"permute", Permuted},
+    {"select", Selected},
+    {"slice", Sliced},
+    {"squeeze", Squeezed},
+    {"transpose", Transposed},
+    {"unfold", Unfolded},
+    {"unsqueeze", [](const Call& call, const Array& x) { return InsertAxes(x, {call.Axis("dim", x.rank() + 1)}); }},
+    {"view.default", Viewed},
+    {"_reshape_alias", Viewed},
+};
+
+}  // namespace
+
+Array Reshaped(const Call& call, const Array& array, const Shape& shape) {
+  if (std::optional<Array> view = ReshapeView(call.shapes, array, shape)) return *std::move(view);
+  return call.Fresh(call.trace.arrays().Read(array)).array.Restride(shape, RowMajorStrides(shape));
+}
+
+void AddViews(Rules& rules) {
+  for (const auto& [name, view] : kViews)
+    rules[name] = [view](const Call& call) { return Tensors{ViewOf(call["self"], view(call, call["self"].array))}; };
+  const auto detached = [](const Tensor& x, Array view) { return Tensors{{.array = std::move(view), .is_view = true, .tie = std::max(x.tie, {Tie::kVersion})}}; };
+  rules["detach"] = [=](const Call& call) { return detached(call.Layout("self"), call.Layout("self").array); };
+  rules["_unsafe_view"] = [=](const Call& call) { return detached(call["self"], Viewed(call, call["self"].array)); };
+  rules["reshape"] = Reshape;
+}
+
+}  // namespace suture::torch

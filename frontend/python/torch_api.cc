@@ -1,0 +1,140 @@
+#include "frontend/python/torch_api.h"
+
+#include <cstddef>
+#include <cstring>
+#include <iterator>
+
+namespace suture {
+namespace {
+
+constexpr int kMostAxes = 32;
+
+// The parts of DLPack's C exchange interface, version 1, that are used here.
+struct DlTensor {
+  char* data;
+  int32_t device_type;
+  int32_t device;
+  int32_t rank;
+  uint8_t type_code;
+  uint8_t type_bits;
+  uint16_t type_lanes;
+  const int64_t* shape;
+  const int64_t* strides;
+  uint64_t byte_offset;
+};
+struct DlExchange {
+  uint32_t major_version;
+  uint32_t minor_version;
+  const void* unused[4];
+  int (*read)(void* object, DlTensor* tensor);
+};
+constexpr int kDlCodes = 7;
+constexpr int kWidestElement = 16;
+
+int DlCodeOf(DType dtype) {
+  if (dtype == DType::kBF16) return 4;
+  return dtype == DType::kBool ? 6 : IsComplex(dtype) ? 5 : IsFloat(dtype) ? 2 : IsUnsigned(dtype) ? 1 : 0;
+}
+
+struct Api {
+  PyTypeObject* base = nullptr;
+  PyTypeObject* tensor = nullptr;
+  PyTypeObject* parameter = nullptr;
+  const DlExchange* exchange = nullptr;
+  // DLPack hides what dispatch keys tell: see `_prelude/torch_layout.py`.
+  unsigned long long implementation_offset = 0;
+  unsigned long long keys_offset = 0;
+  unsigned long long plain_keys = 0;
+  unsigned long long inference_keys = 0;
+  PyObject* dtypes[std::size(kAllDTypes)] = {};
+  std::optional<DType> by_code_and_size[kDlCodes][kWidestElement + 1];
+  PyObject* dtype_keyword = nullptr;
+} api;
+
+template <typename T>
+T FieldAt(const void* object, size_t offset) {
+  T field;
+  std::memcpy(static_cast<void*>(&field), static_cast<const std::byte*>(object) + offset, sizeof(field));
+  return field;
+}
+
+Ref TupleOf(absl::Span<const int64_t> values) {
+  Ref tuple = Ref::Steal(PyTuple_New(std::ssize(values)));
+  for (Py_ssize_t i = 0; tuple && i < std::ssize(values); ++i) {
+    PyObject* item = PyLong_FromLongLong(values[i]);
+    if (item == nullptr) return {};
+    PyTuple_SET_ITEM(tuple.get(), i, item);
+  }
+  return tuple;
+}
+
+}  // namespace
+
+bool ImportTorchApi() {
+  const Ref module = Ref::Checked(PyImport_ImportModule("suture._prelude.torch_layout"));
+  const Ref layout = Ref::Checked(PyObject_CallMethod(module.get(), "find", nullptr));
+  if (layout.get() == Py_None) return false;
+  Api found;
+  PyObject* capsule = nullptr;
+  if (PyArg_ParseTuple(layout.get(), "OKKKK", &capsule, &found.implementation_offset, &found.keys_offset, &found.plain_keys,
+                       &found.inference_keys) == 0)
+    throw PythonError();
+  found.exchange = static_cast<const DlExchange*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
+  if (found.exchange == nullptr) throw PythonError();
+  if (found.exchange->major_version != 1 || found.exchange->read == nullptr) return false;
+  Ref::Checked(PyImport_ImportModule("suture._prelude.tensors"));
+  found.base = AsType(Import("torch._C.TensorBase"));
+  found.tensor = AsType(Import("torch.Tensor"));
+  found.parameter = AsType(Import("torch.nn.Parameter"));
+  for (DType dtype : kAllDTypes) {
+    found.dtypes[static_cast<int>(dtype)] = Import("torch." + std::string(LongName(dtype)));
+    found.by_code_and_size[DlCodeOf(dtype)][ByteSize(dtype)] = dtype;
+  }
+  found.dtype_keyword = Ref::Checked(PyTuple_Pack(1, Intern("dtype"))).release();
+  api = found;
+  return true;
+}
+
+bool IsTensorType(PyTypeObject* type) { return api.base != nullptr && PyType_IsSubtype(type, api.base) != 0; }
+bool IsPlainTensorType(const PyTypeObject* type) { return type == api.tensor || type == api.parameter; }
+PyTypeObject* TensorType() { return api.tensor; }
+
+std::optional<Strided> ReadTensor(PyObject* object) {
+  if (!IsPlainTensorType(Py_TYPE(object))) return std::nullopt;
+  const auto keys = FieldAt<uint64_t>(FieldAt<const void*>(object, api.implementation_offset), api.keys_offset);
+  if (keys != api.plain_keys && keys != api.inference_keys) return std::nullopt;
+  DlTensor tensor;
+  if (api.exchange->read(object, &tensor) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  const int bytes = tensor.type_bits / 8;
+  if (tensor.type_code >= kDlCodes || bytes > kWidestElement || tensor.type_lanes != 1 || tensor.rank > kMostAxes)
+    return std::nullopt;
+  const std::optional<DType> dtype = api.by_code_and_size[tensor.type_code][bytes];
+  if (!dtype) return std::nullopt;
+  const Strided strided{keys == api.plain_keys ? Holder::kTorch : Holder::kInference, *dtype, true,
+                        tensor.data + tensor.byte_offset, absl::MakeConstSpan(tensor.shape, tensor.rank), tensor.strides, bytes};
+  const bool is_usable = tensor.data != nullptr && (reinterpret_cast<uintptr_t>(strided.data) & (bytes - 1)) == 0;
+  return is_usable || strided.is_empty() ? std::optional(strided) : std::nullopt;
+}
+
+PyObject* TorchDType(DType dtype) { return api.dtypes[static_cast<int>(dtype)]; }
+
+std::optional<DType> DTypeOfTorch(PyObject* dtype) {
+  const auto* found = std::ranges::find(api.dtypes, dtype);
+  return found != std::end(api.dtypes) ? std::optional(kAllDTypes[found - api.dtypes]) : std::nullopt;
+}
+
+PyObject* MakeTensor(PyObject* maker, DType dtype, absl::Span<const int64_t> shape, absl::Span<const int64_t> strides,
+                     PyObject* base, int64_t offset) {
+  const Ref extents = TupleOf(shape);
+  const Ref steps = TupleOf(strides);
+  if (!extents || !steps) return nullptr;
+  if (base != nullptr)
+    return PyObject_CallFunction(maker, "OOOL", base, extents.get(), steps.get(), static_cast<long long>(offset));
+  PyObject* const arguments[] = {extents.get(), steps.get(), TorchDType(dtype)};
+  return PyObject_Vectorcall(maker, arguments, 2, api.dtype_keyword);
+}
+
+}  // namespace suture

@@ -1,0 +1,36 @@
+// Reading and making PyTorch's tensors, with no link to libtorch.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "frontend/python/prelude.h"
+#include "frontend/python/strided.h"
+
+namespace suture {
+
+// Such as "modes.GRADIENTS", in `suture._prelude.tensors`.
+inline PyObject* TorchPrelude(std::string_view name) { return Prelude("tensors." + std::string(name)); }
+
+// Call once PyTorch has been imported. False if its tensors cannot be read, as in an old version: to the rest of this
+// file there are then none. Throws PythonError.
+bool ImportTorchApi();
+
+// `torch.Tensor` or a subclass.
+bool IsTensorType(PyTypeObject* type);
+// Exactly `torch.Tensor` or `nn.Parameter`.
+bool IsPlainTensorType(const PyTypeObject* type);
+PyTypeObject* TensorType();
+// As ReadStrided.
+std::optional<Strided> ReadTensor(PyObject* object);
+
+PyObject* TorchDType(DType dtype);
+std::optional<DType> DTypeOfTorch(PyObject* dtype);
+
+// `maker(shape, strides, dtype=dtype)`, or with a `base`, `maker(base, shape, strides, offset)`. Null with an error set.
+PyObject* MakeTensor(PyObject* maker, DType dtype, absl::Span<const int64_t> shape, absl::Span<const int64_t> strides,
+                     PyObject* base, int64_t offset);
+
+}  // namespace suture

@@ -1,0 +1,148 @@
+"""The layers of neural networks."""
+
+from typing import Any
+
+import torch
+
+from .table import decomposes, have_one_dtype, laid_along, require, rule, widened
+
+
+def _scaled(tensor: Any, factor: Any) -> Any:
+    return tensor if type(factor) in (int, float) and factor == 1 else tensor * factor
+
+
+def _add_to_product(name: str, base: Any, left: Any, right: Any, beta: Any, alpha: Any) -> Any:
+    require(have_one_dtype(base, left, right) and complex not in (type(alpha), type(beta)) and alpha != 0)
+    total = _scaled(rule(name, self=widened(left), mat2=widened(right))[0], alpha)
+    extra = widened(base).expand(total.shape)
+    return (total if beta == 0 else total + _scaled(extra, beta)).to(base.dtype)
+
+
+@decomposes("addmm.default")
+def _addmm(self: Any, mat1: Any, mat2: Any, beta: Any, alpha: Any) -> Any:
+    return _add_to_product("mm.default", self, mat1, mat2, beta, alpha)
+
+
+@decomposes("baddbmm.default")
+def _baddbmm(self: Any, batch1: Any, batch2: Any, beta: Any, alpha: Any) -> Any:
+    return _add_to_product("bmm.default", self, batch1, batch2, beta, alpha)
+
+
+@decomposes("mv")
+def _matrix_times_vector(self: Any, vec: Any) -> Any:
+    require(vec.dim() == 1)
+    return rule("mm.default", self=self, mat2=vec.unsqueeze(1))[0].squeeze(1).clone()
+
+
+@decomposes("dot")
+def _dot(self: Any, tensor: Any) -> Any:
+    require(self.dim() == 1)
+    return _matrix_times_vector(self.unsqueeze(0), tensor).squeeze(0).clone()
+
+
+@decomposes("scaled_dot_product_attention")
+def _attention(query: Any, key: Any, value: Any, attn_mask: Any, enable_gqa: bool, **options: Any) -> Any:
+    """The calls that PyTorch gives to its own fused kernel. It takes the others apart."""
+    require(all(x.dim() == 4 and x.stride(3) == 1 for x in (query, key, value)))
+    require((enable_gqa or query.shape[1] == key.shape[1]) and torch.backends.cuda.flash_sdp_enabled())
+    if attn_mask is not None:
+        require(attn_mask.dim() in (2, 4) and not options["is_causal"])
+        require(attn_mask.dtype in (torch.bool, query.dtype))
+        if attn_mask.dtype is torch.bool:
+            attn_mask = torch.where(attn_mask, widened(query.new_zeros(())), -torch.inf)
+    return rule("attend", query=query, key=key, value=value, attn_mask=attn_mask, **options)[0]
+
+
+def _parameters_fit(input: Any, *parameters: Any) -> bool:
+    given = [each for each in parameters if each is not None]
+    return all(each.shape == input.shape[1:2] for each in given) and (
+        have_one_dtype(input, *given) or have_one_dtype(widened(input), *given)
+    )
+
+
+def _normalize(input: Any, mean: Any, inverse: Any, weight: Any, bias: Any) -> Any:
+    """The statistics have the rank of `input`."""
+    scale = inverse if weight is None else inverse * laid_along(widened(weight), 1, input.dim())
+    shift = -mean * scale if bias is None else laid_along(widened(bias), 1, input.dim()) - mean * scale
+    return rule("in_suggested_format", self=(widened(input) * scale + shift).to(input.dtype), model=input)[0]
+
+
+@decomposes("native_batch_norm")
+def _batch_norm(
+    input: Any, weight: Any, bias: Any, running_mean: Any, running_var: Any, training: bool, momentum: float, eps: float
+) -> Any:
+    rank = input.dim()
+    require(rank >= 2 and input.numel() > 0 and _parameters_fit(input, weight, bias, running_mean, running_var))
+    require((running_mean is None) == (running_var is None) and (training or running_mean is not None))
+    dtype = next(x.dtype for x in (weight, bias, running_mean, input) if x is not None)
+    if training:
+        over = [0, *range(2, rank)]
+        variance, mean = rule("moments", self=widened(input), dim=over, correction=0)
+    else:
+        variance, mean = widened(running_var), widened(running_mean)
+    inverse = (variance + eps).rsqrt()
+    output = _normalize(input, laid_along(mean, 1, rank), laid_along(inverse, 1, rank), weight, bias)
+    if not training:
+        return output, input.new_empty(0, dtype=dtype), input.new_empty(0, dtype=dtype)
+    if running_mean is not None:
+        samples = input.numel() // input.shape[1]
+        for running, now in (running_mean, mean), (running_var, variance * samples / (samples - 1)):
+            rule("copy_", self=running, src=now * momentum + widened(running) * (1 - momentum), is_uncounted=True)
+    return output, mean.to(dtype), inverse.to(dtype)
+
+
+@decomposes("native_group_norm")
+def _group_norm(input: Any, weight: Any, bias: Any, group: int, eps: float, **sizes: Any) -> Any:
+    require(input.dim() >= 2 and input.numel() > 0 and _parameters_fit(input, weight, bias))
+    require(group > 0 and input.shape[:2] == (sizes["N"], sizes["C"]) and input.shape[1] % group == 0)
+    grouped = widened(input).unflatten(1, (group, -1))
+    variance, mean = rule("moments", self=grouped, dim=list(range(2, grouped.dim())), correction=0)
+    inverse = (variance + eps).rsqrt()
+
+    def by_channel(statistic: Any) -> Any:
+        return statistic.unsqueeze(2).expand(grouped.shape[:3]).reshape(*input.shape[:2], *[1] * (input.dim() - 2))
+
+    dtype = next(x.dtype for x in (weight, bias, input) if x is not None)
+    return _normalize(input, by_channel(mean), by_channel(inverse), weight, bias), mean.to(dtype), inverse.to(dtype)
+
+
+@decomposes("adaptive_avg_pool2d")
+def _adaptive_average(self: Any, output_size: list[Any]) -> Any:
+    require(self.dim() in (3, 4) and len(output_size) == 2 and self.numel() > 0 and self.is_floating_point())
+    if output_size == [1, 1]:
+        return self.mean((-2, -1), keepdim=True)
+    require(all(wanted > 0 and size % wanted == 0 for size, wanted in zip(self.shape[-2:], output_size, strict=True)))
+    window = [size // wanted for size, wanted in zip(self.shape[-2:], output_size, strict=True)]
+    return rule("avg_pool2d", self=self, kernel_size=window, padding=[0])[0]
+
+
+@decomposes("hardtanh")
+def _hardtanh(self: Any, min_val: Any, max_val: Any) -> Any:
+    require(self.is_floating_point() and min_val <= max_val)
+    return self.clamp(min_val, max_val)
+
+
+@decomposes("threshold")
+def _threshold(self: Any, threshold: Any, value: Any) -> Any:
+    require(self.dtype in (torch.float32, torch.float64))
+    return torch.where(self <= threshold, value, self)
+
+
+@decomposes("log_sigmoid_forward")
+def _log_sigmoid(self: Any) -> Any:
+    x = widened(self).contiguous()
+    buffer = (-x.abs()).exp()
+    return (x.clamp(max=0) - buffer.log1p()).to(self.dtype), buffer.to(self.dtype)
+
+
+@decomposes("_prelu_kernel")
+def _prelu(self: Any, weight: Any) -> Any:
+    require(have_one_dtype(self, weight) and self.is_floating_point())
+    return torch.where(self > 0, self, self * weight)
+
+
+@decomposes("glu")
+def _glu(self: Any, dim: int) -> Any:
+    require(self.dim() > 0 and self.size(dim) % 2 == 0 and self.numel() > 0)
+    value, gate = widened(self).chunk(2, dim)
+    return (value * gate.sigmoid()).to(self.dtype).contiguous()

@@ -1,0 +1,66 @@
+"""How a decomposition is declared, reaches a rule that has no operator, and gives up."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+
+from ...._core import ask_tracer
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+DECOMPOSITIONS: dict[str, Callable[..., Any]] = {}  # By the operator's name, with or without that of an overload.
+aten = torch.ops.aten
+
+
+class _UnsuitedError(Exception):
+    pass
+
+
+def require(condition: Any) -> None:
+    if not condition:
+        raise _UnsuitedError
+
+
+def decomposes(*names: str) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        def attempt(**arguments: Any) -> Any:
+            try:
+                return function(**arguments)
+            except _UnsuitedError:
+                return NotImplemented
+
+        DECOMPOSITIONS.update(dict.fromkeys(names, attempt))
+        return function
+
+    return register
+
+
+def rule(name: str, /, **arguments: Any) -> list[Any]:
+    results: list[Any] = ask_tracer("lower", name, arguments)
+    require(results is not NotImplemented)
+    return results
+
+
+def check(holds: Any) -> None:
+    """Leaves the region unless all of a tensor of bools is true."""
+    ask_tracer("check", holds.all())
+
+
+def widened(tensor: Any) -> Any:
+    """In the dtype that PyTorch computes a float in."""
+    require(tensor.is_floating_point())
+    return tensor if tensor.element_size() > 2 else tensor.float()
+
+
+def have_one_dtype(*tensors: Any) -> bool:
+    return len({tensor.dtype for tensor in tensors if tensor is not None}) == 1
+
+
+def to_axis(dim: Any, rank: int) -> int:
+    require(-rank <= dim < rank)
+    return int(dim) % rank
+
+
+def laid_along(vector: Any, axis: int, rank: int) -> Any:
+    return vector.view([vector.numel() if each == axis else 1 for each in range(rank)])

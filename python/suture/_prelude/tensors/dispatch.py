@@ -1,0 +1,138 @@
+"""Runs a function of PyTorch on probes, and finds a way to trace each operator that reaches the dispatcher.
+
+In order: a rule of the compiler, a decomposition of ours, the functional form and a write, PyTorch's own decomposition,
+and a library call.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..._core import ask_tracer
+from .decompositions import DECOMPOSITIONS, from_constant
+from .library import call_library
+from .operators import Operator, describe
+from .probes import Probe, UnsupportedError, fixed, is_symbolic, replace, tensors_in
+from .symbols import SYMBOLS
+
+NATIVE = frozenset(ask_tracer("native"))
+_core = torch._C
+_SET_ITEM = _core.TensorBase.__setitem__
+
+
+def run(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], autocast: Any) -> Any:
+    """`autocast` is the dtype that it lowers to in the traced code, or None."""
+    outer = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
+    torch.set_autocast_enabled("cpu", autocast is not None)
+    torch.set_autocast_dtype("cpu", autocast or outer[1])
+    try:
+        with _core._InferenceMode(True), _Dispatcher(autocast is not None):
+            return _fixing_if_needed(lambda call: _call(callee, *call), (args, kwargs))
+    finally:
+        torch.set_autocast_enabled("cpu", outer[0])
+        torch.set_autocast_dtype("cpu", outer[1])
+
+
+def _call(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    # These would fix a symbol, on the way to making a real tensor of it.
+    if callee in (torch.tensor, torch.as_tensor) and len(args) == 1 and isinstance(args[0], SYMBOLS):
+        return torch.full((), args[0], **kwargs)
+    if callee is _SET_ITEM and isinstance(args[-1], SYMBOLS):
+        return callee(*args[:-1], torch.full((), args[-1], dtype=args[0].dtype))
+    return callee(*args, **kwargs)
+
+
+def _fixing_if_needed(attempt: Callable[[Any], Any], arguments: Any) -> Any:
+    try:
+        return attempt(arguments)
+    except RuntimeError as error:
+        if "symbolic" not in str(error) and "SymInt" not in str(error):
+            raise
+        if not is_symbolic(arguments) or ask_tracer("has_had_effects"):
+            raise UnsupportedError(" with symbolic sizes") from None
+    return attempt(fixed(arguments))
+
+
+def _require_cpu(arguments: dict[str, Any]) -> None:
+    device, layout = arguments.get("device"), arguments.get("layout")
+    if device is not None and (device.type != "cpu" or device.index is not None):
+        raise UnsupportedError(f" on the device `{device}`")
+    if layout not in (None, torch.strided) or arguments.get("pin_memory"):
+        raise UnsupportedError(" for a sparse or pinned tensor")
+
+
+class _Dispatcher:
+    """A dispatch mode. Deriving it from PyTorch's class would import Dynamo."""
+
+    def __init__(self, autocasts: bool) -> None:
+        self.autocasts = autocasts
+
+    def __enter__(self) -> None:
+        _core._push_on_torch_dispatch_stack(self)
+
+    def __exit__(self, *error: Any) -> None:
+        _core._pop_torch_dispatch_stack(None)
+
+    def __torch_dispatch__(self, overload: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        operator = describe(overload)
+        arguments = operator.bind(args, kwargs or {})
+        _require_cpu(arguments)
+        if any(type(tensor) is not Probe for tensor in tensors_in(arguments)):
+            arguments = replace(arguments, self._lift)
+        return self._trace(operator, arguments)
+
+    def _lift(self, value: Any) -> Any:
+        """PyTorch makes real tensors of the numbers and lists among the arguments."""
+        if type(value) is Probe or not isinstance(value, torch.Tensor):
+            return value
+        _require_cpu({"device": value.device, "layout": value.layout})
+        if value.requires_grad or not value.is_contiguous():
+            raise UnsupportedError(", which uses a tensor of its own")
+        items = value.flatten().tolist()
+        with _Dispatcher(False):
+            made = from_constant(items, value.shape, value.dtype)
+        return call_library(describe(torch.ops.aten.clone.default), {"self": value}) if made is None else made
+
+    def _trace(self, operator: Operator, arguments: dict[str, Any]) -> Any:
+        result = NotImplemented if operator.outs else self._trace_natively(operator, arguments)
+        if result is not NotImplemented:
+            return result
+        if (functional := operator.functional) is not None:
+            return self._trace_and_write(operator, functional, arguments)
+        autocasts = self.autocasts and not operator.is_autocast
+        if operator.is_composite:
+            try:
+                return self._decompose(operator, arguments, autocasts)
+            except Exception:
+                if ask_tracer("has_had_effects"):
+                    raise
+        if autocasts and (operator.is_composite or not operator.is_builtin):
+            raise UnsupportedError(" under autocast")
+        return call_library(operator, arguments)
+
+    def _trace_natively(self, operator: Operator, given: dict[str, Any]) -> Any:
+        arguments = operator.defaults | given
+        for key in operator.keys:
+            if key in NATIVE and (results := ask_tracer("lower", key, arguments)) is not NotImplemented:
+                return arguments["self"] if operator.written else operator.pack(results)
+            if key in DECOMPOSITIONS:
+                with _Dispatcher(False):
+                    return DECOMPOSITIONS[key](**arguments)
+        return NotImplemented
+
+    def _trace_and_write(self, operator: Operator, functional: Operator, arguments: dict[str, Any]) -> Any:
+        inputs = {name: value for name, value in arguments.items() if name not in operator.outs}
+        targets = tensors_in([arguments[name] for name in operator.written])
+        results = tensors_in(self._trace(functional, inputs))
+        # Some operators compute in the dtype of `out=`.
+        if operator.outs and [x.dtype for x in results] != [x.dtype for x in targets]:
+            raise UnsupportedError(" with an `out=` of another dtype")
+        for target, result in zip(targets, results, strict=True):
+            ask_tracer("write", target, result, [x for x in tensors_in(inputs) if x is not target])
+        return operator.pack(targets)
+
+    def _decompose(self, operator: Operator, arguments: dict[str, Any], autocasts: bool) -> Any:
+        with _core._RestorePythonTLSSnapshot(), _Dispatcher(autocasts):
+            torch.set_autocast_enabled("cpu", autocasts)
+            return _fixing_if_needed(operator.decompose, arguments)

@@ -1,0 +1,13 @@
+"""Honours the markers of torch.compile. It is imported only once the program has imported Dynamo."""
+
+import torch
+
+from .. import intrinsics
+from ..registry import DISABLING, stands_for
+
+DISABLING += [torch._dynamo.disable(lambda: None, recursive=recursive).__code__ for recursive in (True, False)]
+
+
+@stands_for(torch._dynamo.graph_break)
+def _graph_break(msg: str = "") -> None:
+    intrinsics.graph_break()

@@ -1,0 +1,74 @@
+"""What a running region needs of PyTorch: the tensors that its exit makes, and their counts of writes."""
+
+from typing import Any
+
+import torch
+
+Sizes = tuple[int, ...]
+_core = torch._C
+
+
+def inference_tensor(shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+    with _core._InferenceMode(True):
+        return torch.empty_strided(shape, strides, dtype=dtype)
+
+
+def normal_tensor(shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+    with _core._InferenceMode(False):
+        return torch.empty_strided(shape, strides, dtype=dtype)
+
+
+def view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> Any:
+    if base.requires_grad and torch.is_grad_enabled():  # It was traced without gradients, or it would not have been.
+        with torch.no_grad():
+            return view(base, shape, strides, offset)
+    return base.as_strided(shape, strides, base.storage_offset() + offset)
+
+
+def detached_view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> Any:
+    return view(base, shape, strides, offset).detach()
+
+
+def unversioned_view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> Any:
+    return view(base, shape, strides, offset).data
+
+
+def count_writes(tensor: Any, count: int) -> None:
+    _core._increment_version([tensor] * count)
+
+
+from_numpy = torch.from_numpy
+
+
+def as_ndarray(tensor: Any) -> Any:
+    tensor = tensor.detach()
+    return (tensor.view(torch.uint16) if tensor.dtype is torch.bfloat16 else tensor).numpy()
+
+
+def on_ndarray(array: Any, dtype: Any) -> Any:
+    tensor = torch.from_numpy(array)
+    return tensor.view(dtype) if dtype is torch.bfloat16 else tensor
+
+
+def from_ndarray(array: Any, dtype: Any, make: Any) -> Any:
+    """A copy, since a tensor on an ndarray's memory could not be resized."""
+    source = on_ndarray(array, dtype)
+    tensor = make(source.shape, (source if source.numel() else torch.empty(source.shape)).stride(), dtype=dtype)
+    with _core._InferenceMode(True):
+        tensor.data.copy_(source)
+    return tensor
+
+
+def why_left_alone(tensor: Any) -> str:
+    with _core.DisableTorchFunction():
+        if tensor.device.type != "cpu":
+            return f"it is on the device `{tensor.device}`"
+        if tensor.is_nested or tensor.is_quantized:
+            return "it is nested" if tensor.is_nested else "it is quantized"
+        if tensor.layout != torch.strided:
+            return f"its layout is `{tensor.layout}`"
+        if tensor.is_conj() or tensor.is_neg():
+            return "it is a lazily conjugated or negated view"
+        if _core._dispatch_keys(tensor).raw_repr() & ~_core._dispatch_keys(normal_tensor((), (), None)).raw_repr():
+            return "a transform has wrapped it"
+        return f"it has no aligned memory, more than 32 axes, or a dtype that no graph holds (`{tensor.dtype}`)"

@@ -1,0 +1,123 @@
+"""Calls of PyTorch's own kernels from inside a region. Its meta kernels give the shapes of their results."""
+
+from typing import Any
+
+import torch
+
+from ..._core import ask_tracer
+from .exits import as_ndarray, on_ndarray
+from .operators import Operator
+from .probes import Probe, UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
+from .symbols import SYMBOLS
+
+_META = torch.device("meta")
+
+
+class _Place:
+    """Stands for an operand that only the running region has."""
+
+    def __init__(self, index: int, dtype: Any) -> None:
+        self.index, self.dtype = index, dtype
+
+
+class Invocation:
+    """What the region calls, with ndarrays on its own memory. It gives None if a result is not as traced."""
+
+    def __init__(self, operator: Operator, arguments: dict[str, Any], orders: list[list[int]]) -> None:
+        self.operator, self.arguments, self.orders = operator, arguments, orders
+
+    def __call__(self, *operands: Any) -> Any:
+        def fill(leaf: Any) -> Any:
+            if type(leaf) is not _Place:
+                return leaf
+            return operands[leaf.index] if leaf.dtype is None else on_ndarray(operands[leaf.index], leaf.dtype)
+
+        operator, arguments = self.operator, replace(self.arguments, fill)
+        # It works on copies, so that the interpreter finds the tensors as they were if it raises.
+        arguments |= {name: _copied(arguments[name]) for name in operator.written if name in arguments}
+        with torch._C._DisableAutocast():
+            results = _results(operator, arguments, operator.overload(**arguments))
+        is_as_traced = len(results) == len(self.orders) and (
+            operator.draws or all(x.permute(order).is_contiguous() for x, order in zip(results, self.orders, strict=True))
+        )
+        return [as_ndarray(x.resolve_conj()) for x in results] if is_as_traced else None
+
+
+def _copied(value: Any) -> Any:
+    return replace(value, lambda leaf: leaf if leaf is None else leaf.clone())
+
+
+def _results(operator: Operator, arguments: dict[str, Any], returned: Any) -> list[Any]:
+    """The tensors that it has written to, and then its other results."""
+    written = tensors_in([arguments.get(name) for name in operator.written])
+    return written + [x for x in tensors_in(returned) if all(x is not other for other in written)]
+
+
+def _as_meta(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return None if isinstance(value, torch.Generator) else value
+    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=_META)
+
+
+def _rehearse(operator: Operator, arguments: dict[str, Any]) -> tuple[Any, list[Any]]:
+    """What it returns on meta tensors, and its results."""
+    stand_ins = replace(arguments, _as_meta)
+    stand_ins |= {name: _copied(stand_ins[name]) for name in operator.written if name in stand_ins}
+    if "device" in operator.names:
+        stand_ins["device"] = _META
+    returned = operator.overload(**stand_ins) if operator.result_count else None
+    results = _results(operator, stand_ins, returned)
+    read = tensors_in({name: value for name, value in stand_ins.items() if name not in operator.written})
+    if any(torch._C._is_alias_of(result, x) for result in results for x in read):
+        raise UnsupportedError(", which may give a view")
+    return returned, results
+
+
+def _order(tensor: Any) -> list[int]:
+    """The axes, from the slowest in memory to the fastest."""
+    axes = list(range(tensor.dim()))
+    if not tensor.is_contiguous():
+        axes.sort(key=tensor.stride, reverse=True)
+    if tensor.is_conj() or tensor.layout != torch.strided or not tensor.permute(axes).is_contiguous():
+        raise UnsupportedError(", whose result is not a plain dense tensor")
+    return axes
+
+
+def call_library(operator: Operator, arguments: dict[str, Any]) -> Any:
+    if operator.gives_view or operator.changes_layout or operator.writes_secretly:
+        raise UnsupportedError(" with these arguments")
+    if operator.has_unknown_shape:
+        raise UnsupportedError(", whose result has a size or value that only the data can give")
+    try:
+        returned, results = _rehearse(operator, arguments)
+    except NotImplementedError:
+        raise UnsupportedError(f", since `{operator.name}` has no meta kernel to give the shape of its result") from None
+    except Exception:
+        if not is_symbolic(arguments):
+            raise
+        returned, results = _rehearse(operator, fixed(arguments))
+    if any(not isinstance(x, torch.Tensor | None) for x in leaves(returned)):
+        raise UnsupportedError(", which gives a Python value")
+    targets = tensors_in([arguments.get(name) for name in operator.written])
+    # The stream of a draw depends on the strides that it fills.
+    if operator.draws and any(not x.is_contiguous() and not x.permute(_order(x)).is_contiguous() for x in targets):
+        raise UnsupportedError(" on a view with gaps")
+
+    operands: list[Any] = []
+
+    def place(leaf: Any) -> Any:
+        if type(leaf) is not Probe and not isinstance(leaf, (*SYMBOLS, torch.Generator)):
+            return leaf
+        operands.append(leaf)
+        return _Place(len(operands) - 1, leaf.dtype if type(leaf) is Probe else None)
+
+    layouts = [{"dtype": x.dtype, "size": list(x.shape), "order": _order(x)} for x in results]
+    invocation = Invocation(operator, replace(arguments, place), [layout["order"] for layout in layouts])
+    name = f"aten.{operator.name}" if operator.is_builtin else operator.name.replace("::", ".")
+    made = ask_tracer("call", name, invocation, operands, layouts, operator.draws)
+    if made is NotImplemented:
+        raise UnsupportedError(", whose result is of a dtype or size that no graph holds")
+    for target, result in zip(targets, made, strict=False):
+        ask_tracer("write", target, result, [x for x in tensors_in(operands) if x is not target])
+    probes = dict(zip(map(id, results), targets + made[len(targets) :], strict=True))
+    return replace(returned, lambda leaf: probes.get(id(leaf)))

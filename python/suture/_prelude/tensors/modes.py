@@ -1,0 +1,156 @@
+"""The state of the thread that PyTorch's operations depend on, and the functions that read and change it."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from ..intrinsics import cannot_trace, confined_to_region
+from ..registry import stands_for
+
+_core = torch._C
+
+# Each must see every operation. With its getter goes what that gives when it is not active.
+OBSERVERS = (
+    ("A `TorchFunctionMode`, such as a default device,", _core._is_torch_function_mode_enabled, False),
+    ("A `TorchDispatchMode`", _core._len_torch_dispatch_stack, 0),
+    ("A transform of `torch.func`", _core._are_functorch_transforms_active, False),
+    ("`torch.jit.trace`", _core._is_tracing, False),
+    ("Forward-mode differentiation", partial(vars(torch.autograd.forward_ad).get, "_current_level"), -1),
+)
+
+
+@dataclasses.dataclass(eq=False)
+class Mode:
+    name: str  # For guards.
+    get: Callable[[], Any]
+    set: Callable[[Any], Any]
+
+
+def current(mode: Mode) -> Any:
+    return mode.get()
+
+
+def change(mode: Mode, value: Any) -> None:
+    """The tracer calls `set` at the region's exit, unless the value has been put back by then."""
+    mode.set(value)
+
+
+def _nesting() -> int:
+    torch.autocast_increment_nesting()
+    return int(torch.autocast_decrement_nesting())
+
+
+def _nest(depth: int) -> None:
+    while (now := _nesting()) != depth:
+        (torch.autocast_increment_nesting if now < depth else torch.autocast_decrement_nesting)()
+
+
+def _by_device(get: Any, set: Any) -> dict[str, Mode]:
+    devices = ("cpu", "cuda", "mps", "xpu")
+    return {x: Mode(f"torch.{get.__name__}({x!r})", partial(get, x), partial(set, x)) for x in devices}
+
+
+GRADIENTS = Mode("torch.is_grad_enabled()", torch.is_grad_enabled, _core._set_grad_enabled)
+INFERENCE = Mode("torch.is_inference_mode_enabled()", torch.is_inference_mode_enabled, lambda _: None)
+DEFAULT_DTYPE = Mode("torch.get_default_dtype()", torch.get_default_dtype, _core._set_default_dtype)
+_AUTOCAST = _by_device(torch.is_autocast_enabled, torch.set_autocast_enabled)
+_AUTOCAST_DTYPE = _by_device(torch.get_autocast_dtype, torch.set_autocast_dtype)
+CPU_AUTOCAST, CPU_AUTOCAST_DTYPE = _AUTOCAST["cpu"], _AUTOCAST_DTYPE["cpu"]
+_CACHES = Mode("torch.is_autocast_cache_enabled()", torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled)
+_NESTING = Mode("the depth of autocast blocks", _nesting, _nest)
+_IS_CLEARED = Mode("whether autocast's cache is to be cleared", bool, lambda _: torch.clear_autocast_cache())
+
+
+def _pair(mode: Mode) -> None:
+    def get(*, _mode: Mode = mode) -> Any:
+        return current(_mode)
+
+    def set(value: Any, /, *, _mode: Mode = mode) -> None:
+        _change_to(_mode, value, bool)
+
+    stands_for(mode.get)(get)
+    if mode in (GRADIENTS, _CACHES):
+        stands_for(mode.set)(set)
+
+
+for _mode in (GRADIENTS, INFERENCE, DEFAULT_DTYPE, _CACHES):
+    _pair(_mode)
+
+
+def _change_to(mode: Mode, value: Any, kind: type) -> None:
+    if type(value) is not kind:
+        cannot_trace("a change of PyTorch's mode", value)
+    change(mode, value)
+
+
+def _of_device(modes: dict[str, Mode], device: Any) -> Mode:
+    if type(device) is not str or device not in modes:
+        cannot_trace("autocast for this device", device)
+    return modes[device]
+
+
+@stands_for(torch.is_autocast_enabled)
+def _is_autocast_enabled(device_type: Any = "cuda") -> Any:
+    return current(_of_device(_AUTOCAST, device_type))
+
+
+@stands_for(torch.set_autocast_enabled)
+def _set_autocast_enabled(*arguments: Any) -> None:
+    device, enabled = ("cuda", *arguments)[-2:]
+    _change_to(_of_device(_AUTOCAST, device), enabled, bool)
+
+
+@stands_for(torch.get_autocast_dtype)
+def _get_autocast_dtype(device_type: Any) -> Any:
+    return current(_of_device(_AUTOCAST_DTYPE, device_type))
+
+
+@stands_for(torch.set_autocast_dtype)
+def _set_autocast_dtype(device_type: Any, dtype: Any) -> None:
+    _change_to(_of_device(_AUTOCAST_DTYPE, device_type), dtype, torch.dtype)
+
+
+@stands_for(_core._is_any_autocast_enabled)
+def _is_any_autocast_enabled() -> bool:
+    return any([current(mode) for mode in _AUTOCAST.values()])  # noqa: C419
+
+
+@stands_for(torch.autocast_increment_nesting)
+def _enter_autocast() -> Any:
+    change(_NESTING, current(_NESTING) + 1)
+    return current(_NESTING)
+
+
+@stands_for(torch.autocast_decrement_nesting)
+def _leave_autocast() -> Any:
+    change(_NESTING, current(_NESTING) - 1)
+    return current(_NESTING)
+
+
+@stands_for(torch.clear_autocast_cache)
+def _clear_autocast_cache() -> None:
+    change(_IS_CLEARED, True)
+
+
+class _InferenceScope:
+    def __init__(self, enabled: bool) -> None:
+        self.enabled = enabled
+
+    def __enter__(self) -> None:
+        self.outer = current(INFERENCE), current(GRADIENTS)
+        change(INFERENCE, self.enabled)
+        change(GRADIENTS, not self.enabled)
+
+    def __exit__(self, *error: Any) -> None:
+        change(INFERENCE, self.outer[0])
+        change(GRADIENTS, self.outer[1])
+
+
+@stands_for(_core._InferenceMode)
+def _inference_mode(enabled: bool) -> Any:
+    if type(enabled) is not bool:
+        cannot_trace("inference mode", enabled)
+    return confined_to_region(_InferenceScope(enabled))

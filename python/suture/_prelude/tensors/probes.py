@@ -1,0 +1,78 @@
+"""Tensors that have sizes but no data, on which the tracer calls PyTorch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..._core import ask_tracer
+from .symbols import SYMBOLS
+
+_CPU = torch.device("cpu")
+_PUBLIC_MODULES = {"torch._C._nn": "torch.nn.functional", "torch._C._fft": "torch.fft"}
+
+
+class Interruption(BaseException):
+    """Unwinds PyTorch's frames when the tracer ends a call, for a reason that it keeps."""
+
+
+class UnsupportedError(Exception):
+    """A graph break: "suture does not compile <the function><the text>"."""
+
+
+class Probe(torch.Tensor):  # type: ignore[misc]
+    handle: int
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @classmethod
+    def __torch_dispatch__(cls, *call: Any) -> Any:
+        raise UnsupportedError(", which goes around PyTorch's dispatcher")
+
+
+def make(handle: int, shape: list[Any], strides: list[Any], offset: Any, dtype: Any) -> Any:
+    with torch._C._InferenceMode(True):  # Autograd keeps no books on such a tensor.
+        probe = torch.Tensor._make_wrapper_subclass(Probe, shape, strides, offset, dtype=dtype, device=_CPU)
+    probe.handle = handle
+    return probe
+
+
+def name_of(callee: Any) -> str:
+    if isinstance(callee, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
+        return f"`torch.ops.{callee}`"
+    member = getattr(callee, "__self__", None) if callee.__name__ == "__get__" else callee
+    if hasattr(member, "__objclass__"):
+        return f"`Tensor.{member.__name__}`"
+    return f"`{_PUBLIC_MODULES.get(callee.__module__, 'torch')}.{callee.__name__}`"
+
+
+def replace(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Changes each item that is no list, tuple or dict."""
+    if isinstance(value, (list, tuple)):
+        return (list if type(value) is list else tuple)([replace(item, change) for item in value])
+    return {name: replace(item, change) for name, item in value.items()} if type(value) is dict else change(value)
+
+
+def leaves(value: Any) -> list[Any]:
+    found: list[Any] = []
+    replace(value, found.append)
+    return found
+
+
+def tensors_in(value: Any) -> list[Any]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
+def is_symbolic(value: Any) -> bool:
+    return any(isinstance(x, SYMBOLS) or (type(x) is Probe and x._has_symbolic_sizes_strides) for x in leaves(value))
+
+
+def fixed(value: Any) -> Any:
+    """With guards in place of symbols, for the parts of PyTorch that take none."""
+
+    def fix(leaf: Any) -> Any:
+        if type(leaf) is Probe and leaf._has_symbolic_sizes_strides:
+            fixed([*leaf.shape, *leaf.stride(), leaf.storage_offset()])
+            return ask_tracer("renew", leaf)
+        return leaf.node.fix() if isinstance(leaf, SYMBOLS) else leaf
+
+    return replace(value, fix)

@@ -1,0 +1,99 @@
+"""Routines that the tracer follows in place of those of PyTorch's functions that no probe can answer."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .. import intrinsics
+from ..arrays.modelling import decline, require, standing_in
+from ..registry import ROUTINES, Routine, stands_for
+
+_Tensor = torch._C.TensorBase
+
+
+def _models(*functions: Any) -> Callable[[Routine], Routine]:
+    """As `arrays.modelling.models`."""
+
+    def register(routine: Routine) -> Routine:
+        ROUTINES.extend((function, standing_in(function, routine, "torch")) for function in functions)
+        return routine
+
+    return register
+
+
+@stands_for(torch.compiler.is_compiling)
+def _is_compiling() -> bool:
+    return intrinsics.is_compiling()
+
+
+@stands_for(torch._C._log_api_usage_once)
+def _log_nothing(event: str) -> None:
+    """It does nothing outside a build that collects statistics."""
+
+
+@_models(torch._check_with)
+def _check_with(error_type: type, cond: Any, message: Any) -> None:
+    require(type(cond) is bool)
+    require(cond)
+
+
+@_models(_Tensor.__bool__, _Tensor.is_nonzero)
+def _truth(self: Any) -> bool:
+    return bool(self.item())
+
+
+@_models(_Tensor.__float__)
+def _float(self: Any) -> float:
+    require(not self.requires_grad)  # PyTorch warns.
+    return float(self.item())
+
+
+@_models(_Tensor.__int__)
+def _int(self: Any) -> int:
+    return int(self.item())
+
+
+@_models(_Tensor.__index__)
+def _index(self: Any) -> int:
+    return operator.index(self.item())
+
+
+@_models(_Tensor.tolist)
+def _to_list(self: Any) -> Any:
+    if self.numel() > 128:
+        decline("`Tensor.tolist` on more than 128 elements")
+    return [_to_list(row) for row in self.detach().unbind()] if self.dim() else self.item()
+
+
+@stands_for(torch.Size.__getitem__)
+def _size_item(self: Any, index: Any, /) -> Any:
+    item = tuple.__getitem__(self, index)
+    return torch.Size(item) if type(index) is slice else item
+
+
+@stands_for(torch.Size.__add__)
+def _size_add(self: Any, other: Any, /) -> Any:
+    return torch.Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
+
+
+@stands_for(torch.Size.__radd__)
+def _size_reflected_add(self: Any, other: Any, /) -> Any:
+    return torch.Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+
+
+@stands_for(torch.Size.__mul__, torch.Size.__rmul__)
+def _size_repeat(self: Any, count: Any, /) -> Any:
+    return torch.Size((*self,) * count)
+
+
+@stands_for(torch.Size.__repr__)
+def _size_text(self: Any, /) -> str:
+    return f"torch.Size({[*self]})"
+
+
+@stands_for(torch.Size.numel)
+def _size_count(self: Any, /) -> Any:
+    return math.prod(self)

@@ -1,0 +1,155 @@
+"""The tracer's symbolic sizes and floats, in the form that `torch.SymInt`, `SymBool` and `SymFloat` wrap."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..._core import ask_tracer
+
+SYMBOLS = (torch.SymInt, torch.SymBool, torch.SymFloat)  # In the tracer's order.
+_KINDS = (int, bool, float)
+
+
+def make(kind: int, handle: int) -> Any:
+    return SYMBOLS[kind](Node(_KINDS[kind], handle))
+
+
+def _node(value: Any) -> Node:
+    return value.node if isinstance(value, SYMBOLS) else Node(type(value), constant=value)  # type: ignore[no-any-return]
+
+
+def _operation(function: Callable[..., Any], name: str | None = None) -> Callable[..., Node]:
+    """Without a `name`, or on floats, it fixes its operands."""
+
+    def method(*operands: Node) -> Node:
+        if name is None or any(x.kind is float for x in operands) or all(x.is_constant() for x in operands):
+            return _node(function(*[x.fix() for x in operands]))
+        return _node(ask_tracer("compute", name, *operands))
+
+    return method
+
+
+def _question(how: str) -> Callable[..., Any]:
+    def method(self: Node, *location: Any) -> Any:
+        return ask_tracer("decide", how, self) if self.constant is None else self.constant
+
+    return method
+
+
+def _layout(test: Callable[[list[Any], list[Any]], bool]) -> Callable[..., Node]:
+    def method(_: Node, sizes: list[Node], strides: list[Node]) -> Node:
+        return _node(test([size.wrapped() for size in sizes], [stride.wrapped() for stride in strides]))
+
+    return method
+
+
+def _is_dense(sizes: list[Any], strides: list[Any], fastest_first: Any) -> bool:
+    span = 1
+    for axis in fastest_first:
+        if _node(sizes[axis] == 1).guard_or_false():
+            continue
+        if not _node(strides[axis] == span).guard_or_false():
+            return False
+        span *= sizes[axis]
+    return True
+
+
+def _is_contiguous(sizes: list[Any], strides: list[Any]) -> bool:
+    return _is_dense(sizes, strides, reversed(range(len(sizes))))
+
+
+def _is_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
+    return len(sizes) in (4, 5) and _is_dense(sizes, strides, [1, *range(len(sizes) - 1, 1, -1), 0])
+
+
+def _is_like_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
+    return not _is_contiguous(sizes, strides) and _is_channels_last(sizes, strides)
+
+
+def _is_dense_in_some_order(sizes: list[Any], strides: list[Any]) -> bool:
+    return _is_contiguous(sizes, strides) or _is_dense(sizes, strides, sorted(range(len(sizes)), key=strides.__getitem__))
+
+
+class Node:
+    """PyTorch calls these methods by name, from C++ and from Python."""
+
+    __slots__ = ("constant", "handle", "kind")
+    shape_env = None
+
+    def __init__(self, kind: type, handle: int = -1, constant: Any = None) -> None:
+        self.kind, self.handle, self.constant = kind, handle, constant
+
+    def wrapped(self) -> Any:
+        return SYMBOLS[_KINDS.index(self.kind)](self) if self.constant is None else self.constant
+
+    def is_int(self) -> bool:
+        return self.kind is int
+
+    def is_float(self) -> bool:
+        return self.kind is float
+
+    def is_bool(self) -> bool:
+        return self.kind is bool
+
+    def is_constant(self) -> bool:
+        return self.constant is not None
+
+    def is_symbolic(self) -> bool:
+        return self.constant is None
+
+    def is_nested_int(self) -> bool:
+        return False
+
+    def has_hint(self) -> bool:
+        return self.constant is not None or bool(ask_tracer("decide", "has_hint", self))
+
+    def maybe_as_int(self) -> Any:
+        return self.constant
+
+    def clone(self) -> Node:
+        return self
+
+    def wrap_int(self, value: Any) -> Node:
+        return _node(value)
+
+    def sym_ite(self, yes: Node, no: Node) -> Node:
+        return yes if self.fix() else no
+
+    def sym_sum(self, terms: list[Node]) -> Node:
+        return _node(sum(term.wrapped() for term in terms))
+
+    def str(self) -> Any:
+        return "<symbol>" if self.constant is None else repr(self.constant)
+
+    _graph_repr = str
+    wrap_float = wrap_bool = wrap_int
+    maybe_as_bool = maybe_as_float = maybe_as_int
+
+    fix = int_ = bool_ = guard_int = guard_float = guard_bool = guard_size_oblivious = _question("exactly")
+    guard_or_false, guard_or_true = _question("or_false"), _question("or_true")
+    expect_true, statically_known_true = _question("expect"), _question("statically")
+
+    add, sub, mul = _operation(operator.add, "+"), _operation(operator.sub, "-"), _operation(operator.mul, "*")
+    floordiv = int_floordiv = _operation(operator.floordiv, "//")
+    mod, neg, abs = _operation(operator.mod, "%"), _operation(operator.neg, "-"), _operation(operator.abs, "abs")
+    eq, ne = _operation(operator.eq, "=="), _operation(operator.ne, "!=")
+    lt, le = _operation(operator.lt, "<"), _operation(operator.le, "<=")
+    gt, ge = _operation(operator.gt, ">"), _operation(operator.ge, ">=")
+    sym_min, sym_max = _operation(min, "min"), _operation(max, "max")
+    sym_and = and_ = _operation(operator.and_, "and")
+    sym_or = or_ = _operation(operator.or_, "or")
+    sym_not = _operation(operator.not_, "not")
+    truediv = float_truediv = int_truediv = _operation(operator.truediv)
+    pow = float_pow = pow_by_natural = _operation(operator.pow)
+    ceil, floor, trunc = _operation(math.ceil), _operation(math.floor), _operation(math.trunc)
+    sym_float, sym_int = _operation(float), _operation(int)
+
+    is_contiguous = _layout(_is_contiguous)
+    is_channels_last_contiguous_2d = is_channels_last_contiguous_3d = _layout(_is_channels_last)
+    is_channels_last_strides_2d = is_channels_last_strides_3d = _layout(_is_like_channels_last)
+    is_non_overlapping_and_dense = _layout(_is_dense_in_some_order)

@@ -1,0 +1,38 @@
+"""Finds where a tensor keeps its dispatch keys.
+
+They are one word that tells a plain dense CPU tensor from all that DLPack would pass off as one: negated, conjugated,
+batched, functional and zero tensors. Asking for each through Python would cost more than the rest of a guard.
+"""
+
+import ctypes
+import sys
+from typing import Any
+
+_WORD = 8
+_MOST_WORDS = 32
+
+
+def _offset(addresses: list[int], values: list[int], words: int) -> int | None:
+    for offset in range(0, words * _WORD, _WORD):
+        if [ctypes.c_uint64.from_address(address + offset).value for address in addresses] == values:
+            return offset
+    return None
+
+
+def find() -> tuple[Any, int, int, int, int] | None:
+    """DLPack's interface, the two offsets, and the keys of a plain and an inference tensor. None if one is missing."""
+    torch = sys.modules["torch"]
+    exchange = getattr(getattr(torch, "Tensor", None), "__dlpack_c_exchange_api__", None)
+    if type(exchange).__name__ != "PyCapsule":
+        return None
+    core = torch._C
+    with core.DisableTorchFunction(), core._DisableTorchDispatch(), core._DisableFuncTorch():
+        with core._InferenceMode(False):
+            samples = [torch.empty(0), torch.empty(0)._neg_view()]
+        with core._InferenceMode(True):
+            samples.append(torch.empty(0))
+        keys = [core._dispatch_keys(sample).raw_repr() for sample in samples]
+        implementations = [sample._cdata for sample in samples]
+    outer = _offset([id(sample) for sample in samples], implementations, core.TensorBase.__basicsize__ // _WORD)
+    inner = _offset(implementations, keys, _MOST_WORDS)
+    return None if outer is None or inner is None else (exchange, outer, inner, keys[0], keys[2])

@@ -1,0 +1,98 @@
+"""Runs the samples of PyTorch's `op_db` compiled and eagerly. As a script it takes all of them, for one dtype."""
+
+import argparse
+import itertools
+import traceback
+import warnings
+
+import torch
+from tensor_checks import assert_same, observe
+from torch.testing._internal.common_methods_invocations import op_db
+
+import suture
+
+NATIVE, LIBRARY, SIDE_EXIT, BREAK = KINDS = "native", "library", "side exit", "break"  # From the best to the worst.
+# What these give is arbitrary.
+UNINITIALIZED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided", "resize_", "resize_as_"}
+
+
+def name_of(op):
+    return f"{op.name}.{op.variant_test_name}" if op.variant_test_name else op.name
+
+
+def function_of(op):
+    """Those of random operators are wrapped in a helper that sets the seed."""
+    return op.op
+
+
+def _call(function, input, args, kwargs):
+    return function(input, *args, **kwargs)
+
+
+def _unseeded(function, *args, **kwargs):
+    return function(*args, **kwargs)
+
+
+def run_sample(op, sample, **settings):
+    """The kind of its compilation, and the reason for a break. Raises if a result is wrong."""
+    arguments = (op.op, sample.input, sample.args, sample.kwargs)
+    expected = observe(_call, arguments)
+    suture.reset()
+    actual = observe(suture.compile(_call, options={"back_off": False}, **settings), arguments)
+    assert_same(*[(result, given[1:], *rest) for result, given, *rest in (actual, expected)], values=op.name not in UNINITIALIZED)
+    report = suture.report()
+    assert all(item.code != "B015" for item in report.breaks), report.breaks[0].reason
+    if isinstance(expected[0], str):
+        return NATIVE, ""
+    if report.breaks:
+        return BREAK, report.breaks[0].reason
+    if any(region.side_exits for region in report.regions):
+        return SIDE_EXIT, str([region.library_calls for region in report.regions])
+    return LIBRARY if any(region.library_calls for region in report.regions) else NATIVE, ""
+
+
+def run_operator(op, dtype, most_samples=None, **settings):
+    """The result of each sample. With a limit, they are spread over all."""
+    torch.manual_seed(0)
+    # The samples of random operators set the seed, which `observe` does already.
+    op.op.__globals__.update(wrapper_set_seed=_unseeded) if "wrapper_set_seed" in getattr(op.op, "__globals__", ()) else None
+    with warnings.catch_warnings(action="ignore"):
+        samples = list(op.sample_inputs("cpu", dtype))
+        step = max(len(samples) // most_samples, 1) if most_samples else 1
+        for sample in itertools.islice(samples, 0, None, step):
+            try:
+                yield run_sample(op, sample, **settings)
+            except Exception as error:
+                error.add_note(f"{name_of(op)}: {sample.summary()}")
+                raise
+
+
+def operators(dtype):
+    return [op for op in op_db if dtype in op.supported_dtypes("cpu")]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dtype", type=lambda name: getattr(torch, name))
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--samples", type=int)
+    parser.add_argument("--backend", default="llvm")
+    parser.add_argument("--dynamic", action="store_true", default=None)
+    options = parser.parse_args()
+    kinds = []
+    for op in operators(options.dtype):
+        if options.names and op.name not in options.names:
+            continue
+        print(name_of(op), end=": ", flush=True)
+        try:
+            results = list(run_operator(op, options.dtype, options.samples, backend=options.backend, dynamic=options.dynamic))
+            kind, reason = max(results, key=lambda result: KINDS.index(result[0]), default=(NATIVE, ""))
+        except Exception as error:
+            kind, reason = "WRONG", " ".join("".join(traceback.format_exception_only(error)).split())
+        print(kind, reason)
+        kinds.append(kind)
+    print({kind: kinds.count(kind) for kind in (*KINDS, "WRONG")})
+
+
+if __name__ == "__main__":
+    main()
