@@ -103,6 +103,32 @@ void MarkLoops(Code& code) {
   }
 }
 
+std::optional<std::vector<PyObject*>> NamesCaughtAround(const Code& code, int pc) {
+  using enum Opcode;
+  std::vector<PyObject*> names;
+  bool is_unwinding = true;
+  for (size_t steps = 0; steps <= code.instructions.size(); ++steps) {
+    const CodeInstruction& instruction = code.instructions[pc];
+    if (std::exchange(is_unwinding, false) || instruction.opcode == kReraise) {
+      if (instruction.handler < 0) return names;
+      pc = code.handlers[instruction.handler].target;
+      continue;
+    }
+    const auto applies = [&](Operation operation) { return instruction.opcode == kApply && instruction.operation == operation; };
+    if (applies(Operation::kLoadGlobal)) {
+      names.push_back(code.constants[code.instructions[pc - 1].arg].get());
+    } else if (instruction.opcode == kJump || instruction.opcode == kJumpIfFalse) {
+      if (instruction.opcode == kJumpIfFalse && code.instructions[pc - 1].opcode != kApply) break;
+      pc = instruction.arg - 1;
+    } else if (!applies(Operation::kExceptionMatches) && !applies(Operation::kTruth) && !applies(Operation::kBuildTuple)) {
+      constexpr Opcode kHarmless[] = {kConstant, kFunction, kCopy, kSwap, kPop, kSwapHandled};
+      if (std::ranges::count(kHarmless, instruction.opcode) == 0) break;
+    }
+    ++pc;
+  }
+  return std::nullopt;
+}
+
 bool LeadsToRaise(const Code& code, int pc) {
   for (const CodeInstruction& instruction : absl::MakeConstSpan(code.instructions).subspan(pc)) {
     if (instruction.opcode == Opcode::kApply && instruction.operation == Operation::kRaise) return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <vector>
+#include <optional>
 
 #include "frontend/bytecode/code.h"
 
@@ -15,6 +16,10 @@ bool IsFor(const Code& code, int header);
 
 // Whether instruction `pc` leads straight to a `raise`.
 bool LeadsToRaise(const Code& code, int pc);
+
+// The global names that the `except` clauses around instruction `pc` test an exception against. Nothing if one that
+// matches none would run any other code on its way out, as it would in `finally` or `with`.
+std::optional<std::vector<PyObject*>> NamesCaughtAround(const Code& code, int pc);
 
 // For each local, whether its value before instruction `pc` may yet be read.
 const std::vector<bool>& LiveLocals(const Code& code, int pc);

@@ -9,6 +9,7 @@
 #include "ir/flow.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/ops/torch/torch.h"
+#include "frontend/tracer/protocols.h"
 
 namespace suture {
 namespace {
@@ -76,13 +77,6 @@ PyObject* BindMethod(Args a, size_t) {
 
 PyObject* IterateSequence(Args a, size_t) {
   return (PyList_Check(a[0]) ? &PyList_Type : PyTuple_Check(a[0]) ? &PyTuple_Type : Py_TYPE(a[0]))->tp_iter(a[0]);
-}
-
-// Closing it would run code.
-bool NeedsClosing(Object& object) {
-  const Generator* generator = object.As<Generator>();
-  return generator != nullptr && generator->state == Generator::State::kSuspended &&
-         generator->frame.instruction().handler >= 0;
 }
 
 }  // namespace
@@ -328,8 +322,8 @@ void ExitBuilder::Finish() {
     Object* index = iterator->As<Iterator>()->index;
     if (index != trace_.Int(0)) Emit(MoveIterator, {built_[iterator], Build(index)});
   }
-  for (Object& object : trace_.objects()) {
-    if (NeedsClosing(object) && !built_.contains(&object)) Refuse(&object);
+  for (size_t i = 0, count = trace_.objects().size(); i < count; ++i) {
+    if (Object& object = trace_.objects()[i]; !built_.contains(&object) && NeedsClosing(trace_, object)) Refuse(&object);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
+#include "frontend/bytecode/control_flow.h"
 
 namespace suture {
 namespace {
@@ -81,6 +82,19 @@ Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
   const Operation resumed_by = frame.resumed_by;
   if (how == Exit::kYield) generator.frame = std::move(frame);
   return Result(trace, resumed_by, how == Exit::kReturn, value);
+}
+
+bool NeedsClosing(Trace& trace, Object& object) {
+  const Generator* generator = object.As<Generator>();
+  if (generator == nullptr || generator->state != State::kSuspended) return false;
+  const Frame<Object*>& frame = generator->frame;
+  const std::optional<std::vector<PyObject*>> names = NamesCaughtAround(*frame.code, frame.pc);
+  const auto lets_exit_pass = [&](PyObject* name) {
+    if (!PyDict_CheckExact(PyFunction_GET_GLOBALS(ScopeOf(frame.function)->hint.get()))) return false;
+    Object* caught = FindGlobal(trace, frame.function, trace.Constant(name));
+    return caught != nullptr && !caught->is_new && IsInstance(trace, caught, &PyType_Type) && IsSubclass(trace, caught, trace.Constant(PyExc_Exception));
+  };
+  return !names || !std::ranges::all_of(*names, lets_exit_pass);
 }
 
 void AddGeneratorModels(ModelTable& table) {

@@ -79,9 +79,7 @@ Object* LoadGlobal(Trace& trace, Object* function, Object* name) {
     PyObject* const operands[] = {ScopeOf(function)->hint.get(), name->hint.get()};
     return trace.Constant(Ref::Checked(NativeOf(kLoadGlobal)(operands, 2)));
   }
-  for (const bool builtins : {false, true}) {
-    if (Object* value = DictGet(trace, Scope(trace, function, builtins), name)) return UnlessLazy(trace, value);
-  }
+  if (Object* value = FindGlobal(trace, function, name)) return UnlessLazy(trace, value);
   throw Raised{PyExc_NameError};
 }
 
@@ -184,6 +182,11 @@ Object* ImportLoaded(Trace& trace, const Objects& operands) {
 }
 
 }  // namespace
+
+Object* FindGlobal(Trace& trace, Object* function, Object* name) {
+  Object* value = DictGet(trace, Scope(trace, function, false), name);
+  return value != nullptr ? value : DictGet(trace, Scope(trace, function, true), name);
+}
 
 Object* Operate(Trace& trace, Operation operation, const Objects& operands) {
   const Objects& x = operands;

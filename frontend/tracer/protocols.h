@@ -30,6 +30,8 @@ Object* Unwrapped(Trace& trace, Object* wrapper);
 bool DecoratesOwnCode(const Object* function);
 // The real function whose globals `function` has.
 Object* ScopeOf(Object* function);
+// Among the globals and builtins of a function. Null if the name is absent.
+Object* FindGlobal(Trace& trace, Object* function, Object* name);
 // `__code__`, `__defaults__`, `__kwdefaults__` or `__closure__`.
 Object* FunctionPart(Trace& trace, Object* function, std::string_view name);
 
@@ -72,6 +74,8 @@ Object* Send(Trace& trace, Object* receiver, Object* value);
 Object* Resume(Trace& trace, Object* generator, Object* sent, Operation how);
 // What the caller of a frame receives, once that frame has been popped.
 Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value);
+// Whether it is a generator that would run code if it were dropped.
+bool NeedsClosing(Trace& trace, Object& object);
 Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position);
 
 // Nothing unless it goes through a range or an array. It may be negative.

@@ -159,9 +159,10 @@ Object* Trace::ClassOf(Object* object) {
   PyTypeObject* type = TypeOf(object);
   if (PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) return object->cls = Constant(AsObject(type));
   const Native read = [](PyObject* const* a, size_t) { return Py_NewRef(Py_TYPE(a[0])); };
-  object->cls = Read(read, {object}, "type($0)");
-  object->cls->is_fixed = true;
-  return object->cls;
+  // Instances share it, and so the guards on its attributes.
+  if (!classes_.contains(type)) classes_[type] = Read(read, {object}, "type($0)");
+  classes_[type]->is_fixed = true;
+  return object->cls = classes_[type];
 }
 
 bool Trace::Is(Object* a, Object* b) {

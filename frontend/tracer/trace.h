@@ -260,6 +260,7 @@ class Trace {
   std::deque<Object> objects_;
   absl::flat_hash_map<Register, Object*> by_register_;
   absl::flat_hash_map<PyObject*, Object*> by_identity_;
+ absl::flat_hash_map<PyTypeObject*, Object*> classes_;
   Objects real_objects_;
   Objects outside_arrays_;
   absl::flat_hash_map<Object*, Array> number_inputs_;

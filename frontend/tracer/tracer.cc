@@ -178,8 +178,10 @@ class Tracer {
       return frames[i].call_step;
     }
     if (const TracedFrame* callee = IdleLibraryCallee()) {
-      forget_guards = ending().kind == Kind::kBreak;
-      if (forget_guards && ending().cause.kind != BreakKind::kDeclared) {
+      // These say more than the callee's name would, and another call may not meet them.
+      const bool is_about_tensors = EndsIn({BreakKind::kTensorKind, BreakKind::kGradient, BreakKind::kTorchMode});
+      forget_guards = ending().kind == Kind::kBreak && !is_about_tensors;
+      if (forget_guards && !EndsIn({BreakKind::kDeclared, BreakKind::kDisabled})) {
         const Location& inside = ending().cause.stack.back();
         const std::string detail =
             absl::StrCat(" Inside it, at line ", inside.line, " in `", inside.function, "`: ", ending().cause.reason);

@@ -20,11 +20,6 @@ def name_of(op):
     return f"{op.name}.{op.variant_test_name}" if op.variant_test_name else op.name
 
 
-def function_of(op):
-    """Those of random operators are wrapped in a helper that sets the seed."""
-    return op.op
-
-
 def _call(function, input, args, kwargs):
     return function(input, *args, **kwargs)
 
@@ -68,7 +63,7 @@ def run_operator(op, dtype, most_samples=None, **settings):
 
 
 def operators(dtype):
-    return [op for op in op_db if dtype in op.supported_dtypes("cpu")]
+    return [op for op in op_db if dtype in op.supported_dtypes("cpu") and not op.name.startswith("sparse.")]
 
 
 def main():

@@ -9,6 +9,8 @@
 namespace suture::torch {
 namespace {
 
+bool HasPixels(const Shape& shape) { return std::any_of(shape.begin() + 2, shape.end(), [](const SymInt& extent) { return extent != 1; }); }
+
 // Positive if axis `a` should be slower than `b`. The first operand that steps along both decides.
 int CompareAxes(ShapeEnv& shapes, absl::Span<const Array> operands, int a, int b) {
   for (const Array& operand : operands) {
@@ -51,8 +53,7 @@ Axes SuggestedOrder(ShapeEnv& shapes, const Array& array) {
       return AllAxes(rank);
     slower = axis;
   }
-  const bool has_pixels = std::any_of(array.shape.begin() + 2, array.shape.end(), [](const SymInt& extent) { return extent != 1; });
-  return has_pixels && array.shape[1] != 1 ? ChannelsLast(rank) : AllAxes(rank);
+  return HasPixels(array.shape) && array.shape[1] != 1 ? ChannelsLast(rank) : AllAxes(rank);
 }
 
 Axes RequestedOrder(const Call& call, int rank, const Array* model) {
@@ -65,8 +66,12 @@ Axes RequestedOrder(const Call& call, int rank, const Array* model) {
 
 Strides VisibleStrides(const ShapeEnv& shapes, const Array& array) {
   Strides strides = array.strides();
+  const int rank = array.rank();
+  const bool is_channels_last = (rank == 4 || rank == 5) && array.shape[1] != 1 && strides[1] == 1 && HasPixels(array.shape);
+  Axes order = is_channels_last ? ChannelsLast(rank) : AllAxes(rank);
+  std::ranges::reverse(order);
   SymInt span = 1;
-  for (int axis = array.rank() - 1; axis >= 0; --axis) {
+  for (int axis : order) {
     if (array.shape[axis] == 1 && (strides[axis] == 0 || array.storage->is_outside())) strides[axis] = span;
     const SymInt own = array.shape[axis] * strides[axis];
     if (own.Evaluate(shapes.hints()) > span.Evaluate(shapes.hints())) span = own;

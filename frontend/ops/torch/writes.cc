@@ -63,9 +63,12 @@ void Write(ProbeCall& call, const Tensor& target, Value value, const Tensors& so
   call.trace.arrays().Write(target.array, converted);
 }
 
-// The target, the result of the operator's functional form, and a list of the other tensors that it has read.
+// The target, the result of the operator's functional form, a list of the other tensors that it has read, and whether
+// the write counts towards the version.
 Ref WriteResult(ProbeCall& call, Request request) {
-  const Tensor& target = *call.TensorOf(request[0]);
+  Tensor target = *call.TensorOf(request[0]);
+ call.Admit(target);
+ if (request[3] != Py_True) target.tie = Tie::kNothing;
   const Array& result = call.TensorOf(request[1])->array;
   if (!CanCast(result.dtype(), target.array.dtype())) Fail("a write to a tensor of a lower kind of dtype");
   if (!SameShape(call.trace.shapes(), target.array.shape, result.shape)) Refuse("a tensor of another shape than the result's");

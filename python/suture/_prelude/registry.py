@@ -44,6 +44,7 @@ _TYPING_SAMPLES = (typing.Optional, typing.Sequence, typing.Sequence[int], typin
 # These have no effect, whatever their arguments, so guards call them again. Most make and inspect annotations.
 READ_ONLY: list[Any] = [
     sys.getrecursionlimit,
+    type.__repr__,
     *(
         vars(cls)["__getattribute__"]
         for cls in (types.GenericAlias, types.UnionType)

@@ -129,7 +129,7 @@ class _Dispatcher:
         if operator.outs and [x.dtype for x in results] != [x.dtype for x in targets]:
             raise UnsupportedError(" with an `out=` of another dtype")
         for target, result in zip(targets, results, strict=True):
-            ask_tracer("write", target, result, [x for x in tensors_in(inputs) if x is not target])
+            ask_tracer("write", target, result, [x for x in tensors_in(inputs) if x is not target], True)
         return operator.pack(targets)
 
     def _decompose(self, operator: Operator, arguments: dict[str, Any], autocasts: bool) -> Any:

@@ -47,6 +47,12 @@ def as_ndarray(tensor: Any) -> Any:
 
 def on_ndarray(array: Any, dtype: Any) -> Any:
     tensor = torch.from_numpy(array)
+    if array.ndim in (4, 5) and 1 in array.shape:
+        # A graph keeps no strides for axes of extent 1, yet PyTorch guesses the memory format from them.
+        for layout in torch.contiguous_format, torch.channels_last if array.ndim == 4 else torch.channels_last_3d:
+            if tensor.is_contiguous(memory_format=layout):
+                tensor = tensor.as_strided(array.shape, torch.empty_like(tensor, device="meta", memory_format=layout).stride())
+                break
     return tensor.view(dtype) if dtype is torch.bfloat16 else tensor
 
 

@@ -11,6 +11,9 @@ from .probes import Probe, UnsupportedError, fixed, is_symbolic, leaves, replace
 from .symbols import SYMBOLS
 
 _META = torch.device("meta")
+# Their meta kernels give a GPU's layouts, or are missing. Zeros are safe to run them on.
+_WITHOUT_GOOD_META = {"_linalg_svd", "_embedding_bag_forward_only", "geqrf", "histogram", "linalg_eig", "_fft_r2c", "_fft_c2c"}
+_OF_IMAGES = ("max_pool", "max_unpool", "upsample_", "_upsample_", "convolution")  # Likewise, unless they are contiguous.
 
 
 class _Place:
@@ -36,7 +39,9 @@ class Invocation:
         # It works on copies, so that the interpreter finds the tensors as they were if it raises.
         arguments |= {name: _copied(arguments[name]) for name in operator.written if name in arguments}
         with torch._C._DisableAutocast():
-            results = _results(operator, arguments, operator.overload(**arguments))
+            # Called in this way, its warnings go through `warnings`.
+            returned = torch._C._disabled_torch_function_impl(operator.overload, (), (), arguments)
+        results = _results(operator, arguments, returned)
         is_as_traced = len(results) == len(self.orders) and (
             operator.draws or all(x.permute(order).is_contiguous() for x, order in zip(results, self.orders, strict=True))
         )
@@ -53,18 +58,27 @@ def _results(operator: Operator, arguments: dict[str, Any], returned: Any) -> li
     return written + [x for x in tensors_in(returned) if all(x is not other for other in written)]
 
 
-def _as_meta(value: Any) -> Any:
-    if not isinstance(value, torch.Tensor):
-        return None if isinstance(value, torch.Generator) else value
-    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=_META)
+def _needs_real_rehearsal(operator: Operator, arguments: dict[str, Any]) -> bool:
+    if operator.name.startswith(_OF_IMAGES):
+        return not all(x.is_contiguous() for x in tensors_in(arguments))
+    return operator.name in _WITHOUT_GOOD_META
 
 
-def _rehearse(operator: Operator, arguments: dict[str, Any]) -> tuple[Any, list[Any]]:
-    """What it returns on meta tensors, and its results."""
-    stand_ins = replace(arguments, _as_meta)
+def _rehearse(operator: Operator, arguments: dict[str, Any], device: Any = _META) -> tuple[Any, list[Any]]:
+    """What it returns on made-up tensors, and its results."""
+
+    def make_up(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return None if isinstance(value, torch.Generator) else value
+        if device is _META:
+            return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=_META)
+        span = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(value.shape, value.stride(), strict=True))
+        return torch.zeros(span, dtype=value.dtype).as_strided(value.shape, value.stride())
+
+    stand_ins = replace(arguments, make_up)
     stand_ins |= {name: _copied(stand_ins[name]) for name in operator.written if name in stand_ins}
     if "device" in operator.names:
-        stand_ins["device"] = _META
+        stand_ins["device"] = device
     returned = operator.overload(**stand_ins) if operator.result_count else None
     results = _results(operator, stand_ins, returned)
     read = tensors_in({name: value for name, value in stand_ins.items() if name not in operator.written})
@@ -89,7 +103,8 @@ def call_library(operator: Operator, arguments: dict[str, Any]) -> Any:
     if operator.has_unknown_shape:
         raise UnsupportedError(", whose result has a size or value that only the data can give")
     try:
-        returned, results = _rehearse(operator, arguments)
+        is_real = _needs_real_rehearsal(operator, arguments)
+        returned, results = _rehearse(operator, fixed(arguments), "cpu") if is_real else _rehearse(operator, arguments)
     except NotImplementedError:
         raise UnsupportedError(f", since `{operator.name}` has no meta kernel to give the shape of its result") from None
     except Exception:
@@ -118,6 +133,6 @@ def call_library(operator: Operator, arguments: dict[str, Any]) -> Any:
     if made is NotImplemented:
         raise UnsupportedError(", whose result is of a dtype or size that no graph holds")
     for target, result in zip(targets, made, strict=False):
-        ask_tracer("write", target, result, [x for x in tensors_in(operands) if x is not target])
+        ask_tracer("write", target, result, [x for x in tensors_in(operands) if x is not target], operator.counts_writes)
     probes = dict(zip(map(id, results), targets + made[len(targets) :], strict=True))
     return replace(returned, lambda leaf: probes.get(id(leaf)))

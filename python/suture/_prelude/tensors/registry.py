@@ -21,7 +21,7 @@ _WRAPPERS = """
 # A probe's answer to these would not be the tensor's, or they do more than the dispatcher sees.
 _UNSUITED = """
     backward _backward data detach_ is_coalesced is_inference is_leaf is_pinned is_set_to output_nr pin_memory record_stream
-    requires_grad_ retain_grad retains_grad set_ set_data storage_offset _version manual_seed seed _nnpack_available
+    requires_grad_ retain_grad retains_grad set_ set_data storage_offset _version allclose equal is_nonzero manual_seed seed _nnpack_available
     _use_cudnn_ctc_loss _use_cudnn_rnn_flatten_weight cudnn_is_acceptable _has_compatible_shallow_copy_type
 """
 _NAMES = (_OPERATORS | set(_WRAPPERS.split())) - set(_UNSUITED.split())

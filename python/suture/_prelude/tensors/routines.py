@@ -61,6 +61,17 @@ def _index(self: Any) -> int:
     return operator.index(self.item())
 
 
+@_models(torch.equal, _Tensor.equal)
+def _equal(input: Any, other: Any) -> Any:
+    require(isinstance(other, torch.Tensor))
+    return input.shape == other.shape and (input.detach() == other.detach()).all().item()
+
+
+@_models(torch.allclose, _Tensor.allclose)
+def _all_close(input: Any, other: Any, *args: Any, **kwargs: Any) -> Any:
+    return torch.isclose(input.detach(), other.detach(), *args, **kwargs).all().item()
+
+
 @_models(_Tensor.tolist)
 def _to_list(self: Any) -> Any:
     if self.numel() > 128:

@@ -28,7 +28,7 @@ def from_constant(items: list[Any], shape: Any, dtype: Any) -> Any:
     return result.view(shape).clone()
 
 
-@decomposes("lift_fresh")
+@decomposes("lift_fresh", "detach_")  # As `torch.tensor` uses them.
 def _lift(self: Any) -> Any:
     return self
 

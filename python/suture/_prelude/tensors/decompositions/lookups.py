@@ -38,17 +38,6 @@ def _item(self: Any) -> Any:
     return ask_tracer("item", self)
 
 
-@decomposes("equal")
-def _equal(self: Any, other: Any) -> Any:
-    require(self.dtype == other.dtype)
-    return self.shape == other.shape and (self == other).all().item()
-
-
-@decomposes("allclose")
-def _allclose(self: Any, **others: Any) -> Any:
-    return torch.isclose(self, **others).all().item()
-
-
 @decomposes("_assert_async")
 def _assert(self: Any, assert_msg: str = "") -> None:
     require(self.numel() == 1)
