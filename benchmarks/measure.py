@@ -29,11 +29,11 @@ def environment(caches: Path) -> dict[str, str]:
 
 
 class WorkerProcess:
-    def __init__(self, workload: str, peer: str, folder: Path, caches: Path) -> None:
+    def __init__(self, workload: str, peer: str, folder: Path, caches: Path, module: str = "benchmarks.worker") -> None:
         caches.mkdir(exist_ok=True)
         self.caches_were_empty = not any(caches.iterdir())
         self._log = folder / f"{peer}.log"
-        command = [sys.executable, "-m", "benchmarks.worker", workload, peer, str(folder / "answer.pickle")]
+        command = [sys.executable, "-m", module, workload, peer, str(folder / "answer.pickle")]
         with self._log.open("w") as log:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
             self._process = subprocess.Popen(command, cwd=ROOT, env=environment(caches), text=True, **pipes)

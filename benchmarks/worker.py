@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -56,10 +57,10 @@ class Worker:
         check_answer(result, pickle.loads(self.answer.read_bytes()), self.workload.tolerance)
 
 
-def main(workload: str, peer: str, answer: str) -> None:
+def serve(make_worker: Callable[[], Any]) -> None:
     with os.fdopen(os.dup(1), "w") as replies:
         os.dup2(2, 1)  # What a library prints must not pass for a reply.
-        worker = Worker(PEERS[peer](all_workloads()[workload]), Path(answer))
+        worker = make_worker()
         for line in sys.stdin:
             method, *args = json.loads(line)
             print(json.dumps(getattr(worker, method)(*args)), file=replies, flush=True)
@@ -67,4 +68,4 @@ def main(workload: str, peer: str, answer: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    serve(lambda: Worker(PEERS[sys.argv[2]](all_workloads()[sys.argv[1]]), Path(sys.argv[3])))

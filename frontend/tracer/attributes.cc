@@ -347,7 +347,7 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
   if (trace.TypeOf(getter) != &PyWrapperDescr_Type)
     return Call(trace, getter, {{attribute, instance != nullptr ? instance : trace.None(), owner}});
   const bool is_of_cython = std::string_view(type->tp_name).ends_with(".cython_function_or_method");
-  if (type == &PyFunction_Type || type == wrapper_type || is_of_cython)
+  if (type == &PyFunction_Type || type == wrapper_type || is_of_cython || AsObject(type) == Import("functools._lru_cache_wrapper"))
     return instance != nullptr ? NewMethod(trace, &PyMethod_Type, attribute, instance) : attribute;
   if (type == &PyMethod_Type) return attribute;
   if (type == &PyMethodDescr_Type || type == &PyWrapperDescr_Type) {

@@ -165,8 +165,32 @@ Object* CallReadOnly(Trace& trace, Object* callee, Arguments arguments) {
   for (Object*& argument : arguments.positional) {
     if ((argument = RealKey(trace, argument)) == nullptr) return nullptr;
   }
-  if (!arguments.keywords.empty()) return nullptr;
-  return trace.Read(NativeOf(Operation::kCall), arguments.WithFirst(callee).positional, Info(Operation::kCall).text);
+  Objects operands = arguments.WithFirst(callee).positional;
+  Objects names;
+  for (const auto& [name, value] : arguments.keywords) {
+    names.push_back(name);
+    if (operands.emplace_back(RealKey(trace, value)) == nullptr) return nullptr;
+  }
+  if (!names.empty()) operands.push_back(trace.Realize(trace.Tuple(names)));
+  const Operation call = names.empty() ? Operation::kCall : Operation::kCallWithNames;
+  return trace.Read(NativeOf(call), operands, Info(call).text);
+}
+
+// Libraries keep their questions about versions and installed packages behind `lru_cache`. Asking again has no effect.
+bool IsCachedByLibrary(const Object* callee) {
+  if (callee->is_new || AsObject(callee->type) != Import("functools._lru_cache_wrapper")) return false;
+  const Ref attributes = Ref::Checked(PyObject_GenericGetDict(callee->hint.get(), nullptr));
+  PyObject* wrapped = PyDict_GetItem(attributes.get(), Intern("__wrapped__"));
+  return wrapped != nullptr && PyFunction_Check(wrapped) && Decode(PyFunction_GET_CODE(wrapped)).is_library;
+}
+
+// Null unless the arguments are plain values or classes.
+Object* CallCached(Trace& trace, Object* callee, const Arguments& arguments) {
+  const auto is_plain = [&](Object* x) { return trace.IsPure(x) || (!x->is_new && IsInstance(trace, x, &PyType_Type)); };
+  if (!std::ranges::all_of(arguments.positional, is_plain) || !std::ranges::all_of(arguments.keywords, is_plain, &Arguments::Keyword::value))
+    return nullptr;
+  trace.Fix(callee);
+  return CallReadOnly(trace, callee, arguments);
 }
 
 // Null if nothing says what the call does.
@@ -271,6 +295,7 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
     return Call(trace, function, arguments.WithFirst(Field(trace, callee, "__self__")));
   }
   if (IsWrapperType(type)) return CallWrapper(trace, callee, arguments);
+  if (Object* result = IsCachedByLibrary(callee) ? CallCached(trace, callee, arguments) : nullptr) return result;
   Object* method = LookupOnType(trace, callee, "__call__");
   if (method == nullptr) throw Raised{PyExc_TypeError};
   if (!callee->is_new && trace.TypeOf(method) == &PyWrapperDescr_Type) {

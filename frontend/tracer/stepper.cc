@@ -156,8 +156,9 @@ void Stepper::CheckSize() {
 }
 
 void Stepper::NotePosition() {
-  const auto frame = std::find_if(trace_.frames.rbegin(), trace_.frames.rend(),
-                                  [](const TracedFrame& f) { return !f.code->is_hidden; });
+  const auto innermost = [&](auto test) { return std::find_if(trace_.frames.rbegin(), trace_.frames.rend(), test); };
+  auto frame = innermost([](const TracedFrame& f) { return !f.code->is_hidden && !f.code->is_library; });
+  if (frame == trace_.frames.rend()) frame = innermost([](const TracedFrame& f) { return !f.code->is_hidden; });
   if (frame == trace_.frames.rend()) return;
   const auto [file, is_new] = files_.try_emplace(frame->code);
   if (is_new) {

@@ -11,6 +11,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
+from ._modules import chained_methods, is_module, structure_of
 from ._settings import Settings, is_switched_on, require_bool
 from .errors import CompileWarning
 from .graph import Backend, compile_with
@@ -62,6 +63,8 @@ def _codes(fn: Any, depth: int = _DEEPEST_DECORATION) -> list[CodeType]:
         codes = [fn.__code__]
     elif type(fn) in (MethodType, functools.partial) and depth:
         codes = _codes(fn.__func__ if type(fn) is MethodType else fn.func, depth - 1)
+    elif is_module(fn) and depth and type(type(fn).forward) is FunctionType:
+        return _codes(type(fn).forward, depth - 1)
     else:
         codes = [call.__code__] if type(call := type(fn).__call__) is FunctionType else []
     inner = [value for value in _decorated(fn) if type(value) is FunctionType] if codes and depth else []
@@ -94,7 +97,7 @@ def _shared_root(fn: Any, requested: Settings, settings: Settings) -> _core.Root
         return new_root(fn, requested, settings, JOURNAL)
     # Code objects compare by content, but equal ones from two files are two functions.
     owner = fn.__self__ if type(fn) is MethodType else fn
-    key = (tuple((code, id(code)) for code in codes), weakref.ref(type(owner)), requested, settings)
+    key = (tuple((code, id(code)) for code in codes), weakref.ref(type(owner)), structure_of(owner), requested, settings)
     return _roots.get(key) or _roots.setdefault(key, new_root(fn, requested, settings, JOURNAL))
 
 
@@ -103,6 +106,8 @@ def _wrap(fn: Any, compilation: Compilation | None) -> Any:
     wrapper = _core.wrap(fn, compilation.root if compilation else None, binds)
     names = [name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name)]
     vars(wrapper).update({name: getattr(fn, name) for name in names}, __wrapped__=fn, __suture__=compilation)
+    if is_module(fn):
+        vars(wrapper).update(chained_methods(fn, wrapper, lambda: _wrap(fn, compilation)))
     return wrapper
 
 

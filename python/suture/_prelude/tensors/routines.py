@@ -79,6 +79,30 @@ def _to_list(self: Any) -> Any:
     return [_to_list(row) for row in self.detach().unbind()] if self.dim() else self.item()
 
 
+class _IdleContext:
+    """The `ctx` of an `autograd.Function` whose result needs no gradient."""
+
+    def __init__(self, args: tuple[Any, ...]) -> None:
+        self.needs_input_grad = tuple([isinstance(x, torch.Tensor) and x.requires_grad for x in args])
+
+    def save_for_backward(self, *tensors: Any) -> None:
+        pass
+
+    save_for_forward = mark_dirty = mark_non_differentiable = set_materialize_grads = save_for_backward
+
+
+@stands_for(torch.autograd.Function.apply.__func__)
+def _apply_function(cls: Any, *args: Any, **kwargs: Any) -> Any:
+    tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
+    if torch.overrides.has_torch_function(tensors) or (torch.is_grad_enabled() and any([x.requires_grad for x in tensors])):  # noqa: C419
+        intrinsics.cannot_trace("an `autograd.Function` with an argument that requires a gradient", cls)
+    if kwargs or cls.setup_context is not torch.autograd.function._SingleLevelFunction.setup_context:
+        intrinsics.cannot_trace("an `autograd.Function` with `setup_context` or keywords", cls)
+    with torch.no_grad():
+        result = cls.forward(_IdleContext(args), *args)
+        return result.view_as(result) if any([result is x for x in tensors]) else result  # noqa: C419
+
+
 @stands_for(torch.Size.__getitem__)
 def _size_item(self: Any, index: Any, /) -> Any:
     item = tuple.__getitem__(self, index)

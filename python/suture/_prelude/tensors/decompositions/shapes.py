@@ -65,7 +65,10 @@ def _roll(self: Any, shifts: list[Any], dims: list[int]) -> Any:
 
 @decomposes("constant_pad_nd")
 def _pad(self: Any, pad: list[Any], value: Any) -> Any:
-    require(len(pad) % 2 == 0 and len(pad) <= 2 * self.dim() and any(width > 0 for width in pad))
+    require(len(pad) % 2 == 0 and len(pad) <= 2 * self.dim())
+    if all(width == 0 for width in pad):
+        return self.clone()
+    require(any(width > 0 for width in pad))
     widths = {self.dim() - 1 - i: (pad[2 * i], pad[2 * i + 1]) for i in range(len(pad) // 2)}
     shape, kept = list(self.shape), self
     for axis, (before, after) in widths.items():

@@ -1,0 +1,1 @@
+"""The benchmark for PyTorch: fused blocks, single layers and whole models."""
