@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
+#include <atomic>
 
 #include "backend/matmul_kernels.h"
 #include "runtime/scratch.h"
@@ -31,6 +32,9 @@ constexpr int64_t kMaxStreamedDepth = kStreams * kOuterDepth;  // Beyond this, b
 // Up to here, packing `right` costs more than it saves.
 constexpr int64_t kFewRows = 16;
 constexpr int64_t kFewRowsIfTransposed = 32;
+
+constexpr int64_t kMostRowsAgainstWeights = 384;
+constexpr int64_t kTallestStrip = 192;
 
 constexpr int64_t kPackedLeftRows = 96;
 constexpr int64_t kRowQuantum = 24;  // A multiple of every tile's height.
@@ -245,12 +249,69 @@ class Method {
   int64_t result_size_ = 0;
 };
 
+// A few hundred rows times a transposed matrix, as in a linear layer. Packing the weights would take a third of the
+// time, so the transpose is computed: they are read once where they lie, and only the rows are packed, once for all threads.
+template <typename T>
+class AgainstWeights {
+ public:
+  static bool Suits(const Product<T>& p) {
+    return p.right.row_stride == 1 && p.rows > kFewRowsIfTransposed && p.rows <= std::min({kMostRowsAgainstWeights, p.depth, p.columns / 2});
+  }
+
+  AgainstWeights(const Kernels<T>& kernels, const Product<T>& p)
+      : kernels_(kernels), p_(Transposed(p)), depth_block_(EvenPiece(p.depth, kOuterDepth, kCacheLine / sizeof(T))),
+        panels_(CeilDiv(p.rows, kernels.panel_width)), width_(panels_ * kernels.panel_width) {}
+
+  // False, with the result unfinished, if there is no memory.
+  bool TryRun() const {
+    const Scratch packed(p_.depth * width_ * sizeof(T));
+    T* const panels = reinterpret_cast<T*>(packed.data());
+    if (panels == nullptr) return false;
+    ParallelFor(CeilDiv(p_.depth, depth_block_) * panels_, 1, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) Pack(i / panels_ * depth_block_, i % panels_ * kernels_.panel_width, panels);
+    });
+    std::atomic<bool> had_memory = true;
+    ParallelFor(CeilDiv(p_.rows, kRowQuantum), 1, [&](int64_t begin, int64_t end) {
+      const Scratch sums(kTallestStrip * Stride() * sizeof(T));
+      if (sums.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
+      const int64_t height = EvenPiece((end - begin) * kRowQuantum, kTallestStrip, kRowQuantum);
+      for (int64_t row = begin * kRowQuantum; row < std::min(end * kRowQuantum, p_.rows); row += height)
+        RunStrip(Rows(p_, row, std::min(height, end * kRowQuantum - row)), panels, reinterpret_cast<T*>(sums.data()));
+    });
+    return had_memory.load(std::memory_order_relaxed);
+  }
+
+ private:
+  int64_t Stride() const { return width_ + kCacheLine / static_cast<int64_t>(sizeof(T)); }
+
+  void Pack(int64_t k, int64_t column, T* panels) const {
+    const Product<T> block = Columns(Depths(p_, k, depth_block_), column, kernels_.panel_width);
+    kernels_.copy(block.right, block.depth, block.columns, panels + k * width_ + column * block.depth, kernels_.panel_width);
+  }
+
+  void RunStrip(const Product<T>& strip, const T* panels, T* sums) const {
+    for (int64_t k = 0; k < strip.depth; k += depth_block_) {
+      Product<T> block = Depths(strip, k, depth_block_);
+      block.right = {panels + k * width_, kernels_.panel_width, 1};
+      block.result = {sums, Stride(), 1};
+      kernels_.outer(block, kernels_.panel_width * block.depth, k > 0);
+    }
+    kernels_.copy({sums, 1, Stride()}, strip.columns, strip.rows, strip.result.data, strip.result.column_stride);
+  }
+
+  const Kernels<T>& kernels_;
+  Product<T> p_;
+  int64_t depth_block_;
+  int64_t panels_;
+  int64_t width_;
+};
+
 // All the products of one call.
 template <typename T>
 class Batch {
  public:
   Batch(const Kernels<T>& kernels, int64_t cache_bytes, const MatrixProduct& call)
-      : call_(call),
+      : kernels_(kernels), call_(call),
         rank_(call.batch_shape.size()),
         first_(FirstProduct(call)),
         method_(kernels, cache_bytes, MergeAxesIntoRows()),
@@ -267,6 +328,8 @@ class Batch {
     }
     const bool mostly_depth = first_.rows * first_.columns <= kSmallResult && first_.depth >= 2 * kSliceDepth;
     if (count_ == 1 && mostly_depth && TryRunSlices()) return;
+
+    if (count_ == 1 && !method_.transposed() && AgainstWeights<T>::Suits(first_) && AgainstWeights<T>(kernels_, first_).TryRun()) return;
 
     const int64_t threads = NumThreads();
     if (threads == 1 || count_ >= threads * kTasksPerThread) {
@@ -400,7 +463,8 @@ class Batch {
     return true;
   }
 
-  const MatrixProduct& call_;
+  const Kernels<T>& kernels_;
+ const MatrixProduct& call_;
   size_t rank_;  // Of the batch axes that were not merged into rows.
   Product<T> first_;
   Method<T> method_;

@@ -46,6 +46,11 @@ constexpr double kCosDouble[] = {-0x1p-1,
                                  0x1.1ee9a7a76f2dfp-29,
                                  -0x1.8f8b7365c8e1cp-37};
 
+// erf(x) = x P(x^2) / Q(x^2) for |x| <= 3.92, within 2^-25.6. Beyond that it rounds to 1.
+constexpr double kErfAbove[] = {0x1.20dd74p+0, 0x1.85f418p-3, 0x1.b01e3ep-5, 0x1.ed91e8p-9, 0x1.2ab8dp-12, 0x1.13286ap-19};
+constexpr double kErfBelow[] = {1, 0x1.01102cp-1, 0x1.d3644cp-4, 0x1.ea8346p-7, 0x1.30c0d6p-10, 0x1.3f8962p-15};
+constexpr double kErfLimit = 3.92;
+
 // pi / 2 as a sum of full-precision parts, and as one of 33-bit parts, whose products with n < 2^20 are exact.
 constexpr double kHalfPiFloat[] = {0x1.921fb6p0, -0x1.777a5cp-25, -0x1.ee59dap-50};
 constexpr double kHalfPiDouble[] = {0x1.921fb54442d18p0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110};
@@ -57,6 +62,7 @@ struct Format {
   double ln2_high;  // Short enough that its product with any exponent is exact.
   double ln2_low;
   double exp_limit;   // Past this magnitude exp is 0 or infinite, yet half of its exponent is still in range.
+  double exp_floor;   // Below this it rounds to 0.
   double tanh_limit;  // Past this tanh rounds to 1.
   std::span<const double> expm1, log, sin, cos, half_pi;
 };
@@ -66,6 +72,7 @@ constexpr Format kFloat = {.fraction_bits = 23,
                            .ln2_high = 0x1.62e4p-1,
                            .ln2_low = 0x1.7f7d1cp-20,
                            .exp_limit = 128,
+.exp_floor = -104,
                            .tanh_limit = 10,
                            .expm1 = kExpm1Float,
                            .log = kLogFloat,
@@ -77,6 +84,7 @@ constexpr Format kDouble = {.fraction_bits = 52,
                             .ln2_high = 0x1.62e42fefa38p-1,
                             .ln2_low = 0x1.ef35793c7673p-45,
                             .exp_limit = 1024,
+.exp_floor = -746,
                             .tanh_limit = 20,
                             .expm1 = kExpm1Double,
                             .log = kLogDouble,
@@ -84,9 +92,9 @@ constexpr Format kDouble = {.fraction_bits = 52,
                             .cos = kCosDouble,
                             .half_pi = kHalfPiDouble};
 
-// Both keep a NaN, and are one instruction on x86.
+// It keeps a NaN, and is one instruction on x86.
 Lanes AtMost(Lanes x, double limit) { return Select(x > limit, x.Splat(limit), x); }
-Lanes AtLeast(Lanes x, double limit) { return Select(x < limit, x.Splat(limit), x); }
+
 
 Lanes SignBit(Lanes x) { return x & x.Splat(-0.0); }
 
@@ -113,8 +121,21 @@ class Emitter {
         has_fma_(target.has_fma()),
         use_avx512_(target.isa == VectorIsa::kAvx512 && x.count() * x.element_bits() >= 512) {}
 
+  // An underflow takes some CPUs a hundred cycles, and a masked softmax is half of them.
   Lanes Exp(Lanes x) const {
-    x = AtMost(AtLeast(x, -format_.exp_limit), format_.exp_limit);
+    const Lanes vanishes = x < format_.exp_floor;
+    const Lanes zero = x.Splat(0);
+    return Select(vanishes, zero, ExpInRange(AtMost(Select(vanishes, zero, x), format_.exp_limit)));
+  }
+
+  Lanes ErfOfFloat(Lanes x) const {
+    const Lanes size = AtMost(x.Abs(), kErfLimit);
+    const Lanes square = size * size;
+    const Lanes y = size * Polynomial(square, kErfAbove) / Polynomial(square, kErfBelow);
+    return Select(x.Abs() > kErfLimit, x.Splat(1), AtMost(y, 1)) | SignBit(x);
+  }
+
+  Lanes ExpInRange(Lanes x) const {
     const auto [n, r] = ReduceByLn2(x, 2 * format_.bias);
     const Lanes one = x.Splat(1);
     const Lanes y = MulAdd(MulAdd(Polynomial(r, format_.expm1), r, one), r, one);
@@ -310,7 +331,8 @@ std::optional<Lanes> EmitInline(const Target& target, Op op, absl::Span<const La
     case Op::kTanh: return emitter.Tanh(x);
     case Op::kSin:
     case Op::kCos: return emitter.SinOrCos(op, x);
-    case Op::kHypot: return emitter.Hypot(x, operands.back());
+    case Op::kErf: return x.is_double() ? std::nullopt : std::optional(emitter.ErfOfFloat(x));
+ case Op::kHypot: return emitter.Hypot(x, operands.back());
     default: return std::nullopt;
   }
 }
