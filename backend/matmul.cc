@@ -34,6 +34,7 @@ constexpr int64_t kFewRows = 16;
 constexpr int64_t kFewRowsIfTransposed = 32;
 
 constexpr int64_t kMostRowsAgainstWeights = 384;
+constexpr int64_t kStripQuantum = 48;  // Whole tiles, and whole squares to transpose.
 constexpr int64_t kTallestStrip = 192;
 
 constexpr int64_t kPackedLeftRows = 96;
@@ -271,12 +272,12 @@ class AgainstWeights {
       for (int64_t i = begin; i < end; ++i) Pack(i / panels_ * depth_block_, i % panels_ * kernels_.panel_width, panels);
     });
     std::atomic<bool> had_memory = true;
-    ParallelFor(CeilDiv(p_.rows, kRowQuantum), 1, [&](int64_t begin, int64_t end) {
+    ParallelFor(CeilDiv(p_.rows, kStripQuantum), 1, [&](int64_t begin, int64_t end) {
       const Scratch sums(kTallestStrip * Stride() * sizeof(T));
       if (sums.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
-      const int64_t height = EvenPiece((end - begin) * kRowQuantum, kTallestStrip, kRowQuantum);
-      for (int64_t row = begin * kRowQuantum; row < std::min(end * kRowQuantum, p_.rows); row += height)
-        RunStrip(Rows(p_, row, std::min(height, end * kRowQuantum - row)), panels, reinterpret_cast<T*>(sums.data()));
+      const int64_t height = EvenPiece((end - begin) * kStripQuantum, kTallestStrip, kStripQuantum);
+      for (int64_t row = begin * kStripQuantum; row < std::min(end * kStripQuantum, p_.rows); row += height)
+        RunStrip(Rows(p_, row, std::min(height, end * kStripQuantum - row)), panels, reinterpret_cast<T*>(sums.data()));
     });
     return had_memory.load(std::memory_order_relaxed);
   }

@@ -20,6 +20,11 @@ constexpr Budget kLoopBudget{4096, 100'000, 20'000};
 constexpr Budget kRegionBudget{100'000, 400'000, 100'000};
 constexpr Budget kStrictBudget{100'000, 2'000'000, 400'000};
 
+// A model runs much Python for each operation, and its layers are a loop that can only be unrolled.
+constexpr Budget kPerTensorCall{0, 2000, 50};
+constexpr int64_t kMostRewardedCalls = 20'000;
+constexpr int64_t kMostLayers = 256;
+
 constexpr int64_t kStepsBetweenSignalChecks = 4096;
 
 // An iterator may hold a generator.
@@ -127,8 +132,9 @@ void Stepper::CheckTurn(TracedFrame& frame) {
   const auto guards = std::ssize(trace_.recorder().program().guards);
   const int last_pc = frame.instruction().loop_end;
   if (!frame.loop || frame.pc < frame.loop->first_pc || frame.pc > frame.loop->last_pc)
-    frame.loop = {frame.pc, last_pc, trace_.step, trace_.effort(), nodes, guards};
-  const TracedFrame::Loop& loop = *frame.loop;
+    frame.loop = {frame.pc, last_pc, trace_.step, trace_.effort(), nodes, guards, trace_.tensor_calls};
+  TracedFrame::Loop& loop = *frame.loop;
+  loop.turns += frame.pc == loop.first_pc ? 1 : 0;
   const auto refuse = [&](const char* why) {
     const std::string* trouble =
         flow_.policy().WhyRefused(flow_.policy().CallPathAt(trace_.frames.size(), loop.first_pc));
@@ -140,6 +146,7 @@ void Stepper::CheckTurn(TracedFrame& frame) {
   const bool is_long = nodes - loop.nodes > kLoopBudget.nodes || trace_.effort() - loop.effort > kLoopBudget.steps ||
                        (guards - loop.guards > kLoopBudget.guards && !flow_.is_active());
   flow_.policy().NoteTurn(is_long);
+  if (loop.turns <= kMostLayers && trace_.tensor_calls > 0 && (loop.turns == 1 || trace_.tensor_calls > loop.tensor_calls)) return CheckSize();
   if (unrolling_ == Unrolling::kNever && !frame.code->is_hidden && frame.generator == nullptr && !flow_.is_active())
     refuse("its turns differ from call to call");
   if (is_long && unrolling_ != Unrolling::kAlways) refuse("it has too many turns");
@@ -150,11 +157,13 @@ void Stepper::CheckSize() {
   if (is_replay_ && !flow_.is_active()) return;
   const Budget& budget = trace_.is_strict ? kStrictBudget : kRegionBudget;
   if (trace_.builder().graph().size() > budget.nodes) BreakGraph(BreakKind::kTooLarge, "operations");
-  if (trace_.effort() > budget.steps) BreakGraph(BreakKind::kTooLarge, "instructions");
-  if (std::ssize(trace_.recorder().program().guards) > budget.guards && !flow_.is_active())
+  const int64_t rewarded = std::min(trace_.tensor_calls, kMostRewardedCalls);
+ if (trace_.effort() > budget.steps + rewarded * kPerTensorCall.steps) BreakGraph(BreakKind::kTooLarge, "instructions");
+  if (std::ssize(trace_.recorder().program().guards) > budget.guards + rewarded * kPerTensorCall.guards && !flow_.is_active())
     BreakGraph(BreakKind::kTooLarge, "guards");
 }
 
+// A library's operations are put down to the line of the program that has called it.
 void Stepper::NotePosition() {
   const auto innermost = [&](auto test) { return std::find_if(trace_.frames.rbegin(), trace_.frames.rend(), test); };
   auto frame = innermost([](const TracedFrame& f) { return !f.code->is_hidden && !f.code->is_library; });
@@ -173,7 +182,7 @@ void Stepper::NotePosition() {
 Outcome<Object*> Stepper::Apply(Operation operation, absl::Span<Object*> operands) {
   using Kind = Outcome<Object*>::Kind;
   if (operation >= Operation::kCall && operation <= Operation::kCallUnpacked) CheckSize();
-  NotePosition();
+  if (!trace_.frames.back().code->is_hidden) NotePosition();
   for (Object* operand : operands) {
     if (operand != nullptr && operand->As<Choice>() != nullptr && operation != Operation::kBuildTuple)
       trace_.TypeOf(operand);

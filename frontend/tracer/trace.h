@@ -74,6 +74,8 @@ struct TracedFrame : Frame<Object*> {
     int64_t effort;
     int64_t nodes;
     int64_t guards;
+    int64_t tensor_calls;
+    int64_t turns = 0;
   };
   std::optional<Loop> loop;
 
@@ -236,6 +238,7 @@ class Trace {
 
   // Counts work that grows with the size of an object, in instructions.
   void Charge(int64_t instructions) { charged_ += instructions; }
+  int64_t tensor_calls = 0;
   int64_t effort() const { return step + charged_; }
 
   // The step that an instruction of the user's began with: the prelude is not worth stopping in.

@@ -1,7 +1,7 @@
 """Runs each program in cases/ with and without suture, and checks that enough of it was compiled."""
 
 import functools
-import importlib
+import importlib.util
 from pathlib import Path
 
 import pytest
@@ -9,7 +9,8 @@ from harness import Case, difference, observe
 
 import suture
 
-MODULES = [importlib.import_module(f"cases.{path.stem}") for path in sorted(Path(__file__).parent.glob("cases/*.py"))]
+NAMES = [path.stem for path in sorted(Path(__file__).parent.glob("cases/*.py"))]
+MODULES = [importlib.import_module(f"cases.{name}") for name in NAMES if "torch" not in name or importlib.util.find_spec("torch")]
 CASES = [case for module in MODULES for case in vars(module).values() if isinstance(case, Case)]
 
 

@@ -106,7 +106,8 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
     BreakGraph(BreakKind::kArrayOperation, absl::StrCat(NameOf(callee), ToUtf8(Ref::Checked(PyObject_Str(error.get())).get())));
   if (error) Fail(NameOf(callee));
   if (watch.has_seen_warning()) BreakGraph(BreakKind::kArrayOperation, NameOf(callee) + " with arguments of which PyTorch warns");
-  Object* object = ToObject(result.get());
+  ++trace.tensor_calls;
+ Object* object = ToObject(result.get());
   for (const Storage* storage : written_) ++trace.version_bumps[storage];
   return object;
 }
