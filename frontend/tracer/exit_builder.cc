@@ -79,6 +79,11 @@ PyObject* IterateSequence(Args a, size_t) {
   return (PyList_Check(a[0]) ? &PyList_Type : PyTuple_Check(a[0]) ? &PyTuple_Type : Py_TYPE(a[0]))->tp_iter(a[0]);
 }
 
+bool IsDictIterator(Object* object) {
+  const Iterator* position = object->As<Iterator>();
+  return position != nullptr && position->yields != Iterator::Yields::kItems;
+}
+
 }  // namespace
 
 Register ExitBuilder::NewRegister() {
@@ -140,6 +145,10 @@ Register ExitBuilder::Build(Object* object) {
   const Disguise* disguise = object->As<Disguise>();
   if (is_side_exit() && disguise != nullptr && disguise->actor->As<Generator>() != nullptr)
     return Build(disguise->actor);
+  // So will a list of what is left in a dict.
+  if (is_side_exit() && IsDictIterator(object)) {
+    if (Object* rest = RestOfDict(trace_, *object->As<Iterator>())) return built_[object] = Emit(IterateSequence, {Build(rest)});
+  }
   const bool is_actor =
       is_side_exit() && object->As<Generator>() != nullptr && object->As<Generator>()->frame.code->is_hidden;
   ++depth_;
@@ -158,7 +167,7 @@ std::vector<Frame<Register>> ExitBuilder::BuildFrames() {
     Frame<Register>& built = frames.emplace_back(Frame<Register>{frame.code, frame.pc, Build(frame.function)});
     for (Object* slot : frame.slots) {
       const bool is_named = !frame.code->is_hidden && std::ssize(built.slots) < frame.code->local_count();
-      built.slots.push_back(is_named && slot != nullptr && slot->As<Disguise>() != nullptr ? Refuse(slot)
+      built.slots.push_back(is_named && slot != nullptr && (slot->As<Disguise>() != nullptr || IsDictIterator(slot)) ? Refuse(slot)
                                                                                            : Build(slot));
     }
   }

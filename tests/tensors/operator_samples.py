@@ -46,16 +46,25 @@ def run_sample(op, sample, **settings):
     return LIBRARY if any(region.library_calls for region in report.regions) else NATIVE, ""
 
 
-def run_operator(op, dtype, most_samples=None, **settings):
+def _transposed(value):
+    if not isinstance(value, torch.Tensor) or value.layout != torch.strided or value.dim() < 2 or 1 in value.shape:
+        return value
+    order = [0, *range(2, value.dim()), 1] if value.dim() > 3 else [*reversed(range(value.dim()))]
+    return value.permute(order).contiguous().permute([order.index(axis) for axis in range(value.dim())])
+
+
+def run_operator(op, dtype, most_samples=None, transposed=False, **settings):
     """The result of each sample. With a limit, they are spread over all."""
     torch.manual_seed(0)
     # The samples of random operators set the seed, which `observe` does already.
-    op.op.__globals__.update(wrapper_set_seed=_unseeded) if "wrapper_set_seed" in getattr(op.op, "__globals__", ()) else None
+    if "wrapper_set_seed" in getattr(op.op, "__globals__", ()):
+        op.op.__globals__["wrapper_set_seed"] = _unseeded
     with warnings.catch_warnings(action="ignore"):
         samples = list(op.sample_inputs("cpu", dtype))
         step = max(len(samples) // most_samples, 1) if most_samples else 1
         for sample in itertools.islice(samples, 0, None, step):
             try:
+                sample = sample.transform(_transposed) if transposed else sample
                 yield run_sample(op, sample, **settings)
             except Exception as error:
                 error.add_note(f"{name_of(op)}: {sample.summary()}")
@@ -71,6 +80,7 @@ def main():
     parser.add_argument("dtype", type=lambda name: getattr(torch, name))
     parser.add_argument("names", nargs="*")
     parser.add_argument("--samples", type=int)
+    parser.add_argument("--transposed", action="store_true")
     parser.add_argument("--backend", default="llvm")
     parser.add_argument("--dynamic", action="store_true", default=None)
     options = parser.parse_args()
@@ -80,7 +90,7 @@ def main():
             continue
         print(name_of(op), end=": ", flush=True)
         try:
-            results = list(run_operator(op, options.dtype, options.samples, backend=options.backend, dynamic=options.dynamic))
+            results = list(run_operator(op, options.dtype, options.samples, options.transposed, backend=options.backend, dynamic=options.dynamic))
             kind, reason = max(results, key=lambda result: KINDS.index(result[0]), default=(NATIVE, ""))
         except Exception as error:
             kind, reason = "WRONG", " ".join("".join(traceback.format_exception_only(error)).split())

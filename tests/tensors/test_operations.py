@@ -9,7 +9,7 @@ import suture
 
 # Of `x`, a matrix of 4 x 6.
 ON_A_MATRIX = """
-    x.shape, x.size(0), x.dim(), x.ndim, x.numel(), x.dtype, x.device, x.shape[1:], len(x), x.is_contiguous()
+    x.shape, x.size(0), x.dim(), x.ndim, x.numel(), x.dtype, x.device, x.shape[1:], len(x), x.is_contiguous(), x + 1
     x.reshape(2, -1, 3), x.T, x.permute(1, 0).contiguous(), x[None].expand(2, -1, -1), x.flatten(), x.unsqueeze(-1)
     x.split(4, 1), x.chunk(2), x.unbind(1)[2], x.repeat(2, 1, 3), torch.cat([x, x + 1], -1), torch.stack([x, x])
     x.to(torch.float64), x.float(), x.to("cpu"), x.long(), x.type_as(x), x.bool(), x.half(), x.bfloat16()
@@ -99,7 +99,7 @@ def test_attention(source, dtype, settings):
 def test_long_attention_stores_no_scores(is_causal):
     q, k, v = (torch.randn(1, 2, 700, 24) for _ in range(3))
     region = assert_native(lambda q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=is_causal), q, k, v)
-    assert [node.op for node in region.graph.nodes if list(node.shape[-2:]) == [700, 700]] == ["view"]  # Of the bias, 0.
+    assert {node.op for node in region.graph.nodes if list(node.shape[-2:]) == [700, 700]} == {"view"}  # Of the bias, 0.
 
 
 def test_bias_activation_and_residual_share_one_kernel():

@@ -48,13 +48,16 @@ Iteration Iterate(const Call& call, const std::vector<Operand>& operands) {
   return {*shape, IterationOrder(call.shapes, arrays, Rank(*shape))};
 }
 
+Value Raise(const Call& call, const Values& x);
+
 Tensors ApplyRow(const Call& call, const Row& row) {
   std::vector<Operand> operands;
   for (const char* name : row.operands) {
     if (call.Has(name)) operands.push_back(call.OperandAt(name));
   }
   const DType dtype = Resolve(call, row.domain, ResultType(call, operands));
-  const Iteration iteration = Iterate(call, operands);
+  Iteration iteration = Iterate(call, operands);
+  if (row.formula == Raise && operands[0].tensor == nullptr) iteration.order = AllAxes(Rank(iteration.shape));
   const bool takes_bounds = row.operands.back() == std::string_view("max");
   Values values;
   for (const Operand& operand : operands) {

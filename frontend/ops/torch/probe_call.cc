@@ -35,9 +35,13 @@ Value ScalarOf(ProbeCall& call, PyObject* probe) {
 Ref Item(ProbeCall& call, Request request) {
   call.trace.CountArrayOperation();
   const Value value = ScalarOf(call, request[0]);
-  return value.dtype() == DType::kBool && !value.AsConstant()
-             ? call.ToPython(SymBool(call.trace.BindSize(value, {0, 1}, 1) > 0))
-             : call.ToPython(call.trace.Item(value));
+  if (value.dtype() == DType::kBool && !value.AsConstant()) {
+    return call.ToPython(SymBool(call.trace.BindSize(value, {0, 1}, 1) > 0));
+  }
+  Object* number = call.trace.Item(value);
+  // PyTorch reasons about it as about a size, which takes room for sums that cannot overflow.
+  if (number->type == &PyLong_Type && !value.AsConstant()) RequireModerate(call.trace, *call.trace.AsSize(number));
+  return call.ToPython(number);
 }
 
 Ref Check(ProbeCall& call, Request request) {
@@ -231,7 +235,8 @@ Object* ProbeCall::ToObject(PyObject* value) {
   }
   if (const std::optional<Symbol> symbol = PyLong_Check(value) ? std::nullopt : SymbolOf(value)) return SymbolToObject(*symbol);
   if (AsObject(Py_TYPE(value)) == Import("torch.Generator")) {
-    const auto same = [&](Object* x) { return x->hint.get() == value; };
+    const auto address = [](PyObject* generator) { return PyLong_AsVoidPtr(GetAttribute(generator, "_cdata").get()); };
+    const auto same = [&](Object* x) { return address(x->hint.get()) == address(value); };
     if (const auto found = std::ranges::find_if(generators_, same); found != generators_.end()) return *found;
   }
   Object* constant = IsTensorType(Py_TYPE(value)) ? nullptr : trace.Constant(value);

@@ -242,7 +242,7 @@ void Flow::Split(const Fork& fork) {
   Path taken(trace_);
   if (!is_active()) scopes_.push_back({site, trace_.step, {taken, trace_.builder().graph().size()}});
   trace_.is_forked = true;
-  if (++forks_ > kMostForks || waiting_.size() > kMostWaitingPaths) GiveUp("there are too many of them");
+  if (++forks_ > kMostForks || waiting_.size() > kMostWaitingPaths) GiveUp("it has too many branches on data");
 
   const auto answer = [&](Path path, bool holds) {
     trace_.shapes().set_assumptions(path.assumptions());

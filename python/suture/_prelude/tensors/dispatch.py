@@ -13,12 +13,17 @@ from ..._core import ask_tracer
 from .decompositions import DECOMPOSITIONS, from_constant
 from .library import call_library
 from .operators import Operator, describe
-from .probes import Probe, UnsupportedError, fixed, is_symbolic, replace, tensors_in
+from .probes import Probe, UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
 from .symbols import SYMBOLS
 
 NATIVE = frozenset(ask_tracer("native"))
 _core = torch._C
-_SET_ITEM = _core.TensorBase.__setitem__
+_GET_ITEM, _SET_ITEM = _core.TensorBase.__getitem__, _core.TensorBase.__setitem__
+# How the parts of PyTorch that take no symbols ask a symbolic tensor for its layout.
+_PLAIN_SIZES = {
+    torch.ops.aten.size.default: lambda probe: probe.shape,
+    torch.ops.aten.stride.default: lambda probe: probe.stride(),
+}
 
 
 def run(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], autocast: Any) -> Any:
@@ -38,9 +43,33 @@ def _call(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -
     # These would fix a symbol, on the way to making a real tensor of it.
     if callee in (torch.tensor, torch.as_tensor) and len(args) == 1 and isinstance(args[0], SYMBOLS):
         return torch.full((), args[0], **kwargs)
+    if callee is _GET_ITEM or callee is _SET_ITEM:
+        args = [*_select_symbols(args[0], args[1]), *args[2:]]
     if callee is _SET_ITEM and isinstance(args[-1], SYMBOLS):
         return callee(*args[:-1], torch.full((), args[-1], dtype=args[0].dtype))
     return callee(*args, **kwargs)
+
+
+def _select_symbols(tensor: Any, index: Any) -> tuple[Any, Any]:
+    """Applies the positions that are no constants, and gives what is left of the index."""
+
+    def is_position(item: Any) -> bool:
+        return isinstance(item, torch.SymInt) or (type(item) is Probe and not item.dim() and item.dtype in (torch.int64, torch.int32))
+
+    def axes(item: Any) -> int:
+        is_mask = type(item) is Probe and item.dtype in (torch.bool, torch.uint8)
+        return item.dim() if is_mask else int(item is not None and type(item) is not bool)
+
+    items = list(index) if type(index) is tuple else [index]
+    if not any(map(is_position, items)) or any(type(item) is list and type(leaves(item or [0])[0]) is bool for item in items):
+        return tensor, index
+    for at in reversed(range(len(items))):
+        if is_position(items[at]):
+            from_end = any(item is ... for item in items[:at])
+            axis = -sum(map(axes, items[at:])) if from_end else sum(map(axes, items[:at]))
+            position = items.pop(at)
+            tensor = tensor.select(axis, position.item() if type(position) is Probe else position)
+    return tensor, tuple(items) or ...
 
 
 def _fixing_if_needed(attempt: Callable[[Any], Any], arguments: Any) -> Any:
@@ -75,6 +104,8 @@ class _Dispatcher:
         _core._pop_torch_dispatch_stack(None)
 
     def __torch_dispatch__(self, overload: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if (ask := _PLAIN_SIZES.get(overload)) is not None:
+            return fixed(ask(args[0]))
         operator = describe(overload)
         arguments = operator.bind(args, kwargs or {})
         _require_cpu(arguments)

@@ -8,7 +8,7 @@ from ..._core import ask_tracer
 from .exits import as_ndarray, on_ndarray
 from .operators import Operator
 from .probes import Probe, UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
-from .symbols import SYMBOLS
+from .symbols import SYMBOLS, is_dense
 
 _META = torch.device("meta")
 # Their meta kernels give a GPU's layouts, or are missing. Zeros are safe to run them on.
@@ -92,7 +92,7 @@ def _order(tensor: Any) -> list[int]:
     axes = list(range(tensor.dim()))
     if not tensor.is_contiguous():
         axes.sort(key=tensor.stride, reverse=True)
-    if tensor.is_conj() or tensor.layout != torch.strided or not tensor.permute(axes).is_contiguous():
+    if tensor.is_conj() or tensor.layout != torch.strided or not (tensor.numel() == 0 or is_dense(tensor.shape, tensor.stride(), axes[::-1])):
         raise UnsupportedError(", whose result is not a plain dense tensor")
     return axes
 

@@ -48,7 +48,7 @@ def _layout(test: Callable[[list[Any], list[Any]], bool]) -> Callable[..., Node]
     return method
 
 
-def _is_dense(sizes: list[Any], strides: list[Any], fastest_first: Any) -> bool:
+def is_dense(sizes: list[Any], strides: list[Any], fastest_first: Any) -> bool:
     span = 1
     for axis in fastest_first:
         if _node(sizes[axis] == 1).guard_or_false():
@@ -60,11 +60,11 @@ def _is_dense(sizes: list[Any], strides: list[Any], fastest_first: Any) -> bool:
 
 
 def _is_contiguous(sizes: list[Any], strides: list[Any]) -> bool:
-    return _is_dense(sizes, strides, reversed(range(len(sizes))))
+    return is_dense(sizes, strides, reversed(range(len(sizes))))
 
 
 def _is_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
-    return len(sizes) in (4, 5) and _is_dense(sizes, strides, [1, *range(len(sizes) - 1, 1, -1), 0])
+    return len(sizes) in (4, 5) and is_dense(sizes, strides, [1, *range(len(sizes) - 1, 1, -1), 0])
 
 
 def _is_like_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
@@ -72,7 +72,7 @@ def _is_like_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
 
 
 def _is_dense_in_some_order(sizes: list[Any], strides: list[Any]) -> bool:
-    return _is_contiguous(sizes, strides) or _is_dense(sizes, strides, sorted(range(len(sizes)), key=strides.__getitem__))
+    return _is_contiguous(sizes, strides) or is_dense(sizes, strides, sorted(range(len(sizes)), key=strides.__getitem__))
 
 
 class Node:

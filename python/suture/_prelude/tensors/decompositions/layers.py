@@ -145,4 +145,4 @@ def _prelu(self: Any, weight: Any) -> Any:
 def _glu(self: Any, dim: int) -> Any:
     require(self.dim() > 0 and self.size(dim) % 2 == 0 and self.numel() > 0)
     value, gate = widened(self).chunk(2, dim)
-    return (value * gate.sigmoid()).to(self.dtype).contiguous()
+    return (value * gate.sigmoid()).to(self.dtype)
