@@ -55,7 +55,8 @@ Value* EmitFromHalf(IRBuilderBase& b, const Target& target, Value* bits) {
 }
 
 Value* EmitFromBfloat(IRBuilderBase& b, Value* bits) {
-  return b.CreateBitCast(b.CreateShl(b.CreateZExt(bits, TypeLike(bits, b.getInt32Ty())), 16), TypeLike(bits, b.getFloatTy()));
+  return b.CreateBitCast(b.CreateShl(b.CreateZExt(bits, TypeLike(bits, b.getInt32Ty())), 16),
+                         TypeLike(bits, b.getFloatTy()));
 }
 
 Value* EmitToBfloat(IRBuilderBase& b, Value* x) {

@@ -5,10 +5,10 @@
 #include "backend/matmul.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
-#include <atomic>
 
 #include "backend/matmul_kernels.h"
 #include "runtime/scratch.h"
@@ -251,17 +251,22 @@ class Method {
 };
 
 // A few hundred rows times a transposed matrix, as in a linear layer. Packing the weights would take a third of the
-// time, so the transpose is computed: they are read once where they lie, and only the rows are packed, once for all threads.
+// time, so the transpose is computed: they are read once where they lie, and only the rows are packed, once for all
+// threads.
 template <typename T>
 class AgainstWeights {
  public:
   static bool Suits(const Product<T>& p) {
-    return p.right.row_stride == 1 && p.rows > kFewRowsIfTransposed && p.rows <= std::min({kMostRowsAgainstWeights, p.depth, p.columns / 2});
+    return p.right.row_stride == 1 && p.rows > kFewRowsIfTransposed &&
+           p.rows <= std::min({kMostRowsAgainstWeights, p.depth, p.columns / 2});
   }
 
   AgainstWeights(const Kernels<T>& kernels, const Product<T>& p)
-      : kernels_(kernels), p_(Transposed(p)), depth_block_(EvenPiece(p.depth, kOuterDepth, kCacheLine / sizeof(T))),
-        panels_(CeilDiv(p.rows, kernels.panel_width)), width_(panels_ * kernels.panel_width) {}
+      : kernels_(kernels),
+        p_(Transposed(p)),
+        depth_block_(EvenPiece(p.depth, kOuterDepth, kCacheLine / sizeof(T))),
+        panels_(CeilDiv(p.rows, kernels.panel_width)),
+        width_(panels_ * kernels.panel_width) {}
 
   // False, with the result unfinished, if there is no memory.
   bool TryRun() const {
@@ -269,7 +274,8 @@ class AgainstWeights {
     T* const panels = reinterpret_cast<T*>(packed.data());
     if (panels == nullptr) return false;
     ParallelFor(CeilDiv(p_.depth, depth_block_) * panels_, 1, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) Pack(i / panels_ * depth_block_, i % panels_ * kernels_.panel_width, panels);
+      for (int64_t i = begin; i < end; ++i)
+        Pack(i / panels_ * depth_block_, i % panels_ * kernels_.panel_width, panels);
     });
     std::atomic<bool> had_memory = true;
     ParallelFor(CeilDiv(p_.rows, kStripQuantum), 1, [&](int64_t begin, int64_t end) {
@@ -287,7 +293,8 @@ class AgainstWeights {
 
   void Pack(int64_t k, int64_t column, T* panels) const {
     const Product<T> block = Columns(Depths(p_, k, depth_block_), column, kernels_.panel_width);
-    kernels_.copy(block.right, block.depth, block.columns, panels + k * width_ + column * block.depth, kernels_.panel_width);
+    kernels_.copy(block.right, block.depth, block.columns, panels + k * width_ + column * block.depth,
+                  kernels_.panel_width);
   }
 
   void RunStrip(const Product<T>& strip, const T* panels, T* sums) const {
@@ -312,7 +319,8 @@ template <typename T>
 class Batch {
  public:
   Batch(const Kernels<T>& kernels, int64_t cache_bytes, const MatrixProduct& call)
-      : kernels_(kernels), call_(call),
+      : kernels_(kernels),
+        call_(call),
         rank_(call.batch_shape.size()),
         first_(FirstProduct(call)),
         method_(kernels, cache_bytes, MergeAxesIntoRows()),
@@ -330,7 +338,9 @@ class Batch {
     const bool mostly_depth = first_.rows * first_.columns <= kSmallResult && first_.depth >= 2 * kSliceDepth;
     if (count_ == 1 && mostly_depth && TryRunSlices()) return;
 
-    if (count_ == 1 && !method_.transposed() && AgainstWeights<T>::Suits(first_) && AgainstWeights<T>(kernels_, first_).TryRun()) return;
+    if (count_ == 1 && !method_.transposed() && AgainstWeights<T>::Suits(first_) &&
+        AgainstWeights<T>(kernels_, first_).TryRun())
+      return;
 
     const int64_t threads = NumThreads();
     if (threads == 1 || count_ >= threads * kTasksPerThread) {
@@ -465,7 +475,7 @@ class Batch {
   }
 
   const Kernels<T>& kernels_;
- const MatrixProduct& call_;
+  const MatrixProduct& call_;
   size_t rank_;  // Of the batch axes that were not merged into rows.
   Product<T> first_;
   Method<T> method_;
@@ -486,8 +496,9 @@ template <const KernelSet& Set>
 void Normalize(const ScoreRows& call) {
   const auto run = [&]<typename T>(const Kernels<T>& kernels) {
     for (int64_t i = 0; i < call.rows; ++i) {
-      kernels.softmax(static_cast<T*>(call.scores.data) + i * call.scores.row_stride, std::min(call.columns, call.visible + i),
-                      call.columns, static_cast<const T*>(call.bias.data) + i * call.bias.row_stride, call.bias.column_stride);
+      kernels.softmax(static_cast<T*>(call.scores.data) + i * call.scores.row_stride,
+                      std::min(call.columns, call.visible + i), call.columns,
+                      static_cast<const T*>(call.bias.data) + i * call.bias.row_stride, call.bias.column_stride);
     }
   };
   call.dtype == DType::kF32 ? run(Set.f32) : run(Set.f64);

@@ -60,7 +60,8 @@ class Softmax {
   [[gnu::always_inline]] static Vector Exp(Vector x) {
     constexpr T kLeast = kIsDouble ? -708 : -87;
     constexpr int kFractionBits = kIsDouble ? 52 : 23;
-    constexpr T kRounder = kIsDouble ? 0x1.8p52 + 1023 : 0x1.8p23 + 127;  // Leaves the biased exponent in the last bits.
+    constexpr T kRounder =
+        kIsDouble ? 0x1.8p52 + 1023 : 0x1.8p23 + 127;  // Leaves the biased exponent in the last bits.
     constexpr T kLn2High = kIsDouble ? 0x1.62e42fefa38p-1 : 0x1.62e4p-1;
     constexpr T kLn2Low = kIsDouble ? 0x1.ef35793c7673p-45 : 0x1.7f7d1cp-20;
     constexpr int kDegree = kIsDouble ? 13 : 7;
@@ -72,8 +73,10 @@ class Softmax {
     double factorial = 1;
     _Pragma("GCC unroll 16") for (int k = 2; k <= kDegree; ++k) factorial *= k;
     Vector series = splat(1 / factorial);
-    _Pragma("GCC unroll 16") for (int k = kDegree; k > 0; --k) series = Isa::MultiplyAdd(series, r, splat(1 / (factorial /= k)));
-    return x < kLeast ? Vector{} : series * __builtin_bit_cast(Vector, __builtin_bit_cast(Words, shifted) << kFractionBits);
+    _Pragma("GCC unroll 16") for (int k = kDegree; k > 0; --k) series =
+        Isa::MultiplyAdd(series, r, splat(1 / (factorial /= k)));
+    return x < kLeast ? Vector{}
+                      : series * __builtin_bit_cast(Vector, __builtin_bit_cast(Words, shifted) << kFractionBits);
   }
 };
 

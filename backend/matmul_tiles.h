@@ -31,7 +31,7 @@ class Tiles {
   static constexpr int64_t kPanelWidth = int64_t{kPanelVectors} * kLanes;
   static constexpr int kTileRows = 6;
   static constexpr int kNarrowTileRows = 8;
-  static constexpr int kStripRows = 24;  // A multiple of both.
+  static constexpr int kStripRows = 24;            // A multiple of both.
   static constexpr int kLeastSumsToPrefetch = 12;  // Smaller tiles have no slot to spare.
   static constexpr int kDotRows = Isa::kRegisters == 32 ? 4 : 3;
   static constexpr int kDotColumns = 4;
@@ -119,11 +119,13 @@ class Tiles {
       offsets[i] = offset;
     }
 
-    // The rows of the tiles below, one line at each step. Weights come from far away, in runs too short for the hardware.
+    // The rows of the tiles below, one line at each step. Weights come from far away, in runs too short for the
+    // hardware.
     const int64_t row_stride = p.left.row_stride;
     int64_t remaining = p.depth;
     do {
-      if (Rows * Vectors >= kLeastSumsToPrefetch) __builtin_prefetch(left + (Rows + (remaining & 7)) * row_stride, 0, 2);
+      if (Rows * Vectors >= kLeastSumsToPrefetch)
+        __builtin_prefetch(left + (Rows + (remaining & 7)) * row_stride, 0, 2);
       Vector factors[Vectors];
       SUTURE_UNROLL
       for (int j = 0; j < Vectors; ++j) {

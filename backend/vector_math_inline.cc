@@ -47,7 +47,8 @@ constexpr double kCosDouble[] = {-0x1p-1,
                                  -0x1.8f8b7365c8e1cp-37};
 
 // erf(x) = x P(x^2) / Q(x^2) for |x| <= 3.92, within 2^-25.6. Beyond that it rounds to 1.
-constexpr double kErfAbove[] = {0x1.20dd74p+0, 0x1.85f418p-3, 0x1.b01e3ep-5, 0x1.ed91e8p-9, 0x1.2ab8dp-12, 0x1.13286ap-19};
+constexpr double kErfAbove[] = {0x1.20dd74p+0, 0x1.85f418p-3, 0x1.b01e3ep-5,
+                                0x1.ed91e8p-9, 0x1.2ab8dp-12, 0x1.13286ap-19};
 constexpr double kErfBelow[] = {1, 0x1.01102cp-1, 0x1.d3644cp-4, 0x1.ea8346p-7, 0x1.30c0d6p-10, 0x1.3f8962p-15};
 constexpr double kErfLimit = 3.92;
 
@@ -72,7 +73,7 @@ constexpr Format kFloat = {.fraction_bits = 23,
                            .ln2_high = 0x1.62e4p-1,
                            .ln2_low = 0x1.7f7d1cp-20,
                            .exp_limit = 128,
-.exp_floor = -104,
+                           .exp_floor = -104,
                            .tanh_limit = 10,
                            .expm1 = kExpm1Float,
                            .log = kLogFloat,
@@ -84,7 +85,7 @@ constexpr Format kDouble = {.fraction_bits = 52,
                             .ln2_high = 0x1.62e42fefa38p-1,
                             .ln2_low = 0x1.ef35793c7673p-45,
                             .exp_limit = 1024,
-.exp_floor = -746,
+                            .exp_floor = -746,
                             .tanh_limit = 20,
                             .expm1 = kExpm1Double,
                             .log = kLogDouble,
@@ -94,7 +95,6 @@ constexpr Format kDouble = {.fraction_bits = 52,
 
 // It keeps a NaN, and is one instruction on x86.
 Lanes AtMost(Lanes x, double limit) { return Select(x > limit, x.Splat(limit), x); }
-
 
 Lanes SignBit(Lanes x) { return x & x.Splat(-0.0); }
 
@@ -332,7 +332,7 @@ std::optional<Lanes> EmitInline(const Target& target, Op op, absl::Span<const La
     case Op::kSin:
     case Op::kCos: return emitter.SinOrCos(op, x);
     case Op::kErf: return x.is_double() ? std::nullopt : std::optional(emitter.ErfOfFloat(x));
- case Op::kHypot: return emitter.Hypot(x, operands.back());
+    case Op::kHypot: return emitter.Hypot(x, operands.back());
     default: return std::nullopt;
   }
 }

@@ -27,9 +27,9 @@ enum class BreakKind : uint8_t {
   kInternal,
   kControlFlow,
   kDataDependentSize,
- kTensorKind,
- kGradient,
- kTorchMode,
+  kTensorKind,
+  kGradient,
+  kTorchMode,
 };
 
 // Why code runs in CPython as a whole.

@@ -7,11 +7,11 @@
 #include "frontend/dispatch/export.h"
 #include "frontend/dispatch/graph_call.h"
 #include "frontend/dispatch/wrapper.h"
+#include "frontend/ops/torch/torch.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/shapes_binding.h"
 #include "ir/printer.h"
 #include "runtime/thread_pool.h"
-#include "frontend/ops/torch/torch.h"
 
 namespace suture {
 namespace {

@@ -28,7 +28,7 @@ struct Storage {
   bool written = false;
   bool is_constant = false;  // Never written, so its contents hold on every path.
   bool is_swapped = false;   // Its memory is traded with another's, and so cannot be that of an output.
-  int holder = 0;  // The frontend's number for the kind of object that holds the memory.
+  int holder = 0;            // The frontend's number for the kind of object that holds the memory.
   std::optional<int> output_index;
   size_t serial = 0;
 

@@ -31,7 +31,7 @@ constexpr DTypeInfo kInfo[] = {
     {"u64", "uint64", 8},
     {"f16", "float16", 2, {10, 15}},
     {"bf16", "bfloat16", 2, {7, 127}},
-{"f32", "float32", 4, {23, 127}},
+    {"f32", "float32", 4, {23, 127}},
     {"f64", "float64", 8, {52, 1023}},
     {"c64", "complex64", 8},
     {"c128", "complex128", 16},
@@ -98,7 +98,8 @@ std::optional<DType> DTypeNamed(std::string_view name) {
 
 Scalar Scalar::FromInt(DType dtype, int64_t value) {
   if (dtype == DType::kBool) return Scalar(value != 0 ? 1 : 0);
-  if (ComputeType(PartType(dtype)) == DType::kF32) return FromFloat(dtype, static_cast<float>(value));  // Rounds only once.
+  if (ComputeType(PartType(dtype)) == DType::kF32)
+    return FromFloat(dtype, static_cast<float>(value));  // Rounds only once.
   if (IsInexact(dtype)) return FromFloat(dtype, static_cast<double>(value));
   const int unused = 64 - 8 * ByteSize(dtype);
   const uint64_t high = static_cast<uint64_t>(value) << unused;

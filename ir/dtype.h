@@ -10,10 +10,27 @@
 
 namespace suture {
 
-enum class DType : uint8_t { kBool, kI8, kI16, kI32, kI64, kU8, kU16, kU32, kU64, kF16, kBF16, kF32, kF64, kC64, kC128 };
+enum class DType : uint8_t {
+  kBool,
+  kI8,
+  kI16,
+  kI32,
+  kI64,
+  kU8,
+  kU16,
+  kU32,
+  kU64,
+  kF16,
+  kBF16,
+  kF32,
+  kF64,
+  kC64,
+  kC128
+};
 
 inline constexpr DType kAllDTypes[] = {DType::kBool, DType::kI8,  DType::kI16, DType::kI32, DType::kI64,
-                                       DType::kU8,   DType::kU16, DType::kU32, DType::kU64, DType::kF16, DType::kBF16, DType::kF32, DType::kF64, DType::kC64, DType::kC128};
+                                       DType::kU8,   DType::kU16, DType::kU32, DType::kU64, DType::kF16,
+                                       DType::kBF16, DType::kF32, DType::kF64, DType::kC64, DType::kC128};
 
 std::string_view Name(DType dtype);      // As the IR prints it: "f32".
 std::string_view LongName(DType dtype);  // As array libraries name it: "float32".

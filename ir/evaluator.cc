@@ -285,14 +285,17 @@ class Evaluator {
       std::vector<double> scores(node.op == Op::kCausalAttention ? std::min(keys, row % rows + 1) : keys);
       double highest = Scalar::Lowest(DType::kF64).as_float();
       for (int64_t key = 0; key < std::ssize(scores); ++key) {
-        for (int64_t k = 0; k < depth; ++k) scores[key] += at(0, row * depth + k) * at(1, (first_key + key) * depth + k);
+        for (int64_t k = 0; k < depth; ++k)
+          scores[key] += at(0, row * depth + k) * at(1, (first_key + key) * depth + k);
         highest = std::max(highest, scores[key] += at(3, row * keys + key));
       }
       double total = 0;
-      for (double& score : scores) total += score = std::exp(std::isinf(highest) && highest < 0 ? score : score - highest);
+      for (double& score : scores)
+        total += score = std::exp(std::isinf(highest) && highest < 0 ? score : score - highest);
       for (int64_t column = 0; column < width; ++column) {
         double sum = 0;
-        for (int64_t key = 0; key < std::ssize(scores); ++key) sum += scores[key] * at(2, (first_key + key) * width + column);
+        for (int64_t key = 0; key < std::ssize(scores); ++key)
+          sum += scores[key] * at(2, (first_key + key) * width + column);
         result.push_back(Scalar::FromFloat(node.dtype, total == 0 ? sum : sum / total));
       }
     }
@@ -323,7 +326,7 @@ class Evaluator {
       case Op::kMatmul: result = Product(node); return;
       default:
         if (IsAttention(node.op)) result = Attention(node);
- if (IsReduction(node.op)) result = Reduction(node);
+        if (IsReduction(node.op)) result = Reduction(node);
         if (IsElementwise(node.op)) result = Elementwise(node);
     }
   }

@@ -47,7 +47,7 @@ double ApplyToFloats(Op op, double a, double b) {
     case Op::kAtanh: return std::atanh(a);
     case Op::kCbrt: return std::cbrt(a);
     case Op::kErf: return std::erf(a);
- case Op::kHypot: return std::hypot(a, b);
+    case Op::kHypot: return std::hypot(a, b);
     default: throw std::logic_error("not an operation on floats");
   }
 }
@@ -114,7 +114,8 @@ Scalar MultiplyComplex(DType dtype, Scalar a, Scalar b) {
 
 Scalar Convert(Scalar x, DType from, DType to) {
   if (IsFloat(from)) return Scalar::FromFloat(to, x.as_float());
-  if (from == DType::kU64 && ComputeType(to) == DType::kF32) return Scalar::FromFloat(to, static_cast<float>(x.as_unsigned()));
+  if (from == DType::kU64 && ComputeType(to) == DType::kF32)
+    return Scalar::FromFloat(to, static_cast<float>(x.as_unsigned()));
   if (from == DType::kU64 && IsFloat(to)) return Scalar::FromFloat(to, static_cast<double>(x.as_unsigned()));
   return Scalar::FromInt(to, x.as_int());
 }

@@ -116,7 +116,8 @@ Problem InferAttentionShape(const Graph& graph, Node& node) {
   if (keys.rank() >= 2) std::swap(keys.shape.back(), keys.shape[keys.rank() - 2]);
   if (const Problem problem = InferProductShape(queries, keys, node)) return problem;
   const Node& bias = graph[node.args[3]];
-  return bias.shape == node.shape ? InferProductShape(bias, graph[node.args[2]], node) : "the bias must have the shape of the scores";
+  return bias.shape == node.shape ? InferProductShape(bias, graph[node.args[2]], node)
+                                  : "the bias must have the shape of the scores";
 }
 
 Problem InferShape(const Graph& graph, Node& node) {

@@ -43,8 +43,10 @@ std::vector<std::string> DescribeFusion(const Schedule& schedule, SymbolNames na
   for (const Step& step : schedule.steps) {
     if (!step.is_native_work() || IsOfDriver(schedule, step, has_driver) || sentences.size() == kMostSentences)
       continue;
-    const std::string work = step.is_kernel() ? Describe(schedule.kernels[step.number], names)
-                                              : (IsAttention(step.op) ? "is attention over " : "is a matrix product over ") + ToString(step.shapes[0], names);
+    const std::string work = step.is_kernel()
+                                 ? Describe(schedule.kernels[step.number], names)
+                                 : (IsAttention(step.op) ? "is attention over " : "is a matrix product over ") +
+                                       ToString(step.shapes[0], names);
     sentences.push_back(absl::StrCat("Kernel ", sentences.size() + 1, " ", work,
                                      step.lag ? ", close behind the kernel before it." : "."));
   }

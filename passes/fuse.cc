@@ -286,7 +286,8 @@ class Fuser {
     const Node& node = graph_[id];
     Step step{.op = node.op, .shapes = {node.shape}};
     for (NodeId arg : node.args) step.operands.push_back(InMemory(arg, "a matrix product reads it"));
-    if (node.op == Op::kMatmul && (!IsFloat(node.dtype) || ElementCount(node.shape) * graph_[node.args[0]].shape.back() == 0)) {
+    if (node.op == Op::kMatmul &&
+        (!IsFloat(node.dtype) || ElementCount(node.shape) * graph_[node.args[0]].shape.back() == 0)) {
       throw std::invalid_argument("this `matmul` needs the `decompose` pass first");
     }
     if (IsAttention(node.op)) step.shapes[0] = graph_[node.args[3]].shape;

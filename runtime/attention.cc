@@ -52,22 +52,33 @@ class Blocks {
     int64_t offset = row * matrices.row_stride;
     for (size_t axis = a_.batch_shape.size(); axis-- > 0; index /= a_.batch_shape[axis])
       offset += index % a_.batch_shape[axis] * matrices.batch_strides[axis];
-    return {static_cast<std::byte*>(matrices.data) + offset * element_bytes_, {}, matrices.row_stride, matrices.column_stride};
+    return {static_cast<std::byte*>(matrices.data) + offset * element_bytes_,
+            {},
+            matrices.row_stride,
+            matrices.column_stride};
   }
 
   void RunBlock(int64_t index, int64_t first, std::byte* memory) const {
     const int64_t rows = std::min(height_, a_.rows - first);
     const int64_t keys = a_.is_causal ? std::min(a_.keys, first + rows) : a_.keys;
     if (keys == 0) {
-      for (int64_t i = 0; i < rows; ++i) std::memset(At(a_.result, index, first + i).data, 0, a_.width * element_bytes_);
+      for (int64_t i = 0; i < rows; ++i)
+        std::memset(At(a_.result, index, first + i).data, 0, a_.width * element_bytes_);
       return;
     }
     const MatrixBatch scores{memory, {}, row_bytes_ / element_bytes_, 1};
     const MatrixBatch key = At(a_.key, index, 0);
-    routines_.multiply({a_.dtype, {}, rows, keys, a_.depth, At(a_.query, index, first),
-                        {key.data, {}, key.column_stride, key.row_stride}, scores});
+    routines_.multiply({a_.dtype,
+                        {},
+                        rows,
+                        keys,
+                        a_.depth,
+                        At(a_.query, index, first),
+                        {key.data, {}, key.column_stride, key.row_stride},
+                        scores});
     routines_.normalize({a_.dtype, rows, keys, a_.is_causal ? first + 1 : keys, scores, At(a_.bias, index, first)});
-    routines_.multiply({a_.dtype, {}, rows, a_.width, keys, scores, At(a_.value, index, 0), At(a_.result, index, first)});
+    routines_.multiply(
+        {a_.dtype, {}, rows, a_.width, keys, scores, At(a_.value, index, 0), At(a_.result, index, first)});
   }
 
   const Attention& a_;

@@ -9,8 +9,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "ir/flow.h"
-#include "runtime/scratch.h"
 #include "runtime/attention.h"
+#include "runtime/scratch.h"
 
 namespace suture {
 namespace {
@@ -86,7 +86,8 @@ Executable::Work Executable::Estimate(SymbolValues symbols) const {
       cycles = static_cast<double>(kernel.elements.Evaluate(symbols)) * kernel.cycles_per_element;
     } else if (IsProduct(step.op)) {
       cycles = 1.0 / 8;
-      for (const SymInt& extent : absl::MakeSpan(step.shapes[0]).first(step.operands[0].address.rank() + 1)) cycles *= static_cast<double>(extent.Evaluate(symbols));
+      for (const SymInt& extent : absl::MakeSpan(step.shapes[0]).first(step.operands[0].address.rank() + 1))
+        cycles *= static_cast<double>(extent.Evaluate(symbols));
     }
     work.cycles += cycles * turns_[at];
     if (turns_[at] > 1) work.steps_in_loops += turns_[at];
@@ -237,8 +238,10 @@ bool Executable::RunAttention(const Step& step, const Call& call) const {
   if (std::ranges::count(batch, 0) != 0 || sizes[0] == 0 || sizes[3] == 0) return true;
   Integers strides[5];
   const auto matrices = [&](int i) { return call.MatricesOf(step.operands[i], strides[i]); };
-  return suture::Run(Attention{schedule_.buffers[step.operands[0].buffer].dtype, batch, sizes[0], sizes[1], sizes[2], sizes[3],
-      step.op == Op::kCausalAttention, matrices(0), matrices(1), matrices(2), matrices(3), matrices(4)}, routines_);
+  return suture::Run(
+      Attention{schedule_.buffers[step.operands[0].buffer].dtype, batch, sizes[0], sizes[1], sizes[2], sizes[3],
+                step.op == Op::kCausalAttention, matrices(0), matrices(1), matrices(2), matrices(3), matrices(4)},
+      routines_);
 }
 
 void Executable::RunProduct(const Step& step, const Call& call) const {
@@ -247,17 +250,18 @@ void Executable::RunProduct(const Step& step, const Call& call) const {
   const size_t batch_rank = extents.size() - 3;
   Integers strides[3];
   const auto matrices = [&](int i) { return call.MatricesOf(step.operands[i], strides[i]); };
-if (extents.back() == 0) {
+  if (extents.back() == 0) {
     // An empty sum is the product of one zero with another.
     static constinit double zero[2] = {};
     const Integers still(batch_rank);
     const MatrixBatch zeros{zero, still, 0, 0};
-    return routines_.multiply({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
-                    extents[batch_rank], extents[batch_rank + 1], 1, zeros, zeros, matrices(2)});
+    return routines_.multiply({schedule_.buffers[step.operands[2].buffer].dtype,
+                               absl::MakeConstSpan(extents).first(batch_rank), extents[batch_rank],
+                               extents[batch_rank + 1], 1, zeros, zeros, matrices(2)});
   }
   routines_.multiply({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
-           extents[batch_rank], extents[batch_rank + 1], extents[batch_rank + 2], matrices(0), matrices(1),
-           matrices(2)});
+                      extents[batch_rank], extents[batch_rank + 1], extents[batch_rank + 2], matrices(0), matrices(1),
+                      matrices(2)});
 }
 
 }  // namespace suture

@@ -62,7 +62,7 @@ class Executable {
   bool RunPair(const Step& leader, const Step& follower, const Call& call) const;
   void RunProduct(const Step& step, const Call& call) const;
   bool RunAttention(const Step& step, const Call& call) const;
- bool Allocate(int index, Call& call) const;
+  bool Allocate(int index, Call& call) const;
   bool Proceeds(const Step& step, const Call& call) const;
 
   Schedule schedule_;

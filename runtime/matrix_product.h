@@ -32,8 +32,8 @@ struct MatrixProduct {
 // Cannot fail: without memory for packing, it takes a slower way.
 using MatmulFunction = void (*)(const MatrixProduct&);
 
-// Each row of `scores` becomes the softmax of itself plus `bias`, or zeros if that is all -inf. Row `i` sees only its first
-// `visible + i` columns, and gets zeros in the others. Rows are contiguous, and padded to a multiple of 64 bytes.
+// Each row of `scores` becomes the softmax of itself plus `bias`, or zeros if that is all -inf. Row `i` sees only its
+// first `visible + i` columns, and gets zeros in the others. Rows are contiguous, and padded to a multiple of 64 bytes.
 struct ScoreRows {
   DType dtype;
   int64_t rows;

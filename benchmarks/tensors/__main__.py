@@ -35,7 +35,9 @@ def measure(name: str, peers: list[str], caches: Path) -> Timing:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="suture-bench-")))
         workers = {}
         for peer in peers:
-            worker = WorkerProcess(name, peer, folder, (caches if peer == "inductor" else folder) / peer, "benchmarks.tensors.worker")
+            worker = WorkerProcess(
+                name, peer, folder, (caches if peer == "inductor" else folder) / peer, "benchmarks.tensors.worker"
+            )
             workers[peer] = stack.enter_context(contextlib.closing(worker))
 
         def ask_each(*request: object) -> dict:
@@ -56,14 +58,22 @@ def tabulate(timings: dict[str, Timing], peers: list[str]) -> Table:
         rows.append([name, WORKLOADS[name].description, *warm, times(timing.speed_up()), *first])
     for kind in BLOCK, LAYER, MODEL:
         if speed_ups := [timing.speed_up() for name, timing in timings.items() if WORKLOADS[name].kind == kind]:
-            rows.append([f"{kind}s", "geometric mean", *[""] * len(peers), times(statistics.geometric_mean(speed_ups)), "", ""])
-    return Table("PyTorch", ["Workload", "Size", *peers, "Over the faster peer", "First call", "Inductor's / suture's"], rows)
+            rows.append(
+                [f"{kind}s", "geometric mean", *[""] * len(peers), times(statistics.geometric_mean(speed_ups)), "", ""]
+            )
+    return Table(
+        "PyTorch", ["Workload", "Size", *peers, "Over the faster peer", "First call", "Inductor's / suture's"], rows
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench-torch", description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, metavar="NAME", help=", ".join(WORKLOADS))
-    parser.add_argument("--no-inductor", action="store_true", help="leave out torch.compile, which takes most of the time")
+    parser.add_argument(
+        "--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, metavar="NAME", help=", ".join(WORKLOADS)
+    )
+    parser.add_argument(
+        "--no-inductor", action="store_true", help="leave out torch.compile, which takes most of the time"
+    )
     parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
     args = parser.parse_args()
     peers = [peer for peer in PEERS if peer != "inductor" or not args.no_inductor]

@@ -79,27 +79,81 @@ def tokens(length: int) -> Any:
     return torch.randint(3, 1000, (1, length))
 
 
-LLAMA = {"hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 12, "num_attention_heads": 9, "num_key_value_heads": 3}
+LLAMA = {
+    "hidden_size": 576,
+    "intermediate_size": 1536,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 9,
+    "num_key_value_heads": 3,
+}
 
 WORKLOADS = {
     "gelu": Workload(BLOCK, "a bias and GELU, 512 x 3072", lambda: (bias_gelu, randoms((512, 3072), (3072,)))),
     "rms_norm": Workload(BLOCK, "rows of 512 x 2048", lambda: (rms_norm, randoms((512, 2048), (2048,)))),
-    "masked_softmax": Workload(BLOCK, "12 heads of 384 x 384, causal", lambda: (masked_softmax, (torch.randn(12, 384, 384), torch.ones(384, 384).triu(1).bool()))),
-    "rotary": Workload(BLOCK, "32 heads of 512 x 64", lambda: (rotary, randoms((1, 32, 512, 64), (512, 64), (512, 64)))),
-    "cross_entropy": Workload(BLOCK, "256 rows of 8,192 classes", lambda: (cross_entropy, (torch.randn(256, 8192), torch.randint(8192, (256,))))),
+    "masked_softmax": Workload(
+        BLOCK,
+        "12 heads of 384 x 384, causal",
+        lambda: (masked_softmax, (torch.randn(12, 384, 384), torch.ones(384, 384).triu(1).bool())),
+    ),
+    "rotary": Workload(
+        BLOCK, "32 heads of 512 x 64", lambda: (rotary, randoms((1, 32, 512, 64), (512, 64), (512, 64)))
+    ),
+    "cross_entropy": Workload(
+        BLOCK,
+        "256 rows of 8,192 classes",
+        lambda: (cross_entropy, (torch.randn(256, 8192), torch.randint(8192, (256,)))),
+    ),
     "linear": Workload(LAYER, "128 rows, 768 to 3072", lambda: (torch.nn.Linear(768, 3072), randoms((128, 768)))),
     "linear_one_row": Workload(LAYER, "1 row, 768 to 3072", lambda: (torch.nn.Linear(768, 3072), randoms((1, 768)))),
-    "convolution": Workload(LAYER, "3 x 3 on 64 x 56 x 56, with batch norm and ReLU", lambda: convolution(torch.contiguous_format, 64, 64, 3, padding=1)),
-    "convolution_last": Workload(LAYER, "the same, channels last", lambda: convolution(torch.channels_last, 64, 64, 3, padding=1)),
-    "depthwise": Workload(LAYER, "3 x 3 on 144 x 56 x 56, with batch norm and ReLU", lambda: convolution(torch.contiguous_format, 144, 144, 3, padding=1, groups=144)),
-    "attention": Workload(LAYER, "12 heads of 512 x 64, causal", lambda: (causal_attention, randoms(*[(1, 12, 512, 64)] * 3))),
+    "convolution": Workload(
+        LAYER,
+        "3 x 3 on 64 x 56 x 56, with batch norm and ReLU",
+        lambda: convolution(torch.contiguous_format, 64, 64, 3, padding=1),
+    ),
+    "convolution_last": Workload(
+        LAYER, "the same, channels last", lambda: convolution(torch.channels_last, 64, 64, 3, padding=1)
+    ),
+    "depthwise": Workload(
+        LAYER,
+        "3 x 3 on 144 x 56 x 56, with batch norm and ReLU",
+        lambda: convolution(torch.contiguous_format, 144, 144, 3, padding=1, groups=144),
+    ),
+    "attention": Workload(
+        LAYER, "12 heads of 512 x 64, causal", lambda: (causal_attention, randoms(*[(1, 12, 512, 64)] * 3))
+    ),
     "bert": Workload(MODEL, "BERT base, 128 tokens", lambda: model("BertModel", {"input_ids": tokens(128)})),
-    "gpt2": Workload(MODEL, "GPT-2 with 6 layers, 128 tokens", lambda: model("GPT2Model", {"input_ids": tokens(128)}, n_layer=6)),
-    "llama": Workload(MODEL, "Llama with 12 layers of 576, 128 tokens", lambda: model("LlamaModel", {"input_ids": tokens(128)}, **LLAMA)),
-    "t5": Workload(MODEL, "T5 small, 128 and 32 tokens", lambda: model("T5Model", {"input_ids": tokens(128), "decoder_input_ids": tokens(32)})),
-    "vit": Workload(MODEL, "ViT base, one image of 224 x 224", lambda: model("ViTModel", {"pixel_values": torch.randn(1, 3, 224, 224)})),
-    "resnet": Workload(MODEL, "ResNet-50, one image of 224 x 224", lambda: model("ResNetModel", {"pixel_values": torch.randn(1, 3, 224, 224)})),
-    "whisper": Workload(MODEL, "Whisper tiny, 30 seconds and 16 tokens", lambda: model("WhisperModel", {"input_features": torch.randn(1, 80, 3000), "decoder_input_ids": tokens(16)})),
+    "gpt2": Workload(
+        MODEL, "GPT-2 with 6 layers, 128 tokens", lambda: model("GPT2Model", {"input_ids": tokens(128)}, n_layer=6)
+    ),
+    "llama": Workload(
+        MODEL,
+        "Llama with 12 layers of 576, 128 tokens",
+        lambda: model("LlamaModel", {"input_ids": tokens(128)}, **LLAMA),
+    ),
+    "t5": Workload(
+        MODEL,
+        "T5 small, 128 and 32 tokens",
+        lambda: model("T5Model", {"input_ids": tokens(128), "decoder_input_ids": tokens(32)}),
+    ),
+    "vit": Workload(
+        MODEL,
+        "ViT base, one image of 224 x 224",
+        lambda: model("ViTModel", {"pixel_values": torch.randn(1, 3, 224, 224)}),
+    ),
+    "resnet": Workload(
+        MODEL,
+        "ResNet-50, one image of 224 x 224",
+        lambda: model("ResNetModel", {"pixel_values": torch.randn(1, 3, 224, 224)}),
+    ),
+    "whisper": Workload(
+        MODEL,
+        "Whisper tiny, 30 seconds and 16 tokens",
+        lambda: model("WhisperModel", {"input_features": torch.randn(1, 80, 3000), "decoder_input_ids": tokens(16)}),
+    ),
     "tiny_call": Workload(OVERHEAD, "a * b + 1 on 8 elements", lambda: (multiply_add, randoms((8,), (8,)))),
-    "guards": Workload(OVERHEAD, "BERT with 12 layers of width 4, on one token", lambda: model("BertModel", {"input_ids": tokens(1)}, hidden_size=4, num_attention_heads=1, intermediate_size=4)),
+    "guards": Workload(
+        OVERHEAD,
+        "BERT with 12 layers of width 4, on one token",
+        lambda: model("BertModel", {"input_ids": tokens(1)}, hidden_size=4, num_attention_heads=1, intermediate_size=4),
+    ),
 }

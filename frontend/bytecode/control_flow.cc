@@ -114,13 +114,16 @@ std::optional<std::vector<PyObject*>> NamesCaughtAround(const Code& code, int pc
       pc = code.handlers[instruction.handler].target;
       continue;
     }
-    const auto applies = [&](Operation operation) { return instruction.opcode == kApply && instruction.operation == operation; };
+    const auto applies = [&](Operation operation) {
+      return instruction.opcode == kApply && instruction.operation == operation;
+    };
     if (applies(Operation::kLoadGlobal)) {
       names.push_back(code.constants[code.instructions[pc - 1].arg].get());
     } else if (instruction.opcode == kJump || instruction.opcode == kJumpIfFalse) {
       if (instruction.opcode == kJumpIfFalse && code.instructions[pc - 1].opcode != kApply) break;
       pc = instruction.arg - 1;
-    } else if (!applies(Operation::kExceptionMatches) && !applies(Operation::kTruth) && !applies(Operation::kBuildTuple)) {
+    } else if (!applies(Operation::kExceptionMatches) && !applies(Operation::kTruth) &&
+               !applies(Operation::kBuildTuple)) {
       constexpr Opcode kHarmless[] = {kConstant, kFunction, kCopy, kSwap, kPop, kSwapHandled};
       if (std::ranges::count(kHarmless, instruction.opcode) == 0) break;
     }

@@ -1,8 +1,8 @@
 // What the jumps of a function say about its loops and locals.
 #pragma once
 
-#include <vector>
 #include <optional>
+#include <vector>
 
 #include "frontend/bytecode/code.h"
 

@@ -6,8 +6,8 @@
 
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
-#include "frontend/python/strided.h"
 #include "frontend/python/shutdown.h"
+#include "frontend/python/strided.h"
 #include "frontend/python/versions.h"
 
 namespace suture {

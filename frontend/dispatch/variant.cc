@@ -14,12 +14,12 @@
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/shutdown.h"
+#include "frontend/python/torch_api.h"
 #include "ir/flow.h"
 #include "ir/printer.h"
 #include "ir/verifier.h"
 #include "passes/describe.h"
 #include "passes/specialize.h"
-#include "frontend/python/torch_api.h"
 
 namespace suture {
 namespace {

@@ -37,10 +37,12 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
   const ArrayPattern& pattern = program.arrays[step.detail];
   const std::string name = NameOf(program, step.operands[0]);
   PyObject* object = registers != nullptr ? (*registers)[step.operands[0]] : nullptr;
-  std::optional<Strided> array = object != nullptr && Py_IS_TYPE(object, pattern.type) ? ReadStrided(object) : std::nullopt;
+  std::optional<Strided> array =
+      object != nullptr && Py_IS_TYPE(object, pattern.type) ? ReadStrided(object) : std::nullopt;
   const bool is_tensor = pattern.holder != Holder::kNumpy;
   if (registers != nullptr && !array) {
-    return {{absl::StrCat(name, is_tensor ? absl::StrCat(" is a dense ", pattern.type->tp_name, " on the CPU") : " is an aligned ndarray of numbers"),
+    return {{absl::StrCat(name, is_tensor ? absl::StrCat(" is a dense ", pattern.type->tp_name, " on the CPU")
+                                          : " is an aligned ndarray of numbers"),
              Describe(object)}};
   }
   std::vector<Claim> claims;
@@ -49,15 +51,19 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
     claims.push_back({name + text, array && !holds() ? found() : ""});
     if (!claims.back().found.empty()) array.reset();
   };
-  claim(absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))), [&] { return array->dtype == pattern.dtype; },
+  claim(
+      absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))), [&] { return array->dtype == pattern.dtype; },
       [&] { return std::string(LongName(array->dtype)); });
-  claim(absl::StrCat(".ndim == ", pattern.address.rank()), [&] { return array->rank() == pattern.address.rank(); },
+  claim(
+      absl::StrCat(".ndim == ", pattern.address.rank()), [&] { return array->rank() == pattern.address.rank(); },
       [&] { return absl::StrCat(array->rank()); });
   if (is_tensor) {
-    claim(pattern.holder == Holder::kInference ? " is an inference tensor" : " is no inference tensor",
-          [&] { return array->holder == pattern.holder; }, [] { return std::string("the opposite"); });
+    claim(
+        pattern.holder == Holder::kInference ? " is an inference tensor" : " is no inference tensor",
+        [&] { return array->holder == pattern.holder; }, [] { return std::string("the opposite"); });
   } else {
-    claim(pattern.writeable ? " is aligned and writeable" : " is aligned and read-only",
+    claim(
+        pattern.writeable ? " is aligned and writeable" : " is aligned and read-only",
         [&] { return array->writeable == pattern.writeable; },
         [&] { return std::string(pattern.writeable ? "read-only" : "writeable"); });
   }
@@ -73,12 +79,16 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
   }
   for (const bool strides : {false, true}) {
     for (int axis = 0; axis < pattern.address.rank(); ++axis) {
-      const SymInt expected = strides ? pattern.address.strides[axis] * (is_tensor ? 1 : ByteSize(pattern.dtype)) : pattern.shape[axis];
+      const SymInt expected =
+          strides ? pattern.address.strides[axis] * (is_tensor ? 1 : ByteSize(pattern.dtype)) : pattern.shape[axis];
       const auto binds = [&](const auto& binding) { return binding.axis == axis && binding.from_stride == strides; };
       if ((strides && pattern.shape[axis] == 1) || std::ranges::any_of(pattern.bindings, binds)) continue;
       const auto actual = [&] { return strides ? array->steps[axis] : array->shape[axis]; };
       claim(
-          absl::StrCat(!strides ? ".shape[" : is_tensor ? ".stride()[" : ".strides[", axis, "] == ", expected.ToString(program.symbol_names)),
+          absl::StrCat(!strides    ? ".shape["
+                       : is_tensor ? ".stride()["
+                                   : ".strides[",
+                       axis, "] == ", expected.ToString(program.symbol_names)),
           [&] {
             const bool is_unused = strides && (array->shape[axis] == 1 || array->is_empty());
             return is_unused || expected.TryEvaluate(registers->symbols()) == actual();
@@ -86,8 +96,7 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
           [&] { return absl::StrCat(actual()); });
     }
   }
-  if (array && !AgreesWithMarks(object, pattern.marks))
-    claims.push_back({name + " has no new marks", "it has"});
+  if (array && !AgreesWithMarks(object, pattern.marks)) claims.push_back({name + " has no new marks", "it has"});
   return claims;
 }
 

@@ -202,7 +202,8 @@ PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject*
   for (int axis = 0; axis < rank; ++axis) {
     // The sizes of an array on a path that was not taken are arbitrary.
     extents[axis] = std::max<int64_t>(pattern.shape[axis].Evaluate(symbols), 0);
-    strides[axis] = pattern.address.strides[axis].Evaluate(symbols) * (pattern.maker != nullptr ? 1 : PyDataType_ELSIZE(descr));
+    strides[axis] =
+        pattern.address.strides[axis].Evaluate(symbols) * (pattern.maker != nullptr ? 1 : PyDataType_ELSIZE(descr));
     is_empty |= extents[axis] == 0;
   }
   if (pattern.maker != nullptr) {

@@ -11,10 +11,10 @@
 #include "absl/container/inlined_vector.h"
 #include "frontend/guards/register.h"
 #include "frontend/python/ref.h"
+#include "frontend/python/strided.h"
 #include "ir/condition.h"
 #include "ir/dtype.h"
 #include "ir/layout.h"
-#include "frontend/python/strided.h"
 
 namespace suture {
 

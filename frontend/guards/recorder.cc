@@ -223,7 +223,9 @@ void Recorder::CheckMarks() const {
 // A stride that does not follow from the sizes is a constant until it changes.
 SymInt Recorder::StrideOf(const Strided& array, int axis, const std::string& name, ArrayPattern& pattern) {
   const int64_t stride = array.Stride(axis);
-  const std::string source = array.holder != Holder::kNumpy ? absl::StrCat(name, ".stride(", axis, ")") : absl::StrCat(name, ".strides[", axis, "] // ", ByteSize(pattern.dtype));
+  const std::string source = array.holder != Holder::kNumpy
+                                 ? absl::StrCat(name, ".stride(", axis, ")")
+                                 : absl::StrCat(name, ".strides[", axis, "] // ", ByteSize(pattern.dtype));
   if (!profile_.Changes(source, stride) || std::abs(stride) <= 1 || !kAnyInteger.Contains(stride)) return stride;
   pattern.bindings.push_back({static_cast<int>(shapes_.hints().size()), axis, true, kAnyInteger});
   return shapes_.CreateInteger(stride, absl::StrCat("(", source, ")"));
@@ -235,7 +237,11 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
   const Ref marks = MarksOf(object);
   const Strided array = StridedOf(object);
   const std::string name = NameOf(program_, reg);
-  ArrayPattern pattern{.dtype = array.dtype, .writeable = array.writeable, .holder = array.holder, .type = Py_TYPE(object), .marks = marks};
+  ArrayPattern pattern{.dtype = array.dtype,
+                       .writeable = array.writeable,
+                       .holder = array.holder,
+                       .type = Py_TYPE(object),
+                       .marks = marks};
   absl::InlinedVector<int64_t, 4> strides;
   for (int axis = 0; axis < array.rank(); ++axis) {
     pattern.shape.push_back(SizeOf(array, reg, axis, pattern));

@@ -6,9 +6,9 @@
 namespace suture {
 namespace {
 
-constexpr int kTypeNumbers[] = {NPY_BOOL,    NPY_INT8,    NPY_INT16,     NPY_INT32,     NPY_INT64,
-                                NPY_UINT8,   NPY_UINT16,  NPY_UINT32,    NPY_UINT64,    NPY_FLOAT16, NPY_UINT16,
-                                NPY_FLOAT32, NPY_FLOAT64, NPY_COMPLEX64, NPY_COMPLEX128};
+constexpr int kTypeNumbers[] = {NPY_BOOL,   NPY_INT8,    NPY_INT16,   NPY_INT32,     NPY_INT64,
+                                NPY_UINT8,  NPY_UINT16,  NPY_UINT32,  NPY_UINT64,    NPY_FLOAT16,
+                                NPY_UINT16, NPY_FLOAT32, NPY_FLOAT64, NPY_COMPLEX64, NPY_COMPLEX128};
 constexpr int kMostAxes = 32;
 
 PyArray_Descr* descriptors[std::size(kAllDTypes)];
@@ -43,14 +43,16 @@ void ImportNumpyApi() {
   if (_import_array() < 0) throw PythonError();
   for (size_t i = 0; i < std::size(descriptors); ++i) descriptors[i] = PyArray_DescrFromType(kTypeNumbers[i]);
   for (DType dtype : kNumpyDTypes) by_type_number[DescrOf(dtype)->type_num] = dtype;
- error_state.variable = Import("numpy._core._multiarray_umath._extobj_contextvar");
+  error_state.variable = Import("numpy._core._multiarray_umath._extobj_contextvar");
   error_state.read = Import("numpy._core._multiarray_umath._get_extobj_dict");
 }
 
 std::optional<DType> DTypeOf(PyArray_Descr* descr) {
-  const std::optional<DType> dtype = descr->type_num >= 0 && descr->type_num < NPY_NTYPES_LEGACY ? by_type_number[descr->type_num] : std::nullopt;
+  const std::optional<DType> dtype =
+      descr->type_num >= 0 && descr->type_num < NPY_NTYPES_LEGACY ? by_type_number[descr->type_num] : std::nullopt;
   if (!dtype || descr == DescrOf(*dtype)) return dtype;
-  const bool plain = PyArray_ISNBO(descr->byteorder) && PyDataType_METADATA(descr) == nullptr && !PyDataType_HASFIELDS(descr);
+  const bool plain =
+      PyArray_ISNBO(descr->byteorder) && PyDataType_METADATA(descr) == nullptr && !PyDataType_HASFIELDS(descr);
   return plain ? dtype : std::nullopt;
 }
 

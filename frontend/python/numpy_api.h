@@ -16,7 +16,9 @@
 
 namespace suture {
 
-inline constexpr DType kNumpyDTypes[] = {DType::kBool, DType::kI8,  DType::kI16, DType::kI32, DType::kI64, DType::kU8, DType::kU16, DType::kU32, DType::kU64, DType::kF16, DType::kF32, DType::kF64, DType::kC64, DType::kC128};
+inline constexpr DType kNumpyDTypes[] = {DType::kBool, DType::kI8,  DType::kI16, DType::kI32, DType::kI64,
+                                         DType::kU8,   DType::kU16, DType::kU32, DType::kU64, DType::kF16,
+                                         DType::kF32,  DType::kF64, DType::kC64, DType::kC128};
 
 // Throws PythonError.
 void ImportNumpyApi();

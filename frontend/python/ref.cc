@@ -56,7 +56,8 @@ std::string Describe(PyObject* object) {
   if (object == nullptr) return "unbound";
   if (PyType_Check(object)) return AsType(object)->tp_name;
   std::string vague = absl::StrCat("<", Py_TYPE(object)->tp_name, " object>");
-  if (HasPlainRepr(object) || std::string_view(Py_TYPE(object)->tp_name) == "torch.dtype" || PyArray_DescrCheck(object)) {
+  if (HasPlainRepr(object) || std::string_view(Py_TYPE(object)->tp_name) == "torch.dtype" ||
+      PyArray_DescrCheck(object)) {
     const Ref text = Ref::Steal(PyArray_DescrCheck(object) ? PyObject_Str(object) : PyObject_Repr(object));
     if (!text || PyUnicode_GET_LENGTH(text.get()) <= static_cast<Py_ssize_t>(kLongestDescription))
       return TextOr(text, vague);

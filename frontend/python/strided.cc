@@ -11,11 +11,18 @@ std::optional<Strided> ReadStrided(PyObject* object) {
   PyArrayObject* array = AsNdarray(object);
   const std::optional<DType> dtype = DTypeOf(PyArray_DESCR(array));
   if (!dtype || !PyArray_ISALIGNED(array)) return std::nullopt;
-  return Strided{Holder::kNumpy, *dtype, PyArray_ISWRITEABLE(array) != 0, PyArray_BYTES(array),
-                 absl::MakeConstSpan(PyArray_DIMS(array), PyArray_NDIM(array)), PyArray_STRIDES(array), 1};
+  return Strided{Holder::kNumpy,
+                 *dtype,
+                 PyArray_ISWRITEABLE(array) != 0,
+                 PyArray_BYTES(array),
+                 absl::MakeConstSpan(PyArray_DIMS(array), PyArray_NDIM(array)),
+                 PyArray_STRIDES(array),
+                 1};
 }
 
-char* DataOf(PyObject* array) { return PyArray_CheckExact(array) ? PyArray_BYTES(AsNdarray(array)) : StridedOf(array).data; }
+char* DataOf(PyObject* array) {
+  return PyArray_CheckExact(array) ? PyArray_BYTES(AsNdarray(array)) : StridedOf(array).data;
+}
 
 Strided StridedOf(PyObject* array) {
   if (const std::optional<Strided> strided = ReadStrided(array)) return *strided;

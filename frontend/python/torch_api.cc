@@ -76,8 +76,8 @@ bool ImportTorchApi() {
   if (layout.get() == Py_None) return false;
   Api found;
   PyObject* capsule = nullptr;
-  if (PyArg_ParseTuple(layout.get(), "OKKKK", &capsule, &found.implementation_offset, &found.keys_offset, &found.plain_keys,
-                       &found.inference_keys) == 0)
+  if (PyArg_ParseTuple(layout.get(), "OKKKK", &capsule, &found.implementation_offset, &found.keys_offset,
+                       &found.plain_keys, &found.inference_keys) == 0)
     throw PythonError();
   found.exchange = static_cast<const DlExchange*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
   if (found.exchange == nullptr) throw PythonError();
@@ -113,8 +113,13 @@ std::optional<Strided> ReadTensor(PyObject* object) {
     return std::nullopt;
   const std::optional<DType> dtype = api.by_code_and_size[tensor.type_code][bytes];
   if (!dtype) return std::nullopt;
-  const Strided strided{keys == api.plain_keys ? Holder::kTorch : Holder::kInference, *dtype, true,
-                        tensor.data + tensor.byte_offset, absl::MakeConstSpan(tensor.shape, tensor.rank), tensor.strides, bytes};
+  const Strided strided{keys == api.plain_keys ? Holder::kTorch : Holder::kInference,
+                        *dtype,
+                        true,
+                        tensor.data + tensor.byte_offset,
+                        absl::MakeConstSpan(tensor.shape, tensor.rank),
+                        tensor.strides,
+                        bytes};
   const bool is_usable = tensor.data != nullptr && (reinterpret_cast<uintptr_t>(strided.data) & (bytes - 1)) == 0;
   return is_usable || strided.is_empty() ? std::optional(strided) : std::nullopt;
 }

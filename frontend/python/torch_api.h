@@ -29,7 +29,8 @@ std::optional<Strided> ReadTensor(PyObject* object);
 PyObject* TorchDType(DType dtype);
 std::optional<DType> DTypeOfTorch(PyObject* dtype);
 
-// `maker(shape, strides, dtype=dtype)`, or with a `base`, `maker(base, shape, strides, offset)`. Null with an error set.
+// `maker(shape, strides, dtype=dtype)`, or with a `base`, `maker(base, shape, strides, offset)`. Null with an error
+// set.
 PyObject* MakeTensor(PyObject* maker, DType dtype, absl::Span<const int64_t> shape, absl::Span<const int64_t> strides,
                      PyObject* base, int64_t offset);
 

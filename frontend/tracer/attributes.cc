@@ -4,15 +4,15 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/library.h"
 #include "frontend/ops/numpy/numpy.h"
+#include "frontend/ops/torch/torch.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
+#include "frontend/python/torch_api.h"
 #include "frontend/python/versions.h"
 #include "frontend/python/wrappers.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
-#include "frontend/ops/torch/torch.h"
-#include "frontend/python/torch_api.h"
 
 #if PY_VERSION_HEX < 0x030C0000
 #include <structmember.h>
@@ -59,7 +59,8 @@ bool IsPythonSlot(PyObject* descriptor) {
 
 // Of a field of a named tuple that is written in C.
 std::optional<size_t> PositionInTuple(PyObject* descriptor) {
-  if (!Py_IS_TYPE(descriptor, &PyMemberDescr_Type) || PyDescr_TYPE(descriptor)->tp_base != &PyTuple_Type) return std::nullopt;
+  if (!Py_IS_TYPE(descriptor, &PyMemberDescr_Type) || PyDescr_TYPE(descriptor)->tp_base != &PyTuple_Type)
+    return std::nullopt;
   const size_t offset = reinterpret_cast<PyMemberDescrObject*>(descriptor)->d_member->offset;
   return (offset - offsetof(PyTupleObject, ob_item)) / sizeof(PyObject*);
 }
@@ -125,8 +126,9 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
   if (name == "__dict__" && !IsInstance(trace, instance, &PyType_Type)) {
     if (Object* dict = InstanceDict(trace, instance)) return dict;
   }
-  if (IsTensorType(PyDescr_TYPE(native)) && Py_IS_TYPE(native, &PyGetSetDescr_Type)) return torch::Attribute(trace, instance, name);
- if (trace.AsArray(instance) != nullptr || DTypeOfScalarType(trace.TypeOf(instance)))
+  if (IsTensorType(PyDescr_TYPE(native)) && Py_IS_TYPE(native, &PyGetSetDescr_Type))
+    return torch::Attribute(trace, instance, name);
+  if (trace.AsArray(instance) != nullptr || DTypeOfScalarType(trace.TypeOf(instance)))
     return numpy::Attribute(trace, instance, name);
   if (const Number* computed = instance->As<Number>()) {
     if (instance->type != &PyComplex_Type) BreakGraph(BreakKind::kDataDependentValue, absl::StrCat("`.", name, "`"));
@@ -347,7 +349,8 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
   if (trace.TypeOf(getter) != &PyWrapperDescr_Type)
     return Call(trace, getter, {{attribute, instance != nullptr ? instance : trace.None(), owner}});
   const bool is_of_cython = std::string_view(type->tp_name).ends_with(".cython_function_or_method");
-  if (type == &PyFunction_Type || type == wrapper_type || is_of_cython || AsObject(type) == Import("functools._lru_cache_wrapper"))
+  if (type == &PyFunction_Type || type == wrapper_type || is_of_cython ||
+      AsObject(type) == Import("functools._lru_cache_wrapper"))
     return instance != nullptr ? NewMethod(trace, &PyMethod_Type, attribute, instance) : attribute;
   if (type == &PyMethod_Type) return attribute;
   if (type == &PyMethodDescr_Type || type == &PyWrapperDescr_Type) {

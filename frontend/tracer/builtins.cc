@@ -101,7 +101,7 @@ void AddBuiltinModels(ModelTable& table) {
     return t.None();
   });
   table.AddIntrinsic("confined_to_region", 1, [](Trace& t, const Arguments& a) { return t.MarkUnbuildable(a[0]); });
- table.AddIntrinsic("is_compiling", 0, [](Trace& t, const Arguments&) { return t.Bool(true); });
+  table.AddIntrinsic("is_compiling", 0, [](Trace& t, const Arguments&) { return t.Bool(true); });
   table.AddIntrinsic("graph_break", 0, [](Trace&, const Arguments&) -> Object* { BreakGraph(BreakKind::kDeclared); });
 }
 

@@ -125,7 +125,7 @@ Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
   const Code& code = Decode(trace.Fix(FunctionPart(trace, function, "__code__")));
   const std::string name = ToUtf8(code.code()->co_qualname);
   if (Models().Disables(code.object.get())) BreakGraph(BreakKind::kDisabled, Describe(function->hint.get()));
- if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name, code.why_unknown);
+  if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name, code.why_unknown);
   const bool is_outermost =
       std::ranges::all_of(trace.frames, [](const TracedFrame& frame) { return frame.code->is_hidden; });
   if (code.is_library && IsInNumpy(code) && !DecoratesOwnCode(function))
@@ -186,8 +186,11 @@ bool IsCachedByLibrary(const Object* callee) {
 
 // Null unless the arguments are plain values or classes.
 Object* CallCached(Trace& trace, Object* callee, const Arguments& arguments) {
-  const auto is_plain = [&](Object* x) { return trace.IsPure(x) || (!x->is_new && IsInstance(trace, x, &PyType_Type)); };
-  if (!std::ranges::all_of(arguments.positional, is_plain) || !std::ranges::all_of(arguments.keywords, is_plain, &Arguments::Keyword::value))
+  const auto is_plain = [&](Object* x) {
+    return trace.IsPure(x) || (!x->is_new && IsInstance(trace, x, &PyType_Type));
+  };
+  if (!std::ranges::all_of(arguments.positional, is_plain) ||
+      !std::ranges::all_of(arguments.keywords, is_plain, &Arguments::Keyword::value))
     return nullptr;
   trace.Fix(callee);
   return CallReadOnly(trace, callee, arguments);

@@ -4,12 +4,12 @@
 
 #include "frontend/guards/recorder.h"
 #include "frontend/interpreter/natives.h"
-#include "frontend/python/numpy_api.h"
-#include "frontend/tracer/containers.h"
-#include "ir/flow.h"
-#include "frontend/python/torch_api.h"
 #include "frontend/ops/torch/torch.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/python/torch_api.h"
+#include "frontend/tracer/containers.h"
 #include "frontend/tracer/protocols.h"
+#include "ir/flow.h"
 
 namespace suture {
 namespace {
@@ -147,7 +147,8 @@ Register ExitBuilder::Build(Object* object) {
     return Build(disguise->actor);
   // So will a list of what is left in a dict.
   if (is_side_exit() && IsDictIterator(object)) {
-    if (Object* rest = RestOfDict(trace_, *object->As<Iterator>())) return built_[object] = Emit(IterateSequence, {Build(rest)});
+    if (Object* rest = RestOfDict(trace_, *object->As<Iterator>()))
+      return built_[object] = Emit(IterateSequence, {Build(rest)});
   }
   const bool is_actor =
       is_side_exit() && object->As<Generator>() != nullptr && object->As<Generator>()->frame.code->is_hidden;
@@ -167,8 +168,9 @@ std::vector<Frame<Register>> ExitBuilder::BuildFrames() {
     Frame<Register>& built = frames.emplace_back(Frame<Register>{frame.code, frame.pc, Build(frame.function)});
     for (Object* slot : frame.slots) {
       const bool is_named = !frame.code->is_hidden && std::ssize(built.slots) < frame.code->local_count();
-      built.slots.push_back(is_named && slot != nullptr && (slot->As<Disguise>() != nullptr || IsDictIterator(slot)) ? Refuse(slot)
-                                                                                           : Build(slot));
+      built.slots.push_back(is_named && slot != nullptr && (slot->As<Disguise>() != nullptr || IsDictIterator(slot))
+                                ? Refuse(slot)
+                                : Build(slot));
     }
   }
   return frames;
@@ -232,7 +234,8 @@ Register ExitBuilder::CreateOwner(Storage& storage) {
     arrays_.back().pattern.maker = maker;
   } else {
     Recorder& recorder = trace_.recorder();
-    owner = CallTorchHelper("from_ndarray", {owner, recorder.Constant(TorchDType(storage.dtype)), recorder.Constant(maker)});
+    owner = CallTorchHelper("from_ndarray",
+                            {owner, recorder.Constant(TorchDType(storage.dtype)), recorder.Constant(maker)});
   }
   BumpVersion(storage, owner);
   return owner;
@@ -255,9 +258,13 @@ Register ExitBuilder::CreateArray(const ArrayValue& value) {
 
 Register ExitBuilder::CreateView(const ArrayValue& value, Register owner, PyObject* maker) {
   Program& program = trace_.recorder().program();
-  steps_.push_back({ProgramStep::Kind::kView, static_cast<int>(program.arrays.size()), NewRegister(), nullptr, {owner}});
-  program.arrays.push_back({.dtype = value.array.dtype(), .shape = value.array.shape, .address = value.array.address,
-                            .writeable = value.writeable, .maker = maker});
+  steps_.push_back(
+      {ProgramStep::Kind::kView, static_cast<int>(program.arrays.size()), NewRegister(), nullptr, {owner}});
+  program.arrays.push_back({.dtype = value.array.dtype(),
+                            .shape = value.array.shape,
+                            .address = value.array.address,
+                            .writeable = value.writeable,
+                            .maker = maker});
   return steps_.back().target;
 }
 
@@ -307,10 +314,13 @@ void ExitBuilder::Fill(Object* object, Register self) {
   }
   if (const Mapping* mapping = object->As<Mapping>()) FillMapping(*mapping, self);
   if (const Cell* cell = object->As<Cell>(); cell != nullptr && (object->is_new || cell->changed)) {
-    const Native store = object->type == &PyCell_Type ? NativeOf(kStoreCell) : object->type == &PyContextVar_Type ? SetVariable : SetMode;
+    const Native store = object->type == &PyCell_Type         ? NativeOf(kStoreCell)
+                         : object->type == &PyContextVar_Type ? SetVariable
+                                                              : SetMode;
     Emit(store, {Build(cell->contents), self});
   }
-  if (const ArrayValue* array = object->As<ArrayValue>(); array != nullptr && !object->is_new) BumpVersion(*array->array.storage, self);
+  if (const ArrayValue* array = object->As<ArrayValue>(); array != nullptr && !object->is_new)
+    BumpVersion(*array->array.storage, self);
   if (const Set* set = object->As<Set>()) {
     for (const Objects& call : set->pending) Emit(NativeOf(kCall), BuildAll(call));
   }
@@ -332,7 +342,8 @@ void ExitBuilder::Finish() {
     if (index != trace_.Int(0)) Emit(MoveIterator, {built_[iterator], Build(index)});
   }
   for (size_t i = 0, count = trace_.objects().size(); i < count; ++i) {
-    if (Object& object = trace_.objects()[i]; !built_.contains(&object) && NeedsClosing(trace_, object)) Refuse(&object);
+    if (Object& object = trace_.objects()[i]; !built_.contains(&object) && NeedsClosing(trace_, object))
+      Refuse(&object);
   }
 }
 

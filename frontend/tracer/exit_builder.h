@@ -3,8 +3,8 @@
 #pragma once
 
 #include <deque>
-#include <vector>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"

@@ -8,8 +8,8 @@
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/containers.h"
-#include "frontend/tracer/numbers.h"
 #include "frontend/tracer/models.h"
+#include "frontend/tracer/numbers.h"
 
 namespace suture {
 namespace {
@@ -25,8 +25,8 @@ bool IsPureType(PyTypeObject* type) {
     if (type == pure) return true;
   }
   if (!PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) return false;
-  return Models().IsPureType(type) || type == &PyBoolArrType_Type || PyType_IsSubtype(type, &PyNumberArrType_Type) != 0 ||
-         PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
+  return Models().IsPureType(type) || type == &PyBoolArrType_Type ||
+         PyType_IsSubtype(type, &PyNumberArrType_Type) != 0 || PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
 }
 
 // Of a result whose operands were all fixed.

@@ -1,9 +1,9 @@
 // Generators and coroutines that are made while tracing. Their frames are inlined each time that they are resumed.
 #include <algorithm>
 
+#include "frontend/bytecode/control_flow.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
-#include "frontend/bytecode/control_flow.h"
 
 namespace suture {
 namespace {
@@ -92,7 +92,8 @@ bool NeedsClosing(Trace& trace, Object& object) {
   const auto lets_exit_pass = [&](PyObject* name) {
     if (!PyDict_CheckExact(PyFunction_GET_GLOBALS(ScopeOf(frame.function)->hint.get()))) return false;
     Object* caught = FindGlobal(trace, frame.function, trace.Constant(name));
-    return caught != nullptr && !caught->is_new && IsInstance(trace, caught, &PyType_Type) && IsSubclass(trace, caught, trace.Constant(PyExc_Exception));
+    return caught != nullptr && !caught->is_new && IsInstance(trace, caught, &PyType_Type) &&
+           IsSubclass(trace, caught, trace.Constant(PyExc_Exception));
   };
   return !names || !std::ranges::all_of(*names, lets_exit_pass);
 }

@@ -140,7 +140,9 @@ Object* IterateItems(Trace& trace, const Arguments& arguments) {
 
 Object* RestOfDict(Trace& trace, Iterator position) {
   const Mapping& mapping = *position.source->As<Mapping>();
-  if (!position.index->is_fixed || !mapping.complete || !mapping.deferred.empty() || mapping.version != position.version) return nullptr;
+  if (!position.index->is_fixed || !mapping.complete || !mapping.deferred.empty() ||
+      mapping.version != position.version)
+    return nullptr;
   Objects rest;
   while (Object* item = position.exhausted ? nullptr : NextInDict(trace, position)) {
     rest.push_back(item);

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "frontend/ops/numpy/numpy.h"
-#include "frontend/python/prelude.h"
 #include "frontend/ops/torch/torch.h"
+#include "frontend/python/prelude.h"
 
 namespace suture {
 
@@ -17,7 +17,9 @@ const ModelTable* filled = nullptr;
 
 bool IsImported(const char* name) {
   PyObject* module = PyDict_GetItem(PyImport_GetModuleDict(), Intern(name));
-  PyObject* spec = module != nullptr && PyModule_Check(module) ? PyDict_GetItem(PyModule_GetDict(module), Intern("__spec__")) : nullptr;
+  PyObject* spec = module != nullptr && PyModule_Check(module)
+                       ? PyDict_GetItem(PyModule_GetDict(module), Intern("__spec__"))
+                       : nullptr;
   if (spec == nullptr) return false;
   const Ref is_initializing = Ref::Steal(PyObject_GetAttrString(spec, "_initializing"));
   PyErr_Clear();

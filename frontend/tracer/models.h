@@ -42,8 +42,8 @@ class ModelTable {
   absl::flat_hash_map<PyObject*, Model> models_;
   absl::flat_hash_set<PyObject*> pure_;
   absl::flat_hash_set<PyObject*> read_only_;
- absl::flat_hash_set<PyObject*> pure_types_;
- absl::flat_hash_set<PyObject*> disabling_;
+  absl::flat_hash_set<PyObject*> pure_types_;
+  absl::flat_hash_set<PyObject*> disabling_;
   absl::flat_hash_map<PyObject*, PyObject*> routines_;
 };
 

@@ -12,8 +12,8 @@
 
 #include "frontend/guards/register.h"
 #include "frontend/interpreter/frame.h"
-#include "ir/array.h"
 #include "frontend/python/strided.h"
+#include "ir/array.h"
 
 namespace suture {
 
@@ -45,9 +45,9 @@ struct ArrayValue {
   bool is_scalar = false;
   bool is_view = false;  // Else it is the whole of its storage, and its owner.
   bool writeable = true;
- std::optional<Tie> tie;  // Of a tensor.
+  std::optional<Tie> tie;  // Of a tensor.
 
- bool is_tensor() const { return tie.has_value(); }
+  bool is_tensor() const { return tie.has_value(); }
 };
 
 // A Python bool, int, float or complex that the graph computes. An int has its value in Object::size.

@@ -4,11 +4,11 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/torch_api.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/numbers.h"
 #include "frontend/tracer/protocols.h"
-#include "frontend/python/torch_api.h"
 
 namespace suture {
 namespace {
@@ -42,8 +42,7 @@ Object* CallNumpyWrapper(Trace& trace, SpecialMethod method, const Objects& x) {
   if (Info(operation).is_binary_operator() && x.size() == 2) {
     Object* override = LookupOnType(trace, x[1], "__array_ufunc__");
     const bool defers = (override != nullptr && trace.IsNone(override)) || IsTensorType(trace.TypeOf(x[1]));
- if (defers && !IsInPlace(operation))
-      return trace.Constant(Py_NotImplemented);
+    if (defers && !IsInPlace(operation)) return trace.Constant(Py_NotImplemented);
     return numpy::Apply(trace, operation, method.is_reflected ? Objects{x[1], x[0]} : x);
   }
   if (operation == kGetItem && x.size() == 2) return numpy::Apply(trace, operation, x);

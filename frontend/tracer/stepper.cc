@@ -146,7 +146,9 @@ void Stepper::CheckTurn(TracedFrame& frame) {
   const bool is_long = nodes - loop.nodes > kLoopBudget.nodes || trace_.effort() - loop.effort > kLoopBudget.steps ||
                        (guards - loop.guards > kLoopBudget.guards && !flow_.is_active());
   flow_.policy().NoteTurn(is_long);
-  if (loop.turns <= kMostLayers && trace_.tensor_calls > 0 && (loop.turns == 1 || trace_.tensor_calls > loop.tensor_calls)) return CheckSize();
+  if (loop.turns <= kMostLayers && trace_.tensor_calls > 0 &&
+      (loop.turns == 1 || trace_.tensor_calls > loop.tensor_calls))
+    return CheckSize();
   if (unrolling_ == Unrolling::kNever && !frame.code->is_hidden && frame.generator == nullptr && !flow_.is_active())
     refuse("its turns differ from call to call");
   if (is_long && unrolling_ != Unrolling::kAlways) refuse("it has too many turns");
@@ -158,8 +160,10 @@ void Stepper::CheckSize() {
   const Budget& budget = trace_.is_strict ? kStrictBudget : kRegionBudget;
   if (trace_.builder().graph().size() > budget.nodes) BreakGraph(BreakKind::kTooLarge, "operations");
   const int64_t rewarded = std::min(trace_.tensor_calls, kMostRewardedCalls);
- if (trace_.effort() > budget.steps + rewarded * kPerTensorCall.steps) BreakGraph(BreakKind::kTooLarge, "instructions");
-  if (std::ssize(trace_.recorder().program().guards) > budget.guards + rewarded * kPerTensorCall.guards && !flow_.is_active())
+  if (trace_.effort() > budget.steps + rewarded * kPerTensorCall.steps)
+    BreakGraph(BreakKind::kTooLarge, "instructions");
+  if (std::ssize(trace_.recorder().program().guards) > budget.guards + rewarded * kPerTensorCall.guards &&
+      !flow_.is_active())
     BreakGraph(BreakKind::kTooLarge, "guards");
 }
 

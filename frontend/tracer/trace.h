@@ -256,14 +256,14 @@ class Trace {
   bool IsValid(const PathFacts::Snapshot& snapshot);
   std::shared_ptr<const PathFacts::Snapshot> TakeSnapshot();
   ArrayValue& AdoptArray(Object* object);
- Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
+  Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
 
   Recorder& recorder_;
   ArrayBuilder arrays_;
   std::deque<Object> objects_;
   absl::flat_hash_map<Register, Object*> by_register_;
   absl::flat_hash_map<PyObject*, Object*> by_identity_;
- absl::flat_hash_map<PyTypeObject*, Object*> classes_;
+  absl::flat_hash_map<PyTypeObject*, Object*> classes_;
   Objects real_objects_;
   Objects outside_arrays_;
   absl::flat_hash_map<Object*, Array> number_inputs_;

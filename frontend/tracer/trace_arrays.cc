@@ -3,8 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/python/numpy_api.h"
-#include "frontend/tracer/trace.h"
 #include "frontend/python/torch_api.h"
+#include "frontend/tracer/trace.h"
 
 namespace suture {
 namespace {
@@ -64,9 +64,11 @@ ArrayValue* Trace::AsTensor(Object* object) {
   if (auto* known = object->As<ArrayValue>()) return known->is_tensor() ? known : nullptr;
   if (!IsTensorType(TypeOf(object)) || object->is_new) return nullptr;
   if (!IsPlainTensorType(object->type))
-    BreakGraph(BreakKind::kTensorKind, NameOf(object), absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
+    BreakGraph(BreakKind::kTensorKind, NameOf(object),
+               absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
   if (!ReadTensor(object->hint.get()))
-    BreakGraph(BreakKind::kTensorKind, NameOf(object), ToUtf8(Fix(Read(WhyNotTensor, {object}, "what keeps $0 out of graphs"))));
+    BreakGraph(BreakKind::kTensorKind, NameOf(object),
+               ToUtf8(Fix(Read(WhyNotTensor, {object}, "what keeps $0 out of graphs"))));
   ArrayValue& tensor = AdoptArray(object);
   tensor.tie = Tie::kGradient;
   return &tensor;

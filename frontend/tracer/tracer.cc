@@ -315,7 +315,8 @@ class Tracer {
 }  // namespace
 
 TracedRegion TraceRegion(const TraceRequest& request) {
- ModelNewLibraries();
- return Tracer(request).Run(); }
+  ModelNewLibraries();
+  return Tracer(request).Run();
+}
 
 }  // namespace suture

@@ -97,7 +97,13 @@ def _shared_root(fn: Any, requested: Settings, settings: Settings) -> _core.Root
         return new_root(fn, requested, settings, JOURNAL)
     # Code objects compare by content, but equal ones from two files are two functions.
     owner = fn.__self__ if type(fn) is MethodType else fn
-    key = (tuple((code, id(code)) for code in codes), weakref.ref(type(owner)), structure_of(owner), requested, settings)
+    key = (
+        tuple((code, id(code)) for code in codes),
+        weakref.ref(type(owner)),
+        structure_of(owner),
+        requested,
+        settings,
+    )
     return _roots.get(key) or _roots.setdefault(key, new_root(fn, requested, settings, JOURNAL))
 
 

@@ -10,7 +10,11 @@ from harness import Case, difference, observe
 import suture
 
 NAMES = [path.stem for path in sorted(Path(__file__).parent.glob("cases/*.py"))]
-MODULES = [importlib.import_module(f"cases.{name}") for name in NAMES if "torch" not in name or importlib.util.find_spec("torch")]
+MODULES = [
+    importlib.import_module(f"cases.{name}")
+    for name in NAMES
+    if "torch" not in name or importlib.util.find_spec("torch")
+]
 CASES = [case for module in MODULES for case in vars(module).values() if isinstance(case, Case)]
 
 

@@ -13,7 +13,16 @@ import suture
 
 NATIVE, LIBRARY, SIDE_EXIT, BREAK = KINDS = "native", "library", "side exit", "break"  # From the best to the worst.
 # What these give is arbitrary.
-UNINITIALIZED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided", "resize_", "resize_as_"}
+UNINITIALIZED = {
+    "empty",
+    "empty_like",
+    "empty_strided",
+    "empty_permuted",
+    "new_empty",
+    "new_empty_strided",
+    "resize_",
+    "resize_as_",
+}
 
 
 def name_of(op):
@@ -34,7 +43,10 @@ def run_sample(op, sample, **settings):
     expected = observe(_call, arguments)
     suture.reset()
     actual = observe(suture.compile(_call, options={"back_off": False}, **settings), arguments)
-    assert_same(*[(result, given[1:], *rest) for result, given, *rest in (actual, expected)], values=op.name not in UNINITIALIZED)
+    assert_same(
+        *[(result, given[1:], *rest) for result, given, *rest in (actual, expected)],
+        values=op.name not in UNINITIALIZED,
+    )
     report = suture.report()
     assert all(item.code != "B015" for item in report.breaks), report.breaks[0].reason
     if isinstance(expected[0], str):
@@ -90,7 +102,16 @@ def main():
             continue
         print(name_of(op), end=": ", flush=True)
         try:
-            results = list(run_operator(op, options.dtype, options.samples, options.transposed, backend=options.backend, dynamic=options.dynamic))
+            results = list(
+                run_operator(
+                    op,
+                    options.dtype,
+                    options.samples,
+                    options.transposed,
+                    backend=options.backend,
+                    dynamic=options.dynamic,
+                )
+            )
             kind, reason = max(results, key=lambda result: KINDS.index(result[0]), default=(NATIVE, ""))
         except Exception as error:
             kind, reason = "WRONG", " ".join("".join(traceback.format_exception_only(error)).split())

@@ -23,7 +23,9 @@ def assert_same(actual, expected, *, values=True):
         if expected.layout == torch.strided:
             assert layout(actual) == layout(expected), f"strides {actual.stride()}, not {expected.stride()}"
         if values:
-            tolerance = TOLERANCES.get(expected.dtype, 1e-9 if expected.is_floating_point() or expected.is_complex() else 0)
+            tolerance = TOLERANCES.get(
+                expected.dtype, 1e-9 if expected.is_floating_point() or expected.is_complex() else 0
+            )
             torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
     elif isinstance(expected, (list, tuple)):
         assert (type(actual), len(actual)) == (type(expected), len(expected))
@@ -34,12 +36,16 @@ def assert_same(actual, expected, *, values=True):
         assert_same([*actual.items()], [*expected.items()], values=values)
     else:
         assert type(actual) is type(expected)
-        assert repr(actual) == repr(expected) or abs(actual - expected) <= 1e-5 * abs(expected), f"{actual}, not {expected}"
+        assert repr(actual) == repr(expected) or abs(actual - expected) <= 1e-5 * abs(expected), (
+            f"{actual}, not {expected}"
+        )
 
 
 def sharing(values):
     """For each tensor, the first that has its storage, and the first that is the same object."""
-    tensors = [x for x in tree_leaves(values) if isinstance(x, torch.Tensor) and x.layout == torch.strided and x.numel()]
+    tensors = [
+        x for x in tree_leaves(values) if isinstance(x, torch.Tensor) and x.layout == torch.strided and x.numel()
+    ]
     addresses, identities = [x.untyped_storage().data_ptr() for x in tensors], [id(x) for x in tensors]
     return [(addresses.index(address), identities.index(identity)) for address, identity in zip(addresses, identities)]
 

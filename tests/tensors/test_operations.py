@@ -99,7 +99,9 @@ def test_attention(source, dtype, settings):
 def test_long_attention_stores_no_scores(is_causal):
     q, k, v = (torch.randn(1, 2, 700, 24) for _ in range(3))
     region = assert_native(lambda q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=is_causal), q, k, v)
-    assert {node.op for node in region.graph.nodes if list(node.shape[-2:]) == [700, 700]} == {"view"}  # Of the bias, 0.
+    assert {node.op for node in region.graph.nodes if list(node.shape[-2:]) == [700, 700]} == {
+        "view"
+    }  # Of the bias, 0.
 
 
 def test_bias_activation_and_residual_share_one_kernel():

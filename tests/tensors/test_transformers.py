@@ -29,7 +29,9 @@ def test_model_is_one_native_region(name):
     assert type(actual) is type(expected) and list(actual) == list(expected)
     assert_same(tensors_of(actual), tensors_of(expected))
     compiled(**make_arguments())
-    assert [(region.runs, region.side_exits, region.library_calls) for region in suture.report().regions] == [(2, 0, [])]
+    assert [(region.runs, region.side_exits, region.library_calls) for region in suture.report().regions] == [
+        (2, 0, [])
+    ]
 
 
 def test_any_batch_and_length_take_two_compilations():

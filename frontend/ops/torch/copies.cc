@@ -19,7 +19,8 @@ Tensors EmptyLike(const Call& call) {
 
 Tensors Copy(const Call& call) {
   const Tensor& x = call["self"];
-  return {call.Fresh(Convert(call.Read(x), call.DTypeOr(x.array.dtype())), RequestedOrder(call, x.array.rank(), &x.array))};
+  return {
+      call.Fresh(Convert(call.Read(x), call.DTypeOr(x.array.dtype())), RequestedOrder(call, x.array.rank(), &x.array))};
 }
 
 Tensors InSuggestedFormat(const Call& call) {
@@ -31,7 +32,8 @@ Tensors CopyInto(const Call& call) {
   if (call.Flag("is_uncounted")) target.tie = Tie::kNothing;
   const Operand source = call.OperandAt("src");
   Require(source.tensor == nullptr || BroadcastsTo(call.shapes, source.tensor->array.shape, target.array.shape));
-  Write(call.probes, target, call.Read(source, target.array.dtype()), source.tensor != nullptr ? Tensors{*source.tensor} : Tensors());
+  Write(call.probes, target, call.Read(source, target.array.dtype()),
+        source.tensor != nullptr ? Tensors{*source.tensor} : Tensors());
   return {};
 }
 
@@ -44,7 +46,8 @@ Tensors Fill(const Call& call) {
 }
 
 Tensors Count(const Call& call) {
-  return {call.Fresh(call.trace.builder().Index({call.Extent(call.Size("count"))}, {{call.Size("step")}, call.Size("start")}))};
+  return {call.Fresh(
+      call.trace.builder().Index({call.Extent(call.Size("count"))}, {{call.Size("step")}, call.Size("start")}))};
 }
 
 Tensors Flip(const Call& call) {
@@ -74,7 +77,8 @@ Tensors Concatenate(const Call& call) {
   Axes order = pieces.size() == all.size() ? SuggestedOrder(call.shapes, pieces[0]) : AllAxes(Rank(shape));
   SymInt total = 0;
   for (const Array& piece : pieces) {
-    Require(piece.rank() == Rank(shape) && SameShape(call.shapes, WithoutAxes(piece.shape, {axis}), WithoutAxes(shape, {axis})));
+    Require(piece.rank() == Rank(shape) &&
+            SameShape(call.shapes, WithoutAxes(piece.shape, {axis}), WithoutAxes(shape, {axis})));
     if (SuggestedOrder(call.shapes, piece) != order) order = AllAxes(Rank(shape));
     total = total + piece.shape[axis];
   }
@@ -92,8 +96,16 @@ Tensors Concatenate(const Call& call) {
 }  // namespace
 
 void AddCopies(Rules& rules) {
-  rules.insert({{"empty", Empty}, {"empty_like", EmptyLike}, {"clone", Copy}, {"_to_copy", Copy}, {"copy_", CopyInto}, {"fill_", Fill},
-                {"flip", Flip}, {"cat", Concatenate}, {"count", Count}, {"in_suggested_format", InSuggestedFormat}});
+  rules.insert({{"empty", Empty},
+                {"empty_like", EmptyLike},
+                {"clone", Copy},
+                {"_to_copy", Copy},
+                {"copy_", CopyInto},
+                {"fill_", Fill},
+                {"flip", Flip},
+                {"cat", Concatenate},
+                {"count", Count},
+                {"in_suggested_format", InSuggestedFormat}});
 }
 
 }  // namespace suture::torch

@@ -24,7 +24,8 @@ DType ResultType(const Call& call, absl::Span<const Operand> operands) {
   for (const Operand& operand : operands) {
     Require(IsOrdinary(operand.dtype));
     DType& tier = tiers[operand.tensor == nullptr ? 2 : operand.tensor->array.rank() == 0 ? 1 : 0];
-    tier = Promote(tier, operand.tensor == nullptr && IsFloat(operand.dtype) ? call.probes.modes.default_dtype : operand.dtype);
+    tier = Promote(
+        tier, operand.tensor == nullptr && IsFloat(operand.dtype) ? call.probes.modes.default_dtype : operand.dtype);
   }
   return *std::ranges::max_element(tiers, {}, Category);
 }

@@ -23,7 +23,8 @@ struct Lookup {
 IndexArray Checked(const Call& call, Value index, const SymInt& extent) {
   const bool may_be_negative = !call.Flag("from_start");
   const Value wide = Cast(index, DType::kI64);
-  const Value fits = (wide >= call.trace.SizeValue(may_be_negative ? -extent : 0)) & (wide < call.trace.SizeValue(extent));
+  const Value fits =
+      (wide >= call.trace.SizeValue(may_be_negative ? -extent : 0)) & (wide < call.trace.SizeValue(extent));
   if (!call.Flag("is_trusted")) call.trace.Check(ReduceUnderMask(call.trace, Op::kMin, fits, AllAxes(fits.rank())));
   return {index, may_be_negative};
 }
@@ -43,7 +44,8 @@ Lookup ToLookup(const Call& call) {
     const Value value = call.trace.arrays().Read(index);
     if (index.dtype() == DType::kBool) {
       Require(index.rank() > 0 && !IsEmpty(index.shape) && axis + index.rank() <= x.rank());
-      Require(SameShape(call.shapes, index.shape, Shape(x.shape.begin() + axis, x.shape.begin() + axis + index.rank())));
+      Require(
+          SameShape(call.shapes, index.shape, Shape(x.shape.begin() + axis, x.shape.begin() + axis + index.rank())));
       for (const Value& position : SelectionOf(call.trace, value).positions) {
         lookup.picks.indices.push_back({position, false});
         order.push_back(axis++);
@@ -53,7 +55,8 @@ Lookup ToLookup(const Call& call) {
       lookup.picks.indices.push_back(Checked(call, value, x.shape[axis]));
       order.push_back(axis++);
     }
-    const std::optional<Shape> wider = BroadcastShapes(call.shapes, lookup.picks.shape, lookup.picks.indices.back().value.shape());
+    const std::optional<Shape> wider =
+        BroadcastShapes(call.shapes, lookup.picks.shape, lookup.picks.indices.back().value.shape());
     if (!wider) throw Pass();
     lookup.picks.shape = *wider;
   }
@@ -64,7 +67,8 @@ Lookup ToLookup(const Call& call) {
   }
   lookup.picks.array = Permute(x, order);
   lookup.places = AllAxes(Rank(lookup.picks.ResultShape()));
-  std::rotate(lookup.places.begin(), lookup.places.begin() + place, lookup.places.begin() + place + Rank(lookup.picks.shape));
+  std::rotate(lookup.places.begin(), lookup.places.begin() + place,
+              lookup.places.begin() + place + Rank(lookup.picks.shape));
   return lookup;
 }
 
@@ -78,9 +82,11 @@ Axes ResultOrder(const Call& call, const Lookup& lookup) {
   };
   const Picks& picks = lookup.picks;
   const Strides& own = picks.array.strides();
-  std::vector<Array> voters = {placed(picks.array, Strides(own.begin() + std::ssize(picks.indices), own.end()), picks.shape.size())};
+  std::vector<Array> voters = {
+      placed(picks.array, Strides(own.begin() + std::ssize(picks.indices), own.end()), picks.shape.size())};
   for (const Tensor& index : lookup.given) {
-    if (index.array.dtype() != DType::kBool) voters.push_back(placed(index.array, Broadcast(index.array, picks.shape).strides(), 0));
+    if (index.array.dtype() != DType::kBool)
+      voters.push_back(placed(index.array, Broadcast(index.array, picks.shape).strides(), 0));
   }
   return IterationOrder(call.shapes, voters, Rank(shape));
 }
@@ -88,7 +94,8 @@ Axes ResultOrder(const Call& call, const Lookup& lookup) {
 Tensors Index(const Call& call) {
   const Lookup lookup = ToLookup(call);
   const Shape shape = lookup.ResultShape();
-  return {call.Fresh(View(Gather(call.trace, lookup.picks), shape, MapAxes(lookup.places, Rank(shape))), ResultOrder(call, lookup))};
+  return {call.Fresh(View(Gather(call.trace, lookup.picks), shape, MapAxes(lookup.places, Rank(shape))),
+                     ResultOrder(call, lookup))};
 }
 
 // `x[mask] = value` with one value is a choice at every element.
@@ -133,7 +140,8 @@ Tensors Positions(const Call& call) {
   const Array& x = call.Layout("self").array;
   Require(x.rank() > 0 && !IsEmpty(x.shape));
   Tensors positions;
-  for (const Value& each : SelectionOf(call.trace, Truth(call.trace.arrays().Read(x))).positions) positions.push_back(call.Fresh(each));
+  for (const Value& each : SelectionOf(call.trace, Truth(call.trace.arrays().Read(x))).positions)
+    positions.push_back(call.Fresh(each));
   return positions;
 }
 

@@ -25,7 +25,10 @@ LibraryArgument PassOperand(ProbeCall& call, PyObject* operand, LibraryFunction&
     call.Admit(*tensor);
     // From memory, since the strides of the results follow those of the operands.
     const Array& array = tensor->array;
-    node.args.push_back((array.part == Part::kWhole ? Load(trace.arrays().Flush(*array.storage), array.shape, array.address) : trace.arrays().Read(array)).id());
+    node.args.push_back((array.part == Part::kWhole
+                             ? Load(trace.arrays().Flush(*array.storage), array.shape, array.address)
+                             : trace.arrays().Read(array))
+                            .id());
     return {Kind::kUnlockedArray, index};
   }
   Object* object = call.ToObject(operand);
@@ -61,16 +64,19 @@ Ref CallLibrary(ProbeCall& call, Request request) {
   function.has_effect = function.needs_registers = request[4] == Py_True;
   std::vector<Callee>& callees = trace.builder().graph().callees;
   Node node{.op = Op::kCall, .number = static_cast<int>(callees.size())};
-  for (PyObject* operand : ItemsOf(request[2])) function.arguments.push_back(PassOperand(call, operand, function, node));
-  if (function.needs_registers && trace.stands_alone()) BreakGraph(BreakKind::kArrayOperation, "a random draw with a custom backend");
+  for (PyObject* operand : ItemsOf(request[2]))
+    function.arguments.push_back(PassOperand(call, operand, function, node));
+  if (function.needs_registers && trace.stands_alone())
+    BreakGraph(BreakKind::kArrayOperation, "a random draw with a custom backend");
   const int argument_count = static_cast<int>(node.args.size());
   for (const Tensor& result : results) {
     function.leaves.push_back({&PyArray_Type, static_cast<int>(function.leaves.size())});
     node.args.push_back(trace.arrays().Flush(*result.array.storage).id());
   }
-  callees.push_back({ToUtf8(request[0]), argument_count, static_cast<int>(results.size()), std::make_shared<const LibraryFunction>(function)});
+  callees.push_back({ToUtf8(request[0]), argument_count, static_cast<int>(results.size()),
+                     std::make_shared<const LibraryFunction>(function)});
   trace.AddWithExit(std::move(node));
-trace.CountArrayOperation();
+  trace.CountArrayOperation();
   if (function.has_effect) trace.NoteEffect();
   call.has_drawn |= function.has_effect;
   std::vector<Ref> probes;

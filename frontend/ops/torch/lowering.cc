@@ -16,7 +16,8 @@ constexpr int64_t kMostElements = int64_t{1} << 48;
 const Rules& AllRules() {
   static const Rules* const rules = [] {
     auto* all = new Rules;
-    for (const auto add : {AddCopies, AddIndexing, AddPointwise, AddProducts, AddReductions, AddViews, AddWindows}) add(*all);
+    for (const auto add : {AddCopies, AddIndexing, AddPointwise, AddProducts, AddReductions, AddViews, AddWindows})
+      add(*all);
     return all;
   }();
   return *rules;
@@ -50,7 +51,8 @@ void RequireIntFits(Trace& trace, Object* number, int64_t lowest, int64_t highes
 Ref Lower(ProbeCall& call, Request request) {
   try {
     std::vector<Ref> probes;
-    for (const Tensor& result : AllRules().at(ToUtf8(request[0]))(Call(call, request[1]))) probes.push_back(call.ToPython(result));
+    for (const Tensor& result : AllRules().at(ToUtf8(request[0]))(Call(call, request[1])))
+      probes.push_back(call.ToPython(result));
     return ListOf(probes);
   } catch (const Pass&) {
     return Ref::Borrow(Py_NotImplemented);
@@ -124,7 +126,8 @@ DType Call::DTypeOr(DType otherwise) const {
 
 bool Call::Is(const char* name, double value) const {
   PyObject* given = Find(name);
-  return given == nullptr || ((PyLong_CheckExact(given) || PyFloat_CheckExact(given)) && PyFloat_AsDouble(given) == value);
+  return given == nullptr ||
+         ((PyLong_CheckExact(given) || PyFloat_CheckExact(given)) && PyFloat_AsDouble(given) == value);
 }
 
 int Call::ToAxis(int64_t axis, int rank) {
@@ -143,11 +146,13 @@ Value Call::Read(const Operand& operand, DType dtype, bool is_checked) const {
   Require(!IsComplex(operand.dtype) || IsComplex(dtype));
   if (operand.dtype == DType::kF64 && IsInteger(dtype)) {
     const double value = PyFloat_AsDouble(trace.Fix(operand.number));
-    Require(value >= static_cast<double>(Scalar::Lowest(dtype).as_int()) && value < static_cast<double>(Scalar::Highest(dtype).as_unsigned()));
+    Require(value >= static_cast<double>(Scalar::Lowest(dtype).as_int()) &&
+            value < static_cast<double>(Scalar::Highest(dtype).as_unsigned()));
   } else if (operand.dtype == DType::kF64 && is_checked && IsInexact(dtype) && PartType(dtype) != DType::kF64) {
     RequireFloatFits(trace, operand.number, dtype);
   } else if (operand.dtype == DType::kI64 && IsInteger(dtype) && dtype != DType::kI64) {
-    RequireIntFits(trace, operand.number, Scalar::Lowest(dtype).as_int(), dtype == DType::kU64 ? kLargestSymbol : Scalar::Highest(dtype).as_int());
+    RequireIntFits(trace, operand.number, Scalar::Lowest(dtype).as_int(),
+                   dtype == DType::kU64 ? kLargestSymbol : Scalar::Highest(dtype).as_int());
   } else if (operand.dtype == DType::kI64 && is_checked && dtype == DType::kF16) {
     const auto limit = static_cast<int64_t>(FormatOf(dtype).largest());
     RequireIntFits(trace, operand.number, -limit, limit);

@@ -33,7 +33,8 @@ struct Operand {
 // The arguments, by the names that the operator's schema gives them.
 class Call {
  public:
-  Call(ProbeCall& probes, PyObject* arguments) : probes(probes), trace(probes.trace), shapes(probes.trace.shapes()), arguments_(arguments) {}
+  Call(ProbeCall& probes, PyObject* arguments)
+      : probes(probes), trace(probes.trace), shapes(probes.trace.shapes()), arguments_(arguments) {}
 
   // Null if it is None, or this overload lacks it.
   PyObject* Find(const char* name) const;
@@ -93,7 +94,9 @@ void AddReductions(Rules& rules);
 void AddViews(Rules& rules);
 void AddWindows(Rules& rules);
 
-inline Tensor ViewOf(const Tensor& base, Array view) { return {.array = std::move(view), .is_view = true, .tie = base.tie}; }
+inline Tensor ViewOf(const Tensor& base, Array view) {
+  return {.array = std::move(view), .is_view = true, .tie = base.tie};
+}
 // A view if strides allow one, and otherwise a view of a copy.
 Array Reshaped(const Call& call, const Array& array, const Shape& shape);
 

@@ -46,7 +46,8 @@ PyObject* ActiveObserver(Args a, size_t) {
 Object* HasOverride(Trace& trace, const Objects& arguments) {
   RequireUnobserved(trace);
   for (Object* argument : arguments) {
-    if (IsPlainTensorType(trace.TypeOf(argument)) || LookupOnType(trace, argument, "__torch_function__") == nullptr) continue;
+    if (IsPlainTensorType(trace.TypeOf(argument)) || LookupOnType(trace, argument, "__torch_function__") == nullptr)
+      continue;
     trace.AsTensor(argument);
     CannotTrace(trace, "`__torch_function__`", argument);
   }
@@ -56,13 +57,16 @@ Object* HasOverride(Trace& trace, const Objects& arguments) {
 }  // namespace
 
 void RequireUnobserved(Trace& trace) {
-  PyObject* name = trace.Fix(trace.Read(ActiveObserver, {trace.Constant(TorchPrelude("modes.OBSERVERS"))}, "PyTorch's active mode or transform"));
+  PyObject* name = trace.Fix(trace.Read(ActiveObserver, {trace.Constant(TorchPrelude("modes.OBSERVERS"))},
+                                        "PyTorch's active mode or transform"));
   if (name != Py_None) BreakGraph(BreakKind::kTorchMode, ToUtf8(name));
 }
 
 Modes CurrentModes(Trace& trace) {
   RequireUnobserved(trace);
-  const auto current = [&](const char* name) { return Current(trace, TorchPrelude(std::string("modes.") + name))->hint.get(); };
+  const auto current = [&](const char* name) {
+    return Current(trace, TorchPrelude(std::string("modes.") + name))->hint.get();
+  };
   return {.records_gradients = current("GRADIENTS") == Py_True,
           .holder = current("INFERENCE") == Py_True ? Holder::kInference : Holder::kTorch,
           .default_dtype = DTypeOfTorch(current("DEFAULT_DTYPE")).value_or(DType::kF32),
@@ -74,17 +78,20 @@ bool RequiresGradient(Trace& trace, const ArrayValue& tensor) {
   if (!storage.is_outside() || tensor.tie != Tie::kGradient || !IsInexact(storage.dtype)) return false;
   const Native read = [](Args a, size_t) { return Py_TYPE(a[0])->tp_descr_get(a[0], a[1], nullptr); };
   Object* getter = trace.Constant(Import("torch._C.TensorBase.requires_grad"));
-  return trace.Fix(trace.Read(read, {getter, trace.outside_arrays()[storage.outside_id]}, "$1.requires_grad")) == Py_True;
+  return trace.Fix(trace.Read(read, {getter, trace.outside_arrays()[storage.outside_id]}, "$1.requires_grad")) ==
+         Py_True;
 }
 
 PyObject* MakerFor(Trace& trace, Holder holder) {
   const bool is_inference = holder == Holder::kInference;
-  if (is_inference == trace.IsTrue(OnEntry(trace, TorchPrelude("modes.INFERENCE")))) return Import("torch.empty_strided");
+  if (is_inference == trace.IsTrue(OnEntry(trace, TorchPrelude("modes.INFERENCE"))))
+    return Import("torch.empty_strided");
   return TorchPrelude(is_inference ? "exits.inference_tensor" : "exits.normal_tensor");
 }
 
 void AddModeModels(ModelTable& table) {
-  table.Add(TorchPrelude("modes.current"), WithArity(1, [](Trace& t, const Arguments& a) { return Current(t, t.Fix(a[0])); }));
+  table.Add(TorchPrelude("modes.current"),
+            WithArity(1, [](Trace& t, const Arguments& a) { return Current(t, t.Fix(a[0])); }));
   table.Add(TorchPrelude("modes.change"), WithArity(2, Change));
   for (const char* name : {"torch._C._has_torch_function_unary", "torch._C._has_torch_function_variadic"})
     table.Add(name, [](Trace& t, const Arguments& a) { return HasOverride(t, a.positional); });

@@ -9,12 +9,16 @@
 namespace suture::torch {
 namespace {
 
-bool HasPixels(const Shape& shape) { return std::any_of(shape.begin() + 2, shape.end(), [](const SymInt& extent) { return extent != 1; }); }
+bool HasPixels(const Shape& shape) {
+  return std::any_of(shape.begin() + 2, shape.end(), [](const SymInt& extent) { return extent != 1; });
+}
 
 // Positive if axis `a` should be slower than `b`. The first operand that steps along both decides.
 int CompareAxes(ShapeEnv& shapes, absl::Span<const Array> operands, int a, int b) {
   for (const Array& operand : operands) {
-    const auto is_still = [&](int axis) { return operand.shape[axis] == 1 || IsZeroStride(shapes, operand.strides()[axis]); };
+    const auto is_still = [&](int axis) {
+      return operand.shape[axis] == 1 || IsZeroStride(shapes, operand.strides()[axis]);
+    };
     if (is_still(a) || is_still(b)) continue;
     if (IsShorterStride(shapes, operand.strides()[a], operand.strides()[b])) return -1;
     if (IsShorterStride(shapes, operand.strides()[b], operand.strides()[a])) return 1;
@@ -49,7 +53,8 @@ Axes SuggestedOrder(ShapeEnv& shapes, const Array& array) {
   std::optional<int> slower;
   for (int axis : ChannelsLast(rank)) {
     if (array.shape[axis] == 1) continue;
-    if (IsZeroStride(shapes, array.strides()[axis]) || (slower && !IsShorterStride(shapes, array.strides()[axis], array.strides()[*slower])))
+    if (IsZeroStride(shapes, array.strides()[axis]) ||
+        (slower && !IsShorterStride(shapes, array.strides()[axis], array.strides()[*slower])))
       return AllAxes(rank);
     slower = axis;
   }
@@ -59,15 +64,18 @@ Axes SuggestedOrder(ShapeEnv& shapes, const Array& array) {
 Axes RequestedOrder(const Call& call, int rank, const Array* model) {
   PyObject* format = call.Find("memory_format");
   if (format == Import("torch.contiguous_format") || (format == nullptr && model == nullptr)) return AllAxes(rank);
-  if (model != nullptr && (format == nullptr || format == Import("torch.preserve_format"))) return IterationOrder(call.shapes, {*model}, rank);
-  Require((rank == 4 && format == Import("torch.channels_last")) || (rank == 5 && format == Import("torch.channels_last_3d")));
+  if (model != nullptr && (format == nullptr || format == Import("torch.preserve_format")))
+    return IterationOrder(call.shapes, {*model}, rank);
+  Require((rank == 4 && format == Import("torch.channels_last")) ||
+          (rank == 5 && format == Import("torch.channels_last_3d")));
   return ChannelsLast(rank);
 }
 
 Strides VisibleStrides(const ShapeEnv& shapes, const Array& array) {
   Strides strides = array.strides();
   const int rank = array.rank();
-  const bool is_channels_last = (rank == 4 || rank == 5) && array.shape[1] != 1 && strides[1] == 1 && HasPixels(array.shape);
+  const bool is_channels_last =
+      (rank == 4 || rank == 5) && array.shape[1] != 1 && strides[1] == 1 && HasPixels(array.shape);
   Axes order = is_channels_last ? ChannelsLast(rank) : AllAxes(rank);
   std::ranges::reverse(order);
   SymInt span = 1;

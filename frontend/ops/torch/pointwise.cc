@@ -1,8 +1,8 @@
 // The operators that work on each element by itself.
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 #include <utility>
-#include <cmath>
 
 #include "frontend/ops/torch/lowering.h"
 
@@ -26,7 +26,8 @@ struct Row {
 
 DType Resolve(const Call& call, Domain domain, DType dtype) {
   if (domain == kToFloat) return IsFloat(dtype) ? dtype : call.probes.modes.default_dtype;
-  Require(domain == kAny || (IsFloat(dtype) ? domain <= kFloats : domain == kBits || (IsInteger(dtype) && domain != kFloats)));
+  Require(domain == kAny ||
+          (IsFloat(dtype) ? domain <= kFloats : domain == kBits || (IsInteger(dtype) && domain != kFloats)));
   return dtype;
 }
 
@@ -41,7 +42,8 @@ Iteration Iterate(const Call& call, const std::vector<Operand>& operands) {
   std::optional<Shape> shape = Shape();
   std::vector<Array> arrays;
   for (const Operand& operand : operands) {
-    if (operand.tensor != nullptr) shape = BroadcastShapes(call.shapes, *shape, arrays.emplace_back(operand.tensor->array).shape);
+    if (operand.tensor != nullptr)
+      shape = BroadcastShapes(call.shapes, *shape, arrays.emplace_back(operand.tensor->array).shape);
     if (!shape) throw Pass();
   }
   for (Array& array : arrays) array = Broadcast(array, *shape);
@@ -66,7 +68,8 @@ Tensors ApplyRow(const Call& call, const Row& row) {
     values.push_back(iteration.Stretch(Widen(call.Read(operand, is_kept ? ComputeType(dtype) : dtype, takes_bounds))));
   }
   const Value result = row.formula(call, values);
-  return {call.Fresh(Broadcast(result.dtype() == DType::kBool ? result : Cast(result, dtype), iteration.shape), iteration.order)};
+  return {call.Fresh(Broadcast(result.dtype() == DType::kBool ? result : Cast(result, dtype), iteration.shape),
+                     iteration.order)};
 }
 
 Tensors Where(const Call& call) {
@@ -74,16 +77,24 @@ Tensors Where(const Call& call) {
   Require(operands[0].dtype == DType::kBool);
   const DType dtype = ResultType(call, {operands[1], operands[2]});
   const Iteration iteration = Iterate(call, operands);
-  const auto read = [&](int i) { return iteration.Stretch(call.Read(operands[i], i == 0 ? DType::kBool : dtype, true)); };
+  const auto read = [&](int i) {
+    return iteration.Stretch(call.Read(operands[i], i == 0 ? DType::kBool : dtype, true));
+  };
   return {call.Fresh(Broadcast(Apply(Op::kSelect, {read(0), read(1), read(2)}), iteration.shape), iteration.order)};
 }
 
 template <Op kOp>
-Value Unary(const Call&, const Values& x) { return Apply(kOp, {x[0]}); }
+Value Unary(const Call&, const Values& x) {
+  return Apply(kOp, {x[0]});
+}
 template <Op kOp, int kFirst = 0>
-Value Binary(const Call&, const Values& x) { return Apply(kOp, {x[kFirst], x[1 - kFirst]}); }
+Value Binary(const Call&, const Values& x) {
+  return Apply(kOp, {x[kFirst], x[1 - kFirst]});
+}
 template <Op kOp>
-Value Logical(const Call&, const Values& x) { return Apply(kOp, {Truth(x[0]), Truth(x[1])}); }
+Value Logical(const Call&, const Values& x) {
+  return Apply(kOp, {Truth(x[0]), Truth(x[1])});
+}
 
 template <Op kOp>
 Value Rounded(const Call& call, const Values& x) {
@@ -173,14 +184,16 @@ Value Gelu(const Call& call, const Values& operands) {
 
 Value Elu(const Call& call, const Values& x) {
   const Value scale = Parameter(call, "scale", x[0]);
-  const Value negative = Apply(Op::kExpm1, {Scaled(call, "input_scale", x[0])}) * (Parameter(call, "alpha", scale) * scale);
+  const Value negative =
+      Apply(Op::kExpm1, {Scaled(call, "input_scale", x[0])}) * (Parameter(call, "alpha", scale) * scale);
   return Select(x[0] < 0, negative, x[0] * scale);
 }
 
 Value Interpolate(const Call& call, const Values& x) {
   const DType dtype = call.OperandAt("self").dtype;
   const Operand weight = call.OperandAt("weight");
-  Require(call.OperandAt("end").dtype == dtype && (weight.tensor == nullptr || weight.dtype == dtype) && !IsNarrowFloat(dtype) && IsFloat(dtype));
+  Require(call.OperandAt("end").dtype == dtype && (weight.tensor == nullptr || weight.dtype == dtype) &&
+          !IsNarrowFloat(dtype) && IsFloat(dtype));
   return Select(Abs(x[2]) < 0.5, x[0] + x[2] * (x[1] - x[0]), x[1] - (x[1] - x[0]) * (1 - x[2]));
 }
 
@@ -274,7 +287,8 @@ std::vector<Row> Rows() {
       {"hardsigmoid", kFloats, SUTURE_FORMULA(Ramp(x[0]) / 6)},
       {"hardswish", kFloats, SUTURE_FORMULA(x[0] * Ramp(x[0]) / 6)},
       {"leaky_relu", kFloats, SUTURE_FORMULA(Select(x[0] > 0, x[0], Scaled(call, "negative_slope", x[0])))},
-      {"softplus", kFloats, [](const Call& call, const Values& x) {
+      {"softplus", kFloats,
+       [](const Call& call, const Values& x) {
          const Value beta = Parameter(call, "beta", x[0]);
          return Select(x[0] * beta > Parameter(call, "threshold", beta), x[0], Softplus(x[0] * beta) / beta);
        }},

@@ -56,9 +56,15 @@ Ref HasHadEffects(ProbeCall& call, Request /*request*/) {
   return Ref::Borrow(call.has_drawn || call.trace.arrays().has_written_older() ? Py_True : Py_False);
 }
 
-constexpr std::pair<std::string_view, Ref (*)(ProbeCall&, Request)> kRequests[] = {
-    {"lower", Lower}, {"compute", ComputeWithSymbols}, {"decide", DecideSymbol}, {"write", WriteResult},
-    {"call", CallLibrary}, {"item", Item}, {"check", Check}, {"renew", Renew}, {"has_had_effects", HasHadEffects}};
+constexpr std::pair<std::string_view, Ref (*)(ProbeCall&, Request)> kRequests[] = {{"lower", Lower},
+                                                                                   {"compute", ComputeWithSymbols},
+                                                                                   {"decide", DecideSymbol},
+                                                                                   {"write", WriteResult},
+                                                                                   {"call", CallLibrary},
+                                                                                   {"item", Item},
+                                                                                   {"check", Check},
+                                                                                   {"renew", Renew},
+                                                                                   {"has_had_effects", HasHadEffects}};
 
 }  // namespace
 
@@ -77,7 +83,8 @@ PyObject* AnswerProbe(Request request) {
 
 PyObject* ProbeCall::Answer(Request request) {
   try {
-    const auto* found = std::ranges::find(kRequests, ToUtf8(request[0]), &std::pair<std::string_view, Ref (*)(ProbeCall&, Request)>::first);
+    const auto* found = std::ranges::find(kRequests, ToUtf8(request[0]),
+                                          &std::pair<std::string_view, Ref (*)(ProbeCall&, Request)>::first);
     if (found == std::end(kRequests)) throw std::logic_error("an unknown request of a probe");
     if (!interruption_) return found->second(*this, request.subspan(1)).release();
   } catch (const PythonError&) {
@@ -99,7 +106,7 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   }
   const WarningWatch watch;
   const Ref result = Ref::Steal(PyObject_CallFunctionObjArgs(TorchPrelude("dispatch.run"), callee, positional.get(),
-                                                            keywords.get(), modes.autocast, nullptr));
+                                                             keywords.get(), modes.autocast, nullptr));
   const Ref error = result ? Ref() : TakeException();
   if (interruption_) std::rethrow_exception(interruption_);
   if (error && PyErr_GivenExceptionMatches(error.get(), PyExc_Exception) == 0) {
@@ -107,25 +114,31 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
     throw PythonError();
   }
   if (error && Py_IS_TYPE(error.get(), AsType(TorchPrelude("probes.UnsupportedError"))))
-    BreakGraph(BreakKind::kArrayOperation, absl::StrCat(NameOf(callee), ToUtf8(Ref::Checked(PyObject_Str(error.get())).get())));
+    BreakGraph(BreakKind::kArrayOperation,
+               absl::StrCat(NameOf(callee), ToUtf8(Ref::Checked(PyObject_Str(error.get())).get())));
   if (error) Fail(NameOf(callee));
-  if (watch.has_seen_warning()) BreakGraph(BreakKind::kArrayOperation, NameOf(callee) + " with arguments of which PyTorch warns");
+  if (watch.has_seen_warning())
+    BreakGraph(BreakKind::kArrayOperation, NameOf(callee) + " with arguments of which PyTorch warns");
   ++trace.tensor_calls;
- Object* object = ToObject(result.get());
+  Object* object = ToObject(result.get());
   for (const Storage* storage : written_) ++trace.version_bumps[storage];
   return object;
 }
 
 void ProbeCall::Admit(const Tensor& tensor) {
   if (modes.records_gradients && RequiresGradient(trace, tensor))
-    BreakGraph(BreakKind::kGradient, absl::StrCat("`", trace.NameOf(trace.outside_arrays()[tensor.array.storage->outside_id]), "`"));
+    BreakGraph(BreakKind::kGradient,
+               absl::StrCat("`", trace.NameOf(trace.outside_arrays()[tensor.array.storage->outside_id]), "`"));
 }
 
 void ProbeCall::NoteWrite(const Tensor& target) {
   trace.CountArrayOperation();
   const Storage* storage = target.array.storage;
-  const auto is_seen = [&](const Probe& probe) { return probe.object != nullptr && probe.tensor.array.storage == storage; };
-  if (HolderOf(*storage) == Holder::kTorch && target.tie != Tie::kNothing && std::ranges::any_of(probes_, is_seen)) written_.insert(storage);
+  const auto is_seen = [&](const Probe& probe) {
+    return probe.object != nullptr && probe.tensor.array.storage == storage;
+  };
+  if (HolderOf(*storage) == Holder::kTorch && target.tie != Tie::kNothing && std::ranges::any_of(probes_, is_seen))
+    written_.insert(storage);
 }
 
 Ref ProbeCall::SizesToPython(const Shape& sizes) {
@@ -141,8 +154,8 @@ Ref ProbeCall::ToPython(const Tensor& tensor, Object* object) {
   const Ref offset = ToPython(Symbol(array.address.offset));
   const Py_ssize_t handle = std::ssize(probes_);
   Probe& probe = probes_.emplace_back(Probe{tensor, object});
-  return probe.python = Ref::Checked(PyObject_CallFunction(TorchPrelude("probes.make"), "nOOOO", handle, shape.get(), strides.get(),
-                                                          offset.get(), TorchDType(array.dtype())));
+  return probe.python = Ref::Checked(PyObject_CallFunction(TorchPrelude("probes.make"), "nOOOO", handle, shape.get(),
+                                                           strides.get(), offset.get(), TorchDType(array.dtype())));
 }
 
 Ref ProbeCall::ToPython(const Symbol& symbol) {
@@ -151,10 +164,12 @@ Ref ProbeCall::ToPython(const Symbol& symbol) {
     if (simple.is_constant()) return Ref::Checked(PyLong_FromLongLong(simple.constant()));
   }
   if (const auto* truth = std::get_if<SymBool>(&symbol)) {
-    if (const std::optional<bool> known = DecideStatically(trace.shapes(), *truth)) return Ref::Borrow(*known ? Py_True : Py_False);
+    if (const std::optional<bool> known = DecideStatically(trace.shapes(), *truth))
+      return Ref::Borrow(*known ? Py_True : Py_False);
   }
   symbols_.push_back(symbol);
-  return Ref::Checked(PyObject_CallFunction(TorchPrelude("symbols.make"), "nn", static_cast<Py_ssize_t>(symbol.index()), std::ssize(symbols_) - 1));
+  return Ref::Checked(PyObject_CallFunction(TorchPrelude("symbols.make"), "nn", static_cast<Py_ssize_t>(symbol.index()),
+                                            std::ssize(symbols_) - 1));
 }
 
 Ref ProbeCall::NumberToPython(Object* number) {
@@ -168,7 +183,8 @@ Ref ProbeCall::NumberToPython(Object* number) {
 }
 
 Ref ProbeCall::ToPython(Object* object) {
-  if (++trace.native_depth > kDeepestInlining + kDeepestNesting) BreakGraph(BreakKind::kTooLarge, "the nesting of an argument");
+  if (++trace.native_depth > kDeepestInlining + kDeepestNesting)
+    BreakGraph(BreakKind::kTooLarge, "the nesting of an argument");
   const absl::Cleanup leave = [this] { --trace.native_depth; };
   if (const Tensor* tensor = trace.AsTensor(object)) {
     const auto known = std::ranges::find(probes_, object, &Probe::object);
@@ -185,7 +201,8 @@ Ref ProbeCall::ToPython(Object* object) {
   }
   if (AsObject(type) == Import("torch.Generator")) return generators_.emplace_back(object)->hint;
   if (!trace.IsPure(object) && type != &PyRange_Type && AsObject(type) != Import("torch._C._TensorMeta"))
-    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("a function of PyTorch on an object of type `", type->tp_name, "`"));
+    BreakGraph(BreakKind::kArrayOperation,
+               absl::StrCat("a function of PyTorch on an object of type `", type->tp_name, "`"));
   return Ref::Borrow(trace.Fix(object));
 }
 
@@ -200,7 +217,8 @@ std::optional<ProbeCall::Symbol> ProbeCall::SymbolOf(PyObject* value) {
     if (PyErr_Occurred() != nullptr) throw PythonError();
     return SymInt(number);
   }
-  if (PyObject_IsInstance(value, TorchPrelude("symbols.SYMBOLS")) == 1) return SymbolOf(GetAttribute(value, "node").get());
+  if (PyObject_IsInstance(value, TorchPrelude("symbols.SYMBOLS")) == 1)
+    return SymbolOf(GetAttribute(value, "node").get());
   if (!Py_IS_TYPE(value, AsType(TorchPrelude("symbols.Node")))) return std::nullopt;
   const Ref constant = GetAttribute(value, "constant");
   if (PyFloat_Check(constant.get())) return trace.Constant(constant);
@@ -212,7 +230,8 @@ SymInt ProbeCall::SizeOf(PyObject* value) { return std::get<SymInt>(SymbolOf(val
 Object* ProbeCall::SymbolToObject(const Symbol& symbol) {
   if (const auto* size = std::get_if<SymInt>(&symbol)) return trace.Int(*size);
   if (const auto* truth = std::get_if<SymBool>(&symbol))
-    return truth->kind() == SymBool::Kind::kIntegers ? trace.Bool(truth->condition()) : trace.Bool(Decide(trace.shapes(), *truth));
+    return truth->kind() == SymBool::Kind::kIntegers ? trace.Bool(truth->condition())
+                                                     : trace.Bool(Decide(trace.shapes(), *truth));
   return std::get<Object*>(symbol);
 }
 
@@ -221,7 +240,8 @@ Object* ProbeCall::ToObject(PyObject* value) {
     if (GetAttribute(value, "requires_grad").get() == Py_True) BreakGraph(BreakKind::kGradient, "The new tensor");
     Probe& probe = probes_[HandleOf(value)];
     const auto is_same_owner = [&](const Probe& other) {
-      return other.object != nullptr && !other.tensor.is_view && !probe.tensor.is_view && other.tensor.array.storage == probe.tensor.array.storage;
+      return other.object != nullptr && !other.tensor.is_view && !probe.tensor.is_view &&
+             other.tensor.array.storage == probe.tensor.array.storage;
     };
     const auto same = std::ranges::find_if(probes_, is_same_owner);
     if (probe.object == nullptr) probe.object = same != probes_.end() ? same->object : trace.NewArray(probe.tensor);
@@ -231,9 +251,11 @@ Object* ProbeCall::ToObject(PyObject* value) {
     Objects items;
     for (PyObject* item : ItemsOf(value)) items.push_back(ToObject(item));
     if (PyList_Check(value)) return trace.List(std::move(items));
-    return PyTuple_CheckExact(value) ? trace.Tuple(std::move(items)) : NewTuple(trace, Py_TYPE(value), std::move(items));
+    return PyTuple_CheckExact(value) ? trace.Tuple(std::move(items))
+                                     : NewTuple(trace, Py_TYPE(value), std::move(items));
   }
-  if (const std::optional<Symbol> symbol = PyLong_Check(value) ? std::nullopt : SymbolOf(value)) return SymbolToObject(*symbol);
+  if (const std::optional<Symbol> symbol = PyLong_Check(value) ? std::nullopt : SymbolOf(value))
+    return SymbolToObject(*symbol);
   if (AsObject(Py_TYPE(value)) == Import("torch.Generator")) {
     const auto address = [](PyObject* generator) { return PyLong_AsVoidPtr(GetAttribute(generator, "_cdata").get()); };
     const auto same = [&](Object* x) { return address(x->hint.get()) == address(value); };
@@ -241,7 +263,8 @@ Object* ProbeCall::ToObject(PyObject* value) {
   }
   Object* constant = IsTensorType(Py_TYPE(value)) ? nullptr : trace.Constant(value);
   if (constant == nullptr || !trace.IsPure(constant))
-    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("a function of PyTorch that gives a `", Py_TYPE(value)->tp_name, "` of its own making"));
+    BreakGraph(BreakKind::kArrayOperation,
+               absl::StrCat("a function of PyTorch that gives a `", Py_TYPE(value)->tp_name, "` of its own making"));
   return constant;
 }
 

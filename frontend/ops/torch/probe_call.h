@@ -8,8 +8,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "frontend/ops/torch/modes.h"
-#include "ir/sym_bool.h"
 #include "frontend/tracer/containers.h"
+#include "ir/sym_bool.h"
 
 namespace suture::torch {
 

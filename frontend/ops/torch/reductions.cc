@@ -101,7 +101,8 @@ Tensors Extreme(const Call& call) {
 Tensors Moments(const Call& call) {
   const Reduction reduce(call);
   const DType dtype = FloatType(call);
-  const double correction = call.Has("correction") ? PyFloat_AsDouble(call.trace.Fix(call.OperandAt("correction").number)) : 1;
+  const double correction =
+      call.Has("correction") ? PyFloat_AsDouble(call.trace.Fix(call.OperandAt("correction").number)) : 1;
   // With too few elements PyTorch warns.
   Require(correction >= 0 && correction < 1e9 && call.shapes.Expect(reduce.count() > static_cast<int64_t>(correction)));
   const Value x = Terms(call, dtype);
@@ -128,8 +129,10 @@ Tensors Normalized(const Call& call) {
   const Value shifted = x - reduce.Spread(peak);
   const Value weights = Apply(Op::kExp, {shifted});
   const Value total = reduce(Op::kSum, weights);
-  const Value result = kKind == Softmax::kLogarithm ? shifted - reduce.Spread(Apply(Op::kLog, {total}))
-      : weights * reduce.Spread(kKind == Softmax::kSafe ? Select(is_masked, Like(x, 0), 1 / total) : 1 / total);
+  const Value result =
+      kKind == Softmax::kLogarithm
+          ? shifted - reduce.Spread(Apply(Op::kLog, {total}))
+          : weights * reduce.Spread(kKind == Softmax::kSafe ? Select(is_masked, Like(x, 0), 1 / total) : 1 / total);
   return {call.Fresh(Convert(result, FloatType(call)))};
 }
 
@@ -142,7 +145,9 @@ Tensors LayerNorm(const Call& call) {
   Require(SameShape(call.shapes, row, Shape(shape.end() - Rank(row), shape.end())));
   const Axes all = AllAxes(Rank(shape));
   const Reduction reduce(call, input, Axes(all.end() - Rank(row), all.end()));
-  const DType of_parameters = call.Has("weight") ? call["weight"].array.dtype() : call.Has("bias") ? call["bias"].array.dtype() : dtype;
+  const DType of_parameters = call.Has("weight") ? call["weight"].array.dtype()
+                              : call.Has("bias") ? call["bias"].array.dtype()
+                                                 : dtype;
   Require(of_parameters == dtype || of_parameters == ComputeType(dtype));
   const auto parameter = [&](const char* name) {
     Require(call[name].array.dtype() == of_parameters && SameShape(call.shapes, call[name].array.shape, row));
@@ -155,7 +160,8 @@ Tensors LayerNorm(const Call& call) {
   Value y = deviation * reduce.Spread(scale);
   if (call.Has("weight")) y = y * parameter("weight");
   if (call.Has("bias")) y = y + parameter("bias");
-  return {call.Fresh(Convert(y, dtype)), reduce.Result(mean, of_parameters, true), reduce.Result(scale, of_parameters, true)};
+  return {call.Fresh(Convert(y, dtype)), reduce.Result(mean, of_parameters, true),
+          reduce.Result(scale, of_parameters, true)};
 }
 
 template <Op kStep>
@@ -191,15 +197,26 @@ Tensors Scan(const Call& call) {
 }  // namespace
 
 void AddReductions(Rules& rules) {
-  rules.insert({{"sum", Total<Op::kSum>}, {"prod", Total<Op::kProd>}, {"mean", Mean},
-                {"all", Quantifier<Op::kMin>}, {"any", Quantifier<Op::kMax>},
-                {"amax", Extreme<Op::kMax, true, false>}, {"amin", Extreme<Op::kMin, true, false>},
-                {"max.default", Extreme<Op::kMax, true, false>}, {"min.default", Extreme<Op::kMin, true, false>},
-                {"max.dim", Extreme<Op::kMax, true, true>}, {"min.dim", Extreme<Op::kMin, true, true>},
-                {"argmax", Extreme<Op::kMax, false, true>}, {"argmin", Extreme<Op::kMin, false, true>},
-                {"moments", Moments}, {"_softmax", Normalized<Softmax::kPlain>}, {"_log_softmax", Normalized<Softmax::kLogarithm>},
-                {"_safe_softmax", Normalized<Softmax::kSafe>}, {"native_layer_norm", LayerNorm},
-                {"cumsum", Scan<Op::kAdd>}, {"cumprod", Scan<Op::kMul>}});
+  rules.insert({{"sum", Total<Op::kSum>},
+                {"prod", Total<Op::kProd>},
+                {"mean", Mean},
+                {"all", Quantifier<Op::kMin>},
+                {"any", Quantifier<Op::kMax>},
+                {"amax", Extreme<Op::kMax, true, false>},
+                {"amin", Extreme<Op::kMin, true, false>},
+                {"max.default", Extreme<Op::kMax, true, false>},
+                {"min.default", Extreme<Op::kMin, true, false>},
+                {"max.dim", Extreme<Op::kMax, true, true>},
+                {"min.dim", Extreme<Op::kMin, true, true>},
+                {"argmax", Extreme<Op::kMax, false, true>},
+                {"argmin", Extreme<Op::kMin, false, true>},
+                {"moments", Moments},
+                {"_softmax", Normalized<Softmax::kPlain>},
+                {"_log_softmax", Normalized<Softmax::kLogarithm>},
+                {"_safe_softmax", Normalized<Softmax::kSafe>},
+                {"native_layer_norm", LayerNorm},
+                {"cumsum", Scan<Op::kAdd>},
+                {"cumprod", Scan<Op::kMul>}});
 }
 
 }  // namespace suture::torch

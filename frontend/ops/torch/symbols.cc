@@ -43,14 +43,16 @@ bool Decide(ShapeEnv& shapes, const SymBool& question) {
   if (const std::optional<bool> answer = TryEach(shapes, question)) return *answer;
   if (question.kind() == Kind::kIntegers) return shapes.Decide(question.condition());
   const auto holds = [&](const SymBool& part) { return Decide(shapes, part); };
-  return question.kind() == Kind::kOr ? std::ranges::any_of(question.operands(), holds) : std::ranges::all_of(question.operands(), holds);
+  return question.kind() == Kind::kOr ? std::ranges::any_of(question.operands(), holds)
+                                      : std::ranges::all_of(question.operands(), holds);
 }
 
 Ref ComputeWithSymbols(ProbeCall& call, Request request) {
   const std::string name = ToUtf8(request[0]);
   std::vector<SymValue> operands;
   for (PyObject* operand : request.subspan(1)) operands.push_back(ValueOf(call, operand));
-  if ((name == "//" || name == "%") && !call.trace.shapes().Expect(!Equal(std::get<SymInt>(operands[1]), 0))) Fail("a division by zero");
+  if ((name == "//" || name == "%") && !call.trace.shapes().Expect(!Equal(std::get<SymInt>(operands[1]), 0)))
+    Fail("a division by zero");
   const SymValue result = Apply(name, operands);
   if (const auto* size = std::get_if<SymInt>(&result)) return call.ToPython(ProbeCall::Symbol(*size));
   return call.ToPython(ProbeCall::Symbol(std::get<SymBool>(result)));
@@ -63,7 +65,8 @@ Ref DecideSymbol(ProbeCall& call, Request request) {
   if (Object* const* number = std::get_if<Object*>(&symbol))
     return how == "has_hint" ? Truth(!(*number)->is_new) : Ref::Checked(PyNumber_Float(call.trace.Fix(*number)));
   if (how == "has_hint") return Truth(IsBacked(shapes, ValueOf(call, request[1])));
-  if (const auto* size = std::get_if<SymInt>(&symbol)) return Ref::Checked(PyLong_FromLongLong(shapes.Specialize(*size)));
+  if (const auto* size = std::get_if<SymInt>(&symbol))
+    return Ref::Checked(PyLong_FromLongLong(shapes.Specialize(*size)));
   const auto& question = std::get<SymBool>(symbol);
   if (how == "expect") return Truth(ExpectEach(shapes, question));
   if (how == "statically") return Truth(DecideStatically(shapes, question) == true);

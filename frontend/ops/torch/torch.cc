@@ -35,7 +35,8 @@ Object* FromNumpy(Trace& trace, const Arguments& arguments) {
   RequireUnobserved(trace);
   const ArrayValue* array = trace.AsArray(arguments[0]);
   const auto is_forward = [&](const SymInt& stride) { return trace.shapes().Decide(stride >= 0); };
-  if (array == nullptr || array->is_scalar || !array->writeable || !std::ranges::all_of(array->array.strides(), is_forward))
+  if (array == nullptr || array->is_scalar || !array->writeable ||
+      !std::ranges::all_of(array->array.strides(), is_forward))
     return nullptr;
   return trace.NewArray({.array = array->array, .is_view = true, .tie = Tie::kNothing});
 }
@@ -43,14 +44,16 @@ Object* FromNumpy(Trace& trace, const Arguments& arguments) {
 Object* ToNumpy(Trace& trace, const Arguments& arguments) {
   const Modes modes = CurrentModes(trace);
   const ArrayValue* tensor = trace.AsTensor(arguments[0]);
-  if (tensor->array.dtype() == DType::kBF16 || (modes.records_gradients && RequiresGradient(trace, *tensor))) Fail("`Tensor.numpy`");
+  if (tensor->array.dtype() == DType::kBF16 || (modes.records_gradients && RequiresGradient(trace, *tensor)))
+    Fail("`Tensor.numpy`");
   return trace.NewArray({.array = tensor->array, .is_view = true});
 }
 
 // For what only a real tensor can say.
 Object* AskRealTensor(Trace& trace, PyObject* method, const Arguments& arguments) {
   RequireUnobserved(trace);
-  if (arguments[0]->is_new || !IsPlainTensorType(trace.TypeOf(arguments[0])) || !arguments.keywords.empty()) return nullptr;
+  if (arguments[0]->is_new || !IsPlainTensorType(trace.TypeOf(arguments[0])) || !arguments.keywords.empty())
+    return nullptr;
   Objects operands = {trace.Constant(method), arguments[0]};
   for (Object* argument : arguments.WithoutFirst().positional) {
     if (operands.emplace_back(trace.Realize(argument)) == nullptr) return nullptr;
@@ -106,7 +109,8 @@ Object* Attribute(Trace& trace, Object* tensor, std::string_view name) {
 void LoadOperator(PyObject* owner, PyObject* name) {
   if (!is_loaded || owner == nullptr) return;
   static const auto kNamespaces = Listed("NAMESPACES");
-  if (std::ranges::count(kNamespaces, AsObject(Py_TYPE(owner))) == 0 || Ref::Steal(PyObject_GetAttr(owner, name))) return;
+  if (std::ranges::count(kNamespaces, AsObject(Py_TYPE(owner))) == 0 || Ref::Steal(PyObject_GetAttr(owner, name)))
+    return;
   if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw PythonError();
   PyErr_Clear();
 }

@@ -1,7 +1,8 @@
 // PyTorch's operations, as decompositions into the IR with PyTorch's own rules for dtypes, strides and versions.
 //
 // A call is made for real on probes: tensors that have sizes but no data. So it is PyTorch that reads the arguments,
-// obeys autocast and takes composite functions apart, and only the operators that reach its dispatcher are lowered here.
+// obeys autocast and takes composite functions apart, and only the operators that reach its dispatcher are lowered
+// here.
 #pragma once
 
 #include "frontend/tracer/models.h"

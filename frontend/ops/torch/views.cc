@@ -1,7 +1,7 @@
 // The operators that give views.
 #include <algorithm>
-#include <utility>
 #include <tuple>
+#include <utility>
 
 #include "frontend/ops/loops.h"
 #include "frontend/ops/torch/lowering.h"
@@ -23,7 +23,8 @@ Shape InferShape(const Call& call, const char* name, const SymInt& count) {
   }
   if (unknown != nullptr) {
     Require(known != 0);
-    const SymInt::Division exact = known.terms().size() + (known.constant() != 0 ? 1 : 0) == 1 ? count.DivideTerms(known) : SymInt::Division{0, 1};
+    const SymInt::Division exact =
+        known.terms().size() + (known.constant() != 0 ? 1 : 0) == 1 ? count.DivideTerms(known) : SymInt::Division{0, 1};
     *unknown = call.Extent(exact.rest == 0 ? exact.quotient : FloorDiv(count, known));
   }
   Require(call.shapes.Expect(Equal(ElementCount(shape), count)));
@@ -116,7 +117,8 @@ Array Diagonal(const Call& call, const Array& x) {
   Shape shape = WithoutAxes(x.shape, {std::min(row, column), std::max(row, column)});
   shape.push_back(call.shapes.Decide(length > 0) ? call.Extent(length) : 0);
   Axes places;
-  for (int axis = 0, next = 0; axis < x.rank(); ++axis) places.push_back(axis == row || axis == column ? x.rank() - 2 : next++);
+  for (int axis = 0, next = 0; axis < x.rank(); ++axis)
+    places.push_back(axis == row || axis == column ? x.rank() - 2 : next++);
   IndexMap map = MapAxes(places, Rank(shape));
   if (shape.back() != 0) std::tie(map[row].offset, map[column].offset) = std::pair(down, across);
   return x.View(shape, map);
@@ -140,8 +142,10 @@ Array Unfolded(const Call& call, const Array& x) {
 Array Restrided(const Call& call, const Array& x) {
   const Storage& storage = *x.storage;
   Array view = x.Restride(call.Sizes("size"), call.Sizes("stride"));
-  Require(view.shape.size() == view.strides().size() && x.part == Part::kWhole && !(call.Has("storage_offset") && storage.is_outside()));
-  Require(IsDense(call.shapes, ArrayBuilder::Whole(*x.storage), AxesByStride(call.shapes, storage.shape, storage.strides)));
+  Require(view.shape.size() == view.strides().size() && x.part == Part::kWhole &&
+          !(call.Has("storage_offset") && storage.is_outside()));
+  Require(
+      IsDense(call.shapes, ArrayBuilder::Whole(*x.storage), AxesByStride(call.shapes, storage.shape, storage.strides)));
   if (call.Has("storage_offset")) view.address.offset = call.Extent(call.Size("storage_offset"));
   SymInt last = view.address.offset;
   for (int axis : AllAxes(view.rank())) {
@@ -178,7 +182,9 @@ Array Reshaped(const Call& call, const Array& array, const Shape& shape) {
 void AddViews(Rules& rules) {
   for (const auto& [name, view] : kViews)
     rules[name] = [view](const Call& call) { return Tensors{ViewOf(call["self"], view(call, call["self"].array))}; };
-  const auto detached = [](const Tensor& x, Array view) { return Tensors{{.array = std::move(view), .is_view = true, .tie = std::max(x.tie, {Tie::kVersion})}}; };
+  const auto detached = [](const Tensor& x, Array view) {
+    return Tensors{{.array = std::move(view), .is_view = true, .tie = std::max(x.tie, {Tie::kVersion})}};
+  };
   rules["detach"] = [=](const Call& call) { return detached(call.Layout("self"), call.Layout("self").array); };
   rules["_unsafe_view"] = [=](const Call& call) { return detached(call["self"], Viewed(call, call["self"].array)); };
   rules["reshape"] = Reshape;

@@ -18,7 +18,8 @@ Numbers PerAxis(const Call& call, const char* name, int count, int64_t least, Nu
   for (const SymInt& size : call.Sizes(name)) numbers.push_back(call.shapes.Specialize(size));
   if (numbers.empty()) numbers = std::move(otherwise);
   if (numbers.size() == 1) numbers.resize(count, int64_t{numbers[0]});
-  Require(std::ssize(numbers) == count && std::ranges::all_of(numbers, [&](int64_t n) { return n >= least && n < kLargestParameter; }));
+  Require(std::ssize(numbers) == count &&
+          std::ranges::all_of(numbers, [&](int64_t n) { return n >= least && n < kLargestParameter; }));
   return numbers;
 }
 
@@ -75,10 +76,12 @@ Value CombineTaps(const Call& call, Op reduction, const Window& window, const st
   };
   const int64_t taps = ElementCount({window.size.begin(), window.size.end()}).constant();
   const Axes all = AllAxes(factors[0].rank());
-  if (taps > kMostTapsToUnroll) return Reduce(reduction, term([](Array x) { return x; }), Axes(all.end() - window.rank(), all.end()));
+  if (taps > kMostTapsToUnroll)
+    return Reduce(reduction, term([](Array x) { return x; }), Axes(all.end() - window.rank(), all.end()));
   const auto at = [&](int64_t tap) {
     return term([&](Array x) {
-      for (int64_t i = window.rank() - 1, rest = tap; i >= 0; rest /= window.size[i--]) x = Pick(x, x.rank() - 1, rest % window.size[i]);
+      for (int64_t i = window.rank() - 1, rest = tap; i >= 0; rest /= window.size[i--])
+        x = Pick(x, x.rank() - 1, rest % window.size[i]);
       return x;
     });
   };
@@ -93,13 +96,16 @@ Tensors Pool(const Call& call) {
   const DType dtype = x.array.dtype();
   Require(IsFloat(dtype) && x.array.rank() > kRank && x.array.rank() <= kRank + 2 && !IsEmpty(x.array.shape));
   const Numbers size = PerAxis(call, "kernel_size", kRank, 1);
-  const Window window{size, PerAxis(call, "stride", kRank, 1, size), PerAxis(call, "padding", kRank, 0), PerAxis(call, "dilation", kRank, 1, {1})};
+  const Window window{size, PerAxis(call, "stride", kRank, 1, size), PerAxis(call, "padding", kRank, 0),
+                      PerAxis(call, "dilation", kRank, 1, {1})};
   for (int i = 0; i < kRank; ++i) Require(window.padding[i] <= size[i] / 2);
   const bool is_padded = std::ranges::count(window.padding, 0) != kRank;
-  Require(!call.Flag("ceil_mode") && !call.Has("divisor_override") && (kReduction == Op::kMax || !is_padded || call.Flag("count_include_pad")));
+  Require(!call.Flag("ceil_mode") && !call.Has("divisor_override") &&
+          (kReduction == Op::kMax || !is_padded || call.Flag("count_include_pad")));
   const Axes order = x.array.rank() == kRank + 2 ? SuggestedOrder(call.shapes, x.array) : AllAxes(x.array.rank());
   Value result = CombineTaps(call, kReduction, window, {Slide(call, x, window, Identity(kReduction, dtype), order)});
-  if (kReduction == Op::kSum) result = result / static_cast<double>(ElementCount({size.begin(), size.end()}).constant());
+  if (kReduction == Op::kSum)
+    result = result / static_cast<double>(ElementCount({size.begin(), size.end()}).constant());
   return {call.Fresh(Convert(result, dtype), order)};
 }
 
@@ -109,7 +115,8 @@ Shape Joined(Shape first, absl::Span<const SymInt> second) {
 }
 
 // One matrix product for each image and group, of the filters with the patches. Gives [images, filters, positions...].
-Value MultiplyPatches(const Call& call, const Array& windows, const Array& filters, int64_t groups, bool is_channels_last) {
+Value MultiplyPatches(const Call& call, const Array& windows, const Array& filters, int64_t groups,
+                      bool is_channels_last) {
   ArrayBuilder& arrays = call.trace.arrays();
   const int spatial = filters.rank() - 2;
   const SymInt& images = windows.shape[0];
@@ -118,7 +125,8 @@ Value MultiplyPatches(const Call& call, const Array& windows, const Array& filte
   const SymInt per_group = call.shapes.Specialize(filters.shape[0]) / groups;
   const SymInt depth = ElementCount({filters.shape.begin() + 1, filters.shape.end()});
   // To [images, groups, channels, positions..., taps...].
-  const Array split = Reshaped(call, windows, Joined({images, groups, filters.shape[1]}, absl::MakeSpan(windows.shape).subspan(2)));
+  const Array split =
+      Reshaped(call, windows, Joined({images, groups, filters.shape[1]}, absl::MakeSpan(windows.shape).subspan(2)));
   Axes along;
   Axes across = {2};
   for (int i = 0; i < spatial; ++i) {
@@ -126,14 +134,19 @@ Value MultiplyPatches(const Call& call, const Array& windows, const Array& filte
     across.insert(is_channels_last ? across.end() - 1 : across.end(), 3 + spatial + i);
   }
   Axes order = {0, 1};
-  for (const Axes* part : {is_channels_last ? &along : &across, is_channels_last ? &across : &along}) order.insert(order.end(), part->begin(), part->end());
+  for (const Axes* part : {is_channels_last ? &along : &across, is_channels_last ? &across : &along})
+    order.insert(order.end(), part->begin(), part->end());
   const Shape matrices = is_channels_last ? Shape{images, groups, count, depth} : Shape{images, groups, depth, count};
   const Value patches = Widen(arrays.Read(Reshaped(call, Permute(split, order), matrices)));
-  const Array weights = Reshaped(call, is_channels_last ? Permute(filters, ChannelsLast(filters.rank())) : filters, {groups, per_group, depth});
-  const Value product = is_channels_last
-      ? Apply(Op::kMatmul, {patches, Broadcast(Widen(arrays.Read(Permute(weights, {0, 2, 1}))), {images, groups, depth, per_group})})
-      : Apply(Op::kMatmul, {Broadcast(Widen(arrays.Read(weights)), {images, groups, per_group, depth}), patches});
-  const Array result = is_channels_last ? Permute(call.Fresh(product, {0, 2, 1, 3}).array, {0, 1, 3, 2}) : call.Fresh(product).array;
+  const Array weights = Reshaped(call, is_channels_last ? Permute(filters, ChannelsLast(filters.rank())) : filters,
+                                 {groups, per_group, depth});
+  const Value product =
+      is_channels_last
+          ? Apply(Op::kMatmul, {patches, Broadcast(Widen(arrays.Read(Permute(weights, {0, 2, 1}))),
+                                                   {images, groups, depth, per_group})})
+          : Apply(Op::kMatmul, {Broadcast(Widen(arrays.Read(weights)), {images, groups, per_group, depth}), patches});
+  const Array result =
+      is_channels_last ? Permute(call.Fresh(product, {0, 2, 1, 3}).array, {0, 1, 3, 2}) : call.Fresh(product).array;
   return arrays.Read(Reshaped(call, result, Joined({images, filters.shape[0]}, positions)));
 }
 
@@ -144,20 +157,29 @@ Tensors Convolve(const Call& call) {
   const int rank = x.array.rank();
   const int spatial = rank - 2;
   const int64_t groups = call.Int("groups");
-  Require(IsFloat(dtype) && filters.dtype() == dtype && !call.Flag("transposed") && spatial >= 1 && spatial <= 3 && filters.rank() == rank);
-  Require(groups > 0 && !IsEmpty(x.array.shape) && !IsEmpty(filters.shape) && call.shapes.Specialize(filters.shape[0]) % groups == 0 &&
+  Require(IsFloat(dtype) && filters.dtype() == dtype && !call.Flag("transposed") && spatial >= 1 && spatial <= 3 &&
+          filters.rank() == rank);
+  Require(groups > 0 && !IsEmpty(x.array.shape) && !IsEmpty(filters.shape) &&
+          call.shapes.Specialize(filters.shape[0]) % groups == 0 &&
           call.shapes.Expect(Equal(x.array.shape[1], filters.shape[1] * groups)));
-  Window window{{}, PerAxis(call, "stride", spatial, 1), PerAxis(call, "padding", spatial, 0), PerAxis(call, "dilation", spatial, 1)};
+  Window window{{},
+                PerAxis(call, "stride", spatial, 1),
+                PerAxis(call, "padding", spatial, 0),
+                PerAxis(call, "dilation", spatial, 1)};
   for (int axis = 2; axis < rank; ++axis) window.size.push_back(call.shapes.Specialize(filters.shape[axis]));
   Axes order = SuggestedOrder(call.shapes, x.array);
   if (order == AllAxes(rank)) order = SuggestedOrder(call.shapes, filters);
-  if (call.Has("bias")) Require(call["bias"].array.dtype() == dtype && SameShape(call.shapes, call["bias"].array.shape, {filters.shape[0]}));
+  if (call.Has("bias"))
+    Require(call["bias"].array.dtype() == dtype &&
+            SameShape(call.shapes, call["bias"].array.shape, {filters.shape[0]}));
 
   const Array windows = Slide(call, x, window, Scalar(), order);
-  const bool is_depthwise = call.shapes.Decide(Equal(filters.shape[1], 1)) && call.shapes.Decide(Equal(filters.shape[0], groups));
+  const bool is_depthwise =
+      call.shapes.Decide(Equal(filters.shape[1], 1)) && call.shapes.Decide(Equal(filters.shape[0], groups));
   Axes places = {1, -1};
   for (int i = 0; i < spatial; ++i) places.push_back(rank + i);
-  Value result = is_depthwise ? CombineTaps(call, Op::kSum, window, {windows, filters.View(windows.shape, MapAxes(places, windows.rank()))})
+  Value result = is_depthwise ? CombineTaps(call, Op::kSum, window,
+                                            {windows, filters.View(windows.shape, MapAxes(places, windows.rank()))})
                               : MultiplyPatches(call, windows, filters, groups, order != AllAxes(rank));
   if (call.Has("bias")) result = result + View(Widen(call.Read(call["bias"])), result.shape(), MapAxes({1}, rank));
   return {call.Fresh(Convert(result, dtype), order)};
@@ -166,8 +188,11 @@ Tensors Convolve(const Call& call) {
 }  // namespace
 
 void AddWindows(Rules& rules) {
-  rules.insert({{"convolution", Convolve}, {"max_pool1d", Pool<Op::kMax, 1>}, {"max_pool2d", Pool<Op::kMax, 2>},
-                {"max_pool3d", Pool<Op::kMax, 3>}, {"avg_pool2d", Pool<Op::kSum, 2>}});
+  rules.insert({{"convolution", Convolve},
+                {"max_pool1d", Pool<Op::kMax, 1>},
+                {"max_pool2d", Pool<Op::kMax, 2>},
+                {"max_pool3d", Pool<Op::kMax, 3>},
+                {"avg_pool2d", Pool<Op::kSum, 2>}});
 }
 
 }  // namespace suture::torch

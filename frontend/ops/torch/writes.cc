@@ -1,14 +1,16 @@
 // Writing to a tensor that exists.
 #include <algorithm>
-#include <utility>
 #include <numeric>
+#include <utility>
 
 #include "frontend/ops/torch/lowering.h"
 
 namespace suture::torch {
 namespace {
 
-[[noreturn]] void Refuse(const char* what) { BreakGraph(BreakKind::kArrayOperation, std::string("a write to ") + what); }
+[[noreturn]] void Refuse(const char* what) {
+  BreakGraph(BreakKind::kArrayOperation, std::string("a write to ") + what);
+}
 
 // Tensors have no negative strides.
 SymInt Last(const Affine& index, const Shape& shape) {
@@ -19,12 +21,15 @@ SymInt Last(const Affine& index, const Shape& shape) {
 
 bool AreApart(ShapeEnv& shapes, const Array& a, const Array& b) {
   const auto are_apart = [&](const Affine& first, const Affine& second) {
-    if (shapes.DecideOr(Last(first, a.shape) < second.offset, false) || shapes.DecideOr(Last(second, b.shape) < first.offset, false)) return true;
+    if (shapes.DecideOr(Last(first, a.shape) < second.offset, false) ||
+        shapes.DecideOr(Last(second, b.shape) < first.offset, false))
+      return true;
     // Such as the even and the odd columns.
     const SymInt gap = first.offset - second.offset;
     int64_t period = 0;
     for (const auto& [index, shape] : {std::pair(first, a.shape), std::pair(second, b.shape)}) {
-      for (const SymInt& stride : Normalize(index, shape).strides) period = std::gcd(period, stride.is_constant() ? stride.constant() : 1);
+      for (const SymInt& stride : Normalize(index, shape).strides)
+        period = std::gcd(period, stride.is_constant() ? stride.constant() : 1);
     }
     return gap.is_constant() && period > 1 && gap.constant() % period != 0;
   };
@@ -39,7 +44,8 @@ bool Clashes(Trace& trace, const Array& target, const Array& source) {
   if (IsEmpty(target.shape) || IsEmpty(source.shape)) return false;
   if (target.storage != source.storage)
     return trace.builder().graph().inputs_may_alias && target.storage->is_outside() && source.storage->is_outside();
-  const bool is_same = target.shape == source.shape && Normalize(target.address, target.shape) == Normalize(source.address, source.shape);
+  const bool is_same = target.shape == source.shape &&
+                       Normalize(target.address, target.shape) == Normalize(source.address, source.shape);
   return !is_same && !AreApart(trace.shapes(), target, source);
 }
 
@@ -48,9 +54,11 @@ bool Clashes(Trace& trace, const Array& target, const Array& source) {
 void PrepareWrite(ProbeCall& call, const Tensor& target, const Tensors& sources) {
   const Array& array = target.array;
   call.Admit(target);
-  if (HolderOf(*array.storage) == Holder::kInference && call.modes.holder != Holder::kInference) Fail("a write to an inference tensor");
+  if (HolderOf(*array.storage) == Holder::kInference && call.modes.holder != Holder::kInference)
+    Fail("a write to an inference tensor");
   const Storage as_seen{.shape = array.shape, .strides = array.strides(), .outside_id = 0};
-  if ((target.is_view && MayOverlapItself(call.trace.shapes(), as_seen)) || MayOverlapItself(call.trace.shapes(), *array.storage))
+  if ((target.is_view && MayOverlapItself(call.trace.shapes(), as_seen)) ||
+      MayOverlapItself(call.trace.shapes(), *array.storage))
     Refuse("a tensor whose elements may share memory");
   if (std::ranges::any_of(sources, [&](const Tensor& source) { return Clashes(call.trace, array, source.array); }))
     Refuse("a tensor that may overlap another operand");
@@ -67,11 +75,12 @@ void Write(ProbeCall& call, const Tensor& target, Value value, const Tensors& so
 // the write counts towards the version.
 Ref WriteResult(ProbeCall& call, Request request) {
   Tensor target = *call.TensorOf(request[0]);
- call.Admit(target);
- if (request[3] != Py_True) target.tie = Tie::kNothing;
+  call.Admit(target);
+  if (request[3] != Py_True) target.tie = Tie::kNothing;
   const Array& result = call.TensorOf(request[1])->array;
   if (!CanCast(result.dtype(), target.array.dtype())) Fail("a write to a tensor of a lower kind of dtype");
-  if (!SameShape(call.trace.shapes(), target.array.shape, result.shape)) Refuse("a tensor of another shape than the result's");
+  if (!SameShape(call.trace.shapes(), target.array.shape, result.shape))
+    Refuse("a tensor of another shape than the result's");
   Tensors sources;
   for (PyObject* source : ItemsOf(request[2])) sources.push_back(*call.TensorOf(source));
   Write(call, target, call.trace.arrays().Read(result), sources);

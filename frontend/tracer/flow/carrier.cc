@@ -27,8 +27,8 @@ Value Variable(Trace& trace, std::optional<Value>& variable, DType dtype) {
 
 Storage* StorageLike(Trace& trace, const Storage& model) {
   Storage* storage = trace.arrays().Empty(model.dtype, model.shape, model.strides).storage;
- storage->holder = model.holder;
- return storage;
+  storage->holder = model.holder;
+  return storage;
 }
 
 Value Contents(Value variable) { return Load(variable, {}, {}); }
@@ -110,7 +110,12 @@ Carrier::Kind Carrier::KindOf(const Source& source, Object* object, bool is_unsh
   const Array& array = value->array;
   const Storage& storage = *array.storage;
   const SymInt offset = storage.is_outside() ? 0 : array.address.offset;
-  const Shape flags = {offset, static_cast<int>(array.part), value->is_view ? 1 : 0, value->writeable ? 1 : 0, storage.holder, value->tie ? static_cast<int>(*value->tie) : -1};
+  const Shape flags = {offset,
+                       static_cast<int>(array.part),
+                       value->is_view ? 1 : 0,
+                       value->writeable ? 1 : 0,
+                       storage.holder,
+                       value->tie ? static_cast<int>(*value->tie) : -1};
   Kind kind{Form::kArray, type, storage.dtype, {storage.shape, storage.strides, array.shape, array.strides(), flags}};
   if (storage.is_outside()) kind = {Form::kWindow, &storage, kind.dtype, kind.layout};
   const auto is_steady = [&](const Shape& sizes) {

@@ -140,7 +140,8 @@ Path::Path(Trace& trace)
     reached.insert(reached.end(), referents.begin(), referents.end());
     // Only one array at a time can be handed on from a choice.
     const auto may_hold_array = [](Object* x) {
-      return x->is_new && ((x->As<ArrayValue>() != nullptr && !x->As<ArrayValue>()->is_scalar) || x->As<Sequence>() != nullptr || x->As<Mapping>() != nullptr);
+      return x->is_new && ((x->As<ArrayValue>() != nullptr && !x->As<ArrayValue>()->is_scalar) ||
+                           x->As<Sequence>() != nullptr || x->As<Mapping>() != nullptr);
     };
     if (object->As<Choice>() != nullptr && std::ranges::count_if(referents, may_hold_array) > 1) {
       reached.insert(reached.end(), referents.begin(), referents.end());

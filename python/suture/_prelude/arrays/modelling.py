@@ -30,8 +30,11 @@ def leave_to_library(name: str, function: Callable[..., Any], args: tuple[Any, .
 
 def standing_in(function: Callable[..., Any], routine: Callable[..., Any], library: str) -> Callable[..., Any]:
     name = f"`{library}.{function.__name__}`"
+
     # To the tracer these defaults are constants, where the cells of a closure would need guards.
-    def stand_in(*args: Any, _function: Any = function, _routine: Any = routine, _name: str = name, **kwargs: Any) -> Any:
+    def stand_in(
+        *args: Any, _function: Any = function, _routine: Any = routine, _name: str = name, **kwargs: Any
+    ) -> Any:
         try:
             return _routine(*args, **kwargs)
         except Exception:

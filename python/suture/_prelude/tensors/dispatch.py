@@ -54,14 +54,18 @@ def _select_symbols(tensor: Any, index: Any) -> tuple[Any, Any]:
     """Applies the positions that are no constants, and gives what is left of the index."""
 
     def is_position(item: Any) -> bool:
-        return isinstance(item, torch.SymInt) or (type(item) is Probe and not item.dim() and item.dtype in (torch.int64, torch.int32))
+        return isinstance(item, torch.SymInt) or (
+            type(item) is Probe and not item.dim() and item.dtype in (torch.int64, torch.int32)
+        )
 
     def axes(item: Any) -> int:
         is_mask = type(item) is Probe and item.dtype in (torch.bool, torch.uint8)
         return item.dim() if is_mask else int(item is not None and type(item) is not bool)
 
     items = list(index) if type(index) is tuple else [index]
-    if not any(map(is_position, items)) or any(type(item) is list and type(leaves(item or [0])[0]) is bool for item in items):
+    if not any(map(is_position, items)) or any(
+        type(item) is list and type(leaves(item or [0])[0]) is bool for item in items
+    ):
         return tensor, index
     for at in reversed(range(len(items))):
         if is_position(items[at]):

@@ -51,7 +51,9 @@ def on_ndarray(array: Any, dtype: Any) -> Any:
         # A graph keeps no strides for axes of extent 1, yet PyTorch guesses the memory format from them.
         for layout in torch.contiguous_format, torch.channels_last if array.ndim == 4 else torch.channels_last_3d:
             if tensor.is_contiguous(memory_format=layout):
-                tensor = tensor.as_strided(array.shape, torch.empty_like(tensor, device="meta", memory_format=layout).stride())
+                tensor = tensor.as_strided(
+                    array.shape, torch.empty_like(tensor, device="meta", memory_format=layout).stride()
+                )
                 break
     return tensor.view(dtype) if dtype is torch.bfloat16 else tensor
 

@@ -12,8 +12,22 @@ from .symbols import SYMBOLS, is_dense
 
 _META = torch.device("meta")
 # Their meta kernels give a GPU's layouts, or are missing. Zeros are safe to run them on.
-_WITHOUT_GOOD_META = {"_linalg_svd", "_embedding_bag_forward_only", "geqrf", "histogram", "linalg_eig", "_fft_r2c", "_fft_c2c"}
-_OF_IMAGES = ("max_pool", "max_unpool", "upsample_", "_upsample_", "convolution")  # Likewise, unless they are contiguous.
+_WITHOUT_GOOD_META = {
+    "_linalg_svd",
+    "_embedding_bag_forward_only",
+    "geqrf",
+    "histogram",
+    "linalg_eig",
+    "_fft_r2c",
+    "_fft_c2c",
+}
+_OF_IMAGES = (
+    "max_pool",
+    "max_unpool",
+    "upsample_",
+    "_upsample_",
+    "convolution",
+)  # Likewise, unless they are contiguous.
 
 
 class _Place:
@@ -43,7 +57,8 @@ class Invocation:
             returned = torch._C._disabled_torch_function_impl(operator.overload, (), (), arguments)
         results = _results(operator, arguments, returned)
         is_as_traced = len(results) == len(self.orders) and (
-            operator.draws or all(x.permute(order).is_contiguous() for x, order in zip(results, self.orders, strict=True))
+            operator.draws
+            or all(x.permute(order).is_contiguous() for x, order in zip(results, self.orders, strict=True))
         )
         return [as_ndarray(x.resolve_conj()) for x in results] if is_as_traced else None
 
@@ -92,7 +107,11 @@ def _order(tensor: Any) -> list[int]:
     axes = list(range(tensor.dim()))
     if not tensor.is_contiguous():
         axes.sort(key=tensor.stride, reverse=True)
-    if tensor.is_conj() or tensor.layout != torch.strided or not (tensor.numel() == 0 or is_dense(tensor.shape, tensor.stride(), axes[::-1])):
+    if (
+        tensor.is_conj()
+        or tensor.layout != torch.strided
+        or not (tensor.numel() == 0 or is_dense(tensor.shape, tensor.stride(), axes[::-1]))
+    ):
         raise UnsupportedError(", whose result is not a plain dense tensor")
     return axes
 
@@ -106,7 +125,9 @@ def call_library(operator: Operator, arguments: dict[str, Any]) -> Any:
         is_real = _needs_real_rehearsal(operator, arguments)
         returned, results = _rehearse(operator, fixed(arguments), "cpu") if is_real else _rehearse(operator, arguments)
     except NotImplementedError:
-        raise UnsupportedError(f", since `{operator.name}` has no meta kernel to give the shape of its result") from None
+        raise UnsupportedError(
+            f", since `{operator.name}` has no meta kernel to give the shape of its result"
+        ) from None
     except Exception:
         if not is_symbolic(arguments):
             raise
@@ -133,6 +154,8 @@ def call_library(operator: Operator, arguments: dict[str, Any]) -> Any:
     if made is NotImplemented:
         raise UnsupportedError(", whose result is of a dtype or size that no graph holds")
     for target, result in zip(targets, made, strict=False):
-        ask_tracer("write", target, result, [x for x in tensors_in(operands) if x is not target], operator.counts_writes)
+        ask_tracer(
+            "write", target, result, [x for x in tensors_in(operands) if x is not target], operator.counts_writes
+        )
     probes = dict(zip(map(id, results), targets + made[len(targets) :], strict=True))
     return replace(returned, lambda leaf: probes.get(id(leaf)))

@@ -7,7 +7,13 @@ import torch
 
 _KEYS = torch._C.DispatchKey
 # Their schemas do not say that they write to running statistics.
-_SECRET_WRITERS = {"batch_norm", "native_batch_norm", "_batch_norm_impl_index", "batch_norm_update_stats", "instance_norm"}
+_SECRET_WRITERS = {
+    "batch_norm",
+    "native_batch_norm",
+    "_batch_norm_impl_index",
+    "batch_norm_update_stats",
+    "instance_norm",
+}
 # On a probe these would leave out a check of their data, or read it.
 _INDIVISIBLE = {"one_hot", "quantile", "nanquantile", "cov", "corrcoef", "ctc_loss", "linalg_cond"}
 
@@ -55,7 +61,12 @@ class Operator:
     def functional(self) -> "Operator | None":
         """The form that returns what this one writes, in place or to `out=`."""
         is_in_place = self.written == ["self"] and self.name.endswith("_") and not self.name.endswith("__")
-        if not self.is_builtin or self.draws or self.changes_layout or not (is_in_place or self.outs == self.written != []):
+        if (
+            not self.is_builtin
+            or self.draws
+            or self.changes_layout
+            or not (is_in_place or self.outs == self.written != [])
+        ):
             return None
         packet = getattr(torch.ops.aten, self.name[:-1] if is_in_place else self.name, None)
         wanted = [(each.name, str(each.type)) for each in self.parameters if not each.is_out]

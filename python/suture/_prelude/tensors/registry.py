@@ -48,7 +48,15 @@ QUESTIONS: list[Any] = [_TENSOR[name] for name in ("data_ptr", "storage_offset",
 _VALUES = [torch.dtype, torch.device, torch.layout, torch.memory_format, torch.finfo, torch.iinfo]
 registry.PURE_TYPES += _VALUES
 registry.PLAIN_GETTERS += _VALUES
-registry.PURE += [torch.device, torch.finfo, torch.iinfo, torch.promote_types, torch.can_cast, torch.dtype.to_real, torch.dtype.to_complex]
+registry.PURE += [
+    torch.device,
+    torch.finfo,
+    torch.iinfo,
+    torch.promote_types,
+    torch.can_cast,
+    torch.dtype.to_real,
+    torch.dtype.to_complex,
+]
 OPERATIONS = [callee for callee in OPERATIONS if callee not in (torch.promote_types, torch.can_cast)]
 
 # The getters of global settings.

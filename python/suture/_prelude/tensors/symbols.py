@@ -72,7 +72,9 @@ def _is_like_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
 
 
 def _is_dense_in_some_order(sizes: list[Any], strides: list[Any]) -> bool:
-    return _is_contiguous(sizes, strides) or is_dense(sizes, strides, sorted(range(len(sizes)), key=strides.__getitem__))
+    return _is_contiguous(sizes, strides) or is_dense(
+        sizes, strides, sorted(range(len(sizes)), key=strides.__getitem__)
+    )
 
 
 class Node:

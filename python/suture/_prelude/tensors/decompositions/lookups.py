@@ -57,7 +57,9 @@ def _index_select(self: Any, dim: int, index: Any) -> Any:
 
 @decomposes("gather.default")
 def _gather(self: Any, dim: int, index: Any, sparse_grad: bool) -> Any:
-    return rule("index", self=self, indices=_per_element(self, dim, index), from_start=True, is_trusted=True)[0].contiguous()
+    return rule("index", self=self, indices=_per_element(self, dim, index), from_start=True, is_trusted=True)[
+        0
+    ].contiguous()
 
 
 @decomposes("nonzero")
@@ -96,7 +98,15 @@ def _scattered(target: Any, dim: int, index: Any, source: Any, accumulate: bool)
         require(source.dim() == index.dim() and all(a <= b for a, b in zip(index.shape, source.shape, strict=True)))
         source = source[tuple(slice(size) for size in index.shape)]
     indices = _per_element(target, dim, index)
-    rule("index_put_", self=target, indices=indices, values=source, accumulate=accumulate, from_start=True, is_trusted=True)
+    rule(
+        "index_put_",
+        self=target,
+        indices=indices,
+        values=source,
+        accumulate=accumulate,
+        from_start=True,
+        is_trusted=True,
+    )
     return target
 
 
