@@ -16,6 +16,8 @@ EXAMPLES = [entry.code for entry in codes.entries() if entry.code not in WITHOUT
 
 def run(program, folder):
     """The report of the program, or the one that it makes itself; and the error that it raises."""
+    if "import torch" in program:
+        pytest.importorskip("torch")
     (folder / "example.py").write_text(program)
     try:
         scope = runpy.run_path(str(folder / "example.py"))

@@ -63,8 +63,12 @@ def _bound(name: str, value: Any) -> int:
     return bound
 
 
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
 def _mark(array: Any, dim: Dims, policy: Policy, low: int, high: int) -> None:
-    if not isinstance(array, np.ndarray) and not isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if not _is_array(array):
         raise TypeError(f"only a numpy.ndarray or a torch.Tensor can be marked, not {type(array).__name__}")
     axes = [integer("dim", axis) for axis in (dim if isinstance(dim, (list, tuple, range)) else [dim])]
     marks = tuple([(axis, POLICIES.index(policy), low, high) for axis in axes if -64 <= axis < 64])

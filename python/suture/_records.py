@@ -39,7 +39,7 @@ class Location(NamedTuple):
 class Region:
     """One compilation that holds array work.
 
-    `runs` includes the runs that ended in a side exit, and `exited_at` has the lines that the interpreter then began at.
+    `runs` includes the runs that ended in a side exit, and `exited_at` has the lines at which CPython then began.
     """
 
     graph: "Graph"

@@ -22,25 +22,32 @@ void ExpectCastMatchesEvaluator(const std::vector<double>& values, DType from, D
   for (const Target& target : TestTargets()) EXPECT_TRUE(MatchesEvaluator(test, target));
 }
 
-std::vector<double> EveryHalf() {
-  std::vector<double> halves;
-  for (uint32_t bits = 0; bits <= UINT16_MAX; ++bits) halves.push_back(Scalar::Load(DType::kF16, &bits).as_float());
-  return halves;
+std::vector<double> EveryValue(DType half) {
+  std::vector<double> values;
+  for (uint32_t bits = 0; bits <= UINT16_MAX; ++bits) values.push_back(Scalar::Load(half, &bits).as_float());
+  return values;
 }
 
-TEST(EmitHalfTest, WidensEveryHalf) { ExpectCastMatchesEvaluator(EveryHalf(), DType::kF16, DType::kF32); }
+std::vector<double> AroundEveryTie(DType half, DType from) {
+  const std::vector<double> halves = EveryValue(half);
+  const double nudge = std::ldexp(1.0, -FormatOf(from).fraction_bits);
+  std::vector<double> values = {65519.996, 65520, 1e30, -INFINITY, NAN, 1e-40, -0.0};
+  for (size_t i = 1; i < halves.size(); ++i) {
+    const double tie = (halves[i - 1] + halves[i]) / 2;
+    values.insert(values.end(), {tie * (1 - nudge), tie, tie * (1 + nudge)});
+  }
+  return values;
+}
+
+TEST(EmitHalfTest, WidensEveryHalf) {
+  for (const DType half : {DType::kF16, DType::kBF16}) ExpectCastMatchesEvaluator(EveryValue(half), half, DType::kF32);
+}
 
 TEST(EmitHalfTest, RoundsOnceOnEachSideOfEveryTie) {
-  const std::vector<double> halves = EveryHalf();
   for (const DType from : {DType::kF32, DType::kF64}) {
-    const double nudge = std::ldexp(1.0, -FormatOf(from).fraction_bits);
-    std::vector<double> values = {65519.996, 65520, 1e30, -INFINITY, NAN, 1e-40, -0.0};
-    for (size_t i = 1; i < halves.size(); ++i) {
-      const double tie = (halves[i - 1] + halves[i]) / 2;
-      values.insert(values.end(), {tie * (1 - nudge), tie, tie * (1 + nudge)});
-    }
-    ExpectCastMatchesEvaluator(values, from, DType::kF16);
+    ExpectCastMatchesEvaluator(AroundEveryTie(DType::kF16, from), from, DType::kF16);
   }
+  ExpectCastMatchesEvaluator(AroundEveryTie(DType::kBF16, DType::kF32), DType::kF32, DType::kBF16);
 }
 
 }  // namespace

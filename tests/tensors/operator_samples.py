@@ -38,7 +38,7 @@ def _unseeded(function, *args, **kwargs):
 
 
 def run_sample(op, sample, **settings):
-    """The kind of its compilation, and the reason for a break. Raises if a result is wrong."""
+    """The kind of its compilation and the reason for a break, or None if PyTorch refuses it. Raises if it is wrong."""
     arguments = (op.op, sample.input, sample.args, sample.kwargs)
     expected = observe(_call, arguments)
     suture.reset()
@@ -50,7 +50,7 @@ def run_sample(op, sample, **settings):
     report = suture.report()
     assert all(item.code != "B015" for item in report.breaks), report.breaks[0].reason
     if isinstance(expected[0], str):
-        return NATIVE, ""
+        return None
     if report.breaks:
         return BREAK, report.breaks[0].reason
     if any(region.side_exits for region in report.regions):
@@ -77,7 +77,8 @@ def run_operator(op, dtype, most_samples=None, transposed=False, **settings):
         for sample in itertools.islice(samples, 0, None, step):
             try:
                 sample = sample.transform(_transposed) if transposed else sample
-                yield run_sample(op, sample, **settings)
+                if result := run_sample(op, sample, **settings):
+                    yield result
             except Exception as error:
                 error.add_note(f"{name_of(op)}: {sample.summary()}")
                 raise
@@ -112,7 +113,7 @@ def main():
                     dynamic=options.dynamic,
                 )
             )
-            kind, reason = max(results, key=lambda result: KINDS.index(result[0]), default=(NATIVE, ""))
+            kind, reason = max(results, key=lambda result: KINDS.index(result[0]), default=("untried", ""))
         except Exception as error:
             kind, reason = "WRONG", " ".join("".join(traceback.format_exception_only(error)).split())
         print(kind, reason)

@@ -17,7 +17,8 @@ ON_A_MATRIX = """
     torch.cat([torch.tensor([]), x]), torch.tensor([[1, 2], [3, 4]]) * x[:2, :2], torch.tensor(2.5) * x
     x + 2, 2 - x, x * x, x / 3, 1 / x, -x, x**2, 2**x.float(), x.tanh(), x.rsqrt(), x.sin(), x.cos(), x.log(), abs(x)
     torch.min(x, x.flip(0)), torch.where(x > 2, x, 0), (x < 3) & (x != 1), x >= x[0], x == 2, x.clamp(1, 3)
-    x.float().mean(-1, keepdim=True), x.sum(0), (x > 0).all(), x.cumsum(1), x.diff(prepend=x[:, :1]), x.max(1), x.argmin()
+    x.float().mean(-1, keepdim=True), x.sum(0), (x > 0).all(), x.cumsum(1), x.diff(prepend=x[:, :1]), x.max(1)
+    x.argmin()
     x @ x.T, x[0] @ x[1], x @ x[0], x.expand(3, 4, 6) @ x.T, x.gather(1, x.long() % 6)
     x[1:, ::2], x[..., None, -1], x[torch.tensor([3, -1])], x[torch.arange(4)[:, None], torch.tensor([0, 5])]
     x[x > 2].sum(), x.nonzero(), x[x[:, 0] > 1] * 2, x.masked_fill(x > 2, 0), x.tril(), x.roll(2, 1)

@@ -1,8 +1,10 @@
 """Modes, modules, NumPy's arrays, and what is left to PyTorch."""
 
 import copy
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,7 +25,11 @@ def modes():
 
 
 def test_importing_suture_imports_neither_library():
-    program = "import sys, suture, numpy; suture.compile(lambda x: x + 1)(numpy.ones(2)); print({'torch', 'transformers'} & {*sys.modules})"
+    program = """if True:
+        import sys, suture, numpy
+        suture.compile(lambda x: x + 1)(numpy.ones(2))
+        print({"torch", "transformers"} & {*sys.modules})
+    """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 
@@ -321,3 +327,9 @@ def test_as_a_backend_of_torch_compile():
         assert_same(torch.compile(model, backend="suture", fullgraph=True)(x), model(x))
     report = suture.report()
     assert ([region.runs for region in report.regions], report.breaks) == ([1], [])
+
+
+def test_the_manuals_example_is_one_region():
+    page = (Path(__file__).parent.parent.parent / "docs/pytorch.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert [(region.runs, region.library_calls) for region in suture.report().regions] == [(1, [])]

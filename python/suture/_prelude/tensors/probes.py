@@ -39,7 +39,7 @@ def make(handle: int, shape: list[Any], strides: list[Any], offset: Any, dtype: 
 def name_of(callee: Any) -> str:
     if isinstance(callee, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
         return f"`torch.ops.{callee}`"
-    member = getattr(callee, "__self__", None) if callee.__name__ == "__get__" else callee
+    member: Any = getattr(callee, "__self__", None) if callee.__name__ == "__get__" else callee
     if hasattr(member, "__objclass__"):
         return f"`Tensor.{member.__name__}`"
     return f"`{_PUBLIC_MODULES.get(callee.__module__, 'torch')}.{callee.__name__}`"

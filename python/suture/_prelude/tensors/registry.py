@@ -14,15 +14,16 @@ _OPERATORS = {name[6:].partition(".")[0] for name in _core._dispatch_get_all_op_
 # These have no operator of their name, but only call others.
 _WRAPPERS = """
     __add__ __radd__ __iadd__ __mul__ __rmul__ __imul__ __sub__ __isub__ __truediv__ __idiv__ __floordiv__ __ifloordiv__
-    __mod__ __imod__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__ __rand__ __ror__ __rxor__ __invert__ __matmul__ __getitem__
-    __setitem__ bfloat16 bool byte cdouble cfloat char cpu double float half int long short type element_size dim ndimension
-    numel nelement new_tensor as_tensor tensor size is_contiguous get_device
+    __mod__ __imod__ __eq__ __ne__ __lt__ __le__ __gt__ __ge__ __rand__ __ror__ __rxor__ __invert__ __matmul__
+    __getitem__ __setitem__ bfloat16 bool byte cdouble cfloat char cpu double float half int long short type
+    element_size dim ndimension numel nelement new_tensor as_tensor tensor size is_contiguous get_device
 """
 # A probe's answer to these would not be the tensor's, or they do more than the dispatcher sees.
 _UNSUITED = """
-    backward _backward data detach_ is_coalesced is_inference is_leaf is_pinned is_set_to output_nr pin_memory record_stream
-    requires_grad_ retain_grad retains_grad set_ set_data storage_offset _version allclose equal is_nonzero manual_seed seed _nnpack_available
-    _use_cudnn_ctc_loss _use_cudnn_rnn_flatten_weight cudnn_is_acceptable _has_compatible_shallow_copy_type
+    backward _backward data detach_ is_coalesced is_inference is_leaf is_pinned is_set_to output_nr pin_memory
+    record_stream requires_grad_ retain_grad retains_grad set_ set_data storage_offset _version allclose equal
+    is_nonzero manual_seed seed _nnpack_available _use_cudnn_ctc_loss _use_cudnn_rnn_flatten_weight cudnn_is_acceptable
+    _has_compatible_shallow_copy_type
 """
 _NAMES = (_OPERATORS | set(_WRAPPERS.split())) - set(_UNSUITED.split())
 
@@ -38,8 +39,8 @@ OPERATIONS: list[Any] = [
 OPERATOR_CALLS: list[Any] = [torch._ops.OpOverload.__call__, torch._ops.OpOverloadPacket.__call__]
 NAMESPACES: list[type] = [type(torch.ops), torch._ops._OpNamespace, torch._ops.OpOverloadPacket]
 _PLAIN_ATTRIBUTES = """
-    shape dtype device layout ndim nbytes itemsize T mT H mH real imag is_cpu is_cuda is_xpu is_mps is_mtia is_xla is_meta
-    is_sparse is_sparse_csr is_mkldnn is_quantized is_nested
+    shape dtype device layout ndim nbytes itemsize T mT H mH real imag is_cpu is_cuda is_xpu is_mps is_mtia is_xla
+    is_meta is_sparse is_sparse_csr is_mkldnn is_quantized is_nested
 """
 GETTERS: dict[str, Any] = {name: _TENSOR[name].__get__ for name in _PLAIN_ATTRIBUTES.split()}
 # The guards ask these of a tensor that exists.

@@ -94,9 +94,8 @@ class _IdleContext:
 @stands_for(torch.autograd.Function.apply.__func__)
 def _apply_function(cls: Any, *args: Any, **kwargs: Any) -> Any:
     tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
-    if torch.overrides.has_torch_function(tensors) or (
-        torch.is_grad_enabled() and any([x.requires_grad for x in tensors])
-    ):  # noqa: C419
+    requiring = [x for x in tensors if x.requires_grad]
+    if torch.overrides.has_torch_function(tensors) or (torch.is_grad_enabled() and requiring):
         intrinsics.cannot_trace("an `autograd.Function` with an argument that requires a gradient", cls)
     if kwargs or cls.setup_context is not torch.autograd.function._SingleLevelFunction.setup_context:
         intrinsics.cannot_trace("an `autograd.Function` with `setup_context` or keywords", cls)

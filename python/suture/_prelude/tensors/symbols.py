@@ -20,7 +20,7 @@ def make(kind: int, handle: int) -> Any:
 
 
 def _node(value: Any) -> Node:
-    return value.node if isinstance(value, SYMBOLS) else Node(type(value), constant=value)  # type: ignore[no-any-return]
+    return value.node if isinstance(value, SYMBOLS) else Node(type(value), constant=value)
 
 
 def _operation(function: Callable[..., Any], name: str | None = None) -> Callable[..., Node]:

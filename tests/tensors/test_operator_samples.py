@@ -1,0 +1,20 @@
+"""PyTorch's own samples of its operators. They run in a process of their own, since importing them changes settings."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).parent
+TOOL = runpy.run_path(str(HERE.parent.parent / "tools/operators_page.py"))
+
+
+def test_none_is_wrong_most_are_whole_and_the_page_is_true():
+    command = [sys.executable, HERE / "operator_samples.py", "float32", "--samples", "8"]
+    output = subprocess.check_output(command, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    operators = TOOL["parse"](output)  # It raises for a wrong result.
+    assert TOOL["share_whole"](operators) >= 0.8
+    row = re.search(r"(?m)^\| native .*", TOOL["PAGE"].read_text(encoding="utf-8"))[0]
+    assert re.findall(r"`(\S+)`", row) == operators["native"], "write the page again"
