@@ -79,7 +79,7 @@ Array Sliced(const Call& call, const Array& x) {
   const int axis = ProperAxis(call, "dim", x);
   const auto bound = [&](const char* name) -> std::optional<SymInt> {
     if (!call.Has(name)) return std::nullopt;
-    const SymInt given = call.Size(name);
+    SymInt given = call.Size(name);
     if (!given.is_constant()) return given;
     if (given.constant() >= kLargestSymbol) return x.shape[axis];
     return std::max(given.constant(), -kLargestSymbol);

@@ -88,7 +88,7 @@ Carrier::Kind Carrier::KindOf(const Source& source, Object* object, bool is_unsh
   using Form = Kind::Form;
   Trace& trace = source.trace;
   if (trace.IsNull(object)) return {Form::kObject, nullptr};
-  const Kind itself{Form::kObject, object};
+  Kind itself{Form::kObject, object};
   if (object->is_stand_in_id()) return itself;
   PyTypeObject* type = trace.TypeOf(object);
   if (type == &PyLong_Type) return IsModerate(object) ? Kind{Form::kInteger, type} : itself;
