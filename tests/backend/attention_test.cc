@@ -30,8 +30,9 @@ TestCase Attend(Op op, DType dtype, Sizes sizes) {
     test.memories.push_back(std::move(memory));
     return builder.Input(name, dtype, {2, rows, columns}, {rows * columns, columns, 1});
   };
-  const Value result = Apply(op, {input("query", sizes.rows, sizes.depth), input("key", sizes.keys, sizes.depth),
-                                  input("value", sizes.keys, sizes.depth), input("bias", sizes.rows, sizes.keys, true)});
+  const Value result =
+      Apply(op, {input("query", sizes.rows, sizes.depth), input("key", sizes.keys, sizes.depth),
+                 input("value", sizes.keys, sizes.depth), input("bias", sizes.rows, sizes.keys, true)});
   builder.graph().outputs = test.approximate = {result.id()};
   test.graph = std::move(builder.graph());
   return test;
