@@ -10,6 +10,7 @@
 #include "frontend/ops/numpy/library.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
+#include "frontend/python/torch_api.h"
 #include "frontend/python/wrappers.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
@@ -196,6 +197,12 @@ Object* CallCached(Trace& trace, Object* callee, const Arguments& arguments) {
   return CallReadOnly(trace, callee, arguments);
 }
 
+// Recurrent modules watch their weights in this way. Other referents may have been dropped earlier in the region.
+bool IsWeakTensor(const Object* callee) {
+  return !callee->is_new && PyWeakref_CheckRefExact(callee->hint.get()) &&
+         IsTensorType(Py_TYPE(Ref::Checked(PyObject_CallNoArgs(callee->hint.get())).get()));
+}
+
 // Null if nothing says what the call does.
 Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
   PyObject* native = trace.Fix(callee);
@@ -299,6 +306,9 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
   }
   if (IsWrapperType(type)) return CallWrapper(trace, callee, arguments);
   if (Object* result = IsCachedByLibrary(callee) ? CallCached(trace, callee, arguments) : nullptr) return result;
+  if (IsWeakTensor(callee) && trace.frames.back().code->is_library && arguments.size() == 0 &&
+      arguments.keywords.empty())
+    return CallReadOnly(trace, callee, arguments);
   Object* method = LookupOnType(trace, callee, "__call__");
   if (method == nullptr) throw Raised{PyExc_TypeError};
   if (!callee->is_new && trace.TypeOf(method) == &PyWrapperDescr_Type) {

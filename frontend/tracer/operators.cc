@@ -61,6 +61,12 @@ Object* CallValueWrapper(Trace& trace, Object* wrapper, PyTypeObject* owner, std
            IsInstance(trace, x, &PyComplex_Type);
   };
   const bool of_number = is_number(arguments[0]);
+  const bool is_binary = method && arguments.size() == 2 &&
+                         (Info(method->operation).kind == OperationInfo::Kind::kComparison ||
+                          Info(method->operation).is_binary_operator());
+  if (is_binary && IsComputedNumber(arguments[0]) && IsInstance(trace, arguments[0], owner) &&
+      !is_number(arguments[1]) && !IsInstance(trace, arguments[1], &PyGenericArrType_Type))
+    return trace.Constant(Py_NotImplemented);
   for (Object*& argument : arguments.positional) {
     if (IsComputedNumber(argument)) BreakGraph(BreakKind::kDataDependentValue, "This step");
     if (Object* real = trace.Realize(argument)) {

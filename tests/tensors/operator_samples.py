@@ -94,13 +94,18 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--samples", type=int)
     parser.add_argument("--transposed", action="store_true")
+    parser.add_argument("--in-place", action="store_true", help="call the in-place forms")
     parser.add_argument("--backend", default="llvm")
     parser.add_argument("--dynamic", action="store_true", default=None)
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     kinds = []
     for op in operators(options.dtype):
         if options.names and op.name not in options.names:
             continue
+        if options.in_place:
+            if op.inplace_variant is None:
+                continue
+            op.op = op.inplace_variant
         print(name_of(op), end=": ", flush=True)
         try:
             results = list(

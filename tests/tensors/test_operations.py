@@ -18,7 +18,7 @@ ON_A_MATRIX = """
     x + 2, 2 - x, x * x, x / 3, 1 / x, -x, x**2, 2**x.float(), x.tanh(), x.rsqrt(), x.sin(), x.cos(), x.log(), abs(x)
     torch.min(x, x.flip(0)), torch.where(x > 2, x, 0), (x < 3) & (x != 1), x >= x[0], x == 2, x.clamp(1, 3)
     x.float().mean(-1, keepdim=True), x.sum(0), (x > 0).all(), x.cumsum(1), x.diff(prepend=x[:, :1]), x.max(1)
-    x.argmin()
+    x.argmin(), F.one_hot(x.long(), 5), float(x[0, 0]) * x, int(x[0, 1]) + x, x[1, 1].item() < x
     x @ x.T, x[0] @ x[1], x @ x[0], x.expand(3, 4, 6) @ x.T, x.gather(1, x.long() % 6)
     x[1:, ::2], x[..., None, -1], x[torch.tensor([3, -1])], x[torch.arange(4)[:, None], torch.tensor([0, 5])]
     x[x > 2].sum(), x.nonzero(), x[x[:, 0] > 1] * 2, x.masked_fill(x > 2, 0), x.tril(), x.roll(2, 1)
@@ -204,3 +204,15 @@ def test_a_loop_over_tensors_stays_a_loop():
         return x
 
     assert len(assert_native(f, torch.rand(3), 500).graph.nodes) < 100
+
+
+@pytest.mark.parametrize("mode", ["trunc", "floor"])
+def test_an_overload_that_its_rule_passes_on_keeps_its_arguments(mode):
+    x = torch.tensor([4.8, -2.5], dtype=torch.bfloat16)
+    [region] = assert_like_eager(lambda x: x.div(2, rounding_mode=mode), x, fullgraph=True).regions
+    assert region.library_calls == ["aten.div"]
+
+
+def test_sizes_too_intricate_to_stay_symbolic_are_fixed():
+    x, w = torch.rand(1, 1, 10, 11, 12), torch.rand(1, 1, 4, 4, 4)
+    assert_native(lambda x, w: F.conv3d(x, w, padding=4, dilation=3), x, w, dynamic=True)

@@ -333,3 +333,15 @@ def test_the_manuals_example_is_one_region():
     page = (Path(__file__).parent.parent.parent / "docs/pytorch.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert [(region.runs, region.library_calls) for region in suture.report().regions] == [(1, [])]
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU])
+def test_a_recurrent_module_is_one_region_and_sees_new_weights(kind):
+    model, x = kind(4, 3, batch_first=True).eval(), torch.rand(2, 5, 4)
+    compiled = suture.compile(model, fullgraph=True)
+    with torch.no_grad():
+        assert_same(compiled(x), model(x))
+        assert [(region.runs, region.side_exits) for region in suture.report().regions] == [(1, 0)]
+        model.weight_ih_l0 = nn.Parameter(model.weight_ih_l0 * 2)
+        expected = copy.deepcopy(model)(x)
+        assert_same(suture.compile(model)(x), expected)

@@ -89,6 +89,9 @@ PyObject* ProbeCall::Answer(Request request) {
     if (!interruption_) return found->second(*this, request.subspan(1)).release();
   } catch (const PythonError&) {
     return nullptr;
+  } catch (const std::overflow_error&) {
+    // The dispatcher then tries again with plain sizes.
+    return PyErr_Format(PyExc_RuntimeError, "a symbolic size is too long an expression");
   } catch (...) {
     interruption_ = std::current_exception();
   }

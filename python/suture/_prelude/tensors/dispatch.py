@@ -133,7 +133,8 @@ class _Dispatcher:
         result = NotImplemented if operator.outs else self._trace_natively(operator, arguments)
         if result is not NotImplemented:
             return result
-        if (functional := operator.functional) is not None:
+        # A composite one may refuse what its functional form allows, or write twice.
+        if (functional := operator.functional) is not None and (operator.outs or not operator.is_composite):
             return self._trace_and_write(operator, functional, arguments)
         autocasts = self.autocasts and not operator.is_autocast
         if operator.is_composite:
@@ -148,13 +149,14 @@ class _Dispatcher:
 
     def _trace_natively(self, operator: Operator, given: dict[str, Any]) -> Any:
         arguments = operator.defaults | given
-        for key in operator.keys:
-            if key in NATIVE and (results := ask_tracer("lower", key, arguments)) is not NotImplemented:
-                return arguments["self"] if operator.written else operator.pack(results)
-            if key in DECOMPOSITIONS:
-                with _Dispatcher(False):
-                    return DECOMPOSITIONS[key](**arguments)
-        return NotImplemented
+        # What an overload's own rule passes on must not reach the general one, which would ignore an argument.
+        key = next((key for key in operator.keys if key in NATIVE or key in DECOMPOSITIONS), None)
+        if key in NATIVE and (results := ask_tracer("lower", key, arguments)) is not NotImplemented:
+            return arguments["self"] if operator.written else operator.pack(results)
+        if key not in DECOMPOSITIONS:
+            return NotImplemented
+        with _Dispatcher(False):
+            return DECOMPOSITIONS[key](**arguments)
 
     def _trace_and_write(self, operator: Operator, functional: Operator, arguments: dict[str, Any]) -> Any:
         inputs = {name: value for name, value in arguments.items() if name not in operator.outs}

@@ -15,19 +15,16 @@ _META = torch.device("meta")
 _WITHOUT_GOOD_META = {
     "_linalg_svd",
     "_embedding_bag_forward_only",
+    "_native_multi_head_attention",
+    "mkldnn_rnn_layer",
     "geqrf",
     "histogram",
     "linalg_eig",
     "_fft_r2c",
     "_fft_c2c",
 }
-_OF_IMAGES = (
-    "max_pool",
-    "max_unpool",
-    "upsample_",
-    "_upsample_",
-    "convolution",
-)  # Likewise, unless they are contiguous.
+# Likewise, unless their operands are contiguous.
+_FOLLOWING_STRIDES = ("max_pool", "max_unpool", "upsample_", "_upsample_", "convolution", "normal")
 
 
 class _Place:
@@ -74,7 +71,7 @@ def _results(operator: Operator, arguments: dict[str, Any], returned: Any) -> li
 
 
 def _needs_real_rehearsal(operator: Operator, arguments: dict[str, Any]) -> bool:
-    if operator.name.startswith(_OF_IMAGES):
+    if operator.name.startswith(_FOLLOWING_STRIDES):
         return not all(x.is_contiguous() for x in tensors_in(arguments))
     return operator.name in _WITHOUT_GOOD_META
 
@@ -94,6 +91,8 @@ def _rehearse(operator: Operator, arguments: dict[str, Any], device: Any = _META
     stand_ins |= {name: _copied(stand_ins[name]) for name in operator.written if name in stand_ins}
     if "device" in operator.names:
         stand_ins["device"] = device
+    if "generator" in operator.names and device is not _META:
+        stand_ins["generator"] = torch.Generator()
     returned = operator.overload(**stand_ins) if operator.result_count else None
     results = _results(operator, stand_ins, returned)
     read = tensors_in({name: value for name, value in stand_ins.items() if name not in operator.written})

@@ -95,6 +95,7 @@ def _batch_norm(
 def _group_norm(input: Any, weight: Any, bias: Any, group: int, eps: float, **sizes: Any) -> Any:
     require(input.dim() >= 2 and input.numel() > 0 and _parameters_fit(input, weight, bias))
     require(group > 0 and input.shape[:2] == (sizes["N"], sizes["C"]) and input.shape[1] % group == 0)
+    require(input.is_contiguous() or input.movedim(1, -1).is_contiguous())
     grouped = widened(input).unflatten(1, (group, -1))
     variance, mean = rule("moments", self=grouped, dim=list(range(2, grouped.dim())), correction=0)
     inverse = (variance + eps).rsqrt()

@@ -50,6 +50,13 @@ def _embedding(weight: Any, indices: Any, **of_training: Any) -> Any:
     return _read(weight, [indices])
 
 
+@decomposes("one_hot")
+def _one_hot(self: Any, num_classes: Any) -> Any:
+    require(self.dtype is torch.int64 and num_classes > 0)
+    check((self >= 0) & (self < num_classes))
+    return (self.unsqueeze(-1) == count(num_classes)).long().contiguous()
+
+
 @decomposes("index_select.default")
 def _index_select(self: Any, dim: int, index: Any) -> Any:
     return _read(self, _on_axis(self, dim, index))
