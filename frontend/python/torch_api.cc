@@ -120,7 +120,9 @@ std::optional<Strided> ReadTensor(PyObject* object) {
                         absl::MakeConstSpan(tensor.shape, tensor.rank),
                         tensor.strides,
                         bytes};
-  const bool is_usable = tensor.data != nullptr && (reinterpret_cast<uintptr_t>(strided.data) & (bytes - 1)) == 0;
+  // Weights that are mapped from a file may start at any byte. Instructions for real elements allow that.
+  const bool is_aligned = (reinterpret_cast<uintptr_t>(strided.data) & (bytes - 1)) == 0;
+  const bool is_usable = tensor.data != nullptr && (is_aligned || !IsComplex(*dtype));
   return is_usable || strided.is_empty() ? std::optional(strided) : std::nullopt;
 }
 

@@ -345,3 +345,16 @@ def test_a_recurrent_module_is_one_region_and_sees_new_weights(kind):
         model.weight_ih_l0 = nn.Parameter(model.weight_ih_l0 * 2)
         expected = copy.deepcopy(model)(x)
         assert_same(suture.compile(model)(x), expected)
+
+
+@pytest.mark.parametrize("backend", ["llvm", "reference"])
+def test_weights_may_start_at_any_byte(backend):
+    weight = torch.frombuffer(bytearray(4 * 70 * 70 + 1), dtype=torch.float32, offset=1).view(70, 70).uniform_()
+    assert weight.data_ptr() % 4
+
+    def f(x):
+        return (x @ weight + weight[0]).softmax(-1), x[0] @ weight.T, weight[[3, 1]].sum(), weight.sort().values
+
+    compiled, x = suture.compile(f, fullgraph=True, backend=backend), torch.rand(40, 70)
+    assert_same(compiled(x), f(x))
+    assert [(region.runs, region.side_exits) for region in suture.report().regions] == [(1, 0)]

@@ -79,4 +79,4 @@ def why_left_alone(tensor: Any) -> str:
             return "it is a lazily conjugated or negated view"
         if _core._dispatch_keys(tensor).raw_repr() & ~_core._dispatch_keys(normal_tensor((), (), None)).raw_repr():
             return "a transform has wrapped it"
-        return f"it has no aligned memory, more than 32 axes, or a dtype that no graph holds (`{tensor.dtype}`)"
+        return f"it has no usable memory, more than 32 axes, or a dtype that no graph holds (`{tensor.dtype}`)"
