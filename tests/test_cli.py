@@ -292,7 +292,9 @@ def test_the_development_environment_gets_the_entry_points(tmp_path, monkeypatch
     import link_checkout
 
     link_checkout.link(tmp_path, tmp_path)
-    (plugin,) = next(iter(distributions(path=[str(tmp_path)]))).entry_points
+    entry_points = next(iter(distributions(path=[str(tmp_path)]))).entry_points
+    (plugin,) = entry_points.select(group="pytest11")
+    assert [backend.name for backend in entry_points.select(group="torch_dynamo_backends")] == ["suture"]
     assert (plugin.group, plugin.name, callable(plugin.load().pytest_addoption)) == ("pytest11", "suture", True)
 
     # An ASCII terminal gets escapes.

@@ -314,9 +314,10 @@ void ExitBuilder::Fill(Object* object, Register self) {
   }
   if (const Mapping* mapping = object->As<Mapping>()) FillMapping(*mapping, self);
   if (const Cell* cell = object->As<Cell>(); cell != nullptr && (object->is_new || cell->changed)) {
-    const Native store = object->type == &PyCell_Type         ? NativeOf(kStoreCell)
-                         : object->type == &PyContextVar_Type ? SetVariable
-                                                              : SetMode;
+    const PyTypeObject* type = object->hint ? Py_TYPE(object->hint.get()) : object->type;
+    const Native store = type == &PyContextVar_Type               ? SetVariable
+                         : object->is_new || type == &PyCell_Type ? NativeOf(kStoreCell)
+                                                                  : SetMode;
     Emit(store, {Build(cell->contents), self});
   }
   if (const ArrayValue* array = object->As<ArrayValue>(); array != nullptr && !object->is_new)

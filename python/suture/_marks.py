@@ -64,7 +64,7 @@ def _bound(name: str, value: Any) -> int:
 
 
 def _is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray) or isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    return isinstance(value, (np.ndarray, getattr(sys.modules.get("torch"), "Tensor", np.ndarray)))
 
 
 def _mark(array: Any, dim: Dims, policy: Policy, low: int, high: int) -> None:
