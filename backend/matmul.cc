@@ -263,9 +263,10 @@ class AgainstWeights {
 
   AgainstWeights(const Kernels<T>& kernels, const Product<T>& p)
       : kernels_(kernels),
-        p_(Transposed(p)),
+        rest_(Rows(p, p.rows - RestRows(p, kernels.lanes), p.rows)),
+        p_(Transposed(Rows(p, 0, p.rows - rest_.rows))),
         depth_block_(EvenPiece(p.depth, kOuterDepth, kCacheLine / sizeof(T))),
-        panels_(CeilDiv(p.rows, kernels.panel_width)),
+        panels_(CeilDiv(p_.columns, kernels.panel_width)),
         width_(panels_ * kernels.panel_width) {}
 
   // False, with the result unfinished, if there is no memory.
@@ -283,12 +284,17 @@ class AgainstWeights {
       if (sums.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
       const int64_t height = EvenPiece((end - begin) * kStripQuantum, kTallestStrip, kStripQuantum);
       for (int64_t row = begin * kStripQuantum; row < std::min(end * kStripQuantum, p_.rows); row += height)
-        RunStrip(Rows(p_, row, std::min(height, end * kStripQuantum - row)), panels, reinterpret_cast<T*>(sums.data()));
+        RunStrip(row, std::min(height, end * kStripQuantum - row), panels, reinterpret_cast<T*>(sums.data()));
     });
     return had_memory.load(std::memory_order_relaxed);
   }
 
  private:
+  // Those that would leave half of their vector empty are dot products instead.
+  static int64_t RestRows(const Product<T>& p, int64_t lanes) {
+    return p.left.column_stride == 1 && p.rows % lanes <= lanes / 2 ? p.rows % lanes : 0;
+  }
+
   int64_t Stride() const { return width_ + kCacheLine / static_cast<int64_t>(sizeof(T)); }
 
   void Pack(int64_t k, int64_t column, T* panels) const {
@@ -297,17 +303,20 @@ class AgainstWeights {
                   kernels_.panel_width);
   }
 
-  void RunStrip(const Product<T>& strip, const T* panels, T* sums) const {
+  void RunStrip(int64_t row, int64_t height, const T* panels, T* sums) const {
+    const Product<T> strip = Rows(p_, row, height);
     for (int64_t k = 0; k < strip.depth; k += depth_block_) {
       Product<T> block = Depths(strip, k, depth_block_);
       block.right = {panels + k * width_, kernels_.panel_width, 1};
       block.result = {sums, Stride(), 1};
       kernels_.outer(block, kernels_.panel_width * block.depth, k > 0);
+      if (rest_.rows > 0) kernels_.dot(Depths(Columns(rest_, row, height), k, depth_block_), k > 0);
     }
     kernels_.copy({sums, 1, Stride()}, strip.columns, strip.rows, strip.result.data, strip.result.column_stride);
   }
 
   const Kernels<T>& kernels_;
+  Product<T> rest_;
   Product<T> p_;
   int64_t depth_block_;
   int64_t panels_;

@@ -216,3 +216,9 @@ def test_an_overload_that_its_rule_passes_on_keeps_its_arguments(mode):
 def test_sizes_too_intricate_to_stay_symbolic_are_fixed():
     x, w = torch.rand(1, 1, 10, 11, 12), torch.rand(1, 1, 4, 4, 4)
     assert_native(lambda x, w: F.conv3d(x, w, padding=4, dilation=3), x, w, dynamic=True)
+
+
+@pytest.mark.parametrize("rows", [33, 48, 69, 75])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_a_linear_layer_with_rows_that_do_not_fill_their_vectors(rows, dtype):
+    assert_native(F.linear, torch.rand(rows, 401, dtype=dtype), torch.rand(203, 401, dtype=dtype))

@@ -358,3 +358,23 @@ def test_weights_may_start_at_any_byte(backend):
     compiled, x = suture.compile(f, fullgraph=True, backend=backend), torch.rand(40, 70)
     assert_same(compiled(x), f(x))
     assert [(region.runs, region.side_exits) for region in suture.report().regions] == [(1, 0)]
+
+
+def test_a_module_may_assign_its_buffers_and_attributes():
+    class Counting(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("calls", torch.zeros(()))
+            self.register_buffer("last", torch.zeros(3))
+
+        def forward(self, x):
+            self.calls += 1
+            self.last, self.previous = x * self.calls, self.last
+            return self.last + self.previous
+
+    plain, traced = Counting(), Counting()
+    compiled = suture.compile(traced, fullgraph=True)
+    for x in torch.rand(3, 3):
+        assert_same(compiled(x), plain(x))
+    assert_same([*traced.buffers(), traced.previous], [*plain.buffers(), plain.previous])
+    assert sum(region.runs - region.side_exits for region in suture.report().regions) == 3

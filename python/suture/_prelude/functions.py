@@ -73,6 +73,14 @@ def _isinstance(subject: Any, classes: Any, /) -> bool:
     return type(subject) is classes or _ask_class("__instancecheck__", subject, classes, isinstance)
 
 
+@stands_for(vars(type)["__instancecheck__"])
+def _is_instance_by_class(cls: Any, subject: Any, /) -> bool:
+    if is_subtype(type(subject), cls):
+        return True
+    claimed: Any = getattr(subject, "__class__", None)
+    return is_subtype(type(claimed), type) and is_subtype(claimed, cls)
+
+
 @stands_for(issubclass)
 def _issubclass(subject: Any, classes: Any, /) -> bool:
     return _ask_class("__subclasscheck__", subject, classes, issubclass)
