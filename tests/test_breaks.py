@@ -390,3 +390,13 @@ def test_decorators_of_libraries_do_not_hide_the_function():
         inner = decorator(lambda x: x + 1)
         for fn in (inner, lambda x, inner=inner: inner(x)):
             assert len(suture.explain(fn)(vec()).regions) == 1
+
+
+def test_super_after_its_argument_is_deleted_says_so():
+    def f(x):
+        del x
+        super()
+
+    with pytest.raises(RuntimeError, match=r"super\(\): arg\[0\] deleted"):
+        suture.compile(f)(None)
+    assert suture.report().breaks

@@ -26,14 +26,27 @@ bool IsInert(Operation operation, absl::Span<PyObject* const> operands) {
          std::ranges::all_of(operands, IsPlainNumber);
 }
 
-// A stand-in has no `__class__` cell for `super()` to find.
+// A function that raises its argument as a RuntimeError.
+PyObject* Complainer() {
+  static PyMethodDef definition = {
+      "super", [](PyObject*, PyObject* text) { return PyErr_Format(PyExc_RuntimeError, "super(): %U", text); }, METH_O,
+      nullptr};
+  static PyObject* const kFunction = Ref::Checked(PyCFunction_New(&definition, nullptr)).release();
+  return kFunction;
+}
+
+// A stand-in has no `__class__` cell for `super()` to find, and no parameter for a deleted argument.
 void FillInSuper(const RealFrame& frame, absl::InlinedVector<PyObject*, 6>& operands) {
-  const int cell = ClassCellOf(*frame.code);
-  if (cell < 0 || frame.code->code()->co_argcount == 0) return;
+  if (frame.code->code()->co_argcount == 0) return;
   PyObject* self = frame.slots[0].get();
   if (self != nullptr && frame.code->is_cell[0]) self = PyCell_GET(self);
-  PyObject* cls = PyCell_GET(frame.slots[cell].get());
-  if (self == nullptr || cls == nullptr) return;
+  const int cell = ClassCellOf(*frame.code);
+  if (self != nullptr && cell < 0) return;
+  PyObject* cls = self != nullptr ? PyCell_GET(frame.slots[cell].get()) : nullptr;
+  if (cls == nullptr) {
+    operands = {Complainer(), Intern(self == nullptr ? "arg[0] deleted" : "empty __class__ cell")};
+    return;
+  }
   operands = {AsObject(&PySuper_Type), cls, self};
 }
 
