@@ -260,7 +260,7 @@ def test_code_without_a_file_has_a_place_but_no_quote(name):
 def test_the_repl_quotes_what_it_remembers():
     typed = "import suture\ndef f(x):\n    print(x)\n\nprint(suture.explain(f)(1))\n"
     result = subprocess.run([sys.executable, "-i"], input=typed, capture_output=True, text=True, timeout=120)
-    assert re.search(r"--> <stdin.*>:2(:5)? in f, once", result.stdout)
+    assert re.search(r"--> <stdin(-\d+)?>(-\d+)?:2(:5)? in f, once", result.stdout)
     assert ("2 |     print(x)" in result.stdout) == (sys.version_info >= (3, 13))
 
 

@@ -99,6 +99,10 @@ def test_a_handlers_exception_is_never_lost_and_leaves_no_lock_held(program):
         fired.append(True)
         raise AlarmError
 
+    def spin():  # On CPython 3.13.0, an error at a loop's jump can escape a `with` around it in the same frame.
+        while not fired:
+            f(x)
+
     f, x = eager(program), vec()
     for _ in range(3):
         f(x)
@@ -106,8 +110,7 @@ def test_a_handlers_exception_is_never_lost_and_leaves_no_lock_held(program):
         fired = []
         with handling(ring), pytest.raises(AlarmError):
             signal.setitimer(signal.ITIMER_REAL, 2e-4 + attempt * 1e-6)
-            while not fired:
-                f(x)
+            spin()
         assert not LOCK.locked()
     assert sum(runs(f)) > 3
 
