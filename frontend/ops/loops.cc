@@ -81,7 +81,7 @@ std::optional<SymInt> ResolvePosition(Trace& trace, const SymInt& extent, const 
   const Value wrapped = Select(given < 0, given + length, given);
   if (!shapes.Prove(index < extent) || !shapes.Prove(index + extent >= 0))
     trace.Check(Cast(wrapped, DType::kU64) < Cast(length, DType::kU64));
-  const SymInt position = trace.BindSize(wrapped, kAnyCount, extent.Evaluate(shapes.hints()) / 2, "index");
+  SymInt position = trace.BindSize(wrapped, kAnyCount, extent.Evaluate(shapes.hints()) / 2, "index");
   shapes.Assume(position < extent);
   return position;
 }
