@@ -153,3 +153,32 @@ def test_a_key_with_slots_is_not_kept_alive():
     f = eager(lambda x, key: x * {key: 2}[key], fullgraph=True)
     f(vec(), Key())
     assert (died, runs(f)) == ([True], [1])
+
+
+def test_many_guards_see_each_change_to_a_dict():
+    class Layer:
+        def __init__(self):
+            self.scale, self.hooks = 2, {}
+
+    def apply(x, layers):
+        for layer in layers:
+            x = x + layer.scale + len(layer.hooks) + getattr(layer, "shift", 0)
+        return x
+
+    layers = [Layer() for _ in range(20)]
+    compiled = eager(apply, options={"recompile_limit": 20}, dynamic=False)
+    changes = [
+        lambda: None,
+        lambda: setattr(layers[3], "scale", 5),
+        lambda: setattr(layers[7], "shift", 1),
+        lambda: layers[9].hooks.update(a=1),
+        lambda: setattr(layers[9], "hooks", {}),
+        lambda: setattr(layers[11], "__dict__", {"scale": 7, "hooks": {}}),
+        lambda: layers.__setitem__(3, Layer()),
+        lambda: delattr(layers[7], "shift"),
+    ]
+    for change in changes:
+        change()
+        for _ in range(3):
+            assert compiled(vec(), layers).tolist() == apply(vec(), layers).tolist()
+    assert sum(runs(compiled)) == 3 * len(changes)

@@ -26,6 +26,7 @@ namespace {
 
 // Taking the GIL back can cost milliseconds, so short runs keep it.
 constexpr double kCyclesWorthTheGil = 30'000;
+constexpr size_t kLeastGuardsToSummarize = 64;
 
 template <typename T>
 T ValueOrThrow(absl::StatusOr<T> result) {
@@ -55,6 +56,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   const Program& program = traced_.program;
   has_work_ = !graph_->outputs.empty() ||
               std::ranges::any_of(graph_->nodes, [](const Node& node) { return IsEffect(node.op); });
+  if (program.guards.size() >= kLeastGuardsToSummarize) quick_guards_ = std::make_unique<QuickGuards>(program);
   fixed_savings_ = SavedByRegion(traced_, *graph_);
   if (traced_.array_operations == 0 && !has_work_) return;
 
@@ -102,15 +104,17 @@ void Variant::CompileCustom(PyObject* backend, PyObject* const* roots) {
       PyObject_CallFunctionObjArgs(backend, graph_to_python(graph_).get(), CustomArguments(registers).get(), nullptr));
 }
 
-const ProgramStep* Variant::FailedGuard(Registers& registers) const {
-  const ProgramStep* failed = traced_.program.Run(traced_.program.guards, registers);
+const ProgramStep* Variant::FailedGuard(Registers& registers, bool in_order) const {
+  const ProgramStep* failed = quick_guards_ != nullptr && !in_order
+                                  ? quick_guards_->Run(registers)
+                                  : traced_.program.Run(traced_.program.guards, registers);
   if (failed != nullptr && PyErr_Occurred() != nullptr) Program::ClearError(*failed, registers);
   return failed;
 }
 
 std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
   Registers registers(traced_.program, roots);
-  const ProgramStep* failed = FailedGuard(registers);
+  const ProgramStep* failed = FailedGuard(registers, true);
   if (failed == nullptr) return std::nullopt;
   using enum ProgramStep::Kind;
   const bool is_of_value = failed->kind == kValue || failed->kind == kCondition ||

@@ -6,6 +6,7 @@
 #include "frontend/dispatch/journal.h"
 #include "frontend/dispatch/python_host.h"
 #include "frontend/dispatch/settings.h"
+#include "frontend/guards/quick_guards.h"
 #include "frontend/interpreter/interpreter.h"
 #include "frontend/tracer/tracer.h"
 #include "runtime/executable.h"
@@ -46,7 +47,7 @@ class Variant {
   void CountBreaksIn(std::shared_ptr<BreakRecord> record) { break_record_ = std::move(record); }
 
  private:
-  const ProgramStep* FailedGuard(Registers& registers) const;
+  const ProgramStep* FailedGuard(Registers& registers, bool in_order = false) const;
   void CompileNative();
   void CompileCustom(PyObject* backend, PyObject* const* roots);
   RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation) const;
@@ -60,6 +61,7 @@ class Variant {
   Ref CustomArguments(const Registers& registers) const;
 
   TracedRegion traced_;
+  std::unique_ptr<QuickGuards> quick_guards_;
   std::shared_ptr<const Graph> graph_;
   bool has_work_ = false;
   std::shared_ptr<const Executable> executable_;

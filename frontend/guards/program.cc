@@ -96,7 +96,9 @@ bool Produce(Registers& registers, Register target, PyObject* value) {
   return value != nullptr || PyErr_Occurred() == nullptr;
 }
 
-bool RunStep(const Program& program, const ProgramStep& step, Registers& registers) {
+}  // namespace
+
+bool Program::RunStep(const ProgramStep& step, Registers& registers) const {
   PyObject* first = step.operands.empty() ? nullptr : registers[step.operands[0]];
   switch (step.kind) {
     case Kind::kCompute: {
@@ -108,11 +110,11 @@ bool RunStep(const Program& program, const ProgramStep& step, Registers& registe
       return Produce(registers, step.target, step.native(operands.data(), operands.size()));
     }
     case Kind::kSize: {
-      const std::optional<int64_t> size = program.sizes[step.detail].TryEvaluate(registers.symbols());
+      const std::optional<int64_t> size = sizes[step.detail].TryEvaluate(registers.symbols());
       return size && Produce(registers, step.target, PyLong_FromLongLong(*size));
     }
     case Kind::kView:
-      return Produce(registers, step.target, MakeArray(program.arrays[step.detail], registers.symbols(), first));
+      return Produce(registers, step.target, MakeArray(arrays[step.detail], registers.symbols(), first));
     case Kind::kBindSymbol: return BindSymbol(first, registers.symbols()[step.detail]);
     case Kind::kRaises: return Raises(step, Gather(step, registers));
     case Kind::kNull: return (first == nullptr) == (step.detail != 0);
@@ -121,19 +123,17 @@ bool RunStep(const Program& program, const ProgramStep& step, Registers& registe
     case Kind::kValue: return HasValue(first, step.expected);
     case Kind::kSame: return first == registers[step.operands[1]];
     case Kind::kDistinct: return AreDistinct(Gather(step, registers), step.detail);
-    case Kind::kArray: return Matches(first, program.arrays[step.detail], registers.symbols());
+    case Kind::kArray: return Matches(first, arrays[step.detail], registers.symbols());
     case Kind::kDisjoint: return !MayOverlap(Gather(step, registers), step.detail);
     case Kind::kOverlapping: return MayOverlap(Gather(step, registers), step.detail);
-    case Kind::kCondition: return program.conditions[step.detail].Holds(registers.symbols());
+    case Kind::kCondition: return conditions[step.detail].Holds(registers.symbols());
   }
   return false;
 }
 
-}  // namespace
-
 const ProgramStep* Program::Run(const std::vector<ProgramStep>& steps, Registers& registers) const {
   for (const ProgramStep& step : steps) {
-    if (!RunStep(*this, step, registers)) return &step;
+    if (!RunStep(step, registers)) return &step;
   }
   return nullptr;
 }

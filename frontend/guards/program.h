@@ -85,6 +85,7 @@ struct Program {
 
   // Clears the error of a guard that has failed. Throws PythonError if that is not the guard's doing.
   static void ClearError(const ProgramStep& guard, const Registers& registers);
+  bool RunStep(const ProgramStep& step, Registers& registers) const;
   // The first of `steps` that fails, or null. A step that raises fails, and leaves its error set.
   const ProgramStep* Run(const std::vector<ProgramStep>& steps, Registers& registers) const;
 };

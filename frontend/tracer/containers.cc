@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/guards/dict_stamps.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/tracer/protocols.h"
 
@@ -31,8 +32,6 @@ PyObject* ReadItem(Args a, size_t) {
   if (index == -1 && PyErr_Occurred() != nullptr) return nullptr;
   return SlotsOf(a[0]).sq_item(a[0], index < 0 ? index + SlotsOf(a[0]).sq_length(a[0]) : index);
 }
-
-PyObject* ReadValue(Args a, size_t) { return Py_XNewRef(PyDict_GetItemWithError(a[0], a[1])); }
 
 PyObject* ReadKeys(Args a, size_t) {
   const Ref keys = Ref::Steal((PyODict_Check(a[0]) ? PyODict_Type : PyDict_Type).tp_iter(a[0]));
@@ -117,9 +116,9 @@ Object* ReadRealValue(Trace& trace, Object* dict, Object* key) {
   if (trace.NameOf(dict).ends_with(".__dict__") && key->is_fixed) {
     const std::string owner = trace.NameOf(dict);
     if (owner.find('$') == std::string::npos)
-      return trace.ReadOptional(ReadValue, {dict, key}, owner.substr(0, owner.size() - 8) + "$'1");
+      return trace.ReadOptional(ReadDictValue, {dict, key}, owner.substr(0, owner.size() - 8) + "$'1");
   }
-  return trace.ReadOptional(ReadValue, {dict, key}, is_scope ? "$'1" : "$0[$1]");
+  return trace.ReadOptional(ReadDictValue, {dict, key}, is_scope ? "$'1" : "$0[$1]");
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // The basic methods of dicts and their views. The prelude builds the others on them.
+#include "frontend/guards/dict_stamps.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
@@ -31,8 +32,7 @@ Object* Write(Trace& trace, Object* dict, Object* key, Object* value) {
 Object* Length(Trace& trace, Object* dict) {
   const Mapping& mapping = *AsMapping(trace, dict);
   if (mapping.complete || mapping.changed) return trace.Int(std::ssize(DictContents(trace, dict)) / 2);
-  return trace.Read([](PyObject* const* a, size_t) { return PyLong_FromSsize_t(PyDict_Size(a[0])); }, {dict},
-                    "len($0)");
+  return trace.Read(ReadDictLength, {dict}, "len($0)");
 }
 
 Object* IterateDict(Trace& trace, PyTypeObject* type, Object* dict, Yields yields) {
