@@ -212,6 +212,10 @@ class KernelEmitter {
       common_length = common_length && total.is_constant() ? std::optional(std::gcd(*common_length, total.constant()))
                                                            : std::nullopt;
     }
+    if (nest_.is_epilogue) {
+      end = entry_.CreateLoad(b_.getInt64Ty(), memories_.back());
+      common_length.reset();
+    }
     if (axis == nest_.vector_axis) return VectorLoop(b_.getInt64(0), end, common_length, [&] { EmitBody(block); });
     Loop(b_.getInt64(0), end, 1, [&](Value* index) {
       indices_[axis] = index;
@@ -375,6 +379,7 @@ void EmitKernel(llvm::Module& module, const std::string& name, const LoopNest& n
     memories.push_back(
         b.CreateGEP(b.getInt8Ty(), function.getArg(4), SizeEmitter(b, read_symbol)(nest.BytesPerRow() * i)));
   }
+  if (nest.is_epilogue) memories.push_back(function.getArg(4));
   EmitLoopNest(b, nest, target, memories, read_symbol, function.getArg(2), function.getArg(3));
   b.CreateRetVoid();
   PromoteVariables(function);

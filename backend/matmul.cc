@@ -5,7 +5,6 @@
 #include "backend/matmul.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <optional>
@@ -92,6 +91,22 @@ Product<T> Depths(const Product<T>& p, int64_t begin, int64_t count) {
           p.result};
 }
 
+// A single column is contiguous whatever its stride.
+template <typename T>
+void MultiplyWithoutBuffer(const Kernels<T>& kernels, const Product<T>& p, int64_t depth_block) {
+  for (int64_t k = 0; k < p.depth; k += depth_block) {
+    for (int64_t j = 0; j < p.columns; ++j) kernels.outer(Columns(Depths(p, k, depth_block), j, 1), 0, k > 0);
+  }
+}
+
+// `part` may be of the transposed product.
+template <typename T>
+void Finish(const MatrixProduct& call, const Product<T>& part, bool is_transposed) {
+  if (call.epilogue == nullptr) return;
+  call.epilogue->Run(part.result.data - static_cast<T*>(call.result.data), is_transposed ? part.columns : part.rows,
+                     is_transposed ? part.rows : part.columns);
+}
+
 // How to compute, on one thread, any part of a product.
 template <typename T>
 class Method {
@@ -132,7 +147,7 @@ class Method {
       if (size == 0 && !dot_ && p.depth <= depth_block_ && p.columns <= column_block_) {
         kernels_.outer(p, kernels_.panel_width, false);
       } else if (size > 0 && buffer == nullptr) {
-        RunWithoutBuffer(p);
+        MultiplyWithoutBuffer(kernels_, p, depth_block_);
       } else {
         dot_ ? RunDot(p, buffer) : RunOuter(p, buffer);
       }
@@ -231,13 +246,6 @@ class Method {
     }
   }
 
-  // A single column is contiguous whatever its stride.
-  void RunWithoutBuffer(const Product<T>& p) const {
-    for (int64_t k = 0; k < p.depth; k += depth_block_) {
-      for (int64_t j = 0; j < p.columns; ++j) kernels_.outer(Columns(Depths(p, k, depth_block_), j, 1), 0, k > 0);
-    }
-  }
-
   const Kernels<T>& kernels_;
   bool transposed_ = false;
   bool dot_ = false;
@@ -261,15 +269,17 @@ class AgainstWeights {
            p.rows <= std::min({kMostRowsAgainstWeights, p.depth, p.columns / 2});
   }
 
-  AgainstWeights(const Kernels<T>& kernels, const Product<T>& p)
+  AgainstWeights(const Kernels<T>& kernels, const MatrixProduct& call, const Product<T>& p)
       : kernels_(kernels),
+        call_(call),
+        whole_(p),
         rest_(Rows(p, p.rows - RestRows(p, kernels.lanes), p.rows)),
         p_(Transposed(Rows(p, 0, p.rows - rest_.rows))),
         depth_block_(EvenPiece(p.depth, kOuterDepth, kCacheLine / sizeof(T))),
         panels_(CeilDiv(p_.columns, kernels.panel_width)),
         width_(panels_ * kernels.panel_width) {}
 
-  // False, with the result unfinished, if there is no memory.
+  // False, with nothing done, if there is no memory.
   bool TryRun() const {
     const Scratch packed(p_.depth * width_ * sizeof(T));
     T* const panels = reinterpret_cast<T*>(packed.data());
@@ -278,15 +288,21 @@ class AgainstWeights {
       for (int64_t i = begin; i < end; ++i)
         Pack(i / panels_ * depth_block_, i % panels_ * kernels_.panel_width, panels);
     });
-    std::atomic<bool> had_memory = true;
     ParallelFor(CeilDiv(p_.rows, kStripQuantum), 1, [&](int64_t begin, int64_t end) {
       const Scratch sums(kTallestStrip * Stride() * sizeof(T));
-      if (sums.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
       const int64_t height = EvenPiece((end - begin) * kStripQuantum, kTallestStrip, kStripQuantum);
-      for (int64_t row = begin * kStripQuantum; row < std::min(end * kStripQuantum, p_.rows); row += height)
-        RunStrip(row, std::min(height, end * kStripQuantum - row), panels, reinterpret_cast<T*>(sums.data()));
+      for (int64_t row = begin * kStripQuantum; row < std::min(end * kStripQuantum, p_.rows); row += height) {
+        const int64_t count = std::min(height, end * kStripQuantum - row);
+        const Product<T> part = Columns(whole_, row, count);
+        if (sums.data() != nullptr) {
+          RunStrip(row, count, panels, reinterpret_cast<T*>(sums.data()));
+        } else {
+          MultiplyWithoutBuffer(kernels_, part, depth_block_);
+        }
+        Finish(call_, part, false);
+      }
     });
-    return had_memory.load(std::memory_order_relaxed);
+    return true;
   }
 
  private:
@@ -316,6 +332,8 @@ class AgainstWeights {
   }
 
   const Kernels<T>& kernels_;
+  const MatrixProduct& call_;
+  Product<T> whole_;
   Product<T> rest_;
   Product<T> p_;
   int64_t depth_block_;
@@ -348,7 +366,7 @@ class Batch {
     if (count_ == 1 && mostly_depth && TryRunSlices()) return;
 
     if (count_ == 1 && !method_.transposed() && AgainstWeights<T>::Suits(first_) &&
-        AgainstWeights<T>(kernels_, first_).TryRun())
+        AgainstWeights<T>(kernels_, call_, first_).TryRun())
       return;
 
     const int64_t threads = NumThreads();
@@ -404,8 +422,18 @@ class Batch {
     return p;
   }
 
-  void RunWhole(int64_t begin, int64_t end) const {
+  template <typename Use>
+  void WithFinishingRunner(Use use) const {
     method_.WithRunner([&](const auto& run) {
+      use([&](const Product<T>& p) {
+        run(p);
+        Finish(call_, p, method_.transposed());
+      });
+    });
+  }
+
+  void RunWhole(int64_t begin, int64_t end) const {
+    WithFinishingRunner([&](const auto& run) {
       if (rank_ == 0) {
         run(first_);
         return;
@@ -443,7 +471,7 @@ class Batch {
     const int64_t down = CeilDiv(first_.rows, height);
     const int64_t across = CeilDiv(first_.columns, width);
     ParallelFor(count_ * down * across, 1, [&](int64_t begin, int64_t end) {
-      method_.WithRunner([&](const auto& run) {
+      WithFinishingRunner([&](const auto& run) {
         for (int64_t i = begin; i < end; ++i) {
           run(Columns(Rows(At(i / across / down), i / across % down * height, height), i % across * width, width));
         }
@@ -480,6 +508,7 @@ class Batch {
     for (int64_t i = 0; i < first_.rows; ++i) {
       for (int64_t j = 0; j < first_.columns; ++j) *From(first_.result, i, j).data = *From(partial(0), i, j).data;
     }
+    Finish(call_, first_, method_.transposed());
     return true;
   }
 

@@ -31,6 +31,7 @@ std::string DescribeLoops(const LoopNest& nest, int first, int last, SymbolNames
   for (int axis = first; axis < last; ++axis) {
     std::string& loop = loops.emplace_back(absl::StrCat("i", axis, " < ", nest.extents[axis].ToString(names)));
     if (nest.chunks && nest.chunks->axis == axis) absl::StrAppend(&loop, " of ", nest.chunks->total.ToString(names));
+    if (nest.is_epilogue && axis == nest.vector_axis) loop += " by the product's blocks";
     if (axis == nest.vector_axis)
       loop += axis < nest.outer_rank ? absl::StrCat(" in tiles of ", nest.tile) : " in vectors";
   }
@@ -43,6 +44,10 @@ Shape LoopNest::UnitShape() const {
   Shape units(extents.begin(), extents.begin() + outer_rank);
   if (outer_rank > 0 && vector_axis < outer_rank) units.back() = CeilDiv(units.back(), tile);
   return units;
+}
+
+SymInt LoopNest::ColumnStride(int operand) const {
+  return std::ranges::find(instructions, operand, &Instruction::memory)->index.strides.back();
 }
 
 SymInt LoopNest::BytesPerRow() const {

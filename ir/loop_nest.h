@@ -51,6 +51,7 @@ struct LoopNest {
   int vector_axis = -1;  // The last outer or the last inner axis; -1 without axes.
   int64_t tile = 1;      // How much of an outer vector axis makes one unit of work.
   std::optional<Chunks> chunks;
+  bool is_epilogue = false;  // Its one inner axis is as long as its caller says, and not as its extent.
   std::vector<Instruction> instructions;
   std::vector<Block> blocks;
 
@@ -64,6 +65,8 @@ struct LoopNest {
   Shape UnitShape() const;
   // A slab is the units with one index on the first axis. This is how far an access moves from one slab to the next.
   SymInt SlabStride(const Instruction& access) const { return access.index.strides[0] * (vector_axis == 0 ? tile : 1); }
+  // How far the first access to an operand moves along the last axis.
+  SymInt ColumnStride(int operand) const;
   // Rows have room for the widest element.
   SymInt BytesPerRow() const;
   // Vector instructions per element, and the size of the widest one.

@@ -26,6 +26,12 @@ std::string StepName(const Step& step, SymbolNames names) {
 
 }  // namespace
 
+int Schedule::AddKernel(LoopNest nest) {
+  const auto [known, added] = kernels_by_text.try_emplace(nest.ToString(), kernels.size());
+  if (added) kernels.push_back(std::move(nest));
+  return known->second;
+}
+
 bool Schedule::HasControlFlow() const { return std::ranges::any_of(steps, IsControl, &Step::op); }
 
 void Schedule::ForEachSymbol(const Step& step, absl::FunctionRef<void(int)> visit) const {

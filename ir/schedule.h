@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "ir/loop_nest.h"
 
@@ -44,7 +45,8 @@ struct Step {
   // Of each operand of a step that may exit. A product has one: the batch, then rows, columns and depth.
   std::vector<Shape> shapes;
   int64_t turns = 0;  // Typical of a loop.
-  // If set, this kernel trails the one before it: a slab may run once those within `lag` of it have run there.
+  // If set, this kernel trails the step before it: a slab may run once those within `lag` of it have run there. An
+  // epilogue trails its product by 0.
   std::optional<SymInt> lag;
 
   bool is_kernel() const { return op == Op::kStore; }
@@ -61,7 +63,10 @@ struct Schedule {
   std::vector<Step> steps;
 
   std::vector<std::string> notes;  // Why values are stored rather than fused, for reports.
+  absl::flat_hash_map<std::string, int> kernels_by_text;
 
+  // Its number, which is that of an equal kernel if there is one.
+  int AddKernel(LoopNest nest);
   bool HasControlFlow() const;
   bool IsTrailed(size_t at) const { return at + 1 < steps.size() && steps[at + 1].lag; }
   // Those that running `step` reads.

@@ -48,7 +48,10 @@ std::vector<std::string> DescribeFusion(const Schedule& schedule, SymbolNames na
                                  : (IsAttention(step.op) ? "is attention over " : "is a matrix product over ") +
                                        ToString(step.shapes[0], names);
     sentences.push_back(absl::StrCat("Kernel ", sentences.size() + 1, " ", work,
-                                     step.lag ? ", close behind the kernel before it." : "."));
+                                     !step.lag ? "."
+                                     : schedule.kernels[step.number].is_epilogue
+                                         ? ", inside the product before it."
+                                         : ", close behind the kernel before it."));
   }
   for (const std::string& note : schedule.notes) {
     if (sentences.size() < 2 * kMostSentences && std::ranges::count(sentences, note) == 0) sentences.push_back(note);

@@ -469,7 +469,6 @@ class Fuser {
     for (auto& [buffer, note] : notes_) {
       if (schedule_.IsTemporary(buffer) && !is_private[buffer]) schedule_.notes.push_back(std::move(note));
     }
-    absl::flat_hash_map<std::string, int> kernels_by_text;
     for (const Group& group : groups_) {
       if (const std::optional<Step>& step = group.step()) {
         schedule_.steps.push_back(*step);
@@ -477,9 +476,7 @@ class Fuser {
       }
       KernelCall call = BuildKernel(group, is_private, hints_);
       if (call.nest.instructions.empty()) continue;
-      const auto [known, added] = kernels_by_text.try_emplace(call.nest.ToString(), schedule_.kernels.size());
-      if (added) schedule_.kernels.push_back(std::move(call.nest));
-      schedule_.steps.push_back({Op::kStore, std::move(call.operands), known->second});
+      schedule_.steps.push_back({Op::kStore, std::move(call.operands), schedule_.AddKernel(std::move(call.nest))});
     }
   }
 

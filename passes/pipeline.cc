@@ -7,6 +7,7 @@
 #include "ir/printer.h"
 #include "ir/verifier.h"
 #include "passes/decompose.h"
+#include "passes/epilogue.h"
 #include "passes/fuse.h"
 #include "passes/plan_buffers.h"
 #include "passes/rewrite.h"
@@ -29,9 +30,10 @@ absl::StatusOr<bool> Fuse(Module& module) {
   return true;
 }
 
-absl::StatusOr<bool> Trail(Module& module) {
+template <bool (*Change)(Schedule&, SymbolValues)>
+absl::StatusOr<bool> OnSchedule(Module& module) {
   if (!module.schedule) return absl::FailedPreconditionError("it must run after `fuse`");
-  return TrailKernels(*module.schedule, module.graph.symbol_hints);
+  return Change(*module.schedule, module.graph.symbol_hints);
 }
 
 absl::StatusOr<bool> Plan(Module& module) {
@@ -46,7 +48,8 @@ constexpr Pass kPipeline[] = {
     {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.
     {"tidy-jumps", OnGraph<TidyJumps>},         // Nothing fuses across a label.
     {"fuse", Fuse},
-    {"trail", Trail},
+    {"epilogues", OnSchedule<AttachEpilogues>},
+    {"trail", OnSchedule<TrailKernels>},
     {"plan-buffers", Plan},  // Last: lifetimes are now final.
 };
 

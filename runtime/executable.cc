@@ -146,7 +146,9 @@ RunStatus Executable::RunStep(const Step& step, Call& call) const {
   switch (step.op) {
     case Op::kStore: return RunKernel(step, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
     case Op::kAlloc: return Allocate(step.operands[0].buffer, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
-    case Op::kMatmul: RunProduct(step, call); break;
+    case Op::kMatmul:
+      if (!schedule_.IsTrailed(&step - schedule_.steps.data())) RunProduct(step, call, nullptr);
+      break;
     case Op::kAttention:
     case Op::kCausalAttention: return RunAttention(step, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
     case Op::kBind:
@@ -209,7 +211,17 @@ Launch Executable::LaunchOf(const Step& step, const Call& call) const {
 bool Executable::RunKernel(const Step& step, const Call& call) const {
   const size_t at = &step - schedule_.steps.data();
   if (schedule_.IsTrailed(at)) return true;
-  return step.lag ? RunPair(schedule_.steps[at - 1], step, call) : suture::Run(LaunchOf(step, call));
+  if (!step.lag) return suture::Run(LaunchOf(step, call));
+  const Step& leader = schedule_.steps[at - 1];
+  if (leader.is_kernel()) return RunPair(leader, step, call);
+  const LoopNest& nest = schedule_.kernels[step.number];
+  Integers column_bytes;
+  for (int i = 0; i < nest.operand_count; ++i)
+    column_bytes.push_back(nest.ColumnStride(i).Evaluate(call.symbols) * element_bytes_[step.operands[i].buffer]);
+  const KernelEpilogue epilogue(LaunchOf(step, call), std::move(column_bytes),
+                                nest.extents.back().Evaluate(call.symbols));
+  RunProduct(leader, call, &epilogue);
+  return true;
 }
 
 bool Executable::RunPair(const Step& leader, const Step& follower, const Call& call) const {
@@ -244,24 +256,29 @@ bool Executable::RunAttention(const Step& step, const Call& call) const {
       routines_);
 }
 
-void Executable::RunProduct(const Step& step, const Call& call) const {
+void Executable::RunProduct(const Step& step, const Call& call, const Epilogue* epilogue) const {
   const Integers extents = EvaluateAll(step.shapes[0], call.symbols);
   if (std::count(extents.begin(), extents.end() - 1, 0) != 0) return;
   const size_t batch_rank = extents.size() - 3;
   Integers strides[3];
   const auto matrices = [&](int i) { return call.MatricesOf(step.operands[i], strides[i]); };
-  if (extents.back() == 0) {
+  MatrixProduct product{schedule_.buffers[step.operands[2].buffer].dtype,
+                        absl::MakeConstSpan(extents).first(batch_rank),
+                        extents[batch_rank],
+                        extents[batch_rank + 1],
+                        extents[batch_rank + 2],
+                        matrices(0),
+                        matrices(1),
+                        matrices(2),
+                        epilogue};
+  if (product.depth == 0) {
     // An empty sum is the product of one zero with another.
     static constinit double zero[2] = {};
-    const Integers still(batch_rank);
-    const MatrixBatch zeros{zero, still, 0, 0};
-    return routines_.multiply({schedule_.buffers[step.operands[2].buffer].dtype,
-                               absl::MakeConstSpan(extents).first(batch_rank), extents[batch_rank],
-                               extents[batch_rank + 1], 1, zeros, zeros, matrices(2)});
+    strides[0].assign(batch_rank, 0);
+    product.left = product.right = {zero, strides[0], 0, 0};
+    product.depth = 1;
   }
-  routines_.multiply({schedule_.buffers[step.operands[2].buffer].dtype, absl::MakeConstSpan(extents).first(batch_rank),
-                      extents[batch_rank], extents[batch_rank + 1], extents[batch_rank + 2], matrices(0), matrices(1),
-                      matrices(2)});
+  routines_.multiply(product);
 }
 
 }  // namespace suture

@@ -60,7 +60,7 @@ class Executable {
   Launch LaunchOf(const Step& step, const Call& call) const;
   bool RunKernel(const Step& step, const Call& call) const;
   bool RunPair(const Step& leader, const Step& follower, const Call& call) const;
-  void RunProduct(const Step& step, const Call& call) const;
+  void RunProduct(const Step& step, const Call& call, const Epilogue* epilogue) const;
   bool RunAttention(const Step& step, const Call& call) const;
   bool Allocate(int index, Call& call) const;
   bool Proceeds(const Step& step, const Call& call) const;

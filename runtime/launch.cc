@@ -98,6 +98,13 @@ class Wavefront {
 
 }  // namespace
 
+void KernelEpilogue::Run(int64_t first, int64_t rows, int64_t columns) const {
+  auto operands = launch_.operands;
+  for (size_t i = 0; i < operands.size(); ++i)
+    operands[i] = static_cast<std::byte*>(operands[i]) + first % columns_ * column_bytes_[i];
+  launch_.function(operands.data(), launch_.symbols, first / columns_, first / columns_ + rows, &columns);
+}
+
 bool Run(const Launch& launch) {
   std::atomic<bool> had_memory = true;
   const auto run = [&](int64_t begin, int64_t end) {

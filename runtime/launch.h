@@ -3,12 +3,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "ir/host.h"
+#include "runtime/matrix_product.h"
 
 namespace suture {
 
-// Runs the units [begin, end) of a loop nest. `rows` has room for the nest's rows.
+// Runs the units [begin, end) of a loop nest. `rows` has room for the nest's rows, or for an epilogue points to
+// the number of columns.
 using KernelFunction = void (*)(void* const* operands, const int64_t* symbols, int64_t begin, int64_t end, void* rows);
 
 // A kernel with its arguments.
@@ -27,6 +31,21 @@ struct Sweep {
   Launch launch;
   int64_t slabs;
   int handed_operand = -1;  // It gets its memory from RunTrailing.
+};
+
+// A kernel whose units are the rows of a product.
+class KernelEpilogue final : public Epilogue {
+ public:
+  // `column_bytes` says how far each operand moves from one column to the next.
+  KernelEpilogue(Launch launch, Integers column_bytes, int64_t columns)
+      : launch_(std::move(launch)), column_bytes_(std::move(column_bytes)), columns_(columns) {}
+
+  void Run(int64_t first, int64_t rows, int64_t columns) const override;
+
+ private:
+  Launch launch_;
+  Integers column_bytes_;
+  int64_t columns_;
 };
 
 // These return false if there was no memory.

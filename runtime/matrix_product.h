@@ -16,6 +16,16 @@ struct MatrixBatch {
   int64_t column_stride;
 };
 
+// Is told of each part of a row-major result once that is final, on the thread that has computed it. `first` is the
+// offset of the part's first element.
+class Epilogue {
+ public:
+  virtual void Run(int64_t first, int64_t rows, int64_t columns) const = 0;
+
+ protected:
+  ~Epilogue() = default;
+};
+
 // `result[b] = left[b] @ right[b]` for every index `b` of the batch. All extents are at least 1. The result has a
 // column stride of 1, and overlaps neither itself nor an operand.
 struct MatrixProduct {
@@ -27,6 +37,7 @@ struct MatrixProduct {
   MatrixBatch left;
   MatrixBatch right;
   MatrixBatch result;
+  const Epilogue* epilogue = nullptr;
 };
 
 // Cannot fail: without memory for packing, it takes a slower way.
