@@ -111,6 +111,7 @@ void ArrayBuilder::MarkTime() {
 }
 
 void ArrayBuilder::NoteWrite(Storage& storage) {
+  if (storage.is_frozen) throw FrozenWrite();
   storage.written = true;
   has_written_older_ |= storage.is_outside() || storage.serial < older_count_;
 }

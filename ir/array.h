@@ -28,12 +28,18 @@ struct Storage {
   bool written = false;
   bool is_constant = false;  // Never written, so its contents hold on every path.
   bool is_swapped = false;   // Its memory is traded with another's, and so cannot be that of an output.
-  int holder = 0;            // The frontend's number for the kind of object that holds the memory.
+  // A copy that stands for a view as another dtype, or what it views: neither may be written, nor the copy be seen.
+  bool is_frozen = false;
+  int64_t stands_in_since = -1;  // Of the copy: the frontend's step that has made it.
+  int holder = 0;                // The frontend's number for the kind of object that holds the memory.
   std::optional<int> output_index;
   size_t serial = 0;
 
   bool is_outside() const { return outside_id >= 0; }
 };
+
+// Thrown by a write to a frozen storage.
+struct FrozenWrite {};
 
 enum class Part : uint8_t { kWhole, kReal, kImag };
 

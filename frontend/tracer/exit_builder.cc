@@ -182,7 +182,11 @@ Register ExitBuilder::Create(Object* object) {
   };
   if (object->allocator) return call(*object->allocator);
   if (const Recipe* recipe = object->As<Recipe>()) return call(*recipe);
-  if (const ArrayValue* array = object->As<ArrayValue>()) return CreateArray(*array);
+  if (const ArrayValue* array = object->As<ArrayValue>()) {
+    if (array->array.storage->stands_in_since < 0) return CreateArray(*array);
+    object->origin = array->array.storage->stands_in_since;
+    return Refuse(object);
+  }
   if (object->As<Number>() != nullptr) return Emit(ItemOfArray, {Receive(trace_.NumberValue(object))});
   if (const Choice* choice = object->As<Choice>()) {
     Operands operands = BuildAll(choice->alternatives);

@@ -80,6 +80,8 @@ void Stepper::Step() {
     } catch (const DataDependent& question) {
       trace_.UndoStep();
       flow_.Split({trace_.ConditionValue(question.condition), question.condition});
+    } catch (const FrozenWrite&) {
+      BreakGraph(BreakKind::kArrayOperation, "a write to a tensor that is also viewed as another dtype");
     }
   } catch (const Stop& stop) {
     if (!flow_.is_active()) throw;

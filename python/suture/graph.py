@@ -11,6 +11,18 @@ from . import _core
 from .errors import CheckError, CompileError
 
 
+class _BFloat16:
+    """Stands for the dtype that NumPy lacks."""
+
+    name, itemsize = "bfloat16", 2
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+_FOREIGN_DTYPES: dict[str, Any] = {"bfloat16": _BFloat16()}
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Node:
     """One operation. A symbolic extent is a string such as "s0", and only a constant has a `value`."""
@@ -37,10 +49,9 @@ class Graph:
     @functools.cached_property
     def nodes(self) -> list[Node]:
         nodes: list[Node] = []
-        for name, op, args, shape, dtype, value, filename, lineno in self._native.nodes():
-            nodes.append(
-                Node(name, op, tuple(nodes[i] for i in args), tuple(shape), np.dtype(dtype), value, filename, lineno)
-            )
+        for name, op, args, shape, dtype_name, value, filename, lineno in self._native.nodes():
+            dtype = _FOREIGN_DTYPES.get(dtype_name) or np.dtype(dtype_name)
+            nodes.append(Node(name, op, tuple(nodes[i] for i in args), tuple(shape), dtype, value, filename, lineno))
         return nodes
 
     @property

@@ -1,5 +1,6 @@
 """What must compile to native code, over dtypes, layouts and symbolic sizes."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -222,3 +223,41 @@ def test_sizes_too_intricate_to_stay_symbolic_are_fixed():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 def test_a_linear_layer_with_rows_that_do_not_fill_their_vectors(rows, dtype):
     assert_native(F.linear, torch.rand(rows, 401, dtype=dtype), torch.rand(203, 401, dtype=dtype))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "x.unique() * 2",
+        "x.unique(return_inverse=True, return_counts=True)",
+        "x.unique(dim=1, return_counts=True)",
+        "x.unique_consecutive(return_counts=True)",
+        "x[0].bincount() + 1",
+        "x.repeat_interleave(x[0], 1)",
+    ],
+)
+def test_the_data_may_give_the_size_of_a_library_call(expression):
+    function = eval(f"lambda x: {expression}")
+    [region] = assert_like_eager(function, torch.tensor([[1, 3, 1], [1, 2, 1]]), fullgraph=True).regions
+    assert (len(region.library_calls), region.side_exits) == (1, 0)
+
+
+def test_ndarrays_convert_and_index():
+    def convert(x, values, positions):
+        return torch.tensor(values) + x, torch.as_tensor(values.T, dtype=torch.float32), x[positions]
+
+    assert_native(convert, torch.randn(3), np.arange(6.0).reshape(2, 3), np.array([2, 0]))
+
+
+def test_a_view_as_complex_compiles_unless_its_sharing_could_be_seen():
+    def rotate(x, turns):
+        return torch.view_as_real(torch.view_as_complex(x.unflatten(-1, (-1, 2))) * turns).flatten(-2) * 2
+
+    def write(x):
+        z = torch.view_as_complex(x)
+        x.mul_(2)
+        return z * 2
+
+    assert_like_eager(rotate, torch.randn(2, 3, 8), torch.randn(3, 4, dtype=torch.cfloat), fullgraph=True)
+    assert assert_like_eager(write, torch.randn(3, 2)).breaks
+    assert assert_like_eager(lambda x: torch.view_as_complex(x.add_(1)), torch.randn(3, 2)).breaks

@@ -14,6 +14,8 @@ namespace {
 
 using Kind = LibraryArgument::Kind;
 
+constexpr int64_t kTypicalCount = 256;
+
 PyObject* Invoke(PyObject* const* args, size_t count, PyObject* keywords) {
   return PyObject_Vectorcall(args[0], args + 1, count - 1, keywords);
 }
@@ -40,13 +42,40 @@ LibraryArgument PassOperand(ProbeCall& call, PyObject* operand, LibraryFunction&
   return {Kind::kRegister, function.outside.emplace_back(trace.RegisterOf(object))};
 }
 
-// From a dictionary of `dtype`, `size` and `order`.
-Tensor AllocateResult(const Call& layout) {
+// From a dictionary of `dtype`, `size` and `order`. `count` takes the place of a size of -1.
+Tensor AllocateResult(const Call& layout, const SymInt& count) {
   Shape shape;
-  for (const SymInt& size : layout.Sizes("size")) shape.push_back(layout.Extent(size));
+  for (const SymInt& size : layout.Sizes("size")) shape.push_back(size == -1 ? count : layout.Extent(size));
   Axes order;
   for (const SymInt& axis : layout.Sizes("order")) order.push_back(static_cast<int>(axis.constant()));
   return layout.Empty(layout.DTypeOr(DType::kF32), shape, order);
+}
+
+void AddCall(Trace& trace, std::string name, const LibraryFunction& function, Node node, const Tensors& results) {
+  std::vector<Callee>& callees = trace.builder().graph().callees;
+  node.number = static_cast<int>(callees.size());
+  callees.push_back({std::move(name), static_cast<int>(node.args.size()), static_cast<int>(results.size()),
+                     std::make_shared<const LibraryFunction>(function)});
+  for (const Tensor& result : results) node.args.push_back(trace.arrays().Flush(*result.array.storage).id());
+  trace.AddWithExit(std::move(node));
+  for (const Tensor& result : results) trace.arrays().NoteStore(*result.array.storage);
+}
+
+// If a size depends on the data, this makes the call, and leaves a function that only fetches its results.
+SymInt CountResults(ProbeCall& call, Request request, LibraryFunction& function, Node& node) {
+  for (int leaf = 0; PyObject * layout : ItemsOf(request[3])) {
+    const Shape sizes = Call(call, layout).Sizes("size");
+    if (const auto* counted = std::ranges::find(sizes, -1); counted != sizes.end()) {
+      function.task = LibraryFunction::Task::kCount;
+      function.counted = {leaf, static_cast<int>(counted - sizes.begin())};
+      const Tensor count{call.trace.arrays().Empty(DType::kI64, {}, {})};
+      AddCall(call.trace, ToUtf8(request[0]), std::exchange(function, {.task = LibraryFunction::Task::kFetch}),
+              std::exchange(node, {.op = Op::kCall}), {count});
+      return call.trace.BindSize(call.trace.arrays().Read(count.array), {0, kLargestSymbol}, kTypicalCount, "count");
+    }
+    ++leaf;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -54,36 +83,29 @@ Tensor AllocateResult(const Call& layout) {
 // The name, the callee, its operands, the layouts of its results, and whether it draws random numbers.
 Ref CallLibrary(ProbeCall& call, Request request) {
   Trace& trace = call.trace;
-  Tensors results;
-  try {
-    for (PyObject* layout : ItemsOf(request[3])) results.push_back(AllocateResult(Call(call, layout)));
-  } catch (const Pass&) {
-    return Ref::Borrow(Py_NotImplemented);
-  }
+  const bool draws = request[4] == Py_True;
   LibraryFunction function{.caller = Invoke, .arguments = {{.constant = Ref::Borrow(request[1])}}};
-  function.has_effect = function.needs_registers = request[4] == Py_True;
-  std::vector<Callee>& callees = trace.builder().graph().callees;
-  Node node{.op = Op::kCall, .number = static_cast<int>(callees.size())};
+  function.has_effect = function.needs_registers = draws;
+  Node node{.op = Op::kCall};
   for (PyObject* operand : ItemsOf(request[2]))
     function.arguments.push_back(PassOperand(call, operand, function, node));
   if (function.needs_registers && trace.stands_alone())
     BreakGraph(BreakKind::kArrayOperation, "a random draw with a custom backend");
-  const int argument_count = static_cast<int>(node.args.size());
-  for (const Tensor& result : results) {
+  const SymInt count = CountResults(call, request, function, node);
+  Tensors results;
+  try {
+    for (PyObject* layout : ItemsOf(request[3])) results.push_back(AllocateResult(Call(call, layout), count));
+  } catch (const Pass&) {
+    return Ref::Borrow(Py_NotImplemented);
+  }
+  while (function.leaves.size() < results.size())
     function.leaves.push_back({&PyArray_Type, static_cast<int>(function.leaves.size())});
-    node.args.push_back(trace.arrays().Flush(*result.array.storage).id());
-  }
-  callees.push_back({ToUtf8(request[0]), argument_count, static_cast<int>(results.size()),
-                     std::make_shared<const LibraryFunction>(function)});
-  trace.AddWithExit(std::move(node));
+  AddCall(trace, ToUtf8(request[0]) + (count == 0 ? "" : ".fetch"), function, std::move(node), results);
   trace.CountArrayOperation();
-  if (function.has_effect) trace.NoteEffect();
-  call.has_drawn |= function.has_effect;
+  if (draws) trace.NoteEffect();
+  call.has_drawn |= draws;
   std::vector<Ref> probes;
-  for (const Tensor& result : results) {
-    trace.arrays().NoteStore(*result.array.storage);
-    probes.push_back(call.ToPython(result));
-  }
+  for (const Tensor& result : results) probes.push_back(call.ToPython(result));
   return ListOf(probes);
 }
 

@@ -75,6 +75,15 @@ Object* NewTuple(Trace& trace, PyTypeObject* type, Objects items) {
   return tuple;
 }
 
+std::optional<Tensor> TensorOnNdarray(Trace& trace, Object* object) {
+  const ArrayValue* array = trace.AsArray(object);
+  const auto is_forward = [&](const SymInt& stride) { return trace.shapes().Decide(stride >= 0); };
+  if (array == nullptr || array->is_scalar || !array->writeable ||
+      !std::ranges::all_of(array->array.strides(), is_forward))
+    return std::nullopt;
+  return Tensor{.array = array->array, .is_view = true, .tie = Tie::kNothing};
+}
+
 PyObject* AnswerProbe(Request request) {
   if (request.size() == 1 && request[0] == Intern("native")) return NativeOperators().release();
   if (current_call != nullptr && !request.empty()) return current_call->Answer(request);
@@ -194,6 +203,8 @@ Ref ProbeCall::ToPython(Object* object) {
     return known != probes_.end() ? known->python : ToPython(*tensor, object);
   }
   PyTypeObject* type = trace.TypeOf(object);
+  if (const std::optional<Tensor> shared = type == &PyArray_Type ? TensorOnNdarray(trace, object) : std::nullopt)
+    return Ref::Checked(PyObject_CallOneArg(TorchPrelude("probes.Ndarray"), ToPython(*shared).get()));
   if (DTypeOfPythonType(type) || DTypeOfScalarType(type)) return NumberToPython(object);
   const std::optional<Objects> bounds = SliceParts(trace, object);
   if (bounds || type == &PyList_Type || IsInstance(trace, object, &PyTuple_Type)) {

@@ -18,6 +18,9 @@ using Tensor = ArrayValue;
 // A new instance of a subclass of tuple that is written in C.
 Object* NewTuple(Trace& trace, PyTypeObject* type, Objects items);
 
+// As `torch.from_numpy`. Nothing if that would warn or raise.
+std::optional<Tensor> TensorOnNdarray(Trace& trace, Object* object);
+
 class ProbeCall {
  public:
   // What a `torch.SymInt`, `SymBool` or `SymFloat` stands for. An object is a float.

@@ -66,7 +66,8 @@ Ref DecideSymbol(ProbeCall& call, Request request) {
     return how == "has_hint" ? Truth(!(*number)->is_new) : Ref::Checked(PyNumber_Float(call.trace.Fix(*number)));
   if (how == "has_hint") return Truth(IsBacked(shapes, ValueOf(call, request[1])));
   if (const auto* size = std::get_if<SymInt>(&symbol))
-    return Ref::Checked(PyLong_FromLongLong(shapes.Specialize(*size)));
+    return Ref::Checked(
+        PyLong_FromLongLong(how == "typical" ? size->Evaluate(shapes.hints()) : shapes.Specialize(*size)));
   const auto& question = std::get<SymBool>(symbol);
   if (how == "expect") return Truth(ExpectEach(shapes, question));
   if (how == "statically") return Truth(DecideStatically(shapes, question) == true);

@@ -33,12 +33,8 @@ Object* NewSize(Trace& trace, const Arguments& arguments) {
 
 Object* FromNumpy(Trace& trace, const Arguments& arguments) {
   RequireUnobserved(trace);
-  const ArrayValue* array = trace.AsArray(arguments[0]);
-  const auto is_forward = [&](const SymInt& stride) { return trace.shapes().Decide(stride >= 0); };
-  if (array == nullptr || array->is_scalar || !array->writeable ||
-      !std::ranges::all_of(array->array.strides(), is_forward))
-    return nullptr;
-  return trace.NewArray({.array = array->array, .is_view = true, .tie = Tie::kNothing});
+  const std::optional<Tensor> tensor = TensorOnNdarray(trace, arguments[0]);
+  return tensor ? trace.NewArray(*tensor) : nullptr;
 }
 
 Object* ToNumpy(Trace& trace, const Arguments& arguments) {

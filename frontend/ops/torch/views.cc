@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontend/ops/loops.h"
+#include "frontend/ops/picks.h"
 #include "frontend/ops/torch/lowering.h"
 
 namespace suture::torch {
@@ -156,6 +157,38 @@ Array Restrided(const Call& call, const Array& x) {
   return view;
 }
 
+// A storage has one dtype, so this is a copy. It serves for as long as nothing could tell.
+Tensors StandIn(const Call& call, const Tensor& viewed, Value contents) {
+  const Axes order = AxesByStride(call.shapes, viewed.array.shape, viewed.array.strides());
+  Require(IsDense(call.shapes, viewed.array, order) && !call.trace.builder().graph().inputs_may_alias &&
+          !call.trace.is_forked);
+  Axes own = order;
+  contents.rank() < viewed.array.rank() ? own.erase(std::ranges::find(own, contents.rank()))
+                                        : own.insert(own.end(), viewed.array.rank());
+  const Tensor copy = call.Fresh(contents, own);
+  copy.array.storage->is_frozen = viewed.array.storage->is_frozen = true;
+  copy.array.storage->stands_in_since = call.trace.UserStep();
+  return {copy};
+}
+
+Tensors AsComplex(const Call& call) {
+  const Tensor& x = call["self"];
+  const Array& pairs = x.array;
+  Require((pairs.dtype() == DType::kF32 || pairs.dtype() == DType::kF64) && pairs.rank() > 0 && !IsEmpty(pairs.shape) &&
+          call.shapes.Decide(Equal(pairs.shape.back(), 2)) && pairs.strides().back() == 1 && pairs.address.offset == 0);
+  const auto part = [&](int i) { return call.trace.arrays().Read(Pick(pairs, pairs.rank() - 1, i)); };
+  return StandIn(call, x, Complex(part(0), part(1)));
+}
+
+Tensors AsReal(const Call& call) {
+  Require(IsComplex(call["self"].array.dtype()));
+  const Value z = call.Read(call["self"]);
+  Shape shape = z.shape();
+  shape.push_back(2);
+  const Value is_real = z.builder().Index(shape, AlongAxis(z.rank(), z.rank() + 1)) == 0;
+  return StandIn(call, call["self"], Select(is_real, AlongFirstAxes(Real(z), shape), AlongFirstAxes(Imag(z), shape)));
+}
+
 constexpr std::pair<const char*, Array (*)(const Call&, const Array&)> kViews[] = {
     {"alias", [](const Call&, const Array& x) { return x; }},
     {"as_strided", Restrided},
@@ -187,7 +220,7 @@ void AddViews(Rules& rules) {
   };
   rules["detach"] = [=](const Call& call) { return detached(call.Layout("self"), call.Layout("self").array); };
   rules["_unsafe_view"] = [=](const Call& call) { return detached(call["self"], Viewed(call, call["self"].array)); };
-  rules["reshape"] = Reshape;
+  rules.insert({{"reshape", Reshape}, {"view_as_complex", AsComplex}, {"view_as_real", AsReal}});
 }
 
 }  // namespace suture::torch

@@ -11,9 +11,10 @@ import torch
 
 from ..._core import ask_tracer
 from .decompositions import DECOMPOSITIONS, from_constant
+from .delegation import is_faster_in_library
 from .library import call_library
 from .operators import Operator, describe
-from .probes import Probe, UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
+from .probes import Ndarray, Probe, UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
 from .symbols import SYMBOLS
 
 NATIVE = frozenset(ask_tracer("native"))
@@ -40,6 +41,8 @@ def run(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], aut
 
 
 def _call(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    if any(type(leaf) is Ndarray for leaf in leaves((args, kwargs))):
+        return _call_with_ndarrays(callee, args, kwargs)
     # These would fix a symbol, on the way to making a real tensor of it.
     if callee in (torch.tensor, torch.as_tensor) and len(args) == 1 and isinstance(args[0], SYMBOLS):
         return torch.full((), args[0], **kwargs)
@@ -48,6 +51,18 @@ def _call(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -
     if callee is _SET_ITEM and isinstance(args[-1], SYMBOLS):
         return callee(*args[:-1], torch.full((), args[-1], dtype=args[0].dtype))
     return callee(*args, **kwargs)
+
+
+def _call_with_ndarrays(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    first, *others = replace(args, lambda leaf: leaf.probe if type(leaf) is Ndarray else leaf)
+    is_conversion = callee in (torch.tensor, torch.as_tensor) and not others and kwargs.keys() <= {"dtype", "device"}
+    if is_conversion and type(args[0]) is Ndarray:
+        return first.to(**kwargs, copy=callee is torch.tensor) if kwargs or callee is torch.tensor else first
+    if callee in (_GET_ITEM, _SET_ITEM) and type(args[1]) is not list and Ndarray not in map(type, leaves(args[2:])):
+        indices = [leaf.probe for leaf in leaves(args[1]) if type(leaf) is Ndarray]
+        if all(index.dim() and index.dtype in (torch.int64, torch.int32, torch.bool) for index in indices):
+            return _call(callee, [first, *others], kwargs)
+    raise UnsupportedError(" on an ndarray")
 
 
 def _select_symbols(tensor: Any, index: Any) -> tuple[Any, Any]:
@@ -130,6 +145,8 @@ class _Dispatcher:
         return call_library(describe(torch.ops.aten.clone.default), {"self": value}) if made is None else made
 
     def _trace(self, operator: Operator, arguments: dict[str, Any]) -> Any:
+        if not operator.outs and is_faster_in_library(operator.name, arguments):
+            return call_library(operator, arguments)
         result = NotImplemented if operator.outs else self._trace_natively(operator, arguments)
         if result is not NotImplemented:
             return result

@@ -26,6 +26,15 @@ _WITHOUT_GOOD_META = {
 # Likewise, unless their operands are contiguous.
 _FOLLOWING_STRIDES = ("max_pool", "max_unpool", "upsample_", "_upsample_", "convolution", "normal")
 
+# The data gives the size of these results along `dim`, or else along their first axis.
+_COUNTED = {
+    "_unique2": (0, 2),
+    "unique_dim": (0, 2),
+    "unique_consecutive": (0, 2),
+    "bincount": (0,),
+    "repeat_interleave": (0,),
+}
+
 
 class _Place:
     """Stands for an operand that only the running region has."""
@@ -115,13 +124,24 @@ def _order(tensor: Any) -> list[int]:
     return axes
 
 
+def _mark_counted(layouts: list[dict[str, Any]], counted: tuple[int, ...], arguments: dict[str, Any]) -> None:
+    values, *counts = (layouts[position] for position in counted)
+    axis = (arguments.get("dim") or 0) % len(values["size"])
+    values["size"][axis] = -1
+    values["order"].sort(key=lambda each: each != axis)
+    for layout in counts:
+        if layout["size"] != [0]:  # Else it has not been asked for.
+            layout["size"][0] = -1
+
+
 def call_library(operator: Operator, arguments: dict[str, Any]) -> Any:
     if operator.gives_view or operator.changes_layout or operator.writes_secretly:
         raise UnsupportedError(" with these arguments")
-    if operator.has_unknown_shape:
+    is_counted = operator.has_unknown_shape and not operator.outs and operator.name in _COUNTED
+    if operator.has_unknown_shape and not is_counted:
         raise UnsupportedError(", whose result has a size or value that only the data can give")
     try:
-        is_real = _needs_real_rehearsal(operator, arguments)
+        is_real = is_counted or _needs_real_rehearsal(operator, arguments)
         returned, results = _rehearse(operator, fixed(arguments), "cpu") if is_real else _rehearse(operator, arguments)
     except NotImplementedError:
         raise UnsupportedError(
@@ -147,6 +167,8 @@ def call_library(operator: Operator, arguments: dict[str, Any]) -> Any:
         return _Place(len(operands) - 1, leaf.dtype if type(leaf) is Probe else None)
 
     layouts = [{"dtype": x.dtype, "size": list(x.shape), "order": _order(x)} for x in results]
+    if is_counted:
+        _mark_counted(layouts, _COUNTED[operator.name], arguments)
     invocation = Invocation(operator, replace(arguments, place), [layout["order"] for layout in layouts])
     name = f"aten.{operator.name}" if operator.is_builtin else operator.name.replace("::", ".")
     made = ask_tracer("call", name, invocation, operands, layouts, operator.draws)

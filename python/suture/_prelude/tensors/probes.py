@@ -29,6 +29,13 @@ class Probe(torch.Tensor):  # type: ignore[misc]
         raise UnsupportedError(", which goes around PyTorch's dispatcher")
 
 
+class Ndarray:
+    """An ndarray among the arguments, with a probe on its memory."""
+
+    def __init__(self, probe: Any) -> None:
+        self.probe = probe
+
+
 def make(handle: int, shape: list[Any], strides: list[Any], offset: Any, dtype: Any) -> Any:
     with torch._C._InferenceMode(True):  # Autograd keeps no books on such a tensor.
         probe = torch.Tensor._make_wrapper_subclass(Probe, shape, strides, offset, dtype=dtype, device=_CPU)

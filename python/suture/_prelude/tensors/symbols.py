@@ -107,6 +107,8 @@ class Node:
     def is_nested_int(self) -> bool:
         return False
 
+    typical = _question("typical")  # Adds no guard, so it may steer tuning but never meaning.
+
     def has_hint(self) -> bool:
         return self.constant is not None or bool(ask_tracer("decide", "has_hint", self))
 
