@@ -1,85 +1,30 @@
 #include "backend/compiler.h"
 
-#include <pthread.h>
-
 #include <exception>
-#include <mutex>
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "backend/jit.h"
+#include "backend/autotune.h"
+#include "backend/code_store.h"
 #include "backend/matmul.h"
 #include "backend/tuning.h"
 
 namespace suture {
 namespace {
 
-struct CachedKernel {
-  void* function = nullptr;
-  std::weak_ptr<const void> owner;
-};
-
-// Never destroyed: executables may outlive static destructors.
-struct KernelCache {
-  std::mutex mutex;
-  absl::flat_hash_map<std::string, CachedKernel> kernels_by_text;
-  size_t size_to_sweep_at = 1024;
-
-  static KernelCache& Get() {
-    static KernelCache* const cache = [] {
-      const auto unlock = [] { Get().mutex.unlock(); };
-      pthread_atfork([] { Get().mutex.lock(); }, unlock, unlock);
-      return new KernelCache;
-    }();
-    return *cache;
-  }
-
-  void Sweep() {
-    if (kernels_by_text.size() < size_to_sweep_at) return;
-    absl::erase_if(kernels_by_text, [](const auto& entry) { return entry.second.owner.expired(); });
-    size_to_sweep_at = 2 * kernels_by_text.size() + 1024;
-  }
-};
-
-// All the functions that `schedule` needs.
-Functions FunctionsFor(const Schedule& schedule, SymbolValues hints, const Target& target) {
-  Functions functions{{}, schedule.HasControlFlow() ? &schedule : nullptr, ChooseInlinedSteps(schedule, hints, target)};
+// The kernels that are called, and then any driver.
+std::vector<Routine> RoutinesFor(const Schedule& schedule, SymbolValues hints, const Target& target) {
+  std::vector<bool> inlined = ChooseInlinedSteps(schedule, hints, target);
   std::vector<bool> is_called(schedule.kernels.size());
   for (size_t at = 0; at < schedule.steps.size(); ++at) {
-    if (schedule.steps[at].is_kernel() && !functions.inlined_steps[at]) is_called[schedule.steps[at].number] = true;
+    if (schedule.steps[at].is_kernel() && !inlined[at]) is_called[schedule.steps[at].number] = true;
   }
+  std::vector<Routine> routines;
   for (size_t i = 0; i < is_called.size(); ++i) {
-    if (is_called[i]) functions.kernels.push_back(&schedule.kernels[i]);
+    if (is_called[i]) routines.push_back({&schedule.kernels[i]});
   }
-  return functions;
-}
-
-// One entry for each kernel of the schedule, and a last one for its driver.
-absl::StatusOr<std::vector<MachineCode>> CodeFor(const Schedule& schedule, SymbolValues hints, const Target& target) {
-  KernelCache& cache = KernelCache::Get();
-  const std::lock_guard lock(cache.mutex);
-  cache.Sweep();
-  std::vector<MachineCode> code(schedule.kernels.size() + 1);
-  const auto code_of = [&](const LoopNest* nest) -> MachineCode& { return code[nest - schedule.kernels.data()]; };
-  const auto cached = [&](const LoopNest* nest) -> CachedKernel& {
-    return cache.kernels_by_text[target.cpu + nest->ToString()];
-  };
-  Functions missing = FunctionsFor(schedule, hints, target);
-  std::erase_if(missing.kernels, [&](const LoopNest* nest) {
-    const CachedKernel& known = cached(nest);
-    code_of(nest) = {known.function, known.owner.lock()};
-    return code_of(nest).owner != nullptr;
-  });
-  if (missing.size() == 0) return code;
-  absl::StatusOr<std::vector<MachineCode>> compiled = CompileFunctions(missing, target);
-  if (!compiled.ok()) return compiled.status();
-  for (size_t i = 0; i < missing.kernels.size(); ++i) {
-    const MachineCode& made = code_of(missing.kernels[i]) = (*compiled)[i];
-    cached(missing.kernels[i]) = {made.function, made.owner};
-  }
-  if (missing.driven != nullptr) code.back() = compiled->back();
-  return code;
+  if (schedule.HasControlFlow()) routines.push_back({nullptr, &schedule, std::move(inlined)});
+  return routines;
 }
 
 // A size may overflow at any stage.
@@ -92,29 +37,45 @@ auto CatchingErrors(Function function) -> decltype(function()) {
   }
 }
 
+absl::StatusOr<Schedule> ScheduleFor(const Graph& graph, const Target& target, const CompileOptions& options) {
+  absl::StatusOr<Schedule> schedule = ScheduleGraph(graph, options.log, options.TilingFor(target));
+  if (schedule.ok() && options.autotunes && !options.block) Autotune(*schedule, graph.symbol_hints, target, options);
+  return schedule;
+}
+
 }  // namespace
 
+absl::StatusOr<std::shared_ptr<const Executable>> Assemble(Schedule schedule, SymbolValues hints, const Target& target,
+                                                           const DiskCache* disk) {
+  const std::vector<Routine> routines = RoutinesFor(schedule, hints, target);
+  absl::StatusOr<std::vector<MachineCode>> code = CodeFor(routines, target, disk);
+  if (!code.ok()) return code.status();
+  std::vector<MachineCode> kernels(schedule.kernels.size());
+  MachineCode driver;
+  for (size_t i = 0; i < routines.size(); ++i) {
+    const LoopNest* kernel = routines[i].kernel;
+    (kernel != nullptr ? kernels[kernel - schedule.kernels.data()] : driver) = std::move((*code)[i]);
+  }
+  return std::make_shared<const Executable>(std::move(schedule), std::move(kernels), std::move(driver),
+                                            MatrixRoutinesFor(target), target.vector_bytes());
+}
+
 absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Graph& graph, const Target& target,
-                                                          const PassLog& log) {
+                                                          const CompileOptions& options) {
   return CatchingErrors([&]() -> absl::StatusOr<std::shared_ptr<const Executable>> {
-    absl::StatusOr<Schedule> schedule = ScheduleGraph(graph, log);
+    absl::StatusOr<Schedule> schedule = ScheduleFor(graph, target, options);
     if (!schedule.ok()) return schedule.status();
-    absl::StatusOr<std::vector<MachineCode>> code = CodeFor(*schedule, graph.symbol_hints, target);
-    if (!code.ok()) return code.status();
-    MachineCode driver = std::move(code->back());
-    code->pop_back();
-    return std::make_shared<const Executable>(*std::move(schedule), *std::move(code), std::move(driver),
-                                              MatrixRoutinesFor(target), target.vector_bytes());
+    return Assemble(*std::move(schedule), graph.symbol_hints, target, options.disk);
   });
 }
 
-absl::StatusOr<std::string> ListCode(const Graph& graph, const Target& target, Listing listing) {
-  const absl::StatusOr<Schedule> schedule = ScheduleGraph(graph);
-  if (!schedule.ok()) return schedule.status();
-  const std::lock_guard lock(KernelCache::Get().mutex);
-  return CatchingErrors([&] {
-    const Functions functions = FunctionsFor(*schedule, graph.symbol_hints, target);
-    return listing == Listing::kLlvmIr ? ListLlvmIr(functions, target) : ListAssembly(functions, target);
+absl::StatusOr<std::string> ListCode(const Graph& graph, const Target& target, Listing listing,
+                                     const CompileOptions& options) {
+  return CatchingErrors([&]() -> absl::StatusOr<std::string> {
+    const absl::StatusOr<Schedule> schedule = ScheduleFor(graph, target, options);
+    if (!schedule.ok()) return schedule.status();
+    const std::vector<Routine> routines = RoutinesFor(*schedule, graph.symbol_hints, target);
+    return listing == Listing::kLlvmIr ? ListLlvmIr(routines, target) : ListAssembly(routines, target);
   });
 }
 

@@ -24,7 +24,8 @@ Value* EmitOnFloats(IRBuilderBase& b, Op op, Value* x, Value* y) {
     case Op::kAdd: return b.CreateFAdd(x, y);
     case Op::kSub: return b.CreateFSub(x, y);
     case Op::kMul: return b.CreateFMul(x, y);
-    case Op::kDiv: return b.CreateFDiv(x, y);
+    // LLVM 19 takes a lane of 0 / 0 for zero if it can see both zeros, and then drops a select that would clear it.
+    case Op::kDiv: return b.CreateArithmeticFence(b.CreateFDiv(x, y), x->getType());
     case Op::kRemainder: return b.CreateFRem(x, y);
     case Op::kNeg: return b.CreateFNeg(x);
     case Op::kAbs: return b.CreateUnaryIntrinsic(intrinsic::fabs, x);

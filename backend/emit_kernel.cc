@@ -154,18 +154,32 @@ class KernelEmitter {
 
   void EmitUnit(Value* unit) {
     const Shape units = nest_.UnitShape();
+    std::vector<Value*> pieces(nest_.outer_rank);
     for (int axis = nest_.outer_rank - 1; axis > 0; --axis) {
-      indices_[axis] = b_.CreateURem(unit, Size(units[axis]));
+      pieces[axis] = b_.CreateURem(unit, Size(units[axis]));
       unit = b_.CreateUDiv(unit, Size(units[axis]));
     }
-    indices_[0] = unit;
-    piece_number_ = unit;
-    const bool tiled = nest_.vector_axis < nest_.outer_rank;
-    Value* tile = tiled ? std::exchange(indices_[nest_.vector_axis], nullptr) : nullptr;
+    pieces[0] = piece_number_ = unit;
+    for (int axis = 0; axis < nest_.outer_rank; ++axis) {
+      if (!HasLoopInUnit(axis)) indices_[axis] = pieces[axis];
+    }
+    EmitLoopsOfUnit(pieces, 0);
+  }
+
+  bool HasLoopInUnit(int axis) const { return axis == nest_.vector_axis || nest_.SpanOf(axis) != 1; }
+
+  void EmitLoopsOfUnit(absl::Span<Value* const> pieces, int axis) {
+    while (axis < nest_.outer_rank && !HasLoopInUnit(axis)) ++axis;
     Hoist(0, static_cast<int>(values_.size()));
-    if (!tiled) return EmitBlocks();
-    const Piece piece = PieceOf(nest_.extents[nest_.vector_axis], nest_.tile, tile);
-    VectorLoop(piece.begin, piece.end, piece.common_length, [&] { EmitBlocks(); });
+    if (axis == nest_.outer_rank) return EmitBlocks();
+    const Piece piece = PieceOf(nest_.extents[axis], nest_.SpanOf(axis), pieces[axis]);
+    if (axis == nest_.vector_axis)
+      return VectorLoop(piece.begin, piece.end, piece.common_length, [&] { EmitBlocks(); });
+    Loop(piece.begin, piece.end, 1, [&](Value* index) {
+      indices_[axis] = index;
+      EmitLoopsOfUnit(pieces, axis + 1);
+    });
+    indices_[axis] = nullptr;
   }
 
   void EmitBlocks() {

@@ -3,15 +3,18 @@
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/SmallVectorMemoryBuffer.h>
+#include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <atomic>
 #include <map>
 #include <memory>
+#include <stdexcept>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -24,6 +27,8 @@ namespace suture {
 namespace {
 
 namespace orc = llvm::orc;
+
+constexpr char kFunctionName[] = "routine";
 
 absl::Status ToStatus(llvm::Error error) { return absl::InternalError(llvm::toString(std::move(error))); }
 
@@ -44,47 +49,40 @@ class MathSymbols : public orc::DefinitionGenerator {
 class Linker {
  public:
   // Never destroyed: machine code may outlive static destructors.
-  static absl::StatusOr<Linker*> Get() {
-    static Linker* linker = nullptr;
-    if (linker != nullptr) return linker;
-    auto process = orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>());
-    if (!process) return ToStatus(process.takeError());
-    return linker = new Linker(std::move(*process));
+  static Linker& Get() {
+    static Linker* const linker = new Linker(llvm::cantFail(
+        orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>())));
+    return *linker;
   }
 
-  std::string NewName() { return absl::StrCat("kernel", kernel_count_++); }
-
-  absl::StatusOr<std::vector<MachineCode>> Link(llvm::SmallVector<char, 0> object,
-                                                const std::vector<std::string>& names) {
-    const orc::ResourceTrackerSP tracker = library_.createResourceTracker();
-    const std::shared_ptr<const void> owner(tracker.get(),
-                                            [tracker](const void*) { llvm::consumeError(tracker->remove()); });
-    auto buffer = std::make_unique<llvm::SmallVectorMemoryBuffer>(std::move(object), /*RequiresNullTerminator=*/false);
-    if (llvm::Error error = layer_.add(tracker, std::move(buffer))) return ToStatus(std::move(error));
-    std::vector<MachineCode> code;
-    for (const std::string& name : names) {
-      auto symbol = session_.lookup({&library_}, name);
-      if (!symbol) return ToStatus(symbol.takeError());
-      code.push_back({symbol->getAddress().toPtr<void*>(), owner});
-    }
-    return code;
+  // Each object has a library of its own, since all name their function alike.
+  absl::StatusOr<MachineCode> Link(std::string_view object) {
+    orc::JITDylib& library = session_.createBareJITDylib(absl::StrCat("code", count_++));
+    const std::shared_ptr<const void> owner(
+        &library, [this](orc::JITDylib* dropped) { llvm::consumeError(session_.removeJITDylib(*dropped)); });
+    library.addGenerator(std::make_unique<MathSymbols>());
+    if (llvm::Error error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)))
+      return ToStatus(std::move(error));
+    auto symbol = session_.lookup({&library}, kFunctionName);
+    if (!symbol) return ToStatus(symbol.takeError());
+    return MachineCode{symbol->getAddress().toPtr<void*>(), owner};
   }
 
  private:
   explicit Linker(std::unique_ptr<orc::ExecutorProcessControl> process)
-      : session_(std::move(process)), layer_(session_), library_(session_.createBareJITDylib("kernels")) {
-    library_.addGenerator(std::make_unique<MathSymbols>());
+      : session_(std::move(process)), layer_(session_) {
+    session_.setErrorReporter(llvm::consumeError);  // The look-up fails too.
   }
 
   orc::ExecutionSession session_;
   orc::ObjectLinkingLayer layer_;
-  orc::JITDylib& library_;
-  int64_t kernel_count_ = 0;
+  std::atomic<int64_t> count_ = 0;
 };
 
+// One may be used by only one thread at a time.
 absl::StatusOr<llvm::TargetMachine*> MachineFor(const Target& target) {
-  static auto* const machines = new std::map<std::string, std::unique_ptr<llvm::TargetMachine>>;
-  std::unique_ptr<llvm::TargetMachine>& machine = (*machines)[target.cpu + target.features];
+  thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[target.cpu + target.features];
   if (machine != nullptr) return machine.get();
   InitializeLlvm();
   std::string error;
@@ -103,78 +101,116 @@ absl::StatusOr<llvm::TargetMachine*> MachineFor(const Target& target) {
 }
 
 // Kernels come out of the emitter vectorised and with their invariants hoisted, so only a driver is optimised.
-struct KernelModule {
-  llvm::LLVMContext context;
-  llvm::Module module{"suture", context};
-  llvm::TargetMachine* machine = nullptr;
-
-  absl::Status Emit(const Functions& functions, const std::vector<std::string>& names, const Target& target) {
-    const absl::StatusOr<llvm::TargetMachine*> found = MachineFor(target);
-    if (!found.ok()) return found.status();
-    machine = *found;
-    module.setDataLayout(machine->createDataLayout());
+class RoutineModule {
+ public:
+  RoutineModule(const Target& target, llvm::TargetMachine& machine) : target_(target), machine_(machine) {
+    // The default handler would end the process.
+    context_.setDiagnosticHandlerCallBack([](const llvm::DiagnosticInfo* diagnostic, void*) {
+      if (diagnostic->getSeverity() == llvm::DS_Error) throw std::runtime_error("LLVM could not generate code");
+    });
+    module_.setDataLayout(machine.createDataLayout());
 #if LLVM_VERSION_MAJOR >= 21
-    module.setTargetTriple(machine->getTargetTriple());
+    module_.setTargetTriple(machine.getTargetTriple());
 #else
-    module.setTargetTriple(target.triple);
+    module_.setTargetTriple(target.triple);
 #endif
-    for (size_t i = 0; i < functions.kernels.size(); ++i) EmitKernel(module, names[i], *functions.kernels[i], target);
-    if (functions.driven != nullptr)
-      EmitDriver(module, names.back(), *functions.driven, functions.inlined_steps, target);
+  }
+
+  void Emit(const Routine& routine, const std::string& name) {
+    if (routine.kernel != nullptr) return EmitKernel(module_, name, *routine.kernel, target_);
+    EmitDriver(module_, name, *routine.driven, routine.inlined_steps, target_);
+    driver_ = module_.getFunction(name);
+  }
+
+  void EmitAll(absl::Span<const Routine> routines) {
+    for (const Routine& routine : routines)
+      Emit(routine, routine.kernel != nullptr ? absl::StrCat("kernel", &routine - routines.data()) : "driver");
+  }
+
+  void Optimize() {
     std::string problems;
     llvm::raw_string_ostream stream(problems);
-    if (llvm::verifyModule(module, &stream)) return absl::InternalError(problems);
-    if (functions.driven != nullptr) OptimizeDriver(*module.getFunction(names.back()), *machine);
-    return absl::OkStatus();
+    if (llvm::verifyModule(module_, &stream)) throw std::logic_error(problems);
+    if (driver_ != nullptr) OptimizeDriver(*driver_, machine_);
   }
 
-  absl::Status EmitForListing(const Functions& functions, const Target& target) {
-    std::vector<std::string> names;
-    while (names.size() < functions.size())
-      names.push_back(names.size() < functions.kernels.size() ? absl::StrCat("kernel", names.size()) : "driver");
-    return Emit(functions, names, target);
+  std::string Text() const {
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    module_.print(stream, nullptr);
+    return text;
   }
 
-  absl::StatusOr<llvm::SmallVector<char, 0>> Generate(llvm::CodeGenFileType type) {
+  std::string Generate(llvm::CodeGenFileType type) {
+    Optimize();
     llvm::SmallVector<char, 0> bytes;
     llvm::raw_svector_ostream stream(bytes);
-    llvm::legacy::PassManager passes;
-    if (machine->addPassesToEmitFile(passes, stream, nullptr, type))
-      return absl::InternalError("LLVM cannot emit code");
-    passes.run(module);
-    return bytes;
+    auto passes = std::make_unique<llvm::legacy::PassManager>();
+    if (machine_.addPassesToEmitFile(*passes, stream, nullptr, type)) throw std::runtime_error("LLVM cannot emit code");
+    llvm::legacy::PassManager* running = passes.release();  // As in WithModule.
+    running->run(module_);
+    delete running;
+    return {bytes.begin(), bytes.end()};
   }
+
+ private:
+  const Target& target_;
+  llvm::TargetMachine& machine_;
+  llvm::LLVMContext context_;
+  llvm::Module module_{"suture", context_};
+  llvm::Function* driver_ = nullptr;
 };
+
+// LLVM does not clean up after an exception, so a module that one has passed through is abandoned.
+absl::StatusOr<std::string> WithModule(const Target& target, absl::FunctionRef<std::string(RoutineModule&)> use) {
+  try {
+    const absl::StatusOr<llvm::TargetMachine*> machine = MachineFor(target);
+    if (!machine.ok()) return machine.status();
+    auto* module = new RoutineModule(target, **machine);
+    std::string result = use(*module);
+    delete module;
+    return result;
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
+  }
+}
 
 }  // namespace
 
-absl::StatusOr<std::vector<MachineCode>> CompileFunctions(const Functions& functions, const Target& target) {
-  const absl::StatusOr<Linker*> linker = Linker::Get();
-  if (!linker.ok()) return linker.status();
-  std::vector<std::string> names;
-  while (names.size() < functions.size()) names.push_back((*linker)->NewName());
-  KernelModule kernels;
-  if (absl::Status status = kernels.Emit(functions, names, target); !status.ok()) return status;
-  auto object = kernels.Generate(llvm::CodeGenFileType::ObjectFile);
-  if (!object.ok()) return object.status();
-  return (*linker)->Link(*std::move(object), names);
+absl::StatusOr<std::string> IdentityOf(const Routine& routine, const Target& target) {
+  const std::string machine = absl::StrCat(target.triple, " ", target.cpu, " ", target.features, "\n");
+  if (routine.kernel != nullptr) return machine + routine.kernel->ToString();
+  return WithModule(target, [&](RoutineModule& module) {
+    module.Emit(routine, kFunctionName);
+    return machine + module.Text();
+  });
 }
 
-absl::StatusOr<std::string> ListLlvmIr(const Functions& functions, const Target& target) {
-  KernelModule kernels;
-  if (absl::Status status = kernels.EmitForListing(functions, target); !status.ok()) return status;
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  kernels.module.print(stream, nullptr);
-  return text;
+absl::StatusOr<std::string> CompileToObject(const Routine& routine, const Target& target) {
+  return WithModule(target, [&](RoutineModule& module) {
+    module.Emit(routine, kFunctionName);
+    return module.Generate(llvm::CodeGenFileType::ObjectFile);
+  });
 }
 
-absl::StatusOr<std::string> ListAssembly(const Functions& functions, const Target& target) {
-  KernelModule kernels;
-  if (absl::Status status = kernels.EmitForListing(functions, target); !status.ok()) return status;
-  const auto text = kernels.Generate(llvm::CodeGenFileType::AssemblyFile);
-  if (!text.ok()) return text.status();
-  return std::string(text->begin(), text->end());
+absl::StatusOr<MachineCode> LinkObject(std::string_view object) {
+  InitializeLlvm();
+  return Linker::Get().Link(object);
+}
+
+absl::StatusOr<std::string> ListLlvmIr(absl::Span<const Routine> routines, const Target& target) {
+  return WithModule(target, [&](RoutineModule& module) {
+    module.EmitAll(routines);
+    module.Optimize();
+    return module.Text();
+  });
+}
+
+absl::StatusOr<std::string> ListAssembly(absl::Span<const Routine> routines, const Target& target) {
+  return WithModule(target, [&](RoutineModule& module) {
+    module.EmitAll(routines);
+    return module.Generate(llvm::CodeGenFileType::AssemblyFile);
+  });
 }
 
 }  // namespace suture

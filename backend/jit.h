@@ -1,30 +1,33 @@
-// Compiles kernels and drivers with LLVM and links them into the process with ORC. The caller serialises all calls.
+// Compiles one function at a time with LLVM, and links object files into the process with ORC. Safe to call from any
+// thread. An error inside LLVM comes back as a status.
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
-
+#include "absl/types/span.h"
 #include "backend/target.h"
 #include "ir/loop_nest.h"
 #include "runtime/executable.h"
 
 namespace suture {
 
-// What goes into one object file.
-struct Functions {
-  std::vector<const LoopNest*> kernels;
-  const Schedule* driven = nullptr;  // If it needs a driver, which comes last.
+// A kernel, or else the driver of a schedule.
+struct Routine {
+  const LoopNest* kernel = nullptr;
+  const Schedule* driven = nullptr;
   std::vector<bool> inlined_steps;
-
-  size_t size() const { return kernels.size() + (driven != nullptr ? 1 : 0); }
 };
 
+// Equal text means equal machine code.
+absl::StatusOr<std::string> IdentityOf(const Routine& routine, const Target& target);
+absl::StatusOr<std::string> CompileToObject(const Routine& routine, const Target& target);
 // The code is freed with its last owner.
-absl::StatusOr<std::vector<MachineCode>> CompileFunctions(const Functions& functions, const Target& target);
+absl::StatusOr<MachineCode> LinkObject(std::string_view object);
 
-absl::StatusOr<std::string> ListLlvmIr(const Functions& functions, const Target& target);
-absl::StatusOr<std::string> ListAssembly(const Functions& functions, const Target& target);
+absl::StatusOr<std::string> ListLlvmIr(absl::Span<const Routine> routines, const Target& target);
+absl::StatusOr<std::string> ListAssembly(absl::Span<const Routine> routines, const Target& target);
 
 }  // namespace suture

@@ -357,6 +357,8 @@ class Batch {
   }
 
   void Run() const {
+    if (const std::optional<Block>& block = call_.block)
+      return method_.transposed() ? RunGrid(block->columns, block->rows) : RunGrid(block->rows, block->columns);
     const double work = method_.Work(first_);
     if (work * static_cast<double>(count_) < kParallelWork) {
       RunWhole(0, count_);
@@ -468,6 +470,10 @@ class Batch {
         break;
       }
     }
+    RunGrid(height, width);
+  }
+
+  void RunGrid(int64_t height, int64_t width) const {
     const int64_t down = CeilDiv(first_.rows, height);
     const int64_t across = CeilDiv(first_.columns, width);
     ParallelFor(count_ * down * across, 1, [&](int64_t begin, int64_t end) {

@@ -1,9 +1,12 @@
 #include "backend/target.h"
 
+#include <llvm/Support/ErrorHandling.h>
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <new>
+#include <stdexcept>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -105,6 +108,9 @@ void InitializeLlvm() {
   std::call_once(once, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    // By default these end the process.
+    llvm::install_fatal_error_handler([](void*, const char* reason, bool) { throw std::runtime_error(reason); });
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
     // Kernels interleave independent chains of instructions. To save registers this pass would put them back in
     // sequence, which makes a long chain a third slower. LLVM is linked privately, so no other library sees this.
     if (llvm::cl::Option* scheduler = llvm::cl::getRegisteredOptions().lookup("enable-misched")) {

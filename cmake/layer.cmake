@@ -3,7 +3,13 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 if(SUTURE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
-add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+# The disk cache tells builds apart by their id.
+add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id=sha1)
+if(SUTURE_SANITIZE)
+  # Generated code and LLVM have none of the metadata that `function` and `vptr` read.
+  add_compile_options(-O1 -g1 -fsanitize=${SUTURE_SANITIZE} -fno-sanitize=function,vptr -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${SUTURE_SANITIZE} -fno-sanitize=function,vptr)
+endif()
 
 # One static library from the sources under the current folder, less the `*_main.cc` and `*_binding.cc` of programs
 # and extension modules.
@@ -13,5 +19,6 @@ function(suture_layer name)
   list(FILTER sources EXCLUDE REGEX "_(main|binding)\\.cc$")
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_features(${name} PUBLIC cxx_std_20)
   target_link_libraries(${name} PUBLIC ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
 endfunction()

@@ -33,7 +33,7 @@ enum class BreakKind : uint8_t {
 };
 
 // Why code runs in CPython as a whole.
-enum class FallbackKind : uint8_t { kRecompileLimit, kBackOff, kWatched, kSmallStack };
+enum class FallbackKind : uint8_t { kRecompileLimit, kBackOff, kWatched, kSmallStack, kReplay };
 
 struct CodeEntry {
   const char* code;

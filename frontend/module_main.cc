@@ -2,12 +2,15 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "backend/compiler.h"
+#include "frontend/async_binding.h"
+#include "frontend/dispatch/autograd.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/export.h"
 #include "frontend/dispatch/graph_call.h"
+#include "frontend/dispatch/native.h"
 #include "frontend/dispatch/wrapper.h"
 #include "frontend/ops/torch/torch.h"
+#include "frontend/python/containers.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/shapes_binding.h"
 #include "ir/printer.h"
@@ -20,7 +23,14 @@ namespace py = pybind11;
 
 struct SharedGraph {
   std::shared_ptr<const Graph> graph;
+  CodeOptions options;
 };
+
+using Pair = std::optional<std::pair<int64_t, int64_t>>;
+
+std::optional<Block> ToBlock(const Pair& pair) {
+  return pair ? std::optional(Block{pair->first, pair->second}) : std::nullopt;
+}
 
 py::object ToPython(Ref object) { return py::reinterpret_steal<py::object>(object.release()); }
 py::object Text(const std::string& text) { return ToPython(ToText(text)); }
@@ -62,23 +72,28 @@ void BindGraph(py::module_& module) {
       .def("text", [](const SharedGraph& self) { return Text(ToString(*self.graph)); })
       .def("listing",
            [](const SharedGraph& self, bool assembly) {
-             return OrCompileError(ListCode(*self.graph, OrCompileError(DefaultTarget()),
-                                            assembly ? Listing::kAssembly : Listing::kLlvmIr));
+             try {
+               return ListNative(*self.graph, self.options, assembly ? Listing::kAssembly : Listing::kLlvmIr);
+             } catch (const std::runtime_error& error) {
+               RaiseError("CompileError", error.what());
+             }
            })
       .def("evaluate", [](const SharedGraph& self, const py::tuple& arguments) {
         return ToPython(CallGraph(*self.graph, {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()}));
       });
-  graph_to_python = [](std::shared_ptr<const Graph> graph) {
-    return Ref::Steal(py::cast(SharedGraph{std::move(graph)}).release().ptr());
+  graph_to_python = [](std::shared_ptr<const Graph> graph, const CodeOptions& options) {
+    return Ref::Steal(py::cast(SharedGraph{std::move(graph), options}).release().ptr());
   };
 }
 
 std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& filename, int line,
                                const py::str& function, const py::object& code, bool fullgraph,
                                std::optional<bool> dynamic, const py::object& backend, int recompile_limit,
-                               bool back_off, bool has_fullgraph_limits, bool allows_all_breaks) {
+                               bool back_off, bool has_fullgraph_limits, bool allows_all_breaks, const Pair& tile,
+                               const Pair& block, bool autotunes) {
   Settings settings{.fullgraph = fullgraph,
                     .dynamic = dynamic,
+                    .code = {ToBlock(tile), ToBlock(block), autotunes},
                     .recompile_limit = recompile_limit,
                     .back_off = back_off,
                     .has_fullgraph_limits = has_fullgraph_limits,
@@ -116,6 +131,15 @@ void BindDispatch(py::module_& module) {
   module.def("drop_all_code", Root::DropAllCode);
   module.def("catalogue", [] { return ToPython(ExportCatalogue()); });
   module.def("has_decoder", HasDecoder);
+  module.def("ask_autograd", [](const py::args& request) {
+    try {
+      return ToPython(Autograd::Answer(ItemsOf(request.ptr())));
+    } catch (const PythonError&) {
+      throw;
+    } catch (const std::exception& failure) {
+      RaiseError("CompileError", failure.what());
+    }
+  });
   module.def("ask_tracer", [](const py::args& request) {
     return ToPython(Ref::Checked(torch::AnswerProbe({PySequence_Fast_ITEMS(request.ptr()), request.size()})));
   });
@@ -132,6 +156,18 @@ void BindEnvironment(py::module_& module) {
   module.def("set_num_threads", SetNumThreads);
   module.def("num_threads_warning",
              []() -> py::object { return NumThreadsWarning() ? Text(*NumThreadsWarning()) : py::none(); });
+  module.def("tiling", [](const std::string& name) -> Pair {
+    const auto* dtype = std::ranges::find(kAllDTypes, name, LongName);
+    if (dtype == std::end(kAllDTypes)) return std::nullopt;
+    const Block tile = Tiling{OrCompileError(DefaultTarget()).vector_bytes()}.TileOf(*dtype);
+    return std::pair(tile.rows, tile.columns);
+  });
+  module.def("trim_cache", [](int64_t bytes) {
+    const DiskCache disk = DiskCache::FromEnvironment();
+    const DiskCache::Usage left = disk.Trim(bytes);
+    return py::make_tuple(py::bytes(disk.directory()), disk.capacity(), Text(disk.complaint()), left.entries,
+                          left.bytes);
+  });
   module.def("target_cpu", [] { return OrCompileError(DefaultTarget()).cpu; });
 }
 
@@ -155,6 +191,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
     suture::BindDispatch(module);
     suture::BindEnvironment(module);
     suture::BindShapes(module);
+    suture::BindAsync(module);
   } catch (const suture::PythonError&) {
     throw pybind11::error_already_set();
   }

@@ -10,13 +10,13 @@ namespace suture {
 
 Array Array::View(Shape view_shape, const IndexMap& view_map) const {
   const int view_rank = static_cast<int>(view_shape.size());
-  Array view{storage, std::move(view_shape), Compose(address, view_map, view_rank), std::nullopt, part};
+  Array view{storage, std::move(view_shape), Compose(address, view_map, view_rank), std::nullopt, part, is_detached};
   if (map) view.map = Compose(*map, view_map, view_rank);
   return view;
 }
 
 Array Array::Restride(Shape view_shape, Strides view_strides) const {
-  return {storage, std::move(view_shape), {std::move(view_strides), address.offset}, std::nullopt, part};
+  return {storage, std::move(view_shape), {std::move(view_strides), address.offset}, std::nullopt, part, is_detached};
 }
 
 Array Array::Parts(Part which) const {
@@ -82,8 +82,12 @@ Value ArrayBuilder::Read(const Array& array) {
   if (array.part != Part::kWhole) return (array.part == Part::kReal ? Real : Imag)(Read(array.Whole()));
   Storage& storage = *array.storage;
   if (storage.is_outside()) Memory(storage);
-  if (storage.contents && array.map) return View(*storage.contents, array.shape, *array.map);
-  return Load(Flush(storage), array.shape, array.address);
+  const Value value = storage.contents && array.map ? View(*storage.contents, array.shape, *array.map)
+                                                    : Load(Flush(storage), array.shape, array.address);
+  if (!array.is_detached || !IsFloat(storage.dtype)) return value;
+  if (storage.is_tracked || (storage.is_outside() && expects_gradients_)) return Detach(value);
+  storage.was_read_bare = true;
+  return value;
 }
 
 void ArrayBuilder::Write(const Array& array, Value value) {
@@ -159,6 +163,7 @@ int ArrayBuilder::Output(Storage& storage) {
     Store(output, {storage.strides, 0}, contents);
   }
   builder_.graph().outputs.push_back(output.id());
+  outputs_.push_back(&storage);
   return storage.output_index.emplace(static_cast<int>(builder_.graph().outputs.size()) - 1);
 }
 

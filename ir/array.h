@@ -28,10 +28,13 @@ struct Storage {
   bool written = false;
   bool is_constant = false;  // Never written, so its contents hold on every path.
   bool is_swapped = false;   // Its memory is traded with another's, and so cannot be that of an output.
-  // A copy that stands for a view as another dtype, or what it views: neither may be written, nor the copy be seen.
-  bool is_frozen = false;
-  int64_t stands_in_since = -1;  // Of the copy: the frontend's step that has made it.
-  int holder = 0;                // The frontend's number for the kind of object that holds the memory.
+  bool is_frozen = false;    // It has a view that a write would not keep up with.
+  // If it is a copy that stands for a view as another dtype, and so must not be seen: the step that has made it.
+  int64_t stands_in_since = -1;
+  bool is_tracked = false;      // Gradients flow to its contents.
+  bool feeds_gradient = false;  // It is an operand or a result of tracked work, so autograd may be keeping it.
+  bool was_read_bare = false;   // A detached read of it has no marker, so it is too late to track it.
+  int holder = 0;               // The frontend's number for the kind of object that holds the memory.
   std::optional<int> output_index;
   size_t serial = 0;
 
@@ -49,6 +52,7 @@ struct Array {
   Affine address;
   std::optional<IndexMap> map;  // The same as `address`, in the storage's own axes, if it can be said that way.
   Part part = Part::kWhole;     // Of each element of a complex storage. `address` then counts parts.
+  bool is_detached = false;     // No gradient flows through reads of it.
 
   DType dtype() const { return part == Part::kWhole ? storage->dtype : PartType(storage->dtype); }
   int rank() const { return static_cast<int>(shape.size()); }
@@ -103,6 +107,11 @@ class ArrayBuilder {
 
   // The storage behind each input of the graph.
   const std::vector<const Storage*>& inputs() const { return inputs_; }
+  const std::vector<const Storage*>& outputs() const { return outputs_; }
+  // The serial of the next one.
+  size_t storage_count() const { return storages_.size(); }
+  // Call if an outside storage may come to be tracked.
+  void ExpectGradients() { expects_gradients_ = true; }
 
  private:
   Array Add(Storage storage);
@@ -113,11 +122,13 @@ class ArrayBuilder {
   Builder builder_;
   std::deque<Storage> storages_;
   std::vector<const Storage*> inputs_;
+  std::vector<const Storage*> outputs_;
   std::vector<Storage*> unsettled_;
   size_t older_count_ = 0;
   bool has_written_older_ = false;
   bool has_settled_ = false;
   bool stored_outside_ = false;
+  bool expects_gradients_ = false;
 };
 
 }  // namespace suture

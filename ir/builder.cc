@@ -69,7 +69,8 @@ Value Builder::Add(Node node) {
 
   if (node.op == Op::kStore || node.op == Op::kSwap || node.op == Op::kCall) last_store_ = graph_.size();
   if (IsLabel(node.op)) nodes_by_hash_.clear();  // They need not have been computed on every path to here.
-  if (!IsStorage(node.op) && (!IsEffect(node.op) || node.op == Op::kCheck)) {
+  // Equal results of two operations are still two tensors to autograd.
+  if (!IsStorage(node.op) && node.op != Op::kDerive && (!IsEffect(node.op) || node.op == Op::kCheck)) {
     auto& candidates = nodes_by_hash_[absl::HashOf(Contents(node), node.constant.as_int())];
     for (NodeId id : candidates) {
       const bool stale = node.op == Op::kLoad && id < last_store_;

@@ -97,6 +97,10 @@ Value Like(Value x, double value);
 
 inline Value Select(Value condition, Value yes, Value no) { return Apply(Op::kSelect, {condition, yes, no}); }
 inline Value Complex(Value real, Value imag) { return Apply(Op::kComplex, {real, imag}); }
+inline Value Detach(Value x) { return Apply(Op::kDetach, {x}); }
+inline Value Hold(Value x) { return Apply(Op::kHold, {x}); }
+// `x`, with the derivative of `surrogate`. That need not be equal to it, and is never computed.
+inline Value Derive(Value x, Value surrogate) { return Apply(Op::kDerive, {x, Broadcast(surrogate, x.shape())}); }
 // These take any dtype.
 inline Value Real(Value x) { return IsComplex(x.dtype()) ? Apply(Op::kReal, {x}) : x; }
 inline Value Imag(Value x) { return IsComplex(x.dtype()) ? Apply(Op::kImag, {x}) : Broadcast(Like(x, 0), x.shape()); }

@@ -325,6 +325,7 @@ class Evaluator {
         return;
       case Op::kMatmul: result = Product(node); return;
       default:
+        if (IsMarker(node.op)) result = values_[node.args[0]];
         if (IsAttention(node.op)) result = Attention(node);
         if (IsReduction(node.op)) result = Reduction(node);
         if (IsElementwise(node.op)) result = Elementwise(node);

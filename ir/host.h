@@ -46,10 +46,17 @@ class Host {
   // For any exit but 0. The memory is freed when the run ends.
   virtual void Exit(int /*exit*/, absl::Span<const ArrayRef> /*kept*/) {}
 
+  // Before each step of a schedule, if it `is_paced`. It may wait.
+  virtual void Reach(int /*step*/) {}
+  bool is_paced() const { return is_paced_; }
+
   static Host& None() {
     static Host* const host = new Host;
     return *host;
   }
+
+ protected:
+  bool is_paced_ = false;
 };
 
 }  // namespace suture

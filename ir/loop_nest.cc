@@ -31,6 +31,8 @@ std::string DescribeLoops(const LoopNest& nest, int first, int last, SymbolNames
   for (int axis = first; axis < last; ++axis) {
     std::string& loop = loops.emplace_back(absl::StrCat("i", axis, " < ", nest.extents[axis].ToString(names)));
     if (nest.chunks && nest.chunks->axis == axis) absl::StrAppend(&loop, " of ", nest.chunks->total.ToString(names));
+    if (axis < nest.outer_rank && axis != nest.vector_axis && nest.SpanOf(axis) != 1)
+      absl::StrAppend(&loop, " in blocks of ", nest.SpanOf(axis));
     if (nest.is_epilogue && axis == nest.vector_axis) loop += " by the product's blocks";
     if (axis == nest.vector_axis)
       loop += axis < nest.outer_rank ? absl::StrCat(" in tiles of ", nest.tile) : " in vectors";
@@ -42,8 +44,15 @@ std::string DescribeLoops(const LoopNest& nest, int first, int last, SymbolNames
 
 Shape LoopNest::UnitShape() const {
   Shape units(extents.begin(), extents.begin() + outer_rank);
-  if (outer_rank > 0 && vector_axis < outer_rank) units.back() = CeilDiv(units.back(), tile);
+  for (int axis = 0; axis < outer_rank; ++axis) {
+    if (SpanOf(axis) != 1) units[axis] = CeilDiv(units[axis], SpanOf(axis));
+  }
   return units;
+}
+
+void LoopNest::SetSpan(int axis, int64_t span) {
+  spans.resize(outer_rank, 1);
+  (axis == vector_axis ? tile : spans[axis]) = span;
 }
 
 SymInt LoopNest::ColumnStride(int operand) const {
@@ -61,10 +70,12 @@ int LoopNest::Cost() const {
   return cost;
 }
 
-int LoopNest::WidestElement() const {
-  int bytes = 1;
-  for (const Instruction& instruction : instructions) bytes = std::max(bytes, ByteSize(instruction.dtype));
-  return bytes;
+DType LoopNest::WidestType() const {
+  DType widest = DType::kBool;
+  for (const Instruction& instruction : instructions) {
+    if (ByteSize(instruction.dtype) > ByteSize(widest)) widest = instruction.dtype;
+  }
+  return widest;
 }
 
 std::string LoopNest::ToString(SymbolNames names) const {

@@ -50,6 +50,8 @@ struct LoopNest {
   int outer_rank = 0;
   int vector_axis = -1;  // The last outer or the last inner axis; -1 without axes.
   int64_t tile = 1;      // How much of an outer vector axis makes one unit of work.
+  // Likewise of the other outer axes. Empty if that is one index of each.
+  absl::InlinedVector<int64_t, 4> spans;
   std::optional<Chunks> chunks;
   bool is_epilogue = false;  // Its one inner axis is as long as its caller says, and not as its extent.
   std::vector<Instruction> instructions;
@@ -61,17 +63,20 @@ struct LoopNest {
   int row_count = 0;
 
   int rank() const { return static_cast<int>(extents.size()); }
+  int64_t SpanOf(int axis) const { return axis == vector_axis ? tile : spans.empty() ? 1 : spans[axis]; }
+  void SetSpan(int axis, int64_t span);
   // Threads share a kernel by ranges of units: the outer indices, in tiles along the vector axis.
   Shape UnitShape() const;
   // A slab is the units with one index on the first axis. This is how far an access moves from one slab to the next.
-  SymInt SlabStride(const Instruction& access) const { return access.index.strides[0] * (vector_axis == 0 ? tile : 1); }
+  SymInt SlabStride(const Instruction& access) const { return access.index.strides[0] * SpanOf(0); }
   // How far the first access to an operand moves along the last axis.
   SymInt ColumnStride(int operand) const;
   // Rows have room for the widest element.
   SymInt BytesPerRow() const;
   // Vector instructions per element, and the size of the widest one.
   int Cost() const;
-  int WidestElement() const;
+  DType WidestType() const;
+  int WidestElement() const { return ByteSize(WidestType()); }
 
   // Equal text means equal machine code.
   std::string ToString(SymbolNames names = {}) const;

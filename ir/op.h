@@ -25,6 +25,7 @@ enum class OpKind : uint8_t {
   kPointwise,
   kMath,
   kReduction,
+  kMarker,
   kProduct
 };
 enum class OperandTypes : uint8_t {
@@ -60,6 +61,7 @@ inline constexpr OpInfo kOps[] = {
 constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op)]; }
 constexpr bool IsElementwise(Op op) { return Info(op).kind == OpKind::kPointwise || Info(op).kind == OpKind::kMath; }
 constexpr bool IsReduction(Op op) { return Info(op).kind == OpKind::kReduction; }
+constexpr bool IsMarker(Op op) { return Info(op).kind == OpKind::kMarker; }
 constexpr bool IsProduct(Op op) { return Info(op).kind == OpKind::kProduct; }
 constexpr bool IsAttention(Op op) { return op == Op::kAttention || op == Op::kCausalAttention; }
 constexpr bool IsStorage(Op op) { return Info(op).kind == OpKind::kStorage; }

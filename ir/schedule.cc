@@ -18,6 +18,7 @@ std::string StepName(const Step& step, SymbolNames names) {
   if (step.is_kernel()) return absl::StrCat("kernel", step.number);
   std::string name(Info(step.op).name);
   if (IsProduct(step.op)) name += ToString(step.shapes[0], names);
+  if (step.block) absl::StrAppend(&name, " in blocks of ", step.block->rows, " x ", step.block->columns);
   if (step.op == Op::kBind) name += " " + SymInt::Symbol(step.number).ToString(names);
   if (step.op == Op::kCall) absl::StrAppend(&name, step.number);
   if (IsControl(step.op)) absl::StrAppend(&name, " @", step.number);

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "ir/block.h"
 #include "ir/loop_nest.h"
 
 namespace suture {
@@ -48,6 +49,7 @@ struct Step {
   // If set, this kernel trails the step before it: a slab may run once those within `lag` of it have run there. An
   // epilogue trails its product by 0.
   std::optional<SymInt> lag;
+  std::optional<Block> block;  // Of a product's result, unless its routine may choose.
 
   bool is_kernel() const { return op == Op::kStore; }
   bool is_native_work() const { return is_kernel() || IsProduct(op); }

@@ -53,10 +53,18 @@ Problem CheckGather(const Graph& graph, const Node& node) {
   return std::all_of(node.args.begin() + 1, node.args.end(), is_index) ? nullptr : "an index must be i64";
 }
 
+Problem CheckDerive(const Graph& graph, const Node& node) {
+  if (node.args.size() < 2) return "wrong number of operands";
+  const Node& value = graph[node.args[0]];
+  const Node& surrogate = graph[node.args[1]];
+  return value.dtype == surrogate.dtype && value.shape == surrogate.shape ? nullptr : "operands differ in type";
+}
+
 Problem CheckOperandTypes(const Graph& graph, const Node& node) {
   switch (node.op) {
     case Op::kCall: return CheckCall(graph, node);
     case Op::kGather: return CheckGather(graph, node);
+    case Op::kDerive: return CheckDerive(graph, node);
     case Op::kCheck:
     case Op::kJumpUnless:
       return !node.args.empty() && IsScalarOf(graph[node.args[0]], DType::kBool)
@@ -125,6 +133,7 @@ Problem InferShape(const Graph& graph, Node& node) {
   if (IsElementwise(node.op) || node.op == Op::kGather) return InferElementwiseShape(graph, node);
   if (IsReduction(node.op)) return InferReductionShape(graph[node.args[0]], node);
   if (node.op == Op::kMatmul) return InferProductShape(graph[node.args[0]], graph[node.args[1]], node);
+  if (IsMarker(node.op)) node.shape = graph[node.args[0]].shape;
   if (node.op == Op::kStore) node.shape = graph[node.args[1]].shape;
   if (node.op == Op::kConstant && node.rank() != 0) return "it must have rank 0";
   if (node.op == Op::kIndex && node.dtype != DType::kI64) return "it must be i64";
@@ -198,7 +207,7 @@ absl::Status InferType(const Graph& graph, Node& node) {
   if (problem != nullptr)
     return absl::InvalidArgumentError(absl::StrCat(std::string(Info(node.op).name), ": ", problem));
   if (Info(node.op).result == ResultType::kSame)
-    node.dtype = graph[node.op == Op::kGather ? node.args.front() : node.args.back()].dtype;
+    node.dtype = graph[node.op == Op::kGather || IsMarker(node.op) ? node.args.front() : node.args.back()].dtype;
   if (Info(node.op).result == ResultType::kBool) node.dtype = DType::kBool;
   if (Info(node.op).result == ResultType::kPart) node.dtype = PartType(graph[node.args.back()].dtype);
   if (Info(node.op).result == ResultType::kComplex) node.dtype = ComplexType(graph[node.args.back()].dtype);

@@ -21,8 +21,12 @@ std::string Describe(const LoopNest& nest, SymbolNames names) {
     if (Info(instruction.op).cost > 0 && std::ranges::count(operations, name) == 0) operations.push_back(name);
   }
   const auto passes = std::ranges::count(nest.blocks, true, &LoopNest::Block::loops);
+  std::vector<int64_t> spans;
+  for (int axis = std::max(nest.outer_rank - 2, 0); axis < std::ssize(nest.spans); ++axis)
+    spans.push_back(nest.SpanOf(axis));
   return absl::StrCat(operations.empty() ? "copies" : "fuses " + absl::StrJoin(operations, ", "), " over ",
                       ToString(nest.extents, names),
+                      spans.empty() ? "" : " in blocks of " + absl::StrJoin(spans, " x "),
                       passes > 1 ? absl::StrCat(", in ", passes, " passes over each row") : "");
 }
 
@@ -47,11 +51,12 @@ std::vector<std::string> DescribeFusion(const Schedule& schedule, SymbolNames na
                                  ? Describe(schedule.kernels[step.number], names)
                                  : (IsAttention(step.op) ? "is attention over " : "is a matrix product over ") +
                                        ToString(step.shapes[0], names);
-    sentences.push_back(absl::StrCat("Kernel ", sentences.size() + 1, " ", work,
-                                     !step.lag ? "."
-                                     : schedule.kernels[step.number].is_epilogue
-                                         ? ", inside the product before it."
-                                         : ", close behind the kernel before it."));
+    sentences.push_back(
+        absl::StrCat("Kernel ", sentences.size() + 1, " ", work,
+                     step.block ? absl::StrCat(" in blocks of ", step.block->rows, " x ", step.block->columns) : "",
+                     !step.lag                                   ? "."
+                     : schedule.kernels[step.number].is_epilogue ? ", inside the product before it."
+                                                                 : ", close behind the kernel before it."));
   }
   for (const std::string& note : schedule.notes) {
     if (sentences.size() < 2 * kMostSentences && std::ranges::count(sentences, note) == 0) sentences.push_back(note);

@@ -26,6 +26,7 @@ std::optional<LoopNest> AlongRows(LoopNest nest, const SymInt& columns) {
   }
   nest.outer_rank = nest.vector_axis = nest.rank() - 1;
   nest.blocks = {{true, 0, static_cast<int>(nest.instructions.size())}};
+  nest.spans.clear();
   nest.is_epilogue = true;
   return nest;
 }

@@ -49,8 +49,8 @@ bool Repeats(const Node& view) {
 
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph)
-      : graph_(graph), hints_(graph.symbol_hints), bound_(graph.nodes), facts_(graph.size()) {}
+  Fuser(const Graph& graph, const Tiling& tiling)
+      : graph_(graph), tiling_(tiling), hints_(graph.symbol_hints), bound_(graph.nodes), facts_(graph.size()) {}
 
   Schedule Run() {
     CreateBuffers();
@@ -284,7 +284,7 @@ class Fuser {
 
   void VisitProduct(NodeId id) {
     const Node& node = graph_[id];
-    Step step{.op = node.op, .shapes = {node.shape}};
+    Step step{.op = node.op, .shapes = {node.shape}, .block = node.op == Op::kMatmul ? tiling_.block : std::nullopt};
     for (NodeId arg : node.args) step.operands.push_back(InMemory(arg, "a matrix product reads it"));
     if (node.op == Op::kMatmul &&
         (!IsFloat(node.dtype) || ElementCount(node.shape) * graph_[node.args[0]].shape.back() == 0)) {
@@ -474,13 +474,14 @@ class Fuser {
         schedule_.steps.push_back(*step);
         continue;
       }
-      KernelCall call = BuildKernel(group, is_private, hints_);
+      KernelCall call = BuildKernel(group, is_private, hints_, tiling_);
       if (call.nest.instructions.empty()) continue;
       schedule_.steps.push_back({Op::kStore, std::move(call.operands), schedule_.AddKernel(std::move(call.nest))});
     }
   }
 
   const Graph& graph_;
+  const Tiling& tiling_;
   SymbolValues hints_;
   BoundSymbols bound_;
   std::vector<NodeFacts> facts_;
@@ -498,6 +499,6 @@ class Fuser {
 
 }  // namespace
 
-Schedule FuseLoops(const Graph& graph) { return Fuser(graph).Run(); }
+Schedule FuseLoops(const Graph& graph, const Tiling& tiling) { return Fuser(graph, tiling).Run(); }
 
 }  // namespace suture

@@ -7,9 +7,10 @@
 
 #include "ir/graph.h"
 #include "ir/schedule.h"
+#include "passes/tiling.h"
 
 namespace suture {
 
-Schedule FuseLoops(const Graph& graph);
+Schedule FuseLoops(const Graph& graph, const Tiling& tiling = {});
 
 }  // namespace suture

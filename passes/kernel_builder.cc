@@ -23,15 +23,15 @@ bool HasIndex(const Instruction& instruction) { return instruction.memory >= 0 |
 
 class KernelBuilder {
  public:
-  KernelBuilder(const Group& group, const std::vector<bool>& is_private, SymbolValues hints)
-      : group_(group), is_private_(is_private), hints_(hints) {}
+  KernelBuilder(const Group& group, const std::vector<bool>& is_private, SymbolValues hints, const Tiling& tiling)
+      : group_(group), is_private_(is_private), hints_(hints), tiling_(tiling) {}
 
   KernelCall Build() {
     JoinMembers();
     RemoveDeadInstructions();
     OrderLoops();
     LayOutPrivateBuffers();
-    MergeAxes();
+    if (!tiling_.block) MergeAxes();
     NumberMemories();
     return {std::move(nest_), std::move(operands_)};
   }
@@ -151,10 +151,14 @@ class KernelBuilder {
 
     Axes inner = group_.reduced();
     std::optional<Split> split = group_.split();
-    if (const std::optional<int> axis = inner.empty() ? FindTransposedAxis(fastest) : std::nullopt) {
+    int64_t tile = inner.empty() ? kPointwiseTile : kNarrowTile;
+    if (const std::optional<int> axis = inner.empty() && !tiling_.block ? FindTransposedAxis(fastest) : std::nullopt) {
       // Each vector goes a short way along that axis, and so uses up the cache lines that it has touched.
       inner = {*axis};
-      split = {*axis, kTransposedBytes / nest_.WidestElement()};
+      const Block block =
+          Legalized({kTransposedBytes / nest_.WidestElement(), kNarrowTile}, nest_.WidestType(), tiling_);
+      split = {*axis, block.rows};
+      tile = block.columns;
       for (LoopNest::Block& block : nest_.blocks) block.loops = true;
     }
     const auto is_inner = [&](int axis) { return std::ranges::count(inner, axis) != 0; };
@@ -171,8 +175,17 @@ class KernelBuilder {
     MoveAxes(nest_.instructions, places, nest_.rank());
     nest_.outer_rank = nest_.rank() - static_cast<int>(inner.size());
     nest_.vector_axis = rank > 0 ? places[fastest] : -1;
-    nest_.tile = inner.empty() ? kPointwiseTile : kNarrowTile;
+    nest_.tile = tile;
     if (split) CutIntoChunks(places[split->axis], split->length);
+    if (tiling_.block) ApplyBlock(*tiling_.block, places);
+  }
+
+  // An axis that is reduced stays whole.
+  void ApplyBlock(const Block& block, const Axes& places) {
+    for (const auto& [from_end, span] : {std::pair(2, block.rows), std::pair(1, block.columns)}) {
+      if (std::ssize(places) >= from_end && places.end()[-from_end] < nest_.outer_rank)
+        nest_.SetSpan(places.end()[-from_end], span);
+    }
   }
 
   void CutIntoChunks(int axis, int64_t length) {
@@ -246,6 +259,7 @@ class KernelBuilder {
   const Group& group_;
   const std::vector<bool>& is_private_;
   SymbolValues hints_;
+  const Tiling& tiling_;
 
   LoopNest nest_;
   std::vector<Access> operands_;
@@ -259,8 +273,9 @@ class KernelBuilder {
 
 }  // namespace
 
-KernelCall BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints) {
-  return KernelBuilder(group, is_private, hints).Build();
+KernelCall BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints,
+                       const Tiling& tiling) {
+  return KernelBuilder(group, is_private, hints, tiling).Build();
 }
 
 }  // namespace suture

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "passes/group.h"
+#include "passes/tiling.h"
 
 namespace suture {
 
@@ -13,6 +14,7 @@ struct KernelCall {
 
 // Joins a group's tasks into one loop nest, and chooses its loops. A buffer that `is_private` to the group is kept in
 // registers where it can be, and else in a row.
-KernelCall BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints);
+KernelCall BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints,
+                       const Tiling& tiling);
 
 }  // namespace suture

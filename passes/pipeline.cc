@@ -26,7 +26,7 @@ absl::StatusOr<bool> OnGraph(Module& module) {
 }
 
 absl::StatusOr<bool> Fuse(Module& module) {
-  module.schedule = FuseLoops(module.graph);
+  module.schedule = FuseLoops(module.graph, module.tiling);
   return true;
 }
 
@@ -82,8 +82,8 @@ absl::Status RunPasses(absl::Span<const Pass> passes, Module& module, const Pass
   return absl::OkStatus();
 }
 
-absl::StatusOr<Schedule> ScheduleGraph(Graph graph, const PassLog& log) {
-  Module module{std::move(graph), std::nullopt};
+absl::StatusOr<Schedule> ScheduleGraph(Graph graph, const PassLog& log, const Tiling& tiling) {
+  Module module{std::move(graph), std::nullopt, tiling};
   if (absl::Status status = RunPasses(Pipeline(), module, log); !status.ok()) return status;
   return std::move(module.schedule).value_or(Schedule());
 }

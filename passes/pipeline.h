@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "ir/graph.h"
 #include "ir/schedule.h"
+#include "passes/tiling.h"
 
 namespace suture {
 
@@ -17,6 +18,7 @@ namespace suture {
 struct Module {
   Graph graph;
   std::optional<Schedule> schedule;
+  Tiling tiling;
 
   std::string ToString() const;
 };
@@ -35,6 +37,6 @@ absl::Span<const Pass> Pipeline();
 // Verifies the graph after each pass, and names the pass at fault.
 absl::Status RunPasses(absl::Span<const Pass> passes, Module& module, const PassLog& log = {});
 
-absl::StatusOr<Schedule> ScheduleGraph(Graph graph, const PassLog& log = {});
+absl::StatusOr<Schedule> ScheduleGraph(Graph graph, const PassLog& log = {}, const Tiling& tiling = {});
 
 }  // namespace suture

@@ -43,7 +43,8 @@ std::vector<bool> FindLiveNodes(const Graph& graph) {
 
 }  // namespace
 
-bool Rewrite(Graph& graph, absl::FunctionRef<std::optional<Value>(Builder&, const Node&)> replace) {
+bool Rewrite(Graph& graph, absl::FunctionRef<std::optional<Value>(Builder&, const Node&)> replace,
+             std::vector<NodeId>* renumbering) {
   Builder builder = Builder::Like(graph);
   std::vector<NodeId> new_ids;
   bool changed = false;
@@ -59,6 +60,7 @@ bool Rewrite(Graph& graph, absl::FunctionRef<std::optional<Value>(Builder&, cons
   graph.nodes = std::move(builder.graph().nodes);
   Renumber(graph.inputs, new_ids);
   Renumber(graph.outputs, new_ids);
+  if (renumbering != nullptr) *renumbering = std::move(new_ids);
   return changed;
 }
 

@@ -81,7 +81,7 @@ class Trailer {
       const Buffer& buffer = schedule_.buffers[operand.buffer];
       return bound_.OccurIn(buffer.element_count) || bound_.OccurIn(buffer.shape);
     };
-    return nest.outer_rank > 0 && !nest.chunks && std::ranges::none_of(step.operands, is_late) &&
+    return nest.outer_rank > 0 && !nest.chunks && nest.spans.empty() && std::ranges::none_of(step.operands, is_late) &&
            ElementCount(nest.extents).Evaluate(hints_) >= kLeastBytes / nest.WidestElement();
   }
 

@@ -121,7 +121,8 @@ std::optional<Value> Unroll(Builder& builder, const Node& node) {
     const bool is_reduced = std::ranges::count(node.axes, axis) != 0;
     const bool is_short = extent.is_constant() && extent.constant() > 1 &&
                           extent.constant() <= (is_reduced ? kLongestShortAxis : kLongestKeptAxis);
-    if (is_short && IsOverPairs(x, axis)) return is_reduced ? UnrollReduced(node, x, axis) : UnrollKept(node, x, axis);
+    if (is_short && (!is_reduced || axis == node.axes.back()) && IsOverPairs(x, axis))
+      return is_reduced ? UnrollReduced(node, x, axis) : UnrollKept(node, x, axis);
   }
   return std::nullopt;
 }

@@ -75,21 +75,31 @@ Executable::Executable(Schedule schedule, std::vector<MachineCode> kernels, Mach
   }
 }
 
+bool Executable::is_from_disk() const {
+  std::vector<const MachineCode*> all = {&driver_};
+  for (const Kernel& kernel : kernels_) all.push_back(&kernel.code);
+  std::erase_if(all, [](const MachineCode* code) { return code->function == nullptr; });
+  return !all.empty() && std::ranges::all_of(all, &MachineCode::is_from_disk);
+}
+
+double Executable::CyclesOf(size_t at, SymbolValues symbols) const {
+  const Step& step = schedule_.steps[at];
+  if (step.is_kernel()) {
+    const Kernel& kernel = kernels_[step.number];
+    return static_cast<double>(kernel.elements.Evaluate(symbols)) * kernel.cycles_per_element * turns_[at];
+  }
+  if (!IsProduct(step.op)) return 0;
+  double cycles = turns_[at] / 8;
+  for (const SymInt& extent : absl::MakeSpan(step.shapes[0]).first(step.operands[0].address.rank() + 1))
+    cycles *= static_cast<double>(extent.Evaluate(symbols));
+  return cycles;
+}
+
 Executable::Work Executable::Estimate(SymbolValues symbols) const {
   Work work;
   for (size_t at = 0; at < turns_.size(); ++at) {
-    const Step& step = schedule_.steps[at];
-    if (step.op == Op::kCall) work.library_calls += turns_[at];
-    double cycles = 0;
-    if (step.is_kernel()) {
-      const Kernel& kernel = kernels_[step.number];
-      cycles = static_cast<double>(kernel.elements.Evaluate(symbols)) * kernel.cycles_per_element;
-    } else if (IsProduct(step.op)) {
-      cycles = 1.0 / 8;
-      for (const SymInt& extent : absl::MakeSpan(step.shapes[0]).first(step.operands[0].address.rank() + 1))
-        cycles *= static_cast<double>(extent.Evaluate(symbols));
-    }
-    work.cycles += cycles * turns_[at];
+    if (schedule_.steps[at].op == Op::kCall) work.library_calls += turns_[at];
+    work.cycles += CyclesOf(at, symbols);
     if (turns_[at] > 1) work.steps_in_loops += turns_[at];
   }
   return work;
@@ -143,6 +153,7 @@ RunStatus Executable::RunSteps(Call& call) const {
 }
 
 RunStatus Executable::RunStep(const Step& step, Call& call) const {
+  if (call.host.is_paced()) call.host.Reach(static_cast<int>(&step - schedule_.steps.data()));
   switch (step.op) {
     case Op::kStore: return RunKernel(step, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
     case Op::kAlloc: return Allocate(step.operands[0].buffer, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
@@ -270,7 +281,8 @@ void Executable::RunProduct(const Step& step, const Call& call, const Epilogue* 
                         matrices(0),
                         matrices(1),
                         matrices(2),
-                        epilogue};
+                        epilogue,
+                        step.block};
   if (product.depth == 0) {
     // An empty sum is the product of one zero with another.
     static constinit double zero[2] = {};

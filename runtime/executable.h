@@ -22,6 +22,7 @@ using DriverFunction = RunStatus (*)(void** buffers, int64_t* symbols, int64_t* 
 struct MachineCode {
   void* function = nullptr;
   std::shared_ptr<const void> owner;  // Keeps the code mapped.
+  bool is_from_disk = false;
 };
 
 class Executable {
@@ -41,7 +42,10 @@ class Executable {
     double library_calls = 0;  // Their time is not in `cycles`.
   };
   Work Estimate(SymbolValues symbols) const;
+  double CyclesOf(size_t step, SymbolValues symbols) const;
 
+  // Whether it has machine code, and all of that came from disk.
+  bool is_from_disk() const;
   const Schedule& schedule() const { return schedule_; }
 
  private:

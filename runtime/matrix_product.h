@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/types/span.h"
+#include "ir/block.h"
 #include "ir/dtype.h"
 
 namespace suture {
@@ -38,6 +40,7 @@ struct MatrixProduct {
   MatrixBatch right;
   MatrixBatch result;
   const Epilogue* epilogue = nullptr;
+  std::optional<Block> block;  // Of the result: what one thread computes at a time.
 };
 
 // Cannot fail: without memory for packing, it takes a slower way.

@@ -226,6 +226,7 @@ class Pool {
 // Not function-local statics: a fork during their initialisation would leave the child waiting for it.
 constinit Pool pool;
 constinit std::atomic<int> num_threads{0};  // Zero until first needed.
+constinit thread_local int own_limit = kMaxThreads;
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { pool.ForgetThreads(); });
 
 std::string Environment(const char* name) {
@@ -249,7 +250,7 @@ int DefaultNumThreads() {
   if (const auto count = ParseThreadCount(Environment("SUTURE_NUM_THREADS"))) return *count;
   const std::string levels = Environment("OMP_NUM_THREADS");  // One count per level of nesting.
   if (const auto count = ParseThreadCount(levels.substr(0, levels.find(',')))) return *count;
-  return std::clamp(CoresInAffinityMask(), 1, CgroupCpuQuota().value_or(kMaxThreads));
+  return AvailableCores();
 }
 
 // No limit reads "max" in cgroup v2, and -1 in v1.
@@ -268,10 +269,16 @@ std::optional<int> QuotaOfCgroup(const std::string& folder) {
 
 int NumThreads() {
   int count = num_threads.load(std::memory_order_relaxed);
-  if (count != 0) return count;
-  const int initial = DefaultNumThreads();
-  return num_threads.compare_exchange_strong(count, initial) ? initial : count;
+  if (count == 0) {
+    const int initial = DefaultNumThreads();
+    if (num_threads.compare_exchange_strong(count, initial)) count = initial;
+  }
+  return std::min(count, own_limit);
 }
+
+void LimitThreadsOfCaller(int count) { own_limit = std::max(count, 1); }
+
+int AvailableCores() { return std::clamp(CoresInAffinityMask(), 1, CgroupCpuQuota().value_or(kMaxThreads)); }
 
 void SetNumThreads(int count) { num_threads = std::clamp(count, 1, kMaxThreads); }
 

@@ -14,6 +14,9 @@ inline constexpr int kMaxThreads = 1024;
 // Counts the calling thread. At first SUTURE_NUM_THREADS, else OMP_NUM_THREADS, else the cores this process may use.
 int NumThreads();
 void SetNumThreads(int count);  // From 1 to kMaxThreads.
+// Caps NumThreads on the calling thread, for one of several that share the cores.
+void LimitThreadsOfCaller(int count);
+int AvailableCores();
 
 // If SUTURE_NUM_THREADS is malformed, and so ignored, a message that says so.
 std::optional<std::string> NumThreadsWarning();

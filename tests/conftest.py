@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import pytest
 
 import suture
@@ -6,8 +9,11 @@ INTERNAL_FAILURE = "B015"
 
 
 def pytest_configure(config):
-    """These tests break graphs on purpose, so the plugin's summary would be noise."""
+    """These tests break graphs on purpose, so the plugin's summary would be noise. They keep their own cache."""
     config.option.suture_summary = 0
+    cache = tempfile.TemporaryDirectory(prefix="suture-cache-")
+    config.add_cleanup(cache.cleanup)
+    os.environ["SUTURE_CACHE_DIR"] = cache.name
 
 
 @pytest.fixture(autouse=True)

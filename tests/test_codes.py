@@ -57,8 +57,12 @@ def test_each_code_is_declared_once_and_in_full():
 
 
 def test_every_error_has_an_entry():
-    errors = [kind for kind in suture.Error.__subclasses__() if kind is not suture.GraphBreakError]
-    assert sorted(kind.code for kind in errors) == [each.code for each in codes.entries() if each.category == "error"]
+    errors = [
+        kind
+        for kind in [*suture.Error.__subclasses__(), *suture.CompileError.__subclasses__()]
+        if kind is not suture.GraphBreakError
+    ]
+    assert sorted({kind.code for kind in errors}) == [each.code for each in codes.entries() if each.category == "error"]
 
 
 def test_only_what_the_program_asks_for_is_declared():

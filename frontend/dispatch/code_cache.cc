@@ -1,13 +1,13 @@
 #include "frontend/dispatch/code_cache.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/generator.h"
+#include "frontend/dispatch/native.h"
 
 namespace suture {
 namespace {
@@ -143,7 +143,9 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
 }
 
 Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
-  const auto start = std::chrono::steady_clock::now();
+  const double start = Seconds();
+  const auto name = [&] { return ToString(LocationOf(frames)); };
+  const TimelineSpan span("compilation", name);
   const bool keeps_changing = site.misses_of_value >= std::max(2, settings().recompile_limit / 2);
   const Unrolling unrolling = is_strict || (settings().has_fullgraph_limits && !frames.front().code->object)
                                   ? Unrolling::kAlways
@@ -158,7 +160,9 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                                      {MakeGenerator, context.get()},
                                      settings().backend == Settings::Backend::kCustom
                                          ? std::nullopt
-                                         : std::optional(GeneratorMaker{MakeInterpretedGenerator, context.get()})});
+                                         : std::optional(GeneratorMaker{MakeInterpretedGenerator, context.get()}),
+                                     TilingOf(settings().code)});
+  if (traced.illegal_block) RaiseError("BlockError", absl::StrCat(name(), ": ", *traced.illegal_block));
 
   std::shared_ptr<BreakRecord> break_record;
   if (traced.ending.kind == Ending::Kind::kBreak) {
@@ -170,10 +174,17 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
       subject_.journal->AddFallback({subject_.owner, subject_.owner.home, cause.reason, cause.code()});
   }
   auto variant = std::make_unique<Variant>(std::move(traced), settings(), roots);
+  if (variant->needs_autograd()) {
+    variant->JoinAutograd(settings(), [journal = subject_.journal, owner = subject_.owner,
+                                       at = LocationOf(frames)](const std::string& cause) {
+      const CodeEntry& entry = EntryOf(FallbackKind::kReplay);
+      journal->AddFallback({owner, at, entry.Message(cause), entry.code});
+    });
+  }
   variant->CountBreaksIn(std::move(break_record));
   if (const std::shared_ptr<RegionRecord>& record = variant->record()) {
     record->location = LocationOf(frames);
-    record->compile_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    record->compile_seconds = Seconds() - start;
     subject_.journal->AddRegion(subject_.owner, record);
   }
   return site.variants.emplace_back(std::move(variant)).get();

@@ -7,13 +7,15 @@ constexpr double kCpythonInstruction = 2;
 constexpr double kNumpyScalarOrView = 60;
 constexpr double kNumpyUfunc = 350;
 constexpr double kNumpyReduction = 1200;
+constexpr double kTorchDispatch = 1500;
 constexpr double kOutput = 80;
 constexpr double kRebuiltFrame = 100;
 
 }  // namespace
 
 double SavedByRegion(const TracedRegion& region, const Graph& graph) {
-  double saved = kCpythonInstruction * region.instructions + kNumpyScalarOrView * region.array_operations;
+  double saved = kCpythonInstruction * region.instructions + kNumpyScalarOrView * region.array_operations +
+                 kTorchDispatch * region.tensor_calls;
   for (const Node& node : graph.nodes) {
     if (IsReduction(node.op) || Info(node.op).kind == OpKind::kProduct) saved += kNumpyReduction;
     if (IsElementwise(node.op) && node.rank() > 0) saved += kNumpyUfunc;

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/strided.h"
 #include "frontend/python/versions.h"
+#include "runtime/lane.h"
 
 namespace suture {
 namespace {
@@ -167,6 +169,20 @@ PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* argu
       .Run();
 }
 
+PyObject* CallInLane(CodeCache& cache, PyObject* callee, absl::Span<PyObject* const> arguments, Lane& lane) {
+  Roots roots = {callee};
+  roots.insert(roots.end(), arguments.begin(), arguments.end());
+  const Site& site = cache.EntrySite(arguments.size(), nullptr);
+  Variant::Result result = Variant::Result::kMiss;
+  for (size_t i = IsWatchedByTool() ? 0 : site.variants.size(); i > 0 && result == Variant::Result::kMiss; --i) {
+    Continuation continuation{.lane = &lane};
+    if (site.variants[i - 1]->is_pure()) result = site.variants[i - 1]->Run(roots.data(), false, continuation);
+    if (result == Variant::Result::kDone) return continuation.result.release();
+  }
+  WithoutGil([&] { lane.AwaitEarlier(); });
+  return CallCompiled(cache, callee, arguments.data(), arguments.size(), nullptr);
+}
+
 Execution::Execution(CodeCache& cache, RealFrames frames)
     : cache_(cache), is_strict_(cache.settings().fullgraph), handled_at_start_(OwnHandledException()) {
   interpreter_.frames() = std::move(frames);
@@ -186,7 +202,9 @@ void Execution::StepAfter(const Variant& variant) {
     errors_when_due_ = errors + 1;
   }
   if (ending.kind == Ending::Kind::kBreak && IsHeldToFullgraph()) return Refuse(ending.cause);
+  const double start = ending.kind == Ending::Kind::kBreak && Timeline::is_recording() ? Seconds() : 0;
   Step();
+  if (start != 0) Timeline::Add("break", absl::StrCat(ending.cause.code(), " ", ending.cause.reason), start);
   if (ending.kind != Ending::Kind::kError || interpreter_.errors() != errors) return;
   const std::shared_ptr<BreakRecord> record = cache_.RecordBreak(ending.cause);
   ++record->direct_count;

@@ -12,6 +12,9 @@ CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments);
 PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
                        PyObject* keywords);
 
+// A call for one frame of a pipeline. Only a region that changes nothing overlaps the frames before and after it.
+PyObject* CallInLane(CodeCache& cache, PyObject* callee, absl::Span<PyObject* const> arguments, Lane& lane);
+
 class Execution {
  public:
   Execution(CodeCache& cache, RealFrames frames);

@@ -56,7 +56,12 @@ Ref ExportStage(const Stage& stage) {
 Ref ExportRegion(const RegionRecord& region) {
   return Dict({{"stage", ExportStage(region.stage)},
                {"location", ExportLocation(region.location)},
-               {"graph", graph_to_python(region.graph)},
+               {"graph", graph_to_python(region.graph, region.code)},
+               {"cached", Ref::Borrow(region.cached ? Py_True : Py_False)},
+               {"autograd_nodes", Int(region.autograd_nodes)},
+               {"saved_bytes", Int(region.saved_bytes)},
+               {"backward_runs", Int(region.backward_runs)},
+               {"backward_kernels", Int(region.backward_kernels)},
                {"guards", List(region.guards, ToText)},
                {"runs", Int(region.runs)},
                {"side_exits", Int(region.side_exits)},

@@ -1,7 +1,6 @@
 #include "frontend/dispatch/journal.h"
 
 #include <algorithm>
-#include <chrono>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
@@ -41,7 +40,8 @@ void RegionRecord::NoteSideExit(const Location& at) {
 }
 
 void RunTimer::Stop() {
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  const double seconds = Seconds() - start_;
+  if (Timeline::is_recording()) Timeline::Add("region", ToString(region_->location), start_);
   const double shortest = region_->timed_runs++ == 0 ? kLongestShortRun : region_->shortest_seconds;
   region_->shortest_seconds = std::min(shortest, seconds);
   region_->timed_seconds += seconds;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -13,7 +12,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "frontend/breaks.h"
+#include "frontend/dispatch/settings.h"
 #include "ir/graph.h"
+#include "runtime/timeline.h"
 
 namespace suture {
 
@@ -37,6 +38,8 @@ struct RegionRecord {
   Stage stage;
   Location location;
   std::shared_ptr<const Graph> graph;
+  CodeOptions code;
+  bool cached = false;
   std::vector<std::string> guards;
   int kernels = 0;
   std::vector<std::string> library_calls;
@@ -48,6 +51,10 @@ struct RegionRecord {
   int64_t timed_runs = 0;
   double timed_seconds = 0;
   double shortest_seconds = 0;
+  int autograd_nodes = 0;
+  int64_t saved_bytes = 0;
+  int64_t backward_runs = 0;
+  int backward_kernels = 0;
 
   void NoteSideExit(const Location& at);
   // Runs that were not timed are short ones.
@@ -76,8 +83,9 @@ struct Remark {
 // Times every long run of a region, but only the first of its short ones, which a clock would slow noticeably.
 class RunTimer {
  public:
-  RunTimer(RegionRecord& region, bool is_long) : region_(is_long || region.runs < kFirstRuns ? &region : nullptr) {
-    if (region_ != nullptr) start_ = std::chrono::steady_clock::now();
+  RunTimer(RegionRecord& region, bool is_long)
+      : region_(is_long || region.runs < kFirstRuns || Timeline::is_recording() ? &region : nullptr) {
+    if (region_ != nullptr) start_ = Seconds();
   }
   ~RunTimer() {
     if (region_ != nullptr) Stop();
@@ -92,7 +100,7 @@ class RunTimer {
   void Stop();
 
   RegionRecord* region_;
-  std::chrono::steady_clock::time_point start_;
+  double start_ = 0;
 };
 
 // The way that one call takes through regions and breaks.

@@ -7,6 +7,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/tracer/exit.h"
+#include "runtime/lane.h"
 
 namespace suture {
 namespace {
@@ -52,7 +53,20 @@ bool PythonHost::Call(int callee, absl::Span<const ArrayRef> operands) {
   // A loop of short calls would wait for the GIL at each.
   if (std::exchange(released_by_poll_, false)) Finish();
   const Callee& called = graph_.callees[callee];
-  return WithGil([&] { return RunLibraryCall(called, operands, registers_, counted_); });
+  return WithGil([&] {
+    if (PyObject* checkpoint = FunctionOf(called).checkpoint; checkpoint != nullptr && !undo_)
+      undo_ = Ref::Checked(PyObject_CallNoArgs(checkpoint));
+    return RunLibraryCall(called, operands, registers_, counted_);
+  });
+}
+
+void PythonHost::Undo() const {
+  if (undo_) Ref::Checked(PyObject_CallNoArgs(undo_.get()));
+}
+
+void PythonHost::Reach(int step) {
+  ReleaseGil();
+  lane_->Reach(step);
 }
 
 bool PythonHost::Poll() {

@@ -13,6 +13,8 @@
 
 namespace suture {
 
+class Lane;
+
 class PythonHost : public Host {
  public:
   // `registers` is null if the graph is called by itself.
@@ -24,6 +26,10 @@ class PythonHost : public Host {
   void KeepGil() { keeps_gil_ = true; }
   // Says whether what the graph was started with still holds, after signal handlers and other threads have had a turn.
   void set_is_still_valid(std::function<bool()> is_still_valid) { is_still_valid_ = std::move(is_still_valid); }
+  // Makes the run wait at the cuts of a pipeline.
+  void PaceBy(Lane& lane) { lane_ = &lane, is_paced_ = true; }
+  // For a run that is to be repeated: undoes its random draws.
+  void Undo() const;
   // Call after the run, before anything else.
   void Finish();
 
@@ -37,6 +43,7 @@ class PythonHost : public Host {
   void* Allocate(int output, const ArrayRef& layout) override;
   bool Call(int callee, absl::Span<const ArrayRef> operands) override;
   bool Poll() override;
+  void Reach(int step) override;
   void Exit(int exit, absl::Span<const ArrayRef> kept) override;
 
  private:
@@ -55,6 +62,8 @@ class PythonHost : public Host {
   std::vector<Ref> kept_;
   Ref counted_;  // A library's result, between the call that counts it and the one that fetches it.
   Ref error_;
+  Ref undo_;
+  Lane* lane_ = nullptr;
 };
 
 }  // namespace suture

@@ -7,8 +7,16 @@
 
 #include "absl/functional/function_ref.h"
 #include "frontend/python/ref.h"
+#include "ir/block.h"
 
 namespace suture {
+
+// What shapes the machine code of a graph.
+struct CodeOptions {
+  std::optional<Block> tile;
+  std::optional<Block> block;
+  bool autotunes = false;
+};
 
 struct Settings {
   enum class Backend : uint8_t { kLlvm, kReference, kCustom };
@@ -16,6 +24,7 @@ struct Settings {
   std::optional<bool> dynamic;
   Backend backend = Backend::kLlvm;
   Ref custom_backend;  // Takes a graph and example inputs.
+  CodeOptions code;
   int recompile_limit = 0;
   bool back_off = true;
   bool has_fullgraph_limits = false;  // Though `fullgraph` is off for now, so that all breaks show.

@@ -6,10 +6,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "backend/compiler.h"
+#include "frontend/dispatch/autograd.h"
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/graph_call.h"
+#include "frontend/dispatch/native.h"
 #include "frontend/guards/describe.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
@@ -20,6 +21,7 @@
 #include "ir/verifier.h"
 #include "passes/describe.h"
 #include "passes/specialize.h"
+#include "runtime/lane.h"
 
 namespace suture {
 namespace {
@@ -27,12 +29,6 @@ namespace {
 // Taking the GIL back can cost milliseconds, so short runs keep it.
 constexpr double kCyclesWorthTheGil = 30'000;
 constexpr size_t kLeastGuardsToSummarize = 64;
-
-template <typename T>
-T ValueOrThrow(absl::StatusOr<T> result) {
-  if (!result.ok()) throw std::runtime_error(std::string(result.status().message()));
-  return *std::move(result);
-}
 
 void ReadSymbols(absl::Span<const ExitArray> arrays, Registers& registers) {
   for (const ExitArray& array : arrays) {
@@ -60,7 +56,8 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   fixed_savings_ = SavedByRegion(traced_, *graph_);
   if (traced_.array_operations == 0 && !has_work_) return;
 
-  record_ = std::make_shared<RegionRecord>(RegionRecord{.graph = graph_, .guards = DescribeGuards(program)});
+  record_ = std::make_shared<RegionRecord>(
+      RegionRecord{.graph = graph_, .code = settings.code, .guards = DescribeGuards(program)});
   Log(Topic::kGraph, [&] { return ToString(*graph_); });
   Log(Topic::kGuards, [&] { return absl::StrJoin(record_->guards, "\n  and "); });
   if (!has_work_) return;
@@ -76,32 +73,36 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   }
   needs_host_ |= std::ranges::any_of(traced_.outputs, [](const ExitArray& output) { return output.symbol >= 0; });
   if (settings.backend == Settings::Backend::kLlvm) {
-    CompileNative();
+    CompileToMachineCode(settings.code);
   } else if (const absl::Status status = Verify(*graph_); !status.ok()) {
     throw std::runtime_error(std::string(status.message()));
   }
   if (settings.backend == Settings::Backend::kCustom) CompileCustom(settings.custom_backend.get(), roots);
 }
 
-void Variant::CompileNative() {
-  const Target target = ValueOrThrow(DefaultTarget());
-  const PassLog log = [](const std::string& text) { Log(Topic::kPasses, [&] { return text; }); };
-  executable_ = ValueOrThrow(Compile(*graph_, target, IsLogged(Topic::kPasses) ? log : PassLog()));
+void Variant::CompileToMachineCode(const CodeOptions& options) {
+  executable_ = CompileNative(*graph_, options);
   short_axes_ = ShortAxisSymbols(*graph_);
-  if (!short_axes_.empty()) specialized_ = ValueOrThrow(Compile(Specialize(*graph_, short_axes_), target));
+  if (!short_axes_.empty()) specialized_ = CompileNative(Specialize(*graph_, short_axes_), options);
+  record_->cached = executable_->is_from_disk() && (specialized_ == nullptr || specialized_->is_from_disk());
   record_->kernels = CountKernels(executable_->schedule());
   record_->fusion = DescribeFusion(executable_->schedule(), graph_->symbol_names);
   if (std::cmp_equal(traced_.program.symbol_count, bound_symbols_.size()))
     fixed_work_ = executable_->Estimate(graph_->symbol_hints);
-  Log(Topic::kLlvm, [&] { return ValueOrThrow(ListCode(*graph_, target, Listing::kLlvmIr)); });
-  Log(Topic::kAssembly, [&] { return ValueOrThrow(ListCode(*graph_, target, Listing::kAssembly)); });
+  const auto has_effect = [](const Callee& callee) { return FunctionOf(callee).has_effect; };
+  is_pure_ = ending().kind == Ending::Kind::kReturn && !traced_.changes_outside &&
+             std::ranges::none_of(graph_->callees, has_effect);
+}
+
+void Variant::JoinAutograd(const Settings& settings, std::function<void(const std::string&)> on_replay) {
+  autograd_plan_ = Autograd::Plan(traced_, settings, record_, std::move(on_replay));
 }
 
 void Variant::CompileCustom(PyObject* backend, PyObject* const* roots) {
   Registers registers(traced_.program, roots);
   if (FailedGuard(registers) != nullptr) throw std::runtime_error("the guards of a new region do not hold");
-  custom_ = Ref::Checked(
-      PyObject_CallFunctionObjArgs(backend, graph_to_python(graph_).get(), CustomArguments(registers).get(), nullptr));
+  custom_ = Ref::Checked(PyObject_CallFunctionObjArgs(backend, graph_to_python(graph_, {}).get(),
+                                                      CustomArguments(registers).get(), nullptr));
 }
 
 const ProgramStep* Variant::FailedGuard(Registers& registers, bool in_order) const {
@@ -141,6 +142,9 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
     record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
     return Result::kSideExit;
   }
+  if (!program.before_autograd.empty() && program.Run(program.before_autograd, registers) != nullptr)
+    throw PythonError();
+  if (autograd_plan_) Autograd::Attach(autograd_plan_.get(), traced_, registers);
   if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();
   if (break_record_ != nullptr) ++(ending().is_met_again ? break_record_->early_count : break_record_->direct_count);
 
@@ -190,8 +194,9 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
     registers.Set(output.target, array);
     addresses.push_back(DataOf(array));
   }
-  const RunStatus status = is_long || needs_host_ ? RunWithHost(roots, registers, addresses, is_long, continuation)
-                                                  : ExecutableFor(symbols).Run(addresses, symbols);
+  const RunStatus status = is_long || needs_host_ || continuation.lane != nullptr
+                               ? RunWithHost(roots, registers, addresses, is_long, continuation)
+                               : ExecutableFor(symbols).Run(addresses, symbols);
   if (status == RunStatus::kDone) {
     continuation.nanoseconds_saved +=
         SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
@@ -209,8 +214,13 @@ RunStatus Variant::RunWithHost(PyObject* const* roots, Registers& registers, abs
   if (traced_.keeps_gil) host.KeepGil();
   if (is_long) host.ReleaseGil();
   const SymbolValues symbols = registers.symbols();
+  if (continuation.lane != nullptr) {
+    continuation.lane->Begin(ExecutableFor(symbols), symbols);
+    host.PaceBy(*continuation.lane);
+  }
   const RunStatus status = executable_ != nullptr ? ExecutableFor(symbols).Run(addresses, symbols, host)
                                                   : Evaluate(*graph_, addresses, symbols, host);
+  if (continuation.lane != nullptr && status == RunStatus::kDone) continuation.lane->End();
   host.Finish();
   if (status == RunStatus::kSideExit) TakeSideExit(host, registers, continuation);
   if (status != RunStatus::kDone) return status;
@@ -238,6 +248,7 @@ bool Variant::IsStillValid(PyObject* const* roots, const Registers& registers) c
 void Variant::TakeSideExit(PythonHost& host, Registers& registers, Continuation& continuation) const {
   continuation.error = host.TakeError();
   if (host.exit() <= 0) {
+    host.Undo();
     if (!continuation.error) return;
     RestoreException(std::move(continuation.error));
     throw PythonError();

@@ -19,6 +19,7 @@ struct Continuation {
   RealFrames frames;
   Ref error;                     // After a side exit: what a signal handler has raised in those frames.
   double nanoseconds_saved = 0;  // A rough guess, against CPython and NumPy.
+  Lane* lane = nullptr;          // If the call is a frame of a pipeline.
 };
 
 class Variant {
@@ -41,6 +42,11 @@ class Variant {
   std::optional<Miss> Explain(PyObject* const* roots) const;
 
   const Ending& ending() const { return traced_.ending; }
+  // Whether it is a whole call that changes nothing, so that calls of it may overlap.
+  bool is_pure() const { return is_pure_; }
+  // Call if its outputs need gradients.
+  void JoinAutograd(const Settings& settings, std::function<void(const std::string&)> on_replay);
+  bool needs_autograd() const { return traced_.gradients != nullptr; }
   // Null unless it holds array work.
   const std::shared_ptr<RegionRecord>& record() const { return record_; }
   void AddTo(Trail& trail) const { trail.Pass(record_, break_record_, ending().is_met_again); }
@@ -48,7 +54,7 @@ class Variant {
 
  private:
   const ProgramStep* FailedGuard(Registers& registers, bool in_order = false) const;
-  void CompileNative();
+  void CompileToMachineCode(const CodeOptions& options);
   void CompileCustom(PyObject* backend, PyObject* const* roots);
   RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation) const;
   RunStatus RunWithHost(PyObject* const* roots, Registers& registers, absl::Span<void* const> addresses, bool is_long,
@@ -68,6 +74,8 @@ class Variant {
   std::shared_ptr<const Executable> specialized_;  // For when `short_axes_` are as they were traced.
   std::vector<int> short_axes_;
   Ref custom_;
+  Ref autograd_plan_;
+  bool is_pure_ = false;
   std::optional<Executable::Work> fixed_work_;
   std::vector<int> bound_symbols_;
   std::vector<bool> is_late_;  // Whether the shape of each output is known only while the graph runs.
@@ -78,6 +86,6 @@ class Variant {
 };
 
 // Set when the module is imported.
-inline Ref (*graph_to_python)(std::shared_ptr<const Graph>) = nullptr;
+inline Ref (*graph_to_python)(std::shared_ptr<const Graph>, const CodeOptions&) = nullptr;
 
 }  // namespace suture

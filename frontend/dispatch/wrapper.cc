@@ -131,6 +131,10 @@ void CreateWrapperTypes() {
   object_wrapper_type = CreateType("suture._core.ObjectWrapper", {}, 0);
 }
 
+std::shared_ptr<CodeCache> CacheOf(PyObject* object) {
+  return IsWrapperType(Py_TYPE(object)) && Self(object).root != nullptr ? (*Self(object).root)->cache() : nullptr;
+}
+
 Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, bool binds) {
   Ref object = Ref::Checked(PyType_GenericAlloc(binds ? wrapper_type : object_wrapper_type, 0));
   Wrapper& self = Self(object.get());

@@ -13,5 +13,7 @@ void CreateWrapperTypes();
 
 // Without a root, `callee` is kept out of graphs.
 Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, bool binds);
+// Null unless it is a compiled callable.
+std::shared_ptr<CodeCache> CacheOf(PyObject* object);
 
 }  // namespace suture

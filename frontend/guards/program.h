@@ -77,6 +77,7 @@ struct Program {
   std::vector<SymInt> sizes;
   std::vector<Condition> conditions;
   std::vector<ProgramStep> guards;
+  std::vector<ProgramStep> before_autograd;
   std::vector<ProgramStep> exit;
 
   // For reports.

@@ -64,6 +64,8 @@ struct LibraryFunction {
   // rehearsal then comes first.
   bool has_effect = false;
   bool fails_late = false;
+  // If not null, calling it gives a callable that undoes the effects of this and all later such functions.
+  PyObject* checkpoint = nullptr;
 };
 
 inline const LibraryFunction& FunctionOf(const Callee& callee) {

@@ -28,6 +28,14 @@ bool IsWatchedByTool() {
   return PyThreadState_Get()->c_tracefunc != nullptr || (kHasMonitoring && IsMonitored());
 }
 
+bool HoldsGil(const PyThreadState* thread) {
+#if PY_VERSION_HEX >= 0x030C0000
+  return thread->_status.active != 0;
+#else
+  return _PyThreadState_UncheckedGet() == thread;
+#endif
+}
+
 bool IsLazyImport(PyObject* value) {
   if constexpr (PY_MINOR_VERSION < 15) return false;
   static PyObject* type = nullptr;

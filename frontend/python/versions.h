@@ -8,6 +8,9 @@ namespace suture {
 // Whether a debugger or coverage tool is watching, through `sys.settrace` or `sys.monitoring`.
 bool IsWatchedByTool();
 
+// For a thread without the GIL to ask about another, which must be alive. The answer is only a sample.
+bool HoldsGil(const PyThreadState* thread);
+
 // Whether this value of a global stands for a `lazy import`, which reading the global performs.
 bool IsLazyImport(PyObject* value);
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/dict_stamps.h"
 #include "frontend/interpreter/natives.h"
+#include "frontend/python/torch_api.h"
 #include "frontend/tracer/protocols.h"
 
 namespace suture {
@@ -47,6 +48,12 @@ Object* RealLength(Trace& trace, Object* sequence) {
   return length;
 }
 
+// Its hash is its id, so its `__eq__` is never asked.
+bool IsHashedTensor(Trace& trace, Object* key) {
+  return IsPlainTensorType(trace.TypeOf(key)) &&
+         trace.Fix(LookupOnType(trace, key, "__hash__")) == Import("torch.Tensor.__hash__");
+}
+
 bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
   if (trace.TypeOf(key) == &PySlice_Type || key->is_data()) return false;
   if (AsSequence(trace, key) != nullptr) {
@@ -55,7 +62,7 @@ bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
            Inherits(trace, key, &PyTuple_Type, "__eq__") && (key->type == &PyTuple_Type || !key->is_new) &&
            std::ranges::all_of(Objects(ItemsOf(trace, key)), plain);
   }
-  if (trace.IsPure(key)) return true;
+  if (trace.IsPure(key) || IsHashedTensor(trace, key)) return true;
   // The hash of an enum member is written in Python, but is that of its name.
   const bool is_member =
       !key->is_new && trace.Fix(LookupOnType(trace, key, "__hash__")) == Import("enum.Enum.__hash__");
@@ -287,6 +294,7 @@ Object* InstanceDict(Trace& trace, Object* instance) {
 }
 
 void RequirePlainKey(Trace& trace, Object* key) {
+  if (IsHashedTensor(trace, key)) return;
   if (IsPlainKeyWithin(trace, key, 0)) return;
   if (trace.IsNone(LookupOnType(trace, key, "__hash__"))) throw Raised{PyExc_TypeError};
   if (key->is_data()) BreakGraph(BreakKind::kDataDependentValue, "A dict key");

@@ -183,6 +183,9 @@ Register ExitBuilder::Create(Object* object) {
   if (object->allocator) return call(*object->allocator);
   if (const Recipe* recipe = object->As<Recipe>()) return call(*recipe);
   if (const ArrayValue* array = object->As<ArrayValue>()) {
+    // Only the last exit joins tensors to autograd.
+    if (const Storage& storage = *array->array.storage; is_side_exit() && storage.is_tracked && !storage.is_outside())
+      return Refuse(object);
     if (array->array.storage->stands_in_since < 0) return CreateArray(*array);
     object->origin = array->array.storage->stands_in_since;
     return Refuse(object);
@@ -241,7 +244,13 @@ Register ExitBuilder::CreateOwner(Storage& storage) {
     owner = CallTorchHelper("from_ndarray",
                             {owner, recorder.Constant(TorchDType(storage.dtype)), recorder.Constant(maker)});
   }
+  const size_t count = steps_.size();
   BumpVersion(storage, owner);
+  // Autograd notes the version of what it saves.
+  if (steps_.size() > count && arrays_.back().pattern.maker != nullptr) {
+    first_steps_.push_back(std::move(steps_.back()));
+    steps_.pop_back();
+  }
   return owner;
 }
 
@@ -257,7 +266,9 @@ Register ExitBuilder::CreateArray(const ArrayValue& value) {
   constexpr const char* kMakers[] = {"exits.view", "exits.detached_view", "exits.unversioned_view"};
   ArrayValue view = value;
   view.array.address.strides = torch::VisibleStrides(trace_.shapes(), value.array);
-  return CreateView(view, owner, TorchPrelude(kMakers[static_cast<int>(*value.tie)]));
+  const bool is_tracked = storage.is_tracked && value.tie == Tie::kGradient && !value.array.is_detached;
+  return CreateView(view, owner,
+                    TorchPrelude(is_tracked ? "exits.tracked_view" : kMakers[static_cast<int>(*value.tie)]));
 }
 
 Register ExitBuilder::CreateView(const ArrayValue& value, Register owner, PyObject* maker) {

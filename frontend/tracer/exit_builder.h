@@ -30,6 +30,8 @@ class ExitBuilder {
   // The earliest object that only CPython can build, or finalize at the right time. The steps are then of no use.
   Object* obstacle() const { return obstacle_; }
   std::vector<ProgramStep>& steps() { return steps_; }
+  // Of the last exit: those that come before its tensors are joined to autograd.
+  std::vector<ProgramStep>& first_steps() { return first_steps_; }
   std::vector<ExitArray>& arrays() { return arrays_; }
   std::vector<NodeId>& kept() { return kept_; }
 
@@ -65,6 +67,7 @@ class ExitBuilder {
   absl::flat_hash_map<const Storage*, Register> storages_;
   std::deque<Object*> unfilled_;  // Mutable objects are made empty and filled later, which allows for cycles.
   Objects iterators_;
+  std::vector<ProgramStep> first_steps_;
   std::vector<ProgramStep> steps_;
   std::vector<ExitArray> arrays_;
   std::vector<NodeId> kept_;

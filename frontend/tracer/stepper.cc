@@ -81,7 +81,8 @@ void Stepper::Step() {
       trace_.UndoStep();
       flow_.Split({trace_.ConditionValue(question.condition), question.condition});
     } catch (const FrozenWrite&) {
-      BreakGraph(BreakKind::kArrayOperation, "a write to a tensor that is also viewed as another dtype");
+      BreakGraph(BreakKind::kArrayOperation,
+                 "a write to a tensor that is also viewed as another dtype, or by NumPy while it needs a gradient");
     }
   } catch (const Stop& stop) {
     if (!flow_.is_active()) throw;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/tracer/gradients.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/protocols.h"
@@ -227,6 +228,7 @@ class Tracer {
       YieldTo(*exit.obstacle());
       return false;
     }
+    recorder_->program().before_autograd = std::move(exit.first_steps());
     recorder_->program().exit = std::move(exit.steps());
     region_.outputs = std::move(exit.arrays());
     region_.side_exits = std::move(trace().side_exits());
@@ -264,6 +266,10 @@ class Tracer {
         !trace().class_writes.empty() || std::ranges::any_of(stateful, [](Object* x) { return IsUpdatedInPlace(*x); });
 
     region_.graph = trace().arrays().Finish(recorder_->shapes());
+    region_.illegal_block = WhyIllegal(region_.graph, request_.tiling, [&](const Condition& condition) {
+      return recorder_->shapes().DecideOr(condition, false);
+    });
+    Differentiate(trace(), region_);
     if (trace().builder().has_discarded() || std::ranges::any_of(region_.graph.nodes, IsControl, &Node::op)) {
       RemoveDeadNodes(region_.graph);
       TidyJumps(region_.graph);
@@ -284,10 +290,13 @@ class Tracer {
     if (overlaps && !inputs_may_alias_) return false;
     GuardPartition(overlaps ? ProgramStep::Kind::kOverlapping : ProgramStep::Kind::kDisjoint, arrays, only_read.size());
 
+    region_.changes_outside = !written.empty() || !trace().class_writes.empty() ||
+                              std::ranges::any_of(stateful, [](Object* x) { return HasChanged(*x); });
     if (!ending().leads_to_error) recorder_->CheckMarks();
     recorder_->FinishGuards();
     region_.program = std::move(recorder_->program());
     region_.array_operations = trace().array_operations();
+    region_.tensor_calls = trace().tensor_calls;
     region_.instructions = trace().step;
     return true;
   }

@@ -3,15 +3,20 @@
 // Tracing has no effects and is repeatable, so to end a region at an earlier instruction it is replayed up to there.
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "frontend/guards/recorder.h"
 #include "frontend/tracer/exit_builder.h"
 #include "frontend/tracer/stepper.h"
 #include "ir/graph.h"
+#include "passes/tiling.h"
 
 namespace suture {
+
+class Differentiation;
 
 struct TraceRequest {
   absl::Span<const RealFrame> frames;
@@ -22,6 +27,7 @@ struct TraceRequest {
   GeneratorMaker generator_maker;
   // For side exits. Without it they go only to the start, as those of a custom backend must.
   std::optional<GeneratorMaker> side_exit_generator_maker;
+  Tiling tiling;
 };
 
 // What happens after a region.
@@ -52,8 +58,12 @@ struct TracedRegion {
   std::vector<ExitArray> outputs;
   std::vector<SideExit> side_exits;  // From exit 1 on.
   Ending ending;
+  std::shared_ptr<const Differentiation> gradients;  // Null unless an output needs one.
+  std::optional<std::string> illegal_block;          // Why the block that was asked for does not suit it.
+  bool changes_outside = false;
   bool keeps_gil = false;
   int64_t array_operations = 0;
+  int64_t tensor_calls = 0;
   int64_t instructions = 0;
 };
 

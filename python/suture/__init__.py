@@ -1,11 +1,17 @@
-"""A tracing JIT compiler for NumPy: put `@suture.compile` on a function, and ask `suture.explain` what it did."""
+"""A tracing JIT compiler for NumPy and PyTorch: put `@suture.compile` on a function, and ask `suture.explain` what it did."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from . import _cli, _prelude, _settings, codes, shapes
 from ._compile import compile, disable, reset
 from ._marks import mark_dynamic, mark_static, mark_unbacked
 from ._records import Location
 from ._threads import get_num_threads, set_num_threads
+from ._tiling import tiling
 from .errors import (
+    BlockError,
+    CacheWarning,
     CheckError,
     CompileError,
     CompileWarning,
@@ -18,25 +24,39 @@ from .errors import (
 from .graph import Graph, Node
 from .reports import Break, Fallback, Outcome, Recompile, Region, Report, explain, report
 
+if TYPE_CHECKING:
+    from ._async.futures import Future
+    from ._async.pipeline import Pipeline, pipeline
+    from ._async.pipeline_report import PipelineReport, StageReport
+    from ._async.queue import Queue
+    from ._async.timeline import timeline
+
 __version__ = "0.1.0"
 __all__ = [
+    "BlockError",
     "Break",
+    "CacheWarning",
     "CheckError",
     "CompileError",
     "CompileWarning",
     "Error",
     "Fallback",
+    "Future",
     "Graph",
     "GraphBreakError",
     "Location",
     "Node",
     "Outcome",
+    "Pipeline",
+    "PipelineReport",
+    "Queue",
     "Recompile",
     "RecompileLimitError",
     "RecompileLimitWarning",
     "Region",
     "Report",
     "ShapeError",
+    "StageReport",
     "check",
     "codes",
     "compile",
@@ -49,10 +69,13 @@ __all__ = [
     "mark_dynamic",
     "mark_static",
     "mark_unbacked",
+    "pipeline",
     "report",
     "reset",
     "set_num_threads",
     "shapes",
+    "tiling",
+    "timeline",
     "while_loop",
 ]
 
@@ -61,6 +84,28 @@ cond = _prelude.control.cond
 while_loop = _prelude.control.while_loop
 graph_break = _prelude.intrinsics.graph_break
 is_compiling = _prelude.intrinsics.is_compiling
+
+# Their modules in `_async`, which take long to import.
+_ON_FIRST_USE = {
+    "Future": "futures",
+    "Pipeline": "pipeline",
+    "PipelineReport": "pipeline_report",
+    "Queue": "queue",
+    "StageReport": "pipeline_report",
+    "pipeline": "pipeline",
+    "timeline": "timeline",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"._async.{_ON_FIRST_USE[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 _settings.read_environment()
 _cli.record_if_asked()

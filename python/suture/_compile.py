@@ -7,7 +7,7 @@ import sys
 import warnings
 import weakref
 from collections.abc import Callable, Hashable, Mapping
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
@@ -86,8 +86,9 @@ def new_root(fn: Any, requested: Settings, settings: Settings, journal: _core.Jo
         settings.backend if isinstance(settings.backend, str) else functools.partial(compile_with, settings.backend)
     )
     limits = settings.recompile_limit, settings.back_off, requested.fullgraph or is_switched_on("SUTURE_FULLGRAPH")
+    code = settings.tiling, settings.block, settings.mode == "max-autotune"
     return _core.Root(
-        journal, *home_of(fn), settings.fullgraph, settings.dynamic, backend, *limits, journal is not JOURNAL
+        journal, *home_of(fn), settings.fullgraph, settings.dynamic, backend, *limits, journal is not JOURNAL, *code
     )
 
 
@@ -193,8 +194,9 @@ def compile(
         fullgraph: Raise `GraphBreakError`, before any of the function has run, unless it is one region.
         dynamic: Whether sizes are symbolic: always (True), never (False), or once they change (None).
         backend: "llvm", "reference" (the slow evaluator), or `backend(graph, example_inputs) -> callable`.
-        mode: None, "default" or "max-autotune".
-        options: `recompile_limit` (8), and `back_off` (True), which lets unprofitable code go back to CPython.
+        mode: None, "default", or "max-autotune", which times cache blocks and keeps the best.
+        options: `recompile_limit` (8); `back_off` (True), which lets unprofitable code go back to CPython; `block`, the
+            cache block of kernels as (rows, columns); and `tiling`, the register tile that it must be a multiple of.
         disable: Leave the function as it is.
     """
     settings = Settings.of(options, fullgraph=fullgraph, dynamic=dynamic, backend=backend, mode=mode)
@@ -231,13 +233,22 @@ def _restore(fn: Any, settings: dict[str, Any] | None) -> Any:
     return disable(fn) if settings is None else _compile(fn, Settings(**settings))
 
 
+def _goes_by_value(module: str, pickler: FrameType | None) -> bool:
+    """cloudpickle sends the code of a module that the reader may lack. It has no hook to say so, hence the frame."""
+    if pickler is None or "list_registry_pickle_by_value" not in pickler.f_globals:
+        return False
+    sent = ["__main__", *pickler.f_globals["list_registry_pickle_by_value"]()]
+    return any(f"{module}.".startswith(f"{name}.") for name in sent)
+
+
 def reduce_wrapper(wrapper: Any) -> str | tuple[Any, ...]:
     """A wrapper that has taken its function's name pickles by that name, and any other by what it wraps."""
     name: str = vars(wrapper).get("__qualname__", "")
-    found: Any = sys.modules.get(vars(wrapper).get("__module__", ""))
+    module = vars(wrapper).get("__module__", "")
+    found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, part, None)
-    if found is wrapper:
+    if found is wrapper and not _goes_by_value(module, sys._getframe().f_back):
         return name
     compilation = compilation_of(wrapper)
     return _restore, (_core.unwrap(wrapper), compilation and dict(vars(compilation.requested)))

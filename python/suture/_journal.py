@@ -27,7 +27,7 @@ class Reader:
         return {name: getattr(found, name) for name in ("filename", "lineno", "function", "source")}
 
     def region(self, entry: "_core._Region") -> Region:
-        fields: dict[str, Any] = {"cached": False, **entry, "graph": Graph(entry["graph"])}
+        fields: dict[str, Any] = {**entry, "graph": Graph(entry["graph"])}
         fields["exited_at"] = [self.location(at) for at in entry["exited_at"]]
         del fields["stage"], fields["location"]
         return Region(**fields, **self._place(entry["location"]))

@@ -40,6 +40,7 @@ class Region:
     """One compilation that holds array work.
 
     `runs` includes the runs that ended in a side exit, and `exited_at` has the lines at which CPython then began.
+    If its results need gradients it has `autograd_nodes`, and `backward_runs` counts compiled runs of each.
     """
 
     graph: "Graph"
@@ -57,6 +58,10 @@ class Region:
     lineno: int
     function: str
     source: str
+    autograd_nodes: int = 0
+    saved_bytes: int = 0
+    backward_runs: int = 0
+    backward_kernels: int = 0
 
     @functools.cached_property
     def lines(self) -> dict[str, list[int]]:

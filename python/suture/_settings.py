@@ -1,6 +1,7 @@
 """The arguments of `suture.compile` and the environment variables, checked."""
 
 import dataclasses
+import numbers
 import os
 import warnings
 from collections.abc import Mapping
@@ -11,7 +12,8 @@ from .graph import Backend
 
 _BACKENDS = ("llvm", "reference")
 _MODES = (None, "default", "max-autotune")
-_OPTIONS = ("back_off", "recompile_limit")
+_OPTIONS = ("back_off", "block", "recompile_limit", "tiling")
+_LONGEST_SIDE = 2**30
 
 
 def is_switched_on(variable: str) -> bool:
@@ -36,6 +38,17 @@ def require_bool(name: str, value: Any) -> None:
         raise TypeError(f"{name} must be True or False, not {value!r}")
 
 
+def _sides(name: str, value: Any) -> tuple[int, ...] | None:
+    if value is None:
+        return None
+    is_pair = isinstance(value, tuple | list) and len(value) == 2
+    if not is_pair or not all(isinstance(side, numbers.Integral) and not isinstance(side, bool) for side in value):
+        raise ValueError(f"{name} must be two ints, as (rows, columns), not {value!r}")
+    if not all(1 <= side <= _LONGEST_SIDE for side in value):
+        raise ValueError(f"each side of {name} must be from 1 to {_LONGEST_SIDE}, not {value!r}")
+    return tuple(map(int, value))
+
+
 @dataclasses.dataclass(frozen=True)
 class Settings:
     fullgraph: bool = False
@@ -44,8 +57,12 @@ class Settings:
     mode: str | None = None
     recompile_limit: int = 8
     back_off: bool = True
+    block: tuple[int, int] | None = None
+    tiling: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
+        for name in "block", "tiling":
+            object.__setattr__(self, name, _sides(name, getattr(self, name)))
         require_bool("fullgraph", self.fullgraph)
         require_bool("back_off", self.back_off)
         if self.dynamic is not None and not isinstance(self.dynamic, bool):
@@ -69,4 +86,5 @@ class Settings:
     def describe(self) -> dict[str, Any]:
         """As plain values, for a report."""
         backend = self.backend if isinstance(self.backend, str) else getattr(self.backend, "__name__", "custom")
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)} | {"backend": str(backend)}
+        given = {name: value for name, value in vars(self).items() if value or name not in ("block", "tiling")}
+        return given | {"backend": str(backend)}

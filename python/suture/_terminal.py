@@ -1,7 +1,9 @@
 """Text on a terminal: colour, width, and characters that must not reach it."""
 
+import contextlib
 import dataclasses
 import os
+import sys
 import unicodedata
 from typing import Any
 
@@ -40,3 +42,12 @@ def width(text: str) -> int:
     """How many cells printable text takes."""
     spacing = [char for char in text if unicodedata.category(char) not in ("Mn", "Me")]
     return len(spacing) + sum(unicodedata.east_asian_width(char) in ("W", "F") for char in spacing)
+
+
+def show_tuning(done: int, total: int) -> None:
+    """One line on a terminal, which is cleared when the last is done."""
+    with contextlib.suppress(AttributeError, OSError, ValueError):  # None, or closed.
+        if sys.stderr.isatty():
+            line = f"suture: tuning kernel {done + 1} of {total}"
+            sys.stderr.write(f"\r{line}" if done < total else f"\r{' ' * len(line)}\r")
+            sys.stderr.flush()

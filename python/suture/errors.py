@@ -64,6 +64,12 @@ class CompileError(Error):
     code = "E003"
 
 
+class BlockError(CompileError):
+    """The option `block` does not suit an operand under the tiling."""
+
+    code = "E005"
+
+
 class ShapeError(Error):
     """The code contradicts the range that was given to `suture.mark_dynamic`."""
 
@@ -76,3 +82,7 @@ class CompileWarning(UserWarning):
 
 class RecompileLimitWarning(UserWarning):
     """A function has reached its `recompile_limit`."""
+
+
+class CacheWarning(UserWarning):
+    """The disk cache is not used as asked."""

@@ -4,6 +4,7 @@
 
 #include <llvm-c/Target.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <string>
 
@@ -12,6 +13,7 @@
 #include "ir/parser.h"
 #include "ir/printer.h"
 #include "runtime/thread_pool.h"
+#include "tests/backend/shrink.h"
 
 namespace suture {
 namespace {
@@ -51,6 +53,23 @@ TEST_F(RandomGraphTest, GeneratesCodeForOtherProcessors) {
     const auto code = ListCode(RandomTestCase(seed).graph, targets[seed % 2], Listing::kAssembly);
     EXPECT_TRUE(code.ok()) << "seed " << seed << ": " << code.status();
   }
+}
+
+TEST_F(RandomGraphTest, AFailureShrinks) {
+  const auto has_sum = [](const TestCase& test) {
+    return std::ranges::count(test.graph.nodes, Op::kSum, &Node::op) > 0;
+  };
+  int64_t before = 0;
+  int64_t after = 0;
+  for (uint64_t seed = 0; seed < 50; ++seed) {
+    const TestCase test = RandomTestCase(seed);
+    if (!has_sum(test)) continue;
+    const TestCase shrunk = Shrink(test, has_sum);
+    EXPECT_TRUE(has_sum(shrunk) && MatchesEvaluator(shrunk, TestTargets()[0])) << "seed " << seed;
+    before += test.graph.size();
+    after += shrunk.graph.size();
+  }
+  EXPECT_LT(after, before / 2);
 }
 
 TEST_F(RandomGraphTest, TextParsesBack) {

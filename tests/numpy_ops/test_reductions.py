@@ -116,3 +116,9 @@ def test_product_layouts(source):
     for first, second in itertools.product(LAYOUTS.values(), repeat=2):
         call = {"x": first(small((2, 3, 4, 5))), "y": second(small((2, 3, 5, 6), seed=1))}
         assert_compiles(source, call, tolerance=UP_TO_ZEROS_SIGN, backend="llvm" if first is second else "reference")
+
+
+@pytest.mark.parametrize("width", [3, 5, 7, 13])
+def test_the_lanes_beyond_a_short_row_add_nothing_to_a_quotient(width):
+    sum_of_quotients = suture.compile(lambda x, y: (x / y).sum(1), fullgraph=True)
+    assert sum_of_quotients(np.ones((6, width)), np.ones(width)).tolist() == [width] * 6

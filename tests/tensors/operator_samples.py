@@ -1,6 +1,7 @@
 """Runs the samples of PyTorch's `op_db` compiled and eagerly. As a script it takes all of them, for one dtype."""
 
 import argparse
+import functools
 import itertools
 import traceback
 import warnings
@@ -8,6 +9,7 @@ import warnings
 import torch
 from tensor_checks import assert_same, observe
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 import suture
 
@@ -37,12 +39,51 @@ def _unseeded(function, *args, **kwargs):
     return function(*args, **kwargs)
 
 
-def run_sample(op, sample, **settings):
+def _differentiated(function, order):
+    """A function that gives the gradients of a weighted sum of the results, and so on for a higher order."""
+
+    def run(*arguments):
+        leaves, structure = tree_flatten(arguments)
+        leaves = [x.detach().requires_grad_() if _may_need_gradient(x) else x for x in leaves]
+        inputs = [x for x in leaves if isinstance(x, torch.Tensor) and x.requires_grad]
+        results = function(*tree_unflatten(leaves, structure))
+        seen = [results]
+        for left in reversed(range(order)):
+            outputs = [x for x in tree_flatten(results)[0] if isinstance(x, torch.Tensor) and x.requires_grad]
+            weights = [torch.arange(1, x.numel() + 1).cos().view(x.shape).to(x.dtype) for x in outputs]
+            results = (
+                torch.autograd.grad(
+                    outputs, inputs, weights, create_graph=left > 0, allow_unused=True, materialize_grads=order > 1
+                )
+                if outputs
+                else [torch.zeros_like(x) for x in inputs]
+            )
+            seen.append(
+                [
+                    x if x is None else torch.zeros(x.shape, dtype=x.dtype) + x.detach().to_dense().contiguous()
+                    for x in results
+                ]
+            )
+        return seen
+
+    return run
+
+
+def _may_need_gradient(value):
+    return isinstance(value, torch.Tensor) and value.requires_grad
+
+
+def run_sample(op, sample, order=0, **settings):
     """The kind of its compilation and the reason for a break, or None if PyTorch refuses it. Raises if it is wrong."""
     arguments = (op.op, sample.input, sample.args, sample.kwargs)
-    expected = observe(_call, arguments)
+    around = functools.partial(_differentiated, order=order) if order else lambda function: function
+    if order:
+        arguments = tree_map(lambda x: x.detach().requires_grad_() if _may_need_gradient(x) else x, arguments)
+    expected = observe(around(_call), arguments)
+    if order and isinstance(expected[0], str):
+        return None
     suture.reset()
-    actual = observe(suture.compile(_call, options={"back_off": False}, **settings), arguments)
+    actual = observe(around(suture.compile(_call, options={"back_off": False}, **settings)), arguments)
     assert_same(
         *[(result, given[1:], *rest) for result, given, *rest in (actual, expected)],
         values=op.name not in UNINITIALIZED,
@@ -65,19 +106,19 @@ def _transposed(value):
     return value.permute(order).contiguous().permute([order.index(axis) for axis in range(value.dim())])
 
 
-def run_operator(op, dtype, most_samples=None, transposed=False, **settings):
+def run_operator(op, dtype, most_samples=None, transposed=False, order=0, **settings):
     """The result of each sample. With a limit, they are spread over all."""
     torch.manual_seed(0)
     # The samples of random operators set the seed, which `observe` does already.
     if "wrapper_set_seed" in getattr(op.op, "__globals__", ()):
         op.op.__globals__["wrapper_set_seed"] = _unseeded
     with warnings.catch_warnings(action="ignore"):
-        samples = list(op.sample_inputs("cpu", dtype))
+        samples = list(op.sample_inputs("cpu", dtype, requires_grad=order > 0))
         step = max(len(samples) // most_samples, 1) if most_samples else 1
         for sample in itertools.islice(samples, 0, None, step):
             try:
                 sample = sample.transform(_transposed) if transposed else sample
-                if result := run_sample(op, sample, **settings):
+                if result := run_sample(op, sample, order, **settings):
                     yield result
             except Exception as error:
                 error.add_note(f"{name_of(op)}: {sample.summary()}")
@@ -95,12 +136,13 @@ def main():
     parser.add_argument("--samples", type=int)
     parser.add_argument("--transposed", action="store_true")
     parser.add_argument("--in-place", action="store_true", help="call the in-place forms")
+    parser.add_argument("--order", type=int, default=0, help="compare gradients too, up to this order")
     parser.add_argument("--backend", default="llvm")
     parser.add_argument("--dynamic", action="store_true", default=None)
     options = parser.parse_intermixed_args()
     kinds = []
     for op in operators(options.dtype):
-        if options.names and op.name not in options.names:
+        if (options.names and op.name not in options.names) or (options.order and not op.supports_autograd):
             continue
         if options.in_place:
             if op.inplace_variant is None:
@@ -114,6 +156,7 @@ def main():
                     options.dtype,
                     options.samples,
                     options.transposed,
+                    options.order,
                     backend=options.backend,
                     dynamic=options.dynamic,
                 )

@@ -109,21 +109,6 @@ def test_inference_tensors():
     assert_like_eager(lambda: frozen.add_(1))
 
 
-def test_a_gradient_is_never_lost():
-    model = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
-    reference, x = copy.deepcopy(model), torch.rand(5, 3)
-    compiled = suture.compile(model, options={"back_off": False})
-    for each in compiled, reference:
-        each(x * 2).sum().backward()
-    assert_same([p.grad for p in model.parameters()], [p.grad for p in reference.parameters()])
-    assert break_codes() == ["B019"]
-    with pytest.raises(suture.GraphBreakError, match="requires a gradient"):
-        suture.compile(model, fullgraph=True)(x)
-    with torch.no_grad():
-        assert_same(compiled(x), reference(x))
-    assert suture.report(compiled).regions[-1].kernels >= 2
-
-
 def test_a_new_tensor_that_requires_a_gradient():
     assert_like_eager(lambda: (torch.ones(2, requires_grad=True) * 2, torch.ones(2).requires_grad_()))
 

@@ -24,7 +24,7 @@ LibraryArgument PassOperand(ProbeCall& call, PyObject* operand, LibraryFunction&
   Trace& trace = call.trace;
   const int index = static_cast<int>(node.args.size());
   if (const Tensor* tensor = call.TensorOf(operand)) {
-    call.Admit(*tensor);
+    call.tracking.Admit(*tensor);
     // From memory, since the strides of the results follow those of the operands.
     const Array& array = tensor->array;
     node.args.push_back((array.part == Part::kWhole
@@ -91,6 +91,14 @@ Ref CallLibrary(ProbeCall& call, Request request) {
     function.arguments.push_back(PassOperand(call, operand, function, node));
   if (function.needs_registers && trace.stands_alone())
     BreakGraph(BreakKind::kArrayOperation, "a random draw with a custom backend");
+  const auto is_inexact = [&](PyObject* layout) {
+    return IsInexact(DTypeOfTorch(PyDict_GetItemString(layout, "dtype")).value_or(DType::kF32));
+  };
+  if (std::ranges::any_of(ItemsOf(request[3]), is_inexact))
+    call.tracking.Refuse("`" + ToUtf8(request[0]) + "`, which has no rule for its gradient");
+  // Then the region can still be repeated from its start, and later checks need keep nothing for the interpreter.
+  const bool is_undoable = draws && function.outside.empty();
+  if (is_undoable) function.checkpoint = TorchPrelude("exits.generator_checkpoint");
   const SymInt count = CountResults(call, request, function, node);
   Tensors results;
   try {
@@ -102,7 +110,7 @@ Ref CallLibrary(ProbeCall& call, Request request) {
     function.leaves.push_back({&PyArray_Type, static_cast<int>(function.leaves.size())});
   AddCall(trace, ToUtf8(request[0]) + (count == 0 ? "" : ".fetch"), function, std::move(node), results);
   trace.CountArrayOperation();
-  if (draws) trace.NoteEffect();
+  if (draws && !is_undoable) trace.NoteEffect();
   call.has_drawn |= draws;
   std::vector<Ref> probes;
   for (const Tensor& result : results) probes.push_back(call.ToPython(result));

@@ -16,7 +16,8 @@ constexpr int64_t kMostElements = int64_t{1} << 48;
 const Rules& AllRules() {
   static const Rules* const rules = [] {
     auto* all = new Rules;
-    for (const auto add : {AddCopies, AddIndexing, AddPointwise, AddProducts, AddReductions, AddViews, AddWindows})
+    for (const auto add :
+         {AddCopies, AddDerivatives, AddIndexing, AddPointwise, AddProducts, AddReductions, AddViews, AddWindows})
       add(*all);
     return all;
   }();
@@ -51,8 +52,10 @@ void RequireIntFits(Trace& trace, Object* number, int64_t lowest, int64_t highes
 Ref Lower(ProbeCall& call, Request request) {
   try {
     std::vector<Ref> probes;
-    for (const Tensor& result : AllRules().at(ToUtf8(request[0]))(Call(call, request[1])))
-      probes.push_back(call.ToPython(result));
+    const std::string name = ToUtf8(request[0]);
+    const Tensors results = AllRules().at(name)(Call(call, request[1]));
+    call.tracking.EndOperator(name, results);
+    for (const Tensor& result : results) probes.push_back(call.ToPython(result));
     return ListOf(probes);
   } catch (const Pass&) {
     return Ref::Borrow(Py_NotImplemented);
@@ -85,7 +88,7 @@ const Tensor& Call::Layout(const char* name) const {
 const Tensor& Call::TensorIn(PyObject* value) const {
   const Tensor* tensor = probes.TensorOf(value);
   if (tensor == nullptr) throw Pass();
-  probes.Admit(*tensor);
+  probes.tracking.Admit(*tensor);
   return *tensor;
 }
 

@@ -39,7 +39,8 @@ class Call {
   // Null if it is None, or this overload lacks it.
   PyObject* Find(const char* name) const;
   bool Has(const char* name) const { return Find(name) != nullptr; }
-  // These pass if it is absent. Reading a tensor breaks if it needs a gradient, unless only its `Layout` is read.
+  // These pass if it is absent. Reading a tensor may make the results need a gradient, unless only its `Layout` is
+  // read.
   const Tensor& operator[](const char* name) const { return TensorIn(Get(name)); }
   const Tensor& Layout(const char* name) const;
   const Tensor& TensorIn(PyObject* value) const;
@@ -56,6 +57,9 @@ class Call {
   DType DTypeOr(DType otherwise) const;
   // Whether it is absent, or just this constant.
   bool Is(const char* name, double value) const;
+
+  // Whether its results need a gradient, as far as the operands that have been read tell.
+  bool is_tracked() const { return probes.tracking.is_on(); }
 
   // A tensor of rank 0 has one axis, as far as this goes.
   static int ToAxis(int64_t axis, int rank);
@@ -87,6 +91,7 @@ using Rule = std::function<Tensors(const Call&)>;
 using Rules = absl::flat_hash_map<std::string, Rule>;
 
 void AddCopies(Rules& rules);
+void AddDerivatives(Rules& rules);
 void AddIndexing(Rules& rules);
 void AddPointwise(Rules& rules);
 void AddProducts(Rules& rules);
@@ -116,6 +121,13 @@ Axes ChannelsLast(int rank);
 Axes SuggestedOrder(ShapeEnv& shapes, const Array& array);
 // By `memory_format=`, where the default is to follow `model` if there is one.
 Axes RequestedOrder(const Call& call, int rank, const Array* model);
+
+// --- derivatives.cc: direct rules, where differentiating a formula would be slow, unstable, or unlike PyTorch at a
+// kink. Each gives `y` with its derivative. The first is for the operators of pointwise.cc, and takes their operands.
+Value WithDerivative(const Call& call, std::string_view name, absl::Span<const Value> x, Value y);
+Value AsSoftmax(Value x, Value y, const Axes& axes, bool is_logarithm);
+// `y` is `(x - mean) * scale`, with both of those over `axes`.
+Value AsNormalized(Value x, Value y, Value scale, const Axes& axes);
 
 // --- writes.cc
 // Breaks unless PyTorch would write to `target` without complaint, and as if all of `sources` were read first.

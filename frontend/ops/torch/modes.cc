@@ -67,7 +67,10 @@ Modes CurrentModes(Trace& trace) {
   const auto current = [&](const char* name) {
     return Current(trace, TorchPrelude(std::string("modes.") + name))->hint.get();
   };
-  return {.records_gradients = current("GRADIENTS") == Py_True,
+  const bool records_gradients = current("GRADIENTS") == Py_True && current("INFERENCE") != Py_True;
+  if (records_gradients || OnEntry(trace, TorchPrelude("modes.GRADIENTS"))->hint.get() == Py_True)
+    trace.arrays().ExpectGradients();
+  return {.records_gradients = records_gradients,
           .holder = current("INFERENCE") == Py_True ? Holder::kInference : Holder::kTorch,
           .default_dtype = DTypeOfTorch(current("DEFAULT_DTYPE")).value_or(DType::kF32),
           .autocast = current("CPU_AUTOCAST") == Py_True ? current("CPU_AUTOCAST_DTYPE") : Py_None};
@@ -75,7 +78,8 @@ Modes CurrentModes(Trace& trace) {
 
 bool RequiresGradient(Trace& trace, const ArrayValue& tensor) {
   const Storage& storage = *tensor.array.storage;
-  if (!storage.is_outside() || tensor.tie != Tie::kGradient || !IsInexact(storage.dtype)) return false;
+  if (tensor.tie != Tie::kGradient || !IsInexact(storage.dtype)) return false;
+  if (!storage.is_outside()) return storage.is_tracked;
   const Native read = [](Args a, size_t) { return Py_TYPE(a[0])->tp_descr_get(a[0], a[1], nullptr); };
   Object* getter = trace.Constant(Import("torch._C.TensorBase.requires_grad"));
   return trace.Fix(trace.Read(read, {getter, trace.outside_arrays()[storage.outside_id]}, "$1.requires_grad")) ==

@@ -67,7 +67,7 @@ Tensors ApplyRow(const Call& call, const Row& row) {
     const bool is_kept = row.keeps_factor && values.size() == 1 && is_single;
     values.push_back(iteration.Stretch(Widen(call.Read(operand, is_kept ? ComputeType(dtype) : dtype, takes_bounds))));
   }
-  const Value result = row.formula(call, values);
+  const Value result = WithDerivative(call, row.name, values, row.formula(call, values));
   return {call.Fresh(Broadcast(result.dtype() == DType::kBool ? result : Cast(result, dtype), iteration.shape),
                      iteration.order)};
 }

@@ -28,7 +28,8 @@ std::string NameOf(PyObject* callee) {
 }
 
 Value ScalarOf(ProbeCall& call, PyObject* probe) {
-  const Array& array = call.TensorOf(probe)->array;
+  Array array = call.TensorOf(probe)->array;
+  array.is_detached = true;
   return View(call.trace.arrays().Read(array), {}, MapAxes(Axes(array.rank(), -1), 0));
 }
 
@@ -56,15 +57,18 @@ Ref HasHadEffects(ProbeCall& call, Request /*request*/) {
   return Ref::Borrow(call.has_drawn || call.trace.arrays().has_written_older() ? Py_True : Py_False);
 }
 
-constexpr std::pair<std::string_view, Ref (*)(ProbeCall&, Request)> kRequests[] = {{"lower", Lower},
-                                                                                   {"compute", ComputeWithSymbols},
-                                                                                   {"decide", DecideSymbol},
-                                                                                   {"write", WriteResult},
-                                                                                   {"call", CallLibrary},
-                                                                                   {"item", Item},
-                                                                                   {"check", Check},
-                                                                                   {"renew", Renew},
-                                                                                   {"has_had_effects", HasHadEffects}};
+Ref IsTracked(ProbeCall& call, Request request) {
+  const Tensor* tensor = call.TensorOf(request[0]);
+  return Ref::Borrow(
+      tensor != nullptr && call.modes.records_gradients && RequiresGradient(call.trace, *tensor) ? Py_True : Py_False);
+}
+
+constexpr std::pair<std::string_view, Ref (*)(ProbeCall&, Request)> kRequests[] = {
+    {"lower", Lower},          {"compute", ComputeWithSymbols},
+    {"decide", DecideSymbol},  {"write", WriteResult},
+    {"call", CallLibrary},     {"item", Item},
+    {"check", Check},          {"renew", Renew},
+    {"is_tracked", IsTracked}, {"has_had_effects", HasHadEffects}};
 
 }  // namespace
 
@@ -95,6 +99,7 @@ PyObject* ProbeCall::Answer(Request request) {
     const auto* found = std::ranges::find(kRequests, ToUtf8(request[0]),
                                           &std::pair<std::string_view, Ref (*)(ProbeCall&, Request)>::first);
     if (found == std::end(kRequests)) throw std::logic_error("an unknown request of a probe");
+    tracking.BeginOperator();
     if (!interruption_) return found->second(*this, request.subspan(1)).release();
   } catch (const PythonError&) {
     return nullptr;
@@ -137,12 +142,6 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   return object;
 }
 
-void ProbeCall::Admit(const Tensor& tensor) {
-  if (modes.records_gradients && RequiresGradient(trace, tensor))
-    BreakGraph(BreakKind::kGradient,
-               absl::StrCat("`", trace.NameOf(trace.outside_arrays()[tensor.array.storage->outside_id]), "`"));
-}
-
 void ProbeCall::NoteWrite(const Tensor& target) {
   trace.CountArrayOperation();
   const Storage* storage = target.array.storage;
@@ -166,6 +165,7 @@ Ref ProbeCall::ToPython(const Tensor& tensor, Object* object) {
   const Ref offset = ToPython(Symbol(array.address.offset));
   const Py_ssize_t handle = std::ssize(probes_);
   Probe& probe = probes_.emplace_back(Probe{tensor, object});
+  probe.tensor.array.is_detached |= !modes.records_gradients;
   return probe.python = Ref::Checked(PyObject_CallFunction(TorchPrelude("probes.make"), "nOOOO", handle, shape.get(),
                                                            strides.get(), offset.get(), TorchDType(array.dtype())));
 }
@@ -251,15 +251,18 @@ Object* ProbeCall::SymbolToObject(const Symbol& symbol) {
 
 Object* ProbeCall::ToObject(PyObject* value) {
   if (TensorOf(value) != nullptr) {
-    if (GetAttribute(value, "requires_grad").get() == Py_True) BreakGraph(BreakKind::kGradient, "The new tensor");
+    if (GetAttribute(value, "requires_grad").get() == Py_True)
+      BreakGraph(BreakKind::kGradient, "a leaf that the region makes");
     Probe& probe = probes_[HandleOf(value)];
+    if (probe.object != nullptr) return probe.object;
     const auto is_same_owner = [&](const Probe& other) {
       return other.object != nullptr && !other.tensor.is_view && !probe.tensor.is_view &&
              other.tensor.array.storage == probe.tensor.array.storage;
     };
     const auto same = std::ranges::find_if(probes_, is_same_owner);
-    if (probe.object == nullptr) probe.object = same != probes_.end() ? same->object : trace.NewArray(probe.tensor);
-    return probe.object;
+    Tensor tensor = probe.tensor;
+    tensor.array.is_detached &= tensor.is_view;
+    return probe.object = same != probes_.end() ? same->object : trace.NewArray(std::move(tensor));
   }
   if (PyTuple_Check(value) || PyList_Check(value)) {
     Objects items;

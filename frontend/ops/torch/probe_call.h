@@ -8,6 +8,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "frontend/ops/torch/modes.h"
+#include "frontend/ops/torch/tracking.h"
+#include "frontend/python/containers.h"
 #include "frontend/tracer/containers.h"
 #include "ir/sym_bool.h"
 
@@ -26,7 +28,8 @@ class ProbeCall {
   // What a `torch.SymInt`, `SymBool` or `SymFloat` stands for. An object is a float.
   using Symbol = std::variant<SymInt, SymBool, Object*>;
 
-  explicit ProbeCall(Trace& trace) : trace(trace), modes(CurrentModes(trace)) {}
+  explicit ProbeCall(Trace& trace)
+      : trace(trace), modes(CurrentModes(trace)), tracking(trace, modes.records_gradients) {}
 
   Object* Run(PyObject* callee, const Arguments& arguments);
   // Serves `_prelude/tensors`, from inside Run.
@@ -42,12 +45,11 @@ class ProbeCall {
   SymInt SizeOf(PyObject* value);
   Object* ToObject(PyObject* value);
 
-  // Call before the elements of a tensor are used. Breaks if that would lose a gradient.
-  void Admit(const Tensor& tensor);
   void NoteWrite(const Tensor& target);
 
   Trace& trace;
   const Modes modes;
+  Tracking tracking;
   bool has_drawn = false;
 
  private:
@@ -81,11 +83,6 @@ Ref NativeOperators();
 Ref WriteResult(ProbeCall& call, Request request);
 // library_call.cc
 Ref CallLibrary(ProbeCall& call, Request request);
-
-inline absl::Span<PyObject* const> ItemsOf(PyObject* sequence) {
-  return absl::MakeSpan(PySequence_Fast_ITEMS(sequence), PySequence_Fast_GET_SIZE(sequence));
-}
-using suture::ItemsOf;
 
 inline Ref ListOf(const std::vector<Ref>& items) {
   Ref list = Ref::Checked(PyList_New(std::ssize(items)));

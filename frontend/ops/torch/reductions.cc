@@ -92,7 +92,16 @@ Tensors Extreme(const Call& call) {
   const Value x = call.Read(call["self"]);
   Require(kValues || x.dtype() != DType::kBool);
   Tensors results;
-  if (kValues) results.push_back(reduce.Result(reduce(kOp, Widen(x)), x.dtype()));
+  if (kValues) {
+    Value extreme = reduce(kOp, Widen(x));
+    // With positions, a tie gives all the gradient to the one that is named.
+    if (kPositions && call.is_tracked() && x.rank() > 0) {
+      const Value positions = x.builder().Index(x.shape(), AlongAxis(reduce.axes()[0], x.rank()));
+      const Value is_named = positions == reduce.Spread(ArgExtreme(kOp, Widen(x), reduce.axes()));
+      extreme = Derive(extreme, reduce(Op::kSum, Select(is_named, Widen(x), Like(extreme, 0))));
+    }
+    results.push_back(reduce.Result(extreme, x.dtype()));
+  }
   if (kPositions) results.push_back(reduce.Result(ArgExtreme(kOp, Widen(x), reduce.axes()), DType::kI64));
   return results;
 }
@@ -113,7 +122,12 @@ Tensors Moments(const Call& call) {
   const Value count = SizeValue(x.builder(), reduce.count(), x.dtype());
   const Value squares = reduce(Op::kSum, deviation * deviation) - drift * drift / count;
   const Value variance = Maximum(squares, Like(x, 0)) / (count - correction);
-  return {reduce.Result(call.Flag("root") ? Sqrt(variance) : variance, dtype), reduce.Result(mean, dtype)};
+  Value spread = call.Flag("root") ? Sqrt(variance) : variance;
+  if (call.is_tracked()) {
+    const Value slope = call.Flag("root") ? Select(spread == 0, Like(x, 0), 1 / spread) : Like(x, 2);
+    spread = Derive(spread, reduce(Op::kSum, x * Hold(deviation)) * Hold(slope / (count - correction)));
+  }
+  return {reduce.Result(spread, dtype), reduce.Result(mean, dtype)};
 }
 
 enum class Softmax : uint8_t { kPlain, kLogarithm, kSafe };
@@ -129,10 +143,11 @@ Tensors Normalized(const Call& call) {
   const Value shifted = x - reduce.Spread(peak);
   const Value weights = Apply(Op::kExp, {shifted});
   const Value total = reduce(Op::kSum, weights);
-  const Value result =
+  Value result =
       kKind == Softmax::kLogarithm
           ? shifted - reduce.Spread(Apply(Op::kLog, {total}))
-          : weights * reduce.Spread(kKind == Softmax::kSafe ? Select(is_masked, Like(x, 0), 1 / total) : 1 / total);
+          : weights * reduce.Spread(kKind == Softmax::kSafe ? 1 / Select(is_masked, Like(x, 1), total) : 1 / total);
+  if (call.is_tracked()) result = AsSoftmax(x, result, reduce.axes(), kKind == Softmax::kLogarithm);
   return {call.Fresh(Convert(result, FloatType(call)))};
 }
 
@@ -158,10 +173,15 @@ Tensors LayerNorm(const Call& call) {
   const Value deviation = x - reduce.Spread(mean);
   const Value scale = 1 / Sqrt(reduce.Mean(deviation * deviation) + call.Number("eps", x.dtype()));
   Value y = deviation * reduce.Spread(scale);
+  if (call.is_tracked()) y = AsNormalized(x, y, scale, reduce.axes());
   if (call.Has("weight")) y = y * parameter("weight");
   if (call.Has("bias")) y = y + parameter("bias");
-  return {call.Fresh(Convert(y, dtype)), reduce.Result(mean, of_parameters, true),
-          reduce.Result(scale, of_parameters, true)};
+  const auto statistic = [&](Value value) {
+    Tensor result = reduce.Result(call.is_tracked() ? Detach(value) : value, of_parameters, true);
+    result.array.is_detached = true;
+    return result;
+  };
+  return {call.Fresh(Convert(y, dtype)), statistic(mean), statistic(scale)};
 }
 
 template <Op kStep>

@@ -37,12 +37,19 @@ Object* FromNumpy(Trace& trace, const Arguments& arguments) {
   return tensor ? trace.NewArray(*tensor) : nullptr;
 }
 
+Array Detached(Array array) {
+  array.is_detached = true;
+  return array;
+}
+
 Object* ToNumpy(Trace& trace, const Arguments& arguments) {
   const Modes modes = CurrentModes(trace);
   const ArrayValue* tensor = trace.AsTensor(arguments[0]);
   if (tensor->array.dtype() == DType::kBF16 || (modes.records_gradients && RequiresGradient(trace, *tensor)))
     Fail("`Tensor.numpy`");
-  return trace.NewArray({.array = tensor->array, .is_view = true});
+  Storage& storage = *tensor->array.storage;
+  storage.is_frozen |= storage.is_tracked && !storage.is_outside();
+  return trace.NewArray({.array = Detached(tensor->array), .is_view = true});
 }
 
 // For what only a real tensor can say.
@@ -80,6 +87,9 @@ void AddModels(ModelTable& table) {
   table.Add("torch._C.TensorBase.is_inference", WithArity(1, [](Trace& t, const Arguments& a) {
               return t.Bool(HolderOf(*t.AsTensor(a[0])->array.storage) == Holder::kInference);
             }));
+  table.Add(TorchPrelude("routines.leave_to_autograd"), WithArity(1, [](Trace& t, const Arguments& a) -> Object* {
+              BreakGraph(BreakKind::kGradient, ToUtf8(t.Fix(a[0])));
+            }));
   AddModeModels(table);
 }
 
@@ -91,12 +101,16 @@ Object* Attribute(Trace& trace, Object* tensor, std::string_view name) {
   RequireUnobserved(trace);
   const ArrayValue& value = *trace.AsTensor(tensor);
   if (name == "requires_grad") return trace.Bool(RequiresGradient(trace, value));
-  if (name == "data") return trace.NewArray({.array = value.array, .is_view = true, .tie = Tie::kNothing});
+  if (name == "data") return trace.NewArray({.array = Detached(value.array), .is_view = true, .tie = Tie::kNothing});
   const bool is_of_autograd = name == "grad" || name == "grad_fn" || name == "is_leaf" || name == "retains_grad";
   if (is_of_autograd && !RequiresGradient(trace, value) && (name != "grad" || tensor->is_new))
     return name.starts_with("grad") ? trace.None() : trace.Bool(name == "is_leaf");
   if (is_of_autograd && !tensor->is_new && (name != "grad" || trace.IsTrue(Field(trace, tensor, "is_leaf"))))
     return Field(trace, tensor, name);
+  if (is_of_autograd && tensor->is_new && (name == "is_leaf" || name == "retains_grad") && !value.array.is_detached)
+    return trace.Bool(false);
+  if (is_of_autograd || name == "_backward_hooks")
+    BreakGraph(BreakKind::kGradient, absl::StrCat("a use of `.", std::string(name), "`"));
   PyObject* getter = PyDict_GetItem(TorchPrelude("registry.GETTERS"), Intern(name));
   if (getter == nullptr) BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`.", std::string(name), "` of a tensor"));
   return ProbeCall(trace).Run(getter, {{tensor}});

@@ -42,7 +42,11 @@ Array Viewed(const Call& call, const Array& x) {
 Tensors Reshape(const Call& call) {
   const Tensor& x = call["self"];
   const Array view = Reshaped(call, x.array, InferShape(call, "shape", ElementCount(x.array.shape)));
-  return {{.array = view, .is_view = true, .tie = view.storage == x.array.storage ? x.tie : Tie::kVersion}};
+  return {{.array = view,
+           .is_view = true,
+           .tie = view.storage == x.array.storage ? x.tie
+                  : call.is_tracked()             ? Tie::kGradient
+                                                  : Tie::kVersion}};
 }
 
 Array Expand(const Call& call, const Array& x) {
@@ -216,10 +220,14 @@ void AddViews(Rules& rules) {
   for (const auto& [name, view] : kViews)
     rules[name] = [view](const Call& call) { return Tensors{ViewOf(call["self"], view(call, call["self"].array))}; };
   const auto detached = [](const Tensor& x, Array view) {
+    view.is_detached = true;
     return Tensors{{.array = std::move(view), .is_view = true, .tie = std::max(x.tie, {Tie::kVersion})}};
   };
   rules["detach"] = [=](const Call& call) { return detached(call.Layout("self"), call.Layout("self").array); };
-  rules["_unsafe_view"] = [=](const Call& call) { return detached(call["self"], Viewed(call, call["self"].array)); };
+  rules["_unsafe_view"] = [=](const Call& call) {
+    const Array view = Viewed(call, call["self"].array);
+    return call.is_tracked() ? Tensors{ViewOf(call["self"], view)} : detached(call["self"], view);
+  };
   rules.insert({{"reshape", Reshape}, {"view_as_complex", AsComplex}, {"view_as_real", AsReal}});
 }
 

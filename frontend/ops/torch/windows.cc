@@ -76,6 +76,7 @@ Value CombineTaps(const Call& call, Op reduction, const Window& window, const st
   };
   const int64_t taps = ElementCount({window.size.begin(), window.size.end()}).constant();
   const Axes all = AllAxes(factors[0].rank());
+  if (taps > kMostTapsToUnroll && reduction == Op::kMax) call.probes.tracking.Refuse("pooling over so large a window");
   if (taps > kMostTapsToUnroll)
     return Reduce(reduction, term([](Array x) { return x; }), Axes(all.end() - window.rank(), all.end()));
   const auto at = [&](int64_t tap) {
@@ -87,7 +88,11 @@ Value CombineTaps(const Call& call, Op reduction, const Window& window, const st
   };
   Value total = at(0);
   for (int64_t tap = 1; tap < taps; ++tap) total = Apply(Combiner(reduction), {total, at(tap)});
-  return total;
+  if (reduction != Op::kMax || !call.is_tracked()) return total;
+  // A tie gives all the gradient to the first.
+  Value first = at(taps - 1);
+  for (int64_t tap = taps - 2; tap >= 0; --tap) first = Select(at(tap) == total, at(tap), first);
+  return Derive(total, first);
 }
 
 template <Op kReduction, int kRank>

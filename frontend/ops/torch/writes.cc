@@ -53,7 +53,7 @@ bool Clashes(Trace& trace, const Array& target, const Array& source) {
 
 void PrepareWrite(ProbeCall& call, const Tensor& target, const Tensors& sources) {
   const Array& array = target.array;
-  call.Admit(target);
+  call.tracking.Admit(target);
   if (HolderOf(*array.storage) == Holder::kInference && call.modes.holder != Holder::kInference)
     Fail("a write to an inference tensor");
   const Storage as_seen{.shape = array.shape, .strides = array.strides(), .outside_id = 0};
@@ -68,14 +68,15 @@ void PrepareWrite(ProbeCall& call, const Tensor& target, const Tensors& sources)
 void Write(ProbeCall& call, const Tensor& target, Value value, const Tensors& sources) {
   const Value converted = Broadcast(Convert(value, target.array.dtype()), target.array.shape);
   PrepareWrite(call, target, sources);
-  call.trace.arrays().Write(target.array, converted);
+  call.trace.arrays().Write(target.array, call.tracking.BeforeWrite(target, converted));
 }
 
 // The target, the result of the operator's functional form, a list of the other tensors that it has read, and whether
 // the write counts towards the version.
 Ref WriteResult(ProbeCall& call, Request request) {
   Tensor target = *call.TensorOf(request[0]);
-  call.Admit(target);
+  call.tracking.Admit(target);
+  call.tracking.Admit(*call.TensorOf(request[1]));
   if (request[3] != Py_True) target.tie = Tie::kNothing;
   const Array& result = call.TensorOf(request[1])->array;
   if (!CanCast(result.dtype(), target.array.dtype())) Fail("a write to a tensor of a lower kind of dtype");
@@ -84,6 +85,7 @@ Ref WriteResult(ProbeCall& call, Request request) {
   Tensors sources;
   for (PyObject* source : ItemsOf(request[2])) sources.push_back(*call.TensorOf(source));
   Write(call, target, call.trace.arrays().Read(result), sources);
+  call.tracking.EndOperator("a write", {});
   return Ref::Borrow(Py_None);
 }
 

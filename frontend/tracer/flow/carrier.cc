@@ -109,9 +109,11 @@ Carrier::Kind Carrier::KindOf(const Source& source, Object* object, bool is_unsh
   if (value == nullptr || !is_own) return itself;
   const Array& array = value->array;
   const Storage& storage = *array.storage;
+  if (storage.is_tracked || storage.is_frozen) return itself;
   const SymInt offset = storage.is_outside() ? 0 : array.address.offset;
   const Shape flags = {offset,
                        static_cast<int>(array.part),
+                       array.is_detached ? 1 : 0,
                        value->is_view ? 1 : 0,
                        value->writeable ? 1 : 0,
                        storage.holder,

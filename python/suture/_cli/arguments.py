@@ -49,6 +49,8 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("codes", help=summary, description=summary).add_argument(
         "code", nargs="?", metavar="CODE", help="such as B006"
     )
+    summary = "show or empty the disk cache of machine code"
+    commands.add_parser("cache", help=summary, description=summary).add_argument("action", choices=("info", "clear"))
     return parser
 
 

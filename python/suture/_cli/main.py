@@ -8,7 +8,7 @@ import traceback
 from argparse import Namespace
 from collections.abc import Sequence
 
-from .. import codes
+from .. import _core, codes
 from ..errors import Error
 from ..reports import wants_color
 from . import CommandError, baseline, files, github, sarif, script, text
@@ -104,7 +104,21 @@ def _codes(arguments: Namespace) -> Status:
     return Status.CLEAN
 
 
-_COMMANDS = {"explain": _explain, "check": _check, "codes": _codes}
+def _cache(arguments: Namespace) -> Status:
+    directory, capacity, complaint, entries, size = _core.trim_cache(sys.maxsize)
+    if complaint:
+        raise CommandError(complaint)
+    if arguments.action == "info":
+        megabytes = f"{size / 2**20:.1f} MB of {capacity >> 20} MB"
+        _print(f"directory: {os.fsdecode(directory)}\nentries: {entries}\nsize: {megabytes}\n")
+    elif left := _core.trim_cache(0)[3]:
+        raise CommandError(f"{left} entries could not be removed from {os.fsdecode(directory)}")
+    else:
+        _print(f"removed {entries} entries from {os.fsdecode(directory)}\n")
+    return Status.CLEAN
+
+
+_COMMANDS = {"explain": _explain, "check": _check, "codes": _codes, "cache": _cache}
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -51,7 +51,11 @@ def summary(report: "Report") -> str:
 
 def work_of(region: Region) -> str:
     calls = [counted(len(region.library_calls), "library call")] if region.library_calls else []
-    return ", ".join([counted(region.kernels, "native kernel"), *calls])
+    work = ", ".join([counted(region.kernels, "native kernel"), *calls])
+    if not region.autograd_nodes:
+        return work
+    nodes, kernels = counted(region.autograd_nodes, "autograd node"), counted(region.backward_kernels, "kernel")
+    return f"{work}; backward: {nodes}, {kernels}, {region.saved_bytes:,} bytes saved"
 
 
 def cost_of(region: Region) -> str:

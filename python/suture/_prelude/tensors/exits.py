@@ -1,5 +1,8 @@
 """What a running region needs of PyTorch: the tensors that its exit makes, and their counts of writes."""
 
+import functools
+import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -25,6 +28,18 @@ def view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> Any:
     return base.as_strided(shape, strides, base.storage_offset() + offset)
 
 
+def tracked_view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> Any:
+    with torch.enable_grad():
+        # The gradient of `as_strided` takes a copy, which that of a reshape does not.
+        if (
+            base.numel() == math.prod(shape)
+            and base.is_contiguous()
+            and (whole := base.view(shape)).stride() == strides
+        ):
+            return whole
+        return base.as_strided(shape, strides, base.storage_offset() + offset)
+
+
 def detached_view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> Any:
     return view(base, shape, strides, offset).detach()
 
@@ -35,6 +50,10 @@ def unversioned_view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> An
 
 def count_writes(tensor: Any, count: int) -> None:
     _core._increment_version([tensor] * count)
+
+
+def generator_checkpoint() -> Callable[[], Any]:
+    return functools.partial(torch.default_generator.set_state, torch.default_generator.get_state())
 
 
 from_numpy = torch.from_numpy

@@ -79,6 +79,23 @@ def _to_list(self: Any) -> Any:
     return [_to_list(row) for row in self.detach().unbind()] if self.dim() else self.item()
 
 
+def leave_to_autograd(what: str) -> None:
+    """A graph break: "PyTorch's own autograd is left with <what>"."""
+
+
+def _leave_to_autograd(function: Any, what: str) -> None:
+    @stands_for(function)
+    def routine(*args: Any, _what: str = what, **kwargs: Any) -> None:
+        leave_to_autograd(_what)
+
+
+_leave_to_autograd(torch.Tensor.register_hook, "a hook on a tensor")
+_leave_to_autograd(_Tensor.retain_grad, "`retain_grad`")
+_leave_to_autograd(torch.Tensor.backward, "the call of `backward`")
+_leave_to_autograd(torch.autograd.backward, "the call of `backward`")
+_leave_to_autograd(torch.autograd.grad, "the call of `torch.autograd.grad`")
+
+
 class _IdleContext:
     """The `ctx` of an `autograd.Function` whose result needs no gradient."""
 
@@ -96,7 +113,7 @@ def _apply_function(cls: Any, *args: Any, **kwargs: Any) -> Any:
     tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
     requiring = [x for x in tensors if x.requires_grad]
     if torch.overrides.has_torch_function(tensors) or (torch.is_grad_enabled() and requiring):
-        intrinsics.cannot_trace("an `autograd.Function` with an argument that requires a gradient", cls)
+        leave_to_autograd("a custom `autograd.Function`")
     if kwargs or cls.setup_context is not torch.autograd.function._SingleLevelFunction.setup_context:
         intrinsics.cannot_trace("an `autograd.Function` with `setup_context` or keywords", cls)
     with torch.no_grad():

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .table import aten, decomposes, require, rule
+from .table import aten, decomposes, is_tracked, require, rule
 
 _MOST_CONSTANTS = 32  # Each costs a choice at every element.
 
@@ -77,7 +77,7 @@ def _zero(self: Any) -> Any:
 
 @decomposes("fill")
 def _fill(self: Any, value: Any) -> Any:
-    return _filled(torch.empty_like(self), value)
+    return _filled(self.clone() if is_tracked(self) else torch.empty_like(self), value)
 
 
 @decomposes("arange")

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from .table import decomposes, have_one_dtype, laid_along, require, rule, widened
+from .table import aten, decomposes, derived, have_one_dtype, held, is_tracked, laid_along, require, rule, widened
 
 
 def _scaled(tensor: Any, factor: Any) -> Any:
@@ -26,6 +26,13 @@ def _addmm(self: Any, mat1: Any, mat2: Any, beta: Any, alpha: Any) -> Any:
 @decomposes("baddbmm.default")
 def _baddbmm(self: Any, batch1: Any, batch2: Any, beta: Any, alpha: Any) -> Any:
     return _add_to_product("bmm.default", self, batch1, batch2, beta, alpha)
+
+
+@decomposes("matmul.default")
+def _matmul(self: Any, other: Any) -> Any:
+    """As PyTorch, but that would squeeze a vector in place, and give a matrix a gradient for each of a batch."""
+    require(other.dim() == 2 and (self.dim() == 1 or (self.dim() > 2 and is_tracked(other))) and self.numel() > 0)
+    return aten._unsafe_view(self.reshape(-1, self.shape[-1]).mm(other), [*self.shape[:-1], other.shape[1]])
 
 
 @decomposes("mv")
@@ -64,7 +71,11 @@ def _normalize(input: Any, mean: Any, inverse: Any, weight: Any, bias: Any) -> A
     """The statistics have the rank of `input`."""
     scale = inverse if weight is None else inverse * laid_along(widened(weight), 1, input.dim())
     shift = -mean * scale if bias is None else laid_along(widened(bias), 1, input.dim()) - mean * scale
-    return rule("in_suggested_format", self=(widened(input) * scale + shift).to(input.dtype), model=input)[0]
+    result = derived(
+        widened(input) * scale + shift,
+        lambda: (widened(input) - mean) * scale + (0 if bias is None else laid_along(widened(bias), 1, input.dim())),
+    )
+    return rule("in_suggested_format", self=result.to(input.dtype), model=input)[0]
 
 
 @decomposes("native_batch_norm")
@@ -83,12 +94,17 @@ def _batch_norm(
     inverse = (variance + eps).rsqrt()
     output = _normalize(input, laid_along(mean, 1, rank), laid_along(inverse, 1, rank), weight, bias)
     if not training:
-        return output, input.new_empty(0, dtype=dtype), input.new_empty(0, dtype=dtype)
+        return output, torch.empty(0, dtype=dtype), torch.empty(0, dtype=dtype)
     if running_mean is not None:
         samples = input.numel() // input.shape[1]
         for running, now in (running_mean, mean), (running_var, variance * samples / (samples - 1)):
-            rule("copy_", self=running, src=now * momentum + widened(running) * (1 - momentum), is_uncounted=True)
-    return output, mean.to(dtype), inverse.to(dtype)
+            rule(
+                "copy_",
+                self=running,
+                src=now.detach() * momentum + widened(running) * (1 - momentum),
+                is_uncounted=True,
+            )
+    return output, mean.detach().to(dtype, copy=True), inverse.detach().to(dtype, copy=True)
 
 
 @decomposes("native_group_norm")
@@ -117,10 +133,18 @@ def _adaptive_average(self: Any, output_size: list[Any]) -> Any:
     return rule("avg_pool2d", self=self, kernel_size=window, padding=[0])[0]
 
 
+@decomposes("dropout")
+def _dropout(input: Any, p: Any, train: bool) -> Any:
+    """The stream of a draw does not depend on its dtype, and a mask of bools is less to save."""
+    require(train and is_tracked(input) and 0 < p < 1 and input.numel() > 0)
+    kept = torch.empty_like(input, dtype=torch.bool).bernoulli_(1 - p)
+    return input * (kept.to(input.dtype) * (input.new_ones(()) / (1 - p)))
+
+
 @decomposes("hardtanh")
 def _hardtanh(self: Any, min_val: Any, max_val: Any) -> Any:
     require(self.is_floating_point() and min_val <= max_val)
-    return self.clamp(min_val, max_val)
+    return derived(self.clamp(min_val, max_val), lambda: torch.where((self <= min_val) | (self >= max_val), 0, self))
 
 
 @decomposes("threshold")
@@ -133,7 +157,8 @@ def _threshold(self: Any, threshold: Any, value: Any) -> Any:
 def _log_sigmoid(self: Any) -> Any:
     x = widened(self).contiguous()
     buffer = (-x.abs()).exp()
-    return (x.clamp(max=0) - buffer.log1p()).to(self.dtype), buffer.to(self.dtype)
+    result = derived(x.clamp(max=0) - buffer.log1p(), lambda: x * held((-x).sigmoid()))
+    return result.to(self.dtype), buffer.to(self.dtype)
 
 
 @decomposes("_prelu_kernel")

@@ -6,7 +6,7 @@ import torch
 
 from ...._core import ask_tracer
 from .creation import count
-from .table import DECOMPOSITIONS, aten, check, decomposes, laid_along, require, rule, to_axis
+from .table import DECOMPOSITIONS, aten, check, decomposes, derived, is_tracked, laid_along, require, rule, to_axis
 
 
 def _read(source: Any, indices: list[Any]) -> Any:
@@ -45,9 +45,13 @@ def _assert(self: Any, assert_msg: str = "") -> None:
 
 
 @decomposes("embedding")
-def _embedding(weight: Any, indices: Any, **of_training: Any) -> Any:
+def _embedding(weight: Any, indices: Any, padding_idx: Any, scale_grad_by_freq: bool, sparse: bool) -> Any:
     require(weight.dim() == 2 and indices.dtype is not torch.bool)
-    return _read(weight, [indices])
+    require(not ((scale_grad_by_freq or sparse) and is_tracked(weight)))
+    rows = _read(weight, [indices])
+    return (
+        rows if padding_idx < 0 else derived(rows, lambda: torch.where(indices.unsqueeze(-1) == padding_idx, 0, rows))
+    )
 
 
 @decomposes("one_hot")
@@ -64,6 +68,7 @@ def _index_select(self: Any, dim: int, index: Any) -> Any:
 
 @decomposes("gather.default")
 def _gather(self: Any, dim: int, index: Any, sparse_grad: bool) -> Any:
+    require(not (sparse_grad and is_tracked(self)))
     return rule("index", self=self, indices=_per_element(self, dim, index), from_start=True, is_trusted=True)[
         0
     ].contiguous()

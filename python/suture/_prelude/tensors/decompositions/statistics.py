@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from .creation import count
-from .table import check, decomposes, have_one_dtype, require, rule, widened
+from .table import check, decomposes, derived, have_one_dtype, held, require, rule, widened
 
 _NONE, _MEAN, _SUM = range(3)
 
@@ -34,7 +34,7 @@ def _count_nonzero(self: Any, dim: Any = None) -> Any:
 def _logsumexp(self: Any, dim: list[int], keepdim: bool) -> Any:
     require(dim and self.numel() > 0)
     x = widened(self)
-    peak = x.amax(dim, keepdim=True)
+    peak = x.detach().amax(dim, keepdim=True)
     peak = torch.where(peak.isinf(), 0, peak)
     total = (x - peak).exp().sum(dim, keepdim=True).log() + peak
     return (total if keepdim else total.squeeze(dim)).to(self.dtype, copy=True)
@@ -45,7 +45,10 @@ def _vector_norm(self: Any, ord: Any, dim: Any, keepdim: bool, dtype: Any) -> An
     require(dtype in (None, self.dtype) and ord in (1, 2, math.inf) and self.numel() > 0)
     x = widened(self)
     if ord == 2:
-        return (x * x).sum(dim, keepdim).sqrt().to(self.dtype)
+        norm = (x * x).sum(dim, keepdim).sqrt()
+        return derived(norm, lambda: (x * held(x)).sum(dim, keepdim) * held(torch.where(norm == 0, 0, 1 / norm))).to(
+            self.dtype
+        )
     return (x.abs().sum(dim, keepdim) if ord == 1 else x.abs().amax(dim or (), keepdim)).to(self.dtype)
 
 

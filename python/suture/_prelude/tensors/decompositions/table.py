@@ -42,6 +42,20 @@ def rule(name: str, /, **arguments: Any) -> list[Any]:
     return results
 
 
+def is_tracked(*tensors: Any) -> bool:
+    """Whether any of them needs a gradient."""
+    return any(ask_tracer("is_tracked", tensor) for tensor in tensors)
+
+
+def derived(value: Any, surrogate: Callable[[], Any]) -> Any:
+    """`value`, with the derivative of what `surrogate` gives. See `ops/torch/derivatives.cc`."""
+    return rule("derive", self=value, surrogate=surrogate())[0] if is_tracked(value) else value
+
+
+def held(tensor: Any) -> Any:
+    return rule("hold", self=tensor)[0]
+
+
 def check(holds: Any) -> None:
     """Leaves the region unless all of a tensor of bools is true."""
     ask_tracer("check", holds.all())

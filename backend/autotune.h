@@ -1,0 +1,11 @@
+// Picks the cache block of each large step by timing legal ones on scratch data.
+#pragma once
+
+#include "backend/compiler.h"
+
+namespace suture {
+
+// What is found is kept, in memory and on disk, by the step's code and sizes.
+void Autotune(Schedule& schedule, SymbolValues hints, const Target& target, const CompileOptions& options);
+
+}  // namespace suture

@@ -1,0 +1,188 @@
+#include "frontend/dispatch/autograd.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/dispatch/errors.h"
+#include "frontend/dispatch/native.h"
+#include "frontend/dispatch/python_host.h"
+#include "frontend/python/containers.h"
+#include "frontend/python/torch_api.h"
+#include "ir/evaluator.h"
+#include "ir/printer.h"
+#include "passes/describe.h"
+
+namespace suture {
+namespace {
+
+constexpr char kCapsuleName[] = "suture.Autograd";
+constexpr size_t kMostCompiled = 256;  // Each set of defined gradients has its own.
+
+Ref Ints(absl::Span<const int> values) { return TupleOf(values, ToInt); }
+Ref Sizes(const Shape& sizes, SymbolValues symbols) { return TupleOf(EvaluateAll(sizes, symbols), ToInt); }
+
+Seed SeedOf(PyObject* gradient) {
+  if (gradient == Py_None) return Seed::kNone;
+  const std::optional<Strided> tensor = ReadTensor(gradient);
+  if (!tensor || tensor->is_empty()) return Seed::kDense;
+  bool repeats = false;
+  for (int axis = 0; axis < tensor->rank(); ++axis) {
+    if (tensor->shape[axis] > 1 && tensor->steps[axis] != 0) return Seed::kDense;
+    repeats |= tensor->shape[axis] > 1;
+  }
+  return repeats ? Seed::kUniform : Seed::kDense;
+}
+
+bool Fits(PyObject* object, const Node& input, SymbolValues symbols) {
+  const std::optional<Strided> tensor = ReadTensor(object);
+  if (!tensor || tensor->dtype != input.dtype) return false;
+  if (input.rank() == 0) return !tensor->is_empty();
+  if (!std::ranges::equal(tensor->shape, EvaluateAll(input.shape, symbols))) return false;
+  return tensor->is_empty() || std::ranges::all_of(AllAxes(input.rank()), [&](int axis) {
+           return tensor->shape[axis] == 1 || tensor->steps[axis] == input.index[0].strides[axis].Evaluate(symbols);
+         });
+}
+
+// A hook may have given it another layout.
+Ref Conformed(PyObject* tensor, const Node& input, SymbolValues symbols) {
+  if (Fits(tensor, input, symbols)) return Ref::Borrow(tensor);
+  Ref copy = Ref::Checked(
+      PyObject_CallFunctionObjArgs(TorchPrelude("autograd.conform"), tensor, Sizes(input.shape, symbols).get(),
+                                   Sizes(input.index[0].strides, symbols).get(), TorchDType(input.dtype), nullptr));
+  return Fits(copy.get(), input, symbols) ? copy : Ref();
+}
+
+// As `Step` of `_prelude/tensors/replay.py`.
+Ref Describe(const Graph& graph, const Node& node, SymbolValues symbols) {
+  Affine address = node.index.empty() ? Affine() : node.index[0];
+  if (node.op == Op::kView) address = Compose({RowMajorStrides(graph[node.args[0]].shape), 0}, node.index, node.rank());
+  const Ref constant = Ref::Checked(IsFloat(node.dtype) ? PyFloat_FromDouble(node.constant.as_float())
+                                                        : PyLong_FromLongLong(node.constant.as_int()));
+  return Ref::Checked(Py_BuildValue(
+      "(NNONNLNO)", ToText(std::string(Info(node.op).name)).release(), Ints(node.args).release(),
+      TorchDType(node.dtype), Sizes(node.shape, symbols).release(), Sizes(address.strides, symbols).release(),
+      static_cast<long long>(address.offset.Evaluate(symbols)), Ints(node.axes).release(), constant.get()));
+}
+
+}  // namespace
+
+Ref Autograd::Plan(const TracedRegion& region, const Settings& settings, std::shared_ptr<RegionRecord> record,
+                   OnReplay on_replay) {
+  const Differentiation& gradients = *region.gradients;
+  const Graph& forward = gradients.forward();
+  record->autograd_nodes = static_cast<int>(gradients.pieces().size());
+  for (NodeId id : absl::MakeConstSpan(forward.outputs).subspan(gradients.visible_output_count()))
+    record->saved_bytes += ElementCount(forward[id].shape).Evaluate(forward.symbol_hints) * ByteSize(forward[id].dtype);
+
+  std::unique_ptr<Autograd> autograd(new Autograd);
+  autograd->gradients_ = region.gradients;
+  autograd->code_ = {.tile = settings.code.tile, .autotunes = settings.code.autotunes};
+  autograd->is_native_ = settings.backend == Settings::Backend::kLlvm;
+  autograd->record_ = std::move(record);
+  autograd->on_replay_ = std::move(on_replay);
+  const Ref capsule = Ref::Checked(PyCapsule_New(autograd.release(), kCapsuleName, [](PyObject* dropped) {
+    delete static_cast<Autograd*>(PyCapsule_GetPointer(dropped, kCapsuleName));
+  }));
+  const Ref pieces = TupleOf(gradients.pieces(), [](const Differentiation::Slots& slots) {
+    return Ref::Checked(PyTuple_Pack(3, Ints(slots.results).get(), Ints(slots.sources).get(), Ints(slots.saved).get()));
+  });
+  return Ref::Checked(PyObject_CallFunction(TorchPrelude("autograd.Plan"), "OOO", capsule.get(), pieces.get(),
+                                            Ints(gradients.held()).get()));
+}
+
+void Autograd::Attach(PyObject* plan, const TracedRegion& region, const Registers& registers) {
+  const SymbolValues symbols = registers.symbols();
+  const Ref inputs =
+      TupleOf(region.inputs, [&](const TracedRegion::Input& input) { return Ref::Borrow(registers[input.source]); });
+  const Ref outputs =
+      TupleOf(region.outputs, [&](const ExitArray& output) { return Ref::Borrow(registers[output.target]); });
+  const Ref hidden = TupleOf(region.gradients->hidden(), [&](const Node* like) {
+    return Ref::Checked(PyTuple_Pack(2, Sizes(like->shape, symbols).get(), TorchDType(like->dtype)));
+  });
+  Ref::Checked(PyObject_CallFunctionObjArgs(plan, inputs.get(), outputs.get(), hidden.get(),
+                                            TupleOf(symbols, ToInt).get(), nullptr));
+}
+
+Ref Autograd::Answer(absl::Span<PyObject* const> request) {
+  auto* autograd = static_cast<Autograd*>(PyCapsule_GetPointer(request.at(1), kCapsuleName));
+  if (autograd == nullptr) throw PythonError();
+  const int piece = static_cast<int>(PyLong_AsLong(request.at(2)));
+  std::vector<int64_t> symbols;
+  for (PyObject* value : ItemsOf(request.at(3))) symbols.push_back(PyLong_AsLongLong(value));
+  const absl::Span<PyObject* const> operands = request.subspan(4);
+  Seeds seeds;
+  for (PyObject* gradient : operands.first(autograd->gradients_->pieces().at(piece).results.size()))
+    seeds.push_back(SeedOf(gradient));
+  if (ToUtf8(request[0]) == "run") return autograd->Run(piece, seeds, std::move(symbols), operands);
+  autograd->on_replay_(ToUtf8(operands.back()));
+  std::ranges::replace(seeds, Seed::kUniform, Seed::kDense);
+  return autograd->Replay(piece, seeds, symbols);
+}
+
+std::shared_ptr<const Autograd::Compiled> Autograd::CompiledFor(int piece, const Seeds& seeds, SymbolValues symbols) {
+  if (const auto known = compiled_.find(std::pair(piece, seeds)); known != compiled_.end()) {
+    const auto found =
+        std::ranges::find_if(known->second, [&](const auto& each) { return each->backward.Serves(symbols); });
+    if (found != known->second.end()) return *found;
+  }
+  const auto name = [&] { return "backward of " + ToString(record_->location); };
+  const TimelineSpan span("compilation", name);
+  const double start = Seconds();
+  Compiled compiled{gradients_->BackwardOf(piece, seeds, symbols)};
+  Log(Topic::kGraph, [&] { return absl::StrCat(name(), ": ", ToString(compiled.backward.graph)); });
+  if (is_native_) {
+    compiled.executable = CompileNative(compiled.backward.graph, code_);
+    record_->backward_kernels += CountKernels(compiled.executable->schedule());
+  }
+  record_->compile_seconds += Seconds() - start;
+  if (compiled_.size() >= kMostCompiled + gradients_->pieces().size()) compiled_.clear();
+  return compiled_[{piece, seeds}].emplace_back(std::make_shared<const Compiled>(std::move(compiled)));
+}
+
+// None if an operand is no plain tensor.
+Ref Autograd::Run(int piece, const Seeds& seeds, std::vector<int64_t> symbols, absl::Span<PyObject* const> operands) {
+  const std::shared_ptr<const Compiled> compiled = CompiledFor(piece, seeds, symbols);
+  const Graph& graph = compiled->backward.graph;
+  symbols.resize(graph.symbol_hints.size());
+  std::vector<Ref> arrays;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    if (!arrays.emplace_back(Conformed(operands.at(compiled->backward.operands[i]), graph[graph.inputs[i]], symbols)))
+      return Ref::Borrow(Py_None);
+  }
+  for (NodeId id : graph.outputs) {
+    const ArrayPattern pattern{.dtype = graph[id].dtype,
+                               .shape = graph[id].shape,
+                               .address = graph[id].index[0],
+                               .maker = Import("torch.empty_strided")};
+    arrays.push_back(Ref::Checked(MakeArray(pattern, symbols)));
+  }
+  std::vector<void*> addresses;
+  for (const Ref& array : arrays) addresses.push_back(DataOf(array.get()));
+
+  const auto name = [&] { return "backward of " + ToString(record_->location); };
+  const TimelineSpan span("region", name);
+  PythonHost host(graph, nullptr);
+  host.ReleaseGil();
+  const RunStatus status = compiled->executable != nullptr ? compiled->executable->Run(addresses, symbols, host)
+                                                           : Evaluate(graph, addresses, symbols, host);
+  host.Finish();
+  if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a backward pass has reached outside an array");
+  if (status != RunStatus::kDone) Ref::Checked(PyErr_NoMemory());
+  ++record_->backward_runs;
+  return TupleOf(compiled->backward.outputs,
+                 [&](int output) { return output < 0 ? Ref::Borrow(Py_None) : arrays[graph.inputs.size() + output]; });
+}
+
+// The steps; each input with its operand; and the step that gives each gradient, or -1.
+Ref Autograd::Replay(int piece, const Seeds& seeds, SymbolValues symbols) const {
+  const Backward replay = gradients_->ReplayOf(piece, seeds, symbols);
+  const Graph& graph = replay.graph;
+  const Ref steps = TupleOf(graph.nodes, [&](const Node& node) { return Describe(graph, node, symbols); });
+  const Ref outputs =
+      TupleOf(replay.outputs, [&](int output) { return ToInt(output < 0 ? -1 : graph.outputs[output]); });
+  return Ref::Checked(
+      PyTuple_Pack(4, steps.get(), Ints(graph.inputs).get(), Ints(replay.operands).get(), outputs.get()));
+}
+
+}  // namespace suture

@@ -1,0 +1,51 @@
+// Joins the outputs of a region to PyTorch's autograd, and serves the nodes when it calls them back.
+//
+// The nodes themselves are in `_prelude/tensors/autograd.py`. They may outlive the region, so this needs nothing of it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "frontend/dispatch/journal.h"
+#include "frontend/tracer/tracer.h"
+#include "passes/autodiff/differentiation.h"
+#include "runtime/executable.h"
+
+namespace suture {
+
+class Autograd {
+ public:
+  // `on_replay` is told why PyTorch has had to compute a gradient itself.
+  using OnReplay = std::function<void(const std::string&)>;
+  // The Python object that owns a new Autograd.
+  static Ref Plan(const TracedRegion& region, const Settings& settings, std::shared_ptr<RegionRecord> record,
+                  OnReplay on_replay);
+  // Call once the graph has run. Throws PythonError.
+  static void Attach(PyObject* plan, const TracedRegion& region, const Registers& registers);
+  // `_core.ask_autograd`: "run" or "replay", the plan's capsule, the piece, the symbols, and then the gradients of its
+  // results followed by the tensors that it has saved, or else only those gradients and the cause. Throws PythonError.
+  static Ref Answer(absl::Span<PyObject* const> request);
+
+ private:
+  using Seeds = std::vector<Seed>;
+  struct Compiled {
+    Backward backward;
+    std::shared_ptr<const Executable> executable;  // Null for the reference backend.
+  };
+
+  Autograd() = default;
+  std::shared_ptr<const Compiled> CompiledFor(int piece, const Seeds& seeds, SymbolValues symbols);
+  Ref Run(int piece, const Seeds& seeds, std::vector<int64_t> symbols, absl::Span<PyObject* const> operands);
+  Ref Replay(int piece, const Seeds& seeds, SymbolValues symbols) const;
+
+  std::shared_ptr<const Differentiation> gradients_;
+  CodeOptions code_;
+  bool is_native_ = true;
+  std::shared_ptr<RegionRecord> record_;
+  OnReplay on_replay_;
+  absl::flat_hash_map<std::pair<int, Seeds>, std::vector<std::shared_ptr<const Compiled>>> compiled_;
+};
+
+}  // namespace suture

@@ -1,0 +1,24 @@
+// Compiling a graph as the user's settings and environment ask.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "backend/compiler.h"
+#include "frontend/dispatch/settings.h"
+
+namespace suture {
+
+template <typename T>
+T ValueOrThrow(absl::StatusOr<T> result) {
+  if (!result.ok()) throw std::runtime_error(std::string(result.status().message()));
+  return *std::move(result);
+}
+
+// These throw std::runtime_error if suture fails, and PythonError if a signal handler or a warning raises.
+std::shared_ptr<const Executable> CompileNative(const Graph& graph, const CodeOptions& options);
+std::string ListNative(const Graph& graph, const CodeOptions& options, Listing listing);
+Tiling TilingOf(const CodeOptions& options);
+
+}  // namespace suture

@@ -1,0 +1,112 @@
+// A direct rule is a surrogate: an expression with the derivative that is wanted, for the reverse-mode pass to follow
+// in place of the formula. Most are linear in the operand, with held coefficients.
+#include <algorithm>
+#include <numbers>
+
+#include "frontend/ops/torch/lowering.h"
+
+namespace suture::torch {
+namespace {
+
+using Operands = absl::Span<const Value>;
+
+Value Exp(Value x) { return Apply(Op::kExp, {x}); }
+Value Sigmoid(Value x) { return 1 / (1 + Exp(-x)); }
+Value Sloped(Value x, Value slope) { return x * Hold(slope); }
+Value Only(Value condition, Value x) { return Select(condition, x, Like(x, 0)); }
+
+Value Clamp(const Call& call, Operands x, Value /*y*/) {
+  if (x.size() == 2) {
+    const Value is_inside = call.Has("min") ? x[0] >= x[1] : x[0] <= x[1];
+    return Select(is_inside, x[0], Only(call.Has("min") ? x[0] < x[1] : x[0] > x[1], x[1]));
+  }
+  const Value outside = Select((x[0] > x[2]) | (x[2] < x[1]), x[2], Only((x[0] < x[1]) & (x[1] < x[2]), x[1]));
+  return Select((x[0] >= x[1]) & (x[0] <= x[2]), x[0], outside);
+}
+
+Value Gelu(const Call& call, Operands x, Value y) {
+  if (call.Text("approximate") != "none") return y;
+  constexpr double kHalfRoot = std::numbers::sqrt2 / 2;
+  const Value density = Exp(x[0] * x[0] * -0.5) * (std::numbers::inv_sqrtpi * kHalfRoot);
+  return Sloped(x[0], 0.5 * (1 + Apply(Op::kErf, {x[0] * kHalfRoot})) + x[0] * density);
+}
+
+Value Elu(const Call& call, Operands x, Value y) {
+  const auto number = [&](const char* name) { return call.Number(name, y.dtype()); };
+  const Value below = number("input_scale") * number("alpha") * Exp(x[0] * number("input_scale"));
+  return Sloped(x[0], Select(x[0] <= 0, below, Like(y, 1)) * number("scale"));
+}
+
+Value Mish(const Call&, Operands x, Value /*y*/) {
+  const Value gate = Apply(Op::kTanh, {Apply(Op::kLog1p, {Exp(x[0])})});
+  return Sloped(x[0], gate + x[0] * Sigmoid(x[0]) * (1 - gate * gate));
+}
+
+Value Softplus(const Call& call, Operands x, Value y) {
+  const Value scaled = x[0] * call.Number("beta", y.dtype());
+  return Sloped(x[0], Select(scaled > call.Number("threshold", y.dtype()), Like(y, 1), Sigmoid(scaled)));
+}
+
+#define SUTURE_SURROGATE(expression) [](const Call&, Operands x, [[maybe_unused]] Value y) { return expression; }
+
+constexpr std::pair<std::string_view, Value (*)(const Call&, Operands x, Value y)> kSurrogates[] = {
+    {"relu", SUTURE_SURROGATE(Select(y <= 0, Like(y, 0), x[0]))},
+    {"clamp", Clamp},
+    {"clamp_min", Clamp},
+    {"clamp_max", Clamp},
+    {"rsqrt", SUTURE_SURROGATE(Sloped(x[0], -0.5 * (y * y * y)))},
+    {"reciprocal", SUTURE_SURROGATE(Sloped(x[0], -(y* y)))},
+    {"sigmoid", SUTURE_SURROGATE(Sloped(x[0], (1 - y) * y))},
+    {"silu", SUTURE_SURROGATE(Sloped(x[0], Sigmoid(x[0]) * (1 + x[0] * (1 - Sigmoid(x[0])))))},
+    {"gelu", Gelu},
+    {"elu", Elu},
+    {"mish", Mish},
+    {"softplus", Softplus},
+    {"hardsigmoid", SUTURE_SURROGATE(Only((x[0] > -3) & (x[0] < 3), x[0] * (1.0F / 6)))},
+    {"hardswish", SUTURE_SURROGATE(Only(~(x[0] <= -3), Select(x[0] < 3, x[0] * (x[0] + 3) / 6, x[0])))},
+    {"logaddexp", SUTURE_SURROGATE(Sloped(x[0], Sigmoid(x[0] - x[1])) + Sloped(x[1], Sigmoid(x[1] - x[0])))},
+};
+
+#undef SUTURE_SURROGATE
+
+Value SpreadSum(Value x, const Axes& axes) { return Unreduce(Reduce(Op::kSum, x, axes), x.shape(), axes); }
+
+// These two serve the decompositions that are written in Python.
+Tensors Derived(const Call& call) {
+  const Array& value = call.Layout("self").array;
+  const Value surrogate = Convert(call.Read(call["surrogate"]), value.dtype());
+  return {call.Fresh(Derive(call.trace.arrays().Read(value), surrogate),
+                     AxesByStride(call.shapes, value.shape, value.strides()))};
+}
+
+Tensors Held(const Call& call) { return {call.Fresh(Hold(call.trace.arrays().Read(call.Layout("self").array)))}; }
+
+}  // namespace
+
+Value WithDerivative(const Call& call, std::string_view name, Operands x, Value y) {
+  const auto* row = std::ranges::find_if(kSurrogates, [&](const auto& each) { return each.first == name; });
+  return row != std::end(kSurrogates) && call.is_tracked() && IsFloat(y.dtype()) ? Derive(y, row->second(call, x, y))
+                                                                                 : y;
+}
+
+Value AsSoftmax(Value x, Value y, const Axes& axes, bool is_logarithm) {
+  const Value weights = Hold(is_logarithm ? Exp(y) : y);
+  if (is_logarithm) return Derive(y, x - SpreadSum(weights * x, axes));
+  const Value weighted = weights * x;
+  return Derive(y, weighted - weights * SpreadSum(weighted, axes));
+}
+
+Value AsNormalized(Value x, Value y, Value scale, const Axes& axes) {
+  const Shape shape = x.shape();
+  SymInt count = 1;
+  for (int axis : axes) count = count * shape[axis];
+  const auto mean = [&](Value terms) {
+    return Unreduce(Reduce(Op::kSum, terms, axes) * (1 / SizeValue(x.builder(), count, x.dtype())), shape, axes);
+  };
+  const Value scaled = Sloped(x, Unreduce(scale, shape, axes));
+  return Derive(y, scaled - mean(scaled) - Sloped(mean(Sloped(scaled, y)), y));
+}
+
+void AddDerivatives(Rules& rules) { rules.insert({{"derive", Derived}, {"hold", Held}}); }
+
+}  // namespace suture::torch

@@ -1,0 +1,41 @@
+// Follows which tensors need gradients, as autograd would, while one operator is traced.
+//
+// The graph is differentiated as a whole once the region ends. All that tracing has to do is to mark the results, and
+// to leave to PyTorch whatever the reverse-mode pass could not follow.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "frontend/ops/torch/modes.h"
+
+namespace suture::torch {
+
+class Tracking {
+ public:
+  Tracking(Trace& trace, bool records) : trace_(trace), records_(records) {}
+
+  void BeginOperator();
+  // Call before the elements of a tensor are used.
+  void Admit(const ArrayValue& tensor);
+  // Whether the operator has an operand that needs a gradient.
+  bool is_on() const { return !tracked_.empty(); }
+  // Breaks if so. `what` cannot be differentiated.
+  void Refuse(const std::string& what) const;
+  // Gives what to write in place of `value`.
+  Value BeforeWrite(const ArrayValue& target, Value value);
+  void EndOperator(const std::string& name, absl::Span<const ArrayValue> results);
+
+ private:
+  void AdmitOutside(Storage& storage);
+  Value Marked(Value value);
+
+  Trace& trace_;
+  bool records_;
+  std::vector<Array> tracked_;
+  std::vector<Storage*> operands_;
+  size_t first_storage_ = 0;
+  NodeId first_node_ = 0;
+};
+
+}  // namespace suture::torch

@@ -1,0 +1,155 @@
+#include "passes/autodiff/pieces.h"
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <stdexcept>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+
+namespace suture {
+namespace {
+
+// A node of autograd costs microseconds, and what crosses a cut is stored.
+constexpr int64_t kLeastStageBytes = 1 << 20;
+constexpr int64_t kMostStages = 32;
+constexpr int64_t kStageBytesPerCrossingByte = 8;
+constexpr int64_t kLikewiseForOneValue = 1;
+
+}  // namespace
+
+GradientFlow::GradientFlow(const Dataflow& flow, absl::Span<const NodeId> inputs, absl::Span<const NodeId> outputs)
+    : flow_(flow), graph_(flow.graph()), is_active_(graph_.size()), varies_(graph_.size()) {
+  for (NodeId id : inputs) is_active_[id] = varies_[id] = true;
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    const Node& node = graph_[id];
+    for (NodeId operand : DifferentiableOperands(id)) {
+      is_active_[id] = is_active_[id] || is_active_[operand];
+      varies_[id] = varies_[id] || varies_[operand];
+    }
+    if (node.op == Op::kHold || node.op == Op::kDerive) varies_[id] = varies_[id] || varies_[node.args[0]];
+  }
+  Cut(outputs);
+}
+
+NodeIds GradientFlow::DifferentiableOperands(NodeId id) const {
+  const Node& node = graph_[id];
+  if (!IsFloat(node.dtype) || node.op == Op::kDetach || node.op == Op::kHold) return {};
+  if (IsEffect(node.op) && (node.op != Op::kStore || graph_[node.args[0]].op == Op::kInput)) return {};
+  return node.op == Op::kDerive ? NodeIds(node.args.begin() + 1, node.args.end()) : flow_.OperandsOf(id);
+}
+
+NodeIds GradientFlow::SourcesOf(NodeId id) const {
+  NodeIds sources;
+  for (NodeId operand : DifferentiableOperands(id)) {
+    if (is_active_[operand] && std::ranges::count(sources, operand) == 0) sources.push_back(operand);
+  }
+  return sources;
+}
+
+std::vector<int> GradientFlow::FindReach(absl::Span<const NodeId> outputs,
+                                         std::vector<std::vector<NodeId>>& sets) const {
+  std::vector<int> reach(graph_.size(), -1);
+  std::vector<bool> is_output(graph_.size());
+  absl::flat_hash_map<std::vector<NodeId>, int> numbers;
+  const auto number_of = [&](const std::vector<NodeId>& set) {
+    const auto [known, added] = numbers.try_emplace(set, sets.size());
+    if (added) sets.push_back(set);
+    return known->second;
+  };
+  for (NodeId id : outputs) {
+    if (graph_[id].op == Op::kInput || is_output[id]) throw std::logic_error("two tensors have one history");
+    is_output[id] = true;
+    if (is_active_[id]) reach[id] = number_of({id});
+  }
+  for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+    for (NodeId source : reach[id] >= 0 ? SourcesOf(id) : NodeIds()) {
+      if (is_output[source] || graph_[source].op == Op::kInput || reach[source] == reach[id]) continue;
+      std::vector<NodeId> both;
+      std::ranges::set_union(sets[reach[id]], sets[reach[source] < 0 ? reach[id] : reach[source]],
+                             std::back_inserter(both));
+      reach[source] = number_of(both);
+    }
+  }
+  return reach;
+}
+
+// A stage ends with an operation whose result goes to a product or to several users, and so has its gradient stored.
+std::vector<int> GradientFlow::FindStages(const std::vector<NodeId>& nodes) const {
+  std::vector<NodeId> last_use(graph_.size(), -1);
+  std::vector<int> users(graph_.size());
+  std::vector<bool> feeds_product(graph_.size());
+  std::vector<int64_t> weights(graph_.size());  // Roughly, what the backward pass holds for it.
+  int64_t total = 0;
+  for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
+    const Op op = graph_[*id].op;
+    const bool only_moves = op == Op::kView || op == Op::kLoad || op == Op::kStore;
+    if (IsProduct(op)) weights[*id] = flow_.TypicalBytes(*id);
+    for (NodeId source : SourcesOf(*id)) {
+      if (last_use[source] < 0 && graph_[source].op == Op::kInput) weights[*id] += flow_.TypicalBytes(source);
+      last_use[source] = std::max(last_use[source], *id);
+      users[source] += op != Op::kDerive ? 1 : 0;
+      feeds_product[source] = feeds_product[source] || IsProduct(op) || (only_moves && feeds_product[*id]);
+    }
+    total += weights[*id];
+  }
+  const int64_t least = std::max(kLeastStageBytes, total / kMostStages);
+  std::vector<int> stages(graph_.size());
+  int stage = 0;
+  int live_count = 0;
+  int64_t live_bytes = 0;
+  int64_t weight = 0;
+  for (NodeId id : nodes) {
+    stages[id] = stage;
+    weight += weights[id];
+    total -= weights[id];
+    for (NodeId source : SourcesOf(id)) {
+      if (last_use[source] == id && graph_[source].op != Op::kInput)
+        --live_count, live_bytes -= flow_.TypicalBytes(source);
+    }
+    if (last_use[id] >= 0) ++live_count, live_bytes += flow_.TypicalBytes(id);
+    const bool is_boundary = graph_[id].op == Op::kDerive && (feeds_product[id] || users[id] > 1);
+    const int64_t ratio = live_count == 1 && feeds_product[id] ? kLikewiseForOneValue : kStageBytesPerCrossingByte;
+    if (is_boundary && std::min(weight, total) >= least && weight >= live_bytes * ratio) ++stage, weight = 0;
+  }
+  return stages;
+}
+
+void GradientFlow::Cut(absl::Span<const NodeId> outputs) {
+  std::vector<std::vector<NodeId>> sets;
+  const std::vector<int> reach = FindReach(outputs, sets);
+  std::vector<NodeId> nodes;
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    if (reach[id] < 0) continue;
+    if (!flow_.IsSteady(id)) throw std::logic_error("a gradient would pass through control flow");
+    nodes.push_back(id);
+  }
+  const std::vector<int> stages = FindStages(nodes);
+  // A node leads to all the outputs that its users lead to, unless it is one, and then it is earlier than those.
+  const auto key_of = [&](NodeId id) {
+    return std::tuple(stages[id], sets[reach[id]][0], -std::ssize(sets[reach[id]]), reach[id]);
+  };
+  std::map<decltype(key_of(0)), Piece> by_key;
+  absl::flat_hash_set<NodeId> results(outputs.begin(), outputs.end());
+  for (NodeId id : nodes) {
+    Piece& piece = by_key[key_of(id)];
+    piece.nodes.push_back(id);
+    for (NodeId source : SourcesOf(id)) {
+      if (graph_[source].op != Op::kInput && key_of(source) == key_of(id)) continue;
+      piece.sources.push_back(source);
+      results.insert(source);
+    }
+  }
+  for (auto& [key, piece] : by_key) {
+    std::ranges::sort(piece.sources);
+    piece.sources.erase(std::ranges::unique(piece.sources).begin(), piece.sources.end());
+    std::ranges::copy_if(piece.nodes, std::back_inserter(piece.results),
+                         [&](NodeId id) { return results.contains(id); });
+    pieces_.push_back(std::move(piece));
+  }
+}
+
+}  // namespace suture

@@ -1,0 +1,44 @@
+// Builds the backward graph of one piece, by visiting its nodes in reverse.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
+#include "passes/autodiff/adjoint.h"
+#include "passes/autodiff/pieces.h"
+
+namespace suture {
+
+class Sweep {
+ public:
+  // Gives the value that a node had in the forward pass.
+  using Primal = absl::FunctionRef<Value(NodeId)>;
+
+  Sweep(const Dataflow& flow, const GradientFlow& gradients, const Piece& piece, Workshop& workshop, Primal primal);
+
+  // `gradient` is an input with the result's natural strides, or else has rank 0 and stands for all elements.
+  void Seed(NodeId result, Value gradient);
+  // For each source, an alloc with its gradient in its natural strides, unless no gradient reaches it.
+  std::vector<std::optional<Value>> Run();
+
+ private:
+  class LocalOfNode;
+
+  // Asking for it makes it defined, if only as zero.
+  Adjoint& AdjointOf(NodeId id);
+  void Visit(NodeId id, Adjoint& own);
+  void ThroughStore(NodeId id, Adjoint& own);
+
+  const Dataflow& flow_;
+  const Graph& graph_;
+  const GradientFlow& gradients_;
+  const Piece& piece_;
+  Workshop& workshop_;
+  Primal primal_;
+  absl::node_hash_map<NodeId, Adjoint> adjoints_;
+  absl::flat_hash_set<NodeId> loaded_inputs_;
+};
+
+}  // namespace suture

@@ -1,0 +1,193 @@
+"""Futures, and the process's one scheduler behind all queues."""
+
+import concurrent.futures
+import contextlib
+import dataclasses
+import functools
+import itertools
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from . import workers
+
+MOST_RUNNING = 64
+NO_TICKET = -1
+AnyFuture = concurrent.futures.Future[Any]
+_tickets = itertools.count()
+
+
+class Future(concurrent.futures.Future[Any]):
+    """Work on a `Queue`. Its times are those of `time.perf_counter`, and None until they happen.
+
+    Work that is cancelled, or whose dependency fails, completes without having started.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.submitted: float | None = time.perf_counter()
+        self.returned: float | None = None
+        self.started: float | None = None
+        self.completed: float | None = None
+        self._ticket = next(_tickets)
+
+    def result(self, timeout: float | None = None) -> Any:
+        dispatcher.urge(self, timeout)
+        try:
+            return super().result(timeout)
+        finally:
+            del self  # An exception's traceback would hold it in a cycle.
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        dispatcher.urge(self, timeout)
+        return super().exception(timeout)
+
+    def cancel(self) -> bool:
+        return dispatcher.cancel(self) or self.cancelled()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(np.asarray(self.result()), dtype, copy=copy)
+
+
+@dataclasses.dataclass
+class Task:
+    future: Future
+    category: str
+    fn: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    needs: Sequence[AnyFuture]
+    modes: workers.Modes = dataclasses.field(default_factory=workers.Modes)
+
+    def run(self) -> Any:
+        def resolved(value: Any) -> Any:
+            return value.result() if isinstance(value, concurrent.futures.Future) else value
+
+        args, kwargs = map(resolved, self.args), {name: resolved(value) for name, value in self.kwargs.items()}
+        self.future.started, start = time.perf_counter(), time.monotonic()
+        try:
+            return self.modes.run(self.fn, *args, **kwargs)
+        finally:
+            if _core.is_recording():
+                _core.record(self.category, "copy" if self.category == "copy" else workers.name_of(self.fn), start)
+
+
+def _mark_cancelled(future: Future) -> None:
+    future.completed = time.perf_counter()
+    concurrent.futures.Future.cancel(future)
+    future.set_running_or_notify_cancel()
+
+
+class Dispatcher:
+    """Whoever takes a task out of `_waiting` decides its future."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._scheduler = _core.Scheduler(MOST_RUNNING)
+        self._waiting: dict[int, Task] = {}
+        self._running: dict[int, Future] = {}  # By thread.
+        self._is_stopped = False
+        workers.ACTIVITIES.add(self)
+
+    def submit(self, task: Task, previous: int) -> None:
+        if self._is_stopped:
+            raise RuntimeError("cannot submit work while Python is shutting down")
+        needs = [self._ticket_of(need) for need in task.needs]
+        self._waiting[task.future._ticket] = task
+        self._scheduler.add(task.future._ticket, needs, previous)
+
+    def _ticket_of(self, future: AnyFuture) -> int:
+        if isinstance(future, Future):
+            return future._ticket
+        self._scheduler.add_event(ticket := next(_tickets))
+        future.add_done_callback(functools.partial(self._finish_event, ticket))
+        return ticket
+
+    def _finish_event(self, ticket: int, _: AnyFuture) -> None:
+        self._scheduler.finish(ticket)
+        self.staff()
+
+    def staff(self) -> None:
+        """Call after anything that may have made a task ready."""
+        missing = self._scheduler.claim_workers()
+        try:
+            while missing:
+                workers.start("suture-queue", self._serve)
+                missing -= 1
+        finally:
+            self._scheduler.forget_workers(missing)
+
+    def urge(self, future: Future, timeout: float | None) -> None:
+        if not future.done() and timeout != 0:
+            self._scheduler.urge(future._ticket)
+            self.staff()
+
+    def cancel(self, future: Future) -> bool:
+        if self._waiting.pop(future._ticket, None) is None:
+            return False
+        try:
+            _mark_cancelled(future)
+        finally:
+            self._scheduler.cancel(future._ticket)
+        if not self._is_stopped:
+            self.staff()
+        return True
+
+    def current(self) -> Future | None:
+        """The one that this thread is working on."""
+        return self._running.get(threading.get_ident())
+
+    def _serve(self) -> None:
+        while (ticket := self._scheduler.take()) is not None:
+            try:
+                with contextlib.suppress(RuntimeError):  # Out of threads, the others must wait for this one.
+                    self.staff()
+                self._execute(ticket)
+            finally:
+                self._running.pop(threading.get_ident(), None)
+                self._scheduler.finish(ticket)
+
+    def _execute(self, ticket: int) -> None:
+        if (task := self._waiting.pop(ticket, None)) is None:
+            return
+        future = self._running[threading.get_ident()] = task.future
+        errors = [error for need in task.needs if not need.cancelled() and (error := need.exception()) is not None]
+        if not errors and any(need.cancelled() for need in task.needs):
+            _mark_cancelled(future)
+            return
+        future.set_running_or_notify_cancel()
+        try:
+            result = None if errors else task.run()
+        except BaseException as error:
+            errors = [error]
+        del task  # Its buffers are free before anyone hears of the result.
+        future.completed = time.perf_counter()
+        future.set_exception(errors[0]) if errors else future.set_result(result)
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        for task in list(self._waiting.values()):
+            self.cancel(task.future)
+
+    def await_idle(self, deadline: float) -> None:
+        concurrent.futures.wait(list(self._running.values()), max(deadline - time.monotonic(), 0))
+
+    def restart_in_child(self) -> None:
+        """The workers are gone, and so may hold any lock."""
+        orphans = [task.future for task in self._waiting.values()]
+        orphans += [future for thread, future in self._running.items() if thread != threading.get_ident()]
+        Dispatcher.__init__(self)
+        for future in orphans:
+            future._condition = threading.Condition()
+            if not future.done():
+                future.completed = time.perf_counter()
+                future.set_exception(RuntimeError("this work was submitted before a fork, and runs only in the parent"))
+
+
+dispatcher = Dispatcher()
+os.register_at_fork(after_in_child=dispatcher.restart_in_child)

@@ -1,0 +1,92 @@
+"""`suture.Queue`."""
+
+import concurrent.futures
+import time
+from collections.abc import Callable, Iterable
+from types import TracebackType
+from typing import Any, Self
+
+from .._settings import require_bool
+from .arrays import copy_into, is_array
+from .futures import NO_TICKET, AnyFuture, Future, Task, dispatcher
+
+After = Iterable[AnyFuture] | AnyFuture
+
+
+def _futures_in(after: After) -> list[AnyFuture]:
+    given = list(after) if isinstance(after, Iterable) else [after]
+    for each in given:
+        if not isinstance(each, concurrent.futures.Future):
+            raise TypeError(f"`after` must hold futures, not {type(each).__name__}")
+    return given
+
+
+class Queue:
+    """Runs work on other threads. Leaving its `with` block waits for all of that.
+
+    In order, each task starts once the one before is over. With `out_of_order`, a task waits only for `after` and for
+    the futures among its arguments.
+    """
+
+    def __init__(self, out_of_order: bool = False) -> None:
+        require_bool("out_of_order", out_of_order)
+        self.out_of_order = out_of_order
+        self._last = NO_TICKET
+        self._pending: set[AnyFuture] = set()
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, after: After = (), **kwargs: Any) -> Future:
+        """Call `fn` later, under the modes that hold now. A future among the arguments stands for its result."""
+        if not callable(fn):
+            raise TypeError(f"Queue.submit needs a callable, not {type(fn).__name__}")
+        return self._submit("task", fn, args, kwargs, after)
+
+    def copy(self, source: Any, destination: Any, after: After = ()) -> Future:
+        """Copy between ndarrays or tensors of one shape, in any layouts and dtypes. The result is `destination`."""
+        for name, value in ("source", source), ("destination", destination):
+            if not is_array(value) and not isinstance(value, concurrent.futures.Future):
+                raise TypeError(
+                    f"the {name} of a copy must be an ndarray, a tensor or a future, not {type(value).__name__}"
+                )
+        return self._submit("copy", copy_into, (source, destination), {}, after)
+
+    def _submit(self, category: str, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any], after: After) -> Future:
+        future = Future()
+        needs = _futures_in(after)
+        needs += [value for value in (*args, *kwargs.values()) if isinstance(value, concurrent.futures.Future)]
+        future.add_done_callback(self._pending.discard)
+        try:
+            with dispatcher.lock:
+                self._pending.add(future)
+                dispatcher.submit(Task(future, category, fn, args, kwargs, needs), self._last)
+                self._last = NO_TICKET if self.out_of_order else future._ticket
+            dispatcher.staff()
+        except BaseException:
+            self._pending.discard(future)
+            future.cancel()
+            raise
+        future.returned = time.perf_counter()
+        return future
+
+    def finish(self) -> None:
+        """Wait for all work, also for what that submits. Its exceptions stay in its futures."""
+        if dispatcher.current() in self._pending:
+            raise RuntimeError("a task cannot wait for its own queue to finish")
+        while pending := [future for future in self._pending.copy() if not future.done()]:
+            dispatcher.staff()
+            concurrent.futures.wait(pending)
+
+    def cancel(self) -> None:
+        """Cancel all work that has not started."""
+        for future in sorted(self._pending.copy(), key=lambda each: -getattr(each, "_ticket", 0)):
+            future.cancel()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
+        """After Ctrl-C or `sys.exit`, it cancels rather than waits."""
+        try:
+            if kind is None or issubclass(kind, Exception):
+                self.finish()
+        finally:
+            self.cancel()

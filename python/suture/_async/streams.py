@@ -1,0 +1,180 @@
+"""The threads that take one stream of frames through a pipeline."""
+
+import functools
+import itertools
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import MethodType
+from typing import Any
+
+from .. import _core
+from . import workers
+from .arrays import is_array, make_private
+
+_END = object()
+
+
+class Stream:
+    """What is common to both ways of running stages. A slot is a list of one item, so that its references can be counted."""
+
+    def __init__(self, frames: Iterable[Any], stage_count: int, depth: int) -> None:
+        self.conveyor = _core.Conveyor(stage_count, depth)
+        self.stage_count, self._depth = stage_count, depth
+        self._source: Iterator[Any] = iter(frames)
+        # A frame of another source may be a buffer that the next one is read into.
+        self._has_stable_frames = isinstance(frames, Sequence) or is_array(frames)
+        self._slots: dict[tuple[int, int], Any] = {}  # By stage and buffer.
+        self._errors: dict[int, BaseException] = {}
+        self._modes = workers.Modes()
+        self._threads: list[threading.Thread] = []
+        self._in_source: threading.Thread | None = None
+        self._process = os.getpid()
+
+    def _start(self, name: str, work: Callable[[], None]) -> None:
+        share = _core.get_num_threads() // self.stage_count
+
+        def run() -> None:
+            _core.limit_threads_of_caller(share)
+            self._modes.run(work)
+
+        self._threads.append(workers.start(name, run))
+
+    def _start_workers(self) -> None:
+        raise NotImplementedError
+
+    def _pull(self) -> Any:
+        self._in_source = threading.current_thread()
+        try:
+            return next(self._source, _END)
+        finally:
+            self._in_source = None
+            self.conveyor.leave_source()
+
+    def _fail(self, frame: int, error: BaseException | None) -> None:
+        """Without an error, the source has ended."""
+        if error is not None:
+            self._errors[frame] = error
+        self.conveyor.end_at(frame)
+
+    def _put(self, stage: int, frame: int, holder: list[Any]) -> None:
+        self._slots[stage, frame % self._depth] = holder.pop()
+
+    def _take(self, stage: int, frame: int) -> Any:
+        return self._slots.pop((stage, frame % self._depth))
+
+    def results(self) -> Iterator[Any]:
+        workers.ACTIVITIES.add(self)
+        is_interrupted = False
+        try:
+            self._start_workers()
+            self._threads.append(workers.start("suture-sampler", self.conveyor.sample))
+            for frame in itertools.count():
+                if os.getpid() != self._process:
+                    raise RuntimeError("this stream was started before a fork, and runs only in the parent")
+                if not self.conveyor.await_result():
+                    break
+                holder = [self._take(self.stage_count - 1, frame)]
+                self.conveyor.consume()
+                yield holder.pop()
+            if frame in self._errors:
+                raise self._errors.pop(frame)
+        except KeyboardInterrupt:
+            is_interrupted = True
+            raise
+        finally:
+            self.stop()
+            if not is_interrupted:
+                self.await_idle(None)
+
+    def stop(self) -> None:
+        if os.getpid() == self._process:
+            self.conveyor.end_at(0)
+
+    def await_idle(self, deadline: float | None) -> None:
+        """A source may never answer, so a thread that waits for it is left to end by itself."""
+        for thread in self._threads:
+            while thread.is_alive() and thread is not threading.current_thread() and self in workers.ACTIVITIES:
+                thread.join(0.05)
+                if thread is self._in_source or (deadline is not None and time.monotonic() > deadline):
+                    break
+        workers.ACTIVITIES.discard(self)
+        self._slots.clear()
+        self._errors.clear()
+        self._source = iter(())
+
+
+class StagedStream(Stream):
+    """Each stage has a thread."""
+
+    def __init__(self, frames: Iterable[Any], stages: Sequence[Callable[[Any], Any]], depth: int) -> None:
+        super().__init__(frames, len(stages), depth)
+        self._stages = stages
+
+    def _start_workers(self) -> None:
+        for stage in range(self.stage_count):
+            self._start(f"suture-stage-{stage}", functools.partial(self._serve, stage))
+
+    def _serve(self, stage: int) -> None:
+        for frame in itertools.count():
+            if not self.conveyor.enter(stage, frame):
+                return
+            try:
+                self._work(stage, frame)
+            except BaseException as error:
+                self._fail(frame, error)
+            finally:
+                self.conveyor.leave(stage)
+
+    def _work(self, stage: int, frame: int) -> None:
+        given = self._pull() if stage == 0 else self._take(stage - 1, frame)
+        if given is _END:
+            return self._fail(frame, None)
+        start = time.monotonic()
+        holder = [self._stages[stage](given)]
+        is_passed_on = holder[0] is given and (stage > 0 or self._has_stable_frames)
+        del given
+        if not is_passed_on:
+            make_private(holder)
+        if _core.is_recording():
+            _core.record("stage", f"stage {stage}: {workers.name_of(self._stages[stage])}", start)
+        return self._put(stage, frame, holder)
+
+
+class CutStream(Stream):
+    """The kernels of one compiled function are cut into stages, and each thread takes a frame through them all."""
+
+    def __init__(self, frames: Iterable[Any], fn: Any, stage_count: int, depth: int) -> None:
+        super().__init__(frames, stage_count, depth)
+        self.cutter = _core.Cutter(stage_count)
+        self._fn, self._bound = (fn.__func__, (fn.__self__,)) if type(fn) is MethodType else (fn, ())
+
+    def _start_workers(self) -> None:
+        for first in range(self.stage_count):
+            self._start(f"suture-lane-{first}", functools.partial(self._serve, first))
+
+    def _serve(self, first: int) -> None:
+        for frame in itertools.count(first, self.stage_count):
+            if not self.conveyor.enter(0, frame):
+                return
+            self._work(frame)
+
+    def _work(self, frame: int) -> None:
+        lane = None
+        try:
+            holder = [self._pull()]
+            if holder[0] is _END:
+                return self._fail(frame, None)
+            if not self._has_stable_frames:
+                make_private(holder)
+            lane = _core.Lane(self.conveyor, self.cutter, frame)
+            holder[0] = lane.call(self._fn, (*self._bound, holder[0]))
+            make_private(holder)
+            if lane.enter_last():
+                self._put(self.stage_count - 1, frame, holder)
+        except BaseException as error:
+            self._fail(frame, error)
+        finally:
+            self.conveyor.leave(0) if lane is None else lane.leave()
+        return None

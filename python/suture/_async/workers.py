@@ -1,0 +1,84 @@
+"""The threads that queues and pipelines run on, and the caller's modes that work takes along to them."""
+
+import atexit
+import contextlib
+import contextvars
+import os
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+from .. import _core
+
+_SECONDS_TO_FINISH_AT_EXIT = 5.0
+
+
+class Activity(Protocol):
+    def stop(self) -> None:
+        """Starts nothing more."""
+
+    def await_idle(self, deadline: float) -> None: ...
+
+
+ACTIVITIES: "weakref.WeakSet[Activity]" = weakref.WeakSet()
+
+
+def start(name: str, work: Callable[[], None]) -> threading.Thread:
+    def run() -> None:
+        _core.name_thread(name)
+        work()
+
+    thread = threading.Thread(target=run, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+@atexit.register
+def _stop_all() -> None:
+    """A thread that is inside a library while Python shuts down may abort the process, so running work gets a while."""
+    activities = list(ACTIVITIES)
+    for activity in activities:
+        activity.stop()
+    deadline = time.monotonic() + _SECONDS_TO_FINISH_AT_EXIT
+    with contextlib.suppress(KeyboardInterrupt):
+        for activity in activities:
+            activity.await_idle(deadline)
+
+
+os.register_at_fork(after_in_child=ACTIVITIES.clear)
+
+
+class Modes:
+    """Context variables, which hold `np.errstate`, and PyTorch's gradient, inference and autocast modes."""
+
+    def __init__(self) -> None:
+        self._context = contextvars.copy_context()
+        self._torch: tuple[Any, ...] | None = None
+        if hasattr(torch := sys.modules.get("torch"), "autocast"):
+            assert torch is not None
+            autocast = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+            self._torch = torch, torch.is_inference_mode_enabled(), torch.is_grad_enabled(), autocast
+
+    @contextlib.contextmanager
+    def _of_torch(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if self._torch:
+                torch, is_inference, records_gradients, autocast = self._torch
+                if is_inference:
+                    stack.enter_context(torch.inference_mode())
+                stack.enter_context(torch.set_grad_enabled(records_gradients))
+                if autocast is not None:
+                    stack.enter_context(torch.autocast("cpu", autocast))
+            yield
+
+    def run(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with self._of_torch():
+            return self._context.copy().run(fn, *args, **kwargs)
+
+
+def name_of(fn: Any) -> str:
+    name = getattr(fn, "__name__", None)
+    return name if isinstance(name, str) else type(getattr(fn, "__wrapped__", fn)).__name__

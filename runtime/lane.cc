@@ -1,0 +1,139 @@
+#include "runtime/lane.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "runtime/timeline.h"
+
+namespace suture {
+namespace {
+
+constexpr int kBisections = 40;
+
+std::vector<int> CutsWithin(absl::Span<const double> costs, double limit) {
+  std::vector<int> cuts = {0};
+  double load = 0;
+  for (int at = 0; at < std::ssize(costs); ++at) {
+    if (load > 0 && costs[at] > 0 && load + costs[at] > limit) {
+      cuts.push_back(at);
+      load = 0;
+    }
+    load += costs[at];
+  }
+  return cuts;
+}
+
+}  // namespace
+
+std::vector<int> BalancedCuts(absl::Span<const double> costs, int stages) {
+  double low = 0;
+  double high = 2 * std::accumulate(costs.begin(), costs.end(), 0.0);
+  for (int i = 0; i < kBisections; ++i) {
+    const double middle = (low + high) / 2;
+    (std::ssize(CutsWithin(costs, middle)) <= stages ? high : low) = middle;
+  }
+  return CutsWithin(costs, high);
+}
+
+void Cutter::Cut(const Executable& executable, absl::Span<const double> costs) {
+  const Schedule& schedule = executable.schedule();
+  // A stage starts with a kernel, or with the two steps that run as one.
+  std::vector<double> by_start(costs.size());
+  for (size_t at = 0, start = SIZE_MAX; at < costs.size(); ++at) {
+    if (schedule.steps[at].is_native_work() && !schedule.steps[at].lag) start = start == SIZE_MAX ? 0 : at;
+    by_start[start == SIZE_MAX ? 0 : start] += costs[at];
+  }
+  cuts_ = BalancedCuts(by_start, stages_);
+  kernel_counts_.assign(cuts_.size(), 0);
+  for (int at = 0; at < std::ssize(costs); ++at) {
+    if (schedule.steps[at].is_native_work()) ++kernel_counts_[std::ranges::upper_bound(cuts_, at) - cuts_.begin() - 1];
+  }
+}
+
+std::vector<int> Cutter::CutsFor(const Executable& executable, SymbolValues symbols) {
+  const std::lock_guard lock(mutex_);
+  const size_t count = executable.schedule().steps.size();
+  if (executable_ != &executable || least_seconds_.size() != count) {
+    executable_ = &executable;
+    least_seconds_.assign(count, 0);
+    runs_ = 0;
+    std::vector<double> cycles;
+    while (cycles.size() < count) cycles.push_back(executable.CyclesOf(cycles.size(), symbols));
+    Cut(executable, cycles);
+  }
+  return cuts_;
+}
+
+void Cutter::Learn(const Executable& executable, absl::Span<const double> seconds) {
+  const std::lock_guard lock(mutex_);
+  if (executable_ != &executable || least_seconds_.size() != seconds.size()) return;
+  for (size_t at = 0; at < seconds.size(); ++at)
+    least_seconds_[at] = runs_ == 0 ? seconds[at] : std::min(least_seconds_[at], seconds[at]);
+  if (std::has_single_bit(static_cast<uint64_t>(++runs_))) Cut(executable, least_seconds_);
+}
+
+std::vector<int> Cutter::kernel_counts() const {
+  const std::lock_guard lock(mutex_);
+  return kernel_counts_;
+}
+
+Lane::Lane(Conveyor& conveyor, Cutter& cutter, int64_t frame, const void* thread)
+    : conveyor_(conveyor),
+      cutter_(cutter),
+      frame_(frame),
+      thread_(thread),
+      stage_start_(Seconds()),
+      step_start_(stage_start_) {}
+
+void Lane::Begin(const Executable& executable, SymbolValues symbols) {
+  executable_ = &executable;
+  cuts_ = cutter_.CutsFor(executable, symbols);
+  seconds_.assign(executable.schedule().steps.size(), 0);
+}
+
+// The first step is charged with the guards. In a loop, a step may come again, but a stage does not.
+void Lane::Reach(int step) {
+  seconds_[step_] += Seconds() - step_start_;
+  while (is_inside_ && stage_ + 1 < std::ssize(cuts_) && step >= cuts_[stage_ + 1]) Advance();
+  step_ = step;
+  step_start_ = Seconds();
+}
+
+void Lane::End() {
+  if (seconds_.empty()) return;
+  seconds_[step_] += Seconds() - step_start_;
+  cutter_.Learn(*executable_, seconds_);
+}
+
+void Lane::AwaitEarlier() {
+  conveyor_.AwaitEarlier(frame_);
+  if (is_inside_) conveyor_.Restart(stage_, false);
+  stage_start_ = Seconds();
+}
+
+void Lane::NoteStage() const {
+  if (Timeline::is_recording() && (stage_ == 0 || stage_ < std::ssize(cuts_)))
+    Timeline::Add("stage", absl::StrCat("stage ", stage_), stage_start_);
+}
+
+void Lane::Advance() {
+  NoteStage();
+  conveyor_.Leave(stage_);
+  is_inside_ = conveyor_.Enter(++stage_, frame_, thread_);
+  stage_start_ = Seconds();
+}
+
+void Lane::Leave() {
+  if (std::exchange(is_inside_, false)) conveyor_.Leave(stage_);
+}
+
+bool Lane::EnterLast() {
+  while (is_inside_ && stage_ + 1 < conveyor_.stage_count()) Advance();
+  if (is_inside_) NoteStage();
+  return is_inside_;
+}
+
+}  // namespace suture

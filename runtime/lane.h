@@ -1,0 +1,78 @@
+// Cuts the steps of one executable into the stages of a pipeline.
+//
+// A thread takes a frame through the whole executable, and waits at each cut for the frame before to leave the next
+// stage. So the code needs no change, the weights are shared, and each thread's scratch memory is one of the buffers
+// that take turns.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "runtime/conveyor.h"
+#include "runtime/executable.h"
+
+namespace suture {
+
+// The first step of each of at most `stages` runs of steps, the longest of which is as short as can be.
+std::vector<int> BalancedCuts(absl::Span<const double> costs, int stages);
+
+// Where to cut: by estimates at first, and then by what the steps are seen to take. Shared by the lanes of a stream.
+class Cutter {
+ public:
+  explicit Cutter(int stages) : stages_(stages) {}
+
+  std::vector<int> CutsFor(const Executable& executable, SymbolValues symbols);
+  void Learn(const Executable& executable, absl::Span<const double> seconds);
+  // How many kernels each stage has, as last cut. Empty if nothing has been.
+  std::vector<int> kernel_counts() const;
+
+ private:
+  void Cut(const Executable& executable, absl::Span<const double> costs);
+
+  const int stages_;
+  mutable std::mutex mutex_;
+  const Executable* executable_ = nullptr;  // Only to compare.
+  std::vector<double> least_seconds_;
+  int64_t runs_ = 0;
+  std::vector<int> cuts_;
+  std::vector<int> kernel_counts_;
+};
+
+// One frame on its way through all stages. It starts inside the first.
+class Lane {
+ public:
+  Lane(Conveyor& conveyor, Cutter& cutter, int64_t frame, const void* thread);
+
+  // Around a run of `executable`, which calls Reach before each step.
+  void Begin(const Executable& executable, SymbolValues symbols);
+  void Reach(int step);
+  void End();
+  // For work that must not overlap that on other frames.
+  void AwaitEarlier();
+  // Goes on to the last stage, in which the caller puts the result in its place. False if the stream
+  // has been closed.
+  bool EnterLast();
+  // Whichever stage it is in.
+  void Leave();
+
+ private:
+  void Advance();
+  void NoteStage() const;
+
+  Conveyor& conveyor_;
+  Cutter& cutter_;
+  int64_t frame_;
+  const void* thread_;
+  int stage_ = 0;
+  bool is_inside_ = true;
+  double stage_start_;
+  const Executable* executable_ = nullptr;
+  std::vector<int> cuts_;
+  std::vector<double> seconds_;
+  int step_ = 0;
+  double step_start_;
+};
+
+}  // namespace suture

@@ -1,0 +1,175 @@
+"""Pipelines, their reports, and the timeline."""
+
+import itertools
+import json
+import threading
+import time
+
+import numpy as np
+import pytest
+from support import eager, runs, vec
+
+import suture
+
+PATIENCE = 30
+
+
+def workers():
+    return [thread for thread in threading.enumerate() if thread.name.startswith(("suture-stage", "suture-lane"))]
+
+
+def layers(count=4, width=96):
+    weights = list(np.random.default_rng(0).normal(size=(count, width, width)) / 10)
+
+    def network(x):
+        for weight in weights:
+            x = np.tanh(x @ weight)
+        return x
+
+    return network, [np.full((width, width), i / 7) for i in range(12)]
+
+
+def test_results_come_in_order_and_equal_plain_calls():
+    first, second = eager(lambda x: x * 2), eager(lambda x: x.sum())
+    results = list(suture.pipeline(first, np.negative, second).map(vec(start=i) for i in range(100)))
+    assert results == [-2 * vec(start=i).sum() for i in range(100)]
+    assert runs(first) == runs(second) == [100]
+    assert list(suture.pipeline(str).map([])) == workers() == []
+
+
+def test_stages_work_on_different_frames_at_once():
+    barrier = threading.Barrier(3)
+
+    def meeting_on(frame):
+        return lambda i: (i == frame and barrier.wait(PATIENCE), i)[1]
+
+    assert list(suture.pipeline(*map(meeting_on, (2, 1, 0))).map(range(5))) == list(range(5))
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_a_slow_consumer_holds_the_source_back_and_closing_stops_the_workers(depth):
+    source, full = itertools.count(), threading.Event()
+    most = 1 + 2 * depth
+    stream = suture.pipeline(lambda i: (i + 1 == most and full.set(), i)[1], abs, depth=depth).map(source)
+    assert next(stream) == 0
+    assert full.wait(PATIENCE)
+    stream.close()
+    assert (next(source), workers()) == (most, [])
+
+
+def test_a_reused_buffer_never_overwrites_a_result():
+    frame, scratch = np.zeros(4), np.zeros(4)
+
+    def camera():
+        for i in range(50):
+            frame[:] = i
+            yield frame
+
+    stages = lambda x: x, lambda x: x[:], lambda x: np.add(x, 1, out=scratch)
+    assert [x[0] for x in list(suture.pipeline(*stages).map(camera()))] == list(range(1, 51))
+
+
+def test_fresh_and_stable_arrays_are_not_copied():
+    weights, addresses = vec(), []
+
+    def produce(x):
+        addresses.append((y := x * 2).ctypes.data)
+        return y[:]
+
+    [(address, shared)] = suture.pipeline(produce, lambda y: (y.ctypes.data, weights)).map([vec()])
+    assert address == addresses[0] and shared is weights
+
+
+def test_an_exception_comes_in_its_frames_turn():
+    def source():
+        yield from (2, 1)
+        raise OSError("unplugged")
+
+    for frames, error in ([2, 1, 0, 5], ZeroDivisionError), (source(), OSError):
+        stream = suture.pipeline(lambda i: 2 // i, str).map(frames)
+        assert [next(stream), next(stream)] == ["1", "2"]
+        with pytest.raises(error):
+            next(stream)
+        assert workers() == []
+
+
+def test_one_compiled_function_is_cut_into_balanced_stages():
+    network, frames = layers()
+    compiled, threads = suture.compile(network, fullgraph=True), suture.get_num_threads()
+    pipeline = suture.pipeline(compiled)
+    suture.set_num_threads(2)
+    try:
+        results = list(pipeline.map(iter(frames)))
+    finally:
+        suture.set_num_threads(threads)
+    assert runs(compiled) == [len(frames)]
+    assert all((result == compiled(frame)).all() for result, frame in zip(results, frames, strict=True))
+    counts = [stage.kernels for stage in pipeline.report().stages]
+    assert len(counts) == 2 and sum(counts) == suture.report(compiled).regions[0].kernels
+
+
+def test_a_function_with_effects_is_not_overlapped_with_itself():
+    network, frames = layers()
+
+    def recurrent(state):
+        def step(x):
+            state[...] = network(x + state)
+            return state.sum()
+
+        return step
+
+    compiled = eager(recurrent(np.zeros_like(frames[0])))
+    expected = list(map(recurrent(np.zeros_like(frames[0])), frames))
+    assert list(suture.pipeline(compiled).map(frames)) == pytest.approx(expected)
+    assert runs(compiled) == [len(frames)]
+
+
+def test_the_report_names_the_bottleneck():
+    pipeline = suture.pipeline(abs, lambda i: time.sleep(0.02), str)
+    assert (pipeline.report().frames, len(pipeline.report().stages)) == (0, 3)
+    list(pipeline.map(range(6)))
+    report = pipeline.report()
+    times = [stage.time for stage in report.stages]
+    assert (report.frames, report.bottleneck, report.latency, report.interval) == (6, 1, sum(times), max(times))
+    assert all(0 <= stage.utilisation <= 1 for stage in report.stages)
+    assert "<lambda>" in str(report) and "predicted" in str(report)
+
+
+def test_the_prediction_allows_for_cores_and_the_gil():
+    def predicted(cores, cpu, gil):
+        return suture.PipelineReport([suture.StageReport("", 1, cpu, gil, 1)] * 4, 9, cores, 0, 1).predicted_speedup
+
+    assert [predicted(8, 1, 0), predicted(2, 1, 0), predicted(2, 0, 0), predicted(8, 1, 1)] == [4, 2, 4, 1]
+
+    pipeline = suture.pipeline(lambda i: sum(range(1_000_000)), lambda i: time.sleep(0.01))
+    list(pipeline.map(range(8)))
+    busy, idle = pipeline.report().stages
+    assert busy.gil_time > idle.gil_time
+
+
+def test_misuse_is_named():
+    for stages, depth, error in ((), 2, ValueError), ((3,), 2, TypeError), ((abs,), 0, ValueError):
+        with pytest.raises(error, match=r"stage|depth"):
+            suture.pipeline(*stages, depth=depth)
+
+
+def test_the_timeline_has_each_kind_of_event_by_thread(tmp_path):
+    def f(x):
+        x = x + 1
+        suture.graph_break()
+        return x * 2
+
+    f.__name__ = '</script>"\udc80'
+    compiled = eager(f)
+    with pytest.raises(KeyError), suture.timeline(tmp_path / "trace.json"):
+        list(suture.pipeline(compiled, abs).map([vec(), vec()]))
+        suture.Queue().copy(vec(), vec()).result()
+        raise KeyError
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    spans = [event for event in events if event["ph"] == "X"]
+    assert {event["cat"] for event in spans} == {"region", "break", "compilation", "copy", "stage"}
+    assert f"stage 0: {f.__name__}" in {event["name"] for event in spans}
+    names = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
+    assert {names[event["tid"]] for event in spans} == {"suture-stage-0", "suture-stage-1", "suture-queue"}
+    with pytest.raises(FileNotFoundError), suture.timeline(tmp_path / "absent" / "trace.json"):
+        pytest.fail("the block has run")
