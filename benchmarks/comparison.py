@@ -45,15 +45,5 @@ class Comparison:
         return _ratio(self.first_call_seconds("torch"), self.first_call_seconds("suture"))
 
     def share_of_peak(self) -> tuple[float, str] | None:
-        """The least time that the machine's peaks allow over suture's time, and the resource that sets it."""
-        work, seconds, peaks = self.workload.work, self.seconds("suture"), self.results.peaks
-        if not (work and seconds and peaks):
-            return None
-        # That of the next smaller working set, or of any larger one that was measured as faster.
-        bandwidths = {size: peak.per_second for (resource, size), peak in peaks.items() if resource == "bytes"}
-        fitting = max((size for size in bandwidths if size <= work.bytes), default=0)
-        bandwidth = max(rate for size, rate in bandwidths.items() if size >= fitting)
-        least, resource = max(
-            (work.bytes / bandwidth, "bandwidth"), (work.flops / peaks[work.dtype, 0].per_second, "FLOP peak")
-        )
-        return least / seconds, resource
+        work, seconds = self.workload.work, self.seconds("suture")
+        return self.results.share_of_peak(work, seconds) if work and seconds else None

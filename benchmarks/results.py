@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable
 from typing import Self
 
+from benchmarks.workloads import Work
+
 
 @dataclasses.dataclass(frozen=True)
 class Measurement:
@@ -36,6 +38,19 @@ class Results:
         for peak in peaks:
             key = peak.resource, peak.working_set
             self.peaks[key] = max(self.peaks.get(key, peak), peak, key=lambda peak: peak.per_second)
+
+    def share_of_peak(self, work: Work, seconds: float) -> tuple[float, str] | None:
+        """The least time that the machine's peaks allow over `seconds`, and the resource that sets it."""
+        if not self.peaks:
+            return None
+        # That of the next smaller working set, or of any larger one that was measured as faster.
+        bandwidths = {size: peak.per_second for (resource, size), peak in self.peaks.items() if resource == "bytes"}
+        fitting = max((size for size in bandwidths if size <= work.bytes), default=0)
+        bandwidth = max(rate for size, rate in bandwidths.items() if size >= fitting)
+        least, resource = max(
+            (work.bytes / bandwidth, "bandwidth"), (work.flops / self.peaks[work.dtype, 0].per_second, "FLOP peak")
+        )
+        return least / seconds, resource
 
     def merge(self, newer: Self) -> None:
         """The newer outcome of a workload on a peer replaces the older one. The higher peak stays."""

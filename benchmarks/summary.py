@@ -8,7 +8,7 @@ from benchmarks.peers import PEERS
 from benchmarks.results import Results
 from benchmarks.table import Table
 from benchmarks.targets import figures, verdicts
-from benchmarks.units import duration, size, times
+from benchmarks.units import duration, share, size, times
 from benchmarks.workloads import Kind, all_workloads
 
 
@@ -70,14 +70,13 @@ class Summary:
 
     def _standing(self) -> Table:
         def row(c: Comparison) -> list[str]:
-            share = c.share_of_peak()
             return [
                 c.workload.name,
                 times(c.speed_up("numpy")),
                 times(c.speed_up()),
                 c.rival(),
                 times(c.dynamic_slowdown()),
-                f"{share[0]:.0%} of {share[1]}" if share else "-",
+                share(c.share_of_peak()),
                 size(c.peak_bytes("suture")),
                 size(c.peak_bytes("numpy")),
             ]

@@ -17,6 +17,10 @@ def size(count: float | None) -> str:
     return _scaled(count, [("GB", 1e9), ("MB", 1e6), ("kB", 1e3)])
 
 
+def share(of_peak: tuple[float, str] | None) -> str:
+    return f"{of_peak[0]:.0%} of {of_peak[1]}" if of_peak else "-"
+
+
 def times(ratio: float | None) -> str:
     if ratio is None:
         return "-"

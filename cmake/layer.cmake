@@ -6,9 +6,11 @@ endif()
 # The disk cache tells builds apart by their id.
 add_link_options(LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id=sha1)
 if(SUTURE_SANITIZE)
-  # Generated code and LLVM have none of the metadata that `function` and `vptr` read.
-  add_compile_options(-O1 -g1 -fsanitize=${SUTURE_SANITIZE} -fno-sanitize=function,vptr -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=${SUTURE_SANITIZE} -fno-sanitize=function,vptr)
+  # Generated code and LLVM have none of the metadata that `function` and `vptr` read. A user's array may start at any
+  # address, which both supported processors allow.
+  set(unchecked -fno-sanitize=function,vptr,alignment)
+  add_compile_options(-O1 -g1 -fsanitize=${SUTURE_SANITIZE} ${unchecked} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${SUTURE_SANITIZE} ${unchecked})
 endif()
 
 # One static library from the sources under the current folder, less the `*_main.cc` and `*_binding.cc` of programs

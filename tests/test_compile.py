@@ -153,7 +153,7 @@ def test_generator_and_coroutine_functions_stay_what_they_are():
         ({"backend": "inductor"}, ValueError, "'llvm', 'reference' or a callable, not 'inductor'"),
         ({"mode": "fast"}, ValueError, "mode must be"),
         ({"options": ["back_off"]}, TypeError, "options must be a dict"),
-        ({"options": {"backoff": False}}, ValueError, "no option 'backoff'.*back_off, recompile_limit"),
+        ({"options": {"backoff": False}}, ValueError, "no option 'backoff'.*back_off, block, recompile_limit, tiling"),
         ({"options": {"recompile_limit": 0}}, ValueError, "recompile_limit must be"),
         ({"options": {"recompile_limit": 10**30}}, ValueError, "recompile_limit must be"),
     ],

@@ -1,69 +1,51 @@
-"""Times suture beside eager PyTorch and torch.compile (Inductor with freezing), and checks answers against eager's."""
+"""Times suture beside eager PyTorch and torch.compile (Inductor), and checks answers against eager's."""
 
 import argparse
-import contextlib
 import dataclasses
+import json
 import statistics
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.__main__ import describe_machine
-from benchmarks.measure import TURN_SECONDS, WorkerProcess
+from benchmarks.measure import measure_peaks
+from benchmarks.results import Results
 from benchmarks.table import Table
+from benchmarks.tensors.timing import Timing, measure
 from benchmarks.tensors.worker import PEERS
-from benchmarks.tensors.workloads import BLOCK, LAYER, MODEL, WORKLOADS
-from benchmarks.units import duration, times
-
-TURNS = 8
-
-
-@dataclasses.dataclass(frozen=True)
-class Timing:
-    first_call: dict[str, float]  # By peer, in seconds.
-    warm_call: dict[str, float]
-
-    def speed_up(self) -> float:
-        return min(seconds for peer, seconds in self.warm_call.items() if peer != "suture") / self.warm_call["suture"]
-
-    def first_call_speed_up(self) -> float | None:
-        return self.first_call["inductor"] / self.first_call["suture"] if "inductor" in self.first_call else None
+from benchmarks.tensors.workloads import OVERHEAD, WORKLOADS
+from benchmarks.units import duration, share, size, times
+from benchmarks.workloads import Work
 
 
-def measure(name: str, peers: list[str], caches: Path) -> Timing:
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="suture-bench-")))
-        workers = {}
-        for peer in peers:
-            worker = WorkerProcess(
-                name, peer, folder, (caches if peer == "inductor" else folder) / peer, "benchmarks.tensors.worker"
-            )
-            workers[peer] = stack.enter_context(contextlib.closing(worker))
-
-        def ask_each(*request: object) -> dict:
-            return {peer: worker.ask(*request) for peer, worker in workers.items()}
-
-        ask_each("ready")
-        first_calls = ask_each("first_call")
-        turns = [ask_each("take_turn", TURN_SECONDS) for _ in range(TURNS)]
-        ask_each("verify")
-    return Timing(first_calls, {peer: min(sample for turn in turns for sample in turn[peer]) for peer in peers})
-
-
-def tabulate(timings: dict[str, Timing], peers: list[str]) -> Table:
+def warm_calls(timings: dict[str, Timing], peers: list[str], machine: Results) -> Table:
     rows = []
-    for name, timing in timings.items():
-        warm = [duration(timing.warm_call[peer]) for peer in peers]
-        first = [duration(timing.first_call["suture"]), times(timing.first_call_speed_up())]
-        rows.append([name, WORKLOADS[name].description, *warm, times(timing.speed_up()), *first])
-    for kind in BLOCK, LAYER, MODEL:
-        if speed_ups := [timing.speed_up() for name, timing in timings.items() if WORKLOADS[name].kind == kind]:
-            rows.append(
-                [f"{kind}s", "geometric mean", *[""] * len(peers), times(statistics.geometric_mean(speed_ups)), "", ""]
-            )
-    return Table(
-        "PyTorch", ["Workload", "Size", *peers, "Over the faster peer", "First call", "Inductor's / suture's"], rows
-    )
+    for kind in dict.fromkeys(WORKLOADS[name].kind for name in timings):
+        of_kind = {name: timing for name, timing in timings.items() if WORKLOADS[name].kind == kind}
+        for name, timing in of_kind.items():
+            of_peak = machine.share_of_peak(Work(**timing.work), timing.warm_call["suture"])
+            warm = [duration(timing.warm_call[peer]) for peer in peers]
+            standing = [times(timing.speed_up()), share(None if kind == OVERHEAD else of_peak)]
+            rows.append([name, WORKLOADS[name].description, *warm, *standing])
+        if kind != OVERHEAD:
+            mean = statistics.geometric_mean(timing.speed_up() for timing in of_kind.values())
+            rows.append([kind, "geometric mean", *[""] * len(peers), times(mean), ""])
+    outside = [f"{name} {duration(t.outside_the_graph)}" for name, t in timings.items() if t.outside_the_graph]
+    note = f"Of suture's time, outside the graph: {', '.join(outside)}." if outside else ""
+    return Table("Warm call", ["Workload", "Size", *peers, "Over the faster peer", "Share"], rows, note)
+
+
+def tabulate(timings: dict[str, Timing], peers: list[str], machine: Results) -> Iterator[Table]:
+    yield warm_calls(timings, peers, machine)
+    rows = [
+        [name, *(duration(t.first_call[peer]) for peer in peers), times(t.first_call_speed_up()), duration(t.restart)]
+        for name, t in timings.items()
+    ]
+    yield Table("First call", ["Workload", *peers, "inductor / suture", "suture, warm disk cache"], rows)
+    if rows := [[name, *map(size, t.peak_bytes.values())] for name, t in timings.items() if t.peak_bytes]:
+        yield Table("Peak memory of a step", ["Workload", "eager", "suture"], rows)
 
 
 def main() -> None:
@@ -74,16 +56,21 @@ def main() -> None:
     parser.add_argument(
         "--no-inductor", action="store_true", help="leave out torch.compile, which takes most of the time"
     )
-    parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
+    parser.add_argument("--no-peaks", action="store_true", help="do not measure the machine's bandwidth and FLOP rate")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="save the results here")
+    parser.add_argument("--markdown", action="store_true", help="print the tables as Markdown")
     args = parser.parse_args()
     peers = [peer for peer in PEERS if peer != "inductor" or not args.no_inductor]
+    machine = Results() if args.no_peaks else measure_peaks(["numpy", "suture", "numba-parallel"])
     timings = {}
     with tempfile.TemporaryDirectory(prefix="suture-bench-") as caches:
         for name in args.workloads:
             timings[name] = measure(name, peers, Path(caches))
             print(f"{name}: {times(timings[name].speed_up())}", file=sys.stderr)
-    table = tabulate(timings, peers)
-    print(describe_machine(), table.markdown() if args.markdown else table.text(), sep="\n\n")
+    if args.json:
+        args.json.write_text(json.dumps({name: dataclasses.asdict(t) for name, t in timings.items()}, indent=2) + "\n")
+    tables = [table.markdown() if args.markdown else table.text() for table in tabulate(timings, peers, machine)]
+    print(describe_machine(), *tables, sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from benchmarks.tensors import training
+
 Program = tuple[Callable[..., Any], tuple[Any, ...]]
-BLOCK, LAYER, MODEL, OVERHEAD = "block", "layer", "model", "overhead"
+BLOCK, LAYER, MODEL, DECODING, TRAINING, OVERHEAD = "blocks", "layers", "models", "decoding", "training", "overhead"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +75,27 @@ def model(name: str, inputs: dict[str, Any], **configuration: Any) -> Program:
     cls = getattr(transformers, name)
     options = {} if "pixel_values" in inputs or name == "BertModel" else {"use_cache": False}
     return FirstOutput(cls(cls.config_class(**configuration)), **options).eval(), (inputs,)
+
+
+class NextToken(torch.nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, token: Any, past: list[tuple[Any, Any]]) -> Any:
+        import transformers
+
+        cache = transformers.DynamicCache()
+        for layer, (keys, values) in enumerate(past):
+            cache.update(keys, values, layer)
+        return self.model(input_ids=token, past_key_values=cache).logits
+
+
+def decoding(name: str, **configuration: Any) -> Program:
+    """One token after 128, with a cache that grows."""
+    decoder = model(name, {}, **configuration)[0].model
+    past = [(layer.keys, layer.values) for layer in decoder(tokens(128)).past_key_values.layers]
+    return NextToken(decoder).eval(), (tokens(1), past)
 
 
 def tokens(length: int) -> Any:
@@ -150,6 +173,15 @@ WORKLOADS = {
         "Whisper tiny, 30 seconds and 16 tokens",
         lambda: model("WhisperModel", {"input_features": torch.randn(1, 80, 3000), "decoder_input_ids": tokens(16)}),
     ),
+    "gpt2_token": Workload(
+        DECODING, "the same GPT-2, one token after 128", lambda: decoding("GPT2LMHeadModel", n_layer=6)
+    ),
+    "llama_token": Workload(
+        DECODING, "the same Llama, one token after 128", lambda: decoding("LlamaForCausalLM", **LLAMA)
+    ),
+    "train_mlp": Workload(TRAINING, "three hidden layers of 1,024, a batch of 256", training.mlp),
+    "train_encoder": Workload(TRAINING, "four transformer layers of 256, 8 x 128 tokens", training.encoder),
+    "train_cnn": Workload(TRAINING, "three convolutions with batch norm, 32 images of 32 x 32", training.cnn),
     "tiny_call": Workload(OVERHEAD, "a * b + 1 on 8 elements", lambda: (multiply_add, randoms((8,), (8,)))),
     "guards": Workload(
         OVERHEAD,

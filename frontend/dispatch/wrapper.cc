@@ -47,8 +47,12 @@ int SetOwnOrWrapped(PyObject* self, PyObject* name, PyObject* value) {
   return is_own ? PyObject_GenericSetAttr(self, name, value) : PyObject_SetAttr(Self(self).head.wrapped, name, value);
 }
 
-// So that `isinstance` and `inspect` take the wrapper for what it wraps.
+// So that `isinstance` and `inspect` take the wrapper for what it wraps. cloudpickle must not, or it would take the
+// wrapper apart as a plain function rather than ask it to reduce itself.
 PyObject* ClassOfWrapped(PyObject* self, void* /*unused*/) {
+  if (PyObject* caller = PyEval_GetGlobals();
+      caller != nullptr && PyDict_GetItemString(caller, "list_registry_pickle_by_value") != nullptr)
+    return Py_NewRef(Py_TYPE(self));
   return PyObject_GetAttrString(Self(self).head.wrapped, "__class__");
 }
 

@@ -42,7 +42,7 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
   const bool is_tensor = pattern.holder != Holder::kNumpy;
   if (registers != nullptr && !array) {
     return {{absl::StrCat(name, is_tensor ? absl::StrCat(" is a dense ", pattern.type->tp_name, " on the CPU")
-                                          : " is an aligned ndarray of numbers"),
+                                          : " is a plain ndarray of numbers"),
              Describe(object)}};
   }
   std::vector<Claim> claims;
@@ -63,8 +63,7 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
         [&] { return array->holder == pattern.holder; }, [] { return std::string("the opposite"); });
   } else {
     claim(
-        pattern.writeable ? " is aligned and writeable" : " is aligned and read-only",
-        [&] { return array->writeable == pattern.writeable; },
+        pattern.writeable ? " is writeable" : " is read-only", [&] { return array->writeable == pattern.writeable; },
         [&] { return std::string(pattern.writeable ? "read-only" : "writeable"); });
   }
   for (const ArrayPattern::Binding& binding : pattern.bindings) {

@@ -86,11 +86,12 @@ Scalar ToScalar(PyObject* number, DType dtype) {
 const char* WhyNotCompilable(PyArrayObject* array) {
   if (!DTypeOf(PyArray_DESCR(array))) return "its dtype is not a native bool or number of up to double precision";
   if (PyArray_NDIM(array) > kMostAxes) return "it has more than 32 axes";
-  bool aligned = PyArray_ISALIGNED(array);
+  // The first may lie anywhere, as in an array that was unpickled in place: no kernel needs aligned addresses.
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    aligned = aligned && (PyArray_DIM(array, axis) < 2 || PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array) == 0);
+    if (PyArray_DIM(array, axis) > 1 && PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array) != 0)
+      return "its strides are not whole elements";
   }
-  return aligned ? nullptr : "its elements are not aligned";
+  return nullptr;
 }
 
 bool FloatErrorsAreTrapped() {

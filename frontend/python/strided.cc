@@ -10,7 +10,7 @@ std::optional<Strided> ReadStrided(PyObject* object) {
   if (!PyArray_CheckExact(object)) return ReadTensor(object);
   PyArrayObject* array = AsNdarray(object);
   const std::optional<DType> dtype = DTypeOf(PyArray_DESCR(array));
-  if (!dtype || !PyArray_ISALIGNED(array)) return std::nullopt;
+  if (!dtype || (!PyArray_ISALIGNED(array) && WhyNotCompilable(array) != nullptr)) return std::nullopt;
   return Strided{Holder::kNumpy,
                  *dtype,
                  PyArray_ISWRITEABLE(array) != 0,

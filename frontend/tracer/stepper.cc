@@ -17,15 +17,15 @@ struct Budget {
 };
 // For the turns of one loop after its first, for a whole region, and for one that may not break.
 constexpr Budget kLoopBudget{4096, 100'000, 20'000};
-constexpr Budget kRegionBudget{100'000, 400'000, 100'000};
-constexpr Budget kStrictBudget{100'000, 2'000'000, 400'000};
+constexpr Budget kRegionBudget{250'000, 400'000, 100'000};
+constexpr Budget kStrictBudget{250'000, 2'000'000, 400'000};
 
 // A model runs much Python for each operation, and its layers are a loop that can only be unrolled.
 constexpr Budget kPerTensorCall{0, 2000, 50};
 constexpr int64_t kMostRewardedCalls = 20'000;
 constexpr int64_t kMostLayers = 256;
 
-constexpr int64_t kStepsBetweenSignalChecks = 4096;
+constexpr int64_t kStepsBetweenChecks = 4096;  // For signals, and of the size of code that has no call or loop.
 
 // An iterator may hold a generator.
 bool MayFinalize(const PyTypeObject* type) {
@@ -60,7 +60,7 @@ void Stepper::Run(int64_t last_step) {
   is_replay_ = last_step != kToTheEnd;
   flow_.policy().set_replay(is_replay_);
   for (; trace_.step < last_step && !evaluator_.end(); ++trace_.step) {
-    if ((trace_.step + 1) % kStepsBetweenSignalChecks == 0 && PyErr_CheckSignals() < 0) throw PythonError();
+    if ((trace_.step + 1) % kStepsBetweenChecks == 0 && PyErr_CheckSignals() < 0) throw PythonError();
     Step();
   }
   // The interpreter repeats what raised, so that the exception is the real one.
@@ -80,6 +80,8 @@ void Stepper::Step() {
     } catch (const DataDependent& question) {
       trace_.UndoStep();
       flow_.Split({trace_.ConditionValue(question.condition), question.condition});
+    } catch (const std::overflow_error&) {  // Of a size, which the library will refuse too.
+      Fail("this step");
     } catch (const FrozenWrite&) {
       BreakGraph(BreakKind::kArrayOperation,
                  "a write to a tensor that is also viewed as another dtype, or by NumPy while it needs a gradient");
@@ -96,6 +98,7 @@ void Stepper::Execute() {
   if (instruction.opcode == Opcode::kYield) CheckYield(frame);
   const int from = frame.pc;
   trace_.BeginStep();
+  if ((trace_.step + 1) % kStepsBetweenChecks == 0) CheckSize();
   evaluator_.Step();
   if (evaluator_.end()) return;
   CheckFinalizers();

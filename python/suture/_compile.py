@@ -6,12 +6,13 @@ import gc
 import sys
 import warnings
 import weakref
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
 from ._modules import chained_methods, is_module, structure_of
+from ._roots import SharedRoots
 from ._settings import Settings, is_switched_on, require_bool
 from .errors import CompileWarning
 from .graph import Backend, compile_with
@@ -22,7 +23,7 @@ JOURNAL = _core.Journal()
 OVERRIDES: dict[str, Any] = {}  # Settings that win over arguments and the environment, for the command line.
 BEFORE_RESET: list[Callable[[], None]] = []
 _DEEPEST_DECORATION = 4
-_roots: dict[Hashable, _core.Root] = {}
+_roots = SharedRoots()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,7 +106,7 @@ def _shared_root(fn: Any, requested: Settings, settings: Settings) -> _core.Root
         requested,
         settings,
     )
-    return _roots.get(key) or _roots.setdefault(key, new_root(fn, requested, settings, JOURNAL))
+    return _roots.find(key, owner, lambda: new_root(fn, requested, settings, JOURNAL))
 
 
 def _wrap(fn: Any, compilation: Compilation | None) -> Any:
@@ -235,9 +236,8 @@ def _restore(fn: Any, settings: dict[str, Any] | None) -> Any:
 
 def _goes_by_value(module: str, pickler: FrameType | None) -> bool:
     """cloudpickle sends the code of a module that the reader may lack. It has no hook to say so, hence the frame."""
-    if pickler is None or "list_registry_pickle_by_value" not in pickler.f_globals:
-        return False
-    sent = ["__main__", *pickler.f_globals["list_registry_pickle_by_value"]()]
+    registry = pickler.f_globals.get("list_registry_pickle_by_value") if pickler else None
+    sent = ["__main__", *registry()] if registry else []
     return any(f"{module}.".startswith(f"{name}.") for name in sent)
 
 

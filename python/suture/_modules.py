@@ -16,7 +16,8 @@ def is_module(fn: Any) -> bool:
 
 def structure_of(fn: Any) -> int:
     """Containers such as `Sequential` share a class, but should not share a limit on recompilations."""
-    return hash(tuple(id(type(part)) for part in fn.modules())) if is_module(fn) else 0
+    is_whole = is_module(fn) and "_modules" in vars(fn)  # One that is being unpickled may still be empty.
+    return hash(tuple(id(type(part)) for part in fn.modules())) if is_whole else 0
 
 
 def chained_methods(module: Any, wrapper: Any, wrap_again: Callable[[], Any]) -> dict[str, Callable[..., Any]]:

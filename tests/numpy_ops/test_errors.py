@@ -188,7 +188,7 @@ BREAKS = {
         extended + 1
         durations * 2
         swapped + 1
-        unaligned + 1
+        field + 1
         np.exp(masked)
     """,
     "B006": """
@@ -212,7 +212,7 @@ ODD_ARRAYS = {
     "extended": small(4).astype(np.longdouble),
     "durations": np.arange(4).astype("m8[s]"),
     "swapped": small(4).astype(">f8"),
-    "unaligned": np.zeros(33, np.uint8)[1:].view(np.float64),
+    "field": np.ones(4, [("pad", "u1"), ("v", "f8")])["v"],
     "masked": np.ma.masked_array(small(4)),
 }
 

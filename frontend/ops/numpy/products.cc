@@ -33,6 +33,9 @@ Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core
     shape.insert(shape.end(), {rows, columns});
     return Broadcast(Read(trace, matrices, dtype), shape);
   };
+  Shape result = batch;
+  result.insert(result.end(), {left.shape()[left.rank() - 2], right.shape().back()});
+  RequireAllocatable(trace, result);
   const Value first = stack(left, left.shape()[left.rank() - 2], depth);
   const Value second = stack(right, depth, right.shape().back());
   const Value product = Apply(Op::kMatmul, {conjugates_left ? Conjugate(first) : first, second});
