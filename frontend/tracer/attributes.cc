@@ -386,8 +386,12 @@ Object* GetAttribute(Trace& trace, Object* object, Object* name) {
   if (hook == nullptr)
     return find != nullptr ? OrAttributeError(find(trace, object, name))
                            : CallSpecial(trace, "__getattribute__", {object, name});
-  // With no descriptor in the way, no code runs before the hook.
-  if (find == FindOnInstance && Lookup(trace, trace.ClassOf(object), name) == nullptr) {
+  // With no descriptor in the way but a function, no code runs before the hook.
+  const auto runs_no_code = [&](Object* of_class) {
+    return of_class == nullptr || trace.TypeOf(of_class) == &PyFunction_Type ||
+           LookupOnType(trace, of_class, "__get__") == nullptr;
+  };
+  if (find == FindOnInstance && runs_no_code(Lookup(trace, trace.ClassOf(object), name))) {
     Object* found = find(trace, object, name);
     return found != nullptr ? found : CallSpecial(trace, "__getattr__", {object, name});
   }

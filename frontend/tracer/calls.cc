@@ -124,14 +124,14 @@ class Binder {
 
 Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
   const Code& code = Decode(trace.Fix(FunctionPart(trace, function, "__code__")));
-  const std::string name = ToUtf8(code.code()->co_qualname);
+  const auto name = [&] { return ToUtf8(code.code()->co_qualname); };
   if (Models().Disables(code.object.get())) BreakGraph(BreakKind::kDisabled, Describe(function->hint.get()));
-  if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name, code.why_unknown);
+  if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name(), code.why_unknown);
   const bool is_outermost =
       std::ranges::all_of(trace.frames, [](const TracedFrame& frame) { return frame.code->is_hidden; });
   if (code.is_library && IsInNumpy(code) && !DecoratesOwnCode(function))
-    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`np.", name, "`"));
-  if (code.is_library && code.kind == CodeKind::kCoroutine && !is_outermost) BreakGraph(BreakKind::kOpaqueCall, name);
+    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`np.", name(), "`"));
+  if (code.is_library && code.kind == CodeKind::kCoroutine && !is_outermost) BreakGraph(BreakKind::kOpaqueCall, name());
   if (trace.frames.size() >= kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");
   TracedFrame frame;
   frame.code = &code;
@@ -320,7 +320,7 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
 }
 
 Object* CallPrelude(Trace& trace, std::string_view name, Objects arguments) {
-  return Inline(trace, trace.Constant(Prelude(name)), {std::move(arguments)});
+  return Call(trace, trace.Constant(Prelude(name)), {std::move(arguments)});
 }
 
 Object* CallSpecial(Trace& trace, std::string_view name, const Objects& arguments) {

@@ -73,7 +73,7 @@ const ModelTable& Models() {
   auto table = std::make_unique<ModelTable>();  // Filling it may let in another thread, which makes its own.
   for (const auto add : {AddAttributeModels, AddBuiltinModels, AddContextVariableModels, AddDictModels,
                          AddGeneratorModels, AddInstanceModels, AddIterationModels, AddNumberModels, AddOperatorModels,
-                         AddSequenceModels, AddSetModels, numpy::AddModels}) {
+                         AddSequenceModels, AddSetModels, AddShortcuts, numpy::AddModels}) {
     add(*table);
   }
   table->ReadPrelude();

@@ -63,6 +63,7 @@ void AddNumberModels(ModelTable& table);
 void AddOperatorModels(ModelTable& table);
 void AddSequenceModels(ModelTable& table);
 void AddSetModels(ModelTable& table);
+void AddShortcuts(ModelTable& table);
 
 // A model of a call with `count` positional arguments and no others. It declines any other call.
 Model WithArity(size_t count, Model model);

@@ -41,7 +41,7 @@ def run(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], aut
 
 
 def _call(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
-    if any(type(leaf) is Ndarray for leaf in leaves((args, kwargs))):
+    if Ndarray in map(type, leaves((args, kwargs))):
         return _call_with_ndarrays(callee, args, kwargs)
     # These would fix a symbol, on the way to making a real tensor of it.
     if callee in (torch.tensor, torch.as_tensor) and len(args) == 1 and isinstance(args[0], SYMBOLS):

@@ -9,6 +9,7 @@ from ..._core import ask_tracer
 from .symbols import SYMBOLS
 
 _CPU = torch.device("cpu")
+_SEQUENCES = list, tuple
 _PUBLIC_MODULES = {"torch._C._nn": "torch.nn.functional", "torch._C._fft": "torch.fft"}
 
 
@@ -54,19 +55,27 @@ def name_of(callee: Any) -> str:
 
 def replace(value: Any, change: Callable[[Any], Any]) -> Any:
     """Changes each item that is no list, tuple or dict."""
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, _SEQUENCES):
         return (list if type(value) is list else tuple)([replace(item, change) for item in value])
     return {name: replace(item, change) for name, item in value.items()} if type(value) is dict else change(value)
 
 
 def leaves(value: Any) -> list[Any]:
+    if type(value) is dict:
+        value = value.values()
+    elif not isinstance(value, _SEQUENCES):
+        return [value]
     found: list[Any] = []
-    replace(value, found.append)
+    for item in value:
+        if type(item) is dict or isinstance(item, _SEQUENCES):
+            found += leaves(item)
+        else:
+            found.append(item)
     return found
 
 
 def tensors_in(value: Any) -> list[Any]:
-    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+    return [leaf for leaf in leaves(value) if isinstance(leaf, torch._C.TensorBase)]
 
 
 def is_symbolic(value: Any) -> bool:
