@@ -18,6 +18,7 @@
 #include "backend/emit_gather.h"
 #include "backend/emit_parts.h"
 #include "backend/emit_reduction.h"
+#include "backend/emit_scan.h"
 #include "backend/tuning.h"
 
 namespace suture {
@@ -190,8 +191,11 @@ class KernelEmitter {
       }
       for (int id = block.begin; id < block.end; ++id) {
         if (IsReduction(nest_.instructions[id].op)) StartTotal(id);
+        if (const Instruction& scan = nest_.instructions[id]; IsScan(scan.op))
+          prefixes_.try_emplace(id, b_, target_, scan.op, scan.dtype, ReducesAcrossLanes() ? 0 : active_.width);
       }
       EmitInnerLoops(block, nest_.outer_rank);
+      prefixes_.clear();
       for (auto& [id, total] : std::exchange(totals_, {})) {
         values_[id] = ReducesAcrossLanes() ? total.OfAllLanes() : total.OfEachLane();
       }
@@ -231,11 +235,30 @@ class KernelEmitter {
       common_length.reset();
     }
     if (axis == nest_.vector_axis) return VectorLoop(b_.getInt64(0), end, common_length, [&] { EmitBody(block); });
-    Loop(b_.getInt64(0), end, 1, [&](Value* index) {
+    Value* rest = axis + 1 == nest_.rank() ? EmitStepsInGroups(block, end) : b_.getInt64(0);
+    Loop(rest, end, 1, [&](Value* index) {
       indices_[axis] = index;
       EmitInnerLoops(block, axis + 1);
     });
     indices_[axis] = nullptr;
+  }
+
+  // Down a narrow column, each addition would wait for the one before. Gives the index at which it has stopped.
+  Value* EmitStepsInGroups(const LoopNest::Block& block, Value* end) {
+    const int steps = active_.width <= lanes_.narrow ? StepsToCombine(nest_, block) : 1;
+    if (steps == 1) return b_.getInt64(0);
+    Value* whole_end = b_.CreateAnd(end, -steps);
+    Loop(b_.getInt64(0), whole_end, steps, [&](Value* first) {
+      const std::vector<Value*> outside = values_;
+      std::map<int, std::vector<Value*>> terms;
+      for (int step = 0; step < steps; ++step) {
+        values_ = outside;
+        indices_.back() = b_.CreateNSWAdd(first, b_.getInt64(step));
+        EmitBody(block, &terms);
+      }
+      for (auto& [id, values] : terms) totals_.at(id).AddAll(std::move(values));
+    });
+    return whole_end;
   }
 
   // Emits now what the loops about to start would compute anew each time.
@@ -243,7 +266,7 @@ class KernelEmitter {
     for (int id = begin; id < end; ++id) {
       const Instruction& instruction = nest_.instructions[id];
       // The source of a gather may be empty if the loops have no turns.
-      bool ready = values_[id] == nullptr && !IsReduction(instruction.op) && instruction.op != Op::kGather;
+      bool ready = values_[id] == nullptr && !HasAxes(instruction.op) && instruction.op != Op::kGather;
       ready = ready && (instruction.memory < 0 || !is_written_[instruction.memory]);
       for (int arg : instruction.args) ready = ready && values_[arg] != nullptr;
       for (int axis = 0; axis < instruction.index.rank(); ++axis) {
@@ -262,7 +285,8 @@ class KernelEmitter {
     }
   }
 
-  void EmitBody(const LoopNest::Block& block) {
+  // With `terms`, what the reductions would add is left there instead.
+  void EmitBody(const LoopNest::Block& block, std::map<int, std::vector<Value*>>* terms = nullptr) {
     if (active_.mask == nullptr) {
       for (const Prefetch& prefetch : PrefetchesFor(nest_, block)) EmitPrefetch(prefetch);
     }
@@ -271,7 +295,11 @@ class KernelEmitter {
       if (instruction.op == Op::kStore) {
         EmitStore(b_, target_, PlaceOf(instruction), active_, values_[instruction.args[0]]);
       } else if (IsReduction(instruction.op)) {
-        totals_.at(id).Add(Widen(values_[instruction.args[0]]), ReducesAcrossLanes() ? active_.mask : nullptr);
+        Value* term = Widen(values_[instruction.args[0]]);
+        terms != nullptr ? (*terms)[id].push_back(term)
+                         : totals_.at(id).Add(term, ReducesAcrossLanes() ? active_.mask : nullptr);
+      } else if (IsScan(instruction.op)) {
+        values_[id] = prefixes_.at(id).Advance(Widen(values_[instruction.args[0]]));
       } else if (values_[id] == nullptr) {
         values_[id] = EmitValue(instruction);
       }
@@ -339,6 +367,7 @@ class KernelEmitter {
   std::vector<Value*> indices_;
   std::vector<Value*> values_;
   std::map<int, Total> totals_;
+  std::map<int, Prefix> prefixes_;
   Value* piece_number_ = nullptr;
   ActiveLanes active_;
 };

@@ -43,6 +43,13 @@ void Total::Add(Value* x, Value* mask) {
   b_.CreateStore(b_.CreateFAdd(Read(error_), lost), error_);
 }
 
+void Total::AddAll(std::vector<Value*> terms) {
+  for (size_t count = terms.size() / 2; count > 0; count /= 2) {
+    for (size_t i = 0; i < count; ++i) terms[i] = Combine(dtype_, terms[2 * i], terms[2 * i + 1]);
+  }
+  Add(terms[0], nullptr);
+}
+
 Value* Total::OfAllLanes() {
   const auto first_lane = [&](Value* part) { return b_.CreateExtractElement(part, uint64_t{0}); };
   return Convert(MapParts(b_, Fold(kept_as_, Corrected(), 1), first_lane), kept_as_, dtype_);

@@ -3,6 +3,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
+#include <vector>
+
 #include "backend/target.h"
 #include "ir/op.h"
 
@@ -16,6 +18,8 @@ class Total {
 
   // `x` may have more lanes than the total. `mask`, if any, says which count.
   void Add(llvm::Value* x, llvm::Value* mask);
+  // A power of two of them, which are first combined in pairs.
+  void AddAll(std::vector<llvm::Value*> terms);
 
   llvm::Value* OfEachLane() { return Convert(Corrected(), kept_as_, dtype_); }
   llvm::Value* OfAllLanes();

@@ -12,6 +12,8 @@ constexpr int kMostLanes = 64;
 constexpr int kMostSeparateLanes = 16;
 constexpr int kMostEmulatedMaskLanes = 8;
 constexpr int kMostCostOfAStep = 1024;
+constexpr int kMostCostOfAShortStep = 8;
+constexpr int64_t kLongColumn = 256;
 constexpr int64_t kLeastRowToPrefetch = 128;
 constexpr double kMostCyclesToInline = 4000;
 
@@ -114,6 +116,14 @@ LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
     while (wide > narrow && extent.constant() < steps * wide) wide /= 2;
   }
   return {narrow, wide};
+}
+
+int StepsToCombine(const LoopNest& nest, const LoopNest::Block& block) {
+  const SymInt& length = nest.extents.back();
+  const bool is_long = !length.is_constant() || length.constant() >= kLongColumn;
+  const bool reduces = std::any_of(&nest.instructions[block.begin], nest.instructions.data() + block.end,
+                                   [](const Instruction& i) { return IsReduction(i.op); });
+  return is_long && reduces && CostOf(nest, block) <= kMostCostOfAShortStep ? 4 : 1;
 }
 
 std::vector<bool> ChooseInlinedSteps(const Schedule& schedule, SymbolValues hints, const Target& target) {

@@ -17,6 +17,9 @@ struct LaneCounts {
 
 LaneCounts ChooseLanes(const LoopNest& nest, const Target& target);
 
+// How many steps down a column of one vector should be combined before they join its totals.
+int StepsToCombine(const LoopNest& nest, const LoopNest::Block& block);
+
 // For each step, whether it is a kernel that the driver should run itself, since calling it would cost too much.
 std::vector<bool> ChooseInlinedSteps(const Schedule& schedule, SymbolValues hints, const Target& target);
 

@@ -1,5 +1,17 @@
 suture_layer(suture_frontend PUBLIC suture_backend Python::Module Python::NumPy)
 
+# The names of the rows of codes.def, in a header that changes only when they do.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS codes.def)
+file(READ codes.def catalogue)
+foreach(kind BREAK FALLBACK)
+  string(REGEX MATCHALL "\nSUTURE_${kind}\\(k[A-Za-z]+" ${kind} "${catalogue}")
+  list(TRANSFORM ${kind} REPLACE ".*\\(" "")
+  list(JOIN ${kind} ", " ${kind})
+endforeach()
+file(CONFIGURE OUTPUT generated/frontend/code_kinds.h
+     CONTENT "#define SUTURE_BREAK_KINDS ${BREAK}\n#define SUTURE_FALLBACK_KINDS ${FALLBACK}\n")
+target_include_directories(suture_frontend SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 Python_add_library(_core MODULE WITH_SOABI module_main.cc async_binding.cc shapes_binding.cc)
 target_link_libraries(_core PRIVATE suture_frontend pybind11::headers)
 # Numba and JAX bring their own LLVM: ours must not be visible to them.

@@ -33,7 +33,6 @@ std::string CodeEntry::Message(std::string_view first, std::string_view second) 
 
 absl::Span<const CodeEntry> Catalogue() { return kCatalogue; }
 
-// As switches, these do not compile while a kind lacks its row.
 #define SUTURE_CODE(...)
 
 const CodeEntry& EntryOf(BreakKind kind) {

@@ -6,34 +6,13 @@
 #include <string_view>
 
 #include "absl/types/span.h"
+#include "frontend/code_kinds.h"  // CMake lists the names of the rows there.
 
 namespace suture {
 
-enum class BreakKind : uint8_t {
-  kDeclared,
-  kDisabled,
-  kOpaqueCall,
-  kArrayOperation,
-  kArrayKind,
-  kDataDependentBranch,
-  kDataDependentValue,
-  kPythonOperation,
-  kUnknownCode,
-  kLongLoop,
-  kTooLarge,
-  kErrorState,
-  kEscape,
-  kOutsideIterator,
-  kInternal,
-  kControlFlow,
-  kDataDependentSize,
-  kTensorKind,
-  kGradient,
-  kTorchMode,
-};
-
+enum class BreakKind : uint8_t { SUTURE_BREAK_KINDS };
 // Why code runs in CPython as a whole.
-enum class FallbackKind : uint8_t { kRecompileLimit, kBackOff, kWatched, kSmallStack, kReplay };
+enum class FallbackKind : uint8_t { SUTURE_FALLBACK_KINDS };
 
 struct CodeEntry {
   const char* code;

@@ -95,6 +95,7 @@ void Builder::Discard(NodeId first, NodeId end) {
 std::optional<Value> Builder::Fold(const Node& node) {
   if (node.op == Op::kView) return FoldView(node);
   if (IsReduction(node.op)) return FoldReduction(node);
+  if (IsScan(node.op) && (node.shape[node.axes[0]] == 1 || ElementCount(node.shape) == 0)) return Value(*this, node.args[0]);
   if (node.op == Op::kReal || node.op == Op::kImag) return FoldPart(node);
   if (IsElementwise(node.op)) return FoldElementwise(node);
   if (node.op == Op::kIndex && node.shape.empty() && node.index[0].offset.is_constant()) {
@@ -170,6 +171,8 @@ Value Reduce(Op op, Value x, Axes axes) {
   std::ranges::sort(axes);
   return x.builder().Add({.op = op, .args = {x.id()}, .axes = std::move(axes)});
 }
+
+Value Scan(Op op, Value x, int axis) { return Reduce(op, x, {axis}); }
 
 Value Unreduce(Value reduced, const Shape& shape, const Axes& axes) {
   const int rank = static_cast<int>(shape.size());

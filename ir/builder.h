@@ -82,6 +82,7 @@ Value Bitcast(Value x, DType dtype);
 Value View(Value x, Shape shape, IndexMap map);
 Value Broadcast(Value x, const Shape& shape);
 Value Reduce(Op op, Value x, Axes axes);
+Value Scan(Op op, Value x, int axis);
 // Repeats the result of a reduction along the axes of `shape` that it dropped.
 Value Unreduce(Value reduced, const Shape& shape, const Axes& axes);
 Value Load(Value storage, Shape shape, Affine address);

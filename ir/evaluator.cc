@@ -253,6 +253,17 @@ class Evaluator {
     return result;
   }
 
+  Elements Scan(const Node& node) const {
+    const int64_t step = RowMajorStrides(node.shape)[node.axes[0]].Evaluate(symbols_);
+    const int64_t length = node.shape[node.axes[0]].Evaluate(symbols_);
+    Elements result = values_[node.args[0]];
+    for (int64_t at = 0; at < std::ssize(result); ++at) {
+      if (at / step % length != 0)
+        result[at] = ApplyToScalars(Combiner(node.op), node.dtype, node.dtype, {result[at - step], result[at]});
+    }
+    return result;
+  }
+
   Elements Product(const Node& node) const {
     const int64_t rows = node.shape[node.rank() - 2].Evaluate(symbols_);
     const int64_t columns = node.shape.back().Evaluate(symbols_);
@@ -328,6 +339,7 @@ class Evaluator {
         if (IsMarker(node.op)) result = values_[node.args[0]];
         if (IsAttention(node.op)) result = Attention(node);
         if (IsReduction(node.op)) result = Reduction(node);
+        if (IsScan(node.op)) result = Scan(node);
         if (IsElementwise(node.op)) result = Elementwise(node);
     }
   }

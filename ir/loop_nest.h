@@ -20,7 +20,7 @@
 namespace suture {
 
 struct Instruction {
-  Op op;  // Elementwise, a reduction, `constant`, `index`, `load`, `store` or `gather`.
+  Op op;  // Elementwise, a reduction, a scan, `constant`, `index`, `load`, `store` or `gather`.
   DType dtype;
   absl::InlinedVector<int, 3> args;
   int memory = -1;  // What an access addresses: an operand of the kernel, or in a Task a buffer.

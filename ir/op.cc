@@ -37,18 +37,22 @@ bool IsPrimitive(Op op, DType operand, DType result) {
 
 Op Combiner(Op reduction) {
   switch (reduction) {
-    case Op::kSum: return Op::kAdd;
-    case Op::kProd: return Op::kMul;
-    case Op::kMax: return Op::kMaximum;
+    case Op::kSum:
+    case Op::kCumSum: return Op::kAdd;
+    case Op::kProd:
+    case Op::kCumProd: return Op::kMul;
+    case Op::kMax:
+    case Op::kCumMax: return Op::kMaximum;
     default: return Op::kMinimum;
   }
 }
 
 Scalar Identity(Op reduction, DType dtype) {
-  switch (reduction) {
-    case Op::kSum: return Scalar::FromInt(dtype, 0);
-    case Op::kProd: return Scalar::FromInt(dtype, 1);
-    case Op::kMax: return Scalar::Lowest(dtype);
+  switch (Combiner(reduction)) {
+    // A scan's first element stays as it is, whereas a sum turns -0.0 into 0.0.
+    case Op::kAdd: return IsScan(reduction) ? Scalar::FromFloat(dtype, -0.0) : Scalar::FromInt(dtype, 0);
+    case Op::kMul: return Scalar::FromInt(dtype, 1);
+    case Op::kMaximum: return Scalar::Lowest(dtype);
     default: return Scalar::Highest(dtype);
   }
 }

@@ -25,6 +25,7 @@ enum class OpKind : uint8_t {
   kPointwise,
   kMath,
   kReduction,
+  kScan,
   kMarker,
   kProduct
 };
@@ -61,6 +62,8 @@ inline constexpr OpInfo kOps[] = {
 constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op)]; }
 constexpr bool IsElementwise(Op op) { return Info(op).kind == OpKind::kPointwise || Info(op).kind == OpKind::kMath; }
 constexpr bool IsReduction(Op op) { return Info(op).kind == OpKind::kReduction; }
+constexpr bool IsScan(Op op) { return Info(op).kind == OpKind::kScan; }
+constexpr bool HasAxes(Op op) { return IsReduction(op) || IsScan(op); }
 constexpr bool IsMarker(Op op) { return Info(op).kind == OpKind::kMarker; }
 constexpr bool IsProduct(Op op) { return Info(op).kind == OpKind::kProduct; }
 constexpr bool IsAttention(Op op) { return op == Op::kAttention || op == Op::kCausalAttention; }
@@ -78,7 +81,7 @@ bool Accepts(Op op, DType dtype);
 // moved, taken apart, put together, and reduced by `prod`, which no real reductions can stand for.
 bool IsPrimitive(Op op, DType operand, DType result);
 
-// The pointwise step of a reduction, and the value that it starts from.
+// The pointwise step of a reduction or scan, and the value that it starts from.
 Op Combiner(Op reduction);
 Scalar Identity(Op reduction, DType dtype);
 

@@ -202,7 +202,7 @@ class Parser : public Scanner {
 
   void Attributes(Node& node) {
     if (node.op == Op::kConstant) node.constant = Literal(Word("a value", ".+-"), node.dtype);
-    if (IsReduction(node.op)) {
+    if (HasAxes(node.op)) {
       Expect("axes(");
       List(")", [&] { node.axes.push_back(NumberFrom<int>(Word("an axis")).value_or(-1)); });
     }

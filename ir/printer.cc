@@ -57,7 +57,7 @@ std::string AttributesOf(const Graph& graph, const Node& node) {
   }
   if (node.op == Op::kPoll || node.exit != 0) return absl::StrCat(" exit(", node.exit, ")");
   if (node.may_wait) return " may_wait";
-  if (IsReduction(node.op)) return absl::StrCat(" axes(", absl::StrJoin(node.axes, ", "), ")");
+  if (HasAxes(node.op)) return absl::StrCat(" axes(", absl::StrJoin(node.axes, ", "), ")");
   if (node.index.empty() || (IsStorage(node.op) && node.index[0].strides == RowMajorStrides(node.shape))) return "";
   const auto format = [&](std::string* out, const Affine& index) { *out += index.ToString(graph.symbol_names); };
   return absl::StrCat(" at(", absl::StrJoin(node.index, ", ", format), ")");

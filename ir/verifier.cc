@@ -108,6 +108,12 @@ Problem InferReductionShape(const Node& source, Node& node) {
   return nullptr;
 }
 
+Problem InferScanShape(const Node& source, Node& node) {
+  if (node.axes.size() != 1 || node.axes[0] < 0 || node.axes[0] >= source.rank()) return "it needs one axis, in range";
+  node.shape = source.shape;
+  return IsNarrowFloat(source.dtype) ? "it takes no narrow floats" : nullptr;
+}
+
 Problem InferProductShape(const Node& left, const Node& right, Node& node) {
   const int rank = left.rank();
   if (rank < 2 || right.rank() != rank) return "operands must have one rank, of at least 2";
@@ -132,6 +138,7 @@ Problem InferShape(const Graph& graph, Node& node) {
   if (IsAttention(node.op)) return InferAttentionShape(graph, node);
   if (IsElementwise(node.op) || node.op == Op::kGather) return InferElementwiseShape(graph, node);
   if (IsReduction(node.op)) return InferReductionShape(graph[node.args[0]], node);
+  if (IsScan(node.op)) return InferScanShape(graph[node.args[0]], node);
   if (node.op == Op::kMatmul) return InferProductShape(graph[node.args[0]], graph[node.args[1]], node);
   if (IsMarker(node.op)) node.shape = graph[node.args[0]].shape;
   if (node.op == Op::kStore) node.shape = graph[node.args[1]].shape;

@@ -186,6 +186,7 @@ class Fuser {
   // Null if its users should compute it.
   static const char* WhyStore(const Node& node, const NodeFacts& facts) {
     if (IsReduction(node.op)) return "it is a reduction, whose users run over other elements";
+    if (IsScan(node.op)) return "it is a scan, which must run in order along its axis";
     if (facts.users > 1 && facts.cost > (facts.destination ? 0 : kMostCostToRepeat)) return "several kernels use it";
     if (facts.is_broadcast && node.rank() > 0 && facts.cost > 0)
       return "it is broadcast, and each use would compute it anew";
@@ -417,10 +418,10 @@ class Fuser {
   Access Materialize(NodeId id, const char* why) {
     const Node& node = graph_[id];
     Axes places;
-    Task task = Compute(IsReduction(node.op) ? node.args[0] : id, places);
+    Task task = Compute(HasAxes(node.op) ? node.args[0] : id, places);
     for (auto axis = node.axes.rbegin(); axis != node.axes.rend(); ++axis) {
       if (places[*axis] >= 0) task.reduced.insert(task.reduced.begin(), places[*axis]);
-      places.erase(places.begin() + *axis);
+      if (IsReduction(node.op)) places.erase(places.begin() + *axis);
     }
     std::optional<Access> target = facts_[id].destination;
     if (const std::optional<NodeId> product = target ? std::nullopt : ProductToOverwrite(id, kDeepestEpilogue))
@@ -432,6 +433,7 @@ class Fuser {
       }
       SubmitReduction(node.op, std::move(task), *target, places);
     } else {
+      if (!task.reduced.empty()) task.ApplyToLast(node.op);
       task.StoreLast(*target, places);
       Submit(std::move(task));
     }
@@ -445,8 +447,7 @@ class Fuser {
   }
 
   void SubmitReduction(Op op, Task task, const Access& target, const Axes& places) {
-    const DType dtype = task.instructions.back().dtype;
-    task.instructions.push_back({op, dtype, {static_cast<int>(task.instructions.size()) - 1}});
+    task.ApplyToLast(op);
     task.StoreLast(target, places);
     while (std::optional<Task> rest = SplitReduction(task, schedule_.buffers, hints_)) {
       Submit(std::exchange(task, *std::move(rest)));

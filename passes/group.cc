@@ -10,10 +10,20 @@ namespace {
 constexpr size_t kMostInstructions = 384;
 constexpr size_t kGroupsToSearch = 16;
 
+constexpr int64_t kLongestShortRow = 128;
+constexpr int64_t kManyRows = 256;
+
+// Once for each row, a transcendental function has one lane, and takes longer than a short row does.
+bool IsBetterOnVectors(const Task& per_row, const Shape& whole, SymbolValues hints) {
+  const int64_t rows = ElementCount(per_row.shape).Evaluate(hints);
+  return rows >= kManyRows && ElementCount(whole).Evaluate(hints) / rows <= kLongestShortRow &&
+         std::ranges::any_of(per_row.instructions, [](const Instruction& i) { return Info(i.op).kind == OpKind::kMath; });
+}
+
 }  // namespace
 
 Group::Group(Task task) : shape_(std::move(task.shape)), reduced_(std::move(task.reduced)), split_(task.split) {
-  Add({1, std::move(task.instructions), task.split_stride}, !reduced_.empty());
+  Add({1, std::move(task.instructions), task.split_stride});
 }
 
 Group::Group(Step step) : step_(step) {
@@ -23,21 +33,22 @@ Group::Group(Step step) : step_(step) {
   }
 }
 
-void Group::Add(Member member, bool reduces) {
+void Group::Add(Member member) {
   for (const Instruction& instruction : member.instructions) {
-    const bool after_loop = reduces && instruction.op == Op::kStore;
+    const bool after_loop = instruction.op == Op::kStore && IsReduction(member.instructions[instruction.args[0]].op);
     if (instruction.memory >= 0) accesses_.push_back({member.phase + (after_loop ? 1 : 0), instruction});
   }
   size_ += member.instructions.size();
   members_.push_back(std::move(member));
 }
 
-bool Group::TryMerge(const Task& task, const Aliasing& aliasing) {
+bool Group::TryMerge(const Task& task, const Aliasing& aliasing, SymbolValues hints) {
   if (step_ || size_ + task.instructions.size() > kMostInstructions) return false;
   const int rank = static_cast<int>(shape_.size());
   const bool reduces = !task.reduced.empty();
   const bool per_row = task.shape != shape_;
   if (per_row && (reduces || reduced_.empty() || split_ || task.shape != WithoutAxes(shape_, reduced_))) return false;
+  if (per_row && IsBetterOnVectors(task, shape_, hints)) return false;
   if (reduces && !reduced_.empty() && (task.reduced != reduced_ || task.split != split_)) return false;
 
   Member member{per_row ? 0 : 1, task.instructions, task.split_stride};
@@ -64,7 +75,7 @@ bool Group::TryMerge(const Task& task, const Aliasing& aliasing) {
     reduced_ = task.reduced;
     split_ = task.split;
   }
-  Add(std::move(member), reduces);
+  Add(std::move(member));
   return true;
 }
 
@@ -83,7 +94,7 @@ void Place(Task task, std::vector<Group>& groups, const Aliasing& aliasing, Symb
   const size_t oldest = groups.size() - std::min(groups.size(), kGroupsToSearch);
   size_t place = groups.size();
   for (size_t i = groups.size(); i-- > oldest;) {
-    if (groups[i].TryMerge(task, aliasing)) return;
+    if (groups[i].TryMerge(task, aliasing, hints)) return;
     if (groups[i].MustPrecede(task, aliasing)) break;
     // Small work goes ahead of large, which can then take in the tasks that need both.
     if (ElementCount(groups[i].shape()).Evaluate(hints) > size) place = i;

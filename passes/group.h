@@ -18,7 +18,7 @@ class Group {
   explicit Group(Step step);
 
   // Adds `task` if it shares data with this group and can run inside the same loops.
-  bool TryMerge(const Task& task, const Aliasing& aliasing);
+  bool TryMerge(const Task& task, const Aliasing& aliasing, SymbolValues hints);
   bool MustPrecede(const Task& task, const Aliasing& aliasing) const;
 
   struct Member {
@@ -39,7 +39,7 @@ class Group {
   const std::optional<Step>& step() const { return step_; }
 
  private:
-  void Add(Member member, bool reduces);
+  void Add(Member member);
 
   Shape shape_;
   Axes reduced_;

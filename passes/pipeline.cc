@@ -12,6 +12,7 @@
 #include "passes/plan_buffers.h"
 #include "passes/rewrite.h"
 #include "passes/simplify.h"
+#include "passes/split_seams.h"
 #include "passes/tidy_jumps.h"
 #include "passes/trail.h"
 #include "passes/unroll_axes.h"
@@ -46,6 +47,7 @@ constexpr Pass kPipeline[] = {
     {"simplify", OnGraph<Simplify>},
     {"unroll-axes", OnGraph<UnrollShortAxes>},
     {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.
+    {"split-seams", OnGraph<SplitAtSeams>},
     {"tidy-jumps", OnGraph<TidyJumps>},         // Nothing fuses across a label.
     {"fuse", Fuse},
     {"epilogues", OnSchedule<AttachEpilogues>},

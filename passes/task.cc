@@ -6,6 +6,10 @@
 
 namespace suture {
 
+void Task::ApplyToLast(Op op) {
+  instructions.push_back({op, instructions.back().dtype, {static_cast<int>(instructions.size()) - 1}});
+}
+
 void Task::StoreLast(const Access& target, const Axes& places) {
   const int value = static_cast<int>(instructions.size()) - 1;
   const Affine address = Compose(target.address, MapAxes(places, rank()), rank());

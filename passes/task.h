@@ -20,13 +20,14 @@ struct Split {
 
 struct Task {
   Shape shape;                            // No extent is 0 or 1.
-  Axes reduced;                           // If there are any, the instruction before the last is the reduction.
+  Axes reduced;                           // If there are any, the instruction before the last is a reduction or scan.
   std::vector<Instruction> instructions;  // The last is the only store.
   std::optional<Split> split;
   SymInt split_stride;  // Between the partial results of two pieces.
 
   int rank() const { return static_cast<int>(shape.size()); }
   bool IsReduced(int axis) const { return std::ranges::count(reduced, axis) != 0; }
+  void ApplyToLast(Op op);
   // Stores the value of the last instruction. `places` are the task's axes for those of `target`, or -1.
   void StoreLast(const Access& target, const Axes& places);
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <stdexcept>
 #include <vector>
 
 #include "ir/flow.h"
@@ -121,8 +122,13 @@ class Trailer {
 bool TrailKernels(Schedule& schedule, SymbolValues hints) {
   Trailer trailer(schedule, hints);
   bool changed = false;
-  for (size_t at = 1; at < schedule.steps.size(); ++at)
-    changed |= trailer.TryPair(schedule.steps[at - 1], schedule.steps[at]);
+  for (size_t at = 1; at < schedule.steps.size(); ++at) {
+    try {
+      changed |= trailer.TryPair(schedule.steps[at - 1], schedule.steps[at]);
+    } catch (const std::overflow_error&) {  // Their lag is too long an expression, so they run in turn.
+      continue;
+    }
+  }
   return changed;
 }
 

@@ -11,9 +11,7 @@
 namespace suture {
 namespace {
 
-// Below this, waking another thread costs more than it saves.
-constexpr double kLeastCyclesToShare = 120'000;
-constexpr double kCyclesPerRange = 15'000;
+constexpr double kCyclesPerRange = 8'000;
 
 constexpr int64_t kElementsPerBlock = 1024;  // So that a few blocks fit the first level of cache.
 constexpr int64_t kLeastBlocksPerPart = 4;
@@ -31,7 +29,7 @@ class Wavefront {
         slab_bytes_(handed_bytes_per_slab),
         slabs_per_block_(std::max({lag, kElementsPerBlock * leader.slabs / leader.launch.elements, int64_t{1}})),
         blocks_(CeilDiv(std::max(leader.slabs, follower.slabs), slabs_per_block_)),
-        parts_(leader.launch.cycles + follower.launch.cycles < kLeastCyclesToShare ? 1 : NumThreads()),
+        parts_(IsWorthSharing(leader.launch.cycles + follower.launch.cycles) ? NumThreads() : 1),
         block_bytes_(CeilDiv(slabs_per_block_ * slab_bytes_, kAlignment) * kAlignment),
         row_bytes_(CeilDiv(std::max(leader.launch.row_bytes, follower.launch.row_bytes), kAlignment) * kAlignment) {}
 
@@ -113,7 +111,7 @@ bool Run(const Launch& launch) {
     if (rows.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
     launch.function(launch.operands.data(), launch.symbols, begin, end, rows.data());
   };
-  if (launch.units == 1 || launch.cycles < kLeastCyclesToShare) {
+  if (launch.units == 1 || !IsWorthSharing(launch.cycles)) {
     run(0, launch.units);
   } else {
     const double grain = static_cast<double>(launch.units) * kCyclesPerRange / launch.cycles;

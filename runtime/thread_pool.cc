@@ -30,6 +30,11 @@ constexpr size_t kCacheLine = 64;
 // Bridges the gap between back-to-back kernels. Spinning for longer starves the threads of other libraries.
 constexpr std::chrono::microseconds kSpinTime{50};
 
+// Below these, waking a thread, or handing work to one that is awake, costs more than it saves.
+constexpr double kCyclesToWake = 120'000;
+constexpr double kCyclesToHandOver = 16'000;
+constexpr double kCyclesOfARun = 4 * kCyclesToWake;
+
 // Each worker that joins wakes this many more, so the caller's cost does not grow with the pool.
 constexpr int kWakeFanOut = 2;
 
@@ -104,6 +109,8 @@ class Pool {
     busy_.store(false, std::memory_order_release);
     return true;
   }
+
+  bool has_awake_workers() const { return spinning_.load(std::memory_order_relaxed) > 0; }
 
   // For a forked child, which has none of the threads.
   void ForgetThreads() {
@@ -227,6 +234,7 @@ class Pool {
 constinit Pool pool;
 constinit std::atomic<int> num_threads{0};  // Zero until first needed.
 constinit thread_local int own_limit = kMaxThreads;
+constinit thread_local double cycles_alone = 0;  // Since the caller last shared work.
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { pool.ForgetThreads(); });
 
 std::string Environment(const char* name) {
@@ -306,6 +314,13 @@ std::optional<int> CgroupCpuQuota(const std::string& root) {
     }
   }
   return tightest;
+}
+
+bool IsWorthSharing(double cycles) {
+  if (cycles < kCyclesToHandOver) return false;
+  if (cycles < kCyclesToWake && !pool.has_awake_workers() && (cycles_alone += cycles) < kCyclesOfARun) return false;
+  cycles_alone = 0;
+  return true;
 }
 
 void ParallelFor(int64_t count, int64_t grain, Body body) {

@@ -24,6 +24,10 @@ std::optional<std::string> NumThreadsWarning();
 // The tightest CPU quota of this process's cgroups, rounded up to whole cores. `root` is put before "/proc" and "/sys".
 std::optional<int> CgroupCpuQuota(const std::string& root = "");
 
+// Whether work of about this many cycles should go to ParallelFor. Little is worth sharing with workers that are awake,
+// and a run of medium pieces is worth waking them for.
+bool IsWorthSharing(double cycles);
+
 // Calls `body(begin, end)` on disjoint ranges that cover [0, count), each at least `grain` long except perhaps the
 // last, and returns when all are done. The caller works too, and works alone if the pool is busy with another call.
 // `body` must not throw. Safe to call from any thread, and in a child after `fork`.

@@ -264,3 +264,8 @@ def test_short_axis_gets_kernels_of_its_own_without_a_guard():
         x, y = (np.arange(n * dimensions, dtype=float).reshape(n, dimensions) for n in (50, 60))
         np.testing.assert_array_equal(compiled(x, y), distances(x, y))
     assert [region.runs for region in suture.report(compiled).regions] == [4]
+
+
+def test_the_least_or_most_of_static_sizes_is_static():
+    report = suture.explain(lambda x: np.ones((min(len(x), 64), max([2, 3]))))(np.ones(5))
+    assert [node.shape for node in report.regions[0].graph.outputs] == [(5, 3)]

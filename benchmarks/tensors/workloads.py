@@ -41,6 +41,10 @@ def cross_entropy(logits: Any, targets: Any) -> Any:
     return F.cross_entropy(logits, targets)
 
 
+def group_norm_silu(x: Any, weight: Any, bias: Any) -> Any:
+    return F.silu(F.group_norm(x, 32, weight, bias))
+
+
 def causal_attention(query: Any, key: Any, value: Any) -> Any:
     return F.scaled_dot_product_attention(query, key, value, is_causal=True)
 
@@ -79,13 +83,13 @@ def model(name: str, inputs: dict[str, Any], **configuration: Any) -> Program:
 
 class NextToken(torch.nn.Module):
     def __init__(self, model: Any) -> None:
+        from transformers import DynamicCache
+
         super().__init__()
-        self.model = model
+        self.model, self.cache_type = model, DynamicCache
 
     def forward(self, token: Any, past: list[tuple[Any, Any]]) -> Any:
-        import transformers
-
-        cache = transformers.DynamicCache()
+        cache = self.cache_type()
         for layer, (keys, values) in enumerate(past):
             cache.update(keys, values, layer)
         return self.model(input_ids=token, past_key_values=cache).logits
@@ -125,6 +129,9 @@ WORKLOADS = {
         BLOCK,
         "256 rows of 8,192 classes",
         lambda: (cross_entropy, (torch.randn(256, 8192), torch.randint(8192, (256,)))),
+    ),
+    "group_norm": Workload(
+        BLOCK, "32 groups and SiLU, 320 x 64 x 64", lambda: (group_norm_silu, randoms((1, 320, 64, 64), (320,), (320,)))
     ),
     "linear": Workload(LAYER, "128 rows, 768 to 3072", lambda: (torch.nn.Linear(768, 3072), randoms((128, 768)))),
     "linear_one_row": Workload(LAYER, "1 row, 768 to 3072", lambda: (torch.nn.Linear(768, 3072), randoms((1, 768)))),
@@ -172,6 +179,16 @@ WORKLOADS = {
         MODEL,
         "Whisper tiny, 30 seconds and 16 tokens",
         lambda: model("WhisperModel", {"input_features": torch.randn(1, 80, 3000), "decoder_input_ids": tokens(16)}),
+    ),
+    "mobilenet": Workload(
+        MODEL,
+        "MobileNetV2, one image of 224 x 224",
+        lambda: model("MobileNetV2Model", {"pixel_values": torch.randn(1, 3, 224, 224)}, initializer_range=0.2),
+    ),
+    "convnext": Workload(
+        MODEL,
+        "ConvNeXt tiny, one image of 224 x 224",
+        lambda: model("ConvNextModel", {"pixel_values": torch.randn(1, 3, 224, 224)}, layer_scale_init_value=0.1),
     ),
     "gpt2_token": Workload(
         DECODING, "the same GPT-2, one token after 128", lambda: decoding("GPT2LMHeadModel", n_layer=6)

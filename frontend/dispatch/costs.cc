@@ -17,7 +17,7 @@ double SavedByRegion(const TracedRegion& region, const Graph& graph) {
   double saved = kCpythonInstruction * region.instructions + kNumpyScalarOrView * region.array_operations +
                  kTorchDispatch * region.tensor_calls;
   for (const Node& node : graph.nodes) {
-    if (IsReduction(node.op) || Info(node.op).kind == OpKind::kProduct) saved += kNumpyReduction;
+    if (HasAxes(node.op) || Info(node.op).kind == OpKind::kProduct) saved += kNumpyReduction;
     if (IsElementwise(node.op) && node.rank() > 0) saved += kNumpyUfunc;
   }
   return saved - LostToSteps(std::ssize(region.program.guards) + std::ssize(region.program.exit)) -

@@ -191,6 +191,7 @@ Object* Trace::Fold(Operation operation, const Objects& operands) {
 }
 
 Object* Trace::FoldCall(Object* callee, const Arguments& arguments) {
+  Fix(callee);  // Or even its result for constants would count as changing.
   Arguments reals = arguments;
   const auto realize = [this](Object*& argument) { return (argument = Realize(argument, true)) != nullptr; };
   const bool realized = std::ranges::all_of(reals.positional, realize) &&

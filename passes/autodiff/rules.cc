@@ -115,6 +115,18 @@ Value ThroughReduction(const At& at) {
   return Only(is_extreme, spread(at.g / count(is_extreme)));
 }
 
+Value Reversed(Value x, int axis) {
+  IndexMap map = IdentityMap(x.rank());
+  map[axis].strides[axis] = -1;
+  map[axis].offset = x.shape()[axis] - 1;
+  return View(x, x.shape(), std::move(map));
+}
+
+Value ThroughRunningSum(const At& at) {
+  const int axis = at.local.node().axes[0];
+  return Reversed(Scan(Op::kCumSum, Reversed(at.g, axis), axis), axis);
+}
+
 Value Transposed(Value x) {
   Shape shape = x.shape();
   Axes axes = AllAxes(x.rank());
@@ -171,6 +183,7 @@ void ApplyRule(Local& local, Value gradient) {
   const At at{local, gradient};
   const Op op = local.node().op;
   if (op == Op::kSelect) return ThroughSelect(at);
+  if (op == Op::kCumSum) return local.Give(0, ThroughRunningSum(at));
   if (op == Op::kMatmul) return ThroughMatmul(at);
   if (IsAttention(op)) return ThroughAttention(at);
   IsReduction(op) ? local.Give(0, ThroughReduction(at)) : ThroughElementwise(at);

@@ -20,7 +20,7 @@ std::vector<bool> FindStored(const Graph& graph) {
   std::vector<bool> stored(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    stored[id] = IsProduct(node.op) || IsReduction(node.op) || node.op == Op::kStore;
+    stored[id] = IsProduct(node.op) || HasAxes(node.op) || node.op == Op::kStore;
     if (node.op == Op::kStore) stored[node.args[1]] = true;
     for (NodeId arg : IsProduct(node.op) ? absl::MakeConstSpan(node.args) : absl::Span<const NodeId>()) {
       if (graph[arg].op == Op::kView) arg = graph[arg].args[0];

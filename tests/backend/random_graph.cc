@@ -70,7 +70,7 @@ class Generator {
     static constexpr Action kActions[] = {
         &Generator::AddInput,     &Generator::AddPointwise, &Generator::AddPointwise, &Generator::AddPointwise,
         &Generator::AddPointwise, &Generator::AddCast,      &Generator::AddView,      &Generator::AddIndex,
-        &Generator::AddReduction, &Generator::AddReduction, &Generator::AddRowPass,   &Generator::AddRowPass,
+        &Generator::AddReduction, &Generator::AddReduction, &Generator::AddScan, &Generator::AddRowPass,   &Generator::AddRowPass,
         &Generator::AddProduct,   &Generator::AddAlloc,     &Generator::AddLoad,      &Generator::AddLoad,
         &Generator::AddStore,     &Generator::AddStore,     &Generator::AddUpdate,    &Generator::AddCheck,
         &Generator::AddMath,      &Generator::AddNorm,      &Generator::AddOutput,    &Generator::AddOutput};
@@ -337,6 +337,12 @@ class Generator {
   void AddReduction() {
     const Value x = Recent();
     values_.push_back(ReduceExactly(x, RandomAxes(x.rank())));
+  }
+
+  void AddScan() {
+    const Value x = Recent();
+    if (x.rank() == 0 || !Accepts(Op::kCumSum, x.dtype()) || IsNarrowFloat(x.dtype())) return;
+    values_.push_back(Scan(RandomOp(OpKind::kScan, x.dtype()), x, static_cast<int>(random_.Below(x.rank()))));
   }
 
   // Passes over each row, each of which needs the result of the one before.

@@ -65,7 +65,8 @@ TEST_F(RandomGraphTest, AFailureShrinks) {
     const TestCase test = RandomTestCase(seed);
     if (!has_sum(test)) continue;
     const TestCase shrunk = Shrink(test, has_sum);
-    EXPECT_TRUE(has_sum(shrunk) && MatchesEvaluator(shrunk, TestTargets()[0])) << "seed " << seed;
+    EXPECT_TRUE(has_sum(shrunk)) << "seed " << seed;
+    EXPECT_TRUE(MatchesEvaluator(shrunk, TestTargets()[0])) << "seed " << seed;
     before += test.graph.size();
     after += shrunk.graph.size();
   }

@@ -35,6 +35,8 @@ std::vector<TestCase> SimplerThan(const TestCase& test) {
     const Node& node = graph[id];
     if (node.op == Op::kStore && graph[node.args[0]].op == Op::kInput)
       simpler.emplace_back(test).graph.nodes[id] = {.op = Op::kConstant};
+    // These are how the generator keeps sums exact.
+    if (node.op == Op::kSelect || node.op == Op::kRint || node.op == Op::kCopySign) continue;
     for (NodeId operand : IsElementwise(node.op) ? absl::MakeConstSpan(node.args) : absl::Span<const NodeId>()) {
       if (graph[operand].dtype != node.dtype || graph[operand].shape != node.shape) continue;
       Graph& changed = simpler.emplace_back(test).graph;

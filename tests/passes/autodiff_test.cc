@@ -76,6 +76,7 @@ TEST(AutodiffTest, EveryPrimitiveOnFloatsHasARuleThatPassesFiniteDifferences) {
 
 TEST(AutodiffTest, GradientsPassThroughViewsAndMemory) {
   ExpectFiniteDifferences("%v: f64[2, 2, 3] = view %x at(i0 + i1, 2 - i2)  %z = exp %v");
+  ExpectFiniteDifferences("%p = mul %x, %y  %z = cumsum %p axes(1)");
   ExpectFiniteDifferences("%c = lt %x, %y  %z = select %c, %x, %y");
   ExpectFiniteDifferences("%b = mul %x, %x  %z = causal_attention %x, %y, %b, %b");
   ExpectFiniteDifferences(R"(

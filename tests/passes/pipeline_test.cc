@@ -26,7 +26,7 @@ TEST(PipelineTest, LogsTheModuleAfterEachPassThatChangesIt) {
   EXPECT_THAT(
       log, ElementsAre("after decompose: no change\n", StartsWith("after simplify:\ngraph("),
                        "after unroll-axes: no change\n", StartsWith("after remove-dead:"),
-                       "after tidy-jumps: no change\n", StartsWith("after fuse:\nkernel0:"),
+                       "after split-seams: no change\n", "after tidy-jumps: no change\n", StartsWith("after fuse:\nkernel0:"),
                        "after epilogues: no change\n", "after trail: no change\n", "after plan-buffers: no change\n"));
 }
 

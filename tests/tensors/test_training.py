@@ -196,7 +196,7 @@ def test_cheap_work_is_computed_again_rather_than_saved():
     "step",
     [
         "y.sort().values",
-        "y.cumsum(0)",
+        "y.logcumsumexp(0)",
         "y[y > 0.5]",
         "(y.register_hook(lambda g: g * 3), y)[1]",
         "y.index_put((torch.tensor([0]),), y[1:2])",

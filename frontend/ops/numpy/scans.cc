@@ -92,6 +92,15 @@ class Sweep {
   Axes inner_;
 };
 
+// Others take scalar loops.
+std::optional<Op> PrimitiveScan(std::string_view ufunc, DType dtype) {
+  constexpr std::pair<std::string_view, Op> kScans[] = {
+      {"add", Op::kCumSum}, {"multiply", Op::kCumProd}, {"maximum", Op::kCumMax}, {"minimum", Op::kCumMin}};
+  const auto* found = std::ranges::find(kScans, ufunc, &std::pair<std::string_view, Op>::first);
+  const bool has_one = found != std::end(kScans) && Accepts(found->second, dtype) && !IsNarrowFloat(dtype);
+  return has_one ? std::optional(found->second) : std::nullopt;
+}
+
 Object* Scan(Trace& trace, std::string_view ufunc, const Operand& x, int axis, Object* dtype, Object* target) {
   const std::optional<Operand> out = ToOut(trace, target);
   std::optional<DType> requested = ToDType(trace, dtype);
@@ -102,7 +111,9 @@ Object* Scan(Trace& trace, std::string_view ufunc, const Operand& x, int axis, O
 
   const Axes order = IterationOrder(trace, {x}, x.rank());
   const Operand result = Allocate(trace, step.dtype, x.shape(), order);
-  if (!IsEmpty(x.shape())) {
+  if (const std::optional<Op> op = PrimitiveScan(ufunc, step.dtype)) {
+    Write(trace, result, suture::Scan(*op, Read(trace, x, step.dtype), axis));
+  } else if (!IsEmpty(x.shape())) {
     Sweep sweep(trace, step, Read(trace, x, step.dtype), {axis}, order);
     const auto run = [&] { sweep.Run(result.array, std::nullopt, std::nullopt, /*keeps_each=*/true); };
     const Condition has_elements = x.shape()[axis] > 0;

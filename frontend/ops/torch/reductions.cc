@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "frontend/ops/loops.h"
 #include "frontend/ops/selection.h"
 #include "frontend/ops/torch/lowering.h"
 
@@ -184,34 +183,14 @@ Tensors LayerNorm(const Call& call) {
   return {call.Fresh(Convert(y, dtype)), statistic(mean), statistic(scale)};
 }
 
-template <Op kStep>
-Tensors Scan(const Call& call) {
+template <Op kScan>
+Tensors Cumulative(const Call& call) {
   const DType dtype = TotalType(call);
   const Value terms = Terms(call, dtype);
-  const Shape shape = terms.shape();
-  const int axis = call.Axis("dim", Rank(shape));
-  if (shape.empty() || IsEmpty(shape) || shape[axis] == 1) return {call.Fresh(Convert(terms, dtype))};
-  const Tensor result = call.Empty(dtype, shape, AllAxes(Rank(shape)));
-  const Value memory = call.trace.arrays().Flush(*result.array.storage);
-  const DType wide = dtype == DType::kF32 ? DType::kF64 : terms.dtype();
-  // The axes before `axis` are loops, so that each turn touches elements that lie together.
-  const Shape inner(shape.begin() + axis + 1, shape.end());
-  const Affine place{RowMajorStrides(inner), 0};
-  const Value totals = call.trace.builder().Alloc(wide, inner, place.strides);
-  ForEachElement(call.trace, Shape(shape.begin(), shape.begin() + axis), [&](Indices outer) {
-    Store(totals, place, Broadcast(SizeValue(call.trace.builder(), kStep == Op::kMul ? 1 : 0, wide), inner));
-    ForEachIndex(call.trace, shape[axis], [&](const SymInt& index) {
-      Shape at(outer.begin(), outer.end());
-      at.push_back(index);
-      Array target = result.array;
-      for (const SymInt& position : at) target = Pick(target, 0, position);
-      const Value total = Apply(kStep, {Load(totals, inner, place), Cast(ElementOf(terms, at), wide)});
-      Store(totals, place, total);
-      Store(memory, target.address, Convert(Load(totals, inner, place), dtype));
-    });
-  });
-  call.trace.arrays().NoteStore(*result.array.storage);
-  return {result};
+  const int axis = call.Axis("dim", terms.rank());
+  if (terms.rank() == 0) return {call.Fresh(Convert(terms, dtype))};
+  const DType wide = dtype == DType::kF32 ? DType::kF64 : dtype == DType::kBool ? DType::kI64 : terms.dtype();
+  return {call.Fresh(Convert(Scan(kScan, Cast(terms, wide), axis), dtype))};
 }
 
 }  // namespace
@@ -235,8 +214,8 @@ void AddReductions(Rules& rules) {
                 {"_log_softmax", Normalized<Softmax::kLogarithm>},
                 {"_safe_softmax", Normalized<Softmax::kSafe>},
                 {"native_layer_norm", LayerNorm},
-                {"cumsum", Scan<Op::kAdd>},
-                {"cumprod", Scan<Op::kMul>}});
+                {"cumsum", Cumulative<Op::kCumSum>},
+                {"cumprod", Cumulative<Op::kCumProd>}});
 }
 
 }  // namespace suture::torch

@@ -101,6 +101,8 @@ def _compute(step: Step, operands: list[Any]) -> Any:
         return step.read(operands[0].reshape(-1))
     if step.op in ("cast", "bitcast"):
         return operands[0].to(step.dtype) if step.op == "cast" else operands[0].view(step.dtype)
+    if step.op == "cumsum":
+        return operands[0].cumsum(step.axes[0], dtype=step.dtype)
     if step.op in _REDUCTIONS:
         return _REDUCTIONS[step.op](operands[0], step.axes).to(step.dtype)
     return (_OPERATIONS.get(step.op) or getattr(torch, step.op))(*operands)

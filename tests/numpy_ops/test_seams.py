@@ -1,0 +1,76 @@
+"""Large elementwise work on rolls, pads and concatenations, which is cut at their seams, and scans, which fuse."""
+
+import random
+
+import numpy as np
+import pytest
+
+import suture
+
+SIZE = 288
+JOINS = [
+    "np.roll({a}, {shift}, {axis})",
+    "np.roll({a}, ({shift}, 1), (0, 1))",
+    "np.pad({a}, 1)[{edge}, 1:-1]",
+    "np.pad({a}, 1, 'edge')[1:-1, {edge}]",
+    "np.concatenate([-{a}[:, 144:], {b}[:, :144]], 1)",
+    "np.concatenate([{a}[:100], {b}[100:] * 2])",
+    "np.concatenate([{a}, {b}])[200 : 200 + SIZE]",
+    "{a}.T",
+    "{a}",
+]
+STATEMENTS = ["{c} = {e}", "{c} = {e}", "{c} += {e}", "{c}[1:] = ({e})[:-1]", "{c} = {c} - ({e}).max(0)"]
+
+
+def random_program(seed):
+    rng = random.Random(seed)
+
+    def join():
+        names = {name: rng.choice("xyz") for name in "ab"}
+        numbers = {"shift": rng.choice([-1, 1, 1, 40]), "axis": rng.choice([0, 1])}
+        return rng.choice(JOINS).format(edge=rng.choice([":-2", "2:"]), **names, **numbers)
+
+    def statement():
+        expression = " + ".join(rng.choice([join(), f"{join()} * 3"]) for _ in range(rng.randint(1, 3)))
+        return rng.choice(STATEMENTS).format(c=rng.choice("xyz"), e=expression)
+
+    body = "".join(f"        {statement()}\n" for _ in range(rng.randint(1, 3)))
+    return f"def f(x, y, z):\n    for _ in range({rng.choice([1, 2, 10])}):\n{body}    return x, y, z + {join()}"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_programs_of_joins_give_numpys_answers(seed):
+    def arrays():
+        x, y, z = np.random.default_rng(seed).integers(0, 99, (3, SIZE, SIZE), np.int32)
+        return x.copy(), y.copy(), z.copy("CF"[seed % 4 == 0])
+
+    exec(source := random_program(seed), scope := {"np": np, "SIZE": SIZE})
+    given, plain = arrays(), arrays()
+    np.testing.assert_equal((suture.compile(scope["f"])(*given), given), (scope["f"](*plain), plain), source)
+    assert any(region.runs for region in suture.report().regions)
+
+
+def test_a_periodic_stencil_stores_no_copy():
+    def laplacian(u):
+        return np.roll(u, 1, 0) + np.roll(u, -1, 0) + np.roll(u, 1, 1) + np.roll(u, -1, 1) - 4 * u
+
+    u = np.random.default_rng(0).random((SIZE, SIZE))
+    np.testing.assert_equal(suture.compile(laplacian, fullgraph=True)(u), laplacian(u))
+    assert suture.report().regions[0].kernels == 9
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "u8"])
+def test_scans_are_exactly_numpys_and_share_one_kernel(dtype, axis, dynamic):
+    def f(x):
+        totals = np.add.accumulate(x * 3, axis, dtype)
+        return totals, np.maximum.accumulate(totals, axis) - np.minimum.accumulate(x, axis), x.cumprod(axis, dtype)
+
+    x = (np.random.default_rng(0).random((301, 259)) * 2.5).astype(dtype)
+    if x.dtype.kind == "f":
+        x[0, 0], x[200, 100] = -0.0, np.nan
+    actual, expected = suture.compile(f, fullgraph=True, dynamic=dynamic)(x), f(x)
+    np.testing.assert_equal(actual, expected)
+    assert np.signbit(actual[0][0, 0]) == np.signbit(expected[0][0, 0])
+    assert suture.report().regions[0].kernels == 1
