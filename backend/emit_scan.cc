@@ -42,7 +42,9 @@ Value* Prefix::Advance(Value* x) {
   return registers.size() == 1 ? registers[0] : llvm::concatenateVectors(b_, registers);
 }
 
-Value* Prefix::Combine(Value* a, Value* b) { return EmitElementwise(b_, target_, Combiner(op_), dtype_, dtype_, {a, b}); }
+Value* Prefix::Combine(Value* a, Value* b) {
+  return EmitElementwise(b_, target_, Combiner(op_), dtype_, dtype_, {a, b});
+}
 
 Value* Prefix::InOrder(Value* x, Value*& carried) {
   Value* result = llvm::PoisonValue::get(x->getType());

@@ -260,46 +260,53 @@ class Method {
 
 // A few hundred rows times a transposed matrix, as in a linear layer. Packing the weights would take a third of the
 // time, so the transpose is computed: they are read once where they lie, and only the rows are packed, once for all
-// threads.
+// threads. A convolution over few positions is that transpose already.
 template <typename T>
 class AgainstWeights {
  public:
   static bool Suits(const Product<T>& p) {
+    const int64_t most = p.result.row_stride == 1 ? p.columns : p.columns / 2;  // Else each strip is transposed back.
     return p.right.row_stride == 1 && p.rows > kFewRowsIfTransposed &&
-           p.rows <= std::min({kMostRowsAgainstWeights, p.depth, p.columns / 2});
+           p.rows <= std::min({kMostRowsAgainstWeights, p.depth, most});
   }
 
+  // `p` is the product of `call`, or its transpose.
   AgainstWeights(const Kernels<T>& kernels, const MatrixProduct& call, const Product<T>& p)
       : kernels_(kernels),
         call_(call),
         whole_(p),
-        rest_(Rows(p, p.rows - RestRows(p, kernels.lanes), p.rows)),
+        rest_(Rows(p, p.rows - RestRows(p.rows, kernels.lanes), p.rows)),
         p_(Transposed(Rows(p, 0, p.rows - rest_.rows))),
         depth_block_(EvenPiece(p.depth, kOuterDepth, kCacheLine / sizeof(T))),
         panels_(CeilDiv(p_.columns, kernels.panel_width)),
         width_(panels_ * kernels.panel_width) {}
 
   // False, with nothing done, if there is no memory.
-  bool TryRun() const {
-    const Scratch packed(p_.depth * width_ * sizeof(T));
+  bool TryRun() {
+    const Scratch packed(p_.depth * (width_ + rest_.rows) * sizeof(T));
     T* const panels = reinterpret_cast<T*>(packed.data());
     if (panels == nullptr) return false;
+    if (rest_.rows > 0 && rest_.left.column_stride != 1) {
+      kernels_.copy(rest_.left, rest_.rows, rest_.depth, panels + p_.depth * width_, rest_.depth);
+      rest_.left = {panels + p_.depth * width_, rest_.depth, 1};
+    }
     ParallelFor(CeilDiv(p_.depth, depth_block_) * panels_, 1, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i)
         Pack(i / panels_ * depth_block_, i % panels_ * kernels_.panel_width, panels);
     });
     ParallelFor(CeilDiv(p_.rows, kStripQuantum), 1, [&](int64_t begin, int64_t end) {
-      const Scratch sums(kTallestStrip * Stride() * sizeof(T));
+      std::optional<Scratch> sums;
+      if (!IsTransposed()) sums.emplace(kTallestStrip * Stride() * sizeof(T));
       const int64_t height = EvenPiece((end - begin) * kStripQuantum, kTallestStrip, kStripQuantum);
       for (int64_t row = begin * kStripQuantum; row < std::min(end * kStripQuantum, p_.rows); row += height) {
         const int64_t count = std::min(height, end * kStripQuantum - row);
         const Product<T> part = Columns(whole_, row, count);
-        if (sums.data() != nullptr) {
-          RunStrip(row, count, panels, reinterpret_cast<T*>(sums.data()));
+        if (!sums || sums->data() != nullptr) {
+          RunStrip(row, count, panels, sums ? reinterpret_cast<T*>(sums->data()) : nullptr);
         } else {
           MultiplyWithoutBuffer(kernels_, part, depth_block_);
         }
-        Finish(call_, part, false);
+        Finish(call_, part, IsTransposed());
       }
     });
     return true;
@@ -307,10 +314,9 @@ class AgainstWeights {
 
  private:
   // Those that would leave half of their vector empty are dot products instead.
-  static int64_t RestRows(const Product<T>& p, int64_t lanes) {
-    return p.left.column_stride == 1 && p.rows % lanes <= lanes / 2 ? p.rows % lanes : 0;
-  }
+  static int64_t RestRows(int64_t rows, int64_t lanes) { return rows % lanes <= lanes / 2 ? rows % lanes : 0; }
 
+  bool IsTransposed() const { return whole_.result.column_stride != 1; }
   int64_t Stride() const { return width_ + kCacheLine / static_cast<int64_t>(sizeof(T)); }
 
   void Pack(int64_t k, int64_t column, T* panels) const {
@@ -324,11 +330,12 @@ class AgainstWeights {
     for (int64_t k = 0; k < strip.depth; k += depth_block_) {
       Product<T> block = Depths(strip, k, depth_block_);
       block.right = {panels + k * width_, kernels_.panel_width, 1};
-      block.result = {sums, Stride(), 1};
+      if (sums != nullptr) block.result = {sums, Stride(), 1};
       kernels_.outer(block, kernels_.panel_width * block.depth, k > 0);
       if (rest_.rows > 0) kernels_.dot(Depths(Columns(rest_, row, height), k, depth_block_), k > 0);
     }
-    kernels_.copy({sums, 1, Stride()}, strip.columns, strip.rows, strip.result.data, strip.result.column_stride);
+    if (sums != nullptr)
+      kernels_.copy({sums, 1, Stride()}, strip.columns, strip.rows, strip.result.data, strip.result.column_stride);
   }
 
   const Kernels<T>& kernels_;
@@ -367,9 +374,11 @@ class Batch {
     const bool mostly_depth = first_.rows * first_.columns <= kSmallResult && first_.depth >= 2 * kSliceDepth;
     if (count_ == 1 && mostly_depth && TryRunSlices()) return;
 
-    if (count_ == 1 && !method_.transposed() && AgainstWeights<T>::Suits(first_) &&
-        AgainstWeights<T>(kernels_, call_, first_).TryRun())
-      return;
+    for (const Product<T>& p : {first_, Transposed(first_)}) {
+      if (count_ == 1 && !method_.transposed() && AgainstWeights<T>::Suits(p) &&
+          AgainstWeights<T>(kernels_, call_, p).TryRun())
+        return;
+    }
 
     const int64_t threads = NumThreads();
     if (threads == 1 || count_ >= threads * kTasksPerThread) {

@@ -95,7 +95,8 @@ void Builder::Discard(NodeId first, NodeId end) {
 std::optional<Value> Builder::Fold(const Node& node) {
   if (node.op == Op::kView) return FoldView(node);
   if (IsReduction(node.op)) return FoldReduction(node);
-  if (IsScan(node.op) && (node.shape[node.axes[0]] == 1 || ElementCount(node.shape) == 0)) return Value(*this, node.args[0]);
+  if (IsScan(node.op) && (node.shape[node.axes[0]] == 1 || ElementCount(node.shape) == 0))
+    return Value(*this, node.args[0]);
   if (node.op == Op::kReal || node.op == Op::kImag) return FoldPart(node);
   if (IsElementwise(node.op)) return FoldElementwise(node);
   if (node.op == Op::kIndex && node.shape.empty() && node.index[0].offset.is_constant()) {

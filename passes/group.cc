@@ -17,7 +17,8 @@ constexpr int64_t kManyRows = 256;
 bool IsBetterOnVectors(const Task& per_row, const Shape& whole, SymbolValues hints) {
   const int64_t rows = ElementCount(per_row.shape).Evaluate(hints);
   return rows >= kManyRows && ElementCount(whole).Evaluate(hints) / rows <= kLongestShortRow &&
-         std::ranges::any_of(per_row.instructions, [](const Instruction& i) { return Info(i.op).kind == OpKind::kMath; });
+         std::ranges::any_of(per_row.instructions,
+                             [](const Instruction& i) { return Info(i.op).kind == OpKind::kMath; });
 }
 
 }  // namespace

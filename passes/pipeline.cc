@@ -48,7 +48,7 @@ constexpr Pass kPipeline[] = {
     {"unroll-axes", OnGraph<UnrollShortAxes>},
     {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.
     {"split-seams", OnGraph<SplitAtSeams>},
-    {"tidy-jumps", OnGraph<TidyJumps>},         // Nothing fuses across a label.
+    {"tidy-jumps", OnGraph<TidyJumps>},  // Nothing fuses across a label.
     {"fuse", Fuse},
     {"epilogues", OnSchedule<AttachEpilogues>},
     {"trail", OnSchedule<TrailKernels>},

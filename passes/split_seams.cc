@@ -40,9 +40,8 @@ struct Box {
     return moved;
   }
   bool Overlaps(const Integers& whole) const {
-    return std::ranges::all_of(AllAxes(static_cast<int>(start.size())), [&](int axis) {
-      return start[axis] < whole[axis] && start[axis] + extents[axis] > 0;
-    });
+    return std::ranges::all_of(AllAxes(static_cast<int>(start.size())),
+                               [&](int axis) { return start[axis] < whole[axis] && start[axis] + extents[axis] > 0; });
   }
   bool IsWithin(const Integers& whole) const {
     return std::ranges::all_of(AllAxes(static_cast<int>(start.size())), [&](int axis) {
@@ -78,7 +77,8 @@ std::optional<Box> BoxOf(const Node& access, const Node& alloc) {
           Normalize(alloc.index[0], alloc.shape))
     return std::nullopt;
   Box box{{}, *extents};
-  for (int axis : AllAxes(alloc.rank())) box.start.push_back(address.offset.constant() / (*strides)[axis] % (*whole)[axis]);
+  for (int axis : AllAxes(alloc.rank()))
+    box.start.push_back(address.offset.constant() / (*strides)[axis] % (*whole)[axis]);
   return box.IsWithin(*whole) ? std::optional(box) : std::nullopt;
 }
 
@@ -156,7 +156,7 @@ class Splitter {
       if (node.op == Op::kStore && graph_[node.args[0]].op == Op::kAlloc) {
         const std::optional<Box> box = BoxOf(node, graph_[node.args[0]]);
         std::vector<Stored>& known = stores[node.args[0]];
-        box && IsCopy(node.args[1]) && known.size() < kMostParts ? known.push_back({*box, node.args[1]}) : known.clear();
+        box&& IsCopy(node.args[1]) && known.size() < kMostParts ? known.push_back({*box, node.args[1]}) : known.clear();
       } else if (IsControl(node.op) || node.op == Op::kSwap || node.op == Op::kCall) {
         stores.clear();
         ++block_;
@@ -179,7 +179,12 @@ class Splitter {
     const Node& alloc = graph_[graph_[id].args[0]];
     const std::optional<Box> box = BoxOf(graph_[id], alloc);
     if (!box || ElementCount(alloc.shape).constant() < kLeastElements) return;
-    Seamed load{Seams(alloc.rank()), block_, 1, MemoryOrder(Constants(alloc.index[0].strides).value_or(Integers())), *box, stores};
+    Seamed load{Seams(alloc.rank()),
+                block_,
+                1,
+                MemoryOrder(Constants(alloc.index[0].strides).value_or(Integers())),
+                *box,
+                stores};
     for (const Stored& stored : stores) {
       const Seamed* inner = Find(stored.value);
       for (int axis : AllAxes(alloc.rank())) {
@@ -200,13 +205,17 @@ class Splitter {
     for (NodeId arg : node.args) {
       const Seamed* operand = Find(arg);
       if (operand == nullptr || operand->is_root) continue;
-      for (int axis : AllAxes(node.rank())) work.seams[axis].insert(operand->seams[axis].begin(), operand->seams[axis].end());
+      for (int axis : AllAxes(node.rank()))
+        work.seams[axis].insert(operand->seams[axis].begin(), operand->seams[axis].end());
       work.cost += operand->cost;
       work.order = operand->order;
       work.box = operand->box;
     }
-    if (work.order.empty() || ElementCount(node.shape).constant() < kLeastElements || work.cost > kMostCost || Parts(work.box.extents, work.seams).empty()) return;
-    work.is_root = std::ranges::any_of(users_[id], [&](NodeId user) { return user == kOutput || !IsElementwise(graph_[user].op); });
+    if (work.order.empty() || ElementCount(node.shape).constant() < kLeastElements || work.cost > kMostCost ||
+        Parts(work.box.extents, work.seams).empty())
+      return;
+    work.is_root = std::ranges::any_of(users_[id],
+                                       [&](NodeId user) { return user == kOutput || !IsElementwise(graph_[user].op); });
     if (!work.is_root || Parts(work.box.extents, work.seams).size() > 1) seamed_[id] = std::move(work);
   }
 

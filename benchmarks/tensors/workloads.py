@@ -45,6 +45,10 @@ def group_norm_silu(x: Any, weight: Any, bias: Any) -> Any:
     return F.silu(F.group_norm(x, 32, weight, bias))
 
 
+def distillation(student: Any, teacher: Any) -> Any:
+    return F.kl_div((student / 2).log_softmax(-1), (teacher / 2).softmax(-1), reduction="batchmean")
+
+
 def causal_attention(query: Any, key: Any, value: Any) -> Any:
     return F.scaled_dot_product_attention(query, key, value, is_causal=True)
 
@@ -132,6 +136,9 @@ WORKLOADS = {
     ),
     "group_norm": Workload(
         BLOCK, "32 groups and SiLU, 320 x 64 x 64", lambda: (group_norm_silu, randoms((1, 320, 64, 64), (320,), (320,)))
+    ),
+    "distillation": Workload(
+        BLOCK, "a KL divergence of 256 rows of 8,192", lambda: (distillation, randoms((256, 8192), (256, 8192)))
     ),
     "linear": Workload(LAYER, "128 rows, 768 to 3072", lambda: (torch.nn.Linear(768, 3072), randoms((128, 768)))),
     "linear_one_row": Workload(LAYER, "1 row, 768 to 3072", lambda: (torch.nn.Linear(768, 3072), randoms((1, 768)))),

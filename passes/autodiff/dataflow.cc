@@ -35,7 +35,10 @@ Dataflow::Dataflow(const Graph& graph)
     const Node& node = graph[id];
     guessed_strides_.push_back(GuessStrides(id));
     const bool has_held_operand = std::ranges::any_of(node.args, [&](NodeId arg) { return is_from_hold_[arg]; });
-    is_from_hold_.push_back(node.op == Op::kHold || (node.op != Op::kDerive && has_held_operand));
+    // A `derive` of a value with itself only marks the result of an operator, which may be part of a surrogate.
+    const bool passes_hold =
+        node.op == Op::kDerive ? node.args[0] == node.args[1] && is_from_hold_[node.args[0]] : has_held_operand;
+    is_from_hold_.push_back(node.op == Op::kHold || passes_hold);
     if (node.op == Op::kLoad || node.op == Op::kStore) {
       const NodeId storage = node.args[0];
       const bool is_input = graph[storage].op == Op::kInput;

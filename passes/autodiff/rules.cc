@@ -109,7 +109,11 @@ Value ThroughReduction(const At& at) {
     const Value is_zero = at.x() == 0;
     const Value factors = Select(is_zero, Like(at.g, 1), at.x());
     const Value others = spread(at.g * Reduce(Op::kProd, factors, node.axes)) / factors;
-    return Only(spread(count(is_zero)) == Cast(is_zero, node.dtype), others);
+    const Value other_zeros = spread(count(is_zero)) - Cast(is_zero, node.dtype);
+    // A single other zero stays a factor, for the sake of second derivatives.
+    const Value own = Only(is_zero, at.x());
+    const Value zero = spread(Reduce(Op::kSum, own, node.axes)) - own;
+    return Select(other_zeros == 0, others, Only(other_zeros == 1, others * zero));
   }
   const Value is_extreme = (at.x() == spread(at.z())) | (at.x() != at.x());
   return Only(is_extreme, spread(at.g / count(is_extreme)));

@@ -70,10 +70,11 @@ class Generator {
     static constexpr Action kActions[] = {
         &Generator::AddInput,     &Generator::AddPointwise, &Generator::AddPointwise, &Generator::AddPointwise,
         &Generator::AddPointwise, &Generator::AddCast,      &Generator::AddView,      &Generator::AddIndex,
-        &Generator::AddReduction, &Generator::AddReduction, &Generator::AddScan, &Generator::AddRowPass,   &Generator::AddRowPass,
-        &Generator::AddProduct,   &Generator::AddAlloc,     &Generator::AddLoad,      &Generator::AddLoad,
-        &Generator::AddStore,     &Generator::AddStore,     &Generator::AddUpdate,    &Generator::AddCheck,
-        &Generator::AddMath,      &Generator::AddNorm,      &Generator::AddOutput,    &Generator::AddOutput};
+        &Generator::AddReduction, &Generator::AddReduction, &Generator::AddScan,      &Generator::AddRowPass,
+        &Generator::AddRowPass,   &Generator::AddProduct,   &Generator::AddAlloc,     &Generator::AddLoad,
+        &Generator::AddLoad,      &Generator::AddStore,     &Generator::AddStore,     &Generator::AddUpdate,
+        &Generator::AddCheck,     &Generator::AddMath,      &Generator::AddNorm,      &Generator::AddOutput,
+        &Generator::AddOutput};
     graph().inputs_may_alias = random_.OneIn(4);
     usual_dtype_ = random_.OneIn(2) ? RandomFloatDType() : random_.Pick(kAllDTypes);
     ChooseExtents();

@@ -18,3 +18,9 @@ def test_none_is_wrong_most_are_whole_and_the_page_is_true():
     assert TOOL["share_whole"](operators) >= 0.8
     row = re.search(r"(?m)^\| native .*", TOOL["PAGE"].read_text(encoding="utf-8"))[0]
     assert re.findall(r"`(\S+)`", row) == operators["native"], "write the page again"
+
+
+def test_no_gradient_of_first_or_second_order_is_wrong():
+    command = [sys.executable, HERE / "operator_samples.py", "float64", "--order", "2", "--samples", "4"]
+    operators = TOOL["parse"](subprocess.check_output(command, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"}))
+    assert {"softmax", "cumsum", "nn.functional.gelu", "nn.functional.huber_loss"} <= {*operators["native"]}

@@ -280,3 +280,27 @@ def test_optimizers_fuse_and_a_changing_rate_recompiles_nothing(make, foreach):
     passes = [each for each in report.regions[-1].fusion if each.startswith("Kernel") and "over []" not in each]
     assert 1 <= len(passes) <= 4  # One for each parameter.
     assert set(break_codes()) <= {"B001"}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "torch.nn.functional.logsigmoid(x) * t",
+        "x.abs().xlogy(t.abs()) * t",
+        "x.norm() * t",
+        "x.softmax(0) * t",
+        "(x - x.detach() * (torch.arange(4) < 2)).prod() * t",
+        "x.cumsum(0) ** 2 * t",
+    ],
+)
+def test_second_derivatives_through_a_value_with_a_direct_rule(source):
+    fn = eval(f"lambda x, t: {source}")
+
+    def second(fn):
+        inputs = [
+            torch.tensor(values, dtype=torch.float64, requires_grad=True) for values in ([1, 2, 3, 4], [4, 1, 3, 2])
+        ]
+        first = torch.autograd.grad(fn(*inputs).sum(), inputs, create_graph=True)
+        return torch.autograd.grad(sum(gradient.sin().sum() for gradient in first), inputs)
+
+    torch.testing.assert_close(second(whole(fn)), second(fn))

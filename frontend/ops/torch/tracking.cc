@@ -82,7 +82,8 @@ void Tracking::EndOperator(const std::string& name, absl::Span<const ArrayValue>
   const auto refuse = [&](const char* why) { LeaveToAutograd(absl::StrCat("`", name, "`", why)); };
   const Graph& graph = trace_.builder().graph();
   for (const Node& node : absl::MakeConstSpan(graph.nodes).subspan(first_node_)) {
-    if (IsControl(node.op) || (IsScan(node.op) && node.op != Op::kCumSum)) refuse(", which has no rule for its gradient");
+    if (IsControl(node.op) || (IsScan(node.op) && node.op != Op::kCumSum))
+      refuse(", which has no rule for its gradient");
     ForEachSymbol(node, [&](int symbol) {
       if (!trace_.shapes().IsBacked(SymInt::Symbol(symbol))) refuse(" with a size or position that the data gives");
     });

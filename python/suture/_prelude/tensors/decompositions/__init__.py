@@ -4,8 +4,8 @@ Each takes its arguments by the names in the operator's schema, and returns `Not
 anything, for a call on which PyTorch would raise or warn.
 """
 
-from . import layers, lists, lookups, shapes, statistics
+from . import layers, lists, lookups, losses, shapes, statistics
 from .creation import from_constant
 from .table import DECOMPOSITIONS
 
-__all__ = ["DECOMPOSITIONS", "from_constant", "layers", "lists", "lookups", "shapes", "statistics"]
+__all__ = ["DECOMPOSITIONS", "from_constant", "layers", "lists", "lookups", "losses", "shapes", "statistics"]

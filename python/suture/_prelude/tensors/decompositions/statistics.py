@@ -1,14 +1,11 @@
-"""Reductions that are built on others, and losses."""
+"""Reductions that are built on others."""
 
 import math
 from typing import Any
 
 import torch
 
-from .creation import count
-from .table import check, decomposes, derived, have_one_dtype, held, require, rule, widened
-
-_NONE, _MEAN, _SUM = range(3)
+from .table import decomposes, derived, held, require, rule, widened
 
 
 def _add_moments(name: str, root: bool) -> None:
@@ -50,26 +47,3 @@ def _vector_norm(self: Any, ord: Any, dim: Any, keepdim: bool, dtype: Any) -> An
             self.dtype
         )
     return (x.abs().sum(dim, keepdim) if ord == 1 else x.abs().amax(dim or (), keepdim)).to(self.dtype)
-
-
-@decomposes("nll_loss_forward")
-def _nll_loss(self: Any, target: Any, weight: Any, reduction: int, ignore_index: Any) -> Any:
-    require(self.dim() == 2 and target.shape == self.shape[:1] and target.dtype is torch.int64)
-    require(have_one_dtype(self, weight) and (weight is None or weight.shape == self.shape[1:]) and self.numel() > 0)
-    counts = target != ignore_index
-    check(~counts | ((target >= 0) & (target < self.shape[1])))
-    # A sum over the row, unlike a lookup, shares the kernel of the softmax before it, which then is never stored.
-    is_target = count(self.shape[1]) == target.unsqueeze(1)
-    picked = torch.where(is_target, widened(self), 0).sum(1)
-    shares = counts.to(picked.dtype) if weight is None else torch.where(counts, widened(weight)[target * counts], 0)
-    losses, total = torch.where(counts, -picked * shares, 0), shares.sum()
-    if reduction == _NONE:
-        return losses.to(self.dtype), self.new_zeros(())
-    return (losses.sum() / total if reduction == _MEAN else losses.sum()).to(self.dtype), total.to(self.dtype)
-
-
-@decomposes("mse_loss")
-def _mse_loss(self: Any, target: Any, reduction: int) -> Any:
-    require(have_one_dtype(self, target) and self.dtype in (torch.float32, torch.float64))
-    squares = (self - target).square()
-    return squares if reduction == _NONE else squares.mean() if reduction == _MEAN else squares.sum()
