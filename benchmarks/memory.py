@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import ctypes
+import gc
 import multiprocessing
 import re
 import warnings
@@ -20,6 +21,7 @@ def status() -> dict[str, int]:
 
 
 def growth(function: Function, args: tuple[Any, ...]) -> int:
+    gc.collect()  # What it freed during the call would hide as much.
     # Or else the call would find resident pages among those that malloc has kept.
     libc = ctypes.CDLL(None)
     libc.mallopt(M_MMAP_THRESHOLD, 64 << 10)

@@ -76,9 +76,8 @@ def main(steps: int) -> None:
         print(f"{step:4}  {curves[0][step]:8.4f}  {curves[1][step]:8.4f}")
     print(f"largest difference: {max(abs(a - b) for a, b in zip(*curves, strict=True)):.1e}")
     regions = [region for region in suture.report().regions if region.autograd_nodes]
-    print(
-        f"the model ran {regions[0].runs} times, as {len(regions)} region with {regions[0].backward_kernels} backward kernels"
-    )
+    for region in regions:
+        print(f"the model ran {region.runs} times as one region, with {region.backward_kernels} backward kernels")
 
 
 if __name__ == "__main__":

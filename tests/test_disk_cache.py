@@ -24,7 +24,8 @@ with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     for size in range(40, 40 + int(sys.argv[1])):
         x = np.linspace(0, 1, size * 30).reshape(size, 30)
-        compiled = suture.compile(f, fullgraph=True, dynamic=False, mode=os.environ.get("MODE"), options=dict(recompile_limit=999))
+        settings = dict(dynamic=False, mode=os.environ.get("MODE"), options=dict(recompile_limit=999))
+        compiled = suture.compile(f, fullgraph=True, **settings)
         np.testing.assert_allclose(compiled(x, 2), f(x, 2), rtol=1e-10, atol=1e-10)
 print(json.dumps([[region.cached for region in suture.report().regions], [str(item.message) for item in caught]]))
 """

@@ -29,7 +29,7 @@ def test_a_gpt_learns_as_it_does_uncompiled():
     losses = [float(loss) for loss in re.findall(r"^ *\d+ +[\d.]+ +([\d.]+)$", output, re.MULTILINE)]
     assert losses[-1] < 0.7 * losses[0]
     assert float(re.search("largest difference: (.*)", output)[1]) < 1e-2
-    assert re.search("ran 40 times, as 1 region with [1-9]", output)
+    assert re.search("ran 40 times as one region, with [1-9]", output)
 
 
 def test_dask_workers_run_compiled_code_on_one_thread_each(monkeypatch):

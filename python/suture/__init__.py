@@ -1,4 +1,4 @@
-"""A tracing JIT compiler for NumPy and PyTorch: put `@suture.compile` on a function, and ask `suture.explain` what it did."""
+"""A tracing JIT compiler for NumPy and PyTorch: use `@suture.compile`, and ask `suture.explain` what it did."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -7,6 +7,7 @@ import ast
 import dataclasses
 import functools
 import math
+import traceback
 import warnings
 
 import numpy as np
@@ -224,3 +225,16 @@ def assert_breaks(source, call, code, tolerance=EXACT):
     report, _ = compare(source, [call], tolerance)
     assert code in [each.code for each in report.breaks], f"{source}: {_summary(report)}"
     assert "B015" not in [each.code for each in report.breaks], f"{source}: {_summary(report)}"
+
+
+def try_seeds(check_seed, noun, first, count):
+    """For a generator that is run as a script. True if any seed fails."""
+    compiled = failed = 0
+    for seed in range(int(first), int(first) + int(count)):
+        try:
+            compiled += check_seed(seed)
+        except Exception as failure:
+            failed += 1
+            print(f"seed {seed}:", *traceback.format_exception_only(failure), flush=True)
+    print(f"{count} {noun}: {failed} failed, {compiled} compiled")
+    return failed != 0

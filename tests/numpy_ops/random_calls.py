@@ -7,10 +7,9 @@ python tests/numpy_ops/random_calls.py FIRST_SEED COUNT
 import random
 import re
 import sys
-import traceback
 
 import numpy as np
-from differential import Tolerance, compare, define, observe
+from differential import Tolerance, compare, define, observe, try_seeds
 from samples import vocabulary
 
 # With the keywords that each takes, or might be thought to.
@@ -112,17 +111,5 @@ def check_seed(seed):
     return bool(report.regions) and not report.breaks
 
 
-def main(first, count):
-    compiled = failed = 0
-    for seed in range(int(first), int(first) + int(count)):
-        try:
-            compiled += check_seed(seed)
-        except Exception as failure:
-            failed += 1
-            print(f"seed {seed}:", *traceback.format_exception_only(failure), flush=True)
-    print(f"{count} calls: {failed} failed, {compiled} compiled")
-    return failed != 0
-
-
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(try_seeds(check_seed, "calls", *sys.argv[1:]))

@@ -5,10 +5,9 @@ To try many: python tests/numpy_ops/random_subscripts.py FIRST_SEED COUNT
 
 import random
 import sys
-import traceback
 
 import numpy as np
-from differential import compare
+from differential import compare, try_seeds
 from samples import LAYOUTS, WRITEABLE_LAYOUTS, small
 
 BASIC = ["0", "-1", ":", ":", "1:", "::-1", ":1", "None", "...", "True", "False", "[0, -1]", "[]", "np.array(0)"]
@@ -67,17 +66,5 @@ def check_seed(seed):
     return bool(report.regions) and not report.breaks
 
 
-def main(first, count):
-    compiled = failed = 0
-    for seed in range(int(first), int(first) + int(count)):
-        try:
-            compiled += check_seed(seed)
-        except Exception as failure:
-            failed += 1
-            print(f"seed {seed}:", *traceback.format_exception_only(failure), flush=True)
-    print(f"{count} statements: {failed} failed, {compiled} compiled")
-    return failed != 0
-
-
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(try_seeds(check_seed, "statements", *sys.argv[1:]))

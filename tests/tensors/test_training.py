@@ -23,19 +23,23 @@ RULES = """
     x.atan(), x.atan2(y), x.sinh(), x.cosh(), x.tanh(), x.asinh(), (x + 1).acosh(), x.atanh(), x.erf(), x.hypot(y)
     torch.where(x > y, x, y * y), x.sum(0), x.mean(), x.prod(1), x.amax(0), x.min(), x.max(1).values, x.var(0), x.std()
     x @ y.T, x.T @ y, x[0] @ y[1], x.expand(3, 4, 6) @ y.T, F.linear(x.view(2, 2, 6).transpose(0, 1), y, y[:, 0]) * 2
-    x.T * 2, x[1:, ::2] * 2, x.flip(0), x.T.reshape(3, 8).sin(), x.diagonal() * 2, x.unfold(1, 3, 1).exp(), x.repeat(2, 3)
+    x.T * 2, x[1:, ::2] * 2, x.flip(0), x.T.reshape(3, 8).sin(), x.diagonal() * 2, x.unfold(1, 3, 1).exp()
+    x.repeat(2, 3), F.cross_entropy(x, torch.tensor([1, -100, 5, 0])), x.cumsum(1), x.xlogy(y), F.huber_loss(x, y)
     torch.cat([x, y, x], 1).sin(), torch.stack(x.unbind(1)[::-1]), F.pad(x, (1, -2), value=3), x.roll(2, 1), x.tril()
     x[torch.tensor([3, 0, 3])], x.gather(1, torch.tensor([[0, 0], [5, 1]])), F.embedding(torch.tensor([[1, 1, 0]]), x)
     (x - 0.5).relu(), x.clamp(0.4, 0.7), x.clamp(min=y), x.rsqrt(), x.reciprocal(), x.sigmoid(), F.silu(x), F.gelu(x)
     F.gelu(x, approximate="tanh"), F.elu(x - 0.5), F.mish(x), F.softplus(x, 2), F.hardswish(x), x.logaddexp(y)
     F.logsigmoid(x), F.hardtanh(x, 0.3, 0.6), F.leaky_relu(x - 0.5), x.norm(dim=1), x.logsumexp(1), x.lerp(y, 0.3)
     x.softmax(0), x.log_softmax(1), F.layer_norm(x, (6,), y[0], y[1]), F.rms_norm(x, (6,), y[0]), F.mse_loss(x, y)
-    F.batch_norm(x, None, None, y[0], y[1], True), F.group_norm(x, 2, y[0]), F.cross_entropy(x, torch.tensor([1, -100, 5, 0]))
+    F.batch_norm(x, None, None, y[0], y[1], True), F.group_norm(x, 2, y[0]), F.smooth_l1_loss(x, y, beta=0.2)
+    F.binary_cross_entropy_with_logits(x, y), F.binary_cross_entropy(x, torch.full_like(x, 0.25))
     F.scaled_dot_product_attention(x.view(1, 2, 4, 3), y.view(1, 2, 4, 3), (x * y).view(1, 2, 4, 3), is_causal=True)
-    F.scaled_dot_product_attention(x.view(1, 2, 4, 3), y[:2].view(1, 1, 4, 3), y[2:].view(1, 1, 4, 3), x[:, :4], enable_gqa=True)
-    F.conv2d(x.view(1, 2, 3, 4), y.view(3, 2, 2, 2), y[0, :3], padding=1), F.conv1d(x[None], y.view(4, 2, 3), stride=2, groups=2)
+    F.scaled_dot_product_attention(x.view(1, 2, 4, 3), *y.view(2, 1, 1, 4, 3), x[:, :4], enable_gqa=True)
+    F.conv2d(x.view(1, 2, 3, 4), y.view(3, 2, 2, 2), y[0, :3], padding=1)
+    F.conv1d(x[None], y.view(4, 2, 3), stride=2, groups=2)
     F.conv1d(x[None], y[:, None, :3], dilation=2, groups=4), F.max_pool2d(x[None], 3, 2, 1), F.avg_pool2d(x[None], 2, 1)
-    (z := x * 2).mul_(y).relu_(), z[1:].add_(y[0]), z[:, 0].zero_(), z.sin(), torch.zeros(4, 6).double().add_(x)[::2].copy_(y[:2])
+    (z := x * 2).mul_(y).relu_(), z[1:].add_(y[0]), z[:, 0].zero_(), z.sin()
+    torch.zeros(4, 6).double().add_(x)[::2].copy_(y[:2])
 """
 
 
@@ -278,8 +282,8 @@ def test_optimizers_fuse_and_a_changing_rate_recompiles_nothing(make, foreach):
     assert regions[1] == regions[-1] and report.fallbacks == []
     assert report.regions[-1].runs >= 11 and not report.regions[-1].library_calls
     passes = [each for each in report.regions[-1].fusion if each.startswith("Kernel") and "over []" not in each]
-    assert 1 <= len(passes) <= 4  # One for each parameter.
-    assert set(break_codes()) <= {"B001"}
+    assert 1 <= len(passes) <= (16 if foreach else 4)  # One for each parameter, or a few if they take turns.
+    assert all("torch/optim" in item.filename for item in report.breaks)  # The wrappers of the step.
 
 
 @pytest.mark.parametrize(

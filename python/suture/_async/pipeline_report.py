@@ -70,7 +70,8 @@ class PipelineReport:
             return "No frame has passed through this pipeline."
         names = [printable(stage.name) for stage in self.stages]
         lines = [
-            f"stage {index}  {name:{max(map(len, names))}}  {duration(stage.time):>10}  utilisation {stage.utilisation:4.0%}"
+            f"stage {index}  {name:{max(map(len, names))}}  {duration(stage.time):>10}"
+            + f"  utilisation {stage.utilisation:4.0%}"
             + (f"  {duration(stage.gil_time)} with the GIL" if stage.gil_time > stage.time / 10 else "")
             + ("  <- bottleneck" if index == self.bottleneck else "")
             for index, (name, stage) in enumerate(zip(names, self.stages, strict=True))

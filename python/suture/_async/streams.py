@@ -17,7 +17,7 @@ _END = object()
 
 
 class Stream:
-    """What is common to both ways of running stages. A slot is a list of one item, so that its references can be counted."""
+    """Common to both ways of running stages. A holder is a list of one item, whose references can then be counted."""
 
     def __init__(self, frames: Iterable[Any], stage_count: int, depth: int) -> None:
         self.conveyor = _core.Conveyor(stage_count, depth)
@@ -148,7 +148,8 @@ class CutStream(Stream):
     def __init__(self, frames: Iterable[Any], fn: Any, stage_count: int, depth: int) -> None:
         super().__init__(frames, stage_count, depth)
         self.cutter = _core.Cutter(stage_count)
-        self._fn, self._bound = (fn.__func__, (fn.__self__,)) if type(fn) is MethodType else (fn, ())
+        self._fn: Any = fn.__func__ if type(fn) is MethodType else fn
+        self._bound: tuple[Any, ...] = (fn.__self__,) if type(fn) is MethodType else ()
 
     def _start_workers(self) -> None:
         for first in range(self.stage_count):

@@ -68,8 +68,8 @@ class CompiledRegion(torch.autograd.Function):  # type: ignore[misc]
         results = None if torch.is_grad_enabled() else ask_autograd("run", *where, *gradients, *saved)
         if results is None:
             cause = "`create_graph=True`" if torch.is_grad_enabled() else "a gradient that is no plain tensor"
-            program = ask_autograd("replay", *where, *gradients, cause)
-            results = replay(*program, [*gradients, *ctx.held.unchanged()])
+            nodes, inputs, positions, outputs = ask_autograd("replay", *where, *gradients, cause)
+            results = replay(nodes, inputs, positions, outputs, [*gradients, *ctx.held.unchanged()])
         if has_saved and not torch._C._autograd._get_current_graph_task_keep_graph():
             ctx.held = None
         return None, *results

@@ -17,7 +17,7 @@ _FACTORS = {"mm": ("self", "mat2"), "addmm": ("mat1", "mat2"), "bmm": ("self", "
 def _has_instructions(dtype: Any) -> bool:
     """suture's kernels widen to float32, which wastes a CPU that multiplies narrow floats as they are."""
     names = {torch.bfloat16: ("avx512_bf16", "amx_bf16"), torch.float16: ("amx_fp16",)}.get(dtype, ())
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     return any(capabilities.get(name) for name in names) and torch.backends.mkldnn.is_available()
 
 

@@ -6,7 +6,10 @@ import torch
 
 from .table import decomposes, require
 
-_NAMES = "abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp maximum minimum mul neg pow reciprocal sign sqrt sub zero"
+_NAMES = """
+    abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp maximum minimum mul neg pow reciprocal sign sqrt sub
+    zero
+"""
 _KEYWORDS = ("alpha", "non_blocking", "value")
 
 

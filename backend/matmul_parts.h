@@ -1,0 +1,76 @@
+// Parts of a matrix product, and what the methods of computing one have in common.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backend/matmul_kernels.h"
+#include "runtime/matrix_product.h"
+
+namespace suture::matmul {
+
+inline constexpr int64_t kCacheLine = 64;
+// Short sums are the more accurate ones, and long ones pass over the result less often.
+inline constexpr int64_t kOuterDepth = 384;
+// Up to here, packing a transposed `right` costs more than it saves.
+inline constexpr int64_t kFewRowsIfTransposed = 32;
+
+inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+inline int64_t RoundUp(int64_t a, int64_t multiple) { return CeilDiv(a, multiple) * multiple; }
+
+// The size of the fewest, nearly equal pieces of at most about `limit`.
+inline int64_t EvenPiece(int64_t extent, int64_t limit, int64_t quantum) {
+  return extent <= limit ? extent : RoundUp(CeilDiv(extent, CeilDiv(extent, limit)), quantum);
+}
+
+template <typename T>
+Matrix<T> From(const Matrix<T>& m, int64_t row, int64_t column) {
+  return {m.data + row * m.row_stride + column * m.column_stride, m.row_stride, m.column_stride};
+}
+
+template <typename T>
+Matrix<T> Transposed(const Matrix<T>& m) {
+  return {m.data, m.column_stride, m.row_stride};
+}
+
+template <typename T>
+Product<T> Transposed(const Product<T>& p) {
+  return {p.columns, p.rows, p.depth, Transposed(p.right), Transposed(p.left), Transposed(p.result)};
+}
+
+// Each of these takes at most `count`, from `begin` on.
+template <typename T>
+Product<T> Rows(const Product<T>& p, int64_t begin, int64_t count) {
+  return {std::min(count, p.rows - begin), p.columns, p.depth,
+          From(p.left, begin, 0),          p.right,   From(p.result, begin, 0)};
+}
+
+template <typename T>
+Product<T> Columns(const Product<T>& p, int64_t begin, int64_t count) {
+  return {
+      p.rows, std::min(count, p.columns - begin), p.depth, p.left, From(p.right, 0, begin), From(p.result, 0, begin)};
+}
+
+template <typename T>
+Product<T> Depths(const Product<T>& p, int64_t begin, int64_t count) {
+  return {p.rows,  p.columns, std::min(count, p.depth - begin), From(p.left, 0, begin), From(p.right, begin, 0),
+          p.result};
+}
+
+// A single column is contiguous whatever its stride.
+template <typename T>
+void MultiplyWithoutBuffer(const Kernels<T>& kernels, const Product<T>& p, int64_t depth_block) {
+  for (int64_t k = 0; k < p.depth; k += depth_block) {
+    for (int64_t j = 0; j < p.columns; ++j) kernels.outer(Columns(Depths(p, k, depth_block), j, 1), 0, k > 0);
+  }
+}
+
+// `part` may be of the transposed product.
+template <typename T>
+void Finish(const MatrixProduct& call, const Product<T>& part, bool is_transposed) {
+  if (call.epilogue == nullptr) return;
+  call.epilogue->Run(part.result.data - static_cast<T*>(call.result.data), is_transposed ? part.columns : part.rows,
+                     is_transposed ? part.rows : part.columns);
+}
+
+}  // namespace suture::matmul
