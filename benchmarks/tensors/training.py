@@ -27,6 +27,7 @@ def encoder() -> tuple[Classifier, tuple[Any, ...]]:
 
 
 def cnn() -> tuple[Classifier, tuple[Any, ...]]:
+    torch.manual_seed(1)  # With 0, the input of one ReLU is within rounding of zero, where the gradient jumps.
     layers = [
         layer
         for before, after in ((3, 32), (32, 64), (64, 128))
