@@ -114,11 +114,19 @@ class Method {
     return {to, stride, 1};
   }
 
+  // The rows of a block are too short for the hardware to do this.
+  static void Prefetch(const Matrix<const T>& m, int64_t rows, int64_t columns) {
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; j += kLine) __builtin_prefetch(From(m, i, j).data);
+    }
+  }
+
   Matrix<const T> PackRight(const Product<T>& p, T* to) const {
     const int64_t width = std::min(kernels_.panel_width, RoundUp(p.columns, kernels_.lanes));
     const int64_t step = std::abs(p.right.column_stride) < std::abs(p.right.row_stride) ? kStreams / 2 : p.depth;
     for (int64_t k = 0; k < p.depth; k += step) {
       for (int64_t j = 0; j < p.columns; j += width) {
+        if (p.right.column_stride == 1) Prefetch(From(p.right, k + step, j), std::min(step, p.depth - k - step), width);
         kernels_.copy(From(p.right, k, j), std::min(step, p.depth - k), std::min(width, p.columns - j),
                       to + j * p.depth + k * width, width);
       }

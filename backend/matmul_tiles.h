@@ -31,8 +31,9 @@ class Tiles {
   static constexpr int64_t kPanelWidth = int64_t{kPanelVectors} * kLanes;
   static constexpr int kTileRows = 6;
   static constexpr int kNarrowTileRows = 8;
-  static constexpr int kStripRows = 24;            // A multiple of both.
+  static constexpr int kStripRows = 24;  // A multiple of both.
   static constexpr int kLeastSumsToPrefetch = 12;  // Smaller tiles have no slot to spare.
+  static constexpr bool kPrefetches = Isa::kRegisters == 32;  // On Zen 3, the lines that come evict those in use.
   static constexpr int kDotRows = Isa::kRegisters == 32 ? 4 : 3;
   static constexpr int kDotColumns = 4;
 
@@ -124,7 +125,7 @@ class Tiles {
     const int64_t row_stride = p.left.row_stride;
     int64_t remaining = p.depth;
     do {
-      if (Rows * Vectors >= kLeastSumsToPrefetch)
+      if (kPrefetches && Rows * Vectors >= kLeastSumsToPrefetch)
         __builtin_prefetch(left + (Rows + (remaining & 7)) * row_stride, 0, 2);
       Vector factors[Vectors];
       SUTURE_UNROLL
