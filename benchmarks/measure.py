@@ -17,7 +17,7 @@ from benchmarks.results import Measurement, Peak, Results
 from benchmarks.workloads import Workload
 
 ROOT = Path(__file__).parent.parent
-TURN_SECONDS = 0.1  # Long enough for the threads of the peer before to stop spinning.
+TURN_SECONDS = 0.1
 
 
 def environment(caches: Path) -> dict[str, str]:

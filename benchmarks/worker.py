@@ -17,6 +17,8 @@ from benchmarks.peers import PEERS, Peer
 from benchmarks.stopwatch import Stopwatch
 from benchmarks.workloads import Kind, all_workloads
 
+NAP_SECONDS = 0.02
+
 
 class Worker:
     def __init__(self, peer: Peer, answer: Path) -> None:
@@ -57,13 +59,24 @@ class Worker:
         check_answer(result, pickle.loads(self.answer.read_bytes()), self.workload.tolerance)
 
 
+def wait_until_idle() -> None:
+    """A pool's threads spin after their work, OpenBLAS's for over 0.1 s, and would take a core from the next peer."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(NAP_SECONDS)
+        if time.process_time() - before < NAP_SECONDS / 10:
+            return
+
+
 def serve(make_worker: Callable[[], Any]) -> None:
     with os.fdopen(os.dup(1), "w") as replies:
         os.dup2(2, 1)  # What a library prints must not pass for a reply.
         worker = make_worker()
         for line in sys.stdin:
             method, *args = json.loads(line)
-            print(json.dumps(getattr(worker, method)(*args)), file=replies, flush=True)
+            reply = getattr(worker, method)(*args)
+            wait_until_idle()
+            print(json.dumps(reply), file=replies, flush=True)
     os._exit(0)  # Some peers take seconds to tear down.
 
 

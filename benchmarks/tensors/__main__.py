@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.__main__ import describe_machine
 from benchmarks.measure import measure_peaks
+from benchmarks.peers import BenchmarkError
 from benchmarks.results import Results
 from benchmarks.table import Table
 from benchmarks.tensors.timing import Timing, measure
@@ -65,12 +66,16 @@ def main() -> None:
     timings = {}
     with tempfile.TemporaryDirectory(prefix="suture-bench-") as caches:
         for name in args.workloads:
-            timings[name] = measure(name, peers, Path(caches))
-            print(f"{name}: {times(timings[name].speed_up())}", file=sys.stderr)
+            try:
+                timings[name] = measure(name, peers, Path(caches))
+                print(f"{name}: {times(timings[name].speed_up())}", file=sys.stderr)
+            except BenchmarkError as error:
+                print(f"{name} FAILED: {error}", file=sys.stderr)
     if args.json:
         args.json.write_text(json.dumps({name: dataclasses.asdict(t) for name, t in timings.items()}, indent=2) + "\n")
     tables = [table.markdown() if args.markdown else table.text() for table in tabulate(timings, peers, machine)]
     print(describe_machine(), *tables, sep="\n\n")
+    sys.exit(any(name not in timings for name in args.workloads))
 
 
 if __name__ == "__main__":
