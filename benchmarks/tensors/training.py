@@ -27,7 +27,8 @@ def encoder() -> tuple[Classifier, tuple[Any, ...]]:
 
 
 def cnn() -> tuple[Classifier, tuple[Any, ...]]:
-    torch.manual_seed(1)  # With 0, the input of one ReLU is within rounding of zero, where the gradient jumps.
+    # With 0 or 1, the input of one ReLU is within rounding of zero, where the gradient jumps and the peers disagree.
+    torch.manual_seed(2)
     layers = [
         layer
         for before, after in ((3, 32), (32, 64), (64, 128))
