@@ -1,21 +1,28 @@
 #include "passes/plan_buffers.h"
-#include "absl/container/flat_hash_map.h"
-#include "ir/flow.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 #include <set>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "ir/flow.h"
+
 namespace suture {
 namespace {
 
-// Takes a free slot of just this size if there is one; else any whose size can be compared, growing it if need be.
+// Of the free slots whose size can be compared: the smallest that is large enough, or else the largest, which grows.
 int TakeSlot(const SymInt& bytes, std::vector<int>& free_slots, std::vector<SymInt>& slot_bytes) {
-  auto found = std::ranges::find_if(free_slots, [&](int slot) { return slot_bytes[slot] == bytes; });
-  if (found == free_slots.end()) {
-    found = std::ranges::find_if(free_slots, [&](int slot) { return (slot_bytes[slot] - bytes).is_constant(); });
+  auto found = free_slots.end();
+  std::pair<bool, int64_t> least_misfit;
+  for (auto slot = free_slots.begin(); slot != free_slots.end(); ++slot) {
+    const SymInt spare = slot_bytes[*slot] - bytes;
+    if (!spare.is_constant()) continue;
+    const std::pair misfit(spare.constant() < 0, std::abs(spare.constant()));
+    if (found == free_slots.end() || misfit < least_misfit) found = slot, least_misfit = misfit;
+    if (spare == 0) break;
   }
   if (found == free_slots.end()) {
     slot_bytes.push_back(bytes);

@@ -31,6 +31,8 @@ size_t CapacityFor(size_t bytes) {
   return std::bit_ceil(std::max(bytes, kSmallestBlock));
 }
 
+bool Serves(size_t capacity, size_t request) { return capacity >= request && capacity <= request * kMaxOversize; }
+
 std::byte* Allocate(size_t capacity) {
   if (capacity < kHugePage) return static_cast<std::byte*>(std::aligned_alloc(kAlignment, capacity));
 
@@ -59,7 +61,11 @@ class BlockCache {
  public:
   Block Take(size_t capacity) {
     for (int i = count_ - 1; i >= 0; --i) {
-      if (blocks_[i].capacity >= capacity && blocks_[i].capacity <= capacity * kMaxOversize) return Remove(i);
+      if (Serves(blocks_[i].capacity, capacity)) return Remove(i);
+    }
+    // The block that must now be made will do their work too.
+    for (int i = count_ - 1; i >= 0; --i) {
+      if (Serves(capacity, blocks_[i].capacity)) Free(Remove(i));
     }
     return {};
   }

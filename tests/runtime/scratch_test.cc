@@ -48,6 +48,14 @@ TEST(ScratchTest, ReusesAFreedBlockButNotForAFarSmallerRequest) {
   EXPECT_EQ(UseAndFree(18 * kMegabyte), large);
 }
 
+TEST(ScratchTest, FreesABlockThatIsOutgrown) {
+  std::thread([] {
+    std::byte* outgrown = UseAndFree(8 * kMegabyte);
+    const Scratch larger(12 * kMegabyte);
+    EXPECT_TRUE(!IsMapped(outgrown) || (outgrown >= larger.data() && outgrown < larger.data() + 12 * kMegabyte));
+  }).join();
+}
+
 TEST(ScratchTest, KeepsAtMost64Megabytes) {
   EXPECT_FALSE(IsMapped(UseAndFree(65 * kMegabyte)));
 
