@@ -31,8 +31,8 @@ class Tiles {
   static constexpr int64_t kPanelWidth = int64_t{kPanelVectors} * kLanes;
   static constexpr int kTileRows = 6;
   static constexpr int kNarrowTileRows = 8;
-  static constexpr int kStripRows = 24;  // A multiple of both.
-  static constexpr int kLeastSumsToPrefetch = 12;  // Smaller tiles have no slot to spare.
+  static constexpr int kStripRows = 24;                       // A multiple of both.
+  static constexpr int kLeastSumsToPrefetch = 12;             // Smaller tiles have no slot to spare.
   static constexpr bool kPrefetches = Isa::kRegisters == 32;  // On Zen 3, the lines that come evict those in use.
   static constexpr int kDotRows = Isa::kRegisters == 32 ? 4 : 3;
   static constexpr int kDotColumns = 4;
