@@ -11,7 +11,6 @@
 namespace suture {
 namespace {
 
-using std::chrono_literals::operator""s;
 using ::testing::ElementsAre;
 
 // The slots are unguarded, so that a sanitizer sees a buffer that is reused too early.
@@ -36,7 +35,7 @@ TEST(ConveyorTest, FramesPassThroughReusedBuffersInOrder) {
     });
   }
   int64_t frame = 0;
-  for (; conveyor.AwaitResult(60s) == Conveyor::Next::kReady; ++frame) {
+  for (; conveyor.AwaitResult(std::chrono::seconds(60)) == Conveyor::Next::kReady; ++frame) {
     EXPECT_EQ(slots[kStages - 1][frame % kDepth], frame * 8);
     conveyor.Consume();
   }
@@ -69,7 +68,7 @@ TEST(ConveyorTest, LanesTakeTurnsInEachStage) {
       }
     });
   }
-  while (conveyor.AwaitResult(60s) == Conveyor::Next::kReady) conveyor.Consume();
+  while (conveyor.AwaitResult(std::chrono::seconds(60)) == Conveyor::Next::kReady) conveyor.Consume();
   threads.clear();
   EXPECT_EQ(results.size(), 300);
   EXPECT_TRUE(std::ranges::is_sorted(results) && results == first_steps);

@@ -10,11 +10,10 @@
 namespace suture {
 namespace {
 
-using std::chrono_literals::operator""ms;
 constexpr Scheduler::Ticket kNone = Scheduler::kNone;
 
 TEST(SchedulerTest, ATaskWaitsForItsNeedsAndItsPredecessor) {
-  Scheduler scheduler(8, 0ms);
+  Scheduler scheduler(8, std::chrono::milliseconds(0));
   scheduler.AddEvent(0);
   scheduler.Add(1, {0}, kNone);
   scheduler.Add(2, {}, 1);
@@ -29,7 +28,7 @@ TEST(SchedulerTest, ATaskWaitsForItsNeedsAndItsPredecessor) {
 }
 
 TEST(SchedulerTest, ACancelledTaskFreesItsDependentsButKeepsItsPlace) {
-  Scheduler scheduler(8, 0ms);
+  Scheduler scheduler(8, std::chrono::milliseconds(0));
   scheduler.Add(0, {}, kNone);
   scheduler.Add(1, {}, 0);
   scheduler.Add(2, {}, 1);
@@ -43,7 +42,7 @@ TEST(SchedulerTest, ACancelledTaskFreesItsDependentsButKeepsItsPlace) {
 }
 
 TEST(SchedulerTest, OnlyWhatIsAwaitedRunsBeyondTheLimit) {
-  Scheduler scheduler(1, 0ms);
+  Scheduler scheduler(1, std::chrono::milliseconds(0));
   for (const Scheduler::Ticket ticket : {0, 1, 2}) scheduler.Add(ticket, {}, kNone);
   scheduler.Add(3, {2}, kNone);
   EXPECT_EQ(scheduler.ClaimWorkers(), 1);
@@ -56,7 +55,7 @@ TEST(SchedulerTest, OnlyWhatIsAwaitedRunsBeyondTheLimit) {
 
 TEST(SchedulerTest, WorkersRunARandomGraphInAnAllowedOrder) {
   constexpr int kTasks = 3000;
-  Scheduler scheduler(4, 20ms);
+  Scheduler scheduler(4, std::chrono::milliseconds(20));
   std::mt19937 random(0);
   std::vector<int64_t> needs(kTasks);
   for (int i = 1; i < kTasks; ++i) needs[i] = static_cast<int64_t>(random() % i);
