@@ -23,4 +23,4 @@ def test_none_is_wrong_most_are_whole_and_the_page_is_true():
 def test_no_gradient_of_first_or_second_order_is_wrong():
     command = [sys.executable, HERE / "operator_samples.py", "float64", "--order", "2", "--samples", "4"]
     operators = TOOL["parse"](subprocess.check_output(command, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"}))
-    assert {"sigmoid", "cumsum", "nn.functional.gelu", "nn.functional.huber_loss"} <= {*operators["native"]}
+    assert {"tanh", "matmul", "cumsum", "nn.functional.gelu", "nn.functional.huber_loss"} <= {*operators["native"]}

@@ -282,7 +282,8 @@ def test_optimizers_fuse_and_a_changing_rate_recompiles_nothing(make, foreach):
     assert regions[1] == regions[-1] and report.fallbacks == []
     assert report.regions[-1].runs >= 11 and not report.regions[-1].library_calls
     passes = [each for each in report.regions[-1].fusion if each.startswith("Kernel") and "over []" not in each]
-    assert 1 <= len(passes) <= (16 if foreach else 4)  # One for each parameter, or a few if they take turns.
+    # One for each parameter. It is a few if they take turns, or under Adam's decay, which feeds them to their moments.
+    assert 1 <= len(passes) <= (16 if foreach or type(make(model.parameters())) is torch.optim.Adam else 4)
     assert all("torch/optim" in item.filename for item in report.breaks)  # The wrappers of the step.
 
 
