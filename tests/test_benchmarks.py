@@ -1,11 +1,14 @@
 """The benchmark's programs compile whole and give NumPy's answers, and its bookkeeping is right. Nothing is timed."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import suture
 from benchmarks.answers import check_answer
-from benchmarks.memory import peak_bytes
 from benchmarks.results import Measurement, Peak, Results
 from benchmarks.summary import Summary
 from benchmarks.workloads import Kind, all_workloads
@@ -33,10 +36,18 @@ def test_only_declared_writes_reach_the_arguments(name):
 
 
 def test_peak_memory_sees_scratch_that_an_earlier_call_left_behind():
-    workload = PROGRAMS["jacobi_3d"]
-    compiled, args = suture.compile(workload.function, fullgraph=True), workload.arguments(size=80)
-    compiled(*args)
-    assert 1.8 < peak_bytes(compiled, args) / args[0].nbytes < 6  # The result and the second buffer, at least.
+    # In a new process, as in the benchmark: after many tests, a thread's arena has pages that `malloc_trim` leaves.
+    program = """if True:
+        import suture
+        from benchmarks.memory import peak_bytes
+        from benchmarks.workloads import all_workloads
+        workload = all_workloads()["jacobi_3d"]
+        compiled, args = suture.compile(workload.function, fullgraph=True), workload.arguments(size=80)
+        compiled(*args)
+        print(peak_bytes(compiled, args) / args[0].nbytes)
+    """
+    arrays = float(subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parent.parent))
+    assert 1.8 < arrays < 6  # The result and the second buffer, at least.
 
 
 def results_of(**seconds):

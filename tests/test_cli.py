@@ -245,7 +245,8 @@ def test_a_pickle_keeps_its_own_settings_and_obeys_the_environment(monkeypatch):
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 2)])
 def test_signals_reach_the_script(tmp_path, number, status):
-    script = write(tmp_path / "main.py", "import time\nprint('ready', flush=True)\ntime.sleep(100)", header="")
+    naps = "for _ in range(1000): time.sleep(0.1)"  # One long sleep would miss a signal that came just before it.
+    script = write(tmp_path / "main.py", f"import time\nprint('ready', flush=True)\n{naps}", header="")
     words = [sys.executable, "-m", "suture", "check", script]
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's `&` would have it ignored.
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:

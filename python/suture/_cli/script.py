@@ -1,5 +1,6 @@
 """Running the user's script, and fetching the recorder's answer."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -82,7 +83,9 @@ def _wait_for(start: Callable[[], "subprocess.Popen[Any]"]) -> int:
         child = start()
         for early in pending:
             child.send_signal(early)
-        return child.wait()
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return child.wait(timeout=1)  # Python would not handle a signal that came just before an endless wait.
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
