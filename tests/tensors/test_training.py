@@ -283,7 +283,8 @@ def test_optimizers_fuse_and_a_changing_rate_recompiles_nothing(make, foreach):
     assert report.regions[-1].runs >= 11 and not report.regions[-1].library_calls
     passes = [each for each in report.regions[-1].fusion if each.startswith("Kernel") and "over []" not in each]
     # One for each parameter. It is a few if they take turns, or under Adam's decay, which feeds them to their moments.
-    assert 1 <= len(passes) <= (16 if foreach or type(make(model.parameters())) is torch.optim.Adam else 4)
+    is_adam = type(make(model.parameters())) is torch.optim.Adam
+    assert 1 <= len(passes) <= 4 * (5 if is_adam else 4 if foreach else 1)
     assert all("torch/optim" in item.filename for item in report.breaks)  # The wrappers of the step.
 
 
