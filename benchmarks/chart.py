@@ -10,7 +10,7 @@ from benchmarks.comparison import Comparison
 from benchmarks.results import Results
 from benchmarks.tensors.timing import Timing
 from benchmarks.units import times
-from benchmarks.workloads import all_workloads
+from benchmarks.workloads import Kind, all_workloads
 
 ROW, TOP, PANEL, PARITY, PER_DOUBLING = 18, 46, 450, 215, 50  # In pixels.
 STYLE = "text{font:12px sans-serif;fill:#222}.title{font-weight:bold}line{stroke:#ccc}.parity{stroke:#222}"
@@ -39,8 +39,8 @@ def panel(left: int, title: str, ratios: dict[str, float]) -> str:
 
 def main(arrays: Path, tensors: Path) -> None:
     results = Results.from_json(arrays.read_text())
-    numpy = {name: Comparison(workload, results).speed_up() for name, workload in all_workloads().items()}
-    numpy = {name: ratio for name, ratio in numpy.items() if ratio}
+    programs = [workload for workload in all_workloads().values() if workload.kind is not Kind.OVERHEAD]
+    numpy = {each.name: ratio for each in programs if (ratio := Comparison(each, results).speed_up())}
     torch = {name: Timing(**fields).speed_up() for name, fields in json.loads(tensors.read_text()).items()}
     height = TOP + ROW * max(len(numpy), len(torch)) + 10
     print(f'<svg xmlns="http://www.w3.org/2000/svg" width="{2 * PANEL}" height="{height}"><style>{STYLE}</style>')
