@@ -15,6 +15,7 @@ SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z)\.so")
 WORK = {
     "suture": """
 import numpy as np, suture
+suture.reset()
 f = lambda x: np.arcsinh(x @ x).sum(0)
 assert np.allclose(suture.compile(f, fullgraph=True)(np.ones((40, 40))), f(np.ones((40, 40))))
 assert [region.runs for region in suture.report().regions] == [1] and sys.prefix in suture.__file__
