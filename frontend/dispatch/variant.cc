@@ -118,8 +118,10 @@ std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
   const ProgramStep* failed = FailedGuard(registers, true);
   if (failed == nullptr) return std::nullopt;
   using enum ProgramStep::Kind;
-  const bool is_of_value = failed->kind == kValue || failed->kind == kCondition ||
-                           (failed->kind == kIdentity && PyBool_Check(failed->expected));
+  // Only by address: the object that was expected may be gone.
+  const bool expects_bool = failed->expected == Py_True || failed->expected == Py_False;
+  const bool is_of_value =
+      failed->kind == kValue || failed->kind == kCondition || (failed->kind == kIdentity && expects_bool);
   return Miss{failed - traced_.program.guards.data(), is_of_value,
               DescribeFailure(traced_.program, *failed, registers, graph_->symbol_hints)};
 }
