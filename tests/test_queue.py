@@ -132,6 +132,7 @@ def test_misuse_is_named():
 def test_ctrl_c_cancels_what_has_not_started():
     done = run_python("""
         import concurrent.futures, os, signal, threading
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's `&` would have it ignored.
         gate, start = threading.Event(), concurrent.futures.Future()
         try:
             with suture.Queue() as queue:
