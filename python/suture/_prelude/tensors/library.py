@@ -113,15 +113,17 @@ def _rehearse(operator: Operator, arguments: dict[str, Any], device: Any = _META
 def _order(tensor: Any) -> list[int]:
     """The axes, from the slowest in memory to the fastest."""
     axes = list(range(tensor.dim()))
-    if not tensor.is_contiguous():
-        axes.sort(key=tensor.stride, reverse=True)
-    if (
-        tensor.is_conj()
-        or tensor.layout != torch.strided
-        or not (tensor.numel() == 0 or is_dense(tensor.shape, tensor.stride(), axes[::-1]))
-    ):
+    return axes if tensor.is_contiguous() else sorted(axes, key=tensor.stride, reverse=True)
+
+
+def _has_gaps(tensor: Any) -> bool:
+    return not (tensor.numel() == 0 or is_dense(tensor.shape, tensor.stride(), _order(tensor)[::-1]))
+
+
+def _layout(result: Any) -> dict[str, Any]:
+    if result.is_conj() or result.layout != torch.strided or _has_gaps(result):
         raise UnsupportedError(", whose result is not a plain dense tensor")
-    return axes
+    return {"dtype": result.dtype, "size": list(result.shape), "order": _order(result)}
 
 
 def _mark_counted(layouts: list[dict[str, Any]], counted: tuple[int, ...], arguments: dict[str, Any]) -> None:
@@ -155,7 +157,7 @@ def call_library(operator: Operator, arguments: dict[str, Any]) -> Any:
         raise UnsupportedError(", which gives a Python value")
     targets = tensors_in([arguments.get(name) for name in operator.written])
     # The stream of a draw depends on the strides that it fills.
-    if operator.draws and any(not x.is_contiguous() and not x.permute(_order(x)).is_contiguous() for x in targets):
+    if operator.draws and any(not x.is_contiguous() and _has_gaps(x) for x in targets):
         raise UnsupportedError(" on a view with gaps")
 
     operands: list[Any] = []
@@ -166,7 +168,7 @@ def call_library(operator: Operator, arguments: dict[str, Any]) -> Any:
         operands.append(leaf)
         return _Place(len(operands) - 1, leaf.dtype if type(leaf) is Probe else None)
 
-    layouts = [{"dtype": x.dtype, "size": list(x.shape), "order": _order(x)} for x in results]
+    layouts = [_layout(x) for x in results]
     if is_counted:
         _mark_counted(layouts, _COUNTED[operator.name], arguments)
     invocation = Invocation(operator, replace(arguments, place), [layout["order"] for layout in layouts])
