@@ -162,6 +162,9 @@ class _Dispatcher:
                     raise
         if autocasts and (operator.is_composite or not operator.is_builtin):
             raise UnsupportedError(" under autocast")
+        if operator.imitates and ask_tracer("is_tracked", arguments["self"]):
+            with _Dispatcher(False):  # It takes only the layout of its model, so no gradient flows there.
+                arguments = arguments | {"self": torch.empty_like(arguments["self"])}
         return call_library(operator, arguments)
 
     def _trace_natively(self, operator: Operator, given: dict[str, Any]) -> Any:

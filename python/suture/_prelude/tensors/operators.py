@@ -37,6 +37,7 @@ class Operator:
         self.draws = torch.Tag.nondeterministic_seeded in tags
         self.changes_layout = torch.Tag.inplace_view in tags
         self.has_unknown_shape = torch.Tag.dynamic_output_shape in tags or torch.Tag.data_dependent_output in tags
+        self.imitates = self.is_builtin and (self.name.endswith("_like") or self.name.startswith("new_"))
         self.writes_secretly = self.name in _SECRET_WRITERS
         has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, overload.name())
         self.is_composite = (
