@@ -25,10 +25,13 @@ _PLAIN_SIZES = {
     torch.ops.aten.size.default: lambda probe: probe.shape,
     torch.ops.aten.stride.default: lambda probe: probe.stride(),
 }
+_FUSED_UPDATES = (torch._fused_adagrad_, torch._fused_adam_, torch._fused_adamw_, torch._fused_sgd_)
 
 
 def run(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], autocast: Any) -> Any:
     """`autocast` is the dtype that it lowers to in the traced code, or None."""
+    if callee in _FUSED_UPDATES and torch.SymFloat in map(type, kwargs.values()):
+        return _call_fused_update(getattr(torch.ops.aten, callee.__name__), args, kwargs)
     outer = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
     torch.set_autocast_enabled("cpu", autocast is not None)
     torch.set_autocast_dtype("cpu", autocast or outer[1])
@@ -38,6 +41,12 @@ def run(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], aut
     finally:
         torch.set_autocast_enabled("cpu", outer[0])
         torch.set_autocast_dtype("cpu", outer[1])
+
+
+def _call_fused_update(overloads: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+    """Goes around PyTorch's parser of arguments, which would fix each rate that a scheduler changes."""
+    operator = describe(overloads.tensor_lr if type(kwargs.get("lr")) is Probe else overloads.default)
+    call_library(operator, operator.bind(tuple(args), kwargs))
 
 
 def _call(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:

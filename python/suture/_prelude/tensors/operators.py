@@ -30,7 +30,8 @@ class Operator:
         self.defaults = {each.name: each.default_value for each in self.parameters if each.has_default_value()}
         self.written = [each.name for each in self.parameters if each.alias_info and each.alias_info.is_write]
         self.outs = [each.name for each in self.parameters if each.is_out]
-        self.counts_writes = not self.is_builtin or self.name.endswith("_") or bool(self.outs)
+        is_counted = self.name.endswith("_") and not self.name.startswith("_fused_")  # Optimizers keep the version.
+        self.counts_writes = not self.is_builtin or is_counted or bool(self.outs)
         self.returns_list = len(schema.returns) == 1 and isinstance(schema.returns[0].type, torch.ListType)
         self.result_count = len(schema.returns)
         self.gives_view = any(each.alias_info and not each.alias_info.is_write for each in schema.returns)
