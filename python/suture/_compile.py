@@ -114,6 +114,9 @@ def _wrap(fn: Any, compilation: Compilation | None) -> Any:
     wrapper = _core.wrap(fn, compilation.root if compilation else None, binds)
     names = [name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name)]
     vars(wrapper).update({name: getattr(fn, name) for name in names}, __wrapped__=fn, __suture__=compilation)
+    if type(fn) is MethodType and type(fn.__func__) is FunctionType:
+        # PyTorch's schedulers take an optimizer's `step` apart and bind its function again.
+        vars(wrapper)["__func__"] = _wrap(fn.__func__, compilation)
     if is_module(fn):
         vars(wrapper).update(chained_methods(fn, wrapper, lambda: _wrap(fn, compilation)))
     return wrapper
