@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.distributions import Distribution, constraints
+from torch.distributions.utils import lazy_property
 
 from .. import intrinsics
 from ..arrays.modelling import decline, require, standing_in
@@ -77,6 +79,38 @@ def _to_list(self: Any) -> Any:
     if self.numel() > 128:
         decline("`Tensor.tolist` on more than 128 elements")
     return [_to_list(row) for row in self.detach().unbind()] if self.dim() else self.item()
+
+
+@_models(torch._C._group_tensors_by_device_and_dtype)
+def _one_group(columns: Any, with_indices: bool, /) -> Any:
+    """Several groups would come in the order of a C++ hash table."""
+    require(len(columns) == 1 and len(columns[0]) > 0)
+    tensors = list(columns[0])
+    for tensor in tensors:
+        require(isinstance(tensor, torch.Tensor))
+        require(tensor.dtype is tensors[0].dtype and tensor.device == tensors[0].device)
+    return {(tensors[0].device, tensors[0].dtype): ([tensors], list(range(len(tensors))) if with_indices else [])}
+
+
+_SCALAR = torch.Size()
+
+
+def _is_pending(owner: Any, name: str) -> bool:
+    """Whether it is a lazy property that has not been computed."""
+    definitions = [vars(each)[name] for each in type(owner).__mro__ if name in vars(each)]
+    return name not in vars(owner) and len(definitions) > 0 and isinstance(definitions[0], lazy_property)
+
+
+@_models(Distribution.__init__)
+def _validated(self: Any, batch_shape: Any = _SCALAR, event_shape: Any = _SCALAR, validate_args: Any = None) -> None:
+    """PyTorch tells a lazy parameter by making a `property`, which the tracer cannot."""
+    self._batch_shape, self._event_shape = batch_shape, event_shape
+    if validate_args is not None:
+        self._validate_args = validate_args
+    for name, allowed in self.arg_constraints.items() if self._validate_args else ():
+        if not (constraints.is_dependent(allowed) or _is_pending(self, name)):
+            require(torch._is_all_true(allowed.check(getattr(self, name))))
+    super(Distribution, self).__init__()
 
 
 def leave_to_autograd(what: str) -> None:

@@ -44,6 +44,14 @@ def _assert(self: Any, assert_msg: str = "") -> None:
     check(self != 0)
 
 
+@decomposes("_is_all_true")
+def _is_valid(self: Any) -> Any:
+    """PyTorch asks this only in order to raise, so a check serves where a branch would break."""
+    require(self.dtype is torch.bool)
+    check(self)
+    return self.new_ones(())
+
+
 @decomposes("embedding")
 def _embedding(weight: Any, indices: Any, padding_idx: Any, scale_grad_by_freq: bool, sparse: bool) -> Any:
     require(weight.dim() == 2 and indices.dtype is not torch.bool)
