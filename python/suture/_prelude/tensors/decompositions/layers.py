@@ -123,6 +123,15 @@ def _group_norm(input: Any, weight: Any, bias: Any, group: int, eps: float, **si
     return _normalize(input, by_channel(mean), by_channel(inverse), weight, bias), mean.to(dtype), inverse.to(dtype)
 
 
+@decomposes("_weight_norm_interface")
+def _weight_norm(v: Any, g: Any, dim: int) -> Any:
+    require(have_one_dtype(v, g) and v.dtype in (torch.float32, torch.float64) and v.is_contiguous())
+    require(v.dim() > 1 and dim in (0, v.dim() - 1) and v.numel() > 0)
+    norms = (v * v).sum([axis for axis in range(v.dim()) if axis != dim], keepdim=True).sqrt()
+    require(g.shape == norms.shape)
+    return v * (g / norms), norms
+
+
 @decomposes("adaptive_avg_pool2d")
 def _adaptive_average(self: Any, output_size: list[Any]) -> Any:
     require(self.dim() in (3, 4) and len(output_size) == 2 and self.numel() > 0 and self.is_floating_point())

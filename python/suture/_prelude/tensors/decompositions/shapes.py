@@ -63,6 +63,24 @@ def _roll(self: Any, shifts: list[Any], dims: list[int]) -> Any:
     return self
 
 
+@decomposes("diagonal_copy")
+def _diagonal_copy(self: Any, offset: int, dim1: int, dim2: int) -> Any:
+    return self.diagonal(offset, dim1, dim2).clone(memory_format=torch.contiguous_format)
+
+
+@decomposes("diag_embed")
+def _diagonal_matrices(self: Any, offset: int, dim1: int, dim2: int) -> Any:
+    require(self.dim() > 0 and self.numel() > 0)
+    axes = sorted(to_axis(dim, self.dim() + 1) for dim in (dim1, dim2))
+    require(axes[0] != axes[1])
+    *shape, length = self.shape
+    for axis in axes:
+        shape.insert(axis, length + abs(offset))
+    result = self.new_zeros(shape)
+    result.diagonal(offset, dim1, dim2).copy_(self)
+    return result
+
+
 @decomposes("constant_pad_nd")
 def _pad(self: Any, pad: list[Any], value: Any) -> Any:
     require(len(pad) % 2 == 0 and len(pad) <= 2 * self.dim())

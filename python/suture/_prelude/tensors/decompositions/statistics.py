@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .table import decomposes, derived, held, require, rule, widened
+from .table import decomposes, derived, held, is_tracked, require, rule, widened
 
 
 def _add_moments(name: str, root: bool) -> None:
@@ -37,13 +37,33 @@ def _logsumexp(self: Any, dim: list[int], keepdim: bool) -> Any:
     return (total if keepdim else total.squeeze(dim)).to(self.dtype, copy=True)
 
 
+def _euclidean_norm(x: Any, dim: Any, keepdim: bool) -> Any:
+    norm = (x * x).sum(dim, keepdim).sqrt()
+    return derived(norm, lambda: (x * held(x)).sum(dim, keepdim) * held(torch.where(norm == 0, 0, 1 / norm)))
+
+
+def _power_norm(x: Any, power: float, dim: Any, keepdim: bool) -> Any:
+    total = (x.abs() ** power).sum(dim, keepdim)
+    is_zero = total == 0  # There the root has no finite slope, and PyTorch takes 0.
+    return torch.where(is_zero, 0, torch.where(is_zero, 1, total) ** (1 / power))
+
+
 @decomposes("linalg_vector_norm")
 def _vector_norm(self: Any, ord: Any, dim: Any, keepdim: bool, dtype: Any) -> Any:
-    require(dtype in (None, self.dtype) and ord in (1, 2, math.inf) and self.numel() > 0)
+    require(dtype in (None, self.dtype) and self.numel() > 0 and not isinstance(ord, complex))
     x = widened(self)
-    if ord == 2:
-        norm = (x * x).sum(dim, keepdim).sqrt()
-        return derived(norm, lambda: (x * held(x)).sum(dim, keepdim) * held(torch.where(norm == 0, 0, 1 / norm))).to(
-            self.dtype
-        )
-    return (x.abs().sum(dim, keepdim) if ord == 1 else x.abs().amax(dim or (), keepdim)).to(self.dtype)
+    if ord == 1:
+        norm = x.abs().sum(dim, keepdim)
+    elif ord == 2:
+        norm = _euclidean_norm(x, dim, keepdim)
+    elif ord == math.inf:
+        norm = x.abs().amax(dim or (), keepdim)
+    else:
+        require(is_tracked(self) and ord > 1)
+        norm = _power_norm(x, float(ord), dim, keepdim)
+    return norm.to(self.dtype)
+
+
+@decomposes("norm.Scalar", "norm.ScalarOpt_dim")
+def _norm(self: Any, p: Any, dim: Any = None, keepdim: bool = False) -> Any:
+    return _vector_norm(self, 2 if p is None else p, dim or None, keepdim, None)
