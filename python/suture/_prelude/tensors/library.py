@@ -10,6 +10,7 @@ from .operators import Operator
 from .probes import Probe, UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
 from .symbols import SYMBOLS, is_dense
 
+_aten = torch.ops.aten
 _META = torch.device("meta")
 # Their meta kernels give a GPU's layouts, or are missing. Zeros are safe to run them on.
 _WITHOUT_GOOD_META = {
@@ -24,7 +25,22 @@ _WITHOUT_GOOD_META = {
     "_fft_c2c",
 }
 # Likewise, unless their operands are contiguous.
-_FOLLOWING_STRIDES = ("max_pool", "max_unpool", "upsample_", "_upsample_", "convolution", "normal")
+_FOLLOWING_STRIDES = (
+    "max_pool",
+    "max_unpool",
+    "upsample_",
+    "_upsample_",
+    "convolution",
+    "normal",
+    "reflection_pad",
+    "replication_pad",
+)
+# Their meta kernels take no symbols, unlike those of these twins, whose results have the same layouts.
+_TWINS = {
+    _aten.upsample_linear1d.default: _aten.upsample_nearest1d.default,
+    _aten.upsample_bilinear2d.default: _aten.upsample_nearest2d.default,
+    _aten.upsample_trilinear3d.default: _aten.upsample_nearest3d.default,
+}
 
 # The data gives the size of these results along `dim`, or else along their first axis.
 _COUNTED = {
@@ -102,7 +118,10 @@ def _rehearse(operator: Operator, arguments: dict[str, Any], device: Any = _META
         stand_ins["device"] = device
     if "generator" in operator.names and device is not _META:
         stand_ins["generator"] = torch.Generator()
-    returned = operator.overload(**stand_ins) if operator.result_count else None
+    if device is _META and operator.overload in _TWINS:
+        returned = _TWINS[operator.overload](stand_ins["self"], stand_ins["output_size"])
+    else:
+        returned = operator.overload(**stand_ins) if operator.result_count else None
     results = _results(operator, stand_ins, returned)
     read = tensors_in({name: value for name, value in stand_ins.items() if name not in operator.written})
     if any(torch._C._is_alias_of(result, x) for result in results for x in read):

@@ -4,8 +4,21 @@ Each takes its arguments by the names in the operator's schema, and returns `Not
 anything, for a call on which PyTorch would raise or warn.
 """
 
-from . import layers, lists, lookups, losses, shapes, statistics
+from . import layers, lists, lookups, losses, patches, recurrence, resampling, selections, shapes, statistics
 from .creation import from_constant
 from .table import DECOMPOSITIONS
 
-__all__ = ["DECOMPOSITIONS", "from_constant", "layers", "lists", "lookups", "losses", "shapes", "statistics"]
+__all__ = [
+    "DECOMPOSITIONS",
+    "from_constant",
+    "layers",
+    "lists",
+    "lookups",
+    "losses",
+    "patches",
+    "recurrence",
+    "resampling",
+    "selections",
+    "shapes",
+    "statistics",
+]

@@ -23,13 +23,23 @@ def _on_axis(tensor: Any, dim: int, index: Any) -> list[Any]:
     return [None] * to_axis(dim, tensor.dim()) + [index.reshape(-1) if index.dim() == 0 else index]
 
 
+def element_indices(axis: int, index: Any) -> list[Any]:
+    """`index` along `axis`, and each element's own position along the others."""
+    rank = index.dim()
+    return [index if each == axis else laid_along(count(index.shape[each]), each, rank) for each in range(rank)]
+
+
+def read_unchecked(source: Any, indices: list[Any]) -> Any:
+    return rule("index", self=source, indices=indices, from_start=True, is_trusted=True)[0]
+
+
 def _per_element(tensor: Any, dim: int, index: Any) -> list[Any]:
     """The indices of `gather` and `scatter`."""
     axis, rank = to_axis(dim, tensor.dim()), tensor.dim()
     require(index.dim() == rank and index.dtype is torch.int64)
     require(all(index.shape[each] <= tensor.shape[each] for each in range(rank) if each != axis))
     check((index >= 0) & (index < tensor.shape[axis]))
-    return [index if each == axis else laid_along(count(index.shape[each]), each, rank) for each in range(rank)]
+    return element_indices(axis, index)
 
 
 @decomposes("_local_scalar_dense")
@@ -77,9 +87,7 @@ def _index_select(self: Any, dim: int, index: Any) -> Any:
 @decomposes("gather.default")
 def _gather(self: Any, dim: int, index: Any, sparse_grad: bool) -> Any:
     require(not (sparse_grad and is_tracked(self)))
-    return rule("index", self=self, indices=_per_element(self, dim, index), from_start=True, is_trusted=True)[
-        0
-    ].contiguous()
+    return read_unchecked(self, _per_element(self, dim, index)).contiguous()
 
 
 @decomposes("nonzero")

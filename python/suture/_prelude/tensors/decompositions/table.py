@@ -52,6 +52,32 @@ def derived(value: Any, surrogate: Callable[[], Any]) -> Any:
     return rule("derive", self=value, surrogate=surrogate())[0] if is_tracked(value) else value
 
 
+def overload_of(name: str) -> Any:
+    packet, _, overload = name.partition(".")
+    return getattr(getattr(aten, packet), overload or "default")
+
+
+def differentiates(*names: str) -> Callable[[Function], Function]:
+    """For operators that stay library calls. The function gives a surrogate, of which only the derivative is run.
+
+    The call comes first, so the function sees only arguments that PyTorch accepts.
+    """
+
+    def add(name: str, surrogate: Function) -> None:
+        @decomposes(name)
+        def call_and_derive(**arguments: Any) -> Any:
+            require(is_tracked(*arguments.values()))
+            value = overload_of(name)(**{key: x.detach() if is_tracked(x) else x for key, x in arguments.items()})
+            return rule("derive", self=value, surrogate=surrogate(**arguments))[0]
+
+    def register(surrogate: Function) -> Function:
+        for name in names:
+            add(name, surrogate)
+        return surrogate
+
+    return register
+
+
 def held(tensor: Any) -> Any:
     return rule("hold", self=tensor)[0]
 
