@@ -22,6 +22,7 @@ DRAWS = """
 """
 SELECTIONS = """
     *x.topk(2), *x.round().topk(3, 1, largest=False), *x.kthvalue(2, 1), *x.median(2, keepdim=True), *x.cummax(-1)
+    *x.sort(), *(x - x.detach() + x.detach().round()).mT.sort(dim=1, descending=True, stable=True)
 """
 RESAMPLINGS = """
     F.interpolate(x, scale_factor=2), F.interpolate(x, (7, 4)), F.interpolate(x, scale_factor=(1.1, 2.1))

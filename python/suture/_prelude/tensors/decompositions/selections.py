@@ -5,7 +5,7 @@ from typing import Any
 from .lookups import element_indices, read_unchecked
 from .table import decomposes, is_tracked, overload_of, require, rule, to_axis
 
-_NAMES = "topk kthvalue median.dim nanmedian.dim cummax cummin"
+_NAMES = "topk kthvalue median.dim nanmedian.dim cummax cummin sort.default sort.stable"
 
 
 def _add(name: str) -> None:
