@@ -177,3 +177,11 @@ def test_the_command_line_describes_and_clears_it(cache, capsys):
     assert str(cache) in output and str(count) in output.replace(str(cache), "")
     assert main(["cache", "clear"]) == 0
     assert [path.name for path in cache.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize("action", ["info", "clear"])
+def test_the_command_line_does_not_take_a_file_for_an_empty_cache(cache, capsys, action):
+    cache.write_text("mine")
+    assert main(["cache", action]) == 2
+    output, errors = capsys.readouterr()
+    assert (output, cache.read_text()) == ("", "mine") and str(cache) in errors

@@ -1,5 +1,6 @@
 """The commands, and their exit statuses."""
 
+import contextlib
 import enum
 import os
 import signal
@@ -108,6 +109,8 @@ def _cache(arguments: Namespace) -> Status:
     directory, capacity, complaint, entries, size = _core.trim_cache(sys.maxsize)
     if complaint:
         raise CommandError(complaint)
+    with contextlib.suppress(FileNotFoundError):
+        os.scandir(os.fsdecode(directory)).close()  # The core takes what it cannot open for empty.
     if arguments.action == "info":
         megabytes = f"{size / 2**20:.1f} MB of {capacity >> 20} MB"
         _print(f"directory: {os.fsdecode(directory)}\nentries: {entries}\nsize: {megabytes}\n")
