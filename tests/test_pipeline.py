@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from support import eager, runs, vec
+from support import eager, run_python, runs, vec
 
 import suture
 
@@ -173,3 +173,15 @@ def test_the_timeline_has_each_kind_of_event_by_thread(tmp_path):
     assert {names[event["tid"]] for event in spans} == {"suture-stage-0", "suture-stage-1", "suture-queue"}
     with pytest.raises(FileNotFoundError), suture.timeline(tmp_path / "absent" / "trace.json"):
         pytest.fail("the block has run")
+
+
+def test_a_forked_child_leaves_the_parents_trace_alone(tmp_path):
+    done = run_python(f"""
+        import os, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        with suture.timeline(path := {str(tmp_path / "trace.json")!r}):
+            if os.fork() == 0:
+                raise SystemExit
+            print(os.wait()[1], os.path.getsize(path))
+    """)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0 0\n", "")

@@ -43,10 +43,11 @@ def timeline(path: str | os.PathLike[str]) -> Iterator[None]:
     """
     path = os.path.abspath(path)
     open(path, "a").close()  # A bad path fails now, and an earlier trace stays until there is a new one.
-    started = _core.start_recording()
+    process, started = os.getpid(), _core.start_recording()
     try:
         yield
     finally:
         text = json.dumps(_trace(started))
-        with open(path, "w", encoding="ascii") as file:
-            file.write(text)
+        if os.getpid() == process:  # The file is not a forked child's.
+            with open(path, "w", encoding="ascii") as file:
+                file.write(text)
