@@ -185,3 +185,18 @@ def test_a_forked_child_leaves_the_parents_trace_alone(tmp_path):
             print(os.wait()[1], os.path.getsize(path))
     """)
     assert (done.returncode, done.stdout, done.stderr) == (0, "0 0\n", "")
+
+
+def test_a_forked_child_has_no_part_in_the_parents_stream():
+    done = run_python("""
+        import itertools, os, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        pipeline = suture.pipeline(abs, abs)
+        stream, unstarted = pipeline.map(itertools.count()), suture.pipeline(abs).map([-3])
+        next(stream)
+        if os.fork() == 0:
+            print(pipeline.report().frames, *unstarted, *pipeline.map([-1, -2]), pipeline.report().frames)
+            raise SystemExit
+        print(os.wait()[1], next(stream))
+    """)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0 3 1 2 2\n0 1\n", "")

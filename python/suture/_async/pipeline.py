@@ -39,11 +39,12 @@ class Pipeline:
         return self._latest.results()
 
     def report(self) -> PipelineReport:
-        """Of the latest stream, so far."""
-        conveyor = self._latest.conveyor if self._latest else _core.Conveyor(len(self.stages), 1)
+        """Of the latest stream, so far. A forked child knows nothing of its parent's."""
+        latest = self._latest if self._latest and not self._latest.is_inherited else None
+        conveyor = latest.conveyor if latest else _core.Conveyor(len(self.stages), 1)
         times, source_time, elapsed, interval = conveyor.times()
         labels: list[tuple[str, int | None]] = [(name_of(stage), None) for stage in self.stages]
-        if isinstance(self._latest, CutStream) and (counts := self._latest.cutter.kernel_counts()):
+        if isinstance(latest, CutStream) and (counts := latest.cutter.kernel_counts()):
             starts = [sum(counts[:index]) for index in range(len(counts))]
             labels = [
                 (f"{labels[0][0]}[{start}:{start + count}]", count) for start, count in zip(starts, counts, strict=True)

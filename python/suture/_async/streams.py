@@ -32,6 +32,11 @@ class Stream:
         self._in_source: threading.Thread | None = None
         self._process = os.getpid()
 
+    @property
+    def is_inherited(self) -> bool:
+        """A forked child must not touch the conveyor, whose lock a thread of the parent may have held."""
+        return os.getpid() != self._process
+
     def _start(self, name: str, work: Callable[[], None]) -> None:
         share = _core.get_num_threads() // self.stage_count
 
@@ -65,13 +70,14 @@ class Stream:
         return self._slots.pop((stage, frame % self._depth))
 
     def results(self) -> Iterator[Any]:
+        self._process = os.getpid()
         workers.ACTIVITIES.add(self)
         is_interrupted = False
         try:
             self._start_workers()
             self._threads.append(workers.start("suture-sampler", self.conveyor.sample))
             for frame in itertools.count():
-                if os.getpid() != self._process:
+                if self.is_inherited:
                     raise RuntimeError("this stream was started before a fork, and runs only in the parent")
                 if not self.conveyor.await_result():
                     break
@@ -89,7 +95,7 @@ class Stream:
                 self.await_idle(None)
 
     def stop(self) -> None:
-        if os.getpid() == self._process:
+        if not self.is_inherited:
             self.conveyor.end_at(0)
 
     def await_idle(self, deadline: float | None) -> None:
