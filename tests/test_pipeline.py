@@ -200,3 +200,24 @@ def test_a_forked_child_has_no_part_in_the_parents_stream():
         print(os.wait()[1], next(stream))
     """)
     assert (done.returncode, done.stdout, done.stderr) == (0, "0 3 1 2 2\n0 1\n", "")
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_frame_that_comes_after_closing_is_dropped(is_cut):
+    asked, closed, seen = threading.Event(), threading.Event(), []
+
+    def source():
+        yield 0
+        asked.set()
+        closed.wait(PATIENCE)
+        yield 1
+
+    stages = [suture.compile(lambda i: seen.append(i))] if is_cut else [seen.append, str]
+    stream = suture.pipeline(*stages).map(source())
+    next(stream)
+    assert asked.wait(PATIENCE)
+    stream.close()
+    closed.set()
+    for thread in workers():
+        thread.join(PATIENCE)
+    assert seen == [0]

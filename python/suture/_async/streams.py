@@ -30,6 +30,7 @@ class Stream:
         self._modes = workers.Modes()
         self._threads: list[threading.Thread] = []
         self._in_source: threading.Thread | None = None
+        self._is_stopped = False
         self._process = os.getpid()
 
     @property
@@ -52,10 +53,11 @@ class Stream:
     def _pull(self) -> Any:
         self._in_source = threading.current_thread()
         try:
-            return next(self._source, _END)
+            frame = next(self._source, _END)
         finally:
             self._in_source = None
             self.conveyor.leave_source()
+        return _END if self._is_stopped else frame  # Closing does not wait for the source.
 
     def _fail(self, frame: int, error: BaseException | None) -> None:
         """Without an error, the source has ended."""
@@ -95,6 +97,7 @@ class Stream:
                 self.await_idle(None)
 
     def stop(self) -> None:
+        self._is_stopped = True
         if not self.is_inherited:
             self.conveyor.end_at(0)
 
