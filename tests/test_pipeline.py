@@ -221,3 +221,19 @@ def test_a_frame_that_comes_after_closing_is_dropped(is_cut):
     for thread in workers():
         thread.join(PATIENCE)
     assert seen == [0]
+
+
+def test_ctrl_c_in_the_consumer_is_not_held_up_by_a_blocked_stage():
+    done = run_python("""
+        import threading
+        from suture._async import workers
+        workers.SECONDS_TO_FINISH = 0.1
+        blocked = threading.Event()
+        try:
+            for _ in suture.pipeline(lambda i: i and (blocked.set(), threading.Event().wait()), str).map(range(5)):
+                blocked.wait()
+                raise KeyboardInterrupt
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "interrupted\n", "")

@@ -93,20 +93,20 @@ class Stream:
             raise
         finally:
             self.stop()
-            if not is_interrupted:
-                self.await_idle(None)
+            if not is_interrupted:  # Ctrl-C in the consumer looks like any closing, so no wait may be endless.
+                self.await_idle(time.monotonic() + workers.SECONDS_TO_FINISH)
 
     def stop(self) -> None:
         self._is_stopped = True
         if not self.is_inherited:
             self.conveyor.end_at(0)
 
-    def await_idle(self, deadline: float | None) -> None:
+    def await_idle(self, deadline: float) -> None:
         """A source may never answer, so a thread that waits for it is left to end by itself."""
         for thread in self._threads:
             while thread.is_alive() and thread is not threading.current_thread() and self in workers.ACTIVITIES:
                 thread.join(0.05)
-                if thread is self._in_source or (deadline is not None and time.monotonic() > deadline):
+                if thread is self._in_source or time.monotonic() > deadline:
                     break
         workers.ACTIVITIES.discard(self)
         self._slots.clear()

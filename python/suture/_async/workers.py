@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 from .. import _core
 
-_SECONDS_TO_FINISH_AT_EXIT = 5.0
+SECONDS_TO_FINISH = 5.0
 
 
 class Activity(Protocol):
@@ -42,7 +42,7 @@ def _stop_all() -> None:
     activities = list(ACTIVITIES)
     for activity in activities:
         activity.stop()
-    deadline = time.monotonic() + _SECONDS_TO_FINISH_AT_EXIT
+    deadline = time.monotonic() + SECONDS_TO_FINISH
     with contextlib.suppress(KeyboardInterrupt):
         for activity in activities:
             activity.await_idle(deadline)
