@@ -120,6 +120,15 @@ def test_work_runs_under_the_submitters_modes():
         assert type(queue.submit(np.divide, vec(), 0).exception()) is FloatingPointError
 
 
+def test_work_runs_on_the_submitters_default_device():
+    torch = pytest.importorskip("torch")
+    with suture.Queue() as queue:
+        with torch.device("meta"):
+            inside = queue.submit(torch.zeros, 1)
+        outside = queue.submit(torch.zeros, 1)
+    assert [future.result().device.type for future in (inside, outside)] == ["meta", "cpu"]
+
+
 def test_misuse_is_named():
     queue = suture.Queue()
     with pytest.raises(TypeError, match="needs a callable, not int"):

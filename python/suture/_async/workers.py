@@ -52,7 +52,7 @@ os.register_at_fork(after_in_child=ACTIVITIES.clear)
 
 
 class Modes:
-    """Context variables, which hold `np.errstate`, and PyTorch's gradient, inference and autocast modes."""
+    """Context variables, which hold `np.errstate`, and PyTorch's gradient, inference, autocast and function modes."""
 
     def __init__(self) -> None:
         self._context = contextvars.copy_context()
@@ -60,18 +60,22 @@ class Modes:
         if hasattr(torch := sys.modules.get("torch"), "autocast"):
             assert torch is not None
             autocast = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
-            self._torch = torch, torch.is_inference_mode_enabled(), torch.is_grad_enabled(), autocast
+            functions = [torch._C._get_function_stack_at(at) for at in range(torch._C._len_torch_function_stack())]
+            self._torch = torch, torch.is_inference_mode_enabled(), torch.is_grad_enabled(), autocast, functions
 
     @contextlib.contextmanager
     def _of_torch(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             if self._torch:
-                torch, is_inference, records_gradients, autocast = self._torch
+                torch, is_inference, records_gradients, autocast, functions = self._torch
                 if is_inference:
                     stack.enter_context(torch.inference_mode())
                 stack.enter_context(torch.set_grad_enabled(records_gradients))
                 if autocast is not None:
                     stack.enter_context(torch.autocast("cpu", autocast))
+                for mode in functions:  # Not entered again, since a mode keeps what it will restore in itself.
+                    torch._C._push_on_torch_function_stack(mode)
+                    stack.callback(torch._C._pop_torch_function_stack)
             yield
 
     def run(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
