@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import gc
+import itertools
 import threading
 import weakref
 
@@ -101,6 +102,29 @@ def test_copies_convert_layout_and_dtype():
             queue.copy([1], destination)
     assert copied.result() is destination and (destination == -source).all()
     assert "shape (3, 2) into one of (5,)" in str(wrong.exception())
+
+
+def test_a_copy_reads_all_of_its_source_first():
+    torch = pytest.importorskip("torch")
+    for as_source, as_destination in itertools.product([np.asarray, torch.from_numpy], repeat=2):
+        square, line = np.arange(9.0).reshape(3, 3), np.arange(9.0)
+        with suture.Queue() as queue:
+            queue.copy(as_source(square.T), as_destination(square)).result()
+            queue.copy(as_source(line[:5]), as_destination(line[::2])).result()
+        assert (square.T.ravel().tolist(), line[::2].tolist()) == (list(range(9)), list(range(5)))
+
+
+def test_a_copy_takes_what_only_one_library_can_hold():
+    torch = pytest.importorskip("torch")
+    values = np.arange(4)
+    packed = np.array([(0, value) for value in values], [("tag", "i1"), ("value", "f4")])["value"]
+    sources = [packed, np.broadcast_to(values, 4), np.arange(3, -1, -1)[::-1], torch.arange(4).to_sparse()]
+    sources += [values.astype(dtype) for dtype in (np.longdouble, np.ulonglong, ">i4", object)]
+    sources += [torch.arange(4).to(dtype) for dtype in (torch.bfloat16, torch.float8_e4m3fn)]
+    with suture.Queue() as queue:
+        for source in sources:
+            for destination in np.zeros(4), torch.zeros(4), torch.zeros(4, dtype=torch.bfloat16):
+                assert queue.copy(source, destination).result().tolist() == [0, 1, 2, 3]
 
 
 def test_buffers_live_until_completion_and_no_longer(gate):

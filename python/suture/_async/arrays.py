@@ -1,4 +1,4 @@
-"""Copies and ownership of ndarrays and tensors. Nothing here imports PyTorch."""
+"""What ndarrays and tensors have in common. Nothing here imports PyTorch."""
 
 import sys
 from typing import Any
@@ -14,57 +14,23 @@ def is_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) or is_tensor(value)
 
 
-def copy_into(source: Any, destination: Any) -> Any:
-    for name, value in ("source", source), ("destination", destination):
-        if not is_array(value):
-            raise TypeError(f"the {name} of a copy must be an ndarray or a tensor, not {type(value).__name__}")
-    if tuple(source.shape) != tuple(destination.shape):
-        raise ValueError(f"cannot copy an array of shape {tuple(source.shape)} into one of {tuple(destination.shape)}")
-    torch = sys.modules.get("torch")
-    if not is_tensor(destination):
-        if is_tensor(source):
-            assert torch is not None
-            source = (source.float() if source.dtype is torch.bfloat16 else source).numpy(force=True)
-        np.copyto(destination, source, casting="unsafe")
-        return destination
-    assert torch is not None
-    if not is_tensor(source):
-        is_shareable = source.flags.writeable and source.dtype.isnative and min(source.strides, default=0) >= 0
-        source = torch.from_numpy(source if is_shareable else source.astype(source.dtype.newbyteorder("=")))
-    with torch.no_grad():
-        destination.copy_(source)
-    return destination
+def is_strided(array: Any) -> bool:
+    return isinstance(array, np.ndarray) or (array.layout == sys.modules["torch"].strided and not array.is_nested)
 
 
-def _references(holder: list[Any]) -> int:
-    return sys.getrefcount(holder[0])
+def addresses_of(array: Any) -> range:
+    """From its lowest byte to its highest."""
+    if isinstance(array, np.ndarray):
+        return range(*np.lib.array_utils.byte_bounds(array))
+    if not is_strided(array) or not array.numel():
+        return range(0)
+    last = sum((size - 1) * stride for size, stride in zip(array.shape, array.stride(), strict=True))
+    return range(array.data_ptr(), array.data_ptr() + (last + 1) * array.element_size())
 
 
-_OF_A_SOLE_OWNER = _references([object()])
+def overlap(first: range, second: range) -> bool:
+    return max(first.start, second.start) < min(first.stop, second.stop)
 
 
-def _is_private(holder: list[Any]) -> bool:
-    if _references(holder) > _OF_A_SOLE_OWNER:
-        return False
-    if is_tensor(holder[0]):
-        torch = sys.modules["torch"]
-        # The tensor, the storage object that is made here, and the base of a view.
-        owners = 2 + holder[0]._is_view()
-        base = [holder[0]._base]
-        is_base_private = base[0] is None or _references(base) <= _OF_A_SOLE_OWNER + 1
-        return is_base_private and bool(torch._C._storage_Use_Count(holder[0].untyped_storage()._cdata) <= owners)
-    base = [holder[0].base]
-    if base[0] is None:
-        return bool(holder[0].flags.owndata)
-    return type(base[0]) is np.ndarray and base[0].flags.owndata and _references(base) <= _OF_A_SOLE_OWNER + 1
-
-
-def make_private(holder: list[Any]) -> None:
-    """Copies the array in `holder` if something else could still write to it, as a stage that reuses a buffer would."""
-    if isinstance(holder[0], np.ndarray):
-        if not _is_private(holder):
-            holder[0] = holder[0].copy("K")
-    elif is_tensor(holder[0]):
-        is_plain = holder[0].layout == sys.modules["torch"].strided and not holder[0].requires_grad
-        if is_plain and not _is_private(holder):
-            holder[0] = holder[0].clone()
+def copy_of(array: Any) -> Any:
+    return array.clone() if is_tensor(array) else array.copy("K")

@@ -7,7 +7,8 @@ from types import TracebackType
 from typing import Any, Self
 
 from .._settings import require_bool
-from .arrays import copy_into, is_array
+from .arrays import is_array
+from .copies import copy_into
 from .futures import NO_TICKET, AnyFuture, Future, Task, dispatcher
 
 After = Iterable[AnyFuture] | AnyFuture

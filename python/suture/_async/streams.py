@@ -11,7 +11,8 @@ from typing import Any
 
 from .. import _core
 from . import workers
-from .arrays import is_array, make_private
+from .arrays import is_array
+from .ownership import make_private
 
 _END = object()
 
