@@ -1,5 +1,7 @@
 """Pipelines, their reports, and the timeline."""
 
+import collections
+import dataclasses
 import itertools
 import json
 import threading
@@ -69,6 +71,78 @@ def test_a_reused_buffer_never_overwrites_a_result():
     assert [x[0] for x in list(suture.pipeline(*stages).map(camera()))] == list(range(1, 51))
 
 
+class Video(collections.abc.Sequence):
+    """Reads each frame into one buffer."""
+
+    def __init__(self, pack=lambda buffer: buffer):
+        self.buffer, self.pack = np.zeros(4), pack
+
+    def __len__(self):
+        return 20
+
+    def __getitem__(self, index):
+        self.buffer[:] = range(20)[index]
+        return self.pack(self.buffer)
+
+
+Pair = collections.namedtuple("Pair", "image label")
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Sample:
+    image: np.ndarray
+
+
+def test_a_sequence_may_reuse_a_buffer():
+    assert [x[0] for x in list(suture.pipeline(np.asarray).map(Video()))] == list(range(20))
+
+
+def test_a_tensor_over_a_reused_buffer_is_copied_but_a_fresh_one_is_not():
+    torch = pytest.importorskip("torch")
+    assert [x[0] for x in list(suture.pipeline(torch.from_numpy).map(Video()))] == list(range(20))
+
+    double, addresses = eager(lambda x: x * 2), []
+    weight = torch.nn.Parameter(torch.ones(4), requires_grad=False)
+
+    def produce(x):
+        addresses.append((y := double(x)).data_ptr())
+        return y
+
+    assert [y.data_ptr() for y in suture.pipeline(produce).map([torch.ones(4)] * 3)] == addresses
+    assert next(suture.pipeline(lambda _: weight).map([0])) is weight
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+@pytest.mark.parametrize(
+    ("pack", "unpack"),
+    [
+        (lambda x: (x, "label"), lambda frame: frame[0]),
+        (lambda x: Pair(x[:], 1), lambda frame: frame.image),
+        (lambda x: {"images": [x]}, lambda frame: frame["images"][0]),
+        (Sample, lambda frame: frame.image),
+    ],
+)
+def test_a_source_may_reuse_a_buffer_inside_a_container(pack, unpack, is_cut):
+    weights = vec()
+
+    def stage(frame):
+        return unpack(frame), weights
+
+    results = list(suture.pipeline(suture.compile(stage) if is_cut else stage).map(Video(pack)))
+    assert [image[0] for image, _ in results] == list(range(20))
+    assert all(shared is weights for _, shared in results)
+
+
+def test_a_cut_function_changes_stable_frames_in_place():
+    def increment(x):
+        x += 1
+
+    frames = [np.zeros(1), np.ones(1)]
+    for source in frames, iter(frames):
+        list(suture.pipeline(eager(increment)).map(source))
+    assert frames == [2, 3]
+
+
 def test_fresh_and_stable_arrays_are_not_copied():
     weights, addresses = vec(), []
 
@@ -78,6 +152,8 @@ def test_fresh_and_stable_arrays_are_not_copied():
 
     [(address, shared)] = suture.pipeline(produce, lambda y: (y.ctypes.data, weights)).map([vec()])
     assert address == addresses[0] and shared is weights
+    [(y, _)] = suture.pipeline(lambda frame: frame).map((produce(vec()), i) for i in range(1))
+    assert y.ctypes.data == addresses[1]
 
 
 def test_an_exception_comes_in_its_frames_turn():

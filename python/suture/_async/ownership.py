@@ -1,11 +1,21 @@
-"""Keeps a frame from being overwritten by whoever made it. Nothing here imports PyTorch."""
+"""Keeps a frame from being overwritten by whoever made it. Nothing here imports PyTorch.
 
+A holder is a list of one item, whose references can then be counted.
+"""
+
+import copy
+import dataclasses
+import functools
 import sys
+from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from .arrays import is_tensor
+from .arrays import addresses_of, copy_of, is_array, is_strided, is_tensor, overlap
+
+_DEEPEST_NESTING = 4
 
 
 def _references(holder: list[Any]) -> int:
@@ -15,28 +25,82 @@ def _references(holder: list[Any]) -> int:
 _OF_A_SOLE_OWNER = _references([object()])
 
 
-def _is_private(holder: list[Any]) -> bool:
-    if _references(holder) > _OF_A_SOLE_OWNER:
-        return False
-    if is_tensor(holder[0]):
-        torch = sys.modules["torch"]
-        # The tensor, the storage object that is made here, and the base of a view.
-        owners = 2 + holder[0]._is_view()
-        base = [holder[0]._base]
-        is_base_private = base[0] is None or _references(base) <= _OF_A_SOLE_OWNER + 1
-        return is_base_private and bool(torch._C._storage_Use_Count(holder[0].untyped_storage()._cdata) <= owners)
-    base = [holder[0].base]
+def _is_held_only_by(holder: list[Any], others: int) -> bool:
+    return _references(holder) <= _OF_A_SOLE_OWNER + others
+
+
+def _has_own_memory(array: Any) -> bool:
+    if is_tensor(array):
+        base, storage = [array._base], array.untyped_storage()
+        owners = 2 + array._is_view()  # The tensor, `storage`, and the base of a view.
+        return (
+            storage.resizable()  # Or else its memory is lent, as by NumPy.
+            and (base[0] is None or _is_held_only_by(base, 1))
+            and bool(sys.modules["torch"]._C._storage_Use_Count(storage._cdata) <= owners)
+        )
+    base = [array.base]
     if base[0] is None:
-        return bool(holder[0].flags.owndata)
-    return type(base[0]) is np.ndarray and base[0].flags.owndata and _references(base) <= _OF_A_SOLE_OWNER + 1
+        return bool(array.flags.owndata)
+    return type(base[0]) is np.ndarray and base[0].flags.owndata and _is_held_only_by(base, 1)
 
 
-def make_private(holder: list[Any]) -> None:
-    """Copies the array in `holder` if something else could still write to it, as a stage that reuses a buffer would."""
-    if isinstance(holder[0], np.ndarray):
-        if not _is_private(holder):
-            holder[0] = holder[0].copy("K")
-    elif is_tensor(holder[0]):
-        is_plain = holder[0].layout == sys.modules["torch"].strided and not holder[0].requires_grad
-        if is_plain and not _is_private(holder):
-            holder[0] = holder[0].clone()
+def _may_be_a_buffer(array: Any) -> bool:
+    if not is_tensor(array):
+        return True
+    return is_strided(array) and not array.requires_grad and not isinstance(array, sys.modules["torch"].nn.Parameter)
+
+
+def _is_record(value: Any) -> bool:
+    return type(value) is SimpleNamespace or dataclasses.is_dataclass(type(value))
+
+
+def _parts_of(value: Any) -> dict[Any, Any]:
+    if type(value) in (tuple, list) or (isinstance(value, tuple) and hasattr(value, "_make")):
+        return dict(enumerate(value))
+    if _is_record(value):
+        return {field: getattr(value, field) for field in getattr(value, "__dict__", getattr(value, "__slots__", ()))}
+    return dict(value) if isinstance(value, dict) else {}
+
+
+def _with_parts(container: Any, parts: dict[Any, Any]) -> Any:
+    if isinstance(container, tuple | list):
+        return getattr(container, "_make", type(container))(parts.get(*item) for item in enumerate(container))
+    container = copy.copy(container)
+    for key, part in parts.items():
+        object.__setattr__(container, key, part) if _is_record(container) else container.__setitem__(key, part)
+    return container
+
+
+def memory_of(value: Any, depth: int = _DEEPEST_NESTING) -> Iterator[range]:
+    """The addresses of an array, or of those in a container."""
+    if is_array(value):
+        yield addresses_of(value)
+    elif depth:
+        for part in _parts_of(value).values():
+            yield from memory_of(part, depth - 1)
+
+
+def _make_private(holder: list[Any], lent: Sequence[range], is_sole_owner: bool, depth: int) -> bool:
+    """Whether it has replaced the item."""
+    if is_array(holder[0]):
+        if not _may_be_a_buffer(holder[0]) or (is_sole_owner and _has_own_memory(holder[0])):
+            return False
+        holder[0] = copy_of(holder[0])
+        return True
+    parts, copies = _parts_of(holder[0]) if lent and depth else {}, {}
+    for key in list(parts):
+        part = [parts.pop(key)]
+        is_lent = not is_array(part[0]) or any(map(functools.partial(overlap, addresses_of(part[0])), lent))
+        if is_lent and _make_private(part, lent, is_sole_owner and _is_held_only_by(part, 1), depth - 1):
+            copies[key] = part[0]
+    if copies:
+        holder[0] = _with_parts(holder[0], copies)
+    return bool(copies)
+
+
+def make_private(holder: list[Any], lent: Sequence[range] = ()) -> None:
+    """Copies the array in `holder` if something else could still write to it, as a stage that reuses a buffer would.
+
+    The arrays in a container may be weights, so it looks only at those in memory that the source has `lent`.
+    """
+    _make_private(holder, lent, _is_held_only_by(holder, 0), _DEEPEST_NESTING)

@@ -1,5 +1,6 @@
 """The threads that take one stream of frames through a pipeline."""
 
+import collections
 import functools
 import itertools
 import os
@@ -12,20 +13,21 @@ from typing import Any
 from .. import _core
 from . import workers
 from .arrays import is_array
-from .ownership import make_private
+from .ownership import make_private, memory_of
 
 _END = object()
+# What these yield is there already. Any other source may read each frame into the buffer of the last.
+_STABLE_SOURCES = {type(iter(kind())) for kind in (list, tuple, collections.deque)}
 
 
 class Stream:
-    """Common to both ways of running stages. A holder is a list of one item, whose references can then be counted."""
+    """Common to both ways of running stages."""
 
     def __init__(self, frames: Iterable[Any], stage_count: int, depth: int) -> None:
         self.conveyor = _core.Conveyor(stage_count, depth)
         self.stage_count, self._depth = stage_count, depth
         self._source: Iterator[Any] = iter(frames)
-        # A frame of another source may be a buffer that the next one is read into.
-        self._has_stable_frames = isinstance(frames, Sequence) or is_array(frames)
+        self._has_stable_frames = type(self._source) in _STABLE_SOURCES or is_array(frames)
         self._slots: dict[tuple[int, int], Any] = {}  # By stage and buffer.
         self._errors: dict[int, BaseException] = {}
         self._modes = workers.Modes()
@@ -142,11 +144,13 @@ class StagedStream(Stream):
         if given is _END:
             return self._fail(frame, None)
         start = time.monotonic()
+        is_stable = stage > 0 or self._has_stable_frames
+        lent = [] if is_stable else list(memory_of(given))
         holder = [self._stages[stage](given)]
-        is_passed_on = holder[0] is given and (stage > 0 or self._has_stable_frames)
+        is_passed_on = is_stable and holder[0] is given
         del given
         if not is_passed_on:
-            make_private(holder)
+            make_private(holder, lent)
         if _core.is_recording():
             _core.record("stage", f"stage {stage}: {workers.name_of(self._stages[stage])}", start)
         return self._put(stage, frame, holder)
@@ -178,7 +182,7 @@ class CutStream(Stream):
             if holder[0] is _END:
                 return self._fail(frame, None)
             if not self._has_stable_frames:
-                make_private(holder)
+                make_private(holder, list(memory_of(holder[0])))
             lane = _core.Lane(self.conveyor, self.cutter, frame)
             holder[0] = lane.call(self._fn, (*self._bound, holder[0]))
             make_private(holder)
