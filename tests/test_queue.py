@@ -93,6 +93,28 @@ def test_cancelling_cancels_dependents_and_keeps_the_order(gate):
     assert (seen, last.cancel()) == (["first", "last"], False)
 
 
+@pytest.mark.parametrize("ending", ["fails", "is cancelled", "fails elsewhere", "has failed"])
+def test_what_depends_on_lost_work_does_not_wait_for_its_turn(gate, ending):
+    start = concurrent.futures.Future()
+    with suture.Queue() as queue, suture.Queue() as other:
+        blocker = queue.submit(gate.wait, 2 * PATIENCE)
+        need = start if ending == "fails elsewhere" else other.submit(fail, after=start)
+        if ending == "has failed":
+            start.set_result(None)
+            need.exception()
+        last = need
+        for _ in range(2000):  # Deeper than Python recurses.
+            last = queue.submit(str, last, after=blocker)
+        if ending == "is cancelled":
+            need.cancel()
+        elif ending != "has failed":
+            start.set_exception(KeyError()) if need is start else start.set_result(None)
+        with pytest.raises(concurrent.futures.CancelledError if need.cancelled() else KeyError):
+            last.result(PATIENCE)
+        assert not blocker.done()
+        gate.set()
+
+
 def test_copies_convert_layout_and_dtype():
     source, destination = np.arange(6.0).reshape(2, 3).T, np.zeros((3, 2), np.int32)
     with suture.Queue() as queue:

@@ -1,5 +1,6 @@
 """Futures, and the process's one scheduler behind all queues."""
 
+import collections
 import concurrent.futures
 import contextlib
 import dataclasses
@@ -35,6 +36,7 @@ class Future(concurrent.futures.Future[Any]):
         self.started: float | None = None
         self.completed: float | None = None
         self._ticket = next(_tickets)
+        self._dependents: list[int] = []
 
     def result(self, timeout: float | None = None) -> Any:
         dispatcher.urge(self, timeout)
@@ -77,10 +79,21 @@ class Task:
                 _core.record(self.category, "copy" if self.category == "copy" else workers.name_of(self.fn), start)
 
 
-def _mark_cancelled(future: Future) -> None:
+def _has_failed(future: AnyFuture) -> bool:
+    try:
+        return future.exception() is not None
+    except concurrent.futures.CancelledError:
+        return True
+
+
+def _end_unstarted(future: Future, cause: AnyFuture | None) -> None:
+    """With the exception of `cause`, or else as cancelled."""
     future.completed = time.perf_counter()
-    concurrent.futures.Future.cancel(future)
-    future.set_running_or_notify_cancel()
+    if cause is None or cause.cancelled():
+        concurrent.futures.Future.cancel(future)
+        future.set_running_or_notify_cancel()
+    else:
+        future.set_exception(cause.exception())
 
 
 class Dispatcher:
@@ -97,20 +110,48 @@ class Dispatcher:
     def submit(self, task: Task, previous: int) -> None:
         if self._is_stopped:
             raise RuntimeError("cannot submit work while Python is shutting down")
-        needs = [self._ticket_of(need) for need in task.needs]
-        self._waiting[task.future._ticket] = task
-        self._scheduler.add(task.future._ticket, needs, previous)
+        ticket = task.future._ticket
+        task.future.add_done_callback(self._release)
+        needs = [self._ticket_of(need, ticket) for need in task.needs]
+        self._waiting[ticket] = task
+        self._scheduler.add(ticket, needs, previous)
+        for need in task.needs:
+            if need.done():
+                self._pass_on_failure(need, [ticket])
 
-    def _ticket_of(self, future: AnyFuture) -> int:
-        if isinstance(future, Future):
-            return future._ticket
+    def _ticket_of(self, need: AnyFuture, dependent: int) -> int:
+        if isinstance(need, Future):
+            if not need.done():
+                need._dependents.append(dependent)
+            return need._ticket
         self._scheduler.add_event(ticket := next(_tickets))
-        future.add_done_callback(functools.partial(self._finish_event, ticket))
+        need.add_done_callback(functools.partial(self._finish_event, ticket, dependent))
         return ticket
 
-    def _finish_event(self, ticket: int, _: AnyFuture) -> None:
+    def _finish_event(self, ticket: int, dependent: int, need: AnyFuture) -> None:
         self._scheduler.finish(ticket)
+        self._pass_on_failure(need, [dependent])
         self.staff()
+
+    def _pass_on_failure(self, need: AnyFuture, dependents: list[int]) -> None:
+        """They end now rather than in their turn. A chain may be too long for recursion."""
+        doomed = collections.deque(dependents if dependents and _has_failed(need) else ())
+        while doomed:
+            if task := self._waiting.pop(doomed.popleft(), None):
+                _end_unstarted(task.future, need)
+                doomed += task.future._dependents
+
+    def _release(self, future: Any) -> None:
+        """Comes before the user's callbacks, which may wait for what an unstarted task has held up."""
+        if future.started is None:
+            self._waiting.pop(future._ticket, None)
+            self._scheduler.cancel(future._ticket)
+            self._staff_if_possible()
+
+    def _staff_if_possible(self) -> None:
+        if not self._is_stopped:
+            with contextlib.suppress(RuntimeError):  # Out of threads, work must wait for those that there are.
+                self.staff()
 
     def staff(self) -> None:
         """Call after anything that may have made a task ready."""
@@ -130,12 +171,8 @@ class Dispatcher:
     def cancel(self, future: Future) -> bool:
         if self._waiting.pop(future._ticket, None) is None:
             return False
-        try:
-            _mark_cancelled(future)
-        finally:
-            self._scheduler.cancel(future._ticket)
-        if not self._is_stopped:
-            self.staff()
+        _end_unstarted(future, None)
+        self._pass_on_failure(future, future._dependents)
         return True
 
     def current(self) -> Future | None:
@@ -145,8 +182,7 @@ class Dispatcher:
     def _serve(self) -> None:
         while (ticket := self._scheduler.take()) is not None:
             try:
-                with contextlib.suppress(RuntimeError):  # Out of threads, the others must wait for this one.
-                    self.staff()
+                self._staff_if_possible()
                 self._execute(ticket)
             finally:
                 self._running.pop(threading.get_ident(), None)
@@ -156,18 +192,18 @@ class Dispatcher:
         if (task := self._waiting.pop(ticket, None)) is None:
             return
         future = self._running[threading.get_ident()] = task.future
-        errors = [error for need in task.needs if not need.cancelled() and (error := need.exception()) is not None]
-        if not errors and any(need.cancelled() for need in task.needs):
-            _mark_cancelled(future)
-            return
-        future.set_running_or_notify_cancel()
-        try:
-            result = None if errors else task.run()
-        except BaseException as error:
-            errors = [error]
-        del task  # Its buffers are free before anyone hears of the result.
-        future.completed = time.perf_counter()
-        future.set_exception(errors[0]) if errors else future.set_result(result)
+        if failed := next(filter(_has_failed, task.needs), None):
+            _end_unstarted(future, failed)
+        else:
+            future.set_running_or_notify_cancel()
+            try:
+                settle = functools.partial(future.set_result, task.run())
+            except BaseException as error:
+                settle = functools.partial(future.set_exception, error)
+            del task  # Its buffers are free before anyone hears of the result.
+            future.completed = time.perf_counter()
+            settle()
+        self._pass_on_failure(future, future._dependents)
 
     def stop(self) -> None:
         self._is_stopped = True
