@@ -58,6 +58,39 @@ def test_out_of_order_work_waits_only_for_what_it_needs(gate):
     assert late.result() == "late"
 
 
+WAITS = {
+    "result": lambda queue, futures: [future.result() for future in futures],
+    "finish": lambda queue, futures: queue.finish(),
+    "wait": lambda queue, futures: concurrent.futures.wait(futures),
+    "as_completed": lambda queue, futures: list(concurrent.futures.as_completed(futures)),
+}
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_all_running_tasks_may_wait_for_queues_of_their_own(wait):
+    barrier = threading.Barrier(64)
+
+    def outer():
+        barrier.wait(PATIENCE)
+        inner = suture.Queue(out_of_order=True)
+        futures = [inner.submit(abs, i) for i in range(3)]
+        WAITS[wait](inner, futures)
+        barrier.wait(PATIENCE)
+        return all(future.done() for future in futures)
+
+    queue = suture.Queue(out_of_order=True)
+    assert all(future.result(PATIENCE) for future in [queue.submit(outer) for _ in range(64)])
+
+
+def test_waiting_for_many_tasks_starts_only_one_more(gate):
+    with suture.Queue(out_of_order=True) as queue:
+        futures = [queue.submit(gate.wait, PATIENCE) for _ in range(200)]
+        for _ in range(5):
+            concurrent.futures.wait(futures, 0.02)
+        assert sum(future.running() for future in futures) <= 65
+        gate.set()
+
+
 def test_work_may_wait_for_another_queue_or_any_future():
     foreign = concurrent.futures.Future()
     with suture.Queue() as first, suture.Queue() as second:

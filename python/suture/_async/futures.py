@@ -5,17 +5,19 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import functools
+import heapq
 import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from . import workers
+from .waits import Wait, Waiters
 
 MOST_RUNNING = 64
 NO_TICKET = -1
@@ -37,6 +39,7 @@ class Future(concurrent.futures.Future[Any]):
         self.completed: float | None = None
         self._ticket = next(_tickets)
         self._dependents: list[int] = []
+        self._waiters = Waiters(self._ticket, dispatcher.attend)
 
     def result(self, timeout: float | None = None) -> Any:
         dispatcher.urge(self, timeout)
@@ -104,6 +107,8 @@ class Dispatcher:
         self._scheduler = _core.Scheduler(MOST_RUNNING)
         self._waiting: dict[int, Task] = {}
         self._running: dict[int, Future] = {}  # By thread.
+        self._waits: set[Wait] = set()
+        self._urged: set[int] = set()  # For those waits, and not yet done.
         self._is_stopped = False
         workers.ACTIVITIES.add(self)
 
@@ -146,6 +151,12 @@ class Dispatcher:
         if future.started is None:
             self._waiting.pop(future._ticket, None)
             self._scheduler.cancel(future._ticket)
+        with self.lock:
+            if is_urged := future._ticket in self._urged:
+                self._urged.remove(future._ticket)
+                for wait in list(self._waits):
+                    self._urge_next(wait)
+        if is_urged or future.started is None:
             self._staff_if_possible()
 
     def _staff_if_possible(self) -> None:
@@ -167,6 +178,27 @@ class Dispatcher:
         if not future.done() and timeout != 0:
             self._scheduler.urge(future._ticket)
             self.staff()
+
+    @contextlib.contextmanager
+    def attend(self, wait: Wait) -> Iterator[None]:
+        try:
+            with self.lock:
+                self._waits.add(wait)
+                self._urge_next(wait)
+            if not self._is_stopped:
+                self.staff()
+            yield
+        finally:
+            self._waits.discard(wait)
+
+    def _urge_next(self, wait: Wait) -> None:
+        """One at a time, or the end of a `with` block would start a thread for every task."""
+        while wait.tickets and (ticket := wait.tickets[0]) not in self._urged:
+            if ticket in self._waiting:
+                self._urged.add(ticket)
+                self._scheduler.urge(ticket)
+            else:
+                heapq.heappop(wait.tickets)
 
     def cancel(self, future: Future) -> bool:
         if self._waiting.pop(future._ticket, None) is None:

@@ -73,7 +73,6 @@ class Queue:
         if dispatcher.current() in self._pending:
             raise RuntimeError("a task cannot wait for its own queue to finish")
         while pending := [future for future in self._pending.copy() if not future.done()]:
-            dispatcher.staff()
             concurrent.futures.wait(pending)
 
     def cancel(self) -> None:
