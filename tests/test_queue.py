@@ -82,6 +82,48 @@ def test_all_running_tasks_may_wait_for_queues_of_their_own(wait):
     assert all(future.result(PATIENCE) for future in [queue.submit(outer) for _ in range(64)])
 
 
+@pytest.mark.parametrize("wait", WAITS)
+def test_a_task_cannot_wait_for_work_that_it_holds_up(wait):
+    queue, other = suture.Queue(), suture.Queue()
+
+    def directly():
+        queue.submit(int).cancel()
+        WAITS[wait](queue, [queue.submit(int)])
+
+    def through_another_queue():
+        other.submit(str, queue.submit(int))
+        WAITS[wait](other, [other.submit(int)])
+
+    for task in directly, through_another_queue:
+        with pytest.raises(RuntimeError, match="work that it holds up"):
+            queue.submit(task).result(PATIENCE)
+
+
+def test_a_callback_cannot_wait_for_work_that_it_holds_up(gate):
+    seen = []
+
+    def callback(future):
+        seen.extend(concurrent.futures.wait([future]).done)
+        with pytest.raises(RuntimeError, match="work that it holds up"):
+            later.result(PATIENCE)
+        seen.append(future.result())
+
+    with suture.Queue() as queue:
+        first, later = queue.submit(gate.wait, PATIENCE), queue.submit(int)
+        first.add_done_callback(callback)
+        gate.set()
+    assert seen == [first, True]
+
+
+def test_the_callback_of_cancelled_work_may_wait_for_what_follows():
+    seen = []
+    with suture.Queue() as queue:
+        dropped, later = queue.submit(int, after=concurrent.futures.Future()), queue.submit(int)
+        dropped.add_done_callback(lambda _: seen.append(later.result(PATIENCE)))
+        dropped.cancel()
+    assert seen == [0]
+
+
 def test_waiting_for_many_tasks_starts_only_one_more(gate):
     with suture.Queue(out_of_order=True) as queue:
         futures = [queue.submit(gate.wait, PATIENCE) for _ in range(200)]

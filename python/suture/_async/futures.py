@@ -10,7 +10,7 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,13 +31,14 @@ class Future(concurrent.futures.Future[Any]):
     Work that is cancelled, or whose dependency fails, completes without having started.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, order: object = None) -> None:
         super().__init__()
         self.submitted: float | None = time.perf_counter()
         self.returned: float | None = None
         self.started: float | None = None
         self.completed: float | None = None
         self._ticket = next(_tickets)
+        self._order = order  # Shared by the work of an in-order queue.
         self._dependents: list[int] = []
         self._waiters = Waiters(self._ticket, dispatcher.attend)
 
@@ -67,6 +68,7 @@ class Task:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     needs: Sequence[AnyFuture]
+    previous: int
     modes: workers.Modes = dataclasses.field(default_factory=workers.Modes)
 
     def run(self) -> Any:
@@ -112,14 +114,14 @@ class Dispatcher:
         self._is_stopped = False
         workers.ACTIVITIES.add(self)
 
-    def submit(self, task: Task, previous: int) -> None:
+    def submit(self, task: Task) -> None:
         if self._is_stopped:
             raise RuntimeError("cannot submit work while Python is shutting down")
         ticket = task.future._ticket
         task.future.add_done_callback(self._release)
         needs = [self._ticket_of(need, ticket) for need in task.needs]
         self._waiting[ticket] = task
-        self._scheduler.add(ticket, needs, previous)
+        self._scheduler.add(ticket, needs, task.previous)
         for need in task.needs:
             if need.done():
                 self._pass_on_failure(need, [ticket])
@@ -176,11 +178,14 @@ class Dispatcher:
 
     def urge(self, future: Future, timeout: float | None) -> None:
         if not future.done() and timeout != 0:
+            self._refuse_deadlock([future._ticket])
             self._scheduler.urge(future._ticket)
             self.staff()
 
     @contextlib.contextmanager
     def attend(self, wait: Wait) -> Iterator[None]:
+        if not wait.has_blocked:
+            self._refuse_deadlock(wait.tickets)
         try:
             with self.lock:
                 self._waits.add(wait)
@@ -207,9 +212,26 @@ class Dispatcher:
         self._pass_on_failure(future, future._dependents)
         return True
 
-    def current(self) -> Future | None:
-        """The one that this thread is working on."""
-        return self._running.get(threading.get_ident())
+    def _refuse_deadlock(self, tickets: Iterable[int]) -> None:
+        own = self._running.get(threading.get_ident())
+        if own and self._is_held_up_by(own, tickets):
+            raise RuntimeError(
+                "a task or its callback cannot wait for work that it holds up, such as the rest of its own queue"
+            )
+
+    def _is_held_up_by(self, own: Future, tickets: Iterable[int]) -> bool:
+        """A task holds up what follows it until its callbacks have returned."""
+        pending, seen = [ticket for ticket in tickets if ticket != own._ticket or not own.done()], set()
+        while pending:
+            if (ticket := pending.pop()) == own._ticket:
+                return True
+            if ticket in seen or (task := self._waiting.get(ticket)) is None:
+                continue
+            if own._order is not None and task.future._order is own._order:
+                return True
+            seen.add(ticket)
+            pending += [task.previous, *(need._ticket for need in task.needs if isinstance(need, Future))]
+        return False
 
     def _serve(self) -> None:
         while (ticket := self._scheduler.take()) is not None:

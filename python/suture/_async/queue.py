@@ -32,7 +32,7 @@ class Queue:
     def __init__(self, out_of_order: bool = False) -> None:
         require_bool("out_of_order", out_of_order)
         self.out_of_order = out_of_order
-        self._last = NO_TICKET
+        self._order, self._last = object(), NO_TICKET
         self._pending: set[AnyFuture] = set()
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, after: After = (), **kwargs: Any) -> Future:
@@ -51,14 +51,14 @@ class Queue:
         return self._submit("copy", copy_into, (source, destination), {}, after)
 
     def _submit(self, category: str, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any], after: After) -> Future:
-        future = Future()
+        future = Future(None if self.out_of_order else self._order)
         needs = _futures_in(after)
         needs += [value for value in (*args, *kwargs.values()) if isinstance(value, concurrent.futures.Future)]
         future.add_done_callback(self._pending.discard)
         try:
             with dispatcher.lock:
                 self._pending.add(future)
-                dispatcher.submit(Task(future, category, fn, args, kwargs, needs), self._last)
+                dispatcher.submit(Task(future, category, fn, args, kwargs, needs, self._last))
                 self._last = NO_TICKET if self.out_of_order else future._ticket
             dispatcher.staff()
         except BaseException:
@@ -70,8 +70,6 @@ class Queue:
 
     def finish(self) -> None:
         """Wait for all work, also for what that submits. Its exceptions stay in its futures."""
-        if dispatcher.current() in self._pending:
-            raise RuntimeError("a task cannot wait for its own queue to finish")
         while pending := [future for future in self._pending.copy() if not future.done()]:
             concurrent.futures.wait(pending)
 

@@ -18,12 +18,14 @@ class Wait(threading.Event):
     def __init__(self, attend: Attend) -> None:
         super().__init__()
         self.tickets: list[int] = []  # A heap.
+        self.has_blocked = False
         self._attend = attend
 
     def wait(self, timeout: float | None = None) -> bool:
         if timeout == 0 or self.is_set():
             return self.is_set()
         with self._attend(self):
+            self.has_blocked = True
             return super().wait(timeout)
 
 
