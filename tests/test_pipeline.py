@@ -136,10 +136,12 @@ def test_a_source_may_reuse_a_buffer_inside_a_container(pack, unpack, is_cut):
 def test_a_cut_function_changes_stable_frames_in_place():
     def increment(x):
         x += 1
+        return x
 
     frames = [np.zeros(1), np.ones(1)]
     for source in frames, iter(frames):
-        list(suture.pipeline(eager(increment)).map(source))
+        first, second = suture.pipeline(eager(increment)).map(source)
+        assert first is frames[0] and second is frames[1]
     assert frames == [2, 3]
 
 

@@ -17,7 +17,7 @@ from .ownership import make_private, memory_of
 
 _END = object()
 # What these yield is there already. Any other source may read each frame into the buffer of the last.
-_STABLE_SOURCES = {type(iter(kind())) for kind in (list, tuple, collections.deque)}
+_STABLE_SOURCES: set[type] = {type(iter([])), type(iter(())), type(iter(collections.deque()))}
 
 
 class Stream:
@@ -184,8 +184,9 @@ class CutStream(Stream):
             if not self._has_stable_frames:
                 make_private(holder, list(memory_of(holder[0])))
             lane = _core.Lane(self.conveyor, self.cutter, frame)
-            holder[0] = lane.call(self._fn, (*self._bound, holder[0]))
-            make_private(holder)
+            holder.append(lane.call(self._fn, (*self._bound, holder[0])))
+            if holder.pop(0) is not holder[0]:
+                make_private(holder)
             if lane.enter_last():
                 self._put(self.stage_count - 1, frame, holder)
         except BaseException as error:
