@@ -99,6 +99,7 @@ ERRORS = """
     np.linalg.solve(square, v[1:])
     x[0] = 1; np.linalg.cholesky(-square @ square.T); x[1] = 2
     np.fft.fft(v, -n)
+    np.fft.fftfreq(1, d=[1])
     np.sort(x, 2)
     x[0] = 1; x.partition(99)
     frozen.sort()
