@@ -15,6 +15,7 @@ from .delegation import is_faster_in_library
 from .library import call_library
 from .operators import Operator, describe
 from .probes import Ndarray, Probe, UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
+from .rehearsal import rehearse_composite
 from .symbols import SYMBOLS
 
 NATIVE = frozenset(ask_tracer("native"))
@@ -25,6 +26,7 @@ _PLAIN_SIZES = {
     torch.ops.aten.size.default: lambda probe: probe.shape,
     torch.ops.aten.stride.default: lambda probe: probe.stride(),
 }
+_INDICES = torch.int64, torch.int32
 _FUSED_UPDATES = (torch._fused_adagrad_, torch._fused_adam_, torch._fused_adamw_, torch._fused_sgd_)
 
 
@@ -78,9 +80,7 @@ def _select_symbols(tensor: Any, index: Any) -> tuple[Any, Any]:
     """Applies the positions that are no constants, and gives what is left of the index."""
 
     def is_position(item: Any) -> bool:
-        return isinstance(item, torch.SymInt) or (
-            type(item) is Probe and not item.dim() and item.dtype in (torch.int64, torch.int32)
-        )
+        return isinstance(item, torch.SymInt) or (type(item) is Probe and not item.dim() and item.dtype in _INDICES)
 
     def axes(item: Any) -> int:
         is_mask = type(item) is Probe and item.dtype in (torch.bool, torch.uint8)
@@ -100,11 +100,25 @@ def _select_symbols(tensor: Any, index: Any) -> tuple[Any, Any]:
     return tensor, tuple(items) or ...
 
 
+def _is_about_symbols(error: RuntimeError) -> bool:
+    return "symbolic" in str(error) or "SymInt" in str(error)
+
+
+def _may_stay_whole(operator: Operator, arguments: dict[str, Any]) -> bool:
+    """Whether a composite operator can be one library call, where taking it apart would fix its sizes."""
+    if operator.written or operator.gives_view or operator.writes_secretly or operator.has_unknown_shape:
+        return False
+    if not operator.is_builtin or operator.draws_with(arguments) or not is_symbolic(arguments):
+        return False
+    # It may read indices or lengths, which a rehearsal does not have.
+    return not any(x.dtype in _INDICES or ask_tracer("is_tracked", x) for x in tensors_in(arguments))
+
+
 def _fixing_if_needed(attempt: Callable[[Any], Any], arguments: Any) -> Any:
     try:
         return attempt(arguments)
     except RuntimeError as error:
-        if "symbolic" not in str(error) and "SymInt" not in str(error):
+        if not _is_about_symbols(error):
             raise
         if not is_symbolic(arguments) or ask_tracer("has_had_effects"):
             raise UnsupportedError(" with symbolic sizes") from None
@@ -122,8 +136,8 @@ def _require_cpu(arguments: dict[str, Any]) -> None:
 class _Dispatcher:
     """A dispatch mode. Deriving it from PyTorch's class would import Dynamo."""
 
-    def __init__(self, autocasts: bool) -> None:
-        self.autocasts = autocasts
+    def __init__(self, autocasts: bool, *, fixes_sizes: bool = True) -> None:
+        self.autocasts, self.fixes_sizes = autocasts, fixes_sizes
 
     def __enter__(self) -> None:
         _core._push_on_torch_dispatch_stack(self)
@@ -133,6 +147,8 @@ class _Dispatcher:
 
     def __torch_dispatch__(self, overload: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if (ask := _PLAIN_SIZES.get(overload)) is not None:
+            if not self.fixes_sizes and not ask_tracer("has_had_effects"):
+                raise RuntimeError("a plain size was asked of a symbolic tensor")
             return fixed(ask(args[0]))
         operator = describe(overload)
         arguments = operator.bind(args, kwargs or {})
@@ -199,6 +215,29 @@ class _Dispatcher:
         return operator.pack(targets)
 
     def _decompose(self, operator: Operator, arguments: dict[str, Any], autocasts: bool) -> Any:
+        if not autocasts and _may_stay_whole(operator, arguments):
+            result = self._keep_symbols(operator, arguments)
+            if result is not NotImplemented:
+                return result
         with _core._RestorePythonTLSSnapshot(), _Dispatcher(autocasts):
             torch.set_autocast_enabled("cpu", autocasts)
             return _fixing_if_needed(operator.decompose, arguments)
+
+    def _keep_symbols(self, operator: Operator, arguments: dict[str, Any]) -> Any:
+        """Takes a composite operator apart if that needs no plain size, and else calls it whole."""
+        is_unrolled = operator.is_recurrent and is_symbolic(arguments["input"].shape[int(arguments["batch_first"])])
+        if not is_unrolled:
+            try:
+                with _core._RestorePythonTLSSnapshot(), _Dispatcher(False, fixes_sizes=False):
+                    torch.set_autocast_enabled("cpu", False)
+                    return operator.decompose(arguments)
+            except RuntimeError as error:
+                if not _is_about_symbols(error):
+                    raise
+                if ask_tracer("has_had_effects"):
+                    raise UnsupportedError(" with symbolic sizes") from None
+        rehearsal = rehearse_composite(operator, arguments)
+        try:
+            return NotImplemented if rehearsal is None else call_library(operator, arguments, rehearsal)
+        except UnsupportedError:  # Its parts may give what it cannot, such as a tensor with gaps.
+            return NotImplemented

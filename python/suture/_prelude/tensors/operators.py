@@ -16,6 +16,7 @@ _SECRET_WRITERS = {
 }
 # On a probe these would leave out a check of their data, or read it.
 _INDIVISIBLE = {"one_hot", "quantile", "nanquantile", "cov", "corrcoef", "ctc_loss", "linalg_cond"}
+_RECURRENT = {"lstm.input", "gru.input", "rnn_tanh.input", "rnn_relu.input"}
 
 
 class Operator:
@@ -45,6 +46,11 @@ class Operator:
             has_kernel(_KEYS.CompositeImplicitAutograd) and not has_kernel(_KEYS.CPU) and self.name not in _INDIVISIBLE
         )
         self.is_autocast = has_kernel(_KEYS.AutocastCPU)
+        self.is_recurrent = self.keys[0] in _RECURRENT
+        self.has_plain_meta = self.is_builtin and has_kernel(_KEYS.Meta) and _KEYS.Meta not in overload.py_kernels
+
+    def draws_with(self, arguments: dict[str, Any]) -> bool:
+        return bool(arguments["train"] and arguments["dropout"]) if self.is_recurrent else self.draws
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments that were given, by name."""

@@ -7,7 +7,7 @@ import torch
 
 from .creation import count
 from .lookups import read_unchecked
-from .table import decomposes, differentiates, is_tracked, laid_along, overload_of, require, widened
+from .table import decomposes, differentiates, laid_along, overload_of, require, widened
 
 _NEAREST = ("upsample_nearest1d", "upsample_nearest2d", "upsample_nearest3d")
 _LINEAR = ("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d")
@@ -71,7 +71,7 @@ def _add_sizing(name: str, rank: int) -> None:
     @decomposes(f"{name}.vec")
     def resize(input: Any, output_size: Any, scale_factors: Any, **mode: Any) -> Any:
         """PyTorch's own step from factors to sizes would fix every symbol."""
-        require(is_tracked(input) and input.dim() == rank + 2 and (output_size is None) != (scale_factors is None))
+        require(input.dim() == rank + 2 and (output_size is None) != (scale_factors is None))
         require(len(output_size or scale_factors or ()) == rank)
         if output_size is None:
             require(all(factor.is_integer() for factor in scale_factors))
