@@ -113,7 +113,13 @@ def test_sizes_that_a_kernel_refuses_give_its_error():
 
 
 def test_a_recurrent_layer_with_dropout_draws_as_in_eager():
-    run_all(nn.GRU(8, 4, 2, dropout=0.5), map(sequences, (3, 4)))
+    assert run_all(nn.GRU(8, 4, 2, dropout=0.5), map(sequences, (3, 4))) == [(1, 0), (1, 0)]
+
+
+def test_a_composite_that_would_fix_its_sizes_is_one_call():
+    inputs = [(torch.randn(n, 3), torch.randn(3, n + 1), torch.randn(n + 1, 2)) for n in (4, 5, 9)]
+    assert run_all(lambda *factors: torch.linalg.multi_dot(factors), inputs) == [(3, 0)]
+    assert [len(region.library_calls) for region in suture.report().regions] == [1]
 
 
 STRIDED = {
@@ -125,7 +131,7 @@ STRIDED = {
     "bicubic": nn.Upsample((5, 5), mode="bicubic"),
     "adaptive_average": nn.AdaptiveAvgPool2d(3),
     "adaptive_maximum": nn.AdaptiveMaxPool2d(3),
-    "var_mean": lambda x: torch.var_mean(x, 2),
+    "ldexp": lambda x: torch.ldexp(x.contiguous(), x),
     "heaviside": lambda x: torch.heaviside(x.contiguous(), x),
     "irfft": lambda x: torch.fft.irfft(x, dim=2),
     "hfft": lambda x: torch.fft.hfft(x, dim=2),
@@ -149,7 +155,7 @@ def test_the_batch_stride_of_a_single_image_decides_its_format(name, dynamic):
 def test_a_rehearsal_adds_no_warning(capfd):
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
-        assert_like_eager(lambda x: torch.var_mean(x, 2, correction=9), *last_images(2))
+        assert_like_eager(lambda x: torch.var_mean(x, 2, correction=9), *last_images(2), dynamic=True)
     assert (len(seen), capfd.readouterr().err) == (2, "")
 
 

@@ -25,9 +25,14 @@ _WITHOUT_GOOD_META = {
     "geqrf",
     "histogram",
     "linalg_eig",
+    "nonzero_static",
+    "_native_batch_norm_legit",
     "_fft_r2c",
     "_fft_c2c",
     "_fft_c2r",
+    "fft_hfft",
+    "fft_hfft2",
+    "fft_hfftn",
 }
 # Those that refuse sizes that do not match, and so are safe to run on any.
 _CHECKING_SIZES = {"_embedding_bag_forward_only", "_native_multi_head_attention", "histogram"}
@@ -42,13 +47,8 @@ _FOLLOWING_STRIDES = (
     "reflection_pad",
     "replication_pad",
     "channel_shuffle",
-    "fft_",
-    "std",
-    "var",
     "ldexp",
     "heaviside",
-    "nonzero_static",
-    "_native_batch_norm_legit",
     "_batch_norm_with_update",
 )
 # Their meta kernels take no symbols, unlike those of these twins, whose results have the same layouts.
@@ -149,7 +149,9 @@ def _at_typical_sizes(arguments: dict[str, Any]) -> Any:
     return replace(arguments, settle)
 
 
-def _generalize(operator: Operator, arguments: dict[str, Any], device: Any, sketch: Rehearsal | None) -> Any:
+def _generalize(
+    operator: Operator, arguments: dict[str, Any], device: Any, sketch: Rehearsal | None
+) -> Rehearsal | None:
     """A rehearsal at typical sizes, with the symbolic extents of `sketch` or else of a fit. None if there are none."""
     if (sample := _attempt(operator, _at_typical_sizes(arguments), device)) is None:
         return None
