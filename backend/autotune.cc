@@ -133,9 +133,10 @@ class Trial {
   std::vector<void*> addresses_;
 };
 
-// A gather's reach is not known, and a pair of kernels has blocks of its own.
+// A gather's reach is not known, and a strip or a pair of kernels has blocks of its own.
 bool IsTunable(const Schedule& schedule, size_t at, SymbolValues hints) {
   const Step& step = schedule.steps[at];
+  if (step.strip >= 0) return false;
   if (step.op == Op::kMatmul) return ElementCount(step.shapes[0]).Evaluate(hints) >= kLeastElements;
   if (!step.is_kernel() || step.lag || schedule.IsTrailed(at)) return false;
   const LoopNest& nest = schedule.kernels[step.number];

@@ -41,22 +41,30 @@ class Batch {
         method_(kernels, cache_bytes, MergeAxesIntoRows()),
         panel_width_(kernels.panel_width) {
     for (size_t axis = 0; axis < rank_; ++axis) count_ *= call.batch_shape[axis];
+    if (rank_ > 0 && call.result.batch_strides[0] == 0) terms_ = call.batch_shape[0];
+    count_ /= terms_;
     if (method_.transposed()) first_ = Transposed(first_);
   }
 
   void Run() const {
     if (const std::optional<Block>& block = call_.block)
       return method_.transposed() ? RunGrid(block->columns, block->rows) : RunGrid(block->rows, block->columns);
+    if (call_.items && call_.items->end - call_.items->begin < call_.items->count) return RunItems(*call_.items);
     const double work = method_.Work(first_);
+    if (terms_ > 1) {
+      const bool is_small = work * static_cast<double>(count_ * terms_) < kParallelWork;
+      return RunPieces(is_small ? 1 : CeilDiv(NumThreads() * kTasksPerThread, count_));
+    }
     if (work * static_cast<double>(count_) < kParallelWork) {
       RunWhole(0, count_);
       return;
     }
     const bool mostly_depth = first_.rows * first_.columns <= kSmallResult && first_.depth >= 2 * kSliceDepth;
-    if (count_ == 1 && mostly_depth && TryRunSlices()) return;
+    const bool is_single = count_ == 1 && !call_.items;
+    if (is_single && mostly_depth && TryRunSlices()) return;
 
     for (const Product<T>& p : {first_, Transposed(first_)}) {
-      if (count_ == 1 && !method_.transposed() && AgainstWeights<T>::Suits(p) &&
+      if (is_single && !method_.transposed() && AgainstWeights<T>::Suits(p) &&
           AgainstWeights<T>(kernels_, call_, p).TryRun())
         return;
     }
@@ -117,8 +125,8 @@ class Batch {
   template <typename Use>
   void WithFinishingRunner(Use use) const {
     method_.WithRunner([&](const auto& run) {
-      use([&](const Product<T>& p) {
-        run(p);
+      use([&](const Product<T>& p, bool adds = false) {
+        run(p, adds);
         Finish(call_, p, method_.transposed());
       });
     });
@@ -142,6 +150,14 @@ class Batch {
         }
       }
     });
+  }
+
+  void RunItems(const Items& items) const {
+    if (rank_ > 0) return RunWhole(count_ / items.count * items.begin, count_ / items.count * items.end);
+    const int64_t rows = (method_.transposed() ? first_.columns : first_.rows) / items.count;
+    const auto cut = method_.transposed() ? Columns<T> : Rows<T>;
+    WithFinishingRunner(
+        [&](const auto& run) { run(cut(first_, items.begin * rows, (items.end - items.begin) * rows)); });
   }
 
   // Cuts each result into a grid of at least about `pieces`.
@@ -169,7 +185,10 @@ class Batch {
     ParallelFor(count_ * down * across, 1, [&](int64_t begin, int64_t end) {
       WithFinishingRunner([&](const auto& run) {
         for (int64_t i = begin; i < end; ++i) {
-          run(Columns(Rows(At(i / across / down), i / across % down * height, height), i % across * width, width));
+          for (int64_t term = 0; term < terms_; ++term) {
+            const Product<T> whole = At(term * count_ + i / across / down);
+            run(Columns(Rows(whole, i / across % down * height, height), i % across * width, width), term > 0);
+          }
         }
       });
     });
@@ -214,7 +233,8 @@ class Batch {
   Product<T> first_;
   Method<T> method_;
   int64_t panel_width_;
-  int64_t count_ = 1;
+  int64_t count_ = 1;  // Of results.
+  int64_t terms_ = 1;  // Products in each.
 };
 
 template <const KernelSet& Set>

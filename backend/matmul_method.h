@@ -52,19 +52,20 @@ class Method {
     return static_cast<double>(p.rows + 2) * static_cast<double>(p.depth + 2) * vectors;
   }
 
-  // Calls `use` with a function that computes a product, all its calls sharing one buffer.
+  // Calls `use` with a function that computes a product, all its calls sharing one buffer. It can add to a result with
+  // contiguous rows.
   template <typename Use>
   void WithRunner(Use use) const {
     const int64_t size = left_size_ + right_size_ + result_size_;
     std::optional<Scratch> scratch;
     T* buffer = size > 0 ? reinterpret_cast<T*>(scratch.emplace(size * sizeof(T)).data()) : nullptr;
-    use([&](const Product<T>& p) {
+    use([&](const Product<T>& p, bool adds = false) {
       if (size == 0 && !dot_ && p.depth <= depth_block_ && p.columns <= column_block_) {
-        kernels_.outer(p, kernels_.panel_width, false);
+        kernels_.outer(p, kernels_.panel_width, adds);
       } else if (size > 0 && buffer == nullptr) {
-        MultiplyWithoutBuffer(kernels_, p, depth_block_);
+        MultiplyWithoutBuffer(kernels_, p, depth_block_, adds);
       } else {
-        dot_ ? RunDot(p, buffer) : RunOuter(p, buffer);
+        dot_ ? RunDot(p, adds, buffer) : RunOuter(p, adds, buffer);
       }
     });
   }
@@ -134,20 +135,21 @@ class Method {
     return {to, width, 1};
   }
 
-  void RunDot(const Product<T>& p, T* buffer) const {
+  void RunDot(const Product<T>& p, bool adds, T* buffer) const {
     for (int64_t k = 0; k < p.depth; k += depth_block_) {
       Product<T> block = Depths(p, k, depth_block_);
       if (packs_left()) block.left = PackLeft(block, buffer);
-      kernels_.dot(block, k > 0);
+      kernels_.dot(block, adds || k > 0);
     }
   }
 
-  void RunOuter(const Product<T>& p, T* buffer) const {
+  void RunOuter(const Product<T>& p, bool adds, T* buffer) const {
     for (int64_t j = 0; j < p.columns; j += column_block_) {
       Product<T> block = Columns(p, j, column_block_);
       const Matrix<T> result = block.result;
       if (result_size_ > 0) block.result = {buffer + left_size_ + right_size_, PaddedStride(column_block_), 1};
-      for (int64_t k = 0; k < p.depth; k += depth_block_) RunOuterBlock(Depths(block, k, depth_block_), k > 0, buffer);
+      for (int64_t k = 0; k < p.depth; k += depth_block_)
+        RunOuterBlock(Depths(block, k, depth_block_), adds || k > 0, buffer);
       if (result_size_ > 0) {
         kernels_.copy({block.result.data, 1, block.result.row_stride}, block.columns, block.rows, result.data,
                       result.column_stride);

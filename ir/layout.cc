@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -119,6 +120,21 @@ bool IsIdentity(const IndexMap& map, const Shape& source, const Shape& view) {
   const int rank = static_cast<int>(view.size());
   return std::ranges::all_of(
       AllAxes(rank), [&](int axis) { return Normalize(map[axis], view) == Normalize(AlongAxis(axis, rank), view); });
+}
+
+std::optional<IndexMap> InverseOf(const IndexMap& map, const Shape& source, const Shape& view) {
+  Axes inverse(view.size(), -1);
+  for (int axis = 0; axis < std::ssize(source); ++axis) {
+    if (source[axis] == 1) continue;
+    const int own = static_cast<int>(std::ranges::find(map[axis].strides, 1) - map[axis].strides.begin());
+    if (own == std::ssize(view) || map[axis] != AlongAxis(own, map[axis].rank()) || view[own] != source[axis] ||
+        std::exchange(inverse[own], axis) >= 0)
+      return std::nullopt;
+  }
+  for (size_t own = 0; own < view.size(); ++own) {
+    if (inverse[own] < 0 && view[own] != 1) return std::nullopt;
+  }
+  return MapAxes(inverse, static_cast<int>(source.size()));
 }
 
 }  // namespace suture

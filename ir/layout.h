@@ -1,6 +1,7 @@
 // Shapes, and the index arithmetic that places their elements in memory or in another array.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -56,5 +57,7 @@ IndexMap Compose(const IndexMap& outer, const IndexMap& map, int rank);
 // Zeroes the strides of axes of extent 1, so that equal accesses compare equal.
 Affine Normalize(Affine index, const Shape& shape);
 bool IsIdentity(const IndexMap& map, const Shape& source, const Shape& view);
+// If `map` only reorders axes, or adds and drops those of extent 1: the source as a view of the view.
+std::optional<IndexMap> InverseOf(const IndexMap& map, const Shape& source, const Shape& view);
 
 }  // namespace suture

@@ -56,7 +56,8 @@ std::string Schedule::ToString(SymbolNames names) const {
   for (size_t i = 0; i < kernels.size(); ++i) absl::StrAppend(&text, "kernel", i, ":\n", kernels[i].ToString(names));
   text += "schedule:\n";
   for (size_t i = 0; i < slot_bytes.size(); ++i) {
-    absl::StrAppend(&text, "  slot", i, ": ", slot_bytes[i].ToString(names), " bytes\n");
+    absl::StrAppend(&text, "  slot", i, ": ", slot_bytes[i].ToString(names), " bytes",
+                    slots_beneath[i].empty() ? "" : " above " + absl::StrJoin(slots_beneath[i], ", "), "\n");
   }
   const auto operand = [&](std::string* out, const Access& access) {
     const std::string address = access.address.ToString(names);
@@ -66,7 +67,8 @@ std::string Schedule::ToString(SymbolNames names) const {
     const std::string operands = absl::StrJoin(step.operands, ", ", operand);
     absl::StrAppend(&text, "  ", StepName(step, names), operands.empty() ? "" : absl::StrCat("(", operands, ")"),
                     step.exit != 0 ? absl::StrCat(" exit(", step.exit, ")") : "",
-                    step.lag ? " trails by " + step.lag->ToString(names) : "", "\n");
+                    step.lag ? " trails by " + step.lag->ToString(names) : "",
+                    step.strip >= 0 ? absl::StrCat(" in strip", step.strip) : "", "\n");
   }
   return text;
 }

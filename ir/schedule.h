@@ -24,7 +24,19 @@ struct Buffer {
   int slot = -1;         // Where a temporary lives. Unused and late ones have none.
   bool is_late = false;  // Its size has a symbol that a step binds, so an `alloc` step gives it memory.
   bool is_swapped = false;
-  bool is_handed_over = false;  // It only passes each slab to a trailing kernel, so a few slabs of memory serve.
+  // It only passes each slab to a trailing kernel, or each item along a strip, so memory for a few of them serves.
+  bool is_handed_over = false;
+};
+
+// Consecutive steps that take a few items of a batch at a time through all of them. Items lie along the first axis of
+// each step, and are independent.
+struct Strip {
+  struct Passed {
+    int buffer;
+    int64_t bytes_per_item;
+  };
+  SymInt items;
+  std::vector<Passed> passed;  // The temporaries that no other step uses.
 };
 
 struct Access {
@@ -50,6 +62,7 @@ struct Step {
   // epilogue trails its product by 0.
   std::optional<SymInt> lag;
   std::optional<Block> block;  // Of a product's result, unless its routine may choose.
+  int strip = -1;
 
   bool is_kernel() const { return op == Op::kStore; }
   bool is_native_work() const { return is_kernel() || IsProduct(op); }
@@ -61,8 +74,11 @@ struct Schedule {
   bool inputs_may_alias = false;
   std::vector<Buffer> buffers;
   std::vector<SymInt> slot_bytes;
+  // For each slot, earlier ones that it must start above. It may share memory with those that this does not order.
+  std::vector<std::vector<int>> slots_beneath;
   std::vector<LoopNest> kernels;  // All different.
   std::vector<Step> steps;
+  std::vector<Strip> strips;
 
   std::vector<std::string> notes;  // Why values are stored rather than fused, for reports.
   absl::flat_hash_map<std::string, int> kernels_by_text;
@@ -71,6 +87,9 @@ struct Schedule {
   int AddKernel(LoopNest nest);
   bool HasControlFlow() const;
   bool IsTrailed(size_t at) const { return at + 1 < steps.size() && steps[at + 1].lag; }
+  bool RunsWithPrevious(size_t at) const {
+    return steps[at].lag || (at > 0 && steps[at].strip >= 0 && steps[at].strip == steps[at - 1].strip);
+  }
   // Those that running `step` reads.
   void ForEachSymbol(const Step& step, absl::FunctionRef<void(int)> visit) const;
   bool IsTemporary(int buffer) const { return buffer >= input_count + output_count; }

@@ -30,6 +30,12 @@ std::string Describe(const LoopNest& nest, SymbolNames names) {
                       passes > 1 ? absl::StrCat(", in ", passes, " passes over each row") : "");
 }
 
+const char* Company(const Schedule& schedule, const Step& step) {
+  if (!step.lag) return step.strip >= 0 ? ", a few items of the batch at a time" : "";
+  return schedule.kernels[step.number].is_epilogue ? ", inside the product before it"
+                                                   : ", close behind the kernel before it";
+}
+
 }  // namespace
 
 int CountKernels(const Schedule& schedule) {
@@ -54,9 +60,7 @@ std::vector<std::string> DescribeFusion(const Schedule& schedule, SymbolNames na
     sentences.push_back(
         absl::StrCat("Kernel ", sentences.size() + 1, " ", work,
                      step.block ? absl::StrCat(" in blocks of ", step.block->rows, " x ", step.block->columns) : "",
-                     !step.lag                                   ? "."
-                     : schedule.kernels[step.number].is_epilogue ? ", inside the product before it."
-                                                                 : ", close behind the kernel before it."));
+                     Company(schedule, step), "."));
   }
   for (const std::string& note : schedule.notes) {
     if (sentences.size() < 2 * kMostSentences && std::ranges::count(sentences, note) == 0) sentences.push_back(note);

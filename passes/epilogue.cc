@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/flow.h"
+#include "passes/reach.h"
 
 namespace suture {
 namespace {
@@ -54,17 +55,8 @@ class Attacher {
 
  private:
   bool Overwrites(const Step& step, const Step& product) const {
-    const auto is_read = [&](const Access& written) {
-      return std::any_of(product.operands.begin(), product.operands.end() - 1, [&](const Access& factor) {
-        return factor.buffer == written.buffer ||
-               (schedule_.inputs_may_alias && std::max(factor.buffer, written.buffer) < schedule_.input_count);
-      });
-    };
-    if (!step.is_kernel()) return is_read(step.operands.back());
-    const LoopNest& nest = schedule_.kernels[step.number];
-    return std::ranges::any_of(nest.instructions, [&](const Instruction& store) {
-      return store.op == Op::kStore && store.memory < nest.operand_count && is_read(step.operands[store.memory]);
-    });
+    return MayWrite(schedule_, step, product.operands[0].buffer) ||
+           MayWrite(schedule_, step, product.operands[1].buffer);
   }
 
   std::optional<LoopNest> EpilogueOf(const Step& product, const Step& step) const {

@@ -19,6 +19,7 @@ namespace {
 constexpr int kMostCostToRepeat = 8;
 constexpr int kMostNodesToInline = 96;
 constexpr int kDeepestEpilogue = 16;
+constexpr int64_t kLeastSummedSide = 32;  // As MatrixProduct requires.
 
 struct NodeFacts {
   int users = 0;
@@ -26,8 +27,10 @@ struct NodeFacts {
   int block = 0;
   int stretch = 0;  // Of nodes with no step between them that a task must wait for.
   bool is_broadcast = false;
-  int cost = 0;  // Of computing it in a user.
+  bool is_factor = false;  // A product reads it, so it will be in memory.
+  int cost = 0;            // Of computing it in a user.
   int size = 1;
+  bool is_summed = false;               // A product whose one user is a sum over its first axis, or that sum.
   absl::InlinedVector<int, 4> regions;  // Of memory, which computing it may read.
   int buffer = -1;                      // Of a storage.
   std::optional<Access> destination;    // Memory that it is bound for anyway, and where nothing overwrites it.
@@ -55,6 +58,7 @@ class Fuser {
   Schedule Run() {
     CreateBuffers();
     CountUses();
+    FindSummedProducts();
     FindDestinations();
     for (NodeId id : graph_.inputs) Inline(id);
     for (NodeId id = 0; id < graph_.size(); ++id) Visit(id);
@@ -110,6 +114,8 @@ class Fuser {
       for (size_t i = 0; i < node.args.size(); ++i) {
         const NodeFacts& operand = facts_[node.args[i]];
         if (IsValueOperand(graph_, node, i)) use(node.args[i], id);
+        if (IsProduct(node.op))
+          facts_[Reordering(node.args[i]) ? graph_[node.args[i]].args[0] : node.args[i]].is_factor = true;
         if (operand.buffer >= 0 && operand.block != block) schedule_.buffers[operand.buffer].outlives_block = true;
       }
       for (NodeId storage : WrittenBy(node)) writes_[aliasing_.RegionOf(facts_[storage].buffer)].push_back(id);
@@ -120,10 +126,33 @@ class Fuser {
     for (NodeId id : graph_.outputs) use(id, graph_.size());
   }
 
+  // If `id` is a view with each element of its source once, the way back.
+  std::optional<IndexMap> Reordering(NodeId id) const {
+    const Node& node = graph_[id];
+    return node.op == Op::kView ? InverseOf(node.index, graph_[node.args[0]].shape, node.shape) : std::nullopt;
+  }
+
   absl::Span<const NodeId> WrittenBy(const Node& node) const {
     const absl::Span<const NodeId> args = node.args;
     if (node.op != Op::kCall) return args.first(node.op == Op::kStore ? 1 : node.op == Op::kSwap ? 2 : 0);
     return args.subspan(graph_.callees[node.number].argument_count, graph_.callees[node.number].result_count);
+  }
+
+  // As for the gradient of a convolution's filters. Results that are larger than their factors are added as they come.
+  void FindSummedProducts() {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (graph_[id].op != Op::kSum || graph_[id].axes != Axes{0}) continue;
+      const NodeId terms = graph_[id].args[0];
+      const bool is_view = Reordering(terms) && graph_[terms].index[0] == AlongAxis(0, graph_[terms].rank());
+      const NodeId source = is_view ? graph_[terms].args[0] : terms;
+      const Node& product = graph_[source];
+      if (product.op != Op::kMatmul || product.rank() < 3 || facts_[terms].users != 1 || facts_[source].users != 1 ||
+          facts_[source].stretch != facts_[id].stretch)
+        continue;
+      const SymInt side = Min(product.shape.back(), product.shape.end()[-2]);
+      const int64_t least = std::max(graph_[product.args[0]].shape.back().Evaluate(hints_), kLeastSummedSide);
+      if (side.is_constant() && side.constant() >= least) facts_[source].is_summed = facts_[id].is_summed = true;
+    }
   }
 
   void FindDestinations() {
@@ -141,9 +170,27 @@ class Fuser {
       if (NodeFacts& value = facts_[graph_.outputs[i]]; value.block == last_block) value.destination = OutputAccess(i);
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (!facts_[id].destination || facts_[id].users != 1) continue;
+      if (!facts_[id].destination) continue;
+      if (graph_[id].op == Op::kView) PassDestination(id);
+      if (facts_[id].users != 1) continue;
       if (const std::optional<NodeId> product = ProductToOverwrite(id, kDeepestEpilogue))
         facts_[*product].destination = facts_[id].destination;
+    }
+  }
+
+  // A product can write straight to where a view that only rearranges it is bound.
+  void PassDestination(NodeId id) {
+    const Node& view = graph_[id];
+    const Node& product = graph_[view.args[0]];
+    NodeFacts& facts = facts_[view.args[0]];
+    if (!IsProduct(product.op) || facts.destination || facts.stretch != facts_[id].stretch) return;
+    const auto& [buffer, address] = *facts_[id].destination;
+    const Affine dense{RowMajorStrides(product.shape), address.offset};
+    if (const std::optional<IndexMap> back = Reordering(id)) {
+      facts.destination = Access{buffer, Compose(address, *back, product.rank())};
+    } else if (ElementCount(view.shape) == ElementCount(product.shape) &&
+               Normalize(Compose(dense, view.index, view.rank()), view.shape) == Normalize(address, view.shape)) {
+      facts.destination = Access{buffer, dense};
     }
   }
 
@@ -167,6 +214,12 @@ class Fuser {
     if (node.op == Op::kStore) return VisitStore(id);
     if (IsProduct(node.op)) return VisitProduct(id);
     if (IsEffect(node.op)) return VisitStep(id);
+    if (facts.is_summed) {
+      Access total = *Locate(node.args[0]);
+      total.address.strides.erase(total.address.strides.begin());
+      facts.location = std::move(total);
+      return;
+    }
     if (node.op == Op::kGather) InMemory(node.args[0], "elements are picked from it by index");
     facts.cost = Info(node.op).cost;
     for (size_t i = 0; i < node.args.size(); ++i) {
@@ -187,7 +240,8 @@ class Fuser {
   static const char* WhyStore(const Node& node, const NodeFacts& facts) {
     if (IsReduction(node.op)) return "it is a reduction, whose users run over other elements";
     if (IsScan(node.op)) return "it is a scan, which must run in order along its axis";
-    if (facts.users > 1 && facts.cost > (facts.destination ? 0 : kMostCostToRepeat)) return "several kernels use it";
+    if (facts.users > 1 && facts.cost > (facts.destination || facts.is_factor ? 0 : kMostCostToRepeat))
+      return "several kernels use it";
     if (facts.is_broadcast && node.rank() > 0 && facts.cost > 0)
       return "it is broadcast, and each use would compute it anew";
     return facts.size > kMostNodesToInline ? "its kernel has grown too long" : nullptr;
@@ -296,7 +350,10 @@ class Fuser {
     if (IsAttention(node.op)) step.shapes[0].push_back(node.shape.back());
     std::optional<Access> result = facts_[id].destination;
     if (!result || result->address.strides.back() != 1) {
-      result = Access{NewBuffer(node.dtype, node.shape), {RowMajorStrides(node.shape), 0}};
+      Shape shape = node.shape;
+      if (facts_[id].is_summed) shape[0] = 1;
+      result = Access{NewBuffer(node.dtype, shape), {RowMajorStrides(shape), 0}};
+      if (facts_[id].is_summed) result->address.strides[0] = 0;
     }
     step.operands.push_back(*result);
     facts_[id].location = result;
@@ -394,8 +451,10 @@ class Fuser {
   }
 
   void StoreTo(const Access& target, NodeId id) {
-    const std::optional<Access>& location = facts_[id].location;
-    if (location && location->buffer == target.buffer && location->address == target.address) return;
+    const std::optional<Access> location = graph_[id].op == Op::kView ? Locate(id) : facts_[id].location;
+    if (location && location->buffer == target.buffer &&
+        Normalize(location->address, graph_[id].shape) == Normalize(target.address, graph_[id].shape))
+      return;
     Axes places;
     Task task = Compute(id, places);
     task.StoreLast(target, places);

@@ -13,6 +13,7 @@
 #include "passes/rewrite.h"
 #include "passes/simplify.h"
 #include "passes/split_seams.h"
+#include "passes/strips.h"
 #include "passes/tidy_jumps.h"
 #include "passes/trail.h"
 #include "passes/unroll_axes.h"
@@ -37,11 +38,6 @@ absl::StatusOr<bool> OnSchedule(Module& module) {
   return Change(*module.schedule, module.graph.symbol_hints);
 }
 
-absl::StatusOr<bool> Plan(Module& module) {
-  if (!module.schedule) return absl::FailedPreconditionError("it must run after `fuse`");
-  return PlanBuffers(*module.schedule);
-}
-
 constexpr Pass kPipeline[] = {
     {"decompose", OnGraph<Decompose>},  // Only products that suit the tiled kernels remain.
     {"simplify", OnGraph<Simplify>},
@@ -51,8 +47,9 @@ constexpr Pass kPipeline[] = {
     {"tidy-jumps", OnGraph<TidyJumps>},  // Nothing fuses across a label.
     {"fuse", Fuse},
     {"epilogues", OnSchedule<AttachEpilogues>},
+    {"strips", OnSchedule<FormStrips>},
     {"trail", OnSchedule<TrailKernels>},
-    {"plan-buffers", Plan},  // Last: lifetimes are now final.
+    {"plan-buffers", OnSchedule<PlanBuffers>},  // Last: lifetimes are now final.
 };
 
 absl::Status RunPass(const Pass& pass, Module& module, const PassLog& log) {

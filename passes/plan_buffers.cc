@@ -13,6 +13,11 @@
 namespace suture {
 namespace {
 
+// A large buffer is placed by itself, which costs each call a little and compiling a time that grows as their square.
+constexpr int64_t kLeastLargeBytes = 128 << 10;
+constexpr size_t kMostLarge = 2048;
+constexpr int64_t kMostElements = int64_t{1} << 44;  // Keeps sums from overflowing.
+
 // Of the free slots whose size can be compared: the smallest that is large enough, or else the largest, which grows.
 int TakeSlot(const SymInt& bytes, std::vector<int>& free_slots, std::vector<SymInt>& slot_bytes) {
   auto found = free_slots.end();
@@ -80,7 +85,7 @@ std::vector<Loops::Loop> Lifetimes(Schedule& schedule) {
     block += IsControl(step.op) ? 1 : 0;
     for (const Access& operand : step.operands) {
       if (schedule.buffers[operand.buffer].is_handed_over) continue;
-      lifetimes[operand.buffer] = {std::min(lifetimes[operand.buffer].first, step.lag ? at - 1 : at), at};
+      lifetimes[operand.buffer] = {std::min(lifetimes[operand.buffer].first, at), at};
       schedule.buffers[operand.buffer].is_swapped |= step.op == Op::kSwap;
     }
   }
@@ -88,6 +93,8 @@ std::vector<Loops::Loop> Lifetimes(Schedule& schedule) {
   for (size_t i = 0; i < lifetimes.size(); ++i) {
     auto& [first, last] = lifetimes[i];
     if (last < 0) continue;
+    while (schedule.RunsWithPrevious(first)) --first;
+    while (last + 1 < count && schedule.RunsWithPrevious(last + 1)) ++last;
     if (schedule.buffers[i].is_swapped) {
       lifetimes[i] = {0, count - 1};
     } else if (schedule.buffers[i].outlives_block || block_of[first] != block_of[last]) {
@@ -97,20 +104,13 @@ std::vector<Loops::Loop> Lifetimes(Schedule& schedule) {
   return lifetimes;
 }
 
-}  // namespace
-
-bool PlanBuffers(Schedule& schedule) {
-  if (std::ranges::any_of(schedule.buffers, [](const Buffer& buffer) { return buffer.slot >= 0 || buffer.is_late; }))
-    return false;
-  bool changed = AllocateLateBuffers(schedule);
-  const std::vector<Loops::Loop> lifetimes = Lifetimes(schedule);
+// Those whose lifetimes do not overlap share a slot, and no slots overlap.
+void ShareSlots(Schedule& schedule, const std::vector<int>& buffers, const std::vector<Loops::Loop>& lifetimes) {
   std::vector<std::vector<int>> starting(schedule.steps.size());
   std::vector<std::vector<int>> ending(schedule.steps.size());
-  for (int buffer = 0; buffer < std::ssize(lifetimes); ++buffer) {
-    if (!schedule.IsTemporary(buffer) || schedule.buffers[buffer].is_late || lifetimes[buffer].last < 0) continue;
+  for (int buffer : buffers) {
     starting[lifetimes[buffer].first].push_back(buffer);
     ending[lifetimes[buffer].last].push_back(buffer);
-    changed = true;
   }
   std::vector<int> free_slots;
   for (size_t at = 0; at < schedule.steps.size(); ++at) {
@@ -120,7 +120,68 @@ bool PlanBuffers(Schedule& schedule) {
     }
     for (int index : ending[at]) free_slots.push_back(schedule.buffers[index].slot);
   }
-  return changed;
+  for (int slot = 0; slot < std::ssize(schedule.slot_bytes); ++slot)
+    schedule.slots_beneath.push_back(slot > 0 ? std::vector{slot - 1} : std::vector<int>());
+}
+
+struct Large {
+  int buffer;
+  Loops::Loop lifetime;
+  int64_t bytes;  // These two for the hinted sizes.
+  int64_t offset = 0;
+
+  bool Meets(const Large& other) const {
+    return lifetime.first <= other.lifetime.last && other.lifetime.first <= lifetime.last;
+  }
+};
+
+// From the largest down, each takes the lowest gap among those that are alive with it. Only the order that results is
+// kept, which is right for any sizes.
+void StackSlots(Schedule& schedule, std::vector<Large> buffers) {
+  std::ranges::sort(buffers, {}, [](const Large& each) { return std::pair(-each.bytes, each.buffer); });
+  std::vector<Large> by_offset;
+  for (Large& next : buffers) {
+    for (const Large& placed : by_offset) {
+      if (placed.offset >= next.offset + next.bytes) break;
+      if (placed.Meets(next)) next.offset = std::max(next.offset, placed.offset + placed.bytes);
+    }
+    by_offset.insert(std::ranges::upper_bound(by_offset, next.offset, {}, &Large::offset), next);
+  }
+  const int first_slot = static_cast<int>(schedule.slot_bytes.size());
+  for (int i = 0; i < std::ssize(by_offset); ++i) {
+    Buffer& buffer = schedule.buffers[by_offset[i].buffer];
+    buffer.slot = first_slot + i;
+    schedule.slot_bytes.push_back(buffer.element_count * ByteSize(buffer.dtype));
+    std::vector<int>& beneath = schedule.slots_beneath.emplace_back();
+    for (int lower = 0; lower < i; ++lower) {
+      if (by_offset[lower].Meets(by_offset[i])) beneath.push_back(first_slot + lower);
+    }
+    if (beneath.empty() && first_slot > 0) beneath.push_back(first_slot - 1);
+  }
+}
+
+}  // namespace
+
+bool PlanBuffers(Schedule& schedule, SymbolValues hints) {
+  if (std::ranges::any_of(schedule.buffers, [](const Buffer& buffer) { return buffer.slot >= 0 || buffer.is_late; }))
+    return false;
+  const bool has_late = AllocateLateBuffers(schedule);
+  const std::vector<Loops::Loop> lifetimes = Lifetimes(schedule);
+  // A driver tells LLVM that slots do not overlap.
+  const size_t most_large = schedule.HasControlFlow() ? 0 : kMostLarge;
+  std::vector<int> small;
+  std::vector<Large> large;
+  for (int index = 0; index < std::ssize(lifetimes); ++index) {
+    const Buffer& buffer = schedule.buffers[index];
+    if (!schedule.IsTemporary(index) || buffer.is_late || lifetimes[index].last < 0) continue;
+    const int64_t count = std::clamp<int64_t>(buffer.element_count.TryEvaluate(hints).value_or(0), 0, kMostElements);
+    const int64_t bytes = count * ByteSize(buffer.dtype);
+    bytes >= kLeastLargeBytes&& large.size() < most_large ? large.push_back({index, lifetimes[index], bytes})
+                                                          : small.push_back(index);
+  }
+  ShareSlots(schedule, small, lifetimes);
+  StackSlots(schedule, std::move(large));
+  return has_late || !schedule.slot_bytes.empty();
 }
 
 }  // namespace suture

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/flow.h"
+#include "passes/reach.h"
 
 namespace suture {
 namespace {
@@ -13,39 +14,6 @@ namespace {
 // Less stays in a core's own cache from one kernel to the next.
 constexpr int64_t kLeastBytes = 512 << 10;
 constexpr int64_t kLeastSlabsPerLag = 16;
-
-// The addresses that one access touches in slab 0.
-struct Reach {
-  int buffer;
-  bool writes;
-  bool is_gather;
-  SymInt slab_stride;
-  SymInt lowest;
-  SymInt highest;
-  bool fills_slab;  // Densely, from the start of the buffer.
-};
-
-std::vector<Reach> ReachesOf(const Schedule& schedule, const Step& step) {
-  const LoopNest& nest = schedule.kernels[step.number];
-  std::vector<Reach> reaches;
-  for (const Instruction& access : nest.instructions) {
-    if (access.memory < 0 || access.memory >= nest.operand_count) continue;
-    const Access& operand = step.operands[access.memory];
-    const SymInt start = operand.address.offset + access.index.offset;
-    Reach reach{operand.buffer, access.op == Op::kStore, access.op == Op::kGather, nest.SlabStride(access), start,
-                start};
-    SymInt last = 0;
-    for (int axis = nest.vector_axis == 0 ? 0 : 1; axis < nest.rank(); ++axis) {
-      const SymInt span = access.index.strides[axis] * ((axis == 0 ? nest.tile : nest.extents[axis]) - 1);
-      reach.lowest = reach.lowest + Min(span, 0);
-      reach.highest = reach.highest + Max(span, 0);
-      last = last + span;
-    }
-    reach.fills_slab = start == 0 && last + 1 == reach.slab_stride;
-    reaches.push_back(std::move(reach));
-  }
-  return reaches;
-}
 
 class Trailer {
  public:
@@ -58,8 +26,8 @@ class Trailer {
 
   bool TryPair(const Step& leader, Step& follower) {
     if (leader.lag || follower.lag || !IsLarge(leader) || !IsLarge(follower)) return false;
-    const std::vector<Reach> leading = ReachesOf(schedule_, leader);
-    const std::vector<Reach> following = ReachesOf(schedule_, follower);
+    const std::vector<Reach> leading = ReachesOf(schedule_, leader, schedule_.kernels[leader.number].SpanOf(0));
+    const std::vector<Reach> following = ReachesOf(schedule_, follower, schedule_.kernels[follower.number].SpanOf(0));
     const std::optional<SymInt> lag = Lag(leading, following);
     const int64_t slabs = schedule_.kernels[leader.number].UnitShape()[0].Evaluate(hints_);
     if (!lag || std::max<int64_t>(lag->Evaluate(hints_), 1) * kLeastSlabsPerLag > slabs) return false;
@@ -75,7 +43,7 @@ class Trailer {
 
  private:
   bool IsLarge(const Step& step) const {
-    if (!step.is_kernel()) return false;
+    if (!step.is_kernel() || step.strip >= 0) return false;
     const LoopNest& nest = schedule_.kernels[step.number];
     // A late buffer gets its memory from a step, which would come between the two.
     const auto is_late = [&](const Access& operand) {

@@ -17,6 +17,10 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 
+size_t Aligned(int64_t bytes) {
+  return (static_cast<size_t>(std::max<int64_t>(bytes, 1)) + kAlignment - 1) / kAlignment * kAlignment;
+}
+
 }  // namespace
 
 struct Executable::Call {
@@ -33,6 +37,7 @@ struct Executable::Call {
     std::vector<std::unique_ptr<Scratch>> late_memory;
   };
   Tables* tables = nullptr;
+  std::optional<Items> items;  // Of one turn of a strip.
 
   void* AddressOf(const Access& access) const {
     return static_cast<std::byte*>(buffers[access.buffer]) +
@@ -58,7 +63,7 @@ Executable::Executable(Schedule schedule, std::vector<MachineCode> kernels, Mach
       driver_(std::move(driver)),
       routines_(routines),
       turns_(schedule_.steps.size(), 1),
-      needs_tables_(!schedule_.slot_bytes.empty() || schedule_.HasControlFlow() ||
+      needs_tables_(!schedule_.slot_bytes.empty() || !schedule_.strips.empty() || schedule_.HasControlFlow() ||
                     !BoundSymbols(schedule_.steps).empty()) {
   for (size_t i = 0; i < kernels.size(); ++i) {
     const LoopNest& nest = schedule_.kernels[i];
@@ -111,14 +116,16 @@ RunStatus Executable::Run(absl::Span<void* const> arrays, SymbolValues symbols, 
     return RunSteps(call);
   }
   absl::InlinedVector<size_t, 16> offsets;
+  absl::InlinedVector<size_t, 16> ends;
   size_t total = 0;
-  for (const SymInt& size : schedule_.slot_bytes) {
-    offsets.push_back(total);
-    const std::optional<int64_t> bytes = size.TryEvaluate(symbols);
-    if (!bytes || __builtin_add_overflow(total, (std::max<int64_t>(*bytes, 0) / kAlignment + 1) * kAlignment, &total))
-      return RunStatus::kSideExit;
+  for (size_t slot = 0; slot < schedule_.slot_bytes.size(); ++slot) {
+    size_t& offset = offsets.emplace_back(0);
+    for (int beneath : schedule_.slots_beneath[slot]) offset = std::max(offset, ends[beneath]);
+    const std::optional<int64_t> bytes = schedule_.slot_bytes[slot].TryEvaluate(symbols);
+    if (!bytes || __builtin_add_overflow(offset, Aligned(*bytes), &ends.emplace_back())) return RunStatus::kSideExit;
+    total = std::max(total, ends.back());
   }
-  const Scratch memory(total + 1);
+  const Scratch memory(total);
   if (memory.data() == nullptr) return RunStatus::kSideExit;
   Call::Tables tables{{arrays.begin(), arrays.end()}, {symbols.begin(), symbols.end()}};
   for (size_t i = arrays.size(); i < schedule_.buffers.size(); ++i) {
@@ -153,7 +160,8 @@ RunStatus Executable::RunSteps(Call& call) const {
 }
 
 RunStatus Executable::RunStep(const Step& step, Call& call) const {
-  if (call.host.is_paced()) call.host.Reach(static_cast<int>(&step - schedule_.steps.data()));
+  if (call.host.is_paced() && !call.items) call.host.Reach(static_cast<int>(&step - schedule_.steps.data()));
+  if (step.strip >= 0 && !call.items) return RunStrip(step, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
   switch (step.op) {
     case Op::kStore: return RunKernel(step, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
     case Op::kAlloc: return Allocate(step.operands[0].buffer, call) ? RunStatus::kDone : RunStatus::kOutOfMemory;
@@ -222,7 +230,7 @@ Launch Executable::LaunchOf(const Step& step, const Call& call) const {
 bool Executable::RunKernel(const Step& step, const Call& call) const {
   const size_t at = &step - schedule_.steps.data();
   if (schedule_.IsTrailed(at)) return true;
-  if (!step.lag) return suture::Run(LaunchOf(step, call));
+  if (!step.lag) return suture::Run(call.items ? LaunchOf(step, call).Only(*call.items) : LaunchOf(step, call));
   const Step& leader = schedule_.steps[at - 1];
   if (leader.is_kernel()) return RunPair(leader, step, call);
   const LoopNest& nest = schedule_.kernels[step.number];
@@ -233,6 +241,27 @@ bool Executable::RunKernel(const Step& step, const Call& call) const {
                                 nest.extents.back().Evaluate(call.symbols));
   RunProduct(leader, call, &epilogue);
   return true;
+}
+
+// The first step runs them all.
+bool Executable::RunStrip(const Step& first, const Call& call) const {
+  const size_t start = &first - schedule_.steps.data();
+  if (schedule_.RunsWithPrevious(start)) return true;
+  const Strip& strip = schedule_.strips[first.strip];
+  int64_t bytes_per_item = 0;
+  for (const Strip::Passed& passed : strip.passed) bytes_per_item += Aligned(passed.bytes_per_item);
+  return RunInTurns(strip.items.Evaluate(call.symbols), bytes_per_item, [&](const Items& items, std::byte* memory) {
+    absl::InlinedVector<void*, 32> buffers = call.tables->buffers;
+    for (const Strip::Passed& passed : strip.passed) {
+      buffers[passed.buffer] = memory - items.begin * passed.bytes_per_item;
+      memory += (items.end - items.begin) * Aligned(passed.bytes_per_item);
+    }
+    Call turn{*this, call.host, buffers.data(), call.symbols, nullptr, items};
+    for (size_t at = start; at < schedule_.steps.size() && schedule_.steps[at].strip == first.strip; ++at) {
+      if (RunStep(schedule_.steps[at], turn) != RunStatus::kDone) return false;
+    }
+    return true;
+  });
 }
 
 bool Executable::RunPair(const Step& leader, const Step& follower, const Call& call) const {
@@ -268,7 +297,12 @@ bool Executable::RunAttention(const Step& step, const Call& call) const {
 }
 
 void Executable::RunProduct(const Step& step, const Call& call, const Epilogue* epilogue) const {
-  const Integers extents = EvaluateAll(step.shapes[0], call.symbols);
+  Integers extents = EvaluateAll(step.shapes[0], call.symbols);
+  // A sum of no products is one product of no depth.
+  if (extents.size() > 3 && extents[0] == 0 && step.operands[2].address.strides[0] == 0) {
+    extents[0] = 1;
+    extents.back() = 0;
+  }
   if (std::count(extents.begin(), extents.end() - 1, 0) != 0) return;
   const size_t batch_rank = extents.size() - 3;
   Integers strides[3];
@@ -282,7 +316,8 @@ void Executable::RunProduct(const Step& step, const Call& call, const Epilogue* 
                         matrices(1),
                         matrices(2),
                         epilogue,
-                        step.block};
+                        step.block,
+                        call.items};
   if (product.depth == 0) {
     // An empty sum is the product of one zero with another.
     static constinit double zero[2] = {};

@@ -63,6 +63,7 @@ class Executable {
   RunStatus RunStep(const Step& step, Call& call) const;
   Launch LaunchOf(const Step& step, const Call& call) const;
   bool RunKernel(const Step& step, const Call& call) const;
+  bool RunStrip(const Step& first, const Call& call) const;
   bool RunPair(const Step& leader, const Step& follower, const Call& call) const;
   void RunProduct(const Step& step, const Call& call, const Epilogue* epilogue) const;
   bool RunAttention(const Step& step, const Call& call) const;

@@ -17,6 +17,9 @@ constexpr int64_t kElementsPerBlock = 1024;  // So that a few blocks fit the fir
 constexpr int64_t kLeastBlocksPerPart = 4;
 constexpr int64_t kAlignment = 64;
 
+constexpr int64_t kBytesPerTurn = 256 << 10;  // Fits the second level.
+constexpr int64_t kLeastTurnsPerThread = 4;
+
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // Each thread takes one part, a run of blocks of slabs, and follows each block once it has led the next. The first and
@@ -96,6 +99,13 @@ class Wavefront {
 
 }  // namespace
 
+Launch Launch::Only(const Items& items) && {
+  first_unit = units / items.count * items.begin;
+  units = units / items.count * (items.end - items.begin);
+  cycles *= static_cast<double>(items.end - items.begin) / static_cast<double>(items.count);
+  return std::move(*this);
+}
+
 void KernelEpilogue::Run(int64_t first, int64_t rows, int64_t columns) const {
   auto operands = launch_.operands;
   for (size_t i = 0; i < operands.size(); ++i)
@@ -106,6 +116,8 @@ void KernelEpilogue::Run(int64_t first, int64_t rows, int64_t columns) const {
 bool Run(const Launch& launch) {
   std::atomic<bool> had_memory = true;
   const auto run = [&](int64_t begin, int64_t end) {
+    begin += launch.first_unit;
+    end += launch.first_unit;
     if (launch.row_bytes == 0) return launch.function(launch.operands.data(), launch.symbols, begin, end, nullptr);
     const Scratch rows(launch.row_bytes);
     if (rows.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
@@ -132,6 +144,24 @@ bool RunTrailing(Sweep leader, Sweep follower, int64_t lag, int64_t handed_bytes
     leader.launch.operands[leader.handed_operand] = follower.launch.operands[follower.handed_operand] = memory;
   }
   return Run(leader.launch) && Run(follower.launch);
+}
+
+bool RunInTurns(int64_t count, int64_t bytes_per_item, absl::FunctionRef<bool(const Items&, std::byte*)> turn) {
+  const int64_t threads = NumThreads();
+  // With too few items to share out, the threads share each step instead.
+  const bool is_even = count % threads == 0 || count >= kLeastTurnsPerThread * threads;
+  const int64_t fitting = std::min(kBytesPerTurn / bytes_per_item, count / (kLeastTurnsPerThread * threads));
+  const int64_t size = is_even ? std::max<int64_t>(fitting, 1) : count;
+  std::atomic<bool> had_memory = true;
+  const auto run = [&](int64_t begin, int64_t end) {
+    const Scratch memory(size * bytes_per_item);
+    for (int64_t first = begin * size; first < end * size; first += size) {
+      if (memory.data() == nullptr || !turn({first, std::min(first + size, count), count}, memory.data()))
+        return had_memory.store(false, std::memory_order_relaxed);
+    }
+  };
+  if (count > 0) size == count ? run(0, 1) : ParallelFor(CeilDiv(count, size), 1, run);
+  return had_memory.load(std::memory_order_relaxed);
 }
 
 }  // namespace suture

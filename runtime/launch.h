@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "ir/host.h"
 #include "runtime/matrix_product.h"
 
@@ -24,6 +25,9 @@ struct Launch {
   int64_t row_bytes;
   int64_t elements;
   double cycles;
+  int64_t first_unit = 0;
+
+  Launch Only(const Items& items) &&;
 };
 
 // One of two kernels that run together.
@@ -52,5 +56,7 @@ class KernelEpilogue final : public Epilogue {
 bool Run(const Launch& launch);
 // As if `leader` ran and then `follower`, given that slabs more than `lag` apart are independent.
 bool RunTrailing(Sweep leader, Sweep follower, int64_t lag, int64_t handed_bytes_per_slab);
+// Calls `turn` on all of `count` items, a few at a time, with `bytes_per_item` of memory for each of those.
+bool RunInTurns(int64_t count, int64_t bytes_per_item, absl::FunctionRef<bool(const Items&, std::byte*)> turn);
 
 }  // namespace suture

@@ -28,8 +28,16 @@ class Epilogue {
   ~Epilogue() = default;
 };
 
+// Some of the `count` indices of a batch's first axis.
+struct Items {
+  int64_t begin;
+  int64_t end;
+  int64_t count;
+};
+
 // `result[b] = left[b] @ right[b]` for every index `b` of the batch. All extents are at least 1. The result has a
-// column stride of 1, and overlaps neither itself nor an operand.
+// column stride of 1, and overlaps neither itself nor an operand. Only with 32 or more rows and columns may its
+// first batch stride be 0, which sums the products along that axis.
 struct MatrixProduct {
   DType dtype;  // kF32 or kF64.
   absl::Span<const int64_t> batch_shape;
@@ -41,6 +49,8 @@ struct MatrixProduct {
   MatrixBatch result;
   const Epilogue* epilogue = nullptr;
   std::optional<Block> block;  // Of the result: what one thread computes at a time.
+  // Only these, rounded as they would be with any others. Unless they are all, the calling thread works alone.
+  std::optional<Items> items;
 };
 
 // Cannot fail: without memory for packing, it takes a slower way.

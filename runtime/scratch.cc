@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
+#include <utility>
 
 namespace suture {
 namespace {
@@ -14,8 +15,10 @@ namespace {
 constexpr size_t kAlignment = 64;
 constexpr size_t kSmallestBlock = 4096;
 constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kStep = 256 << 10;                // Less than a huge page, which would be resident as a whole.
 constexpr size_t kLargestBlock = size_t{1} << 47;  // The address space. Rounding up to it cannot overflow.
 constexpr size_t kMaxKeptBytes = size_t{64} << 20;
+constexpr size_t kLeastBorrowed = size_t{1} << 20;
 constexpr int kMaxKeptBlocks = 8;
 
 // A small request must not take the block that a large one, nested in it, is about to need.
@@ -27,7 +30,7 @@ struct Block {
 };
 
 size_t CapacityFor(size_t bytes) {
-  if (bytes > kHugePage) return (bytes + kHugePage - 1) / kHugePage * kHugePage;
+  if (bytes > kStep) return (bytes + kStep - 1) / kStep * kStep;
   return std::bit_ceil(std::max(bytes, kSmallestBlock));
 }
 
@@ -115,12 +118,18 @@ class BlockCache {
 };
 
 constinit thread_local BlockCache cache;
+constinit thread_local bool is_borrowing = false;
 
 }  // namespace
 
 Scratch::Scratch(size_t bytes) noexcept {
   if (bytes > kLargestBlock) return;
   const size_t capacity = CapacityFor(bytes);
+  if (is_borrowing && capacity >= kLeastBorrowed) {
+    data_ = static_cast<std::byte*>(std::aligned_alloc(kAlignment, capacity));
+    is_borrowed_ = data_ != nullptr;
+    if (is_borrowed_) return;
+  }
   Block block = cache.Take(capacity);
   if (block.data == nullptr) block = {Allocate(capacity), capacity};
   if (block.data == nullptr) {
@@ -132,7 +141,10 @@ Scratch::Scratch(size_t bytes) noexcept {
 }
 
 Scratch::~Scratch() {
-  if (data_ != nullptr) cache.Keep({data_, capacity_});
+  if (data_ != nullptr) is_borrowed_ ? std::free(data_) : cache.Keep({data_, capacity_});
 }
+
+BorrowingScratch::BorrowingScratch() : before_(std::exchange(is_borrowing, true)) {}
+BorrowingScratch::~BorrowingScratch() { is_borrowing = before_; }
 
 }  // namespace suture

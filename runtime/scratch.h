@@ -20,6 +20,20 @@ class Scratch {
  private:
   std::byte* data_ = nullptr;
   size_t capacity_ = 0;
+  bool is_borrowed_ = false;
+};
+
+// While one is alive, its thread takes large blocks from `malloc` and gives them back. A training step allocates
+// gradients between its runs, and these can then have the same memory.
+class BorrowingScratch {
+ public:
+  BorrowingScratch();
+  ~BorrowingScratch();
+  BorrowingScratch(const BorrowingScratch&) = delete;
+  BorrowingScratch& operator=(const BorrowingScratch&) = delete;
+
+ private:
+  bool before_;
 };
 
 }  // namespace suture

@@ -92,7 +92,7 @@ TEST(ControlFlowTest, BufferOfABoundSizeGetsMemoryOnEachPathThatUsesIt) {
       label @0
       return %out
     })"));
-  PlanBuffers(schedule);
+  PlanBuffers(schedule, {});
   EXPECT_EQ(std::ranges::count(schedule.steps, Op::kAlloc, &Step::op), 2);
   EXPECT_EQ(schedule.steps.back().op, Op::kAlloc);
 }

@@ -17,8 +17,9 @@ using ::testing::SizeIs;
 constexpr Op kKernel = Op::kStore;
 
 Schedule Fused(std::string_view text) {
-  Schedule schedule = FuseLoops(Parsed(text));
-  PlanBuffers(schedule);
+  const Graph graph = Parsed(text);
+  Schedule schedule = FuseLoops(graph);
+  PlanBuffers(schedule, graph.symbol_hints);
   return schedule;
 }
 

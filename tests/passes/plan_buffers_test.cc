@@ -9,6 +9,7 @@ namespace suture {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::IsEmpty;
 
 // Each step reads one temporary and writes the next.
 Schedule Chain(const std::vector<SymInt>& bytes) {
@@ -18,8 +19,8 @@ Schedule Chain(const std::vector<SymInt>& bytes) {
   return schedule;
 }
 
-std::vector<int> PlannedSlots(Schedule& schedule) {
-  EXPECT_TRUE(PlanBuffers(schedule));
+std::vector<int> PlannedSlots(Schedule& schedule, const std::vector<int64_t>& hints = {4, 4}) {
+  EXPECT_TRUE(PlanBuffers(schedule, hints));
   std::vector<int> slots;
   for (const Buffer& buffer : schedule.buffers) slots.push_back(buffer.slot);
   return slots;
@@ -35,6 +36,14 @@ TEST(PlanBuffersTest, SizesThatCannotBeComparedShareNoSlot) {
   const SymInt n = SymInt::Symbol(0);
   Schedule schedule = Chain({n, n, SymInt::Symbol(1), n + 1});
   EXPECT_THAT(PlannedSlots(schedule), ElementsAre(0, 1, 2, 0));
+}
+
+TEST(PlanBuffersTest, LargeBuffersOverlapUnlessTheyAreAliveTogether) {
+  const SymInt n = SymInt::Symbol(0);
+  Schedule schedule = Chain({n * 4, n, n * 2, n * 2, 8});
+  EXPECT_THAT(PlannedSlots(schedule, {1 << 20}), ElementsAre(1, 4, 2, 3, 0));
+  EXPECT_THAT(schedule.slots_beneath,
+              ElementsAre(IsEmpty(), ElementsAre(0), ElementsAre(0), ElementsAre(2), ElementsAre(1, 2)));
 }
 
 TEST(PlanBuffersTest, InputsGetNoSlot) {

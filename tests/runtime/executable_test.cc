@@ -58,6 +58,7 @@ TEST(ExecutableTest, CyclesGrowWithTheElements) {
 TEST(ExecutableTest, WithoutMemoryForTemporariesItExitsBeforeAnyStep) {
   Schedule schedule = OneKernel();
   schedule.slot_bytes = {SymInt::Symbol(1) * 8};
+  schedule.slots_beneath = {{}};
   const Executable executable = Counting(schedule);
   int32_t visits[2] = {};
   EXPECT_EQ(executable.Run({visits}, {2, kMoreThanMemory, 0}), RunStatus::kSideExit);
