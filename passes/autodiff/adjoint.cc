@@ -37,19 +37,6 @@ Value SumRepeats(IndexMap& map, Value part) {
   return repeated.empty() ? part : Reduce(Op::kSum, part, repeated);
 }
 
-// If `map` only reorders axes: for each of the view's, the source's.
-std::optional<Axes> InverseOf(const IndexMap& map, const Shape& source, const Shape& view) {
-  Axes inverse(view.size(), -1);
-  for (int axis = 0; axis < std::ssize(source); ++axis) {
-    if (source[axis] == 1) continue;
-    const int own = static_cast<int>(std::ranges::find(map[axis].strides, 1) - map[axis].strides.begin());
-    if (own == std::ssize(view) || map[axis] != AlongAxis(own, map[axis].rank()) || view[own] != source[axis] ||
-        std::exchange(inverse[own], axis) >= 0)
-      return std::nullopt;
-  }
-  return std::ranges::count(inverse, -1) == 0 ? std::optional(inverse) : std::nullopt;
-}
-
 // False if that cannot be seen at once.
 bool IsConstantAlong(const Graph& graph, NodeId id, int axis) {
   const Node& node = graph[id];
@@ -126,8 +113,8 @@ void Adjoint::AddAt(Affine address, Value part) {
 void Adjoint::AddThrough(const IndexMap& view_map, Value part) {
   IndexMap map = view_map;
   part = SumRepeats(map, part);
-  if (const std::optional<Axes> inverse = InverseOf(map, whole_.shape, part.shape()))
-    return Add(View(part, whole_.shape, MapAxes(*inverse, whole_.address.rank())));
+  if (const std::optional<IndexMap> inverse = InverseOf(map, whole_.shape, part.shape()))
+    return Add(View(part, whole_.shape, *inverse));
   AddAt(Compose(whole_.address, map, part.rank()), part);
 }
 
@@ -158,6 +145,13 @@ void Adjoint::ApplyPatches() {
   const bool covers = !memory_ && workshop_.Assume([patches, span = span_](SymbolValues symbols) {
     return CoverOnce(patches, span, symbols);
   });
+  // A gradient that has come in with this very layout needs no copy.
+  if (const Node& only = parts[0].node();
+      covers && parts.size() == 1 && only.op == Op::kInput &&
+      Normalize(only.index[0], only.shape) == Normalize(patches[0].address, only.shape)) {
+    memory_ = parts[0];
+    return;
+  }
   covers ? static_cast<void>(memory_ = NewMemory()) : Consolidate();
   for (size_t i = 0; i < parts.size(); ++i)
     covers ? Store(*memory_, patches[i].address, parts[i]) : Accumulate(patches[i].address, parts[i]);
@@ -229,7 +223,10 @@ void Adjoint::Scatter(absl::Span<const Value> indices, Value part) {
 Value Adjoint::Total() {
   ApplyPatches();
   if (!memory_) return dense_.value_or(Zeros(whole_.shape));
-  const Value stored = memory_->node().op == Op::kInput ? *memory_ : Load(*memory_, whole_.shape, whole_.address);
+  const Node& held = memory_->node();
+  const bool is_input = held.op == Op::kInput && held.shape == whole_.shape &&
+                        Normalize(held.index[0], held.shape) == Normalize(whole_.address, whole_.shape);
+  const Value stored = is_input ? *memory_ : Load(*memory_, whole_.shape, whole_.address);
   return dense_ ? stored + *dense_ : stored;
 }
 

@@ -11,6 +11,8 @@
 
 namespace suture {
 
+inline bool OnlyMoves(Op op) { return op == Op::kView || op == Op::kLoad || op == Op::kStore; }
+
 using NodeIds = absl::InlinedVector<NodeId, 4>;
 
 class Dataflow {

@@ -77,7 +77,8 @@ std::vector<int> GradientFlow::FindReach(absl::Span<const NodeId> outputs,
   return reach;
 }
 
-// A stage ends with an operation whose result goes to a product or to several users, and so has its gradient stored.
+// A stage ends where a gradient is stored anyway: at the result of a product, or one that goes to a product or to
+// several users.
 std::vector<int> GradientFlow::FindStages(const std::vector<NodeId>& nodes) const {
   std::vector<NodeId> last_use(graph_.size(), -1);
   std::vector<int> users(graph_.size());
@@ -86,18 +87,18 @@ std::vector<int> GradientFlow::FindStages(const std::vector<NodeId>& nodes) cons
   int64_t total = 0;
   for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
     const Op op = graph_[*id].op;
-    const bool only_moves = op == Op::kView || op == Op::kLoad || op == Op::kStore;
     if (IsProduct(op)) weights[*id] = flow_.TypicalBytes(*id);
     for (NodeId source : SourcesOf(*id)) {
       if (last_use[source] < 0 && graph_[source].op == Op::kInput) weights[*id] += flow_.TypicalBytes(source);
       last_use[source] = std::max(last_use[source], *id);
       users[source] += op != Op::kDerive ? 1 : 0;
-      feeds_product[source] = feeds_product[source] || IsProduct(op) || (only_moves && feeds_product[*id]);
+      feeds_product[source] = feeds_product[source] || IsProduct(op) || (OnlyMoves(op) && feeds_product[*id]);
     }
     total += weights[*id];
   }
   const int64_t least = std::max(kLeastStageBytes, total / kMostStages);
   std::vector<int> stages(graph_.size());
+  std::vector<bool> is_of_product(graph_.size());
   int stage = 0;
   int live_count = 0;
   int64_t live_bytes = 0;
@@ -111,8 +112,14 @@ std::vector<int> GradientFlow::FindStages(const std::vector<NodeId>& nodes) cons
         --live_count, live_bytes -= flow_.TypicalBytes(source);
     }
     if (last_use[id] >= 0) ++live_count, live_bytes += flow_.TypicalBytes(id);
-    const bool is_boundary = graph_[id].op == Op::kDerive && (feeds_product[id] || users[id] > 1);
-    const int64_t ratio = live_count == 1 && feeds_product[id] ? kLikewiseForOneValue : kStageBytesPerCrossingByte;
+    const Node& node = graph_[id];
+    const bool passes_on = OnlyMoves(node.op) || node.op == Op::kDerive;
+    is_of_product[id] =
+        IsProduct(node.op) ||
+        (passes_on && std::ranges::any_of(SourcesOf(id), [&](NodeId source) { return is_of_product[source]; }));
+    const bool meets_product = feeds_product[id] || is_of_product[id];
+    const bool is_boundary = node.op == Op::kDerive && (meets_product || users[id] > 1);
+    const int64_t ratio = live_count == 1 && meets_product ? kLikewiseForOneValue : kStageBytesPerCrossingByte;
     if (is_boundary && std::min(weight, total) >= least && weight >= live_bytes * ratio) ++stage, weight = 0;
   }
   return stages;

@@ -13,8 +13,6 @@ constexpr int64_t kCostOfSavedTensor = 16 << 10;
 constexpr int64_t kInstructionsPerByte = 12;      // By Info::cost, for each byte of an element.
 constexpr int64_t kMostBytes = int64_t{1} << 40;  // Keeps sums far from infinite.
 
-bool OnlyMoves(Op op) { return op == Op::kView || op == Op::kLoad || op == Op::kStore; }
-
 // Whether the forward pass has it in memory anyway. Then so must the backward pass, if it computes it.
 std::vector<bool> FindStored(const Graph& graph) {
   std::vector<bool> stored(graph.size());
@@ -43,7 +41,7 @@ class Costs {
     if (node.op == Op::kStore && (flow_.IsWholeStore(id) || flow_.LastVersion(node.args[0]) != id ||
                                   std::ranges::count(graph_.outputs, node.args[0]) != 0))
       return MinCut::kInfinite;
-    return kCostOfSavedTensor + Bytes(id) * (kCostOfSavedByte + (stored_[id] ? 0 : 1));
+    return kCostOfSavedTensor + Bytes(id) * kCostOfSavedByte;
   }
 
   int64_t OfRecomputing(NodeId id) const {
