@@ -113,10 +113,9 @@ DiskCache::DiskCache(std::string directory, int64_t capacity, std::string compla
   if (struct stat status{}; descriptor_ >= 0 && (fstat(descriptor_, &status) != 0 || !IsPrivate(status))) {
     close(std::exchange(descriptor_, -1));
     if (capacity_ > 0)
-      complaint_ =
-          absl::StrCat("the cache directory ", directory_,
-                       " is not used, since other users can write to it; make it yours alone with `chmod go-w`, or "
-                       "set SUTURE_CACHE_DIR");
+      complaint_ = absl::StrCat("the cache directory ", directory_,
+                                " is not used, since other users can write to it; make it yours alone with `chown` and "
+                                "`chmod go-w`, or set SUTURE_CACHE_DIR");
   }
 }
 

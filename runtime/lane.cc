@@ -40,10 +40,10 @@ std::vector<int> BalancedCuts(absl::Span<const double> costs, int stages) {
 
 void Cutter::Cut(const Executable& executable, absl::Span<const double> costs) {
   const Schedule& schedule = executable.schedule();
-  // A stage starts with a kernel, or with the two steps that run as one.
+  // A stage starts with a kernel, or with the steps that run as one.
   std::vector<double> by_start(costs.size());
   for (size_t at = 0, start = SIZE_MAX; at < costs.size(); ++at) {
-    if (schedule.steps[at].is_native_work() && !schedule.steps[at].lag) start = start == SIZE_MAX ? 0 : at;
+    if (schedule.steps[at].is_native_work() && !schedule.RunsWithPrevious(at)) start = start == SIZE_MAX ? 0 : at;
     by_start[start == SIZE_MAX ? 0 : start] += costs[at];
   }
   cuts_ = BalancedCuts(by_start, stages_);
@@ -130,8 +130,12 @@ void Lane::Leave() {
   if (std::exchange(is_inside_, false)) conveyor_.Leave(stage_);
 }
 
-bool Lane::EnterLast() {
+void Lane::AdvanceToLast() {
   while (is_inside_ && stage_ + 1 < conveyor_.stage_count()) Advance();
+}
+
+bool Lane::EnterLast() {
+  AdvanceToLast();
   if (is_inside_) NoteStage();
   return is_inside_;
 }

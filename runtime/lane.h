@@ -5,6 +5,7 @@
 // that take turns.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -27,6 +28,9 @@ class Cutter {
   void Learn(const Executable& executable, absl::Span<const double> seconds);
   // How many kernels each stage has, as last cut. Empty if nothing has been.
   std::vector<int> kernel_counts() const;
+
+  // How many frames have taken an ordinary call, which may have changed what later frames had read.
+  std::atomic<int64_t> ordinary_calls = 0;
 
  private:
   void Cut(const Executable& executable, absl::Span<const double> costs);
@@ -51,6 +55,9 @@ class Lane {
   void End();
   // For work that must not overlap that on other frames.
   void AwaitEarlier();
+  std::atomic<int64_t>& ordinary_calls() { return cutter_.ordinary_calls; }
+  // All earlier frames are then done.
+  void AdvanceToLast();
   // Goes on to the last stage, in which the caller puts the result in its place. False if the stream
   // has been closed.
   bool EnterLast();

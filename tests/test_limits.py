@@ -20,6 +20,13 @@ def completed_runs():
     return sum(region.runs - region.side_exits for region in suture.report().regions)
 
 
+@pytest.mark.parametrize("use", ["a", "None", "len(a + a)", "isinstance(x, a)"])
+def test_tuples_that_share_their_items_are_not_walked_as_trees(use):
+    f = program(["a = (np.ndarray,)", "for _ in range(60):", "    a = (a, a)", f"return x + 1, {use}"])
+    assert suture.compile(f)(np.zeros(2))[0].tolist() == [1, 1]
+    assert completed_runs() == 1
+
+
 @pytest.mark.parametrize("line", ["x = x * 0.5 + 1", "x = x - x.mean()", "x = x[::-1] + 1", "x[1:] += 1"])
 def test_a_long_chain_is_one_region(line):
     f = program([line] * 3000 + ["return x"])

@@ -315,3 +315,24 @@ def test_ctrl_c_in_the_consumer_is_not_held_up_by_a_blocked_stage():
             print("interrupted")
     """)
     assert (done.returncode, done.stdout, done.stderr) == (0, "interrupted\n", "")
+
+
+def test_a_cut_function_sees_what_an_earlier_frames_handler_has_changed():
+    rng = np.random.default_rng(0)
+    weights, frames = rng.random((64, 64)) / 32, list(rng.standard_normal((30, 200, 64)))
+    state = {}
+
+    def step(x):
+        y = np.tanh(np.tanh((x + state["bias"]) @ weights) @ weights)
+        try:
+            return np.linalg.cholesky(y[:1, :1])
+        except np.linalg.LinAlgError:
+            state["bias"] = y[1]
+            return y[:1, :1]
+
+    def run(mapper):
+        state["bias"] = np.zeros(64)
+        return list(mapper(frames))
+
+    np.testing.assert_allclose(run(suture.pipeline(suture.compile(step)).map), run(lambda each: map(step, each)))
+    assert any(region.side_exits for region in suture.report().regions)

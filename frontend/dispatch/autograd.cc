@@ -12,6 +12,7 @@
 #include "ir/evaluator.h"
 #include "ir/printer.h"
 #include "passes/describe.h"
+#include "runtime/scratch.h"
 
 namespace suture {
 namespace {
@@ -91,7 +92,7 @@ Ref Autograd::Plan(const TracedRegion& region, const Settings& settings, std::sh
                                             Ints(gradients.held()).get()));
 }
 
-void Autograd::Attach(PyObject* plan, const TracedRegion& region, const Registers& registers) {
+void Autograd::Attach(PyObject* plan, const TracedRegion& region, Registers& registers) {
   const SymbolValues symbols = registers.symbols();
   const Ref inputs =
       TupleOf(region.inputs, [&](const TracedRegion::Input& input) { return Ref::Borrow(registers[input.source]); });
@@ -100,8 +101,16 @@ void Autograd::Attach(PyObject* plan, const TracedRegion& region, const Register
   const Ref hidden = TupleOf(region.gradients->hidden(), [&](const Node* like) {
     return Ref::Checked(PyTuple_Pack(2, Sizes(like->shape, symbols).get(), TorchDType(like->dtype)));
   });
-  Ref::Checked(PyObject_CallFunctionObjArgs(plan, inputs.get(), outputs.get(), hidden.get(),
-                                            TupleOf(symbols, ToInt).get(), nullptr));
+  const Ref routes = TupleOf(region.routes, [&](const TracedRegion::Route& route) {
+    const ArrayPattern& view = region.program.arrays[route.view.detail];
+    return Ref::Checked(Py_BuildValue("(iNNL)", route.slot, Sizes(view.shape, symbols).release(),
+                                      Sizes(view.address.strides, symbols).release(),
+                                      static_cast<long long>(view.address.offset.Evaluate(symbols))));
+  });
+  const Ref views = Ref::Checked(PyObject_CallFunctionObjArgs(plan, inputs.get(), outputs.get(), hidden.get(),
+                                                              routes.get(), TupleOf(symbols, ToInt).get(), nullptr));
+  for (size_t i = 0; i < region.routes.size(); ++i)
+    registers.Set(region.routes[i].view.target, Py_NewRef(ItemsOf(views.get())[i]));
 }
 
 Ref Autograd::Answer(absl::Span<PyObject* const> request) {
@@ -164,6 +173,7 @@ Ref Autograd::Run(int piece, const Seeds& seeds, std::vector<int64_t> symbols, a
   const TimelineSpan span("region", name);
   PythonHost host(graph, nullptr);
   host.ReleaseGil();
+  const BorrowingScratch borrowing;
   const RunStatus status = compiled->executable != nullptr ? compiled->executable->Run(addresses, symbols, host)
                                                            : Evaluate(graph, addresses, symbols, host);
   host.Finish();

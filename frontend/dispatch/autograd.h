@@ -23,7 +23,7 @@ class Autograd {
   static Ref Plan(const TracedRegion& region, const Settings& settings, std::shared_ptr<RegionRecord> record,
                   OnReplay on_replay);
   // Call once the graph has run. Throws PythonError.
-  static void Attach(PyObject* plan, const TracedRegion& region, const Registers& registers);
+  static void Attach(PyObject* plan, const TracedRegion& region, Registers& registers);
   // `_core.ask_autograd`: "run" or "replay", the plan's capsule, the piece, the symbols, and then the gradients of its
   // results followed by the tensors that it has saved, or else only those gradients and the cause. Throws PythonError.
   static Ref Answer(absl::Span<PyObject* const> request);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
@@ -173,13 +174,18 @@ PyObject* CallInLane(CodeCache& cache, PyObject* callee, absl::Span<PyObject* co
   Roots roots = {callee};
   roots.insert(roots.end(), arguments.begin(), arguments.end());
   const Site& site = cache.EntrySite(arguments.size(), nullptr);
+  const int64_t ordinary_calls = lane.ordinary_calls();
   Variant::Result result = Variant::Result::kMiss;
   for (size_t i = IsWatchedByTool() ? 0 : site.variants.size(); i > 0 && result == Variant::Result::kMiss; --i) {
     Continuation continuation{.lane = &lane};
     if (site.variants[i - 1]->is_pure()) result = site.variants[i - 1]->Run(roots.data(), false, continuation);
-    if (result == Variant::Result::kDone) return continuation.result.release();
+    if (result != Variant::Result::kDone) continue;
+    WithoutGil([&] { lane.AdvanceToLast(); });
+    return lane.ordinary_calls() == ordinary_calls ? continuation.result.release()
+                                                   : CallInLane(cache, callee, arguments, lane);
   }
   WithoutGil([&] { lane.AwaitEarlier(); });
+  const absl::Cleanup count = [&] { ++lane.ordinary_calls(); };
   return CallCompiled(cache, callee, arguments.data(), arguments.size(), nullptr);
 }
 
@@ -200,13 +206,19 @@ void Execution::StepAfter(const Variant& variant) {
   if (ending.leads_to_error) {
     is_strict_ = false;
     errors_when_due_ = errors + 1;
+    expected_error_.emplace(ending.cause, errors);
   }
   if (ending.kind == Ending::Kind::kBreak && IsHeldToFullgraph()) return Refuse(ending.cause);
   const double start = ending.kind == Ending::Kind::kBreak && Timeline::is_recording() ? Seconds() : 0;
   Step();
   if (start != 0) Timeline::Add("break", absl::StrCat(ending.cause.code(), " ", ending.cause.reason), start);
-  if (ending.kind != Ending::Kind::kError || interpreter_.errors() != errors) return;
-  const std::shared_ptr<BreakRecord> record = cache_.RecordBreak(ending.cause);
+  if (ending.kind == Ending::Kind::kError) ReportUnmetError();
+}
+
+void Execution::ReportUnmetError() {
+  const auto expected = std::exchange(expected_error_, std::nullopt);
+  if (!expected || expected->second != interpreter_.errors()) return;
+  const std::shared_ptr<BreakRecord> record = cache_.RecordBreak(expected->first);
   ++record->direct_count;
   trail_.Pass(nullptr, record);
   errors_when_due_ = 0;
@@ -272,6 +284,7 @@ Evaluator<Interpreter>::End Execution::Finish() {
       RunRegionOrStep();
     }
   }
+  ReportUnmetError();
   if (refusal_) return {Exit::kRaise, std::move(refusal_)};
   if (!result_) return std::move(*interpreter_.end());
   return {Exit::kReturn, std::move(result_)};

@@ -32,6 +32,7 @@ class Execution {
  private:
   void Step();
   void RunRegionOrStep();
+  void ReportUnmetError();
   bool IsHeldToFullgraph() const;
   void Refuse(const Break& cause);
   void Unwind(Ref exception);
@@ -44,7 +45,9 @@ class Execution {
   bool is_strict_;  // Whether a break is refused before its region has run.
   const PyObject* handled_at_start_;
   int64_t errors_when_due_ = 0;  // The interpreter's count of errors, once one that is expected has been raised.
-  bool adds_sites_ = true;       // Not after a site could not be used: the next instruction would fare no better.
+  // A step that the tracer has expected to raise, and the count of errors before it. If none comes, it is a break.
+  std::optional<std::pair<Break, int64_t>> expected_error_;
+  bool adds_sites_ = true;  // Not after a site could not be used: the next instruction would fare no better.
   bool uses_sites_ = true;
   double nanoseconds_saved_ = 0;
 };

@@ -10,6 +10,7 @@
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/graph_call.h"
+#include "frontend/dispatch/held_locks.h"
 #include "frontend/dispatch/native.h"
 #include "frontend/guards/describe.h"
 #include "frontend/ops/library_function.h"
@@ -22,6 +23,7 @@
 #include "passes/describe.h"
 #include "passes/specialize.h"
 #include "runtime/lane.h"
+#include "runtime/scratch.h"
 
 namespace suture {
 namespace {
@@ -135,6 +137,8 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   }
   if (break_record_ != nullptr && is_strict) RaiseGraphBreakError(break_record_->cause);
 
+  HeldLocks locks;
+  if (!traced_.locks.empty() && !locks.TryToTake(traced_.locks, registers)) return Result::kSideExit;
   const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation) : RunStatus::kDone;
   if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());
   if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a region has reached outside an array");
@@ -215,6 +219,8 @@ RunStatus Variant::RunWithHost(PyObject* const* roots, Registers& registers, abs
   host.set_is_still_valid([&] { return is_still_valid() || std::ranges::any_of(graph_->nodes, is_dead_end); });
   if (traced_.keeps_gil) host.KeepGil();
   if (is_long) host.ReleaseGil();
+  std::optional<BorrowingScratch> borrowing;
+  if (autograd_plan_) borrowing.emplace();
   const SymbolValues symbols = registers.symbols();
   if (continuation.lane != nullptr) {
     continuation.lane->Begin(ExecutableFor(symbols), symbols);

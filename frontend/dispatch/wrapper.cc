@@ -78,6 +78,10 @@ PyObject* Reduce(PyObject* self, PyObject* /*unused*/) {
   return AtPythonBoundary([&] { return PyObject_CallOneArg(Import("suture._compile.reduce_wrapper"), self); });
 }
 
+PyObject* Copy(PyObject* self, PyObject* /*unused*/) {
+  return AtPythonBoundary([&] { return PyObject_CallOneArg(Import("suture._compile.copy_wrapper"), self); });
+}
+
 int Traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(Self(self).head.wrapped);
@@ -107,6 +111,7 @@ PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags)
                                     {"__class__", ClassOfWrapped, nullptr, nullptr, nullptr},
                                     {}};
   static PyMethodDef methods[] = {{"__reduce__", Reduce, METH_NOARGS, nullptr},
+                                  {"__copy__", Copy, METH_NOARGS, nullptr},
                                   {"__instancecheck__", CheckInstance, METH_O, nullptr},
                                   {"__set_name__", SetName, METH_VARARGS, nullptr},
                                   {}};

@@ -53,7 +53,8 @@ bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> 
   if (object == nullptr || !Py_IS_TYPE(object, pattern.type)) return false;
   const std::optional<Strided> array = ReadStrided(object);
   if (!array || array->dtype != pattern.dtype || array->rank() != pattern.address.rank() ||
-      array->writeable != pattern.writeable || array->holder != pattern.holder)
+      array->writeable != pattern.writeable || array->holder != pattern.holder ||
+      array->has_inner_batch() != pattern.has_inner_batch)
     return false;
   for (const ArrayPattern::Binding& binding : pattern.bindings) {
     const int64_t value = binding.from_stride ? array->Stride(binding.axis) : array->shape[binding.axis];

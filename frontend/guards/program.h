@@ -24,6 +24,7 @@ struct ArrayPattern {
   Shape shape;
   Affine address;
   bool writeable = true;
+  bool has_inner_batch = false;  // For a guard: see Strided.
   Holder holder = Holder::kNumpy;
   PyTypeObject* type = nullptr;  // For a guard.
   PyObject* maker = nullptr;     // For an exit, of a tensor: see MakeTensor.

@@ -239,6 +239,7 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
   const std::string name = NameOf(program_, reg);
   ArrayPattern pattern{.dtype = array.dtype,
                        .writeable = array.writeable,
+                       .has_inner_batch = array.has_inner_batch(),
                        .holder = array.holder,
                        .type = Py_TYPE(object),
                        .marks = marks};
@@ -250,6 +251,8 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
   // The strides of an empty array, and along an axis of extent 1, mean nothing and are not guarded.
   pattern.address.strides =
       InferStrides(pattern.shape, array.shape, strides, [&](int axis) { return StrideOf(array, axis, name, pattern); });
+  if (array.holder != Holder::kNumpy && array.rank() > 3 && pattern.shape[0] == 1 && !array.is_empty())
+    pattern.address.strides[0] = pattern.has_inner_batch ? pattern.shape[1] : 0;
   patterns_[reg] = static_cast<int>(program_.arrays.size());
   Append({.kind = Kind::kArray, .detail = patterns_[reg], .operands = {reg}});
   return program_.arrays.emplace_back(std::move(pattern));

@@ -276,4 +276,8 @@ bool MayOverlapItself(ShapeEnv& shapes, const Storage& storage) {
   return false;
 }
 
+bool MayOverlapItself(ShapeEnv& shapes, const Array& view) {
+  return MayOverlapItself(shapes, Storage{.shape = view.shape, .strides = view.strides(), .outside_id = 0});
+}
+
 }  // namespace suture

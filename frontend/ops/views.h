@@ -66,5 +66,6 @@ bool IsShorterStride(ShapeEnv& shapes, const SymInt& a, const SymInt& b);
 Axes AxesByStride(ShapeEnv& shapes, const Shape& shape, const Strides& strides);
 // False only if no two elements share an address.
 bool MayOverlapItself(ShapeEnv& shapes, const Storage& storage);
+bool MayOverlapItself(ShapeEnv& shapes, const Array& view);
 
 }  // namespace suture

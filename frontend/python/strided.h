@@ -27,6 +27,12 @@ struct Strided {
   bool is_empty() const { return std::ranges::count(shape, 0) != 0; }
   int64_t ByteStride(int axis) const { return steps[axis] * bytes_per_step; }
   int64_t Stride(int axis) const { return ByteStride(axis) / ByteSize(dtype); }
+  // One image with its channels last, whose batch axis does not stride over it, as `unsqueeze` leaves it. To PyTorch
+  // that is not the channels-last format, so here the stride of an axis of extent 1 does matter.
+  bool has_inner_batch() const {
+    return holder != Holder::kNumpy && (rank() == 4 || rank() == 5) && shape[0] == 1 && shape[1] > 1 && steps[1] == 1 &&
+           steps[0] < shape[2] * steps[2];
+  }
 };
 
 // Nothing for any object that cannot be an input of a graph. The result is valid until the object changes.

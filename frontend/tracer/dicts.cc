@@ -95,8 +95,16 @@ void AddDictModels(ModelTable& table) {
     AddView(table, base, "items", Yields::kPairs);
   }
   table.AddIntrinsic("proxied", 1, [](Trace& t, const Arguments& a) {
-    if (!t.class_writes.empty()) CannotTrace(t, "reading, after a change to a class,", a[0]);
-    return a[0]->is_new ? DictOf(a[0]) : t.Read(ReadProxied, {a[0]}, "$0");
+    if (a[0]->is_new) return DictOf(a[0]);
+    Object* mapping = t.Read(ReadProxied, {a[0]}, "$0");
+    const Native is_of_class = [](PyObject* const* x, size_t) {
+      return PyBool_FromLong(x[0] == AsType(x[1])->tp_dict);
+    };
+    for (const Trace::ClassWrite& write : t.class_writes) {
+      if (t.Fix(t.Read(is_of_class, {mapping, write.cls}, "($0 is vars($1))")) == Py_True)
+        CannotTrace(t, "reading, after a change to a class,", a[0]);
+    }
+    return mapping;
   });
   table.Add(AsObject(&PyDictProxy_Type), WithArity(1, [](Trace& t, const Arguments& a) {
               return AsMapping(t, a[0]) != nullptr

@@ -186,7 +186,7 @@ Register ExitBuilder::Create(Object* object) {
     // Only the last exit joins tensors to autograd.
     if (const Storage& storage = *array->array.storage; is_side_exit() && storage.is_tracked && !storage.is_outside())
       return Refuse(object);
-    if (array->array.storage->stands_in_since < 0) return CreateArray(*array);
+    if (array->array.storage->stands_in_since < 0) return CreateArray(object, *array);
     object->origin = array->array.storage->stands_in_since;
     return Refuse(object);
   }
@@ -254,7 +254,7 @@ Register ExitBuilder::CreateOwner(Storage& storage) {
   return owner;
 }
 
-Register ExitBuilder::CreateArray(const ArrayValue& value) {
+Register ExitBuilder::CreateArray(Object* object, const ArrayValue& value) {
   Storage& storage = *value.array.storage;
   const Register owner = storages_.contains(&storage) ? storages_[&storage] : CreateOwner(storage);
   storages_[&storage] = owner;
@@ -267,8 +267,13 @@ Register ExitBuilder::CreateArray(const ArrayValue& value) {
   ArrayValue view = value;
   view.array.address.strides = torch::VisibleStrides(trace_.shapes(), value.array);
   const bool is_tracked = storage.is_tracked && value.tie == Tie::kGradient && !value.array.is_detached;
-  return CreateView(view, owner,
-                    TorchPrelude(is_tracked ? "exits.tracked_view" : kMakers[static_cast<int>(*value.tie)]));
+  const Register made =
+      CreateView(view, owner, TorchPrelude(is_tracked ? "exits.tracked_view" : kMakers[static_cast<int>(*value.tie)]));
+  if (is_tracked && !is_side_exit()) {
+    tracked_views_.push_back({object, std::move(steps_.back())});
+    steps_.pop_back();
+  }
+  return made;
 }
 
 Register ExitBuilder::CreateView(const ArrayValue& value, Register owner, PyObject* maker) {
@@ -361,6 +366,16 @@ void ExitBuilder::Finish() {
     if (Object& object = trace_.objects()[i]; !built_.contains(&object) && NeedsClosing(trace_, object))
       Refuse(&object);
   }
+  for (const Trace::Lock& lock : trace_.locks) {
+    if (lock.is_held) Refuse(lock.object);
+  }
+  if (tracked_views_.empty()) return;
+  links_ = LinkViews(trace_, std::move(tracked_views_));
+  steps_.insert(steps_.begin(), links_.steps.begin(), links_.steps.end());
+}
+
+void ExitBuilder::RefuseBypassedViews() {
+  for (Object* view : links_.bypassed) Refuse(view);
 }
 
 }  // namespace suture

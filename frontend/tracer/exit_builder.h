@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "frontend/guards/program.h"
 #include "frontend/tracer/trace.h"
+#include "frontend/tracer/view_links.h"
 
 namespace suture {
 
@@ -26,12 +27,15 @@ class ExitBuilder {
   std::vector<Frame<Register>> BuildFrames();
   // Call after the last Build.
   void Finish();
+  // Call after that if what follows will ask autograd about them.
+  void RefuseBypassedViews();
 
   // The earliest object that only CPython can build, or finalize at the right time. The steps are then of no use.
   Object* obstacle() const { return obstacle_; }
   std::vector<ProgramStep>& steps() { return steps_; }
   // Of the last exit: those that come before its tensors are joined to autograd.
   std::vector<ProgramStep>& first_steps() { return first_steps_; }
+  std::vector<ViewRoute>& routes() { return links_.routes; }
   std::vector<ExitArray>& arrays() { return arrays_; }
   std::vector<NodeId>& kept() { return kept_; }
 
@@ -49,7 +53,7 @@ class ExitBuilder {
   Register Refuse(Object* object);
   Register Create(Object* object);
   Register CreateOwner(Storage& storage);
-  Register CreateArray(const ArrayValue& value);
+  Register CreateArray(Object* object, const ArrayValue& value);
   Register CreateView(const ArrayValue& value, Register owner, PyObject* maker);
   Register CallTorchHelper(std::string_view name, Operands operands);
   void BumpVersion(const Storage& storage, Register owner);
@@ -69,6 +73,8 @@ class ExitBuilder {
   Objects iterators_;
   std::vector<ProgramStep> first_steps_;
   std::vector<ProgramStep> steps_;
+  std::vector<TrackedView> tracked_views_;
+  ViewLinks links_;
   std::vector<ExitArray> arrays_;
   std::vector<NodeId> kept_;
   Object* obstacle_ = nullptr;

@@ -15,6 +15,7 @@ namespace suture {
 namespace {
 
 constexpr int kDeepestPureTuple = 32;
+constexpr int kMostNestedTuples = 1 << 14;  // One that is shared counts once for each way to it.
 // A longer one is not worth a guard for each item.
 constexpr Py_ssize_t kLongestPureContainer = 4096;
 
@@ -30,12 +31,17 @@ bool IsPureType(PyTypeObject* type) {
 }
 
 // Of a result whose operands were all fixed.
-bool IsPureValue(PyObject* value, int depth = 0) {
+bool IsPureValue(PyObject* value, int depth, int& tuples) {
   if (PyType_Check(value)) return PyType_HasFeature(AsType(value), Py_TPFLAGS_IMMUTABLETYPE) != 0;
   if (!PyTuple_CheckExact(value)) return IsPureType(Py_TYPE(value)) || PySlice_Check(value);
   const absl::Span<PyObject* const> items(PySequence_Fast_ITEMS(value), PyTuple_GET_SIZE(value));
-  return depth < kDeepestPureTuple &&
-         std::ranges::all_of(items, [&](PyObject* item) { return IsPureValue(item, depth + 1); });
+  return depth < kDeepestPureTuple && ++tuples <= kMostNestedTuples &&
+         std::ranges::all_of(items, [&](PyObject* item) { return IsPureValue(item, depth + 1, tuples); });
+}
+
+bool IsPureValue(PyObject* value) {
+  int tuples = 0;
+  return IsPureValue(value, 0, tuples);
 }
 
 // The value of an int that sizes can be computed with.
@@ -97,7 +103,8 @@ bool Trace::IsPure(Object* object) {
   if (type == &PyFrozenSet_Type) return object->reg < 0 && !object->is_new;
   if (type != &PyTuple_Type && type != &PySlice_Type) return false;
   if (object->reg < 0 && !object->is_new && IsPureValue(object->hint.get())) return true;
-  if (nesting_ == kDeepestPureTuple ||
+  if (nesting_ == 0) nested_tuples_ = 0;
+  if (nesting_ == kDeepestPureTuple || ++nested_tuples_ > kMostNestedTuples ||
       (type == &PyTuple_Type && object->hint && Py_SIZE(object->hint.get()) > kLongestPureContainer)) {
     return false;
   }

@@ -9,8 +9,25 @@
 #include "passes/rewrite.h"
 
 namespace suture {
+namespace {
 
-void Differentiate(Trace& trace, TracedRegion& region) {
+void TakeRoutes(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& region) {
+  const ArrayBuilder& arrays = trace.arrays();
+  std::vector<const Storage*> slots(arrays.inputs().begin(), arrays.inputs().end());
+  slots.insert(slots.end(), arrays.outputs().begin(), arrays.outputs().end());
+  std::vector<ProgramStep>& exit = trace.recorder().program().exit;
+  for (const ViewRoute& route : routes) {
+    const auto slot = std::ranges::find(slots, route.storage);
+    if (slot == slots.end()) continue;
+    const auto step = std::ranges::find(exit, route.view, &ProgramStep::target);
+    region.routes.push_back({static_cast<int>(slot - slots.begin()), std::move(*step)});
+    exit.erase(step);
+  }
+}
+
+}  // namespace
+
+void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& region) {
   GradientRequest request;
   for (const Storage* storage : trace.arrays().inputs()) {
     const bool is_tensor = HolderOf(*storage) == Holder::kTorch;
@@ -25,6 +42,7 @@ void Differentiate(Trace& trace, TracedRegion& region) {
     if (DropMarkers(region.graph)) RemoveDeadNodes(region.graph);
     return;
   }
+  TakeRoutes(trace, routes, region);
   region.gradients = std::make_shared<const Differentiation>(std::move(region.graph), request);
   const Graph& forward = region.graph = region.gradients->forward();
   for (NodeId id : absl::MakeConstSpan(forward.outputs).subspan(region.outputs.size())) {

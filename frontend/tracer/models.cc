@@ -71,9 +71,9 @@ void ModelTable::ReadPrelude() {
 const ModelTable& Models() {
   if (filled != nullptr) return *filled;
   auto table = std::make_unique<ModelTable>();  // Filling it may let in another thread, which makes its own.
-  for (const auto add : {AddAttributeModels, AddBuiltinModels, AddContextVariableModels, AddDictModels,
-                         AddGeneratorModels, AddInstanceModels, AddIterationModels, AddNumberModels, AddOperatorModels,
-                         AddSequenceModels, AddSetModels, AddShortcuts, numpy::AddModels}) {
+  for (const auto add : {AddAttributeModels, AddBookkeepingModels, AddBuiltinModels, AddContextVariableModels,
+                         AddDictModels, AddGeneratorModels, AddInstanceModels, AddIterationModels, AddNumberModels,
+                         AddOperatorModels, AddSequenceModels, AddSetModels, AddShortcuts, numpy::AddModels}) {
     add(*table);
   }
   table->ReadPrelude();

@@ -53,6 +53,7 @@ const ModelTable& Models();
 void ModelNewLibraries();
 
 void AddAttributeModels(ModelTable& table);
+void AddBookkeepingModels(ModelTable& table);
 void AddBuiltinModels(ModelTable& table);
 void AddContextVariableModels(ModelTable& table);
 void AddDictModels(ModelTable& table);

@@ -45,7 +45,8 @@ struct ArrayValue {
   bool is_scalar = false;
   bool is_view = false;  // Else it is the whole of its storage, and its owner.
   bool writeable = true;
-  std::optional<Tie> tie;  // Of a tensor.
+  std::optional<Tie> tie;    // Of a tensor.
+  Object* parent = nullptr;  // The tensor that this view was taken from.
 
   bool is_tensor() const { return tie.has_value(); }
 };

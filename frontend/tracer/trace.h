@@ -234,7 +234,14 @@ class Trace {
     bool operator==(const ClassWrite&) const = default;
   };
   std::vector<ClassWrite> class_writes;
+  struct Lock {
+    Object* object;
+    bool is_held = false;
+  };
+  std::vector<Lock> locks;                                     // All that have been taken.
   absl::flat_hash_map<const Storage*, int64_t> version_bumps;  // How often PyTorch would have counted a write.
+  // The tensors through which a gradient will come to the present contents of each storage. One may be null.
+  absl::flat_hash_map<const Storage*, Objects> gradient_users;
 
   // Counts work that grows with the size of an object, in instructions.
   void Charge(int64_t instructions) { charged_ += instructions; }
@@ -271,6 +278,7 @@ class Trace {
   int64_t array_operations_ = 0;
   int64_t charged_ = 0;
   int nesting_ = 0;
+  int nested_tuples_ = 0;
 
   std::optional<GeneratorMaker> generator_maker_;
   std::vector<SideExit> side_exits_;

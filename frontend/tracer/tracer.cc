@@ -224,12 +224,14 @@ class Tracer {
     ending().result = exit.Build(stepper_->result());
     ending().frames = exit.BuildFrames();
     exit.Finish();
+    if (ending().kind == Kind::kBreak && ending().cause.kind == BreakKind::kGradient) exit.RefuseBypassedViews();
     if (exit.obstacle() != nullptr) {
       YieldTo(*exit.obstacle());
       return false;
     }
     recorder_->program().before_autograd = std::move(exit.first_steps());
     recorder_->program().exit = std::move(exit.steps());
+    routes_ = std::move(exit.routes());
     region_.outputs = std::move(exit.arrays());
     region_.side_exits = std::move(trace().side_exits());
     return true;
@@ -265,11 +267,13 @@ class Tracer {
     region_.keeps_gil =
         !trace().class_writes.empty() || std::ranges::any_of(stateful, [](Object* x) { return IsUpdatedInPlace(*x); });
 
+    for (const Trace::Lock& lock : trace().locks) region_.locks.push_back(trace().RegisterOf(lock.object));
+
     region_.graph = trace().arrays().Finish(recorder_->shapes());
     region_.illegal_block = WhyIllegal(region_.graph, request_.tiling, [&](const Condition& condition) {
       return recorder_->shapes().DecideOr(condition, false);
     });
-    Differentiate(trace(), region_);
+    Differentiate(trace(), routes_, region_);
     if (trace().builder().has_discarded() || std::ranges::any_of(region_.graph.nodes, IsControl, &Node::op)) {
       RemoveDeadNodes(region_.graph);
       TidyJumps(region_.graph);
@@ -319,6 +323,7 @@ class Tracer {
   std::unique_ptr<Recorder> recorder_;
   std::unique_ptr<Stepper> stepper_;
   TracedRegion region_;
+  std::vector<ViewRoute> routes_;
 };
 
 }  // namespace

@@ -52,6 +52,12 @@ struct TracedRegion {
     std::optional<DType> number;  // Unless it is an array.
   };
 
+  // The nodes of autograd take this view in place of a slot. They make it, and not the exit.
+  struct Route {
+    int slot;
+    ProgramStep view;
+  };
+
   Program program;
   Graph graph;
   std::vector<Input> inputs;
@@ -59,7 +65,9 @@ struct TracedRegion {
   std::vector<SideExit> side_exits;  // From exit 1 on.
   Ending ending;
   std::shared_ptr<const Differentiation> gradients;  // Null unless an output needs one.
-  std::optional<std::string> illegal_block;          // Why the block that was asked for does not suit it.
+  std::vector<Route> routes;
+  std::vector<Register> locks;
+  std::optional<std::string> illegal_block;  // Why the block that was asked for does not suit it.
   bool changes_outside = false;
   bool keeps_gil = false;
   int64_t array_operations = 0;

@@ -1,8 +1,10 @@
 """`compile` and `disable`, and which callables share compiled code."""
 
+import copy
 import dataclasses
 import functools
 import gc
+import inspect
 import sys
 import warnings
 import weakref
@@ -64,8 +66,8 @@ def _codes(fn: Any, depth: int = _DEEPEST_DECORATION) -> list[CodeType]:
         codes = [fn.__code__]
     elif type(fn) in (MethodType, functools.partial) and depth:
         codes = _codes(fn.__func__ if type(fn) is MethodType else fn.func, depth - 1)
-    elif is_module(fn) and depth and type(type(fn).forward) is FunctionType:
-        return _codes(type(fn).forward, depth - 1)
+    elif is_module(fn) and depth and type(forward := inspect.getattr_static(type(fn), "forward")) is FunctionType:
+        return _codes(forward, depth - 1)
     else:
         codes = [call.__code__] if type(call := type(fn).__call__) is FunctionType else []
     inner = [value for value in _decorated(fn) if type(value) is FunctionType] if codes and depth else []
@@ -255,3 +257,8 @@ def reduce_wrapper(wrapper: Any) -> str | tuple[Any, ...]:
         return name
     compilation = compilation_of(wrapper)
     return _restore, (_core.unwrap(wrapper), compilation and dict(vars(compilation.requested)))
+
+
+def copy_wrapper(wrapper: Any) -> Any:
+    copied = copy.copy(fn := _core.unwrap(wrapper))
+    return wrapper if copied is fn else _wrap(copied, compilation_of(wrapper))

@@ -307,11 +307,15 @@ def test_a_custom_backend_gets_ndarrays():
 
 
 def test_as_a_backend_of_torch_compile():
-    model, x = nn.Sequential(nn.Linear(3, 4), nn.GELU()), torch.rand(2, 3)
-    with torch.no_grad():
-        assert_same(torch.compile(model, backend="suture", fullgraph=True)(x), model(x))
-    report = suture.report()
-    assert ([region.runs for region in report.regions], report.breaks) == ([1], [])
+    """In a process of its own, since Dynamo patches optimizers and distributions for good."""
+    program = """if True:
+        import torch, suture
+        model, x = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.GELU()), torch.rand(2, 3)
+        with torch.no_grad():
+            torch.testing.assert_close(torch.compile(model, backend="suture", fullgraph=True)(x), model(x))
+        print([region.runs for region in suture.report().regions], suture.report().breaks)
+    """
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[1] []\n"
 
 
 def test_the_manuals_example_is_one_region():
@@ -363,3 +367,38 @@ def test_a_module_may_assign_its_buffers_and_attributes():
         assert_same(compiled(x), plain(x))
     assert_same([*traced.buffers(), traced.previous], [*plain.buffers(), plain.previous])
     assert sum(region.runs - region.side_exits for region in suture.report().regions) == 3
+
+
+@pytest.mark.parametrize("step", ["x", "x / 255", "x.relu()", "(x - x[..., :1, :1]).flip(1)", "x.double().float()"])
+@pytest.mark.parametrize(
+    "batch",
+    ["i.permute(2, 0, 1)[None]", "i[None].permute(0, 3, 1, 2)", "i.view(1, 20, 3).transpose(1, 2).reshape(1, 3, 4, 5)"],
+)
+def test_the_batch_stride_of_one_image_decides_its_memory_format(batch, step):
+    image, weight = torch.rand(4, 5, 3), torch.rand(2, 3, 2, 2)
+    make, convolve = eval(f"lambda i: {batch}"), eval(f"lambda x, w: torch.conv2d({step}, w)")
+    assert_native(lambda i, w: convolve(make(i), w), image, weight)
+    compiled = suture.compile(convolve, fullgraph=True)
+    for x in make(image), make(image).contiguous(memory_format=torch.channels_last).clone(), image[None].movedim(3, 1):
+        assert_same(compiled(x, weight), convolve(x, weight))
+
+
+def test_a_size_with_a_negative_term_stays_symbolic():
+    compiled = suture.compile(lambda x: torch.arange(x.shape[0] // 4 - 1)[None, :] * 2, fullgraph=True, dynamic=True)
+    assert [compiled(torch.empty(n)).shape[1] for n in (40, 57)] == [9, 13]
+    assert len(suture.report().regions) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+def test_a_scripted_module_is_left_to_pytorch():
+    module, x = torch.jit.script(nn.Linear(8, 3)), torch.rand(2, 8)
+    assert_same(suture.compile(module)(x), module(x))
+    assert suture.report().breaks
+
+
+def test_a_shallow_copy_of_a_compiled_module_is_another_compiled_module():
+    compiled = suture.compile(nn.LeakyReLU(0.5), fullgraph=True)
+    other = copy.copy(compiled)
+    other.negative_slope = 0.25
+    assert [each(-torch.ones(1)).item() for each in (compiled, other)] == [-0.5, -0.25]
+    assert sum(region.runs for region in suture.report().regions) == 2

@@ -199,7 +199,7 @@ def test_cheap_work_is_computed_again_rather_than_saved():
 @pytest.mark.parametrize(
     "step",
     [
-        "y.sort().values",
+        "y.median()",
         "y.logcumsumexp(0)",
         "y[y > 0.5]",
         "(y.register_hook(lambda g: g * 3), y)[1]",

@@ -1,5 +1,7 @@
 """Unchanged models of `transformers` are one region, and match eager."""
 
+import threading
+
 import pytest
 import torch
 import transformers
@@ -32,6 +34,19 @@ def test_model_is_one_native_region(name):
     assert [(region.runs, region.side_exits, region.library_calls) for region in suture.report().regions] == [
         (2, 0, [])
     ]
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_hooks_that_a_first_call_installs_under_a_lock(is_busy):
+    model, ids = build("BertForMaskedLM", MODELS["BertForMaskedLM"][0]), torch.randint(99, (2, 7))
+    compiled, lock = suture.compile(model, fullgraph=True), transformers.utils.output_capturing._hook_installation_lock
+    if is_busy:
+        lock.acquire()
+        threading.Timer(2, lock.release).start()
+    states = [each(ids, output_hidden_states=True).hidden_states for each in (compiled, compiled, model)]
+    assert_same(states[:2], [states[2]] * 2)
+    assert not lock.locked() and not suture.report().breaks
+    assert is_busy or [region.runs for region in suture.report().regions] == [1, 1]
 
 
 def test_any_batch_and_length_take_two_compilations():

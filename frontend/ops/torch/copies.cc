@@ -56,7 +56,8 @@ Tensors Flip(const Call& call) {
   for (int axis : call.DistinctAxes("dims", x.rank())) {
     if (axis < x.rank()) flipped = Slice(flipped, axis, {x.shape[axis] - 1, x.shape[axis], -1});
   }
-  return {call.Fresh(call.trace.arrays().Read(flipped), IterationOrder(call.shapes, {x}, x.rank()))};
+  return {
+      call.Fresh(call.trace.arrays().Read(flipped), KeepingInnerBatch(IterationOrder(call.shapes, {x}, x.rank()), x))};
 }
 
 Tensors Concatenate(const Call& call) {

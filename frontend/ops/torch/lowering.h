@@ -116,6 +116,8 @@ Value Convert(Value value, DType dtype);
 // --- order.cc: the memory order that PyTorch gives its results.
 // Of elementwise work on arrays that have been broadcast to one shape.
 Axes IterationOrder(ShapeEnv& shapes, absl::Span<const Array> operands, int rank);
+// With the batch axis of a single image where `model` has it: see Strided::has_inner_batch.
+Axes KeepingInnerBatch(Axes order, const Array& model);
 Axes ChannelsLast(int rank);
 // Row-major, unless the strides are like those of ChannelsLast.
 Axes SuggestedOrder(ShapeEnv& shapes, const Array& array);

@@ -13,6 +13,12 @@ bool HasPixels(const Shape& shape) {
   return std::any_of(shape.begin() + 2, shape.end(), [](const SymInt& extent) { return extent != 1; });
 }
 
+// As Strided::has_inner_batch. Such a stride is always the number of channels.
+bool HasInnerBatch(const Array& array) {
+  return (array.rank() == 4 || array.rank() == 5) && array.shape[0] == 1 && array.shape[1] != 1 &&
+         array.strides()[1] == 1 && array.strides()[0] == array.shape[1] && HasPixels(array.shape);
+}
+
 // Positive if axis `a` should be slower than `b`. The first operand that steps along both decides.
 int CompareAxes(ShapeEnv& shapes, absl::Span<const Array> operands, int a, int b) {
   for (const Array& operand : operands) {
@@ -41,6 +47,12 @@ Axes IterationOrder(ShapeEnv& shapes, absl::Span<const Array> operands, int rank
   return order;
 }
 
+Axes KeepingInnerBatch(Axes order, const Array& model) {
+  if (HasInnerBatch(model) && order == ChannelsLast(model.rank()))
+    std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+  return order;
+}
+
 Axes ChannelsLast(int rank) {
   Axes order = AllAxes(rank);
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
@@ -49,7 +61,7 @@ Axes ChannelsLast(int rank) {
 
 Axes SuggestedOrder(ShapeEnv& shapes, const Array& array) {
   const int rank = array.rank();
-  if (rank != 4 && rank != 5) return AllAxes(rank);
+  if ((rank != 4 && rank != 5) || HasInnerBatch(array)) return AllAxes(rank);
   std::optional<int> slower;
   for (int axis : ChannelsLast(rank)) {
     if (array.shape[axis] == 1) continue;
@@ -65,7 +77,7 @@ Axes RequestedOrder(const Call& call, int rank, const Array* model) {
   PyObject* format = call.Find("memory_format");
   if (format == Import("torch.contiguous_format") || (format == nullptr && model == nullptr)) return AllAxes(rank);
   if (model != nullptr && (format == nullptr || format == Import("torch.preserve_format")))
-    return IterationOrder(call.shapes, {*model}, rank);
+    return KeepingInnerBatch(IterationOrder(call.shapes, {*model}, rank), *model);
   Require((rank == 4 && format == Import("torch.channels_last")) ||
           (rank == 5 && format == Import("torch.channels_last_3d")));
   return ChannelsLast(rank);
@@ -80,7 +92,8 @@ Strides VisibleStrides(const ShapeEnv& shapes, const Array& array) {
   std::ranges::reverse(order);
   SymInt span = 1;
   for (int axis : order) {
-    if (array.shape[axis] == 1 && (strides[axis] == 0 || array.storage->is_outside())) strides[axis] = span;
+    const bool is_known = strides[axis] != 0 && (!array.storage->is_outside() || (axis == 0 && HasInnerBatch(array)));
+    if (array.shape[axis] == 1 && !is_known) strides[axis] = span;
     const SymInt own = array.shape[axis] * strides[axis];
     if (own.Evaluate(shapes.hints()) > span.Evaluate(shapes.hints())) span = own;
   }

@@ -13,6 +13,7 @@
 #include "frontend/tracer/numbers.h"
 #include "frontend/tracer/protocols.h"
 #include "ir/decide.h"
+#include "ir/flow.h"
 
 namespace suture::torch {
 namespace {
@@ -50,8 +51,15 @@ Ref Check(ProbeCall& call, Request request) {
   return Ref::Borrow(Py_None);
 }
 
-// Its sizes are those that the guards now give it.
-Ref Renew(ProbeCall& call, Request request) { return call.ToPython(*call.TensorOf(request[0])); }
+// Its sizes are those that the guards now give it. A guard on `n // 2` leaves `n` open, so its symbols are fixed too.
+Ref Renew(ProbeCall& call, Request request) {
+  const Tensor& tensor = *call.TensorOf(request[0]);
+  ForEachSymbol({.shape = tensor.array.shape, .index = {tensor.array.address}}, [&](int symbol) {
+    if (ShapeEnv& shapes = call.trace.shapes(); shapes.IsBacked(SymInt::Symbol(symbol)))
+      shapes.Specialize(SymInt::Symbol(symbol));
+  });
+  return call.ToPython(tensor);
+}
 
 Ref HasHadEffects(ProbeCall& call, Request /*request*/) {
   return Ref::Borrow(call.has_drawn || call.trace.arrays().has_written_older() ? Py_True : Py_False);
@@ -121,6 +129,8 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   for (const auto& [name, value] : arguments.keywords) {
     if (PyDict_SetItem(keywords.get(), name->hint.get(), ToPython(value).get()) < 0) throw PythonError();
   }
+  operand_count_ = probes_.size();
+  first_storage_ = trace.arrays().storage_count();
   const WarningWatch watch;
   const Ref result = Ref::Steal(PyObject_CallFunctionObjArgs(TorchPrelude("dispatch.run"), callee, positional.get(),
                                                              keywords.get(), modes.autocast, nullptr));
@@ -139,7 +149,41 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   ++trace.tensor_calls;
   Object* object = ToObject(result.get());
   for (const Storage* storage : written_) ++trace.version_bumps[storage];
+  for (const Storage* storage : tracking.used()) {
+    const Objects operands = OperandsOn(storage);
+    Objects& users = trace.gradient_users[storage];
+    operands.empty() ? users.push_back(nullptr) : void(users.insert(users.end(), operands.begin(), operands.end()));
+  }
   return object;
+}
+
+Objects ProbeCall::OperandsOn(const Storage* storage) const {
+  Objects operands;
+  for (size_t i = 0; i < operand_count_; ++i) {
+    const Probe& probe = probes_[i];
+    if (probe.object != nullptr && probe.tensor.array.storage == storage && probe.tensor.tie == Tie::kGradient)
+      operands.push_back(probe.object);
+  }
+  return operands;
+}
+
+Object* ProbeCall::NewTensor(Tensor tensor) {
+  Storage& storage = *tensor.array.storage;
+  const Array whole = ArrayBuilder::Whole(storage);
+  // Under a dispatch mode, a factory function detaches what it has made.
+  if (storage.serial >= first_storage_ && !storage.is_outside() && !storage.is_tracked && tensor.tie == Tie::kVersion &&
+      tensor.array.shape == whole.shape && tensor.array.address == whole.address && tensor.array.part == whole.part)
+    tensor = {.array = whole, .tie = Tie::kGradient};
+  const auto is_same_owner = [&](const Probe& other) {
+    return other.object != nullptr && other.tensor.array.storage == &storage &&
+           !other.object->As<ArrayValue>()->is_view;
+  };
+  if (const auto same = std::ranges::find_if(probes_, is_same_owner); same != probes_.end() && !tensor.is_view)
+    return same->object;
+  tensor.array.is_detached &= tensor.is_view;
+  const Objects operands = OperandsOn(&storage);
+  tensor.parent = tensor.is_view && !operands.empty() ? operands[0] : nullptr;
+  return trace.NewArray(std::move(tensor));
 }
 
 void ProbeCall::NoteWrite(const Tensor& target) {
@@ -254,15 +298,7 @@ Object* ProbeCall::ToObject(PyObject* value) {
     if (GetAttribute(value, "requires_grad").get() == Py_True)
       BreakGraph(BreakKind::kGradient, "a leaf that the region makes");
     Probe& probe = probes_[HandleOf(value)];
-    if (probe.object != nullptr) return probe.object;
-    const auto is_same_owner = [&](const Probe& other) {
-      return other.object != nullptr && !other.tensor.is_view && !probe.tensor.is_view &&
-             other.tensor.array.storage == probe.tensor.array.storage;
-    };
-    const auto same = std::ranges::find_if(probes_, is_same_owner);
-    Tensor tensor = probe.tensor;
-    tensor.array.is_detached &= tensor.is_view;
-    return probe.object = same != probes_.end() ? same->object : trace.NewArray(std::move(tensor));
+    return probe.object != nullptr ? probe.object : probe.object = NewTensor(probe.tensor);
   }
   if (PyTuple_Check(value) || PyList_Check(value)) {
     Objects items;

@@ -62,8 +62,12 @@ class ProbeCall {
   Ref NumberToPython(Object* number);
   Ref SizesToPython(const Shape& sizes);
   Object* SymbolToObject(const Symbol& symbol);
+  Object* NewTensor(Tensor tensor);
+  Objects OperandsOn(const Storage* storage) const;
 
   std::deque<Probe> probes_;
+  size_t operand_count_ = 0;  // The first probes stand for the arguments.
+  size_t first_storage_ = 0;  // Of those that this call makes.
   std::vector<Symbol> symbols_;
   Objects generators_;
   absl::flat_hash_set<const Storage*> written_;

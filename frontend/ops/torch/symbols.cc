@@ -9,6 +9,8 @@ namespace {
 
 using Kind = SymBool::Kind;
 
+constexpr int64_t kBeyondAnySize = int64_t{1} << 62;
+
 // By one comparison after another, since only those can be guards.
 std::optional<bool> TryEach(ShapeEnv& shapes, const SymBool& question) {
   if (const std::optional<bool> known = DecideStatically(shapes, question)) return known;
@@ -51,6 +53,12 @@ Ref ComputeWithSymbols(ProbeCall& call, Request request) {
   const std::string name = ToUtf8(request[0]);
   std::vector<SymValue> operands;
   for (PyObject* operand : request.subspan(1)) operands.push_back(ValueOf(call, operand));
+  // PyTorch asks whether sizes fit 64 bits, and the difference from that bound would not.
+  for (SymValue& operand : operands) {
+    const auto* size = std::get_if<SymInt>(&operand);
+    if (size != nullptr && size->is_constant() && (name[0] == '<' || name[0] == '>' || name.ends_with('=')))
+      operand = SymInt(std::clamp(size->constant(), -kBeyondAnySize, kBeyondAnySize));
+  }
   if ((name == "//" || name == "%") && !call.trace.shapes().Expect(!Equal(std::get<SymInt>(operands[1]), 0)))
     Fail("a division by zero");
   const SymValue result = Apply(name, operands);

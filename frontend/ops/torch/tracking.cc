@@ -17,6 +17,7 @@ namespace {
 void Tracking::BeginOperator() {
   tracked_.clear();
   operands_.clear();
+  written_ = nullptr;
   first_storage_ = trace_.arrays().storage_count();
   first_node_ = trace_.builder().graph().size();
 }
@@ -73,6 +74,9 @@ Value Tracking::BeforeWrite(const ArrayValue& target, Value value) {
     storage.memory.reset();
     storage.memory_is_stale = true;
   }
+  written_ = &storage;
+  used_.erase(&storage);
+  trace_.gradient_users.erase(&storage);
   return Marked(value);
 }
 
@@ -100,6 +104,10 @@ void Tracking::EndOperator(const std::string& name, absl::Span<const ArrayValue>
   for (Storage* operand : computes ? operands_ : std::vector<Storage*>()) {
     if (HolderOf(*operand) == Holder::kInference) refuse(" on an inference tensor");
     operand->feeds_gradient = true;
+  }
+  if (!computes && written_ == nullptr) return;
+  for (const Array& operand : tracked_) {
+    if (operand.storage != written_) used_.insert(operand.storage);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "frontend/ops/torch/modes.h"
 
 namespace suture::torch {
@@ -25,6 +26,8 @@ class Tracking {
   // Gives what to write in place of `value`.
   Value BeforeWrite(const ArrayValue& target, Value value);
   void EndOperator(const std::string& name, absl::Span<const ArrayValue> results);
+  // Those whose present contents some operator of this call has computed from.
+  const absl::flat_hash_set<const Storage*>& used() const { return used_; }
 
  private:
   void AdmitOutside(Storage& storage);
@@ -34,6 +37,8 @@ class Tracking {
   bool records_;
   std::vector<Array> tracked_;
   std::vector<Storage*> operands_;
+  absl::flat_hash_set<const Storage*> used_;
+  const Storage* written_ = nullptr;
   size_t first_storage_ = 0;
   NodeId first_node_ = 0;
 };

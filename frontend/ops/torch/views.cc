@@ -32,17 +32,23 @@ Shape InferShape(const Call& call, const char* name, const SymInt& count) {
   return shape;
 }
 
+// A new first axis of extent 1 steps over the second axis alone, which matters here: see Strided::has_inner_batch.
+Array WithNewBatch(Array view) {
+  if (view.rank() > 3 && view.shape[0] == 1 && view.strides()[1] == 1) view.address.strides[0] = view.shape[1];
+  return view;
+}
+
 Array Viewed(const Call& call, const Array& x) {
   std::optional<Array> view = ReshapeView(call.shapes, x, InferShape(call, "size", ElementCount(x.shape)));
   if (!view) throw Pass();
-  return *std::move(view);
+  return WithNewBatch(*std::move(view));
 }
 
 // A copy is no view as far as autograd goes.
 Tensors Reshape(const Call& call) {
   const Tensor& x = call["self"];
   const Array view = Reshaped(call, x.array, InferShape(call, "shape", ElementCount(x.array.shape)));
-  return {{.array = view,
+  return {{.array = WithNewBatch(view),
            .is_view = true,
            .tie = view.storage == x.array.storage ? x.tie
                   : call.is_tracked()             ? Tie::kGradient
@@ -58,7 +64,7 @@ Array Expand(const Call& call, const Array& x) {
     shape[axis] = keeps ? x.shape[axis - added] : call.Extent(shape[axis]);
   }
   Require(BroadcastsTo(call.shapes, x.shape, shape));
-  return Broadcast(x, shape);
+  return added > 0 ? WithNewBatch(Broadcast(x, shape)) : Broadcast(x, shape);
 }
 
 Array Permuted(const Call& call, const Array& x) {
@@ -109,6 +115,11 @@ Array Squeezed(const Call& call, const Array& x) {
   }
   std::ranges::sort(axes);
   return DropAxes(x, axes);
+}
+
+Array Unsqueezed(const Call& call, const Array& x) {
+  const int axis = call.Axis("dim", x.rank() + 1);
+  return axis == 0 ? WithNewBatch(InsertAxes(x, {0})) : InsertAxes(x, {axis});
 }
 
 Array Diagonal(const Call& call, const Array& x) {
@@ -204,7 +215,7 @@ constexpr std::pair<const char*, Array (*)(const Call&, const Array&)> kViews[] 
     {"squeeze", Squeezed},
     {"transpose", Transposed},
     {"unfold", Unfolded},
-    {"unsqueeze", [](const Call& call, const Array& x) { return InsertAxes(x, {call.Axis("dim", x.rank() + 1)}); }},
+    {"unsqueeze", Unsqueezed},
     {"view.default", Viewed},
     {"_reshape_alias", Viewed},
 };

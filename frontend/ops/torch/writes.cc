@@ -56,8 +56,7 @@ void PrepareWrite(ProbeCall& call, const Tensor& target, const Tensors& sources)
   call.tracking.Admit(target);
   if (HolderOf(*array.storage) == Holder::kInference && call.modes.holder != Holder::kInference)
     Fail("a write to an inference tensor");
-  const Storage as_seen{.shape = array.shape, .strides = array.strides(), .outside_id = 0};
-  if ((target.is_view && MayOverlapItself(call.trace.shapes(), as_seen)) ||
+  if ((target.is_view && MayOverlapItself(call.trace.shapes(), array)) ||
       MayOverlapItself(call.trace.shapes(), *array.storage))
     Refuse("a tensor whose elements may share memory");
   if (std::ranges::any_of(sources, [&](const Tensor& source) { return Clashes(call.trace, array, source.array); }))

@@ -16,6 +16,7 @@ using Fit = Carrier::Fit;
 // A larger array trades memory with its carrier. A smaller one may stay in registers.
 constexpr int64_t kMostElementsToCopy = 32;
 constexpr Py_ssize_t kLongestTuple = 32;
+constexpr int kMostNestedTuples = 256;
 // A count that creeps past its range by so little in each turn would take centuries to overflow.
 constexpr int64_t kCreep = 1024;
 constexpr int64_t kWidestCreepingRange = 3 * kLargestSymbol;
@@ -32,6 +33,17 @@ Storage* StorageLike(Trace& trace, const Storage& model) {
 }
 
 Value Contents(Value variable) { return Load(variable, {}, {}); }
+
+// A tuple that is shared counts once for each way to it, as it would have a carrier for each.
+bool NestsFewTuples(Trace& trace, Object* object, int& allowed) {
+  if (object == nullptr ||
+      (object->is_new ? object->type : Py_TYPE(object->hint ? object->hint.get() : Py_None)) != &PyTuple_Type)
+    return true;
+  if (!object->is_new && Py_SIZE(object->hint.get()) > kLongestTuple) return true;
+  trace.TypeOf(object);
+  return --allowed >= 0 && std::ranges::all_of(Objects(ItemsOf(trace, object)),
+                                               [&](Object* item) { return NestsFewTuples(trace, item, allowed); });
+}
 
 bool IsInvariant(const Source& source, const SymInt& size) {
   bool is_invariant = true;
@@ -94,6 +106,7 @@ Carrier::Kind Carrier::KindOf(const Source& source, Object* object, bool is_unsh
   if (type == &PyLong_Type) return IsModerate(object) ? Kind{Form::kInteger, type} : itself;
   if (IsPythonNumber(trace, object)) return {Form::kScalar, type, *DTypeOfPythonType(type)};
   if (const std::optional<DType> dtype = DTypeOfScalarType(type)) return {Form::kScalar, type, *dtype};
+  if (int allowed = kMostNestedTuples; !NestsFewTuples(trace, object, allowed)) return itself;
   const bool is_own = object->is_new && is_unshared;
   if ((type == &PyTuple_Type && (object->is_new || Py_SIZE(object->hint.get()) <= kLongestTuple)) ||
       (type == &PyList_Type && is_own)) {

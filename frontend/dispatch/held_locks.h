@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "frontend/guards/program.h"
+
+namespace suture {
+
+// The locks that a region's code takes, for as long as it runs.
+class HeldLocks {
+ public:
+  HeldLocks() = default;
+  HeldLocks(const HeldLocks&) = delete;
+  HeldLocks& operator=(const HeldLocks&) = delete;
+  ~HeldLocks() {
+    if (held_.empty()) return;
+    Ref error = PyErr_Occurred() != nullptr ? TakeException() : Ref();
+    for (const Ref& lock : held_) {
+      if (!Ref::Steal(PyObject_CallMethod(lock.get(), "release", nullptr))) PyErr_Clear();
+    }
+    if (error) RestoreException(std::move(error));
+  }
+
+  // False if one is busy. Waiting could deadlock, since the program would have done other things first.
+  bool TryToTake(absl::Span<const Register> locks, const Registers& registers) {
+    for (Register lock : locks) {
+      if (Ref::Checked(PyObject_CallMethod(registers[lock], "acquire", "O", Py_False)).get() != Py_True) return false;
+      held_.push_back(Ref::Borrow(registers[lock]));
+    }
+    return true;
+  }
+
+ private:
+  std::vector<Ref> held_;
+};
+
+}  // namespace suture
