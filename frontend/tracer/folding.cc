@@ -35,7 +35,8 @@ bool IsPureValue(PyObject* value, int depth, int& tuples) {
   if (PyType_Check(value)) return PyType_HasFeature(AsType(value), Py_TPFLAGS_IMMUTABLETYPE) != 0;
   if (!PyTuple_CheckExact(value)) return IsPureType(Py_TYPE(value)) || PySlice_Check(value);
   const absl::Span<PyObject* const> items(PySequence_Fast_ITEMS(value), PyTuple_GET_SIZE(value));
-  return depth < kDeepestPureTuple && ++tuples <= kMostNestedTuples &&
+  ++tuples;
+  return depth < kDeepestPureTuple && tuples <= kMostNestedTuples &&
          std::ranges::all_of(items, [&](PyObject* item) { return IsPureValue(item, depth + 1, tuples); });
 }
 

@@ -66,7 +66,7 @@ class Operand {
     const size_t bytes = (span * sizeof(T) + page - 1) / page * page;
     mapped_bytes_ = bytes + 2 * page;
     mapping_ = mmap(nullptr, mapped_bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memory_ = {static_cast<T*>(mapping_) + page / sizeof(T), bytes / sizeof(T)};
+    memory_ = {reinterpret_cast<T*>(static_cast<char*>(mapping_) + page), bytes / sizeof(T)};
     mprotect(memory_.data(), bytes, PROT_READ | PROT_WRITE);
     std::fill(memory_.begin(), memory_.end(), std::numeric_limits<T>::quiet_NaN());
     origin_ = memory_.end() - span + (layout == Layout::kReversed ? matrix_span - 1 : 0);

@@ -41,7 +41,8 @@ bool NestsFewTuples(Trace& trace, Object* object, int& allowed) {
     return true;
   if (!object->is_new && Py_SIZE(object->hint.get()) > kLongestTuple) return true;
   trace.TypeOf(object);
-  return --allowed >= 0 && std::ranges::all_of(Objects(ItemsOf(trace, object)),
+  if (--allowed < 0) return false;
+  return std::ranges::all_of(Objects(ItemsOf(trace, object)),
                                                [&](Object* item) { return NestsFewTuples(trace, item, allowed); });
 }
 
