@@ -182,3 +182,73 @@ def test_many_guards_see_each_change_to_a_dict():
         for _ in range(3):
             assert compiled(vec(), layers).tolist() == apply(vec(), layers).tolist()
     assert sum(runs(compiled)) == 3 * len(changes)
+
+
+def chain_of(length):
+    class Base:
+        gain = 1
+
+    class Link(Base):
+        def __init__(self, rest):
+            self.rest, self.table, self.seen = rest, {"shift": 1}, []
+
+    head = None
+    for _ in range(length):
+        head = Link(head)
+    return head
+
+
+def links_of(link):
+    return [] if link is None else [link, *links_of(link.rest)]
+
+
+def walk(x, link):
+    while link is not None:
+        x = x * link.gain + link.table["shift"] + len(link.seen)
+        link = link.rest
+    return x
+
+
+@pytest.mark.parametrize("depth", [0, 7, 39])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda link: link.table.update(shift=3),
+        lambda link: setattr(link, "gain", 2),
+        lambda link: setattr(type(link), "gain", 2),
+        lambda link: setattr(type(link).__base__, "gain", 2),
+        lambda link: setattr(type(link), "gain", property(lambda _: 2)),
+        lambda link: setattr(link, "__class__", type("Other", (type(link),), {"gain": 2})),
+        lambda link: setattr(link, "__dict__", vars(link) | {"table": {"shift": 3}}),
+        lambda link: setattr(link, "rest", chain_of(1)),
+        lambda link: link.seen.append(1),
+    ],
+)
+def test_many_guards_see_a_change_at_any_depth(change, depth):
+    head, compiled = chain_of(40), eager(walk, fullgraph=True, dynamic=False)
+    for step in range(6):
+        if step == 3:
+            change(links_of(head)[depth])
+        assert compiled(vec(), head).tolist() == walk(vec(), head).tolist()
+    assert runs(compiled) == [3, 3]
+
+
+def test_many_guards_follow_objects_that_are_replaced_by_equal_ones():
+    head, compiled = chain_of(40), eager(walk, fullgraph=True, dynamic=False)
+    expected = walk(vec(), head).tolist()
+    for link in links_of(head)[::-1]:
+        link.table, link.__dict__ = dict(link.table), dict(vars(link))
+        assert compiled(vec(), head).tolist() == compiled(vec(), head).tolist() == expected
+    assert runs(compiled) == [80]
+
+
+def test_many_guards_see_a_written_dict_become_one_that_is_read():
+    def write_and_walk(x, table, link):
+        table["shift"] = 5
+        return walk(x, link)
+
+    head, compiled = chain_of(20), eager(write_and_walk, fullgraph=True, dynamic=False)
+    for _ in range(3):
+        before = compiled(vec(), {"shift": 1}, head)
+    assert compiled(vec(), links_of(head)[9].table, head).tolist() == (before + 4).tolist()
+    assert runs(compiled) == [3, 1]

@@ -47,6 +47,33 @@ void AppendFrames(const std::vector<Frame<Register>>& frames, const Registers& r
   }
 }
 
+void AppendRegisters(absl::Span<const LibraryArgument> arguments, std::vector<Register>& used) {
+  for (const LibraryArgument& argument : arguments) {
+    if (argument.kind == LibraryArgument::Kind::kRegister) used.push_back(argument.index);
+    AppendRegisters(argument.items, used);
+  }
+}
+
+std::vector<Register> UsedAfterGuards(const TracedRegion& region, const Graph& graph) {
+  std::vector<Register> used = region.locks;
+  const auto append = [&](const auto& more) { used.insert(used.end(), more.begin(), more.end()); };
+  const auto append_exit = [&](const std::vector<ProgramStep>& steps, const std::vector<Frame<Register>>& frames) {
+    for (const ProgramStep& step : steps) append(step.operands);
+    for (const Frame<Register>& frame : frames) {
+      used.push_back(frame.function);
+      append(frame.slots);
+    }
+  };
+  used.push_back(region.ending.result);
+  append_exit(region.program.before_autograd, {});
+  append_exit(region.program.exit, region.ending.frames);
+  for (const SideExit& exit : region.side_exits) append_exit(exit.steps, exit.frames);
+  for (const TracedRegion::Input& input : region.inputs) used.push_back(input.source);
+  for (const TracedRegion::Route& route : region.routes) append(route.view.operands);
+  for (const Callee& callee : graph.callees) AppendRegisters(FunctionOf(callee).arguments, used);
+  return used;
+}
+
 }  // namespace
 
 Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const* roots)
@@ -54,7 +81,8 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   const Program& program = traced_.program;
   has_work_ = !graph_->outputs.empty() ||
               std::ranges::any_of(graph_->nodes, [](const Node& node) { return IsEffect(node.op); });
-  if (program.guards.size() >= kLeastGuardsToSummarize) quick_guards_ = std::make_unique<QuickGuards>(program);
+  if (program.guards.size() >= kLeastGuardsToSummarize)
+    quick_guards_ = std::make_unique<QuickGuards>(program, UsedAfterGuards(traced_, *graph_));
   fixed_savings_ = SavedByRegion(traced_, *graph_);
   if (traced_.array_operations == 0 && !has_work_) return;
 
@@ -182,9 +210,8 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
   absl::InlinedVector<void*, 16> addresses;
   absl::InlinedVector<ElementBytes, 16> numbers(traced_.inputs.size());
   for (const TracedRegion::Input& input : traced_.inputs) {
-    PyObject* source = registers[input.source];
-    void* address = input.number ? &numbers[addresses.size()] : static_cast<void*>(DataOf(source));
-    if (input.number) ToScalar(source, *input.number).Store(*input.number, address);
+    void* address = input.number ? &numbers[addresses.size()] : static_cast<void*>(registers.data(input.pattern));
+    if (input.number) ToScalar(registers[input.source], *input.number).Store(*input.number, address);
     addresses.push_back(address);
   }
   for (const ExitArray& output : traced_.outputs) {

@@ -49,7 +49,7 @@ bool HasValue(PyObject* object, PyObject* expected) {
   return !PyRange_Check(object) || Describe(object) == Describe(expected);
 }
 
-bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> symbols) {
+bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> symbols, char*& data) {
   if (object == nullptr || !Py_IS_TYPE(object, pattern.type)) return false;
   const std::optional<Strided> array = ReadStrided(object);
   if (!array || array->dtype != pattern.dtype || array->rank() != pattern.address.rank() ||
@@ -68,6 +68,7 @@ bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> 
     if (array->shape[axis] == 1 || is_empty) continue;
     if (pattern.address.strides[axis].Evaluate(symbols) * element != array->ByteStride(axis)) return false;
   }
+  data = array->data;
   return AgreesWithMarks(object, pattern.marks);
 }
 
@@ -81,15 +82,6 @@ bool Raises(const ProgramStep& step, const Operands& operands) {
   if (Ref::Steal(step.native(operands.data(), operands.size())) || PyErr_Occurred() != step.expected) return false;
   PyErr_Clear();
   return true;
-}
-
-bool AreDistinct(Operands objects, int changed) {
-  const Operands first(objects.begin(), objects.begin() + changed);
-  if (changed <= kMostScans)
-    return std::ranges::all_of(first, [&](PyObject* object) { return std::ranges::count(objects, object) == 1; });
-  std::ranges::sort(objects);
-  return std::ranges::all_of(first,
-                             [&](PyObject* object) { return std::ranges::equal_range(objects, object).size() == 1; });
 }
 
 bool Produce(Registers& registers, Register target, PyObject* value) {
@@ -123,8 +115,11 @@ bool Program::RunStep(const ProgramStep& step, Registers& registers) const {
     case Kind::kIdentity: return IsExpected(step, first);
     case Kind::kValue: return HasValue(first, step.expected);
     case Kind::kSame: return first == registers[step.operands[1]];
-    case Kind::kDistinct: return AreDistinct(Gather(step, registers), step.detail);
-    case Kind::kArray: return Matches(first, arrays[step.detail], registers.symbols());
+    case Kind::kDistinct: {
+      Operands operands = Gather(step, registers);
+      return AreDistinct(absl::MakeSpan(operands), step.detail);
+    }
+    case Kind::kArray: return Matches(first, arrays[step.detail], registers.symbols(), registers.data(step.detail));
     case Kind::kDisjoint: return !MayOverlap(Gather(step, registers), step.detail);
     case Kind::kOverlapping: return MayOverlap(Gather(step, registers), step.detail);
     case Kind::kCondition: return conditions[step.detail].Holds(registers.symbols());
@@ -158,12 +153,21 @@ bool IsOwnError(Native native, absl::Span<PyObject* const> operands) {
 }
 
 Registers::Registers(const Program& program, PyObject* const* roots)
-    : program_(program), values_(program.register_count), symbols_(program.symbol_count) {
+    : program_(program), values_(program.register_count), symbols_(program.symbol_count), data_(program.arrays.size()) {
   std::copy_n(roots, program.root_count, values_.begin());
 }
 
 Registers::~Registers() {
   for (int reg = program_.root_count; reg < program_.register_count; ++reg) Py_XDECREF(values_[reg]);
+}
+
+bool AreDistinct(absl::Span<PyObject*> objects, int changed) {
+  const Operands first(objects.begin(), objects.begin() + changed);
+  if (changed <= kMostScans)
+    return std::ranges::all_of(first, [&](PyObject* object) { return std::ranges::count(objects, object) == 1; });
+  std::ranges::sort(objects);
+  return std::ranges::all_of(first,
+                             [&](PyObject* object) { return std::ranges::equal_range(objects, object).size() == 1; });
 }
 
 bool MayOverlap(absl::Span<PyObject* const> arrays, int written) {

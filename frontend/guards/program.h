@@ -108,15 +108,21 @@ class Registers {
   void Set(Register reg, PyObject* value) { values_[reg] = value; }
   absl::Span<int64_t> symbols() { return absl::MakeSpan(symbols_); }
   SymbolValues symbols() const { return symbols_; }
+  // Of the first element of the array that has matched `arrays[pattern]`. Asking a tensor again would be slow.
+  char*& data(int pattern) { return data_[pattern]; }
 
  private:
   const Program& program_;
   absl::InlinedVector<PyObject*, 48> values_;
   absl::InlinedVector<int64_t, 8> symbols_;
+  absl::InlinedVector<char*, 16> data_;
 };
 
 // Whether the current error is that of `native`, which has just failed, and not of a signal handler that ran inside it.
 bool IsOwnError(Native native, absl::Span<PyObject* const> operands);
+
+// Whether each of the first `changed` objects occurs only once. It may reorder them.
+bool AreDistinct(absl::Span<PyObject*> objects, int changed);
 
 // Whether any of the first `written` arrays may share memory with another of `arrays`.
 bool MayOverlap(absl::Span<PyObject* const> arrays, int written);

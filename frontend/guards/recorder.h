@@ -68,6 +68,7 @@ class Recorder {
   // `kind` is kSame, kDistinct, kDisjoint or kOverlapping.
   void GuardRelation(ProgramStep::Kind kind, const Operands& operands, int detail = 0);
   ArrayPattern GuardArray(Register reg, PyObject* array);
+  int PatternOf(Register array) const { return patterns_.at(array); }
   SymInt BindSymbol(Register reg, int64_t hint);
 
   // Marks, as in marks.h, that hold for this trace only. They come too late for an array that has its guard.

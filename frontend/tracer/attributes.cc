@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/guards/stamps.h"
 #include "frontend/ops/numpy/library.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/torch/torch.h"
@@ -25,7 +26,6 @@ namespace {
 
 using Args = PyObject* const*;
 
-PyObject* ReadTypeAttribute(Args a, size_t) { return Py_XNewRef(_PyType_Lookup(AsType(a[0]), a[1])); }
 PyObject* ReadField(Args a, size_t) { return PyObject_GetAttr(a[0], a[1]); }
 PyObject* ReadDescriptor(Args a, size_t) { return Py_TYPE(a[0])->tp_descr_get(a[0], a[1], AsObject(Py_TYPE(a[1]))); }
 

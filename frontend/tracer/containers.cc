@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/guards/dict_stamps.h"
+#include "frontend/guards/stamps.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/protocols.h"
@@ -286,8 +286,7 @@ Object* InstanceDict(Trace& trace, Object* instance) {
   PyTypeObject* type = trace.TypeOf(instance);
   if (type->tp_dictoffset == 0 && !PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) return nullptr;
   if (instance->is_new) return instance->attributes = trace.New(&PyDict_Type, Mapping{.owner = instance});
-  const Native read = [](Args a, size_t) { return PyObject_GenericGetDict(a[0], nullptr); };
-  instance->attributes = trace.Read(read, {instance}, "$0.__dict__");
+  instance->attributes = trace.Read(ReadInstanceDict, {instance}, "$0.__dict__");
   // Whatever its class, CPython reads it as a plain dict.
   if (instance->attributes->As<Mapping>() == nullptr) instance->attributes->payload = Mapping{.complete = false};
   return instance->attributes;

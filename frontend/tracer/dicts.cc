@@ -1,5 +1,5 @@
 // The basic methods of dicts and their views. The prelude builds the others on them.
-#include "frontend/guards/dict_stamps.h"
+#include "frontend/guards/stamps.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"

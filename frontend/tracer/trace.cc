@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/describe.h"
 #include "frontend/guards/recorder.h"
+#include "frontend/guards/stamps.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/containers.h"
 
@@ -158,9 +159,8 @@ Object* Trace::ClassOf(Object* object) {
   if (object->cls != nullptr) return object->cls;
   PyTypeObject* type = TypeOf(object);
   if (PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) return object->cls = Constant(AsObject(type));
-  const Native read = [](PyObject* const* a, size_t) { return Py_NewRef(Py_TYPE(a[0])); };
   // Instances share it, and so the guards on its attributes.
-  if (!classes_.contains(type)) classes_[type] = Read(read, {object}, "type($0)");
+  if (!classes_.contains(type)) classes_[type] = Read(ReadClass, {object}, "type($0)");
   classes_[type]->is_fixed = true;
   return object->cls = classes_[type];
 }

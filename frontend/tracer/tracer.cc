@@ -283,7 +283,9 @@ class Tracer {
     for (const Storage* storage : trace().arrays().inputs()) {
       Object* source = trace().outside_arrays()[storage->outside_id];
       const bool is_array = source->As<ArrayValue>() != nullptr;
-      region_.inputs.push_back({trace().RegisterOf(source), is_array ? std::nullopt : std::optional(storage->dtype)});
+      const Register reg = trace().RegisterOf(source);
+      region_.inputs.push_back(is_array ? TracedRegion::Input{reg, std::nullopt, recorder_->PatternOf(reg)}
+                                        : TracedRegion::Input{reg, storage->dtype});
       if (is_array) (storage->written ? written : only_read).push_back(source);
     }
     Objects arrays = written;

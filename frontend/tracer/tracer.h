@@ -49,7 +49,8 @@ struct Ending {
 struct TracedRegion {
   struct Input {
     Register source;
-    std::optional<DType> number;  // Unless it is an array.
+    std::optional<DType> number;  // Unless it is an array,
+    int pattern = -1;             // whose guard has this one.
   };
 
   // The nodes of autograd take this view in place of a slot. They make it, and not the exit.
