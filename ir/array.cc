@@ -171,7 +171,10 @@ Graph ArrayBuilder::Finish(const ShapeEnv& shapes) {
   FlushOutside();
   Graph& graph = builder_.graph();
   graph.symbol_hints = shapes.hints();
-  for (size_t i = 0; i < shapes.hints().size(); ++i) graph.symbol_names.push_back(absl::StrCat("s", i));
+  for (int symbol = 0; symbol < std::ssize(shapes.hints()); ++symbol) {
+    graph.symbol_names.push_back(absl::StrCat("s", symbol));
+    graph.symbol_ranges.push_back(shapes.GuardedRange(symbol));
+  }
   return std::move(graph);
 }
 

@@ -32,6 +32,7 @@ Builder Builder::Like(const Graph& model) {
                     .callees = model.callees,
                     .symbol_names = model.symbol_names,
                     .symbol_hints = model.symbol_hints,
+                    .symbol_ranges = model.symbol_ranges,
                     .files = model.files};
   return builder;
 }

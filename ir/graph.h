@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "ir/condition.h"
 #include "ir/dtype.h"
 #include "ir/layout.h"
 #include "ir/op.h"
@@ -64,6 +65,7 @@ struct Graph {
   std::vector<Callee> callees;
   std::vector<std::string> symbol_names;
   std::vector<int64_t> symbol_hints;  // Typical values, for tuning.
+  std::vector<Range> symbol_ranges;   // What guards ensure in every run. Those that are missing may be anything.
   std::vector<std::string> files;
 
   const Node& operator[](NodeId id) const { return nodes[id]; }

@@ -226,6 +226,12 @@ Range ShapeEnv::Bounds(const SymInt& value) const {
   return simple == value ? range : Intersect(range, TightIntervalOf(simple, facts().ranges()));
 }
 
+Range ShapeEnv::GuardedRange(int symbol) const {
+  if (!IsBacked(SymInt::Symbol(symbol))) return {};
+  const Facts& facts = state_->guarded;
+  return Intersect(facts.ranges()[symbol], IntervalOf(facts.Replace(SymInt::Symbol(symbol)), facts.ranges()));
+}
+
 SymInt ShapeEnv::Simplify(const SymInt& value) const {
   return value.is_constant() ? value : Simplified(facts(), value);
 }

@@ -78,6 +78,8 @@ class ShapeEnv {
   // Adds no guard, so it may steer tuning but never meaning.
   int64_t Hint(const SymInt& value) const;
   Range Bounds(const SymInt& value) const;
+  // On every path. An unbacked symbol may be anything before it is bound.
+  Range GuardedRange(int symbol) const;
   // An expression that is equal under the guards and the current assumptions.
   SymInt Simplify(const SymInt& value) const;
 

@@ -12,6 +12,7 @@
 #include "passes/plan_buffers.h"
 #include "passes/rewrite.h"
 #include "passes/simplify.h"
+#include "passes/specialize.h"
 #include "passes/split_seams.h"
 #include "passes/strips.h"
 #include "passes/tidy_jumps.h"
@@ -39,6 +40,7 @@ absl::StatusOr<bool> OnSchedule(Module& module) {
 }
 
 constexpr Pass kPipeline[] = {
+    {"fix-symbols", OnGraph<FixPinnedSymbols>},
     {"decompose", OnGraph<Decompose>},  // Only products that suit the tiled kernels remain.
     {"simplify", OnGraph<Simplify>},
     {"unroll-axes", OnGraph<UnrollShortAxes>},

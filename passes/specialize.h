@@ -1,4 +1,4 @@
-// A variant of a graph for the sizes that it was traced with, where those allow much better kernels.
+// Replaces symbols by the values that they were traced with, where those are certain or allow much better kernels.
 #pragma once
 
 #include <vector>
@@ -12,5 +12,8 @@ std::vector<int> ShortAxisSymbols(const Graph& graph);
 
 // With each of `symbols` replaced by its hint.
 Graph Specialize(Graph graph, absl::Span<const int> symbols);
+
+// Replaces each symbol that the guards allow only one value.
+bool FixPinnedSymbols(Graph& graph);
 
 }  // namespace suture

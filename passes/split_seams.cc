@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "passes/boxes.h"
 #include "passes/rewrite.h"
 
 namespace suture {
@@ -20,77 +20,23 @@ constexpr int kMostCost = 96;
 constexpr int64_t kThin = 16;
 constexpr int64_t kLeastExtentWithThinParts = 256;
 
-using Integers = absl::InlinedVector<int64_t, 4>;
-using Seams = std::vector<std::set<int64_t>>;  // For each axis, strictly inside its extent.
+using Seams = std::vector<std::vector<SymInt>>;  // For each axis, strictly inside its extent.
 
-struct Box {
-  Integers start;
-  Integers extents;
-
-  Shape shape() const { return {extents.begin(), extents.end()}; }
-  IndexMap map() const {
-    IndexMap map = IdentityMap(static_cast<int>(start.size()));
-    for (size_t axis = 0; axis < start.size(); ++axis) map[axis].offset = start[axis];
-    return map;
-  }
-  // The same elements, counted from `to` rather than from `from`.
-  Box Moved(const Integers& from, const Integers& to) const {
-    Box moved = *this;
-    for (size_t axis = 0; axis < start.size(); ++axis) moved.start[axis] += from[axis] - to[axis];
-    return moved;
-  }
-  bool Overlaps(const Integers& whole) const {
-    return std::ranges::all_of(AllAxes(static_cast<int>(start.size())),
-                               [&](int axis) { return start[axis] < whole[axis] && start[axis] + extents[axis] > 0; });
-  }
-  bool IsWithin(const Integers& whole) const {
-    return std::ranges::all_of(AllAxes(static_cast<int>(start.size())), [&](int axis) {
-      return start[axis] >= 0 && start[axis] + extents[axis] <= whole[axis];
-    });
-  }
-};
-
-std::optional<Integers> Constants(const Shape& sizes) {
-  Integers constants;
-  for (const SymInt& size : sizes) {
-    if (!size.is_constant() || size.constant() <= 0) return std::nullopt;
-    constants.push_back(size.constant());
-  }
-  return constants;
+void Insert(std::vector<SymInt>& seams, const SymInt& seam) {
+  if (std::ranges::count(seams, seam) == 0) seams.push_back(seam);
 }
 
-Axes MemoryOrder(const Integers& strides) {
-  Axes order = AllAxes(static_cast<int>(strides.size()));
-  std::ranges::sort(order, {}, [&](int axis) { return std::pair(-strides[axis], axis); });
-  return order;
-}
-
-// What a load or store touches of its alloc, if that is a box.
-std::optional<Box> BoxOf(const Node& access, const Node& alloc) {
-  const std::optional<Integers> extents = Constants(access.shape);
-  const std::optional<Integers> whole = Constants(alloc.shape);
-  const std::optional<Integers> strides = Constants(alloc.index[0].strides);
-  const Affine& address = access.index[0];
-  if (!extents || !whole || !strides || access.rank() != alloc.rank() || !address.offset.is_constant() ||
-      Normalize({alloc.index[0].strides, address.offset}, access.shape) != address ||
-      Normalize({DenseStrides(alloc.shape, MemoryOrder(*strides)), 0}, alloc.shape) !=
-          Normalize(alloc.index[0], alloc.shape))
-    return std::nullopt;
-  Box box{{}, *extents};
-  for (int axis : AllAxes(alloc.rank()))
-    box.start.push_back(address.offset.constant() / (*strides)[axis] % (*whole)[axis]);
-  return box.IsWithin(*whole) ? std::optional(box) : std::nullopt;
-}
-
-// The parts between the seams. None if they are not worth it.
-std::vector<Box> Parts(const Integers& extents, const Seams& seams) {
+// The parts between the seams. None if they are not worth it, or if the order of the seams depends on the sizes.
+std::vector<Box> Parts(const Boxes& boxes, const Shape& extents, const Seams& seams) {
   std::vector<Box> parts(1);
   for (size_t axis = 0; axis < extents.size(); ++axis) {
-    std::vector<int64_t> ends(seams[axis].begin(), seams[axis].end());
+    std::vector<SymInt> ends = seams[axis];
+    std::ranges::sort(ends, {}, [&](const SymInt& end) { return boxes.Hint(end); });
     ends.push_back(extents[axis]);
     std::vector<Box> longer;
-    for (int64_t start = 0; const int64_t end : ends) {
-      if (ends.size() > 1 && end - start < kThin && extents[axis] < kLeastExtentWithThinParts) return {};
+    for (SymInt start; const SymInt& end : ends) {
+      const bool is_too_thin = boxes.Hint(end - start) < kThin && boxes.Hint(extents[axis]) < kLeastExtentWithThinParts;
+      if (ends.size() > 1 && (is_too_thin || !boxes.IsAtMost(start + 1, end))) return {};
       for (Box part : parts) {
         part.start.push_back(start);
         part.extents.push_back(end - start);
@@ -122,7 +68,7 @@ struct Seamed {
 
 class Splitter {
  public:
-  explicit Splitter(Graph& graph) : graph_(graph), users_(graph.size()) {}
+  explicit Splitter(Graph& graph) : graph_(graph), boxes_(graph), users_(graph.size()) {}
 
   bool Run() {
     FindUsers();
@@ -154,7 +100,7 @@ class Splitter {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
       if (node.op == Op::kStore && graph_[node.args[0]].op == Op::kAlloc) {
-        const std::optional<Box> box = BoxOf(node, graph_[node.args[0]]);
+        const std::optional<Box> box = LargeBoxOf(node);
         std::vector<Stored>& known = stores[node.args[0]];
         box&& IsCopy(node.args[1]) && known.size() < kMostParts ? known.push_back({*box, node.args[1]}) : known.clear();
       } else if (IsControl(node.op) || node.op == Op::kSwap || node.op == Op::kCall) {
@@ -169,6 +115,13 @@ class Splitter {
     }
   }
 
+  bool IsLarge(const Node& node) const { return boxes_.Hint(ElementCount(node.shape)) >= kLeastElements; }
+
+  std::optional<Box> LargeBoxOf(const Node& access) const {
+    const Node& alloc = graph_[access.args[0]];
+    return IsLarge(alloc) ? boxes_.BoxOf(access, alloc) : std::nullopt;
+  }
+
   // Whether computing it again, for each that reads it, is as cheap as reading a copy.
   bool IsCopy(NodeId id) const {
     const auto is_at_hand = [&](NodeId x) { return !IsElementwise(graph_[x].op); };
@@ -177,26 +130,21 @@ class Splitter {
 
   void NoteLoad(NodeId id, const std::vector<Stored>& stores) {
     const Node& alloc = graph_[graph_[id].args[0]];
-    const std::optional<Box> box = BoxOf(graph_[id], alloc);
-    if (!box || ElementCount(alloc.shape).constant() < kLeastElements) return;
-    Seamed load{Seams(alloc.rank()),
-                block_,
-                1,
-                MemoryOrder(Constants(alloc.index[0].strides).value_or(Integers())),
-                *box,
-                stores};
+    const std::optional<Box> box = LargeBoxOf(graph_[id]);
+    if (!box) return;
+    Seamed load{Seams(alloc.rank()), block_, 1, boxes_.MemoryOrder(alloc), *box, stores};
     for (const Stored& stored : stores) {
       const Seamed* inner = Find(stored.value);
       for (int axis : AllAxes(alloc.rank())) {
-        std::set<int64_t> ends = inner != nullptr ? inner->seams[axis] : std::set<int64_t>();
-        ends.insert({0, stored.box.extents[axis]});
-        for (int64_t end : ends) {
-          end += stored.box.start[axis] - box->start[axis];
-          if (end > 0 && end < box->extents[axis]) load.seams[axis].insert(end);
+        std::vector<SymInt> ends = inner != nullptr ? inner->seams[axis] : std::vector<SymInt>();
+        ends.insert(ends.end(), {0, stored.box.extents[axis]});
+        for (const SymInt& end : ends) {
+          const SymInt seam = end + stored.box.start[axis] - box->start[axis];
+          if (boxes_.Hint(seam) > 0 && boxes_.Hint(box->extents[axis] - seam) > 0) Insert(load.seams[axis], seam);
         }
       }
     }
-    if (!stores.empty() && !Parts(box->extents, load.seams).empty()) seamed_[id] = std::move(load);
+    if (!stores.empty() && !Parts(boxes_, box->extents, load.seams).empty()) seamed_[id] = std::move(load);
   }
 
   void NoteElementwise(NodeId id) {
@@ -205,18 +153,19 @@ class Splitter {
     for (NodeId arg : node.args) {
       const Seamed* operand = Find(arg);
       if (operand == nullptr || operand->is_root) continue;
-      for (int axis : AllAxes(node.rank()))
-        work.seams[axis].insert(operand->seams[axis].begin(), operand->seams[axis].end());
+      for (int axis : AllAxes(node.rank())) {
+        for (const SymInt& seam : operand->seams[axis]) Insert(work.seams[axis], seam);
+      }
       work.cost += operand->cost;
       work.order = operand->order;
       work.box = operand->box;
     }
-    if (work.order.empty() || ElementCount(node.shape).constant() < kLeastElements || work.cost > kMostCost ||
-        Parts(work.box.extents, work.seams).empty())
+    if (work.order.empty() || !IsLarge(node) || work.cost > kMostCost ||
+        Parts(boxes_, work.box.extents, work.seams).empty())
       return;
     work.is_root = std::ranges::any_of(users_[id],
                                        [&](NodeId user) { return user == kOutput || !IsElementwise(graph_[user].op); });
-    if (!work.is_root || Parts(work.box.extents, work.seams).size() > 1) seamed_[id] = std::move(work);
+    if (!work.is_root || Parts(boxes_, work.box.extents, work.seams).size() > 1) seamed_[id] = std::move(work);
   }
 
   const Seamed* Find(NodeId id) const {
@@ -248,7 +197,7 @@ class Splitter {
   }
 
   void StoreParts(Value memory, const Affine& address, NodeId root) {
-    for (const Box& part : Parts(Root(root)->box.extents, Root(root)->seams)) {
+    for (const Box& part : Parts(boxes_, Root(root)->box.extents, Root(root)->seams)) {
       absl::flat_hash_map<NodeId, NodeId> known;
       Store(memory, Compose(address, part.map(), address.rank()), Recompute(memory.builder(), root, part, known));
     }
@@ -256,7 +205,7 @@ class Splitter {
 
   Value Recompute(Builder& builder, NodeId id, const Box& part, absl::flat_hash_map<NodeId, NodeId>& known) {
     Node node = graph_[id];
-    node.shape = part.shape();
+    node.shape = part.extents;
     for (NodeId& arg : node.args) {
       if (!known.contains(arg)) {
         const auto found = seamed_.find(arg);
@@ -276,14 +225,15 @@ class Splitter {
       const Seamed& load = found->second;
       for (auto stored = load.stores.rbegin(); stored != load.stores.rend(); ++stored) {
         const Box inner = part.Moved(load.box.start, stored->box.start);
-        if (inner.IsWithin(stored->box.extents)) return Read(builder, stored->value, inner);
-        if (inner.Overlaps(stored->box.extents)) break;
+        if (boxes_.IsWithin(inner, stored->box.extents)) return Read(builder, stored->value, inner);
+        if (boxes_.MayOverlap(inner, stored->box.extents)) break;
       }
     }
-    return View(whole, part.shape(), part.map());
+    return View(whole, part.extents, part.map());
   }
 
   Graph& graph_;
+  Boxes boxes_;
   std::vector<std::vector<NodeId>> users_;
   int block_ = 0;
   absl::flat_hash_map<NodeId, Seamed> seamed_;

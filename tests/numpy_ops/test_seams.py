@@ -50,12 +50,27 @@ def test_random_programs_of_joins_give_numpys_answers(seed):
     assert any(region.runs for region in suture.report().regions)
 
 
-def test_a_periodic_stencil_stores_no_copy():
+@pytest.mark.parametrize("seed", range(40, 60))
+def test_parts_that_are_cut_for_symbolic_sizes_serve_small_ones(seed):
+    source = random_program(seed).replace("144", "2").replace("100", "3").replace("200 : 200 + SIZE", "1 : 1 + len(x)")
+    exec(source, scope := {"np": np})
+    compiled = suture.compile(scope["f"], dynamic=True, fullgraph=True)
+    for size in SIZE, SIZE + 1, 81, 41, 5, 4, 3:
+        given, plain = np.random.default_rng(seed).integers(0, 99, (3, size, size))[None].repeat(2, 0)
+        given, plain = [x.copy() for x in given], [x.copy() for x in plain]
+        np.testing.assert_equal((compiled(*given), given), (scope["f"](*plain), plain), source)
+    assert suture.report().regions[0].runs >= 2
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_periodic_stencil_stores_no_copy(dynamic):
     def laplacian(u):
         return np.roll(u, 1, 0) + np.roll(u, -1, 0) + np.roll(u, 1, 1) + np.roll(u, -1, 1) - 4 * u
 
-    u = np.random.default_rng(0).random((SIZE, SIZE))
-    np.testing.assert_equal(suture.compile(laplacian, fullgraph=True)(u), laplacian(u))
+    compiled = suture.compile(laplacian, fullgraph=True, dynamic=dynamic)
+    for shape in (SIZE, SIZE + 1), (3, 4), (3, 2), (2, 3), (1, 5):
+        u = np.random.default_rng(0).random(shape)
+        np.testing.assert_equal(compiled(u), laplacian(u))
     assert suture.report().regions[0].kernels == 9
 
 
