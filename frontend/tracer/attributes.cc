@@ -221,6 +221,8 @@ using Finder = Object* (*)(Trace&, Object*, Object*);
 Finder FinderFor(Trace& trace, Object* getattribute) {
   if (trace.TypeOf(getattribute) != &PyWrapperDescr_Type) return nullptr;
   const void* function = reinterpret_cast<PyWrapperDescrObject*>(trace.Fix(getattribute))->d_wrapped;
+  // pybind11's differs only for methods of its own, which are never traced.
+  if (std::string_view(PyDescr_TYPE(getattribute->hint.get())->tp_name) == "pybind11_type") return FindOnClass;
   const std::pair<PyTypeObject*, Finder> finders[] = {
       {&PyBaseObject_Type, FindOnInstance}, {&PyType_Type, FindOnClass},    {&PyModule_Type, FindOnModule},
       {&PySuper_Type, FindOnSuper},         {&PyMethod_Type, FindOnMethod}, {wrapper_type, FindOnWrapper}};

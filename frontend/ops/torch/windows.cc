@@ -107,6 +107,8 @@ Tensors Pool(const Call& call) {
   const bool is_padded = std::ranges::count(window.padding, 0) != kRank;
   Require(!call.Flag("ceil_mode") && !call.Has("divisor_override") &&
           (kReduction == Op::kMax || !is_padded || call.Flag("count_include_pad")));
+  // PyTorch takes a single volume for a batch of images, and refuses it if their channels seem to be last.
+  Require(kRank != 3 || x.array.rank() == 5 || SuggestedOrder(call.shapes, x.array) == AllAxes(4));
   const Axes order = x.array.rank() == kRank + 2 ? SuggestedOrder(call.shapes, x.array) : AllAxes(x.array.rank());
   Value result = CombineTaps(call, kReduction, window, {Slide(call, x, window, Identity(kReduction, dtype), order)});
   if (kReduction == Op::kSum)

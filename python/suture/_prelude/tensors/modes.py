@@ -64,20 +64,27 @@ _NESTING = Mode("the depth of autocast blocks", _nesting, _nest)
 _IS_CLEARED = Mode("whether autocast's cache is to be cleared", bool, lambda _: torch.clear_autocast_cache())
 
 
-def _pair(mode: Mode) -> None:
+def _follow_getter(mode: Mode) -> None:
+    @stands_for(mode.get)
     def get(*, _mode: Mode = mode) -> Any:
         return current(_mode)
 
+
+def switch(mode: Mode) -> Mode:
+    """Lets traced code turn it on and off."""
+
+    @stands_for(mode.set)
     def set(value: Any, /, *, _mode: Mode = mode) -> None:
         _change_to(_mode, value, bool)
 
-    stands_for(mode.get)(get)
-    if mode in (GRADIENTS, _CACHES):
-        stands_for(mode.set)(set)
+    _follow_getter(mode)
+    return mode
 
 
-for _mode in (GRADIENTS, INFERENCE, DEFAULT_DTYPE, _CACHES):
-    _pair(_mode)
+_follow_getter(INFERENCE)
+_follow_getter(DEFAULT_DTYPE)
+switch(GRADIENTS)
+switch(_CACHES)
 
 
 def _change_to(mode: Mode, value: Any, kind: type) -> None:

@@ -5,11 +5,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch.distributions import Distribution, constraints
 from torch.distributions.utils import lazy_property
+from torch.utils.checkpoint import checkpoint
 
-from .. import intrinsics
+from .. import control, intrinsics
 from ..arrays.modelling import decline, require, standing_in
 from ..registry import ROUTINES, Routine, stands_for
 
@@ -92,6 +94,46 @@ def _one_group(columns: Any, with_indices: bool, /) -> Any:
     return {(tensors[0].device, tensors[0].dtype): ([tensors], list(range(len(tensors))) if with_indices else [])}
 
 
+def _from_sizes_or_data(dtype: Any, args: tuple[Any, ...]) -> Any:
+    """As PyTorch's oldest constructors, to which ints are sizes."""
+    if all([type(size) is int for size in args]):  # noqa: C419
+        return torch.empty(args or 0, dtype=dtype)
+    [given] = args
+    if type(given) is torch.Size:
+        return torch.empty(given, dtype=dtype)
+    if type(given) in (list, tuple) or (type(given) is np.ndarray and given.ndim > 0):
+        return torch.as_tensor(given, dtype=dtype)
+    decline("a constructor of tensors on this argument")
+
+
+@_models(torch.Tensor)
+def _construct(*args: Any) -> Any:
+    return _from_sizes_or_data(torch.get_default_dtype(), args)
+
+
+@_models(_Tensor.new)
+def _construct_like(self: Any, *args: Any) -> Any:
+    return _from_sizes_or_data(self.dtype, args)
+
+
+def _model_constructor(cls: Any) -> None:
+    @_models(cls)
+    def construct(*args: Any, _dtype: Any = cls.dtype) -> Any:
+        return _from_sizes_or_data(_dtype, args)
+
+
+for _kind in ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double"):
+    _model_constructor(getattr(torch, f"{_kind}Tensor"))
+
+
+@stands_for(torch.cond)
+def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
+    is_plain = isinstance(pred, (bool, int, float)) or (isinstance(pred, torch.Tensor) and pred.numel() == 1)
+    if not is_plain or type(operands) not in (tuple, list):
+        intrinsics.cannot_trace("`torch.cond`", operands if is_plain else pred)
+    return control.cond(pred, true_fn, false_fn, operands)
+
+
 _SCALAR = torch.Size()
 
 
@@ -128,6 +170,18 @@ _leave_to_autograd(_Tensor.retain_grad, "`retain_grad`")
 _leave_to_autograd(torch.Tensor.backward, "the call of `backward`")
 _leave_to_autograd(torch.autograd.backward, "the call of `backward`")
 _leave_to_autograd(torch.autograd.grad, "the call of `torch.autograd.grad`")
+
+
+@stands_for(checkpoint)
+def _checkpoint(function: Any, *args: Any, use_reentrant: Any = None, **kwargs: Any) -> Any:
+    """Where nothing is recorded, nothing is recomputed."""
+    options = [name for name in ("context_fn", "determinism_check", "debug", "early_stop") if name in kwargs]
+    if torch.is_grad_enabled():
+        leave_to_autograd("`torch.utils.checkpoint`")
+    if use_reentrant is not False or options:
+        intrinsics.cannot_trace("a checkpoint that is reentrant or has options", function)
+    kwargs.pop("preserve_rng_state", None)
+    return function(*args, **kwargs)
 
 
 class _IdleContext:
