@@ -125,7 +125,8 @@ class KernelEmitter {
     };
     Value* wide_end = last_multiple(lanes_.wide);
     // With known bounds only the last step is partial, and its accesses need no mask.
-    Value* whole_end = divides(lanes_.narrow) || ConstantOf(wide_end) ? last_multiple(lanes_.narrow) : wide_end;
+    const bool has_whole_steps = divides(lanes_.narrow) || ConstantOf(wide_end) || lanes_.spares_masks;
+    Value* whole_end = has_whole_steps ? last_multiple(lanes_.narrow) : wide_end;
     run(begin, wide_end, lanes_.wide, false);
     run(wide_end, whole_end, lanes_.narrow, false);
     run(whole_end, end, lanes_.narrow, true);

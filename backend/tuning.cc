@@ -13,6 +13,7 @@ constexpr int kMostSeparateLanes = 16;
 constexpr int kMostEmulatedMaskLanes = 8;
 constexpr int kMostCostOfAStep = 1024;
 constexpr int kMostCostOfAShortStep = 8;
+constexpr int kMostCostToSpareMasks = 96;
 constexpr int64_t kLongColumn = 256;
 constexpr int64_t kLeastRowToPrefetch = 128;
 constexpr double kMostCyclesToInline = 4000;
@@ -115,7 +116,13 @@ LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
     const int steps = nest.vector_axis < nest.outer_rank && nest.outer_rank < nest.rank() ? 1 : 2;
     while (wide > narrow && extent.constant() < steps * wide) wide /= 2;
   }
-  return {narrow, wide};
+  // Before AVX-512, a masked store or an emulated mask takes longer than all the rest of a cheap step.
+  const auto has_slow_mask = [&](const Instruction& i) {
+    return EmulatesMask(i, target) || (i.op == Op::kStore && i.index.strides[nest.vector_axis] != 0);
+  };
+  return {narrow, wide,
+          narrow < wide && target.isa != VectorIsa::kAvx512 && nest.Cost() <= kMostCostToSpareMasks &&
+              std::ranges::any_of(nest.instructions, has_slow_mask)};
 }
 
 int StepsToCombine(const LoopNest& nest, const LoopNest::Block& block) {

@@ -13,6 +13,8 @@ namespace suture {
 struct LaneCounts {
   int narrow;  // At most one register.
   int wide;    // One step of the main loop.
+  // Whether, at a symbolic length, whole narrow steps have a loop of their own rather than share the masked one.
+  bool spares_masks = false;
 };
 
 LaneCounts ChooseLanes(const LoopNest& nest, const Target& target);
