@@ -1,4 +1,4 @@
-"""Ways of writing a model that are no operators: old constructors, `torch.cond`, checkpoints and attention's switches."""
+"""What models use besides operators: old constructors, `torch.cond`, checkpoints and the switches of attention."""
 
 import numpy as np
 import pytest

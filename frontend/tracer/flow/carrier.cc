@@ -43,7 +43,7 @@ bool NestsFewTuples(Trace& trace, Object* object, int& allowed) {
   trace.TypeOf(object);
   if (--allowed < 0) return false;
   return std::ranges::all_of(Objects(ItemsOf(trace, object)),
-                                               [&](Object* item) { return NestsFewTuples(trace, item, allowed); });
+                             [&](Object* item) { return NestsFewTuples(trace, item, allowed); });
 }
 
 bool IsInvariant(const Source& source, const SymInt& size) {

@@ -1,6 +1,18 @@
 """The part of PyTorch's support that must be Python. It is imported only once the program has imported PyTorch."""
 
-from . import attention, autograd, decompositions, dispatch, exits, modes, optimizers, probes, registry, routines, symbols
+from . import (
+    attention,
+    autograd,
+    decompositions,
+    dispatch,
+    exits,
+    modes,
+    optimizers,
+    probes,
+    registry,
+    routines,
+    symbols,
+)
 
 __all__ = [
     "attention",

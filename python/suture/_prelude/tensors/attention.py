@@ -17,6 +17,7 @@ from .registry import OPERATIONS
 _core = torch._C
 _ATTENTION = _core._nn.scaled_dot_product_attention
 
+
 def _switch_of(name: str) -> Mode:
     get, set = getattr(_core, f"_get_{name}_sdp_enabled"), getattr(_core, f"_set_sdp_use_{name}")
     registry.READ_ONLY.remove(get)

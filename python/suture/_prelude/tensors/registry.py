@@ -46,7 +46,15 @@ GETTERS: dict[str, Any] = {name: _TENSOR[name].__get__ for name in _PLAIN_ATTRIB
 # The guards ask these of a tensor that exists.
 QUESTIONS: list[Any] = [_TENSOR[name] for name in ("data_ptr", "storage_offset", "is_pinned", "_is_view")]
 
-_VALUES = [torch.dtype, torch.device, torch.layout, torch.memory_format, torch.finfo, torch.iinfo, type(torch.FloatTensor)]
+_VALUES = [
+    torch.dtype,
+    torch.device,
+    torch.layout,
+    torch.memory_format,
+    torch.finfo,
+    torch.iinfo,
+    type(torch.FloatTensor),
+]
 registry.PURE_TYPES += _VALUES
 registry.PLAIN_GETTERS += _VALUES
 registry.PURE += [
