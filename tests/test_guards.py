@@ -1,6 +1,7 @@
 """When compiled code is reused, and what is said when it is not."""
 
 import collections
+import weakref
 
 import numpy as np
 import pytest
@@ -252,3 +253,22 @@ def test_many_guards_see_a_written_dict_become_one_that_is_read():
         before = compiled(vec(), {"shift": 1}, head)
     assert compiled(vec(), links_of(head)[9].table, head).tolist() == (before + 4).tolist()
     assert runs(compiled) == [3, 1]
+
+
+def test_many_guards_see_an_attribute_whose_old_value_is_being_freed():
+    class Settings:
+        pass
+
+    def weigh(x, settings):
+        return x * settings.weights + sum([getattr(settings, name) for name in names])
+
+    settings, names, compiled, seen = Settings(), [f"a{i}" for i in range(40)], eager(weigh, fullgraph=True), []
+    for name in names:
+        setattr(settings, name, 0)
+    for step in range(100):
+        weights = np.full(1, step)
+        weakref.finalize(weights, lambda: seen.append(compiled(np.ones(1), settings)[0])).atexit = False
+        settings.weights = weights
+        del weights
+        assert compiled(np.ones(1), settings)[0] == compiled(np.ones(1), settings)[0] == step
+    assert seen == list(range(1, 100))

@@ -41,6 +41,7 @@ class QuickGuards {
   std::vector<Stamp> stamps_;      // One is valid only if all those below it are.
   std::vector<PyObject*> latest_;  // By register, what each summary last gave. Borrowed.
   std::vector<Register> results_;  // Those that are used outside their tree.
+  std::vector<bool> may_lag_;      // By register, of an instance's dict: see StampMayLag.
   bool is_running_ = false;
 };
 
