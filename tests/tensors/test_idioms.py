@@ -69,6 +69,15 @@ def test_cond_takes_either_branch_in_one_region():
     assert [(region.runs, region.side_exits) for region in suture.report(compiled).regions] == [(2, 0)]
 
 
+def test_cond_with_gradients_is_left_to_autograd():
+    def function(a, b):
+        return torch.cond(torch.tensor(len(a) > 2), lambda a, b: a * 2, lambda a, b: b * 3, (a, b))
+
+    a, b = torch.rand(3, requires_grad=True), torch.rand(3, requires_grad=True)
+    with torch.enable_grad(), pytest.raises(suture.GraphBreakError, match="B019"):
+        suture.compile(function, fullgraph=True)(a, b)
+
+
 def checkpointed(x):
     return checkpoint(lambda x, by: x.sin() * by, x + 1, by=2, use_reentrant=False, preserve_rng_state=False) + 1
 
@@ -127,7 +136,31 @@ def test_attention_raises_where_no_kernel_is_allowed():
     assert torch.backends.cuda.flash_sdp_enabled()
 
 
-def test_the_kernel_of_attention_is_guarded():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    "options", [{"is_causal": True, "scale": 2.0}, {"attn_mask": torch.eye(5) > 0}, {"dropout_p": 0.5}]
+)
+def test_the_math_kernel_takes_each_option(options, dtype):
+    def function(query, key):
+        with sdpa_kernel(SDPBackend.MATH):
+            return F.scaled_dot_product_attention(query, key, key, enable_gqa=True, **options)
+
+    assert_whole(function, torch.rand(2, 4, 5, 8, dtype=dtype), torch.rand(2, 2, 5, 8, dtype=dtype))
+
+
+def test_a_mask_that_needs_a_gradient_takes_the_math_kernel():
+    def function(x, mask):
+        return F.scaled_dot_product_attention(*[x.transpose(1, 2)] * 3, mask)
+
+    with torch.enable_grad():
+        assert_whole(function, torch.rand(2, 5, 3, 8), torch.rand(5, 5, requires_grad=True))
+
+
+@pytest.mark.parametrize("attention", [F.scaled_dot_product_attention, torch.ops.aten.scaled_dot_product_attention])
+def test_the_kernel_of_attention_is_guarded(attention):
+    def attend(x):
+        return attention(*[x.transpose(1, 2)] * 3)
+
     x, compiled = torch.rand(2, 5, 3, 8), suture.compile(attend, fullgraph=True)
     assert_same(compiled(x), attend(x))
     with sdpa_kernel(SDPBackend.MATH):

@@ -20,11 +20,6 @@ Object* OnEntry(Trace& trace, PyObject* mode) {
   return trace.Constant(trace.Fix(value));
 }
 
-Object* Current(Trace& trace, PyObject* mode) {
-  const Cell* state = trace.Constant(mode)->As<Cell>();
-  return state != nullptr && state->changed ? state->contents : OnEntry(trace, mode);
-}
-
 Object* Change(Trace& trace, const Arguments& arguments) {
   PyObject* mode = trace.Fix(arguments[0]);
   Object* value = trace.Constant(trace.Fix(arguments[1]));
@@ -56,6 +51,11 @@ Object* HasOverride(Trace& trace, const Objects& arguments) {
 
 }  // namespace
 
+Object* CurrentValue(Trace& trace, PyObject* mode) {
+  const Cell* state = trace.Constant(mode)->As<Cell>();
+  return state != nullptr && state->changed ? state->contents : OnEntry(trace, mode);
+}
+
 void RequireUnobserved(Trace& trace) {
   PyObject* name = trace.Fix(trace.Read(ActiveObserver, {trace.Constant(TorchPrelude("modes.OBSERVERS"))},
                                         "PyTorch's active mode or transform"));
@@ -65,7 +65,7 @@ void RequireUnobserved(Trace& trace) {
 Modes CurrentModes(Trace& trace) {
   RequireUnobserved(trace);
   const auto current = [&](const char* name) {
-    return Current(trace, TorchPrelude(std::string("modes.") + name))->hint.get();
+    return CurrentValue(trace, TorchPrelude(std::string("modes.") + name))->hint.get();
   };
   const bool records_gradients = current("GRADIENTS") == Py_True && current("INFERENCE") != Py_True;
   if (records_gradients || OnEntry(trace, TorchPrelude("modes.GRADIENTS"))->hint.get() == Py_True)
@@ -95,7 +95,7 @@ PyObject* MakerFor(Trace& trace, Holder holder) {
 
 void AddModeModels(ModelTable& table) {
   table.Add(TorchPrelude("modes.current"),
-            WithArity(1, [](Trace& t, const Arguments& a) { return Current(t, t.Fix(a[0])); }));
+            WithArity(1, [](Trace& t, const Arguments& a) { return CurrentValue(t, t.Fix(a[0])); }));
   table.Add(TorchPrelude("modes.change"), WithArity(2, Change));
   for (const char* name : {"torch._C._has_torch_function_unary", "torch._C._has_torch_function_variadic"})
     table.Add(name, [](Trace& t, const Arguments& a) { return HasOverride(t, a.positional); });

@@ -17,6 +17,8 @@ struct Modes {
 // Breaks if a mode or transform must see each operation.
 void RequireUnobserved(Trace& trace);
 Modes CurrentModes(Trace& trace);
+// Of one `Mode` of the prelude.
+Object* CurrentValue(Trace& trace, PyObject* mode);
 // Guards the answer.
 bool RequiresGradient(Trace& trace, const ArrayValue& tensor);
 

@@ -71,12 +71,15 @@ Ref IsTracked(ProbeCall& call, Request request) {
       tensor != nullptr && call.modes.records_gradients && RequiresGradient(call.trace, *tensor) ? Py_True : Py_False);
 }
 
+Ref ModeValue(ProbeCall& call, Request request) { return CurrentValue(call.trace, request[0])->hint; }
+
 constexpr std::pair<std::string_view, Ref (*)(ProbeCall&, Request)> kRequests[] = {
     {"lower", Lower},          {"compute", ComputeWithSymbols},
     {"decide", DecideSymbol},  {"write", WriteResult},
     {"call", CallLibrary},     {"item", Item},
     {"check", Check},          {"renew", Renew},
-    {"is_tracked", IsTracked}, {"has_had_effects", HasHadEffects}};
+    {"is_tracked", IsTracked}, {"has_had_effects", HasHadEffects},
+    {"mode", ModeValue}};
 
 }  // namespace
 

@@ -1,26 +1,23 @@
 """The choice of attention's kernel, which decides the strides of its result, and whether there is a kernel at all."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from .. import registry
+from ..._core import ask_tracer
 from ..intrinsics import cannot_trace
-from .decompositions.table import DECOMPOSITIONS, decomposes
+from ..registry import stands_for
+from .decompositions.table import DECOMPOSITIONS, aten, decomposes, have_one_dtype, is_tracked
 from .modes import Mode, change, current, switch
 from .probes import UnsupportedError
-from .registry import OPERATIONS
 
 _core = torch._C
-_ATTENTION = _core._nn.scaled_dot_product_attention
 
 
 def _switch_of(name: str) -> Mode:
     get, set = getattr(_core, f"_get_{name}_sdp_enabled"), getattr(_core, f"_set_sdp_use_{name}")
-    registry.READ_ONLY.remove(get)
     return switch(Mode(f"torch._C.{get.__name__}()", get, set))
 
 
@@ -33,37 +30,27 @@ _KERNELS = (
     (SDPBackend.OVERRIDEABLE, _switch_of("overrideable")),
 )
 
+_fused = DECOMPOSITIONS["scaled_dot_product_attention"]
 
-_fused = DECOMPOSITIONS[_ATTENTION.__name__]
+
+def _by_math(query: Any, key: Any, value: Any, attn_mask: Any, **options: Any) -> Any:
+    is_plain = have_one_dtype(query, key, value) and all(x.dim() >= 2 and x.numel() > 0 for x in (query, key, value))
+    if not is_plain or (attn_mask is not None and attn_mask.dtype not in (torch.bool, query.dtype)):
+        raise UnsupportedError(" with these arguments")
+    if attn_mask is not None and attn_mask.dtype is torch.bool:
+        attn_mask = torch.where(attn_mask, query.new_zeros(()), -torch.inf)
+    return aten._scaled_dot_product_attention_math(query, key, value, attn_mask, **options)[0]
 
 
-@decomposes(_ATTENTION.__name__)
-def _fused_unless_math(**arguments: Any) -> Any:
-    """On probes PyTorch would take the call apart even where that is not allowed."""
-    if (result := _fused(**arguments)) is NotImplemented and not _MATH.get():
+@decomposes("scaled_dot_product_attention")
+def _with_allowed_kernel(**arguments: Any) -> Any:
+    """PyTorch's own choice would see neither the switches of the traced code, nor that a probe needs a gradient."""
+    may_fuse = ask_tracer("mode", _FLASH) and not is_tracked(arguments["attn_mask"])
+    if may_fuse and (result := _fused(**arguments)) is not NotImplemented:
+        return result
+    if not ask_tracer("mode", _MATH):
         raise UnsupportedError(" without its math kernel")
-    return result
-
-
-@functools.wraps(_ATTENTION)
-def _attend_with(flash: bool, math: bool, /, *args: Any, **kwargs: Any) -> Any:
-    """Called on probes."""
-    changes = [(mode, value) for mode, value in ((_FLASH, flash), (_MATH, math)) if mode.get() != value]
-    try:
-        for mode, value in changes:
-            mode.set(value)
-        return _ATTENTION(*args, **kwargs)
-    finally:
-        for mode, value in changes:
-            mode.set(not value)
-
-
-@registry.stands_for(_ATTENTION)
-def _attention(*args: Any, **kwargs: Any) -> Any:
-    return _attend_with(current(_FLASH), current(_MATH), *args, **kwargs)
-
-
-OPERATIONS[OPERATIONS.index(_ATTENTION)] = _attend_with
+    return NotImplemented if may_fuse else _by_math(**arguments)
 
 
 def _allowing(allowed: list[bool]) -> Iterator[dict[Any, Any]]:
@@ -77,7 +64,7 @@ def _allowing(allowed: list[bool]) -> Iterator[dict[Any, Any]]:
             change(mode, outer[at])
 
 
-@registry.stands_for(sdpa_kernel.__wrapped__)
+@stands_for(sdpa_kernel.__wrapped__)
 def _choose_kernels(backends: Any, set_priority: Any = False) -> Iterator[dict[Any, Any]]:
     """PyTorch hashes and compares the backends, in C++."""
     given = backends if type(backends) is list else [backends]

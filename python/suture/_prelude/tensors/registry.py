@@ -68,11 +68,13 @@ registry.PURE += [
 ]
 OPERATIONS = [callee for callee in OPERATIONS if callee not in (torch.promote_types, torch.can_cast)]
 
-# The getters of global settings.
+# The getters of global settings, except those that traced code can change.
+_SWITCHES = [f"_get_{name}_sdp_enabled" for name in ("flash", "math", "mem_efficient", "cudnn", "overrideable")]
 registry.READ_ONLY += [
     function
     for name, function in vars(_core).items()
     if type(function) is types.BuiltinFunctionType
+    and name not in _SWITCHES
     and (
         (name.startswith("_get_") and name.endswith(("_enabled", "_algorithms", "_warn_only", "_precision")))
         or name in ("_get_tracing_state", "_is_tracing", "_is_autocast_available", "_get_privateuse1_backend_name")

@@ -117,9 +117,11 @@ def _construct_like(self: Any, *args: Any) -> Any:
 
 
 def _model_constructor(cls: Any) -> None:
+    dtype = cls.dtype
+
     @_models(cls)
-    def construct(*args: Any, _dtype: Any = cls.dtype) -> Any:
-        return _from_sizes_or_data(_dtype, args)
+    def construct(*args: Any) -> Any:
+        return _from_sizes_or_data(dtype, args)
 
 
 for _kind in ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double"):
@@ -128,10 +130,14 @@ for _kind in ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16"
 
 @stands_for(torch.cond)
 def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
-    is_plain = isinstance(pred, (bool, int, float)) or (isinstance(pred, torch.Tensor) and pred.numel() == 1)
-    if not is_plain or type(operands) not in (tuple, list):
-        intrinsics.cannot_trace("`torch.cond`", operands if is_plain else pred)
-    return control.cond(pred, true_fn, false_fn, operands)
+    if not isinstance(pred, (bool, int, float)):
+        tensors = [pred, *operands] if type(operands) in (tuple, list) else [operands, None]
+        are_tensors = all([isinstance(x, torch.Tensor) for x in tensors])  # noqa: C419
+        if not (are_tensors and pred.numel() == 1 and callable(true_fn) and callable(false_fn)):
+            intrinsics.cannot_trace("`torch.cond` with these arguments", pred)
+        if torch.is_grad_enabled() and any([x.requires_grad for x in tensors]):  # noqa: C419
+            leave_to_autograd("`torch.cond`, which gives zeros to an operand that is not used")
+    return control.cond(pred, true_fn, false_fn, tuple(operands))
 
 
 _SCALAR = torch.Size()

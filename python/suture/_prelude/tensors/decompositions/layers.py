@@ -51,7 +51,7 @@ def _dot(self: Any, tensor: Any) -> Any:
 def _attention(query: Any, key: Any, value: Any, attn_mask: Any, enable_gqa: bool, **options: Any) -> Any:
     """The calls that PyTorch gives to its own fused kernel. It takes the others apart."""
     require(all(x.dim() == 4 and x.stride(3) == 1 for x in (query, key, value)))
-    require((enable_gqa or query.shape[1] == key.shape[1]) and torch.backends.cuda.flash_sdp_enabled())
+    require(enable_gqa or query.shape[1] == key.shape[1])
     if attn_mask is not None:
         require(attn_mask.dim() in (2, 4) and not options["is_causal"])
         require(attn_mask.dtype in (torch.bool, query.dtype))
