@@ -131,8 +131,8 @@ for _kind in ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16"
 @stands_for(torch.cond)
 def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
     if not isinstance(pred, (bool, int, float)):
-        tensors = [pred, *operands] if type(operands) in (tuple, list) else [operands, None]
-        are_tensors = all([isinstance(x, torch.Tensor) for x in tensors])  # noqa: C419
+        tensors = [pred, *operands] if type(operands) in (tuple, list) else []
+        are_tensors = len(tensors) > 0 and all([isinstance(x, torch.Tensor) for x in tensors])  # noqa: C419
         if not (are_tensors and pred.numel() == 1 and callable(true_fn) and callable(false_fn)):
             intrinsics.cannot_trace("`torch.cond` with these arguments", pred)
         if torch.is_grad_enabled() and any([x.requires_grad for x in tensors]):  # noqa: C419
