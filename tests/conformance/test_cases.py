@@ -9,11 +9,10 @@ from harness import Case, difference, observe
 
 import suture
 
-NAMES = [path.stem for path in sorted(Path(__file__).parent.glob("cases/*.py"))]
 MODULES = [
-    importlib.import_module(f"cases.{name}")
-    for name in NAMES
-    if "torch" not in name or importlib.util.find_spec("torch")
+    importlib.import_module(f"cases.{path.stem}")
+    for path in sorted(Path(__file__).parent.glob("cases/*.py"))
+    if "import torch" not in path.read_text() or importlib.util.find_spec("torch")
 ]
 CASES = [case for module in MODULES for case in vars(module).values() if isinstance(case, Case)]
 
@@ -32,5 +31,8 @@ def test_case(case):
     never_backing_off = functools.partial(suture.compile, options={"back_off": False})
     assert difference(expected, observe(case.run, never_backing_off)) is None
     regions = suture.report().regions
-    assert sum(region.runs for region in regions) >= case.min_region_runs
+    runs = sum(region.runs for region in regions)
+    assert runs >= case.min_region_runs
+    assert case.max_region_runs is None or runs <= case.max_region_runs
+    assert case.max_side_exits is None or sum(region.side_exits for region in regions) <= case.max_side_exits
     assert case.max_compiles is None or len(regions) <= case.max_compiles
