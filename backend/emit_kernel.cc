@@ -19,6 +19,7 @@
 #include "backend/emit_parts.h"
 #include "backend/emit_reduction.h"
 #include "backend/emit_scan.h"
+#include "backend/emit_watch.h"
 #include "backend/tuning.h"
 
 namespace suture {
@@ -58,6 +59,7 @@ class KernelEmitter {
         b_(builder),
         sizes_(entry_, read_symbol),
         lanes_(ChooseLanes(nest, target)),
+        watches_(builder, nest, lanes_.narrow),
         memories_(memories),
         is_written_(memories.size()),
         indices_(nest.rank()),
@@ -273,8 +275,9 @@ class KernelEmitter {
       for (int axis = 0; axis < instruction.index.rank(); ++axis) {
         ready = ready && (instruction.index.strides[axis] == 0 || indices_[axis] != nullptr);
       }
-      if (ready) values_[id] = EmitValue(instruction);
+      if (ready) values_[id] = EmitValue(id);
     }
+    watches_.Flush();
   }
 
   void EmitPrefetch(const Prefetch& prefetch) {
@@ -302,14 +305,16 @@ class KernelEmitter {
       } else if (IsScan(instruction.op)) {
         values_[id] = prefixes_.at(id).Advance(Widen(values_[instruction.args[0]]));
       } else if (values_[id] == nullptr) {
-        values_[id] = EmitValue(instruction);
+        values_[id] = EmitValue(id);
       }
     }
+    watches_.Flush();
   }
 
   Value* Widen(Value* value) { return LanesOf(value) != 0 ? value : Splat(b_, active_.width, value); }
 
-  Value* EmitValue(const Instruction& instruction) {
+  Value* EmitValue(int id) {
+    const Instruction& instruction = nest_.instructions[id];
     if (instruction.op == Op::kConstant) {
       return EmitConstant(RegisterType(b_, instruction.dtype), instruction.dtype, instruction.constant);
     }
@@ -328,7 +333,24 @@ class KernelEmitter {
     std::vector<Value*> operands;
     for (int arg : instruction.args) operands.push_back(varies ? Widen(values_[arg]) : values_[arg]);
     const DType operand = nest_.instructions[instruction.args.back()].dtype;
-    return EmitElementwise(b_, target_, instruction.op, operand, instruction.dtype, operands);
+    if (varies && active_.mask != nullptr) CalmInactiveLanes(instruction.op, operand, operands);
+    Value* result = EmitElementwise(b_, target_, instruction.op, operand, instruction.dtype, operands);
+    if (const auto [table, row] = instruction.watch; instruction.watch) {
+      Value* flags = b_.CreateIntToPtr(Size(SymInt::Symbol(table)), b_.getPtrTy());
+      watches_.Add(id, operands, result, b_.CreateConstGEP1_32(b_.getInt8Ty(), flags, row * kFloatErrorCount),
+                   active_.mask);
+    }
+    return result;
+  }
+
+  // Inactive lanes are computed from zeros. An error there would set the processor's status, and cost a second run.
+  void CalmInactiveLanes(Op op, DType dtype, std::vector<Value*>& operands) {
+    const bool has_small_domain = op == Op::kDiv || op == Op::kSqrt || op == Op::kPow || op == Op::kRemainder;
+    if (!IsFloat(dtype) || (!has_small_domain && Info(op).kind != OpKind::kMath)) return;
+    for (Value*& operand : operands) {
+      Value* harmless = llvm::ConstantFP::get(operand->getType(), op == Op::kAcosh ? 2 : 0.5);
+      operand = b_.CreateArithmeticFence(b_.CreateSelect(active_.mask, operand, harmless), operand->getType());
+    }
   }
 
   // From one lane to the next.
@@ -361,6 +383,7 @@ class KernelEmitter {
   SizeEmitter sizes_;
 
   LaneCounts lanes_;
+  WatchEmitter watches_;
   absl::Span<Value* const> memories_;
   std::vector<bool> is_written_;
 

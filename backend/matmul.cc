@@ -22,6 +22,7 @@ constexpr int64_t kRowQuantum = 24;  // A multiple of every tile's height.
 // Work counts vector multiply-adds, which take about a cycle each.
 constexpr double kParallelWork = 160 << 10;  // With less, waking a sleeping thread costs more than it saves.
 constexpr double kTaskWork = 8 << 10;
+constexpr double kMostTaskWork = 1 << 28;  // A task cannot be interrupted, and this one takes about 50 ms.
 constexpr int64_t kTasksPerThread = 4;
 
 // A result this small has too few tiles to share out, so a long depth is shared instead.
@@ -70,11 +71,12 @@ class Batch {
     }
 
     const int64_t threads = NumThreads();
-    if (threads == 1 || count_ >= threads * kTasksPerThread) {
+    const int64_t least_pieces = static_cast<int64_t>(work / kMostTaskWork) + 1;
+    if (least_pieces == 1 && (threads == 1 || count_ >= threads * kTasksPerThread)) {
       ParallelFor(count_, static_cast<int64_t>(kTaskWork / work) + 1,
                   [&](int64_t begin, int64_t end) { RunWhole(begin, end); });
     } else {
-      const int64_t pieces = CeilDiv(threads * kTasksPerThread, count_);
+      const int64_t pieces = std::max(CeilDiv(threads * kTasksPerThread, count_), least_pieces);
       RunPieces(static_cast<int64_t>(std::min(static_cast<double>(pieces), work / kTaskWork)));
     }
   }

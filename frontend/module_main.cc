@@ -12,6 +12,7 @@
 #include "frontend/ops/torch/torch.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/shutdown.h"
 #include "frontend/shapes_binding.h"
 #include "ir/printer.h"
 #include "runtime/thread_pool.h"
@@ -187,6 +188,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
     // The interpreter uses these, and may first do so at shutdown, when nothing can be imported.
     for (const char* name : {"builtins", "collections", "sys", "types"}) suture::Import(name);
     suture::ImportNumpyApi();
+    suture::WatchForExit();
     suture::BindGraph(module);
     suture::BindDispatch(module);
     suture::BindEnvironment(module);

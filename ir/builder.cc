@@ -14,7 +14,8 @@ namespace suture {
 namespace {
 
 auto Contents(const Node& node) {
-  return std::tie(node.op, node.dtype, node.shape, node.args, node.index, node.axes, node.exit, node.may_wait);
+  return std::tie(node.op, node.dtype, node.shape, node.args, node.index, node.axes, node.exit, node.may_wait,
+                  node.watch.table, node.watch.row);
 }
 
 }  // namespace

@@ -16,6 +16,7 @@
 #include "absl/container/inlined_vector.h"
 #include "ir/condition.h"
 #include "ir/dtype.h"
+#include "ir/float_errors.h"
 #include "ir/layout.h"
 #include "ir/op.h"
 
@@ -37,10 +38,11 @@ struct Node {
   IndexMap index;
   Axes axes;              // Of a reduction, ascending.
   Scalar constant;        // Of `constant`. For a `loop`, a typical number of turns.
-  int number = 0;         // Of a label or a jump's label, of the symbol that `bind` sets, or of a callee.
+  int number = 0;         // Of a label, the symbol that `bind` sets, a callee, or the site of a `fallible`.
   int exit = 0;           // Of the side exit. Exit 0 repeats the graph's work from its start, and keeps nothing.
   bool may_wait = false;  // Of a `check` that only clamped accesses rely on, so that their work may come first.
   SourcePosition position;
+  Watch watch;
 
   int rank() const { return static_cast<int>(shape.size()); }
 };

@@ -46,6 +46,11 @@ class Host {
   // For any exit but 0. The memory is freed when the run ends.
   virtual void Exit(int /*exit*/, absl::Span<const ArrayRef> /*kept*/) {}
 
+  // If it `is_interruptible`, this is asked between steps and every few milliseconds inside long ones. True abandons
+  // the run as a side exit, with outputs and inputs partly written.
+  virtual bool IsInterrupted() { return false; }
+  bool is_interruptible() const { return is_interruptible_; }
+
   // Before each step of a schedule, if it `is_paced`. It may wait.
   virtual void Reach(int /*step*/) {}
   bool is_paced() const { return is_paced_; }
@@ -57,6 +62,7 @@ class Host {
 
  protected:
   bool is_paced_ = false;
+  bool is_interruptible_ = false;
 };
 
 }  // namespace suture

@@ -21,6 +21,8 @@ std::string Describe(const LoopNest& nest, int id, SymbolNames names) {
   if (instruction.op == Op::kIndex) operands.push_back(instruction.index.ToString(names));
   if (instruction.op == Op::kConstant) operands.push_back(instruction.constant.ToString(instruction.dtype));
   for (int arg : instruction.args) operands.push_back(absl::StrCat("%", arg));
+  if (const auto [table, row] = instruction.watch; instruction.watch)
+    absl::StrAppend(&operands.back(), " watch(", SymInt::Symbol(table).ToString(names), ", ", row, ")");
   const std::string result = absl::StrCat("%", id, ": ", std::string(Name(instruction.dtype)), " = ");
   return absl::StrCat(instruction.op == Op::kStore ? "" : result, std::string(Info(instruction.op).name), " ",
                       absl::StrJoin(operands, ", "));

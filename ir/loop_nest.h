@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "ir/float_errors.h"
 #include "ir/layout.h"
 #include "ir/op.h"
 
@@ -26,6 +27,7 @@ struct Instruction {
   int memory = -1;  // What an access addresses: an operand of the kernel, or in a Task a buffer.
   Affine index;     // A `gather` adds its one operand to this.
   Scalar constant;
+  Watch watch;
 
   bool operator==(const Instruction&) const = default;
   template <typename H>

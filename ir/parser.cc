@@ -173,6 +173,14 @@ class Parser : public Scanner {
       }
       Expect(")");
     }
+    if (node.op == Op::kFallible) node.number = enclosed("site(", "a site");
+    if (IsElementwise(node.op) && Accept("watch(")) {
+      node.watch.table = Sum().AsSymbol().value_or(kFirstAxisSymbol);
+      if (node.watch.table >= kFirstAxisSymbol) Fail("a symbol must hold the address of the table");
+      Expect(",");
+      node.watch.row = Number("a row");
+      Expect(")");
+    }
     if (MayExit(node.op)) node.exit = enclosed("exit(", "an exit");
     node.may_wait = node.op == Op::kCheck && node.exit == 0 && Accept("may_wait");
   }

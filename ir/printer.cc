@@ -50,6 +50,9 @@ std::string AttributesOf(const Graph& graph, const Node& node) {
   if (node.op == Op::kLoop) return absl::StrCat(" @", node.number, " turns(", node.constant.as_int(), ")");
   if (IsControl(node.op)) return absl::StrCat(node.op == Op::kJumpUnless ? " jump @" : " @", node.number);
   if (node.op == Op::kBind) return " as " + SymInt::Symbol(node.number).ToString(graph.symbol_names);
+  if (node.op == Op::kFallible) return absl::StrCat(" site(", node.number, ")");
+  if (const auto [table, row] = node.watch; node.watch)
+    return absl::StrCat(" watch(", SymInt::Symbol(table).ToString(graph.symbol_names), ", ", row, ")");
   if (node.op == Op::kCall) {
     const Callee& callee = graph.callees[node.number];
     return absl::StrCat(" to(", callee.name, ", ", callee.argument_count, ", ", callee.result_count, ") exit(",

@@ -65,6 +65,7 @@ Problem CheckOperandTypes(const Graph& graph, const Node& node) {
     case Op::kCall: return CheckCall(graph, node);
     case Op::kGather: return CheckGather(graph, node);
     case Op::kDerive: return CheckDerive(graph, node);
+    case Op::kFallible: return node.args.size() >= 2 ? nullptr : "wrong number of operands";
     case Op::kCheck:
     case Op::kJumpUnless:
       return !node.args.empty() && IsScalarOf(graph[node.args[0]], DType::kBool)

@@ -390,7 +390,7 @@ class Fuser {
   int Lower(NodeId id, const IndexMap& map, Task& task) {
     const Node& node = graph_[id];
     const int rank = task.rank();
-    Instruction instruction{.op = node.op, .dtype = node.dtype, .constant = node.constant};
+    Instruction instruction{.op = node.op, .dtype = node.dtype, .constant = node.constant, .watch = node.watch};
     if (const std::optional<Access> access = Locate(id)) {
       instruction = {Op::kLoad, node.dtype, {}, access->buffer, Compose(access->address, map, rank)};
     } else if (node.op == Op::kView) {

@@ -14,6 +14,8 @@ void Renumber(Ids& ids, const std::vector<NodeId>& new_ids) {
   for (NodeId& id : ids) id = new_ids[id];
 }
 
+}  // namespace
+
 std::vector<bool> FindLiveNodes(const Graph& graph) {
   std::vector<bool> live(graph.size());
   for (NodeId id : graph.inputs) live[id] = true;
@@ -40,8 +42,6 @@ std::vector<bool> FindLiveNodes(const Graph& graph) {
   }
   return live;
 }
-
-}  // namespace
 
 bool Rewrite(Graph& graph, absl::FunctionRef<std::optional<Value>(Builder&, const Node&)> replace,
              std::vector<NodeId>* renumbering) {

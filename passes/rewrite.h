@@ -14,7 +14,8 @@ namespace suture {
 bool Rewrite(Graph& graph, absl::FunctionRef<std::optional<Value>(Builder&, const Node&)> replace,
              std::vector<NodeId>* renumbering = nullptr);
 
-// Drops what no output, check or store to an input depends on. Inputs stay.
+// A node is live if it is an input, or if an output, a check or a store to an input depends on it.
+std::vector<bool> FindLiveNodes(const Graph& graph);
 bool RemoveDeadNodes(Graph& graph);
 
 }  // namespace suture

@@ -10,12 +10,15 @@
 #include "absl/container/inlined_vector.h"
 #include "ir/flow.h"
 #include "runtime/attention.h"
+#include "runtime/interruption.h"
 #include "runtime/scratch.h"
 
 namespace suture {
 namespace {
 
 constexpr size_t kAlignment = 64;
+// A shorter step ends within some ten milliseconds, so it need not pay for being sliced.
+constexpr double kCyclesWorthSlicing = 3e7;
 
 size_t Aligned(int64_t bytes) {
   return (static_cast<size_t>(std::max<int64_t>(bytes, 1)) + kAlignment - 1) / kAlignment * kAlignment;
@@ -147,16 +150,32 @@ RunStatus Executable::RunSteps(Call& call) const {
   if (driver_.function != nullptr) {
     const StepFunction run_step = [](void* opaque, int32_t step) {
       Call& running = *static_cast<Call*>(opaque);
-      return running.executable.RunStep(running.executable.schedule_.steps[step], running);
+      return running.executable.RunOrInterrupt(running.executable.schedule_.steps[step], running);
     };
     Call::Tables& tables = *call.tables;
     return reinterpret_cast<DriverFunction>(driver_.function)(tables.buffers.data(), tables.symbols.data(),
                                                               tables.capacities.data(), run_step, &call);
   }
   for (const Step& step : schedule_.steps) {
-    if (const RunStatus status = RunStep(step, call); status != RunStatus::kDone) return status;
+    if (const RunStatus status = RunOrInterrupt(step, call); status != RunStatus::kDone) return status;
   }
   return RunStatus::kDone;
+}
+
+RunStatus Executable::RunOrInterrupt(const Step& step, Call& call) const {
+  if (!call.host.is_interruptible() || !step.is_native_work()) return RunStep(step, call);
+  const size_t at = &step - schedule_.steps.data();
+  // The first step of a strip runs the later ones, and a step that trails runs the one before it.
+  double cycles = CyclesOf(at, call.symbols) + (step.lag ? CyclesOf(at - 1, call.symbols) : 0);
+  for (size_t next = at + 1; step.strip >= 0 && next < turns_.size() && schedule_.RunsWithPrevious(next); ++next)
+    cycles += CyclesOf(next, call.symbols);
+  if (cycles < kCyclesWorthSlicing * turns_[at]) {
+    // A loop has polls, whose exits lose none of its work.
+    return turns_[at] == 1 && call.host.IsInterrupted() ? RunStatus::kSideExit : RunStep(step, call);
+  }
+  const Interruption interruption(call.host);
+  const RunStatus status = RunStep(step, call);
+  return interruption.has_stopped() ? RunStatus::kSideExit : status;
 }
 
 RunStatus Executable::RunStep(const Step& step, Call& call) const {

@@ -60,6 +60,7 @@ class Executable {
   struct Call;
 
   RunStatus RunSteps(Call& call) const;
+  RunStatus RunOrInterrupt(const Step& step, Call& call) const;
   RunStatus RunStep(const Step& step, Call& call) const;
   Launch LaunchOf(const Step& step, const Call& call) const;
   bool RunKernel(const Step& step, const Call& call) const;

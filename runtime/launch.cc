@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "runtime/interruption.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 
@@ -48,10 +49,12 @@ class Wavefront {
           body(Part{blocks_ * i / parts_, blocks_ * (i + 1) / parts_ - 1, scratch.data() + i * part_bytes});
       });
     };
+    Interruption* interruption = Interruption::OfThisThread();
     for_each_part([&](const Part& part) {
       Sweep leader = leader_;
       Sweep follower = follower_;
       for (int64_t block = part.first; block <= part.last; ++block) {
+        if (interruption != nullptr && interruption->ShouldStop()) return;
         RunBlock(leader, part, block);
         if (block - 1 > part.first) RunBlock(follower, part, block - 1);
       }

@@ -12,6 +12,9 @@
 #include <chrono>
 #include <csignal>
 
+#include "runtime/float_status.h"
+#include "runtime/interruption.h"
+
 namespace suture {
 namespace {
 
@@ -26,6 +29,9 @@ constexpr std::chrono::microseconds kSpinTime{50};
 constexpr double kCyclesToWake = 120'000;
 constexpr double kCyclesToHandOver = 16'000;
 constexpr double kCyclesOfARun = 4 * kCyclesToWake;
+
+// Work that can be interrupted is done in slices of about this length.
+constexpr std::chrono::milliseconds kSliceTime{4};
 
 // Each worker that joins wakes this many more, so the caller's cost does not grow with the pool.
 constexpr int kWakeFanOut = 2;
@@ -97,6 +103,7 @@ class Pool {
     Work(job, 0);
     seats_ = 0;
     AwaitWorkers();
+    if (float_status_ != 0) WriteFloatStatus(ReadFloatStatus() | float_status_.exchange(0));
     job_ = nullptr;
     busy_.store(false, std::memory_order_release);
     return true;
@@ -199,7 +206,9 @@ class Pool {
       if (TakeSeat()) {
         WakeWorkers();
         fesetmode(&job_->float_mode);
+        WriteFloatStatus(0);
         Work(*job_, id);
+        if (const FloatStatus status = ReadFloatStatus()) float_status_ |= status;
         seats_ = 0;
       }
       if (--inside_ == 0 && caller_sleeps_) Wake(inside_, 1);
@@ -217,6 +226,7 @@ class Pool {
   std::atomic<int> spinning_{0};
   std::atomic<int> sleeping_{0};
   std::atomic<bool> caller_sleeps_{false};
+  std::atomic<FloatStatus> float_status_{0};  // The workers hand their errors to the caller in this.
   const Job* job_ = nullptr;
 
   std::array<Share, kMaxThreads> shares_{};
@@ -226,6 +236,29 @@ class Pool {
 constinit Pool pool;
 constinit thread_local double cycles_alone = 0;  // Since the caller last shared work.
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { pool.ForgetThreads(); });
+
+void RunOnPool(int64_t count, int64_t grain, Body body) {
+  if (count > grain) {
+    const int64_t grains = (count - 1) / grain + 1;
+    const int threads = static_cast<int>(std::min<int64_t>(NumThreads(), grains));
+    if (threads > 1 && pool.TryRun({body, count, grain, grains, threads, {}})) return;
+  }
+  body(0, count);
+}
+
+// Nothing says what a range costs, so slices start at one grain and grow until they take long enough.
+void RunInSlices(int64_t count, int64_t grain, Body body, Interruption& interruption) {
+  std::atomic<int64_t> length = grain;
+  RunOnPool(count, grain, [&](int64_t begin, int64_t end) {
+    while (begin < end && !interruption.ShouldStop()) {
+      const int64_t slice = std::min(length.load(std::memory_order_relaxed), end - begin);
+      const auto start = std::chrono::steady_clock::now();
+      body(begin, begin + slice);
+      if (slice == length && std::chrono::steady_clock::now() - start < kSliceTime) length = 2 * slice;
+      begin += slice;
+    }
+  });
+}
 
 }  // namespace
 
@@ -239,12 +272,8 @@ bool IsWorthSharing(double cycles) {
 void ParallelFor(int64_t count, int64_t grain, Body body) {
   if (count <= 0) return;
   grain = std::max<int64_t>(grain, 1);
-  if (count > grain) {
-    const int64_t grains = (count - 1) / grain + 1;
-    const int threads = static_cast<int>(std::min<int64_t>(NumThreads(), grains));
-    if (threads > 1 && pool.TryRun({body, count, grain, grains, threads, {}})) return;
-  }
-  body(0, count);
+  if (Interruption* interruption = Interruption::OfThisThread()) return RunInSlices(count, grain, body, *interruption);
+  RunOnPool(count, grain, body);
 }
 
 }  // namespace suture

@@ -14,6 +14,7 @@ bool IsWorthSharing(double cycles);
 
 // Calls `body(begin, end)` on disjoint ranges that cover [0, count), each at least `grain` long except perhaps the
 // last, and returns when all are done. The caller works too, and works alone if the pool is busy with another call.
+// Floating-point errors on any thread set the caller's status, and an Interruption may leave ranges undone.
 // `body` must not throw. Safe to call from any thread, and in a child after `fork`.
 void ParallelFor(int64_t count, int64_t grain, absl::FunctionRef<void(int64_t, int64_t)> body);
 

@@ -161,7 +161,8 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                                      settings().backend == Settings::Backend::kCustom
                                          ? std::nullopt
                                          : std::optional(GeneratorMaker{MakeInterpretedGenerator, context.get()}),
-                                     TilingOf(settings().code)});
+                                     TilingOf(settings().code),
+                                     site.resumes_loop});
   if (traced.illegal_block) RaiseError("BlockError", absl::StrCat(name(), ": ", *traced.illegal_block));
 
   std::shared_ptr<BreakRecord> break_record;

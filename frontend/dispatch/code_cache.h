@@ -25,8 +25,9 @@ struct Site {
   std::vector<std::unique_ptr<Variant>> variants;
   int misses_of_value = 0;
   bool is_compiling = false;
-  bool is_closed = false;   // No more variants are added.
-  bool is_retired = false;  // Nor are those that it has worth trying.
+  bool resumes_loop = false;  // See TraceRequest.
+  bool is_closed = false;     // No more variants are added.
+  bool is_retired = false;    // Nor are those that it has worth trying.
 };
 
 class CodeCache : public std::enable_shared_from_this<CodeCache> {

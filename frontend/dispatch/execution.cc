@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "frontend/bytecode/control_flow.h"
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/python/shutdown.h"
@@ -64,7 +65,7 @@ const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Fra
     variant = cache.Compile(site, frames(), roots, is_strict);
     if (variant != nullptr) result = variant->Run(roots, is_strict, continuation);
   }
-  if (result == Variant::Result::kSideExit) is_strict = false;
+  if (result == Variant::Result::kSideExit && !continuation.is_paused) is_strict = false;
   return result == Variant::Result::kDone ? variant : nullptr;
 }
 
@@ -130,7 +131,7 @@ class Call {
   // `variant` is null after a side exit.
   [[gnu::noinline]] PyObject* Continue(const Variant* variant, Continuation& continuation) {
     Execution execution(cache_, std::move(continuation.frames));
-    variant != nullptr ? execution.StepAfter(*variant) : execution.StepAfterSideExit(std::move(continuation.error));
+    variant != nullptr ? execution.StepAfter(*variant) : execution.StepAfterSideExit(continuation);
     auto [how, value] = execution.Finish();
     Account(continuation.nanoseconds_saved + execution.nanoseconds_saved());
     if (how == Exit::kReturn) return value.release();
@@ -225,7 +226,13 @@ void Execution::ReportUnmetError() {
   if (IsHeldToFullgraph()) Refuse(record->cause);
 }
 
-void Execution::StepAfterSideExit(Ref error) {
+void Execution::StepAfterSideExit(Continuation& continuation) {
+  Ref error = std::move(continuation.error);
+  if (continuation.is_paused && !error) {
+    resumes_loops_ = adds_sites_ = true;
+    if (!IsAtLoopToResume()) Step();
+    return;
+  }
   is_strict_ = adds_sites_ = false;
   errors_when_due_ = std::max(errors_when_due_, interpreter_.errors() + 1);
   error ? interpreter_.Raise(std::move(error)) : Step();
@@ -250,10 +257,18 @@ void Execution::Unwind(Ref exception) {
   if (interpreter_.end() == nullptr) interpreter_.Raise(std::move(exception));
 }
 
+// A region that takes up a `for` leaves its iterator behind, so nothing else may hold that.
+bool Execution::IsAtLoopToResume() {
+  const RealFrame& frame = interpreter_.frames().back();
+  if (!resumes_loops_ || frame.instruction().loop_end < 0) return false;
+  return !IsFor(*frame.code, frame.pc) || Py_REFCNT(frame.slots.end()[-frame.instruction().arg].get()) == 1;
+}
+
 void Execution::RunRegionOrStep() {
   RealFrames& frames = interpreter_.frames();
   Site* site = !uses_sites_ || IsWatchedByTool() ? nullptr : cache_.SiteOf(frames, adds_sites_);
   if (site == nullptr) return Step();
+  site->resumes_loop = IsAtLoopToResume();
   Roots roots;
   ForEachRoot(frames, [&](PyObject* root) { roots.push_back(root); });
   Continuation continuation;
@@ -271,14 +286,14 @@ void Execution::RunRegionOrStep() {
   result_ = std::move(continuation.result);
   frames.swap(continuation.frames);
   for (; !continuation.frames.empty(); continuation.frames.pop_back()) ReleaseInOrder(continuation.frames.back());
-  if (variant == nullptr) return StepAfterSideExit(std::move(continuation.error));
+  if (variant == nullptr) return StepAfterSideExit(continuation);
   if (!result_) return StepAfter(*variant);
   variant->AddTo(trail_);
 }
 
 Evaluator<Interpreter>::End Execution::Finish() {
   while (!result_ && interpreter_.end() == nullptr) {
-    if (IsTrivial(interpreter_.frames().back().instruction())) {
+    if (IsTrivial(interpreter_.frames().back().instruction()) && !IsAtLoopToResume()) {
       Step();
     } else {
       RunRegionOrStep();

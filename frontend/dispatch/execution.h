@@ -23,14 +23,15 @@ class Execution {
   void OnlyInterpret() { uses_sites_ = false; }
   // Performs the step that a region has left to the interpreter.
   void StepAfter(const Variant& variant);
-  // `error`, unless null, is raised in place of the next step.
-  void StepAfterSideExit(Ref error);
+  // Its error, unless null, is raised in place of the next step.
+  void StepAfterSideExit(Continuation& continuation);
   // Runs until the outermost frame is left.
   Evaluator<Interpreter>::End Finish();
   double nanoseconds_saved() const { return nanoseconds_saved_; }
 
  private:
   void Step();
+  bool IsAtLoopToResume();
   void RunRegionOrStep();
   void ReportUnmetError();
   bool IsHeldToFullgraph() const;
@@ -49,6 +50,7 @@ class Execution {
   std::optional<std::pair<Break, int64_t>> expected_error_;
   bool adds_sites_ = true;  // Not after a site could not be used: the next instruction would fare no better.
   bool uses_sites_ = true;
+  bool resumes_loops_ = false;  // A native loop has been paused, so it and those around it may be native again.
   double nanoseconds_saved_ = 0;
 };
 

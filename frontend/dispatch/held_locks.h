@@ -14,6 +14,7 @@ class HeldLocks {
   HeldLocks& operator=(const HeldLocks&) = delete;
   ~HeldLocks() {
     if (held_.empty()) return;
+    ParkIfEnded();
     Ref error = PyErr_Occurred() != nullptr ? TakeException() : Ref();
     for (const Ref& lock : held_) {
       if (!Ref::Steal(PyObject_CallMethod(lock.get(), "release", nullptr))) PyErr_Clear();

@@ -3,6 +3,8 @@
 
 #include <chrono>
 #include <functional>
+#include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -24,6 +26,13 @@ class PythonHost : public Host {
   // for a while, and lasts until the next such call.
   void ReleaseGil();
   void KeepGil() { keeps_gil_ = true; }
+  // This is for a loop whose writes to Python objects wait for its exit. Rather than let a signal handler or another
+  // thread see those objects as they were, a poll takes its exit.
+  void PauseForOthers() { pauses_ = true; }
+  // Lets a signal handler run during a long kernel, and end the run if it raises.
+  void AllowInterruption() { is_interruptible_ = true; }
+  // This is for a repetition of the run that `first` has served, which must end where that one has.
+  void Follow(const PythonHost& first);
   // Says whether what the graph was started with still holds, after signal handlers and other threads have had a turn.
   void set_is_still_valid(std::function<bool()> is_still_valid) { is_still_valid_ = std::move(is_still_valid); }
   // Makes the run wait at the cuts of a pipeline.
@@ -36,6 +45,12 @@ class PythonHost : public Host {
   // Null unless it was allocated here.
   Ref TakeOutput(size_t output) { return output < outputs_.size() ? std::move(outputs_[output]) : Ref(); }
   int exit() const { return exit_; }
+  bool is_paused() const { return is_paused_; }
+  bool was_interrupted() const { return was_interrupted_; }
+  bool has_run_handlers() const { return has_run_handlers_; }
+  bool has_error() const { return static_cast<bool>(error_); }
+  // Each is the number of a WarningSite, and the message that its library call would have given.
+  const std::set<std::pair<int, std::string>>& library_warnings() const { return library_warnings_; }
   std::vector<Ref>& kept() { return kept_; }
   // What a signal handler has raised, or why the exit could not be taken.
   Ref TakeError() { return std::move(error_); }
@@ -43,18 +58,30 @@ class PythonHost : public Host {
   void* Allocate(int output, const ArrayRef& layout) override;
   bool Call(int callee, absl::Span<const ArrayRef> operands) override;
   bool Poll() override;
+  bool IsInterrupted() override;
   void Reach(int step) override;
   void Exit(int exit, absl::Span<const ArrayRef> kept) override;
 
  private:
+  bool ShouldGoOn();
+  bool RunSignalHandlers();
   // False if `action` returns that or raises.
   bool WithGil(absl::FunctionRef<bool()> action);
 
   const Graph& graph_;
   const Registers* registers_;
+  PyThreadState* thread_ = PyThreadState_Get();
   PyThreadState* released_ = nullptr;
   bool keeps_gil_ = false;
   bool released_by_poll_ = false;
+  bool pauses_ = false;
+  bool is_paused_ = false;
+  bool was_interrupted_ = false;
+  bool has_run_handlers_ = false;
+  int64_t polls_ = 0;
+  int64_t last_poll_ = -1;  // The run has ended at this one, or is to end there.
+  bool is_repetition_ = false;
+  std::set<std::pair<int, std::string>> library_warnings_;
   std::function<bool()> is_still_valid_;
   std::chrono::steady_clock::time_point next_poll_;
   std::vector<Ref> outputs_;

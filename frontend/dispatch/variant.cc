@@ -11,17 +11,15 @@
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/graph_call.h"
 #include "frontend/dispatch/held_locks.h"
-#include "frontend/dispatch/native.h"
 #include "frontend/guards/describe.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/requests.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/torch_api.h"
 #include "ir/flow.h"
 #include "ir/printer.h"
-#include "ir/verifier.h"
 #include "passes/describe.h"
-#include "passes/specialize.h"
 #include "runtime/lane.h"
 #include "runtime/scratch.h"
 
@@ -30,7 +28,25 @@ namespace {
 
 // Taking the GIL back can cost milliseconds, so short runs keep it.
 constexpr double kCyclesWorthTheGil = 30'000;
+constexpr double kCyclesWorthInterrupting = 3e7;
 constexpr size_t kLeastGuardsToSummarize = 64;
+
+// Each library call has to take the GIL back.
+bool IsLong(const Executable::Work& work) { return work.cycles >= kCyclesWorthTheGil * (1 + work.library_calls); }
+
+RunStatus RunWithHost(const GraphCode& code, absl::Span<void* const> addresses, SymbolValues symbols, PythonHost& host,
+                      Lane* lane, bool is_training) {
+  std::optional<BorrowingScratch> borrowing;
+  if (is_training) borrowing.emplace();
+  if (lane != nullptr) {
+    lane->Begin(code.ExecutableFor(symbols), symbols);
+    host.PaceBy(*lane);
+  }
+  const RunStatus status = code.Run(addresses, symbols, host);
+  if (lane != nullptr && status == RunStatus::kDone) lane->End();
+  host.Finish();
+  return status;
+}
 
 void ReadSymbols(absl::Span<const ExitArray> arrays, Registers& registers) {
   for (const ExitArray& array : arrays) {
@@ -69,6 +85,7 @@ std::vector<Register> UsedAfterGuards(const TracedRegion& region, const Graph& g
   append_exit(region.program.exit, region.ending.frames);
   for (const SideExit& exit : region.side_exits) append_exit(exit.steps, exit.frames);
   for (const TracedRegion::Input& input : region.inputs) used.push_back(input.source);
+  for (const WarningSite& site : region.warning_sites) used.push_back(site.function);
   for (const TracedRegion::Route& route : region.routes) append(route.view.operands);
   for (const Callee& callee : graph.callees) AppendRegisters(FunctionOf(callee).arguments, used);
   return used;
@@ -79,7 +96,9 @@ std::vector<Register> UsedAfterGuards(const TracedRegion& region, const Graph& g
 Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const* roots)
     : traced_(std::move(traced)), graph_(std::make_shared<const Graph>(std::move(traced_.graph))) {
   const Program& program = traced_.program;
-  has_work_ = !graph_->outputs.empty() ||
+  // A custom backend's library gives its own warnings.
+  if (settings.backend == Settings::Backend::kCustom) traced_.warning_sites.clear();
+  has_work_ = !graph_->outputs.empty() || (traced_.fallible_graph && !traced_.warning_sites.empty()) ||
               std::ranges::any_of(graph_->nodes, [](const Node& node) { return IsEffect(node.op); });
   if (program.guards.size() >= kLeastGuardsToSummarize)
     quick_guards_ = std::make_unique<QuickGuards>(program, UsedAfterGuards(traced_, *graph_));
@@ -91,7 +110,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   Log(Topic::kGraph, [&] { return ToString(*graph_); });
   Log(Topic::kGuards, [&] { return absl::StrJoin(record_->guards, "\n  and "); });
   if (!has_work_) return;
-  const BoundSymbols bound(graph_->nodes);
+  const BoundSymbols bound((traced_.fallible_graph ? *traced_.fallible_graph : *graph_).nodes);
   for (int symbol = 0; symbol < program.symbol_count; ++symbol) {
     if (bound.Has(symbol)) bound_symbols_.push_back(symbol);
   }
@@ -102,19 +121,24 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
       record_->library_calls.push_back(graph_->callees[node.number].name);
   }
   needs_host_ |= std::ranges::any_of(traced_.outputs, [](const ExitArray& output) { return output.symbol >= 0; });
-  if (settings.backend == Settings::Backend::kLlvm) {
-    CompileToMachineCode(settings.code);
-  } else if (const absl::Status status = Verify(*graph_); !status.ok()) {
-    throw std::runtime_error(std::string(status.message()));
-  }
+  is_optimistic_ = traced_.can_restart && std::ranges::count(graph_->nodes, Op::kPoll, &Node::op) == 0;
+  has_dead_end_ = std::ranges::count(graph_->nodes, kNoExit, &Node::exit) != 0;
+  // An interrupted kernel leaves the region at once, so the program must not be able to miss what that skips.
+  is_interruptible_ = is_optimistic_ || (!traced_.changes_objects && !traced_.interrupt_exit);
+  CompileGraph(settings.backend == Settings::Backend::kLlvm ? std::optional(settings.code) : std::nullopt);
   if (settings.backend == Settings::Backend::kCustom) CompileCustom(settings.custom_backend.get(), roots);
 }
 
-void Variant::CompileToMachineCode(const CodeOptions& options) {
-  executable_ = CompileNative(*graph_, options);
-  short_axes_ = ShortAxisSymbols(*graph_);
-  if (!short_axes_.empty()) specialized_ = CompileNative(Specialize(*graph_, short_axes_), options);
-  record_->cached = executable_->is_from_disk() && (specialized_ == nullptr || specialized_->is_from_disk());
+void Variant::CompileGraph(const std::optional<CodeOptions>& options) {
+  if (traced_.warning_sites.empty()) {
+    plain_code_ = std::make_unique<const GraphCode>(graph_, options);
+  } else {
+    float_warnings_ = std::make_unique<FloatWarnings>(traced_, graph_, options);
+  }
+  const GraphCode& code = plain_code_ != nullptr ? *plain_code_ : float_warnings_->usual_code();
+  executable_ = code.executable();
+  if (executable_ == nullptr) return;
+  record_->cached = code.is_from_disk();
   record_->kernels = CountKernels(executable_->schedule());
   record_->fusion = DescribeFusion(executable_->schedule(), graph_->symbol_names);
   if (std::cmp_equal(traced_.program.symbol_count, bound_symbols_.size()))
@@ -167,18 +191,21 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
 
   HeldLocks locks;
   if (!traced_.locks.empty() && !locks.TryToTake(traced_.locks, registers)) return Result::kSideExit;
-  const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation) : RunStatus::kDone;
+  bool may_be_stale = false;
+  const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation, may_be_stale) : RunStatus::kDone;
   if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());
   if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a region has reached outside an array");
   if (record_ != nullptr) ++record_->runs;
-  if (status == RunStatus::kSideExit) {
+  const auto side_exit = [&] {
     const std::vector<Location> stack = StackOf(absl::MakeConstSpan(continuation.frames));
-    record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
+    if (!continuation.is_paused) record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
     return Result::kSideExit;
-  }
+  };
+  if (status == RunStatus::kSideExit) return side_exit();
   if (!program.before_autograd.empty() && program.Run(program.before_autograd, registers) != nullptr)
     throw PythonError();
   if (autograd_plan_) Autograd::Attach(autograd_plan_.get(), traced_, registers);
+  if (may_be_stale && !Refresh(roots, registers)) return side_exit();
   if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();
   if (break_record_ != nullptr) ++(ending().is_met_again ? break_record_->early_count : break_record_->direct_count);
 
@@ -188,27 +215,17 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   return Result::kDone;
 }
 
-const Executable& Variant::ExecutableFor(SymbolValues symbols) const {
-  const auto is_as_traced = [&](int symbol) { return symbols[symbol] == graph_->symbol_hints[symbol]; };
-  return specialized_ != nullptr && std::ranges::all_of(short_axes_, is_as_traced) ? *specialized_ : *executable_;
-}
-
 Executable::Work Variant::Estimate(SymbolValues symbols) const {
+  // The reference evaluator is slow at anything.
+  if (executable_ == nullptr) return {.cycles = kCyclesWorthTheGil};
   if (fixed_work_ || bound_symbols_.empty()) return fixed_work_ ? *fixed_work_ : executable_->Estimate(symbols);
   absl::InlinedVector<int64_t, 32> typical(symbols.begin(), symbols.end());
   for (int symbol : bound_symbols_) typical[symbol] = graph_->symbol_hints[symbol];
   return executable_->Estimate(typical);
 }
 
-RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation) const {
-  const Executable::Work work = executable_ != nullptr ? Estimate(registers.symbols()) : Executable::Work();
-  // Each library call has to take the GIL back.
-  const bool is_long = executable_ == nullptr || work.cycles >= kCyclesWorthTheGil * (1 + work.library_calls);
-  const RunTimer timer(*record_, is_long || work.library_calls > 0);
-  if (custom_) return RunCustom(registers);
-  const SymbolValues symbols = registers.symbols();
-  absl::InlinedVector<void*, 16> addresses;
-  absl::InlinedVector<ElementBytes, 16> numbers(traced_.inputs.size());
+// False if there is no memory for an output.
+bool Variant::FindAddresses(Registers& registers, absl::Span<ElementBytes> numbers, Addresses& addresses) const {
   for (const TracedRegion::Input& input : traced_.inputs) {
     void* address = input.number ? &numbers[addresses.size()] : static_cast<void*>(registers.data(input.pattern));
     if (input.number) ToScalar(registers[input.source], *input.number).Store(*input.number, address);
@@ -219,45 +236,57 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
       addresses.push_back(nullptr);
       continue;
     }
-    PyObject* array = MakeArray(output.pattern, symbols);
+    PyObject* array = MakeArray(output.pattern, registers.symbols());
     if (array == nullptr) {
       PyErr_Clear();  // The library will say which array is too large.
-      return RunStatus::kSideExit;
+      return false;
     }
     registers.Set(output.target, array);
     addresses.push_back(DataOf(array));
   }
-  const RunStatus status = is_long || needs_host_ || continuation.lane != nullptr
-                               ? RunWithHost(roots, registers, addresses, is_long, continuation)
-                               : ExecutableFor(symbols).Run(addresses, symbols);
-  if (status == RunStatus::kDone) {
-    continuation.nanoseconds_saved +=
-        SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
-  }
-  return status;
+  return true;
 }
 
-RunStatus Variant::RunWithHost(PyObject* const* roots, Registers& registers, absl::Span<void* const> addresses,
-                               bool is_long, Continuation& continuation) const {
-  PythonHost host(*graph_, &registers);
-  const auto is_still_valid = [&] { return IsStillValid(roots, registers); };
-  // A loop that cannot be left goes on with what it was started with.
-  const auto is_dead_end = [](const Node& node) { return node.exit == kNoExit; };
-  host.set_is_still_valid([&] { return is_still_valid() || std::ranges::any_of(graph_->nodes, is_dead_end); });
-  if (traced_.keeps_gil) host.KeepGil();
-  if (is_long) host.ReleaseGil();
-  std::optional<BorrowingScratch> borrowing;
-  if (autograd_plan_) borrowing.emplace();
-  const SymbolValues symbols = registers.symbols();
-  if (continuation.lane != nullptr) {
-    continuation.lane->Begin(ExecutableFor(symbols), symbols);
-    host.PaceBy(*continuation.lane);
+// `may_be_stale` becomes true if others may have changed what the guards have read, and the exit is yet to write.
+RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation,
+                            bool& may_be_stale) {
+  const Executable::Work work = Estimate(registers.symbols());
+  const bool is_long = IsLong(work);
+  const RunTimer timer(*record_, is_long || work.library_calls > 0);
+  const bool has_host = is_long || needs_host_ || continuation.lane != nullptr;
+  const bool is_shared = traced_.changes_objects && HasOtherThreads();
+  may_be_stale = is_shared && is_optimistic_ && (has_host || traced_.tensor_calls > 0);
+  if (custom_) return RunCustom(registers);
+  Addresses addresses;
+  absl::InlinedVector<ElementBytes, 16> numbers(traced_.inputs.size());
+  if (!FindAddresses(registers, absl::MakeSpan(numbers), addresses)) return RunStatus::kSideExit;
+  // PyTorch gives up the GIL while it makes a tensor.
+  if (is_shared && !is_optimistic_ && traced_.tensor_calls > 0 && !Refresh(roots, registers))
+    return RunStatus::kSideExit;
+
+  std::optional<FloatWarnings::Run> watched;
+  if (float_warnings_ != nullptr) watched.emplace(*float_warnings_, addresses, registers.symbols());
+  const GraphCode& code = watched ? watched->code() : *plain_code_;
+  const SymbolValues symbols = watched ? watched->symbols() : registers.symbols();
+  const double saved =
+      SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
+  if (!has_host) {
+    const RunStatus status = code.Run(addresses, symbols);
+    if (status != RunStatus::kDone) return status;
+    continuation.nanoseconds_saved += saved;
+    return !watched || watched->Finish(registers, nullptr) ? status : RunStatus::kSideExit;
   }
-  const RunStatus status = executable_ != nullptr ? ExecutableFor(symbols).Run(addresses, symbols, host)
-                                                  : Evaluate(*graph_, addresses, symbols, host);
-  if (continuation.lane != nullptr && status == RunStatus::kDone) continuation.lane->End();
-  host.Finish();
-  if (status == RunStatus::kSideExit) TakeSideExit(host, registers, continuation);
+
+  PythonHost host(code.graph(), &registers);
+  PrepareHost(host, roots, registers, work);
+  const RunStatus status =
+      RunWithHost(code, addresses, symbols, host, continuation.lane, static_cast<bool>(autograd_plan_));
+  may_be_stale |= traced_.changes_objects && is_optimistic_ && host.has_run_handlers();
+  const bool keeps_work = status == RunStatus::kDone || (status == RunStatus::kSideExit && host.exit() > 0);
+  if (watched && keeps_work && !host.has_error() && !watched->Finish(registers, &host)) return RunStatus::kSideExit;
+  if (status == RunStatus::kSideExit && (!may_be_stale || host.has_error() || Refresh(roots, registers)))
+    TakeSideExit(host, registers, continuation);
+  if (status == RunStatus::kDone || host.is_paused()) continuation.nanoseconds_saved += saved;
   if (status != RunStatus::kDone) return status;
   for (size_t i = 0; i < is_late_.size(); ++i) {
     if (is_late_[i]) registers.Set(traced_.outputs[i].target, host.TakeOutput(i).release());
@@ -266,9 +295,27 @@ RunStatus Variant::RunWithHost(PyObject* const* roots, Registers& registers, abs
   return status;
 }
 
-bool Variant::IsStillValid(PyObject* const* roots, const Registers& registers) const {
-  Registers now(traced_.program, roots);
-  if (FailedGuard(now) != nullptr || !std::ranges::equal(now.symbols(), registers.symbols())) return false;
+void Variant::PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers,
+                          const Executable::Work& work) const {
+  // A loop that cannot be left goes on with what it was started with.
+  host.set_is_still_valid([this, roots, &registers] {
+    Registers now(traced_.program, roots);
+    return has_dead_end_ || IsStillValid(now, registers);
+  });
+  // A library call would give the GIL up in any case.
+  const bool avoids_conflicts = is_contended_ && work.library_calls == 0;
+  if (traced_.changes_objects && (!is_optimistic_ || avoids_conflicts)) host.KeepGil();
+  if (traced_.changes_objects && !has_dead_end_) host.PauseForOthers();
+  if (is_interruptible_ && (work.cycles >= kCyclesWorthInterrupting || !bound_symbols_.empty()))
+    host.AllowInterruption();
+  if (IsLong(work)) host.ReleaseGil();
+}
+
+// Runs the guards again in `now`, and says whether the graph would be given what it has been.
+bool Variant::IsStillValid(Registers& now, Registers& registers) const {
+  if (FailedGuard(now) != nullptr) return false;
+  for (int symbol : bound_symbols_) now.symbols()[symbol] = registers.symbols()[symbol];
+  if (!std::ranges::equal(now.symbols(), registers.symbols())) return false;
   const auto has_same_objects = [&](const Callee& callee) {
     return std::ranges::all_of(FunctionOf(callee).outside, [&](Register reg) { return now[reg] == registers[reg]; });
   };
@@ -280,19 +327,41 @@ bool Variant::IsStillValid(PyObject* const* roots, const Registers& registers) c
   });
 }
 
+// Reads Python objects anew, so that the exit writes to them as if the whole region had run just now. False if the
+// graph would then have had other inputs.
+bool Variant::Refresh(PyObject* const* roots, Registers& registers) {
+  Registers now(traced_.program, roots);
+  if (!IsStillValid(now, registers)) {
+    is_contended_ = true;
+    return false;
+  }
+  for (const ProgramStep& step : traced_.program.guards) {
+    if (step.target < traced_.program.root_count) continue;
+    PyObject* stale = registers[step.target];
+    registers.Set(step.target, now[step.target]);
+    now.Set(step.target, stale);
+  }
+  return true;
+}
+
 void Variant::TakeSideExit(PythonHost& host, Registers& registers, Continuation& continuation) const {
   continuation.error = host.TakeError();
-  if (host.exit() <= 0) {
-    host.Undo();
+  const int number = host.was_interrupted() ? traced_.interrupt_exit.value_or(0) : host.exit();
+  if (number <= 0) {
+    if (!host.was_interrupted()) host.Undo();
     if (!continuation.error) return;
     RestoreException(std::move(continuation.error));
     throw PythonError();
   }
-  const SideExit& exit = traced_.side_exits[host.exit() - 1];
+  const SideExit& exit = traced_.side_exits[number - 1];
   for (size_t i = 0; i < exit.kept.size(); ++i) registers.Set(exit.kept[i].target, host.kept()[i].release());
   ReadSymbols(exit.kept, registers);
   if (traced_.program.Run(exit.steps, registers) != nullptr) throw PythonError();
   AppendFrames(exit.frames, registers, continuation.frames);
+  if (!host.is_paused()) return;
+  continuation.is_paused = true;
+  WithoutGil([] {});
+  if (PyErr_CheckSignals() < 0) continuation.error = TakeException();
 }
 
 Ref Variant::CustomArguments(const Registers& registers) const {

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "frontend/dispatch/float_warnings.h"
 #include "frontend/dispatch/journal.h"
 #include "frontend/dispatch/python_host.h"
 #include "frontend/dispatch/settings.h"
@@ -19,6 +20,7 @@ struct Continuation {
   RealFrames frames;
   Ref error;                     // After a side exit: what a signal handler has raised in those frames.
   double nanoseconds_saved = 0;  // A rough guess, against CPython and NumPy.
+  bool is_paused = false;        // The side exit is at the header of a loop, which may go on in machine code.
   Lane* lane = nullptr;          // If the call is a frame of a pipeline.
 };
 
@@ -54,15 +56,15 @@ class Variant {
 
  private:
   const ProgramStep* FailedGuard(Registers& registers, bool in_order = false) const;
-  void CompileToMachineCode(const CodeOptions& options);
+  void CompileGraph(const std::optional<CodeOptions>& options);
   void CompileCustom(PyObject* backend, PyObject* const* roots);
-  RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation) const;
-  RunStatus RunWithHost(PyObject* const* roots, Registers& registers, absl::Span<void* const> addresses, bool is_long,
-                        Continuation& continuation) const;
-  bool IsStillValid(PyObject* const* roots, const Registers& registers) const;
+  RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation, bool& may_be_stale);
+  bool FindAddresses(Registers& registers, absl::Span<ElementBytes> numbers, Addresses& addresses) const;
+  void PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work) const;
+  bool IsStillValid(Registers& now, Registers& registers) const;
+  bool Refresh(PyObject* const* roots, Registers& registers);
   void TakeSideExit(PythonHost& host, Registers& registers, Continuation& continuation) const;
   RunStatus RunCustom(Registers& registers) const;
-  const Executable& ExecutableFor(SymbolValues symbols) const;
   Executable::Work Estimate(SymbolValues symbols) const;
   Ref CustomArguments(const Registers& registers) const;
 
@@ -70,9 +72,9 @@ class Variant {
   std::unique_ptr<QuickGuards> quick_guards_;
   std::shared_ptr<const Graph> graph_;
   bool has_work_ = false;
-  std::shared_ptr<const Executable> executable_;
-  std::shared_ptr<const Executable> specialized_;  // For when `short_axes_` are as they were traced.
-  std::vector<int> short_axes_;
+  std::unique_ptr<const GraphCode> plain_code_;  // It is null if there are `float_warnings_`, which have their own.
+  std::unique_ptr<FloatWarnings> float_warnings_;
+  const Executable* executable_ = nullptr;  // The usual one, unless the graph is not machine code.
   Ref custom_;
   Ref autograd_plan_;
   bool is_pure_ = false;
@@ -80,6 +82,10 @@ class Variant {
   std::vector<int> bound_symbols_;
   std::vector<bool> is_late_;  // Whether the shape of each output is known only while the graph runs.
   bool needs_host_ = false;
+  bool is_optimistic_ = false;  // Other threads may run meanwhile, since the graph can be started again if need be.
+  bool is_contended_ = false;   // That has been necessary.
+  bool has_dead_end_ = false;   // It has a loop that cannot be left.
+  bool is_interruptible_ = false;
   double fixed_savings_ = 0;
   std::shared_ptr<RegionRecord> record_;
   std::shared_ptr<BreakRecord> break_record_;

@@ -158,6 +158,7 @@ Registers::Registers(const Program& program, PyObject* const* roots)
 }
 
 Registers::~Registers() {
+  ParkIfEnded();
   for (int reg = program_.root_count; reg < program_.register_count; ++reg) Py_XDECREF(values_[reg]);
 }
 

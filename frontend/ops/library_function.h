@@ -64,6 +64,7 @@ struct LibraryFunction {
   // rehearsal then comes first.
   bool has_effect = false;
   bool fails_late = false;
+  int warning_site = -1;  // Only NumPy's functions have one.
   // If not null, calling it gives a callable that undoes the effects of this and all later such functions.
   PyObject* checkpoint = nullptr;
 };

@@ -36,11 +36,24 @@ std::vector<Value> Compact(Trace& trace, Value mask, const SymInt& count) {
 class Uncompactor {
  public:
   Uncompactor(Trace& trace, const Selection& selection)
-      : shapes_(trace.shapes()), selection_(selection), builder_(trace.builder()) {}
+      : shapes_(trace.shapes()), selection_(selection), builder_(trace.builder()) {
+    for (NodeId id = selection.mask.id(); id < builder_.graph().size(); ++id) {
+      if (builder_.graph()[id].op == Op::kFallible) fallibles_[builder_.graph()[id].args[0]] = id;
+    }
+  }
+
+  // Call if the rewritten values are used. Their errors then stand for those of the selected elements.
+  void NoteErrors() {
+    for (Node& fallible : std::exchange(new_fallibles_, {})) builder_.Add(std::move(fallible));
+  }
 
   std::optional<Value> Rewrite(NodeId id) {
     if (const auto known = rewritten_.find(id); known != rewritten_.end()) return known->second;
     const Node node = builder_.graph()[id];
+    if (const auto fallible = node.rank() > 0 ? fallibles_.extract(id) : decltype(fallibles_)::node_type()) {
+      const std::optional<Value> result = RewriteFallible(builder_.graph()[fallible.mapped()]);
+      return rewritten_[id] = result;
+    }
     const std::optional<Value> result = node.rank() == 0         ? Value(builder_, id)
                                         : node.op == Op::kView   ? RewriteBroadcast(node)
                                         : node.op == Op::kIndex  ? RewriteIndex(node)
@@ -97,6 +110,31 @@ class Uncompactor {
     return Gather(table, indices);
   }
 
+  // Outside the mask the operands become ones, which have no errors but in `arctanh`, where zeros have none.
+  std::optional<Value> RewriteFallible(Node fallible) {
+    std::vector<std::pair<NodeId, Value>> operands;
+    for (NodeId id : absl::MakeConstSpan(fallible.args).subspan(1)) {
+      const std::optional<Value> operand = Rewrite(id);
+      if (!operand) return std::nullopt;
+      operands.emplace_back(id, *operand);
+    }
+    const double harmless = builder_.graph()[fallible.args[0]].op == Op::kAtanh ? 0 : 1;
+    const auto outer = rewritten_;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      auto [id, operand] = operands[i];
+      if (operand.rank() > 0)
+        operand = Select(AlongFirstAxes(selection_.mask, operand.shape()), operand, Like(operand, harmless));
+      fallible.args[i + 1] = operand.id();
+      rewritten_[id] = operand;
+    }
+    const std::optional<Value> result = Rewrite(fallible.args[0]);
+    rewritten_ = outer;
+    if (!result) return std::nullopt;
+    fallible.args[0] = result->id();
+    new_fallibles_.push_back(std::move(fallible));
+    return result;
+  }
+
   std::optional<Value> RewriteElementwise(Node node) {
     for (NodeId& arg : node.args) {
       const std::optional<Value> operand = Rewrite(arg);
@@ -110,6 +148,8 @@ class Uncompactor {
   const Selection& selection_;
   Builder& builder_;
   absl::flat_hash_map<NodeId, std::optional<Value>> rewritten_;
+  absl::flat_hash_map<NodeId, NodeId> fallibles_;  // They are found by their results.
+  std::vector<Node> new_fallibles_;
 };
 
 }  // namespace
@@ -134,7 +174,10 @@ const Selection& SelectionOf(Trace& trace, Value mask) {
 
 std::optional<Value> Uncompacted(Trace& trace, const Selection& selection, Value x) {
   if (x.rank() > 0 && (selection.count.is_constant() || x.shape()[0] != selection.count)) return std::nullopt;
-  return Uncompactor(trace, selection).Rewrite(x.id());
+  Uncompactor uncompactor(trace, selection);
+  const std::optional<Value> whole = uncompactor.Rewrite(x.id());
+  if (whole) uncompactor.NoteErrors();
+  return whole;
 }
 
 Value ReduceUnderMask(Trace& trace, Op op, Value x, const Axes& axes) {

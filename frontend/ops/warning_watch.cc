@@ -34,21 +34,21 @@ void FillShared() {
     shared = {module, Intern(is_per_context ? "_get_filters" : "filters"), is_per_context, filter.release()};
 }
 
-Ref CurrentFilters() {
+}  // namespace
+
+Ref CurrentWarningFilters() {
+  if (shared.filter == nullptr) FillShared();
   const Ref found = Ref::Checked(PyObject_GetAttr(shared.module, shared.attribute));
   return shared.is_per_context ? Ref::Checked(PyObject_CallNoArgs(found.get())) : found;
 }
 
-}  // namespace
-
-WarningWatch::WarningWatch() {
-  if (shared.filter == nullptr) FillShared();
-  filters_ = CurrentFilters();
+WarningWatch::WarningWatch() : filters_(CurrentWarningFilters()) {
   if (PyList_Insert(filters_.get(), 0, shared.filter) < 0) throw PythonError();
   outer_ = std::exchange(has_seen, &has_seen_warning_);
 }
 
 WarningWatch::~WarningWatch() {
+  ParkIfEnded();
   has_seen = outer_;
   // The last, since another thread may have added a filter of the user's and then a watch of its own.
   for (Py_ssize_t at = PyList_GET_SIZE(filters_.get()) - 1; at >= 0; --at) {

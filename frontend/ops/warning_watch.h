@@ -22,4 +22,7 @@ class WarningWatch {
   bool* outer_;
 };
 
+// The list of warning filters that is in force. Throws PythonError.
+Ref CurrentWarningFilters();
+
 }  // namespace suture

@@ -19,22 +19,23 @@ struct ErrorState {
   PyObject* variable = nullptr;
   PyObject* read = nullptr;
   PyObject* last_capsule = nullptr;
-  bool last_was_trapped = false;
+  ErrorModes last_modes;
 } error_state;
 
-bool ReadTrapped() {
+ErrorModes ReadErrorModes() {
   const Ref modes = Ref::Steal(PyObject_CallNoArgs(error_state.read));
-  if (!modes) {
-    PyErr_Clear();
-    return true;
+  if (!modes) PyErr_Clear();
+  const auto is = [&](const char* error, const char* wanted) {
+    PyObject* mode = modes ? PyDict_GetItemString(modes.get(), error) : nullptr;
+    return mode != nullptr && PyUnicode_CompareWithASCIIString(mode, wanted) == 0;
+  };
+  ErrorModes found{.are_trapped = !is("under", "ignore")};
+  for (FloatError error : kFloatErrors) {
+    const bool warns = is(KeywordOf(error), "warn");
+    found.warned |= warns ? BitOf(error) : 0;
+    found.are_trapped |= !warns && !is(KeywordOf(error), "ignore");
   }
-  for (const char* error : {"divide", "over", "under", "invalid"}) {
-    PyObject* mode = PyDict_GetItemString(modes.get(), error);
-    if (mode == nullptr) return true;
-    if (PyUnicode_CompareWithASCIIString(mode, "warn") != 0 && PyUnicode_CompareWithASCIIString(mode, "ignore") != 0)
-      return true;
-  }
-  return false;
+  return found;
 }
 
 }  // namespace
@@ -94,12 +95,12 @@ const char* WhyNotCompilable(PyArrayObject* array) {
   return nullptr;
 }
 
-bool FloatErrorsAreTrapped() {
+ErrorModes CurrentErrorModes() {
   PyObject* capsule = nullptr;
   if (PyContextVar_Get(error_state.variable, nullptr, &capsule) < 0) PyErr_Clear();
-  if (capsule != error_state.last_capsule) error_state.last_was_trapped = ReadTrapped();
+  if (capsule != error_state.last_capsule) error_state.last_modes = ReadErrorModes();
   Py_XSETREF(error_state.last_capsule, capsule);
-  return error_state.last_was_trapped;
+  return error_state.last_modes;
 }
 
 }  // namespace suture

@@ -5,6 +5,7 @@
 
 #include "frontend/python/ref.h"
 #include "ir/dtype.h"
+#include "ir/float_errors.h"
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
@@ -40,7 +41,15 @@ Scalar ToScalar(PyObject* number, DType dtype);
 // Why an array cannot be an input of a graph, or null if it can.
 const char* WhyNotCompilable(PyArrayObject* array);
 
-// Whether `np.errstate` asks for anything but warnings or silence.
-bool FloatErrorsAreTrapped();
+// What `np.errstate` asks for.
+struct ErrorModes {
+  FloatErrors warned = 0;
+  bool are_trapped = false;  // It asks for more than warnings, or for a report of underflow, which leaves no trace.
+};
+ErrorModes CurrentErrorModes();
+// Its keyword in `np.errstate`.
+inline const char* KeywordOf(FloatError error) {
+  return error == FloatError::kDivideByZero ? "divide" : error == FloatError::kOverflow ? "over" : "invalid";
+}
 
 }  // namespace suture

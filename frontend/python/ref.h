@@ -17,6 +17,15 @@ struct PythonError : std::exception {
   const char* what() const noexcept override { return "a Python exception"; }
 };
 
+// At exit, CPython ends a daemon thread that asks for the GIL by unwinding its stack, which runs destructors without
+// the GIL. Any destructor that touches Python calls this first, and such a thread then sleeps for good.
+inline bool is_exiting = false;
+void ParkUnlessHoldingGil();
+inline void ParkIfEnded() {
+  if (is_exiting) [[unlikely]]
+    ParkUnlessHoldingGil();
+}
+
 class Ref {
  public:
   Ref() = default;
@@ -34,7 +43,11 @@ class Ref {
     std::swap(object_, other.object_);
     return *this;
   }
-  ~Ref() { Py_XDECREF(object_); }
+  ~Ref() {
+    if (object_ == nullptr) return;
+    ParkIfEnded();
+    Py_DECREF(object_);
+  }
 
   PyObject* get() const { return object_; }
   PyObject* release() { return std::exchange(object_, nullptr); }

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <cxxabi.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "frontend/python/ref.h"
 
 namespace suture {
 
-// At exit, CPython ends a daemon thread that asks for the GIL by unwinding its stack. Destructors would then release
-// references without the GIL, so a thread that is ended inside `body` sleeps for good instead.
+// Call once, for ParkIfEnded. Throws PythonError.
+void WatchForExit();
+
+// A daemon thread that CPython ends inside `body` sleeps for good. This is for callers that may not be unwound at all.
 template <typename Body>
 auto ParkingAtShutdown(Body body) {
   try {

@@ -8,7 +8,5 @@ namespace suture {
 // Whether it has read or written contents that a second path to the object would share.
 bool HasState(Object& object);
 bool HasChanged(Object& object);
-// Whether it is used as a counter or a work queue, which no other thread may change between the read and the write.
-bool IsUpdatedInPlace(Object& object);
 
 }  // namespace suture

@@ -93,6 +93,7 @@ void Stepper::Step() {
 }
 
 void Stepper::Execute() {
+  if (trace_.step == 0) std::erase(finalizable_, flow_.ResumeLoop());
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& instruction = frame.instruction();
   if (instruction.opcode == Opcode::kYield) CheckYield(frame);

@@ -16,6 +16,7 @@
 #include "frontend/breaks.h"
 #include "frontend/tracer/exit.h"
 #include "frontend/tracer/object.h"
+#include "frontend/tracer/warning_site.h"
 
 namespace suture {
 
@@ -168,7 +169,7 @@ class Trace {
   // Counts as an array operation. Extents must have been through ShapeEnv::SpecializeZeroOrOne.
   Object* NewArray(ArrayValue value);
   // Counts one that makes no array, such as a store.
-  void CountArrayOperation() { ++array_operations_; }
+  void CountArrayOperation();
   // An int, also of a subclass, or a NumPy integer, as a size or index. Nothing for any other type, bool included.
   // One that is too large to compute with breaks.
   std::optional<SymInt> AsSize(Object* object);
@@ -177,6 +178,7 @@ class Trace {
   Value NumberValue(Object* number);
   // Breaks if `np.errstate` traps floating-point errors. Any operation that could raise one asks first.
   void RequireUntrappedFloatErrors();
+  std::vector<WarningSite> warning_sites;
 
   // --- What only the graph knows.
   // The Python number that a value of rank 0 converts to, as `.item()` gives it.
@@ -197,6 +199,15 @@ class Trace {
   // Notes that the graph has done something that must not be repeated, such as a random draw.
   void NoteEffect() { has_effects_ = true; }
   bool can_restart() const { return !has_effects_ && !arrays_.has_stored_outside(); }
+  // Whether a library call that may let other threads run has been added.
+  bool may_yield_gil() const { return may_yield_gil_; }
+  // From now on, such calls end the region if there are other threads.
+  void AvoidYieldingGil() { avoids_yielding_gil_ = true; }
+  // Guards the answer.
+  bool HasOtherThreads();
+  // It is set if the program may catch what a signal handler raises during array work. A positive one is a side exit to
+  // the start of that work, which keeps nothing.
+  std::optional<int> interrupt_exit() const { return interrupt_exit_; }
   // Whether a custom backend will call the graph, with nothing but its inputs.
   bool stands_alone() const { return !generator_maker_; }
 
@@ -287,6 +298,9 @@ class Trace {
   size_t answers_used_ = 0;
   int64_t restarts_in_loops_ = 0;
   bool has_effects_ = false;
+  bool may_yield_gil_ = false;
+  bool avoids_yielding_gil_ = false;
+  std::optional<int> interrupt_exit_;
 };
 
 }  // namespace suture

@@ -82,7 +82,7 @@ ArrayValue& Trace::AdoptArray(Object* object) {
 }
 
 Object* Trace::NewArray(ArrayValue value) {
-  ++array_operations_;
+  CountArrayOperation();
   value.array.storage->is_constant |= value.is_scalar;
   if (value.is_tensor()) {
     Object* tensor = New(TensorType(), std::move(value));
@@ -115,7 +115,7 @@ Value Trace::NumberValue(Object* number) {
 }
 
 void Trace::RequireUntrappedFloatErrors() {
-  const Native trapped = [](PyObject* const*, size_t) { return PyBool_FromLong(FloatErrorsAreTrapped()); };
+  const Native trapped = [](PyObject* const*, size_t) { return PyBool_FromLong(CurrentErrorModes().are_trapped); };
   if (Fix(Read(trapped, {}, "whether np.errstate traps errors")) == Py_True) BreakGraph(BreakKind::kErrorState);
 }
 

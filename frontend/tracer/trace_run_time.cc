@@ -3,6 +3,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
+#include "frontend/ops/library_function.h"
+#include "frontend/python/requests.h"
 #include "frontend/tracer/exit_builder.h"
 #include "frontend/tracer/trace.h"
 
@@ -10,6 +12,13 @@ namespace suture {
 namespace {
 
 constexpr int64_t kTypicalInteger = 1024;
+
+// NumPy draws a single number without giving up the GIL.
+bool MayYieldGil(const Graph& graph, const Node& call) {
+  const auto is_array = [&](NodeId id) { return graph[id].rank() > 0; };
+  const LibraryFunction& function = FunctionOf(graph.callees[call.number]);
+  return !function.has_effect || function.warning_site < 0 || std::ranges::any_of(call.args, is_array);
+}
 
 }  // namespace
 
@@ -93,7 +102,28 @@ bool Trace::IsValid(const PathFacts::Snapshot& snapshot) {
   return true;
 }
 
+bool Trace::HasOtherThreads() {
+  const Native exist = [](PyObject* const*, size_t) { return PyBool_FromLong(suture::HasOtherThreads()); };
+  return Fix(Read(exist, {}, "whether there are other threads")) == Py_True;
+}
+
+void Trace::CountArrayOperation() {
+  const auto may_catch = [](const TracedFrame& frame) {
+    return !frame.code->is_hidden && frame.instruction().handler >= 0;
+  };
+  if (!interrupt_exit_ && std::ranges::any_of(frames, may_catch)) {
+    const auto snapshot = array_operations_ == 0 && !is_forked && can_restart() ? TakeSnapshot() : nullptr;
+    interrupt_exit_ = snapshot != nullptr && snapshot->kept.empty() ? snapshot->exit : 0;
+  }
+  ++array_operations_;
+}
+
 void Trace::AddWithExit(Node node, bool is_precise) {
+  if (node.op == Op::kCall && MayYieldGil(builder().graph(), node)) {
+    // A loop that had to be left would be a break, which a strict function may not have.
+    if (avoids_yielding_gil_ && !(is_strict && is_forked) && HasOtherThreads()) StopSilently();
+    may_yield_gil_ = true;
+  }
   // Going back to the start costs nothing until it happens. In a loop it may repeat much, or a later store may bar it.
   if (is_in_loop || is_precise || !can_restart()) {
     if (is_precise || path.snapshot == nullptr || !IsValid(*path.snapshot)) path.snapshot = TakeSnapshot();

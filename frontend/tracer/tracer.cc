@@ -8,6 +8,7 @@
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/protocols.h"
+#include "passes/autodiff/differentiation.h"
 #include "passes/rewrite.h"
 #include "passes/tidy_jumps.h"
 
@@ -43,21 +44,32 @@ std::string PackageOf(const TracedFrame& frame) {
   return module.substr(0, module.find('.'));
 }
 
+void Tidy(Graph& graph) {
+  RemoveDeadNodes(graph);
+  TidyJumps(graph);
+}
+
 class Tracer {
  public:
   explicit Tracer(const TraceRequest& request) : request_(request) {
+    plan_.resumes_loop = request.resumes_loop;
     ForEachRoot(request.frames, [&](PyObject* root) { roots_.push_back(root); });
   }
 
   TracedRegion Run() {
-    for (const bool inputs_may_alias : {false, true}) {
-      inputs_may_alias_ = inputs_may_alias;
+    for (;;) {
       FindEndWithBestLoops();
       if (!IsRefused() && recorder_->NoteEqualSizes()) FindEndWithBestLoops();
       while (!IsRefused() && !BuildExit()) RollBack(end_step_, false);
-      if (IsRefused() || GuardAliasing()) break;
+      if (IsRefused()) return std::move(region_);
+      if (!avoids_yielding_gil_ && ExposesWrites() && trace().HasOtherThreads()) {
+        avoids_yielding_gil_ = true;
+      } else if (GuardAliasing()) {
+        return std::move(region_);
+      } else {
+        inputs_may_alias_ = true;
+      }
     }
-    return std::move(region_);
   }
 
  private:
@@ -73,6 +85,22 @@ class Tracer {
     stepper_ = std::make_unique<Stepper>(
         request_.frames, *recorder_, plan_,
         Stepper::Options{request_.unrolling, inputs_may_alias_, request_.side_exit_generator_maker});
+    if (avoids_yielding_gil_) trace().AvoidYieldingGil();
+  }
+
+  bool ChangesObjects() {
+    const auto is_changed = [](Object& object) { return HasState(object) && HasChanged(object); };
+    return !trace().class_writes.empty() || std::ranges::any_of(trace().objects(), is_changed);
+  }
+
+  // Whether another thread could run between the guards' reads and the exit's writes, with no way to start again.
+  bool ExposesWrites() {
+    if (!trace().may_yield_gil() || !ChangesObjects()) return false;
+    return !CanRestart() || std::ranges::count(trace().builder().graph().nodes, Op::kPoll, &Node::op) != 0;
+  }
+
+  bool CanRestart() {
+    return trace().can_restart() && std::ranges::none_of(trace().arrays().inputs(), &Storage::written);
   }
 
   bool EndsIn(std::initializer_list<BreakKind> kinds) {
@@ -264,19 +292,27 @@ class Tracer {
     GuardPartition(ProgramStep::Kind::kDistinct, stateful,
                    std::ranges::partition(stateful, [](Object* x) { return HasChanged(*x); }).size());
 
-    region_.keeps_gil =
-        !trace().class_writes.empty() || std::ranges::any_of(stateful, [](Object* x) { return IsUpdatedInPlace(*x); });
-
+    region_.changes_objects = ChangesObjects();
+    region_.can_restart = CanRestart();
+    region_.interrupt_exit = trace().interrupt_exit();
+    region_.warning_sites = std::move(trace().warning_sites);
     for (const Trace::Lock& lock : trace().locks) region_.locks.push_back(trace().RegisterOf(lock.object));
 
     region_.graph = trace().arrays().Finish(recorder_->shapes());
+    if (std::ranges::count(region_.graph.nodes, Op::kFallible, &Node::op) != 0) region_.fallible_graph = region_.graph;
+    const bool has_forgotten = ForgetErrors(region_.graph);
     region_.illegal_block = WhyIllegal(region_.graph, request_.tiling, [&](const Condition& condition) {
       return recorder_->shapes().DecideOr(condition, false);
     });
     Differentiate(trace(), routes_, region_);
-    if (trace().builder().has_discarded() || std::ranges::any_of(region_.graph.nodes, IsControl, &Node::op)) {
-      RemoveDeadNodes(region_.graph);
-      TidyJumps(region_.graph);
+    if (has_forgotten || trace().builder().has_discarded() ||
+        std::ranges::any_of(region_.graph.nodes, IsControl, &Node::op))
+      Tidy(region_.graph);
+    // A forward graph has further outputs, which this one would lack.
+    if (region_.gradients != nullptr) region_.fallible_graph.reset();
+    if (region_.fallible_graph) {
+      Tidy(*region_.fallible_graph);
+      if (trace().tensor_calls > 0) DropMarkers(*region_.fallible_graph);
     }
     Objects written;
     Objects only_read;
@@ -296,8 +332,7 @@ class Tracer {
     if (overlaps && !inputs_may_alias_) return false;
     GuardPartition(overlaps ? ProgramStep::Kind::kOverlapping : ProgramStep::Kind::kDisjoint, arrays, only_read.size());
 
-    region_.changes_outside = !written.empty() || !trace().class_writes.empty() ||
-                              std::ranges::any_of(stateful, [](Object* x) { return HasChanged(*x); });
+    region_.changes_outside = !written.empty() || region_.changes_objects;
     if (!ending().leads_to_error) recorder_->CheckMarks();
     recorder_->FinishGuards();
     region_.program = std::move(recorder_->program());
@@ -318,6 +353,7 @@ class Tracer {
   const TraceRequest& request_;
   std::vector<PyObject*> roots_;
   bool inputs_may_alias_ = false;
+  bool avoids_yielding_gil_ = false;
   bool passed_generator_ = false;  // The end was first met inside a generator.
   int64_t end_step_ = 0;
   LoopPlan plan_;

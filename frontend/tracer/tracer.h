@@ -28,6 +28,7 @@ struct TraceRequest {
   // For side exits. Without it they go only to the start, as those of a custom backend must.
   std::optional<GeneratorMaker> side_exit_generator_maker;
   Tiling tiling;
+  bool resumes_loop = false;  // The frames are at the header of a loop that has been paused.
 };
 
 // What happens after a region.
@@ -69,8 +70,12 @@ struct TracedRegion {
   std::vector<Route> routes;
   std::vector<Register> locks;
   std::optional<std::string> illegal_block;  // Why the block that was asked for does not suit it.
+  std::vector<WarningSite> warning_sites;
+  std::optional<Graph> fallible_graph;  // This is `graph` with its `fallible` nodes, if it has had any.
   bool changes_outside = false;
-  bool keeps_gil = false;
+  bool changes_objects = false;       // The exit writes to Python objects that are older than the region.
+  bool can_restart = false;           // The graph does nothing that must not be repeated.
+  std::optional<int> interrupt_exit;  // See Trace.
   int64_t array_operations = 0;
   int64_t tensor_calls = 0;
   int64_t instructions = 0;

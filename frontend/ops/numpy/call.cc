@@ -124,12 +124,13 @@ Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments) 
   }
   if (MayDiscardImaginaryPart(trace, callee, arguments)) return nullptr;
   for (Object* operand : operands) trace.FixUnlessChanging(operand);
-  const Ref result = TryOnHints(CallIgnoringFloatErrors, operands);
+  // A warning is left to the graph. If other operands would give one, the guards fail.
+  const Ref result = TryOnHints(CallRaisingFloatErrors, operands);
   if (!result || !DTypeOfScalarType(Py_TYPE(result.get()))) return nullptr;
   const bool is_fixed = std::ranges::all_of(operands, &Object::is_fixed);
-  if (!is_fixed || !TryOnHints(CallRaisingFloatErrors, operands)) trace.RequireUntrappedFloatErrors();
   if (is_fixed) return trace.Constant(result);
-  Object* folded = trace.Read(CallIgnoringFloatErrors, operands, "$0($+)");
+  trace.RequireUntrappedFloatErrors();
+  Object* folded = trace.Read(CallRaisingFloatErrors, operands, "$0($+)");
   folded->is_derived = true;
   return folded;
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "absl/functional/function_ref.h"
+#include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
 
 namespace suture::numpy {
@@ -75,11 +76,11 @@ Object* Round(Trace& trace, const Arguments& arguments) {
   }
   if (digits == 0 && !IsComplex(x.dtype)) return ToObject(trace, Ufunc(trace, "rint", {x}));
   if (!IsInexact(x.dtype) || std::abs(digits) > kMostExactPowerOfTen) Decline("these `decimals=`");
-  trace.RequireUntrappedFloatErrors();
   const double scale = std::pow(10.0, static_cast<double>(std::abs(digits)));
   const Value rounded = OnEachPart(Read(trace, x), [&](Value part) {
     return digits > 0 ? Apply(Op::kRint, {part * scale}) / scale : Apply(Op::kRint, {part / scale}) * scale;
   });
+  NoteFallible(trace, {"multiply"}, rounded, {Read(trace, x)});
   const Order order = IsComplex(x.dtype) ? Order::kKeep : Order::kAny;
   return ToObject(trace, Unwrap(trace, Fresh(trace, rounded, x.shape(), OrderLike(trace, x.array, order))));
 }
@@ -130,7 +131,9 @@ Object* ToTolerance(Trace& trace, Object* given, double otherwise) {
 
 Object* IsClose(Trace& trace, const Arguments& arguments) {
   const auto [a, b, rtol, atol, equal_nan] = Bind<5>(arguments, {"a", "b", "rtol=", "atol=", "equal_nan="});
-  const auto call = [&](std::string_view ufunc, const Operands& inputs) { return Ufunc(trace, ufunc, inputs); };
+  const auto call = [&](std::string_view ufunc, const Operands& inputs) {
+    return Ufunc(trace, ufunc, inputs, {.reported = kAllFloatErrors & ~BitOf(FloatError::kInvalid)});
+  };
   Object* relative = ToTolerance(trace, rtol, 1e-5);
   Object* absolute = ToTolerance(trace, atol, 1e-8);
   const Operand x = ToOperand(trace, a);

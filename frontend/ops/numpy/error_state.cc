@@ -1,21 +1,42 @@
 #include "frontend/ops/numpy/error_state.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "frontend/ops/numpy/call.h"
+#include "frontend/tracer/protocols.h"
+#include "passes/error_conditions.h"
 
 namespace suture::numpy {
 namespace {
 
-// What `np.errstate(all=mode)` puts in NumPy's context variable. Never freed.
+thread_local std::vector<std::string> logged_errors;
+
+// NumPy writes "Warning: ", the text of the warning, and a line break.
+PyObject* LogError(PyObject* /*self*/, PyObject* line) {
+  return AtPythonBoundary([&] {
+    logged_errors.emplace_back(absl::StripSuffix(absl::StripPrefix(ToUtf8(line), "Warning: "), "\n"));
+    Py_RETURN_NONE;
+  });
+}
+
+// What `np.errstate(all=mode, under="ignore", call=log)` puts in NumPy's context variable. Never freed.
 PyObject* MakeModes(const char* mode) {
-  const Ref keywords = Ref::Checked(Py_BuildValue("{ss}", "all", mode));
+  static PyMethodDef definition{"write", LogError, METH_O, nullptr};
+  const Ref log = Ref::Checked(PyObject_CallNoArgs(Import("types.SimpleNamespace")));
+  if (PyObject_SetAttrString(log.get(), "write", Ref::Checked(PyCFunction_New(&definition, nullptr)).get()) < 0)
+    throw PythonError();
+  const Ref keywords = Ref::Checked(Py_BuildValue("{sssssO}", "all", mode, "under", "ignore", "call", log.get()));
   PyObject* make = Import("numpy._core._multiarray_umath._make_extobj");
   return Ref::Checked(PyObject_VectorcallDict(make, nullptr, 0, keywords.get())).release();
 }
 
 struct ErrorState {
   PyObject* variable;
-  PyObject* ignoring;
   PyObject* raising;
+  PyObject* logging;
 } error_state;
 
 PyObject* CallUnder(PyObject* modes, PyObject* const* args, size_t count, PyObject* keywords = nullptr) {
@@ -28,18 +49,22 @@ PyObject* CallUnder(PyObject* modes, PyObject* const* args, size_t count, PyObje
   return result.release();
 }
 
-// Compiled code never warns, so to it `with np.errstate(...)` that only chooses between warning and silence means
-// nothing. If the region ends inside the block, the object outlives it, and the block is left to the interpreter.
+// A block that only chooses between warning and silence changes nothing but the sites inside it. If the region ends
+// inside the block, the object outlives it, and the block is left to the interpreter.
 Object* NewErrorState(Trace& trace, const Arguments& arguments) {
-  const std::optional<Objects> modes = Match(arguments, {"*", "all=", "divide=", "over=", "under=", "invalid="});
-  if (!modes) return nullptr;
-  for (Object* mode : *modes) {
-    const std::string name = Given(trace, mode) ? ToText(trace, mode, "") : "warn";
-    if (name != "warn" && name != "ignore") BreakGraph(BreakKind::kErrorState);
+  const std::optional<Objects> given = Match(arguments, {"*", "divide=", "over=", "invalid=", "under=", "all="});
+  if (!given) return nullptr;
+  Objects modes;  // Each is whether to warn, or None.
+  for (Object* own : absl::MakeConstSpan(*given).first(kFloatErrorCount + 1)) {
+    Object* mode = Given(trace, own) ? own : given->back();
+    const std::string name = Given(trace, mode) ? ToText(trace, mode, "") : "";
+    const bool is_underflow = std::ssize(modes) == kFloatErrorCount;
+    if (Given(trace, mode) && name != "ignore" && (name != "warn" || is_underflow)) BreakGraph(BreakKind::kErrorState);
+    modes.push_back(name.empty() ? trace.None() : trace.Bool(name == "warn"));
   }
   trace.RequireUntrappedFloatErrors();
   PyObject* type = Import("numpy.errstate");
-  Object* state = trace.New(AsType(type), Opaque{});
+  Object* state = trace.New(AsType(type), Recipe{trace.Constant(type), modes});
   state->cls = trace.Constant(type);
   return trace.MarkUnbuildable(state);
 }
@@ -50,18 +75,19 @@ Object* LeaveToInterpreter(Trace& trace) {
   return nullptr;
 }
 
+// Gives the `np.errstate` of the trace whose `__exit__` is in this slot of a frame, or null.
+Object* StateOfBlock(Object* slot) {
+  const Method* method = slot != nullptr ? slot->As<Method>() : nullptr;
+  const bool is_exit = method != nullptr && method->self->is_new && method->self->As<Recipe>() != nullptr &&
+                       method->function->hint.get() == Import("numpy.errstate.__exit__");
+  return is_exit ? method->self : nullptr;
+}
+
 // A `with` statement keeps `__exit__` on the stack. Without one, the modes could stay in force after the region.
 Object* Enter(Trace& trace, const Arguments& arguments) {
   Object* state = arguments[0];
   if (!state->is_new) return LeaveToInterpreter(trace);
-  const auto is_exit = [&](Object* slot) {
-    const Method* method = slot != nullptr ? slot->As<Method>() : nullptr;
-    return method != nullptr && method->self == state &&
-           method->function->hint.get() == Import("numpy.errstate.__exit__");
-  };
-  if (!state->slots.empty() || std::ranges::none_of(trace.frames.back().slots, is_exit)) {
-    return nullptr;
-  }
+  if (!state->slots.empty() || std::ranges::count(trace.frames.back().slots, state, StateOfBlock) == 0) return nullptr;
   state->slots.push_back({trace.Constant(Import("numpy.errstate._token")), trace.Bool(true)});
   return trace.None();
 }
@@ -71,22 +97,81 @@ Object* Exit(Trace& trace, const Arguments& arguments) {
   return arguments[0]->slots.empty() ? nullptr : trace.None();
 }
 
+void ApplyBlocks(const Trace& trace, WarningSite& site) {
+  for (const TracedFrame& frame : trace.frames) {
+    for (Object* slot : frame.slots) {
+      Object* state = StateOfBlock(slot);
+      for (FloatError error : state != nullptr ? absl::MakeSpan(kFloatErrors) : absl::Span<const FloatError>()) {
+        PyObject* warns = state->As<Recipe>()->args[static_cast<int>(error)]->hint.get();
+        if (warns == Py_None) continue;
+        site.chosen |= BitOf(error);
+        site.warned = warns == Py_True ? site.warned | BitOf(error) : site.warned & ~BitOf(error);
+      }
+    }
+  }
+}
+
+// A routine of the prelude stands for a function of NumPy, which warns in its own way.
+bool IsNumpyRoutine(const TracedFrame& frame) {
+  return absl::StrContains(ToUtf8(frame.code->code()->co_filename), "/_prelude/arrays/");
+}
+
 }  // namespace
 
-PyObject* CallIgnoringFloatErrors(PyObject* const* args, size_t count) {
-  return CallUnder(error_state.ignoring, args, count);
+int AddWarningSite(Trace& trace, WarningSite site) {
+  trace.RequireUntrappedFloatErrors();
+  ApplyBlocks(trace, site);
+  site.errors.possible &= ~site.chosen | site.warned;
+  if (site.errors.possible == 0) return -1;
+  auto frame = trace.frames.rbegin();
+  for (; frame != trace.frames.rend() && frame->code->is_hidden; ++frame)
+    site.is_direct = site.is_direct && frame->code->object && !IsNumpyRoutine(*frame);
+  if (frame != trace.frames.rend()) {
+    site.code = frame->code;
+    site.line = frame->instruction().span.line;
+    site.function = trace.RegisterOf(ScopeOf(frame->function));
+  }
+  const auto known = std::ranges::find(trace.warning_sites, site);
+  if (known != trace.warning_sites.end()) return static_cast<int>(known - trace.warning_sites.begin());
+  trace.warning_sites.push_back(std::move(site));
+  return static_cast<int>(trace.warning_sites.size()) - 1;
 }
 
-PyObject* CallIgnoringFloatErrorsWithKeywords(PyObject* const* args, size_t count, PyObject* keywords) {
-  return CallUnder(error_state.ignoring, args, count, keywords);
+void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::Span<const Value> operands) {
+  const FloatErrors possible = operation.possible & PossibleErrors(operation.rule, operation.primitive, operands);
+  const int site = AddWarningSite(trace, {{operation.rule, possible}, operation.name, operation.is_direct});
+  if (site < 0 || ElementCount(result.shape()) == 0) return;
+  Node node{.op = Op::kFallible, .args = {result.id()}, .number = site};
+  for (const Value& operand : operands) node.args.push_back(operand.id());
+  trace.builder().Add(std::move(node));
 }
+
+Value Summary(Value x, const Axes& axes) { return Reduce(Op::kMax, Magnitude(x), axes); }
+
+Value CastFallibly(Trace& trace, Value x, DType dtype) {
+  const Value result = Cast(x, dtype);
+  if (!IsInexact(dtype)) {
+    NoteFallible(trace, {"cast", ErrorRule::kTruncation}, result, {x});
+  } else if (!result.AsConstant() ||
+             ErrorCondition(ErrorRule::kNoPole, FloatError::kOverflow, result, {x})->AsConstant() != Scalar()) {
+    NoteFallible(trace, {.name = "cast", .possible = BitOf(FloatError::kOverflow)}, result, {x});
+  }
+  return result;
+}
+
+PyObject* CallLoggingFloatErrors(PyObject* const* args, size_t count, PyObject* keywords) {
+  logged_errors.clear();
+  return CallUnder(error_state.logging, args, count, keywords);
+}
+
+std::vector<std::string> TakeLoggedFloatErrors() { return std::exchange(logged_errors, {}); }
 
 PyObject* CallRaisingFloatErrors(PyObject* const* args, size_t count) {
   return CallUnder(error_state.raising, args, count);
 }
 
 void AddErrorState(ModelTable& table) {
-  error_state = {Import("numpy._core._multiarray_umath._extobj_contextvar"), MakeModes("ignore"), MakeModes("raise")};
+  error_state = {Import("numpy._core._multiarray_umath._extobj_contextvar"), MakeModes("raise"), MakeModes("log")};
   table.Add("numpy.errstate", [](Trace& trace, const Arguments& arguments) {
     return Named("`np.errstate`", [&] { return NewErrorState(trace, arguments); });
   });

@@ -1,15 +1,38 @@
-// NumPy's handling of floating-point errors: `np.errstate` in traced code, and the modes that folding runs under.
+// NumPy's handling of floating-point errors: `np.errstate` in traced code, the sites of warnings, and the modes that
+// folding and library calls run under.
 #pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "frontend/tracer/models.h"
 
 namespace suture::numpy {
 
+// An operation that reports floating-point errors.
+struct Fallible {
+  std::string name;
+  ErrorRule rule = ErrorRule::kNoPole;
+  FloatErrors possible = kAllFloatErrors;
+  std::optional<Op> primitive;  // If it is no more than this, constant operands may rule out errors.
+  bool is_direct = false;       // See WarningSite.
+};
+
+// These break if errors are trapped. Operands have the shape of the result, or rank 0.
+void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::Span<const Value> operands);
+Value CastFallibly(Trace& trace, Value x, DType dtype);
+// Completes `site` for the current instruction, and gives its number. That is negative if all its errors are ignored.
+int AddWarningSite(Trace& trace, WarningSite site);
+// Stands for the elements along `axes` as one operand: it is NaN or infinite if one of them is.
+Value Summary(Value x, const Axes& axes);
+
 // Natives that call their first argument with the others, whatever modes the program has set.
-PyObject* CallIgnoringFloatErrors(PyObject* const* args, size_t count);
 PyObject* CallRaisingFloatErrors(PyObject* const* args, size_t count);
 // The values of `keywords`, a tuple of names or null, follow the first `count` arguments.
-PyObject* CallIgnoringFloatErrorsWithKeywords(PyObject* const* args, size_t count, PyObject* keywords);
+PyObject* CallLoggingFloatErrors(PyObject* const* args, size_t count, PyObject* keywords);
+// The warnings that the last such call on this thread would have given.
+std::vector<std::string> TakeLoggedFloatErrors();
 
 void AddErrorState(ModelTable& table);
 

@@ -73,22 +73,41 @@ const char* PowerShortcut(Trace& trace, DType base, const Operand& exponent) {
   return IsFloat(exponent.dtype) && Equals(trace, exponent.object, 0.5) ? "sqrt" : nullptr;
 }
 
+// A warning names the shortcut that `array ** exponent` has taken, also where the results are equal.
+const char* NameOfPower(const Operand& exponent) {
+  if (!exponent.is_weak() || exponent.object->is_data()) return nullptr;
+  PyObject* hint = exponent.object->hint.get();
+  if (PyFloat_CheckExact(hint)) return PyFloat_AS_DOUBLE(hint) == 0.5 ? "sqrt" : nullptr;
+  int overflow = 0;
+  const long value = PyLong_CheckExact(hint) ? PyLong_AsLongAndOverflow(hint, &overflow) : 0;
+  return overflow != 0 ? nullptr : value == 2 ? "square" : value == -1 ? "reciprocal" : nullptr;
+}
+
+// Scalars do their own arithmetic, unless neither has the result's dtype. Then they hand it to the ufunc.
+bool IsScalarArithmetic(const Operands& inputs) {
+  if (std::ranges::any_of(inputs, &Operand::is_array)) return false;
+  const DType dtype = ResultType(inputs);
+  return dtype != DType::kBool &&
+         std::ranges::any_of(inputs, [&](const Operand& x) { return !x.is_weak() && x.dtype == dtype; });
+}
+
 // `**` departs from `np.power` in two ways. Arrays have more shortcuts, and scalars have none for 0.5.
-std::optional<Operand> PowerOperator(Trace& trace, const Operands& inputs, const UfuncOptions& options) {
+std::optional<Operand> PowerOperator(Trace& trace, const Operands& inputs, UfuncOptions& options) {
   const Operand& base = inputs[0];
   const Operand& exponent = inputs[1];
+  if (const char* ufunc = base.is_array() ? NameOfPower(exponent) : nullptr) options.called_as = ufunc;
   if (const char* ufunc = base.is_array() ? PowerShortcut(trace, base.dtype, exponent) : nullptr) {
     return Ufunc(trace, ufunc, {base}, options);
   }
-  // Scalars of which neither has the result's dtype are handed to the ufunc.
   const DType dtype = ResultType(inputs);
-  const auto leads = [&](const Operand& x) { return !x.is_weak() && x.dtype == dtype; };
-  if (base.is_array() || exponent.is_array() || !IsFloat(dtype) || std::ranges::none_of(inputs, leads))
-    return std::nullopt;
-  trace.RequireUntrappedFloatErrors();
+  if (!IsScalarArithmetic(inputs) || !IsFloat(dtype)) return std::nullopt;
   if (exponent.is_weak() && Equals(trace, exponent.object, 2)) trace.Fix(exponent.object);
   const Value x = Read(trace, base, dtype);
-  return Unwrap(trace, Fresh(trace, Power(x, Read(trace, exponent, dtype))));
+  const Value y = Read(trace, exponent, dtype);
+  const Value power = Power(x, y);
+  NoteFallible(trace, {.name = options.called_as, .rule = ErrorRule::kPoleAtZeroBase, .is_direct = true}, power,
+               {x, y});
+  return Unwrap(trace, Fresh(trace, power));
 }
 
 // `np.float64` is a Python float, so a Python complex on its left does the work, and gives a Python object.
@@ -151,6 +170,7 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
   if (plain == Operation::kRemainder && trace.TypeOf(operands[0]) == &PyUnicode_Type) Decline("a format string");
   Operands inputs;
   for (Object* x : operands) inputs.push_back(takes_anything ? ToOperand(trace, x) : ToInput(trace, x));
+  options.called_as = absl::StrCat(IsScalarArithmetic(inputs) ? "scalar " : "", std::string(found->ufunc));
   if (plain == Operation::kPower) {
     if (const std::optional<Operand> power = PowerOperator(trace, inputs, options)) return ToObject(trace, *power);
   }

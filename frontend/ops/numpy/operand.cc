@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/error_state.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/numbers.h"
 #include "frontend/tracer/protocols.h"
@@ -44,7 +45,7 @@ Value ReadWeak(Trace& trace, Object* number, DType dtype) {
   }
   // An int becomes a float32 by way of a Python float.
   const Value value = trace.NumberValue(number);
-  if (dtype == DType::kF16) trace.RequireUntrappedFloatErrors();
+  if (dtype == DType::kF16) return CastFallibly(trace, Cast(value, DType::kF64), dtype);
   return Cast(IsInexact(dtype) ? Cast(value, DType::kF64) : value, dtype);
 }
 
@@ -255,8 +256,7 @@ Value Convert(Trace& trace, Value value, DType dtype) {
   if (IsComplex(from) && !IsComplex(dtype)) Decline("a cast that discards an imaginary part, of which NumPy warns");
   const bool may_not_fit =
       IsInexact(from) ? PartType(dtype) < PartType(from) : dtype == DType::kF16 && ByteSize(from) > 1;
-  if (may_not_fit) trace.RequireUntrappedFloatErrors();
-  return Cast(value, dtype);
+  return may_not_fit ? CastFallibly(trace, value, dtype) : Cast(value, dtype);
 }
 
 Value Read(Trace& trace, const Operand& operand, DType dtype) {

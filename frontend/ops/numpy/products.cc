@@ -1,4 +1,5 @@
 // Matrix and vector products.
+#include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
 
 namespace suture::numpy {
@@ -17,14 +18,14 @@ struct CoreRanks {
   int right;
 };
 
-Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core, bool conjugates_left) {
+Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core, bool conjugates_left,
+                const char* name = "matmul") {
   if (a.rank() < core.left || b.rank() < core.right) Reject();
   const Operand left = core.left == 1 ? a.View(InsertAxes(a.array, {a.rank() - 1})) : a;
   const Operand right = core.right == 1 ? b.View(InsertAxes(b.array, {b.rank()})) : b;
   const SymInt& depth = left.shape().back();
   if (!trace.shapes().Expect(Equal(depth, right.shape()[right.rank() - 2]))) Reject();
   const DType dtype = ResultType({a, b});
-  if (IsInexact(dtype)) trace.RequireUntrappedFloatErrors();
 
   const Operands batches = {BatchOf(left), BatchOf(right)};
   const Shape batch = CommonShape(trace, batches);
@@ -39,6 +40,13 @@ Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core
   const Value first = stack(left, left.shape()[left.rank() - 2], depth);
   const Value second = stack(right, depth, right.shape().back());
   const Value product = Apply(Op::kMatmul, {conjugates_left ? Conjugate(first) : first, second});
+  if (IsInexact(dtype)) {
+    const auto along_depth = [&](Value factor, int axis) {
+      return Unreduce(Summary(factor, {axis}), product.shape(), {axis});
+    };
+    NoteFallible(trace, {name}, product,
+                 {along_depth(first, product.rank() - 1), along_depth(second, product.rank() - 2)});
+  }
 
   // The axis that a vector was given goes again.
   Axes places = AllAxes(Rank(batch));
@@ -76,7 +84,7 @@ Object* ProductUfunc(Trace& trace, const Arguments& arguments) {
 
 // `np.dot` sums over the second last axis of `b`, and `np.inner` over the last.
 Operand Contract(Trace& trace, const Operand& a, const Operand& b) {
-  const Operand product = Matmul(trace, a, b);
+  const Operand product = Product(trace, a, b, {a.rank() == 1 ? 1 : 2, b.rank() == 1 ? 1 : 2}, false, "dot");
   return a.rank() > 3 ? Copy(trace, product, product.dtype, Order::kC) : product;
 }
 

@@ -1,10 +1,13 @@
 // Reductions and statistics. Each rounds where NumPy does, but adds in its own order.
 #include <cmath>
+#include <utility>
 
+#include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/scans.h"
 #include "frontend/ops/selection.h"
 #include "frontend/tracer/containers.h"
+#include "passes/error_conditions.h"
 
 namespace suture::numpy {
 namespace {
@@ -91,7 +94,6 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
   if (reducer.is_logical && dtype != DType::kBool) Reject();
   if (!reducer.has_identity() && initial == nullptr && (over.where || !ExpectNonEmpty(trace.shapes(), over.Count(x))))
     Reject();
-  if (reducer.has_identity() && IsInexact(dtype)) trace.RequireUntrappedFloatErrors();
   Op op = reducer.op;
   if (dtype == DType::kBool) op = op == Op::kSum ? Op::kMax : op == Op::kProd ? Op::kMin : op;
 
@@ -110,7 +112,13 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
     reduced = skips_nan ? ApplyLoop(reducer.ufunc, Broadcast(first, reduced.shape()), reduced)
                         : Apply(Combiner(op), {first, reduced});
   }
-  return Reduced(trace, Cast(reduced, dtype), x.shape(), IterationOrder(trace, operands, x.rank()), over);
+  reduced = Cast(reduced, dtype);
+  if (reducer.has_identity() && IsInexact(dtype)) {
+    std::vector<Value> summaries = {ReduceUnderMask(trace, Op::kMax, Magnitude(terms), over.axes)};
+    if (initial != nullptr) summaries.push_back(ReadInitial(trace, initial, dtype));
+    NoteFallible(trace, {"reduce"}, reduced, summaries);
+  }
+  return Reduced(trace, reduced, x.shape(), IterationOrder(trace, operands, x.rank()), over);
 }
 
 // NumPy keeps partial results in `out`, so one of another dtype would round them too.
@@ -159,7 +167,10 @@ Object* ReduceStepwise(Trace& trace, std::string_view ufunc, const Parameters& g
 
   const Axes order = IterationOrder(trace, operands, x.rank());
   Value reduced = Read(trace, x, step.dtype);
-  if (start || !over.axes.empty()) reduced = ReduceInOrder(trace, step, reduced, over.axes, order, start, mask);
+  if (start || !over.axes.empty()) {
+    const Value terms = std::exchange(reduced, ReduceInOrder(trace, step, reduced, over.axes, order, start, mask));
+    NoteErrorsOfLoop(trace, ufunc, "reduce", reduced, terms);
+  }
   return Deliver(trace, Reduced(trace, reduced, x.shape(), order, over), ToOut(trace, given.out));
 }
 
@@ -194,7 +205,10 @@ Operand Rounded(Trace& trace, const Operand& x, DType dtype) { return Replaced(t
 
 Operand SquaredMagnitudes(Trace& trace, const Operand& x) {
   if (!IsComplex(x.dtype)) return Ufunc(trace, "square", {x});
-  return Fresh(trace, SquaredMagnitude(Read(trace, x)), x.shape(), IterationOrder(trace, {x}, x.rank()));
+  const Value z = Read(trace, x);
+  const Value squares = SquaredMagnitude(z);
+  NoteFallible(trace, {"multiply"}, squares, {z});
+  return Fresh(trace, squares, x.shape(), IterationOrder(trace, {x}, x.rank()));
 }
 
 // NumPy divides by an int64, so in float64. While a float32 holds the count, dividing in float32 gives the same.

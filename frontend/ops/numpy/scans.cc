@@ -120,6 +120,8 @@ Object* Scan(Trace& trace, std::string_view ufunc, const Operand& x, int axis, O
     trace.arrays().Flush(*result.array.storage);
     trace.shapes().Prove(has_elements) ? run() : If(trace.ConditionValue(has_elements), run);
   }
+  if (IsInexact(step.dtype))
+    NoteErrorsOfLoop(trace, ufunc, "accumulate", Read(trace, result), Read(trace, x, step.dtype));
   if (!out) return ToObject(trace, result);
   Write(trace, *out, Read(trace, result));
   return out->object;
@@ -211,6 +213,8 @@ Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& ar
     Store(memory, Pick(result.array, along, segment).address, Load(state, row, dense));
   });
   trace.arrays().NoteStore(*result.array.storage);
+  if (IsInexact(step.dtype))
+    NoteErrorsOfLoop(trace, ufunc, "reduceat", Read(trace, result), Read(trace, x, step.dtype));
   return ToObject(trace, result);
 }
 

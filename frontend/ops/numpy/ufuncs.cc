@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/bit_formulas.h"
+#include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/scans.h"
 #include "frontend/tracer/containers.h"
@@ -215,6 +216,66 @@ constexpr Row kUfuncs[] = {
     Unary<Degrees>("degrees"),
 };
 
+// How the ufuncs that can warn do so. The others of floats only heed traps.
+struct Warnings {
+  std::string_view name;
+  ErrorRule of_floats = ErrorRule::kNoPole;
+  std::optional<Op> primitive;
+  std::optional<ErrorRule> of_integers;  // Arrays report only division.
+  bool of_inexact = true;
+};
+
+constexpr Warnings kWarnings[] = {
+    {"add", ErrorRule::kNoPole, Op::kAdd, ErrorRule::kIntegerSum},
+    {"subtract", ErrorRule::kNoPole, Op::kSub, ErrorRule::kIntegerDifference},
+    {"multiply", ErrorRule::kNoPole, Op::kMul, ErrorRule::kIntegerProduct},
+    {"divide", ErrorRule::kPoleAtZeroDivisor, Op::kDiv},
+    {"floor_divide", ErrorRule::kPoleAtZeroDivisor, Op::kQuotient, ErrorRule::kIntegerDivision},
+    {"remainder", ErrorRule::kNoPole, std::nullopt, ErrorRule::kIntegerDivision},
+    {"fmod", ErrorRule::kNoPole, std::nullopt, ErrorRule::kIntegerDivision},
+    {"reciprocal", ErrorRule::kPoleAtZeroDivisor, std::nullopt, ErrorRule::kIntegerDivision},
+    {.name = "negative", .of_integers = ErrorRule::kIntegerNegation, .of_inexact = false},
+    {.name = "absolute", .of_integers = ErrorRule::kIntegerMagnitude, .of_inexact = false},
+    {"power", ErrorRule::kPoleAtZeroBase},
+    {"float_power", ErrorRule::kPoleAtZeroBase},
+    {"sqrt", ErrorRule::kNoPole, Op::kSqrt},
+    {"log", ErrorRule::kOnlyPoles},
+    {"log2", ErrorRule::kOnlyPoles},
+    {"log10", ErrorRule::kOnlyPoles},
+    {"log1p", ErrorRule::kOnlyPoles},
+    {"arctanh", ErrorRule::kOnlyPoles},
+    {"square"},
+    {"ldexp"},
+    {"nextafter"},
+    {"hypot"},
+    {"exp"},
+    {"exp2"},
+    {"expm1"},
+    {"sin"},
+    {"cos"},
+    {"tan"},
+    {"arcsin"},
+    {"arccos"},
+    {"sinh"},
+    {"cosh"},
+    {"arccosh"},
+    {"rad2deg"},
+    {"degrees"},
+};
+
+// It gives nothing if this loop never warns.
+std::optional<Fallible> FallibleOf(std::string_view name, DType dtype, const std::string& called_as) {
+  const auto* found = std::ranges::find(kWarnings, name, &Warnings::name);
+  if (found == std::end(kWarnings)) return std::nullopt;
+  const bool wraps_loudly = called_as.starts_with("scalar ") || found->of_integers == ErrorRule::kIntegerDivision;
+  if (IsInexact(dtype) ? !found->of_inexact : !IsInteger(dtype) || !found->of_integers || !wraps_loudly)
+    return std::nullopt;
+  return Fallible{.name = called_as.empty() ? std::string(name) : called_as,
+                  .rule = IsInexact(dtype) ? found->of_floats : found->of_integers.value_or(found->of_floats),
+                  .primitive = IsComplex(dtype) ? std::nullopt : found->primitive,
+                  .is_direct = !called_as.empty()};
+}
+
 struct Entry {
   const Row* row;
   PyObject* ufunc;
@@ -328,7 +389,18 @@ Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const S
     }
   }
   for (Value& value : values) value = Stretch(row.widens ? Widen(value) : value, shape);
-  return Cast((result == 0 ? row.formula : row.second)(values), loop[inputs.size() + result]);
+  std::optional<Fallible> fallible = FallibleOf(row.name, loop[0], options.called_as);
+  if (fallible) fallible->possible = options.reported;
+  if (fallible && options.where) {
+    // The elements that are left out must have no errors.
+    const Value chosen = ReadMask(trace, *options.where, shape);
+    // One exponent for all elements stays so, since it picks the formula.
+    for (Value& value : absl::MakeSpan(values).first(row.name == "power" && values[1].rank() == 0 ? 1 : values.size()))
+      value = Select(chosen, value, Like(value, row.name == "arctanh" ? 0 : 1));
+  }
+  const Value computed = Cast((result == 0 ? row.formula : row.second)(values), loop[inputs.size() + result]);
+  if (fallible) NoteFallible(trace, *fallible, computed, values);
+  return computed;
 }
 
 Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptions& options, int result = 0) {
@@ -388,7 +460,8 @@ Object* PairModel(Trace& trace, const Entry& entry, const Arguments& arguments) 
 Object* CallModel(Trace& trace, const Entry& entry, const Arguments& arguments) {
   if (entry.row->second != nullptr) return PairModel(trace, entry, arguments);
   const int arity = entry.row->arity;
-  const UfuncOptions options = ToOptions(trace, arguments, arity);
+  UfuncOptions options = ToOptions(trace, arguments, arity);
+  options.called_as = entry.row->name;
   if (arguments.size() == 3 && (entry.row->name == "maximum" || entry.row->name == "minimum")) {
     Decline("`out` given by position, of which NumPy warns");
   }
@@ -452,6 +525,12 @@ Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncO
 Value ApplyLoop(std::string_view name, Value x, Value y) {
   const Row& row = *EntryNamed(name).row;
   return Cast(row.widens ? row.formula({Widen(x), Widen(y)}) : row.formula({x, y}), x.dtype());
+}
+
+void NoteErrorsOfLoop(Trace& trace, std::string_view name, const char* how, Value result, Value terms) {
+  if (!IsInexact(result.dtype()) || !FallibleOf(name, result.dtype(), "")) return;
+  // Whether an infinity comes from a pole is not known, but NumPy will say if it can repeat the work.
+  NoteFallible(trace, {how}, result, {Summary(terms, AllAxes(terms.rank()))});
 }
 
 bool MayReportFloatErrors(std::string_view name, DType dtype) {

@@ -15,6 +15,10 @@ struct UfuncOptions {
   Order order = Order::kKeep;
   std::optional<Operand> where;  // Only with `out`.
   std::string casting = "same_kind";
+  // What a warning calls it, if the program itself has asked for this operation. "scalar " before a name stands for the
+  // arithmetic of NumPy's scalars, which also reports the overflow of integers.
+  std::string called_as;
+  FloatErrors reported = kAllFloatErrors;  // The function that has called the ufunc ignores the others.
 };
 
 // Calls the ufunc with this name.
@@ -24,6 +28,9 @@ Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncO
 Value ApplyLoop(std::string_view name, Value x, Value y);
 // Whether such a loop heeds `np.errstate`.
 bool MayReportFloatErrors(std::string_view name, DType dtype);
+
+// For a result of that loop that many elements have gone into. `how` is "reduce" or another method of ufuncs.
+void NoteErrorsOfLoop(Trace& trace, std::string_view name, const char* how, Value result, Value terms);
 
 // The array of `out=`, unless it is absent or None.
 std::optional<Operand> ToOut(Trace& trace, Object* out);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/tracer/flow/origin.h"
+#include "frontend/tracer/flow/resumption.h"
 
 namespace suture {
 namespace {
@@ -104,6 +105,22 @@ void Flow::UpdateScopes() {
   if (scopes_.empty()) forks_ = 0;
   trace_.is_forked = is_active();
   trace_.is_in_loop = is_active() && scopes_.back().header != nullptr;
+}
+
+Object* Flow::ResumeLoop() {
+  TracedFrame& frame = trace_.frames.back();
+  if (!policy_.resumes_loop() || frame.code->kind != CodeKind::kFunction) return nullptr;
+  Object* replaced = nullptr;
+  if (IsFor(*frame.code, frame.pc)) {
+    Object*& iterator = frame.slots[frame.slots.size() - frame.instruction().arg];
+    Object* replacement = ReplaceIterator(trace_, iterator);
+    if (replacement == nullptr) return nullptr;
+    replaced = std::exchange(iterator, replacement);
+  }
+  policy_.RollHere();
+  trace_.BeginStep();
+  EnterLoop(false);
+  return replaced;
 }
 
 bool Flow::Advance(bool jumped_back) {

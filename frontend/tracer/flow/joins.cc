@@ -10,6 +10,8 @@ using Fit = Carrier::Fit;
 
 namespace {
 
+constexpr double kMostCyclesWithoutPoll = 3e8;
+
 // Whether it matters how many places hold it. Numbers may be equal by chance.
 bool HasIdentity(Object* object) {
   const ArrayValue* array = object != nullptr ? object->As<ArrayValue>() : nullptr;
@@ -167,13 +169,20 @@ Fit LoopHeader::Close() {
 void LoopHeader::DropPollIfBrief() {
   const absl::Span<const Node> body = absl::MakeConstSpan(trace_.builder().graph().nodes).subspan(poll_);
   const auto steps_through = [&](const Node& node) {
-    return (node.op == Op::kLoad || node.op == Op::kStore) &&
-           node.index[0].offset.DivideTerms(SymInt::Symbol(*counter_symbol_)).quotient != 0;
+    if (node.op != Op::kLoad && node.op != Op::kStore) return false;
+    // An index such as `i % 8` has the counter in its rest too, and goes round for ever.
+    const auto [stride, rest] = node.index[0].offset.DivideTerms(SymInt::Symbol(*counter_symbol_));
+    bool is_linear = true;
+    (stride + rest).ForEachSymbol([&](int symbol) { is_linear = is_linear && symbol != *counter_symbol_; });
+    return stride != 0 && is_linear;
   };
   const auto is_long = [](const Node& node) {
     return node.op == Op::kLoop || node.op == Op::kCall || (node.rank() > 0 && !IsStorage(node.op));
   };
-  if (counter_symbol_ && std::ranges::none_of(body, is_long) && std::ranges::any_of(body, steps_through))
+  double cycles = 0;
+  for (const Node& node : body) cycles += Info(node.op).cost * static_cast<double>(typical_turns_);
+  if (counter_symbol_ && cycles < kMostCyclesWithoutPoll && std::ranges::none_of(body, is_long) &&
+      std::ranges::any_of(body, steps_through))
     trace_.builder().Discard(poll_, poll_ + 1);
 }
 

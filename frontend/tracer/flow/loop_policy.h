@@ -22,6 +22,7 @@ using CallPath = std::vector<const CodeInstruction*>;
 struct LoopPlan {
   absl::flat_hash_set<CallPath> rolled;    // Though nothing shows that they are long when they start.
   absl::flat_hash_set<CallPath> unrolled;  // Since what follows needs to know their results.
+  bool resumes_loop = false;               // See TraceRequest.
 };
 
 // Thrown when the plan has changed, and the region must be traced from its start.
@@ -47,6 +48,8 @@ class LoopPolicy {
 
   // Throws Retrace if a loop around the current instruction must be a native one for it.
   bool MayFork();
+  bool resumes_loop() const { return plan_.resumes_loop; }
+  void RollHere() { plan_.rolled.insert(Here()); }
 
   // `step` is where the attempt began.
   void Refuse(const CallPath& site, int64_t step, std::string why) { refusals_[site] = {step, std::move(why)}; }

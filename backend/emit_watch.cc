@@ -1,0 +1,166 @@
+#include "backend/emit_watch.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/MDBuilder.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "backend/emit_access.h"
+
+namespace suture {
+namespace {
+
+using llvm::IRBuilderBase;
+using llvm::Value;
+namespace intrinsic = llvm::Intrinsic;
+
+// Whether `user` gives a result that is not finite if instruction `id` does.
+bool PassesOn(const Instruction& user, int id) {
+  if (!user.watch || !IsFloat(user.dtype)) return false;
+  if (user.op == Op::kDiv || user.op == Op::kSqrt) return user.args[0] == id;
+  return (user.op == Op::kAdd || user.op == Op::kSub || user.op == Op::kMul) && std::ranges::count(user.args, id) != 0;
+}
+
+// These tests are quiet: they leave the processor's status as it is. A narrow float is held as an integer.
+Value* CompareExponent(IRBuilderBase& b, llvm::CmpInst::Predicate predicate, Value* x, DType dtype) {
+  const uint64_t infinity = dtype == DType::kF16 ? 0x7C00 : 0x7F80;
+  return b.CreateICmp(predicate, b.CreateAnd(x, 0x7FFF), llvm::ConstantInt::get(x->getType(), infinity));
+}
+
+Value* IsNan(IRBuilderBase& b, Value* x, DType dtype) {
+  return IsNarrowFloat(dtype) ? CompareExponent(b, llvm::CmpInst::ICMP_UGT, x, dtype) : b.CreateFCmpUNO(x, x);
+}
+
+Value* IsNotFinite(IRBuilderBase& b, Value* x, DType dtype) {
+  if (IsNarrowFloat(dtype)) return CompareExponent(b, llvm::CmpInst::ICMP_UGE, x, dtype);
+  return b.CreateFCmpUEQ(b.CreateUnaryIntrinsic(intrinsic::fabs, x), llvm::ConstantFP::getInfinity(x->getType()));
+}
+
+Value* Wraps(IRBuilderBase& b, const Instruction& instruction, Value* x, Value* y) {
+  const bool is_signed = IsSigned(instruction.dtype);
+  intrinsic::ID checked = is_signed ? intrinsic::ssub_with_overflow : intrinsic::usub_with_overflow;
+  if (instruction.op == Op::kAdd) checked = is_signed ? intrinsic::sadd_with_overflow : intrinsic::uadd_with_overflow;
+  if (instruction.op == Op::kMul) checked = is_signed ? intrinsic::smul_with_overflow : intrinsic::umul_with_overflow;
+  if (instruction.args.size() == 1) x = llvm::Constant::getNullValue(x->getType());
+  return b.CreateExtractValue(b.CreateBinaryIntrinsic(checked, x, y), 1);
+}
+
+Value* IsOutOfRange(IRBuilderBase& b, Value* x, DType from, DType to) {
+  if (IsNarrowFloat(from)) return IsNotFinite(b, x, from);
+  const auto [low, high] = TruncationRange(to);
+  // The lower bound of a float32 is the next one below the least integer.
+  const double least = from == DType::kF32 ? std::nextafter(static_cast<float>(low), -INFINITY) : low;
+  return b.CreateOr(b.CreateFCmpULE(x, llvm::ConstantFP::get(x->getType(), least)),
+                    b.CreateFCmpUGE(x, llvm::ConstantFP::get(x->getType(), high)));
+}
+
+// A sum of the registers of a wide vector is not finite if one of them is, and takes one test instead of several.
+Value* AddRegisters(IRBuilderBase& b, Value* x, int register_lanes) {
+  while (LanesOf(x) > register_lanes) {
+    const unsigned half = LanesOf(x) / 2;
+    x = b.CreateFAdd(b.CreateShuffleVector(x, llvm::createSequentialMask(0, half, 0)),
+                     b.CreateShuffleVector(x, llvm::createSequentialMask(half, half, 0)));
+  }
+  return x;
+}
+
+}  // namespace
+
+void WatchEmitter::Add(int id, absl::Span<Value* const> operands, Value* result, Value* row, Value* mask) {
+  for (Pending& earlier : pending_) earlier.is_passed_on |= PassesOn(nest_.instructions[id], earlier.id);
+  pending_.push_back({id, {operands.begin(), operands.end()}, result, row, LanesOf(result) != 0 ? mask : nullptr});
+  // To wait any longer would keep all these values in registers.
+  const auto passes_on = [&](const Instruction& user) { return PassesOn(user, id); };
+  if (std::none_of(nest_.instructions.begin() + id, nest_.instructions.end(), passes_on)) Flush();
+}
+
+void WatchEmitter::Flush() {
+  if (pending_.empty()) return;
+  Value* is_suspect = b_.getFalse();
+  for (const Pending& watched : pending_) {
+    if (!watched.is_passed_on) is_suspect = b_.CreateOr(MayHaveError(watched), is_suspect);
+  }
+  // The tag tells a driver's optimiser that no array shares memory with the flags.
+  llvm::MDBuilder metadata(b_.getContext());
+  llvm::MDNode* type = metadata.createTBAAScalarTypeNode("error flags", metadata.createTBAARoot("memory"));
+  llvm::MDNode* tag = metadata.createTBAAStructTagNode(type, type, 0);
+  IfRare(is_suspect, [&] {
+    for (const Pending& watched : std::exchange(pending_, {})) {
+      for (FloatError error : kFloatErrors) {
+        Value* lanes = HasError(watched, error);
+        if (lanes == nullptr) continue;
+        // Threads share the flags, so one that is set already is not written again.
+        Value* flag = b_.CreateConstGEP1_32(b_.getInt8Ty(), watched.row, static_cast<unsigned>(error));
+        llvm::LoadInst* old = b_.CreateLoad(b_.getInt8Ty(), flag);
+        old->setMetadata(llvm::LLVMContext::MD_tbaa, tag);
+        IfRare(b_.CreateAnd(AnyLane(lanes, watched.mask), b_.CreateIsNull(old)),
+               [&] { b_.CreateStore(b_.getInt8(1), flag)->setMetadata(llvm::LLVMContext::MD_tbaa, tag); });
+      }
+    }
+  });
+}
+
+Value* WatchEmitter::AnyLane(Value* lanes, Value* mask) {
+  if (LanesOf(lanes) == 0) return lanes;
+  return b_.CreateOrReduce(mask != nullptr ? b_.CreateAnd(lanes, mask) : lanes);
+}
+
+Value* WatchEmitter::MayHaveError(const Pending& watched) {
+  const Instruction& instruction = nest_.instructions[watched.id];
+  if (!IsFloat(instruction.dtype)) {
+    return AnyLane(HasError(watched, instruction.op == Op::kCast ? FloatError::kInvalid : FloatError::kOverflow),
+                   watched.mask);
+  }
+  const bool may_add = watched.mask == nullptr && !IsNarrowFloat(instruction.dtype);
+  Value* result = may_add ? AddRegisters(b_, watched.result, register_lanes_) : watched.result;
+  return AnyLane(IsNotFinite(b_, result, instruction.dtype), watched.mask);
+}
+
+// It gives null if the instruction cannot have that error.
+Value* WatchEmitter::HasError(const Pending& watched, FloatError error) {
+  const Instruction& instruction = nest_.instructions[watched.id];
+  if (IsFloat(instruction.dtype)) return HasErrorOfFloats(watched, error);
+  if (instruction.op != Op::kCast)
+    return error == FloatError::kOverflow ? Wraps(b_, instruction, watched.operands[0], watched.operands.back())
+                                          : nullptr;
+  const DType from = nest_.instructions[instruction.args[0]].dtype;
+  return error == FloatError::kInvalid ? IsOutOfRange(b_, watched.operands[0], from, instruction.dtype) : nullptr;
+}
+
+Value* WatchEmitter::HasErrorOfFloats(const Pending& watched, FloatError error) {
+  const Instruction& instruction = nest_.instructions[watched.id];
+  const Op op = instruction.op;
+  const bool has_only_poles =
+      op == Op::kLog || op == Op::kLog2 || op == Op::kLog10 || op == Op::kLog1p || op == Op::kAtanh;
+  const bool has_pole_at_zero = op == Op::kDiv || op == Op::kPow;
+  const bool is_invalid = error == FloatError::kInvalid;
+  if (!is_invalid && !has_pole_at_zero && (op == Op::kSqrt || has_only_poles != (error == FloatError::kDivideByZero)))
+    return nullptr;
+
+  Value* is_nan = IsNan(b_, watched.result, instruction.dtype);
+  Value* found = is_invalid ? is_nan : b_.CreateXor(IsNotFinite(b_, watched.result, instruction.dtype), is_nan);
+  const DType operand_dtype = nest_.instructions[instruction.args[0]].dtype;
+  for (Value* operand : watched.operands) {
+    if (IsFloat(operand_dtype))
+      found = b_.CreateAnd(found, b_.CreateNot((is_invalid ? IsNan : IsNotFinite)(b_, operand, operand_dtype)));
+  }
+  if (is_invalid || !has_pole_at_zero) return found;
+  Value* singular = watched.operands[op == Op::kDiv ? 1 : 0];
+  Value* is_at_pole = b_.CreateFCmpOEQ(singular, llvm::ConstantFP::get(singular->getType(), 0));
+  return b_.CreateAnd(found, error == FloatError::kDivideByZero ? is_at_pole : b_.CreateNot(is_at_pole));
+}
+
+void WatchEmitter::IfRare(Value* condition, absl::FunctionRef<void()> body) {
+  llvm::Function* function = b_.GetInsertBlock()->getParent();
+  llvm::BasicBlock* rare = llvm::BasicBlock::Create(b_.getContext(), "error", function);
+  llvm::BasicBlock* onward = llvm::BasicBlock::Create(b_.getContext(), "", function);
+  b_.CreateCondBr(condition, rare, onward, llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
+  b_.SetInsertPoint(rare);
+  body();
+  b_.CreateBr(onward);
+  b_.SetInsertPoint(onward);
+}
+
+}  // namespace suture

@@ -1,0 +1,267 @@
+#include "frontend/dispatch/float_warnings.h"
+
+#include <algorithm>
+#include <climits>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "frontend/dispatch/errors.h"
+#include "frontend/ops/library_function.h"
+#include "frontend/python/numpy_api.h"
+#include "ir/flow.h"
+#include "runtime/timeline.h"
+
+namespace suture {
+namespace {
+
+constexpr double kCyclesToSaveAnInput = 300;
+constexpr double kCyclesToSaveAByte = 0.1;
+// Copies may take this share of a run, and lately this many seconds more in all.
+constexpr double kMostShareOfSaving = 0.5;
+constexpr double kMostExcessOfSaving = 0.01;
+// Errors tend to come again, so thorough code goes on for this many runs that have none.
+constexpr int kThoroughRunsAfterAnError = 16;
+
+constexpr const char* kErrorNames[] = {"divide by zero", "overflow", "invalid value"};
+constexpr FloatStatus kStatusBits[] = {FE_DIVBYZERO, FE_OVERFLOW, FE_INVALID};
+
+FloatErrors WarnedAt(const WarningSite& site, FloatErrors warned_outside) {
+  return site.errors.possible & (site.warned | (warned_outside & ~site.chosen));
+}
+
+RuntimeWarning WarningAt(const WarningSite& site, const std::string& message, const Registers& registers) {
+  if (site.code != nullptr)
+    return {message, site.code->code()->co_filename, site.line, PyFunction_GET_GLOBALS(registers[site.function])};
+  // The compiled callable is itself a function of NumPy, so the warning is its caller's.
+  PyFrameObject* caller = PyEval_GetFrame();
+  if (caller == nullptr) return {message, Intern("sys"), 1, PyModule_GetDict(Import("sys"))};
+  const Ref code = Ref::Steal(AsObject(PyFrame_GetCode(caller)));
+  return {message, reinterpret_cast<PyCodeObject*>(code.get())->co_filename, PyFrame_GetLineNumber(caller),
+          PyEval_GetGlobals()};
+}
+
+}  // namespace
+
+FloatWarnings::FloatWarnings(TracedRegion& region, const std::shared_ptr<const Graph>& plain,
+                             std::optional<CodeOptions> options)
+    : sites_(region.warning_sites),
+      repeats_(sites_.size()),
+      fallible_graph_(std::exchange(region.fallible_graph, {})),
+      options_(options) {
+  const Graph& graph = fallible_graph_ ? *fallible_graph_ : *plain;
+  written_ = FindWrittenInputs(graph);
+  const Loops loops(graph.nodes);
+  has_loop_ = std::ranges::count(graph.nodes, Op::kPoll, &Node::op) != 0;
+  std::vector<bool> is_seen(sites_.size());
+  bool has_effects = false;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const int number = graph[id].number;
+    if (graph[id].op == Op::kFallible) {
+      repeats_[number] = is_seen[number] || loops.Start(id) != id;
+      is_seen[number] = true;
+    } else if (graph[id].op == Op::kCall && FunctionOf(graph.callees[number]).has_effect) {
+      has_effects = true;
+      can_undo_effects_ = can_undo_effects_ && FunctionOf(graph.callees[number]).checkpoint != nullptr;
+    }
+  }
+  if (!fallible_graph_) {
+    usual_ = thorough_ = std::make_shared<const WatchedCode>(WatchedCode{GraphCode(plain, options_)});
+  } else if (!has_effects && IsCheapToRepeat(graph)) {
+    usual_ = CompileWatched(Coverage::kWhatStatusMisses);
+  } else {
+    usual_ = thorough_ = CompileWatched(Coverage::kEverything);
+  }
+}
+
+bool FloatWarnings::IsCheapToRepeat(const Graph& graph) const {
+  // Copies of inputs that share memory would not share it.
+  if (graph.inputs_may_alias) return false;
+  double cycles = 0;
+  for (const auto [index, is_read] : written_) {
+    const auto bytes = static_cast<double>(BytesToSave(graph[graph.inputs[index]], graph.symbol_hints));
+    if (is_read) cycles += kCyclesToSaveAnInput + bytes * kCyclesToSaveAByte;
+  }
+  return cycles == 0 || cycles < CyclesToWatch(graph);
+}
+
+std::shared_ptr<const FloatWarnings::WatchedCode> FloatWarnings::CompileWatched(Coverage coverage) const {
+  std::vector<ErrorSite> errors;
+  for (const WarningSite& site : sites_) errors.push_back(site.errors);
+  WatchedGraph watched = WatchErrors(fallible_graph_.value_or(Graph()), errors, coverage, options_.has_value());
+  return std::make_shared<const WatchedCode>(WatchedCode{
+      GraphCode(std::make_shared<const Graph>(std::move(watched.graph)), options_), std::move(watched.flags),
+      watched.first_output_flag, watched.has_watches, std::move(watched.uncovered_sites)});
+}
+
+const FloatWarnings::WatchedCode& FloatWarnings::ThoroughCode() {
+  if (thorough_ != nullptr) return *thorough_;
+  try {
+    // Compiling may let in another thread, which may finish first.
+    const std::shared_ptr<const WatchedCode> compiled = CompileWatched(Coverage::kEverything);
+    if (thorough_ == nullptr) thorough_ = compiled;
+  } catch (const PythonError&) {
+    throw;
+  } catch (const std::exception& failure) {
+    RaiseError("CompileError", failure.what());
+  }
+  return *thorough_;
+}
+
+FloatWarnings::Run::Run(FloatWarnings& warnings, Addresses& addresses, SymbolValues symbols)
+    : warnings_(warnings),
+      addresses_(addresses),
+      code_((warnings.thorough_runs_left_ > 0 ? warnings.thorough_ : warnings.usual_).get()),
+      given_symbols_(symbols),
+      symbols_(symbols),
+      can_undo_writes_(warnings.written_.empty()) {
+  if (!can_undo_writes_) PrepareForWrites();
+  if (!code_->flags.empty()) Use(*code_, addresses);
+  WriteFloatStatus(0);
+}
+
+void FloatWarnings::Run::PrepareForWrites() {
+  const bool must_undo = StrictestWarningAction() >= WarningAction::kShowAlways;
+  const bool must_repeat = code_ != warnings_.thorough_.get();
+  const auto is_needed = [&](const WrittenInput& input) { return must_undo || (must_repeat && input.is_read); };
+  if (std::ranges::none_of(warnings_.written_, is_needed)) return;
+  const double start = Seconds();
+  const bool has_saved = std::ranges::all_of(warnings_.written_, [&](const WrittenInput& input) {
+    return !is_needed(input) || saved_.Save(code().graph(), input.index, addresses_[input.index], symbols_);
+  });
+  can_undo_writes_ = has_saved && std::ranges::all_of(warnings_.written_, is_needed);
+  if (!must_undo) saving_seconds_ = (saved_at_ = Seconds()) - start;
+  if (!has_saved || warnings_.saving_excess_ > kMostExcessOfSaving) {
+    code_ = &warnings_.ThoroughCode();
+    warnings_.thorough_runs_left_ = INT_MAX;
+  }
+}
+
+void FloatWarnings::Run::Use(const WatchedCode& code, Addresses& addresses) {
+  code_ = &code;
+  flags_.assign(code.flags.size(), 0);
+  for (size_t i = code.first_output_flag; i < flags_.size(); ++i) addresses.push_back(&flags_[i]);
+  symbols_with_table_.assign(given_symbols_.begin(), given_symbols_.end());
+  if (code.has_watches) symbols_with_table_.push_back(reinterpret_cast<intptr_t>(flags_.data()));
+  symbols_ = symbols_with_table_;
+}
+
+bool FloatWarnings::Run::Examine(FloatStatus status, const Registers& registers, const PythonHost* host) {
+  if (saving_seconds_ != 0) {
+    const double excess = saving_seconds_ - kMostShareOfSaving * (Seconds() - saved_at_);
+    warnings_.saving_excess_ = std::max(warnings_.saving_excess_ + excess, 0.0);
+  }
+  const bool is_thorough = code_ == warnings_.thorough_.get();
+  int& runs_left = warnings_.thorough_runs_left_;
+  if (is_thorough && runs_left > 0 && runs_left != INT_MAX) --runs_left;
+  const bool has_flags = std::ranges::any_of(flags_, [](uint8_t flag) { return flag != 0; });
+  if (status == 0 && !has_flags && (host == nullptr || host->library_warnings().empty())) return true;
+  if (StrictestWarningAction() == WarningAction::kIgnore) return true;
+
+  warned_ = CurrentErrorModes().warned;
+  if (warnings_.usual_ != warnings_.thorough_ && !is_thorough && MayHideNews(status)) RepeatAside(registers, host);
+  const bool goes_on = Report(FindNews(host), registers, host);
+  if (warnings_.usual_ != warnings_.thorough_ && runs_left != INT_MAX)
+    runs_left = code_ == warnings_.thorough_.get() && MayHideNews(status) ? kThoroughRunsAfterAnError : 0;
+  return goes_on;
+}
+
+// Whether the program would see a warning of this error.
+bool FloatWarnings::Run::IsNews(int site, FloatError error) {
+  if ((WarnedAt(warnings_.sites_[site], warned_) & BitOf(error)) == 0) return false;
+  const auto settled = warnings_.settled_.find({site, error});
+  if (settled == warnings_.settled_.end()) return true;
+  const int64_t epoch_then = settled->second;
+  if (!epoch_) epoch_ = WarningEpoch();
+  return epoch_then != *epoch_;
+}
+
+// Whether an error that sets no flag of its own in the usual code could be news.
+bool FloatWarnings::Run::MayHideNews(FloatStatus status) {
+  bool has_unnamed_flag = false;
+  for (size_t i = 0; i < flags_.size(); ++i) has_unnamed_flag |= flags_[i] != 0 && code_->flags[i].sites.empty();
+  return std::ranges::any_of(kFloatErrors, [&](FloatError error) {
+    const bool is_suspected = has_unnamed_flag || (status & kStatusBits[static_cast<int>(error)]) != 0;
+    return is_suspected &&
+           std::ranges::any_of(warnings_.usual_->uncovered_sites, [&](int site) { return IsNews(site, error); });
+  });
+}
+
+// The second run writes only to memory of its own, and to the flags.
+void FloatWarnings::Run::RepeatAside(const Registers& registers, const PythonHost* host) {
+  const size_t output_flags = code_->flags.size() - code_->first_output_flag;
+  Addresses addresses(addresses_.begin(), addresses_.end() - static_cast<ptrdiff_t>(output_flags));
+  const WatchedCode& thorough = warnings_.ThoroughCode();
+  const Graph& graph = thorough.code.graph();
+  Addresses originals = addresses;
+  saved_.Substitute(originals);
+  SavedInputs scratch;
+  for (const auto [index, is_read] : warnings_.written_) {
+    if (!scratch.Save(graph, index, originals[index], given_symbols_, is_read)) return;
+  }
+  scratch.Substitute(addresses);
+  std::vector<std::unique_ptr<Scratch>> outputs;
+  for (size_t i = graph.inputs.size(); i < addresses.size(); ++i) {
+    if (addresses[i] == nullptr) continue;
+    const Node& output = graph[graph.outputs[i - graph.inputs.size()]];
+    const int64_t bytes = ElementCount(output.shape).Evaluate(given_symbols_) * ByteSize(output.dtype);
+    addresses[i] = outputs.emplace_back(std::make_unique<Scratch>(bytes + 1))->data();
+    if (addresses[i] == nullptr) return;
+  }
+  Use(thorough, addresses);
+  PythonHost aside(graph, &registers);
+  if (host != nullptr) aside.Follow(*host);
+  thorough.code.Run(addresses, symbols_, aside);
+  aside.Finish();
+  if (Ref error = aside.TakeError()) {
+    RestoreException(std::move(error));
+    throw PythonError();
+  }
+}
+
+std::vector<FloatWarnings::Run::Hit> FloatWarnings::Run::FindNews(const PythonHost* host) {
+  std::vector<Hit> hits;
+  for (size_t i = 0; i < flags_.size(); ++i) {
+    const auto& [sites, error] = code_->flags[i];
+    const char* name = kErrorNames[static_cast<int>(error)];
+    for (int site : sites) {
+      if (flags_[i] != 0 && IsNews(site, error))
+        hits.push_back({site, error, absl::StrCat(name, " encountered in ", warnings_.sites_[site].operation)});
+    }
+  }
+  for (FloatError error : host != nullptr ? absl::MakeSpan(kFloatErrors) : absl::Span<const FloatError>()) {
+    for (const auto& [site, message] : host->library_warnings()) {
+      if (absl::StartsWith(message, kErrorNames[static_cast<int>(error)]) && IsNews(site, error))
+        hits.push_back({site, error, message});
+    }
+  }
+  // Sites are numbered in the order of the program.
+  std::ranges::sort(hits);
+  hits.erase(std::unique(hits.begin(), hits.end()), hits.end());
+  return hits;
+}
+
+bool FloatWarnings::Run::Report(const std::vector<Hit>& hits, const Registers& registers, const PythonHost* host) {
+  std::vector<RuntimeWarning> warnings;
+  bool needs_numpy = false;
+  for (const auto& [number, error, message] : hits) {
+    const WarningSite& site = warnings_.sites_[number];
+    const RuntimeWarning& warning = warnings.emplace_back(WarningAt(site, message, registers));
+    const WarningAction action = warning.Action();
+    if (action <= WarningAction::kShowOnce && site.code != nullptr)
+      warnings_.settled_[{number, error}] = WarningEpoch();
+    // Only NumPy can raise in the right frame, give a warning as often as it comes, or give it from a line of its own.
+    // That line is not worth interpreting a loop for.
+    needs_numpy |= action == WarningAction::kRaise ||
+                   (action == WarningAction::kShowAlways && (!site.is_direct || warnings_.repeats_[number])) ||
+                   (action == WarningAction::kShowOnce && !site.is_direct && !warnings_.has_loop_);
+  }
+  if (needs_numpy && can_undo_writes_ && warnings_.can_undo_effects_) {
+    saved_.Restore();
+    if (host != nullptr) host->Undo();
+    return false;
+  }
+  for (const RuntimeWarning& warning : warnings) warning.Give();
+  return true;
+}
+
+}  // namespace suture

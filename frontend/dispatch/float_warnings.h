@@ -1,0 +1,112 @@
+// Gives NumPy's floating-point warnings for a region, at next to no cost to a run that has no errors.
+//
+// The usual code only sets the processor's status. If a run has, thorough code repeats it aside to find which sites had
+// errors, and then takes its place for as long as a new warning may be among them. A run that overwrites its own
+// operands can be repeated only from copies. Where those would cost more than watching every operation, thorough code
+// is the usual code.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "frontend/dispatch/graph_code.h"
+#include "frontend/dispatch/python_host.h"
+#include "frontend/dispatch/saved_inputs.h"
+#include "frontend/dispatch/warning_filters.h"
+#include "frontend/tracer/tracer.h"
+#include "runtime/float_status.h"
+
+namespace suture {
+
+class FloatWarnings {
+ public:
+  // `plain` is the region's graph. Without `options` it is evaluated. Throws as GraphCode does.
+  FloatWarnings(TracedRegion& region, const std::shared_ptr<const Graph>& plain, std::optional<CodeOptions> options);
+
+  const GraphCode& usual_code() const { return usual_->code; }
+
+  class Run;
+
+ private:
+  struct WatchedCode {
+    GraphCode code;
+    std::vector<WatchedGraph::Flag> flags;
+    size_t first_output_flag = 0;
+    bool has_watches = false;
+    std::vector<int> uncovered_sites;
+  };
+
+  std::shared_ptr<const WatchedCode> CompileWatched(Coverage coverage) const;
+  const WatchedCode& ThoroughCode();
+  bool IsCheapToRepeat(const Graph& graph) const;
+
+  std::vector<WarningSite> sites_;
+  std::vector<bool> repeats_;  // Whether one run may come to each site several times.
+  std::optional<Graph> fallible_graph_;
+  std::optional<CodeOptions> options_;
+  std::vector<WrittenInput> written_;
+  bool has_loop_ = false;
+  bool can_undo_effects_ = true;
+  std::shared_ptr<const WatchedCode> usual_;
+  std::shared_ptr<const WatchedCode> thorough_;  // It is compiled when first needed.
+  int thorough_runs_left_ = 0;
+  double saving_excess_ = 0;  // The seconds that copies have lately taken beyond what their runs could justify.
+  // For each site and error, the WarningEpoch in which its warning has been shown for good, or found to be ignored.
+  absl::flat_hash_map<std::pair<int, FloatError>, int64_t> settled_;
+};
+
+// One run of the graph. All of its methods throw PythonError.
+class FloatWarnings::Run {
+ public:
+  // Appends the flags to `addresses`.
+  Run(FloatWarnings& warnings, Addresses& addresses, SymbolValues symbols);
+
+  const GraphCode& code() const { return code_->code; }
+  SymbolValues symbols() const { return symbols_; }
+
+  // Call when the graph has ended, or has taken an exit that keeps its work. `host` is null if it had none. False means
+  // that NumPy must give the warnings: the run has been undone, and the interpreter is to repeat it.
+  bool Finish(const Registers& registers, const PythonHost* host) {
+    const FloatStatus status = ReadFloatStatus();
+    const bool is_quiet = status == 0 && flags_.empty() && (host == nullptr || host->library_warnings().empty());
+    return (is_quiet && saving_seconds_ == 0 && warnings_.thorough_runs_left_ == 0) || Examine(status, registers, host);
+  }
+
+ private:
+  struct Hit {
+    int site;
+    FloatError error;
+    std::string message;
+
+    auto operator<=>(const Hit&) const = default;
+  };
+
+  void PrepareForWrites();
+  void Use(const WatchedCode& code, Addresses& addresses);
+  bool Examine(FloatStatus status, const Registers& registers, const PythonHost* host);
+  bool IsNews(int site, FloatError error);
+  bool MayHideNews(FloatStatus status);
+  void RepeatAside(const Registers& registers, const PythonHost* host);
+  std::vector<Hit> FindNews(const PythonHost* host);
+  bool Report(const std::vector<Hit>& hits, const Registers& registers, const PythonHost* host);
+
+  FloatWarnings& warnings_;
+  const Addresses& addresses_;
+  const WatchedCode* code_;
+  SymbolValues given_symbols_;
+  SymbolValues symbols_;
+  absl::InlinedVector<int64_t, 8> symbols_with_table_;
+  absl::InlinedVector<uint8_t, 48> flags_;
+  SavedInputs saved_;
+  bool can_undo_writes_;
+  FloatErrors warned_ = 0;        // The modes of `np.errstate` around the region say so.
+  std::optional<int64_t> epoch_;  // It is asked for only if needed.
+  double saved_at_ = 0;
+  double saving_seconds_ = 0;
+};
+
+}  // namespace suture

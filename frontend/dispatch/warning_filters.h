@@ -1,0 +1,30 @@
+// What Python's warning filters will do with a RuntimeWarning. All of these throw PythonError.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "frontend/python/ref.h"
+
+namespace suture {
+
+// These go from the most lenient to the most demanding.
+enum class WarningAction : uint8_t { kIgnore, kShowOnce, kShowAlways, kRaise };
+
+struct RuntimeWarning {
+  std::string message;
+  PyObject* filename;
+  int line;
+  PyObject* globals;
+
+  WarningAction Action() const;
+  void Give() const;
+};
+
+// The most demanding action that any such warning could get.
+WarningAction StrictestWarningAction();
+
+// It changes whenever Python forgets which warnings it has shown.
+int64_t WarningEpoch();
+
+}  // namespace suture

@@ -1,0 +1,42 @@
+#include "frontend/python/requests.h"
+
+// The public interface can only run signal handlers and give up the GIL, which must wait until a region has made its
+// writes. So this file reads CPython's own flags.
+#if PY_VERSION_HEX < 0x030D0000
+#define Py_BUILD_CORE
+#undef HAVE_STD_ATOMIC  // C's atomics are not C++.
+#undef _PyGC_FINALIZED
+#include <internal/pycore_runtime.h>
+#endif
+
+namespace suture {
+
+#if PY_VERSION_HEX < 0x030D0000
+bool IsSignalPending(PyThreadState* /*thread*/) {
+  return __atomic_load_n(&_PyRuntime.ceval.signals_pending._value, __ATOMIC_RELAXED) != 0;
+}
+
+bool IsGilWanted(PyThreadState* thread) {
+  return __atomic_load_n(&thread->interp->ceval.gil_drop_request._value, __ATOMIC_RELAXED) != 0;
+}
+#else
+namespace {
+
+constexpr uintptr_t kGilDropRequest = 1U << 0;
+constexpr uintptr_t kSignalsPending = 1U << 1;
+
+uintptr_t RequestsTo(PyThreadState* thread) { return __atomic_load_n(&thread->eval_breaker, __ATOMIC_RELAXED); }
+
+}  // namespace
+
+bool IsSignalPending(PyThreadState* thread) { return (RequestsTo(thread) & kSignalsPending) != 0; }
+
+bool IsGilWanted(PyThreadState* thread) { return (RequestsTo(thread) & kGilDropRequest) != 0; }
+#endif
+
+bool HasOtherThreads() {
+  const PyThreadState* thread = PyThreadState_Get();
+  return thread->prev != nullptr || thread->next != nullptr;
+}
+
+}  // namespace suture

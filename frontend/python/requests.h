@@ -1,0 +1,16 @@
+// What CPython's evaluation loop would attend to, if it were running. These only look, and need no GIL.
+#pragma once
+
+#include "frontend/python/ref.h"
+
+namespace suture {
+
+// It may stay true for a while after the handler has run.
+bool IsSignalPending(PyThreadState* thread);
+// Whether another thread has waited for the GIL that `thread` holds for longer than the switch interval.
+bool IsGilWanted(PyThreadState* thread);
+
+// This one needs the GIL.
+bool HasOtherThreads();
+
+}  // namespace suture

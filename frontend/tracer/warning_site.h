@@ -1,0 +1,27 @@
+// A place in the program where NumPy may give a floating-point warning.
+#pragma once
+
+#include <string>
+
+#include "frontend/bytecode/code.h"
+#include "frontend/guards/register.h"
+#include "passes/watch_errors.h"
+
+namespace suture {
+
+struct WarningSite {
+  ErrorSite errors;
+  std::string operation;  // As the warning names it.
+  // The program has called this very ufunc or operator. Otherwise NumPy may warn from a line of its own, or not at all.
+  bool is_direct = false;
+  const Code* code = nullptr;
+  int line = 0;
+  Register function = kNoRegister;  // Its globals remember which warnings have been shown.
+  // A block of `np.errstate` inside the region has chosen the modes of these errors, and warns of those.
+  FloatErrors chosen = 0;
+  FloatErrors warned = 0;
+
+  bool operator==(const WarningSite&) const = default;
+};
+
+}  // namespace suture

@@ -1,0 +1,231 @@
+#include "passes/watch_errors.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "ir/flow.h"
+#include "passes/error_conditions.h"
+#include "passes/rewrite.h"
+
+namespace suture {
+namespace {
+
+using Nodes = absl::InlinedVector<NodeId, 2>;
+
+// These are the extra cycles for one element, measured roughly on data that has no errors.
+constexpr double kCyclesPerWatchedScalar = 1;
+constexpr double kCyclesPerWatchedElement = 0.03;
+constexpr double kCyclesPerTestedElement = 0.4;
+
+bool IsConstant(const Graph& graph, NodeId id) {
+  return graph[graph[id].op == Op::kView ? graph[id].args[0] : id].op == Op::kConstant;
+}
+
+// Generated code computes these with selections and bit operations, which leave no trace in the status.
+bool HidesErrors(const Node& node) {
+  return Info(node.op).kind == OpKind::kMath || (node.op == Op::kPow && IsFloat(node.dtype)) ||
+         (node.op == Op::kCast && IsNarrowFloat(node.dtype));
+}
+
+// The primitives whose watches have exactly the errors of `fallible`. It is empty if there are none such.
+Nodes PrimitivesOf(const Graph& graph, const Node& fallible, const ErrorSite& site) {
+  const auto is_given = [&](NodeId id) {
+    return IsConstant(graph, id) || std::count(fallible.args.begin() + 1, fallible.args.end(), id) != 0;
+  };
+  Nodes primitives = {fallible.args[0]};
+  if (const Node& result = graph[fallible.args[0]]; result.op == Op::kCast && !is_given(result.args[0]))
+    primitives.push_back(result.args[0]);
+  const Node& core = graph[primitives.back()];
+  constexpr Op kArithmetic[] = {Op::kAdd, Op::kSub, Op::kMul, Op::kDiv, Op::kSqrt, Op::kNeg, Op::kAbs, Op::kCast};
+  const bool has_watch = HidesErrors(core) || std::ranges::count(kArithmetic, core.op) != 0;
+  // A division by a constant may become a product, which would have no watch.
+  const bool may_be_replaced = core.op == Op::kDiv && site.possible == BitOf(FloatError::kOverflow);
+  const bool is_whole = !is_given(primitives.back()) && std::ranges::all_of(core.args, is_given);
+  return has_watch && is_whole && !may_be_replaced && site.rule != ErrorRule::kIntegerDivision ? primitives : Nodes();
+}
+
+class Watcher {
+ public:
+  Watcher(Graph graph, absl::Span<const ErrorSite> sites, Coverage coverage, bool uses_watches)
+      : sites_(sites), coverage_(coverage), uses_watches_(uses_watches), watched_{std::move(graph)} {}
+
+  WatchedGraph Run() {
+    Graph plain = graph();
+    ForgetErrors(plain);
+    live_ = FindLiveNodes(plain);
+    for (const Node& node : graph().nodes) {
+      if (node.op == Op::kFallible && live_[node.args[0]]) computed_sites_[node.number] = true;
+    }
+    NodeId block_start = 0;
+    for (NodeId id = 0; id < graph().size(); ++id) {
+      if (IsControl(graph()[id].op)) block_start = id;
+      if (graph()[id].op == Op::kFallible && !NeedsCondition(graph()[id], block_start))
+        graph().nodes[id] = {.op = Op::kConstant};
+    }
+    watched_.uncovered_sites.assign(uncovered_.begin(), uncovered_.end());
+    AttachWatches();
+    WriteOutConditions();
+    RemoveDeadNodes(graph());
+    return std::move(watched_);
+  }
+
+ private:
+  Graph& graph() { return watched_.graph; }
+
+  // Otherwise watches or the status cover the operation.
+  bool NeedsCondition(const Node& fallible, NodeId block_start) {
+    const ErrorSite& site = sites_[fallible.number];
+    const NodeId result = fallible.args[0];
+    const bool is_computed = live_[result] && !IsConstant(graph(), result);
+    const bool may_use_status = coverage_ == Coverage::kWhatStatusMisses && site.rule <= ErrorRule::kOnlyPoles;
+    // Work on the elements that a mask selects may be done on the whole array instead, which has the same site.
+    if (!is_computed) return !(computed_sites_[fallible.number] && bound_.OccurIn(graph()[result].shape));
+    // A result that an earlier block has computed may have had its error on a path that does not come here.
+    const bool can_watch = uses_watches_ && result >= block_start;
+    const Nodes primitives = can_watch ? PrimitivesOf(graph(), fallible, site) : Nodes();
+    for (NodeId id : primitives) {
+      if (!may_use_status || HidesErrors(graph()[id])) {
+        watches_[id].push_back(fallible.number);
+      } else {
+        uncovered_.insert(fallible.number);
+      }
+    }
+    if (!primitives.empty() || !may_use_status) return primitives.empty();
+    if (uses_watches_) WatchHiddenSteps(fallible);
+    uncovered_.insert(fallible.number);
+    return false;
+  }
+
+  // A step of a longer formula may have an error that the formula has not, so its watch names no site.
+  void WatchHiddenSteps(const Node& fallible) {
+    std::vector<NodeId> steps = {fallible.args[0]};
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const Node& step = graph()[steps[i]];
+      if (!IsElementwise(step.op) || std::count(fallible.args.begin() + 1, fallible.args.end(), steps[i]) != 0)
+        continue;
+      if (HidesErrors(step)) watches_.try_emplace(steps[i]);
+      for (NodeId arg : step.args) {
+        if (std::ranges::count(steps, arg) == 0) steps.push_back(arg);
+      }
+    }
+  }
+
+  void AttachWatches() {
+    const int table = static_cast<int>(graph().symbol_hints.size());
+    std::map<std::vector<int>, int> rows;
+    for (auto& [id, sites] : watches_) {
+      std::ranges::sort(sites);
+      sites.erase(std::unique(sites.begin(), sites.end()), sites.end());
+      const auto [row, is_new] = rows.try_emplace(sites, rows.size());
+      graph().nodes[id].watch = {table, row->second};
+      if (!is_new) continue;
+      for (FloatError error : kFloatErrors) watched_.flags.push_back({sites, error});
+    }
+    watched_.first_output_flag = watched_.flags.size();
+    watched_.has_watches = !watches_.empty();
+    if (!watched_.has_watches) return;
+    graph().symbol_names.push_back(absl::StrCat("s", table));
+    graph().symbol_hints.push_back(0);
+  }
+
+  void WriteOutConditions() {
+    if (std::ranges::count(graph().nodes, Op::kFallible, &Node::op) == 0) return;
+    // The flag of a reduction waits for the next step, so that it does not come between two passes over one row.
+    std::vector<Node> waiting;
+    graph().nodes.push_back({.op = Op::kJump});  // It only marks the end.
+    NodeId nodes_left = graph().size();
+    Rewrite(graph(), [&](Builder& builder, const Node& node) -> std::optional<Value> {
+      if (IsEffect(node.op) && node.op != Op::kStore && node.op != Op::kFallible) {
+        for (const Node& fallible : std::exchange(waiting, {})) WriteOutCondition(builder, fallible);
+      }
+      const bool is_last = --nodes_left == 0;
+      if (node.op == Op::kFallible && builder.graph()[node.args[1]].op == Op::kMax) {
+        waiting.push_back(node);
+      } else if (node.op == Op::kFallible) {
+        WriteOutCondition(builder, node);
+      }
+      return node.op == Op::kFallible || is_last ? std::optional(builder.Constant(DType::kBool, {})) : std::nullopt;
+    });
+    graph().outputs.insert(graph().outputs.end(), flag_outputs_.begin(), flag_outputs_.end());
+  }
+
+  void WriteOutCondition(Builder& builder, const Node& fallible) {
+    const ErrorSite& site = sites_[fallible.number];
+    const Value result(builder, fallible.args[0]);
+    std::vector<Value> operands;
+    for (NodeId arg : absl::MakeConstSpan(fallible.args).subspan(1)) operands.emplace_back(builder, arg);
+    for (FloatError error : kFloatErrors) {
+      const std::optional<Value> condition =
+          (site.possible & BitOf(error)) != 0 ? ErrorCondition(site.rule, error, result, operands) : std::nullopt;
+      if (!condition || condition->AsConstant() == Scalar()) continue;
+      const auto [known, is_new] = flag_allocs_.try_emplace({fallible.number, error});
+      if (is_new) {
+        flag_outputs_.push_back(known->second = builder.Alloc(DType::kBool, {}, {}).id());
+        watched_.flags.push_back({{fallible.number}, error});
+      }
+      const Value flag(builder, known->second);
+      const Value any = condition->rank() == 0 ? *condition : Reduce(Op::kMax, *condition, AllAxes(condition->rank()));
+      Store(flag, {}, Load(flag, {}, {}) | any);
+    }
+  }
+
+  absl::Span<const ErrorSite> sites_;
+  Coverage coverage_;
+  bool uses_watches_;
+  WatchedGraph watched_;
+  BoundSymbols bound_{watched_.graph.nodes};
+  std::vector<bool> live_;
+  std::set<int> uncovered_;
+  std::vector<bool> computed_sites_ = std::vector<bool>(sites_.size());
+  std::map<NodeId, std::vector<int>> watches_;  // Each has the sites that it stands for.
+  std::map<std::pair<int, FloatError>, NodeId> flag_allocs_;
+  std::vector<NodeId> flag_outputs_;
+};
+
+}  // namespace
+
+WatchedGraph WatchErrors(Graph graph, absl::Span<const ErrorSite> sites, Coverage coverage, bool uses_watches) {
+  return Watcher(std::move(graph), sites, coverage, uses_watches).Run();
+}
+
+double CyclesToWatch(const Graph& graph) {
+  const auto elements = [&](const Node& node) {
+    return static_cast<double>(ElementCount(node.shape).TryEvaluate(graph.symbol_hints).value_or(INT64_MAX));
+  };
+  const Loops loops(graph.nodes);
+  double total = 0;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op != Op::kFallible) continue;
+    const Node& result = graph[graph[id].args[0]];
+    const bool is_primitive = !PrimitivesOf(graph, graph[id], {ErrorRule::kNoPole, kAllFloatErrors}).empty();
+    double cycles = result.rank() == 0
+                        ? kCyclesPerWatchedScalar
+                        : elements(result) * (is_primitive ? kCyclesPerWatchedElement : kCyclesPerTestedElement);
+    // The operand of a reduction or product is a summary, which takes a pass over all that it summarizes.
+    for (NodeId arg : is_primitive ? Nodes() : Nodes(graph[id].args.begin() + 1, graph[id].args.end())) {
+      const Node& summary = graph[graph[arg].op == Op::kView ? graph[arg].args[0] : arg];
+      if (summary.op == Op::kMax) cycles += elements(graph[summary.args[0]]) * kCyclesPerTestedElement;
+    }
+    for (const auto [first, last] : loops.all()) {
+      if (first < id && id < last) cycles *= static_cast<double>(graph[first].constant.as_int());
+    }
+    total += cycles;
+  }
+  return total;
+}
+
+bool ForgetErrors(Graph& graph) {
+  bool changed = false;
+  for (Node& node : graph.nodes) {
+    if (node.op != Op::kFallible) continue;
+    node = {.op = Op::kConstant};
+    changed = true;
+  }
+  return changed;
+}
+
+}  // namespace suture

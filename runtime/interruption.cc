@@ -1,0 +1,27 @@
+#include "runtime/interruption.h"
+
+#include <utility>
+
+namespace suture {
+namespace {
+
+constinit thread_local Interruption* current = nullptr;
+
+}  // namespace
+
+Interruption::Interruption(Host& host) : host_(host), outer_(std::exchange(current, this)) {}
+
+Interruption::~Interruption() { current = outer_; }
+
+Interruption* Interruption::OfThisThread() { return current; }
+
+bool Interruption::ShouldStop() {
+  if (has_stopped() || std::this_thread::get_id() != owner_) return has_stopped();
+  // A signal handler may start work of its own, which has nothing to do with this.
+  current = nullptr;
+  has_stopped_.store(host_.IsInterrupted(), std::memory_order_relaxed);
+  current = this;
+  return has_stopped();
+}
+
+}  // namespace suture

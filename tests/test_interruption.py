@@ -1,0 +1,175 @@
+"""Signal handlers and other threads get their turn during long kernels and loops, and see whole states."""
+
+import contextlib
+import signal
+import threading
+import types
+
+import numpy as np
+import pytest
+from support import eager
+
+import suture
+
+
+@contextlib.contextmanager
+def alarm(handler, seconds=0.05, again=0.0):
+    before = signal.signal(signal.SIGVTALRM, handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, again)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def time_out(*_):
+    raise TimeoutError
+
+
+def together(work, count=3):
+    threads = [threading.Thread(target=work) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def region_runs(fn):
+    return sum(region.runs for region in suture.report(fn).regions)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_kernel_that_would_take_minutes_is_interrupted(threads):
+    def f(a, b):
+        try:
+            return np.sin(a[:, None] - b).sum(1)
+        except TimeoutError:
+            return "caught"
+
+    compiled, x, before = eager(f, fullgraph=True), np.ones(1_000_000), suture.get_num_threads()
+    suture.set_num_threads(threads)
+    try:
+        with alarm(time_out, 1):
+            assert compiled(x, x) == "caught"
+    finally:
+        suture.set_num_threads(before)
+    assert region_runs(compiled) == 1
+
+
+def test_a_handler_that_returns_leaves_a_kernel_whole():
+    f, x, calls = eager(lambda a, b: np.abs(a[:, None] - b).sum(1), fullgraph=True), np.arange(30_000.0), []
+    expected = f(x, x)
+    with alarm(lambda *_: calls.append(f(x[:3], x[:3])), 0.005, 0.02):
+        assert np.array_equal(f(x, x), expected)
+    assert calls
+    assert expected[0] == x.sum()
+
+
+def count_with_for(state, x):
+    for _ in range(10**12):
+        x += 1
+        state.step += 1
+        if state.stop:
+            break
+
+
+def count_with_while(state, x):
+    while state.step < 10**12 and not state.stop:
+        x += 1
+        state.step += 1
+
+
+def count_in_a_nest(state, x):
+    for _ in range(10**12):
+        for _ in range(20):
+            x += 1
+            state.step += 1
+        if state.stop:
+            break
+
+
+LOOPS = [count_with_for, count_with_while, count_in_a_nest]
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_loop_goes_on_natively_after_each_handler_has_seen_its_writes(loop):
+    state, x, seen = types.SimpleNamespace(step=0, stop=False), np.zeros(4), []
+
+    def look(*_):
+        seen.append(x[0] - state.step)
+        state.stop = state.step > 20_000_000
+
+    f = eager(loop, fullgraph=True)
+    with alarm(look, 0.03, 0.03):
+        f(state, x)
+    assert set(seen) <= {0, 1}
+    assert x[0] == state.step
+    assert 1 < region_runs(f) < 1000
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_another_thread_can_follow_and_stop_a_loop_that_counts(loop):
+    state, x, f = types.SimpleNamespace(step=0, stop=False), np.zeros(4), eager(loop, fullgraph=True)
+    worker = threading.Thread(target=f, args=(state, x), daemon=True)
+    worker.start()
+    while state.step < 20_000_000 and worker.is_alive():
+        worker.join(0.01)
+    state.stop = True
+    worker.join()
+    assert x[0] == state.step >= 20_000_000
+    assert region_runs(f) < 1000
+
+
+def test_threads_share_a_counter_in_long_loops():
+    shared = types.SimpleNamespace(count=0)
+
+    @eager
+    def run(ring):
+        for i in range(30_000_000):
+            ring[i % 8] += 1
+            shared.count += 1
+
+    together(lambda: run(np.zeros(8)))
+    assert shared.count == 90_000_000
+    assert region_runs(run) < 1000
+
+
+def test_no_update_is_lost_around_a_library_call_that_follows_a_write():
+    jobs, done = list(range(120)), []
+
+    @eager
+    def serve(x):
+        job = jobs.pop()
+        x += 1
+        done.append((job, np.median(x)))
+
+    def work():
+        x = np.zeros(50_000)
+        for _ in range(40):
+            serve(x)
+
+    together(work)
+    assert sorted(job for job, _ in done) == list(range(120))
+    assert region_runs(serve) > 0
+    assert suture.report(serve).breaks == []
+
+
+def test_a_region_that_only_replaces_state_lets_other_threads_run():
+    state, other = types.SimpleNamespace(x=np.ones(1_000_000), calls=0), threading.Event()
+    waiting = threading.Thread(target=other.wait)
+    waiting.start()
+
+    @eager(fullgraph=True)
+    def step():
+        state.x = np.sort(state.x * 2)
+        state.calls += 1
+
+    try:
+        for _ in range(5):
+            step()
+    finally:
+        other.set()
+        waiting.join()
+    assert (state.x[0], state.calls, region_runs(step)) == (32, 5, 5)
+    assert all(region.side_exits == 0 for region in suture.report(step).regions)
