@@ -98,6 +98,7 @@ void BindConveyor(py::module_& module) {
       .def("leave", &Lane::Leave)
       .def("enter_last", [](Lane& self) { return Blocking([&] { return self.EnterLast(); }); });
   module.def("limit_threads_of_caller", LimitThreadsOfCaller);
+  module.def("unbind_caller", UnbindCaller);
   module.def("available_cores", AvailableCores);
 }
 

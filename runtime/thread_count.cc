@@ -14,13 +14,19 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "runtime/other_pools.h"
 
 namespace suture {
 namespace {
 
+using CoreMask = std::array<cpu_set_t, 8>;  // One `cpu_set_t` holds only 1024 CPUs.
+
 // Not function-local statics: a fork during their initialisation would leave the child waiting for it.
-constinit std::atomic<int> num_threads{0};  // Zero until first needed.
+constinit std::atomic<int> own_count{0};      // Zero unless the program has set one.
+constinit std::atomic<int> default_count{0};  // Zero until first needed. The next is set before it.
+constinit std::atomic<int> most_for_other_pools{0};
 constinit thread_local int own_limit = kMaxThreads;
+constinit thread_local bool is_worker = false;
 
 std::string Environment(const char* name) {
   const char* value = std::getenv(name);
@@ -33,17 +39,39 @@ std::optional<int> ParseThreadCount(const std::string& text) {
   return count;
 }
 
-int CoresInAffinityMask() {
-  std::array<cpu_set_t, 8> mask{};  // One `cpu_set_t` holds only 1024 CPUs.
-  if (sched_getaffinity(0, sizeof(mask), mask.data()) != 0) return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-  return CPU_COUNT_S(sizeof(mask), mask.data());
+// The caller's affinity mask. If that is a place which OpenMP has bound it to, the process may use all the places.
+std::optional<CoreMask> AllowedCores() {
+  CoreMask own{};
+  if (sched_getaffinity(0, sizeof(own), own.data()) != 0) return std::nullopt;
+  CoreMask all{};
+  bool is_bound = false;
+  for (const std::vector<int>& cores : OpenMpPlaces()) {
+    CoreMask place{};
+    for (int core : cores) CPU_SET_S(core, sizeof(place), place.data());
+    is_bound |= CPU_EQUAL_S(sizeof(own), own.data(), place.data());
+    CPU_OR_S(sizeof(all), all.data(), all.data(), place.data());
+  }
+  return is_bound ? all : own;
 }
 
 int DefaultNumThreads() {
-  if (const auto count = ParseThreadCount(Environment("SUTURE_NUM_THREADS"))) return *count;
-  const std::string levels = Environment("OMP_NUM_THREADS");  // One count per level of nesting.
-  if (const auto count = ParseThreadCount(levels.substr(0, levels.find(',')))) return *count;
-  return AvailableCores();
+  if (const int count = default_count.load(); count != 0) return count;
+  if (const auto count = ParseThreadCount(Environment("SUTURE_NUM_THREADS"))) {
+    int unset = 0;
+    own_count.compare_exchange_strong(unset, *count);
+  }
+  const int cores = AvailableCores();
+  const int count = ThreadCountIn("OMP_NUM_THREADS").value_or(cores);
+  most_for_other_pools = std::max(count, cores);
+  return default_count = count;
+}
+
+int UnlimitedNumThreads() {
+  const int usual = DefaultNumThreads();
+  if (const int own = own_count.load(std::memory_order_relaxed); own != 0) return own;
+  // OpenMP would take a worker that asks for a thread of the program, and might bind it.
+  const std::optional<int> asked = is_worker ? std::nullopt : ThreadsAskedOfOtherPools();
+  return asked ? std::min(*asked, most_for_other_pools.load()) : usual;
 }
 
 // No limit reads "max" in cgroup v2, and -1 in v1.
@@ -60,20 +88,26 @@ std::optional<int> QuotaOfCgroup(const std::string& folder) {
 
 }  // namespace
 
-int NumThreads() {
-  int count = num_threads.load(std::memory_order_relaxed);
-  if (count == 0) {
-    const int initial = DefaultNumThreads();
-    if (num_threads.compare_exchange_strong(count, initial)) count = initial;
-  }
-  return std::min(count, own_limit);
-}
+int NumThreads() { return std::min(UnlimitedNumThreads(), own_limit); }
 
 void LimitThreadsOfCaller(int count) { own_limit = std::max(count, 1); }
 
-int AvailableCores() { return std::clamp(CoresInAffinityMask(), 1, CgroupCpuQuota().value_or(kMaxThreads)); }
+int AvailableCores() {
+  const std::optional<CoreMask> mask = AllowedCores();
+  const int cores = mask ? CPU_COUNT_S(sizeof(*mask), mask->data()) : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  return std::clamp(cores, 1, CgroupCpuQuota().value_or(kMaxThreads));
+}
 
-void SetNumThreads(int count) { num_threads = std::clamp(count, 1, kMaxThreads); }
+void UnbindCaller() {
+  if (const std::optional<CoreMask> mask = AllowedCores()) sched_setaffinity(0, sizeof(*mask), mask->data());
+}
+
+void BecomeWorker() {
+  is_worker = true;
+  UnbindCaller();
+}
+
+void SetNumThreads(int count) { own_count = std::clamp(count, 1, kMaxThreads); }
 
 std::optional<std::string> NumThreadsWarning() {
   const std::string text = Environment("SUTURE_NUM_THREADS");

@@ -11,7 +11,7 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(n: int) -> None:
-    """Set the most threads that a kernel runs on. No code needs to be compiled again."""
+    """Set the most threads that a kernel runs on, whatever PyTorch and threadpoolctl are told. Nothing recompiles."""
     if isinstance(n, bool) or not hasattr(n, "__index__"):
         raise TypeError(f"the number of threads must be an int, not {type(n).__name__}")
     if not 1 <= operator.index(n) <= _core.MAX_THREADS:

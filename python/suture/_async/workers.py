@@ -29,6 +29,7 @@ ACTIVITIES: "weakref.WeakSet[Activity]" = weakref.WeakSet()
 def start(name: str, work: Callable[[], None]) -> threading.Thread:
     def run() -> None:
         _core.name_thread(name)
+        _core.unbind_caller()
         work()
 
     thread = threading.Thread(target=run, name=name, daemon=True)
