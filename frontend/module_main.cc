@@ -114,7 +114,7 @@ std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& 
 void BindDispatch(py::module_& module) {
   py::class_<Journal, std::shared_ptr<Journal>>(module, "Journal")
       .def(py::init())
-      .def("records", [](const Journal& self, std::optional<int64_t> root) { return ToPython(Export(self, root)); })
+      .def("records", [](const Journal& self, const Owners& roots) { return ToPython(Export(self, roots)); })
       .def("clear", [](Journal& self) { self = {}; });
   py::class_<Root, std::shared_ptr<Root>>(module, "Root")
       .def(py::init(&MakeRoot))
@@ -122,9 +122,10 @@ void BindDispatch(py::module_& module) {
   CreateWrapperTypes();
   module.attr("FunctionWrapper") = py::handle(AsObject(wrapper_type));
   module.attr("ObjectWrapper") = py::handle(AsObject(object_wrapper_type));
-  module.def("wrap", [](const py::object& callee, std::shared_ptr<Root> root, bool binds) {
-    return ToPython(Wrap(callee.ptr(), std::move(root), binds));
+  module.def("wrap", [](const py::object& callee, std::shared_ptr<Root> root, const py::type& kind) {
+    return ToPython(Wrap(callee.ptr(), std::move(root), AsType(kind.ptr())));
   });
+  module.def("new_twin", [](const py::type& cls) { return ToPython(NewTwin(AsType(cls.ptr()))); });
   module.def("unwrap", [](const py::object& wrapper) {
     return IsWrapperType(Py_TYPE(wrapper.ptr())) ? ToPython(Ref::Borrow(AsWrapper(wrapper.ptr())->wrapped)) : wrapper;
   });

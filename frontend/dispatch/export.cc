@@ -1,5 +1,7 @@
 #include "frontend/dispatch/export.h"
 
+#include <algorithm>
+
 #include <deque>
 #include <initializer_list>
 #include <memory>
@@ -78,18 +80,18 @@ Ref ExportBreakRecord(const BreakRecord& record) {
 }
 
 template <typename Record>
-std::vector<Record> CopyOwned(const std::deque<std::shared_ptr<Record>>& records, std::optional<int64_t> owner) {
+std::vector<Record> CopyOwned(const std::deque<std::shared_ptr<Record>>& records, const Owners& owners) {
   std::vector<Record> copies;
   for (const std::shared_ptr<Record>& record : records) {
-    if (!owner || record->stage.owner.id == *owner) copies.push_back(*record);
+    if (!owners || std::ranges::count(*owners, record->stage.owner.id) != 0) copies.push_back(*record);
   }
   return copies;
 }
 
-std::vector<Remark> CopyOwned(const std::deque<Remark>& remarks, std::optional<int64_t> owner) {
+std::vector<Remark> CopyOwned(const std::deque<Remark>& remarks, const Owners& owners) {
   std::vector<Remark> copies;
   for (const Remark& remark : remarks) {
-    if (!owner || remark.owner.id == *owner) copies.push_back(remark);
+    if (!owners || std::ranges::count(*owners, remark.owner.id) != 0) copies.push_back(remark);
   }
   return copies;
 }
@@ -109,12 +111,12 @@ Ref Export(const Remark& remark) {
       {{"code", ToText(remark.code)}, {"text", ToText(remark.text)}, {"location", ExportLocation(remark.location)}});
 }
 
-Ref Export(const Journal& journal, std::optional<int64_t> owner) {
+Ref Export(const Journal& journal, const Owners& owners) {
   // Making Python objects may run code that changes the records, so they are copied first.
-  const std::vector<RegionRecord> regions = CopyOwned(journal.regions(), owner);
-  const std::vector<BreakRecord> breaks = CopyOwned(journal.breaks(), owner);
-  const std::vector<Remark> recompiles = CopyOwned(journal.recompiles(), owner);
-  const std::vector<Remark> fallbacks = CopyOwned(journal.fallbacks(), owner);
+  const std::vector<RegionRecord> regions = CopyOwned(journal.regions(), owners);
+  const std::vector<BreakRecord> breaks = CopyOwned(journal.breaks(), owners);
+  const std::vector<Remark> recompiles = CopyOwned(journal.recompiles(), owners);
+  const std::vector<Remark> fallbacks = CopyOwned(journal.fallbacks(), owners);
   const auto export_remark = [](const Remark& remark) { return Export(remark); };
   return Dict({{"regions", List(regions, ExportRegion)},
                {"breaks", List(breaks, ExportBreakRecord)},

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "frontend/dispatch/journal.h"
 #include "frontend/python/ref.h"
@@ -11,8 +12,9 @@ namespace suture {
 
 Ref Export(const Break& cause, int64_t count);
 Ref Export(const Remark& remark);
-// The records of one compiled function, or of all.
-Ref Export(const Journal& journal, std::optional<int64_t> owner);
+// The ids of some roots, or nothing for all of them.
+using Owners = std::optional<std::vector<int64_t>>;
+Ref Export(const Journal& journal, const Owners& owners);
 Ref ExportCatalogue();
 
 }  // namespace suture

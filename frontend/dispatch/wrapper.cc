@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "frontend/dispatch/execution.h"
+#include "frontend/dispatch/frame_hook.h"
 
 namespace suture {
 namespace {
@@ -23,8 +24,30 @@ Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObject* keywords) {
   const Wrapper& self = Self(object);
   if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
-  return AtPythonBoundary(
-      [&] { return CallCompiled(*(*self.root)->cache(), self.head.wrapped, arguments, count, keywords); });
+  return AtPythonBoundary([&] {
+    const auto call = [&] {
+      return CallCompiled(*(*self.root)->cache(), self.head.wrapped, arguments, count, keywords);
+    };
+    return HasFrameHook() ? CallWithoutDynamo(call) : call();
+  });
+}
+
+// What NewTwin adds at the end of a twin.
+struct TwinTail {
+  vectorcallfunc call;
+  PyObject* const* wrapper;  // It points to the twin's own slot.
+};
+
+template <typename Field>
+Field& FieldAt(PyObject* object, Py_ssize_t offset) {
+  return *reinterpret_cast<Field*>(reinterpret_cast<char*>(object) + offset);
+}
+
+PyObject* CallTwin(PyObject* twin, PyObject* const* arguments, size_t count, PyObject* keywords) {
+  PyObject* wrapper = *FieldAt<TwinTail>(twin, Py_TYPE(twin)->tp_vectorcall_offset).wrapper;
+  if (wrapper == nullptr || !IsWrapperType(Py_TYPE(wrapper)))
+    return PyErr_Format(PyExc_TypeError, "this compiled module has lost its wrapper");
+  return Call(wrapper, arguments, count, keywords);
 }
 
 PyObject* Bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
@@ -55,6 +78,8 @@ PyObject* ClassOfWrapped(PyObject* self, void* /*unused*/) {
     return Py_NewRef(Py_TYPE(self));
   return PyObject_GetAttrString(Self(self).head.wrapped, "__class__");
 }
+
+PyObject* Wrapped(PyObject* self, void* /*unused*/) { return Py_NewRef(Self(self).head.wrapped); }
 
 PyObject* CheckInstance(PyObject* self, PyObject* instance) {
   const int answer = PyObject_IsInstance(instance, Self(self).head.wrapped);
@@ -107,7 +132,9 @@ PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags)
       {"__dictoffset__", T_PYSSIZET, offsetof(Wrapper, attributes), READONLY, nullptr},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Wrapper, weak_references), READONLY, nullptr},
       {}};
-  static PyGetSetDef accessors[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
+  // Dynamo traces `_torchdynamo_inline` in place of the wrapper. From the dict, `functools.wraps` would copy it.
+  static PyGetSetDef accessors[] = {{"_torchdynamo_inline", Wrapped, nullptr, nullptr, nullptr},
+                                    {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
                                     {"__class__", ClassOfWrapped, nullptr, nullptr, nullptr},
                                     {}};
   static PyMethodDef methods[] = {{"__reduce__", Reduce, METH_NOARGS, nullptr},
@@ -137,15 +164,20 @@ PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags)
 void CreateWrapperTypes() {
   wrapper_type = CreateType("suture._core.FunctionWrapper", {Py_tp_descr_get, reinterpret_cast<void*>(Bind)},
                             Py_TPFLAGS_METHOD_DESCRIPTOR);
-  object_wrapper_type = CreateType("suture._core.ObjectWrapper", {}, 0);
+  object_wrapper_type = CreateType("suture._core.ObjectWrapper", {}, Py_TPFLAGS_BASETYPE);
 }
 
 std::shared_ptr<CodeCache> CacheOf(PyObject* object) {
   return IsWrapperType(Py_TYPE(object)) && Self(object).root != nullptr ? (*Self(object).root)->cache() : nullptr;
 }
 
-Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, bool binds) {
-  Ref object = Ref::Checked(PyType_GenericAlloc(binds ? wrapper_type : object_wrapper_type, 0));
+Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type) {
+  if (!IsWrapperType(type)) {
+    PyErr_Format(PyExc_TypeError, "`%s` is not a type of wrapper", type->tp_name);
+    throw PythonError();
+  }
+  type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;  // A subclass does not inherit it.
+  Ref object = Ref::Checked(PyType_GenericAlloc(type, 0));
   Wrapper& self = Self(object.get());
   self.head.wrapped = Py_NewRef(callee);
   self.head.wrapping = root == nullptr                       ? Wrapping::kDisabled
@@ -154,6 +186,20 @@ Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, bool binds) {
   self.call = Call;
   if (root != nullptr) self.root = new std::shared_ptr(std::move(root));
   return object;
+}
+
+// A class statement cannot ask for vectorcall, so the class gets the fields for it before it has any instance.
+Ref NewTwin(PyTypeObject* type) {
+  if (!PyType_HasFeature(type, Py_TPFLAGS_HAVE_VECTORCALL)) {
+    type->tp_vectorcall_offset = type->tp_basicsize;
+    type->tp_basicsize += sizeof(TwinTail);
+    type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+  }
+  Ref twin = Ref::Checked(PyType_GenericAlloc(type, 0));
+  const Ref slot = GetAttribute(AsObject(type), "_suture_wrapper");
+  const Py_ssize_t offset = reinterpret_cast<PyMemberDescrObject*>(slot.get())->d_member->offset;
+  FieldAt<TwinTail>(twin.get(), type->tp_vectorcall_offset) = {CallTwin, &FieldAt<PyObject*>(twin.get(), offset)};
+  return twin;
 }
 
 }  // namespace suture

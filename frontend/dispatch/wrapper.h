@@ -11,8 +11,10 @@ namespace suture {
 // Throws PythonError.
 void CreateWrapperTypes();
 
-// Without a root, `callee` is kept out of graphs.
-Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, bool binds);
+// `type` is one that IsWrapperType accepts. Without a root, `callee` is kept out of graphs.
+Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type);
+// An empty instance of a class of `_twins.py`. A call of it goes straight to its `_suture_wrapper`.
+Ref NewTwin(PyTypeObject* type);
 // Null unless it is a compiled callable.
 std::shared_ptr<CodeCache> CacheOf(PyObject* object);
 

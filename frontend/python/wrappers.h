@@ -16,7 +16,10 @@ struct WrapperHead {
 inline PyTypeObject* wrapper_type = nullptr;
 inline PyTypeObject* object_wrapper_type = nullptr;
 
-inline bool IsWrapperType(const PyTypeObject* type) { return type == wrapper_type || type == object_wrapper_type; }
+// A direct subclass of the second passes on special methods.
+inline bool IsWrapperType(const PyTypeObject* type) {
+  return type == wrapper_type || type == object_wrapper_type || type->tp_base == object_wrapper_type;
+}
 
 inline WrapperHead* AsWrapper(PyObject* object) { return reinterpret_cast<WrapperHead*>(object); }
 

@@ -13,9 +13,11 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
-from ._modules import chained_methods, is_module, structure_of
+from ._modules import is_module, structure_of
 from ._roots import SharedRoots
 from ._settings import Settings, is_switched_on, require_bool
+from ._special_methods import wrapper_type_for
+from ._twins import can_have_twin, twin_of, wrapper_of
 from .errors import CompileWarning
 from .graph import Backend, compile_with
 
@@ -39,14 +41,14 @@ class Compilation:
 
 def compilation_of(fn: Any) -> Compilation | None:
     """None unless `fn` is a compiled callable, or a method bound to one."""
-    fn = fn.__func__ if type(fn) in (MethodType, staticmethod, classmethod) else fn
-    return vars(fn).get("__suture__") if type(fn) in (_core.FunctionWrapper, _core.ObjectWrapper) else None
+    fn = fn.__func__ if type(fn) in (MethodType, staticmethod, classmethod) else wrapper_of(fn)
+    return vars(fn).get("__suture__") if issubclass(type(fn), (_core.FunctionWrapper, _core.ObjectWrapper)) else None
 
 
 def uncompiled(fn: Any) -> Any:
     if compilation_of(fn) is None:
         return fn
-    return MethodType(uncompiled(fn.__func__), fn.__self__) if type(fn) is MethodType else _core.unwrap(fn)
+    return MethodType(uncompiled(fn.__func__), fn.__self__) if type(fn) is MethodType else _core.unwrap(wrapper_of(fn))
 
 
 def _decorated(fn: Any) -> list[Any]:
@@ -105,23 +107,34 @@ def _shared_root(fn: Any, requested: Settings, settings: Settings) -> _core.Root
         tuple((code, id(code)) for code in codes),
         weakref.ref(type(owner)),
         structure_of(owner),
+        is_module(fn),  # A call of a module is counted apart from one of its `forward`.
         requested,
         settings,
     )
     return _roots.find(key, owner, lambda: new_root(fn, requested, settings, JOURNAL))
 
 
-def _wrap(fn: Any, compilation: Compilation | None) -> Any:
+def _new_wrapper(fn: Any, compilation: Compilation | None) -> Any:
     binds = type(fn) in (FunctionType, _core.FunctionWrapper)
-    wrapper = _core.wrap(fn, compilation.root if compilation else None, binds)
+    kind = _core.FunctionWrapper if binds else wrapper_type_for(fn)
+    wrapper = _core.wrap(fn, compilation.root if compilation else None, kind)
     names = [name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name)]
     vars(wrapper).update({name: getattr(fn, name) for name in names}, __wrapped__=fn, __suture__=compilation)
     if type(fn) is MethodType and type(fn.__func__) is FunctionType:
         # PyTorch's schedulers take an optimizer's `step` apart and bind its function again.
-        vars(wrapper)["__func__"] = _wrap(fn.__func__, compilation)
-    if is_module(fn):
-        vars(wrapper).update(chained_methods(fn, wrapper, lambda: _wrap(fn, compilation)))
+        vars(wrapper)["__func__"] = _new_wrapper(fn.__func__, compilation)
     return wrapper
+
+
+def _wrap_apart(like: Compilation | None, fn: Any) -> Any:
+    """Each way into a module has its own root, so that they do not share a limit on recompilations."""
+    return _new_wrapper(fn, like and dataclasses.replace(like, root=_shared_root(fn, like.requested, like.settings)))
+
+
+def _wrap(fn: Any, compilation: Compilation | None) -> Any:
+    if is_module(fn) and can_have_twin(fn):
+        return twin_of(fn, functools.partial(_wrap_apart, compilation))
+    return _new_wrapper(fn, compilation)
 
 
 def _decorate(fn: Any, name: str, wrap: Callable[[Any], Any]) -> Any:

@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 from collections.abc import Callable
-from types import CoroutineType, GeneratorType
+from types import CoroutineType, GeneratorType, MethodType
 from typing import Any
 
 from . import _core, codes
@@ -13,6 +13,7 @@ from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transi
 from ._settings import Settings
 from ._source import Sources
 from ._terminal import wants_color
+from ._twins import wrappers_of
 
 __all__ = [
     "Break",
@@ -74,8 +75,8 @@ class Report:
         return page.fragment(self)
 
 
-def _read(journal: _core.Journal, root: _core.Root | None, settings: Settings | None) -> Report:
-    return report_of(journal.records(root.id if root else None), settings)
+def _read(journal: _core.Journal, roots: list[int] | None, settings: Settings | None) -> Report:
+    return report_of(journal.records(roots), settings)
 
 
 def report_of(records: "_core._Records", settings: Settings | None) -> Report:
@@ -106,8 +107,11 @@ def report(fn: Callable[..., Any] | None = None) -> Report:
         return _read(JOURNAL, None, None)
     if not callable(fn):
         raise TypeError(f"suture.report needs a compiled function, not {type(fn).__name__}")
-    if compilation := compilation_of(fn):
-        return _read(JOURNAL, compilation.root, compilation.settings)
+    # A plain method of a compiled module runs that module's code.
+    subject = fn.__self__ if type(fn) is MethodType and not compilation_of(fn) else fn
+    if compilation := compilation_of(subject):
+        parts = filter(None, map(compilation_of, wrappers_of(subject)))
+        return _read(JOURNAL, [part.root.id for part in parts], compilation.settings)
     empty, why = _read(_core.Journal(), None, None), why_unsupported()
     return _with_fallback(empty, fn, "F005", f"{why}.") if why else _with_fallback(empty, fn, "F004")
 
@@ -126,7 +130,9 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
 
     def run(*args: Any, **kwargs: Any) -> Report:
         journal = _core.Journal()
-        callee = plain if why_unsupported() else _core.wrap(plain, new_root(plain, requested, settings, journal), False)
+        callee = plain
+        if not why_unsupported():
+            callee = _core.wrap(plain, new_root(plain, requested, settings, journal), _core.ObjectWrapper)
         try:
             result = callee(*args, **kwargs)
             outcome = Outcome.returned(result)

@@ -11,6 +11,7 @@ from types import MethodType
 from typing import Any
 
 from .. import _core
+from .._twins import wrapper_of
 from . import workers
 from .arrays import is_array
 from .ownership import make_private, memory_of
@@ -162,7 +163,7 @@ class CutStream(Stream):
     def __init__(self, frames: Iterable[Any], fn: Any, stage_count: int, depth: int) -> None:
         super().__init__(frames, stage_count, depth)
         self.cutter = _core.Cutter(stage_count)
-        self._fn: Any = fn.__func__ if type(fn) is MethodType else fn
+        self._fn: Any = fn.__func__ if type(fn) is MethodType else wrapper_of(fn)
         self._bound: tuple[Any, ...] = (fn.__self__,) if type(fn) is MethodType else ()
 
     def _start_workers(self) -> None:

@@ -1,11 +1,26 @@
-"""Honours the markers of torch.compile. It is imported only once the program has imported Dynamo."""
+"""Honours the markers of torch.compile, and leaves it what it has wrapped.
+
+It is imported only once the program has imported Dynamo.
+"""
+
+from types import CodeType
 
 import torch
+from torch._dynamo import eval_frame
 
 from .. import intrinsics
 from ..registry import DISABLING, stands_for
 
 DISABLING += [torch._dynamo.disable(lambda: None, recursive=recursive).__code__ for recursive in (True, False)]
+# These switch Dynamo's frame hook on and off around the user's function, which must run under it in one piece.
+DISABLING += [
+    eval_frame.OptimizedModule.__call__.__code__,
+    *(
+        constant
+        for constant in eval_frame._TorchDynamoContext.__call__.__code__.co_consts
+        if type(constant) is CodeType and constant.co_name == "compile_wrapper"
+    ),
+]
 
 
 @stands_for(torch._dynamo.graph_break)

@@ -1,0 +1,20 @@
+// Keeps torch.compile from capturing suture's own Python frames.
+//
+// Below a function that torch.compile has wrapped, Dynamo's frame hook is offered every new frame. It would try to
+// compile those of the prelude, and the stand-ins of the interpreter.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "frontend/python/ref.h"
+
+namespace suture {
+
+// Whether any tool has replaced CPython's evaluator of frames.
+inline bool HasFrameHook() {
+  return _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Main()) != _PyEval_EvalFrameDefault;
+}
+
+// Makes the call as `torch.compiler.disable` would. Throws PythonError, and passes on what `call` gives or throws.
+PyObject* CallWithoutDynamo(absl::FunctionRef<PyObject*()> call);
+
+}  // namespace suture

@@ -1,0 +1,52 @@
+"""Lets the wrapper of a callable object pass on `len()`, `[]`, operators and the like.
+
+Python looks these up on the type, so each set of them has its own subclass of `ObjectWrapper`. A wrapper is thus
+sized or iterable only if its object is.
+"""
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any
+
+from . import _core
+from ._modules import is_dynamo_tracing
+
+_BINARY = "add sub mul matmul truediv floordiv mod pow lshift rshift and xor or"
+_OTHERS = """
+    len getitem setitem delitem contains iter next reversed aiter anext await enter exit aenter aexit
+    bool int float complex index round neg pos abs invert divmod rdivmod lt le gt ge str format bytes fspath
+"""
+_NAMES = [f"__{name}__" for name in _OTHERS.split()]
+_NAMES += [f"__{form}{name}__" for name in _BINARY.split() for form in ("", "r", "i")]
+# These have only the slots that refuse to order them, or that build annotations.
+_WITH_NONE_TO_PASS_ON = object, type, types.MethodType, types.BuiltinFunctionType
+
+
+def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Dynamo follows this. A real call skips it, since `_core.wrap` gives the subclass vectorcall."""
+    return (self.__wrapped__ if is_dynamo_tracing() else self)(*args, **kwargs)
+
+
+def _passing_on(name: str) -> Callable[..., Any]:
+    def method(self: Any, /, *args: Any) -> Any:
+        wrapped = self.__wrapped__
+        result = getattr(type(wrapped), name)(wrapped, *args)
+        return self if result is wrapped else result  # So `+=` and `with` keep the compilation.
+
+    return method
+
+
+@functools.cache
+def _subclass_with(names: tuple[str, ...]) -> type:
+    methods = {name: _passing_on(name) for name in names} | {"__call__": _call}
+    return type("ObjectWrapper", (_core.ObjectWrapper,), {"__slots__": (), "__module__": _core.__name__, **methods})
+
+
+def wrapper_type_for(fn: Any) -> type:
+    defined: dict[str, Any] = {}
+    for base in reversed(type(fn).__mro__):
+        if base not in _WITH_NONE_TO_PASS_ON:
+            defined |= vars(base)
+    names = tuple(name for name in _NAMES if defined.get(name) is not None)
+    return _subclass_with(names)

@@ -1,0 +1,178 @@
+"""What `compile` returns for a `torch.nn.Module`: its twin.
+
+A twin is an instance of a subclass of the module's class, and shares the module's `__dict__`. So it is a real module
+with the same state, and its methods run with the twin as `self`. Only the call, `forward` and the methods that
+`forward` is made of are its own: they run compiled code on the original, which never learns of the twin.
+"""
+
+import copy
+import inspect
+import weakref
+from collections.abc import Callable
+from types import CodeType, FunctionType
+from typing import Any, SupportsIndex
+
+from . import _core
+from ._modules import is_dynamo_tracing
+
+_IS_IMMUTABLE = 1 << 8  # The flag of a class that is written in C.
+_twin_classes: weakref.WeakValueDictionary[type, type] = weakref.WeakValueDictionary()
+
+
+def _parts(method: Any) -> tuple[Any, Any]:
+    return getattr(method, "__func__", method), getattr(method, "__self__", None)
+
+
+def _names_in(code: CodeType) -> list[str]:
+    return [*code.co_names, *(name for each in code.co_consts if type(each) is CodeType for name in _names_in(each))]
+
+
+def _steps_of_forward(cls: type) -> list[str]:
+    """`forward`, and the methods that it names directly or through others, such as an autoencoder's `decode`.
+
+    Whatever suits `forward` suits them, `fullgraph` too. That does not hold for a driver such as `generate`.
+    """
+    inherited = {name for base in cls.__mro__ if base.__module__ == "torch.nn.modules.module" for name in vars(base)}
+    steps = ["forward"]
+    for step in steps:
+        for base in cls.__mro__:  # It may call the one that it overrides.
+            function = vars(base).get(step)
+            code = getattr(inspect.unwrap(function), "__code__", None) if type(function) is FunctionType else None
+            for name in _names_in(code) if code else ():
+                is_method = type(inspect.getattr_static(cls, name, None)) is FunctionType
+                if is_method and name not in inherited and name not in steps and not name.startswith("_"):
+                    steps.append(name)
+    return steps
+
+
+class _CompiledMethod:
+    """The module's method as it is now, compiled. An entry in the shared `__dict__` must not hide it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, twin: Any, owner: Any) -> Any:
+        if twin is None:
+            return getattr(owner.__bases__[1], self.name)
+        plain, wrappers = getattr(twin.__wrapped__, self.name), twin._suture_methods
+        if is_dynamo_tracing() or not callable(plain):
+            return plain
+        now, known = _parts(plain), _parts(wrappers[self.name].__wrapped__)
+        if now[0] is not known[0] or now[1] is not known[1]:
+            wrappers[self.name] = twin._suture_wrap(plain)
+        return wrappers[self.name]
+
+    def __set__(self, twin: Any, value: Any) -> None:
+        setattr(twin.__wrapped__, self.name, value)
+
+
+class Twin:
+    """The first base of a twin's class. The second is the module's class."""
+
+    # A twin's class keeps these in slots, since its `__dict__` is the module's.
+    __slots__ = ()
+    __wrapped__: Any
+    _suture_wrap: Callable[[Any], Any]  # It wraps a callable with this twin's settings.
+    _suture_wrapper: Any  # It wraps the module.
+    _suture_methods: dict[str, Any]  # The wrapper of what each `_CompiledMethod` has last found.
+
+    def __init_subclass__(cls) -> None:
+        """The hook of the module's class might register the twin's class in its place."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """Only `twin_of` makes twins. A method that builds another of `type(self)` gets a plain module."""
+        original: Any = cls.__bases__[1]
+        return original.__new__(original, *args, **kwargs)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Tracers follow this. A real call skips it, and goes straight to the wrapper."""
+        return (self.__wrapped__ if is_dynamo_tracing() else self._suture_wrapper)(*args, **kwargs)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        return self.__wrapped__.__class__
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Putting back a method that was read from the twin leaves the original uncompiled."""
+        is_own = name in self._suture_methods and value is self._suture_methods[name]
+        setattr(self.__wrapped__, name, value.__wrapped__ if is_own else value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self.__wrapped__, name)
+
+    def __eq__(self, other: object) -> Any:
+        """Hooks are given the original, and may look it up in a table that was filled from the twin."""
+        return self.__wrapped__ == (other.__wrapped__ if isinstance(other, Twin) else other)
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    def __del__(self) -> None:
+        """A finalizer of the module's class is for the original, which outlives the twin."""
+
+    def __copy__(self) -> Any:
+        return twin_of(copy.copy(self.__wrapped__), self._suture_wrap)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        module = copy.deepcopy(self.__wrapped__, memo)
+        # A module that refers to its twin has had that copied by now.
+        return memo[id(self)] if id(self) in memo else twin_of(module, self._suture_wrap)
+
+    def __reduce__(self) -> Any:
+        return self._suture_wrapper.__reduce__()
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        return self.__reduce__()
+
+
+class _TwinClass(type):
+    """The first base of the metaclass of a twin's class. Through it `type(self)` acts as the module's own class."""
+
+    __init__ = type.__init__
+    __instancecheck__ = type.__instancecheck__
+    __subclasscheck__ = type.__subclasscheck__
+
+    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        return cls.__bases__[1](*args, **kwargs)
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        setattr(cls.__bases__[1], name, value)
+
+
+def _twin_class(cls: type) -> type:
+    if (known := _twin_classes.get(cls)) is not None:
+        return known
+    metaclass: Any = type("TwinClass", (_TwinClass, type(cls)), {})
+    namespace = {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
+    namespace["__slots__"] = ("__wrapped__", "_suture_wrap", "_suture_wrapper", "_suture_methods")
+    namespace |= {name: _CompiledMethod(name) for name in _steps_of_forward(cls)}
+    made: type = type.__new__(metaclass, cls.__name__, (Twin, cls), namespace)
+    return _twin_classes.setdefault(cls, made)
+
+
+def can_have_twin(module: Any) -> bool:
+    """A base that is written in C keeps state outside `__dict__`, which a twin could not share."""
+    return not any(base.__flags__ & _IS_IMMUTABLE for base in type(module).__mro__[:-1])
+
+
+def twin_of(module: Any, wrap: Callable[[Any], Any]) -> Any:
+    twin = _core.new_twin(_twin_class(module.__class__))
+    names = [name for name, value in vars(type(twin)).items() if type(value) is _CompiledMethod]
+    methods = {name: wrap(getattr(module, name)) for name in names}
+    slots = {"_suture_wrap": wrap, "_suture_wrapper": wrap(module), "_suture_methods": methods}
+    for name, value in {"__wrapped__": module, "__dict__": vars(module), **slots}.items():
+        object.__setattr__(twin, name, value)
+    return twin
+
+
+def wrapper_of(fn: Any) -> Any:
+    """The wrapper that a twin calls. Anything else is returned as it is."""
+    return fn._suture_wrapper if issubclass(type(fn), Twin) else fn
+
+
+def wrappers_of(fn: Any) -> list[Any]:
+    """As `wrapper_of`, with those of a twin's methods."""
+    return [fn._suture_wrapper, *fn._suture_methods.values()] if issubclass(type(fn), Twin) else [fn]

@@ -1,0 +1,206 @@
+"""A compiled module runs compiled code however it is entered, and otherwise passes for the module."""
+
+import abc
+import copy
+import gc
+import inspect
+import pickle
+import types
+import weakref
+
+import pytest
+import torch
+from support import eager, runs
+from tensor_checks import assert_same
+from torch import nn
+
+import suture
+
+
+class Encoder(nn.Module):
+    made = 0
+
+    def __init__(self, width=3):
+        super().__init__()
+        self.body, self.scale = nn.Linear(width, 2).requires_grad_(False), 2.0
+
+    def forward(self, x, shift=0.0):
+        """Projects and scales."""
+        return self.project(x) * self.scale + shift
+
+    def project(self, x):
+        return self.body(x)
+
+    def encode(self, batches):
+        return [self(x) for x in batches]
+
+    def encode_without_hooks(self, x):
+        return self.forward(x, shift=1.0)
+
+    def sibling(self):
+        type(self).made += 1
+        return type(self)()
+
+
+ENTRIES = {
+    "call": lambda model, x: model(x, shift=1.0),
+    "__call__": lambda model, x: model.__call__(x),
+    "forward": lambda model, x: model.forward(x),
+    "a method that calls self": lambda model, x: model.encode([x]),
+    "a method that calls forward": lambda model, x: model.encode_without_hooks(x),
+    "a step of forward": lambda model, x: model.project(x),
+    "a parent": lambda model, x: nn.Sequential(model)(x),
+    "a pipeline": lambda model, x: list(suture.pipeline(model).map([x])),
+}
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+def test_each_entry_runs_compiled_code_and_the_original_does_not(entry):
+    model, x, enter = Encoder(), torch.rand(4, 3), ENTRIES[entry]
+    compiled = suture.compile(model, fullgraph=True)
+    assert_same(enter(compiled, x), enter(model, x))
+    assert runs(compiled) == runs(compiled.encode) == runs() == [1]
+
+
+@pytest.mark.parametrize("entry", list(ENTRIES)[:6])
+def test_each_entry_is_inlined_into_another_region(entry):
+    model, x, enter = Encoder(), torch.rand(4, 3), ENTRIES[entry]
+    compiled = suture.compile(model)
+    outer = suture.compile(lambda x: (enter(compiled, x), compiled.body.bias * compiled.scale), fullgraph=True)
+    for model.scale in 2.0, 3.0:
+        assert_same(outer(x), (enter(model, x), model.body.bias * model.scale))
+    assert runs() == [2]
+
+
+def test_each_entry_has_its_own_limit_on_recompilations():
+    compiled, x = suture.compile(Encoder(), fullgraph=True, options={"recompile_limit": 1}), torch.rand(4, 3)
+    compiled(x), compiled.forward(x), compiled.project(x)
+    assert (runs(compiled), runs(compiled.project)) == ([1, 1, 1], [1])
+
+
+def test_writes_through_either_are_seen_by_both():
+    model, x = Encoder(), torch.rand(4, 3)
+    compiled = eager(model)
+    compiled.scale, model.note = 5.0, "seen"
+    compiled.body = nn.Linear(3, 2).requires_grad_(False)
+    compiled.register_buffer("offset", torch.ones(2))
+    assert (model.scale, compiled.note) == (5.0, "seen")
+    assert compiled.body is model.body and compiled.offset is model.offset
+    assert_same(compiled(x), model(x))
+    del compiled.note
+    assert not hasattr(model, "note")
+
+
+def test_forward_can_be_wrapped_and_put_back():
+    model, x = Encoder(), torch.rand(4, 3)
+    compiled, expected = eager(model), model(x)
+    inner = compiled.forward
+    compiled.forward = types.MethodType(lambda self, x: inner.__func__(self, x) + 1, compiled)
+    assert_same([compiled(x), compiled.forward(x)], [expected + 1] * 2)
+    del compiled.forward
+    compiled.forward = compiled.forward
+    count = sum(runs())
+    assert_same(model(x), expected)
+    assert sum(runs()) == count == 2
+
+
+def test_it_looks_like_the_module():
+    model = Encoder()
+    compiled = suture.compile(model)
+    assert issubclass(type(compiled), Encoder) and compiled.__class__ is Encoder and compiled.__wrapped__ is model
+    assert (repr(compiled), compiled.forward.__doc__) == (repr(model), "Projects and scales.")
+    assert inspect.signature(compiled.forward) == inspect.signature(model.forward)
+    assert type(compiled).forward is Encoder.forward
+    assert type(compiled.sibling()) is Encoder and Encoder.made == 1
+    assert suture.compile(compiled).__wrapped__ is model
+
+
+def test_a_hook_finds_its_module_in_a_table_of_the_compiled_one():
+    compiled, seen = eager(Encoder()), []
+    names = {module: name for name, module in compiled.named_modules()}
+    for module in names:
+        module.register_forward_hook(lambda module, args, output: seen.append(names[module]))
+    compiled(torch.rand(4, 3))
+    assert seen == ["body", ""] and runs(compiled)
+
+
+def test_containers_keep_their_items():
+    layers = nn.Sequential(nn.ReLU(), nn.Tanh())
+    compiled = suture.compile(layers)
+    compiled[1] = nn.Sigmoid()
+    assert (len(compiled), list(compiled), compiled[1]) == (2, list(layers), layers[1])
+    assert layers[0] in compiled and type(compiled[:1]) is nn.Sequential
+    assert "a" in suture.compile(nn.ModuleDict({"a": layers}))
+    with pytest.raises(TypeError, match="'Encoder' has no len"):
+        len(suture.compile(Encoder()))
+
+
+def test_the_hooks_of_its_class_see_no_subclass_and_one_finalization():
+    events = []
+
+    class Registered(nn.Module, abc.ABC):
+        __slots__ = ("gain",)
+
+        def __init_subclass__(cls):
+            events.append("subclass")
+
+        def __del__(self):
+            events.append("finalized")
+
+        def forward(self, x):
+            return x * self.gain
+
+    model = Registered()
+    compiled = eager(model)
+    compiled.gain = 3
+    assert (compiled(torch.ones(1)).item(), compiled.gain, runs()) == (3, 3, [1])
+    held = weakref.ref(model)
+    del model, compiled
+    suture.reset()
+    gc.collect()
+    assert (events, held()) == (["finalized"], None)
+
+
+def test_it_follows_a_module_that_changes_its_class():
+    x, compiled = torch.rand(2, 3), eager(nn.LazyLinear(3))
+    compiled(x)
+    assert compiled.__class__ is nn.Linear
+    nn.utils.parametrize.register_parametrization(compiled, "weight", nn.Tanh())
+    with torch.no_grad():
+        assert_same(compiled(x), nn.functional.linear(x, compiled.weight, compiled.bias))
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_module_that_refers_to_its_compiled_self_is_cloned(clone):
+    compiled, x = suture.compile(Encoder(), fullgraph=True), torch.rand(4, 3)
+    compiled.owners = [compiled]
+    cloned = clone(compiled)
+    assert cloned.owners[0] is cloned and cloned.body is not compiled.body
+    assert_same(cloned.encode([x]), [compiled.__wrapped__(x)])
+    assert runs(cloned) == [1]
+
+
+def test_a_pickle_of_the_first_release_loads():
+    model = pickle.dumps(nn.LeakyReLU(0.5), 0).removesuffix(b".")
+    compiled = pickle.loads(b"csuture._compile\n_restore\n(" + model + b"(Vfullgraph\nI01\ndtR.")
+    assert (compiled.forward(-torch.ones(1)).item(), runs(compiled)) == (-0.5, [1])
+
+
+def test_a_disabled_module_is_a_break_at_each_entry():
+    disabled, x = suture.disable(Encoder()), torch.rand(4, 3)
+    eager(lambda x: disabled(x) + disabled.forward(x))(x)
+    assert [item.code for item in suture.report().breaks for _ in range(item.count)] == ["B002"] * 2
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+@pytest.mark.parametrize("tool", ["fx", "export", "jit.trace", "functional_call"])
+def test_other_tracers_see_the_module(tool):
+    model, x = nn.Sequential(nn.Linear(3, 2), nn.Tanh()), torch.rand(4, 3)
+    compiled = suture.compile(model)
+    traced = {
+        "fx": lambda: torch.fx.symbolic_trace(compiled),
+        "export": lambda: torch.export.export(compiled, (x,)).module(),
+        "jit.trace": lambda: torch.jit.trace(compiled, x),
+        "functional_call": lambda: lambda x: torch.func.functional_call(compiled, model.state_dict(keep_vars=True), x),
+    }[tool]()
+    assert_same(traced(x + 1), model(x + 1))
