@@ -53,8 +53,7 @@ bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> 
   if (object == nullptr || !Py_IS_TYPE(object, pattern.type)) return false;
   const std::optional<Strided> array = ReadStrided(object);
   if (!array || array->dtype != pattern.dtype || array->rank() != pattern.address.rank() ||
-      array->writeable != pattern.writeable || array->holder != pattern.holder ||
-      array->has_inner_batch() != pattern.has_inner_batch)
+      array->writeable != pattern.writeable || array->holder != pattern.holder)
     return false;
   for (const ArrayPattern::Binding& binding : pattern.bindings) {
     const int64_t value = binding.from_stride ? array->Stride(binding.axis) : array->shape[binding.axis];
@@ -65,7 +64,7 @@ bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> 
   const bool is_empty = array->is_empty();
   for (int axis = 0; axis < array->rank(); ++axis) {
     if (pattern.shape[axis].TryEvaluate(symbols) != array->shape[axis]) return false;
-    if (array->shape[axis] == 1 || is_empty) continue;
+    if (is_empty || (array->shape[axis] == 1 && !pattern.GuardsUnitStride(axis))) continue;
     if (pattern.address.strides[axis].Evaluate(symbols) * element != array->ByteStride(axis)) return false;
   }
   data = array->data;

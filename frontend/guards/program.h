@@ -24,7 +24,6 @@ struct ArrayPattern {
   Shape shape;
   Affine address;
   bool writeable = true;
-  bool has_inner_batch = false;  // For a guard: see Strided.
   Holder holder = Holder::kNumpy;
   PyTypeObject* type = nullptr;  // For a guard.
   PyObject* maker = nullptr;     // For an exit, of a tensor: see MakeTensor.
@@ -38,6 +37,9 @@ struct ArrayPattern {
   };
   std::vector<Binding> bindings;
   Ref marks;  // Of the array that it was made for.
+
+  // Whether the extent is always 1, and the stride is guarded all the same.
+  bool GuardsUnitStride(int axis) const { return HasMemoryFormat(holder, address.rank()) && shape[axis] == 1; }
 };
 
 struct ProgramStep {

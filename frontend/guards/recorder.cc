@@ -18,6 +18,24 @@ using Kind = ProgramStep::Kind;
 
 constexpr size_t kLongestName = 160;
 
+// The stride of an axis of extent 1 is usually what another axis spans, or its stride. Then it follows their symbols.
+// One that is not guarded is otherwise taken to be the slowest, as in a slice of a larger tensor.
+std::optional<SymInt> UnitStrideFromOthers(const Strided& array, const ArrayPattern& pattern, int axis) {
+  const int64_t stride = array.Stride(axis);
+  if (stride <= 1) return stride;
+  const auto span = [&](int other) { return array.Stride(other) * array.shape[other]; };
+  std::optional<SymInt> equal;
+  std::optional<int> slowest;
+  for (int other = 0; other < array.rank(); ++other) {
+    if (array.shape[other] == 1) continue;
+    if (span(other) == stride) return pattern.address.strides[other] * pattern.shape[other];
+    if (array.Stride(other) == stride) equal = pattern.address.strides[other];
+    if (!slowest || span(other) > span(*slowest)) slowest = other;
+  }
+  if (equal || !slowest || pattern.GuardsUnitStride(axis)) return equal;
+  return pattern.address.strides[*slowest] * pattern.shape[*slowest];
+}
+
 // Holds a user's object weakly where Python allows it.
 Ref Hold(PyObject* object) {
   const bool is_builtin = PyType_Check(object) && PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE);
@@ -239,7 +257,6 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
   const std::string name = NameOf(program_, reg);
   ArrayPattern pattern{.dtype = array.dtype,
                        .writeable = array.writeable,
-                       .has_inner_batch = array.has_inner_batch(),
                        .holder = array.holder,
                        .type = Py_TYPE(object),
                        .marks = marks};
@@ -248,11 +265,15 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
     pattern.shape.push_back(SizeOf(array, reg, axis, pattern));
     strides.push_back(array.Stride(axis));
   }
-  // The strides of an empty array, and along an axis of extent 1, mean nothing and are not guarded.
+  // The strides of an empty array, and most of those along an axis of extent 1, mean nothing and are not guarded.
   pattern.address.strides =
       InferStrides(pattern.shape, array.shape, strides, [&](int axis) { return StrideOf(array, axis, name, pattern); });
-  if (array.holder != Holder::kNumpy && array.rank() > 3 && pattern.shape[0] == 1 && !array.is_empty())
-    pattern.address.strides[0] = pattern.has_inner_batch ? pattern.shape[1] : 0;
+  for (int axis = 0; array.holder != Holder::kNumpy && !array.is_empty() && axis < array.rank(); ++axis) {
+    if (pattern.shape[axis] != 1) continue;
+    const std::optional<SymInt> related = UnitStrideFromOthers(array, pattern, axis);
+    if (related || pattern.GuardsUnitStride(axis))
+      pattern.address.strides[axis] = related ? *related : StrideOf(array, axis, name, pattern);
+  }
   patterns_[reg] = static_cast<int>(program_.arrays.size());
   Append({.kind = Kind::kArray, .detail = patterns_[reg], .operands = {reg}});
   return program_.arrays.emplace_back(std::move(pattern));

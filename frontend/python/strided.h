@@ -14,6 +14,9 @@ namespace suture {
 // What holds the memory: an ndarray, a tensor, or a tensor made in inference mode.
 enum class Holder : uint8_t { kNumpy, kTorch, kInference };
 
+// Whether the strides along axes of extent 1 matter, since PyTorch guesses a memory format from them.
+inline bool HasMemoryFormat(Holder holder, int rank) { return holder != Holder::kNumpy && (rank == 4 || rank == 5); }
+
 struct Strided {
   Holder holder;
   DType dtype;
@@ -27,12 +30,6 @@ struct Strided {
   bool is_empty() const { return std::ranges::count(shape, 0) != 0; }
   int64_t ByteStride(int axis) const { return steps[axis] * bytes_per_step; }
   int64_t Stride(int axis) const { return ByteStride(axis) / ByteSize(dtype); }
-  // One image with its channels last, whose batch axis does not stride over it, as `unsqueeze` leaves it. To PyTorch
-  // that is not the channels-last format, so here the stride of an axis of extent 1 does matter.
-  bool has_inner_batch() const {
-    return holder != Holder::kNumpy && (rank() == 4 || rank() == 5) && shape[0] == 1 && shape[1] > 1 && steps[1] == 1 &&
-           steps[0] < shape[2] * steps[2];
-  }
 };
 
 // Nothing for any object that cannot be an input of a graph. The result is valid until the object changes.

@@ -27,6 +27,11 @@ Tensors InSuggestedFormat(const Call& call) {
   return {call.Fresh(call.Read(call["self"]), SuggestedOrder(call.shapes, call.Layout("model").array))};
 }
 
+Tensors InOrderOf(const Call& call) {
+  const Array& model = call.Layout("model").array;
+  return {call.Fresh(call.Read(call["self"]), IterationOrder(call.shapes, {model}, model.rank()))};
+}
+
 Tensors CopyInto(const Call& call) {
   Tensor target = call["self"];
   if (call.Flag("is_uncounted")) target.tie = Tie::kNothing;
@@ -56,8 +61,7 @@ Tensors Flip(const Call& call) {
   for (int axis : call.DistinctAxes("dims", x.rank())) {
     if (axis < x.rank()) flipped = Slice(flipped, axis, {x.shape[axis] - 1, x.shape[axis], -1});
   }
-  return {
-      call.Fresh(call.trace.arrays().Read(flipped), KeepingInnerBatch(IterationOrder(call.shapes, {x}, x.rank()), x))};
+  return {call.Fresh(call.trace.arrays().Read(flipped), IterationOrder(call.shapes, {x}, x.rank()))};
 }
 
 Tensors Concatenate(const Call& call) {
@@ -106,6 +110,7 @@ void AddCopies(Rules& rules) {
                 {"flip", Flip},
                 {"cat", Concatenate},
                 {"count", Count},
+                {"in_order_of", InOrderOf},
                 {"in_suggested_format", InSuggestedFormat}});
 }
 

@@ -113,11 +113,17 @@ bool CanCast(DType from, DType to);
 // Narrow floats are made by way of float32.
 Value Convert(Value value, DType dtype);
 
-// --- order.cc: the memory order that PyTorch gives its results.
+// --- order.cc: the memory order that PyTorch gives its results. Axes of extent 1 have a say in it, so a tensor's
+// `address` keeps PyTorch's strides for them, though kernels ignore those.
 // Of elementwise work on arrays that have been broadcast to one shape.
 Axes IterationOrder(ShapeEnv& shapes, absl::Span<const Array> operands, int rank);
-// With the batch axis of a single image where `model` has it: see Strided::has_inner_batch.
-Axes KeepingInnerBatch(Axes order, const Array& model);
+// As that, for operands that are yet to be broadcast. PyTorch makes a tensor of a number, which `has_number` stands
+// for.
+Axes ElementwiseOrder(ShapeEnv& shapes, absl::Span<const Array> operands, const Shape& shape, bool has_number);
+// As Broadcast, but an axis that stays of extent 1 keeps its stride.
+Array Stretched(const Array& array, const Shape& shape);
+// Those of the ascending `axes` that are of extent 1 step over the next axis, as new ones do. A last one gets `last`.
+Array WithUnitStrides(Array view, const Axes& axes, const SymInt& last = 1);
 Axes ChannelsLast(int rank);
 // Row-major, unless the strides are like those of ChannelsLast.
 Axes SuggestedOrder(ShapeEnv& shapes, const Array& array);

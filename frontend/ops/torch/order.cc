@@ -1,6 +1,7 @@
 // The memory order that PyTorch gives its results.
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "frontend/ops/torch/lowering.h"
 #include "frontend/ops/torch/torch.h"
@@ -9,23 +10,18 @@
 namespace suture::torch {
 namespace {
 
-bool HasPixels(const Shape& shape) {
-  return std::any_of(shape.begin() + 2, shape.end(), [](const SymInt& extent) { return extent != 1; });
-}
-
-// As Strided::has_inner_batch. Such a stride is always the number of channels.
-bool HasInnerBatch(const Array& array) {
-  return (array.rank() == 4 || array.rank() == 5) && array.shape[0] == 1 && array.shape[1] != 1 &&
-         array.strides()[1] == 1 && array.strides()[0] == array.shape[1] && HasPixels(array.shape);
+// It adds no guard, and so may miss strides that only happen to be dense.
+bool IsPlainlyDense(const ShapeEnv& shapes, const Array& array, const Axes& order) {
+  const Strides dense = DenseStrides(array.shape, order);
+  return std::ranges::all_of(order, [&](int axis) {
+    return array.shape[axis] == 1 || shapes.Simplify(array.strides()[axis] - dense[axis]) == 0;
+  });
 }
 
 // Positive if axis `a` should be slower than `b`. The first operand that steps along both decides.
 int CompareAxes(ShapeEnv& shapes, absl::Span<const Array> operands, int a, int b) {
   for (const Array& operand : operands) {
-    const auto is_still = [&](int axis) {
-      return operand.shape[axis] == 1 || IsZeroStride(shapes, operand.strides()[axis]);
-    };
-    if (is_still(a) || is_still(b)) continue;
+    if (IsZeroStride(shapes, operand.strides()[a]) || IsZeroStride(shapes, operand.strides()[b])) continue;
     if (IsShorterStride(shapes, operand.strides()[a], operand.strides()[b])) return -1;
     if (IsShorterStride(shapes, operand.strides()[b], operand.strides()[a])) return 1;
     if (shapes.DecideOr(operand.shape[a] > operand.shape[b], false)) return 1;
@@ -47,10 +43,33 @@ Axes IterationOrder(ShapeEnv& shapes, absl::Span<const Array> operands, int rank
   return order;
 }
 
-Axes KeepingInnerBatch(Axes order, const Array& model) {
-  if (HasInnerBatch(model) && order == ChannelsLast(model.rank()))
-    std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
-  return order;
+Axes ElementwiseOrder(ShapeEnv& shapes, absl::Span<const Array> operands, const Shape& shape, bool has_number) {
+  const int rank = Rank(shape);
+  // On operands of one shape, PyTorch takes a short cut that knows only the usual formats.
+  for (const Axes& usual : {AllAxes(rank), rank == 4 ? ChannelsLast(rank) : AllAxes(rank)}) {
+    const auto has_it = [&](const Array& x) { return x.shape == shape && IsPlainlyDense(shapes, x, usual); };
+    if (!has_number && std::ranges::all_of(operands, has_it)) return usual;
+  }
+  std::vector<Array> stretched;
+  for (const Array& operand : operands) stretched.push_back(Stretched(operand, shape));
+  return IterationOrder(shapes, stretched, rank);
+}
+
+Array Stretched(const Array& array, const Shape& shape) {
+  Array stretched = Broadcast(array, shape);
+  for (int axis = 0, added = Rank(shape) - array.rank(); axis < array.rank(); ++axis) {
+    if (shape[added + axis] == 1) stretched.address.strides[added + axis] = array.strides()[axis];
+  }
+  return stretched;
+}
+
+Array WithUnitStrides(Array view, const Axes& axes, const SymInt& last) {
+  Strides& strides = view.address.strides;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    if (view.shape[*axis] == 1)
+      strides[*axis] = *axis + 1 < view.rank() ? strides[*axis + 1] * view.shape[*axis + 1] : last;
+  }
+  return view;
 }
 
 Axes ChannelsLast(int rank) {
@@ -61,43 +80,28 @@ Axes ChannelsLast(int rank) {
 
 Axes SuggestedOrder(ShapeEnv& shapes, const Array& array) {
   const int rank = array.rank();
-  if ((rank != 4 && rank != 5) || HasInnerBatch(array)) return AllAxes(rank);
-  std::optional<int> slower;
-  for (int axis : ChannelsLast(rank)) {
-    if (array.shape[axis] == 1) continue;
-    if (IsZeroStride(shapes, array.strides()[axis]) ||
-        (slower && !IsShorterStride(shapes, array.strides()[axis], array.strides()[*slower])))
-      return AllAxes(rank);
-    slower = axis;
+  const Strides& strides = array.strides();
+  if ((rank != 4 && rank != 5) || IsEmpty(array.shape) || IsZeroStride(shapes, strides[1])) return AllAxes(rank);
+  Axes order = ChannelsLast(rank);
+  SymInt span = 0;
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    // One pixel of one channel is ambiguous, and counts as row-major.
+    if (IsShorterStride(shapes, strides[*axis], span) || (*axis == 0 && span == strides[1])) return AllAxes(rank);
+    span = strides[*axis] * array.shape[*axis];
   }
-  return HasPixels(array.shape) && array.shape[1] != 1 ? ChannelsLast(rank) : AllAxes(rank);
+  return order;
 }
 
 Axes RequestedOrder(const Call& call, int rank, const Array* model) {
   PyObject* format = call.Find("memory_format");
   if (format == Import("torch.contiguous_format") || (format == nullptr && model == nullptr)) return AllAxes(rank);
   if (model != nullptr && (format == nullptr || format == Import("torch.preserve_format")))
-    return KeepingInnerBatch(IterationOrder(call.shapes, {*model}, rank), *model);
+    return IterationOrder(call.shapes, {*model}, rank);
   Require((rank == 4 && format == Import("torch.channels_last")) ||
           (rank == 5 && format == Import("torch.channels_last_3d")));
   return ChannelsLast(rank);
 }
 
-Strides VisibleStrides(const ShapeEnv& shapes, const Array& array) {
-  Strides strides = array.strides();
-  const int rank = array.rank();
-  const bool is_channels_last =
-      (rank == 4 || rank == 5) && array.shape[1] != 1 && strides[1] == 1 && HasPixels(array.shape);
-  Axes order = is_channels_last ? ChannelsLast(rank) : AllAxes(rank);
-  std::ranges::reverse(order);
-  SymInt span = 1;
-  for (int axis : order) {
-    const bool is_known = strides[axis] != 0 && (!array.storage->is_outside() || (axis == 0 && HasInnerBatch(array)));
-    if (array.shape[axis] == 1 && !is_known) strides[axis] = span;
-    const SymInt own = array.shape[axis] * strides[axis];
-    if (own.Evaluate(shapes.hints()) > span.Evaluate(shapes.hints())) span = own;
-  }
-  return strides;
-}
+Strides VisibleStrides(const ShapeEnv& /*shapes*/, const Array& array) { return array.strides(); }
 
 }  // namespace suture::torch

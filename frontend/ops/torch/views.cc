@@ -32,23 +32,23 @@ Shape InferShape(const Call& call, const char* name, const SymInt& count) {
   return shape;
 }
 
-// A new first axis of extent 1 steps over the second axis alone, which matters here: see Strided::has_inner_batch.
-Array WithNewBatch(Array view) {
-  if (view.rank() > 3 && view.shape[0] == 1 && view.strides()[1] == 1) view.address.strides[0] = view.shape[1];
-  return view;
+// `view` is `source` in another shape.
+Array AsReshapeOf(const Array& source, const Array& view) {
+  const bool is_copy = view.storage != source.storage;
+  return WithUnitStrides(view, AllAxes(view.rank()), is_copy || source.rank() == 0 ? 1 : source.strides().back());
 }
 
 Array Viewed(const Call& call, const Array& x) {
   std::optional<Array> view = ReshapeView(call.shapes, x, InferShape(call, "size", ElementCount(x.shape)));
   if (!view) throw Pass();
-  return WithNewBatch(*std::move(view));
+  return AsReshapeOf(x, *view);
 }
 
 // A copy is no view as far as autograd goes.
 Tensors Reshape(const Call& call) {
   const Tensor& x = call["self"];
   const Array view = Reshaped(call, x.array, InferShape(call, "shape", ElementCount(x.array.shape)));
-  return {{.array = WithNewBatch(view),
+  return {{.array = AsReshapeOf(x.array, view),
            .is_view = true,
            .tie = view.storage == x.array.storage ? x.tie
                   : call.is_tracked()             ? Tie::kGradient
@@ -64,7 +64,7 @@ Array Expand(const Call& call, const Array& x) {
     shape[axis] = keeps ? x.shape[axis - added] : call.Extent(shape[axis]);
   }
   Require(BroadcastsTo(call.shapes, x.shape, shape));
-  return added > 0 ? WithNewBatch(Broadcast(x, shape)) : Broadcast(x, shape);
+  return x.rank() > 0 ? WithUnitStrides(Stretched(x, shape), AllAxes(added)) : Broadcast(x, shape);
 }
 
 Array Permuted(const Call& call, const Array& x) {
@@ -98,7 +98,10 @@ Array Sliced(const Call& call, const Array& x) {
   const SymInt step = bound("step").value_or(1);
   Require(call.shapes.Expect(step > 0));
   const std::optional<SymInt> start = bound("start");
-  return Slice(x, axis, ResolveSlice(call.shapes, x.shape[axis], start, bound("end"), step));
+  Array view = Slice(x, axis, ResolveSlice(call.shapes, x.shape[axis], start, bound("end"), step));
+  if (view.shape[axis] == 1 && step.is_constant() && step.constant() <= INT32_MAX)
+    view.address.strides[axis] = x.strides()[axis] * step;
+  return view;
 }
 
 Array Selected(const Call& call, const Array& x) {
@@ -119,7 +122,7 @@ Array Squeezed(const Call& call, const Array& x) {
 
 Array Unsqueezed(const Call& call, const Array& x) {
   const int axis = call.Axis("dim", x.rank() + 1);
-  return axis == 0 ? WithNewBatch(InsertAxes(x, {0})) : InsertAxes(x, {axis});
+  return WithUnitStrides(InsertAxes(x, {axis}), {axis});
 }
 
 Array Diagonal(const Call& call, const Array& x) {

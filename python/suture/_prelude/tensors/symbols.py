@@ -68,7 +68,15 @@ def _is_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
 
 
 def _is_like_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
-    return not _is_contiguous(sizes, strides) and _is_channels_last(sizes, strides)
+    """As `SuggestedOrder` in `ops/torch/order.cc`."""
+    if len(sizes) not in (4, 5) or any(_node(each == 0).guard_or_false() for each in (strides[1], *sizes)):
+        return False
+    span = 0
+    for axis in (1, *range(len(sizes) - 1, 1, -1), 0):
+        if _node(strides[axis] < span).guard_or_false() or (axis == 0 and _node(span == strides[1]).guard_or_false()):
+            return False
+        span = strides[axis] * sizes[axis]
+    return True
 
 
 def _is_dense_in_some_order(sizes: list[Any], strides: list[Any]) -> bool:

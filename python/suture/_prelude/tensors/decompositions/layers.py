@@ -6,6 +6,8 @@ import torch
 
 from .table import aten, decomposes, derived, have_one_dtype, held, is_tracked, laid_along, require, rule, widened
 
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
 
 def _scaled(tensor: Any, factor: Any) -> Any:
     return tensor if type(factor) in (int, float) and factor == 1 else tensor * factor
@@ -71,11 +73,27 @@ def _normalize(input: Any, mean: Any, inverse: Any, weight: Any, bias: Any) -> A
     """The statistics have the rank of `input`."""
     scale = inverse if weight is None else inverse * laid_along(widened(weight), 1, input.dim())
     shift = -mean * scale if bias is None else laid_along(widened(bias), 1, input.dim()) - mean * scale
-    result = derived(
+    return derived(
         widened(input) * scale + shift,
         lambda: (widened(input) - mean) * scale + (0 if bias is None else laid_along(widened(bias), 1, input.dim())),
-    )
-    return rule("in_suggested_format", self=result.to(input.dtype), model=input)[0]
+    ).to(input.dtype)
+
+
+def _in_suggested_format(result: Any, model: Any) -> Any:
+    return rule("in_suggested_format", self=result, model=model)[0]
+
+
+def _in_order_of(result: Any, model: Any) -> Any:
+    """With the strides that `empty_like(model)` has."""
+    return rule("in_order_of", self=result, model=model)[0]
+
+
+def _in_dense_format(result: Any, model: Any) -> Any:
+    """Batch norm takes the first format in which its input has no gaps, before it guesses one from the strides."""
+    for layout in torch.contiguous_format, _CHANNELS_LAST.get(model.dim()):
+        if layout is not None and model.is_contiguous(memory_format=layout):
+            return result.clone(memory_format=layout)
+    return _in_suggested_format(result, model)
 
 
 @decomposes("native_batch_norm")
@@ -93,6 +111,7 @@ def _batch_norm(
         variance, mean = widened(running_var), widened(running_mean)
     inverse = (variance + eps).rsqrt()
     output = _normalize(input, laid_along(mean, 1, rank), laid_along(inverse, 1, rank), weight, bias)
+    output = _in_dense_format(output, input)
     if not training:
         return output, torch.empty(0, dtype=dtype), torch.empty(0, dtype=dtype)
     if running_mean is not None:
@@ -120,7 +139,8 @@ def _group_norm(input: Any, weight: Any, bias: Any, group: int, eps: float, **si
         return statistic.unsqueeze(2).expand(grouped.shape[:3]).reshape(*input.shape[:2], *[1] * (input.dim() - 2))
 
     dtype = next(x.dtype for x in (weight, bias, input) if x is not None)
-    return _normalize(input, by_channel(mean), by_channel(inverse), weight, bias), mean.to(dtype), inverse.to(dtype)
+    output = _normalize(input, by_channel(mean), by_channel(inverse), weight, bias)
+    return _in_suggested_format(output, input), mean.to(dtype), inverse.to(dtype)
 
 
 @decomposes("_weight_norm_interface")
@@ -136,7 +156,7 @@ def _weight_norm(v: Any, g: Any, dim: int) -> Any:
 def _adaptive_average(self: Any, output_size: list[Any]) -> Any:
     require(self.dim() in (3, 4) and len(output_size) == 2 and self.numel() > 0 and self.is_floating_point())
     if output_size == [1, 1]:
-        return self.mean((-2, -1), keepdim=True)
+        return _in_suggested_format(self.mean((-2, -1), keepdim=True), self)
     require(all(wanted > 0 and size % wanted == 0 for size, wanted in zip(self.shape[-2:], output_size, strict=True)))
     window = [size // wanted for size, wanted in zip(self.shape[-2:], output_size, strict=True)]
     return rule("avg_pool2d", self=self, kernel_size=window, padding=[0])[0]
@@ -153,7 +173,8 @@ def _dropout(input: Any, p: Any, train: bool) -> Any:
 @decomposes("hardtanh")
 def _hardtanh(self: Any, min_val: Any, max_val: Any) -> Any:
     require(self.is_floating_point() and min_val <= max_val)
-    return derived(self.clamp(min_val, max_val), lambda: torch.where((self <= min_val) | (self >= max_val), 0, self))
+    clamped = _in_order_of(self.clamp(min_val, max_val), self)
+    return derived(clamped, lambda: torch.where((self <= min_val) | (self >= max_val), 0, self))
 
 
 @decomposes("threshold")
@@ -173,7 +194,8 @@ def _log_sigmoid(self: Any) -> Any:
 @decomposes("_prelu_kernel")
 def _prelu(self: Any, weight: Any) -> Any:
     require(have_one_dtype(self, weight) and self.is_floating_point())
-    return torch.where(self > 0, self, self * weight)
+    product = self * weight
+    return _in_order_of(torch.where(self > 0, self, product), product)
 
 
 @decomposes("glu")
