@@ -1,10 +1,12 @@
 #include "frontend/ops/torch/modes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/ops/torch/torch.h"
+#include "frontend/python/containers.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/protocols.h"
@@ -27,14 +29,39 @@ Object* Change(Trace& trace, const Arguments& arguments) {
   return trace.None();
 }
 
-// The name of the first that is active, or None. The operand is a tuple of (name, getter, what it gives when idle).
+// Whether `torch.library` has replaced a kernel of PyTorch's own. Its set of registrations is long, and so is searched
+// only when it has changed. Null with an error set.
+PyObject* HasReplacedKernel(PyObject* registrations) {
+  static std::pair<Py_ssize_t, Py_ssize_t> searched = {-1, -1};
+  static bool has_replaced = false;
+  const auto* set = reinterpret_cast<PySetObject*>(registrations);
+  if (const std::pair counts(set->used, set->fill); counts != searched) {
+    const Ref answer =
+        Ref::Steal(AtPythonBoundary([] { return PyObject_CallNoArgs(TorchPrelude("modes.replaces_kernel")); }));
+    if (!answer) return nullptr;
+    has_replaced = answer.get() == Py_True;
+    searched = counts;
+  }
+  return has_replaced ? Py_True : Py_False;
+}
+
+// The name of the first that is active, or None. The operands are a tuple of (name, getter, what it gives when idle),
+// and the registrations of `torch.library`.
 PyObject* ActiveObserver(Args a, size_t) {
   for (PyObject* row : absl::MakeSpan(PySequence_Fast_ITEMS(a[0]), PyTuple_GET_SIZE(a[0]))) {
     const Ref state = Ref::Steal(PyObject_CallNoArgs(PyTuple_GET_ITEM(row, 1)));
     if (!state) return nullptr;
     if (state.get() != PyTuple_GET_ITEM(row, 2)) return Py_NewRef(PyTuple_GET_ITEM(row, 0));
   }
-  return Py_NewRef(Py_None);
+  const PyObject* has_replaced = HasReplacedKernel(a[1]);
+  if (has_replaced == nullptr) return nullptr;
+  return has_replaced == Py_True ? PyUnicode_FromString("A kernel that replaces PyTorch's own") : Py_NewRef(Py_None);
+}
+
+// Where a true answer would change what PyTorch's own code does, it gets the answer that it gets in eager.
+Object* IsCompiling(Trace& trace, const Arguments& /*arguments*/) {
+  const auto callers = ItemsOf(TorchPrelude("modes.TOLD_THEY_ARE_EAGER"));
+  return std::ranges::count(callers, trace.frames.back().code->object.get()) != 0 ? trace.Bool(false) : nullptr;
 }
 
 // Only a plain answer is traced: whatever overrides PyTorch's functions is left to it.
@@ -57,8 +84,10 @@ Object* CurrentValue(Trace& trace, PyObject* mode) {
 }
 
 void RequireUnobserved(Trace& trace) {
-  PyObject* name = trace.Fix(trace.Read(ActiveObserver, {trace.Constant(TorchPrelude("modes.OBSERVERS"))},
-                                        "PyTorch's active mode or transform"));
+  PyObject* name = trace.Fix(
+      trace.Read(ActiveObserver,
+                 {trace.Constant(TorchPrelude("modes.OBSERVERS")), trace.Constant(TorchPrelude("modes.REGISTRATIONS"))},
+                 "PyTorch's active mode or transform"));
   if (name != Py_None) BreakGraph(BreakKind::kTorchMode, ToUtf8(name));
 }
 
@@ -97,6 +126,7 @@ void AddModeModels(ModelTable& table) {
   table.Add(TorchPrelude("modes.current"),
             WithArity(1, [](Trace& t, const Arguments& a) { return CurrentValue(t, t.Fix(a[0])); }));
   table.Add(TorchPrelude("modes.change"), WithArity(2, Change));
+  table.Add("torch.compiler.is_compiling", WithArity(0, IsCompiling));
   for (const char* name : {"torch._C._has_torch_function_unary", "torch._C._has_torch_function_variadic"})
     table.Add(name, [](Trace& t, const Arguments& a) { return HasOverride(t, a.positional); });
   table.Add("torch._C._has_torch_function", WithArity(1, [](Trace& t, const Arguments& a) {

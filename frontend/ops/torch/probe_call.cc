@@ -149,6 +149,9 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   if (error) Fail(NameOf(callee));
   if (watch.has_seen_warning())
     BreakGraph(BreakKind::kArrayOperation, NameOf(callee) + " with arguments of which PyTorch warns");
+  // Below autograd nothing is recorded, whatever the mode says. Asking is slow, so only a call that records does it.
+  if (!tracking.used().empty() && trace.IsTrue(CurrentValue(trace, TorchPrelude("modes.BELOW_AUTOGRAD"))))
+    BreakGraph(BreakKind::kTorchMode, "A guard that excludes autograd's dispatch keys");
   ++trace.tensor_calls;
   Object* object = ToObject(result.get());
   for (const Storage* storage : written_) ++trace.version_bumps[storage];
@@ -208,7 +211,7 @@ Ref ProbeCall::SizesToPython(const Shape& sizes) {
 Ref ProbeCall::ToPython(const Tensor& tensor, Object* object) {
   const Array& array = tensor.array;
   const Ref shape = SizesToPython(array.shape);
-  const Ref strides = SizesToPython(VisibleStrides(trace.shapes(), array));
+  const Ref strides = SizesToPython(array.strides());
   const Ref offset = ToPython(Symbol(array.address.offset));
   const Py_ssize_t handle = std::ssize(probes_);
   Probe& probe = probes_.emplace_back(Probe{tensor, object});

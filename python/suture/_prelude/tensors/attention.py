@@ -29,6 +29,7 @@ _KERNELS = (
     (SDPBackend.CUDNN_ATTENTION, _switch_of("cudnn")),
     (SDPBackend.OVERRIDEABLE, _switch_of("overrideable")),
 )
+SWITCHES = [mode for _, mode in _KERNELS]
 
 _fused = DECOMPOSITIONS["scaled_dot_product_attention"]
 
@@ -50,6 +51,8 @@ def _with_allowed_kernel(**arguments: Any) -> Any:
         return result
     if not ask_tracer("mode", _MATH):
         raise UnsupportedError(" without its math kernel")
+    if may_fuse and not (_FLASH.get() and _MATH.get()):  # PyTorch would choose by the switches at the region's entry.
+        raise UnsupportedError(" with a kernel that the region itself allows")
     return NotImplemented if may_fuse else _by_math(**arguments)
 
 

@@ -179,7 +179,8 @@ class _Dispatcher:
         if (functional := operator.functional) is not None and (operator.outs or not operator.is_composite):
             return self._trace_and_write(operator, functional, arguments)
         autocasts = self.autocasts and not operator.is_autocast
-        if operator.is_composite:
+        # A kernel that is written in Python may read state that no guard sees, so the region calls it each time.
+        if operator.is_composite and not operator.has_python_kernel():
             try:
                 return self._decompose(operator, arguments, autocasts)
             except Exception:

@@ -1,17 +1,21 @@
 """Calls of PyTorch's own kernels from inside a region."""
 
+import contextlib
 from typing import Any
 
 import torch
 
 from ..._core import ask_tracer
+from .attention import SWITCHES
 from .exits import as_ndarray, on_ndarray
+from .modes import GRADIENTS, in_modes
 from .operators import Operator
 from .probes import Probe, UnsupportedError, replace, tensors_in
-from .rehearsal import Rehearsal, copied, has_gaps, layouts_of, rehearse, results_of, shares_memory
+from .rehearsal import RANKS_WITH_FORMATS, Rehearsal, copied, has_gaps, layouts_of, rehearse, results_of, shares_memory
 from .symbols import SYMBOLS
 
-_RANKS_WITH_FORMATS = 4, 5
+_SEEN_BY_KERNELS = GRADIENTS, *SWITCHES
+_AS_THEY_ARE = contextlib.nullcontext()
 
 
 class _Place:
@@ -41,16 +45,21 @@ class Invocation:
     def __init__(self, operator: Operator, arguments: dict[str, Any], orders: list[list[int]]) -> None:
         self.operator, self.arguments, self.orders = operator, arguments, orders
         self.draws = operator.draws_with(arguments)
+        # The region changes modes only at its exit. PyTorch's own kernels read none of these, but another's may.
+        self.modes = {} if operator.is_builtin else {mode: ask_tracer("mode", mode) for mode in _SEEN_BY_KERNELS}
 
     def __call__(self, *operands: Any) -> Any:
         operator, arguments = self.operator, _filled(self.arguments, operands)
         # It works on copies, so that the interpreter finds the tensors as they were if it raises.
         arguments |= {name: copied(arguments[name]) for name in operator.written if name in arguments}
-        with torch._C._DisableAutocast():
+        with torch._C._DisableAutocast(), in_modes(self.modes) if self.modes else _AS_THEY_ARE:
             # Called in this way, its warnings go through `warnings`.
             returned = torch._C._disabled_torch_function_impl(operator.overload, (), (), arguments)
         results = results_of(operator, arguments, returned)
-        if operator.is_composite and shares_memory(operator, arguments, results):  # At some sizes it gives a view.
+        # At some sizes a composite operator gives a view, and one in Python may use a parameter of its own.
+        if operator.is_composite and (
+            shares_memory(operator, arguments, results) or any(x.requires_grad for x in results)
+        ):
             return None
         is_as_traced = len(results) == len(self.orders) and (
             self.draws or all(x.permute(order).is_contiguous() for x, order in zip(results, self.orders, strict=True))
@@ -76,7 +85,7 @@ def call_library(operator: Operator, arguments: dict[str, Any], rehearsal: Rehea
             return leaf
         operands.append(leaf)
         made = _Place(len(operands) - 1, leaf.dtype if type(leaf) is Probe else None)
-        if type(leaf) is Probe and leaf.dim() in _RANKS_WITH_FORMATS:
+        if type(leaf) is Probe and leaf.dim() in RANKS_WITH_FORMATS:
             units = [axis for axis, size in enumerate(leaf.shape) if type(size) is int and size == 1]
             made.unit_strides = {axis: place(leaf.stride(axis)) for axis in units}
         return made

@@ -1,7 +1,8 @@
 """The state of the thread that PyTorch's operations depend on, and the functions that read and change it."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,21 @@ OBSERVERS = (
     ("Forward-mode differentiation", partial(vars(torch.autograd.forward_ad).get, "_current_level"), -1),
 )
 
+REGISTRATIONS = torch.library._impls  # Each is "namespace/operator/dispatch key".
+_KEYS_OF_CPU_TENSORS = {
+    *("", "CPU", "Autograd", "AutogradCPU", "AutocastCPU", "ADInplaceOrView", "BackendSelect"),
+    *("CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional"),
+}
+
+# While compiling, the first would skip the hooks that must run after an error, and the second would call Dynamo.
+TOLD_THEY_ARE_EAGER = [torch.nn.Module._call_impl.__code__, torch.nn.functional.pad.__code__]
+
+
+def replaces_kernel() -> bool:
+    """Any operator may call any other, so one kernel that is not PyTorch's own leaves all of them to PyTorch."""
+    registered = (entry.split("/") for entry in list(REGISTRATIONS))
+    return any(namespace == "aten" and key in _KEYS_OF_CPU_TENSORS for namespace, _, key in registered)
+
 
 @dataclasses.dataclass(eq=False)
 class Mode:
@@ -36,6 +52,19 @@ def current(mode: Mode) -> Any:
 def change(mode: Mode, value: Any) -> None:
     """The tracer calls `set` at the region's exit, unless the value has been put back by then."""
     mode.set(value)
+
+
+@contextlib.contextmanager
+def in_modes(values: dict[Mode, Any]) -> Iterator[None]:
+    """For a running region, which has not yet made the changes that it was traced with."""
+    outer = {mode: value for mode in values if (value := mode.get()) != values[mode]}
+    try:
+        for mode in outer:
+            mode.set(values[mode])
+        yield
+    finally:
+        for mode, value in outer.items():
+            mode.set(value)
 
 
 def _nesting() -> int:
@@ -55,6 +84,11 @@ def _by_device(get: Any, set: Any) -> dict[str, Mode]:
 
 GRADIENTS = Mode("torch.is_grad_enabled()", torch.is_grad_enabled, _core._set_grad_enabled)
 INFERENCE = Mode("torch.is_inference_mode_enabled()", torch.is_inference_mode_enabled, lambda _: None)
+BELOW_AUTOGRAD = Mode(
+    "whether autograd's dispatch keys are excluded",
+    partial(_core._dispatch_tls_is_dispatch_key_excluded, _core.DispatchKey.AutogradFunctionality),
+    lambda _: None,
+)
 DEFAULT_DTYPE = Mode("torch.get_default_dtype()", torch.get_default_dtype, _core._set_default_dtype)
 _AUTOCAST = _by_device(torch.is_autocast_enabled, torch.set_autocast_enabled)
 _AUTOCAST_DTYPE = _by_device(torch.get_autocast_dtype, torch.set_autocast_dtype)

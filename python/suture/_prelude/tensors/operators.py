@@ -49,6 +49,11 @@ class Operator:
         self.is_recurrent = self.keys[0] in _RECURRENT
         self.has_plain_meta = self.is_builtin and has_kernel(_KEYS.Meta) and _KEYS.Meta not in overload.py_kernels
 
+    def has_python_kernel(self) -> bool:
+        """Whether `torch.library` has registered its composite kernel."""
+        entry = self.overload.name().replace("::", "/")
+        return any(f"{entry}/{key}" in torch.library._impls for key in ("", "CompositeImplicitAutograd"))
+
     def draws_with(self, arguments: dict[str, Any]) -> bool:
         return bool(arguments["train"] and arguments["dropout"]) if self.is_recurrent else self.draws
 

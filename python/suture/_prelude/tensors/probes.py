@@ -1,5 +1,7 @@
 """Tensors that have sizes but no data, on which the tracer calls PyTorch."""
 
+import ctypes
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +11,7 @@ from ..._core import ask_tracer
 from .symbols import SYMBOLS
 
 _CPU = torch.device("cpu")
+_MOST_WORDS = 32
 _SEQUENCES = list, tuple
 _PUBLIC_MODULES = {"torch._C._nn": "torch.nn.functional", "torch._C._fft": "torch.fft"}
 
@@ -37,11 +40,33 @@ class Ndarray:
         self.probe = probe
 
 
+def _word(tensor: Any, index: int) -> ctypes.c_int64:
+    return ctypes.c_int64.from_address(tensor._cdata + index * ctypes.sizeof(ctypes.c_int64))
+
+
+@functools.cache
+def _index_of_count() -> int:
+    """Which word of a `TensorImpl` holds its count of elements."""
+    sample = torch.Tensor._make_wrapper_subclass(Probe, (101, 103), device=_CPU)
+    return next(index for index in range(_MOST_WORDS) if _word(sample, index).value == 101 * 103)
+
+
+def without_data(tensor: Any) -> Any:
+    """Makes PyTorch raise if a kernel reads the data of this probe or meta tensor, which has none.
+
+    PyTorch's check passes a tensor whose plain count of elements is 0, as that of a symbolic one is left. The kernel
+    would then follow a null pointer. Nothing else reads that count of a symbolic tensor, and no function sets it.
+    """
+    if tensor._has_symbolic_sizes_strides:
+        _word(tensor, _index_of_count()).value = 1
+    return tensor
+
+
 def make(handle: int, shape: list[Any], strides: list[Any], offset: Any, dtype: Any) -> Any:
     with torch._C._InferenceMode(True):  # Autograd keeps no books on such a tensor.
         probe = torch.Tensor._make_wrapper_subclass(Probe, shape, strides, offset, dtype=dtype, device=_CPU)
     probe.handle = handle
-    return probe
+    return without_data(probe)
 
 
 def name_of(callee: Any) -> str:

@@ -11,11 +11,12 @@ import torch
 
 from .fitting import fit, typical
 from .operators import Operator
-from .probes import UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
+from .probes import UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in, without_data
 from .symbols import is_dense
 
 _aten = torch.ops.aten
 _META, _CPU = torch.device("meta"), torch.device("cpu")
+RANKS_WITH_FORMATS = 4, 5  # PyTorch guesses a format from their strides, also along axes of extent 1.
 # Their meta kernels give a GPU's layouts, or are missing. Zeros are safe to run them on.
 _WITHOUT_GOOD_META = {
     "_linalg_svd",
@@ -47,6 +48,7 @@ _FOLLOWING_STRIDES = (
     "reflection_pad",
     "replication_pad",
     "channel_shuffle",
+    "pixel_",
     "ldexp",
     "heaviside",
     "_batch_norm_with_update",
@@ -106,6 +108,10 @@ def rehearse(operator: Operator, arguments: dict[str, Any]) -> Rehearsal:
         raise UnsupportedError(
             f", since `{operator.name}` has no meta kernel to give the shape of its result"
         ) from None
+    except RuntimeError as error:
+        if "data is not allocated" not in str(error):
+            raise
+        raise UnsupportedError(f", since `{operator.name}` needs data to give the shape of its result") from None
 
 
 def rehearse_composite(operator: Operator, arguments: dict[str, Any]) -> Rehearsal | None:
@@ -126,7 +132,16 @@ def _is_counted(operator: Operator) -> bool:
 def _needs_real_rehearsal(operator: Operator, arguments: dict[str, Any]) -> bool:
     if operator.is_builtin and operator.name.startswith(_FOLLOWING_STRIDES):
         return not all(map(_is_plainly_contiguous, tensors_in(arguments)))
+    if operator.is_builtin and torch.Tag.pointwise in operator.overload.tags:
+        tensors = tensors_in(arguments)  # Zeros could be divisors, if they were integers.
+        if any(map(_has_two_formats, tensors)) and all(x.is_floating_point() for x in tensors):
+            return True
     return operator.name in _WITHOUT_GOOD_META or _is_counted(operator)
+
+
+def _has_two_formats(tensor: Any) -> bool:
+    """Whether it may be both row-major and channels-last, of which a meta kernel may choose the other."""
+    return tensor.dim() in RANKS_WITH_FORMATS and 1 in typical(tensor.shape[1:]) and not _is_plainly_contiguous(tensor)
 
 
 def _is_plainly_contiguous(tensor: Any) -> bool:
@@ -185,7 +200,7 @@ def _run(operator: Operator, arguments: dict[str, Any], device: Any) -> Rehearsa
         if not isinstance(value, torch.Tensor):
             return None if isinstance(value, torch.Generator) else value
         if device is _META:
-            return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=_META)
+            return without_data(torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=_META))
         span = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(value.shape, value.stride(), strict=True))
         return torch.zeros(span, dtype=value.dtype, device=_CPU).as_strided(value.shape, value.stride())
 
@@ -209,7 +224,11 @@ def _run(operator: Operator, arguments: dict[str, Any], device: Any) -> Rehearsa
 def _order(tensor: Any) -> list[int]:
     """The axes, from the slowest in memory to the fastest."""
     axes = list(range(tensor.dim()))
-    return axes if tensor.is_contiguous() else sorted(axes, key=tensor.stride, reverse=True)
+    units = [type(size) is int and size == 1 for size in tensor.shape]
+    if tensor.is_contiguous() and not (tensor.dim() in RANKS_WITH_FORMATS and any(units)):
+        return axes
+    # Of two equal strides, that of an axis of extent 1 is the faster.
+    return sorted(axes, key=lambda axis: (tensor.stride(axis), not units[axis]), reverse=True)
 
 
 def has_gaps(tensor: Any) -> bool:

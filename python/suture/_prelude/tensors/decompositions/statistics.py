@@ -8,9 +8,15 @@ import torch
 from .table import decomposes, derived, held, is_tracked, require, rule, widened
 
 
+def _moments(self: Any, **options: Any) -> tuple[Any, Any]:
+    """The variance or its root, and the mean. As PyTorch, it works in float64, where squares of float32 fit."""
+    spread, mean = rule("moments", self=self.double() if self.is_floating_point() else self, **options)
+    return spread.to(self.dtype), mean.to(self.dtype)
+
+
 def _add_moments(name: str, root: bool) -> None:
-    decomposes(f"{name}.correction")(lambda **arguments: rule("moments", root=root, **arguments)[0])
-    decomposes(f"{name}_mean.correction")(lambda **arguments: tuple(rule("moments", root=root, **arguments)))
+    decomposes(f"{name}.correction")(lambda **arguments: _moments(root=root, **arguments)[0])
+    decomposes(f"{name}_mean.correction")(lambda **arguments: _moments(root=root, **arguments))
 
 
 _add_moments("var", root=False)
