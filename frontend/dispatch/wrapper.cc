@@ -79,8 +79,6 @@ PyObject* ClassOfWrapped(PyObject* self, void* /*unused*/) {
   return PyObject_GetAttrString(Self(self).head.wrapped, "__class__");
 }
 
-PyObject* Wrapped(PyObject* self, void* /*unused*/) { return Py_NewRef(Self(self).head.wrapped); }
-
 PyObject* CheckInstance(PyObject* self, PyObject* instance) {
   const int answer = PyObject_IsInstance(instance, Self(self).head.wrapped);
   return answer < 0 ? nullptr : PyBool_FromLong(answer);
@@ -132,9 +130,7 @@ PyTypeObject* CreateType(const char* name, PyType_Slot own_slot, unsigned flags)
       {"__dictoffset__", T_PYSSIZET, offsetof(Wrapper, attributes), READONLY, nullptr},
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Wrapper, weak_references), READONLY, nullptr},
       {}};
-  // Dynamo traces `_torchdynamo_inline` in place of the wrapper. From the dict, `functools.wraps` would copy it.
-  static PyGetSetDef accessors[] = {{"_torchdynamo_inline", Wrapped, nullptr, nullptr, nullptr},
-                                    {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
+  static PyGetSetDef accessors[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
                                     {"__class__", ClassOfWrapped, nullptr, nullptr, nullptr},
                                     {}};
   static PyMethodDef methods[] = {{"__reduce__", Reduce, METH_NOARGS, nullptr},

@@ -149,6 +149,8 @@ def _twin_class(cls: type) -> type:
     namespace = {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
     namespace["__slots__"] = ("__wrapped__", "_suture_wrap", "_suture_wrapper", "_suture_methods")
     namespace |= {name: _CompiledMethod(name) for name in _steps_of_forward(cls)}
+    if hasattr(cls, "recompile"):  # That of `fx.GraphModule` rewrites `type(self)`, which must be the original's class.
+        namespace["recompile"] = property(lambda twin: twin.__wrapped__.recompile)
     made: type = type.__new__(metaclass, cls.__name__, (Twin, cls), namespace)
     return _twin_classes.setdefault(cls, made)
 

@@ -204,3 +204,11 @@ def test_other_tracers_see_the_module(tool):
         "functional_call": lambda: lambda x: torch.func.functional_call(compiled, model.state_dict(keep_vars=True), x),
     }[tool]()
     assert_same(traced(x + 1), model(x + 1))
+
+
+def test_a_graph_module_can_be_edited():
+    compiled = suture.compile(torch.fx.symbolic_trace(lambda x: torch.neg(x)))
+    [node] = compiled.graph.find_nodes(op="call_function", target=torch.neg)
+    node.target = torch.square
+    compiled.recompile()
+    assert [each(torch.tensor(3.0)).item() for each in (compiled, compiled.forward, compiled.__wrapped__)] == [9] * 3
