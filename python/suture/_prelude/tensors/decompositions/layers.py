@@ -194,8 +194,9 @@ def _log_sigmoid(self: Any) -> Any:
 @decomposes("_prelu_kernel")
 def _prelu(self: Any, weight: Any) -> Any:
     require(have_one_dtype(self, weight) and self.is_floating_point())
-    product = self * weight
-    return _in_order_of(torch.where(self > 0, self, product), product)
+    # The inner `where` keeps an infinite input out of the weight's gradient.
+    result = torch.where(self > 0, self, torch.where(self > 0, 0, self) * weight)
+    return _in_order_of(result, self.detach() * weight.detach())
 
 
 @decomposes("glu")
