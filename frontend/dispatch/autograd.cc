@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/native.h"
 #include "frontend/dispatch/python_host.h"
+#include "frontend/ops/library_function.h"
 #include "frontend/python/containers.h"
+#include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 #include "ir/evaluator.h"
+#include "ir/flow.h"
 #include "ir/printer.h"
 #include "passes/describe.h"
 #include "runtime/scratch.h"
@@ -66,6 +70,80 @@ Ref Describe(const Graph& graph, const Node& node, SymbolValues symbols) {
       static_cast<long long>(address.offset.Evaluate(symbols)), Ints(node.axes).release(), constant.get()));
 }
 
+// The steps; each input with its operand; and the step that gives each gradient, or -1.
+Ref Describe(const Backward& replay, SymbolValues symbols) {
+  const Graph& graph = replay.graph;
+  const Ref steps = TupleOf(graph.nodes, [&](const Node& node) { return Describe(graph, node, symbols); });
+  const Ref outputs =
+      TupleOf(replay.outputs, [&](int output) { return ToInt(output < 0 ? -1 : graph.outputs[output]); });
+  return Ref::Checked(
+      PyTuple_Pack(4, steps.get(), Ints(graph.inputs).get(), Ints(replay.operands).get(), outputs.get()));
+}
+
+std::vector<int> WrittenInputs(const Graph& graph) {
+  absl::flat_hash_set<NodeId> written;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::kStore) written.insert(node.args[0]);
+  }
+  std::vector<int> positions;
+  for (int i = 0; i < std::ssize(graph.inputs); ++i) {
+    if (written.contains(graph.inputs[i])) positions.push_back(i);
+  }
+  return positions;
+}
+
+// This says whether a second run on the same inputs, from the same state of the default generator, saves the same
+// values. They must not depend on an input that the first run has overwritten.
+bool IsRepeatable(const Differentiation& gradients) {
+  const Graph& graph = gradients.forward();
+  const auto uses_objects = [](const Callee& callee) { return !FunctionOf(callee).outside.empty(); };
+  if (graph.inputs_may_alias || !BoundSymbols(graph.nodes).empty() ||
+      std::ranges::any_of(graph.callees, uses_objects) || std::ranges::any_of(graph.nodes, IsControl, &Node::op))
+    return false;
+  std::vector<bool> may_differ(graph.size());
+  for (int position : WrittenInputs(graph)) may_differ[graph.inputs[position]] = true;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (std::ranges::none_of(node.args, [&](NodeId arg) { return may_differ[arg]; })) continue;
+    if (node.op == Op::kCall || node.op == Op::kCheck) return false;
+    may_differ[node.op == Op::kStore ? node.args[0] : id] = true;
+  }
+  const auto differs = [&](int slot) {
+    const int output = slot - static_cast<int>(graph.inputs.size());
+    return output >= 0 && may_differ[graph.outputs[output]];
+  };
+  return std::ranges::none_of(gradients.held(), differs) &&
+         std::ranges::none_of(gradients.pieces(),
+                              [&](const auto& piece) { return std::ranges::any_of(piece.saved, differs); });
+}
+
+// `addresses` has those of the inputs. The result is the outputs, as new tensors.
+std::vector<Ref> RunGraph(const Graph& graph, const Executable* executable, std::vector<void*> addresses,
+                          absl::Span<int64_t> symbols, PythonHost& host) {
+  std::vector<Ref> outputs;
+  for (NodeId id : graph.outputs) {
+    const ArrayPattern pattern{.dtype = graph[id].dtype,
+                               .shape = graph[id].shape,
+                               .address = {graph.OutputStrides(id), 0},
+                               .maker = Import("torch.empty_strided")};
+    addresses.push_back(DataOf(outputs.emplace_back(Ref::Checked(MakeArray(pattern, symbols))).get()));
+  }
+  host.ReleaseGil();
+  const BorrowingScratch borrowing;
+  const RunStatus status =
+      executable != nullptr ? executable->Run(addresses, symbols, host) : Evaluate(graph, addresses, symbols, host);
+  host.Finish();
+  if (Ref error = host.TakeError()) {
+    RestoreException(std::move(error));
+    throw PythonError();
+  }
+  if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());
+  if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a backward pass has reached outside an array");
+  if (status != RunStatus::kDone)
+    RaiseError("CompileError", "the inputs of a region have changed since its forward pass");
+  return outputs;
+}
+
 }  // namespace
 
 Ref Autograd::Plan(const TracedRegion& region, const Settings& settings, std::shared_ptr<RegionRecord> record,
@@ -78,6 +156,7 @@ Ref Autograd::Plan(const TracedRegion& region, const Settings& settings, std::sh
 
   std::unique_ptr<Autograd> autograd(new Autograd);
   autograd->gradients_ = region.gradients;
+  for (const TracedRegion::Input& input : region.inputs) autograd->is_number_.push_back(input.number.has_value());
   autograd->code_ = {.tile = settings.code.tile, .autotunes = settings.code.autotunes};
   autograd->is_native_ = settings.backend == Settings::Backend::kLlvm;
   autograd->record_ = std::move(record);
@@ -86,10 +165,12 @@ Ref Autograd::Plan(const TracedRegion& region, const Settings& settings, std::sh
     delete static_cast<Autograd*>(PyCapsule_GetPointer(dropped, kCapsuleName));
   }));
   const Ref pieces = TupleOf(gradients.pieces(), [](const Differentiation::Slots& slots) {
-    return Ref::Checked(PyTuple_Pack(3, Ints(slots.results).get(), Ints(slots.sources).get(), Ints(slots.saved).get()));
+    return Ref::Checked(PyTuple_Pack(4, Ints(slots.results).get(), Ints(slots.sources).get(), Ints(slots.saved).get(),
+                                     Ints(slots.links).get()));
   });
-  return Ref::Checked(PyObject_CallFunction(TorchPrelude("autograd.Plan"), "OOO", capsule.get(), pieces.get(),
-                                            Ints(gradients.held()).get()));
+  return Ref::Checked(PyObject_CallFunction(TorchPrelude("autograd.Plan"), "OOOOO", capsule.get(), pieces.get(),
+                                            Ints(gradients.held()).get(), Ints(WrittenInputs(forward)).get(),
+                                            IsRepeatable(gradients) ? Py_True : Py_False));
 }
 
 void Autograd::Attach(PyObject* plan, const TracedRegion& region, Registers& registers) {
@@ -116,17 +197,22 @@ void Autograd::Attach(PyObject* plan, const TracedRegion& region, Registers& reg
 Ref Autograd::Answer(absl::Span<PyObject* const> request) {
   auto* autograd = static_cast<Autograd*>(PyCapsule_GetPointer(request.at(1), kCapsuleName));
   if (autograd == nullptr) throw PythonError();
-  const int piece = static_cast<int>(PyLong_AsLong(request.at(2)));
+  const std::string name = ToUtf8(request[0]);
   std::vector<int64_t> symbols;
-  for (PyObject* value : ItemsOf(request.at(3))) symbols.push_back(PyLong_AsLongLong(value));
+  for (PyObject* value : ItemsOf(request.at(2))) symbols.push_back(PyLong_AsLongLong(value));
+  if (name == "repeat") return autograd->Repeat(std::move(symbols), request.subspan(3));
+  const int piece = static_cast<int>(PyLong_AsLong(request.at(3)));
   const absl::Span<PyObject* const> operands = request.subspan(4);
   Seeds seeds;
   for (PyObject* gradient : operands.first(autograd->gradients_->pieces().at(piece).results.size()))
     seeds.push_back(SeedOf(gradient));
-  if (ToUtf8(request[0]) == "run") return autograd->Run(piece, seeds, std::move(symbols), operands);
+  if (name == "run") return autograd->Run(piece, seeds, std::move(symbols), operands);
   autograd->on_replay_(ToUtf8(operands.back()));
   std::ranges::replace(seeds, Seed::kUniform, Seed::kDense);
-  return autograd->Replay(piece, seeds, symbols);
+  const Differentiation& gradients = *autograd->gradients_;
+  return Describe(name == "replay" ? gradients.ReplayOf(piece, seeds, symbols)
+                                   : gradients.DifferentiableReplayOf(piece, seeds, symbols),
+                  symbols);
 }
 
 std::shared_ptr<const Autograd::Compiled> Autograd::CompiledFor(int piece, const Seeds& seeds, SymbolValues symbols) {
@@ -159,40 +245,42 @@ Ref Autograd::Run(int piece, const Seeds& seeds, std::vector<int64_t> symbols, a
     if (!arrays.emplace_back(Conformed(operands.at(compiled->backward.operands[i]), graph[graph.inputs[i]], symbols)))
       return Ref::Borrow(Py_None);
   }
-  for (NodeId id : graph.outputs) {
-    const ArrayPattern pattern{.dtype = graph[id].dtype,
-                               .shape = graph[id].shape,
-                               .address = graph[id].index[0],
-                               .maker = Import("torch.empty_strided")};
-    arrays.push_back(Ref::Checked(MakeArray(pattern, symbols)));
-  }
   std::vector<void*> addresses;
   for (const Ref& array : arrays) addresses.push_back(DataOf(array.get()));
 
   const auto name = [&] { return "backward of " + ToString(record_->location); };
   const TimelineSpan span("region", name);
   PythonHost host(graph, nullptr);
-  host.ReleaseGil();
-  const BorrowingScratch borrowing;
-  const RunStatus status = compiled->executable != nullptr ? compiled->executable->Run(addresses, symbols, host)
-                                                           : Evaluate(graph, addresses, symbols, host);
-  host.Finish();
-  if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a backward pass has reached outside an array");
-  if (status != RunStatus::kDone) Ref::Checked(PyErr_NoMemory());
+  const std::vector<Ref> outputs =
+      RunGraph(graph, compiled->executable.get(), std::move(addresses), absl::MakeSpan(symbols), host);
   ++record_->backward_runs;
   return TupleOf(compiled->backward.outputs,
-                 [&](int output) { return output < 0 ? Ref::Borrow(Py_None) : arrays[graph.inputs.size() + output]; });
+                 [&](int output) { return output < 0 ? Ref::Borrow(Py_None) : outputs[output]; });
 }
 
-// The steps; each input with its operand; and the step that gives each gradient, or -1.
-Ref Autograd::Replay(int piece, const Seeds& seeds, SymbolValues symbols) const {
-  const Backward replay = gradients_->ReplayOf(piece, seeds, symbols);
-  const Graph& graph = replay.graph;
-  const Ref steps = TupleOf(graph.nodes, [&](const Node& node) { return Describe(graph, node, symbols); });
-  const Ref outputs =
-      TupleOf(replay.outputs, [&](int output) { return ToInt(output < 0 ? -1 : graph.outputs[output]); });
-  return Ref::Checked(
-      PyTuple_Pack(4, steps.get(), Ints(graph.inputs).get(), Ints(replay.operands).get(), outputs.get()));
+Ref Autograd::Repeat(std::vector<int64_t> symbols, absl::Span<PyObject* const> inputs) {
+  const Graph& graph = gradients_->forward();
+  if (is_native_ && forward_ == nullptr) forward_ = CompileNative(graph, code_);
+  const std::shared_ptr<const Executable> executable = forward_;
+  std::vector<ElementBytes> numbers(graph.inputs.size());
+  std::vector<Ref> tensors;
+  std::vector<void*> addresses;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    const Node& input = graph[graph.inputs[i]];
+    if (is_number_[i]) {
+      ToScalar(inputs.at(i), input.dtype).Store(input.dtype, addresses.emplace_back(&numbers[i]));
+    } else if (tensors.emplace_back(Conformed(inputs.at(i), input, symbols))) {
+      addresses.push_back(DataOf(tensors.back().get()));
+    } else {
+      RaiseError("CompileError", "the inputs of a region have changed since its forward pass");
+    }
+  }
+  // A draw insists on registers, though one from the default generator reads none.
+  const Program no_guards;
+  const Registers registers(no_guards, nullptr);
+  PythonHost host(graph, &registers);
+  return TupleOf(RunGraph(graph, executable.get(), std::move(addresses), absl::MakeSpan(symbols), host),
+                 std::identity());
 }
 
 }  // namespace suture

@@ -24,8 +24,11 @@ class Autograd {
                   OnReplay on_replay);
   // Call once the graph has run. Throws PythonError.
   static void Attach(PyObject* plan, const TracedRegion& region, Registers& registers);
-  // `_core.ask_autograd`: "run" or "replay", the plan's capsule, the piece, the symbols, and then the gradients of its
-  // results followed by the tensors that it has saved, or else only those gradients and the cause. Throws PythonError.
+  // This is `_core.ask_autograd`, which throws PythonError. A request has its name, the plan's capsule, the symbols,
+  // and:
+  //   "run":                             the piece, the gradients of its results, and the tensors that it has saved
+  //   "replay", "differentiable_replay": the piece, the gradients of its results, and the cause
+  //   "repeat":                          the inputs of the forward graph, which is run once more for its outputs
   static Ref Answer(absl::Span<PyObject* const> request);
 
  private:
@@ -38,9 +41,11 @@ class Autograd {
   Autograd() = default;
   std::shared_ptr<const Compiled> CompiledFor(int piece, const Seeds& seeds, SymbolValues symbols);
   Ref Run(int piece, const Seeds& seeds, std::vector<int64_t> symbols, absl::Span<PyObject* const> operands);
-  Ref Replay(int piece, const Seeds& seeds, SymbolValues symbols) const;
+  Ref Repeat(std::vector<int64_t> symbols, absl::Span<PyObject* const> inputs);
 
   std::shared_ptr<const Differentiation> gradients_;
+  std::vector<bool> is_number_;                // Of each input of the forward graph.
+  std::shared_ptr<const Executable> forward_;  // It is compiled when it is first repeated.
   CodeOptions code_;
   bool is_native_ = true;
   std::shared_ptr<RegionRecord> record_;

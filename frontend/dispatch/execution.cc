@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "frontend/dispatch/checkpoints.h"
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/python/shutdown.h"
@@ -107,6 +108,10 @@ class Call {
     return Continue(variant, continuation);
   }
 
+  [[gnu::noinline]] PyObject* RunUnderCheckpoint() {
+    return WithinCheckpointScope(roots_, keywords_, [this] { return CheckpointsAllowRegion() ? Run() : InCpython(); });
+  }
+
  private:
   Site& site() { return cache_.EntrySite(roots_.size() - 1, keywords_); }
   PyObject* InCpython() {
@@ -165,9 +170,9 @@ CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments) {
 
 PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
                        PyObject* keywords) {
-  return Call(cache, callee, arguments, flagged_count,
-              keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr)
-      .Run();
+  Call call(cache, callee, arguments, flagged_count,
+            keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr);
+  return MayBeCheckpointed() ? call.RunUnderCheckpoint() : call.Run();
 }
 
 PyObject* CallInLane(CodeCache& cache, PyObject* callee, absl::Span<PyObject* const> arguments, Lane& lane) {
@@ -259,8 +264,9 @@ void Execution::RunRegionOrStep() {
   Continuation continuation;
   const Variant* variant = nullptr;
   try {
-    variant =
-        RunSite(cache_, *site, roots.data(), [&] { return absl::MakeConstSpan(frames); }, is_strict_, continuation);
+    if (!MayBeCheckpointed() || CheckpointsAllowRegion())
+      variant =
+          RunSite(cache_, *site, roots.data(), [&] { return absl::MakeConstSpan(frames); }, is_strict_, continuation);
   } catch (const PythonError&) {
     return Unwind(TakeException());
   }

@@ -372,9 +372,6 @@ void ExitBuilder::Finish() {
   if (tracked_views_.empty()) return;
   links_ = LinkViews(trace_, std::move(tracked_views_));
   steps_.insert(steps_.begin(), links_.steps.begin(), links_.steps.end());
-}
-
-void ExitBuilder::RefuseBypassedViews() {
   for (Object* view : links_.bypassed) Refuse(view);
 }
 

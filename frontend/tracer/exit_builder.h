@@ -27,8 +27,6 @@ class ExitBuilder {
   std::vector<Frame<Register>> BuildFrames();
   // Call after the last Build.
   void Finish();
-  // Call after that if what follows will ask autograd about them.
-  void RefuseBypassedViews();
 
   // The earliest object that only CPython can build, or finalize at the right time. The steps are then of no use.
   Object* obstacle() const { return obstacle_; }

@@ -5,22 +5,41 @@
 #include <utility>
 
 #include "frontend/ops/torch/torch.h"
+#include "frontend/python/torch_api.h"
 #include "passes/autodiff/differentiation.h"
 #include "passes/rewrite.h"
 
 namespace suture {
 namespace {
 
+// Weights are not copied for the sake of a second derivative, since they seldom change before the backward pass and may
+// be large. This needs no guard: a held tensor that has changed gives an error, and never a wrong gradient.
+bool IsWeight(const Trace& trace, const Storage& storage) {
+  if (HolderOf(storage) != Holder::kTorch) return false;
+  PyObject* tensor = trace.outside_arrays()[storage.outside_id]->hint.get();
+  return !Py_IS_TYPE(tensor, TensorType()) || (storage.is_tracked && GetAttribute(tensor, "is_leaf").get() == Py_True);
+}
+
+void Renumber(GradientRequest& request, const std::vector<NodeId>& new_ids) {
+  const auto renumber = [&](NodeId& id) { id = id >= 0 ? new_ids[id] : id; };
+  for (GradientRequest::Input& input : request.inputs) std::ranges::for_each(input.savers, renumber);
+  for (GradientRequest::Output& output : request.outputs) {
+    renumber(output.history);
+    std::ranges::for_each(output.savers, renumber);
+  }
+}
+
+// The aliases of the routes are the first hidden slots, which follow the outputs.
 void TakeRoutes(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& region) {
   const ArrayBuilder& arrays = trace.arrays();
   std::vector<const Storage*> slots(arrays.inputs().begin(), arrays.inputs().end());
   slots.insert(slots.end(), arrays.outputs().begin(), arrays.outputs().end());
   std::vector<ProgramStep>& exit = trace.recorder().program().exit;
   for (const ViewRoute& route : routes) {
-    const auto slot = std::ranges::find(slots, route.storage);
-    if (slot == slots.end()) continue;
+    const auto slot = route.parent >= 0 ? std::ssize(arrays.inputs()) + std::ssize(region.outputs) + route.parent
+                                        : std::ranges::find(slots, route.storage) - slots.begin();
     const auto step = std::ranges::find(exit, route.view, &ProgramStep::target);
-    region.routes.push_back({static_cast<int>(slot - slots.begin()), std::move(*step)});
+    region.routes.push_back({static_cast<int>(slot), std::move(*step)});
     exit.erase(step);
   }
 }
@@ -28,21 +47,21 @@ void TakeRoutes(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& 
 }  // namespace
 
 void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& region) {
+  const auto savers_of = [&](const Storage* storage) {
+    return HolderOf(*storage) == Holder::kTorch ? trace.savers[storage] : std::vector<NodeId>();
+  };
   GradientRequest request;
-  for (const Storage* storage : trace.arrays().inputs()) {
-    const bool is_tensor = HolderOf(*storage) == Holder::kTorch;
-    request.inputs.push_back({storage->is_tracked, is_tensor, is_tensor && storage->feeds_gradient});
-  }
   for (const Storage* storage : trace.arrays().outputs()) {
     const std::optional<Value>& history = storage->contents ? storage->contents : storage->memory;
-    request.outputs.push_back({storage->is_tracked && history ? history->id() : -1,
-                               HolderOf(*storage) == Holder::kTorch && storage->feeds_gradient});
+    request.outputs.push_back({storage->is_tracked && history ? history->id() : -1, savers_of(storage)});
   }
   if (std::ranges::all_of(request.outputs, [](const auto& output) { return output.history < 0; })) {
     if (DropMarkers(region.graph)) RemoveDeadNodes(region.graph);
     return;
   }
-  TakeRoutes(trace, routes, region);
+  for (const Storage* storage : trace.arrays().inputs())
+    request.inputs.push_back({storage->is_tracked, IsWeight(trace, *storage), savers_of(storage)});
+  Renumber(request, AddAliases(region.graph, routes));
   region.gradients = std::make_shared<const Differentiation>(std::move(region.graph), request);
   const Graph& forward = region.graph = region.gradients->forward();
   for (NodeId id : absl::MakeConstSpan(forward.outputs).subspan(region.outputs.size())) {
@@ -52,6 +71,7 @@ void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegio
                                .address = forward[id].index[0],
                                .maker = torch::MakerFor(trace, Holder::kTorch)}});
   }
+  TakeRoutes(trace, routes, region);
 }
 
 }  // namespace suture

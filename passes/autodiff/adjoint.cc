@@ -106,8 +106,16 @@ void Adjoint::Start(Value input) { memory_ = input; }
 void Adjoint::AddAt(Affine address, Value part) {
   if (ElementCount(part.shape()) == 0) return;
   IndexMap map = {std::move(address)};
-  parts_.push_back(SumRepeats(map, part));
-  patches_.push_back({parts_.back().shape(), std::move(map[0])});
+  part = SumRepeats(map, part);
+  // Each operator reads a slice by a node of its own. Adding their gradients first lets the patches cover the whole
+  // once.
+  for (size_t i = 0; i < patches_.size(); ++i) {
+    if (patches_[i].address != map[0] || patches_[i].shape != part.shape()) continue;
+    parts_[i] = parts_[i] + part;
+    return;
+  }
+  parts_.push_back(part);
+  patches_.push_back({part.shape(), std::move(map[0])});
 }
 
 void Adjoint::AddThrough(const IndexMap& view_map, Value part) {

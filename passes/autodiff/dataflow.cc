@@ -35,9 +35,9 @@ Dataflow::Dataflow(const Graph& graph)
     const Node& node = graph[id];
     guessed_strides_.push_back(GuessStrides(id));
     const bool has_held_operand = std::ranges::any_of(node.args, [&](NodeId arg) { return is_from_hold_[arg]; });
-    // A `derive` of a value with itself only marks the result of an operator, which may be part of a surrogate.
+    // The result of an operator may be part of a surrogate.
     const bool passes_hold =
-        node.op == Op::kDerive ? node.args[0] == node.args[1] && is_from_hold_[node.args[0]] : has_held_operand;
+        node.op == Op::kDerive ? MarksResult(node) && is_from_hold_[node.args[0]] : has_held_operand;
     is_from_hold_.push_back(node.op == Op::kHold || passes_hold);
     if (node.op == Op::kLoad || node.op == Op::kStore) {
       const NodeId storage = node.args[0];
@@ -132,8 +132,7 @@ int64_t Dataflow::TypicalBytes(NodeId id) const {
 NodeIds Recomputer::Needs(NodeId id) const {
   const Node& node = flow_.graph()[id];
   if (node.op == Op::kDerive)
-    return {node.args.begin(),
-            node.args.begin() + (node.args[0] == node.args[1] || flow_.IsFromHold(node.args[1]) ? 1 : 2)};
+    return {node.args.begin(), node.args.begin() + (MarksResult(node) || flow_.IsFromHold(node.args[1]) ? 1 : 2)};
   if (node.op != Op::kStore) return flow_.OperandsOf(id);
   NodeIds values;
   for (NodeId store = id; store >= 0; store = flow_.VersionBefore(store))

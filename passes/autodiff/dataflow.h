@@ -13,6 +13,9 @@ namespace suture {
 
 inline bool OnlyMoves(Op op) { return op == Op::kView || op == Op::kLoad || op == Op::kStore; }
 
+// A `derive` of a value with itself changes no gradient. It marks the result of one of the library's operators.
+inline bool MarksResult(const Node& node) { return node.op == Op::kDerive && node.args[0] == node.args[1]; }
+
 using NodeIds = absl::InlinedVector<NodeId, 4>;
 
 class Dataflow {

@@ -1,11 +1,13 @@
 #include "passes/autodiff/differentiation.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <stdexcept>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "passes/autodiff/saving.h"
 #include "passes/autodiff/sweep.h"
@@ -18,8 +20,11 @@ std::optional<Value> OperandOfMarker(Builder& builder, const Node& node) {
   return IsMarker(node.op) ? std::optional(Value(builder, node.args[0])) : std::nullopt;
 }
 
-Graph WithoutMarkers(Graph graph, std::vector<NodeId>& renumbering) {
+// The aliases go too, since only markers use them.
+Graph WithoutMarkers(Graph graph, size_t input_count, std::vector<NodeId>& renumbering) {
   Rewrite(graph, OperandOfMarker, &renumbering);
+  graph.inputs.resize(input_count);
+  graph.input_names.resize(input_count);
   return graph;
 }
 
@@ -39,8 +44,9 @@ absl::flat_hash_map<NodeId, int> PortsOf(const Dataflow& flow, const GradientReq
   return ports;
 }
 
-std::vector<NodeId> NodesOf(const absl::flat_hash_map<NodeId, int>& ports, const Graph& graph, bool inputs) {
-  std::vector<NodeId> nodes;
+std::vector<NodeId> NodesOf(const absl::flat_hash_map<NodeId, int>& ports, const Graph& graph, bool inputs,
+                            absl::Span<const NodeId> others = {}) {
+  std::vector<NodeId> nodes(others.begin(), others.end());
   for (const auto& [id, slot] : ports) {
     if ((graph[id].op == Op::kInput) == inputs) nodes.push_back(id);
   }
@@ -76,13 +82,20 @@ class Differentiation::Assembly {
     return plain_.Get(owner_.plain_ids_[marked], [this](NodeId id) { return KeptValue(id); });
   }
 
-  // With its own derivative.
-  Value Differentiable(NodeId marked) {
+  // This has the value that Plain gives, and also its derivative, which ends at the inputs and at `links`.
+  Value Differentiable(NodeId marked, int piece) {
     const Graph& graph = owner_.marked_;
+    const Links& links = owner_.links_[piece];
     return marked_.Get(marked, [&](NodeId id) -> std::optional<Value> {
-      if (graph[id].op == Op::kInput && owner_.gradients_.Varies(id)) return Plain(id);
-      if (owner_.gradients_.Varies(id) || graph[id].op == Op::kStore) return std::nullopt;
-      return IsFloat(graph[id].dtype) ? Detach(Plain(id)) : Plain(id);
+      const Node& node = graph[id];
+      if (node.op == Op::kStore) return std::nullopt;
+      if (!owner_.gradients_.Varies(id)) return IsFloat(node.dtype) ? Detach(Plain(id)) : Plain(id);
+      if (owner_.IsAlias(id)) return Link(id, piece);
+      if (links.contains(id)) return Derive(Plain(id), Link(id, piece));
+      if (const NodeId version = node.op == Op::kLoad ? owner_.marked_flow_.VersionBefore(id) : -1;
+          links.contains(version) && !owner_.IsAlias(version))
+        return Derive(Plain(id), Load(Link(version, piece), node.shape, node.index[0]));
+      return node.op == Op::kInput ? std::optional(Plain(id)) : std::nullopt;
     });
   }
 
@@ -105,9 +118,14 @@ class Differentiation::Assembly {
     }
     first_kept_ = static_cast<int>(seeds.size());
     Graph& graph = workshop_.builder.graph();
-    for (const std::optional<Value>& gradient : sweep.Run()) {
+    const auto give = [&](const std::optional<Value>& gradient) {
       backward_.outputs.push_back(gradient ? static_cast<int>(graph.outputs.size()) : -1);
       if (gradient) graph.outputs.push_back(gradient->id());
+    };
+    std::ranges::for_each(sweep.Run(), give);
+    if (workshop_.is_portable) {
+      std::ranges::for_each(sweep.inner_gradients(), give);
+      RemoveDeadNodes(graph);
     }
     backward_.graph = std::move(graph);
     backward_.assumptions = std::move(workshop_.assumptions);
@@ -117,6 +135,15 @@ class Differentiation::Assembly {
   std::vector<int> slots;  // Grows if another is needed.
 
  private:
+  Value Link(NodeId marked, int piece) {
+    const std::vector<int>& links = owner_.slots_[piece].links;
+    const auto position = std::ranges::find(links, owner_.links_[piece].at(marked)) - links.begin();
+    backward_.operands.push_back(first_kept_ + static_cast<int>(slots.size() + position));
+    const Node& like = owner_.marked_flow_.ShapeOf(marked);
+    return workshop_.builder.Input(absl::StrCat("link", position), like.dtype, like.shape,
+                                   IsStorage(like.op) ? like.index[0].strides : RowMajorStrides(like.shape));
+  }
+
   std::optional<Value> KeptValue(NodeId id) {
     const Dataflow& flow = owner_.plain_flow_;
     // The value of a whole store may be kept just as its alloc had it.
@@ -144,21 +171,33 @@ class Differentiation::Assembly {
 
 Differentiation::Differentiation(Graph marked, const GradientRequest& request)
     : marked_(std::move(marked)),
-      plain_(WithoutMarkers(marked_, plain_ids_)),
+      plain_(WithoutMarkers(marked_, request.inputs.size(), plain_ids_)),
       marked_flow_(marked_),
       plain_flow_(plain_),
       ports_(PortsOf(marked_flow_, request)),
-      gradients_(marked_flow_, NodesOf(ports_, marked_, true), NodesOf(ports_, marked_, false)),
+      gradients_(marked_flow_, NodesOf(ports_, marked_, true, aliases()), NodesOf(ports_, marked_, false)),
       forward_(plain_) {
+  Needs needs;
+  std::vector<NodeId> needed;
+  for (int piece = 0; piece < std::ssize(gradients_.pieces()); ++piece)
+    std::ranges::copy(ToPlain(needs.emplace_back(FindNeeded(piece))), std::back_inserter(needed));
+  const Loans loans = FindLoans(request);
+
   // A backward pass of higher order starts again from the inputs, and from what they do not give, such as a draw.
-  held_ =
-      ChooseSaved(plain_flow_, FindConstantOperands(), FindAtHand(request, nullptr), Recomputing::kWhereverPossible);
-  const std::vector<NodeId> needed = FindNeeded();
-  const std::vector<bool> is_direct = FindDirectlyNeeded(plain_flow_, needed);
+  const std::vector<bool> is_holdable = FindHoldable(request, needs, loans);
+  held_ = ChooseSaved(plain_flow_, FindStartingPoints(needs, is_holdable), Offer(is_holdable, nullptr),
+                      Recomputing::kWhereverPossible);
   held_places_ = std::exchange(places_, {});
-  std::vector<bool> at_hand = FindAtHand(request, &is_direct);
+
+  std::vector<bool> has_savers;
+  for (const GradientRequest::Input& input : request.inputs) has_savers.push_back(!input.savers.empty());
+  for (const GradientRequest::Output& output : request.outputs) has_savers.push_back(!output.savers.empty());
+  const std::vector<bool> is_direct = FindDirectlyNeeded(plain_flow_, needed);
+  std::vector<bool> at_hand = Offer(has_savers, &is_direct);
   for (NodeId id : held_) at_hand[id] = at_hand[id] || !held_places_.contains(id);
-  saved_ = ChooseSaved(plain_flow_, needed, at_hand, Recomputing::kByCost);
+  do {
+    saved_ = ChooseSaved(plain_flow_, needed, at_hand, Recomputing::kByCost);
+  } while (RecallLoans(needs, loans, at_hand));
 
   std::vector<NodeId> fresh;
   std::ranges::copy_if(saved_, std::back_inserter(fresh), [&](NodeId id) { return !places_.contains(id); });
@@ -168,62 +207,132 @@ Differentiation::Differentiation(Graph marked, const GradientRequest& request)
     held_places_.try_emplace(id, place);
   }
   for (NodeId id : held_) held_slots_.push_back(held_places_.at(id).slot);
-  AssignSlots();
+  AssignSlots(request, needs, is_holdable);
 }
 
-// The plain nodes that the rules ask for.
-std::vector<NodeId> Differentiation::FindNeeded() const {
+bool Differentiation::IsAlias(NodeId marked) const {
+  return marked_[marked].op == Op::kInput && std::ranges::count(aliases(), marked) != 0;
+}
+
+// These are the marked nodes whose values the rules ask for.
+std::vector<NodeId> Differentiation::FindNeeded(int piece) const {
   std::vector<NodeId> needed;
-  for (int piece = 0; piece < std::ssize(gradients_.pieces()); ++piece) {
-    Assembly assembly(*this, marked_.symbol_hints, false, {}, places_, {});
-    const auto note = [&](NodeId id) {
-      needed.push_back(plain_ids_[id]);
-      return assembly.Placeholder(marked_[id]);
-    };
-    assembly.Finish(piece, std::vector(gradients_.pieces()[piece].results.size(), Seed::kDense), note);
-  }
+  Assembly assembly(*this, marked_.symbol_hints, false, {}, places_, {});
+  const auto note = [&](NodeId id) { return assembly.Placeholder(marked_[needed.emplace_back(id)]); };
+  assembly.Finish(piece, std::vector(gradients_.pieces()[piece].results.size(), Seed::kDense), note);
   return needed;
 }
 
-// The plain nodes that all which varies is computed from.
-std::vector<NodeId> Differentiation::FindConstantOperands() const {
-  std::vector<bool> matters(marked_.size());
+std::vector<NodeId> Differentiation::ToPlain(absl::Span<const NodeId> marked) const {
+  std::vector<NodeId> plain;
+  for (NodeId id : marked) plain.push_back(plain_ids_[id]);
+  return plain;
+}
+
+// A backward pass that comes to a piece goes on to those that it uses, and so to their savers.
+Differentiation::Loans Differentiation::FindLoans(const GradientRequest& request) const {
+  absl::flat_hash_map<NodeId, std::vector<size_t>> slots_saved_by;
+  size_t slot_count = 0;
+  const auto note = [&](const auto& array) {
+    for (NodeId saver : array.savers) slots_saved_by[saver].push_back(slot_count);
+    ++slot_count;
+  };
+  std::ranges::for_each(request.inputs, note);
+  std::ranges::for_each(request.outputs, note);
+  Loans loans;
+  absl::flat_hash_map<NodeId, size_t> makers;
   for (const Piece& piece : gradients_.pieces()) {
-    for (NodeId id : piece.nodes) matters[id] = true;
+    std::vector<bool> may_be_lent(slot_count);
+    for (NodeId source : piece.sources) {
+      if (const auto maker = makers.find(source); maker != makers.end())
+        std::transform(may_be_lent.begin(), may_be_lent.end(), loans[maker->second].begin(), may_be_lent.begin(),
+                       std::logical_or());
+    }
+    for (NodeId id : piece.nodes) {
+      if (!slots_saved_by.contains(id)) continue;
+      for (size_t slot : slots_saved_by[id]) may_be_lent[slot] = true;
+    }
+    for (NodeId result : piece.results) makers[result] = loans.size();
+    loans.push_back(std::move(may_be_lent));
   }
-  std::vector<NodeId> operands;
+  return loans;
+}
+
+// This says for each input whether it may be held where it lies. Otherwise what is needed of it is copied.
+std::vector<bool> Differentiation::FindHoldable(const GradientRequest& request, const Needs& needs,
+                                                const Loans& loans) const {
+  std::vector<bool> is_holdable;
+  for (const GradientRequest::Input& input : request.inputs)
+    is_holdable.push_back(input.is_weight || !input.savers.empty());
+  for (size_t piece = 0; piece < needs.size(); ++piece) {
+    const std::vector<bool> is_used = FindUsed(plain_flow_, ToPlain(needs[piece]), {});
+    for (size_t i = 0; i < request.inputs.size(); ++i) {
+      if (is_used[plain_.inputs[i]] && !request.inputs[i].is_weight && !loans[piece][i]) is_holdable[i] = false;
+    }
+  }
+  return is_holdable;
+}
+
+// These are the plain nodes that all which is needed and varies is computed from.
+std::vector<NodeId> Differentiation::FindStartingPoints(const Needs& needs,
+                                                        const std::vector<bool>& is_holdable) const {
+  std::vector<bool> matters(marked_.size());
+  for (const std::vector<NodeId>& nodes : needs) {
+    for (NodeId id : nodes) matters[id] = true;
+  }
+  std::vector<bool> is_copied(marked_.size());
+  for (size_t i = 0; i < is_holdable.size(); ++i) is_copied[marked_.inputs[i]] = !is_holdable[i];
+  std::vector<NodeId> points;
   for (NodeId id = marked_.size() - 1; id >= 0; --id) {
-    if (!matters[id]) continue;
-    if ((!gradients_.Varies(id) && marked_[id].op != Op::kStore) || marked_[id].op == Op::kInput) {
-      operands.push_back(plain_ids_[id]);
+    if (!matters[id] || IsAlias(id)) continue;
+    const Node& node = marked_[id];
+    const bool is_constant = !gradients_.Varies(id) && node.op != Op::kStore;
+    if (is_constant || node.op == Op::kInput || (node.op == Op::kLoad && is_copied[node.args[0]])) {
+      points.push_back(plain_ids_[id]);
+    } else if (MarksResult(node)) {
+      matters[node.args[0]] = true;
     } else {
       for (NodeId operand : marked_flow_.OperandsOf(id)) matters[operand] = true;
     }
   }
-  return operands;
+  return points;
 }
 
-// Also notes where they are. Without `is_direct`, these are the inputs that may be held. With it, they are the inputs
-// and outputs that eager autograd would have saved, as far as can be told: changing another must be no error.
-std::vector<bool> Differentiation::FindAtHand(const GradientRequest& request, const std::vector<bool>* is_direct) {
+// This gives the plain nodes that the chosen `slots` have, and notes their places. With `is_direct`, it gives only
+// those.
+std::vector<bool> Differentiation::Offer(const std::vector<bool>& slots, const std::vector<bool>* is_direct) {
   std::vector<bool> at_hand(plain_.size());
   const auto offer = [&](NodeId id, size_t slot, Strides strides) {
     if (id < 0 || (is_direct != nullptr && !(*is_direct)[id]) || plain_flow_.IsOpaque(id)) return;
     at_hand[id] = true;
     places_.try_emplace(id, Kept{static_cast<int>(slot), std::move(strides)});
   };
-  for (size_t i = 0; i < request.inputs.size(); ++i) {
-    const NodeId id = plain_.inputs[i];
-    if (is_direct != nullptr ? request.inputs[i].may_be_lent : request.inputs[i].may_be_held)
-      offer(id, i, plain_[id].index[0].strides);
+  const size_t input_count = plain_.inputs.size();
+  for (size_t slot = 0; slot < input_count; ++slot) {
+    if (const NodeId id = plain_.inputs[slot]; slots[slot]) offer(id, slot, plain_[id].index[0].strides);
   }
-  for (size_t i = 0; i < request.outputs.size() && is_direct != nullptr; ++i) {
-    const NodeId output = plain_.outputs[i];
+  for (size_t slot = input_count; slot < slots.size(); ++slot) {
+    const NodeId output = plain_.outputs[slot - input_count];
     NodeId id = plain_[output].op == Op::kAlloc ? plain_flow_.LastVersion(output) : output;
     if (id >= 0 && plain_flow_.IsWholeStore(id)) id = plain_[id].args[1];
-    if (request.outputs[i].may_be_lent) offer(id, request.inputs.size() + i, plain_.OutputStrides(output));
+    if (slots[slot]) offer(id, slot, plain_.OutputStrides(output));
   }
   return at_hand;
+}
+
+// If a piece would use an array that may not be lent to it, this takes that out of `at_hand` and returns true.
+bool Differentiation::RecallLoans(const Needs& needs, const Loans& loans, std::vector<bool>& at_hand) {
+  bool has_recalled = false;
+  for (size_t piece = 0; piece < needs.size(); ++piece) {
+    const std::vector<bool> is_used = FindUsed(plain_flow_, ToPlain(needs[piece]), saved_);
+    for (NodeId id : saved_) {
+      if (!is_used[id] || !places_.contains(id) || loans[piece][places_[id].slot]) continue;
+      places_.erase(id);
+      at_hand[id] = false;
+      has_recalled = true;
+    }
+  }
+  return has_recalled;
 }
 
 // Makes outputs of the forward graph of them.
@@ -259,13 +368,19 @@ Differentiation::Places Differentiation::Save(absl::Span<const NodeId> nodes) {
   return places;
 }
 
-void Differentiation::AssignSlots() {
+void Differentiation::AssignSlots(const GradientRequest& request, const Needs& needs,
+                                  const std::vector<bool>& is_holdable) {
   const auto slot_of = [&](NodeId id) {
     const auto [known, added] =
         ports_.try_emplace(id, forward_.inputs.size() + forward_.outputs.size() + hidden_.size());
     if (added) hidden_.push_back(&marked_flow_.ShapeOf(id));
     return known->second;
   };
+  Links earlier;
+  for (NodeId id : aliases()) earlier[id] = slot_of(id);
+  for (int i = 0; i < std::ssize(is_holdable); ++i) {
+    if (!is_holdable[i]) earlier[marked_.inputs[i]] = i;
+  }
   for (const Piece& piece : gradients_.pieces()) {
     Slots slots;
     std::ranges::transform(piece.results, std::back_inserter(slots.results), slot_of);
@@ -274,8 +389,61 @@ void Differentiation::AssignSlots() {
     assembly.Finish(static_cast<int>(slots_.size()), std::vector(piece.results.size(), Seed::kDense),
                     [&](NodeId id) { return assembly.Plain(id); });
     slots.saved = std::move(assembly.slots);
+
+    Links candidates = earlier;
+    for (NodeId id : piece.results) {
+      if (const size_t output = slot_of(id) - request.inputs.size(); output < request.outputs.size())
+        LinkToOwnResult(id, slot_of(id), request.outputs[output].savers, candidates);
+    }
+    for (const auto& [id, slot] : links_.emplace_back(FindLinks(needs[slots_.size()], candidates)))
+      slots.links.push_back(slot);
+    std::ranges::sort(slots.links);
+    slots.links.erase(std::ranges::unique(slots.links).begin(), slots.links.end());
+    // Only by saving it can a node refer to its own result without a cycle.
+    for (int slot : slots.links) {
+      if (std::ranges::count(slots.results, slot) != 0 && std::ranges::count(slots.saved, slot) == 0)
+        slots.saved.push_back(slot);
+    }
+    for (NodeId id : piece.results) {
+      if (!marked_flow_.IsFromHold(id)) earlier[id] = slot_of(id);
+    }
     slots_.push_back(std::move(slots));
   }
+}
+
+// An operator that saves its result, as `tanh` does, is differentiated again through that result. Its rule refers to
+// the nodes under the marker.
+void Differentiation::LinkToOwnResult(NodeId result, int slot, absl::Span<const NodeId> savers,
+                                      Links& candidates) const {
+  for (NodeId id : savers) {
+    while (id <= result && marked_[id].op == Op::kDerive && plain_ids_[id] == plain_ids_[result]) {
+      id = marked_[id].args[0];
+      if (MarksResult(marked_[id]) || marked_[id].op == Op::kInput) break;
+      candidates[id] = slot;
+    }
+  }
+}
+
+// This finds the nearest `candidates` that the `needed` values are computed from.
+Differentiation::Links Differentiation::FindLinks(std::vector<NodeId> needed, const Links& candidates) const {
+  Links links;
+  absl::flat_hash_set<NodeId> seen;
+  while (!needed.empty()) {
+    const NodeId id = needed.back();
+    needed.pop_back();
+    if (!gradients_.Varies(id) || !seen.insert(id).second) continue;
+    if (const auto found = candidates.find(id); found != candidates.end()) {
+      links.insert(*found);
+    } else if (marked_[id].op == Op::kStore) {  // A version is computed again from all the values that were stored.
+      for (NodeId store = id; store >= 0; store = marked_flow_.VersionBefore(store))
+        needed.push_back(marked_[store].args[1]);
+    } else if (MarksResult(marked_[id])) {
+      needed.push_back(marked_[id].args[0]);
+    } else {
+      std::ranges::copy(marked_flow_.OperandsOf(id), std::back_inserter(needed));
+    }
+  }
+  return links;
 }
 
 Backward Differentiation::BackwardOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const {
@@ -284,10 +452,13 @@ Backward Differentiation::BackwardOf(int piece, absl::Span<const Seed> seeds, Sy
 }
 
 Backward Differentiation::ReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const {
+  Assembly assembly(*this, symbols, true, saved_, places_, slots_[piece].saved);
+  return assembly.Finish(piece, seeds, [&](NodeId id) { return assembly.Plain(id); });
+}
+
+Backward Differentiation::DifferentiableReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const {
   Assembly assembly(*this, symbols, true, held_, held_places_, held_slots_);
-  Backward replay = assembly.Finish(piece, seeds, [&](NodeId id) { return assembly.Differentiable(id); });
-  RemoveDeadNodes(replay.graph);
-  return replay;
+  return assembly.Finish(piece, seeds, [&](NodeId id) { return assembly.Differentiable(id, piece); });
 }
 
 }  // namespace suture

@@ -3,6 +3,9 @@
 //
 // Arrays are named by *slots*: the forward graph's inputs, then its outputs, then hidden ones, which hold no data and
 // only carry gradients from one piece to another.
+//
+// The marked graph may end its inputs with *aliases*, which the request does not list. An alias occurs only in
+// surrogates, where it collects the gradient of some of the uses of an array. The aliases are the first hidden slots.
 #pragma once
 
 #include <vector>
@@ -12,15 +15,18 @@
 
 namespace suture {
 
+// The *savers* of an array are the nodes for whose gradients eager autograd would save it. The program is free to
+// overwrite the array unless its backward pass comes to one of them. Only then may the array be *lent*: used where it
+// lies.
 struct GradientRequest {
   struct Input {
     bool needs_gradient = false;
-    bool may_be_held = false;  // A later change to it can be detected.
-    bool may_be_lent = false;  // Such a change may be an error, so the backward pass may use it where it lies.
+    bool is_weight = false;  // A second derivative may start from it where it lies, and fail if it has been changed.
+    std::vector<NodeId> savers;
   };
   struct Output {
     NodeId history = -1;  // If it needs a gradient: the value that it has, or its alloc.
-    bool may_be_lent = false;
+    std::vector<NodeId> savers;
   };
   std::vector<Input> inputs;
   std::vector<Output> outputs;
@@ -33,7 +39,7 @@ struct Backward {
   Graph graph;
   // For each input of the graph: a position among the gradients of the results, followed by the arrays that are kept.
   std::vector<int> operands;
-  std::vector<int> outputs;  // For each source, its output of the graph, or -1.
+  std::vector<int> outputs;  // For each source, its output of the graph, or -1. A replay has inner gradients too.
   std::vector<Workshop::Test> assumptions;
 
   bool Serves(SymbolValues symbols) const;
@@ -48,6 +54,8 @@ class Differentiation {
     std::vector<int> results;
     std::vector<int> sources;
     std::vector<int> saved;
+    // A second derivative of this piece passes through these: results, aliases, and inputs that are not held.
+    std::vector<int> links;
   };
 
   // Throws std::logic_error if a gradient would have to pass through something that has no rule.
@@ -67,9 +75,12 @@ class Differentiation {
 
   // It keeps what the piece has saved.
   Backward BackwardOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const;
-  // The same as a function of what is held, for another system to run and to differentiate again. Its only markers are
-  // `detach` and a `derive` of two operands, and it has no control flow.
+  // A *replay* is the same graph for another system to run, so it has no control flow. After the gradients of the
+  // sources, it gives those of the operators inside the piece.
   Backward ReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const;
+  // This replay can be differentiated again. It keeps what is held and then the links, whose data it does not use. Its
+  // only markers are `detach` and a `derive` of two operands.
+  Backward DifferentiableReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const;
 
  private:
   struct Kept {
@@ -77,13 +88,24 @@ class Differentiation {
     Strides strides;
   };
   using Places = absl::flat_hash_map<NodeId, Kept>;  // By plain node.
+  using Links = absl::flat_hash_map<NodeId, int>;    // The slots that marked nodes take their history from.
+  using Needs = std::vector<std::vector<NodeId>>;    // These are the marked nodes whose values each piece needs.
+  using Loans = std::vector<std::vector<bool>>;      // This says for each piece whether each slot may be lent to it.
   class Assembly;
 
-  std::vector<NodeId> FindNeeded() const;
-  std::vector<NodeId> FindConstantOperands() const;
-  std::vector<bool> FindAtHand(const GradientRequest& request, const std::vector<bool>* is_direct);
+  absl::Span<const NodeId> aliases() const { return absl::MakeConstSpan(marked_.inputs).subspan(plain_.inputs.size()); }
+  bool IsAlias(NodeId marked) const;
+  std::vector<NodeId> FindNeeded(int piece) const;
+  std::vector<NodeId> ToPlain(absl::Span<const NodeId> marked) const;
+  Loans FindLoans(const GradientRequest& request) const;
+  std::vector<bool> FindHoldable(const GradientRequest& request, const Needs& needs, const Loans& loans) const;
+  std::vector<NodeId> FindStartingPoints(const Needs& needs, const std::vector<bool>& is_holdable) const;
+  std::vector<bool> Offer(const std::vector<bool>& slots, const std::vector<bool>* is_direct);
+  bool RecallLoans(const Needs& needs, const Loans& loans, std::vector<bool>& at_hand);
   Places Save(absl::Span<const NodeId> nodes);
-  void AssignSlots();
+  void AssignSlots(const GradientRequest& request, const Needs& needs, const std::vector<bool>& is_holdable);
+  void LinkToOwnResult(NodeId result, int slot, absl::Span<const NodeId> savers, Links& candidates) const;
+  Links FindLinks(std::vector<NodeId> needed, const Links& candidates) const;
 
   const Graph marked_;
   std::vector<NodeId> plain_ids_;
@@ -100,6 +122,7 @@ class Differentiation {
   Places held_places_;
   std::vector<int> held_slots_;
   std::vector<Slots> slots_;
+  std::vector<Links> links_;  // Of each piece.
   std::vector<const Node*> hidden_;
 };
 

@@ -112,4 +112,14 @@ std::vector<bool> FindDirectlyNeeded(const Dataflow& flow, absl::Span<const Node
   return is_direct;
 }
 
+std::vector<bool> FindUsed(const Dataflow& flow, absl::Span<const NodeId> needed, absl::Span<const NodeId> saved) {
+  std::vector<bool> is_used(flow.graph().size());
+  for (NodeId id : needed) is_used[id] = true;
+  for (NodeId id = flow.graph().size() - 1; id >= 0; --id) {
+    if (!is_used[id] || std::ranges::binary_search(saved, id)) continue;
+    for (NodeId operand : flow.OperandsOf(id)) is_used[operand] = true;
+  }
+  return is_used;
+}
+
 }  // namespace suture

@@ -20,4 +20,7 @@ std::vector<NodeId> ChooseSaved(const Dataflow& flow, absl::Span<const NodeId> n
 // Whether each node is one of `needed`, or gives one of them its elements with no arithmetic between.
 std::vector<bool> FindDirectlyNeeded(const Dataflow& flow, absl::Span<const NodeId> needed);
 
+// Whether each node is one of `needed`, or is used to compute one of them from `saved`, which is in ascending order.
+std::vector<bool> FindUsed(const Dataflow& flow, absl::Span<const NodeId> needed, absl::Span<const NodeId> saved);
+
 }  // namespace suture

@@ -83,7 +83,10 @@ void Sweep::Visit(NodeId id, Adjoint& own) {
   workshop_.builder.set_position(node.position);
   if (own.is_zero() || node.op == Op::kDerive) {
     for (NodeId source : gradients_.SourcesOf(id)) AdjointOf(source);
-    if (!own.is_zero() && gradients_.IsActive(node.args[1])) AdjointOf(node.args[1]).Add(own.Total());
+    if (own.is_zero() || !gradients_.IsActive(node.args[1])) return;
+    const Value total = own.Total();
+    AdjointOf(node.args[1]).Add(total);
+    if (MarksResult(node)) inner_gradients_.push_back(total);
   } else if (node.op == Op::kStore) {
     ThroughStore(id, own);
   } else if (node.op == Op::kLoad) {

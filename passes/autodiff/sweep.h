@@ -22,6 +22,8 @@ class Sweep {
   void Seed(NodeId result, Value gradient);
   // For each source, an alloc with its gradient in its natural strides, unless no gradient reaches it.
   std::vector<std::optional<Value>> Run();
+  // After Run, these are the gradients of the operators' results, which eager autograd would have passed between nodes.
+  const std::vector<Value>& inner_gradients() const { return inner_gradients_; }
 
  private:
   class LocalOfNode;
@@ -39,6 +41,7 @@ class Sweep {
   Primal primal_;
   absl::node_hash_map<NodeId, Adjoint> adjoints_;
   absl::flat_hash_set<NodeId> loaded_inputs_;
+  std::vector<Value> inner_gradients_;
 };
 
 }  // namespace suture

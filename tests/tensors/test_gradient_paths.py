@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from support import break_codes
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 import suture
 
@@ -64,13 +65,82 @@ def test_a_hook_on_a_view_sees_the_uses_before_it(other):
     assert set(break_codes()) == {"B019"}
 
 
-def test_gradients_are_whole_when_a_view_and_its_base_are_both_used():
-    def run(f):
-        x, w = operands()
-        return torch.autograd.grad(sum(each.sum() for each in f(x, w)), x)
+def slopes_and_curvatures(f):
+    """Differentiates the last result twice, with respect to the inputs and the other results."""
+    x, w = operands()
+    *others, loss = f(x * 1, w)
+    tensors = [x, w, *others]
+    first = torch.autograd.grad(loss, tensors, retain_graph=True, materialize_grads=True)
+    again = torch.autograd.grad(loss, tensors, create_graph=True, materialize_grads=True)
+    return first, torch.autograd.grad(sum(each.sin().sum() for each in again), tensors, materialize_grads=True)
 
-    f = function("b = x.sin(); h, wide = b[0], b.unfold(2, 2, 1); return h, wide, h.cos(), b.exp(), wide.tanh()")
-    assert_agree(run, f, suture.compile(f, fullgraph=True))
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "b = x.sin(); h = b[0]; return b, h, h.cos().sum() * b.exp().sum()",
+        "a, b = (x @ w).chunk(2, -1); return a, b, (a * b).tanh().sum()",
+        "h = x[1]; part = h[:, 1:]; return h, part, (part.exp().sum() + h.square().sum()) * x.sin().sum()",
+        "b = torch.cat([x, x * x]); h = b.view(-1)[5:]; return h, h.sigmoid().sum() * b.mean()",
+        "h = x.sigmoid(); k = (h @ w).softmax(1); return h, k, (k * h).square().sum()",
+    ],
+)
+def test_returned_views_and_activations_have_eagers_derivatives(body):
+    assert_agree(slopes_and_curvatures, f := function(body), suture.compile(f, fullgraph=True))
+    assert suture.report().regions[0].backward_runs > 0
+
+
+@pytest.mark.parametrize(
+    "body", ["h = b.unfold(2, 2, 1); return h, h.tanh().sum()", "h = b[0]; return h, (b * h).sum()"]
+)
+def test_a_view_whose_gradient_cannot_be_told_apart_is_left_to_autograd(body):
+    assert_agree(slopes_and_curvatures, f := function(f"b = x.sin(); {body}"), suture.compile(f))
+    assert "B019" in break_codes()
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize(
+    "body",
+    ["x.relu() * w[0]", "(x + w[0]).sin()", "x.double().square()", "F.layer_norm(x + 1, (4,))", "x.cumsum(0).exp()"],
+)
+def test_an_input_that_eager_does_not_save_may_be_overwritten(body, create_graph):
+    def run(f):
+        leaf, w = operands()
+        loss = f(x := leaf * 2, w)
+        x.mul_(3)
+        [slope] = torch.autograd.grad(loss, leaf, create_graph=create_graph)
+        return torch.autograd.grad(slope.square().sum(), leaf) if create_graph else slope
+
+    f = function(f"return ({body}).pow(3).sum()")
+    torch.testing.assert_close(run(suture.compile(f, fullgraph=True)), run(f), rtol=1e-4, atol=1e-4)
+
+
+def test_a_write_spoils_only_the_results_for_which_eager_has_saved_the_tensor():
+    leaf, w = operands()
+    _, intact = suture.compile(function("return x.sin().sum(), (x * (x > 0)).sum()"))(x := leaf * 2, w)
+    x.neg_()
+    torch.testing.assert_close(torch.autograd.grad(intact, leaf)[0], 2.0 * (leaf > 0))
+    assert suture.report().regions[0].backward_runs == 1
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_what_eager_saves_is_not_copied(dtype):
+    layer = nn.Linear(64, 64, dtype=dtype)
+    suture.compile(lambda x: layer(x).relu())(torch.ones(32, 64, dtype=dtype, requires_grad=True) * 2).sum().backward()
+    [region] = suture.report().regions
+    assert region.saved_bytes <= (0 if dtype is torch.float32 else 32 * 64) and region.backward_runs == 1
+
+
+def test_a_mode_around_the_backward_pass_counts_its_products():
+    def run(f):
+        loss = f(*operands())
+        with FlopCounterMode(display=False) as counter:
+            loss.backward()
+        return counter.get_total_flops()
+
+    f = function("return (x[0] @ w).tanh().sum()")
+    assert run(suture.compile(f, fullgraph=True)) == run(f) > 0
+    assert "TorchDispatchMode" in suture.report().fallbacks[0].reason
 
 
 def test_derivatives_with_respect_to_a_slice_of_an_input():

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/torch/saved_tensors.h"
 #include "frontend/ops/views.h"
 #include "ir/flow.h"
 
@@ -35,13 +36,18 @@ void Tracking::AdmitOutside(Storage& storage) {
 void Tracking::Admit(const ArrayValue& tensor) {
   if (!records_) return;
   Storage& storage = *tensor.array.storage;
-  operands_.push_back(&storage);
-  if (!RequiresGradient(trace_, tensor)) return;
+  const bool is_tracked = RequiresGradient(trace_, tensor);
+  if (std::ranges::count(operands_, &tensor, &Operand::tensor) == 0)
+    operands_.push_back({&tensor, &storage, is_tracked});
+  if (!is_tracked) return;
   if (trace_.stands_alone()) LeaveToAutograd("anything under a custom backend");
   if (trace_.is_forked) LeaveToAutograd("work inside a native loop or branch");
   if (tensor.array.is_detached) LeaveToAutograd("a view that was made without gradients");
   if (IsEmpty(tensor.array.shape)) LeaveToAutograd("work on an empty tensor");
   if (storage.is_outside()) AdmitOutside(storage);
+  // Autograd has a node for each operator, so this one must share nothing with an equal one before it. Discarding no
+  // nodes only makes the builder forget those that it has. They are shared again once the markers are dropped.
+  if (!is_on()) trace_.builder().Discard(first_node_, first_node_);
   tracked_.push_back(tensor.array);
 }
 
@@ -63,6 +69,7 @@ Value Tracking::BeforeWrite(const ArrayValue& target, Value value) {
   Storage& storage = *target.array.storage;
   const bool is_unseen = target.array.is_detached || target.tie != Tie::kGradient;
   if (is_unseen && !storage.is_outside() && storage.is_tracked) LeaveToAutograd("a write that autograd does not see");
+  trace_.savers.erase(&storage);
   if (!is_on() || !IsInexact(storage.dtype)) return value;
   if (IsEmpty(storage.shape)) LeaveToAutograd("work on an empty tensor");
   if (storage.is_outside()) LeaveToAutograd("a write to a tensor from outside the region");
@@ -76,8 +83,45 @@ Value Tracking::BeforeWrite(const ArrayValue& target, Value value) {
   }
   written_ = &storage;
   used_.erase(&storage);
-  trace_.gradient_users.erase(&storage);
+  trace_.gradient_uses.erase(&storage);
   return Marked(value);
+}
+
+void Tracking::NoteSaved(const std::string& name, absl::Span<const ArrayValue> results) {
+  if (results.empty()) {
+    // An operator that works in place has written the result of its functional form, which is a temporary.
+    const auto is_saved_result = [&](const Operand& x) { return x.storage == saved_result_; };
+    if (written_ != nullptr && std::ranges::any_of(operands_, is_saved_result))
+      trace_.savers[written_] = std::vector(trace_.savers[saved_result_]);
+    return;
+  }
+  const Storage& result = *results[0].array.storage;
+  const Storage& first = *operands_[0].storage;
+  if (name == "_to_copy" && result.dtype == ComputeType(first.dtype) && result.dtype != first.dtype &&
+      CurrentModes(trace_).autocast == Py_None)
+    widened_from_[&result] = operands_[0].storage;
+
+  const auto save = [&](const Storage* storage) {
+    for (const ArrayValue& each : results) {
+      // A result that is only in memory has just been stored.
+      const std::optional<Value>& contents = each.array.storage->contents;
+      trace_.savers[storage].push_back(contents ? contents->id() : trace_.builder().graph().size() - 1);
+    }
+  };
+  const SavedTensors saved = SavedBy(name);
+  const auto is_square = [](const Node& node) { return node.op == Op::kMul && node.args[0] == node.args[1]; };
+  const bool squares =
+      std::ranges::any_of(absl::MakeConstSpan(trace_.builder().graph().nodes).subspan(first_node_), is_square);
+  const auto tracked_count = std::ranges::count(operands_, true, &Operand::is_tracked);
+  for (const auto& [tensor, storage, is_tracked] : operands_) {
+    const bool is_factor_of_tracked = squares || tracked_count > (is_tracked ? 1 : 0);
+    if (!(saved.operands || (saved.factors && is_factor_of_tracked) || (saved.indices && !IsInexact(storage->dtype))))
+      continue;
+    save(storage);
+    if (const auto source = widened_from_.find(storage); source != widened_from_.end()) save(source->second);
+  }
+  if (saved.result) save(&result);
+  saved_result_ = saved.result ? &result : nullptr;
 }
 
 void Tracking::EndOperator(const std::string& name, absl::Span<const ArrayValue> results) {
@@ -98,13 +142,12 @@ void Tracking::EndOperator(const std::string& name, absl::Span<const ArrayValue>
     if (storage.serial < first_storage_ || !is_inexact(result) || result.array.is_detached) continue;
     if (IsEmpty(storage.shape)) refuse(" with an empty result");
     if (IsComplex(storage.dtype) || storage.is_frozen) refuse(" on complex numbers");
-    computes = storage.is_tracked = storage.feeds_gradient = true;
+    computes = storage.is_tracked = true;
     if (storage.contents && storage.memory_is_stale) storage.contents = Marked(*storage.contents);
   }
-  for (Storage* operand : computes ? operands_ : std::vector<Storage*>()) {
-    if (HolderOf(*operand) == Holder::kInference) refuse(" on an inference tensor");
-    operand->feeds_gradient = true;
-  }
+  const auto is_inference = [](const Operand& x) { return HolderOf(*x.storage) == Holder::kInference; };
+  if (computes && std::ranges::any_of(operands_, is_inference)) refuse(" on an inference tensor");
+  if (computes) NoteSaved(name, results);
   if (!computes && written_ == nullptr) return;
   for (const Array& operand : tracked_) {
     if (operand.storage != written_) used_.insert(operand.storage);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "frontend/ops/torch/modes.h"
 
@@ -32,13 +33,22 @@ class Tracking {
  private:
   void AdmitOutside(Storage& storage);
   Value Marked(Value value);
+  void NoteSaved(const std::string& name, absl::Span<const ArrayValue> results);
 
   Trace& trace_;
   bool records_;
   std::vector<Array> tracked_;
-  std::vector<Storage*> operands_;
+  struct Operand {
+    const ArrayValue* tensor;  // This only tells operands apart, since it may not outlive Admit.
+    const Storage* storage;
+    bool is_tracked;
+  };
+  std::vector<Operand> operands_;
+  absl::flat_hash_map<const Storage*, const Storage*>
+      widened_from_;  // Decompositions compute on wider copies of 16-bit floats.
   absl::flat_hash_set<const Storage*> used_;
   const Storage* written_ = nullptr;
+  const Storage* saved_result_ = nullptr;  // Of the latest operator, if autograd saves it.
   size_t first_storage_ = 0;
   NodeId first_node_ = 0;
 };

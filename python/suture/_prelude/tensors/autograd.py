@@ -1,12 +1,14 @@
 """The nodes that join a region to PyTorch's autograd. `passes/autodiff/differentiation.h` explains pieces and slots."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from ..._core import ask_autograd
+from .checkpoints import current_scope
 from .exits import tracked_view
+from .modes import OBSERVERS
 from .replay import replay
 
 Slots = tuple[int, ...]
@@ -16,37 +18,63 @@ class Piece(NamedTuple):
     results: Slots
     sources: Slots
     saved: Slots
+    links: Slots
 
 
-class Route:
-    """A view that leaves the region, and that the nodes take in place of its base: see `tracer/view_links.h`."""
+class Route(NamedTuple):
+    """A view that leaves the region, and that the nodes take in place of an alias: see `tracer/view_links.h`."""
 
-    def __init__(self, base: Any, shape: Slots, strides: Slots, offset: int) -> None:
-        self.layout, self.base_layout = (shape, strides, offset), (base.shape, base.stride())
+    shape: Slots
+    strides: Slots
+    offset: int  # This counts from the start of the owner.
+    owner_shape: Slots
+    owner_strides: Slots
 
     def narrow(self, gradient: Any) -> Any:
-        """From the gradient of the base."""
+        """Takes the gradient of the view from that of the alias, which has the owner's shape."""
         if gradient is None:
             return None
-        (shape, strides, offset), (base_shape, base_strides) = self.layout, self.base_layout
-        if gradient.stride() != base_strides:
-            gradient = gradient.new_empty_strided(base_shape, base_strides).copy_(gradient)
-        return gradient.as_strided(shape, strides, gradient.storage_offset() + offset)
+        if gradient.stride() != self.owner_strides:
+            gradient = gradient.new_empty_strided(self.owner_shape, self.owner_strides).copy_(gradient)
+        return gradient.as_strided(self.shape, self.strides, gradient.storage_offset() + self.offset)
+
+    def widen(self, view: Any) -> Any:
+        """Gives a tensor with the owner's shape, whose gradient goes to `view`."""
+        alias = view.new_empty_strided(self.owner_shape, self.owner_strides).zero_()
+        alias.as_strided(self.shape, self.strides, self.offset).copy_(view)
+        return alias
+
+
+def _without_data(shape: Slots, dtype: Any) -> Any:
+    return torch.empty_strided(shape, [0] * len(shape), dtype=dtype)
+
+
+class Link(torch.autograd.Function):  # type: ignore[misc]
+    """Stands for the present history of a tensor. It neither keeps that tensor's memory nor minds a write to it."""
+
+    @staticmethod
+    def forward(ctx: Any, tensor: Any) -> Any:
+        ctx.set_materialize_grads(False)
+        return _without_data(tensor.shape, tensor.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Any) -> Any:
+        return gradient
 
 
 class Held:
-    """What the whole forward pass can be repeated from. A change to one of these is an error only if it must be."""
+    """A second derivative repeats the forward pass from these. Only then is a change to one of them an error."""
 
     def __init__(self, tensors: list[Any]) -> None:
         self.tensors, self.versions = tensors, [tensor._version for tensor in tensors]
 
-    def unchanged(self) -> list[Any]:
-        if self.versions != [tensor._version for tensor in self.tensors]:
+    def __getitem__(self, position: int) -> Any:
+        if self.tensors[position]._version != self.versions[position]:
             raise RuntimeError(
                 "one of the variables needed for gradient computation has been modified by an inplace operation: "
                 "an input of a compiled function, which this backward pass must start again from"
             )
-        return self.tensors
+        return self.tensors[position]
 
 
 class HeldByHooks:
@@ -62,48 +90,69 @@ class HeldByHooks:
         self.token = self.Keeper.apply(torch.empty(0, dtype=torch.float32, requires_grad=True), *tensors)
         self.tensors: list[Any] | None = None
 
-    def unchanged(self) -> list[Any]:
+    def __getitem__(self, position: int) -> Any:
         if self.tensors is None:  # Some hooks unpack only once.
             self.tensors = list(self.token.grad_fn.saved_tensors)
-        return self.tensors
+        return self.tensors[position]
 
 
 class Plan:
-    def __init__(self, native: Any, pieces: Sequence[tuple[Slots, Slots, Slots]], held: Slots) -> None:
+    def __init__(
+        self, native: Any, pieces: Sequence[tuple[Slots, ...]], held: Slots, written: Slots, is_repeatable: bool
+    ) -> None:
         self.native, self.pieces, self.held = native, [Piece(*piece) for piece in pieces], held
-        self.results = {slot for piece in self.pieces for slot in piece.results}
+        self.written, self.is_repeatable = written, is_repeatable
+        self.makers = {slot: number for number, piece in enumerate(self.pieces) for slot in piece.results}
+        self.saved = [*held, *(slot for piece in self.pieces for slot in piece.saved)]  # Hooks see them in this order.
 
     def __call__(
-        self, inputs: tuple[Any, ...], outputs: tuple[Any, ...], hidden: Any, layouts: Any, symbols: Slots
+        self, inputs: tuple[Any, ...], outputs: tuple[Any, ...], hidden: Any, views: Any, symbols: Slots
     ) -> list[Any]:
         """Gives the outputs of one run their history, and returns the view for each route."""
-        tensors = [*inputs, *outputs]
-        tensors += [torch.empty_strided(shape, [0] * len(shape), dtype=dtype) for shape, dtype in hidden]
-        # A node that saved a tensor with a history that leads back to it would never be freed.
-        saved = [tensor.detach() if slot in self.results else tensor for slot, tensor in enumerate(tensors)]
-        routes = {slot: Route(tensors[slot], *layout) for slot, *layout in layouts}
+        first_alias = len(inputs) + len(outputs)
+        tensors = [*inputs, *outputs, *[_without_data(*layout) for layout in hidden]]
+        routes: dict[int, Route] = {}
+        unmade = dict(enumerate(views, first_alias))
+        for slot, (parent, shape, strides, offset) in unmade.items():
+            if (outer := routes.get(parent)) is None:
+                routes[slot] = Route(shape, strides, offset, tensors[parent].shape, tensors[parent].stride())
+            else:
+                routes[slot] = outer._replace(shape=shape, strides=strides, offset=outer.offset + offset)
 
-        def take_views(slots: Iterable[int]) -> None:
-            for slot in routes.keys() & slots:
-                tensors[slot] = tracked_view(tensors[slot], *routes[slot].layout)
+        def link(slot: int) -> Any:
+            has_data = slot < first_alias or slot in routes
+            return _link(_made(slot, tensors, unmade)) if has_data else tensors[slot]
 
         with torch.enable_grad():
-            held = (HeldByHooks if _top_hooks(False) else Held)([tensors[slot] for slot in self.held])
-            take_views(routes.keys() - self.results)
+            hooks = _top_hooks(False)
+            if hooks and (scope := current_scope()) and self.saved:
+                scope.note_run(self, inputs, symbols)
+            held = (HeldByHooks if hooks else Held)([tensors[slot] for slot in self.held]) if self.held else None
             for number, piece in enumerate(self.pieces):
-                call = self, number, symbols, held if piece.saved else None, routes
-                results = tuple([tensors[slot] for slot in piece.results])
-                _apply(
-                    (call, [saved[slot] for slot in piece.saved], results), *[tensors[slot] for slot in piece.sources]
-                )
-                take_views(piece.results)
-        return [tensors[slot] for slot in routes]
+                sources = [_made(slot, tensors, unmade) if unmade else tensors[slot] for slot in piece.sources]
+                # A node that saved a tensor with a history that leads back to it would never be freed.
+                saved = [
+                    tensors[slot].detach() if self.makers.get(slot, -1) > number else tensors[slot]
+                    for slot in piece.saved
+                ]
+                links = {slot: link(slot) for slot in piece.links if slot not in piece.saved}
+                call = self, number, symbols, routes, held if piece.saved else None, links
+                _apply((call, saved, tuple([tensors[slot] for slot in piece.results])), *sources)
+        return [_made(slot, tensors, unmade) for slot in routes]
+
+
+def _made(slot: int, tensors: list[Any], unmade: dict[int, Any]) -> Any:
+    """Gives the tensor of a slot. A view is made when it is first used, as its base must have a history by then."""
+    if slot in unmade:
+        parent, *layout = unmade.pop(slot)
+        tensors[slot] = tracked_view(_made(parent, tensors, unmade), *layout)
+    return tensors[slot]
 
 
 class CompiledRegion(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, given: Any, *sources: Any) -> Any:
-        (ctx.plan, ctx.piece, ctx.symbols, ctx.held, ctx.routes), saved, results = given
+        (ctx.plan, ctx.piece, ctx.symbols, ctx.routes, ctx.held, ctx.links), saved, results = given
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*saved)
         return results
@@ -112,16 +161,12 @@ class CompiledRegion(torch.autograd.Function):  # type: ignore[misc]
     def backward(ctx: Any, *gradients: Any) -> Any:
         piece = ctx.plan.pieces[ctx.piece]
         saved = ctx.saved_tensors if piece.saved else ()
-        where = ctx.plan.native, ctx.piece, ctx.symbols
-        results = None if torch.is_grad_enabled() else ask_autograd("run", *where, *gradients, *saved)
+        cause = _cause_to_replay()
+        results = None if cause else ask_autograd("run", ctx.plan.native, ctx.symbols, ctx.piece, *gradients, *saved)
         if results is None:
-            cause = "`create_graph=True`" if torch.is_grad_enabled() else "a gradient that is no plain tensor"
-            nodes, inputs, positions, outputs = ask_autograd("replay", *where, *gradients, cause)
-            # A node that saves nothing needs nothing of the forward pass.
-            held = ctx.held.unchanged() if piece.saved else [None] * len(ctx.plan.held)
-            results = replay(nodes, inputs, positions, outputs, [*gradients, *held])
-        if not torch._C._autograd._get_current_graph_task_keep_graph():
-            ctx.held = None
+            results = _replay(ctx, gradients, saved, cause or "a gradient that is no plain tensor")
+        if not _keeps_graph():
+            ctx.held = ctx.links = None
         if routes := ctx.routes:
             results = [
                 routes[at].narrow(x) if at in routes else x for at, x in zip(piece.sources, results, strict=True)
@@ -129,9 +174,48 @@ class CompiledRegion(torch.autograd.Function):  # type: ignore[misc]
         return None, *results
 
 
-# Skips the checks in Python, which the region's guards have made.
+# These skip the checks in Python, which the region's guards have made.
 _apply = super(torch.autograd.Function, CompiledRegion).apply
+_link = super(torch.autograd.Function, Link).apply
 _top_hooks = torch._C._autograd._top_saved_tensors_default_hooks
+_keeps_graph = torch._C._autograd._get_current_graph_task_keep_graph
+
+
+def _looks_for_nan() -> bool:
+    return bool(torch.is_anomaly_enabled() and torch.is_anomaly_check_nan_enabled())
+
+
+def _cause_to_replay() -> str | None:
+    """Names whatever must see each operation of the backward pass."""
+    if torch.is_grad_enabled():
+        return "`create_graph=True`"
+    for name, state, idle in OBSERVERS:
+        if state() != idle:
+            return name[0].lower() + name[1:].rstrip(",")
+    return "anomaly detection" if _looks_for_nan() else None
+
+
+def _replay(ctx: Any, gradients: Sequence[Any], saved: Sequence[Any], cause: str) -> list[Any]:
+    plan, piece = ctx.plan, ctx.plan.pieces[ctx.piece]
+
+    def for_second_derivative(position: int) -> Any:
+        if position < len(gradients):
+            return gradients[position]
+        if (position := position - len(gradients)) < len(plan.held):
+            return ctx.held[position]
+        slot = piece.links[position - len(plan.held)]
+        link = saved[piece.saved.index(slot)] if slot in piece.saved else ctx.links[slot]
+        return ctx.routes[slot].widen(link) if slot in ctx.routes else link
+
+    # The gradients of a node that saves nothing depend only on those of its results.
+    is_differentiable = torch.is_grad_enabled() and piece.saved
+    request = "differentiable_replay" if is_differentiable else "replay"
+    nodes, inputs, positions, outputs = ask_autograd(request, plan.native, ctx.symbols, ctx.piece, *gradients, cause)
+    operand = for_second_derivative if is_differentiable else [*gradients, *saved].__getitem__
+    results = replay(nodes, inputs, positions, outputs, operand)
+    if _looks_for_nan() and any(inner.isnan().any() for inner in results[len(piece.sources) :]):
+        raise RuntimeError(f"Function '{ctx.name()}' returned nan values in the gradient of an operation inside it.")
+    return results[: len(piece.sources)]
 
 
 def conform(tensor: Any, shape: Slots, strides: Slots, dtype: Any) -> Any:

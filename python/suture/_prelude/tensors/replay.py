@@ -1,4 +1,4 @@
-"""Runs a backward graph with PyTorch's operators, so that autograd or vmap can see through it."""
+"""Runs a backward graph with PyTorch's operators, so that autograd, vmap and modes can see through it."""
 
 import functools
 import math
@@ -86,7 +86,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "rint": torch.round,
     "select": torch.where,
     "gather": lambda source, *indices: source.reshape(-1)[_flat_index(source.shape, indices)],
-    "derive": _Derive.apply,
+    "derive": lambda value, surrogate: _Derive.apply(value.detach(), surrogate),
     "attention": _attention,
     "causal_attention": functools.partial(_attention, is_causal=True),
 }
@@ -108,9 +108,11 @@ def _compute(step: Step, operands: list[Any]) -> Any:
     return (_OPERATIONS.get(step.op) or getattr(torch, step.op))(*operands)
 
 
-def replay(nodes: Sequence[Any], inputs: Ints, positions: Ints, outputs: Ints, operands: list[Any]) -> list[Any]:
+def replay(
+    nodes: Sequence[Any], inputs: Ints, positions: Ints, outputs: Ints, operand: Callable[[int], Any]
+) -> list[Any]:
     steps = [Step(*node) for node in nodes]
-    values = {node: operands[position] for node, position in zip(inputs, positions, strict=True)}
+    values = {node: operand(position) for node, position in zip(inputs, positions, strict=True)}
     memories: dict[int, Any] = {}
 
     def memory(node: int) -> Any:
@@ -131,4 +133,5 @@ def replay(nodes: Sequence[Any], inputs: Ints, positions: Ints, outputs: Ints, o
                 memories[step.args[-1]] = memory(step.args[-1]).index_add(0, places, part.reshape(-1))
             elif step.op not in ("input", "alloc"):
                 values[node] = _compute(step, [values[arg] for arg in step.args])
-    return [None if node < 0 else steps[node].read(memory(node)) for node in outputs]
+    values |= {node: steps[node].read(memory(node)) for node in outputs if node >= 0 and steps[node].op == "alloc"}
+    return [values.get(node) for node in outputs]

@@ -1,0 +1,53 @@
+#include "frontend/dispatch/checkpoints.h"
+
+#include <utility>
+
+#include "frontend/python/torch_api.h"
+#include "frontend/tracer/models.h"
+
+namespace suture {
+namespace {
+
+// Asking PyTorch for its hooks would cost as much as a small call. But each checkpoint makes a closure that lives until
+// its backward pass is over, so the references to the code of that closure tell whether there are any.
+PyObject* hook_code = nullptr;
+constexpr Py_ssize_t kIdleReferences = 2;  // One is from the enclosing code, and one is from here.
+Py_ssize_t module_count = 0;
+
+void FindHookCode() {
+  if (PyDict_GetItem(PyImport_GetModuleDict(), Intern("torch.utils.checkpoint")) != nullptr) {
+    ModelNewLibraries();
+    if (TensorType() != nullptr) {
+      Ref code = Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.hook_code")));
+      if (hook_code == nullptr) hook_code = code.release();
+    }
+  }
+  module_count = PyDict_GET_SIZE(PyImport_GetModuleDict());
+}
+
+}  // namespace
+
+bool MayBeCheckpointed() {
+  if (Py_IsInitialized() == 0) return false;  // During shutdown the modules may be gone.
+  if (hook_code == nullptr && module_count != PyDict_GET_SIZE(PyImport_GetModuleDict())) FindHookCode();
+  return hook_code != nullptr && Py_REFCNT(hook_code) > kIdleReferences;
+}
+
+PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keywords,
+                                absl::FunctionRef<PyObject*()> body) {
+  const size_t positional = call.size() - (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
+  const Ref scope =
+      Ref::Checked(PyObject_Vectorcall(TorchPrelude("checkpoints.enter"), call.data(), positional, keywords));
+  if (scope.get() == Py_None) return body();
+  Ref result = Ref::Steal(AtPythonBoundary(body));
+  Ref error = result ? Ref() : TakeException();
+  Ref::Checked(PyObject_CallMethod(scope.get(), "leave", "O", result ? Py_True : Py_False));
+  if (error) RestoreException(std::move(error));
+  return result.release();
+}
+
+bool CheckpointsAllowRegion() {
+  return Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.allow_region"))).get() == Py_True;
+}
+
+}  // namespace suture

@@ -1,0 +1,22 @@
+// Tells `_prelude/tensors/checkpoints.py`, which explains why, about the calls and regions that run under PyTorch's
+// non-reentrant `checkpoint`. These functions throw PythonError.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "frontend/python/ref.h"
+
+namespace suture {
+
+// This is cheap enough for every call. It is false if no thread has a checkpoint that is running or awaits its
+// backward pass, and the other functions may be called only if it is true.
+bool MayBeCheckpointed();
+
+// `call` has the callee and then its arguments. `body` makes the call, and gives a new reference or null with an error.
+PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keywords,
+                                absl::FunctionRef<PyObject*()> body);
+
+// This must be asked just before each region runs.
+bool CheckpointsAllowRegion();
+
+}  // namespace suture
