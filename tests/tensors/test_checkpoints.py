@@ -158,3 +158,26 @@ def test_an_error_leaves_no_hooks_behind():
     with pytest.raises(KeyError):
         checkpoint(suture.compile(fails), torch.ones(3, requires_grad=True), use_reentrant=False)
     assert torch._C._autograd._top_saved_tensors_default_hooks(False) is None
+
+
+@pytest.mark.parametrize("autocasts", [False, True])
+def test_checkpoints_may_nest_and_have_a_backward_pass_inside(autocasts):
+    def run(wrap):
+        torch.manual_seed(0)
+        table, layer = nn.Embedding(9, 8), nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+        block = wrap(lambda x, tokens: layer(x + table(tokens)))
+
+        def segment(x):
+            tokens = torch.randint(9, x.shape[:2])
+            h = checkpoint(block, x * 2, tokens, use_reentrant=False)
+            [slope] = torch.autograd.grad(block(h, tokens)[..., 0].sum(), h)
+            return (h * slope).sum()
+
+        with torch.autocast("cpu", enabled=autocasts):
+            loss = sum(checkpoint(segment, torch.randn(2, n, 8), use_reentrant=False) for n in (3, 5))
+        return torch.autograd.grad(loss, table.weight)
+
+    tolerance = 0.3 if autocasts else 1e-3
+    compiled = run(lambda block: suture.compile(block, backend="reference"))
+    torch.testing.assert_close(compiled, run(lambda block: block), rtol=tolerance, atol=tolerance)
+    assert backward_runs() > 0

@@ -100,7 +100,8 @@ def choose(tensors, number):
 
 
 def hook(tensor):
-    if tensor.requires_grad:
+    # Reading `grad_fn` renews that of a view whose base has been overwritten. Without that, PyTorch would crash.
+    if tensor.grad_fn is not None:
         tensor.register_hook(double)
 
 
