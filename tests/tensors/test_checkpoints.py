@@ -178,6 +178,5 @@ def test_checkpoints_may_nest_and_have_a_backward_pass_inside(autocasts):
         return torch.autograd.grad(loss, table.weight)
 
     tolerance = 0.3 if autocasts else 1e-3
-    compiled = run(lambda block: suture.compile(block, backend="reference"))
-    torch.testing.assert_close(compiled, run(lambda block: block), rtol=tolerance, atol=tolerance)
+    torch.testing.assert_close(run(suture.compile), run(lambda block: block), rtol=tolerance, atol=tolerance)
     assert backward_runs() > 0
