@@ -18,6 +18,8 @@ using Locals = std::vector<bool>;
 constexpr std::string_view kReadersOfAllLocals[] = {"locals", "vars",      "eval",        "dir",
                                                     "super",  "_getframe", "currentframe"};
 
+constexpr const char* kWaysToFrames[] = {"_getframe", "currentframe", "f_back", "f_locals", "inspect"};
+
 auto Key(const Span& span) { return std::tie(span.line, span.end_line, span.column, span.end_column); }
 
 bool RunsOn(Opcode opcode) {
@@ -138,6 +140,13 @@ bool LeadsToRaise(const Code& code, int pc) {
     if (instruction.is_jump() || !RunsOn(instruction.opcode)) break;
   }
   return false;
+}
+
+bool Mentions(PyObject* text, PyObject* name) { return HasWord(ToUtf8(text), ToUtf8(name)); }
+
+bool InspectsFrames(const Code& code) {
+  return std::ranges::any_of(
+      kWaysToFrames, [&](const char* name) { return PySequence_Contains(code.code()->co_names, Intern(name)) == 1; });
 }
 
 const std::vector<bool>& LiveLocals(const Code& code, int pc) {

@@ -21,6 +21,12 @@ bool LeadsToRaise(const Code& code, int pc);
 // matches none would run any other code on its way out, as it would in `finally` or `with`.
 std::optional<std::vector<PyObject*>> NamesCaughtAround(const Code& code, int pc);
 
+// Whether `name` occurs as a word in `text`. Both are strings.
+bool Mentions(PyObject* text, PyObject* name);
+
+// Whether the code names one of the ways to reach another function's frame.
+bool InspectsFrames(const Code& code);
+
 // For each local, whether its value before instruction `pc` may yet be read.
 const std::vector<bool>& LiveLocals(const Code& code, int pc);
 

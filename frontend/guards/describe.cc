@@ -137,6 +137,11 @@ std::vector<Claim> ClaimsOf(const Program& program, const ProgramStep& step, con
     case Kind::kArray: return ArrayClaims(program, step, registers);
     case Kind::kDisjoint: return {{ListOperands(program, step) + " do not overlap where written", "they may"}};
     case Kind::kOverlapping: return {{ListOperands(program, step) + " may overlap", "they do not"}};
+    case Kind::kDropsCanWait:
+      return {{absl::StrCat("dropping ", ListOperands(program, step), " runs no finalizer and frees little"),
+               "it runs one or frees much"}};
+    case Kind::kDropIsDue:
+      return {{absl::StrCat("dropping ", ListOperands(program, step), " frees much memory"), "it does not"}};
     case Kind::kCondition: {
       const Condition& condition = program.conditions[step.detail];
       return {

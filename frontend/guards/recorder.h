@@ -18,6 +18,8 @@
 
 namespace suture {
 
+struct Code;
+
 // Which sizes and scalars of one site have been seen to change, by name.
 class Profile {
  public:
@@ -30,10 +32,18 @@ class Profile {
   // For the source of a size, that of an earlier one which the code has required to be equal.
   absl::flat_hash_map<std::string, std::string>& equal_sizes() { return equal_sizes_; }
 
+  // The locals that a trace has found dead where paths meet, by their code and position.
+  struct DeadLocal {
+    bool is_kept = false;
+  };
+  using DeadLocals = absl::flat_hash_map<std::pair<const Code*, size_t>, DeadLocal>;
+  DeadLocals& dead_locals() { return dead_locals_; }
+
  private:
   std::optional<bool> dynamic_;
   absl::flat_hash_map<std::string, std::optional<int64_t>> seen_;  // Empty once it has changed.
   absl::flat_hash_map<std::string, std::string> equal_sizes_;
+  DeadLocals dead_locals_;
 };
 
 class Recorder {
@@ -58,6 +68,7 @@ class Recorder {
   Register Compute(Native native, const Operands& operands, std::string_view text, const Ref* hint);
   // What a shared step first gave or raised. A replay must see the same, whatever other threads have done since.
   Ref HintOf(Register reg) const { return hints_.at(reg); }
+  const absl::flat_hash_map<Register, Ref>& hints() const { return hints_; }
   PyObject* FindError(Native native, const Operands& operands) const;
   Register Size(const SymInt& size);
 
@@ -70,6 +81,17 @@ class Recorder {
   ArrayPattern GuardArray(Register reg, PyObject* array);
   int PatternOf(Register array) const { return patterns_.at(array); }
   SymInt BindSymbol(Register reg, int64_t hint);
+
+  // A reference to an outside object that the current trace has dropped.
+  struct Drop {
+    Register reg;
+    PyObject* hint;
+    int64_t step;
+    int64_t array_operations;  // How many came before it.
+    bool may_free_memory;      // Whether the region may end here to free a large array.
+    bool has_successor;        // Whether something other than None takes its place.
+  };
+  std::vector<Drop>& drops() { return drops_; }
 
   // Marks, as in marks.h, that hold for this trace only. They come too late for an array that has its guard.
   void AddMarks(Register array, Ref marks) { local_marks_[array].push_back(std::move(marks)); }
@@ -111,6 +133,7 @@ class Recorder {
   absl::flat_hash_map<std::string, int> size_symbols_;  // The backed ones, by source.
   absl::flat_hash_map<Register, std::vector<Ref>> local_marks_;
   std::vector<DynamicSize> marked_sizes_;
+  std::vector<Drop> drops_;
 };
 
 }  // namespace suture

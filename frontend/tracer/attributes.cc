@@ -12,6 +12,7 @@
 #include "frontend/python/versions.h"
 #include "frontend/python/wrappers.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/drops.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
 
@@ -28,6 +29,11 @@ using Args = PyObject* const*;
 
 PyObject* ReadField(Args a, size_t) { return PyObject_GetAttr(a[0], a[1]); }
 PyObject* ReadDescriptor(Args a, size_t) { return Py_TYPE(a[0])->tp_descr_get(a[0], a[1], AsObject(Py_TYPE(a[1]))); }
+
+PyObject* ReadSlotIfSet(Args a, size_t) {
+  const Py_ssize_t offset = reinterpret_cast<PyMemberDescrObject*>(a[0])->d_member->offset;
+  return Py_XNewRef(*reinterpret_cast<PyObject**>(reinterpret_cast<char*>(a[1]) + offset));
+}
 
 // The attribute a[2] of the first class after a[1] in the MRO of a[0].
 PyObject* ReadInherited(Args a, size_t) {
@@ -262,6 +268,8 @@ Object* SetThroughDescriptor(Trace& trace, Object* descriptor, Object* object, O
       CannotTrace(trace, absl::StrCat("assignment to `.", NameOfDescriptor(native), "`"), object);
     }
     if (value == nullptr) GetNativeSlot(trace, descriptor, object);
+    if (!object->is_new && IsPythonSlot(native))
+      NoteDrop(trace, ReadSlotIfSet, {descriptor, object}, "$1." + NameOfDescriptor(native), value);
     SetSlot(object, descriptor, value);
     return trace.None();
   }
@@ -285,6 +293,7 @@ Object* SetOnClass(Trace& trace, Object* cls, Object* name, Object* value) {
   const bool is_special = ToUtf8(name->hint.get()).starts_with("__");
   if (is_special || IsBuiltin(AsType(trace.Fix(cls))) || Lookup(trace, trace.ClassOf(cls), name) != nullptr)
     return nullptr;
+  NoteDrop(trace, ReadTypeAttribute, {cls, name}, "$0.$'1", value);
   trace.class_writes.push_back({cls, name, value});
   return trace.None();
 }

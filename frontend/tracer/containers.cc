@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/guards/recorder.h"
 #include "frontend/guards/stamps.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/torch_api.h"
+#include "frontend/tracer/drops.h"
 #include "frontend/tracer/protocols.h"
 
 namespace suture {
@@ -118,15 +120,19 @@ Mapping& SettledMapping(Trace& trace, Object* dict) {
   return mapping;
 }
 
-Object* ReadRealValue(Trace& trace, Object* dict, Object* key) {
-  const bool is_scope = trace.NameOf(dict).ends_with(".__globals__") || trace.NameOf(dict).ends_with(".__builtins__");
-  if (trace.NameOf(dict).ends_with(".__dict__") && key->is_fixed) {
-    const std::string owner = trace.NameOf(dict);
-    if (owner.find('$') == std::string::npos)
-      return trace.ReadOptional(ReadDictValue, {dict, key}, owner.substr(0, owner.size() - 8) + "$'1");
-  }
-  return trace.ReadOptional(ReadDictValue, {dict, key}, is_scope ? "$'1" : "$0[$1]");
+// The name of an item of a real dict, as Trace::Read takes it.
+std::string TextOfValue(Trace& trace, Object* dict, Object* key) {
+  const std::string owner = trace.NameOf(dict);
+  if (owner.ends_with(".__dict__") && key->is_fixed && owner.find('$') == std::string::npos)
+    return owner.substr(0, owner.size() - 8) + "$'1";
+  return owner.ends_with(".__globals__") || owner.ends_with(".__builtins__") ? "$'1" : "$0[$1]";
 }
+
+Object* ReadRealValue(Trace& trace, Object* dict, Object* key) {
+  return trace.ReadOptional(ReadDictValue, {dict, key}, TextOfValue(trace, dict, key));
+}
+
+PyObject* ReadCell(Args a, size_t) { return PyCell_Get(a[0]); }
 
 }  // namespace
 
@@ -181,9 +187,12 @@ Objects& ItemsOf(Trace& trace, Object* sequence) {
                                                     : trace.Read(ReadItem, {sequence, trace.Int(i)}, "$0[$1]"));
   }
   known.complete = true;
+  // These calls are traced for a second time, so what they have counted and dropped is noted already.
   const int version = known.version;
+  const size_t drops = trace.recorder().drops().size();
   for (const Objects& call : std::exchange(known.pending, {})) Call(trace, call[0], Arguments{call}.WithoutFirst());
   known.version = version;
+  trace.recorder().drops().resize(drops);
   return known.items;
 }
 
@@ -216,6 +225,22 @@ void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::o
     sequence.pending.push_back(Arguments{arguments}.WithFirst(trace.Constant(method)).positional);
 }
 
+void NoteDropOfItem(Trace& trace, Object* sequence, Object* index, Object* successor) {
+  NoteDrop(trace, ReadItem, {sequence, index}, "$0[$1]", successor);
+}
+
+void NoteDropOfItems(Trace& trace, Object* sequence, const Objects& items) {
+  if (sequence->is_new) return;
+  absl::flat_hash_set<Object*> removed(items.begin(), items.end());
+  for (Object* kept : ItemsOf(trace, sequence)) removed.erase(kept);
+  if (std::ranges::all_of(removed, &Object::is_new)) return;
+  const Py_ssize_t count = PyLong_AsSsize_t(RealLength(trace, sequence)->hint.get());
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    if (removed.contains(trace.Read(ReadItem, {sequence, trace.Int(i)}, "$0[$1]")))
+      NoteDropOfItem(trace, sequence, trace.Int(i), nullptr);
+  }
+}
+
 void ListAppend(Trace& trace, Object* list, Object* item) {
   if (Sequence& sequence = *AsSequence(trace, list); sequence.complete) sequence.items.push_back(item);
   NoteChange(trace, Import("builtins.list.append"), {list, item}, 1);
@@ -244,6 +269,12 @@ Object* DictGet(Trace& trace, Object* dict, Object* key) {
 
 void DictSet(Trace& trace, Object* dict, Object* key, Object* value) {
   RequirePlainKey(trace, key);
+  if (Object* real = dict->is_new ? nullptr : RealKey(trace, key)) {
+    NoteDrop(trace, ReadDictValue, {dict, real}, TextOfValue(trace, dict, real), value);
+    // The tuple in which the guards have listed the keys must not seem to keep this one alive.
+    if (value == nullptr && NoteDropOfKey(trace, dict, real) && AsMapping(trace, dict)->complete)
+      NoteDrop(trace, ReadKeys, {dict}, "list($0)", nullptr);
+  }
   Mapping& mapping = *AsMapping(trace, dict);
   mapping.changed = true;
   if (value != nullptr && (!key->is_fixed || !mapping.deferred.empty())) {
@@ -326,7 +357,11 @@ void RequireAtMost(Trace& trace, Object* container, int64_t items) {
 Object* CellGet(Trace& trace, Object* cell) {
   if (const Cell* known = cell->As<Cell>(); known != nullptr && known->complete) return known->contents;
   cell->payload = Cell{.complete = false};
-  return trace.ReadOptional([](Args a, size_t) { return PyCell_Get(a[0]); }, {cell}, "$0");
+  return trace.ReadOptional(ReadCell, {cell}, "$0");
+}
+
+void NoteDropFromCell(Trace& trace, Object* cell, Object* successor) {
+  if (!cell->is_new) NoteDrop(trace, ReadCell, {cell}, "$0", successor);
 }
 
 void CellSet(Object* cell, Object* value) { cell->payload = Cell{.contents = value, .changed = true}; }

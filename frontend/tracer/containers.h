@@ -20,6 +20,10 @@ std::optional<Objects> SliceParts(Trace& trace, Object* object);
 Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step);
 // Notes that `method` has changed the sequence that is its first argument.
 void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::optional<int64_t> growth);
+// Notes the drop of the item that a real sequence had at `index` when the region began.
+void NoteDropOfItem(Trace& trace, Object* sequence, Object* index, Object* successor);
+// The same for those of `items` that it had then, and has no longer.
+void NoteDropOfItems(Trace& trace, Object* sequence, const Objects& items);
 void ListAppend(Trace& trace, Object* list, Object* item);
 
 Object* NewDict(Trace& trace);
@@ -48,6 +52,7 @@ inline constexpr int64_t kMostItemsToChange = 128;
 
 // Null if the cell is empty.
 Object* CellGet(Trace& trace, Object* cell);
+void NoteDropFromCell(Trace& trace, Object* cell, Object* successor);
 void CellSet(Object* cell, Object* value);
 
 PyTypeObject* DequeType();

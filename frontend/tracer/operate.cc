@@ -7,6 +7,7 @@
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/numbers.h"
+#include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/protocols.h"
 
 namespace suture {
@@ -103,6 +104,13 @@ Object* LoadCell(Trace& trace, Object* cell, Object* is_free) {
   throw Raised{trace.IsTrue(is_free) ? PyExc_NameError : PyExc_UnboundLocalError};
 }
 
+// A null value deletes.
+Object* StoreCell(Trace& trace, Object* cell, Object* value) {
+  NoteDropFromCell(trace, cell, value);
+  CellSet(cell, value);
+  return trace.None();
+}
+
 Object* BuildDict(Trace& trace, const Objects& contents) {
   Object* dict = NewDict(trace);
   for (size_t i = 0; i < contents.size(); i += 2) DictSet(trace, dict, contents[i], contents[i + 1]);
@@ -174,6 +182,11 @@ Object* ExceptionMatches(Trace& trace, Object* exception, Object* classes) {
 
 Object* ImportLoaded(Trace& trace, const Objects& operands) {
   Object* name = operands[3];
+  // The guards look the module up before the exit has made the region's own changes.
+  for (Object* real : trace.real_objects()) {
+    if (real->hint.get() == PyImport_GetModuleDict() && HasChanged(*real))
+      BreakGraph(BreakKind::kPythonOperation, "an import after a change to `sys.modules`");
+  }
   Object* find = trace.Constant(Prelude("opcodes.loaded_module"));
   Object* module = trace.Read(NativeOf(kCall), {find, name, operands[1], operands[0], ScopeOf(operands[2])}, "$'1");
   if (trace.IsNone(module))
@@ -218,7 +231,7 @@ Object* Operate(Trace& trace, Operation operation, const Objects& operands) {
     case kClosureCell: return ClosureCell(trace, x[0], x[1]);
     case kMakeCell: return trace.New(&PyCell_Type, Cell{trace.IsNull(x[0]) ? nullptr : x[0]});
     case kLoadCell: return LoadCell(trace, x[0], x[2]);
-    case kStoreCell: CellSet(x[1], trace.IsNull(x[0]) ? nullptr : x[0]); return trace.None();
+    case kStoreCell: return StoreCell(trace, x[1], trace.IsNull(x[0]) ? nullptr : x[0]);
     case kMakeFunction: return trace.New(&PyFunction_Type, Function{x[0], ScopeOf(x[1])});
     case kSetFunctionPart:
       if (!x[1]->is_new) StopSilently();

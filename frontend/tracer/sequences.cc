@@ -4,6 +4,7 @@
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/drops.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
 
@@ -110,7 +111,7 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
       Ref::Steal(PyObject_Vectorcall(_PyType_Lookup(type, Intern(name)), operands.data(), operands.size(), nullptr));
   if (!result) throw Raised{AsObject(Py_TYPE(TakeException().get()))};
   if (row.changes) {
-    ItemsOf(trace, self) = rehearsal.Items(operands[0]);
+    NoteDropOfItems(trace, self, std::exchange(ItemsOf(trace, self), rehearsal.Items(operands[0])));
     Objects call = arguments.positional;
     if (sets_slice) call[2] = trace.Tuple(rehearsal.Items(reals[2].get()));  // It may change before the exit.
     NoteChange(trace, _PyType_Lookup(type, Intern(name)), call, std::nullopt);
@@ -118,6 +119,52 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
   // A tuple may be its own copy.
   const bool is_self = result.get() == operands[0] && (row.changes || self->type == type);
   return is_self ? self : rehearsal.Result(result.get());
+}
+
+// The operands are a list or deque, an index, the length that the index counts back from, and an offset.
+PyObject* ReadItemIfPresent(PyObject* const* a, size_t) {
+  const Py_ssize_t index = PyNumber_AsSsize_t(a[1], nullptr);
+  const Py_ssize_t position = index + (index < 0 ? PyLong_AsSsize_t(a[2]) : 0) + PyLong_AsSsize_t(a[3]);
+  const PySequenceMethods& slots = *(PyList_Check(a[0]) ? &PyList_Type : DequeType())->tp_as_sequence;
+  return position < slots.sq_length(a[0]) ? slots.sq_item(a[0], position) : nullptr;
+}
+
+// The operands are a deque, the descriptor of its `maxlen`, how many items have been added, and whether on the left.
+PyObject* ReadEvicted(PyObject* const* a, size_t) {
+  const Ref longest = Ref::Steal(Py_TYPE(a[1])->tp_descr_get(a[1], a[0], nullptr));
+  if (!longest || longest.get() == Py_None) return nullptr;
+  const PySequenceMethods& slots = *DequeType()->tp_as_sequence;
+  const Py_ssize_t length = slots.sq_length(a[0]);
+  const Py_ssize_t excess = length + PyLong_AsSsize_t(a[2]) - PyLong_AsSsize_t(longest.get());
+  if (excess < 0 || excess >= length) return nullptr;
+  return slots.sq_item(a[0], a[3] == Py_True ? length - 1 - excess : excess);
+}
+
+bool IsCallOf(const Objects& call, std::string_view name) { return ToUtf8(PyDescr_NAME(call[0]->hint.get())) == name; }
+
+// For a real sequence whose items have not been read. Only its first change can have been a removal.
+void NoteOverwritten(Trace& trace, Object* self, Object* index, Object* length, Object* successor) {
+  const Sequence& sequence = *self->As<Sequence>();
+  const bool was_popped =
+      !sequence.pending.empty() && (IsCallOf(sequence.pending[0], "pop") || IsCallOf(sequence.pending[0], "popleft"));
+  if (sequence.growth == 0 && !was_popped) return NoteDropOfItem(trace, self, index, successor);
+  // The removal has moved the items after it by one place.
+  for (int offset = 0; offset <= (was_popped ? 1 : 0); ++offset)
+    NoteDrop(trace, ReadItemIfPresent, {self, index, length, trace.Int(offset)}, "$0[$1]", successor);
+}
+
+// Appends to a real deque whose items have not been read. Null if it is not known which item that may evict.
+Object* AppendToDeque(Trace& trace, PyObject* method, bool is_on_left, const Arguments& arguments) {
+  const std::vector<Objects>& pending = arguments[0]->As<Sequence>()->pending;
+  if (std::ranges::any_of(pending,
+                          [&](const Objects& call) { return IsCallOf(call, is_on_left ? "append" : "appendleft"); }))
+    return nullptr;
+  const auto added = std::ranges::count(pending, method, [](const Objects& call) { return call[0]->hint.get(); });
+  NoteDrop(trace, ReadEvicted,
+           {arguments[0], trace.Constant(Import("collections.deque.maxlen")), trace.Int(added), trace.Bool(is_on_left)},
+           "what $0 evicts", arguments[1]);
+  NoteChange(trace, method, arguments.positional, std::nullopt);
+  return trace.None();
 }
 
 Object* SetItem(Trace& trace, PyObject* method, const Arguments& arguments) {
@@ -130,11 +177,17 @@ Object* SetItem(Trace& trace, PyObject* method, const Arguments& arguments) {
         trace.IsTrue(trace.Fold(Operation::kLess, {index, length})) &&
         trace.IsTrue(trace.Fold(Operation::kGreaterEqual, {index, trace.Fold(Operation::kNegative, {length})}));
     if (!fits) throw Raised{PyExc_IndexError};
+    NoteOverwritten(trace, arguments[0], trace.Realize(index), length, arguments[2]);
   } else {
     Objects& items = ItemsOf(trace, arguments[0]);
     const Py_ssize_t position = PyNumber_AsSsize_t(trace.Fix(index), nullptr);
     SequenceItem(trace, arguments[0], index);
-    items[position < 0 ? position + std::ssize(items) : position] = arguments[2];
+    const Py_ssize_t place = position < 0 ? position + std::ssize(items) : position;
+    Object* replaced = std::exchange(items[place], arguments[2]);
+    if (!arguments[0]->is_new && !replaced->is_new) {
+      sequence.growth == 0 ? NoteDropOfItem(trace, arguments[0], trace.Int(place), arguments[2])
+                           : NoteDropOfItems(trace, arguments[0], {replaced});
+    }
   }
   NoteChange(trace, method, arguments.positional, 0);
   return trace.None();
@@ -151,14 +204,16 @@ Object* Shortcut(Trace& trace, PyTypeObject* type, std::string_view name, const 
     return SequenceItem(trace, self, arguments[1]);
   if (name == "__setitem__" && count == 3 && IsInteger(trace, arguments[1])) return SetItem(trace, method, arguments);
   if (name.starts_with("append") && count == 2 && (type == &PyList_Type || !sequence.complete)) {
-    type == &PyList_Type ? ListAppend(trace, self, arguments[1])
-                         : NoteChange(trace, method, arguments.positional, std::nullopt);
+    if (type != &PyList_Type) return AppendToDeque(trace, method, name == "appendleft", arguments);
+    ListAppend(trace, self, arguments[1]);
     return trace.None();
   }
   if (sequence.complete || !sequence.pending.empty()) return nullptr;
   if (name.starts_with("pop") &&
       (count == 1 || (type == &PyList_Type && count == 2 && IsInteger(trace, arguments[1])))) {
-    Object* item = SequenceItem(trace, self, count == 2 ? arguments[1] : trace.Int(name == "pop" ? -1 : 0));
+    Object* index = count == 2 ? arguments[1] : trace.Int(name == "pop" ? -1 : 0);
+    Object* item = SequenceItem(trace, self, index);
+    NoteDropOfItem(trace, self, index, item);  // The item goes on as the result.
     NoteChange(trace, method, arguments.positional, -1);
     return item;
   }

@@ -3,6 +3,7 @@
 
 #include "frontend/interpreter/natives.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/drops.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
 
@@ -99,6 +100,34 @@ Object* CollectionOf(Trace& trace, Object* object) {
   return items != nullptr ? TupleOfKeys(trace, *items) : nullptr;
 }
 
+// A method keeps the changes that it has made when it meets an unhashable item, so that error is left to CPython.
+Object* ArgumentOf(Trace& trace, const SetMethod& row, Object* argument) {
+  if (row.takes_key) return KeyOf(trace, argument);
+  try {
+    return CollectionOf(trace, argument);
+  } catch (const Raised&) {
+    if (row.effect == SetMethod::kReads) throw;
+    Fail("changing a set");
+  }
+}
+
+PyObject* HoldsObjects(PyObject* const* a, size_t) {
+  const visitproc is_object = [](PyObject* item, void*) { return IsBuiltin(Py_TYPE(item)) ? 0 : 1; };
+  return PyBool_FromLong(PySet_Type.tp_traverse(a[0], is_object, nullptr));
+}
+
+// Which items the other methods remove is not followed, so they are left to CPython if one might have a finalizer.
+void NoteRemovals(Trace& trace, std::string_view name, const Objects& call) {
+  if (name == "add" || name == "update") return;
+  if (name == "discard") {
+    NoteDropOfKey(trace, call[1], call[2]);
+    return;
+  }
+  Object* source = name == "clear" || name == "intersection_update" ? call[1] : call[2];
+  if (source->type == &PySet_Type && trace.IsTrue(trace.Read(HoldsObjects, {source}, "whether $0 holds objects")))
+    StopSilently();
+}
+
 Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const Arguments& arguments) {
   Object* self = arguments[0];
   if (!IsSet(trace, self) || !arguments.keywords.empty()) return nullptr;
@@ -109,7 +138,7 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
   }
   Objects call = {trace.Constant(method), self};
   for (Object* argument : arguments.WithoutFirst().positional) {
-    if (call.emplace_back(row.takes_key ? KeyOf(trace, argument) : CollectionOf(trace, argument)) != nullptr) continue;
+    if (call.emplace_back(ArgumentOf(trace, row, argument)) != nullptr) continue;
     if (is_operator || arguments.size() != 2) return nullptr;
     return CallPrelude(trace, "sets.with_items_of", {call[0], self, argument});
   }
@@ -124,6 +153,7 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
     return nullptr;
   // An argument may change before the exit.
   if (call.size() == 3 && call[2]->type == &PySet_Type) call[2] = Copy(trace, call[2]);
+  NoteRemovals(trace, row.name, call);
   state.pending.push_back(std::move(call));
   return trace.None();
 }

@@ -5,6 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/drops.h"
+#include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/protocols.h"
 
 namespace suture {
@@ -27,9 +29,10 @@ constexpr int64_t kMostLayers = 256;
 
 constexpr int64_t kStepsBetweenChecks = 4096;  // For signals, and of the size of code that has no call or loop.
 
-// An iterator may hold a generator.
-bool MayFinalize(const PyTypeObject* type) {
-  return type->tp_finalize != nullptr || (type->tp_iter == PyObject_SelfIter && type->tp_iternext != nullptr);
+// An assignment to several variables passes its values through a tuple.
+bool IsOrPacks(Object* slot, Object* object) {
+  const bool is_new_tuple = slot != nullptr && slot->is_new && slot->type == &PyTuple_Type;
+  return slot == object || (is_new_tuple && std::ranges::count(slot->As<Sequence>()->items, object) != 0);
 }
 
 }  // namespace
@@ -41,24 +44,44 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPla
       evaluator_(*this) {
   trace_.is_resumed = static_cast<bool>(frames.front().code->object);
   trace_.is_strict = unrolling_ == Unrolling::kAlways;
-  int root = 0;
+  recorder.drops().clear();
+  Register next = 0;
+  const auto root = [&](bool may_be_null) {
+    Object* object = trace_.Root(next, may_be_null);
+    // The arguments of a call are the caller's to drop.
+    if (trace_.is_resumed) held_roots_.push_back({next, object, trace_.frames.size() - 1});
+    ++next;
+    return object;
+  };
   for (const RealFrame& real : frames) {
     TracedFrame& frame = trace_.frames.emplace_back();
     frame.code = real.code;
     frame.first_pc = frame.pc = real.pc;
-    if (real.code->object) frame.function = trace_.Root(root++, false);
-    for (size_t i = 0; i < real.slots.size(); ++i) frame.slots.push_back(trace_.Root(root++, trace_.is_resumed));
-  }
-  // The arguments of a call are the caller's to drop.
-  if (!trace_.is_resumed || trace_.is_strict) return;
-  for (Object& root : trace_.objects()) {
-    if (root.hint && MayFinalize(Py_TYPE(root.hint.get()))) finalizable_.push_back(&root);
+    if (real.code->object) frame.function = root(false);
+    for (size_t i = 0; i < real.slots.size(); ++i) frame.slots.push_back(root(trace_.is_resumed));
   }
 }
 
 void Stepper::Run(int64_t last_step) {
   is_replay_ = last_step != kToTheEnd;
   flow_.policy().set_replay(is_replay_);
+  try {
+    RunSteps(last_step);
+  } catch (const Stop& stop) {
+    if (!is_replay_ && stop.kind != Stop::Kind::kError && KeepLocalsForCallees(trace_)) throw Retrace{};
+    StopAtDueDrop(stop.step >= 0 ? stop.step : trace_.step);
+    throw;
+  }
+  StopAtDueDrop(trace_.step);
+  GuardDrops(trace_);
+}
+
+void Stepper::StopAtDueDrop(int64_t end) {
+  if (const std::optional<int64_t> due = is_replay_ ? std::nullopt : FindDueDrop(trace_, end))
+    throw Stop{Stop::Kind::kSilent, {}, *due};
+}
+
+void Stepper::RunSteps(int64_t last_step) {
   for (; trace_.step < last_step && !evaluator_.end(); ++trace_.step) {
     if ((trace_.step + 1) % kStepsBetweenChecks == 0 && PyErr_CheckSignals() < 0) throw PythonError();
     Step();
@@ -101,7 +124,7 @@ void Stepper::Execute() {
   if ((trace_.step + 1) % kStepsBetweenChecks == 0) CheckSize();
   evaluator_.Step();
   if (evaluator_.end()) return;
-  CheckFinalizers();
+  NoteDroppedRoots(instruction);
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
   if (flow_.Advance(jumps && trace_.frames.back().pc <= from)) CheckTurn(trace_.frames.back());
 }
@@ -114,12 +137,23 @@ void Stepper::RequireHandler() {
   if (std::none_of(inner, trace_.frames.end(), handles)) Fail("this step");
 }
 
-// A finalizer must run in its turn, and may change what the rest of the region would read.
-void Stepper::CheckFinalizers() {
-  for (Object* object : finalizable_) {
-    const auto holds = [&](const TracedFrame& frame) { return std::ranges::count(frame.slots, object) != 0; };
-    if (std::ranges::none_of(trace_.frames, holds)) StopSilently();
-  }
+void Stepper::NoteDroppedRoots(const CodeInstruction& instruction) {
+  const std::vector<TracedFrame>& frames = trace_.frames;
+  std::erase_if(held_roots_, [&](HeldRoot& root) {
+    // A frame below the top two has neither run nor made a call.
+    if (root.depth + 2 < frames.size()) return false;
+    const auto holds = [&](const TracedFrame& frame) {
+      return frame.function == root.object ||
+             std::ranges::any_of(frame.slots, [&](Object* slot) { return IsOrPacks(slot, root.object); });
+    };
+    root.depth = std::ranges::find_if(frames, holds) - frames.begin();
+    if (root.depth < frames.size()) return false;
+    const bool is_assigned = instruction.opcode == Opcode::kStore;
+    NoteDrop(trace_, root.reg, is_assigned ? frames.back().slots[instruction.arg] : nullptr);
+    // To end the region before each operation that uses up a temporary would leave them all to the library.
+    trace_.recorder().drops().back().may_free_memory &= is_assigned;
+    return true;
+  });
 }
 
 void Stepper::CheckYield(const TracedFrame& frame) {

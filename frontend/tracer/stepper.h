@@ -57,11 +57,13 @@ class Stepper {
   Object* Leave(TracedFrame frame, Exit how, Object* value);
 
  private:
+  void RunSteps(int64_t last_step);
   void Step();
   void Execute();
 
   void RequireHandler();
-  void CheckFinalizers();
+  void NoteDroppedRoots(const CodeInstruction& instruction);
+  void StopAtDueDrop(int64_t end);
   void CheckYield(const TracedFrame& frame);
   void CheckTurn(TracedFrame& frame);
   void CheckSize();
@@ -71,7 +73,13 @@ class Stepper {
   Flow flow_;
   Unrolling unrolling_;
   bool is_replay_ = false;  // Of what has been found to be within the limits.
-  Objects finalizable_;     // Of those that the frames hold at the start.
+  // A reference that a frame holds at the start, and has not yet dropped.
+  struct HeldRoot {
+    Register reg;
+    Object* object;
+    size_t depth = 0;  // Of the outermost frame that was last seen to hold the object.
+  };
+  std::vector<HeldRoot> held_roots_;
   Evaluator<Stepper> evaluator_;
   absl::flat_hash_map<const Code*, int> files_;
 };

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "frontend/bytecode/control_flow.h"
-#include "frontend/python/numpy_api.h"
+#include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/outside_state.h"
 
 namespace suture {
@@ -84,22 +83,6 @@ Anatomy AnatomyOf(Object::Payload& payload, std::vector<Object::Slot>& slots, Ob
   return anatomy;
 }
 
-// Dropping any other object could run code, or change when it runs.
-bool CanBeDropped(Object* object) {
-  if (object->is_new) return object->As<Generator>() == nullptr && object->As<Disguise>() == nullptr;
-  return object->hint && (PyNumber_Check(object->hint.get()) != 0 || object->hint.get() == Py_None) &&
-         PyType_HasFeature(Py_TYPE(object->hint.get()), Py_TPFLAGS_IMMUTABLETYPE);
-}
-
-void DropDeadLocals(Frame<Object*>& frame) {
-  if (frame.code == nullptr || !frame.code->object) return;
-  const std::vector<bool>& live = LiveLocals(*frame.code, frame.pc);
-  for (size_t local = 0; local < std::min(live.size(), frame.slots.size()); ++local) {
-    Object*& slot = frame.slots[local];
-    if (!live[local] && slot != nullptr && CanBeDropped(slot)) slot = nullptr;
-  }
-}
-
 void ForgetChanges(Object& real) {
   real.slots.clear();
   std::visit(Overloaded{[](Set& set) { set.pending.clear(); },
@@ -127,14 +110,14 @@ Path::Path(Trace& trace)
       assumptions_(trace.shapes().assumptions()) {
   Objects reached = {trace.handled};
   for (TracedFrame& frame : trace.frames) {
-    DropDeadLocals(frame);
+    UnbindDeadLocals(trace, frame);
     reached.insert(reached.end(), frame.slots.begin(), frame.slots.end());
     reached.insert(reached.end(), {frame.function, frame.generator});
   }
   frames_ = trace.frames;
   for (const Trace::ClassWrite& write : class_writes_) reached.push_back(write.value);
   const auto save = [&](Object* object) {
-    if (Generator* generator = object->As<Generator>()) DropDeadLocals(generator->frame);
+    if (Generator* generator = object->As<Generator>()) UnbindDeadLocals(trace, generator->frame);
     Save(object);
     const Objects referents = ReferentsOf(*object);
     reached.insert(reached.end(), referents.begin(), referents.end());

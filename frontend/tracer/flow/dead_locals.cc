@@ -1,0 +1,67 @@
+#include "frontend/tracer/flow/dead_locals.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "frontend/bytecode/control_flow.h"
+#include "frontend/guards/recorder.h"
+
+namespace suture {
+namespace {
+
+// Dropping any other object could run code, or change when it runs.
+bool CanBeDropped(Object* object) {
+  if (object->is_new) return object->As<Generator>() == nullptr && object->As<Disguise>() == nullptr;
+  return object->hint && (PyNumber_Check(object->hint.get()) != 0 || object->hint.get() == Py_None) &&
+         PyType_HasFeature(Py_TYPE(object->hint.get()), Py_TPFLAGS_IMMUTABLETYPE);
+}
+
+// The loops around the place where a trace has stopped are not native ones.
+bool MayChangeInNativeLoop(const TracedFrame& frame, int local) {
+  const std::vector<CodeInstruction>& instructions = frame.code->instructions;
+  return std::ranges::any_of(instructions, [&](const CodeInstruction& store) {
+    return store.opcode == Opcode::kStore && store.arg == local && store.loop >= 0 &&
+           (frame.pc < store.loop || frame.pc > instructions[store.loop].loop_end);
+  });
+}
+
+// Whether the frame holds a string with the name in it, as a callee does that has been given a formula.
+bool HoldsName(const TracedFrame& frame, PyObject* name) {
+  return std::ranges::any_of(frame.slots, [&](const Object* slot) {
+    return slot != nullptr && slot->hint && PyUnicode_Check(slot->hint.get()) && Mentions(slot->hint.get(), name);
+  });
+}
+
+}  // namespace
+
+void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame) {
+  if (frame.code == nullptr || !frame.code->object) return;
+  const std::vector<bool>& live = LiveLocals(*frame.code, frame.pc);
+  for (size_t local = 0; local < std::min(live.size(), frame.slots.size()); ++local) {
+    Object*& slot = frame.slots[local];
+    if (live[local] || slot == nullptr || !CanBeDropped(slot)) continue;
+    if (!trace.recorder().profile().dead_locals()[{frame.code, local}].is_kept) slot = nullptr;
+  }
+}
+
+// Carrying a temporary round a loop costs time, and may keep the loop from being a native one. So that takes some sign
+// of a reader, while any other local is kept in any case.
+bool KeepLocalsForCallees(Trace& trace) {
+  auto& dead_locals = trace.recorder().profile().dead_locals();
+  bool keeps_more = false;
+  for (auto frame = trace.frames.begin(); frame != trace.frames.end(); ++frame) {
+    for (int local = 0; !frame->code->is_hidden && local < frame->code->local_count(); ++local) {
+      const auto dead = dead_locals.find({frame->code, local});
+      if (dead == dead_locals.end() || dead->second.is_kept) continue;
+      const auto may_read = [&](const TracedFrame& inner) {
+        return !inner.code->is_hidden && ((&inner != &*frame && InspectsFrames(*inner.code)) ||
+                                          HoldsName(inner, frame->code->local_names[local].get()));
+      };
+      dead->second.is_kept = !MayChangeInNativeLoop(*frame, local) || std::any_of(frame, trace.frames.end(), may_read);
+      keeps_more |= dead->second.is_kept;
+    }
+  }
+  return keeps_more;
+}
+
+}  // namespace suture

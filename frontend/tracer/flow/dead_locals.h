@@ -1,0 +1,16 @@
+// The locals that a function will not read again.
+//
+// Where paths meet they are unbound, so that a temporary need not be carried round a loop. But a callee can read its
+// caller's frame. So if a region ends before its function does, it is traced again with those locals kept.
+#pragma once
+
+#include "frontend/tracer/trace.h"
+
+namespace suture {
+
+void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame);
+
+// Call where a trace has stopped. True if it has unbound a local that the next trace will keep.
+bool KeepLocalsForCallees(Trace& trace);
+
+}  // namespace suture
