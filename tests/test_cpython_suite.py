@@ -12,6 +12,7 @@ MODULES = [
     *("test_augassign", "test_binop", "test_class", "test_contextlib", "test_dataclasses", "test_except_star"),
     *("test_fstring", "test_generators", "test_grammar", "test_list", "test_named_expressions", "test_patma"),
     *("test_property", "test_raise", "test_richcmp", "test_scope", "test_super", "test_with", "test_yield_from"),
+    *("test_coroutines", "test_index", "test_iter", "test_iterlen"),
 ]
 # The differences that docs/semantics.md lists.
 KNOWN = {
@@ -19,7 +20,6 @@ KNOWN = {
     "TestContext.test_3611",  # A traceback holds the locals as they were.
     "GeneratorStackTraceTest.test_send_with_yield_from",  # A generator has a frame of suture's below its own.
     "GeneratorStackTraceTest.test_throw_with_yield_from",
-    "ClassTests.testForExceptionsRaisedInInstanceGetattr2",  # An error from binding `__eq__` is not ignored.
 }
 
 

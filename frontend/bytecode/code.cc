@@ -1,5 +1,6 @@
 #include "frontend/bytecode/code.h"
 
+#include <algorithm>
 #include <memory>
 
 #include "absl/strings/str_cat.h"
@@ -44,16 +45,40 @@ std::string WhyOnlyCpythonCanRun(PyCodeObject* code) {
   return "";
 }
 
-// `exec` and debuggers need a frame that lasts longer than one step.
+// Whether the function that instruction `load` pushes is called without arguments, and its result then assigned to a
+// variable, updated, or given an item.
+bool MayChangeResultOfCall(const Code& code, size_t load) {
+  const std::vector<CodeInstruction>& instructions = code.instructions;
+  const size_t call = load + (instructions[load + 1].opcode == Opcode::kNull ? 2 : 1);
+  if (instructions[call].operation != Operation::kCall || instructions[call].arg != 2) return false;
+  const CodeInstruction& next = instructions[call + 1];
+  if (next.opcode == Opcode::kStore) return true;
+  if (next.opcode == Opcode::kConstant && instructions[call + 2].operation == Operation::kGetAttribute) {
+    const std::string method = ToUtf8(code.constants[next.arg].get());
+    return method == "update" || method == "setdefault";
+  }
+  const Span& start = instructions[load].span;
+  return std::ranges::any_of(instructions, [&](const CodeInstruction& other) {
+    return other.operation == Operation::kSetItem && other.span.line == start.line && other.span.column == start.column;
+  });
+}
+
+// `exec` and debuggers need a frame that lasts longer than one step. Before CPython 3.13 so does a function that
+// changes its dict of locals and asks for it again, since there is one such dict for the whole call.
 std::string WhyItNeedsOneFrame(const Code& code) {
   if (Contains(code.code()->co_names, Intern("set_trace"))) return "it uses `set_trace`";
+  bool may_change_locals = false;
+  int uses_of_locals = 0;
   for (size_t i = 1; i < code.instructions.size(); ++i) {
-    if (code.instructions[i].opcode != Opcode::kApply || code.instructions[i].operation != Operation::kLoadGlobal)
-      continue;
+    const CodeInstruction& load = code.instructions[i];
+    if (load.opcode != Opcode::kApply || load.operation != Operation::kLoadGlobal) continue;
     const std::string name = ToUtf8(code.constants[code.instructions[i - 1].arg].get());
     if (name == "exec" || name == "breakpoint") return absl::StrCat("it uses `", name, "`");
+    if (name != "locals" && name != "vars" && name != "eval") continue;
+    may_change_locals |= MayChangeResultOfCall(code, i);
+    uses_of_locals += load.loop >= 0 ? 2 : 1;
   }
-  return "";
+  return PY_MINOR_VERSION < 13 && may_change_locals && uses_of_locals > 1 ? "it may change its `locals()`" : "";
 }
 
 std::unique_ptr<Code> DecodeAnew(PyObject* object) {
@@ -73,8 +98,8 @@ std::unique_ptr<Code> DecodeAnew(PyObject* object) {
   }
   code->why_unknown = WhyOnlyCpythonCanRun(code->code());
   if (code->why_unknown.empty()) Translator::Translate(*RulesOfThisVersion(), *code);
-  if (code->why_unknown.empty()) code->why_unknown = WhyItNeedsOneFrame(*code);
   if (code->why_unknown.empty()) MarkLoops(*code);
+  if (code->why_unknown.empty()) code->why_unknown = WhyItNeedsOneFrame(*code);
   return code;
 }
 

@@ -147,7 +147,7 @@ Translator::Rules Cpython311Rules() {
       {"RETURN_GENERATOR", [](T t) { t.Emit(kStartGenerator); }},
       {"YIELD_VALUE", [](T t) { t.Yield(t.previous_opcode() == "SEND"); }},
       {"SEND", [](T t) { t.Send(t.Forward()); }},
-      {"GET_YIELD_FROM_ITER", [](T t) { t.Routine("delegate_of", 1); }},
+      {"GET_YIELD_FROM_ITER", [](T t) { t.Function().Routine("delegate_of", 2); }},
       {"GET_AWAITABLE", [](T t) { t.PushInt(t.arg).Routine("awaitable_of", 2); }},
       {"GET_AITER", [](T t) { t.Routine("async_iterator_of", 1); }},
       {"GET_ANEXT", [](T t) { t.Copy(1).Routine("async_next", 1); }},

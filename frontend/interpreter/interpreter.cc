@@ -50,6 +50,32 @@ void FillInSuper(const RealFrame& frame, absl::InlinedVector<PyObject*, 6>& oper
   operands = {AsObject(&PySuper_Type), cls, self};
 }
 
+PyObject* ParameterOf(const RealFrame& frame, int position) {
+  PyObject* value = position < frame.code->code()->co_argcount ? frame.slots[position].get() : nullptr;
+  return value != nullptr && frame.code->is_cell[position] && PyCell_Check(value) ? PyCell_GET(value) : value;
+}
+
+// CPython tells an AttributeError which attribute of which object was sought, as it leaves the hook or the descriptor.
+void NameMissingAttribute(PyAttributeErrorObject& error, const RealFrame& caller, const RealFrame& callee) {
+  const auto is_named = [&](const char* name) {
+    return PyUnicode_CompareWithASCIIString(callee.code->code()->co_name, name) == 0;
+  };
+  PyObject* object = ParameterOf(callee, is_named("__get__") ? 1 : 0);
+  PyObject* name = nullptr;
+  if (is_named("__getattr__") && callee.code->code()->co_argcount == 1) {
+    PyObject* module_name = PyDict_GetItem(PyFunction_GET_GLOBALS(callee.function.get()), Intern("__name__"));
+    name =
+        std::exchange(object, module_name != nullptr ? PyDict_GetItem(PyImport_GetModuleDict(), module_name) : nullptr);
+  } else if (caller.instruction().operation == Operation::kGetAttribute) {
+    name = caller.code->constants[caller.code->instructions[caller.pc - 1].arg].get();
+  } else if (is_named("__getattr__") || is_named("__getattribute__")) {
+    name = ParameterOf(callee, 1);
+  }
+  if (name == nullptr || error.name != nullptr || error.obj != nullptr) return;
+  error.name = Py_NewRef(name);
+  error.obj = Py_XNewRef(object);
+}
+
 }  // namespace
 
 void Interpreter::Step() {
@@ -105,6 +131,8 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
 }
 
 Ref Interpreter::Leave(RealFrame frame, Exit how, Ref value) {
+  if (how == Exit::kRaise && !frames_.empty() && PyObject_TypeCheck(value.get(), AsType(PyExc_AttributeError)))
+    NameMissingAttribute(*reinterpret_cast<PyAttributeErrorObject*>(value.get()), frames_.back(), frame);
   how == Exit::kYield ? void(suspended_ = std::move(frame)) : ReleaseInOrder(frame);
   return value;
 }

@@ -6,6 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/interpreter/natives.h"
+#include "frontend/ops/warning_watch.h"
+#include "frontend/python/containers.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
@@ -43,6 +45,14 @@ bool IsPureValue(PyObject* value, int depth, int& tuples) {
 bool IsPureValue(PyObject* value) {
   int tuples = 0;
   return IsPureValue(value, 0, tuples);
+}
+
+// The text of such a value depends on `np.printoptions`.
+bool HoldsNumpyScalar(PyObject* value) {
+  if (PyDict_CheckExact(value)) return HoldsNumpyScalar(Ref::Checked(PyDict_Items(value)).get());
+  if (PyTuple_CheckExact(value) || PyList_CheckExact(value))
+    return std::ranges::any_of(ItemsOf(value), HoldsNumpyScalar);
+  return PyArray_IsScalar(value, Generic);
 }
 
 // The value of an int that sizes can be computed with.
@@ -156,10 +166,19 @@ void Trace::FixUnlessChanging(Object* object) {
 
 Object* Trace::FoldNative(Native native, const Objects& operands, std::string_view text) {
   for (Object* operand : operands) FixUnlessChanging(operand);
-  if (std::ranges::all_of(operands, &Object::is_fixed)) {
-    const Ref result = Evaluate(native, operands, false);
-    if (IsPureValue(result.get())) return Constant(result);
-    const Ref items = Ref::Steal(PyList_CheckExact(result.get()) ? PyList_AsTuple(result.get()) : nullptr);
+  const bool are_fixed = std::ranges::all_of(operands, &Object::is_fixed);
+  Ref value;
+  try {
+    const WarningWatch watch;
+    value = Evaluate(native, operands, false);
+    if (watch.has_seen_warning()) BreakGraph(BreakKind::kPythonOperation, "an operation that warns");
+  } catch (const Raised&) {
+    if (are_fixed) throw;  // Otherwise it is raised again below, with a guard.
+  }
+  const auto is_printed = [&](Object* x) { return PyUnicode_Check(value.get()) && HoldsNumpyScalar(x->hint.get()); };
+  if (are_fixed && std::ranges::none_of(operands, is_printed)) {
+    if (IsPureValue(value.get())) return Constant(value);
+    const Ref items = Ref::Steal(PyList_CheckExact(value.get()) ? PyList_AsTuple(value.get()) : nullptr);
     if (items && IsPureValue(items.get())) return List(ItemsOf(*this, Constant(items)));
   }
   // A result that can be changed must not be shared with that of an equal step.

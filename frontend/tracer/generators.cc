@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "frontend/bytecode/control_flow.h"
+#include "frontend/python/containers.h"
+#include "frontend/python/prelude.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
 
@@ -39,6 +41,21 @@ Object* ThrowInto(Trace& trace, const Arguments& arguments) {
   }
   if (generator->state != State::kFinished) PushFrame(trace, arguments[0], Operation::kSend);
   RaiseInstance(trace, exception, nullptr);
+}
+
+// `zip`, `map` and their like ask their sources again after they have stopped.
+bool Restarts(const Code& code) {
+  return code.is_hidden && std::ranges::count(ItemsOf(Prelude("registry.RESTARTING")), code.object.get()) != 0;
+}
+
+// Puts the frame back at its start, with its locals as they now are.
+void Restart(Generator& generator, TracedFrame frame) {
+  const std::vector<CodeInstruction>& instructions = frame.code->instructions;
+  frame.pc = static_cast<int>(std::ranges::find(instructions, Opcode::kStartGenerator, &CodeInstruction::opcode) -
+                              instructions.begin());
+  frame.slots.resize(frame.code->local_count());
+  generator.frame = std::move(frame);
+  generator.state = State::kCreated;
 }
 
 }  // namespace
@@ -80,13 +97,20 @@ Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
     return value;
   }
   const Operation resumed_by = frame.resumed_by;
-  if (how == Exit::kYield) generator.frame = std::move(frame);
+  if (how == Exit::kYield) {
+    generator.frame = std::move(frame);
+  } else if (Restarts(*frame.code)) {
+    Restart(generator, std::move(frame));
+  }
   return Result(trace, resumed_by, how == Exit::kReturn, value);
 }
 
 bool NeedsClosing(Trace& trace, Object& object) {
   const Generator* generator = object.As<Generator>();
-  if (generator == nullptr || generator->state != State::kSuspended) return false;
+  if (generator == nullptr) return false;
+  // A coroutine that has never been awaited warns.
+  if (generator->state == State::kCreated) return object.type == &PyCoro_Type;
+  if (generator->state != State::kSuspended) return false;
   const Frame<Object*>& frame = generator->frame;
   const std::optional<std::vector<PyObject*>> names = NamesCaughtAround(*frame.code, frame.pc);
   const auto lets_exit_pass = [&](PyObject* name) {

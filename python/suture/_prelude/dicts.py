@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterator
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
@@ -16,6 +17,11 @@ _DEFAULT_FACTORY = vars(defaultdict)["default_factory"]
 
 def _base(mapping: Any) -> Any:
     return OrderedDict if is_subtype(type(mapping), OrderedDict) else dict
+
+
+def _require_plain_order(mapping: Any) -> None:
+    if is_subtype(type(mapping), OrderedDict):
+        cannot_trace("a method of `dict`", mapping)
 
 
 def _pairs(source: Any, ignores_overrides: bool = True) -> Any:
@@ -86,8 +92,13 @@ def _union_in_place(self: Any, other: Any, /) -> Any:
     return self
 
 
-@stands_for(vars(dict)["fromkeys"], vars(OrderedDict)["fromkeys"])
-def _from_keys(cls: Any, iterable: Any, value: Any = None) -> Any:
+@stands_for(vars(dict)["fromkeys"])
+def _from_keys_by_position(cls: Any, iterable: Any, value: Any = None, /) -> Any:
+    return _from_keys(cls, iterable, value)
+
+
+@stands_for(vars(OrderedDict)["fromkeys"])
+def _from_keys(cls: Any, /, iterable: Any, value: Any = None) -> Any:
     result = cls()
     for key in iterable:
         result[key] = value
@@ -111,6 +122,7 @@ def _set_default_ordered(self: Any, /, key: Any, default: Any = None) -> Any:
 
 @stands_for(dict.pop)
 def _pop_by_position(self: Any, key: Any, default: Any = NOTHING, /) -> Any:
+    _require_plain_order(self)
     return _pop(self, key, default)
 
 
@@ -127,6 +139,7 @@ def _pop(self: Any, /, key: Any, default: Any = NOTHING) -> Any:
 
 @stands_for(dict.popitem)
 def _pop_last(self: Any, /) -> tuple[Any, Any]:
+    _require_plain_order(self)
     return _pop_item(self)
 
 
@@ -178,25 +191,27 @@ def _not_equal(self: Any, other: Any, /) -> Any:
     return equal if equal is NotImplemented else not equal
 
 
-def _add_reversal(sample: Any) -> None:
-    cls, iterator_class = type(sample), type(reversed(sample))
+def _backwards(mapping: Any, keys: list[Any], pick: Callable[[Any, Any], Any]) -> Iterator[Any]:
+    for key in keys[::-1]:
+        if dict.__len__(mapping) != len(keys):
+            raise RuntimeError("dictionary changed size during iteration")
+        if (value := dict.get(mapping, key, NOTHING)) is not NOTHING:
+            yield pick(key, value)
 
-    def items(backwards: list[Any], container: Any) -> Any:
-        for item in backwards:
-            if cls.__len__(container) != len(backwards):
-                raise RuntimeError("dictionary changed size during iteration")
-            yield item
 
-    @stands_for(vars(cls)["__reversed__"])
+def _add_reversal(sample: Any, pick: Callable[[Any, Any], Any]) -> None:
+    iterator_class, is_view = type(reversed(sample)), not isinstance(sample, dict)
+
+    @stands_for(vars(type(sample))["__reversed__"])
     def reverse(self: Any, /) -> Any:
-        return posing_as(iterator_class, items(list(cls.__iter__(self))[::-1], self))
+        mapping = proxied(self) if is_view else self
+        return posing_as(iterator_class, _backwards(mapping, list(_base(mapping).keys(mapping)), pick))
 
 
-_add_reversal({0: 0})
-_add_reversal({0: 0}.keys())
-_add_reversal({0: 0}.values())
-_add_reversal({0: 0}.items())
-_add_reversal(OrderedDict({0: 0}))
+for _sample in ({0: 0}, {0: 0}.keys(), OrderedDict({0: 0})):
+    _add_reversal(_sample, lambda key, _: key)
+_add_reversal({0: 0}.values(), lambda _, value: value)
+_add_reversal({0: 0}.items(), lambda key, value: (key, value))
 
 
 def _add_set_operator(name: str, method: Any, is_reflected: bool) -> None:

@@ -24,10 +24,11 @@ from .intrinsics import (
     posing_as,
     resume,
 )
-from .protocols import call_special, has_special, reject_result
+from .protocols import call_special, double_of, has_special, reject_result
 from .registry import branches, stands_for
 
 _COMPENSATES_SUMS = sys.version_info >= (3, 12)
+_REDUCE_NAMES_INITIAL = sys.version_info >= (3, 14)
 _CONVERSIONS: dict[str, Callable[[Any], object]] = {
     "__repr__": repr,
     "__str__": str,
@@ -213,7 +214,9 @@ def _converted(value: Any, what: str, name: str, cls: type, extra: bool = False)
     result = call_special(value, name)
     if not is_subtype(type(result), cls):
         reject_result(value, name, result, _CONVERSIONS[name])
-    return result if cls is str or type(result) is cls else lookup(cls, f"__{cls.__name__}__")(result)
+    if cls is str or type(result) is cls:
+        return result
+    return _CONVERSIONS[name](double_of(type(value), name, result))  # CPython warns of an instance of a subclass.
 
 
 @stands_for(repr)
@@ -238,6 +241,8 @@ def _float(value: Any, /) -> Any:
 
 @stands_for(operator.index)
 def _index(value: Any, /) -> Any:
+    if is_subtype(type(value), int):
+        return int.__index__(value)
     return _converted(value, "An index", "__index__", int)
 
 
@@ -263,7 +268,11 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
 
 
 @stands_for(functools.reduce)
-def _reduce(function: Any, iterable: Any, /, initial: Any = NOTHING) -> Any:
+def _reduce(function: Any, iterable: Any, initial: Any = NOTHING, /, **named: Any) -> Any:
+    if named:
+        if not _REDUCE_NAMES_INITIAL or initial is not NOTHING or list(named) != ["initial"]:
+            fail(TypeError, lambda: functools.reduce(function, (), initial, **named))
+        initial = named["initial"]
     for item in iterable:
         initial = item if initial is NOTHING else function(initial, item)
     if initial is NOTHING:

@@ -59,7 +59,7 @@ def limit_deque(self: collections.deque[Any], maxlen: int | None) -> None:
 
 
 def proxied(proxy: Any) -> Any:
-    """The mapping behind a `mappingproxy`."""
+    """The mapping behind a `mappingproxy`, or behind a view of a dict."""
     return gc.get_referents(proxy)[0]
 
 

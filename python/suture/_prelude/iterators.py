@@ -12,7 +12,7 @@ import numpy as np
 
 from .intrinsics import NOTHING, advance, cannot_trace, fail, lookup, posing_as, reverse_range
 from .protocols import call_special
-from .registry import stands_for
+from .registry import restarts, stands_for
 
 _LIST_REVERSED = type(reversed([0]))
 
@@ -21,16 +21,19 @@ def _iterators(iterables: tuple[Any, ...]) -> list[Any]:
     return [iter(iterable) for iterable in iterables]
 
 
+@restarts
+def _numbered(count: int, iterator: Any) -> Iterator[tuple[int, Any]]:
+    while (item := advance(iterator)) is not NOTHING:
+        yield count, item
+        count += 1
+
+
 @stands_for(enumerate)
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
-    def items(count: int, iterator: Any) -> Iterator[Any]:
-        while (item := advance(iterator)) is not NOTHING:
-            yield count, item
-            count += 1
-
-    return posing_as(enumerate, items(operator.index(start), iter(iterable)))
+    return posing_as(enumerate, _numbered(operator.index(start), iter(iterable)))
 
 
+@restarts
 def _rows(iterators: list[Any], strict: bool) -> Iterator[tuple[Any, ...]]:
     while iterators:
         row: list[Any] = []
@@ -55,6 +58,7 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
     return posing_as(zip, _rows(_iterators(iterables), bool(strict)))
 
 
+@restarts
 def _applied(function: Any, rows: Any) -> Iterator[Any]:
     while (row := advance(rows)) is not NOTHING:
         yield function(*row)
@@ -72,6 +76,7 @@ def _starmap(function: Any, iterable: Any, /) -> Any:
     return posing_as(itertools.starmap, _applied(function, iter(iterable)))
 
 
+@restarts
 def _chosen(test: Any, iterator: Any, wanted: bool) -> Iterator[Any]:
     while (item := advance(iterator)) is not NOTHING:
         if bool(item if test is None else test(item)) == wanted:
@@ -225,16 +230,20 @@ def _islice(iterable: Any, /, *bounds: Any) -> Any:
     return posing_as(itertools.islice, items(iter(iterable), where.start or 0, where.stop, where.step or 1))
 
 
+@restarts
+def _totals(iterator: Any, add: Any, total: Any, is_due: bool) -> Iterator[Any]:
+    if is_due:
+        is_due = False
+        yield total
+    while (item := advance(iterator)) is not NOTHING:
+        total = item if total is NOTHING else total + item if add is None else add(total, item)
+        yield total
+
+
 @stands_for(itertools.accumulate)
 def _accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
-    def items(iterator: Any) -> Iterator[Any]:
-        total = advance(iterator) if initial is None else initial
-        while total is not NOTHING:
-            yield total
-            item = advance(iterator)
-            total = item if item is NOTHING else total + item if func is None else func(total, item)
-
-    return posing_as(itertools.accumulate, items(iter(iterable)))
+    totals = _totals(iter(iterable), func, NOTHING if initial is None else initial, initial is not None)
+    return posing_as(itertools.accumulate, totals)
 
 
 @stands_for(itertools.pairwise)
@@ -248,29 +257,43 @@ def _pairwise(iterable: Any, /) -> Any:
     return posing_as(itertools.pairwise, items(iter(iterable)))
 
 
+@restarts
+def _taken(test: Any, iterator: Any, is_taking: bool) -> Iterator[Any]:
+    while is_taking and (item := advance(iterator)) is not NOTHING:
+        if test(item):
+            yield item
+        else:
+            is_taking = False
+
+
 @stands_for(itertools.takewhile)
 def _take_while(test: Any, iterable: Any, /) -> Any:
-    def items(iterator: Any) -> Iterator[Any]:
-        while (item := advance(iterator)) is not NOTHING and test(item):
-            yield item
+    return posing_as(itertools.takewhile, _taken(test, iter(iterable), True))
 
-    return posing_as(itertools.takewhile, items(iter(iterable)))
+
+@restarts
+def _not_dropped(test: Any, iterator: Any, is_dropping: bool) -> Iterator[Any]:
+    while (item := advance(iterator)) is not NOTHING:
+        is_dropping = is_dropping and bool(test(item))
+        if not is_dropping:
+            yield item
 
 
 @stands_for(itertools.dropwhile)
 def _drop_while(test: Any, iterable: Any, /) -> Any:
-    def items(iterator: Any, is_dropping: bool) -> Iterator[Any]:
-        while (item := advance(iterator)) is not NOTHING:
-            is_dropping = is_dropping and bool(test(item))
-            if not is_dropping:
-                yield item
+    return posing_as(itertools.dropwhile, _not_dropped(test, iter(iterable), True))
 
-    return posing_as(itertools.dropwhile, items(iter(iterable), True))
+
+@restarts
+def _selected(rows: Any) -> Iterator[Any]:
+    while (row := advance(rows)) is not NOTHING:
+        if row[1]:
+            yield row[0]
 
 
 @stands_for(itertools.compress)
 def _compress(data: Any, selectors: Any) -> Any:
-    return posing_as(itertools.compress, (item for item, keep in _rows(_iterators((data, selectors)), False) if keep))
+    return posing_as(itertools.compress, _selected(_rows(_iterators((data, selectors)), False)))
 
 
 @stands_for(itertools.zip_longest)

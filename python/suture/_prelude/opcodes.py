@@ -203,8 +203,16 @@ def regroup(original: Any, outcomes: list[Any]) -> Any:
     return BaseExceptionGroup("", raised) if len(raised) > 1 else raised[0] if raised else None
 
 
-def delegate_of(iterable: Any) -> Any:
-    return iterable if type(iterable) is CoroutineType else iter(iterable)
+def _yield_from(iterable: Any) -> Any:
+    yield from iterable
+
+
+def delegate_of(iterable: Any, function: FunctionType) -> Any:
+    if type(iterable) is not CoroutineType:
+        return iter(iterable)
+    if not function.__code__.co_flags & (inspect.CO_COROUTINE | inspect.CO_ITERABLE_COROUTINE):
+        fail(TypeError, lambda: next(_yield_from(iterable)))
+    return iterable
 
 
 def refuse_if_indexed(iterable: Any) -> None:

@@ -2,9 +2,10 @@
 
 import collections
 import operator
+from types import FunctionType
 from typing import Any
 
-from .intrinsics import NOTHING, is_subtype, lookup
+from .intrinsics import NOTHING, cannot_trace, is_subtype, lookup
 from .protocols import call_descriptor, type_name
 from .registry import stands_for
 
@@ -50,7 +51,15 @@ def in_place(a: Any, b: Any, symbol: str, name: str, reflected: str, own: str) -
     return binary(a, b, symbol, name, reflected) if result is NotImplemented else result
 
 
+def _is_bound_by_python(self: Any, name: str) -> bool:
+    kind = type(lookup(type(self), name))
+    return kind is property or type(lookup(kind, "__get__")) is FunctionType
+
+
 def compare(a: Any, b: Any, symbol: str, name: str, reflected: str) -> Any:
+    # Some versions of CPython ignore an error from binding one of these methods.
+    if _is_bound_by_python(a, name) or _is_bound_by_python(b, reflected):
+        cannot_trace(f"`{symbol}`", a)
     right_first = type(a) is not type(b) and is_subtype(type(b), type(a))
     result = _attempt(b, reflected, a) if right_first else _attempt(a, name, b)
     if result is NotImplemented:

@@ -39,10 +39,11 @@ def call_special(self: Any, name: str, *args: Any) -> Any:
 
 def reject_result(self: Any, name: str, result: Any, ask: Callable[[Any], object]) -> NoReturn:
     """`ask(self)` got this wrong result from a special method. A double repeats it, for CPython to word the error."""
-    fail(TypeError, lambda: ask(_double(type(self), name, result)))
+    fail(TypeError, lambda: ask(double_of(type(self), name, result)))
 
 
-def _double(cls: type, name: str, result: Any) -> Any:
+def double_of(cls: type, name: str, result: Any) -> Any:
+    """An object whose class has the same names, and one special method, which gives `result`."""
     attributes = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, name: lambda *_: result}
     return type(cls.__name__, (), attributes)()
 

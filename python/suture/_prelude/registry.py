@@ -87,6 +87,16 @@ def branches(routine: Routine) -> Routine:
     return routine
 
 
+# The code of the generators that start again, with their locals as they are, if they are resumed after their end.
+RESTARTING: list[types.CodeType] = []
+
+
+def restarts(routine: Routine) -> Routine:
+    """For a generator that plays a builtin iterator which does not remember that its source has stopped."""
+    RESTARTING.append(routine.__code__)
+    return routine
+
+
 def stands_for(*builtins: Any) -> Callable[[Routine], Routine]:
     """The routine is traced in place of these, unless they have a model or can be folded."""
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
-from .intrinsics import cannot_trace, fail, is_subtype, limit_deque, same_item, sorted_order
+from .intrinsics import NOTHING, advance, cannot_trace, fail, is_subtype, limit_deque, lookup, same_item, sorted_order
 from .registry import stands_for
 
 
@@ -20,10 +21,32 @@ def _own_items(sequence: Any) -> Any:
     return _base(sequence).__iter__(sequence)
 
 
+def drain(iterable: Any) -> list[Any]:
+    """Its items, without the question about its length that `list` asks."""
+    items = []
+    for item in iterable:
+        items.append(item)
+    return items
+
+
+def _iterate_with_length(iterable: Any) -> Any:
+    """A list asks how many items will come, which matters only if that runs Python code."""
+    if type(lookup(type(iterable), "__length_hint__")) is FunctionType:
+        cannot_trace("`__length_hint__`", iterable)
+    iterator = iter(iterable)
+    if type(lookup(type(iterable), "__len__")) is FunctionType:
+        try:  # noqa: SIM105
+            len(iterable)
+        except TypeError:
+            pass
+    return iterator
+
+
 @stands_for(list)
 def _list(iterable: Any = (), /) -> list[Any]:
     items = []
-    for item in iterable:
+    iterator = _iterate_with_length(iterable)
+    while (item := advance(iterator)) is not NOTHING:
         items.append(item)
     return items
 
@@ -61,11 +84,17 @@ def _initialize_deque(self: deque[Any], /, iterable: Any = (), maxlen: int | Non
     deque.extend(self, iterable)
 
 
-@stands_for(list.extend, deque.extend)
-def _extend(self: Any, iterable: Any, /) -> None:
-    append = _base(self).append
-    for item in list(iterable) if iterable is self else iterable:
-        append(self, item)
+@stands_for(list.extend)
+def _extend(self: list[Any], iterable: Any, /) -> None:
+    iterator = _iterate_with_length(drain(iterable) if iterable is self else iterable)
+    while (item := advance(iterator)) is not NOTHING:
+        list.append(self, item)
+
+
+@stands_for(deque.extend)
+def _extend_deque(self: deque[Any], iterable: Any, /) -> None:
+    for item in drain(iterable) if iterable is self else iterable:
+        deque.append(self, item)
 
 
 @stands_for(list.__iadd__, deque.__iadd__)
@@ -117,8 +146,17 @@ def _count(self: Any, value: Any, /) -> int:
 @stands_for(list.sort)
 def _sort(self: list[Any], /, *, key: Any = None, reverse: bool = False) -> None:
     items = list.copy(self)
-    keys = items if key is None else [key(item) for item in items]
-    list.__setitem__(self, slice(None), [items[position] for position in sorted_order(keys, reverse)])
+    if key is None:
+        list.__setitem__(self, slice(None), [items[position] for position in sorted_order(items, reverse)])
+        return
+    list.clear(self)  # The key function finds the list empty.
+    try:
+        items = [items[position] for position in sorted_order([key(item) for item in items], reverse)]
+    finally:
+        was_changed = list.__len__(self) > 0
+        list.__setitem__(self, slice(None), items)
+    if was_changed:
+        raise ValueError("list modified during sort")
 
 
 def _add_comparison(name: str, decide: Callable[[Any, Any], Any]) -> None:

@@ -2,19 +2,45 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from .intrinsics import is_subtype
 from .registry import stands_for
+from .sequences import drain
+
+_ISSUBSET_ENDS_EARLY = sys.version_info >= (3, 12)
 
 
 def from_items_of(cls: type, iterable: Any) -> Any:
-    return cls(list(iterable))
+    return cls(drain(iterable))
 
 
 def with_items_of(method: Callable[..., Any], self: Any, iterable: Any) -> Any:
-    return method(self, list(iterable))
+    """Most methods take one item at a time, which shows if the iterable raises or is used again afterwards."""
+    name = method.__name__
+    if name == "update" or name == "difference_update":
+        for item in iterable:
+            self.add(item) if name == "update" else self.discard(item)
+        return None
+    if name == "isdisjoint":
+        return not any(item in self for item in iterable)
+    if name == "issuperset":
+        return all(item in self for item in iterable)
+    if name == "intersection" or name == "intersection_update" or (name == "issubset" and _ISSUBSET_ENDS_EARLY):
+        return method(self, _common_items(self, iterable))
+    return method(self, drain(iterable))
+
+
+def _common_items(self: Any, iterable: Any) -> set[Any]:
+    common = set()
+    for item in iterable:
+        if item in self:
+            common.add(item)
+            if len(common) == len(self):
+                break
+    return common
 
 
 @stands_for(set.remove)

@@ -1,0 +1,256 @@
+"""Corners of Python that a region must keep, or leave to CPython."""
+
+import itertools
+import sys
+import types
+import warnings
+
+import numpy as np
+import pytest
+from support import break_codes, eager, runs, vec
+
+import suture
+
+
+def agree(fn, make_arguments=tuple, **settings):
+    compiled = eager(fn, **settings)
+    for _ in range(2):
+        np.testing.assert_equal(compiled(vec(20), *make_arguments()), fn(vec(20), *make_arguments()))
+    return compiled
+
+
+def peek(name):
+    return sys._getframe(1).f_locals.get(name, "unbound")
+
+
+@suture.disable
+def peek_unseen(name):
+    frame = sys._getframe(1)
+    return (frame if frame.f_code.co_name == "f" else frame.f_back).f_locals.get(name, "unbound")
+
+
+def test_a_callee_reads_the_temporaries_of_a_native_loop():
+    def f(x):
+        total = 0.0
+        for i in range(len(x)):
+            square = x[i] ** 2
+            total += square
+        return peek("i"), peek("square")
+
+    assert runs(agree(f)) == [2]
+
+
+def test_a_callee_reads_a_local_from_before_a_loop_after_another_break():
+    def f(x):
+        limit, total = x.mean(), 0.0  # noqa: F841
+        for i in range(len(x)):
+            total += x[i]
+        suture.graph_break()
+        return peek_unseen("limit")
+
+    assert runs(agree(f)) == [2]
+
+
+def test_a_break_does_not_cost_a_loop_whose_temporary_changes_shape():
+    def f(x):
+        total = 0.0
+        for i in range(len(x)):
+            head = x[:i] * 2
+            total += head.sum()
+        suture.graph_break()
+        return total
+
+    assert runs(agree(f)) == [2]
+
+
+def test_a_write_to_the_dict_of_locals_lasts_as_it_does_in_cpython():
+    def f(x):
+        locals()["extra"] = 2
+        return x * locals().get("extra", 1)
+
+    def only_reads(x):
+        return x * len("{x.ndim}".format(**locals())) * len(locals())
+
+    def updates(x):
+        locals().update(extra=2)
+        return x * locals().get("extra", 1)
+
+    agree(f)
+    agree(updates)
+    assert runs(agree(only_reads))
+
+
+def test_the_text_of_a_scalar_follows_the_print_options():
+    compiled = eager(lambda x: (x + 1, f"{(np.float64(0.5),)!r}"), fullgraph=True)
+    assert compiled(vec())[1] == "(np.float64(0.5),)"
+    with np.printoptions(legacy="1.25"):
+        assert compiled(vec())[1] == "(0.5,)"
+    assert runs(compiled) == [2]
+
+
+def test_an_operation_on_plain_values_warns_on_each_call():
+    number = np.complex128(1 + 2j)
+    compiled = eager(lambda x: x * float(number))
+    for _ in range(2):
+        with pytest.warns(np.exceptions.ComplexWarning) as caught:
+            compiled(vec())
+        assert [warning.filename for warning in caught] == [__file__]
+    with warnings.catch_warnings(action="error"), pytest.raises(np.exceptions.ComplexWarning):
+        compiled(vec())
+    assert runs(compiled) == [2]
+
+
+class Inbox:
+    """An iterator that has items again after it has stopped."""
+
+    def __init__(self):
+        self.items = []
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if not self.items:
+            raise StopIteration
+        return self.items.pop(0)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        enumerate,
+        lambda source: zip(range(9), source, strict=False),
+        lambda source: map(abs, source),
+        lambda source: filter(None, source),
+        lambda source: itertools.accumulate(source, initial=5),
+        lambda source: itertools.compress(source, itertools.cycle((1, 0))),
+        lambda source: itertools.takewhile(lambda item: item < 4, source),
+        lambda source: itertools.dropwhile(lambda item: item != 2, source),
+    ],
+)
+def test_a_builtin_iterator_asks_a_stopped_source_again(wrap):
+    def f(x):
+        inbox, batches = Inbox(), []
+        items = wrap(inbox)
+        for batch in [1, 2], [3, 4], [1]:
+            inbox.items += batch
+            batches.append(list(items))
+        return x + 1, batches
+
+    agree(f, fullgraph=True)
+
+
+@pytest.mark.parametrize(
+    "method", ["update", "difference_update", "isdisjoint", "issuperset", "issubset", "intersection", "union"]
+)
+@pytest.mark.parametrize("texts", [("1", "2", "x"), ("3", "1", "4")])
+def test_a_method_of_a_set_takes_as_many_items_as_in_cpython(method, texts):
+    def f(x, seen):
+        source = iter(texts)
+        try:
+            result = getattr(seen, method)(int(text) for text in source)
+        except ValueError:
+            result = "raised"
+        return x + 1, result, list(source), seen
+
+    agree(f, lambda: [{1}], fullgraph=True)
+
+
+def test_an_update_keeps_the_items_before_an_unhashable_one():
+    def f(x, seen):
+        try:
+            seen.update([1, [], 2])
+        except TypeError:
+            return x * len(seen)
+
+    assert runs(agree(f, lambda: [set()])) == [2]
+
+
+class Hooked:
+    def __getattr__(self, name):
+        raise AttributeError("no such setting")
+
+
+class Described:
+    @property
+    def gain(self):
+        raise AttributeError("not yet known")
+
+
+@pytest.mark.parametrize("owner", [Hooked(), Described()])
+def test_an_attribute_error_says_what_was_sought(owner):
+    compiled = eager(lambda x: (x + 1) * owner.gain)
+    with pytest.raises(AttributeError) as caught:
+        compiled(vec())
+    assert (caught.value.name, caught.value.obj, runs(compiled)) == ("gain", owner, [1])
+
+
+def test_a_coroutine_that_is_never_awaited_warns():
+    async def fetch():
+        pass
+
+    compiled = eager(lambda x: (fetch() is None) + x)
+    with pytest.warns(RuntimeWarning, match="never awaited"):
+        compiled(vec())
+    assert runs(compiled) == [1]
+
+
+def test_a_list_asks_for_the_length_of_its_source():
+    class Source:
+        def __init__(self):
+            self.log = []
+
+        def __iter__(self):
+            return iter((1, 2))
+
+    class Sized(Source):
+        def __len__(self):
+            self.log.append("len")
+            return 2
+
+    class Hinting(Source):
+        def __length_hint__(self):
+            self.log.append("hint")
+            return 2
+
+    def f(x, source):
+        return x * len([*source]), source.log
+
+    agree(f, lambda: [Sized()], fullgraph=True)
+    assert runs(agree(f, lambda: [Hinting()]))
+
+
+def test_a_sort_key_finds_the_list_empty_and_may_not_change_it():
+    def f(x, items):
+        lengths = []
+        items.sort(key=lambda item: lengths.append(len(items)) or -item)
+        try:
+            items.sort(key=lambda item: items.append(0) or item)
+        except ValueError:
+            return x + 1, lengths, items
+
+    agree(f, lambda: [[1, 3, 2]], fullgraph=True)
+
+
+def test_a_dict_in_reverse_gives_its_present_values():
+    def f(x, table):
+        for value in reversed(table.values()):
+            table["a"] += value
+            x = x + value
+        return x
+
+    agree(f, lambda: [{"a": 1, "b": 2}], fullgraph=True)
+
+
+def test_an_import_sees_the_regions_write_to_the_table_of_modules(monkeypatch):
+    monkeypatch.setitem(sys.modules, "plugin", types.ModuleType("old"))
+
+    @eager
+    def f(x, module):
+        sys.modules["plugin"] = module
+        import plugin
+
+        return x + 1, plugin
+
+    assert f(vec(), new := types.ModuleType("new"))[1] is new
+    assert runs(f) == [1] and len(break_codes(f)) == 1
