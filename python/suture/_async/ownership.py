@@ -1,14 +1,17 @@
-"""Keeps a frame from being overwritten by whoever made it. Nothing here imports PyTorch.
+"""Finds the parts of a frame that something else could write to, and copies them. Nothing here imports PyTorch.
 
 A holder is a list of one item, whose references can then be counted.
 """
 
 import copy
 import dataclasses
+import enum
 import functools
+import gc
 import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,7 @@ import numpy as np
 from .arrays import addresses_of, copy_of, is_array, is_strided, is_tensor, overlap
 
 _DEEPEST_NESTING = 4
+_HAS_REFERENTS = 1 << 14
 
 
 def _references(holder: list[Any]) -> int:
@@ -80,6 +84,48 @@ def memory_of(value: Any, depth: int = _DEEPEST_NESTING) -> Iterator[range]:
             yield from memory_of(part, depth - 1)
 
 
+def _is_read_only(array: Any) -> bool:
+    owner = array.base if isinstance(array, np.ndarray) and array.base is not None else array
+    return type(owner) is bytes or (isinstance(owner, np.ndarray) and owner.flags.owndata and not owner.flags.writeable)
+
+
+def _can_change(value: Any) -> bool:
+    """An object that hashes by its value is taken to keep it."""
+    if isinstance(value, list | dict | set | deque | bytearray | memoryview):
+        return True
+    return bool(type(value).__flags__ & _HAS_REFERENTS) and type(value).__hash__ in (None, object.__hash__)
+
+
+def _shared_parts(holder: list[Any], is_sole_owner: bool, depth: int) -> Iterator[Any]:
+    if is_array(holder[0]):
+        is_private = is_sole_owner and is_strided(holder[0]) and _has_own_memory(holder[0])
+        if not is_private and _may_be_a_buffer(holder[0]) and not _is_read_only(holder[0]):
+            yield holder[0]
+        return
+    if callable(holder[0]) or isinstance(holder[0], ModuleType | enum.Enum):
+        return
+    if not is_sole_owner and _can_change(holder[0]):
+        yield holder[0]
+    elif not (is_sole_owner or isinstance(holder[0], tuple) or _is_record(holder[0])):
+        return
+    parts = [part for part in gc.get_referents(holder[0]) if type(part) not in (int, float, str)] if depth else []
+    while parts:
+        part = [parts.pop()]
+        yield from _shared_parts(part, is_sole_owner and _is_held_only_by(part, 1), depth - 1)
+
+
+def shared_parts(holder: list[Any]) -> list[Any]:
+    """The arrays and other mutable objects in `holder` that can also be reached in another way."""
+    # An instance and its dict are two levels.
+    return list(_shared_parts(holder, _is_held_only_by(holder, 0), 2 * _DEEPEST_NESTING))
+
+
+def shared_memory(holder: list[Any], known: Sequence[range] = ()) -> list[range]:
+    """The addresses of those parts, except for any that lie within a `known` range."""
+    spans = [addresses_of(part) if is_array(part) else range(id(part), id(part) + 1) for part in shared_parts(holder)]
+    return [span for span in spans if span and not any(span[0] in other and span[-1] in other for other in known)]
+
+
 def _make_private(holder: list[Any], lent: Sequence[range], is_sole_owner: bool, depth: int) -> bool:
     """Whether it has replaced the item."""
     if is_array(holder[0]):
@@ -101,6 +147,6 @@ def _make_private(holder: list[Any], lent: Sequence[range], is_sole_owner: bool,
 def make_private(holder: list[Any], lent: Sequence[range] = ()) -> None:
     """Copies the array in `holder` if something else could still write to it, as a stage that reuses a buffer would.
 
-    The arrays in a container may be weights, so it looks only at those in memory that the source has `lent`.
+    The arrays in a container may be weights, so it looks only at those in memory that is known to be `lent`.
     """
     _make_private(holder, lent, _is_held_only_by(holder, 0), _DEEPEST_NESTING)
