@@ -62,6 +62,10 @@ class Rehearsal {
   Objects items_;
 };
 
+Object* MaxlenOf(Trace& trace, Object* deque) {
+  return BindDescriptor(trace, trace.Constant(Import("collections.deque.maxlen")), deque, nullptr);
+}
+
 bool IsInteger(Trace& trace, Object* object) {
   return !object->is_new &&
          (IsInstance(trace, object, &PyLong_Type) || (trace.IsPure(object) && PyIndex_Check(object->hint.get()) != 0));
@@ -90,10 +94,7 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
 
   if (!AsSequence(trace, self)->complete) RequireAtMost(trace, self, kMostItemsToChange);
   Rehearsal rehearsal(trace);
-  PyObject* longest =
-      type == DequeType()
-          ? trace.Fix(BindDescriptor(trace, trace.Constant(Import("collections.deque.maxlen")), self, nullptr))
-          : nullptr;
+  PyObject* longest = type == DequeType() ? trace.Fix(MaxlenOf(trace, self)) : nullptr;
   std::vector<Ref> reals = {rehearsal.Tokens(type, ItemsOf(trace, self), longest)};
   for (size_t i = 1; i < arguments.size(); ++i) {
     if (!reals.emplace_back(
@@ -129,13 +130,11 @@ PyObject* ReadItemIfPresent(PyObject* const* a, size_t) {
   return position < slots.sq_length(a[0]) ? slots.sq_item(a[0], position) : nullptr;
 }
 
-// The operands are a deque, the descriptor of its `maxlen`, how many items have been added, and whether on the left.
+// The operands are a deque, its `maxlen`, how many items have been added, and whether on the left.
 PyObject* ReadEvicted(PyObject* const* a, size_t) {
-  const Ref longest = Ref::Steal(Py_TYPE(a[1])->tp_descr_get(a[1], a[0], nullptr));
-  if (!longest || longest.get() == Py_None) return nullptr;
   const PySequenceMethods& slots = *DequeType()->tp_as_sequence;
   const Py_ssize_t length = slots.sq_length(a[0]);
-  const Py_ssize_t excess = length + PyLong_AsSsize_t(a[2]) - PyLong_AsSsize_t(longest.get());
+  const Py_ssize_t excess = length + PyLong_AsSsize_t(a[2]) - PyLong_AsSsize_t(a[1]);
   if (excess < 0 || excess >= length) return nullptr;
   return slots.sq_item(a[0], a[3] == Py_True ? length - 1 - excess : excess);
 }
@@ -155,14 +154,15 @@ void NoteOverwritten(Trace& trace, Object* self, Object* index, Object* length, 
 
 // Appends to a real deque whose items have not been read. Null if it is not known which item that may evict.
 Object* AppendToDeque(Trace& trace, PyObject* method, bool is_on_left, const Arguments& arguments) {
-  const std::vector<Objects>& pending = arguments[0]->As<Sequence>()->pending;
-  if (std::ranges::any_of(pending,
-                          [&](const Objects& call) { return IsCallOf(call, is_on_left ? "append" : "appendleft"); }))
-    return nullptr;
-  const auto added = std::ranges::count(pending, method, [](const Objects& call) { return call[0]->hint.get(); });
-  NoteDrop(trace, ReadEvicted,
-           {arguments[0], trace.Constant(Import("collections.deque.maxlen")), trace.Int(added), trace.Bool(is_on_left)},
-           "what $0 evicts", arguments[1]);
+  Object* self = arguments[0];
+  if (Object* longest = MaxlenOf(trace, self); !trace.IsNone(longest)) {
+    const std::vector<Objects>& pending = self->As<Sequence>()->pending;
+    const auto is_opposite = [&](const Objects& call) { return IsCallOf(call, is_on_left ? "append" : "appendleft"); };
+    if (std::ranges::any_of(pending, is_opposite)) return nullptr;
+    const auto added = std::ranges::count(pending, method, [](const Objects& call) { return call[0]->hint.get(); });
+    NoteDrop(trace, ReadEvicted, {self, longest, trace.Int(added), trace.Bool(is_on_left)}, "what $0 evicts",
+             arguments[1]);
+  }
   NoteChange(trace, method, arguments.positional, std::nullopt);
   return trace.None();
 }

@@ -93,7 +93,8 @@ def _can_change(value: Any) -> bool:
     """An object that hashes by its value is taken to keep it."""
     if isinstance(value, list | dict | set | deque | bytearray | memoryview):
         return True
-    return bool(type(value).__flags__ & _HAS_REFERENTS) and type(value).__hash__ in (None, object.__hash__)
+    kind: Any = type(value)
+    return bool(kind.__flags__ & _HAS_REFERENTS) and kind.__hash__ in (None, object.__hash__)
 
 
 def _shared_parts(holder: list[Any], is_sole_owner: bool, depth: int) -> Iterator[Any]:

@@ -12,6 +12,22 @@ from .intrinsics import NOTHING, advance, cannot_trace, fail, is_subtype, limit_
 from .registry import stands_for
 
 
+def _asks_for_length(builtin: Callable[[Any], object]) -> bool:
+    """Whether it asks an iterable for its length, which differs between versions of CPython."""
+    questions = []
+
+    class Probe(list[Any]):
+        def __len__(self) -> int:
+            questions.append(self)
+            return 0
+
+    builtin(Probe())
+    return bool(questions)
+
+
+_LIST_ASKS, _TUPLE_ASKS = _asks_for_length(list), _asks_for_length(tuple)
+
+
 def _base(sequence: Any) -> Any:
     return list if is_subtype(type(sequence), list) else tuple if is_subtype(type(sequence), tuple) else deque
 
@@ -34,7 +50,7 @@ def _iterate_with_length(iterable: Any) -> Any:
     if type(lookup(type(iterable), "__length_hint__")) is FunctionType:
         cannot_trace("`__length_hint__`", iterable)
     iterator = iter(iterable)
-    if type(lookup(type(iterable), "__len__")) is FunctionType:
+    if _LIST_ASKS and type(lookup(type(iterable), "__len__")) is FunctionType:
         try:  # noqa: SIM105
             len(iterable)
         except TypeError:
@@ -53,7 +69,7 @@ def _list(iterable: Any = (), /) -> list[Any]:
 
 @stands_for(tuple)
 def _tuple(iterable: Any = (), /) -> tuple[Any, ...]:
-    return tuple(list(iterable))  # noqa: C414
+    return tuple(list(iterable) if _TUPLE_ASKS else drain(iterable))
 
 
 def allocate_tuple(cls: type, iterable: Any) -> Any:
