@@ -14,7 +14,7 @@ MODULES = [
     *("test_property", "test_raise", "test_richcmp", "test_scope", "test_super", "test_with", "test_yield_from"),
     *("test_coroutines", "test_index", "test_iter", "test_iterlen"),
 ]
-# The differences that docs/semantics.md lists.
+# These depend on the identity of frames, as docs/semantics.md says.
 KNOWN = {
     "TestTracebackType.test_attrs",  # Each step has a frame object of its own.
     "TestContext.test_3611",  # A traceback holds the locals as they were.

@@ -177,7 +177,11 @@ class Described:
         raise AttributeError("not yet known")
 
 
-@pytest.mark.parametrize("owner", [Hooked(), Described()])
+def __getattr__(name):
+    raise AttributeError("not in this module")
+
+
+@pytest.mark.parametrize("owner", [Hooked(), Described(), sys.modules[__name__]], ids=["hook", "property", "module"])
 def test_an_attribute_error_says_what_was_sought(owner):
     compiled = eager(lambda x: (x + 1) * owner.gain)
     with pytest.raises(AttributeError) as caught:

@@ -59,11 +59,12 @@ def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def get_or_ask_hook(self: Any, name: str) -> Any:
+    hook = lookup(type(self), "__getattr__")
     try:
         return call_special(self, "__getattribute__", name)
     except AttributeError:
         pass
-    return call_special(self, "__getattr__", name)
+    return call_descriptor(hook, self, name)
 
 
 def subscript_class(cls: Any, key: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, MethodDescriptorType
 from typing import Any
 
 from .intrinsics import NOTHING, advance, cannot_trace, fail, is_subtype, limit_deque, lookup, same_item, sorted_order
@@ -47,7 +47,8 @@ def drain(iterable: Any) -> list[Any]:
 
 def _iterate_with_length(iterable: Any) -> Any:
     """A list asks how many items will come, which matters only if that runs Python code."""
-    if type(lookup(type(iterable), "__length_hint__")) is FunctionType:
+    hint = lookup(type(iterable), "__length_hint__")
+    if hint is not NOTHING and type(hint) is not MethodDescriptorType:
         cannot_trace("`__length_hint__`", iterable)
     iterator = iter(iterable)
     if _LIST_ASKS and type(lookup(type(iterable), "__len__")) is FunctionType:
