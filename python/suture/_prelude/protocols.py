@@ -39,10 +39,11 @@ def call_special(self: Any, name: str, *args: Any) -> Any:
 
 def reject_result(self: Any, name: str, result: Any, ask: Callable[[Any], object]) -> NoReturn:
     """`ask(self)` got this wrong result from a special method. A double repeats it, for CPython to word the error."""
-    fail(TypeError, lambda: ask(_double(type(self), name, result)))
+    fail(TypeError, lambda: ask(double_of(type(self), name, result)))
 
 
-def _double(cls: type, name: str, result: Any) -> Any:
+def double_of(cls: type, name: str, result: Any) -> Any:
+    """An object whose class has the same names, and one special method, which gives `result`."""
     attributes = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, name: lambda *_: result}
     return type(cls.__name__, (), attributes)()
 
@@ -58,11 +59,12 @@ def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def get_or_ask_hook(self: Any, name: str) -> Any:
+    hook = lookup(type(self), "__getattr__")
     try:
         return call_special(self, "__getattribute__", name)
     except AttributeError:
         pass
-    return call_special(self, "__getattr__", name)
+    return call_descriptor(hook, self, name)
 
 
 def subscript_class(cls: Any, key: Any) -> Any:
