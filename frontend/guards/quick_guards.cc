@@ -26,12 +26,6 @@ std::optional<Aspect> AspectNeededBy(const ProgramStep& step) {
   return step.native == ReadTypeAttribute ? std::optional(Aspect::kAttributes) : std::nullopt;
 }
 
-// For an instance of `type` whose dict does not share its keys, CPython 3.11 may free the old value of an attribute
-// before it changes the dict's version. A finalizer or another thread would find the stamp current in between.
-bool StampMayLag(const PyTypeObject* type) {
-  return PY_VERSION_HEX < 0x030C0000 && type->tp_setattro == PyObject_GenericSetAttr;
-}
-
 // Whether it holds for as long as its operand is the same object.
 bool IsSettledByIdentity(const ProgramStep& step) {
   if (step.kind == Kind::kType)
@@ -115,11 +109,7 @@ class QuickGuards::Planner {
 };
 
 QuickGuards::QuickGuards(const Program& program, absl::Span<const Register> used_later)
-    : program_(program), latest_(program.register_count), may_lag_(program.register_count) {
-  for (const ProgramStep& step : program.guards) {
-    if (step.kind == Kind::kCompute && step.native == ReadInstanceDict)
-      may_lag_[step.target] = StampMayLag(&PyBaseObject_Type);
-  }
+    : program_(program), latest_(program.register_count), positions_(program.register_count) {
   const Planner planner(*this, used_later);
 }
 
@@ -161,21 +151,20 @@ const ProgramStep* QuickGuards::RunTree(size_t top, Registers& registers) {
 const ProgramStep* QuickGuards::Renew(size_t top, Registers& registers) {
   const Summary& summary = summaries_[top];
   PyObject* subject = registers[summary.subject];
-  const Stamp stamp(summary.aspect, subject);  // First, since a key's `__eq__` may change the dict.
+  Stamp stamp(summary.aspect, subject);  // First, since a key's `__eq__` may change the dict.
   stamps_[top] = {};
-  bool lasts = summary.aspect != Aspect::kItems || !may_lag_[summary.subject] ||
-               reinterpret_cast<PyDictObject*>(subject)->ma_values != nullptr;
+  bool lasts = true;
   for (const ProgramStep* step : summary.steps) {
     if (!program_.RunStep(*step, registers)) return step;
     if (step->target != kNoRegister) latest_[step->target] = registers[step->target];
-    if (step->native == ReadInstanceDict) may_lag_[step->target] = StampMayLag(Py_TYPE(subject));
+    if (step->native == ReadDictValue) stamp.VouchFor(registers[step->target], positions_[step->target]);
     lasts &= step->native != ReadDictLength || PyDict_GET_SIZE(subject) <= kLargestSharedInt;
   }
   for (size_t child = top + 1; child < summary.end; child = summaries_[child].end) {
     if (const ProgramStep* failed = RunTree(child, registers)) return failed;
     lasts &= stamps_[child].is_valid();
   }
-  if (lasts) stamps_[top] = stamp;
+  if (lasts) stamps_[top] = std::move(stamp);
   return nullptr;
 }
 

@@ -38,10 +38,10 @@ class QuickGuards {
   const Program& program_;
   std::vector<const ProgramStep*> order_;  // Null stands for the next tree.
   std::vector<Summary> summaries_;
-  std::vector<Stamp> stamps_;      // One is valid only if all those below it are.
-  std::vector<PyObject*> latest_;  // By register, what each summary last gave. Borrowed.
-  std::vector<Register> results_;  // Those that are used outside their tree.
-  std::vector<bool> may_lag_;      // By register, of an instance's dict: see StampMayLag.
+  std::vector<Stamp> stamps_;          // One is valid only if all those below it are.
+  std::vector<PyObject*> latest_;      // By register, what each summary last gave. Borrowed.
+  std::vector<Register> results_;      // Those that are used outside their tree.
+  std::vector<Py_ssize_t> positions_;  // By register, where in its dict a value was last found.
   bool is_running_ = false;
 };
 

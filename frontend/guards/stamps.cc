@@ -17,8 +17,35 @@ Stamp::Stamp(Aspect aspect, PyObject* object) : object_(object), aspect_(aspect)
   if (aspect == Aspect::kItems ? !Watch(object) : version_ == 0) object_ = nullptr;
 }
 
-#if PY_VERSION_HEX >= 0x030C0000
+#if PY_VERSION_HEX < 0x030C0000
+void Stamp::VouchFor(PyObject* value, Py_ssize_t& position) {
+  // Searching a larger dict could cost far more than the look-ups that the stamp saves.
+  constexpr Py_ssize_t kMostEntries = 4096;
+  if (!is_valid() || value == nullptr) return;
+  // The specialised store does not serve a dict that shares its keys, and freeing one of these values runs no code.
+  if (reinterpret_cast<PyDictObject*>(object_)->ma_values != nullptr || value == Py_None || PyBool_Check(value) ||
+      PyLong_CheckExact(value) || PyFloat_CheckExact(value) || PyUnicode_CheckExact(value))
+    return;
+  if (!Has({position, value})) {
+    // The same value under another key will do, since a value that the dict still has is not being freed.
+    PyObject* found = nullptr;
+    for (Py_ssize_t next = 0; found != value; position = next - 1) {
+      if (next >= kMostEntries || PyDict_Next(object_, &next, nullptr, &found) == 0) {
+        *this = {};
+        return;
+      }
+    }
+  }
+  entries_.push_back({position, value});
+}
+#else
+void Stamp::VouchFor(PyObject* /*value*/, Py_ssize_t& /*position*/) {}
+
 bool Stamp::Watch(PyObject* dict) {
+  // Before 3.13.1, `obj.attr = v` tells no watcher if the object holds its dict's values. One build of the extension
+  // runs on every 3.13, so the version is that of the running interpreter.
+  const bool misses_attributes = Py_Version >= 0x030D0000 && Py_Version < 0x030D0100;
+  if (misses_attributes && reinterpret_cast<PyDictObject*>(dict)->ma_values != nullptr) return false;
   static const int kWatcher = PyDict_AddWatcher([](PyDict_WatchEvent, PyObject* changed, PyObject*, PyObject*) {
     ++VersionOfDict(changed);
     return 0;

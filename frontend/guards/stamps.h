@@ -1,7 +1,9 @@
 // Reads that need not be repeated while one aspect of an object is unchanged, and the stamps that tell so.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "frontend/python/ref.h"
 
@@ -31,7 +33,11 @@ class Stamp {
   bool is_valid() const { return object_ != nullptr; }
   bool IsCurrentFor(PyObject* object) const { return is_valid() && object == object_ && IsCurrent(); }
   // Only for a valid one, whose object is known to be alive.
-  bool IsCurrent() const { return Version() == version_; }
+  bool IsCurrent() const { return Version() == version_ && HasItsEntries(); }
+
+  // A stamp of a dict's items must be told of each value that is borrowed on the strength of it. `position` is a guess
+  // at where the dict has the value, and is corrected. If the stamp cannot vouch for the value, it becomes invalid.
+  void VouchFor(PyObject* value, Py_ssize_t& position);
 
  private:
   uint64_t Version() const {
@@ -45,6 +51,22 @@ class Stamp {
 #if PY_VERSION_HEX < 0x030C0000
   static uint64_t VersionOfDict(PyObject* dict) { return reinterpret_cast<PyDictObject*>(dict)->ma_version_tag; }
   static bool Watch(PyObject* /*dict*/) { return true; }
+
+  // CPython 3.11's specialised `obj.attr = v` frees the old value before it changes the version of the object's dict,
+  // so a finalizer or another thread can find the version unchanged in between. Any dict may be made an object's
+  // `__dict__`, and so the stamp also checks that the values which it vouches for are still in their places.
+  struct Entry {
+    Py_ssize_t position;
+    PyObject* value;
+  };
+  bool Has(Entry entry) const {
+    PyObject* value = nullptr;
+    return PyDict_Next(object_, &entry.position, nullptr, &value) != 0 && value == entry.value;
+  }
+  bool HasItsEntries() const {
+    return std::ranges::all_of(entries_, [this](Entry entry) { return Has(entry); });
+  }
+  std::vector<Entry> entries_;
 #else
   // A watcher counts changes and deaths by address. Dicts that share a counter only cost each other a look-up.
   static constexpr int kCounterBits = 14;
@@ -53,6 +75,7 @@ class Stamp {
     return counters_[reinterpret_cast<uintptr_t>(dict) * 0x9E3779B97F4A7C15 >> (64 - kCounterBits)];
   }
   static bool Watch(PyObject* dict);
+  static bool HasItsEntries() { return true; }
 #endif
 
   PyObject* object_ = nullptr;
