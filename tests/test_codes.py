@@ -10,7 +10,7 @@ import suture
 from suture import codes
 
 ROOT = Path(__file__).parent.parent
-WITHOUT_EXAMPLE = {"B015", "F005"}
+WITHOUT_EXAMPLE = {"B015", "F005", "F008"}
 EXAMPLES = [entry.code for entry in codes.entries() if entry.code not in WITHOUT_EXAMPLE]
 
 

@@ -70,10 +70,9 @@ Ref TupleOf(absl::Span<const int64_t> values) {
 
 }  // namespace
 
-bool ImportTorchApi() {
+void ImportTorchApi() {
   const Ref module = Ref::Checked(PyImport_ImportModule("suture._prelude.torch_layout"));
   const Ref layout = Ref::Checked(PyObject_CallMethod(module.get(), "find", nullptr));
-  if (layout.get() == Py_None) return false;
   Api found;
   PyObject* capsule = nullptr;
   if (PyArg_ParseTuple(layout.get(), "OKKKK", &capsule, &found.implementation_offset, &found.keys_offset,
@@ -81,8 +80,10 @@ bool ImportTorchApi() {
     throw PythonError();
   found.exchange = static_cast<const DlExchange*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
   if (found.exchange == nullptr) throw PythonError();
-  if (found.exchange->major_version != 1 || found.exchange->read == nullptr) return false;
-  Ref::Checked(PyImport_ImportModule("suture._prelude.tensors"));
+  if (found.exchange->major_version != 1 || found.exchange->read == nullptr) {
+    PyErr_SetString(PyExc_ImportError, "PyTorch does not offer version 1 of DLPack's exchange interface");
+    throw PythonError();
+  }
   found.base = AsType(Import("torch._C.TensorBase"));
   found.tensor = AsType(Import("torch.Tensor"));
   found.parameter = AsType(Import("torch.nn.Parameter"));
@@ -92,7 +93,6 @@ bool ImportTorchApi() {
   }
   found.dtype_keyword = Ref::Checked(PyTuple_Pack(1, Intern("dtype"))).release();
   api = found;
-  return true;
 }
 
 bool IsTensorType(PyTypeObject* type) { return api.base != nullptr && PyType_IsSubtype(type, api.base) != 0; }

@@ -14,9 +14,9 @@ namespace suture {
 // Such as "modes.GRADIENTS", in `suture._prelude.tensors`.
 inline PyObject* TorchPrelude(std::string_view name) { return Prelude("tensors." + std::string(name)); }
 
-// Call once PyTorch has been imported. False if its tensors cannot be read, as in an old version: to the rest of this
-// file there are then none. Throws PythonError.
-bool ImportTorchApi();
+// Call once PyTorch has been imported. Throws PythonError if its tensors cannot be read. Until it has succeeded, the
+// rest of this file takes no object for a tensor.
+void ImportTorchApi();
 
 // `torch.Tensor` or a subclass.
 bool IsTensorType(PyTypeObject* type);

@@ -14,6 +14,7 @@ namespace {
 
 // Never freed, since another thread's trace may be using an earlier one.
 const ModelTable* filled = nullptr;
+std::optional<MissingSupport> missing_support;
 
 bool IsImported(const char* name) {
   PyObject* module = PyDict_GetItem(PyImport_GetModuleDict(), Intern(name));
@@ -84,18 +85,30 @@ const ModelTable& Models() {
 void ModelNewLibraries() {
   static struct {
     const char* module;
+    const char* part;
     void (*add)(ModelTable&);
     bool is_modelled;
-  } libraries[] = {{"torch", torch::AddModels}, {"torch._dynamo", torch::AddDynamoModels}};
+  } libraries[] = {{"torch", "Work on tensors", torch::AddModels},
+                   {"torch._dynamo", "Each marker of `torch.compile`", torch::AddDynamoModels}};
+  // Each library needs those before it. After a failure the prelude's lists may be half filled, so they are not read.
   for (auto& library : libraries) {
     if (library.is_modelled) continue;
-    if (!IsImported(library.module)) return;
+    if (missing_support || !IsImported(library.module)) return;
     auto table = std::make_unique<ModelTable>(Models());
-    library.add(*table);
+    try {
+      library.add(*table);
+    } catch (const PythonError&) {
+      // Neither an interrupt nor a deep stack says anything about the library, so the next trace tries again.
+      if (PyErr_ExceptionMatches(PyExc_Exception) == 0 || PyErr_ExceptionMatches(PyExc_RecursionError) != 0) throw;
+      missing_support = {library.part, torch::ExplainFailureToLoad(TakeException())};
+      return;
+    }
     table->ReadPrelude();
     if (!std::exchange(library.is_modelled, true)) filled = table.release();
   }
 }
+
+const std::optional<MissingSupport>& FindMissingSupport() { return missing_support; }
 
 Model WithArity(size_t count, Model model) {
   return [count, model = std::move(model)](Trace& trace, const Arguments& arguments) {

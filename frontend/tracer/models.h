@@ -52,6 +52,13 @@ const ModelTable& Models();
 // Extends it to the libraries that the program has imported since the last call.
 void ModelNewLibraries();
 
+// A library whose models could not be loaded. Its functions and objects are then opaque, as any unknown ones are.
+struct MissingSupport {
+  std::string part;  // What is not compiled.
+  std::string why;
+};
+const std::optional<MissingSupport>& FindMissingSupport();
+
 void AddAttributeModels(ModelTable& table);
 void AddBookkeepingModels(ModelTable& table);
 void AddBuiltinModels(ModelTable& table);

@@ -77,7 +77,7 @@ class ShapeError(Error):
 
 
 class CompileWarning(UserWarning):
-    """Code runs uncompiled, because the compiler has failed or does not support this Python."""
+    """Code runs uncompiled, because the compiler has failed or does not support this Python or PyTorch."""
 
 
 class RecompileLimitWarning(UserWarning):

@@ -38,7 +38,7 @@ def test_two_ranks_train_as_without_suture(tmp_path):
     commands = [[sys.executable, __file__, str(rank), tmp_path / "ranks"] for rank in range(2)]
     ranks = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) for command in commands]
     try:
-        assert [rank.communicate(timeout=120)[0] for rank in ranks] == ["[(4, 4)]\n"] * 2
+        assert [rank.communicate(timeout=120)[0].splitlines()[-1] for rank in ranks] == ["[(4, 4)]"] * 2
     finally:
         for rank in ranks:
             rank.kill()

@@ -73,8 +73,8 @@ Object* Stride(Trace& trace, const Arguments& arguments) {
 }  // namespace
 
 void AddModels(ModelTable& table) {
-  is_loaded = ImportTorchApi();
-  if (!is_loaded) return;
+  Ref::Checked(PyObject_CallNoArgs(Prelude("torch_version.require_supported")));
+  Ref::Checked(PyImport_ImportModule("suture._prelude.tensors"));
   for (PyObject* callee : Listed("OPERATIONS"))
     table.Add(callee, [callee](Trace& t, const Arguments& a) { return ProbeCall(t).Run(callee, a); });
   for (PyObject* callee : Listed("OPERATOR_CALLS")) table.Add(callee, CallOperator);
@@ -91,10 +91,14 @@ void AddModels(ModelTable& table) {
               BreakGraph(BreakKind::kGradient, ToUtf8(t.Fix(a[0])));
             }));
   AddModeModels(table);
+  ImportTorchApi();  // This comes last, so that nothing counts as a tensor if any step fails.
+  is_loaded = true;
 }
 
-void AddDynamoModels(ModelTable& /*table*/) {
-  if (is_loaded) Ref::Checked(PyImport_ImportModule("suture._prelude.tensors.dynamo"));
+void AddDynamoModels(ModelTable& /*table*/) { Ref::Checked(PyImport_ImportModule("suture._prelude.tensors.dynamo")); }
+
+std::string ExplainFailureToLoad(const Ref& exception) {
+  return ToUtf8(Ref::Checked(PyObject_CallOneArg(Prelude("torch_version.explain"), exception.get())).get());
 }
 
 Object* Attribute(Trace& trace, Object* tensor, std::string_view name) {

@@ -9,8 +9,11 @@
 
 namespace suture::torch {
 
+// These throw PythonError for a version of PyTorch that is not supported, or that lacks something which they need.
 void AddModels(ModelTable& table);
 void AddDynamoModels(ModelTable& table);
+// Puts what they threw into words that name the version.
+std::string ExplainFailureToLoad(const Ref& exception);
 
 // A data attribute of a tensor, such as `shape` or `T`. What it cannot answer breaks.
 Object* Attribute(Trace& trace, Object* tensor, std::string_view name);

@@ -26,6 +26,7 @@ from . import (
     registry,
     sequences,
     sets,
+    torch_version,
 )
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "registry",
     "sequences",
     "sets",
+    "torch_version",
 ]
 
 OWN_FOLDER = os.path.dirname(intrinsics.lookup.__code__.co_filename) + os.sep

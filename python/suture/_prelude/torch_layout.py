@@ -12,19 +12,16 @@ _WORD = 8
 _MOST_WORDS = 32
 
 
-def _offset(addresses: list[int], values: list[int], words: int) -> int | None:
+def _offset(addresses: list[int], values: list[int], words: int) -> int:
     for offset in range(0, words * _WORD, _WORD):
         if [ctypes.c_uint64.from_address(address + offset).value for address in addresses] == values:
             return offset
-    return None
+    raise LookupError("a tensor's dispatch keys were not found in its memory")
 
 
-def find() -> tuple[Any, int, int, int, int] | None:
-    """DLPack's interface, the two offsets, and the keys of a plain and an inference tensor. None if one is missing."""
+def find() -> tuple[Any, int, int, int, int]:
+    """DLPack's interface, the two offsets, and the keys of a plain and an inference tensor."""
     torch = sys.modules["torch"]
-    exchange = getattr(getattr(torch, "Tensor", None), "__dlpack_c_exchange_api__", None)
-    if type(exchange).__name__ != "PyCapsule":
-        return None
     core = torch._C
     with core.DisableTorchFunction(), core._DisableTorchDispatch(), core._DisableFuncTorch():
         with core._InferenceMode(False):
@@ -35,4 +32,4 @@ def find() -> tuple[Any, int, int, int, int] | None:
         implementations = [sample._cdata for sample in samples]
     outer = _offset([id(sample) for sample in samples], implementations, core.TensorBase.__basicsize__ // _WORD)
     inner = _offset(implementations, keys, _MOST_WORDS)
-    return None if outer is None or inner is None else (exchange, outer, inner, keys[0], keys[2])
+    return torch.Tensor.__dlpack_c_exchange_api__, outer, inner, keys[0], keys[2]
