@@ -28,6 +28,12 @@ Value Sign(Value x) { return Cast(x > 0, x.dtype()) - Cast(x < 0, x.dtype()); }
 // A tie shares it.
 Value UnlessBelow(Value own, Value other, Value g) { return Only(~(own < other), Select(own == other, g * 0.5, g)); }
 
+// This is zero at the origin, and so near it that the squares underflow.
+Value InverseSquaredRadius(const At& at) {
+  const Value squared = Square(at.x()) + Square(at.y());
+  return Only(squared != 0, 1 / squared);
+}
+
 struct Rule {
   Op op;
   Value (*first)(const At&);  // Null for zero.
@@ -43,8 +49,8 @@ constexpr Rule kRules[] = {
     {Op::kMul, SUTURE_SLOPE(at.g* at.y()), SUTURE_SLOPE(at.g* at.x())},
     {Op::kDiv, SUTURE_SLOPE(at.g / at.y()), SUTURE_SLOPE(-at.g*(at.x() / at.y() / at.y()))},
     {Op::kRemainder, SUTURE_SLOPE(at.g), SUTURE_SLOPE(-at.g* Of(Op::kTrunc, at.x() / at.y()))},
-    {Op::kPow, SUTURE_SLOPE(Only(at.y() != 0, at.g* at.y() * Apply(Op::kPow, {at.x(), at.y() - 1}))),
-     SUTURE_SLOPE(Only(~((at.x() == 0) & (at.y() >= 0)), at.g* at.z() * Of(Op::kLog, at.x())))},
+    {Op::kPow, SUTURE_SLOPE(Only(at.y() != 0, at.g*(at.y() * Apply(Op::kPow, {at.x(), at.y() - 1})))),
+     SUTURE_SLOPE(at.g* Only(~((at.x() == 0) & (at.y() >= 0)), at.z() * Of(Op::kLog, at.x())))},
     {Op::kNeg, SUTURE_SLOPE(-at.g)},
     {Op::kAbs, SUTURE_SLOPE(at.g* Sign(at.x()))},
     {Op::kMaximum, SUTURE_SLOPE(UnlessBelow(at.x(), at.y(), at.g)), SUTURE_SLOPE(UnlessBelow(at.y(), at.x(), at.g))},
@@ -54,7 +60,7 @@ constexpr Rule kRules[] = {
     {Op::kCeil},
     {Op::kTrunc},
     {Op::kRint},
-    {Op::kCopySign, SUTURE_SLOPE(Only(at.x() != 0, at.g*(at.z() / at.x())))},
+    {Op::kCopySign, SUTURE_SLOPE(at.g* Only(at.x() != 0, at.z() / at.x()))},
     {Op::kExp, SUTURE_SLOPE(at.g* at.z())},
     {Op::kExp2, SUTURE_SLOPE(at.g* at.z() * std::numbers::ln2)},
     {Op::kExpm1, SUTURE_SLOPE(at.g*(at.z() + 1))},
@@ -68,8 +74,8 @@ constexpr Rule kRules[] = {
     {Op::kAsin, SUTURE_SLOPE(at.g / Sqrt(1 - Square(at.x())))},
     {Op::kAcos, SUTURE_SLOPE(-at.g / Sqrt(1 - Square(at.x())))},
     {Op::kAtan, SUTURE_SLOPE(at.g / (1 + Square(at.x())))},
-    {Op::kAtan2, SUTURE_SLOPE(Only((at.x() != 0) | (at.y() != 0), at.g* at.y() / (Square(at.x()) + Square(at.y())))),
-     SUTURE_SLOPE(Only((at.x() != 0) | (at.y() != 0), -at.g* at.x() / (Square(at.x()) + Square(at.y()))))},
+    {Op::kAtan2, SUTURE_SLOPE(at.g* at.y() * InverseSquaredRadius(at)),
+     SUTURE_SLOPE(-at.g* at.x() * InverseSquaredRadius(at))},
     {Op::kSinh, SUTURE_SLOPE(at.g* Of(Op::kCosh, at.x()))},
     {Op::kCosh, SUTURE_SLOPE(at.g* Of(Op::kSinh, at.x()))},
     {Op::kTanh, SUTURE_SLOPE(at.g * (1 - Square(at.z())))},
@@ -78,7 +84,7 @@ constexpr Rule kRules[] = {
     {Op::kAtanh, SUTURE_SLOPE(at.g / (1 - Square(at.x())))},
     {Op::kCbrt, SUTURE_SLOPE(at.g / (3 * Square(at.z())))},
     {Op::kErf, SUTURE_SLOPE(at.g * (2 * std::numbers::inv_sqrtpi) * Of(Op::kExp, -Square(at.x())))},
-    {Op::kHypot, SUTURE_SLOPE(at.g*(at.x() / at.z())), SUTURE_SLOPE(at.g*(at.y() / at.z()))},
+    {Op::kHypot, SUTURE_SLOPE(at.g* at.x() / at.z()), SUTURE_SLOPE(at.g* at.y() / at.z())},
 };
 
 #undef SUTURE_SLOPE

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "frontend/ops/torch/lowering.h"
+#include "frontend/python/prelude.h"
 
 namespace suture::torch {
 namespace {
@@ -13,9 +14,13 @@ using Operands = absl::Span<const Value>;
 Value Exp(Value x) { return Apply(Op::kExp, {x}); }
 Value Sigmoid(Value x) { return 1 / (1 + Exp(-x)); }
 Value Sloped(Value x, Value slope) { return x * Hold(slope); }
+Value Flat(Value x) { return Apply(Op::kFloor, {x}); }
 Value Only(Value condition, Value x) { return Select(condition, x, Like(x, 0)); }
 
-Value Clamp(const Call& call, Operands x, Value /*y*/) {
+Value Halved(Value condition, Value x) { return Sloped(x, Select(condition, Like(x, 0.5), Like(x, 1))); }
+
+// Before PyTorch 2.14, an operand that lies on a bound gets all of the gradient.
+Value ClampInclusively(const Call& call, Operands x) {
   if (x.size() == 2) {
     const Value is_inside = call.Has("min") ? x[0] >= x[1] : x[0] <= x[1];
     return Select(is_inside, x[0], Only(call.Has("min") ? x[0] < x[1] : x[0] > x[1], x[1]));
@@ -24,8 +29,46 @@ Value Clamp(const Call& call, Operands x, Value /*y*/) {
   return Select((x[0] >= x[1]) & (x[0] <= x[2]), x[0], outside);
 }
 
-Value Gelu(const Call& call, Operands x, Value y) {
-  if (call.Text("approximate") != "none") return y;
+// Since then it gets none if the bounds are numbers, and shares it with a bound that is a tensor.
+Value ClampStrictly(const Call& call, Operands x, Value y) {
+  const bool has_min = call.Has("min");
+  if (call.OperandAt(has_min ? "min" : "max").tensor == nullptr) {
+    const Value is_within_first = has_min ? x[0] > x[1] : x[0] < x[1];
+    return Only(x.size() == 2 ? is_within_first : is_within_first & (x[0] < x[2]), x[0]);
+  }
+  if (x.size() == 2) return y;
+  const Value on_low = (x[0] == x[1]) & (x[1] < x[2]);
+  const Value on_high = (x[0] == x[2]) & (x[1] < x[2]);
+  const Value own = Only(~((x[0] < x[1]) | (x[0] > x[2])), x[0]);
+  const Value low = Only(on_low | ((x[0] < x[1]) & (x[1] <= x[2])), x[1]);
+  const Value high = Only(on_high | (x[1] > x[2]) | ((x[0] > x[2]) & (x[1] <= x[2])), x[2]);
+  return Halved(on_low | on_high, own + low + high);
+}
+
+Value Clamp(const Call& call, Operands x, Value y) {
+  const Ref is_strict = Ref::Checked(PyObject_CallFunction(Prelude("torch_version.has_changes_of"), "ii", 2, 14));
+  if (is_strict.get() == Py_None) call.probes.tracking.Refuse("`clamp` in a preview of PyTorch 2.14");
+  return is_strict.get() == Py_True ? ClampStrictly(call, x, y) : ClampInclusively(call, x);
+}
+
+// The formulas for these exponents would give other slopes than PyTorch's where the base is zero or infinite.
+Value Raised(const Call& call, Operands x, Value y) {
+  const Object* number = call.OperandAt("exponent").number;
+  const double exponent = number != nullptr && number->is_fixed ? PyFloat_AsDouble(number->hint.get()) : 1;
+  if (exponent == -2) return Sloped(x[0], -2 * (y / x[0]));
+  if (exponent == -0.5) return Sloped(x[0], Only(~IsInfinite(x[0]), -0.5 * (y / x[0])));
+  return exponent == 1.5 ? Sloped(x[0], 1.5 * Sqrt(x[0])) : y;
+}
+
+Value ApproximateGelu(Value x) {
+  constexpr double kScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  constexpr double kCubic = 0.044715;
+  const Value gate = Apply(Op::kTanh, {kScale * (x + kCubic * (x * x * x))});
+  return Sloped(x, 0.5 * (1 + gate) + 0.5 * x * (1 - gate * gate) * (kScale * (1 + 3 * kCubic * (x * x))));
+}
+
+Value Gelu(const Call& call, Operands x, Value /*y*/) {
+  if (call.Text("approximate") != "none") return ApproximateGelu(x[0]);
   constexpr double kHalfRoot = std::numbers::sqrt2 / 2;
   const Value density = Exp(x[0] * x[0] * -0.5) * (std::numbers::inv_sqrtpi * kHalfRoot);
   return Sloped(x[0], 0.5 * (1 + Apply(Op::kErf, {x[0] * kHalfRoot})) + x[0] * density);
@@ -54,7 +97,11 @@ constexpr std::pair<std::string_view, Value (*)(const Call&, Operands x, Value y
     {"clamp", Clamp},
     {"clamp_min", Clamp},
     {"clamp_max", Clamp},
-    {"rsqrt", SUTURE_SURROGATE(Sloped(x[0], -0.5 * (y * y * y)))},
+    {"pow", Raised},
+    {"floor_divide", SUTURE_SURROGATE(Flat(x[0]) + Flat(x[1]))},
+    {"remainder", SUTURE_SURROGATE(x[0] - Sloped(x[1], Detach(FloorDivide(x[0], x[1]))))},
+    {"lerp", SUTURE_SURROGATE(Sloped(x[0], 1 - x[2]) + Sloped(x[1], x[2]) + Sloped(x[2], x[1] - x[0]))},
+    {"rsqrt", SUTURE_SURROGATE(Sloped(x[0], y* y* y) * -0.5)},
     {"reciprocal", SUTURE_SURROGATE(Sloped(x[0], -(y* y)))},
     {"sigmoid", SUTURE_SURROGATE(Sloped(x[0], (1 - y) * y))},
     {"silu", SUTURE_SURROGATE(Sloped(x[0], Sigmoid(x[0]) * (1 + x[0] * (1 - Sigmoid(x[0])))))},
@@ -63,7 +110,7 @@ constexpr std::pair<std::string_view, Value (*)(const Call&, Operands x, Value y
     {"mish", Mish},
     {"softplus", Softplus},
     {"hardsigmoid", SUTURE_SURROGATE(Only((x[0] > -3) & (x[0] < 3), x[0] * (1.0F / 6)))},
-    {"hardswish", SUTURE_SURROGATE(Only(~(x[0] <= -3), Select(x[0] < 3, x[0] * (x[0] + 3) / 6, x[0])))},
+    {"hardswish", SUTURE_SURROGATE(Sloped(Only(~(x[0] <= -3), x[0]), Select(x[0] < 3, x[0] / 3 + 0.5, Like(y, 1))))},
     {"logaddexp", SUTURE_SURROGATE(Sloped(x[0], Sigmoid(x[0] - x[1])) + Sloped(x[1], Sigmoid(x[1] - x[0])))},
 };
 

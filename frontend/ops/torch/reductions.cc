@@ -68,7 +68,11 @@ DType FloatType(const Call& call) {
 template <Op kOp>
 Tensors Total(const Call& call) {
   const Reduction reduce(call);
-  return {reduce.Result(reduce(kOp, Terms(call, TotalType(call))), TotalType(call))};
+  const Value total = reduce(kOp, Terms(call, TotalType(call)));
+  // PyTorch picks one of several formulas for a product's gradient by the zeros in the whole tensor. They agree only
+  // while the products are finite.
+  if (kOp == Op::kProd && call.is_tracked()) call.trace.Check(Reduce(Op::kMin, IsFinite(total), AllAxes(total.rank())));
+  return {reduce.Result(total, TotalType(call))};
 }
 
 Tensors Mean(const Call& call) {
@@ -84,7 +88,7 @@ Tensors Quantifier(const Call& call) {
   return {reduce.Result(reduce(kOp, Truth(x)), x.dtype() == DType::kU8 ? DType::kU8 : DType::kBool)};
 }
 
-template <Op kOp, bool kValues, bool kPositions>
+template <Op kOp, bool kValues, bool kPositions, bool kMultiplies = false>
 Tensors Extreme(const Call& call) {
   const Reduction reduce(call);
   Require(ExpectNonEmpty(call.shapes, reduce.count()));
@@ -98,6 +102,10 @@ Tensors Extreme(const Call& call) {
       const Value positions = x.builder().Index(x.shape(), AlongAxis(reduce.axes()[0], x.rank()));
       const Value is_named = positions == reduce.Spread(ArgExtreme(kOp, Widen(x), reduce.axes()));
       extreme = Derive(extreme, reduce(Op::kSum, Select(is_named, Widen(x), Like(extreme, 0))));
+    } else if (kMultiplies && call.is_tracked()) {
+      // PyTorch multiplies the gradient by a mask of the ties here, so one NaN element makes all gradients NaN.
+      const Value mask = Cast(Widen(x) == reduce.Spread(extreme), extreme.dtype());
+      extreme = Derive(extreme, reduce(Op::kSum, Widen(x) * mask) / reduce(Op::kSum, mask));
     }
     results.push_back(reduce.Result(extreme, x.dtype()));
   }
@@ -123,8 +131,10 @@ Tensors Moments(const Call& call) {
   const Value variance = Maximum(squares, Like(x, 0)) / (count - correction);
   Value spread = call.Flag("root") ? Sqrt(variance) : variance;
   if (call.is_tracked()) {
-    const Value slope = call.Flag("root") ? Select(spread == 0, Like(x, 0), 1 / spread) : Like(x, 2);
-    spread = Derive(spread, reduce(Op::kSum, x * Hold(deviation)) * Hold(slope / (count - correction)));
+    // A root of zero passes on no gradient. Keeping it out of the slope keeps second derivatives finite too.
+    const Value slope = call.Flag("root") ? 1 / Sqrt(Select(variance == 0, Like(x, 1), variance)) : Like(x, 2);
+    const Value surrogate = reduce(Op::kSum, x * Hold(deviation)) * Hold(slope / (count - correction));
+    spread = Derive(spread, call.Flag("root") ? Select(variance == 0, Like(x, 0), surrogate) : surrogate);
   }
   return {reduce.Result(spread, dtype), reduce.Result(mean, dtype)};
 }
@@ -201,8 +211,8 @@ void AddReductions(Rules& rules) {
                 {"mean", Mean},
                 {"all", Quantifier<Op::kMin>},
                 {"any", Quantifier<Op::kMax>},
-                {"amax", Extreme<Op::kMax, true, false>},
-                {"amin", Extreme<Op::kMin, true, false>},
+                {"amax", Extreme<Op::kMax, true, false, true>},
+                {"amin", Extreme<Op::kMin, true, false, true>},
                 {"max.default", Extreme<Op::kMax, true, false>},
                 {"min.default", Extreme<Op::kMin, true, false>},
                 {"max.dim", Extreme<Op::kMax, true, true>},

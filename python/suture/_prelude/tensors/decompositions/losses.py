@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch.nn.functional import logsigmoid
 
 from .creation import count
 from .table import check, decomposes, derived, have_one_dtype, held, is_tracked, require, widened
@@ -41,12 +42,17 @@ def _mse_loss(self: Any, target: Any, reduction: int) -> Any:
     return _reduced((self - target).square(), reduction)
 
 
+def _saturated(error: Any, limit: float) -> Any:
+    return torch.where(error.abs() >= limit, error.sign() * limit, error)
+
+
 @decomposes("smooth_l1_loss")
 def _smooth_l1_loss(self: Any, target: Any, reduction: int, beta: float) -> Any:
     _require_wide(self, target)
     require(beta > 0)
     error = self - target
-    return _reduced(torch.where(error.abs() < beta, 0.5 * error * error / beta, error.abs() - 0.5 * beta), reduction)
+    losses = torch.where(error.abs() < beta, 0.5 * error * error / beta, error.abs() - 0.5 * beta)
+    return _reduced(derived(losses, lambda: error * held(_saturated(error, beta) / beta)), reduction)
 
 
 @decomposes("huber_loss")
@@ -54,9 +60,8 @@ def _huber_loss(self: Any, target: Any, reduction: int, delta: float) -> Any:
     _require_wide(self, target)
     require(delta > 0)
     error = self - target
-    return _reduced(
-        torch.where(error.abs() < delta, 0.5 * error * error, delta * (error.abs() - 0.5 * delta)), reduction
-    )
+    losses = torch.where(error.abs() < delta, 0.5 * error * error, delta * (error.abs() - 0.5 * delta))
+    return _reduced(derived(losses, lambda: error * held(_saturated(error, delta))), reduction)
 
 
 def _weighted(losses: Any, weight: Any) -> Any:
@@ -67,10 +72,18 @@ def _weighted(losses: Any, weight: Any) -> Any:
 def _logistic_loss(self: Any, target: Any, weight: Any, pos_weight: Any, reduction: int) -> Any:
     _require_wide(self, target, weight, pos_weight)
     require(self.shape == target.shape and not is_tracked(*(x for x in (weight, pos_weight) if x is not None)))
-    hit = torch.nn.functional.logsigmoid(self)
+    hit = logsigmoid(self)
     if pos_weight is not None:
         hit = hit * ((pos_weight.expand_as(self) - 1) * target + 1)
-    return _reduced(_weighted((1 - target) * self - hit, weight), reduction)
+
+    def surrogate() -> Any:
+        if pos_weight is None:
+            return self * held(self.sigmoid() - target) - target * held(self)
+        weighted = pos_weight * target
+        by_logit = (weighted + 1 - target) * self.sigmoid() - weighted
+        return self * held(by_logit) + target * held(logsigmoid(-self) - pos_weight * logsigmoid(self))
+
+    return _reduced(_weighted(derived((1 - target) * self - hit, surrogate), weight), reduction)
 
 
 @decomposes("binary_cross_entropy")
@@ -92,5 +105,7 @@ def _xlogy(self: Any, other: Any) -> Any:
     _require_wide(self, other)
     logarithm = other.log()
     result = torch.where(self == 0, torch.where(other.isnan(), other, 0), self * logarithm)
-    slope = torch.where((self == 0) & (other <= 0), 0, logarithm)
-    return derived(result, lambda: self * held(slope) + other * held(self / other))
+    is_flat = (self == 0) & (other <= 0)
+    if is_tracked(self):  # PyTorch passes a gradient of zero through any logarithm, which no product can do.
+        check(is_flat | logarithm.isfinite())
+    return derived(result, lambda: torch.where(is_flat, 0, self) * held(logarithm) + other / held(other) * held(self))

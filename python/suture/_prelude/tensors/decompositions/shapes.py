@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from .table import aten, decomposes, require, rule, to_axis
+from .table import aten, decomposes, derived, require, rule, to_axis
 
 
 @decomposes("t")
@@ -115,4 +115,5 @@ def _nan_to_num(self: Any, nan: Any = None, posinf: Any = None, neginf: Any = No
     require(self.is_floating_point())
     limits, finite = torch.finfo(self.dtype), torch.where(self.isnan(), nan or 0.0, self)
     finite = torch.where(self == torch.inf, limits.max if posinf is None else posinf, finite)
-    return torch.where(self == -torch.inf, limits.min if neginf is None else neginf, finite)
+    finite = torch.where(self == -torch.inf, limits.min if neginf is None else neginf, finite)
+    return derived(finite, lambda: self * self.isfinite())
