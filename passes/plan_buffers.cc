@@ -124,6 +124,66 @@ void ShareSlots(Schedule& schedule, const std::vector<int>& buffers, const std::
     schedule.slots_beneath.push_back(slot > 0 ? std::vector{slot - 1} : std::vector<int>());
 }
 
+int64_t TypicalBytes(const Buffer& buffer, SymbolValues hints) {
+  const int64_t count = buffer.element_count.TryEvaluate(hints).value_or(0);
+  return std::clamp<int64_t>(count, 0, kMostElements) * ByteSize(buffer.dtype);
+}
+
+// Late temporaries whose lifetimes follow one another, and which can therefore pass one block of memory along.
+using Relay = std::vector<int>;
+
+std::vector<Relay> FormRelays(const Schedule& schedule, const std::vector<Loops::Loop>& lifetimes, SymbolValues hints) {
+  const Loops loops(schedule.steps);
+  const auto bytes = [&](int index) { return TypicalBytes(schedule.buffers[index], hints); };
+  std::vector<int> late;
+  for (int index = 0; index < std::ssize(lifetimes); ++index) {
+    const Buffer& buffer = schedule.buffers[index];
+    if (!schedule.IsTemporary(index) || !buffer.is_late || buffer.is_swapped || lifetimes[index].last < 0) continue;
+    // A small buffer is not worth a call of the runtime in each turn of a loop.
+    if (loops.Start(lifetimes[index].first) == lifetimes[index].first || bytes(index) >= kLeastLargeBytes)
+      late.push_back(index);
+  }
+  std::ranges::sort(late, {}, [&](int index) { return std::pair(lifetimes[index].first, index); });
+  std::vector<Relay> relays;
+  for (int index : late) {
+    // The runtime counts a block's capacity in elements, so these must be of one size.
+    const auto is_free = [&](const Relay& relay) {
+      return lifetimes[relay.back()].last < lifetimes[index].first &&
+             ByteSize(schedule.buffers[relay.back()].dtype) == ByteSize(schedule.buffers[index].dtype);
+    };
+    const auto best = std::ranges::min_element(relays, {}, [&](const Relay& relay) {
+      return std::pair(!is_free(relay), std::abs(bytes(relay.back()) - bytes(index)));
+    });
+    (best != relays.end() && is_free(*best) ? *best : relays.emplace_back()).push_back(index);
+  }
+  return relays;
+}
+
+// A late temporary takes over the memory of a dead one, by a `swap` at the start of its lifetime. Neither has contents
+// there, so a path that jumps past the swap only misses the saving.
+void PassOnLateMemory(Schedule& schedule, const std::vector<Loops::Loop>& lifetimes, SymbolValues hints) {
+  const Loops loops(schedule.steps);
+  std::vector<std::vector<Step>> swaps_before(schedule.steps.size());
+  const auto pass = [&](int from, int to, int at) {
+    if (from != to) swaps_before[at].push_back({.op = Op::kSwap, .operands = {{from}, {to}}});
+  };
+  const auto loop_of = [&](int index) { return loops.Start(lifetimes[index].first); };
+  for (const Relay& relay : FormRelays(schedule, lifetimes, hints)) {
+    // Among those in one loop the block goes round in a ring, which it enters and leaves at the last of them.
+    for (auto first = relay.begin(); first != relay.end();) {
+      const auto end = std::find_if(first, relay.end(), [&](int index) { return loop_of(index) != loop_of(*first); });
+      int holder = end[-1];
+      if (first != relay.begin()) pass(first[-1], holder, loop_of(*first));
+      for (; first != end; ++first) pass(std::exchange(holder, *first), *first, lifetimes[*first].first);
+    }
+  }
+  std::vector<Step> steps = std::exchange(schedule.steps, {});
+  for (size_t at = 0; at < steps.size(); ++at) {
+    schedule.steps.insert(schedule.steps.end(), swaps_before[at].begin(), swaps_before[at].end());
+    schedule.steps.push_back(std::move(steps[at]));
+  }
+}
+
 struct Large {
   int buffer;
   Loops::Loop lifetime;
@@ -174,13 +234,13 @@ bool PlanBuffers(Schedule& schedule, SymbolValues hints) {
   for (int index = 0; index < std::ssize(lifetimes); ++index) {
     const Buffer& buffer = schedule.buffers[index];
     if (!schedule.IsTemporary(index) || buffer.is_late || lifetimes[index].last < 0) continue;
-    const int64_t count = std::clamp<int64_t>(buffer.element_count.TryEvaluate(hints).value_or(0), 0, kMostElements);
-    const int64_t bytes = count * ByteSize(buffer.dtype);
+    const int64_t bytes = TypicalBytes(buffer, hints);
     bytes >= kLeastLargeBytes&& large.size() < most_large ? large.push_back({index, lifetimes[index], bytes})
                                                           : small.push_back(index);
   }
   ShareSlots(schedule, small, lifetimes);
   StackSlots(schedule, std::move(large));
+  if (has_late) PassOnLateMemory(schedule, lifetimes, hints);
   return has_late || !schedule.slot_bytes.empty();
 }
 
