@@ -1,11 +1,13 @@
 #include "backend/emit_reduction.h"
 
+#include <algorithm>
 #include <numeric>
 #include <vector>
 
 #include "backend/emit_access.h"
 #include "backend/emit_elementwise.h"
 #include "backend/emit_parts.h"
+#include "ir/strict.h"
 
 namespace suture {
 namespace {
@@ -15,25 +17,96 @@ using llvm::Value;
 // NumPy's pairwise summation adds 8 to 16 elements in sequence.
 constexpr int64_t kMostPlainAdditions = 8;
 
+Value* Magnitude(llvm::IRBuilderBase& b, Value* x) { return b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x); }
+
+Value* IsFinite(llvm::IRBuilderBase& b, Value* x) {
+  return b.CreateFCmpOLT(Magnitude(b, x), llvm::ConstantFP::getInfinity(x->getType()));
+}
+
 }  // namespace
 
-Total::Total(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dtype, int lanes, int64_t steps)
-    : b_(builder), target_(target), op_(op), dtype_(dtype), kept_as_(dtype) {
-  const bool is_long_sum = op == Op::kSum && IsFloat(dtype) && steps > kMostPlainAdditions;
-  if (is_long_sum) kept_as_ = DType::kF64;
-  if (dtype == DType::kBool) kept_as_ = DType::kU8;  // LLVM carries a wide vector of bits round a loop lane by lane.
-  Value* identity = Splat(b_, lanes, EmitConstant(RegisterType(b_, kept_as_), kept_as_, Identity(op, kept_as_)));
-  value_ = NewVariable(identity);
-  if (is_long_sum && dtype == kept_as_) error_ = NewVariable(identity);
+Total::Total(llvm::IRBuilderBase& builder, const Target& target, const Instruction& reduction, const Terms& terms)
+    : b_(builder), target_(target), op_(reduction.op), dtype_(reduction.dtype), terms_(terms), kept_as_(dtype_) {
+  const bool is_float_sum = op_ == Op::kSum && IsFloat(dtype_);
+  const int lanes_in_order = terms.are_across_lanes ? 0 : terms.lanes;
+  if (IsStrict(reduction) || (is_float_sum && terms.are_few == b_.getTrue())) {
+    in_order_ = NewVariable(dtype_, lanes_in_order);
+    return;
+  }
+  const bool is_long_sum = is_float_sum && terms.steps > kMostPlainAdditions;
+  const bool is_float_product = op_ == Op::kProd && IsFloat(dtype_);
+  if (is_long_sum || is_float_product) kept_as_ = DType::kF64;
+  if (dtype_ == DType::kBool) kept_as_ = DType::kU8;  // LLVM carries a wide vector of bits round a loop lane by lane.
+  value_ = NewVariable(kept_as_, terms.lanes);
+  if (is_long_sum && dtype_ == kept_as_) error_ = NewVariable(kept_as_, terms.lanes);
+  if (is_float_product) special_ = NewVariable(dtype_, terms.lanes);
+  if (is_float_sum && terms.are_few != b_.getFalse() && (terms.are_across_lanes || is_long_sum))
+    in_order_ = NewVariable(dtype_, lanes_in_order);
 }
 
 void Total::Add(Value* x, Value* mask) {
-  if (mask != nullptr) {
-    Value* identity = EmitConstant(x->getType(), dtype_, Identity(op_, dtype_));
-    x = EmitElementwise(b_, target_, Op::kSelect, dtype_, dtype_, {mask, x, identity});
+  if (in_order_ != nullptr && !terms_.are_across_lanes) {
+    b_.CreateStore(Combine(dtype_, Read(in_order_), x), in_order_);
+  } else if (in_order_ != nullptr) {
+    value_ == nullptr ? AddInOrder(x, mask, LanesOf(x)) : AddInOrderIfFew(x, mask);
   }
+  if (value_ == nullptr) return;
+  Value* identity = EmitConstant(x->getType(), dtype_, Identity(op_, dtype_));
+  AddToLanes(mask != nullptr ? EmitElementwise(b_, target_, Op::kSelect, dtype_, dtype_, {mask, x, identity}) : x);
+}
+
+void Total::AddAll(std::vector<Value*> terms) {
+  for (size_t count = terms.size() / 2; count > 0; count /= 2) {
+    for (size_t i = 0; i < count; ++i) terms[i] = Combine(dtype_, terms[2 * i], terms[2 * i + 1]);
+  }
+  AddToLanes(terms[0]);
+}
+
+Value* Total::Result() {
+  if (value_ == nullptr) return Read(in_order_);
+  Value* reordered = Reordered();
+  return in_order_ != nullptr ? b_.CreateSelect(terms_.are_few, Read(in_order_), reordered) : reordered;
+}
+
+// Takes the first `count` lanes.
+void Total::AddInOrder(Value* x, Value* mask, int count) {
+  Value* total = Read(in_order_);
+  for (int lane = 0; lane < count; ++lane) {
+    Value* is_active = mask != nullptr ? b_.CreateExtractElement(mask, lane) : b_.getTrue();
+    if (is_active == b_.getFalse()) continue;
+    Value* term = MapParts(b_, x, [&](Value* part) { return b_.CreateExtractElement(part, lane); });
+    Value* next = Combine(dtype_, total, term);
+    total = is_active == b_.getTrue()
+                ? next
+                : EmitElementwise(b_, target_, Op::kSelect, dtype_, dtype_, {is_active, next, total});
+  }
+  b_.CreateStore(total, in_order_);
+}
+
+// A whole step of many lanes shows that the terms are not few, so the main loop of a long sum is spared the branch.
+void Total::AddInOrderIfFew(Value* x, Value* mask) {
+  if (mask == nullptr && LanesOf(x) >= kShortestReorderedSum) return;
+  llvm::Function* function = b_.GetInsertBlock()->getParent();
+  auto* few = llvm::BasicBlock::Create(b_.getContext(), "few", function);
+  auto* after = llvm::BasicBlock::Create(b_.getContext(), "", function);
+  b_.CreateCondBr(terms_.are_few, few, after);
+  b_.SetInsertPoint(few);
+  AddInOrder(x, mask, std::min<int>(LanesOf(x), kShortestReorderedSum - 1));
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+}
+
+void Total::AddToLanes(Value* x) {
   Value* before = Read(value_);
-  x = Convert(Fold(dtype_, x, LanesOf(before)), dtype_, kept_as_);
+  if (special_ != nullptr) {
+    Value* sign = b_.CreateCopySign(llvm::ConstantFP::get(x->getType(), 1), x);
+    Value* is_ordinary = b_.CreateAnd(IsFinite(b_, x), Convert(x, dtype_, DType::kBool));
+    Value* factor = Fold(dtype_, b_.CreateSelect(is_ordinary, sign, x), terms_.lanes);
+    b_.CreateStore(Combine(dtype_, Read(special_), factor), special_);
+    x = Fold(kept_as_, Convert(x, dtype_, kept_as_), terms_.lanes);
+  } else {
+    x = Convert(Fold(dtype_, x, terms_.lanes), dtype_, kept_as_);
+  }
   Value* after = Combine(kept_as_, before, x);
   b_.CreateStore(after, value_);
   if (error_ == nullptr) return;
@@ -43,19 +116,24 @@ void Total::Add(Value* x, Value* mask) {
   b_.CreateStore(b_.CreateFAdd(Read(error_), lost), error_);
 }
 
-void Total::AddAll(std::vector<Value*> terms) {
-  for (size_t count = terms.size() / 2; count > 0; count /= 2) {
-    for (size_t i = 0; i < count; ++i) terms[i] = Combine(dtype_, terms[2 * i], terms[2 * i + 1]);
-  }
-  Add(terms[0], nullptr);
+Value* Total::Reordered() {
+  Value* result = Convert(OverLanes(kept_as_, Corrected()), kept_as_, dtype_);
+  if (special_ == nullptr) return result;
+  // A zero factor wins over a lane that has overflowed, and an infinite one over a lane that has underflowed.
+  Value* special = OverLanes(dtype_, Read(special_));
+  Value* is_sign = b_.CreateFCmpOEQ(Magnitude(b_, special), llvm::ConstantFP::get(special->getType(), 1));
+  return b_.CreateSelect(is_sign, result, special);
 }
 
-Value* Total::OfAllLanes() {
-  const auto first_lane = [&](Value* part) { return b_.CreateExtractElement(part, uint64_t{0}); };
-  return Convert(MapParts(b_, Fold(kept_as_, Corrected(), 1), first_lane), kept_as_, dtype_);
+Value* Total::OverLanes(DType dtype, Value* vector) {
+  if (!terms_.are_across_lanes) return vector;
+  return MapParts(b_, Fold(dtype, vector, 1), [&](Value* part) { return b_.CreateExtractElement(part, uint64_t{0}); });
 }
 
-llvm::AllocaInst* Total::NewVariable(Value* initial) {
+// It starts at the identity, and is a scalar if `lanes` is 0.
+llvm::AllocaInst* Total::NewVariable(DType dtype, int lanes) {
+  Value* identity = EmitConstant(RegisterType(b_, dtype), dtype, Identity(op_, dtype));
+  Value* initial = lanes == 0 ? identity : Splat(b_, lanes, identity);
   llvm::IRBuilder<> entry(b_.GetInsertBlock()->getParent()->getEntryBlock().getTerminator());
   llvm::AllocaInst* variable = entry.CreateAlloca(initial->getType());
   b_.CreateStore(initial, variable);
@@ -84,8 +162,8 @@ Value* Total::Fold(DType dtype, Value* vector, int lanes) {
 Value* Total::Corrected() {
   Value* value = Read(value_);
   if (error_ == nullptr) return value;
-  Value* error = Read(error_);  // NaN once the sum is infinite.
-  return b_.CreateSelect(b_.CreateFCmpORD(error, error), b_.CreateFAdd(value, error), value);
+  Value* error = Read(error_);  // It is not finite once the sum, or a step of the two-sum, has overflowed.
+  return b_.CreateSelect(IsFinite(b_, error), b_.CreateFAdd(value, error), value);
 }
 
 Value* Total::Convert(Value* value, DType from, DType to) {

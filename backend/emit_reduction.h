@@ -6,26 +6,37 @@
 #include <vector>
 
 #include "backend/target.h"
-#include "ir/op.h"
+#include "ir/loop_nest.h"
 
 namespace suture {
 
 // Keeps its state in allocas of the function's entry block, for the caller to promote.
 class Total {
  public:
-  // Starts at the identity. A float sum of many `steps` keeps track of its rounding errors.
-  Total(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dtype, int lanes, int64_t steps);
+  struct Terms {
+    int lanes;
+    bool are_across_lanes;  // All lanes then make one result. Otherwise each lane has its own.
+    int64_t steps;          // A float sum of many steps keeps track of its rounding errors.
+    llvm::Value* are_few;   // Whether a result has fewer terms than kShortestReorderedSum.
+  };
+
+  // Starts at the identity.
+  Total(llvm::IRBuilderBase& builder, const Target& target, const Instruction& reduction, const Terms& terms);
 
   // `x` may have more lanes than the total. `mask`, if any, says which count.
   void Add(llvm::Value* x, llvm::Value* mask);
   // A power of two of them, which are first combined in pairs.
   void AddAll(std::vector<llvm::Value*> terms);
 
-  llvm::Value* OfEachLane() { return Convert(Corrected(), kept_as_, dtype_); }
-  llvm::Value* OfAllLanes();
+  llvm::Value* Result();
 
  private:
-  llvm::AllocaInst* NewVariable(llvm::Value* initial);
+  void AddInOrder(llvm::Value* x, llvm::Value* mask, int count);
+  void AddInOrderIfFew(llvm::Value* x, llvm::Value* mask);
+  void AddToLanes(llvm::Value* x);
+  llvm::Value* Reordered();
+  llvm::Value* OverLanes(DType dtype, llvm::Value* vector);
+  llvm::AllocaInst* NewVariable(DType dtype, int lanes);
   llvm::Value* Read(llvm::AllocaInst* variable);
   llvm::Value* Combine(DType dtype, llvm::Value* a, llvm::Value* b);
   llvm::Value* Fold(DType dtype, llvm::Value* vector, int lanes);
@@ -36,9 +47,15 @@ class Total {
   const Target& target_;
   Op op_;
   DType dtype_;
-  DType kept_as_;  // A long float32 sum is kept in float64, and a bool in a byte.
+  Terms terms_;
+  DType kept_as_;  // A float32 product or long sum is kept in float64, and a bool in a byte.
+
+  // The terms combined in any order, and combined one after another. If both exist, `are_few` chooses between them.
   llvm::AllocaInst* value_ = nullptr;
+  llvm::AllocaInst* in_order_ = nullptr;
   llvm::AllocaInst* error_ = nullptr;  // What a long float64 sum has lost to rounding.
+  // The product of the zeros, infinities and NaNs among the factors, and of the signs of the others.
+  llvm::AllocaInst* special_ = nullptr;
 };
 
 }  // namespace suture

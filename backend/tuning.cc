@@ -130,7 +130,10 @@ int StepsToCombine(const LoopNest& nest, const LoopNest::Block& block) {
   const bool is_long = !length.is_constant() || length.constant() >= kLongColumn;
   const bool reduces = std::any_of(&nest.instructions[block.begin], nest.instructions.data() + block.end,
                                    [](const Instruction& i) { return IsReduction(i.op); });
-  return is_long && reduces && CostOf(nest, block) <= kMostCostOfAShortStep ? 4 : 1;
+  // Factors that are combined first could overflow where the running product does not.
+  const bool multiplies = std::ranges::any_of(
+      nest.instructions, [](const Instruction& i) { return i.op == Op::kProd && IsInexact(i.dtype); });
+  return is_long && reduces && !multiplies && CostOf(nest, block) <= kMostCostOfAShortStep ? 4 : 1;
 }
 
 std::vector<bool> ChooseInlinedSteps(const Schedule& schedule, SymbolValues hints, const Target& target) {

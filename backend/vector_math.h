@@ -23,6 +23,10 @@ namespace suture {
 llvm::Value* EmitMath(llvm::IRBuilderBase& builder, const Target& target, Op op,
                       absl::Span<llvm::Value* const> operands);
 
+// The same for a strict node, by the C library's own function.
+llvm::Value* EmitStrictMath(llvm::IRBuilderBase& builder, const Target& target, Op op,
+                            absl::Span<llvm::Value* const> operands);
+
 // The address of a library function that EmitMath, or LLVM's lowering of an intrinsic, calls. Null if unknown.
 void* FindMathSymbol(const std::string& name);
 

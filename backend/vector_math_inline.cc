@@ -164,7 +164,6 @@ class Emitter {
   Lanes Log(Lanes x) const {
     const auto [exponent, mantissa] = use_avx512_ ? SplitWithAvx512(x) : Split(x);
     const Lanes y = LogNearOne(mantissa - 1);
-    if (has_fma_) return MulAdd(exponent, x.Splat(std::numbers::ln2), y);
     return MulAdd(exponent, x.Splat(format_.ln2_high), MulAdd(exponent, x.Splat(format_.ln2_low), y));
   }
 

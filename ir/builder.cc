@@ -8,6 +8,7 @@
 #include "absl/hash/hash.h"
 #include "ir/expand.h"
 #include "ir/scalar_ops.h"
+#include "ir/strict.h"
 #include "ir/verifier.h"
 
 namespace suture {
@@ -142,6 +143,8 @@ std::optional<Value> Builder::FoldPart(const Node& node) {
 std::optional<Value> Builder::FoldElementwise(const Node& node) {
   const DType operand_dtype = graph_[node.args.back()].dtype;
   if (node.op == Op::kCast && operand_dtype == node.dtype) return Value(*this, node.args[0]);
+  // The C library may round a constant otherwise than a kernel rounds an equal element.
+  if (IsApproximated(node.op, node.dtype) && !IsStrict(node)) return std::nullopt;
   absl::InlinedVector<Scalar, 3> operands;
   for (NodeId arg : node.args) {
     const std::optional<Scalar> operand = Value(*this, arg).AsConstant();

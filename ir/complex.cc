@@ -227,11 +227,27 @@ Value IntegerPower(Value z, Value n) {
   return Choose(n < 0, [&] { return 1 / power; }, [&] { return power; });
 }
 
+// C's product, in which an infinite factor gives an infinity even where the plain formula gives two NaNs.
+Value MultiplyKeepingInfinity(Value a, Value b) {
+  const auto has_infinity = [](Value z) { return IsInfinite(Real(z)) | IsInfinite(Imag(z)); };
+  const auto direction = [&](Value z) {
+    const auto part = [&](Value x) {
+      return Select(has_infinity(z) | IsNan(x), CopySign(Cast(IsInfinite(x), x.dtype()), x), x);
+    };
+    return Complex(part(Real(z)), part(Imag(z)));
+  };
+  const Value plain = a * b;
+  const Value is_lost = IsNan(Real(plain)) & IsNan(Imag(plain)) & (has_infinity(a) | has_infinity(b));
+  return Select(is_lost, Scaled(direction(a) * direction(b), kInfinity), plain);
+}
+
 Value Power(Value z, Value exponent) {
   const Value n = Real(exponent);
   const Value is_small = (Imag(exponent) == 0) & (Abs(n) < kLeastExponentForLogarithms) & (n == Apply(Op::kRint, {n}));
   const auto of_nonzero = [&] {
-    return Choose(is_small, [&] { return IntegerPower(z, n); }, [&] { return Exponential(exponent * Log(z)); });
+    return Choose(
+        is_small, [&] { return IntegerPower(z, n); },
+        [&] { return Exponential(MultiplyKeepingInfinity(exponent, Log(z))); });
   };
   const auto of_any = [&] {
     const Value of_zero = Select(n > 0, Like(n, 0), Like(n, kNan));

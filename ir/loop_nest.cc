@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ir/strict.h"
 
 namespace suture {
 namespace {
@@ -23,7 +24,7 @@ std::string Describe(const LoopNest& nest, int id, SymbolNames names) {
   for (int arg : instruction.args) operands.push_back(absl::StrCat("%", arg));
   const std::string result = absl::StrCat("%", id, ": ", std::string(Name(instruction.dtype)), " = ");
   return absl::StrCat(instruction.op == Op::kStore ? "" : result, std::string(Info(instruction.op).name), " ",
-                      absl::StrJoin(operands, ", "));
+                      absl::StrJoin(operands, ", "), IsStrict(instruction) ? " strict" : "");
 }
 
 std::string DescribeLoops(const LoopNest& nest, int first, int last, SymbolNames names) {

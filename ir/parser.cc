@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/scanner.h"
 #include "ir/size_parser.h"
+#include "ir/strict.h"
 #include "ir/verifier.h"
 
 namespace suture {
@@ -206,6 +207,7 @@ class Parser : public Scanner {
       Expect("axes(");
       List(")", [&] { node.axes.push_back(NumberFrom<int>(Word("an axis")).value_or(-1)); });
     }
+    if (MayBeStrict(node.op, node.dtype) && Accept("strict")) node.constant = StrictMark();
     const int rank = node.op == Op::kStore ? graph_[node.args[1]].rank() : node.rank();
     if (Accept("at(")) List(")", [&] { node.index.push_back(Index(rank)); });
     if (IsStorage(node.op) && node.index.empty()) node.index = {{RowMajorStrides(node.shape), 0}};

@@ -490,7 +490,7 @@ class Fuser {
       if (task.reduced.empty() || (ElementCount(task.shape) == 0 && ElementCount(node.shape) != 0)) {
         throw std::invalid_argument("a reduction of fewer than two elements needs the `simplify` pass first");
       }
-      SubmitReduction(node.op, std::move(task), *target, places);
+      SubmitReduction(node, std::move(task), *target, places);
     } else {
       if (!task.reduced.empty()) task.ApplyToLast(node.op);
       task.StoreLast(*target, places);
@@ -505,8 +505,9 @@ class Fuser {
     return *target;
   }
 
-  void SubmitReduction(Op op, Task task, const Access& target, const Axes& places) {
-    task.ApplyToLast(op);
+  void SubmitReduction(const Node& node, Task task, const Access& target, const Axes& places) {
+    task.ApplyToLast(node.op);
+    task.instructions.back().constant = node.constant;
     task.StoreLast(target, places);
     while (std::optional<Task> rest = SplitReduction(task, schedule_.buffers, hints_)) {
       Submit(std::exchange(task, *std::move(rest)));

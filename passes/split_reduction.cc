@@ -12,6 +12,10 @@ constexpr int64_t kElementsPerPiece = 1 << 14;
 constexpr int64_t kLeastStepsDownAColumn = 32;
 
 std::optional<Split> ChooseSplit(const Task& task, const Axes& order, SymbolValues hints) {
+  // One piece of a product could overflow and another be zero, which would make a NaN.
+  if (const Instruction& reduction = task.instructions.end()[-2];
+      reduction.op == Op::kProd && IsInexact(reduction.dtype))
+    return std::nullopt;
   const int64_t elements = ElementCount(task.shape).Evaluate(hints);
   if (elements < kLeastElementsToSplit) return std::nullopt;
   const int64_t rows = ElementCount(WithoutAxes(task.shape, task.reduced)).Evaluate(hints);

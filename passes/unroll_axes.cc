@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "ir/strict.h"
 #include "passes/rewrite.h"
 
 namespace suture {
@@ -77,10 +78,12 @@ class Slicer {
   absl::flat_hash_map<NodeId, NodeId> slices_;
 };
 
-Value CombinePairwise(Op op, Value x, int axis, int64_t first, int64_t count) {
+// Combines `count` slices from `first` on, one after another or else as a balanced tree.
+Value CombineSlices(Op op, Value x, int axis, int64_t first, int64_t count, bool in_order) {
   if (count == 1) return Slicer(axis, first)(x);
-  const Value left = CombinePairwise(op, x, axis, first, count / 2);
-  return Apply(op, {left, CombinePairwise(op, x, axis, first + count / 2, count - count / 2)});
+  const int64_t leading = in_order ? count - 1 : count / 2;
+  const Value left = CombineSlices(op, x, axis, first, leading, in_order);
+  return Apply(op, {left, CombineSlices(op, x, axis, first + leading, count - leading, in_order)});
 }
 
 Axes WithoutAxis(const Axes& axes, int removed) {
@@ -93,7 +96,9 @@ Axes WithoutAxis(const Axes& axes, int removed) {
 
 Value UnrollReduced(const Node& reduction, Value x, int axis) {
   const Op combiner = Combiner(reduction.op);
-  const Value combined = CombinePairwise(combiner, x, axis, 0, x.shape()[axis].constant());
+  const int64_t count = x.shape()[axis].constant();
+  const bool in_order = reduction.op == Op::kSum && IsFloat(x.dtype()) && count < kShortestReorderedSum;
+  const Value combined = CombineSlices(combiner, x, axis, 0, count, in_order);
   const Axes rest = WithoutAxis(reduction.axes, axis);
   if (!rest.empty()) return Reduce(reduction.op, combined, rest);
   // A sum turns -0.0 into 0.0.
@@ -114,7 +119,7 @@ Value UnrollKept(const Node& reduction, Value x, int axis) {
 }
 
 std::optional<Value> Unroll(Builder& builder, const Node& node) {
-  if (!IsReduction(node.op) || IsComplex(node.dtype)) return std::nullopt;
+  if (!IsReduction(node.op) || (node.op == Op::kProd && IsInexact(node.dtype))) return std::nullopt;
   const Value x(builder, node.args[0]);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
     const SymInt extent = x.shape()[axis];

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/formulas.h"
+#include "frontend/ops/strict_form.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/models.h"
@@ -106,11 +107,42 @@ Object* CheckModel(Trace& trace, const Arguments& arguments) {
   return trace.None();
 }
 
+// A number as the unevaluated sum of two floats.
+struct DoubleDouble {
+  Value high;
+  Value low;
+};
+
+// Dekker's product, which is exact unless it overflows or underflows.
+DoubleDouble ExactSquare(Value x) {
+  const Value spread = x * (0x1p27 + 1);
+  const Value head = spread - (spread - x);
+  const Value tail = x - head;
+  const Value square = x * x;
+  return {square, ((head * head - square) + 2 * head * tail) + tail * tail};
+}
+
+// CPython has a `hypot` of its own, which rounds correctly except extremely near a tie. This corrects a square root by
+// one step of Newton's method, and leaves such ties, and operands whose squares leave the normal range, to CPython.
+Object* Hypotenuse(Trace& trace, Value x, Value y) {
+  const Value larger = Maximum(Abs(ToFloat(x)), Abs(ToFloat(y)));
+  const DoubleDouble a = ExactSquare(larger);
+  const DoubleDouble b = ExactSquare(Minimum(Abs(ToFloat(x)), Abs(ToFloat(y))));
+  const Value sum = a.high + b.high;
+  const Value root = Sqrt(sum);
+  const DoubleDouble c = ExactSquare(root);
+  const Value excess = (sum - c.high) + (((a.high - sum) + b.high) + (a.low + b.low - c.low));
+  const Value step = excess / Select(root == 0, Like(root, 1), 2 * root);
+  const Value is_in_range = ((larger > 0x1p-400) & (larger < 0x1p400)) | (larger == 0);
+  trace.Check(is_in_range & (root + step * (1 - 0x1p-36) == root + step * (1 + 0x1p-36)));
+  return trace.Item(root + step);
+}
+
 // Python raises only where the result would not be finite.
-constexpr Op kMathFunctions[] = {Op::kSqrt,  Op::kExp,   Op::kExp2, Op::kExpm1,   Op::kLog,   Op::kLog2,  Op::kLog10,
-                                 Op::kLog1p, Op::kSin,   Op::kCos,  Op::kTan,     Op::kAsin,  Op::kAcos,  Op::kAtan,
-                                 Op::kAtan2, Op::kSinh,  Op::kCosh, Op::kTanh,    Op::kAsinh, Op::kAcosh, Op::kAtanh,
-                                 Op::kCbrt,  Op::kHypot, Op::kPow,  Op::kCopySign};
+constexpr Op kMathFunctions[] = {Op::kSqrt,  Op::kExp,   Op::kExp2,  Op::kExpm1, Op::kLog,  Op::kLog2,
+                                 Op::kLog10, Op::kLog1p, Op::kSin,   Op::kCos,   Op::kTan,  Op::kAsin,
+                                 Op::kAcos,  Op::kAtan,  Op::kAtan2, Op::kSinh,  Op::kCosh, Op::kTanh,
+                                 Op::kAsinh, Op::kAcosh, Op::kAtanh, Op::kCbrt,  Op::kPow,  Op::kCopySign};
 
 }  // namespace
 
@@ -119,11 +151,12 @@ void AddNumberModels(ModelTable& table) {
     table.Add(absl::StrCat("math.", std::string(Info(op).name)),
               OnReals(Info(op).arity, [op](Trace& trace, Value x, Value y) {
                 const Value result =
-                    Info(op).arity == 1 ? Apply(op, {ToFloat(x)}) : Apply(op, {ToFloat(x), ToFloat(y)});
+                    Strict(Info(op).arity == 1 ? Apply(op, {ToFloat(x)}) : Apply(op, {ToFloat(x), ToFloat(y)}));
                 trace.Check(op == Op::kSqrt ? ~(ToFloat(x) < 0) : IsFinite(result));
                 return trace.Item(result);
               }));
   }
+  table.Add("math.hypot", OnReals(2, Hypotenuse));
   const std::pair<const char*, Value (*)(Value)> total_functions[] = {{"builtins.float", ToFloat},
                                                                       {"math.fabs", Abs},
                                                                       {"math.isnan", IsNan},

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/formulas.h"
+#include "frontend/ops/strict_form.h"
 #include "frontend/python/numpy_api.h"
 
 namespace suture {
@@ -199,6 +200,18 @@ Value CheckedFinite(Trace& trace, Value value) {
   return value;
 }
 
+// CPython divides by the denominator of Smith's method, where NumPy multiplies by its reciprocal.
+Value DivideComplex(Value a, Value b) {
+  const Value is_wide = Abs(Real(b)) >= Abs(Imag(b));
+  const Value larger = Select(is_wide, Real(b), Imag(b));
+  const Value smaller = Select(is_wide, Imag(b), Real(b));
+  const Value ratio = smaller / larger;
+  const Value denominator = larger + smaller * ratio;
+  const Value p = Select(is_wide, Like(ratio, 1), ratio);
+  const Value q = Select(is_wide, ratio, Like(ratio, 1));
+  return Complex((Real(a) * p + Imag(a) * q) / denominator, (Imag(a) * p - Real(a) * q) / denominator);
+}
+
 Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
   const bool is_complex = IsComplex(x.dtype());
   const bool divides = operation == kTrueDivide || operation == kFloorDivide || operation == kRemainder;
@@ -213,18 +226,18 @@ Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
     case kTruth: return x != 0;
     case kPositive: return x;
     case kNegative: return -x;
-    case kAbsolute: return plain(Abs(x));
+    case kAbsolute: return is_complex ? plain(Strict(Apply(Op::kHypot, {Real(x), Imag(x)}))) : Abs(x);
     case kAdd: return x + y;
     case kSubtract: return x - y;
     case kMultiply:
       if (is_complex && kFollowsAnnexG) trace.Check(~(IsNan(Real(x * y)) & IsNan(Imag(x * y))));
       return x * y;
-    case kTrueDivide: return plain(x / y);
+    case kTrueDivide: return is_complex ? plain(DivideComplex(x, y)) : x / y;
     case kFloorDivide: return FloorDivide(x, y);
     case kRemainder: return FloorRemainder(x, y);
     case kPower:
       if (is_complex && y.AsConstant() != Like(y, 2).AsConstant()) Decline(operation);
-      return CheckedFinite(trace, is_complex ? x * x : Power(x, y));
+      return CheckedFinite(trace, is_complex ? Like(x, 1) * (x * x) : Strict(Apply(Op::kPow, {x, y})));
     default: throw Raised{PyExc_TypeError};
   }
 }

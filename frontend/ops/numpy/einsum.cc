@@ -132,6 +132,7 @@ class Contraction {
   }
 
   Value Result() {
+    const bool has_choice = terms_.size() > 2;
     while (terms_.size() > 1) {
       const auto [first, second] = CheapestPair();
       const Term b = Take(second);
@@ -139,7 +140,12 @@ class Contraction {
       terms_.push_back(Contract(a, b));
     }
     const Term last = Take(0);
-    return Read(trace_, Summed(last, output_).As(output_, extents_));
+    const Value result = Read(trace_, Summed(last, output_).As(output_, extents_));
+    // NumPy multiplies the operands from left to right, and only then adds. Any other order may overflow where that one
+    // does not, so NumPy has the last word on a result that is not finite.
+    if (IsInexact(result.dtype()) && (has_choice || has_added_first_))
+      Expect(trace_, Reduce(Op::kMin, IsFinite(result), AllAxes(result.rank())));
+    return result;
   }
 
  private:
@@ -175,8 +181,10 @@ class Contraction {
   Term Contract(Term a, Term b) {
     Labels needed = output_;
     for (const Term& term : terms_) needed = Union({needed, term.labels});
+    const size_t axes = a.labels.size() + b.labels.size();
     a = Summed(a, Union({needed, b.labels}));
     b = Summed(b, Union({needed, a.labels}));
+    has_added_first_ |= a.labels.size() + b.labels.size() < axes;
     const Labels rows = Those(a.labels, [&](int label) { return !Has(b.labels, label); });
     const Labels columns = Those(b.labels, [&](int label) { return !Has(a.labels, label); });
     const Labels batch = Those(a.labels, [&](int label) { return Has(b.labels, label) && Has(needed, label); });
@@ -201,6 +209,7 @@ class Contraction {
   const Extents& extents_;
   const Labels& output_;
   Terms terms_;
+  bool has_added_first_ = false;
 };
 
 // NumPy iterates over the output's labels and then the others, and its result follows that iteration.

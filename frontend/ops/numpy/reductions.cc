@@ -1,9 +1,10 @@
-// Reductions and statistics. Each rounds where NumPy does, but adds in its own order.
+// Reductions and statistics. Each rounds where NumPy does, but a long sum adds in its own order.
 #include <cmath>
 
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/scans.h"
 #include "frontend/ops/selection.h"
+#include "frontend/ops/strict_form.h"
 #include "frontend/tracer/containers.h"
 
 namespace suture::numpy {
@@ -85,6 +86,18 @@ Value ReadInitial(Trace& trace, Object* initial, DType dtype) {
   return ReadForAssignment(trace, first, dtype);
 }
 
+// The primitives start from the identity, and round float16 only once. NumPy's running product starts from `initial`.
+// So does its sum if the axis that is fastest in memory is kept, and float16 is then rounded after each row. A product
+// or a short sum would show the difference.
+bool MustGoStepwise(Trace& trace, Op op, DType dtype, const Operand& x, const Axes& order, const Over& over,
+                    bool has_initial) {
+  if (!IsInexact(dtype) || (op != Op::kSum && op != Op::kProd) || over.axes.empty()) return false;
+  const auto fastest = std::find_if(order.rbegin(), order.rend(), [&](int axis) { return x.shape()[axis] != 1; });
+  const bool goes_by_rows = fastest != order.rend() && std::ranges::count(over.axes, *fastest) == 0;
+  const bool differs = IsNarrowFloat(dtype) ? goes_by_rows : has_initial && (goes_by_rows || op == Op::kProd);
+  return differs && (op == Op::kProd || trace.shapes().DecideOr(over.Count(x) < kShortestReorderedSum, false));
+}
+
 Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const Over& over,
                   std::optional<DType> requested = std::nullopt, Object* initial = nullptr) {
   const DType dtype = requested.value_or(AccumulatorOf(reducer, x.dtype));
@@ -103,14 +116,21 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
   if (over.where) chosen = ReadMask(trace, operands.emplace_back(*over.where), x.shape());
   if (skips_nan) chosen = chosen ? *chosen & ~IsNan(terms) : ~IsNan(terms);
   if (chosen) terms = Select(*chosen, terms, trace.builder().Constant(terms.dtype(), Identity(op, terms.dtype())));
-  Value reduced = ReduceUnderMask(trace, op, terms, over.axes);
+  const Axes order = IterationOrder(trace, operands, x.rank());
+  const bool is_stepwise = MustGoStepwise(trace, op, dtype, x, order, over, initial != nullptr);
+  const auto stepwise = [&] {
+    const Value start =
+        initial != nullptr ? ReadInitial(trace, initial, dtype) : trace.builder().Constant(dtype, Identity(op, dtype));
+    return ReduceInOrder(trace, {reducer.ufunc, dtype}, Cast(terms, dtype), over.axes, order, start, std::nullopt);
+  };
+  Value reduced = is_stepwise ? stepwise() : Strict(ReduceUnderMask(trace, op, terms, over.axes));
   if (skips_nan) reduced = Select(Reduce(Op::kMax, *chosen, over.axes), reduced, Like(reduced, NAN));
-  if (initial != nullptr) {
+  if (initial != nullptr && !is_stepwise) {
     const Value first = Widen(ReadInitial(trace, initial, dtype));
     reduced = skips_nan ? ApplyLoop(reducer.ufunc, Broadcast(first, reduced.shape()), reduced)
                         : Apply(Combiner(op), {first, reduced});
   }
-  return Reduced(trace, Cast(reduced, dtype), x.shape(), IterationOrder(trace, operands, x.rank()), over);
+  return Reduced(trace, Cast(reduced, dtype), x.shape(), order, over);
 }
 
 // NumPy keeps partial results in `out`, so one of another dtype would round them too.

@@ -1,0 +1,35 @@
+// A strict node gives the very bits that plain C code gives, where an ordinary one may round in its own way.
+//
+//   %1: f64[] = log %0 strict            calls the C library's `log`, as Python's `math.log` does
+//   %3: f64[] = prod %2 axes(0) strict   multiplies one element after another, and so overflows only where NumPy does
+//
+// The mark is the `constant` of the node, and of the instruction that it becomes.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/op.h"
+
+namespace suture {
+
+// A sum of fewer floats always goes from left to right, as NumPy's does.
+inline constexpr int64_t kShortestReorderedSum = 8;
+
+// Whether kernels compute it within a few ULP, rather than exactly or correctly rounded.
+inline bool IsApproximated(Op op, DType dtype) {
+  return Info(op).kind == OpKind::kMath || (op == Op::kPow && IsInexact(dtype));
+}
+
+inline bool MayBeStrict(Op op, DType dtype) {
+  return IsApproximated(op, dtype) || (op == Op::kProd && IsInexact(dtype));
+}
+
+inline Scalar StrictMark() { return Scalar::FromInt(DType::kBool, 1); }
+
+// `item` is a node or an instruction.
+template <typename Item>
+bool IsStrict(const Item& item) {
+  return MayBeStrict(item.op, item.dtype) && item.constant == StrictMark();
+}
+
+}  // namespace suture
