@@ -40,7 +40,7 @@ constexpr Binding kBindings[] = {
     {"imag", PartModel<Part::kImag>},
     {"conj", ConjugateMethod, Binding::kMethod | Binding::kFolds},
     {"conjugate", ConjugateMethod, Binding::kMethod | Binding::kFolds},
-    {"angle", Angle, Binding::kFunction | Binding::kFolds},
+    {"angle", Angle},
 };
 
 }  // namespace
@@ -59,11 +59,10 @@ Object* PartOf(Trace& trace, Object* object, Part part) {
     return ToObject(trace, Unwrap(trace, Fresh(trace, part == Part::kReal ? Real(value) : Imag(value))));
   }
   if (IsComplex(x.dtype)) return ToObject(trace, PartView(x, part));
-  // Only a view can be read-only.
   Operand zeros =
       Fresh(trace, SizeValue(trace.builder(), 0, x.dtype), x.shape(), OrderLike(trace, x.array, Order::kAny));
   zeros.writeable = false;
-  return ToObject(trace, zeros.View(zeros.array));
+  return ToObject(trace, zeros);
 }
 
 void SetPart(Trace& trace, Object* array, std::string_view name, Object* value) {

@@ -43,7 +43,10 @@ Object* ReshapeFunction(Trace& trace, const Arguments& arguments) {
   Shape shape = ToNewShape(trace, requested, ElementCount(x.shape()));
   const Order counting = ResolveAny(trace, x.array, ToOrder(trace, order, Order::kC));
   if (counting == Order::kKeep) Reject();
-  if (counting == Order::kC) return MethodResult(trace, a, Reshape(trace, x, shape));
+  if (counting == Order::kC) {
+    const Operand reshaped = Reshape(trace, x, shape);
+    return MethodResult(trace, a, reshaped.View(reshaped.array));  // Even after a copy, NumPy gives a view of that.
+  }
   std::ranges::reverse(shape);
   return MethodResult(trace, a, Transposed(Reshape(trace, Transposed(x), shape)));
 }
@@ -166,6 +169,28 @@ Object* BroadcastTo(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, view);
 }
 
+// NumPy's stretched view takes writes, with a warning, and the graph has no such array. A frozen copy serves for as
+// long as the program only reads. If it writes to either or lets the view out, the call is left to NumPy.
+Object* BroadcastArrays(Trace& trace, const Arguments& arguments) {
+  ToFlag(trace, Bind<1>({{}, arguments.keywords}, {"subok="})[0]);
+  Operands arrays;
+  for (Object* argument : arguments.positional) arrays.push_back(ToArray(trace, argument));
+  const Shape shape = CommonShape(trace, arrays);
+  Objects results;
+  for (Operand& x : arrays) {
+    const auto is_same = [&](const SymInt& a, const SymInt& b) { return trace.shapes().Decide(Equal(a, b)); };
+    if (!std::ranges::equal(x.shape(), shape, is_same)) {
+      if (trace.builder().graph().inputs_may_alias) Decline("arguments that may share memory");
+      const Operand copy = Copy(trace, x, x.dtype, Order::kKeep);
+      copy.array.storage->is_frozen = x.array.storage->is_frozen = true;
+      copy.array.storage->stands_in_since = trace.UserStep();
+      x = copy.View(Broadcast(copy.array, shape));
+    }
+    results.push_back(ToObject(trace, x));
+  }
+  return trace.Tuple(std::move(results));
+}
+
 Object* SlidingWindows(Trace& trace, const Arguments& arguments) {
   const auto [a, window, axis, subok, writeable] =
       Bind<5>(arguments, {"x", "window_shape", "axis=", "*", "subok=", "writeable="});
@@ -222,6 +247,7 @@ constexpr Binding kBindings[] = {
     {"flipud", FlipAxis<0>},
     {"fliplr", FlipAxis<1>},
     {"broadcast_to", BroadcastTo},
+    {"broadcast_arrays", BroadcastArrays},
     {"lib.stride_tricks.sliding_window_view", SlidingWindows},
     {"atleast_1d", AtLeastModel<1>},
     {"atleast_2d", AtLeastModel<2>},

@@ -31,13 +31,6 @@ def _rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
     return np.flip(m, second if turns == 1 else first).swapaxes(first, second)
 
 
-@models(np.broadcast_arrays)
-def _broadcast_arrays(*args: Any, subok: bool = False) -> Any:
-    arrays = [np.asarray(each) for each in args]
-    shape = np.broadcast_shapes(*[array.shape for array in arrays])
-    return tuple([array if array.shape == shape else np.broadcast_to(array, shape) for array in arrays])
-
-
 def _blocks(nested: Any, depth: int) -> list[Any]:
     require(type(nested) is not tuple and (type(nested) is list) == (depth > 0))
     return [block for item in nested for block in _blocks(item, depth - 1)] if depth else [np.asarray(nested)]
