@@ -93,7 +93,7 @@ DECLINED = re.compile(
 def _is_round(value):
     """Whether sums of products of such values are exact."""
     value = np.asarray(value)
-    return bool(np.all((value >= -64) & (value <= 64)) and np.all(value * 4.0 == np.rint(value * 4.0)))
+    return bool(np.all((value >= -64.0) & (value <= 64.0)) and np.all(value * 4.0 == np.rint(value * 4.0)))
 
 
 class Generator:

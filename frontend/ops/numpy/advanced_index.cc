@@ -200,6 +200,10 @@ void WriteAdvanced(Trace& trace, const AdvancedIndex& index, Object* value) {
     if (source.rank() > 1) Reject();
     RequireNoOverlap(trace, index, source);
   }
+  const auto overlaps = [&](const Operand& x) { return MayShareMemory(trace, index.view, x); };
+  if (!index.is_one_mask && IsBeforeNumpy2(3) &&
+      (overlaps(source) || std::ranges::any_of(IntegerIndices(index), overlaps)))
+    Decline("indices or values that may share memory with the target, which NumPy copies first only from 2.3 on");
   if (HasOnlyMask(index) && TryWriteRepeated(trace, index, Read(trace, source, dtype))) return;
   const Picks picks = ToPicks(trace, index);
   source = WithoutExcessAxes(source, Rank(picks.ResultShape()));

@@ -4,6 +4,7 @@
 #include "frontend/ops/loops.h"
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/flat.h"
+#include "frontend/ops/numpy/fold_ufunc.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/library.h"
 #include "frontend/tracer/containers.h"
@@ -63,8 +64,33 @@ bool IsSequence(Trace& trace, Object* object) {
          trace.TypeOf(object) == &PyBytes_Type;
 }
 
+// Before NumPy 2.3, any single exponent of -1, 0, 0.5, 1 or 2 takes a shortcut, which keeps the dtype of the base. If
+// the exponent is not a Python number that the guards know, the values at which this shows take a side exit.
+const char* OldPowerShortcut(Trace& trace, DType base, const Operand& exponent) {
+  const bool is_python_bool = exponent.dtype == DType::kBool && exponent.object == nullptr;
+  if (exponent.rank() != 0 || IsComplex(exponent.dtype) || is_python_bool) return nullptr;
+  const bool has_own_loops = base == DType::kBool || base == DType::kF16 || IsComplex(base);
+  if (exponent.is_weak() && !exponent.object->is_data()) {
+    const auto is = [&](double value) { return Equals(trace, exponent.object, value); };
+    if (IsInexact(base) && is(0.5)) return "sqrt";
+    if (!has_own_loops) return nullptr;
+    return is(2) ? "square" : base == DType::kBool ? nullptr : is(-1) ? "reciprocal" : is(1) ? "positive" : nullptr;
+  }
+  const Value y = Read(trace, exponent, DType::kF64);
+  if (has_own_loops || exponent.dtype == DType::kBool ||
+      ResultType({{Operand::Kind::kOwner, base}, exponent}) != base) {
+    Expect(trace, (y != -1) & (y != 0) & (y != 0.5) & (y != 1) & (y != 2));
+  } else if (IsFloat(exponent.dtype)) {
+    Expect(trace, y != 0.5);
+  }
+  return nullptr;
+}
+
 // The ufunc that `array ** exponent` calls in place of `np.power`, where their results differ. Else null.
 const char* PowerShortcut(Trace& trace, DType base, const Operand& exponent) {
+  if (IsBeforeNumpy2(3)) return OldPowerShortcut(trace, base, exponent);
+  if (base == DType::kBool && exponent.is_weak() && IsBeforeNumpy2(4) && Equals(trace, exponent.object, 2))
+    Decline("bools, whose square has changed its dtype within NumPy 2.3");
   const bool is_int = IsInteger(exponent.dtype);
   if (!exponent.is_weak() || (base != DType::kBool && base != DType::kF16 && !IsComplex(base))) return nullptr;
   if (is_int && Equals(trace, exponent.object, 2)) return "square";
@@ -141,8 +167,8 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
     const auto is_range = [&](Object* x) { return trace.TypeOf(x) == &PyRange_Type; };
     if (std::ranges::any_of(operands, is_range)) Decline("a range");
     if (compares) return trace.Fold(operation, operands);
-    if (Object* folded = FoldNumbers(trace, Import(absl::StrCat("_operator.", found->function)), {operands}))
-      return folded;
+    PyObject* function = Import(absl::StrCat("_operator.", found->function));
+    if (Object* folded = FoldUfunc(trace, found->ufunc, function, {operands})) return folded;
   }
 
   UfuncOptions options;
