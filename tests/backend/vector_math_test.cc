@@ -57,7 +57,7 @@ const Case kCases[] = {
     {.op = Op::kErf, .unary = erfl, .ulps = 7},
     {.op = Op::kAtan2, .binary = atan2l, .ulps = 2},
     {.op = Op::kHypot, .binary = hypotl, .ulps = 2},
-    {.op = Op::kPow, .binary = powl},
+    {.op = Op::kPow, .binary = powl, .ulps = 2},  // Third and fourth powers are products.
 };
 
 // One op, compiled with no optimisation passes for several numbers of lanes. Zero lanes stands for a scalar.
