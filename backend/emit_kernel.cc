@@ -21,6 +21,8 @@
 #include "backend/emit_scan.h"
 #include "backend/emit_watch.h"
 #include "backend/tuning.h"
+#include "backend/vector_math.h"
+#include "ir/strict.h"
 
 namespace suture {
 namespace {
@@ -199,9 +201,7 @@ class KernelEmitter {
       }
       EmitInnerLoops(block, nest_.outer_rank);
       prefixes_.clear();
-      for (auto& [id, total] : std::exchange(totals_, {})) {
-        values_[id] = ReducesAcrossLanes() ? total.OfAllLanes() : total.OfEachLane();
-      }
+      for (auto& [id, total] : std::exchange(totals_, {})) values_[id] = total.Result();
     }
   }
 
@@ -213,11 +213,19 @@ class KernelEmitter {
     const SymInt steps = CeilDiv(count, ReducesAcrossLanes() ? lanes_.wide : 1);
     // Down a column, NumPy too adds one element after another.
     const bool is_plain = !ReducesAcrossLanes() && reduction.dtype == DType::kF64;
-    totals_.try_emplace(id, b_, target_, reduction.op, reduction.dtype,
-                        ReducesAcrossLanes() ? lanes_.narrow : active_.width,
-                        is_plain              ? 1
-                        : steps.is_constant() ? steps.constant()
-                                              : INT64_MAX);
+    const int64_t most_steps = steps.is_constant() ? steps.constant() : INT64_MAX;
+    totals_.try_emplace(id, b_, target_, reduction,
+                        Total::Terms{.lanes = ReducesAcrossLanes() ? lanes_.narrow : active_.width,
+                                     .are_across_lanes = ReducesAcrossLanes(),
+                                     .steps = is_plain ? 1 : most_steps,
+                                     .are_few = HasFewTerms()});
+  }
+
+  // Whether the inner loops, with all their chunks, are so short that a sum must go in order.
+  Value* HasFewTerms() {
+    Shape inner(nest_.extents.begin() + nest_.outer_rank, nest_.extents.end());
+    if (nest_.chunks) inner[nest_.chunks->axis - nest_.outer_rank] = nest_.chunks->total;
+    return b_.CreateICmpSLT(Size(ElementCount(inner)), b_.getInt64(kShortestReorderedSum));
   }
 
   void EmitInnerLoops(const LoopNest::Block& block, int axis) {
@@ -250,7 +258,7 @@ class KernelEmitter {
   Value* EmitStepsInGroups(const LoopNest::Block& block, Value* end) {
     const int steps = active_.width <= lanes_.narrow ? StepsToCombine(nest_, block) : 1;
     if (steps == 1) return b_.getInt64(0);
-    Value* whole_end = b_.CreateAnd(end, -steps);
+    Value* whole_end = b_.CreateSelect(HasFewTerms(), b_.getInt64(0), b_.CreateAnd(end, -steps));
     Loop(b_.getInt64(0), whole_end, steps, [&](Value* first) {
       const std::vector<Value*> outside = values_;
       std::map<int, std::vector<Value*>> terms;
@@ -334,7 +342,9 @@ class KernelEmitter {
     for (int arg : instruction.args) operands.push_back(varies ? Widen(values_[arg]) : values_[arg]);
     const DType operand = nest_.instructions[instruction.args.back()].dtype;
     if (varies && active_.mask != nullptr) CalmInactiveLanes(instruction.op, operand, operands);
-    Value* result = EmitElementwise(b_, target_, instruction.op, operand, instruction.dtype, operands);
+    Value* result = instruction.is_strict
+                        ? EmitStrictMath(b_, target_, instruction.op, operands)
+                        : EmitElementwise(b_, target_, instruction.op, operand, instruction.dtype, operands);
     if (const auto [table, row] = instruction.watch; instruction.watch) {
       Value* flags = b_.CreateIntToPtr(Size(SymInt::Symbol(table)), b_.getPtrTy());
       watches_.Add(id, operands, result, b_.CreateConstGEP1_32(b_.getInt8Ty(), flags, row * kFloatErrorCount),

@@ -29,7 +29,7 @@ Total::Total(llvm::IRBuilderBase& builder, const Target& target, const Instructi
     : b_(builder), target_(target), op_(reduction.op), dtype_(reduction.dtype), terms_(terms), kept_as_(dtype_) {
   const bool is_float_sum = op_ == Op::kSum && IsFloat(dtype_);
   const int lanes_in_order = terms.are_across_lanes ? 0 : terms.lanes;
-  if (IsStrict(reduction) || (is_float_sum && terms.are_few == b_.getTrue())) {
+  if (reduction.is_strict || (is_float_sum && terms.are_few == b_.getTrue())) {
     in_order_ = NewVariable(dtype_, lanes_in_order);
     return;
   }

@@ -23,6 +23,18 @@ bool PassesOn(const Instruction& user, int id) {
   return (user.op == Op::kAdd || user.op == Op::kSub || user.op == Op::kMul) && std::ranges::count(user.args, id) != 0;
 }
 
+bool HasPoleAtZero(Op op) { return op == Op::kDiv || op == Op::kPow; }
+
+bool CanHave(const Instruction& instruction, FloatError error) {
+  const Op op = instruction.op;
+  if (!IsFloat(instruction.dtype)) return error == (op == Op::kCast ? FloatError::kInvalid : FloatError::kOverflow);
+  if (error == FloatError::kInvalid) return op != Op::kCast && op != Op::kExp;
+  const bool has_only_poles =
+      op == Op::kLog || op == Op::kLog2 || op == Op::kLog10 || op == Op::kLog1p || op == Op::kAtanh;
+  const bool is_bounded = op == Op::kSqrt || op == Op::kSin || op == Op::kCos;
+  return HasPoleAtZero(op) || (!is_bounded && has_only_poles == (error == FloatError::kDivideByZero));
+}
+
 // These tests are quiet: they leave the processor's status as it is. A narrow float is held as an integer.
 Value* CompareExponent(IRBuilderBase& b, llvm::CmpInst::Predicate predicate, Value* x, DType dtype) {
   const uint64_t infinity = dtype == DType::kF16 ? 0x7C00 : 0x7F80;
@@ -86,17 +98,19 @@ void WatchEmitter::Flush() {
   llvm::MDBuilder metadata(b_.getContext());
   llvm::MDNode* type = metadata.createTBAAScalarTypeNode("error flags", metadata.createTBAARoot("memory"));
   llvm::MDNode* tag = metadata.createTBAAStructTagNode(type, type, 0);
-  IfRare(is_suspect, [&] {
+  llvm::MDNode* rare = metadata.createUnlikelyBranchWeights();
+  If(is_suspect, rare, [&] {
     for (const Pending& watched : std::exchange(pending_, {})) {
       for (FloatError error : kFloatErrors) {
-        Value* lanes = HasError(watched, error);
-        if (lanes == nullptr) continue;
-        // Threads share the flags, so one that is set already is not written again.
+        if (!CanHave(nest_.instructions[watched.id], error)) continue;
+        // Errors often come by the thousand, and only the first is worth finding.
         Value* flag = b_.CreateConstGEP1_32(b_.getInt8Ty(), watched.row, static_cast<unsigned>(error));
         llvm::LoadInst* old = b_.CreateLoad(b_.getInt8Ty(), flag);
         old->setMetadata(llvm::LLVMContext::MD_tbaa, tag);
-        IfRare(b_.CreateAnd(AnyLane(lanes, watched.mask), b_.CreateIsNull(old)),
-               [&] { b_.CreateStore(b_.getInt8(1), flag)->setMetadata(llvm::LLVMContext::MD_tbaa, tag); });
+        If(b_.CreateIsNull(old), nullptr, [&] {
+          If(AnyLane(HasError(watched, error), watched.mask), rare,
+             [&] { b_.CreateStore(b_.getInt8(1), flag)->setMetadata(llvm::LLVMContext::MD_tbaa, tag); });
+        });
       }
     }
   });
@@ -118,27 +132,17 @@ Value* WatchEmitter::MayHaveError(const Pending& watched) {
   return AnyLane(IsNotFinite(b_, result, instruction.dtype), watched.mask);
 }
 
-// It gives null if the instruction cannot have that error.
 Value* WatchEmitter::HasError(const Pending& watched, FloatError error) {
   const Instruction& instruction = nest_.instructions[watched.id];
   if (IsFloat(instruction.dtype)) return HasErrorOfFloats(watched, error);
-  if (instruction.op != Op::kCast)
-    return error == FloatError::kOverflow ? Wraps(b_, instruction, watched.operands[0], watched.operands.back())
-                                          : nullptr;
-  const DType from = nest_.instructions[instruction.args[0]].dtype;
-  return error == FloatError::kInvalid ? IsOutOfRange(b_, watched.operands[0], from, instruction.dtype) : nullptr;
+  if (instruction.op != Op::kCast) return Wraps(b_, instruction, watched.operands[0], watched.operands.back());
+  return IsOutOfRange(b_, watched.operands[0], nest_.instructions[instruction.args[0]].dtype, instruction.dtype);
 }
 
 Value* WatchEmitter::HasErrorOfFloats(const Pending& watched, FloatError error) {
   const Instruction& instruction = nest_.instructions[watched.id];
   const Op op = instruction.op;
-  const bool has_only_poles =
-      op == Op::kLog || op == Op::kLog2 || op == Op::kLog10 || op == Op::kLog1p || op == Op::kAtanh;
-  const bool has_pole_at_zero = op == Op::kDiv || op == Op::kPow;
   const bool is_invalid = error == FloatError::kInvalid;
-  if (!is_invalid && !has_pole_at_zero && (op == Op::kSqrt || has_only_poles != (error == FloatError::kDivideByZero)))
-    return nullptr;
-
   Value* is_nan = IsNan(b_, watched.result, instruction.dtype);
   Value* found = is_invalid ? is_nan : b_.CreateXor(IsNotFinite(b_, watched.result, instruction.dtype), is_nan);
   const DType operand_dtype = nest_.instructions[instruction.args[0]].dtype;
@@ -146,18 +150,18 @@ Value* WatchEmitter::HasErrorOfFloats(const Pending& watched, FloatError error) 
     if (IsFloat(operand_dtype))
       found = b_.CreateAnd(found, b_.CreateNot((is_invalid ? IsNan : IsNotFinite)(b_, operand, operand_dtype)));
   }
-  if (is_invalid || !has_pole_at_zero) return found;
+  if (is_invalid || !HasPoleAtZero(op)) return found;
   Value* singular = watched.operands[op == Op::kDiv ? 1 : 0];
   Value* is_at_pole = b_.CreateFCmpOEQ(singular, llvm::ConstantFP::get(singular->getType(), 0));
   return b_.CreateAnd(found, error == FloatError::kDivideByZero ? is_at_pole : b_.CreateNot(is_at_pole));
 }
 
-void WatchEmitter::IfRare(Value* condition, absl::FunctionRef<void()> body) {
+void WatchEmitter::If(Value* condition, llvm::MDNode* weights, absl::FunctionRef<void()> body) {
   llvm::Function* function = b_.GetInsertBlock()->getParent();
-  llvm::BasicBlock* rare = llvm::BasicBlock::Create(b_.getContext(), "error", function);
+  llvm::BasicBlock* aside = llvm::BasicBlock::Create(b_.getContext(), "error", function);
   llvm::BasicBlock* onward = llvm::BasicBlock::Create(b_.getContext(), "", function);
-  b_.CreateCondBr(condition, rare, onward, llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
-  b_.SetInsertPoint(rare);
+  b_.CreateCondBr(condition, aside, onward, weights);
+  b_.SetInsertPoint(aside);
   body();
   b_.CreateBr(onward);
   b_.SetInsertPoint(onward);

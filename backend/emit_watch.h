@@ -40,7 +40,7 @@ class WatchEmitter {
   llvm::Value* MayHaveError(const Pending& watched);
   llvm::Value* HasError(const Pending& watched, FloatError error);
   llvm::Value* HasErrorOfFloats(const Pending& watched, FloatError error);
-  void IfRare(llvm::Value* condition, absl::FunctionRef<void()> body);
+  void If(llvm::Value* condition, llvm::MDNode* weights, absl::FunctionRef<void()> body);
 
   llvm::IRBuilderBase& b_;
   const LoopNest& nest_;

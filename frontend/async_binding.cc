@@ -2,7 +2,10 @@
 
 #include <pybind11/stl.h>
 
+#include <algorithm>
+#include <iterator>
 #include <memory>
+#include <vector>
 
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/execution.h"
@@ -62,9 +65,26 @@ py::tuple Times(const Conveyor& conveyor) {
   return py::make_tuple(stages, times.source, times.elapsed, times.interval);
 }
 
-py::object Call(Lane& lane, const py::object& wrapper, const py::tuple& arguments) {
-  const std::shared_ptr<CodeCache> cache = CacheOf(wrapper.ptr());
+std::shared_ptr<CodeCache> CacheToCut(const py::object& wrapper) {
+  std::shared_ptr<CodeCache> cache = CacheOf(wrapper.ptr());
   if (cache == nullptr) throw py::type_error("only a compiled callable can be cut into stages");
+  return cache;
+}
+
+// Whether the call would be one region that changes nothing, so that it may overlap with others.
+bool CanOverlap(const py::object& wrapper, const py::tuple& arguments) {
+  const std::shared_ptr<CodeCache> cache = CacheToCut(wrapper);
+  std::vector<PyObject*> roots = {AsWrapper(wrapper.ptr())->wrapped};
+  std::ranges::copy(ItemsOf(arguments.ptr()), std::back_inserter(roots));
+  const Site& site = cache->EntrySite(arguments.size(), nullptr);
+  for (size_t i = IsWatchedByTool() ? 0 : site.variants.size(); i > 0; --i) {
+    if (site.variants[i - 1]->is_pure() && !site.variants[i - 1]->Explain(roots.data())) return true;
+  }
+  return false;
+}
+
+py::object Call(Lane& lane, const py::object& wrapper, const py::tuple& arguments) {
+  const std::shared_ptr<CodeCache> cache = CacheToCut(wrapper);
   return py::reinterpret_steal<py::object>(
       Ref::Checked(CallInLane(*cache, AsWrapper(wrapper.ptr())->wrapped, ItemsOf(arguments.ptr()), lane)).release());
 }
@@ -95,10 +115,12 @@ void BindConveyor(py::module_& module) {
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("call", Call)
+      .def("await_earlier", [](Lane& self) { WithoutGil([&] { self.AwaitEarlier(); }); })
       .def("leave", &Lane::Leave)
       .def("enter_last", [](Lane& self) { return Blocking([&] { return self.EnterLast(); }); });
   module.def("limit_threads_of_caller", LimitThreadsOfCaller);
   module.def("unbind_caller", UnbindCaller);
+  module.def("can_overlap", CanOverlap);
   module.def("available_cores", AvailableCores);
 }
 

@@ -31,10 +31,9 @@ struct Storage {
   bool is_frozen = false;    // It has a view that a write would not keep up with.
   // If it is a copy that stands for a view as another dtype, and so must not be seen: the step that has made it.
   int64_t stands_in_since = -1;
-  bool is_tracked = false;      // Gradients flow to its contents.
-  bool feeds_gradient = false;  // It is an operand or a result of tracked work, so autograd may be keeping it.
-  bool was_read_bare = false;   // A detached read of it has no marker, so it is too late to track it.
-  int holder = 0;               // The frontend's number for the kind of object that holds the memory.
+  bool is_tracked = false;     // Gradients flow to its contents.
+  bool was_read_bare = false;  // A detached read of it has no marker, so it is too late to track it.
+  int holder = 0;              // The frontend's number for the kind of object that holds the memory.
   std::optional<int> output_index;
   size_t serial = 0;
 

@@ -16,7 +16,7 @@ namespace {
 
 auto Contents(const Node& node) {
   return std::tie(node.op, node.dtype, node.shape, node.args, node.index, node.axes, node.exit, node.may_wait,
-                  node.watch.table, node.watch.row);
+                  node.watch.table, node.watch.row, node.is_strict);
 }
 
 }  // namespace
@@ -145,7 +145,7 @@ std::optional<Value> Builder::FoldElementwise(const Node& node) {
   const DType operand_dtype = graph_[node.args.back()].dtype;
   if (node.op == Op::kCast && operand_dtype == node.dtype) return Value(*this, node.args[0]);
   // The C library may round a constant otherwise than a kernel rounds an equal element.
-  if (IsApproximated(node.op, node.dtype) && !IsStrict(node)) return std::nullopt;
+  if (IsApproximated(node.op, node.dtype) && !node.is_strict) return std::nullopt;
   absl::InlinedVector<Scalar, 3> operands;
   for (NodeId arg : node.args) {
     const std::optional<Scalar> operand = Value(*this, arg).AsConstant();

@@ -12,33 +12,34 @@
 #include "absl/container/flat_hash_map.h"
 #include "ir/flow.h"
 #include "ir/scalar_ops.h"
+#include "ir/strict.h"
 
 namespace suture {
 namespace {
 
 using Elements = std::vector<Scalar>;  // In row-major order.
 
-// Combines elements into one. Floats are summed in extended precision and rounded once.
+// Combines elements into one. A long sum of floats is made in extended precision and rounded once.
 class Accumulator {
  public:
   Accumulator(Op op, DType dtype) : op_(op), dtype_(dtype), value_(Identity(op, dtype)) {}
 
   void Add(Scalar x) {
-    if (is_float_sum()) {
-      sum_ += x.as_float();
-    } else {
-      value_ = ApplyToScalars(Combiner(op_), dtype_, dtype_, {value_, x});
-    }
+    ++count_;
+    if (is_float_sum()) sum_ += x.as_float();
+    if (!is_long_sum()) value_ = ApplyToScalars(Combiner(op_), dtype_, dtype_, {value_, x});
   }
-  Scalar value() const { return is_float_sum() ? Scalar::FromFloat(dtype_, static_cast<double>(sum_)) : value_; }
+  Scalar value() const { return is_long_sum() ? Scalar::FromFloat(dtype_, static_cast<double>(sum_)) : value_; }
 
  private:
   bool is_float_sum() const { return op_ == Op::kSum && IsFloat(dtype_); }
+  bool is_long_sum() const { return is_float_sum() && count_ >= kShortestReorderedSum; }
 
   Op op_;
   DType dtype_;
   Scalar value_;
   long double sum_ = 0;
+  int64_t count_ = 0;
 };
 
 class Evaluator {
@@ -136,6 +137,19 @@ class Evaluator {
     return memory;
   }
 
+  // Writes a value as it lay in memory, since a library's results follow the strides of its operands.
+  ArrayRef SpillWithStrides(NodeId id, std::vector<std::byte>& memory) {
+    const Node& node = graph_[id];
+    const Affine layout{node.index[0].strides, 0};
+    const auto [low, high] = Count(node.shape) == 0 ? std::pair(0.0, 0.0) : Reach(node.shape, layout);
+    const int64_t size = ByteSize(node.dtype);
+    memory.resize(static_cast<size_t>(high - low + 1) * size);
+    std::byte* first = memory.data() - static_cast<int64_t>(low) * size;
+    auto element = ValueOf(id).begin();
+    for (int64_t at : Addresses(node.shape, layout)) (element++)->Store(node.dtype, first + at * size);
+    return {node.dtype, first, EvaluateAll(node.shape, symbols_), EvaluateAll(layout.strides, symbols_)};
+  }
+
   // False if it takes its side exit.
   bool Proceeds(const Node& node) {
     if (node.op == Op::kCheck ? ValueOf(node.args[0])[0].as_int() != 0 : node.op == Op::kPoll && host_.Poll())
@@ -143,6 +157,10 @@ class Evaluator {
     std::vector<Memory> copies(node.args.size());
     std::vector<ArrayRef> operands;
     for (NodeId id : node.args) {
+      if (node.op == Op::kCall && (graph_[id].op == Op::kLoad || graph_[id].op == Op::kInput)) {
+        operands.push_back(SpillWithStrides(id, copies[operands.size()].owned));
+        continue;
+      }
       operands.push_back(
           RefOf(id, graph_[id].op == Op::kAlloc ? MemoryOf(id) : Spill(id, Provide(copies[operands.size()], id))));
     }

@@ -43,6 +43,7 @@ struct Node {
   bool may_wait = false;  // Of a `check` that only clamped accesses rely on, so that their work may come first.
   SourcePosition position;
   Watch watch;
+  bool is_strict = false;  // See strict.h.
 
   int rank() const { return static_cast<int>(shape.size()); }
 };

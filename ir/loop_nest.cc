@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/strict.h"
 
 namespace suture {
 namespace {
@@ -26,7 +25,7 @@ std::string Describe(const LoopNest& nest, int id, SymbolNames names) {
     absl::StrAppend(&operands.back(), " watch(", SymInt::Symbol(table).ToString(names), ", ", row, ")");
   const std::string result = absl::StrCat("%", id, ": ", std::string(Name(instruction.dtype)), " = ");
   return absl::StrCat(instruction.op == Op::kStore ? "" : result, std::string(Info(instruction.op).name), " ",
-                      absl::StrJoin(operands, ", "), IsStrict(instruction) ? " strict" : "");
+                      absl::StrJoin(operands, ", "), instruction.is_strict ? " strict" : "");
 }
 
 std::string DescribeLoops(const LoopNest& nest, int first, int last, SymbolNames names) {

@@ -28,6 +28,7 @@ struct Instruction {
   Affine index;     // A `gather` adds its one operand to this.
   Scalar constant;
   Watch watch;
+  bool is_strict = false;
 
   bool operator==(const Instruction&) const = default;
   template <typename H>

@@ -215,7 +215,7 @@ class Parser : public Scanner {
       Expect("axes(");
       List(")", [&] { node.axes.push_back(NumberFrom<int>(Word("an axis")).value_or(-1)); });
     }
-    if (MayBeStrict(node.op, node.dtype) && Accept("strict")) node.constant = StrictMark();
+    node.is_strict = MayBeStrict(node.op, node.dtype) && Accept("strict");
     const int rank = node.op == Op::kStore ? graph_[node.args[1]].rank() : node.rank();
     if (Accept("at(")) List(")", [&] { node.index.push_back(Index(rank)); });
     if (IsStorage(node.op) && node.index.empty()) node.index = {{RowMajorStrides(node.shape), 0}};

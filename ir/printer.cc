@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "ir/flow.h"
-#include "ir/strict.h"
 
 namespace suture {
 namespace {
@@ -104,7 +103,7 @@ std::string ToString(const Graph& graph) {
     if (!IsEffect(node.op)) absl::StrAppend(&text, "%", names[id], ": ", TypeOf(graph, node), " = ");
     absl::StrAppend(&text, std::string(Info(node.op).name), node.args.empty() ? "" : " ",
                     absl::StrJoin(node.args, ", ", operand), AttributesOf(graph, node),
-                    IsStrict(node) ? " strict\n" : "\n");
+                    node.is_strict ? " strict\n" : "\n");
   }
   absl::StrAppend(&text, "  return", graph.outputs.empty() ? "" : " ", absl::StrJoin(graph.outputs, ", ", operand));
   return text + "\n}\n";

@@ -2,8 +2,6 @@
 //
 //   %1: f64[] = log %0 strict            calls the C library's `log`, as Python's `math.log` does
 //   %3: f64[] = prod %2 axes(0) strict   multiplies one element after another, and so overflows only where NumPy does
-//
-// The mark is the `constant` of the node, and of the instruction that it becomes.
 #pragma once
 
 #include <cstdint>
@@ -22,14 +20,6 @@ inline bool IsApproximated(Op op, DType dtype) {
 
 inline bool MayBeStrict(Op op, DType dtype) {
   return IsApproximated(op, dtype) || (op == Op::kProd && IsInexact(dtype));
-}
-
-inline Scalar StrictMark() { return Scalar::FromInt(DType::kBool, 1); }
-
-// `item` is a node or an instruction.
-template <typename Item>
-bool IsStrict(const Item& item) {
-  return MayBeStrict(item.op, item.dtype) && item.constant == StrictMark();
 }
 
 }  // namespace suture

@@ -390,7 +390,11 @@ class Fuser {
   int Lower(NodeId id, const IndexMap& map, Task& task) {
     const Node& node = graph_[id];
     const int rank = task.rank();
-    Instruction instruction{.op = node.op, .dtype = node.dtype, .constant = node.constant, .watch = node.watch};
+    Instruction instruction{.op = node.op,
+                            .dtype = node.dtype,
+                            .constant = node.constant,
+                            .watch = node.watch,
+                            .is_strict = node.is_strict};
     if (const std::optional<Access> access = Locate(id)) {
       instruction = {Op::kLoad, node.dtype, {}, access->buffer, Compose(access->address, map, rank)};
     } else if (node.op == Op::kView) {
@@ -507,7 +511,7 @@ class Fuser {
 
   void SubmitReduction(const Node& node, Task task, const Access& target, const Axes& places) {
     task.ApplyToLast(node.op);
-    task.instructions.back().constant = node.constant;
+    task.instructions.back().is_strict = node.is_strict;
     task.StoreLast(target, places);
     while (std::optional<Task> rest = SplitReduction(task, schedule_.buffers, hints_)) {
       Submit(std::exchange(task, *std::move(rest)));

@@ -198,6 +198,7 @@ class Pool {
 
   [[noreturn]] void Serve() {
     pthread_setname_np(pthread_self(), "suture-worker");
+    BecomeWorker();
     const int id = ++last_id_;
     while (true) {
       AwaitSeat();

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/generator.h"
+#include "frontend/dispatch/missing_support.h"
 #include "frontend/dispatch/native.h"
 
 namespace suture {
@@ -163,6 +164,7 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                                          : std::optional(GeneratorMaker{MakeInterpretedGenerator, context.get()}),
                                      TilingOf(settings().code),
                                      site.resumes_loop});
+  ReportMissingSupport(*subject_.journal, subject_.owner, traced.ending.kind == Ending::Kind::kBreak);
   if (traced.illegal_block) RaiseError("BlockError", absl::StrCat(name(), ": ", *traced.illegal_block));
 
   std::shared_ptr<BreakRecord> break_record;

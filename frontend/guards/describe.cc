@@ -81,7 +81,8 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
       const SymInt expected =
           strides ? pattern.address.strides[axis] * (is_tensor ? 1 : ByteSize(pattern.dtype)) : pattern.shape[axis];
       const auto binds = [&](const auto& binding) { return binding.axis == axis && binding.from_stride == strides; };
-      if ((strides && pattern.shape[axis] == 1) || std::ranges::any_of(pattern.bindings, binds)) continue;
+      const bool is_free = strides && !pattern.GuardsUnitStride(axis);
+      if ((is_free && pattern.shape[axis] == 1) || std::ranges::any_of(pattern.bindings, binds)) continue;
       const auto actual = [&] { return strides ? array->steps[axis] : array->shape[axis]; };
       claim(
           absl::StrCat(!strides    ? ".shape["
@@ -89,7 +90,7 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
                                    : ".strides[",
                        axis, "] == ", expected.ToString(program.symbol_names)),
           [&] {
-            const bool is_unused = strides && (array->shape[axis] == 1 || array->is_empty());
+            const bool is_unused = (is_free && array->shape[axis] == 1) || (strides && array->is_empty());
             return is_unused || expected.TryEvaluate(registers->symbols()) == actual();
           },
           [&] { return absl::StrCat(actual()); });

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "frontend/guards/marks.h"
+#include "frontend/guards/trial_deletion.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 
@@ -122,6 +123,8 @@ bool Program::RunStep(const ProgramStep& step, Registers& registers) const {
     case Kind::kDisjoint: return !MayOverlap(Gather(step, registers), step.detail);
     case Kind::kOverlapping: return MayOverlap(Gather(step, registers), step.detail);
     case Kind::kCondition: return conditions[step.detail].Holds(registers.symbols());
+    case Kind::kDropsCanWait: return DropsCanWait(*this, step, registers);
+    case Kind::kDropIsDue: return !DropsCanWait(*this, step, registers);
   }
   return false;
 }

@@ -59,6 +59,9 @@ struct ProgramStep {
     kDisjoint,     // None of the first `detail` arrays shares memory with another operand.
     kOverlapping,  // The opposite.
     kCondition,    // conditions[detail] holds.
+
+    kDropsCanWait,  // Nobody can tell that the operands are dropped late. The first `detail` count for their memory.
+    kDropIsDue,     // The opposite.
   };
   Kind kind;
   int detail = 0;

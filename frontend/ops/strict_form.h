@@ -11,7 +11,7 @@ namespace suture {
 inline Value Strict(Value x) {
   if (!MayBeStrict(x.node().op, x.dtype())) return x;
   Node node = x.node();
-  node.constant = StrictMark();
+  node.is_strict = true;
   return x.builder().Add(std::move(node));
 }
 

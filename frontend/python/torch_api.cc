@@ -58,6 +58,14 @@ T FieldAt(const void* object, size_t offset) {
   return field;
 }
 
+// DLPack describes integers that are narrower than a byte as bytes.
+bool HasDType(PyObject* tensor, DType dtype) {
+  static PyObject* const kName = Intern("dtype");
+  const Ref own = Ref::Steal(PyObject_GetAttr(tensor, kName));
+  if (!own) PyErr_Clear();
+  return own.get() == TorchDType(dtype);
+}
+
 Ref TupleOf(absl::Span<const int64_t> values) {
   Ref tuple = Ref::Steal(PyTuple_New(std::ssize(values)));
   for (Py_ssize_t i = 0; tuple && i < std::ssize(values); ++i) {
@@ -112,7 +120,7 @@ std::optional<Strided> ReadTensor(PyObject* object) {
   if (tensor.type_code >= kDlCodes || bytes > kWidestElement || tensor.type_lanes != 1 || tensor.rank > kMostAxes)
     return std::nullopt;
   const std::optional<DType> dtype = api.by_code_and_size[tensor.type_code][bytes];
-  if (!dtype) return std::nullopt;
+  if (!dtype || (IsInteger(*dtype) && bytes == 1 && !HasDType(object, *dtype))) return std::nullopt;
   const Strided strided{keys == api.plain_keys ? Holder::kTorch : Holder::kInference,
                         *dtype,
                         true,

@@ -27,8 +27,10 @@ PyObject* ReadUnbound(Args a, size_t) {
   PyObject* self = PyCFunction_GET_SELF(a[0]);
   if (self == nullptr || PyModule_Check(self)) return nullptr;
   const Ref name = Ref::Steal(PyUnicode_InternFromString(definition->ml_name));
-  PyObject* found = name ? _PyType_Lookup(Py_TYPE(self), name.get()) : nullptr;
-  const bool same = found != nullptr && Py_IS_TYPE(found, &PyMethodDescr_Type) &&
+  const bool is_of_class = (definition->ml_flags & METH_CLASS) != 0 && PyType_Check(self);
+  PyObject* found = name ? _PyType_Lookup(is_of_class ? AsType(self) : Py_TYPE(self), name.get()) : nullptr;
+  const bool same = found != nullptr &&
+                    Py_IS_TYPE(found, is_of_class ? &PyClassMethodDescr_Type : &PyMethodDescr_Type) &&
                     reinterpret_cast<PyMethodDescrObject*>(found)->d_method == definition;
   return same ? Py_NewRef(found) : nullptr;
 }

@@ -62,6 +62,11 @@ PyObject* SetMode(Args a, size_t) { return PyObject_CallMethod(a[1], "set", "(O)
 PyObject* SetHandled(Args a, size_t) { return SwapHandledException(Py_NewRef(a[0])); }
 PyObject* MoveIterator(Args a, size_t) { return PyObject_CallMethod(a[0], "__setstate__", "(O)", a[1]); }
 
+PyObject* MakeReadOnly(Args a, size_t) {
+  PyArray_CLEARFLAGS(AsNdarray(a[0]), NPY_ARRAY_WRITEABLE);
+  return Py_NewRef(a[0]);
+}
+
 // The alternatives, then an array with the position of one. Inside an alternative that is not taken, that is arbitrary.
 PyObject* Choose(Args a, size_t count) {
   const uint64_t position = *static_cast<const uint64_t*>(PyArray_DATA(AsNdarray(a[count - 1])));
@@ -258,17 +263,16 @@ Register ExitBuilder::CreateArray(Object* object, const ArrayValue& value) {
   Storage& storage = *value.array.storage;
   const Register owner = storages_.contains(&storage) ? storages_[&storage] : CreateOwner(storage);
   storages_[&storage] = owner;
+  if (!value.is_view && !value.writeable) return Emit(MakeReadOnly, {owner});
   if (!value.is_view) return value.is_scalar ? Emit(ScalarOfArray, {owner}) : owner;
   ReceiveSymbols(value.array);
   const bool is_numpys = HolderOf(storage) == Holder::kNumpy;
   if (!value.tie) return CreateView(value, is_numpys ? owner : CallTorchHelper("as_ndarray", {owner}), nullptr);
   if (is_numpys) return CallTorchHelper("from_numpy", {CreateView(value, owner, nullptr)});
   constexpr const char* kMakers[] = {"exits.view", "exits.detached_view", "exits.unversioned_view"};
-  ArrayValue view = value;
-  view.array.address.strides = torch::VisibleStrides(trace_.shapes(), value.array);
   const bool is_tracked = storage.is_tracked && value.tie == Tie::kGradient && !value.array.is_detached;
   const Register made =
-      CreateView(view, owner, TorchPrelude(is_tracked ? "exits.tracked_view" : kMakers[static_cast<int>(*value.tie)]));
+      CreateView(value, owner, TorchPrelude(is_tracked ? "exits.tracked_view" : kMakers[static_cast<int>(*value.tie)]));
   if (is_tracked && !is_side_exit()) {
     tracked_views_.push_back({object, std::move(steps_.back())});
     steps_.pop_back();

@@ -107,7 +107,8 @@ void Stepper::Step() {
       Fail("this step");
     } catch (const FrozenWrite&) {
       BreakGraph(BreakKind::kArrayOperation,
-                 "a write to a tensor that is also viewed as another dtype, or by NumPy while it needs a gradient");
+                 "a write to an array that `np.broadcast_arrays` has stretched, or to a tensor that is also viewed as "
+                 "another dtype, or by NumPy while it needs a gradient");
     }
   } catch (const Stop& stop) {
     if (!flow_.is_active()) throw;
@@ -116,7 +117,7 @@ void Stepper::Step() {
 }
 
 void Stepper::Execute() {
-  if (trace_.step == 0) std::erase(finalizable_, flow_.ResumeLoop());
+  if (trace_.step == 0) flow_.ResumeLoop();
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& instruction = frame.instruction();
   if (instruction.opcode == Opcode::kYield) CheckYield(frame);

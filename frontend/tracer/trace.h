@@ -251,8 +251,15 @@ class Trace {
   };
   std::vector<Lock> locks;                                     // All that have been taken.
   absl::flat_hash_map<const Storage*, int64_t> version_bumps;  // How often PyTorch would have counted a write.
-  // The tensors through which a gradient will come to the present contents of each storage. One may be null.
-  absl::flat_hash_map<const Storage*, Objects> gradient_users;
+  // A call of PyTorch that has computed from a storage, and so will pass it a gradient.
+  struct GradientUse {
+    NodeId first_node;
+    NodeId end_node;
+    Objects operands;  // These are the arguments of the call that lie in the storage.
+  };
+  absl::flat_hash_map<const Storage*, std::vector<GradientUse>> gradient_uses;  // Of each storage's present contents.
+  // These are the results of the operators for which autograd would save each storage's present contents.
+  absl::flat_hash_map<const Storage*, std::vector<NodeId>> savers;
 
   // Counts work that grows with the size of an object, in instructions.
   void Charge(int64_t instructions) { charged_ += instructions; }

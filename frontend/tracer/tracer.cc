@@ -252,7 +252,6 @@ class Tracer {
     ending().result = exit.Build(stepper_->result());
     ending().frames = exit.BuildFrames();
     exit.Finish();
-    if (ending().kind == Kind::kBreak && ending().cause.kind == BreakKind::kGradient) exit.RefuseBypassedViews();
     if (exit.obstacle() != nullptr) {
       YieldTo(*exit.obstacle());
       return false;
@@ -275,6 +274,8 @@ class Tracer {
                   !obstacle.only_cpython_can_build
               ? Break::Of(BreakKind::kPythonOperation, "closing a generator that is left inside `try` or `with`")
               : Break::Of(BreakKind::kEscape, absl::StrCat("`", obstacle.type->tp_name, "`"));
+      if (const ArrayValue* view = obstacle.As<ArrayValue>(); view != nullptr && view->array.storage->is_tracked)
+        ending().cause = Break::Of(BreakKind::kGradient, "a returned view that overlaps itself or another operand");
       if (request_.is_strict) RollBack(end_step_, false);
     } else if (ending().kind == Kind::kBreak) {
       ending().is_met_again = true;

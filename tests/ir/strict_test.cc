@@ -23,7 +23,7 @@ TEST(StrictTest, OnlyAStrictFunctionOfAConstantIsFolded) {
   Builder builder;
   const Value one = builder.Constant(DType::kF64, Scalar::FromFloat(DType::kF64, 1));
   EXPECT_FALSE(Apply(Op::kLog, {one}).AsConstant());
-  EXPECT_EQ(builder.Add({.op = Op::kLog, .args = {one.id()}, .constant = StrictMark()}).AsConstant(),
+  EXPECT_EQ(builder.Add({.op = Op::kLog, .args = {one.id()}, .is_strict = true}).AsConstant(),
             Scalar::FromFloat(DType::kF64, 0));
 }
 

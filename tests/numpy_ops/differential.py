@@ -91,14 +91,15 @@ def observe(function, arguments):
     outcome = Outcome(clone(arguments))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        # NumPy would repeat a region to show these, and so hide its results. They have tests of their own.
+        warnings.filterwarnings("ignore", ".* encountered in")
         try:
             outcome.result = function(*outcome.arguments)
         except suture.Error:
             raise
         except Exception as error:
             outcome.error = type(error), str(error)
-    # Compiled code does not warn of floating-point errors.
-    outcome.warnings = [(w.category, str(w.message)) for w in caught if "encountered in" not in str(w.message)]
+    outcome.warnings = [(w.category, str(w.message)) for w in caught]
     return outcome
 
 

@@ -36,7 +36,7 @@ def function(body):
 
 
 def assert_agree(run, f, compiled):
-    torch.testing.assert_close(run(compiled), run(f))
+    torch.testing.assert_close(run(compiled), run(f), rtol=1e-5, atol=1e-5)  # Terms of these gradients cancel.
 
 
 @pytest.mark.parametrize("view", VIEWS)

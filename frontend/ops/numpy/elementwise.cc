@@ -81,7 +81,7 @@ Object* Round(Trace& trace, const Arguments& arguments) {
     return digits > 0 ? Apply(Op::kRint, {part * scale}) / scale : Apply(Op::kRint, {part / scale}) * scale;
   });
   NoteFallible(trace, {"multiply"}, rounded, {Read(trace, x)});
-  const Order order = IsComplex(x.dtype) ? Order::kKeep : Order::kAny;
+  const Order order = !IsComplex(x.dtype) ? Order::kAny : IsBeforeNumpy2(4) ? Order::kC : Order::kKeep;
   return ToObject(trace, Unwrap(trace, Fresh(trace, rounded, x.shape(), OrderLike(trace, x.array, order))));
 }
 

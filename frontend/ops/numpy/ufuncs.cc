@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/bit_formulas.h"
 #include "frontend/ops/numpy/error_state.h"
+#include "frontend/ops/numpy/fold_ufunc.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/scans.h"
 #include "frontend/tracer/containers.h"
@@ -52,7 +53,7 @@ constexpr Row Pair(std::string_view name) {
 
 template <Op kOp>
 constexpr Row Primitive(std::string_view name, Errors errors = Errors::kOfFloats) {
-  const auto formula = [](Values x) { return x.size() == 1 ? Apply(kOp, {x[0]}) : Apply(kOp, {x[0], x[1]}); };
+  const auto formula = [](Values x) { return Info(kOp).arity == 1 ? Apply(kOp, {x[0]}) : Apply(kOp, {x[0], x[1]}); };
   return {name, Info(kOp).arity, formula, errors};
 }
 
@@ -101,9 +102,9 @@ Value Spacing(Value x) {
   return Select(IsInfinite(x), Like(x, NAN), step);
 }
 
-// With one exponent of 0.5 for all elements, NumPy takes the square root, which differs at -0.0 and -inf.
+// With one exponent of 0.5 for all elements, NumPy 2.3 and later take the square root, which differs at -0.0 and -inf.
 Value PowerOrRoot(Value x, Value y) {
-  if (!IsFloat(y.dtype()) || IsNarrowFloat(y.dtype()) || y.rank() != 0) return Power(x, y);
+  if (!IsFloat(y.dtype()) || IsNarrowFloat(y.dtype()) || y.rank() != 0 || IsBeforeNumpy2(3)) return Power(x, y);
   if (!y.AsConstant()) return Select((y == 0.5) & (x <= 0), Sqrt(x), Power(x, y));
   return y.AsConstant()->as_float() == 0.5 ? Sqrt(x) : Power(x, y);
 }
@@ -469,7 +470,7 @@ Object* CallModel(Trace& trace, const Entry& entry, const Arguments& arguments) 
     return PlainItems(trace, x) != nullptr || trace.TypeOf(x) == &PyRange_Type;
   };
   if (std::ranges::none_of(arguments.positional, is_sequence)) {
-    if (Object* folded = FoldNumbers(trace, entry.ufunc, arguments)) return folded;
+    if (Object* folded = FoldUfunc(trace, entry.row->name, entry.ufunc, arguments)) return folded;
   }
   Operands inputs;
   for (int i = 0; i < arity; ++i) {

@@ -102,6 +102,4 @@ Axes RequestedOrder(const Call& call, int rank, const Array* model) {
   return ChannelsLast(rank);
 }
 
-Strides VisibleStrides(const ShapeEnv& /*shapes*/, const Array& array) { return array.strides(); }
-
 }  // namespace suture::torch

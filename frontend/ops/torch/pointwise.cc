@@ -46,16 +46,9 @@ Iteration Iterate(const Call& call, const std::vector<Operand>& operands) {
       shape = BroadcastShapes(call.shapes, *shape, arrays.emplace_back(operand.tensor->array).shape);
     if (!shape) throw Pass();
   }
-  // On operands of one shape, PyTorch takes a short cut that knows only the usual formats. A number counts as a tensor
-  // if it is the other operand of a binary operator.
-  const auto is_whole = [&](const Array& array) { return array.shape == *shape; };
-  const bool is_uniform =
-      std::ranges::all_of(arrays, is_whole) && (arrays.size() == operands.size() || !call.Has("other"));
-  const auto first = std::ranges::find_if(arrays, is_whole);
-  const std::optional<Array> model = is_uniform || first == arrays.end() ? std::nullopt : std::optional(*first);
-  for (Array& array : arrays) array = Broadcast(array, *shape);
-  const Axes order = IterationOrder(call.shapes, arrays, Rank(*shape));
-  return {*shape, model ? KeepingInnerBatch(order, *model) : order};
+  // A number counts as a tensor if it is the other operand of a binary operator.
+  const bool has_number = arrays.size() < operands.size() && call.Has("other");
+  return {*shape, ElementwiseOrder(call.shapes, arrays, *shape, has_number)};
 }
 
 Value Raise(const Call& call, const Values& x);

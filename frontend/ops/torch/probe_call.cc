@@ -134,6 +134,7 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   }
   operand_count_ = probes_.size();
   first_storage_ = trace.arrays().storage_count();
+  const NodeId first_node = trace.builder().graph().size();
   const WarningWatch watch;
   const Ref result = Ref::Steal(PyObject_CallFunctionObjArgs(TorchPrelude("dispatch.run"), callee, positional.get(),
                                                              keywords.get(), modes.autocast, nullptr));
@@ -155,11 +156,8 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   ++trace.tensor_calls;
   Object* object = ToObject(result.get());
   for (const Storage* storage : written_) ++trace.version_bumps[storage];
-  for (const Storage* storage : tracking.used()) {
-    const Objects operands = OperandsOn(storage);
-    Objects& users = trace.gradient_users[storage];
-    operands.empty() ? users.push_back(nullptr) : void(users.insert(users.end(), operands.begin(), operands.end()));
-  }
+  for (const Storage* storage : tracking.used())
+    trace.gradient_uses[storage].push_back({first_node, trace.builder().graph().size(), OperandsOn(storage)});
   return object;
 }
 

@@ -24,7 +24,5 @@ PyObject* AnswerProbe(absl::Span<PyObject* const> request);
 
 // For MakeTensor, under the modes that the region starts in.
 PyObject* MakerFor(Trace& trace, Holder holder);
-// With those of the axes of extent 1, which the IR does not keep, as PyTorch would usually have them.
-Strides VisibleStrides(const ShapeEnv& shapes, const Array& array);
 
 }  // namespace suture::torch

@@ -89,10 +89,10 @@ Value CombineTaps(const Call& call, Op reduction, const Window& window, const st
   Value total = at(0);
   for (int64_t tap = 1; tap < taps; ++tap) total = Apply(Combiner(reduction), {total, at(tap)});
   if (reduction != Op::kMax || !call.is_tracked()) return total;
-  // A tie gives all the gradient to the first.
-  Value first = at(taps - 1);
-  for (int64_t tap = taps - 2; tap >= 0; --tap) first = Select(at(tap) == total, at(tap), first);
-  return Derive(total, first);
+  // All the gradient goes to the first of a tie, or to the last NaN.
+  Value winner = at(0);
+  for (int64_t tap = 1; tap < taps; ++tap) winner = Select((at(tap) > winner) | IsNan(at(tap)), at(tap), winner);
+  return Derive(total, winner);
 }
 
 template <Op kReduction, int kRank>

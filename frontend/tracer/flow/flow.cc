@@ -107,20 +107,18 @@ void Flow::UpdateScopes() {
   trace_.is_in_loop = is_active() && scopes_.back().header != nullptr;
 }
 
-Object* Flow::ResumeLoop() {
+void Flow::ResumeLoop() {
   TracedFrame& frame = trace_.frames.back();
-  if (!policy_.resumes_loop() || frame.code->kind != CodeKind::kFunction) return nullptr;
-  Object* replaced = nullptr;
+  if (!policy_.resumes_loop() || frame.code->kind != CodeKind::kFunction) return;
   if (IsFor(*frame.code, frame.pc)) {
     Object*& iterator = frame.slots[frame.slots.size() - frame.instruction().arg];
     Object* replacement = ReplaceIterator(trace_, iterator);
-    if (replacement == nullptr) return nullptr;
-    replaced = std::exchange(iterator, replacement);
+    if (replacement == nullptr) return;
+    iterator = replacement;
   }
   policy_.RollHere();
   trace_.BeginStep();
   EnterLoop(false);
-  return replaced;
 }
 
 bool Flow::Advance(bool jumped_back) {

@@ -29,8 +29,7 @@ class Flow {
   const std::vector<CallPath>& short_loops() const { return short_loops_; }
 
   // Call before the first instruction. If that is the header of a loop that has been paused, the loop is native again.
-  // It gives the real iterator that a new one has replaced, or null.
-  Object* ResumeLoop();
+  void ResumeLoop();
   // Call after each instruction. True if an unrolled loop has turned. Throws Stop.
   bool Advance(bool jumped_back);
   // With the trace as it was before the current instruction. Throws Stop if it may not fork here.

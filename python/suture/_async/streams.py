@@ -1,6 +1,7 @@
 """The threads that take one stream of frames through a pipeline."""
 
 import collections
+import dataclasses
 import functools
 import itertools
 import os
@@ -14,11 +15,20 @@ from .. import _core
 from .._twins import wrapper_of
 from . import workers
 from .arrays import is_array
-from .ownership import make_private, memory_of
+from .loans import Loans
+from .ownership import make_private, memory_of, shared_memory, shared_parts
 
 _END = object()
 # What these yield is there already. Any other source may read each frame into the buffer of the last.
 _STABLE_SOURCES: set[type] = {type(iter([])), type(iter(())), type(iter(collections.deque()))}
+
+
+@dataclasses.dataclass
+class _Origin:
+    """Where the memory of one frame has come from."""
+
+    stable: list[range]  # It belongs to this frame alone, though the source holds it too.
+    lent: list[range]  # It may be the buffer of the source or of a stage.
 
 
 class Stream:
@@ -31,6 +41,7 @@ class Stream:
         self._has_stable_frames = type(self._source) in _STABLE_SOURCES or is_array(frames)
         self._slots: dict[tuple[int, int], Any] = {}  # By stage and buffer.
         self._errors: dict[int, BaseException] = {}
+        self._loans = Loans()
         self._modes = workers.Modes()
         self._threads: list[threading.Thread] = []
         self._in_source: threading.Thread | None = None
@@ -69,6 +80,21 @@ class Stream:
             self._errors[frame] = error
         self.conveyor.end_at(frame)
 
+    def _origin_of(self, holder: list[Any]) -> _Origin:
+        if self._has_stable_frames:
+            return _Origin(shared_memory(holder), [])
+        return _Origin([], list(memory_of(holder[0])))
+
+    def _pass_on(self, stage: int, frame: int, holder: list[Any], origin: _Origin, is_result: bool) -> None:
+        """The consumer may keep its results, so it gets copies of buffers. Whatever else is shared is lent."""
+        shared = shared_memory(holder, origin.stable)
+        if shared and is_result:
+            make_private(holder, origin.lent)
+            shared = shared_memory(holder, origin.stable)
+        if shared and is_array(holder[0]):
+            origin.lent += shared
+        self._loans.lend(frame, stage) if shared else self._loans.give_back(frame)
+
     def _put(self, stage: int, frame: int, holder: list[Any]) -> None:
         self._slots[stage, frame % self._depth] = holder.pop()
 
@@ -90,6 +116,7 @@ class Stream:
                 holder = [self._take(self.stage_count - 1, frame)]
                 self.conveyor.consume()
                 yield holder.pop()
+                self._loans.give_back(frame)
             if frame in self._errors:
                 raise self._errors.pop(frame)
         except KeyboardInterrupt:
@@ -104,6 +131,7 @@ class Stream:
         self._is_stopped = True
         if not self.is_inherited:
             self.conveyor.end_at(0)
+            self._loans.close()
 
     def await_idle(self, deadline: float) -> None:
         """A source may never answer, so a thread that waits for it is left to end by itself."""
@@ -124,6 +152,7 @@ class StagedStream(Stream):
     def __init__(self, frames: Iterable[Any], stages: Sequence[Callable[[Any], Any]], depth: int) -> None:
         super().__init__(frames, len(stages), depth)
         self._stages = stages
+        self._origins: dict[int, _Origin] = {}  # By frame.
 
     def _start_workers(self) -> None:
         for stage in range(self.stage_count):
@@ -131,7 +160,7 @@ class StagedStream(Stream):
 
     def _serve(self, stage: int) -> None:
         for frame in itertools.count():
-            if not self.conveyor.enter(stage, frame):
+            if not self._loans.await_return(stage) or not self.conveyor.enter(stage, frame):
                 return
             try:
                 self._work(stage, frame)
@@ -141,17 +170,16 @@ class StagedStream(Stream):
                 self.conveyor.leave(stage)
 
     def _work(self, stage: int, frame: int) -> None:
-        given = self._pull() if stage == 0 else self._take(stage - 1, frame)
-        if given is _END:
+        holder = [self._pull() if stage == 0 else self._take(stage - 1, frame)]
+        if holder[0] is _END:
             return self._fail(frame, None)
         start = time.monotonic()
-        is_stable = stage > 0 or self._has_stable_frames
-        lent = [] if is_stable else list(memory_of(given))
-        holder = [self._stages[stage](given)]
-        is_passed_on = is_stable and holder[0] is given
-        del given
-        if not is_passed_on:
-            make_private(holder, lent)
+        origin = self._origin_of(holder) if stage == 0 else self._origins.pop(frame)
+        holder.append(self._stages[stage](holder.pop()))
+        is_last = stage == self.stage_count - 1
+        self._pass_on(stage, frame, holder, origin, is_last)
+        if not is_last:
+            self._origins[frame] = origin
         if _core.is_recording():
             _core.record("stage", f"stage {stage}: {workers.name_of(self._stages[stage])}", start)
         return self._put(stage, frame, holder)
@@ -176,18 +204,31 @@ class CutStream(Stream):
                 return
             self._work(frame)
 
+    def _prepare_to_overlap(self, holder: list[Any]) -> bool:
+        """Whether the call changes nothing. Then it is given a copy of what the source may overwrite meanwhile."""
+        if not _core.can_overlap(self._fn, (*self._bound, holder[0])):
+            return False
+        if not self._has_stable_frames:
+            make_private(holder, list(memory_of(holder[0])))
+        return self._has_stable_frames or not any(map(is_array, shared_parts(holder)))
+
     def _work(self, frame: int) -> None:
         lane = None
         try:
             holder = [self._pull()]
             if holder[0] is _END:
                 return self._fail(frame, None)
-            if not self._has_stable_frames:
-                make_private(holder, list(memory_of(holder[0])))
+            origin = self._origin_of(holder)
             lane = _core.Lane(self.conveyor, self.cutter, frame)
-            holder.append(lane.call(self._fn, (*self._bound, holder[0])))
-            if holder.pop(0) is not holder[0]:
-                make_private(holder)
+            if self._prepare_to_overlap(holder):
+                holder.append(lane.call(self._fn, (*self._bound, holder.pop())))
+            else:
+                # The lane stays in the first stage meanwhile, so the source is not asked for the next frame.
+                lane.await_earlier()
+                if not self._loans.await_return(0):
+                    return None
+                holder.append(self._fn(*self._bound, holder.pop()))
+            self._pass_on(0, frame, holder, origin, is_result=True)
             if lane.enter_last():
                 self._put(self.stage_count - 1, frame, holder)
         except BaseException as error:

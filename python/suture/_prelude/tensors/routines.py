@@ -202,7 +202,10 @@ class _IdleContext:
     save_for_forward = mark_dirty = mark_non_differentiable = set_materialize_grads = save_for_backward
 
 
-@stands_for(torch.autograd.Function.apply.__func__)
+_APPLY = vars(torch.autograd.Function)["apply"]  # A class method, which is written in C from 2.14 on.
+
+
+@stands_for(getattr(_APPLY, "__func__", _APPLY))
 def _apply_function(cls: Any, *args: Any, **kwargs: Any) -> Any:
     tensors = [x for x in (*args, *kwargs.values()) if isinstance(x, torch.Tensor)]
     requiring = [x for x in tensors if x.requires_grad]

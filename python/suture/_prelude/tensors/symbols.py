@@ -85,6 +85,12 @@ def _is_dense_in_some_order(sizes: list[Any], strides: list[Any]) -> bool:
     )
 
 
+def _mode_fixes_sizes() -> bool:
+    """Whether the active `dispatch._Dispatcher` would give plain sizes. A rehearsal runs under none."""
+    depth = torch._C._len_torch_dispatch_stack()
+    return depth > 0 and bool(torch._C._get_dispatch_stack_at(depth - 1).fixes_sizes or ask_tracer("has_had_effects"))
+
+
 class Node:
     """PyTorch calls these methods by name, from C++ and from Python."""
 
@@ -135,6 +141,12 @@ class Node:
     def sym_sum(self, terms: list[Node]) -> Node:
         return _node(sum(term.wrapped() for term in terms))
 
+    def guard_int(self, file: Any = "", line: int = 0) -> Any:
+        """Where PyTorch needs the plain sizes of a symbolic tensor, 2.14 fixes each, and older ones ask the mode."""
+        if self.constant is None and file.endswith("SymbolicShapeMeta.cpp") and not _mode_fixes_sizes():
+            raise RuntimeError("a plain size was asked of a symbolic tensor")
+        return self.fix()
+
     def str(self) -> Any:
         return "<symbol>" if self.constant is None else repr(self.constant)
 
@@ -142,7 +154,7 @@ class Node:
     wrap_float = wrap_bool = wrap_int
     maybe_as_bool = maybe_as_float = maybe_as_int
 
-    fix = int_ = bool_ = guard_int = guard_float = guard_bool = guard_size_oblivious = _question("exactly")
+    fix = int_ = bool_ = guard_float = guard_bool = guard_size_oblivious = _question("exactly")
     guard_or_false, guard_or_true = _question("or_false"), _question("or_true")
     expect_true, statically_known_true = _question("expect"), _question("statically")
 

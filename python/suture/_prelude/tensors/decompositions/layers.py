@@ -1,9 +1,11 @@
 """The layers of neural networks."""
 
+import itertools
 from typing import Any
 
 import torch
 
+from ...torch_version import has_changes_of
 from .table import aten, decomposes, derived, have_one_dtype, held, is_tracked, laid_along, require, rule, widened
 
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
@@ -30,9 +32,22 @@ def _baddbmm(self: Any, batch1: Any, batch2: Any, beta: Any, alpha: Any) -> Any:
     return _add_to_product("bmm.default", self, batch1, batch2, beta, alpha)
 
 
+def _batched_matmul(left: Any, right: Any) -> Any:
+    pairs = [*itertools.zip_longest(left.shape[-3::-1], right.shape[-3::-1], fillvalue=1)][::-1]
+    require(all(first == 1 or second == 1 or first == second for first, second in pairs))
+    batch = [second if first == 1 else first for first, second in pairs]
+    left, right = (x.expand(*batch, *x.shape[-2:]).flatten(0, -3) for x in (left, right))
+    return aten._unsafe_view(left.bmm(right), [*batch, left.shape[1], right.shape[2]])
+
+
 @decomposes("matmul.default")
 def _matmul(self: Any, other: Any) -> Any:
     """As PyTorch, but that would squeeze a vector in place, and give a matrix a gradient for each of a batch."""
+    if self.dim() > 2 and not has_changes_of(2, 13):  # An older one would also fix the sizes of a batch.
+        if other.dim() > 2:
+            return _batched_matmul(self, other)
+        if other.dim() == 2 and self.is_contiguous():
+            return aten._unsafe_view(self.flatten(0, -2).mm(other), [*self.shape[:-1], other.shape[1]])
     require(other.dim() == 2 and (self.dim() == 1 or (self.dim() > 2 and is_tracked(other))) and self.numel() > 0)
     return aten._unsafe_view(self.reshape(-1, self.shape[-1]).mm(other), [*self.shape[:-1], other.shape[1]])
 
@@ -52,6 +67,11 @@ def _dot(self: Any, tensor: Any) -> Any:
 @decomposes("scaled_dot_product_attention")
 def _attention(query: Any, key: Any, value: Any, attn_mask: Any, enable_gqa: bool, **options: Any) -> Any:
     """The calls that PyTorch gives to its own fused kernel. It takes the others apart."""
+    if has_changes_of(2, 14) and query.dim() == key.dim() == value.dim() == 3:  # They count as one head.
+        require(attn_mask is None or attn_mask.dim() <= 3)
+        mask = attn_mask.unsqueeze(1) if attn_mask is not None and attn_mask.dim() == 3 else attn_mask
+        query, key, value = (x.unsqueeze(1) for x in (query, key, value))
+        return _attention(query, key, value, mask, enable_gqa, **options).squeeze(1)
     require(all(x.dim() == 4 and x.stride(3) == 1 for x in (query, key, value)))
     require(enable_gqa or query.shape[1] == key.shape[1])
     if attn_mask is not None:
@@ -130,7 +150,7 @@ def _batch_norm(
 def _group_norm(input: Any, weight: Any, bias: Any, group: int, eps: float, **sizes: Any) -> Any:
     require(input.dim() >= 2 and input.numel() > 0 and _parameters_fit(input, weight, bias))
     require(group > 0 and input.shape[:2] == (sizes["N"], sizes["C"]) and input.shape[1] % group == 0)
-    require(input.is_contiguous() or input.movedim(1, -1).is_contiguous())
+    require(has_changes_of(2, 14) or input.is_contiguous() or input.movedim(1, -1).is_contiguous())
     grouped = widened(input).unflatten(1, (group, -1))
     variance, mean = rule("moments", self=grouped, dim=list(range(2, grouped.dim())), correction=0)
     inverse = (variance + eps).rsqrt()

@@ -107,7 +107,7 @@ def _masked_fill(self: Any, mask: Any, value: Any) -> Any:
     require(mask.dtype is torch.bool)
     filler = self.new_empty(())
     rule("fill_", self=filler, value=value)
-    return rule("where.self", condition=mask, self=filler, other=self)[0].contiguous()
+    return rule("where.self", condition=mask, self=filler, other=self)[0].clone(memory_format=torch.contiguous_format)
 
 
 @decomposes("nan_to_num")

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ...torch_version import has_changes_of
 from .table import decomposes, derived, held, is_tracked, require, rule, widened
 
 
@@ -25,6 +26,7 @@ _add_moments("std", root=True)
 
 @decomposes("aminmax")
 def _bounds(self: Any, **over: Any) -> Any:
+    require(not is_tracked(self) or has_changes_of(2, 12))  # Before that, its backward pass raises.
     return rule("amin", self=self, **over)[0], rule("amax", self=self, **over)[0]
 
 
@@ -39,13 +41,22 @@ def _logsumexp(self: Any, dim: list[int], keepdim: bool) -> Any:
     x = widened(self)
     peak = x.detach().amax(dim, keepdim=True)
     peak = torch.where(peak.isinf(), 0, peak)
-    total = (x - peak).exp().sum(dim, keepdim=True).log() + peak
+    plain = (x - peak).exp().sum(dim, keepdim=True).log() + peak
+    total = derived(plain, lambda: (x * held((x - plain).exp())).sum(dim, keepdim=True))
     return (total if keepdim else total.squeeze(dim)).to(self.dtype, copy=True)
 
 
 def _euclidean_norm(x: Any, dim: Any, keepdim: bool) -> Any:
     norm = (x * x).sum(dim, keepdim).sqrt()
     return derived(norm, lambda: (x * held(x)).sum(dim, keepdim) * held(torch.where(norm == 0, 0, 1 / norm)))
+
+
+def _largest_magnitude(x: Any, dim: Any, keepdim: bool) -> Any:
+    def surrogate() -> Any:
+        is_largest = (x.abs() == x.abs().amax(dim, keepdim=True)) | x.isnan()
+        return (x.abs() * is_largest).sum(dim, keepdim) / is_largest.sum(dim, keepdim)
+
+    return derived(x.abs().amax(dim, keepdim), surrogate)
 
 
 def _power_norm(x: Any, power: float, dim: Any, keepdim: bool) -> Any:
@@ -63,7 +74,7 @@ def _vector_norm(self: Any, ord: Any, dim: Any, keepdim: bool, dtype: Any) -> An
     elif ord == 2:
         norm = _euclidean_norm(x, dim, keepdim)
     elif ord == math.inf:
-        norm = x.abs().amax(dim or (), keepdim)
+        norm = _largest_magnitude(x, dim or (), keepdim)
     else:
         require(is_tracked(self) and ord > 1)
         norm = _power_norm(x, float(ord), dim, keepdim)
