@@ -2,24 +2,27 @@
 
 A twin is an instance of a subclass of the module's class, and shares the module's `__dict__`. So it is a real module
 with the same state, and its methods run with the twin as `self`. Only the call, `forward` and the methods that
-`forward` is made of are its own: they run compiled code on the original, which never learns of the twin.
+`forward` is made of are its own: they run compiled code on the original, which never learns of the twin. The
+other methods are given twins of the submodules, called its parts, so that what they call is compiled too.
 """
 
 import copy
 import inspect
+import sys
 import weakref
-from collections.abc import Callable
-from types import CodeType, FunctionType
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, SupportsIndex
 
 from . import _core
-from ._modules import is_dynamo_tracing
+from ._modules import is_dynamo_tracing, is_module
+from ._prelude.intrinsics import is_compiling
 
 _IS_IMMUTABLE = 1 << 8  # The flag of a class that is written in C.
 _twin_classes: weakref.WeakValueDictionary[type, type] = weakref.WeakValueDictionary()
 
 
-def _parts(method: Any) -> tuple[Any, Any]:
+def _function_and_self(method: Any) -> tuple[Any, Any]:
     return getattr(method, "__func__", method), getattr(method, "__self__", None)
 
 
@@ -57,7 +60,7 @@ class _CompiledMethod:
         plain, wrappers = getattr(twin.__wrapped__, self.name), twin._suture_methods
         if is_dynamo_tracing() or not callable(plain):
             return plain
-        now, known = _parts(plain), _parts(wrappers[self.name].__wrapped__)
+        now, known = _function_and_self(plain), _function_and_self(wrappers[self.name].__wrapped__)
         if now[0] is not known[0] or now[1] is not known[1]:
             wrappers[self.name] = twin._suture_wrap(plain)
         return wrappers[self.name]
@@ -75,6 +78,8 @@ class Twin:
     _suture_wrap: Callable[[Any], Any]  # It wraps a callable with this twin's settings.
     _suture_wrapper: Any  # It wraps the module.
     _suture_methods: dict[str, Any]  # The wrapper of what each `_CompiledMethod` has last found.
+    _suture_parts: dict[Any, Any]  # The twins of submodules, by their names or indices.
+    _suture_is_part: bool
 
     def __init_subclass__(cls) -> None:
         """The hook of the module's class might register the twin's class in its place."""
@@ -93,11 +98,19 @@ class Twin:
         return self.__wrapped__.__class__
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.__wrapped__, name)
+        found = getattr(self.__wrapped__, name)
+        is_method = type(found) is MethodType and is_module(found.__self__)
+        if not (is_method or is_module(found)) or _is_traced():
+            return found
+        if is_method:  # A wrapper such as PEFT's passes on the methods of the model inside it.
+            is_passed_on = found.__self__ is not self.__wrapped__ and getattr(found.__self__, name, None) == found
+            return getattr(_part(self, name, found.__self__), name) if is_passed_on else found
+        return _part(self, name, found) if self._suture_is_part or _is_method_of(self, sys._getframe(1)) else found
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Putting back a method that was read from the twin leaves the original uncompiled."""
+        """Putting back a method or a part that was read from the twin leaves the original uncompiled."""
         is_own = name in self._suture_methods and value is self._suture_methods[name]
+        is_own = is_own or (issubclass(type(value), Twin) and value._suture_is_part)
         setattr(self.__wrapped__, name, value.__wrapped__ if is_own else value)
 
     def __delattr__(self, name: str) -> None:
@@ -128,6 +141,40 @@ class Twin:
         return self.__reduce__()
 
 
+def _is_traced() -> bool:
+    """A tracer compiles the submodules that it meets as they are."""
+    return is_compiling() or is_dynamo_tracing()
+
+
+def _is_method_of(twin: Twin, frame: FrameType) -> bool:
+    """Anyone else, and the bookkeeping of `torch.nn`, gets the submodules themselves."""
+    return not frame.f_globals.get("__name__", "").startswith("torch.nn.") and frame.f_locals.get("self") is twin
+
+
+def _part(twin: Twin, key: Any, found: Any) -> Any:
+    if not is_module(found) or issubclass(type(found), Twin) or not can_have_twin(found):
+        return found
+    part = twin._suture_parts.get(key)
+    if part is None or part.__wrapped__ is not found:
+        part = twin._suture_parts[key] = twin_of(found, twin._suture_wrap, is_part=True)
+    return part
+
+
+def _gives_parts(twin: Twin) -> bool:
+    return not _is_traced() and (twin._suture_is_part or _is_method_of(twin, sys._getframe(2)))
+
+
+def _get_item(twin: Any, key: Any) -> Any:
+    found = twin.__wrapped__[key]
+    return _part(twin, repr(key), found) if _gives_parts(twin) else found
+
+
+def _iterate(twin: Any) -> Iterator[Any]:
+    if not _gives_parts(twin):
+        return iter(twin.__wrapped__)
+    return (_part(twin, repr(index), found) for index, found in enumerate(twin.__wrapped__))
+
+
 class _TwinClass(type):
     """The first base of the metaclass of a twin's class. Through it `type(self)` acts as the module's own class."""
 
@@ -147,7 +194,9 @@ def _twin_class(cls: type) -> type:
         return known
     metaclass: Any = type("TwinClass", (_TwinClass, type(cls)), {})
     namespace = {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
-    namespace["__slots__"] = ("__wrapped__", "_suture_wrap", "_suture_wrapper", "_suture_methods")
+    namespace["__slots__"] = tuple(Twin.__annotations__)
+    containers = {"__getitem__": _get_item, "__iter__": _iterate}
+    namespace |= {name: method for name, method in containers.items() if hasattr(cls, name)}
     namespace |= {name: _CompiledMethod(name) for name in _steps_of_forward(cls)}
     if hasattr(cls, "recompile"):  # That of `fx.GraphModule` rewrites `type(self)`, which must be the original's class.
         namespace["recompile"] = property(lambda twin: twin.__wrapped__.recompile)
@@ -160,11 +209,12 @@ def can_have_twin(module: Any) -> bool:
     return not any(base.__flags__ & _IS_IMMUTABLE for base in type(module).__mro__[:-1])
 
 
-def twin_of(module: Any, wrap: Callable[[Any], Any]) -> Any:
+def twin_of(module: Any, wrap: Callable[[Any], Any], *, is_part: bool = False) -> Any:
     twin = _core.new_twin(_twin_class(module.__class__))
     names = [name for name, value in vars(type(twin)).items() if type(value) is _CompiledMethod]
     methods = {name: wrap(getattr(module, name)) for name in names}
     slots = {"_suture_wrap": wrap, "_suture_wrapper": wrap(module), "_suture_methods": methods}
+    slots |= {"_suture_parts": {}, "_suture_is_part": is_part}
     for name, value in {"__wrapped__": module, "__dict__": vars(module), **slots}.items():
         object.__setattr__(twin, name, value)
     return twin
@@ -176,5 +226,8 @@ def wrapper_of(fn: Any) -> Any:
 
 
 def wrappers_of(fn: Any) -> list[Any]:
-    """As `wrapper_of`, with those of a twin's methods."""
-    return [fn._suture_wrapper, *fn._suture_methods.values()] if issubclass(type(fn), Twin) else [fn]
+    """As `wrapper_of`, with those of a twin's methods and parts."""
+    if not issubclass(type(fn), Twin):
+        return [fn]
+    parts = [wrapper for part in list(fn._suture_parts.values()) for wrapper in wrappers_of(part)]
+    return [fn._suture_wrapper, *fn._suture_methods.values(), *parts]

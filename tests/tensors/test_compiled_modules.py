@@ -212,3 +212,62 @@ def test_a_graph_module_can_be_edited():
     node.target = torch.square
     compiled.recompile()
     assert [each(torch.tensor(3.0)).item() for each in (compiled, compiled.forward, compiled.__wrapped__)] == [9] * 3
+
+
+class Towers(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.text = Encoder()
+        self.layers = nn.ModuleList([nn.Linear(3, 3), nn.Tanh()]).requires_grad_(False)
+
+    def child(self, x):
+        return self.text(x)
+
+    def grandchild(self, x):
+        return self.text.body(x)
+
+    def method_of_child(self, x):
+        return self.text.encode([x])
+
+    def item(self, x):
+        return self.layers[0](x)
+
+    def each(self, x):
+        return [layer(x) for layer in self.layers]
+
+    def tie(self):
+        self.other = self.text
+
+
+class Delegator(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = Encoder()
+
+    def __getattr__(self, name):
+        return super().__getattr__(name) if name == "inner" else getattr(self.inner, name)
+
+
+@pytest.mark.parametrize("method", ["child", "grandchild", "method_of_child", "item", "each"])
+def test_a_method_that_only_calls_submodules_runs_them_compiled(method):
+    model, x = Towers(), torch.randn(4, 3)
+    compiled = eager(model, fullgraph=True)
+    assert_same(getattr(compiled, method)(x), getattr(model, method)(x))
+    assert sum(runs(compiled)) == (2 if method == "each" else 1)
+
+
+def test_a_method_that_is_passed_on_from_an_inner_module_is_compiled():
+    model, x = Delegator(), torch.randn(4, 3)
+    compiled = eager(model, fullgraph=True)
+    assert_same(compiled.encode([x]), model.encode([x]))
+    assert runs(compiled) == [1]
+
+
+def test_submodules_stay_plain_for_everyone_else():
+    model = Towers()
+    compiled = eager(model)
+    compiled.tie()
+    assert compiled.text is compiled.get_submodule("text") is model.text is model.other
+    f = eager(lambda x: compiled.child(x), fullgraph=True)
+    f(torch.randn(4, 3))
+    assert runs(f) == [1]
