@@ -157,7 +157,8 @@ RunStatus Executable::RunSteps(Call& call) const {
                                                               tables.capacities.data(), run_step, &call);
   }
   for (const Step& step : schedule_.steps) {
-    if (const RunStatus status = RunOrInterrupt(step, call); status != RunStatus::kDone) return status;
+    const RunStatus status = call.host.is_interruptible() ? RunOrInterrupt(step, call) : RunStep(step, call);
+    if (status != RunStatus::kDone) return status;
   }
   return RunStatus::kDone;
 }

@@ -67,7 +67,8 @@ int DefaultNumThreads() {
 }
 
 int UnlimitedNumThreads() {
-  const int usual = DefaultNumThreads();
+  // The first call for the default also reads suture's own count from the environment.
+  const int usual = own_count.load(std::memory_order_relaxed) == 0 ? DefaultNumThreads() : 0;
   if (const int own = own_count.load(std::memory_order_relaxed); own != 0) return own;
   // OpenMP would take a worker that asks for a thread of the program, and might bind it.
   const std::optional<int> asked = is_worker ? std::nullopt : ThreadsAskedOfOtherPools();

@@ -28,7 +28,7 @@ void FindHookCode() {
 }  // namespace
 
 bool MayBeCheckpointed() {
-  if (Py_IsInitialized() == 0) return false;  // During shutdown the modules may be gone.
+  if (is_exiting && Py_IsInitialized() == 0) return false;  // During shutdown the modules may be gone.
   if (hook_code == nullptr && module_count != PyDict_GET_SIZE(PyImport_GetModuleDict())) FindHookCode();
   return hook_code != nullptr && Py_REFCNT(hook_code) > kIdleReferences;
 }

@@ -10,6 +10,7 @@
 #include "frontend/dispatch/checkpoints.h"
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
+#include "frontend/python/numpy_api.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/strided.h"
 #include "frontend/python/versions.h"
@@ -160,10 +161,16 @@ CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments) {
   constexpr int64_t kLarge = 4096;
   CodeCache::Load load = CodeCache::Load::kNoArrays;
   for (PyObject* argument : arguments) {
-    const std::optional<Strided> array = ReadStrided(argument);
-    if (!array) continue;
+    absl::Span<const int64_t> shape;
+    if (argument != nullptr && PyArray_CheckExact(argument)) {
+      shape = absl::MakeConstSpan(PyArray_DIMS(AsNdarray(argument)), PyArray_NDIM(AsNdarray(argument)));
+    } else if (const std::optional<Strided> tensor = ReadStrided(argument)) {
+      shape = tensor->shape;
+    } else {
+      continue;
+    }
     int64_t size = 1;
-    for (int64_t extent : array->shape) size *= extent;
+    for (int64_t extent : shape) size *= extent;
     load = std::max(load, size < kLarge ? CodeCache::Load::kSmallArrays : CodeCache::Load::kLargeArrays);
   }
   return load;

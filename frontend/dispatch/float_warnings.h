@@ -63,7 +63,18 @@ class FloatWarnings {
 class FloatWarnings::Run {
  public:
   // Appends the flags to `addresses`.
-  Run(FloatWarnings& warnings, Addresses& addresses, SymbolValues symbols);
+  Run(FloatWarnings& warnings, Addresses& addresses, SymbolValues symbols)
+    : warnings_(warnings),
+      addresses_(addresses),
+      code_((warnings.thorough_runs_left_ > 0 ? warnings.thorough_ : warnings.usual_).get()),
+      given_symbols_(symbols),
+      symbols_(symbols),
+      can_undo_writes_(warnings.written_.empty()) {
+  if (!can_undo_writes_) PrepareForWrites();
+  if (!code_->flags.empty()) Use(*code_, addresses);
+  WriteFloatStatus(0);
+}
+
 
   const GraphCode& code() const { return code_->code; }
   SymbolValues symbols() const { return symbols_; }

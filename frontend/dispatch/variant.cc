@@ -225,7 +225,7 @@ Executable::Work Variant::Estimate(SymbolValues symbols) const {
 }
 
 // False if there is no memory for an output.
-bool Variant::FindAddresses(Registers& registers, absl::Span<ElementBytes> numbers, Addresses& addresses) const {
+[[gnu::always_inline]] inline bool Variant::FindAddresses(Registers& registers, absl::Span<ElementBytes> numbers, Addresses& addresses) const {
   for (const TracedRegion::Input& input : traced_.inputs) {
     void* address = input.number ? &numbers[addresses.size()] : static_cast<void*>(registers.data(input.pattern));
     if (input.number) ToScalar(registers[input.source], *input.number).Store(*input.number, address);

@@ -3,21 +3,15 @@
 namespace suture {
 
 Ref MarksOf(PyObject* array) {
-  char* field = reinterpret_cast<char*>(array) + Py_TYPE(array)->tp_weaklistoffset;
-  if (*reinterpret_cast<PyWeakReference**>(field) == nullptr) return {};
+  if (FirstWeakReference(array) == nullptr) return {};
   static PyObject* holder_type = nullptr;
   if (holder_type == nullptr) holder_type = Import("suture._marks.Marked");
-  for (auto* holder = *reinterpret_cast<PyWeakReference**>(field); holder != nullptr; holder = holder->wr_next) {
+  for (auto* holder = FirstWeakReference(array); holder != nullptr; holder = holder->wr_next) {
     if (Py_TYPE(AsObject(holder)) != AsType(holder_type)) continue;
     static PyObject* const name = Intern("marks");
     return Ref::Checked(PyObject_GetAttr(AsObject(holder), name));
   }
   return {};
-}
-
-bool AgreesWithMarks(PyObject* array, const Ref& marks) {
-  const Ref own = MarksOf(array);
-  return !own || (marks && PyObject_RichCompareBool(own.get(), marks.get(), Py_EQ) == 1);
 }
 
 std::optional<Dimension> FindMark(const Ref& marks, int axis, int rank) {

@@ -220,7 +220,13 @@ PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject*
   }
   Py_INCREF(descr);
   if (owner == nullptr) {
-    return PyArray_NewFromDescr(&PyArray_Type, descr, rank, extents, is_empty ? nullptr : strides, nullptr, 0, nullptr);
+    // NumPy is quicker to choose row-major strides than to examine given ones.
+    bool is_row_major = true;
+    npy_intp dense = PyDataType_ELSIZE(descr);
+    for (int axis = rank - 1; axis >= 0; --axis)
+      is_row_major = is_row_major && strides[axis] == dense && !__builtin_mul_overflow(dense, extents[axis], &dense);
+    npy_intp* given = is_empty || is_row_major ? nullptr : strides;
+    return PyArray_NewFromDescr(&PyArray_Type, descr, rank, extents, given, nullptr, 0, nullptr);
   }
   char* data = PyArray_BYTES(AsNdarray(owner));
   if (!is_empty) data += pattern.address.offset.Evaluate(symbols) * PyDataType_ELSIZE(descr);
