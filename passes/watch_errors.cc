@@ -58,7 +58,7 @@ class Watcher {
     ForgetErrors(plain);
     live_ = FindLiveNodes(plain);
     for (const Node& node : graph().nodes) {
-      if (node.op == Op::kFallible && live_[node.args[0]]) computed_sites_[node.number] = true;
+      if (node.op == Op::kFallible && IsComputed(node.args[0])) computed_sites_[node.number] = true;
     }
     NodeId block_start = 0;
     for (NodeId id = 0; id < graph().size(); ++id) {
@@ -76,14 +76,21 @@ class Watcher {
  private:
   Graph& graph() { return watched_.graph; }
 
+  // Later steps take the parts of a complex number straight from where they were computed.
+  bool IsComputed(NodeId id) {
+    const auto is_live = [&](NodeId part) { return live_[part]; };
+    return live_[id] || (graph()[id].op == Op::kComplex && std::ranges::any_of(graph()[id].args, is_live));
+  }
+
   // Otherwise watches or the status cover the operation.
   bool NeedsCondition(const Node& fallible, NodeId block_start) {
     const ErrorSite& site = sites_[fallible.number];
     const NodeId result = fallible.args[0];
-    const bool is_computed = live_[result] && !IsConstant(graph(), result);
     const bool may_use_status = coverage_ == Coverage::kWhatStatusMisses && site.rule <= ErrorRule::kOnlyPoles;
-    // Work on the elements that a mask selects may be done on the whole array instead, which has the same site.
-    if (!is_computed) return !(computed_sites_[fallible.number] && bound_.OccurIn(graph()[result].shape));
+    if (IsConstant(graph(), result)) return true;
+    // Work that nothing reads is done for its errors alone, unless its site has other work to show them. That is so for
+    // the last turn of a loop, and where the whole array has been put in place of the elements that a mask selects.
+    if (!IsComputed(result)) return !computed_sites_[fallible.number];
     // A result that an earlier block has computed may have had its error on a path that does not come here.
     const bool can_watch = uses_watches_ && result >= block_start;
     const Nodes primitives = can_watch ? PrimitivesOf(graph(), fallible, site) : Nodes();
@@ -177,7 +184,6 @@ class Watcher {
   Coverage coverage_;
   bool uses_watches_;
   WatchedGraph watched_;
-  BoundSymbols bound_{watched_.graph.nodes};
   std::vector<bool> live_;
   std::set<int> uncovered_;
   std::vector<bool> computed_sites_ = std::vector<bool>(sites_.size());

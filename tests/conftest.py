@@ -16,6 +16,11 @@ def pytest_configure(config):
     os.environ["SUTURE_CACHE_DIR"] = cache.name
 
 
+def pytest_collection_modifyitems(items):
+    """torch.compile patches PyTorch's optimizers and distributions for good, so the tests that call it go last."""
+    items.sort(key=lambda item: "test_torch_compile" in item.nodeid or "torch_neighbours" in item.nodeid)
+
+
 @pytest.fixture(autouse=True)
 def fresh_compiler():
     """A failure of the compiler is only a break for users, but it fails a test."""

@@ -220,7 +220,7 @@ def test_an_empty_report_says_so(show):
 
 
 def test_a_huge_report_is_cut_short(show, load):
-    lines = ["    x = x + 1\n    print(x)\n"] * 60 + ["    x = (x + 1) * x - 2\n"] * 700
+    lines = ["    x = x + 1\n    print(x)\n"] * 60 + ["    x = (x + 1) * x - 2\n"] * 700 + ["    return x\n"]
     report = suture.explain(suture.compile(load("def f(x):\n" + "".join(lines)), backend="reference"))(vec())
     page = show(report.to_html())
     assert (len(page.find("article.region")), len(page.find(".flow rect"))) == (len(report.regions), 100)

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -101,7 +102,9 @@ def test_a_handlers_exception_is_never_lost_and_leaves_no_lock_held(program):
 
     def spin():  # On CPython 3.13.0, an error at a loop's jump can escape a `with` around it in the same frame.
         while not fired:
-            f(x)
+            for _ in range(1000):
+                f(x)
+            time.sleep(0)  # CPython 3.11 overlooks a signal that has come to another thread until the GIL changes hands.
 
     f, x = eager(program), vec()
     for _ in range(3):

@@ -171,7 +171,8 @@ def _get_item(twin: Any, key: Any) -> Any:
 
 def _iterate(twin: Any) -> Iterator[Any]:
     if not _gives_parts(twin):
-        return iter(twin.__wrapped__)
+        plain: Iterator[Any] = iter(twin.__wrapped__)
+        return plain
     return (_part(twin, repr(index), found) for index, found in enumerate(twin.__wrapped__))
 
 

@@ -7,9 +7,16 @@ from types import CodeType
 
 import torch
 from torch._dynamo import eval_frame
+from torch._dynamo.types import FrameAction, FrameExecStrategy
 
 from .. import intrinsics
 from ..registry import DISABLING, stands_for
+from .autograd import CompiledRegion
+
+# Autograd may call this while Dynamo's frame hook is on. Neither it nor its callees are the program's.
+eval_frame.set_code_exec_strategy(
+    CompiledRegion.backward.__code__, FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
+)
 
 DISABLING += [torch._dynamo.disable(lambda: None, recursive=recursive).__code__ for recursive in (True, False)]
 # These switch Dynamo's frame hook on and off around the user's function, which must run under it in one piece.
