@@ -149,6 +149,14 @@ Value* EmitCast(IRBuilderBase& b, const Target& target, DType from, DType to, Va
   return b.CreateSelect(b.CreateFCmpOGE(x, half), high, EmitTruncation(b, x, 64));
 }
 
+// LLVM would fold arithmetic and the select that uses it into a masked instruction, whose other lanes set no status.
+Value* InAllLanes(IRBuilderBase& b, Value* x) {
+  const bool is_arithmetic = llvm::isa<llvm::BinaryOperator, llvm::FPTruncInst, llvm::CallInst, llvm::SelectInst>(x);
+  return is_arithmetic && x->getType()->isVectorTy() && x->getType()->isFPOrFPVectorTy()
+             ? b.CreateArithmeticFence(x, x->getType())
+             : x;
+}
+
 // What the primitives and the steps of `prod` need.
 Value* EmitOnComplex(IRBuilderBase& b, Op op, absl::Span<Value* const> operands) {
   Value* x = PartOf(b, operands[op == Op::kSelect ? 1 : 0], 0);
@@ -197,7 +205,8 @@ Value* EmitElementwise(IRBuilderBase& builder, const Target& target, Op op, DTyp
   }
   if (op == Op::kComplex) return JoinParts(builder, operands[0], operands[1]);
   if (IsComplex(operand)) return EmitOnComplex(builder, op, operands);
-  if (op == Op::kSelect) return builder.CreateSelect(operands[0], operands[1], operands[2]);
+  if (op == Op::kSelect)
+    return builder.CreateSelect(operands[0], InAllLanes(builder, operands[1]), InAllLanes(builder, operands[2]));
   if (!IsFloat(operand)) return EmitOnIntegers(builder, op, operand, operands.front(), operands.back());
   if (op == Op::kPow || Info(op).kind == OpKind::kMath) return EmitMath(builder, target, op, operands);
   return EmitOnFloats(builder, op, operands.front(), operands.back());

@@ -123,6 +123,13 @@ Value* WatchEmitter::AnyLane(Value* lanes, Value* mask) {
 
 Value* WatchEmitter::MayHaveError(const Pending& watched) {
   const Instruction& instruction = nest_.instructions[watched.id];
+  if (Value* x = watched.operands[0]; !IsFloat(instruction.dtype) && x->getType()->isFPOrFPVectorTy()) {
+    // The cast itself makes this very comparison.
+    const double limit = std::min(TruncationRange(instruction.dtype).second, 0x1p63);
+    Value* fits =
+        b_.CreateFCmpOLT(b_.CreateUnaryIntrinsic(intrinsic::fabs, x), llvm::ConstantFP::get(x->getType(), limit));
+    return AnyLane(b_.CreateNot(fits), watched.mask);
+  }
   if (!IsFloat(instruction.dtype)) {
     return AnyLane(HasError(watched, instruction.op == Op::kCast ? FloatError::kInvalid : FloatError::kOverflow),
                    watched.mask);

@@ -25,9 +25,10 @@ bool IsConstant(const Graph& graph, NodeId id) {
   return graph[graph[id].op == Op::kView ? graph[id].args[0] : id].op == Op::kConstant;
 }
 
-// Generated code computes these with selections and bit operations, which leave no trace in the status.
+// Generated code computes these with selections and bit operations, which leave no trace in the status. Only `exp`
+// ends in a product, which overflows as any other does.
 bool HidesErrors(const Node& node) {
-  return Info(node.op).kind == OpKind::kMath || (node.op == Op::kPow && IsFloat(node.dtype)) ||
+  return (Info(node.op).kind == OpKind::kMath && node.op != Op::kExp) || (node.op == Op::kPow && IsFloat(node.dtype)) ||
          (node.op == Op::kCast && IsNarrowFloat(node.dtype));
 }
 
@@ -40,7 +41,8 @@ Nodes PrimitivesOf(const Graph& graph, const Node& fallible, const ErrorSite& si
   if (const Node& result = graph[fallible.args[0]]; result.op == Op::kCast && !is_given(result.args[0]))
     primitives.push_back(result.args[0]);
   const Node& core = graph[primitives.back()];
-  constexpr Op kArithmetic[] = {Op::kAdd, Op::kSub, Op::kMul, Op::kDiv, Op::kSqrt, Op::kNeg, Op::kAbs, Op::kCast};
+  constexpr Op kArithmetic[] = {Op::kAdd, Op::kSub, Op::kMul, Op::kDiv, Op::kSqrt,
+                                Op::kExp, Op::kNeg, Op::kAbs, Op::kCast};
   const bool has_watch = HidesErrors(core) || std::ranges::count(kArithmetic, core.op) != 0;
   // A division by a constant may become a product, which would have no watch.
   const bool may_be_replaced = core.op == Op::kDiv && site.possible == BitOf(FloatError::kOverflow);

@@ -104,7 +104,9 @@ def test_a_handlers_exception_is_never_lost_and_leaves_no_lock_held(program):
         while not fired:
             for _ in range(1000):
                 f(x)
-            time.sleep(0)  # CPython 3.11 overlooks a signal that has come to another thread until the GIL changes hands.
+            time.sleep(
+                0
+            )  # CPython 3.11 overlooks a signal that has come to another thread until the GIL changes hands.
 
     f, x = eager(program), vec()
     for _ in range(3):

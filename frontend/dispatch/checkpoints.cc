@@ -12,24 +12,26 @@ namespace {
 // its backward pass is over, so the references to the code of that closure tell whether there are any.
 PyObject* hook_code = nullptr;
 constexpr Py_ssize_t kIdleReferences = 2;  // One is from the enclosing code, and one is from here.
+PyObject* modules = nullptr;
 Py_ssize_t module_count = 0;
 
 void FindHookCode() {
-  if (PyDict_GetItem(PyImport_GetModuleDict(), Intern("torch.utils.checkpoint")) != nullptr) {
+  modules = PyImport_GetModuleDict();
+  if (PyDict_GetItem(modules, Intern("torch.utils.checkpoint")) != nullptr) {
     ModelNewLibraries();
     if (TensorType() != nullptr) {
       Ref code = Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.hook_code")));
       if (hook_code == nullptr) hook_code = code.release();
     }
   }
-  module_count = PyDict_GET_SIZE(PyImport_GetModuleDict());
+  module_count = PyDict_GET_SIZE(modules);
 }
 
 }  // namespace
 
 bool MayBeCheckpointed() {
   if (is_exiting && Py_IsInitialized() == 0) return false;  // During shutdown the modules may be gone.
-  if (hook_code == nullptr && module_count != PyDict_GET_SIZE(PyImport_GetModuleDict())) FindHookCode();
+  if (hook_code == nullptr && (modules == nullptr || module_count != PyDict_GET_SIZE(modules))) FindHookCode();
   return hook_code != nullptr && Py_REFCNT(hook_code) > kIdleReferences;
 }
 

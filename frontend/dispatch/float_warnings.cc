@@ -107,6 +107,18 @@ const FloatWarnings::WatchedCode& FloatWarnings::ThoroughCode() {
   return *thorough_;
 }
 
+FloatWarnings::Run::Run(FloatWarnings& warnings, Addresses& addresses, SymbolValues symbols)
+    : warnings_(warnings),
+      addresses_(addresses),
+      code_((warnings.thorough_runs_left_ > 0 ? warnings.thorough_ : warnings.usual_).get()),
+      given_symbols_(symbols),
+      symbols_(symbols),
+      can_undo_writes_(warnings.written_.empty()) {
+  if (!can_undo_writes_) PrepareForWrites();
+  if (!code_->flags.empty()) Use(*code_, addresses);
+  WriteFloatStatus(0);
+}
+
 void FloatWarnings::Run::PrepareForWrites() {
   const bool must_undo = StrictestWarningAction() >= WarningAction::kShowAlways;
   const bool must_repeat = code_ != warnings_.thorough_.get();

@@ -29,6 +29,20 @@ class FloatWarnings {
 
   const GraphCode& usual_code() const { return usual_->code; }
 
+  // Most short runs need no Run. They write only their outputs, so they can simply be made again if the status is set
+  // afterwards, whether by them or by earlier code. False if a Run is needed.
+  bool TryPlainRun(absl::Span<void* const> addresses, SymbolValues symbols, RunStatus& status) {
+    if (!written_.empty() || !usual_->flags.empty() || thorough_runs_left_ > 0) return false;
+    if (wary_runs_left_ > 0) {
+      --wary_runs_left_;
+      return false;
+    }
+    status = usual_->code.Run(addresses, symbols);
+    if (ReadFloatStatus() == 0) return true;
+    wary_runs_left_ = kWaryRuns;
+    return false;
+  }
+
   class Run;
 
  private:
@@ -44,6 +58,8 @@ class FloatWarnings {
   const WatchedCode& ThoroughCode();
   bool IsCheapToRepeat(const Graph& graph) const;
 
+  static constexpr int kWaryRuns = 64;
+
   std::vector<WarningSite> sites_;
   std::vector<bool> repeats_;  // Whether one run may come to each site several times.
   std::optional<Graph> fallible_graph_;
@@ -54,6 +70,7 @@ class FloatWarnings {
   std::shared_ptr<const WatchedCode> usual_;
   std::shared_ptr<const WatchedCode> thorough_;  // It is compiled when first needed.
   int thorough_runs_left_ = 0;
+  int wary_runs_left_ = 0;    // So many are not tried plainly, since the last one was made twice.
   double saving_excess_ = 0;  // The seconds that copies have lately taken beyond what their runs could justify.
   // For each site and error, the WarningEpoch in which its warning has been shown for good, or found to be ignored.
   absl::flat_hash_map<std::pair<int, FloatError>, int64_t> settled_;
@@ -63,18 +80,7 @@ class FloatWarnings {
 class FloatWarnings::Run {
  public:
   // Appends the flags to `addresses`.
-  Run(FloatWarnings& warnings, Addresses& addresses, SymbolValues symbols)
-    : warnings_(warnings),
-      addresses_(addresses),
-      code_((warnings.thorough_runs_left_ > 0 ? warnings.thorough_ : warnings.usual_).get()),
-      given_symbols_(symbols),
-      symbols_(symbols),
-      can_undo_writes_(warnings.written_.empty()) {
-  if (!can_undo_writes_) PrepareForWrites();
-  if (!code_->flags.empty()) Use(*code_, addresses);
-  WriteFloatStatus(0);
-}
-
+  Run(FloatWarnings& warnings, Addresses& addresses, SymbolValues symbols);
 
   const GraphCode& code() const { return code_->code; }
   SymbolValues symbols() const { return symbols_; }

@@ -6,9 +6,12 @@
 
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
+#include "runtime/thread_pool.h"
 
 namespace suture {
 namespace {
+
+constexpr int64_t kLeastBytesPerThread = 256 << 10;
 
 // The bytes that an input lies in, counted from its first element.
 std::pair<int64_t, int64_t> ExtentOf(const Node& input, SymbolValues symbols) {
@@ -49,7 +52,10 @@ bool SavedInputs::Save(const Graph& graph, int index, void* data, SymbolValues s
   const auto [begin, end] = ExtentOf(input, symbols);
   auto memory = std::make_unique<Scratch>(end - begin + 1);
   if (memory->data() == nullptr) return false;
-  if (has_contents && begin != end) std::memcpy(memory->data(), static_cast<std::byte*>(data) + begin, end - begin);
+  // Threads copy the parts that they are likely to work on, which keeps those in their caches.
+  const std::byte* source = static_cast<std::byte*>(data) + begin;
+  ParallelFor(has_contents ? end - begin : 0, kLeastBytesPerThread,
+              [&](int64_t from, int64_t to) { std::memcpy(memory->data() + from, source + from, to - from); });
   void* first = memory->data() - begin;
   copies_.push_back(
       {index,

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "absl/container/fixed_array.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "frontend/dispatch/autograd.h"
@@ -33,6 +34,10 @@ constexpr size_t kLeastGuardsToSummarize = 64;
 
 // Each library call has to take the GIL back.
 bool IsLong(const Executable::Work& work) { return work.cycles >= kCyclesWorthTheGil * (1 + work.library_calls); }
+
+double SavedBy(const Executable::Work& work) {
+  return SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
+}
 
 RunStatus RunWithHost(const GraphCode& code, absl::Span<void* const> addresses, SymbolValues symbols, PythonHost& host,
                       Lane* lane, bool is_training) {
@@ -224,25 +229,27 @@ Executable::Work Variant::Estimate(SymbolValues symbols) const {
   return executable_->Estimate(typical);
 }
 
+bool Variant::NeedsHost(const Executable::Work& work, const Continuation& continuation) const {
+  return IsLong(work) || needs_host_ || continuation.lane != nullptr;
+}
+
 // False if there is no memory for an output.
-[[gnu::always_inline]] inline bool Variant::FindAddresses(Registers& registers, absl::Span<ElementBytes> numbers, Addresses& addresses) const {
+bool Variant::FindAddresses(Registers& registers, ElementBytes* numbers, void** addresses) const {
   for (const TracedRegion::Input& input : traced_.inputs) {
-    void* address = input.number ? &numbers[addresses.size()] : static_cast<void*>(registers.data(input.pattern));
+    void* address = input.number ? numbers++ : static_cast<void*>(registers.data(input.pattern));
     if (input.number) ToScalar(registers[input.source], *input.number).Store(*input.number, address);
-    addresses.push_back(address);
+    *addresses++ = address;
   }
   for (const ExitArray& output : traced_.outputs) {
-    if (needs_host_ && is_late_[&output - traced_.outputs.data()]) {
-      addresses.push_back(nullptr);
-      continue;
-    }
+    void*& address = *addresses++;
+    if (needs_host_ && is_late_[&output - traced_.outputs.data()]) continue;
     PyObject* array = MakeArray(output.pattern, registers.symbols());
     if (array == nullptr) {
       PyErr_Clear();  // The library will say which array is too large.
       return false;
     }
     registers.Set(output.target, array);
-    addresses.push_back(DataOf(array));
+    address = DataOf(array);
   }
   return true;
 }
@@ -251,26 +258,40 @@ Executable::Work Variant::Estimate(SymbolValues symbols) const {
 RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation,
                             bool& may_be_stale) {
   const Executable::Work work = Estimate(registers.symbols());
-  const bool is_long = IsLong(work);
-  const RunTimer timer(*record_, is_long || work.library_calls > 0);
-  const bool has_host = is_long || needs_host_ || continuation.lane != nullptr;
+  const RunTimer timer(*record_, IsLong(work) || work.library_calls > 0);
+  const bool has_host = NeedsHost(work, continuation);
   const bool is_shared = traced_.changes_objects && HasOtherThreads();
   may_be_stale = is_shared && is_optimistic_ && (has_host || traced_.tensor_calls > 0);
   if (custom_) return RunCustom(registers);
-  Addresses addresses;
-  absl::InlinedVector<ElementBytes, 16> numbers(traced_.inputs.size());
-  if (!FindAddresses(registers, absl::MakeSpan(numbers), addresses)) return RunStatus::kSideExit;
+  Addresses addresses(traced_.inputs.size() + traced_.outputs.size());
+  absl::FixedArray<ElementBytes, 16> numbers(traced_.inputs.size());
+  if (!FindAddresses(registers, numbers.data(), addresses.data())) return RunStatus::kSideExit;
   // PyTorch gives up the GIL while it makes a tensor.
   if (is_shared && !is_optimistic_ && traced_.tensor_calls > 0 && !Refresh(roots, registers))
     return RunStatus::kSideExit;
 
+  if (RunStatus status = RunStatus::kDone; !has_host && TryPlainRun(addresses, registers.symbols(), status)) {
+    continuation.nanoseconds_saved += status == RunStatus::kDone ? SavedBy(work) : 0;
+    return status;
+  }
+  return RunWatched(roots, registers, continuation, addresses, work, may_be_stale);
+}
+
+bool Variant::TryPlainRun(const Addresses& addresses, SymbolValues symbols, RunStatus& status) {
+  if (float_warnings_ != nullptr) return float_warnings_->TryPlainRun(addresses, symbols, status);
+  status = plain_code_->Run(addresses, symbols);
+  return true;
+}
+
+// This serves any run, but is slower to start than a plain one.
+RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Continuation& continuation,
+                              Addresses& addresses, const Executable::Work& work, bool& may_be_stale) {
   std::optional<FloatWarnings::Run> watched;
   if (float_warnings_ != nullptr) watched.emplace(*float_warnings_, addresses, registers.symbols());
   const GraphCode& code = watched ? watched->code() : *plain_code_;
   const SymbolValues symbols = watched ? watched->symbols() : registers.symbols();
-  const double saved =
-      SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
-  if (!has_host) {
+  const double saved = SavedBy(work);
+  if (!NeedsHost(work, continuation)) {
     const RunStatus status = code.Run(addresses, symbols);
     if (status != RunStatus::kDone) return status;
     continuation.nanoseconds_saved += saved;

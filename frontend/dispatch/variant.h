@@ -59,7 +59,11 @@ class Variant {
   void CompileGraph(const std::optional<CodeOptions>& options);
   void CompileCustom(PyObject* backend, PyObject* const* roots);
   RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation, bool& may_be_stale);
-  bool FindAddresses(Registers& registers, absl::Span<ElementBytes> numbers, Addresses& addresses) const;
+  bool TryPlainRun(const Addresses& addresses, SymbolValues symbols, RunStatus& status);
+  [[gnu::noinline]] RunStatus RunWatched(PyObject* const* roots, Registers& registers, Continuation& continuation,
+                                         Addresses& addresses, const Executable::Work& work, bool& may_be_stale);
+  bool NeedsHost(const Executable::Work& work, const Continuation& continuation) const;
+  bool FindAddresses(Registers& registers, ElementBytes* numbers, void** addresses) const;
   void PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work) const;
   bool IsStillValid(Registers& now, Registers& registers) const;
   bool Refresh(PyObject* const* roots, Registers& registers);

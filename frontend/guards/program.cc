@@ -50,6 +50,25 @@ bool HasValue(PyObject* object, PyObject* expected) {
   return !PyRange_Check(object) || Describe(object) == Describe(expected);
 }
 
+// Most arrays of small calls are exactly as they were traced, and this tells so in a third of the time of Matches.
+bool IsAsTraced(PyObject* object, const ArrayPattern& pattern) {
+  if (object == nullptr || pattern.type != &PyArray_Type || !PyArray_CheckExact(object)) return false;
+  PyArrayObject* array = AsNdarray(object);
+  PyArray_Descr* descr = PyArray_DESCR(array);
+  const int flags = NPY_ARRAY_ALIGNED | (pattern.writeable ? NPY_ARRAY_WRITEABLE : 0);
+  if ((PyArray_FLAGS(array) & NPY_ARRAY_BEHAVED) != flags || PyArray_NDIM(array) != pattern.address.rank() ||
+      descr != DescrOf(pattern.dtype) || FirstWeakReference(object) != nullptr)
+    return false;
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    const SymInt& extent = pattern.shape[axis];
+    const SymInt& stride = pattern.address.strides[axis];
+    if (!extent.is_constant() || extent.constant() != PyArray_DIM(array, axis) || !stride.is_constant() ||
+        stride.constant() * PyDataType_ELSIZE(descr) != PyArray_STRIDE(array, axis))
+      return false;
+  }
+  return pattern.bindings.empty();
+}
+
 bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> symbols, char*& data) {
   if (object == nullptr || !Py_IS_TYPE(object, pattern.type)) return false;
   const std::optional<Strided> array = ReadStrided(object);
@@ -131,7 +150,17 @@ bool Program::RunStep(const ProgramStep& step, Registers& registers) const {
 
 const ProgramStep* Program::Run(const std::vector<ProgramStep>& steps, Registers& registers) const {
   for (const ProgramStep& step : steps) {
-    if (!RunStep(step, registers)) return &step;
+    // The usual steps of small calls are spared the entry into RunStep, which costs as much as they do.
+    PyObject* first = step.operands.empty() ? nullptr : registers[step.operands[0]];
+    if (step.kind == Kind::kArray && IsAsTraced(first, arrays[step.detail])) {
+      registers.data(step.detail) = PyArray_BYTES(AsNdarray(first));
+    } else if (step.kind == Kind::kIdentity || (step.kind == Kind::kType && first != nullptr)) {
+      if (!IsExpected(step, step.kind == Kind::kType ? AsObject(Py_TYPE(first)) : first)) return &step;
+    } else if (step.kind == Kind::kCompute && step.operands.size() <= 1) {
+      if (!Produce(registers, step.target, step.native(&first, step.operands.size()))) return &step;
+    } else if (!RunStep(step, registers)) {
+      return &step;
+    }
   }
   return nullptr;
 }

@@ -50,7 +50,10 @@ bool DiesUnnoticed(PyObject* object, int& allowed) {
   // A class is part of a cycle, so only the collector frees it.
   if (PyType_Check(object) || PyLong_CheckExact(object) || PyFloat_CheckExact(object)) return true;
   if (RunsCodeAtDeath(object) || BytesIfLarge(object) != 0) return false;
-  return AllReferents(object, [&](PyObject* referent) { return --allowed >= 0 && DiesUnnoticed(referent, allowed); });
+  return AllReferents(object, [&](PyObject* referent) {
+    --allowed;
+    return allowed >= 0 && DiesUnnoticed(referent, allowed);
+  });
 }
 
 }  // namespace
