@@ -3,7 +3,7 @@
 // The public interface can only run signal handlers and give up the GIL, which must wait until a region has made its
 // writes. So this file reads CPython's own flags.
 #if PY_VERSION_HEX < 0x030D0000
-#define Py_BUILD_CORE
+#define Py_BUILD_CORE   // NOLINT(readability-identifier-naming): the name is CPython's.
 #undef HAVE_STD_ATOMIC  // C's atomics are not C++.
 #undef _PyGC_FINALIZED
 #include <internal/pycore_runtime.h>
