@@ -121,6 +121,34 @@ def test_another_thread_can_follow_and_stop_a_loop_that_counts(loop):
     assert region_runs(f) < 1000
 
 
+def count_with_enumerate(state, x):
+    for _ in range(10**12):
+        for i, value in enumerate(x):
+            x[i] = value + 1
+            state.step += 1
+
+
+def count_under_errstate(state, x):
+    with np.errstate(all="ignore"):
+        for _ in range(10**12):
+            x[0] += 1
+            state.step += 1
+
+
+@pytest.mark.parametrize("loop", [count_with_enumerate, count_under_errstate])
+def test_an_interrupted_loop_has_made_its_writes(loop):
+    state, x, f = types.SimpleNamespace(step=0), np.zeros(1000), eager(loop)
+
+    def stop_once_begun(*_):
+        if x[0]:
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError), alarm(stop_once_begun, 0.3, 0.3):
+        f(state, x)
+    assert x.sum() - state.step in (0, 1)
+    assert region_runs(f) > 0
+
+
 def test_threads_share_a_counter_in_long_loops():
     shared = types.SimpleNamespace(count=0)
 

@@ -1,7 +1,9 @@
 #include "frontend/dispatch/variant.h"
 
 #include <algorithm>
+#include <chrono>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 #include "absl/container/fixed_array.h"
@@ -30,6 +32,7 @@ namespace {
 // Taking the GIL back can cost milliseconds, so short runs keep it.
 constexpr double kCyclesWorthTheGil = 30'000;
 constexpr double kCyclesWorthInterrupting = 3e7;
+constexpr std::chrono::microseconds kTimeToTakeTheGil(100);  // A waiting thread has to wake up first.
 constexpr size_t kLeastGuardsToSummarize = 64;
 
 // Each library call has to take the GIL back.
@@ -377,11 +380,13 @@ void Variant::TakeSideExit(PythonHost& host, Registers& registers, Continuation&
   const SideExit& exit = traced_.side_exits[number - 1];
   for (size_t i = 0; i < exit.kept.size(); ++i) registers.Set(exit.kept[i].target, host.kept()[i].release());
   ReadSymbols(exit.kept, registers);
+  // The steps may run Python code, as to make a generator, and nothing must come between that and the writes.
+  if (host.is_paused()) PostponeRequests(PyThreadState_Get());
   if (traced_.program.Run(exit.steps, registers) != nullptr) throw PythonError();
   AppendFrames(exit.frames, registers, continuation.frames);
   if (!host.is_paused()) return;
   continuation.is_paused = true;
-  WithoutGil([] {});
+  WithoutGil([] { std::this_thread::sleep_for(kTimeToTakeTheGil); });
   if (PyErr_CheckSignals() < 0) continuation.error = TakeException();
 }
 

@@ -19,6 +19,12 @@ bool IsSignalPending(PyThreadState* /*thread*/) {
 bool IsGilWanted(PyThreadState* thread) {
   return __atomic_load_n(&thread->interp->ceval.gil_drop_request._value, __ATOMIC_RELAXED) != 0;
 }
+
+void PostponeRequests(PyThreadState* thread) {
+  // The flag of signals is shared, but only the main thread attends to it.
+  if (_PyOS_IsMainThread() != 0) __atomic_store_n(&_PyRuntime.ceval.signals_pending._value, 0, __ATOMIC_RELAXED);
+  __atomic_store_n(&thread->interp->ceval.gil_drop_request._value, 0, __ATOMIC_RELAXED);
+}
 #else
 namespace {
 
@@ -32,6 +38,10 @@ uintptr_t RequestsTo(PyThreadState* thread) { return __atomic_load_n(&thread->ev
 bool IsSignalPending(PyThreadState* thread) { return (RequestsTo(thread) & kSignalsPending) != 0; }
 
 bool IsGilWanted(PyThreadState* thread) { return (RequestsTo(thread) & kGilDropRequest) != 0; }
+
+void PostponeRequests(PyThreadState* thread) {
+  __atomic_and_fetch(&thread->eval_breaker, ~(kGilDropRequest | kSignalsPending), __ATOMIC_RELAXED);
+}
 #endif
 
 bool HasOtherThreads() {

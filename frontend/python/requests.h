@@ -1,4 +1,4 @@
-// What CPython's evaluation loop would attend to, if it were running. These only look, and need no GIL.
+// What CPython's evaluation loop would attend to, if it were running.
 #pragma once
 
 #include "frontend/python/ref.h"
@@ -9,8 +9,10 @@ namespace suture {
 bool IsSignalPending(PyThreadState* thread);
 // Whether another thread has waited for the GIL that `thread` holds for longer than the switch interval.
 bool IsGilWanted(PyThreadState* thread);
+// Keeps Python code from attending to what is pending now. PyErr_CheckSignals still does, and a thread asks again.
+void PostponeRequests(PyThreadState* thread);
 
-// This one needs the GIL.
+// Only this one needs the GIL.
 bool HasOtherThreads();
 
 }  // namespace suture

@@ -119,12 +119,12 @@ void Trace::CountArrayOperation() {
 }
 
 void Trace::AddWithExit(Node node, bool is_precise) {
-  const auto note_other_threads = [&] {
-    // A loop that had to be left would be a break, which a strict function may not have.
-    if (avoids_yielding_gil_ && !(is_strict && is_forked) && HasOtherThreads()) StopSilently();
+  // A loop that had to be left would be a break, which a strict function may not have.
+  const bool protects_writes = avoids_yielding_gil_ && !(is_strict && is_forked);
+  if (node.op == Op::kCall && MayYieldGil(builder().graph(), node)) {
+    if (protects_writes && HasOtherThreads()) StopSilently();
     may_yield_gil_ = true;
-  };
-  if (node.op == Op::kCall && MayYieldGil(builder().graph(), node)) note_other_threads();
+  }
   // Going back to the start costs nothing until it happens. In a loop it may repeat much, or a later store may bar it.
   if (is_in_loop || is_precise || !can_restart()) {
     if (is_precise || path.snapshot == nullptr || !IsValid(*path.snapshot)) path.snapshot = TakeSnapshot();
@@ -133,8 +133,8 @@ void Trace::AddWithExit(Node node, bool is_precise) {
       node.may_wait = false;  // What the exit keeps could be overwritten meanwhile.
       node.args.insert(node.args.end(), path.snapshot->kept.begin(), path.snapshot->kept.end());
     } else if (node.op == Op::kPoll) {
-      // Such a loop cannot pause, so other threads would wait for as long as it runs.
-      note_other_threads();
+      // Such a loop cannot pause, so it would starve other threads, and Ctrl-C would lose its writes.
+      if (protects_writes && !stands_alone()) StopSilently();
       node.exit = kNoExit;
     } else if (can_restart()) {
       ++restarts_in_loops_;

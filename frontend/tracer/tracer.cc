@@ -62,7 +62,7 @@ class Tracer {
       if (!IsRefused() && recorder_->NoteEqualSizes()) FindEndWithBestLoops();
       while (!IsRefused() && !BuildExit()) RollBack(end_step_, false);
       if (IsRefused()) return std::move(region_);
-      if (!avoids_yielding_gil_ && ExposesWrites() && trace().HasOtherThreads()) {
+      if (!avoids_yielding_gil_ && ExposesWrites()) {
         avoids_yielding_gil_ = true;
       } else if (GuardAliasing()) {
         return std::move(region_);
@@ -93,10 +93,14 @@ class Tracer {
     return !trace().class_writes.empty() || std::ranges::any_of(trace().objects(), is_changed);
   }
 
-  // Whether another thread could run between the guards' reads and the exit's writes, with no way to start again.
+  // Whether another thread or a signal handler could run between the guards' reads and the exit's writes, with no way
+  // to start again or to pause.
   bool ExposesWrites() {
-    if (!trace().may_yield_gil() || !ChangesObjects()) return false;
-    return !CanRestart() || std::ranges::count(trace().builder().graph().nodes, Op::kPoll, &Node::op) != 0;
+    const std::vector<Node>& nodes = trace().builder().graph().nodes;
+    const bool has_dead_end = std::ranges::count(nodes, kNoExit, &Node::exit) != 0;
+    if (!(has_dead_end || trace().may_yield_gil()) || !ChangesObjects()) return false;
+    const bool can_start_again = CanRestart() && std::ranges::count(nodes, Op::kPoll, &Node::op) == 0;
+    return has_dead_end || (!can_start_again && trace().HasOtherThreads());
   }
 
   bool CanRestart() {
