@@ -3,7 +3,9 @@
 import contextlib
 import signal
 import threading
+import time
 import types
+import warnings
 
 import numpy as np
 import pytest
@@ -201,3 +203,35 @@ def test_a_region_that_only_replaces_state_lets_other_threads_run():
         waiting.join()
     assert (state.x[0], state.calls, region_runs(step)) == (32, 5, 5)
     assert all(region.side_exits == 0 for region in suture.report(step).regions)
+
+
+def test_a_pause_loses_no_update_while_a_large_array_is_live():
+    shared = types.SimpleNamespace(count=0)
+
+    @eager
+    def run(x):
+        for _ in range(20_000):
+            x = x * 0.999 + 0.001
+            shared.count += 1
+        return x
+
+    together(lambda: run(np.ones(20_000)), 2)
+    assert shared.count == 40_000
+    assert region_runs(run) < 1000
+
+
+def test_showing_a_warning_loses_no_update():
+    shared = types.SimpleNamespace(count=0)
+
+    @eager
+    def invert(x):
+        y = 1 / x
+        shared.count += 1
+        return y
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.showwarning = lambda *_: time.sleep(0)
+        together(lambda: [invert(np.zeros(3)) for _ in range(300)])
+    assert shared.count == 900
+    assert region_runs(invert) > 0

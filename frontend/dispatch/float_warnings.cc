@@ -78,7 +78,7 @@ bool FloatWarnings::IsCheapToRepeat(const Graph& graph) const {
   if (graph.inputs_may_alias) return false;
   double cycles = 0;
   for (const auto [index, is_read] : written_) {
-    const auto bytes = static_cast<double>(BytesToSave(graph[graph.inputs[index]], graph.symbol_hints));
+    const auto bytes = static_cast<double>(BytesToSave(RefOfInput(graph, index, nullptr, graph.symbol_hints)));
     if (is_read) cycles += kCyclesToSaveAnInput + bytes * kCyclesToSaveAByte;
   }
   return cycles == 0 || cycles < CyclesToWatch(graph);
@@ -112,24 +112,35 @@ FloatWarnings::Run::Run(FloatWarnings& warnings, Addresses& addresses, SymbolVal
       addresses_(addresses),
       code_((warnings.thorough_runs_left_ > 0 ? warnings.thorough_ : warnings.usual_).get()),
       given_symbols_(symbols),
-      symbols_(symbols),
-      can_undo_writes_(warnings.written_.empty()) {
-  if (!can_undo_writes_) PrepareForWrites();
+      symbols_(symbols) {
+  if (!CanUndo()) PrepareToUndo();
+  if (code_ != warnings.thorough_.get() && !warnings.written_.empty()) PrepareToRepeat();
   if (!code_->flags.empty()) Use(*code_, addresses);
   WriteFloatStatus(0);
 }
 
-void FloatWarnings::Run::PrepareForWrites() {
-  const bool must_undo = StrictestWarningAction() >= WarningAction::kShowAlways;
-  const bool must_repeat = code_ != warnings_.thorough_.get();
-  const auto is_needed = [&](const WrittenInput& input) { return must_undo || (must_repeat && input.is_read); };
-  if (std::ranges::none_of(warnings_.written_, is_needed)) return;
+bool FloatWarnings::Run::CanUndo() const {
+  return warnings_.can_undo_effects_ && (warnings_.written_.empty() || stored_elements_);
+}
+
+void FloatWarnings::Run::PrepareToUndo() {
+  const WarningAction strictest = StrictestWarningAction();
+  if (strictest >= WarningAction::kShowAlways && warnings_.can_undo_effects_)
+    stored_elements_ = SaveStoredElements(code().graph(), addresses_, symbols_);
+  is_refused_ = strictest == WarningAction::kRaise && !CanUndo();
+}
+
+void FloatWarnings::Run::PrepareToRepeat() {
+  if (std::ranges::none_of(warnings_.written_, &WrittenInput::is_read)) return;
   const double start = Seconds();
-  const bool has_saved = std::ranges::all_of(warnings_.written_, [&](const WrittenInput& input) {
-    return !is_needed(input) || saved_.Save(code().graph(), input.index, addresses_[input.index], symbols_);
-  });
-  can_undo_writes_ = has_saved && std::ranges::all_of(warnings_.written_, is_needed);
-  if (!must_undo) saving_seconds_ = (saved_at_ = Seconds()) - start;
+  bool has_saved = true;
+  for (const auto [index, is_read] : warnings_.written_) {
+    if (!is_read) continue;
+    read_inputs_.emplace_back(index, SavedArray(RefOfInput(code().graph(), index, addresses_[index], symbols_)));
+    has_saved = has_saved && read_inputs_.back().second.data() != nullptr;
+  }
+  saved_at_ = Seconds();
+  saving_seconds_ = saved_at_ - start;
   if (!has_saved || warnings_.saving_excess_ > kMostExcessOfSaving) {
     code_ = &warnings_.ThoroughCode();
     warnings_.thorough_runs_left_ = INT_MAX;
@@ -192,13 +203,14 @@ void FloatWarnings::Run::RepeatAside(const Registers& registers, const PythonHos
   Addresses addresses(addresses_.begin(), addresses_.end() - static_cast<ptrdiff_t>(output_flags));
   const WatchedCode& thorough = warnings_.ThoroughCode();
   const Graph& graph = thorough.code.graph();
-  Addresses originals = addresses;
-  saved_.Substitute(originals);
-  SavedInputs scratch;
+  for (const auto& [index, copy] : read_inputs_) addresses[index] = copy.data();
+  std::vector<SavedArray> unread_inputs;
   for (const auto [index, is_read] : warnings_.written_) {
-    if (!scratch.Save(graph, index, originals[index], given_symbols_, is_read)) return;
+    if (is_read) continue;
+    addresses[index] =
+        unread_inputs.emplace_back(RefOfInput(graph, index, addresses[index], given_symbols_), false).data();
+    if (addresses[index] == nullptr) return;
   }
-  scratch.Substitute(addresses);
   std::vector<std::unique_ptr<Scratch>> outputs;
   for (size_t i = graph.inputs.size(); i < addresses.size(); ++i) {
     if (addresses[i] == nullptr) continue;
@@ -255,12 +267,12 @@ bool FloatWarnings::Run::Report(const std::vector<Hit>& hits, const Registers& r
                    (action == WarningAction::kShowAlways && (!site.is_direct || warnings_.repeats_[number])) ||
                    (action == WarningAction::kShowOnce && !site.is_direct && !warnings_.has_loop_);
   }
-  if (needs_numpy && can_undo_writes_ && warnings_.can_undo_effects_) {
-    saved_.Restore();
+  if (needs_numpy && CanUndo()) {
+    if (stored_elements_) std::ranges::for_each(*stored_elements_, &SavedArray::Restore);
     if (host != nullptr) host->Undo();
     return false;
   }
-  for (const RuntimeWarning& warning : warnings) warning.Give();
+  due_ = std::move(warnings);
   return true;
 }
 

@@ -85,6 +85,11 @@ class FloatWarnings::Run {
   const GraphCode& code() const { return code_->code; }
   SymbolValues symbols() const { return symbols_; }
 
+  // The run must be left to NumPy, since a warning might have to be raised after something that cannot be undone.
+  bool is_refused() const { return is_refused_; }
+  // The caller gives these once the exit has made its writes, since showing one may let other threads run.
+  std::vector<RuntimeWarning> TakeWarnings() { return std::move(due_); }
+
   // Call when the graph has ended, or has taken an exit that keeps its work. `host` is null if it had none. False means
   // that NumPy must give the warnings: the run has been undone, and the interpreter is to repeat it.
   bool Finish(const Registers& registers, const PythonHost* host) {
@@ -102,13 +107,15 @@ class FloatWarnings::Run {
     auto operator<=>(const Hit&) const = default;
   };
 
-  void PrepareForWrites();
+  void PrepareToUndo();
+  void PrepareToRepeat();
   void Use(const WatchedCode& code, Addresses& addresses);
   bool Examine(FloatStatus status, const Registers& registers, const PythonHost* host);
   bool IsNews(int site, FloatError error);
   bool MayHideNews(FloatStatus status);
   void RepeatAside(const Registers& registers, const PythonHost* host);
   std::vector<Hit> FindNews(const PythonHost* host);
+  bool CanUndo() const;
   bool Report(const std::vector<Hit>& hits, const Registers& registers, const PythonHost* host);
 
   FloatWarnings& warnings_;
@@ -118,8 +125,10 @@ class FloatWarnings::Run {
   SymbolValues symbols_;
   absl::InlinedVector<int64_t, 8> symbols_with_table_;
   absl::InlinedVector<uint8_t, 48> flags_;
-  SavedInputs saved_;
-  bool can_undo_writes_;
+  std::vector<std::pair<int, SavedArray>> read_inputs_;  // Each is as it was before the run, with its index.
+  std::optional<std::vector<SavedArray>> stored_elements_;
+  bool is_refused_ = false;
+  std::vector<RuntimeWarning> due_;
   FloatErrors warned_ = 0;        // The modes of `np.errstate` around the region say so.
   std::optional<int64_t> epoch_;  // It is asked for only if needed.
   double saved_at_ = 0;

@@ -1,6 +1,7 @@
 #include "frontend/dispatch/python_host.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "frontend/ops/library_function.h"
@@ -19,6 +20,29 @@ namespace {
 constexpr std::chrono::milliseconds kPollInterval(50);
 // A pause copies the arrays that are live, and another thread that waits for the GIL is held up until the next.
 constexpr std::chrono::milliseconds kPauseInterval(10);
+
+// NumPy's own copy would let another thread in before the exit has made its writes.
+Ref CopyKeepingGil(const ArrayRef& array) {
+  const Ref view = ToNdarray(array);
+  PyArrayObject* source = AsNdarray(view.get());
+  Ref copy = Ref::Checked(PyArray_NewLikeArray(source, NPY_KEEPORDER, nullptr, 0));
+  PyArrayObject* target = AsNdarray(copy.get());
+  const auto strides = [](PyArrayObject* x) { return absl::MakeConstSpan(PyArray_STRIDES(x), PyArray_NDIM(x)); };
+  if (PyArray_SIZE(source) == 0) return copy;
+  if (strides(source) == strides(target)) {
+    std::memcpy(PyArray_DATA(target), PyArray_DATA(source), PyArray_NBYTES(source));
+    return copy;
+  }
+  absl::InlinedVector<npy_intp, 6> index(PyArray_NDIM(source));
+  for (npy_intp left = PyArray_SIZE(source); left > 0; --left) {
+    std::memcpy(PyArray_GetPtr(target, index.data()), PyArray_GetPtr(source, index.data()), PyArray_ITEMSIZE(source));
+    for (int axis = PyArray_NDIM(source) - 1; axis >= 0; --axis) {
+      if (++index[axis] < PyArray_DIM(source, axis)) break;
+      index[axis] = 0;
+    }
+  }
+  return copy;
+}
 
 }  // namespace
 
@@ -85,7 +109,7 @@ void PythonHost::Follow(const PythonHost& first) {
   is_repetition_ = true;
   keeps_gil_ = first.keeps_gil_;
   last_poll_ = first.last_poll_;
-  is_interruptible_ = first.is_interruptible_ && !keeps_gil_;
+  is_interruptible_ = true;
 }
 
 bool PythonHost::Poll() {
@@ -95,8 +119,10 @@ bool PythonHost::Poll() {
 }
 
 bool PythonHost::ShouldGoOn() {
-  // The first run has yet to make its writes, so no handler may see the objects or raise.
-  if (is_repetition_ && keeps_gil_) return true;
+  if (is_repetition_) {
+    ReleaseGil();
+    return !IsInterrupted();
+  }
   const auto now = std::chrono::steady_clock::now();
   if (now < next_poll_) return true;
   const auto next = now + (pauses_ ? kPauseInterval : kPollInterval);
@@ -111,7 +137,8 @@ bool PythonHost::ShouldGoOn() {
 }
 
 bool PythonHost::IsInterrupted() {
-  was_interrupted_ = IsSignalPending(thread_) && !WithGil([&] { return RunSignalHandlers(); });
+  // A repetition only gives up. The handler runs once the first run has been completed.
+  was_interrupted_ = IsSignalPending(thread_) && (is_repetition_ || !WithGil([&] { return RunSignalHandlers(); }));
   return was_interrupted_;
 }
 
@@ -126,8 +153,7 @@ void PythonHost::Exit(int exit, absl::Span<const ArrayRef> kept) {
   exit_ = exit;
   Finish();
   const bool has_all = WithGil([&] {
-    for (const ArrayRef& array : kept)
-      kept_.push_back(Ref::Checked(PyArray_NewCopy(AsNdarray(ToNdarray(array).get()), NPY_KEEPORDER)));
+    for (const ArrayRef& array : kept) kept_.push_back(CopyKeepingGil(array));
     return true;
   });
   if (!has_all) exit_ = kNoExit;

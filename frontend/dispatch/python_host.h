@@ -39,6 +39,8 @@ class PythonHost : public Host {
   void PaceBy(Lane& lane) { lane_ = &lane, is_paced_ = true; }
   // For a run that is to be repeated: undoes its random draws.
   void Undo() const;
+  // Calling it does the same. It is null if there have been no such draws.
+  const Ref& undo() const { return undo_; }
   // Call after the run, before anything else.
   void Finish();
 

@@ -12,18 +12,18 @@ namespace suture {
 namespace {
 
 constexpr int64_t kLeastBytesPerThread = 256 << 10;
+constexpr size_t kMostStoresToSaveApart = 8;
 
-// The bytes that an input lies in, counted from its first element.
-std::pair<int64_t, int64_t> ExtentOf(const Node& input, SymbolValues symbols) {
+// The bytes that an array lies in, counted from its first element.
+std::pair<int64_t, int64_t> ExtentOf(const ArrayRef& array) {
   int64_t lowest = 0;
   int64_t highest = 0;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    const int64_t extent = input.shape[axis].Evaluate(symbols);
-    if (extent == 0) return {0, 0};
-    const int64_t reach = (extent - 1) * input.index[0].strides[axis].Evaluate(symbols);
+  for (size_t axis = 0; axis < array.shape.size(); ++axis) {
+    if (array.shape[axis] == 0) return {0, 0};
+    const int64_t reach = (array.shape[axis] - 1) * array.strides[axis];
     (reach < 0 ? lowest : highest) += reach;
   }
-  return {lowest * ByteSize(input.dtype), (highest + 1) * ByteSize(input.dtype)};
+  return {lowest * ByteSize(array.dtype), (highest + 1) * ByteSize(array.dtype)};
 }
 
 }  // namespace
@@ -42,43 +42,63 @@ std::vector<WrittenInput> FindWrittenInputs(const Graph& graph) {
   return written;
 }
 
-int64_t BytesToSave(const Node& input, SymbolValues symbols) {
-  const auto [begin, end] = ExtentOf(input, symbols);
+int64_t BytesToSave(const ArrayRef& input) {
+  const auto [begin, end] = ExtentOf(input);
   return end - begin;
 }
 
-bool SavedInputs::Save(const Graph& graph, int index, void* data, SymbolValues symbols, bool has_contents) {
-  const Node& input = graph[graph.inputs[index]];
-  const auto [begin, end] = ExtentOf(input, symbols);
-  auto memory = std::make_unique<Scratch>(end - begin + 1);
-  if (memory->data() == nullptr) return false;
+SavedArray::SavedArray(ArrayRef original, bool has_contents) : original_(std::move(original)) {
+  const auto [begin, end] = ExtentOf(original_);
+  memory_ = std::make_unique<Scratch>(end - begin + 1);
+  if (memory_->data() == nullptr) return;
+  data_ = memory_->data() - begin;
   // Threads copy the parts that they are likely to work on, which keeps those in their caches.
-  const std::byte* source = static_cast<std::byte*>(data) + begin;
+  const std::byte* source = static_cast<std::byte*>(original_.data) + begin;
   ParallelFor(has_contents ? end - begin : 0, kLeastBytesPerThread,
-              [&](int64_t from, int64_t to) { std::memcpy(memory->data() + from, source + from, to - from); });
-  void* first = memory->data() - begin;
-  copies_.push_back(
-      {index,
-       {input.dtype, data, EvaluateAll(input.shape, symbols), EvaluateAll(input.index[0].strides, symbols)},
-       std::move(memory),
-       first});
-  return true;
-}
-
-bool SavedInputs::Has(int index) const { return std::ranges::count(copies_, index, &Copy::index) != 0; }
-
-void SavedInputs::Substitute(Addresses& addresses) const {
-  for (const Copy& copy : copies_) addresses[copy.index] = copy.data;
+              [&](int64_t from, int64_t to) { std::memcpy(memory_->data() + from, source + from, to - from); });
 }
 
 // Only the elements are put back, since the gaps between them may be another thread's.
-void SavedInputs::Restore() const {
-  for (const Copy& copy : copies_) {
-    ArrayRef saved = copy.original;
-    saved.data = copy.data;
-    if (PyArray_CopyInto(AsNdarray(ToNdarray(copy.original).get()), AsNdarray(ToNdarray(saved).get())) < 0)
-      throw PythonError();
+void SavedArray::Restore() const {
+  ArrayRef saved = original_;
+  saved.data = data_;
+  if (PyArray_CopyInto(AsNdarray(ToNdarray(original_).get()), AsNdarray(ToNdarray(saved).get())) < 0)
+    throw PythonError();
+}
+
+ArrayRef RefOfInput(const Graph& graph, int index, void* data, SymbolValues symbols) {
+  const Node& input = graph[graph.inputs[index]];
+  return {input.dtype, data, EvaluateAll(input.shape, symbols), EvaluateAll(input.index[0].strides, symbols)};
+}
+
+std::optional<std::vector<SavedArray>> SaveStoredElements(const Graph& graph, absl::Span<void* const> addresses,
+                                                          SymbolValues symbols) {
+  // Otherwise the address of a store may not be known yet, or may mean nothing on the path that is taken.
+  const auto may_divert = [](const Node& node) {
+    return IsControl(node.op) || node.op == Op::kBind || node.op == Op::kCheck;
+  };
+  const bool is_straight = std::ranges::none_of(graph.nodes, may_divert);
+  std::vector<SavedArray> saved;
+  for (const WrittenInput& input : FindWrittenInputs(graph)) {
+    std::vector<const Node*> stores;
+    for (const Node& node : graph.nodes) {
+      if (node.op == Op::kStore && node.args[0] == graph.inputs[input.index]) stores.push_back(&node);
+    }
+    if (!is_straight || stores.size() > kMostStoresToSaveApart) {
+      saved.emplace_back(RefOfInput(graph, input.index, addresses[input.index], symbols));
+      continue;
+    }
+    for (const Node* store : stores) {
+      const Affine& address = store->index[0];
+      const DType dtype = graph[store->args[0]].dtype;
+      void* first =
+          static_cast<std::byte*>(addresses[input.index]) + address.offset.Evaluate(symbols) * ByteSize(dtype);
+      saved.emplace_back(
+          ArrayRef{dtype, first, EvaluateAll(store->shape, symbols), EvaluateAll(address.strides, symbols)});
+    }
   }
+  if (std::ranges::count(saved, nullptr, &SavedArray::data) != 0) return std::nullopt;
+  return saved;
 }
 
 }  // namespace suture

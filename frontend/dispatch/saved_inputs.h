@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "frontend/dispatch/graph_code.h"
@@ -16,26 +17,29 @@ struct WrittenInput {
 std::vector<WrittenInput> FindWrittenInputs(const Graph& graph);
 
 // The memory that a copy of an input takes, with the gaps between its elements.
-int64_t BytesToSave(const Node& input, SymbolValues symbols);
+int64_t BytesToSave(const ArrayRef& input);
 
-class SavedInputs {
+// A copy of some elements, at the same distances from each other.
+class SavedArray {
  public:
-  // False if there is no memory. Without `has_contents`, it only makes room.
-  bool Save(const Graph& graph, int index, void* data, SymbolValues symbols, bool has_contents = true);
-  bool Has(int index) const;
-  // Makes `addresses` point to the copies.
-  void Substitute(Addresses& addresses) const;
+  // Without `has_contents`, it only makes room.
+  explicit SavedArray(ArrayRef original, bool has_contents = true);
+
+  // The address of the first element, or null if there was no memory.
+  void* data() const { return data_; }
   // Throws PythonError.
   void Restore() const;
 
  private:
-  struct Copy {
-    int index;
-    ArrayRef original;
-    std::unique_ptr<Scratch> memory;
-    void* data;
-  };
-  std::vector<Copy> copies_;
+  ArrayRef original_;
+  std::unique_ptr<Scratch> memory_;
+  void* data_ = nullptr;
 };
+
+ArrayRef RefOfInput(const Graph& graph, int index, void* data, SymbolValues symbols);
+
+// Copies the elements of the inputs that a run may store to, or gives nothing if there is no memory.
+std::optional<std::vector<SavedArray>> SaveStoredElements(const Graph& graph, absl::Span<void* const> addresses,
+                                                          SymbolValues symbols);
 
 }  // namespace suture

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/container/fixed_array.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "frontend/dispatch/autograd.h"
@@ -37,6 +38,14 @@ constexpr size_t kLeastGuardsToSummarize = 64;
 
 // Each library call has to take the GIL back.
 bool IsLong(const Executable::Work& work) { return work.cycles >= kCyclesWorthTheGil * (1 + work.library_calls); }
+
+bool CallsPyTorch(const Program& program, const ProgramStep& step) {
+  if (step.kind == ProgramStep::Kind::kView) return true;
+  const Register callee = step.kind == ProgramStep::Kind::kCompute && !step.operands.empty() ? step.operands[0] : 0;
+  PyObject* function = callee < 0 && callee != kNoRegister ? program.constants[~callee].get() : nullptr;
+  return function != nullptr && PyFunction_Check(function) &&
+         PyFunction_GET_GLOBALS(function) == PyModule_GetDict(TorchPrelude("exits"));
+}
 
 double SavedBy(const Executable::Work& work) {
   return SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
@@ -129,6 +138,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
       record_->library_calls.push_back(graph_->callees[node.number].name);
   }
   needs_host_ |= std::ranges::any_of(traced_.outputs, [](const ExitArray& output) { return output.symbol >= 0; });
+  if (traced_.changes_objects) PlanSharedExit();
   is_optimistic_ = traced_.can_restart && std::ranges::count(graph_->nodes, Op::kPoll, &Node::op) == 0;
   has_dead_end_ = std::ranges::count(graph_->nodes, kNoExit, &Node::exit) != 0;
   // An interrupted kernel leaves the region at once, so the program must not be able to miss what that skips.
@@ -199,12 +209,15 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
 
   HeldLocks locks;
   if (!traced_.locks.empty() && !locks.TryToTake(traced_.locks, registers)) return Result::kSideExit;
-  bool may_be_stale = false;
-  const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation, may_be_stale) : RunStatus::kDone;
+  Aftermath aftermath;
+  const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation, aftermath) : RunStatus::kDone;
   if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());
   if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a region has reached outside an array");
   if (record_ != nullptr) ++record_->runs;
   const auto side_exit = [&] {
+    // An exit to the start has done nothing, and NumPy will warn by itself.
+    if (!continuation.frames.empty() && !continuation.error)
+      std::ranges::for_each(aftermath.warnings, &RuntimeWarning::Give);
     const std::vector<Location> stack = StackOf(absl::MakeConstSpan(continuation.frames));
     if (!continuation.is_paused) record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
     return Result::kSideExit;
@@ -213,8 +226,13 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   if (!program.before_autograd.empty() && program.Run(program.before_autograd, registers) != nullptr)
     throw PythonError();
   if (autograd_plan_) Autograd::Attach(autograd_plan_.get(), traced_, registers);
-  if (may_be_stale && !Refresh(roots, registers)) return side_exit();
-  if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();
+  if (!aftermath.may_be_stale) {
+    if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();
+  } else if (!RunSharedExit(roots, registers)) {
+    if (aftermath.undo) Ref::Checked(PyObject_CallNoArgs(aftermath.undo.get()));
+    return side_exit();
+  }
+  for (const RuntimeWarning& warning : aftermath.warnings) warning.Give();
   if (break_record_ != nullptr) ++(ending().is_met_again ? break_record_->early_count : break_record_->direct_count);
 
   continuation.nanoseconds_saved += fixed_savings_;
@@ -257,14 +275,13 @@ bool Variant::FindAddresses(Registers& registers, ElementBytes* numbers, void** 
   return true;
 }
 
-// `may_be_stale` becomes true if others may have changed what the guards have read, and the exit is yet to write.
 RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation,
-                            bool& may_be_stale) {
+                            Aftermath& aftermath) {
   const Executable::Work work = Estimate(registers.symbols());
   const RunTimer timer(*record_, IsLong(work) || work.library_calls > 0);
   const bool has_host = NeedsHost(work, continuation);
   const bool is_shared = traced_.changes_objects && HasOtherThreads();
-  may_be_stale = is_shared && is_optimistic_ && (has_host || traced_.tensor_calls > 0);
+  aftermath.may_be_stale = is_shared && ((is_optimistic_ && has_host) || traced_.tensor_calls > 0);
   if (custom_) return RunCustom(registers);
   Addresses addresses(traced_.inputs.size() + traced_.outputs.size());
   absl::FixedArray<ElementBytes, 16> numbers(traced_.inputs.size());
@@ -277,7 +294,7 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
     continuation.nanoseconds_saved += status == RunStatus::kDone ? SavedBy(work) : 0;
     return status;
   }
-  return RunWatched(roots, registers, continuation, addresses, work, may_be_stale);
+  return RunWatched(roots, registers, continuation, addresses, work, aftermath);
 }
 
 bool Variant::TryPlainRun(const Addresses& addresses, SymbolValues symbols, RunStatus& status) {
@@ -288,9 +305,16 @@ bool Variant::TryPlainRun(const Addresses& addresses, SymbolValues symbols, RunS
 
 // This serves any run, but is slower to start than a plain one.
 RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Continuation& continuation,
-                              Addresses& addresses, const Executable::Work& work, bool& may_be_stale) {
+                              Addresses& addresses, const Executable::Work& work, Aftermath& aftermath) {
   std::optional<FloatWarnings::Run> watched;
   if (float_warnings_ != nullptr) watched.emplace(*float_warnings_, addresses, registers.symbols());
+  if (watched && watched->is_refused()) return RunStatus::kSideExit;
+  const auto finish_watch = [&](const PythonHost* host) {
+    if (!watched) return true;
+    const bool goes_on = watched->Finish(registers, host);
+    aftermath.warnings = watched->TakeWarnings();
+    return goes_on;
+  };
   const GraphCode& code = watched ? watched->code() : *plain_code_;
   const SymbolValues symbols = watched ? watched->symbols() : registers.symbols();
   const double saved = SavedBy(work);
@@ -298,18 +322,24 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
     const RunStatus status = code.Run(addresses, symbols);
     if (status != RunStatus::kDone) return status;
     continuation.nanoseconds_saved += saved;
-    return !watched || watched->Finish(registers, nullptr) ? status : RunStatus::kSideExit;
+    return finish_watch(nullptr) ? status : RunStatus::kSideExit;
   }
 
   PythonHost host(code.graph(), &registers);
   PrepareHost(host, roots, registers, work);
   const RunStatus status =
       RunWithHost(code, addresses, symbols, host, continuation.lane, static_cast<bool>(autograd_plan_));
-  may_be_stale |= traced_.changes_objects && is_optimistic_ && host.has_run_handlers();
+  aftermath.may_be_stale |= traced_.changes_objects && is_optimistic_ && host.has_run_handlers();
   const bool keeps_work = status == RunStatus::kDone || (status == RunStatus::kSideExit && host.exit() > 0);
-  if (watched && keeps_work && !host.has_error() && !watched->Finish(registers, &host)) return RunStatus::kSideExit;
-  if (status == RunStatus::kSideExit && (!may_be_stale || host.has_error() || Refresh(roots, registers)))
-    TakeSideExit(host, registers, continuation);
+  if (keeps_work && !host.has_error() && !finish_watch(&host)) return RunStatus::kSideExit;
+  aftermath.undo = host.undo();
+  if (status == RunStatus::kSideExit) {
+    if (aftermath.may_be_stale && is_optimistic_ && !host.has_error() && !Refresh(roots, registers)) {
+      host.Undo();
+    } else {
+      TakeSideExit(host, registers, continuation);
+    }
+  }
   if (status == RunStatus::kDone || host.is_paused()) continuation.nanoseconds_saved += saved;
   if (status != RunStatus::kDone) return status;
   for (size_t i = 0; i < is_late_.size(); ++i) {
@@ -339,7 +369,15 @@ void Variant::PrepareHost(PythonHost& host, PyObject* const* roots, Registers& r
 bool Variant::IsStillValid(Registers& now, Registers& registers) const {
   if (FailedGuard(now) != nullptr) return false;
   for (int symbol : bound_symbols_) now.symbols()[symbol] = registers.symbols()[symbol];
-  if (!std::ranges::equal(now.symbols(), registers.symbols())) return false;
+  const auto is_same_size = [&](int symbol) { return now.symbols()[symbol] == registers.symbols()[symbol]; };
+  if (traced_.changes_objects ? !std::ranges::all_of(fixed_symbols_, is_same_size)
+                              : !std::ranges::equal(now.symbols(), registers.symbols()))
+    return false;
+  for (const ProgramStep& step : tensor_steps_) {
+    // Only the guards have filled `now`, so it is null where the graph or the exit has made the operand.
+    const auto has_changed = [&](Register reg) { return now[reg] != nullptr && now[reg] != registers[reg]; };
+    if (std::ranges::any_of(step.operands, has_changed)) return false;
+  }
   const auto has_same_objects = [&](const Callee& callee) {
     return std::ranges::all_of(FunctionOf(callee).outside, [&](Register reg) { return now[reg] == registers[reg]; });
   };
@@ -365,6 +403,40 @@ bool Variant::Refresh(PyObject* const* roots, Registers& registers) {
     registers.Set(step.target, now[step.target]);
     now.Set(step.target, stale);
   }
+  std::ranges::copy(now.symbols(), registers.symbols().begin());
+  return true;
+}
+
+void Variant::PlanSharedExit() {
+  const Program& program = traced_.program;
+  absl::flat_hash_set<Register> made_later;
+  absl::flat_hash_set<int> symbols;
+  for (int symbol : FreeSymbols(traced_.fallible_graph ? *traced_.fallible_graph : *graph_)) symbols.insert(symbol);
+  const auto fix_sizes = [&](const ArrayPattern& pattern) {
+    const auto fix = [&](const SymInt& size) { size.ForEachSymbol([&](int symbol) { symbols.insert(symbol); }); };
+    std::ranges::for_each(pattern.shape, fix);
+    std::ranges::for_each(pattern.address.strides, fix);
+    fix(pattern.address.offset);
+  };
+  for (const ExitArray& output : traced_.outputs) fix_sizes(output.pattern);
+  for (const ProgramStep& step : program.exit) {
+    const bool is_ready = std::ranges::none_of(step.operands, [&](Register reg) { return made_later.contains(reg); });
+    if (traced_.tensor_calls > 0 && is_ready && CallsPyTorch(program, step)) {
+      tensor_steps_.push_back(step);
+      if (step.kind == ProgramStep::Kind::kView) fix_sizes(program.arrays[step.detail]);
+    } else {
+      object_steps_.push_back(step);
+      if (step.target != kNoRegister) made_later.insert(step.target);
+    }
+  }
+  fixed_symbols_.assign(symbols.begin(), symbols.end());
+}
+
+// False if the region must be started again. One that cannot be makes its writes from what it has read before.
+bool Variant::RunSharedExit(PyObject* const* roots, Registers& registers) {
+  if (traced_.program.Run(tensor_steps_, registers) != nullptr) throw PythonError();
+  if (!Refresh(roots, registers) && is_optimistic_) return false;
+  if (traced_.program.Run(object_steps_, registers) != nullptr) throw PythonError();
   return true;
 }
 

@@ -55,13 +55,22 @@ class Variant {
   void CountBreaksIn(std::shared_ptr<BreakRecord> record) { break_record_ = std::move(record); }
 
  private:
+  // What a run of the graph leaves for the exit to deal with.
+  struct Aftermath {
+    bool may_be_stale = false;  // Others may have changed what the guards have read, and the exit is yet to write.
+    Ref undo;                   // See PythonHost.
+    std::vector<RuntimeWarning> warnings;
+  };
+
+  void PlanSharedExit();
+  bool RunSharedExit(PyObject* const* roots, Registers& registers);
   const ProgramStep* FailedGuard(Registers& registers, bool in_order = false) const;
   void CompileGraph(const std::optional<CodeOptions>& options);
   void CompileCustom(PyObject* backend, PyObject* const* roots);
-  RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation, bool& may_be_stale);
+  RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation, Aftermath& aftermath);
   bool TryPlainRun(const Addresses& addresses, SymbolValues symbols, RunStatus& status);
   [[gnu::noinline]] RunStatus RunWatched(PyObject* const* roots, Registers& registers, Continuation& continuation,
-                                         Addresses& addresses, const Executable::Work& work, bool& may_be_stale);
+                                         Addresses& addresses, const Executable::Work& work, Aftermath& aftermath);
   bool NeedsHost(const Executable::Work& work, const Continuation& continuation) const;
   bool FindAddresses(Registers& registers, ElementBytes* numbers, void** addresses) const;
   void PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work) const;
@@ -84,7 +93,12 @@ class Variant {
   bool is_pure_ = false;
   std::optional<Executable::Work> fixed_work_;
   std::vector<int> bound_symbols_;
-  std::vector<bool> is_late_;  // Whether the shape of each output is known only while the graph runs.
+  // PyTorch gives up the GIL in the steps that make views and count writes. So beside other threads those come first,
+  // and then the guards run again for the rest.
+  std::vector<ProgramStep> tensor_steps_;
+  std::vector<ProgramStep> object_steps_;
+  std::vector<int> fixed_symbols_;  // The graph or the tensor steps use these.
+  std::vector<bool> is_late_;       // Whether the shape of each output is known only while the graph runs.
   bool needs_host_ = false;
   bool is_optimistic_ = false;  // Other threads may run meanwhile, since the graph can be started again if need be.
   bool is_contended_ = false;   // That has been necessary.

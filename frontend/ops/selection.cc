@@ -110,6 +110,12 @@ class Uncompactor {
     return Gather(table, indices);
   }
 
+  bool MayDivideByZero(NodeId result, Value last) const {
+    const Op op = builder_.graph()[result].op;
+    const bool may_be_zero = !last.AsConstant() || last.AsConstant() == Scalar();
+    return may_be_zero && op != Op::kAdd && op != Op::kSub && op != Op::kMul && op != Op::kPow;
+  }
+
   // Outside the mask the operands become ones, which have no errors but in `arctanh`, where zeros have none.
   std::optional<Value> RewriteFallible(Node fallible) {
     std::vector<std::pair<NodeId, Value>> operands;
@@ -122,6 +128,8 @@ class Uncompactor {
     const auto outer = rewritten_;
     for (size_t i = 0; i < operands.size(); ++i) {
       auto [id, operand] = operands[i];
+      if (operand.rank() == 0 && i + 1 == operands.size() && MayDivideByZero(fallible.args[0], operand))
+        operand = Broadcast(operand, Widened(selection_.mask.shape(), builder_.graph()[fallible.args[0]].shape));
       if (operand.rank() > 0)
         operand = Select(AlongFirstAxes(selection_.mask, operand.shape()), operand, Like(operand, harmless));
       fallible.args[i + 1] = operand.id();

@@ -20,6 +20,8 @@ from ._prelude.intrinsics import is_compiling
 
 _IS_IMMUTABLE = 1 << 8  # The flag of a class that is written in C.
 _twin_classes: weakref.WeakValueDictionary[type, type] = weakref.WeakValueDictionary()
+# A submodule has one part however it is reached, so that `is` tells the same of parts as of submodules.
+_live_parts: weakref.WeakValueDictionary[tuple[int, int], Any] = weakref.WeakValueDictionary()
 
 
 def _function_and_self(method: Any) -> tuple[Any, Any]:
@@ -110,8 +112,10 @@ class Twin:
     def __setattr__(self, name: str, value: Any) -> None:
         """Putting back a method or a part that was read from the twin leaves the original uncompiled."""
         is_own = name in self._suture_methods and value is self._suture_methods[name]
-        is_own = is_own or (issubclass(type(value), Twin) and value._suture_is_part)
-        setattr(self.__wrapped__, name, value.__wrapped__ if is_own else value)
+        setattr(self.__wrapped__, name, value.__wrapped__ if is_own else _without_part(value))
+
+    def add_module(self, name: str, module: Any) -> None:
+        self.__wrapped__.add_module(name, _without_part(module))
 
     def __delattr__(self, name: str) -> None:
         delattr(self.__wrapped__, name)
@@ -131,6 +135,8 @@ class Twin:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         module = copy.deepcopy(self.__wrapped__, memo)
+        if self._suture_is_part:
+            return module
         # A module that refers to its twin has had that copied by now.
         return memo[id(self)] if id(self) in memo else twin_of(module, self._suture_wrap)
 
@@ -141,6 +147,10 @@ class Twin:
         return self.__reduce__()
 
 
+def _without_part(value: Any) -> Any:
+    return value.__wrapped__ if issubclass(type(value), Twin) and value._suture_is_part else value
+
+
 def _is_traced() -> bool:
     """A tracer compiles the submodules that it meets as they are."""
     return is_compiling() or is_dynamo_tracing()
@@ -148,7 +158,8 @@ def _is_traced() -> bool:
 
 def _is_method_of(twin: Twin, frame: FrameType) -> bool:
     """Anyone else, and the bookkeeping of `torch.nn`, gets the submodules themselves."""
-    return not frame.f_globals.get("__name__", "").startswith("torch.nn.") and frame.f_locals.get("self") is twin
+    own = [base for base in type(twin.__wrapped__).__mro__ if not base.__module__.startswith("torch.nn.")]
+    return frame.f_code.co_qualname.startswith(tuple(f"{base.__qualname__}." for base in own))
 
 
 def _part(twin: Twin, key: Any, found: Any) -> Any:
@@ -156,7 +167,10 @@ def _part(twin: Twin, key: Any, found: Any) -> Any:
         return found
     part = twin._suture_parts.get(key)
     if part is None or part.__wrapped__ is not found:
-        part = twin._suture_parts[key] = twin_of(found, twin._suture_wrap, is_part=True)
+        identity = id(twin._suture_wrap), id(found)
+        if (part := _live_parts.get(identity)) is None:
+            part = _live_parts[identity] = twin_of(found, twin._suture_wrap, is_part=True)
+        twin._suture_parts[key] = part
     return part
 
 
@@ -188,6 +202,12 @@ class _TwinClass(type):
 
     def __setattr__(cls, name: str, value: Any) -> None:
         setattr(cls.__bases__[1], name, value)
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is cls.__bases__[1]
+
+    def __hash__(cls) -> int:
+        return hash(cls.__bases__[1])
 
 
 def _twin_class(cls: type) -> type:
@@ -230,5 +250,7 @@ def wrappers_of(fn: Any) -> list[Any]:
     """As `wrapper_of`, with those of a twin's methods and parts."""
     if not issubclass(type(fn), Twin):
         return [fn]
-    parts = [wrapper for part in list(fn._suture_parts.values()) for wrapper in wrappers_of(part)]
-    return [fn._suture_wrapper, *fn._suture_methods.values(), *parts]
+    twins = [fn]
+    for twin in twins:
+        twins += [part for part in list(twin._suture_parts.values()) if not any(part is seen for seen in twins)]
+    return [wrapper for twin in twins for wrapper in (twin._suture_wrapper, *twin._suture_methods.values())]

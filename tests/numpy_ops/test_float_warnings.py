@@ -103,6 +103,7 @@ QUIET = [
     (lambda a: np.exp(-a) * 1e-300, padded(700.0)),
     (lambda a: a.sum() + a @ a, padded(np.inf)),
     (lambda a: np.isclose(a, a), padded(np.inf)),
+    (lambda a: (a[a < 0] / (a < 0).sum()).sum(), padded(2.0)),
     (lambda k: k * k + k, padded(2**62)),
 ]
 # fmt: on
@@ -244,3 +245,18 @@ def test_warnings_of_underflow_are_left_to_numpy():
     with np.errstate(under="warn"), pytest.warns(RuntimeWarning, match="underflow"):
         f(padded(1e-300))
     assert [item.code for item in suture.report(f).breaks] == ["B012"]
+
+
+def test_an_error_after_a_draw_comes_before_the_write():
+    def f(rng, x, out):
+        try:
+            out[:] = rng.standard_normal(4) / x
+        except RuntimeWarning:
+            return rng.random()
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        out = np.zeros(4)
+        results = [g(np.random.default_rng(0), np.zeros(4), out) for g in (f, eager(f, fullgraph=True))]
+    assert results[0] == results[1] is not None
+    assert not out.any()

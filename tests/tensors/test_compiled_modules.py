@@ -271,3 +271,17 @@ def test_submodules_stay_plain_for_everyone_else():
     f = eager(lambda x: compiled.child(x), fullgraph=True)
     f(torch.randn(4, 3))
     assert runs(f) == [1]
+
+
+def test_methods_can_compare_and_store_their_submodules():
+    class Tied(Towers):
+        def inspect(self):
+            self.other = self.text
+            self.layers.append(self.text)
+            self.copy = copy.deepcopy(self.text)
+            last = [layer is self.layers[-1] for layer in self.layers]
+            return self.other is self.text, last, type(self.layers[0]) in {nn.Linear}
+
+    model = Tied()
+    assert eager(model).inspect() == Tied().inspect()
+    assert type(model.layers[-1]) is type(model.copy) is Encoder

@@ -4,11 +4,14 @@ import copy
 import re
 import subprocess
 import sys
+import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from support import eager, runs
 from tensor_checks import assert_like_eager, assert_native, assert_same
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -402,3 +405,19 @@ def test_a_shallow_copy_of_a_compiled_module_is_another_compiled_module():
     other.negative_slope = 0.25
     assert [each(-torch.ones(1)).item() for each in (compiled, other)] == [-0.5, -0.25]
     assert sum(region.runs for region in suture.report().regions) == 2
+
+
+def test_threads_lose_no_update_around_views_and_writes_in_place():
+    shared = types.SimpleNamespace(count=0)
+
+    @eager
+    def step(a, x):
+        a.add_(x)
+        shared.count += 1
+        return a[1:]
+
+    for _ in range(3):
+        step(torch.zeros(4), torch.ones(4))
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: step(torch.zeros(4), torch.ones(4)), range(3000)))
+    assert shared.count == sum(runs(step)) == 3003
