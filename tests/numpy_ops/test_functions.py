@@ -41,7 +41,7 @@ EINSUM = """
 
 PRODUCTS = """
     np.tensordot(cube, x), np.tensordot(x, square, 1), np.tensordot(v, w, 0), np.tensordot(cube, x, ([2, 1], [1, 0]))
-    np.dot(real, x), np.dot(ints, n), np.dot(cube, 2), np.dot(x.T, cube), x[:, 0].dot(cube), np.inner(x, cube)
+    np.dot(real, x), np.dot(ints, n), np.dot(cube, 2), x[:, 0].dot(cube), np.inner(x, cube)
     np.dot(0.0, x / y), np.dot(scalar, 2), np.inner(2, v), np.dot(x.T, -1.0)
     np.cross(x[:, :3], v[:3]), np.cross(v[:3], [1, 0, n]), np.cross(x[:3], ints[1:4], axis=0)
     np.linalg.outer(v, w), np.linalg.trace(cube), np.linalg.diagonal(cube), np.linalg.vecdot(x, y, axis=0)

@@ -90,7 +90,11 @@ PRODUCT_SHAPES = [(), (4,), (3,), (0,), (3, 4), (4, 3), (1, 4), (4, 1), (4, 0), 
 def test_product_shapes(source):
     for first, second in itertools.product(PRODUCT_SHAPES, repeat=2):
         call = {"x": small(first), "y": small(second, seed=1)}
-        assert_compiles(source, call, tolerance=UP_TO_ZEROS_SIGN, dynamic=len(first) % 2 == 0)
+        if "np.dot" in source and len(first) > 1 and len(second) > 2 and np.lib.NumpyVersion(np.__version__) >= "2.6.0":
+            report, _ = compare(source, [call], UP_TO_ZEROS_SIGN)
+            assert "deprecated" in str(report)
+        else:
+            assert_compiles(source, call, tolerance=UP_TO_ZEROS_SIGN, dynamic=len(first) % 2 == 0)
 
 
 @pytest.mark.parametrize("name", ["vecdot", "matvec", "vecmat"])

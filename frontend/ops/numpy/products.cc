@@ -94,6 +94,7 @@ Object* Dot(Trace& trace, const Arguments& arguments) {
   const auto [left, right, out] = Bind<3>(arguments, {"a", "b", "out="});
   const Operand a = ToFactor(trace, left);
   const Operand b = ToFactor(trace, right);
+  if (a.rank() > 1 && b.rank() > 2 && !IsBeforeNumpy2(6)) Decline("ranks that NumPy 2.6 has deprecated");
   if (a.rank() == 0 || b.rank() == 0 || b.rank() > 2) return nullptr;  // For a routine of the prelude.
   const Operand product = Contract(trace, a, b);
   if (!Given(trace, out)) return ToObject(trace, product);

@@ -95,6 +95,12 @@ Value WithTieRule(Value x, Value y) {
 
 Value Neighbour(Value x, Value y) { return IsBeforeNumpy2(5) ? WithTieRule<NextAfter>(x, y) : NextAfter(x, y); }
 
+// From NumPy 2.6 on, a complex zero gives what dividing one by it does.
+Value Inverse(Value x) {
+  if (!IsComplex(x.dtype()) || IsBeforeNumpy2(6)) return Reciprocal(x);
+  return Select(x == 0, Like(x, 1) / x, Reciprocal(x));
+}
+
 // The step away from zero, but upward for float16.
 Value Spacing(Value x) {
   const Value up = Like(x, INFINITY);
@@ -150,7 +156,7 @@ constexpr Row kUfuncs[] = {
     Unary<Abs>("absolute"),
     Unary<Abs>("fabs", Errors::kNone),
     Unary<Square>("square"),
-    Unary<Reciprocal>("reciprocal", Errors::kAny),
+    Unary<Inverse>("reciprocal", Errors::kAny),
     Unary<Sign>("sign"),
     Unary<SignBit>("signbit", Errors::kNone),
     Primitive<Op::kCopySign>("copysign", Errors::kNone),
