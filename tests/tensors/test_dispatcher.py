@@ -68,6 +68,19 @@ def test_a_replaced_kernel_is_obeyed_for_as_long_as_it_is_there():
     assert runs()[0] == 2
 
 
+@pytest.mark.filterwarnings("ignore:Warning only once for all operators")
+def test_a_replaced_kernel_is_noticed_when_another_registration_has_just_gone():
+    f, x = eager(lambda x: x.tanh() + 1), torch.ones(2)
+    for key, expected in [("CPU", x * 6), ("XLA", x.tanh() + 1)] * 3:
+        library = torch.library.Library("aten", "IMPL")
+        try:
+            library.impl("tanh", lambda x: x * 5, key)
+            assert_same(f(x), expected)
+        finally:
+            library._destroy()
+    assert runs() == [3]
+
+
 def test_hooks_that_must_always_run_do_so_after_an_error():
     layer, seen = nn.Linear(3, 2), []
     layer.register_forward_hook(lambda module, args, output: seen.append(output), always_call=True)

@@ -1,7 +1,10 @@
 #include "frontend/ops/torch/modes.h"
 
 #include <algorithm>
+#include <array>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "frontend/interpreter/natives.h"
@@ -29,18 +32,48 @@ Object* Change(Trace& trace, const Arguments& arguments) {
   return trace.None();
 }
 
-// Whether `torch.library` has replaced a kernel of PyTorch's own. Its set of registrations is long, and so is searched
-// only when it has changed. Null with an error set.
+// Tells quickly whether the long set of `torch.library`'s registrations has changed. Its counts are not enough, since a
+// new entry may take the slot of one that was removed. So the slots that are vacant, or may become so, are compared
+// too.
+class RegistrationsStamp {
+ public:
+  RegistrationsStamp() = default;
+  explicit RegistrationsStamp(const PySetObject& set) : counts_{set.used, set.fill, set.mask} {
+    for (Py_ssize_t i = 0; i <= set.mask; ++i) {
+      const setentry& slot = set.table[i];
+      if (slot.key != nullptr && !IsPermanent(slot.key)) slots_.emplace_back(i, slot.hash);
+    }
+  }
+
+  bool Matches(const PySetObject& set) const {
+    return counts_ == std::array{set.used, set.fill, set.mask} &&
+           std::ranges::all_of(slots_, [&](const auto& slot) { return set.table[slot.first].hash == slot.second; });
+  }
+
+ private:
+  // PyTorch registers these for good, and they are nearly all that there are.
+  static bool IsPermanent(PyObject* key) {
+    if (!PyUnicode_Check(key) || !PyUnicode_IS_ASCII(key)) return false;
+    const std::string_view entry = PyUnicode_AsUTF8(key);
+    return entry.starts_with("prims/") || (entry.starts_with("aten/") && entry.ends_with("/Meta"));
+  }
+
+  std::array<Py_ssize_t, 3> counts_{};
+  std::vector<std::pair<Py_ssize_t, Py_hash_t>> slots_;
+};
+
+// Whether `torch.library` has replaced a kernel of PyTorch's own. Null with an error set.
 PyObject* HasReplacedKernel(PyObject* registrations) {
-  static std::pair<Py_ssize_t, Py_ssize_t> searched = {-1, -1};
+  static auto& searched = *new RegistrationsStamp;
   static bool has_replaced = false;
-  const auto* set = reinterpret_cast<PySetObject*>(registrations);
-  if (const std::pair counts(set->used, set->fill); counts != searched) {
+  const auto& set = *reinterpret_cast<PySetObject*>(registrations);
+  if (!searched.Matches(set)) {
+    RegistrationsStamp stamp(set);  // The search may let another thread register a kernel.
     const Ref answer =
         Ref::Steal(AtPythonBoundary([] { return PyObject_CallNoArgs(TorchPrelude("modes.replaces_kernel")); }));
     if (!answer) return nullptr;
     has_replaced = answer.get() == Py_True;
-    searched = counts;
+    searched = std::move(stamp);
   }
   return has_replaced ? Py_True : Py_False;
 }
