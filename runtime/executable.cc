@@ -238,14 +238,13 @@ Launch Executable::LaunchOf(const Step& step, const Call& call) const {
   const Kernel& kernel = kernels_[step.number];
   const int64_t elements = kernel.elements.Evaluate(call.symbols);
   Launch launch{.function = reinterpret_cast<KernelFunction>(kernel.code.function),
-                .operands = decltype(Launch::operands)(step.operands.size()),
+                .operands = {},
                 .symbols = call.symbols.data(),
                 .units = kernel.units.Evaluate(call.symbols),
                 .row_bytes = kernel.row_bytes.Evaluate(call.symbols),
                 .elements = elements,
                 .cycles = static_cast<double>(elements) * kernel.cycles_per_element};
-  std::ranges::transform(step.operands, launch.operands.data(),
-                         [&](const Access& operand) { return call.AddressOf(operand); });
+  for (const Access& operand : step.operands) launch.operands.push_back(call.AddressOf(operand));
   return launch;
 }
 

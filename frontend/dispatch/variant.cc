@@ -255,14 +255,14 @@ bool Variant::NeedsHost(const Executable::Work& work, const Continuation& contin
 }
 
 // False if there is no memory for an output.
-bool Variant::FindAddresses(Registers& registers, ElementBytes* numbers, void** addresses) const {
+bool Variant::FindAddresses(Registers& registers, ElementBytes* numbers, Addresses& addresses) const {
   for (const TracedRegion::Input& input : traced_.inputs) {
     void* address = input.number ? numbers++ : static_cast<void*>(registers.data(input.pattern));
     if (input.number) ToScalar(registers[input.source], *input.number).Store(*input.number, address);
-    *addresses++ = address;
+    addresses.push_back(address);
   }
   for (const ExitArray& output : traced_.outputs) {
-    void*& address = *addresses++;
+    void*& address = addresses.emplace_back(nullptr);
     if (needs_host_ && is_late_[&output - traced_.outputs.data()]) continue;
     PyObject* array = MakeArray(output.pattern, registers.symbols());
     if (array == nullptr) {
@@ -283,9 +283,9 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
   const bool is_shared = traced_.changes_objects && HasOtherThreads();
   aftermath.may_be_stale = is_shared && ((is_optimistic_ && has_host) || traced_.tensor_calls > 0);
   if (custom_) return RunCustom(registers);
-  Addresses addresses(traced_.inputs.size() + traced_.outputs.size());
+  Addresses addresses;
   absl::FixedArray<ElementBytes, 16> numbers(traced_.inputs.size());
-  if (!FindAddresses(registers, numbers.data(), addresses.data())) return RunStatus::kSideExit;
+  if (!FindAddresses(registers, numbers.data(), addresses)) return RunStatus::kSideExit;
   // PyTorch gives up the GIL while it makes a tensor.
   if (is_shared && !is_optimistic_ && traced_.tensor_calls > 0 && !Refresh(roots, registers))
     return RunStatus::kSideExit;

@@ -72,7 +72,7 @@ class Variant {
   [[gnu::noinline]] RunStatus RunWatched(PyObject* const* roots, Registers& registers, Continuation& continuation,
                                          Addresses& addresses, const Executable::Work& work, Aftermath& aftermath);
   bool NeedsHost(const Executable::Work& work, const Continuation& continuation) const;
-  bool FindAddresses(Registers& registers, ElementBytes* numbers, void** addresses) const;
+  bool FindAddresses(Registers& registers, ElementBytes* numbers, Addresses& addresses) const;
   void PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work) const;
   bool IsStillValid(Registers& now, Registers& registers) const;
   bool Refresh(PyObject* const* roots, Registers& registers);

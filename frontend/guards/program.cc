@@ -12,6 +12,12 @@
 namespace suture {
 namespace {
 
+// These vectors are short and are read at once, which stalls the processor if `memset` has just written them.
+template <typename Vector, typename Element>
+void Fill(Vector& vector, int count, Element element) {
+  for (int i = 0; i < count; ++i) vector.push_back(element(i));
+}
+
 using Kind = ProgramStep::Kind;
 using Operands = absl::InlinedVector<PyObject*, 8>;
 
@@ -183,9 +189,10 @@ bool IsOwnError(Native native, absl::Span<PyObject* const> operands) {
   return is_own;
 }
 
-Registers::Registers(const Program& program, PyObject* const* roots)
-    : program_(program), values_(program.register_count), symbols_(program.symbol_count), data_(program.arrays.size()) {
-  std::copy_n(roots, program.root_count, values_.begin());
+Registers::Registers(const Program& program, PyObject* const* roots) : program_(program) {
+  Fill(values_, program.register_count, [&](int i) { return i < program.root_count ? roots[i] : nullptr; });
+  Fill(symbols_, program.symbol_count, [](int) { return 0; });
+  Fill(data_, static_cast<int>(program.arrays.size()), [](int) { return nullptr; });
 }
 
 Registers::~Registers() {
