@@ -12,10 +12,11 @@
 namespace suture {
 namespace {
 
-// These vectors are short and are read at once, which stalls the processor if `memset` has just written them.
-template <typename Vector, typename Element>
-void Fill(Vector& vector, int count, Element element) {
-  for (int i = 0; i < count; ++i) vector.push_back(element(i));
+// A short vector is read at once, which stalls the processor if `memset` has just written it.
+template <typename Vector>
+void PadWithZeros(Vector& vector, size_t size) {
+  if (size > vector.capacity()) return vector.resize(size);
+  for (size_t i = vector.size(); i < size; ++i) vector.emplace_back();
 }
 
 using Kind = ProgramStep::Kind;
@@ -190,9 +191,10 @@ bool IsOwnError(Native native, absl::Span<PyObject* const> operands) {
 }
 
 Registers::Registers(const Program& program, PyObject* const* roots) : program_(program) {
-  Fill(values_, program.register_count, [&](int i) { return i < program.root_count ? roots[i] : nullptr; });
-  Fill(symbols_, program.symbol_count, [](int) { return 0; });
-  Fill(data_, static_cast<int>(program.arrays.size()), [](int) { return nullptr; });
+  for (int i = 0; i < program.root_count; ++i) values_.push_back(roots[i]);
+  PadWithZeros(values_, program.register_count);
+  PadWithZeros(symbols_, program.symbol_count);
+  PadWithZeros(data_, program.arrays.size());
 }
 
 Registers::~Registers() {
