@@ -220,11 +220,14 @@ def test_a_pause_loses_no_update_while_a_large_array_is_live():
     assert region_runs(run) < 1000
 
 
-def test_showing_a_warning_loses_no_update():
+@pytest.mark.parametrize("writes", [False, True])
+def test_showing_a_warning_loses_no_update(writes):
     shared = types.SimpleNamespace(count=0)
 
     @eager
     def invert(x):
+        if writes:
+            x *= 2
         y = 1 / x
         shared.count += 1
         return y

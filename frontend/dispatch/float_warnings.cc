@@ -124,6 +124,7 @@ bool FloatWarnings::Run::CanUndo() const {
 }
 
 void FloatWarnings::Run::PrepareToUndo() {
+  has_asked_filters_ = true;
   const WarningAction strictest = StrictestWarningAction();
   if (strictest >= WarningAction::kShowAlways && warnings_.can_undo_effects_)
     stored_elements_ = SaveStoredElements(code().graph(), addresses_, symbols_);
@@ -166,6 +167,7 @@ bool FloatWarnings::Run::Examine(FloatStatus status, const Registers& registers,
   if (is_thorough && runs_left > 0 && runs_left != INT_MAX) --runs_left;
   const bool has_flags = std::ranges::any_of(flags_, [](uint8_t flag) { return flag != 0; });
   if (status == 0 && !has_flags && (host == nullptr || host->library_warnings().empty())) return true;
+  has_asked_filters_ = true;
   if (StrictestWarningAction() == WarningAction::kIgnore) return true;
 
   warned_ = CurrentErrorModes().warned;

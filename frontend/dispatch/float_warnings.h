@@ -87,6 +87,8 @@ class FloatWarnings::Run {
 
   // The run must be left to NumPy, since a warning might have to be raised after something that cannot be undone.
   bool is_refused() const { return is_refused_; }
+  // Compiling thorough code and asking the filters can both let other threads run.
+  bool may_have_released_gil() const { return has_asked_filters_ || code_ != warnings_.usual_.get(); }
   // The caller gives these once the exit has made its writes, since showing one may let other threads run.
   std::vector<RuntimeWarning> TakeWarnings() { return std::move(due_); }
 
@@ -128,6 +130,7 @@ class FloatWarnings::Run {
   std::vector<std::pair<int, SavedArray>> read_inputs_;  // Each is as it was before the run, with its index.
   std::optional<std::vector<SavedArray>> stored_elements_;
   bool is_refused_ = false;
+  bool has_asked_filters_ = false;
   std::vector<RuntimeWarning> due_;
   FloatErrors warned_ = 0;        // The modes of `np.errstate` around the region say so.
   std::optional<int64_t> epoch_;  // It is asked for only if needed.

@@ -313,6 +313,7 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
     if (!watched) return true;
     const bool goes_on = watched->Finish(registers, host);
     aftermath.warnings = watched->TakeWarnings();
+    aftermath.may_be_stale |= traced_.changes_objects && watched->may_have_released_gil() && HasOtherThreads();
     return goes_on;
   };
   const GraphCode& code = watched ? watched->code() : *plain_code_;

@@ -16,8 +16,8 @@ PyObject* Match(PyObject*, PyObject*) {
 // Never freed. Not local statics: making them may let in another thread.
 struct Shared {
   PyObject* module = nullptr;
-  PyObject* attribute = nullptr;
-  bool is_per_context = false;
+  PyObject* context_variable = nullptr;  // From CPython 3.14, each context may have filters of its own.
+  PyObject* global_context = nullptr;
   PyObject* filter = nullptr;
 } shared;
 
@@ -28,18 +28,25 @@ void FillShared() {
   if (PyObject_SetAttrString(pattern.get(), "match", match.get()) < 0) throw PythonError();
   Ref filter = Ref::Checked(Py_BuildValue("sOOOi", "ignore", pattern.get(), PyExc_Warning, Py_None, 0));
   PyObject* module = Import("warnings");
-  // From CPython 3.14, each context may have filters of its own.
-  const bool is_per_context = PyObject_HasAttrString(module, "_get_filters") != 0;
-  if (shared.filter == nullptr)
-    shared = {module, Intern(is_per_context ? "_get_filters" : "filters"), is_per_context, filter.release()};
+  const bool is_per_context = PyObject_HasAttrString(module, "_warnings_context") != 0;
+  PyObject* variable = is_per_context ? Import("warnings._warnings_context") : nullptr;
+  PyObject* global_context = is_per_context ? Import("_py_warnings._global_context") : nullptr;
+  if (shared.filter == nullptr) shared = {module, variable, global_context, filter.release()};
 }
 
 }  // namespace
 
+// It does not call `warnings._get_filters`, since Python code may let in another thread in the middle of a region.
 Ref CurrentWarningFilters() {
+  static PyObject* const of_module = Intern("filters");
+  static PyObject* const of_context = Intern("_filters");
   if (shared.filter == nullptr) FillShared();
-  const Ref found = Ref::Checked(PyObject_GetAttr(shared.module, shared.attribute));
-  return shared.is_per_context ? Ref::Checked(PyObject_CallNoArgs(found.get())) : found;
+  PyObject* found = nullptr;
+  if (shared.context_variable != nullptr && PyContextVar_Get(shared.context_variable, nullptr, &found) < 0)
+    throw PythonError();
+  const Ref context = Ref::Steal(found);
+  const bool is_global = !context || context.get() == shared.global_context;
+  return Ref::Checked(is_global ? PyObject_GetAttr(shared.module, of_module) : PyObject_GetAttr(found, of_context));
 }
 
 WarningWatch::WarningWatch() : filters_(CurrentWarningFilters()) {
