@@ -1,9 +1,11 @@
 """What tests ask of reports."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import textwrap
+import threading
 
 import numpy as np
 
@@ -35,3 +37,26 @@ def run_python(source, **environment):
     program = "import numpy as np, suture\n" + textwrap.dedent(source)
     command = [sys.executable, "-c", program]
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, timeout=120)
+
+
+def together(work, count=3):
+    threads = [threading.Thread(target=work) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def region_runs(fn):
+    return sum(region.runs for region in suture.report(fn).regions)
+
+
+@contextlib.contextmanager
+def switch_interval(seconds):
+    """Sets how long a thread waits before it asks for the GIL."""
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(seconds)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(before)

@@ -9,7 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
-from support import eager
+from support import eager, region_runs, together
 
 import suture
 
@@ -27,18 +27,6 @@ def alarm(handler, seconds=0.05, again=0.0):
 
 def time_out(*_):
     raise TimeoutError
-
-
-def together(work, count=3):
-    threads = [threading.Thread(target=work) for _ in range(count)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-
-
-def region_runs(fn):
-    return sum(region.runs for region in suture.report(fn).regions)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -50,6 +50,8 @@ FloatWarnings::FloatWarnings(TracedRegion& region, const std::shared_ptr<const G
       options_(options) {
   const Graph& graph = fallible_graph_ ? *fallible_graph_ : *plain;
   written_ = FindWrittenInputs(graph);
+  // The first use of the filters imports modules, which must not let other threads in during a run.
+  WarningEpoch();
   const Loops loops(graph.nodes);
   has_loop_ = std::ranges::count(graph.nodes, Op::kPoll, &Node::op) != 0;
   std::vector<bool> is_seen(sites_.size());
@@ -96,9 +98,9 @@ std::shared_ptr<const FloatWarnings::WatchedCode> FloatWarnings::CompileWatched(
 const FloatWarnings::WatchedCode& FloatWarnings::ThoroughCode() {
   if (thorough_ != nullptr) return *thorough_;
   try {
-    // Compiling may let in another thread, which may finish first.
-    const std::shared_ptr<const WatchedCode> compiled = CompileWatched(Coverage::kEverything);
-    if (thorough_ == nullptr) thorough_ = compiled;
+    // The tuner reports its progress through Python code, which would let other threads in before the exit.
+    if (options_) options_->autotunes = false;
+    thorough_ = CompileWatched(Coverage::kEverything);
   } catch (const PythonError&) {
     throw;
   } catch (const std::exception& failure) {
@@ -110,6 +112,7 @@ const FloatWarnings::WatchedCode& FloatWarnings::ThoroughCode() {
 FloatWarnings::Run::Run(FloatWarnings& warnings, Addresses& addresses, SymbolValues symbols)
     : warnings_(warnings),
       addresses_(addresses),
+      given_addresses_(std::ssize(addresses)),
       code_((warnings.thorough_runs_left_ > 0 ? warnings.thorough_ : warnings.usual_).get()),
       given_symbols_(symbols),
       symbols_(symbols) {
@@ -124,7 +127,6 @@ bool FloatWarnings::Run::CanUndo() const {
 }
 
 void FloatWarnings::Run::PrepareToUndo() {
-  has_asked_filters_ = true;
   const WarningAction strictest = StrictestWarningAction();
   if (strictest >= WarningAction::kShowAlways && warnings_.can_undo_effects_)
     stored_elements_ = SaveStoredElements(code().graph(), addresses_, symbols_);
@@ -137,8 +139,8 @@ void FloatWarnings::Run::PrepareToRepeat() {
   bool has_saved = true;
   for (const auto [index, is_read] : warnings_.written_) {
     if (!is_read) continue;
-    read_inputs_.emplace_back(index, SavedArray(RefOfInput(code().graph(), index, addresses_[index], symbols_)));
-    has_saved = has_saved && read_inputs_.back().second.data() != nullptr;
+    read_inputs_.emplace_back(RefOfInput(code().graph(), index, addresses_[index], symbols_));
+    has_saved = has_saved && read_inputs_.back().data() != nullptr;
   }
   saved_at_ = Seconds();
   saving_seconds_ = saved_at_ - start;
@@ -167,11 +169,10 @@ bool FloatWarnings::Run::Examine(FloatStatus status, const Registers& registers,
   if (is_thorough && runs_left > 0 && runs_left != INT_MAX) --runs_left;
   const bool has_flags = std::ranges::any_of(flags_, [](uint8_t flag) { return flag != 0; });
   if (status == 0 && !has_flags && (host == nullptr || host->library_warnings().empty())) return true;
-  has_asked_filters_ = true;
   if (StrictestWarningAction() == WarningAction::kIgnore) return true;
 
   warned_ = CurrentErrorModes().warned;
-  if (warnings_.usual_ != warnings_.thorough_ && !is_thorough && MayHideNews(status)) RepeatAside(registers, host);
+  if (warnings_.usual_ != warnings_.thorough_ && !is_thorough && MayHideNews(status)) RepeatThoroughly(registers, host);
   const bool goes_on = Report(FindNews(host), registers, host);
   if (warnings_.usual_ != warnings_.thorough_ && runs_left != INT_MAX)
     runs_left = code_ == warnings_.thorough_.get() && MayHideNews(status) ? kThoroughRunsAfterAnError : 0;
@@ -199,37 +200,61 @@ bool FloatWarnings::Run::MayHideNews(FloatStatus status) {
   });
 }
 
-// The second run writes only to memory of its own, and to the flags.
-void FloatWarnings::Run::RepeatAside(const Registers& registers, const PythonHost* host) {
-  const size_t output_flags = code_->flags.size() - code_->first_output_flag;
-  Addresses addresses(addresses_.begin(), addresses_.end() - static_cast<ptrdiff_t>(output_flags));
+void FloatWarnings::Run::RepeatThoroughly(const Registers& registers, const PythonHost* host) {
   const WatchedCode& thorough = warnings_.ThoroughCode();
-  const Graph& graph = thorough.code.graph();
-  for (const auto& [index, copy] : read_inputs_) addresses[index] = copy.data();
-  std::vector<SavedArray> unread_inputs;
+  std::vector<SavedArray> copies;
+  auto saved = read_inputs_.begin();
   for (const auto [index, is_read] : warnings_.written_) {
-    if (is_read) continue;
-    addresses[index] =
-        unread_inputs.emplace_back(RefOfInput(graph, index, addresses[index], given_symbols_), false).data();
-    if (addresses[index] == nullptr) return;
+    const ArrayRef input = RefOfInput(code().graph(), index, addresses_[index], given_symbols_);
+    copies.push_back(is_read ? std::move(*saved++) : SavedArray(input, /*has_contents=*/false));
   }
+  RunAside(thorough, copies, registers, host);
+}
+
+// The run writes only to the flags and to `copies`, which stand for the written inputs. False if it has not come as
+// far as the first run did.
+bool FloatWarnings::Run::RunAside(const WatchedCode& code, absl::Span<const SavedArray> copies,
+                                  const Registers& registers, const PythonHost* host) {
+  const Graph& graph = code.code.graph();
+  if (std::ranges::count(copies, nullptr, &SavedArray::data) != 0) return false;
+  Addresses addresses(addresses_.begin(), addresses_.begin() + given_addresses_);
+  for (size_t i = 0; i < copies.size(); ++i) addresses[warnings_.written_[i].index] = copies[i].data();
   std::vector<std::unique_ptr<Scratch>> outputs;
   for (size_t i = graph.inputs.size(); i < addresses.size(); ++i) {
     if (addresses[i] == nullptr) continue;
     const Node& output = graph[graph.outputs[i - graph.inputs.size()]];
     const int64_t bytes = ElementCount(output.shape).Evaluate(given_symbols_) * ByteSize(output.dtype);
     addresses[i] = outputs.emplace_back(std::make_unique<Scratch>(bytes + 1))->data();
-    if (addresses[i] == nullptr) return;
+    if (addresses[i] == nullptr) return false;
   }
-  Use(thorough, addresses);
+  Use(code, addresses);
   PythonHost aside(graph, &registers);
   if (host != nullptr) aside.Follow(*host);
-  thorough.code.Run(addresses, symbols_, aside);
+  const RunStatus status = code.code.Run(addresses, symbols_, aside);
   aside.Finish();
+  aside.Undo();
   if (Ref error = aside.TakeError()) {
     RestoreException(std::move(error));
     throw PythonError();
   }
+  return status != RunStatus::kOutOfMemory && !aside.was_interrupted();
+}
+
+// False if the writes stand after all.
+bool FloatWarnings::Run::Undo(const Registers& registers, const PythonHost* host) {
+  if (host != nullptr) host->Undo();
+  if (!stored_elements_) return true;
+  const std::vector<SavedArray>& saved = stored_elements_->arrays;
+  if (!stored_elements_->are_whole_inputs) {
+    std::ranges::for_each(saved, &SavedArray::Restore);
+    return true;
+  }
+  // Other threads or processes may have written to the rest of an input, so a run on copies shows what this one has.
+  std::vector<SavedArray> copies;
+  for (const SavedArray& input : saved) copies.emplace_back(input.ref());
+  if (!RunAside(*code_, copies, registers, host)) return false;
+  for (size_t i = 0; i < saved.size(); ++i) saved[i].RestoreChanged(copies[i]);
+  return true;
 }
 
 std::vector<FloatWarnings::Run::Hit> FloatWarnings::Run::FindNews(const PythonHost* host) {
@@ -269,11 +294,7 @@ bool FloatWarnings::Run::Report(const std::vector<Hit>& hits, const Registers& r
                    (action == WarningAction::kShowAlways && (!site.is_direct || warnings_.repeats_[number])) ||
                    (action == WarningAction::kShowOnce && !site.is_direct && !warnings_.has_loop_);
   }
-  if (needs_numpy && CanUndo()) {
-    if (stored_elements_) std::ranges::for_each(*stored_elements_, &SavedArray::Restore);
-    if (host != nullptr) host->Undo();
-    return false;
-  }
+  if (needs_numpy && CanUndo() && Undo(registers, host)) return false;
   due_ = std::move(warnings);
   return true;
 }

@@ -72,11 +72,12 @@ class FloatWarnings {
   int thorough_runs_left_ = 0;
   int wary_runs_left_ = 0;    // So many are not tried plainly, since the last one was made twice.
   double saving_excess_ = 0;  // The seconds that copies have lately taken beyond what their runs could justify.
-  // For each site and error, the WarningEpoch in which its warning has been shown for good, or found to be ignored.
+  // This maps a site and an error to the WarningEpoch in which their warning was shown for good, or found to be
+  // ignored.
   absl::flat_hash_map<std::pair<int, FloatError>, int64_t> settled_;
 };
 
-// One run of the graph. All of its methods throw PythonError.
+// One run of the graph. Its methods throw PythonError, and give up the GIL only where the graph itself may.
 class FloatWarnings::Run {
  public:
   // Appends the flags to `addresses`.
@@ -87,8 +88,7 @@ class FloatWarnings::Run {
 
   // The run must be left to NumPy, since a warning might have to be raised after something that cannot be undone.
   bool is_refused() const { return is_refused_; }
-  // Compiling thorough code and asking the filters can both let other threads run.
-  bool may_have_released_gil() const { return has_asked_filters_ || code_ != warnings_.usual_.get(); }
+  bool has_saved_elements() const { return stored_elements_.has_value(); }
   // The caller gives these once the exit has made its writes, since showing one may let other threads run.
   std::vector<RuntimeWarning> TakeWarnings() { return std::move(due_); }
 
@@ -115,22 +115,25 @@ class FloatWarnings::Run {
   bool Examine(FloatStatus status, const Registers& registers, const PythonHost* host);
   bool IsNews(int site, FloatError error);
   bool MayHideNews(FloatStatus status);
-  void RepeatAside(const Registers& registers, const PythonHost* host);
+  void RepeatThoroughly(const Registers& registers, const PythonHost* host);
+  bool RunAside(const WatchedCode& code, absl::Span<const SavedArray> copies, const Registers& registers,
+                const PythonHost* host);
+  bool Undo(const Registers& registers, const PythonHost* host);
   std::vector<Hit> FindNews(const PythonHost* host);
   bool CanUndo() const;
   bool Report(const std::vector<Hit>& hits, const Registers& registers, const PythonHost* host);
 
   FloatWarnings& warnings_;
   const Addresses& addresses_;
+  ptrdiff_t given_addresses_;  // Those of the flags follow.
   const WatchedCode* code_;
   SymbolValues given_symbols_;
   SymbolValues symbols_;
   absl::InlinedVector<int64_t, 8> symbols_with_table_;
   absl::InlinedVector<uint8_t, 48> flags_;
-  std::vector<std::pair<int, SavedArray>> read_inputs_;  // Each is as it was before the run, with its index.
-  std::optional<std::vector<SavedArray>> stored_elements_;
+  std::vector<SavedArray> read_inputs_;  // Each is a written input that is also read, as it was before the run.
+  std::optional<StoredElements> stored_elements_;
   bool is_refused_ = false;
-  bool has_asked_filters_ = false;
   std::vector<RuntimeWarning> due_;
   FloatErrors warned_ = 0;        // The modes of `np.errstate` around the region say so.
   std::optional<int64_t> epoch_;  // It is asked for only if needed.

@@ -124,16 +124,19 @@ bool PythonHost::ShouldGoOn() {
     return !IsInterrupted();
   }
   const auto now = std::chrono::steady_clock::now();
-  if (now < next_poll_) return true;
+  const bool gives_turn = takes_turns_ && !pauses_ && IsGilWanted(thread_);
+  if (now < next_poll_ && !gives_turn) return true;
   const auto next = now + (pauses_ ? kPauseInterval : kPollInterval);
   const bool is_first = std::exchange(next_poll_, next) == std::chrono::steady_clock::time_point();
   if (pauses_) {
     is_paused_ = !is_first && (IsSignalPending(thread_) || IsGilWanted(thread_));
     return !is_paused_;
   }
+  if (gives_turn) WithoutGil([] {});
   released_by_poll_ |= released_ == nullptr;
   ReleaseGil();
-  return is_first || WithGil([&] { return RunSignalHandlers() && (!is_still_valid_ || is_still_valid_()); });
+  return (is_first && !gives_turn) ||
+         WithGil([&] { return RunSignalHandlers() && (!is_still_valid_ || is_still_valid_()); });
 }
 
 bool PythonHost::IsInterrupted() {

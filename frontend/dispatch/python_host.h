@@ -26,6 +26,8 @@ class PythonHost : public Host {
   // for a while, and lasts until the next such call.
   void ReleaseGil();
   void KeepGil() { keeps_gil_ = true; }
+  // Lets a thread that waits for the kept GIL run between the turns of a loop, as CPython does.
+  void TakeTurns() { takes_turns_ = true; }
   // This is for a loop whose writes to Python objects wait for its exit. Rather than let a signal handler or another
   // thread see those objects as they were, a poll takes its exit.
   void PauseForOthers() { pauses_ = true; }
@@ -75,6 +77,7 @@ class PythonHost : public Host {
   PyThreadState* thread_ = PyThreadState_Get();
   PyThreadState* released_ = nullptr;
   bool keeps_gil_ = false;
+  bool takes_turns_ = false;
   bool released_by_poll_ = false;
   bool pauses_ = false;
   bool is_paused_ = false;

@@ -12,7 +12,7 @@ namespace suture {
 namespace {
 
 constexpr int64_t kLeastBytesPerThread = 256 << 10;
-constexpr size_t kMostStoresToSaveApart = 8;
+constexpr size_t kMostStoresToSaveApart = 16;
 
 // The bytes that an array lies in, counted from its first element.
 std::pair<int64_t, int64_t> ExtentOf(const ArrayRef& array) {
@@ -60,10 +60,18 @@ SavedArray::SavedArray(ArrayRef original, bool has_contents) : original_(std::mo
 
 // Only the elements are put back, since the gaps between them may be another thread's.
 void SavedArray::Restore() const {
-  ArrayRef saved = original_;
-  saved.data = data_;
-  if (PyArray_CopyInto(AsNdarray(ToNdarray(original_).get()), AsNdarray(ToNdarray(saved).get())) < 0)
+  if (PyArray_CopyInto(AsNdarray(ToNdarray(original_).get()), AsNdarray(ToNdarray(ref()).get())) < 0)
     throw PythonError();
+}
+
+void SavedArray::RestoreChanged(const SavedArray& changed) const {
+  const auto [begin, end] = ExtentOf(original_);
+  const int64_t size = ByteSize(original_.dtype);
+  for (int64_t at = begin; at < end; at += size) {
+    const std::byte* saved = static_cast<std::byte*>(data_) + at;
+    if (std::memcmp(saved, static_cast<std::byte*>(changed.data_) + at, size) != 0)
+      std::memcpy(static_cast<std::byte*>(original_.data) + at, saved, size);
+  }
 }
 
 ArrayRef RefOfInput(const Graph& graph, int index, void* data, SymbolValues symbols) {
@@ -71,33 +79,34 @@ ArrayRef RefOfInput(const Graph& graph, int index, void* data, SymbolValues symb
   return {input.dtype, data, EvaluateAll(input.shape, symbols), EvaluateAll(input.index[0].strides, symbols)};
 }
 
-std::optional<std::vector<SavedArray>> SaveStoredElements(const Graph& graph, absl::Span<void* const> addresses,
-                                                          SymbolValues symbols) {
-  // Otherwise the address of a store may not be known yet, or may mean nothing on the path that is taken.
+std::optional<StoredElements> SaveStoredElements(const Graph& graph, absl::Span<void* const> addresses,
+                                                 SymbolValues symbols) {
+  // After one of these, the address of a store may not be known yet, or may mean nothing on the path that is taken.
   const auto may_divert = [](const Node& node) {
     return IsControl(node.op) || node.op == Op::kBind || node.op == Op::kCheck;
   };
-  const bool is_straight = std::ranges::none_of(graph.nodes, may_divert);
-  std::vector<SavedArray> saved;
-  for (const WrittenInput& input : FindWrittenInputs(graph)) {
-    std::vector<const Node*> stores;
-    for (const Node& node : graph.nodes) {
-      if (node.op == Op::kStore && node.args[0] == graph.inputs[input.index]) stores.push_back(&node);
-    }
-    if (!is_straight || stores.size() > kMostStoresToSaveApart) {
-      saved.emplace_back(RefOfInput(graph, input.index, addresses[input.index], symbols));
-      continue;
-    }
+  std::vector<const Node*> stores;
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::kStore && graph[node.args[0]].op == Op::kInput) stores.push_back(&node);
+  }
+  StoredElements saved{.are_whole_inputs = !stores.empty() && (stores.size() > kMostStoresToSaveApart ||
+                                                               std::ranges::any_of(graph.nodes, may_divert))};
+  if (saved.are_whole_inputs) {
+    // The run must be repeated on copies, and those of inputs that share memory would not share it.
+    if (graph.inputs_may_alias) return std::nullopt;
+    for (const WrittenInput& input : FindWrittenInputs(graph))
+      saved.arrays.emplace_back(RefOfInput(graph, input.index, addresses[input.index], symbols));
+  } else {
     for (const Node* store : stores) {
       const Affine& address = store->index[0];
       const DType dtype = graph[store->args[0]].dtype;
-      void* first =
-          static_cast<std::byte*>(addresses[input.index]) + address.offset.Evaluate(symbols) * ByteSize(dtype);
-      saved.emplace_back(
+      void* input = addresses[std::ranges::find(graph.inputs, store->args[0]) - graph.inputs.begin()];
+      void* first = static_cast<std::byte*>(input) + address.offset.Evaluate(symbols) * ByteSize(dtype);
+      saved.arrays.emplace_back(
           ArrayRef{dtype, first, EvaluateAll(store->shape, symbols), EvaluateAll(address.strides, symbols)});
     }
   }
-  if (std::ranges::count(saved, nullptr, &SavedArray::data) != 0) return std::nullopt;
+  if (std::ranges::count(saved.arrays, nullptr, &SavedArray::data) != 0) return std::nullopt;
   return saved;
 }
 

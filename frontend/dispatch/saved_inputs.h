@@ -27,8 +27,12 @@ class SavedArray {
 
   // The address of the first element, or null if there was no memory.
   void* data() const { return data_; }
+  // This is the copy as an array.
+  ArrayRef ref() const { return {original_.dtype, data_, original_.shape, original_.strides}; }
   // Throws PythonError.
   void Restore() const;
+  // Puts back only the elements in which `changed`, a copy of `ref()`, has come to differ.
+  void RestoreChanged(const SavedArray& changed) const;
 
  private:
   ArrayRef original_;
@@ -38,8 +42,13 @@ class SavedArray {
 
 ArrayRef RefOfInput(const Graph& graph, int index, void* data, SymbolValues symbols);
 
-// Copies the elements of the inputs that a run may store to, or gives nothing if there is no memory.
-std::optional<std::vector<SavedArray>> SaveStoredElements(const Graph& graph, absl::Span<void* const> addresses,
-                                                          SymbolValues symbols);
+struct StoredElements {
+  std::vector<SavedArray> arrays;
+  // Only a run can tell which elements it stores to, so `arrays` has the whole of each written input, in order.
+  bool are_whole_inputs;
+};
+// Copies the elements that a run may store to. It gives nothing if those copies could not undo the run.
+std::optional<StoredElements> SaveStoredElements(const Graph& graph, absl::Span<void* const> addresses,
+                                                 SymbolValues symbols);
 
 }  // namespace suture

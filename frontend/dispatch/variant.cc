@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/container/fixed_array.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "frontend/dispatch/autograd.h"
@@ -32,20 +31,11 @@ namespace {
 
 // Taking the GIL back can cost milliseconds, so short runs keep it.
 constexpr double kCyclesWorthTheGil = 30'000;
-constexpr double kCyclesWorthInterrupting = 3e7;
 constexpr std::chrono::microseconds kTimeToTakeTheGil(100);  // A waiting thread has to wake up first.
 constexpr size_t kLeastGuardsToSummarize = 64;
 
 // Each library call has to take the GIL back.
 bool IsLong(const Executable::Work& work) { return work.cycles >= kCyclesWorthTheGil * (1 + work.library_calls); }
-
-bool CallsPyTorch(const Program& program, const ProgramStep& step) {
-  if (step.kind == ProgramStep::Kind::kView) return true;
-  const Register callee = step.kind == ProgramStep::Kind::kCompute && !step.operands.empty() ? step.operands[0] : 0;
-  PyObject* function = callee < 0 && callee != kNoRegister ? program.constants[~callee].get() : nullptr;
-  return function != nullptr && PyFunction_Check(function) &&
-         PyFunction_GET_GLOBALS(function) == PyModule_GetDict(TorchPrelude("exits"));
-}
 
 double SavedBy(const Executable::Work& work) {
   return SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
@@ -120,6 +110,9 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   if (program.guards.size() >= kLeastGuardsToSummarize)
     quick_guards_ = std::make_unique<QuickGuards>(program, UsedAfterGuards(traced_, *graph_));
   fixed_savings_ = SavedByRegion(traced_, *graph_);
+  has_loop_ = std::ranges::count(graph_->nodes, Op::kPoll, &Node::op) != 0;
+  is_optimistic_ = !has_work_ || (traced_.can_restart && !has_loop_);
+  if (traced_.changes_objects) PlanSharedExit();
   if (traced_.array_operations == 0 && !has_work_) return;
 
   record_ = std::make_shared<RegionRecord>(
@@ -138,8 +131,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
       record_->library_calls.push_back(graph_->callees[node.number].name);
   }
   needs_host_ |= std::ranges::any_of(traced_.outputs, [](const ExitArray& output) { return output.symbol >= 0; });
-  if (traced_.changes_objects) PlanSharedExit();
-  is_optimistic_ = traced_.can_restart && std::ranges::count(graph_->nodes, Op::kPoll, &Node::op) == 0;
+  if (traced_.changes_outside) array_updates_ = ArrayUpdates(traced_, *graph_);
   has_dead_end_ = std::ranges::count(graph_->nodes, kNoExit, &Node::exit) != 0;
   // An interrupted kernel leaves the region at once, so the program must not be able to miss what that skips.
   is_interruptible_ = is_optimistic_ || (!traced_.changes_objects && !traced_.interrupt_exit);
@@ -209,7 +201,8 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
 
   HeldLocks locks;
   if (!traced_.locks.empty() && !locks.TryToTake(traced_.locks, registers)) return Result::kSideExit;
-  Aftermath aftermath;
+  Aftermath aftermath{.is_shared = traced_.changes_objects && HasOtherThreads()};
+  aftermath.may_be_stale = aftermath.is_shared && is_optimistic_ && traced_.tensor_calls > 0;
   const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation, aftermath) : RunStatus::kDone;
   if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());
   if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a region has reached outside an array");
@@ -219,18 +212,20 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
     if (!continuation.frames.empty() && !continuation.error)
       std::ranges::for_each(aftermath.warnings, &RuntimeWarning::Give);
     const std::vector<Location> stack = StackOf(absl::MakeConstSpan(continuation.frames));
-    if (!continuation.is_paused) record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
+    if (record_ != nullptr && !continuation.is_paused)
+      record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
     return Result::kSideExit;
   };
   if (status == RunStatus::kSideExit) return side_exit();
-  if (!program.before_autograd.empty() && program.Run(program.before_autograd, registers) != nullptr)
-    throw PythonError();
-  if (autograd_plan_) Autograd::Attach(autograd_plan_.get(), traced_, registers);
-  if (!aftermath.may_be_stale) {
-    if (!program.exit.empty() && program.Run(program.exit, registers) != nullptr) throw PythonError();
-  } else if (!RunSharedExit(roots, registers)) {
+  if (aftermath.may_be_stale && !RunTensorSteps(roots, registers)) {
     if (aftermath.undo) Ref::Checked(PyObject_CallNoArgs(aftermath.undo.get()));
     return side_exit();
+  }
+  if (aftermath.may_be_stale || (aftermath.is_shared && !is_optimistic_)) {
+    RunSteps(object_steps_, registers);
+  } else {
+    AttachHistory(registers);
+    RunSteps(program.exit, registers);
   }
   for (const RuntimeWarning& warning : aftermath.warnings) warning.Give();
   if (break_record_ != nullptr) ++(ending().is_met_again ? break_record_->early_count : break_record_->direct_count);
@@ -239,6 +234,11 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   continuation.result = Ref::Borrow(registers[ending().result]);
   AppendFrames(ending().frames, registers, continuation.frames);
   return Result::kDone;
+}
+
+void Variant::AttachHistory(Registers& registers) const {
+  RunSteps(traced_.program.before_autograd, registers);
+  if (autograd_plan_) Autograd::Attach(autograd_plan_.get(), traced_, registers);
 }
 
 Executable::Work Variant::Estimate(SymbolValues symbols) const {
@@ -280,15 +280,14 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
   const Executable::Work work = Estimate(registers.symbols());
   const RunTimer timer(*record_, IsLong(work) || work.library_calls > 0);
   const bool has_host = NeedsHost(work, continuation);
-  const bool is_shared = traced_.changes_objects && HasOtherThreads();
-  aftermath.may_be_stale = is_shared && ((is_optimistic_ && has_host) || traced_.tensor_calls > 0);
-  if (custom_) return RunCustom(registers);
+  const bool runs_alone = aftermath.is_shared && !is_optimistic_;
+  aftermath.may_be_stale |= aftermath.is_shared && is_optimistic_ && has_host;
+  // A custom backend's code is Python's, which takes turns with other threads.
+  if (custom_) return runs_alone ? RunStatus::kSideExit : RunCustom(registers);
   Addresses addresses;
   absl::FixedArray<ElementBytes, 16> numbers(traced_.inputs.size());
   if (!FindAddresses(registers, numbers.data(), addresses)) return RunStatus::kSideExit;
-  // PyTorch gives up the GIL while it makes a tensor.
-  if (is_shared && !is_optimistic_ && traced_.tensor_calls > 0 && !Refresh(roots, registers))
-    return RunStatus::kSideExit;
+  if (runs_alone && !PrepareToRunAlone(roots, registers)) return RunStatus::kSideExit;
 
   if (RunStatus status = RunStatus::kDone; !has_host && TryPlainRun(addresses, registers.symbols(), status)) {
     continuation.nanoseconds_saved += status == RunStatus::kDone ? SavedBy(work) : 0;
@@ -313,7 +312,6 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
     if (!watched) return true;
     const bool goes_on = watched->Finish(registers, host);
     aftermath.warnings = watched->TakeWarnings();
-    aftermath.may_be_stale |= traced_.changes_objects && watched->may_have_released_gil() && HasOtherThreads();
     return goes_on;
   };
   const GraphCode& code = watched ? watched->code() : *plain_code_;
@@ -327,7 +325,8 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
   }
 
   PythonHost host(code.graph(), &registers);
-  PrepareHost(host, roots, registers, work);
+  PrepareHost(host, roots, registers, work, watched && watched->has_saved_elements());
+  if (IsLong(work)) host.ReleaseGil();
   const RunStatus status =
       RunWithHost(code, addresses, symbols, host, continuation.lane, static_cast<bool>(autograd_plan_));
   aftermath.may_be_stale |= traced_.changes_objects && is_optimistic_ && host.has_run_handlers();
@@ -335,7 +334,7 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
   if (keeps_work && !host.has_error() && !finish_watch(&host)) return RunStatus::kSideExit;
   aftermath.undo = host.undo();
   if (status == RunStatus::kSideExit) {
-    if (aftermath.may_be_stale && is_optimistic_ && !host.has_error() && !Refresh(roots, registers)) {
+    if (aftermath.may_be_stale && !host.has_error() && !Refresh(roots, registers)) {
       host.Undo();
     } else {
       TakeSideExit(host, registers, continuation);
@@ -348,97 +347,6 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
   }
   ReadSymbols(traced_.outputs, registers);
   return status;
-}
-
-void Variant::PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers,
-                          const Executable::Work& work) const {
-  // A loop that cannot be left goes on with what it was started with.
-  host.set_is_still_valid([this, roots, &registers] {
-    Registers now(traced_.program, roots);
-    return has_dead_end_ || IsStillValid(now, registers);
-  });
-  // A library call would give the GIL up in any case.
-  const bool avoids_conflicts = is_contended_ && work.library_calls == 0;
-  if (traced_.changes_objects && (!is_optimistic_ || avoids_conflicts)) host.KeepGil();
-  if (traced_.changes_objects && !has_dead_end_) host.PauseForOthers();
-  if (is_interruptible_ && (work.cycles >= kCyclesWorthInterrupting || !bound_symbols_.empty()))
-    host.AllowInterruption();
-  if (IsLong(work)) host.ReleaseGil();
-}
-
-// Runs the guards again in `now`, and says whether the graph would be given what it has been.
-bool Variant::IsStillValid(Registers& now, Registers& registers) const {
-  if (FailedGuard(now) != nullptr) return false;
-  for (int symbol : bound_symbols_) now.symbols()[symbol] = registers.symbols()[symbol];
-  const auto is_same_size = [&](int symbol) { return now.symbols()[symbol] == registers.symbols()[symbol]; };
-  if (traced_.changes_objects ? !std::ranges::all_of(fixed_symbols_, is_same_size)
-                              : !std::ranges::equal(now.symbols(), registers.symbols()))
-    return false;
-  for (const ProgramStep& step : tensor_steps_) {
-    // Only the guards have filled `now`, so it is null where the graph or the exit has made the operand.
-    const auto has_changed = [&](Register reg) { return now[reg] != nullptr && now[reg] != registers[reg]; };
-    if (std::ranges::any_of(step.operands, has_changed)) return false;
-  }
-  const auto has_same_objects = [&](const Callee& callee) {
-    return std::ranges::all_of(FunctionOf(callee).outside, [&](Register reg) { return now[reg] == registers[reg]; });
-  };
-  if (!std::ranges::all_of(graph_->callees, has_same_objects)) return false;
-  return std::ranges::all_of(traced_.inputs, [&](const TracedRegion::Input& input) {
-    PyObject* was = registers[input.source];
-    return input.number ? ToScalar(now[input.source], *input.number) == ToScalar(was, *input.number)
-                        : now[input.source] == was;
-  });
-}
-
-// Reads Python objects anew, so that the exit writes to them as if the whole region had run just now. False if the
-// graph would then have had other inputs.
-bool Variant::Refresh(PyObject* const* roots, Registers& registers) {
-  Registers now(traced_.program, roots);
-  if (!IsStillValid(now, registers)) {
-    is_contended_ = true;
-    return false;
-  }
-  for (const ProgramStep& step : traced_.program.guards) {
-    if (step.target < traced_.program.root_count) continue;
-    PyObject* stale = registers[step.target];
-    registers.Set(step.target, now[step.target]);
-    now.Set(step.target, stale);
-  }
-  std::ranges::copy(now.symbols(), registers.symbols().begin());
-  return true;
-}
-
-void Variant::PlanSharedExit() {
-  const Program& program = traced_.program;
-  absl::flat_hash_set<Register> made_later;
-  absl::flat_hash_set<int> symbols;
-  for (int symbol : FreeSymbols(traced_.fallible_graph ? *traced_.fallible_graph : *graph_)) symbols.insert(symbol);
-  const auto fix_sizes = [&](const ArrayPattern& pattern) {
-    const auto fix = [&](const SymInt& size) { size.ForEachSymbol([&](int symbol) { symbols.insert(symbol); }); };
-    std::ranges::for_each(pattern.shape, fix);
-    std::ranges::for_each(pattern.address.strides, fix);
-    fix(pattern.address.offset);
-  };
-  for (const ExitArray& output : traced_.outputs) fix_sizes(output.pattern);
-  for (const ProgramStep& step : program.exit) {
-    const bool is_ready = std::ranges::none_of(step.operands, [&](Register reg) { return made_later.contains(reg); });
-    if (traced_.tensor_calls > 0 && is_ready && CallsPyTorch(program, step)) {
-      tensor_steps_.push_back(step);
-      if (step.kind == ProgramStep::Kind::kView) fix_sizes(program.arrays[step.detail]);
-    } else {
-      object_steps_.push_back(step);
-      if (step.target != kNoRegister) made_later.insert(step.target);
-    }
-  }
-  fixed_symbols_.assign(symbols.begin(), symbols.end());
-}
-
-// False if the region must be started again. One that cannot be makes its writes from what it has read before.
-bool Variant::RunSharedExit(PyObject* const* roots, Registers& registers) {
-  if (traced_.program.Run(tensor_steps_, registers) != nullptr) throw PythonError();
-  if (!Refresh(roots, registers) && is_optimistic_) return false;
-  if (traced_.program.Run(object_steps_, registers) != nullptr) throw PythonError();
-  return true;
 }
 
 void Variant::TakeSideExit(PythonHost& host, Registers& registers, Continuation& continuation) const {
@@ -455,7 +363,7 @@ void Variant::TakeSideExit(PythonHost& host, Registers& registers, Continuation&
   ReadSymbols(exit.kept, registers);
   // The steps may run Python code, as to make a generator, and nothing must come between that and the writes.
   if (host.is_paused()) PostponeRequests(PyThreadState_Get());
-  if (traced_.program.Run(exit.steps, registers) != nullptr) throw PythonError();
+  RunSteps(exit.steps, registers);
   AppendFrames(exit.frames, registers, continuation.frames);
   if (!host.is_paused()) return;
   continuation.is_paused = true;

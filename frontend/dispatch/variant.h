@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "frontend/dispatch/array_updates.h"
 #include "frontend/dispatch/float_warnings.h"
 #include "frontend/dispatch/journal.h"
 #include "frontend/dispatch/python_host.h"
@@ -57,13 +58,16 @@ class Variant {
  private:
   // What a run of the graph leaves for the exit to deal with.
   struct Aftermath {
+    bool is_shared = false;     // The exit writes to objects that other threads can reach.
     bool may_be_stale = false;  // Others may have changed what the guards have read, and the exit is yet to write.
     Ref undo;                   // See PythonHost.
     std::vector<RuntimeWarning> warnings;
   };
 
-  void PlanSharedExit();
-  bool RunSharedExit(PyObject* const* roots, Registers& registers);
+  void RunSteps(const std::vector<ProgramStep>& steps, Registers& registers) const {
+    if (!steps.empty() && traced_.program.Run(steps, registers) != nullptr) throw PythonError();
+  }
+  void AttachHistory(Registers& registers) const;
   const ProgramStep* FailedGuard(Registers& registers, bool in_order = false) const;
   void CompileGraph(const std::optional<CodeOptions>& options);
   void CompileCustom(PyObject* backend, PyObject* const* roots);
@@ -73,13 +77,19 @@ class Variant {
                                          Addresses& addresses, const Executable::Work& work, Aftermath& aftermath);
   bool NeedsHost(const Executable::Work& work, const Continuation& continuation) const;
   bool FindAddresses(Registers& registers, ElementBytes* numbers, Addresses& addresses) const;
-  void PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work) const;
-  bool IsStillValid(Registers& now, Registers& registers) const;
-  bool Refresh(PyObject* const* roots, Registers& registers);
   void TakeSideExit(PythonHost& host, Registers& registers, Continuation& continuation) const;
   RunStatus RunCustom(Registers& registers) const;
   Executable::Work Estimate(SymbolValues symbols) const;
   Ref CustomArguments(const Registers& registers) const;
+
+  // These are in variant_threads.cc.
+  void PlanSharedExit();
+  void PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work,
+                   bool may_be_undone) const;
+  bool PrepareToRunAlone(PyObject* const* roots, Registers& registers);
+  bool RunTensorSteps(PyObject* const* roots, Registers& registers);
+  bool IsStillValid(Registers& now, Registers& registers) const;
+  bool Refresh(PyObject* const* roots, Registers& registers);
 
   TracedRegion traced_;
   std::unique_ptr<QuickGuards> quick_guards_;
@@ -99,7 +109,9 @@ class Variant {
   std::vector<ProgramStep> object_steps_;
   std::vector<int> fixed_symbols_;  // The graph or the tensor steps use these.
   std::vector<bool> is_late_;       // Whether the shape of each output is known only while the graph runs.
+  ArrayUpdates array_updates_;
   bool needs_host_ = false;
+  bool has_loop_ = false;
   bool is_optimistic_ = false;  // Other threads may run meanwhile, since the graph can be started again if need be.
   bool is_contended_ = false;   // That has been necessary.
   bool has_dead_end_ = false;   // It has a loop that cannot be left.

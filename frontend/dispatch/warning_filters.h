@@ -8,7 +8,7 @@
 
 namespace suture {
 
-// These go from the most lenient to the most demanding.
+// The actions are ordered from the most lenient to the most demanding.
 enum class WarningAction : uint8_t { kIgnore, kShowOnce, kShowAlways, kRaise };
 
 struct RuntimeWarning {

@@ -20,6 +20,16 @@ bool MayYieldGil(const Graph& graph, const Node& call) {
   return !function.has_effect || function.warning_site < 0 || std::ranges::any_of(call.args, is_array);
 }
 
+// Another thread may update an ndarray during a library call, so what has been stored to it before is loaded again.
+void ForgetStoredContents(const Objects& outside_arrays) {
+  for (Object* object : outside_arrays) {
+    const ArrayValue* value = object->As<ArrayValue>();
+    Storage* storage = value != nullptr ? value->array.storage : nullptr;
+    if (storage != nullptr && storage->written && !storage->memory_is_stale && HolderOf(*storage) == Holder::kNumpy)
+      storage->contents.reset();
+  }
+}
+
 }  // namespace
 
 Object* Trace::NewNumber(PyTypeObject* type, Number number) {
@@ -121,7 +131,8 @@ void Trace::CountArrayOperation() {
 void Trace::AddWithExit(Node node, bool is_precise) {
   // A loop that had to be left would be a break, which a strict function may not have.
   const bool protects_writes = avoids_yielding_gil_ && !(is_strict && is_forked);
-  if (node.op == Op::kCall && MayYieldGil(builder().graph(), node)) {
+  const bool may_yield = node.op == Op::kCall && MayYieldGil(builder().graph(), node);
+  if (may_yield) {
     if (protects_writes && HasOtherThreads()) StopSilently();
     may_yield_gil_ = true;
   }
@@ -145,6 +156,7 @@ void Trace::AddWithExit(Node node, bool is_precise) {
     }
   }
   builder().Add(std::move(node));
+  if (may_yield) ForgetStoredContents(outside_arrays_);
 }
 
 // Null if the interpreter could not go on from the start of the current instruction.
