@@ -149,10 +149,15 @@ Value* EmitCast(IRBuilderBase& b, const Target& target, DType from, DType to, Va
   return b.CreateSelect(b.CreateFCmpOGE(x, half), high, EmitTruncation(b, x, 64));
 }
 
+bool MaySetStatus(Value* x) {
+  if (auto* select = llvm::dyn_cast<llvm::SelectInst>(x))
+    return MaySetStatus(select->getTrueValue()) || MaySetStatus(select->getFalseValue());
+  return llvm::isa<llvm::BinaryOperator, llvm::FPTruncInst, llvm::CallInst>(x);
+}
+
 // LLVM would fold arithmetic and the select that uses it into a masked instruction, whose other lanes set no status.
 Value* InAllLanes(IRBuilderBase& b, Value* x) {
-  const bool is_arithmetic = llvm::isa<llvm::BinaryOperator, llvm::FPTruncInst, llvm::CallInst, llvm::SelectInst>(x);
-  return is_arithmetic && x->getType()->isVectorTy() && x->getType()->isFPOrFPVectorTy()
+  return x->getType()->isVectorTy() && x->getType()->isFPOrFPVectorTy() && MaySetStatus(x)
              ? b.CreateArithmeticFence(x, x->getType())
              : x;
 }

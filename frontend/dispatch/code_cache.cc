@@ -204,7 +204,7 @@ Root::~Root() { LiveRoots().erase(this); }
 void Root::DropAllCode() {
   // Freeing code may free roots.
   std::vector<std::shared_ptr<CodeCache>> dropped;
-  for (Root* root : LiveRoots()) dropped.push_back(std::move(root->cache_));
+  for (Root* root : LiveRoots()) (root->uses_ > 0 ? root->dropped_ : dropped).push_back(std::move(root->cache_));
 }
 
 }  // namespace suture

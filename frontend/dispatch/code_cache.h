@@ -3,6 +3,7 @@
 
 #include <array>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -81,16 +82,32 @@ class Root {
   Root& operator=(const Root&) = delete;
 
   int64_t id() const { return subject_.owner.id; }
-  // A call keeps its own reference.
-  std::shared_ptr<CodeCache> cache() {
+  const std::shared_ptr<CodeCache>& cache() {
     if (cache_ == nullptr) cache_ = std::make_shared<CodeCache>(subject_);
     return cache_;
   }
   static void DropAllCode();
 
+  // Keeps the caches of a root alive during a call. A copy of the `shared_ptr` would cost two atomic operations.
+  class Use {
+   public:
+    explicit Use(Root& root) : root_(root) { ++root_.uses_; }
+    ~Use() {
+      ParkIfEnded();
+      if (--root_.uses_ == 0 && !root_.dropped_.empty()) std::exchange(root_.dropped_, {});
+    }
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+
+   private:
+    Root& root_;
+  };
+
  private:
   Subject subject_;
   std::shared_ptr<CodeCache> cache_;
+  int uses_ = 0;
+  std::vector<std::shared_ptr<CodeCache>> dropped_;  // Calls that are still running may use these.
 };
 
 }  // namespace suture

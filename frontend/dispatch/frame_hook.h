@@ -11,7 +11,8 @@ namespace suture {
 
 // Whether any tool has replaced CPython's evaluator of frames.
 inline bool HasFrameHook() {
-  return _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Main()) != _PyEval_EvalFrameDefault;
+  static PyInterpreterState* const interpreter = PyInterpreterState_Main();
+  return _PyInterpreterState_GetEvalFrameFunc(interpreter) != _PyEval_EvalFrameDefault;
 }
 
 // Makes the call as `torch.compiler.disable` would. Throws PythonError, and passes on what `call` gives or throws.

@@ -25,9 +25,9 @@ PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObj
   const Wrapper& self = Self(object);
   if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
   return AtPythonBoundary([&] {
-    const auto call = [&] {
-      return CallCompiled(*(*self.root)->cache(), self.head.wrapped, arguments, count, keywords);
-    };
+    Root& root = **self.root;
+    const Root::Use use(root);
+    const auto call = [&] { return CallCompiled(*root.cache(), self.head.wrapped, arguments, count, keywords); };
     return HasFrameHook() ? CallWithoutDynamo(call) : call();
   });
 }

@@ -12,16 +12,10 @@
 namespace suture {
 namespace {
 
-// A short vector is read at once, which stalls the processor if `memset` has just written it.
-template <typename Vector>
-void PadWithZeros(Vector& vector, size_t size) {
-  if (size > vector.capacity()) return vector.resize(size);
-  for (size_t i = vector.size(); i < size; ++i) vector.emplace_back();
-}
-
 using Kind = ProgramStep::Kind;
 using Operands = absl::InlinedVector<PyObject*, 8>;
 
+constexpr int kFewRegisters = 16;
 constexpr int kMostScans = 64;  // Beyond this, sorting is quicker.
 
 Operands Gather(const ProgramStep& step, const Registers& registers) {
@@ -190,11 +184,15 @@ bool IsOwnError(Native native, absl::Span<PyObject* const> operands) {
   return is_own;
 }
 
-Registers::Registers(const Program& program, PyObject* const* roots) : program_(program) {
-  for (int i = 0; i < program.root_count; ++i) values_.push_back(roots[i]);
-  PadWithZeros(values_, program.register_count);
-  PadWithZeros(symbols_, program.symbol_count);
-  PadWithZeros(data_, program.arrays.size());
+Registers::Registers(const Program& program, PyObject* const* roots)
+    : program_(program),
+      values_(std::max(program.register_count, kFewRegisters)),
+      symbols_(program.symbol_count, 0),
+      data_(program.arrays.size()) {
+  // The first registers are read at once, which stalls the processor if `memset` or `memcpy` has just written them.
+  std::fill_n(values_.begin(), kFewRegisters, nullptr);
+  std::fill(values_.begin() + kFewRegisters, values_.end(), nullptr);
+  for (int reg = 0; reg < program.root_count; ++reg) Set(reg, roots[reg]);
 }
 
 Registers::~Registers() {

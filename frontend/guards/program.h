@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
 #include "frontend/guards/register.h"
 #include "frontend/python/ref.h"
@@ -118,9 +119,9 @@ class Registers {
 
  private:
   const Program& program_;
-  absl::InlinedVector<PyObject*, 48> values_;
-  absl::InlinedVector<int64_t, 8> symbols_;
-  absl::InlinedVector<char*, 16> data_;
+  absl::FixedArray<PyObject*, 64> values_;
+  absl::FixedArray<int64_t, 8> symbols_;
+  absl::FixedArray<char*, 16> data_;
 };
 
 // Whether the current error is that of `native`, which has just failed, and not of a signal handler that ran inside it.

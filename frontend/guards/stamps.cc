@@ -1,5 +1,11 @@
 #include "frontend/guards/stamps.h"
 
+// Only this header tells where a dict keeps a value.
+#if PY_VERSION_HEX < 0x030C0000
+#define Py_BUILD_CORE  // NOLINT(readability-identifier-naming): the name is CPython's.
+#include <internal/pycore_dict.h>
+#endif
+
 namespace suture {
 
 using Args = PyObject* const*;
@@ -26,17 +32,20 @@ void Stamp::VouchFor(PyObject* value, Py_ssize_t& position) {
   if (reinterpret_cast<PyDictObject*>(object_)->ma_values != nullptr || value == Py_None || PyBool_Check(value) ||
       PyLong_CheckExact(value) || PyFloat_CheckExact(value) || PyUnicode_CheckExact(value))
     return;
-  if (!Has({position, value})) {
+  PyDictKeysObject* keys = reinterpret_cast<PyDictObject*>(object_)->ma_keys;
+  const auto place = [&](Py_ssize_t at) {
+    return DK_IS_UNICODE(keys) ? &DK_UNICODE_ENTRIES(keys)[at].me_value : &DK_ENTRIES(keys)[at].me_value;
+  };
+  if (position >= keys->dk_nentries || *place(position) != value) {
     // The same value under another key will do, since a value that the dict still has is not being freed.
-    PyObject* found = nullptr;
-    for (Py_ssize_t next = 0; found != value; position = next - 1) {
-      if (next >= kMostEntries || PyDict_Next(object_, &next, nullptr, &found) == 0) {
-        *this = {};
-        return;
-      }
+    const Py_ssize_t end = std::min(keys->dk_nentries, kMostEntries);
+    for (position = 0; position < end && *place(position) != value;) ++position;
+    if (position == end) {
+      *this = {};
+      return;
     }
   }
-  entries_.push_back({position, value});
+  entries_.push_back({place(position), value});
 }
 #else
 void Stamp::VouchFor(PyObject* /*value*/, Py_ssize_t& /*position*/) {}

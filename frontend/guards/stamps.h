@@ -56,15 +56,11 @@ class Stamp {
   // so a finalizer or another thread can find the version unchanged in between. Any dict may be made an object's
   // `__dict__`, and so the stamp also checks that the values which it vouches for are still in their places.
   struct Entry {
-    Py_ssize_t position;
+    PyObject* const* place;  // It lies in the dict's table, which cannot move while the version is unchanged.
     PyObject* value;
   };
-  bool Has(Entry entry) const {
-    PyObject* value = nullptr;
-    return PyDict_Next(object_, &entry.position, nullptr, &value) != 0 && value == entry.value;
-  }
   bool HasItsEntries() const {
-    return std::ranges::all_of(entries_, [this](Entry entry) { return Has(entry); });
+    return std::ranges::all_of(entries_, [](Entry entry) { return *entry.place == entry.value; });
   }
   std::vector<Entry> entries_;
 #else
