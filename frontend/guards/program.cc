@@ -104,6 +104,32 @@ bool Raises(const ProgramStep& step, const Operands& operands) {
   return true;
 }
 
+// The addresses that an array lies between. An empty array has none.
+struct Extent {
+  intptr_t begin;
+  intptr_t end;
+};
+
+Extent ExtentOf(PyObject* object) {
+  const auto of = [](const char* data, int64_t element, int rank, auto shape, auto byte_stride) {
+    Extent extent{reinterpret_cast<intptr_t>(data), reinterpret_cast<intptr_t>(data) + element};
+    for (int axis = 0; axis < rank; ++axis) {
+      if (shape[axis] == 0) return Extent{};
+      const intptr_t reach = (shape[axis] - 1) * byte_stride(axis);
+      (reach < 0 ? extent.begin : extent.end) += reach;
+    }
+    return extent;
+  };
+  if (PyArray_CheckExact(object)) {
+    PyArrayObject* array = AsNdarray(object);
+    return of(PyArray_BYTES(array), PyArray_ITEMSIZE(array), PyArray_NDIM(array), PyArray_DIMS(array),
+              [&](int axis) { return PyArray_STRIDE(array, axis); });
+  }
+  const Strided array = StridedOf(object);
+  return of(array.data, ByteSize(array.dtype), array.rank(), array.shape,
+            [&](int axis) { return array.ByteStride(axis); });
+}
+
 bool Produce(Registers& registers, Register target, PyObject* value) {
   registers.Set(target, value);
   return value != nullptr || PyErr_Occurred() == nullptr;
@@ -210,29 +236,27 @@ bool AreDistinct(absl::Span<PyObject*> objects, int changed) {
 }
 
 bool MayOverlap(absl::Span<PyObject* const> arrays, int written) {
-  struct Extent {
-    intptr_t begin;
-    intptr_t end;
+  struct Use {
+    Extent extent;
     bool written;
   };
-  absl::InlinedVector<Extent, 8> extents;
-  for (int i = 0; i < std::ssize(arrays); ++i) {
-    const Strided array = StridedOf(arrays[i]);
-    const auto start = reinterpret_cast<intptr_t>(array.data);
-    Extent extent{start, start + ByteSize(array.dtype), i < written};
-    for (int axis = 0; axis < array.rank(); ++axis) {
-      const intptr_t reach = (array.shape[axis] - 1) * array.ByteStride(axis);
-      (reach < 0 ? extent.begin : extent.end) += reach;
-    }
-    if (!array.is_empty()) extents.push_back(extent);
+  // Two arrays are the usual case, which needs no sorting.
+  if (arrays.size() == 2) {
+    const Extent first = ExtentOf(arrays[0]);
+    const Extent second = ExtentOf(arrays[1]);
+    return written > 0 && std::max(first.begin, second.begin) < std::min(first.end, second.end);
   }
-  std::ranges::sort(extents, {}, &Extent::begin);
+  absl::InlinedVector<Use, 8> uses;
+  for (int i = 0; i < std::ssize(arrays); ++i) {
+    if (const Extent extent = ExtentOf(arrays[i]); extent.begin < extent.end) uses.push_back({extent, i < written});
+  }
+  std::ranges::sort(uses, {}, [](const Use& use) { return use.extent.begin; });
   intptr_t end_of_all = 0;
   intptr_t end_of_written = 0;
-  for (const Extent& extent : extents) {
-    if (extent.begin < (extent.written ? end_of_all : end_of_written)) return true;
+  for (const auto [extent, is_written] : uses) {
+    if (extent.begin < (is_written ? end_of_all : end_of_written)) return true;
     end_of_all = std::max(end_of_all, extent.end);
-    if (extent.written) end_of_written = std::max(end_of_written, extent.end);
+    if (is_written) end_of_written = std::max(end_of_written, extent.end);
   }
   return false;
 }

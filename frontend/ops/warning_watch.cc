@@ -15,7 +15,7 @@ PyObject* Match(PyObject*, PyObject*) {
 
 // Never freed. Not local statics: making them may let in another thread.
 struct Shared {
-  PyObject* module = nullptr;
+  PyObject* globals = nullptr;           // They are those of the module `warnings`.
   PyObject* context_variable = nullptr;  // From CPython 3.14, each context may have filters of its own.
   PyObject* global_context = nullptr;
   PyObject* filter = nullptr;
@@ -31,7 +31,7 @@ void FillShared() {
   const bool is_per_context = PyObject_HasAttrString(module, "_warnings_context") != 0;
   PyObject* variable = is_per_context ? Import("warnings._warnings_context") : nullptr;
   PyObject* global_context = is_per_context ? Import("_py_warnings._global_context") : nullptr;
-  if (shared.filter == nullptr) shared = {module, variable, global_context, filter.release()};
+  if (shared.filter == nullptr) shared = {PyModule_GetDict(module), variable, global_context, filter.release()};
 }
 
 }  // namespace
@@ -45,8 +45,8 @@ Ref CurrentWarningFilters() {
   if (shared.context_variable != nullptr && PyContextVar_Get(shared.context_variable, nullptr, &found) < 0)
     throw PythonError();
   const Ref context = Ref::Steal(found);
-  const bool is_global = !context || context.get() == shared.global_context;
-  return Ref::Checked(is_global ? PyObject_GetAttr(shared.module, of_module) : PyObject_GetAttr(found, of_context));
+  if (context && context.get() != shared.global_context) return Ref::Checked(PyObject_GetAttr(found, of_context));
+  return Ref::Checked(PyObject_GetItem(shared.globals, of_module));
 }
 
 WarningWatch::WarningWatch() : filters_(CurrentWarningFilters()) {
