@@ -44,7 +44,7 @@ class Autograd {
   Ref Repeat(std::vector<int64_t> symbols, absl::Span<PyObject* const> inputs);
 
   std::shared_ptr<const Differentiation> gradients_;
-  std::vector<bool> is_number_;                // Of each input of the forward graph.
+  std::vector<bool> is_number_;                // This has an entry for each input of the forward graph.
   std::shared_ptr<const Executable> forward_;  // It is compiled when it is first repeated.
   CodeOptions code_;
   bool is_native_ = true;

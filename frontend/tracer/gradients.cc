@@ -5,20 +5,11 @@
 #include <utility>
 
 #include "frontend/ops/torch/torch.h"
-#include "frontend/python/torch_api.h"
 #include "passes/autodiff/differentiation.h"
 #include "passes/rewrite.h"
 
 namespace suture {
 namespace {
-
-// Weights are not copied for the sake of a second derivative, since they seldom change before the backward pass and may
-// be large. This needs no guard: a held tensor that has changed gives an error, and never a wrong gradient.
-bool IsWeight(const Trace& trace, const Storage& storage) {
-  if (HolderOf(storage) != Holder::kTorch) return false;
-  PyObject* tensor = trace.outside_arrays()[storage.outside_id]->hint.get();
-  return !Py_IS_TYPE(tensor, TensorType()) || (storage.is_tracked && GetAttribute(tensor, "is_leaf").get() == Py_True);
-}
 
 void Renumber(GradientRequest& request, const std::vector<NodeId>& new_ids) {
   const auto renumber = [&](NodeId& id) { id = id >= 0 ? new_ids[id] : id; };
@@ -60,7 +51,7 @@ void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegio
     return;
   }
   for (const Storage* storage : trace.arrays().inputs())
-    request.inputs.push_back({storage->is_tracked, IsWeight(trace, *storage), savers_of(storage)});
+    request.inputs.push_back({storage->is_tracked, savers_of(storage)});
   Renumber(request, AddAliases(region.graph, routes));
   region.gradients = std::make_shared<const Differentiation>(std::move(region.graph), request);
   const Graph& forward = region.graph = region.gradients->forward();

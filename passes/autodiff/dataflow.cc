@@ -161,7 +161,7 @@ Value Recomputer::Make(NodeId id, const NodeIds& needs) {
 }
 
 // What it needs may be a chain as long as the graph, so this does not recurse.
-Value Recomputer::Get(NodeId id, Leaf leaf) {
+Value Recomputer::Get(NodeId id, Leaf leaf, std::optional<Amend> amend) {
   for (std::vector<NodeId> pending = {id}; !pending.empty();) {
     const NodeId next = pending.back();
     if (const std::optional<Value> at_hand = made_[next] < 0 ? leaf(next) : std::nullopt) made_[next] = at_hand->id();
@@ -173,7 +173,9 @@ Value Recomputer::Get(NodeId id, Leaf leaf) {
     for (NodeId need : needs) {
       if (made_[need] < 0) pending.push_back(need);
     }
-    if (pending.back() == next) made_[next] = Make(next, needs).id();
+    if (pending.back() != next) continue;
+    const Value made = Make(next, needs);
+    made_[next] = (amend ? (*amend)(next, made) : made).id();
   }
   return {builder_, made_[id]};
 }

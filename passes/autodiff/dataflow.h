@@ -60,11 +60,13 @@ class Recomputer {
  public:
   // `leaf` gives what is at hand: a value, or for a version, an input that is laid out as its storage.
   using Leaf = absl::FunctionRef<std::optional<Value>(NodeId)>;
+  // `amend` gives what is to take the place of a node that has just been computed from its operands.
+  using Amend = absl::FunctionRef<Value(NodeId, Value)>;
 
   Recomputer(const Dataflow& flow, Builder& builder) : flow_(flow), builder_(builder), made_(flow.graph().size(), -1) {}
 
   // A `hold` is dropped. So is a `derive` whose surrogate has one, since that is right only to the first order.
-  Value Get(NodeId id, Leaf leaf);
+  Value Get(NodeId id, Leaf leaf, std::optional<Amend> amend = std::nullopt);
 
  private:
   NodeIds Needs(NodeId id) const;

@@ -54,6 +54,27 @@ std::vector<NodeId> NodesOf(const absl::flat_hash_map<NodeId, int>& ports, const
   return nodes;
 }
 
+// These are the operands of a node whose values its derivative depends on.
+NodeIds ReadByDerivative(const Dataflow& flow, const GradientFlow& gradients, NodeId id) {
+  const Node& node = flow.graph()[id];
+  switch (node.op) {
+    case Op::kAdd:
+    case Op::kSub:
+    case Op::kNeg:
+    case Op::kCast:
+    case Op::kSum:
+    case Op::kCumSum: return {};
+    case Op::kSelect: return {node.args[0]};
+    case Op::kGather: return {node.args.begin() + 1, node.args.end()};
+    case Op::kMul:
+    case Op::kMatmul:
+      if (!gradients.Varies(node.args[0])) return {node.args[0]};
+      [[fallthrough]];
+    case Op::kDiv: return gradients.Varies(node.args[1]) ? flow.OperandsOf(id) : NodeIds{node.args[1]};
+    default: return OnlyMoves(node.op) || IsMarker(node.op) ? NodeIds() : flow.OperandsOf(id);
+  }
+}
+
 }  // namespace
 
 bool DropMarkers(Graph& graph) {
@@ -83,20 +104,37 @@ class Differentiation::Assembly {
   }
 
   // This has the value that Plain gives, and also its derivative, which ends at the inputs and at `links`.
+  //
+  // A value that no derivative reads is not repeated, and anything may stand in for it. In `tanh(x @ w + b)` these are
+  // `b` and the product, if the sum is held: the sum then takes only its derivative from them.
   Value Differentiable(NodeId marked, int piece) {
     const Graph& graph = owner_.marked_;
     const Links& links = owner_.links_[piece];
-    return marked_.Get(marked, [&](NodeId id) -> std::optional<Value> {
+    const auto is_repeated = [&](NodeId id) {
+      return graph[id].op != Op::kStore && !owner_.IsAlias(id) && owner_.is_repeated_[owner_.plain_ids_[id]];
+    };
+    const auto with_true_value = [&](NodeId id, Value path) {
+      return is_repeated(id) ? Derive(Plain(id), path) : path;
+    };
+    const auto leaf = [&](NodeId id) -> std::optional<Value> {
       const Node& node = graph[id];
       if (node.op == Op::kStore) return std::nullopt;
-      if (!owner_.gradients_.Varies(id)) return IsFloat(node.dtype) ? Detach(Plain(id)) : Plain(id);
-      if (owner_.IsAlias(id)) return Link(id, piece);
-      if (links.contains(id)) return Derive(Plain(id), Link(id, piece));
+      if (!owner_.gradients_.Varies(id)) {
+        if (!is_repeated(id)) return Broadcast(workshop_.builder.Constant(node.dtype, {}), node.shape);
+        return IsFloat(node.dtype) ? Detach(Plain(id)) : Plain(id);
+      }
+      if (links.contains(id)) return with_true_value(id, Link(id, piece));
       if (const NodeId version = node.op == Op::kLoad ? owner_.marked_flow_.VersionBefore(id) : -1;
           links.contains(version) && !owner_.IsAlias(version))
-        return Derive(Plain(id), Load(Link(version, piece), node.shape, node.index[0]));
+        return with_true_value(id, Load(Link(version, piece), node.shape, node.index[0]));
       return node.op == Op::kInput ? std::optional(Plain(id)) : std::nullopt;
-    });
+    };
+    const auto amend = [&](NodeId id, Value made) {
+      const bool is_true =
+          MarksResult(graph[id]) || std::ranges::all_of(owner_.marked_flow_.OperandsOf(id), is_repeated);
+      return is_true ? made : with_true_value(id, made);
+    };
+    return marked_.Get(marked, leaf, amend);
   }
 
   Value Placeholder(const Node& like) {
@@ -183,10 +221,11 @@ Differentiation::Differentiation(Graph marked, const GradientRequest& request)
     std::ranges::copy(ToPlain(needs.emplace_back(FindNeeded(piece))), std::back_inserter(needed));
   const Loans loans = FindLoans(request);
 
-  // A backward pass of higher order starts again from the inputs, and from what they do not give, such as a draw.
+  // A backward pass of higher order starts again from the inputs that eager saves, and from copies of the rest.
   const std::vector<bool> is_holdable = FindHoldable(request, needs, loans);
-  held_ = ChooseSaved(plain_flow_, FindStartingPoints(needs, is_holdable), Offer(is_holdable, nullptr),
-                      Recomputing::kWhereverPossible);
+  const std::vector<NodeId> read = FindReadBySecondDerivative(needs, is_holdable);
+  held_ = ChooseSaved(plain_flow_, read, Offer(is_holdable, nullptr), Recomputing::kWhereverPossible);
+  is_repeated_ = FindUsed(plain_flow_, read, held_);
   held_places_ = std::exchange(places_, {});
 
   std::vector<bool> has_savers;
@@ -262,40 +301,35 @@ Differentiation::Loans Differentiation::FindLoans(const GradientRequest& request
 std::vector<bool> Differentiation::FindHoldable(const GradientRequest& request, const Needs& needs,
                                                 const Loans& loans) const {
   std::vector<bool> is_holdable;
-  for (const GradientRequest::Input& input : request.inputs)
-    is_holdable.push_back(input.is_weight || !input.savers.empty());
+  for (const GradientRequest::Input& input : request.inputs) is_holdable.push_back(!input.savers.empty());
   for (size_t piece = 0; piece < needs.size(); ++piece) {
     const std::vector<bool> is_used = FindUsed(plain_flow_, ToPlain(needs[piece]), {});
     for (size_t i = 0; i < request.inputs.size(); ++i) {
-      if (is_used[plain_.inputs[i]] && !request.inputs[i].is_weight && !loans[piece][i]) is_holdable[i] = false;
+      if (is_used[plain_.inputs[i]] && !loans[piece][i]) is_holdable[i] = false;
     }
   }
   return is_holdable;
 }
 
-// These are the plain nodes that all which is needed and varies is computed from.
-std::vector<NodeId> Differentiation::FindStartingPoints(const Needs& needs,
-                                                        const std::vector<bool>& is_holdable) const {
+// These plain nodes are the needed values, and those that the derivatives of the needed values depend on.
+std::vector<NodeId> Differentiation::FindReadBySecondDerivative(const Needs& needs,
+                                                                const std::vector<bool>& is_holdable) const {
   std::vector<bool> matters(marked_.size());
-  for (const std::vector<NodeId>& nodes : needs) {
-    for (NodeId id : nodes) matters[id] = true;
-  }
-  std::vector<bool> is_copied(marked_.size());
-  for (size_t i = 0; i < is_holdable.size(); ++i) is_copied[marked_.inputs[i]] = !is_holdable[i];
-  std::vector<NodeId> points;
+  std::vector<NodeId> read;
+  for (const std::vector<NodeId>& nodes : needs) std::ranges::copy(nodes, std::back_inserter(read));
+  for (NodeId id : read) matters[id] = true;
   for (NodeId id = marked_.size() - 1; id >= 0; --id) {
-    if (!matters[id] || IsAlias(id)) continue;
     const Node& node = marked_[id];
-    const bool is_constant = !gradients_.Varies(id) && node.op != Op::kStore;
-    if (is_constant || node.op == Op::kInput || (node.op == Op::kLoad && is_copied[node.args[0]])) {
-      points.push_back(plain_ids_[id]);
-    } else if (MarksResult(node)) {
-      matters[node.args[0]] = true;
-    } else {
-      for (NodeId operand : marked_flow_.OperandsOf(id)) matters[operand] = true;
-    }
+    if (!matters[id] || !gradients_.Varies(id)) continue;
+    for (NodeId operand : MarksResult(node) ? NodeIds{node.args[0]} : marked_flow_.OperandsOf(id))
+      matters[operand] = true;
+    std::ranges::copy(ReadByDerivative(marked_flow_, gradients_, id), std::back_inserter(read));
   }
-  return points;
+  // An input that is held has no link, so it must stand for its own history.
+  for (size_t i = 0; i < is_holdable.size(); ++i) {
+    if (const NodeId id = marked_.inputs[i]; is_holdable[i] && matters[id]) read.push_back(id);
+  }
+  return ToPlain(read);
 }
 
 // This gives the plain nodes that the chosen `slots` have, and notes their places. With `is_direct`, it gives only

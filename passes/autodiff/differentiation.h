@@ -21,7 +21,6 @@ namespace suture {
 struct GradientRequest {
   struct Input {
     bool needs_gradient = false;
-    bool is_weight = false;  // A second derivative may start from it where it lies, and fail if it has been changed.
     std::vector<NodeId> savers;
   };
   struct Output {
@@ -70,7 +69,7 @@ class Differentiation {
   const std::vector<Slots>& pieces() const { return slots_; }
   // The nodes that have the dtypes and shapes of the hidden slots.
   const std::vector<const Node*>& hidden() const { return hidden_; }
-  // The slots that the whole forward pass can be repeated from.
+  // These slots have enough for a second derivative to repeat what it needs of the forward pass.
   const std::vector<int>& held() const { return held_slots_; }
 
   // It keeps what the piece has saved.
@@ -99,7 +98,7 @@ class Differentiation {
   std::vector<NodeId> ToPlain(absl::Span<const NodeId> marked) const;
   Loans FindLoans(const GradientRequest& request) const;
   std::vector<bool> FindHoldable(const GradientRequest& request, const Needs& needs, const Loans& loans) const;
-  std::vector<NodeId> FindStartingPoints(const Needs& needs, const std::vector<bool>& is_holdable) const;
+  std::vector<NodeId> FindReadBySecondDerivative(const Needs& needs, const std::vector<bool>& is_holdable) const;
   std::vector<bool> Offer(const std::vector<bool>& slots, const std::vector<bool>* is_direct);
   bool RecallLoans(const Needs& needs, const Loans& loans, std::vector<bool>& at_hand);
   Places Save(absl::Span<const NodeId> nodes);
@@ -120,6 +119,7 @@ class Differentiation {
   Places places_;
   std::vector<NodeId> held_;  // Likewise.
   Places held_places_;
+  std::vector<bool> is_repeated_;  // This says for each plain node whether a second derivative gets its true value.
   std::vector<int> held_slots_;
   std::vector<Slots> slots_;
   std::vector<Links> links_;  // Of each piece.

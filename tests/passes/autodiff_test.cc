@@ -27,8 +27,7 @@ Arrays Evaluated(const Graph& graph, Arrays arrays) {
 }
 
 GradientRequest AllOf(const Graph& graph) {
-  GradientRequest request{.inputs =
-                              std::vector(graph.inputs.size(), GradientRequest::Input{true, true, graph.outputs})};
+  GradientRequest request{.inputs = std::vector(graph.inputs.size(), GradientRequest::Input{true, graph.outputs})};
   for (NodeId id : graph.outputs) request.outputs.push_back({id, {id}});
   return request;
 }

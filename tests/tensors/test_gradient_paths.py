@@ -128,7 +128,9 @@ def test_what_eager_saves_is_not_copied(dtype):
     layer = nn.Linear(64, 64, dtype=dtype)
     suture.compile(lambda x: layer(x).relu())(torch.ones(32, 64, dtype=dtype, requires_grad=True) * 2).sum().backward()
     [region] = suture.report().regions
-    assert region.saved_bytes <= (0 if dtype is torch.float32 else 32 * 64) and region.backward_runs == 1
+    # Eager does not save the bias, so a second derivative needs a copy of it.
+    assert region.saved_bytes <= layer.bias.nbytes + (0 if dtype is torch.float32 else 32 * 64)
+    assert region.backward_runs == 1
 
 
 def test_a_mode_around_the_backward_pass_counts_its_products():

@@ -120,8 +120,10 @@ class Plan:
                 routes[slot] = outer._replace(shape=shape, strides=strides, offset=outer.offset + offset)
 
         def link(slot: int) -> Any:
+            tensor = _made(slot, tensors, unmade)
             has_data = slot < first_alias or slot in routes
-            return _link(_made(slot, tensors, unmade)) if has_data else tensors[slot]
+            # No write can change the history of a leaf, and autograd keeps the leaf alive in any case.
+            return _link(tensor) if has_data and not tensor.is_leaf else tensor
 
         with torch.enable_grad():
             hooks = _top_hooks(False)
