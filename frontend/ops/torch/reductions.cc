@@ -113,6 +113,13 @@ Tensors Extreme(const Call& call) {
   return results;
 }
 
+// PyTorch keeps a running mean, which stays finite where a sum of the terms would not. So the terms are also summed
+// after scaling by `small`, a power of two, and that sum serves if the plain one has overflowed.
+Value MeanWithoutOverflow(const Reduction& reduce, Value x, double small) {
+  const Value plain = reduce.Mean(x);
+  return Select(IsFinite(plain), plain, reduce.Mean(x * small) / small);
+}
+
 // The variance and the mean.
 Tensors Moments(const Call& call) {
   const Reduction reduce(call);
@@ -122,13 +129,20 @@ Tensors Moments(const Call& call) {
   // With too few elements PyTorch warns.
   Require(correction >= 0 && correction < 1e9 && call.shapes.Expect(reduce.count() > static_cast<int64_t>(correction)));
   const Value x = Terms(call, dtype);
-  const Value mean = reduce.Mean(x);
+  // A huge mean is off by so much that even the square of that error overflows, unless the deviations are scaled down.
+  const double small = x.dtype() == DType::kF64 ? 0x1p-560 : 0x1p-90;
+  const double huge = x.dtype() == DType::kF64 ? 0x1p500 : 0x1p60;
+  Value mean = MeanWithoutOverflow(reduce, x, small);
+  const Value scale = Select(Abs(mean) > huge, Like(x, small), Like(x, 1));
+  if (call.is_tracked()) mean = Derive(mean, reduce.Mean(x));
   const Value deviation = x - reduce.Spread(mean);
-  // The second term makes up for the rounding of the mean.
-  const Value drift = reduce(Op::kSum, deviation);
+  const Value scaled = deviation * reduce.Spread(scale);
   const Value count = SizeValue(x.builder(), reduce.count(), x.dtype());
-  const Value squares = reduce(Op::kSum, deviation * deviation) - drift * drift / count;
-  const Value variance = Maximum(squares, Like(x, 0)) / (count - correction);
+  const Value squares = reduce(Op::kSum, scaled * scaled);
+  // The drift makes up for the rounding of the mean.
+  const Value drift = reduce(Op::kSum, scaled);
+  const Value corrected = Select(IsFinite(squares), Maximum(squares - drift * (drift / count), Like(x, 0)), squares);
+  const Value variance = corrected / (count - correction) / scale / scale;
   Value spread = call.Flag("root") ? Sqrt(variance) : variance;
   if (call.is_tracked()) {
     // A root of zero passes on no gradient. Keeping it out of the slope keeps second derivatives finite too.
