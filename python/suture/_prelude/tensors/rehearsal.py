@@ -51,6 +51,8 @@ _FOLLOWING_STRIDES = (
     "pixel_",
     "ldexp",
     "heaviside",
+    "rrelu",
+    "soft_margin_loss",
     "_batch_norm_with_update",
 )
 # Their meta kernels take no symbols, unlike those of these twins, whose results have the same layouts.

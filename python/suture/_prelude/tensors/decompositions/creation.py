@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .table import aten, decomposes, is_tracked, require, rule
+from .table import aten, decomposes, is_tracked, require, row_major, rule
 
 _MOST_CONSTANTS = 32  # Each costs a choice at every element.
 
@@ -122,4 +122,4 @@ def _upper_triangle(self: Any, diagonal: Any = 0) -> Any:
 def _triangle(matrices: Any, compare: Any, diagonal: Any) -> Any:
     require(matrices.dim() >= 2)
     kept = compare(count(matrices.shape[-1]) - count(matrices.shape[-2]).unsqueeze(1), diagonal)
-    return rule("where.self", condition=kept, self=matrices.contiguous(), other=matrices.new_zeros(()))[0]
+    return row_major(rule("where.self", condition=kept, self=matrices, other=matrices.new_zeros(()))[0])

@@ -6,7 +6,19 @@ from typing import Any
 import torch
 
 from ...torch_version import has_changes_of
-from .table import aten, decomposes, derived, have_one_dtype, held, is_tracked, laid_along, require, rule, widened
+from .table import (
+    aten,
+    decomposes,
+    derived,
+    have_one_dtype,
+    held,
+    in_order_of,
+    is_tracked,
+    laid_along,
+    require,
+    rule,
+    widened,
+)
 
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
@@ -103,11 +115,6 @@ def _in_suggested_format(result: Any, model: Any) -> Any:
     return rule("in_suggested_format", self=result, model=model)[0]
 
 
-def _in_order_of(result: Any, model: Any) -> Any:
-    """With the strides that `empty_like(model)` has."""
-    return rule("in_order_of", self=result, model=model)[0]
-
-
 def _in_dense_format(result: Any, model: Any) -> Any:
     """Batch norm takes the first format in which its input has no gaps, before it guesses one from the strides."""
     for layout in torch.contiguous_format, _CHANNELS_LAST.get(model.dim()):
@@ -193,14 +200,14 @@ def _dropout(input: Any, p: Any, train: bool) -> Any:
 @decomposes("hardtanh")
 def _hardtanh(self: Any, min_val: Any, max_val: Any) -> Any:
     require(self.is_floating_point() and min_val <= max_val)
-    clamped = _in_order_of(self.clamp(min_val, max_val), self)
+    clamped = in_order_of(self.clamp(min_val, max_val), self)
     return derived(clamped, lambda: torch.where((self <= min_val) | (self >= max_val), 0, self))
 
 
 @decomposes("threshold")
 def _threshold(self: Any, threshold: Any, value: Any) -> Any:
     require(self.dtype in (torch.float32, torch.float64))
-    return torch.where(self <= threshold, value, self)
+    return in_order_of(torch.where(self <= threshold, value, self), self.detach() * self.detach())
 
 
 @decomposes("log_sigmoid_forward")
@@ -216,7 +223,7 @@ def _prelu(self: Any, weight: Any) -> Any:
     require(have_one_dtype(self, weight) and self.is_floating_point())
     # The inner `where` keeps an infinite input out of the weight's gradient.
     result = torch.where(self > 0, self, torch.where(self > 0, 0, self) * weight)
-    return _in_order_of(result, self.detach() * weight.detach())
+    return in_order_of(result, self.detach() * weight.detach())
 
 
 @decomposes("glu")

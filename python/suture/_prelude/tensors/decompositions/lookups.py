@@ -6,11 +6,23 @@ import torch
 
 from ...._core import ask_tracer
 from .creation import count
-from .table import DECOMPOSITIONS, aten, check, decomposes, derived, is_tracked, laid_along, require, rule, to_axis
+from .table import (
+    DECOMPOSITIONS,
+    aten,
+    check,
+    decomposes,
+    derived,
+    is_tracked,
+    laid_along,
+    require,
+    row_major,
+    rule,
+    to_axis,
+)
 
 
 def _read(source: Any, indices: list[Any]) -> Any:
-    return rule("index", self=source, indices=indices, from_start=True)[0].contiguous()
+    return row_major(rule("index", self=source, indices=indices, from_start=True)[0])
 
 
 def _write(target: Any, indices: list[Any], values: Any, accumulate: bool = False) -> Any:
@@ -76,7 +88,7 @@ def _embedding(weight: Any, indices: Any, padding_idx: Any, scale_grad_by_freq: 
 def _one_hot(self: Any, num_classes: Any) -> Any:
     require(self.dtype is torch.int64 and num_classes > 0)
     check((self >= 0) & (self < num_classes))
-    return (self.unsqueeze(-1) == count(num_classes)).long().contiguous()
+    return row_major((self.unsqueeze(-1) == count(num_classes)).long())
 
 
 @decomposes("index_select.default")
@@ -87,7 +99,7 @@ def _index_select(self: Any, dim: int, index: Any) -> Any:
 @decomposes("gather.default")
 def _gather(self: Any, dim: int, index: Any, sparse_grad: bool) -> Any:
     require(not (sparse_grad and is_tracked(self)))
-    return read_unchecked(self, _per_element(self, dim, index)).contiguous()
+    return row_major(read_unchecked(self, _per_element(self, dim, index)))
 
 
 @decomposes("nonzero")

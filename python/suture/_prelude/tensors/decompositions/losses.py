@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import logsigmoid
 
 from .creation import count
-from .table import check, decomposes, derived, have_one_dtype, held, is_tracked, require, widened
+from .table import check, decomposes, derived, have_one_dtype, held, in_order_of, is_tracked, require, widened
 
 _NONE, _MEAN, _SUM = range(3)
 _LEAST_LOGARITHM, _LEAST_VARIANCE = -100, 9.999999960041972e-13  # PyTorch's, in binary cross-entropy.
@@ -16,8 +16,11 @@ def _require_wide(first: Any, *others: Any) -> None:
     require(have_one_dtype(first, *others) and first.dtype in (torch.float32, torch.float64))
 
 
-def _reduced(losses: Any, reduction: int) -> Any:
-    return losses if reduction == _NONE else losses.mean() if reduction == _MEAN else losses.sum()
+def _reduced(losses: Any, reduction: int, model: Any = None) -> Any:
+    """If there is a `model`, losses that are not reduced get its memory order."""
+    if reduction == _NONE:
+        return losses if model is None else in_order_of(losses, model)
+    return losses.mean() if reduction == _MEAN else losses.sum()
 
 
 @decomposes("nll_loss_forward")
@@ -61,7 +64,11 @@ def _huber_loss(self: Any, target: Any, reduction: int, delta: float) -> Any:
     require(delta > 0)
     error = self - target
     losses = torch.where(error.abs() < delta, 0.5 * error * error, delta * (error.abs() - 0.5 * delta))
-    return _reduced(derived(losses, lambda: error * held(_saturated(error, delta))), reduction)
+    return _reduced(
+        derived(losses, lambda: error * held(_saturated(error, delta))),
+        reduction,
+        self if self.shape == losses.shape else None,
+    )
 
 
 def _weighted(losses: Any, weight: Any) -> Any:
@@ -83,7 +90,7 @@ def _logistic_loss(self: Any, target: Any, weight: Any, pos_weight: Any, reducti
         by_logit = (weighted + 1 - target) * self.sigmoid() - weighted
         return self * held(by_logit) + target * held(logsigmoid(-self) - pos_weight * logsigmoid(self))
 
-    return _reduced(_weighted(derived((1 - target) * self - hit, surrogate), weight), reduction)
+    return _reduced(_weighted(derived((1 - target) * self - hit, surrogate), weight), reduction, 1 - target.detach())
 
 
 @decomposes("binary_cross_entropy")
@@ -96,7 +103,7 @@ def _binary_cross_entropy(self: Any, target: Any, weight: Any, reduction: int) -
         min=_LEAST_LOGARITHM
     )
     losses = derived(losses, lambda: self * held((self - target) / (self * (1 - self)).clamp(min=_LEAST_VARIANCE)))
-    return _reduced(_weighted(losses, weight), reduction)
+    return _reduced(_weighted(losses, weight), reduction, self)
 
 
 @decomposes("xlogy.Tensor")

@@ -93,6 +93,16 @@ def widened(tensor: Any) -> Any:
     return tensor if tensor.element_size() > 2 else tensor.float()
 
 
+def in_order_of(result: Any, model: Any) -> Any:
+    """Gives the result the strides that `empty_like(model)` has."""
+    return rule("in_order_of", self=result, model=model)[0]
+
+
+def row_major(result: Any) -> Any:
+    """`contiguous` would keep the strides along axes of extent 1, from which PyTorch guesses an image's format."""
+    return result.clone(memory_format=torch.contiguous_format) if result.dim() in (4, 5) else result.contiguous()
+
+
 def have_one_dtype(*tensors: Any) -> bool:
     return len({tensor.dtype for tensor in tensors if tensor is not None}) == 1
 
