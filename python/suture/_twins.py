@@ -4,17 +4,22 @@ A twin is an instance of a subclass of the module's class, and shares the module
 with the same state, and its methods run with the twin as `self`. Only the call, `forward` and the methods that
 `forward` is made of are its own: they run compiled code on the original, which never learns of the twin. The
 other methods are given twins of the submodules, called its parts, so that what they call is compiled too.
+
+`type`, `id` and `is` would tell a part from its submodule. So a method that uses them is given no parts: it is compiled
+as a whole, and runs on the original.
 """
 
 import copy
+import functools
 import inspect
 import sys
 import weakref
 from collections.abc import Callable, Iterator
-from types import CodeType, FrameType, FunctionType, MethodType
+from types import FrameType, FunctionType, MethodType
 from typing import Any, SupportsIndex
 
 from . import _core
+from ._module_methods import methods_that_ask_for_identity, steps_of_forward
 from ._modules import is_dynamo_tracing, is_module
 from ._prelude.intrinsics import is_compiling
 
@@ -26,28 +31,6 @@ _live_parts: weakref.WeakValueDictionary[tuple[int, int], Any] = weakref.WeakVal
 
 def _function_and_self(method: Any) -> tuple[Any, Any]:
     return getattr(method, "__func__", method), getattr(method, "__self__", None)
-
-
-def _names_in(code: CodeType) -> list[str]:
-    return [*code.co_names, *(name for each in code.co_consts if type(each) is CodeType for name in _names_in(each))]
-
-
-def _steps_of_forward(cls: type) -> list[str]:
-    """`forward`, and the methods that it names directly or through others, such as an autoencoder's `decode`.
-
-    Whatever suits `forward` suits them, `fullgraph` too. That does not hold for a driver such as `generate`.
-    """
-    inherited = {name for base in cls.__mro__ if base.__module__ == "torch.nn.modules.module" for name in vars(base)}
-    steps = ["forward"]
-    for step in steps:
-        for base in cls.__mro__:  # It may call the one that it overrides.
-            function = vars(base).get(step)
-            code = getattr(inspect.unwrap(function), "__code__", None) if type(function) is FunctionType else None
-            for name in _names_in(code) if code else ():
-                is_method = type(inspect.getattr_static(cls, name, None)) is FunctionType
-                if is_method and name not in inherited and name not in steps and not name.startswith("_"):
-                    steps.append(name)
-    return steps
 
 
 class _CompiledMethod:
@@ -71,15 +54,36 @@ class _CompiledMethod:
         setattr(twin.__wrapped__, self.name, value)
 
 
+def _without_parts(name: str, definition: Any, names: set[str]) -> Any:
+    """Gives what a twin's class has in place of a method or property that asks for identity and uses these names."""
+
+    def is_given_parts(twin: Any) -> bool:
+        is_container = hasattr(type(twin), "__getitem__") or hasattr(type(twin), "__iter__")
+        return (is_container or not names.isdisjoint(twin._modules)) and not _is_traced()
+
+    def method(twin: Any, /, *args: Any, **kwargs: Any) -> Any:
+        plain = getattr(type(twin).__bases__[1], name)
+        function: Any = plain.fget if type(plain) is property else plain
+        if not is_given_parts(twin):
+            return function(twin, *args, **kwargs)
+        wrapper = twin._suture_methods.get(name)
+        if wrapper is None or wrapper.__wrapped__ is not function:
+            wrapper = twin._suture_methods[name] = twin._suture_wrap(function, allows_breaks=True)
+        result = wrapper(twin.__wrapped__, *map(_without_part, args), **kwargs)
+        return twin if result is twin.__wrapped__ else result
+
+    return property(method) if type(definition) is property else functools.wraps(definition)(method)
+
+
 class Twin:
     """The first base of a twin's class. The second is the module's class."""
 
     # A twin's class keeps these in slots, since its `__dict__` is the module's.
     __slots__ = ()
     __wrapped__: Any
-    _suture_wrap: Callable[[Any], Any]  # It wraps a callable with this twin's settings.
+    _suture_wrap: Callable[..., Any]  # It wraps a callable with this twin's settings.
     _suture_wrapper: Any  # It wraps the module.
-    _suture_methods: dict[str, Any]  # The wrapper of what each `_CompiledMethod` has last found.
+    _suture_methods: dict[str, Any]  # The wrapper of what each compiled method has last found.
     _suture_parts: dict[Any, Any]  # The twins of submodules, by their names or indices.
     _suture_is_part: bool
 
@@ -218,7 +222,10 @@ def _twin_class(cls: type) -> type:
     namespace["__slots__"] = tuple(Twin.__annotations__)
     containers = {"__getitem__": _get_item, "__iter__": _iterate}
     namespace |= {name: method for name, method in containers.items() if hasattr(cls, name)}
-    namespace |= {name: _CompiledMethod(name) for name in _steps_of_forward(cls)}
+    namespace |= {name: _CompiledMethod(name) for name in steps_of_forward(cls)}
+    for name, names in methods_that_ask_for_identity(cls).items():
+        if type(definition := inspect.getattr_static(cls, name)) in (FunctionType, property):
+            namespace[name] = _without_parts(name, definition, names)
     if hasattr(cls, "recompile"):  # That of `fx.GraphModule` rewrites `type(self)`, which must be the original's class.
         namespace["recompile"] = property(lambda twin: twin.__wrapped__.recompile)
     made: type = type.__new__(metaclass, cls.__name__, (Twin, cls), namespace)
@@ -230,7 +237,7 @@ def can_have_twin(module: Any) -> bool:
     return not any(base.__flags__ & _IS_IMMUTABLE for base in type(module).__mro__[:-1])
 
 
-def twin_of(module: Any, wrap: Callable[[Any], Any], *, is_part: bool = False) -> Any:
+def twin_of(module: Any, wrap: Callable[..., Any], *, is_part: bool = False) -> Any:
     twin = _core.new_twin(_twin_class(module.__class__))
     names = [name for name, value in vars(type(twin)).items() if type(value) is _CompiledMethod]
     methods = {name: wrap(getattr(module, name)) for name in names}
