@@ -52,4 +52,13 @@ bool CheckpointsAllowRegion() {
   return Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.allow_region"))).get() == Py_True;
 }
 
+bool RecomputesCompiledCall() {
+  return Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.recomputes_compiled_call"))).get() == Py_True;
+}
+
+Ref StopOfRecomputation() {
+  const auto ask = [] { return PyObject_CallNoArgs(TorchPrelude("checkpoints.stop_if_due")); };
+  return Ref::Steal(AtPythonBoundary(ask)) ? Ref() : TakeException();
+}
+
 }  // namespace suture

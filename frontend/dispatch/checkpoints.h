@@ -19,4 +19,11 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
 // This must be asked just before each region runs.
 bool CheckpointsAllowRegion();
 
+// This says whether a call that begins now recomputes one that ran compiled, and so must not back off.
+bool RecomputesCompiledCall();
+
+// This must be asked after a region from which the interpreter goes on. If a recomputation has all that it needs, it
+// gives the exception with which the checkpoint stops that, and otherwise null. It throws nothing.
+Ref StopOfRecomputation();
+
 }  // namespace suture

@@ -1,6 +1,31 @@
 #include "frontend/tracer/outside_state.h"
 
+#include "absl/hash/hash.h"
+#include "frontend/tracer/flow/path.h"
+
 namespace suture {
+namespace {
+
+// A real dict also has entries for the keys that have only been read, and these are left out.
+Objects WrittenTo(Object& real) {
+  Objects written;
+  if (const Mapping* mapping = real.As<Mapping>()) {
+    written = mapping->deferred;
+    for (const Mapping::Entry& entry : mapping->entries) {
+      if (entry.changed) written.insert(written.end(), {entry.key, entry.value});
+    }
+  }
+  const auto append_calls = [&](const std::vector<Objects>& calls) {
+    for (const Objects& call : calls) written.insert(written.end(), call.begin(), call.end());
+  };
+  if (const Sequence* sequence = real.As<Sequence>()) append_calls(sequence->pending);
+  if (const Set* set = real.As<Set>()) append_calls(set->pending);
+  if (const Cell* cell = real.As<Cell>()) written.push_back(cell->contents);
+  for (const Object::Slot& slot : real.slots) written.insert(written.end(), {slot.descriptor, slot.value});
+  return written;
+}
+
+}  // namespace
 
 bool HasState(Object& object) {
   if (object.is_new) return false;
@@ -18,6 +43,32 @@ bool HasChanged(Object& object) {
     return false;
   };
   return !object.slots.empty() || std::visit(changed, object.payload);
+}
+
+size_t DigestOfWrites(Trace& trace) {
+  Objects reached;
+  for (Object* real : trace.real_objects()) {
+    if (real->is_constant() || !HasChanged(*real)) continue;
+    const Objects written = WrittenTo(*real);
+    reached.insert(reached.end(), written.begin(), written.end());
+  }
+  for (const Trace::ClassWrite& write : trace.class_writes) reached.push_back(write.value);
+  // A new object that has been stored in a real one is as visible as that is.
+  absl::flat_hash_set<Object*> opened;
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (reached[i] == nullptr || !reached[i]->is_new || !opened.insert(reached[i]).second) continue;
+    const Objects referents = ReferentsOf(*reached[i]);
+    reached.insert(reached.end(), referents.begin(), referents.end());
+  }
+  std::vector<NodeId> array_contents;
+  for (Object* outside : trace.outside_arrays()) {
+    const ArrayValue* array = outside->As<ArrayValue>();
+    if (array == nullptr || array->is_tensor() || !array->array.storage->written) continue;
+    // If only memory has the contents, any later node may have been a write.
+    const std::optional<Value>& contents = array->array.storage->contents;
+    array_contents.push_back(contents ? contents->id() : trace.builder().graph().size());
+  }
+  return absl::HashOf(reached, array_contents);
 }
 
 }  // namespace suture

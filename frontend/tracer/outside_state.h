@@ -1,12 +1,16 @@
 // What a trace has done to a real object.
 #pragma once
 
-#include "frontend/tracer/object.h"
+#include "frontend/tracer/trace.h"
 
 namespace suture {
 
 // Whether it has read or written contents that a second path to the object would share.
 bool HasState(Object& object);
 bool HasChanged(Object& object);
+
+// This gives a hash of all that the trace has written to real objects and to outside ndarrays. If it is the same at two
+// steps, the steps between have written nothing to them. PyTorch's modes do not count.
+size_t DigestOfWrites(Trace& trace);
 
 }  // namespace suture

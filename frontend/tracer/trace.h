@@ -197,7 +197,10 @@ class Trace {
   // `is_precise`.
   void AddWithExit(Node node, bool is_precise = false);
   // Notes that the graph has done something that must not be repeated, such as a random draw.
-  void NoteEffect() { has_effects_ = true; }
+  void NoteEffect() {
+    has_effects_ = true;
+    ++graph_effects;
+  }
   bool can_restart() const { return !has_effects_ && !arrays_.has_stored_outside(); }
   // Whether a library call that may let other threads run has been added.
   bool may_yield_gil() const { return may_yield_gil_; }
@@ -260,6 +263,14 @@ class Trace {
   absl::flat_hash_map<const Storage*, std::vector<GradientUse>> gradient_uses;  // Of each storage's present contents.
   // These are the results of the operators for which autograd would save each storage's present contents.
   absl::flat_hash_map<const Storage*, std::vector<NodeId>> savers;
+  int64_t graph_effects = 0;     // This counts the random draws and the writes to outside tensors.
+  bool records_history = false;  // This says whether autograd would have made a node for a computed tensor.
+  // This is the latest call of PyTorch in which autograd would have saved a tensor.
+  struct Save {
+    int64_t step;
+    size_t digest;  // It stands for the effects that the trace had had when the call returned.
+  };
+  std::optional<Save> last_save;
 
   // Counts work that grows with the size of an object, in instructions.
   void Charge(int64_t instructions) { charged_ += instructions; }

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/torch/recomputation.h"
 #include "frontend/tracer/gradients.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/outside_state.h"
@@ -252,6 +253,11 @@ class Tracer {
 
   // False if the region must end earlier, at `end_step_`.
   bool BuildExit() {
+    if (const std::optional<int64_t> step = torch::FindEndForCheckpoint(trace())) {
+      end_step_ = *step;
+      ending() = {.kind = Kind::kSilent};
+      return false;
+    }
     ExitBuilder exit(trace(), request_.generator_maker, passed_generator_);
     ending().result = exit.Build(stepper_->result());
     ending().frames = exit.BuildFrames();
@@ -262,6 +268,7 @@ class Tracer {
     }
     recorder_->program().before_autograd = std::move(exit.first_steps());
     recorder_->program().exit = std::move(exit.steps());
+    torch::ReportToCheckpoint(trace());
     routes_ = std::move(exit.routes());
     region_.outputs = std::move(exit.arrays());
     region_.side_exits = std::move(trace().side_exits());

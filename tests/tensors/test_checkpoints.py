@@ -103,7 +103,8 @@ def test_the_recompile_limit_may_be_reached_or_lifted(event):
 @pytest.mark.parametrize("phase", ["forward", "backward"])
 def test_only_one_of_the_calls_may_be_compiled(phase, uncompiled):
     assert_trains_as_eager(**{phase: uncompiled})
-    assert any(region.runs for region in suture.report().regions)
+    # The second call is compiled only if the first has been.
+    assert any(region.runs for region in suture.report().regions) == (phase == "backward")
 
 
 def test_a_selective_checkpoint_sees_only_the_programs_operators():

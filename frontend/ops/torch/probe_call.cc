@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/torch/recomputation.h"
 #include "frontend/ops/torch/torch.h"
 #include "frontend/ops/warning_watch.h"
 #include "frontend/python/numpy_api.h"
@@ -158,6 +159,8 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   for (const Storage* storage : written_) ++trace.version_bumps[storage];
   for (const Storage* storage : tracking.used())
     trace.gradient_uses[storage].push_back({first_node, trace.builder().graph().size(), OperandsOn(storage)});
+  if (has_drawn) ++trace.graph_effects;
+  if (tracking.has_saved()) NoteSave(trace);
   return object;
 }
 
@@ -193,6 +196,7 @@ Object* ProbeCall::NewTensor(Tensor tensor) {
 void ProbeCall::NoteWrite(const Tensor& target) {
   trace.CountArrayOperation();
   const Storage* storage = target.array.storage;
+  if (storage->is_outside()) ++trace.graph_effects;
   const auto is_seen = [&](const Probe& probe) {
     return probe.object != nullptr && probe.tensor.array.storage == storage;
   };

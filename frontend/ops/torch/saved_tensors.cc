@@ -19,15 +19,26 @@ constexpr std::pair<SavedTensors, const char*> kRows[] = {
     {{.indices = true}, "index where.self"},
 };
 
+constexpr const char* kSavingNothing =
+    "_to_copy add cat ceil clone cumsum derive flip floor frac hold in_order_of in_suggested_format mean neg reshape "
+    "round rsub sign sub sum trunc";
+
+bool IsAmong(std::string_view rule, const char* rules) {
+  for (const auto each : absl::StrSplit(rules, ' ')) {
+    if (std::string_view(each.data(), each.size()) == rule) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 SavedTensors SavedBy(std::string_view rule) {
   for (const auto& [saved, rules] : kRows) {
-    for (const auto each : absl::StrSplit(rules, ' ')) {
-      if (std::string_view(each.data(), each.size()) == rule) return saved;
-    }
+    if (IsAmong(rule, rules)) return saved;
   }
   return {};
 }
+
+bool SavesAnything(std::string_view rule) { return !IsAmong(rule, kSavingNothing); }
 
 }  // namespace suture::torch

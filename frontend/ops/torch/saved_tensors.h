@@ -17,5 +17,7 @@ struct SavedTensors {
 
 // `rule` is a key of `Rules`.
 SavedTensors SavedBy(std::string_view rule);
+// This is also true for the operators that SavedBy leaves out.
+bool SavesAnything(std::string_view rule);
 
 }  // namespace suture::torch

@@ -112,6 +112,7 @@ void Tracking::NoteSaved(const std::string& name, absl::Span<const ArrayValue> r
   const auto is_square = [](const Node& node) { return node.op == Op::kMul && node.args[0] == node.args[1]; };
   const bool squares =
       std::ranges::any_of(absl::MakeConstSpan(trace_.builder().graph().nodes).subspan(first_node_), is_square);
+  has_saved_ |= saved.factors ? squares || operands_.size() > 1 : SavesAnything(name);
   const auto tracked_count = std::ranges::count(operands_, true, &Operand::is_tracked);
   for (const auto& [tensor, storage, is_tracked] : operands_) {
     const bool is_factor_of_tracked = squares || tracked_count > (is_tracked ? 1 : 0);
@@ -149,6 +150,7 @@ void Tracking::EndOperator(const std::string& name, absl::Span<const ArrayValue>
   if (computes && std::ranges::any_of(operands_, is_inference)) refuse(" on an inference tensor");
   if (computes) NoteSaved(name, results);
   if (!computes && written_ == nullptr) return;
+  trace_.records_history = true;
   for (const Array& operand : tracked_) {
     if (operand.storage != written_) used_.insert(operand.storage);
   }

@@ -29,6 +29,8 @@ class Tracking {
   void EndOperator(const std::string& name, absl::Span<const ArrayValue> results);
   // Those whose present contents some operator of this call has computed from.
   const absl::flat_hash_set<const Storage*>& used() const { return used_; }
+  // This says whether autograd would have saved a tensor for some operator of this call.
+  bool has_saved() const { return has_saved_; }
 
  private:
   void AdmitOutside(Storage& storage);
@@ -48,7 +50,8 @@ class Tracking {
       widened_from_;  // Decompositions compute on wider copies of 16-bit floats.
   absl::flat_hash_set<const Storage*> used_;
   const Storage* written_ = nullptr;
-  const Storage* saved_result_ = nullptr;  // Of the latest operator, if autograd saves it.
+  const Storage* saved_result_ = nullptr;  // This is the latest operator's result, if autograd saves that.
+  bool has_saved_ = false;
   size_t first_storage_ = 0;
   NodeId first_node_ = 0;
 };

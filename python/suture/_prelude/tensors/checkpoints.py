@@ -6,20 +6,26 @@ second call those may be others, or none. So a compiled call saves tensors throu
 gives the checkpoint exactly one: a token. The token of the second call carries its arguments and all that it has saved.
 
 If both calls ran the same code, the first takes the second's tensors. Otherwise it computes its own from the arguments,
-by repeating its regions' graphs or, if it ran none, by calling the plain function. A tensor that could not be computed
-again like this is never dropped.
+by repeating its regions' graphs. A tensor that could not be computed again like this is never dropped. If no region has
+taken part in the first call, none does in the second.
+
+A checkpoint stops its second call at the last saved tensor, and so skips the side effects after that. So a scope lists
+its *saves*: the tensors that PyTorch saves, and the regions in which it would have saved any. The second call gives its
+token as soon as it has made the saves of the first. A call that makes none has no token.
 """
 
+import collections
 import dataclasses
+import enum
+import inspect
 import itertools
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.autograd.graph import saved_tensors_hooks
 from torch.utils import checkpoint
 
 from ..._core import ask_autograd
@@ -27,6 +33,13 @@ from ..._core import ask_autograd
 _core = torch._C
 _top_hooks = _core._autograd._top_saved_tensors_default_hooks
 _FIRST_CALL, _SECOND_CALL = checkpoint._checkpoint_hook, checkpoint._recomputation_hook
+
+# A saved tensor is named by the number of a run and a slot, or else by BY_PYTORCH and its position among the saves.
+Origin = tuple[int, int]
+BY_PYTORCH = -1
+# A call is named by the count of the tensors that its checkpoint has been given before, and by the code that is called.
+Place = tuple[int, Any]
+Save = enum.Enum("Save", ["TENSOR", "REGION"])
 
 
 def hook_code() -> CodeType:
@@ -43,7 +56,6 @@ class Argument(NamedTuple):
     """Takes the place of a tensor among the arguments, which the checkpoint computes again."""
 
     position: int
-    requires_grad: bool
 
 
 def _copy(tensor: Any) -> Any:
@@ -80,44 +92,13 @@ class Run:
             return [x.detach() if isinstance(x, torch.Tensor) else x for x in (*inputs, *outputs)]
 
 
-class PlainCall:
-    """A call in which no region has saved a tensor, with the state that it began in."""
-
-    def __init__(self, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
-        self.callee, self.args, self.kwargs = callee, args, kwargs
-        self.random_state, self.records = torch.get_rng_state(), torch.is_grad_enabled()
-        self.autocast = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
-
-    def repeat(self, arguments: list[Any]) -> list[Any]:
-        """Gives the tensors that it saves."""
-        made: dict[int, Any] = {}
-
-        def restore(x: Any) -> Any:
-            if type(x) is Argument and x.position not in made:  # It is cloned so that it is no leaf, as at first.
-                made[x.position] = arguments[x.position].requires_grad_(x.requires_grad).clone()
-            return made[x.position] if type(x) is Argument else x
-
-        with torch.set_grad_enabled(True):
-            args, kwargs = [*map(restore, self.args)], {name: restore(x) for name, x in self.kwargs.items()}
-        scope = Scope(allows_regions=False)
-        with (
-            torch.random.fork_rng([]),
-            torch.set_grad_enabled(self.records),
-            torch.autocast("cpu", *self.autocast),
-            saved_tensors_hooks(scope.pack, Saved.take),
-        ):
-            torch.set_rng_state(self.random_state)
-            _result = self.callee(*args, **kwargs)  # Its history keeps the saved tensors alive.
-        return [saved.kept for saved in scope.alive()]
-
-
 class Saved:
     """What autograd keeps in place of a saved tensor."""
 
     __slots__ = ("__weakref__", "kept", "origin", "recomputed", "scope")
 
-    def __init__(self, tensor: Any, origin: tuple[int, int] | None) -> None:
-        self.kept, self.origin = tensor, origin  # The origin is a run's number and a slot, if a region has saved it.
+    def __init__(self, tensor: Any, origin: Origin) -> None:
+        self.kept, self.origin = tensor, origin
         self.recomputed: Any = None
         self.scope: FirstCall | None = None  # It is set once the tensor is to come from the second call.
 
@@ -130,49 +111,58 @@ class Saved:
         return tensor
 
 
-class Scope:
-    """Collects the tensors that one call saves."""
-
-    def __init__(self, *, allows_regions: bool = True) -> None:
-        self.allows_regions = allows_regions
-        self.runs: list[Run] = []
-        self.random_state: Any = None  # The latest region has started from this.
-        self._saved: list[weakref.ref[Saved]] = []
-        self._origins: Iterator[tuple[int, int]] = iter(())
-
-    def note_run(self, plan: Any, inputs: tuple[Any, ...], symbols: tuple[int, ...]) -> None:
-        """The next tensors to be saved will be those of this run."""
-        self._origins = zip(itertools.repeat(len(self.runs)), plan.saved)
-        self.runs.append(Run(plan, symbols, self.random_state))
-
-    def pack(self, tensor: Any) -> Saved:
-        saved = Saved(tensor.detach() if tensor.requires_grad else tensor, next(self._origins, None))
-        self._saved.append(weakref.ref(saved))
-        return saved
-
-    def alive(self) -> list[Saved]:
-        """Leaves out what was saved for results that the call has dropped, since a region would not compute those."""
-        return [saved for reference in self._saved if (saved := reference()) is not None]
-
-    def code(self) -> list[Any]:
-        return [(run.plan, run.symbols) for run in self.runs]
-
-
 class Recomputation(NamedTuple):
     """What the token of the second call carries."""
 
     arguments: list[Any]
     code: list[Any]
-    by_origin: dict[tuple[int, int], Any]
-    others: list[Any]
+    tensors: dict[Origin, Any]
 
 
-class CheckpointedCall(Scope):
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        super().__init__()
+class Outline(NamedTuple):
+    """What a second call must know of the first."""
+
+    saves: list[Save]
+    is_plain: bool  # No region has recorded any history.
+
+
+# For each checkpoint, these are the outlines of its first calls, by their places.
+_outlines: weakref.WeakKeyDictionary[Any, dict[Place, list[Outline]]] = weakref.WeakKeyDictionary()
+
+
+def _closure_of(hook: Any) -> dict[str, Any]:
+    function = inspect.unwrap(hook)
+    return dict(zip(function.__code__.co_freevars, [cell.cell_contents for cell in function.__closure__], strict=True))
+
+
+class Scope:
+    """Collects the tensors that one call saves."""
+
+    def __init__(self, callee: Any, arguments: Iterable[Any]) -> None:
         self.outer_pack, self.outer_unpack = _top_hooks(False)
-        tensors = (x for x in (*args, *kwargs.values()) if type(x) is torch.Tensor and not _is_weight(x))
+        self.callee_code = getattr(callee, "__code__", type(callee))
+        tensors = (x for x in arguments if type(x) is torch.Tensor and not _is_weight(x))
         self.arguments = list({id(x): x for x in tensors if x.is_cpu and not x.is_inference()}.values())
+        self.runs: list[Run] = []
+        self.saves: list[Save] = []
+        self.is_plain, self.allows_regions = True, True
+        self.random_state: Any = None  # The latest region has started from this.
+        self._origins: Iterator[Origin] = iter(())
+
+    def note_run(self, plan: Any, inputs: tuple[Any, ...], symbols: tuple[int, ...]) -> None:
+        """The next tensors to be saved will be those of this run."""
+        self._origins = zip(itertools.repeat(len(self.runs)), plan.saved)
+        self.runs.append(Run(plan, symbols, self.random_state))
+        self.is_plain = False
+
+    def pack(self, tensor: Any) -> Saved:
+        if (origin := next(self._origins, None)) is None:
+            origin = BY_PYTORCH, len(self.saves)
+            self.saves.append(Save.TENSOR)
+        return Saved(tensor.detach() if tensor.requires_grad else tensor, origin)
+
+    def code(self) -> list[Any]:
+        return [(run.plan, run.symbols) for run in self.runs]
 
     def pack_token(self, recomputation: Recomputation | None) -> Any:
         with _core._DisableTorchDispatch(), _core.DisableTorchFunction():
@@ -181,14 +171,12 @@ class CheckpointedCall(Scope):
         return self.outer_pack(token)
 
 
-class FirstCall(CheckpointedCall):
-    def __init__(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        super().__init__(args, kwargs)
-        self.stand_ins = {id(x): (Argument(i, x.requires_grad), x._version) for i, x in enumerate(self.arguments)}
+class FirstCall(Scope):
+    def __init__(self, callee: Any, arguments: Iterable[Any]) -> None:
+        super().__init__(callee, arguments)
+        self.stand_ins = {id(x): (Argument(i), x._version) for i, x in enumerate(self.arguments)}
         self.first_node = _core._autograd._get_sequence_nr()
-        self.plain: PlainCall | None = PlainCall(
-            callee, [*map(self._stand_in, args)], {name: self._stand_in(x) for name, x in kwargs.items()}
-        )
+        self._saved: list[weakref.ref[Saved]] = []
 
     def _stand_in(self, value: Any) -> Any:
         argument, version = self.stand_ins.get(id(value), (None, None))
@@ -196,7 +184,6 @@ class FirstCall(CheckpointedCall):
 
     def note_run(self, plan: Any, inputs: tuple[Any, ...], symbols: tuple[int, ...]) -> None:
         super().note_run(plan, inputs, symbols)
-        self.plain = None
         # A change to an ndarray or to an inference tensor could not be detected.
         is_unversioned = (x.is_inference() if isinstance(x, torch.Tensor) else type(x) is np.ndarray for x in inputs)
         if not plan.is_repeatable or any(is_unversioned):
@@ -211,59 +198,93 @@ class FirstCall(CheckpointedCall):
             else:
                 run.versions[slot] = x._version
 
+    def pack(self, tensor: Any) -> Saved:
+        saved = super().pack(tensor)
+        self._saved.append(weakref.ref(saved))
+        return saved
+
+    def alive(self) -> list[Saved]:
+        """Leaves out what was saved for results that the call has dropped."""
+        return [saved for reference in self._saved if (saved := reference()) is not None]
+
     def leave(self, has_returned: bool) -> None:
         _core._autograd._pop_saved_tensors_default_hooks()
         self.arguments, self.stand_ins = [], {}
-        if not has_returned:
+        frame = _closure_of(self.outer_pack)["frame"]
+        place = len(frame.weak_holders), self.callee_code
+        outline = Outline(self.saves if has_returned else [], self.is_plain)
+        _outlines.setdefault(frame, {}).setdefault(place, []).append(outline)
+        if not outline.saves:
             return
         self.token = self.pack_token(None)
         for run in self.runs:
             if not run.can_be_repeated():
                 run.inputs = None
-        self.layouts = [(saved.kept.shape, saved.kept.dtype) for saved in self.alive()] if self.plain else []
+        self.layouts = {saved.origin: (saved.kept.shape, saved.kept.dtype) for saved in self.alive() if self.is_plain}
         for saved in self.alive():
-            if saved.origin is not None or self.plain is not None:
-                saved.scope = self
-            if self.plain is not None or (saved.origin is not None and self.runs[saved.origin[0]].inputs is not None):
+            saved.scope, number = self, saved.origin[0]
+            if self.is_plain or (number != BY_PYTORCH and self.runs[number].inputs is not None):
                 saved.kept = None
-        self._saved = [weakref.ref(saved) for saved in self.alive() if saved.scope is self]
 
     def recompute(self) -> None:
         second: Recomputation = self.outer_unpack(self.token).untyped_storage().recomputation
-        if self.plain is not None:
-            self._recompute_plain(self.plain, second)
-            return
-        known = second.by_origin if second.code == self.code() else {}
+        if self.is_plain:
+            layouts = {origin: (x.shape, x.dtype) for origin, x in second.tensors.items()}
+            if not self.layouts.items() <= layouts.items():
+                raise checkpoint.CheckpointError("a compiled function has saved other tensors when it was recomputed")
+        is_same_code = second.code == self.code()[: len(second.code)]
         repeated: dict[int, list[Any]] = {}
         for saved in self.alive():
-            assert saved.origin is not None
             number, slot = saved.origin
-            saved.recomputed = known.get(saved.origin, saved.kept)
+            is_comparable = is_same_code and (self.is_plain or number != BY_PYTORCH)
+            saved.recomputed = second.tensors.get(saved.origin, saved.kept) if is_comparable else saved.kept
             if saved.recomputed is None:
                 if number not in repeated:
                     repeated[number] = self.runs[number].repeat(second.arguments)
                 saved.recomputed = repeated[number][slot]
 
-    def _recompute_plain(self, plain: PlainCall, second: Recomputation) -> None:
-        tensors = plain.repeat(second.arguments) if second.code else second.others
-        if [(x.shape, x.dtype) for x in tensors] != self.layouts:
-            raise checkpoint.CheckpointError("a compiled function has saved other tensors when it was recomputed")
-        for reference, tensor in zip(self._saved, tensors, strict=True):
-            if (saved := reference()) is not None:
-                saved.recomputed = tensor
 
+class SecondCall(Scope):
+    def __init__(self, callee: Any, arguments: Iterable[Any]) -> None:
+        super().__init__(callee, arguments)
+        self.first = self._find_first()
+        self.allows_regions = not (self.first.is_plain and self.first.saves)
+        self.owes_token = bool(self.first.saves)
+        # The program is free to overwrite the arguments.
+        self.arguments = [] if self.first.is_plain else [*map(_copy, self.arguments)]
+        self.tensors: dict[Origin, Any] = {}
 
-class SecondCall(CheckpointedCall):
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        super().__init__(args, kwargs)
-        self.arguments = [*map(_copy, self.arguments)]  # The program is free to overwrite them.
+    def _find_first(self) -> Outline:
+        """Several calls have one place if those before the last have saved nothing. They come in the same order."""
+        closure = _closure_of(self.outer_pack)
+        frame = closure["target_frame_ref"]()
+        place = frame.recomp_counter[closure["gid"]], self.callee_code
+        visits = vars(self.outer_pack).setdefault("visits", collections.Counter())  # Each recomputation has a new hook.
+        visits[place] += 1
+        outlines = _outlines.get(frame, {}).get(place, [])[: visits[place]]
+        return outlines[-1] if outlines else Outline([], True)
+
+    def pack(self, tensor: Any) -> Saved:
+        saved = super().pack(tensor)
+        self.tensors[saved.origin] = saved.kept
+        if saved.origin[0] == BY_PYTORCH:
+            self.give_token_if_due()
+        return saved
+
+    def give_token_if_due(self) -> None:
+        if self.saves == self.first.saves:
+            self._give_token()
+
+    def _give_token(self) -> None:
+        """The checkpoint raises an exception here if this is the last tensor that it needs."""
+        if self.owes_token:
+            self.owes_token = False
+            self.pack_token(Recomputation(self.arguments, self.code(), self.tensors))
 
     def leave(self, has_returned: bool) -> None:
         _core._autograd._pop_saved_tensors_default_hooks()
         if has_returned:
-            by_origin = {saved.origin: saved.kept for saved in self.alive() if saved.origin is not None}
-            others = [saved.kept for saved in self.alive() if saved.origin is None]
-            self.pack_token(Recomputation(self.arguments, self.code(), by_origin, others))
+            self._give_token()
 
 
 def enter(callee: Any, /, *args: Any, **kwargs: Any) -> FirstCall | SecondCall | None:
@@ -271,9 +292,9 @@ def enter(callee: Any, /, *args: Any, **kwargs: Any) -> FirstCall | SecondCall |
     _, unpack = _top_hooks(False) or (None, None)
     scope: FirstCall | SecondCall
     if _is_hook_of(_FIRST_CALL, unpack):
-        scope = FirstCall(callee, args, kwargs)
+        scope = FirstCall(callee, (*args, *kwargs.values()))
     elif _is_hook_of(_SECOND_CALL, unpack):
-        scope = SecondCall(args, kwargs)
+        scope = SecondCall(callee, (*args, *kwargs.values()))
     else:
         return None
     _core._autograd._push_saved_tensors_default_hooks(scope.pack, Saved.take)
@@ -292,3 +313,25 @@ def allow_region() -> bool:
         return scope.allows_regions
     _, unpack = _top_hooks(False) or (None, None)
     return not (_is_hook_of(_FIRST_CALL, unpack) or _is_hook_of(_SECOND_CALL, unpack))
+
+
+def recomputes_compiled_call() -> bool:
+    """Uncompiled, the second call would make other saves than the first, and so could not tell where to stop."""
+    scope = current_scope()
+    return isinstance(scope, SecondCall) and not scope.first.is_plain and not scope.saves
+
+
+def is_in_scope() -> bool:
+    return current_scope() is not None
+
+
+def note_region(would_save: bool) -> None:
+    """The exit of each region that records history calls this."""
+    if (scope := current_scope()) is not None:
+        scope.is_plain = False
+        scope.saves += [Save.REGION] if would_save else []
+
+
+def stop_if_due() -> None:
+    if isinstance(scope := current_scope(), SecondCall):
+        scope.give_token_if_due()
