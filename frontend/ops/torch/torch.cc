@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/interpreter/natives.h"
+#include "frontend/ops/torch/branches.h"
 #include "frontend/ops/torch/probe_call.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/containers.h"
@@ -90,6 +91,7 @@ void AddModels(ModelTable& table) {
   table.Add(TorchPrelude("routines.leave_to_autograd"), WithArity(1, [](Trace& t, const Arguments& a) -> Object* {
               BreakGraph(BreakKind::kGradient, ToUtf8(t.Fix(a[0])));
             }));
+  AddBranchModels(table);
   AddModeModels(table);
   ImportTorchApi();  // This comes last, so that nothing counts as a tensor if any step fails.
   is_loaded = true;

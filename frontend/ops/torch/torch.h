@@ -9,10 +9,10 @@
 
 namespace suture::torch {
 
-// These throw PythonError for a version of PyTorch that is not supported, or that lacks something which they need.
+// These two functions throw PythonError if the installed PyTorch is unsupported, or lacks something that they need.
 void AddModels(ModelTable& table);
 void AddDynamoModels(ModelTable& table);
-// Puts what they threw into words that name the version.
+// This turns such an error into a message that names the version of PyTorch.
 std::string ExplainFailureToLoad(const Ref& exception);
 
 // A data attribute of a tensor, such as `shape` or `T`. What it cannot answer breaks.

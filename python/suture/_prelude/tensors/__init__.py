@@ -3,6 +3,7 @@
 from . import (
     attention,
     autograd,
+    branches,
     decompositions,
     dispatch,
     encoders,
@@ -18,6 +19,7 @@ from . import (
 __all__ = [
     "attention",
     "autograd",
+    "branches",
     "decompositions",
     "dispatch",
     "encoders",

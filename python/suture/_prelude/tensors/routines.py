@@ -11,7 +11,7 @@ from torch.distributions import Distribution, constraints
 from torch.distributions.utils import lazy_property
 from torch.utils.checkpoint import checkpoint
 
-from .. import control, intrinsics
+from .. import intrinsics
 from ..arrays.modelling import decline, require, standing_in
 from ..registry import ROUTINES, Routine, stands_for
 
@@ -126,18 +126,6 @@ def _model_constructor(cls: Any) -> None:
 
 for _kind in ("Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "BFloat16", "Float", "Double"):
     _model_constructor(getattr(torch, f"{_kind}Tensor"))
-
-
-@stands_for(torch.cond)
-def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
-    if not isinstance(pred, (bool, int, float)):
-        tensors = [pred, *operands] if type(operands) in (tuple, list) else []
-        are_tensors = len(tensors) > 0 and all([isinstance(x, torch.Tensor) for x in tensors])  # noqa: C419
-        if not (are_tensors and pred.numel() == 1 and callable(true_fn) and callable(false_fn)):
-            intrinsics.cannot_trace("`torch.cond` with these arguments", pred)
-        if torch.is_grad_enabled() and any([x.requires_grad for x in tensors]):  # noqa: C419
-            leave_to_autograd("`torch.cond`, which gives zeros to an operand that is not used")
-    return control.cond(pred, true_fn, false_fn, tuple(operands))
 
 
 _SCALAR = torch.Size()

@@ -1,0 +1,44 @@
+#include "frontend/ops/torch/branches.h"
+
+#include <string>
+
+#include "frontend/python/torch_api.h"
+#include "frontend/tracer/outside_state.h"
+
+namespace suture::torch {
+namespace {
+
+int64_t ToInteger(Trace& trace, Object* number) { return PyLong_AsLongLong(trace.Fix(number)); }
+
+Object* StorageNumber(Trace& trace, const Arguments& arguments) {
+  const Storage& storage = *trace.AsTensor(arguments[0])->array.storage;
+  return trace.Int(storage.is_outside() ? -1 : static_cast<int64_t>(storage.serial));
+}
+
+Object* WritesToOlder(Trace& trace, const Arguments& arguments) {
+  const int64_t first_new = ToInteger(trace, arguments[0]);
+  int64_t writes = 0;
+  for (const auto& [storage, count] : trace.version_bumps) {
+    if (storage->is_outside() || static_cast<int64_t>(storage->serial) < first_new) writes += count;
+  }
+  return trace.Int(writes);
+}
+
+}  // namespace
+
+void AddBranchModels(ModelTable& table) {
+  const auto add = [&](const std::string& name, size_t arity, auto model) {
+    table.Add(TorchPrelude("branches." + name), WithArity(arity, model));
+  };
+  add("is_data", 1, [](Trace& t, const Arguments& a) { return t.Bool(a[0]->is_data()); });
+  add("digest_of_writes", 0,
+      [](Trace& t, const Arguments&) { return t.Constant(Ref::Checked(PyLong_FromSize_t(DigestOfWrites(t)))); });
+  add("storage_count", 0,
+      [](Trace& t, const Arguments&) { return t.Int(static_cast<int64_t>(t.arrays().storage_count())); });
+  add("storage_number", 1, StorageNumber);
+  add("has_offset", 1,
+      [](Trace& t, const Arguments& a) { return t.Bool(t.AsTensor(a[0])->array.address.offset != 0); });
+  add("writes_to_older", 1, WritesToOlder);
+}
+
+}  // namespace suture::torch
