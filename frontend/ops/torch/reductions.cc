@@ -114,10 +114,11 @@ Tensors Extreme(const Call& call) {
 }
 
 // PyTorch keeps a running mean, which stays finite where a sum of the terms would not. So the terms are also summed
-// after scaling by `small`, a power of two, and that sum serves if the plain one has overflowed.
-Value MeanWithoutOverflow(const Reduction& reduce, Value x, double small) {
+// after scaling by a power of two, and that sum serves if the plain one has overflowed.
+Value MeanWithoutOverflow(const Reduction& reduce, Value x) {
+  constexpr double kSmall = 0x1p-48;  // No tensor has more elements than its inverse.
   const Value plain = reduce.Mean(x);
-  return Select(IsFinite(plain), plain, reduce.Mean(x * small) / small);
+  return Select(IsFinite(plain), plain, reduce.Mean(x * kSmall) / kSmall);
 }
 
 // The variance and the mean.
@@ -132,7 +133,7 @@ Tensors Moments(const Call& call) {
   // A huge mean is off by so much that even the square of that error overflows, unless the deviations are scaled down.
   const double small = x.dtype() == DType::kF64 ? 0x1p-560 : 0x1p-90;
   const double huge = x.dtype() == DType::kF64 ? 0x1p500 : 0x1p60;
-  Value mean = MeanWithoutOverflow(reduce, x, small);
+  Value mean = MeanWithoutOverflow(reduce, x);
   const Value scale = Select(Abs(mean) > huge, Like(x, small), Like(x, 1));
   if (call.is_tracked()) mean = Derive(mean, reduce.Mean(x));
   const Value deviation = x - reduce.Spread(mean);
