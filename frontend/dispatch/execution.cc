@@ -84,7 +84,8 @@ class Call {
   PyObject* Run() {
     const ptrdiff_t stack = StackLeft();
     if (stack < kStackToCall) return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
-    if (Ledger& ledger = cache_.ledger(load_); ledger.is_spent()) {
+    if (Ledger& ledger = cache_.ledger(load_);
+        ledger.is_spent() && !(MayBeCheckpointed() && RecomputesCompiledCall())) {
       const uint64_t start = Ticks();
       PyObject* result = InCpython();
       ledger.NoteCallInCpython(Ticks() - start);
@@ -214,6 +215,11 @@ void Execution::Step() {
 
 void Execution::StepAfter(const Variant& variant) {
   variant.AddTo(trail_);
+  if (Ref stop = MayBeCheckpointed() ? StopOfRecomputation() : Ref()) {
+    is_strict_ = adds_sites_ = false;
+    errors_when_due_ = interpreter_.errors() + 1;
+    return interpreter_.Raise(std::move(stop));
+  }
   const Ending& ending = variant.ending();
   const int64_t errors = interpreter_.errors();
   if (ending.leads_to_error) {
