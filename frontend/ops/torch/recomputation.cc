@@ -1,8 +1,8 @@
 #include "frontend/ops/torch/recomputation.h"
 
 #include "absl/hash/hash.h"
-#include "frontend/dispatch/checkpoints.h"
 #include "frontend/guards/recorder.h"
+#include "frontend/ops/torch/checkpoints.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/outside_state.h"
 

@@ -1,4 +1,4 @@
-#include "frontend/dispatch/checkpoints.h"
+#include "frontend/ops/torch/checkpoints.h"
 
 #include <utility>
 
