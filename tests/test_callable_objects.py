@@ -1,6 +1,7 @@
 """A compiled callable object passes on the special methods that it has, and no others."""
 
 import collections.abc
+import dataclasses
 import pickle
 
 import numpy as np
@@ -44,6 +45,26 @@ def test_special_methods_are_traced():
     chain = suture.compile(Chain(np.negative))
     outer = suture.compile(lambda x: chain(x) * len(chain) + chain[0](x), fullgraph=True)
     assert (outer(vec(2)).tolist(), runs()) == ([-2, -4], [1])
+
+
+@dataclasses.dataclass(frozen=True)
+class Scale:
+    factor: float
+
+    def __call__(self, x):
+        return x * self.factor
+
+
+def test_equality_and_hash_are_the_objects():
+    double = suture.compile(Scale(2))
+    assert double == Scale(2) == double == suture.compile(Scale(2)) != suture.compile(Scale(3))
+    assert {Scale(2): "found"}[double] == "found"
+    assert (double(vec(1)).tolist(), runs(double)) == ([2], [1])
+
+
+def test_an_unhashable_object_is_a_key_by_its_wrapper():
+    line = suture.compile(np.poly1d([2, 1]))
+    assert line == suture.compile(np.poly1d([2, 1])) and line in {line}
 
 
 def test_operators_are_passed_on():

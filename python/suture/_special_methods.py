@@ -15,9 +15,10 @@ from ._modules import is_dynamo_tracing
 _BINARY = "add sub mul matmul truediv floordiv mod pow lshift rshift and xor or"
 _OTHERS = """
     len getitem setitem delitem contains iter next reversed aiter anext await enter exit aenter aexit
-    bool int float complex index round neg pos abs invert divmod rdivmod lt le gt ge str format bytes fspath
+    bool int float complex index round neg pos abs invert divmod rdivmod str format bytes fspath hash
 """
-_NAMES = [f"__{name}__" for name in _OTHERS.split()]
+_COMPARISONS = [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
+_NAMES = [f"__{name}__" for name in _OTHERS.split()] + _COMPARISONS
 _NAMES += [f"__{form}{name}__" for name in _BINARY.split() for form in ("", "r", "i")]
 # These have only the slots that refuse to order them, or that build annotations.
 _WITH_NONE_TO_PASS_ON = object, type, types.MethodType, types.BuiltinFunctionType
@@ -37,9 +38,20 @@ def _passing_on(name: str) -> Callable[..., Any]:
     return method
 
 
+def _comparing(name: str) -> Callable[..., Any]:
+    def method(self: Any, other: Any, /) -> Any:
+        wrapped = self.__wrapped__
+        is_wrapper = issubclass(type(other), _core.ObjectWrapper)
+        return getattr(type(wrapped), name)(wrapped, other.__wrapped__ if is_wrapper else other)
+
+    return method
+
+
 @functools.cache
 def _subclass_with(names: tuple[str, ...]) -> type:
-    methods = {name: _passing_on(name) for name in names} | {"__call__": _call}
+    # The wrapper of an unhashable object can be a key all the same, by its identity.
+    methods: dict[str, Any] = {"__call__": _call, "__hash__": object.__hash__}
+    methods |= {name: (_comparing if name in _COMPARISONS else _passing_on)(name) for name in names}
     return type("ObjectWrapper", (_core.ObjectWrapper,), {"__slots__": (), "__module__": _core.__name__, **methods})
 
 
