@@ -8,6 +8,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/played_iterators.h"
 #include "frontend/tracer/protocols.h"
 #include "ir/flow.h"
 
@@ -84,11 +85,6 @@ PyObject* IterateSequence(Args a, size_t) {
   return (PyList_Check(a[0]) ? &PyList_Type : PyTuple_Check(a[0]) ? &PyTuple_Type : Py_TYPE(a[0]))->tp_iter(a[0]);
 }
 
-bool IsDictIterator(Object* object) {
-  const Iterator* position = object->As<Iterator>();
-  return position != nullptr && position->yields != Iterator::Yields::kItems;
-}
-
 }  // namespace
 
 Register ExitBuilder::NewRegister() {
@@ -147,13 +143,15 @@ Register ExitBuilder::Build(Object* object) {
   if (object == nullptr || !object->is_new) return trace_.RegisterOf(object);
   if (const auto known = built_.find(object); known != built_.end()) return known->second;
   // After a side exit, only a `for` asks a builtin iterator for items, and the generator that plays it will do.
-  const Disguise* disguise = object->As<Disguise>();
-  if (is_side_exit() && disguise != nullptr && disguise->actor->As<Generator>() != nullptr)
-    return Build(disguise->actor);
-  // So will a list of what is left in a dict.
-  if (is_side_exit() && IsDictIterator(object)) {
-    if (Object* rest = RestOfDict(trace_, *object->As<Iterator>()))
-      return built_[object] = Emit(IterateSequence, {Build(rest)});
+  if (is_side_exit() && IsPlayedByGenerator(object)) return Build(object->As<Disguise>()->actor);
+  // So will one that passes on the items of a dict's iterator, which Finish makes once the dict has been filled.
+  if (const Iterator* position = object->As<Iterator>(); is_side_exit() && IsDictIterator(object)) {
+    if (const std::optional<int64_t> given = ItemsGiven(*position)) {
+      iterators_.push_back(object);
+      const Register routine = trace_.recorder().Constant(Prelude("dicts.rest_of"));
+      const Register view = Constant(static_cast<int>(position->yields) - static_cast<int>(Iterator::Yields::kKeys));
+      return built_[object] = Emit(NativeOf(kCall), {routine, Build(position->source), view, Constant(*given)});
+    }
   }
   const bool is_actor =
       is_side_exit() && object->As<Generator>() != nullptr && object->As<Generator>()->frame.code->is_hidden;
@@ -171,13 +169,14 @@ std::vector<Frame<Register>> ExitBuilder::BuildFrames() {
     // The frame that calls the compiled function has only its result left to pass on.
     if (!frame.code->object && trace_.frames.size() > 1) continue;
     Frame<Register>& built = frames.emplace_back(Frame<Register>{frame.code, frame.pc, Build(frame.function)});
-    for (Object* slot : frame.slots) {
-      const bool is_named = !frame.code->is_hidden && std::ssize(built.slots) < frame.code->local_count();
-      built.slots.push_back(is_named && slot != nullptr && (slot->As<Disguise>() != nullptr || IsDictIterator(slot))
-                                ? Refuse(slot)
-                                : Build(slot));
+    for (Object* slot : frame.slots) built.slots.push_back(Build(slot));
+    if (frame.call_step >= 0 && MakesDisguise(*frame.code)) {
+      Object* unfinished = trace_.New(&PyBaseObject_Type, Opaque{});
+      unfinished->origin = frame.call_step;
+      Refuse(unfinished);
     }
   }
+  if (Object* exposed = is_side_exit() ? FindExposedIterator(trace_) : nullptr) Refuse(exposed);
   return frames;
 }
 
@@ -364,7 +363,11 @@ void ExitBuilder::Finish() {
   for (; !unfilled_.empty(); unfilled_.pop_front()) Fill(unfilled_.front(), built_[unfilled_.front()]);
   for (Object* iterator : iterators_) {
     Object* index = iterator->As<Iterator>()->index;
-    if (index != trace_.Int(0)) Emit(MoveIterator, {built_[iterator], Build(index)});
+    if (IsDictIterator(iterator)) {
+      Emit(NativeOf(kNext), {built_[iterator]});
+    } else if (index != trace_.Int(0)) {
+      Emit(MoveIterator, {built_[iterator], Build(index)});
+    }
   }
   for (size_t i = 0, count = trace_.objects().size(); i < count; ++i) {
     if (Object& object = trace_.objects()[i]; !built_.contains(&object) && NeedsClosing(trace_, object))

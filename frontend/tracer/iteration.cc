@@ -138,19 +138,6 @@ Object* IterateItems(Trace& trace, const Arguments& arguments) {
 
 }  // namespace
 
-Object* RestOfDict(Trace& trace, Iterator position) {
-  const Mapping& mapping = *position.source->As<Mapping>();
-  if (!position.index->is_fixed || !mapping.complete || !mapping.deferred.empty() ||
-      mapping.version != position.version)
-    return nullptr;
-  Objects rest;
-  while (Object* item = position.exhausted ? nullptr : NextInDict(trace, position)) {
-    rest.push_back(item);
-    position.index = trace.Int(trace.AsSize(position.index)->constant() + 1);
-  }
-  return trace.List(std::move(rest));
-}
-
 Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position) {
   position.index = trace.Int(0);
   Object* iterator = trace.New(type, position);

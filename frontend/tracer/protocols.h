@@ -78,8 +78,6 @@ Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value);
 bool NeedsClosing(Trace& trace, Object& object);
 Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position);
 
-// A list of what an iterator of a dict has yet to give. Null if that is not known.
-Object* RestOfDict(Trace& trace, Iterator position);
 // Nothing unless it goes through a range or an array. It may be negative.
 std::optional<SymInt> TurnsLeft(Trace& trace, const Iterator& position);
 

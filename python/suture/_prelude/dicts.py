@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import collections
+import itertools
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
-from .intrinsics import NOTHING, cannot_trace, fail, is_subtype, lookup, posing_as, proxied, same_item, set_slot
+from .intrinsics import (
+    NOTHING,
+    advance,
+    cannot_trace,
+    fail,
+    is_subtype,
+    lookup,
+    posing_as,
+    proxied,
+    same_item,
+    set_slot,
+)
 from .protocols import is_iterable
 from .registry import stands_for
 
@@ -191,12 +203,21 @@ def _not_equal(self: Any, other: Any, /) -> Any:
     return equal if equal is NotImplemented else not equal
 
 
-def _backwards(mapping: Any, keys: list[Any], pick: Callable[[Any, Any], Any]) -> Iterator[Any]:
-    for key in keys[::-1]:
-        if dict.__len__(mapping) != len(keys):
-            raise RuntimeError("dictionary changed size during iteration")
-        if (value := dict.get(mapping, key, NOTHING)) is not NOTHING:
-            yield pick(key, value)
+def rest_of(mapping: Any, view: int, given: int) -> Iterator[Any]:
+    """Goes on with an iteration after a side exit. The exit takes the first item, which stands for nothing."""
+    items = iter(getattr(_base(mapping), ("keys", "values", "items")[view])(mapping))
+    collections.deque(itertools.islice(items, given), 0)
+    yield None
+    yield from items
+
+
+def _backwards(mapping: Any, keys: list[Any], forwards: Any, pick: Callable[[Any, Any], Any]) -> Iterator[Any]:
+    """`forwards` is an iterator of the same dict, which ends the trace, or raises, once the keys have changed."""
+    position = len(keys)
+    while advance(forwards) is not NOTHING:
+        position -= 1
+        if (value := dict.get(mapping, keys[position], NOTHING)) is not NOTHING:
+            yield pick(keys[position], value)
 
 
 def _add_reversal(sample: Any, pick: Callable[[Any, Any], Any]) -> None:
@@ -205,7 +226,8 @@ def _add_reversal(sample: Any, pick: Callable[[Any, Any], Any]) -> None:
     @stands_for(vars(type(sample))["__reversed__"])
     def reverse(self: Any, /) -> Any:
         mapping = proxied(self) if is_view else self
-        return posing_as(iterator_class, _backwards(mapping, list(_base(mapping).keys(mapping)), pick))
+        keys = _base(mapping).keys(mapping)
+        return posing_as(iterator_class, _backwards(mapping, list(keys), iter(keys), pick))
 
 
 for _sample in ({0: 0}, {0: 0}.keys(), OrderedDict({0: 0})):

@@ -67,6 +67,11 @@ def get_or_ask_hook(self: Any, name: str) -> Any:
     return call_descriptor(hook, self, name)
 
 
+def get_by_name(self: Any, name: str) -> Any:
+    """The interpreter knows this routine's name, and notes its arguments in an AttributeError that leaves it."""
+    return getattr(self, name)
+
+
 def subscript_class(cls: Any, key: Any) -> Any:
     if cls is type:
         return GenericAlias(cls, key)
@@ -163,14 +168,18 @@ class _Indexable:
 _SEQUENCE_ITERATOR = type(iter(_Indexable()))
 
 
+def _iterate_by_index(sequence: Any) -> Any:
+    if type(lookup(type(sequence), "__getitem__")) is not FunctionType:
+        cannot_trace("iteration", sequence)
+    return posing_as(_SEQUENCE_ITERATOR, _by_index(sequence))
+
+
 def iterate(iterable: Any) -> Any:
     method = lookup(type(iterable), "__iter__")
     if method is None or not is_iterable(iterable):
         fail(TypeError, lambda: iter(iterable))
     if method is NOTHING:
-        if type(lookup(type(iterable), "__getitem__")) is not FunctionType:
-            cannot_trace("iteration", iterable)
-        return posing_as(_SEQUENCE_ITERATOR, _by_index(iterable))
+        return _iterate_by_index(iterable)
     iterator = call_descriptor(method, iterable)
     if not has_special(iterator, "__next__"):
         reject_result(iterable, "__iter__", iterator, iter)
