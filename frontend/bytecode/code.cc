@@ -33,8 +33,9 @@ const Translator::Rules* RulesOfThisVersion() {
 
 bool Contains(PyObject* tuple, PyObject* name) { return PySequence_Contains(tuple, name) == 1; }
 
-bool FileIsIn(PyCodeObject* code, const char* folders) {
-  const Ref found = Ref::Checked(PyObject_CallMethod(code->co_filename, "startswith", "(O)", Prelude(folders)));
+bool FileIsIn(PyObject* code, const char* folders) {
+  PyObject* file = reinterpret_cast<PyCodeObject*>(code)->co_filename;
+  const Ref found = Ref::Checked(PyObject_CallMethod(file, "startswith", "(O)", Prelude(folders)));
   return found.get() == Py_True;
 }
 
@@ -63,10 +64,23 @@ bool MayChangeResultOfCall(const Code& code, size_t load) {
   });
 }
 
+// A stand-in passes on only the writes that are made during its own step, and getting hold of a frame is an earlier
+// one.
+bool MayWriteToFrame(const Code& code) {
+  const auto uses = [&](const char* name) { return Contains(code.code()->co_names, Intern(name)); };
+  if (PY_MINOR_VERSION < 13) return uses("PyFrame_LocalsToFast");
+  const auto writes = [](const CodeInstruction& instruction) {
+    return instruction.opcode == Opcode::kApply &&
+           (instruction.operation == Operation::kSetItem || instruction.operation == Operation::kInPlaceOr);
+  };
+  return uses("f_locals") && (uses("update") || uses("setdefault") || std::ranges::any_of(code.instructions, writes));
+}
+
 // `exec` and debuggers need a frame that lasts longer than one step. Before CPython 3.13 so does a function that
 // changes its dict of locals and asks for it again, since there is one such dict for the whole call.
 std::string WhyItNeedsOneFrame(const Code& code) {
   if (Contains(code.code()->co_names, Intern("set_trace"))) return "it uses `set_trace`";
+  if (MayWriteToFrame(code)) return "it may write to `f_locals`";
   bool may_change_locals = false;
   int uses_of_locals = 0;
   for (size_t i = 1; i < code.instructions.size(); ++i) {
@@ -87,8 +101,8 @@ std::unique_ptr<Code> DecodeAnew(PyObject* object) {
   const int flags = code->code()->co_flags;
   if ((flags & CO_GENERATOR) != 0) code->kind = CodeKind::kGenerator;
   if ((flags & CO_COROUTINE) != 0) code->kind = CodeKind::kCoroutine;
-  code->is_hidden = FileIsIn(code->code(), "OWN_FOLDER");
-  code->is_library = !code->is_hidden && FileIsIn(code->code(), "LIBRARY_FOLDERS");
+  code->is_hidden = FileIsIn(object, "OWN_FOLDER");
+  code->is_library = IsOfLibrary(object);
   const Ref cell_names = GetAttribute(object, "co_cellvars");
   PyObject* names = code->code()->co_localsplusnames;
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(names); ++i) {
@@ -107,12 +121,22 @@ std::unique_ptr<Code> DecodeAnew(PyObject* object) {
 
 bool HasDecoder() { return RulesOfThisVersion() != nullptr; }
 
-const Code& Decode(PyObject* code) {
-  static auto* const decoded = new absl::flat_hash_map<PyObject*, std::unique_ptr<Code>>;
-  if (const auto known = decoded->find(code); known != decoded->end()) return *known->second;
-  std::unique_ptr<Code> fresh = DecodeAnew(code);  // May let another thread in, which may decode it too.
-  return *decoded->try_emplace(code, std::move(fresh)).first->second;
+std::shared_ptr<const Code> Decode(PyObject* code) {
+  static auto* const decoded = new absl::flat_hash_map<PyObject*, std::weak_ptr<const Code>>;
+  if (const auto known = decoded->find(code); known != decoded->end()) return known->second.lock();
+  std::unique_ptr<Code> fresh = DecodeAnew(code);
+  // Decoding may have let in another thread, which may have decoded it too.
+  if (const auto known = decoded->find(code); known != decoded->end()) return known->second.lock();
+  std::shared_ptr<const Code> shared(fresh.release(), [](const Code* dead) {
+    ParkIfEnded();
+    decoded->erase(dead->object.get());
+    delete dead;
+  });
+  decoded->emplace(code, shared);
+  return shared;
 }
+
+bool IsOfLibrary(PyObject* code) { return FileIsIn(code, "LIBRARY_FOLDERS") && !FileIsIn(code, "OWN_FOLDER"); }
 
 const Code& CodeOfCall(int argument_count, PyObject* keywords) {
   static auto* const made = new absl::flat_hash_map<std::string, std::unique_ptr<Code>>;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -80,12 +81,20 @@ struct Code {
   std::vector<Ref> local_names;  // Parameters first; cells and free variables are locals too.
   std::vector<bool> is_cell;
 
+  // These hold an entry for each instruction, and are filled on first use.
+  mutable std::vector<std::vector<bool>> live_locals;
+  mutable std::vector<Ref> stubs;
+
   PyCodeObject* code() const { return reinterpret_cast<PyCodeObject*>(object.get()); }
   int local_count() const { return static_cast<int>(local_names.size()); }
 };
 
-// Decodes a code object the first time that it is asked for. The result is never freed.
-const Code& Decode(PyObject* code);
+// A code object has one decoded form for as long as anybody holds that. Frames and sites only borrow it from the
+// Profile of the site that has traced it.
+std::shared_ptr<const Code> Decode(PyObject* code);
+
+// Whether the code object is part of the standard library or of an installed package other than suture.
+bool IsOfLibrary(PyObject* code);
 
 // Hidden code that calls the first value on its stack with the others, the last of them by `keywords` unless null.
 const Code& CodeOfCall(int argument_count, PyObject* keywords);

@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/container/node_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/types/span.h"
 
@@ -144,15 +143,15 @@ bool LeadsToRaise(const Code& code, int pc) {
 
 bool Mentions(PyObject* text, PyObject* name) { return HasWord(ToUtf8(text), ToUtf8(name)); }
 
-bool InspectsFrames(const Code& code) {
-  return std::ranges::any_of(
-      kWaysToFrames, [&](const char* name) { return PySequence_Contains(code.code()->co_names, Intern(name)) == 1; });
+bool InspectsFrames(PyObject* code) {
+  PyObject* names = reinterpret_cast<PyCodeObject*>(code)->co_names;
+  return std::ranges::any_of(kWaysToFrames,
+                             [&](const char* name) { return PySequence_Contains(names, Intern(name)) == 1; });
 }
 
 const std::vector<bool>& LiveLocals(const Code& code, int pc) {
-  static auto* const known = new absl::node_hash_map<const Code*, std::vector<Locals>>;
-  if (!known->contains(&code)) known->try_emplace(&code, FindLiveLocals(code));
-  return known->at(&code)[pc];
+  if (code.live_locals.empty()) code.live_locals = FindLiveLocals(code);
+  return code.live_locals[pc];
 }
 
 }  // namespace suture

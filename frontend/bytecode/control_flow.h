@@ -24,8 +24,8 @@ std::optional<std::vector<PyObject*>> NamesCaughtAround(const Code& code, int pc
 // Whether `name` occurs as a word in `text`. Both are strings.
 bool Mentions(PyObject* text, PyObject* name);
 
-// Whether the code names one of the ways to reach another function's frame.
-bool InspectsFrames(const Code& code);
+// Whether the code object names one of the ways to reach another function's frame.
+bool InspectsFrames(PyObject* code);
 
 // For each local, whether its value before instruction `pc` may yet be read.
 const std::vector<bool>& LiveLocals(const Code& code, int pc);

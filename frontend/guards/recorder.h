@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "frontend/guards/program.h"
 #include "ir/dimensions.h"
 #include "ir/shape_env.h"
@@ -39,11 +41,15 @@ class Profile {
   using DeadLocals = absl::flat_hash_map<std::pair<const Code*, size_t>, DeadLocal>;
   DeadLocals& dead_locals() { return dead_locals_; }
 
+  // Keeps the code of an inlined function alive for the variants, frames and later sites that come to refer to it.
+  const Code& Keep(std::shared_ptr<const Code> code) { return **codes_.insert(std::move(code)).first; }
+
  private:
   std::optional<bool> dynamic_;
   absl::flat_hash_map<std::string, std::optional<int64_t>> seen_;  // Empty once it has changed.
   absl::flat_hash_map<std::string, std::string> equal_sizes_;
   DeadLocals dead_locals_;
+  absl::flat_hash_set<std::shared_ptr<const Code>> codes_;
 };
 
 class Recorder {
@@ -90,6 +96,7 @@ class Recorder {
     int64_t array_operations;  // How many came before it.
     bool may_free_memory;      // Whether the region may end here to free a large array.
     bool has_successor;        // Whether something other than None takes its place.
+    bool is_in_native_loop;
   };
   std::vector<Drop>& drops() { return drops_; }
 

@@ -35,7 +35,7 @@ PyObject* Complainer() {
   return kFunction;
 }
 
-// A stand-in has no `__class__` cell for `super()` to find, and no parameter for a deleted argument.
+// `super()` would not find a first argument that is a cell, since a stand-in has that in its closure.
 void FillInSuper(const RealFrame& frame, absl::InlinedVector<PyObject*, 6>& operands) {
   if (frame.code->code()->co_argcount == 0) return;
   PyObject* self = frame.slots[0].get();
@@ -68,7 +68,8 @@ void NameMissingAttribute(PyAttributeErrorObject& error, const RealFrame& caller
         std::exchange(object, module_name != nullptr ? PyDict_GetItem(PyImport_GetModuleDict(), module_name) : nullptr);
   } else if (caller.instruction().operation == Operation::kGetAttribute) {
     name = caller.code->constants[caller.code->instructions[caller.pc - 1].arg].get();
-  } else if (is_named("__getattr__") || is_named("__getattribute__")) {
+  } else if (is_named("__getattr__") || is_named("__getattribute__") ||
+             (callee.code->is_hidden && is_named("get_by_name"))) {
     name = ParameterOf(callee, 1);
   }
   if (name == nullptr || error.name != nullptr || error.obj != nullptr) return;
@@ -84,7 +85,7 @@ void Interpreter::Step() {
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
   if (jumps && instruction.arg <= frame.pc) {
     const bool pause = ++turns_ % kTurnsBetweenPauses == 0;
-    if (PyErr_CheckSignals() < 0 || (pause && !Ref::Steal(RunUnderStandIns(frames_, [] {
+    if (PyErr_CheckSignals() < 0 || (pause && !Ref::Steal(RunUnderStandIns(absl::MakeSpan(frames_), [] {
                                        return PyObject_CallNoArgs(Prelude("frames.pause"));
                                      })))) {
       return Raise(TakeException());
@@ -125,7 +126,8 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
     Ref result = Ref::Steal(NativeOf(operation)(objects.data(), objects.size()));
     return result && checks_signals && PyErr_CheckSignals() < 0 ? nullptr : result.release();
   };
-  PyObject* result = IsInert(operation, objects) ? perform() : RunUnderStandIns(frames_, perform, receiver);
+  PyObject* result =
+      IsInert(operation, objects) ? perform() : RunUnderStandIns(absl::MakeSpan(frames_), perform, receiver);
   if (result == nullptr) return {Outcome<Ref>::Kind::kRaised, TakeException()};
   return {Outcome<Ref>::Kind::kValue, Ref::Steal(result)};
 }

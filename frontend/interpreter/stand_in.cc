@@ -1,11 +1,11 @@
 #include "frontend/interpreter/stand_in.h"
 
-#include <string>
-#include <tuple>
+#include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "frontend/python/prelude.h"
+#include "frontend/python/running_frame.h"
 #include "frontend/python/shutdown.h"
 
 namespace suture {
@@ -30,60 +30,99 @@ PyObject* Callback() {
   return callback;
 }
 
-// The locals that a stub has: those that it takes as parameters, and the cells of its closure.
-struct Bound {
-  absl::InlinedVector<int, 16> values;
-  absl::InlinedVector<int, 4> cells;
-};
-
 template <typename Get>
-Ref TupleOf(absl::Span<const int> locals, Get get) {
-  Ref tuple = Ref::Checked(PyTuple_New(std::ssize(locals)));
-  for (int i = 0; i < std::ssize(locals); ++i) PyTuple_SET_ITEM(tuple.get(), i, Py_NewRef(get(locals[i])));
+Ref TupleOfCells(const Code& code, Get get) {
+  Ref tuple = Ref::Checked(PyTuple_New(std::ranges::count(code.is_cell, true)));
+  for (int local = 0, at = 0; local < code.local_count(); ++local) {
+    if (code.is_cell[local]) PyTuple_SET_ITEM(tuple.get(), at++, get(local).release());
+  }
   return tuple;
 }
 
-PyObject* StubFor(const RealFrame& frame, const Bound& bound) {
-  using Key = std::tuple<const CodeInstruction*, decltype(bound.values), decltype(bound.cells)>;
-  static auto* const stubs = new absl::flat_hash_map<Key, PyObject*>;
-  const Key key(&frame.instruction(), bound.values, bound.cells);
-  if (const auto known = stubs->find(key); known != stubs->end()) return known->second;
-  const auto name = [&](int local) { return frame.code->local_names[local].get(); };
+PyObject* StubFor(const RealFrame& frame) {
+  const Code& code = *frame.code;
+  if (code.stubs.empty()) code.stubs.resize(code.instructions.size());
+  if (code.stubs[frame.pc]) return code.stubs[frame.pc].get();
+  const Ref cell_names = TupleOfCells(code, [&](int local) { return code.local_names[local]; });
   const Span& span = frame.instruction().span;
-  Ref stub = Ref::Checked(PyObject_CallFunction(Prelude("frames.make_stub"), "OOOOiiii", frame.code->object.get(),
-                                                TupleOf(bound.values, name).get(), TupleOf(bound.cells, name).get(),
-                                                Callback(), span.line, span.end_line, span.column, span.end_column));
-  return (*stubs)[key] = stub.release();
+  code.stubs[frame.pc] =
+      Ref::Checked(PyObject_CallFunction(Prelude("frames.make_stub"), "OOOiiii", code.object.get(), cell_names.get(),
+                                         Callback(), span.line, span.end_line, span.column, span.end_column));
+  return code.stubs[frame.pc].get();
+}
+
+Ref FunctionFor(const RealFrame& frame) {
+  PyObject* stub = StubFor(frame);
+  Ref function = Ref::Checked(PyFunction_New(stub, PyFunction_GET_GLOBALS(frame.function.get())));
+  if (reinterpret_cast<PyCodeObject*>(stub)->co_nfreevars == 0) return function;
+  // A frame makes its cells in its first instructions, so it may not have them yet.
+  const auto cell_of = [&](int local) {
+    const Ref& slot = frame.slots[local];
+    return slot && PyCell_Check(slot.get()) ? slot : Ref::Checked(PyCell_New(slot.get()));
+  };
+  PyFunction_SetClosure(function.get(), TupleOfCells(*frame.code, cell_of).get());
+  return function;
+}
+
+// What the stand-in has in one of its own variables. A parameter that is a cell has its value in the closure instead.
+PyObject* Shown(const RealFrame& frame, int variable, PyObject* left_out) {
+  PyObject* value = frame.slots[variable].get();
+  return value != left_out && !frame.code->is_cell[variable] ? value : nullptr;
 }
 
 PyObject* RunUnder(const RealFrame& frame, Action action, PyObject* left_out) {
-  Bound bound;
-  absl::InlinedVector<PyObject*, 16> values;
-  for (int i = 0; i < frame.code->local_count(); ++i) {
-    PyObject* value = frame.slots[i].get();
-    if (value == nullptr || value == left_out) continue;
-    const bool is_cell = frame.code->is_cell[i] && PyCell_Check(value);
-    is_cell ? bound.cells.push_back(i) : bound.values.push_back(i);
-    if (!is_cell) values.push_back(value);
-  }
-  return AtPythonBoundary([&] {
-    const Ref stub = Ref::Checked(PyFunction_New(StubFor(frame, bound), PyFunction_GET_GLOBALS(frame.function.get())));
-    if (!bound.cells.empty()) {
-      PyFunction_SetClosure(stub.get(),
-                            TupleOf(bound.cells, [&](int local) { return frame.slots[local].get(); }).get());
+  const PyCodeObject& code = *frame.code->code();
+  const auto fill_and_act = [&] {
+    RunningFrame stand_in;
+    for (int variable = 0; variable < code.co_nlocals; ++variable) {
+      if (PyObject* value = Shown(frame, variable, left_out); stand_in.Get(variable) != value)
+        stand_in.Set(variable, value);
     }
-    const Action* outer = std::exchange(pending_action, &action);
-    PyObject* result =
-        ParkingAtShutdown([&] { return PyObject_Vectorcall(stub.get(), values.data(), values.size(), nullptr); });
+    return action();
+  };
+  return AtPythonBoundary([&] {
+    const Ref function = FunctionFor(frame);
+    const int named = code.co_argcount + code.co_kwonlyargcount;
+    const Ref keywords = named > code.co_argcount
+                             ? Ref::Checked(PyTuple_GetSlice(code.co_localsplusnames, code.co_argcount, named))
+                             : Ref();
+    absl::InlinedVector<PyObject*, 16> arguments;
+    for (int parameter = 0; parameter < named; ++parameter) {
+      PyObject* value = Shown(frame, parameter, left_out);
+      arguments.push_back(value != nullptr ? value : Py_None);
+    }
+    const Action callback = fill_and_act;
+    const Action* outer = std::exchange(pending_action, &callback);
+    PyObject* result = ParkingAtShutdown(
+        [&] { return PyObject_Vectorcall(function.get(), arguments.data(), code.co_argcount, keywords.get()); });
     pending_action = outer;
     return result;
   });
 }
 
-PyObject* RunUnderAll(absl::Span<const RealFrame> frames, Action action, PyObject* left_out) {
+// Takes over what has been assigned through `f_locals` of the stand-in, which must be the innermost Python frame.
+void TakeWrites(RealFrame& frame, PyObject* left_out) {
+  const RunningFrame stand_in;
+  for (int variable = 0; variable < frame.code->code()->co_nlocals; ++variable) {
+    PyObject* value = stand_in.Get(variable);
+    if (value == Shown(frame, variable, left_out)) continue;
+    if (Ref& slot = frame.slots[variable]; frame.code->is_cell[variable] && slot && PyCell_Check(slot.get())) {
+      PyCell_Set(slot.get(), value);
+    } else {
+      slot = Ref::Borrow(value);
+    }
+  }
+}
+
+PyObject* RunUnderAll(absl::Span<RealFrame> frames, Action action, PyObject* left_out) {
   while (!frames.empty() && frames.front().code->is_hidden) frames.remove_prefix(1);
   if (frames.empty()) return action();
-  return RunUnder(frames.front(), [&] { return RunUnderAll(frames.subspan(1), action, left_out); }, left_out);
+  const auto run_inner = [&] {
+    PyObject* result = RunUnderAll(frames.subspan(1), action, left_out);
+    TakeWrites(frames.front(), left_out);
+    return result;
+  };
+  return RunUnder(frames.front(), run_inner, left_out);
 }
 
 }  // namespace
@@ -99,7 +138,7 @@ void DropOwnEntries(PyObject* exception) {
   PyException_SetTraceback(exception, entry != nullptr ? AsObject(entry) : Py_None);
 }
 
-PyObject* RunUnderStandIns(absl::Span<const RealFrame> frames, Action action, PyObject* left_out) {
+PyObject* RunUnderStandIns(absl::Span<RealFrame> frames, Action action, PyObject* left_out) {
   Ref result;
   Ref exception;
   const auto keep_outcome = [&] {

@@ -1,7 +1,8 @@
 // Real CPython frames that stand for suture's, so that tracebacks, `warnings`, `logging`, `locals()` and
 // `sys._getframe` see the user's file, function, line, globals and locals.
 //
-// Each is the frame of a stub whose parameters are the bound locals, and whose whole body is a call back to us.
+// Each is the frame of a stub with the function's signature and variables, whose whole body is a call back to us. All
+// cells are in the stub's closure, so that it shares them with the function.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -13,8 +14,9 @@ namespace suture {
 using RealFrame = Frame<Ref>;
 
 // Runs `action`, which returns a new reference or null with an error set, under stand-ins for `frames`. They add
-// nothing to the traceback of its error. A local whose value is `left_out` is not shown.
-PyObject* RunUnderStandIns(absl::Span<const RealFrame> frames, absl::FunctionRef<PyObject*()> action,
+// nothing to the traceback of its error. What the action writes to their variables is passed on to `frames`. A local
+// whose value is `left_out` is not shown.
+PyObject* RunUnderStandIns(absl::Span<RealFrame> frames, absl::FunctionRef<PyObject*()> action,
                            PyObject* left_out = nullptr);
 
 // Drops the first entries of a traceback while they belong to the prelude.

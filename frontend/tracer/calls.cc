@@ -125,7 +125,7 @@ class Binder {
 };
 
 Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
-  const Code& code = Decode(trace.Fix(FunctionPart(trace, function, "__code__")));
+  const Code& code = trace.recorder().profile().Keep(Decode(trace.Fix(FunctionPart(trace, function, "__code__"))));
   const auto name = [&] { return ToUtf8(code.code()->co_qualname); };
   if (Models().Disables(code.object.get())) BreakGraph(BreakKind::kDisabled, Describe(function->hint.get()));
   if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name(), code.why_unknown);
@@ -184,7 +184,7 @@ bool IsCachedByLibrary(const Object* callee) {
   if (callee->is_new || AsObject(callee->type) != Import("functools._lru_cache_wrapper")) return false;
   const Ref attributes = Ref::Checked(PyObject_GenericGetDict(callee->hint.get(), nullptr));
   PyObject* wrapped = PyDict_GetItem(attributes.get(), Intern("__wrapped__"));
-  return wrapped != nullptr && PyFunction_Check(wrapped) && Decode(PyFunction_GET_CODE(wrapped)).is_library;
+  return wrapped != nullptr && PyFunction_Check(wrapped) && IsOfLibrary(PyFunction_GET_CODE(wrapped));
 }
 
 // Null unless the arguments are plain values or classes.
@@ -270,7 +270,7 @@ bool DecoratesOwnCode(const Object* function) {
   PyObject* attributes =
       function->hint ? reinterpret_cast<PyFunctionObject*>(function->hint.get())->func_dict : nullptr;
   PyObject* wrapped = attributes != nullptr ? PyDict_GetItem(attributes, Intern("__wrapped__")) : nullptr;
-  return wrapped != nullptr && PyFunction_Check(wrapped) && !Decode(PyFunction_GET_CODE(wrapped)).is_library;
+  return wrapped != nullptr && PyFunction_Check(wrapped) && !IsOfLibrary(PyFunction_GET_CODE(wrapped));
 }
 
 Object* ScopeOf(Object* function) { return function->is_new ? function->As<Function>()->enclosing : function; }

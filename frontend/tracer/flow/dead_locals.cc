@@ -5,6 +5,8 @@
 
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/guards/recorder.h"
+#include "frontend/python/containers.h"
+#include "frontend/tracer/protocols.h"
 
 namespace suture {
 namespace {
@@ -32,6 +34,17 @@ bool HoldsName(const TracedFrame& frame, PyObject* name) {
   });
 }
 
+// Whether the frame's code uses a global that is a string with the name in it, or a function that asks for frames. The
+// call that reads the variable may come after any number of other breaks.
+bool UsesReaderOf(const TracedFrame& frame, PyObject* name) {
+  PyObject* globals = PyFunction_GET_GLOBALS(ScopeOf(frame.function)->hint.get());
+  return std::ranges::any_of(ItemsOf(frame.code->code()->co_names), [&](PyObject* global) {
+    PyObject* value = PyDict_GetItem(globals, global);
+    if (value != nullptr && PyFunction_Check(value)) return InspectsFrames(PyFunction_GET_CODE(value));
+    return value != nullptr && PyUnicode_Check(value) && Mentions(value, name);
+  });
+}
+
 }  // namespace
 
 void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame) {
@@ -53,11 +66,13 @@ bool KeepLocalsForCallees(Trace& trace) {
     for (int local = 0; !frame->code->is_hidden && local < frame->code->local_count(); ++local) {
       const auto dead = dead_locals.find({frame->code, local});
       if (dead == dead_locals.end() || dead->second.is_kept) continue;
+      PyObject* name = frame->code->local_names[local].get();
       const auto may_read = [&](const TracedFrame& inner) {
-        return !inner.code->is_hidden && ((&inner != &*frame && InspectsFrames(*inner.code)) ||
-                                          HoldsName(inner, frame->code->local_names[local].get()));
+        return !inner.code->is_hidden &&
+               ((&inner != &*frame && InspectsFrames(inner.code->object.get())) || HoldsName(inner, name));
       };
-      dead->second.is_kept = !MayChangeInNativeLoop(*frame, local) || std::any_of(frame, trace.frames.end(), may_read);
+      dead->second.is_kept = !MayChangeInNativeLoop(*frame, local) || UsesReaderOf(*frame, name) ||
+                             std::any_of(frame, trace.frames.end(), may_read);
       keeps_more |= dead->second.is_kept;
     }
   }

@@ -1,0 +1,113 @@
+"""What a callee finds in the frame of a compiled caller, and what it can do to it."""
+
+import ctypes
+import inspect
+import sys
+
+import numpy as np
+import pytest
+from support import break_codes, eager, runs, vec
+
+import suture
+
+FORMULA = "2 * @square"
+
+
+def assign(**values):
+    frame = sys._getframe(1)
+    frame.f_locals.update(values)
+    if sys.version_info < (3, 13):
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+
+
+def assign_to_dict(**values):
+    sys._getframe(1).f_locals.update(values)
+
+
+@pytest.mark.parametrize("write", [assign, assign_to_dict])
+def test_a_callee_writes_to_the_variables_of_its_caller_as_in_cpython(write):
+    def f(x, scale=1.0, *, captured=2.0):
+        y, cell, late = x + 1, 3.0, 0.0
+        del late
+        write(scale=10.0, captured=20.0, cell=30.0, y=y * 2, late=5.0)
+        try:
+            y = y + late  # noqa: F821
+        except UnboundLocalError:
+            y = -y
+        return y * scale + (lambda: captured + cell)()
+
+    compiled = eager(f)
+    for _ in range(2):
+        np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert runs(compiled)[0] == 2 and len(runs(compiled)) > 1
+
+
+def test_a_function_writes_to_its_own_frame():
+    def f(x):
+        scale, frame = 1.0, sys._getframe()
+        frame.f_locals["scale"] = 3.0
+        if sys.version_info < (3, 13):
+            ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+        return x * scale
+
+    compiled = eager(lambda x: f(x + 1))
+    assert compiled(vec())[0] == 6
+    assert (runs(compiled), break_codes(compiled)) == ([1], ["B009"])
+
+
+def arguments_of_caller():
+    found = inspect.getargvalues(sys._getframe(1))
+    return found.args, found.varargs, found.keywords, {k: v for k, v in found.locals.items() if k not in ("x", "y")}
+
+
+def test_a_frame_has_the_signature_of_its_function():
+    def f(x, gone, /, captured=2, *rest, flag=True, **extra):
+        y, other = x * (lambda: captured)(), "local"  # noqa: F841
+        del gone
+        return y.sum(), arguments_of_caller()
+
+    compiled = eager(f)
+    assert compiled(vec(), 1, 2, 3, more=4) == f(vec(), 1, 2, 3, more=4)
+    assert runs(compiled)[0] == 1
+
+
+def test_a_traceback_has_the_variables_of_its_function():
+    def f(x, *rest):
+        y = x + 1
+        return y[len(rest) + 9]
+
+    compiled = eager(f)
+    with pytest.raises(IndexError) as caught:
+        compiled(vec(), 1)
+    found = inspect.getargvalues(caught.tb.tb_next.tb_frame)
+    assert (found.args, found.varargs, found.locals["rest"], found.locals["y"][0]) == (["x"], "rest", (1,), 2)
+    assert runs(compiled) == [1]
+
+
+def look_up(formula):
+    return sys._getframe(1).f_locals.get(formula.rpartition("@")[2], "unbound")
+
+
+class Table:
+    def query(self, formula):
+        return sys._getframe(1).f_locals.get(formula.rpartition("@")[2], "unbound")
+
+
+@pytest.mark.parametrize("by_function", [True, False])
+def test_a_callee_reads_the_temporary_of_a_native_loop_after_another_break(by_function):
+    def with_function(x):
+        for i in range(len(x)):
+            square = x[i] ** 2
+            x[i] = square
+        suture.graph_break()
+        return look_up("square")
+
+    def with_formula(x):
+        for i in range(len(x)):
+            square = x[i] ** 2
+            x[i] = square
+        suture.graph_break()
+        return Table().query(FORMULA)
+
+    compiled = eager(with_function if by_function else with_formula)
+    assert (compiled(vec(20)), runs(compiled)) == (400, [1])
