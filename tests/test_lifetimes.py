@@ -1,6 +1,8 @@
 """When the objects that a region drops are finalized and freed."""
 
 import collections
+import contextvars
+import gc
 import tracemalloc
 import weakref
 from types import SimpleNamespace
@@ -110,6 +112,72 @@ def test_a_key_is_finalized_when_it_is_removed(hold):
     assert runs(f) == [1]
 
 
+def from_iterated_set(holder):
+    for item in list(holder):
+        holder.discard(item)
+
+
+def from_sliced_list(holder):
+    len(holder[100:])
+    holder.pop()
+
+
+def variable_with(item):
+    (variable := contextvars.ContextVar("lease")).set(item)
+    return variable
+
+
+@pytest.mark.parametrize(
+    ("hold", "drop"),
+    [
+        (lambda item: {item}, from_iterated_set),
+        (lambda item: [0] * 200 + [item], from_sliced_list),
+        (variable_with, lambda variable: variable.set(None) is None),
+    ],
+)
+def test_neither_a_copy_nor_a_token_delays_a_finalizer(hold, drop):
+    state = SimpleNamespace(scale=1.0)
+
+    @eager
+    def f(x, holder):
+        before = x * state.scale
+        drop(holder)
+        return before, x * state.scale
+
+    for scale in 1, 2:
+        assert [part[0] for part in f(vec(), hold(Lease(state)))] == [scale, scale + 1]
+    assert (sum(runs(f)), break_codes(f)) == (4, [])
+
+
+def test_a_context_variable_that_is_reset_keeps_one_region():
+    state = SimpleNamespace(scale=1.0)
+
+    @suture.compile(fullgraph=True)
+    def f(x, variable):
+        y, token = x + 1, variable.set(None)
+        variable.reset(token)
+        return y * state.scale
+
+    assert (f(vec(), variable_with(Lease(state)))[0], runs(f)) == (2, [1])
+
+
+def test_code_and_its_constants_are_freed_with_the_compiled_code():
+    scope = {"suture": suture}
+    exec("def f(x):\n  for _ in range(20): x = x + 1\n  suture.graph_break()\n  yield x, 'marker'", scope)
+    function, marker = scope.pop("f"), Lease(SimpleNamespace(scale=0))
+    constants = tuple(marker if item == "marker" else item for item in function.__code__.co_consts)
+    function.__code__ = function.__code__.replace(co_consts=constants)
+    watched = [weakref.ref(function.__code__), weakref.ref(marker)]
+    generator = eager(function)(vec())
+    del function, marker, constants
+    suture.reset()
+    assert next(generator)[0][0] == 21 and runs() == [1]
+    del generator
+    suture.reset()
+    gc.collect()
+    assert [reference() for reference in watched] == [None, None]
+
+
 def test_an_object_that_is_also_held_elsewhere_does_not_end_the_region():
     state = SimpleNamespace(scale=1.0)
     leases = [Lease(state), Lease(state)]
@@ -196,6 +264,25 @@ def test_small_arrays_and_fullgraph_keep_one_region():
     compiled(hold([np.ones(1000) for _ in range(4)]))
     whole(hold([np.ones(3 * LARGE) for _ in range(4)]))
     assert (sum(runs(compiled)) - before, runs(whole)) == (1, [1])
+
+
+@pytest.mark.parametrize(("size", "is_native"), [(LARGE, True), (4 * LARGE, False)])
+def test_a_loop_that_replaces_very_large_arrays_is_no_native_one(size, is_native):
+    @eager
+    def f(fields):
+        for _ in range(9):
+            by_item(fields)
+
+    tracemalloc.start()
+    try:
+        fields = {key: np.ones(size) for key in "abcdef"}
+        before = tracemalloc.get_traced_memory()[0]
+        f(fields)
+        assert is_native or tracemalloc.get_traced_memory()[1] - before < 3.5 * 8 * size
+    finally:
+        tracemalloc.stop()
+    assert [field[-1] for field in fields.values()] == [0.5**9] * 6
+    assert (runs(f) == [1], break_codes(f)) == (is_native, [])
 
 
 def test_one_large_array_that_is_replaced_keeps_one_region():

@@ -1,15 +1,16 @@
 #include "frontend/guards/trial_deletion.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/torch_api.h"
 
 namespace suture {
 namespace {
 
 // Work on an array of this size takes so long that ending a region for its sake costs next to nothing.
 constexpr int64_t kLeastBytesOfLargeArray = int64_t{4} << 20;
-constexpr int64_t kMostDeadBytes = int64_t{32} << 20;
 constexpr int kMostReferentsAtAGlance = 8;
 
 bool HasWeakCallback(PyObject* object) {
@@ -27,9 +28,7 @@ bool RunsCodeAtDeath(PyObject* object) {
 }
 
 int64_t BytesIfLarge(PyObject* object) {
-  if (!PyArray_Check(object) || !PyArray_CHKFLAGS(AsNdarray(object), NPY_ARRAY_OWNDATA)) return 0;
-  int64_t bytes = PyArray_ITEMSIZE(AsNdarray(object));
-  for (int axis = 0; axis < PyArray_NDIM(AsNdarray(object)); ++axis) bytes *= PyArray_DIM(AsNdarray(object), axis);
+  const int64_t bytes = BytesHeldBy(object);
   return bytes >= kLeastBytesOfLargeArray ? bytes : 0;
 }
 
@@ -56,7 +55,41 @@ bool DiesUnnoticed(PyObject* object, int& allowed) {
   });
 }
 
+absl::flat_hash_map<PyObject*, Py_ssize_t> ItemsOfCopies(const Program& program, const Registers& registers) {
+  absl::flat_hash_map<PyObject*, Py_ssize_t> counts;
+  for (Register reg = program.root_count; reg < program.register_count; ++reg) {
+    if (MayBeCopy(registers[reg]) && Py_REFCNT(registers[reg]) == 1) CountItems(registers[reg], counts);
+  }
+  return counts;
+}
+
 }  // namespace
+
+int64_t BytesHeldBy(PyObject* object) {
+  if (PyArray_Check(object)) {
+    PyArrayObject* array = AsNdarray(object);
+    int64_t bytes = PyArray_CHKFLAGS(array, NPY_ARRAY_OWNDATA) ? PyArray_ITEMSIZE(array) : 0;
+    for (int axis = 0; axis < PyArray_NDIM(array); ++axis) bytes *= PyArray_DIM(array, axis);
+    return bytes;
+  }
+  // Only PyTorch knows who else shares a tensor's storage, so a view too is taken for the last user of its elements.
+  const std::optional<Strided> tensor = ReadTensor(object);
+  int64_t bytes = tensor ? ByteSize(tensor->dtype) : 0;
+  for (int axis = 0; tensor && axis < tensor->rank(); ++axis)
+    bytes *= tensor->steps[axis] != 0 ? tensor->shape[axis] : 1;
+  return bytes;
+}
+
+bool MayBeCopy(PyObject* object) {
+  return object != nullptr && (PyTuple_CheckExact(object) || PyList_CheckExact(object) || PyAnySet_CheckExact(object));
+}
+
+void CountItems(PyObject* copy, absl::flat_hash_map<PyObject*, Py_ssize_t>& counts) {
+  AllReferents(copy, [&](PyObject* item) {
+    if (int allowed = 0; !DiesUnnoticed(item, allowed)) ++counts[item];
+    return true;
+  });
+}
 
 void TrialDeletion::Release(PyObject* object) {
   if (int allowed = kMostReferentsAtAGlance; DiesUnnoticed(object, allowed)) return;
@@ -79,20 +112,22 @@ int64_t TrialDeletion::Drop(PyObject* object) {
   return bytes;
 }
 
-bool DropsCanWait(absl::Span<PyObject* const> dropped, int weighed, OwnReferences own_references) {
+bool DropsCanWait(const ProgramStep& guard, absl::Span<PyObject* const> dropped, OwnReferences own_references) {
   TrialDeletion trial(own_references);
   int64_t bytes = 0;
-  for (PyObject* object : dropped.first(weighed)) bytes += trial.Drop(object);
-  for (PyObject* object : dropped.subspan(weighed)) trial.Drop(object);
-  return !trial.runs_code() && bytes <= kMostDeadBytes;
+  for (PyObject* object : dropped.first(guard.detail)) bytes += trial.Drop(object);
+  for (PyObject* object : dropped.subspan(guard.detail)) trial.Drop(object);
+  return !trial.runs_code() && (bytes == 0 || bytes <= PyLong_AsLongLong(guard.expected));
 }
 
 bool DropsCanWait(const Program& program, const ProgramStep& guard, const Registers& registers) {
   absl::InlinedVector<PyObject*, 16> dropped;
   for (Register reg : guard.operands) dropped.push_back(registers[reg]);
   // The registers own their references, except that they borrow the roots.
-  return DropsCanWait(dropped, guard.detail, [&](PyObject* object) {
-    Py_ssize_t count = 0;
+  std::optional<absl::flat_hash_map<PyObject*, Py_ssize_t>> in_copies;
+  return DropsCanWait(guard, dropped, [&](PyObject* object) {
+    if (!in_copies) in_copies = ItemsOfCopies(program, registers);
+    Py_ssize_t count = in_copies->contains(object) ? in_copies->at(object) : 0;
     for (Register reg = program.root_count; reg < program.register_count; ++reg)
       count += registers[reg] == object ? 1 : 0;
     return count;

@@ -17,6 +17,14 @@ namespace suture {
 // Says how many of the references to an object are suture's own, which the plain function would not have.
 using OwnReferences = absl::FunctionRef<Py_ssize_t(PyObject*)>;
 
+// The size of an ndarray that owns its memory, or of a tensor. It is 0 for any other object.
+int64_t BytesHeldBy(PyObject* object);
+
+// Whether the object may be a copy that the guards have made of a container, as of a set that is iterated. If nothing
+// else refers to it, its references to its items are suture's own too.
+bool MayBeCopy(PyObject* object);
+void CountItems(PyObject* copy, absl::flat_hash_map<PyObject*, Py_ssize_t>& counts);
+
 // It changes no object and runs no Python code.
 class TrialDeletion {
  public:
@@ -36,9 +44,9 @@ class TrialDeletion {
   bool runs_code_ = false;
 };
 
-// Whether a region may keep `dropped` until its exit. Only the first `weighed` of them count for their memory.
-bool DropsCanWait(absl::Span<PyObject* const> dropped, int weighed, OwnReferences own_references);
-// The same for the operands of a guard.
+// Whether a region may keep `dropped`, the values of the guard's operands, until its exit. The first `guard.detail` of
+// them count for their memory, of which `guard.expected` bytes may be dead.
+bool DropsCanWait(const ProgramStep& guard, absl::Span<PyObject* const> dropped, OwnReferences own_references);
 bool DropsCanWait(const Program& program, const ProgramStep& guard, const Registers& registers);
 
 }  // namespace suture

@@ -271,9 +271,7 @@ void DictSet(Trace& trace, Object* dict, Object* key, Object* value) {
   RequirePlainKey(trace, key);
   if (Object* real = dict->is_new ? nullptr : RealKey(trace, key)) {
     NoteDrop(trace, ReadDictValue, {dict, real}, TextOfValue(trace, dict, real), value);
-    // The tuple in which the guards have listed the keys must not seem to keep this one alive.
-    if (value == nullptr && NoteDropOfKey(trace, dict, real) && AsMapping(trace, dict)->complete)
-      NoteDrop(trace, ReadKeys, {dict}, "list($0)", nullptr);
+    if (value == nullptr) NoteDropOfKey(trace, dict, real);
   }
   Mapping& mapping = *AsMapping(trace, dict);
   mapping.changed = true;

@@ -1,5 +1,6 @@
 // A ContextVar is traced as a cell. Its tokens cannot be built, so one must be used before the region ends.
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/drops.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
 
@@ -31,6 +32,7 @@ Object* Get(Trace& trace, const Arguments& arguments) {
 Object* Assign(Trace& trace, const Arguments& arguments) {
   const Cell& state = StateOf(arguments[0]);
   Object* token = trace.New(&PyContextToken_Type, Recipe{arguments[0], {state.changed ? state.contents : nullptr}});
+  NoteDrop(trace, ReadVariable, {arguments[0], trace.Constant(Exhausted())}, "$0.get()", arguments[1]);
   CellSet(arguments[0], arguments[1]);
   return trace.MarkUnbuildable(token);
 }
@@ -39,6 +41,7 @@ Object* Reset(Trace& trace, const Arguments& arguments) {
   Recipe* token = trace.TypeOf(arguments[1]) == &PyContextToken_Type ? arguments[1]->As<Recipe>() : nullptr;
   if (token == nullptr || token->callee != arguments[0]) return nullptr;
   token->callee = nullptr;
+  if (token->args[0] == nullptr) ForgetDrop(trace, ReadVariable, {arguments[0], trace.Constant(Exhausted())});
   StateOf(arguments[0]) = {.contents = token->args[0], .changed = token->args[0] != nullptr};
   return trace.None();
 }

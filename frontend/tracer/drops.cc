@@ -5,7 +5,6 @@
 
 #include "frontend/guards/recorder.h"
 #include "frontend/guards/trial_deletion.h"
-#include "frontend/python/numpy_api.h"
 
 namespace suture {
 namespace {
@@ -13,9 +12,31 @@ namespace {
 using Kind = ProgramStep::Kind;
 using Drop = Recorder::Drop;
 
+// A region may keep so much memory that is dead. Giving up a native loop also gives up the reuse of its buffers, so
+// that takes more.
+constexpr int64_t kMostDeadBytes = int64_t{32} << 20;
+constexpr int64_t kMostDeadBytesOfNativeLoop = int64_t{128} << 20;
+
 bool IsPlainValue(const Object& object) {
   const PyTypeObject* const types[] = {&PyLong_Type, &PyFloat_Type, &PyBool_Type, &PyUnicode_Type, Py_TYPE(Py_None)};
   return std::ranges::count(types, object.type) != 0;
+}
+
+// The tensors that a backward pass may need, and which ending the region would therefore not free.
+absl::flat_hash_set<PyObject*> HeldByAutograd(Trace& trace) {
+  absl::flat_hash_set<PyObject*> held;
+  for (Object* input : trace.outside_arrays()) {
+    const ArrayValue* value = input->As<ArrayValue>();
+    if (value != nullptr && (value->array.storage->is_tracked || trace.savers.contains(value->array.storage)))
+      held.insert(input->hint.get());
+  }
+  return held;
+}
+
+bool IsNewViewOf(Trace& trace, Object* view, PyObject* array) {
+  const ArrayValue* value = view != nullptr && view->is_new ? view->As<ArrayValue>() : nullptr;
+  return value != nullptr && value->array.storage->is_outside() &&
+         trace.outside_arrays()[value->array.storage->outside_id]->hint.get() == array;
 }
 
 // In order, with each reference once, and without those that the guards show to be plain values.
@@ -25,24 +46,38 @@ std::vector<Drop> DropsBefore(Trace& trace, int64_t end) {
   for (const Object& object : trace.objects()) {
     if (IsPlainValue(object)) skipped.insert(object.reg);
   }
+  const absl::flat_hash_set<PyObject*> held = HeldByAutograd(trace);
   std::vector<Drop> drops;
   for (Drop drop : trace.recorder().drops()) {
     // Freeing memory earlier helps only if more arrays are yet to be made.
-    drop.may_free_memory &= drop.array_operations < trace.array_operations();
+    drop.may_free_memory &= drop.array_operations < trace.array_operations() && !held.contains(drop.hint);
     if (drop.step < end && skipped.insert(drop.reg).second) drops.push_back(drop);
   }
   return drops;
 }
 
+// Beside inputs that live on, such as a model's weights, half as much dead memory is not worth more regions.
+int64_t AllowedDeadBytes(Trace& trace, const std::vector<Drop>& drops) {
+  absl::flat_hash_set<PyObject*> dropped;
+  for (const Drop& drop : drops) dropped.insert(drop.hint);
+  int64_t living = 0;
+  for (const Object* input : trace.outside_arrays()) {
+    if (input->hint && !dropped.contains(input->hint.get())) living += BytesHeldBy(input->hint.get());
+  }
+  const auto is_in_loop = [](const Drop& drop) { return drop.may_free_memory && drop.is_in_native_loop; };
+  return std::max(living / 2, std::ranges::any_of(drops, is_in_loop) ? kMostDeadBytesOfNativeLoop : kMostDeadBytes);
+}
+
 // NumPy too holds an array beside the one that replaces it. So the largest such array does not count.
-ProgramStep GuardOn(Kind kind, std::vector<Drop> drops) {
+ProgramStep GuardOn(Trace& trace, Kind kind, std::vector<Drop> drops) {
   const auto replaced_bytes = [](const Drop& drop) -> int64_t {
     const bool is_replaced = drop.may_free_memory && drop.has_successor && drop.hint != nullptr;
-    return !is_replaced ? -1 : PyArray_Check(drop.hint) ? PyArray_NBYTES(AsNdarray(drop.hint)) : 0;
+    return is_replaced ? BytesHeldBy(drop.hint) : -1;
   };
+  ProgramStep guard{.kind = kind, .holder = Ref::Checked(PyLong_FromLongLong(AllowedDeadBytes(trace, drops)))};
+  guard.expected = guard.holder.get();
   if (const auto largest = std::ranges::max_element(drops, {}, replaced_bytes); replaced_bytes(*largest) >= 0)
     largest->may_free_memory = false;
-  ProgramStep guard{kind};
   for (const bool is_weighed : {true, false}) {
     for (const Drop& drop : drops) {
       if (drop.may_free_memory == is_weighed) guard.operands.push_back(drop.reg);
@@ -72,17 +107,25 @@ absl::flat_hash_map<PyObject*, Py_ssize_t> ReferencesOfTracer(Trace& trace) {
   // The frame that a call is traced from holds its arguments a second time.
   for (int root = 0; !trace.is_resumed && root < trace.recorder().program().root_count; ++root)
     ++counts[trace.recorder().root(root)];
+  absl::flat_hash_set<PyObject*> copies;
+  for (const Object& object : trace.objects()) {
+    PyObject* hint = object.hint.get();
+    if (MayBeCopy(hint) && Py_REFCNT(hint) == counts[hint]) copies.insert(hint);
+  }
+  for (PyObject* copy : copies) CountItems(copy, counts);
   return counts;
 }
 
 }  // namespace
 
 void NoteDrop(Trace& trace, Register reg, Object* successor) {
-  // A native loop reuses its buffers, and `fullgraph` asks for one region.
-  const bool may_free_memory = !trace.is_forked && !trace.is_strict;
+  PyObject* hint = HintOf(trace.recorder(), reg);
+  // A region cannot end on one side of a branch, and `fullgraph` asks for one region.
+  const bool may_end = (trace.is_in_loop || !trace.is_forked) && !trace.is_strict;
+  const bool may_free_memory = may_end && !IsNewViewOf(trace, successor, hint);
   const bool has_successor = successor != nullptr && successor->hint.get() != Py_None;
   trace.recorder().drops().push_back(
-      {reg, HintOf(trace.recorder(), reg), trace.step, trace.array_operations(), may_free_memory, has_successor});
+      {reg, hint, trace.step, trace.array_operations(), may_free_memory, has_successor, trace.is_in_loop});
 }
 
 void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_view text, Object* successor) {
@@ -104,11 +147,16 @@ void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_vi
 }
 
 // The key's own register stands for the place that it was read from, so the container's reference needs another.
-bool NoteDropOfKey(Trace& trace, Object* container, Object* key) {
+void NoteDropOfKey(Trace& trace, Object* container, Object* key) {
   const Native second = [](PyObject* const* a, size_t) { return Py_NewRef(a[1]); };
-  if (key->is_constant() || IsPlainValue(*key)) return false;
-  NoteDrop(trace, second, {container, key}, "$1", nullptr);
-  return true;
+  if (!key->is_constant() && !IsPlainValue(*key)) NoteDrop(trace, second, {container, key}, "$1", nullptr);
+}
+
+void ForgetDrop(Trace& trace, Native read, const Objects& operands) {
+  Recorder::Operands registers;
+  for (Object* operand : operands) registers.push_back(trace.RegisterOf(operand));
+  const std::optional<Register> reg = trace.recorder().Find(read, registers);
+  std::erase_if(trace.recorder().drops(), [&](const Drop& drop) { return drop.reg == reg; });
 }
 
 std::optional<int64_t> FindDueDrop(Trace& trace, int64_t end) {
@@ -122,10 +170,10 @@ std::optional<int64_t> FindDueDrop(Trace& trace, int64_t end) {
     if (trial.Drop(drop.hint) != 0 && drop.may_free_memory && !first_to_free) first_to_free = drop.step;
     if (trial.runs_code()) return first_to_free.value_or(drop.step);
   }
-  ProgramStep guard = GuardOn(Kind::kDropIsDue, drops);
+  ProgramStep guard = GuardOn(trace, Kind::kDropIsDue, drops);
   std::vector<PyObject*> dropped;
   for (Register reg : guard.operands) dropped.push_back(HintOf(trace.recorder(), reg));
-  if (DropsCanWait(dropped, guard.detail, own_references)) return std::nullopt;
+  if (DropsCanWait(guard, dropped, own_references)) return std::nullopt;
   // With this guard, a call on smaller arrays gets a variant of its own, which is one region.
   trace.recorder().program().guards.push_back(std::move(guard));
   return first_to_free.value_or(drops.front().step);
@@ -136,7 +184,7 @@ void GuardDrops(Trace& trace) {
   std::vector<ProgramStep>& guards = trace.recorder().program().guards;
   std::erase_if(guards, [](const ProgramStep& guard) { return guard.kind == Kind::kDropsCanWait; });
   if (std::vector<Drop> drops = DropsBefore(trace, trace.step); !drops.empty())
-    guards.push_back(GuardOn(Kind::kDropsCanWait, std::move(drops)));
+    guards.push_back(GuardOn(trace, Kind::kDropsCanWait, std::move(drops)));
 }
 
 }  // namespace suture

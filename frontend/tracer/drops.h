@@ -21,8 +21,10 @@ void NoteDrop(Trace& trace, Register reg, Object* successor);
 // The same for a reference that `read` gives, or null if there is none. The arguments are as for Trace::Read, but
 // nothing is assumed of the result.
 void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_view text, Object* successor);
-// The same for a key that is removed from a real dict or set. False if it is a plain value, which needs no note.
-bool NoteDropOfKey(Trace& trace, Object* container, Object* key);
+// The same for a key that is removed from a real dict or set.
+void NoteDropOfKey(Trace& trace, Object* container, Object* key);
+// Takes back the notes on the reference that `read` gives, since the region has put it back in its place.
+void ForgetDrop(Trace& trace, Native read, const Objects& operands);
 
 // The first instruction before `end` that drops something which must die in its turn, if there is one.
 std::optional<int64_t> FindDueDrop(Trace& trace, int64_t end);

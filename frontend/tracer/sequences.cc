@@ -141,7 +141,7 @@ PyObject* ReadEvicted(PyObject* const* a, size_t) {
 
 bool IsCallOf(const Objects& call, std::string_view name) { return ToUtf8(PyDescr_NAME(call[0]->hint.get())) == name; }
 
-// For a real sequence whose items have not been read. Only its first change can have been a removal.
+// `self` is a real sequence whose items have not been read, so only its first change can have been a removal.
 void NoteOverwritten(Trace& trace, Object* self, Object* index, Object* length, Object* successor) {
   const Sequence& sequence = *self->As<Sequence>();
   const bool was_popped =
