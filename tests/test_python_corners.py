@@ -1,7 +1,10 @@
 """Corners of Python that a region must keep, or leave to CPython."""
 
 import itertools
+import operator
+import queue
 import sys
+import threading
 import types
 import warnings
 
@@ -100,6 +103,22 @@ def test_an_operation_on_plain_values_warns_on_each_call():
     assert runs(compiled) == [2]
 
 
+@pytest.mark.parametrize("compute", [lambda a: sum([a, a]), lambda a: pow(a, 2), lambda a: divmod(a, 1e-9)[0]])
+def test_an_operation_on_plain_values_warns_from_its_own_line_in_a_later_call(compute):
+    def warnings_of(function):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            function(vec(), np.float64(1e308))
+        return [(str(warning.message), warning.lineno) for warning in caught]
+
+    def f(x, a):
+        return x + compute(a)
+
+    compiled = eager(f, fullgraph=True)
+    compiled(vec(), np.float64(1))
+    assert warnings_of(compiled) == warnings_of(f) != []
+    assert runs(compiled) == [2]
+
+
 class Inbox:
     """An iterator that has items again after it has stopped."""
 
@@ -182,11 +201,47 @@ def __getattr__(name):
 
 
 @pytest.mark.parametrize("owner", [Hooked(), Described(), sys.modules[__name__]], ids=["hook", "property", "module"])
-def test_an_attribute_error_says_what_was_sought(owner):
-    compiled = eager(lambda x: (x + 1) * owner.gain)
+@pytest.mark.parametrize(
+    "get",
+    [lambda x: x.gain, lambda x: getattr(x, "gain"), lambda x: operator.attrgetter("gain")(x)],  # noqa: B009
+)
+def test_an_attribute_error_says_what_was_sought(owner, get):
+    compiled = eager(lambda x: (x + 1) * get(owner))
     with pytest.raises(AttributeError) as caught:
         compiled(vec())
     assert (caught.value.name, caught.value.obj, runs(compiled)) == ("gain", owner, [1])
+
+
+def test_a_caught_attribute_error_says_what_was_sought():
+    def f(x, owner, name):
+        y = x + 1
+        try:
+            return getattr(owner, name)
+        except AttributeError as error:
+            return y, error.name, error.obj is owner
+
+    assert runs(agree(f, lambda: [Described(), "gain"])) == [2]
+
+
+def test_a_lock_of_a_library_is_not_held_during_a_native_loop():
+    def f(x, inbox, state):
+        x = x + inbox.qsize()
+        while not state.stop and x[0] < 1e9:
+            x = x + 1
+        return x
+
+    def produce():
+        for _ in range(20):
+            threading.Event().wait(0.01)
+            inbox.put(0)
+        state.stop = True
+
+    inbox, state, compiled = queue.Queue(), types.SimpleNamespace(stop=False), eager(f)
+    compiled(vec() + 1e9 - 100, inbox, state)
+    (thread := threading.Thread(target=produce)).start()
+    assert compiled(vec(), inbox, state)[0] < 1e9
+    thread.join()
+    assert "lock" in suture.report(compiled).breaks[0].reason and runs(compiled)
 
 
 def test_a_coroutine_that_is_never_awaited_warns():

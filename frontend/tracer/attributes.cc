@@ -302,6 +302,16 @@ Object* NewMethod(Trace& trace, PyTypeObject* type, Object* function, Object* se
   return trace.New(type, Method{function, self});
 }
 
+// If Python code is called, it gets a routine's frame below it, which can tell an AttributeError what was sought.
+Object* GetByName(Trace& trace, const Arguments& arguments) {
+  const bool is_in_routine =
+      trace.frames.back().code->object.get() == PyFunction_GET_CODE(Prelude("protocols.get_by_name"));
+  Object* result = GetAttribute(trace, arguments[0], arguments[1]);
+  if (result != Entered() || is_in_routine) return result;
+  trace.frames.pop_back();
+  return CallPrelude(trace, "protocols.get_by_name", arguments.positional);
+}
+
 }  // namespace
 
 Object* Field(Trace& trace, Object* object, std::string_view name) {
@@ -452,7 +462,7 @@ Object* CallAttributeWrapper(Trace& trace, Object* wrapper, const Arguments& arg
 }
 
 void AddAttributeModels(ModelTable& table) {
-  table.Add("builtins.getattr", WithArity(2, [](Trace& t, const Arguments& a) { return GetAttribute(t, a[0], a[1]); }));
+  table.Add("builtins.getattr", WithArity(2, GetByName));
   table.Add("builtins.setattr",
             WithArity(3, [](Trace& t, const Arguments& a) { return SetAttribute(t, a[0], a[1], a[2]); }));
   table.Add("builtins.delattr",

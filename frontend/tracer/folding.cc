@@ -12,6 +12,7 @@
 #include "frontend/tracer/containers.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/numbers.h"
+#include "frontend/tracer/scalar_warnings.h"
 
 namespace suture {
 namespace {
@@ -53,6 +54,16 @@ bool HoldsNumpyScalar(PyObject* value) {
   if (PyTuple_CheckExact(value) || PyList_CheckExact(value))
     return std::ranges::any_of(ItemsOf(value), HoldsNumpyScalar);
   return PyArray_IsScalar(value, Generic);
+}
+
+// Of the functions that guards compute, only NumPy's warn for some values and not for others. A comparison does so only
+// if it casts a Python number to a narrow float.
+bool MayWarnOfValues(PyObject* result, const Objects& operands) {
+  if (!PyArray_IsScalar(result, Bool)) return IsPureValue(result) && HoldsNumpyScalar(result);
+  return std::ranges::any_of(operands, [](const Object* operand) {
+    PyObject* x = operand->hint.get();
+    return PyArray_IsScalar(x, Half) || PyArray_IsScalar(x, Float) || PyArray_IsScalar(x, CFloat);
+  });
 }
 
 // The value of an int that sizes can be computed with.
@@ -181,8 +192,9 @@ Object* Trace::FoldNative(Native native, const Objects& operands, std::string_vi
     const Ref items = Ref::Steal(PyList_CheckExact(value.get()) ? PyList_AsTuple(value.get()) : nullptr);
     if (items && IsPureValue(items.get())) return List(ItemsOf(*this, Constant(items)));
   }
+  const bool may_warn = value && MayWarnOfValues(value.get(), operands);
+  Object* result = may_warn ? ReadAndWarnHere(*this, native, operands, text) : Read(native, operands, text);
   // A result that can be changed must not be shared with that of an equal step.
-  Object* result = Read(native, operands, text);
   if (!IsPureValue(result->hint.get()) && std::exchange(result->is_derived, true))
     result = Perform(native, operands, text);
   result->is_derived = true;

@@ -69,9 +69,12 @@ void Stepper::Run(int64_t last_step) {
     RunSteps(last_step);
   } catch (const Stop& stop) {
     if (!is_replay_ && stop.kind != Stop::Kind::kError && KeepLocalsForCallees(trace_)) throw Retrace{};
-    StopAtDueDrop(stop.step >= 0 ? stop.step : trace_.step);
+    const int64_t end = stop.step >= 0 ? stop.step : trace_.step;
+    StopAtLockBesideLoop(end);
+    StopAtDueDrop(end);
     throw;
   }
+  StopAtLockBesideLoop(trace_.step);
   StopAtDueDrop(trace_.step);
   GuardDrops(trace_);
 }
@@ -79,6 +82,16 @@ void Stepper::Run(int64_t last_step) {
 void Stepper::StopAtDueDrop(int64_t end) {
   if (const std::optional<int64_t> due = is_replay_ ? std::nullopt : FindDueDrop(trace_, end))
     throw Stop{Stop::Kind::kSilent, {}, *due};
+}
+
+// A region holds its locks for all its run. A loop may last any time, and may even wait for a thread that needs one.
+void Stepper::StopAtLockBesideLoop(int64_t end) {
+  if (is_replay_ || !first_lock_step_ || *first_lock_step_ >= end) return;
+  if (std::ranges::count(trace_.builder().graph().nodes, Op::kPoll, &Node::op) == 0 || !trace_.HasOtherThreads())
+    return;
+  StopAtDueDrop(*first_lock_step_);
+  throw Stop{Stop::Kind::kBreak, Break::Of(BreakKind::kPythonOperation, "taking a lock in a region with a native loop"),
+             *first_lock_step_};
 }
 
 void Stepper::RunSteps(int64_t last_step) {
@@ -127,6 +140,7 @@ void Stepper::Execute() {
   evaluator_.Step();
   if (evaluator_.end()) return;
   NoteDroppedRoots(instruction);
+  if (!first_lock_step_ && !trace_.locks.empty()) first_lock_step_ = trace_.locks.front().object->origin;
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
   if (flow_.Advance(jumps && trace_.frames.back().pc <= from)) CheckTurn(trace_.frames.back());
 }

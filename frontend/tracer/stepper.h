@@ -1,6 +1,7 @@
 // Runs instructions on traced objects, within limits on how much one region may hold.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -64,6 +65,7 @@ class Stepper {
   void RequireHandler();
   void NoteDroppedRoots(const CodeInstruction& instruction);
   void StopAtDueDrop(int64_t end);
+  void StopAtLockBesideLoop(int64_t end);
   void CheckYield(const TracedFrame& frame);
   void CheckTurn(TracedFrame& frame);
   void CheckSize();
@@ -77,9 +79,10 @@ class Stepper {
   struct HeldRoot {
     Register reg;
     Object* object;
-    size_t depth = 0;  // Of the outermost frame that was last seen to hold the object.
+    size_t depth = 0;  // The outermost frame that held the object, when last asked, was at this depth.
   };
   std::vector<HeldRoot> held_roots_;
+  std::optional<int64_t> first_lock_step_;
   Evaluator<Stepper> evaluator_;
   absl::flat_hash_map<const Code*, int> files_;
 };

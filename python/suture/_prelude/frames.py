@@ -1,6 +1,7 @@
 """The code of the frames that stand in for suture's own."""
 
 import functools
+import inspect
 import opcode
 from types import CodeType
 
@@ -8,10 +9,9 @@ _AFTER_YIELD_FROM = 2
 
 
 @functools.cache
-def _template(parameter_count: int, cell_count: int) -> CodeType:
-    parameters = "".join(f"p{i}, " for i in range(parameter_count))
+def _template(cell_count: int) -> CodeType:
     cells = "".join(f"c{i}, " for i in range(cell_count))
-    code = compile(f"lambda {cells}: lambda {parameters}: +'callback' if True else ({cells})", "", "eval")
+    code = compile(f"lambda {cells}: lambda: +'callback' if True else ({cells})", "", "eval")
     for _ in range(2):
         code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
     # With this argument RESUME runs no signal handler, which CPython would not do before most steps either.
@@ -40,7 +40,6 @@ def _line_table(unit_count: int, line_change: int, more_lines: int, column: int,
 
 def make_stub(
     code: CodeType,
-    names: tuple[str, ...],
     cells: tuple[str, ...],
     callback: object,
     line: int,
@@ -48,11 +47,16 @@ def make_stub(
     column: int,
     end_column: int,
 ) -> CodeType:
-    """Code like `code` at this position, with these parameters and free variables, that evaluates `+callback`."""
-    template = _template(len(names), len(cells))
+    """Code like `code` at this position, with its signature and these free variables, that evaluates `+callback`."""
+    template = _template(len(cells))
     return template.replace(
         co_consts=tuple(callback if constant == "callback" else constant for constant in template.co_consts),
-        co_varnames=names,
+        co_argcount=code.co_argcount,
+        co_posonlyargcount=code.co_posonlyargcount,
+        co_kwonlyargcount=code.co_kwonlyargcount,
+        co_flags=template.co_flags | code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS),
+        co_varnames=code.co_varnames,
+        co_nlocals=code.co_nlocals,
         co_freevars=cells,
         co_filename=code.co_filename,
         co_name=code.co_name,

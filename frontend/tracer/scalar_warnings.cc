@@ -1,0 +1,61 @@
+#include "frontend/tracer/scalar_warnings.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "frontend/interpreter/stand_in.h"
+#include "frontend/ops/warning_watch.h"
+#include "frontend/tracer/protocols.h"
+
+namespace suture {
+namespace {
+
+using Args = PyObject* const*;
+
+// These follow the native's own operands. All but the function are ints.
+enum Extra : uint8_t { kNative, kFunction, kCode, kPosition, kExtraCount };
+
+constexpr size_t kMostNamedOperands = 10;
+
+PyObject* Compute(Args a, size_t count) {
+  const size_t own = count - kExtraCount;
+  return reinterpret_cast<Native>(PyLong_AsVoidPtr(a[own + kNative]))(a, own);
+}
+
+PyObject* ComputeAndWarn(Args a, size_t count) {
+  return AtPythonBoundary([&] {
+    {
+      const WarningWatch watch;
+      Ref result = Ref::Steal(Compute(a, count));
+      if (!result || !watch.has_seen_warning()) return result.release();
+    }
+    Args extras = a + count - kExtraCount;
+    RealFrame frame{static_cast<const Code*>(PyLong_AsVoidPtr(extras[kCode])),
+                    static_cast<int>(PyLong_AsLong(extras[kPosition])), Ref::Borrow(extras[kFunction])};
+    frame.slots.resize(frame.code->local_count());
+    return RunUnderStandIns({&frame, 1}, [&] { return Compute(a, count); });
+  });
+}
+
+// Spells out `$*` and `$+`, so that they do not take in the extra operands.
+std::string TextFor(std::string_view text, size_t count) {
+  std::string rest;
+  for (size_t i = 1; i < std::min(count, kMostNamedOperands); ++i) absl::StrAppend(&rest, i > 1 ? ", $" : "$", i);
+  return absl::StrReplaceAll(std::string(text), {{"$+", rest}, {"$*", count > 1 ? "$0, " + rest : "$0"}});
+}
+
+}  // namespace
+
+Object* ReadAndWarnHere(Trace& trace, Native native, const Objects& operands, std::string_view text) {
+  const auto frame =
+      std::find_if(trace.frames.rbegin(), trace.frames.rend(), [](const auto& each) { return !each.code->is_hidden; });
+  if (frame == trace.frames.rend()) return trace.Read(native, operands, text);
+  const auto address = [&](auto* pointer) { return trace.Int(reinterpret_cast<intptr_t>(pointer)); };
+  Objects all = operands;
+  all.insert(all.end(), {address(native), ScopeOf(frame->function), address(frame->code), trace.Int(frame->pc)});
+  return trace.Read(ComputeAndWarn, all, TextFor(text, operands.size()));
+}
+
+}  // namespace suture

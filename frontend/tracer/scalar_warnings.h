@@ -1,0 +1,16 @@
+// Guards compute with NumPy's scalars, and that may warn for values which only a later call brings.
+//
+// A guard runs under the frame of whoever has called the compiled function, which the warning would name. So it
+// computes in silence, and if there was a warning it computes again under a stand-in for the program's own line.
+#pragma once
+
+#include <string_view>
+
+#include "frontend/tracer/trace.h"
+
+namespace suture {
+
+// As Trace::Read, for a `native` without effects that may warn.
+Object* ReadAndWarnHere(Trace& trace, Native native, const Objects& operands, std::string_view text);
+
+}  // namespace suture
