@@ -347,7 +347,11 @@ bool Inherits(Trace& trace, Object* instance, PyTypeObject* base, std::string_vi
 
 bool IsSubclass(Trace& trace, Object* cls, Object* base) {
   PyTypeObject* type = AsType(trace.Fix(cls));
-  if (IsBuiltin(type) || AsObject(type) == trace.Fix(base)) return PyType_IsSubtype(type, AsType(trace.Fix(base))) != 0;
+  PyTypeObject* wanted = AsType(trace.Fix(base));
+  // An assignment to `__bases__` must keep the layout, so no class can gain or lose a builtin base that has fields.
+  const bool is_settled = IsBuiltin(wanted) && wanted->tp_base == &PyBaseObject_Type &&
+                          wanted->tp_basicsize > PyBaseObject_Type.tp_basicsize;
+  if (IsBuiltin(type) || type == wanted || is_settled) return PyType_IsSubtype(type, wanted) != 0;
   const Native read = [](Args a, size_t) { return PyBool_FromLong(PyType_IsSubtype(AsType(a[0]), AsType(a[1]))); };
   return trace.Fix(trace.Read(read, {cls, base}, "issubclass($0, $1)")) == Py_True;
 }

@@ -258,7 +258,7 @@ class Trace {
   struct GradientUse {
     NodeId first_node;
     NodeId end_node;
-    Objects operands;  // These are the arguments of the call that lie in the storage.
+    Objects operands;  // The call has been given these tensors, which lie in the storage.
   };
   absl::flat_hash_map<const Storage*, std::vector<GradientUse>> gradient_uses;  // Of each storage's present contents.
   // These are the results of the operators for which autograd would save each storage's present contents.
