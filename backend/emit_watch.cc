@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backend/emit_access.h"
+#include "backend/overflow_checks.h"
 
 namespace suture {
 namespace {
@@ -50,13 +51,17 @@ Value* IsNotFinite(IRBuilderBase& b, Value* x, DType dtype) {
   return b.CreateFCmpUEQ(b.CreateUnaryIntrinsic(intrinsic::fabs, x), llvm::ConstantFP::getInfinity(x->getType()));
 }
 
-Value* Wraps(IRBuilderBase& b, const Instruction& instruction, Value* x, Value* y) {
-  const bool is_signed = IsSigned(instruction.dtype);
-  intrinsic::ID checked = is_signed ? intrinsic::ssub_with_overflow : intrinsic::usub_with_overflow;
-  if (instruction.op == Op::kAdd) checked = is_signed ? intrinsic::sadd_with_overflow : intrinsic::uadd_with_overflow;
-  if (instruction.op == Op::kMul) checked = is_signed ? intrinsic::smul_with_overflow : intrinsic::umul_with_overflow;
-  if (instruction.args.size() == 1) x = llvm::Constant::getNullValue(x->getType());
-  return b.CreateExtractValue(b.CreateBinaryIntrinsic(checked, x, y), 1);
+// A negation or a magnitude overflows where a subtraction from zero does.
+OverflowCheck CheckOf(const Instruction& instruction, absl::Span<Value* const> operands, Value* flag) {
+  const auto opcode = instruction.op == Op::kAdd   ? llvm::Instruction::Add
+                      : instruction.op == Op::kMul ? llvm::Instruction::Mul
+                                                   : llvm::Instruction::Sub;
+  Value* first = operands.size() == 1 ? llvm::Constant::getNullValue(operands[0]->getType()) : operands[0];
+  return {opcode, IsSigned(instruction.dtype), first, operands.back(), flag};
+}
+
+Value* FlagOf(IRBuilderBase& b, Value* row, FloatError error) {
+  return b.CreateConstGEP1_32(b.getInt8Ty(), row, static_cast<unsigned>(error));
 }
 
 Value* IsOutOfRange(IRBuilderBase& b, Value* x, DType from, DType to) {
@@ -81,6 +86,9 @@ Value* AddRegisters(IRBuilderBase& b, Value* x, int register_lanes) {
 }  // namespace
 
 void WatchEmitter::Add(int id, absl::Span<Value* const> operands, Value* result, Value* row, Value* mask) {
+  if (const Instruction& step = nest_.instructions[id];
+      IsInteger(step.dtype) && step.op != Op::kCast && LanesOf(result) == 0)
+    return CheckOf(step, operands, FlagOf(b_, row, FloatError::kOverflow)).Emit(b_);
   for (Pending& earlier : pending_) earlier.is_passed_on |= PassesOn(nest_.instructions[id], earlier.id);
   pending_.push_back({id, {operands.begin(), operands.end()}, result, row, LanesOf(result) != 0 ? mask : nullptr});
   // To wait any longer would keep all these values in registers.
@@ -94,17 +102,14 @@ void WatchEmitter::Flush() {
   for (const Pending& watched : pending_) {
     if (!watched.is_passed_on) is_suspect = b_.CreateOr(MayHaveError(watched), is_suspect);
   }
-  // The tag tells a driver's optimiser that no array shares memory with the flags.
-  llvm::MDBuilder metadata(b_.getContext());
-  llvm::MDNode* type = metadata.createTBAAScalarTypeNode("error flags", metadata.createTBAARoot("memory"));
-  llvm::MDNode* tag = metadata.createTBAAStructTagNode(type, type, 0);
-  llvm::MDNode* rare = metadata.createUnlikelyBranchWeights();
+  llvm::MDNode* tag = ErrorFlagTag(b_.getContext());
+  llvm::MDNode* rare = llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights();
   If(is_suspect, rare, [&] {
     for (const Pending& watched : std::exchange(pending_, {})) {
       for (FloatError error : kFloatErrors) {
         if (!CanHave(nest_.instructions[watched.id], error)) continue;
         // Errors often come by the thousand, and only the first is worth finding.
-        Value* flag = b_.CreateConstGEP1_32(b_.getInt8Ty(), watched.row, static_cast<unsigned>(error));
+        Value* flag = FlagOf(b_, watched.row, error);
         llvm::LoadInst* old = b_.CreateLoad(b_.getInt8Ty(), flag);
         old->setMetadata(llvm::LLVMContext::MD_tbaa, tag);
         If(b_.CreateIsNull(old), nullptr, [&] {
@@ -142,7 +147,7 @@ Value* WatchEmitter::MayHaveError(const Pending& watched) {
 Value* WatchEmitter::HasError(const Pending& watched, FloatError error) {
   const Instruction& instruction = nest_.instructions[watched.id];
   if (IsFloat(instruction.dtype)) return HasErrorOfFloats(watched, error);
-  if (instruction.op != Op::kCast) return Wraps(b_, instruction, watched.operands[0], watched.operands.back());
+  if (instruction.op != Op::kCast) return CheckOf(instruction, watched.operands, nullptr).EmitWraps(b_);
   return IsOutOfRange(b_, watched.operands[0], nest_.instructions[instruction.args[0]].dtype, instruction.dtype);
 }
 

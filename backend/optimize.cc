@@ -4,17 +4,22 @@
 
 #include <stdexcept>
 
+#include "backend/overflow_checks.h"
+#include "backend/sink_checks.h"
+
 namespace suture {
 namespace {
 
-constexpr const char* kPasses =
+constexpr const char* kSimplifyingPasses =
     // Buffers and symbols become values, and the blocks of single steps merge.
     "sroa<modify-cfg>,simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,"
     "jump-threading,simplifycfg,reassociate,"
     "loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,simple-loop-unswitch),"
     "simplifycfg,instcombine<no-verify-fixpoint>,loop(indvars,loop-deletion,loop-unroll-full),"
     "sroa<modify-cfg>,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,adce,simplifycfg,"
-    "loop(loop-rotate),loop-vectorize,loop-load-elim,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop(loop-rotate)";
+constexpr const char* kVectorizingPasses =
+    "loop-vectorize,loop-load-elim,instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-unroll<O2>,instcombine<no-verify-fixpoint>,loop-mssa(licm),div-rem-pairs,simplifycfg";
 
 }  // namespace
@@ -30,10 +35,17 @@ void OptimizeDriver(llvm::Function& driver, llvm::TargetMachine& machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graph, modules);
-  llvm::FunctionPassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, kPasses))
-    throw std::logic_error(llvm::toString(std::move(error)));
-  passes.run(driver, functions);
+  const auto run = [&](const char* pipeline) {
+    llvm::FunctionPassManager passes;
+    if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
+      throw std::logic_error(llvm::toString(std::move(error)));
+    passes.run(driver, functions);
+  };
+  run(kSimplifyingPasses);
+  if (SinkOverflowChecks(driver, functions)) run("mem2reg,loop(indvars)");
+  LowerOverflowChecks(driver);
+  functions.invalidate(driver, llvm::PreservedAnalyses::none());
+  run(kVectorizingPasses);
 }
 
 }  // namespace suture
