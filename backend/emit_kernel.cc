@@ -2,6 +2,7 @@
 
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
@@ -18,11 +19,15 @@
 #include "backend/emit_gather.h"
 #include "backend/emit_parts.h"
 #include "backend/emit_reduction.h"
+#include "backend/emit_scaled_sum.h"
 #include "backend/emit_scan.h"
 #include "backend/emit_watch.h"
+#include "backend/overflow_checks.h"
+#include "backend/slices.h"
 #include "backend/tuning.h"
 #include "backend/vector_math.h"
 #include "ir/strict.h"
+#include "runtime/interruption.h"
 
 namespace suture {
 namespace {
@@ -30,6 +35,7 @@ namespace {
 using llvm::Value;
 
 constexpr int kCacheLine = 64;
+constexpr int64_t kStepsBetweenPolls = 1 << 16;
 
 std::optional<int64_t> ConstantOf(const Value* value) {
   const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value);
@@ -52,8 +58,9 @@ llvm::MDNode* AsVectorized(llvm::LLVMContext& context) {
 
 class KernelEmitter {
  public:
+  // If `may_return`, the function is the kernel's own, and can return early when the run is interrupted.
   KernelEmitter(llvm::IRBuilder<>& builder, const LoopNest& nest, const Target& target,
-                absl::Span<Value* const> memories, SymbolReader read_symbol)
+                absl::Span<Value* const> memories, SymbolReader read_symbol, bool may_return)
       : function_(*builder.GetInsertBlock()->getParent()),
         nest_(nest),
         target_(target),
@@ -63,6 +70,7 @@ class KernelEmitter {
         lanes_(ChooseLanes(nest, target)),
         watches_(builder, nest, lanes_.narrow),
         memories_(memories),
+        may_return_(may_return),
         is_written_(memories.size()),
         indices_(nest.rank()),
         values_(nest.instructions.size()) {
@@ -80,6 +88,37 @@ class KernelEmitter {
   }
 
  private:
+  // A rare loop takes only narrow, masked steps, so that it is quick to compile.
+  enum class Frequency : uint8_t { kUsual, kRare };
+
+  llvm::BasicBlock* NewBlock(const char* name = "") {
+    return llvm::BasicBlock::Create(b_.getContext(), name, &function_);
+  }
+
+  // Goes on in a new block if `condition` holds, which is rare, and otherwise in `onward`.
+  void ContinueIf(Value* condition, llvm::BasicBlock* onward) {
+    llvm::BasicBlock* rare = NewBlock("rare");
+    b_.CreateCondBr(condition, rare, onward, llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
+    b_.SetInsertPoint(rare);
+  }
+
+  // Of the values that `rare` makes, only its changes to `results` are kept. It may skip to the block that it is given.
+  void MayReplace(const std::vector<int>& results, absl::FunctionRef<void(llvm::BasicBlock*)> rare) {
+    const std::vector<Value*> before = values_;
+    llvm::BasicBlock* onward = NewBlock();
+    rare(onward);
+    llvm::BasicBlock* last = b_.CreateBr(onward)->getParent();
+    onward->moveAfter(last);
+    b_.SetInsertPoint(onward);
+    const std::vector<Value*> after = std::exchange(values_, before);
+    for (int id : results) {
+      llvm::PHINode* result = b_.CreatePHI(before[id]->getType(), 2);
+      for (llvm::BasicBlock* from : llvm::predecessors(onward))
+        result->addIncoming(from == last ? after[id] : before[id], from);
+      values_[id] = result;
+    }
+  }
+
   // Sizes are computed once, on entry.
   Value* Size(const SymInt& size) { return sizes_(size); }
 
@@ -115,7 +154,8 @@ class KernelEmitter {
   }
 
   // `common_length`, if known, divides the length of every run of this loop.
-  void VectorLoop(Value* begin, Value* end, std::optional<int64_t> common_length, absl::FunctionRef<void()> body) {
+  void VectorLoop(Value* begin, Value* end, std::optional<int64_t> common_length, Frequency frequency,
+                  absl::FunctionRef<void()> body) {
     const auto run = [&](Value* from, Value* to, int width, bool masked) {
       Loop(from, to, width, [&](Value* index) {
         indices_[nest_.vector_axis] = index;
@@ -127,10 +167,11 @@ class KernelEmitter {
     const auto last_multiple = [&](int width) {
       return divides(width) ? end : b_.CreateSub(end, b_.CreateAnd(b_.CreateSub(end, begin), width - 1));
     };
-    Value* wide_end = last_multiple(lanes_.wide);
+    const bool is_rare = frequency == Frequency::kRare;
+    Value* wide_end = is_rare ? begin : last_multiple(lanes_.wide);
     // With known bounds only the last step is partial, and its accesses need no mask.
     const bool has_whole_steps = divides(lanes_.narrow) || ConstantOf(wide_end) || lanes_.spares_masks;
-    Value* whole_end = has_whole_steps ? last_multiple(lanes_.narrow) : wide_end;
+    Value* whole_end = has_whole_steps && !is_rare ? last_multiple(lanes_.narrow) : wide_end;
     run(begin, wide_end, lanes_.wide, false);
     run(wide_end, whole_end, lanes_.narrow, false);
     run(whole_end, end, lanes_.narrow, true);
@@ -180,7 +221,7 @@ class KernelEmitter {
     if (axis == nest_.outer_rank) return EmitBlocks();
     const Piece piece = PieceOf(nest_.extents[axis], nest_.SpanOf(axis), pieces[axis]);
     if (axis == nest_.vector_axis)
-      return VectorLoop(piece.begin, piece.end, piece.common_length, [&] { EmitBlocks(); });
+      return VectorLoop(piece.begin, piece.end, piece.common_length, Frequency::kUsual, [&] { EmitBlocks(); });
     Loop(piece.begin, piece.end, 1, [&](Value* index) {
       indices_[axis] = index;
       EmitLoopsOfUnit(pieces, axis + 1);
@@ -190,22 +231,126 @@ class KernelEmitter {
 
   void EmitBlocks() {
     for (const LoopNest::Block& block : nest_.blocks) {
-      if (!block.loops) {
-        EmitBody(block);
-        continue;
+      if (block.loops) {
+        EmitLoopingBlock(block);
+      } else {
+        Slice whole(block.end - block.begin);
+        std::iota(whole.begin(), whole.end(), block.begin);
+        EmitBody(whole);
       }
-      for (int id = block.begin; id < block.end; ++id) {
-        if (IsReduction(nest_.instructions[id].op)) StartTotal(id);
-        if (const Instruction& scan = nest_.instructions[id]; IsScan(scan.op))
-          prefixes_.try_emplace(id, b_, target_, scan.op, scan.dtype, ReducesAcrossLanes() ? 0 : active_.width);
-      }
-      EmitInnerLoops(block, nest_.outer_rank);
-      prefixes_.clear();
-      for (auto& [id, total] : std::exchange(totals_, {})) values_[id] = total.Result();
     }
   }
 
+  void EmitLoopingBlock(const LoopNest::Block& block) {
+    Hoist(block.begin, block.end);
+    std::vector<int> results;
+    std::vector<int> fragile_sums;
+    for (int id = block.begin; id < block.end; ++id) {
+      const Op op = nest_.instructions[id].op;
+      if ((op == Op::kStore || IsReduction(op)) && !TryEmitConditionalSum(block, id)) results.push_back(id);
+      if (MayOverflowMidway(nest_, id) && ReordersSums(block)) fragile_sums.push_back(id);
+    }
+    if (results.empty()) return;
+    // Terms that cannot be computed again are added in both ways at once.
+    const std::optional<Slice> again = SliceToRepeat(nest_, block, fragile_sums);
+    if (!again) StartScaledSums(fragile_sums);
+    EmitSlice(block, SliceFor(nest_, block, results), Frequency::kUsual);
+    if (!fragile_sums.empty()) MendOverflows(block, fragile_sums, again);
+  }
+
+  // A strict sum is slow, so its loop is skipped if its condition makes all the terms zero.
+  bool TryEmitConditionalSum(const LoopNest::Block& block, int id) {
+    const std::optional<int> condition = ConditionOfStrictSum(nest_, id);
+    if (!condition || values_[*condition] == nullptr || LanesOf(values_[*condition]) != 0) return false;
+    Value* zero = llvm::Constant::getNullValue(RegisterType(b_, nest_.instructions[id].dtype));
+    values_[id] = ReducesAcrossLanes() ? zero : Widen(zero);
+    MayReplace({id}, [&](llvm::BasicBlock* onward) {
+      ContinueIf(values_[*condition], onward);
+      EmitSlice(block, SliceFor(nest_, block, {id}), Frequency::kRare);
+    });
+    return true;
+  }
+
+  void EmitSlice(const LoopNest::Block& block, const Slice& slice, Frequency frequency) {
+    bool is_serial = false;
+    for (int id : slice) {
+      const Instruction& step = nest_.instructions[id];
+      if (IsReduction(step.op)) StartTotal(id);
+      if (IsScan(step.op))
+        prefixes_.try_emplace(id, b_, target_, step.op, step.dtype, ReducesAcrossLanes() ? 0 : active_.width);
+      is_serial |= IsScan(step.op) || (IsReduction(step.op) && step.is_strict);
+    }
+    EmitInnerLoops(block, nest_.outer_rank, frequency, slice, [&] {
+      if (is_serial) EmitPoll();
+      if (active_.mask == nullptr && frequency == Frequency::kUsual) EmitPrefetches(block);
+      EmitBody(slice);
+    });
+    prefixes_.clear();
+    for (auto& [id, total] : std::exchange(totals_, {})) values_[id] = total.Result();
+  }
+
+  // The runtime cannot cut a serial loop into slices, so the loop itself asks now and then whether to go on.
+  void EmitPoll() {
+    const SymInt& extent = nest_.extents.back();
+    if (!may_return_ || (extent.is_constant() && extent.constant() < kStepsBetweenPolls)) return;
+    const int64_t last = kStepsBetweenPolls - (ReducesAcrossLanes() ? active_.width : 1);
+    llvm::BasicBlock* onward = NewBlock();
+    ContinueIf(b_.CreateICmpEQ(b_.CreateAnd(indices_.back(), last), b_.getInt64(last)), onward);
+    Value* answer = b_.CreateCall(function_.getParent()->getOrInsertFunction(kShouldKernelStopName, b_.getInt32Ty()));
+    ContinueIf(b_.CreateIsNotNull(answer), onward);
+    b_.CreateRetVoid();
+    b_.SetInsertPoint(onward);
+  }
+
   bool ReducesAcrossLanes() const { return nest_.vector_axis >= nest_.outer_rank; }
+
+  // A sum that goes down a column one element after another overflows just where NumPy's does.
+  bool ReordersSums(const LoopNest::Block& block) {
+    const auto runs_along_a_row = [](const Instruction& i) { return i.op == Op::kLoad && i.index.strides.back() == 1; };
+    return HasFewTerms() != b_.getTrue() && (ReducesAcrossLanes() || nest_.chunks || StepsAtOnce(block) > 1 ||
+                                             std::ranges::any_of(nest_.instructions, runs_along_a_row));
+  }
+
+  void StartScaledSums(const std::vector<int>& sums) {
+    for (int id : sums)
+      scaled_sums_.try_emplace(id, b_, ReducesAcrossLanes() ? lanes_.narrow : active_.width, ReducesAcrossLanes());
+  }
+
+  void AddToScaledSums() {
+    for (auto& [id, sum] : scaled_sums_)
+      sum.Add(Widen(values_[nest_.instructions[id].args[0]]), ReducesAcrossLanes() ? active_.mask : nullptr);
+  }
+
+  // The status tells an overflow from infinities and NaNs in the data, which are not worth a second loop.
+  void MendOverflows(const LoopNest::Block& block, const std::vector<int>& sums, const std::optional<Slice>& again) {
+    MayReplace(sums, [&](llvm::BasicBlock* onward) {
+      Value* is_suspect = b_.getFalse();
+      for (int id : sums) is_suspect = b_.CreateOr(EmitAnyNotFinite(b_, values_[id]), is_suspect);
+      ContinueIf(is_suspect, onward);
+      ContinueIf(b_.CreateAnd(EmitHasOverflowed(b_, target_), b_.CreateNot(HasFewTerms())), onward);
+      if (again) {
+        StartScaledSums(sums);
+        EmitInnerLoops(block, nest_.outer_rank, Frequency::kRare, *again, [&] { RepeatTerms(*again, onward); });
+      }
+      for (auto& [id, sum] : std::exchange(scaled_sums_, {})) values_[id] = sum.Mend(values_[id]);
+    });
+  }
+
+  void RepeatTerms(const Slice& slice, llvm::BasicBlock* if_lost) {
+    for (int id : slice) {
+      const Instruction& step = nest_.instructions[id];
+      Value*& value = values_[step.op == Op::kStore ? step.args[0] : id];
+      if (value == nullptr)
+        value = step.op == Op::kStore ? EmitLoad(b_, target_, PlaceOf(step), active_) : EmitValue(id);
+    }
+    watches_.Flush();
+    AddToScaledSums();
+    Value* are_lost = b_.getTrue();
+    for (auto& [id, sum] : scaled_sums_) are_lost = b_.CreateAnd(sum.IsLost(), are_lost);
+    llvm::BasicBlock* next = NewBlock();
+    b_.CreateCondBr(are_lost, if_lost, next);
+    b_.SetInsertPoint(next);
+  }
 
   void StartTotal(int id) {
     const Instruction& reduction = nest_.instructions[id];
@@ -228,8 +373,9 @@ class KernelEmitter {
     return b_.CreateICmpSLT(Size(ElementCount(inner)), b_.getInt64(kShortestReorderedSum));
   }
 
-  void EmitInnerLoops(const LoopNest::Block& block, int axis) {
-    if (axis == nest_.rank()) return EmitBody(block);
+  void EmitInnerLoops(const LoopNest::Block& block, int axis, Frequency frequency, const Slice& slice,
+                      absl::FunctionRef<void()> body) {
+    if (axis == nest_.rank()) return body();
     Hoist(block.begin, block.end);
     const SymInt& extent = nest_.extents[axis];
     Value* end = Size(extent);
@@ -245,18 +391,23 @@ class KernelEmitter {
       end = entry_.CreateLoad(b_.getInt64Ty(), memories_.back());
       common_length.reset();
     }
-    if (axis == nest_.vector_axis) return VectorLoop(b_.getInt64(0), end, common_length, [&] { EmitBody(block); });
-    Value* rest = axis + 1 == nest_.rank() ? EmitStepsInGroups(block, end) : b_.getInt64(0);
+    if (axis == nest_.vector_axis) return VectorLoop(b_.getInt64(0), end, common_length, frequency, body);
+    const bool may_group = axis + 1 == nest_.rank() && frequency == Frequency::kUsual;
+    Value* rest = may_group ? EmitStepsInGroups(block, slice, end) : b_.getInt64(0);
     Loop(rest, end, 1, [&](Value* index) {
       indices_[axis] = index;
-      EmitInnerLoops(block, axis + 1);
+      EmitInnerLoops(block, axis + 1, frequency, slice, body);
     });
     indices_[axis] = nullptr;
   }
 
+  int StepsAtOnce(const LoopNest::Block& block) const {
+    return active_.width <= lanes_.narrow ? StepsToCombine(nest_, block) : 1;
+  }
+
   // Down a narrow column, each addition would wait for the one before. Gives the index at which it has stopped.
-  Value* EmitStepsInGroups(const LoopNest::Block& block, Value* end) {
-    const int steps = active_.width <= lanes_.narrow ? StepsToCombine(nest_, block) : 1;
+  Value* EmitStepsInGroups(const LoopNest::Block& block, const Slice& slice, Value* end) {
+    const int steps = StepsAtOnce(block);
     if (steps == 1) return b_.getInt64(0);
     Value* whole_end = b_.CreateSelect(HasFewTerms(), b_.getInt64(0), b_.CreateAnd(end, -steps));
     Loop(b_.getInt64(0), whole_end, steps, [&](Value* first) {
@@ -265,7 +416,8 @@ class KernelEmitter {
       for (int step = 0; step < steps; ++step) {
         values_ = outside;
         indices_.back() = b_.CreateNSWAdd(first, b_.getInt64(step));
-        EmitBody(block, &terms);
+        if (active_.mask == nullptr) EmitPrefetches(block);
+        EmitBody(slice, &terms);
       }
       for (auto& [id, values] : terms) totals_.at(id).AddAll(std::move(values));
     });
@@ -288,6 +440,10 @@ class KernelEmitter {
     watches_.Flush();
   }
 
+  void EmitPrefetches(const LoopNest::Block& block) {
+    for (const Prefetch& prefetch : PrefetchesFor(nest_, block)) EmitPrefetch(prefetch);
+  }
+
   void EmitPrefetch(const Prefetch& prefetch) {
     Value* first = AddressOf(prefetch.memory, prefetch.dtype, prefetch.index);
     for (int byte = 0; byte < active_.width * ByteSize(prefetch.dtype); byte += kCacheLine) {
@@ -298,11 +454,8 @@ class KernelEmitter {
   }
 
   // With `terms`, what the reductions would add is left there instead.
-  void EmitBody(const LoopNest::Block& block, std::map<int, std::vector<Value*>>* terms = nullptr) {
-    if (active_.mask == nullptr) {
-      for (const Prefetch& prefetch : PrefetchesFor(nest_, block)) EmitPrefetch(prefetch);
-    }
-    for (int id = block.begin; id < block.end; ++id) {
+  void EmitBody(const Slice& slice, std::map<int, std::vector<Value*>>* terms = nullptr) {
+    for (int id : slice) {
       const Instruction& instruction = nest_.instructions[id];
       if (instruction.op == Op::kStore) {
         EmitStore(b_, target_, PlaceOf(instruction), active_, values_[instruction.args[0]]);
@@ -316,6 +469,7 @@ class KernelEmitter {
         values_[id] = EmitValue(id);
       }
     }
+    AddToScaledSums();
     watches_.Flush();
   }
 
@@ -395,12 +549,14 @@ class KernelEmitter {
   LaneCounts lanes_;
   WatchEmitter watches_;
   absl::Span<Value* const> memories_;
+  bool may_return_;
   std::vector<bool> is_written_;
 
   // The state of the loops around the point of emission. An index or value that is not available there is null.
   std::vector<Value*> indices_;
   std::vector<Value*> values_;
   std::map<int, Total> totals_;
+  std::map<int, ScaledSum> scaled_sums_;
   std::map<int, Prefix> prefixes_;
   Value* piece_number_ = nullptr;
   ActiveLanes active_;
@@ -409,7 +565,8 @@ class KernelEmitter {
 void PromoteVariables(llvm::Function& function) {
   std::vector<llvm::AllocaInst*> variables;
   for (llvm::Instruction& instruction : function.getEntryBlock()) {
-    if (auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) variables.push_back(variable);
+    auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+    if (variable != nullptr && llvm::isAllocaPromotable(variable)) variables.push_back(variable);
   }
   llvm::DominatorTree dominators(function);
   llvm::PromoteMemToReg(variables, dominators);
@@ -419,7 +576,7 @@ void PromoteVariables(llvm::Function& function) {
 
 void EmitLoopNest(llvm::IRBuilder<>& builder, const LoopNest& nest, const Target& target,
                   absl::Span<Value* const> memories, SymbolReader read_symbol, Value* begin, Value* end) {
-  KernelEmitter(builder, nest, target, memories, read_symbol).Emit(begin, end);
+  KernelEmitter(builder, nest, target, memories, read_symbol, /*may_return=*/false).Emit(begin, end);
 }
 
 llvm::Function& AddFunction(llvm::Module& module, const std::string& name, llvm::FunctionType* type,
@@ -457,8 +614,10 @@ void EmitKernel(llvm::Module& module, const std::string& name, const LoopNest& n
         b.CreateGEP(b.getInt8Ty(), function.getArg(4), SizeEmitter(b, read_symbol)(nest.BytesPerRow() * i)));
   }
   if (nest.is_epilogue) memories.push_back(function.getArg(4));
-  EmitLoopNest(b, nest, target, memories, read_symbol, function.getArg(2), function.getArg(3));
+  KernelEmitter(b, nest, target, memories, read_symbol, /*may_return=*/true)
+      .Emit(function.getArg(2), function.getArg(3));
   b.CreateRetVoid();
+  LowerOverflowChecks(function);
   PromoteVariables(function);
 }
 

@@ -25,8 +25,20 @@ Value* IsFinite(llvm::IRBuilderBase& b, Value* x) {
 
 }  // namespace
 
+Value* EmitRoundingError(llvm::IRBuilderBase& builder, Value* x, Value* y, Value* sum) {
+  Value* added = builder.CreateFSub(sum, x);
+  Value* lost_of_x = builder.CreateFSub(x, builder.CreateFSub(sum, added));
+  return builder.CreateFAdd(lost_of_x, builder.CreateFSub(y, added));
+}
+
 Total::Total(llvm::IRBuilderBase& builder, const Target& target, const Instruction& reduction, const Terms& terms)
-    : b_(builder), target_(target), op_(reduction.op), dtype_(reduction.dtype), terms_(terms), kept_as_(dtype_) {
+    : b_(builder),
+      target_(target),
+      op_(reduction.op),
+      dtype_(reduction.dtype),
+      is_strict_(reduction.is_strict),
+      terms_(terms),
+      kept_as_(dtype_) {
   const bool is_float_sum = op_ == Op::kSum && IsFloat(dtype_);
   const int lanes_in_order = terms.are_across_lanes ? 0 : terms.lanes;
   if (reduction.is_strict || (is_float_sum && terms.are_few == b_.getTrue())) {
@@ -47,6 +59,10 @@ Total::Total(llvm::IRBuilderBase& builder, const Target& target, const Instructi
 void Total::Add(Value* x, Value* mask) {
   if (in_order_ != nullptr && !terms_.are_across_lanes) {
     b_.CreateStore(Combine(dtype_, Read(in_order_), x), in_order_);
+  } else if (is_strict_ && op_ == Op::kSum) {
+    // Such a sum has few terms among many zeros, which change nothing.
+    Value* is_term = b_.CreateFCmpUNE(x, llvm::Constant::getNullValue(x->getType()));
+    AddInOrderIf(b_.CreateOrReduce(is_term), x, mask, LanesOf(x));
   } else if (in_order_ != nullptr) {
     value_ == nullptr ? AddInOrder(x, mask, LanesOf(x)) : AddInOrderIfFew(x, mask);
   }
@@ -85,13 +101,17 @@ void Total::AddInOrder(Value* x, Value* mask, int count) {
 
 // A whole step of many lanes shows that the terms are not few, so the main loop of a long sum is spared the branch.
 void Total::AddInOrderIfFew(Value* x, Value* mask) {
-  if (mask == nullptr && LanesOf(x) >= kShortestReorderedSum) return;
+  if (mask != nullptr || LanesOf(x) < kShortestReorderedSum)
+    AddInOrderIf(terms_.are_few, x, mask, std::min<int>(LanesOf(x), kShortestReorderedSum - 1));
+}
+
+void Total::AddInOrderIf(Value* condition, Value* x, Value* mask, int count) {
   llvm::Function* function = b_.GetInsertBlock()->getParent();
   auto* few = llvm::BasicBlock::Create(b_.getContext(), "few", function);
   auto* after = llvm::BasicBlock::Create(b_.getContext(), "", function);
-  b_.CreateCondBr(terms_.are_few, few, after);
+  b_.CreateCondBr(condition, few, after);
   b_.SetInsertPoint(few);
-  AddInOrder(x, mask, std::min<int>(LanesOf(x), kShortestReorderedSum - 1));
+  AddInOrder(x, mask, count);
   b_.CreateBr(after);
   b_.SetInsertPoint(after);
 }
@@ -109,11 +129,7 @@ void Total::AddToLanes(Value* x) {
   }
   Value* after = Combine(kept_as_, before, x);
   b_.CreateStore(after, value_);
-  if (error_ == nullptr) return;
-  // Knuth's two-sum: exactly what the addition above dropped.
-  Value* added = b_.CreateFSub(after, before);
-  Value* lost = b_.CreateFAdd(b_.CreateFSub(before, b_.CreateFSub(after, added)), b_.CreateFSub(x, added));
-  b_.CreateStore(b_.CreateFAdd(Read(error_), lost), error_);
+  if (error_ != nullptr) b_.CreateStore(b_.CreateFAdd(Read(error_), EmitRoundingError(b_, before, x, after)), error_);
 }
 
 Value* Total::Reordered() {

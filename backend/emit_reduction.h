@@ -32,6 +32,7 @@ class Total {
 
  private:
   void AddInOrder(llvm::Value* x, llvm::Value* mask, int count);
+  void AddInOrderIf(llvm::Value* condition, llvm::Value* x, llvm::Value* mask, int count);
   void AddInOrderIfFew(llvm::Value* x, llvm::Value* mask);
   void AddToLanes(llvm::Value* x);
   llvm::Value* Reordered();
@@ -47,6 +48,7 @@ class Total {
   const Target& target_;
   Op op_;
   DType dtype_;
+  bool is_strict_;
   Terms terms_;
   DType kept_as_;  // A float32 product or long sum is kept in float64, and a bool in a byte.
 
@@ -57,5 +59,8 @@ class Total {
   // The product of the zeros, infinities and NaNs among the factors, and of the signs of the others.
   llvm::AllocaInst* special_ = nullptr;
 };
+
+// Knuth's two-sum gives exactly what was dropped when `x + y` was rounded to `sum`.
+llvm::Value* EmitRoundingError(llvm::IRBuilderBase& builder, llvm::Value* x, llvm::Value* y, llvm::Value* sum);
 
 }  // namespace suture

@@ -22,6 +22,7 @@
 #include "backend/emit_kernel.h"
 #include "backend/optimize.h"
 #include "backend/vector_math.h"
+#include "runtime/interruption.h"
 
 namespace suture {
 namespace {
@@ -32,14 +33,15 @@ constexpr char kFunctionName[] = "routine";
 
 absl::Status ToStatus(llvm::Error error) { return absl::InternalError(llvm::toString(std::move(error))); }
 
-// Kernels see the math libraries and nothing else of the process.
-class MathSymbols : public orc::DefinitionGenerator {
+// Kernels see the math libraries, one function of the runtime, and nothing else of the process.
+class KernelSymbols : public orc::DefinitionGenerator {
  public:
   llvm::Error tryToGenerate(orc::LookupState& /*state*/, orc::LookupKind /*kind*/, orc::JITDylib& library,
                             orc::JITDylibLookupFlags /*flags*/, const orc::SymbolLookupSet& wanted) override {
     orc::SymbolMap found;
     for (const auto& [name, flags] : wanted) {
-      void* address = FindMathSymbol((*name).str());
+      void* address =
+          *name == kShouldKernelStopName ? reinterpret_cast<void*>(ShouldKernelStop) : FindMathSymbol((*name).str());
       if (address != nullptr) found[name] = {orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
     }
     return found.empty() ? llvm::Error::success() : library.define(orc::absoluteSymbols(std::move(found)));
@@ -60,7 +62,7 @@ class Linker {
     orc::JITDylib& library = session_.createBareJITDylib(absl::StrCat("code", count_++));
     const std::shared_ptr<const void> owner(
         &library, [this](orc::JITDylib* dropped) { llvm::consumeError(session_.removeJITDylib(*dropped)); });
-    library.addGenerator(std::make_unique<MathSymbols>());
+    library.addGenerator(std::make_unique<KernelSymbols>());
     if (llvm::Error error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)))
       return ToStatus(std::move(error));
     auto symbol = session_.lookup({&library}, kFunctionName);

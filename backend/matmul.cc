@@ -10,6 +10,7 @@
 
 #include "backend/matmul_method.h"
 #include "backend/matmul_weights.h"
+#include "runtime/float_status.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 
@@ -241,11 +242,15 @@ class Batch {
 
 template <const KernelSet& Set>
 void Multiply(const MatrixProduct& call) {
+  // An earlier overflow would make each part search its results.
+  const FloatStatus earlier = ReadFloatStatus() & FE_OVERFLOW;
+  if (earlier != 0) WriteFloatStatus(ReadFloatStatus() & ~earlier);
   if (call.dtype == DType::kF32) {
     Batch<float>(Set.f32, Set.cache_bytes, call).Run();
   } else {
     Batch<double>(Set.f64, Set.cache_bytes, call).Run();
   }
+  if (earlier != 0) WriteFloatStatus(earlier | ReadFloatStatus());
 }
 
 template <const KernelSet& Set>

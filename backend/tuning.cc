@@ -131,9 +131,12 @@ int StepsToCombine(const LoopNest& nest, const LoopNest::Block& block) {
   const bool reduces = std::any_of(&nest.instructions[block.begin], nest.instructions.data() + block.end,
                                    [](const Instruction& i) { return IsReduction(i.op); });
   // Factors that are combined first could overflow where the running product does not.
-  const bool multiplies = std::ranges::any_of(
-      nest.instructions, [](const Instruction& i) { return i.op == Op::kProd && IsInexact(i.dtype); });
-  return is_long && reduces && !multiplies && CostOf(nest, block) <= kMostCostOfAShortStep ? 4 : 1;
+  const auto needs_order = [](const Instruction& i) {
+    return (i.op == Op::kProd && IsInexact(i.dtype)) || (i.op == Op::kSum && i.is_strict);
+  };
+  const bool is_ordered =
+      std::any_of(&nest.instructions[block.begin], nest.instructions.data() + block.end, needs_order);
+  return is_long && reduces && !is_ordered && CostOf(nest, block) <= kMostCostOfAShortStep ? 4 : 1;
 }
 
 std::vector<bool> ChooseInlinedSteps(const Schedule& schedule, SymbolValues hints, const Target& target) {

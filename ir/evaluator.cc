@@ -22,7 +22,8 @@ using Elements = std::vector<Scalar>;  // In row-major order.
 // Combines elements into one. A long sum of floats is made in extended precision and rounded once.
 class Accumulator {
  public:
-  Accumulator(Op op, DType dtype) : op_(op), dtype_(dtype), value_(Identity(op, dtype)) {}
+  Accumulator(Op op, DType dtype, bool is_strict = false)
+      : op_(op), dtype_(dtype), is_strict_(is_strict), value_(Identity(op, dtype)) {}
 
   void Add(Scalar x) {
     ++count_;
@@ -33,10 +34,11 @@ class Accumulator {
 
  private:
   bool is_float_sum() const { return op_ == Op::kSum && IsFloat(dtype_); }
-  bool is_long_sum() const { return is_float_sum() && count_ >= kShortestReorderedSum; }
+  bool is_long_sum() const { return is_float_sum() && !is_strict_ && count_ >= kShortestReorderedSum; }
 
   Op op_;
   DType dtype_;
+  bool is_strict_;
   Scalar value_;
   long double sum_ = 0;
   int64_t count_ = 0;
@@ -263,7 +265,7 @@ class Evaluator {
   Elements Reduction(const Node& node) const {
     Affine target{RowMajorStrides(node.shape), 0};
     for (int axis : node.axes) target.strides.insert(target.strides.begin() + axis, 0);
-    std::vector<Accumulator> totals(Count(node.shape), Accumulator(node.op, node.dtype));
+    std::vector<Accumulator> totals(Count(node.shape), Accumulator(node.op, node.dtype, node.is_strict));
     auto element = values_[node.args[0]].begin();
     for (int64_t at : Addresses(graph_[node.args[0]].shape, target)) totals[at].Add(*element++);
     Elements result;

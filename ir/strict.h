@@ -2,6 +2,9 @@
 //
 //   %1: f64[] = log %0 strict            calls the C library's `log`, as Python's `math.log` does
 //   %3: f64[] = prod %2 axes(0) strict   multiplies one element after another, and so overflows only where NumPy does
+//   %5: f64[] = sum %4 axes(0) strict    adds one element after another, in row-major order
+//
+// A strict `fallible` has the errors of all its elements, and not only of those that the graph goes on to read.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +22,8 @@ inline bool IsApproximated(Op op, DType dtype) {
 }
 
 inline bool MayBeStrict(Op op, DType dtype) {
-  return IsApproximated(op, dtype) || (op == Op::kProd && IsInexact(dtype));
+  return IsApproximated(op, dtype) || (op == Op::kProd && IsInexact(dtype)) || (op == Op::kSum && IsFloat(dtype)) ||
+         op == Op::kFallible;
 }
 
 }  // namespace suture

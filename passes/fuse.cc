@@ -101,8 +101,13 @@ class Fuser {
 
   void CountUses() {
     const Loops loops(graph_.nodes);
+    // The terms of a strict sum are rarely computed, so nothing is stored for their sake.
+    std::vector<bool> is_rare(graph_.size() + 1);
+    for (const Node& node : graph_.nodes) {
+      if (node.op == Op::kSum && node.is_strict) is_rare[node.args[0]] = graph_[node.args[0]].op == Op::kSelect;
+    }
     const auto use = [&](NodeId id, NodeId user) {
-      ++facts_[id].users;
+      facts_[id].users += is_rare[user] && facts_[id].users > 0 ? 0 : 1;
       facts_[id].last_user = loops.Lifetime(graph_[id].op == Op::kInput ? -1 : id, user);
     };
     int block = 0;

@@ -21,9 +21,17 @@ bool IsBetterOnVectors(const Task& per_row, const Shape& whole, SymbolValues hin
                              [](const Instruction& i) { return Info(i.op).kind == OpKind::kMath; });
 }
 
+bool FixesOrder(const Task& task) {
+  return task.reduced.size() > 1 && task.instructions.end()[-2].op == Op::kSum && task.instructions.end()[-2].is_strict;
+}
+
 }  // namespace
 
-Group::Group(Task task) : shape_(std::move(task.shape)), reduced_(std::move(task.reduced)), split_(task.split) {
+Group::Group(Task task)
+    : fixes_order_(FixesOrder(task)),
+      shape_(std::move(task.shape)),
+      reduced_(std::move(task.reduced)),
+      split_(task.split) {
   Add({1, std::move(task.instructions), task.split_stride});
 }
 
@@ -49,6 +57,7 @@ bool Group::TryMerge(const Task& task, const Aliasing& aliasing, SymbolValues hi
   const bool reduces = !task.reduced.empty();
   const bool per_row = task.shape != shape_;
   if (per_row && (reduces || reduced_.empty() || split_ || task.shape != WithoutAxes(shape_, reduced_))) return false;
+  if (!per_row && (fixes_order_ || FixesOrder(task))) return false;
   if (per_row && IsBetterOnVectors(task, shape_, hints)) return false;
   if (reduces && !reduced_.empty() && (task.reduced != reduced_ || task.split != split_)) return false;
 

@@ -34,6 +34,8 @@ class Group {
   const Shape& shape() const { return shape_; }
   const Axes& reduced() const { return reduced_; }
   const std::optional<Split>& split() const { return split_; }
+  // A strict sum over several axes takes them in their own order, whatever order they have in memory.
+  bool fixes_order() const { return fixes_order_; }
   const std::vector<Member>& members() const { return members_; }
   const std::vector<PlacedAccess>& accesses() const { return accesses_; }
   const std::optional<Step>& step() const { return step_; }
@@ -41,6 +43,7 @@ class Group {
  private:
   void Add(Member member);
 
+  bool fixes_order_ = false;
   Shape shape_;
   Axes reduced_;
   std::optional<Split> split_;

@@ -146,7 +146,7 @@ class KernelBuilder {
     const int rank = static_cast<int>(group_.shape().size());
     std::vector<Instruction> shared = nest_.instructions;
     std::erase_if(shared, [&](const Instruction& i) { return i.memory >= 0 && is_private_[i.memory]; });
-    const Axes preferred = PreferredOrder(shared, rank, hints_);
+    const Axes preferred = group_.fixes_order() ? AllAxes(rank) : PreferredOrder(shared, rank, hints_);
     const int fastest = ChooseVectorAxis(preferred);
 
     Axes inner = group_.reduced();

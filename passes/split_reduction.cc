@@ -14,7 +14,7 @@ constexpr int64_t kLeastStepsDownAColumn = 32;
 std::optional<Split> ChooseSplit(const Task& task, const Axes& order, SymbolValues hints) {
   // One piece of a product could overflow and another be zero, which would make a NaN.
   if (const Instruction& reduction = task.instructions.end()[-2];
-      reduction.op == Op::kProd && IsInexact(reduction.dtype))
+      reduction.is_strict || (reduction.op == Op::kProd && IsInexact(reduction.dtype)))
     return std::nullopt;
   const int64_t elements = ElementCount(task.shape).Evaluate(hints);
   if (elements < kLeastElementsToSplit) return std::nullopt;

@@ -78,12 +78,32 @@ class Slicer {
   absl::flat_hash_map<NodeId, NodeId> slices_;
 };
 
-// Combines `count` slices from `first` on, one after another or else as a balanced tree.
-Value CombineSlices(Op op, Value x, int axis, int64_t first, int64_t count, bool in_order) {
+// Combines `count` slices from `first` on as a balanced tree.
+Value CombineSlices(Op op, Value x, int axis, int64_t first, int64_t count) {
   if (count == 1) return Slicer(axis, first)(x);
-  const int64_t leading = in_order ? count - 1 : count / 2;
-  const Value left = CombineSlices(op, x, axis, first, leading, in_order);
-  return Apply(op, {left, CombineSlices(op, x, axis, first + leading, count - leading, in_order)});
+  const int64_t leading = count / 2;
+  const Value left = CombineSlices(op, x, axis, first, leading);
+  return Apply(op, {left, CombineSlices(op, x, axis, first + leading, count - leading)});
+}
+
+// This is the order of NumPy's pairwise summation, so the sum overflows only where NumPy's does.
+Value AddSlicesPairwise(Value x, int axis, int64_t count) {
+  const int64_t whole = count - count % kShortestReorderedSum;
+  std::vector<Value> sums;
+  for (int64_t k = 0; k < whole; ++k) {
+    const Value slice = Slicer(axis, k)(x);
+    if (k < kShortestReorderedSum) {
+      sums.push_back(slice);
+    } else {
+      sums[k % kShortestReorderedSum] = sums[k % kShortestReorderedSum] + slice;
+    }
+  }
+  for (size_t pairs = sums.size() / 2; pairs > 0; pairs /= 2) {
+    for (size_t i = 0; i < pairs; ++i) sums[i] = sums[2 * i] + sums[2 * i + 1];
+  }
+  Value total = whole > 0 ? sums[0] : Slicer(axis, 0)(x);
+  for (int64_t k = std::max<int64_t>(whole, 1); k < count; ++k) total = total + Slicer(axis, k)(x);
+  return total;
 }
 
 Axes WithoutAxis(const Axes& axes, int removed) {
@@ -97,8 +117,8 @@ Axes WithoutAxis(const Axes& axes, int removed) {
 Value UnrollReduced(const Node& reduction, Value x, int axis) {
   const Op combiner = Combiner(reduction.op);
   const int64_t count = x.shape()[axis].constant();
-  const bool in_order = reduction.op == Op::kSum && IsFloat(x.dtype()) && count < kShortestReorderedSum;
-  const Value combined = CombineSlices(combiner, x, axis, 0, count, in_order);
+  const bool rounds = reduction.op == Op::kSum && IsFloat(x.dtype());
+  const Value combined = rounds ? AddSlicesPairwise(x, axis, count) : CombineSlices(combiner, x, axis, 0, count);
   const Axes rest = WithoutAxis(reduction.axes, axis);
   if (!rest.empty()) return Reduce(reduction.op, combined, rest);
   // A sum turns -0.0 into 0.0.
@@ -119,7 +139,7 @@ Value UnrollKept(const Node& reduction, Value x, int axis) {
 }
 
 std::optional<Value> Unroll(Builder& builder, const Node& node) {
-  if (!IsReduction(node.op) || (node.op == Op::kProd && IsInexact(node.dtype))) return std::nullopt;
+  if (!IsReduction(node.op) || node.is_strict || (node.op == Op::kProd && IsInexact(node.dtype))) return std::nullopt;
   const Value x(builder, node.args[0]);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
     const SymInt extent = x.shape()[axis];

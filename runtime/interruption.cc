@@ -9,9 +9,9 @@ constinit thread_local Interruption* current = nullptr;
 
 }  // namespace
 
-Interruption::Interruption(Host& host) : host_(host), outer_(std::exchange(current, this)) {}
+Interruption::Share::Share(Interruption& interruption) : outer_(std::exchange(current, &interruption)) {}
 
-Interruption::~Interruption() { current = outer_; }
+Interruption::Share::~Share() { current = outer_; }
 
 Interruption* Interruption::OfThisThread() { return current; }
 
@@ -23,5 +23,7 @@ bool Interruption::ShouldStop() {
   current = this;
   return has_stopped();
 }
+
+int ShouldKernelStop() { return current != nullptr && current->ShouldStop() ? 1 : 0; }
 
 }  // namespace suture

@@ -251,6 +251,7 @@ void RunOnPool(int64_t count, int64_t grain, Body body) {
 void RunInSlices(int64_t count, int64_t grain, Body body, Interruption& interruption) {
   std::atomic<int64_t> length = grain;
   RunOnPool(count, grain, [&](int64_t begin, int64_t end) {
+    const Interruption::Share share(interruption);
     while (begin < end && !interruption.ShouldStop()) {
       const int64_t slice = std::min(length.load(std::memory_order_relaxed), end - begin);
       const auto start = std::chrono::steady_clock::now();

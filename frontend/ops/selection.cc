@@ -8,6 +8,7 @@
 #include "frontend/ops/formulas.h"
 #include "frontend/ops/loops.h"
 #include "frontend/ops/same_value.h"
+#include "frontend/ops/strict_form.h"
 #include "frontend/ops/views.h"
 
 namespace suture {
@@ -44,14 +45,17 @@ class Uncompactor {
 
   // Call if the rewritten values are used. Their errors then stand for those of the selected elements.
   void NoteErrors() {
-    for (Node& fallible : std::exchange(new_fallibles_, {})) builder_.Add(std::move(fallible));
+    for (auto& [old, fallible] : std::exchange(new_fallibles_, {})) {
+      builder_.graph().nodes[old].is_strict = false;
+      builder_.Add(std::move(fallible));
+    }
   }
 
   std::optional<Value> Rewrite(NodeId id) {
     if (const auto known = rewritten_.find(id); known != rewritten_.end()) return known->second;
     const Node node = builder_.graph()[id];
     if (const auto fallible = node.rank() > 0 ? fallibles_.extract(id) : decltype(fallibles_)::node_type()) {
-      const std::optional<Value> result = RewriteFallible(builder_.graph()[fallible.mapped()]);
+      const std::optional<Value> result = RewriteFallible(fallible.mapped());
       return rewritten_[id] = result;
     }
     const std::optional<Value> result = node.rank() == 0         ? Value(builder_, id)
@@ -117,7 +121,8 @@ class Uncompactor {
   }
 
   // Outside the mask the operands become ones, which have no errors but in `arctanh`, where zeros have none.
-  std::optional<Value> RewriteFallible(Node fallible) {
+  std::optional<Value> RewriteFallible(NodeId original) {
+    Node fallible = builder_.graph()[original];
     std::vector<std::pair<NodeId, Value>> operands;
     for (NodeId id : absl::MakeConstSpan(fallible.args).subspan(1)) {
       const std::optional<Value> operand = Rewrite(id);
@@ -139,7 +144,7 @@ class Uncompactor {
     rewritten_ = outer;
     if (!result) return std::nullopt;
     fallible.args[0] = result->id();
-    new_fallibles_.push_back(std::move(fallible));
+    new_fallibles_.emplace_back(original, std::move(fallible));
     return result;
   }
 
@@ -156,9 +161,34 @@ class Uncompactor {
   const Selection& selection_;
   Builder& builder_;
   absl::flat_hash_map<NodeId, std::optional<Value>> rewritten_;
-  absl::flat_hash_map<NodeId, NodeId> fallibles_;  // They are found by their results.
-  std::vector<Node> new_fallibles_;
+  absl::flat_hash_map<NodeId, NodeId> fallibles_;       // They are found by their results.
+  std::vector<std::pair<NodeId, Node>> new_fallibles_;  // Each follows the one that it stands for.
 };
+
+Value CountOf(Value mask, DType dtype) { return Reduce(Op::kSum, Cast(mask, dtype), AllAxes(mask.rank())); }
+
+// These are the operands of a reduction over all elements, where those outside the mask are the identity.
+struct MaskedTerms {
+  Value mask;
+  Value terms;
+  Axes axes;
+};
+
+std::optional<MaskedTerms> FindMaskedTerms(Trace& trace, Op op, Value x, const Axes& axes) {
+  if (std::ranges::count(axes, 0) == 0) return std::nullopt;
+  for (const auto& selection : trace.path.selections) {
+    const std::optional<Value> whole = Uncompacted(trace, *selection, x);
+    if (!whole) continue;
+    Axes reduced = AllAxes(selection->mask.rank());
+    for (int axis : axes) {
+      if (axis > 0) reduced.push_back(axis + selection->mask.rank() - 1);
+    }
+    const Value identity = trace.builder().Constant(x.dtype(), Identity(op, x.dtype()));
+    return MaskedTerms{selection->mask, Select(AlongFirstAxes(selection->mask, whole->shape()), *whole, identity),
+                       reduced};
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -174,8 +204,7 @@ const Selection& SelectionOf(Trace& trace, Value mask) {
   for (const auto& known : trace.path.selections) {
     if (IsSameValue(known->mask, mask)) return *known;
   }
-  const Value total = Reduce(Op::kSum, Cast(mask, DType::kI64), AllAxes(mask.rank()));
-  const SymInt count = BindCount(trace, total, ElementCount(mask.shape()));
+  const SymInt count = BindCount(trace, CountOf(mask, DType::kI64), ElementCount(mask.shape()));
   return *trace.path.selections.emplace_back(
       std::make_shared<const Selection>(Selection{mask, count, Compact(trace, mask, count)}));
 }
@@ -189,18 +218,34 @@ std::optional<Value> Uncompacted(Trace& trace, const Selection& selection, Value
 }
 
 Value ReduceUnderMask(Trace& trace, Op op, Value x, const Axes& axes) {
-  if (std::ranges::count(axes, 0) == 0) return Reduce(op, x, axes);
-  for (const auto& selection : trace.path.selections) {
-    const std::optional<Value> whole = Uncompacted(trace, *selection, x);
-    if (!whole) continue;
-    Axes reduced = AllAxes(selection->mask.rank());
-    for (int axis : axes) {
-      if (axis > 0) reduced.push_back(axis + selection->mask.rank() - 1);
-    }
-    const Value identity = trace.builder().Constant(x.dtype(), Identity(op, x.dtype()));
-    return Reduce(op, Select(AlongFirstAxes(selection->mask, whole->shape()), *whole, identity), reduced);
-  }
-  return Reduce(op, x, axes);
+  const std::optional<MaskedTerms> masked = FindMaskedTerms(trace, op, x, axes);
+  return masked ? Reduce(op, masked->terms, masked->axes) : Reduce(op, x, axes);
+}
+
+Value SumUnderMask(Trace& trace, Value x, const Axes& axes) {
+  const std::optional<MaskedTerms> masked = FindMaskedTerms(trace, Op::kSum, x, axes);
+  if (!masked) return Reduce(Op::kSum, x, axes);
+  SymInt terms_of_each = 1;
+  for (int axis : axes) terms_of_each = terms_of_each * (axis > 0 ? x.shape()[axis] : 1);
+  if (trace.shapes().Prove(terms_of_each >= kShortestReorderedSum))
+    return Reduce(Op::kSum, masked->terms, masked->axes);
+  // A counter as narrow as the terms leaves their vectors as long as they can be.
+  const bool is_narrow = PartType(x.dtype()) == DType::kF32 &&
+                         trace.shapes().DecideOr(ElementCount(masked->mask.shape()) <= INT32_MAX, false);
+  const Value selected = CountOf(masked->mask, is_narrow ? DType::kI32 : DType::kI64);
+  const auto has_at_most = [&](int64_t terms) {
+    return selected <= Cast(trace.SizeValue(FloorDiv(terms, Max(terms_of_each, 1))), selected.dtype());
+  };
+  // Two terms have the same sum in any order.
+  const Value is_short = has_at_most(kShortestReorderedSum - 1);
+  const Value are_few = is_short & ~has_at_most(2);
+  const auto sum = [&](Value terms) {
+    const Value fast = Reduce(Op::kSum, terms, masked->axes);
+    return Select(are_few, Strict(Reduce(Op::kSum, Select(are_few, terms, Like(terms, 0)), masked->axes)), fast);
+  };
+  if (!IsComplex(x.dtype())) return sum(masked->terms);
+  const Value real = sum(Real(masked->terms));
+  return Complex(real, sum(Imag(masked->terms)));
 }
 
 }  // namespace suture

@@ -28,5 +28,7 @@ std::optional<Value> Uncompacted(Trace& trace, const Selection& selection, Value
 
 // Reduce, which skips the compaction if the first axis of `x` is that of a selection, and is among `axes`.
 Value ReduceUnderMask(Trace& trace, Op op, Value x, const Axes& axes);
+// This is the same for a sum of inexact numbers, but a sum of only a few selected terms adds them in order.
+Value SumUnderMask(Trace& trace, Value x, const Axes& axes);
 
 }  // namespace suture

@@ -4,6 +4,7 @@
 
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
+#include "frontend/ops/numpy/runs.h"
 #include "frontend/ops/numpy/scans.h"
 #include "frontend/ops/selection.h"
 #include "frontend/ops/strict_form.h"
@@ -120,14 +121,22 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
   if (chosen) terms = Select(*chosen, terms, trace.builder().Constant(terms.dtype(), Identity(op, terms.dtype())));
   const Axes order = IterationOrder(trace, operands, x.rank());
   const bool is_stepwise = MustGoStepwise(trace, op, dtype, x, order, over, initial != nullptr);
-  const auto stepwise = [&] {
-    const Value start =
-        initial != nullptr ? ReadInitial(trace, initial, dtype) : trace.builder().Constant(dtype, Identity(op, dtype));
-    return ReduceInOrder(trace, {reducer.ufunc, dtype}, Cast(terms, dtype), over.axes, order, start, std::nullopt);
+  const bool is_rounded_sum = op == Op::kSum && IsInexact(dtype);
+  const RunSum runs{terms, chosen, over.axes, order, dtype};
+  const bool goes_by_runs = is_rounded_sum && IsShortSumOfRuns(trace, runs);
+  const auto start = [&] {
+    return initial != nullptr ? ReadInitial(trace, initial, dtype)
+                              : trace.builder().Constant(dtype, Identity(op, dtype));
   };
-  Value reduced = is_stepwise ? stepwise() : Strict(ReduceUnderMask(trace, op, terms, over.axes));
+  Value reduced = [&] {
+    if (is_stepwise)
+      return ReduceInOrder(trace, {reducer.ufunc, dtype}, Cast(terms, dtype), over.axes, order, start(), std::nullopt);
+    if (goes_by_runs) return AddRuns(trace, runs, Widen(start()));
+    return is_rounded_sum ? SumUnderMask(trace, terms, over.axes)
+                          : Strict(ReduceUnderMask(trace, op, terms, over.axes));
+  }();
   if (skips_nan) reduced = Select(Reduce(Op::kMax, *chosen, over.axes), reduced, Like(reduced, NAN));
-  if (initial != nullptr && !is_stepwise) {
+  if (initial != nullptr && !is_stepwise && !goes_by_runs) {
     const Value first = Widen(ReadInitial(trace, initial, dtype));
     reduced = skips_nan ? ApplyLoop(reducer.ufunc, Broadcast(first, reduced.shape()), reduced)
                         : Apply(Combiner(op), {first, reduced});

@@ -1,0 +1,99 @@
+#include "backend/slices.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace suture {
+namespace {
+
+// This says for each instruction up to `last` whether its value is known never to be negative.
+std::vector<bool> FindNonNegative(const LoopNest& nest, int last) {
+  std::vector<bool> known;
+  const auto is_known = [&](int id) { return known[id]; };
+  const auto is_non_negative = [&](const Instruction& x) -> bool {
+    if (!IsFloat(x.dtype)) return x.dtype == DType::kBool || IsUnsigned(x.dtype);
+    switch (x.op) {
+      case Op::kAbs:
+      case Op::kExp:
+      case Op::kExp2:
+      case Op::kHypot:
+      case Op::kSqrt: return true;
+      case Op::kConstant: return x.constant.as_float() >= 0;
+      case Op::kMaximum: return std::ranges::any_of(x.args, is_known);
+      case Op::kMul: return x.args[0] == x.args[1] || std::ranges::all_of(x.args, is_known);
+      case Op::kAdd:
+      case Op::kCast:
+      case Op::kDiv:
+      case Op::kMinimum:
+      case Op::kSelect:
+      case Op::kSum: return std::ranges::all_of(x.args, is_known);
+      default: return false;
+    }
+  };
+  for (int id = 0; id <= last; ++id) known.push_back(is_non_negative(nest.instructions[id]));
+  return known;
+}
+
+bool IsFarFromOverflow(const LoopNest& nest, const Instruction& x) {
+  if (x.op != Op::kCast) return x.op == Op::kSin || x.op == Op::kCos || x.op == Op::kTanh || x.op == Op::kLog;
+  const DType source = nest.instructions[x.args[0]].dtype;
+  return !IsFloat(source) || source == DType::kF16 || (x.dtype == DType::kF64 && source != DType::kF64);
+}
+
+}  // namespace
+
+Slice SliceFor(const LoopNest& nest, const LoopNest::Block& block, const std::vector<int>& results) {
+  std::vector<bool> is_needed(block.end);
+  for (int id : results) is_needed[id] = true;
+  Slice slice;
+  for (int id = block.end - 1; id >= block.begin; --id) {
+    if (!is_needed[id]) continue;
+    slice.push_back(id);
+    for (int arg : nest.instructions[id].args) is_needed[arg] = true;
+  }
+  std::ranges::reverse(slice);
+  return slice;
+}
+
+std::optional<int> ConditionOfStrictSum(const LoopNest& nest, int id) {
+  const Instruction& sum = nest.instructions[id];
+  if (sum.op != Op::kSum || !sum.is_strict) return std::nullopt;
+  const Instruction& term = nest.instructions[sum.args[0]];
+  if (term.op != Op::kSelect) return std::nullopt;
+  const Instruction& otherwise = nest.instructions[term.args[2]];
+  return otherwise.op == Op::kConstant && otherwise.constant == Scalar() ? std::optional(term.args[0]) : std::nullopt;
+}
+
+bool MayOverflowMidway(const LoopNest& nest, int id) {
+  const Instruction& sum = nest.instructions[id];
+  return sum.op == Op::kSum && IsFloat(sum.dtype) && !sum.is_strict &&
+         !IsFarFromOverflow(nest, nest.instructions[sum.args[0]]) && !FindNonNegative(nest, id).back();
+}
+
+std::optional<Slice> SliceToRepeat(const LoopNest& nest, const LoopNest::Block& block, const std::vector<int>& sums) {
+  absl::flat_hash_map<int, int> last_stores;  // The keys are memories.
+  for (int id = block.begin; id < block.end; ++id) {
+    if (nest.instructions[id].op == Op::kStore) last_stores[nest.instructions[id].memory] = id;
+  }
+  std::vector<int> store_of(block.end, -1);
+  for (const auto [memory, id] : last_stores) {
+    int& store = store_of[nest.instructions[id].args[0]];
+    store = std::max(store, id);
+  }
+  std::vector<bool> is_needed(block.end);
+  for (int id : sums) is_needed[nest.instructions[id].args[0]] = true;
+  Slice slice;
+  for (int id = block.end - 1; id >= block.begin; --id) {
+    if (!is_needed[id]) continue;
+    slice.push_back(store_of[id] >= 0 ? store_of[id] : id);
+    if (store_of[id] >= 0) continue;
+    const Instruction& instruction = nest.instructions[id];
+    if (IsScan(instruction.op) || last_stores.contains(instruction.memory)) return std::nullopt;
+    for (int arg : instruction.args) is_needed[arg] = true;
+  }
+  std::ranges::reverse(slice);
+  return slice;
+}
+
+}  // namespace suture
