@@ -19,7 +19,8 @@ struct Fallible {
   bool is_direct = false;       // See WarningSite.
 };
 
-// These break if errors are trapped. Operands have the shape of the result, or rank 0.
+// These two functions break the graph if `np.errstate` traps errors. Each operand has the shape of the result, or rank
+// 0.
 void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::Span<const Value> operands);
 Value CastFallibly(Trace& trace, Value x, DType dtype);
 // Completes `site` for the current instruction, and gives its number. That is negative if all its errors are ignored.

@@ -79,7 +79,7 @@ Object* FoldUfunc(Trace& trace, std::string_view ufunc, PyObject* callee, const 
   if (folded == nullptr) return nullptr;
   DType dtype = *DTypeOfScalarType(trace.TypeOf(folded));
   if (!IsInexact(dtype)) return folded;
-  // Of these ufuncs, only the magnitude of a complex number has another dtype than its operand.
+  // The kernel is chosen by the dtype of the operand. That is the dtype of the result, except for a complex `absolute`.
   if (ufunc == "absolute" && IsComplex(ToOperand(trace, arguments[0]).dtype)) dtype = ComplexType(dtype);
   const auto is_in = [&](const auto& names) { return std::ranges::count(names, ufunc) != 0; };
   if (!is_in(kApproximated) && !(IsComplex(dtype) && is_in(kApproximatedIfComplex))) return folded;

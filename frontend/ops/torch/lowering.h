@@ -122,7 +122,8 @@ Axes IterationOrder(ShapeEnv& shapes, absl::Span<const Array> operands, int rank
 Axes ElementwiseOrder(ShapeEnv& shapes, absl::Span<const Array> operands, const Shape& shape, bool has_number);
 // As Broadcast, but an axis that stays of extent 1 keeps its stride.
 Array Stretched(const Array& array, const Shape& shape);
-// Those of the ascending `axes` that are of extent 1 step over the next axis, as new ones do. A last one gets `last`.
+// This gives each of `axes` that has extent 1 the stride that steps over the whole of the next axis, as PyTorch does
+// for a new axis. The last axis of the view has no next one, and gets the stride `last`. `axes` must be ascending.
 Array WithUnitStrides(Array view, const Axes& axes, const SymInt& last = 1);
 Axes ChannelsLast(int rank);
 // Row-major, unless the strides are like those of ChannelsLast.
