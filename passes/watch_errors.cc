@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/flow.h"
+#include "passes/computed_elements.h"
 #include "passes/error_conditions.h"
 #include "passes/rewrite.h"
 
@@ -50,18 +51,70 @@ Nodes PrimitivesOf(const Graph& graph, const Node& fallible, const ErrorSite& si
   return has_watch && is_whole && !may_be_replaced && site.rule != ErrorRule::kIntegerDivision ? primitives : Nodes();
 }
 
+// Simplification will drop an operand that a constant makes irrelevant, so this puts another operand in its place.
+void DropIdleOperand(const Graph& graph, Node& node) {
+  if (!IsElementwise(node.op)) return;
+  for (size_t i = 0; i < node.args.size(); ++i) {
+    const Node& operand = graph[node.args[i]];
+    const Node& source = operand.op == Op::kView ? graph[operand.args[0]] : operand;
+    if (source.op != Op::kConstant) continue;
+    const bool is_zero = source.constant == Scalar();
+    if (node.op == Op::kSelect && i == 0) node.args[is_zero ? 1 : 2] = node.args[0];
+    const bool absorbs = is_zero ? node.op == Op::kAnd || (node.op == Op::kMul && !IsFloat(node.dtype))
+                                 : node.op == Op::kOr && node.dtype == DType::kBool;
+    if (absorbs) node.args[1 - i] = node.args[i];
+  }
+}
+
+// This says how much of each operation the graph computes for the sake of its results.
+class Demand {
+ public:
+  explicit Demand(const Graph& graph) : graph_(graph) {
+    ForgetErrors(graph_);
+    for (Node& node : graph_.nodes) DropIdleOperand(graph_, node);
+    is_live_ = FindLiveNodes(graph_);
+    is_whole_ = FindWhollyComputed(graph_, is_live_);
+    for (const Node& node : graph.nodes) {
+      if (node.op == Op::kFallible && ComputesAny(node.args[0])) computed_sites_.insert(node.number);
+    }
+  }
+
+  // Later steps take the parts of a complex number straight from where they were computed.
+  bool ComputesAny(NodeId id) const {
+    const auto is_live = [&](NodeId part) { return is_live_[part]; };
+    return is_live(id) || (graph_[id].op == Op::kComplex && std::ranges::any_of(graph_[id].args, is_live));
+  }
+  bool ComputesAll(NodeId id) const {
+    const auto is_whole = [&](NodeId part) { return is_whole_[part] || IsConstant(graph_, part); };
+    return is_whole(id) || (graph_[id].op == Op::kComplex && std::ranges::all_of(graph_[id].args, is_whole));
+  }
+  bool HasWorkAt(int site) const { return computed_sites_.contains(site); }
+
+ private:
+  Graph graph_;
+  std::vector<bool> is_live_;
+  std::vector<bool> is_whole_;
+  std::set<int> computed_sites_;
+};
+
+double TypicalElements(const Graph& graph, const Node& node) {
+  return static_cast<double>(ElementCount(node.shape).TryEvaluate(graph.symbol_hints).value_or(INT64_MAX));
+}
+
+double TypicalTurns(const Graph& graph, const Loops& loops, NodeId id) {
+  double turns = 1;
+  for (const auto [first, last] : loops.all()) {
+    if (first < id && id < last) turns *= static_cast<double>(graph[first].constant.as_int());
+  }
+  return turns;
+}
+
 class Watcher {
  public:
   Watcher(Graph graph, absl::Span<const ErrorSite> sites, Coverage coverage, bool uses_watches)
-      : sites_(sites), coverage_(coverage), uses_watches_(uses_watches), watched_{std::move(graph)} {}
+      : sites_(sites), coverage_(coverage), uses_watches_(uses_watches), demand_(graph), watched_{std::move(graph)} {}
 
   WatchedGraph Run() {
-    Graph plain = graph();
-    ForgetErrors(plain);
-    live_ = FindLiveNodes(plain);
-    for (const Node& node : graph().nodes) {
-      if (node.op == Op::kFallible && IsComputed(node.args[0])) computed_sites_[node.number] = true;
-    }
     NodeId block_start = 0;
     for (NodeId id = 0; id < graph().size(); ++id) {
       if (IsControl(graph()[id].op)) block_start = id;
@@ -78,21 +131,15 @@ class Watcher {
  private:
   Graph& graph() { return watched_.graph; }
 
-  // Later steps take the parts of a complex number straight from where they were computed.
-  bool IsComputed(NodeId id) {
-    const auto is_live = [&](NodeId part) { return live_[part]; };
-    return live_[id] || (graph()[id].op == Op::kComplex && std::ranges::any_of(graph()[id].args, is_live));
-  }
-
   // Otherwise watches or the status cover the operation.
   bool NeedsCondition(const Node& fallible, NodeId block_start) {
     const ErrorSite& site = sites_[fallible.number];
     const NodeId result = fallible.args[0];
     const bool may_use_status = coverage_ == Coverage::kWhatStatusMisses && site.rule <= ErrorRule::kOnlyPoles;
-    if (IsConstant(graph(), result)) return true;
+    if (IsConstant(graph(), result) || (fallible.is_strict && !demand_.ComputesAll(result))) return true;
     // Work that nothing reads is done for its errors alone, unless its site has other work to show them. That is so for
     // the last turn of a loop, and where the whole array has been put in place of the elements that a mask selects.
-    if (!IsComputed(result)) return !computed_sites_[fallible.number];
+    if (!demand_.ComputesAny(result)) return !demand_.HasWorkAt(fallible.number);
     // A result that an earlier block has computed may have had its error on a path that does not come here.
     const bool can_watch = uses_watches_ && result >= block_start;
     const Nodes primitives = can_watch ? PrimitivesOf(graph(), fallible, site) : Nodes();
@@ -185,10 +232,9 @@ class Watcher {
   absl::Span<const ErrorSite> sites_;
   Coverage coverage_;
   bool uses_watches_;
+  Demand demand_;
   WatchedGraph watched_;
-  std::vector<bool> live_;
   std::set<int> uncovered_;
-  std::vector<bool> computed_sites_ = std::vector<bool>(sites_.size());
   std::map<NodeId, std::vector<int>> watches_;  // Each has the sites that it stands for.
   std::map<std::pair<int, FloatError>, NodeId> flag_allocs_;
   std::vector<NodeId> flag_outputs_;
@@ -201,9 +247,7 @@ WatchedGraph WatchErrors(Graph graph, absl::Span<const ErrorSite> sites, Coverag
 }
 
 double CyclesToWatch(const Graph& graph) {
-  const auto elements = [&](const Node& node) {
-    return static_cast<double>(ElementCount(node.shape).TryEvaluate(graph.symbol_hints).value_or(INT64_MAX));
-  };
+  const auto elements = [&](const Node& node) { return TypicalElements(graph, node); };
   const Loops loops(graph.nodes);
   double total = 0;
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -218,12 +262,26 @@ double CyclesToWatch(const Graph& graph) {
       const Node& summary = graph[graph[arg].op == Op::kView ? graph[arg].args[0] : arg];
       if (summary.op == Op::kMax) cycles += elements(graph[summary.args[0]]) * kCyclesPerTestedElement;
     }
-    for (const auto [first, last] : loops.all()) {
-      if (first < id && id < last) cycles *= static_cast<double>(graph[first].constant.as_int());
-    }
-    total += cycles;
+    total += cycles * TypicalTurns(graph, loops, id);
   }
   return total;
+}
+
+UnreadWork FindUnreadWork(const Graph& graph) {
+  const Demand demand(graph);
+  const Loops loops(graph.nodes);
+  UnreadWork work;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.op != Op::kFallible || !node.is_strict || demand.ComputesAll(node.args[0])) continue;
+    if (demand.ComputesAny(node.args[0]) && graph[node.args[0]].rank() > 0) {
+      work.partly_read.push_back(id);
+      work.partly_read_elements += TypicalElements(graph, graph[node.args[0]]) * TypicalTurns(graph, loops, id);
+    } else if (demand.HasWorkAt(node.number)) {
+      work.spare.push_back(id);
+    }
+  }
+  return work;
 }
 
 bool ForgetErrors(Graph& graph) {

@@ -50,6 +50,16 @@ WatchedGraph WatchErrors(Graph graph, absl::Span<const ErrorSite> sites, Coverag
 // Guesses how many more cycles a run takes if it covers everything.
 double CyclesToWatch(const Graph& graph);
 
+// These are the `fallible` nodes that cause further work only because they are strict.
+struct UnreadWork {
+  std::vector<NodeId> partly_read;
+  double partly_read_elements = 0;  // A typical run has this many in their results.
+  // These are scalars that only some paths use, and results that nothing reads although their sites have other work, as
+  // in the earlier turns of an unrolled loop.
+  std::vector<NodeId> spare;
+};
+UnreadWork FindUnreadWork(const Graph& graph);
+
 // Leaves every `fallible` dead, and renumbers nothing. True if there was one.
 bool ForgetErrors(Graph& graph);
 

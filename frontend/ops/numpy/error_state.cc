@@ -141,7 +141,7 @@ void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::S
   const FloatErrors possible = operation.possible & PossibleErrors(operation.rule, operation.primitive, operands);
   const int site = AddWarningSite(trace, {{operation.rule, possible}, operation.name, operation.is_direct});
   if (site < 0 || ElementCount(result.shape()) == 0) return;
-  Node node{.op = Op::kFallible, .args = {result.id()}, .number = site};
+  Node node{.op = Op::kFallible, .args = {result.id()}, .number = site, .is_strict = true};
   for (const Value& operand : operands) node.args.push_back(operand.id());
   trace.builder().Add(std::move(node));
 }

@@ -1,4 +1,4 @@
-#include "frontend/dispatch/warning_filters.h"
+#include "frontend/ops/warning_filters.h"
 
 #include <algorithm>
 

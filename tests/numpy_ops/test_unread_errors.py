@@ -1,0 +1,88 @@
+"""NumPy's warnings are also given for elements that nothing reads."""
+
+import warnings
+
+import numpy as np
+import pytest
+from support import eager
+from test_float_warnings import check, padded
+
+import suture
+
+
+def overwritten_in_each_turn(x):
+    for _ in range(2):
+        y = 1 / x
+        x = x + 1
+    return y
+
+
+def last_of_a_native_loop(x):
+    for i in range(len(x)):
+        t = 1 / x[i]
+    return t
+
+
+def used_by_one_branch(x):
+    total = 0.0
+    for i in range(len(x)):
+        t = 1 / x[i]
+        if x[i] > 0:
+            total += t
+    return total
+
+
+def chosen_by_an_element(x):
+    return np.where(x[0] > 5, 1 / x[len(x) // 2], x[1])
+
+
+UNREAD = [
+    lambda x: (1 / x)[:2],
+    lambda x: np.log(x)[0],
+    lambda x: (np.sqrt(x - 1) + 1)[-3:].sum(),
+    lambda x: (x[:3, None] / x).diagonal() + 1,
+    lambda x: (1 / x)[np.array([0, 1])],
+    lambda x: (1 / x)[x > 0],
+    lambda x: (1 / x)[x > 0].sum(),
+    lambda x: np.where(x > 0, np.log(x), 0),
+    lambda x: ((1e308 + 1e308j) * (2 - x + 0j) * 0.5).real[:1],
+    lambda x: (x.astype(int) // x.astype(int))[1:3],
+    lambda x: (np.where(True, x, 1 / x), (np.sqrt(x - 1) > 0) & False),
+]
+
+
+@pytest.mark.parametrize("backend", ["llvm", "reference"])
+@pytest.mark.parametrize("fn", UNREAD)
+def test_a_small_array_warns_under_any_filter(fn, backend):
+    check(fn, padded(0.0), backend=backend)
+
+
+@pytest.mark.parametrize("fn", UNREAD)
+def test_a_large_array_warns_if_every_warning_is_wanted(fn):
+    check(fn, padded(0.0, 3001), actions=["always", "error"])
+
+
+@pytest.mark.parametrize("size", [19, 3001])
+@pytest.mark.parametrize(
+    "fn", [overwritten_in_each_turn, last_of_a_native_loop, used_by_one_branch, chosen_by_an_element]
+)
+def test_a_result_that_is_replaced_or_passed_over_still_raises(fn, size):
+    check(fn, padded(0.0, size), actions=["error"])
+
+
+def test_a_change_of_the_filters_is_noticed():
+    f, x = eager(lambda x: (1 / x)[:2].copy(), fullgraph=True), padded(0.0, 3001)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        f(x)
+        warnings.simplefilter("error")
+        with pytest.raises(RuntimeWarning, match="divide by zero"):
+            f(x)
+    assert [region.runs for region in suture.report(f).regions] == [1, 1]
+
+
+def test_a_region_that_reads_everything_does_not_look_at_the_filters():
+    f = eager(lambda x: (np.log(x[x > 0]).sum(), (x * x).reshape(-1, 2).T[::-1] + 1), fullgraph=True)
+    f(padded(0.0, 3000))
+    (region,) = suture.report(f).regions
+    assert not [guard for guard in region.guards if "RuntimeWarning" in guard]
