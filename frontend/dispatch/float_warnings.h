@@ -16,7 +16,7 @@
 #include "frontend/dispatch/graph_code.h"
 #include "frontend/dispatch/python_host.h"
 #include "frontend/dispatch/saved_inputs.h"
-#include "frontend/dispatch/warning_filters.h"
+#include "frontend/ops/warning_filters.h"
 #include "frontend/tracer/tracer.h"
 #include "runtime/float_status.h"
 

@@ -9,7 +9,7 @@
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/protocols.h"
-#include "passes/autodiff/differentiation.h"
+#include "frontend/tracer/unread_errors.h"
 #include "passes/rewrite.h"
 #include "passes/tidy_jumps.h"
 
@@ -311,21 +311,20 @@ class Tracer {
     for (const Trace::Lock& lock : trace().locks) region_.locks.push_back(trace().RegisterOf(lock.object));
 
     region_.graph = trace().arrays().Finish(recorder_->shapes());
-    if (std::ranges::count(region_.graph.nodes, Op::kFallible, &Node::op) != 0) region_.fallible_graph = region_.graph;
-    const bool has_forgotten = ForgetErrors(region_.graph);
-    region_.illegal_block = WhyIllegal(region_.graph, request_.tiling, [&](const Condition& condition) {
+    Graph infallible = region_.graph;
+    const bool has_fallibles = ForgetErrors(infallible);
+    region_.illegal_block = WhyIllegal(infallible, request_.tiling, [&](const Condition& condition) {
       return recorder_->shapes().DecideOr(condition, false);
     });
     Differentiate(trace(), routes_, region_);
-    if (has_forgotten || trace().builder().has_discarded() ||
+    if (has_fallibles) {
+      Tidy(region_.fallible_graph.emplace(region_.graph));
+      DecideOnUnreadErrors(trace(), *region_.fallible_graph);
+      ForgetErrors(region_.graph);
+    }
+    if (has_fallibles || trace().builder().has_discarded() ||
         std::ranges::any_of(region_.graph.nodes, IsControl, &Node::op))
       Tidy(region_.graph);
-    // A forward graph has further outputs, which this one would lack.
-    if (region_.gradients != nullptr) region_.fallible_graph.reset();
-    if (region_.fallible_graph) {
-      Tidy(*region_.fallible_graph);
-      if (trace().tensor_calls > 0) DropMarkers(*region_.fallible_graph);
-    }
     Objects written;
     Objects only_read;
     for (const Storage* storage : trace().arrays().inputs()) {

@@ -1,8 +1,9 @@
-#include "frontend/dispatch/warning_filters.h"
+#include "frontend/ops/warning_filters.h"
 
 #include <algorithm>
 
 #include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
 #include "frontend/ops/warning_watch.h"
 
 namespace suture {
@@ -70,14 +71,23 @@ void RuntimeWarning::Give() const {
     throw PythonError();
 }
 
+// Every call that writes to an array asks this, so the answer is kept for as long as the filters are the same.
 WarningAction StrictestWarningAction() {
+  static PyObject* known_filters = nullptr;
+  static WarningAction known_action;
+  const Ref filters = CurrentWarningFilters();
+  if (!PyList_Check(filters.get())) return WarningAction::kShowOnce;
+  const auto items = [](PyObject* all) { return absl::MakeConstSpan(PySequence_Fast_ITEMS(all), Py_SIZE(all)); };
+  if (known_filters != nullptr && items(known_filters) == items(filters.get())) return known_action;
   WarningAction strictest = WarningAction::kIgnore;
   const bool has_catch_all = FindFilter([&](PyObject* filter) {
     strictest = std::max(strictest, ActionOf(filter));
     return PyTuple_GET_ITEM(filter, kMessage) == Py_None && PyTuple_GET_ITEM(filter, kModule) == Py_None &&
            IsForAnyLine(filter);
   });
-  return has_catch_all ? strictest : std::max(strictest, WarningAction::kShowOnce);
+  known_action = has_catch_all ? strictest : std::max(strictest, WarningAction::kShowOnce);
+  Py_XSETREF(known_filters, Ref::Checked(PyList_AsTuple(filters.get())).release());
+  return known_action;
 }
 
 // Python stamps each registry of shown warnings with the version of its filters, and has no other way to tell it.
