@@ -19,6 +19,7 @@ namespace {
 constexpr size_t kAlignment = 64;
 // A shorter step ends within some ten milliseconds, so it need not pay for being sliced.
 constexpr double kCyclesWorthSlicing = 3e7;
+constexpr double kMostCyclesOfDirectKernel = 2'000;  // No thread would be worth waking for it.
 
 size_t Aligned(int64_t bytes) {
   return (static_cast<size_t>(std::max<int64_t>(bytes, 1)) + kAlignment - 1) / kAlignment * kAlignment;
@@ -81,6 +82,25 @@ Executable::Executable(Schedule schedule, std::vector<MachineCode> kernels, Mach
     for (int at = first; at <= last; ++at)
       turns_[at] *= static_cast<double>(std::max<int64_t>(schedule_.steps[first].turns, 2));
   }
+  for (const Step& step : schedule_.steps) {
+    if (const std::optional<DirectKernel> direct = AsDirect(step)) direct_kernels_.push_back(*direct);
+  }
+  if (needs_tables_ || direct_kernels_.size() < schedule_.steps.size()) direct_kernels_.clear();
+}
+
+std::optional<Executable::DirectKernel> Executable::AsDirect(const Step& step) const {
+  if (!step.is_kernel() || step.lag || step.operands.size() > DirectKernel::kMostOperands) return std::nullopt;
+  const Kernel& kernel = kernels_[step.number];
+  if (!kernel.elements.is_constant() || !kernel.units.is_constant() || kernel.row_bytes != 0 ||
+      static_cast<double>(kernel.elements.constant()) * kernel.cycles_per_element > kMostCyclesOfDirectKernel)
+    return std::nullopt;
+  DirectKernel direct{reinterpret_cast<KernelFunction>(kernel.code.function), kernel.units.constant(), 0};
+  for (const Access& operand : step.operands) {
+    const SymInt offset = operand.address.offset * element_bytes_[operand.buffer];
+    if (!offset.is_constant() || !std::in_range<int>(offset.constant())) return std::nullopt;
+    direct.operands[direct.operand_count++] = {operand.buffer, static_cast<int>(offset.constant())};
+  }
+  return direct;
 }
 
 bool Executable::is_from_disk() const {
@@ -114,6 +134,15 @@ Executable::Work Executable::Estimate(SymbolValues symbols) const {
 }
 
 RunStatus Executable::Run(absl::Span<void* const> arrays, SymbolValues symbols, Host& host) const {
+  if (!direct_kernels_.empty() && !host.is_paced()) {
+    for (const DirectKernel& kernel : direct_kernels_) {
+      void* operands[DirectKernel::kMostOperands];
+      for (int i = 0; i < kernel.operand_count; ++i)
+        operands[i] = static_cast<std::byte*>(arrays[kernel.operands[i].first]) + kernel.operands[i].second;
+      kernel.function(operands, symbols.data(), 0, kernel.units, nullptr);
+    }
+    return RunStatus::kDone;
+  }
   if (!needs_tables_) {
     Call call{*this, host, arrays.data(), symbols};
     return RunSteps(call);

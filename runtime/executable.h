@@ -1,9 +1,12 @@
 // A schedule with machine code for its kernels. Immutable, so any number of calls may run it at once.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "ir/evaluator.h"
@@ -57,8 +60,17 @@ class Executable {
     SymInt row_bytes;
     double cycles_per_element;
   };
+  // A small kernel of fixed size needs no Launch, which would take longer to prepare than the kernel does to run.
+  struct DirectKernel {
+    static constexpr int kMostOperands = 12;
+    KernelFunction function;
+    int64_t units;
+    int operand_count;
+    std::array<std::pair<int, int>, kMostOperands> operands;  // Each is a buffer, and an offset in bytes.
+  };
   struct Call;
 
+  std::optional<DirectKernel> AsDirect(const Step& step) const;
   RunStatus RunSteps(Call& call) const;
   RunStatus RunOrInterrupt(const Step& step, Call& call) const;
   RunStatus RunStep(const Step& step, Call& call) const;
@@ -71,6 +83,7 @@ class Executable {
   bool Allocate(int index, Call& call) const;
   bool Proceeds(const Step& step, const Call& call) const;
 
+  std::vector<DirectKernel> direct_kernels_;  // These stand for all the steps, or else there are none.
   Schedule schedule_;
   std::vector<Kernel> kernels_;
   MachineCode driver_;
