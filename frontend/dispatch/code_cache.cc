@@ -178,6 +178,7 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
   }
   auto variant = std::make_unique<Variant>(std::move(traced), settings(), roots);
   if (variant->needs_autograd()) {
+    has_autograd_ = true;
     variant->JoinAutograd(settings(), [journal = subject_.journal, owner = subject_.owner,
                                        at = LocationOf(frames)](const std::string& cause) {
       const CodeEntry& entry = EntryOf(FallbackKind::kReplay);

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "frontend/dispatch/ledger.h"
 #include "frontend/dispatch/variant.h"
+#include "frontend/ops/torch/checkpoints.h"
 
 namespace suture {
 
@@ -43,6 +44,10 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
     if (settings().back_off && !settings().fullgraph && ledger(load).Add(nanoseconds_saved)) RecordBackOff(load);
   }
 
+  // Saved-tensor hooks may drop what a call saves, and make the call again. It must then save the same tensors, and so
+  // run the same code.
+  bool MayBeRepeated() const { return has_autograd_ && HasSavedTensorHooks(); }
+
   Site& EntrySite(size_t argument_count, PyObject* keywords);
   // Null if there is none and `create` is false.
   Site* SiteOf(absl::Span<const RealFrame> frames, bool create);
@@ -70,6 +75,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   Subject subject_;
   std::vector<Entry> recent_entries_;
   absl::flat_hash_map<const CodeInstruction*, std::vector<std::unique_ptr<Site>>> sites_;  // By the top of the stack.
+  bool has_autograd_ = false;  // Some variant has results that need gradients.
   std::array<Ledger, 3> ledgers_{Ledger(20e3), Ledger(2e6), Ledger(2e6)};
 };
 

@@ -58,9 +58,11 @@ const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Fra
                        Continuation& continuation) {
   Variant* variant = nullptr;
   Variant::Result result = Variant::Result::kMiss;
-  // Later variants are the more general.
-  for (size_t i = site.is_retired ? 0 : site.variants.size(); i > 0 && result == Variant::Result::kMiss; --i) {
-    variant = site.variants[i - 1].get();
+  // Later variants are the more general. But only the earliest that suits a call is sure to be chosen for it again.
+  const size_t count = site.is_retired ? 0 : site.variants.size();
+  const bool takes_earliest = count > 1 && cache.MayBeRepeated();
+  for (size_t i = 0; i < count && result == Variant::Result::kMiss; ++i) {
+    variant = site.variants[takes_earliest ? i : count - 1 - i].get();
     result = variant->Run(roots, is_strict, continuation);
   }
   if (result == Variant::Result::kMiss && !site.is_closed) {
@@ -84,8 +86,7 @@ class Call {
   PyObject* Run() {
     const ptrdiff_t stack = StackLeft();
     if (stack < kStackToCall) return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
-    if (Ledger& ledger = cache_.ledger(load_);
-        ledger.is_spent() && !(MayBeCheckpointed() && RecomputesCompiledCall())) {
+    if (Ledger& ledger = cache_.ledger(load_); ledger.is_spent() && !cache_.MayBeRepeated()) {
       const uint64_t start = Ticks();
       PyObject* result = InCpython();
       ledger.NoteCallInCpython(Ticks() - start);

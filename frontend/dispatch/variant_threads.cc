@@ -9,6 +9,7 @@
 #include "frontend/dispatch/graph_call.h"
 #include "frontend/dispatch/variant.h"
 #include "frontend/ops/library_function.h"
+#include "frontend/ops/torch/checkpoints.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 
@@ -23,11 +24,6 @@ bool CallsPyTorch(const Program& program, const ProgramStep& step) {
   PyObject* function = callee < 0 && callee != kNoRegister ? program.constants[~callee].get() : nullptr;
   return function != nullptr && PyFunction_Check(function) &&
          PyFunction_GET_GLOBALS(function) == PyModule_GetDict(TorchPrelude("exits"));
-}
-
-bool HasSavedTensorHooks() {
-  PyObject* top = Import("torch._C._autograd._top_saved_tensors_default_hooks");
-  return Ref::Checked(PyObject_CallOneArg(top, Py_False)).get() != Py_None;
 }
 
 }  // namespace

@@ -29,6 +29,13 @@ void FindHookCode() {
 
 }  // namespace
 
+bool HasSavedTensorHooks() {
+  static PyObject* top_hooks = nullptr;
+  if (is_exiting && Py_IsInitialized() == 0) return false;
+  if (top_hooks == nullptr) top_hooks = Import("torch._C._autograd._top_saved_tensors_default_hooks");
+  return Ref::Checked(PyObject_CallOneArg(top_hooks, Py_False)).get() != Py_None;
+}
+
 bool MayBeCheckpointed() {
   if (is_exiting && Py_IsInitialized() == 0) return false;  // During shutdown the modules may be gone.
   if (hook_code == nullptr && (modules == nullptr || module_count != PyDict_GET_SIZE(modules))) FindHookCode();
@@ -50,10 +57,6 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
 
 bool CheckpointsAllowRegion() {
   return Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.allow_region"))).get() == Py_True;
-}
-
-bool RecomputesCompiledCall() {
-  return Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.recomputes_compiled_call"))).get() == Py_True;
 }
 
 Ref StopOfRecomputation() {

@@ -8,8 +8,12 @@
 
 namespace suture {
 
+// This says whether any hooks decide how tensors are saved, which need not be those of `checkpoint`. It may be called
+// only once PyTorch's support has been loaded.
+bool HasSavedTensorHooks();
+
 // This is cheap enough for every call. It is false if no thread has a checkpoint that is running or awaits its
-// backward pass, and the other functions may be called only if it is true.
+// backward pass, and the functions below may be called only if it is true.
 bool MayBeCheckpointed();
 
 // `call` has the callee and then its arguments. `body` makes the call, and gives a new reference or null with an error.
@@ -18,9 +22,6 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
 
 // This must be asked just before each region runs.
 bool CheckpointsAllowRegion();
-
-// This says whether a call that begins now recomputes one that ran compiled, and so must not back off.
-bool RecomputesCompiledCall();
 
 // This must be asked after a region from which the interpreter goes on. If a recomputation has all that it needs, it
 // gives the exception with which the checkpoint stops that, and otherwise null. It throws nothing.

@@ -315,12 +315,6 @@ def allow_region() -> bool:
     return not (_is_hook_of(_FIRST_CALL, unpack) or _is_hook_of(_SECOND_CALL, unpack))
 
 
-def recomputes_compiled_call() -> bool:
-    """Uncompiled, the second call would make other saves than the first, and so could not tell where to stop."""
-    scope = current_scope()
-    return isinstance(scope, SecondCall) and not scope.first.is_plain and not scope.saves
-
-
 def is_in_scope() -> bool:
     return current_scope() is not None
 
