@@ -293,3 +293,39 @@ def test_one_large_array_that_is_replaced_keeps_one_region():
 
     assert step(SimpleNamespace(u=np.ones(5 * LARGE))) == 2.5 * LARGE
     assert runs(step) == [1]
+
+
+def test_a_handler_frees_what_it_drops_while_the_traceback_lives():
+    @eager
+    def f(x, make):
+        resource = make()
+        alive = weakref.ref(resource)
+        try:
+            int("x")
+        except ValueError as error:
+            resource = None
+            return x + 1, alive(), error.__traceback__.tb_frame.f_locals["x"]
+
+    x = vec()
+    _, resource, shown = f(x, suture.disable(lambda: np.ones(3)))
+    assert resource is None and shown is x
+    assert runs(f) == [1]
+
+
+def test_kept_exceptions_hold_no_old_values_of_a_variable():
+    @eager
+    def f(rows):
+        errors, buffers = [], []
+        for row in rows:
+            buffer = np.ones(100) * 2
+            buffers.append(weakref.ref(buffer))
+            try:
+                buffer[0] = float(row)
+            except ValueError as error:
+                errors.append(error)
+        return errors, buffers
+
+    errors, buffers = f(["bad"] * 40)
+    assert len(errors) == 40
+    assert [buffer() is not None for buffer in buffers] == [False] * 39 + [True]
+    assert sum(runs(f)) > 0

@@ -80,6 +80,7 @@ void NameMissingAttribute(PyAttributeErrorObject& error, const RealFrame& caller
 }  // namespace
 
 void Interpreter::Step() {
+  traceback_frames_.Update(frames_);  // A region may have run since the last step.
   const RealFrame& frame = frames_.back();
   const CodeInstruction& instruction = frame.instruction();
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
@@ -92,6 +93,7 @@ void Interpreter::Step() {
     }
   }
   evaluator_.Step();
+  traceback_frames_.Update(frames_);
 }
 
 Ref Interpreter::UnboundLocal(const RealFrame& frame, int local) {
@@ -104,6 +106,7 @@ Ref Interpreter::SwapHandled(Ref exception) { return Ref::Steal(SwapHandledExcep
 void Interpreter::NoteRaised(const Ref& exception, const RealFrame& frame) {
   ++errors_;
   AddToTraceback(exception.get(), frame);
+  if (frame.instruction().handler >= 0 && !frame.code->is_hidden) traceback_frames_.Add(exception.get(), frames_);
 }
 
 Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {

@@ -4,6 +4,7 @@
 #include "absl/container/inlined_vector.h"
 #include "frontend/interpreter/evaluator.h"
 #include "frontend/interpreter/stand_in.h"
+#include "frontend/interpreter/traceback_frames.h"
 
 namespace suture {
 
@@ -49,6 +50,7 @@ class Interpreter {
   RealFrames frames_;
   RealFrame suspended_;
   Evaluator<Interpreter> evaluator_;
+  TracebackFrames traceback_frames_;
   int64_t errors_ = 0;
   unsigned turns_ = 0;
 };

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "frontend/python/frame_variables.h"
 #include "frontend/python/prelude.h"
-#include "frontend/python/running_frame.h"
 #include "frontend/python/shutdown.h"
 
 namespace suture {
@@ -73,7 +73,7 @@ PyObject* Shown(const RealFrame& frame, int variable, PyObject* left_out) {
 PyObject* RunUnder(const RealFrame& frame, Action action, PyObject* left_out) {
   const PyCodeObject& code = *frame.code->code();
   const auto fill_and_act = [&] {
-    RunningFrame stand_in;
+    FrameVariables stand_in;
     for (int variable = 0; variable < code.co_nlocals; ++variable) {
       if (PyObject* value = Shown(frame, variable, left_out); stand_in.Get(variable) != value)
         stand_in.Set(variable, value);
@@ -102,7 +102,7 @@ PyObject* RunUnder(const RealFrame& frame, Action action, PyObject* left_out) {
 
 // Takes over what has been assigned through `f_locals` of the stand-in, which must be the innermost Python frame.
 void TakeWrites(RealFrame& frame, PyObject* left_out) {
-  const RunningFrame stand_in;
+  const FrameVariables stand_in;
   for (int variable = 0; variable < frame.code->code()->co_nlocals; ++variable) {
     PyObject* value = stand_in.Get(variable);
     if (value == Shown(frame, variable, left_out)) continue;

@@ -1,14 +1,15 @@
-// The variables of the innermost Python frame of this thread, by their position in its `co_varnames`.
+// The variables of a Python frame, by their position in its `co_varnames`.
 #pragma once
 
 #include "frontend/python/ref.h"
 
 namespace suture {
 
-class RunningFrame {
+class FrameVariables {
  public:
-  // The frame must outlive this object.
-  RunningFrame();
+  // The frame must outlive this object. Unless it is given, it is the innermost one of this thread.
+  FrameVariables();
+  explicit FrameVariables(PyFrameObject* frame);
 
   // A null value means that the variable is unbound. Both borrow it.
   PyObject* Get(int variable) const;
