@@ -13,6 +13,7 @@ SCALES = torch.linspace(-1, 1, 16, dtype=torch.float64).view(4, 4)
 # Eager saves `w` in some of these, but never `free`.
 PROGRAMS = {
     "bias": lambda w, free: torch.addmm(free[0], w, w).tanh(),
+    "convolution": lambda w, free: F.conv1d(w[None], w[..., None], free[0]).tanh(),
     "first layer": lambda w, free: (SCALES @ free).relu() @ w,
     "embedding": lambda w, free: F.rms_norm(F.embedding(TOKENS, free) + w, (4,)).sin(),
     "saved result": lambda w, free: free.exp() * w,

@@ -9,13 +9,14 @@ namespace {
 
 constexpr std::pair<SavedTensors, const char*> kRows[] = {
     {{.operands = true},
-     "abs acos acosh asin asinh atan atan2 atanh clamp clamp_max clamp_min convolution copysign cos cosh elu erf gelu "
+     "abs acos acosh asin asinh atan atan2 atanh clamp clamp_max clamp_min copysign cos cosh elu erf gelu "
      "hardsigmoid hardswish leaky_relu log log10 log1p log2 logaddexp max_pool1d max_pool2d max_pool3d maximum minimum "
      "mish moments native_layer_norm pow silu sin sinh softplus"},
     {{.operands = true, .result = true}, "amax amin attend hypot max.default min.default prod"},
     {{.result = true},
      "_log_softmax _safe_softmax _softmax exp exp2 expm1 reciprocal relu rsqrt sigmoid sqrt tan tanh"},
     {{.factors = true}, "bmm.default div mm.default mul"},
+    {{.all_but_vectors = true}, "convolution"},
     {{.indices = true}, "index where.self"},
 };
 

@@ -10,8 +10,9 @@ namespace suture::torch {
 
 struct SavedTensors {
   bool operands = false;
-  bool factors = false;  // An operand is saved if another one needs a gradient.
-  bool indices = false;  // An operand is saved if it holds integers or bools.
+  bool all_but_vectors = false;  // The operands are saved, except for the bias.
+  bool factors = false;          // An operand is saved if another one needs a gradient.
+  bool indices = false;          // An operand is saved if it holds integers or bools.
   bool result = false;
 };
 

@@ -38,7 +38,7 @@ void Tracking::Admit(const ArrayValue& tensor) {
   Storage& storage = *tensor.array.storage;
   const bool is_tracked = RequiresGradient(trace_, tensor);
   if (std::ranges::count(operands_, &tensor, &Operand::tensor) == 0)
-    operands_.push_back({&tensor, &storage, is_tracked});
+    operands_.push_back({&tensor, &storage, is_tracked, tensor.array.rank()});
   if (!is_tracked) return;
   if (trace_.stands_alone()) LeaveToAutograd("anything under a custom backend");
   if (trace_.is_forked) LeaveToAutograd("work inside a native loop or branch");
@@ -114,9 +114,10 @@ void Tracking::NoteSaved(const std::string& name, absl::Span<const ArrayValue> r
       std::ranges::any_of(absl::MakeConstSpan(trace_.builder().graph().nodes).subspan(first_node_), is_square);
   has_saved_ |= saved.factors ? squares || operands_.size() > 1 : SavesAnything(name);
   const auto tracked_count = std::ranges::count(operands_, true, &Operand::is_tracked);
-  for (const auto& [tensor, storage, is_tracked] : operands_) {
+  for (const auto& [tensor, storage, is_tracked, rank] : operands_) {
     const bool is_factor_of_tracked = squares || tracked_count > (is_tracked ? 1 : 0);
-    if (!(saved.operands || (saved.factors && is_factor_of_tracked) || (saved.indices && !IsInexact(storage->dtype))))
+    if (!(saved.operands || (saved.all_but_vectors && rank > 1) || (saved.factors && is_factor_of_tracked) ||
+          (saved.indices && !IsInexact(storage->dtype))))
       continue;
     save(storage);
     if (const auto source = widened_from_.find(storage); source != widened_from_.end()) save(source->second);

@@ -44,6 +44,7 @@ class Tracking {
     const ArrayValue* tensor;  // This only tells operands apart, since it may not outlive Admit.
     const Storage* storage;
     bool is_tracked;
+    int rank;
   };
   std::vector<Operand> operands_;
   absl::flat_hash_map<const Storage*, const Storage*>
