@@ -1,6 +1,11 @@
 #include "passes/computed_elements.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "ir/flow.h"
 
 namespace suture {
 namespace {
@@ -15,12 +20,44 @@ bool HasAllOfSource(const Graph& graph, const Node& view) {
   return ElementCount(moving) == ElementCount(graph[view.args[0]].shape);
 }
 
-// Whether a later store may replace this scalar before anything has read it. A running total is always read.
-bool MayBeReplaced(const Graph& graph, const Node& store) {
-  const auto is_earlier_value = [&](NodeId id) {
+// A running total is always read.
+bool ReadsOldValue(const Graph& graph, const Node& store) {
+  return std::ranges::any_of(graph[store.args[1]].args, [&](NodeId id) {
     return graph[id].op == Op::kLoad && graph[id].args[0] == store.args[0];
+  });
+}
+
+// This says for each store of a scalar whether a later one may replace it unread, in the same turn or in the next.
+std::vector<bool> FindReplacedStores(const Graph& graph) {
+  const Loops loops(graph.nodes);
+  std::vector<NodeId> innermost_loops(graph.size(), -1);
+  for (const auto [first, last] : loops.all())
+    std::fill(innermost_loops.begin() + first, innermost_loops.begin() + last, first);
+  absl::flat_hash_map<int, NodeId> bindings;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == Op::kBind) bindings[graph[id].number] = id;
+  }
+  const auto moves_with_turns = [&](NodeId store) {
+    bool moves = false;
+    graph[store].index[0].offset.ForEachSymbol(
+        [&](int symbol) { moves |= bindings.contains(symbol) && bindings[symbol] > innermost_loops[store]; });
+    return moves;
   };
-  return store.index[0].offset.is_constant() && std::ranges::none_of(graph[store.args[1]].args, is_earlier_value);
+  std::vector<bool> is_replaced(graph.size());
+  absl::flat_hash_set<std::pair<NodeId, SymInt>> later_elements;
+  absl::flat_hash_set<NodeId> later_arrays;
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const Node& store = graph[id];
+    if (store.op != Op::kStore) continue;
+    const std::pair element(store.args[0], store.index[0].offset);
+    const bool is_blind = !ReadsOldValue(graph, store);
+    is_replaced[id] = later_elements.contains(element) ||
+                      (element.second.is_constant() && later_arrays.contains(store.args[0])) ||
+                      (is_blind && innermost_loops[id] >= 0 && !moves_with_turns(id));
+    if (is_blind && store.rank() == 0) later_elements.insert(element);
+    if (is_blind && store.rank() > 0) later_arrays.insert(store.args[0]);
+  }
+  return is_replaced;
 }
 
 }  // namespace
@@ -30,6 +67,7 @@ std::vector<bool> FindWhollyComputed(const Graph& graph, const std::vector<bool>
   for (NodeId id : graph.outputs) is_whole[id] = true;
   std::vector<int> blocks = {0};
   for (const Node& node : graph.nodes) blocks.push_back(blocks.back() + (IsControl(node.op) ? 1 : 0));
+  const std::vector<bool> is_replaced = FindReplacedStores(graph);
 
   const auto needs_array = [&](NodeId user, NodeId arg) -> bool {
     const Node& node = graph[user];
@@ -40,7 +78,10 @@ std::vector<bool> FindWhollyComputed(const Graph& graph, const std::vector<bool>
   const auto needs_scalar = [&](NodeId user, NodeId arg) -> bool {
     const Node& node = graph[user];
     if (blocks[arg] != blocks[user]) return false;
-    if (node.op == Op::kStore) return blocks[user] == blocks.back() || !MayBeReplaced(graph, node);
+    // A variable is read by a later block, where a branch may pass it over.
+    const bool is_variable = node.op == Op::kStore && graph[node.args[0]].op != Op::kInput &&
+                             node.index[0].offset.is_constant() && blocks[user] != blocks.back();
+    if (node.op == Op::kStore) return !is_replaced[user] && (!is_variable || ReadsOldValue(graph, node));
     return node.rank() > 0 || (is_whole[user] && (node.op != Op::kSelect || arg == node.args[0]));
   };
   for (NodeId id = graph.size() - 1; id >= 0; --id) {

@@ -124,8 +124,9 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
   if (!closest) return true;
   const bool has_region =
       std::ranges::any_of(site.variants, [](const auto& variant) { return variant->record() != nullptr; });
-  if (std::ssize(site.variants) < settings().recompile_limit) {
-    site.misses_of_value += closest->is_of_value ? 1 : 0;
+  if (closest->is_of_filters || std::ssize(site.variants) - site.uncounted_variants < settings().recompile_limit) {
+    site.uncounted_variants += closest->is_of_filters ? 1 : 0;
+    site.misses_of_value += closest->is_of_value && !closest->is_of_filters ? 1 : 0;
     if (has_region) subject_.journal->AddRecompile({subject_.owner, LocationOf(frames), closest->description});
     return true;
   }

@@ -26,6 +26,8 @@ struct Site {
   Profile profile;
   std::vector<std::unique_ptr<Variant>> variants;
   int misses_of_value = 0;
+  int uncounted_variants =
+      0;  // So many variants differ from an earlier one only in the warning filters, and do not count.
   bool is_compiling = false;
   bool resumes_loop = false;  // See TraceRequest.
   bool is_closed = false;     // No more variants are added.

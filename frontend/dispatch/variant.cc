@@ -20,6 +20,7 @@
 #include "frontend/python/requests.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/torch_api.h"
+#include "frontend/tracer/unread_errors.h"
 #include "ir/flow.h"
 #include "ir/printer.h"
 #include "passes/describe.h"
@@ -186,7 +187,8 @@ std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
   const bool expects_bool = failed->expected == Py_True || failed->expected == Py_False;
   const bool is_of_value =
       failed->kind == kValue || failed->kind == kCondition || (failed->kind == kIdentity && expects_bool);
-  return Miss{failed - traced_.program.guards.data(), is_of_value,
+  const ptrdiff_t passed = failed - traced_.program.guards.data();
+  return Miss{passed, is_of_value, passed > 0 && failed[-1].native == WantsEveryWarning,
               DescribeFailure(traced_.program, *failed, registers, graph_->symbol_hints)};
 }
 

@@ -38,7 +38,8 @@ class Variant {
 
   struct Miss {
     ptrdiff_t guards_passed;
-    bool is_of_value;  // Rather than of a type or layout.
+    bool is_of_value;    // Rather than of a type or layout.
+    bool is_of_filters;  // The guard is on the warning filters, which are no property of the program.
     std::string description;
   };
   // Nothing if the guards hold.

@@ -36,6 +36,25 @@ def chosen_by_an_element(x):
     return np.where(x[0] > 5, 1 / x[len(x) // 2], x[1])
 
 
+def stored_and_replaced(x):
+    for i in range(len(x)):
+        was = x[i]
+        x[i] = 1 / was
+        if was == 0:
+            x[i] = 0
+
+
+def stored_in_one_place(x):
+    for i in range(1, len(x)):
+        x[0] = 1 / x[i]
+
+
+def never_used(x):
+    for i in range(len(x)):
+        _ = 1 / x[i]
+    return x + 1
+
+
 UNREAD = [
     lambda x: (1 / x)[:2],
     lambda x: np.log(x)[0],
@@ -64,14 +83,23 @@ def test_a_large_array_warns_if_every_warning_is_wanted(fn):
 
 @pytest.mark.parametrize("size", [19, 3001])
 @pytest.mark.parametrize(
-    "fn", [overwritten_in_each_turn, last_of_a_native_loop, used_by_one_branch, chosen_by_an_element]
+    "fn",
+    [
+        overwritten_in_each_turn,
+        last_of_a_native_loop,
+        used_by_one_branch,
+        chosen_by_an_element,
+        stored_and_replaced,
+        stored_in_one_place,
+        never_used,
+    ],
 )
-def test_a_result_that_is_replaced_or_passed_over_still_raises(fn, size):
-    check(fn, padded(0.0, size), actions=["error"])
+def test_a_result_that_is_replaced_or_passed_over_still_warns(fn, size):
+    check(fn, padded(0.0, size), actions=["always", "error"])
 
 
-def test_a_change_of_the_filters_is_noticed():
-    f, x = eager(lambda x: (1 / x)[:2].copy(), fullgraph=True), padded(0.0, 3001)
+def test_a_change_of_the_filters_is_noticed_and_does_not_count_towards_the_limit():
+    f, x = eager(lambda x: (1 / x)[:2].copy(), fullgraph=True, options={"recompile_limit": 1}), padded(0.0, 3001)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         f(x)
