@@ -125,7 +125,7 @@ class FloatWarnings::Run {
 
   FloatWarnings& warnings_;
   const Addresses& addresses_;
-  ptrdiff_t given_addresses_;  // Those of the flags follow.
+  ptrdiff_t given_addresses_;  // The addresses of the flags come after these.
   const WatchedCode* code_;
   SymbolValues given_symbols_;
   SymbolValues symbols_;

@@ -40,7 +40,7 @@ class QuickGuards {
   std::vector<Summary> summaries_;
   std::vector<Stamp> stamps_;          // One is valid only if all those below it are.
   std::vector<PyObject*> latest_;      // By register, what each summary last gave. Borrowed.
-  std::vector<Register> results_;      // Those that are used outside their tree.
+  std::vector<Register> results_;      // These registers are used outside their tree.
   std::vector<Py_ssize_t> positions_;  // By register, where in its dict a value was last found.
   bool is_running_ = false;
 };

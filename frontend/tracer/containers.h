@@ -22,7 +22,7 @@ Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step);
 void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::optional<int64_t> growth);
 // Notes the drop of the item that a real sequence had at `index` when the region began.
 void NoteDropOfItem(Trace& trace, Object* sequence, Object* index, Object* successor);
-// The same for those of `items` that it had then, and has no longer.
+// This does the same for those of `items` that it had then, and has no longer.
 void NoteDropOfItems(Trace& trace, Object* sequence, const Objects& items);
 void ListAppend(Trace& trace, Object* list, Object* item);
 

@@ -18,10 +18,10 @@ namespace suture {
 // Notes that the current instruction drops the reference that `reg` has been read from. `successor` takes its place,
 // and may be null. A second note on the same register has no effect.
 void NoteDrop(Trace& trace, Register reg, Object* successor);
-// The same for a reference that `read` gives, or null if there is none. The arguments are as for Trace::Read, but
-// nothing is assumed of the result.
+// This does the same for a reference that `read` gives, or null if there is none. The arguments are as for Trace::Read,
+// but nothing is assumed of the result.
 void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_view text, Object* successor);
-// The same for a key that is removed from a real dict or set.
+// This does the same for a key that is removed from a real dict or set.
 void NoteDropOfKey(Trace& trace, Object* container, Object* key);
 // Takes back the notes on the reference that `read` gives, since the region has put it back in its place.
 void ForgetDrop(Trace& trace, Native read, const Objects& operands);
