@@ -126,10 +126,8 @@ def _new_wrapper(fn: Any, compilation: Compilation | None) -> Any:
     return wrapper
 
 
-def _wrap_apart(like: Compilation | None, fn: Any, *, allows_breaks: bool = False) -> Any:
+def _wrap_apart(like: Compilation | None, fn: Any) -> Any:
     """Each way into a module has its own root, so that they do not share a limit on recompilations."""
-    if like and allows_breaks:
-        like = dataclasses.replace(like, settings=dataclasses.replace(like.settings, fullgraph=False))
     return _new_wrapper(fn, like and dataclasses.replace(like, root=_shared_root(fn, like.requested, like.settings)))
 
 

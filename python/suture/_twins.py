@@ -5,28 +5,25 @@ with the same state, and its methods run with the twin as `self`. Only the call,
 `forward` is made of are its own: they run compiled code on the original, which never learns of the twin. The
 other methods are given twins of the submodules, called its parts, so that what they call is compiled too.
 
-`type`, `id` and `is` would tell a part from its submodule. So a method that uses them is given no parts: it is compiled
-as a whole, and runs on the original.
+A part must not be stored, returned to the program, or shown to `type` and `is`. So it is given only to code that goes
+on to call it, or to read from it. Every other use gets the submodule itself.
 """
 
 import copy
-import functools
 import inspect
 import sys
 import weakref
 from collections.abc import Callable, Iterator
-from types import FrameType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, SupportsIndex
 
 from . import _core
-from ._module_methods import methods_that_ask_for_identity, steps_of_forward
+from ._module_methods import Fate, fate_of_attribute, fate_of_call, fate_of_items, fate_of_self, steps_of_forward
 from ._modules import is_dynamo_tracing, is_module
 from ._prelude.intrinsics import is_compiling
 
 _IS_IMMUTABLE = 1 << 8  # The flag of a class that is written in C.
-_twin_classes: weakref.WeakValueDictionary[type, type] = weakref.WeakValueDictionary()
-# A submodule has one part however it is reached, so that `is` tells the same of parts as of submodules.
-_live_parts: weakref.WeakValueDictionary[tuple[int, int], Any] = weakref.WeakValueDictionary()
+_twin_classes: weakref.WeakValueDictionary[tuple[type, type], type] = weakref.WeakValueDictionary()
 
 
 def _function_and_self(method: Any) -> tuple[Any, Any]:
@@ -54,27 +51,6 @@ class _CompiledMethod:
         setattr(twin.__wrapped__, self.name, value)
 
 
-def _without_parts(name: str, definition: Any, names: set[str]) -> Any:
-    """Gives what a twin's class has in place of a method or property that asks for identity and uses these names."""
-
-    def is_given_parts(twin: Any) -> bool:
-        is_container = hasattr(type(twin), "__getitem__") or hasattr(type(twin), "__iter__")
-        return (is_container or not names.isdisjoint(twin._modules)) and not _is_traced()
-
-    def method(twin: Any, /, *args: Any, **kwargs: Any) -> Any:
-        plain = getattr(type(twin).__bases__[1], name)
-        function: Any = plain.fget if type(plain) is property else plain
-        if not is_given_parts(twin):
-            return function(twin, *args, **kwargs)
-        wrapper = twin._suture_methods.get(name)
-        if wrapper is None or wrapper.__wrapped__ is not function:
-            wrapper = twin._suture_methods[name] = twin._suture_wrap(function, allows_breaks=True)
-        result = wrapper(twin.__wrapped__, *map(_without_part, args), **kwargs)
-        return twin if result is twin.__wrapped__ else result
-
-    return property(method) if type(definition) is property else functools.wraps(definition)(method)
-
-
 class Twin:
     """The first base of a twin's class. The second is the module's class."""
 
@@ -85,7 +61,6 @@ class Twin:
     _suture_wrapper: Any  # It wraps the module.
     _suture_methods: dict[str, Any]  # The wrapper of what each compiled method has last found.
     _suture_parts: dict[Any, Any]  # The twins of submodules, by their names or indices.
-    _suture_is_part: bool
 
     def __init_subclass__(cls) -> None:
         """The hook of the module's class might register the twin's class in its place."""
@@ -108,18 +83,18 @@ class Twin:
         is_method = type(found) is MethodType and is_module(found.__self__)
         if not (is_method or is_module(found)) or _is_traced():
             return found
-        if is_method:  # A wrapper such as PEFT's passes on the methods of the model inside it.
-            is_passed_on = found.__self__ is not self.__wrapped__ and getattr(found.__self__, name, None) == found
-            return getattr(_part(self, name, found.__self__), name) if is_passed_on else found
-        return _part(self, name, found) if self._suture_is_part or _is_method_of(self, sys._getframe(1)) else found
+        frame = sys._getframe(1)
+        # A wrapper such as PEFT's passes on the methods of the model inside it, which the program may call too.
+        if not _is_method_of(self, frame):
+            return _method_of_part(self, name, found) if is_method else found
+        if not _stays(frame, fate_of_attribute(frame, name)):
+            return found
+        return _method_of_part(self, name, found) if is_method else _part(self, name, found)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Putting back a method or a part that was read from the twin leaves the original uncompiled."""
+        """Putting back a method that was read from the twin leaves the original uncompiled."""
         is_own = name in self._suture_methods and value is self._suture_methods[name]
-        setattr(self.__wrapped__, name, value.__wrapped__ if is_own else _without_part(value))
-
-    def add_module(self, name: str, module: Any) -> None:
-        self.__wrapped__.add_module(name, _without_part(module))
+        setattr(self.__wrapped__, name, value.__wrapped__ if is_own else value)
 
     def __delattr__(self, name: str) -> None:
         delattr(self.__wrapped__, name)
@@ -139,8 +114,6 @@ class Twin:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         module = copy.deepcopy(self.__wrapped__, memo)
-        if self._suture_is_part:
-            return module
         # A module that refers to its twin has had that copied by now.
         return memo[id(self)] if id(self) in memo else twin_of(module, self._suture_wrap)
 
@@ -151,8 +124,30 @@ class Twin:
         return self.__reduce__()
 
 
-def _without_part(value: Any) -> Any:
-    return value.__wrapped__ if issubclass(type(value), Twin) and value._suture_is_part else value
+class _Part(Twin):
+    """The twin of a submodule. Each attribute comes from the submodule, so that no method gets the part unchecked."""
+
+    __slots__ = ()
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in _SLOTS:
+            return object.__getattribute__(self, name)
+        raise AttributeError(name)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.__wrapped__, name)
+        is_compiled = name == "__call__" or (name in vars(type(self)) and not name.startswith("_"))
+        if not (is_compiled or type(found) is MethodType or is_module(found)) or _is_traced():
+            return found
+        frame = sys._getframe(1)
+        if not _stays(frame, fate_of_attribute(frame, name)):
+            return found
+        if is_compiled:
+            return object.__getattribute__(self, name)
+        return _method_of_part(self, name, found) if type(found) is MethodType else _part(self, name, found)
+
+
+_SLOTS = tuple(Twin.__annotations__)
 
 
 def _is_traced() -> bool:
@@ -166,20 +161,61 @@ def _is_method_of(twin: Twin, frame: FrameType) -> bool:
     return frame.f_code.co_qualname.startswith(tuple(f"{base.__qualname__}." for base in own))
 
 
+def _may_ask(twin: Twin, frame: FrameType) -> bool:
+    """Only the methods of a twin, and what they call, can be holding a part."""
+    return issubclass(type(twin), _Part) or _is_method_of(twin, frame)
+
+
+def _stays(frame: FrameType, fate: Fate) -> bool:
+    """What a getter returns is up to its caller, unless a decorator such as a cache stands between the two."""
+    while fate is Fate.IS_RETURNED:
+        code = frame.f_code
+        twin: Any = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+        if not (issubclass(type(twin), Twin) and frame.f_back and _may_ask(twin, frame.f_back)):
+            return False
+        getter = inspect.getattr_static(twin.__wrapped__, code.co_name, None)
+        if getattr(getter.fget if type(getter) is property else getter, "__code__", None) is not code:
+            return False
+        frame = frame.f_back
+        fate = (fate_of_attribute if type(getter) is property else fate_of_call)(frame, code.co_name)
+    return fate is Fate.STAYS
+
+
+def _generates(code: CodeType) -> bool:
+    """The `generate` of transformers passes its model and its encoder to other functions, but keeps neither."""
+    return "GenerationMixin." in code.co_qualname
+
+
 def _part(twin: Twin, key: Any, found: Any) -> Any:
+    if found is twin.__wrapped__:
+        return twin
     if not is_module(found) or issubclass(type(found), Twin) or not can_have_twin(found):
         return found
     part = twin._suture_parts.get(key)
     if part is None or part.__wrapped__ is not found:
-        identity = id(twin._suture_wrap), id(found)
-        if (part := _live_parts.get(identity)) is None:
-            part = _live_parts[identity] = twin_of(found, twin._suture_wrap, is_part=True)
-        twin._suture_parts[key] = part
+        part = twin._suture_parts[key] = twin_of(found, twin._suture_wrap, _Part)
     return part
 
 
+def _method_of_part(twin: Twin, name: str, method: Any) -> Any:
+    """Binds a submodule's method to its part, unless the part would escape from it as `self`."""
+    function, owner = method.__func__, method.__self__
+    if type(function) is not FunctionType or (function.__module__ or "").startswith("torch.nn."):
+        return method
+    if (part := _part(twin, name, owner)) is owner:
+        return method
+    if name in part._suture_methods and getattr(owner, name) == method:
+        return object.__getattribute__(part, name)
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return MethodType(function, part) if code and (_generates(code) or fate_of_self(code) is Fate.STAYS) else method
+
+
 def _gives_parts(twin: Twin) -> bool:
-    return not _is_traced() and (twin._suture_is_part or _is_method_of(twin, sys._getframe(2)))
+    """Whoever was given a part has been checked for what it does with the items too."""
+    if _is_traced():
+        return False
+    frame = sys._getframe(2)
+    return issubclass(type(twin), _Part) or (_is_method_of(twin, frame) and _stays(frame, fate_of_items(frame)))
 
 
 def _get_item(twin: Any, key: Any) -> Any:
@@ -192,6 +228,19 @@ def _iterate(twin: Any) -> Iterator[Any]:
         plain: Iterator[Any] = iter(twin.__wrapped__)
         return plain
     return (_part(twin, repr(index), found) for index, found in enumerate(twin.__wrapped__))
+
+
+def _get_encoder(twin: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """This getter of transformers compares its candidates, so it runs on the original."""
+    found = twin.__wrapped__.get_encoder(*args, **kwargs)
+    if found is twin.__wrapped__ and not issubclass(type(twin), _Part):
+        return twin
+    if _is_traced() or not _may_ask(twin, frame := sys._getframe(1)):
+        return found
+    # With a device map, `generate` would put a hook on the encoder that holds the part.
+    is_safe = _generates(frame.f_code) and not hasattr(twin.__wrapped__, "hf_device_map")
+    is_safe = is_safe or _stays(frame, fate_of_call(frame, "get_encoder"))
+    return _part(twin, "get_encoder", found) if is_safe else found
 
 
 class _TwinClass(type):
@@ -214,22 +263,21 @@ class _TwinClass(type):
         return hash(cls.__bases__[1])
 
 
-def _twin_class(cls: type) -> type:
-    if (known := _twin_classes.get(cls)) is not None:
+def _twin_class(cls: Any, kind: type[Twin]) -> type:
+    if (known := _twin_classes.get((cls, kind))) is not None:
         return known
     metaclass: Any = type("TwinClass", (_TwinClass, type(cls)), {})
     namespace = {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
-    namespace["__slots__"] = tuple(Twin.__annotations__)
+    namespace["__slots__"] = _SLOTS
     containers = {"__getitem__": _get_item, "__iter__": _iterate}
     namespace |= {name: method for name, method in containers.items() if hasattr(cls, name)}
+    if getattr(getattr(cls, "get_encoder", None), "__module__", "") == "transformers.modeling_utils":
+        namespace["get_encoder"] = _get_encoder
     namespace |= {name: _CompiledMethod(name) for name in steps_of_forward(cls)}
-    for name, names in methods_that_ask_for_identity(cls).items():
-        if type(definition := inspect.getattr_static(cls, name)) in (FunctionType, property):
-            namespace[name] = _without_parts(name, definition, names)
     if hasattr(cls, "recompile"):  # That of `fx.GraphModule` rewrites `type(self)`, which must be the original's class.
         namespace["recompile"] = property(lambda twin: twin.__wrapped__.recompile)
-    made: type = type.__new__(metaclass, cls.__name__, (Twin, cls), namespace)
-    return _twin_classes.setdefault(cls, made)
+    made: type = type.__new__(metaclass, cls.__name__, (kind, cls), namespace)
+    return _twin_classes.setdefault((cls, kind), made)
 
 
 def can_have_twin(module: Any) -> bool:
@@ -237,13 +285,12 @@ def can_have_twin(module: Any) -> bool:
     return not any(base.__flags__ & _IS_IMMUTABLE for base in type(module).__mro__[:-1])
 
 
-def twin_of(module: Any, wrap: Callable[..., Any], *, is_part: bool = False) -> Any:
-    twin = _core.new_twin(_twin_class(module.__class__))
+def twin_of(module: Any, wrap: Callable[..., Any], kind: type[Twin] = Twin) -> Any:
+    twin = _core.new_twin(_twin_class(module.__class__, kind))
     names = [name for name, value in vars(type(twin)).items() if type(value) is _CompiledMethod]
     methods = {name: wrap(getattr(module, name)) for name in names}
     slots = {"_suture_wrap": wrap, "_suture_wrapper": wrap(module), "_suture_methods": methods}
-    slots |= {"_suture_parts": {}, "_suture_is_part": is_part}
-    for name, value in {"__wrapped__": module, "__dict__": vars(module), **slots}.items():
+    for name, value in {"__wrapped__": module, "__dict__": vars(module), "_suture_parts": {}, **slots}.items():
         object.__setattr__(twin, name, value)
     return twin
 

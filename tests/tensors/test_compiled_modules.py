@@ -220,6 +220,9 @@ class Towers(nn.Module):
         self.text = Encoder()
         self.layers = nn.ModuleList([nn.Linear(3, 3), nn.Tanh()]).requires_grad_(False)
 
+    def forward(self, x):
+        return self.get_body()(x)
+
     def child(self, x):
         return self.text(x)
 
@@ -235,6 +238,35 @@ class Towers(nn.Module):
     def each(self, x):
         return [layer(x) for layer in self.layers]
 
+    def variable(self, x):
+        text = self.text
+        text.eval()
+        return [text(each, **{"shift": 1.0 if x.ndim else 0.0}) for each in [x]]
+
+    def loop(self, x):
+        for index, layer in enumerate(reversed(self.layers)):
+            x = layer(x) + index
+        return x
+
+    def pairs(self, x):
+        return sum(layer(x) * gain for gain, layer in zip((1, 2), self.layers[:2], strict=True))
+
+    def choice(self, x):
+        return (self.text if x.ndim == 2 else self.layers[0])(x)
+
+    def by_name(self, x, name="text"):
+        return getattr(self, name).forward(x)
+
+    def get_body(self):
+        return self.text.body
+
+    @property
+    def body(self):
+        return self.get_body()
+
+    def getter(self, x):
+        return self.body(x)
+
     def tie(self):
         self.other = self.text
 
@@ -248,12 +280,16 @@ class Delegator(nn.Module):
         return super().__getattr__(name) if name == "inner" else getattr(self.inner, name)
 
 
-@pytest.mark.parametrize("method", ["child", "grandchild", "method_of_child", "item", "each"])
+CALLS = dict.fromkeys(["child", "grandchild", "method_of_child", "item", "variable", "choice", "by_name", "getter"], 1)
+CALLS |= {"each": 2, "loop": 2, "pairs": 2}
+
+
+@pytest.mark.parametrize("method", CALLS)
 def test_a_method_that_only_calls_submodules_runs_them_compiled(method):
     model, x = Towers(), torch.randn(4, 3)
     compiled = eager(model, fullgraph=True)
     assert_same(getattr(compiled, method)(x), getattr(model, method)(x))
-    assert sum(runs(compiled)) == (2 if method == "each" else 1)
+    assert sum(runs(compiled)) == sum(runs()) == CALLS[method]
 
 
 def test_a_method_that_is_passed_on_from_an_inner_module_is_compiled():

@@ -1,72 +1,172 @@
-"""A method of a compiled module finds the same types and identities as one of the original."""
+"""A method of a compiled module finds, stores and returns the same submodules as one of the original."""
+
+import functools
+import inspect
+import operator
+import pickle
 
 import pytest
 import torch
 from support import eager, runs
 from tensor_checks import assert_same
 from torch import nn
-
-import suture
+from transformer_models import MODELS, SEQ2SEQ, build, tokens
 
 
 def is_linear(module):
     return type(module) is nn.Linear
 
 
+class Head(nn.Linear):
+    def itself(self):
+        return self
+
+    def enrol(self, table):
+        table.append(self)
+
+    def train(self, mode=True):
+        return super().train(mode)
+
+
 class Stack(nn.Module):
     def __init__(self):
         super().__init__()
-        self.layers, self.head = nn.ModuleList([nn.Linear(3, 3), nn.Tanh()]), nn.Linear(3, 3)
+        self.layers, self.head = nn.Sequential(nn.Linear(3, 3), nn.Tanh()), Head(3, 3)
+        self.kept = [self.head]
         self.requires_grad_(False)
 
+    def forward(self, x):
+        return self.layers(x)
+
+    def __len__(self):
+        return sum(type(layer) is nn.Linear for layer in self.layers)
+
+    def __contains__(self, module):
+        return module is self.head
+
+    def get_head(self):
+        return self.head
+
+    @functools.cached_property
+    def cached_head(self):
+        return self.head
+
+    @functools.lru_cache  # noqa: B019
+    def remembered_head(self):
+        return self.head
+
     def by_type(self, x):
-        return self.head(x) if type(self.head) is nn.Linear else x
+        return self.head(x) if type(self.head) is Head else x
+
+    def by_name(self, x, name="head"):
+        return self.head(x) * (type(getattr(self, name)) is Head)
+
+    def by_id(self, x):
+        return {id(module): name for name, module in self.named_modules()}[id(self.head)], self.head(x)
+
+    def by_getter(self, x):
+        return self.get_head() is self.kept[0], self.get_head()(x)
+
+    def by_special_methods(self, x):
+        return len(self), self.head in self, self.head(x)
 
     @torch.no_grad()
     def by_function(self, x):
-        return [layer(x) for layer in self.layers if is_linear(layer)]
+        return [layer(x) for layer in self.layers if is_linear(layer)], self.head(x)
 
-    def _is_head(self, module):
-        return module is self.head
+    def by_pickle(self, x):
+        return b"suture" in pickle.dumps(self.head), self.head(x)
 
-    def by_method(self, x):
-        return [module(x) for module in self.children() if self._is_head(module)]
+    def generator(self, x):
+        yield self.head(x) if type(self.head) is Head else x
 
-    def by_id(self, x):
-        names = {id(module): name for name, module in self.named_modules()}
-        suture.graph_break()
-        return names[id(self.head)], self.head(x)
+    async def coroutine(self, x):
+        return self.head(x) if type(self.head) is Head else x
 
-    @property
-    def has_linear_head(self):
-        return is_linear(self.head)
+    def keep_in_a_container(self, x):
+        self.layers = nn.Sequential(*self.layers, self.head)
+        self.kept += [self.head, self.layers[0], *self.layers[:1]]
 
-    def by_property(self, x):
-        return self.head(x) * self.has_linear_head
+    def keep_a_variable(self, x):
+        for index, layer in enumerate(self.layers):
+            if index < 2:
+                layer(x)
+            self.kept.append(layer)
 
-    def by_generator(self, x):
-        yield from (layer(x) for layer in self.layers if is_linear(layer))
+    def keep_while_calling(self, x):
+        (head := self.head)(x)
+        self.kept.append(head)
 
-    def freeze(self):
-        self.head.frozen = is_linear(self.head)
-        return self
+    def keep_a_pair(self, x):
+        self.kept += [pair[1] for pair in enumerate(self.layers)]
+
+    def keep_what_a_method_returns(self, x):
+        self.kept += [self.head.eval(), self.head.train(), self.head.itself(), *self.head.modules()]
+
+    def keep_from_inside(self, x):
+        self.head.enrol(self.kept)
+        self.head.apply(self.kept.append)
+
+    def keep_a_method(self, x):
+        self.kept += [self.head.forward, self.head.__call__]
+
+    def keep_a_closure(self, x):
+        head = self.head
+        self.kept.append(lambda x: head(x))
+
+    def keep_in_a_cache(self, x):
+        self.cached_head(x), self.remembered_head()(x)
+        self.kept += [self.cached_head, self.remembered_head()]
+
+    def keep_through_native_code(self, x):
+        operator.attrgetter("head")(self)(x)
+        self.kept += map(getattr, [self], ["head"])
 
 
 @pytest.mark.parametrize("method", [name for name in vars(Stack) if name.startswith("by_")])
-def test_a_method_that_asks_for_identity_is_exact_and_compiled(method):
+def test_a_method_that_asks_for_identity_is_exact_and_its_call_is_compiled(method):
     model, x = Stack(), torch.rand(2, 3)
     compiled = eager(model, fullgraph=True)
-    assert_same(list(getattr(compiled, method)(x)), list(getattr(model, method)(x)))
-    assert sum(runs(compiled)) == sum(runs()) == 1
+    assert_same(getattr(compiled, method)(x), getattr(model, method)(x))
+    assert runs(compiled) == runs() == [1]
 
 
-def test_such_a_method_returns_the_compiled_module_for_self():
+@pytest.mark.parametrize("method", [name for name in vars(Stack) if name.startswith("keep_")])
+def test_what_a_method_keeps_leaves_the_original_uncompiled(method):
+    model, plain, x = Stack(), Stack(), torch.rand(2, 3)
+    getattr(eager(model), method)(x), getattr(plain, method)(x)
+    assert all(map(operator.is_, map(type, model.kept), map(type, plain.kept))) and len(model.kept) == len(plain.kept)
+    for each in model, *model.kept:
+        each(x)
+    assert runs() == []
+
+
+def test_a_getter_gives_its_outside_caller_the_submodule():
+    model = Stack()
+    compiled = eager(model)
+    assert compiled.get_head() is compiled.cached_head is compiled.remembered_head() is model.head
+
+
+def test_methods_keep_their_kind():
     compiled = eager(Stack())
-    assert compiled.freeze() is compiled and compiled.head.frozen and compiled.has_linear_head
+    assert inspect.isgeneratorfunction(compiled.generator) and inspect.iscoroutinefunction(compiled.coroutine)
+    assert len(list(compiled.generator(torch.rand(2, 3)))) == 1 and runs(compiled) == [1]
 
 
-def test_such_a_method_is_inlined_into_another_region():
+def test_a_method_that_asks_for_identity_is_inlined_into_another_region():
     compiled, x = eager(Stack()), torch.rand(2, 3)
     outer = eager(lambda x: compiled.by_type(x), fullgraph=True)
     assert_same(outer(x), compiled.head(x))
     assert runs() == [1]
+
+
+@pytest.mark.parametrize("name", ["T5ForConditionalGeneration", "BartForConditionalGeneration"])
+def test_generate_compiles_the_encoder_and_getters_give_the_submodules(name):
+    model, prompt = build(name, MODELS[name][0] if name in MODELS else SEQ2SEQ), tokens()
+    compiled = eager(model, backend="reference")
+    options = {"max_new_tokens": 1, "decoder_start_token_id": 1}
+    assert torch.equal(compiled.generate(prompt, **options), model.generate(prompt, **options))
+    assert runs(compiled) == [1, 1]
+    assert compiled.get_encoder() is model.get_encoder()
+    assert compiled.get_input_embeddings() is model.get_input_embeddings()
+    assert compiled.base_model is (compiled if model.base_model is model else model.base_model)
