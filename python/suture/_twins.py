@@ -18,7 +18,8 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, SupportsIndex
 
 from . import _core
-from ._module_methods import Fate, fate_of_attribute, fate_of_call, fate_of_items, fate_of_self, steps_of_forward
+from ._escapes import Fate, fate_of_attribute, fate_of_call, fate_of_items, fate_of_self
+from ._module_methods import steps_of_forward
 from ._modules import is_dynamo_tracing, is_module
 from ._prelude.intrinsics import is_compiling
 

@@ -4,7 +4,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from differential import EXACT, Tolerance, assert_compiles
+from differential import EXACT, Tolerance, assert_compiles, define
 from samples import COMPLEXES, LAYOUTS, awkward, small
 
 import suture
@@ -137,8 +137,9 @@ FUSED = {
 
 @pytest.mark.parametrize("name", FUSED)
 def test_complex_arithmetic_fuses(name):
-    source = textwrap.dedent(FUSED[name])
-    report = assert_compiles(
-        source, {"c": scattered(np.complex128, decades=0.3)}, tolerance=Tolerance(16, 8), backend="llvm"
-    )
-    assert [region.kernels for region in report.regions] == [1]
+    source, c = textwrap.dedent(FUSED[name]), scattered(np.complex128, decades=0.3)
+    assert_compiles(source, {"c": c}, tolerance=Tolerance(16, 8), backend="llvm")
+    # That has asked for every warning, and so also for a kernel that tests the last `z`, which nothing reads.
+    compiled = suture.compile(define(source, ["c"]), fullgraph=True)
+    compiled(c)
+    assert [region.kernels for region in suture.report(compiled).regions] == [1]
