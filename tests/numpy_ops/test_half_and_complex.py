@@ -140,6 +140,6 @@ def test_complex_arithmetic_fuses(name):
     source, c = textwrap.dedent(FUSED[name]), scattered(np.complex128, decades=0.3)
     assert_compiles(source, {"c": c}, tolerance=Tolerance(16, 8), backend="llvm")
     # That has asked for every warning, and so also for a kernel that tests the last `z`, which nothing reads.
-    compiled = suture.compile(define(source, ["c"]), fullgraph=True)
+    compiled = suture.compile(define(source, ["c"])[0], fullgraph=True)
     compiled(c)
     assert [region.kernels for region in suture.report(compiled).regions] == [1]
