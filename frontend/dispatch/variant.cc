@@ -111,8 +111,8 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   if (program.guards.size() >= kLeastGuardsToSummarize)
     quick_guards_ = std::make_unique<QuickGuards>(program, UsedAfterGuards(traced_, *graph_));
   fixed_savings_ = SavedByRegion(traced_, *graph_);
-  has_loop_ = std::ranges::count(graph_->nodes, Op::kPoll, &Node::op) != 0;
-  is_optimistic_ = !has_work_ || (traced_.can_restart && !has_loop_);
+  const bool has_loop = std::ranges::count(graph_->nodes, Op::kPoll, &Node::op) != 0;
+  is_optimistic_ = !has_work_ || (traced_.can_restart && !has_loop);
   if (traced_.changes_objects) PlanSharedExit();
   if (traced_.array_operations == 0 && !has_work_) return;
 
@@ -127,6 +127,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   }
   for (const ExitArray& output : traced_.outputs) is_late_.push_back(bound.OccurIn(output.pattern.shape));
   for (const Node& node : graph_->nodes) {
+    has_side_exit_ |= node.exit != 0;
     needs_host_ |= node.op == Op::kPoll || node.op == Op::kCall || node.op == Op::kBind || node.exit != 0;
     if (node.op == Op::kCall && FunctionOf(graph_->callees[node.number]).task != LibraryFunction::Task::kFetch)
       record_->library_calls.push_back(graph_->callees[node.number].name);
@@ -336,7 +337,8 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
   if (keeps_work && !host.has_error() && !finish_watch(&host)) return RunStatus::kSideExit;
   aftermath.undo = host.undo();
   if (status == RunStatus::kSideExit) {
-    if (aftermath.may_be_stale && !host.has_error() && !Refresh(roots, registers)) {
+    // The exit's tensors would let other threads in again, so such a region starts over in any case.
+    if (aftermath.may_be_stale && !host.has_error() && (traced_.tensor_calls > 0 || !Refresh(roots, registers))) {
       host.Undo();
     } else {
       TakeSideExit(host, registers, continuation);

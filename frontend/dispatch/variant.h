@@ -112,7 +112,7 @@ class Variant {
   std::vector<bool> is_late_;       // Whether the shape of each output is known only while the graph runs.
   ArrayUpdates array_updates_;
   bool needs_host_ = false;
-  bool has_loop_ = false;
+  bool has_side_exit_ = false;  // It has one that keeps its work.
   bool is_optimistic_ = false;  // Other threads may run meanwhile, since the graph can be started again if need be.
   bool is_contended_ = false;   // That has been necessary.
   bool has_dead_end_ = false;   // It has a loop that cannot be left.

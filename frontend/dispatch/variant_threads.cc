@@ -123,10 +123,10 @@ bool Variant::RunTensorSteps(PyObject* const* roots, Registers& registers) {
 // This is for a graph that cannot be started again. False if the call must be left to the interpreter.
 bool Variant::PrepareToRunAlone(PyObject* const* roots, Registers& registers) {
   if (traced_.tensor_calls == 0) return true;
-  // The sizes that the graph computes are not known yet, hooks would see tensors before they are filled, and a loop
-  // makes further tensors when it pauses.
+  // The sizes that the graph computes are not known yet, hooks would see tensors before they are filled, and a side
+  // exit makes further tensors.
   const auto is_size = [](const ExitArray& output) { return output.symbol >= 0; };
-  if (has_loop_ || std::ranges::count(is_late_, true) != 0 || std::ranges::any_of(traced_.outputs, is_size) ||
+  if (has_side_exit_ || std::ranges::count(is_late_, true) != 0 || std::ranges::any_of(traced_.outputs, is_size) ||
       (autograd_plan_ && HasSavedTensorHooks()))
     return false;
   return RunTensorSteps(roots, registers);

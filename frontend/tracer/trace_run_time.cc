@@ -138,6 +138,7 @@ void Trace::AddWithExit(Node node, bool is_precise) {
   }
   // Going back to the start costs nothing until it happens. In a loop it may repeat much, or a later store may bar it.
   if (is_in_loop || is_precise || !can_restart()) {
+    if (protects_writes && tensor_calls > 0 && HasOtherThreads()) StopSilently();
     if (is_precise || path.snapshot == nullptr || !IsValid(*path.snapshot)) path.snapshot = TakeSnapshot();
     if (path.snapshot != nullptr) {
       node.exit = path.snapshot->exit;

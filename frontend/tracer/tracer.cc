@@ -99,7 +99,11 @@ class Tracer {
   bool ExposesWrites() {
     const std::vector<Node>& nodes = trace().builder().graph().nodes;
     const bool has_dead_end = std::ranges::count(nodes, kNoExit, &Node::exit) != 0;
-    if (!(has_dead_end || trace().may_yield_gil()) || !ChangesObjects()) return false;
+    // PyTorch gives up the GIL while it makes the tensors of a side exit.
+    const auto has_side_exit = [](const Node& node) { return node.exit > 0; };
+    const bool may_yield =
+        trace().may_yield_gil() || (trace().tensor_calls > 0 && std::ranges::any_of(nodes, has_side_exit));
+    if (!(has_dead_end || may_yield) || !ChangesObjects()) return false;
     const bool can_start_again = CanRestart() && std::ranges::count(nodes, Op::kPoll, &Node::op) == 0;
     return has_dead_end || (!can_start_again && trace().HasOtherThreads());
   }
