@@ -15,7 +15,7 @@ using WeakFrame = std::shared_ptr<PyFrameObject*>;
 
 // A frame takes no weak references. But a finished one never calls its `f_trace`, which dies with it.
 WeakFrame WatchLifetime(PyFrameObject* frame) {
-  const WeakFrame weak = std::make_shared<PyFrameObject*>(frame);
+  WeakFrame weak = std::make_shared<PyFrameObject*>(frame);
   const Ref sentinel = Ref::Steal(PyCapsule_New(new WeakFrame(weak), nullptr, [](PyObject* capsule) {
     const std::unique_ptr<WeakFrame> held(static_cast<WeakFrame*>(PyCapsule_GetPointer(capsule, nullptr)));
     **held = nullptr;
