@@ -102,7 +102,8 @@ class KernelEmitter {
     b_.SetInsertPoint(rare);
   }
 
-  // Of the values that `rare` makes, only its changes to `results` are kept. It may skip to the block that it is given.
+  // This emits the code of `rare`, which may give `results` other values. Its other values are forgotten afterwards.
+  // It may skip the rest of itself by jumping to the block that it is given.
   void MayReplace(const std::vector<int>& results, absl::FunctionRef<void(llvm::BasicBlock*)> rare) {
     const std::vector<Value*> before = values_;
     llvm::BasicBlock* onward = NewBlock();

@@ -40,7 +40,7 @@ struct PlannedCheck {
   OverflowCheck check;
   Method method = Method::kExact;
   std::vector<Value*> starts;     // A running total has these values before the loop.
-  std::vector<Operand> operands;  // These are the factors, or all that one turn can add to the total.
+  std::vector<Operand> operands;  // A product has its factors here, and a total what one turn can add to it.
 
   bool is_bounded() const { return method != Method::kExact; }
 };
@@ -190,8 +190,8 @@ class Planner {
   llvm::ScalarEvolution& evolution_;
   llvm::AAResults& aliases_;
   std::vector<Instruction*> accesses_;
-  llvm::SetVector<Value*> carried_;      // These depend on earlier turns, and are not mere counters.
-  llvm::SetVector<Value*> overwritten_;  // These depend on elements that the loop overwrites.
+  llvm::SetVector<Value*> carried_;      // These values depend on earlier turns, and are not mere counters.
+  llvm::SetVector<Value*> overwritten_;  // These values depend on elements that the loop overwrites.
 };
 
 // LLVM does not vectorise its own intrinsics for this. The result has the operands' type, and is 1 or 0.

@@ -15,14 +15,17 @@ import suture
 
 
 @contextlib.contextmanager
-def alarm(handler, seconds=0.05, again=0.0):
-    before = signal.signal(signal.SIGVTALRM, handler)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, again)
+def alarm(handler, seconds=0.05, again=0.0, counts_real_time=False):
+    number, timer = (
+        (signal.SIGALRM, signal.ITIMER_REAL) if counts_real_time else (signal.SIGVTALRM, signal.ITIMER_VIRTUAL)
+    )
+    before = signal.signal(number, handler)
+    signal.setitimer(timer, seconds, again)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)
+        signal.setitimer(timer, 0)
+        signal.signal(number, before)
 
 
 def time_out(*_):

@@ -1,27 +1,14 @@
 """A loop that must go in order, and so cannot be cut into slices, still ends when a signal handler raises."""
 
-import contextlib
-import signal
+import functools
 
 import numpy as np
 import pytest
 from support import eager, runs
+from test_interruption import alarm as any_alarm
+from test_interruption import time_out
 
-
-@contextlib.contextmanager
-def alarm(handler, seconds=0.05, again=0.0):
-    """It counts real time, since much of a scan's goes to page faults."""
-    before = signal.signal(signal.SIGALRM, handler)
-    signal.setitimer(signal.ITIMER_REAL, seconds, again)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
-
-
-def time_out(*_):
-    raise TimeoutError
+alarm = functools.partial(any_alarm, counts_real_time=True)  # Much of a scan's time goes to page faults.
 
 
 def scan_into(x, out):

@@ -1,7 +1,11 @@
 """Threads that share an array lose no more updates to it than they do in the plain function."""
 
+import array
+import ctypes
+import decimal
 import threading
 import time
+import types
 import warnings
 
 import numpy as np
@@ -119,3 +123,28 @@ def test_undoing_a_loop_leaves_what_another_thread_has_written():
     thread.join()
     assert shared.tolist() == [7, 1, 0, 0, 0]
     assert region_runs(work) == 2
+
+
+def add_to_item(shared, x):
+    shared.items[0] += 1
+    return x + 1
+
+
+def add_to_field(shared, x):
+    shared.field.value += 1
+    return x + 1
+
+
+def add_to_decimal(shared, x):
+    shared.total += 1
+    return x + 1
+
+
+@pytest.mark.parametrize("program", [add_to_item, add_to_field, add_to_decimal])
+def test_an_update_with_a_break_in_it_is_not_lost_while_the_rest_is_compiled(program):
+    f, x = suture.compile(program, options={"back_off": False}), np.ones(8)
+    shared = types.SimpleNamespace(items=array.array("q", [0]), field=ctypes.c_long(), total=decimal.Decimal())
+    with switch_interval(1e-5):
+        together(lambda: [f(shared, x) for _ in range(3000)], 4)
+    assert shared.items[0] + shared.field.value + shared.total == 12_000
+    assert region_runs(f) > 0

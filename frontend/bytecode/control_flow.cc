@@ -149,6 +149,24 @@ bool InspectsFrames(PyObject* code) {
                              [&](const char* name) { return PySequence_Contains(names, Intern(name)) == 1; });
 }
 
+bool IsCall(const CodeInstruction& instruction) {
+  return instruction.opcode == Opcode::kApply && instruction.operation >= Operation::kCall &&
+         instruction.operation <= Operation::kCallUnpacked;
+}
+
+int EndOfUpdate(const Code& code, int pc) {
+  constexpr Operation kWrites[] = {Operation::kSetItem, Operation::kSetAttribute, Operation::kStoreCell,
+                                   Operation::kStoreGlobal};
+  int end = -1;
+  for (; pc < std::ssize(code.instructions); ++pc) {
+    const CodeInstruction& instruction = code.instructions[pc];
+    if (instruction.opcode < Opcode::kJump) continue;
+    if (instruction.opcode != Opcode::kApply || IsCall(instruction)) break;
+    if (std::ranges::count(kWrites, instruction.operation) != 0) end = pc;
+  }
+  return end;
+}
+
 const std::vector<bool>& LiveLocals(const Code& code, int pc) {
   if (code.live_locals.empty()) code.live_locals = FindLiveLocals(code);
   return code.live_locals[pc];

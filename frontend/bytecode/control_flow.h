@@ -27,6 +27,12 @@ bool Mentions(PyObject* text, PyObject* name);
 // Whether the code object names one of the ways to reach another function's frame.
 bool InspectsFrames(PyObject* code);
 
+// This says whether the instruction is a call, after which CPython may let another thread run.
+bool IsCall(const CodeInstruction& instruction);
+// This gives the last write to an object that follows from `pc` on with no call or jump between, or else -1. CPython
+// lets no other thread run on the way there.
+int EndOfUpdate(const Code& code, int pc);
+
 // For each local, whether its value before instruction `pc` may yet be read.
 const std::vector<bool>& LiveLocals(const Code& code, int pc);
 

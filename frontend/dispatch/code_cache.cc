@@ -5,10 +5,12 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "frontend/bytecode/control_flow.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/generator.h"
 #include "frontend/dispatch/missing_support.h"
 #include "frontend/dispatch/native.h"
+#include "frontend/python/requests.h"
 
 namespace suture {
 namespace {
@@ -177,6 +179,10 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
     if (cause.stack.empty())
       subject_.journal->AddFallback({subject_.owner, subject_.owner.home, cause.reason, cause.code()});
   }
+  // The step at the region's end may lie within an update, which nothing may interrupt.
+  for (const Frame<Register>& frame : traced.ending.frames)
+    PrepareStandIns(*frame.code, frame.pc,
+                    std::max(frame.pc, HasOtherThreads() ? EndOfUpdate(*frame.code, frame.pc) : -1));
   auto variant = std::make_unique<Variant>(std::move(traced), settings(), roots);
   if (variant->needs_autograd()) {
     has_autograd_ = true;

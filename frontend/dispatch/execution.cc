@@ -11,6 +11,7 @@
 #include "frontend/dispatch/errors.h"
 #include "frontend/ops/torch/checkpoints.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/requests.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/strided.h"
 #include "frontend/python/versions.h"
@@ -222,6 +223,7 @@ void Execution::StepAfter(const Variant& variant) {
     return interpreter_.Raise(std::move(stop));
   }
   const Ending& ending = variant.ending();
+  may_be_in_update_ = !IsCall(interpreter_.frames().back().instruction());
   const int64_t errors = interpreter_.errors();
   if (ending.leads_to_error) {
     is_strict_ = false;
@@ -283,6 +285,21 @@ bool Execution::IsAtLoopToResume() {
   return !IsFor(*frame.code, frame.pc) || Py_REFCNT(frame.slots.end()[-frame.instruction().arg].get()) == 1;
 }
 
+// Other threads run while a site is compiled, which must not come between the read and the write of `a[0] += 1`. So
+// this interprets the rest of such an update, and then compiles the site for later calls. False if there is no need.
+bool Execution::FinishUpdateFirst(Site& site, PyObject* const* roots) {
+  if (!HasOtherThreads() || site.is_closed || cache_.settings().fullgraph || cache_.MayBeRepeated()) return false;
+  const RealFrames& frames = interpreter_.frames();
+  const int end = EndOfUpdate(*frames.back().code, frames.back().pc);
+  const auto misses = [&](const auto& variant) { return variant->Explain(roots).has_value(); };
+  if (end < 0 || !std::ranges::all_of(site.variants, misses)) return false;
+  const RealFrames at_site = frames;
+  const int64_t errors = interpreter_.errors();
+  while (interpreter_.errors() == errors && frames.back().pc <= end) Step();
+  if (interpreter_.errors() == errors) cache_.Compile(site, at_site, roots, false);
+  return true;
+}
+
 void Execution::RunRegionOrStep() {
   RealFrames& frames = interpreter_.frames();
   Site* site = !uses_sites_ || IsWatchedByTool() ? nullptr : cache_.SiteOf(frames, adds_sites_);
@@ -293,6 +310,7 @@ void Execution::RunRegionOrStep() {
   Continuation continuation;
   const Variant* variant = nullptr;
   try {
+    if (std::exchange(may_be_in_update_, false) && FinishUpdateFirst(*site, roots.data())) return;
     if (!MayBeCheckpointed() || CheckpointsAllowRegion())
       variant =
           RunSite(cache_, *site, roots.data(), [&] { return absl::MakeConstSpan(frames); }, is_strict_, continuation);

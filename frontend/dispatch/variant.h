@@ -83,7 +83,7 @@ class Variant {
   Executable::Work Estimate(SymbolValues symbols) const;
   Ref CustomArguments(const Registers& registers) const;
 
-  // These are in variant_threads.cc.
+  // The methods that deal with other threads are defined in variant_threads.cc.
   void PlanSharedExit();
   void PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work,
                    bool may_be_undone) const;

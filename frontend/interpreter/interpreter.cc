@@ -1,5 +1,7 @@
 #include "frontend/interpreter/interpreter.h"
 
+#include "frontend/bytecode/control_flow.h"
+
 #include <algorithm>
 
 #include "frontend/interpreter/natives.h"
@@ -123,8 +125,7 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
   }
   // CPython handles signals after a call, but not between `__enter__` and the block that it protects.
   const CodeInstruction* instruction = &frames_.back().instruction();
-  const bool checks_signals = operation >= Operation::kCall && operation <= Operation::kCallUnpacked &&
-                              instruction[0].handler == instruction[1].handler;
+  const bool checks_signals = IsCall(*instruction) && instruction[0].handler == instruction[1].handler;
   const auto perform = [&] {
     Ref result = Ref::Steal(NativeOf(operation)(objects.data(), objects.size()));
     return result && checks_signals && PyErr_CheckSignals() < 0 ? nullptr : result.release();

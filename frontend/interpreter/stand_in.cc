@@ -39,20 +39,19 @@ Ref TupleOfCells(const Code& code, Get get) {
   return tuple;
 }
 
-PyObject* StubFor(const RealFrame& frame) {
-  const Code& code = *frame.code;
+PyObject* StubFor(const Code& code, int pc) {
   if (code.stubs.empty()) code.stubs.resize(code.instructions.size());
-  if (code.stubs[frame.pc]) return code.stubs[frame.pc].get();
+  if (code.stubs[pc]) return code.stubs[pc].get();
   const Ref cell_names = TupleOfCells(code, [&](int local) { return code.local_names[local]; });
-  const Span& span = frame.instruction().span;
-  code.stubs[frame.pc] =
+  const Span& span = code.instructions[pc].span;
+  code.stubs[pc] =
       Ref::Checked(PyObject_CallFunction(Prelude("frames.make_stub"), "OOOiiii", code.object.get(), cell_names.get(),
                                          Callback(), span.line, span.end_line, span.column, span.end_column));
-  return code.stubs[frame.pc].get();
+  return code.stubs[pc].get();
 }
 
 Ref FunctionFor(const RealFrame& frame) {
-  PyObject* stub = StubFor(frame);
+  PyObject* stub = StubFor(*frame.code, frame.pc);
   Ref function = Ref::Checked(PyFunction_New(stub, PyFunction_GET_GLOBALS(frame.function.get())));
   if (reinterpret_cast<PyCodeObject*>(stub)->co_nfreevars == 0) return function;
   // A frame makes its cells in its first instructions, so it may not have them yet.
@@ -126,6 +125,12 @@ PyObject* RunUnderAll(absl::Span<RealFrame> frames, Action action, PyObject* lef
 }
 
 }  // namespace
+
+void PrepareStandIns(const Code& code, int first, int last) {
+  for (int pc = first; !code.is_hidden && pc <= last; ++pc) {
+    if (code.instructions[pc].opcode == Opcode::kApply) StubFor(code, pc);
+  }
+}
 
 void DropOwnEntries(PyObject* exception) {
   const Ref traceback = Ref::Steal(PyException_GetTraceback(exception));

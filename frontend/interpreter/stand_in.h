@@ -19,6 +19,10 @@ using RealFrame = Frame<Ref>;
 PyObject* RunUnderStandIns(absl::Span<RealFrame> frames, absl::FunctionRef<PyObject*()> action,
                            PyObject* left_out = nullptr);
 
+// This makes the stubs for the instructions from `first` to `last` ahead of their use, since making one runs Python
+// code, which may let another thread in. It throws PythonError.
+void PrepareStandIns(const Code& code, int first, int last);
+
 // Drops the first entries of a traceback while they belong to the prelude.
 void DropOwnEntries(PyObject* exception);
 

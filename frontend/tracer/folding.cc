@@ -56,7 +56,7 @@ bool HoldsNumpyScalar(PyObject* value) {
   return PyArray_IsScalar(value, Generic);
 }
 
-// Of the functions that guards compute, only NumPy's warn for some values and not for others. A comparison does so only
+// Guards may compute an operation for values that make it warn, if the operation is NumPy's. A comparison warns only
 // if it casts a Python number to a narrow float.
 bool MayWarnOfValues(PyObject* result, const Objects& operands) {
   if (!PyArray_IsScalar(result, Bool)) return IsPureValue(result) && HoldsNumpyScalar(result);

@@ -14,7 +14,7 @@ namespace {
 
 using Args = PyObject* const*;
 
-// These follow the native's own operands. All but the function are ints.
+// The guard's step has these further operands after those of the operation. All but the function are ints.
 enum Extra : uint8_t { kNative, kFunction, kCode, kPosition, kExtraCount };
 
 constexpr size_t kMostNamedOperands = 10;
