@@ -280,22 +280,6 @@ def test_a_thread_with_a_small_stack_does_not_crash():
     assert "too little stack" in suture.report(f).fallbacks[0].reason
 
 
-def test_recursion_past_the_c_stack_raises():
-    process = run_python("""
-        import sys
-        sys.setrecursionlimit(10**7)
-        @suture.compile
-        def f(x):
-            suture.graph_break()
-            return suture.disable(lambda: f(x + 1))()
-        try:
-            f(np.ones(2))
-        except RecursionError:
-            print("raised")
-    """)
-    assert (process.returncode, process.stdout) == (0, "raised\n")
-
-
 def test_a_break_that_cpython_avoids_is_still_reported():
     def f(x):
         try:

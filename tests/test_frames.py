@@ -3,6 +3,7 @@
 import ctypes
 import inspect
 import sys
+import traceback
 
 import numpy as np
 import pytest
@@ -111,3 +112,80 @@ def test_a_callee_reads_the_temporary_of_a_native_loop_after_another_break(by_fu
 
     compiled = eager(with_function if by_function else with_formula)
     assert (compiled(vec(20)), runs(compiled)) == (400, [1])
+
+
+class Scope:
+    """Keeps its caller's frame, as a library does that evaluates formulas later."""
+
+    @suture.disable
+    def __init__(self):
+        self.frame = sys._getframe(1)
+
+    @suture.disable
+    def read(self, name):
+        return self.frame.f_locals.get(name, "unbound"), self.frame.f_lineno
+
+    @suture.disable
+    def write(self, **values):
+        self.frame.f_locals.update(values)
+        if sys.version_info < (3, 13):
+            ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(self.frame), 0)
+
+
+def test_a_kept_frame_follows_the_variables_and_passes_on_writes():
+    def f(x, captured=2.0):
+        scope, other, scale = Scope(), Scope(), 1.0
+        y = x + 1
+        seen = [scope.read("y")]
+        y = y * 2
+        scope.write(scale=10.0, captured=20.0)
+        seen += [other.read("scale"), other.read("y")]
+        return y * scale + (lambda: captured)(), seen
+
+    compiled = eager(f)
+    for _ in range(2):
+        np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert runs(compiled) == [2, 2, 2]
+
+
+def test_a_kept_frame_has_nothing_to_do_with_a_later_call_of_its_function():
+    def step(x, scale, scopes):
+        y = x + 1
+        scopes.append(Scope())
+        scopes[0].write(scale=10.0)
+        return y * scale
+
+    def f(x):
+        scopes = []
+        return step(step(x, 2.0, scopes), 3.0, scopes), scopes[0].read("scale")[0]
+
+    compiled = eager(f)
+    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert len(runs(compiled)) == 3
+
+
+def test_a_write_through_a_traceback_reaches_the_frame_and_clearing_one_does_not():
+    def f(x, scope):
+        scale, y = 1.0, x + 1
+        try:
+            float("x")
+        except ValueError as error:
+            scope.frame = error.__traceback__.tb_frame
+            scope.write(scale=10.0)
+            traceback.clear_frames(error.__traceback__)
+        return y * scale
+
+    compiled = eager(f)
+    np.testing.assert_equal(compiled(vec(), Scope()), f(vec(), Scope()))
+    assert runs(compiled) == [1, 1]
+
+
+def test_a_kept_frame_adds_no_reference_to_an_array():
+    def f(x):
+        y, scope = x + 1, Scope()
+        y.resize(20)
+        return y * 2, scope.read("x")[0]
+
+    compiled = eager(f)
+    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert runs(compiled) == [1, 1]

@@ -119,6 +119,29 @@ def test_an_operation_on_plain_values_warns_from_its_own_line_in_a_later_call(co
     assert runs(compiled) == [2]
 
 
+@pytest.mark.parametrize("action", ["always", "error"])
+def test_an_operation_on_plain_values_warns_once_and_in_its_turn(action):
+    def f(x, a, seen):
+        y = 1 / x
+        seen.append("divided")
+        return y + pow(a, 2) * len(seen[0])
+
+    def observe(function):
+        seen = [""]
+        with warnings.catch_warnings(record=True, action=action) as caught:
+            try:
+                function(np.arange(3.0) + (action == "error"), np.float64(1e308), seen)
+            except RuntimeWarning as error:
+                seen.append(str(error))
+        return seen, [(str(warning.message), warning.lineno) for warning in caught]
+
+    compiled = eager(f, fullgraph=True)
+    for first in ("", "other"):
+        compiled(vec(3), np.float64(1), [first])
+    assert observe(compiled) == observe(f)
+    assert suture.report(compiled).breaks == [] and sum(runs(compiled)) == 3
+
+
 class Inbox:
     """An iterator that has items again after it has stopped."""
 

@@ -90,9 +90,9 @@ void CodeCache::RecordBackOff(Load load) {
 Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
   if (site.is_closed || Py_IsInitialized() == 0) return nullptr;
   // Waiting for another thread could deadlock, so this call is interpreted. It is compiled alongside if it is strict,
-  // or if hooks may repeat it once the other thread has finished.
+  // or if a checkpoint may repeat it once the other thread has finished.
   const bool is_alongside = site.is_compiling;
-  if (is_alongside && !is_strict && !HasSavedTensorHooks()) return nullptr;
+  if (is_alongside && !is_strict && !IsInCheckpointScope()) return nullptr;
   site.is_compiling = true;
   const absl::Cleanup done = [&] { site.is_compiling = false; };
   try {

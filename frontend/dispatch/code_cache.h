@@ -46,9 +46,9 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
     if (settings().back_off && !settings().fullgraph && ledger(load).Add(nanoseconds_saved)) RecordBackOff(load);
   }
 
-  // Saved-tensor hooks may drop what a call saves, and make the call again. It must then save the same tensors, and so
-  // run the same code.
-  bool MayBeRepeated() const { return has_autograd_ && HasSavedTensorHooks(); }
+  // A checkpoint drops what a call saves, and makes the call again. Only if that runs the same code can it supply the
+  // tensors, and stop where eager does.
+  bool MayBeRepeated() const { return has_autograd_ && IsInCheckpointScope(); }
 
   Site& EntrySite(size_t argument_count, PyObject* keywords);
   // Null if there is none and `create` is false.

@@ -1,7 +1,5 @@
 #include "frontend/dispatch/execution.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
@@ -10,6 +8,7 @@
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/ops/torch/checkpoints.h"
+#include "frontend/python/c_stack.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/requests.h"
 #include "frontend/python/saved_tensor_hooks.h"
@@ -22,24 +21,6 @@ namespace suture {
 namespace {
 
 using Roots = absl::InlinedVector<PyObject*, 32>;
-
-// Calls between Python functions use no C stack, but calls through suture do, and compiling uses much.
-constexpr ptrdiff_t kStackToCompile = 384 << 10;
-constexpr ptrdiff_t kStackToCall = 24 << 10;
-
-ptrdiff_t StackLeft() {
-  thread_local const char* const end = [] {
-    void* lowest = nullptr;
-    size_t size = 0;
-    pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return static_cast<const char*>(nullptr);
-    pthread_attr_getstack(&attributes, &lowest, &size);
-    pthread_attr_destroy(&attributes);
-    return static_cast<const char*>(lowest);
-  }();
-  const ptrdiff_t left = static_cast<const char*>(__builtin_frame_address(0)) - end;
-  return left < 0 ? PTRDIFF_MAX : left;  // A coroutine library has switched stacks.
-}
 
 // Only to compare.
 const PyObject* OwnHandledException() {
@@ -54,6 +35,14 @@ bool IsTrivial(const CodeInstruction& instruction) {
   return instruction.opcode >= Opcode::kStore;
 }
 
+Variant::Result RunVariant(CodeCache& cache, Variant& variant, PyObject* const* roots, bool is_strict,
+                           Continuation& continuation) {
+  if (!variant.needs_autograd() || !HooksMayRepeatCalls()) return variant.Run(roots, is_strict, continuation);
+  if (variant.Explain(roots)) return Variant::Result::kMiss;
+  cache.RecordFallback(FallbackKind::kRepeatingHooks);
+  return Variant::Result::kSideExit;
+}
+
 // Null if no variant could be used. `frames` is called only to compile.
 template <typename Frames>
 const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict,
@@ -65,13 +54,13 @@ const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Fra
   const bool takes_earliest = count > 1 && cache.MayBeRepeated();
   for (size_t i = 0; i < count && result == Variant::Result::kMiss; ++i) {
     variant = site.variants[takes_earliest ? i : count - 1 - i].get();
-    result = variant->Run(roots, is_strict, continuation);
+    result = RunVariant(cache, *variant, roots, is_strict, continuation);
   }
   if (result == Variant::Result::kMiss && !site.is_closed && cache.Compile(site, frames(), roots, is_strict)) {
     // Another thread may have added a variant meanwhile, which is then the earliest.
     for (size_t i = count; i < site.variants.size() && result == Variant::Result::kMiss; ++i) {
       variant = site.variants[i].get();
-      result = variant->Run(roots, is_strict, continuation);
+      result = RunVariant(cache, *variant, roots, is_strict, continuation);
     }
   }
   if (result == Variant::Result::kSideExit && !continuation.is_paused) is_strict = false;
@@ -89,8 +78,7 @@ class Call {
   }
 
   PyObject* Run() {
-    const ptrdiff_t stack = StackLeft();
-    if (stack < kStackToCall) return PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded");
+    if (!HasStackToCompile()) return RunWithLittleStack();
     if (Ledger& ledger = cache_.ledger(load_); ledger.is_spent() && !cache_.MayBeRepeated()) {
       const uint64_t start = Ticks();
       PyObject* result = InCpython();
@@ -98,10 +86,6 @@ class Call {
       return result;
     }
     if (IsWatchedByTool()) return CheckOnly();
-    if (stack < kStackToCompile) {
-      cache_.RecordFallback(FallbackKind::kSmallStack);
-      return InCpython();
-    }
     bool is_strict = cache_.settings().fullgraph;
     Continuation continuation;
     const Variant* variant =
@@ -127,6 +111,11 @@ class Call {
   Site& site() { return cache_.EntrySite(roots_.size() - 1, keywords_); }
   PyObject* InCpython() {
     return ParkingAtShutdown([&] { return PyObject_Vectorcall(roots_[0], arguments_, flagged_count_, keywords_); });
+  }
+
+  [[gnu::noinline]] PyObject* RunWithLittleStack() {
+    cache_.RecordFallback(FallbackKind::kSmallStack);
+    return WithEnoughStack([this] { return InCpython(); });
   }
 
   RealFrames Frames() {
@@ -295,18 +284,19 @@ bool Execution::IsAtLoopToResume() {
 
 // Other threads run while a site is compiled, which must not come between the read and the write of `a[0] += 1`. So
 // this interprets the rest of such an update, and then compiles the site for later calls. False if there is no need.
-// A call under saved-tensor hooks may be repeated, and must then take the same steps, so it always interprets them.
+// A call under a checkpoint is repeated, and must then take the same steps, so it always interprets them.
 bool Execution::FinishUpdateFirst(Site& site, PyObject* const* roots) {
   const RealFrames& frames = interpreter_.frames();
   const int end = EndOfUpdate(*frames.back().code, frames.back().pc);
   if (end < 0 || cache_.settings().fullgraph) return false;
-  const bool has_hooks = HasSavedTensorHooks();
+  const bool is_repeated = IsInCheckpointScope();
   const auto misses = [&](const auto& variant) { return variant->Explain(roots).has_value(); };
-  if (!has_hooks && (!HasOtherThreads() || site.is_closed || !std::ranges::all_of(site.variants, misses))) return false;
+  if (!is_repeated && (!HasOtherThreads() || site.is_closed || !std::ranges::all_of(site.variants, misses)))
+    return false;
   const RealFrames at_site = frames;
   const int64_t errors = interpreter_.errors();
   while (interpreter_.errors() == errors && frames.back().pc <= end) Step();
-  if (!has_hooks && interpreter_.errors() == errors) cache_.Compile(site, at_site, roots, false);
+  if (!is_repeated && interpreter_.errors() == errors) cache_.Compile(site, at_site, roots, false);
   return true;
 }
 

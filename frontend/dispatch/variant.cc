@@ -17,8 +17,8 @@
 #include "frontend/python/deferred_signals.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/requests.h"
-#include "frontend/python/saved_tensor_hooks.h"
 #include "frontend/python/torch_api.h"
+#include "frontend/tracer/scalar_warnings.h"
 #include "frontend/tracer/unread_errors.h"
 #include "ir/flow.h"
 #include "ir/printer.h"
@@ -185,14 +185,18 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
   Registers registers(program, roots);
   if (const ProgramStep* failed = FailedGuard(registers)) {
     continuation.nanoseconds_saved -= LostToSteps(failed - program.guards.data());
-    return Result::kMiss;
+    if (!MayWarn(*failed)) return Result::kMiss;
+    if (record_ != nullptr) {
+      ++record_->runs;
+      record_->NoteSideExit(record_->location);
+    }
+    return Result::kSideExit;
   }
   if (break_record_ != nullptr && is_strict && !ending().is_excused) RaiseGraphBreakError(break_record_->cause);
 
   HeldLocks locks;
   if (!traced_.locks.empty() && !locks.TryToTake(traced_.locks, registers)) return Result::kSideExit;
-  Aftermath aftermath{.is_shared = traced_.changes_objects &&
-                                   (traced_.tensor_calls > 0 ? MustAllowForThreads() : HasOtherThreads())};
+  Aftermath aftermath{.is_shared = traced_.changes_objects && HasOtherThreads()};
   aftermath.may_be_stale = aftermath.is_shared && is_optimistic_ && traced_.tensor_calls > 0;
   if (record_ != nullptr) ++record_->runs;
   const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation, aftermath) : RunStatus::kDone;

@@ -36,6 +36,7 @@ void AppendFrames(const std::vector<Frame<Register>>& frames, const Registers& r
   for (const Frame<Register>& frame : frames) {
     RealFrame& real = reals.emplace_back(RealFrame{frame.code, frame.pc, Ref::Borrow(registers[frame.function])});
     for (Register slot : frame.slots) real.slots.push_back(Ref::Borrow(registers[slot]));
+    real.is_new = frame.is_new;
   }
 }
 
@@ -65,14 +66,12 @@ void Variant::CompleteSteps(absl::Span<const ProgramStep> steps, Registers& regi
 void Variant::CompleteChanges(bool has_made_tensors, Registers& registers, Ref& error) const {
   const SignalsHeldBack held_back;
   if (has_made_tensors) return CompleteSteps(object_steps_, registers, error);
-  const bool has_hooks = autograd_plan_ && HasSavedTensorHooks();
   try {
     AttachHistory(registers);
   } catch (const PythonError&) {
-    // An ordinary exception may be that of a saved-tensor hook, which must not be called twice.
-    if (has_hooks && PyErr_ExceptionMatches(PyExc_Exception) != 0) throw;
     PutErrorAside(error);
-    AttachHistory(registers);
+    // The exception may also be that of a saved-tensor hook, which must not be called twice.
+    WithoutSavedTensorHooks([&] { AttachHistory(registers); });
   }
   CompleteSteps(traced_.program.exit, registers, error);
 }

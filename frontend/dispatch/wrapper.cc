@@ -7,6 +7,8 @@
 
 #include "frontend/dispatch/execution.h"
 #include "frontend/dispatch/frame_hook.h"
+#include "frontend/python/c_stack.h"
+#include "frontend/python/shutdown.h"
 
 namespace suture {
 namespace {
@@ -23,7 +25,11 @@ Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 
 PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObject* keywords) {
   const Wrapper& self = Self(object);
-  if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
+  if (self.root == nullptr) {
+    return WithEnoughStack([&] {
+      return ParkingAtShutdown([&] { return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords); });
+    });
+  }
   return AtPythonBoundary([&] {
     Root& root = **self.root;
     const Root::Use use(root);

@@ -16,6 +16,7 @@ struct Frame {
   int pc = 0;  // A caller's stays at the instruction that made the call.
   V function{};
   absl::InlinedVector<V, 16> slots;  // The locals, then the stack.
+  bool is_new = false;               // The latest region has made the call, so no earlier stand-in is for this frame.
 
   const CodeInstruction& instruction() const { return code->instructions[pc]; }
 };

@@ -82,7 +82,7 @@ void NameMissingAttribute(PyAttributeErrorObject& error, const RealFrame& caller
 }  // namespace
 
 void Interpreter::Step() {
-  traceback_frames_.Update(frames_);  // A region may have run since the last step.
+  kept_frames_.Update(absl::MakeSpan(frames_));  // A region may have run since the last step.
   const RealFrame& frame = frames_.back();
   const CodeInstruction& instruction = frame.instruction();
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
@@ -95,7 +95,12 @@ void Interpreter::Step() {
     }
   }
   evaluator_.Step();
-  traceback_frames_.Update(frames_);
+  kept_frames_.Update(absl::MakeSpan(frames_));
+}
+
+void Interpreter::Raise(Ref exception) {
+  kept_frames_.Update(absl::MakeSpan(frames_));
+  evaluator_.Raise(std::move(exception));
 }
 
 Ref Interpreter::UnboundLocal(const RealFrame& frame, int local) {
@@ -108,7 +113,8 @@ Ref Interpreter::SwapHandled(Ref exception) { return Ref::Steal(SwapHandledExcep
 void Interpreter::NoteRaised(const Ref& exception, const RealFrame& frame) {
   ++errors_;
   AddToTraceback(exception.get(), frame);
-  if (frame.instruction().handler >= 0 && !frame.code->is_hidden) traceback_frames_.Add(exception.get(), frames_);
+  if (frame.instruction().handler >= 0 && !frame.code->is_hidden)
+    kept_frames_.AddFromTraceback(exception.get(), absl::MakeSpan(frames_));
 }
 
 Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
@@ -130,10 +136,15 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
     Ref result = Ref::Steal(NativeOf(operation)(objects.data(), objects.size()));
     return result && checks_signals && PyErr_CheckSignals() < 0 ? nullptr : result.release();
   };
-  PyObject* result =
-      IsInert(operation, objects) ? perform() : RunUnderStandIns(absl::MakeSpan(frames_), perform, receiver);
-  if (result == nullptr) return {Outcome<Ref>::Kind::kRaised, TakeException()};
-  return {Outcome<Ref>::Kind::kValue, Ref::Steal(result)};
+  const absl::Span<RealFrame> frames = absl::MakeSpan(frames_);
+  if (receiver != nullptr) kept_frames_.Update(frames, receiver);
+  std::vector<StandIn> seen;
+  Ref result = Ref::Steal(IsInert(operation, objects) ? perform() : RunUnderStandIns(frames, perform, receiver, &seen));
+  Outcome<Ref> outcome{result ? Outcome<Ref>::Kind::kValue : Outcome<Ref>::Kind::kRaised,
+                       result ? std::move(result) : TakeException()};
+  // An inner stand-in refers to its caller's, so it is let go of first.
+  for (StandIn& stand_in : seen) kept_frames_.Add(std::exchange(stand_in, {}), frames);
+  return outcome;
 }
 
 Ref Interpreter::Leave(RealFrame frame, Exit how, Ref value) {

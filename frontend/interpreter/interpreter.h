@@ -3,8 +3,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "frontend/interpreter/evaluator.h"
+#include "frontend/interpreter/kept_frames.h"
 #include "frontend/interpreter/stand_in.h"
-#include "frontend/interpreter/traceback_frames.h"
 
 namespace suture {
 
@@ -31,7 +31,7 @@ class Interpreter {
 
   // Performs one instruction. On a jump backwards, signal handlers and other threads get their turn.
   void Step();
-  void Raise(Ref exception) { evaluator_.Raise(std::move(exception)); }
+  void Raise(Ref exception);
 
   // The Domain of the evaluator.
   static Ref Constant(PyObject* value) { return Ref::Borrow(value); }
@@ -50,7 +50,7 @@ class Interpreter {
   RealFrames frames_;
   RealFrame suspended_;
   Evaluator<Interpreter> evaluator_;
-  TracebackFrames traceback_frames_;
+  KeptFrames kept_frames_;
   int64_t errors_ = 0;
   unsigned turns_ = 0;
 };

@@ -63,12 +63,6 @@ Ref FunctionFor(const RealFrame& frame) {
   return function;
 }
 
-// What the stand-in has in one of its own variables. A parameter that is a cell has its value in the closure instead.
-PyObject* Shown(const RealFrame& frame, int variable, PyObject* left_out) {
-  PyObject* value = frame.slots[variable].get();
-  return value != left_out && !frame.code->is_cell[variable] ? value : nullptr;
-}
-
 PyObject* RunUnder(const RealFrame& frame, Action action, PyObject* left_out) {
   const PyCodeObject& code = *frame.code->code();
   const auto fill_and_act = [&] {
@@ -103,28 +97,39 @@ PyObject* RunUnder(const RealFrame& frame, Action action, PyObject* left_out) {
 void TakeWrites(RealFrame& frame, PyObject* left_out) {
   const FrameVariables stand_in;
   for (int variable = 0; variable < frame.code->code()->co_nlocals; ++variable) {
-    PyObject* value = stand_in.Get(variable);
-    if (value == Shown(frame, variable, left_out)) continue;
-    if (Ref& slot = frame.slots[variable]; frame.code->is_cell[variable] && slot && PyCell_Check(slot.get())) {
-      PyCell_Set(slot.get(), value);
-    } else {
-      slot = Ref::Borrow(value);
-    }
+    if (PyObject* value = stand_in.Get(variable); value != Shown(frame, variable, left_out))
+      Assign(frame, variable, value);
   }
 }
 
-PyObject* RunUnderAll(absl::Span<RealFrame> frames, Action action, PyObject* left_out) {
+PyObject* RunUnderAll(absl::Span<RealFrame> frames, Action action, PyObject* left_out, std::vector<StandIn>* seen) {
   while (!frames.empty() && frames.front().code->is_hidden) frames.remove_prefix(1);
   if (frames.empty()) return action();
   const auto run_inner = [&] {
-    PyObject* result = RunUnderAll(frames.subspan(1), action, left_out);
+    PyObject* result = RunUnderAll(frames.subspan(1), action, left_out, seen);
     TakeWrites(frames.front(), left_out);
+    if (PyFrameObject* object = FrameVariables().object(); object != nullptr && seen != nullptr)
+      seen->push_back({Ref::Borrow(AsObject(object)), &frames.front()});
     return result;
   };
   return RunUnder(frames.front(), run_inner, left_out);
 }
 
 }  // namespace
+
+PyObject* Shown(const RealFrame& frame, int variable, PyObject* left_out) {
+  PyObject* value = frame.slots[variable].get();
+  return value != left_out && !frame.code->is_cell[variable] ? value : nullptr;
+}
+
+Ref Assign(RealFrame& frame, int variable, PyObject* value) {
+  Ref& slot = frame.slots[variable];
+  if (!frame.code->is_cell[variable] || !slot || !PyCell_Check(slot.get()))
+    return std::exchange(slot, Ref::Borrow(value));
+  Ref old = Ref::Borrow(PyCell_GET(slot.get()));
+  PyCell_Set(slot.get(), value);
+  return old;
+}
 
 void PrepareStandIns(const Code& code, int first, int last) {
   for (int pc = first; !code.is_hidden && pc <= last; ++pc) {
@@ -143,7 +148,8 @@ void DropOwnEntries(PyObject* exception) {
   PyException_SetTraceback(exception, entry != nullptr ? AsObject(entry) : Py_None);
 }
 
-PyObject* RunUnderStandIns(absl::Span<RealFrame> frames, Action action, PyObject* left_out) {
+PyObject* RunUnderStandIns(absl::Span<RealFrame> frames, Action action, PyObject* left_out,
+                           std::vector<StandIn>* seen) {
   Ref result;
   Ref exception;
   const auto keep_outcome = [&] {
@@ -152,7 +158,7 @@ PyObject* RunUnderStandIns(absl::Span<RealFrame> frames, Action action, PyObject
     return Py_NewRef(Py_None);
   };
   // A stub fails only before the action: on a signal, or for lack of depth.
-  if (!Ref::Steal(RunUnderAll(frames, keep_outcome, left_out))) return nullptr;
+  if (!Ref::Steal(RunUnderAll(frames, keep_outcome, left_out, seen))) return nullptr;
   if (exception) {
     DropOwnEntries(exception.get());
     RestoreException(std::move(exception));

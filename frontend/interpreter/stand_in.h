@@ -5,6 +5,8 @@
 // cells are in the stub's closure, so that it shares them with the function.
 #pragma once
 
+#include <vector>
+
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "frontend/interpreter/frame.h"
@@ -13,11 +15,23 @@ namespace suture {
 
 using RealFrame = Frame<Ref>;
 
+struct StandIn {
+  Ref object;
+  RealFrame* frame;
+};
+
 // Runs `action`, which returns a new reference or null with an error set, under stand-ins for `frames`. They add
 // nothing to the traceback of its error. What the action writes to their variables is passed on to `frames`. A local
-// whose value is `left_out` is not shown.
+// whose value is `left_out` is not shown. The stand-ins that the action has got hold of are added to `seen`.
 PyObject* RunUnderStandIns(absl::Span<RealFrame> frames, absl::FunctionRef<PyObject*()> action,
-                           PyObject* left_out = nullptr);
+                           PyObject* left_out = nullptr, std::vector<StandIn>* seen = nullptr);
+
+// This gives what a stand-in has in one of its own variables. A parameter that is a cell has its value in the closure
+// instead.
+PyObject* Shown(const RealFrame& frame, int variable, PyObject* left_out);
+
+// This passes on a write to a variable of a stand-in, and gives the old value.
+Ref Assign(RealFrame& frame, int variable, PyObject* value);
 
 // This makes the stubs for the instructions from `first` to `last` ahead of their use, since making one runs Python
 // code, which may let another thread in. It throws PythonError.

@@ -19,6 +19,10 @@ FrameVariables::FrameVariables() : frame_(PyThreadState_Get()->current_frame) {}
 
 FrameVariables::FrameVariables(PyFrameObject* frame) : frame_(frame->f_frame) {}
 
+PyFrameObject* FrameVariables::object() const { return frame_->frame_obj; }
+
+void SetLineOfFrame(PyFrameObject* frame, int line) { frame->f_lineno = line; }
+
 #if PY_VERSION_HEX < 0x030E0000
 PyObject* FrameVariables::Get(int variable) const { return frame_->localsplus[variable]; }
 

@@ -15,8 +15,13 @@ class FrameVariables {
   PyObject* Get(int variable) const;
   void Set(int variable, PyObject* value);
 
+  // For a running frame, this is null unless something has asked for the frame as an object.
+  PyFrameObject* object() const;
+
  private:
   _PyInterpreterFrame* frame_;
 };
+
+void SetLineOfFrame(PyFrameObject* frame, int line);
 
 }  // namespace suture

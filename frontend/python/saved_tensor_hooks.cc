@@ -1,6 +1,6 @@
 #include "frontend/python/saved_tensor_hooks.h"
 
-#include "frontend/python/requests.h"
+#include "absl/cleanup/cleanup.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/torch_api.h"
 
@@ -16,14 +16,33 @@ Ref UnpackHook() {
   return hooks.get() == Py_None ? Ref() : Ref::Checked(PySequence_GetItem(hooks.get(), 1));
 }
 
+bool IsOfScope(const Ref& hook) { return hook && hook.get() == TorchPrelude("checkpoints.Saved.take"); }
+
 }  // namespace
 
 bool HasSavedTensorHooks() { return static_cast<bool>(UnpackHook()); }
 
-bool MustAllowForThreads() {
-  if (HasOtherThreads()) return true;
+bool IsInCheckpointScope() { return IsOfScope(UnpackHook()); }
+
+bool HooksMayRepeatCalls() {
   const Ref hook = UnpackHook();
-  return hook && hook.get() != TorchPrelude("checkpoints.Saved.take");
+  return hook && !IsOfScope(hook) &&
+         Ref::Checked(PyObject_CallOneArg(TorchPrelude("hooks.may_repeat_calls"), hook.get())).get() == Py_True;
+}
+
+void WithoutSavedTensorHooks(absl::FunctionRef<void()> action) {
+  if (!HasSavedTensorHooks()) return action();
+  PyObject* keep = Import("torch.Tensor.detach");
+  PyObject* push = Import("torch._C._autograd._push_saved_tensors_default_hooks");
+  PyObject* pop = Import("torch._C._autograd._pop_saved_tensors_default_hooks");
+  Ref::Checked(PyObject_CallFunctionObjArgs(push, keep, keep, nullptr));
+  const absl::Cleanup restore = [&] {
+    ParkIfEnded();
+    Ref error = PyErr_Occurred() != nullptr ? TakeException() : Ref();
+    Py_XDECREF(PyObject_CallNoArgs(pop));
+    if (error) RestoreException(std::move(error));
+  };
+  action();
 }
 
 }  // namespace suture

@@ -1,14 +1,18 @@
-// PyTorch's saved-tensor hooks may drop what a call saves and make the call again, which must then run the same code.
-// These functions run no bytecode, so no other thread or signal handler runs in them. They throw PythonError.
+// Questions about PyTorch's saved-tensor hooks, which decide how autograd keeps tensors. All throw PythonError.
 #pragma once
+
+#include "absl/functional/function_ref.h"
 
 namespace suture {
 
-// This says whether any hooks decide how tensors are saved, which need not be those of `checkpoint`.
+// These two run no bytecode, so no other thread or signal handler runs in them.
 bool HasSavedTensorHooks();
+bool IsInCheckpointScope();
 
-// This says whether there are other threads, or whether a repetition of this call could meet some. PyTorch's own
-// `checkpoint` does not count, since its two calls may run different code.
-bool MustAllowForThreads();
+// `_prelude/tensors/hooks.py` explains why no region may save tensors through such hooks.
+bool HooksMayRepeatCalls();
+
+// Autograd keeps what `action` saves as it is, whatever hooks there are.
+void WithoutSavedTensorHooks(absl::FunctionRef<void()> action);
 
 }  // namespace suture

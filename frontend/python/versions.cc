@@ -25,7 +25,7 @@ bool IsMonitored() {
 
 bool IsWatchedByTool() {
   constexpr bool kHasMonitoring = PY_MINOR_VERSION >= 12;
-  return PyThreadState_Get()->c_tracefunc != nullptr || (kHasMonitoring && IsMonitored());
+  return (PyThreadState_Get()->c_tracefunc != nullptr || (kHasMonitoring && IsMonitored())) && !ignores_tools;
 }
 
 bool HoldsGil(const PyThreadState* thread) {

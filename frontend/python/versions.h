@@ -7,6 +7,7 @@ namespace suture {
 
 // Whether a debugger or coverage tool is watching, through `sys.settrace` or `sys.monitoring`.
 bool IsWatchedByTool();
+inline thread_local bool ignores_tools = false;  // While this is set, the answer is no.
 
 // For a thread without the GIL to ask about another, which must be alive. The answer is only a sample.
 bool HoldsGil(const PyThreadState* thread);

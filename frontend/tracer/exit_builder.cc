@@ -176,7 +176,8 @@ std::vector<Frame<Register>> ExitBuilder::BuildFrames() {
     if (!frame.code->object && trace_.frames.size() > 1) continue;
     Frame<Register>& built = frames.emplace_back(Frame<Register>{frame.code, frame.pc, Build(frame.function)});
     for (Object* slot : frame.slots) built.slots.push_back(Build(slot));
-    if (frame.call_step >= 0 && MakesDisguise(*frame.code)) {
+    built.is_new = frame.call_step >= 0;
+    if (built.is_new && MakesDisguise(*frame.code)) {
       Object* unfinished = trace_.New(&PyBaseObject_Type, Opaque{});
       unfinished->origin = frame.call_step;
       Refuse(unfinished);

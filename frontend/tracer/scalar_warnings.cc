@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "frontend/interpreter/stand_in.h"
+#include "frontend/ops/warning_filters.h"
 #include "frontend/ops/warning_watch.h"
 #include "frontend/tracer/protocols.h"
 
@@ -31,6 +32,7 @@ PyObject* ComputeAndWarn(Args a, size_t count) {
       Ref result = Ref::Steal(Compute(a, count));
       if (!result || !watch.has_seen_warning()) return result.release();
     }
+    if (StrictestWarningAction() >= WarningAction::kShowAlways) return PyErr_Format(PyExc_RuntimeWarning, "it warns");
     Args extras = a + count - kExtraCount;
     RealFrame frame{static_cast<const Code*>(PyLong_AsVoidPtr(extras[kCode])),
                     static_cast<int>(PyLong_AsLong(extras[kPosition])), Ref::Borrow(extras[kFunction])};
@@ -47,6 +49,8 @@ std::string TextFor(std::string_view text, size_t count) {
 }
 
 }  // namespace
+
+bool MayWarn(const ProgramStep& guard) { return guard.native == ComputeAndWarn; }
 
 Object* ReadAndWarnHere(Trace& trace, Native native, const Objects& operands, std::string_view text) {
   const auto frame =

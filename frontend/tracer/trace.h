@@ -297,6 +297,7 @@ class Trace {
   struct Save {
     int64_t step;
     size_t digest;  // It stands for the effects that the trace had had when the call returned.
+    int64_t count;  // There have been so many such calls, with this one.
   };
   std::optional<Save> last_save;
 

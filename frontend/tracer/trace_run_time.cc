@@ -6,7 +6,7 @@
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/ops/library_function.h"
-#include "frontend/python/saved_tensor_hooks.h"
+#include "frontend/python/requests.h"
 #include "frontend/tracer/exit_builder.h"
 #include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/trace.h"
@@ -146,10 +146,8 @@ bool Trace::IsValid(const PathFacts::Snapshot& snapshot) {
 }
 
 bool Trace::HasOtherThreads() {
-  const Native exist = [](PyObject* const*, size_t) {
-    return AtPythonBoundary([] { return PyBool_FromLong(MustAllowForThreads()); });
-  };
-  return Fix(Read(exist, {}, "whether there are other threads, or saved-tensor hooks")) == Py_True;
+  const Native exist = [](PyObject* const*, size_t) { return PyBool_FromLong(suture::HasOtherThreads()); };
+  return Fix(Read(exist, {}, "whether there are other threads")) == Py_True;
 }
 
 void Trace::CountArrayOperation() {

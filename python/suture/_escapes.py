@@ -254,6 +254,13 @@ def fate_of_self(code: CodeType) -> Fate:
     return _flows_of(code).of_variable(code.co_varnames[0]) if is_named else Fate.ESCAPES
 
 
+def calls_only_by_name(code: CodeType) -> bool:
+    """Says whether each callee is a global or an attribute, and so has its name among those of the code."""
+    flows = _flows_of(code)
+    calls = [index for index, step in enumerate(flows.steps) if step.name in _CALLS]
+    return not flows.inner and all(type(flows.callees.get(index)) is str for index in calls)
+
+
 def identifies_self(code: CodeType) -> bool:
     """Says whether the method's own code could tell a twin from its module."""
     # Most methods are ruled out here, which is far quicker than following their values.

@@ -45,6 +45,14 @@ def watched():
         sys.settrace(earlier)
 
 
+OBSERVERS = {
+    "debugger": watched,
+    "dispatch mode": lambda: FlopCounterMode(display=False),
+    "function mode": lambda: torch.device("cpu"),
+    "tangents": torch.autograd.forward_ad.dual_level,
+}
+
+
 def in_thread(action):
     thread = threading.Thread(target=action)
     thread.start()

@@ -7,9 +7,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 from support import eager
-from test_checkpoints import watched
+from test_checkpoints import OBSERVERS, watched
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 import suture
 
@@ -110,6 +111,14 @@ def cleans_up(self, x):
     return h
 
 
+def counts_between_modules(self, x):
+    h = self.linear(x)
+    self.calls += 1
+    h = self.linear(h.tanh())
+    self.calls += 10
+    return h
+
+
 def saves_nothing(self, x):
     self.calls += 1
     return x + 1
@@ -128,11 +137,12 @@ BODIES = [
     saves_what_no_region_does,
     saves_for_a_dropped_result,
     cleans_up,
+    counts_between_modules,
     saves_nothing,
 ]
 
 
-def train(wrap, body, forward=contextlib.nullcontext, sizes=(3,), **options):
+def train(wrap, body, forward=contextlib.nullcontext, backward=contextlib.nullcontext, sizes=(3,), **options):
     torch.manual_seed(0)
     block, gradients = Block(body), []
     compiled = wrap(block)
@@ -146,7 +156,8 @@ def train(wrap, body, forward=contextlib.nullcontext, sizes=(3,), **options):
         x = torch.randn(size, 4, requires_grad=True)
         with forward():
             loss = checkpoint(segment, x, use_reentrant=False, preserve_rng_state=False, **options).square().sum()
-        gradients += torch.autograd.grad(loss, x)
+        with backward():
+            gradients += torch.autograd.grad(loss, x)
     return block.state(), torch.rand(1).item(), gradients
 
 
@@ -161,6 +172,23 @@ def assert_as_eager(body, wrap=eager, **how):
 def test_effects_after_the_last_saved_tensor_are_not_repeated(body):
     assert_as_eager(body, sizes=(3, 5))
     assert any(region.backward_runs for region in suture.report().regions)
+
+
+@pytest.mark.parametrize("observer", OBSERVERS)
+@pytest.mark.parametrize("body", BODIES)
+def test_they_are_not_repeated_if_only_the_backward_pass_is_observed(body, observer):
+    assert_as_eager(body, backward=OBSERVERS[observer])
+    assert any(region.runs for region in suture.report().regions)
+
+
+def test_a_mode_sees_a_recomputation_that_need_not_stop_early():
+    def products(wrap):
+        counter = FlopCounterMode(display=False)
+        train(wrap, lambda self, x: self.linear(x).tanh(), backward=lambda: counter)
+        return counter.get_flop_counts()["Global"][torch.ops.aten.addmm]
+
+    assert products(eager) == products(lambda block: block)
+    assert any(region.runs for region in suture.report().regions)
 
 
 def test_without_early_stop_all_are_repeated():

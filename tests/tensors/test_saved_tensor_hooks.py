@@ -1,16 +1,17 @@
-"""Hooks that drop the saved tensors and make the call again need it to save the same ones."""
+"""Regions save tensors through hooks that store them, and leave autograd to PyTorch under any that might recompute."""
 
 import array
+import contextlib
 import functools
 import itertools
-import threading
 import types
 
 import pytest
 import torch
 from support import region_runs, switch_interval, together
+from test_checkpoints import OBSERVERS
 from torch import nn
-from torch.autograd.graph import saved_tensors_hooks
+from torch.autograd.graph import save_on_cpu, saved_tensors_hooks
 from torch.utils.checkpoint import checkpoint
 
 import suture
@@ -30,40 +31,96 @@ def recomputed(fn, x):
         return fn(x)
 
 
-@pytest.mark.parametrize("width", [2, 32])
-def test_a_call_saves_the_same_tensors_after_other_sizes_have_been_compiled(width):
+def layers():
     torch.manual_seed(0)
-    model = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width), nn.Linear(width, width), nn.Tanh())
-    batches = [torch.randn(rows, width, dtype=torch.float64) for rows in (width, 5, 7, 1, 300)]
-    compiled = suture.compile(model.double(), fullgraph=True)
+    return nn.Sequential(nn.Linear(4, 4), nn.GELU(), nn.LayerNorm(4), nn.Linear(4, 4), nn.Tanh()).double()
+
+
+def fallback_codes(fn):
+    return [fallback.code for fallback in suture.report(fn).fallbacks]
+
+
+def test_hooks_that_recompute_get_the_same_tensors_whatever_has_been_compiled_meanwhile():
+    model, batches = layers(), [torch.randn(rows, 4, dtype=torch.float64) for rows in (4, 5, 7, 1, 300)]
+    compiled = suture.compile(model, fullgraph=True)
     expected, got = (
         torch.autograd.grad(sum(recomputed(f, x).square().sum() for x in batches), [*model.parameters()])
         for f in (model, compiled)
     )
+    torch.testing.assert_close(got, expected, rtol=0, atol=0)
+    assert (region_runs(compiled), fallback_codes(compiled)) == (0, ["F009"])
+    compiled(batches[0])
+    with torch.no_grad():
+        recomputed(compiled, batches[0])
+    assert region_runs(compiled) == 2
+
+
+@pytest.mark.parametrize("observer", OBSERVERS)
+def test_an_observer_may_see_only_one_of_the_two_runs(observer):
+    model, x = layers(), torch.randn(4, 4, dtype=torch.float64)
+
+    def gradients(f):
+        for forward, backward in itertools.product([contextlib.nullcontext, OBSERVERS[observer]], repeat=2):
+            with forward():
+                loss = recomputed(lambda x: f(x).exp(), x).sum()
+            with backward():
+                yield torch.autograd.grad(loss, [*model.parameters()])
+
+    compiled = suture.compile(model)
+    torch.testing.assert_close([*gradients(compiled)], [*gradients(model)])
+    assert region_runs(compiled) == 0 and "F009" in fallback_codes(compiled)
+
+
+def test_hooks_may_begin_inside_the_function():
+    model, x = layers(), torch.randn(4, 4, dtype=torch.float64, requires_grad=True)
+
+    def f(x):
+        return recomputed(model, x.sin() * 2).exp().sum()
+
+    compiled = suture.compile(f)
+    torch.testing.assert_close(torch.autograd.grad(compiled(x), x), torch.autograd.grad(f(x), x))
+    assert any(region.backward_runs for region in suture.report(compiled).regions)
+
+
+def stored_in_a_list():
+    store = []
+    return saved_tensors_hooks(lambda saved: store.append(saved.detach()) or len(store) - 1, lambda at: store[at])
+
+
+class Holder:
+    def __init__(self, tensor):
+        self.get = tensor.detach
+
+    tensor = property(lambda self: self.get())
+
+
+STORING = {
+    "save_on_cpu": save_on_cpu,
+    "list": stored_in_a_list,
+    "method": lambda: saved_tensors_hooks(torch.Tensor.detach, torch.Tensor.clone),
+    "cast": lambda: saved_tensors_hooks(lambda saved: saved.detach(), lambda kept: kept.to(torch.float64)),
+}
+UNKNOWN = {
+    "call": lambda: saved_tensors_hooks(lambda saved: saved.detach, lambda kept: kept()),
+    "item": lambda: saved_tensors_hooks(lambda saved: [saved.detach], lambda kept: kept[0]()),
+    "other method": lambda: saved_tensors_hooks(Holder, lambda kept: kept.get()),
+    "property": lambda: saved_tensors_hooks(Holder, lambda kept: kept.tensor),
+    "object": lambda: saved_tensors_hooks(Holder, functools.partial(Holder.tensor.fget)),
+}
+
+
+@pytest.mark.parametrize("name", [*STORING, *UNKNOWN])
+def test_regions_run_under_hooks_that_cannot_reach_the_program(name):
+    model, x = layers(), torch.randn(4, 4, dtype=torch.float64)
+    compiled = suture.compile(model)
+    with (STORING | UNKNOWN)[name]():
+        loss = compiled(x).sum()
+    expected, got = (torch.autograd.grad(each, [*model.parameters()]) for each in (model(x).sum(), loss))
     torch.testing.assert_close(got, expected)
-    assert region_runs(compiled) == 2 * len(batches)
+    assert (region_runs(compiled), fallback_codes(compiled)) == ((1, []) if name in STORING else (0, ["F009"]))
 
 
-def test_a_call_does_not_back_off_between_its_two_runs():
-    weight = torch.randn(3, dtype=torch.float64, requires_grad=True)
-
-    def block(x):
-        y = (x * weight).sin().exp()
-        for _ in range(200):
-            suture.graph_break()
-        return y
-
-    compiled, batches = suture.compile(block), torch.randn(100, 3, dtype=torch.float64).unbind()
-    expected, got = (
-        torch.autograd.grad(sum(recomputed(f, x).sum() for x in batches), weight) for f in (block, compiled)
-    )
-    torch.testing.assert_close(got, expected)
-    assert [fallback.code for fallback in suture.report(compiled).fallbacks] == ["F001"]
-    assert region_runs(compiled) == 2 * len(batches)
-
-
-@pytest.mark.parametrize("recompute", [recomputed, functools.partial(checkpoint, use_reentrant=False)])
-def test_an_update_with_a_break_in_it_is_not_lost_under_hooks(recompute):
+def test_an_update_with_a_break_in_it_is_not_lost_under_a_checkpoint():
     weight, calls = torch.randn(3, dtype=torch.float64, requires_grad=True), array.array("q", [0])
     x, gradients = torch.randn(3, dtype=torch.float64), []
 
@@ -73,7 +130,7 @@ def test_an_update_with_a_break_in_it_is_not_lost_under_hooks(recompute):
         return (y * weight).exp()
 
     def gradient(f):
-        return torch.autograd.grad(recompute(f, x).sum(), weight)
+        return torch.autograd.grad(checkpoint(f, x, use_reentrant=False).sum(), weight)
 
     compiled = suture.compile(block, options={"back_off": False})
     with switch_interval(1e-5):
@@ -91,39 +148,27 @@ def test_calls_that_are_compiled_alongside_do_not_use_up_the_limit():
         return ((x * weight).sin() * weight).exp()
 
     compiled = suture.compile(block)
-    together(lambda: got.append(torch.autograd.grad(recomputed(compiled, x).sum(), weight)), 12)
+    together(lambda: got.append(torch.autograd.grad(checkpoint(compiled, x, use_reentrant=False).sum(), weight)), 12)
     torch.testing.assert_close(got, [torch.autograd.grad(block(x).sum(), weight)] * 12)
     compiled(x.float())
-    assert (region_runs(compiled), suture.report(compiled).fallbacks) == (2 * 12 + 1, [])
+    assert (region_runs(compiled), fallback_codes(compiled)) == (2 * 12 + 1, [])
 
 
-def count_in_place(x, weight, state):
-    state.calls += 1
-    state.total.add_(1)
-    return ((x * weight).sin() * weight).exp()
+def test_an_exception_under_hooks_loses_no_write_and_repeats_no_hook():
+    def block(x, state):
+        state.calls += 1
+        state.total.add_(1)
+        return x.sin().exp()
 
+    def pack(tensor):
+        packed.append(tensor.shape)
+        raise TimeoutError
 
-def count_in_a_loop(x, weight, state):
-    state.calls += 1
-    left = torch.tensor(3.0)
-    while left > 0:
-        left = left - 1
-    return ((x * weight).sin() * weight).exp() + left
-
-
-@pytest.mark.parametrize("block", [count_in_place, count_in_a_loop])
-def test_a_thread_may_start_between_the_two_runs(block):
-    weight, x = torch.randn(3, dtype=torch.float64, requires_grad=True), torch.randn(3, dtype=torch.float64)
-    state, compiled = types.SimpleNamespace(calls=0, total=torch.zeros(())), suture.compile(block)
-    loss = recomputed(functools.partial(compiled, weight=weight, state=state), x).sum()
-    finished = threading.Event()
-    thread = threading.Thread(target=finished.wait)
-    thread.start()
-    try:
-        got = torch.autograd.grad(loss, weight)
-    finally:
-        finished.set()
-        thread.join()
-    assert state.calls == 2
-    torch.testing.assert_close(got, torch.autograd.grad(block(x, weight, state).sum(), weight))
-    assert suture.report(compiled).regions
+    compiled, x = suture.compile(block, fullgraph=True), torch.randn(3, requires_grad=True)
+    for f in (block, compiled):
+        state, packed = types.SimpleNamespace(calls=0, total=torch.zeros(())), []
+        with saved_tensors_hooks(pack, lambda kept: kept), pytest.raises(TimeoutError):
+            f(x, state)
+        assert (state.calls, state.total.item(), len(packed)) == (1, 1, 1)
+    assert torch._C._autograd._top_saved_tensors_default_hooks(False) is None
+    assert region_runs(compiled) == 1

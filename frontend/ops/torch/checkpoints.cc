@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "frontend/ops/torch/observers.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/models.h"
 
@@ -41,7 +42,9 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
   const Ref scope =
       Ref::Checked(PyObject_Vectorcall(TorchPrelude("checkpoints.enter"), call.data(), positional, keywords));
   if (scope.get() == Py_None) return body();
-  Ref result = Ref::Steal(AtPythonBoundary(body));
+  Ref result = Ref::Steal(AtPythonBoundary([&] {
+    return GetAttribute(scope.get(), "must_be_compiled").get() == Py_True ? WithoutObservers(body) : body();
+  }));
   Ref error = result ? Ref() : TakeException();
   Ref::Checked(PyObject_CallMethod(scope.get(), "leave", "O", result ? Py_True : Py_False));
   if (error) RestoreException(std::move(error));

@@ -3,6 +3,7 @@
 #include "absl/hash/hash.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/ops/torch/checkpoints.h"
+#include "frontend/python/containers.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/outside_state.h"
 
@@ -10,6 +11,8 @@ namespace suture::torch {
 namespace {
 
 size_t DigestOfEffects(Trace& trace) { return absl::HashOf(DigestOfWrites(trace), trace.graph_effects); }
+
+int64_t CountSaves(const Trace& trace) { return trace.last_save ? trace.last_save->count : 0; }
 
 // The operands are a function of the prelude and its arguments. It gives false where there is no checkpoint.
 PyObject* AskCheckpoints(PyObject* const* operands, size_t count) {
@@ -21,7 +24,7 @@ PyObject* AskCheckpoints(PyObject* const* operands, size_t count) {
 
 }  // namespace
 
-void NoteSave(Trace& trace) { trace.last_save = {trace.step, DigestOfEffects(trace)}; }
+void NoteSave(Trace& trace) { trace.last_save = {trace.step, DigestOfEffects(trace), CountSaves(trace) + 1}; }
 
 std::optional<int64_t> FindEndForCheckpoint(Trace& trace) {
   if (!trace.last_save) return std::nullopt;
@@ -36,7 +39,7 @@ void ReportToCheckpoint(Trace& trace) {
   if (!trace.records_history) return;
   Recorder& recorder = trace.recorder();
   const Register report = recorder.Constant(TorchPrelude("checkpoints.note_region"));
-  const Register saves = recorder.Constant(trace.last_save ? Py_True : Py_False);
+  const Register saves = recorder.Constant(ToInt(CountSaves(trace)).get());
   const Register unused = recorder.NewRegister();
   recorder.program().exit.push_back({ProgramStep::Kind::kCompute, 0, unused, AskCheckpoints, {report, saves}});
 }

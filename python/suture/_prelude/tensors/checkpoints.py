@@ -10,8 +10,9 @@ by repeating its regions' graphs. A tensor that could not be computed again like
 taken part in the first call, none does in the second.
 
 A checkpoint stops its second call at the last saved tensor, and so skips the side effects after that. So a scope lists
-its *saves*: the tensors that PyTorch saves, and the regions in which it would have saved any. The second call gives its
-token as soon as it has made the saves of the first. A call that makes none has no token.
+its *saves*: the tensors that PyTorch saves, and the operators in regions that would have saved any. The second call
+gives its token as soon as it has made the saves of the first. A call that makes none has no token. The plain function
+makes other saves, so a second call that may have to stop early is hidden from modes and debuggers.
 """
 
 import collections
@@ -39,7 +40,7 @@ Origin = tuple[int, int]
 BY_PYTORCH = -1
 # A call is named by the count of the tensors that its checkpoint has been given before, and by the code that is called.
 Place = tuple[int, Any]
-Save = enum.Enum("Save", ["TENSOR", "REGION"])
+Save = enum.Enum("Save", ["TENSOR", "OPERATOR"])
 
 
 def hook_code() -> CodeType:
@@ -124,6 +125,7 @@ class Outline(NamedTuple):
 
     saves: list[Save]
     is_plain: bool  # No region has recorded any history.
+    goes_on: bool = False  # The call did not return from the last region with a save.
 
 
 # For each checkpoint, these are the outlines of its first calls, by their places.
@@ -146,6 +148,7 @@ class Scope:
         self.runs: list[Run] = []
         self.saves: list[Save] = []
         self.is_plain, self.allows_regions = True, True
+        self.goes_on, self.must_be_compiled = False, False
         self.random_state: Any = None  # The latest region has started from this.
         self._origins: Iterator[Origin] = iter(())
 
@@ -212,7 +215,7 @@ class FirstCall(Scope):
         self.arguments, self.stand_ins = [], {}
         frame = _closure_of(self.outer_pack)["frame"]
         place = len(frame.weak_holders), self.callee_code
-        outline = Outline(self.saves if has_returned else [], self.is_plain)
+        outline = Outline(self.saves if has_returned else [], self.is_plain, self.goes_on)
         _outlines.setdefault(frame, {}).setdefault(place, []).append(outline)
         if not outline.saves:
             return
@@ -250,6 +253,7 @@ class SecondCall(Scope):
         self.first = self._find_first()
         self.allows_regions = not (self.first.is_plain and self.first.saves)
         self.owes_token = bool(self.first.saves)
+        self.must_be_compiled = self.owes_token and self.first.goes_on and not self.first.is_plain
         # The program is free to overwrite the arguments.
         self.arguments = [] if self.first.is_plain else [*map(_copy, self.arguments)]
         self.tensors: dict[Origin, Any] = {}
@@ -319,13 +323,17 @@ def is_in_scope() -> bool:
     return current_scope() is not None
 
 
-def note_region(would_save: bool) -> None:
+def note_region(saves: int) -> None:
     """The exit of each region that records history calls this."""
     if (scope := current_scope()) is not None:
         scope.is_plain = False
-        scope.saves += [Save.REGION] if would_save else []
+        if saves:
+            scope.saves += [Save.OPERATOR] * saves
+            scope.goes_on = False
 
 
 def stop_if_due() -> None:
-    if isinstance(scope := current_scope(), SecondCall):
+    if (scope := current_scope()) is not None:
+        scope.goes_on = True
+    if isinstance(scope, SecondCall):
         scope.give_token_if_due()

@@ -32,6 +32,20 @@ _KEYS_OF_CPU_TENSORS = {
 TOLD_THEY_ARE_EAGER = [torch.nn.Module._call_impl.__code__, torch.nn.functional.pad.__code__]
 
 
+def suspend_observers() -> contextlib.ExitStack:
+    """Closing the result brings them back. A transform or a trace cannot start at a backward pass, so those stay."""
+    suspension = contextlib.ExitStack()
+    while _core._len_torch_dispatch_stack():
+        suspension.callback(_core._push_on_torch_dispatch_stack, _core._pop_torch_dispatch_stack(None))
+    while _core._len_torch_function_stack():
+        suspension.callback(_core._push_on_torch_function_stack, _core._pop_torch_function_stack())
+    forward_ad = torch.autograd.forward_ad
+    if (level := forward_ad._current_level) >= 0:
+        suspension.callback(setattr, forward_ad, "_current_level", level)
+        forward_ad._current_level = -1
+    return suspension
+
+
 def replaces_kernel() -> bool:
     """Any operator may call any other, so one kernel that is not PyTorch's own leaves all of them to PyTorch."""
     registered = (entry.split("/") for entry in list(REGISTRATIONS))

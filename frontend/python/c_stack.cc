@@ -1,0 +1,143 @@
+#include "frontend/python/c_stack.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstddef>
+#include <memory>
+#include <utility>
+
+// CPython 3.14.0 lacks this function.
+// NOLINTNEXTLINE(readability-identifier-naming,readability-redundant-declaration): the name is CPython's.
+extern "C" [[gnu::weak]] int PyUnstable_ThreadState_SetStackProtection(PyThreadState*, void*, size_t);
+
+namespace suture {
+namespace {
+
+constexpr size_t kStackToCompile = 384 << 10;
+constexpr size_t kStackToCall = 24 << 10;
+constexpr size_t kFurtherStack = 8 << 20;
+constexpr size_t kGuardZone = 64 << 10;
+
+struct Stack {
+  char* lowest = nullptr;
+  size_t size = 0;
+  bool is_further = false;
+
+  // A coroutine library may have switched to a stack of its own, which then counts as endless.
+  bool HasLessThan(size_t bytes) const {
+    return reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - reinterpret_cast<uintptr_t>(lowest) < bytes;
+  }
+};
+
+Stack& CurrentStack() {
+  thread_local Stack current = [] {
+    void* lowest = nullptr;
+    size_t size = 0;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return Stack{};
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    return Stack{static_cast<char*>(lowest), size};
+  }();
+  return current;
+}
+
+// CPython guards the C stack too: 3.12 and 3.13 by counting nested calls, and later versions by its addresses.
+#if PY_VERSION_HEX >= 0x030C0000 && PY_VERSION_HEX < 0x030E0000
+#if PY_VERSION_HEX < 0x030D0000
+constexpr int kMostNestedCalls = C_RECURSION_LIMIT;
+#else
+constexpr int kMostNestedCalls = Py_C_RECURSION_LIMIT;
+#endif
+
+bool IsNestedDeeply() { return PyThreadState_Get()->c_recursion_remaining < kMostNestedCalls / 2; }
+
+void RunOn(const Stack& /*further*/, absl::FunctionRef<void()> run) {
+  int& remaining = PyThreadState_Get()->c_recursion_remaining;
+  const int before = std::exchange(remaining, kMostNestedCalls);
+  run();
+  remaining = before;
+}
+#else
+bool IsNestedDeeply() { return false; }
+
+void RunOn(const Stack& further, absl::FunctionRef<void()> run) {
+  const auto announce = [](const Stack& stack) {
+    if (PyUnstable_ThreadState_SetStackProtection != nullptr)
+      PyUnstable_ThreadState_SetStackProtection(PyThreadState_Get(), stack.lowest, stack.size);
+  };
+  const Stack before = CurrentStack();
+  announce(further);
+  run();
+  announce(before);
+}
+#endif
+
+// greenlet saves a coroutine by copying one range of addresses, which must not span two stacks.
+bool CanSwitchStacks() {
+  const bool is_stuck_with_one = PY_VERSION_HEX >= 0x030E0000 && PyUnstable_ThreadState_SetStackProtection == nullptr;
+  return !is_stuck_with_one && Py_IsInitialized() != 0 &&
+         PyDict_GetItemString(PyImport_GetModuleDict(), "greenlet") == nullptr;
+}
+
+struct Unmap {
+  void operator()(char* memory) const { munmap(memory, kFurtherStack); }
+};
+using Mapping = std::unique_ptr<char, Unmap>;
+
+Mapping MapStack() {
+  void* memory = mmap(nullptr, kFurtherStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  mprotect(memory, kGuardZone, PROT_NONE);
+  return Mapping(static_cast<char*>(memory));
+}
+
+void SwitchTo(const Stack& further, absl::FunctionRef<void()> run) {
+  thread_local const absl::FunctionRef<void()>* pending = nullptr;
+  ucontext_t caller;
+  ucontext_t callee;
+  const auto run_there = [&] {
+    const Stack before = std::exchange(CurrentStack(), further);
+    run();
+    CurrentStack() = before;
+    // The way back sets the signal mask, which the program may have changed.
+    pthread_sigmask(SIG_SETMASK, nullptr, &caller.uc_sigmask);
+  };
+  const absl::FunctionRef<void()> start = run_there;
+  pending = &start;
+  getcontext(&callee);
+  callee.uc_stack = {.ss_sp = further.lowest, .ss_size = further.size};
+  callee.uc_link = &caller;
+  makecontext(&callee, +[] { (*pending)(); }, 0);
+  RunOn(further, [&] { swapcontext(&caller, &callee); });
+  pending = nullptr;
+}
+
+}  // namespace
+
+bool HasStackToCompile() {
+  const Stack& stack = CurrentStack();
+  return !stack.is_further && !stack.HasLessThan(kStackToCompile) && !IsNestedDeeply();
+}
+
+PyObject* WithEnoughStack(absl::FunctionRef<PyObject*()> call) {
+  // A recursion may cross the same depth at every call, and mapping a stack is slow.
+  thread_local Mapping spare;
+  const Stack& stack = CurrentStack();
+  const bool is_short = stack.HasLessThan(std::min(kStackToCompile, stack.size / 2)) || IsNestedDeeply();
+  if (!is_short || !CanSwitchStacks())
+    return stack.HasLessThan(kStackToCall) ? PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded")
+                                           : call();
+  Mapping memory = spare ? std::move(spare) : MapStack();
+  if (!memory) return PyErr_NoMemory();
+  PyObject* result = nullptr;
+  SwitchTo({memory.get() + kGuardZone, kFurtherStack - kGuardZone, true}, [&] { result = call(); });
+  spare = std::move(memory);
+  return result;
+}
+
+}  // namespace suture
