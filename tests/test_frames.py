@@ -1,9 +1,13 @@
 """What a callee finds in the frame of a compiled caller, and what it can do to it."""
 
 import ctypes
+import gc
 import inspect
 import sys
+import threading
 import traceback
+import types
+import weakref
 
 import numpy as np
 import pytest
@@ -189,3 +193,112 @@ def test_a_kept_frame_adds_no_reference_to_an_array():
     compiled = eager(f)
     np.testing.assert_equal(compiled(vec()), f(vec()))
     assert runs(compiled) == [1, 1]
+
+
+def test_a_kept_frame_follows_a_generator_across_a_yield():
+    def f(x):
+        scope, scale = Scope(), 1.0
+        yield scope
+        y = x * scale
+        yield y, scope.read("y")
+
+    def consume(generator):
+        next(generator).write(scale=10.0)
+        return next(generator)
+
+    compiled = eager(f)
+    np.testing.assert_equal(consume(compiled(vec())), consume(f(vec())))
+    assert runs(compiled) == [1]
+
+
+def test_a_kept_frame_outlasts_any_number_of_kept_exceptions():
+    def f(x, texts):
+        scope, errors = Scope(), []
+        for text in texts:
+            try:
+                float(text)
+            except ValueError as error:
+                errors.append(error)
+        y = x + len(errors)
+        return scope.read("y"), scope.frame.f_trace
+
+    compiled = eager(f)
+    np.testing.assert_equal(compiled(vec(), ["n/a"] * 100), f(vec(), ["n/a"] * 100))
+    assert sum(runs(compiled)) > 0
+
+
+def parse(text):
+    low, high, middle, default = 0.0, 1.0, 0.5, 1.5
+    try:
+        return float(text)
+    except ValueError as error:
+        print(error, low, high)
+        return default * middle
+
+
+def test_an_exception_that_has_been_handled_keeps_no_local_alive():
+    compiled = eager(lambda x: x * parse("n/a"))
+    gc.disable()
+    try:
+        for _ in range(2):
+            alive = weakref.ref(x := vec())
+            assert compiled(x)[0] == 0.75
+            del x
+            assert alive() is None
+    finally:
+        gc.enable()
+    assert runs(compiled) == [2]
+
+
+def test_a_paused_loop_is_not_taken_for_a_frame_that_has_returned():
+    def iterate(x, state):
+        while not state.stop:
+            x[0] = x[0] * 0.5 + 1
+            state.steps += 1
+        print(state.steps)
+
+    def f(x, state):
+        x[0] = parse("n/a")
+        iterate(x, state)
+        return x[0]
+
+    compiled = eager(f)
+    for _ in range(2):
+        state = types.SimpleNamespace(steps=0, stop=False)
+        timer = threading.Timer(0.3, setattr, (state, "stop", True))
+        timer.start()
+        assert compiled(vec(), state) == 2
+        timer.join()
+    assert sum(runs(compiled)) > 2
+
+
+def test_a_callee_reads_the_variables_of_a_native_loop_by_names_that_the_function_does_not_show():
+    def f(x, table, formulas):
+        y = x * 2
+        for i in range(len(x) * 9):
+            head = x[: i % 3] * 2
+            half = y * 0.5
+            y = half + head.sum()
+        print("done")
+        return table.query(formulas[0]), table.query(formulas[1])
+
+    compiled, arguments = eager(f), (vec(), Table(), ["@y", "@half"])
+    np.testing.assert_equal(compiled(*arguments), f(*arguments))
+    assert runs(compiled) == [1]
+
+
+def test_the_temporaries_of_a_loop_are_not_stored_if_nothing_could_read_them():
+    def f(x, show):
+        for _ in range(len(x) * 9):
+            half = x * 0.5
+            x = half + 1
+        show(len(x), end="")
+        return x
+
+    def outputs(show):
+        suture.reset()
+        compiled = eager(f)
+        compiled(vec(), show)
+        return len(suture.report(compiled).regions[0].graph.outputs)
+
+    assert outputs(print) < outputs(suture.disable(print))

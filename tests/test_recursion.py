@@ -1,7 +1,10 @@
 """A compiled function recurses as deeply as the plain one, although its calls use C stack."""
 
+import numpy as np
 import pytest
 from support import run_python
+
+import suture
 
 DEPTH = """
     import signal, sys, threading
@@ -69,3 +72,50 @@ def test_beside_greenlet_the_end_of_the_c_stack_is_an_error_and_no_crash():
         print("raised")
     """
     assert output_of(program) == ["raised"]
+
+
+@pytest.mark.parametrize(("limit", "levels"), [(1000, 950), (60_000, 5000)])
+def test_generators_and_coroutines_recurse_as_deeply_as_plain_ones(limit, levels):
+    program = f"""
+    import asyncio
+    sys.setrecursionlimit({limit})
+
+    @suture.compile
+    def walk(x, n):
+        yield from walk(x + 1, n - 1) if n else [x]
+
+    @suture.compile
+    async def wait(x, n):
+        return await wait(x + 1, n - 1) if n else x
+
+    print(*next(walk(np.zeros(1), {levels})), *asyncio.run(wait(np.zeros(1), {levels})))
+    print(all(any(region.runs for region in suture.report(f).regions) for f in (walk, wait)))
+    """
+    assert output_of(program) == [f"{levels}.0", f"{levels}.0", "True"]
+
+
+def test_a_callee_has_most_of_the_stack_at_any_depth():
+    program = """
+    import functools
+    nested = functools.reduce(lambda inner, _: [inner], range(400), [])
+    if sys.version_info < (3, 12):  # Later versions limit recursion in C more tightly.
+        nested = functools.reduce(lambda inner, _: [inner], range(15_000), nested)
+    print({depth(np.zeros(2), n, lambda x: repr(nested)) for n in range(0, 30_000, 1000)} == {repr(nested)})
+    """
+    assert output_of(program) == ["True"]
+
+
+@pytest.mark.parametrize("calls_itself_compiled", [True, False])
+def test_a_recursion_with_a_break_is_not_compiled_level_by_level(calls_itself_compiled):
+    def f(x, n):
+        if n == 0:
+            return x
+        y = f(x + 1, n - 1)
+        suture.graph_break()
+        return y * 0.5
+
+    compiled = suture.compile(f, options={"back_off": False})
+    f = compiled if calls_itself_compiled else f
+    assert compiled(np.zeros(1), 40) == 40 * 0.5**40
+    report = suture.report(compiled)
+    assert 0 < len(report.regions) < 10 and [each.code for each in report.breaks] == ["B001"] and not report.fallbacks

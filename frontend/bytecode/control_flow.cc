@@ -25,6 +25,14 @@ bool RunsOn(Opcode opcode) {
   return opcode != Opcode::kJump && opcode != Opcode::kReturn && opcode != Opcode::kReraise;
 }
 
+template <typename Visit>
+void ForEachSuccessor(const Code& code, int pc, Visit visit) {
+  const CodeInstruction& instruction = code.instructions[pc];
+  if (RunsOn(instruction.opcode)) visit(pc + 1);
+  if (instruction.has_target()) visit(instruction.arg);
+  if (instruction.handler >= 0) visit(code.handlers[instruction.handler].target);
+}
+
 bool HasWord(const std::string& text, const std::string& word) {
   const auto is_letter = [&](size_t at) {
     return at < text.size() && (absl::ascii_isalnum(text[at]) || text[at] == '_');
@@ -58,21 +66,32 @@ std::vector<Locals> FindLiveLocals(const Code& code) {
   for (bool changed = true; std::exchange(changed, false);) {
     for (int pc = count - 1; pc >= 0; --pc) {
       const CodeInstruction& instruction = code.instructions[pc];
-      const auto inherit = [&](int next) {
+      ForEachSuccessor(code, pc, [&](int next) {
         for (int local = 0; local < code.local_count(); ++local) {
           const bool is_overwritten = instruction.opcode == Opcode::kStore && instruction.arg == local;
           if (live[next][local] && !live[pc][local] && !is_overwritten) changed = live[pc][local] = true;
         }
-      };
-      if (RunsOn(instruction.opcode)) inherit(pc + 1);
-      if (instruction.has_target()) inherit(instruction.arg);
-      if (instruction.handler >= 0) inherit(code.handlers[instruction.handler].target);
+      });
     }
   }
   return live;
 }
 
 }  // namespace
+
+std::vector<const CodeInstruction*> InstructionsFrom(const Code& code, int pc) {
+  std::vector<const CodeInstruction*> reached;
+  std::vector<bool> is_reached(code.instructions.size());
+  for (std::vector<int> pending = {pc}; !pending.empty();) {
+    const int at = pending.back();
+    pending.pop_back();
+    if (at == std::ssize(is_reached) || is_reached[at]) continue;
+    is_reached[at] = true;
+    reached.push_back(&code.instructions[at]);
+    ForEachSuccessor(code, at, [&](int next) { pending.push_back(next); });
+  }
+  return reached;
+}
 
 bool IsFor(const Code& code, int header) {
   const CodeInstruction* first = &code.instructions[header];

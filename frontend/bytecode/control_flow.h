@@ -38,5 +38,7 @@ int EndOfUpdate(const Code& code, int pc);
 
 // For each local, whether its value before instruction `pc` may yet be read.
 const std::vector<bool>& LiveLocals(const Code& code, int pc);
+// This gives instruction `pc` and all that can follow it, in no particular order.
+std::vector<const CodeInstruction*> InstructionsFrom(const Code& code, int pc);
 
 }  // namespace suture

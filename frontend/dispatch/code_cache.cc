@@ -108,9 +108,9 @@ Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyOb
   } catch (const std::exception& failure) {
     site.is_closed = !is_strict;
     ReportFailure(failure.what(), frames, is_strict);
-  } catch (const Stop&) {
+  } catch (const Stop& stop) {
     site.is_closed = !is_strict;
-    ReportFailure("a trace could not be repeated", frames, is_strict);
+    ReportFailure("a trace could not be repeated: " + stop.cause.reason, frames, is_strict);
   }
   return nullptr;
 }

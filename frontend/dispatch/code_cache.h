@@ -46,9 +46,9 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
     if (settings().back_off && !settings().fullgraph && ledger(load).Add(nanoseconds_saved)) RecordBackOff(load);
   }
 
-  // A checkpoint drops what a call saves, and makes the call again. Only if that runs the same code can it supply the
-  // tensors, and stop where eager does.
-  bool MayBeRepeated() const { return has_autograd_ && IsInCheckpointScope(); }
+  // Saved-tensor hooks may drop what a call saves, and make the call again. That had best run the same code.
+  bool MayBeRepeated() const { return has_autograd_ && HasSavedTensorHooks(); }
+  HookPolicy& hook_policy() { return hook_policy_; }
 
   Site& EntrySite(size_t argument_count, PyObject* keywords);
   // Null if there is none and `create` is false.
@@ -78,6 +78,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   std::vector<Entry> recent_entries_;
   absl::flat_hash_map<const CodeInstruction*, std::vector<std::unique_ptr<Site>>> sites_;  // By the top of the stack.
   bool has_autograd_ = false;  // Some variant has results that need gradients.
+  HookPolicy hook_policy_;
   std::array<Ledger, 3> ledgers_{Ledger(20e3), Ledger(2e6), Ledger(2e6)};
 };
 

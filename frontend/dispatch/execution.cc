@@ -37,9 +37,10 @@ bool IsTrivial(const CodeInstruction& instruction) {
 
 Variant::Result RunVariant(CodeCache& cache, Variant& variant, PyObject* const* roots, bool is_strict,
                            Continuation& continuation) {
-  if (!variant.needs_autograd() || !HooksMayRepeatCalls()) return variant.Run(roots, is_strict, continuation);
+  const char* risk = variant.needs_autograd() ? cache.hook_policy().RiskOfSaving(variant.saves_inside_try()) : nullptr;
+  if (risk == nullptr) return variant.Run(roots, is_strict, continuation);
   if (variant.Explain(roots)) return Variant::Result::kMiss;
-  cache.RecordFallback(FallbackKind::kRepeatingHooks);
+  cache.RecordFallback(FallbackKind::kRiskyHooks, risk);
   return Variant::Result::kSideExit;
 }
 
@@ -78,7 +79,6 @@ class Call {
   }
 
   PyObject* Run() {
-    if (!HasStackToCompile()) return RunWithLittleStack();
     if (Ledger& ledger = cache_.ledger(load_); ledger.is_spent() && !cache_.MayBeRepeated()) {
       const uint64_t start = Ticks();
       PyObject* result = InCpython();
@@ -86,6 +86,10 @@ class Call {
       return result;
     }
     if (IsWatchedByTool()) return CheckOnly();
+    if (!HasStackToCompile()) {
+      cache_.RecordFallback(FallbackKind::kSmallStack);
+      return InCpython();
+    }
     bool is_strict = cache_.settings().fullgraph;
     Continuation continuation;
     const Variant* variant =
@@ -111,11 +115,6 @@ class Call {
   Site& site() { return cache_.EntrySite(roots_.size() - 1, keywords_); }
   PyObject* InCpython() {
     return ParkingAtShutdown([&] { return PyObject_Vectorcall(roots_[0], arguments_, flagged_count_, keywords_); });
-  }
-
-  [[gnu::noinline]] PyObject* RunWithLittleStack() {
-    cache_.RecordFallback(FallbackKind::kSmallStack);
-    return WithEnoughStack([this] { return InCpython(); });
   }
 
   RealFrames Frames() {
@@ -323,6 +322,7 @@ void Execution::RunRegionOrStep() {
   if (variant == nullptr && continuation.frames.empty()) return Step();
   result_ = std::move(continuation.result);
   frames.swap(continuation.frames);
+  interpreter_.kept_frames().NoteRegion(absl::MakeSpan(frames));
   for (; !continuation.frames.empty(); continuation.frames.pop_back()) ReleaseInOrder(continuation.frames.back());
   if (variant == nullptr) return StepAfterSideExit(continuation);
   if (!result_) return StepAfter(*variant);

@@ -3,7 +3,9 @@
 #include <new>
 
 #include "frontend/dispatch/execution.h"
+#include "frontend/python/c_stack.h"
 #include "frontend/python/prelude.h"
+#include "frontend/python/shutdown.h"
 
 namespace suture {
 namespace {
@@ -14,20 +16,33 @@ struct SuspendedFrame {
   bool is_interpreted;
   RealFrame frame;  // Without code while it runs, and once it has ended.
   Ref outcome;      // What it last yielded or returned, until that is taken.
+  KeptFrames kept_frames;
 };
 
 SuspendedFrame& AsSuspended(PyObject* object) { return *reinterpret_cast<SuspendedFrame*>(object); }
+
+// The driver's frame, and on CPython 3.11 its call of us, must not count towards the recursion limit.
+void AddToRecursionLimit(int sign) {
+#if PY_VERSION_HEX < 0x030C0000
+  PyThreadState_Get()->recursion_remaining += 2 * sign;
+#else
+  PyThreadState_Get()->py_recursion_remaining += sign;
+#endif
+}
 
 // Gives whether the frame has returned. `start` delivers a value or an exception to it.
 template <typename Start>
 PyObject* Continue(PyObject* object, Start start) {
   SuspendedFrame& self = AsSuspended(object);
   if (self.frame.code == nullptr) return PyErr_Format(PyExc_ValueError, "the frame is not suspended");
-  return AtPythonBoundary([&]() -> PyObject* {
+  const auto resume = [&]() -> PyObject* {
     RealFrames frames;
     frames.push_back(std::exchange(self.frame, {}));
     Execution execution(*self.cache, std::move(frames));
-    if (self.is_interpreted) execution.OnlyInterpret();
+    if (self.is_interpreted || !HasStackToCompile()) execution.OnlyInterpret();
+    KeptFrames& kept_frames = execution.interpreter().kept_frames();
+    std::swap(kept_frames, self.kept_frames);
+    kept_frames.Update(absl::MakeSpan(execution.interpreter().frames()));
     start(execution.interpreter());
     auto [how, value] = execution.Finish();
     self.cache->Account(self.load, execution.nanoseconds_saved());
@@ -35,10 +50,17 @@ PyObject* Continue(PyObject* object, Start start) {
       RestoreException(std::move(value));
       return nullptr;
     }
-    if (how == Exit::kYield) self.frame = std::move(execution.interpreter().suspended());
+    if (how == Exit::kYield) {
+      self.frame = std::move(execution.interpreter().suspended());
+      std::swap(kept_frames, self.kept_frames);
+    }
     self.outcome = std::move(value);
     return PyBool_FromLong(how == Exit::kReturn);
-  });
+  };
+  AddToRecursionLimit(1);
+  PyObject* has_returned = WithEnoughStack([&] { return ParkingAtShutdown([&] { return AtPythonBoundary(resume); }); });
+  AddToRecursionLimit(-1);
+  return has_returned;
 }
 
 void Deliver(Interpreter& interpreter, PyObject* value, int pc) {
@@ -93,11 +115,12 @@ int Traverse(PyObject* object, visitproc visit, void* arg) {
   Py_VISIT(self.outcome.get());
   Py_VISIT(self.frame.function.get());
   for (const Ref& slot : self.frame.slots) Py_VISIT(slot.get());
-  return 0;
+  return self.kept_frames.Traverse(visit, arg);
 }
 
 int Clear(PyObject* object) {
   const RealFrame frame = std::exchange(AsSuspended(object).frame, {});
+  const KeptFrames kept_frames = std::exchange(AsSuspended(object).kept_frames, {});
   AsSuspended(object).outcome = {};
   return 0;
 }
@@ -141,6 +164,7 @@ PyObject* Make(PyObject* const* operands, size_t count, bool is_interpreted) {
     self.is_interpreted = is_interpreted;
     new (&self.frame) RealFrame(std::move(frame));
     new (&self.outcome) Ref();
+    new (&self.kept_frames) KeptFrames();
     PyObject_GC_Track(object.get());
     return PyObject_CallFunctionObjArgs(Prelude("generators.make"), object.get(), operands[3],
                                         has_started ? Py_True : Py_False, nullptr);

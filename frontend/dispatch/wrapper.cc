@@ -25,17 +25,14 @@ Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 
 PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObject* keywords) {
   const Wrapper& self = Self(object);
-  if (self.root == nullptr) {
-    return WithEnoughStack([&] {
-      return ParkingAtShutdown([&] { return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords); });
-    });
-  }
-  return AtPythonBoundary([&] {
+  const auto call_wrapped = [&] {
+    if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
     Root& root = **self.root;
     const Root::Use use(root);
     const auto call = [&] { return CallCompiled(*root.cache(), self.head.wrapped, arguments, count, keywords); };
     return HasFrameHook() ? CallWithoutDynamo(call) : call();
-  });
+  };
+  return WithEnoughStack([&] { return ParkingAtShutdown([&] { return AtPythonBoundary(call_wrapped); }); });
 }
 
 // What NewTwin adds at the end of a twin.

@@ -16,7 +16,7 @@ struct Frame {
   int pc = 0;  // A caller's stays at the instruction that made the call.
   V function{};
   absl::InlinedVector<V, 16> slots;  // The locals, then the stack.
-  bool is_new = false;               // The latest region has made the call, so no earlier stand-in is for this frame.
+  bool is_new = false;               // The region that has left this frame to the interpreter has also made the call.
 
   const CodeInstruction& instruction() const { return code->instructions[pc]; }
 };

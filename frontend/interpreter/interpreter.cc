@@ -82,7 +82,6 @@ void NameMissingAttribute(PyAttributeErrorObject& error, const RealFrame& caller
 }  // namespace
 
 void Interpreter::Step() {
-  kept_frames_.Update(absl::MakeSpan(frames_));  // A region may have run since the last step.
   const RealFrame& frame = frames_.back();
   const CodeInstruction& instruction = frame.instruction();
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
@@ -95,12 +94,7 @@ void Interpreter::Step() {
     }
   }
   evaluator_.Step();
-  kept_frames_.Update(absl::MakeSpan(frames_));
-}
-
-void Interpreter::Raise(Ref exception) {
-  kept_frames_.Update(absl::MakeSpan(frames_));
-  evaluator_.Raise(std::move(exception));
+  if (!frames_.empty()) kept_frames_.Update(absl::MakeSpan(frames_));
 }
 
 Ref Interpreter::UnboundLocal(const RealFrame& frame, int local) {
@@ -143,7 +137,8 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
   Outcome<Ref> outcome{result ? Outcome<Ref>::Kind::kValue : Outcome<Ref>::Kind::kRaised,
                        result ? std::move(result) : TakeException()};
   // An inner stand-in refers to its caller's, so it is let go of first.
-  for (StandIn& stand_in : seen) kept_frames_.Add(std::exchange(stand_in, {}), frames);
+  for (StandIn& stand_in : seen)
+    kept_frames_.Add(std::move(stand_in), frames, outcome.kind == Outcome<Ref>::Kind::kRaised);
   return outcome;
 }
 

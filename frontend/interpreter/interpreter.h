@@ -22,6 +22,7 @@ class Interpreter {
   Interpreter() : evaluator_(*this) {}
 
   RealFrames& frames() { return frames_; }
+  KeptFrames& kept_frames() { return kept_frames_; }
   // Null until the outermost frame has been left.
   Evaluator<Interpreter>::End* end() { return evaluator_.end() ? &*evaluator_.end() : nullptr; }
   // After a `yield`, the generator's frame.
@@ -31,7 +32,7 @@ class Interpreter {
 
   // Performs one instruction. On a jump backwards, signal handlers and other threads get their turn.
   void Step();
-  void Raise(Ref exception);
+  void Raise(Ref exception) { evaluator_.Raise(std::move(exception)); }
 
   // The Domain of the evaluator.
   static Ref Constant(PyObject* value) { return Ref::Borrow(value); }

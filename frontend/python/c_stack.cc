@@ -19,13 +19,14 @@ namespace {
 
 constexpr size_t kStackToCompile = 384 << 10;
 constexpr size_t kStackToCall = 24 << 10;
-constexpr size_t kFurtherStack = 8 << 20;
+constexpr size_t kRoomOnFurtherStack = 16 << 20;
 constexpr size_t kGuardZone = 64 << 10;
 
 struct Stack {
   char* lowest = nullptr;
   size_t size = 0;
-  bool is_further = false;
+  size_t reserve = 0;  // A call that would have less than this left is made on a further stack.
+  int number = 0;      // The thread's own has the number 0.
 
   // A coroutine library may have switched to a stack of its own, which then counts as endless.
   bool HasLessThan(size_t bytes) const {
@@ -41,41 +42,34 @@ Stack& CurrentStack() {
     if (pthread_getattr_np(pthread_self(), &attributes) != 0) return Stack{};
     pthread_attr_getstack(&attributes, &lowest, &size);
     pthread_attr_destroy(&attributes);
-    return Stack{static_cast<char*>(lowest), size};
+    return Stack{static_cast<char*>(lowest), size, size - size / 8};
   }();
   return current;
 }
 
-// CPython guards the C stack too: 3.12 and 3.13 by counting nested calls, and later versions by its addresses.
+// CPython guards the C stack too. From 3.14 it goes by the stack's addresses.
+void Announce(const Stack& stack) {
+  if (PyUnstable_ThreadState_SetStackProtection != nullptr)
+    PyUnstable_ThreadState_SetStackProtection(PyThreadState_Get(), stack.lowest, stack.size);
+}
+
+// CPython 3.12 and 3.13 count nested calls in C instead. With nearly a whole stack left, their count may start again.
+PyObject* CallOnFreshStack(absl::FunctionRef<PyObject*()> call) {
 #if PY_VERSION_HEX >= 0x030C0000 && PY_VERSION_HEX < 0x030E0000
 #if PY_VERSION_HEX < 0x030D0000
-constexpr int kMostNestedCalls = C_RECURSION_LIMIT;
+  constexpr int kMostNestedCalls = C_RECURSION_LIMIT;
 #else
-constexpr int kMostNestedCalls = Py_C_RECURSION_LIMIT;
+  constexpr int kMostNestedCalls = Py_C_RECURSION_LIMIT;
 #endif
-
-bool IsNestedDeeply() { return PyThreadState_Get()->c_recursion_remaining < kMostNestedCalls / 2; }
-
-void RunOn(const Stack& /*further*/, absl::FunctionRef<void()> run) {
   int& remaining = PyThreadState_Get()->c_recursion_remaining;
-  const int before = std::exchange(remaining, kMostNestedCalls);
-  run();
+  const int before = std::exchange(remaining, std::max(remaining, kMostNestedCalls));
+  PyObject* result = call();
   remaining = before;
-}
+  return result;
 #else
-bool IsNestedDeeply() { return false; }
-
-void RunOn(const Stack& further, absl::FunctionRef<void()> run) {
-  const auto announce = [](const Stack& stack) {
-    if (PyUnstable_ThreadState_SetStackProtection != nullptr)
-      PyUnstable_ThreadState_SetStackProtection(PyThreadState_Get(), stack.lowest, stack.size);
-  };
-  const Stack before = CurrentStack();
-  announce(further);
-  run();
-  announce(before);
-}
+  return call();
 #endif
+}
 
 // greenlet saves a coroutine by copying one range of addresses, which must not span two stacks.
 bool CanSwitchStacks() {
@@ -85,15 +79,17 @@ bool CanSwitchStacks() {
 }
 
 struct Unmap {
-  void operator()(char* memory) const { munmap(memory, kFurtherStack); }
+  size_t size;
+  void operator()(char* memory) const { munmap(memory, size); }
 };
 using Mapping = std::unique_ptr<char, Unmap>;
 
-Mapping MapStack() {
-  void* memory = mmap(nullptr, kFurtherStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+Mapping MapStack(size_t size) {
+  void* memory =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
   mprotect(memory, kGuardZone, PROT_NONE);
-  return Mapping(static_cast<char*>(memory));
+  return Mapping(static_cast<char*>(memory), {size});
 }
 
 void SwitchTo(const Stack& further, absl::FunctionRef<void()> run) {
@@ -102,8 +98,9 @@ void SwitchTo(const Stack& further, absl::FunctionRef<void()> run) {
   ucontext_t callee;
   const auto run_there = [&] {
     const Stack before = std::exchange(CurrentStack(), further);
+    Announce(further);
     run();
-    CurrentStack() = before;
+    Announce(CurrentStack() = before);
     // The way back sets the signal mask, which the program may have changed.
     pthread_sigmask(SIG_SETMASK, nullptr, &caller.uc_sigmask);
   };
@@ -113,31 +110,36 @@ void SwitchTo(const Stack& further, absl::FunctionRef<void()> run) {
   callee.uc_stack = {.ss_sp = further.lowest, .ss_size = further.size};
   callee.uc_link = &caller;
   makecontext(&callee, +[] { (*pending)(); }, 0);
-  RunOn(further, [&] { swapcontext(&caller, &callee); });
+  swapcontext(&caller, &callee);
   pending = nullptr;
+}
+
+[[gnu::noinline]] PyObject* CallOnFurtherStack(absl::FunctionRef<PyObject*()> call) {
+  // A recursion may cross the same depth at every call, and mapping a stack is slow.
+  thread_local Mapping spare;
+  const Stack stack = CurrentStack();
+  const size_t size = stack.reserve + kRoomOnFurtherStack;
+  Mapping memory = !CanSwitchStacks() ? nullptr : spare ? std::move(spare) : MapStack(kGuardZone + size);
+  if (!memory)
+    return stack.HasLessThan(kStackToCall) ? PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded")
+                                           : call();
+  PyObject* result = nullptr;
+  SwitchTo({memory.get() + kGuardZone, size, stack.reserve, stack.number + 1},
+           [&] { result = CallOnFreshStack(call); });
+  spare = std::move(memory);
+  return result;
 }
 
 }  // namespace
 
 bool HasStackToCompile() {
   const Stack& stack = CurrentStack();
-  return !stack.is_further && !stack.HasLessThan(kStackToCompile) && !IsNestedDeeply();
+  return stack.number <= 1 && !stack.HasLessThan(kStackToCompile);
 }
 
 PyObject* WithEnoughStack(absl::FunctionRef<PyObject*()> call) {
-  // A recursion may cross the same depth at every call, and mapping a stack is slow.
-  thread_local Mapping spare;
   const Stack& stack = CurrentStack();
-  const bool is_short = stack.HasLessThan(std::min(kStackToCompile, stack.size / 2)) || IsNestedDeeply();
-  if (!is_short || !CanSwitchStacks())
-    return stack.HasLessThan(kStackToCall) ? PyErr_Format(PyExc_RecursionError, "maximum recursion depth exceeded")
-                                           : call();
-  Mapping memory = spare ? std::move(spare) : MapStack();
-  if (!memory) return PyErr_NoMemory();
-  PyObject* result = nullptr;
-  SwitchTo({memory.get() + kGuardZone, kFurtherStack - kGuardZone, true}, [&] { result = call(); });
-  spare = std::move(memory);
-  return result;
+  return stack.HasLessThan(stack.reserve) ? CallOnFurtherStack(call) : CallOnFreshStack(call);
 }
 
 }  // namespace suture

@@ -1,5 +1,5 @@
 // Calls between Python functions use no C stack, so a program may recurse as deeply as its limit allows. A call through
-// suture does use some, and so deep recursion goes on in further stacks.
+// suture does use some, and so a deep recursion goes on in further stacks.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -7,10 +7,11 @@
 
 namespace suture {
 
-// This is false on a further stack too, since a level of recursion takes far less memory if it is not compiled.
+// This is false far into a recursion too, since a level of that takes much less memory if it is not compiled.
 bool HasStackToCompile();
 
-// This gives what `call` gives, which is null with an error set if that fails. `call` must throw nothing.
+// `call` gets nearly as much stack as the thread had at its start. It gives a new reference, or null with an error
+// set, and so does this. It must throw nothing.
 PyObject* WithEnoughStack(absl::FunctionRef<PyObject*()> call);
 
 }  // namespace suture

@@ -24,12 +24,16 @@ PyFrameObject* FrameVariables::object() const { return frame_->frame_obj; }
 void SetLineOfFrame(PyFrameObject* frame, int line) { frame->f_lineno = line; }
 
 #if PY_VERSION_HEX < 0x030E0000
+bool FrameVariables::is_cleared() const { return frame_->stacktop == 0; }
+
 PyObject* FrameVariables::Get(int variable) const { return frame_->localsplus[variable]; }
 
 void FrameVariables::Set(int variable, PyObject* value) {
   Py_XDECREF(std::exchange(frame_->localsplus[variable], Py_XNewRef(value)));
 }
 #else
+bool FrameVariables::is_cleared() const { return frame_->stackpointer == frame_->localsplus; }
+
 PyObject* FrameVariables::Get(int variable) const { return PyStackRef_AsPyObjectBorrow(frame_->localsplus[variable]); }
 
 void FrameVariables::Set(int variable, PyObject* value) {

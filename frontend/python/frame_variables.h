@@ -15,6 +15,8 @@ class FrameVariables {
   PyObject* Get(int variable) const;
   void Set(int variable, PyObject* value);
 
+  // For a finished frame, this says whether `frame.clear()` has been called. No variable may then be given a value.
+  bool is_cleared() const;
   // For a running frame, this is null unless something has asked for the frame as an object.
   PyFrameObject* object() const;
 

@@ -24,10 +24,16 @@ bool HasSavedTensorHooks() { return static_cast<bool>(UnpackHook()); }
 
 bool IsInCheckpointScope() { return IsOfScope(UnpackHook()); }
 
-bool HooksMayRepeatCalls() {
+const char* HookPolicy::RiskOfSaving(bool is_inside_try) {
   const Ref hook = UnpackHook();
-  return hook && !IsOfScope(hook) &&
-         Ref::Checked(PyObject_CallOneArg(TorchPrelude("hooks.may_repeat_calls"), hook.get())).get() == Py_True;
+  if (!hook || IsOfScope(hook)) return nullptr;
+  // A region calls the hooks at its end, where the function's own handlers are past.
+  if (is_inside_try) return "raise inside a `try`";
+  if (!policy_) policy_ = Ref::Checked(PyObject_CallNoArgs(TorchPrelude("hooks.Policy")));
+  const Ref policy = policy_;
+  return Ref::Checked(PyObject_CallMethod(policy.get(), "allows", "O", hook.get())).get() == Py_True
+             ? nullptr
+             : "repeat the call";
 }
 
 void WithoutSavedTensorHooks(absl::FunctionRef<void()> action) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
+#include "frontend/python/ref.h"
 
 namespace suture {
 
@@ -9,8 +10,15 @@ namespace suture {
 bool HasSavedTensorHooks();
 bool IsInCheckpointScope();
 
-// `_prelude/tensors/hooks.py` explains why no region may save tensors through such hooks.
-bool HooksMayRepeatCalls();
+// This decides for one function whether its regions may save tensors through the present hooks.
+class HookPolicy {
+ public:
+  // This gives null if they may, and otherwise what the hooks might do.
+  const char* RiskOfSaving(bool is_inside_try);
+
+ private:
+  Ref policy_;  // It is a `Policy` of `_prelude/tensors/hooks.py`, once there have been hooks.
+};
 
 // Autograd keeps what `action` saves as it is, whatever hooks there are.
 void WithoutSavedTensorHooks(absl::FunctionRef<void()> action);

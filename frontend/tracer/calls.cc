@@ -154,7 +154,10 @@ Object* CallWrapper(Trace& trace, Object* wrapper, const Arguments& arguments) {
   Object* callee = Unwrapped(trace, wrapper);
   if (how == Wrapping::kDisabled) BreakGraph(BreakKind::kDisabled, Describe(callee->hint.get()));
   Object* result = Call(trace, callee, arguments);
-  if (result == Entered() && how == Wrapping::kStrict) trace.frames.back().is_strict = true;
+  if (result == Entered()) {
+    trace.frames.back().is_compiled = true;
+    trace.frames.back().is_strict = how == Wrapping::kStrict;
+  }
   return result;
 }
 

@@ -66,7 +66,8 @@ struct TracedFrame : Frame<Object*> {
   int64_t call_step = -1;  // The step that pushed it; -1 if the region starts inside it.
   int first_pc = -1;       // In that case, where.
   int64_t array_operations_before = 0;
-  bool is_strict = false;  // Of a function that is itself compiled with `fullgraph`.
+  bool is_compiled = false;  // The function is itself compiled, so a real call of it would have regions too.
+  bool is_strict = false;    // Of a function that is itself compiled with `fullgraph`.
 
   // The outermost loop that has turned, and how large the trace was when it first did.
   struct Loop {
@@ -300,6 +301,9 @@ class Trace {
     int64_t count;  // There have been so many such calls, with this one.
   };
   std::optional<Save> last_save;
+  bool saves_inside_try = false;
+  // This says whether an `except` or `finally` clause of the program's lies around the current step.
+  bool IsInsideTry() const;
 
   // Counts work that grows with the size of an object, in instructions.
   void Charge(int64_t instructions) { charged_ += instructions; }

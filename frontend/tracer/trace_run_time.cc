@@ -150,6 +150,12 @@ bool Trace::HasOtherThreads() {
   return Fix(Read(exist, {}, "whether there are other threads")) == Py_True;
 }
 
+bool Trace::IsInsideTry() const {
+  return std::ranges::any_of(frames, [](const TracedFrame& frame) {
+    return !frame.code->is_hidden && suture::IsInsideTry(*frame.code, frame.pc);
+  });
+}
+
 void Trace::CountArrayOperation() {
   const auto may_catch = [](const TracedFrame& frame) {
     return !frame.code->is_hidden && frame.instruction().handler >= 0;
@@ -186,9 +192,7 @@ void Trace::AddWithExit(Node node, bool is_precise) {
       // Such a loop cannot pause, so it would starve other threads, and Ctrl-C would lose its writes.
       if (protects_writes_ && !stands_alone()) StopToProtectWrites(kRisk);
       node.exit = kNoExit;
-      may_skip_handlers_ |= std::ranges::any_of(frames, [](const TracedFrame& frame) {
-        return !frame.code->is_hidden && IsInsideTry(*frame.code, frame.pc);
-      });
+      may_skip_handlers_ |= IsInsideTry();
     } else if (can_restart()) {
       ++restarts_in_loops_;
     } else {

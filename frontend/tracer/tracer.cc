@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/torch/recomputation.h"
+#include "frontend/tracer/flow/dead_locals.h"
+#include "frontend/tracer/flow/frame_readers.h"
 #include "frontend/tracer/gradients.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/outside_state.h"
@@ -62,6 +64,7 @@ class Tracer {
     for (;;) {
       FindEndWithBestLoops();
       if (!IsRefused() && recorder_->NoteEqualSizes()) FindEndWithBestLoops();
+      if ((ending().kind == Kind::kBreak || ending().kind == Kind::kSilent) && !IsRefused()) KeepTemporariesOfLoops();
       while (!IsRefused() && !BuildExit()) RollBack(end_step_, false);
       if (IsRefused()) return std::move(region_);
       if (!protects_writes_ && ExposesWrites()) {
@@ -134,6 +137,31 @@ class Tracer {
     FindEnd();
     if (!EndsOnData() && !EndsIn({BreakKind::kLongLoop, BreakKind::kTooLarge, BreakKind::kControlFlow})) return;
     plan_ = plan;
+    FindEnd();
+  }
+
+  // What follows the region may read the frame. So this keeps each temporary that costs the region neither a native
+  // loop nor any of its length.
+  void KeepTemporariesOfLoops() {
+    const auto outline = [&] {
+      const std::vector<Node>& nodes = trace().builder().graph().nodes;
+      std::vector<const CodeInstruction*> end;
+      for (const TracedFrame& frame : trace().frames) end.push_back(&frame.instruction());
+      return std::tuple(ending().kind, end, std::ranges::count(nodes, Op::kLoop, &Node::op));
+    };
+    const auto unbound = UnboundLocals(trace());
+    if (unbound.empty() || !MayReachFrameReader(trace())) return;
+    const auto before = outline();
+    const auto try_keeping = [&](absl::Span<const Profile::DeadLocals::key_type> locals) {
+      const auto saved = std::pair(plan_, request_.profile.dead_locals());
+      for (const auto& local : locals) request_.profile.dead_locals()[local].is_kept = true;
+      FindEnd();
+      if (outline() == before) return true;
+      std::tie(plan_, request_.profile.dead_locals()) = saved;
+      return false;
+    };
+    if (try_keeping(unbound)) return;
+    for (const auto& local : unbound) try_keeping({&local, 1});
     FindEnd();
   }
 
@@ -222,6 +250,11 @@ class Tracer {
       ending().cause.stack.clear();
       return frames[i].call_step;
     }
+    if (const TracedFrame* callee = ending().kind == Kind::kBreak && !is_strict() ? RecursiveCallee() : nullptr) {
+      forget_guards = true;
+      if (callee->is_compiled) ending().kind = Kind::kSilent;  // The call will report its own break.
+      return callee->call_step;
+    }
     if (const TracedFrame* callee = IdleLibraryCallee()) {
       // These say more than the callee's name would, and another call may not meet them.
       const bool is_about_tensors = EndsIn({BreakKind::kTensorKind, BreakKind::kGradient, BreakKind::kTorchMode});
@@ -246,6 +279,20 @@ class Tracer {
   ptrdiff_t FirstOwnFrame() {
     return std::ranges::find_if(trace().frames, [](const TracedFrame& frame) { return !frame.code->is_hidden; }) -
            trace().frames.begin();
+  }
+
+  // A site is known by its whole stack, so after a break each level of a recursion would be compiled anew. This gives
+  // the outermost level that is better called for real: a few down, or the first if it has compiled code of its own.
+  const TracedFrame* RecursiveCallee() {
+    constexpr int kMostLevels = 8;
+    absl::flat_hash_map<const Code*, int> levels;
+    for (const TracedFrame& frame : trace().frames) {
+      const int outer = levels[frame.code]++;
+      if (frame.call_step < 0 || frame.code->is_hidden) continue;
+      // Nested modules pass through the same functions of their library again and again.
+      if (frame.is_compiled ? outer > 0 : outer >= kMostLevels && !frame.code->is_library) return &frame;
+    }
+    return nullptr;
   }
 
   // The outermost function of another package on top of the stack that has done no array work. CPython runs it better.
@@ -319,6 +366,7 @@ class Tracer {
     region_.changes_objects = ChangesObjects();
     region_.can_restart = CanRestart();
     region_.interrupt_exit = trace().interrupt_exit();
+    region_.saves_inside_try = trace().saves_inside_try;
     region_.exit_amid_writes = trace().exit_amid_writes();
     region_.warning_sites = std::move(trace().warning_sites);
     for (const Trace::Lock& lock : trace().locks) region_.locks.push_back(trace().RegisterOf(lock.object));

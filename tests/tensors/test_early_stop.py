@@ -181,6 +181,26 @@ def test_they_are_not_repeated_if_only_the_backward_pass_is_observed(body, obser
     assert any(region.runs for region in suture.report().regions)
 
 
+def test_a_mode_that_follows_modules_does_not_move_the_stop():
+    def run(wrap):
+        layer, log = nn.Linear(3, 3), []
+
+        def f(x):
+            y = layer(layer(x).tanh())
+            log.append("after")
+            return y + 1
+
+        loss = checkpoint(wrap(f), torch.rand(4, 3), use_reentrant=False).square().sum()
+        with FlopCounterMode(display=False):
+            hooks = list(nn.modules.module._global_forward_hooks.items())
+            loss.backward()
+            assert list(nn.modules.module._global_forward_hooks.items()) == hooks
+        return log
+
+    assert run(eager) == run(lambda f: f) == ["after"]
+    assert suture.report().regions[0].runs == 2
+
+
 def test_a_mode_sees_a_recomputation_that_need_not_stop_early():
     def products(wrap):
         counter = FlopCounterMode(display=False)

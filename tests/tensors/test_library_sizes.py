@@ -164,3 +164,13 @@ def test_padding_by_a_negative_symbol():
         return F.pad(x, [(y.shape[1] - x.shape[1]) // 2, 0])
 
     assert run_all(f, [(torch.randn(2, n + 3), torch.randn(2, n)) for n in (4, 5, 9)]) == [(3, 0)]
+
+
+def test_the_length_of_a_tensor_may_come_from_data():
+    def f(x):
+        return x * len(x[x > 1]) + len(torch.unique(x // 2))
+
+    compiled = suture.compile(f, fullgraph=True, dynamic=True)
+    for size in (4, 5, 9):
+        assert_same(compiled(torch.arange(size)), f(torch.arange(size)))
+    assert [region.runs for region in suture.report(compiled).regions] == [3]

@@ -87,6 +87,11 @@ def stored_in_a_list():
     return saved_tensors_hooks(lambda saved: store.append(saved.detach()) or len(store) - 1, lambda at: store[at])
 
 
+def logged():
+    log = []
+    return saved_tensors_hooks(lambda saved: saved.detach(), lambda kept: log.append(kept.shape) or kept)
+
+
 class Holder:
     def __init__(self, tensor):
         self.get = tensor.detach
@@ -96,11 +101,12 @@ class Holder:
 
 STORING = {
     "save_on_cpu": save_on_cpu,
-    "list": stored_in_a_list,
+    "log": logged,
     "method": lambda: saved_tensors_hooks(torch.Tensor.detach, torch.Tensor.clone),
     "cast": lambda: saved_tensors_hooks(lambda saved: saved.detach(), lambda kept: kept.to(torch.float64)),
 }
 UNKNOWN = {
+    "list": stored_in_a_list,
     "call": lambda: saved_tensors_hooks(lambda saved: saved.detach, lambda kept: kept()),
     "item": lambda: saved_tensors_hooks(lambda saved: [saved.detach], lambda kept: kept[0]()),
     "other method": lambda: saved_tensors_hooks(Holder, lambda kept: kept.get()),
@@ -118,6 +124,51 @@ def test_regions_run_under_hooks_that_cannot_reach_the_program(name):
     expected, got = (torch.autograd.grad(each, [*model.parameters()]) for each in (model(x).sum(), loss))
     torch.testing.assert_close(got, expected)
     assert (region_runs(compiled), fallback_codes(compiled)) == ((1, []) if name in STORING else (0, ["F009"]))
+
+
+def test_a_repetition_is_compiled_if_its_first_call_was():
+    model, x = layers(), torch.randn(4, 4, dtype=torch.float64)
+
+    def gradients(f):
+        positions, again = itertools.count(), []
+
+        class Lazy:
+            def __init__(self, _):
+                self.position = next(positions)
+
+            @property
+            def data(self):
+                with torch.enable_grad(), saved_tensors_hooks(lambda saved: again.append(saved.detach()), id):
+                    again or f(x)
+                return again[self.position]
+
+        with saved_tensors_hooks(Lazy, lambda kept: kept.data):
+            loss = f(x).sum()
+        return torch.autograd.grad(loss, [*model.parameters()])
+
+    compiled = suture.compile(model)
+    torch.testing.assert_close(gradients(compiled), gradients(model))
+    assert region_runs(compiled) == 2
+
+
+def test_the_function_catches_the_exception_of_a_hook():
+    def f(x, log):
+        try:
+            y = x.tanh()
+        except MemoryError:
+            log.append("caught")
+            return x.sum()
+        log.append("passed")
+        return y.sum()
+
+    def pack(tensor):
+        raise MemoryError
+
+    compiled, x, log = suture.compile(f), torch.ones(4, requires_grad=True), []
+    compiled(x, log)
+    with saved_tensors_hooks(pack, lambda kept: kept):
+        assert compiled(x, log) == 4
+    assert (log, region_runs(compiled), fallback_codes(compiled)) == (["passed", "caught"], 1, ["F009"])
 
 
 def test_an_update_with_a_break_in_it_is_not_lost_under_a_checkpoint():

@@ -24,7 +24,10 @@ PyObject* AskCheckpoints(PyObject* const* operands, size_t count) {
 
 }  // namespace
 
-void NoteSave(Trace& trace) { trace.last_save = {trace.step, DigestOfEffects(trace), CountSaves(trace) + 1}; }
+void NoteSave(Trace& trace) {
+  trace.last_save = {trace.step, DigestOfEffects(trace), CountSaves(trace) + 1};
+  trace.saves_inside_try |= trace.IsInsideTry();
+}
 
 std::optional<int64_t> FindEndForCheckpoint(Trace& trace) {
   if (!trace.last_save) return std::nullopt;

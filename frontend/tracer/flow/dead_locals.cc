@@ -57,8 +57,8 @@ void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame) {
   }
 }
 
-// Carrying a temporary round a loop costs time, and may keep the loop from being a native one. So that takes some sign
-// of a reader, while any other local is kept in any case.
+// Carrying a temporary round a loop may keep the loop from being a native one. So to keep it at any price takes some
+// sign of a reader.
 bool KeepLocalsForCallees(Trace& trace) {
   auto& dead_locals = trace.recorder().profile().dead_locals();
   bool keeps_more = false;
@@ -77,6 +77,18 @@ bool KeepLocalsForCallees(Trace& trace) {
     }
   }
   return keeps_more;
+}
+
+std::vector<Profile::DeadLocals::key_type> UnboundLocals(Trace& trace) {
+  const auto& dead_locals = trace.recorder().profile().dead_locals();
+  std::vector<Profile::DeadLocals::key_type> unbound;
+  for (const TracedFrame& frame : trace.frames) {
+    for (int local = 0; !frame.code->is_hidden && local < frame.code->local_count(); ++local) {
+      const auto dead = dead_locals.find({frame.code, local});
+      if (dead != dead_locals.end() && !dead->second.is_kept) unbound.push_back(dead->first);
+    }
+  }
+  return unbound;
 }
 
 }  // namespace suture

@@ -4,6 +4,9 @@
 // caller's frame. So if a region ends before its function does, it is traced again with those locals kept.
 #pragma once
 
+#include <vector>
+
+#include "frontend/guards/recorder.h"
 #include "frontend/tracer/trace.h"
 
 namespace suture {
@@ -12,5 +15,8 @@ void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame);
 
 // Call where a trace has stopped. True if it has unbound a local that the next trace will keep.
 bool KeepLocalsForCallees(Trace& trace);
+
+// This gives the entries of the profile for the locals of the trace's frames that are still not kept.
+std::vector<Profile::DeadLocals::key_type> UnboundLocals(Trace& trace);
 
 }  // namespace suture

@@ -95,7 +95,7 @@ def length(self: Any) -> int:
     count = operator.index(call_special(self, "__len__"))
     if count < 0:
         raise ValueError("__len__() should return >= 0")
-    if count >= 1 << 63:
+    if count // (1 << 32) >= 1 << 31:  # A size cannot be compared with a number as large as 2**63.
         raise OverflowError("cannot fit 'int' into an index-sized integer")
     return count
 

@@ -5,7 +5,10 @@ what a compiled call saves depends on the variants that serve it, and anything m
 `checkpoint` is provided for, in `checkpoints.py`. Under any others of that kind, autograd is left to PyTorch.
 """
 
-from types import FunctionType
+import dis
+import functools
+import itertools
+from types import CodeType, FunctionType
 from typing import Any
 
 import torch
@@ -13,30 +16,56 @@ import torch
 from ..._escapes import calls_only_by_name
 
 _DTYPES = [name for name, value in vars(torch).items() if type(value) is torch.dtype]
-_HARMLESS_NAMES = {*dir(torch.Tensor), *_DTYPES, "append", "pop", "isinstance", "len", "print"}
-_DATA = (list, dict, tuple, bool, int, float, str, torch.dtype, torch.device, type(None))
+_HARMLESS_NAMES = {*dir(torch.Tensor), *_DTYPES, "append", "isinstance", "len", "print"}
+_CONSTANTS = (bool, int, float, str, torch.dtype, torch.device)
 
 
-def _is_data(value: Any) -> bool:
-    return value is torch or type(value) in _DATA
+@functools.lru_cache(maxsize=64)
+def _outside_names(code: CodeType) -> dict[str, bool] | None:
+    """Says for each global and free variable whether it is only appended to. Gives None if other code might be run."""
+    is_only_appended_to: dict[str, bool] = {}
+    for step, following in itertools.pairwise(dis.get_instructions(code)):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+            is_only_appended_to[step.argval] = (
+                is_only_appended_to.get(step.argval, True) and following.argval == "append"
+            )
+    is_closed = {*code.co_names} <= _HARMLESS_NAMES | is_only_appended_to.keys() and calls_only_by_name(code)
+    return is_only_appended_to if is_closed else None
 
 
-def _cannot_reach_program(unpack: Any) -> bool:
-    """A name that is not known here might lead to the program, so a gap costs speed and never changes a result."""
+def _reads_only_its_argument(unpack: Any) -> bool:
     if type(unpack) is not FunctionType:
         return unpack is getattr(torch.Tensor, getattr(unpack, "__name__", ""), None)
-    code, scope = unpack.__code__, unpack.__globals__
+    if (names := _outside_names(unpack.__code__)) is None or unpack.__defaults__ or unpack.__kwdefaults__:
+        return False
+    cells = dict(zip(unpack.__code__.co_freevars, unpack.__closure__ or (), strict=True))
 
     def is_harmless(name: str) -> bool:
-        return _is_data(scope[name]) if name in scope else name in _HARMLESS_NAMES
+        if name not in cells and name not in unpack.__globals__:
+            return name in _HARMLESS_NAMES
+        value = cells[name].cell_contents if name in cells else unpack.__globals__[name]
+        return value is torch or type(value) in _CONSTANTS or (type(value) is list and names[name])
 
     try:
-        given = [*(cell.cell_contents for cell in unpack.__closure__ or ()), *(unpack.__defaults__ or ())]
+        return all(map(is_harmless, names))
     except ValueError:  # A cell is still empty.
         return False
-    return all(map(is_harmless, code.co_names)) and all(map(_is_data, given)) and calls_only_by_name(code)
 
 
-def may_repeat_calls(unpack: Any) -> bool:
-    """The hooks that collect the tensors of a repetition look harmless, but they are used within a backward pass."""
-    return torch._C._current_graph_task_id() >= 0 or not _cannot_reach_program(unpack)
+class Policy:
+    """Decides for one function whether its regions may save tensors through some hooks."""
+
+    def __init__(self) -> None:
+        self.has_allowed = self.has_refused = False
+
+    def allows(self, unpack: Any) -> bool:
+        """The hooks that collect the tensors of a repetition look harmless, so that goes by the calls before it.
+
+        It cannot tell which of those it repeats, so after one refusal all are refused.
+        """
+        if torch._C._current_graph_task_id() >= 0:
+            return self.has_allowed and not self.has_refused
+        is_allowed = not self.has_refused and _reads_only_its_argument(unpack)
+        self.has_allowed |= is_allowed
+        self.has_refused |= not is_allowed
+        return is_allowed

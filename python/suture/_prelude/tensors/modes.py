@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch.nn.modules import module
+from torch.utils.module_tracker import ModuleTracker
 
 from ..intrinsics import cannot_trace, confined_to_region
 from ..registry import stands_for
@@ -39,6 +41,11 @@ def suspend_observers() -> contextlib.ExitStack:
         suspension.callback(_core._push_on_torch_dispatch_stack, _core._pop_torch_dispatch_stack(None))
     while _core._len_torch_function_stack():
         suspension.callback(_core._push_on_torch_function_stack, _core._pop_torch_function_stack())
+    # A mode such as `FlopCounterMode` follows the modules with hooks, which would be breaks.
+    for hooks in module._global_forward_pre_hooks, module._global_forward_hooks:
+        for key, hook in list(hooks.items()):
+            if isinstance(getattr(hook, "__self__", None), ModuleTracker):
+                suspension.callback(hooks.__setitem__, key, hooks.pop(key))
     forward_ad = torch.autograd.forward_ad
     if (level := forward_ad._current_level) >= 0:
         suspension.callback(setattr, forward_ad, "_current_level", level)
