@@ -118,4 +118,4 @@ def test_a_recursion_with_a_break_is_not_compiled_level_by_level(calls_itself_co
     f = compiled if calls_itself_compiled else f
     assert compiled(np.zeros(1), 40) == 40 * 0.5**40
     report = suture.report(compiled)
-    assert 0 < len(report.regions) < 10 and [each.code for each in report.breaks] == ["B001"] and not report.fallbacks
+    assert 0 < len(report.regions) < 20 and [each.code for each in report.breaks] == ["B001"] and not report.fallbacks

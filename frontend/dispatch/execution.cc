@@ -37,10 +37,10 @@ bool IsTrivial(const CodeInstruction& instruction) {
 
 Variant::Result RunVariant(CodeCache& cache, Variant& variant, PyObject* const* roots, bool is_strict,
                            Continuation& continuation) {
-  const char* risk = variant.needs_autograd() ? cache.hook_policy().RiskOfSaving(variant.saves_inside_try()) : nullptr;
-  if (risk == nullptr) return variant.Run(roots, is_strict, continuation);
+  if (!variant.needs_autograd() || cache.hook_policy().Allows(variant.minds_errors_of_hooks()))
+    return variant.Run(roots, is_strict, continuation);
   if (variant.Explain(roots)) return Variant::Result::kMiss;
-  cache.RecordFallback(FallbackKind::kRiskyHooks, risk);
+  cache.RecordFallback(FallbackKind::kRiskyHooks);
   return Variant::Result::kSideExit;
 }
 
@@ -85,6 +85,8 @@ class Call {
       ledger.NoteCallInCpython(Ticks() - start);
       return result;
     }
+    // The policy must learn of the hooks even if no region runs now, since one might in a repetition of this call.
+    if (cache_.MayBeRepeated()) cache_.hook_policy().Allows(false);
     if (IsWatchedByTool()) return CheckOnly();
     if (!HasStackToCompile()) {
       cache_.RecordFallback(FallbackKind::kSmallStack);

@@ -51,7 +51,7 @@ class Variant {
   // Call if its outputs need gradients.
   void JoinAutograd(const Settings& settings, std::function<void(const std::string&)> on_replay);
   bool needs_autograd() const { return traced_.gradients != nullptr; }
-  bool saves_inside_try() const { return traced_.saves_inside_try; }
+  bool minds_errors_of_hooks() const { return traced_.saves_under_handler || traced_.changes_outside; }
   // Null unless it holds array work.
   const std::shared_ptr<RegionRecord>& record() const { return record_; }
   void AddTo(Trail& trail) const { trail.Pass(record_, break_record_, ending().is_met_again); }

@@ -5,6 +5,7 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <csignal>
 #include <cstddef>
 #include <memory>
@@ -96,12 +97,14 @@ void SwitchTo(const Stack& further, absl::FunctionRef<void()> run) {
   thread_local const absl::FunctionRef<void()>* pending = nullptr;
   ucontext_t caller;
   ucontext_t callee;
+  std::fenv_t float_modes;
   const auto run_there = [&] {
     const Stack before = std::exchange(CurrentStack(), further);
     Announce(further);
     run();
     Announce(CurrentStack() = before);
-    // The way back sets the signal mask, which the program may have changed.
+    // The way back sets the signal mask and the floating-point modes, which the program may have changed.
+    std::fegetenv(&float_modes);
     pthread_sigmask(SIG_SETMASK, nullptr, &caller.uc_sigmask);
   };
   const absl::FunctionRef<void()> start = run_there;
@@ -111,6 +114,7 @@ void SwitchTo(const Stack& further, absl::FunctionRef<void()> run) {
   callee.uc_link = &caller;
   makecontext(&callee, +[] { (*pending)(); }, 0);
   swapcontext(&caller, &callee);
+  std::fesetenv(&float_modes);
   pending = nullptr;
 }
 

@@ -7,7 +7,8 @@
 
 namespace suture {
 
-// This is false far into a recursion too, since a level of that takes much less memory if it is not compiled.
+// This says whether the thread has the stack that compiling needs. Far into a recursion the answer is no in any case,
+// since a level of that takes much less memory if it is not compiled.
 bool HasStackToCompile();
 
 // `call` gets nearly as much stack as the thread had at its start. It gives a new reference, or null with an error

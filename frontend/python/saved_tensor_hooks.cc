@@ -24,16 +24,12 @@ bool HasSavedTensorHooks() { return static_cast<bool>(UnpackHook()); }
 
 bool IsInCheckpointScope() { return IsOfScope(UnpackHook()); }
 
-const char* HookPolicy::RiskOfSaving(bool is_inside_try) {
-  const Ref hook = UnpackHook();
-  if (!hook || IsOfScope(hook)) return nullptr;
-  // A region calls the hooks at its end, where the function's own handlers are past.
-  if (is_inside_try) return "raise inside a `try`";
+bool HookPolicy::Allows(bool minds_errors) {
+  if (const Ref hook = UnpackHook(); !hook || IsOfScope(hook)) return true;
   if (!policy_) policy_ = Ref::Checked(PyObject_CallNoArgs(TorchPrelude("hooks.Policy")));
   const Ref policy = policy_;
-  return Ref::Checked(PyObject_CallMethod(policy.get(), "allows", "O", hook.get())).get() == Py_True
-             ? nullptr
-             : "repeat the call";
+  return Ref::Checked(PyObject_CallMethod(policy.get(), "allows", "O", minds_errors ? Py_True : Py_False)).get() ==
+         Py_True;
 }
 
 void WithoutSavedTensorHooks(absl::FunctionRef<void()> action) {

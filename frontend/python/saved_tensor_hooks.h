@@ -13,8 +13,9 @@ bool IsInCheckpointScope();
 // This decides for one function whether its regions may save tensors through the present hooks.
 class HookPolicy {
  public:
-  // This gives null if they may, and otherwise what the hooks might do.
-  const char* RiskOfSaving(bool is_inside_try);
+  // A region calls the hooks at its end. `minds_errors` says that it would matter if one raised there, rather than at
+  // the step that saves.
+  bool Allows(bool minds_errors);
 
  private:
   Ref policy_;  // It is a `Policy` of `_prelude/tensors/hooks.py`, once there have been hooks.

@@ -301,9 +301,9 @@ class Trace {
     int64_t count;  // There have been so many such calls, with this one.
   };
   std::optional<Save> last_save;
-  bool saves_inside_try = false;
-  // This says whether an `except` or `finally` clause of the program's lies around the current step.
-  bool IsInsideTry() const;
+  bool saves_under_handler = false;
+  // This says whether a `try` or a `with` of the program's lies around the current step.
+  bool IsUnderHandler() const;
 
   // Counts work that grows with the size of an object, in instructions.
   void Charge(int64_t instructions) { charged_ += instructions; }

@@ -150,17 +150,13 @@ bool Trace::HasOtherThreads() {
   return Fix(Read(exist, {}, "whether there are other threads")) == Py_True;
 }
 
-bool Trace::IsInsideTry() const {
-  return std::ranges::any_of(frames, [](const TracedFrame& frame) {
-    return !frame.code->is_hidden && suture::IsInsideTry(*frame.code, frame.pc);
-  });
+bool Trace::IsUnderHandler() const {
+  return std::ranges::any_of(
+      frames, [](const TracedFrame& frame) { return !frame.code->is_hidden && frame.instruction().handler >= 0; });
 }
 
 void Trace::CountArrayOperation() {
-  const auto may_catch = [](const TracedFrame& frame) {
-    return !frame.code->is_hidden && frame.instruction().handler >= 0;
-  };
-  if (!interrupt_exit_ && std::ranges::any_of(frames, may_catch)) {
+  if (!interrupt_exit_ && IsUnderHandler()) {
     const auto snapshot = array_operations_ == 0 && !is_forked && can_restart() ? TakeSnapshot() : nullptr;
     interrupt_exit_ = snapshot != nullptr && snapshot->kept.empty() ? snapshot->exit : 0;
   }
@@ -192,7 +188,9 @@ void Trace::AddWithExit(Node node, bool is_precise) {
       // Such a loop cannot pause, so it would starve other threads, and Ctrl-C would lose its writes.
       if (protects_writes_ && !stands_alone()) StopToProtectWrites(kRisk);
       node.exit = kNoExit;
-      may_skip_handlers_ |= IsInsideTry();
+      may_skip_handlers_ |= std::ranges::any_of(frames, [](const TracedFrame& frame) {
+        return !frame.code->is_hidden && IsInsideTry(*frame.code, frame.pc);
+      });
     } else if (can_restart()) {
       ++restarts_in_loops_;
     } else {

@@ -143,26 +143,32 @@ class Tracer {
   // What follows the region may read the frame. So this keeps each temporary that costs the region neither a native
   // loop nor any of its length.
   void KeepTemporariesOfLoops() {
+    const auto count_loops = [&] { return std::ranges::count(trace().builder().graph().nodes, Op::kLoop, &Node::op); };
     const auto outline = [&] {
-      const std::vector<Node>& nodes = trace().builder().graph().nodes;
       std::vector<const CodeInstruction*> end;
       for (const TracedFrame& frame : trace().frames) end.push_back(&frame.instruction());
-      return std::tuple(ending().kind, end, std::ranges::count(nodes, Op::kLoop, &Node::op));
+      return std::tuple(ending().kind, end, count_loops());
     };
     const auto unbound = UnboundLocals(trace());
     if (unbound.empty() || !MayReachFrameReader(trace())) return;
     const auto before = outline();
-    const auto try_keeping = [&](absl::Span<const Profile::DeadLocals::key_type> locals) {
+    // Each attempt traces every loop again. A group of locals that fails is tried in halves.
+    constexpr int64_t kMostLoopsToTrace = 16;
+    int64_t attempts = 1 + kMostLoopsToTrace / std::max<int64_t>(count_loops(), 1);
+    bool has_failed = false;
+    for (std::vector groups = {absl::MakeConstSpan(unbound)}; !groups.empty() && attempts > 0; --attempts) {
+      const auto group = groups.back();
+      groups.pop_back();
       const auto saved = std::pair(plan_, request_.profile.dead_locals());
-      for (const auto& local : locals) request_.profile.dead_locals()[local].is_kept = true;
+      for (const auto& local : group) request_.profile.dead_locals()[local].is_kept = true;
       FindEnd();
-      if (outline() == before) return true;
+      has_failed = outline() != before;
+      if (!has_failed) continue;
       std::tie(plan_, request_.profile.dead_locals()) = saved;
-      return false;
-    };
-    if (try_keeping(unbound)) return;
-    for (const auto& local : unbound) try_keeping({&local, 1});
-    FindEnd();
+      if (group.size() > 1)
+        groups.insert(groups.end(), {group.first(group.size() / 2), group.subspan(group.size() / 2)});
+    }
+    if (has_failed) FindEnd();
   }
 
   void RunToTheEnd() {
@@ -282,15 +288,14 @@ class Tracer {
   }
 
   // A site is known by its whole stack, so after a break each level of a recursion would be compiled anew. This gives
-  // the outermost level that is better called for real: a few down, or the first if it has compiled code of its own.
+  // the level from which it is better to make a real call.
   const TracedFrame* RecursiveCallee() {
     constexpr int kMostLevels = 8;
     absl::flat_hash_map<const Code*, int> levels;
     for (const TracedFrame& frame : trace().frames) {
-      const int outer = levels[frame.code]++;
-      if (frame.call_step < 0 || frame.code->is_hidden) continue;
       // Nested modules pass through the same functions of their library again and again.
-      if (frame.is_compiled ? outer > 0 : outer >= kMostLevels && !frame.code->is_library) return &frame;
+      const bool counts = frame.is_compiled || !(frame.code->is_library || frame.code->is_hidden);
+      if (++levels[frame.code] > kMostLevels && counts && frame.call_step >= 0) return &frame;
     }
     return nullptr;
   }
@@ -366,7 +371,7 @@ class Tracer {
     region_.changes_objects = ChangesObjects();
     region_.can_restart = CanRestart();
     region_.interrupt_exit = trace().interrupt_exit();
-    region_.saves_inside_try = trace().saves_inside_try;
+    region_.saves_under_handler = trace().saves_under_handler;
     region_.exit_amid_writes = trace().exit_amid_writes();
     region_.warning_sites = std::move(trace().warning_sites);
     for (const Trace::Lock& lock : trace().locks) region_.locks.push_back(trace().RegisterOf(lock.object));

@@ -79,7 +79,7 @@ struct TracedRegion {
   bool can_restart = false;      // The graph does nothing that must not be repeated.
   // Trace explains these two.
   std::optional<int> interrupt_exit;
-  bool saves_inside_try = false;  // Eager would save a tensor for autograd inside a `try` of the program's.
+  bool saves_under_handler = false;  // Eager would save a tensor for autograd inside a `try` or a `with`.
   std::optional<int> exit_amid_writes;
   int64_t array_operations = 0;
   int64_t tensor_calls = 0;

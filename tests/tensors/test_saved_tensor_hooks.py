@@ -10,6 +10,7 @@ import pytest
 import torch
 from support import region_runs, switch_interval, together
 from test_checkpoints import OBSERVERS
+from test_interruption import call_until_signal, time_out
 from torch import nn
 from torch.autograd.graph import save_on_cpu, saved_tensors_hooks
 from torch.utils.checkpoint import checkpoint
@@ -60,15 +61,17 @@ def test_an_observer_may_see_only_one_of_the_two_runs(observer):
     model, x = layers(), torch.randn(4, 4, dtype=torch.float64)
 
     def gradients(f):
-        for forward, backward in itertools.product([contextlib.nullcontext, OBSERVERS[observer]], repeat=2):
+        for forward, backward in itertools.product([OBSERVERS[observer], contextlib.nullcontext], repeat=2):
             with forward():
                 loss = recomputed(lambda x: f(x).exp(), x).sum()
             with backward():
                 yield torch.autograd.grad(loss, [*model.parameters()])
 
     compiled = suture.compile(model)
+    with save_on_cpu():
+        compiled(x)
     torch.testing.assert_close([*gradients(compiled)], [*gradients(model)])
-    assert region_runs(compiled) == 0 and "F009" in fallback_codes(compiled)
+    assert region_runs(compiled) == 1 and "F009" in fallback_codes(compiled)
 
 
 def test_hooks_may_begin_inside_the_function():
@@ -111,6 +114,9 @@ UNKNOWN = {
     "item": lambda: saved_tensors_hooks(lambda saved: [saved.detach], lambda kept: kept[0]()),
     "other method": lambda: saved_tensors_hooks(Holder, lambda kept: kept.get()),
     "property": lambda: saved_tensors_hooks(Holder, lambda kept: kept.tensor),
+    "attribute of tensors": lambda: saved_tensors_hooks(
+        lambda saved: types.SimpleNamespace(data=saved.detach()), lambda kept: kept.data
+    ),
     "object": lambda: saved_tensors_hooks(Holder, functools.partial(Holder.tensor.fget)),
 }
 
@@ -127,23 +133,23 @@ def test_regions_run_under_hooks_that_cannot_reach_the_program(name):
 
 
 def test_a_repetition_is_compiled_if_its_first_call_was():
+    """These hooks look as if they only stored tensors, but what they store is filled in later."""
     model, x = layers(), torch.randn(4, 4, dtype=torch.float64)
 
     def gradients(f):
-        positions, again = itertools.count(), []
+        placeholders = []
 
-        class Lazy:
-            def __init__(self, _):
-                self.position = next(positions)
+        def drop(_):
+            placeholders.append(torch.empty(0, dtype=torch.float64))
+            return placeholders[-1]
 
-            @property
-            def data(self):
-                with torch.enable_grad(), saved_tensors_hooks(lambda saved: again.append(saved.detach()), id):
-                    again or f(x)
-                return again[self.position]
+        def recompute(_):
+            with torch.enable_grad(), saved_tensors_hooks(lambda saved: placeholders.pop(0).set_(saved.detach()), id):
+                f(x)
 
-        with saved_tensors_hooks(Lazy, lambda kept: kept.data):
+        with saved_tensors_hooks(drop, lambda kept: kept):
             loss = f(x).sum()
+        loss.register_hook(recompute)
         return torch.autograd.grad(loss, [*model.parameters()])
 
     compiled = suture.compile(model)
@@ -205,21 +211,34 @@ def test_calls_that_are_compiled_alongside_do_not_use_up_the_limit():
     assert (region_runs(compiled), fallback_codes(compiled)) == (2 * 12 + 1, [])
 
 
-def test_an_exception_under_hooks_loses_no_write_and_repeats_no_hook():
+def test_a_hook_that_raises_leaves_the_writes_that_it_leaves_in_eager():
+    def block(x, log):
+        log.append("before")
+        y = x.sin()
+        log.append("after")
+        return y.exp()
+
+    def pack(tensor):
+        raise TimeoutError
+
+    compiled, x, log = suture.compile(block, fullgraph=True), torch.randn(3, requires_grad=True), []
+    with saved_tensors_hooks(pack, lambda kept: kept), pytest.raises(TimeoutError):
+        compiled(x, log)
+    assert (log, region_runs(compiled), fallback_codes(compiled)) == (["before"], 0, ["F009"])
+
+
+def test_a_signal_under_hooks_loses_no_write():
     def block(x, state):
         state.calls += 1
         state.total.add_(1)
         return x.sin().exp()
 
-    def pack(tensor):
-        packed.append(tensor.shape)
-        raise TimeoutError
-
     compiled, x = suture.compile(block, fullgraph=True), torch.randn(3, requires_grad=True)
-    for f in (block, compiled):
-        state, packed = types.SimpleNamespace(calls=0, total=torch.zeros(())), []
-        with saved_tensors_hooks(pack, lambda kept: kept), pytest.raises(TimeoutError):
-            f(x, state)
-        assert (state.calls, state.total.item(), len(packed)) == (1, 1, 1)
+    state = types.SimpleNamespace(calls=0, total=torch.zeros((), dtype=torch.float64))
+    with save_on_cpu():
+        for _ in range(3):
+            compiled(x, state)
+        for _ in range(200):
+            call_until_signal(time_out, 0.0005, compiled, x, state)
+    assert state.calls == state.total.item() == region_runs(compiled)
     assert torch._C._autograd._top_saved_tensors_default_hooks(False) is None
-    assert region_runs(compiled) == 1

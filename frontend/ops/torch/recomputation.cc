@@ -26,7 +26,7 @@ PyObject* AskCheckpoints(PyObject* const* operands, size_t count) {
 
 void NoteSave(Trace& trace) {
   trace.last_save = {trace.step, DigestOfEffects(trace), CountSaves(trace) + 1};
-  trace.saves_inside_try |= trace.IsInsideTry();
+  trace.saves_under_handler |= trace.IsUnderHandler();
 }
 
 std::optional<int64_t> FindEndForCheckpoint(Trace& trace) {

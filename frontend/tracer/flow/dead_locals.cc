@@ -85,7 +85,8 @@ std::vector<Profile::DeadLocals::key_type> UnboundLocals(Trace& trace) {
   for (const TracedFrame& frame : trace.frames) {
     for (int local = 0; !frame.code->is_hidden && local < frame.code->local_count(); ++local) {
       const auto dead = dead_locals.find({frame.code, local});
-      if (dead != dead_locals.end() && !dead->second.is_kept) unbound.push_back(dead->first);
+      if (dead != dead_locals.end() && !dead->second.is_kept && std::ranges::count(unbound, dead->first) == 0)
+        unbound.push_back(dead->first);
     }
   }
   return unbound;

@@ -12,7 +12,8 @@
 namespace suture {
 namespace {
 
-constexpr std::string_view kBlindModules[] = {"math", "numpy", "suture", "time", "torch"};
+constexpr std::string_view kBlindModules[] = {"json",   "logging", "math", "matplotlib.pyplot", "numpy", "os",
+                                              "suture", "time",    "torch"};
 constexpr std::string_view kBuiltinReaders[] = {"__import__", "breakpoint", "dir", "eval", "exec", "locals", "vars"};
 
 bool IsData(PyTypeObject* type) {

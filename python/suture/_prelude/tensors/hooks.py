@@ -16,34 +16,37 @@ import torch
 from ..._escapes import calls_only_by_name
 
 _DTYPES = [name for name, value in vars(torch).items() if type(value) is torch.dtype]
-_HARMLESS_NAMES = {*dir(torch.Tensor), *_DTYPES, "append", "isinstance", "len", "print"}
+_TENSOR_NAMES = frozenset(dir(torch.Tensor))
+_HARMLESS_NAMES = {*_TENSOR_NAMES, *_DTYPES, "append", "isinstance", "len", "print"}
 _CONSTANTS = (bool, int, float, str, torch.dtype, torch.device)
 
 
 @functools.lru_cache(maxsize=64)
 def _outside_names(code: CodeType) -> dict[str, bool] | None:
     """Says for each global and free variable whether it is only appended to. Gives None if other code might be run."""
-    is_only_appended_to: dict[str, bool] = {}
+    is_log: dict[str, bool] = {}
     for step, following in itertools.pairwise(dis.get_instructions(code)):
+        if step.opname == "RAISE_VARARGS":
+            return None
         if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
-            is_only_appended_to[step.argval] = (
-                is_only_appended_to.get(step.argval, True) and following.argval == "append"
-            )
-    is_closed = {*code.co_names} <= _HARMLESS_NAMES | is_only_appended_to.keys() and calls_only_by_name(code)
-    return is_only_appended_to if is_closed else None
+            is_log[step.argval] = is_log.get(step.argval, True) and following.argval == "append"
+    return is_log if {*code.co_names} <= _HARMLESS_NAMES | is_log.keys() and calls_only_by_name(code) else None
 
 
-def _reads_only_its_argument(unpack: Any) -> bool:
-    if type(unpack) is not FunctionType:
-        return unpack is getattr(torch.Tensor, getattr(unpack, "__name__", ""), None)
-    if (names := _outside_names(unpack.__code__)) is None or unpack.__defaults__ or unpack.__kwdefaults__:
+def _is_simple(hook: Any) -> bool:
+    """A simple hook reads only its argument, with the attributes that a tensor has, and raises nothing of its own."""
+    if type(hook) is not FunctionType:
+        return hook is getattr(torch.Tensor, getattr(hook, "__name__", ""), None)
+    if hook.__code__ in torch.autograd.graph.save_on_cpu.__init__.__code__.co_consts:
+        return True
+    if (names := _outside_names(hook.__code__)) is None or hook.__defaults__ or hook.__kwdefaults__:
         return False
-    cells = dict(zip(unpack.__code__.co_freevars, unpack.__closure__ or (), strict=True))
+    cells = dict(zip(hook.__code__.co_freevars, hook.__closure__ or (), strict=True))
 
     def is_harmless(name: str) -> bool:
-        if name not in cells and name not in unpack.__globals__:
+        if name not in cells and name not in hook.__globals__:
             return name in _HARMLESS_NAMES
-        value = cells[name].cell_contents if name in cells else unpack.__globals__[name]
+        value = cells[name].cell_contents if name in cells else hook.__globals__[name]
         return value is torch or type(value) in _CONSTANTS or (type(value) is list and names[name])
 
     try:
@@ -52,20 +55,27 @@ def _reads_only_its_argument(unpack: Any) -> bool:
         return False
 
 
+def _only_store(pack: Any, unpack: Any) -> bool:
+    """Unless `pack` is simple too, its result could be any object, whose attributes could do anything."""
+    reads_attributes = type(unpack) is FunctionType and not _TENSOR_NAMES.isdisjoint(unpack.__code__.co_names)
+    return _is_simple(unpack) and (not reads_attributes or _is_simple(pack))
+
+
 class Policy:
-    """Decides for one function whether its regions may save tensors through some hooks."""
+    """Decides for one function whether its regions may save tensors through the present hooks."""
 
     def __init__(self) -> None:
         self.has_allowed = self.has_refused = False
 
-    def allows(self, unpack: Any) -> bool:
+    def allows(self, minds_errors: bool) -> bool:
         """The hooks that collect the tensors of a repetition look harmless, so that goes by the calls before it.
 
         It cannot tell which of those it repeats, so after one refusal all are refused.
         """
         if torch._C._current_graph_task_id() >= 0:
             return self.has_allowed and not self.has_refused
-        is_allowed = not self.has_refused and _reads_only_its_argument(unpack)
+        pack, unpack = torch._C._autograd._top_saved_tensors_default_hooks(False)
+        is_allowed = not self.has_refused and _only_store(pack, unpack) and (not minds_errors or _is_simple(pack))
         self.has_allowed |= is_allowed
         self.has_refused |= not is_allowed
         return is_allowed

@@ -34,6 +34,12 @@ _KEYS_OF_CPU_TENSORS = {
 TOLD_THEY_ARE_EAGER = [torch.nn.Module._call_impl.__code__, torch.nn.functional.pad.__code__]
 
 
+def _restore_order(hooks: Any, keys: list[int]) -> None:
+    for key in reversed(keys):
+        if key in hooks:
+            hooks.move_to_end(key, last=False)
+
+
 def suspend_observers() -> contextlib.ExitStack:
     """Closing the result brings them back. A transform or a trace cannot start at a backward pass, so those stay."""
     suspension = contextlib.ExitStack()
@@ -43,6 +49,7 @@ def suspend_observers() -> contextlib.ExitStack:
         suspension.callback(_core._push_on_torch_function_stack, _core._pop_torch_function_stack())
     # A mode such as `FlopCounterMode` follows the modules with hooks, which would be breaks.
     for hooks in module._global_forward_pre_hooks, module._global_forward_hooks:
+        suspension.callback(_restore_order, hooks, list(hooks))
         for key, hook in list(hooks.items()):
             if isinstance(getattr(hook, "__self__", None), ModuleTracker):
                 suspension.callback(hooks.__setitem__, key, hooks.pop(key))
