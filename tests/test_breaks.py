@@ -11,7 +11,7 @@ import zlib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
-from support import break_codes, eager, line_of, run_python, runs, vec
+from support import break_codes, eager, line_of, runs, vec
 
 import suture
 

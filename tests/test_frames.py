@@ -219,7 +219,7 @@ def test_a_kept_frame_outlasts_any_number_of_kept_exceptions():
                 float(text)
             except ValueError as error:
                 errors.append(error)
-        y = x + len(errors)
+        y = x + len(errors)  # noqa: F841
         return scope.read("y"), scope.frame.f_trace
 
     compiled = eager(f)
