@@ -20,7 +20,7 @@ DEPTH = """
 
 def output_of(program):
     process = run_python(DEPTH + program)
-    assert process.returncode == 0, process.stderr
+    assert (process.returncode, process.stderr) == (0, "")
     return process.stdout.split()
 
 
@@ -89,7 +89,11 @@ def test_generators_and_coroutines_recurse_as_deeply_as_plain_ones(limit, levels
         return await wait(x + 1, n - 1) if n else x
 
     print(*next(walk(np.zeros(1), {levels})), *asyncio.run(wait(np.zeros(1), {levels})))
-    print(all(any(region.runs for region in suture.report(f).regions) for f in (walk, wait)))
+    next(thrown_into := walk(np.zeros(1), {levels}))
+    try:
+        thrown_into.throw(KeyError())
+    except KeyError:
+        print(all(any(region.runs for region in suture.report(f).regions) for f in (walk, wait)))
     """
     assert output_of(program) == [f"{levels}.0", f"{levels}.0", "True"]
 

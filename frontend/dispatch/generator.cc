@@ -21,13 +21,20 @@ struct SuspendedFrame {
 
 SuspendedFrame& AsSuspended(PyObject* object) { return *reinterpret_cast<SuspendedFrame*>(object); }
 
-// The driver's frame, and on CPython 3.11 its call of us, must not count towards the recursion limit.
-void AddToRecursionLimit(int sign) {
+// Generators may be nested as deeply as the recursion limit allows. So the prelude's `frames` that serve one of them
+// must not count towards it. CPython 3.11 also counts the call of a method in C that leads to each.
+template <typename Body>
+PyObject* OneLevelDown(int frames, Body body) {
 #if PY_VERSION_HEX < 0x030C0000
-  PyThreadState_Get()->recursion_remaining += 2 * sign;
+  int& remaining = PyThreadState_Get()->recursion_remaining;
+  frames *= 2;
 #else
-  PyThreadState_Get()->py_recursion_remaining += sign;
+  int& remaining = PyThreadState_Get()->py_recursion_remaining;
 #endif
+  remaining += frames;
+  PyObject* result = WithEnoughStack([&] { return ParkingAtShutdown([&] { return AtPythonBoundary(body); }); });
+  remaining -= frames;
+  return result;
 }
 
 // Gives whether the frame has returned. `start` delivers a value or an exception to it.
@@ -35,7 +42,7 @@ template <typename Start>
 PyObject* Continue(PyObject* object, Start start) {
   SuspendedFrame& self = AsSuspended(object);
   if (self.frame.code == nullptr) return PyErr_Format(PyExc_ValueError, "the frame is not suspended");
-  const auto resume = [&]() -> PyObject* {
+  return OneLevelDown(1, [&]() -> PyObject* {
     RealFrames frames;
     frames.push_back(std::exchange(self.frame, {}));
     Execution execution(*self.cache, std::move(frames));
@@ -56,11 +63,7 @@ PyObject* Continue(PyObject* object, Start start) {
     }
     self.outcome = std::move(value);
     return PyBool_FromLong(how == Exit::kReturn);
-  };
-  AddToRecursionLimit(1);
-  PyObject* has_returned = WithEnoughStack([&] { return ParkingAtShutdown([&] { return AtPythonBoundary(resume); }); });
-  AddToRecursionLimit(-1);
-  return has_returned;
+  });
 }
 
 void Deliver(Interpreter& interpreter, PyObject* value, int pc) {
@@ -92,7 +95,7 @@ PyObject* Throw(PyObject* object, PyObject* error) {
   if (self.frame.code != nullptr && self.frame.instruction().opcode == Opcode::kYield &&
       self.frame.instruction().arg >= 0) {
     DropOwnEntries(error);
-    const Ref answer = Ref::Steal(AtPythonBoundary([&] {
+    const Ref answer = Ref::Steal(OneLevelDown(3, [&] {
       return PyObject_CallFunctionObjArgs(Prelude("generators.forward_throw"), self.frame.slots.back().get(), error,
                                           nullptr);
     }));
