@@ -195,6 +195,18 @@ def test_a_kept_frame_adds_no_reference_to_an_array():
     assert runs(compiled) == [1, 1]
 
 
+def test_an_array_with_a_second_name_cannot_be_resized():
+    def f(x):
+        y = alias = x + 1
+        y.resize(20)
+        return alias
+
+    for function in (f, compiled := eager(f)):
+        with pytest.raises(ValueError, match="cannot resize"):
+            function(vec())
+    assert runs(compiled) == [1]
+
+
 def test_a_kept_frame_follows_a_generator_across_a_yield():
     def f(x):
         scope, scale = Scope(), 1.0

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "frontend/interpreter/natives.h"
+#include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 
 namespace suture {
@@ -50,6 +51,15 @@ void FillInSuper(const RealFrame& frame, absl::InlinedVector<PyObject*, 6>& oper
     return;
   }
   operands = {AsObject(&PySuper_Type), cls, self};
+}
+
+// From CPython 3.14 a call borrows the reference of a variable, and `ndarray.resize` expects no other. This gives that
+// variable, if there is one.
+Ref* LenderOf(PyObject* receiver, RealFrame& frame) {
+  if (PY_MINOR_VERSION < 14 || !PyArray_Check(receiver)) return nullptr;
+  const absl::Span<Ref> locals = absl::MakeSpan(frame.slots).first(frame.code->local_count());
+  Ref* found = std::ranges::find(locals, receiver, &Ref::get);
+  return found != locals.end() ? found : nullptr;
 }
 
 PyObject* ParameterOf(const RealFrame& frame, int position) {
@@ -132,10 +142,13 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
   };
   const absl::Span<RealFrame> frames = absl::MakeSpan(frames_);
   if (receiver != nullptr) kept_frames_.Update(frames, receiver);
+  Ref* lender = receiver != nullptr ? LenderOf(receiver, frames.back()) : nullptr;
+  if (lender != nullptr) *lender = {};
   std::vector<StandIn> seen;
   Ref result = Ref::Steal(IsInert(operation, objects) ? perform() : RunUnderStandIns(frames, perform, receiver, &seen));
   Outcome<Ref> outcome{result ? Outcome<Ref>::Kind::kValue : Outcome<Ref>::Kind::kRaised,
                        result ? std::move(result) : TakeException()};
+  if (lender != nullptr) *lender = Ref::Borrow(receiver);
   // An inner stand-in refers to its caller's, so it is let go of first.
   for (StandIn& stand_in : seen)
     kept_frames_.Add(std::move(stand_in), frames, outcome.kind == Outcome<Ref>::Kind::kRaised);
