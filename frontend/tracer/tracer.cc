@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/torch/observers.h"
 #include "frontend/ops/torch/recomputation.h"
 #include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/flow/frame_readers.h"
@@ -262,8 +263,10 @@ class Tracer {
       return callee->call_step;
     }
     if (const TracedFrame* callee = IdleLibraryCallee()) {
-      // These say more than the callee's name would, and another call may not meet them.
-      const bool is_about_tensors = EndsIn({BreakKind::kTensorKind, BreakKind::kGradient, BreakKind::kTorchMode});
+      // These say more than the callee's name would, and another call may not meet them. Nor may it meet the hooks with
+      // which a mode follows the modules.
+      const bool is_about_tensors =
+          EndsIn({BreakKind::kTensorKind, BreakKind::kGradient, BreakKind::kTorchMode}) || IsUnderDispatchMode();
       // A break that is met again lies further on, and is not the callee's.
       forget_guards = ending().kind == Kind::kBreak && !is_about_tensors && !ending().is_met_again;
       if (forget_guards && !EndsIn({BreakKind::kDeclared, BreakKind::kDisabled})) {

@@ -254,3 +254,12 @@ def test_a_region_ends_early_only_for_a_late_effect_under_a_checkpoint():
     assert [region.runs for region in suture.report().regions] == [1]
     checkpoint(compiled, x, use_reentrant=False).sum().backward()
     assert compiled.calls == 11 + 11 + 1
+
+
+def test_a_mode_that_follows_modules_leaves_no_variant_for_calls_without_it():
+    layer = nn.Linear(3, 3)
+    compiled = eager(lambda x: layer(x))
+    with FlopCounterMode(display=False):
+        compiled(torch.rand(2, 3))
+    compiled(torch.rand(2, 3))
+    assert [region.runs for region in suture.report(compiled).regions] == [1]

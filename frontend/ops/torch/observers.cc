@@ -7,6 +7,11 @@
 
 namespace suture {
 
+bool IsUnderDispatchMode() {
+  return TensorType() != nullptr &&
+         PyLong_AsLong(Ref::Checked(PyObject_CallNoArgs(Import("torch._C._len_torch_dispatch_stack"))).get()) > 0;
+}
+
 PyObject* WithoutObservers(absl::FunctionRef<PyObject*()> call) {
   const Ref suspension = Ref::Checked(PyObject_CallNoArgs(TorchPrelude("modes.suspend_observers")));
   const bool were_ignored = std::exchange(ignores_tools, true);

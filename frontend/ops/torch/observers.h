@@ -5,6 +5,9 @@
 
 namespace suture {
 
+// This says whether a `TorchDispatchMode` is active. It throws PythonError.
+bool IsUnderDispatchMode();
+
 // This hides `call` from debuggers and from PyTorch's modes, so that it can repeat the compiled code of a call which
 // they did not see. `call` gives a new reference or null with an error, and so does this. It throws PythonError.
 PyObject* WithoutObservers(absl::FunctionRef<PyObject*()> call);
