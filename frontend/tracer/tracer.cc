@@ -193,7 +193,7 @@ class Tracer {
 
   void FindEnd() {
     region_ = {};
-    passed_generator_ = false;
+    passed_generator_ = ends_for_checkpoint_ = false;
     try {
       RunToTheEnd();
     } catch (Stop& stop) {
@@ -323,6 +323,7 @@ class Tracer {
     if (const std::optional<int64_t> step = torch::FindEndForCheckpoint(trace())) {
       end_step_ = *step;
       ending() = {.kind = Kind::kSilent};
+      ends_for_checkpoint_ = true;
       return false;
     }
     ExitBuilder exit(trace(), request_.generator_maker, passed_generator_);
@@ -357,6 +358,11 @@ class Tracer {
       if (is_strict()) RollBack(end_step_, false);
     } else if (ending().kind == Kind::kBreak) {
       ending().is_met_again = true;
+    } else if (ends_for_checkpoint_) {
+      // The work from there to the last save is left uncompiled, which the report must say.
+      ending().kind = Kind::kBreak;
+      ending().cause = Break::Of(BreakKind::kEscape, absl::StrCat("`", obstacle.type->tp_name, "`"));
+      excuses_break_ = ending().is_met_again = true;
     } else {
       ending().kind = Kind::kSilent;
     }
@@ -434,6 +440,7 @@ class Tracer {
   std::vector<PyObject*> roots_;
   bool inputs_may_alias_ = false;
   bool protects_writes_ = false;
+  bool ends_for_checkpoint_ = false;
   bool excuses_break_ = false;     // The trace has met no break until it had to protect its writes.
   bool passed_generator_ = false;  // The end was first met inside a generator.
   int64_t end_step_ = 0;

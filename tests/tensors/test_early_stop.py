@@ -263,3 +263,18 @@ def test_a_mode_that_follows_modules_leaves_no_variant_for_calls_without_it():
         compiled(torch.rand(2, 3))
     compiled(torch.rand(2, 3))
     assert [region.runs for region in suture.report(compiled).regions] == [1]
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_a_region_that_cannot_end_at_its_last_save_is_reported(fullgraph):
+    def run(wrap):
+        model, log = nn.Sequential(nn.Linear(3, 3), nn.Linear(3, 3)), []
+        model.register_forward_hook(lambda *_: log.append("after"))
+        f = wrap(lambda x: model(x))
+        checkpoint(f, torch.rand(2, 3), use_reentrant=False).sum().backward()
+        f(torch.rand(2, 3))
+        return log
+
+    assert run(lambda f: eager(f, fullgraph=fullgraph)) == run(lambda f: f)
+    report = suture.report()
+    assert ([region.runs for region in report.regions], len(report.breaks)) == ([1], 1)
