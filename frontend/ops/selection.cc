@@ -1,6 +1,7 @@
 #include "frontend/ops/selection.h"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <utility>
 
@@ -31,6 +32,16 @@ std::vector<Value> Compact(Trace& trace, Value mask, const SymInt& count) {
   });
   for (Value& list : lists) list = Load(list, {count}, {{1}, 0});
   return lists;
+}
+
+// Two such numbers have a finite product in float32, and each can be cast to any integer without an error.
+constexpr double kLargestModerateNumber = 0x1p30;
+
+bool HasNoErrorsOnModerateNumbers(const Graph& graph, const Node& fallible) {
+  const Node& result = graph[fallible.args[0]];
+  const bool is_one_step = std::ranges::equal(result.args, absl::MakeConstSpan(fallible.args).subspan(1));
+  return is_one_step && !IsNarrowFloat(result.dtype) &&
+         (result.op == Op::kAdd || result.op == Op::kSub || result.op == Op::kMul || result.op == Op::kCast);
 }
 
 // Gives values the axes of the mask in place of their first.
@@ -120,7 +131,20 @@ class Uncompactor {
     return may_be_zero && op != Op::kAdd && op != Op::kSub && op != Op::kMul && op != Op::kPow;
   }
 
-  // Outside the mask the operands become ones, which have no errors but in `arctanh`, where zeros have none.
+  // Gives the constant that a rewritten value has outside the mask, if that is known.
+  std::optional<Value> OutsideMask(Value x) {
+    if (const std::optional<Scalar> constant = x.AsConstant()) return builder_.Constant(x.dtype(), *constant);
+    const auto known = outside_mask_.find(x.id());
+    return known != outside_mask_.end() ? std::optional(known->second) : std::nullopt;
+  }
+
+  bool IsModerateOutsideMask(Value x) {
+    const std::optional<Value> outside = IsFloat(x.dtype()) ? OutsideMask(x) : std::nullopt;
+    return outside && std::abs(outside->node().constant.as_float()) <= kLargestModerateNumber;
+  }
+
+  // Outside the mask the operands become ones, which have no errors but in `arctanh`, where zeros have none. An
+  // operand is left alone if an earlier step has already made it harmless there.
   std::optional<Value> RewriteFallible(NodeId original) {
     Node fallible = builder_.graph()[original];
     std::vector<std::pair<NodeId, Value>> operands;
@@ -130,13 +154,20 @@ class Uncompactor {
       operands.emplace_back(id, *operand);
     }
     const double harmless = builder_.graph()[fallible.args[0]].op == Op::kAtanh ? 0 : 1;
+    const bool accepts_moderate =
+        HasNoErrorsOnModerateNumbers(builder_.graph(), fallible) && std::ranges::all_of(operands, [&](const auto& x) {
+          return x.second.rank() > 0 || IsModerateOutsideMask(x.second);
+        });
     const auto outer = rewritten_;
     for (size_t i = 0; i < operands.size(); ++i) {
       auto [id, operand] = operands[i];
       if (operand.rank() == 0 && i + 1 == operands.size() && MayDivideByZero(fallible.args[0], operand))
         operand = Broadcast(operand, Widened(selection_.mask.shape(), builder_.graph()[fallible.args[0]].shape));
-      if (operand.rank() > 0)
-        operand = Select(AlongFirstAxes(selection_.mask, operand.shape()), operand, Like(operand, harmless));
+      if (operand.rank() > 0 && !(accepts_moderate && IsModerateOutsideMask(operand))) {
+        const Value outside = Like(operand, harmless);
+        operand = Select(AlongFirstAxes(selection_.mask, operand.shape()), operand, outside);
+        outside_mask_.try_emplace(operand.id(), outside);
+      }
       fallible.args[i + 1] = operand.id();
       rewritten_[id] = operand;
     }
@@ -154,13 +185,22 @@ class Uncompactor {
       if (!operand) return std::nullopt;
       arg = operand->id();
     }
-    return builder_.Add(std::move(node));
+    const Value result = builder_.Add(node);
+    for (NodeId& arg : node.args) {
+      const std::optional<Value> outside = OutsideMask({builder_, arg});
+      if (!outside) return result;
+      arg = outside->id();
+    }
+    if (const Value folded = builder_.Add(std::move(node)); folded.node().op == Op::kConstant)
+      outside_mask_.try_emplace(result.id(), folded);
+    return result;
   }
 
   const ShapeEnv& shapes_;
   const Selection& selection_;
   Builder& builder_;
   absl::flat_hash_map<NodeId, std::optional<Value>> rewritten_;
+  absl::flat_hash_map<NodeId, Value> outside_mask_;
   absl::flat_hash_map<NodeId, NodeId> fallibles_;       // They are found by their results.
   std::vector<std::pair<NodeId, Node>> new_fallibles_;  // Each follows the one that it stands for.
 };

@@ -80,6 +80,7 @@ DIRECT = [
     (lambda k: k[0] - k[9], padded(2, dtype="u1")),
     (lambda a: a[9] ** 2 + a[9] * a[9], padded(BIG)),
     (lambda a: np.log(a[a < 2]).sum(), padded(0.0)),
+    (lambda a: ((a[a > 1] * 1e9 - 2) * 1e9).sum(), padded(1e295)),
     (lambda s, t: s / t, np.float64(1), np.float64(0)),
     (lambda a: a + np.log(0.0), padded(1.0)),
 ]
@@ -100,6 +101,9 @@ QUIET = [
     (lambda a, b: np.exp(a) + np.log(a) * b, padded(np.inf), padded(2.0)),
     (lambda a, b: np.divide(a, b, out=np.zeros_like(a), where=b != 0), padded(1.0), padded(0.0)),
     (lambda a: np.log(a[a > 0]).sum(), padded(-1.0)),
+    (lambda a: (a[a < 1e-20] * 1e25 * 1e25).sum(), padded(1e-30, dtype="f4")),
+    (lambda a: np.log(a[a > 1] * 3 - 3).sum(), padded(2.0)),
+    (lambda a: (a[a < 1] * 1e19).astype(int).sum(), padded(1e-9)),
     (lambda a: np.exp(-a) * 1e-300, padded(700.0)),
     (lambda a: a.sum() + a @ a, padded(np.inf)),
     (lambda a: np.isclose(a, a), padded(np.inf)),
