@@ -15,9 +15,9 @@ class FrameVariables {
   PyObject* Get(int variable) const;
   void Set(int variable, PyObject* value);
 
-  // For a finished frame, this says whether `frame.clear()` has been called. No variable may then be given a value.
+  // The frame must have finished. Once `frame.clear()` has been called on it, no variable may be given a value.
   bool is_cleared() const;
-  // For a running frame, this is null unless something has asked for the frame as an object.
+  // A running frame has no object until something asks for one, as `sys._getframe` does. The result is null till then.
   PyFrameObject* object() const;
 
  private:

@@ -6,7 +6,7 @@
 
 namespace suture {
 
-// These two run no bytecode, so no other thread or signal handler runs in them.
+// Neither question runs bytecode, so no other thread or signal handler can come in while it is asked.
 bool HasSavedTensorHooks();
 bool IsInCheckpointScope();
 

@@ -263,8 +263,8 @@ class Tracer {
       return callee->call_step;
     }
     if (const TracedFrame* callee = IdleLibraryCallee()) {
-      // These say more than the callee's name would, and another call may not meet them. Nor may it meet the hooks with
-      // which a mode follows the modules.
+      // A break about tensors says more than the callee's name would, and another call may not meet it, so its guards
+      // stay. The same goes for a break in the hooks that a dispatch mode has put on the modules.
       const bool is_about_tensors =
           EndsIn({BreakKind::kTensorKind, BreakKind::kGradient, BreakKind::kTorchMode}) || IsUnderDispatchMode();
       // A break that is met again lies further on, and is not the callee's.
