@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import inspect
+import re
 import sys
 import threading
 import traceback
@@ -297,6 +298,79 @@ def test_a_callee_reads_the_variables_of_a_native_loop_by_names_that_the_functio
     compiled, arguments = eager(f), (vec(), Table(), ["@y", "@half"])
     np.testing.assert_equal(compiled(*arguments), f(*arguments))
     assert runs(compiled) == [1]
+
+
+def plain_turns(x, n, read):
+    for i in range(n):
+        half = x * 0.5
+        x = half + i
+    return x, read()
+
+
+def turns_backwards(x, n, read):
+    half = x * 3
+    for i in range(3 * n, 2, -3):
+        half = x * 0.5
+        x[:] = half + i
+    return x, read()
+
+
+def turns_with_a_branch(x, n, read):
+    for row in np.outer(np.arange(n), x):
+        half = x * 0.5
+        if half.sum() > 9:
+            half = half - 1
+        x = half + row / 9
+    return x, read()
+
+
+def turns_that_skip(x, n, read):
+    for i in range(n):
+        if i % 5 == 4:
+            continue
+        half = x * 0.5
+        x = half + i
+    return x, read()
+
+
+def turns_that_stop(x, n, read):
+    for i in range(n):
+        half = x * 0.5
+        x = half + i
+        if x[0] > 20:
+            break
+    return x, read()
+
+
+def nested_turns(x, n, read):
+    for i in range(n):
+        for j in range(n - i - 1):
+            half = x * 0.5
+            x = half + j
+        x = x * 0.9
+    return x, read()
+
+
+@pytest.mark.parametrize(
+    "f", [plain_turns, turns_backwards, turns_with_a_branch, turns_that_skip, turns_that_stop, nested_turns]
+)
+def test_a_callee_finds_the_last_value_of_a_temporary(f):
+    read = suture.disable(lambda name="half": sys._getframe(1).f_locals.get(name))
+    compiled = eager(f)
+    for n in (20, 25, 31, 2, 1, 0):
+        np.testing.assert_equal(compiled(vec(), n, read), f(vec(), n, read))
+    assert "loop" in str(suture.report(compiled).regions[0].graph)
+
+
+def test_only_the_last_turn_stores_a_temporary():
+    def arrays_stored_in_loop(read):
+        suture.reset()
+        compiled = eager(plain_turns)
+        compiled(np.ones(100), 20, read)
+        graph = str(suture.report(compiled).regions[0].graph)
+        return len(re.findall(r"store .* at\(i0\)", graph[graph.index("loop") : graph.rindex("jump")]))
+
+    assert arrays_stored_in_loop(suture.disable(print)) == arrays_stored_in_loop(print) == 1
 
 
 def test_the_temporaries_of_a_loop_are_not_stored_if_nothing_could_read_them():

@@ -93,6 +93,23 @@ std::vector<const CodeInstruction*> InstructionsFrom(const Code& code, int pc) {
   return reached;
 }
 
+std::vector<size_t> LocalsOfEveryTurn(const Code& code, int header) {
+  const int last = code.instructions[header].loop_end;
+  if (IsInsideTry(code, header)) return {};
+  std::vector<size_t> locals;
+  int skipped_until = header;  // Some turn may jump over the instructions before this one.
+  for (int pc = header; pc <= last; ++pc) {
+    const CodeInstruction& instruction = code.instructions[pc];
+    if (instruction.opcode == Opcode::kReturn || instruction.handler != code.instructions[header].handler) return {};
+    if (instruction.opcode == Opcode::kStore && pc >= skipped_until) locals.push_back(instruction.arg);
+    const bool ends_loop = instruction.opcode == Opcode::kJumpIfExhausted && instruction.loop == header;
+    if (!instruction.has_target() || ends_loop) continue;
+    if (instruction.arg < header || instruction.arg > last) return {};
+    skipped_until = std::max(skipped_until, instruction.arg == header ? last : instruction.arg);
+  }
+  return locals;
+}
+
 bool IsFor(const Code& code, int header) {
   const CodeInstruction* first = &code.instructions[header];
   return first->opcode == Opcode::kCopy && first[1].opcode == Opcode::kApply && first[1].operation == Operation::kNext;

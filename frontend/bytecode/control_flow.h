@@ -38,6 +38,9 @@ int EndOfUpdate(const Code& code, int pc);
 
 // For each local, whether its value before instruction `pc` may yet be read.
 const std::vector<bool>& LiveLocals(const Code& code, int pc);
+// This gives the locals that each turn of the loop at `header` assigns. It gives none if a turn can leave the loop, by
+// a jump, a `return` or an exception that the function catches.
+std::vector<size_t> LocalsOfEveryTurn(const Code& code, int header);
 // This gives instruction `pc` and all that can follow it, in no particular order.
 std::vector<const CodeInstruction*> InstructionsFrom(const Code& code, int pc);
 

@@ -37,6 +37,7 @@ class Profile {
   // The locals that a trace has found dead where paths meet, by their code and position.
   struct DeadLocal {
     bool is_kept = false;
+    bool has_held_array = false;
   };
   using DeadLocals = absl::flat_hash_map<std::pair<const Code*, size_t>, DeadLocal>;
   DeadLocals& dead_locals() { return dead_locals_; }

@@ -67,7 +67,7 @@ struct TracedFrame : Frame<Object*> {
   int first_pc = -1;       // In that case, where.
   int64_t array_operations_before = 0;
   bool is_compiled = false;  // The function is itself compiled, so a real call of it would have regions too.
-  bool is_strict = false;    // Of a function that is itself compiled with `fullgraph`.
+  bool is_strict = false;    // The function is itself compiled with `fullgraph`.
 
   // The outermost loop that has turned, and how large the trace was when it first did.
   struct Loop {
@@ -251,7 +251,10 @@ class Trace {
   Object* handled_outside = nullptr;
   bool is_resumed = false;  // Whether the region starts after a break or `yield`.
 
-  bool is_strict = false;  // Whether a break would be an error, so that nothing is too dear to trace.
+  bool is_strict = false;  // A break would be an error, so the tracer spares no effort to avoid one.
+  // The last turn of an open loop will assign these locals, so its other turns need not keep them. Each is given by the
+  // index of its frame and its own.
+  std::vector<std::pair<size_t, size_t>> left_to_last_turn;
 
   size_t native_depth = 0;  // Of calls within one instruction.
 

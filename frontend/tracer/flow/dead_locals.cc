@@ -53,8 +53,23 @@ void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame) {
   for (size_t local = 0; local < std::min(live.size(), frame.slots.size()); ++local) {
     Object*& slot = frame.slots[local];
     if (live[local] || slot == nullptr || !CanBeDropped(slot)) continue;
-    if (!trace.recorder().profile().dead_locals()[{frame.code, local}].is_kept) slot = nullptr;
+    Profile::DeadLocal& dead = trace.recorder().profile().dead_locals()[{frame.code, local}];
+    dead.has_held_array |= slot->As<ArrayValue>() != nullptr && !slot->As<ArrayValue>()->is_scalar;
+    const auto is_this = [&](const auto& left) { return &trace.frames[left.first] == &frame && left.second == local; };
+    if (!dead.is_kept || std::ranges::any_of(trace.left_to_last_turn, is_this)) slot = nullptr;
   }
+}
+
+std::vector<size_t> TemporariesOfLoop(Trace& trace) {
+  const TracedFrame& frame = trace.frames.back();
+  const auto& dead_locals = trace.recorder().profile().dead_locals();
+  std::vector<size_t> locals = LocalsOfEveryTurn(*frame.code, frame.pc);
+  std::erase_if(locals, [&](size_t local) {
+    const auto dead = dead_locals.find({frame.code, local});
+    return dead == dead_locals.end() || !dead->second.is_kept || !dead->second.has_held_array ||
+           LiveLocals(*frame.code, frame.pc)[local];
+  });
+  return locals;
 }
 
 // Carrying a temporary round a loop may keep the loop from being a native one. So to keep it at any price takes some

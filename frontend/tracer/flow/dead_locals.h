@@ -13,6 +13,10 @@ namespace suture {
 
 void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame);
 
+// Call at the header of a loop. This gives the kept arrays that each turn replaces unread. To store those in every turn
+// would undo their fusion, and only the last turn's can be seen.
+std::vector<size_t> TemporariesOfLoop(Trace& trace);
+
 // Call where a trace has stopped. True if it has unbound a local that the next trace will keep.
 bool KeepLocalsForCallees(Trace& trace);
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/bytecode/control_flow.h"
+#include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/flow/origin.h"
 #include "frontend/tracer/flow/resumption.h"
 
@@ -102,6 +103,16 @@ void Flow::UpdateScopes() {
   if (scopes_.empty()) forks_ = 0;
   trace_.is_forked = is_active();
   trace_.is_in_loop = is_active() && scopes_.back().header != nullptr;
+  ListTemporaries();
+}
+
+void Flow::ListTemporaries() {
+  trace_.left_to_last_turn.clear();
+  for (const Scope& scope : scopes_) {
+    if (!scope.last_turn) continue;
+    for (size_t local : scope.last_turn->temporaries)
+      trace_.left_to_last_turn.emplace_back(scope.site.size() - 1, local);
+  }
 }
 
 void Flow::ResumeLoop() {
@@ -160,7 +171,7 @@ bool Flow::Arrive(bool jumped_back) {
 
 void Flow::EnterLoop(bool was_peeled) {
   const LoopPolicy::Count count = policy_.CountTurns();
-  if (!was_peeled && !policy_.ShouldRoll(count)) return;
+  if (was_peeled ? count.turns == SymInt(0) : !policy_.ShouldRoll(count)) return;
   const CallPath site = policy_.Here();
   Path entry(trace_);
   const Lessons& lessons = lessons_[site];
@@ -171,6 +182,12 @@ void Flow::EnterLoop(bool was_peeled) {
   Scope& scope = scopes_.emplace_back(Scope{site, trace_.step, CheckpointOf(entry), waiting_});
   scope.end = PositionOf(true);
   scope.turns = count.turns;
+  scope.last_turn = PlanLastTurn(count);
+  // The checkpoint still has the temporaries, in case the loop is given up.
+  if (scope.last_turn) {
+    ListTemporaries();
+    entry = Path(trace_);
+  }
   scope.was_peeled = was_peeled;
   const int64_t typical =
       count.turns ? std::max<int64_t>(count.turns->Evaluate(trace_.shapes().hints()), 2) : kTypicalTurns;
@@ -180,11 +197,29 @@ void Flow::EnterLoop(bool was_peeled) {
   OpenLoop();
 }
 
+std::optional<Flow::LastTurn> Flow::PlanLastTurn(const LoopPolicy::Count& count) {
+  std::vector<size_t> temporaries = count.turns ? TemporariesOfLoop(trace_) : std::vector<size_t>();
+  if (temporaries.empty() || !trace_.shapes().DecideOr(*count.turns >= 2, false)) return std::nullopt;
+  const SymInt first = *trace_.AsSize(count.iterator->As<Iterator>()->index);
+  return LastTurn{count.iterator, first + *count.turns - 1, std::move(temporaries)};
+}
+
+void Flow::ParkLastTurn(LastTurn& last) {
+  const Condition is_earlier = *trace_.AsSize(last.iterator->As<Iterator>()->index) < last.index;
+  Path path(trace_);
+  *path.IndexOf(last.iterator) = trace_.Int(last.index);
+  const int label = trace_.builder().NewLabel();
+  JumpUnless(trace_.ConditionValue(is_earlier), label);
+  trace_.shapes().Assume(is_earlier);
+  last.path = std::make_shared<const Waiting>(Waiting{{std::move(path), label}});
+}
+
 void Flow::OpenLoop() {
   Scope& scope = scopes_.back();
   UpdateScopes();
   scope.restarts = trace_.restarts_in_loops();
   scope.header->Open();
+  if (scope.last_turn) ParkLastTurn(*scope.last_turn);
   scope.array_operations = trace_.array_operations();
   MarkPathStart();
 }
@@ -207,6 +242,10 @@ bool Flow::CloseLoop() {
     if (is_outermost && turns <= kMostTurnsToReconsider) short_loops_.push_back(scope.site);
     lessons.carriers[scope.was_peeled ? 1 : 0] = scope.header->carriers();
     scope.header.reset();
+    if (scope.last_turn) {
+      waiting_.push_back(std::exchange(scope.last_turn, std::nullopt)->path);
+      peeling_.insert(scope.site);
+    }
     if (scopes_.size() > 1) {
       scopes_.pop_back();
       scopes_.back().has_inner_loop = true;

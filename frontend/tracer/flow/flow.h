@@ -50,6 +50,13 @@ class Flow {
     NodeId first_node;
     Trace::AutocastCache autocast_cache;  // All paths share it, so a Path does not hold it.
   };
+  // The last turn of a loop is traced after the others, if only it needs to keep the loop's temporaries.
+  struct LastTurn {
+    Object* iterator;
+    SymInt index;
+    std::vector<size_t> temporaries;
+    std::shared_ptr<const Waiting> path;
+  };
   struct Scope {
     CallPath site;
     int64_t step;
@@ -59,6 +66,7 @@ class Flow {
     std::unique_ptr<LoopHeader> header;
     Position end;
     std::optional<SymInt> turns;
+    std::optional<LastTurn> last_turn;
     bool was_peeled = false;
     bool has_inner_loop = false;
     int attempts = 0;
@@ -77,7 +85,9 @@ class Flow {
   std::optional<bool> ResumeEarliest();
   bool Arrive(bool jumped_back);
   void EnterLoop(bool was_peeled);
+  std::optional<LastTurn> PlanLastTurn(const LoopPolicy::Count& count);
   void OpenLoop();
+  void ParkLastTurn(LastTurn& last);
   bool CloseLoop();
   Checkpoint CheckpointOf(Path path) const;
   void Rewind(const Checkpoint& checkpoint);
@@ -86,6 +96,7 @@ class Flow {
   void GiveUpScope(const Stop& stop);
   void Abandon(const std::string& why);
   void UpdateScopes();
+  void ListTemporaries();
   void MarkPathStart();
   [[noreturn]] void BreakAt(const Fork& fork);
 
