@@ -1,5 +1,6 @@
 #include "ir/shape_env.h"
 
+#include <map>
 #include <stdexcept>
 #include <utility>
 
@@ -38,8 +39,21 @@ struct ShapeEnv::State {
   void AddGuard(const Condition& guard) {
     if (!log.Add(log.guards, SymBool(guard), sources)) return;
     guards.push_back(guard);
+    guards_by_step.emplace(step, guard);
+    Learn(guard);
+  }
+
+  void Learn(const Condition& guard) {
     guarded.Learn(guard);
     if (on_path) on_path->Learn(guard);
+  }
+
+  void ForgetGuards() {
+    Facts declared;
+    for (int id = 0; id < std::ssize(declared_ranges); ++id)
+      declared.AddSymbol(declared_ranges[id], guarded.IsBacked(SymInt::Symbol(id)));
+    guarded = std::move(declared);
+    on_path.reset();
   }
 
   const Facts& Known() {
@@ -60,6 +74,8 @@ struct ShapeEnv::State {
   std::vector<Range> declared_ranges;
   absl::flat_hash_map<int64_t, SymInt> sizes_by_hint;
   std::vector<Condition> guards;
+  std::multimap<int64_t, Condition> guards_by_step;
+  int64_t step = 0;
   GuardLog log;
   std::function<void(const Condition&)> on_deferred;
   Assumptions assumptions;
@@ -211,6 +227,15 @@ Assumptions ShapeEnv::Common(const Assumptions& a, const Assumptions& b) {
     deeper = &(*deeper)->before;
   }
   return *first == *second ? *first : nullptr;
+}
+
+void ShapeEnv::MoveToStep(int64_t step) {
+  const auto& guards = state_->guards_by_step;
+  const bool goes_back = step < state_->step;
+  if (goes_back) state_->ForgetGuards();
+  const auto first = goes_back ? guards.begin() : guards.upper_bound(state_->step);
+  for (auto guard = first; guard != guards.end() && guard->first <= step; ++guard) state_->Learn(guard->second);
+  state_->step = step;
 }
 
 int64_t ShapeEnv::Hint(const SymInt& value) const {

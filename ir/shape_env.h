@@ -75,6 +75,10 @@ class ShapeEnv {
   // What holds where two paths join.
   static Assumptions Common(const Assumptions& a, const Assumptions& b);
 
+  // Each guard belongs to the step of a trace at which it was added. Those of later steps are put out of mind until
+  // then, so that a replay knows no more than the trace did, and takes the same decisions.
+  void MoveToStep(int64_t step);
+
   // Adds no guard, so it may steer tuning but never meaning.
   int64_t Hint(const SymInt& value) const;
   Range Bounds(const SymInt& value) const;

@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/generator.h"
@@ -110,7 +111,8 @@ Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyOb
     ReportFailure(failure.what(), frames, is_strict);
   } catch (const Stop& stop) {
     site.is_closed = !is_strict;
-    ReportFailure("a trace could not be repeated: " + stop.cause.reason, frames, is_strict);
+    ReportFailure(absl::StrCat("a trace could not be repeated: ", absl::StripSuffix(stop.cause.reason, ".")), frames,
+                  is_strict);
   }
   return nullptr;
 }

@@ -48,6 +48,7 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPla
   trace_.is_resumed = static_cast<bool>(frames.front().code->object);
   trace_.is_strict = unrolling_ == Unrolling::kAlways;
   recorder.drops().clear();
+  recorder.shapes().MoveToStep(0);
   Register next = 0;
   const auto root = [&](bool may_be_null) {
     Object* object = trace_.Root(next, may_be_null);
@@ -99,8 +100,10 @@ void Stepper::StopAtLockBesideLoop(int64_t end) {
 void Stepper::RunSteps(int64_t last_step) {
   for (; trace_.step < last_step && !evaluator_.end(); ++trace_.step) {
     if ((trace_.step + 1) % kStepsBetweenChecks == 0) LettingSignalsThrough([] { return nullptr; });
+    trace_.shapes().MoveToStep(trace_.step);
     Step();
   }
+  trace_.shapes().MoveToStep(kToTheEnd);
   // The interpreter repeats what raised, so that the exception is the real one.
   if (evaluator_.end() && evaluator_.end()->how == Exit::kRaise) {
     throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, "this step, which seemed to raise"),

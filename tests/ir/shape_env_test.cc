@@ -29,6 +29,19 @@ TEST(ShapeEnvTest, SizesOfZeroAndOneStayConstantAndEqualSizesShareASymbol) {
   EXPECT_THAT(shapes.sources(), ElementsAre("n", "k"));
 }
 
+TEST(ShapeEnvTest, AReplayKnowsEachGuardFromItsOwnStepOn) {
+  ShapeEnv shapes;
+  const SymInt n = shapes.CreateSize(5, "n");
+  shapes.MoveToStep(3);
+  shapes.Specialize(n);
+  shapes.MoveToStep(2);
+  EXPECT_EQ(shapes.Simplify(n), n);
+  EXPECT_EQ(shapes.DecideStatically(n >= 2), true);
+  shapes.MoveToStep(3);
+  EXPECT_EQ(shapes.Simplify(n), 5);
+  EXPECT_THAT(Guards(shapes), ElementsAre("n == 5"));
+}
+
 TEST(ShapeEnvTest, RangesSettleQuestionsWithoutGuards) {
   ShapeEnv shapes;
   const SymInt n = shapes.CreateSize(5, "n");

@@ -189,3 +189,19 @@ def test_a_compiled_step_stays_compiled_under_a_later_scheduler():
     setup = torch.optim.AdamW, lambda optimizer: torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
     assert_same(optimized(*setup, suture.compile), optimized(*setup, lambda fn: fn))
     assert max(region.runs for region in suture.report().regions) >= 10
+
+
+def test_a_loop_over_a_changing_length_can_be_followed_by_a_break():
+    def recur(x, weight):
+        state = x[0]
+        for i in range(1, x.shape[0]):
+            state = torch.tanh(state @ weight + x[i])
+        suture.graph_break()
+        return state.sum()
+
+    compiled, weight = suture.compile(recur), torch.rand(3, 3, requires_grad=True)
+    for length in 3, 4, 5:
+        x = torch.rand(length, 2, 3)
+        assert_same(*(torch.autograd.grad(fn(x, weight), weight) for fn in (compiled, recur)))
+    assert break_codes() == ["B001"] and not suture.report().fallbacks
+    assert sum(region.runs for region in suture.report().regions) == 6
