@@ -146,6 +146,7 @@ std::optional<Value> Builder::FoldElementwise(const Node& node) {
   if (node.op == Op::kCast && operand_dtype == node.dtype) return Value(*this, node.args[0]);
   // The C library may round a constant otherwise than a kernel rounds an equal element.
   if (IsApproximated(node.op, node.dtype) && !node.is_strict) return std::nullopt;
+  if (node.watch) return std::nullopt;  // Its error would be lost.
   absl::InlinedVector<Scalar, 3> operands;
   for (NodeId arg : node.args) {
     const std::optional<Scalar> operand = Value(*this, arg).AsConstant();

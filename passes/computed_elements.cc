@@ -85,7 +85,7 @@ std::vector<bool> FindWhollyComputed(const Graph& graph, const std::vector<bool>
     return node.rank() > 0 || (is_whole[user] && (node.op != Op::kSelect || arg == node.args[0]));
   };
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    if (!is_live[id]) continue;
+    if (!is_live[id] || ElementCount(graph[id].shape) == 0) continue;
     const Op op = graph[id].op;
     if (IsEffect(op) || HasAxes(op) || IsProduct(op)) is_whole[id] = true;
     for (NodeId arg : graph[id].args) {

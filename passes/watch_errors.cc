@@ -10,6 +10,7 @@
 #include "ir/flow.h"
 #include "passes/computed_elements.h"
 #include "passes/error_conditions.h"
+#include "passes/opaque_values.h"
 #include "passes/rewrite.h"
 
 namespace suture {
@@ -74,6 +75,7 @@ class Demand {
     for (Node& node : graph_.nodes) DropIdleOperand(graph_, node);
     is_live_ = FindLiveNodes(graph_);
     is_whole_ = FindWhollyComputed(graph_, is_live_);
+    is_opaque_ = FindOpaqueValues(graph_);
     for (const Node& node : graph.nodes) {
       if (node.op == Op::kFallible && ComputesAny(node.args[0])) computed_sites_.insert(node.number);
     }
@@ -88,12 +90,14 @@ class Demand {
     const auto is_whole = [&](NodeId part) { return is_whole_[part] || IsConstant(graph_, part); };
     return is_whole(id) || (graph_[id].op == Op::kComplex && std::ranges::all_of(graph_[id].args, is_whole));
   }
+  bool IsOpaque(NodeId id) const { return is_opaque_[id]; }
   bool HasWorkAt(int site) const { return computed_sites_.contains(site); }
 
  private:
   Graph graph_;
   std::vector<bool> is_live_;
   std::vector<bool> is_whole_;
+  std::vector<bool> is_opaque_;
   std::set<int> computed_sites_;
 };
 
@@ -135,7 +139,8 @@ class Watcher {
   bool NeedsCondition(const Node& fallible, NodeId block_start) {
     const ErrorSite& site = sites_[fallible.number];
     const NodeId result = fallible.args[0];
-    const bool may_use_status = coverage_ == Coverage::kWhatStatusMisses && site.rule <= ErrorRule::kOnlyPoles;
+    const bool may_use_status =
+        coverage_ == Coverage::kWhatStatusMisses && site.rule <= ErrorRule::kOnlyPoles && !MayBeFolded(result);
     if (IsConstant(graph(), result) || (fallible.is_strict && !demand_.ComputesAll(result))) return true;
     // Work that nothing reads is done for its errors alone, unless its site has other work to show them. That is so for
     // the last turn of a loop, and where the whole array has been put in place of the elements that a mask selects.
@@ -154,6 +159,15 @@ class Watcher {
     if (uses_watches_) WatchHiddenSteps(fallible);
     uncovered_.insert(fallible.number);
     return false;
+  }
+
+  bool MayBeFolded(NodeId id) {
+    // A sum or product of more terms is a loop, which LLVM does not unroll to its end.
+    constexpr double kMostUnrolledTerms = 256;
+    const Node& node = graph()[id];
+    const bool is_loop = (HasAxes(node.op) || IsProduct(node.op)) &&
+                         TypicalElements(graph(), graph()[node.args[0]]) > kMostUnrolledTerms;
+    return !demand_.IsOpaque(id) && !is_loop;
   }
 
   // A step of a longer formula may have an error that the formula has not, so its watch names no site.
@@ -274,7 +288,8 @@ UnreadWork FindUnreadWork(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     if (node.op != Op::kFallible || !node.is_strict || demand.ComputesAll(node.args[0])) continue;
-    if (demand.ComputesAny(node.args[0]) && graph[node.args[0]].rank() > 0) {
+    if (graph[node.args[0]].rank() > 0 ? demand.ComputesAny(node.args[0])
+                                       : demand.HasWorkAt(node.number) && loops.Start(id) == id) {
       work.partly_read.push_back(id);
       work.partly_read_elements += TypicalElements(graph, graph[node.args[0]]) * TypicalTurns(graph, loops, id);
     } else if (demand.HasWorkAt(node.number)) {

@@ -52,10 +52,10 @@ double CyclesToWatch(const Graph& graph);
 
 // These are the `fallible` nodes that cause further work only because they are strict.
 struct UnreadWork {
-  std::vector<NodeId> partly_read;
+  std::vector<NodeId> partly_read;  // A scalar outside all loops counts as such, since it is as cheap to test.
   double partly_read_elements = 0;  // A typical run has this many in their results.
-  // These are scalars that only some paths use, and results that nothing reads although their sites have other work, as
-  // in the earlier turns of an unrolled loop.
+  // These are scalars of loops that only some paths use, and results that nothing reads although their sites have other
+  // work, as in the earlier turns of an unrolled loop.
   std::vector<NodeId> spare;
 };
 UnreadWork FindUnreadWork(const Graph& graph);

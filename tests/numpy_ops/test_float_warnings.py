@@ -83,11 +83,24 @@ DIRECT = [
     (lambda a: ((a[a > 1] * 1e9 - 2) * 1e9).sum(), padded(1e295)),
     (lambda s, t: s / t, np.float64(1), np.float64(0)),
     (lambda a: a + np.log(0.0), padded(1.0)),
+    # The compiler can see these operands.
+    (lambda a: a + 1 / np.eye(3)[0, 1], padded(1.0)),
+    (lambda a: 1 / np.zeros_like(a).sum(), np.ones(3)),
+    (lambda a: 1 / (a @ a), np.ones(0)),
+    (lambda a: a[:2] + 1 / np.array([0.0, 1.0]), padded(1.0)),
+    (lambda k: 1 / (k * 0), padded(1)),
+    (lambda a: np.where(a > 0, 1.0, BIG) * 10, padded(-1.0)),
+    (lambda a: np.float64(1) / (a[9] > 0), padded(-1.0)),
+    # The only user of the result is empty.
+    (lambda a: (1 / a)[:, None] * np.ones(0), padded(0.0)),
+    (lambda a: np.ones((0, 19)) @ (1 / a), padded(0.0)),
+    (lambda a: 1 / a[9] * np.ones(0), padded(0.0)),
 ]
 INDIRECT = [
     (lambda a: a.sum() + np.prod(a), np.full(3, BIG)),
     (lambda a: a.mean(1), np.array([[np.inf, -np.inf], [np.nan, 1]])),
     (lambda a: a.std(), padded(1e200)),
+    (lambda a: a + np.full(3, BIG).sum(), padded(1.0)),
     (lambda a: a.cumsum(), np.full(3, BIG)),
     (lambda a: a @ a.T, np.full((3, 4), 1e200)),
     (lambda a: a.astype(np.float32), padded(BIG)),
