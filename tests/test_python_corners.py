@@ -5,6 +5,7 @@ import operator
 import queue
 import sys
 import threading
+import traceback
 import types
 import warnings
 
@@ -336,3 +337,25 @@ def test_an_import_sees_the_regions_write_to_the_table_of_modules(monkeypatch):
 
     assert f(vec(), new := types.ModuleType("new"))[1] is new
     assert runs(f) == [1] and len(break_codes(f)) == 1
+
+
+def test_a_numpy_scalar_is_not_unpacked():
+    def split(x):
+        low, high = (x + 1).sum()
+        return low, high
+
+    with pytest.raises(TypeError, match=r"^cannot unpack non-iterable numpy\.float64 object$"):
+        eager(split)(vec())
+    assert runs() == [1]
+
+
+def test_the_traceback_of_a_failed_import_has_no_frames_of_importlib():
+    def load(x):
+        x += 1
+        import a_module_that_is_missing
+
+        return a_module_that_is_missing
+
+    with pytest.raises(ModuleNotFoundError) as raised:
+        eager(load)(vec())
+    assert traceback.extract_tb(raised.tb)[-1].name == "load" and runs() == [1]

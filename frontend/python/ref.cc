@@ -87,7 +87,8 @@ Ref TakeException() {
   PyObject* traceback = nullptr;
   PyErr_Fetch(&type, &value, &traceback);
   PyErr_NormalizeException(&type, &value, &traceback);
-  if (value != nullptr && traceback != nullptr) PyException_SetTraceback(value, traceback);
+  // A failed import has had importlib's frames taken out of this traceback, but not out of the exception's own.
+  if (value != nullptr) PyException_SetTraceback(value, traceback != nullptr ? traceback : Py_None);
   Py_XDECREF(type);
   Py_XDECREF(traceback);
   return Ref::Steal(value);

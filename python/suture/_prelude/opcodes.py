@@ -77,11 +77,19 @@ def reject_context_manager(manager: Any, missing: str) -> NoReturn:
     fail(TypeError, lambda: _enter_async(manager).send(None) if missing.startswith("__a") else _enter(manager))
 
 
+def _iterator_to_unpack(value: Any) -> Any:
+    """A NumPy scalar has `__getitem__` but is no sequence, which only `iter` can tell."""
+    try:
+        return iter(value)
+    except TypeError:
+        if has_special(value, "__iter__"):
+            raise
+    raise TypeError(f"cannot unpack non-iterable {type_name(value)} object")
+
+
 def unpack(value: Any, before: int, after: int) -> tuple[Any, ...]:
     """With a starred target, `after` counts the targets that follow it. Else it is negative."""
-    if not is_iterable(value):
-        raise TypeError(f"cannot unpack non-iterable {type_name(value)} object")
-    iterator = iter(value)
+    iterator = _iterator_to_unpack(value)
     items: list[Any] = []
     while len(items) < before and (item := advance(iterator)) is not NOTHING:
         items.append(item)
