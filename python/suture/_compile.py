@@ -126,8 +126,11 @@ def _new_wrapper(fn: Any, compilation: Compilation | None) -> Any:
     return wrapper
 
 
-def _wrap_apart(like: Compilation | None, fn: Any) -> Any:
+def _wrap_apart(like: Compilation | None, fn: Any, may_break: bool = False) -> Any:
     """Each way into a module has its own root, so that they do not share a limit on recompilations."""
+    if like and may_break:
+        requested, settings = (dataclasses.replace(each, fullgraph=False) for each in (like.requested, like.settings))
+        like = Compilation(requested, settings, like.root)
     return _new_wrapper(fn, like and dataclasses.replace(like, root=_shared_root(fn, like.requested, like.settings)))
 
 

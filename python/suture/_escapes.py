@@ -8,6 +8,7 @@ value itself. An instruction that is not known here is an escape, so a gap costs
 import bisect
 import dis
 import enum
+import itertools
 import weakref
 from collections.abc import Iterator
 from types import CodeType, FrameType
@@ -252,6 +253,17 @@ def fate_of_self(code: CodeType) -> Fate:
     """`super()` passes `self` on without naming it."""
     is_named = code.co_argcount and "__class__" not in code.co_freevars
     return _flows_of(code).of_variable(code.co_varnames[0]) if is_named else Fate.ESCAPES
+
+
+def attributes_of(code: CodeType, variable: str) -> Iterator[str | None]:
+    """Gives the name of each attribute that the code reads or sets on the variable, and None for any other use."""
+    steps = (step for step in _steps_in(code) if step.name not in ("EXTENDED_ARG", "COPY"))
+    for load, use in itertools.pairwise(steps):
+        if load.name in ("LOAD_FAST", "LOAD_DEREF") and load.argument == variable:
+            yield use.argument if use.name in (*_ATTRIBUTES, "STORE_ATTR") else None
+    for inner in code.co_consts:
+        if type(inner) is CodeType and variable in inner.co_freevars:
+            yield from attributes_of(inner, variable)
 
 
 def calls_only_by_name(code: CodeType) -> bool:

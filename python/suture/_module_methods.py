@@ -6,7 +6,9 @@ import inspect
 from types import CodeType, FunctionType
 from typing import Any
 
-from ._escapes import identifies_self
+from ._escapes import attributes_of, identifies_self
+
+_IS_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 def _code_of(function: object) -> CodeType | None:
@@ -27,12 +29,16 @@ def _is_getter(function: FunctionType) -> bool:
     return all(each.opname.startswith(plain) for each in dis.get_instructions(function))
 
 
+def _names_of_every_module(cls: type) -> set[str]:
+    return {name for base in cls.__mro__ if base.__module__ == "torch.nn.modules.module" for name in vars(base)}
+
+
 def steps_of_forward(cls: type) -> list[str]:
     """`forward`, and the methods that it names directly or through others, such as an autoencoder's `decode`.
 
     Whatever suits `forward` suits them, `fullgraph` too. That does not hold for a driver such as `generate`.
     """
-    inherited = {name for base in cls.__mro__ if base.__module__ == "torch.nn.modules.module" for name in vars(base)}
+    inherited = _names_of_every_module(cls)
     steps = ["forward"]
     for step in steps:
         for base in cls.__mro__:  # It may call the one that it overrides.
@@ -48,6 +54,40 @@ def _code_of_method(value: Any) -> CodeType | None:
     if type(value) is functools.cached_property:
         return _code_of(value.func)
     return _code_of(value.fget if type(value) is property else value)
+
+
+def _reaches(cls: type, name: str, targets: set[str]) -> bool:
+    """Says whether the method, or another that it calls, may use one of these attributes of `self`."""
+    reached = [name]
+    for each in reached:
+        code = _code_of_method(inspect.getattr_static(cls, each, None))
+        if code is None or not code.co_argcount:
+            continue
+        if "super" in code.co_names:
+            return True
+        for attribute in attributes_of(code, code.co_varnames[0]):
+            if attribute is None or attribute in targets:
+                return True
+            if attribute not in reached:
+                reached.append(attribute)
+    return False
+
+
+def standalone_methods(module: Any) -> frozenset[str]:
+    """The public methods that work on an argument with no help from `forward` or a submodule, as a CRF's `decode` does.
+
+    Left to CPython as a driver is, they would run no compiled code at all.
+    """
+    cls = module.__class__
+    inherited = _names_of_every_module(cls)
+    helpers = {*steps_of_forward(cls), *inherited, "_modules", *vars(module).get("_modules", ())}
+    own = {name for base in cls.__mro__ if not base.__module__.startswith("torch.nn.") for name in vars(base)}
+    codes = {name: _code_of(inspect.getattr_static(cls, name)) for name in own - helpers if not name.startswith("_")}
+    return frozenset(
+        name
+        for name, code in codes.items()
+        if code and code.co_argcount > 1 and not code.co_flags & _IS_RESUMABLE and not _reaches(cls, name, helpers)
+    )
 
 
 def methods_of_identity(cls: type) -> set[str]:

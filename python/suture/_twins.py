@@ -1,9 +1,10 @@
 """What `compile` returns for a `torch.nn.Module`: its twin.
 
 A twin is an instance of a subclass of the module's class, and shares the module's `__dict__`. So it is a real module
-with the same state, and its methods run with the twin as `self`. Only the call, `forward` and the methods that
-`forward` is made of are its own: they run compiled code on the original, which never learns of the twin. The
-other methods are given twins of the submodules, called its parts, so that what they call is compiled too.
+with the same state, and its methods run with the twin as `self`. Only the call, `forward`, the methods that
+`forward` is made of and those that stand alone are its own: they run compiled code on the original, which never learns
+of the twin. The other methods are given twins of the submodules, called its parts, so that what they call is compiled
+too.
 
 A part must not be stored, returned to the program, or shown to `type` and `is`. So it is given only to code that goes
 on to call it, or to read from it. Every other use gets the submodule itself. For the same reason, a method that asks
@@ -21,12 +22,12 @@ from typing import Any, SupportsIndex
 
 from . import _core
 from ._escapes import Fate, fate_of_attribute, fate_of_call, fate_of_items, fate_of_self
-from ._module_methods import methods_of_identity, steps_of_forward
+from ._module_methods import methods_of_identity, standalone_methods, steps_of_forward
 from ._modules import is_dynamo_tracing, is_module
 from ._prelude.intrinsics import is_compiling
 
 _IS_IMMUTABLE = 1 << 8  # The flag of a class that is written in C.
-_twin_classes: weakref.WeakValueDictionary[tuple[type, type], type] = weakref.WeakValueDictionary()
+_twin_classes: weakref.WeakValueDictionary[tuple[type, type, frozenset[str]], type] = weakref.WeakValueDictionary()
 
 
 def _function_and_self(method: Any) -> tuple[Any, Any]:
@@ -36,8 +37,8 @@ def _function_and_self(method: Any) -> tuple[Any, Any]:
 class _CompiledMethod:
     """The module's method as it is now, compiled. An entry in the shared `__dict__` must not hide it."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, may_break: bool) -> None:
+        self.name, self.may_break = name, may_break
 
     def __get__(self, twin: Any, owner: Any) -> Any:
         if twin is None:
@@ -47,7 +48,7 @@ class _CompiledMethod:
             return plain
         now, known = _function_and_self(plain), _function_and_self(wrappers[self.name].__wrapped__)
         if now[0] is not known[0] or now[1] is not known[1]:
-            wrappers[self.name] = twin._suture_wrap(plain)
+            wrappers[self.name] = twin._suture_wrap(plain, self.may_break)
         return wrappers[self.name]
 
     def __set__(self, twin: Any, value: Any) -> None:
@@ -288,12 +289,20 @@ class _TwinClass(type):
         return hash(cls.__bases__[1])
 
 
-def _twin_class(cls: Any, kind: type[Twin]) -> type:
-    if (known := _twin_classes.get((cls, kind))) is not None:
+def _from_original(name: str) -> property:
+    return property(lambda twin: getattr(twin.__wrapped__, name))
+
+
+def _twin_class(present: Any, kind: type[Twin], standalone: frozenset[str]) -> type:
+    if (known := _twin_classes.get((present, kind, standalone))) is not None:
         return known
+    # A lazy module changes its class in its first call, which the twin's class could not follow.
+    cls = getattr(present, "cls_to_become", None) or present
+    passing = {name for base in present.__mro__ if base not in cls.__mro__ for name in vars(base)}
     metaclass: Any = type("TwinClass", (_TwinClass, type(cls)), {})
     namespace = {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
     namespace["__slots__"] = _SLOTS
+    namespace |= {name: _from_original(name) for name in passing if not name.startswith("__")}
     if kind is Twin:  # A part checks each method as it hands that out.
         namespace |= {
             name: _on_original(cls, name) for name in methods_of_identity(cls) - vars(_Part).keys() - vars(Twin).keys()
@@ -302,11 +311,11 @@ def _twin_class(cls: Any, kind: type[Twin]) -> type:
     namespace |= {name: method for name, method in containers.items() if hasattr(cls, name)}
     if getattr(getattr(cls, "get_encoder", None), "__module__", "") == "transformers.modeling_utils":
         namespace["get_encoder"] = _get_encoder
-    namespace |= {name: _CompiledMethod(name) for name in steps_of_forward(cls)}
+    namespace |= {name: _CompiledMethod(name, name in standalone) for name in (*steps_of_forward(cls), *standalone)}
     if hasattr(cls, "recompile"):  # That of `fx.GraphModule` rewrites `type(self)`, which must be the original's class.
-        namespace["recompile"] = property(lambda twin: twin.__wrapped__.recompile)
+        namespace["recompile"] = _from_original("recompile")
     made: type = type.__new__(metaclass, cls.__name__, (kind, cls), namespace)
-    return _twin_classes.setdefault((cls, kind), made)
+    return _twin_classes.setdefault((present, kind, standalone), made)
 
 
 def can_have_twin(module: Any) -> bool:
@@ -315,9 +324,9 @@ def can_have_twin(module: Any) -> bool:
 
 
 def twin_of(module: Any, wrap: Callable[..., Any], kind: type[Twin] = Twin) -> Any:
-    twin = _core.new_twin(_twin_class(module.__class__, kind))
-    names = [name for name, value in vars(type(twin)).items() if type(value) is _CompiledMethod]
-    methods = {name: wrap(getattr(module, name)) for name in names}
+    twin = _core.new_twin(_twin_class(module.__class__, kind, standalone_methods(module)))
+    compiled = [value for value in vars(type(twin)).values() if type(value) is _CompiledMethod]
+    methods = {each.name: wrap(getattr(module, each.name), each.may_break) for each in compiled}
     slots = {"_suture_wrap": wrap, "_suture_wrapper": wrap(module), "_suture_methods": methods}
     for name, value in {"__wrapped__": module, "__dict__": vars(module), "_suture_parts": {}, **slots}.items():
         object.__setattr__(twin, name, value)

@@ -78,6 +78,48 @@ def test_each_entry_has_its_own_limit_on_recompilations():
     assert (runs(compiled), runs(compiled.project)) == ([1, 1, 1], [1])
 
 
+class Scorer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Parameter(torch.rand(3, 3), requires_grad=False)
+
+    def forward(self, x):
+        return x.sum()
+
+    def score(self, x):
+        return self._pairs(x).amax(-1)
+
+    def _pairs(self, x):
+        return x[..., None] + self.table
+
+
+class Tagger(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scorer = Scorer()
+
+    def score(self, x):
+        return self.scorer.score(x)
+
+
+@pytest.mark.parametrize("cls", [Scorer, Tagger])
+def test_a_method_that_needs_no_submodule_is_compiled(cls):
+    model, x = cls(), torch.rand(4, 3)
+    compiled = suture.compile(model)
+    assert_same(compiled.score(x), model.score(x))
+    assert runs(compiled) == [1]
+
+
+def test_a_method_that_needs_no_submodule_may_break_under_fullgraph(capsys):
+    class Printing(Scorer):
+        def show(self, x):
+            print(self._pairs(x).sum().item() > 0)
+
+    compiled = suture.compile(Printing(), fullgraph=True)
+    compiled.show(torch.rand(4, 3))
+    assert capsys.readouterr().out == "True\n" and runs(compiled) and suture.report(compiled).breaks
+
+
 def test_writes_through_either_are_seen_by_both():
     model, x = Encoder(), torch.rand(4, 3)
     compiled = eager(model)
@@ -163,8 +205,11 @@ def test_the_hooks_of_its_class_see_no_subclass_and_one_finalization():
 
 def test_it_follows_a_module_that_changes_its_class():
     x, compiled = torch.rand(2, 3), eager(nn.LazyLinear(3))
+    assert isinstance(compiled, nn.LazyLinear) and compiled.has_uninitialized_params()
+    assert list(compiled.state_dict()) == ["weight", "bias"]
     compiled(x)
-    assert compiled.__class__ is nn.Linear
+    assert compiled.__class__ is nn.Linear and not isinstance(compiled, nn.modules.lazy.LazyModuleMixin)
+    assert not hasattr(compiled, "has_uninitialized_params")
     nn.utils.parametrize.register_parametrization(compiled, "weight", nn.Tanh())
     with torch.no_grad():
         assert_same(compiled(x), nn.functional.linear(x, compiled.weight, compiled.bias))
