@@ -60,17 +60,20 @@ def _reaches(cls: type, name: str, targets: set[str]) -> bool:
     """Says whether the method, or another that it calls, may use one of these attributes of `self`."""
     reached = [name]
     for each in reached:
-        code = _code_of_method(inspect.getattr_static(cls, each, None))
-        if code is None or not code.co_argcount:
-            continue
-        if "super" in code.co_names:
-            return True
-        for attribute in attributes_of(code, code.co_varnames[0]):
-            if attribute is None or attribute in targets:
-                return True
-            if attribute not in reached:
-                reached.append(attribute)
+        # It may call the one that it overrides, and its decorator may use `self` too.
+        methods = [vars(base)[each] for base in cls.__mro__ if each in vars(base)]
+        decorators = [method.__code__ for method in methods if type(method) is FunctionType]
+        for code in {*map(_code_of_method, methods), *decorators}:
+            for attribute in attributes_of(code, code.co_varnames[0]) if code and code.co_argcount else ():
+                if attribute is None or attribute in targets:
+                    return True
+                if attribute not in reached:
+                    reached.append(attribute)
     return False
+
+
+def _takes_arguments(code: CodeType) -> bool:
+    return code.co_argcount > 1 or bool(code.co_flags & inspect.CO_VARARGS)
 
 
 def standalone_methods(module: Any) -> frozenset[str]:
@@ -86,7 +89,7 @@ def standalone_methods(module: Any) -> frozenset[str]:
     return frozenset(
         name
         for name, code in codes.items()
-        if code and code.co_argcount > 1 and not code.co_flags & _IS_RESUMABLE and not _reaches(cls, name, helpers)
+        if code and _takes_arguments(code) and not code.co_flags & _IS_RESUMABLE and not _reaches(cls, name, helpers)
     )
 
 

@@ -93,6 +93,11 @@ class Scorer(nn.Module):
         return x[..., None] + self.table
 
 
+class HalfScorer(Scorer):
+    def score(self, *args):
+        return super().score(*args) / 2
+
+
 class Tagger(nn.Module):
     def __init__(self):
         super().__init__()
@@ -102,7 +107,7 @@ class Tagger(nn.Module):
         return self.scorer.score(x)
 
 
-@pytest.mark.parametrize("cls", [Scorer, Tagger])
+@pytest.mark.parametrize("cls", [Scorer, HalfScorer, Tagger])
 def test_a_method_that_needs_no_submodule_is_compiled(cls):
     model, x = cls(), torch.rand(4, 3)
     compiled = suture.compile(model)
