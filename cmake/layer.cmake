@@ -11,6 +11,10 @@ if(SUTURE_SANITIZE)
   set(unchecked -fno-sanitize=function,vptr,alignment)
   add_compile_options(-O1 -g1 -fsanitize=${SUTURE_SANITIZE} ${unchecked} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${SUTURE_SANITIZE} ${unchecked})
+elseif(SUTURE_BUILD_PYTHON AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+  # A call from Python passes through dozens of short functions in several layers, which only the linker can inline.
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE LANGUAGES CXX)
 endif()
 
 # One static library from the sources under the current folder, less the `*_main.cc` and `*_binding.cc` of programs
