@@ -83,7 +83,8 @@ def standalone_methods(module: Any) -> frozenset[str]:
     """
     cls = module.__class__
     inherited = _names_of_every_module(cls)
-    helpers = {*steps_of_forward(cls), *inherited, "_modules", *vars(module).get("_modules", ())}
+    submodules = vars(module).get("_modules", {}).keys()  # The mapping of a scripted module cannot be iterated.
+    helpers = {*steps_of_forward(cls), *inherited, "_modules", *submodules}
     own = {name for base in cls.__mro__ if not base.__module__.startswith("torch.nn.") for name in vars(base)}
     codes = {name: _code_of(inspect.getattr_static(cls, name)) for name in own - helpers if not name.startswith("_")}
     return frozenset(
