@@ -1,5 +1,7 @@
 """A compiled function recurses as deeply as the plain one, although its calls use C stack."""
 
+import re
+
 import numpy as np
 import pytest
 from support import run_python
@@ -16,11 +18,13 @@ DEPTH = """
             return at_bottom(x)
         return depth(x + 1, n - 1, at_bottom)
 """
+# AddressSanitizer remarks on any switch of stacks. Its reports of errors begin in another way, and end the process.
+SANITIZER_REMARK = re.compile(r"==\d+==WARNING: ASan .*\n(False positive .*\nFor details .*\n)?")
 
 
 def output_of(program):
     process = run_python(DEPTH + program)
-    assert (process.returncode, process.stderr) == (0, "")
+    assert (process.returncode, SANITIZER_REMARK.sub("", process.stderr)) == (0, "")
     return process.stdout.split()
 
 
