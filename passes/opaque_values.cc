@@ -8,17 +8,23 @@ namespace suture {
 
 std::vector<bool> FindOpaqueValues(const Graph& graph) {
   std::vector<bool> is_opaque(graph.size());
-  // What a loop stores may be read earlier in its next turn, so that is settled first.
+  const auto mark_storage_of = [&](const Node& node) {
+    for (NodeId arg : node.args) is_opaque[arg] = is_opaque[arg] || IsStorage(graph[arg].op);
+  };
   const Loops loops(graph.nodes);
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (graph[id].op == Op::kStore && loops.Start(id) != id) is_opaque[graph[id].args[0]] = true;
-  }
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     const bool has_opaque_operand = std::ranges::any_of(
         node.args, [&](NodeId arg) { return is_opaque[arg] && ElementCount(graph[arg].shape) != 0; });
-    if (node.op == Op::kCall || node.op == Op::kSwap) {
-      for (NodeId arg : node.args) is_opaque[arg] = is_opaque[arg] || IsStorage(graph[arg].op);
+    if (node.op == Op::kLoop) {
+      // What a loop writes may be read earlier in its next turn, so that is settled at its header.
+      const NodeId last = std::ranges::find(loops.all(), id, &Loops::Loop::first)->last;
+      for (NodeId step = id; step < last; ++step) {
+        const Op op = graph[step].op;
+        if (op == Op::kStore || op == Op::kCall || op == Op::kSwap) mark_storage_of(graph[step]);
+      }
+    } else if (node.op == Op::kCall || node.op == Op::kSwap) {
+      mark_storage_of(node);
     } else if (node.op == Op::kStore) {
       is_opaque[node.args[0]] = has_opaque_operand;
     } else if (node.op == Op::kSelect) {

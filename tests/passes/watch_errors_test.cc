@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "ir/verifier.h"
 #include "tests/ir/text.h"
@@ -35,6 +36,35 @@ TEST(WatchErrorsTest, LeavesArithmeticToTheStatusButNotFunctions) {
       %r = log %q watch(s0, 0)
       return %r
     })")));
+}
+
+TEST(WatchErrorsTest, WatchesArithmeticOnConstantsUntilALoopReplacesThem) {
+  const std::string watched = Watched(R"(
+    graph(%a: f64[8], %goes_on: bool[]) {
+      %x: f64[8] = alloc
+      %y: f64[8] = alloc
+      %zero: f64[] = constant 0
+      %zeros: f64[8] = view %zero
+      store %x, %zeros at(i0)
+      %start: f64[8] = load %x at(i0)
+      %p = mul %start, %start
+      fallible %p, %start, %start site(0)
+      store %y, %p at(i0)
+      loop @0
+      %old: f64[8] = load %x at(i0)
+      %q = div %old, %old
+      fallible %q, %old, %old site(0)
+      %new = add %q, %a
+      store %y, %new at(i0)
+      swap %x, %y
+      unless %goes_on jump @1
+      jump @0
+      label @1
+      return %x
+    })",
+                                      Coverage::kWhatStatusMisses);
+  EXPECT_THAT(watched, testing::ContainsRegex("mul [^\n]* watch"));
+  EXPECT_THAT(watched, testing::ContainsRegex("div %[0-9]+, %[0-9]+\n"));
 }
 
 TEST(WatchErrorsTest, GivesEachSiteARowWhenThorough) {
