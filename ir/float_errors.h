@@ -22,6 +22,7 @@ inline constexpr FloatErrors kAllFloatErrors = (1U << kFloatErrorCount) - 1;
 // invalid, and an infinity from finite operands is a division by zero at a pole and an overflow anywhere else.
 enum class ErrorRule : uint8_t {
   kNoPole,
+  kGiven,              // The two operands say where there has been an overflow, and where an invalid value.
   kPoleAtZeroDivisor,  // The divisor is the last operand.
   kPoleAtZeroBase,     // The base is the first operand.
   kOnlyPoles,

@@ -79,6 +79,7 @@ FloatErrors PossibleForFloats(ErrorRule rule, std::optional<Op> op, Operands ope
 }  // namespace
 
 std::optional<Value> ErrorCondition(ErrorRule rule, FloatError error, Value result, Operands operands) {
+  if (rule == kGiven) return error == kDivideByZero ? std::nullopt : std::optional(operands[error == kInvalid ? 1 : 0]);
   if (rule <= kOnlyPoles) return OfFloats(rule, error, result, operands);
   if (rule == kTruncation)
     return error == kInvalid ? std::optional(IsOutOfRange(operands[0], result.dtype())) : std::nullopt;
@@ -87,6 +88,7 @@ std::optional<Value> ErrorCondition(ErrorRule rule, FloatError error, Value resu
 }
 
 FloatErrors PossibleErrors(ErrorRule rule, std::optional<Op> op, Operands operands) {
+  if (rule == kGiven) return BitOf(kOverflow) | BitOf(kInvalid);
   if (rule <= kOnlyPoles) return PossibleForFloats(rule, op, operands);
   const bool is_signed = IsSigned(operands.back().dtype());
   if (rule == kTruncation) return BitOf(kInvalid);

@@ -274,7 +274,8 @@ double CyclesToWatch(const Graph& graph) {
     // The operand of a reduction or product is a summary, which takes a pass over all that it summarizes.
     for (NodeId arg : is_primitive ? Nodes() : Nodes(graph[id].args.begin() + 1, graph[id].args.end())) {
       const Node& summary = graph[graph[arg].op == Op::kView ? graph[arg].args[0] : arg];
-      if (summary.op == Op::kMax) cycles += elements(graph[summary.args[0]]) * kCyclesPerTestedElement;
+      if (summary.op == Op::kMax || summary.op == Op::kCumMax)
+        cycles += elements(graph[summary.args[0]]) * kCyclesPerTestedElement;
     }
     total += cycles * TypicalTurns(graph, loops, id);
   }

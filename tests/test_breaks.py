@@ -41,8 +41,8 @@ def test_a_step_outside_the_graph_makes_two_regions():
     )
 
 
-def uses_exec(x):
-    exec("pass")
+def counts_references(x):
+    sys.getrefcount(x)
     return x
 
 
@@ -70,7 +70,7 @@ EXAMPLES = {
     "B006": lambda x: x + 1 if x.sum() > 0 else x,
     "B007": lambda x: x.tolist(),
     "B008": lambda x: hash(lambda: x) * 0,
-    "B009": lambda x: uses_exec(x + 1),
+    "B009": lambda x: counts_references(x + 1),
     "B010": long_loop,
     "B011": recurse,
     "B012": trapped,

@@ -12,7 +12,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import break_codes, eager, runs, vec
+from support import eager, runs, vec
 
 import suture
 
@@ -58,7 +58,117 @@ def test_a_function_writes_to_its_own_frame():
 
     compiled = eager(lambda x: f(x + 1))
     assert compiled(vec())[0] == 6
-    assert (runs(compiled), break_codes(compiled)) == ([1], ["B009"])
+    assert runs(compiled) == [1, 1]
+
+
+def test_a_call_has_one_frame_with_the_real_code_and_position():
+    def f(x):
+        first = sys._getframe()
+        y = x + 1
+        return y, first is sys._getframe(), first.f_code, first.f_lasti
+
+    compiled = eager(f)
+    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert runs(compiled) == [1]
+
+
+def test_what_is_no_variable_lasts_in_the_locals():
+    def f(x):
+        exec("gain = 3.0")
+        assign_to_dict(offset=1.0)
+        y = x * 2
+        return y * locals().get("gain", 5.0) + locals()["offset"]
+
+    compiled = eager(f)
+    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert set(runs(compiled)) == {1}
+
+
+def test_a_running_frame_cannot_be_cleared():
+    def f(x):
+        y = x + 1
+        try:
+            sys._getframe().clear()
+        except RuntimeError as error:
+            return y, str(error)
+
+    compiled = eager(f)
+    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert runs(compiled) == [1]
+
+
+def test_a_frame_that_outlives_its_call_has_the_last_locals_and_its_caller():
+    def inner(x):
+        frame = sys._getframe()
+        y = x + 1
+        y = y * 2
+        return frame
+
+    def f(x):
+        frame = inner(x * 3)
+        z = x - 1  # noqa: F841
+        return frame
+
+    def observe(function):
+        frame = function(vec())
+        return frame.f_locals["y"], frame.f_lineno, frame.f_back.f_code, frame.f_back.f_locals["z"]
+
+    compiled = eager(f)
+    np.testing.assert_equal(observe(compiled), observe(f))
+    assert runs(compiled) == [1, 1, 1]
+
+
+def test_all_kept_exceptions_have_the_locals():
+    def f(x, texts):
+        errors = []
+        for text in texts:
+            try:
+                float(text)
+            except ValueError as error:
+                errors.append(error)
+        y = x + len(errors)  # noqa: F841
+        return errors
+
+    compiled = eager(f)
+    frames = {error.__traceback__.tb_frame for error in compiled(vec(), ["n/a"] * 100)}
+    assert [frame.f_locals["y"][0] for frame in frames] == [101]
+    assert sum(runs(compiled)) > 0
+
+
+def test_a_generator_in_a_cycle_with_its_frame_is_freed():
+    def f(x, box):
+        frame = sys._getframe()
+        frame.f_locals  # noqa: B018
+        yield x + 1
+
+    compiled, box = eager(f), []
+    alive = weakref.ref(x := vec())
+    box.append(compiled(x, box))
+    next(box[0])
+    del x, box
+    gc.collect()  # As in CPython, this closes the generator, and the next one frees its frame.
+    gc.collect()
+    assert alive() is None and runs(compiled) == [1]
+
+
+class Counted:
+    def __getitem__(self, key):
+        return Counted()
+
+    def __setitem__(self, key, counts):
+        counts.append(sys.getrefcount(self))
+
+
+def test_a_callee_counts_the_references_that_it_would_in_cpython():
+    def f(x, table):
+        y, counts, named = x + 1, [], Counted()
+        table["a"][0] = counts
+        named[0] = counts
+        return y, counts[0] < counts[1], counts[0]
+
+    compiled = eager(f)
+    np.testing.assert_equal(compiled(vec(), Counted()), f(vec(), Counted()))
+    assert runs(compiled) == [1]
 
 
 def arguments_of_caller():
@@ -166,7 +276,7 @@ def test_a_kept_frame_has_nothing_to_do_with_a_later_call_of_its_function():
 
     compiled = eager(f)
     np.testing.assert_equal(compiled(vec()), f(vec()))
-    assert len(runs(compiled)) == 3
+    assert runs(compiled) == [1, 1, 1, 1]
 
 
 def test_a_write_through_a_traceback_reaches_the_frame_and_clearing_one_does_not():

@@ -2,11 +2,13 @@
 
 import itertools
 import operator
+import pickle
 import queue
 import sys
 import threading
 import traceback
 import types
+import urllib.parse
 import warnings
 
 import numpy as np
@@ -359,3 +361,40 @@ def test_the_traceback_of_a_failed_import_has_no_frames_of_importlib():
     with pytest.raises(ModuleNotFoundError) as raised:
         eager(load)(vec())
     assert traceback.extract_tb(raised.tb)[-1].name == "load" and runs() == [1]
+
+
+def test_the_cache_of_a_library_counts_the_calls_that_the_program_makes():
+    def f(x, address):
+        for _ in range(3):
+            x = x + len(urllib.parse.urlsplit(address).path)
+        return x * len(urllib.parse.urlsplit("b", scheme="a").scheme)
+
+    def counts(function):
+        urllib.parse.urlsplit.cache_clear()
+        results = [function(vec(size), address) for size in (3, 4, 5) for address in ("a/b", "a/bc")]
+        return results, urllib.parse.urlsplit.cache_info()
+
+    compiled = eager(f, fullgraph=True)
+    np.testing.assert_equal(counts(compiled), counts(f))
+    assert sum(runs(compiled)) == 6
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: np.asarray(x, float),
+        lambda x: np.ascontiguousarray(x, "f8"),
+        lambda x: np.asarray(x, x.dtype),
+        lambda x: np.asarray(x),
+        lambda x: x.astype(float, copy=False),
+    ],
+)
+def test_an_unpickled_array_is_converted_to_itself_only_where_numpy_does_so(convert):
+    def f(x):
+        y = convert(x)
+        return y is x, y + 1
+
+    compiled = eager(f, fullgraph=True)
+    for x in (vec(), pickle.loads(pickle.dumps(vec()))):
+        np.testing.assert_equal(compiled(x), f(x))
+    assert sum(runs(compiled)) == 2

@@ -92,8 +92,11 @@ void Arrange(Code& code) {
     moved_to[pc] = static_cast<int>(arranged.size());
     arranged.push_back(instruction);
     if (FallsThrough(instruction) && (i + 1 == order.size() || order[i + 1] != pc + 1)) {
-      arranged.push_back(
-          {.opcode = Opcode::kJump, .arg = pc + 1, .handler = instruction.handler, .span = instruction.span});
+      arranged.push_back({.opcode = Opcode::kJump,
+                          .arg = pc + 1,
+                          .handler = instruction.handler,
+                          .span = instruction.span,
+                          .unit = instruction.unit});
     }
   }
   for (CodeInstruction& instruction : arranged) {

@@ -43,56 +43,11 @@ std::string WhyOnlyCpythonCanRun(PyCodeObject* code) {
   if (!HasDecoder()) return "suture has no decoder for this build of Python";
   if ((code->co_flags & CO_OPTIMIZED) == 0) return "it is not the code of a function";
   if ((code->co_flags & CO_ASYNC_GENERATOR) != 0) return "it is an asynchronous generator";
+  // A debugger steps through the frame that has called it, and a region holds references that CPython would not.
+  for (const char* name : {"breakpoint", "set_trace", "getrefcount"}) {
+    if (Contains(code->co_names, Intern(name))) return absl::StrCat("it uses `", name, "`");
+  }
   return "";
-}
-
-// Whether the function that instruction `load` pushes is called without arguments, and its result then assigned to a
-// variable, updated, or given an item.
-bool MayChangeResultOfCall(const Code& code, size_t load) {
-  const std::vector<CodeInstruction>& instructions = code.instructions;
-  const size_t call = load + (instructions[load + 1].opcode == Opcode::kNull ? 2 : 1);
-  if (instructions[call].operation != Operation::kCall || instructions[call].arg != 2) return false;
-  const CodeInstruction& next = instructions[call + 1];
-  if (next.opcode == Opcode::kStore) return true;
-  if (next.opcode == Opcode::kConstant && instructions[call + 2].operation == Operation::kGetAttribute) {
-    const std::string method = ToUtf8(code.constants[next.arg].get());
-    return method == "update" || method == "setdefault";
-  }
-  const Span& start = instructions[load].span;
-  return std::ranges::any_of(instructions, [&](const CodeInstruction& other) {
-    return other.operation == Operation::kSetItem && other.span.line == start.line && other.span.column == start.column;
-  });
-}
-
-// A stand-in passes on only the writes that are made during its own step, and getting hold of a frame is an earlier
-// one.
-bool MayWriteToFrame(const Code& code) {
-  const auto uses = [&](const char* name) { return Contains(code.code()->co_names, Intern(name)); };
-  if (PY_MINOR_VERSION < 13) return uses("PyFrame_LocalsToFast");
-  const auto writes = [](const CodeInstruction& instruction) {
-    return instruction.opcode == Opcode::kApply &&
-           (instruction.operation == Operation::kSetItem || instruction.operation == Operation::kInPlaceOr);
-  };
-  return uses("f_locals") && (uses("update") || uses("setdefault") || std::ranges::any_of(code.instructions, writes));
-}
-
-// `exec` and debuggers need a frame that lasts longer than one step. Before CPython 3.13 so does a function that
-// changes its dict of locals and asks for it again, since there is one such dict for the whole call.
-std::string WhyItNeedsOneFrame(const Code& code) {
-  if (Contains(code.code()->co_names, Intern("set_trace"))) return "it uses `set_trace`";
-  if (MayWriteToFrame(code)) return "it may write to `f_locals`";
-  bool may_change_locals = false;
-  int uses_of_locals = 0;
-  for (size_t i = 1; i < code.instructions.size(); ++i) {
-    const CodeInstruction& load = code.instructions[i];
-    if (load.opcode != Opcode::kApply || load.operation != Operation::kLoadGlobal) continue;
-    const std::string name = ToUtf8(code.constants[code.instructions[i - 1].arg].get());
-    if (name == "exec" || name == "breakpoint") return absl::StrCat("it uses `", name, "`");
-    if (name != "locals" && name != "vars" && name != "eval") continue;
-    may_change_locals |= MayChangeResultOfCall(code, i);
-    uses_of_locals += load.loop >= 0 ? 2 : 1;
-  }
-  return PY_MINOR_VERSION < 13 && may_change_locals && uses_of_locals > 1 ? "it may change its `locals()`" : "";
 }
 
 std::unique_ptr<Code> DecodeAnew(PyObject* object) {
@@ -113,7 +68,6 @@ std::unique_ptr<Code> DecodeAnew(PyObject* object) {
   code->why_unknown = WhyOnlyCpythonCanRun(code->code());
   if (code->why_unknown.empty()) Translator::Translate(*RulesOfThisVersion(), *code);
   if (code->why_unknown.empty()) MarkLoops(*code);
-  if (code->why_unknown.empty()) code->why_unknown = WhyItNeedsOneFrame(*code);
   return code;
 }
 

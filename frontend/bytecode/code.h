@@ -51,6 +51,7 @@ struct CodeInstruction {
   int arg = 0;
   int handler = -1;  // Into Code::handlers.
   Span span;
+  int unit = 0;            // The position in the bytecode, in code units.
   bool is_target = false;  // Of a jump.
   int loop = -1;           // The header of the innermost loop that it is in, or whose first test it is part of.
   int loop_end = -1;       // For a header, the last jump back to it.
@@ -81,9 +82,8 @@ struct Code {
   std::vector<Ref> local_names;  // Parameters first; cells and free variables are locals too.
   std::vector<bool> is_cell;
 
-  // These hold an entry for each instruction, and are filled on first use.
+  // This holds an entry for each instruction, and is filled on first use.
   mutable std::vector<std::vector<bool>> live_locals;
-  mutable std::vector<Ref> stubs;
 
   PyCodeObject* code() const { return reinterpret_cast<PyCodeObject*>(object.get()); }
   int local_count() const { return static_cast<int>(local_names.size()); }

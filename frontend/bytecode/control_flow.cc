@@ -14,8 +14,8 @@ namespace {
 
 using Locals = std::vector<bool>;
 
-constexpr std::string_view kReadersOfAllLocals[] = {"locals", "vars",      "eval",        "dir",
-                                                    "super",  "_getframe", "currentframe"};
+constexpr std::string_view kReadersOfAllLocals[] = {"locals", "vars",  "eval",      "exec",
+                                                    "dir",    "super", "_getframe", "currentframe"};
 
 constexpr const char* kWaysToFrames[] = {"_getframe", "currentframe", "f_back", "f_locals", "inspect"};
 

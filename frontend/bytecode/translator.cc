@@ -120,7 +120,7 @@ PyObject* Translator::ConstantAt(int index) const { return PyTuple_GET_ITEM(code
 PyObject* Translator::NameAt(int index) const { return PyTuple_GET_ITEM(code_.code()->co_names, index); }
 
 Translator& Translator::Emit(Opcode opcode, int argument) {
-  code_.instructions.push_back({.opcode = opcode, .arg = argument, .handler = handler_, .span = span_});
+  code_.instructions.push_back({.opcode = opcode, .arg = argument, .handler = handler_, .span = span_, .unit = unit_});
   return *this;
 }
 

@@ -1,6 +1,7 @@
 #include "frontend/dispatch/autograd.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -78,6 +79,18 @@ Ref Describe(const Backward& replay, SymbolValues symbols) {
       TupleOf(replay.outputs, [&](int output) { return ToInt(output < 0 ? -1 : graph.outputs[output]); });
   return Ref::Checked(
       PyTuple_Pack(4, steps.get(), Ints(graph.inputs).get(), Ints(replay.operands).get(), outputs.get()));
+}
+
+// None if a replay lacks one of its operations.
+Ref DescribeForward(const Graph& graph, SymbolValues symbols) {
+  const auto is_lacking = [](const Node& node) {
+    return node.op == Op::kCall || node.op == Op::kCbrt || (IsScan(node.op) && node.op != Op::kCumSum);
+  };
+  if (std::ranges::any_of(graph.nodes, is_lacking)) return Ref::Borrow(Py_None);
+  Backward replay{graph, std::vector<int>(graph.inputs.size()), std::vector<int>(graph.outputs.size())};
+  std::iota(replay.operands.begin(), replay.operands.end(), 0);
+  std::iota(replay.outputs.begin(), replay.outputs.end(), 0);
+  return Describe(replay, symbols);
 }
 
 std::vector<int> WrittenInputs(const Graph& graph) {
@@ -201,6 +214,7 @@ Ref Autograd::Answer(absl::Span<PyObject* const> request) {
   std::vector<int64_t> symbols;
   for (PyObject* value : ItemsOf(request.at(2))) symbols.push_back(PyLong_AsLongLong(value));
   if (name == "repeat") return autograd->Repeat(std::move(symbols), request.subspan(3));
+  if (name == "forward_replay") return DescribeForward(autograd->gradients_->forward(), symbols);
   const int piece = static_cast<int>(PyLong_AsLong(request.at(3)));
   const absl::Span<PyObject* const> operands = request.subspan(4);
   Seeds seeds;

@@ -29,6 +29,7 @@ class Autograd {
   //   "run":                             the piece, the gradients of its results, and the tensors that it has saved
   //   "replay", "differentiable_replay": the piece, the gradients of its results, and the cause
   //   "repeat":                          the inputs of the forward graph, which is run once more for its outputs
+  //   "forward_replay":                  nothing
   static Ref Answer(absl::Span<PyObject* const> request);
 
  private:

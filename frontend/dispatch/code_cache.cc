@@ -6,7 +6,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "frontend/bytecode/control_flow.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/generator.h"
 #include "frontend/dispatch/missing_support.h"
@@ -38,21 +37,22 @@ Site& CodeCache::EntrySite(size_t argument_count, PyObject* keywords) {
     if (entry.argument_count == argument_count && AreSameNames(entry.keywords.get(), keywords)) return *entry.site;
   }
   const RealFrame frame{&CodeOfCall(static_cast<int>(argument_count), keywords)};
-  Site* site = SiteOf({&frame, 1}, true);
+  Site* site = SiteOf({&frame, 1}, 0, true);
   if (recent_entries_.size() == kMostRecentEntries) recent_entries_.pop_back();
   recent_entries_.push_back({argument_count, Ref::Borrow(keywords), site});
   return *site;
 }
 
-Site* CodeCache::SiteOf(absl::Span<const RealFrame> frames, bool create) {
+Site* CodeCache::SiteOf(absl::Span<const RealFrame> frames, size_t kept_depth, bool create) {
   const auto position = [](const RealFrame& frame) { return &frame.instruction(); };
   if (const auto found = sites_.find(position(frames.back())); found != sites_.end()) {
     for (const std::unique_ptr<Site>& site : found->second) {
-      if (std::ranges::equal(site->stack, frames, {}, {}, position)) return site.get();
+      if (site->kept_depth == kept_depth && std::ranges::equal(site->stack, frames, {}, {}, position))
+        return site.get();
     }
   }
   if (!create) return nullptr;
-  auto site = std::make_unique<Site>(Site{.profile = Profile(settings().dynamic)});
+  auto site = std::make_unique<Site>(Site{.kept_depth = kept_depth, .profile = Profile(settings().dynamic)});
   for (const RealFrame& frame : frames) site->stack.push_back(position(frame));
   return sites_[position(frames.back())].emplace_back(std::move(site)).get();
 }
@@ -176,7 +176,8 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                                          ? std::nullopt
                                          : std::optional(GeneratorMaker{MakeInterpretedGenerator, context.get()}),
                                      TilingOf(settings().code),
-                                     site.resumes_loop});
+                                     site.resumes_loop,
+                                     site.kept_depth});
   ReportMissingSupport(*subject_.journal, subject_.owner, traced.ending.kind == Ending::Kind::kBreak);
   if (traced.illegal_block) RaiseError("BlockError", absl::StrCat(name(), ": ", *traced.illegal_block));
 
@@ -189,10 +190,6 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
     if (cause.stack.empty())
       subject_.journal->AddFallback({subject_.owner, subject_.owner.home, cause.reason, cause.code()});
   }
-  // The step at the region's end may lie within an update, which nothing may interrupt.
-  for (const Frame<Register>& frame : traced.ending.frames)
-    PrepareStandIns(*frame.code, frame.pc,
-                    std::max(frame.pc, HasOtherThreads() ? EndOfUpdate(*frame.code, frame.pc) : -1));
   auto variant = std::make_unique<Variant>(std::move(traced), settings(), roots);
   if (variant->needs_autograd()) {
     has_autograd_ = true;

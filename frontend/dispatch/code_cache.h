@@ -23,6 +23,7 @@ struct Subject {
 // A place where regions start: a call, or a stack of positions after a break.
 struct Site {
   std::vector<const CodeInstruction*> stack;
+  size_t kept_depth = 0;  // See TraceRequest.
   Profile profile;
   std::vector<std::unique_ptr<Variant>> variants;
   int misses_of_value = 0;
@@ -52,7 +53,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
 
   Site& EntrySite(size_t argument_count, PyObject* keywords);
   // Null if there is none and `create` is false.
-  Site* SiteOf(absl::Span<const RealFrame> frames, bool create);
+  Site* SiteOf(absl::Span<const RealFrame> frames, size_t kept_depth, bool create);
 
   // Adds a variant whose guards hold for `frames`. Null if the site must be interpreted. Throws PythonError.
   Variant* Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);

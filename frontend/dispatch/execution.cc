@@ -303,7 +303,9 @@ bool Execution::FinishUpdateFirst(Site& site, PyObject* const* roots) {
 
 void Execution::RunRegionOrStep() {
   RealFrames& frames = interpreter_.frames();
-  Site* site = !uses_sites_ || IsWatchedByTool() ? nullptr : cache_.SiteOf(frames, adds_sites_);
+  Site* site = !uses_sites_ || IsWatchedByTool()
+                   ? nullptr
+                   : cache_.SiteOf(frames, interpreter_.stand_ins().KeptDepth(), adds_sites_);
   if (site == nullptr) return Step();
   site->resumes_loop = IsAtLoopToResume();
   Roots roots;
@@ -324,7 +326,7 @@ void Execution::RunRegionOrStep() {
   if (variant == nullptr && continuation.frames.empty()) return Step();
   result_ = std::move(continuation.result);
   frames.swap(continuation.frames);
-  interpreter_.kept_frames().NoteRegion(absl::MakeSpan(frames));
+  interpreter_.stand_ins().NoteRegion(absl::MakeSpan(frames));
   for (; !continuation.frames.empty(); continuation.frames.pop_back()) ReleaseInOrder(continuation.frames.back());
   if (variant == nullptr) return StepAfterSideExit(continuation);
   if (!result_) return StepAfter(*variant);

@@ -29,15 +29,22 @@ FloatErrors WarnedAt(const WarningSite& site, FloatErrors warned_outside) {
   return site.errors.possible & (site.warned | (warned_outside & ~site.chosen));
 }
 
-RuntimeWarning WarningAt(const WarningSite& site, const std::string& message, const Registers& registers) {
+RuntimeWarning Placed(RuntimeWarning warning, const WarningSite& site, const Registers& registers) {
+  if (warning.filename != nullptr) return warning;
   if (site.code != nullptr)
-    return {message, site.code->code()->co_filename, site.line, PyFunction_GET_GLOBALS(registers[site.function])};
+    return {warning.message, site.code->code()->co_filename, site.line,
+            PyFunction_GET_GLOBALS(registers[site.function])};
   // The compiled callable is itself a function of NumPy, so the warning is its caller's.
   PyFrameObject* caller = PyEval_GetFrame();
-  if (caller == nullptr) return {message, Intern("sys"), 1, PyModule_GetDict(Import("sys"))};
-  const Ref code = Ref::Steal(AsObject(PyFrame_GetCode(caller)));
-  return {message, reinterpret_cast<PyCodeObject*>(code.get())->co_filename, PyFrame_GetLineNumber(caller),
-          PyEval_GetGlobals()};
+  if (caller == nullptr) return {warning.message, Intern("sys"), 1, PyModule_GetDict(Import("sys"))};
+  warning.PlaceAt(caller);
+  return warning;
+}
+
+RuntimeWarning WarningOf(const WarningSite& site, FloatError error) {
+  const int index = static_cast<int>(error);
+  return site.origins[index].value_or(
+      RuntimeWarning{absl::StrCat(kErrorNames[index], " encountered in ", site.operation)});
 }
 
 }  // namespace
@@ -261,16 +268,15 @@ std::vector<FloatWarnings::Run::Hit> FloatWarnings::Run::FindNews(const PythonHo
   std::vector<Hit> hits;
   for (size_t i = 0; i < flags_.size(); ++i) {
     const auto& [sites, error] = code_->flags[i];
-    const char* name = kErrorNames[static_cast<int>(error)];
     for (int site : sites) {
       if (flags_[i] != 0 && IsNews(site, error))
-        hits.push_back({site, error, absl::StrCat(name, " encountered in ", warnings_.sites_[site].operation)});
+        hits.push_back({site, error, WarningOf(warnings_.sites_[site], error)});
     }
   }
   for (FloatError error : host != nullptr ? absl::MakeSpan(kFloatErrors) : absl::Span<const FloatError>()) {
-    for (const auto& [site, message] : host->library_warnings()) {
-      if (absl::StartsWith(message, kErrorNames[static_cast<int>(error)]) && IsNews(site, error))
-        hits.push_back({site, error, message});
+    for (const auto& [site, warning] : host->library_warnings()) {
+      if (absl::StartsWith(warning.message, kErrorNames[static_cast<int>(error)]) && IsNews(site, error))
+        hits.push_back({site, error, warning});
     }
   }
   // Sites are numbered in the order of the program.
@@ -282,14 +288,14 @@ std::vector<FloatWarnings::Run::Hit> FloatWarnings::Run::FindNews(const PythonHo
 bool FloatWarnings::Run::Report(const std::vector<Hit>& hits, const Registers& registers, const PythonHost* host) {
   std::vector<RuntimeWarning> warnings;
   bool needs_numpy = false;
-  for (const auto& [number, error, message] : hits) {
+  for (const auto& [number, error, unplaced] : hits) {
     const WarningSite& site = warnings_.sites_[number];
-    const RuntimeWarning& warning = warnings.emplace_back(WarningAt(site, message, registers));
+    const RuntimeWarning& warning = warnings.emplace_back(Placed(unplaced, site, registers));
     const WarningAction action = warning.Action();
     if (action <= WarningAction::kShowOnce && site.code != nullptr)
       warnings_.settled_[{number, error}] = WarningEpoch();
-    // Only NumPy can raise in the right frame, give a warning as often as it comes, or give it from a line of its own.
-    // That line is not worth interpreting a loop for.
+    // Only NumPy can raise in the right frame, give a warning as often as it comes, or be sure which of its own lines
+    // gives it. The last is not worth interpreting a loop for.
     needs_numpy |= action == WarningAction::kRaise ||
                    (action == WarningAction::kShowAlways && (!site.is_direct || warnings_.repeats_[number])) ||
                    (action == WarningAction::kShowOnce && !site.is_direct && !warnings_.has_loop_);

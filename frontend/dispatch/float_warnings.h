@@ -104,7 +104,7 @@ class FloatWarnings::Run {
   struct Hit {
     int site;
     FloatError error;
-    std::string message;
+    RuntimeWarning warning;
 
     auto operator<=>(const Hit&) const = default;
   };

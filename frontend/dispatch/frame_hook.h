@@ -1,7 +1,7 @@
 // Keeps torch.compile from capturing suture's own Python frames.
 //
 // Below a function that torch.compile has wrapped, Dynamo's frame hook is offered every new frame. It would try to
-// compile those of the prelude, and the stand-ins of the interpreter.
+// compile those of the prelude.
 #pragma once
 
 #include "absl/functional/function_ref.h"

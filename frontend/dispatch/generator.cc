@@ -16,7 +16,7 @@ struct SuspendedFrame {
   bool is_interpreted;
   RealFrame frame;  // Without code while it runs, and once it has ended.
   Ref outcome;      // What it last yielded or returned, until that is taken.
-  KeptFrames kept_frames;
+  StandIns stand_ins;
 };
 
 SuspendedFrame& AsSuspended(PyObject* object) { return *reinterpret_cast<SuspendedFrame*>(object); }
@@ -25,12 +25,8 @@ SuspendedFrame& AsSuspended(PyObject* object) { return *reinterpret_cast<Suspend
 // must not count towards it. CPython 3.11 also counts the call of a method in C that leads to each.
 template <typename Body>
 PyObject* OneLevelDown(int frames, Body body) {
-#if PY_VERSION_HEX < 0x030C0000
-  int& remaining = PyThreadState_Get()->recursion_remaining;
-  frames *= 2;
-#else
-  int& remaining = PyThreadState_Get()->py_recursion_remaining;
-#endif
+  int& remaining = RemainingDepth();
+  if (PY_MINOR_VERSION < 12) frames *= 2;
   remaining += frames;
   PyObject* result = WithEnoughStack([&] { return ParkingAtShutdown([&] { return AtPythonBoundary(body); }); });
   remaining -= frames;
@@ -47,9 +43,9 @@ PyObject* Continue(PyObject* object, Start start) {
     frames.push_back(std::exchange(self.frame, {}));
     Execution execution(*self.cache, std::move(frames));
     if (self.is_interpreted || !HasStackToCompile()) execution.OnlyInterpret();
-    KeptFrames& kept_frames = execution.interpreter().kept_frames();
-    std::swap(kept_frames, self.kept_frames);
-    kept_frames.Update(absl::MakeSpan(execution.interpreter().frames()));
+    StandIns& stand_ins = execution.interpreter().stand_ins();
+    std::swap(stand_ins, self.stand_ins);
+    stand_ins.Update(absl::MakeSpan(execution.interpreter().frames()));
     start(execution.interpreter());
     auto [how, value] = execution.Finish();
     self.cache->Account(self.load, execution.nanoseconds_saved());
@@ -59,7 +55,7 @@ PyObject* Continue(PyObject* object, Start start) {
     }
     if (how == Exit::kYield) {
       self.frame = std::move(execution.interpreter().suspended());
-      std::swap(kept_frames, self.kept_frames);
+      std::swap(stand_ins, self.stand_ins);
     }
     self.outcome = std::move(value);
     return PyBool_FromLong(how == Exit::kReturn);
@@ -118,12 +114,12 @@ int Traverse(PyObject* object, visitproc visit, void* arg) {
   Py_VISIT(self.outcome.get());
   Py_VISIT(self.frame.function.get());
   for (const Ref& slot : self.frame.slots) Py_VISIT(slot.get());
-  return self.kept_frames.Traverse(visit, arg);
+  return self.stand_ins.Traverse(visit, arg);
 }
 
 int Clear(PyObject* object) {
   const RealFrame frame = std::exchange(AsSuspended(object).frame, {});
-  const KeptFrames kept_frames = std::exchange(AsSuspended(object).kept_frames, {});
+  const StandIns stand_ins = std::exchange(AsSuspended(object).stand_ins, {});
   AsSuspended(object).outcome = {};
   return 0;
 }
@@ -167,7 +163,7 @@ PyObject* Make(PyObject* const* operands, size_t count, bool is_interpreted) {
     self.is_interpreted = is_interpreted;
     new (&self.frame) RealFrame(std::move(frame));
     new (&self.outcome) Ref();
-    new (&self.kept_frames) KeptFrames();
+    new (&self.stand_ins) StandIns();
     PyObject_GC_Track(object.get());
     return PyObject_CallFunctionObjArgs(Prelude("generators.make"), object.get(), operands[3],
                                         has_started ? Py_True : Py_False, nullptr);

@@ -97,7 +97,8 @@ bool PythonHost::Call(int callee, absl::Span<const ArrayRef> operands) {
       undo_ = Ref::Checked(PyObject_CallNoArgs(checkpoint));
     const bool has_returned = RunLibraryCall(called, operands, registers_, counted_);
     if (const int site = FunctionOf(called).warning_site; site >= 0 && has_returned) {
-      for (std::string& message : numpy::TakeLoggedFloatErrors()) library_warnings_.emplace(site, std::move(message));
+      for (RuntimeWarning& warning : numpy::TakeLoggedFloatErrors())
+        library_warnings_.emplace(site, std::move(warning));
     }
     return has_returned;
   });

@@ -10,6 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "frontend/guards/program.h"
+#include "frontend/ops/warning_filters.h"
 #include "ir/graph.h"
 #include "ir/host.h"
 
@@ -56,8 +57,8 @@ class PythonHost : public Host {
   bool is_torn() const { return is_torn_; }
   bool has_run_handlers() const { return has_run_handlers_; }
   bool has_error() const { return static_cast<bool>(error_); }
-  // Each is the number of a WarningSite, and the message that its library call would have given.
-  const std::set<std::pair<int, std::string>>& library_warnings() const { return library_warnings_; }
+  // Each is the number of a WarningSite, and the warning that its library call would have given.
+  const std::set<std::pair<int, RuntimeWarning>>& library_warnings() const { return library_warnings_; }
   std::vector<Ref>& kept() { return kept_; }
   // What a signal handler has raised, or why the exit could not be taken.
   Ref TakeError() { return std::move(error_); }
@@ -94,7 +95,7 @@ class PythonHost : public Host {
   int64_t polls_ = 0;
   int64_t last_poll_ = -1;  // The run has ended at this one, or is to end there.
   bool is_repetition_ = false;
-  std::set<std::pair<int, std::string>> library_warnings_;
+  std::set<std::pair<int, RuntimeWarning>> library_warnings_;
   std::function<bool()> is_still_valid_;
   std::chrono::steady_clock::time_point next_poll_;
   std::vector<Ref> outputs_;

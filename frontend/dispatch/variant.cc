@@ -176,7 +176,7 @@ std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
   const bool is_of_value =
       failed->kind == kValue || failed->kind == kCondition || (failed->kind == kIdentity && expects_bool);
   const ptrdiff_t passed = failed - traced_.program.guards.data();
-  return Miss{passed, is_of_value, passed > 0 && failed[-1].native == WantsEveryWarning,
+  return Miss{passed, is_of_value, passed > 0 && failed[-1].native == WantsAnyWarning,
               DescribeFailure(traced_.program, *failed, registers, graph_->symbol_hints)};
 }
 

@@ -21,6 +21,8 @@ struct Frame {
   const CodeInstruction& instruction() const { return code->instructions[pc]; }
 };
 
+using RealFrame = Frame<Ref>;
+
 // The user's frames among `frames`.
 template <typename F>
 std::vector<Location> StackOf(absl::Span<const F> frames) {

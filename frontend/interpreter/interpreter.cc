@@ -29,30 +29,6 @@ bool IsInert(Operation operation, absl::Span<PyObject* const> operands) {
          std::ranges::all_of(operands, IsPlainNumber);
 }
 
-// A function that raises its argument as a RuntimeError.
-PyObject* Complainer() {
-  static PyMethodDef definition = {
-      "super", [](PyObject*, PyObject* text) { return PyErr_Format(PyExc_RuntimeError, "super(): %U", text); }, METH_O,
-      nullptr};
-  static PyObject* const kFunction = Ref::Checked(PyCFunction_New(&definition, nullptr)).release();
-  return kFunction;
-}
-
-// `super()` would not find a first argument that is a cell, since a stand-in has that in its closure.
-void FillInSuper(const RealFrame& frame, absl::InlinedVector<PyObject*, 6>& operands) {
-  if (frame.code->code()->co_argcount == 0) return;
-  PyObject* self = frame.slots[0].get();
-  if (self != nullptr && frame.code->is_cell[0]) self = PyCell_GET(self);
-  const int cell = ClassCellOf(*frame.code);
-  if (self != nullptr && cell < 0) return;
-  PyObject* cls = self != nullptr ? PyCell_GET(frame.slots[cell].get()) : nullptr;
-  if (cls == nullptr) {
-    operands = {Complainer(), Intern(self == nullptr ? "arg[0] deleted" : "empty __class__ cell")};
-    return;
-  }
-  operands = {AsObject(&PySuper_Type), cls, self};
-}
-
 // From CPython 3.14 a call borrows the reference of a variable, and `ndarray.resize` expects no other. This gives that
 // variable, if there is one.
 Ref* LenderOf(PyObject* receiver, RealFrame& frame) {
@@ -97,14 +73,14 @@ void Interpreter::Step() {
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
   if (jumps && instruction.arg <= frame.pc) {
     const bool pause = ++turns_ % kTurnsBetweenPauses == 0;
-    if (PyErr_CheckSignals() < 0 || (pause && !Ref::Steal(RunUnderStandIns(absl::MakeSpan(frames_), [] {
+    if (PyErr_CheckSignals() < 0 || (pause && !Ref::Steal(stand_ins_.RunUnder(absl::MakeSpan(frames_), [] {
                                        return PyObject_CallNoArgs(Prelude("frames.pause"));
                                      })))) {
       return Raise(TakeException());
     }
   }
   evaluator_.Step();
-  if (!frames_.empty()) kept_frames_.Update(absl::MakeSpan(frames_));
+  if (!frames_.empty()) stand_ins_.Update(absl::MakeSpan(frames_));
 }
 
 Ref Interpreter::UnboundLocal(const RealFrame& frame, int local) {
@@ -114,11 +90,9 @@ Ref Interpreter::UnboundLocal(const RealFrame& frame, int local) {
 
 Ref Interpreter::SwapHandled(Ref exception) { return Ref::Steal(SwapHandledException(exception.release())); }
 
-void Interpreter::NoteRaised(const Ref& exception, const RealFrame& frame) {
+void Interpreter::NoteRaised(const Ref& exception, const RealFrame& /*frame*/) {
   ++errors_;
-  AddToTraceback(exception.get(), frame);
-  if (frame.instruction().handler >= 0 && !frame.code->is_hidden)
-    kept_frames_.AddFromTraceback(exception.get(), absl::MakeSpan(frames_));
+  stand_ins_.AddToTraceback(exception.get(), absl::MakeSpan(frames_));
 }
 
 Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
@@ -127,10 +101,6 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
   PyObject* receiver = nullptr;
   if (operation == Operation::kCall || operation == Operation::kCallWithNames) {
     PyObject* callee = objects[objects[0] == nullptr ? 1 : 0];
-    if (callee == AsObject(&PySuper_Type) && objects.size() == 2 && std::ranges::count(objects, nullptr) == 1) {
-      FillInSuper(frames_.back(), objects);
-    }
-    // `ndarray.resize` counts the references to its array, so a stand-in must not add one.
     if (PyCFunction_Check(callee)) receiver = PyCFunction_GET_SELF(callee);
   }
   // CPython handles signals after a call, but not between `__enter__` and the block that it protects.
@@ -140,25 +110,25 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
     Ref result = Ref::Steal(NativeOf(operation)(objects.data(), objects.size()));
     return result && checks_signals && PyErr_CheckSignals() < 0 ? nullptr : result.release();
   };
-  const absl::Span<RealFrame> frames = absl::MakeSpan(frames_);
-  if (receiver != nullptr) kept_frames_.Update(frames, receiver);
-  Ref* lender = receiver != nullptr ? LenderOf(receiver, frames.back()) : nullptr;
+  Ref* lender = receiver != nullptr ? LenderOf(receiver, frames_.back()) : nullptr;
   if (lender != nullptr) *lender = {};
-  std::vector<StandIn> seen;
-  Ref result = Ref::Steal(IsInert(operation, objects) ? perform() : RunUnderStandIns(frames, perform, receiver, &seen));
+  Ref result =
+      Ref::Steal(IsInert(operation, objects) ? perform() : stand_ins_.RunUnder(absl::MakeSpan(frames_), perform));
   Outcome<Ref> outcome{result ? Outcome<Ref>::Kind::kValue : Outcome<Ref>::Kind::kRaised,
                        result ? std::move(result) : TakeException()};
   if (lender != nullptr) *lender = Ref::Borrow(receiver);
-  // An inner stand-in refers to its caller's, so it is let go of first.
-  for (StandIn& stand_in : seen)
-    kept_frames_.Add(std::move(stand_in), frames, outcome.kind == Outcome<Ref>::Kind::kRaised);
   return outcome;
 }
 
 Ref Interpreter::Leave(RealFrame frame, Exit how, Ref value) {
   if (how == Exit::kRaise && !frames_.empty() && PyObject_TypeCheck(value.get(), AsType(PyExc_AttributeError)))
     NameMissingAttribute(*reinterpret_cast<PyAttributeErrorObject*>(value.get()), frames_.back(), frame);
-  how == Exit::kYield ? void(suspended_ = std::move(frame)) : ReleaseInOrder(frame);
+  if (how == Exit::kYield) {
+    stand_ins_.NoteYield(suspended_ = std::move(frame));
+  } else {
+    stand_ins_.NoteEnd(frame, frames_.size());
+    ReleaseInOrder(frame);
+  }
   return value;
 }
 

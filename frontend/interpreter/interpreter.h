@@ -3,8 +3,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "frontend/interpreter/evaluator.h"
-#include "frontend/interpreter/kept_frames.h"
-#include "frontend/interpreter/stand_in.h"
+#include "frontend/interpreter/stand_ins.h"
 
 namespace suture {
 
@@ -22,7 +21,7 @@ class Interpreter {
   Interpreter() : evaluator_(*this) {}
 
   RealFrames& frames() { return frames_; }
-  KeptFrames& kept_frames() { return kept_frames_; }
+  StandIns& stand_ins() { return stand_ins_; }
   // Null until the outermost frame has been left.
   Evaluator<Interpreter>::End* end() { return evaluator_.end() ? &*evaluator_.end() : nullptr; }
   // After a `yield`, the generator's frame.
@@ -51,7 +50,7 @@ class Interpreter {
   RealFrames frames_;
   RealFrame suspended_;
   Evaluator<Interpreter> evaluator_;
-  KeptFrames kept_frames_;
+  StandIns stand_ins_;
   int64_t errors_ = 0;
   unsigned turns_ = 0;
 };

@@ -49,6 +49,12 @@ PyObject* ModuleOf(PyObject* globals) {
 
 }  // namespace
 
+void RuntimeWarning::PlaceAt(PyFrameObject* frame) {
+  filename = reinterpret_cast<PyCodeObject*>(Ref::Steal(AsObject(PyFrame_GetCode(frame))).get())->co_filename;
+  line = PyFrame_GetLineNumber(frame);
+  globals = Ref::Steal(PyFrame_GetGlobals(frame)).get();
+}
+
 WarningAction RuntimeWarning::Action() const {
   WarningAction action = WarningAction::kShowOnce;
   FindFilter([&](PyObject* filter) {

@@ -13,10 +13,14 @@ enum class WarningAction : uint8_t { kIgnore, kShowOnce, kShowAlways, kRaise };
 
 struct RuntimeWarning {
   std::string message;
-  PyObject* filename;
-  int line;
-  PyObject* globals;
+  PyObject* filename = nullptr;  // It is null until the place is known.
+  int line = 0;
+  PyObject* globals = nullptr;
 
+  auto operator<=>(const RuntimeWarning&) const = default;
+
+  // The code and globals of the frame must outlive the warning.
+  void PlaceAt(PyFrameObject* frame);
   WarningAction Action() const;
   void Give() const;
 };

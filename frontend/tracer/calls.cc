@@ -13,6 +13,7 @@
 #include "frontend/python/torch_api.h"
 #include "frontend/python/wrappers.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/library_caches.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/protocols.h"
 
@@ -167,41 +168,6 @@ void CheckSelf(Trace& trace, PyObject* callee, const Arguments& arguments) {
   if (arguments.size() == 0 || !IsInstance(trace, arguments[0], PyDescr_TYPE(callee))) throw Raised{PyExc_TypeError};
 }
 
-Object* CallReadOnly(Trace& trace, Object* callee, Arguments arguments) {
-  for (Object*& argument : arguments.positional) {
-    if ((argument = RealKey(trace, argument)) == nullptr) return nullptr;
-  }
-  Objects operands = arguments.WithFirst(callee).positional;
-  Objects names;
-  for (const auto& [name, value] : arguments.keywords) {
-    names.push_back(name);
-    if (operands.emplace_back(RealKey(trace, value)) == nullptr) return nullptr;
-  }
-  if (!names.empty()) operands.push_back(trace.Realize(trace.Tuple(names)));
-  const Operation call = names.empty() ? Operation::kCall : Operation::kCallWithNames;
-  return trace.Read(NativeOf(call), operands, Info(call).text);
-}
-
-// Libraries keep their questions about versions and installed packages behind `lru_cache`. Asking again has no effect.
-bool IsCachedByLibrary(const Object* callee) {
-  if (callee->is_new || AsObject(callee->type) != Import("functools._lru_cache_wrapper")) return false;
-  const Ref attributes = Ref::Checked(PyObject_GenericGetDict(callee->hint.get(), nullptr));
-  PyObject* wrapped = PyDict_GetItem(attributes.get(), Intern("__wrapped__"));
-  return wrapped != nullptr && PyFunction_Check(wrapped) && IsOfLibrary(PyFunction_GET_CODE(wrapped));
-}
-
-// Null unless the arguments are plain values or classes.
-Object* CallCached(Trace& trace, Object* callee, const Arguments& arguments) {
-  const auto is_plain = [&](Object* x) {
-    return trace.IsPure(x) || (!x->is_new && IsInstance(trace, x, &PyType_Type));
-  };
-  if (!std::ranges::all_of(arguments.positional, is_plain) ||
-      !std::ranges::all_of(arguments.keywords, is_plain, &Arguments::Keyword::value))
-    return nullptr;
-  trace.Fix(callee);
-  return CallReadOnly(trace, callee, arguments);
-}
-
 // Recurrent modules watch their weights in this way. Other referents may have been dropped earlier in the region.
 bool IsWeakTensor(const Object* callee) {
   return !callee->is_new && PyWeakref_CheckRefExact(callee->hint.get()) &&
@@ -212,6 +178,7 @@ bool IsWeakTensor(const Object* callee) {
 Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
   PyObject* native = trace.Fix(callee);
   CheckSelf(trace, native, arguments);
+  if (trace.modelled_call.step != trace.UserStep()) trace.modelled_call = {trace.step, native, arguments};
   const Model* model = Models().Find(native);
   if (Object* result = model != nullptr ? (*model)(trace, arguments) : nullptr) return result;
   if (Object* result = numpy::CallUnlisted(trace, callee, arguments)) return result;
@@ -310,7 +277,7 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
     return Call(trace, function, arguments.WithFirst(Field(trace, callee, "__self__")));
   }
   if (IsWrapperType(type)) return CallWrapper(trace, callee, arguments);
-  if (Object* result = IsCachedByLibrary(callee) ? CallCached(trace, callee, arguments) : nullptr) return result;
+  if (Object* result = CallLibraryCache(trace, callee, arguments)) return result;
   if (IsWeakTensor(callee) && trace.frames.back().code->is_library && arguments.size() == 0 &&
       arguments.keywords.empty())
     return CallReadOnly(trace, callee, arguments);
@@ -322,6 +289,21 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
     if (!Models().Knows(trace.Fix(method))) return CallBuiltin(trace, callee, arguments);
   }
   return CallMethodOfType(trace, method, arguments.WithFirst(callee));
+}
+
+Object* CallReadOnly(Trace& trace, Object* callee, Arguments arguments, Native native) {
+  for (Object*& argument : arguments.positional) {
+    if ((argument = RealKey(trace, argument)) == nullptr) return nullptr;
+  }
+  Objects operands = arguments.WithFirst(callee).positional;
+  Objects names;
+  for (const auto& [name, value] : arguments.keywords) {
+    names.push_back(name);
+    if (operands.emplace_back(RealKey(trace, value)) == nullptr) return nullptr;
+  }
+  if (!names.empty()) operands.push_back(trace.Realize(trace.Tuple(names)));
+  const Operation call = names.empty() ? Operation::kCall : Operation::kCallWithNames;
+  return trace.Read(native != nullptr ? native : NativeOf(call), operands, Info(call).text);
 }
 
 Object* CallPrelude(Trace& trace, std::string_view name, Objects arguments) {

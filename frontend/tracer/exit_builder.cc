@@ -10,6 +10,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/containers.h"
+#include "frontend/tracer/library_caches.h"
 #include "frontend/tracer/played_iterators.h"
 #include "frontend/tracer/protocols.h"
 #include "ir/flow.h"
@@ -363,6 +364,7 @@ void ExitBuilder::Fill(Object* object, Register self) {
 void ExitBuilder::Finish() {
   if (trace_.handled != trace_.handled_outside) Emit(SetHandled, {Build(trace_.handled)});
   for (const auto& [cls, name, value] : trace_.class_writes) Emit(WriteClassAttribute, BuildAll({cls, name, value}));
+  for (const auto& [function, count] : trace_.cache_hits) Emit(AddCacheHits, BuildAll({function, trace_.Int(count)}));
   if (const Objects call = torch::CallToUpdateCache(trace_); !call.empty()) Emit(NativeOf(kCall), BuildAll(call));
   // Building may add objects, though none that has changed.
   for (size_t i = 0, count = trace_.objects().size(); i < count; ++i) {

@@ -20,6 +20,9 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
 Object* CallSlotWrapper(Trace& trace, Object* wrapper, const Arguments& arguments);
 
 Object* Call(Trace& trace, Object* callee, const Arguments& arguments);
+// The guards make a call that has no effect, through `native` unless that is null. The result is null if the arguments
+// have no real counterparts.
+Object* CallReadOnly(Trace& trace, Object* callee, Arguments arguments, Native native = nullptr);
 // `name` is as for Prelude.
 Object* CallPrelude(Trace& trace, std::string_view name, Objects arguments);
 // Calls a method of the type of the first argument. Null if the type has none.

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "frontend/interpreter/stand_in.h"
+#include "frontend/interpreter/stand_ins.h"
 #include "frontend/ops/warning_filters.h"
 #include "frontend/ops/warning_watch.h"
 #include "frontend/tracer/protocols.h"
@@ -37,7 +37,7 @@ PyObject* ComputeAndWarn(Args a, size_t count) {
     RealFrame frame{static_cast<const Code*>(PyLong_AsVoidPtr(extras[kCode])),
                     static_cast<int>(PyLong_AsLong(extras[kPosition])), Ref::Borrow(extras[kFunction])};
     frame.slots.resize(frame.code->local_count());
-    return RunUnderStandIns({&frame, 1}, [&] { return Compute(a, count); });
+    return StandIns().RunUnder({&frame, 1}, [&] { return Compute(a, count); });
   });
 }
 

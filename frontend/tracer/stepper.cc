@@ -44,6 +44,7 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPla
       flow_(trace_, plan, options.unrolling),
       unrolling_(options.unrolling),
       refuses_breaks_(options.refuses_breaks),
+      kept_depth_(options.kept_depth),
       evaluator_(*this) {
   trace_.is_resumed = static_cast<bool>(frames.front().code->object);
   trace_.is_strict = unrolling_ == Unrolling::kAlways;
@@ -139,6 +140,10 @@ void Stepper::Execute() {
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& instruction = frame.instruction();
   if (instruction.opcode == Opcode::kYield) CheckYield(frame);
+  // A frame object that outlives its call has the last values of the locals, which only the interpreter can give it.
+  if (instruction.opcode == Opcode::kReturn && trace_.frames.size() <= kept_depth_ && frame.call_step < 0 &&
+      !flow_.is_active())
+    StopSilently();
   const int from = frame.pc;
   trace_.BeginStep();
   if ((trace_.step + 1) % kStepsBetweenChecks == 0) CheckSize();

@@ -7,7 +7,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "frontend/interpreter/evaluator.h"
-#include "frontend/interpreter/stand_in.h"
 #include "frontend/tracer/flow/flow.h"
 #include "frontend/tracer/trace.h"
 
@@ -31,6 +30,7 @@ class Stepper {
     bool inputs_may_alias;
     std::optional<GeneratorMaker> generator_maker;  // As for Trace.
     bool refuses_breaks;                            // A break is then reported even if the region would end before it.
+    size_t kept_depth;                              // As for TraceRequest.
   };
   Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPlan& plan, const Options& options);
 
@@ -76,6 +76,7 @@ class Stepper {
   Flow flow_;
   Unrolling unrolling_;
   bool refuses_breaks_;
+  size_t kept_depth_;
   bool is_replay_ = false;  // Of what has been found to be within the limits.
   // A reference that a frame holds at the start, and has not yet dropped.
   struct HeldRoot {

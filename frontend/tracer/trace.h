@@ -181,6 +181,12 @@ class Trace {
   // Breaks if `np.errstate` traps floating-point errors. Any operation that could raise one asks first.
   void RequireUntrappedFloatErrors();
   std::vector<WarningSite> warning_sites;
+  // This is the latest call that an instruction of the program has made of a function with a model.
+  struct ModelledCall {
+    int64_t step = -1;
+    PyObject* function = nullptr;
+    Arguments arguments;
+  } modelled_call;
 
   // --- What only the graph knows.
   // The Python number that a value of rank 0 converts to, as `.item()` gives it.
@@ -266,6 +272,11 @@ class Trace {
     bool operator==(const ClassWrite&) const = default;
   };
   std::vector<ClassWrite> class_writes;
+  struct CacheHits {
+    Object* function;
+    int64_t count = 0;
+  };
+  std::vector<CacheHits> cache_hits;  // `library_caches.h` explains these.
   struct Lock {
     Object* object;
     bool is_held = false;

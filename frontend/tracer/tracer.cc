@@ -93,7 +93,8 @@ class Tracer {
 
     stepper_ = std::make_unique<Stepper>(
         request_.frames, *recorder_, plan_,
-        Stepper::Options{request_.unrolling, inputs_may_alias_, request_.side_exit_generator_maker, is_strict()});
+        Stepper::Options{request_.unrolling, inputs_may_alias_, request_.side_exit_generator_maker, is_strict(),
+                         request_.kept_depth});
     if (protects_writes_) trace().ProtectWrites();
   }
 

@@ -29,6 +29,7 @@ struct TraceRequest {
   std::optional<GeneratorMaker> side_exit_generator_maker;
   Tiling tiling;
   bool resumes_loop = false;  // The frames are at the header of a loop that has been paused.
+  size_t kept_depth = 0;      // The program holds the frame objects of so many, from the outermost.
 };
 
 // What happens after a region.

@@ -11,8 +11,8 @@ constexpr double kMostElementsToTestAlways = 256;
 
 }  // namespace
 
-PyObject* WantsEveryWarning(PyObject* const* /*operands*/, size_t /*count*/) {
-  return AtPythonBoundary([] { return PyBool_FromLong(StrictestWarningAction() >= WarningAction::kShowAlways); });
+PyObject* WantsAnyWarning(PyObject* const* /*operands*/, size_t /*count*/) {
+  return AtPythonBoundary([] { return PyBool_FromLong(StrictestWarningAction() != WarningAction::kIgnore); });
 }
 
 void DecideOnUnreadErrors(Trace& trace, Graph& graph) {
@@ -21,7 +21,7 @@ void DecideOnUnreadErrors(Trace& trace, Graph& graph) {
   if (work.partly_read_elements > kMostElementsToTestAlways)
     costly.insert(costly.end(), work.partly_read.begin(), work.partly_read.end());
   if (costly.empty()) return;
-  if (trace.Fix(trace.Read(WantsEveryWarning, {}, "whether the filters want every RuntimeWarning")) == Py_True) return;
+  if (trace.Fix(trace.Read(WantsAnyWarning, {}, "whether the filters want any RuntimeWarning")) == Py_True) return;
   for (NodeId id : costly) graph.nodes[id].is_strict = false;
 }
 

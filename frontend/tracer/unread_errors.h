@@ -5,10 +5,10 @@
 
 namespace suture {
 
-// This leaves a `fallible` node of `graph` strict only if that is cheap or the warning filters call for it, as they do
-// whenever a warning may be raised or shown every time. It guards what it has found in the filters.
+// This leaves a `fallible` node of `graph` strict unless that is costly and the filters ignore every such warning. It
+// guards what it has found in the filters.
 void DecideOnUnreadErrors(Trace& trace, Graph& graph);
 // That guard reads the filters with this function.
-PyObject* WantsEveryWarning(PyObject* const* operands, size_t count);
+PyObject* WantsAnyWarning(PyObject* const* operands, size_t count);
 
 }  // namespace suture

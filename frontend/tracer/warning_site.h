@@ -1,10 +1,13 @@
 // A place in the program where NumPy may give a floating-point warning.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
 
 #include "frontend/bytecode/code.h"
 #include "frontend/guards/register.h"
+#include "frontend/ops/warning_filters.h"
 #include "passes/watch_errors.h"
 
 namespace suture {
@@ -20,6 +23,8 @@ struct WarningSite {
   // A block of `np.errstate` inside the region has chosen the modes of these errors, and warns of those.
   FloatErrors chosen = 0;
   FloatErrors warned = 0;
+  // For each error, this is what NumPy gives instead, if the site is not direct and that is known.
+  std::array<std::optional<RuntimeWarning>, kFloatErrorCount> origins;
 
   bool operator==(const WarningSite&) const = default;
 };

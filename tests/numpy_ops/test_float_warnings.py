@@ -277,3 +277,55 @@ def test_an_error_after_a_draw_comes_before_the_write():
         results = [g(np.random.default_rng(0), np.zeros(4), out) for g in (f, eager(f, fullgraph=True))]
     assert results[0] == results[1] is not None
     assert not out.any()
+
+
+INF, NAN = np.inf, np.nan
+
+
+@pytest.mark.parametrize(
+    ("fn", "x"),
+    [
+        (np.prod, [INF, 0, NAN]),
+        (np.sum, [INF, -INF, NAN]),
+        (np.sum, [BIG, BIG, NAN]),
+        (np.sum, [BIG, BIG, INF]),
+        (np.cumsum, [INF, -INF, NAN]),
+        (lambda x: x.cumprod(1), [[INF, 0], [NAN, 1]]),
+    ],
+)
+def test_work_that_goes_in_order_warns_although_a_later_term_is_not_finite(fn, x):
+    check(lambda x: fn(x), np.array(x))
+
+
+@pytest.mark.parametrize("fn", [np.prod, np.cumprod])
+def test_it_does_not_warn_after_a_nan(fn):
+    check(lambda x: fn(x), np.array([NAN, INF, 0]), warns=False)
+
+
+@pytest.mark.parametrize(
+    ("fn", "x"),
+    [
+        (np.linalg.norm, padded(1e200)),
+        (lambda x: np.linalg.norm(x, axis=0), padded(1e200)),
+        (np.var, padded(1e200)),
+        (lambda x: x.std(ddof=1), padded(1e200)),
+        (np.mean, np.full(19, BIG)),
+        (np.prod, np.full(19, BIG)),
+        (np.diff, np.full(19, INF)),
+        (lambda x: np.percentile(x, 50), np.full(20, INF)),
+    ],
+)
+def test_a_warning_has_its_line_inside_numpy_where_numpy_cannot_repeat_the_work(fn, x):
+    def overwrites(x):
+        result = fn(x)
+        x *= 0.5
+        return result
+
+    def loops(x):
+        total = 0
+        for i in range(len(x) * 9):
+            total = fn(x * (1 if i else 0.99))
+        return total
+
+    for function in (overwrites, loops):
+        assert side_exits(check(function, x, actions=["default"])) == 0

@@ -77,8 +77,8 @@ def test_a_small_array_warns_under_any_filter(fn, backend):
 
 
 @pytest.mark.parametrize("fn", UNREAD)
-def test_a_large_array_warns_if_every_warning_is_wanted(fn):
-    check(fn, padded(0.0, 3001), actions=["always", "error"])
+def test_a_large_array_warns_too(fn):
+    check(fn, padded(0.0, 3001))
 
 
 @pytest.mark.parametrize("size", [19, 3001])
@@ -95,7 +95,7 @@ def test_a_large_array_warns_if_every_warning_is_wanted(fn):
     ],
 )
 def test_a_result_that_is_replaced_or_passed_over_still_warns(fn, size):
-    check(fn, padded(0.0, size), actions=["always", "error"])
+    check(fn, padded(0.0, size))
 
 
 def test_a_change_of_the_filters_is_noticed_and_does_not_count_towards_the_limit():

@@ -211,6 +211,18 @@ def test_a_mode_sees_a_recomputation_that_need_not_stop_early():
     assert any(region.runs for region in suture.report().regions)
 
 
+@pytest.mark.parametrize("body", [counts_last, saves_at_a_break])
+def test_a_mode_sees_the_products_of_a_recomputation_that_stops_early(body):
+    def flops(wrap):
+        loss = checkpoint(wrap(Block(body)), torch.rand(3, 4, requires_grad=True), use_reentrant=False).sum()
+        with FlopCounterMode(display=False) as counter:
+            loss.backward()
+        return counter.get_total_flops()
+
+    assert flops(eager) == flops(lambda block: block)
+    assert any(region.runs for region in suture.report().regions)
+
+
 def test_without_early_stop_all_are_repeated():
     assert_as_eager(counts_last, early_stop=False)
     assert any(region.backward_runs for region in suture.report().regions)

@@ -15,8 +15,19 @@ Copying ToCopying(Trace& trace, Object* copy, Copying otherwise) {
   return ToFlag(trace, copy) ? Copying::kAlways : Copying::kNever;
 }
 
+// An unpickled array has a dtype object of its own. Asked for the usual one by name, NumPy then gives a view.
+bool HasOtherDTypeObject(Trace& trace, Object* array, Object* requested) {
+  if (array->is_new || PyArray_DescrCheck(requested->hint.get())) return false;
+  const Native ask = [](PyObject* const* a, size_t) {
+    const PyArray_Descr* descr = PyArray_DESCR(AsNdarray(a[0]));
+    return PyBool_FromLong(descr != DescrOf(DTypeOf(PyArray_DESCR(AsNdarray(a[0]))).value_or(DType::kBool)));
+  };
+  return trace.IsTrue(trace.Read(ask, {array}, "whether $0 has a dtype object of its own"));
+}
+
 // What `np.array` and its kin have in common.
-Operand Converted(Trace& trace, Object* source, std::optional<DType> dtype, Order order, Copying copying) {
+Operand Converted(Trace& trace, Object* source, Object* requested, Order order, Copying copying) {
+  const std::optional<DType> dtype = ToDType(trace, requested);
   if (trace.TypeOf(source) != &PyArray_Type) {
     const bool is_nested = PlainItems(trace, source) != nullptr;
     Operand x = is_nested ? FromNested(trace, source, dtype) : ToOperand(trace, source);
@@ -28,7 +39,7 @@ Operand Converted(Trace& trace, Object* source, std::optional<DType> dtype, Orde
   const bool is_free = order == Order::kKeep || order == Order::kAny;
   if (copying != Copying::kAlways && dtype.value_or(x.dtype) == x.dtype &&
       (is_free || IsContiguous(trace, x.array, order)))
-    return x;
+    return dtype && HasOtherDTypeObject(trace, source, requested) ? x.View(x.array) : x;
   if (copying == Copying::kNever) Reject();
   if (order == Order::kAny) Decline("`order='A'`");
   return Copy(trace, x, dtype.value_or(x.dtype), order);
@@ -42,9 +53,8 @@ Object* ArrayModel(Trace& trace, const Arguments& arguments) {
   ToFlag(trace, subok);
   const int64_t rank = ToInt(trace, ndmin);
   if (rank > NPY_MAXDIMS) Reject();
-  const std::optional<DType> requested = ToDType(trace, dtype);
   const Order layout = ToOrder(trace, order, Order::kKeep);
-  const Operand x = Converted(trace, object, requested, layout, ToCopying(trace, copy, Copying::kAlways));
+  const Operand x = Converted(trace, object, dtype, layout, ToCopying(trace, copy, Copying::kAlways));
   return ToObject(trace, WithRank(x, static_cast<int>(std::max<int64_t>(rank, 0))));
 }
 
@@ -52,22 +62,21 @@ Object* AsArray(Trace& trace, const Arguments& arguments) {
   const auto [a, dtype, order, device, copy, like] =
       Bind<6>(arguments, {"a", "dtype=", "order=", "*", "device=", "copy=", "like="});
   OnCpu(trace, device, like);
-  const std::optional<DType> requested = ToDType(trace, dtype);
   const Order layout = ToOrder(trace, order, Order::kKeep);
-  return ToObject(trace, Converted(trace, a, requested, layout, ToCopying(trace, copy, Copying::kIfNeeded)));
+  return ToObject(trace, Converted(trace, a, dtype, layout, ToCopying(trace, copy, Copying::kIfNeeded)));
 }
 
 template <Order kOrder>
 Object* AsContiguous(Trace& trace, const Arguments& arguments) {
   const auto [a, dtype, like] = Bind<3>(arguments, {"a", "dtype=", "*", "like="});
   Without(trace, like, "like");
-  return ToObject(trace, WithRank(Converted(trace, a, ToDType(trace, dtype), kOrder, Copying::kIfNeeded), 1));
+  return ToObject(trace, WithRank(Converted(trace, a, dtype, kOrder, Copying::kIfNeeded), 1));
 }
 
 Object* CopyFunction(Trace& trace, const Arguments& arguments) {
   const auto [a, order, subok] = Bind<3>(arguments, {"a", "order=", "subok="});
   ToFlag(trace, subok);
-  return ToObject(trace, Converted(trace, a, std::nullopt, ToOrder(trace, order, Order::kKeep), Copying::kAlways));
+  return ToObject(trace, Converted(trace, a, nullptr, ToOrder(trace, order, Order::kKeep), Copying::kAlways));
 }
 
 Object* CopyMethod(Trace& trace, const Arguments& arguments) {
@@ -112,7 +121,8 @@ Object* CallScalarType(Trace& trace, DType dtype, const Arguments& arguments) {
   if (arguments.size() == 1 && !arguments[0]->is_data() && ConvertsSilently(trace.TypeOf(arguments[0]), dtype))
     return FoldWith(trace, type, arguments[0]);
   if (Object* folded = FoldNumbers(trace, type, arguments)) return folded;
-  return ToObject(trace, Unwrap(trace, Converted(trace, arguments[0], dtype, Order::kKeep, Copying::kIfNeeded)));
+  Object* requested = trace.Constant(AsObject(DescrOf(dtype)));
+  return ToObject(trace, Unwrap(trace, Converted(trace, arguments[0], requested, Order::kKeep, Copying::kIfNeeded)));
 }
 
 // Methods that give Python numbers.

@@ -7,18 +7,25 @@
 #include "absl/strings/strip.h"
 #include "frontend/ops/numpy/call.h"
 #include "frontend/ops/numpy/numpy.h"
+#include "frontend/ops/numpy/warning_origins.h"
 #include "frontend/tracer/protocols.h"
 #include "passes/error_conditions.h"
 
 namespace suture::numpy {
 namespace {
 
-thread_local std::vector<std::string> logged_errors;
+thread_local std::vector<RuntimeWarning> logged_errors;
+thread_local const PyFrameObject* caller_of_logged_call = nullptr;
 
 // NumPy writes "Warning: ", the text of the warning, and a line break.
 PyObject* LogError(PyObject* /*self*/, PyObject* line) {
   return AtPythonBoundary([&] {
-    logged_errors.emplace_back(absl::StripSuffix(absl::StripPrefix(ToUtf8(line), "Warning: "), "\n"));
+    RuntimeWarning& warning = logged_errors.emplace_back();
+    warning.message = std::string(absl::StripSuffix(absl::StripPrefix(ToUtf8(line), "Warning: "), "\n"));
+    if (PyFrameObject* frame = PyEval_GetFrame(); frame != nullptr && frame != caller_of_logged_call) {
+      const Ref code = Ref::Steal(AsObject(PyFrame_GetCode(frame)));
+      if (IsOfLibrary(code.get())) warning.PlaceAt(frame);
+    }
     Py_RETURN_NONE;
   });
 }
@@ -127,7 +134,7 @@ Objects OpenErrorStates(const Trace& trace) {
   return states;
 }
 
-int AddWarningSite(Trace& trace, WarningSite site) {
+int AddWarningSite(Trace& trace, WarningSite site, bool is_library_call) {
   trace.RequireUntrappedFloatErrors();
   ApplyBlocks(trace, site);
   site.errors.possible &= ~site.chosen | site.warned;
@@ -135,6 +142,7 @@ int AddWarningSite(Trace& trace, WarningSite site) {
   auto frame = trace.frames.rbegin();
   for (; frame != trace.frames.rend() && frame->code->is_hidden; ++frame)
     site.is_direct = site.is_direct && frame->code->object && !IsNumpyRoutine(*frame);
+  if (!site.is_direct && !is_library_call) FindOrigins(trace, site);
   if (frame != trace.frames.rend()) {
     site.code = frame->code;
     site.line = frame->instruction().span.line;
@@ -148,7 +156,7 @@ int AddWarningSite(Trace& trace, WarningSite site) {
 
 void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::Span<const Value> operands) {
   const FloatErrors possible = operation.possible & PossibleErrors(operation.rule, operation.primitive, operands);
-  const int site = AddWarningSite(trace, {{operation.rule, possible}, operation.name, operation.is_direct});
+  const int site = AddWarningSite(trace, {{operation.rule, possible}, operation.name, operation.is_direct}, false);
   if (site < 0 || ElementCount(result.shape()) == 0) return;
   Node node{.op = Op::kFallible, .args = {result.id()}, .number = site, .is_strict = true};
   for (const Value& operand : operands) node.args.push_back(operand.id());
@@ -156,6 +164,18 @@ void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::S
 }
 
 Value Summary(Value x, const Axes& axes) { return Reduce(Op::kMax, Magnitude(x), axes); }
+
+Value RunningSummary(Value x, int axis) { return Scan(Op::kCumMax, Magnitude(x), axis); }
+
+void NoteErrorsInOrder(Trace& trace, Op op, Value result, Value terms, int axis) {
+  const Value running = Scan(op == Op::kSum ? Op::kCumSum : Op::kCumProd, terms, axis);
+  const Value summary = RunningSummary(terms, axis);
+  const auto anywhere = [&](FloatError error) {
+    return Reduce(Op::kMax, ErrorCondition(ErrorRule::kNoPole, error, running, {summary}).value(), {axis});
+  };
+  NoteFallible(trace, {"reduce", ErrorRule::kGiven}, result,
+               {anywhere(FloatError::kOverflow), anywhere(FloatError::kInvalid)});
+}
 
 Value CastFallibly(Trace& trace, Value x, DType dtype) {
   const Value result = Cast(x, dtype);
@@ -170,10 +190,11 @@ Value CastFallibly(Trace& trace, Value x, DType dtype) {
 
 PyObject* CallLoggingFloatErrors(PyObject* const* args, size_t count, PyObject* keywords) {
   logged_errors.clear();
+  caller_of_logged_call = PyEval_GetFrame();
   return CallUnder(error_state.logging, args, count, keywords);
 }
 
-std::vector<std::string> TakeLoggedFloatErrors() { return std::exchange(logged_errors, {}); }
+std::vector<RuntimeWarning> TakeLoggedFloatErrors() { return std::exchange(logged_errors, {}); }
 
 PyObject* CallRaisingFloatErrors(PyObject* const* args, size_t count) {
   return CallUnder(error_state.raising, args, count);

@@ -24,16 +24,20 @@ struct Fallible {
 void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::Span<const Value> operands);
 Value CastFallibly(Trace& trace, Value x, DType dtype);
 // Completes `site` for the current instruction, and gives its number. That is negative if all its errors are ignored.
-int AddWarningSite(Trace& trace, WarningSite site);
+int AddWarningSite(Trace& trace, WarningSite site, bool is_library_call);
 // Stands for the elements along `axes` as one operand: it is NaN or infinite if one of them is.
 Value Summary(Value x, const Axes& axes);
+// Each element of this stands likewise for those up to its own.
+Value RunningSummary(Value x, int axis);
+// The result is a sum or product that goes in order, so an error counts even if a later term is a NaN or an infinity.
+void NoteErrorsInOrder(Trace& trace, Op op, Value result, Value terms, int axis);
 
 // Natives that call their first argument with the others, whatever modes the program has set.
 PyObject* CallRaisingFloatErrors(PyObject* const* args, size_t count);
 // The values of `keywords`, a tuple of names or null, follow the first `count` arguments.
 PyObject* CallLoggingFloatErrors(PyObject* const* args, size_t count, PyObject* keywords);
-// The warnings that the last such call on this thread would have given.
-std::vector<std::string> TakeLoggedFloatErrors();
+// The warnings that the last such call on this thread would have given. Those from inside NumPy have their places.
+std::vector<RuntimeWarning> TakeLoggedFloatErrors();
 
 void AddErrorState(ModelTable& table);
 

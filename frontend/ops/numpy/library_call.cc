@@ -38,7 +38,7 @@ class Emitter {
   explicit Emitter(LibraryCall& call) : call_(call), trace_(call.trace) {}
 
   Object* Emit(Shapes shapes) {
-    function_.warning_site = AddWarningSite(trace_, {{ErrorRule::kNoPole, kAllFloatErrors}, call_.name});
+    function_.warning_site = AddWarningSite(trace_, {{ErrorRule::kNoPole, kAllFloatErrors}, call_.name}, true);
     function_.caller = CallLoggingFloatErrors;
     function_.has_effect = function_.needs_registers = call_.has_effect;
     function_.fails_late = call_.fails_late;

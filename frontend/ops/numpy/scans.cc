@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "frontend/ops/loops.h"
+#include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
 
 namespace suture::numpy {
@@ -122,7 +123,7 @@ Object* Scan(Trace& trace, std::string_view ufunc, const Operand& x, int axis, O
     trace.shapes().Prove(has_elements) ? run() : If(trace.ConditionValue(has_elements), run);
   }
   if (IsInexact(step.dtype))
-    NoteErrorsOfLoop(trace, ufunc, "accumulate", Read(trace, result), Read(trace, x, step.dtype));
+    NoteErrorsOfLoop(trace, ufunc, "accumulate", Read(trace, result), RunningSummary(Read(trace, x, step.dtype), axis));
   if (!out) return ToObject(trace, result);
   Write(trace, *out, Read(trace, result));
   return out->object;
@@ -215,7 +216,8 @@ Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& ar
   });
   trace.arrays().NoteStore(*result.array.storage);
   if (IsInexact(step.dtype))
-    NoteErrorsOfLoop(trace, ufunc, "reduceat", Read(trace, result), Read(trace, x, step.dtype));
+    NoteErrorsOfLoop(trace, ufunc, "reduceat", Read(trace, result),
+                     Summary(Read(trace, x, step.dtype), AllAxes(x.rank())));
   return ToObject(trace, result);
 }
 

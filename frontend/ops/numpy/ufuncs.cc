@@ -534,10 +534,10 @@ Value ApplyLoop(std::string_view name, Value x, Value y) {
   return Cast(row.widens ? row.formula({Widen(x), Widen(y)}) : row.formula({x, y}), x.dtype());
 }
 
-void NoteErrorsOfLoop(Trace& trace, std::string_view name, const char* how, Value result, Value terms) {
+void NoteErrorsOfLoop(Trace& trace, std::string_view name, const char* how, Value result, Value summary) {
   if (!IsInexact(result.dtype()) || !FallibleOf(name, result.dtype(), "")) return;
   // Whether an infinity comes from a pole is not known, but NumPy will say if it can repeat the work.
-  NoteFallible(trace, {how}, result, {Summary(terms, AllAxes(terms.rank()))});
+  NoteFallible(trace, {how}, result, {summary});
 }
 
 bool MayReportFloatErrors(std::string_view name, DType dtype) {

@@ -8,7 +8,7 @@ import torch
 from ..._core import ask_autograd
 from .checkpoints import current_scope
 from .exits import tracked_view
-from .modes import OBSERVERS
+from .modes import observer
 from .replay import replay
 
 Slots = tuple[int, ...]
@@ -191,10 +191,7 @@ def _cause_to_replay() -> str | None:
     """Names whatever must see each operation of the backward pass."""
     if torch.is_grad_enabled():
         return "`create_graph=True`"
-    for name, state, idle in OBSERVERS:
-        if state() != idle:
-            return name[0].lower() + name[1:].rstrip(",")
-    return "anomaly detection" if _looks_for_nan() else None
+    return observer() or ("anomaly detection" if _looks_for_nan() else None)
 
 
 def _replay(ctx: Any, gradients: Sequence[Any], saved: Sequence[Any], cause: str) -> list[Any]:

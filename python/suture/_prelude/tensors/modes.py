@@ -34,6 +34,11 @@ _KEYS_OF_CPU_TENSORS = {
 TOLD_THEY_ARE_EAGER = [torch.nn.Module._call_impl.__code__, torch.nn.functional.pad.__code__]
 
 
+def observer() -> str | None:
+    """Names whatever must see each operation now."""
+    return next((name[0].lower() + name[1:].rstrip(",") for name, state, idle in OBSERVERS if state() != idle), None)
+
+
 def _restore_order(hooks: Any, keys: list[int]) -> None:
     for key in reversed(keys):
         if key in hooks:

@@ -1,4 +1,4 @@
-"""Runs a backward graph with PyTorch's operators, so that autograd, vmap and modes can see through it."""
+"""Runs a region's graph with PyTorch's operators, so that autograd, vmap and modes can see through it."""
 
 import functools
 import math
@@ -131,7 +131,7 @@ def replay(
                 part, *indices = (values[arg] for arg in step.args[:-1])
                 places = _flat_index(steps[step.args[-1]].shape, indices).expand(part.shape).reshape(-1)
                 memories[step.args[-1]] = memory(step.args[-1]).index_add(0, places, part.reshape(-1))
-            elif step.op not in ("input", "alloc"):
+            elif step.op not in ("input", "alloc", "check", "poll", "fallible"):
                 values[node] = _compute(step, [values[arg] for arg in step.args])
     values |= {node: steps[node].read(memory(node)) for node in outputs if node >= 0 and steps[node].op == "alloc"}
     return [values.get(node) for node in outputs]
