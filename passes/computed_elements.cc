@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "ir/flow.h"
+#include "passes/read_parts.h"
 
 namespace suture {
 namespace {
@@ -62,12 +63,15 @@ std::vector<bool> FindReplacedStores(const Graph& graph) {
 
 }  // namespace
 
-std::vector<bool> FindWhollyComputed(const Graph& graph, const std::vector<bool>& is_live) {
-  std::vector<bool> is_whole(graph.size());
+ComputedElements FindComputedElements(const Graph& graph, const std::vector<bool>& is_live,
+                                      const std::vector<bool>& is_wanted) {
+  ComputedElements computed{std::vector<bool>(graph.size())};
+  std::vector<bool>& is_whole = computed.is_whole;
   for (NodeId id : graph.outputs) is_whole[id] = true;
   std::vector<int> blocks = {0};
   for (const Node& node : graph.nodes) blocks.push_back(blocks.back() + (IsControl(node.op) ? 1 : 0));
   const std::vector<bool> is_replaced = FindReplacedStores(graph);
+  ReadParts parts(graph);
 
   const auto needs_array = [&](NodeId user, NodeId arg) -> bool {
     const Node& node = graph[user];
@@ -87,12 +91,17 @@ std::vector<bool> FindWhollyComputed(const Graph& graph, const std::vector<bool>
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     if (!is_live[id] || ElementCount(graph[id].shape) == 0) continue;
     const Op op = graph[id].op;
-    if (IsEffect(op) || HasAxes(op) || IsProduct(op)) is_whole[id] = true;
+    if (IsEffect(op) || HasAxes(op) || IsProduct(op) || parts.CoverAllOf(id)) is_whole[id] = true;
+    if (!is_whole[id] && is_wanted[id]) {
+      computed.rests[id] = parts.RestOf(id);
+      is_whole[id] = true;
+    }
     for (NodeId arg : graph[id].args) {
       if (graph[arg].rank() > 0 ? needs_array(id, arg) : needs_scalar(id, arg)) is_whole[arg] = true;
+      if (!is_whole[arg]) parts.PassOn(id, is_whole[id], arg);
     }
   }
-  return is_whole;
+  return computed;
 }
 
 }  // namespace suture

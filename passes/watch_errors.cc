@@ -70,11 +70,17 @@ void DropIdleOperand(const Graph& graph, Node& node) {
 // This says how much of each operation the graph computes for the sake of its results.
 class Demand {
  public:
-  explicit Demand(const Graph& graph) : graph_(graph) {
+  // With `completes_arrays`, the rests of strict operations count as computed.
+  Demand(const Graph& graph, bool completes_arrays) : graph_(graph) {
+    std::vector<bool> is_wanted(graph.size());
+    for (const Node& node : graph.nodes) {
+      if (completes_arrays && node.op == Op::kFallible && node.is_strict)
+        is_wanted[node.args[0]] = graph[node.args[0]].rank() > 0 && IsFloat(graph[node.args[0]].dtype);
+    }
     ForgetErrors(graph_);
     for (Node& node : graph_.nodes) DropIdleOperand(graph_, node);
     is_live_ = FindLiveNodes(graph_);
-    is_whole_ = FindWhollyComputed(graph_, is_live_);
+    computed_ = FindComputedElements(graph_, is_live_, is_wanted);
     is_opaque_ = FindOpaqueValues(graph_);
     for (const Node& node : graph.nodes) {
       if (node.op == Op::kFallible && ComputesAny(node.args[0])) computed_sites_.insert(node.number);
@@ -87,16 +93,17 @@ class Demand {
     return is_live(id) || (graph_[id].op == Op::kComplex && std::ranges::any_of(graph_[id].args, is_live));
   }
   bool ComputesAll(NodeId id) const {
-    const auto is_whole = [&](NodeId part) { return is_whole_[part] || IsConstant(graph_, part); };
+    const auto is_whole = [&](NodeId part) { return computed_.is_whole[part] || IsConstant(graph_, part); };
     return is_whole(id) || (graph_[id].op == Op::kComplex && std::ranges::all_of(graph_[id].args, is_whole));
   }
+  const std::map<NodeId, std::vector<Box>>& rests() const { return computed_.rests; }
   bool IsOpaque(NodeId id) const { return is_opaque_[id]; }
   bool HasWorkAt(int site) const { return computed_sites_.contains(site); }
 
  private:
   Graph graph_;
   std::vector<bool> is_live_;
-  std::vector<bool> is_whole_;
+  ComputedElements computed_;
   std::vector<bool> is_opaque_;
   std::set<int> computed_sites_;
 };
@@ -116,14 +123,25 @@ double TypicalTurns(const Graph& graph, const Loops& loops, NodeId id) {
 class Watcher {
  public:
   Watcher(Graph graph, absl::Span<const ErrorSite> sites, Coverage coverage, bool uses_watches)
-      : sites_(sites), coverage_(coverage), uses_watches_(uses_watches), demand_(graph), watched_{std::move(graph)} {}
+      : sites_(sites),
+        coverage_(coverage),
+        uses_watches_(uses_watches),
+        demand_(graph, true),
+        watched_{std::move(graph)} {}
 
   WatchedGraph Run() {
+    const Loops loops(graph().nodes);
     NodeId block_start = 0;
     for (NodeId id = 0; id < graph().size(); ++id) {
       if (IsControl(graph()[id].op)) block_start = id;
-      if (graph()[id].op == Op::kFallible && !NeedsCondition(graph()[id], block_start))
+      if (graph()[id].op != Op::kFallible) continue;
+      // A condition reads all of its result.
+      if (NeedsCondition(graph()[id], block_start, loops.Start(id) != id)) continue;
+      if (const auto rest = demand_.rests().find(graph()[id].args[0]); rest != demand_.rests().end()) {
+        rests_[id] = rest->second;
+      } else {
         graph().nodes[id] = {.op = Op::kConstant};
+      }
     }
     watched_.uncovered_sites.assign(uncovered_.begin(), uncovered_.end());
     AttachWatches();
@@ -136,12 +154,15 @@ class Watcher {
   Graph& graph() { return watched_.graph; }
 
   // Otherwise watches or the status cover the operation.
-  bool NeedsCondition(const Node& fallible, NodeId block_start) {
+  bool NeedsCondition(const Node& fallible, NodeId block_start, bool is_in_loop) {
     const ErrorSite& site = sites_[fallible.number];
     const NodeId result = fallible.args[0];
-    const bool may_use_status =
-        coverage_ == Coverage::kWhatStatusMisses && site.rule <= ErrorRule::kOnlyPoles && !MayBeFolded(result);
-    if (IsConstant(graph(), result) || (fallible.is_strict && !demand_.ComputesAll(result))) return true;
+    const bool may_be_skipped = fallible.is_strict && !demand_.ComputesAll(result);
+    const bool may_use_status = coverage_ == Coverage::kWhatStatusMisses && site.rule <= ErrorRule::kOnlyPoles &&
+                                !MayBeFolded(result) && !may_be_skipped;
+    // LLVM would move a scalar to the path that uses it, but it leaves a watch in place. That is cheaper in a loop.
+    const bool is_held_by_watch = is_in_loop && graph()[result].rank() == 0 && demand_.ComputesAny(result);
+    if (IsConstant(graph(), result) || (may_be_skipped && !is_held_by_watch)) return true;
     // Work that nothing reads is done for its errors alone, unless its site has other work to show them. That is so for
     // the last turn of a loop, and where the whole array has been put in place of the elements that a mask selects.
     if (!demand_.ComputesAny(result)) return !demand_.HasWorkAt(fallible.number);
@@ -207,13 +228,17 @@ class Watcher {
     // The flag of a reduction waits for the next step, so that it does not come between two passes over one row.
     std::vector<Node> waiting;
     graph().nodes.push_back({.op = Op::kJump});  // It only marks the end.
-    NodeId nodes_left = graph().size();
+    const NodeId count = graph().size();
+    NodeId next_id = 0;
     Rewrite(graph(), [&](Builder& builder, const Node& node) -> std::optional<Value> {
       if (IsEffect(node.op) && node.op != Op::kStore && node.op != Op::kFallible) {
         for (const Node& fallible : std::exchange(waiting, {})) WriteOutCondition(builder, fallible);
       }
-      const bool is_last = --nodes_left == 0;
-      if (node.op == Op::kFallible && builder.graph()[node.args[1]].op == Op::kMax) {
+      const auto rest = rests_.find(next_id++);
+      const bool is_last = next_id == count;
+      if (rest != rests_.end()) {
+        for (const Box& box : rest->second) Compute(View(Value(builder, node.args[0]), box.extents, box.map()));
+      } else if (node.op == Op::kFallible && builder.graph()[node.args[1]].op == Op::kMax) {
         waiting.push_back(node);
       } else if (node.op == Op::kFallible) {
         WriteOutCondition(builder, node);
@@ -232,15 +257,26 @@ class Watcher {
       const std::optional<Value> condition =
           (site.possible & BitOf(error)) != 0 ? ErrorCondition(site.rule, error, result, operands) : std::nullopt;
       if (!condition || condition->AsConstant() == Scalar()) continue;
-      const auto [known, is_new] = flag_allocs_.try_emplace({fallible.number, error});
-      if (is_new) {
-        flag_outputs_.push_back(known->second = builder.Alloc(DType::kBool, {}, {}).id());
-        watched_.flags.push_back({{fallible.number}, error});
-      }
-      const Value flag(builder, known->second);
-      const Value any = condition->rank() == 0 ? *condition : Reduce(Op::kMax, *condition, AllAxes(condition->rank()));
-      Store(flag, {}, Load(flag, {}, {}) | any);
+      SetFlagIf(*condition, {fallible.number}, error);
     }
+  }
+
+  // The status and the watches then cover these elements. Any test will do that LLVM cannot answer without them.
+  void Compute(Value x) {
+    constexpr double kUnlikelyNumber = 0.123456789;
+    SetFlagIf(x == kUnlikelyNumber, {}, FloatError::kInvalid);
+  }
+
+  void SetFlagIf(Value condition, std::vector<int> sites, FloatError error) {
+    Builder& builder = condition.builder();
+    const auto [known, is_new] = flag_allocs_.try_emplace({sites, error});
+    if (is_new) {
+      flag_outputs_.push_back(known->second = builder.Alloc(DType::kBool, {}, {}).id());
+      watched_.flags.push_back({std::move(sites), error});
+    }
+    const Value flag(builder, known->second);
+    const Value any = condition.rank() == 0 ? condition : Reduce(Op::kMax, condition, AllAxes(condition.rank()));
+    Store(flag, {}, Load(flag, {}, {}) | any);
   }
 
   absl::Span<const ErrorSite> sites_;
@@ -250,7 +286,8 @@ class Watcher {
   WatchedGraph watched_;
   std::set<int> uncovered_;
   std::map<NodeId, std::vector<int>> watches_;  // Each has the sites that it stands for.
-  std::map<std::pair<int, FloatError>, NodeId> flag_allocs_;
+  std::map<NodeId, std::vector<Box>> rests_;    // These take the places of `fallible` nodes.
+  std::map<std::pair<std::vector<int>, FloatError>, NodeId> flag_allocs_;
   std::vector<NodeId> flag_outputs_;
 };
 
@@ -283,7 +320,7 @@ double CyclesToWatch(const Graph& graph) {
 }
 
 UnreadWork FindUnreadWork(const Graph& graph) {
-  const Demand demand(graph);
+  const Demand demand(graph, false);
   const Loops loops(graph.nodes);
   UnreadWork work;
   for (NodeId id = 0; id < graph.size(); ++id) {

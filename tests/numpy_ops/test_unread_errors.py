@@ -1,5 +1,6 @@
 """NumPy's warnings are also given for elements that nothing reads."""
 
+import itertools
 import warnings
 
 import numpy as np
@@ -114,3 +115,29 @@ def test_a_region_that_reads_everything_does_not_look_at_the_filters():
     f(padded(0.0, 3000))
     (region,) = suture.report(f).regions
     assert not [guard for guard in region.guards if "RuntimeWarning" in guard]
+
+
+@pytest.mark.parametrize("backend", ["llvm", "reference"])
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda y: y[1:-1, 1:-1] - y[:-2, 1:-1],
+        lambda y: y[1:] - y[:-1],
+        lambda y: y[:0:-1, -2::-1].T + 1,
+        lambda y: y[:, 0] + y[:, 2] + y[:, 1],
+        lambda y: (y[1:, 2:] * 2)[:-1, 1:].sum(),
+        lambda y: y[::2, 1::2] + 1,
+        lambda y: y[: len(y) // 2] > 2,
+    ],
+)
+def test_an_error_is_found_wherever_it_lies_beside_the_part_that_is_read(part, backend):
+    f = eager(lambda x: part(np.sqrt(1 / x) + 1), fullgraph=True, backend=backend)
+    for rows, columns in (20, 19), (31, 24), (5, 4):
+        for place in itertools.product((0, 1, rows // 2, -2, -1), (0, 1, 3, -1)):
+            x = np.ones((rows, columns))
+            x[place] = 0
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("default")
+                f(x)
+            assert [str(each.message) for each in caught] == ["divide by zero encountered in divide"], place
+    assert sum(region.runs for region in suture.report(f).regions) == 60
