@@ -158,13 +158,16 @@ class Counted:
     def __setitem__(self, key, counts):
         counts.append(sys.getrefcount(self))
 
+    def count(self, *, more=0):
+        return sys.getrefcount(self) + more
+
 
 def test_a_callee_counts_the_references_that_it_would_in_cpython():
     def f(x, table):
         y, counts, named = x + 1, [], Counted()
         table["a"][0] = counts
         named[0] = counts
-        return y, counts[0] < counts[1], counts[0]
+        return y, counts[0] < counts[1], counts[0], table["b"].count(), table["c"].count(more=1)
 
     compiled = eager(f)
     np.testing.assert_equal(compiled(vec(), Counted()), f(vec(), Counted()))

@@ -38,6 +38,28 @@ Ref* LenderOf(PyObject* receiver, RealFrame& frame) {
   return found != locals.end() ? found : nullptr;
 }
 
+// An extension may have replaced the way in which a function is called.
+bool IsPlainFunction(PyObject* object) {
+  static PyObject* example = nullptr;
+  if (example == nullptr) example = Prelude("frames.pause");
+  return PyFunction_Check(object) && PyVectorcall_Function(object) == PyVectorcall_Function(example);
+}
+
+// CPython moves the object of a method call into the callee's frame, and pandas counts on that to spot a temporary. So
+// this takes a fresh bound method apart, and gives up its reference to the object without freeing that. The call must
+// follow at once: the first thing that it does is to take a reference.
+void MoveSelfToCallee(absl::Span<Ref> operands, absl::Span<PyObject*> objects, Ref& function) {
+  if (operands.size() < 2 || (operands[0] && operands[1])) return;
+  Ref& method = operands[operands[0] ? 0 : 1];
+  if (!PyMethod_Check(method.get()) || Py_REFCNT(method.get()) != 1 ||
+      !IsPlainFunction(PyMethod_GET_FUNCTION(method.get())))
+    return;
+  function = Ref::Borrow(objects[0] = PyMethod_GET_FUNCTION(method.get()));
+  PyObject* self = objects[1] = Py_NewRef(PyMethod_GET_SELF(method.get()));
+  method = {};
+  Py_SET_REFCNT(self, Py_REFCNT(self) - 1);
+}
+
 PyObject* ParameterOf(const RealFrame& frame, int position) {
   PyObject* value = position < frame.code->code()->co_argcount ? frame.slots[position].get() : nullptr;
   return value != nullptr && frame.code->is_cell[position] && PyCell_Check(value) ? PyCell_GET(value) : value;
@@ -99,7 +121,8 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
   absl::InlinedVector<PyObject*, 6> objects;
   for (const Ref& operand : operands) objects.push_back(operand.get());
   PyObject* receiver = nullptr;
-  if (operation == Operation::kCall || operation == Operation::kCallWithNames) {
+  const bool is_call = operation == Operation::kCall || operation == Operation::kCallWithNames;
+  if (is_call) {
     PyObject* callee = objects[objects[0] == nullptr ? 1 : 0];
     if (PyCFunction_Check(callee)) receiver = PyCFunction_GET_SELF(callee);
   }
@@ -107,6 +130,8 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
   const CodeInstruction* instruction = &frames_.back().instruction();
   const bool checks_signals = IsCall(*instruction) && instruction[0].handler == instruction[1].handler;
   const auto perform = [&] {
+    Ref function;
+    if (is_call) MoveSelfToCallee(operands, absl::MakeSpan(objects), function);
     Ref result = Ref::Steal(NativeOf(operation)(objects.data(), objects.size()));
     return result && checks_signals && PyErr_CheckSignals() < 0 ? nullptr : result.release();
   };

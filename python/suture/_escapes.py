@@ -10,7 +10,7 @@ import dis
 import enum
 import itertools
 import weakref
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 _SUBSCRIPTS = ("BINARY_SUBSCR", "BINARY_SLICE")
 _HARMLESS = (*_ATTRIBUTES, "STORE_ATTR", "DELETE_ATTR", "POP_TOP")
+_PASSING_ON = (*_SUBSCRIPTS, "COPY", "GET_ITER", "FOR_ITER", "UNPACK_SEQUENCE")
 _HARMLESS_FUNCTIONS = ("getattr", "hasattr", "isinstance", "len")
 _READS_OF_ALL_VARIABLES = [("LOAD_GLOBAL", name) for name in ("locals", "eval", "exec")]
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
@@ -204,6 +205,26 @@ class _Flows:
         is_shown_here = any(is_shown(index, ("id",), (name,)) for index in self._loads_of(name))
         return is_shown_here or any(_flows_of(code).is_identified(name) for code in inner)
 
+    def is_called(self, index: int, followed: Container[str]) -> bool:
+        """Says whether the result, an item of it, or one of these attributes of either may be called."""
+        places = [(index, 0)]
+        for place in places:
+            for at, depth in self._users(*place):
+                step, callee = self.steps[at], self.callees.get(at)
+                is_out_of_sight = step.name == "RETURN_VALUE" or type(callee) is CodeType or step.name == "STORE_DEREF"
+                if _is_callee(step, depth) or is_out_of_sight:
+                    return True
+                if step.name == "STORE_FAST":
+                    onward = [(load, 0) for load in self._loads_of(step.argument)]
+                elif step.name in _ATTRIBUTES:
+                    onward = [(at, 0)] if step.argument in followed else []
+                else:
+                    passes_on = step.name in _PASSING_ON or callee in ("getattr", "reversed", "enumerate", "zip")
+                    width = step.argument if step.name == "UNPACK_SEQUENCE" else 1
+                    onward = [(at, each) for each in range(width if passes_on else 0)]
+                places += [each for each in onward if each not in places]
+        return False
+
     def running(self, frame: FrameType) -> int:
         """CPython 3.11 makes some calls one instruction early."""
         index = bisect.bisect_right(self.offsets, frame.f_lasti) - 1
@@ -264,6 +285,14 @@ def attributes_of(code: CodeType, variable: str) -> Iterator[str | None]:
     for inner in code.co_consts:
         if type(inner) is CodeType and variable in inner.co_freevars:
             yield from attributes_of(inner, variable)
+
+
+def calls_attribute(code: CodeType, name: str, followed: Container[str]) -> bool:
+    """Says whether the code may call an attribute of this name, or something in it, while that cannot escape."""
+    flows = _flows_of(code)
+    reads = (index for index, step in enumerate(flows.steps) if step.name in _ATTRIBUTES and step.argument == name)
+    is_here = any(flows.is_called(index, followed) and flows.of_result(index) < Fate.ESCAPES for index in reads)
+    return is_here or any(calls_attribute(inner, name, followed) for inner in flows.inner)
 
 
 def calls_only_by_name(code: CodeType) -> bool:

@@ -6,9 +6,11 @@ import inspect
 from types import CodeType, FunctionType
 from typing import Any
 
-from ._escapes import attributes_of, identifies_self
+from ._escapes import attributes_of, calls_attribute, identifies_self
 
 _IS_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+# These methods of every module give the tensors and submodules themselves, so they lead to no compiled code.
+_LISTINGS = {prefix + name for prefix in ("", "named_") for name in ("parameters", "buffers", "children", "modules")}
 
 
 def _code_of(function: object) -> CodeType | None:
@@ -56,41 +58,72 @@ def _code_of_method(value: Any) -> CodeType | None:
     return _code_of(value.fget if type(value) is property else value)
 
 
-def _reaches(cls: type, name: str, targets: set[str]) -> bool:
-    """Says whether the method, or another that it calls, may use one of these attributes of `self`."""
-    reached = [name]
-    for each in reached:
-        # It may call the one that it overrides, and its decorator may use `self` too.
-        methods = [vars(base)[each] for base in cls.__mro__ if each in vars(base)]
-        decorators = [method.__code__ for method in methods if type(method) is FunctionType]
-        for code in {*map(_code_of_method, methods), *decorators}:
-            for attribute in attributes_of(code, code.co_varnames[0]) if code and code.co_argcount else ():
-                if attribute is None or attribute in targets:
-                    return True
-                if attribute not in reached:
-                    reached.append(attribute)
-    return False
+def _own_names(cls: type) -> set[str]:
+    return {name for base in cls.__mro__ if not base.__module__.startswith("torch.nn.") for name in vars(base)}
 
 
-def _takes_arguments(code: CodeType) -> bool:
-    return code.co_argcount > 1 or bool(code.co_flags & inspect.CO_VARARGS)
+def _submodules_of(module: Any) -> dict[str, Any]:
+    return dict(vars(module).get("_modules", {}).items())  # The mapping of a scripted module cannot be iterated.
+
+
+class _Drivers:
+    """Tells which methods reach compiled code when they run in CPython on the twin, or only manage the module."""
+
+    def __init__(self, module: Any) -> None:
+        self.cls, self.submodules = module.__class__, _submodules_of(module)
+        self.helpers = {*steps_of_forward(self.cls), *_names_of_every_module(self.cls), "_modules"} - _LISTINGS
+
+    @functools.cached_property
+    def ways_to_parts(self) -> set[str]:
+        """These attributes of a submodule may lead to compiled code."""
+        names, modules = {"forward", "__call__"}, {id(each): each for each in self.submodules.values()}
+        pending = [each for each in modules.values() if each is not None]
+        for module in pending:
+            children = _submodules_of(module)
+            names |= children.keys()
+            pending += [
+                modules.setdefault(id(x), x) for x in children.values() if x is not None and id(x) not in modules
+            ]
+        for cls in {type(module) for module in pending}:
+            names |= {name for name in _own_names(cls) if _code_of_method(inspect.getattr_static(cls, name))}
+        return names
+
+    def __contains__(self, name: str) -> bool:
+        reached = [name]
+        for each in reached:
+            # It may call the one that it overrides, and its decorator may use `self` too.
+            methods = [vars(base)[each] for base in self.cls.__mro__ if each in vars(base) and each not in _LISTINGS]
+            decorators = [method.__code__ for method in methods if type(method) is FunctionType]
+            for code in {*map(_code_of_method, methods), *decorators}:
+                for attribute in attributes_of(code, code.co_varnames[0]) if code and code.co_argcount else ():
+                    if attribute is None or attribute in self.helpers:
+                        return True
+                    if attribute in self.submodules and calls_attribute(code, attribute, self.ways_to_parts):
+                        return True
+                    if attribute not in reached:
+                        reached.append(attribute)
+        return False
+
+
+def _may_compute(code: CodeType) -> bool:
+    """It has an argument to work on, or does arithmetic, as a penalty on the weights does."""
+    if code.co_argcount > 1 or code.co_flags & inspect.CO_VARARGS:
+        return True
+    return any(each.opname == "BINARY_OP" and each.argrepr != "[]" for each in dis.get_instructions(code))
 
 
 def standalone_methods(module: Any) -> frozenset[str]:
-    """The public methods that work on an argument with no help from `forward` or a submodule, as a CRF's `decode` does.
+    """The public methods that compute without calling `forward` or a submodule, as a CRF's `decode` does.
 
     Left to CPython as a driver is, they would run no compiled code at all.
     """
-    cls = module.__class__
-    inherited = _names_of_every_module(cls)
-    submodules = vars(module).get("_modules", {}).keys()  # The mapping of a scripted module cannot be iterated.
-    helpers = {*steps_of_forward(cls), *inherited, "_modules", *submodules}
-    own = {name for base in cls.__mro__ if not base.__module__.startswith("torch.nn.") for name in vars(base)}
-    codes = {name: _code_of(inspect.getattr_static(cls, name)) for name in own - helpers if not name.startswith("_")}
+    drivers = _Drivers(module)
+    public = {name for name in _own_names(drivers.cls) - drivers.helpers - _LISTINGS if not name.startswith("_")}
+    codes = {name: _code_of(inspect.getattr_static(drivers.cls, name)) for name in public}
     return frozenset(
         name
         for name, code in codes.items()
-        if code and _takes_arguments(code) and not code.co_flags & _IS_RESUMABLE and not _reaches(cls, name, helpers)
+        if code and not code.co_flags & _IS_RESUMABLE and _may_compute(code) and name not in drivers
     )
 
 

@@ -115,6 +115,42 @@ def test_a_method_that_needs_no_submodule_is_compiled(cls):
     assert runs(compiled) == [1]
 
 
+def apply_twice(module, x):
+    return module(module(x))
+
+
+class Flow(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.act, self.layers = nn.LeakyReLU(0.2), nn.ModuleList([nn.Linear(3, 3), nn.Linear(3, 3)])
+        self.requires_grad_(False)
+
+    def reads_a_setting(self, x):
+        return x * self.act.negative_slope if self.act is not None and isinstance(self.act, nn.LeakyReLU) else x
+
+    def reads_weights(self, x):
+        for layer in self.layers:
+            x = x @ layer.weight.abs()
+        return x + self.layers[0].bias
+
+    def passes_a_submodule_on(self, x):
+        return apply_twice(self.act, x)
+
+    def lists_its_children(self, x):
+        return next(self.children())(x)
+
+    def penalty(self):
+        return sum(weight.square().sum() for weight in self.parameters()) / 2
+
+
+@pytest.mark.parametrize("name", [name for name in vars(Flow) if not name.startswith("_")])
+def test_a_method_that_would_reach_no_compiled_submodule_is_compiled_itself(name):
+    model, arguments = Flow(), [] if name == "penalty" else [torch.randn(4, 3)]
+    compiled = eager(model)
+    assert_same(getattr(compiled, name)(*arguments), getattr(model, name)(*arguments))
+    assert runs(compiled) == [1]
+
+
 def test_a_method_that_needs_no_submodule_may_break_under_fullgraph(capsys):
     class Printing(Scorer):
         def show(self, x):

@@ -137,9 +137,10 @@ def test_what_a_method_keeps_leaves_the_original_uncompiled(method):
     model, plain, x = Stack(), Stack(), torch.rand(2, 3)
     getattr(eager(model), method)(x), getattr(plain, method)(x)
     assert all(map(operator.is_, map(type, model.kept), map(type, plain.kept))) and len(model.kept) == len(plain.kept)
+    before = runs()
     for each in model, *model.kept:
         each(x)
-    assert runs() == []
+    assert runs() == before
 
 
 class Base(nn.Linear):
