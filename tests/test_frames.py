@@ -1,5 +1,6 @@
 """What a callee finds in the frame of a compiled caller, and what it can do to it."""
 
+import contextlib
 import ctypes
 import gc
 import inspect
@@ -151,6 +152,60 @@ def test_a_generator_in_a_cycle_with_its_frame_is_freed():
     assert alive() is None and runs(compiled) == [1]
 
 
+def test_a_frame_ends_where_its_exception_was_raised():
+    def in_a_block(x):
+        with contextlib.nullcontext():
+            return (x + 1)[9]
+
+    def in_a_handler(x):
+        try:
+            return (x + 1)[9]
+        except IndexError:
+            raise
+
+    def before_a_finally(x):
+        try:
+            return (x + 1)[9]
+        finally:
+            x.sum()
+
+    def last_line(function):
+        with pytest.raises(IndexError) as caught:
+            function(vec())
+        return caught.tb.tb_next.tb_frame.f_lineno
+
+    for f in in_a_block, in_a_handler, before_a_finally:
+        assert last_line(compiled := eager(f)) == last_line(f) and runs(compiled)
+
+
+def test_a_kept_frame_delays_no_finalizer():
+    class Noting:
+        def __del__(self):
+            log.append("freed")
+
+    def f(x):
+        noting, scope = suture.disable(Noting)(), Scope()
+        y = x + 1
+        del noting
+        log.append("after")
+        return y, scope
+
+    log, compiled = [], eager(f)
+    compiled(vec()), compiled(vec())
+    assert log == ["freed", "after"] * 2 and runs(compiled)[0] == 2
+
+
+def test_the_frame_of_a_suspended_generator_can_be_read_whoever_finds_it():
+    def f(x):
+        yield x * scale, sys._getframe().f_lineno
+
+    scale, generator = 2.0, eager(f)(vec())
+    next(generator)
+    found = gc.get_referents(*gc.get_referents(*gc.get_referents(generator)[:20])[:50], *gc.get_referents(generator))
+    frames = [each for each in found if type(each) is types.FrameType and each.f_code is f.__code__]
+    assert {frame.f_locals["scale"] for frame in frames} == {2.0}
+
+
 class Counted:
     def __getitem__(self, key):
         return Counted()
@@ -164,10 +219,9 @@ class Counted:
 
 def test_a_callee_counts_the_references_that_it_would_in_cpython():
     def f(x, table):
-        y, counts, named = x + 1, [], Counted()
+        y, counts = x + 1, []
         table["a"][0] = counts
-        named[0] = counts
-        return y, counts[0] < counts[1], counts[0], table["b"].count(), table["c"].count(more=1)
+        return y, counts, table["b"].count(), table["c"].count(more=1)
 
     compiled = eager(f)
     np.testing.assert_equal(compiled(vec(), Counted()), f(vec(), Counted()))

@@ -57,6 +57,8 @@ struct CodeInstruction {
   int loop_end = -1;       // For a header, the last jump back to it.
 
   bool is_jump() const { return opcode >= Opcode::kJump && opcode <= Opcode::kJumpIfExhausted; }
+  // Whether it passes an exception on after code that CPython has added, such as the call of `__exit__`.
+  bool is_cleanup() const { return opcode == Opcode::kReraise && arg != 0; }
   // Whether `arg` is the position of an instruction.
   bool has_target() const { return is_jump() || (opcode == Opcode::kYield && arg >= 0); }
 };

@@ -133,7 +133,7 @@ Translator::Rules Cpython311Rules() {
       {"IMPORT_FROM", [](T t) { t.Copy(1).PushName(t.arg).Routine("import_from", 2); }},
 
       {"RAISE_VARARGS", Raise},
-      {"RERAISE", [](T t) { t.Emit(kReraise); }},
+      {"RERAISE", [](T t) { t.Emit(kReraise, t.arg); }},
       {"LOAD_ASSERTION_ERROR", [](T t) { t.Push(PyExc_AssertionError); }},
       {"PUSH_EXC_INFO", [](T t) { t.Copy(1).Emit(kSwapHandled).Swap(); }},
       {"POP_EXCEPT", [](T t) { t.Emit(kSwapHandled).Pop(); }},

@@ -113,7 +113,7 @@ Translator& Translator::Follow(const std::string& name, int argument) {
 
 void Translator::BypassHandler() {
   bypassed_[unit_] = handler_;
-  Emit(Opcode::kReraise);
+  Emit(Opcode::kReraise, 1);
 }
 
 PyObject* Translator::ConstantAt(int index) const { return PyTuple_GET_ITEM(code_.code()->co_consts, index); }

@@ -308,6 +308,7 @@ void Execution::RunRegionOrStep() {
                    : cache_.SiteOf(frames, interpreter_.stand_ins().KeptDepth(), adds_sites_);
   if (site == nullptr) return Step();
   site->resumes_loop = IsAtLoopToResume();
+  interpreter_.stand_ins().PrepareForRegion(absl::MakeSpan(frames));
   Roots roots;
   ForEachRoot(frames, [&](PyObject* root) { roots.push_back(root); });
   Continuation continuation;
@@ -326,7 +327,7 @@ void Execution::RunRegionOrStep() {
   if (variant == nullptr && continuation.frames.empty()) return Step();
   result_ = std::move(continuation.result);
   frames.swap(continuation.frames);
-  interpreter_.stand_ins().NoteRegion(absl::MakeSpan(frames));
+  interpreter_.stand_ins().NoteRegion(absl::MakeSpan(continuation.frames), absl::MakeSpan(frames));
   for (; !continuation.frames.empty(); continuation.frames.pop_back()) ReleaseInOrder(continuation.frames.back());
   if (variant == nullptr) return StepAfterSideExit(continuation);
   if (!result_) return StepAfter(*variant);

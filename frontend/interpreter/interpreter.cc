@@ -112,6 +112,11 @@ Ref Interpreter::UnboundLocal(const RealFrame& frame, int local) {
 
 Ref Interpreter::SwapHandled(Ref exception) { return Ref::Steal(SwapHandledException(exception.release())); }
 
+Ref Interpreter::Reraise(Ref exception) {
+  if (!frames_.back().instruction().is_cleanup()) stand_ins_.NoteThrow(frames_);
+  return exception;
+}
+
 void Interpreter::NoteRaised(const Ref& exception, const RealFrame& /*frame*/) {
   ++errors_;
   stand_ins_.AddToTraceback(exception.get(), absl::MakeSpan(frames_));

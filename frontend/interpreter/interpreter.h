@@ -41,7 +41,7 @@ class Interpreter {
   static bool IsExhausted(const Ref& value) { return value.get() == Exhausted(); }
   static Ref UnboundLocal(const RealFrame& frame, int local);
   static Ref SwapHandled(Ref exception);
-  static Ref Reraise(Ref exception) { return exception; }
+  Ref Reraise(Ref exception);
   void NoteRaised(const Ref& exception, const RealFrame& frame);
   Outcome<Ref> Apply(Operation operation, absl::Span<Ref> operands);
   Ref Leave(RealFrame frame, Exit how, Ref value);

@@ -12,19 +12,10 @@
 namespace suture {
 namespace {
 
-// A region unbinds a free variable that will not be read again, but CPython counts on finding its cell.
-Ref OrFreeCell(Ref value, const RealFrame& frame, int local) {
-  const int index = local - (frame.code->local_count() - frame.code->code()->co_nfreevars);
-  if (value || index < 0) return value;
-  return Ref::Borrow(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(frame.function.get()), index));
-}
+// The free variables follow these.
+int OwnLocals(const RealFrame& frame) { return frame.code->local_count() - frame.code->code()->co_nfreevars; }
 
 }  // namespace
-
-void StandIns::Follow(StandIn& stand_in, const RealFrame& frame) {
-  stand_in.pc = frame.pc;
-  stand_in.frame->MoveTo(frame.instruction().unit);
-}
 
 void StandIns::TakeCopiesBack(StandIn& stand_in, RealFrame& frame, Dropped& dropped) {
   for (int local = 0; local < std::ssize(stand_in.copies); ++local) {
@@ -36,9 +27,9 @@ void StandIns::TakeCopiesBack(StandIn& stand_in, RealFrame& frame, Dropped& drop
 }
 
 void StandIns::GiveCopies(StandIn& stand_in, const RealFrame& frame) {
-  Follow(stand_in, frame);
-  for (int local = 0; local < frame.code->local_count(); ++local) {
-    stand_in.frame->Exchange(local, OrFreeCell(frame.slots[local], frame, local));
+  stand_in.frame->MoveTo(frame.instruction().unit);
+  for (int local = 0; local < OwnLocals(frame); ++local) {
+    stand_in.frame->Exchange(local, frame.slots[local]);
     stand_in.copies.push_back(stand_in.frame->Get(local));
   }
   has_copies_ = true;
@@ -46,9 +37,8 @@ void StandIns::GiveCopies(StandIn& stand_in, const RealFrame& frame) {
 
 void StandIns::Lend(StandIn& stand_in, RealFrame& frame, Dropped& dropped) {
   TakeCopiesBack(stand_in, frame, dropped);
-  Follow(stand_in, frame);
-  for (int local = 0; local < frame.code->local_count(); ++local)
-    stand_in.frame->Exchange(local, OrFreeCell(std::move(frame.slots[local]), frame, local));
+  stand_in.frame->MoveTo(frame.instruction().unit);
+  for (int local = 0; local < OwnLocals(frame); ++local) stand_in.frame->Exchange(local, std::move(frame.slots[local]));
 }
 
 void StandIns::PushAll(absl::Span<RealFrame> frames) {
@@ -56,7 +46,7 @@ void StandIns::PushAll(absl::Span<RealFrame> frames) {
   for (size_t depth = 0; depth < frames.size(); ++depth) {
     const RealFrame& frame = frames[depth];
     if (!frame.code->is_hidden && by_depth_[depth].frame == nullptr)
-      by_depth_[depth] = {std::make_unique<PythonFrame>(frame.function.get(), frame.code->code()), frame.code};
+      by_depth_[depth] = {std::make_unique<PythonFrame>(frame.function.get(), frame.code->code())};
   }
   Dropped dropped;
   for (size_t depth = 0; depth < frames.size(); ++depth) {
@@ -72,7 +62,7 @@ void StandIns::PopAll(absl::Span<RealFrame> frames) {
     StandIn& stand_in = by_depth_[depth];
     if (stand_in.frame == nullptr) continue;
     stand_in.frame->Pop();
-    for (int local = 0; local < stand_in.code->local_count(); ++local)
+    for (int local = 0; local < OwnLocals(frames[depth]); ++local)
       frames[depth].slots[local] = stand_in.frame->Exchange(local, {});
     if (stand_in.is_kept()) GiveCopies(stand_in, frames[depth]);
   }
@@ -99,6 +89,7 @@ PyObject* StandIns::RunUnder(absl::Span<RealFrame> frames, absl::FunctionRef<PyO
 void StandIns::AddToTraceback(PyObject* exception, absl::Span<RealFrame> frames) {
   if (frames.back().code->is_hidden) return;
   PushAll(frames);
+  NoteThrow(frames);
   if (PyFrameObject* object = PyEval_GetFrame()) {
     RestoreException(Ref::Borrow(exception));
     PyTraceBack_Here(object);
@@ -119,27 +110,42 @@ void StandIns::UpdateCopies(absl::Span<RealFrame> frames) {
   }
 }
 
+void StandIns::PrepareForRegion(absl::Span<RealFrame> frames) {
+  Dropped dropped;
+  for (size_t depth = 0; depth < by_depth_.size(); ++depth) {
+    TakeCopiesBack(by_depth_[depth], frames[depth], dropped);
+    if (by_depth_[depth].frame != nullptr && !by_depth_[depth].frame->has_been_seen()) by_depth_[depth] = {};
+  }
+}
+
 // A region does not tell what the locals of a frame were when that ended. An old value might be one that the function
 // has deleted, such as an exception whose traceback has the stand-in, and then neither would be freed.
-void StandIns::NoteRegion(absl::Span<RealFrame> frames) {
-  const size_t lasting = std::ranges::find(frames, true, &RealFrame::is_new) - frames.begin();
-  for (Dropped dropped; by_depth_.size() > lasting; dropped.clear()) {
-    const StandIn ended = std::move(by_depth_.back());
-    by_depth_.pop_back();
-    if (ended.copies.empty()) continue;
-    for (const CodeInstruction* instruction : InstructionsFrom(*ended.code, ended.pc)) {
-      if (instruction->opcode == Opcode::kStore) dropped.push_back(ended.frame->Exchange(instruction->arg, {}));
+void StandIns::NoteRegion(absl::Span<RealFrame> before, absl::Span<RealFrame> after) {
+  const size_t lasting = std::ranges::find(after, true, &RealFrame::is_new) - after.begin();
+  while (by_depth_.size() > lasting) {
+    RealFrame& frame = before[by_depth_.size() - 1];
+    if (by_depth_.back().is_kept()) {
+      for (const CodeInstruction* instruction : InstructionsFrom(*frame.code, frame.pc)) {
+        if (instruction->opcode == Opcode::kStore) frame.slots[instruction->arg] = {};
+      }
     }
+    NoteEnd(frame, by_depth_.size() - 1);
   }
-  Update(frames);
+  Update(after);
+}
+
+void StandIns::NoteThrow(absl::Span<const RealFrame> frames) {
+  if (by_depth_.size() == frames.size()) by_depth_.back().thrown_at = frames.back().instruction().unit;
 }
 
 void StandIns::NoteEnd(RealFrame& frame, size_t depth) {
   if (depth >= by_depth_.size()) return;
   StandIn ended = std::move(by_depth_.back());
   by_depth_.pop_back();
+  if (!ended.is_kept()) return;
   Dropped dropped;
-  if (ended.frame != nullptr) Lend(ended, frame, dropped);
+  Lend(ended, frame, dropped);
+  if (frame.instruction().is_cleanup() && ended.thrown_at >= 0) ended.frame->MoveTo(ended.thrown_at);
 }
 
 size_t StandIns::KeptDepth() const {

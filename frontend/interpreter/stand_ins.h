@@ -30,8 +30,12 @@ class StandIns {
   void Update(absl::Span<RealFrame> frames) {
     if (has_copies_) UpdateCopies(frames);
   }
-  // This takes the place of Update after a region, which has left these frames.
-  void NoteRegion(absl::Span<RealFrame> frames);
+  // A region counts references to see which objects it would free, so the stand-ins let go of theirs until Update.
+  void PrepareForRegion(absl::Span<RealFrame> frames);
+  // This takes the place of Update if the region has run.
+  void NoteRegion(absl::Span<RealFrame> before, absl::Span<RealFrame> after);
+  // The last of the frames throws an exception. If that passes through a cleanup, the frame ends at this position.
+  void NoteThrow(absl::Span<const RealFrame> frames);
   // The frame has been popped, and `depth` others remain. A generator that yields is only suspended.
   void NoteEnd(RealFrame& frame, size_t depth);
   void NoteYield(RealFrame& frame) { Update({&frame, 1}); }
@@ -44,8 +48,7 @@ class StandIns {
  private:
   struct StandIn {
     std::unique_ptr<PythonFrame> frame;
-    const Code* code = nullptr;
-    int pc = 0;
+    int thrown_at = -1;
     // The stand-in was given these copies, if any. They are only compared, to find what has been written since.
     std::vector<const PyObject*> copies;
 
@@ -54,7 +57,6 @@ class StandIns {
   // Finalizers could run any code, so what is let go of waits in one of these until all is in order again.
   using Dropped = std::vector<Ref>;
 
-  static void Follow(StandIn& stand_in, const RealFrame& frame);
   static void TakeCopiesBack(StandIn& stand_in, RealFrame& frame, Dropped& dropped);
   static void Lend(StandIn& stand_in, RealFrame& frame, Dropped& dropped);
   void GiveCopies(StandIn& stand_in, const RealFrame& frame);

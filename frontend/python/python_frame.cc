@@ -68,6 +68,10 @@ PythonFrame::PythonFrame(PyObject* function, PyCodeObject* code)
   frame_->owner = FRAME_OWNED_BY_THREAD;
   std::fill_n(frame_->localsplus, code->co_nlocalsplus, ToSlot({}));
   EmptyStack(*frame_, code->co_nlocalsplus);
+  for (int cell = 0; cell < code->co_nfreevars; ++cell) {
+    Exchange(code->co_nlocalsplus - code->co_nfreevars + cell,
+             Ref::Borrow(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(function), cell)));
+  }
 }
 
 PythonFrame::~PythonFrame() {
@@ -109,6 +113,8 @@ void PythonFrame::Pop() {
 }
 
 bool PythonFrame::is_kept() const { return frame_->frame_obj != nullptr && Py_REFCNT(frame_->frame_obj) > 1; }
+
+bool PythonFrame::has_been_seen() const { return frame_->frame_obj != nullptr || frame_->f_locals != nullptr; }
 
 void PythonFrame::ForgetCaller() {
   if (frame_->frame_obj != nullptr) Py_CLEAR(frame_->frame_obj->f_back);

@@ -10,7 +10,7 @@ namespace suture {
 
 class PythonFrame {
  public:
-  // All its locals start unbound.
+  // Its free variables have their cells for good, as CPython expects. The other locals start unbound.
   PythonFrame(PyObject* function, PyCodeObject* code);
   ~PythonFrame();
   PythonFrame(const PythonFrame&) = delete;
@@ -29,6 +29,8 @@ class PythonFrame {
   // Whether the program holds its frame object. One that is kept when it is popped goes on knowing its caller.
   bool is_kept() const;
   void ForgetCaller();
+  // Otherwise nothing has looked at it, and a new one could take its place.
+  bool has_been_seen() const;
 
   int Traverse(visitproc visit, void* arg) const;
 

@@ -5,6 +5,7 @@
 
 #include "frontend/guards/recorder.h"
 #include "frontend/guards/trial_deletion.h"
+#include "frontend/tracer/outside_state.h"
 
 namespace suture {
 namespace {
@@ -45,6 +46,10 @@ std::vector<Drop> DropsBefore(Trace& trace, int64_t end) {
   absl::flat_hash_set<Register> skipped;
   for (const Object& object : trace.objects()) {
     if (IsPlainValue(object)) skipped.insert(object.reg);
+  }
+  // A list that grows by `head = Node(head)` would otherwise be walked to its end in each turn.
+  for (const Object* object : end == trace.step ? HeldByNewObjects(trace) : Objects()) {
+    if (object != nullptr && !object->is_new) skipped.insert(object->reg);
   }
   const absl::flat_hash_set<PyObject*> held = HeldByAutograd(trace);
   std::vector<Drop> drops;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/tracer/protocols.h"
 
@@ -18,6 +19,7 @@ struct LruCache {
   Py_ssize_t hits;
   PyObject* function;
   Py_ssize_t most_entries;
+  Py_ssize_t misses;
 };
 
 LruCache& AsCache(PyObject* object) { return *reinterpret_cast<LruCache*>(object); }
@@ -32,11 +34,26 @@ bool IsCachedByLibrary(const Object* callee) {
          IsOfLibrary(PyFunction_GET_CODE(wrapped));
 }
 
-// A miss takes one off the hits too, since the program's own call will then be a hit in place of that miss.
+// The guards have had so many misses in each cache, which count once the program has made the calls.
+Py_ssize_t& UncountedMisses(const LruCache& cache) {
+  static auto* const counts = new absl::flat_hash_map<const LruCache*, Py_ssize_t>;
+  return (*counts)[&cache];
+}
+
 template <Operation kCall>
 PyObject* CallWithoutCounting(PyObject* const* operands, size_t count) {
+  LruCache& cache = AsCache(operands[0]);
+  const Py_ssize_t misses = cache.misses;
+  const Py_ssize_t hits = cache.hits;
   PyObject* result = NativeOf(kCall)(operands, count);
-  AsCache(operands[0]).hits -= result != nullptr ? 1 : 0;
+  if (cache.misses > misses) {
+    --cache.misses;
+    // Those of entries that have been cleared or evicted are forgotten.
+    Py_ssize_t& uncounted = UncountedMisses(cache);
+    uncounted = std::min(uncounted + (result != nullptr ? 1 : 0), PyDict_GET_SIZE(cache.entries));
+  } else if (cache.hits > hits) {
+    --cache.hits;
+  }
   return result;
 }
 
@@ -56,13 +73,19 @@ Object* CallLibraryCache(Trace& trace, Object* callee, const Arguments& argument
                                 arguments.keywords.empty() ? CallWithoutCounting<Operation::kCall>
                                                            : CallWithoutCounting<Operation::kCallWithNames>);
   if (result == nullptr) return nullptr;
-  const auto known = std::ranges::find(trace.cache_hits, callee, &Trace::CacheHits::function);
-  ++(known != trace.cache_hits.end() ? *known : trace.cache_hits.emplace_back(Trace::CacheHits{callee})).count;
+  const auto known = std::ranges::find(trace.cached_calls, callee, &Trace::CachedCalls::function);
+  ++(known != trace.cached_calls.end() ? *known : trace.cached_calls.emplace_back(Trace::CachedCalls{callee})).count;
   return result;
 }
 
-PyObject* AddCacheHits(PyObject* const* operands, size_t /*count*/) {
-  AsCache(operands[0]).hits += PyLong_AsSsize_t(operands[1]);
+PyObject* CountCachedCalls(PyObject* const* operands, size_t /*count*/) {
+  LruCache& cache = AsCache(operands[0]);
+  const Py_ssize_t calls = PyLong_AsSsize_t(operands[1]);
+  Py_ssize_t& uncounted = UncountedMisses(cache);
+  const Py_ssize_t misses = std::min(calls, uncounted);
+  uncounted -= misses;
+  cache.misses += misses;
+  cache.hits += calls - misses;
   Py_RETURN_NONE;
 }
 

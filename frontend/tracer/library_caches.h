@@ -1,5 +1,5 @@
 // Libraries keep their questions about versions and installed packages behind `lru_cache`. Asking again changes only
-// the count of hits, so the guards ask without counting, and the exit counts.
+// what `cache_info` counts, so the guards ask without counting, and the exit counts.
 #pragma once
 
 #include "frontend/tracer/trace.h"
@@ -10,6 +10,6 @@ namespace suture {
 Object* CallLibraryCache(Trace& trace, Object* callee, const Arguments& arguments);
 
 // The operands are such a function and a number.
-PyObject* AddCacheHits(PyObject* const* operands, size_t count);
+PyObject* CountCachedCalls(PyObject* const* operands, size_t count);
 
 }  // namespace suture

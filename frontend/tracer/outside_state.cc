@@ -25,6 +25,19 @@ Objects WrittenTo(Object& real) {
   return written;
 }
 
+// This leaves out weak references, the alternatives of a choice, and writes that a later one may undo.
+void AddSurelyHeld(Object& object, Objects& held) {
+  if (const Mapping* mapping = object.As<Mapping>(); mapping != nullptr && mapping->deferred.empty()) {
+    for (const Mapping::Entry& entry : mapping->entries) held.push_back(entry.key != nullptr ? entry.value : nullptr);
+  }
+  if (const Sequence* sequence = object.As<Sequence>(); sequence != nullptr && object.is_new)
+    held.insert(held.end(), sequence->items.begin(), sequence->items.end());
+  if (const Cell* cell = object.As<Cell>()) held.push_back(cell->contents);
+  if (const Method* method = object.As<Method>()) held.push_back(method->self);
+  for (const Object::Slot& slot : object.slots) held.push_back(slot.value);
+  held.push_back(object.attributes);
+}
+
 }  // namespace
 
 bool HasState(Object& object) {
@@ -61,6 +74,21 @@ Objects StoredOutside(Trace& trace) {
     reached.insert(reached.end(), referents.begin(), referents.end());
   }
   return reached;
+}
+
+Objects HeldByNewObjects(Trace& trace) {
+  Objects reached;
+  for (const TracedFrame& frame : trace.frames) reached.insert(reached.end(), frame.slots.begin(), frame.slots.end());
+  for (Object* real : trace.real_objects()) {
+    if (!real->is_constant() && HasChanged(*real)) AddSurelyHeld(*real, reached);
+  }
+  const size_t first_held = reached.size();
+  absl::flat_hash_set<Object*> opened;
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (reached[i] != nullptr && reached[i]->is_new && opened.insert(reached[i]).second)
+      AddSurelyHeld(*reached[i], reached);
+  }
+  return {reached.begin() + static_cast<ptrdiff_t>(first_held), reached.end()};
 }
 
 size_t DigestOfWrites(Trace& trace) {

@@ -12,6 +12,9 @@ bool HasChanged(Object& object);
 // Lists what the trace has stored in real objects, and the new objects that those refer to.
 Objects StoredOutside(Trace& trace);
 
+// Lists objects, and nulls, that are now sure to be held by new objects which a frame or a real object can reach.
+Objects HeldByNewObjects(Trace& trace);
+
 // This gives a hash of all that the trace has written to real objects and to outside ndarrays. If it is the same at two
 // steps, the steps between have written nothing to them. PyTorch's modes do not count.
 size_t DigestOfWrites(Trace& trace);

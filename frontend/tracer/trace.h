@@ -272,11 +272,11 @@ class Trace {
     bool operator==(const ClassWrite&) const = default;
   };
   std::vector<ClassWrite> class_writes;
-  struct CacheHits {
+  struct CachedCalls {
     Object* function;
     int64_t count = 0;
   };
-  std::vector<CacheHits> cache_hits;  // `library_caches.h` explains these.
+  std::vector<CachedCalls> cached_calls;  // `library_caches.h` explains these.
   struct Lock {
     Object* object;
     bool is_held = false;

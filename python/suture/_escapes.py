@@ -18,7 +18,6 @@ _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 _SUBSCRIPTS = ("BINARY_SUBSCR", "BINARY_SLICE")
 _HARMLESS = (*_ATTRIBUTES, "STORE_ATTR", "DELETE_ATTR", "POP_TOP")
-_PASSING_ON = (*_SUBSCRIPTS, "COPY", "GET_ITER", "FOR_ITER", "UNPACK_SEQUENCE")
 _HARMLESS_FUNCTIONS = ("getattr", "hasattr", "isinstance", "len")
 _READS_OF_ALL_VARIABLES = [("LOAD_GLOBAL", name) for name in ("locals", "eval", "exec")]
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
@@ -81,6 +80,12 @@ def _takes(step: _Step, depth: int) -> bool:
 def _is_callee(step: _Step, depth: int) -> bool:
     """The lowest two operands of a call are the callable and the slot for `self`."""
     return step.name in _CALLS and depth + step.effect >= -1
+
+
+def _passes_on(step: _Step, callee: Any) -> bool:
+    """The result is the operand, or it holds or is an item or attribute of that."""
+    functions = ("getattr", "reversed", "enumerate", "zip")
+    return step.name in (*_SUBSCRIPTS, "COPY", "GET_ITER", "FOR_ITER") or callee in functions
 
 
 class _Flows:
@@ -205,25 +210,35 @@ class _Flows:
         is_shown_here = any(is_shown(index, ("id",), (name,)) for index in self._loads_of(name))
         return is_shown_here or any(_flows_of(code).is_identified(name) for code in inner)
 
-    def is_called(self, index: int, followed: Container[str]) -> bool:
-        """Says whether the result, an item of it, or one of these attributes of either may be called."""
-        places = [(index, 0)]
+    def is_called(self, starts: list[int], followed: Container[str]) -> bool:
+        """Says whether a result of these steps, an item of it, or one of these attributes of either may be called."""
+        places = [(index, 0) for index in starts]
         for place in places:
             for at, depth in self._users(*place):
-                step, callee = self.steps[at], self.callees.get(at)
-                is_out_of_sight = step.name == "RETURN_VALUE" or type(callee) is CodeType or step.name == "STORE_DEREF"
-                if _is_callee(step, depth) or is_out_of_sight:
+                step, callee, onward = self.steps[at], self.callees.get(at), []
+                if type(callee) is CodeType:
+                    if _flows_of(callee).is_variable_called(".0", followed):
+                        return True
+                elif _is_callee(step, depth) or step.name == "RETURN_VALUE":
                     return True
-                if step.name == "STORE_FAST":
+                elif step.name in ("STORE_FAST", "STORE_DEREF"):
+                    if self._is_called_inside(step.argument, followed):
+                        return True
                     onward = [(load, 0) for load in self._loads_of(step.argument)]
-                elif step.name in _ATTRIBUTES:
-                    onward = [(at, 0)] if step.argument in followed else []
-                else:
-                    passes_on = step.name in _PASSING_ON or callee in ("getattr", "reversed", "enumerate", "zip")
-                    width = step.argument if step.name == "UNPACK_SEQUENCE" else 1
-                    onward = [(at, each) for each in range(width if passes_on else 0)]
+                elif step.name == "UNPACK_SEQUENCE":
+                    onward = [(at, each) for each in range(step.argument)]
+                elif step.argument in followed if step.name in _ATTRIBUTES else _passes_on(step, callee):
+                    onward = [(at, 0)]
                 places += [each for each in onward if each not in places]
         return False
+
+    def _is_called_inside(self, name: str, followed: Container[str]) -> bool:
+        return any(
+            _flows_of(code).is_variable_called(name, followed) for code in self.inner if name in code.co_freevars
+        )
+
+    def is_variable_called(self, name: str, followed: Container[str]) -> bool:
+        return self.is_called(self._loads_of(name), followed) or self._is_called_inside(name, followed)
 
     def running(self, frame: FrameType) -> int:
         """CPython 3.11 makes some calls one instruction early."""
@@ -291,7 +306,7 @@ def calls_attribute(code: CodeType, name: str, followed: Container[str]) -> bool
     """Says whether the code may call an attribute of this name, or something in it, while that cannot escape."""
     flows = _flows_of(code)
     reads = (index for index, step in enumerate(flows.steps) if step.name in _ATTRIBUTES and step.argument == name)
-    is_here = any(flows.is_called(index, followed) and flows.of_result(index) < Fate.ESCAPES for index in reads)
+    is_here = any(flows.is_called([index], followed) and flows.of_result(index) < Fate.ESCAPES for index in reads)
     return is_here or any(calls_attribute(inner, name, followed) for inner in flows.inner)
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from ._escapes import attributes_of, calls_attribute, identifies_self
 
 _IS_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-# These methods of every module give the tensors and submodules themselves, so they lead to no compiled code.
+# These methods of every module lead to no compiled code: they give the tensors and submodules themselves, or set a flag.
 _LISTINGS = {prefix + name for prefix in ("", "named_") for name in ("parameters", "buffers", "children", "modules")}
+_IDLE = {*_LISTINGS, "eval", "train"}
 
 
 def _code_of(function: object) -> CodeType | None:
@@ -66,12 +67,14 @@ def _submodules_of(module: Any) -> dict[str, Any]:
     return dict(vars(module).get("_modules", {}).items())  # The mapping of a scripted module cannot be iterated.
 
 
-class _Drivers:
-    """Tells which methods reach compiled code when they run in CPython on the twin, or only manage the module."""
+class _Methods:
+    """Tells what the methods of a module would do in CPython, with the twin as `self`."""
 
     def __init__(self, module: Any) -> None:
         self.cls, self.submodules = module.__class__, _submodules_of(module)
-        self.helpers = {*steps_of_forward(self.cls), *_names_of_every_module(self.cls), "_modules"} - _LISTINGS
+        self.helpers = {*steps_of_forward(self.cls), *_names_of_every_module(self.cls), "_modules"} - _IDLE
+        tensors = (vars(module).get(kind, {}).keys() for kind in ("_parameters", "_buffers"))
+        self.ways_to_tensors = _LISTINGS.union(self.submodules, *tensors)
 
     @functools.cached_property
     def ways_to_parts(self) -> set[str]:
@@ -88,28 +91,30 @@ class _Drivers:
             names |= {name for name in _own_names(cls) if _code_of_method(inspect.getattr_static(cls, name))}
         return names
 
-    def __contains__(self, name: str) -> bool:
+    def attributes_used_by(self, name: str) -> list[str] | None:
+        """Gives None for a driver, which reaches compiled code, and for a method that manages the module."""
         reached = [name]
         for each in reached:
             # It may call the one that it overrides, and its decorator may use `self` too.
-            methods = [vars(base)[each] for base in self.cls.__mro__ if each in vars(base) and each not in _LISTINGS]
+            methods = [vars(base)[each] for base in self.cls.__mro__ if each in vars(base) and each not in _IDLE]
             decorators = [method.__code__ for method in methods if type(method) is FunctionType]
             for code in {*map(_code_of_method, methods), *decorators}:
                 for attribute in attributes_of(code, code.co_varnames[0]) if code and code.co_argcount else ():
                     if attribute is None or attribute in self.helpers:
-                        return True
+                        return None
                     if attribute in self.submodules and calls_attribute(code, attribute, self.ways_to_parts):
-                        return True
+                        return None
                     if attribute not in reached:
                         reached.append(attribute)
-        return False
+        return reached
 
-
-def _may_compute(code: CodeType) -> bool:
-    """It has an argument to work on, or does arithmetic, as a penalty on the weights does."""
-    if code.co_argcount > 1 or code.co_flags & inspect.CO_VARARGS:
-        return True
-    return any(each.opname == "BINARY_OP" and each.argrepr != "[]" for each in dis.get_instructions(code))
+    def stands_alone(self, name: str) -> bool:
+        method = inspect.getattr_static(self.cls, name)
+        code = _code_of(method)
+        if not code or code.co_flags & _IS_RESUMABLE or (used := self.attributes_used_by(name)) is None:
+            return False
+        takes_arguments = code.co_argcount > 1 or bool(code.co_flags & inspect.CO_VARARGS)
+        return takes_arguments or (not self.ways_to_tensors.isdisjoint(used) and not _is_getter(method))
 
 
 def standalone_methods(module: Any) -> frozenset[str]:
@@ -117,14 +122,9 @@ def standalone_methods(module: Any) -> frozenset[str]:
 
     Left to CPython as a driver is, they would run no compiled code at all.
     """
-    drivers = _Drivers(module)
-    public = {name for name in _own_names(drivers.cls) - drivers.helpers - _LISTINGS if not name.startswith("_")}
-    codes = {name: _code_of(inspect.getattr_static(drivers.cls, name)) for name in public}
-    return frozenset(
-        name
-        for name, code in codes.items()
-        if code and not code.co_flags & _IS_RESUMABLE and _may_compute(code) and name not in drivers
-    )
+    methods = _Methods(module)
+    public = (name for name in _own_names(methods.cls) - methods.helpers - _IDLE if not name.startswith("_"))
+    return frozenset(filter(methods.stands_alone, public))
 
 
 def methods_of_identity(cls: type) -> set[str]:

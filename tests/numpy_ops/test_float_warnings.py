@@ -311,6 +311,9 @@ def test_it_does_not_warn_after_a_nan(fn):
         (lambda x: x.std(ddof=1), padded(1e200)),
         (np.mean, np.full(19, BIG)),
         (np.prod, np.full(19, BIG)),
+        (lambda x: x.sum(axis=0), np.repeat([[INF], [-INF]] * 5, 8, 1)),
+        (lambda x: np.tensordot(x, np.zeros(19), 1), padded(INF)),
+        (lambda x: np.linspace(x[0], -x[1], 5), np.full(19, BIG)),
         (np.diff, np.full(19, INF)),
         (lambda x: np.percentile(x, 50), np.full(20, INF)),
     ],
@@ -329,3 +332,8 @@ def test_a_warning_has_its_line_inside_numpy_where_numpy_cannot_repeat_the_work(
 
     for function in (overwrites, loops):
         assert side_exits(check(function, x, actions=["default"])) == 0
+
+
+@pytest.mark.parametrize("ends", [(INF, 2.0), (2.0, INF), (-BIG, BIG), (INF, INF)])
+def test_linspace_warns_of_its_ends(ends):
+    check(lambda x: np.linspace(x[0], x[1], 5), np.array(ends))

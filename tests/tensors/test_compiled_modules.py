@@ -139,8 +139,13 @@ class Flow(nn.Module):
     def lists_its_children(self, x):
         return next(self.children())(x)
 
+    def reads_in_a_comprehension(self, x):
+        self.eval()
+        first = self.layers[0]
+        return [first.weight @ row for row in x], [layer.bias + 1 for layer in self.layers]
+
     def penalty(self):
-        return sum(weight.square().sum() for weight in self.parameters()) / 2
+        return sum(weight.square().sum() for weight in self.parameters())
 
 
 @pytest.mark.parametrize("name", [name for name in vars(Flow) if not name.startswith("_")])

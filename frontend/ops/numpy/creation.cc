@@ -1,4 +1,7 @@
 // Functions that make arrays from sizes and numbers.
+#include <cmath>
+
+#include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/tracer/numbers.h"
 
@@ -153,6 +156,16 @@ Object* Arange(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Fresh(trace, Select(position == 0, first, Select(position == 1, second, later))));
 }
 
+// The points can have errors only if the span is infinite, and the first two then show them.
+void NoteErrorsOfSpan(Trace& trace, Value start, Value stop, const SymInt& count) {
+  const Value span = stop - start;
+  if (IsComplex(span.dtype()) || (span.AsConstant() && std::isfinite(span.AsConstant()->as_float()))) return;
+  NoteFallible(trace, {"subtract"}, span, {stop, start});
+  if (count != 0) NoteFallible(trace, {.name = "multiply", .possible = BitOf(FloatError::kInvalid)}, span * 0, {span});
+  if (count != 0 && count != 1)
+    NoteFallible(trace, {.name = "add", .possible = BitOf(FloatError::kInvalid)}, span + start, {span, start});
+}
+
 Object* Linspace(Trace& trace, const Arguments& arguments) {
   const auto [from, to, num, endpoint, retstep, requested, axis, device] =
       Bind<8>(arguments, {"start", "stop", "num=", "endpoint=", "retstep=", "dtype=", "axis=", "*", "device="});
@@ -173,6 +186,7 @@ Object* Linspace(Trace& trace, const Arguments& arguments) {
   const Value stop = Read(trace, ToArray(trace, ends[1]), computed);
   const Value position = Positions(trace, count, computed);
   const Value span = stop - start;
+  NoteErrorsOfSpan(trace, start, stop, count);
   Value points = position * span + start;
   if (count != 0 && (count != 1 || !is_closed)) {
     const Value gaps = SizeValue(trace.builder(), is_closed ? count - 1 : count, computed);

@@ -5,6 +5,7 @@ Compiled code gives that line's warning where NumPy cannot repeat the work itsel
 
 import contextlib
 import functools
+import itertools
 import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,7 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _ERRORS = ("divide by zero", "overflow", "invalid value")
-# Arrays are filled with each of these over and over. A 1 stands for the largest finite number.
+# NumPy may do one of suture's steps with these operations, as it does the squares of a norm.
+_OTHER_NAMES = {"square": ("dot", "multiply"), "reduce": ("dot",), "matmul": ("dot",)}
+# Arrays are filled with each of these, as a chessboard is with its colours. A 1 stands for the largest finite number.
 _PATTERNS = ((1,), (1, -1), (np.inf,), (np.inf, -np.inf), (np.inf, 0), (0,), (-2,))
 
 
@@ -22,11 +25,11 @@ class Blank(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
 
-    def filled(self, pattern: tuple[float, ...]) -> Any:
+    def filled(self, pattern: tuple[float, ...], start: int) -> Any:
         if self.dtype.kind not in "fc":
             return np.ones(self.shape, self.dtype)
-        large = np.finfo(self.dtype).max
-        return np.resize(np.array([x * large if abs(x) == 1 else x for x in pattern], self.dtype), self.shape)
+        numbers = np.array([x * np.finfo(self.dtype).max if abs(x) == 1 else x for x in pattern], self.dtype)
+        return np.asarray(numbers[(np.indices(self.shape).sum(0) + start) % len(pattern)])
 
 
 class Origin(NamedTuple):
@@ -47,28 +50,26 @@ class _Log(list[Origin]):
         self.append(Origin(message, *place))
 
 
-def _filled(value: Any, pattern: tuple[float, ...]) -> Any:
+def _filled(value: Any, pattern: tuple[float, ...], starts: Iterator[int]) -> Any:
     if type(value) is Blank:
-        return value.filled(pattern)
-    return tuple(_filled(item, pattern) for item in value) if type(value) is tuple else value
+        return value.filled(pattern, next(starts))
+    return tuple(_filled(item, pattern, starts) for item in value) if type(value) is tuple else value
 
 
 @functools.lru_cache(maxsize=256)
 def _warnings_of(function: Any, args: tuple[Any, ...], keywords: tuple[tuple[str, Any], ...]) -> _Log:
     log = _Log()
     for pattern in _PATTERNS:
-        with contextlib.suppress(Exception), np.errstate(all="log", under="ignore", call=log):
-            function(*_filled(args, pattern), **dict(_filled(keywords, pattern)))
+        for shift in range(len(pattern)):  # The numbers of a pattern must meet across arguments too.
+            starts = itertools.count(0, shift)
+            with contextlib.suppress(Exception), np.errstate(all="log", under="ignore", call=log):
+                function(*_filled(args, pattern, starts), **dict(_filled(keywords, pattern, starts)))
     return log
-
-
-def _best_for_each_error(log: _Log, operation: str) -> Iterator[Origin | None]:
-    """NumPy may use another operation than suture does, as `dot` for the squares of a norm."""
-    own = [origin for origin in log if origin.message.endswith(f" {operation}")]
-    for error in _ERRORS:
-        yield next((origin for origin in own or log if origin.message.startswith(error)), None)
 
 
 def find(function: Any, args: Any, keywords: Any, operation: str) -> tuple[Origin | None, ...]:
     """Gives for each kind of error the warning that stands for this operation's, if there is one."""
-    return tuple(_best_for_each_error(_warnings_of(function, args, keywords), operation))
+    by_message = {origin.message: origin for origin in reversed(_warnings_of(function, args, keywords))}
+    names = operation, *_OTHER_NAMES.get(operation, ())
+    messages = ([f"{error} encountered in {name}" for name in names] for error in _ERRORS)
+    return tuple(next((by_message[each] for each in choices if each in by_message), None) for choices in messages)

@@ -12,8 +12,8 @@ taken part in the first call, none does in the second.
 A checkpoint stops its second call at the last saved tensor, and so skips the side effects after that. So a scope lists
 its *saves*: the tensors that PyTorch saves, and the operators in regions that would have saved any. The second call
 gives its token as soon as it has made the saves of the first. A call that makes none has no token. The plain function
-makes other saves, so a second call that may have to stop early is hidden from modes and debuggers. It gives no
-tensors if there is a mode, so that the first call computes them with PyTorch's operators, which the mode does see.
+makes other saves, so a second call that may have to stop early is hidden from modes and debuggers. If there is a
+mode, the tensors of its regions are then computed again with PyTorch's operators, which the mode does see.
 """
 
 import collections
@@ -89,26 +89,18 @@ class Run:
         if self.inputs is None or not self.can_be_repeated():
             raise checkpoint.CheckpointError("an input of a compiled function has been modified since its forward pass")
         inputs = [arguments[x.position] if type(x) is Argument else x for x in self.inputs]
-        is_overwritten = any(slot in self.plan.written for slot in self.plan.saved)
-        if (
-            observer()
-            and not is_overwritten
-            and (steps := ask_autograd("forward_replay", self.plan.native, self.symbols))
-        ):
-            return self._replay(steps, inputs)
         inputs = [_copy(x) if slot in self.plan.written else x for slot, x in enumerate(inputs)]
         with _core._DisableTorchDispatch(), _core.DisableTorchFunction(), torch.no_grad(), torch.random.fork_rng([]):
             torch.set_rng_state(self.random_state)
             outputs = ask_autograd("repeat", self.plan.native, self.symbols, *inputs)
             return [x.detach() if isinstance(x, torch.Tensor) else x for x in (*inputs, *outputs)]
 
-    @staticmethod
-    def _replay(steps: Any, inputs: list[Any]) -> list[Any]:
+    def replay(self, steps: Any) -> list[Any]:
+        """Does the same with PyTorch's operators. The steps are those of a "forward_replay"."""
         nodes, input_nodes, positions, outputs = steps
         dtypes = [Step(*nodes[node]).dtype for node in input_nodes]
-        tensors = [
-            torch.as_tensor(x, dtype=dtype, device="cpu").detach() for x, dtype in zip(inputs, dtypes, strict=True)
-        ]
+        inputs = zip(self.inputs or (), dtypes, strict=True)
+        tensors = [torch.as_tensor(x, dtype=dtype, device="cpu").detach() for x, dtype in inputs]
         return [*tensors, *replay(nodes, input_nodes, positions, outputs, tensors.__getitem__)]
 
 
@@ -137,6 +129,13 @@ class Recomputation(NamedTuple):
     arguments: list[Any]
     code: list[Any]
     tensors: dict[Origin, Any]
+    hidden_runs: list[Run]  # A mode should have seen these.
+
+    def replay_hidden_runs(self) -> None:
+        for number, run in enumerate(self.hidden_runs):
+            if run.can_be_repeated() and (steps := ask_autograd("forward_replay", run.plan.native, run.symbols)):
+                tensors = run.replay(steps)
+                self.tensors.update({(number, slot): tensors[slot] for slot in run.plan.saved})
 
 
 class Outline(NamedTuple):
@@ -250,6 +249,7 @@ class FirstCall(Scope):
 
     def recompute(self) -> None:
         second: Recomputation = self.outer_unpack(self.token).untyped_storage().recomputation
+        second.replay_hidden_runs()
         if self.is_plain:
             layouts = {origin: (x.shape, x.dtype) for origin, x in second.tensors.items()}
             if not self.layouts.items() <= layouts.items():
@@ -273,7 +273,7 @@ class SecondCall(Scope):
         self.allows_regions = not (self.first.is_plain and self.first.saves)
         self.owes_token = bool(self.first.saves)
         self.must_be_compiled = self.owes_token and self.first.goes_on and not self.first.is_plain
-        self.gives_tensors = not (self.must_be_compiled and observer())
+        self.is_hidden = self.must_be_compiled and observer() is not None
         # The program is free to overwrite the arguments.
         self.arguments = [] if self.first.is_plain else [*map(_copy, self.arguments)]
         self.tensors: dict[Origin, Any] = {}
@@ -287,6 +287,11 @@ class SecondCall(Scope):
         visits[place] += 1
         outlines = _outlines.get(frame, {}).get(place, [])[: visits[place]]
         return outlines[-1] if outlines else Outline([], True)
+
+    def note_run(self, plan: Any, inputs: tuple[Any, ...], symbols: tuple[int, ...]) -> None:
+        super().note_run(plan, inputs, symbols)
+        if self.is_hidden and plan.is_repeatable and not any(type(x) is np.ndarray for x in inputs):
+            self.runs[-1].inputs = [_copy(x) if isinstance(x, torch.Tensor) else x for x in inputs]
 
     def pack(self, tensor: Any) -> Saved:
         saved = super().pack(tensor)
@@ -303,7 +308,9 @@ class SecondCall(Scope):
         """The checkpoint raises an exception here if this is the last tensor that it needs."""
         if self.owes_token:
             self.owes_token = False
-            self.pack_token(Recomputation(self.arguments, self.code(), self.tensors if self.gives_tensors else {}))
+            self.pack_token(
+                Recomputation(self.arguments, self.code(), self.tensors, self.runs if self.is_hidden else [])
+            )
 
     def leave(self, has_returned: bool) -> None:
         _core._autograd._pop_saved_tensors_default_hooks()
