@@ -14,6 +14,7 @@ namespace {
 // Less stays in a core's own cache from one kernel to the next.
 constexpr int64_t kLeastBytes = 512 << 10;
 constexpr int64_t kLeastSlabsPerLag = 16;
+constexpr size_t kMostKernelsBetween = 16;
 
 class Trailer {
  public:
@@ -24,6 +25,23 @@ class Trailer {
     }
   }
 
+  // Small kernels may lie between the two, as those for the warnings of a border do. They are moved behind the
+  // follower.
+  bool TryFollower(size_t leader) {
+    std::vector<Step>& steps = schedule_.steps;
+    size_t follower = leader + 1;
+    while (follower + 1 < steps.size() && follower - leader <= kMostKernelsBetween && IsSmall(steps[follower]))
+      ++follower;
+    const auto between = absl::MakeSpan(steps).subspan(leader + 1, follower - leader - 1);
+    const auto conflicts = [&](const Step& step) { return Conflict(step, steps[follower]); };
+    if (!IsLarge(steps[follower]) || std::ranges::any_of(between, conflicts) ||
+        !TryPair(steps[leader], steps[follower]))
+      return false;
+    std::rotate(between.begin(), between.end(), between.end() + 1);
+    return true;
+  }
+
+ private:
   bool TryPair(const Step& leader, Step& follower) {
     if (leader.lag || follower.lag || !IsLarge(leader) || !IsLarge(follower)) return false;
     const std::vector<Reach> leading = ReachesOf(schedule_, leader, schedule_.kernels[leader.number].SpanOf(0));
@@ -41,7 +59,20 @@ class Trailer {
     return true;
   }
 
- private:
+  bool IsSmall(const Step& step) const {
+    if (!step.is_kernel() || step.strip >= 0 || step.lag) return false;
+    const LoopNest& nest = schedule_.kernels[step.number];
+    return ElementCount(nest.extents).Evaluate(hints_) < kLeastBytes / nest.WidestElement();
+  }
+
+  bool Conflict(const Step& a, const Step& b) const {
+    const auto overwrites = [&](const Step& writer, const Step& other) {
+      return std::ranges::any_of(other.operands,
+                                 [&](const Access& access) { return MayWrite(schedule_, writer, access.buffer); });
+    };
+    return overwrites(a, b) || overwrites(b, a);
+  }
+
   bool IsLarge(const Step& step) const {
     if (!step.is_kernel() || step.strip >= 0) return false;
     const LoopNest& nest = schedule_.kernels[step.number];
@@ -92,7 +123,7 @@ bool TrailKernels(Schedule& schedule, SymbolValues hints) {
   bool changed = false;
   for (size_t at = 1; at < schedule.steps.size(); ++at) {
     try {
-      changed |= trailer.TryPair(schedule.steps[at - 1], schedule.steps[at]);
+      changed |= trailer.TryFollower(at - 1);
     } catch (const std::overflow_error&) {  // Their lag is too long an expression, so they run in turn.
       continue;
     }

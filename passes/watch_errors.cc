@@ -227,6 +227,7 @@ class Watcher {
     if (std::ranges::count(graph().nodes, Op::kFallible, &Node::op) == 0) return;
     // The flag of a reduction waits for the next step, so that it does not come between two passes over one row.
     std::vector<Node> waiting;
+    std::vector<Value> waiting_rests;            // Likewise, these must not come between an array and its readers.
     graph().nodes.push_back({.op = Op::kJump});  // It only marks the end.
     const NodeId count = graph().size();
     NodeId next_id = 0;
@@ -234,10 +235,14 @@ class Watcher {
       if (IsEffect(node.op) && node.op != Op::kStore && node.op != Op::kFallible) {
         for (const Node& fallible : std::exchange(waiting, {})) WriteOutCondition(builder, fallible);
       }
+      if (IsEffect(node.op) && node.op != Op::kFallible) {
+        for (const Value& part : std::exchange(waiting_rests, {})) Compute(part);
+      }
       const auto rest = rests_.find(next_id++);
       const bool is_last = next_id == count;
       if (rest != rests_.end()) {
-        for (const Box& box : rest->second) Compute(View(Value(builder, node.args[0]), box.extents, box.map()));
+        for (const Box& box : rest->second)
+          waiting_rests.push_back(View(Value(builder, node.args[0]), box.extents, box.map()));
       } else if (node.op == Op::kFallible && builder.graph()[node.args[1]].op == Op::kMax) {
         waiting.push_back(node);
       } else if (node.op == Op::kFallible) {

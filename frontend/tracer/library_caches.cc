@@ -45,12 +45,11 @@ PyObject* CallWithoutCounting(PyObject* const* operands, size_t count) {
   LruCache& cache = AsCache(operands[0]);
   const Py_ssize_t misses = cache.misses;
   const Py_ssize_t hits = cache.hits;
+  const bool was_empty = PyDict_GET_SIZE(cache.entries) == 0;  // `cache_clear` forgets the uncounted misses too.
   PyObject* result = NativeOf(kCall)(operands, count);
   if (cache.misses > misses) {
     --cache.misses;
-    // Those of entries that have been cleared or evicted are forgotten.
-    Py_ssize_t& uncounted = UncountedMisses(cache);
-    uncounted = std::min(uncounted + (result != nullptr ? 1 : 0), PyDict_GET_SIZE(cache.entries));
+    UncountedMisses(cache) = (was_empty ? 0 : UncountedMisses(cache)) + (result != nullptr ? 1 : 0);
   } else if (cache.hits > hits) {
     --cache.hits;
   }

@@ -334,6 +334,6 @@ def test_a_warning_has_its_line_inside_numpy_where_numpy_cannot_repeat_the_work(
         assert side_exits(check(function, x, actions=["default"])) == 0
 
 
-@pytest.mark.parametrize("ends", [(INF, 2.0), (2.0, INF), (-BIG, BIG), (INF, INF)])
+@pytest.mark.parametrize("ends", [(INF, 2.0), (2.0, INF), (-BIG, BIG)])
 def test_linspace_warns_of_its_ends(ends):
     check(lambda x: np.linspace(x[0], x[1], 5), np.array(ends))

@@ -129,7 +129,7 @@ FUSED = {
             inside = abs(z) <= 2
             z = np.where(inside, z * z + c, z)
             count += inside
-        count
+        count, z
     """,
     "phase": "np.angle(np.exp(1j * c.real) * c.conj()) + abs(c) ** 2",
 }

@@ -102,9 +102,10 @@ bool MustGoStepwise(Trace& trace, Op op, DType dtype, const Operand& x, const Ax
   return differs && (op == Op::kProd || trace.shapes().DecideOr(over.Count(x) < kShortestReorderedSum, false));
 }
 
-bool GoesInOrder(Trace& trace, Op op, const Operand& x, const Over& over) {
+bool GoesInOrder(Op op, const Operand& x, const Over& over) {
   if (over.axes.size() != 1 || over.where) return false;
-  return op == Op::kProd || (op == Op::kSum && trace.shapes().Prove(over.Count(x) < kShortestReorderedSum));
+  const SymInt count = over.Count(x);
+  return op == Op::kProd || (op == Op::kSum && count.is_constant() && count.constant() < kShortestReorderedSum);
 }
 
 Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const Over& over,
@@ -147,7 +148,7 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
                         : Apply(Combiner(op), {first, reduced});
   }
   reduced = Cast(reduced, dtype);
-  if (IsFloat(dtype) && !IsNarrowFloat(dtype) && initial == nullptr && GoesInOrder(trace, op, x, over)) {
+  if (IsFloat(dtype) && !IsNarrowFloat(dtype) && initial == nullptr && GoesInOrder(op, x, over)) {
     NoteErrorsInOrder(trace, op, reduced, terms, over.axes[0]);
   } else if (reducer.has_identity() && IsInexact(dtype)) {
     std::vector<Value> summaries = {ReduceUnderMask(trace, Op::kMax, Magnitude(terms), over.axes)};
@@ -205,7 +206,7 @@ Object* ReduceStepwise(Trace& trace, std::string_view ufunc, const Parameters& g
   Value reduced = Read(trace, x, step.dtype);
   if (start || !over.axes.empty()) {
     const Value terms = std::exchange(reduced, ReduceInOrder(trace, step, reduced, over.axes, order, start, mask));
-    NoteErrorsOfLoop(trace, ufunc, "reduce", reduced, Summary(terms, AllAxes(terms.rank())));
+    if (IsInexact(step.dtype)) NoteErrorsOfLoop(trace, ufunc, "reduce", reduced, Summary(terms, AllAxes(terms.rank())));
   }
   return Deliver(trace, Reduced(trace, reduced, x.shape(), order, over), ToOut(trace, given.out));
 }

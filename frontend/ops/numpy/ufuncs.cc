@@ -535,7 +535,7 @@ Value ApplyLoop(std::string_view name, Value x, Value y) {
 }
 
 void NoteErrorsOfLoop(Trace& trace, std::string_view name, const char* how, Value result, Value summary) {
-  if (!IsInexact(result.dtype()) || !FallibleOf(name, result.dtype(), "")) return;
+  if (!FallibleOf(name, result.dtype(), "")) return;
   // Whether an infinity comes from a pole is not known, but NumPy will say if it can repeat the work.
   NoteFallible(trace, {how}, result, {summary});
 }

@@ -29,8 +29,8 @@ Value ApplyLoop(std::string_view name, Value x, Value y);
 // Whether such a loop heeds `np.errstate`.
 bool MayReportFloatErrors(std::string_view name, DType dtype);
 
-// This notes the errors that the ufunc `name` may have had while it combined terms with this Summary into `result`.
-// `how` is the method of the ufunc that has done so, such as "reduce".
+// This notes the errors that the ufunc `name` may have had while it combined inexact terms with this Summary into
+// `result`. `how` is the method of the ufunc that has done so, such as "reduce".
 void NoteErrorsOfLoop(Trace& trace, std::string_view name, const char* how, Value result, Value summary);
 
 // The array of `out=`, unless it is absent or None.
