@@ -46,11 +46,13 @@ void ReadParts::Add(NodeId id, Box box) {
   for (auto part = parts.begin(); part != parts.end();) {
     std::optional<Box> both = UnionOf(*part, box);
     if (!both) both = UnionOf(box, *part);
-    if (both) {
-      box = *std::move(both);
-      parts.erase(part);
+    if (!both) {
+      ++part;
+      continue;
     }
-    part = both ? parts.begin() : part + 1;
+    box = *std::move(both);
+    parts.erase(part);
+    part = parts.begin();
   }
   if (parts.size() < kMostParts) parts.push_back(std::move(box));
 }

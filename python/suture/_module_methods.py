@@ -9,7 +9,7 @@ from typing import Any
 from ._escapes import attributes_of, calls_attribute, identifies_self
 
 _IS_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-# These methods of every module lead to no compiled code: they give the tensors and submodules themselves, or set a flag.
+# These methods of every module lead to no compiled code. They give tensors and submodules themselves, or set a flag.
 _LISTINGS = {prefix + name for prefix in ("", "named_") for name in ("parameters", "buffers", "children", "modules")}
 _IDLE = {*_LISTINGS, "eval", "train"}
 
@@ -98,8 +98,9 @@ class _Methods:
             # It may call the one that it overrides, and its decorator may use `self` too.
             methods = [vars(base)[each] for base in self.cls.__mro__ if each in vars(base) and each not in _IDLE]
             decorators = [method.__code__ for method in methods if type(method) is FunctionType]
-            for code in {*map(_code_of_method, methods), *decorators}:
-                for attribute in attributes_of(code, code.co_varnames[0]) if code and code.co_argcount else ():
+            codes = (*map(_code_of_method, methods), *decorators)
+            for code in {code for code in codes if code and code.co_argcount}:
+                for attribute in attributes_of(code, code.co_varnames[0]):
                     if attribute is None or attribute in self.helpers:
                         return None
                     if attribute in self.submodules and calls_attribute(code, attribute, self.ways_to_parts):
