@@ -19,7 +19,8 @@ class ReadParts {
 
   // Slices may add up to all of an array, as `y[1:]` and `y[:-1]` do, or the elements of `x, y, z = state`.
   bool CoverAllOf(NodeId id) const;
-  // These hold all that may be unread: the border around a part if that is of a constant width, or else everything.
+  // This gives boxes that cover all the elements of the node which may be unread. If one slice is read and the border
+  // around it has a constant width, they are that border. Otherwise there is one box, which is the whole node.
   std::vector<Box> RestOf(NodeId id) const;
 
  private:

@@ -119,23 +119,6 @@ def test_a_frame_that_outlives_its_call_has_the_last_locals_and_its_caller():
     assert runs(compiled) == [1, 1, 1]
 
 
-def test_all_kept_exceptions_have_the_locals():
-    def f(x, texts):
-        errors = []
-        for text in texts:
-            try:
-                float(text)
-            except ValueError as error:
-                errors.append(error)
-        y = x + len(errors)  # noqa: F841
-        return errors
-
-    compiled = eager(f)
-    frames = {error.__traceback__.tb_frame for error in compiled(vec(), ["n/a"] * 100)}
-    assert [frame.f_locals["y"][0] for frame in frames] == [101]
-    assert sum(runs(compiled)) > 0
-
-
 def test_a_generator_in_a_cycle_with_its_frame_is_freed():
     def f(x, box):
         frame = sys._getframe()
@@ -400,7 +383,7 @@ def test_a_kept_frame_outlasts_any_number_of_kept_exceptions():
             except ValueError as error:
                 errors.append(error)
         y = x + len(errors)  # noqa: F841
-        return scope.read("y"), scope.frame.f_trace
+        return scope.read("y"), scope.frame.f_trace, {error.__traceback__.tb_frame for error in errors} == {scope.frame}
 
     compiled = eager(f)
     np.testing.assert_equal(compiled(vec(), ["n/a"] * 100), f(vec(), ["n/a"] * 100))
@@ -556,3 +539,87 @@ def test_the_temporaries_of_a_loop_are_not_stored_if_nothing_could_read_them():
         return len(suture.report(compiled).regions[0].graph.outputs)
 
     assert outputs(print) < outputs(suture.disable(print))
+
+
+def returns_from_a_loop(x, scope):
+    scope.append(Scope())
+    for i in range(1000):
+        x = x + 1
+        twice = x * 2  # noqa: F841
+        if x[0] > 500:
+            return i
+    return -1
+
+
+def returns_from_a_branch(x, scope):
+    scope.append(Scope())
+    half = x / 2
+    if suture.cond(half[0] > 0, lambda: True, lambda: False):
+        third = x / 3  # noqa: F841
+        return 1
+    return 2
+
+
+@pytest.mark.parametrize("f", [returns_from_a_loop, returns_from_a_branch])
+def test_a_kept_frame_has_all_its_locals_after_a_return_on_data(f):
+    def observe(function):
+        function(vec(), scope := [])
+        return scope[0].frame.f_lineno, {name: x for name, x in scope[0].frame.f_locals.items() if name != "scope"}
+
+    compiled = eager(f)
+    np.testing.assert_equal(observe(compiled), observe(f))
+    assert 0 < sum(runs(compiled)) < 10
+
+
+class Snooper(list):
+    """Starts to trace the frame that enters it."""
+
+    def __call__(self, frame, event, argument):
+        if frame is self.frame:
+            self.append((event, frame.f_lineno, repr(frame.f_locals.get("y")), type(argument)))
+        return self
+
+    def __enter__(self):
+        self.frame, self.before = sys._getframe(1), sys.gettrace()
+        self.frame.f_trace = self
+        sys.settrace(self)
+
+    def __exit__(self, *_):
+        sys.settrace(self.before)
+
+
+def snoops_on_a_block(x, snooper):
+    y = x + 1
+    with snooper:
+        for text in ("1", "n/a"):
+            y = y * 2
+            with contextlib.suppress(ValueError):
+                y = y + float(text)
+    return y * 2
+
+
+def snoops_until_it_returns(x, snooper):
+    y = x + 1
+    snooper.__enter__()
+    y = y * 2
+    return y
+
+
+def snoops_until_it_raises(x, snooper):
+    y = x + 1
+    snooper.__enter__()
+    return y[10]
+
+
+@pytest.mark.parametrize("f", [snoops_on_a_block, snoops_until_it_returns, snoops_until_it_raises])
+def test_a_debugger_that_starts_during_a_call_sees_its_remaining_lines(f):
+    def events(function):
+        snooper = Snooper()
+        with contextlib.suppress(IndexError):
+            function(vec(), snooper)
+        snooper.__exit__()
+        return snooper
+
+    compiled = eager(f)
+    assert events(compiled) == events(f) != []
+    assert sum(runs(compiled)) > 0

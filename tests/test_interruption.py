@@ -66,6 +66,45 @@ def test_a_kernel_that_would_take_minutes_is_interrupted(threads):
     assert region_runs(compiled) == 1
 
 
+def slow(a):
+    return np.sin(a[:, None] - a).sum(1)
+
+
+def catches(log, a, out):
+    name = "caught"
+    log.append("before")
+    try:
+        out[:] = slow(a)
+    except KeyboardInterrupt:
+        log.append(name)
+    log.append("after")
+
+
+def cleans_up(log, a, out):
+    def update():
+        waves = slow(a)
+        out[:] += waves
+        log.append("updated")
+
+    with contextlib.suppress(KeyboardInterrupt), np.errstate(divide="ignore"):
+        log.append("before")
+        try:
+            update()
+        finally:
+            log.append("caught")
+    log.append("after")
+
+
+@pytest.mark.parametrize("f", [catches, cleans_up])
+def test_the_program_handles_an_interrupt_of_a_kernel_that_writes(f):
+    compiled, log, modes = eager(f, fullgraph=True, dynamic=True), [], np.geterr()
+    compiled([], np.ones(5), np.zeros(5))
+    with alarm(signal.default_int_handler, 0.3):
+        compiled(log, np.ones(1_000_000), np.zeros(1_000_000))
+    assert (log, np.geterr()) == (["before", "caught", "after"], modes)
+    assert region_runs(compiled) >= 2
+
+
 def test_a_handler_that_returns_leaves_a_kernel_whole():
     f, x, calls = eager(lambda a, b: np.abs(a[:, None] - b).sum(1), fullgraph=True), np.arange(30_000.0), []
     expected = f(x, x)

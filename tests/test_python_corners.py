@@ -1,5 +1,6 @@
 """Corners of Python that a region must keep, or leave to CPython."""
 
+import contextlib
 import itertools
 import operator
 import pickle
@@ -363,12 +364,28 @@ def test_the_traceback_of_a_failed_import_has_no_frames_of_importlib():
     assert traceback.extract_tb(raised.tb)[-1].name == "load" and runs() == [1]
 
 
-def test_the_cache_of_a_library_counts_the_calls_that_the_program_makes():
-    def f(x, address):
-        for _ in range(3):
-            x = x + len(urllib.parse.urlsplit(address).path)
-        return x * len(urllib.parse.urlsplit("b", scheme="a").scheme)
+def asks_thrice(x, address):
+    for _ in range(3):
+        x = x + len(urllib.parse.urlsplit(address).path)
+    return x * len(urllib.parse.urlsplit("b", scheme="a").scheme)
 
+
+def asks_in_some_turns(x, address):
+    for i in range(1000):
+        x = x + 1
+        if x[0] > 700 or i % 3 == 0:
+            x = x + len(urllib.parse.urlsplit(address).path)
+    return x
+
+
+def asks_after_a_side_exit(x, address):
+    with contextlib.suppress(IndexError):
+        x = x[np.full(2, len(x)) - (x[0] > 1000) * 4]
+    return x * len(urllib.parse.urlsplit(address).path)
+
+
+@pytest.mark.parametrize("f", [asks_thrice, asks_in_some_turns, asks_after_a_side_exit])
+def test_the_cache_of_a_library_counts_the_calls_that_the_program_makes(f):
     def counts(function):
         urllib.parse.urlsplit.cache_clear()
         results = [function(vec(size), address) for size in (3, 4, 5) for address in ("a/b", "a/bc")]

@@ -67,11 +67,35 @@ def test_a_disabled_function_recurses_as_deeply():
     assert output_of(program) == ["50000"]
 
 
-def test_beside_greenlet_the_end_of_the_c_stack_is_an_error_and_no_crash():
+@pytest.mark.parametrize("stack_size", [128 << 10, 8 << 20])
+def test_recursion_goes_on_beside_greenlet_which_allows_no_further_stack(stack_size):
+    program = f"""
+    sys.modules["greenlet"] = type(sys)("greenlet")
+
+    class Tree:
+        @suture.compile
+        def height(self, n):
+            return n and 1 + self.height(n - 1)
+
+    def main():
+        is_even = suture.compile(lambda n: n == 0 or is_odd(n - 1))
+        is_odd = suture.compile(lambda n: n != 0 and is_even(n - 1))
+        before = depth, vars(Tree)["height"], is_even, is_odd
+        print(depth(np.zeros(2), 50_000, np.sum), Tree().height(50_000), is_even(50_000))
+        print(before == (depth, Tree.height, is_even, is_odd))
+
+    threading.stack_size({stack_size})
+    threading.Thread(target=main).start()
+    """
+    assert output_of(program) == ["100000.0", "50000", "True", "True"]
+
+
+def test_the_end_of_the_c_stack_is_an_error_and_no_crash():
     program = """
     sys.modules["greenlet"] = type(sys)("greenlet")
+    held = (suture.compile(lambda n: n and 1 + held[0](n - 1)),)
     try:
-        depth(np.zeros(2), 50_000, np.sum)
+        held[0](50_000)
     except RecursionError:
         print("raised")
     """

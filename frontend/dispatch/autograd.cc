@@ -83,14 +83,29 @@ Ref Describe(const Backward& replay, SymbolValues symbols) {
 
 // None if a replay lacks one of its operations.
 Ref DescribeForward(const Graph& graph, SymbolValues symbols) {
-  const auto is_lacking = [](const Node& node) {
-    return node.op == Op::kCall || node.op == Op::kCbrt || (IsScan(node.op) && node.op != Op::kCumSum);
-  };
-  if (std::ranges::any_of(graph.nodes, is_lacking)) return Ref::Borrow(Py_None);
+  if (std::ranges::count(graph.nodes, Op::kCbrt, &Node::op) != 0) return Ref::Borrow(Py_None);
   Backward replay{graph, std::vector<int>(graph.inputs.size()), std::vector<int>(graph.outputs.size())};
   std::iota(replay.operands.begin(), replay.operands.end(), 0);
   std::iota(replay.outputs.begin(), replay.outputs.end(), 0);
   return Describe(replay, symbols);
+}
+
+// The tensors are the operands of the node, with the storages of its results.
+Ref RepeatLibraryCall(const Graph& graph, NodeId id, absl::Span<PyObject* const> tensors) {
+  const Callee& callee = graph.callees.at(graph.nodes.at(id).number);
+  std::vector<ArrayRef> operands;
+  for (PyObject* tensor : tensors.first(callee.argument_count + callee.result_count)) {
+    const Strided layout = ReadTensor(tensor).value();
+    operands.push_back({graph[graph[id].args[operands.size()]].dtype,
+                        DataOf(tensor),
+                        {layout.shape.begin(), layout.shape.end()},
+                        {layout.steps, layout.steps + layout.rank()}});
+  }
+  // A draw insists on registers, though one from the default generator reads none.
+  const Program no_guards;
+  const Registers registers(no_guards, nullptr);
+  Ref counted;
+  return Ref::Borrow(RunLibraryCall(callee, operands, &registers, counted) ? Py_True : Py_False);
 }
 
 std::vector<int> WrittenInputs(const Graph& graph) {
@@ -215,6 +230,9 @@ Ref Autograd::Answer(absl::Span<PyObject* const> request) {
   for (PyObject* value : ItemsOf(request.at(2))) symbols.push_back(PyLong_AsLongLong(value));
   if (name == "repeat") return autograd->Repeat(std::move(symbols), request.subspan(3));
   if (name == "forward_replay") return DescribeForward(autograd->gradients_->forward(), symbols);
+  if (name == "library_call")
+    return RepeatLibraryCall(autograd->gradients_->forward(), static_cast<NodeId>(PyLong_AsLong(request.at(3))),
+                             request.subspan(4));
   const int piece = static_cast<int>(PyLong_AsLong(request.at(3)));
   const absl::Span<PyObject* const> operands = request.subspan(4);
   Seeds seeds;

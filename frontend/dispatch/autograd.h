@@ -30,6 +30,7 @@ class Autograd {
   //   "replay", "differentiable_replay": the piece, the gradients of its results, and the cause
   //   "repeat":                          the inputs of the forward graph, which is run once more for its outputs
   //   "forward_replay":                  nothing
+  //   "library_call":                    a `call` node of the forward graph, and its operands; false if it fails
   static Ref Answer(absl::Span<PyObject* const> request);
 
  private:

@@ -8,6 +8,7 @@
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/ops/torch/checkpoints.h"
+#include "frontend/ops/torch/observers.h"
 #include "frontend/python/c_stack.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/requests.h"
@@ -46,8 +47,8 @@ Variant::Result RunVariant(CodeCache& cache, Variant& variant, PyObject* const* 
 
 // Null if no variant could be used. `frames` is called only to compile.
 template <typename Frames>
-const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict,
-                       Continuation& continuation) {
+const Variant* RunSuitableVariant(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict,
+                                  Continuation& continuation) {
   Variant* variant = nullptr;
   Variant::Result result = Variant::Result::kMiss;
   // Later variants are the more general. But only the earliest that suits a call is sure to be chosen for it again.
@@ -66,6 +67,15 @@ const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Fra
   }
   if (result == Variant::Result::kSideExit && !continuation.is_paused) is_strict = false;
   return result == Variant::Result::kDone ? variant : nullptr;
+}
+
+template <typename Frames>
+const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict,
+                       Continuation& continuation) {
+  const Variant* variant = nullptr;
+  const auto run = [&] { variant = RunSuitableVariant(cache, site, roots, frames, is_strict, continuation); };
+  MayBeCheckpointed() && RegionsHideFromModes() ? WithoutModes(run) : run();
+  return variant;
 }
 
 class Call {

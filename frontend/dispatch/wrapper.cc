@@ -21,11 +21,25 @@ struct Wrapper {
   std::shared_ptr<Root>* root;
 };
 
+uint64_t calls_of_wrappers = 0;
+
 Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
+
+[[gnu::noinline]] PyObject* CallWithoutWrapper(PyObject* wrapper, PyObject* const* arguments, size_t count,
+                                               PyObject* keywords) {
+  const Ref restore = Ref::Checked(PyObject_CallOneArg(Import("suture._recursion.bypass"), wrapper));
+  Ref result = Ref::Steal(PyObject_Vectorcall(Self(wrapper).head.wrapped, arguments, count, keywords));
+  Ref error = result ? Ref() : TakeException();
+  Ref::Checked(PyObject_CallNoArgs(restore.get()));
+  if (error) RestoreException(std::move(error));
+  return result.release();
+}
 
 PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObject* keywords) {
   const Wrapper& self = Self(object);
   const auto call_wrapped = [&] {
+    ++calls_of_wrappers;
+    if (IsOutOfStack()) return CallWithoutWrapper(object, arguments, count, keywords);
     if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
     Root& root = **self.root;
     const Root::Use use(root);
@@ -165,6 +179,8 @@ void CreateWrapperTypes() {
                             Py_TPFLAGS_METHOD_DESCRIPTOR);
   object_wrapper_type = CreateType("suture._core.ObjectWrapper", {}, Py_TPFLAGS_BASETYPE);
 }
+
+uint64_t CallsOfWrappers() { return calls_of_wrappers; }
 
 std::shared_ptr<CodeCache> CacheOf(PyObject* object) {
   return IsWrapperType(Py_TYPE(object)) && Self(object).root != nullptr ? (*Self(object).root)->cache() : nullptr;

@@ -15,6 +15,8 @@ void CreateWrapperTypes();
 Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type);
 // An empty instance of a class of `_twins.py`. A call of it goes straight to its `_suture_wrapper`.
 Ref NewTwin(PyTypeObject* type);
+// This counts the calls of all wrappers, in all threads.
+uint64_t CallsOfWrappers();
 // Null unless it is a compiled callable.
 std::shared_ptr<CodeCache> CacheOf(PyObject* object);
 

@@ -3,6 +3,7 @@
 #include "frontend/bytecode/control_flow.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
@@ -101,8 +102,31 @@ void Interpreter::Step() {
       return Raise(TakeException());
     }
   }
-  evaluator_.Step();
+  is_traced() ? StepWithEvents() : evaluator_.Step();
   if (!frames_.empty()) stand_ins_.Update(absl::MakeSpan(frames_));
+}
+
+// A debugger that starts during a call is told of the call's remaining lines, as CPython would tell it.
+void Interpreter::StepWithEvents() {
+  const auto report = [&](int event, PyObject* argument) {
+    const bool goes_on = stand_ins_.Report(event, argument, absl::MakeSpan(frames_));
+    if (!goes_on) Raise(TakeException());
+    return goes_on;
+  };
+  std::vector<const CodeInstruction*> positions;
+  for (const RealFrame& frame : frames_) positions.push_back(&frame.instruction());
+  const bool leaves = positions.back()->opcode == Opcode::kReturn || positions.back()->opcode == Opcode::kYield;
+  if (leaves && !report(PyTrace_RETURN, frames_.back().slots.back().get())) return;
+  evaluator_.Step();
+  if (frames_.empty()) return;
+  const CodeInstruction& from = *positions[frames_.size() - 1];
+  const CodeInstruction& to = frames_.back().instruction();
+  if (to.span.line != from.span.line || (from.is_jump() && to.unit < from.unit)) report(PyTrace_LINE, Py_None);
+}
+
+// The exception that is on its way cannot be replaced by one that the debugger raises.
+void Interpreter::ReportWhileUnwinding(int event, PyObject* argument) {
+  if (!stand_ins_.Report(event, argument, absl::MakeSpan(frames_))) PyErr_WriteUnraisable(nullptr);
 }
 
 Ref Interpreter::UnboundLocal(const RealFrame& frame, int local) {
@@ -120,6 +144,11 @@ Ref Interpreter::Reraise(Ref exception) {
 void Interpreter::NoteRaised(const Ref& exception, const RealFrame& /*frame*/) {
   ++errors_;
   stand_ins_.AddToTraceback(exception.get(), absl::MakeSpan(frames_));
+  if (!is_traced()) return;
+  const Ref traceback = Ref::Steal(PyException_GetTraceback(exception.get()));
+  const Ref error =
+      Ref::Checked(PyTuple_Pack(3, Py_TYPE(exception.get()), exception.get(), traceback ? traceback.get() : Py_None));
+  ReportWhileUnwinding(PyTrace_EXCEPTION, error.get());
 }
 
 Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
@@ -151,6 +180,12 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
 }
 
 Ref Interpreter::Leave(RealFrame frame, Exit how, Ref value) {
+  if (how == Exit::kRaise && is_traced()) {
+    frames_.push_back(std::move(frame));
+    ReportWhileUnwinding(PyTrace_RETURN, Py_None);
+    frame = std::move(frames_.back());
+    frames_.pop_back();
+  }
   if (how == Exit::kRaise && !frames_.empty() && PyObject_TypeCheck(value.get(), AsType(PyExc_AttributeError)))
     NameMissingAttribute(*reinterpret_cast<PyAttributeErrorObject*>(value.get()), frames_.back(), frame);
   if (how == Exit::kYield) {

@@ -47,6 +47,11 @@ class Interpreter {
   Ref Leave(RealFrame frame, Exit how, Ref value);
 
  private:
+  void StepWithEvents();
+  void ReportWhileUnwinding(int event, PyObject* argument);
+  bool is_traced() const { return thread_->c_tracefunc != nullptr; }
+
+  const PyThreadState* thread_ = PyThreadState_Get();
   RealFrames frames_;
   RealFrame suspended_;
   Evaluator<Interpreter> evaluator_;

@@ -98,6 +98,19 @@ void StandIns::AddToTraceback(PyObject* exception, absl::Span<RealFrame> frames)
   PopAll(frames);
 }
 
+bool StandIns::Report(int event, PyObject* argument, absl::Span<RealFrame> frames) {
+  PyThreadState* thread = PyThreadState_Get();
+  const PythonFrame* frame = by_depth_.size() == frames.size() ? by_depth_.back().frame.get() : nullptr;
+  if (thread->c_tracefunc == nullptr || thread->tracing != 0 || frame == nullptr || !frame->is_traced(event))
+    return true;
+  return static_cast<bool>(Ref::Steal(RunUnder(frames, [&] {
+    PyThreadState_EnterTracing(thread);
+    const int status = thread->c_tracefunc(thread->c_traceobj, PyEval_GetFrame(), event, argument);
+    PyThreadState_LeaveTracing(thread);
+    return status == 0 ? Py_NewRef(Py_None) : nullptr;
+  })));
+}
+
 // The inner frames go first, since one that is kept keeps its caller.
 void StandIns::UpdateCopies(absl::Span<RealFrame> frames) {
   Dropped dropped;

@@ -25,6 +25,9 @@ class StandIns {
   PyObject* RunUnder(absl::Span<RealFrame> frames, absl::FunctionRef<PyObject*()> action);
   // Adds an entry for the last of `frames`. On failure the traceback stays as it was.
   void AddToTraceback(PyObject* exception, absl::Span<RealFrame> frames);
+  // This tells the thread's trace function of an event in the last of `frames`, if that is traced. It gives false, with
+  // an error set, if the function raises.
+  bool Report(int event, PyObject* argument, absl::Span<RealFrame> frames);
 
   // This brings the copies up to date, and passes on what the program has written to them.
   void Update(absl::Span<RealFrame> frames) {

@@ -22,6 +22,11 @@ constexpr size_t kStackToCompile = 384 << 10;
 constexpr size_t kStackToCall = 24 << 10;
 constexpr size_t kRoomOnFurtherStack = 16 << 20;
 constexpr size_t kGuardZone = 64 << 10;
+#if PY_VERSION_HEX >= 0x030C0000 && PY_VERSION_HEX < 0x030D0000
+constexpr int kMostNestedCalls = C_RECURSION_LIMIT;
+#elif PY_VERSION_HEX >= 0x030D0000 && PY_VERSION_HEX < 0x030E0000
+constexpr int kMostNestedCalls = Py_C_RECURSION_LIMIT;
+#endif
 
 struct Stack {
   char* lowest = nullptr;
@@ -57,11 +62,6 @@ void Announce(const Stack& stack) {
 // CPython 3.12 and 3.13 count nested calls in C instead. With nearly a whole stack left, their count may start again.
 PyObject* CallOnFreshStack(absl::FunctionRef<PyObject*()> call) {
 #if PY_VERSION_HEX >= 0x030C0000 && PY_VERSION_HEX < 0x030E0000
-#if PY_VERSION_HEX < 0x030D0000
-  constexpr int kMostNestedCalls = C_RECURSION_LIMIT;
-#else
-  constexpr int kMostNestedCalls = Py_C_RECURSION_LIMIT;
-#endif
   int& remaining = PyThreadState_Get()->c_recursion_remaining;
   const int before = std::exchange(remaining, std::max(remaining, kMostNestedCalls));
   PyObject* result = call();
@@ -139,6 +139,16 @@ void SwitchTo(const Stack& further, absl::FunctionRef<void()> run) {
 bool HasStackToCompile() {
   const Stack& stack = CurrentStack();
   return stack.number <= 1 && !stack.HasLessThan(kStackToCompile);
+}
+
+bool IsOutOfStack() {
+  const Stack& stack = CurrentStack();
+  if (!stack.HasLessThan(stack.reserve)) return false;
+  bool is_near_the_end = stack.HasLessThan(std::max(stack.size - stack.reserve, 2 * kStackToCall));
+#if PY_VERSION_HEX >= 0x030C0000 && PY_VERSION_HEX < 0x030E0000
+  is_near_the_end |= PyThreadState_Get()->c_recursion_remaining < kMostNestedCalls / 8;
+#endif
+  return is_near_the_end && !CanSwitchStacks();
 }
 
 PyObject* WithEnoughStack(absl::FunctionRef<PyObject*()> call) {

@@ -11,6 +11,9 @@ namespace suture {
 // since a level of that takes much less memory if it is not compiled.
 bool HasStackToCompile();
 
+// This says whether a recursion is about to use up the thread's stack, and no further one can be had.
+bool IsOutOfStack();
+
 // `call` gets nearly as much stack as the thread had at its start. It gives a new reference, or null with an error
 // set, and so does this. It must throw nothing.
 PyObject* WithEnoughStack(absl::FunctionRef<PyObject*()> call);

@@ -116,6 +116,11 @@ bool PythonFrame::is_kept() const { return frame_->frame_obj != nullptr && Py_RE
 
 bool PythonFrame::has_been_seen() const { return frame_->frame_obj != nullptr || frame_->f_locals != nullptr; }
 
+bool PythonFrame::is_traced(int event) const {
+  const PyFrameObject* object = frame_->frame_obj;
+  return object != nullptr && object->f_trace != nullptr && (event != PyTrace_LINE || object->f_trace_lines != 0);
+}
+
 void PythonFrame::ForgetCaller() {
   if (frame_->frame_obj != nullptr) Py_CLEAR(frame_->frame_obj->f_back);
 }

@@ -31,6 +31,8 @@ class PythonFrame {
   void ForgetCaller();
   // Otherwise nothing has looked at it, and a new one could take its place.
   bool has_been_seen() const;
+  // This says whether a debugger has set `f_trace` on it, and wants this kind of event.
+  bool is_traced(int event) const;
 
   int Traverse(visitproc visit, void* arg) const;
 

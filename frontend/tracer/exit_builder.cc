@@ -364,8 +364,8 @@ void ExitBuilder::Fill(Object* object, Register self) {
 void ExitBuilder::Finish() {
   if (trace_.handled != trace_.handled_outside) Emit(SetHandled, {Build(trace_.handled)});
   for (const auto& [cls, name, value] : trace_.class_writes) Emit(WriteClassAttribute, BuildAll({cls, name, value}));
-  for (const auto& [function, count] : trace_.cached_calls)
-    Emit(CountCachedCalls, BuildAll({function, trace_.Int(count)}));
+  for (size_t i = 0; i < trace_.cached_functions.size(); ++i)
+    Emit(CountCachedCalls, BuildAll({trace_.cached_functions[i], trace_.cached_call_counts[i]}));
   if (const Objects call = torch::CallToUpdateCache(trace_); !call.empty()) Emit(NativeOf(kCall), BuildAll(call));
   // Building may add objects, though none that has changed.
   for (size_t i = 0, count = trace_.objects().size(); i < count; ++i) {

@@ -6,10 +6,11 @@
 
 namespace suture {
 
-// Null unless `callee` is such a function, and the arguments are plain values or classes.
+// This traces the call if `callee` is such a function and the arguments are plain values or classes. Otherwise it gives
+// null.
 Object* CallLibraryCache(Trace& trace, Object* callee, const Arguments& arguments);
 
-// The operands are such a function and a number.
+// An exit runs this step with such a function and the number of calls that the region has made of it.
 PyObject* CountCachedCalls(PyObject* const* operands, size_t count);
 
 }  // namespace suture

@@ -67,6 +67,10 @@ Objects StoredOutside(Trace& trace) {
   }
   for (const Trace::ClassWrite& write : trace.class_writes) reached.push_back(write.value);
   // A new object that has been stored in a real one is as visible as that is.
+  return WithNewReferents(std::move(reached));
+}
+
+Objects WithNewReferents(Objects reached) {
   absl::flat_hash_set<Object*> opened;
   for (size_t i = 0; i < reached.size(); ++i) {
     if (reached[i] == nullptr || !reached[i]->is_new || !opened.insert(reached[i]).second) continue;

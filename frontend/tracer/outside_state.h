@@ -11,6 +11,8 @@ bool HasChanged(Object& object);
 
 // Lists what the trace has stored in real objects, and the new objects that those refer to.
 Objects StoredOutside(Trace& trace);
+// This appends all that can be reached from the list through new objects.
+Objects WithNewReferents(Objects reached);
 
 // Lists objects, and nulls, that are now sure to be held by new objects which a frame or a real object can reach.
 Objects HeldByNewObjects(Trace& trace);

@@ -50,6 +50,7 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPla
   trace_.is_strict = unrolling_ == Unrolling::kAlways;
   recorder.drops().clear();
   recorder.shapes().MoveToStep(0);
+  trace_.cached_call_counts.assign(recorder.profile().cached_functions(), trace_.Int(0));
   Register next = 0;
   const auto root = [&](bool may_be_null) {
     Object* object = trace_.Root(next, may_be_null);
@@ -64,6 +65,9 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPla
     frame.first_pc = frame.pc = real.pc;
     if (real.code->object) frame.function = root(false);
     for (size_t i = 0; i < real.slots.size(); ++i) frame.slots.push_back(root(trace_.is_resumed));
+    // The program can read any local through a frame object that it holds.
+    for (int local = 0; trace_.frames.size() <= kept_depth_ && local < real.code->local_count(); ++local)
+      recorder.profile().dead_locals()[{real.code, local}].is_kept = true;
   }
 }
 
@@ -141,8 +145,7 @@ void Stepper::Execute() {
   const CodeInstruction& instruction = frame.instruction();
   if (instruction.opcode == Opcode::kYield) CheckYield(frame);
   // A frame object that outlives its call has the last values of the locals, which only the interpreter can give it.
-  if (instruction.opcode == Opcode::kReturn && trace_.frames.size() <= kept_depth_ && frame.call_step < 0 &&
-      !flow_.is_active())
+  if (instruction.opcode == Opcode::kReturn && trace_.frames.size() <= kept_depth_ && frame.call_step < 0)
     StopSilently();
   const int from = frame.pc;
   trace_.BeginStep();

@@ -226,9 +226,9 @@ class Trace {
   // It is set if the program may catch what a signal handler raises during array work. A positive one is a side exit to
   // the start of that work, which keeps nothing.
   std::optional<int> interrupt_exit() const { return interrupt_exit_; }
-  // This is the exit to take if Ctrl-C comes amid the writes to outside arrays. It has no frames, and only makes the
-  // writes to objects that come before those; 0 says that there are none. It is empty if objects change between such
-  // writes.
+  // This is the exit to take if Ctrl-C comes amid the writes to outside arrays. It makes the writes to objects that
+  // come before those, and has frames only if a handler must see the exception; 0 says that there is nothing to do. It
+  // is empty unless all the writes have the same handlers, and the same objects for those and the caller to see.
   std::optional<int> exit_amid_writes() const { return exit_amid_writes_; }
   // Whether a custom backend will call the graph, with nothing but its inputs.
   bool stands_alone() const { return !generator_maker_; }
@@ -272,11 +272,9 @@ class Trace {
     bool operator==(const ClassWrite&) const = default;
   };
   std::vector<ClassWrite> class_writes;
-  struct CachedCalls {
-    Object* function;
-    int64_t count = 0;
-  };
-  std::vector<CachedCalls> cached_calls;  // `library_caches.h` explains these.
+  // `library_caches.h` explains these. Each count is an int, which depends on the path, and there may be spare ones.
+  Objects cached_functions;
+  Objects cached_call_counts;
   struct Lock {
     Object* object;
     bool is_held = false;
@@ -338,7 +336,8 @@ class Trace {
   void Resolve(Object* object);
   bool IsValid(const PathFacts::Snapshot& snapshot);
   std::shared_ptr<const PathFacts::Snapshot> TakeSnapshot();
-  std::optional<int> AddExitWithoutFrames();
+  std::optional<int> AddExitAmidWrites();
+  Objects SeenAfterInterrupt();
   ArrayValue& AdoptArray(Object* object);
   Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
 
@@ -371,7 +370,8 @@ class Trace {
   std::optional<int> interrupt_exit_;
   std::optional<int> exit_amid_writes_ = 0;
   int64_t effects_noted_ = 0;
-  Objects written_at_first_effect_;
+  Objects seen_at_first_effect_;
+  std::vector<const Handler*> handlers_of_array_work_;  // They lie around the first array operation that has any.
 };
 
 }  // namespace suture

@@ -10,6 +10,7 @@
 #include "frontend/tracer/exit_builder.h"
 #include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/trace.h"
+#include "frontend/tracer/unwinding.h"
 
 namespace suture {
 namespace {
@@ -31,6 +32,10 @@ void ForgetStoredContents(const Objects& outside_arrays) {
     if (storage != nullptr && storage->written && !storage->memory_is_stale && HolderOf(*storage) == Holder::kNumpy)
       storage->contents.reset();
   }
+}
+
+bool IsInlinedGenerator(const TracedFrame& frame) {
+  return frame.code->kind != CodeKind::kFunction && frame.call_step >= 0;
 }
 
 }  // namespace
@@ -103,29 +108,51 @@ void Trace::EndStep() {
   const int64_t effects = arrays_.outside_writes() + graph_effects;
   const int64_t earlier = std::exchange(effects_noted_, effects);
   if (effects == earlier || !exit_amid_writes_) return;
-  if (is_forked || interrupt_exit_) {
+  if (is_forked || HandlersAround(*this) != handlers_of_array_work_) {
     exit_amid_writes_.reset();
   } else if (earlier == 0) {
-    written_at_first_effect_ = StoredOutside(*this);
-    exit_amid_writes_ = AddExitWithoutFrames();
-  } else if (StoredOutside(*this) != written_at_first_effect_) {
+    seen_at_first_effect_ = SeenAfterInterrupt();
+    exit_amid_writes_ = AddExitAmidWrites();
+  } else if (SeenAfterInterrupt() != seen_at_first_effect_) {
     exit_amid_writes_.reset();
   }
 }
 
+Objects Trace::SeenAfterInterrupt() {
+  Objects seen = StoredOutside(*this);
+  if (!IsUnderHandler()) return seen;
+  for (const TracedFrame& frame : FramesToUnwind(*this))
+    seen.insert(seen.end(), frame.slots.begin(), frame.slots.end());
+  return WithNewReferents(std::move(seen));
+}
+
 // Gives nothing if the exit would need something from the graph. To compute that apart would hinder fusion.
-std::optional<int> Trace::AddExitWithoutFrames() {
+std::optional<int> Trace::AddExitAmidWrites() {
   // The guards make every change to a set that the region has made, also the later ones.
   const auto is_unavailable = [](Object* x) {
     const Set* set = x != nullptr ? x->As<Set>() : nullptr;
-    return set != nullptr ? set->is_private : x != nullptr && x->is_new && x->As<ArrayValue>() != nullptr;
+    if (set != nullptr) return set->is_private;
+    const ArrayValue* value = x != nullptr && x->is_new ? x->As<ArrayValue>() : nullptr;
+    return value != nullptr && !value->array.storage->is_outside();
   };
-  if (std::ranges::none_of(real_objects_, [](Object* x) { return HasChanged(*x); }) && class_writes.empty()) return 0;
-  if (!generator_maker_ || std::ranges::any_of(written_at_first_effect_, is_unavailable)) return std::nullopt;
+  const bool has_frames = IsUnderHandler();
+  if (!has_frames && std::ranges::none_of(real_objects_, [](Object* x) { return HasChanged(*x); }) &&
+      class_writes.empty())
+    return 0;
+  if (!generator_maker_ || std::ranges::any_of(seen_at_first_effect_, is_unavailable) ||
+      (has_frames && std::ranges::any_of(frames, IsInlinedGenerator)))
+    return std::nullopt;
   ExitBuilder builder(*this, *generator_maker_, true, &side_exit_registers_);
+  SideExit exit;
+  if (has_frames) {
+    std::vector<TracedFrame> all = std::exchange(frames, FramesToUnwind(*this));
+    exit.frames = builder.BuildFrames();
+    frames = std::move(all);
+  }
   builder.Finish();
   if (builder.obstacle() != nullptr || !builder.kept().empty()) return std::nullopt;
-  side_exits_.push_back({.steps = std::move(builder.steps())});
+  exit.steps = std::move(builder.steps());
+  side_exits_.push_back(std::move(exit));
   return static_cast<int>(side_exits_.size());
 }
 
@@ -150,15 +177,17 @@ bool Trace::HasOtherThreads() {
   return Fix(Read(exist, {}, "whether there are other threads")) == Py_True;
 }
 
-bool Trace::IsUnderHandler() const {
-  return std::ranges::any_of(
-      frames, [](const TracedFrame& frame) { return !frame.code->is_hidden && frame.instruction().handler >= 0; });
-}
+bool Trace::IsUnderHandler() const { return !HandlersAround(*this).empty(); }
 
 void Trace::CountArrayOperation() {
-  if (!interrupt_exit_ && IsUnderHandler()) {
+  std::vector<const Handler*> handlers = HandlersAround(*this);
+  if (!handlers.empty() && !interrupt_exit_) {
     const auto snapshot = array_operations_ == 0 && !is_forked && can_restart() ? TakeSnapshot() : nullptr;
     interrupt_exit_ = snapshot != nullptr && snapshot->kept.empty() ? snapshot->exit : 0;
+    if (effects_noted_ > 0) exit_amid_writes_.reset();
+    handlers_of_array_work_ = std::move(handlers);
+  } else if (!handlers.empty() && handlers != handlers_of_array_work_) {
+    exit_amid_writes_.reset();
   }
   ++array_operations_;
 }
@@ -205,10 +234,8 @@ void Trace::AddWithExit(Node node, bool is_precise) {
 
 // Null if the interpreter could not go on from the start of the current instruction.
 std::shared_ptr<const PathFacts::Snapshot> Trace::TakeSnapshot() {
-  const auto is_generator = [](const TracedFrame& frame) {
-    return frame.code->kind != CodeKind::kFunction && frame.call_step >= 0;
-  };
-  if (!generator_maker_ || arrays_.has_written_older() || std::ranges::any_of(frames, is_generator)) return nullptr;
+  if (!generator_maker_ || arrays_.has_written_older() || std::ranges::any_of(frames, IsInlinedGenerator))
+    return nullptr;
   ExitBuilder builder(*this, *generator_maker_, true, &side_exit_registers_);
   std::swap(frames.back().slots, slots_before_step_);
   std::vector<Frame<Register>> built = builder.BuildFrames();

@@ -23,7 +23,8 @@ struct WarningSite {
   // A block of `np.errstate` inside the region has chosen the modes of these errors, and warns of those.
   FloatErrors chosen = 0;
   FloatErrors warned = 0;
-  // For each error, this is what NumPy gives instead, if the site is not direct and that is known.
+  // A site that is not direct gives these warnings, one for each error, which name the line inside NumPy. Where one is
+  // missing, it gives a warning that names `line`.
   std::array<std::optional<RuntimeWarning>, kFloatErrorCount> origins;
 
   bool operator==(const WarningSite&) const = default;

@@ -63,6 +63,13 @@ def _own_names(cls: type) -> set[str]:
     return {name for base in cls.__mro__ if not base.__module__.startswith("torch.nn.") for name in vars(base)}
 
 
+def public_methods(cls: type) -> set[str]:
+    """The plain methods that the class adds to those of every module."""
+    names = (name for name in _own_names(cls) - _names_of_every_module(cls) - _IDLE if not name.startswith("_"))
+    codes = {name: _code_of(inspect.getattr_static(cls, name)) for name in names}
+    return {name for name, code in codes.items() if code and not code.co_flags & _IS_RESUMABLE}
+
+
 def _submodules_of(module: Any) -> dict[str, Any]:
     return dict(vars(module).get("_modules", {}).items())  # The mapping of a scripted module cannot be iterated.
 
@@ -112,7 +119,7 @@ class _Methods:
     def stands_alone(self, name: str) -> bool:
         method = inspect.getattr_static(self.cls, name)
         code = _code_of(method)
-        if not code or code.co_flags & _IS_RESUMABLE or (used := self.attributes_used_by(name)) is None:
+        if not code or (used := self.attributes_used_by(name)) is None:
             return False
         takes_arguments = code.co_argcount > 1 or bool(code.co_flags & inspect.CO_VARARGS)
         return takes_arguments or (not self.ways_to_tensors.isdisjoint(used) and not _is_getter(method))
@@ -124,8 +131,7 @@ def standalone_methods(module: Any) -> frozenset[str]:
     Left to CPython as a driver is, they would run no compiled code at all.
     """
     methods = _Methods(module)
-    public = (name for name in _own_names(methods.cls) - methods.helpers - _IDLE if not name.startswith("_"))
-    return frozenset(filter(methods.stands_alone, public))
+    return frozenset(filter(methods.stands_alone, public_methods(methods.cls) - methods.helpers))
 
 
 def methods_of_identity(cls: type) -> set[str]:

@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+from ._prelude.intrinsics import is_compiling
+
 
 def is_module(fn: Any) -> bool:
     torch = sys.modules.get("torch")
@@ -12,6 +14,11 @@ def is_module(fn: Any) -> bool:
 def is_dynamo_tracing() -> bool:
     """torch.compile cannot follow a wrapper into C++, and so is given what that wraps."""
     return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
+def is_traced() -> bool:
+    """A tracer compiles the submodules that it meets as they are."""
+    return is_compiling() or is_dynamo_tracing()
 
 
 def structure_of(fn: Any) -> int:

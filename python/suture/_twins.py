@@ -21,10 +21,10 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, SupportsIndex
 
 from . import _core
+from ._drivers import Driver
 from ._escapes import Fate, fate_of_attribute, fate_of_call, fate_of_items, fate_of_self
-from ._module_methods import methods_of_identity, standalone_methods, steps_of_forward
-from ._modules import is_dynamo_tracing, is_module
-from ._prelude.intrinsics import is_compiling
+from ._module_methods import methods_of_identity, public_methods, standalone_methods, steps_of_forward
+from ._modules import is_dynamo_tracing, is_module, is_traced
 
 _IS_IMMUTABLE = 1 << 8  # The flag of a class that is written in C.
 _twin_classes: weakref.WeakValueDictionary[tuple[type, type, frozenset[str]], type] = weakref.WeakValueDictionary()
@@ -86,6 +86,7 @@ class Twin:
     _suture_wrap: Callable[..., Any]  # It wraps a callable with this twin's settings.
     _suture_wrapper: Any  # It wraps the module.
     _suture_methods: dict[str, Any]  # The wrapper of what each compiled method has last found.
+    _suture_is_idle: dict[str, bool]  # It says of the drivers that have run whether they reach no compiled code.
     _suture_parts: dict[Any, Any]  # The twins of submodules, by their names or indices.
 
     def __init_subclass__(cls) -> None:
@@ -107,7 +108,7 @@ class Twin:
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.__wrapped__, name)
         is_method = type(found) is MethodType and is_module(found.__self__)
-        if not (is_method or is_module(found)) or _is_traced():
+        if not (is_method or is_module(found)) or is_traced():
             return found
         frame = sys._getframe(1)
         # A wrapper such as PEFT's passes on the methods of the model inside it, which the program may call too.
@@ -163,7 +164,7 @@ class _Part(Twin):
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.__wrapped__, name)
         is_compiled = name == "__call__" or (name in vars(type(self)) and not name.startswith("_"))
-        if not (is_compiled or type(found) is MethodType or is_module(found)) or _is_traced():
+        if not (is_compiled or type(found) is MethodType or is_module(found)) or is_traced():
             return found
         frame = sys._getframe(1)
         if not _stays(frame, fate_of_attribute(frame, name)):
@@ -174,11 +175,6 @@ class _Part(Twin):
 
 
 _SLOTS = tuple(Twin.__annotations__)
-
-
-def _is_traced() -> bool:
-    """A tracer compiles the submodules that it meets as they are."""
-    return is_compiling() or is_dynamo_tracing()
 
 
 def _is_method_of(twin: Twin, frame: FrameType) -> bool:
@@ -238,7 +234,7 @@ def _method_of_part(twin: Twin, name: str, method: Any) -> Any:
 
 def _gives_parts(twin: Twin) -> bool:
     """Whoever was given a part has been checked for what it does with the items too."""
-    if _is_traced():
+    if is_traced():
         return False
     frame = sys._getframe(2)
     return issubclass(type(twin), _Part) or (_is_method_of(twin, frame) and _stays(frame, fate_of_items(frame)))
@@ -261,7 +257,7 @@ def _get_encoder(twin: Any, /, *args: Any, **kwargs: Any) -> Any:
     found = twin.__wrapped__.get_encoder(*args, **kwargs)
     if found is twin.__wrapped__ and not issubclass(type(twin), _Part):
         return twin
-    if _is_traced() or not _may_ask(twin, frame := sys._getframe(1)):
+    if is_traced() or not _may_ask(twin, frame := sys._getframe(1)):
         return found
     # With a device map, `generate` would put a hook on the encoder that holds the part.
     is_safe = _generates(frame.f_code) and not hasattr(twin.__wrapped__, "hf_device_map")
@@ -304,6 +300,7 @@ def _twin_class(present: Any, kind: type[Twin], standalone: frozenset[str]) -> t
     namespace["__slots__"] = _SLOTS
     namespace |= {name: _from_original(name) for name in passing if not name.startswith("__")}
     if kind is Twin:  # A part checks each method as it hands that out.
+        namespace |= {name: Driver(name, _is_method_of) for name in public_methods(cls) - passing}
         namespace |= {
             name: _on_original(cls, name) for name in methods_of_identity(cls) - vars(_Part).keys() - vars(Twin).keys()
         }
@@ -328,7 +325,8 @@ def twin_of(module: Any, wrap: Callable[..., Any], kind: type[Twin] = Twin) -> A
     compiled = [value for value in vars(type(twin)).values() if type(value) is _CompiledMethod]
     methods = {each.name: wrap(getattr(module, each.name), each.may_break) for each in compiled}
     slots = {"_suture_wrap": wrap, "_suture_wrapper": wrap(module), "_suture_methods": methods}
-    for name, value in {"__wrapped__": module, "__dict__": vars(module), "_suture_parts": {}, **slots}.items():
+    slots |= {"_suture_is_idle": {}, "_suture_parts": {}}
+    for name, value in {"__wrapped__": module, "__dict__": vars(module), **slots}.items():
         object.__setattr__(twin, name, value)
     return twin
 

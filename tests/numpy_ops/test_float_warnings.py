@@ -315,6 +315,7 @@ def test_it_does_not_warn_after_a_nan(fn):
         (lambda x: np.tensordot(x, np.zeros(19), 1), padded(INF)),
         (lambda x: np.linspace(x[0], -x[1], 5), np.full(19, BIG)),
         (np.diff, np.full(19, INF)),
+        (lambda x: np.polyval(x[:2], np.ones(19)), np.full(19, BIG)),
         (lambda x: np.percentile(x, 50), np.full(20, INF)),
     ],
 )

@@ -6,6 +6,7 @@ import gc
 import inspect
 import pickle
 import types
+import warnings
 import weakref
 
 import pytest
@@ -412,3 +413,53 @@ def test_methods_can_compare_and_store_their_submodules():
     model = Tied()
     assert eager(model).inspect() == Tied().inspect()
     assert type(model.layers[-1]) is type(model.copy) is Encoder
+
+
+class Quantizer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.codes, self.head = nn.Parameter(torch.randn(5, 3)), nn.Linear(3, 2)
+
+    def look_up(self, indices, projects=False):
+        if indices is None:
+            warnings.warn("no indices", stacklevel=2)
+            return None
+        return self.head(self.codes[indices]) if projects else self.codes[indices] * 2
+
+    def shrink(self, factor):
+        copy.copy(self)
+        self.codes.data.mul_(factor)
+        return self
+
+
+def test_a_method_that_might_call_a_submodule_but_does_not_is_compiled_from_its_second_call():
+    model, indices = Quantizer(), torch.tensor([0, 3])
+    compiled = eager(model)
+    look_up = compiled.look_up
+    for projects in (False, False, True):
+        assert_same(look_up(indices, projects=projects), model.look_up(indices, projects))
+    assert runs(compiled) == [1, 1] and look_up == compiled.look_up
+
+
+def test_such_a_method_returns_the_compiled_module_as_self():
+    compiled = eager(Quantizer())
+    assert all(compiled.shrink(torch.tensor(0.5)) is compiled for _ in range(3))
+    assert sum(runs(compiled)) == 2
+
+
+def test_a_method_that_has_called_a_submodule_stays_in_cpython():
+    model, indices = Quantizer(), torch.tensor([0, 3])
+    compiled = eager(model)
+    for projects in (True, False, False):
+        compiled.look_up(indices, projects)
+    assert runs(compiled) == [1]
+
+
+def test_a_method_in_cpython_has_its_own_signature_and_caller():
+    model = Quantizer()
+    compiled = eager(model)
+    with pytest.warns(UserWarning, match="no indices") as caught:
+        compiled.look_up(None)
+    assert caught[0].filename == __file__
+    assert inspect.signature(compiled.look_up) == inspect.signature(model.look_up)
+    assert compiled.look_up.__code__ is Quantizer.look_up.__code__ and type(compiled).look_up is Quantizer.look_up

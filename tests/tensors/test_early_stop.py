@@ -155,7 +155,7 @@ def train(wrap, body, forward=contextlib.nullcontext, backward=contextlib.nullco
     for size in sizes:
         x = torch.randn(size, 4, requires_grad=True)
         with forward():
-            loss = checkpoint(segment, x, use_reentrant=False, preserve_rng_state=False, **options).square().sum()
+            loss = checkpoint(segment, x, use_reentrant=False, **{"preserve_rng_state": False} | options).square().sum()
         with backward():
             gradients += torch.autograd.grad(loss, x)
     return block.state(), torch.rand(1).item(), gradients
@@ -211,7 +211,19 @@ def test_a_mode_sees_a_recomputation_that_need_not_stop_early():
     assert any(region.runs for region in suture.report().regions)
 
 
-@pytest.mark.parametrize("body", [counts_last, saves_at_a_break])
+def multiplies_at_a_break(self, x):
+    h = suture.disable(lambda h: h @ h.T)(self.linear(x)).tanh()
+    self.calls += 1
+    return h
+
+
+def calls_the_library(self, x):
+    h = F.conv_transpose1d(self.linear(x)[None], torch.ones(3, 2, 2)).sort().values.tanh()
+    self.calls += 1
+    return h
+
+
+@pytest.mark.parametrize("body", [counts_last, saves_at_a_break, multiplies_at_a_break, calls_the_library])
 def test_a_mode_sees_the_products_of_a_recomputation_that_stops_early(body):
     def flops(wrap):
         loss = checkpoint(wrap(Block(body)), torch.rand(3, 4, requires_grad=True), use_reentrant=False).sum()
@@ -220,6 +232,16 @@ def test_a_mode_sees_the_products_of_a_recomputation_that_stops_early(body):
         return counter.get_total_flops()
 
     assert flops(eager) == flops(lambda block: block)
+    assert any(region.runs for region in suture.report().regions)
+
+
+def test_a_mode_leaves_the_draws_of_a_recomputation_that_stops_early():
+    def drops_out(self, x):
+        h = F.dropout(self.linear(x), 0.5).tanh()
+        self.calls += 1
+        return h
+
+    assert_as_eager(drops_out, backward=OBSERVERS["dispatch mode"], preserve_rng_state=True)
     assert any(region.runs for region in suture.report().regions)
 
 

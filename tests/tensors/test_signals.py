@@ -31,13 +31,28 @@ def test_a_region_that_is_finished_first_makes_all_its_writes(handler):
         state.calls += 1
         try:
             out.copy_(slow(a) + 1)
+            state.is_half_done = True
+            out += 1
         finally:
             state.is_done = True
 
     state, a, out = new_state(), torch.ones(30_000), torch.zeros(30_000)
     f(new_state(), a, out.clone())
     interrupt(f, state, a, out, handler=handler)
-    assert (state.calls, state.is_done, out._version, region_runs(f)) == (1, True, 1, 2)
+    assert (state.calls, state.is_done, out._version, region_runs(f)) == (1, True, 2, 2)
+
+
+def test_an_update_without_gradients_is_interrupted_and_leaves_its_block():
+    @eager(fullgraph=True, dynamic=True)
+    def f(weight, a):
+        with torch.no_grad():
+            weight -= slow(a)
+
+    f(torch.zeros(5, requires_grad=True), torch.ones(5))
+    weight = torch.zeros(1_000_000, requires_grad=True)
+    interrupt(f, weight, torch.arange(1e6))
+    assert (torch.is_grad_enabled(), weight._version > 0, bool((weight == 0).any())) == (True, True, True)
+    assert region_runs(f) == 2
 
 
 def test_an_abandoned_region_puts_its_draws_back():

@@ -43,7 +43,10 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
       Ref::Checked(PyObject_Vectorcall(TorchPrelude("checkpoints.enter"), call.data(), positional, keywords));
   if (scope.get() == Py_None) return body();
   Ref result = Ref::Steal(AtPythonBoundary([&] {
-    return GetAttribute(scope.get(), "must_be_compiled").get() == Py_True ? WithoutObservers(body) : body();
+    if (GetAttribute(scope.get(), "must_be_compiled").get() != Py_True) return body();
+    Ref returned;
+    WithoutTools([&] { returned = Ref::Checked(body()); });
+    return returned.release();
   }));
   Ref error = result ? Ref() : TakeException();
   Ref::Checked(PyObject_CallMethod(scope.get(), "leave", "O", result ? Py_True : Py_False));
@@ -53,6 +56,10 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
 
 bool CheckpointsAllowRegion() {
   return Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.allow_region"))).get() == Py_True;
+}
+
+bool RegionsHideFromModes() {
+  return Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.hides_regions"))).get() == Py_True;
 }
 
 Ref StopOfRecomputation() {

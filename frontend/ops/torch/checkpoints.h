@@ -18,6 +18,8 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
 
 // This must be asked just before each region runs.
 bool CheckpointsAllowRegion();
+// This says whether a region must run now although a mode is active, since the call that is being repeated had none.
+bool RegionsHideFromModes();
 
 // This must be asked after a region from which the interpreter goes on. If a recomputation has all that it needs, it
 // gives the exception with which the checkpoint stops that, and otherwise null. It throws nothing.

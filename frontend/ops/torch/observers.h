@@ -8,8 +8,10 @@ namespace suture {
 // This says whether a `TorchDispatchMode` is active. It throws PythonError.
 bool IsUnderDispatchMode();
 
-// This hides `call` from debuggers and from PyTorch's modes, so that it can repeat the compiled code of a call which
-// they did not see. `call` gives a new reference or null with an error, and so does this. It throws PythonError.
-PyObject* WithoutObservers(absl::FunctionRef<PyObject*()> call);
+// These hide `call`, so that it can repeat the compiled code of a call which nothing watched. The first hides it from
+// debuggers and from the hooks with which modes follow modules, and the second from the modes themselves. They throw
+// PythonError, as `call` may.
+void WithoutTools(absl::FunctionRef<void()> call);
+void WithoutModes(absl::FunctionRef<void()> call);
 
 }  // namespace suture

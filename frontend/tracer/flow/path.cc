@@ -106,6 +106,7 @@ Objects ReferentsOf(Object& object) {
 Path::Path(Trace& trace)
     : handled_(trace.handled),
       class_writes_(trace.class_writes),
+      cached_call_counts_(trace.cached_call_counts),
       facts_(trace.path),
       assumptions_(trace.shapes().assumptions()) {
   Objects reached = {trace.handled};
@@ -165,6 +166,7 @@ void Path::Restore(Trace& trace) const {
   // It may only have been looked up since.
   trace.handled = handled_ != nullptr ? handled_ : trace.handled_outside;
   trace.class_writes = class_writes_;
+  trace.cached_call_counts = cached_call_counts_;
   trace.path = facts_;
   trace.shapes().set_assumptions(assumptions_);
   trace.BeginStep();
@@ -172,6 +174,7 @@ void Path::Restore(Trace& trace) const {
 
 Places Path::places() {
   Places places;
+  for (Object*& count : cached_call_counts_) places.push_back(&count);
   for (TracedFrame& frame : frames_) {
     for (Object*& slot : frame.slots) places.push_back(&slot);
   }
@@ -190,7 +193,7 @@ std::optional<std::vector<std::optional<Object*>>> Path::Align(const Path& other
       std::ranges::count_if(heap_, is_real) != std::ranges::count_if(other.heap_, is_real)) {
     return std::nullopt;
   }
-  std::vector<std::optional<Object*>> aligned;
+  std::vector<std::optional<Object*>> aligned(other.cached_call_counts_.begin(), other.cached_call_counts_.end());
   for (size_t i = 0; i < frames_.size(); ++i) {
     const TracedFrame& theirs = other.frames_[i];
     if (frames_[i].code != theirs.code || frames_[i].function != theirs.function ||

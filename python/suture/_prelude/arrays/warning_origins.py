@@ -15,8 +15,16 @@ import numpy as np
 _ERRORS = ("divide by zero", "overflow", "invalid value")
 # NumPy may do one of suture's steps with these operations, as it does the squares of a norm.
 _OTHER_NAMES = {"square": ("dot", "multiply"), "reduce": ("dot",), "matmul": ("dot",)}
-# Arrays are filled with each of these, as a chessboard is with its colours. A 1 stands for the largest finite number.
-_PATTERNS = ((1,), (1, -1), (np.inf,), (np.inf, -np.inf), (np.inf, 0), (0,), (-2,))
+_HUGE = 1e300  # It stands for the largest finite number of a dtype, and its inverse for the smallest normal one.
+# An array is filled with a pair of numbers, as a chessboard is with its colours.
+_Pair = tuple[float, float]
+_MIXED = ((_HUGE, -_HUGE), (np.inf, -np.inf), (np.inf, 0), (_HUGE, 0))
+# Each of these has a pair for the first array, and one for the others.
+_FILLINGS = [
+    *((pair, others) for pair in _MIXED for others in (pair, pair[::-1], (1, 1))),
+    *(((a, a), (b, b)) for a, b in itertools.product((_HUGE, 1 / _HUGE, np.inf, 0, 1), repeat=2)),
+    ((-2, -2), (-2, -2)),
+]
 
 
 class Blank(NamedTuple):
@@ -25,11 +33,12 @@ class Blank(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
 
-    def filled(self, pattern: tuple[float, ...], start: int) -> Any:
+    def filled(self, pair: _Pair) -> Any:
         if self.dtype.kind not in "fc":
             return np.ones(self.shape, self.dtype)
-        numbers = np.array([x * np.finfo(self.dtype).max if abs(x) == 1 else x for x in pattern], self.dtype)
-        return np.asarray(numbers[(np.indices(self.shape).sum(0) + start) % len(pattern)])
+        limits = np.finfo(self.dtype)
+        extremes = {_HUGE: limits.max, -_HUGE: limits.min, 1 / _HUGE: limits.tiny}
+        return np.asarray(np.array([extremes.get(x, x) for x in pair], self.dtype)[np.indices(self.shape).sum(0) % 2])
 
 
 class Origin(NamedTuple):
@@ -50,26 +59,32 @@ class _Log(list[Origin]):
         self.append(Origin(message, *place))
 
 
-def _filled(value: Any, pattern: tuple[float, ...], starts: Iterator[int]) -> Any:
+def _filled(value: Any, pairs: Iterator[_Pair]) -> Any:
     if type(value) is Blank:
-        return value.filled(pattern, next(starts))
-    return tuple(_filled(item, pattern, starts) for item in value) if type(value) is tuple else value
+        return value.filled(next(pairs))
+    return tuple(_filled(item, pairs) for item in value) if type(value) is tuple else value
 
 
 @functools.lru_cache(maxsize=256)
 def _warnings_of(function: Any, args: tuple[Any, ...], keywords: tuple[tuple[str, Any], ...]) -> _Log:
     log = _Log()
-    for pattern in _PATTERNS:
-        for shift in range(len(pattern)):  # The numbers of a pattern must meet across arguments too.
-            starts = itertools.count(0, shift)
-            with contextlib.suppress(Exception), np.errstate(all="log", under="ignore", call=log):
-                function(*_filled(args, pattern, starts), **dict(_filled(keywords, pattern, starts)))
+    for first, others in _FILLINGS:
+        pairs = itertools.chain([first], itertools.repeat(others))
+        with contextlib.suppress(Exception), np.errstate(all="log", call=log):
+            function(*_filled(args, pairs), **dict(_filled(keywords, pairs)))
     return log
+
+
+def _origin_of(error: str, names: tuple[str, ...], log: _Log) -> Origin | None:
+    """If no example has had this very error, another error of the same operation shows the line."""
+    for kind, name in itertools.product((error, ""), names):
+        for origin in log:
+            if origin.message.startswith(kind) and origin.message.endswith(f" in {name}"):
+                return origin._replace(message=f"{error} encountered in {name}")
+    return None
 
 
 def find(function: Any, args: Any, keywords: Any, operation: str) -> tuple[Origin | None, ...]:
     """Gives for each kind of error the warning that stands for this operation's, if there is one."""
-    by_message = {origin.message: origin for origin in reversed(_warnings_of(function, args, keywords))}
-    names = operation, *_OTHER_NAMES.get(operation, ())
-    messages = ([f"{error} encountered in {name}" for name in names] for error in _ERRORS)
-    return tuple(next((by_message[each] for each in choices if each in by_message), None) for choices in messages)
+    log, names = _warnings_of(function, args, keywords), (operation, *_OTHER_NAMES.get(operation, ()))
+    return tuple(_origin_of(error, names, log) for error in _ERRORS)

@@ -12,13 +12,14 @@ taken part in the first call, none does in the second.
 A checkpoint stops its second call at the last saved tensor, and so skips the side effects after that. So a scope lists
 its *saves*: the tensors that PyTorch saves, and the operators in regions that would have saved any. The second call
 gives its token as soon as it has made the saves of the first. A call that makes none has no token. The plain function
-makes other saves, so a second call that may have to stop early is hidden from modes and debuggers. If there is a
-mode, the tensors of its regions are then computed again with PyTorch's operators, which the mode does see.
+makes other saves, so a second call that may have to stop early is hidden from debuggers, and its regions from modes.
+The tensors that those regions save are then computed again with PyTorch's operators, which a mode does see.
 """
 
 import collections
 import dataclasses
 import enum
+import functools
 import inspect
 import itertools
 import weakref
@@ -101,7 +102,10 @@ class Run:
         dtypes = [Step(*nodes[node]).dtype for node in input_nodes]
         inputs = zip(self.inputs or (), dtypes, strict=True)
         tensors = [torch.as_tensor(x, dtype=dtype, device="cpu").detach() for x, dtype in inputs]
-        return [*tensors, *replay(nodes, input_nodes, positions, outputs, tensors.__getitem__)]
+        call = functools.partial(ask_autograd, "library_call", self.plan.native, self.symbols)
+        with torch.random.fork_rng([]):
+            torch.set_rng_state(self.random_state)
+            return [*tensors, *replay(nodes, input_nodes, positions, outputs, tensors.__getitem__, call)]
 
 
 class Saved:
@@ -344,6 +348,11 @@ def allow_region() -> bool:
         return scope.allows_regions
     _, unpack = _top_hooks(False) or (None, None)
     return not (_is_hook_of(_FIRST_CALL, unpack) or _is_hook_of(_SECOND_CALL, unpack))
+
+
+def hides_regions() -> bool:
+    scope = current_scope()
+    return isinstance(scope, SecondCall) and scope.is_hidden
 
 
 def is_in_scope() -> bool:

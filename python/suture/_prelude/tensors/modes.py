@@ -45,23 +45,28 @@ def _restore_order(hooks: Any, keys: list[int]) -> None:
             hooks.move_to_end(key, last=False)
 
 
-def suspend_observers() -> contextlib.ExitStack:
+def suspend_modes() -> contextlib.ExitStack:
     """Closing the result brings them back. A transform or a trace cannot start at a backward pass, so those stay."""
     suspension = contextlib.ExitStack()
     while _core._len_torch_dispatch_stack():
         suspension.callback(_core._push_on_torch_dispatch_stack, _core._pop_torch_dispatch_stack(None))
     while _core._len_torch_function_stack():
         suspension.callback(_core._push_on_torch_function_stack, _core._pop_torch_function_stack())
-    # A mode such as `FlopCounterMode` follows the modules with hooks, which would be breaks.
+    forward_ad = torch.autograd.forward_ad
+    if (level := forward_ad._current_level) >= 0:
+        suspension.callback(setattr, forward_ad, "_current_level", level)
+        forward_ad._current_level = -1
+    return suspension
+
+
+def suspend_module_trackers() -> contextlib.ExitStack:
+    """A mode such as `FlopCounterMode` follows the modules with hooks, which would be breaks."""
+    suspension = contextlib.ExitStack()
     for hooks in module._global_forward_pre_hooks, module._global_forward_hooks:
         suspension.callback(_restore_order, hooks, list(hooks))
         for key, hook in list(hooks.items()):
             if isinstance(getattr(hook, "__self__", None), ModuleTracker):
                 suspension.callback(hooks.__setitem__, key, hooks.pop(key))
-    forward_ad = torch.autograd.forward_ad
-    if (level := forward_ad._current_level) >= 0:
-        suspension.callback(setattr, forward_ad, "_current_level", level)
-        forward_ad._current_level = -1
     return suspension
 
 

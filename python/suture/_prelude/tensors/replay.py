@@ -101,16 +101,24 @@ def _compute(step: Step, operands: list[Any]) -> Any:
         return step.read(operands[0].reshape(-1))
     if step.op in ("cast", "bitcast"):
         return operands[0].to(step.dtype) if step.op == "cast" else operands[0].view(step.dtype)
-    if step.op == "cumsum":
-        return operands[0].cumsum(step.axes[0], dtype=step.dtype)
+    if step.op in ("cumsum", "cumprod"):
+        return getattr(torch, step.op)(operands[0], step.axes[0], dtype=step.dtype)
+    if step.op in ("cummax", "cummin"):
+        return getattr(torch, step.op)(operands[0], step.axes[0]).values
     if step.op in _REDUCTIONS:
         return _REDUCTIONS[step.op](operands[0], step.axes).to(step.dtype)
     return (_OPERATIONS.get(step.op) or getattr(torch, step.op))(*operands)
 
 
 def replay(
-    nodes: Sequence[Any], inputs: Ints, positions: Ints, outputs: Ints, operand: Callable[[int], Any]
+    nodes: Sequence[Any],
+    inputs: Ints,
+    positions: Ints,
+    outputs: Ints,
+    operand: Callable[[int], Any],
+    call_library: Callable[..., bool] | None = None,
 ) -> list[Any]:
+    """Only a forward graph needs `call_library`, which takes a node and its operands, and fills those of its results."""
     steps = [Step(*node) for node in nodes]
     values = {node: operand(position) for node, position in zip(inputs, positions, strict=True)}
     memories: dict[int, Any] = {}
@@ -127,7 +135,10 @@ def replay(
                 values[node] = step.read(memory(step.args[0]))
             elif step.op == "store":
                 memories[step.args[0]] = step.written(memory(step.args[0]), values[step.args[1]])
-            elif step.op == "call":  # The only one is the gradient of a gather.
+            elif step.op == "call" and call_library is not None:
+                if not call_library(node, *(values[x] if x in values else steps[x].read(memory(x)) for x in step.args)):
+                    raise RuntimeError("a call of PyTorch has failed when a checkpoint repeated it")
+            elif step.op == "call":  # The only one in a backward graph is the gradient of a gather.
                 part, *indices = (values[arg] for arg in step.args[:-1])
                 places = _flat_index(steps[step.args[-1]].shape, indices).expand(part.shape).reshape(-1)
                 memories[step.args[-1]] = memory(step.args[-1]).index_add(0, places, part.reshape(-1))
