@@ -186,6 +186,7 @@ class Trace {
     int64_t step = -1;
     PyObject* function = nullptr;
     Arguments arguments;
+    std::vector<std::string> operations;  // The model has made warning sites for these, in this order.
   } modelled_call;
 
   // --- What only the graph knows.

@@ -120,6 +120,7 @@ QUIET = [
     (lambda a: np.exp(-a) * 1e-300, padded(700.0)),
     (lambda a: a.sum() + a @ a, padded(np.inf)),
     (lambda a: np.isclose(a, a), padded(np.inf)),
+    (lambda a: np.gradient(a, np.arange(len(a)) * 2.0), np.array([1, 2, np.inf, 4, 5])),
     (lambda a: (a[a < 0] / (a < 0).sum()).sum(), padded(2.0)),
     (lambda k: k * k + k, padded(2**62)),
 ]
@@ -315,6 +316,9 @@ def test_it_does_not_warn_after_a_nan(fn):
         (lambda x: np.tensordot(x, np.zeros(19), 1), padded(INF)),
         (lambda x: np.linspace(x[0], -x[1], 5), np.full(19, BIG)),
         (np.diff, np.full(19, INF)),
+        (lambda x: np.cross(x[:3], x[3:6]), np.array([1, BIG, 1, BIG, 1, 1])),
+        (np.gradient, np.array([1, 2, 3, INF, INF])),
+        (np.trapezoid, np.full(5, BIG / 2)),
         (lambda x: np.polyval(x[:2], np.ones(19)), np.full(19, BIG)),
         (lambda x: np.percentile(x, 50), np.full(20, INF)),
     ],

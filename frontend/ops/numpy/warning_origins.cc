@@ -75,8 +75,10 @@ RuntimeWarning ToWarning(PyObject* origin) {
 }  // namespace
 
 void FindOrigins(Trace& trace, WarningSite& site) {
-  const Trace::ModelledCall& call = trace.modelled_call;
+  Trace::ModelledCall& call = trace.modelled_call;
   if (call.step != trace.UserStep()) return;
+  const Py_ssize_t earlier = std::ranges::count(call.operations, site.operation);
+  call.operations.push_back(site.operation);
   Example example(trace);
   const Ref positional = example.Of(call.arguments.positional);
   const Ref keywords = TupleOf(call.arguments.keywords, [&](const Arguments::Keyword& keyword) {
@@ -84,8 +86,9 @@ void FindOrigins(Trace& trace, WarningSite& site) {
   });
   if (!example.is_usable()) return;
   const WarningWatch silence;
-  const Ref origins = Ref::Checked(PyObject_CallFunction(Prelude("arrays.warning_origins.find"), "OOOs", call.function,
-                                                         positional.get(), keywords.get(), site.operation.c_str()));
+  const Ref origins =
+      Ref::Checked(PyObject_CallFunction(Prelude("arrays.warning_origins.find"), "OOOsn", call.function,
+                                         positional.get(), keywords.get(), site.operation.c_str(), earlier));
   for (int error = 0; error < kFloatErrorCount; ++error) {
     if (PyObject* origin = ItemsOf(origins.get())[error]; origin != Py_None) site.origins[error] = ToWarning(origin);
   }

@@ -67,7 +67,9 @@ def _slopes(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
     steps = np.diff(points.astype(np.float64) if points.dtype.kind in "iu" else points)
     # For points that are exactly evenly spaced, NumPy takes the formula that rounds less.
     is_even = (steps == steps[0]).all()
-    even, uneven = _even_slopes(f, axis, steps[0], edge_order), _uneven_slopes(f, axis, steps, edge_order)
+    # The other formula is given numbers that cannot make it warn.
+    even = _even_slopes(np.where(is_even, f, 0), axis, np.where(is_even, steps, 1)[0], edge_order)
+    uneven = _uneven_slopes(np.where(is_even, 0, f), axis, np.where(is_even, 1, steps), edge_order)
     return [np.where(is_even, even[part], uneven[part]) for part in range(3)]
 
 

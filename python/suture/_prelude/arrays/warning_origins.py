@@ -16,14 +16,15 @@ _ERRORS = ("divide by zero", "overflow", "invalid value")
 # NumPy may do one of suture's steps with these operations, as it does the squares of a norm.
 _OTHER_NAMES = {"square": ("dot", "multiply"), "reduce": ("dot",), "matmul": ("dot",)}
 _HUGE = 1e300  # It stands for the largest finite number of a dtype, and its inverse for the smallest normal one.
-# An array is filled with a pair of numbers, as a chessboard is with its colours.
-_Pair = tuple[float, float]
-_MIXED = ((_HUGE, -_HUGE), (np.inf, -np.inf), (np.inf, 0), (_HUGE, 0))
-# Each of these has a pair for the first array, and one for the others.
+# An array is filled with a few numbers in turn, as a chessboard is with its colours.
+_Pattern = tuple[float, ...]
+_MIXED = ((_HUGE, -_HUGE), (np.inf, -np.inf), (np.inf, 0), (_HUGE, 0), (np.inf, 0, -np.inf))
+# Each of these has a pattern for the first array, and one for the others.
 _FILLINGS = [
-    *((pair, others) for pair in _MIXED for others in (pair, pair[::-1], (1, 1))),
-    *(((a, a), (b, b)) for a, b in itertools.product((_HUGE, 1 / _HUGE, np.inf, 0, 1), repeat=2)),
-    ((-2, -2), (-2, -2)),
+    *((pattern, others) for pattern in _MIXED for others in (pattern, pattern[::-1], (1,))),
+    *(((a,), (b,)) for a, b in itertools.product((_HUGE, 1 / _HUGE, np.inf, 0, 1), repeat=2)),
+    ((-2,), (-2,)),
+    ((_HUGE / 2,), (1,)),
 ]
 
 
@@ -33,12 +34,14 @@ class Blank(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
 
-    def filled(self, pair: _Pair) -> Any:
+    def filled(self, pattern: _Pattern) -> Any:
         if self.dtype.kind not in "fc":
             return np.ones(self.shape, self.dtype)
         limits = np.finfo(self.dtype)
-        extremes = {_HUGE: limits.max, -_HUGE: limits.min, 1 / _HUGE: limits.tiny}
-        return np.asarray(np.array([extremes.get(x, x) for x in pair], self.dtype)[np.indices(self.shape).sum(0) % 2])
+        extremes = {_HUGE: limits.max, _HUGE / 2: limits.max / 2, -_HUGE: limits.min, 1 / _HUGE: limits.tiny}
+        return np.asarray(
+            np.array([extremes.get(x, x) for x in pattern], self.dtype)[np.indices(self.shape).sum(0) % len(pattern)]
+        )
 
 
 class Origin(NamedTuple):
@@ -59,32 +62,31 @@ class _Log(list[Origin]):
         self.append(Origin(message, *place))
 
 
-def _filled(value: Any, pairs: Iterator[_Pair]) -> Any:
+def _filled(value: Any, patterns: Iterator[_Pattern]) -> Any:
     if type(value) is Blank:
-        return value.filled(next(pairs))
-    return tuple(_filled(item, pairs) for item in value) if type(value) is tuple else value
+        return value.filled(next(patterns))
+    return tuple(_filled(item, patterns) for item in value) if type(value) is tuple else value
 
 
 @functools.lru_cache(maxsize=256)
 def _warnings_of(function: Any, args: tuple[Any, ...], keywords: tuple[tuple[str, Any], ...]) -> _Log:
     log = _Log()
     for first, others in _FILLINGS:
-        pairs = itertools.chain([first], itertools.repeat(others))
+        patterns = itertools.chain([first], itertools.repeat(others))
         with contextlib.suppress(Exception), np.errstate(all="log", call=log):
-            function(*_filled(args, pairs), **dict(_filled(keywords, pairs)))
+            function(*_filled(args, patterns), **dict(_filled(keywords, patterns)))
     return log
 
 
-def _origin_of(error: str, names: tuple[str, ...], log: _Log) -> Origin | None:
-    """If no example has had this very error, another error of the same operation shows the line."""
-    for kind, name in itertools.product((error, ""), names):
-        for origin in log:
-            if origin.message.startswith(kind) and origin.message.endswith(f" in {name}"):
-                return origin._replace(message=f"{error} encountered in {name}")
-    return None
+def find(function: Any, args: Any, keywords: Any, operation: str, earlier: int) -> tuple[Origin | None, ...]:
+    """Gives for each kind of error the warning that stands for this operation's, if there is one.
 
-
-def find(function: Any, args: Any, keywords: Any, operation: str) -> tuple[Origin | None, ...]:
-    """Gives for each kind of error the warning that stands for this operation's, if there is one."""
-    log, names = _warnings_of(function, args, keywords), (operation, *_OTHER_NAMES.get(operation, ()))
-    return tuple(_origin_of(error, names, log) for error in _ERRORS)
+    The function's model has done the operation `earlier` times before. It goes through NumPy's lines in their order.
+    """
+    log = _warnings_of(function, args, keywords)
+    for name in operation, *_OTHER_NAMES.get(operation, ()):
+        by_line = {origin.line: origin for origin in log if origin.message.endswith(f" in {name}")}
+        if by_line:
+            origin = by_line[sorted(by_line, key=lambda line: line or 0)[earlier % len(by_line)]]
+            return tuple(origin._replace(message=f"{error} encountered in {name}") for error in _ERRORS)
+    return (None,) * len(_ERRORS)
