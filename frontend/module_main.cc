@@ -114,16 +114,6 @@ std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& 
   return std::make_shared<Root>(std::move(home), std::move(settings), std::move(journal));
 }
 
-// `_drivers.py` uses this. A function in Python would put a frame between the callee and its caller, which a warning
-// would then name.
-py::object CallChosen(const py::function& choose, const py::function& learn, const py::object& self,
-                      const py::args& arguments, const py::kwargs& keywords) {
-  const py::object callee = choose(self);
-  const uint64_t before = CallsOfWrappers();
-  const py::object result = ToPython(Ref::Checked(PyObject_Call(callee.ptr(), arguments.ptr(), keywords.ptr())));
-  return learn(self, CallsOfWrappers() != before, result, *arguments, *keywords.attr("values")());
-}
-
 void BindDispatch(py::module_& module) {
   py::class_<Journal, std::shared_ptr<Journal>>(module, "Journal")
       .def(py::init())
@@ -138,11 +128,11 @@ void BindDispatch(py::module_& module) {
   module.def("wrap", [](const py::object& callee, std::shared_ptr<Root> root, const py::type& kind) {
     return ToPython(Wrap(callee.ptr(), std::move(root), AsType(kind.ptr())));
   });
+  module.def("wrap_driver", [](const py::function& method) { return ToPython(WrapDriver(method.ptr())); });
   module.def("new_twin", [](const py::type& cls) { return ToPython(NewTwin(AsType(cls.ptr()))); });
   module.def("unwrap", [](const py::object& wrapper) {
     return IsWrapperType(Py_TYPE(wrapper.ptr())) ? ToPython(Ref::Borrow(AsWrapper(wrapper.ptr())->wrapped)) : wrapper;
   });
-  module.def("call_chosen", CallChosen);
   module.def("drop_all_code", Root::DropAllCode);
   module.def("catalogue", [] { return ToPython(ExportCatalogue()); });
   module.def("has_decoder", HasDecoder);

@@ -21,7 +21,7 @@ struct Wrapper {
   std::shared_ptr<Root>* root;
 };
 
-uint64_t calls_of_wrappers = 0;
+uint64_t compiled_calls = 0;  // It counts those of all threads.
 
 Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 
@@ -38,15 +38,33 @@ Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObject* keywords) {
   const Wrapper& self = Self(object);
   const auto call_wrapped = [&] {
-    ++calls_of_wrappers;
     if (IsOutOfStack()) return CallWithoutWrapper(object, arguments, count, keywords);
     if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
+    ++compiled_calls;
     Root& root = **self.root;
     const Root::Use use(root);
     const auto call = [&] { return CallCompiled(*root.cache(), self.head.wrapped, arguments, count, keywords); };
     return HasFrameHook() ? CallWithoutDynamo(call) : call();
   };
   return WithEnoughStack([&] { return ParkingAtShutdown([&] { return AtPythonBoundary(call_wrapped); }); });
+}
+
+// In Python this would put a frame between the method and its caller, which a warning would then name.
+PyObject* CallDriver(PyObject* object, PyObject* const* arguments, size_t flagged_count, PyObject* keywords) {
+  const size_t count = PyVectorcall_NARGS(flagged_count);
+  if (count == 0) return Call(object, arguments, flagged_count, keywords);
+  return AtPythonBoundary([&] {
+    const Ref driver = GetAttribute(object, "_suture_driver");
+    const Ref compiled =
+        Ref::Checked(PyObject_CallMethod(driver.get(), "compiled", "OO", Self(object).head.wrapped, arguments[0]));
+    const uint64_t before = compiled_calls;
+    const Ref result = Ref::Checked(compiled.get() == Py_None
+                                        ? Call(object, arguments, flagged_count, keywords)
+                                        : PyObject_Vectorcall(compiled.get(), arguments + 1, count - 1, keywords));
+    std::vector<PyObject*> facts = {driver.get(), compiled_calls != before ? Py_True : Py_False, result.get()};
+    facts.insert(facts.end(), arguments, arguments + count + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0));
+    return PyObject_VectorcallMethod(Intern("learn"), facts.data(), facts.size(), nullptr);
+  });
 }
 
 // What NewTwin adds at the end of a twin.
@@ -110,7 +128,8 @@ PyObject* SetName(PyObject* self, PyObject* arguments) {
 }
 
 PyObject* Represent(PyObject* self) {
-  return PyUnicode_FromFormat("<suture.%s of %R>", Self(self).root != nullptr ? "compile" : "disable",
+  return PyUnicode_FromFormat("<suture.%s of %R>",
+                              Self(self).head.wrapping == Wrapping::kDisabled ? "disable" : "compile",
                               Self(self).head.wrapped);
 }
 
@@ -180,7 +199,12 @@ void CreateWrapperTypes() {
   object_wrapper_type = CreateType("suture._core.ObjectWrapper", {}, Py_TPFLAGS_BASETYPE);
 }
 
-uint64_t CallsOfWrappers() { return calls_of_wrappers; }
+Ref WrapDriver(PyObject* method) {
+  Ref object = Wrap(method, nullptr, wrapper_type);
+  Self(object.get()).head.wrapping = Wrapping::kCompiled;
+  Self(object.get()).call = CallDriver;
+  return object;
+}
 
 std::shared_ptr<CodeCache> CacheOf(PyObject* object) {
   return IsWrapperType(Py_TYPE(object)) && Self(object).root != nullptr ? (*Self(object).root)->cache() : nullptr;

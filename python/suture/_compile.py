@@ -13,6 +13,7 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
+from ._drivers import unwatched
 from ._modules import is_module, structure_of
 from ._roots import SharedRoots
 from ._settings import Settings, is_switched_on, require_bool
@@ -47,7 +48,7 @@ def compilation_of(fn: Any) -> Compilation | None:
 
 def uncompiled(fn: Any) -> Any:
     if compilation_of(fn) is None:
-        return fn
+        return unwatched(fn)
     return MethodType(uncompiled(fn.__func__), fn.__self__) if type(fn) is MethodType else _core.unwrap(wrapper_of(fn))
 
 

@@ -317,7 +317,7 @@ def test_it_does_not_warn_after_a_nan(fn):
         (lambda x: np.linspace(x[0], -x[1], 5), np.full(19, BIG)),
         (np.diff, np.full(19, INF)),
         (lambda x: np.cross(x[:3], x[3:6]), np.array([1, BIG, 1, BIG, 1, 1])),
-        (np.gradient, np.array([1, 2, 3, INF, INF])),
+        (np.gradient, np.array([*range(17), INF, INF])),
         (np.trapezoid, np.full(5, BIG / 2)),
         (lambda x: np.polyval(x[:2], np.ones(19)), np.full(19, BIG)),
         (lambda x: np.percentile(x, 50), np.full(20, INF)),

@@ -455,6 +455,14 @@ def test_a_method_that_has_called_a_submodule_stays_in_cpython():
     assert runs(compiled) == [1]
 
 
+def test_a_method_in_cpython_can_be_compiled_or_inlined_after_it_has_been_read():
+    model, indices = Quantizer(), torch.tensor([0, 3])
+    look_up = eager(model).look_up
+    for f in eager(look_up, fullgraph=True), eager(lambda x: look_up(x), fullgraph=True):
+        assert_same(f(indices), model.look_up(indices))
+        assert runs(f) == [1] and suture.report(f).regions[0].filename == __file__
+
+
 def test_a_method_in_cpython_has_its_own_signature_and_caller():
     model = Quantizer()
     compiled = eager(model)
