@@ -105,6 +105,130 @@ def test_the_program_handles_an_interrupt_of_a_kernel_that_writes(f):
     assert region_runs(compiled) >= 2
 
 
+def counts_between_writes(state, a, out):
+    state.step += 1
+    out[:] = slow(a)
+    state.step += 1
+    out += 1
+
+
+def counts_long_turns(state, a, out):
+    for turn in range(100):
+        state.step += 1
+        out[:] = slow(a + turn)
+
+
+def catches_in_a_long_turn(state, a, out):
+    try:
+        for turn in range(1, 100):
+            out[:] = slow(a + turn)
+    except KeyboardInterrupt:
+        state.step = turn
+        raise
+
+
+def cleans_up_with_a_result(state, a, out):
+    doubled = a * 2
+    try:
+        out[:] = slow(a)
+    finally:
+        state.step = int(doubled[0]) - 1
+
+
+def writes_before_a_loop(state, a, out):
+    state.step += 1
+    out[:] = slow(a)
+    while out[0] < 10:
+        out[0] += 1
+        state.step += 1
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+@pytest.mark.parametrize(
+    "f",
+    [counts_between_writes, counts_long_turns, catches_in_a_long_turn, cleans_up_with_a_result, writes_before_a_loop],
+)
+def test_long_work_is_divided_so_that_ctrl_c_need_not_wait(f, fullgraph):
+    compiled, state = eager(f, fullgraph=fullgraph, dynamic=True), types.SimpleNamespace(step=0)
+    compiled(types.SimpleNamespace(step=0), np.ones(5), np.zeros(5))
+    assert region_runs(compiled) == 1
+    with pytest.raises(KeyboardInterrupt), alarm(signal.default_int_handler, 1):
+        compiled(state, np.ones(1_000_000), np.zeros(1_000_000))
+    assert state.step == 1 and region_runs(compiled) > 1
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_a_loop_with_long_turns_is_reported_and_each_turn_is_compiled(fullgraph):
+    def f(state, a, out):
+        for _ in range(40):
+            state.step += 1
+            out += np.tanh(a[:, None] - a + state.step).sum(1)
+
+    compiled, state, out = eager(f, fullgraph=fullgraph), types.SimpleNamespace(step=0), np.zeros(7000)
+    compiled(state, np.ones(7000), out)
+    assert state.step == 40 and np.allclose(out, 7000 * np.tanh(np.arange(1, 41)).sum())
+    report = suture.report(compiled)
+    assert (region_runs(compiled), report.fallbacks) == (40, [])
+    assert "Ctrl-C" in report.breaks[0].reason
+
+
+def works_after_its_try(log, a, out):
+    with contextlib.suppress(KeyboardInterrupt):
+        a = a * 2
+    try:
+        out[0] = 1
+    except KeyboardInterrupt:
+        log.append("caught")
+    return slow(a)
+
+
+def works_before_its_try(log, a, out):
+    waves = slow(a)
+    try:
+        out[:] = waves
+    except KeyboardInterrupt:
+        log.append("caught")
+
+
+def works_in_its_try(log, a, out):
+    a = a * 2
+    try:
+        return slow(a)
+    except KeyboardInterrupt:
+        log.append("caught")
+
+
+def tries_thrice(log, a, out):
+    def add(index, x):
+        try:
+            out[index] += 1 + 0 * slow(x).sum()
+        except KeyboardInterrupt:
+            log.append("caught")
+
+    add(0, a[:3])
+    add(1, a[:3])
+    add(2, a)
+
+
+@pytest.mark.parametrize(
+    ("f", "outcome", "written"),
+    [
+        (works_after_its_try, "raised", [1, 0]),
+        (works_before_its_try, "raised", [0, 0]),
+        (works_in_its_try, "caught", [0, 0]),
+        (tries_thrice, "caught", [1, 1]),
+    ],
+)
+def test_only_the_handlers_around_long_work_see_its_interrupt(f, outcome, written):
+    compiled, log, out = eager(f), [], np.zeros(1_000_000)
+    try:
+        with alarm(signal.default_int_handler, 1.5):
+            compiled(log, np.ones(1_000_000), out)
+    except KeyboardInterrupt:
+        log.append("raised")
+    assert (log, out[:2].tolist(), region_runs(compiled) > 0) == ([outcome], written, True)
+
+
 def test_a_handler_that_returns_leaves_a_kernel_whole():
     f, x, calls = eager(lambda a, b: np.abs(a[:, None] - b).sum(1), fullgraph=True), np.arange(30_000.0), []
     expected = f(x, x)

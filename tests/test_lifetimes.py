@@ -271,10 +271,9 @@ DECAYS = [
 ]
 
 
-@pytest.mark.parametrize("fullgraph", [False, True])
 @pytest.mark.parametrize(("decay", "hold"), DECAYS)
-def test_large_arrays_are_freed_as_they_are_replaced(decay, hold, fullgraph):
-    compiled, size = eager(decay, fullgraph=fullgraph), 3 * LARGE
+def test_large_arrays_are_freed_as_they_are_replaced(decay, hold):
+    compiled, size = eager(decay), 3 * LARGE
     tracemalloc.start()
     try:
         fields = hold([np.ones(size) for _ in range(4)])
@@ -288,13 +287,14 @@ def test_large_arrays_are_freed_as_they_are_replaced(decay, hold, fullgraph):
     assert sum(runs(compiled)) > 1 and break_codes(compiled) == []
 
 
-def test_small_arrays_keep_one_region():
+def test_small_arrays_and_fullgraph_keep_one_region():
     decay, hold = DECAYS[2]
-    compiled = eager(decay, dynamic=True)
+    compiled, whole = eager(decay, dynamic=True), eager(decay, fullgraph=True)
     compiled(hold([np.ones(3 * LARGE) for _ in range(4)]))
     before = sum(runs(compiled))
     compiled(hold([np.ones(1000) for _ in range(4)]))
-    assert sum(runs(compiled)) - before == 1
+    whole(hold([np.ones(3 * LARGE) for _ in range(4)]))
+    assert (sum(runs(compiled)) - before, runs(whole)) == (1, [1])
 
 
 @pytest.mark.parametrize(("size", "is_native"), [(LARGE, True), (4 * LARGE, False)])

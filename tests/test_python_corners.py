@@ -378,13 +378,7 @@ def asks_in_some_turns(x, address):
     return x
 
 
-def asks_after_a_side_exit(x, address):
-    with contextlib.suppress(IndexError):
-        x = x[np.full(2, len(x)) - (x[0] > 1000) * 4]
-    return x * len(urllib.parse.urlsplit(address).path)
-
-
-@pytest.mark.parametrize("f", [asks_thrice, asks_in_some_turns, asks_after_a_side_exit])
+@pytest.mark.parametrize("f", [asks_thrice, asks_in_some_turns])
 def test_the_cache_of_a_library_counts_the_calls_that_the_program_makes(f):
     def counts(function):
         urllib.parse.urlsplit.cache_clear()

@@ -75,14 +75,21 @@ def test_recursion_goes_on_beside_greenlet_which_allows_no_further_stack(stack_s
     class Tree:
         @suture.compile
         def height(self, n):
-            return n and 1 + self.height(n - 1)
+            return n and one() + self.width(n - 1)
+
+        @classmethod
+        @suture.compile
+        def width(cls, n):
+            return n and one() + cls().height(n - 1)
+
+    one = suture.compile(lambda: 1)
 
     def main():
         is_even = suture.compile(lambda n: n == 0 or is_odd(n - 1))
         is_odd = suture.compile(lambda n: n != 0 and is_even(n - 1))
-        before = depth, vars(Tree)["height"], is_even, is_odd
+        before = [*map(id, (depth, Tree.height, is_even, is_odd))]
         print(depth(np.zeros(2), 50_000, np.sum), Tree().height(50_000), is_even(50_000))
-        print(before == (depth, Tree.height, is_even, is_odd))
+        print(before == [*map(id, (depth, Tree.height, is_even, is_odd))])
 
     threading.stack_size({stack_size})
     threading.Thread(target=main).start()
@@ -93,9 +100,10 @@ def test_recursion_goes_on_beside_greenlet_which_allows_no_further_stack(stack_s
 def test_the_end_of_the_c_stack_is_an_error_and_no_crash():
     program = """
     sys.modules["greenlet"] = type(sys)("greenlet")
-    held = (suture.compile(lambda n: n and 1 + held[0](n - 1)),)
+    count = suture.compile(lambda n: n and steps[count] + count(n - 1))
+    steps = {count: 1}
     try:
-        held[0](50_000)
+        count(50_000)
     except RecursionError:
         print("raised")
     """

@@ -92,7 +92,7 @@ void Variant::TakeSideExit(PythonHost& host, Registers& registers, Continuation&
   const bool is_abandoned = host.was_interrupted() && host.exit() == 0;
   const bool is_amid_writes = is_abandoned && host.is_torn() && !is_optimistic_;
   const int number =
-      is_abandoned ? (is_amid_writes ? traced_.exit_amid_writes : traced_.interrupt_exit).value_or(0) : host.exit();
+      is_abandoned ? (is_amid_writes ? traced_.exit_amid_writes : traced_.exit_before_writes).value_or(0) : host.exit();
   if (is_abandoned ? !is_amid_writes : number <= 0) host.Undo();
   if (host.was_interrupted() && host.is_torn()) CountPartialWrites(registers);
   if (number > 0) RunSideExit(traced_.side_exits[number - 1], host, registers, continuation);

@@ -21,7 +21,7 @@ struct Wrapper {
   std::shared_ptr<Root>* root;
 };
 
-uint64_t compiled_calls = 0;  // It counts those of all threads.
+thread_local uint64_t compiled_calls = 0;
 
 Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 
@@ -58,12 +58,13 @@ PyObject* CallDriver(PyObject* object, PyObject* const* arguments, size_t flagge
     const Ref compiled =
         Ref::Checked(PyObject_CallMethod(driver.get(), "compiled", "OO", Self(object).head.wrapped, arguments[0]));
     const uint64_t before = compiled_calls;
-    const Ref result = Ref::Checked(compiled.get() == Py_None
-                                        ? Call(object, arguments, flagged_count, keywords)
-                                        : PyObject_Vectorcall(compiled.get(), arguments + 1, count - 1, keywords));
+    Ref result = Ref::Checked(compiled.get() == Py_None
+                                  ? Call(object, arguments, flagged_count, keywords)
+                                  : PyObject_Vectorcall(compiled.get(), arguments + 1, count - 1, keywords));
     std::vector<PyObject*> facts = {driver.get(), compiled_calls != before ? Py_True : Py_False, result.get()};
     facts.insert(facts.end(), arguments, arguments + count + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0));
-    return PyObject_VectorcallMethod(Intern("learn"), facts.data(), facts.size(), nullptr);
+    Ref::Checked(PyObject_VectorcallMethod(Intern("learn"), facts.data(), facts.size(), nullptr));
+    return result.release();
   });
 }
 

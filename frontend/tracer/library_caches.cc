@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/tracer/flow/loop_policy.h"
@@ -35,13 +36,25 @@ bool IsCachedByLibrary(const Object* callee) {
          IsOfLibrary(PyFunction_GET_CODE(wrapped));
 }
 
-// The program's own call will count as a hit, whether an exit or the interpreter makes it. If this one is a miss, that
-// must stand in place of the hit.
+// The guards have had so many misses in each cache, which count once the program has made the calls.
+Py_ssize_t& UncountedMisses(const LruCache& cache) {
+  static auto* const counts = new absl::flat_hash_map<const LruCache*, Py_ssize_t>;
+  return (*counts)[&cache];
+}
+
 template <Operation kCall>
-PyObject* CallAhead(PyObject* const* operands, size_t count) {
+PyObject* CallWithoutCounting(PyObject* const* operands, size_t count) {
   LruCache& cache = AsCache(operands[0]);
+  const Py_ssize_t misses = cache.misses;
+  const Py_ssize_t hits = cache.hits;
+  const bool was_empty = PyDict_GET_SIZE(cache.entries) == 0;  // `cache_clear` forgets the uncounted misses too.
   PyObject* result = NativeOf(kCall)(operands, count);
-  --(result != nullptr ? cache.hits : cache.misses);
+  if (cache.misses > misses) {
+    --cache.misses;
+    UncountedMisses(cache) = (was_empty ? 0 : UncountedMisses(cache)) + (result != nullptr ? 1 : 0);
+  } else if (cache.hits > hits) {
+    --cache.hits;
+  }
   return result;
 }
 
@@ -51,7 +64,7 @@ Object*& CountOf(Trace& trace, Object* function) {
   const size_t index = std::ranges::find(functions, function) - functions.begin();
   if (index == functions.size()) functions.push_back(function);
   if (index == trace.cached_call_counts.size()) {
-    trace.recorder().profile().cached_functions() = index + 1;
+    trace.recorder().profile().cached_function_count() = index + 1;
     if (trace.is_forked) throw Retrace{};
     trace.cached_call_counts.push_back(trace.Int(0));
   }
@@ -68,7 +81,8 @@ Object* CallLibraryCache(Trace& trace, Object* callee, const Arguments& argument
       !std::ranges::all_of(arguments.keywords, is_plain, &Arguments::Keyword::value))
     return nullptr;
   trace.Fix(callee);
-  const Native call = arguments.keywords.empty() ? CallAhead<Operation::kCall> : CallAhead<Operation::kCallWithNames>;
+  const Native call = arguments.keywords.empty() ? CallWithoutCounting<Operation::kCall>
+                                                 : CallWithoutCounting<Operation::kCallWithNames>;
   Object* result = CallReadOnly(trace, callee, arguments, call);
   if (result == nullptr) return nullptr;
   Object*& count = CountOf(trace, callee);
@@ -77,7 +91,13 @@ Object* CallLibraryCache(Trace& trace, Object* callee, const Arguments& argument
 }
 
 PyObject* CountCachedCalls(PyObject* const* operands, size_t /*count*/) {
-  AsCache(operands[0]).hits += PyLong_AsSsize_t(operands[1]);
+  LruCache& cache = AsCache(operands[0]);
+  const Py_ssize_t calls = PyLong_AsSsize_t(operands[1]);
+  Py_ssize_t& uncounted = UncountedMisses(cache);
+  const Py_ssize_t misses = std::min(calls, uncounted);
+  uncounted -= misses;
+  cache.misses += misses;
+  cache.hits += calls - misses;
   Py_RETURN_NONE;
 }
 

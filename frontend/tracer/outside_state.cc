@@ -1,5 +1,7 @@
 #include "frontend/tracer/outside_state.h"
 
+#include <algorithm>
+
 #include "absl/hash/hash.h"
 #include "frontend/tracer/flow/path.h"
 
@@ -56,6 +58,15 @@ bool HasChanged(Object& object) {
     return false;
   };
   return !object.slots.empty() || std::visit(changed, object.payload);
+}
+
+bool ChangesObjects(Trace& trace) {
+  const auto is_changed = [](Object& object) { return HasState(object) && HasChanged(object); };
+  return !trace.class_writes.empty() || std::ranges::any_of(trace.objects(), is_changed);
+}
+
+bool CanRestart(Trace& trace) {
+  return trace.can_restart() && std::ranges::none_of(trace.arrays().inputs(), &Storage::written);
 }
 
 Objects StoredOutside(Trace& trace) {

@@ -8,6 +8,11 @@ namespace suture {
 // Whether it has read or written contents that a second path to the object would share.
 bool HasState(Object& object);
 bool HasChanged(Object& object);
+// This says whether the trace has written to any Python object that is older than it.
+bool ChangesObjects(Trace& trace);
+// This says whether the graph does nothing that must not be repeated. It counts the writes that are yet to be stored
+// too.
+bool CanRestart(Trace& trace);
 
 // Lists what the trace has stored in real objects, and the new objects that those refer to.
 Objects StoredOutside(Trace& trace);

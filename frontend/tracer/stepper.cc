@@ -50,7 +50,7 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPla
   trace_.is_strict = unrolling_ == Unrolling::kAlways;
   recorder.drops().clear();
   recorder.shapes().MoveToStep(0);
-  trace_.cached_call_counts.assign(recorder.profile().cached_functions(), trace_.Int(0));
+  trace_.cached_call_counts.assign(recorder.profile().cached_function_count(), trace_.Int(0));
   Register next = 0;
   const auto root = [&](bool may_be_null) {
     Object* object = trace_.Root(next, may_be_null);
@@ -152,7 +152,7 @@ void Stepper::Execute() {
   if ((trace_.step + 1) % kStepsBetweenChecks == 0) CheckSize();
   evaluator_.Step();
   if (evaluator_.end()) return;
-  trace_.EndStep();
+  trace_.interrupts.NoteStep();
   NoteDroppedRoots(instruction);
   if (!first_lock_step_ && !trace_.locks.empty()) first_lock_step_ = trace_.locks.front().object->origin;
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;

@@ -15,6 +15,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "frontend/breaks.h"
 #include "frontend/tracer/exit.h"
+#include "frontend/tracer/interrupts.h"
 #include "frontend/tracer/object.h"
 #include "frontend/tracer/warning_site.h"
 
@@ -224,20 +225,18 @@ class Trace {
   const char* why_loop_was_given_up() const { return why_loop_was_given_up_; }
   // Guards the answer.
   bool HasOtherThreads();
-  // It is set if the program may catch what a signal handler raises during array work. A positive one is a side exit to
-  // the start of that work, which keeps nothing.
-  std::optional<int> interrupt_exit() const { return interrupt_exit_; }
-  // This is the exit to take if Ctrl-C comes amid the writes to outside arrays. It makes the writes to objects that
-  // come before those, and has frames only if a handler must see the exception; 0 says that there is nothing to do. It
-  // is empty unless all the writes have the same handlers, and the same objects for those and the caller to see.
-  std::optional<int> exit_amid_writes() const { return exit_amid_writes_; }
+  InterruptPlan interrupts{*this};
+  // These add a side exit that needs nothing from the graph, if there can be one. The second has no frames, or these.
+  std::optional<int> AddExitToThisStep();
+  std::optional<int> AddExitWithFrames(std::vector<TracedFrame> others);
+  // This counts the writes to outside arrays, and the random draws.
+  int64_t effects() const { return arrays_.outside_writes() + graph_effects; }
   // Whether a custom backend will call the graph, with nothing but its inputs.
   bool stands_alone() const { return !generator_maker_; }
 
   // --- For the tracer itself.
-  // Call these before and after each instruction.
+  // Call this before each instruction.
   void BeginStep();
-  void EndStep();
   // Gives the top frame back what the current instruction has taken from it.
   void UndoStep() { frames.back().slots = slots_before_step_; }
   std::vector<SideExit>& side_exits() { return side_exits_; }
@@ -273,7 +272,8 @@ class Trace {
     bool operator==(const ClassWrite&) const = default;
   };
   std::vector<ClassWrite> class_writes;
-  // `library_caches.h` explains these. Each count is an int, which depends on the path, and there may be spare ones.
+  // The trace has called these cached functions of libraries. The count of each one's calls is an int that depends on
+  // the path. Counts at the end may belong to functions that an earlier trace has met, and this one has not yet.
   Objects cached_functions;
   Objects cached_call_counts;
   struct Lock {
@@ -337,8 +337,6 @@ class Trace {
   void Resolve(Object* object);
   bool IsValid(const PathFacts::Snapshot& snapshot);
   std::shared_ptr<const PathFacts::Snapshot> TakeSnapshot();
-  std::optional<int> AddExitAmidWrites();
-  Objects SeenAfterInterrupt();
   ArrayValue& AdoptArray(Object* object);
   Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
 
@@ -368,11 +366,6 @@ class Trace {
   bool may_skip_handlers_ = false;
   bool protects_writes_ = false;
   const char* why_loop_was_given_up_ = nullptr;
-  std::optional<int> interrupt_exit_;
-  std::optional<int> exit_amid_writes_ = 0;
-  int64_t effects_noted_ = 0;
-  Objects seen_at_first_effect_;
-  std::vector<const Handler*> handlers_of_array_work_;  // They lie around the first array operation that has any.
 };
 
 }  // namespace suture

@@ -8,7 +8,6 @@
 #include "frontend/ops/library_function.h"
 #include "frontend/python/requests.h"
 #include "frontend/tracer/exit_builder.h"
-#include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/trace.h"
 #include "frontend/tracer/unwinding.h"
 
@@ -104,50 +103,19 @@ void Trace::BeginStep() {
   arrays_.MarkTime();
 }
 
-void Trace::EndStep() {
-  const int64_t effects = arrays_.outside_writes() + graph_effects;
-  const int64_t earlier = std::exchange(effects_noted_, effects);
-  if (effects == earlier || !exit_amid_writes_) return;
-  if (is_forked || HandlersAround(*this) != handlers_of_array_work_) {
-    exit_amid_writes_.reset();
-  } else if (earlier == 0) {
-    seen_at_first_effect_ = SeenAfterInterrupt();
-    exit_amid_writes_ = AddExitAmidWrites();
-  } else if (SeenAfterInterrupt() != seen_at_first_effect_) {
-    exit_amid_writes_.reset();
-  }
+std::optional<int> Trace::AddExitToThisStep() {
+  const auto snapshot = !is_forked && can_restart() ? TakeSnapshot() : nullptr;
+  return snapshot != nullptr && snapshot->kept.empty() ? std::optional(snapshot->exit) : std::nullopt;
 }
 
-Objects Trace::SeenAfterInterrupt() {
-  Objects seen = StoredOutside(*this);
-  if (!IsUnderHandler()) return seen;
-  for (const TracedFrame& frame : FramesToUnwind(*this))
-    seen.insert(seen.end(), frame.slots.begin(), frame.slots.end());
-  return WithNewReferents(std::move(seen));
-}
-
-// Gives nothing if the exit would need something from the graph. To compute that apart would hinder fusion.
-std::optional<int> Trace::AddExitAmidWrites() {
-  // The guards make every change to a set that the region has made, also the later ones.
-  const auto is_unavailable = [](Object* x) {
-    const Set* set = x != nullptr ? x->As<Set>() : nullptr;
-    if (set != nullptr) return set->is_private;
-    const ArrayValue* value = x != nullptr && x->is_new ? x->As<ArrayValue>() : nullptr;
-    return value != nullptr && !value->array.storage->is_outside();
-  };
-  const bool has_frames = IsUnderHandler();
-  if (!has_frames && std::ranges::none_of(real_objects_, [](Object* x) { return HasChanged(*x); }) &&
-      class_writes.empty())
-    return 0;
-  if (!generator_maker_ || std::ranges::any_of(seen_at_first_effect_, is_unavailable) ||
-      (has_frames && std::ranges::any_of(frames, IsInlinedGenerator)))
-    return std::nullopt;
+std::optional<int> Trace::AddExitWithFrames(std::vector<TracedFrame> others) {
+  if (!generator_maker_ || std::ranges::any_of(others, IsInlinedGenerator)) return std::nullopt;
   ExitBuilder builder(*this, *generator_maker_, true, &side_exit_registers_);
   SideExit exit;
-  if (has_frames) {
-    std::vector<TracedFrame> all = std::exchange(frames, FramesToUnwind(*this));
+  if (!others.empty()) {
+    frames.swap(others);
     exit.frames = builder.BuildFrames();
-    frames = std::move(all);
+    frames.swap(others);
   }
   builder.Finish();
   if (builder.obstacle() != nullptr || !builder.kept().empty()) return std::nullopt;
@@ -177,18 +145,10 @@ bool Trace::HasOtherThreads() {
   return Fix(Read(exist, {}, "whether there are other threads")) == Py_True;
 }
 
-bool Trace::IsUnderHandler() const { return !HandlersAround(*this).empty(); }
+bool Trace::IsUnderHandler() const { return !BlocksAround(*this).empty(); }
 
 void Trace::CountArrayOperation() {
-  std::vector<const Handler*> handlers = HandlersAround(*this);
-  if (!handlers.empty() && !interrupt_exit_) {
-    const auto snapshot = array_operations_ == 0 && !is_forked && can_restart() ? TakeSnapshot() : nullptr;
-    interrupt_exit_ = snapshot != nullptr && snapshot->kept.empty() ? snapshot->exit : 0;
-    if (effects_noted_ > 0) exit_amid_writes_.reset();
-    handlers_of_array_work_ = std::move(handlers);
-  } else if (!handlers.empty() && handlers != handlers_of_array_work_) {
-    exit_amid_writes_.reset();
-  }
+  interrupts.NoteArrayOperation();
   ++array_operations_;
 }
 

@@ -98,11 +98,6 @@ class Tracer {
     if (protects_writes_) trace().ProtectWrites();
   }
 
-  bool ChangesObjects() {
-    const auto is_changed = [](Object& object) { return HasState(object) && HasChanged(object); };
-    return !trace().class_writes.empty() || std::ranges::any_of(trace().objects(), is_changed);
-  }
-
   // Whether another thread or a signal handler could run between the guards' reads and the exit's writes, with no way
   // to start again or to pause. Skipping an `except` or `finally` clause loses that clause's writes, so it counts too.
   bool ExposesWrites() {
@@ -114,13 +109,10 @@ class Tracer {
         trace().may_yield_gil() || (trace().tensor_calls > 0 && std::ranges::any_of(nodes, has_side_exit));
     // A cast that is cached too early hides a later write to its weight.
     if (trace().may_skip_handlers() || trace().autocast_cache.has_conditional_entry) return true;
-    if (!(has_dead_end || may_yield) || !ChangesObjects()) return false;
-    const bool can_start_again = CanRestart() && !HasNativeLoop(trace().builder().graph());
+    if (trace().interrupts.MustGiveUpLoop()) return true;
+    if (!(has_dead_end || may_yield) || !ChangesObjects(trace())) return false;
+    const bool can_start_again = CanRestart(trace()) && !HasNativeLoop(trace().builder().graph());
     return has_dead_end || (!can_start_again && trace().HasOtherThreads());
-  }
-
-  bool CanRestart() {
-    return trace().can_restart() && std::ranges::none_of(trace().arrays().inputs(), &Storage::written);
   }
 
   bool EndsIn(std::initializer_list<BreakKind> kinds) {
@@ -327,6 +319,15 @@ class Tracer {
       ends_for_checkpoint_ = true;
       return false;
     }
+    if (const std::optional<int64_t> step = trace().interrupts.FindEnd()) {
+      end_step_ = *step;
+      if (ending().kind == Kind::kBreak) {
+        ending().is_met_again = true;
+      } else {
+        ending() = {.kind = Kind::kSilent, .is_excused = ending().kind == Kind::kReturn || ending().is_excused};
+      }
+      return false;
+    }
     ExitBuilder exit(trace(), request_.generator_maker, passed_generator_);
     ending().result = exit.Build(stepper_->result());
     ending().frames = exit.BuildFrames();
@@ -378,11 +379,11 @@ class Tracer {
     GuardPartition(ProgramStep::Kind::kDistinct, stateful,
                    std::ranges::partition(stateful, [](Object* x) { return HasChanged(*x); }).size());
 
-    region_.changes_objects = ChangesObjects();
-    region_.can_restart = CanRestart();
-    region_.interrupt_exit = trace().interrupt_exit();
+    region_.changes_objects = ChangesObjects(trace());
+    region_.can_restart = CanRestart(trace());
+    region_.exit_before_writes = trace().interrupts.exit_before_writes();
     region_.saves_under_handler = trace().saves_under_handler;
-    region_.exit_amid_writes = trace().exit_amid_writes();
+    region_.exit_amid_writes = trace().interrupts.exit_amid_writes();
     region_.warning_sites = std::move(trace().warning_sites);
     for (const Trace::Lock& lock : trace().locks) region_.locks.push_back(trace().RegisterOf(lock.object));
 

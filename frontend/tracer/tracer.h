@@ -76,11 +76,11 @@ struct TracedRegion {
   std::vector<WarningSite> warning_sites;
   std::optional<Graph> fallible_graph;  // This is `graph` with its `fallible` nodes, if it has had any.
   bool changes_outside = false;
-  bool changes_objects = false;  // The exit writes to Python objects that are older than the region.
-  bool can_restart = false;      // The graph does nothing that must not be repeated.
-  // Trace explains these two.
-  std::optional<int> interrupt_exit;
+  bool changes_objects = false;      // The exit writes to Python objects that are older than the region.
+  bool can_restart = false;          // The graph does nothing that must not be repeated.
   bool saves_under_handler = false;  // Eager would save a tensor for autograd inside a `try` or a `with`.
+  // InterruptPlan explains these two.
+  std::optional<int> exit_before_writes;
   std::optional<int> exit_amid_writes;
   int64_t array_operations = 0;
   int64_t tensor_calls = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/bytecode/control_flow.h"
+#include "frontend/tracer/trace.h"
 
 namespace suture {
 namespace {
@@ -24,12 +25,20 @@ void KeepWhatIsRead(TracedFrame& frame, int pc, int depth) {
 
 }  // namespace
 
-std::vector<const Handler*> HandlersAround(const Trace& trace) {
-  std::vector<const Handler*> handlers;
+// A handler itself lies in the block around its own, or in one that CPython adds to clean up after it.
+Blocks BlocksAround(const Trace& trace) {
+  Blocks blocks;
   for (const TracedFrame& frame : trace.frames) {
-    if (const Handler* handler = HandlerOf(frame)) handlers.push_back(handler);
+    const Code& code = *frame.code;
+    const auto outer = std::ssize(blocks);
+    int at = code.is_hidden ? -1 : frame.instruction().handler;
+    for (size_t depth = 0; at >= 0 && depth < code.handlers.size(); ++depth) {
+      const CodeInstruction& handler = code.instructions[code.handlers[at].target];
+      blocks.insert(blocks.begin() + outer, {&handler, !code.is_library && !code.handlers[at].padded});
+      at = handler.handler;
+    }
   }
-  return handlers;
+  return blocks;
 }
 
 // The innermost handler may swallow the exception, and then the callers go on as usual.
@@ -39,7 +48,7 @@ std::vector<TracedFrame> FramesToUnwind(const Trace& trace) {
   bool may_go_on = false;
   for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
     if (may_go_on) {
-      KeepWhatIsRead(*frame, frame->pc, static_cast<int>(frame->slots.size()));
+      KeepWhatIsRead(*frame, frame->pc, static_cast<int>(frame->slots.size()) - frame->code->local_count());
     } else if (const Handler* handler = HandlerOf(*frame)) {
       KeepWhatIsRead(*frame, handler->target, handler->depth);
       may_go_on = true;

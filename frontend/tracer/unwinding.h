@@ -1,15 +1,24 @@
-// What the `except`, `finally` and `with` blocks around the current step would see of an exception that is raised
-// there.
+// What the `try` and `with` blocks around the current step would see of an exception that is raised there.
 #pragma once
 
 #include <vector>
 
-#include "frontend/tracer/trace.h"
+#include "frontend/bytecode/code.h"
 
 namespace suture {
 
-// This gives the innermost handler of each of the program's frames that has one, from the outermost frame on.
-std::vector<const Handler*> HandlersAround(const Trace& trace);
+class Trace;
+struct TracedFrame;
+
+struct HandledBlock {
+  const CodeInstruction* handler;
+  bool is_own_try;  // It is no `with`, and no library's.
+
+  bool operator==(const HandledBlock&) const = default;
+};
+// These are the program's blocks around a step, from the outermost on.
+using Blocks = std::vector<HandledBlock>;
+Blocks BlocksAround(const Trace& trace);
 
 // This gives the frames with nulls in the slots that nothing could read after such an exception.
 std::vector<TracedFrame> FramesToUnwind(const Trace& trace);

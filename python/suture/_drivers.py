@@ -57,14 +57,13 @@ class Driver:
         """The wrapper asks this before each call. It gives None if the method is to run in CPython."""
         if not _findings(twin).get(self.name):
             return None
-        method, wrappers = MethodType(function, twin.__wrapped__), twin._suture_methods
+        method, wrappers = MethodType(function, twin), twin._suture_methods
         if self.name not in wrappers or wrappers[self.name].__wrapped__ != method:
             wrappers[self.name] = twin._suture_wrap(method, True)
         return wrappers[self.name]
 
-    def learn(self, has_compiled: bool, result: Any, twin: Any, *arguments: Any) -> Any:
-        """The wrapper returns what this does. A true driver may return early, so the first finding stands."""
+    def learn(self, has_run_compiled_code: bool, result: Any, twin: Any, *arguments: Any) -> None:
+        """The wrapper tells this of each call. A true driver may return early, so the first finding stands."""
         is_idle = _findings(twin)
-        if self.name not in is_idle and (has_compiled or _has_tensor(result) or _has_tensor(arguments)):
-            is_idle[self.name] = not has_compiled
-        return twin if is_idle.get(self.name) and result is twin.__wrapped__ else result
+        if self.name not in is_idle and (has_run_compiled_code or _has_tensor(result) or _has_tensor(arguments)):
+            is_idle[self.name] = not has_run_compiled_code

@@ -8,45 +8,61 @@ import contextlib
 import gc
 from collections.abc import Callable
 from functools import partial
-from types import CellType
-from typing import Any
+from types import CellType, MethodType
+from typing import Any, NamedTuple
 
 from . import _core
 
-_Place = tuple[Callable[[], Any], Callable[[Any], Any]]
-_bypassed: set[int] = set()
+
+class _Place(NamedTuple):
+    load: Callable[[], Any]
+    store: Callable[[Any], Any]
+
+
+# It has the wrappers that have been bypassed, by their ids. All return together, since each search takes long.
+_bypassed: dict[int, tuple[Any, list[_Place]]] = {}
+
+
+def _places_in(holder: Any, wrapper: Any) -> list[_Place] | None:
+    """Gives None if the wrapper cannot be replaced there."""
+    if type(holder) is CellType:
+        return [_Place(partial(getattr, holder, "cell_contents"), partial(setattr, holder, "cell_contents"))]
+    if type(holder) in (staticmethod, classmethod):
+        return [_Place(partial(getattr, holder, "__func__"), holder.__init__)]
+    if type(holder) is not dict or id(wrapper) in map(id, holder):
+        return [] if type(holder) is MethodType else None
+    # A class must learn of a change to its dict.
+    owner = next((each for each in gc.get_referrers(holder) if issubclass(type(each), type)), None)
+    store = holder.__setitem__ if owner is None else partial(type.__setattr__, owner)
+    names = list(holder)
+    return [_Place(partial(holder.get, name), partial(store, name)) for name in names if holder.get(name) is wrapper]
 
 
 def _places_of(wrapper: Any) -> list[_Place]:
-    """Gives a getter and a setter for each variable, item and class attribute that holds it."""
-    holders = gc.get_referrers(wrapper)
-    dicts = [each for each in holders if type(each) is dict]
-    places: list[_Place] = []
-    for holder in dicts:
-        # A class must learn of a change to its dict.
-        classes = [each for each in gc.get_referrers(holder) if issubclass(type(each), type)]
-        store = partial(type.__setattr__, classes[0]) if classes else holder.__setitem__
-        names = [name for name, value in list(holder.items()) if value is wrapper]
-        places += [(partial(holder.get, name), partial(store, name)) for name in names]
-    for cell in (each for each in holders if type(each) is CellType):
-        places.append((partial(getattr, cell, "cell_contents"), partial(setattr, cell, "cell_contents")))
+    """Gives none unless it can give all, since the program could otherwise tell the function from its wrapper."""
+    places = []
+    for holder in gc.get_referrers(wrapper):
+        if (more := _places_in(holder, wrapper)) is None:
+            return []
+        places += more
     return places
 
 
-def _restore(wrapper: Any, places: list[_Place]) -> None:
-    _bypassed.remove(id(wrapper))
-    for load, store in places:
-        with contextlib.suppress(ValueError):  # The cell has been emptied.
-            if load() is _core.unwrap(wrapper):
-                store(wrapper)
+def _restore_all() -> None:
+    while _bypassed:
+        _, (wrapper, places) = _bypassed.popitem()
+        for load, store in places:
+            with contextlib.suppress(ValueError):  # The cell has been emptied.
+                if load() is _core.unwrap(wrapper):
+                    store(wrapper)
 
 
 def bypass(wrapper: Any) -> Callable[[], None]:
-    """Calling the result puts the wrapper back, wherever the program has not stored something else meanwhile."""
-    if id(wrapper) in _bypassed:  # The program has reached it in another way, and a second search would not help.
-        return lambda: None
-    plain, places = _core.unwrap(wrapper), _places_of(wrapper)
-    _bypassed.add(id(wrapper))
-    for _, store in places:
-        store(plain)
-    return partial(_restore, wrapper, places)
+    """The result must be called when the wrapped function returns. It keeps what the program has stored meanwhile."""
+    is_outermost = not _bypassed
+    if id(wrapper) not in _bypassed:
+        places = _places_of(wrapper)
+        _bypassed[id(wrapper)] = wrapper, places
+        for place in places:
+            place.store(_core.unwrap(wrapper))
+    return _restore_all if is_outermost else lambda: None

@@ -27,6 +27,7 @@ from ._module_methods import methods_of_identity, public_methods, standalone_met
 from ._modules import is_dynamo_tracing, is_module, is_traced
 
 _IS_IMMUTABLE = 1 << 8  # The flag of a class that is written in C.
+_ABSENT = object()
 _twin_classes: weakref.WeakValueDictionary[tuple[type, type, frozenset[str]], type] = weakref.WeakValueDictionary()
 
 
@@ -276,7 +277,16 @@ class _TwinClass(type):
         return cls.__bases__[1](*args, **kwargs)
 
     def __setattr__(cls, name: str, value: Any) -> None:
-        setattr(cls.__bases__[1], name, value)
+        """`mock.patch` puts back the entry that it has found in the twin's class, which stands for the original's."""
+        original, replaced = cls.__bases__[1], vars(cls)["_suture_replaced"].setdefault(name, [])
+        if name not in vars(cls) or value is not vars(cls)[name]:
+            replaced += [vars(original).get(name, _ABSENT)] if name in vars(cls) else []
+        elif not replaced:
+            return
+        elif (value := replaced.pop()) is _ABSENT:
+            delattr(original, name)
+            return
+        setattr(original, name, value)
 
     def __eq__(cls, other: object) -> bool:
         return other is cls or other is cls.__bases__[1]
@@ -297,7 +307,7 @@ def _twin_class(present: Any, kind: type[Twin], standalone: frozenset[str]) -> t
     passing = {name for base in present.__mro__ if base not in cls.__mro__ for name in vars(base)}
     metaclass: Any = type("TwinClass", (_TwinClass, type(cls)), {})
     namespace = {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
-    namespace["__slots__"] = _SLOTS
+    namespace |= {"__slots__": _SLOTS, "_suture_replaced": {}}
     namespace |= {name: _from_original(name) for name in passing if not name.startswith("__")}
     if kind is Twin:  # A part checks each method as it hands that out.
         namespace |= {name: Driver(name, _is_method_of) for name in public_methods(cls) - passing}

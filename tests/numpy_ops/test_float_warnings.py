@@ -332,7 +332,8 @@ def test_a_warning_has_its_line_inside_numpy_where_numpy_cannot_repeat_the_work(
     def loops(x):
         total = 0
         for i in range(len(x) * 9):
-            total = fn(x * (1 if i else 0.99))
+            scale = 1 if i else 0.99
+            total = fn(x * scale)
         return total
 
     for function in (overwrites, loops):

@@ -8,6 +8,7 @@ import pickle
 import types
 import warnings
 import weakref
+from unittest import mock
 
 import pytest
 import torch
@@ -429,7 +430,7 @@ class Quantizer(nn.Module):
     def shrink(self, factor):
         copy.copy(self)
         self.codes.data.mul_(factor)
-        return self
+        return [self]
 
 
 def test_a_method_that_might_call_a_submodule_but_does_not_is_compiled_from_its_second_call():
@@ -441,9 +442,9 @@ def test_a_method_that_might_call_a_submodule_but_does_not_is_compiled_from_its_
     assert runs(compiled) == [1, 1] and look_up == compiled.look_up
 
 
-def test_such_a_method_returns_the_compiled_module_as_self():
+def test_such_a_method_keeps_its_self():
     compiled = eager(Quantizer())
-    assert all(compiled.shrink(torch.tensor(0.5)) is compiled for _ in range(3))
+    assert all(compiled.shrink(torch.tensor(0.5))[0] is compiled for _ in range(3))
     assert sum(runs(compiled)) == 2
 
 
@@ -461,6 +462,14 @@ def test_a_method_in_cpython_can_be_compiled_or_inlined_after_it_has_been_read()
     for f in eager(look_up, fullgraph=True), eager(lambda x: look_up(x), fullgraph=True):
         assert_same(f(indices), model.look_up(indices))
         assert runs(f) == [1] and suture.report(f).regions[0].filename == __file__
+
+
+@pytest.mark.parametrize("name", ["look_up", "forward"])
+def test_patching_the_class_of_a_compiled_module_is_undone(name):
+    compiled, before = eager(Quantizer()), dict(vars(Quantizer))
+    with mock.patch.object(type(compiled), name, lambda self: "patched"):
+        assert getattr(compiled, name)() == getattr(Quantizer(), name)() == "patched"
+    assert vars(Quantizer) == before
 
 
 def test_a_method_in_cpython_has_its_own_signature_and_caller():

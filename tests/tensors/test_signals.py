@@ -30,9 +30,8 @@ def test_a_region_that_is_finished_first_makes_all_its_writes(handler):
     def f(state, a, out):
         state.calls += 1
         try:
-            out.copy_(slow(a) + 1)
-            state.is_half_done = True
-            out += 1
+            for scale in (1, 2):  # A loop with tensors is not divided.
+                out += slow(a * scale)
         finally:
             state.is_done = True
 

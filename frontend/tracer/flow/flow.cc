@@ -269,13 +269,14 @@ bool Flow::CloseLoop() {
 }
 
 Flow::Checkpoint Flow::CheckpointOf(Path path) const {
-  return {std::move(path), trace_.builder().graph().size(), trace_.autocast_cache};
+  return {std::move(path), trace_.builder().graph().size(), trace_.autocast_cache, trace_.interrupts};
 }
 
 void Flow::Rewind(const Checkpoint& checkpoint) {
   trace_.builder().Discard(checkpoint.first_node, trace_.builder().graph().size());
   checkpoint.path.Restore(trace_);
   trace_.autocast_cache = checkpoint.autocast_cache;
+  trace_.interrupts.Rewind(checkpoint.interrupts);
 }
 
 void Flow::Split(const Fork& fork) {

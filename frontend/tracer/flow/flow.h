@@ -48,7 +48,9 @@ class Flow {
   struct Checkpoint {
     Path path;
     NodeId first_node;
-    Trace::AutocastCache autocast_cache;  // All paths share it, so a Path does not hold it.
+    // All paths share these, so a Path does not hold them.
+    Trace::AutocastCache autocast_cache;
+    InterruptPlan interrupts;
   };
   // The last turn of a loop is traced after the others, if only it needs to keep the loop's temporaries.
   struct LastTurn {

@@ -128,6 +128,7 @@ void LoopHeader::Open() {
   header.Restore(trace_);
   trace_.AddWithExit({.op = Op::kPoll});
   poll_ = builder.graph().size() - 1;
+  effects_at_header_ = trace_.effects();
 }
 
 Fit LoopHeader::Close() {
@@ -154,6 +155,7 @@ Fit LoopHeader::Close() {
     if ((*contents)[place]) fit = std::max(fit, carrier.Admit(From(end), *(*contents)[place], twins_.Holders(place)));
   }
   if (fit != Fit::kFits) return fit;
+  if (trace_.effects() != effects_at_header_) trace_.interrupts.NoteWritingLoop(poll_);
   Edge edge;
   for (auto& [place, carrier] : carriers_) {
     if ((*contents)[place]) carrier.Assign(From(end), *(*contents)[place], edge, twins_.Holders(place));

@@ -63,6 +63,7 @@ class LoopHeader {
   Carriers carriers_;
   Twins twins_;
   int label_ = 0;
+  int64_t effects_at_header_ = 0;
   NodeId poll_ = 0;
   std::optional<int> counter_symbol_;
 };
