@@ -172,6 +172,30 @@ def test_a_loop_with_long_turns_is_reported_and_each_turn_is_compiled(fullgraph)
     assert "Ctrl-C" in report.breaks[0].reason
 
 
+def prepares_a_for(state, a, out):
+    for value in np.tanh(a[:, None] - a).sum(1):
+        try:
+            out[0] += value + 1
+        finally:
+            state.step += 1
+
+
+def prepares_a_while(state, a, out):
+    out[:] = np.tanh(a[:, None] - a).sum(1)
+    while True:
+        out[0] += 1
+        state.step += 1
+        if state.step == len(a):
+            break
+
+
+@pytest.mark.parametrize("f", [prepares_a_for, prepares_a_while])
+def test_a_loop_with_short_turns_stays_native_after_long_work(f):
+    compiled, state, out = eager(f), types.SimpleNamespace(step=0), np.zeros(7000)
+    compiled(state, np.ones(7000), out)
+    assert (state.step, out[0]) == (7000, 7000) and 0 < region_runs(compiled) <= 2
+
+
 def works_after_its_try(log, a, out):
     with contextlib.suppress(KeyboardInterrupt):
         a = a * 2

@@ -236,6 +236,7 @@ void Execution::StepAfter(const Variant& variant) {
     errors_when_due_ = errors + 1;
     expected_error_.emplace(ending.cause, errors);
   }
+  resumes_loops_ |= ending.precedes_loop;
   is_excused_ |= ending.is_excused;
   is_strict_ &= !is_excused_;
   if (ending.kind == Ending::Kind::kBreak && IsHeldToFullgraph()) return Refuse(ending.cause);

@@ -54,7 +54,7 @@ class Execution {
   bool uses_sites_ = true;
   bool is_excused_ = false;        // An excused break leads to others, which are not the program's fault either.
   bool may_be_in_update_ = false;  // The latest break has been at a step that lets no other thread run.
-  bool resumes_loops_ = false;     // A native loop has been paused, so it and those around it may be native again.
+  bool resumes_loops_ = false;     // A loop has been paused or cut off from its region, and may be native again.
   double nanoseconds_saved_ = 0;
 };
 

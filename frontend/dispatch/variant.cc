@@ -119,8 +119,8 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   if (traced_.changes_outside) array_updates_ = ArrayUpdates(traced_, *graph_);
   has_dead_end_ = std::ranges::count(graph_->nodes, kNoExit, &Node::exit) != 0;
   // A run that ends away from a restore point skips the program's handlers, and must lose no write to an object.
-  const bool has_exit_amid_writes = !has_loop && traced_.exit_amid_writes;
-  may_be_torn_ = is_optimistic_ || has_exit_amid_writes || (!traced_.changes_objects && !traced_.exit_before_writes);
+  may_be_torn_ =
+      is_optimistic_ || traced_.exit_amid_writes || (!traced_.changes_objects && !traced_.exit_before_writes);
   CompileGraph(settings.backend == Settings::Backend::kLlvm ? std::optional(settings.code) : std::nullopt);
   if (settings.backend == Settings::Backend::kCustom) CompileCustom(settings.custom_backend.get(), roots);
 }

@@ -6,7 +6,6 @@
 
 #include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/trace.h"
-#include "ir/flow.h"
 
 namespace suture {
 namespace {
@@ -54,22 +53,32 @@ void InterruptPlan::NoteArrayOperation() {
   if (!last_in_one_try_ && OwnTriesIn(blocks) != OwnTriesIn(first_blocks_)) last_in_one_try_ = before;
 }
 
-void InterruptPlan::NoteStep() {
+void InterruptPlan::NoteStep(const CodeInstruction& done) {
   if (std::exchange(effects_, trace_->effects()) != trace_->effects()) NoteWrite();
   if (trace_->is_forked || trace_->frames.back().code->is_hidden) return;
-  if (!after_array_work_ && has_array_work_) after_array_work_ = BoundaryAt(trace_->step + 1);
-  if (!after_write_ && has_writes_) after_write_ = BoundaryAt(trace_->step + 1);
+  const bool ends_statement = done.opcode == Opcode::kStore || done.opcode == Opcode::kPop;
+  const auto move = [&](std::optional<Boundary>& boundary) {
+    if (!boundary) {
+      boundary = BoundaryAt(trace_->step + 1, trace_->frames.back().instruction());
+    } else if (ends_statement && !boundary->ends_statement) {
+      boundary = BoundaryAt(trace_->step, done);
+      boundary->ends_statement = true;
+    }
+  };
+  if (has_array_work_) move(after_array_work_);
+  if (has_writes_) move(after_write_);
 }
 
-InterruptPlan::Boundary InterruptPlan::BoundaryAt(int64_t step) const {
+InterruptPlan::Boundary InterruptPlan::BoundaryAt(int64_t step, const CodeInstruction& instruction) const {
   const auto loops = [](const TracedFrame& frame) { return frame.instruction().loop >= 0; };
-  return {step, std::ranges::any_of(trace_->frames, loops)};
+  const bool is_in_loop = instruction.loop >= 0 || std::any_of(trace_->frames.begin(), trace_->frames.end() - 1, loops);
+  return {step, trace_->builder().graph().size(), is_in_loop};
 }
 
 void InterruptPlan::NoteWrite() {
   const bool is_first = !std::exchange(has_writes_, true);
   if (trace_->is_forked) return LoseExitAmidWrites(after_write_);
-  const Boundary here = BoundaryAt(trace_->UserStep());
+  const Boundary here = BoundaryAt(trace_->UserStep(), trace_->frames.back().instruction());
   const std::optional<Boundary> before = std::exchange(after_write_, std::nullopt);
   writes_in_unrolled_loop_ |= here.is_in_unrolled_loop;
   if (!first_write_) first_write_ = here;
@@ -115,24 +124,29 @@ bool InterruptPlan::MustGiveUpLoop() {
          std::ranges::any_of(writing_turns_, [&](const SymInt& work) { return IsLong(work); });
 }
 
-// A loop over layers, parameters or names would need a variant for each turn, and so reach the recompile limit.
 bool InterruptPlan::CanEndAt(const Boundary& boundary, bool has_writes) const {
+  if (boundary.step >= trace_->step) return false;
+  // A loop is a native one only in a region that starts before it, and before its iterator is made.
+  const auto later = absl::MakeConstSpan(trace_->builder().graph().nodes).subspan(boundary.next_node);
+  if (std::ranges::count(later, Op::kLoop, &Node::op) != 0 &&
+      (boundary.is_in_unrolled_loop || !boundary.ends_statement))
+    return false;
+  // A loop over layers, parameters or names would need a variant for each turn, and so reach the recompile limit.
   const bool divides_loop = (boundary.is_in_unrolled_loop || (has_writes && writes_in_unrolled_loop_)) &&
                             trace_->why_loop_was_given_up() == nullptr;
-  return boundary.step < trace_->step && !(divides_loop && (trace_->tensor_calls > 0 || trace_->is_strict));
+  return !divides_loop || (trace_->tensor_calls == 0 && !trace_->is_strict);
 }
 
 std::optional<int64_t> InterruptPlan::FindEnd() {
-  if (trace_->stands_alone() || (!last_in_one_try_ && !first_write_)) return std::nullopt;
-  std::optional<Boundary> end =
-      last_in_one_try_ && CanEndAt(*last_in_one_try_, false) ? last_in_one_try_ : std::nullopt;
-  if (!end && first_write_ && !CanRestart(*trace_) && !CanAlwaysBeAbandoned()) {
-    const bool has_loop = HasNativeLoop(trace_->builder().graph());
-    // If no earlier boundary helps, the library makes the first write.
-    if (has_loop || !exit_amid_writes_) end = last_with_exit_ ? last_with_exit_ : first_write_;
-    if (end && !CanEndAt(*end, true)) return std::nullopt;
+  if (trace_->stands_alone()) return std::nullopt;
+  std::optional<Boundary> end = last_in_one_try_;
+  if (!end || !CanEndAt(*end, false)) {
+    if (exit_amid_writes_ || !first_write_ || CanRestart(*trace_) || CanAlwaysBeAbandoned()) return std::nullopt;
+    // If no other boundary helps, the library makes the first write.
+    end = last_with_exit_.value_or(*first_write_);
+    if (!CanEndAt(*end, true)) return std::nullopt;
   }
-  return end && IsLong(WorkFrom(0)) ? std::optional(end->step) : std::nullopt;
+  return IsLong(WorkFrom(0)) ? std::optional(end->step) : std::nullopt;
 }
 
 // Each node counts once. A size that depends on data cannot be guarded, so work of such a size is left out.

@@ -23,8 +23,9 @@ class InterruptPlan {
   explicit InterruptPlan(Trace& trace) : trace_(&trace) {}
 
   void NoteArrayOperation();
-  // This must be called after each instruction.
-  void NoteStep();
+  // This must be called after each instruction, with that one.
+  void NoteStep(const CodeInstruction& done);
+  void NoteLoop() { LoseExitAmidWrites(after_write_); }
   // A native loop whose turns write to outside arrays has been traced, from node `first` on.
   void NoteWritingLoop(NodeId first);
   // The trace has gone back to a step at which it had this plan.
@@ -45,10 +46,12 @@ class InterruptPlan {
   // It is a step outside native loops and branches.
   struct Boundary {
     int64_t step;
+    NodeId next_node;
     bool is_in_unrolled_loop;
+    bool ends_statement = false;
   };
 
-  Boundary BoundaryAt(int64_t step) const;
+  Boundary BoundaryAt(int64_t step, const CodeInstruction& instruction) const;
   void NoteWrite();
   std::optional<int> AddExitAmidWrites();
   void LoseExitAmidWrites(const std::optional<Boundary>& division);
@@ -68,7 +71,8 @@ class InterruptPlan {
   bool writes_in_unrolled_loop_ = false;
   std::vector<SymInt> writing_turns_;  // It has the work of a turn of each native loop that writes.
 
-  // These follow the latest array operation and the latest write. They are empty until the prelude has returned.
+  // These follow the latest array operation and the latest write. They are empty until the prelude has returned, and
+  // move on once, to the end of the statement.
   std::optional<Boundary> after_array_work_;
   std::optional<Boundary> after_write_;
   std::optional<Boundary> first_write_;

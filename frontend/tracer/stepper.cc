@@ -152,7 +152,7 @@ void Stepper::Execute() {
   if ((trace_.step + 1) % kStepsBetweenChecks == 0) CheckSize();
   evaluator_.Step();
   if (evaluator_.end()) return;
-  trace_.interrupts.NoteStep();
+  trace_.interrupts.NoteStep(instruction);
   NoteDroppedRoots(instruction);
   if (!first_lock_step_ && !trace_.locks.empty()) first_lock_step_ = trace_.locks.front().object->origin;
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;

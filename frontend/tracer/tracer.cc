@@ -324,7 +324,9 @@ class Tracer {
       if (ending().kind == Kind::kBreak) {
         ending().is_met_again = true;
       } else {
-        ending() = {.kind = Kind::kSilent, .is_excused = ending().kind == Kind::kReturn || ending().is_excused};
+        ending() = {.kind = Kind::kSilent,
+                    .is_excused = ending().kind == Kind::kReturn || ending().is_excused,
+                    .precedes_loop = HasNativeLoop(trace().builder().graph())};
       }
       return false;
     }

@@ -45,6 +45,7 @@ struct Ending {
   bool is_met_again = false;  // The region ends before the break, so a later one is likely to count it too.
   // The region ends only to protect writes or to drop objects in time, so `fullgraph` refuses no break that follows.
   bool is_excused = false;
+  bool precedes_loop = false;  // The next step may lead straight to the header of a loop that can be a native one.
   Break cause;
   Register result = kNoRegister;
   std::vector<Frame<Register>> frames;

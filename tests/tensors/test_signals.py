@@ -27,18 +27,18 @@ def new_state():
 @pytest.mark.parametrize("handler", [signal.default_int_handler, time_out])
 def test_a_region_that_is_finished_first_makes_all_its_writes(handler):
     @eager(fullgraph=True)
-    def f(state, a, out):
+    def f(state, outs):
         state.calls += 1
         try:
-            for scale in (1, 2):  # A loop with tensors is not divided.
-                out += slow(a * scale)
+            for out, a in outs:  # A loop with tensors is not divided.
+                out.copy_(slow(a))
         finally:
             state.is_done = True
 
-    state, a, out = new_state(), torch.ones(30_000), torch.zeros(30_000)
-    f(new_state(), a, out.clone())
-    interrupt(f, state, a, out, handler=handler)
-    assert (state.calls, state.is_done, out._version, region_runs(f)) == (1, True, 2, 2)
+    state, outs = new_state(), [(torch.zeros(size), torch.ones(size)) for size in (20_000, 20_001)]
+    f(new_state(), outs)
+    interrupt(f, state, outs, handler=handler)
+    assert (state.calls, state.is_done, [out._version for out, _ in outs], region_runs(f)) == (1, True, [2, 2], 2)
 
 
 def test_an_update_without_gradients_is_interrupted_and_leaves_its_block():

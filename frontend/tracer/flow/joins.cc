@@ -129,6 +129,7 @@ void LoopHeader::Open() {
   trace_.AddWithExit({.op = Op::kPoll});
   poll_ = builder.graph().size() - 1;
   effects_at_header_ = trace_.effects();
+  trace_.interrupts.NoteLoop();
 }
 
 Fit LoopHeader::Close() {
