@@ -111,6 +111,7 @@ class Call {
       return InCpython();
     }
     if (continuation.result) {
+      if (variant != nullptr && variant->record() == nullptr) --working_calls;
       Account(continuation.nanoseconds_saved);
       if (!continuation.error) return continuation.result.release();
       RestoreException(std::move(continuation.error));
@@ -189,6 +190,7 @@ PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* argu
                        PyObject* keywords) {
   Call call(cache, callee, arguments, flagged_count,
             keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr);
+  ++working_calls;
   return MayBeCheckpointed() ? call.RunUnderCheckpoint() : call.Run();
 }
 

@@ -8,6 +8,9 @@ namespace suture {
 // Any of them may be null.
 CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments);
 
+// This counts the thread's calls of compiled callables, apart from those that have turned out to do no array work.
+inline thread_local uint64_t working_calls = 0;
+
 // The vectorcall of a compiled callable.
 PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
                        PyObject* keywords);

@@ -21,8 +21,6 @@ struct Wrapper {
   std::shared_ptr<Root>* root;
 };
 
-thread_local uint64_t compiled_calls = 0;
-
 Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 
 [[gnu::noinline]] PyObject* CallWithoutWrapper(PyObject* wrapper, PyObject* const* arguments, size_t count,
@@ -40,7 +38,6 @@ PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObj
   const auto call_wrapped = [&] {
     if (IsOutOfStack()) return CallWithoutWrapper(object, arguments, count, keywords);
     if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
-    ++compiled_calls;
     Root& root = **self.root;
     const Root::Use use(root);
     const auto call = [&] { return CallCompiled(*root.cache(), self.head.wrapped, arguments, count, keywords); };
@@ -57,11 +54,11 @@ PyObject* CallDriver(PyObject* object, PyObject* const* arguments, size_t flagge
     const Ref driver = GetAttribute(object, "_suture_driver");
     const Ref compiled =
         Ref::Checked(PyObject_CallMethod(driver.get(), "compiled", "OO", Self(object).head.wrapped, arguments[0]));
-    const uint64_t before = compiled_calls;
+    const uint64_t before = working_calls;
     Ref result = Ref::Checked(compiled.get() == Py_None
                                   ? Call(object, arguments, flagged_count, keywords)
                                   : PyObject_Vectorcall(compiled.get(), arguments + 1, count - 1, keywords));
-    std::vector<PyObject*> facts = {driver.get(), compiled_calls != before ? Py_True : Py_False, result.get()};
+    std::vector<PyObject*> facts = {driver.get(), working_calls != before ? Py_True : Py_False, result.get()};
     facts.insert(facts.end(), arguments, arguments + count + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0));
     Ref::Checked(PyObject_VectorcallMethod(Intern("learn"), facts.data(), facts.size(), nullptr));
     return result.release();

@@ -420,12 +420,13 @@ class Quantizer(nn.Module):
     def __init__(self):
         super().__init__()
         self.codes, self.head = nn.Parameter(torch.randn(5, 3)), nn.Linear(3, 2)
+        self.scale = nn.Identity()
 
     def look_up(self, indices, projects=False):
         if indices is None:
             warnings.warn("no indices", stacklevel=2)
             return None
-        return self.head(self.codes[indices]) if projects else self.codes[indices] * 2
+        return self.head(self.codes[indices]) if projects else self.scale(self.codes[indices] * 2)
 
     def shrink(self, factor):
         copy.copy(self)
