@@ -1,6 +1,5 @@
 """Corners of Python that a region must keep, or leave to CPython."""
 
-import contextlib
 import itertools
 import operator
 import pickle

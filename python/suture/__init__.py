@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import _cli, _prelude, _recursion, _settings, codes, shapes
+from . import _cli, _prelude, _recursion, _settings, codes, shapes  # noqa: F401 - The extension looks some of them up.
 from ._compile import compile, disable, reset
 from ._marks import mark_dynamic, mark_static, mark_unbacked
 from ._records import Location

@@ -118,7 +118,7 @@ def replay(
     operand: Callable[[int], Any],
     call_library: Callable[..., bool] | None = None,
 ) -> list[Any]:
-    """Only a forward graph needs `call_library`, which takes a node and its operands, and fills those of its results."""
+    """Only a forward graph needs `call_library`, which takes a node and its operands, and fills its results."""
     steps = [Step(*node) for node in nodes]
     values = {node: operand(position) for node, position in zip(inputs, positions, strict=True)}
     memories: dict[int, Any] = {}
