@@ -127,16 +127,16 @@ def test_ctrl_c_is_obeyed_beside_a_handler_for_another_signal():
 
 def test_a_handler_of_the_program_never_sees_writes_that_are_held_back():
     def f(state, a, log):
-        for turn in range(12):
+        for turn in range(40):
             log[turn] = slow(a, a).sum() + 1
             state.turns += 1
 
-    state, log, seen = types.SimpleNamespace(turns=0), np.zeros(12), []
+    state, log, seen = types.SimpleNamespace(turns=0), np.zeros(40), []
     compiled = eager(f, fullgraph=True)
     with alarm(lambda *_: seen.append(log.sum() - state.turns), 0.01, 0.01):
-        compiled(state, np.ones(8000), log)
+        compiled(state, np.ones(4000), log)
     assert set(seen) <= {0, 1}
-    assert state.turns == 12
+    assert state.turns == 40
     assert not suture.report(compiled).breaks
 
 

@@ -332,8 +332,7 @@ def test_a_warning_has_its_line_inside_numpy_where_numpy_cannot_repeat_the_work(
     def loops(x):
         total = 0
         for i in range(len(x) * 9):
-            scale = 1 if i else 0.99
-            total = fn(x * scale)
+            total = fn(x * (1 - 0.01 * (i == 0)))
         return total
 
     for function in (overwrites, loops):
