@@ -291,7 +291,8 @@ class Watcher {
   WatchedGraph watched_;
   std::set<int> uncovered_;
   std::map<NodeId, std::vector<int>> watches_;  // Each has the sites that it stands for.
-  // For each of these `fallible` nodes, only the boxes are computed, since the graph reads the other elements anyway.
+  // This maps a `fallible` node to the boxes of its elements that nothing reads. Only those boxes need be computed for
+  // their warnings, since the graph computes the other elements anyway.
   std::map<NodeId, std::vector<Box>> rests_;
   std::map<std::pair<std::vector<int>, FloatError>, NodeId> flag_allocs_;
   std::vector<NodeId> flag_outputs_;

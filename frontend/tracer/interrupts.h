@@ -38,8 +38,10 @@ class InterruptPlan {
   // has frames only if there are handlers. It is 0 if there is nothing to do, and empty if no exit would be right.
   std::optional<int> exit_amid_writes() const { return exit_amid_writes_; }
 
-  // These two guard their answers. The first gives the step before which the region must end, if it must.
+  // FindEnd gives the step before which the region must end so that Ctrl-C need not wait, if there is one. It guards
+  // the sizes on which that depends.
   std::optional<int64_t> FindEnd();
+  // MustGiveUpLoop says whether Ctrl-C would wait for a long turn of a native loop. It guards those sizes too.
   bool MustGiveUpLoop();
 
  private:
@@ -71,8 +73,8 @@ class InterruptPlan {
   bool writes_in_unrolled_loop_ = false;
   std::vector<SymInt> writing_turns_;  // It has the work of a turn of each native loop that writes.
 
-  // These follow the latest array operation and the latest write. They are empty until the prelude has returned, and
-  // move on once, to the end of the statement.
+  // The region could end just after the latest array operation, or just after the latest write. Each boundary is empty
+  // while the prelude is still doing that work, and moves to the end of the statement once the trace gets there.
   std::optional<Boundary> after_array_work_;
   std::optional<Boundary> after_write_;
   std::optional<Boundary> first_write_;

@@ -226,8 +226,10 @@ class Trace {
   // Guards the answer.
   bool HasOtherThreads();
   InterruptPlan interrupts{*this};
-  // These add a side exit that needs nothing from the graph, if there can be one. The second has no frames, or these.
+  // AddExitToThisStep adds a side exit to the start of the current step and gives its number. It gives nothing if the
+  // exit would need a value from the graph, or cannot be built.
   std::optional<int> AddExitToThisStep();
+  // AddExitWithFrames does the same for an exit that has `others` as its frames, which may be none.
   std::optional<int> AddExitWithFrames(std::vector<TracedFrame> others);
   // This counts the writes to outside arrays, and the random draws.
   int64_t effects() const { return arrays_.outside_writes() + graph_effects; }

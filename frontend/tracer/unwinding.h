@@ -16,7 +16,7 @@ struct HandledBlock {
 
   bool operator==(const HandledBlock&) const = default;
 };
-// These are the program's blocks around a step, from the outermost on.
+// A `Blocks` lists the `try` and `with` blocks around a step of the program, from the outermost to the innermost.
 using Blocks = std::vector<HandledBlock>;
 Blocks BlocksAround(const Trace& trace);
 
