@@ -11,7 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 #include "runtime/timeline.h"

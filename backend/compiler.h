@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "backend/disk_cache.h"
 #include "backend/target.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "passes/pipeline.h"
 #include "runtime/executable.h"
 

@@ -4,7 +4,7 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include "backend/target.h"
-#include "ir/dtype.h"
+#include "ir/graph/dtype.h"
 
 namespace suture {
 

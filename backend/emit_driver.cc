@@ -16,9 +16,9 @@
 #include "backend/emit_kernel.h"
 #include "backend/emit_size.h"
 #include "backend/tuning.h"
-#include "ir/flow.h"
-#include "ir/host.h"
-#include "ir/restore_points.h"
+#include "ir/graph/flow.h"
+#include "ir/graph/host.h"
+#include "ir/schedule/restore_points.h"
 
 namespace suture {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backend/target.h"
-#include "ir/schedule.h"
+#include "ir/schedule/schedule.h"
 
 namespace llvm {
 class Module;

@@ -1,10 +1,10 @@
-// The elementwise primitives in LLVM IR, with the meaning that ir/scalar_ops.h gives them. None traps or is undefined
-// for any operand, since the spare lanes of a vector hold anything.
+// The elementwise primitives in LLVM IR, with the meaning that ir/graph/scalar_ops.h gives them. None traps or is
+// undefined for any operand, since the spare lanes of a vector hold anything.
 #pragma once
 
 #include "absl/types/span.h"
 #include "backend/target.h"
-#include "ir/op.h"
+#include "ir/graph/op.h"
 
 namespace llvm {
 class IRBuilderBase;

@@ -3,7 +3,7 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include "backend/target.h"
-#include "ir/dtype.h"
+#include "ir/graph/dtype.h"
 
 namespace suture {
 

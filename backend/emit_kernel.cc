@@ -26,8 +26,8 @@
 #include "backend/slices.h"
 #include "backend/tuning.h"
 #include "backend/vector_math.h"
-#include "ir/strict.h"
-#include "ir/sum_overflow.h"
+#include "ir/graph/strict.h"
+#include "ir/graph/sum_overflow.h"
 #include "runtime/interruption.h"
 
 namespace suture {

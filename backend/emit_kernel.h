@@ -11,7 +11,7 @@
 #include "absl/types/span.h"
 #include "backend/emit_size.h"
 #include "backend/target.h"
-#include "ir/loop_nest.h"
+#include "ir/schedule/loop_nest.h"
 
 namespace suture {
 

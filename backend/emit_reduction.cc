@@ -7,7 +7,7 @@
 #include "backend/emit_access.h"
 #include "backend/emit_elementwise.h"
 #include "backend/emit_parts.h"
-#include "ir/strict.h"
+#include "ir/graph/strict.h"
 
 namespace suture {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backend/target.h"
-#include "ir/loop_nest.h"
+#include "ir/schedule/loop_nest.h"
 
 namespace suture {
 

@@ -4,7 +4,7 @@
 #include <llvm/IR/IRBuilder.h>
 
 #include "backend/target.h"
-#include "ir/op.h"
+#include "ir/graph/op.h"
 
 namespace suture {
 

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
-#include "ir/sym_int.h"
+#include "ir/symbolic/sym_int.h"
 
 namespace suture {
 

@@ -10,7 +10,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "ir/loop_nest.h"
+#include "ir/schedule/loop_nest.h"
 
 namespace suture {
 

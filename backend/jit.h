@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "backend/target.h"
-#include "ir/loop_nest.h"
+#include "ir/schedule/loop_nest.h"
 #include "runtime/executable.h"
 
 namespace suture {

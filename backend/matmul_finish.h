@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "backend/matmul_parts.h"
-#include "ir/strict.h"
+#include "ir/graph/strict.h"
 #include "runtime/float_status.h"
 #include "runtime/matrix_product.h"
 #include "runtime/scratch.h"

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/loop_nest.h"
+#include "ir/schedule/loop_nest.h"
 
 namespace suture {
 

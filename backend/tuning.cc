@@ -1,5 +1,5 @@
 #include "backend/tuning.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 
 #include <algorithm>
 #include <bit>

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "backend/target.h"
-#include "ir/loop_nest.h"
-#include "ir/schedule.h"
+#include "ir/schedule/loop_nest.h"
+#include "ir/schedule/schedule.h"
 
 namespace suture {
 

@@ -8,7 +8,7 @@
 
 #include "absl/types/span.h"
 #include "backend/target.h"
-#include "ir/op.h"
+#include "ir/graph/op.h"
 
 namespace llvm {
 class IRBuilderBase;

@@ -5,7 +5,7 @@
 
 #include "backend/target.h"
 #include "backend/vector_math_lanes.h"
-#include "ir/op.h"
+#include "ir/graph/op.h"
 
 namespace suture::vector_math {
 

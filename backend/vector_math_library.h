@@ -5,7 +5,7 @@
 #include <string>
 
 #include "backend/target.h"
-#include "ir/op.h"
+#include "ir/graph/op.h"
 
 namespace suture::vector_math {
 

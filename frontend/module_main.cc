@@ -16,7 +16,7 @@
 #include "frontend/python/shutdown.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/shapes_binding.h"
-#include "ir/printer.h"
+#include "ir/graph/printer.h"
 #include "runtime/thread_pool.h"
 
 namespace suture {

@@ -13,10 +13,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/python/ref.h"
-#include "ir/decide.h"
-#include "ir/facts.h"
-#include "ir/guard_log.h"
-#include "ir/input_guards.h"
+#include "ir/public_shapes/input_guards.h"
+#include "ir/symbolic/decide.h"
+#include "ir/symbolic/facts.h"
+#include "ir/symbolic/guard_log.h"
 
 namespace suture {
 namespace {

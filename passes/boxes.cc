@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/interval.h"
+#include "ir/symbolic/interval.h"
 
 namespace suture {
 namespace {

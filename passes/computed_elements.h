@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "passes/boxes.h"
 
 namespace suture {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/schedule.h"
+#include "ir/schedule/schedule.h"
 
 namespace suture {
 

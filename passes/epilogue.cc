@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 #include "passes/reach.h"
 
 namespace suture {

@@ -1,7 +1,7 @@
 // Attaches elementwise work to the matrix product that feeds it: a bias, an activation, a residual, a batch norm.
 #pragma once
 
-#include "ir/schedule.h"
+#include "ir/schedule/schedule.h"
 
 namespace suture {
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/types/span.h"
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 
 namespace suture {
 

@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 #include "passes/group.h"
 #include "passes/kernel_builder.h"
 #include "passes/pack.h"

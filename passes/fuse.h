@@ -5,8 +5,8 @@
 // where most of those stores disappear again, and each group becomes a kernel.
 #pragma once
 
-#include "ir/graph.h"
-#include "ir/schedule.h"
+#include "ir/graph/graph.h"
+#include "ir/schedule/schedule.h"
 #include "passes/tiling.h"
 
 namespace suture {

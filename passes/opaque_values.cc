@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 
 namespace suture {
 

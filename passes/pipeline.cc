@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "ir/printer.h"
-#include "ir/verifier.h"
+#include "ir/graph/printer.h"
+#include "ir/graph/verifier.h"
 #include "passes/decompose.h"
 #include "passes/epilogue.h"
 #include "passes/fuse.h"

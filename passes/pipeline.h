@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "ir/graph.h"
-#include "ir/schedule.h"
+#include "ir/graph/graph.h"
+#include "ir/schedule/schedule.h"
 #include "passes/tiling.h"
 
 namespace suture {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 
 namespace suture {
 namespace {

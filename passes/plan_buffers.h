@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/schedule.h"
+#include "ir/schedule/schedule.h"
 
 namespace suture {
 

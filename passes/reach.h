@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/schedule.h"
+#include "ir/schedule/schedule.h"
 
 namespace suture {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "passes/boxes.h"
 
 namespace suture {

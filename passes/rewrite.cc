@@ -1,6 +1,6 @@
 #include "passes/rewrite.h"
 #include "absl/container/flat_hash_set.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 
 #include <algorithm>
 #include <utility>

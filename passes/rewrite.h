@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 
 namespace suture {
 

@@ -1,7 +1,7 @@
 // Lets elementwise work read the sources of a concatenation, a padding or a roll, rather than a copy of them.
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace suture {
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 #include "passes/reach.h"
 
 namespace suture {

@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "ir/parser.h"
+#include "ir/graph/parser.h"
 #include "passes/pipeline.h"
 
 namespace suture {

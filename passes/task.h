@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/schedule.h"
+#include "ir/schedule/schedule.h"
 
 namespace suture {
 

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/host.h"
+#include "ir/graph/host.h"
 
 namespace suture {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "ir/block.h"
-#include "ir/condition.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
+#include "ir/schedule/block.h"
+#include "ir/symbolic/condition.h"
 
 namespace suture {
 

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 #include "passes/reach.h"
 
 namespace suture {

@@ -2,7 +2,7 @@
 // stencil do. The second then runs a few slabs behind the first, and finds that memory in the cache.
 #pragma once
 
-#include "ir/schedule.h"
+#include "ir/schedule/schedule.h"
 
 namespace suture {
 

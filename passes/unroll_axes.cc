@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "ir/strict.h"
+#include "ir/graph/strict.h"
 #include "passes/rewrite.h"
 
 namespace suture {

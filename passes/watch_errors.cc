@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 #include "passes/computed_elements.h"
 #include "passes/error_conditions.h"
 #include "passes/opaque_values.h"

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace suture {
 

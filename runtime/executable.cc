@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "ir/flow.h"
-#include "ir/restore_points.h"
+#include "ir/graph/flow.h"
+#include "ir/schedule/restore_points.h"
 #include "runtime/attention.h"
 #include "runtime/interruption.h"
 #include "runtime/scratch.h"

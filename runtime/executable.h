@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "ir/evaluator.h"
-#include "ir/schedule.h"
+#include "ir/graph/evaluator.h"
+#include "ir/schedule/schedule.h"
 #include "runtime/launch.h"
 #include "runtime/matrix_product.h"
 

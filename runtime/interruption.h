@@ -4,7 +4,7 @@
 #include <atomic>
 #include <thread>
 
-#include "ir/host.h"
+#include "ir/graph/host.h"
 
 namespace suture {
 

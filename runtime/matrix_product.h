@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "absl/types/span.h"
-#include "ir/block.h"
-#include "ir/dtype.h"
+#include "ir/graph/dtype.h"
+#include "ir/schedule/block.h"
 
 namespace suture {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "backend/compiler.h"
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 
 namespace {
 

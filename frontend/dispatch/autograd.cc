@@ -13,9 +13,9 @@
 #include "frontend/python/containers.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
-#include "ir/evaluator.h"
-#include "ir/flow.h"
-#include "ir/printer.h"
+#include "ir/graph/evaluator.h"
+#include "ir/graph/flow.h"
+#include "ir/graph/printer.h"
 #include "passes/describe.h"
 #include "runtime/scratch.h"
 

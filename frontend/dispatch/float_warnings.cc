@@ -8,7 +8,7 @@
 #include "frontend/dispatch/errors.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 #include "runtime/timeline.h"
 
 namespace suture {

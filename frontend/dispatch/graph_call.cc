@@ -9,8 +9,8 @@
 #include "frontend/dispatch/python_host.h"
 #include "frontend/guards/program.h"
 #include "frontend/python/numpy_api.h"
-#include "ir/evaluator.h"
-#include "ir/flow.h"
+#include "ir/graph/evaluator.h"
+#include "ir/graph/flow.h"
 
 namespace suture {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/types/span.h"
 #include "frontend/python/ref.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace suture {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "frontend/dispatch/native.h"
-#include "ir/verifier.h"
+#include "ir/graph/verifier.h"
 #include "passes/specialize.h"
 
 namespace suture {

@@ -13,7 +13,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "frontend/breaks.h"
 #include "frontend/dispatch/settings.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "runtime/timeline.h"
 
 namespace suture {

@@ -7,7 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "frontend/python/ref.h"
-#include "ir/block.h"
+#include "ir/schedule/block.h"
 
 namespace suture {
 

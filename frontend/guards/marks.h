@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "frontend/python/ref.h"
-#include "ir/dimensions.h"
+#include "ir/symbolic/dimensions.h"
 
 namespace suture {
 

@@ -13,9 +13,9 @@
 #include "frontend/guards/register.h"
 #include "frontend/python/ref.h"
 #include "frontend/python/strided.h"
-#include "ir/condition.h"
-#include "ir/dtype.h"
-#include "ir/layout.h"
+#include "ir/graph/dtype.h"
+#include "ir/symbolic/condition.h"
+#include "ir/symbolic/layout.h"
 
 namespace suture {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/describe.h"
 #include "frontend/guards/marks.h"
-#include "ir/guard_log.h"
+#include "ir/symbolic/guard_log.h"
 
 namespace suture {
 namespace {

@@ -15,8 +15,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "frontend/guards/program.h"
-#include "ir/dimensions.h"
-#include "ir/shape_env.h"
+#include "ir/symbolic/dimensions.h"
+#include "ir/symbolic/shape_env.h"
 
 namespace suture {
 

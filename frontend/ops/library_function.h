@@ -9,8 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "frontend/guards/program.h"
-#include "ir/graph.h"
-#include "ir/host.h"
+#include "ir/graph/graph.h"
+#include "ir/graph/host.h"
 
 namespace suture {
 

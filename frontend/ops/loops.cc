@@ -1,7 +1,7 @@
 #include "frontend/ops/loops.h"
 
 #include <utility>
-#include "frontend/ops/views.h"
+#include "ir/arrays/views.h"
 
 namespace suture {
 namespace {

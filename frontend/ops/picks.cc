@@ -1,8 +1,8 @@
 #include "frontend/ops/picks.h"
 
-#include "frontend/ops/formulas.h"
 #include "frontend/ops/loops.h"
-#include "frontend/ops/views.h"
+#include "ir/arrays/formulas.h"
+#include "ir/arrays/views.h"
 
 namespace suture {
 namespace {

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "frontend/ops/formulas.h"
 #include "frontend/ops/loops.h"
-#include "frontend/ops/same_value.h"
-#include "frontend/ops/strict_form.h"
-#include "frontend/ops/views.h"
+#include "ir/arrays/formulas.h"
+#include "ir/arrays/same_value.h"
+#include "ir/arrays/strict_form.h"
+#include "ir/arrays/views.h"
 
 namespace suture {
 namespace {

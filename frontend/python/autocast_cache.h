@@ -2,7 +2,7 @@
 #pragma once
 
 #include "frontend/python/ref.h"
-#include "ir/dtype.h"
+#include "ir/graph/dtype.h"
 
 namespace suture {
 

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "frontend/python/ref.h"
-#include "ir/dtype.h"
-#include "ir/float_errors.h"
+#include "ir/graph/dtype.h"
+#include "ir/graph/float_errors.h"
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION

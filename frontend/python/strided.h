@@ -7,7 +7,7 @@
 
 #include "absl/types/span.h"
 #include "frontend/python/ref.h"
-#include "ir/dtype.h"
+#include "ir/graph/dtype.h"
 
 namespace suture {
 

@@ -13,7 +13,7 @@
 #include "frontend/tracer/library_caches.h"
 #include "frontend/tracer/played_iterators.h"
 #include "frontend/tracer/protocols.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 
 namespace suture {
 namespace {

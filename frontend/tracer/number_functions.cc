@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/ops/formulas.h"
-#include "frontend/ops/strict_form.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/models.h"
 #include "frontend/tracer/numbers.h"
 #include "frontend/tracer/protocols.h"
+#include "ir/arrays/formulas.h"
+#include "ir/arrays/strict_form.h"
 
 namespace suture {
 namespace {

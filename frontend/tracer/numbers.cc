@@ -4,9 +4,9 @@
 #include <stdexcept>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/ops/formulas.h"
-#include "frontend/ops/strict_form.h"
 #include "frontend/python/numpy_api.h"
+#include "ir/arrays/formulas.h"
+#include "ir/arrays/strict_form.h"
 
 namespace suture {
 namespace {

@@ -13,7 +13,7 @@
 #include "frontend/guards/register.h"
 #include "frontend/interpreter/frame.h"
 #include "frontend/python/strided.h"
-#include "ir/array.h"
+#include "ir/arrays/array.h"
 
 namespace suture {
 

@@ -9,7 +9,7 @@
 #include "frontend/tracer/drops.h"
 #include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/protocols.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 
 namespace suture {
 namespace {

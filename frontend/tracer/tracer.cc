@@ -13,7 +13,7 @@
 #include "frontend/tracer/outside_state.h"
 #include "frontend/tracer/protocols.h"
 #include "frontend/tracer/unread_errors.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
 #include "passes/rewrite.h"
 #include "passes/tidy_jumps.h"
 

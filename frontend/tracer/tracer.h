@@ -11,7 +11,7 @@
 #include "frontend/guards/recorder.h"
 #include "frontend/tracer/exit_builder.h"
 #include "frontend/tracer/stepper.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 #include "passes/tiling.h"
 
 namespace suture {

@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
-#include "frontend/ops/views.h"
+#include "ir/arrays/views.h"
 #include "passes/autodiff/footprint.h"
 
 namespace suture {

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 #include "passes/autodiff/footprint.h"
 
 namespace suture {

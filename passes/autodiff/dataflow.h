@@ -6,8 +6,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
-#include "ir/builder.h"
-#include "ir/host.h"
+#include "ir/graph/builder.h"
+#include "ir/graph/host.h"
 
 namespace suture {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
-#include "ir/host.h"
+#include "ir/graph/host.h"
 
 namespace suture {
 

@@ -2,7 +2,7 @@
 // choice is followed.
 #pragma once
 
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 
 namespace suture {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 #include "tests/backend/test_case.h"
 
 namespace suture {

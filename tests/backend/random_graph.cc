@@ -10,7 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 
 namespace suture {
 namespace {

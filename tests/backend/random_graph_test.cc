@@ -10,8 +10,8 @@
 
 #include "backend/compiler.h"
 #include "gtest/gtest.h"
-#include "ir/parser.h"
-#include "ir/printer.h"
+#include "ir/graph/parser.h"
+#include "ir/graph/printer.h"
 #include "runtime/thread_pool.h"
 #include "tests/backend/shrink.h"
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "ir/verifier.h"
+#include "ir/graph/verifier.h"
 #include "passes/rewrite.h"
 
 namespace suture {

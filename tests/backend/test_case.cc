@@ -9,8 +9,8 @@
 #include <new>
 
 #include "backend/compiler.h"
-#include "ir/evaluator.h"
-#include "ir/printer.h"
+#include "ir/graph/evaluator.h"
+#include "ir/graph/printer.h"
 
 namespace suture {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "backend/target.h"
 #include "gtest/gtest.h"
-#include "ir/graph.h"
+#include "ir/graph/graph.h"
 
 namespace suture {
 

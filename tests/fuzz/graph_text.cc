@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "ir/parser.h"
-#include "ir/printer.h"
+#include "ir/graph/parser.h"
+#include "ir/graph/printer.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto graph = suture::ParseGraph({reinterpret_cast<const char*>(data), size});

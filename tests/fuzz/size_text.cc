@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/size_parser.h"
-#include "ir/value_parser.h"
+#include "ir/public_shapes/value_parser.h"
+#include "ir/symbolic/size_parser.h"
 
 namespace suture {
 namespace {

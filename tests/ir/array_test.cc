@@ -1,4 +1,4 @@
-#include "ir/array.h"
+#include "ir/arrays/array.h"
 
 #include <string>
 

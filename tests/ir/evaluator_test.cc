@@ -1,4 +1,4 @@
-#include "ir/evaluator.h"
+#include "ir/graph/evaluator.h"
 
 #include <cstdint>
 #include <string>

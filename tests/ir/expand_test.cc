@@ -1,4 +1,4 @@
-#include "ir/expand.h"
+#include "ir/graph/expand.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -6,8 +6,8 @@
 
 #include "absl/status/status.h"
 #include "gtest/gtest.h"
-#include "ir/printer.h"
-#include "ir/verifier.h"
+#include "ir/graph/printer.h"
+#include "ir/graph/verifier.h"
 
 namespace suture {
 namespace {

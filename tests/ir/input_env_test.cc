@@ -1,4 +1,4 @@
-#include "ir/input_env.h"
+#include "ir/public_shapes/input_env.h"
 
 #include <optional>
 #include <stdexcept>
@@ -7,9 +7,9 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ir/decide.h"
-#include "ir/guard_log.h"
-#include "ir/input_guards.h"
+#include "ir/public_shapes/input_guards.h"
+#include "ir/symbolic/decide.h"
+#include "ir/symbolic/guard_log.h"
 
 namespace suture {
 namespace {

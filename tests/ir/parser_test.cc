@@ -1,11 +1,11 @@
-#include "ir/parser.h"
+#include "ir/graph/parser.h"
 
 #include <random>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 #include "tests/ir/text.h"
 
 namespace suture {

@@ -4,7 +4,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "ir/shape_env.h"
+#include "ir/symbolic/shape_env.h"
 #include "tests/ir/random_sizes.h"
 
 namespace suture {

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "ir/condition.h"
+#include "ir/symbolic/condition.h"
 
 namespace suture {
 

@@ -1,4 +1,4 @@
-#include "ir/shape_env.h"
+#include "ir/symbolic/shape_env.h"
 
 #include <random>
 #include <string>

@@ -1,7 +1,7 @@
-#include "ir/strict.h"
+#include "ir/graph/strict.h"
 
 #include "gtest/gtest.h"
-#include "ir/builder.h"
+#include "ir/graph/builder.h"
 #include "tests/ir/text.h"
 
 namespace suture {

@@ -1,4 +1,4 @@
-#include "ir/sym_int.h"
+#include "ir/symbolic/sym_int.h"
 
 #include <cmath>
 #include <random>

@@ -1,4 +1,4 @@
-#include "ir/sym_value.h"
+#include "ir/symbolic/sym_value.h"
 
 #include <bit>
 #include <cmath>
@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "ir/input_env.h"
-#include "ir/size_parser.h"
+#include "ir/public_shapes/input_env.h"
+#include "ir/symbolic/size_parser.h"
 #include "tests/ir/random_sizes.h"
 
 namespace suture {

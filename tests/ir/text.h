@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "gmock/gmock.h"
-#include "ir/parser.h"
-#include "ir/printer.h"
+#include "ir/graph/parser.h"
+#include "ir/graph/printer.h"
 
 namespace suture {
 

@@ -1,4 +1,4 @@
-#include "ir/verifier.h"
+#include "ir/graph/verifier.h"
 
 #include <string>
 

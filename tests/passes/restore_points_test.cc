@@ -1,4 +1,4 @@
-#include "ir/restore_points.h"
+#include "ir/schedule/restore_points.h"
 
 #include <algorithm>
 #include <string>

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "gtest/gtest.h"
-#include "ir/verifier.h"
+#include "ir/graph/verifier.h"
 #include "tests/ir/text.h"
 
 namespace suture {

@@ -6,9 +6,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "frontend/ops/formulas.h"
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/tracer/containers.h"
+#include "ir/arrays/formulas.h"
 
 namespace suture::numpy {
 namespace {

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "frontend/ops/formulas.h"
 #include "frontend/ops/numpy/call.h"
 #include "frontend/ops/numpy/numpy.h"
-#include "frontend/ops/views.h"
+#include "ir/arrays/formulas.h"
+#include "ir/arrays/views.h"
 
 namespace suture::numpy {
 

@@ -7,8 +7,8 @@
 #include "frontend/ops/numpy/runs.h"
 #include "frontend/ops/numpy/scans.h"
 #include "frontend/ops/selection.h"
-#include "frontend/ops/strict_form.h"
 #include "frontend/tracer/containers.h"
+#include "ir/arrays/strict_form.h"
 #include "passes/error_conditions.h"
 
 namespace suture::numpy {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "frontend/ops/views.h"
-#include "ir/strict.h"
+#include "ir/arrays/views.h"
+#include "ir/graph/strict.h"
 
 namespace suture::numpy {
 namespace {

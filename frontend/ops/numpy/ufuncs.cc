@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/ops/bit_formulas.h"
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/fold_ufunc.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/scans.h"
 #include "frontend/tracer/containers.h"
+#include "ir/arrays/bit_formulas.h"
 
 namespace suture::numpy {
 namespace {

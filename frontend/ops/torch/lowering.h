@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "frontend/ops/formulas.h"
 #include "frontend/ops/torch/probe_call.h"
-#include "frontend/ops/views.h"
+#include "ir/arrays/formulas.h"
+#include "ir/arrays/views.h"
 
 namespace suture::torch {
 

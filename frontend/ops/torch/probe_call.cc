@@ -15,8 +15,8 @@
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/numbers.h"
 #include "frontend/tracer/protocols.h"
-#include "ir/decide.h"
-#include "ir/flow.h"
+#include "ir/graph/flow.h"
+#include "ir/symbolic/decide.h"
 
 namespace suture::torch {
 namespace {

@@ -11,7 +11,7 @@
 #include "frontend/ops/torch/tracking.h"
 #include "frontend/python/containers.h"
 #include "frontend/tracer/containers.h"
-#include "ir/sym_bool.h"
+#include "ir/symbolic/sym_bool.h"
 
 namespace suture::torch {
 

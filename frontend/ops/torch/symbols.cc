@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "frontend/ops/torch/probe_call.h"
-#include "ir/decide.h"
+#include "ir/symbolic/decide.h"
 
 namespace suture::torch {
 namespace {

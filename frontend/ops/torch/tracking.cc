@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/torch/saved_tensors.h"
-#include "frontend/ops/views.h"
-#include "ir/flow.h"
+#include "ir/arrays/views.h"
+#include "ir/graph/flow.h"
 
 namespace suture::torch {
 namespace {

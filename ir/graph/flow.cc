@@ -1,0 +1,52 @@
+#include "ir/graph/flow.h"
+
+#include <algorithm>
+
+namespace suture {
+
+int Loops::Lifetime(int made, int used) const {
+  for (const Loop& loop : loops_) {
+    if (loop.first > used) break;
+    if (loop.first > made) used = std::max(used, loop.last);
+  }
+  return used;
+}
+
+int Loops::Start(int at) const {
+  for (auto loop = loops_.rbegin(); loop != loops_.rend(); ++loop) {
+    if (loop->first < at && at <= loop->last) at = loop->first;
+  }
+  return at;
+}
+
+std::vector<NodeId> LastUses(const Graph& graph) {
+  std::vector<NodeId> last_use(graph.size(), -1);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (NodeId arg : graph[id].args) last_use[arg] = id;
+  }
+  const Loops loops(graph.nodes);
+  for (NodeId id = 0; id < graph.size(); ++id)
+    last_use[id] = loops.Lifetime(graph[id].op == Op::kInput ? -1 : id, last_use[id]);
+  for (NodeId id : graph.outputs) last_use[id] = graph.size();
+  return last_use;
+}
+
+void ForEachSymbol(const Node& node, absl::FunctionRef<void(int)> visit) {
+  for (const SymInt& extent : node.shape) extent.ForEachSymbol(visit);
+  for (const Affine& index : node.index) {
+    index.offset.ForEachSymbol(visit);
+    for (const SymInt& stride : index.strides) stride.ForEachSymbol(visit);
+  }
+}
+
+bool BoundSymbols::OccurIn(const SymInt& size) const {
+  bool occur = false;
+  size.ForEachSymbol([&](int symbol) { occur |= Has(symbol); });
+  return occur;
+}
+
+bool BoundSymbols::OccurIn(const Shape& shape) const {
+  return std::ranges::any_of(shape, [this](const SymInt& extent) { return OccurIn(extent); });
+}
+
+}  // namespace suture

@@ -1,0 +1,70 @@
+// What a running graph asks of whoever runs it.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "ir/graph/dtype.h"
+#include "ir/symbolic/layout.h"
+
+namespace suture {
+
+enum class RunStatus : uint8_t {
+  kDone,
+  kSideExit,     // The caller goes on another way: from the start, unless Host::Exit has been called.
+  kOutOfMemory,  // Inputs may have been partly written.
+  kOutOfBounds,  // Only from the evaluator, and only for sizes that the graph's guards would refuse.
+};
+
+using Integers = absl::InlinedVector<int64_t, 6>;
+
+inline Integers EvaluateAll(absl::Span<const SymInt> values, SymbolValues symbols) {
+  Integers result;
+  for (const SymInt& value : values) result.push_back(value.Evaluate(symbols));
+  return result;
+}
+
+struct ArrayRef {
+  DType dtype;
+  void* data;
+  Integers shape;
+  Integers strides;  // In elements.
+};
+
+// Called on the thread that runs the graph. None may throw. As it stands, it serves a graph that needs none of this.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  // Memory for an output whose shape has a symbol that the graph binds, or null. If the shape is as last time, so must
+  // the memory be.
+  virtual void* Allocate(int /*output*/, const ArrayRef& /*layout*/) { return nullptr; }
+  // These return false to take the side exit.
+  virtual bool Call(int /*callee*/, absl::Span<const ArrayRef> /*operands*/) { return false; }
+  virtual bool Poll() { return true; }
+  // For any exit but 0. The memory is freed when the run ends.
+  virtual void Exit(int /*exit*/, absl::Span<const ArrayRef> /*kept*/) {}
+
+  // If it `is_interruptible`, this is asked before each step of native work. See `restore_points.h`.
+  virtual bool MayAbandon(bool /*has_restore_point*/) { return false; }
+  // If MayAbandon has agreed, this is asked before the step and every few milliseconds during it. True ends the run
+  // with a side exit. If the step's restore point is a poll, that poll is run for its exit, and must give false.
+  virtual bool IsInterrupted() { return false; }
+  bool is_interruptible() const { return is_interruptible_; }
+
+  // Before each step of a schedule, if it `is_paced`. It may wait.
+  virtual void Reach(int /*step*/) {}
+  bool is_paced() const { return is_paced_; }
+
+  static Host& None() {
+    static Host* const host = new Host;
+    return *host;
+  }
+
+ protected:
+  bool is_paced_ = false;
+  bool is_interruptible_ = false;
+};
+
+}  // namespace suture

@@ -1,0 +1,68 @@
+// A ShapeEnv together with the named inputs that its symbols come from.
+//
+// With the inputs, the guards are complete: they also say that a static size keeps its value, that sizes which share a
+// symbol are equal, and that strides follow from sizes. The tracer has no need of this, as it guards inputs itself.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "ir/symbolic/dimensions.h"
+#include "ir/symbolic/shape_env.h"
+#include "ir/symbolic/sym_value.h"
+
+namespace suture {
+
+// Bad arguments, such as a source that is in use, throw std::invalid_argument.
+class InputEnv {
+ public:
+  struct Input {
+    std::string source;
+    SymValue value;
+  };
+
+  struct Layout {
+    Shape shape;
+    Affine address;
+  };
+
+  ShapeEnv& shapes() { return shapes_; }
+  const ShapeEnv& shapes() const { return shapes_; }
+  const std::vector<Input>& inputs() const { return inputs_; }
+
+  SymInt AddSize(const std::string& source, int64_t size, const Dimension& dimension);
+  // Unlike a size, it is a symbol even if it is negative, 0 or 1.
+  SymInt AddInteger(const std::string& source, int64_t hint, Range range);
+  SymFloat AddFloat(const std::string& source, double hint);
+  // The inputs `name.ndim`, `name.shape[i]`, `name.stride[i]` and `name.offset`, the last two in elements. Irregular
+  // strides and the offset are symbols, unless all dimensions are static.
+  Layout AddArray(const std::string& name, absl::Span<const int64_t> extents, absl::Span<const int64_t> strides,
+                  int64_t offset, absl::Span<const Dimension> dimensions);
+  // Values that are no input, and are known only at run time.
+  SymInt AddUnbackedInteger(const std::string& source, Range range, int64_t typical);
+  SymFloat AddUnbackedFloat(const std::string& source, double typical);
+
+  SymValue Symbol(int id) const;
+  // Names are the sources of symbols and inputs. Throws as ParseValue does.
+  SymValue Parse(std::string_view text) const;
+
+  // Adds the symbols, inputs, guards and assertions of `other`. A source that both have must mean the same in both.
+  void Import(const InputEnv& other);
+
+ private:
+  void CheckIsFree(const std::string& source) const;
+  SymValue AddSymbol(const std::string& source, Range range, int64_t hint, bool is_backed, bool is_float);
+  template <typename T>
+  T AddInput(const std::string& source, T value);
+
+  ShapeEnv shapes_;
+  std::vector<Input> inputs_;
+  std::vector<int> float_symbols_;
+  absl::flat_hash_map<std::string, SymValue> by_source_;
+};
+
+}  // namespace suture
