@@ -13,8 +13,8 @@
 #include "absl/strings/str_join.h"
 #include "ir/graph/flow.h"
 #include "runtime/scratch.h"
+#include "runtime/streams/timeline.h"
 #include "runtime/thread_pool.h"
-#include "runtime/timeline.h"
 
 namespace suture {
 namespace {

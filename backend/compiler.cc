@@ -6,8 +6,8 @@
 
 #include "backend/autotune.h"
 #include "backend/code_store.h"
-#include "backend/matmul.h"
 #include "backend/tuning.h"
+#include "runtime/products/matmul.h"
 
 namespace suture {
 namespace {
@@ -59,7 +59,7 @@ absl::StatusOr<std::shared_ptr<const Executable>> Assemble(Schedule schedule, Sy
     (kernel != nullptr ? kernels[kernel - schedule.kernels.data()] : driver) = std::move((*code)[i]);
   }
   return std::make_shared<const Executable>(std::move(schedule), std::move(kernels), std::move(driver),
-                                            MatrixRoutinesFor(target), target.vector_bytes());
+                                            MatrixRoutinesFor(target.isa), target.vector_bytes());
 }
 
 absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Graph& graph, const Target& target,

@@ -6,10 +6,9 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "runtime/machine.h"
 
 namespace suture {
-
-enum class VectorIsa : uint8_t { kSse, kAvx2, kAvx512, kNeon };
 
 struct Target {
   std::string triple;

@@ -13,10 +13,10 @@
 #include "frontend/python/containers.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/versions.h"
-#include "runtime/lane.h"
-#include "runtime/scheduler.h"
+#include "runtime/streams/lane.h"
+#include "runtime/streams/scheduler.h"
+#include "runtime/streams/timeline.h"
 #include "runtime/thread_pool.h"
-#include "runtime/timeline.h"
 
 namespace suture {
 namespace {

@@ -10,8 +10,8 @@
 #include "absl/container/inlined_vector.h"
 #include "ir/graph/flow.h"
 #include "ir/schedule/restore_points.h"
-#include "runtime/attention.h"
 #include "runtime/interruption.h"
+#include "runtime/products/attention.h"
 #include "runtime/scratch.h"
 
 namespace suture {

@@ -12,7 +12,7 @@
 #include "ir/graph/evaluator.h"
 #include "ir/schedule/schedule.h"
 #include "runtime/launch.h"
-#include "runtime/matrix_product.h"
+#include "runtime/products/matrix_product.h"
 
 namespace suture {
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/interruption.h"
+#include "runtime/machine.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 
@@ -18,10 +19,8 @@ constexpr int64_t kElementsPerBlock = 1024;  // So that a few blocks fit the fir
 constexpr int64_t kLeastBlocksPerPart = 4;
 constexpr int64_t kAlignment = 64;
 
-constexpr int64_t kBytesPerTurn = 256 << 10;  // Fits the second level.
+constexpr int64_t kBytesPerTurn = kSecondLevelBytes;
 constexpr int64_t kLeastTurnsPerThread = 4;
-
-int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // Each thread takes one part, a run of blocks of slabs, and follows each block once it has led the next. The first and
 // last blocks of a part border on other parts, so they are followed after all have been led.

@@ -8,7 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "ir/graph/host.h"
-#include "runtime/matrix_product.h"
+#include "runtime/products/matrix_product.h"
 
 namespace suture {
 

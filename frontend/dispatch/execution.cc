@@ -16,7 +16,7 @@
 #include "frontend/python/shutdown.h"
 #include "frontend/python/strided.h"
 #include "frontend/python/versions.h"
-#include "runtime/lane.h"
+#include "runtime/streams/lane.h"
 
 namespace suture {
 namespace {

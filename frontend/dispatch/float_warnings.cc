@@ -9,7 +9,7 @@
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
 #include "ir/graph/flow.h"
-#include "runtime/timeline.h"
+#include "runtime/streams/timeline.h"
 
 namespace suture {
 namespace {

@@ -14,7 +14,7 @@
 #include "frontend/breaks.h"
 #include "frontend/dispatch/settings.h"
 #include "ir/graph/graph.h"
-#include "runtime/timeline.h"
+#include "runtime/streams/timeline.h"
 
 namespace suture {
 

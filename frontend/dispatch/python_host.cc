@@ -11,7 +11,7 @@
 #include "frontend/python/shutdown.h"
 #include "frontend/tracer/exit.h"
 #include "runtime/float_status.h"
-#include "runtime/lane.h"
+#include "runtime/streams/lane.h"
 
 namespace suture {
 namespace {

@@ -23,8 +23,8 @@
 #include "ir/graph/flow.h"
 #include "ir/graph/printer.h"
 #include "passes/describe.h"
-#include "runtime/lane.h"
 #include "runtime/scratch.h"
+#include "runtime/streams/lane.h"
 
 namespace suture {
 namespace {

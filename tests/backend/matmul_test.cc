@@ -1,4 +1,5 @@
-#include "backend/matmul.h"
+#include "runtime/products/matmul.h"
+#include "backend/target.h"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -194,7 +195,7 @@ class MatmulTest : public testing::TestWithParam<VectorIsa> {
   }
   void TearDown() override { SetNumThreads(threads_); }
 
-  static MatmulFunction matmul() { return MatrixRoutinesFor({.isa = GetParam()}).multiply; }
+  static MatmulFunction matmul() { return MatrixRoutinesFor(GetParam()).multiply; }
 
   template <typename T>
   static bool IsExactAs(const Case& c) {
@@ -300,7 +301,7 @@ INSTANTIATE_TEST_SUITE_P(Isa, MatmulTest, testing::Values(VectorIsa::kSse, Vecto
 [[noreturn]] void MultiplyWithoutMemory(const Case& c) {
   const Problem<float> problem(c);
   SetNumThreads(1);
-  const MatmulFunction matmul = MatrixRoutinesFor({.isa = VectorIsa::kSse}).multiply;
+  const MatmulFunction matmul = MatrixRoutinesFor(VectorIsa::kSse).multiply;
   rlimit limit{};
   getrlimit(RLIMIT_DATA, &limit);
   const rlimit none{1, limit.rlim_max};

@@ -4,8 +4,8 @@
 #include <iostream>
 
 #include "absl/strings/numbers.h"
+#include "runtime/streams/timeline.h"
 #include "runtime/thread_pool.h"
-#include "runtime/timeline.h"
 #include "tests/backend/random_graph.h"
 #include "tests/backend/shrink.h"
 

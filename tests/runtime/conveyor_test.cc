@@ -1,12 +1,12 @@
-#include "runtime/conveyor.h"
+#include "runtime/streams/conveyor.h"
 
 #include <thread>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "runtime/lane.h"
-#include "runtime/timeline.h"
+#include "runtime/streams/lane.h"
+#include "runtime/streams/timeline.h"
 
 namespace suture {
 namespace {

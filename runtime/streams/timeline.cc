@@ -1,4 +1,4 @@
-#include "runtime/timeline.h"
+#include "runtime/streams/timeline.h"
 
 #include <pthread.h>
 #include <unistd.h>

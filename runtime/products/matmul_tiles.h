@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "backend/matmul_kernels.h"
-#include "backend/matmul_softmax.h"
+#include "runtime/products/matmul_kernels.h"
+#include "runtime/products/matmul_softmax.h"
 
 // Arrays of vectors live in registers only if every loop over them is unrolled.
 #define SUTURE_UNROLL _Pragma("GCC unroll 16")

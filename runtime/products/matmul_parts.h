@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "backend/matmul_kernels.h"
+#include "runtime/machine.h"
+#include "runtime/products/matmul_kernels.h"
 
 namespace suture::matmul {
 
@@ -14,7 +15,6 @@ inline constexpr int64_t kOuterDepth = 384;
 // Up to here, packing a transposed `right` costs more than it saves.
 inline constexpr int64_t kFewRowsIfTransposed = 32;
 
-inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 inline int64_t RoundUp(int64_t a, int64_t multiple) { return CeilDiv(a, multiple) * multiple; }
 
 // The size of the fewest, nearly equal pieces of at most about `limit`.

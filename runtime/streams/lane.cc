@@ -1,4 +1,4 @@
-#include "runtime/lane.h"
+#include "runtime/streams/lane.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "runtime/timeline.h"
+#include "runtime/streams/timeline.h"
 
 namespace suture {
 namespace {

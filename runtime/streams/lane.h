@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "runtime/conveyor.h"
 #include "runtime/executable.h"
+#include "runtime/streams/conveyor.h"
 
 namespace suture {
 

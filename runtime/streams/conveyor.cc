@@ -1,9 +1,9 @@
-#include "runtime/conveyor.h"
+#include "runtime/streams/conveyor.h"
 
 #include <algorithm>
 #include <ctime>
 
-#include "runtime/timeline.h"
+#include "runtime/streams/timeline.h"
 
 namespace suture {
 namespace {

@@ -1,7 +1,7 @@
 // Attention, a block of queries at a time, so that the matrix of scores is never stored.
 #pragma once
 
-#include "runtime/matrix_product.h"
+#include "runtime/products/matrix_product.h"
 
 namespace suture {
 

@@ -3,8 +3,8 @@
 #include <arm_neon.h>
 #endif
 
-#include "backend/matmul_kernels.h"
-#include "backend/matmul_tiles.h"
+#include "runtime/products/matmul_kernels.h"
+#include "runtime/products/matmul_tiles.h"
 
 namespace suture::matmul {
 namespace {

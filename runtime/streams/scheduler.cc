@@ -1,4 +1,4 @@
-#include "runtime/scheduler.h"
+#include "runtime/streams/scheduler.h"
 
 #include <algorithm>
 #include <utility>

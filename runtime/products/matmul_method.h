@@ -6,12 +6,11 @@
 #include <cstdlib>
 #include <optional>
 
-#include "backend/matmul_parts.h"
+#include "runtime/products/matmul_parts.h"
 #include "runtime/scratch.h"
 
 namespace suture::matmul {
 
-inline constexpr int64_t kFirstLevelBytes = 32 << 10;
 inline constexpr int64_t kDotDepthBytes = 16 << 10;
 
 // Rows of a matrix that the hardware prefetchers can follow at once.

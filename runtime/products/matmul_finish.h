@@ -8,10 +8,10 @@
 #include <cmath>
 #include <cstdint>
 
-#include "backend/matmul_parts.h"
 #include "ir/graph/strict.h"
 #include "runtime/float_status.h"
-#include "runtime/matrix_product.h"
+#include "runtime/products/matmul_parts.h"
+#include "runtime/products/matrix_product.h"
 #include "runtime/scratch.h"
 
 namespace suture::matmul {

@@ -1,23 +1,22 @@
-#include "runtime/attention.h"
+#include "runtime/products/attention.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstring>
 
+#include "runtime/machine.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 
 namespace suture {
 namespace {
 
-constexpr int64_t kBlockBytes = 256 << 10;  // Of scores, which stay in the second level of cache.
+constexpr int64_t kBlockBytes = kSecondLevelBytes;  // A block of scores stays in the cache.
 constexpr int64_t kRowQuantum = 24;
 constexpr int64_t kMostRows = 192;  // Taller blocks would leave threads idle, and skip less of a causal triangle.
 constexpr int64_t kMultiplyAddsPerRange = 1 << 20;
 constexpr int64_t kCacheLine = 64;
-
-int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 class Blocks {
  public:

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "backend/matmul_finish.h"
-#include "backend/matmul_parts.h"
+#include "runtime/products/matmul_finish.h"
+#include "runtime/products/matmul_parts.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 

@@ -2,16 +2,16 @@
 //
 // Whatever affects rounding (the method, and where the depth is cut) follows from shapes and strides alone. Threads
 // only share out whole elements or fixed slices of the depth, so their number never changes a result.
-#include "backend/matmul.h"
+#include "runtime/products/matmul.h"
 
 #include <algorithm>
 #include <cstdint>
 #include <optional>
 
-#include "backend/matmul_finish.h"
-#include "backend/matmul_method.h"
-#include "backend/matmul_weights.h"
 #include "runtime/float_status.h"
+#include "runtime/products/matmul_finish.h"
+#include "runtime/products/matmul_method.h"
+#include "runtime/products/matmul_weights.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_pool.h"
 
@@ -269,10 +269,10 @@ constexpr MatrixRoutines kRoutines = {Multiply<Set>, Normalize<Set>};
 }  // namespace
 }  // namespace matmul
 
-MatrixRoutines MatrixRoutinesFor([[maybe_unused]] const Target& target) {
+MatrixRoutines MatrixRoutinesFor([[maybe_unused]] VectorIsa isa) {
 #if defined(__x86_64__)
-  if (target.isa == VectorIsa::kAvx512) return matmul::kRoutines<matmul::kAvx512Kernels>;
-  if (target.isa == VectorIsa::kAvx2) return matmul::kRoutines<matmul::kAvx2Kernels>;
+  if (isa == VectorIsa::kAvx512) return matmul::kRoutines<matmul::kAvx512Kernels>;
+  if (isa == VectorIsa::kAvx2) return matmul::kRoutines<matmul::kAvx2Kernels>;
 #endif
   return matmul::kRoutines<matmul::kBaselineKernels>;
 }

@@ -1,0 +1,16 @@
+// What the runtime and the code generator both need to know of the processor.
+#pragma once
+
+#include <cstdint>
+
+namespace suture {
+
+enum class VectorIsa : uint8_t { kSse, kAvx2, kAvx512, kNeon };
+
+// Work is cut to these sizes, which fit the first and second levels of cache on all supported processors.
+inline constexpr int64_t kFirstLevelBytes = 32 << 10;
+inline constexpr int64_t kSecondLevelBytes = 256 << 10;
+
+inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+}  // namespace suture
