@@ -10,7 +10,7 @@
 #include "absl/types/span.h"
 #include "ir/graph/graph.h"
 #include "ir/schedule/schedule.h"
-#include "passes/tiling.h"
+#include "passes/fusion/tiling.h"
 
 namespace suture {
 

@@ -16,7 +16,7 @@
 #include "ir/graph/evaluator.h"
 #include "ir/graph/flow.h"
 #include "ir/graph/printer.h"
-#include "passes/describe.h"
+#include "passes/schedule/describe.h"
 #include "runtime/scratch.h"
 
 namespace suture {

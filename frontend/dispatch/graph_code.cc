@@ -6,7 +6,7 @@
 
 #include "frontend/dispatch/native.h"
 #include "ir/graph/verifier.h"
-#include "passes/specialize.h"
+#include "passes/graph/specialize.h"
 
 namespace suture {
 

@@ -22,7 +22,7 @@
 #include "frontend/tracer/unread_errors.h"
 #include "ir/graph/flow.h"
 #include "ir/graph/printer.h"
-#include "passes/describe.h"
+#include "passes/schedule/describe.h"
 #include "runtime/scratch.h"
 #include "runtime/streams/lane.h"
 

@@ -6,7 +6,7 @@
 
 #include "frontend/ops/torch/torch.h"
 #include "passes/autodiff/differentiation.h"
-#include "passes/rewrite.h"
+#include "passes/graph/rewrite.h"
 
 namespace suture {
 namespace {

@@ -14,8 +14,8 @@
 #include "frontend/tracer/protocols.h"
 #include "frontend/tracer/unread_errors.h"
 #include "ir/graph/flow.h"
-#include "passes/rewrite.h"
-#include "passes/tidy_jumps.h"
+#include "passes/graph/rewrite.h"
+#include "passes/graph/tidy_jumps.h"
 
 namespace suture {
 namespace {

@@ -12,7 +12,7 @@
 #include "frontend/tracer/exit_builder.h"
 #include "frontend/tracer/stepper.h"
 #include "ir/graph/graph.h"
-#include "passes/tiling.h"
+#include "passes/fusion/tiling.h"
 
 namespace suture {
 

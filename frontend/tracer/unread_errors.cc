@@ -1,7 +1,7 @@
 #include "frontend/tracer/unread_errors.h"
 
 #include "frontend/ops/warning_filters.h"
-#include "passes/watch_errors.h"
+#include "passes/float_errors/watch_errors.h"
 
 namespace suture {
 namespace {

@@ -8,7 +8,7 @@
 #include "frontend/bytecode/code.h"
 #include "frontend/guards/register.h"
 #include "frontend/ops/warning_filters.h"
-#include "passes/watch_errors.h"
+#include "passes/float_errors/watch_errors.h"
 
 namespace suture {
 

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "passes/autodiff/saving.h"
 #include "passes/autodiff/sweep.h"
-#include "passes/rewrite.h"
+#include "passes/graph/rewrite.h"
 
 namespace suture {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ir/graph/verifier.h"
-#include "passes/rewrite.h"
+#include "passes/graph/rewrite.h"
 
 namespace suture {
 namespace {

@@ -2,10 +2,10 @@
 #include <string>
 
 #include "gtest/gtest.h"
-#include "passes/fuse.h"
-#include "passes/plan_buffers.h"
-#include "passes/rewrite.h"
-#include "passes/tidy_jumps.h"
+#include "passes/fusion/fuse.h"
+#include "passes/graph/rewrite.h"
+#include "passes/graph/tidy_jumps.h"
+#include "passes/schedule/plan_buffers.h"
 #include "tests/passes/run_pass.h"
 
 namespace suture {

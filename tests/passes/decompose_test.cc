@@ -1,4 +1,4 @@
-#include "passes/decompose.h"
+#include "passes/graph/decompose.h"
 
 #include "absl/strings/substitute.h"
 #include "tests/passes/run_pass.h"

@@ -1,11 +1,11 @@
-#include "passes/fuse.h"
+#include "passes/fusion/fuse.h"
 
 #include <algorithm>
 #include <string_view>
 
 #include "absl/strings/substitute.h"
 #include "gtest/gtest.h"
-#include "passes/plan_buffers.h"
+#include "passes/schedule/plan_buffers.h"
 #include "tests/ir/text.h"
 
 namespace suture {

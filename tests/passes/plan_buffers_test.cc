@@ -1,4 +1,4 @@
-#include "passes/plan_buffers.h"
+#include "passes/schedule/plan_buffers.h"
 
 #include <vector>
 

@@ -1,4 +1,4 @@
-#include "passes/rewrite.h"
+#include "passes/graph/rewrite.h"
 #include "tests/passes/run_pass.h"
 
 namespace suture {

@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
-#include "passes/fuse.h"
-#include "passes/plan_buffers.h"
+#include "passes/fusion/fuse.h"
+#include "passes/schedule/plan_buffers.h"
 #include "tests/passes/run_pass.h"
 
 namespace suture {

@@ -1,4 +1,4 @@
-#include "passes/simplify.h"
+#include "passes/graph/simplify.h"
 
 #include "absl/strings/substitute.h"
 #include "tests/passes/run_pass.h"

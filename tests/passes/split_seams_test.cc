@@ -1,4 +1,4 @@
-#include "passes/split_seams.h"
+#include "passes/graph/split_seams.h"
 
 #include <string>
 

@@ -1,10 +1,10 @@
-#include "passes/unroll_axes.h"
+#include "passes/graph/unroll_axes.h"
 
 #include <string>
 #include "absl/strings/substitute.h"
 #include "gtest/gtest.h"
+#include "passes/graph/specialize.h"
 #include "passes/pipeline.h"
-#include "passes/specialize.h"
 #include "tests/passes/run_pass.h"
 
 namespace suture {

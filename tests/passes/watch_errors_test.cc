@@ -1,4 +1,4 @@
-#include "passes/watch_errors.h"
+#include "passes/float_errors/watch_errors.h"
 
 #include <string>
 

@@ -9,7 +9,7 @@
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/numpy/warning_origins.h"
 #include "frontend/tracer/protocols.h"
-#include "passes/error_conditions.h"
+#include "passes/float_errors/error_conditions.h"
 
 namespace suture::numpy {
 namespace {

@@ -9,7 +9,7 @@
 #include "frontend/ops/selection.h"
 #include "frontend/tracer/containers.h"
 #include "ir/arrays/strict_form.h"
-#include "passes/error_conditions.h"
+#include "passes/float_errors/error_conditions.h"
 
 namespace suture::numpy {
 namespace {

@@ -1,0 +1,36 @@
+// The boxes of each array that its users are sure to read, found from the last node to the first.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/graph/graph.h"
+#include "passes/graph/boxes.h"
+
+namespace suture {
+
+class ReadParts {
+ public:
+  explicit ReadParts(const Graph& graph) : graph_(graph), boxes_(graph) {}
+
+  // This notes what `user` reads of `arg`. Call it once all the users of `user` have been noted.
+  void PassOn(NodeId user, bool is_user_whole, NodeId arg);
+
+  // Slices may add up to all of an array, as `y[1:]` and `y[:-1]` do, or the elements of `x, y, z = state`.
+  bool CoverAllOf(NodeId id) const;
+  // This gives boxes that cover all the elements of the node which may be unread. If one slice is read and the border
+  // around it has a constant width, they are that border. Otherwise there is one box, which is the whole node.
+  std::vector<Box> RestOf(NodeId id) const;
+
+ private:
+  void Add(NodeId id, Box box);
+  std::optional<Box> UnionOf(const Box& a, const Box& b) const;
+  std::optional<std::vector<Box>> BorderAround(const Box& part, const Shape& whole) const;
+
+  const Graph& graph_;
+  Boxes boxes_;
+  absl::flat_hash_map<NodeId, std::vector<Box>> parts_;
+};
+
+}  // namespace suture

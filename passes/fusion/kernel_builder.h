@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "passes/fusion/group.h"
+#include "passes/fusion/tiling.h"
+
+namespace suture {
+
+struct KernelCall {
+  LoopNest nest;
+  std::vector<Access> operands;
+};
+
+// Joins a group's tasks into one loop nest, and chooses its loops. A buffer that `is_private` to the group is kept in
+// registers where it can be, and else in a row.
+KernelCall BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints,
+                       const Tiling& tiling);
+
+}  // namespace suture

@@ -1,0 +1,247 @@
+#include "passes/schedule/plan_buffers.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/graph/flow.h"
+
+namespace suture {
+namespace {
+
+// A large buffer is placed by itself, which costs each call a little and compiling a time that grows as their square.
+constexpr int64_t kLeastLargeBytes = 128 << 10;
+constexpr size_t kMostLarge = 2048;
+constexpr int64_t kMostElements = int64_t{1} << 44;  // Keeps sums from overflowing.
+
+// Of the free slots whose size can be compared: the smallest that is large enough, or else the largest, which grows.
+int TakeSlot(const SymInt& bytes, std::vector<int>& free_slots, std::vector<SymInt>& slot_bytes) {
+  auto found = free_slots.end();
+  std::pair<bool, int64_t> least_misfit;
+  for (auto slot = free_slots.begin(); slot != free_slots.end(); ++slot) {
+    const SymInt spare = slot_bytes[*slot] - bytes;
+    if (!spare.is_constant()) continue;
+    const std::pair misfit(spare.constant() < 0, std::abs(spare.constant()));
+    if (found == free_slots.end() || misfit < least_misfit) found = slot, least_misfit = misfit;
+    if (spare == 0) break;
+  }
+  if (found == free_slots.end()) {
+    slot_bytes.push_back(bytes);
+    return static_cast<int>(slot_bytes.size()) - 1;
+  }
+  const int slot = *found;
+  free_slots.erase(found);
+  if ((slot_bytes[slot] - bytes).constant() < 0) slot_bytes[slot] = bytes;
+  return slot;
+}
+
+Step AllocStep(const Schedule& schedule, int buffer) {
+  return {.op = Op::kAlloc, .operands = {{buffer, {schedule.buffers[buffer].strides, 0}}}};
+}
+
+// Gives each late buffer memory before it is used, wherever some path may not have done so.
+bool AllocateLateBuffers(Schedule& schedule) {
+  const BoundSymbols bound(schedule.steps);
+  if (bound.empty()) return false;
+  for (Buffer& buffer : schedule.buffers)
+    buffer.is_late = bound.OccurIn(buffer.element_count) || bound.OccurIn(buffer.shape);
+  using Buffers = std::set<int>;
+  absl::flat_hash_map<int, Buffers> at_label;
+  std::optional<Buffers> allocated = Buffers();  // Nothing right after a jump.
+  const auto meet = [&](int label) -> Buffers& {
+    Buffers& common = at_label.try_emplace(label, allocated.value_or(Buffers())).first->second;
+    if (allocated) std::erase_if(common, [&](int buffer) { return !allocated->contains(buffer); });
+    return common;
+  };
+  const auto require = [&](int buffer) {
+    if (schedule.buffers[buffer].is_late && allocated && allocated->insert(buffer).second) {
+      schedule.steps.push_back(AllocStep(schedule, buffer));
+    }
+  };
+  const size_t count = schedule.steps.size();
+  for (Step& step : std::exchange(schedule.steps, {})) {
+    if (IsLabel(step.op)) allocated = meet(step.number);
+    for (const Access& operand : step.operands) require(operand.buffer);
+    if (IsJump(step.op)) meet(step.number);
+    if (step.op == Op::kJump) allocated.reset();
+    schedule.steps.push_back(std::move(step));
+  }
+  for (int output = 0; output < schedule.output_count; ++output) require(schedule.input_count + output);
+  return schedule.steps.size() != count;
+}
+
+// The first and last step that each temporary must be in its slot for.
+std::vector<Loops::Loop> Lifetimes(Schedule& schedule) {
+  const int count = static_cast<int>(schedule.steps.size());
+  std::vector<Loops::Loop> lifetimes(schedule.buffers.size(), {count, -1});
+  std::vector<int> block_of(count);
+  for (int at = 0, block = 0; at < count; ++at) {
+    const Step& step = schedule.steps[at];
+    block_of[at] = block;
+    block += IsControl(step.op) ? 1 : 0;
+    for (const Access& operand : step.operands) {
+      if (schedule.buffers[operand.buffer].is_handed_over) continue;
+      lifetimes[operand.buffer] = {std::min(lifetimes[operand.buffer].first, at), at};
+      schedule.buffers[operand.buffer].is_swapped |= step.op == Op::kSwap;
+    }
+  }
+  const Loops loops(schedule.steps);
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    auto& [first, last] = lifetimes[i];
+    if (last < 0) continue;
+    while (schedule.RunsWithPrevious(first)) --first;
+    while (last + 1 < count && schedule.RunsWithPrevious(last + 1)) ++last;
+    if (schedule.buffers[i].is_swapped) {
+      lifetimes[i] = {0, count - 1};
+    } else if (schedule.buffers[i].outlives_block || block_of[first] != block_of[last]) {
+      lifetimes[i] = {loops.Start(first), loops.Lifetime(-1, last)};
+    }
+  }
+  return lifetimes;
+}
+
+// Those whose lifetimes do not overlap share a slot, and no slots overlap.
+void ShareSlots(Schedule& schedule, const std::vector<int>& buffers, const std::vector<Loops::Loop>& lifetimes) {
+  std::vector<std::vector<int>> starting(schedule.steps.size());
+  std::vector<std::vector<int>> ending(schedule.steps.size());
+  for (int buffer : buffers) {
+    starting[lifetimes[buffer].first].push_back(buffer);
+    ending[lifetimes[buffer].last].push_back(buffer);
+  }
+  std::vector<int> free_slots;
+  for (size_t at = 0; at < schedule.steps.size(); ++at) {
+    for (int index : starting[at]) {
+      Buffer& buffer = schedule.buffers[index];
+      buffer.slot = TakeSlot(buffer.element_count * ByteSize(buffer.dtype), free_slots, schedule.slot_bytes);
+    }
+    for (int index : ending[at]) free_slots.push_back(schedule.buffers[index].slot);
+  }
+  for (int slot = 0; slot < std::ssize(schedule.slot_bytes); ++slot)
+    schedule.slots_beneath.push_back(slot > 0 ? std::vector{slot - 1} : std::vector<int>());
+}
+
+int64_t TypicalBytes(const Buffer& buffer, SymbolValues hints) {
+  const int64_t count = buffer.element_count.TryEvaluate(hints).value_or(0);
+  return std::clamp<int64_t>(count, 0, kMostElements) * ByteSize(buffer.dtype);
+}
+
+// Late temporaries whose lifetimes follow one another, and which can therefore pass one block of memory along.
+using Relay = std::vector<int>;
+
+std::vector<Relay> FormRelays(const Schedule& schedule, const std::vector<Loops::Loop>& lifetimes, SymbolValues hints) {
+  const Loops loops(schedule.steps);
+  const auto bytes = [&](int index) { return TypicalBytes(schedule.buffers[index], hints); };
+  std::vector<int> late;
+  for (int index = 0; index < std::ssize(lifetimes); ++index) {
+    const Buffer& buffer = schedule.buffers[index];
+    if (!schedule.IsTemporary(index) || !buffer.is_late || buffer.is_swapped || lifetimes[index].last < 0) continue;
+    // A small buffer is not worth a call of the runtime in each turn of a loop.
+    if (loops.Start(lifetimes[index].first) == lifetimes[index].first || bytes(index) >= kLeastLargeBytes)
+      late.push_back(index);
+  }
+  std::ranges::sort(late, {}, [&](int index) { return std::pair(lifetimes[index].first, index); });
+  std::vector<Relay> relays;
+  for (int index : late) {
+    // The runtime counts a block's capacity in elements, so these must be of one size.
+    const auto is_free = [&](const Relay& relay) {
+      return lifetimes[relay.back()].last < lifetimes[index].first &&
+             ByteSize(schedule.buffers[relay.back()].dtype) == ByteSize(schedule.buffers[index].dtype);
+    };
+    const auto best = std::ranges::min_element(relays, {}, [&](const Relay& relay) {
+      return std::pair(!is_free(relay), std::abs(bytes(relay.back()) - bytes(index)));
+    });
+    (best != relays.end() && is_free(*best) ? *best : relays.emplace_back()).push_back(index);
+  }
+  return relays;
+}
+
+// A late temporary takes over the memory of a dead one, by a `swap` at the start of its lifetime. Neither has contents
+// there, so a path that jumps past the swap only misses the saving.
+void PassOnLateMemory(Schedule& schedule, const std::vector<Loops::Loop>& lifetimes, SymbolValues hints) {
+  const Loops loops(schedule.steps);
+  std::vector<std::vector<Step>> swaps_before(schedule.steps.size());
+  const auto pass = [&](int from, int to, int at) {
+    if (from != to) swaps_before[at].push_back({.op = Op::kSwap, .operands = {{from}, {to}}});
+  };
+  const auto loop_of = [&](int index) { return loops.Start(lifetimes[index].first); };
+  for (const Relay& relay : FormRelays(schedule, lifetimes, hints)) {
+    // Among those in one loop the block goes round in a ring, which it enters and leaves at the last of them.
+    for (auto first = relay.begin(); first != relay.end();) {
+      const auto end = std::find_if(first, relay.end(), [&](int index) { return loop_of(index) != loop_of(*first); });
+      int holder = end[-1];
+      if (first != relay.begin()) pass(first[-1], holder, loop_of(*first));
+      for (; first != end; ++first) pass(std::exchange(holder, *first), *first, lifetimes[*first].first);
+    }
+  }
+  std::vector<Step> steps = std::exchange(schedule.steps, {});
+  for (size_t at = 0; at < steps.size(); ++at) {
+    schedule.steps.insert(schedule.steps.end(), swaps_before[at].begin(), swaps_before[at].end());
+    schedule.steps.push_back(std::move(steps[at]));
+  }
+}
+
+struct Large {
+  int buffer;
+  Loops::Loop lifetime;
+  int64_t bytes;  // These two for the hinted sizes.
+  int64_t offset = 0;
+
+  bool Meets(const Large& other) const {
+    return lifetime.first <= other.lifetime.last && other.lifetime.first <= lifetime.last;
+  }
+};
+
+// From the largest down, each takes the lowest gap among those that are alive with it. Only the order that results is
+// kept, which is right for any sizes.
+void StackSlots(Schedule& schedule, std::vector<Large> buffers) {
+  std::ranges::sort(buffers, {}, [](const Large& each) { return std::pair(-each.bytes, each.buffer); });
+  std::vector<Large> by_offset;
+  for (Large& next : buffers) {
+    for (const Large& placed : by_offset) {
+      if (placed.offset >= next.offset + next.bytes) break;
+      if (placed.Meets(next)) next.offset = std::max(next.offset, placed.offset + placed.bytes);
+    }
+    by_offset.insert(std::ranges::upper_bound(by_offset, next.offset, {}, &Large::offset), next);
+  }
+  const int first_slot = static_cast<int>(schedule.slot_bytes.size());
+  for (int i = 0; i < std::ssize(by_offset); ++i) {
+    Buffer& buffer = schedule.buffers[by_offset[i].buffer];
+    buffer.slot = first_slot + i;
+    schedule.slot_bytes.push_back(buffer.element_count * ByteSize(buffer.dtype));
+    std::vector<int>& beneath = schedule.slots_beneath.emplace_back();
+    for (int lower = 0; lower < i; ++lower) {
+      if (by_offset[lower].Meets(by_offset[i])) beneath.push_back(first_slot + lower);
+    }
+    if (beneath.empty() && first_slot > 0) beneath.push_back(first_slot - 1);
+  }
+}
+
+}  // namespace
+
+bool PlanBuffers(Schedule& schedule, SymbolValues hints) {
+  if (std::ranges::any_of(schedule.buffers, [](const Buffer& buffer) { return buffer.slot >= 0 || buffer.is_late; }))
+    return false;
+  const bool has_late = AllocateLateBuffers(schedule);
+  const std::vector<Loops::Loop> lifetimes = Lifetimes(schedule);
+  // A driver tells LLVM that slots do not overlap.
+  const size_t most_large = schedule.HasControlFlow() ? 0 : kMostLarge;
+  std::vector<int> small;
+  std::vector<Large> large;
+  for (int index = 0; index < std::ssize(lifetimes); ++index) {
+    const Buffer& buffer = schedule.buffers[index];
+    if (!schedule.IsTemporary(index) || buffer.is_late || lifetimes[index].last < 0) continue;
+    const int64_t bytes = TypicalBytes(buffer, hints);
+    bytes >= kLeastLargeBytes&& large.size() < most_large ? large.push_back({index, lifetimes[index], bytes})
+                                                          : small.push_back(index);
+  }
+  ShareSlots(schedule, small, lifetimes);
+  StackSlots(schedule, std::move(large));
+  if (has_late) PassOnLateMemory(schedule, lifetimes, hints);
+  return has_late || !schedule.slot_bytes.empty();
+}
+
+}  // namespace suture
