@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "backend/autotune.h"
-#include "backend/code_store.h"
-#include "backend/tuning.h"
+#include "backend/emit/tuning.h"
+#include "backend/jit/code_store.h"
 #include "runtime/products/matmul.h"
 
 namespace suture {

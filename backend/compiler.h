@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "backend/disk_cache.h"
+#include "backend/jit/disk_cache.h"
 #include "backend/target.h"
 #include "ir/graph/graph.h"
 #include "passes/pipeline.h"

@@ -1,4 +1,4 @@
-#include "backend/vector_math.h"
+#include "backend/math/vector_math.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "backend/disk_cache.h"
+#include "backend/jit/disk_cache.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);

@@ -1,12 +1,12 @@
-#include "backend/optimize.h"
+#include "backend/emit/optimize.h"
 
 #include <llvm/Passes/PassBuilder.h>
 
 #include <stdexcept>
 
-#include "backend/negative_indices.h"
-#include "backend/overflow_checks.h"
-#include "backend/sink_checks.h"
+#include "backend/emit/negative_indices.h"
+#include "backend/emit/overflow_checks.h"
+#include "backend/emit/sink_checks.h"
 
 namespace suture {
 namespace {

@@ -1,4 +1,4 @@
-#include "backend/emit_half.h"
+#include "backend/emit/emit_half.h"
 
 #include <llvm/IR/IRBuilder.h>
 

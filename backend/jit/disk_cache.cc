@@ -1,4 +1,4 @@
-#include "backend/disk_cache.h"
+#include "backend/jit/disk_cache.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "backend/vector_math_library.h"
+#include "backend/math/vector_math_library.h"
 
 #include <dlfcn.h>
 
@@ -8,7 +8,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "backend/vector_math.h"
+#include "backend/math/vector_math.h"
 
 // Declared here because <sleef.h> is large, and all that is needed is one address inside the library.
 extern "C" double Sleef_tan_u10(double);  // NOLINT(readability-identifier-naming)

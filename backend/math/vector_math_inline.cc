@@ -1,4 +1,4 @@
-#include "backend/vector_math_inline.h"
+#include "backend/math/vector_math_inline.h"
 
 #include <cmath>
 #include <cstdint>

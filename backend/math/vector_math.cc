@@ -1,13 +1,13 @@
-#include "backend/vector_math.h"
+#include "backend/math/vector_math.h"
 
 #include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "backend/vector_math_inline.h"
-#include "backend/vector_math_lanes.h"
-#include "backend/vector_math_library.h"
+#include "backend/math/vector_math_inline.h"
+#include "backend/math/vector_math_lanes.h"
+#include "backend/math/vector_math_library.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"

@@ -1,4 +1,4 @@
-#include "backend/emit_driver.h"
+#include "backend/emit/emit_driver.h"
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
@@ -13,9 +13,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "backend/emit_kernel.h"
-#include "backend/emit_size.h"
-#include "backend/tuning.h"
+#include "backend/emit/emit_kernel.h"
+#include "backend/emit/emit_size.h"
+#include "backend/emit/tuning.h"
 #include "ir/graph/flow.h"
 #include "ir/graph/host.h"
 #include "ir/schedule/restore_points.h"

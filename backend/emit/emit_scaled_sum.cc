@@ -1,4 +1,4 @@
-#include "backend/emit_scaled_sum.h"
+#include "backend/emit/emit_scaled_sum.h"
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
@@ -7,8 +7,8 @@
 #include <cfenv>
 #include <utility>
 
-#include "backend/emit_access.h"
-#include "backend/emit_reduction.h"
+#include "backend/emit/emit_access.h"
+#include "backend/emit/emit_reduction.h"
 
 namespace suture {
 namespace {

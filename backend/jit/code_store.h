@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "backend/disk_cache.h"
-#include "backend/jit.h"
+#include "backend/jit/disk_cache.h"
+#include "backend/jit/jit.h"
 
 namespace suture {
 

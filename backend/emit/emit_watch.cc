@@ -1,4 +1,4 @@
-#include "backend/emit_watch.h"
+#include "backend/emit/emit_watch.h"
 
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/MDBuilder.h>
@@ -7,8 +7,8 @@
 #include <cmath>
 #include <utility>
 
-#include "backend/emit_access.h"
-#include "backend/overflow_checks.h"
+#include "backend/emit/emit_access.h"
+#include "backend/emit/overflow_checks.h"
 
 namespace suture {
 namespace {

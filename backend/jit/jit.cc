@@ -1,4 +1,4 @@
-#include "backend/jit.h"
+#include "backend/jit/jit.h"
 
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
@@ -18,10 +18,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "backend/emit_driver.h"
-#include "backend/emit_kernel.h"
-#include "backend/optimize.h"
-#include "backend/vector_math.h"
+#include "backend/emit/emit_driver.h"
+#include "backend/emit/emit_kernel.h"
+#include "backend/emit/optimize.h"
+#include "backend/math/vector_math.h"
 #include "runtime/interruption.h"
 
 namespace suture {

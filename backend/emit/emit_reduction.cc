@@ -1,12 +1,12 @@
-#include "backend/emit_reduction.h"
+#include "backend/emit/emit_reduction.h"
 
 #include <algorithm>
 #include <numeric>
 #include <vector>
 
-#include "backend/emit_access.h"
-#include "backend/emit_elementwise.h"
-#include "backend/emit_parts.h"
+#include "backend/emit/emit_access.h"
+#include "backend/emit/emit_elementwise.h"
+#include "backend/emit/emit_parts.h"
 #include "ir/graph/strict.h"
 
 namespace suture {

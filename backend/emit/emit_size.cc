@@ -1,4 +1,4 @@
-#include "backend/emit_size.h"
+#include "backend/emit/emit_size.h"
 
 namespace suture {
 

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "absl/types/span.h"
-#include "backend/emit_size.h"
+#include "backend/emit/emit_size.h"
 #include "backend/target.h"
 #include "ir/schedule/loop_nest.h"
 

@@ -1,4 +1,4 @@
-#include "backend/tuning.h"
+#include "backend/emit/tuning.h"
 #include "ir/graph/flow.h"
 
 #include <algorithm>

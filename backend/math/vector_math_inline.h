@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "backend/math/vector_math_lanes.h"
 #include "backend/target.h"
-#include "backend/vector_math_lanes.h"
 #include "ir/graph/op.h"
 
 namespace suture::vector_math {

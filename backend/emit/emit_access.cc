@@ -1,4 +1,4 @@
-#include "backend/emit_access.h"
+#include "backend/emit/emit_access.h"
 
 #include <llvm/Analysis/VectorUtils.h>
 
@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "backend/emit_elementwise.h"
-#include "backend/emit_parts.h"
+#include "backend/emit/emit_elementwise.h"
+#include "backend/emit/emit_parts.h"
 
 namespace suture {
 namespace {

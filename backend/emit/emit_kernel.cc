@@ -1,4 +1,4 @@
-#include "backend/emit_kernel.h"
+#include "backend/emit/emit_kernel.h"
 
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
@@ -14,18 +14,18 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "backend/emit_access.h"
-#include "backend/emit_elementwise.h"
-#include "backend/emit_gather.h"
-#include "backend/emit_parts.h"
-#include "backend/emit_reduction.h"
-#include "backend/emit_scaled_sum.h"
-#include "backend/emit_scan.h"
-#include "backend/emit_watch.h"
-#include "backend/overflow_checks.h"
-#include "backend/slices.h"
-#include "backend/tuning.h"
-#include "backend/vector_math.h"
+#include "backend/emit/emit_access.h"
+#include "backend/emit/emit_elementwise.h"
+#include "backend/emit/emit_gather.h"
+#include "backend/emit/emit_parts.h"
+#include "backend/emit/emit_reduction.h"
+#include "backend/emit/emit_scaled_sum.h"
+#include "backend/emit/emit_scan.h"
+#include "backend/emit/emit_watch.h"
+#include "backend/emit/overflow_checks.h"
+#include "backend/emit/slices.h"
+#include "backend/emit/tuning.h"
+#include "backend/math/vector_math.h"
 #include "ir/graph/strict.h"
 #include "ir/graph/sum_overflow.h"
 #include "runtime/interruption.h"

@@ -1,4 +1,4 @@
-#include "backend/code_store.h"
+#include "backend/jit/code_store.h"
 
 #include <pthread.h>
 

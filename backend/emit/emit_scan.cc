@@ -1,11 +1,11 @@
-#include "backend/emit_scan.h"
+#include "backend/emit/emit_scan.h"
 
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <algorithm>
 
-#include "backend/emit_access.h"
-#include "backend/emit_elementwise.h"
+#include "backend/emit/emit_access.h"
+#include "backend/emit/emit_elementwise.h"
 
 namespace suture {
 

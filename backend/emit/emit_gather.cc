@@ -1,7 +1,7 @@
-#include "backend/emit_gather.h"
+#include "backend/emit/emit_gather.h"
 
-#include "backend/emit_access.h"
-#include "backend/emit_parts.h"
+#include "backend/emit/emit_access.h"
+#include "backend/emit/emit_parts.h"
 
 namespace suture {
 

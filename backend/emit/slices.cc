@@ -1,4 +1,4 @@
-#include "backend/slices.h"
+#include "backend/emit/slices.h"
 
 #include <algorithm>
 

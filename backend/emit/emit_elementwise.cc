@@ -1,4 +1,4 @@
-#include "backend/emit_elementwise.h"
+#include "backend/emit/emit_elementwise.h"
 
 #include <llvm/IR/IRBuilder.h>
 
@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <stdexcept>
 
-#include "backend/emit_half.h"
-#include "backend/emit_parts.h"
-#include "backend/vector_math.h"
+#include "backend/emit/emit_half.h"
+#include "backend/emit/emit_parts.h"
+#include "backend/math/vector_math.h"
 
 namespace suture {
 namespace {
