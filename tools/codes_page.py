@@ -1,4 +1,4 @@
-"""Writes docs/codes.md from the catalogue in frontend/codes.def. Build first, then run it with .venv/bin/python."""
+"""Writes docs/codes.md from the catalogue in frontend/reports/codes.def. Build first, then run it with .venv/bin/python."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from suture import codes
 
 PAGE = Path(__file__).parent.parent / "docs" / "codes.md"
 INTRODUCTION = """\
-<!-- Generated from frontend/codes.def by tools/codes_page.py. -->
+<!-- Generated from frontend/reports/codes.def by tools/codes_page.py. -->
 # Codes
 
 Every [break](breaks.md) (B), error (E) and [fallback](breaks.md#fallbacks) (F) has a code that never changes.

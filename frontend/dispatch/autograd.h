@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "frontend/dispatch/journal.h"
+#include "frontend/reports/journal.h"
 #include "frontend/tracer/tracer.h"
 #include "passes/autodiff/differentiation.h"
 #include "runtime/executable.h"

@@ -1,6 +1,6 @@
 #include "frontend/dispatch/errors.h"
 
-#include "frontend/dispatch/export.h"
+#include "frontend/reports/export.h"
 
 namespace suture {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
-#include "frontend/dispatch/journal.h"
 #include "frontend/python/ref.h"
+#include "frontend/reports/journal.h"
 
 namespace suture {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "frontend/dispatch/settings.h"
+#include "frontend/settings.h"
 #include "runtime/executable.h"
 
 namespace suture {

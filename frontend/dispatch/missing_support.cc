@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "frontend/dispatch/errors.h"
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture {
 

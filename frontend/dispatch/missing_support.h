@@ -1,7 +1,7 @@
 // Tells the user that a library which the program has imported is not compiled, such as a PyTorch that is too new.
 #pragma once
 
-#include "frontend/dispatch/journal.h"
+#include "frontend/reports/journal.h"
 
 namespace suture {
 

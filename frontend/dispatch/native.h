@@ -6,7 +6,7 @@
 #include <string>
 
 #include "backend/compiler.h"
-#include "frontend/dispatch/settings.h"
+#include "frontend/settings.h"
 
 namespace suture {
 

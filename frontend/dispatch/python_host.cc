@@ -9,7 +9,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/requests.h"
 #include "frontend/python/shutdown.h"
-#include "frontend/tracer/exit.h"
+#include "frontend/tracer/exits/exit.h"
 #include "runtime/float_status.h"
 #include "runtime/streams/lane.h"
 

@@ -5,11 +5,11 @@
 
 #include "frontend/dispatch/array_updates.h"
 #include "frontend/dispatch/float_warnings.h"
-#include "frontend/dispatch/journal.h"
 #include "frontend/dispatch/python_host.h"
-#include "frontend/dispatch/settings.h"
 #include "frontend/guards/quick_guards.h"
 #include "frontend/interpreter/interpreter.h"
+#include "frontend/reports/journal.h"
+#include "frontend/settings.h"
 #include "frontend/tracer/tracer.h"
 #include "runtime/executable.h"
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
-#include "frontend/dispatch/graph_call.h"
+#include "frontend/bindings/graph_call.h"
 #include "frontend/dispatch/variant.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"

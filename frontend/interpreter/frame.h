@@ -4,8 +4,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
-#include "frontend/breaks.h"
 #include "frontend/bytecode/code.h"
+#include "frontend/reports/breaks.h"
 
 namespace suture {
 

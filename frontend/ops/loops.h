@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "frontend/tracer/trace.h"
+#include "frontend/tracer/state/trace.h"
 
 namespace suture {
 

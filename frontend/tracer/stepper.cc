@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/python/deferred_signals.h"
-#include "frontend/tracer/containers.h"
-#include "frontend/tracer/drops.h"
 #include "frontend/tracer/flow/dead_locals.h"
-#include "frontend/tracer/protocols.h"
+#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/state/containers.h"
+#include "frontend/tracer/state/drops.h"
 #include "ir/graph/flow.h"
 
 namespace suture {

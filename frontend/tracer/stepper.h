@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "frontend/interpreter/evaluator.h"
 #include "frontend/tracer/flow/flow.h"
-#include "frontend/tracer/trace.h"
+#include "frontend/tracer/state/trace.h"
 
 namespace suture {
 

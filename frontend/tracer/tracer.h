@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "frontend/guards/recorder.h"
-#include "frontend/tracer/exit_builder.h"
+#include "frontend/tracer/exits/exit_builder.h"
 #include "frontend/tracer/stepper.h"
 #include "ir/graph/graph.h"
 #include "passes/fusion/tiling.h"

@@ -1,7 +1,7 @@
 // NumPy warns of errors in elements that the program never reads, as in `(1 / x)[:2]`, which fusion would not compute.
 #pragma once
 
-#include "frontend/tracer/trace.h"
+#include "frontend/tracer/state/trace.h"
 
 namespace suture {
 

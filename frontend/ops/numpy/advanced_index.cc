@@ -5,8 +5,8 @@
 
 #include "frontend/ops/numpy/order.h"
 #include "frontend/ops/selection.h"
-#include "frontend/tracer/containers.h"
-#include "frontend/tracer/protocols.h"
+#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "frontend/ops/numpy/error_state.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/tracer/state/containers.h"
 #include "ir/arrays/formulas.h"
 
 namespace suture::numpy {

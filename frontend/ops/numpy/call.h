@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "frontend/python/numpy_api.h"
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture::numpy {
 

@@ -3,7 +3,7 @@
 
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
-#include "frontend/tracer/numbers.h"
+#include "frontend/tracer/objects/numbers.h"
 
 namespace suture::numpy {
 namespace {

@@ -8,7 +8,7 @@
 #include "frontend/ops/numpy/call.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/numpy/warning_origins.h"
-#include "frontend/tracer/protocols.h"
+#include "frontend/tracer/objects/protocols.h"
 #include "passes/float_errors/error_conditions.h"
 
 namespace suture::numpy {

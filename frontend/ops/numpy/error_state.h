@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture::numpy {
 

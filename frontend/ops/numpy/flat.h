@@ -1,7 +1,7 @@
 // `array.flat`, as far as it is indexed.
 #pragma once
 
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture::numpy {
 

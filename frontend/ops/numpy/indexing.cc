@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/subscript.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
 namespace {

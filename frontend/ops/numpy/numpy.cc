@@ -6,8 +6,8 @@
 #include "frontend/ops/numpy/flat.h"
 #include "frontend/ops/numpy/fold_ufunc.h"
 #include "frontend/ops/numpy/functions.h"
-#include "frontend/ops/numpy/library.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/ops/numpy/library/library.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
 namespace {

@@ -1,7 +1,7 @@
 // NumPy's operations, as decompositions into the IR with NumPy's own rules for dtypes, memory order and errors.
 #pragma once
 
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture::numpy {
 

@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/error_state.h"
-#include "frontend/tracer/containers.h"
-#include "frontend/tracer/numbers.h"
-#include "frontend/tracer/protocols.h"
+#include "frontend/tracer/objects/numbers.h"
+#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
 namespace {

@@ -7,7 +7,7 @@
 #include "frontend/ops/numpy/runs.h"
 #include "frontend/ops/numpy/scans.h"
 #include "frontend/ops/selection.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/tracer/state/containers.h"
 #include "ir/arrays/strict_form.h"
 #include "passes/float_errors/error_conditions.h"
 

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "frontend/ops/numpy/functions.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "frontend/ops/loops.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
 namespace {

@@ -6,7 +6,7 @@
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/index_modes.h"
 #include "frontend/ops/selection.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
 namespace {

@@ -10,7 +10,7 @@
 #include "frontend/ops/numpy/fold_ufunc.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/scans.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/tracer/state/containers.h"
 #include "ir/arrays/bit_formulas.h"
 
 namespace suture::numpy {

@@ -1,7 +1,7 @@
 // A function such as `np.mean` warns from a line inside NumPy, and names the operation that NumPy has used there.
 #pragma once
 
-#include "frontend/tracer/trace.h"
+#include "frontend/tracer/state/trace.h"
 
 namespace suture::numpy {
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "frontend/ops/torch/probe_call.h"
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture::torch {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/outside_state.h"
+#include "frontend/tracer/state/outside_state.h"
 
 namespace suture::torch {
 namespace {

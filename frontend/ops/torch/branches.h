@@ -1,7 +1,7 @@
 // Models of the questions with which `_prelude/tensors/branches.py` holds the branches of `torch.cond` to its rules.
 #pragma once
 
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture::torch {
 

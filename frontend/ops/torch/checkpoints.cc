@@ -4,7 +4,7 @@
 
 #include "frontend/ops/torch/observers.h"
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture {
 namespace {

@@ -11,8 +11,8 @@
 #include "frontend/ops/torch/torch.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/containers.h"
-#include "frontend/tracer/protocols.h"
+#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture::torch {
 namespace {

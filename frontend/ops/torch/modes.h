@@ -3,7 +3,7 @@
 // Each is a `Mode` of `_prelude/tensors/modes.py`, traced as a cell whose first contents are guarded.
 #pragma once
 
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture::torch {
 

@@ -13,8 +13,8 @@
 #include "frontend/python/deferred_signals.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/numbers.h"
-#include "frontend/tracer/protocols.h"
+#include "frontend/tracer/objects/numbers.h"
+#include "frontend/tracer/objects/protocols.h"
 #include "ir/graph/flow.h"
 #include "ir/symbolic/decide.h"
 

@@ -10,7 +10,7 @@
 #include "frontend/ops/torch/modes.h"
 #include "frontend/ops/torch/tracking.h"
 #include "frontend/python/containers.h"
-#include "frontend/tracer/containers.h"
+#include "frontend/tracer/state/containers.h"
 #include "ir/symbolic/sym_bool.h"
 
 namespace suture::torch {

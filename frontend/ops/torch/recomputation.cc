@@ -5,7 +5,7 @@
 #include "frontend/ops/torch/checkpoints.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/outside_state.h"
+#include "frontend/tracer/state/outside_state.h"
 
 namespace suture::torch {
 namespace {

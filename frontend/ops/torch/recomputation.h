@@ -8,7 +8,7 @@
 
 #include <optional>
 
-#include "frontend/tracer/trace.h"
+#include "frontend/tracer/state/trace.h"
 
 namespace suture::torch {
 

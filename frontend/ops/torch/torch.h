@@ -5,7 +5,7 @@
 // here.
 #pragma once
 
-#include "frontend/tracer/models.h"
+#include "frontend/tracer/state/models.h"
 
 namespace suture::torch {
 

@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "frontend/python/numpy_api.h"
-#include "frontend/tracer/containers.h"
-#include "frontend/tracer/numbers.h"
+#include "frontend/tracer/objects/numbers.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture {
 namespace {

@@ -6,7 +6,7 @@
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/guards/recorder.h"
 #include "frontend/python/containers.h"
-#include "frontend/tracer/protocols.h"
+#include "frontend/tracer/objects/protocols.h"
 
 namespace suture {
 namespace {

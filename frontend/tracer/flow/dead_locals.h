@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "frontend/guards/recorder.h"
-#include "frontend/tracer/trace.h"
+#include "frontend/tracer/state/trace.h"
 
 namespace suture {
 

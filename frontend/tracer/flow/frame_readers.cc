@@ -7,7 +7,7 @@
 #include "frontend/python/containers.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/protocols.h"
+#include "frontend/tracer/objects/protocols.h"
 
 namespace suture {
 namespace {

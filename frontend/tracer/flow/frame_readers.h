@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/tracer/trace.h"
+#include "frontend/tracer/state/trace.h"
 
 namespace suture {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "frontend/tracer/flow/dead_locals.h"
-#include "frontend/tracer/outside_state.h"
+#include "frontend/tracer/state/outside_state.h"
 
 namespace suture {
 namespace {

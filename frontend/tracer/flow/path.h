@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-#include "frontend/tracer/trace.h"
+#include "frontend/tracer/state/trace.h"
 
 namespace suture {
 

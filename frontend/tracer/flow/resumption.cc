@@ -1,8 +1,8 @@
 #include "frontend/tracer/flow/resumption.h"
 
 #include "frontend/python/numpy_api.h"
-#include "frontend/tracer/containers.h"
-#include "frontend/tracer/protocols.h"
+#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/state/containers.h"
 
 namespace suture {
 namespace {

@@ -1,7 +1,7 @@
 // Takes up a loop that a region has left in the middle.
 #pragma once
 
-#include "frontend/tracer/trace.h"
+#include "frontend/tracer/state/trace.h"
 
 namespace suture {
 

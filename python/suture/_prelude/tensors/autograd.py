@@ -22,7 +22,7 @@ class Piece(NamedTuple):
 
 
 class Route(NamedTuple):
-    """A view that leaves the region, and that the nodes take in place of an alias: see `tracer/view_links.h`."""
+    """A view that leaves the region, and that the nodes take in place of an alias: see `tracer/exits/view_links.h`."""
 
     shape: Slots
     strides: Slots

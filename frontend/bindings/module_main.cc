@@ -1,0 +1,207 @@
+// The extension module `suture._core`. Its types are described in python/suture/_core.pyi.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "frontend/bindings/async_binding.h"
+#include "frontend/bindings/graph_call.h"
+#include "frontend/bindings/shapes_binding.h"
+#include "frontend/dispatch/autograd.h"
+#include "frontend/dispatch/errors.h"
+#include "frontend/dispatch/native.h"
+#include "frontend/dispatch/wrapper.h"
+#include "frontend/ops/torch/torch.h"
+#include "frontend/python/autocast_cache.h"
+#include "frontend/python/containers.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/python/shutdown.h"
+#include "frontend/python/torch_api.h"
+#include "frontend/reports/export.h"
+#include "ir/graph/printer.h"
+#include "runtime/thread_pool.h"
+
+namespace suture {
+namespace {
+
+namespace py = pybind11;
+
+struct SharedGraph {
+  std::shared_ptr<const Graph> graph;
+  CodeOptions options;
+};
+
+using Pair = std::optional<std::pair<int64_t, int64_t>>;
+
+std::optional<Block> ToBlock(const Pair& pair) {
+  return pair ? std::optional(Block{pair->first, pair->second}) : std::nullopt;
+}
+
+py::object ToPython(Ref object) { return py::reinterpret_steal<py::object>(object.release()); }
+py::object Text(const std::string& text) { return ToPython(ToText(text)); }
+
+// (name, op, operands, shape, dtype, filename, line). An operand is the index of a node.
+py::list Nodes(const Graph& graph) {
+  const std::vector<std::string> names = NodeNames(graph);
+  py::list nodes;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    py::list shape;
+    for (const SymInt& extent : node.shape)
+      shape.append(extent.is_constant() ? py::int_(extent.constant()) : Text(extent.ToString(graph.symbol_names)));
+    py::object value = py::none();
+    if (node.op == Op::kConstant) {
+      ElementBytes bytes{};
+      const DType dtype = node.dtype == DType::kBF16 ? DType::kF32 : node.dtype;
+      node.constant.Store(dtype, &bytes);
+      value = ToPython(Ref::Checked(PyArray_Scalar(&bytes, DescrOf(dtype), nullptr)));
+    }
+    nodes.append(py::make_tuple(Text(names[id]), Info(node.op).name, std::vector(node.args.begin(), node.args.end()),
+                                shape, LongName(node.dtype), value,
+                                Text(node.position.file < 0 ? "" : graph.files[node.position.file]),
+                                node.position.line));
+  }
+  return nodes;
+}
+
+template <typename T>
+T OrCompileError(absl::StatusOr<T> result) {
+  if (!result.ok()) RaiseError("CompileError", std::string(result.status().message()));
+  return *std::move(result);
+}
+
+void BindGraph(py::module_& module) {
+  py::class_<SharedGraph>(module, "Graph")
+      .def("nodes", [](const SharedGraph& self) { return Nodes(*self.graph); })
+      .def("outputs", [](const SharedGraph& self) { return self.graph->outputs; })
+      .def("text", [](const SharedGraph& self) { return Text(ToString(*self.graph)); })
+      .def("listing",
+           [](const SharedGraph& self, bool assembly) {
+             try {
+               return ListNative(*self.graph, self.options, assembly ? Listing::kAssembly : Listing::kLlvmIr);
+             } catch (const std::runtime_error& error) {
+               RaiseError("CompileError", error.what());
+             }
+           })
+      .def("evaluate", [](const SharedGraph& self, const py::tuple& arguments) {
+        return ToPython(CallGraph(*self.graph, {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()}));
+      });
+  graph_to_python = [](std::shared_ptr<const Graph> graph, const CodeOptions& options) {
+    return Ref::Steal(py::cast(SharedGraph{std::move(graph), options}).release().ptr());
+  };
+}
+
+std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& filename, int line,
+                               const py::str& function, const py::object& code, bool fullgraph,
+                               std::optional<bool> dynamic, const py::object& backend, int recompile_limit,
+                               bool back_off, bool has_fullgraph_limits, bool allows_all_breaks, const Pair& tile,
+                               const Pair& block, bool autotunes) {
+  Settings settings{.fullgraph = fullgraph,
+                    .dynamic = dynamic,
+                    .code = {ToBlock(tile), ToBlock(block), autotunes},
+                    .recompile_limit = recompile_limit,
+                    .back_off = back_off,
+                    .has_fullgraph_limits = has_fullgraph_limits,
+                    .allows_all_breaks = allows_all_breaks};
+  if (!py::isinstance<py::str>(backend)) {
+    settings.backend = Settings::Backend::kCustom;
+    settings.custom_backend = Ref::Borrow(backend.ptr());
+  } else if (backend.cast<std::string>() == "reference") {
+    settings.backend = Settings::Backend::kReference;
+  }
+  Location home{.filename = ToUtf8(filename.ptr()),
+                .line = line,
+                .function = ToUtf8(function.ptr()),
+                .code = Ref::Borrow(code.ptr())};
+  return std::make_shared<Root>(std::move(home), std::move(settings), std::move(journal));
+}
+
+void BindDispatch(py::module_& module) {
+  py::class_<Journal, std::shared_ptr<Journal>>(module, "Journal")
+      .def(py::init())
+      .def("records", [](const Journal& self, const Owners& roots) { return ToPython(Export(self, roots)); })
+      .def("clear", [](Journal& self) { self = {}; });
+  py::class_<Root, std::shared_ptr<Root>>(module, "Root")
+      .def(py::init(&MakeRoot))
+      .def_property_readonly("id", &Root::id);
+  CreateWrapperTypes();
+  module.attr("FunctionWrapper") = py::handle(AsObject(wrapper_type));
+  module.attr("ObjectWrapper") = py::handle(AsObject(object_wrapper_type));
+  module.def("wrap", [](const py::object& callee, std::shared_ptr<Root> root, const py::type& kind) {
+    return ToPython(Wrap(callee.ptr(), std::move(root), AsType(kind.ptr())));
+  });
+  module.def("wrap_driver", [](const py::function& method) { return ToPython(WrapDriver(method.ptr())); });
+  module.def("new_twin", [](const py::type& cls) { return ToPython(NewTwin(AsType(cls.ptr()))); });
+  module.def("unwrap", [](const py::object& wrapper) {
+    return IsWrapperType(Py_TYPE(wrapper.ptr())) ? ToPython(Ref::Borrow(AsWrapper(wrapper.ptr())->wrapped)) : wrapper;
+  });
+  module.def("drop_all_code", Root::DropAllCode);
+  module.def("catalogue", [] { return ToPython(ExportCatalogue()); });
+  module.def("has_decoder", HasDecoder);
+  module.def("ask_autograd", [](const py::args& request) {
+    try {
+      return ToPython(Autograd::Answer(ItemsOf(request.ptr())));
+    } catch (const PythonError&) {
+      throw;
+    } catch (const std::exception& failure) {
+      RaiseError("CompileError", failure.what());
+    }
+  });
+  module.def("cached_cast", [](const py::object& tensor, const py::object& dtype) {
+    return ToPython(CachedCast(tensor.ptr(), DTypeOfTorch(dtype.ptr()).value_or(DType::kBF16)));
+  });
+  module.def("ask_tracer", [](const py::args& request) {
+    return ToPython(Ref::Checked(torch::AnswerProbe({PySequence_Fast_ITEMS(request.ptr()), request.size()})));
+  });
+}
+
+void BindEnvironment(py::module_& module) {
+  module.attr("LOG_TOPICS") = std::vector<std::string>(std::begin(kTopicNames), std::end(kTopicNames));
+  module.attr("MAX_THREADS") = kMaxThreads;
+  module.def("log_topics", [](const std::vector<std::string>& names) {
+    for (size_t i = 0; i < std::size(kTopicNames); ++i)
+      logged_topics[i] = std::ranges::count(names, kTopicNames[i]) != 0;
+  });
+  module.def("get_num_threads", NumThreads);
+  module.def("set_num_threads", SetNumThreads);
+  module.def("num_threads_warning",
+             []() -> py::object { return NumThreadsWarning() ? Text(*NumThreadsWarning()) : py::none(); });
+  module.def("tiling", [](const std::string& name) -> Pair {
+    const auto* dtype = std::ranges::find(kAllDTypes, name, LongName);
+    if (dtype == std::end(kAllDTypes)) return std::nullopt;
+    const Block tile = Tiling{OrCompileError(DefaultTarget()).vector_bytes()}.TileOf(*dtype);
+    return std::pair(tile.rows, tile.columns);
+  });
+  module.def("trim_cache", [](int64_t bytes) {
+    const DiskCache disk = DiskCache::FromEnvironment();
+    const DiskCache::Usage left = disk.Trim(bytes);
+    return py::make_tuple(py::bytes(disk.directory()), disk.capacity(), Text(disk.complaint()), left.entries,
+                          left.bytes);
+  });
+  module.def("target_cpu", [] { return OrCompileError(DefaultTarget()).cpu; });
+}
+
+}  // namespace
+}  // namespace suture
+
+// Without a GIL nothing is compiled, so importing suture need not turn it back on.
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
+  pybind11::register_local_exception_translator(
+      [](std::exception_ptr error) {  // NOLINT(performance-unnecessary-value-param)
+        try {
+          std::rethrow_exception(std::move(error));
+        } catch (const suture::PythonError&) {  // The error is set already.
+        }
+      });
+  try {
+    // The interpreter uses these, and may first do so at shutdown, when nothing can be imported.
+    for (const char* name : {"builtins", "collections", "sys", "types"}) suture::Import(name);
+    suture::ImportNumpyApi();
+    suture::WatchForExit();
+    suture::BindGraph(module);
+    suture::BindDispatch(module);
+    suture::BindEnvironment(module);
+    suture::BindShapes(module);
+    suture::BindAsync(module);
+  } catch (const suture::PythonError&) {
+    throw pybind11::error_already_set();
+  }
+}

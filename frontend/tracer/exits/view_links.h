@@ -1,0 +1,38 @@
+// Autograd has a node for each view, where a graph knows only storages. This puts the views that leave a region on the
+// paths that their gradients take in eager, which hooks and `autograd.grad` can see.
+#pragma once
+
+#include <vector>
+
+#include "frontend/guards/program.h"
+#include "frontend/tracer/state/trace.h"
+
+namespace suture {
+
+// A view that needs a gradient, and the step of the exit that makes it from the owner of its storage.
+struct TrackedView {
+  Object* object;
+  ProgramStep step;
+};
+
+// A view that the gradients of some of the region's own work must pass through.
+struct ViewRoute {
+  const Storage* storage;
+  Register view;
+  int parent;  // This is the route that it is a view of, or -1 if it is taken from the storage's owner.
+  std::vector<NodeId> readers;  // These nodes read the storage through it, and through no later route.
+};
+
+struct ViewLinks {
+  std::vector<ProgramStep> steps;  // Each takes its view from the nearest that it descends from.
+  std::vector<ViewRoute> routes;   // Each comes after its parent.
+  Objects bypassed;                // Their gradients could not be eager's, so PyTorch must make these views.
+};
+
+ViewLinks LinkViews(Trace& trace, std::vector<TrackedView> views);
+
+// Adds an alias to the inputs of `graph` for each route (see `passes/autodiff/differentiation.h`), and sends the
+// gradients of the route's readers there. The result gives the new id of each node.
+std::vector<NodeId> AddAliases(Graph& graph, absl::Span<const ViewRoute> routes);
+
+}  // namespace suture

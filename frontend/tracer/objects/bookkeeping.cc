@@ -1,0 +1,55 @@
+// The locks and weak references of a library's own bookkeeping, as when it installs hooks on first use. A region holds
+// such a lock for all its run, which a user's own could not afford.
+#include <algorithm>
+
+#include "frontend/tracer/state/models.h"
+
+namespace suture {
+namespace {
+
+bool IsInLibrary(const Trace& trace) {
+  const auto frame =
+      std::find_if(trace.frames.rbegin(), trace.frames.rend(), [](const auto& each) { return !each.code->is_hidden; });
+  return frame != trace.frames.rend() && frame->code->is_library;
+}
+
+Object* Enter(Trace& trace, const Arguments& arguments) {
+  Object* lock = arguments[0];
+  if (!IsInLibrary(trace) || trace.is_forked || lock->is_new) return nullptr;
+  trace.Fix(lock);
+  const auto is_same = [&](const Trace::Lock& known) { return known.object->hint.get() == lock->hint.get(); };
+  auto known = std::ranges::find_if(trace.locks, is_same);
+  if (known == trace.locks.end()) known = trace.locks.insert(known, {lock});
+  if (std::exchange(known->is_held, true)) return nullptr;
+  known->object->origin = trace.UserStep();
+  return trace.Bool(true);
+}
+
+Object* Leave(Trace& trace, const Arguments& arguments) {
+  const auto known = std::ranges::find(trace.locks, arguments[0], &Trace::Lock::object);
+  return known != trace.locks.end() && !trace.is_forked && std::exchange(known->is_held, false) ? trace.None()
+                                                                                                : nullptr;
+}
+
+// What exists before a region lives to its end.
+Object* Refer(Trace& trace, const Arguments& arguments) {
+  if (!IsInLibrary(trace) || arguments[0]->is_new || trace.TypeOf(arguments[0]) != &PyODict_Type) return nullptr;
+  return trace.New(&_PyWeakref_RefType, Recipe{trace.Constant(AsObject(&_PyWeakref_RefType)), {arguments[0]}});
+}
+
+Object* Follow(Trace& /*trace*/, const Arguments& arguments) {
+  const Recipe* made = arguments[0]->As<Recipe>();
+  return made != nullptr ? made->args[0] : nullptr;
+}
+
+}  // namespace
+
+void AddBookkeepingModels(ModelTable& table) {
+  PyTypeObject* lock = AsType(Import("_thread.LockType"));
+  table.Add(lock, "__enter__", WithArity(1, Enter));
+  table.Add(lock, "__exit__", WithArity(4, Leave));
+  table.Add(AsObject(&_PyWeakref_RefType), WithArity(1, Refer));
+  table.Add(&_PyWeakref_RefType, "__call__", WithArity(1, Follow));
+}
+
+}  // namespace suture

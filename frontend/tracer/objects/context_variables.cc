@@ -1,0 +1,57 @@
+// A ContextVar is traced as a cell. Its tokens cannot be built, so one must be used before the region ends.
+#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/state/containers.h"
+#include "frontend/tracer/state/drops.h"
+#include "frontend/tracer/state/models.h"
+
+namespace suture {
+namespace {
+
+Cell& StateOf(Object* variable) {
+  return variable->As<Cell>() != nullptr ? *variable->As<Cell>() : variable->payload.emplace<Cell>();
+}
+
+// The variable, and a default or null.
+PyObject* ReadVariable(PyObject* const* a, size_t) {
+  PyObject* value = nullptr;
+  PyContextVar_Get(a[0], a[1], &value);
+  return value;
+}
+
+Object* Get(Trace& trace, const Arguments& arguments) {
+  if (arguments.size() > 2 || !arguments.keywords.empty()) return nullptr;
+  if (const Cell& state = StateOf(arguments[0]); state.changed) return state.contents;
+  Object* nothing = trace.Constant(Exhausted());
+  Object* value =
+      trace.ReadOptional(ReadVariable, {arguments[0], arguments.size() == 2 ? nothing : nullptr}, "$0.get()");
+  if (value == nullptr) throw Raised{PyExc_LookupError};
+  const Native is_nothing = [](PyObject* const* a, size_t) { return PyBool_FromLong(a[0] == Exhausted()); };
+  return arguments.size() == 2 && trace.IsTrue(trace.Read(is_nothing, {value}, "$0 is unset")) ? arguments[1] : value;
+}
+
+Object* Assign(Trace& trace, const Arguments& arguments) {
+  const Cell& state = StateOf(arguments[0]);
+  Object* token = trace.New(&PyContextToken_Type, Recipe{arguments[0], {state.changed ? state.contents : nullptr}});
+  NoteDrop(trace, ReadVariable, {arguments[0], trace.Constant(Exhausted())}, "$0.get()", arguments[1]);
+  CellSet(arguments[0], arguments[1]);
+  return trace.MarkUnbuildable(token);
+}
+
+Object* Reset(Trace& trace, const Arguments& arguments) {
+  Recipe* token = trace.TypeOf(arguments[1]) == &PyContextToken_Type ? arguments[1]->As<Recipe>() : nullptr;
+  if (token == nullptr || token->callee != arguments[0]) return nullptr;
+  token->callee = nullptr;
+  if (token->args[0] == nullptr) ForgetDrop(trace, ReadVariable, {arguments[0], trace.Constant(Exhausted())});
+  StateOf(arguments[0]) = {.contents = token->args[0], .changed = token->args[0] != nullptr};
+  return trace.None();
+}
+
+}  // namespace
+
+void AddContextVariableModels(ModelTable& table) {
+  table.Add(&PyContextVar_Type, "get", Get);
+  table.Add(&PyContextVar_Type, "set", WithArity(2, Assign));
+  table.Add(&PyContextVar_Type, "reset", WithArity(2, Reset));
+}
+
+}  // namespace suture

@@ -1,0 +1,159 @@
+// New instances of classes, and exceptions.
+#include "frontend/python/prelude.h"
+#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/state/containers.h"
+#include "frontend/tracer/state/models.h"
+
+namespace suture {
+namespace {
+
+using Args = PyObject* const*;
+
+PyTypeObject* BaseExceptionType() { return AsType(PyExc_BaseException); }
+
+void SetExceptionSlot(Trace& trace, Object* exception, const char* name, Object* value) {
+  SetSlot(exception, trace.Constant(_PyType_Lookup(BaseExceptionType(), Intern(name))), value);
+}
+
+// The moment at which an instance is finalized could not be kept.
+PyObject* NeedsCpython(Args a, size_t) {
+  PyTypeObject* type = AsType(a[0]);
+  return PyBool_FromLong(type->tp_finalize != nullptr || PyType_HasFeature(type, Py_TPFLAGS_IS_ABSTRACT));
+}
+
+PyTypeObject* BuiltinBaseOf(PyTypeObject* type) {
+  while (!IsBuiltin(type)) type = type->tp_base;
+  return type;
+}
+
+// What an instance of `base` starts with. Nothing if that is unknown.
+std::optional<decltype(Object::payload)> EmptyPayload(PyTypeObject* base) {
+  if (base == &PyList_Type || base == &PyTuple_Type || base == DequeType()) return Sequence{};
+  if (base->tp_new == PyDict_Type.tp_new) return Mapping{};
+  const bool is_exception =
+      base->tp_new == BaseExceptionType()->tp_new || base->tp_new == AsType(PyExc_OSError)->tp_new;
+  if (base == &PyBaseObject_Type || is_exception || AsObject(base) == Import("types.SimpleNamespace"))
+    return std::monostate{};
+  return std::nullopt;
+}
+
+PyObject* ReadOwnHandled(Args, size_t) {
+  PyObject* exception = PyThreadState_Get()->exc_info->exc_value;
+  return Py_NewRef(exception != nullptr ? exception : Py_None);
+}
+
+// That of whatever resumed the running generator.
+PyObject* ReadOuterHandled(Args, size_t) {
+  for (const _PyErr_StackItem* item = PyThreadState_Get()->exc_info->previous_item; item != nullptr;
+       item = item->previous_item) {
+    if (item->exc_value != nullptr && item->exc_value != Py_None) return Py_NewRef(item->exc_value);
+  }
+  return Py_NewRef(Py_None);
+}
+
+Object* MarkRaised(Trace& trace, Object* exception) {
+  trace.MarkUnbuildable(exception);
+  if (trace.handled != nullptr && trace.handled->is_new && trace.handled != exception)
+    SetExceptionSlot(trace, exception, "__context__", trace.handled);
+  SetExceptionSlot(trace, exception, "__traceback__", trace.MarkUnbuildable(trace.New(&PyTraceBack_Type, Opaque{})));
+  return exception;
+}
+
+bool HasSlot(const Object* object, const char* name) {
+  PyObject* descriptor = _PyType_Lookup(object->type, Intern(name));
+  return std::ranges::any_of(object->slots,
+                             [&](const Object::Slot& slot) { return slot.descriptor->hint.get() == descriptor; });
+}
+
+}  // namespace
+
+Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments) {
+  if (arguments.size() == 0 || arguments[0]->is_new || !IsInstance(trace, arguments[0], &PyType_Type)) return nullptr;
+  Object* cls = arguments[0];
+  PyTypeObject* type = AsType(trace.Fix(cls));
+  auto payload = EmptyPayload(base);
+  if (!payload || PyType_IsSubtype(type, base) == 0 || BuiltinBaseOf(type)->tp_new != base->tp_new) return nullptr;
+  if (!IsBuiltin(type) && trace.IsTrue(trace.Read(NeedsCpython, {cls}, "whether $0 is abstract or has __del__"))) {
+    if (type->tp_finalize == nullptr) Fail("making an instance of an abstract class");
+    BreakGraph(BreakKind::kPythonOperation, "making an instance of a class with `__del__`");
+  }
+  const Arguments rest = arguments.WithoutFirst();
+  const bool has_more = rest.size() > 0 || !rest.keywords.empty();
+  if (base == &PyBaseObject_Type && has_more && (type->tp_new != base->tp_new || type->tp_init == base->tp_init))
+    throw Raised{PyExc_TypeError};
+  // An error number would choose a subclass.
+  if (base->tp_new == AsType(PyExc_OSError)->tp_new && rest.size() > 1) return nullptr;
+
+  Recipe allocator{trace.Constant(_PyType_Lookup(base, Intern("__new__"))), {cls}};
+  if (base == &PyTuple_Type && has_more) {
+    if (rest.size() != 1 || !rest.keywords.empty()) return nullptr;
+    const Objects* items = PlainItems(trace, rest[0]);
+    if (items == nullptr) return CallPrelude(trace, "sequences.allocate_tuple", arguments.positional);
+    payload = Sequence{*items};
+    allocator.args.push_back(trace.Tuple(*items));
+  }
+  Object* instance = trace.New(type, *std::move(payload));
+  instance->cls = cls;
+  instance->allocator = std::move(allocator);
+  if (PyExceptionClass_Check(AsObject(type))) SetExceptionSlot(trace, instance, "args", trace.Tuple(rest.positional));
+  return instance;
+}
+
+Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& arguments) {
+  Object* exception = arguments[0];
+  PyTypeObject* owner = PyDescr_TYPE(wrapper->hint.get());
+  if (!exception->allocator || !arguments.keywords.empty()) return nullptr;
+  const Objects args = arguments.WithoutFirst().positional;
+  if (owner->tp_init != BaseExceptionType()->tp_init) {
+    if (args.size() > 1 || PyType_IsSubtype(owner, AsType(PyExc_UnicodeError)) != 0) return nullptr;
+    // It has fields that are not followed here.
+    exception->allocator =
+        Recipe{trace.Constant(Prelude("objects.make_exception")),
+               {trace.Constant(_PyType_Lookup(owner, Intern("__new__"))), wrapper, exception->cls, trace.Tuple(args)}};
+    if (AsObject(owner) == PyExc_StopIteration)
+      SetSlot(exception, trace.Constant(_PyType_Lookup(owner, Intern("value"))), args.empty() ? trace.None() : args[0]);
+  }
+  SetExceptionSlot(trace, exception, "args", trace.Tuple(args));
+  return trace.None();
+}
+
+void RaiseInstance(Trace& trace, Object* exception, Object* cause) {
+  // Raising one a second time may have to cut a cycle of contexts.
+  const bool may_cycle = exception->only_cpython_can_build && trace.handled != nullptr && trace.handled->is_new &&
+                         trace.handled != exception;
+  if (!exception->is_new || may_cycle) Fail("`raise`");
+  if (cause != nullptr || !HasSlot(exception, "__cause__")) {
+    SetExceptionSlot(trace, exception, "__cause__", cause != nullptr ? cause : trace.None());
+    SetExceptionSlot(trace, exception, "__suppress_context__", trace.Bool(cause != nullptr));
+  }
+  throw Thrown{MarkRaised(trace, exception)};
+}
+
+Object* UnknownException(Trace& trace, PyObject* type) { return MarkRaised(trace, trace.New(AsType(type), Opaque{})); }
+
+Object* OwnHandledException(Trace& trace) {
+  if (trace.handled == nullptr)
+    trace.handled = trace.handled_outside = trace.Read(ReadOwnHandled, {}, "sys.exception()");
+  return trace.handled;
+}
+
+Object* VisibleException(Trace& trace) {
+  Object* own = OwnHandledException(trace);
+  return trace.IsNone(own) ? trace.Read(ReadOuterHandled, {}, "the caller's sys.exception()") : own;
+}
+
+void AddInstanceModels(ModelTable& table) {
+  table.Add("sys.exception", WithArity(0, [](Trace& t, const Arguments&) { return VisibleException(t); }));
+  table.AddIntrinsic("set_slot", 3, [](Trace& t, const Arguments& a) {
+    t.Fix(a[1]);
+    SetSlot(a[0], a[1], a[2]);
+    return t.None();
+  });
+  table.AddIntrinsic("posing_as", 2, [](Trace& t, const Arguments& a) {
+    Object* disguised = t.New(AsType(t.Fix(a[0])), Disguise{a[1]});
+    disguised->cls = a[0];
+    return t.MarkUnbuildable(disguised);
+  });
+}
+
+}  // namespace suture

@@ -1,0 +1,301 @@
+#include "frontend/tracer/objects/numbers.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "absl/strings/str_cat.h"
+#include "frontend/python/numpy_api.h"
+#include "ir/arrays/formulas.h"
+#include "ir/arrays/strict_form.h"
+
+namespace suture {
+namespace {
+
+using enum Operation;
+
+constexpr int64_t kRoomy = int64_t{1} << 62;
+constexpr int64_t kExactInFloat = int64_t{1} << 53;
+constexpr int64_t kHighestPowerToExpand = 8;
+// From 3.14 on, a product recovers its infinities, and a real operand is not first made complex.
+constexpr bool kFollowsAnnexG = PY_VERSION_HEX >= 0x030E0000;
+constexpr size_t kLongestExpression = 120;
+
+[[noreturn]] void Decline(Operation operation) {
+  const OperationInfo& info = Info(operation);
+  BreakGraph(BreakKind::kDataDependentValue,
+             absl::StrCat("This `", info.is_binary_operator() ? info.symbol : info.method, "`"));
+}
+
+bool IsComparison(Operation operation) { return Info(operation).kind == OperationInfo::Kind::kComparison; }
+
+// For values and for sizes.
+template <typename T>
+auto Ordered(Operation operation, const T& a, const T& b) {
+  return operation == kLess ? a < b : operation == kLessEqual ? a <= b : operation == kGreater ? a > b : a >= b;
+}
+
+Value CompareValues(Operation operation, Value a, Value b) {
+  return operation == kEqual ? a == b : operation == kNotEqual ? a != b : Ordered(operation, a, b);
+}
+
+bool IsWithin(ShapeEnv& shapes, const SymInt& size, int64_t limit) {
+  const Range bounds = shapes.Bounds(size);
+  return (bounds.low >= -limit || shapes.Prove(size >= -limit)) &&
+         (bounds.high <= limit || shapes.Prove(size <= limit));
+}
+
+void RequireWithin(Trace& trace, const SymInt& size, int64_t limit) {
+  if (IsWithin(trace.shapes(), size, limit)) return;
+  const Value value = trace.SizeValue(size);
+  trace.Check((value >= trace.SizeValue(-limit)) & (value <= trace.SizeValue(limit)));
+  trace.shapes().Assume(size >= -limit);
+  trace.shapes().Assume(size <= limit);
+}
+
+class IntegerArithmetic {
+ public:
+  IntegerArithmetic(Trace& trace, const Objects& operands)
+      : trace_(trace),
+        shapes_(trace.shapes()),
+        a_(SizeOf(operands.front())),
+        b_(SizeOf(operands.back())),
+        x_(trace.SizeValue(a_)),
+        y_(trace.SizeValue(b_)) {}
+
+  Object* Apply(Operation operation) {
+    if (IsComparison(operation)) {
+      if (!IsSafe([&] { return a_ - b_; })) return trace_.Item(CompareValues(operation, x_, y_));
+      return trace_.Bool(operation == kEqual      ? Equal(a_, b_)
+                         : operation == kNotEqual ? !Equal(a_, b_)
+                                                  : Ordered(operation, a_, b_));
+    }
+    if (operation == kTruth) return trace_.Bool(!Equal(a_, 0));
+    if (operation == kTrueDivide || (operation == kPower && shapes_.DecideOr(b_ < 0, false))) return nullptr;
+    return trace_.Int(Shorten(Compute(operation)));
+  }
+
+ private:
+  SymInt SizeOf(Object* number) {
+    if (number->type != &PyBool_Type) {
+      trace_.FixUnlessChanging(number);
+      int overflow = 0;
+      const int64_t hint = PyLong_AsLongLongAndOverflow(number->hint.get(), &overflow);
+      return number->is_fixed && overflow == 0 ? hint : *trace_.AsSize(number);
+    }
+    return trace_.BindSize(trace_.NumberValue(number), {0, 1}, 1);
+  }
+
+  template <typename Expression>
+  std::optional<SymInt> IsSafe(Expression expression) {
+    try {
+      const SymInt size = expression();
+      return IsWithin(shapes_, size, kRoomy) ? std::optional(size) : std::nullopt;
+    } catch (const std::overflow_error&) {
+      return std::nullopt;
+    }
+  }
+
+  SymInt Bound(Value value, Range range = {}) { return trace_.BindSize(value, range, 1); }
+  SymInt Shorten(const SymInt& size) {
+    if (size.ToString().size() <= kLongestExpression) return size;
+    return trace_.BindSize(trace_.SizeValue(size), shapes_.Bounds(size), 1);
+  }
+
+  SymInt Sum(const SymInt& a, const SymInt& b, bool subtracts) {
+    if (const std::optional<SymInt> safe = IsSafe([&] { return subtracts ? a - b : a + b; })) return *safe;
+    const Value x = trace_.SizeValue(a);
+    const Value y = trace_.SizeValue(b);
+    const Value sum = subtracts ? x - y : x + y;
+    trace_.Check(((x ^ sum) & (subtracts ? x ^ y : y ^ sum)) >= 0);
+    return Bound(sum);
+  }
+
+  SymInt Product(const SymInt& a, const SymInt& b) {
+    if (const std::optional<SymInt> safe = IsSafe([&] { return a * b; })) return *safe;
+    const Value x = trace_.SizeValue(a);
+    const Value y = trace_.SizeValue(b);
+    trace_.Check(Abs(Cast(x, DType::kF64) * Cast(y, DType::kF64)) < 0x1.ffffp62);
+    return Bound(x * y, {shapes_.Bounds(a).low >= 0 && shapes_.Bounds(b).low >= 0 ? 0 : INT64_MIN, INT64_MAX});
+  }
+
+  SymInt Divide(bool wants_remainder) {
+    if (!shapes_.Expect(!Equal(b_, 0))) throw Raised{PyExc_ZeroDivisionError};
+    const bool is_positive = shapes_.Prove(b_ > 0);
+    if (is_positive && IsWithin(shapes_, a_, kRoomy)) return wants_remainder ? Mod(a_, b_) : FloorDiv(a_, b_);
+    if (!wants_remainder) {
+      if (!is_positive) trace_.Check(x_ != trace_.SizeValue(INT64_MIN));
+      return Bound(FloorDivide(x_, y_));
+    }
+    if (!is_positive) return Bound(FloorRemainder(x_, y_));
+    const SymInt remainder = Bound(FloorRemainder(x_, y_), {0, shapes_.Bounds(b_).high});
+    shapes_.Assume(remainder < b_);
+    return remainder;
+  }
+
+  SymInt Shift(Operation operation) {
+    if (!shapes_.Expect(b_ >= 0)) throw Raised{PyExc_ValueError};
+    const bool is_small = b_.is_constant() && b_.constant() < 62;
+    if (operation == kShiftRight) {
+      return is_small ? FloorDiv(a_, int64_t{1} << b_.constant()) : Bound(suture::Apply(Op::kShiftRight, {x_, y_}));
+    }
+    if (is_small) return Product(a_, int64_t{1} << b_.constant());
+    const Value shifted = suture::Apply(Op::kShiftLeft, {x_, y_});
+    trace_.Check(suture::Apply(Op::kShiftRight, {shifted, y_}) == x_);
+    return Bound(shifted);
+  }
+
+  SymInt Bitwise(Operation operation) {
+    const Range a = shapes_.Bounds(a_);
+    const Range b = shapes_.Bounds(b_);
+    if (operation == kAnd && (a.low >= 0 || b.low >= 0)) {
+      return Bound(x_ & y_, {0, std::min(a.low >= 0 ? a.high : INT64_MAX, b.low >= 0 ? b.high : INT64_MAX)});
+    }
+    const int64_t high = std::max(a.high, b.high);
+    const Range range = a.low >= 0 && b.low >= 0 ? Range{0, high < kRoomy ? 2 * high : INT64_MAX} : Range{};
+    return Bound(operation == kAnd ? x_ & y_ : operation == kOr ? x_ | y_ : x_ ^ y_, range);
+  }
+
+  SymInt RaiseToPower() {
+    if (b_.is_constant() && b_.constant() <= kHighestPowerToExpand) {
+      SymInt power = 1;
+      for (int64_t i = 0; i < b_.constant(); ++i) power = Product(power, a_);
+      return power;
+    }
+    shapes_.Expect(b_ >= 0);
+    trace_.Check(Abs(suture::Apply(Op::kPow, {Cast(x_, DType::kF64), Cast(y_, DType::kF64)})) < 0x1p62);
+    return Bound(suture::Apply(Op::kPow, {x_, y_}));
+  }
+
+  SymInt Compute(Operation operation) {
+    switch (operation) {
+      case kPositive: return a_;
+      case kNegative: return Sum(0, a_, true);
+      case kInvert: return Sum(-1, a_, true);
+      case kAbsolute: return shapes_.Prove(a_ >= 0) ? a_ : Max(a_, Sum(0, a_, true));
+      case kAdd:
+      case kSubtract: return Sum(a_, b_, operation == kSubtract);
+      case kMultiply: return Product(a_, b_);
+      case kFloorDivide:
+      case kRemainder: return Divide(operation == kRemainder);
+      case kShiftLeft:
+      case kShiftRight: return Shift(operation);
+      case kAnd:
+      case kOr:
+      case kXor: return Bitwise(operation);
+      case kPower: return RaiseToPower();
+      default: Decline(operation);
+    }
+  }
+
+  Trace& trace_;
+  ShapeEnv& shapes_;
+  SymInt a_;
+  SymInt b_;
+  Value x_;
+  Value y_;
+};
+
+Value CheckedFinite(Trace& trace, Value value) {
+  trace.Check(IsFinite(Real(value)) & IsFinite(Imag(value)));
+  return value;
+}
+
+// CPython divides by the denominator of Smith's method, where NumPy multiplies by its reciprocal.
+Value DivideComplex(Value a, Value b) {
+  const Value is_wide = Abs(Real(b)) >= Abs(Imag(b));
+  const Value larger = Select(is_wide, Real(b), Imag(b));
+  const Value smaller = Select(is_wide, Imag(b), Real(b));
+  const Value ratio = smaller / larger;
+  const Value denominator = larger + smaller * ratio;
+  const Value p = Select(is_wide, Like(ratio, 1), ratio);
+  const Value q = Select(is_wide, ratio, Like(ratio, 1));
+  return Complex((Real(a) * p + Imag(a) * q) / denominator, (Imag(a) * p - Real(a) * q) / denominator);
+}
+
+Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
+  const bool is_complex = IsComplex(x.dtype());
+  const bool divides = operation == kTrueDivide || operation == kFloorDivide || operation == kRemainder;
+  const bool needs_order = (IsComparison(operation) && operation != kEqual && operation != kNotEqual) ||
+                           (divides && operation != kTrueDivide);
+  if (is_complex && needs_order) throw Raised{PyExc_TypeError};
+  if (IsComparison(operation)) return CompareValues(operation, x, y);
+  if (divides) trace.Check(y != 0);
+  // How Python treats an infinite part depends on its version.
+  const auto plain = [&](Value result) { return is_complex ? CheckedFinite(trace, result) : result; };
+  switch (operation) {
+    case kTruth: return x != 0;
+    case kPositive: return x;
+    case kNegative: return -x;
+    case kAbsolute: return is_complex ? plain(Strict(Apply(Op::kHypot, {Real(x), Imag(x)}))) : Abs(x);
+    case kAdd: return x + y;
+    case kSubtract: return x - y;
+    case kMultiply:
+      if (is_complex && kFollowsAnnexG) trace.Check(~(IsNan(Real(x * y)) & IsNan(Imag(x * y))));
+      return x * y;
+    case kTrueDivide: return is_complex ? plain(DivideComplex(x, y)) : x / y;
+    case kFloorDivide: return FloorDivide(x, y);
+    case kRemainder: return FloorRemainder(x, y);
+    case kPower:
+      if (is_complex && y.AsConstant() != Like(y, 2).AsConstant()) Decline(operation);
+      return CheckedFinite(trace, is_complex ? Like(x, 1) * (x * x) : Strict(Apply(Op::kPow, {x, y})));
+    default: throw Raised{PyExc_TypeError};
+  }
+}
+
+// Of a complex and a real number, which has no imaginary part to take part in it.
+std::optional<Value> ComputeMixed(Trace& trace, Operation operation, Value x, Value y, bool complex_is_first) {
+  const Value real = Real(complex_is_first ? y : x);
+  const Value imag = Imag(complex_is_first ? x : y);
+  if (operation == kAdd) return Complex(Real(x) + Real(y), imag);
+  if (operation == kSubtract) return Complex(Real(x) - Real(y), complex_is_first ? imag : -imag);
+  if (operation == kMultiply) return Complex(Real(x) * Real(y), imag * real);
+  if (operation != kTrueDivide || !complex_is_first) return std::nullopt;
+  trace.Check(real != 0);
+  return Complex(Real(x) / real, imag / real);
+}
+
+}  // namespace
+
+bool IsPythonNumber(Trace& trace, Object* object) {
+  const PyTypeObject* type = trace.TypeOf(object);
+  return type == &PyLong_Type || type == &PyFloat_Type || type == &PyBool_Type || type == &PyComplex_Type;
+}
+
+bool IsModerate(const Object* integer) {
+  int overflow = 0;
+  return kAnyInteger.Contains(PyLong_AsLongLongAndOverflow(integer->hint.get(), &overflow)) && overflow == 0;
+}
+
+void RequireModerate(Trace& trace, const SymInt& size) { RequireWithin(trace, size, kLargestSymbol); }
+
+Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& operands) {
+  operation = NotInPlace(operation);
+  if (!std::ranges::all_of(operands, [&](Object* x) { return IsPythonNumber(trace, x); })) Decline(operation);
+  const auto count = [&](const PyTypeObject& type) {
+    return static_cast<size_t>(std::ranges::count(operands, &type, &Object::type));
+  };
+  if (count(PyBool_Type) == 2 && (operation == kAnd || operation == kOr || operation == kXor)) {
+    const Value x = trace.NumberValue(operands[0]);
+    const Value y = trace.NumberValue(operands[1]);
+    return trace.Item(operation == kAnd ? x & y : operation == kOr ? x | y : x ^ y);
+  }
+  if (count(PyBool_Type) == 1 && operation == kInvert) Decline(operation);  // Python warns.
+  const bool are_integers = count(PyBool_Type) + count(PyLong_Type) == operands.size();
+  if (Object* result = are_integers ? IntegerArithmetic(trace, operands).Apply(operation) : nullptr) return result;
+
+  const auto convert = [&](Object* number) {
+    // Here Python does not round an int first.
+    if (number->type == &PyLong_Type && (IsComparison(operation) || are_integers))
+      RequireWithin(trace, *trace.AsSize(number), kExactInFloat);
+    return Cast(trace.NumberValue(number), count(PyComplex_Type) != 0 ? DType::kC128 : DType::kF64);
+  };
+  const Value x = convert(operands.front());
+  const Value y = convert(operands.back());
+  if (kFollowsAnnexG && operands.size() == 2 && count(PyComplex_Type) == 1) {
+    if (const std::optional<Value> result = ComputeMixed(trace, operation, x, y, operands[0]->type == &PyComplex_Type))
+      return trace.Item(*result);
+  }
+  return trace.Item(ComputeInexact(trace, operation, x, y));
+}
+
+}  // namespace suture

@@ -1,0 +1,21 @@
+// Python's arithmetic on numbers that the graph computes.
+//
+// Ints are 64 bits wide there. Where Python would need more, raise, or give another type, a check takes a side exit.
+#pragma once
+
+#include "frontend/tracer/state/trace.h"
+
+namespace suture {
+
+inline bool IsComputedNumber(Object* object) { return object->As<Number>() != nullptr; }
+// Exactly a bool, int, float or complex.
+bool IsPythonNumber(Trace& trace, Object* object);
+// Whether an int can be a size without a break.
+bool IsModerate(const Object* integer);
+// Takes a side exit unless the size is within kAnyInteger.
+void RequireModerate(Trace& trace, const SymInt& size);
+
+// A unary or binary operator, or kTruth. What it cannot do breaks.
+Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& operands);
+
+}  // namespace suture

@@ -1,0 +1,34 @@
+// The references to outside objects that a region drops, by overwriting or removing them.
+//
+// The exit drops them all at once. A guard says that nobody can tell. If somebody could, the region ends before the
+// instruction in question, which the interpreter performs:
+//
+//   owner.lease = None            The lease has a `__del__`, which may change `state`.
+//   return x * state["scale"]     So this line is a second region.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "frontend/tracer/state/trace.h"
+
+namespace suture {
+
+// Notes that the current instruction drops the reference that `reg` has been read from. `successor` takes its place,
+// and may be null. A second note on the same register has no effect.
+void NoteDrop(Trace& trace, Register reg, Object* successor);
+// This does the same for a reference that `read` gives, or null if there is none. The arguments are as for Trace::Read,
+// but nothing is assumed of the result.
+void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_view text, Object* successor);
+// This does the same for a key that is removed from a real dict or set.
+void NoteDropOfKey(Trace& trace, Object* container, Object* key);
+// Takes back the notes on the reference that `read` gives, since the region has put it back in its place.
+void ForgetDrop(Trace& trace, Native read, const Objects& operands);
+
+// The first instruction before `end` that drops something which must die in its turn, if there is one.
+std::optional<int64_t> FindDueDrop(Trace& trace, int64_t end);
+// Guards that all that the instructions so far have dropped can wait for the exit.
+void GuardDrops(Trace& trace);
+
+}  // namespace suture
