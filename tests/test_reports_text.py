@@ -307,4 +307,7 @@ def test_two_breaks_on_one_line_are_told_apart():
 
 
 def test_importing_suture_loads_no_renderer():
-    assert run_python("import sys; print([name for name in sys.modules if 'suture._render' in name])").stdout == "[]\n"
+    assert (
+        run_python("import sys; print([name for name in sys.modules if 'suture._report.render' in name])").stdout
+        == "[]\n"
+    )

@@ -56,7 +56,7 @@ std::unique_ptr<Code> DecodeAnew(PyObject* object) {
   const int flags = code->code()->co_flags;
   if ((flags & CO_GENERATOR) != 0) code->kind = CodeKind::kGenerator;
   if ((flags & CO_COROUTINE) != 0) code->kind = CodeKind::kCoroutine;
-  code->is_hidden = FileIsIn(object, "OWN_FOLDER");
+  code->is_hidden = IsHidden(object);
   code->is_library = IsOfLibrary(object);
   const Ref cell_names = GetAttribute(object, "co_cellvars");
   PyObject* names = code->code()->co_localsplusnames;
@@ -90,7 +90,9 @@ std::shared_ptr<const Code> Decode(PyObject* code) {
   return shared;
 }
 
-bool IsOfLibrary(PyObject* code) { return FileIsIn(code, "LIBRARY_FOLDERS") && !FileIsIn(code, "OWN_FOLDER"); }
+bool IsHidden(PyObject* code) { return FileIsIn(code, "HIDDEN_FOLDERS"); }
+
+bool IsOfLibrary(PyObject* code) { return FileIsIn(code, "LIBRARY_FOLDERS") && !IsHidden(code); }
 
 const Code& CodeOfCall(int argument_count, PyObject* keywords) {
   static auto* const made = new absl::flat_hash_map<std::string, std::unique_ptr<Code>>;

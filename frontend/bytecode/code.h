@@ -97,6 +97,8 @@ std::shared_ptr<const Code> Decode(PyObject* code);
 
 // Whether the code object is part of the standard library or of an installed package other than suture.
 bool IsOfLibrary(PyObject* code);
+// Whether the code object is one of suture's own routines, whose frames the program must not see.
+bool IsHidden(PyObject* code);
 
 // Hidden code that calls the first value on its stack with the others, the last of them by `keywords` unless null.
 const Code& CodeOfCall(int argument_count, PyObject* keywords);

@@ -54,12 +54,12 @@ bool Fits(PyObject* object, const Node& input, SymbolValues symbols) {
 Ref Conformed(PyObject* tensor, const Node& input, SymbolValues symbols) {
   if (Fits(tensor, input, symbols)) return Ref::Borrow(tensor);
   Ref copy = Ref::Checked(
-      PyObject_CallFunctionObjArgs(TorchPrelude("autograd.conform"), tensor, Sizes(input.shape, symbols).get(),
+      PyObject_CallFunctionObjArgs(TorchSupport("autograd.conform"), tensor, Sizes(input.shape, symbols).get(),
                                    Sizes(input.index[0].strides, symbols).get(), TorchDType(input.dtype), nullptr));
   return Fits(copy.get(), input, symbols) ? copy : Ref();
 }
 
-// As `Step` of `_prelude/tensors/replay.py`.
+// As `Step` of `_torch/replay.py`.
 Ref Describe(const Graph& graph, const Node& node, SymbolValues symbols) {
   Affine address = node.index.empty() ? Affine() : node.index[0];
   if (node.op == Op::kView) address = Compose({RowMajorStrides(graph[node.args[0]].shape), 0}, node.index, node.rank());
@@ -196,7 +196,7 @@ Ref Autograd::Plan(const TracedRegion& region, const Settings& settings, std::sh
     return Ref::Checked(PyTuple_Pack(4, Ints(slots.results).get(), Ints(slots.sources).get(), Ints(slots.saved).get(),
                                      Ints(slots.links).get()));
   });
-  return Ref::Checked(PyObject_CallFunction(TorchPrelude("autograd.Plan"), "OOOOO", capsule.get(), pieces.get(),
+  return Ref::Checked(PyObject_CallFunction(TorchSupport("autograd.Plan"), "OOOOO", capsule.get(), pieces.get(),
                                             Ints(gradients.held()).get(), Ints(WrittenInputs(forward)).get(),
                                             IsRepeatable(gradients) ? Py_True : Py_False));
 }

@@ -1,6 +1,6 @@
 // Joins the outputs of a region to PyTorch's autograd, and serves the nodes when it calls them back.
 //
-// The nodes themselves are in `_prelude/tensors/autograd.py`. They may outlive the region, so this needs nothing of it.
+// The nodes themselves are in `_torch/autograd.py`. They may outlive the region, so this needs nothing of it.
 #pragma once
 
 #include <functional>

@@ -7,9 +7,10 @@ namespace {
 
 PyObject* ErrorType(const char* name) { return Import(std::string("suture.errors.") + name); }
 
-// `maker` is a function of `suture._journal` that turns the record into an exception.
+// `maker` is a function of `suture._report.journal` that turns the record into an exception.
 [[noreturn]] void RaiseFrom(const char* maker, const Ref& record) {
-  const Ref error = Ref::Checked(PyObject_CallOneArg(Import(std::string("suture._journal.") + maker), record.get()));
+  const Ref error =
+      Ref::Checked(PyObject_CallOneArg(Import(std::string("suture._report.journal.") + maker), record.get()));
   PyErr_SetObject(AsObject(Py_TYPE(error.get())), error.get());
   throw PythonError();
 }

@@ -12,7 +12,7 @@ CompileOptions ToCompileOptions(const CodeOptions& options, const DiskCache& dis
 
 bool ShowProgress(int done, int total) {
   return PyErr_CheckSignals() == 0 &&
-         Ref::Steal(PyObject_CallFunction(Import("suture._terminal.show_tuning"), "ii", done, total));
+         Ref::Steal(PyObject_CallFunction(Import("suture._report.terminal.show_tuning"), "ii", done, total));
 }
 
 }  // namespace

@@ -344,7 +344,7 @@ Ref Variant::CustomArguments(const Registers& registers) const {
     if (input.number) {
       append(PyObject_CallOneArg(AsObject(DescrOf(*input.number)->typeobj), source));
     } else {
-      append(PyArray_Check(source) ? Py_NewRef(source) : PyObject_CallOneArg(TorchPrelude("exits.as_ndarray"), source));
+      append(PyArray_Check(source) ? Py_NewRef(source) : PyObject_CallOneArg(TorchSupport("exits.as_ndarray"), source));
     }
   }
   for (int symbol : FreeSymbols(*graph_)) append(PyLong_FromLongLong(registers.symbols()[symbol]));

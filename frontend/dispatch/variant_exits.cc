@@ -105,7 +105,7 @@ void Variant::TakeSideExit(PythonHost& host, Registers& registers, Continuation&
 void Variant::CountPartialWrites(const Registers& registers) const {
   for (const WrittenInput& written : FindWrittenInputs(*graph_)) {
     if (PyObject* array = registers[traced_.inputs[written.index].source]; !PyArray_Check(array))
-      Ref::Checked(PyObject_CallFunction(TorchPrelude("exits.count_writes"), "Oi", array, 1));
+      Ref::Checked(PyObject_CallFunction(TorchSupport("exits.count_writes"), "Oi", array, 1));
   }
 }
 

@@ -23,7 +23,7 @@ bool CallsPyTorch(const Program& program, const ProgramStep& step) {
   const Register callee = step.kind == ProgramStep::Kind::kCompute && !step.operands.empty() ? step.operands[0] : 0;
   PyObject* function = callee < 0 && callee != kNoRegister ? program.constants[~callee].get() : nullptr;
   return function != nullptr && PyFunction_Check(function) &&
-         PyFunction_GET_GLOBALS(function) == PyModule_GetDict(TorchPrelude("exits"));
+         PyFunction_GET_GLOBALS(function) == PyModule_GetDict(TorchSupport("exits"));
 }
 
 }  // namespace

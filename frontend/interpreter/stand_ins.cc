@@ -179,8 +179,7 @@ void DropOwnEntries(PyObject* exception) {
   auto* entry = traceback.get() != Py_None ? reinterpret_cast<PyTracebackObject*>(traceback.get()) : nullptr;
   for (; entry != nullptr; entry = entry->tb_next) {
     const Ref object = Ref::Steal(AsObject(PyFrame_GetCode(entry->tb_frame)));
-    PyObject* file = reinterpret_cast<PyCodeObject*>(object.get())->co_filename;
-    if (PyUnicode_Tailmatch(file, Prelude("OWN_FOLDER"), 0, PY_SSIZE_T_MAX, -1) != 1) break;
+    if (!IsHidden(object.get())) break;
   }
   PyException_SetTraceback(exception, entry != nullptr ? AsObject(entry) : Py_None);
 }

@@ -16,7 +16,7 @@ Ref UnpackHook() {
   return hooks.get() == Py_None ? Ref() : Ref::Checked(PySequence_GetItem(hooks.get(), 1));
 }
 
-bool IsOfScope(const Ref& hook) { return hook && hook.get() == TorchPrelude("checkpoints.Saved.take"); }
+bool IsOfScope(const Ref& hook) { return hook && hook.get() == TorchSupport("checkpoints.Saved.take"); }
 
 }  // namespace
 
@@ -26,7 +26,7 @@ bool IsInCheckpointScope() { return IsOfScope(UnpackHook()); }
 
 bool HookPolicy::Allows(bool minds_errors) {
   if (const Ref hook = UnpackHook(); !hook || IsOfScope(hook)) return true;
-  if (!policy_) policy_ = Ref::Checked(PyObject_CallNoArgs(TorchPrelude("hooks.Policy")));
+  if (!policy_) policy_ = Ref::Checked(PyObject_CallNoArgs(TorchSupport("hooks.Policy")));
   const Ref policy = policy_;
   return Ref::Checked(PyObject_CallMethod(policy.get(), "allows", "O", minds_errors ? Py_True : Py_False)).get() ==
          Py_True;

@@ -18,7 +18,7 @@ class HookPolicy {
   bool Allows(bool minds_errors);
 
  private:
-  Ref policy_;  // It is a `Policy` of `_prelude/tensors/hooks.py`, once there have been hooks.
+  Ref policy_;  // It is a `Policy` of `_torch/hooks.py`, once there have been hooks.
 };
 
 // Autograd keeps what `action` saves as it is, whatever hooks there are.

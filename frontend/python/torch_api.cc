@@ -41,7 +41,7 @@ struct Api {
   PyTypeObject* tensor = nullptr;
   PyTypeObject* parameter = nullptr;
   const DlExchange* exchange = nullptr;
-  // DLPack hides what dispatch keys tell: see `_prelude/torch_layout.py`.
+  // DLPack hides what dispatch keys tell: see `_torch/layout.py`.
   unsigned long long implementation_offset = 0;
   unsigned long long keys_offset = 0;
   unsigned long long plain_keys = 0;
@@ -79,7 +79,7 @@ Ref TupleOf(absl::Span<const int64_t> values) {
 }  // namespace
 
 void ImportTorchApi() {
-  const Ref module = Ref::Checked(PyImport_ImportModule("suture._prelude.torch_layout"));
+  const Ref module = Ref::Checked(PyImport_ImportModule("suture._torch.layout"));
   const Ref layout = Ref::Checked(PyObject_CallMethod(module.get(), "find", nullptr));
   Api found;
   PyObject* capsule = nullptr;

@@ -11,7 +11,9 @@
 
 namespace suture {
 
-// Such as "modes.GRADIENTS", in `suture._prelude.tensors`.
+// Looks up a name such as "exits.view" in `suture._torch`.
+inline PyObject* TorchSupport(std::string_view name) { return Import("suture._torch." + std::string(name)); }
+// Looks up a name such as "modes.GRADIENTS" in `suture._prelude.tensors`.
 inline PyObject* TorchPrelude(std::string_view name) { return Prelude("tensors." + std::string(name)); }
 
 // Call once PyTorch has been imported. Throws PythonError if its tensors cannot be read. Until it has succeeded, the

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from suture._recording import Recording
+    from suture._report.recording import Recording
 
     from .records import Records
 
@@ -80,7 +80,7 @@ class _Summary:
 
     def _record_once_imported(self) -> None:
         if self._recording is None and "suture" in sys.modules and "suture._core" in sys.modules:
-            from suture._recording import Recording
+            from suture._report.recording import Recording
 
             self._recording = Recording()
 

@@ -9,6 +9,7 @@ from ._marks import mark_dynamic, mark_static, mark_unbacked
 from ._records import Location
 from ._threads import get_num_threads, set_num_threads
 from ._tiling import tiling
+from ._torch import version as _torch_version  # noqa: F401 - The extension looks it up.
 from .errors import (
     BlockError,
     CacheWarning,

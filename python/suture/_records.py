@@ -103,7 +103,7 @@ class Break:
 
     def diagnostic(self, *, color: bool = False) -> str:
         """As the text report and `GraphBreakError` print it."""
-        from ._render import text
+        from ._report.render import text
 
         return text.Writer(color).graph_break(self)
 
@@ -133,7 +133,7 @@ class Fallback:
 
     def diagnostic(self, *, color: bool = False) -> str:
         """As the text report and `RecompileLimitError` print it."""
-        from ._render import text
+        from ._report.render import text
 
         return text.Writer(color).fallback(self)
 

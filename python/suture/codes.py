@@ -5,7 +5,7 @@ import functools
 import textwrap
 
 from . import _core
-from ._terminal import Painter
+from ._report.terminal import Painter
 
 _IMPORTS = "import numpy as np, suture\n"
 

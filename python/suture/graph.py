@@ -60,7 +60,7 @@ class Graph:
 
     def to_dot(self) -> str:
         """In Graphviz's language: `dot -Tsvg` draws it."""
-        from ._render import dot
+        from ._report.render import dot
 
         return dot.to_dot(self)
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from . import _core, codes
 from ._compile import JOURNAL, compilation_of, home_of, new_root, uncompiled, why_unsupported
-from ._journal import Reader
 from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transition
+from ._report.journal import Reader
+from ._report.source import Sources
+from ._report.terminal import wants_color
 from ._settings import Settings
-from ._source import Sources
-from ._terminal import wants_color
 from ._twins import wrappers_of
 
 __all__ = [
@@ -44,7 +44,7 @@ class Report:
     _sources: Sources = dataclasses.field(default_factory=Sources, compare=False)
 
     def __repr__(self) -> str:
-        from ._render import wording
+        from ._report.render import wording
 
         return f"<Report: {wording.summary(self)}>"
 
@@ -53,24 +53,24 @@ class Report:
 
     def to_text(self, *, color: bool | None = None) -> str:
         """With no `color`, it is coloured if `sys.stdout` is a terminal and `NO_COLOR` is not set."""
-        from ._render import text
+        from ._report.render import text
 
         return text.Writer(wants_color(sys.stdout) if color is None else color).report(self)
 
     def to_json(self) -> str:
         """As `report.schema.json`, beside this file, describes it."""
-        from ._render import data
+        from ._report.render import data
 
         return data.to_json(self)
 
     def to_html(self) -> str:
         """A whole page, which needs no other file."""
-        from ._render import page
+        from ._report.render import page
 
         return page.document(self)
 
     def _repr_html_(self) -> str:
-        from ._render import page
+        from ._report.render import page
 
         return page.fragment(self)
 

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 import suture
-from suture._prelude.torch_version import has_changes_of
+from suture._torch.version import has_changes_of
 
 INF, NAN = math.inf, math.nan
 # These include every bound and threshold that the tables below use, and numbers whose exponentials overflow.

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from tensor_checks import assert_like_eager, assert_native
 
 import suture
-from suture._prelude.tensors import delegation
+from suture._torch import delegation
 
 
 def epilogues(region):

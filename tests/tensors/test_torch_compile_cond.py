@@ -9,7 +9,7 @@ from support import eager
 from tensor_checks import assert_same
 
 import suture
-from suture._prelude.torch_version import has_changes_of
+from suture._torch.version import has_changes_of
 
 LOG, OUTSIDE = [], torch.ones(3)
 

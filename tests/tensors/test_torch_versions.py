@@ -11,7 +11,7 @@ import torch
 from tensor_checks import assert_native
 
 import suture
-from suture._prelude import torch_version
+from suture._torch import version as torch_version
 
 PROGRAM = """
 import json, sys, warnings

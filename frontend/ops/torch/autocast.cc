@@ -92,7 +92,7 @@ void NoteOwnCast(Trace& trace, Object* weight, PyObject* casting) {
   earlier->is_conditional = trace.is_forked && (earlier->is_conditional || earlier->is_dropped);
   earlier->is_dropped = false;
   PyObject* first = earlier->casting->hint.get();
-  if (Ref::Checked(PyObject_CallFunctionObjArgs(TorchPrelude("autocast.serves"), first, casting, nullptr)).get() !=
+  if (Ref::Checked(PyObject_CallFunctionObjArgs(TorchSupport("autocast.serves"), first, casting, nullptr)).get() !=
       Py_True)
     LeaveToAutocast(trace, "another kind of cast of", weight);
 }
@@ -123,7 +123,7 @@ Ref FindCachedCast(ProbeCall& call, Request request) {
     return Ref::Borrow(Py_None);
   }
   trace.autocast_cache.fetched_weights.insert(weight);
-  Object* fetch = trace.Constant(TorchPrelude("autocast.fetch"));
+  Object* fetch = trace.Constant(TorchSupport("autocast.fetch"));
   Object* cast = trace.Read(NativeOf(Operation::kCall), {fetch, weight, trace.Constant(request[1])}, "autocast($1)");
   trace.autocast_cache.fetched.insert(trace.AsTensor(cast)->array.storage);
   return call.ToPython(cast);
@@ -132,7 +132,7 @@ Ref FindCachedCast(ProbeCall& call, Request request) {
 Objects CallToUpdateCache(Trace& trace) {
   Trace::AutocastCache& cache = trace.autocast_cache;
   if (!cache.is_cleared && cache.own.empty()) return {};
-  Objects call = {trace.Constant(TorchPrelude("autocast.update")), trace.Bool(cache.is_cleared)};
+  Objects call = {trace.Constant(TorchSupport("autocast.update")), trace.Bool(cache.is_cleared)};
   for (const Cast& cast : cache.own) {
     if (cast.is_dropped) continue;
     call.insert(call.end(), {cast.weight, cast.casting});

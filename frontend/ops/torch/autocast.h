@@ -12,7 +12,7 @@
 
 namespace suture::torch {
 
-// The request is a probe that autocast has cast, and a `Casting` of `_prelude/tensors/autocast.py`. The answer is a
+// The request is a probe that autocast has cast, and a `Casting` of `_torch/autocast.py`. The answer is a
 // probe to use in place of the graph's own cast, or None.
 Ref FindCachedCast(ProbeCall& call, Request request);
 

@@ -21,7 +21,7 @@ void FindHookCode() {
   if (PyDict_GetItem(modules, Intern("torch.utils.checkpoint")) != nullptr) {
     ModelNewLibraries();
     if (TensorType() != nullptr) {
-      Ref code = Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.hook_code")));
+      Ref code = Ref::Checked(PyObject_CallNoArgs(TorchSupport("checkpoints.hook_code")));
       if (hook_code == nullptr) hook_code = code.release();
     }
   }
@@ -40,7 +40,7 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
                                 absl::FunctionRef<PyObject*()> body) {
   const size_t positional = call.size() - (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
   const Ref scope =
-      Ref::Checked(PyObject_Vectorcall(TorchPrelude("checkpoints.enter"), call.data(), positional, keywords));
+      Ref::Checked(PyObject_Vectorcall(TorchSupport("checkpoints.enter"), call.data(), positional, keywords));
   if (scope.get() == Py_None) return body();
   Ref result = Ref::Steal(AtPythonBoundary([&] {
     if (GetAttribute(scope.get(), "must_be_compiled").get() != Py_True) return body();
@@ -55,15 +55,15 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
 }
 
 bool CheckpointsAllowRegion() {
-  return Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.allow_region"))).get() == Py_True;
+  return Ref::Checked(PyObject_CallNoArgs(TorchSupport("checkpoints.allow_region"))).get() == Py_True;
 }
 
 bool RegionsHideFromModes() {
-  return Ref::Checked(PyObject_CallNoArgs(TorchPrelude("checkpoints.hides_regions"))).get() == Py_True;
+  return Ref::Checked(PyObject_CallNoArgs(TorchSupport("checkpoints.hides_regions"))).get() == Py_True;
 }
 
 Ref StopOfRecomputation() {
-  const auto ask = [] { return PyObject_CallNoArgs(TorchPrelude("checkpoints.stop_if_due")); };
+  const auto ask = [] { return PyObject_CallNoArgs(TorchSupport("checkpoints.stop_if_due")); };
   return Ref::Steal(AtPythonBoundary(ask)) ? Ref() : TakeException();
 }
 

@@ -1,4 +1,4 @@
-// Tells `_prelude/tensors/checkpoints.py`, which explains why, about the calls and regions that run under PyTorch's
+// Tells `_torch/checkpoints.py`, which explains why, about the calls and regions that run under PyTorch's
 // non-reentrant `checkpoint`. These functions throw PythonError.
 #pragma once
 

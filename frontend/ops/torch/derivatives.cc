@@ -46,7 +46,8 @@ Value ClampStrictly(const Call& call, Operands x, Value y) {
 }
 
 Value Clamp(const Call& call, Operands x, Value y) {
-  const Ref is_strict = Ref::Checked(PyObject_CallFunction(Prelude("torch_version.has_changes_of"), "ii", 2, 14));
+  const Ref is_strict =
+      Ref::Checked(PyObject_CallFunction(Import("suture._torch.version.has_changes_of"), "ii", 2, 14));
   if (is_strict.get() == Py_None) call.probes.tracking.Refuse("`clamp` in a preview of PyTorch 2.14");
   return is_strict.get() == Py_True ? ClampStrictly(call, x, y) : ClampInclusively(call, x);
 }

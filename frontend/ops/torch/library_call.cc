@@ -1,5 +1,5 @@
 // Traces a call that the region makes to one of PyTorch's operators. The callee is an `Invocation` of
-// `_prelude/tensors/library.py`, which takes and gives ndarrays.
+// `_torch/library.py`, which takes and gives ndarrays.
 #include <algorithm>
 #include <memory>
 #include <utility>
@@ -98,7 +98,7 @@ Ref CallLibrary(ProbeCall& call, Request request) {
     call.tracking.Refuse("`" + ToUtf8(request[0]) + "`, which has no rule for its gradient");
   // Then the region can still be repeated from its start, and later checks need keep nothing for the interpreter.
   const bool is_undoable = draws && function.outside.empty();
-  if (is_undoable) function.checkpoint = TorchPrelude("exits.generator_checkpoint");
+  if (is_undoable) function.checkpoint = TorchSupport("exits.generator_checkpoint");
   const SymInt count = CountResults(call, request, function, node);
   Tensors results;
   try {

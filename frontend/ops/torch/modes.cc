@@ -152,7 +152,7 @@ PyObject* MakerFor(Trace& trace, Holder holder) {
   const bool is_inference = holder == Holder::kInference;
   if (is_inference == trace.IsTrue(OnEntry(trace, TorchPrelude("modes.INFERENCE"))))
     return Import("torch.empty_strided");
-  return TorchPrelude(is_inference ? "exits.inference_tensor" : "exits.normal_tensor");
+  return TorchSupport(is_inference ? "exits.inference_tensor" : "exits.normal_tensor");
 }
 
 void AddModeModels(ModelTable& table) {

@@ -28,7 +28,7 @@ thread_local ProbeCall* current_call = nullptr;
 size_t HandleOf(PyObject* holder) { return PyLong_AsSize_t(GetAttribute(holder, "handle").get()); }
 
 std::string NameOf(PyObject* callee) {
-  return ToUtf8(Ref::Checked(PyObject_CallOneArg(TorchPrelude("probes.name_of"), callee)).get());
+  return ToUtf8(Ref::Checked(PyObject_CallOneArg(TorchSupport("probes.name_of"), callee)).get());
 }
 
 Value ScalarOf(ProbeCall& call, PyObject* probe) {
@@ -123,7 +123,7 @@ PyObject* ProbeCall::Answer(Request request) {
   } catch (...) {
     interruption_ = std::current_exception();
   }
-  PyErr_SetNone(TorchPrelude("probes.Interruption"));
+  PyErr_SetNone(TorchSupport("probes.Interruption"));
   return nullptr;
 }
 
@@ -140,7 +140,7 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   first_storage_ = trace.arrays().storage_count();
   const NodeId first_node = trace.builder().graph().size();
   const WarningWatch watch;
-  const Ref result = Ref::Steal(PyObject_CallFunctionObjArgs(TorchPrelude("dispatch.run"), callee, positional.get(),
+  const Ref result = Ref::Steal(PyObject_CallFunctionObjArgs(TorchSupport("dispatch.run"), callee, positional.get(),
                                                              keywords.get(), modes.autocast, nullptr));
   const Ref error = result ? Ref() : TakeException();
   if (interruption_) std::rethrow_exception(interruption_);
@@ -148,7 +148,7 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
     RestoreException(error);
     throw PythonError();
   }
-  if (error && Py_IS_TYPE(error.get(), AsType(TorchPrelude("probes.UnsupportedError"))))
+  if (error && Py_IS_TYPE(error.get(), AsType(TorchSupport("probes.UnsupportedError"))))
     BreakGraph(BreakKind::kArrayOperation,
                absl::StrCat(NameOf(callee), ToUtf8(Ref::Checked(PyObject_Str(error.get())).get())));
   if (error) Fail(NameOf(callee));
@@ -221,7 +221,7 @@ Ref ProbeCall::ToPython(const Tensor& tensor, Object* object) {
   const Py_ssize_t handle = std::ssize(probes_);
   Probe& probe = probes_.emplace_back(Probe{tensor, object});
   probe.tensor.array.is_detached |= !modes.records_gradients;
-  return probe.python = Ref::Checked(PyObject_CallFunction(TorchPrelude("probes.make"), "nOOOO", handle, shape.get(),
+  return probe.python = Ref::Checked(PyObject_CallFunction(TorchSupport("probes.make"), "nOOOO", handle, shape.get(),
                                                            strides.get(), offset.get(), TorchDType(array.dtype())));
 }
 
@@ -235,7 +235,7 @@ Ref ProbeCall::ToPython(const Symbol& symbol) {
       return Ref::Borrow(*known ? Py_True : Py_False);
   }
   symbols_.push_back(symbol);
-  return Ref::Checked(PyObject_CallFunction(TorchPrelude("symbols.make"), "nn", static_cast<Py_ssize_t>(symbol.index()),
+  return Ref::Checked(PyObject_CallFunction(TorchSupport("symbols.make"), "nn", static_cast<Py_ssize_t>(symbol.index()),
                                             std::ssize(symbols_) - 1));
 }
 
@@ -259,7 +259,7 @@ Ref ProbeCall::ToPython(Object* object) {
   }
   PyTypeObject* type = trace.TypeOf(object);
   if (const std::optional<Tensor> shared = type == &PyArray_Type ? TensorOnNdarray(trace, object) : std::nullopt)
-    return Ref::Checked(PyObject_CallOneArg(TorchPrelude("probes.Ndarray"), ToPython(*shared).get()));
+    return Ref::Checked(PyObject_CallOneArg(TorchSupport("probes.Ndarray"), ToPython(*shared).get()));
   if (DTypeOfPythonType(type) || DTypeOfScalarType(type)) return NumberToPython(object);
   const std::optional<Objects> bounds = SliceParts(trace, object);
   if (bounds || type == &PyList_Type || IsInstance(trace, object, &PyTuple_Type)) {
@@ -276,7 +276,7 @@ Ref ProbeCall::ToPython(Object* object) {
 }
 
 const Tensor* ProbeCall::TensorOf(PyObject* value) {
-  return Py_IS_TYPE(value, AsType(TorchPrelude("probes.Probe"))) ? &probes_.at(HandleOf(value)).tensor : nullptr;
+  return Py_IS_TYPE(value, AsType(TorchSupport("probes.Probe"))) ? &probes_.at(HandleOf(value)).tensor : nullptr;
 }
 
 Object* ProbeCall::ArgumentOf(PyObject* probe) const { return probes_.at(HandleOf(probe)).object; }
@@ -288,9 +288,9 @@ std::optional<ProbeCall::Symbol> ProbeCall::SymbolOf(PyObject* value) {
     if (PyErr_Occurred() != nullptr) throw PythonError();
     return SymInt(number);
   }
-  if (PyObject_IsInstance(value, TorchPrelude("symbols.SYMBOLS")) == 1)
+  if (PyObject_IsInstance(value, TorchSupport("symbols.SYMBOLS")) == 1)
     return SymbolOf(GetAttribute(value, "node").get());
-  if (!Py_IS_TYPE(value, AsType(TorchPrelude("symbols.Node")))) return std::nullopt;
+  if (!Py_IS_TYPE(value, AsType(TorchSupport("symbols.Node")))) return std::nullopt;
   const Ref constant = GetAttribute(value, "constant");
   if (PyFloat_Check(constant.get())) return trace.Constant(constant);
   return constant.get() != Py_None ? SymbolOf(constant.get()) : symbols_.at(HandleOf(value));

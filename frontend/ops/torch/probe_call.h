@@ -32,7 +32,7 @@ class ProbeCall {
       : trace(trace), modes(CurrentModes(trace)), tracking(trace, modes.records_gradients) {}
 
   Object* Run(PyObject* callee, const Arguments& arguments);
-  // Serves `_prelude/tensors`, from inside Run.
+  // Serves `_torch/`, from inside Run.
   PyObject* Answer(absl::Span<PyObject* const> request);
 
   Ref ToPython(const Tensor& tensor, Object* object = nullptr);
@@ -78,7 +78,7 @@ class ProbeCall {
 
 using Request = absl::Span<PyObject* const>;
 
-// symbols.cc: the methods of `Node` in `_prelude/tensors/symbols.py`.
+// symbols.cc: the methods of `Node` in `_torch/symbols.py`.
 Ref ComputeWithSymbols(ProbeCall& call, Request request);
 Ref DecideSymbol(ProbeCall& call, Request request);
 bool Decide(ShapeEnv& shapes, const SymBool& question);

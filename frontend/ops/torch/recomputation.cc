@@ -33,7 +33,7 @@ std::optional<int64_t> FindEndForCheckpoint(Trace& trace) {
   if (!trace.last_save) return std::nullopt;
   const int64_t end = trace.last_save->step + 1;
   if (end >= trace.step || trace.last_save->digest == DigestOfEffects(trace)) return std::nullopt;
-  Object* question = trace.Constant(TorchPrelude("checkpoints.is_in_scope"));
+  Object* question = trace.Constant(TorchSupport("checkpoints.is_in_scope"));
   if (!trace.IsTrue(trace.Read(AskCheckpoints, {question}, "whether a checkpoint is active"))) return std::nullopt;
   return end;
 }
@@ -41,7 +41,7 @@ std::optional<int64_t> FindEndForCheckpoint(Trace& trace) {
 void ReportToCheckpoint(Trace& trace) {
   if (!trace.records_history) return;
   Recorder& recorder = trace.recorder();
-  const Register report = recorder.Constant(TorchPrelude("checkpoints.note_region"));
+  const Register report = recorder.Constant(TorchSupport("checkpoints.note_region"));
   const Register saves = recorder.Constant(ToInt(CountSaves(trace)).get());
   const Register unused = recorder.NewRegister();
   recorder.program().exit.push_back({ProgramStep::Kind::kCompute, 0, unused, AskCheckpoints, {report, saves}});

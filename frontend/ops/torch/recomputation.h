@@ -3,7 +3,7 @@
 //   y = self.linear(x)        This is the last operator that saves a tensor. Under a checkpoint, a region ends here.
 //   self.calls += 1           The recomputation does not get this far.
 //
-// `_prelude/tensors/checkpoints.py` counts the operators that save, in regions and outside, and stops after the last.
+// `_torch/checkpoints.py` counts the operators that save, in regions and outside, and stops after the last.
 #pragma once
 
 #include <optional>

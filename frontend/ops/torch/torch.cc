@@ -75,7 +75,7 @@ Object* Stride(Trace& trace, const Arguments& arguments) {
 }  // namespace
 
 void AddModels(ModelTable& table) {
-  Ref::Checked(PyObject_CallNoArgs(Prelude("torch_version.require_supported")));
+  Ref::Checked(PyObject_CallNoArgs(Import("suture._torch.version.require_supported")));
   Ref::Checked(PyImport_ImportModule("suture._prelude.tensors"));
   for (PyObject* callee : Listed("OPERATIONS"))
     table.Add(callee, [callee](Trace& t, const Arguments& a) { return ProbeCall(t).Run(callee, a); });
@@ -102,7 +102,7 @@ void AddModels(ModelTable& table) {
 void AddDynamoModels(ModelTable& /*table*/) { Ref::Checked(PyImport_ImportModule("suture._prelude.tensors.dynamo")); }
 
 std::string ExplainFailureToLoad(const Ref& exception) {
-  return ToUtf8(Ref::Checked(PyObject_CallOneArg(Prelude("torch_version.explain"), exception.get())).get());
+  return ToUtf8(Ref::Checked(PyObject_CallOneArg(Import("suture._torch.version.explain"), exception.get())).get());
 }
 
 Object* Attribute(Trace& trace, Object* tensor, std::string_view name) {

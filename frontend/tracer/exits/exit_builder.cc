@@ -232,7 +232,7 @@ Register ExitBuilder::Create(Object* object) {
 }
 
 Register ExitBuilder::CallTorchHelper(std::string_view name, Operands operands) {
-  operands.insert(operands.begin(), trace_.recorder().Constant(TorchPrelude("exits." + std::string(name))));
+  operands.insert(operands.begin(), trace_.recorder().Constant(TorchSupport("exits." + std::string(name))));
   return Emit(NativeOf(kCall), std::move(operands));
 }
 
@@ -279,7 +279,7 @@ Register ExitBuilder::CreateArray(Object* object, const ArrayValue& value) {
   constexpr const char* kMakers[] = {"exits.view", "exits.detached_view", "exits.unversioned_view"};
   const bool is_tracked = storage.is_tracked && value.tie == Tie::kGradient && !value.array.is_detached;
   const Register made =
-      CreateView(value, owner, TorchPrelude(is_tracked ? "exits.tracked_view" : kMakers[static_cast<int>(*value.tie)]));
+      CreateView(value, owner, TorchSupport(is_tracked ? "exits.tracked_view" : kMakers[static_cast<int>(*value.tie)]));
   if (is_tracked && !is_side_exit()) {
     tracked_views_.push_back({object, std::move(steps_.back())});
     steps_.pop_back();

@@ -16,7 +16,7 @@ PyObject* WhyNot(PyObject* const* a, size_t) {
 
 PyObject* WhyNotTensor(PyObject* const* a, size_t) {
   if (ReadTensor(a[0])) return Py_NewRef(Py_None);
-  return AtPythonBoundary([&] { return PyObject_CallOneArg(TorchPrelude("exits.why_left_alone"), a[0]); });
+  return AtPythonBoundary([&] { return PyObject_CallOneArg(TorchSupport("exits.why_left_alone"), a[0]); });
 }
 
 PyObject* FitsInt64(PyObject* const* a, size_t) {

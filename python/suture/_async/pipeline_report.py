@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from .._render.wording import duration
-from .._terminal import printable
+from .._report.render.wording import duration
+from .._report.terminal import printable
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pickle
 from typing import NamedTuple
 
 from .._compile import OVERRIDES
-from .._recording import Recording
+from .._report.recording import Recording
 from ..reports import Report
 from .findings import Survey, survey_of
 

@@ -1,6 +1,6 @@
 """A verdict for people."""
 
-from .._terminal import printable
+from .._report.terminal import printable
 from .findings import Finding
 from .verdict import Verdict
 

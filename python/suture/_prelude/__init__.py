@@ -26,7 +26,6 @@ from . import (
     registry,
     sequences,
     sets,
-    torch_version,
 )
 
 __all__ = [
@@ -45,11 +44,11 @@ __all__ = [
     "registry",
     "sequences",
     "sets",
-    "torch_version",
 ]
 
-OWN_FOLDER = os.path.dirname(intrinsics.lookup.__code__.co_filename) + os.sep
+_SUTURE_FOLDER = os.path.dirname(os.path.dirname(intrinsics.lookup.__code__.co_filename))
+# Frames of the code in these folders are left out of tracebacks and reports.
+HIDDEN_FOLDERS = tuple(os.path.join(_SUTURE_FOLDER, name, "") for name in ("_prelude", "_torch"))
 NUMPY_FOLDER = os.path.dirname(numpy.__file__) + os.sep
-_SUTURE_FOLDER = os.path.dirname(os.path.dirname(OWN_FOLDER))
 _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), _SUTURE_FOLDER)
 LIBRARY_FOLDERS = ("<frozen ", NUMPY_FOLDER, *(folder + os.sep for folder in _INSTALLED))

@@ -7,11 +7,11 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..._core import ask_tracer
+from ..._torch.decompositions.table import DECOMPOSITIONS, aten, decomposes, have_one_dtype, is_tracked
+from ..._torch.probes import UnsupportedError
 from ..intrinsics import cannot_trace
 from ..registry import stands_for
-from .decompositions.table import DECOMPOSITIONS, aten, decomposes, have_one_dtype, is_tracked
 from .modes import Mode, change, current, switch
-from .probes import UnsupportedError
 
 _core = torch._C
 

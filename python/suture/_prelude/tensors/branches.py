@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
+from ..._torch.version import has_changes_of
 from .. import control, intrinsics
 from ..registry import stands_for
-from ..torch_version import has_changes_of
 from .routines import leave_to_autograd
 
 _ALLOWS_ALIASES_WITHOUT_GRADIENTS = has_changes_of(2, 13)

@@ -9,9 +9,9 @@ import torch
 from torch._dynamo import eval_frame
 from torch._dynamo.types import FrameAction, FrameExecStrategy
 
+from ..._torch.autograd import CompiledRegion
 from .. import intrinsics
 from ..registry import DISABLING, stands_for
-from .autograd import CompiledRegion
 
 # Autograd may call this while Dynamo's frame hook is on. Neither it nor its callees are the program's.
 eval_frame.set_code_exec_strategy(

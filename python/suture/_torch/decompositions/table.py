@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from ...._core import ask_tracer
+from ..._core import ask_tracer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

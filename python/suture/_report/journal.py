@@ -5,11 +5,11 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from . import _core, codes
-from ._records import Break, Fallback, Location, Recompile, Region, Stage, Transition
-from ._source import Sources
-from .errors import GraphBreakError, RecompileLimitError
-from .graph import Graph
+from .. import _core, codes
+from .._records import Break, Fallback, Location, Recompile, Region, Stage, Transition
+from ..errors import GraphBreakError, RecompileLimitError
+from ..graph import Graph
+from .source import Sources
 
 
 class Reader:

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ...torch_version import has_changes_of
+from ..version import has_changes_of
 from .table import (
     aten,
     decomposes,

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ..._core import ask_tracer
+from .._core import ask_tracer
 
 _LEAST_ROWS = 8  # With fewer, reading the weights takes all the time.
 _LEAST_MULTIPLY_ADDS = 1 << 24  # Pays for the call.

@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 
-from ..._core import ask_tracer
+from .._core import ask_tracer
+from .._prelude.tensors.modes import CPU_AUTOCAST, in_modes
 from .autocast import as_cached
 from .decompositions import DECOMPOSITIONS, from_constant
 from .delegation import is_faster_in_library
 from .library import call_library
-from .modes import CPU_AUTOCAST, in_modes
 from .operators import Operator, describe
 from .probes import Ndarray, Probe, UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
 from .rehearsal import rehearse_composite

@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from .._records import Fallback, Location, Recompile, Region
+from ..._records import Fallback, Location, Recompile, Region
 
 if TYPE_CHECKING:
-    from ..reports import Report
+    from ...reports import Report
 
 
 def plural(count: int, noun: str) -> str:

@@ -9,15 +9,15 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .. import codes
-from .._records import Location, Stage, Transition
-from .._terminal import printable, width
+from ... import codes
+from ..._records import Location, Stage, Transition
+from ..terminal import printable, width
 from . import wording
 from .links import Links, hue_of
 from .markup import Markup, tag
 
 if TYPE_CHECKING:
-    from ..reports import Report
+    from ...reports import Report
 
 _BOX_WIDTH, _BOX_HEIGHT, _PILL_HEIGHT, _GAP, _LANE = 236, 48, 28, 26, 18
 _WIDEST_LABEL = 32  # In cells.

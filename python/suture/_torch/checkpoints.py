@@ -31,8 +31,8 @@ import numpy as np
 import torch
 from torch.utils import checkpoint
 
-from ..._core import ask_autograd
-from .modes import observer
+from .._core import ask_autograd
+from .._prelude.tensors.modes import observer
 from .replay import Step, replay
 
 _core = torch._C

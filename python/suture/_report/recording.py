@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ._compile import BEFORE_RESET, JOURNAL
-from .reports import Report, report_of
+from .._compile import BEFORE_RESET, JOURNAL
+from ..reports import Report, report_of
 
 _MOST_RECORDS = 10_000  # As in any report.
 _BOUNDED_KINDS = ("regions", "recompiles")  # A gate needs every break and fallback.

@@ -11,12 +11,12 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from .._records import Break, Stage
+from ..._records import Break, Stage
 from .links import Links, hue_of
 from .markup import Markup, join, prose, tag
 
 if TYPE_CHECKING:
-    from ..reports import Report
+    from ...reports import Report
 
 _MOST_TAGS = 3  # Of regions, beside one line.
 _NEAR = 30  # A longer function is shown only this near to a marked line.

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._records import Break, Fallback, Location, Recompile, Region
-from .._terminal import Painter, printable, width
+from ..._records import Break, Fallback, Location, Recompile, Region
+from ..terminal import Painter, printable, width
 from . import wording
 
 if TYPE_CHECKING:
-    from ..reports import Report
+    from ...reports import Report
 
 _LONGEST_PART = 100  # Of a source line: before, in and after the carets.
 _MOST_CALLERS = 8

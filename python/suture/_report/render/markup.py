@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from .._terminal import printable
+from ..terminal import printable
 
 Content: TypeAlias = "str | Iterable[Content] | None"
 

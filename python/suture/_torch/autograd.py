@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..._core import ask_autograd
+from .._core import ask_autograd
+from .._prelude.tensors.modes import observer
 from .checkpoints import current_scope
 from .exits import tracked_view
-from .modes import observer
 from .replay import replay
 
 Slots = tuple[int, ...]

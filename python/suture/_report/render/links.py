@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from .._records import Stage
+from ..._records import Stage
 
 _HUES = (215, 150, 280, 180, 325, 95, 250, 195)  # Amber and red are for breaks and errors.
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ...._core import ask_tracer
+from ..._core import ask_tracer
 from .creation import count
 from .table import (
     DECOMPOSITIONS,

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..._core import ask_tracer, cached_cast
-from .modes import CACHES_CASTS, CPU_AUTOCAST_DTYPE, GRADIENTS, INFERENCE, in_modes
+from .._core import ask_tracer, cached_cast
+from .._prelude.tensors.modes import CACHES_CASTS, CPU_AUTOCAST_DTYPE, GRADIENTS, INFERENCE, in_modes
 
 
 class Casting(NamedTuple):

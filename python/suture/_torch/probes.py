@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..._core import ask_tracer
+from .._core import ask_tracer
 from .symbols import SYMBOLS
 
 _CPU = torch.device("cpu")

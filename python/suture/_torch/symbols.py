@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ..._core import ask_tracer
+from .._core import ask_tracer
 
 SYMBOLS = (torch.SymInt, torch.SymBool, torch.SymFloat)  # In the tracer's order.
 _KINDS = (int, bool, float)

@@ -5,15 +5,15 @@ import uuid
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .. import codes
-from .._records import Break, Fallback, Location, Recompile, Region, Stage
-from ..errors import CompileError
+from ... import codes
+from ..._records import Break, Fallback, Location, Recompile, Region, Stage
+from ...errors import CompileError
 from . import flow, listing, wording
 from .links import Links, hue_of
 from .markup import Content, Markup, join, prose, tag
 
 if TYPE_CHECKING:
-    from ..reports import Report
+    from ...reports import Report
 
 _MOST_LINES = 2000  # Of one graph, list of guards or listing of LLVM IR.
 _MOST_REGIONS_WITH_IR = 50  # Each is generated anew.

@@ -4,11 +4,11 @@ import dataclasses
 import json
 from typing import TYPE_CHECKING, Any
 
-from .._records import Location, Region, Stage
-from ..graph import Graph
+from ..._records import Location, Region, Stage
+from ...graph import Graph
 
 if TYPE_CHECKING:
-    from ..reports import Report
+    from ...reports import Report
 
 VERSION = 1
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from ..._core import ask_tracer
-from .attention import SWITCHES
+from .._core import ask_tracer
+from .._prelude.tensors.attention import SWITCHES
+from .._prelude.tensors.modes import CPU_AUTOCAST, CPU_AUTOCAST_DTYPE, GRADIENTS, in_modes
 from .exits import as_ndarray, on_ndarray
-from .modes import CPU_AUTOCAST, CPU_AUTOCAST_DTYPE, GRADIENTS, in_modes
 from .operators import Operator
 from .probes import Probe, UnsupportedError, replace, tensors_in
 from .rehearsal import RANKS_WITH_FORMATS, Rehearsal, copied, has_gaps, layouts_of, rehearse, results_of, shares_memory

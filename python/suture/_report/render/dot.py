@@ -2,8 +2,8 @@
 
 import os
 
-from .._terminal import printable
-from ..graph import Graph, Node
+from ...graph import Graph, Node
+from ..terminal import printable
 
 _HEAD = """\
 digraph region {
