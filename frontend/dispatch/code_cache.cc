@@ -74,7 +74,7 @@ void CodeCache::Refuse(Break cause) {
   const std::shared_ptr<BreakRecord> record = RecordBreak(cause);
   record->cause = cause;
   ++record->direct_count;
-  Trail().Pass(nullptr, record);
+  CallHistory().Pass(nullptr, record);
   RaiseGraphBreakError(cause, record->count());
 }
 

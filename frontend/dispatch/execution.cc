@@ -224,7 +224,7 @@ void Execution::Step() {
 }
 
 void Execution::StepAfter(const Variant& variant) {
-  variant.AddTo(trail_);
+  variant.AddTo(history_);
   if (Ref stop = MayBeCheckpointed() ? StopOfRecomputation() : Ref()) {
     is_strict_ = adds_sites_ = false;
     errors_when_due_ = interpreter_.errors() + 1;
@@ -253,7 +253,7 @@ void Execution::ReportUnmetError() {
   if (!expected || expected->second != interpreter_.errors()) return;
   const std::shared_ptr<BreakRecord> record = cache_.RecordBreak(expected->first);
   ++record->direct_count;
-  trail_.Pass(nullptr, record);
+  history_.Pass(nullptr, record);
   errors_when_due_ = 0;
   if (IsHeldToFullgraph()) Refuse(record->cause);
 }
@@ -345,7 +345,7 @@ void Execution::RunRegionOrStep() {
   if (variant == nullptr) return StepAfterSideExit(continuation);
   if (!result_) return StepAfter(*variant);
   error_after_return_ = std::move(continuation.error);
-  variant->AddTo(trail_);
+  variant->AddTo(history_);
 }
 
 Evaluator<Interpreter>::End Execution::Finish() {

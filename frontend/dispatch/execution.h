@@ -44,7 +44,7 @@ class Execution {
 
   CodeCache& cache_;
   Interpreter interpreter_;
-  Trail trail_;
+  CallHistory history_;
   Ref result_;
   Ref error_after_return_;  // See Continuation.
   Ref refusal_;             // suture's own error. It unwinds the frames, but they cannot swallow it.

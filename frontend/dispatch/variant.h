@@ -54,7 +54,7 @@ class Variant {
   bool minds_errors_of_hooks() const { return traced_.saves_under_handler || traced_.changes_outside; }
   // Null unless it holds array work.
   const std::shared_ptr<RegionRecord>& record() const { return record_; }
-  void AddTo(Trail& trail) const { trail.Pass(record_, break_record_, ending().is_met_again); }
+  void AddTo(CallHistory& history) const { history.Pass(record_, break_record_, ending().is_met_again); }
   void CountBreaksIn(std::shared_ptr<BreakRecord> record) { break_record_ = std::move(record); }
 
  private:

@@ -47,19 +47,19 @@ void RunTimer::Stop() {
   region_->timed_seconds += seconds;
 }
 
-Trail::~Trail() {
+CallHistory::~CallHistory() {
   if (last_ != nullptr) ++last_->endings;
 }
 
-void Trail::Pass(const std::shared_ptr<RegionRecord>& region, const std::shared_ptr<BreakRecord>& graph_break,
-                 bool is_early) {
+void CallHistory::Pass(const std::shared_ptr<RegionRecord>& region, const std::shared_ptr<BreakRecord>& graph_break,
+                       bool is_early) {
   if (region != nullptr) Arrive({region, &region->stage});
   if (graph_break == nullptr) return;
   if (!was_early_ || last_.get() != &graph_break->stage) Arrive({graph_break, &graph_break->stage});
   was_early_ = is_early;
 }
 
-void Trail::Arrive(std::shared_ptr<Stage> stage) {
+void CallHistory::Arrive(std::shared_ptr<Stage> stage) {
   ++stage->arrivals[last_ != nullptr ? last_->id : Stage::kCall];
   last_ = std::move(stage);
 }

@@ -104,12 +104,12 @@ class RunTimer {
 };
 
 // The way that one call takes through regions and breaks.
-class Trail {
+class CallHistory {
  public:
-  Trail() = default;
-  ~Trail();
-  Trail(const Trail&) = delete;
-  Trail& operator=(const Trail&) = delete;
+  CallHistory() = default;
+  ~CallHistory();
+  CallHistory(const CallHistory&) = delete;
+  CallHistory& operator=(const CallHistory&) = delete;
 
   // Either may be null. `is_early` says that the region ended before its break, which may come up again.
   void Pass(const std::shared_ptr<RegionRecord>& region, const std::shared_ptr<BreakRecord>& graph_break,
