@@ -13,7 +13,7 @@
 #include "frontend/python/containers.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/versions.h"
-#include "runtime/streams/lane.h"
+#include "runtime/streams/frame_in_flight.h"
 #include "runtime/streams/scheduler.h"
 #include "runtime/streams/timeline.h"
 #include "runtime/thread_pool.h"
@@ -49,16 +49,16 @@ void BindScheduler(py::module_& module) {
       .def("take", [](Scheduler& self) { return Blocking([&] { return self.Take(); }); });
 }
 
-bool AwaitResult(Conveyor& conveyor) {
+bool AwaitResult(StageQueue& stage_queue) {
   for (;;) {
-    const Conveyor::Next next = Blocking([&] { return conveyor.AwaitResult(kSignalInterval); });
-    if (next != Conveyor::Next::kNotYet) return next == Conveyor::Next::kReady;
+    const StageQueue::Next next = Blocking([&] { return stage_queue.AwaitResult(kSignalInterval); });
+    if (next != StageQueue::Next::kNotYet) return next == StageQueue::Next::kReady;
     if (PyErr_CheckSignals() < 0) throw PythonError();
   }
 }
 
-py::tuple Times(const Conveyor& conveyor) {
-  const Conveyor::Times times = conveyor.times();
+py::tuple Times(const StageQueue& stage_queue) {
+  const StageQueue::Times times = stage_queue.times();
   py::list stages;
   for (const StageTimes& stage : times.stages)
     stages.append(py::make_tuple(stage.frames, stage.own, stage.cpu, stage.locked, stage.busy));
@@ -83,41 +83,44 @@ bool CanOverlap(const py::object& wrapper, const py::tuple& arguments) {
   return false;
 }
 
-py::object Call(Lane& lane, const py::object& wrapper, const py::tuple& arguments) {
+py::object Call(FrameInFlight& in_flight, const py::object& wrapper, const py::tuple& arguments) {
   const std::shared_ptr<CodeCache> cache = CacheToCut(wrapper);
   return py::reinterpret_steal<py::object>(
-      Ref::Checked(CallInLane(*cache, AsWrapper(wrapper.ptr())->wrapped, ItemsOf(arguments.ptr()), lane)).release());
+      Ref::Checked(CallInPipeline(*cache, AsWrapper(wrapper.ptr())->wrapped, ItemsOf(arguments.ptr()), in_flight))
+          .release());
 }
 
-void BindConveyor(py::module_& module) {
-  py::class_<Conveyor>(module, "Conveyor")
+void BindStageQueue(py::module_& module) {
+  py::class_<StageQueue>(module, "StageQueue")
       .def(py::init<int, int>())
       .def("enter",
-           [](Conveyor& self, int stage, int64_t frame) {
+           [](StageQueue& self, int stage, int64_t frame) {
              return Blocking([&, thread = PyThreadState_Get()] { return self.Enter(stage, frame, thread); });
            })
-      .def("leave_source", [](Conveyor& self) { self.Restart(0, true); })
-      .def("leave", &Conveyor::Leave)
-      .def("end_at", &Conveyor::EndAt)
+      .def("leave_source", [](StageQueue& self) { self.Restart(0, true); })
+      .def("leave", &StageQueue::Leave)
+      .def("end_at", &StageQueue::EndAt)
       .def("await_result", AwaitResult)
-      .def("consume", &Conveyor::Consume)
+      .def("consume", &StageQueue::Consume)
       .def("sample",
-           [](Conveyor& self) {
+           [](StageQueue& self) {
              WithoutGil([&] {
                self.Sample([](const void* thread) { return HoldsGil(static_cast<const PyThreadState*>(thread)); });
              });
            })
       .def("times", Times);
-  py::class_<Cutter>(module, "Cutter").def(py::init<int>()).def("kernel_counts", &Cutter::kernel_counts);
-  py::class_<Lane>(module, "Lane")
-      .def(py::init([](Conveyor& conveyor, Cutter& cutter, int64_t frame) {
-             return std::make_unique<Lane>(conveyor, cutter, frame, PyThreadState_Get());
+  py::class_<StageBalancer>(module, "StageBalancer")
+      .def(py::init<int>())
+      .def("kernel_counts", &StageBalancer::kernel_counts);
+  py::class_<FrameInFlight>(module, "FrameInFlight")
+      .def(py::init([](StageQueue& stage_queue, StageBalancer& balancer, int64_t frame) {
+             return std::make_unique<FrameInFlight>(stage_queue, balancer, frame, PyThreadState_Get());
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 3>())
       .def("call", Call)
-      .def("await_earlier", [](Lane& self) { WithoutGil([&] { self.AwaitEarlier(); }); })
-      .def("leave", &Lane::Leave)
-      .def("enter_last", [](Lane& self) { return Blocking([&] { return self.EnterLast(); }); });
+      .def("await_earlier", [](FrameInFlight& self) { WithoutGil([&] { self.AwaitEarlier(); }); })
+      .def("leave", &FrameInFlight::Leave)
+      .def("enter_last", [](FrameInFlight& self) { return Blocking([&] { return self.EnterLast(); }); });
   module.def("limit_threads_of_caller", LimitThreadsOfCaller);
   module.def("unbind_caller", UnbindCaller);
   module.def("can_overlap", CanOverlap);
@@ -145,7 +148,7 @@ void BindTimeline(py::module_& module) {
 
 void BindAsync(py::module_& module) {
   BindScheduler(module);
-  BindConveyor(module);
+  BindStageQueue(module);
   BindTimeline(module);
 }
 

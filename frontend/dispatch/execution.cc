@@ -16,7 +16,7 @@
 #include "frontend/python/shutdown.h"
 #include "frontend/python/strided.h"
 #include "frontend/python/versions.h"
-#include "runtime/streams/lane.h"
+#include "runtime/streams/frame_in_flight.h"
 
 namespace suture {
 namespace {
@@ -194,22 +194,23 @@ PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* argu
   return MayBeCheckpointed() ? call.RunUnderCheckpoint() : call.Run();
 }
 
-PyObject* CallInLane(CodeCache& cache, PyObject* callee, absl::Span<PyObject* const> arguments, Lane& lane) {
+PyObject* CallInPipeline(CodeCache& cache, PyObject* callee, absl::Span<PyObject* const> arguments,
+                         FrameInFlight& in_flight) {
   Roots roots = {callee};
   roots.insert(roots.end(), arguments.begin(), arguments.end());
   const Site& site = cache.EntrySite(arguments.size(), nullptr);
-  const int64_t ordinary_calls = lane.ordinary_calls();
+  const int64_t ordinary_calls = in_flight.ordinary_calls();
   Variant::Result result = Variant::Result::kMiss;
   for (size_t i = IsWatchedByTool() ? 0 : site.variants.size(); i > 0 && result == Variant::Result::kMiss; --i) {
-    Continuation continuation{.lane = &lane};
+    Continuation continuation{.in_flight = &in_flight};
     if (site.variants[i - 1]->is_pure()) result = site.variants[i - 1]->Run(roots.data(), false, continuation);
     if (result != Variant::Result::kDone) continue;
-    WithoutGil([&] { lane.AdvanceToLast(); });
-    return lane.ordinary_calls() == ordinary_calls ? continuation.result.release()
-                                                   : CallInLane(cache, callee, arguments, lane);
+    WithoutGil([&] { in_flight.AdvanceToLast(); });
+    return in_flight.ordinary_calls() == ordinary_calls ? continuation.result.release()
+                                                        : CallInPipeline(cache, callee, arguments, in_flight);
   }
-  WithoutGil([&] { lane.AwaitEarlier(); });
-  const absl::Cleanup count = [&] { ++lane.ordinary_calls(); };
+  WithoutGil([&] { in_flight.AwaitEarlier(); });
+  const absl::Cleanup count = [&] { ++in_flight.ordinary_calls(); };
   return CallCompiled(cache, callee, arguments.data(), arguments.size(), nullptr);
 }
 

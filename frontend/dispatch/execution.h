@@ -16,7 +16,8 @@ PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* argu
                        PyObject* keywords);
 
 // A call for one frame of a pipeline. Only a region that changes nothing overlaps the frames before and after it.
-PyObject* CallInLane(CodeCache& cache, PyObject* callee, absl::Span<PyObject* const> arguments, Lane& lane);
+PyObject* CallInPipeline(CodeCache& cache, PyObject* callee, absl::Span<PyObject* const> arguments,
+                         FrameInFlight& in_flight);
 
 class Execution {
  public:

@@ -11,7 +11,7 @@
 #include "frontend/python/shutdown.h"
 #include "frontend/tracer/exits/exit.h"
 #include "runtime/float_status.h"
-#include "runtime/streams/lane.h"
+#include "runtime/streams/frame_in_flight.h"
 
 namespace suture {
 namespace {
@@ -110,7 +110,7 @@ void PythonHost::Undo() const {
 
 void PythonHost::Reach(int step) {
   ReleaseGil();
-  lane_->Reach(step);
+  in_flight_->Reach(step);
 }
 
 void PythonHost::Follow(const PythonHost& first) {

@@ -16,7 +16,7 @@
 
 namespace suture {
 
-class Lane;
+class FrameInFlight;
 
 class PythonHost : public Host {
  public:
@@ -41,7 +41,7 @@ class PythonHost : public Host {
   // Says whether what the graph was started with still holds, after signal handlers and other threads have had a turn.
   void set_is_still_valid(std::function<bool()> is_still_valid) { is_still_valid_ = std::move(is_still_valid); }
   // Makes the run wait at the cuts of a pipeline.
-  void PaceBy(Lane& lane) { lane_ = &lane, is_paced_ = true; }
+  void PaceBy(FrameInFlight& in_flight) { in_flight_ = &in_flight, is_paced_ = true; }
   // For a run that is to be repeated: undoes its random draws.
   void Undo() const;
   // Calling it does the same. It is null if there have been no such draws.
@@ -104,7 +104,7 @@ class PythonHost : public Host {
   Ref counted_;  // A library's result, between the call that counts it and the one that fetches it.
   Ref error_;
   Ref undo_;
-  Lane* lane_ = nullptr;
+  FrameInFlight* in_flight_ = nullptr;
 };
 
 }  // namespace suture

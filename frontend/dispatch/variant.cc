@@ -24,7 +24,7 @@
 #include "ir/graph/printer.h"
 #include "passes/schedule/describe.h"
 #include "runtime/scratch.h"
-#include "runtime/streams/lane.h"
+#include "runtime/streams/frame_in_flight.h"
 
 namespace suture {
 namespace {
@@ -41,15 +41,15 @@ double SavedBy(const Executable::Work& work) {
 }
 
 RunStatus RunWithHost(const GraphCode& code, absl::Span<void* const> addresses, SymbolValues symbols, PythonHost& host,
-                      Lane* lane, bool is_training) {
+                      FrameInFlight* in_flight, bool is_training) {
   std::optional<BorrowingScratch> borrowing;
   if (is_training) borrowing.emplace();
-  if (lane != nullptr) {
-    lane->Begin(code.ExecutableFor(symbols), symbols);
-    host.PaceBy(*lane);
+  if (in_flight != nullptr) {
+    in_flight->Begin(code.ExecutableFor(symbols), symbols);
+    host.PaceBy(*in_flight);
   }
   const RunStatus status = code.Run(addresses, symbols, host);
-  if (lane != nullptr && status == RunStatus::kDone) lane->End();
+  if (in_flight != nullptr && status == RunStatus::kDone) in_flight->End();
   host.Finish();
   return status;
 }
@@ -235,7 +235,7 @@ Executable::Work Variant::Estimate(SymbolValues symbols) const {
 }
 
 bool Variant::NeedsHost(const Executable::Work& work, const Continuation& continuation) const {
-  return IsLong(work) || needs_host_ || continuation.lane != nullptr;
+  return IsLong(work) || needs_host_ || continuation.in_flight != nullptr;
 }
 
 // False if there is no memory for an output.
@@ -312,7 +312,7 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
   PrepareHost(host, roots, registers, work, watched && watched->has_saved_elements());
   if (IsLong(work)) host.ReleaseGil();
   const RunStatus status =
-      RunWithHost(code, addresses, symbols, host, continuation.lane, static_cast<bool>(autograd_plan_));
+      RunWithHost(code, addresses, symbols, host, continuation.in_flight, static_cast<bool>(autograd_plan_));
   aftermath.may_be_stale |= traced_.changes_objects && is_optimistic_ && host.has_run_handlers();
   const bool keeps_work = status == RunStatus::kDone || (status == RunStatus::kSideExit && host.exit() > 0);
   if (keeps_work && !host.has_error() && !finish_watch(&host)) return RunStatus::kSideExit;

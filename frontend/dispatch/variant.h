@@ -19,10 +19,10 @@ namespace suture {
 struct Continuation {
   Ref result;
   RealFrames frames;
-  Ref error;                     // A signal handler has raised this in those frames, or just after the return.
-  double nanoseconds_saved = 0;  // A rough guess, against CPython and NumPy.
-  bool is_paused = false;        // The side exit is at the header of a loop, which may go on in machine code.
-  Lane* lane = nullptr;          // If the call is a frame of a pipeline.
+  Ref error;                           // A signal handler has raised this in those frames, or just after the return.
+  double nanoseconds_saved = 0;        // A rough guess, against CPython and NumPy.
+  bool is_paused = false;              // The side exit is at the header of a loop, which may go on in machine code.
+  FrameInFlight* in_flight = nullptr;  // If the call is a frame of a pipeline.
 };
 
 class Variant {

@@ -41,10 +41,10 @@ class Pipeline:
     def report(self) -> PipelineReport:
         """Of the latest stream, so far. A forked child knows nothing of its parent's."""
         latest = self._latest if self._latest and not self._latest.is_inherited else None
-        conveyor = latest.conveyor if latest else _core.Conveyor(len(self.stages), 1)
-        times, source_time, elapsed, interval = conveyor.times()
+        stage_queue = latest.stage_queue if latest else _core.StageQueue(len(self.stages), 1)
+        times, source_time, elapsed, interval = stage_queue.times()
         labels: list[tuple[str, int | None]] = [(name_of(stage), None) for stage in self.stages]
-        if isinstance(latest, CutStream) and (counts := latest.cutter.kernel_counts()):
+        if isinstance(latest, CutStream) and (counts := latest.balancer.kernel_counts()):
             starts = [sum(counts[:index]) for index in range(len(counts))]
             labels = [
                 (f"{labels[0][0]}[{start}:{start + count}]", count) for start, count in zip(starts, counts, strict=True)

@@ -35,7 +35,7 @@ class Stream:
     """Common to both ways of running stages."""
 
     def __init__(self, frames: Iterable[Any], stage_count: int, depth: int) -> None:
-        self.conveyor = _core.Conveyor(stage_count, depth)
+        self.stage_queue = _core.StageQueue(stage_count, depth)
         self.stage_count, self._depth = stage_count, depth
         self._source: Iterator[Any] = iter(frames)
         self._has_stable_frames = type(self._source) in _STABLE_SOURCES or is_array(frames)
@@ -50,7 +50,7 @@ class Stream:
 
     @property
     def is_inherited(self) -> bool:
-        """A forked child must not touch the conveyor, whose lock a thread of the parent may have held."""
+        """A forked child must not touch the stage_queue, whose lock a thread of the parent may have held."""
         return os.getpid() != self._process
 
     def _start(self, name: str, work: Callable[[], None]) -> None:
@@ -71,14 +71,14 @@ class Stream:
             frame = next(self._source, _END)
         finally:
             self._in_source = None
-            self.conveyor.leave_source()
+            self.stage_queue.leave_source()
         return _END if self._is_stopped else frame  # Closing does not wait for the source.
 
     def _fail(self, frame: int, error: BaseException | None) -> None:
         """Without an error, the source has ended."""
         if error is not None:
             self._errors[frame] = error
-        self.conveyor.end_at(frame)
+        self.stage_queue.end_at(frame)
 
     def _origin_of(self, holder: list[Any]) -> _Origin:
         if self._has_stable_frames:
@@ -107,14 +107,14 @@ class Stream:
         is_interrupted = False
         try:
             self._start_workers()
-            self._threads.append(workers.start("suture-sampler", self.conveyor.sample))
+            self._threads.append(workers.start("suture-sampler", self.stage_queue.sample))
             for frame in itertools.count():
                 if self.is_inherited:
                     raise RuntimeError("this stream was started before a fork, and runs only in the parent")
-                if not self.conveyor.await_result():
+                if not self.stage_queue.await_result():
                     break
                 holder = [self._take(self.stage_count - 1, frame)]
-                self.conveyor.consume()
+                self.stage_queue.consume()
                 yield holder.pop()
                 self._loans.give_back(frame)
             if frame in self._errors:
@@ -130,7 +130,7 @@ class Stream:
     def stop(self) -> None:
         self._is_stopped = True
         if not self.is_inherited:
-            self.conveyor.end_at(0)
+            self.stage_queue.end_at(0)
             self._loans.close()
 
     def await_idle(self, deadline: float) -> None:
@@ -160,14 +160,14 @@ class StagedStream(Stream):
 
     def _serve(self, stage: int) -> None:
         for frame in itertools.count():
-            if not self._loans.await_return(stage) or not self.conveyor.enter(stage, frame):
+            if not self._loans.await_return(stage) or not self.stage_queue.enter(stage, frame):
                 return
             try:
                 self._work(stage, frame)
             except BaseException as error:
                 self._fail(frame, error)
             finally:
-                self.conveyor.leave(stage)
+                self.stage_queue.leave(stage)
 
     def _work(self, stage: int, frame: int) -> None:
         holder = [self._pull() if stage == 0 else self._take(stage - 1, frame)]
@@ -190,7 +190,7 @@ class CutStream(Stream):
 
     def __init__(self, frames: Iterable[Any], fn: Any, stage_count: int, depth: int) -> None:
         super().__init__(frames, stage_count, depth)
-        self.cutter = _core.Cutter(stage_count)
+        self.balancer = _core.StageBalancer(stage_count)
         self._fn: Any = fn.__func__ if type(fn) is MethodType else wrapper_of(fn)
         self._bound: tuple[Any, ...] = (fn.__self__,) if type(fn) is MethodType else ()
 
@@ -200,7 +200,7 @@ class CutStream(Stream):
 
     def _serve(self, first: int) -> None:
         for frame in itertools.count(first, self.stage_count):
-            if not self.conveyor.enter(0, frame):
+            if not self.stage_queue.enter(0, frame):
                 return
             self._work(frame)
 
@@ -213,26 +213,26 @@ class CutStream(Stream):
         return self._has_stable_frames or not any(map(is_array, shared_parts(holder)))
 
     def _work(self, frame: int) -> None:
-        lane = None
+        in_flight = None
         try:
             holder = [self._pull()]
             if holder[0] is _END:
                 return self._fail(frame, None)
             origin = self._origin_of(holder)
-            lane = _core.Lane(self.conveyor, self.cutter, frame)
+            in_flight = _core.FrameInFlight(self.stage_queue, self.balancer, frame)
             if self._prepare_to_overlap(holder):
-                holder.append(lane.call(self._fn, (*self._bound, holder.pop())))
+                holder.append(in_flight.call(self._fn, (*self._bound, holder.pop())))
             else:
-                # The lane stays in the first stage meanwhile, so the source is not asked for the next frame.
-                lane.await_earlier()
+                # The frame stays in the first stage meanwhile, so the source is not asked for the next frame.
+                in_flight.await_earlier()
                 if not self._loans.await_return(0):
                     return None
                 holder.append(self._fn(*self._bound, holder.pop()))
             self._pass_on(0, frame, holder, origin, is_result=True)
-            if lane.enter_last():
+            if in_flight.enter_last():
                 self._put(self.stage_count - 1, frame, holder)
         except BaseException as error:
             self._fail(frame, error)
         finally:
-            self.conveyor.leave(0) if lane is None else lane.leave()
+            self.stage_queue.leave(0) if in_flight is None else in_flight.leave()
         return None

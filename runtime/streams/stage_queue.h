@@ -23,9 +23,9 @@ struct StageTimes {
   double busy = 0;    // In all, and for all frames.
 };
 
-class Conveyor {
+class StageQueue {
  public:
-  Conveyor(int stages, int depth) : depth_(depth), stages_(stages + 1) {}
+  StageQueue(int stages, int depth) : depth_(depth), stages_(stages + 1) {}
 
   int stage_count() const { return static_cast<int>(stages_.size()) - 1; }
 

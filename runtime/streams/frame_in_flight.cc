@@ -1,4 +1,4 @@
-#include "runtime/streams/lane.h"
+#include "runtime/streams/frame_in_flight.h"
 
 #include <algorithm>
 #include <bit>
@@ -38,7 +38,7 @@ std::vector<int> BalancedCuts(absl::Span<const double> costs, int stages) {
   return CutsWithin(costs, high);
 }
 
-void Cutter::Cut(const Executable& executable, absl::Span<const double> costs) {
+void StageBalancer::Cut(const Executable& executable, absl::Span<const double> costs) {
   const Schedule& schedule = executable.schedule();
   // A stage starts with a kernel, or with the steps that run as one.
   std::vector<double> by_start(costs.size());
@@ -53,7 +53,7 @@ void Cutter::Cut(const Executable& executable, absl::Span<const double> costs) {
   }
 }
 
-std::vector<int> Cutter::CutsFor(const Executable& executable, SymbolValues symbols) {
+std::vector<int> StageBalancer::CutsFor(const Executable& executable, SymbolValues symbols) {
   const std::lock_guard lock(mutex_);
   const size_t count = executable.schedule().steps.size();
   if (executable_ != &executable || least_seconds_.size() != count) {
@@ -67,7 +67,7 @@ std::vector<int> Cutter::CutsFor(const Executable& executable, SymbolValues symb
   return cuts_;
 }
 
-void Cutter::Learn(const Executable& executable, absl::Span<const double> seconds) {
+void StageBalancer::Learn(const Executable& executable, absl::Span<const double> seconds) {
   const std::lock_guard lock(mutex_);
   if (executable_ != &executable || least_seconds_.size() != seconds.size()) return;
   for (size_t at = 0; at < seconds.size(); ++at)
@@ -75,66 +75,66 @@ void Cutter::Learn(const Executable& executable, absl::Span<const double> second
   if (std::has_single_bit(static_cast<uint64_t>(++runs_))) Cut(executable, least_seconds_);
 }
 
-std::vector<int> Cutter::kernel_counts() const {
+std::vector<int> StageBalancer::kernel_counts() const {
   const std::lock_guard lock(mutex_);
   return kernel_counts_;
 }
 
-Lane::Lane(Conveyor& conveyor, Cutter& cutter, int64_t frame, const void* thread)
-    : conveyor_(conveyor),
-      cutter_(cutter),
+FrameInFlight::FrameInFlight(StageQueue& stage_queue, StageBalancer& balancer, int64_t frame, const void* thread)
+    : stage_queue_(stage_queue),
+      balancer_(balancer),
       frame_(frame),
       thread_(thread),
       stage_start_(Seconds()),
       step_start_(stage_start_) {}
 
-void Lane::Begin(const Executable& executable, SymbolValues symbols) {
+void FrameInFlight::Begin(const Executable& executable, SymbolValues symbols) {
   executable_ = &executable;
-  cuts_ = cutter_.CutsFor(executable, symbols);
+  cuts_ = balancer_.CutsFor(executable, symbols);
   seconds_.assign(executable.schedule().steps.size(), 0);
 }
 
 // The first step is charged with the guards. In a loop, a step may come again, but a stage does not.
-void Lane::Reach(int step) {
+void FrameInFlight::Reach(int step) {
   seconds_[step_] += Seconds() - step_start_;
   while (is_inside_ && stage_ + 1 < std::ssize(cuts_) && step >= cuts_[stage_ + 1]) Advance();
   step_ = step;
   step_start_ = Seconds();
 }
 
-void Lane::End() {
+void FrameInFlight::End() {
   if (seconds_.empty()) return;
   seconds_[step_] += Seconds() - step_start_;
-  cutter_.Learn(*executable_, seconds_);
+  balancer_.Learn(*executable_, seconds_);
 }
 
-void Lane::AwaitEarlier() {
-  conveyor_.AwaitEarlier(frame_);
-  if (is_inside_) conveyor_.Restart(stage_, false);
+void FrameInFlight::AwaitEarlier() {
+  stage_queue_.AwaitEarlier(frame_);
+  if (is_inside_) stage_queue_.Restart(stage_, false);
   stage_start_ = Seconds();
 }
 
-void Lane::NoteStage() const {
+void FrameInFlight::NoteStage() const {
   if (Timeline::is_recording() && (stage_ == 0 || stage_ < std::ssize(cuts_)))
     Timeline::Add("stage", absl::StrCat("stage ", stage_), stage_start_);
 }
 
-void Lane::Advance() {
+void FrameInFlight::Advance() {
   NoteStage();
-  conveyor_.Leave(stage_);
-  is_inside_ = conveyor_.Enter(++stage_, frame_, thread_);
+  stage_queue_.Leave(stage_);
+  is_inside_ = stage_queue_.Enter(++stage_, frame_, thread_);
   stage_start_ = Seconds();
 }
 
-void Lane::Leave() {
-  if (std::exchange(is_inside_, false)) conveyor_.Leave(stage_);
+void FrameInFlight::Leave() {
+  if (std::exchange(is_inside_, false)) stage_queue_.Leave(stage_);
 }
 
-void Lane::AdvanceToLast() {
-  while (is_inside_ && stage_ + 1 < conveyor_.stage_count()) Advance();
+void FrameInFlight::AdvanceToLast() {
+  while (is_inside_ && stage_ + 1 < stage_queue_.stage_count()) Advance();
 }
 
-bool Lane::EnterLast() {
+bool FrameInFlight::EnterLast() {
   AdvanceToLast();
   if (is_inside_) NoteStage();
   return is_inside_;

@@ -12,17 +12,17 @@
 
 #include "absl/types/span.h"
 #include "runtime/executable.h"
-#include "runtime/streams/conveyor.h"
+#include "runtime/streams/stage_queue.h"
 
 namespace suture {
 
 // The first step of each of at most `stages` runs of steps, the longest of which is as short as can be.
 std::vector<int> BalancedCuts(absl::Span<const double> costs, int stages);
 
-// Where to cut: by estimates at first, and then by what the steps are seen to take. Shared by the lanes of a stream.
-class Cutter {
+// Where to cut: by estimates at first, and then by what the steps are seen to take. Shared by the frames of a stream.
+class StageBalancer {
  public:
-  explicit Cutter(int stages) : stages_(stages) {}
+  explicit StageBalancer(int stages) : stages_(stages) {}
 
   std::vector<int> CutsFor(const Executable& executable, SymbolValues symbols);
   void Learn(const Executable& executable, absl::Span<const double> seconds);
@@ -45,9 +45,9 @@ class Cutter {
 };
 
 // One frame on its way through all stages. It starts inside the first.
-class Lane {
+class FrameInFlight {
  public:
-  Lane(Conveyor& conveyor, Cutter& cutter, int64_t frame, const void* thread);
+  FrameInFlight(StageQueue& stage_queue, StageBalancer& balancer, int64_t frame, const void* thread);
 
   // Around a run of `executable`, which calls Reach before each step.
   void Begin(const Executable& executable, SymbolValues symbols);
@@ -55,7 +55,7 @@ class Lane {
   void End();
   // For work that must not overlap that on other frames.
   void AwaitEarlier();
-  std::atomic<int64_t>& ordinary_calls() { return cutter_.ordinary_calls; }
+  std::atomic<int64_t>& ordinary_calls() { return balancer_.ordinary_calls; }
   // All earlier frames are then done.
   void AdvanceToLast();
   // Goes on to the last stage, in which the caller puts the result in its place. False if the stream
@@ -68,8 +68,8 @@ class Lane {
   void Advance();
   void NoteStage() const;
 
-  Conveyor& conveyor_;
-  Cutter& cutter_;
+  StageQueue& stage_queue_;
+  StageBalancer& balancer_;
   int64_t frame_;
   const void* thread_;
   int stage_ = 0;

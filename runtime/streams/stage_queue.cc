@@ -1,4 +1,4 @@
-#include "runtime/streams/conveyor.h"
+#include "runtime/streams/stage_queue.h"
 
 #include <algorithm>
 #include <ctime>
@@ -24,7 +24,7 @@ double ThreadCpuSeconds() {
 
 }  // namespace
 
-bool Conveyor::Enter(int stage, int64_t frame, const void* thread) {
+bool StageQueue::Enter(int stage, int64_t frame, const void* thread) {
   std::unique_lock lock(mutex_);
   Stage& own = stages_[stage];
   own.changed.wait(lock, [&] {
@@ -38,14 +38,14 @@ bool Conveyor::Enter(int stage, int64_t frame, const void* thread) {
   return true;
 }
 
-void Conveyor::Restart(int stage, bool was_in_source) {
+void StageQueue::Restart(int stage, bool was_in_source) {
   const Sums now{Seconds(), ThreadCpuSeconds()};
   const std::lock_guard lock(mutex_);
   if (was_in_source) source_seconds_ += now.wall - stages_[stage].entered.wall;
   stages_[stage].entered = now;
 }
 
-void Conveyor::Leave(int stage) {
+void StageQueue::Leave(int stage) {
   const Sums now{Seconds(), ThreadCpuSeconds()};
   const std::lock_guard lock(mutex_);
   Stage& own = stages_[stage];
@@ -65,25 +65,25 @@ void Conveyor::Leave(int stage) {
   Notify(stage);
 }
 
-void Conveyor::Notify(int stage) {
+void StageQueue::Notify(int stage) {
   for (int near = std::max(stage - 1, 0); near <= std::min(stage + 1, stage_count()); ++near)
     stages_[near].changed.notify_all();
   if (is_over()) ended_.notify_all();
 }
 
-void Conveyor::AwaitEarlier(int64_t frame) {
+void StageQueue::AwaitEarlier(int64_t frame) {
   std::unique_lock lock(mutex_);
   stages_[0].changed.wait(lock, [&] { return stages_[stage_count() - 1].left >= frame || frame >= end_; });
 }
 
-void Conveyor::EndAt(int64_t frame) {
+void StageQueue::EndAt(int64_t frame) {
   const std::lock_guard lock(mutex_);
   end_ = std::min(end_, frame);
   for (Stage& stage : stages_) stage.changed.notify_all();
   ended_.notify_all();
 }
 
-Conveyor::Next Conveyor::AwaitResult(std::chrono::milliseconds timeout) {
+StageQueue::Next StageQueue::AwaitResult(std::chrono::milliseconds timeout) {
   std::unique_lock lock(mutex_);
   Stage& consumer = stages_.back();
   const auto has_news = [&] { return is_over() || stages_[stage_count() - 1].left > consumer.left; };
@@ -91,13 +91,13 @@ Conveyor::Next Conveyor::AwaitResult(std::chrono::milliseconds timeout) {
   return is_over() ? Next::kEnded : Next::kReady;
 }
 
-void Conveyor::Consume() {
+void StageQueue::Consume() {
   const std::lock_guard lock(mutex_);
   ++stages_.back().left;
   Notify(stage_count());
 }
 
-void Conveyor::Sample(absl::FunctionRef<bool(const void*)> holds_lock) {
+void StageQueue::Sample(absl::FunctionRef<bool(const void*)> holds_lock) {
   std::unique_lock lock(mutex_);
   for (auto pause = kFirstSamplePause; !ended_.wait_for(lock, pause, [&] { return is_over(); });
        pause = std::min(pause + kSamplePauseGrowth, kLongestSamplePause)) {
@@ -109,7 +109,7 @@ void Conveyor::Sample(absl::FunctionRef<bool(const void*)> holds_lock) {
   }
 }
 
-StageTimes Conveyor::TimesOf(const Stage& stage) {
+StageTimes StageQueue::TimesOf(const Stage& stage) {
   const Sums& sums = stage.left > 1 ? stage.later : stage.first;
   const auto count = static_cast<double>(std::max<int64_t>(stage.left - 1, 1));
   const double wall = sums.wall / count;
@@ -123,7 +123,7 @@ StageTimes Conveyor::TimesOf(const Stage& stage) {
           .busy = stage.first.wall + stage.later.wall};
 }
 
-Conveyor::Times Conveyor::times() const {
+StageQueue::Times StageQueue::times() const {
   const std::lock_guard lock(mutex_);
   Times times;
   for (int stage = 0; stage < stage_count(); ++stage) times.stages.push_back(TimesOf(stages_[stage]));
