@@ -13,7 +13,7 @@
 namespace suture {
 namespace {
 
-using Fit = Carrier::Fit;
+using Fit = JoinVariable::Fit;
 
 constexpr size_t kMostWaitingPaths = 64;
 constexpr int kMostForks = 4096;
@@ -192,7 +192,7 @@ void Flow::EnterLoop(bool was_peeled) {
   const int64_t typical =
       count.turns ? std::max<int64_t>(count.turns->Evaluate(trace_.shapes().hints()), 2) : kTypicalTurns;
   scope.header = std::make_unique<LoopHeader>(trace_, std::move(entry), count.iterator, typical,
-                                              lessons.carriers[was_peeled ? 1 : 0]);
+                                              lessons.join_variables[was_peeled ? 1 : 0]);
   rolled_.insert(site);
   OpenLoop();
 }
@@ -240,7 +240,7 @@ bool Flow::CloseLoop() {
         !scope.has_inner_loop)
       GiveUp("it is short");
     if (is_outermost && turns <= kMostTurnsToReconsider) short_loops_.push_back(scope.site);
-    lessons.carriers[scope.was_peeled ? 1 : 0] = scope.header->carriers();
+    lessons.join_variables[scope.was_peeled ? 1 : 0] = scope.header->join_variables();
     scope.header.reset();
     if (scope.last_turn) {
       waiting_.push_back(std::exchange(scope.last_turn, std::nullopt)->path);

@@ -78,7 +78,7 @@ class Flow {
   // What tracing a loop has shown, which spares an enclosing loop's next attempt from finding it again.
   struct Lessons {
     std::vector<const void*> types_that_change;
-    LoopHeader::Carriers carriers[2];  // Without and with peeling.
+    LoopHeader::JoinVariables join_variables[2];  // Without and with peeling.
   };
 
   Position PositionOf(bool jumped_back) const;

@@ -6,7 +6,7 @@
 
 namespace suture {
 
-using Fit = Carrier::Fit;
+using Fit = JoinVariable::Fit;
 
 namespace {
 
@@ -20,20 +20,22 @@ bool HasIdentity(Object* object) {
 
 }  // namespace
 
-void Twins::Find(std::map<size_t, Carrier>& carriers, absl::FunctionRef<bool(size_t, size_t)> are_twins) {
-  for (auto first = carriers.begin(); first != carriers.end(); ++first) {
-    for (auto other = std::next(first); other != carriers.end();) {
-      if (are_twins(first->first, other->first)) leaders_[other->first] = first->first;
-      other = leaders_.contains(other->first) ? carriers.erase(other) : std::next(other);
+void SharedSlots::Find(std::map<size_t, JoinVariable>& join_variables,
+                       absl::FunctionRef<bool(size_t, size_t)> hold_same) {
+  for (auto first = join_variables.begin(); first != join_variables.end(); ++first) {
+    for (auto other = std::next(first); other != join_variables.end();) {
+      if (hold_same(first->first, other->first)) leaders_[other->first] = first->first;
+      other = leaders_.contains(other->first) ? join_variables.erase(other) : std::next(other);
     }
   }
 }
 
-int Twins::Holders(size_t place) const {
-  return 1 + static_cast<int>(std::ranges::count_if(leaders_, [&](const auto& twin) { return twin.second == place; }));
+int SharedSlots::Holders(size_t place) const {
+  return 1 +
+         static_cast<int>(std::ranges::count_if(leaders_, [&](const auto& sharer) { return sharer.second == place; }));
 }
 
-void Twins::Copy(const Places& places) const {
+void SharedSlots::Copy(const Places& places) const {
   for (const auto [place, leader] : leaders_) *places[place] = *places[leader];
 }
 
@@ -43,24 +45,24 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
   for (const Parked* other : paths.subspan(1)) joined.Absorb(other->path);
   const Places places = joined.places();
   std::vector<std::vector<std::optional<Object*>>> contents;
-  std::map<size_t, Carrier> carriers;
+  std::map<size_t, JoinVariable> join_variables;
   for (const Parked* parked : paths) {
     std::optional<std::vector<std::optional<Object*>>> aligned = joined.Align(parked->path);
     if (!aligned) return false;
     for (size_t i = 0; i < places.size(); ++i) {
-      if ((*aligned)[i] && !IsSame(*(*aligned)[i], *places[i])) carriers.try_emplace(i);
+      if ((*aligned)[i] && !IsSame(*(*aligned)[i], *places[i])) join_variables.try_emplace(i);
     }
     contents.push_back(*std::move(aligned));
   }
-  Twins twins;
-  twins.Find(carriers, [&](size_t a, size_t b) {
+  SharedSlots shared;
+  shared.Find(join_variables, [&](size_t a, size_t b) {
     return std::ranges::all_of(contents, [&](const auto& held) { return held[a] && held[a] == held[b]; });
   });
   for (size_t p = 0; p < paths.size(); ++p) {
     paths[p]->path.Restore(trace);
     trace.shapes().set_assumptions(joined.assumptions());
-    for (auto& [place, carrier] : carriers) {
-      if (contents[p][place]) carrier.Admit({trace, paths[p]->path}, *contents[p][place], twins.Holders(place));
+    for (auto& [place, join_variable] : join_variables) {
+      if (contents[p][place]) join_variable.Admit({trace, paths[p]->path}, *contents[p][place], shared.Holders(place));
     }
   }
   const int label = builder.NewLabel();
@@ -68,22 +70,23 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
     builder.Control(Op::kLabel, paths[p]->label);
     paths[p]->path.Restore(trace);
     Edge edge;
-    for (auto& [place, carrier] : carriers) {
-      if (contents[p][place]) carrier.Assign({trace, paths[p]->path}, *contents[p][place], edge, twins.Holders(place));
+    for (auto& [place, join_variable] : join_variables) {
+      if (contents[p][place])
+        join_variable.Assign({trace, paths[p]->path}, *contents[p][place], edge, shared.Holders(place));
     }
     edge.Emit(trace.arrays());
     builder.Control(Op::kJump, label);
   }
   builder.Control(Op::kLabel, label);
   trace.shapes().set_assumptions(joined.assumptions());
-  for (auto& [place, carrier] : carriers) *places[place] = carrier.Read(trace);
-  twins.Copy(places);
+  for (auto& [place, join_variable] : join_variables) *places[place] = join_variable.Read(trace);
+  shared.Copy(places);
   joined.assumptions() = trace.shapes().assumptions();
   joined.Restore(trace);
   return true;
 }
 
-LoopHeader::LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typical_turns, const Carriers& earlier)
+LoopHeader::LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typical_turns, const JoinVariables& earlier)
     : trace_(trace),
       entry_(std::move(entry)),
       symbols_at_entry_(static_cast<int>(trace.shapes().hints().size())),
@@ -93,19 +96,19 @@ LoopHeader::LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typica
   if (counter != nullptr) {
     counter_place_ = std::ranges::find(places, entry_.IndexOf(counter)) - places.begin();
     const SymInt index = *trace.AsSize(at_entry_[*counter_place_]);
-    Carrier& carrier = CarrierOf(*counter_place_);
-    carrier.Admit(From(entry_), trace.Int(index + 1));
-    carrier.set_typical(index.Evaluate(trace.shapes().hints()) + typical_turns / 2);
+    JoinVariable& join_variable = VariableOf(*counter_place_);
+    join_variable.Admit(From(entry_), trace.Int(index + 1));
+    join_variable.set_typical(index.Evaluate(trace.shapes().hints()) + typical_turns / 2);
   }
-  for (const auto& [place, carrier] : earlier) {
-    if (place < places.size() && !HasIdentity(at_entry_[place])) CarrierOf(place).Imitate(carrier);
+  for (const auto& [place, join_variable] : earlier) {
+    if (place < places.size() && !HasIdentity(at_entry_[place])) VariableOf(place).Imitate(join_variable);
   }
 }
 
 // The trace must be on the path that enters the loop.
-Carrier& LoopHeader::CarrierOf(size_t place) {
-  const auto [known, added] = carriers_.try_emplace(place);
-  if (added) known->second.Admit(From(entry_), at_entry_[place], twins_.Holders(place));
+JoinVariable& LoopHeader::VariableOf(size_t place) {
+  const auto [known, added] = join_variables_.try_emplace(place);
+  if (added) known->second.Admit(From(entry_), at_entry_[place], shared_.Holders(place));
   return known->second;
 }
 
@@ -113,15 +116,16 @@ void LoopHeader::Open() {
   Builder& builder = trace_.builder();
   entry_.Restore(trace_);
   Edge edge;
-  for (auto& [place, carrier] : carriers_) carrier.Assign(From(entry_), at_entry_[place], edge, twins_.Holders(place));
+  for (auto& [place, join_variable] : join_variables_)
+    join_variable.Assign(From(entry_), at_entry_[place], edge, shared_.Holders(place));
   edge.Emit(trace_.arrays());
   label_ = builder.NewLabel();
   builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, typical_turns_), .number = label_});
 
   Path header = entry_;
   const Places places = header.places();
-  for (auto& [place, carrier] : carriers_) *places[place] = carrier.Read(trace_);
-  twins_.Copy(places);
+  for (auto& [place, join_variable] : join_variables_) *places[place] = join_variable.Read(trace_);
+  shared_.Copy(places);
   if (counter_place_) counter_symbol_ = (*places[*counter_place_])->size->AsSymbol();
   header.assumptions() = trace_.shapes().assumptions();
   header.facts().snapshot.reset();
@@ -138,28 +142,30 @@ Fit LoopHeader::Close() {
   if (!contents) return Fit::kNever;
   Fit fit = Fit::kFits;
   entry_.Restore(trace_);
-  Carriers changed;
+  JoinVariables changed;
   for (size_t place = 0; place < contents->size(); ++place) {
-    if (const auto twin = twins_.leaders().find(place); twin != twins_.leaders().end()) {
-      if ((*contents)[place] != (*contents)[twin->second]) return Fit::kNever;
-    } else if ((*contents)[place] && !carriers_.contains(place) && !IsSame(*(*contents)[place], at_entry_[place])) {
+    if (const auto sharer = shared_.leaders().find(place); sharer != shared_.leaders().end()) {
+      if ((*contents)[place] != (*contents)[sharer->second]) return Fit::kNever;
+    } else if ((*contents)[place] && !join_variables_.contains(place) &&
+               !IsSame(*(*contents)[place], at_entry_[place])) {
       changed.try_emplace(place);
       fit = Fit::kWidened;
     }
   }
-  twins_.Find(changed, [&](size_t a, size_t b) {
+  shared_.Find(changed, [&](size_t a, size_t b) {
     return HasIdentity(at_entry_[a]) && at_entry_[a] == at_entry_[b] && (*contents)[a] == (*contents)[b];
   });
-  for (const auto& [place, unused] : changed) CarrierOf(place);
+  for (const auto& [place, unused] : changed) VariableOf(place);
   end.Restore(trace_);
-  for (auto& [place, carrier] : carriers_) {
-    if ((*contents)[place]) fit = std::max(fit, carrier.Admit(From(end), *(*contents)[place], twins_.Holders(place)));
+  for (auto& [place, join_variable] : join_variables_) {
+    if ((*contents)[place])
+      fit = std::max(fit, join_variable.Admit(From(end), *(*contents)[place], shared_.Holders(place)));
   }
   if (fit != Fit::kFits) return fit;
   if (trace_.effects() != effects_at_header_) trace_.interrupts.NoteWritingLoop(poll_);
   Edge edge;
-  for (auto& [place, carrier] : carriers_) {
-    if ((*contents)[place]) carrier.Assign(From(end), *(*contents)[place], edge, twins_.Holders(place));
+  for (auto& [place, join_variable] : join_variables_) {
+    if ((*contents)[place]) join_variable.Assign(From(end), *(*contents)[place], edge, shared_.Holders(place));
   }
   edge.Emit(trace_.arrays());
   trace_.builder().Control(Op::kJump, label_);

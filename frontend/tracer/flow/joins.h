@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "frontend/tracer/flow/carrier.h"
+#include "frontend/tracer/flow/join_variable.h"
 
 namespace suture {
 
@@ -16,11 +16,11 @@ struct Parked {
   int label;
 };
 
-// Places that hold the same object as another on every path, and so share its carrier.
-class Twins {
+// Places that hold the same object as another on every path, and so share its join variable.
+class SharedSlots {
  public:
-  // Leaves one carrier for each group.
-  void Find(std::map<size_t, Carrier>& carriers, absl::FunctionRef<bool(size_t, size_t)> are_twins);
+  // Leaves one join variable for each group.
+  void Find(std::map<size_t, JoinVariable>& join_variables, absl::FunctionRef<bool(size_t, size_t)> hold_same);
   int Holders(size_t place) const;
   void Copy(const Places& places) const;
   const std::map<size_t, size_t>& leaders() const { return leaders_; }
@@ -36,22 +36,22 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths);
 // as what it holds on entry, and when the end of the body shows that to be wrong the body is traced again.
 class LoopHeader {
  public:
-  using Carriers = std::map<size_t, Carrier>;  // By the number of the place.
+  using JoinVariables = std::map<size_t, JoinVariable>;  // By the number of the place.
 
   // `counter`, if not null, is an iterator that the loop advances. `earlier` is what a trace of the same loop has
   // found.
-  LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typical_turns, const Carriers& earlier);
+  LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typical_turns, const JoinVariables& earlier);
 
   // Adds the edge from the entry and the header, and leaves the trace at the start of the body.
   void Open();
   // At the end of the body. Only if all fits does it add the jump back.
-  Carrier::Fit Close();
+  JoinVariable::Fit Close();
 
-  const Carriers& carriers() const { return carriers_; }
+  const JoinVariables& join_variables() const { return join_variables_; }
 
  private:
   Source From(const Path& path) const { return {trace_, path, &entry_, symbols_at_entry_}; }
-  Carrier& CarrierOf(size_t place);
+  JoinVariable& VariableOf(size_t place);
   void DropPollIfBrief();
 
   Trace& trace_;
@@ -60,8 +60,8 @@ class LoopHeader {
   int symbols_at_entry_;
   int64_t typical_turns_;
   std::optional<size_t> counter_place_;
-  Carriers carriers_;
-  Twins twins_;
+  JoinVariables join_variables_;
+  SharedSlots shared_;
   int label_ = 0;
   int64_t effects_at_header_ = 0;
   NodeId poll_ = 0;

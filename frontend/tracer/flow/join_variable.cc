@@ -1,4 +1,4 @@
-#include "frontend/tracer/flow/carrier.h"
+#include "frontend/tracer/flow/join_variable.h"
 
 #include <algorithm>
 #include <stdexcept>
@@ -11,9 +11,9 @@
 namespace suture {
 namespace {
 
-using Fit = Carrier::Fit;
+using Fit = JoinVariable::Fit;
 
-// A larger array trades memory with its carrier. A smaller one may stay in registers.
+// A larger array trades memory with its join variable. A smaller one may stay in registers.
 constexpr int64_t kMostElementsToCopy = 32;
 constexpr Py_ssize_t kLongestTuple = 32;
 constexpr int kMostNestedTuples = 256;
@@ -34,7 +34,7 @@ Storage* StorageLike(Trace& trace, const Storage& model) {
 
 Value Contents(Value variable) { return Load(variable, {}, {}); }
 
-// A tuple that is shared counts once for each way to it, as it would have a carrier for each.
+// A tuple that is shared counts once for each way to it, as it would have a join variable for each.
 bool NestsFewTuples(Trace& trace, Object* object, int& allowed) {
   if (object == nullptr ||
       (object->is_new ? object->type : Py_TYPE(object->hint ? object->hint.get() : Py_None)) != &PyTuple_Type)
@@ -97,7 +97,7 @@ void Edge::Emit(ArrayBuilder& arrays) {
   }
 }
 
-Carrier::Kind Carrier::KindOf(const Source& source, Object* object, bool is_unshared) {
+JoinVariable::Kind JoinVariable::KindOf(const Source& source, Object* object, bool is_unshared) {
   using Form = Kind::Form;
   Trace& trace = source.trace;
   if (trace.IsNull(object)) return {Form::kObject, nullptr};
@@ -140,7 +140,7 @@ Carrier::Kind Carrier::KindOf(const Source& source, Object* object, bool is_unsh
   return std::ranges::all_of(kind.layout, is_steady) ? kind : itself;
 }
 
-Objects Carrier::PartsOf(Trace& trace, const Kind& kind, Object* object) {
+Objects JoinVariable::PartsOf(Trace& trace, const Kind& kind, Object* object) {
   if (kind.form == Kind::Form::kWindow) return {trace.Int(object->As<ArrayValue>()->array.address.offset)};
   if (kind.form != Kind::Form::kContainer) return {};
   if (kind.identity != &PyDict_Type) return ItemsOf(trace, object);
@@ -149,7 +149,7 @@ Objects Carrier::PartsOf(Trace& trace, const Kind& kind, Object* object) {
   return values;
 }
 
-Fit Carrier::Admit(const Source& source, Object* object, int holders) {
+Fit JoinVariable::Admit(const Source& source, Object* object, int holders) {
   const bool is_unshared = object != nullptr && holders > 0 && source.path.IsUnshared(object, holders);
   Fit fit = Fit::kFits;
   if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr) {
@@ -184,7 +184,7 @@ Fit Carrier::Admit(const Source& source, Object* object, int holders) {
   return fit;
 }
 
-Fit Carrier::AdmitInteger(const Source& source, Alternative& alternative, const SymInt& value, bool is_first) {
+Fit JoinVariable::AdmitInteger(const Source& source, Alternative& alternative, const SymInt& value, bool is_first) {
   ShapeEnv& shapes = source.trace.shapes();
   const bool is_in_loop = source.entry != nullptr;
   const Range bounds = shapes.Bounds(value);
@@ -217,7 +217,7 @@ Fit Carrier::AdmitInteger(const Source& source, Alternative& alternative, const 
   return before == std::tuple(range, alternative.low, alternative.high) ? Fit::kFits : Fit::kWidened;
 }
 
-void Carrier::Imitate(const Carrier& earlier) {
+void JoinVariable::Imitate(const JoinVariable& earlier) {
   for (Alternative& alternative : alternatives_) {
     const auto model = std::ranges::find(earlier.alternatives_, alternative.kind, &Alternative::kind);
     if (model == earlier.alternatives_.end() || model->only) continue;
@@ -228,7 +228,8 @@ void Carrier::Imitate(const Carrier& earlier) {
   }
 }
 
-void Carrier::Assign(const Source& source, Object* object, Edge& edge, int holders, const std::optional<Value>& when) {
+void JoinVariable::Assign(const Source& source, Object* object, Edge& edge, int holders,
+                          const std::optional<Value>& when) {
   Trace& trace = source.trace;
   const bool is_unshared = object != nullptr && holders > 0 && source.path.IsUnshared(object, holders);
   if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr) {
@@ -239,7 +240,8 @@ void Carrier::Assign(const Source& source, Object* object, Edge& edge, int holde
     return;
   }
   const auto found = std::ranges::find(alternatives_, KindOf(source, object, is_unshared), &Alternative::kind);
-  if (found == alternatives_.end()) throw std::logic_error("a carrier is given an object that it has not admitted");
+  if (found == alternatives_.end())
+    throw std::logic_error("a join_variable is given an object that it has not admitted");
   if (alternatives_.size() > 1)
     edge.Set(Variable(trace, tag_, DType::kI64), trace.SizeValue(found - alternatives_.begin()), when);
   Alternative& alternative = *found;
@@ -261,18 +263,18 @@ void Carrier::Assign(const Source& source, Object* object, Edge& edge, int holde
   }
 }
 
-Object* Carrier::Read(Trace& trace) {
+Object* JoinVariable::Read(Trace& trace) {
   Objects objects;
   for (Alternative& alternative : alternatives_) objects.push_back(Read(trace, alternative));
   if (objects.size() == 1) return objects[0];
   return trace.New(nullptr, Choice{Contents(Variable(trace, tag_, DType::kI64)), 0, std::move(objects)});
 }
 
-Object* Carrier::Read(Trace& trace, Alternative& alternative) const {
+Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
   const Kind& kind = alternative.kind;
   if (alternative.only) return *alternative.only;
   Objects parts;
-  for (Carrier& part : alternative.parts) parts.push_back(part.Read(trace));
+  for (JoinVariable& part : alternative.parts) parts.push_back(part.Read(trace));
   if (kind.form == Kind::Form::kContainer) {
     if (kind.identity != &PyDict_Type) return kind.identity == &PyList_Type ? trace.List(parts) : trace.Tuple(parts);
     Object* dict = NewDict(trace);

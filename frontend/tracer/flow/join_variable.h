@@ -1,8 +1,8 @@
 // Takes what one place holds on several paths to where they join: the end of a branch, or the header of a loop.
 //
 // Numbers of one type, and unshared arrays and containers of one layout, go through memory. Objects that cannot be told
-// apart that way become the alternatives of a Choice. So a carrier first admits all its objects, is then assigned on
-// each edge, and is read after the join.
+// apart that way become the alternatives of a Choice. So a join variable first admits all its objects, is then assigned
+// on each edge, and is read after the join.
 #pragma once
 
 #include <optional>
@@ -35,7 +35,7 @@ struct Source {
   int symbols_at_entry = 0;
 };
 
-class Carrier {
+class JoinVariable {
  public:
   enum class Fit : uint8_t {
     kFits,
@@ -44,10 +44,10 @@ class Carrier {
     kNever,  // Only for a loop.
   };
 
-  // `holders` counts the places that this carrier serves. It is 0 for part of an object that others can reach.
+  // `holders` counts the places that this join variable serves. It is 0 for part of an object that others can reach.
   Fit Admit(const Source& source, Object* object, int holders = 1);
-  // Assumes no more than a carrier for the same place has had to, when its loop was traced before.
-  void Imitate(const Carrier& earlier);
+  // Assumes no more than a join variable for the same place has had to, when its loop was traced before.
+  void Imitate(const JoinVariable& earlier);
   void set_typical(int64_t typical) { typical_ = typical; }
 
   void Assign(const Source& source, Object* object, Edge& edge, int holders = 1,
@@ -78,7 +78,7 @@ class Carrier {
     std::optional<Value> variable;
     Storage* storage = nullptr;
     Object* model = nullptr;  // The first of its kind.
-    std::vector<Carrier> parts;
+    std::vector<JoinVariable> parts;
     // What is known of an integer.
     Range range;
     std::optional<SymInt> low;
@@ -95,7 +95,7 @@ class Carrier {
   std::optional<int64_t> typical_;
 };
 
-// Whether a place needs no carrier for these two.
+// Whether a place needs no join variable for these two.
 bool IsSame(const Object* a, const Object* b);
 
 }  // namespace suture
