@@ -47,18 +47,19 @@ bool IsConstantAlong(const Graph& graph, NodeId id, int axis) {
 
 }  // namespace
 
-Workshop::Workshop(const Graph& forward, SymbolValues symbols, bool is_portable) : is_portable(is_portable) {
+BackwardBuilder::BackwardBuilder(const Graph& forward, SymbolValues symbols, bool is_portable)
+    : is_portable(is_portable) {
   builder.graph() = {
       .symbol_names = forward.symbol_names, .symbol_hints = {symbols.begin(), symbols.end()}, .files = forward.files};
 }
 
-bool Workshop::Assume(Test test) {
+bool BackwardBuilder::Assume(Test test) {
   if (!test(builder.graph().symbol_hints)) return false;
   assumptions.push_back(std::move(test));
   return true;
 }
 
-SymInt Workshop::Bind(Value integer, int64_t typical) {
+SymInt BackwardBuilder::Bind(Value integer, int64_t typical) {
   Graph& graph = builder.graph();
   const int symbol = static_cast<int>(graph.symbol_hints.size());
   graph.symbol_hints.push_back(typical);
@@ -67,7 +68,7 @@ SymInt Workshop::Bind(Value integer, int64_t typical) {
   return SymInt::Symbol(symbol);
 }
 
-void Workshop::ForEachIndex(const SymInt& count, absl::FunctionRef<void(const SymInt&)> body) {
+void BackwardBuilder::ForEachIndex(const SymInt& count, absl::FunctionRef<void(const SymInt&)> body) {
   const int64_t turns = count.Evaluate(builder.graph().symbol_hints);
   if (count == 1) return body(0);
   const auto value_of = [&](const SymInt& size) { return builder.Index({}, {{}, size}); };
@@ -84,17 +85,17 @@ void Workshop::ForEachIndex(const SymInt& count, absl::FunctionRef<void(const Sy
   builder.Control(Op::kLabel, after);
 }
 
-Adjoint::Adjoint(Workshop& workshop, DType dtype, Shape shape, Strides strides)
-    : workshop_(workshop), dtype_(dtype), whole_{std::move(shape), {std::move(strides), 0}}, span_(1) {
+Adjoint::Adjoint(BackwardBuilder& backward, DType dtype, Shape shape, Strides strides)
+    : backward_(backward), dtype_(dtype), whole_{std::move(shape), {std::move(strides), 0}}, span_(1) {
   for (int axis = 0; axis < whole_.address.rank(); ++axis)
     span_ = span_ + (whole_.shape[axis] - 1) * whole_.address.strides[axis];
   if (ElementCount(whole_.shape) == 0) span_ = 0;
 }
 
-Value Adjoint::Zeros(const Shape& shape) const { return Broadcast(workshop_.builder.Constant(dtype_, {}), shape); }
+Value Adjoint::Zeros(const Shape& shape) const { return Broadcast(backward_.builder.Constant(dtype_, {}), shape); }
 
 Value Adjoint::NewMemory() const {
-  Builder& builder = workshop_.builder;
+  Builder& builder = backward_.builder;
   return span_ == ElementCount(whole_.shape) ? builder.Alloc(dtype_, whole_.shape, whole_.address.strides)
                                              : builder.Alloc(dtype_, {span_}, {1});
 }
@@ -129,11 +130,11 @@ void Adjoint::AddThrough(const IndexMap& view_map, Value part) {
 // Windows that overlap are added one tap at a time.
 void Adjoint::Accumulate(const Affine& address, Value part) {
   const Footprint footprint{part.shape(), address};
-  const std::vector<int64_t> sizes = workshop_.builder.graph().symbol_hints;
+  const std::vector<int64_t> sizes = backward_.builder.graph().symbol_hints;
   const int axis = OverlappingAxis(footprint, sizes);
   if (axis < 0) {
     const Footprint from_zero{footprint.shape, {address.strides, 0}};
-    workshop_.Assume([from_zero](SymbolValues symbols) { return OverlappingAxis(from_zero, symbols) < 0; });
+    backward_.Assume([from_zero](SymbolValues symbols) { return OverlappingAxis(from_zero, symbols) < 0; });
     return Store(*memory_, address, Load(*memory_, footprint.shape, address) + part);
   }
   const auto add_tap = [&](const SymInt& tap) {
@@ -141,8 +142,8 @@ void Adjoint::Accumulate(const Affine& address, Value part) {
                Pick(part, axis, tap));
   };
   const SymInt& taps = footprint.shape[axis];
-  if (!workshop_.is_portable && (!taps.is_constant() || taps.constant() > kMostTurnsToUnroll))
-    return workshop_.ForEachIndex(taps, add_tap);
+  if (!backward_.is_portable && (!taps.is_constant() || taps.constant() > kMostTurnsToUnroll))
+    return backward_.ForEachIndex(taps, add_tap);
   for (int64_t tap = 0, count = taps.Evaluate(sizes); tap < count; ++tap) add_tap(tap);
 }
 
@@ -150,7 +151,7 @@ void Adjoint::ApplyPatches() {
   if (patches_.empty()) return;
   const std::vector<Footprint> patches = std::exchange(patches_, {});
   const std::vector<Value> parts = std::exchange(parts_, {});
-  const bool covers = !memory_ && workshop_.Assume([patches, span = span_](SymbolValues symbols) {
+  const bool covers = !memory_ && backward_.Assume([patches, span = span_](SymbolValues symbols) {
     return CoverOnce(patches, span, symbols);
   });
   // A gradient that has come in with this very layout needs no copy.
@@ -179,9 +180,9 @@ void Adjoint::Consolidate() {
 
 // Trailing axes that are taken whole are added as rows, in a loop over the others.
 void Adjoint::Scatter(absl::Span<const Value> indices, Value part) {
-  Builder& builder = workshop_.builder;
+  Builder& builder = backward_.builder;
   const Shape shape = part.shape();
-  if (workshop_.is_portable) {
+  if (backward_.is_portable) {
     const Value sums = builder.Alloc(dtype_, whole_.shape, RowMajorStrides(whole_.shape));
     Node call{.op = Op::kCall, .args = {part.id()}, .number = static_cast<int>(builder.graph().callees.size())};
     for (const Value& index : indices) call.args.push_back(index.id());
@@ -206,7 +207,7 @@ void Adjoint::Scatter(absl::Span<const Value> indices, Value part) {
   Shape at;
   const std::function<void()> visit = [&] {
     if (std::ssize(at) < loops) {
-      return workshop_.ForEachIndex(shape[at.size()], [&](const SymInt& index) {
+      return backward_.ForEachIndex(shape[at.size()], [&](const SymInt& index) {
         at.push_back(index);
         visit();
         at.pop_back();
@@ -220,7 +221,7 @@ void Adjoint::Scatter(absl::Span<const Value> indices, Value part) {
     for (size_t axis = 0; axis < picked; ++axis) {
       const Value last = Cast(builder.Index({}, {{}, whole_.shape[axis] - 1}), DType::kU64);
       const Value clamped = Apply(Op::kMinimum, {Cast(here(indices[axis], 0), DType::kU64), last});
-      row.offset = row.offset + workshop_.Bind(clamped, 0) * whole_.address.strides[axis];
+      row.offset = row.offset + backward_.Bind(clamped, 0) * whole_.address.strides[axis];
     }
     const Value values = here(part, row.rank());
     Store(*memory_, row, Load(*memory_, values.shape(), row) + values);
@@ -259,7 +260,7 @@ Value Adjoint::Stored(const Strides& strides) {
                            strides == whole_.address.strides;
   if (is_laid_out) return Consolidate(), *memory_;
   const Value total = Total();
-  const Value alloc = workshop_.builder.Alloc(dtype_, whole_.shape, strides);
+  const Value alloc = backward_.builder.Alloc(dtype_, whole_.shape, strides);
   Store(alloc, {strides, 0}, total);
   return alloc;
 }

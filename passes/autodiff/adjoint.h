@@ -14,12 +14,12 @@
 namespace suture {
 
 // What all gradients of one backward graph share.
-class Workshop {
+class BackwardBuilder {
  public:
   using Test = std::function<bool(SymbolValues)>;
 
   // With `is_portable`, the graph gets no loops: a scatter is a `call` of "scatter_add" on a gradient and indices.
-  Workshop(const Graph& forward, SymbolValues symbols, bool is_portable);
+  BackwardBuilder(const Graph& forward, SymbolValues symbols, bool is_portable);
 
   // Its answer for these sizes. If that is yes, the graph serves only sizes for which it is too.
   bool Assume(Test test);
@@ -34,7 +34,7 @@ class Workshop {
 class Adjoint {
  public:
   // Addresses that are given to it follow `strides`, which may leave gaps.
-  Adjoint(Workshop& workshop, DType dtype, Shape shape, Strides strides);
+  Adjoint(BackwardBuilder& backward, DType dtype, Shape shape, Strides strides);
 
   bool is_zero() const { return !dense_ && !memory_ && patches_.empty(); }
 
@@ -63,7 +63,7 @@ class Adjoint {
   // Then all is in memory that this may write.
   void Consolidate();
 
-  Workshop& workshop_;
+  BackwardBuilder& backward_;
   DType dtype_;
   Footprint whole_;
   SymInt span_;

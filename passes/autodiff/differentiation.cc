@@ -82,7 +82,8 @@ bool DropMarkers(Graph& graph) {
 }
 
 bool Backward::Serves(SymbolValues symbols) const {
-  return symbols.empty() || std::ranges::all_of(assumptions, [&](const Workshop::Test& test) { return test(symbols); });
+  return symbols.empty() ||
+         std::ranges::all_of(assumptions, [&](const BackwardBuilder::Test& test) { return test(symbols); });
 }
 
 // One backward graph in the making.
@@ -95,9 +96,9 @@ class Differentiation::Assembly {
         owner_(owner),
         kept_(kept),
         places_(places),
-        workshop_(owner.marked_, symbols, is_portable),
-        plain_(owner.plain_flow_, workshop_.builder),
-        marked_(owner.marked_flow_, workshop_.builder) {}
+        backward_(owner.marked_, symbols, is_portable),
+        plain_(owner.plain_flow_, backward_.builder),
+        marked_(owner.marked_flow_, backward_.builder) {}
 
   Value Plain(NodeId marked) {
     return plain_.Get(owner_.plain_ids_[marked], [this](NodeId id) { return KeptValue(id); });
@@ -120,7 +121,7 @@ class Differentiation::Assembly {
       const Node& node = graph[id];
       if (node.op == Op::kStore) return std::nullopt;
       if (!owner_.gradients_.Varies(id)) {
-        if (!is_repeated(id)) return Broadcast(workshop_.builder.Constant(node.dtype, {}), node.shape);
+        if (!is_repeated(id)) return Broadcast(backward_.builder.Constant(node.dtype, {}), node.shape);
         return IsFloat(node.dtype) ? Detach(Plain(id)) : Plain(id);
       }
       if (links.contains(id)) return with_true_value(id, Link(id, piece));
@@ -138,35 +139,35 @@ class Differentiation::Assembly {
   }
 
   Value Placeholder(const Node& like) {
-    return workshop_.builder.Input("primal", like.dtype, like.shape, RowMajorStrides(like.shape));
+    return backward_.builder.Input("primal", like.dtype, like.shape, RowMajorStrides(like.shape));
   }
 
-  Backward Finish(int number, absl::Span<const Seed> seeds, Sweep::Primal primal) {
+  Backward Finish(int number, absl::Span<const Seed> seeds, ReverseSweep::Primal primal) {
     const Piece& piece = owner_.gradients_.pieces()[number];
     const Dataflow& flow = owner_.marked_flow_;
-    Sweep sweep(flow, owner_.gradients_, piece, workshop_, primal);
+    ReverseSweep sweep(flow, owner_.gradients_, piece, backward_, primal);
     for (int i = 0; i < std::ssize(seeds); ++i) {
       if (seeds[i] == Seed::kNone) continue;
       const NodeId id = piece.results[i];
       const bool is_dense = seeds[i] == Seed::kDense;
-      sweep.Seed(id, workshop_.builder.Input(absl::StrCat("gradient", i), owner_.marked_[id].dtype,
+      sweep.Seed(id, backward_.builder.Input(absl::StrCat("gradient", i), owner_.marked_[id].dtype,
                                              is_dense ? flow.ShapeOf(id).shape : Shape(),
                                              is_dense ? flow.NaturalStrides(id) : Strides()));
       backward_.operands.push_back(i);
     }
     first_kept_ = static_cast<int>(seeds.size());
-    Graph& graph = workshop_.builder.graph();
+    Graph& graph = backward_.builder.graph();
     const auto give = [&](const std::optional<Value>& gradient) {
       backward_.outputs.push_back(gradient ? static_cast<int>(graph.outputs.size()) : -1);
       if (gradient) graph.outputs.push_back(gradient->id());
     };
     std::ranges::for_each(sweep.Run(), give);
-    if (workshop_.is_portable) {
+    if (backward_.is_portable) {
       std::ranges::for_each(sweep.inner_gradients(), give);
       RemoveDeadNodes(graph);
     }
     backward_.graph = std::move(graph);
-    backward_.assumptions = std::move(workshop_.assumptions);
+    backward_.assumptions = std::move(backward_.assumptions);
     return std::move(backward_);
   }
 
@@ -178,7 +179,7 @@ class Differentiation::Assembly {
     const auto position = std::ranges::find(links, owner_.links_[piece].at(marked)) - links.begin();
     backward_.operands.push_back(first_kept_ + static_cast<int>(slots.size() + position));
     const Node& like = owner_.marked_flow_.ShapeOf(marked);
-    return workshop_.builder.Input(absl::StrCat("link", position), like.dtype, like.shape,
+    return backward_.builder.Input(absl::StrCat("link", position), like.dtype, like.shape,
                                    IsStorage(like.op) ? like.index[0].strides : RowMajorStrides(like.shape));
   }
 
@@ -193,14 +194,14 @@ class Differentiation::Assembly {
     const auto position = std::ranges::find(slots, place.slot) - slots.begin();
     if (position == std::ssize(slots)) slots.push_back(place.slot);
     backward_.operands.push_back(first_kept_ + static_cast<int>(position));
-    return workshop_.builder.Input(absl::StrCat("saved", position), owner_.plain_[id].dtype, flow.ShapeOf(id).shape,
+    return backward_.builder.Input(absl::StrCat("saved", position), owner_.plain_[id].dtype, flow.ShapeOf(id).shape,
                                    place.strides);
   }
 
   const Differentiation& owner_;
   absl::Span<const NodeId> kept_;
   const Places& places_;
-  Workshop workshop_;
+  BackwardBuilder backward_;
   Recomputer plain_;
   Recomputer marked_;
   Backward backward_;

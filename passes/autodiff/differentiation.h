@@ -39,7 +39,7 @@ struct Backward {
   // For each input of the graph: a position among the gradients of the results, followed by the arrays that are kept.
   std::vector<int> operands;
   std::vector<int> outputs;  // For each source, its output of the graph, or -1. A replay has inner gradients too.
-  std::vector<Workshop::Test> assumptions;
+  std::vector<BackwardBuilder::Test> assumptions;
 
   bool Serves(SymbolValues symbols) const;
 };

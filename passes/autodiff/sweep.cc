@@ -12,9 +12,9 @@ constexpr size_t kMostStoresToCompare = 128;
 
 }  // namespace
 
-class Sweep::LocalOfNode final : public Local {
+class ReverseSweep::LocalOfNode final : public Local {
  public:
-  LocalOfNode(Sweep& sweep, NodeId id) : sweep_(sweep), id_(id) {}
+  LocalOfNode(ReverseSweep& sweep, NodeId id) : sweep_(sweep), id_(id) {}
 
   const Node& node() const override { return sweep_.graph_[id_]; }
   const Node& operand_node(int position) const override { return sweep_.graph_[node().args[position]]; }
@@ -35,31 +35,32 @@ class Sweep::LocalOfNode final : public Local {
   }
 
  private:
-  Sweep& sweep_;
+  ReverseSweep& sweep_;
   NodeId id_;
 };
 
-Sweep::Sweep(const Dataflow& flow, const GradientFlow& gradients, const Piece& piece, Workshop& workshop, Primal primal)
-    : flow_(flow), graph_(flow.graph()), gradients_(gradients), piece_(piece), workshop_(workshop), primal_(primal) {
+ReverseSweep::ReverseSweep(const Dataflow& flow, const GradientFlow& gradients, const Piece& piece,
+                           BackwardBuilder& backward, Primal primal)
+    : flow_(flow), graph_(flow.graph()), gradients_(gradients), piece_(piece), backward_(backward), primal_(primal) {
   for (NodeId id : piece.nodes) {
     if (graph_[id].op == Op::kLoad && graph_[graph_[id].args[0]].op == Op::kInput)
       loaded_inputs_.insert(graph_[id].args[0]);
   }
 }
 
-Adjoint& Sweep::AdjointOf(NodeId id) {
+Adjoint& ReverseSweep::AdjointOf(NodeId id) {
   if (const auto known = adjoints_.find(id); known != adjoints_.end()) return known->second;
   // A load's address counts in the input's own strides.
   const Strides strides = loaded_inputs_.contains(id) ? graph_[id].index[0].strides : flow_.NaturalStrides(id);
-  return adjoints_.try_emplace(id, workshop_, graph_[id].dtype, flow_.ShapeOf(id).shape, strides).first->second;
+  return adjoints_.try_emplace(id, backward_, graph_[id].dtype, flow_.ShapeOf(id).shape, strides).first->second;
 }
 
-void Sweep::Seed(NodeId result, Value gradient) {
+void ReverseSweep::Seed(NodeId result, Value gradient) {
   const Shape& shape = flow_.ShapeOf(result).shape;
   gradient.shape() == shape ? AdjointOf(result).Start(gradient) : AdjointOf(result).Add(Broadcast(gradient, shape));
 }
 
-void Sweep::ThroughStore(NodeId id, Adjoint& own) {
+void ReverseSweep::ThroughStore(NodeId id, Adjoint& own) {
   const Node& store = graph_[id];
   const Footprint written{store.shape, store.index[0]};
   if (gradients_.IsActive(store.args[1]))
@@ -72,15 +73,15 @@ void Sweep::ThroughStore(NodeId id, Adjoint& own) {
        at = flow_.VersionBefore(at))
     earlier.push_back({graph_[at].shape, graph_[at].index[0]});
   const bool is_fresh =
-      earlier.size() < kMostStoresToCompare && workshop_.Assume([earlier, written](SymbolValues symbols) {
+      earlier.size() < kMostStoresToCompare && backward_.Assume([earlier, written](SymbolValues symbols) {
         return std::ranges::all_of(earlier, [&](const Footprint& other) { return AreApart(other, written, symbols); });
       });
   own.PassTo(AdjointOf(before), is_fresh ? std::nullopt : std::optional(written));
 }
 
-void Sweep::Visit(NodeId id, Adjoint& own) {
+void ReverseSweep::Visit(NodeId id, Adjoint& own) {
   const Node& node = graph_[id];
-  workshop_.builder.set_position(node.position);
+  backward_.builder.set_position(node.position);
   if (own.is_zero() || node.op == Op::kDerive) {
     for (NodeId source : gradients_.SourcesOf(id)) AdjointOf(source);
     if (own.is_zero() || !gradients_.IsActive(node.args[1])) return;
@@ -103,7 +104,7 @@ void Sweep::Visit(NodeId id, Adjoint& own) {
   }
 }
 
-std::vector<std::optional<Value>> Sweep::Run() {
+std::vector<std::optional<Value>> ReverseSweep::Run() {
   // Each gradient is stored as soon as it is complete, which frees what it is computed from.
   absl::flat_hash_map<NodeId, NodeId> first_user;
   for (NodeId id : piece_.nodes) {

@@ -11,12 +11,13 @@
 
 namespace suture {
 
-class Sweep {
+class ReverseSweep {
  public:
   // Gives the value that a node had in the forward pass.
   using Primal = absl::FunctionRef<Value(NodeId)>;
 
-  Sweep(const Dataflow& flow, const GradientFlow& gradients, const Piece& piece, Workshop& workshop, Primal primal);
+  ReverseSweep(const Dataflow& flow, const GradientFlow& gradients, const Piece& piece, BackwardBuilder& backward,
+               Primal primal);
 
   // `gradient` is an input with the result's natural strides, or else has rank 0 and stands for all elements.
   void Seed(NodeId result, Value gradient);
@@ -37,7 +38,7 @@ class Sweep {
   const Graph& graph_;
   const GradientFlow& gradients_;
   const Piece& piece_;
-  Workshop& workshop_;
+  BackwardBuilder& backward_;
   Primal primal_;
   absl::node_hash_map<NodeId, Adjoint> adjoints_;
   absl::flat_hash_set<NodeId> loaded_inputs_;
