@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/python_host.h"
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 #include "frontend/python/numpy_api.h"
 #include "ir/graph/evaluator.h"
 #include "ir/graph/flow.h"

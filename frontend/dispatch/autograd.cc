@@ -102,7 +102,7 @@ Ref RepeatLibraryCall(const Graph& graph, NodeId id, absl::Span<PyObject* const>
                         {layout.steps, layout.steps + layout.rank()}});
   }
   // A draw insists on registers, though one from the default generator reads none.
-  const Program no_guards;
+  const GuardProgram no_guards;
   const Registers registers(no_guards, nullptr);
   Ref counted;
   return Ref::Borrow(RunLibraryCall(callee, operands, &registers, counted) ? Py_True : Py_False);
@@ -308,7 +308,7 @@ Ref Autograd::Repeat(std::vector<int64_t> symbols, absl::Span<PyObject* const> i
     }
   }
   // A draw insists on registers, though one from the default generator reads none.
-  const Program no_guards;
+  const GuardProgram no_guards;
   const Registers registers(no_guards, nullptr);
   PythonHost host(graph, &registers);
   return TupleOf(RunGraph(graph, executable.get(), std::move(addresses), absl::MakeSpan(symbols), host),

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 
 namespace suture {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 #include "frontend/ops/warning_filters.h"
 #include "ir/graph/graph.h"
 #include "ir/graph/host.h"

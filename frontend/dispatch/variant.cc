@@ -86,7 +86,7 @@ std::vector<Register> UsedAfterGuards(const TracedRegion& region, const Graph& g
 
 Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const* roots)
     : traced_(std::move(traced)), graph_(std::make_shared<const Graph>(std::move(traced_.graph))) {
-  const Program& program = traced_.program;
+  const GuardProgram& program = traced_.program;
   // A custom backend's library gives its own warnings.
   if (settings.backend == Settings::Backend::kCustom) traced_.warning_sites.clear();
   has_work_ = !graph_->outputs.empty() || (traced_.fallible_graph && !traced_.warning_sites.empty()) ||
@@ -162,7 +162,7 @@ const ProgramStep* Variant::FailedGuard(Registers& registers, bool in_order) con
   const ProgramStep* failed = quick_guards_ != nullptr && !in_order
                                   ? quick_guards_->Run(registers)
                                   : traced_.program.Run(traced_.program.guards, registers);
-  if (failed != nullptr && PyErr_Occurred() != nullptr) Program::ClearError(*failed, registers);
+  if (failed != nullptr && PyErr_Occurred() != nullptr) GuardProgram::ClearError(*failed, registers);
   return failed;
 }
 
@@ -181,7 +181,7 @@ std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
 }
 
 Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuation& continuation) {
-  const Program& program = traced_.program;
+  const GuardProgram& program = traced_.program;
   Registers registers(program, roots);
   if (const ProgramStep* failed = FailedGuard(registers)) {
     continuation.nanoseconds_saved -= LostToSteps(failed - program.guards.data());

@@ -18,7 +18,7 @@ namespace {
 
 constexpr double kCyclesWorthInterrupting = 3e7;
 
-bool CallsPyTorch(const Program& program, const ProgramStep& step) {
+bool CallsPyTorch(const GuardProgram& program, const ProgramStep& step) {
   if (step.kind == ProgramStep::Kind::kView) return true;
   const Register callee = step.kind == ProgramStep::Kind::kCompute && !step.operands.empty() ? step.operands[0] : 0;
   PyObject* function = callee < 0 && callee != kNoRegister ? program.constants[~callee].get() : nullptr;
@@ -89,7 +89,7 @@ bool Variant::Refresh(PyObject* const* roots, Registers& registers) {
 }
 
 void Variant::PlanSharedExit() {
-  const Program& program = traced_.program;
+  const GuardProgram& program = traced_.program;
   absl::flat_hash_set<Register> made_later;
   absl::flat_hash_set<int> symbols;
   for (int symbol : FreeSymbols(traced_.fallible_graph ? *traced_.fallible_graph : *graph_)) symbols.insert(symbol);

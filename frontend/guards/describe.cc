@@ -26,14 +26,14 @@ std::string DescribeExpected(const ProgramStep& step) {
   return alive ? Describe(step.expected) : "an object that no longer exists";
 }
 
-std::string ListOperands(const Program& program, const ProgramStep& step) {
+std::string ListOperands(const GuardProgram& program, const ProgramStep& step) {
   std::vector<std::string> names;
   for (Register reg : absl::MakeConstSpan(step.operands).subspan(0, kMostNamesListed))
     names.push_back(NameOf(program, reg));
   return absl::StrJoin(names, ", ") + (step.operands.size() > kMostNamesListed ? ", ..." : "");
 }
 
-std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, const Registers* registers) {
+std::vector<Claim> ArrayClaims(const GuardProgram& program, const ProgramStep& step, const Registers* registers) {
   const ArrayPattern& pattern = program.arrays[step.detail];
   const std::string name = NameOf(program, step.operands[0]);
   PyObject* object = registers != nullptr ? (*registers)[step.operands[0]] : nullptr;
@@ -100,7 +100,8 @@ std::vector<Claim> ArrayClaims(const Program& program, const ProgramStep& step, 
   return claims;
 }
 
-std::string DescribeSymbols(const Program& program, const SymInt& expression, SymbolValues now, SymbolValues traced) {
+std::string DescribeSymbols(const GuardProgram& program, const SymInt& expression, SymbolValues now,
+                            SymbolValues traced) {
   std::vector<std::string> values;
   expression.ForEachSymbol([&](int symbol) {
     values.push_back(absl::StrCat(program.symbol_names[symbol], " = ", now[symbol]));
@@ -112,7 +113,7 @@ std::string DescribeSymbols(const Program& program, const SymInt& expression, Sy
   return absl::StrJoin(values, "; ");
 }
 
-std::vector<Claim> ClaimsOf(const Program& program, const ProgramStep& step, const Registers* registers,
+std::vector<Claim> ClaimsOf(const GuardProgram& program, const ProgramStep& step, const Registers* registers,
                             SymbolValues traced = {}) {
   const std::string name = step.operands.empty() ? "" : NameOf(program, step.operands[0]);
   PyObject* object = registers != nullptr && !step.operands.empty() ? (*registers)[step.operands[0]] : nullptr;
@@ -155,12 +156,12 @@ std::vector<Claim> ClaimsOf(const Program& program, const ProgramStep& step, con
 
 }  // namespace
 
-std::string NameOf(const Program& program, Register reg) {
+std::string NameOf(const GuardProgram& program, Register reg) {
   if (reg == kNoRegister) return "";
   return reg < 0 ? Describe(program.constants[~reg].get()) : program.register_names[reg];
 }
 
-std::vector<std::string> DescribeGuards(const Program& program) {
+std::vector<std::string> DescribeGuards(const GuardProgram& program) {
   std::vector<std::string> guards;
   for (const ProgramStep& step : program.guards) {
     for (Claim& claim : ClaimsOf(program, step, nullptr)) guards.push_back(std::move(claim.text));
@@ -168,7 +169,7 @@ std::vector<std::string> DescribeGuards(const Program& program) {
   return guards;
 }
 
-std::string DescribeFailure(const Program& program, const ProgramStep& step, const Registers& registers,
+std::string DescribeFailure(const GuardProgram& program, const ProgramStep& step, const Registers& registers,
                             SymbolValues traced) {
   const std::vector<Claim> claims = ClaimsOf(program, step, &registers, traced);
   const auto failed = std::ranges::find_if(claims, [](const Claim& claim) { return !claim.found.empty(); });

@@ -4,17 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 
 namespace suture {
 
-std::string NameOf(const Program& program, Register reg);
+std::string NameOf(const GuardProgram& program, Register reg);
 
-std::vector<std::string> DescribeGuards(const Program& program);
+std::vector<std::string> DescribeGuards(const GuardProgram& program);
 
 // The guard that `step` stands for, with what this call has instead: "x.shape[0] == 4 (now 5)". `traced` has the values
 // that the symbols had when the guard was recorded.
-std::string DescribeFailure(const Program& program, const ProgramStep& step, const Registers& registers,
+std::string DescribeFailure(const GuardProgram& program, const ProgramStep& step, const Registers& registers,
                             SymbolValues traced);
 
 }  // namespace suture

@@ -108,7 +108,7 @@ class QuickGuards::Planner {
   absl::flat_hash_map<std::pair<Register, Aspect>, int> by_subject_;
 };
 
-QuickGuards::QuickGuards(const Program& program, absl::Span<const Register> used_later)
+QuickGuards::QuickGuards(const GuardProgram& program, absl::Span<const Register> used_later)
     : program_(program), latest_(program.register_count), positions_(program.register_count) {
   const Planner planner(*this, used_later);
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 #include "frontend/guards/stamps.h"
 
 namespace suture {
@@ -15,9 +15,9 @@ namespace suture {
 class QuickGuards {
  public:
   // Of the registers that the guards fill, only those in `used_later` are sure to be set.
-  QuickGuards(const Program& program, absl::Span<const Register> used_later);
+  QuickGuards(const GuardProgram& program, absl::Span<const Register> used_later);
 
-  // As Program::Run on the guards, except that of several that would fail it may give another.
+  // As GuardProgram::Run on the guards, except that of several that would fail it may give another.
   const ProgramStep* Run(Registers& registers);
 
  private:
@@ -35,7 +35,7 @@ class QuickGuards {
   const ProgramStep* RunTree(size_t top, Registers& registers);
   const ProgramStep* Renew(size_t top, Registers& registers);
 
-  const Program& program_;
+  const GuardProgram& program_;
   std::vector<const ProgramStep*> order_;  // Null stands for the next tree.
   std::vector<Summary> summaries_;
   std::vector<Stamp> stamps_;          // One is valid only if all those below it are.

@@ -4,7 +4,7 @@
 
 namespace suture {
 
-// Where a Program keeps an object. Negative numbers are constants.
+// Where a GuardProgram keeps an object. Negative numbers are constants.
 using Register = int32_t;
 inline constexpr Register kNoRegister = INT32_MIN;
 

@@ -55,7 +55,7 @@ bool DiesUnnoticed(PyObject* object, int& allowed) {
   });
 }
 
-absl::flat_hash_map<PyObject*, Py_ssize_t> ItemsOfCopies(const Program& program, const Registers& registers) {
+absl::flat_hash_map<PyObject*, Py_ssize_t> ItemsOfCopies(const GuardProgram& program, const Registers& registers) {
   absl::flat_hash_map<PyObject*, Py_ssize_t> counts;
   for (Register reg = program.root_count; reg < program.register_count; ++reg) {
     if (MayBeCopy(registers[reg]) && Py_REFCNT(registers[reg]) == 1) CountItems(registers[reg], counts);
@@ -120,7 +120,7 @@ bool DropsCanWait(const ProgramStep& guard, absl::Span<PyObject* const> dropped,
   return !trial.runs_code() && (bytes == 0 || bytes <= PyLong_AsLongLong(guard.expected));
 }
 
-bool DropsCanWait(const Program& program, const ProgramStep& guard, const Registers& registers) {
+bool DropsCanWait(const GuardProgram& program, const ProgramStep& guard, const Registers& registers) {
   absl::InlinedVector<PyObject*, 16> dropped;
   for (Register reg : guard.operands) dropped.push_back(registers[reg]);
   // The registers own their references, except that they borrow the roots.

@@ -10,7 +10,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 
 namespace suture {
 
@@ -47,6 +47,6 @@ class TrialDeletion {
 // Whether a region may keep `dropped`, the values of the guard's operands, until its exit. The first `guard.detail` of
 // them count for their memory, of which `guard.expected` bytes may be dead.
 bool DropsCanWait(const ProgramStep& guard, absl::Span<PyObject* const> dropped, OwnReferences own_references);
-bool DropsCanWait(const Program& program, const ProgramStep& guard, const Registers& registers);
+bool DropsCanWait(const GuardProgram& program, const ProgramStep& guard, const Registers& registers);
 
 }  // namespace suture

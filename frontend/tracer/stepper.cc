@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/python/deferred_signals.h"
 #include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/objects/protocols.h"
@@ -39,7 +39,7 @@ bool IsOrPacks(Object* slot, Object* object) {
 
 }  // namespace
 
-Stepper::Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPlan& plan, const Options& options)
+Stepper::Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, LoopPlan& plan, const Options& options)
     : trace_(recorder, options.inputs_may_alias, options.generator_maker),
       flow_(trace_, plan, options.unrolling),
       unrolling_(options.unrolling),

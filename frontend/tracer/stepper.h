@@ -32,7 +32,7 @@ class Stepper {
     bool refuses_breaks;                            // A break is then reported even if the region would end before it.
     size_t kept_depth;                              // As for TraceRequest.
   };
-  Stepper(absl::Span<const RealFrame> frames, Recorder& recorder, LoopPlan& plan, const Options& options);
+  Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, LoopPlan& plan, const Options& options);
 
   const Flow& flow() const { return flow_; }
 

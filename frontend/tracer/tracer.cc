@@ -88,7 +88,8 @@ class Tracer {
 
   void Restart(bool forget_guards) {
     stepper_.reset();
-    if (forget_guards) recorder_ = std::make_unique<Recorder>(roots_, RootNames(request_.frames), request_.profile);
+    if (forget_guards)
+      recorder_ = std::make_unique<GuardRecorder>(roots_, RootNames(request_.frames), request_.profile);
     recorder_->LocateGuardsWith([this] { return UserLine(); });
 
     stepper_ = std::make_unique<Stepper>(
@@ -435,7 +436,7 @@ class Tracer {
   // A guard between the first of `objects`, which are changed, and all the others.
   void GuardPartition(ProgramStep::Kind kind, const Objects& objects, size_t unchanged) {
     if (objects.size() < 2 || unchanged == objects.size()) return;
-    Recorder::Operands registers;
+    GuardRecorder::Operands registers;
     for (Object* object : objects) registers.push_back(trace().RegisterOf(object));
     recorder_->GuardRelation(kind, registers, static_cast<int>(objects.size() - unchanged));
   }
@@ -450,7 +451,7 @@ class Tracer {
   int64_t end_step_ = 0;
   LoopPlan plan_;
   std::vector<CallPath> short_loops_;
-  std::unique_ptr<Recorder> recorder_;
+  std::unique_ptr<GuardRecorder> recorder_;
   std::unique_ptr<Stepper> stepper_;
   TracedRegion region_;
   std::vector<ViewRoute> routes_;

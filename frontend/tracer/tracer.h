@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/tracer/exits/exit_builder.h"
 #include "frontend/tracer/stepper.h"
 #include "ir/graph/graph.h"
@@ -64,7 +64,7 @@ struct TracedRegion {
     ProgramStep view;
   };
 
-  Program program;
+  GuardProgram program;
   Graph graph;
   std::vector<Input> inputs;
   std::vector<ExitArray> outputs;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/torch_api.h"
 

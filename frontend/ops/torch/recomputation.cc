@@ -1,7 +1,7 @@
 #include "frontend/ops/torch/recomputation.h"
 
 #include "absl/hash/hash.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/ops/torch/checkpoints.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/torch_api.h"
@@ -40,7 +40,7 @@ std::optional<int64_t> FindEndForCheckpoint(Trace& trace) {
 
 void ReportToCheckpoint(Trace& trace) {
   if (!trace.records_history) return;
-  Recorder& recorder = trace.recorder();
+  GuardRecorder& recorder = trace.recorder();
   const Register report = recorder.Constant(TorchSupport("checkpoints.note_region"));
   const Register saves = recorder.Constant(ToInt(CountSaves(trace)).get());
   const Register unused = recorder.NewRegister();

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 #include "frontend/interpreter/frame.h"
 
 namespace suture {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/torch/autocast.h"
@@ -252,7 +252,7 @@ Register ExitBuilder::CreateOwner(Storage& storage) {
   if (!is_side_exit() && !trace_.stands_alone() && std::ranges::all_of(storage.shape, is_known)) {
     arrays_.back().pattern.maker = maker;
   } else {
-    Recorder& recorder = trace_.recorder();
+    GuardRecorder& recorder = trace_.recorder();
     owner = CallTorchHelper("from_ndarray",
                             {owner, recorder.Constant(TorchDType(storage.dtype)), recorder.Constant(maker)});
   }
@@ -288,7 +288,7 @@ Register ExitBuilder::CreateArray(Object* object, const ArrayValue& value) {
 }
 
 Register ExitBuilder::CreateView(const ArrayValue& value, Register owner, PyObject* maker) {
-  Program& program = trace_.recorder().program();
+  GuardProgram& program = trace_.recorder().program();
   steps_.push_back(
       {ProgramStep::Kind::kView, static_cast<int>(program.arrays.size()), NewRegister(), nullptr, {owner}});
   program.arrays.push_back({.dtype = value.array.dtype(),

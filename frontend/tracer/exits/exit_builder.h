@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 #include "frontend/tracer/exits/view_links.h"
 #include "frontend/tracer/state/trace.h"
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 #include "frontend/tracer/state/trace.h"
 
 namespace suture {

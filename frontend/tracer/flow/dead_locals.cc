@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "frontend/bytecode/control_flow.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/python/containers.h"
 #include "frontend/tracer/objects/protocols.h"
 

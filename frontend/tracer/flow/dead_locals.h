@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/tracer/state/trace.h"
 
 namespace suture {

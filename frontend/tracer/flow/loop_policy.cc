@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "frontend/bytecode/control_flow.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/flow/path.h"

@@ -1,7 +1,7 @@
 // Builtins that ask about types and identity, and suture's own markers.
 #include <algorithm>
 
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/prelude.h"

@@ -5,7 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/ops/numpy/library/library.h"
 #include "frontend/python/numpy_api.h"
@@ -112,7 +112,7 @@ class Binder {
   }
 
   void NameArguments(const Arguments& arguments) {
-    Recorder& recorder = trace_.recorder();
+    GuardRecorder& recorder = trace_.recorder();
     for (int i = 0; i < named_count(); ++i) recorder.NameRoot(frame_.slots[i]->reg, ToUtf8(name(i)));
     for (size_t i = code_.co_argcount; i < arguments.size(); ++i) {
       recorder.NameRoot(arguments[i]->reg, absl::StrCat(ToUtf8(name(named_count())), "[", i - code_.co_argcount, "]"));

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/guards/stamps.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/torch_api.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/guards/trial_deletion.h"
 #include "frontend/tracer/state/outside_state.h"
 
@@ -11,7 +11,7 @@ namespace suture {
 namespace {
 
 using Kind = ProgramStep::Kind;
-using Drop = Recorder::Drop;
+using Drop = GuardRecorder::Drop;
 
 // A region may keep so much memory that is dead. Giving up a native loop also gives up the reuse of its buffers, so
 // that takes more.
@@ -92,7 +92,7 @@ ProgramStep GuardOn(Trace& trace, Kind kind, std::vector<Drop> drops) {
   return guard;
 }
 
-PyObject* HintOf(Recorder& recorder, Register reg) {
+PyObject* HintOf(GuardRecorder& recorder, Register reg) {
   if (reg < recorder.program().root_count) return recorder.root(reg);
   const auto hint = recorder.hints().find(reg);
   return hint != recorder.hints().end() ? hint->second.get() : nullptr;
@@ -135,7 +135,7 @@ void NoteDrop(Trace& trace, Register reg, Object* successor) {
 }
 
 void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_view text, Object* successor) {
-  Recorder::Operands registers;
+  GuardRecorder::Operands registers;
   std::vector<PyObject*> hints;
   for (Object* operand : operands) {
     registers.push_back(trace.RegisterOf(operand));
@@ -159,7 +159,7 @@ void NoteDropOfKey(Trace& trace, Object* container, Object* key) {
 }
 
 void ForgetDrop(Trace& trace, Native read, const Objects& operands) {
-  Recorder::Operands registers;
+  GuardRecorder::Operands registers;
   for (Object* operand : operands) registers.push_back(trace.RegisterOf(operand));
   const std::optional<Register> reg = trace.recorder().Find(read, registers);
   std::erase_if(trace.recorder().drops(), [&](const Drop& drop) { return drop.reg == reg; });

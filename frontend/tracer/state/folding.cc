@@ -4,7 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/ops/warning_watch.h"
 #include "frontend/python/containers.h"

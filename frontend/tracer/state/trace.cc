@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/describe.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/guards/stamps.h"
 #include "frontend/python/deferred_signals.h"
 #include "frontend/python/numpy_api.h"
@@ -46,8 +46,8 @@ int64_t BytesIn(PyObject* value) {
   throw Raised{type};
 }
 
-Recorder::Operands RegistersOf(Trace& trace, const Objects& operands) {
-  Recorder::Operands registers;
+GuardRecorder::Operands RegistersOf(Trace& trace, const Objects& operands) {
+  GuardRecorder::Operands registers;
   for (Object* operand : operands) registers.push_back(trace.RegisterOf(operand));
   return registers;
 }
@@ -72,7 +72,7 @@ Arguments Arguments::WithFirst(Object* first) const {
 
 Arguments Arguments::WithoutFirst() const { return {{positional.begin() + 1, positional.end()}, keywords}; }
 
-Trace::Trace(Recorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker)
+Trace::Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker)
     : recorder_(recorder), arrays_(inputs_may_alias), generator_maker_(generator_maker) {
   shapes().set_assumptions({});
   shapes().OnDeferred([this](const Condition& condition) { Check(ConditionValue(condition)); });
@@ -249,7 +249,7 @@ Ref Trace::Evaluate(Native native, const Objects& operands, bool is_guarded) {
 }
 
 Object* Trace::Record(Native native, const Objects& operands, std::string_view text, bool repeatable) {
-  const Recorder::Operands registers = RegistersOf(*this, operands);
+  const GuardRecorder::Operands registers = RegistersOf(*this, operands);
   if (const std::optional<Register> reg = repeatable ? recorder_.Find(native, registers) : std::nullopt) {
     const auto known = by_register_.find(*reg);
     return known != by_register_.end() ? known->second : Adopt(recorder_.HintOf(*reg), *reg);

@@ -21,7 +21,7 @@
 
 namespace suture {
 
-class Recorder;
+class GuardRecorder;
 struct Selection;
 
 // Thrown to end the region before the current instruction, which the interpreter then performs.
@@ -108,7 +108,7 @@ struct PathFacts {
 class Trace {
  public:
   // Without a `generator_maker`, the only side exit is to the region's start.
-  Trace(Recorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker);
+  Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker);
 
   // --- Making objects.
   Object* Constant(PyObject* value);  // Held for good, so never a user's object.
@@ -247,7 +247,7 @@ class Trace {
   bool is_forked = false;  // Whether other paths are waiting, or the current one is inside a native loop.
   bool is_in_loop = false;
   int64_t branches_on_data = 0;  // This counts the forks of the program's own code, on any path.
-  Recorder& recorder() { return recorder_; }
+  GuardRecorder& recorder() { return recorder_; }
   std::deque<Object>& objects() { return objects_; }
   const Objects& real_objects() const { return real_objects_; }      // Those that can be changed.
   const Objects& outside_arrays() const { return outside_arrays_; }  // By Storage::outside_id.
@@ -342,7 +342,7 @@ class Trace {
   ArrayValue& AdoptArray(Object* object);
   Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
 
-  Recorder& recorder_;
+  GuardRecorder& recorder_;
   ArrayBuilder arrays_;
   std::deque<Object> objects_;
   absl::flat_hash_map<Register, Object*> by_register_;

@@ -1,7 +1,7 @@
 // The part of Trace that brings arrays and numbers into the graph.
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/state/trace.h"

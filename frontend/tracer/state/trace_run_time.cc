@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/bytecode/control_flow.h"
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/requests.h"
 #include "frontend/tracer/exits/exit_builder.h"

@@ -1,4 +1,4 @@
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 
 #include <algorithm>
 #include <bit>
@@ -137,7 +137,7 @@ bool Produce(Registers& registers, Register target, PyObject* value) {
 
 }  // namespace
 
-bool Program::RunStep(const ProgramStep& step, Registers& registers) const {
+bool GuardProgram::RunStep(const ProgramStep& step, Registers& registers) const {
   PyObject* first = step.operands.empty() ? nullptr : registers[step.operands[0]];
   switch (step.kind) {
     case Kind::kCompute: {
@@ -175,7 +175,7 @@ bool Program::RunStep(const ProgramStep& step, Registers& registers) const {
   return false;
 }
 
-const ProgramStep* Program::Run(absl::Span<const ProgramStep> steps, Registers& registers) const {
+const ProgramStep* GuardProgram::Run(absl::Span<const ProgramStep> steps, Registers& registers) const {
   for (const ProgramStep& step : steps) {
     // The usual steps of small calls are spared the entry into RunStep, which costs as much as they do.
     PyObject* first = step.operands.empty() ? nullptr : registers[step.operands[0]];
@@ -192,7 +192,7 @@ const ProgramStep* Program::Run(absl::Span<const ProgramStep> steps, Registers& 
   return nullptr;
 }
 
-void Program::ClearError(const ProgramStep& guard, const Registers& registers) {
+void GuardProgram::ClearError(const ProgramStep& guard, const Registers& registers) {
   if (guard.native != nullptr && !IsOwnError(guard.native, Gather(guard, registers))) throw PythonError();
   PyErr_Clear();
 }
@@ -210,7 +210,7 @@ bool IsOwnError(Native native, absl::Span<PyObject* const> operands) {
   return is_own;
 }
 
-Registers::Registers(const Program& program, PyObject* const* roots)
+Registers::Registers(const GuardProgram& program, PyObject* const* roots)
     : program_(program),
       values_(std::max(program.register_count, kFewRegisters)),
       symbols_(program.symbol_count, 0),

@@ -75,7 +75,7 @@ struct ProgramStep {
 
 class Registers;
 
-struct Program {
+struct GuardProgram {
   int root_count = 0;  // The first registers are the slots of the frames that a region starts in.
   int register_count = 0;
   int symbol_count = 0;
@@ -101,7 +101,7 @@ struct Program {
 class Registers {
  public:
   // Borrows the roots.
-  Registers(const Program& program, PyObject* const* roots);
+  Registers(const GuardProgram& program, PyObject* const* roots);
   ~Registers();
   Registers(const Registers&) = delete;
   Registers& operator=(const Registers&) = delete;
@@ -118,7 +118,7 @@ class Registers {
   char*& data(int pattern) { return data_[pattern]; }
 
  private:
-  const Program& program_;
+  const GuardProgram& program_;
   absl::FixedArray<PyObject*, 64> values_;
   absl::FixedArray<int64_t, 8> symbols_;
   absl::FixedArray<char*, 16> data_;

@@ -1,4 +1,4 @@
-#include "frontend/guards/recorder.h"
+#include "frontend/guards/guard_recorder.h"
 
 #include <algorithm>
 #include <bit>
@@ -57,7 +57,7 @@ bool Profile::Changes(const std::string& source, int64_t fingerprint, bool is_in
   return !seen;
 }
 
-Recorder::Recorder(absl::Span<PyObject* const> roots, std::vector<std::string> root_names, Profile& profile)
+GuardRecorder::GuardRecorder(absl::Span<PyObject* const> roots, std::vector<std::string> root_names, Profile& profile)
     : roots_(roots), profile_(profile) {
   for (std::string& name : root_names) {
     root_is_named_.push_back(!name.empty());
@@ -66,13 +66,13 @@ Recorder::Recorder(absl::Span<PyObject* const> roots, std::vector<std::string> r
   program_.root_count = program_.register_count;
 }
 
-void Recorder::NameRoot(Register reg, const std::string& name) {
+void GuardRecorder::NameRoot(Register reg, const std::string& name) {
   if (reg < 0 || reg >= program_.root_count || root_is_named_[reg]) return;
   root_is_named_[reg] = true;
   program_.register_names[reg] = name;
 }
 
-Register Recorder::Constant(PyObject* value) {
+Register GuardRecorder::Constant(PyObject* value) {
   const Register fresh = ~static_cast<Register>(program_.constants.size());
   int overflow = PyFloat_CheckExact(value) ? 0 : 1;
   const int64_t bits = PyLong_CheckExact(value) ? PyLong_AsLongLongAndOverflow(value, &overflow)
@@ -85,13 +85,13 @@ Register Recorder::Constant(PyObject* value) {
   return reg;
 }
 
-Register Recorder::NewRegister(std::string name) {
+Register GuardRecorder::NewRegister(std::string name) {
   program_.register_names.push_back(std::move(name));
   return program_.register_count++;
 }
 
 // `$0` is an operand's name, `$*` all of them, and `$+` all but the first. `$'1` is a string without its quotes.
-std::string Recorder::Format(std::string_view text, const Operands& operands) const {
+std::string GuardRecorder::Format(std::string_view text, const Operands& operands) const {
   std::string name;
   for (size_t at = 0; at < text.size() && name.size() <= kLongestName; ++at) {
     const bool is_unquoted = text.substr(at).starts_with("$'");
@@ -115,34 +115,34 @@ std::string Recorder::Format(std::string_view text, const Operands& operands) co
   return name.size() <= kLongestName ? name : absl::StrCat("<value ", program_.register_count, ">");
 }
 
-bool Recorder::IsNew(Kind kind, void* subject, const Operands& operands, int detail) {
+bool GuardRecorder::IsNew(Kind kind, void* subject, const Operands& operands, int detail) {
   return recorded_.try_emplace(Key{kind, subject, operands, detail}, kNoRegister).second;
 }
 
 // Shape guards keep their place among the others, since a later step may rely on them.
-void Recorder::FlushConditions() {
+void GuardRecorder::FlushConditions() {
   for (; flushed_conditions_ < shapes_.guards().size(); ++flushed_conditions_) {
     program_.guards.push_back({Kind::kCondition, static_cast<int>(program_.conditions.size())});
     program_.conditions.push_back(shapes_.guards()[flushed_conditions_]);
   }
 }
 
-void Recorder::Append(ProgramStep step) {
+void GuardRecorder::Append(ProgramStep step) {
   FlushConditions();
   program_.guards.push_back(std::move(step));
 }
 
-std::optional<Register> Recorder::Find(Native native, const Operands& operands) const {
+std::optional<Register> GuardRecorder::Find(Native native, const Operands& operands) const {
   const auto found = recorded_.find(Key{Kind::kCompute, reinterpret_cast<void*>(native), operands, 0});
   return found == recorded_.end() ? std::nullopt : std::optional(found->second);
 }
 
-PyObject* Recorder::FindError(Native native, const Operands& operands) const {
+PyObject* GuardRecorder::FindError(Native native, const Operands& operands) const {
   const auto found = errors_.find(Key{Kind::kRaises, reinterpret_cast<void*>(native), operands, 0});
   return found == errors_.end() ? nullptr : found->second;
 }
 
-Register Recorder::Compute(Native native, const Operands& operands, std::string_view text, const Ref* hint) {
+Register GuardRecorder::Compute(Native native, const Operands& operands, std::string_view text, const Ref* hint) {
   const Register target = NewRegister(Format(text, operands));
   if (hint != nullptr) {
     recorded_[Key{Kind::kCompute, reinterpret_cast<void*>(native), operands, 0}] = target;
@@ -152,7 +152,7 @@ Register Recorder::Compute(Native native, const Operands& operands, std::string_
   return target;
 }
 
-Register Recorder::Size(const SymInt& size) {
+Register GuardRecorder::Size(const SymInt& size) {
   if (const auto known = sizes_.find(size); known != sizes_.end()) return known->second;
   const std::string name = size.ToString(shapes_.sources());
   const Register target = NewRegister(size.AsSymbol() ? name : absl::StrCat("(", name, ")"));
@@ -161,33 +161,33 @@ Register Recorder::Size(const SymInt& size) {
   return sizes_[size] = target;
 }
 
-void Recorder::GuardRaises(Native native, const Operands& operands, PyObject* type) {
+void GuardRecorder::GuardRaises(Native native, const Operands& operands, PyObject* type) {
   if (!errors_.try_emplace(Key{Kind::kRaises, reinterpret_cast<void*>(native), operands, 0}, type).second) return;
   Append({Kind::kRaises, 0, kNoRegister, native, operands, type, Ref::Borrow(type)});
 }
 
-void Recorder::GuardNull(Register reg, bool is_null) {
+void GuardRecorder::GuardNull(Register reg, bool is_null) {
   if (reg >= 0 && IsNew(Kind::kNull, nullptr, {reg}))
     Append({.kind = Kind::kNull, .detail = is_null ? 1 : 0, .operands = {reg}});
 }
 
-void Recorder::GuardExpected(Kind kind, Register reg, PyObject* expected) {
+void GuardRecorder::GuardExpected(Kind kind, Register reg, PyObject* expected) {
   if (reg < 0 || !IsNew(kind, nullptr, {reg})) return;
   Append(
       {kind, 0, kNoRegister, nullptr, {reg}, expected, kind == Kind::kValue ? Ref::Borrow(expected) : Hold(expected)});
 }
 
-void Recorder::GuardRelation(Kind kind, const Operands& operands, int detail) {
+void GuardRecorder::GuardRelation(Kind kind, const Operands& operands, int detail) {
   if (IsNew(kind, nullptr, operands, detail)) Append({.kind = kind, .detail = detail, .operands = operands});
 }
 
-SymInt Recorder::BindSymbol(Register reg, int64_t hint) {
+SymInt GuardRecorder::BindSymbol(Register reg, int64_t hint) {
   if (const auto known = symbols_.find(reg); known != symbols_.end()) return known->second;
   Append({.kind = Kind::kBindSymbol, .detail = static_cast<int>(shapes_.hints().size()), .operands = {reg}});
   return symbols_[reg] = shapes_.CreateInteger(hint, NameOf(program_, reg));
 }
 
-SymInt Recorder::SizeOf(const Strided& array, Register reg, int axis, ArrayPattern& pattern) {
+SymInt GuardRecorder::SizeOf(const Strided& array, Register reg, int axis, ArrayPattern& pattern) {
   using Policy = Dimension::Policy;
   const int rank = array.rank();
   const int64_t extent = array.shape[axis];
@@ -219,7 +219,7 @@ SymInt Recorder::SizeOf(const Strided& array, Register reg, int axis, ArrayPatte
   return *size;
 }
 
-bool Recorder::NoteEqualSizes() {
+bool GuardRecorder::NoteEqualSizes() {
   bool is_new = false;
   for (const auto& [source, symbol] : size_symbols_) {
     const std::optional<int> earlier = shapes_.Simplify(SymInt::Symbol(symbol)).AsSymbol();
@@ -229,9 +229,9 @@ bool Recorder::NoteEqualSizes() {
   return is_new;
 }
 
-void Recorder::LocateGuardsWith(std::function<std::string()> locate) { shapes_.log().locate = std::move(locate); }
+void GuardRecorder::LocateGuardsWith(std::function<std::string()> locate) { shapes_.log().locate = std::move(locate); }
 
-void Recorder::CheckMarks() const {
+void GuardRecorder::CheckMarks() const {
   const std::optional<std::string> contradiction = FindContradiction(shapes_, marked_sizes_);
   if (!contradiction) return;
   PyErr_Format(Import("suture.errors.ShapeError"), "%s", contradiction->c_str());
@@ -239,7 +239,7 @@ void Recorder::CheckMarks() const {
 }
 
 // A stride that does not follow from the sizes is a constant until it changes.
-SymInt Recorder::StrideOf(const Strided& array, int axis, const std::string& name, ArrayPattern& pattern) {
+SymInt GuardRecorder::StrideOf(const Strided& array, int axis, const std::string& name, ArrayPattern& pattern) {
   const int64_t stride = array.Stride(axis);
   const std::string source = array.holder != Holder::kNumpy
                                  ? absl::StrCat(name, ".stride(", axis, ")")
@@ -249,7 +249,7 @@ SymInt Recorder::StrideOf(const Strided& array, int axis, const std::string& nam
   return shapes_.CreateInteger(stride, absl::StrCat("(", source, ")"));
 }
 
-ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
+ArrayPattern GuardRecorder::GuardArray(Register reg, PyObject* object) {
   if (const auto known = patterns_.find(reg); known != patterns_.end()) return program_.arrays[known->second];
   FlushConditions();
   const Ref marks = MarksOf(object);
@@ -279,7 +279,7 @@ ArrayPattern Recorder::GuardArray(Register reg, PyObject* object) {
   return program_.arrays.emplace_back(std::move(pattern));
 }
 
-void Recorder::FinishGuards() {
+void GuardRecorder::FinishGuards() {
   FlushConditions();
   program_.symbol_count = static_cast<int>(shapes_.hints().size());
   program_.symbol_names = shapes_.sources();

@@ -1,4 +1,4 @@
-// Writes a Program while a trace is made. Every read of outside state, and every assumption, passes through here.
+// Writes a GuardProgram while a trace is made. Every read of outside state, and every assumption, passes through here.
 //
 // Asking for the same step twice records it once, so a trace can be replayed on the same recorder.
 #pragma once
@@ -14,7 +14,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "frontend/guards/program.h"
+#include "frontend/guards/guard_program.h"
 #include "ir/symbolic/dimensions.h"
 #include "ir/symbolic/shape_env.h"
 
@@ -57,17 +57,17 @@ class Profile {
   absl::flat_hash_set<std::shared_ptr<const Code>> codes_;
 };
 
-class Recorder {
+class GuardRecorder {
  public:
   using Operands = absl::InlinedVector<Register, 3>;
 
   // A root without a name takes that of the first parameter that it is passed as.
-  Recorder(absl::Span<PyObject* const> roots, std::vector<std::string> root_names, Profile& profile);
+  GuardRecorder(absl::Span<PyObject* const> roots, std::vector<std::string> root_names, Profile& profile);
 
   PyObject* root(int index) const { return roots_[index]; }
   Profile& profile() { return profile_; }
   ShapeEnv& shapes() { return shapes_; }
-  Program& program() { return program_; }
+  GuardProgram& program() { return program_; }
   void NameRoot(Register reg, const std::string& name);
 
   // Equal ints and floats share a register.
@@ -130,7 +130,7 @@ class Recorder {
 
   absl::Span<PyObject* const> roots_;
   Profile& profile_;
-  Program program_;
+  GuardProgram program_;
   ShapeEnv shapes_;
   size_t flushed_conditions_ = 0;
   std::vector<bool> root_is_named_;
