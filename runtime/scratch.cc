@@ -24,7 +24,7 @@ constexpr int kMaxKeptBlocks = 8;
 // A small request must not take the block that a large one, nested in it, is about to need.
 constexpr size_t kMaxOversize = 4;
 
-struct Block {
+struct MemoryBlock {
   std::byte* data = nullptr;
   size_t capacity = 0;
 };
@@ -50,7 +50,7 @@ std::byte* Allocate(size_t capacity) {
   return data;
 }
 
-void Free(Block block) {
+void Free(MemoryBlock block) {
   if (block.capacity < kHugePage) {
     std::free(block.data);
   } else {
@@ -62,7 +62,7 @@ void Free(Block block) {
 // use it.
 class BlockCache {
  public:
-  Block Take(size_t capacity) {
+  MemoryBlock Take(size_t capacity) {
     for (int i = count_ - 1; i >= 0; --i) {
       if (Serves(blocks_[i].capacity, capacity)) return Remove(i);
     }
@@ -73,7 +73,7 @@ class BlockCache {
     return {};
   }
 
-  void Keep(Block block) {
+  void Keep(MemoryBlock block) {
     if (state_ == State::kUnused) Open();
     if (state_ == State::kClosed || block.capacity > kMaxKeptBytes) {
       Free(block);
@@ -103,15 +103,15 @@ class BlockCache {
     state_ = State::kOpen;
   }
 
-  Block Remove(int index) {
-    const Block block = blocks_[index];
+  MemoryBlock Remove(int index) {
+    const MemoryBlock block = blocks_[index];
     --count_;
     for (int i = index; i < count_; ++i) blocks_[i] = blocks_[i + 1];
     bytes_ -= block.capacity;
     return block;
   }
 
-  std::array<Block, kMaxKeptBlocks> blocks_{};
+  std::array<MemoryBlock, kMaxKeptBlocks> blocks_{};
   int count_ = 0;
   size_t bytes_ = 0;
   State state_ = State::kUnused;
@@ -130,7 +130,7 @@ Scratch::Scratch(size_t bytes) noexcept {
     is_borrowed_ = data_ != nullptr;
     if (is_borrowed_) return;
   }
-  Block block = cache.Take(capacity);
+  MemoryBlock block = cache.Take(capacity);
   if (block.data == nullptr) block = {Allocate(capacity), capacity};
   if (block.data == nullptr) {
     cache.Clear();

@@ -232,7 +232,7 @@ class KernelEmitter {
   }
 
   void EmitBlocks() {
-    for (const LoopNest::Block& block : nest_.blocks) {
+    for (const LoopNest::InstructionBlock& block : nest_.blocks) {
       if (block.loops) {
         EmitLoopingBlock(block);
       } else {
@@ -243,7 +243,7 @@ class KernelEmitter {
     }
   }
 
-  void EmitLoopingBlock(const LoopNest::Block& block) {
+  void EmitLoopingBlock(const LoopNest::InstructionBlock& block) {
     Hoist(block.begin, block.end);
     std::vector<int> results;
     std::vector<int> fragile_sums;
@@ -263,7 +263,7 @@ class KernelEmitter {
   }
 
   // A strict sum is slow, so its loop is skipped if its condition makes all the terms zero.
-  bool TryEmitConditionalSum(const LoopNest::Block& block, int id) {
+  bool TryEmitConditionalSum(const LoopNest::InstructionBlock& block, int id) {
     const std::optional<int> condition = ConditionOfStrictSum(nest_, id);
     if (!condition || values_[*condition] == nullptr || LanesOf(values_[*condition]) != 0) return false;
     Value* zero = llvm::Constant::getNullValue(RegisterType(b_, nest_.instructions[id].dtype));
@@ -275,7 +275,7 @@ class KernelEmitter {
     return true;
   }
 
-  void EmitSlice(const LoopNest::Block& block, const Slice& slice, Frequency frequency) {
+  void EmitSlice(const LoopNest::InstructionBlock& block, const Slice& slice, Frequency frequency) {
     bool is_serial = false;
     for (int id : slice) {
       const Instruction& step = nest_.instructions[id];
@@ -309,7 +309,7 @@ class KernelEmitter {
   bool ReducesAcrossLanes() const { return nest_.vector_axis >= nest_.outer_rank; }
 
   // A sum that goes down a column one element after another overflows just where NumPy's does.
-  bool ReordersSums(const LoopNest::Block& block) {
+  bool ReordersSums(const LoopNest::InstructionBlock& block) {
     const auto runs_along_a_row = [](const Instruction& i) { return i.op == Op::kLoad && i.index.strides.back() == 1; };
     return HasFewTerms() != b_.getTrue() && (ReducesAcrossLanes() || nest_.chunks || StepsAtOnce(block) > 1 ||
                                              std::ranges::any_of(nest_.instructions, runs_along_a_row));
@@ -349,7 +349,8 @@ class KernelEmitter {
   }
 
   // The status tells an overflow from infinities and NaNs in the data, which are not worth a second loop.
-  void MendOverflows(const LoopNest::Block& block, const std::vector<int>& sums, const std::optional<Slice>& again) {
+  void MendOverflows(const LoopNest::InstructionBlock& block, const std::vector<int>& sums,
+                     const std::optional<Slice>& again) {
     MayReplace(sums, [&](llvm::BasicBlock* onward) {
       Value* is_suspect = b_.getFalse();
       for (int id : sums) is_suspect = b_.CreateOr(EmitAnyNotFinite(b_, values_[id]), is_suspect);
@@ -407,7 +408,7 @@ class KernelEmitter {
     return b_.CreateICmpSLT(Size(ElementCount(inner)), b_.getInt64(kShortestReorderedSum));
   }
 
-  void EmitInnerLoops(const LoopNest::Block& block, int axis, Frequency frequency, const Slice& slice,
+  void EmitInnerLoops(const LoopNest::InstructionBlock& block, int axis, Frequency frequency, const Slice& slice,
                       absl::FunctionRef<void()> body) {
     if (axis == nest_.rank()) return body();
     Hoist(block.begin, block.end);
@@ -435,12 +436,12 @@ class KernelEmitter {
     indices_[axis] = nullptr;
   }
 
-  int StepsAtOnce(const LoopNest::Block& block) const {
+  int StepsAtOnce(const LoopNest::InstructionBlock& block) const {
     return active_.width <= lanes_.narrow ? StepsToCombine(nest_, block) : 1;
   }
 
   // Down a narrow column, each addition would wait for the one before. Gives the index at which it has stopped.
-  Value* EmitStepsInGroups(const LoopNest::Block& block, const Slice& slice, Value* end) {
+  Value* EmitStepsInGroups(const LoopNest::InstructionBlock& block, const Slice& slice, Value* end) {
     const int steps = StepsAtOnce(block);
     if (steps == 1) return b_.getInt64(0);
     Value* whole_end = b_.CreateSelect(HasFewTerms(), b_.getInt64(0), b_.CreateAnd(end, -steps));
@@ -474,7 +475,7 @@ class KernelEmitter {
     watches_.Flush();
   }
 
-  void EmitPrefetches(const LoopNest::Block& block) {
+  void EmitPrefetches(const LoopNest::InstructionBlock& block) {
     for (const Prefetch& prefetch : PrefetchesFor(nest_, block)) EmitPrefetch(prefetch);
   }
 

@@ -6,7 +6,7 @@
 
 namespace suture {
 
-Slice SliceFor(const LoopNest& nest, const LoopNest::Block& block, const std::vector<int>& results) {
+Slice SliceFor(const LoopNest& nest, const LoopNest::InstructionBlock& block, const std::vector<int>& results) {
   std::vector<bool> is_needed(block.end);
   for (int id : results) is_needed[id] = true;
   Slice slice;
@@ -28,7 +28,8 @@ std::optional<int> ConditionOfStrictSum(const LoopNest& nest, int id) {
   return otherwise.op == Op::kConstant && otherwise.constant == Scalar() ? std::optional(term.args[0]) : std::nullopt;
 }
 
-std::optional<Slice> SliceToRepeat(const LoopNest& nest, const LoopNest::Block& block, const std::vector<int>& sums) {
+std::optional<Slice> SliceToRepeat(const LoopNest& nest, const LoopNest::InstructionBlock& block,
+                                   const std::vector<int>& sums) {
   absl::flat_hash_map<int, int> last_stores;  // The keys are memories.
   for (int id = block.begin; id < block.end; ++id) {
     if (nest.instructions[id].op == Op::kStore) last_stores[nest.instructions[id].memory] = id;

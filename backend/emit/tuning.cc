@@ -35,7 +35,7 @@ bool EmulatesMask(const Instruction& instruction, const Target& target) {
   return instruction.memory >= 0 && !target.can_mask(LaneBytes(instruction));
 }
 
-int CostOf(const LoopNest& nest, const LoopNest::Block& block) {
+int CostOf(const LoopNest& nest, const LoopNest::InstructionBlock& block) {
   int cost = 0;
   for (int id = block.begin; id < block.end; ++id) cost += std::max(Info(nest.instructions[id].op).cost, 1);
   return cost;
@@ -44,13 +44,13 @@ int CostOf(const LoopNest& nest, const LoopNest::Block& block) {
 // Four chains hide the latency of one, even where they spill. Fewer only keep a long body quick to compile.
 int Interleaving(const LoopNest& nest) {
   int cost = 0;
-  for (const LoopNest::Block& block : nest.blocks) cost = std::max(cost, CostOf(nest, block));
+  for (const LoopNest::InstructionBlock& block : nest.blocks) cost = std::max(cost, CostOf(nest, block));
   return cost <= kMostCostOfAStep / 4 ? 4 : cost <= kMostCostOfAStep / 2 ? 2 : 1;
 }
 
-const LoopNest::Block& CostliestLoop(const LoopNest& nest) {
+const LoopNest::InstructionBlock& CostliestLoop(const LoopNest& nest) {
   return *std::ranges::max_element(
-      nest.blocks, {}, [&](const LoopNest::Block& block) { return block.loops ? CostOf(nest, block) : -1; });
+      nest.blocks, {}, [&](const LoopNest::InstructionBlock& block) { return block.loops ? CostOf(nest, block) : -1; });
 }
 
 // The first access to each operand among the instructions [begin, end), if its lanes are adjacent.
@@ -72,9 +72,9 @@ Prefetch Ahead(const Instruction& access, const SymInt& distance) {
 
 // While the costliest pass over a row computes, memory would lie idle. So it fetches what later passes need of this
 // row, and what the others need of the next.
-std::vector<Prefetch> PrefetchForOtherPasses(const LoopNest& nest, const LoopNest::Block& block) {
+std::vector<Prefetch> PrefetchForOtherPasses(const LoopNest& nest, const LoopNest::InstructionBlock& block) {
   const SymInt& row = nest.extents[nest.vector_axis];
-  const bool one_pass = std::ranges::count(nest.blocks, true, &LoopNest::Block::loops) < 2;
+  const bool one_pass = std::ranges::count(nest.blocks, true, &LoopNest::InstructionBlock::loops) < 2;
   const bool short_row = row.is_constant() && row.constant() < kLeastRowToPrefetch;
   if (one_pass || short_row || &block != &CostliestLoop(nest)) return {};
   std::vector<Prefetch> prefetches;
@@ -86,7 +86,7 @@ std::vector<Prefetch> PrefetchForOtherPasses(const LoopNest& nest, const LoopNes
 }
 
 // A tile that goes down a few dozen rows follows more streams than the processor can.
-std::vector<Prefetch> PrefetchNextTile(const LoopNest& nest, const LoopNest::Block& block) {
+std::vector<Prefetch> PrefetchNextTile(const LoopNest& nest, const LoopNest::InstructionBlock& block) {
   const SymInt& row = nest.extents[nest.vector_axis];
   if (!nest.chunks || (row.is_constant() && row.constant() <= nest.tile)) return {};
   std::vector<Prefetch> prefetches;
@@ -125,7 +125,7 @@ LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
               std::ranges::any_of(nest.instructions, has_slow_mask)};
 }
 
-int StepsToCombine(const LoopNest& nest, const LoopNest::Block& block) {
+int StepsToCombine(const LoopNest& nest, const LoopNest::InstructionBlock& block) {
   const SymInt& length = nest.extents.back();
   const bool is_long = !length.is_constant() || length.constant() >= kLongColumn;
   const bool reduces = std::any_of(&nest.instructions[block.begin], nest.instructions.data() + block.end,
@@ -158,7 +158,7 @@ bool MayOutgrowInlining(const LoopNest& nest) {
   return std::ranges::any_of(elements.terms(), [](const SymInt::Term& term) { return term.factors.size() > 1; });
 }
 
-std::vector<Prefetch> PrefetchesFor(const LoopNest& nest, const LoopNest::Block& block) {
+std::vector<Prefetch> PrefetchesFor(const LoopNest& nest, const LoopNest::InstructionBlock& block) {
   if (!block.loops || nest.outer_rank == 0) return {};
   return nest.vector_axis < nest.outer_rank ? PrefetchNextTile(nest, block) : PrefetchForOtherPasses(nest, block);
 }

@@ -20,7 +20,7 @@ struct LaneCounts {
 LaneCounts ChooseLanes(const LoopNest& nest, const Target& target);
 
 // How many steps down a column of one vector should be combined before they join its totals.
-int StepsToCombine(const LoopNest& nest, const LoopNest::Block& block);
+int StepsToCombine(const LoopNest& nest, const LoopNest::InstructionBlock& block);
 
 // For each step, whether it is a kernel that the driver should run itself, since calling it would cost too much.
 std::vector<bool> ChooseInlinedSteps(const Schedule& schedule, SymbolValues hints, const Target& target);
@@ -36,6 +36,6 @@ struct Prefetch {
 };
 
 // What each step of `block` should fetch, where the processor would not foresee it.
-std::vector<Prefetch> PrefetchesFor(const LoopNest& nest, const LoopNest::Block& block);
+std::vector<Prefetch> PrefetchesFor(const LoopNest& nest, const LoopNest::InstructionBlock& block);
 
 }  // namespace suture

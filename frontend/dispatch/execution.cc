@@ -78,9 +78,9 @@ const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Fra
   return variant;
 }
 
-class Call {
+class WrapperCall {
  public:
-  Call(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count, PyObject* keywords)
+  WrapperCall(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count, PyObject* keywords)
       : cache_(cache), arguments_(arguments), flagged_count_(flagged_count), keywords_(keywords) {
     const size_t count = PyVectorcall_NARGS(flagged_count) + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
     roots_.push_back(callee);
@@ -188,8 +188,8 @@ CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments) {
 
 PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
                        PyObject* keywords) {
-  Call call(cache, callee, arguments, flagged_count,
-            keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr);
+  WrapperCall call(cache, callee, arguments, flagged_count,
+                   keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr);
   ++working_calls;
   return MayBeCheckpointed() ? call.RunUnderCheckpoint() : call.Run();
 }

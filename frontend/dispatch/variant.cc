@@ -112,7 +112,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   for (const Node& node : graph_->nodes) {
     has_side_exit_ |= node.exit != 0;
     needs_host_ |= node.op == Op::kPoll || node.op == Op::kCall || node.op == Op::kBind || node.exit != 0;
-    if (node.op == Op::kCall && FunctionOf(graph_->callees[node.number]).task != LibraryFunction::Task::kFetch)
+    if (node.op == Op::kCall && FunctionOf(graph_->callees[node.number]).phase != LibraryFunction::Phase::kFetch)
       record_->library_calls.push_back(graph_->callees[node.number].name);
   }
   needs_host_ |= std::ranges::any_of(traced_.outputs, [](const ExitArray& output) { return output.symbol >= 0; });

@@ -170,11 +170,11 @@ bool RunLibraryCall(const Callee& callee, absl::Span<const ArrayRef> operands, c
   if (function.needs_registers && registers == nullptr)
     Refuse("the graph cannot be called by itself: `%s` needs an object that only the compiled function has", callee);
   const Invocation invocation(callee, operands, registers);
-  if (function.task == LibraryFunction::Task::kFetch) return invocation.Store(std::exchange(counted, {}).get());
+  if (function.phase == LibraryFunction::Phase::kFetch) return invocation.Store(std::exchange(counted, {}).get());
   if (function.fails_late && !invocation.Attempt(true)) return false;
   Ref returned = invocation.Attempt(false);
   if (!returned) return false;
-  if (function.task == LibraryFunction::Task::kCount) return invocation.StoreCount((counted = returned).get());
+  if (function.phase == LibraryFunction::Phase::kCount) return invocation.StoreCount((counted = returned).get());
   if (invocation.Store(returned.get())) return true;
   if (function.has_effect) Refuse("`%s` has returned another type or shape than suture expects of it", callee);
   return false;

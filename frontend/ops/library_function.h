@@ -36,7 +36,7 @@ struct LibraryArgument {
 // The type of Callee::function.
 struct LibraryFunction {
   // A result whose size depends on data takes two nodes, between which the graph allocates it.
-  enum class Task : uint8_t {
+  enum class Phase : uint8_t {
     kCall,
     kCount,  // Makes the call, and keeps what it returns. The one result is the extent at `counted`.
     kFetch,  // Stores what was kept.
@@ -51,7 +51,7 @@ struct LibraryFunction {
     int axis = 0;
   };
 
-  Task task = Task::kCall;
+  Phase phase = Phase::kCall;
   // Calls the first argument with the others under the library's ambient modes, as PyObject_Vectorcall would.
   PyObject* (*caller)(PyObject* const* args, size_t count, PyObject* keywords) = nullptr;
   std::vector<LibraryArgument> arguments;

@@ -83,7 +83,7 @@ DType LoopNest::WidestType() const {
 
 std::string LoopNest::ToString(SymbolNames names) const {
   std::string text = absl::StrCat("  ", DescribeLoops(*this, 0, outer_rank, names), "\n");
-  for (const Block& block : blocks) {
+  for (const InstructionBlock& block : blocks) {
     if (block.loops) absl::StrAppend(&text, "    ", DescribeLoops(*this, outer_rank, rank(), names), "\n");
     for (int id = block.begin; id < block.end; ++id) {
       absl::StrAppend(&text, block.loops ? "      " : "    ", Describe(*this, id, names), "\n");

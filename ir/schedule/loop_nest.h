@@ -39,7 +39,7 @@ struct Instruction {
 };
 
 struct LoopNest {
-  struct Block {
+  struct InstructionBlock {
     bool loops;
     int begin;
     int end;
@@ -59,7 +59,7 @@ struct LoopNest {
   std::optional<Chunks> chunks;
   bool is_epilogue = false;  // Its one inner axis is as long as its caller says, and not as its extent.
   std::vector<Instruction> instructions;
-  std::vector<Block> blocks;
+  std::vector<InstructionBlock> blocks;
 
   // Operands are passed in. The memories after them are rows: each holds one element per inner index, and carries
   // values from one block to a later one.

@@ -159,7 +159,7 @@ class KernelBuilder {
           Legalized({kTransposedBytes / nest_.WidestElement(), kNarrowTile}, nest_.WidestType(), tiling_);
       split = {*axis, block.rows};
       tile = block.columns;
-      for (LoopNest::Block& block : nest_.blocks) block.loops = true;
+      for (LoopNest::InstructionBlock& block : nest_.blocks) block.loops = true;
     }
     const auto is_inner = [&](int axis) { return std::ranges::count(inner, axis) != 0; };
     Axes order;

@@ -20,7 +20,7 @@ std::string Describe(const LoopNest& nest, SymbolNames names) {
     const std::string name(Info(instruction.op).name);
     if (Info(instruction.op).cost > 0 && std::ranges::count(operations, name) == 0) operations.push_back(name);
   }
-  const auto passes = std::ranges::count(nest.blocks, true, &LoopNest::Block::loops);
+  const auto passes = std::ranges::count(nest.blocks, true, &LoopNest::InstructionBlock::loops);
   std::vector<int64_t> spans;
   for (int axis = std::max(nest.outer_rank - 2, 0); axis < std::ssize(nest.spans); ++axis)
     spans.push_back(nest.SpanOf(axis));

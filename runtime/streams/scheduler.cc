@@ -5,22 +5,22 @@
 
 namespace suture {
 
-Scheduler::Task* Scheduler::Find(Ticket ticket) {
+Scheduler::QueuedTask* Scheduler::Find(Ticket ticket) {
   const auto found = tasks_.find(ticket);
   return found != tasks_.end() ? &found->second : nullptr;
 }
 
 void Scheduler::Add(Ticket ticket, absl::Span<const Ticket> needs, Ticket previous) {
   const std::lock_guard lock(mutex_);
-  Task& task = tasks_[ticket];
+  QueuedTask& task = tasks_[ticket];
   for (const Ticket need : needs) {
-    Task* needed = Find(need);
+    QueuedTask* needed = Find(need);
     if (needed == nullptr || needed->state == State::kCancelled) continue;
     needed->needed_by.push_back(ticket);
     task.needs.push_back(need);
     ++task.needs_left;
   }
-  if (Task* before = Find(previous)) {
+  if (QueuedTask* before = Find(previous)) {
     before->next = ticket;
     task.previous = previous;
   }
@@ -33,7 +33,7 @@ void Scheduler::AddEvent(Ticket ticket) {
 }
 
 void Scheduler::ReadyIfFree(Ticket ticket) {
-  Task* task = Find(ticket);
+  QueuedTask* task = Find(ticket);
   if (task == nullptr || task->state != State::kWaiting || task->needs_left > 0 || task->previous != kNone) return;
   task->state = State::kReady;
   (task->is_urgent ? urgent_ : ready_).push_back(ticket);
@@ -41,16 +41,16 @@ void Scheduler::ReadyIfFree(Ticket ticket) {
   has_work_.notify_one();
 }
 
-void Scheduler::ReleaseDependents(Task& task) {
+void Scheduler::ReleaseDependents(QueuedTask& task) {
   for (const Ticket ticket : std::exchange(task.needed_by, {})) {
-    if (Task* dependent = Find(ticket)) --dependent->needs_left;
+    if (QueuedTask* dependent = Find(ticket)) --dependent->needs_left;
     ReadyIfFree(ticket);
   }
 }
 
 // A cancelled task keeps its place in the order until its turn comes, and then goes too.
 void Scheduler::Remove(Ticket ticket) {
-  for (Task* task = Find(ticket); task != nullptr;) {
+  for (QueuedTask* task = Find(ticket); task != nullptr;) {
     ReleaseDependents(*task);
     const Ticket next = task->next;
     tasks_.erase(std::exchange(ticket, next));
@@ -63,13 +63,13 @@ void Scheduler::Remove(Ticket ticket) {
 
 void Scheduler::Finish(Ticket ticket) {
   const std::lock_guard lock(mutex_);
-  if (const Task* task = Find(ticket); task != nullptr && task->state == State::kRunning) --running_;
+  if (const QueuedTask* task = Find(ticket); task != nullptr && task->state == State::kRunning) --running_;
   Remove(ticket);
 }
 
 void Scheduler::Cancel(Ticket ticket) {
   const std::lock_guard lock(mutex_);
-  Task* task = Find(ticket);
+  QueuedTask* task = Find(ticket);
   if (task == nullptr || task->state == State::kRunning) return;
   if (task->state == State::kReady) --(task->is_urgent ? urgent_count_ : ready_count_);
   task->state = State::kCancelled;
@@ -82,7 +82,7 @@ void Scheduler::Urge(Ticket ticket) {
   for (std::vector<Ticket> pending = {ticket}; !pending.empty();) {
     ticket = pending.back();
     pending.pop_back();
-    Task* task = Find(ticket);
+    QueuedTask* task = Find(ticket);
     if (task == nullptr || std::exchange(task->is_urgent, true)) continue;
     pending.insert(pending.end(), task->needs.begin(), task->needs.end());
     pending.push_back(task->previous);
@@ -112,7 +112,7 @@ void Scheduler::ForgetWorkers(int count) {
 
 Scheduler::Ticket Scheduler::PopReady(std::deque<Ticket>& tickets) {
   for (;; tickets.pop_front()) {
-    if (const Task* task = Find(tickets.front()); task != nullptr && task->state == State::kReady) break;
+    if (const QueuedTask* task = Find(tickets.front()); task != nullptr && task->state == State::kReady) break;
   }
   const Ticket ticket = tickets.front();
   tickets.pop_front();

@@ -43,7 +43,7 @@ class Scheduler {
 
  private:
   enum class State : uint8_t { kWaiting, kReady, kRunning, kCancelled, kEvent };
-  struct Task {
+  struct QueuedTask {
     State state = State::kWaiting;
     bool is_urgent = false;
     int needs_left = 0;
@@ -53,9 +53,9 @@ class Scheduler {
     std::vector<Ticket> needed_by;
   };
 
-  Task* Find(Ticket ticket);
+  QueuedTask* Find(Ticket ticket);
   void ReadyIfFree(Ticket ticket);
-  void ReleaseDependents(Task& task);
+  void ReleaseDependents(QueuedTask& task);
   void Remove(Ticket ticket);
   int Runnable() const;
   Ticket PopReady(std::deque<Ticket>& tickets);
@@ -64,7 +64,7 @@ class Scheduler {
   const std::chrono::milliseconds patience_;
   std::mutex mutex_;
   std::condition_variable has_work_;
-  absl::node_hash_map<Ticket, Task> tasks_;
+  absl::node_hash_map<Ticket, QueuedTask> tasks_;
   // These may also hold tasks that are no longer ready, which the counts leave out.
   std::deque<Ticket> ready_;
   std::deque<Ticket> urgent_;

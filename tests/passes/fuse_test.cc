@@ -30,7 +30,9 @@ std::vector<Op> Kinds(const Schedule& schedule) {
 }
 
 int64_t Count(const LoopNest& nest, Op op) { return std::ranges::count(nest.instructions, op, &Instruction::op); }
-int64_t Passes(const LoopNest& nest) { return std::ranges::count(nest.blocks, true, &LoopNest::Block::loops); }
+int64_t Passes(const LoopNest& nest) {
+  return std::ranges::count(nest.blocks, true, &LoopNest::InstructionBlock::loops);
+}
 
 TEST(FuseTest, PointwiseWorkOnDenseArraysIsOneFlatLoop) {
   EXPECT_EQ(Fused(R"(

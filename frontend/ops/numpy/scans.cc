@@ -29,9 +29,9 @@ Shape ExtentsOf(const Shape& shape, const Axes& axes) {
 
 // Scalar loops run over the `outer` axes and then `along` the combined ones. The `inner` axes, which are faster in
 // memory than all of those, make the rows that each step works on, and so run on vectors.
-class Sweep {
+class ScanLoops {
  public:
-  Sweep(Trace& trace, const Step& step, Value terms, const Axes& axes, const Axes& order)
+  ScanLoops(Trace& trace, const Step& step, Value terms, const Axes& axes, const Axes& order)
       : trace_(trace), step_(step), terms_(terms), shape_(terms.shape()) {
     for (int axis : order) {
       if (std::ranges::count(axes, axis) == 0) {
@@ -116,7 +116,7 @@ Object* Scan(Trace& trace, std::string_view ufunc, const Operand& x, int axis, O
   if (const std::optional<Op> op = PrimitiveScan(ufunc, step.dtype)) {
     Write(trace, result, suture::Scan(*op, Read(trace, x, step.dtype), axis));
   } else if (!IsEmpty(x.shape())) {
-    Sweep sweep(trace, step, Read(trace, x, step.dtype), {axis}, order);
+    ScanLoops sweep(trace, step, Read(trace, x, step.dtype), {axis}, order);
     const auto run = [&] { sweep.Run(result.array, std::nullopt, std::nullopt, /*keeps_each=*/true); };
     const Condition has_elements = x.shape()[axis] > 0;
     trace.arrays().Flush(*result.array.storage);
@@ -166,7 +166,7 @@ Value ReduceInOrder(Trace& trace, const Step& step, Value terms, const Axes& axe
   Shape shape = terms.shape();
   for (int axis : axes) shape[axis] = 1;
   const Operand result = Allocate(trace, step.dtype, shape, order);
-  if (!IsEmpty(shape)) Sweep(trace, step, terms, axes, order).Run(result.array, start, mask, /*keeps_each=*/false);
+  if (!IsEmpty(shape)) ScanLoops(trace, step, terms, axes, order).Run(result.array, start, mask, /*keeps_each=*/false);
   return trace.arrays().Read(DropAxes(result.array, axes));
 }
 

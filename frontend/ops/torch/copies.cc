@@ -6,33 +6,33 @@
 namespace suture::torch {
 namespace {
 
-Tensors Empty(const Call& call) {
+Tensors Empty(const OperatorCall& call) {
   Shape shape;
   for (const SymInt& size : call.Sizes("size")) shape.push_back(call.Extent(size));
   return {call.Empty(call.DTypeOr(call.probes.modes.default_dtype), shape, RequestedOrder(call, Rank(shape), nullptr))};
 }
 
-Tensors EmptyLike(const Call& call) {
+Tensors EmptyLike(const OperatorCall& call) {
   const Array& model = call.Layout("self").array;
   return {call.Empty(call.DTypeOr(model.dtype()), model.shape, RequestedOrder(call, model.rank(), &model))};
 }
 
-Tensors Copy(const Call& call) {
+Tensors Copy(const OperatorCall& call) {
   const Tensor& x = call["self"];
   return {
       call.Fresh(Convert(call.Read(x), call.DTypeOr(x.array.dtype())), RequestedOrder(call, x.array.rank(), &x.array))};
 }
 
-Tensors InSuggestedFormat(const Call& call) {
+Tensors InSuggestedFormat(const OperatorCall& call) {
   return {call.Fresh(call.Read(call["self"]), SuggestedOrder(call.shapes, call.Layout("model").array))};
 }
 
-Tensors InOrderOf(const Call& call) {
+Tensors InOrderOf(const OperatorCall& call) {
   const Array& model = call.Layout("model").array;
   return {call.Fresh(call.Read(call["self"]), IterationOrder(call.shapes, {model}, model.rank()))};
 }
 
-Tensors CopyInto(const Call& call) {
+Tensors CopyInto(const OperatorCall& call) {
   Tensor target = call["self"];
   if (call.Flag("is_uncounted")) target.tie = Tie::kNothing;
   const Operand source = call.OperandAt("src");
@@ -42,7 +42,7 @@ Tensors CopyInto(const Call& call) {
   return {};
 }
 
-Tensors Fill(const Call& call) {
+Tensors Fill(const OperatorCall& call) {
   const Tensor& target = call["self"];
   const Operand value = call.OperandAt("value");
   Require(value.tensor == nullptr || value.tensor->array.rank() == 0);
@@ -50,12 +50,12 @@ Tensors Fill(const Call& call) {
   return {};
 }
 
-Tensors Count(const Call& call) {
+Tensors Count(const OperatorCall& call) {
   return {call.Fresh(
       call.trace.builder().Index({call.Extent(call.Size("count"))}, {{call.Size("step")}, call.Size("start")}))};
 }
 
-Tensors Flip(const Call& call) {
+Tensors Flip(const OperatorCall& call) {
   const Array& x = call["self"].array;
   Array flipped = x;
   for (int axis : call.DistinctAxes("dims", x.rank())) {
@@ -64,7 +64,7 @@ Tensors Flip(const Call& call) {
   return {call.Fresh(call.trace.arrays().Read(flipped), IterationOrder(call.shapes, {x}, x.rank()))};
 }
 
-Tensors Concatenate(const Call& call) {
+Tensors Concatenate(const OperatorCall& call) {
   std::vector<Operand> all;
   std::vector<Array> pieces;
   for (PyObject* item : call.Items("tensors")) {

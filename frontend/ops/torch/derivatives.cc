@@ -20,7 +20,7 @@ Value Only(Value condition, Value x) { return Select(condition, x, Like(x, 0)); 
 Value Halved(Value condition, Value x) { return Sloped(x, Select(condition, Like(x, 0.5), Like(x, 1))); }
 
 // Before PyTorch 2.14, an operand that lies on a bound gets all of the gradient.
-Value ClampInclusively(const Call& call, Operands x) {
+Value ClampInclusively(const OperatorCall& call, Operands x) {
   if (x.size() == 2) {
     const Value is_inside = call.Has("min") ? x[0] >= x[1] : x[0] <= x[1];
     return Select(is_inside, x[0], Only(call.Has("min") ? x[0] < x[1] : x[0] > x[1], x[1]));
@@ -30,7 +30,7 @@ Value ClampInclusively(const Call& call, Operands x) {
 }
 
 // Since then it gets none if the bounds are numbers, and shares it with a bound that is a tensor.
-Value ClampStrictly(const Call& call, Operands x, Value y) {
+Value ClampStrictly(const OperatorCall& call, Operands x, Value y) {
   const bool has_min = call.Has("min");
   if (call.OperandAt(has_min ? "min" : "max").tensor == nullptr) {
     const Value is_within_first = has_min ? x[0] > x[1] : x[0] < x[1];
@@ -45,7 +45,7 @@ Value ClampStrictly(const Call& call, Operands x, Value y) {
   return Halved(on_low | on_high, own + low + high);
 }
 
-Value Clamp(const Call& call, Operands x, Value y) {
+Value Clamp(const OperatorCall& call, Operands x, Value y) {
   const Ref is_strict =
       Ref::Checked(PyObject_CallFunction(Import("suture._torch.version.has_changes_of"), "ii", 2, 14));
   if (is_strict.get() == Py_None) call.probes.tracking.Refuse("`clamp` in a preview of PyTorch 2.14");
@@ -53,7 +53,7 @@ Value Clamp(const Call& call, Operands x, Value y) {
 }
 
 // The formulas for these exponents would give other slopes than PyTorch's where the base is zero or infinite.
-Value Raised(const Call& call, Operands x, Value y) {
+Value Raised(const OperatorCall& call, Operands x, Value y) {
   const Object* number = call.OperandAt("exponent").number;
   const double exponent = number != nullptr && number->is_fixed ? PyFloat_AsDouble(number->hint.get()) : 1;
   if (exponent == -2) return Sloped(x[0], -2 * (y / x[0]));
@@ -68,32 +68,33 @@ Value ApproximateGelu(Value x) {
   return Sloped(x, 0.5 * (1 + gate) + 0.5 * x * (1 - gate * gate) * (kScale * (1 + 3 * kCubic * (x * x))));
 }
 
-Value Gelu(const Call& call, Operands x, Value /*y*/) {
+Value Gelu(const OperatorCall& call, Operands x, Value /*y*/) {
   if (call.Text("approximate") != "none") return ApproximateGelu(x[0]);
   constexpr double kHalfRoot = std::numbers::sqrt2 / 2;
   const Value density = Exp(x[0] * x[0] * -0.5) * (std::numbers::inv_sqrtpi * kHalfRoot);
   return Sloped(x[0], 0.5 * (1 + Apply(Op::kErf, {x[0] * kHalfRoot})) + x[0] * density);
 }
 
-Value Elu(const Call& call, Operands x, Value y) {
+Value Elu(const OperatorCall& call, Operands x, Value y) {
   const auto number = [&](const char* name) { return call.Number(name, y.dtype()); };
   const Value below = number("input_scale") * number("alpha") * Exp(x[0] * number("input_scale"));
   return Sloped(x[0], Select(x[0] <= 0, below, Like(y, 1)) * number("scale"));
 }
 
-Value Mish(const Call&, Operands x, Value /*y*/) {
+Value Mish(const OperatorCall&, Operands x, Value /*y*/) {
   const Value gate = Apply(Op::kTanh, {Apply(Op::kLog1p, {Exp(x[0])})});
   return Sloped(x[0], gate + x[0] * Sigmoid(x[0]) * (1 - gate * gate));
 }
 
-Value Softplus(const Call& call, Operands x, Value y) {
+Value Softplus(const OperatorCall& call, Operands x, Value y) {
   const Value scaled = x[0] * call.Number("beta", y.dtype());
   return Sloped(x[0], Select(scaled > call.Number("threshold", y.dtype()), Like(y, 1), Sigmoid(scaled)));
 }
 
-#define SUTURE_SURROGATE(expression) [](const Call&, Operands x, [[maybe_unused]] Value y) { return expression; }
+#define SUTURE_SURROGATE(expression) \
+  [](const OperatorCall&, Operands x, [[maybe_unused]] Value y) { return expression; }
 
-constexpr std::pair<std::string_view, Value (*)(const Call&, Operands x, Value y)> kSurrogates[] = {
+constexpr std::pair<std::string_view, Value (*)(const OperatorCall&, Operands x, Value y)> kSurrogates[] = {
     {"relu", SUTURE_SURROGATE(Select(y <= 0, Like(y, 0), x[0]))},
     {"clamp", Clamp},
     {"clamp_min", Clamp},
@@ -120,18 +121,20 @@ constexpr std::pair<std::string_view, Value (*)(const Call&, Operands x, Value y
 Value SpreadSum(Value x, const Axes& axes) { return Unreduce(Reduce(Op::kSum, x, axes), x.shape(), axes); }
 
 // These two serve the decompositions that are written in Python.
-Tensors Derived(const Call& call) {
+Tensors Derived(const OperatorCall& call) {
   const Array& value = call.Layout("self").array;
   const Value surrogate = Convert(call.Read(call["surrogate"]), value.dtype());
   return {call.Fresh(Derive(call.trace.arrays().Read(value), surrogate),
                      AxesByStride(call.shapes, value.shape, value.strides()))};
 }
 
-Tensors Held(const Call& call) { return {call.Fresh(Hold(call.trace.arrays().Read(call.Layout("self").array)))}; }
+Tensors Held(const OperatorCall& call) {
+  return {call.Fresh(Hold(call.trace.arrays().Read(call.Layout("self").array)))};
+}
 
 }  // namespace
 
-Value WithDerivative(const Call& call, std::string_view name, Operands x, Value y) {
+Value WithDerivative(const OperatorCall& call, std::string_view name, Operands x, Value y) {
   const auto* row = std::ranges::find_if(kSurrogates, [&](const auto& each) { return each.first == name; });
   return row != std::end(kSurrogates) && call.is_tracked() && IsFloat(y.dtype()) ? Derive(y, row->second(call, x, y))
                                                                                  : y;

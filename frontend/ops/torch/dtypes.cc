@@ -19,7 +19,7 @@ DType Promote(DType a, DType b) {
 bool IsOrdinary(DType dtype) { return !IsComplex(dtype) && (!IsUnsigned(dtype) || dtype == DType::kU8); }
 
 // Tensors of rank 0, and after them numbers, have a say only if they are of a higher category.
-DType ResultType(const Call& call, absl::Span<const Operand> operands) {
+DType ResultType(const OperatorCall& call, absl::Span<const Operand> operands) {
   DType tiers[] = {DType::kBool, DType::kBool, DType::kBool};
   for (const Operand& operand : operands) {
     Require(IsOrdinary(operand.dtype));

@@ -20,7 +20,7 @@ struct Lookup {
   }
 };
 
-IndexArray Checked(const Call& call, Value index, const SymInt& extent) {
+IndexArray Checked(const OperatorCall& call, Value index, const SymInt& extent) {
   const bool may_be_negative = !call.Flag("from_start");
   const Value wide = Cast(index, DType::kI64);
   const Value fits =
@@ -29,7 +29,7 @@ IndexArray Checked(const Call& call, Value index, const SymInt& extent) {
   return {index, may_be_negative};
 }
 
-Lookup ToLookup(const Call& call) {
+Lookup ToLookup(const OperatorCall& call) {
   const Array& x = call["self"].array;
   Lookup lookup;
   Axes order;
@@ -57,7 +57,7 @@ Lookup ToLookup(const Call& call) {
     }
     const std::optional<Shape> wider =
         BroadcastShapes(call.shapes, lookup.picks.shape, lookup.picks.indices.back().value.shape());
-    if (!wider) throw Pass();
+    if (!wider) throw Unsupported();
     lookup.picks.shape = *wider;
   }
   Require(!order.empty());
@@ -73,7 +73,7 @@ Lookup ToLookup(const Call& call) {
 }
 
 // The source has a say in the order of its own axes, and the indices in that of theirs.
-Axes ResultOrder(const Call& call, const Lookup& lookup) {
+Axes ResultOrder(const OperatorCall& call, const Lookup& lookup) {
   const Shape shape = lookup.ResultShape();
   const auto placed = [&](const Array& array, const Strides& strides, size_t first) {
     Strides all(shape.size());
@@ -91,7 +91,7 @@ Axes ResultOrder(const Call& call, const Lookup& lookup) {
   return IterationOrder(call.shapes, voters, Rank(shape));
 }
 
-Tensors Index(const Call& call) {
+Tensors Index(const OperatorCall& call) {
   const Lookup lookup = ToLookup(call);
   const Shape shape = lookup.ResultShape();
   return {call.Fresh(View(Gather(call.trace, lookup.picks), shape, MapAxes(lookup.places, Rank(shape))),
@@ -99,7 +99,7 @@ Tensors Index(const Call& call) {
 }
 
 // `x[mask] = value` with one value is a choice at every element.
-bool TryFillUnderMask(const Call& call, const Tensor& target, Value value) {
+bool TryFillUnderMask(const OperatorCall& call, const Tensor& target, Value value) {
   const auto indices = call.Items("indices");
   if (indices.size() != 1 || indices[0] == Py_None || call.Flag("accumulate") || value.rank() != 0) return false;
   const Tensor& mask = call.TensorIn(indices[0]);
@@ -110,7 +110,7 @@ bool TryFillUnderMask(const Call& call, const Tensor& target, Value value) {
   return true;
 }
 
-Tensors Put(const Call& call) {
+Tensors Put(const OperatorCall& call) {
   const Tensor& target = call["self"];
   const Operand source = call.OperandAt("values");
   const DType dtype = target.array.dtype();
@@ -138,7 +138,7 @@ Tensors Put(const Call& call) {
 }
 
 // One tensor for each axis.
-Tensors Positions(const Call& call) {
+Tensors Positions(const OperatorCall& call) {
   const Array& x = call.Layout("self").array;
   Require(x.rank() > 0 && !IsEmpty(x.shape));
   Tensors positions;

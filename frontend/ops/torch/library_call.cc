@@ -43,7 +43,7 @@ LibraryArgument PassOperand(ProbeCall& call, PyObject* operand, LibraryFunction&
 }
 
 // From a dictionary of `dtype`, `size` and `order`. `count` takes the place of a size of -1.
-Tensor AllocateResult(const Call& layout, const SymInt& count) {
+Tensor AllocateResult(const OperatorCall& layout, const SymInt& count) {
   Shape shape;
   for (const SymInt& size : layout.Sizes("size")) shape.push_back(size == -1 ? count : layout.Extent(size));
   Axes order;
@@ -64,12 +64,12 @@ void AddCall(Trace& trace, std::string name, const LibraryFunction& function, No
 // If a size depends on the data, this makes the call, and leaves a function that only fetches its results.
 SymInt CountResults(ProbeCall& call, Request request, LibraryFunction& function, Node& node) {
   for (int leaf = 0; PyObject * layout : ItemsOf(request[3])) {
-    const Shape sizes = Call(call, layout).Sizes("size");
+    const Shape sizes = OperatorCall(call, layout).Sizes("size");
     if (const auto* counted = std::ranges::find(sizes, -1); counted != sizes.end()) {
-      function.task = LibraryFunction::Task::kCount;
+      function.phase = LibraryFunction::Phase::kCount;
       function.counted = {leaf, static_cast<int>(counted - sizes.begin())};
       const Tensor count{call.trace.arrays().Empty(DType::kI64, {}, {})};
-      AddCall(call.trace, ToUtf8(request[0]), std::exchange(function, {.task = LibraryFunction::Task::kFetch}),
+      AddCall(call.trace, ToUtf8(request[0]), std::exchange(function, {.phase = LibraryFunction::Phase::kFetch}),
               std::exchange(node, {.op = Op::kCall}), {count});
       return call.trace.BindSize(call.trace.arrays().Read(count.array), {0, kLargestSymbol}, kTypicalCount, "count");
     }
@@ -102,8 +102,8 @@ Ref CallLibrary(ProbeCall& call, Request request) {
   const SymInt count = CountResults(call, request, function, node);
   Tensors results;
   try {
-    for (PyObject* layout : ItemsOf(request[3])) results.push_back(AllocateResult(Call(call, layout), count));
-  } catch (const Pass&) {
+    for (PyObject* layout : ItemsOf(request[3])) results.push_back(AllocateResult(OperatorCall(call, layout), count));
+  } catch (const Unsupported&) {
     return Ref::Borrow(Py_NotImplemented);
   }
   while (function.leaves.size() < results.size())

@@ -53,11 +53,11 @@ Ref Lower(ProbeCall& call, Request request) {
   try {
     std::vector<Ref> probes;
     const std::string name = ToUtf8(request[0]);
-    const Tensors results = AllRules().at(name)(Call(call, request[1]));
+    const Tensors results = AllRules().at(name)(OperatorCall(call, request[1]));
     call.tracking.EndOperator(name, results);
     for (const Tensor& result : results) probes.push_back(call.ToPython(result));
     return ListOf(probes);
-  } catch (const Pass&) {
+  } catch (const Unsupported&) {
     return Ref::Borrow(Py_NotImplemented);
   }
 }
@@ -68,31 +68,31 @@ Ref NativeOperators() {
   return ListOf(names);
 }
 
-PyObject* Call::Find(const char* name) const {
+PyObject* OperatorCall::Find(const char* name) const {
   PyObject* value = PyDict_GetItemString(arguments_, name);
   return value != Py_None ? value : nullptr;
 }
 
-PyObject* Call::Get(const char* name) const {
+PyObject* OperatorCall::Get(const char* name) const {
   PyObject* value = Find(name);
   Require(value != nullptr);
   return value;
 }
 
-const Tensor& Call::Layout(const char* name) const {
+const Tensor& OperatorCall::Layout(const char* name) const {
   const Tensor* tensor = probes.TensorOf(Get(name));
-  if (tensor == nullptr) throw Pass();
+  if (tensor == nullptr) throw Unsupported();
   return *tensor;
 }
 
-const Tensor& Call::TensorIn(PyObject* value) const {
+const Tensor& OperatorCall::TensorIn(PyObject* value) const {
   const Tensor* tensor = probes.TensorOf(value);
-  if (tensor == nullptr) throw Pass();
+  if (tensor == nullptr) throw Unsupported();
   probes.tracking.Admit(*tensor);
   return *tensor;
 }
 
-Operand Call::OperandAt(const char* name) const {
+Operand OperatorCall::OperandAt(const char* name) const {
   PyObject* value = Get(name);
   if (probes.TensorOf(value) != nullptr) return {TensorIn(value).array.dtype(), &TensorIn(value)};
   int overflow = 0;
@@ -102,7 +102,7 @@ Operand Call::OperandAt(const char* name) const {
   return {DTypeOfPythonType(trace.TypeOf(number)).value_or(DType::kF64), nullptr, number};
 }
 
-Shape Call::Sizes(const char* name) const {
+Shape OperatorCall::Sizes(const char* name) const {
   PyObject* value = Find(name);
   if (value == nullptr) return {};
   if (!PyList_Check(value) && !PyTuple_Check(value)) return {probes.SizeOf(value)};
@@ -111,7 +111,7 @@ Shape Call::Sizes(const char* name) const {
   return sizes;
 }
 
-Axes Call::DistinctAxes(const char* name, int rank) const {
+Axes OperatorCall::DistinctAxes(const char* name, int rank) const {
   Axes axes;
   for (const SymInt& each : Sizes(name)) {
     const int axis = ToAxis(shapes.Specialize(each), rank);
@@ -121,30 +121,30 @@ Axes Call::DistinctAxes(const char* name, int rank) const {
   return axes;
 }
 
-DType Call::DTypeOr(DType otherwise) const {
+DType OperatorCall::DTypeOr(DType otherwise) const {
   const std::optional<DType> dtype = Has("dtype") ? DTypeOfTorch(Get("dtype")) : otherwise;
-  if (!dtype) throw Pass();
+  if (!dtype) throw Unsupported();
   return *dtype;
 }
 
-bool Call::Is(const char* name, double value) const {
+bool OperatorCall::Is(const char* name, double value) const {
   PyObject* given = Find(name);
   return given == nullptr ||
          ((PyLong_CheckExact(given) || PyFloat_CheckExact(given)) && PyFloat_AsDouble(given) == value);
 }
 
-int Call::ToAxis(int64_t axis, int rank) {
+int OperatorCall::ToAxis(int64_t axis, int rank) {
   rank = std::max(rank, 1);
   Require(axis >= -rank && axis < rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
-SymInt Call::Extent(const SymInt& size) const {
+SymInt OperatorCall::Extent(const SymInt& size) const {
   Require(shapes.Expect(size >= 0));
   return shapes.SpecializeZeroOrOne(size);
 }
 
-Value Call::Read(const Operand& operand, DType dtype, bool is_checked) const {
+Value OperatorCall::Read(const Operand& operand, DType dtype, bool is_checked) const {
   if (operand.tensor != nullptr) return Convert(Read(*operand.tensor), dtype);
   Require(!IsComplex(operand.dtype) || IsComplex(dtype));
   if (operand.dtype == DType::kF64 && IsInteger(dtype)) {
@@ -163,9 +163,9 @@ Value Call::Read(const Operand& operand, DType dtype, bool is_checked) const {
   return Convert(trace.NumberValue(operand.number), dtype);
 }
 
-Value Call::Number(const char* name, DType dtype) const { return Read(OperandAt(name), dtype, true); }
+Value OperatorCall::Number(const char* name, DType dtype) const { return Read(OperandAt(name), dtype, true); }
 
-Tensor Call::Empty(DType dtype, const Shape& shape, const Axes& order) const {
+Tensor OperatorCall::Empty(DType dtype, const Shape& shape, const Axes& order) const {
   double count = 1;
   for (const SymInt& extent : shape) count *= std::max(1.0, static_cast<double>(extent.Evaluate(shapes.hints())));
   Require(Rank(shape) <= kMostAxes && count < kMostElements);
@@ -174,7 +174,7 @@ Tensor Call::Empty(DType dtype, const Shape& shape, const Axes& order) const {
   return {.array = array, .tie = Tie::kGradient};
 }
 
-Tensor Call::Fresh(Value value, const Axes& order) const {
+Tensor OperatorCall::Fresh(Value value, const Axes& order) const {
   Tensor tensor = Empty(value.dtype(), value.shape(), order);
   trace.arrays().Write(tensor.array, value);
   return tensor;

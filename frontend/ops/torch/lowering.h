@@ -1,6 +1,7 @@
 // How a rule for one of PyTorch's operators is declared, reads its arguments, and makes its results.
 //
-// A rule covers only the calls that succeed quietly. It passes on any other, which then goes to the library.
+// A rule covers only the calls that succeed quietly. For any other it throws `Unsupported`, and the library makes the
+// call.
 #pragma once
 
 #include <functional>
@@ -15,10 +16,10 @@
 
 namespace suture::torch {
 
-struct Pass {};
+struct Unsupported {};
 // Must come before a rule's writes.
 inline void Require(bool condition) {
-  if (!condition) throw Pass();
+  if (!condition) throw Unsupported();
 }
 
 using Tensors = std::vector<Tensor>;
@@ -31,16 +32,16 @@ struct Operand {
 };
 
 // The arguments, by the names that the operator's schema gives them.
-class Call {
+class OperatorCall {
  public:
-  Call(ProbeCall& probes, PyObject* arguments)
+  OperatorCall(ProbeCall& probes, PyObject* arguments)
       : probes(probes), trace(probes.trace), shapes(probes.trace.shapes()), arguments_(arguments) {}
 
   // Null if it is None, or this overload lacks it.
   PyObject* Find(const char* name) const;
   bool Has(const char* name) const { return Find(name) != nullptr; }
-  // These pass if it is absent. Reading a tensor may make the results need a gradient, unless only its `Layout` is
-  // read.
+  // These throw `Unsupported` if it is absent. Reading a tensor may make the results need a gradient, unless only its
+  // `Layout` is read.
   const Tensor& operator[](const char* name) const { return TensorIn(Get(name)); }
   const Tensor& Layout(const char* name) const;
   const Tensor& TensorIn(PyObject* value) const;
@@ -63,7 +64,7 @@ class Call {
 
   // A tensor of rank 0 has one axis, as far as this goes.
   static int ToAxis(int64_t axis, int rank);
-  // Passes if it is negative.
+  // This throws `Unsupported` if it is negative.
   SymInt Extent(const SymInt& size) const;
 
   Value Read(const Tensor& tensor) const { return trace.arrays().Read(tensor.array); }
@@ -86,7 +87,7 @@ class Call {
   PyObject* arguments_;
 };
 
-using Rule = std::function<Tensors(const Call&)>;
+using Rule = std::function<Tensors(const OperatorCall&)>;
 // By the operator's name, with or without that of an overload. Names that PyTorch lacks serve the prelude.
 using Rules = absl::flat_hash_map<std::string, Rule>;
 
@@ -103,12 +104,12 @@ inline Tensor ViewOf(const Tensor& base, Array view) {
   return {.array = std::move(view), .is_view = true, .tie = base.tie};
 }
 // A view if strides allow one, and otherwise a view of a copy.
-Array Reshaped(const Call& call, const Array& array, const Shape& shape);
+Array Reshaped(const OperatorCall& call, const Array& array, const Shape& shape);
 
 // --- dtypes.cc
 // Those that most of PyTorch's arithmetic is defined for.
 bool IsOrdinary(DType dtype);
-DType ResultType(const Call& call, absl::Span<const Operand> operands);
+DType ResultType(const OperatorCall& call, absl::Span<const Operand> operands);
 bool CanCast(DType from, DType to);
 // Narrow floats are made by way of float32.
 Value Convert(Value value, DType dtype);
@@ -129,11 +130,11 @@ Axes ChannelsLast(int rank);
 // Row-major, unless the strides are like those of ChannelsLast.
 Axes SuggestedOrder(ShapeEnv& shapes, const Array& array);
 // By `memory_format=`, where the default is to follow `model` if there is one.
-Axes RequestedOrder(const Call& call, int rank, const Array* model);
+Axes RequestedOrder(const OperatorCall& call, int rank, const Array* model);
 
 // --- derivatives.cc: direct rules, where differentiating a formula would be slow, unstable, or unlike PyTorch at a
 // kink. Each gives `y` with its derivative. The first is for the operators of pointwise.cc, and takes their operands.
-Value WithDerivative(const Call& call, std::string_view name, absl::Span<const Value> x, Value y);
+Value WithDerivative(const OperatorCall& call, std::string_view name, absl::Span<const Value> x, Value y);
 Value AsSoftmax(Value x, Value y, const Axes& axes, bool is_logarithm);
 // `y` is `(x - mean) * scale`, with both of those over `axes`.
 Value AsNormalized(Value x, Value y, Value scale, const Axes& axes);

@@ -92,7 +92,7 @@ Axes SuggestedOrder(ShapeEnv& shapes, const Array& array) {
   return order;
 }
 
-Axes RequestedOrder(const Call& call, int rank, const Array* model) {
+Axes RequestedOrder(const OperatorCall& call, int rank, const Array* model) {
   PyObject* format = call.Find("memory_format");
   if (format == Import("torch.contiguous_format") || (format == nullptr && model == nullptr)) return AllAxes(rank);
   if (model != nullptr && (format == nullptr || format == Import("torch.preserve_format")))

@@ -10,7 +10,7 @@ namespace suture::torch {
 namespace {
 
 using Values = std::vector<Value>;  // In the dtype that PyTorch computes in.
-using Formula = Value (*)(const Call&, const Values&);
+using Formula = Value (*)(const OperatorCall&, const Values&);
 
 // The dtypes that an operator takes, once its operands are promoted. kToFloat makes floats of the others.
 enum class Domain : uint8_t { kAny, kNumbers, kFloats, kToFloat, kBits, kIntegers };
@@ -24,7 +24,7 @@ struct Row {
   bool keeps_factor = false;  // A second operand of one element is not rounded to a narrow float.
 };
 
-DType Resolve(const Call& call, Domain domain, DType dtype) {
+DType Resolve(const OperatorCall& call, Domain domain, DType dtype) {
   if (domain == kToFloat) return IsFloat(dtype) ? dtype : call.probes.modes.default_dtype;
   Require(domain == kAny ||
           (IsFloat(dtype) ? domain <= kFloats : domain == kBits || (IsInteger(dtype) && domain != kFloats)));
@@ -38,22 +38,22 @@ struct Iteration {
   Value Stretch(Value value) const { return value.rank() == 0 ? value : Broadcast(value, shape); }
 };
 
-Iteration Iterate(const Call& call, const std::vector<Operand>& operands) {
+Iteration Iterate(const OperatorCall& call, const std::vector<Operand>& operands) {
   std::optional<Shape> shape = Shape();
   std::vector<Array> arrays;
   for (const Operand& operand : operands) {
     if (operand.tensor != nullptr)
       shape = BroadcastShapes(call.shapes, *shape, arrays.emplace_back(operand.tensor->array).shape);
-    if (!shape) throw Pass();
+    if (!shape) throw Unsupported();
   }
   // A number counts as a tensor if it is the other operand of a binary operator.
   const bool has_number = arrays.size() < operands.size() && call.Has("other");
   return {*shape, ElementwiseOrder(call.shapes, arrays, *shape, has_number)};
 }
 
-Value Raise(const Call& call, const Values& x);
+Value Raise(const OperatorCall& call, const Values& x);
 
-Tensors ApplyRow(const Call& call, const Row& row) {
+Tensors ApplyRow(const OperatorCall& call, const Row& row) {
   std::vector<Operand> operands;
   for (const char* name : row.operands) {
     if (call.Has(name)) operands.push_back(call.OperandAt(name));
@@ -73,7 +73,7 @@ Tensors ApplyRow(const Call& call, const Row& row) {
                      iteration.order)};
 }
 
-Tensors Where(const Call& call) {
+Tensors Where(const OperatorCall& call) {
   const std::vector<Operand> operands = {call.OperandAt("condition"), call.OperandAt("self"), call.OperandAt("other")};
   Require(operands[0].dtype == DType::kBool);
   const DType dtype = ResultType(call, {operands[1], operands[2]});
@@ -85,66 +85,66 @@ Tensors Where(const Call& call) {
 }
 
 template <Op kOp>
-Value Unary(const Call&, const Values& x) {
+Value Unary(const OperatorCall&, const Values& x) {
   return Apply(kOp, {x[0]});
 }
 template <Op kOp, int kFirst = 0>
-Value Binary(const Call&, const Values& x) {
+Value Binary(const OperatorCall&, const Values& x) {
   return Apply(kOp, {x[kFirst], x[1 - kFirst]});
 }
 template <Op kOp>
-Value Logical(const Call&, const Values& x) {
+Value Logical(const OperatorCall&, const Values& x) {
   return Apply(kOp, {Truth(x[0]), Truth(x[1])});
 }
 
 template <Op kOp>
-Value Rounded(const Call& call, const Values& x) {
+Value Rounded(const OperatorCall& call, const Values& x) {
   Require(!call.Has("decimals"));
   return IsFloat(x[0].dtype()) ? Apply(kOp, {x[0]}) : x[0];
 }
 
-Value Parameter(const Call& call, const char* name, Value like) {
+Value Parameter(const OperatorCall& call, const char* name, Value like) {
   Require(CanCast(call.OperandAt(name).dtype, like.dtype()));
   return call.Number(name, like.dtype());
 }
 
-Value Scaled(const Call& call, const char* factor, Value x) {
+Value Scaled(const OperatorCall& call, const char* factor, Value x) {
   if (call.Is(factor, 1) && (!call.Has(factor) || CanCast(call.OperandAt(factor).dtype, x.dtype()))) return x;
   Require(x.dtype() != DType::kBool);
   return Parameter(call, factor, x) * x;
 }
 
-Value Add(const Call& call, const Values& x) {
+Value Add(const OperatorCall& call, const Values& x) {
   if (x[0].dtype() != DType::kBool) return x[0] + Scaled(call, "alpha", x[1]);
   Require(call.Is("alpha", 1));
   return x[0] | x[1];
 }
 
 template <int kFirst>
-Value Subtract(const Call& call, const Values& x) {
+Value Subtract(const OperatorCall& call, const Values& x) {
   Require(call.OperandAt("self").dtype != DType::kBool && call.OperandAt("other").dtype != DType::kBool);
   return x[kFirst] - Scaled(call, "alpha", x[1 - kFirst]);
 }
 
 // PyTorch raises for an integer zero, and rounds each step on narrow floats.
-Value Divisor(const Call& call, const Values& x) {
+Value Divisor(const OperatorCall& call, const Values& x) {
   Require(!IsNarrowFloat(ResultType(call, {call.OperandAt("self"), call.OperandAt("other")})));
   if (IsInteger(x[1].dtype())) call.trace.Check(Reduce(Op::kMin, x[1] != 0, AllAxes(x[1].rank())));
   return x[1];
 }
 
-Value DivideRounding(const Call& call, const Values& x) {
+Value DivideRounding(const OperatorCall& call, const Values& x) {
   const Value divisor = Divisor(call, x);
   if (call.Text("rounding_mode") != "trunc") return FloorDivide(x[0], divisor);
   return IsFloat(divisor.dtype()) ? Apply(Op::kTrunc, {x[0] / divisor}) : Apply(Op::kQuotient, {x[0], divisor});
 }
 
-Value Remainder(const Call& call, const Values& x) {
+Value Remainder(const OperatorCall& call, const Values& x) {
   const Value rest = Apply(Op::kRemainder, {x[0], Divisor(call, x)});
   return Select((rest != 0) & ((rest < 0) != (x[1] < 0)), rest + x[1], rest);
 }
 
-Value Raise(const Call& call, const Values& x) {
+Value Raise(const OperatorCall& call, const Values& x) {
   Object* number = call.OperandAt("exponent").number;
   // The usual exponents are worth a guard.
   if (number != nullptr && !number->is_new && std::fabs(PyFloat_AsDouble(number->hint.get())) <= 4 &&
@@ -165,7 +165,7 @@ Value Raise(const Call& call, const Values& x) {
 Value AtLeast(Value x, Value bound) { return Maximum(bound, x); }
 Value AtMost(Value x, Value bound) { return Minimum(bound, x); }
 
-Value Clamp(const Call& call, const Values& x) {
+Value Clamp(const OperatorCall& call, const Values& x) {
   Require(x.size() > 1 && call.OperandAt("self").dtype != DType::kBool);
   const Value raised = call.Has("min") ? AtLeast(x[0], x[1]) : x[0];
   return call.Has("max") ? AtMost(raised, x.back()) : raised;
@@ -176,21 +176,21 @@ Value Tanh(Value x) { return Apply(Op::kTanh, {x}); }
 Value Softplus(Value x) { return Apply(Op::kLog1p, {Exp(x)}); }
 Value Ramp(Value x) { return AtMost(AtLeast(x + 3, Like(x, 0)), Like(x, 6)); }
 
-Value Gelu(const Call& call, const Values& operands) {
+Value Gelu(const OperatorCall& call, const Values& operands) {
   const Value x = operands[0];
   if (call.Text("approximate") == "none") return x * 0.5 * (1 + Apply(Op::kErf, {x * (std::numbers::sqrt2 / 2)}));
   Require(call.Text("approximate") == "tanh");
   return x * 0.5 * (1 + Tanh(std::numbers::sqrt2 * std::numbers::inv_sqrtpi * (x + 0.044715 * (x * x * x))));
 }
 
-Value Elu(const Call& call, const Values& x) {
+Value Elu(const OperatorCall& call, const Values& x) {
   const Value scale = Parameter(call, "scale", x[0]);
   const Value negative =
       Apply(Op::kExpm1, {Scaled(call, "input_scale", x[0])}) * (Parameter(call, "alpha", scale) * scale);
   return Select(x[0] < 0, negative, x[0] * scale);
 }
 
-Value Interpolate(const Call& call, const Values& x) {
+Value Interpolate(const OperatorCall& call, const Values& x) {
   const DType dtype = call.OperandAt("self").dtype;
   const Operand weight = call.OperandAt("weight");
   Require(call.OperandAt("end").dtype == dtype && (weight.tensor == nullptr || weight.dtype == dtype) &&
@@ -198,7 +198,7 @@ Value Interpolate(const Call& call, const Values& x) {
   return Select(Abs(x[2]) < 0.5, x[0] + x[2] * (x[1] - x[0]), x[1] - (x[1] - x[0]) * (1 - x[2]));
 }
 
-#define SUTURE_FORMULA(expression) []([[maybe_unused]] const Call& call, const Values& x) { return expression; }
+#define SUTURE_FORMULA(expression) []([[maybe_unused]] const OperatorCall& call, const Values& x) { return expression; }
 
 std::vector<Row> Rows() {
   const std::vector<const char*> pair = {"self", "other"};
@@ -289,7 +289,7 @@ std::vector<Row> Rows() {
       {"hardswish", kFloats, SUTURE_FORMULA(x[0] * Ramp(x[0]) / 6)},
       {"leaky_relu", kFloats, SUTURE_FORMULA(Select(x[0] > 0, x[0], Scaled(call, "negative_slope", x[0])))},
       {"softplus", kFloats,
-       [](const Call& call, const Values& x) {
+       [](const OperatorCall& call, const Values& x) {
          const Value beta = Parameter(call, "beta", x[0]);
          return Select(x[0] * beta > Parameter(call, "threshold", beta), x[0], Softplus(x[0] * beta) / beta);
        }},
@@ -303,10 +303,10 @@ std::vector<Row> Rows() {
 void AddPointwise(Rules& rules) {
   for (Row& row : Rows()) {
     const char* name = row.name;
-    rules[name] = [row = std::move(row)](const Call& call) { return ApplyRow(call, row); };
+    rules[name] = [row = std::move(row)](const OperatorCall& call) { return ApplyRow(call, row); };
   }
   for (const char* name : {"div.Tensor_mode", "div.Scalar_mode"}) {
-    rules[name] = [exact = rules["div"], rounding = rules["floor_divide"]](const Call& call) {
+    rules[name] = [exact = rules["div"], rounding = rules["floor_divide"]](const OperatorCall& call) {
       const std::string mode = call.Text("rounding_mode");
       Require(!call.Has("rounding_mode") || mode == "trunc" || mode == "floor");
       return mode.empty() ? exact(call) : rounding(call);

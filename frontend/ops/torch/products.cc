@@ -6,7 +6,7 @@
 namespace suture::torch {
 namespace {
 
-Tensors Multiply(const Call& call, int rank) {
+Tensors Multiply(const OperatorCall& call, int rank) {
   const Array& left = call["self"].array;
   const Array& right = call["mat2"].array;
   const DType dtype = left.dtype();
@@ -20,7 +20,7 @@ Tensors Multiply(const Call& call, int rank) {
 }
 
 // The tensors are [batch, heads, rows, features]. A key's head may serve several of the query's.
-Tensors Attend(const Call& call) {
+Tensors Attend(const OperatorCall& call) {
   const Array& query = call["query"].array;
   const Array& key = call["key"].array;
   const Array& value = call["value"].array;
@@ -66,8 +66,8 @@ Tensors Attend(const Call& call) {
 }  // namespace
 
 void AddProducts(Rules& rules) {
-  rules["mm.default"] = [](const Call& call) { return Multiply(call, 2); };
-  rules["bmm.default"] = [](const Call& call) { return Multiply(call, 3); };
+  rules["mm.default"] = [](const OperatorCall& call) { return Multiply(call, 2); };
+  rules["bmm.default"] = [](const OperatorCall& call) { return Multiply(call, 3); };
   rules["attend"] = Attend;
 }
 

@@ -10,13 +10,14 @@ namespace {
 
 class Reduction {
  public:
-  Reduction(const Call& call, const Tensor& x, Axes axes) : call_(call), shape_(x.array.shape), axes_(std::move(axes)) {
+  Reduction(const OperatorCall& call, const Tensor& x, Axes axes)
+      : call_(call), shape_(x.array.shape), axes_(std::move(axes)) {
     Require(IsOrdinary(x.array.dtype()));
     if (shape_.empty()) axes_.clear();
     std::ranges::sort(axes_);
   }
   // Over `dim`, or if that is absent or empty, over all axes.
-  explicit Reduction(const Call& call) : Reduction(call, call["self"], AxesOf(call)) {}
+  explicit Reduction(const OperatorCall& call) : Reduction(call, call["self"], AxesOf(call)) {}
 
   const Axes& axes() const { return axes_; }
   SymInt count() const {
@@ -37,36 +38,36 @@ class Reduction {
   Tensor Result(Value reduced, DType dtype) const { return Result(reduced, dtype, call_.Flag("keepdim")); }
 
  private:
-  static Axes AxesOf(const Call& call) {
+  static Axes AxesOf(const OperatorCall& call) {
     const int rank = call["self"].array.rank();
     const Axes axes = call.DistinctAxes("dim", rank);
     return axes.empty() ? AllAxes(rank) : axes;
   }
 
-  const Call& call_;
+  const OperatorCall& call_;
   Shape shape_;
   Axes axes_;
 };
 
 // In the dtype that it is accumulated in, having been converted to that of the result.
-Value Terms(const Call& call, DType dtype) {
+Value Terms(const OperatorCall& call, DType dtype) {
   Require(IsOrdinary(dtype) && dtype != DType::kBool);
   return Widen(Convert(call.Read(call["self"]), dtype));
 }
 
-DType TotalType(const Call& call) {
+DType TotalType(const OperatorCall& call) {
   const DType own = call["self"].array.dtype();
   return call.DTypeOr(IsFloat(own) ? own : DType::kI64);
 }
 
-DType FloatType(const Call& call) {
+DType FloatType(const OperatorCall& call) {
   const DType dtype = call.DTypeOr(call["self"].array.dtype());
   Require(IsFloat(dtype));
   return dtype;
 }
 
 template <Op kOp>
-Tensors Total(const Call& call) {
+Tensors Total(const OperatorCall& call) {
   const Reduction reduce(call);
   const Value total = reduce(kOp, Terms(call, TotalType(call)));
   // PyTorch picks one of several formulas for a product's gradient by the zeros in the whole tensor. They agree only
@@ -75,13 +76,13 @@ Tensors Total(const Call& call) {
   return {reduce.Result(total, TotalType(call))};
 }
 
-Tensors Mean(const Call& call) {
+Tensors Mean(const OperatorCall& call) {
   const Reduction reduce(call);
   return {reduce.Result(reduce.Mean(Terms(call, FloatType(call))), FloatType(call))};
 }
 
 template <Op kOp>
-Tensors Quantifier(const Call& call) {
+Tensors Quantifier(const OperatorCall& call) {
   Require(!call.Has("dim") || !call.Sizes("dim").empty());
   const Reduction reduce(call);
   const Value x = call.Read(call["self"]);
@@ -89,7 +90,7 @@ Tensors Quantifier(const Call& call) {
 }
 
 template <Op kOp, bool kValues, bool kPositions, bool kMultiplies = false>
-Tensors Extreme(const Call& call) {
+Tensors Extreme(const OperatorCall& call) {
   const Reduction reduce(call);
   Require(ExpectNonEmpty(call.shapes, reduce.count()));
   const Value x = call.Read(call["self"]);
@@ -122,7 +123,7 @@ Value MeanWithoutOverflow(const Reduction& reduce, Value x) {
 }
 
 // The variance and the mean.
-Tensors Moments(const Call& call) {
+Tensors Moments(const OperatorCall& call) {
   const Reduction reduce(call);
   const DType dtype = FloatType(call);
   const double correction =
@@ -157,7 +158,7 @@ Tensors Moments(const Call& call) {
 enum class Softmax : uint8_t { kPlain, kLogarithm, kSafe };
 
 template <Softmax kKind>
-Tensors Normalized(const Call& call) {
+Tensors Normalized(const OperatorCall& call) {
   const Reduction reduce(call);
   Require(!call.Flag("half_to_float"));
   const Value x = Terms(call, FloatType(call));
@@ -175,7 +176,7 @@ Tensors Normalized(const Call& call) {
   return {call.Fresh(Convert(result, FloatType(call)))};
 }
 
-Tensors LayerNorm(const Call& call) {
+Tensors LayerNorm(const OperatorCall& call) {
   const Tensor& input = call["input"];
   const Shape& shape = input.array.shape;
   const Shape row = call.Sizes("normalized_shape");
@@ -209,7 +210,7 @@ Tensors LayerNorm(const Call& call) {
 }
 
 template <Op kScan>
-Tensors Cumulative(const Call& call) {
+Tensors Cumulative(const OperatorCall& call) {
   const DType dtype = TotalType(call);
   const Value terms = Terms(call, dtype);
   const int axis = call.Axis("dim", terms.rank());

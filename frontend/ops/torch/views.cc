@@ -11,7 +11,7 @@ namespace suture::torch {
 namespace {
 
 // Works out the extent that is given as -1.
-Shape InferShape(const Call& call, const char* name, const SymInt& count) {
+Shape InferShape(const OperatorCall& call, const char* name, const SymInt& count) {
   Shape shape = call.Sizes(name);
   SymInt* unknown = nullptr;
   SymInt known = 1;
@@ -38,14 +38,14 @@ Array AsReshapeOf(const Array& source, const Array& view) {
   return WithUnitStrides(view, AllAxes(view.rank()), is_copy || source.rank() == 0 ? 1 : source.strides().back());
 }
 
-Array Viewed(const Call& call, const Array& x) {
+Array Viewed(const OperatorCall& call, const Array& x) {
   std::optional<Array> view = ReshapeView(call.shapes, x, InferShape(call, "size", ElementCount(x.shape)));
-  if (!view) throw Pass();
+  if (!view) throw Unsupported();
   return AsReshapeOf(x, *view);
 }
 
 // A copy is no view as far as autograd goes.
-Tensors Reshape(const Call& call) {
+Tensors Reshape(const OperatorCall& call) {
   const Tensor& x = call["self"];
   const Array view = Reshaped(call, x.array, InferShape(call, "shape", ElementCount(x.array.shape)));
   return {{.array = AsReshapeOf(x.array, view),
@@ -55,7 +55,7 @@ Tensors Reshape(const Call& call) {
                                                   : Tie::kVersion}};
 }
 
-Array Expand(const Call& call, const Array& x) {
+Array Expand(const OperatorCall& call, const Array& x) {
   Shape shape = call.Sizes("size");
   const int added = Rank(shape) - x.rank();
   Require(added >= 0);
@@ -67,13 +67,13 @@ Array Expand(const Call& call, const Array& x) {
   return x.rank() > 0 ? WithUnitStrides(Stretched(x, shape), AllAxes(added)) : Broadcast(x, shape);
 }
 
-Array Permuted(const Call& call, const Array& x) {
+Array Permuted(const OperatorCall& call, const Array& x) {
   const Axes axes = call.DistinctAxes("dims", x.rank());
   Require(std::ssize(axes) == x.rank());
   return Permute(x, axes);
 }
 
-Array Transposed(const Call& call, const Array& x) {
+Array Transposed(const OperatorCall& call, const Array& x) {
   const int first = call.Axis("dim0", x.rank());
   const int second = call.Axis("dim1", x.rank());
   Axes axes = AllAxes(x.rank());
@@ -81,12 +81,12 @@ Array Transposed(const Call& call, const Array& x) {
   return Permute(x, axes);
 }
 
-int ProperAxis(const Call& call, const char* name, const Array& x) {
+int ProperAxis(const OperatorCall& call, const char* name, const Array& x) {
   Require(x.rank() > 0);
   return call.Axis(name, x.rank());
 }
 
-Array Sliced(const Call& call, const Array& x) {
+Array Sliced(const OperatorCall& call, const Array& x) {
   const int axis = ProperAxis(call, "dim", x);
   const auto bound = [&](const char* name) -> std::optional<SymInt> {
     if (!call.Has(name)) return std::nullopt;
@@ -104,14 +104,14 @@ Array Sliced(const Call& call, const Array& x) {
   return view;
 }
 
-Array Selected(const Call& call, const Array& x) {
+Array Selected(const OperatorCall& call, const Array& x) {
   const int axis = ProperAxis(call, "dim", x);
   const std::optional<SymInt> position = ResolvePosition(call.trace, x.shape[axis], call.Size("index"));
-  if (!position) throw Pass();
+  if (!position) throw Unsupported();
   return Pick(x, axis, *position);
 }
 
-Array Squeezed(const Call& call, const Array& x) {
+Array Squeezed(const OperatorCall& call, const Array& x) {
   Axes axes;
   for (int axis : call.Has("dim") ? call.DistinctAxes("dim", x.rank()) : AllAxes(x.rank())) {
     if (axis < x.rank() && call.shapes.Decide(Equal(x.shape[axis], 1))) axes.push_back(axis);
@@ -120,12 +120,12 @@ Array Squeezed(const Call& call, const Array& x) {
   return DropAxes(x, axes);
 }
 
-Array Unsqueezed(const Call& call, const Array& x) {
+Array Unsqueezed(const OperatorCall& call, const Array& x) {
   const int axis = call.Axis("dim", x.rank() + 1);
   return WithUnitStrides(InsertAxes(x, {axis}), {axis});
 }
 
-Array Diagonal(const Call& call, const Array& x) {
+Array Diagonal(const OperatorCall& call, const Array& x) {
   const int row = ProperAxis(call, "dim1", x);
   const int column = ProperAxis(call, "dim2", x);
   Require(row != column);
@@ -143,7 +143,7 @@ Array Diagonal(const Call& call, const Array& x) {
   return x.View(shape, map);
 }
 
-Array Unfolded(const Call& call, const Array& x) {
+Array Unfolded(const OperatorCall& call, const Array& x) {
   const int axis = ProperAxis(call, "dimension", x);
   const SymInt length = call.Extent(call.Size("size"));
   const int64_t step = call.Int("step");
@@ -158,7 +158,7 @@ Array Unfolded(const Call& call, const Array& x) {
 }
 
 // Only inside memory that is known to belong to the storage.
-Array Restrided(const Call& call, const Array& x) {
+Array Restrided(const OperatorCall& call, const Array& x) {
   const Storage& storage = *x.storage;
   Array view = x.Restride(call.Sizes("size"), call.Sizes("stride"));
   Require(view.shape.size() == view.strides().size() && x.part == Part::kWhole &&
@@ -176,7 +176,7 @@ Array Restrided(const Call& call, const Array& x) {
 }
 
 // A storage has one dtype, so this is a copy. It serves for as long as nothing could tell.
-Tensors StandIn(const Call& call, const Tensor& viewed, Value contents) {
+Tensors StandIn(const OperatorCall& call, const Tensor& viewed, Value contents) {
   const Axes order = AxesByStride(call.shapes, viewed.array.shape, viewed.array.strides());
   Require(IsDense(call.shapes, viewed.array, order) && !call.trace.builder().graph().inputs_may_alias &&
           !call.trace.is_forked);
@@ -189,7 +189,7 @@ Tensors StandIn(const Call& call, const Tensor& viewed, Value contents) {
   return {copy};
 }
 
-Tensors AsComplex(const Call& call) {
+Tensors AsComplex(const OperatorCall& call) {
   const Tensor& x = call["self"];
   const Array& pairs = x.array;
   Require((pairs.dtype() == DType::kF32 || pairs.dtype() == DType::kF64) && pairs.rank() > 0 && !IsEmpty(pairs.shape) &&
@@ -198,7 +198,7 @@ Tensors AsComplex(const Call& call) {
   return StandIn(call, x, Complex(part(0), part(1)));
 }
 
-Tensors AsReal(const Call& call) {
+Tensors AsReal(const OperatorCall& call) {
   Require(IsComplex(call["self"].array.dtype()));
   const Value z = call.Read(call["self"]);
   Shape shape = z.shape();
@@ -207,8 +207,8 @@ Tensors AsReal(const Call& call) {
   return StandIn(call, call["self"], Select(is_real, AlongFirstAxes(Real(z), shape), AlongFirstAxes(Imag(z), shape)));
 }
 
-constexpr std::pair<const char*, Array (*)(const Call&, const Array&)> kViews[] = {
-    {"alias", [](const Call&, const Array& x) { return x; }},
+constexpr std::pair<const char*, Array (*)(const OperatorCall&, const Array&)> kViews[] = {
+    {"alias", [](const OperatorCall&, const Array& x) { return x; }},
     {"as_strided", Restrided},
     {"diagonal", Diagonal},
     {"expand", Expand},
@@ -225,20 +225,22 @@ constexpr std::pair<const char*, Array (*)(const Call&, const Array&)> kViews[] 
 
 }  // namespace
 
-Array Reshaped(const Call& call, const Array& array, const Shape& shape) {
+Array Reshaped(const OperatorCall& call, const Array& array, const Shape& shape) {
   if (std::optional<Array> view = ReshapeView(call.shapes, array, shape)) return *std::move(view);
   return call.Fresh(call.trace.arrays().Read(array)).array.Restride(shape, RowMajorStrides(shape));
 }
 
 void AddViews(Rules& rules) {
   for (const auto& [name, view] : kViews)
-    rules[name] = [view](const Call& call) { return Tensors{ViewOf(call["self"], view(call, call["self"].array))}; };
+    rules[name] = [view](const OperatorCall& call) {
+      return Tensors{ViewOf(call["self"], view(call, call["self"].array))};
+    };
   const auto detached = [](const Tensor& x, Array view) {
     view.is_detached = true;
     return Tensors{{.array = std::move(view), .is_view = true, .tie = std::max(x.tie, {Tie::kVersion})}};
   };
-  rules["detach"] = [=](const Call& call) { return detached(call.Layout("self"), call.Layout("self").array); };
-  rules["_unsafe_view"] = [=](const Call& call) {
+  rules["detach"] = [=](const OperatorCall& call) { return detached(call.Layout("self"), call.Layout("self").array); };
+  rules["_unsafe_view"] = [=](const OperatorCall& call) {
     const Array view = Viewed(call, call["self"].array);
     return call.is_tracked() ? Tensors{ViewOf(call["self"], view)} : detached(call["self"], view);
   };

@@ -13,7 +13,7 @@ constexpr int64_t kLargestParameter = 1 << 30;
 constexpr int64_t kMostTapsToUnroll = 25;
 
 // One for each of `count` axes.
-Numbers PerAxis(const Call& call, const char* name, int count, int64_t least, Numbers otherwise = {}) {
+Numbers PerAxis(const OperatorCall& call, const char* name, int count, int64_t least, Numbers otherwise = {}) {
   Numbers numbers;
   for (const SymInt& size : call.Sizes(name)) numbers.push_back(call.shapes.Specialize(size));
   if (numbers.empty()) numbers = std::move(otherwise);
@@ -30,7 +30,7 @@ struct Window {
 };
 
 // [leading axes..., positions..., taps...]. `order` is that of the padded copy, if one is needed.
-Array Slide(const Call& call, const Tensor& x, const Window& window, Scalar filler, const Axes& order) {
+Array Slide(const OperatorCall& call, const Tensor& x, const Window& window, Scalar filler, const Axes& order) {
   ArrayBuilder& arrays = call.trace.arrays();
   const int rank = x.array.rank();
   const int first = rank - window.rank();
@@ -69,7 +69,7 @@ Array Slide(const Call& call, const Tensor& x, const Window& window, Scalar fill
 }
 
 // Reduces the product of `factors` over the taps. A few taps are written out, which keeps the work elementwise.
-Value CombineTaps(const Call& call, Op reduction, const Window& window, const std::vector<Array>& factors) {
+Value CombineTaps(const OperatorCall& call, Op reduction, const Window& window, const std::vector<Array>& factors) {
   const auto term = [&](absl::FunctionRef<Array(Array)> part) {
     Value product = Widen(call.trace.arrays().Read(part(factors[0])));
     return factors.size() == 1 ? product : product * Widen(call.trace.arrays().Read(part(factors[1])));
@@ -96,7 +96,7 @@ Value CombineTaps(const Call& call, Op reduction, const Window& window, const st
 }
 
 template <Op kReduction, int kRank>
-Tensors Pool(const Call& call) {
+Tensors Pool(const OperatorCall& call) {
   const Tensor& x = call["self"];
   const DType dtype = x.array.dtype();
   Require(IsFloat(dtype) && x.array.rank() > kRank && x.array.rank() <= kRank + 2 && !IsEmpty(x.array.shape));
@@ -122,7 +122,7 @@ Shape Joined(Shape first, absl::Span<const SymInt> second) {
 }
 
 // One matrix product for each image and group, of the filters with the patches. Gives [images, filters, positions...].
-Value MultiplyPatches(const Call& call, const Array& windows, const Array& filters, int64_t groups,
+Value MultiplyPatches(const OperatorCall& call, const Array& windows, const Array& filters, int64_t groups,
                       bool is_channels_last) {
   ArrayBuilder& arrays = call.trace.arrays();
   const int spatial = filters.rank() - 2;
@@ -157,7 +157,7 @@ Value MultiplyPatches(const Call& call, const Array& windows, const Array& filte
   return arrays.Read(Reshaped(call, result, Joined({images, filters.shape[0]}, positions)));
 }
 
-Tensors Convolve(const Call& call) {
+Tensors Convolve(const OperatorCall& call) {
   const Tensor& x = call["input"];
   const Array& filters = call["weight"].array;
   const DType dtype = x.array.dtype();

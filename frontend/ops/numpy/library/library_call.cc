@@ -220,11 +220,11 @@ class Emitter {
     const auto counted = std::ranges::find_if(
         shapes, [](const Shape& shape) { return std::ranges::count(shape, LibraryCall::Count()); });
     if (counted == shapes.end()) return;
-    function_.task = LibraryFunction::Task::kCount;
+    function_.phase = LibraryFunction::Phase::kCount;
     function_.counted = {static_cast<int>(counted - shapes.begin()),
                          static_cast<int>(std::ranges::find(*counted, LibraryCall::Count()) - counted->begin())};
     const Operand count = Allocate(trace_, DType::kI64, {}, {});
-    AddCall(std::exchange(function_, {.task = LibraryFunction::Task::kFetch}), std::exchange(values_, {}), {count});
+    AddCall(std::exchange(function_, {.phase = LibraryFunction::Phase::kFetch}), std::exchange(values_, {}), {count});
     const SymInt size = trace_.BindSize(Read(trace_, count), {0, kLargestSymbol}, kTypicalCount, "count");
     for (Shape& shape : shapes) {
       for (SymInt& extent : shape) extent = extent.Substitute(kCountSymbol, size);
@@ -254,7 +254,7 @@ class Emitter {
   void AddCall(const LibraryFunction& function, const std::vector<NodeId>& values, const Operands& results) {
     std::vector<Callee>& callees = trace_.builder().graph().callees;
     Node node{.op = Op::kCall, .args = {values.begin(), values.end()}, .number = static_cast<int>(callees.size())};
-    callees.push_back({function.task == LibraryFunction::Task::kFetch ? call_.name + ".fetch" : call_.name,
+    callees.push_back({function.phase == LibraryFunction::Phase::kFetch ? call_.name + ".fetch" : call_.name,
                        static_cast<int>(values.size()), static_cast<int>(results.size()),
                        std::make_shared<const LibraryFunction>(function)});
     for (const Operand& result : results) node.args.push_back(trace_.arrays().Flush(*result.array.storage).id());
