@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/autotune.h"
-#include "backend/emit/tuning.h"
+#include "backend/emit/vector_plan.h"
 #include "backend/jit/code_store.h"
 #include "runtime/products/matmul.h"
 

@@ -7,7 +7,7 @@
 #include "ir/graph/printer.h"
 #include "ir/graph/verifier.h"
 #include "passes/fusion/fuse.h"
-#include "passes/graph/decompose.h"
+#include "passes/graph/expand_small_products.h"
 #include "passes/graph/rewrite.h"
 #include "passes/graph/simplify.h"
 #include "passes/graph/specialize.h"
@@ -41,7 +41,7 @@ absl::StatusOr<bool> OnSchedule(Module& module) {
 
 constexpr Pass kPipeline[] = {
     {"fix-symbols", OnGraph<FixPinnedSymbols>},
-    {"decompose", OnGraph<Decompose>},  // Only products that suit the tiled kernels remain.
+    {"decompose", OnGraph<ExpandSmallProducts>},  // Only products that suit the tiled kernels remain.
     {"simplify", OnGraph<Simplify>},
     {"unroll-axes", OnGraph<UnrollShortAxes>},
     {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.

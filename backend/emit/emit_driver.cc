@@ -15,7 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "backend/emit/emit_kernel.h"
 #include "backend/emit/emit_size.h"
-#include "backend/emit/tuning.h"
+#include "backend/emit/vector_plan.h"
 #include "ir/graph/flow.h"
 #include "ir/graph/host.h"
 #include "ir/schedule/restore_points.h"

@@ -24,7 +24,7 @@
 #include "backend/emit/emit_watch.h"
 #include "backend/emit/overflow_checks.h"
 #include "backend/emit/slices.h"
-#include "backend/emit/tuning.h"
+#include "backend/emit/vector_plan.h"
 #include "backend/math/vector_math.h"
 #include "ir/graph/strict.h"
 #include "ir/graph/sum_overflow.h"

@@ -1,4 +1,4 @@
-#include "backend/emit/tuning.h"
+#include "backend/emit/vector_plan.h"
 #include "ir/graph/flow.h"
 
 #include <algorithm>

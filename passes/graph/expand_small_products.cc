@@ -1,4 +1,4 @@
-#include "passes/graph/decompose.h"
+#include "passes/graph/expand_small_products.h"
 
 #include "passes/graph/rewrite.h"
 
@@ -34,6 +34,6 @@ std::optional<Value> DecomposeProduct(Builder& builder, const Node& node) {
 
 }  // namespace
 
-bool Decompose(Graph& graph) { return Rewrite(graph, DecomposeProduct); }
+bool ExpandSmallProducts(Graph& graph) { return Rewrite(graph, DecomposeProduct); }
 
 }  // namespace suture

@@ -6,6 +6,6 @@ namespace suture {
 
 // Turns the matrix products that gain nothing from register tiles into a multiplication and a sum, which fuse with
 // their neighbours: those of integers, with a vector, and of very small matrices.
-bool Decompose(Graph& graph);
+bool ExpandSmallProducts(Graph& graph);
 
 }  // namespace suture
