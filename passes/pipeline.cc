@@ -8,16 +8,16 @@
 #include "ir/graph/verifier.h"
 #include "passes/fusion/fuse.h"
 #include "passes/graph/expand_small_products.h"
+#include "passes/graph/forward_concatenations.h"
 #include "passes/graph/rewrite.h"
 #include "passes/graph/simplify.h"
 #include "passes/graph/specialize.h"
-#include "passes/graph/split_seams.h"
 #include "passes/graph/tidy_jumps.h"
 #include "passes/graph/unroll_axes.h"
+#include "passes/schedule/batch_tiles.h"
 #include "passes/schedule/epilogue.h"
 #include "passes/schedule/plan_buffers.h"
-#include "passes/schedule/strips.h"
-#include "passes/schedule/trail.h"
+#include "passes/schedule/wavefront.h"
 
 namespace suture {
 namespace {
@@ -45,12 +45,12 @@ constexpr Pass kPipeline[] = {
     {"simplify", OnGraph<Simplify>},
     {"unroll-axes", OnGraph<UnrollShortAxes>},
     {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.
-    {"split-seams", OnGraph<SplitAtSeams>},
+    {"split-seams", OnGraph<ForwardConcatenations>},
     {"tidy-jumps", OnGraph<TidyJumps>},  // Nothing fuses across a label.
     {"fuse", Fuse},
     {"epilogues", OnSchedule<AttachEpilogues>},
-    {"strips", OnSchedule<FormStrips>},
-    {"trail", OnSchedule<TrailKernels>},
+    {"strips", OnSchedule<FormBatchTiles>},
+    {"trail", OnSchedule<FormWavefronts>},
     {"plan-buffers", OnSchedule<PlanBuffers>},  // Last: lifetimes are now final.
 };
 

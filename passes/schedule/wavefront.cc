@@ -1,4 +1,4 @@
-#include "passes/schedule/trail.h"
+#include "passes/schedule/wavefront.h"
 
 #include <algorithm>
 #include <optional>
@@ -118,7 +118,7 @@ class Trailer {
 
 }  // namespace
 
-bool TrailKernels(Schedule& schedule, SymbolValues hints) {
+bool FormWavefronts(Schedule& schedule, SymbolValues hints) {
   Trailer trailer(schedule, hints);
   bool changed = false;
   for (size_t at = 1; at < schedule.steps.size(); ++at) {

@@ -1,4 +1,4 @@
-#include "passes/schedule/strips.h"
+#include "passes/schedule/batch_tiles.h"
 
 #include <algorithm>
 #include <map>
@@ -200,7 +200,7 @@ class Joiner {
 
 }  // namespace
 
-bool FormStrips(Schedule& schedule, SymbolValues hints) {
+bool FormBatchTiles(Schedule& schedule, SymbolValues hints) {
   return !schedule.HasControlFlow() && BoundSymbols(schedule.steps).empty() && Joiner(schedule, hints).Run();
 }
 

@@ -1,4 +1,4 @@
-#include "passes/graph/split_seams.h"
+#include "passes/graph/forward_concatenations.h"
 
 #include <string>
 
@@ -24,8 +24,8 @@ std::string RolledPlusOne(int length) {
                           length, length - 1);
 }
 
-TEST(SplitSeamsTest, EachPartReadsTheSourceOfItsBox) {
-  EXPECT_THAT(RunPass(SplitAtSeams, RolledPlusOne(100000)), MatchesIr(R"(
+TEST(ForwardConcatenationsTest, EachPartReadsTheSourceOfItsBox) {
+  EXPECT_THAT(RunPass(ForwardConcatenations, RolledPlusOne(100000)), MatchesIr(R"(
     graph(%x: f32[100000]) {
       %last: f32[1] = view %x at(99999)
       %rest: f32[99999] = view %x at(i0)
@@ -39,8 +39,8 @@ TEST(SplitSeamsTest, EachPartReadsTheSourceOfItsBox) {
     })"));
 }
 
-TEST(SplitSeamsTest, SmallWorkIsLeftWhole) {
-  EXPECT_THAT(RunPass(SplitAtSeams, RolledPlusOne(100)), MatchesIr(RolledPlusOne(100)));
+TEST(ForwardConcatenationsTest, SmallWorkIsLeftWhole) {
+  EXPECT_THAT(RunPass(ForwardConcatenations, RolledPlusOne(100)), MatchesIr(RolledPlusOne(100)));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "passes/graph/split_seams.h"
+#include "passes/graph/forward_concatenations.h"
 
 #include <algorithm>
 #include <optional>
@@ -242,6 +242,6 @@ class Splitter {
 
 }  // namespace
 
-bool SplitAtSeams(Graph& graph) { return Splitter(graph).Run(); }
+bool ForwardConcatenations(Graph& graph) { return Splitter(graph).Run(); }
 
 }  // namespace suture

@@ -7,6 +7,6 @@ namespace suture {
 
 // Where large elementwise work reads an alloc that was filled in a few boxes, it is cut at their seams. Each part then
 // reads what was stored in its box, and the alloc is often left dead.
-bool SplitAtSeams(Graph& graph);
+bool ForwardConcatenations(Graph& graph);
 
 }  // namespace suture

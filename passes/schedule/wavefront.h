@@ -6,6 +6,6 @@
 
 namespace suture {
 
-bool TrailKernels(Schedule& schedule, SymbolValues hints);
+bool FormWavefronts(Schedule& schedule, SymbolValues hints);
 
 }  // namespace suture
