@@ -65,10 +65,10 @@ class Invocation {
         registers_(registers) {}
 
   // Null if the library raises or warns.
-  Ref Attempt(bool is_rehearsal) const {
+  Ref Attempt(bool is_dry_run) const {
     std::optional<WarningWatch> watch;
-    if (is_rehearsal || !function_.has_effect) watch.emplace();
-    Ref returned = Call(is_rehearsal);
+    if (is_dry_run || !function_.has_effect) watch.emplace();
+    Ref returned = Call(is_dry_run);
     if (!returned) DropOwnError();
     return watch && watch->has_seen_warning() ? Ref() : returned;
   }
@@ -92,12 +92,12 @@ class Invocation {
 
  private:
   // Null with an error set.
-  Ref Call(bool is_rehearsal) const {
+  Ref Call(bool is_dry_run) const {
     absl::InlinedVector<Ref, 8> owners;
     absl::InlinedVector<PyObject*, 8> arguments;
     for (const LibraryArgument& argument : function_.arguments) {
-      const bool is_replaced = is_rehearsal && argument.understudy;
-      arguments.push_back(owners.emplace_back(is_replaced ? argument.understudy : Build(argument)).get());
+      const bool is_replaced = is_dry_run && argument.dry_run_argument;
+      arguments.push_back(owners.emplace_back(is_replaced ? argument.dry_run_argument : Build(argument)).get());
     }
     PyObject* keywords = function_.keywords.get();
     const size_t count = arguments.size() - (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
@@ -105,7 +105,7 @@ class Invocation {
   }
 
   // The library's own error will come again in the interpreter. A signal handler's would be lost, and is thrown: it has
-  // a traceback, and a rehearsal does not raise it.
+  // a traceback, and a dry run does not raise it.
   void DropOwnError() const {
     Ref error = TakeException();
     bool is_own = PyErr_GivenExceptionMatches(error.get(), PyExc_Exception) != 0;

@@ -29,7 +29,7 @@ struct LibraryArgument {
   Kind kind = Kind::kConstant;
   int index = 0;
   Ref constant;
-  Ref understudy;  // If not null, it takes this one's place in a rehearsal, which must have no effect.
+  Ref dry_run_argument;  // If not null, it takes this one's place in a dry run, which must have no effect.
   std::vector<LibraryArgument> items;
 };
 
@@ -61,7 +61,7 @@ struct LibraryFunction {
   std::vector<Register> outside;  // Of the arguments that exist before the region's guards run.
   bool needs_registers = false;
   // Such as a random draw. The library must not warn, and may raise only before the effect, unless it `fails_late`: a
-  // rehearsal then comes first.
+  // dry run then comes first.
   bool has_effect = false;
   bool fails_late = false;
   int warning_site = -1;  // Only NumPy's functions have one.

@@ -152,7 +152,7 @@ def test_the_batch_stride_of_a_single_image_decides_its_format(name, dynamic):
     assert run_all(f, [(torch.randn(7, 8, 4),)], dynamic=dynamic) == [(1, 0)]
 
 
-def test_a_rehearsal_adds_no_warning(capfd):
+def test_shape_probing_adds_no_warning(capfd):
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
         assert_like_eager(lambda x: torch.var_mean(x, 2, correction=9), *last_images(2), dynamic=True)

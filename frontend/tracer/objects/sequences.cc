@@ -27,9 +27,9 @@ constexpr Rearrangement kRearrangements[] = {
 };
 
 // Runs the real method on a real sequence of numbers that stand for the items.
-class Rehearsal {
+class TokenRun {
  public:
-  explicit Rehearsal(Trace& trace) : trace_(trace) {}
+  explicit TokenRun(Trace& trace) : trace_(trace) {}
 
   Ref Token(Object* item) {
     items_.push_back(item);
@@ -72,15 +72,15 @@ bool IsInteger(Trace& trace, Object* object) {
 }
 
 // Null unless the argument is of the kind that `parameter` names.
-Ref Rehearse(Trace& trace, Rehearsal& rehearsal, char parameter, Object* argument) {
-  if (parameter == 'i') return rehearsal.Token(argument);
+Ref TokensFor(Trace& trace, TokenRun& run, char parameter, Object* argument) {
+  if (parameter == 'i') return run.Token(argument);
   if (parameter == 'p') {
     if (argument->is_data()) BreakGraph(BreakKind::kDataDependentValue, "A position in a sequence");
     return trace.IsPure(argument) || IsInteger(trace, argument) ? Ref::Borrow(trace.Fix(argument)) : Ref();
   }
   const bool is_list = IsInstance(trace, argument, &PyList_Type);
   if (!is_list && !IsInstance(trace, argument, &PyTuple_Type)) return {};
-  return rehearsal.Tokens(is_list ? &PyList_Type : &PyTuple_Type, ItemsOf(trace, argument));
+  return run.Tokens(is_list ? &PyList_Type : &PyTuple_Type, ItemsOf(trace, argument));
 }
 
 Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, const Arguments& arguments) {
@@ -93,12 +93,11 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
     return CallPrelude(trace, "sequences.set_slice", arguments.positional);
 
   if (!AsSequence(trace, self)->complete) RequireAtMost(trace, self, kMostItemsToChange);
-  Rehearsal rehearsal(trace);
+  TokenRun run(trace);
   PyObject* longest = type == DequeType() ? trace.Fix(MaxlenOf(trace, self)) : nullptr;
-  std::vector<Ref> reals = {rehearsal.Tokens(type, ItemsOf(trace, self), longest)};
+  std::vector<Ref> reals = {run.Tokens(type, ItemsOf(trace, self), longest)};
   for (size_t i = 1; i < arguments.size(); ++i) {
-    if (!reals.emplace_back(
-            Rehearse(trace, rehearsal, sets_slice && i == 2 ? 's' : row.parameters[i - 1], arguments[i])))
+    if (!reals.emplace_back(TokensFor(trace, run, sets_slice && i == 2 ? 's' : row.parameters[i - 1], arguments[i])))
       return nullptr;
   }
   if (name.ends_with("mul__") && reals.size() == 2 && PyIndex_Check(reals[1].get()) != 0 &&
@@ -112,14 +111,14 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
       Ref::Steal(PyObject_Vectorcall(_PyType_Lookup(type, Intern(name)), operands.data(), operands.size(), nullptr));
   if (!result) throw Raised{AsObject(Py_TYPE(TakeException().get()))};
   if (row.changes) {
-    NoteDropOfItems(trace, self, std::exchange(ItemsOf(trace, self), rehearsal.Items(operands[0])));
+    NoteDropOfItems(trace, self, std::exchange(ItemsOf(trace, self), run.Items(operands[0])));
     Objects call = arguments.positional;
-    if (sets_slice) call[2] = trace.Tuple(rehearsal.Items(reals[2].get()));  // It may change before the exit.
+    if (sets_slice) call[2] = trace.Tuple(run.Items(reals[2].get()));  // It may change before the exit.
     NoteChange(trace, _PyType_Lookup(type, Intern(name)), call, std::nullopt);
   }
   // A tuple may be its own copy.
   const bool is_self = result.get() == operands[0] && (row.changes || self->type == type);
-  return is_self ? self : rehearsal.Result(result.get());
+  return is_self ? self : run.Result(result.get());
 }
 
 // The operands are a list or deque, an index, the length that the index counts back from, and an offset.

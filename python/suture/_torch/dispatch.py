@@ -17,7 +17,7 @@ from .delegation import is_faster_in_library
 from .library import call_library
 from .operators import Operator, describe
 from .probes import Ndarray, Probe, UnsupportedError, fixed, is_symbolic, leaves, replace, tensors_in
-from .rehearsal import rehearse_composite
+from .shape_probing import probe_composite_shapes
 from .symbols import SYMBOLS
 
 NATIVE = frozenset(ask_tracer("native"))
@@ -112,7 +112,7 @@ def _may_stay_whole(operator: Operator, arguments: dict[str, Any]) -> bool:
         return False
     if not operator.is_builtin or operator.draws_with(arguments) or not is_symbolic(arguments):
         return False
-    # It may read indices or lengths, which a rehearsal does not have.
+    # It may read indices or lengths, which shape probing does not have.
     return not any(x.dtype in _INDICES or ask_tracer("is_tracked", x) for x in tensors_in(arguments))
 
 
@@ -247,8 +247,8 @@ class _Dispatcher:
                     raise
                 if ask_tracer("has_had_effects"):
                     raise UnsupportedError(" with symbolic sizes") from None
-        rehearsal = rehearse_composite(operator, arguments)
+        probed = probe_composite_shapes(operator, arguments)
         try:
-            return NotImplemented if rehearsal is None else call_library(operator, arguments, rehearsal)
+            return NotImplemented if probed is None else call_library(operator, arguments, probed)
         except UnsupportedError:  # Its parts may give what it cannot, such as a tensor with gaps.
             return NotImplemented

@@ -11,7 +11,16 @@ from .._prelude.tensors.modes import CPU_AUTOCAST, CPU_AUTOCAST_DTYPE, GRADIENTS
 from .exits import as_ndarray, on_ndarray
 from .operators import Operator
 from .probes import Probe, UnsupportedError, replace, tensors_in
-from .rehearsal import RANKS_WITH_FORMATS, Rehearsal, copied, has_gaps, layouts_of, rehearse, results_of, shares_memory
+from .shape_probing import (
+    RANKS_WITH_FORMATS,
+    ProbedResults,
+    copied,
+    has_gaps,
+    layouts_of,
+    probe_shapes,
+    results_of,
+    shares_memory,
+)
 from .symbols import SYMBOLS
 
 _SEEN_BY_KERNELS = GRADIENTS, *SWITCHES
@@ -69,11 +78,11 @@ class Invocation:
         return [as_ndarray(x.resolve_conj()) for x in results] if is_as_traced else None
 
 
-def call_library(operator: Operator, arguments: dict[str, Any], rehearsal: Rehearsal | None = None) -> Any:
+def call_library(operator: Operator, arguments: dict[str, Any], probed: ProbedResults | None = None) -> Any:
     if operator.gives_view or operator.changes_layout or operator.writes_secretly:
         raise UnsupportedError(" with these arguments")
-    rehearsal = rehearsal or rehearse(operator, arguments)
-    layouts = layouts_of(rehearsal, operator, arguments)
+    probed = probed or probe_shapes(operator, arguments)
+    layouts = layouts_of(probed, operator, arguments)
     draws = operator.draws_with(arguments)
     targets = tensors_in([arguments.get(name) for name in operator.written])
     # The stream of a draw depends on the strides that it fills.
@@ -101,5 +110,5 @@ def call_library(operator: Operator, arguments: dict[str, Any], rehearsal: Rehea
         ask_tracer(
             "write", target, result, [x for x in tensors_in(operands) if x is not target], operator.counts_writes
         )
-    probes = dict(zip(map(id, rehearsal.results), targets + made[len(targets) :], strict=True))
-    return replace(rehearsal.returned, lambda leaf: probes.get(id(leaf)))
+    probes = dict(zip(map(id, probed.results), targets + made[len(targets) :], strict=True))
+    return replace(probed.returned, lambda leaf: probes.get(id(leaf)))

@@ -81,9 +81,9 @@ class Emitter {
     std::vector<Ref> examples;
     for (const LibraryCall::Argument& argument : call_.arguments) {
       Passed passed = Pass(argument.value, argument.parameter);
-      const bool is_replaced = argument.parameter.role == Role::kHandle && argument.understudy;
-      examples.push_back(is_replaced ? argument.understudy : passed.example);
-      passed.argument.understudy = argument.understudy;
+      const bool is_replaced = argument.parameter.role == Role::kHandle && argument.dry_run_argument;
+      examples.push_back(is_replaced ? argument.dry_run_argument : passed.example);
+      passed.argument.dry_run_argument = argument.dry_run_argument;
       function_.arguments.push_back(std::move(passed.argument));
       if (argument.keyword != nullptr) AddKeyword(argument.keyword);
     }

@@ -51,7 +51,7 @@ class LibraryCall {
     Parameter parameter;
     Object* value;
     PyObject* keyword = nullptr;
-    Ref understudy;  // As in LibraryArgument. It is also the example of a handle.
+    Ref dry_run_argument;  // As in LibraryArgument. It is also the example of a handle.
   };
 
   // `name` is for reports. `callee` is a handle or a constant.

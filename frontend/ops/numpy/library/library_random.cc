@@ -48,7 +48,7 @@ Shapes Vectors(LibraryCall& call) { return {Joined(SizeOr(call, {}), LikeFirst(c
 // NumPy checks the covariance after it has drawn.
 Shapes MultivariateNormal(LibraryCall& call) {
   call.fails_late = true;
-  if (LibraryCall::Argument* size = call.Find("size")) size->understudy = Ref::Borrow(Py_None);
+  if (LibraryCall::Argument* size = call.Find("size")) size->dry_run_argument = Ref::Borrow(Py_None);
   return Vectors(call);
 }
 
@@ -150,7 +150,7 @@ Object* Draw(LibraryCall call, const LibraryRow& row) {
   return Named(absl::StrCat("`", call.name, "`"), [&] { return call.Emit(row.rule(call)); });
 }
 
-// `spare` is a generator of the class that only examples and rehearsals draw from.
+// `spare` is a generator of the class that only examples and dry runs draw from.
 void AddMethod(ModelTable& table, const char* cls, const Ref& spare, const LibraryRow& row) {
   PyObject* method = Find(absl::StrCat("numpy.random.", cls, ".", row.name));
   if (method == nullptr) return;
@@ -162,7 +162,7 @@ void AddMethod(ModelTable& table, const char* cls, const Ref& spare, const Libra
     const bool is_global = arguments[0]->hint.get() == Import("numpy.random.mtrand._rand");
     LibraryCall call(trace, absl::StrCat(is_global ? "np.random" : cls, ".", row.name), trace.Constant(method),
                      parameters, arguments);
-    call.Find("self")->understudy = spare;
+    call.Find("self")->dry_run_argument = spare;
     return Draw(std::move(call), row);
   });
 }
@@ -173,7 +173,7 @@ void AddFunction(ModelTable& table, const char* name, const Ref& spare, const Li
   if (function == nullptr) return;
   table.Add(function, [=](Trace& trace, const Arguments& arguments) {
     LibraryCall call(trace, absl::StrCat("np.random.", name), trace.Constant(function), row.parameters, arguments);
-    call.arguments[0].understudy = GetAttribute(spare.get(), row.name);
+    call.arguments[0].dry_run_argument = GetAttribute(spare.get(), row.name);
     return Draw(std::move(call), row);
   });
 }

@@ -76,7 +76,7 @@ _COUNTED = {
 
 
 @dataclasses.dataclass
-class Rehearsal:
+class ProbedResults:
     returned: Any
     results: list[Any]
     extents: list[Any]  # Of one result after another. They may be symbolic where the results are not.
@@ -97,10 +97,10 @@ def shares_memory(operator: Operator, arguments: dict[str, Any], results: list[A
     return any(torch._C._is_alias_of(result, x) for result in results for x in read)
 
 
-def rehearse(operator: Operator, arguments: dict[str, Any]) -> Rehearsal:
+def probe_shapes(operator: Operator, arguments: dict[str, Any]) -> ProbedResults:
     if operator.has_unknown_shape and not _is_counted(operator):
         raise UnsupportedError(", whose result has a size or value that only the data can give")
-    device = _CPU if _needs_real_rehearsal(operator, arguments) else _META
+    device = _CPU if _needs_real_tensors(operator, arguments) else _META
     if is_symbolic(arguments):
         sketch = _attempt(operator, arguments, _META) if _may_take_symbols(operator, arguments) else None
         if found := sketch if sketch and device is _META else _generalize(operator, arguments, device, sketch):
@@ -117,7 +117,7 @@ def rehearse(operator: Operator, arguments: dict[str, Any]) -> Rehearsal:
         raise UnsupportedError(f", since `{operator.name}` needs data to give the shape of its result") from None
 
 
-def rehearse_composite(operator: Operator, arguments: dict[str, Any]) -> Rehearsal | None:
+def probe_composite_shapes(operator: Operator, arguments: dict[str, Any]) -> ProbedResults | None:
     """None if its sizes would have to be fixed."""
     if not operator.is_recurrent:
         return _generalize(operator, arguments, _CPU, None)
@@ -132,7 +132,7 @@ def _is_counted(operator: Operator) -> bool:
     return operator.has_unknown_shape and not operator.outs and operator.name in _COUNTED
 
 
-def _needs_real_rehearsal(operator: Operator, arguments: dict[str, Any]) -> bool:
+def _needs_real_tensors(operator: Operator, arguments: dict[str, Any]) -> bool:
     if operator.casts_parts():
         return True
     if operator.is_builtin and operator.name.startswith(_FOLLOWING_STRIDES):
@@ -170,9 +170,9 @@ def _at_typical_sizes(arguments: dict[str, Any]) -> Any:
 
 
 def _generalize(
-    operator: Operator, arguments: dict[str, Any], device: Any, sketch: Rehearsal | None
-) -> Rehearsal | None:
-    """A rehearsal at typical sizes, with the symbolic extents of `sketch` or else of a fit. None if there are none."""
+    operator: Operator, arguments: dict[str, Any], device: Any, sketch: ProbedResults | None
+) -> ProbedResults | None:
+    """The results at typical sizes, with the symbolic extents of `sketch` or else of a fit. None if there are none."""
     if (sample := _attempt(operator, _at_typical_sizes(arguments), device)) is None:
         return None
     if sketch is not None and typical(sketch.extents) == sample.extents:
@@ -193,14 +193,14 @@ def _generalize(
     return None if extents is None else dataclasses.replace(sample, extents=extents)
 
 
-def _attempt(operator: Operator, arguments: dict[str, Any], device: Any) -> Rehearsal | None:
+def _attempt(operator: Operator, arguments: dict[str, Any], device: Any) -> ProbedResults | None:
     try:
         return _run(operator, arguments, device)
-    except Exception:  # If the program's own sizes are at fault, the rehearsal with fixed ones raises it again.
+    except Exception:  # If the program's own sizes are at fault, probing with fixed ones raises it again.
         return None
 
 
-def _run(operator: Operator, arguments: dict[str, Any], device: Any) -> Rehearsal:
+def _run(operator: Operator, arguments: dict[str, Any], device: Any) -> ProbedResults:
     def make_up(value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return None if isinstance(value, torch.Generator) else value
@@ -223,7 +223,7 @@ def _run(operator: Operator, arguments: dict[str, Any], device: Any) -> Rehearsa
     results = results_of(operator, stand_ins, returned)
     if shares_memory(operator, stand_ins, results):
         raise UnsupportedError(", which may give a view")
-    return Rehearsal(returned, results, [extent for result in results for extent in result.shape])
+    return ProbedResults(returned, results, [extent for result in results for extent in result.shape])
 
 
 def _order(tensor: Any) -> list[int]:
@@ -256,12 +256,12 @@ def _mark_counted(layouts: list[dict[str, Any]], counted: tuple[int, ...], argum
             layout["size"][0] = -1
 
 
-def layouts_of(rehearsal: Rehearsal, operator: Operator, arguments: dict[str, Any]) -> list[dict[str, Any]]:
+def layouts_of(probed: ProbedResults, operator: Operator, arguments: dict[str, Any]) -> list[dict[str, Any]]:
     """In the form that the tracer takes."""
-    if any(not isinstance(x, torch.Tensor | None) for x in leaves(rehearsal.returned)):
+    if any(not isinstance(x, torch.Tensor | None) for x in leaves(probed.returned)):
         raise UnsupportedError(", which gives a Python value")
-    extents = iter(rehearsal.extents)
-    layouts = [_layout(x, list(itertools.islice(extents, x.dim()))) for x in rehearsal.results]
+    extents = iter(probed.extents)
+    layouts = [_layout(x, list(itertools.islice(extents, x.dim()))) for x in probed.results]
     if _is_counted(operator):
         _mark_counted(layouts, _COUNTED[operator.name], arguments)
     return layouts
