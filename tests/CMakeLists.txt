@@ -16,7 +16,8 @@ add_dependencies(suture_tests suture-opt)
 add_test(NAME suture_tests COMMAND suture_tests)
 
 if(SUTURE_SANITIZE STREQUAL thread)
-  file(GLOB sources CONFIGURE_DEPENDS runtime/*_test.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS runtime/*_test.cc)
+  list(FILTER sources EXCLUDE REGEX products/)  # Those ask LLVM what the processor supports.
   add_executable(suture_runtime_tests ${sources})
   target_link_libraries(suture_runtime_tests PRIVATE suture_runtime GTest::gmock_main)
 endif()
