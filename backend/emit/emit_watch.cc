@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "backend/emit/emit_access.h"
-#include "backend/emit/overflow_checks.h"
+#include "backend/llvm_passes/overflow_checks.h"
 
 namespace suture {
 namespace {

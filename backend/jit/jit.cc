@@ -20,7 +20,7 @@
 #include "absl/strings/str_cat.h"
 #include "backend/emit/emit_driver.h"
 #include "backend/emit/emit_kernel.h"
-#include "backend/emit/optimize.h"
+#include "backend/llvm_passes/optimize.h"
 #include "backend/math/vector_math.h"
 #include "runtime/interruption.h"
 

@@ -1,12 +1,12 @@
-#include "backend/emit/optimize.h"
+#include "backend/llvm_passes/optimize.h"
 
 #include <llvm/Passes/PassBuilder.h>
 
 #include <stdexcept>
 
-#include "backend/emit/negative_indices.h"
-#include "backend/emit/overflow_checks.h"
-#include "backend/emit/sink_checks.h"
+#include "backend/llvm_passes/negative_indices.h"
+#include "backend/llvm_passes/overflow_checks.h"
+#include "backend/llvm_passes/sink_checks.h"
 
 namespace suture {
 namespace {

@@ -1,4 +1,4 @@
-#include "backend/emit/overflow_checks.h"
+#include "backend/llvm_passes/overflow_checks.h"
 
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/MDBuilder.h>

@@ -1,4 +1,4 @@
-#include "backend/emit/negative_indices.h"
+#include "backend/llvm_passes/negative_indices.h"
 
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/IR/IRBuilder.h>

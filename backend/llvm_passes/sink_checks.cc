@@ -1,4 +1,4 @@
-#include "backend/emit/sink_checks.h"
+#include "backend/llvm_passes/sink_checks.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/AliasAnalysis.h>
@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include "backend/emit/overflow_checks.h"
+#include "backend/llvm_passes/overflow_checks.h"
 
 namespace suture {
 namespace {
