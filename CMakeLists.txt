@@ -4,6 +4,7 @@ project(suture LANGUAGES C CXX)
 option(SUTURE_BUILD_PYTHON "Build the Python extension module" ${PROJECT_IS_TOP_LEVEL})
 option(SUTURE_BUILD_TESTS "Build the GoogleTest suite" OFF)
 option(SUTURE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(SUTURE_UNITY_BUILD "Compile the sources of each folder together" ON)
 set(SUTURE_SANITIZE "" CACHE STRING "Sanitizers of Clang: `address,undefined`, which also builds the fuzzers, or `thread`")
 set(SUTURE_MODULE_DIR ${PROJECT_SOURCE_DIR}/python/suture CACHE PATH "Where the extension module is put, unless pip builds it")
 

@@ -17,6 +17,19 @@ elseif(SUTURE_BUILD_PYTHON AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
   check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE LANGUAGES CXX)
 endif()
 
+# Compiles the sources of each folder as one file, since four fifths of the time for a single source goes on its headers.
+# So the names in anonymous namespaces must differ within a folder.
+function(suture_unite_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SUTURE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # One static library from the sources under the current folder, less the `*_main.cc` and `*_binding.cc` of programs
 # and extension modules.
 function(suture_layer name)
@@ -24,6 +37,7 @@ function(suture_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "_(main|binding)\\.cc$")
   add_library(${name} STATIC ${sources})
+  suture_unite_folders(${name})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_features(${name} PUBLIC cxx_std_20)
   target_link_libraries(${name} PUBLIC ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})

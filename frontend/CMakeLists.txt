@@ -1,4 +1,7 @@
 suture_layer(suture_frontend PUBLIC suture_backend Python::Module Python::NumPy)
+# These define macros that change what the headers of CPython and NumPy declare.
+set_source_files_properties(guards/stamps.cc python/numpy_api.cc python/python_frame.cc python/requests.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The names of the rows of codes.def, in a header that changes only when they do.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS reports/codes.def)
@@ -14,6 +17,7 @@ target_include_directories(suture_frontend SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_
 
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*_main.cc bindings/*_binding.cc)
 Python_add_library(_core MODULE WITH_SOABI ${bindings})
+suture_unite_folders(_core)
 target_link_libraries(_core PRIVATE suture_frontend pybind11::headers)
 # Numba and JAX bring their own LLVM: ours must not be visible to them.
 target_link_options(_core PRIVATE LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/bindings/exports.map)

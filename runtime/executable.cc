@@ -11,19 +11,19 @@
 #include "ir/graph/flow.h"
 #include "ir/schedule/restore_points.h"
 #include "runtime/interruption.h"
+#include "runtime/machine.h"
 #include "runtime/products/attention.h"
 #include "runtime/scratch.h"
 
 namespace suture {
 namespace {
 
-constexpr size_t kAlignment = 64;
 // A shorter step ends within some ten milliseconds, so it need not pay for being sliced.
 constexpr double kCyclesWorthSlicing = 3e7;
 constexpr double kMostCyclesOfDirectKernel = 2'000;  // No thread would be worth waking for it.
 
 size_t Aligned(int64_t bytes) {
-  return (static_cast<size_t>(std::max<int64_t>(bytes, 1)) + kAlignment - 1) / kAlignment * kAlignment;
+  return (static_cast<size_t>(std::max<int64_t>(bytes, 1)) + kCacheLineBytes - 1) / kCacheLineBytes * kCacheLineBytes;
 }
 
 }  // namespace

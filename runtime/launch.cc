@@ -17,7 +17,6 @@ constexpr double kCyclesPerRange = 8'000;
 
 constexpr int64_t kElementsPerBlock = 1024;  // So that a few blocks fit the first level of cache.
 constexpr int64_t kLeastBlocksPerPart = 4;
-constexpr int64_t kAlignment = 64;
 
 constexpr int64_t kBytesPerTurn = kSecondLevelBytes;
 constexpr int64_t kLeastTurnsPerThread = 4;
@@ -33,8 +32,9 @@ class Wavefront {
         slabs_per_block_(std::max({lag, kElementsPerBlock * leader.slabs / leader.launch.elements, int64_t{1}})),
         blocks_(CeilDiv(std::max(leader.slabs, follower.slabs), slabs_per_block_)),
         parts_(IsWorthSharing(leader.launch.cycles + follower.launch.cycles) ? NumThreads() : 1),
-        block_bytes_(CeilDiv(slabs_per_block_ * slab_bytes_, kAlignment) * kAlignment),
-        row_bytes_(CeilDiv(std::max(leader.launch.row_bytes, follower.launch.row_bytes), kAlignment) * kAlignment) {}
+        block_bytes_(CeilDiv(slabs_per_block_ * slab_bytes_, kCacheLineBytes) * kCacheLineBytes),
+        row_bytes_(CeilDiv(std::max(leader.launch.row_bytes, follower.launch.row_bytes), kCacheLineBytes) *
+                   kCacheLineBytes) {}
 
   bool is_worth_it() const { return blocks_ >= parts_ * kLeastBlocksPerPart; }
 

@@ -11,6 +11,8 @@ enum class VectorIsa : uint8_t { kSse, kAvx2, kAvx512, kNeon };
 inline constexpr int64_t kFirstLevelBytes = 32 << 10;
 inline constexpr int64_t kSecondLevelBytes = 256 << 10;
 
+inline constexpr int64_t kCacheLineBytes = 64;
+
 inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace suture

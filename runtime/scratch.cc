@@ -1,5 +1,7 @@
 #include "runtime/scratch.h"
 
+#include "runtime/machine.h"
+
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -12,7 +14,6 @@
 namespace suture {
 namespace {
 
-constexpr size_t kAlignment = 64;
 constexpr size_t kSmallestBlock = 4096;
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kStep = 256 << 10;                // Less than a huge page, which would be resident as a whole.
@@ -37,7 +38,7 @@ size_t CapacityFor(size_t bytes) {
 bool Serves(size_t capacity, size_t request) { return capacity >= request && capacity <= request * kMaxOversize; }
 
 std::byte* Allocate(size_t capacity) {
-  if (capacity < kHugePage) return static_cast<std::byte*>(std::aligned_alloc(kAlignment, capacity));
+  if (capacity < kHugePage) return static_cast<std::byte*>(std::aligned_alloc(kCacheLineBytes, capacity));
 
   // Only aligned ranges get huge pages, so map more and trim both ends.
   void* mapping = mmap(nullptr, capacity + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -126,7 +127,7 @@ Scratch::Scratch(size_t bytes) noexcept {
   if (bytes > kLargestBlock) return;
   const size_t capacity = CapacityFor(bytes);
   if (is_borrowing && capacity >= kLeastBorrowed) {
-    data_ = static_cast<std::byte*>(std::aligned_alloc(kAlignment, capacity));
+    data_ = static_cast<std::byte*>(std::aligned_alloc(kCacheLineBytes, capacity));
     is_borrowed_ = data_ != nullptr;
     if (is_borrowed_) return;
   }

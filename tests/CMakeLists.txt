@@ -9,6 +9,7 @@ target_link_libraries(suture_test_support PUBLIC suture_backend GTest::gtest)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(suture_tests ${sources})
+suture_unite_folders(suture_tests)
 llvm_map_components_to_libnames(code_generators aarch64codegen x86codegen)
 target_link_libraries(suture_tests PRIVATE suture_test_support suture_llvm ${code_generators} GTest::gmock_main)
 target_compile_definitions(suture_tests PRIVATE SUTURE_OPT="$<TARGET_FILE:suture-opt>")

@@ -23,7 +23,7 @@ llvm::AllocaInst* NewAlloca(IRBuilderBase& b, llvm::Type* type) {
   return llvm::IRBuilder<>(b.GetInsertBlock()->getParent()->getEntryBlock().getTerminator()).CreateAlloca(type);
 }
 
-Value* IsNotFinite(IRBuilderBase& b, Value* x) {
+Value* IsNotFiniteSum(IRBuilderBase& b, Value* x) {
   return b.CreateFCmpUEQ(b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x), llvm::ConstantFP::getInfinity(x->getType()));
 }
 
@@ -45,7 +45,7 @@ ScaledSum::ScaledSum(IRBuilderBase& builder, int lanes, bool is_across_lanes)
 void ScaledSum::Add(Value* x, Value* spare, Value* mask) {
   llvm::Type* wide = x->getType()->getWithNewType(b_.getDoubleTy());
   x = b_.CreateFMul(b_.CreateFPExt(x, wide), llvm::ConstantFP::get(wide, kScale));
-  if (spare != nullptr) x = b_.CreateSelect(IsNotFinite(b_, x), b_.CreateFPExt(spare, wide), x);
+  if (spare != nullptr) x = b_.CreateSelect(IsNotFiniteSum(b_, x), b_.CreateFPExt(spare, wide), x);
   if (mask != nullptr) x = b_.CreateSelect(mask, x, llvm::Constant::getNullValue(wide));
   while (LanesOf(x) > lanes_) {
     const auto [low, high] = Halves(b_, x);
@@ -58,7 +58,7 @@ void ScaledSum::Add(Value* x, Value* spare, Value* mask) {
 }
 
 Value* ScaledSum::IsLost() {
-  Value* lanes = IsNotFinite(b_, Read(value_));
+  Value* lanes = IsNotFiniteSum(b_, Read(value_));
   return is_across_lanes_ ? b_.CreateOrReduce(lanes) : b_.CreateAndReduce(lanes);
 }
 
@@ -74,7 +74,7 @@ ScaledSum::Result ScaledSum::Mend(Value* fast) {
   value = b_.CreateFAdd(value, error);
   if (is_across_lanes_) value = b_.CreateExtractElement(value, uint64_t{0});
   Value* result = b_.CreateFMul(value, llvm::ConstantFP::get(value->getType(), 1 / kScale));
-  Value* is_better = b_.CreateAnd(IsNotFinite(b_, fast), b_.CreateNot(IsNotFinite(b_, value)));
+  Value* is_better = b_.CreateAnd(IsNotFiniteSum(b_, fast), b_.CreateNot(IsNotFiniteSum(b_, value)));
   return {.mended = b_.CreateSelect(is_better, b_.CreateFPTrunc(result, fast->getType()), fast),
           .spare = b_.CreateFPTrunc(value, fast->getType())};
 }
@@ -82,7 +82,7 @@ ScaledSum::Result ScaledSum::Mend(Value* fast) {
 Value* ScaledSum::Read(llvm::AllocaInst* variable) { return b_.CreateLoad(variable->getAllocatedType(), variable); }
 
 Value* EmitAnyNotFinite(IRBuilderBase& builder, Value* x) {
-  Value* lanes = IsNotFinite(builder, x);
+  Value* lanes = IsNotFiniteSum(builder, x);
   return LanesOf(x) == 0 ? lanes : builder.CreateOrReduce(lanes);
 }
 

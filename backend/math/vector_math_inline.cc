@@ -12,8 +12,6 @@
 namespace suture::vector_math {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 // Coefficients start at the constant term. Each polynomial minimises the largest relative error of the function's
 // value, by Lawson's reweighted least squares against 60-digit values at 300 Chebyshev points. The coefficients were
 // rounded one at a time, lowest first, and the rest fitted again. The errors given are those of the fit alone.

@@ -33,7 +33,7 @@ auto Blocking(Body body) {
   return result;
 }
 
-py::object Text(const std::string& text) { return py::reinterpret_steal<py::object>(ToText(text).release()); }
+py::object TextObject(const std::string& text) { return py::reinterpret_steal<py::object>(ToText(text).release()); }
 
 void BindScheduler(py::module_& module) {
   py::class_<Scheduler>(module, "Scheduler")
@@ -134,8 +134,8 @@ void BindTimeline(py::module_& module) {
     const Timeline::Recording recording = Timeline::Stop(started);
     py::list events;
     for (const TimelineEvent& event : recording.events)
-      events.append(py::make_tuple(event.category, Text(event.name), event.thread, Text(event.thread_name), event.start,
-                                   event.end));
+      events.append(py::make_tuple(event.category, TextObject(event.name), event.thread, TextObject(event.thread_name),
+                                   event.start, event.end));
     return py::make_tuple(events, recording.dropped);
   });
   module.def("record", [](std::string category, const py::str& name, double start) {

@@ -108,7 +108,7 @@ PyObject* TakeOutcome(PyObject* self, PyObject* /*unused*/) {
   return outcome != nullptr ? outcome : Py_NewRef(Py_None);
 }
 
-int Traverse(PyObject* object, visitproc visit, void* arg) {
+int TraverseFrame(PyObject* object, visitproc visit, void* arg) {
   const SuspendedFrame& self = AsSuspended(object);
   Py_VISIT(Py_TYPE(object));
   Py_VISIT(self.outcome.get());
@@ -124,7 +124,7 @@ int Clear(PyObject* object) {
   return 0;
 }
 
-void Deallocate(PyObject* object) {
+void DeallocateFrame(PyObject* object) {
   PyTypeObject* type = Py_TYPE(object);
   PyObject_GC_UnTrack(object);
   AsSuspended(object).~SuspendedFrame();
@@ -138,9 +138,9 @@ PyTypeObject* SuspendedFrameType() {
                                   {"take", TakeOutcome, METH_NOARGS, nullptr},
                                   {}};
   static PyType_Slot slots[] = {{Py_tp_methods, methods},
-                                {Py_tp_traverse, reinterpret_cast<void*>(Traverse)},
+                                {Py_tp_traverse, reinterpret_cast<void*>(TraverseFrame)},
                                 {Py_tp_clear, reinterpret_cast<void*>(Clear)},
-                                {Py_tp_dealloc, reinterpret_cast<void*>(Deallocate)},
+                                {Py_tp_dealloc, reinterpret_cast<void*>(DeallocateFrame)},
                                 {}};
   static PyType_Spec spec{
       "suture._core.SuspendedFrame", sizeof(SuspendedFrame), 0,

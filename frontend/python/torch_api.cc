@@ -7,7 +7,7 @@
 namespace suture {
 namespace {
 
-constexpr int kMostAxes = 32;
+constexpr int kMostTensorAxes = 32;
 
 // The parts of DLPack's C exchange interface, version 1, that are used here.
 struct DlTensor {
@@ -117,7 +117,7 @@ std::optional<Strided> ReadTensor(PyObject* object) {
     return std::nullopt;
   }
   const int bytes = tensor.type_bits / 8;
-  if (tensor.type_code >= kDlCodes || bytes > kWidestElement || tensor.type_lanes != 1 || tensor.rank > kMostAxes)
+  if (tensor.type_code >= kDlCodes || bytes > kWidestElement || tensor.type_lanes != 1 || tensor.rank > kMostTensorAxes)
     return std::nullopt;
   const std::optional<DType> dtype = api.by_code_and_size[tensor.type_code][bytes];
   if (!dtype || (IsInteger(*dtype) && bytes == 1 && !HasDType(object, *dtype))) return std::nullopt;

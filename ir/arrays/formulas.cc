@@ -7,8 +7,6 @@
 namespace suture {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 Value Bool(Value like, bool value) {
   return like.builder().Constant(DType::kBool, Scalar::FromInt(DType::kBool, value ? 1 : 0));
 }

@@ -35,6 +35,7 @@ Value FloorRemainder(Value x, Value y);
 // Multiplies or divides where the exponent is a small constant.
 Value Power(Value x, Value y);
 
+inline Value Exp(Value x) { return Apply(Op::kExp, {x}); }
 Value LogAddExp(Value x, Value y);
 Value LogAddExp2(Value x, Value y);
 

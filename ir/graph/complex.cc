@@ -15,7 +15,6 @@ namespace {
 using std::numbers::ln2;
 using std::numbers::pi;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 struct Parts {

@@ -37,7 +37,6 @@ constexpr DTypeInfo kInfo[] = {
     {"c128", "complex128", 16},
 };
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr uint64_t kNarrowSign = 0x8000;
 
 // The power of two that the last bit of `value`, which is finite, stands for.

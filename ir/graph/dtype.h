@@ -4,11 +4,14 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace suture {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 enum class DType : uint8_t {
   kBool,

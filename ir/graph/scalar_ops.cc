@@ -52,7 +52,7 @@ double ApplyToFloats(Op op, double a, double b) {
   }
 }
 
-uint64_t Power(uint64_t base, uint64_t exponent) {
+uint64_t WrappingPower(uint64_t base, uint64_t exponent) {
   uint64_t result = 1;
   for (; exponent != 0; exponent >>= 1, base *= base) {
     if ((exponent & 1) != 0) result *= base;
@@ -72,7 +72,7 @@ uint64_t ApplyToIntegers(Op op, T a, T b, unsigned bits) {
     case Op::kMul: return x * y;
     case Op::kQuotient: return b == 0 ? 0 : by_minus_one ? -x : a / b;
     case Op::kRemainder: return b == 0 || by_minus_one ? 0 : a % b;
-    case Op::kPow: return Power(x, y & (UINT64_MAX >> (64 - bits)));
+    case Op::kPow: return WrappingPower(x, y & (UINT64_MAX >> (64 - bits)));
     case Op::kNeg: return -x;
     case Op::kAbs: return a > 0 ? x : -x;
     case Op::kMaximum: return a > b ? x : y;

@@ -10,8 +10,6 @@
 namespace suture {
 namespace {
 
-using Kind = SymBool::Kind;
-
 bool IsListed(const GuardLog::Section& section, const SymBool& condition) {
   const std::string text = condition.ToString();
   return std::ranges::any_of(section.entries, [&](const auto& entry) { return entry.condition.ToString() == text; });
@@ -19,20 +17,20 @@ bool IsListed(const GuardLog::Section& section, const SymBool& condition) {
 
 // The claims that must all hold for `claim` to.
 absl::Span<const SymBool> Conjuncts(const SymBool& claim) {
-  return claim.kind() == Kind::kAnd ? claim.operands() : absl::MakeConstSpan(&claim, 1);
+  return claim.kind() == SymBool::Kind::kAnd ? claim.operands() : absl::MakeConstSpan(&claim, 1);
 }
 
 bool Follows(const ShapeEnv& shapes, const SymBool& claim) {
   const auto follows = [&](const SymBool& part) { return Follows(shapes, part); };
-  if (claim.kind() == Kind::kIntegers) return shapes.DecideStatically(claim.condition()) == true;
-  if (claim.kind() == Kind::kAnd) return std::ranges::all_of(claim.operands(), follows);
+  if (claim.kind() == SymBool::Kind::kIntegers) return shapes.DecideStatically(claim.condition()) == true;
+  if (claim.kind() == SymBool::Kind::kAnd) return std::ranges::all_of(claim.operands(), follows);
   return IsListed(shapes.log().guards, claim) || std::ranges::any_of(claim.operands(), follows);
 }
 
 // `claim` is backed, and true of the hints.
 void Guard(ShapeEnv& shapes, const SymBool& claim) {
   for (const SymBool& part : Conjuncts(claim)) {
-    if (part.kind() == Kind::kIntegers) {
+    if (part.kind() == SymBool::Kind::kIntegers) {
       shapes.Decide(part.condition());
     } else if (!Follows(shapes, part)) {
       shapes.log().Add(shapes.log().guards, part, shapes.sources());
@@ -41,7 +39,7 @@ void Guard(ShapeEnv& shapes, const SymBool& claim) {
 }
 
 bool ProvePartByPart(ShapeEnv& shapes, const SymBool& claim) {
-  if (claim.kind() == Kind::kIntegers) return shapes.Prove(claim.condition());
+  if (claim.kind() == SymBool::Kind::kIntegers) return shapes.Prove(claim.condition());
   if (Follows(shapes, claim)) return true;
   if (IsBacked(shapes, claim)) {
     if (!shapes.log().guards.is_recording() || claim.TryEvaluate(shapes.hints()) != true) return false;
@@ -49,8 +47,8 @@ bool ProvePartByPart(ShapeEnv& shapes, const SymBool& claim) {
     return true;
   }
   const auto prove = [&](const SymBool& part) { return Prove(shapes, part); };
-  return claim.kind() == Kind::kAnd ? std::ranges::all_of(claim.operands(), prove)
-                                    : std::ranges::any_of(claim.operands(), prove);
+  return claim.kind() == SymBool::Kind::kAnd ? std::ranges::all_of(claim.operands(), prove)
+                                             : std::ranges::any_of(claim.operands(), prove);
 }
 
 }  // namespace
@@ -66,8 +64,8 @@ SymValue Simplify(const ShapeEnv& shapes, const SymValue& value) {
   const auto* truth = std::get_if<SymBool>(&value);
   if (truth == nullptr) return value;
   if (const std::optional<bool> answer = DecideStatically(shapes, *truth)) return SymBool(*answer);
-  if (truth->kind() == Kind::kFloats) return value;
-  if (truth->kind() == Kind::kIntegers) {
+  if (truth->kind() == SymBool::Kind::kFloats) return value;
+  if (truth->kind() == SymBool::Kind::kIntegers) {
     return SymBool(Condition{shapes.Simplify(truth->condition().difference), truth->condition().relation});
   }
   std::vector<SymBool> parts;
@@ -76,14 +74,14 @@ SymValue Simplify(const ShapeEnv& shapes, const SymValue& value) {
 }
 
 std::optional<bool> DecideStatically(const ShapeEnv& shapes, const SymBool& question) {
-  if (question.kind() == Kind::kIntegers) return shapes.DecideStatically(question.condition());
+  if (question.kind() == SymBool::Kind::kIntegers) return shapes.DecideStatically(question.condition());
   if (Follows(shapes, question)) return true;
   if (Follows(shapes, !question)) return false;
   return std::nullopt;
 }
 
 bool Prove(ShapeEnv& shapes, const SymBool& claim) {
-  if (claim.kind() != Kind::kAnd) return ProvePartByPart(shapes, claim);
+  if (claim.kind() != SymBool::Kind::kAnd) return ProvePartByPart(shapes, claim);
   ShapeEnv trial = shapes;  // If a later part fails, the guards of the earlier ones must not stay.
   if (!ProvePartByPart(trial, claim)) return false;
   shapes = trial;
@@ -91,7 +89,7 @@ bool Prove(ShapeEnv& shapes, const SymBool& claim) {
 }
 
 std::optional<bool> TryDecide(ShapeEnv& shapes, const SymBool& question, bool size_obliviously) {
-  if (question.kind() == Kind::kIntegers) {
+  if (question.kind() == SymBool::Kind::kIntegers) {
     try {
       return size_obliviously ? shapes.DecideSizeObliviously(question.condition())
                               : shapes.TryDecide(question.condition());
@@ -106,8 +104,8 @@ std::optional<bool> TryDecide(ShapeEnv& shapes, const SymBool& question, bool si
     Guard(shapes, *answer ? question : !question);
     return answer;
   }
-  if (question.kind() == Kind::kFloats) return std::nullopt;
-  const bool decisive = question.kind() == Kind::kOr;
+  if (question.kind() == SymBool::Kind::kFloats) return std::nullopt;
+  const bool decisive = question.kind() == SymBool::Kind::kOr;
   std::optional<bool> answer = !decisive;
   for (const SymBool& part : question.operands()) {
     const std::optional<bool> value = TryDecide(shapes, part, size_obliviously);
@@ -120,7 +118,7 @@ std::optional<bool> TryDecide(ShapeEnv& shapes, const SymBool& question, bool si
 bool Expect(ShapeEnv& shapes, const SymBool& claim) {
   if (const std::optional<bool> answer = TryDecide(shapes, claim)) return *answer;
   return std::ranges::all_of(Conjuncts(claim), [&](const SymBool& part) {
-    if (part.kind() == Kind::kIntegers) return shapes.Expect(part.condition());
+    if (part.kind() == SymBool::Kind::kIntegers) return shapes.Expect(part.condition());
     if (const std::optional<bool> answer = TryDecide(shapes, part)) return *answer;
     if (!IsListed(shapes.log().assertions, part)) shapes.log().Add(shapes.log().assertions, part, shapes.sources());
     return true;
@@ -148,7 +146,8 @@ std::optional<SymValue> TrySpecialize(ShapeEnv& shapes, const SymValue& value) {
 
 bool Assume(ShapeEnv& shapes, const SymBool& axiom) {
   const absl::Span<const SymBool> parts = Conjuncts(axiom);
-  if (std::ranges::any_of(parts, [](const SymBool& part) { return part.kind() != Kind::kIntegers; })) return false;
+  if (std::ranges::any_of(parts, [](const SymBool& part) { return part.kind() != SymBool::Kind::kIntegers; }))
+    return false;
   for (const SymBool& part : parts) shapes.Assume(part.condition());
   return true;
 }
@@ -157,7 +156,7 @@ std::vector<SymBool> Axioms(const ShapeEnv& shapes) {
   std::vector<SymBool> axioms;
   for (const Condition& fact : shapes.facts().learnt()) axioms.emplace_back(fact);
   for (const GuardLog::Entry& guard : shapes.log().guards.entries) {
-    if (guard.condition.kind() != Kind::kIntegers) axioms.push_back(guard.condition);
+    if (guard.condition.kind() != SymBool::Kind::kIntegers) axioms.push_back(guard.condition);
   }
   std::ranges::sort(axioms, {}, [](const SymBool& axiom) { return axiom.ToString(); });
   return axioms;
@@ -167,7 +166,7 @@ std::vector<SymBool> Implications(const SymBool& claim) {
   std::vector<SymBool> implied;
   for (const SymBool& part : Conjuncts(claim)) {
     implied.push_back(part);
-    if (part.kind() != Kind::kIntegers || part.AsConstant()) continue;
+    if (part.kind() != SymBool::Kind::kIntegers || part.AsConstant()) continue;
     const auto& [difference, relation] = part.condition();
     if (relation == Condition::Relation::kZero) {
       implied.insert(implied.end(), {SymBool(difference >= 0), SymBool(difference <= 0)});

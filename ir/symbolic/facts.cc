@@ -16,7 +16,7 @@ namespace {
 using Relation = Condition::Relation;
 
 constexpr int kUnbackedRank = 1 << 30;
-constexpr int kMaxDepth = 64;
+constexpr int kMaxFactDepth = 64;
 constexpr size_t kMostExcludedValuesRetried = 8;
 
 bool IsPlainSymbol(const SymInt::Term& term) { return term.factors.size() == 1 && term.factors[0]->symbol >= 0; }
@@ -81,7 +81,7 @@ SymInt Facts::Replace(const SymInt& value) const {
 
 void Facts::Learn(const Condition& condition) try {
   const absl::Cleanup leave = [this] { --depth_; };
-  if (++depth_ > kMaxDepth) return;
+  if (++depth_ > kMaxFactDepth) return;
   const Condition fact = Condition{Replace(condition.difference), condition.relation}.Canonical();
   if (fact.difference.is_constant() || !learnt_.insert(fact).second) return;
   switch (fact.relation) {

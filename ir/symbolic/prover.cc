@@ -14,7 +14,7 @@ using Kind = SymInt::Atom::Kind;
 using Relation = Condition::Relation;
 
 constexpr int kSteps = 96;
-constexpr int kMaxDepth = 16;
+constexpr int kMaxProofDepth = 16;
 constexpr size_t kMaxTerms = 32;
 constexpr int kMostFactsSubtracted = 4;
 
@@ -51,7 +51,7 @@ class Prover {
     const int depth = depth_++;
     bool succeeded = false;
     try {
-      succeeded = steps_left_ > 0 && depth < kMaxDepth && way();
+      succeeded = steps_left_ > 0 && depth < kMaxProofDepth && way();
     } catch (const std::overflow_error&) {
       // Another way may do with smaller numbers.
     }

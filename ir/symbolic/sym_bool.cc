@@ -12,7 +12,7 @@ namespace {
 
 using Comparison = SymBool::Comparison;
 
-constexpr const char* kOperators[] = {" < ", " <= ", " == "};
+constexpr const char* kComparisonSigns[] = {" < ", " <= ", " == "};
 
 bool Holds(Comparison comparison, double a, double b) {
   switch (comparison) {
@@ -120,7 +120,7 @@ std::string SymBool::ToString(SymbolNames names) const {
     if (node_->is_negated && node_->comparison == Comparison::kEqual) return absl::StrCat(a, " != ", b);
     const char* negation = node_->is_negated ? "not " : "";
     if (node_->comparison == Comparison::kIdentical) return absl::StrCat(negation, "identical(", a, ", ", b, ")");
-    return absl::StrCat(negation, a, kOperators[static_cast<int>(node_->comparison)], b);
+    return absl::StrCat(negation, a, kComparisonSigns[static_cast<int>(node_->comparison)], b);
   }
   std::string text;
   for (const SymBool& operand : operands()) {

@@ -15,7 +15,7 @@ namespace {
 
 using Operation = SymFloat::Operation;
 
-constexpr const char* kOperators[] = {" + ", " - ", " * ", " / ", " // ", " % "};
+constexpr const char* kArithmeticSigns[] = {" + ", " - ", " * ", " / ", " // ", " % "};
 
 bool Divides(Operation operation) { return operation >= Operation::kDivide && operation <= Operation::kRemainder; }
 
@@ -124,7 +124,7 @@ std::string SymFloat::ToString(SymbolNames names) const {
   const std::string a = node_->operands[0].ToString(names);
   const std::string b = node_->operands[1].ToString(names);
   if (node_->operation < Operation::kMin)
-    return absl::StrCat("(", a, kOperators[static_cast<int>(node_->operation)], b, ")");
+    return absl::StrCat("(", a, kArithmeticSigns[static_cast<int>(node_->operation)], b, ")");
   return absl::StrCat(node_->operation == Operation::kMin ? "min(" : "max(", a, ", ", b, ")");
 }
 

@@ -153,12 +153,12 @@ class Differentiation::Assembly {
       sweep.Seed(id, backward_.builder.Input(absl::StrCat("gradient", i), owner_.marked_[id].dtype,
                                              is_dense ? flow.ShapeOf(id).shape : Shape(),
                                              is_dense ? flow.NaturalStrides(id) : Strides()));
-      backward_.operands.push_back(i);
+      result_.operands.push_back(i);
     }
     first_kept_ = static_cast<int>(seeds.size());
     Graph& graph = backward_.builder.graph();
     const auto give = [&](const std::optional<Value>& gradient) {
-      backward_.outputs.push_back(gradient ? static_cast<int>(graph.outputs.size()) : -1);
+      result_.outputs.push_back(gradient ? static_cast<int>(graph.outputs.size()) : -1);
       if (gradient) graph.outputs.push_back(gradient->id());
     };
     std::ranges::for_each(sweep.Run(), give);
@@ -166,9 +166,9 @@ class Differentiation::Assembly {
       std::ranges::for_each(sweep.inner_gradients(), give);
       RemoveDeadNodes(graph);
     }
-    backward_.graph = std::move(graph);
-    backward_.assumptions = std::move(backward_.assumptions);
-    return std::move(backward_);
+    result_.graph = std::move(graph);
+    result_.assumptions = std::move(backward_.assumptions);
+    return std::move(result_);
   }
 
   std::vector<int> slots;  // Grows if another is needed.
@@ -177,7 +177,7 @@ class Differentiation::Assembly {
   Value Link(NodeId marked, int piece) {
     const std::vector<int>& links = owner_.slots_[piece].links;
     const auto position = std::ranges::find(links, owner_.links_[piece].at(marked)) - links.begin();
-    backward_.operands.push_back(first_kept_ + static_cast<int>(slots.size() + position));
+    result_.operands.push_back(first_kept_ + static_cast<int>(slots.size() + position));
     const Node& like = owner_.marked_flow_.ShapeOf(marked);
     return backward_.builder.Input(absl::StrCat("link", position), like.dtype, like.shape,
                                    IsStorage(like.op) ? like.index[0].strides : RowMajorStrides(like.shape));
@@ -193,7 +193,7 @@ class Differentiation::Assembly {
     const Kept& place = places_.at(id);
     const auto position = std::ranges::find(slots, place.slot) - slots.begin();
     if (position == std::ssize(slots)) slots.push_back(place.slot);
-    backward_.operands.push_back(first_kept_ + static_cast<int>(position));
+    result_.operands.push_back(first_kept_ + static_cast<int>(position));
     return backward_.builder.Input(absl::StrCat("saved", position), owner_.plain_[id].dtype, flow.ShapeOf(id).shape,
                                    place.strides);
   }
@@ -204,7 +204,7 @@ class Differentiation::Assembly {
   BackwardBuilder backward_;
   Recomputer plain_;
   Recomputer marked_;
-  Backward backward_;
+  Backward result_;
   int first_kept_ = 0;
 };
 

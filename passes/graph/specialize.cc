@@ -8,7 +8,7 @@
 namespace suture {
 namespace {
 
-constexpr int64_t kLeastElements = 1 << 12;
+constexpr int64_t kLeastElementsToSpecialize = 1 << 12;
 
 bool ReplaceByHints(Graph& graph, absl::FunctionRef<bool(int)> is_chosen) {
   bool changed = false;
@@ -33,7 +33,7 @@ bool ReplaceByHints(Graph& graph, absl::FunctionRef<bool(int)> is_chosen) {
 
 std::vector<int> ShortAxisSymbols(const Graph& graph) {
   const auto is_large = [&](const Node& node) {
-    return ElementCount(node.shape).Evaluate(graph.symbol_hints) >= kLeastElements;
+    return ElementCount(node.shape).Evaluate(graph.symbol_hints) >= kLeastElementsToSpecialize;
   };
   std::vector<int> symbols;
   for (NodeId input : graph.inputs) {

@@ -12,7 +12,7 @@ namespace suture {
 namespace {
 
 // Less stays in a core's own cache from one kernel to the next.
-constexpr int64_t kLeastBytes = 512 << 10;
+constexpr int64_t kLeastKernelBytes = 512 << 10;
 constexpr int64_t kLeastSlabsPerLag = 16;
 constexpr size_t kMostKernelsBetween = 16;
 
@@ -62,7 +62,7 @@ class Trailer {
   bool IsSmall(const Step& step) const {
     if (!step.is_kernel() || step.strip >= 0 || step.lag) return false;
     const LoopNest& nest = schedule_.kernels[step.number];
-    return ElementCount(nest.extents).Evaluate(hints_) < kLeastBytes / nest.WidestElement();
+    return ElementCount(nest.extents).Evaluate(hints_) < kLeastKernelBytes / nest.WidestElement();
   }
 
   bool Conflict(const Step& a, const Step& b) const {
@@ -82,7 +82,7 @@ class Trailer {
       return bound_.OccurIn(buffer.element_count) || bound_.OccurIn(buffer.shape);
     };
     return nest.outer_rank > 0 && !nest.chunks && nest.spans.empty() && std::ranges::none_of(step.operands, is_late) &&
-           ElementCount(nest.extents).Evaluate(hints_) >= kLeastBytes / nest.WidestElement();
+           ElementCount(nest.extents).Evaluate(hints_) >= kLeastKernelBytes / nest.WidestElement();
   }
 
   // Nothing if the kernels are independent, or if no number of slabs bounds their dependence.

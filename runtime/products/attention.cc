@@ -13,7 +13,7 @@ namespace suture {
 namespace {
 
 constexpr int64_t kBlockBytes = kSecondLevelBytes;  // A block of scores stays in the cache.
-constexpr int64_t kRowQuantum = 24;
+constexpr int64_t kQueryQuantum = 24;
 constexpr int64_t kMostRows = 192;  // Taller blocks would leave threads idle, and skip less of a causal triangle.
 constexpr int64_t kMultiplyAddsPerRange = 1 << 20;
 constexpr int64_t kCacheLine = 64;
@@ -25,15 +25,15 @@ class Blocks {
         routines_(routines),
         element_bytes_(ByteSize(attention.dtype)),
         row_bytes_((CeilDiv(attention.keys * element_bytes_, kCacheLine) | 1) * kCacheLine) {
-    const int64_t most = std::clamp(kBlockBytes / row_bytes_, kRowQuantum, kMostRows);
-    height_ = std::min(a_.rows, CeilDiv(CeilDiv(a_.rows, CeilDiv(a_.rows, most)), kRowQuantum) * kRowQuantum);
+    const int64_t most = std::clamp(kBlockBytes / row_bytes_, kQueryQuantum, kMostRows);
+    height_ = std::min(a_.rows, CeilDiv(CeilDiv(a_.rows, CeilDiv(a_.rows, most)), kQueryQuantum) * kQueryQuantum);
     per_matrix_ = CeilDiv(a_.rows, height_);
   }
 
   bool Run() const {
     int64_t count = per_matrix_;
     for (int64_t extent : a_.batch_shape) count *= extent;
-    const int64_t work = (height_ + kRowQuantum) * (a_.keys + 1) * (a_.depth + a_.width);
+    const int64_t work = (height_ + kQueryQuantum) * (a_.keys + 1) * (a_.depth + a_.width);
     std::atomic<bool> had_memory = true;
     ParallelFor(count, CeilDiv(kMultiplyAddsPerRange, work), [&](int64_t begin, int64_t end) {
       const Scratch scores(height_ * row_bytes_);

@@ -17,7 +17,6 @@ namespace {
 
 constexpr int64_t kExtents[] = {1, 2, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 100, 129, 260};
 constexpr int64_t kLongExtents[] = {300, 512, 1000, 2048, 2049, 4100, 70'001};
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kSpecialFloats[] = {0.0,    -0.0,   1,       -1,     0.5,   2,         -2.5,       1e-40, 3e9,
                                      0x1p31, 0x1p63, -0x1p63, 0x1p64, 1e300, kInfinity, -kInfinity, kNan};

@@ -14,14 +14,14 @@ namespace {
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 
-constexpr char kGraph[] = "graph(%x: i32[n]) { %a = neg %x  %b = neg %a  %c = abs %b  return %c }";
+constexpr char kInput[] = "graph(%x: i32[n]) { %a = neg %x  %b = neg %a  %c = abs %b  return %c }";
 
 struct Outcome {
   int exit_code;
   std::string output;  // Both streams.
 };
 
-Outcome SutureOpt(const std::string& arguments, const std::string& input = kGraph) {
+Outcome SutureOpt(const std::string& arguments, const std::string& input = kInput) {
   FILE* pipe = popen(absl::StrCat("echo '", input, "' | '", SUTURE_OPT, "' ", arguments, " 2>&1").c_str(), "r");
   std::string output;
   for (int c = 0; (c = std::fgetc(pipe)) != EOF;) output += static_cast<char>(c);
@@ -30,8 +30,8 @@ Outcome SutureOpt(const std::string& arguments, const std::string& input = kGrap
 }
 
 TEST(SutureOptTest, PrintsTheGraphFromStandardInputOrAFile) {
-  EXPECT_THAT(SutureOpt(""), FieldsAre(0, MatchesIr(kGraph)));
-  EXPECT_THAT(SutureOpt("/dev/stdin"), FieldsAre(0, MatchesIr(kGraph)));
+  EXPECT_THAT(SutureOpt(""), FieldsAre(0, MatchesIr(kInput)));
+  EXPECT_THAT(SutureOpt("/dev/stdin"), FieldsAre(0, MatchesIr(kInput)));
 }
 
 TEST(SutureOptTest, RunsNamedPassesInTheOrderGiven) {

@@ -14,7 +14,7 @@ namespace {
 bool IsMask(const Operand& index) { return index.dtype == DType::kBool; }
 bool HasOnlyMask(const AdvancedIndex& index) { return index.indices.size() == 1 && IsMask(index.indices[0]); }
 
-Operand FromRange(Trace& trace, Object* range) {
+Operand IndicesOfRange(Trace& trace, Object* range) {
   const Recipe* made = range->As<Recipe>();
   const Objects bounds =
       made != nullptr ? made->args
@@ -95,7 +95,7 @@ void RequireNoOverlap(Trace& trace, const AdvancedIndex& index, const Operand& s
 }  // namespace
 
 Operand ToIndexArray(Trace& trace, Object* object) {
-  if (trace.TypeOf(object) == &PyRange_Type) return FromRange(trace, object);
+  if (trace.TypeOf(object) == &PyRange_Type) return IndicesOfRange(trace, object);
   if (trace.TypeOf(object) == &PyBool_Type && !object->is_data()) trace.Fix(object);
   Operand index = ToArray(trace, object);
   if (trace.TypeOf(object) != &PyArray_Type && IsEmpty(index.shape()))

@@ -202,7 +202,7 @@ SymInt ToClampedSize(Trace& trace, Object* integer) {
   return limit;
 }
 
-int64_t ToInt(Trace& trace, Object* integer, int64_t otherwise) {
+int64_t IntegerOf(Trace& trace, Object* integer, int64_t otherwise) {
   return integer == nullptr ? otherwise : trace.shapes().Specialize(ToSize(trace, integer));
 }
 

@@ -78,7 +78,7 @@ void OnCpu(Trace& trace, Object* device, Object* like = nullptr);
 SymInt ToSize(Trace& trace, Object* integer);
 // For an index or a bound of a slice: an int beyond every size stands for all those on its side of zero.
 SymInt ToClampedSize(Trace& trace, Object* integer);
-int64_t ToInt(Trace& trace, Object* integer, int64_t otherwise = 0);
+int64_t IntegerOf(Trace& trace, Object* integer, int64_t otherwise = 0);
 bool ToFlag(Trace& trace, Object* flag, bool otherwise = false);
 std::string ToText(Trace& trace, Object* text, const char* otherwise);
 // The items of a tuple or list, or else the object alone.
@@ -89,7 +89,7 @@ void RequireAllocatable(Trace& trace, const Shape& shape);
 Shape ToShape(Trace& trace, Object* shape);
 int NormalizeAxis(int64_t axis, int rank);
 inline int ToAxis(Trace& trace, Object* axis, int rank, int otherwise = 0) {
-  return NormalizeAxis(ToInt(trace, axis, otherwise), rank);
+  return NormalizeAxis(IntegerOf(trace, axis, otherwise), rank);
 }
 // Distinct axes, in the order given.
 Axes ToAxes(Trace& trace, const Objects& axes, int rank);

@@ -51,7 +51,7 @@ Object* ArrayModel(Trace& trace, const Arguments& arguments) {
   Absent(ndmax, "ndmax");
   Without(trace, like, "like");
   ToFlag(trace, subok);
-  const int64_t rank = ToInt(trace, ndmin);
+  const int64_t rank = IntegerOf(trace, ndmin);
   if (rank > NPY_MAXDIMS) Reject();
   const Order layout = ToOrder(trace, order, Order::kKeep);
   const Operand x = Converted(trace, object, dtype, layout, ToCopying(trace, copy, Copying::kAlways));
@@ -164,7 +164,7 @@ void AddExtractions(ModelTable& table, PyTypeObject* type) {
   }
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kConversionBindings[] = {
     {"array", ArrayModel},
     {"asarray", AsArray},
     {"asanyarray", AsArray},
@@ -179,7 +179,7 @@ constexpr Binding kBindings[] = {
 }  // namespace
 
 void AddConversions(ModelTable& table) {
-  AddBindings(table, kBindings);
+  AddBindings(table, kConversionBindings);
   AddExtractions(table, &PyArray_Type);
   AddExtractions(table, &PyGenericArrType_Type);
   for (DType dtype : kNumpyDTypes) {

@@ -221,7 +221,7 @@ Object* Meshgrid(Trace& trace, const Arguments& arguments) {
   return trace.Tuple(grids);
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kCreationBindings[] = {
     {"empty", New<Contents::kNothing>},
     {"zeros", New<Contents::kZeros>},
     {"ones", New<Contents::kOnes>},
@@ -238,6 +238,6 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddCreation(ModelTable& table) { AddBindings(table, kBindings); }
+void AddCreation(ModelTable& table) { AddBindings(table, kCreationBindings); }
 
 }  // namespace suture::numpy

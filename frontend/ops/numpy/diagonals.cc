@@ -119,7 +119,7 @@ Object* FillDiagonal(Trace& trace, const Arguments& arguments) {
   return trace.None();
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kDiagonalsBindings[] = {
     {"eye", Eye},
     {"identity", IdentityMatrix},
     {"tri", Tri},
@@ -133,6 +133,6 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddDiagonals(ModelTable& table) { AddBindings(table, kBindings); }
+void AddDiagonals(ModelTable& table) { AddBindings(table, kDiagonalsBindings); }
 
 }  // namespace suture::numpy

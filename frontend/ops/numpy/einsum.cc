@@ -45,7 +45,7 @@ Labels Union(std::initializer_list<Labels> lists) {
   return all;
 }
 
-Shape ShapeOf(const Labels& labels, const Extents& extents) {
+Shape ShapeOfLabels(const Labels& labels, const Extents& extents) {
   Shape shape;
   for (int label : labels) shape.push_back(extents.at(label));
   return shape;
@@ -62,7 +62,7 @@ struct Term {
       const bool stays = Has(wanted, labels[axis]) && operand.shape()[axis] != 1;
       places.push_back(stays ? static_cast<int>(std::ranges::find(wanted, labels[axis]) - wanted.begin()) : -1);
     }
-    return operand.View(operand.array.View(ShapeOf(wanted, extents), MapAxes(places, std::ssize(wanted))));
+    return operand.View(operand.array.View(ShapeOfLabels(wanted, extents), MapAxes(places, std::ssize(wanted))));
   }
 };
 using Terms = std::vector<Term>;
@@ -195,14 +195,15 @@ class Contraction {
       return Summed({Fresh(trace_, ApplyLoop("multiply", left, Read(trace_, b.As(all, extents_)))), all}, needed);
     }
     const auto matrices = [&](const Term& term, const Labels& down, const Labels& across) {
-      Shape shape = ShapeOf(batch, extents_);
-      shape.insert(shape.end(), {ElementCount(ShapeOf(down, extents_)), ElementCount(ShapeOf(across, extents_))});
+      Shape shape = ShapeOfLabels(batch, extents_);
+      shape.insert(shape.end(),
+                   {ElementCount(ShapeOfLabels(down, extents_)), ElementCount(ShapeOfLabels(across, extents_))});
       return Reshape(trace_, term.As(Union({batch, down, across}), extents_), shape);
     };
     const Operand left = matrices(a, rows, depth);
     const Operand product = Matmul(trace_, left, matrices(b, depth, columns));
     const Labels labels = Union({batch, rows, columns});
-    return {Reshape(trace_, product, ShapeOf(labels, extents_)), labels};
+    return {Reshape(trace_, product, ShapeOfLabels(labels, extents_)), labels};
   }
 
   Trace& trace_;
@@ -267,7 +268,7 @@ Object* Einsum(Trace& trace, const Arguments& arguments) {
   if (terms.size() == 1 && !out && output.size() == extents.size())
     return ToObject(trace, Unwrap(trace, terms[0].As(output, extents)));
 
-  const Shape shape = ShapeOf(output, extents);
+  const Shape shape = ShapeOfLabels(output, extents);
   RequireAllocatable(trace, shape);
   if (out && (out->dtype != dtype || !SameShape(trace.shapes(), out->shape(), shape)))
     Decline("an `out=` of another dtype or shape");
@@ -286,10 +287,10 @@ Object* Einsum(Trace& trace, const Arguments& arguments) {
   return out->object;
 }
 
-constexpr Binding kBindings[] = {{"einsum", Einsum}};
+constexpr Binding kEinsumBindings[] = {{"einsum", Einsum}};
 
 }  // namespace
 
-void AddEinsum(ModelTable& table) { AddBindings(table, kBindings); }
+void AddEinsum(ModelTable& table) { AddBindings(table, kEinsumBindings); }
 
 }  // namespace suture::numpy

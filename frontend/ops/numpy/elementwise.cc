@@ -70,7 +70,7 @@ Object* Round(Trace& trace, const Arguments& arguments) {
   const auto [a, decimals, out] = Bind<3>(arguments, {"a", "decimals=", "out="});
   Without(trace, out, "out");
   const Operand x = ToArray(trace, a);
-  const int64_t digits = ToInt(trace, decimals);
+  const int64_t digits = IntegerOf(trace, decimals);
   if (IsInteger(x.dtype) && digits >= 0) {
     return ToObject(trace, Unwrap(trace, IsBeforeNumpy2(4) ? x : Copy(trace, x, x.dtype, Order::kKeep)));
   }
@@ -163,7 +163,7 @@ Object* Diff(Trace& trace, const Arguments& arguments) {
   constexpr int64_t kHighestOrder = 8;
   const auto [a, n, axis, prepend, append] = Bind<5>(arguments, {"a", "n=", "axis=", "prepend=", "append="});
   if (prepend != nullptr || append != nullptr) return nullptr;  // A routine of the prelude joins them.
-  const int64_t order = ToInt(trace, n, 1);
+  const int64_t order = IntegerOf(trace, n, 1);
   if (order == 0) return a;
   if (order < 0) Reject();
   if (order > kHighestOrder) Decline("so high an order");
@@ -177,7 +177,7 @@ Object* Diff(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, x);
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kElementwiseBindings[] = {
     {"where", WhereModel},
     {"clip", ClipFunction, Binding::kFunction | Binding::kFolds},
     {"clip", ClipMethod, Binding::kMethod | Binding::kFolds},
@@ -192,7 +192,7 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddElementwise(ModelTable& table) { AddBindings(table, kBindings); }
+void AddElementwise(ModelTable& table) { AddBindings(table, kElementwiseBindings); }
 
 Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const Operand& no) {
   const Operands operands = {condition, yes, no};

@@ -16,13 +16,13 @@ double ElementAt(Filling filling, int64_t offset, int64_t row, int64_t column) {
   return filling.kind == Filling::Kind::kRamp ? static_cast<double>(column + 1) : filling.value;
 }
 
-void Fill(const ArrayRef& array, Filling filling, size_t axis, int64_t offset, int64_t row, int64_t column) {
+void FillExample(const ArrayRef& array, Filling filling, size_t axis, int64_t offset, int64_t row, int64_t column) {
   if (axis == array.shape.size()) {
     char* address = static_cast<char*>(array.data) + offset * ByteSize(array.dtype);
     return Scalar::FromFloat(array.dtype, ElementAt(filling, offset, row, column)).Store(array.dtype, address);
   }
   for (int64_t i = 0; i < array.shape[axis]; ++i)
-    Fill(array, filling, axis + 1, offset + i * array.strides[axis], column, i);
+    FillExample(array, filling, axis + 1, offset + i * array.strides[axis], column, i);
 }
 
 }  // namespace
@@ -45,7 +45,7 @@ Ref ExampleArray(Trace& trace, const Array& array, Shrinking shrink, Filling fil
   }
   Ref memory = ToNdarray({layout.dtype, nullptr, {span}, {1}});
   layout.data = PyArray_DATA(AsNdarray(memory.get()));
-  Fill(layout, filling, 0, 0, 0, 0);
+  FillExample(layout, filling, 0, 0, 0, 0);
   Ref example = ToNdarray(layout);
   if (PyArray_SetBaseObject(AsNdarray(example.get()), memory.release()) < 0) throw PythonError();
   return example;

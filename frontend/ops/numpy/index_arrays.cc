@@ -88,7 +88,7 @@ Object* TriangleIndices(Trace& trace, const Arguments& arguments) {
 Object* DiagonalIndices(Trace& trace, const Arguments& arguments) {
   const auto [n, ndim] = Bind<2>(arguments, {"n", "ndim="});
   if (trace.TypeOf(n) != &PyLong_Type) DeclineObject(trace, n);
-  const int64_t rank = ToInt(trace, ndim, 2);
+  const int64_t rank = IntegerOf(trace, ndim, 2);
   if (rank < 0 || rank > static_cast<int64_t>(kMostAxes)) Decline("this `ndim=`");
   const Shape shape = {ResolveRange(trace.shapes(), 0, ToSize(trace, n), 1).count};
   RequireAllocatable(trace, shape);
@@ -137,7 +137,7 @@ Object* RavelMultiIndex(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Unwrap(trace, Fresh(trace, position, shape, IterationOrder(trace, indices, Rank(shape)))));
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kIndexArraysBindings[] = {
     {"nonzero", NonzeroModel},
     {"nonzero", NonzeroMethod, Binding::kMethod},
     {"flatnonzero", FlatNonzero},
@@ -152,7 +152,7 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddIndexArrays(ModelTable& table) { AddBindings(table, kBindings); }
+void AddIndexArrays(ModelTable& table) { AddBindings(table, kIndexArraysBindings); }
 
 Object* NonzeroModel(Trace& trace, const Arguments& arguments) {
   const Operand x = ToArray(trace, Bind<1>(arguments, {"a"})[0]);

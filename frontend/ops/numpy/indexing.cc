@@ -107,7 +107,7 @@ Object* IndexExpression(Trace& trace, const Arguments& arguments) {
   return wraps ? trace.Tuple({arguments[1]}) : arguments[1];
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kIndexingBindings[] = {
     {"copyto", CopyToModel},
     {"fill", Fill, Binding::kMethod},
 };
@@ -115,7 +115,7 @@ constexpr Binding kBindings[] = {
 }  // namespace
 
 void AddIndexing(ModelTable& table) {
-  AddBindings(table, kBindings);
+  AddBindings(table, kIndexingBindings);
   table.Add("numpy.s_.__class__.__getitem__", WithArity(2, IndexExpression));
 }
 

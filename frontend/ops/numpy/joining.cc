@@ -73,7 +73,7 @@ Object* Concatenate(Trace& trace, const Arguments& arguments) {
   const auto [arrays, axis, out, dtype, casting] =
       Bind<5>(arguments, {"arrays", "/", "axis=", "out=", "*", "dtype=", "casting="});
   const Operands pieces = ToPieces(trace, arrays);
-  if (axis == nullptr || !trace.IsNone(axis)) return Join(trace, pieces, ToInt(trace, axis), {dtype, casting, out});
+  if (axis == nullptr || !trace.IsNone(axis)) return Join(trace, pieces, IntegerOf(trace, axis), {dtype, casting, out});
   if (std::ranges::count(pieces, 0, &Operand::rank) != 0)
     Decline("`axis=None` and a scalar");  // Which may be weak here.
   if (Given(trace, out)) Decline("`axis=None` and `out=`");
@@ -83,7 +83,8 @@ Object* Concatenate(Trace& trace, const Arguments& arguments) {
 Object* Append(Trace& trace, const Arguments& arguments) {
   const auto [arr, values, axis] = Bind<3>(arguments, {"arr", "values", "axis="});
   const Operands pieces = {ToArray(trace, arr), ToArray(trace, values)};
-  return Given(trace, axis) ? Join(trace, pieces, ToInt(trace, axis)) : Join(trace, EachFlattened(trace, pieces), 0);
+  return Given(trace, axis) ? Join(trace, pieces, IntegerOf(trace, axis))
+                            : Join(trace, EachFlattened(trace, pieces), 0);
 }
 
 Object* Stack(Trace& trace, const Arguments& arguments) {
@@ -126,7 +127,7 @@ std::vector<SymInt> SplitPoints(Trace& trace, Object* sections, const SymInt& le
     return points;
   }
   if (trace.TypeOf(sections) == &PyFloat_Type) DeclineObject(trace, sections);
-  const int64_t count = ToInt(trace, sections);
+  const int64_t count = IntegerOf(trace, sections);
   if (count <= 0) Reject();
   RequireFewPieces(count);
   const int64_t longer = trace.shapes().Specialize(Mod(length, count));
@@ -150,7 +151,7 @@ Object* Split(Trace& trace, const Arguments& arguments) {
   return trace.List(pieces);
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kJoiningBindings[] = {
     {"concatenate", Concatenate},  {"append", Append},          {"stack", Stack},
     {"hstack", StackAtLeast<1>},   {"vstack", StackAtLeast<2>}, {"dstack", StackAtLeast<3>},
     {"column_stack", ColumnStack}, {"split", Split<true>},      {"array_split", Split<false>},
@@ -158,6 +159,6 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddJoining(ModelTable& table) { AddBindings(table, kBindings); }
+void AddJoining(ModelTable& table) { AddBindings(table, kJoiningBindings); }
 
 }  // namespace suture::numpy

@@ -164,7 +164,7 @@ Value PythonsOperation(Trace& trace, Operation plain, Value z, Value x) {
   }
 }
 
-Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands) {
+Object* ApplyUfuncOperator(Trace& trace, Operation operation, const Objects& operands) {
   const Operation plain = NotInPlace(operation);
   const auto* found = std::ranges::find(kOperators, plain, &Operator::operation);
   if (found == std::end(kOperators)) Decline("an array");
@@ -225,8 +225,8 @@ Object* Length(Trace& trace, Object* object) {
 
 Object* DivMod(Trace& trace, const Arguments& arguments) {
   if (arguments.size() != 2 || !arguments.keywords.empty()) Decline("`out=` or other options");
-  return trace.Tuple({ApplyOperator(trace, Operation::kFloorDivide, arguments.positional),
-                      ApplyOperator(trace, Operation::kRemainder, arguments.positional)});
+  return trace.Tuple({ApplyUfuncOperator(trace, Operation::kFloorDivide, arguments.positional),
+                      ApplyUfuncOperator(trace, Operation::kRemainder, arguments.positional)});
 }
 
 Object* DivModUfunc(Trace& trace, const Arguments& arguments) {
@@ -281,7 +281,7 @@ Object* Apply(Trace& trace, Operation operation, const Objects& operands) {
         [[fallthrough]];
       case Operation::kMatMul:
         return ToObject(trace, Matmul(trace, ToInput(trace, operands[0]), ToInput(trace, operands[1])));
-      default: return ApplyOperator(trace, operation, operands);
+      default: return ApplyUfuncOperator(trace, operation, operands);
     }
   });
 }

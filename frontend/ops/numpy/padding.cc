@@ -128,10 +128,10 @@ Object* Pad(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, result);
 }
 
-constexpr Binding kBindings[] = {{"pad", Pad}};
+constexpr Binding kPaddingBindings[] = {{"pad", Pad}};
 
 }  // namespace
 
-void AddPadding(ModelTable& table) { AddBindings(table, kBindings); }
+void AddPadding(ModelTable& table) { AddBindings(table, kPaddingBindings); }
 
 }  // namespace suture::numpy

@@ -35,7 +35,7 @@ Object* Angle(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Ufunc(trace, "multiply", {angle, ToOperand(trace, degrees_per_radian)}));
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kPartsBindings[] = {
     {"real", PartModel<Part::kReal>},
     {"imag", PartModel<Part::kImag>},
     {"conj", ConjugateMethod, Binding::kMethod | Binding::kFolds},
@@ -45,7 +45,7 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddParts(ModelTable& table) { AddBindings(table, kBindings); }
+void AddParts(ModelTable& table) { AddBindings(table, kPartsBindings); }
 
 Object* PartOf(Trace& trace, Object* object, Part part) {
   if (IsNumber(trace, object)) {

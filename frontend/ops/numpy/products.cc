@@ -126,7 +126,7 @@ Object* Outer(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Ufunc(trace, "multiply", {a.View(InsertAxes(a.array, {1})), b}, {ToOut(trace, out)}));
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kProductsBindings[] = {
     {"matmul", ProductUfunc<Matmul>},
     {"vecdot", ProductUfunc<OfCoreRanks<1, 1>>},
     {"matvec", ProductUfunc<OfCoreRanks<2, 1>>},
@@ -139,7 +139,7 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddProducts(ModelTable& table) { AddBindings(table, kBindings); }
+void AddProducts(ModelTable& table) { AddBindings(table, kProductsBindings); }
 
 Object* MatmulInPlace(Trace& trace, Object* a, Object* b) {
   const Operand target = ToTarget(trace, a);

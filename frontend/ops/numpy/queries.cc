@@ -115,7 +115,7 @@ Object* MissingAttribute(Trace& trace, const Arguments& arguments) {
   Fail(absl::StrCat("`np.", ToText(trace, arguments[0], ""), "`"));
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kQueriesBindings[] = {
     {"shape", ShapeModel},
     {"ndim", Ndim},
     {"size", Size},
@@ -131,7 +131,7 @@ constexpr Binding kBindings[] = {
 }  // namespace
 
 void AddQueries(ModelTable& table) {
-  AddBindings(table, kBindings);
+  AddBindings(table, kQueriesBindings);
   table.Add("numpy.__getattr__", WithArity(1, MissingAttribute));
   for (const char* path : {"iinfo.min", "iinfo.max", "finfo.tiny", "finfo.smallest_normal"}) {
     const char* name = std::strchr(path, '.') + 1;

@@ -51,7 +51,7 @@ Over ToOver(Trace& trace, const Operand& x, Object* axis, Object* keepdims) {
   const bool is_tuple = trace.TypeOf(axis) == &PyTuple_Type;
   if (trace.TypeOf(axis) == &PyList_Type) Reject();
   // A ufunc lets an array without axes have a first one.
-  if (x.rank() == 0 && !is_tuple && NormalizeAxis(ToInt(trace, axis), 1) == 0) return {{}, ToFlag(trace, keepdims)};
+  if (x.rank() == 0 && !is_tuple && NormalizeAxis(IntegerOf(trace, axis), 1) == 0) return {{}, ToFlag(trace, keepdims)};
   return {ToAxes(trace, OneOrMany(trace, axis), x.rank()), ToFlag(trace, keepdims)};
 }
 
@@ -238,7 +238,7 @@ Operand Replaced(Trace& trace, const Operand& x, Value value) {
   return {x.kind, value.dtype(), trace.arrays().New(value, x.array.strides())};
 }
 
-Operand Rounded(Trace& trace, const Operand& x, DType dtype) { return Replaced(trace, x, Read(trace, x, dtype)); }
+Operand RoundedTo(Trace& trace, const Operand& x, DType dtype) { return Replaced(trace, x, Read(trace, x, dtype)); }
 
 Operand SquaredMagnitudes(Trace& trace, const Operand& x) {
   if (!IsComplex(x.dtype)) return Ufunc(trace, "square", {x});
@@ -278,7 +278,7 @@ Object* Mean(Trace& trace, const Arguments& arguments) {
   // Unless told otherwise, it adds and divides float16 in float32.
   const DType accumulator = Given(trace, dtype) ? result : ComputeType(result);
   if (accumulator != result) Without(trace, out, "out");
-  return Deliver(trace, Rounded(trace, MeanOf(trace, x, over, accumulator), result), ToOut(trace, out));
+  return Deliver(trace, RoundedTo(trace, MeanOf(trace, x, over, accumulator), result), ToOut(trace, out));
 }
 
 template <bool kTakesRoot>
@@ -353,7 +353,7 @@ Object* Norm(Trace& trace, const Arguments& arguments) {
     // Without an axis it is a dot product, which does not round the squares of float16.
     const bool is_wide = IsNarrowFloat(x.dtype) && !Given(trace, axis);
     const Operand squares = SquaredMagnitudes(trace, is_wide ? Copy(trace, x, ComputeType(x.dtype), Order::kKeep) : x);
-    const Operand total = Rounded(trace, Reduction(trace, kAdd, squares, over), PartType(x.dtype));
+    const Operand total = RoundedTo(trace, Reduction(trace, kAdd, squares, over), PartType(x.dtype));
     return ToObject(trace, Replaced(trace, total, Sqrt(Read(trace, total))));
   }
   const Operand magnitudes = Ufunc(trace, "absolute", {x});
@@ -368,7 +368,7 @@ Object* Norm(Trace& trace, const Arguments& arguments) {
 
 constexpr int kFoldingMethod = Binding::kBoth | Binding::kFolds;
 
-constexpr Binding kBindings[] = {
+constexpr Binding kReductionsBindings[] = {
     {"sum", Accumulate<kAdd>, kFoldingMethod},
     {"prod", Accumulate<kMultiply>, kFoldingMethod},
     {"max", Extreme<kMaximum>, kFoldingMethod},
@@ -389,7 +389,7 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddReductions(ModelTable& table) { AddBindings(table, kBindings); }
+void AddReductions(ModelTable& table) { AddBindings(table, kReductionsBindings); }
 
 Object* ReduceWithUfunc(Trace& trace, std::string_view ufunc, const Arguments& arguments) {
   const auto* reducer = std::ranges::find(kReducers, ufunc, &Reducer::ufunc);

@@ -81,7 +81,7 @@ Object* Tile(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Repeated(trace, WithRank(x, Rank(counts)), counts, /*each_element=*/false));
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kRepeatingBindings[] = {
     {"roll", Roll},
     {"repeat", Repeat, Binding::kBoth},
     {"tile", Tile},
@@ -89,6 +89,6 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddRepeating(ModelTable& table) { AddBindings(table, kBindings); }
+void AddRepeating(ModelTable& table) { AddBindings(table, kRepeatingBindings); }
 
 }  // namespace suture::numpy

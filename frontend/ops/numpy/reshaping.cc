@@ -230,7 +230,7 @@ Object* ViewMethod(Trace& trace, const Arguments& arguments) {
   return MethodResult(trace, arguments[0], x.View(x.array));
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kReshapingBindings[] = {
     {"reshape", ReshapeFunction},
     {"reshape", ReshapeMethod, Binding::kMethod},
     {"ravel", Ravel<false>, Binding::kBoth},
@@ -257,7 +257,7 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddReshaping(ModelTable& table) { AddBindings(table, kBindings); }
+void AddReshaping(ModelTable& table) { AddBindings(table, kReshapingBindings); }
 
 Operand Reshape(Trace& trace, const Operand& x, const Shape& shape) {
   const std::optional<Array> view = ReshapeView(trace.shapes(), x.array, shape);

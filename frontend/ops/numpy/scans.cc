@@ -136,7 +136,7 @@ Object* Cumulative(Trace& trace, std::string_view ufunc, const Arguments& argume
   return Scan(trace, ufunc, x, Given(trace, axis) ? ToAxis(trace, axis, x.rank()) : 0, dtype, out);
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kScansBindings[] = {
     {"cumsum", [](Trace& trace, const Arguments& a) { return Cumulative(trace, "add", a); }, Binding::kBoth},
     {"cumprod", [](Trace& trace, const Arguments& a) { return Cumulative(trace, "multiply", a); }, Binding::kBoth},
 };
@@ -228,6 +228,6 @@ Object* AccumulateWithUfunc(Trace& trace, std::string_view ufunc, const Argument
   return Scan(trace, ufunc, x, ToAxis(trace, axis, x.rank()), dtype, out);
 }
 
-void AddScans(ModelTable& table) { AddBindings(table, kBindings); }
+void AddScans(ModelTable& table) { AddBindings(table, kScansBindings); }
 
 }  // namespace suture::numpy

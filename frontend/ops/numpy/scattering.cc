@@ -122,7 +122,7 @@ Object* Bincount(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, totals);
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kScatteringBindings[] = {
     {"put", PutFunction},
     {"put", PutMethod, Binding::kMethod},
     {"put_along_axis", PutAlongAxis},
@@ -133,7 +133,7 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddScattering(ModelTable& table) { AddBindings(table, kBindings); }
+void AddScattering(ModelTable& table) { AddBindings(table, kScatteringBindings); }
 
 Object* UfuncAt(Trace& trace, std::string_view ufunc, int arity, const Arguments& arguments) {
   if (arity > 2 || std::cmp_not_equal(arguments.size(), arity + 1) || !arguments.keywords.empty()) Reject();

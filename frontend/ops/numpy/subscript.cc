@@ -18,23 +18,22 @@ struct Item {
   int axes;  // That it takes from the array.
   std::optional<Operand> array;
 
-  bool is_advanced() const { return kind >= Kind::kInteger; }
+  bool is_advanced() const { return kind >= Item::Kind::kInteger; }
 };
-using Kind = Item::Kind;
 
 Item ToItem(Trace& trace, Object* object) {
   PyTypeObject* type = trace.TypeOf(object);
-  if (type == Py_TYPE(Py_Ellipsis)) return {Kind::kEllipsis, object, 0};
-  if (trace.IsNone(object)) return {Kind::kNewAxis, object, 0};
-  if (type == &PySlice_Type) return {Kind::kSlice, object, 1};
+  if (type == Py_TYPE(Py_Ellipsis)) return {Item::Kind::kEllipsis, object, 0};
+  if (trace.IsNone(object)) return {Item::Kind::kNewAxis, object, 0};
+  if (type == &PySlice_Type) return {Item::Kind::kSlice, object, 1};
   const ArrayValue* array = trace.AsArray(object);
   if (type == &PyBool_Type || type == &PyBoolArrType_Type || type == &PyRange_Type ||
       PlainItems(trace, object) != nullptr ||
       (array != nullptr && (array->array.rank() > 0 || array->array.dtype() == DType::kBool))) {
     const Operand index = ToIndexArray(trace, object);
-    return {Kind::kArray, object, index.dtype == DType::kBool ? index.rank() : 1, index};
+    return {Item::Kind::kArray, object, index.dtype == DType::kBool ? index.rank() : 1, index};
   }
-  return {Kind::kInteger, object, 1};
+  return {Item::Kind::kInteger, object, 1};
 }
 
 Progression ToProgression(Trace& trace, Object* slice, const SymInt& extent) {
@@ -69,7 +68,7 @@ Subscript ToSubscript(Trace& trace, const Operand& x, Object* index) {
   int unnamed = x.rank();
   for (Object* object : trace.TypeOf(index) == &PyTuple_Type ? OneOrMany(trace, index) : Objects{index})
     unnamed -= items.emplace_back(ToItem(trace, object)).axes;
-  const auto ellipses = std::ranges::count(items, Kind::kEllipsis, &Item::kind);
+  const auto ellipses = std::ranges::count(items, Item::Kind::kEllipsis, &Item::kind);
   if (unnamed < 0 || ellipses > 1) Reject();
 
   Subscript subscript{{x}};
@@ -78,17 +77,17 @@ Subscript ToSubscript(Trace& trace, const Operand& x, Object* index) {
   int axis = 0;
   for (Item& item : items) {
     switch (item.kind) {
-      case Kind::kEllipsis: axis += unnamed; break;
-      case Kind::kNewAxis: array = InsertAxes(array, {axis++}); break;
-      case Kind::kSlice:
+      case Item::Kind::kEllipsis: axis += unnamed; break;
+      case Item::Kind::kNewAxis: array = InsertAxes(array, {axis++}); break;
+      case Item::Kind::kSlice:
         array = Slice(array, axis, ToProgression(trace, item.object, array.shape[axis]));
         ++axis;
         break;
-      case Kind::kInteger:
+      case Item::Kind::kInteger:
         array = Pick(array, axis, ToPosition(trace, item.object, array.shape[axis]));
         subscript.copies |= trace.TypeOf(item.object) == &PyArray_Type;
         break;
-      case Kind::kArray:
+      case Item::Kind::kArray:
         if (item.axes == 0) {  // A bool is a mask for a new axis.
           array = InsertAxes(array, {axis});
           item.array = item.array->View(InsertAxes(item.array->array, {0}));

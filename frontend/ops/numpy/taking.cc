@@ -162,7 +162,7 @@ Value RepeatedIndices(Trace& trace, Value counts, const SymInt& total) {
   return Load(list, {total}, {{1}, 0});
 }
 
-constexpr Binding kBindings[] = {
+constexpr Binding kTakingBindings[] = {
     {"take", Take, Binding::kBoth},
     {"take_along_axis", TakeAlongAxis},
     {"compress", CompressFunction},
@@ -175,7 +175,7 @@ constexpr Binding kBindings[] = {
 
 }  // namespace
 
-void AddTaking(ModelTable& table) { AddBindings(table, kBindings); }
+void AddTaking(ModelTable& table) { AddBindings(table, kTakingBindings); }
 
 Operand RepeatEach(Trace& trace, const Operand& x, Object* counts, int axis) {
   constexpr double kMostElements = 0x1p40;

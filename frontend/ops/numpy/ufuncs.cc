@@ -123,7 +123,7 @@ Value ClipComplex(Value z, Value low, Value high) {
 }
 
 // A zero that equals a bound keeps its sign only if both bounds are single numbers, or in float16.
-Value Clip(Values x) {
+Value Clipped(Values x) {
   if (IsComplex(x[0].dtype())) return ClipComplex(x[0], x[1], x[2]);
   if (IsNarrowFloat(x[0].dtype()) || (x[1].rank() == 0 && x[2].rank() == 0)) return Minimum(x[2], Maximum(x[1], x[0]));
   return Minimum(Maximum(x[0], x[1]), x[2]);
@@ -165,7 +165,7 @@ constexpr Row kUfuncs[] = {
     KeepingHalves(Binary<WithTieRule<Minimum>>("minimum", Errors::kNone)),
     Binary<MaximumOfNumbers>("fmax", Errors::kNone),
     Binary<MinimumOfNumbers>("fmin", Errors::kNone),
-    KeepingHalves({"clip", 3, Clip, Errors::kNone}),
+    KeepingHalves({"clip", 3, Clipped, Errors::kNone}),
 
     Pair<Fraction, Rounded<Op::kTrunc>>("modf"),
     Pair<Significand, Exponent>("frexp"),

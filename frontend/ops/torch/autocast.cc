@@ -10,7 +10,7 @@
 namespace suture::torch {
 namespace {
 
-using Cast = Trace::AutocastCache::Cast;
+using OwnCast = Trace::AutocastCache::Cast;
 
 bool IsInBlock(Trace& trace) { return trace.IsTrue(CurrentValue(trace, TorchPrelude("modes.AUTOCAST_DEPTH"))); }
 
@@ -19,8 +19,8 @@ bool MayHoldCasts(Trace& trace) {
 }
 
 // Paths meet only at the same depth of blocks, so by then each has dropped what one has.
-std::vector<Cast>& OwnCasts(Trace& trace) {
-  if (!trace.is_forked) std::erase_if(trace.autocast_cache.own, [](const Cast& cast) { return cast.is_dropped; });
+std::vector<OwnCast>& OwnCasts(Trace& trace) {
+  if (!trace.is_forked) std::erase_if(trace.autocast_cache.own, [](const OwnCast& cast) { return cast.is_dropped; });
   return trace.autocast_cache.own;
 }
 
@@ -67,7 +67,7 @@ bool MayHaveBeenWritten(Trace& trace, Object* weight) {
 
 void RequireNoOwnCast(Trace& trace, const Storage& written) {
   Objects arrays = {trace.outside_arrays()[written.outside_id]};
-  for (const Cast& cast : OwnCasts(trace)) {
+  for (const OwnCast& cast : OwnCasts(trace)) {
     if (trace.AsTensor(cast.weight)->array.storage == &written || trace.builder().graph().inputs_may_alias)
       arrays.push_back(cast.weight);
   }
@@ -81,8 +81,8 @@ void AvoidConditionalCast(Trace& trace) {
 }
 
 void NoteOwnCast(Trace& trace, Object* weight, PyObject* casting) {
-  std::vector<Cast>& casts = OwnCasts(trace);
-  const auto earlier = std::ranges::find(casts, weight, &Cast::weight);
+  std::vector<OwnCast>& casts = OwnCasts(trace);
+  const auto earlier = std::ranges::find(casts, weight, &OwnCast::weight);
   if (earlier == casts.end()) {
     AvoidConditionalCast(trace);
     casts.push_back({weight, trace.Constant(casting), trace.is_forked});
@@ -100,7 +100,7 @@ void NoteOwnCast(Trace& trace, Object* weight, PyObject* casting) {
 Object* Clear(Trace& trace, const Arguments& /*arguments*/) {
   Trace::AutocastCache& cache = trace.autocast_cache;
   if (trace.is_forked && IsInBlock(trace)) return nullptr;
-  for (Cast& cast : cache.own) cast.is_dropped = true;
+  for (OwnCast& cast : cache.own) cast.is_dropped = true;
   if (!trace.is_forked) cache.own.clear();
   cache.is_cleared = true;
   return trace.None();
@@ -133,7 +133,7 @@ Objects CallToUpdateCache(Trace& trace) {
   Trace::AutocastCache& cache = trace.autocast_cache;
   if (!cache.is_cleared && cache.own.empty()) return {};
   Objects call = {trace.Constant(TorchSupport("autocast.update")), trace.Bool(cache.is_cleared)};
-  for (const Cast& cast : cache.own) {
+  for (const OwnCast& cast : cache.own) {
     if (cast.is_dropped) continue;
     call.insert(call.end(), {cast.weight, cast.casting});
     cache.has_conditional_entry |= cast.is_conditional && !trace.is_forked;

@@ -5,13 +5,13 @@
 
 #include "frontend/ops/torch/lowering.h"
 #include "frontend/python/prelude.h"
+#include "ir/arrays/formulas.h"
 
 namespace suture::torch {
 namespace {
 
 using Operands = absl::Span<const Value>;
 
-Value Exp(Value x) { return Apply(Op::kExp, {x}); }
 Value Sigmoid(Value x) { return 1 / (1 + Exp(-x)); }
 Value Sloped(Value x, Value slope) { return x * Hold(slope); }
 Value Flat(Value x) { return Apply(Op::kFloor, {x}); }
@@ -45,7 +45,7 @@ Value ClampStrictly(const OperatorCall& call, Operands x, Value y) {
   return Halved(on_low | on_high, own + low + high);
 }
 
-Value Clamp(const OperatorCall& call, Operands x, Value y) {
+Value ClampSurrogate(const OperatorCall& call, Operands x, Value y) {
   const Ref is_strict =
       Ref::Checked(PyObject_CallFunction(Import("suture._torch.version.has_changes_of"), "ii", 2, 14));
   if (is_strict.get() == Py_None) call.probes.tracking.Refuse("`clamp` in a preview of PyTorch 2.14");
@@ -68,14 +68,14 @@ Value ApproximateGelu(Value x) {
   return Sloped(x, 0.5 * (1 + gate) + 0.5 * x * (1 - gate * gate) * (kScale * (1 + 3 * kCubic * (x * x))));
 }
 
-Value Gelu(const OperatorCall& call, Operands x, Value /*y*/) {
+Value GeluSurrogate(const OperatorCall& call, Operands x, Value /*y*/) {
   if (call.Text("approximate") != "none") return ApproximateGelu(x[0]);
   constexpr double kHalfRoot = std::numbers::sqrt2 / 2;
   const Value density = Exp(x[0] * x[0] * -0.5) * (std::numbers::inv_sqrtpi * kHalfRoot);
   return Sloped(x[0], 0.5 * (1 + Apply(Op::kErf, {x[0] * kHalfRoot})) + x[0] * density);
 }
 
-Value Elu(const OperatorCall& call, Operands x, Value y) {
+Value EluSurrogate(const OperatorCall& call, Operands x, Value y) {
   const auto number = [&](const char* name) { return call.Number(name, y.dtype()); };
   const Value below = number("input_scale") * number("alpha") * Exp(x[0] * number("input_scale"));
   return Sloped(x[0], Select(x[0] <= 0, below, Like(y, 1)) * number("scale"));
@@ -86,7 +86,7 @@ Value Mish(const OperatorCall&, Operands x, Value /*y*/) {
   return Sloped(x[0], gate + x[0] * Sigmoid(x[0]) * (1 - gate * gate));
 }
 
-Value Softplus(const OperatorCall& call, Operands x, Value y) {
+Value SoftplusSurrogate(const OperatorCall& call, Operands x, Value y) {
   const Value scaled = x[0] * call.Number("beta", y.dtype());
   return Sloped(x[0], Select(scaled > call.Number("threshold", y.dtype()), Like(y, 1), Sigmoid(scaled)));
 }
@@ -96,9 +96,9 @@ Value Softplus(const OperatorCall& call, Operands x, Value y) {
 
 constexpr std::pair<std::string_view, Value (*)(const OperatorCall&, Operands x, Value y)> kSurrogates[] = {
     {"relu", SUTURE_SURROGATE(Select(y <= 0, Like(y, 0), x[0]))},
-    {"clamp", Clamp},
-    {"clamp_min", Clamp},
-    {"clamp_max", Clamp},
+    {"clamp", ClampSurrogate},
+    {"clamp_min", ClampSurrogate},
+    {"clamp_max", ClampSurrogate},
     {"pow", Raised},
     {"floor_divide", SUTURE_SURROGATE(Flat(x[0]) + Flat(x[1]))},
     {"remainder", SUTURE_SURROGATE(x[0] - Sloped(x[1], Detach(FloorDivide(x[0], x[1]))))},
@@ -107,10 +107,10 @@ constexpr std::pair<std::string_view, Value (*)(const OperatorCall&, Operands x,
     {"reciprocal", SUTURE_SURROGATE(Sloped(x[0], -(y* y)))},
     {"sigmoid", SUTURE_SURROGATE(Sloped(x[0], (1 - y) * y))},
     {"silu", SUTURE_SURROGATE(Sloped(x[0], Sigmoid(x[0]) * (1 + x[0] * (1 - Sigmoid(x[0])))))},
-    {"gelu", Gelu},
-    {"elu", Elu},
+    {"gelu", GeluSurrogate},
+    {"elu", EluSurrogate},
     {"mish", Mish},
-    {"softplus", Softplus},
+    {"softplus", SoftplusSurrogate},
     {"hardsigmoid", SUTURE_SURROGATE(Only((x[0] > -3) & (x[0] < 3), x[0] * (1.0F / 6)))},
     {"hardswish", SUTURE_SURROGATE(Sloped(Only(~(x[0] <= -3), x[0]), Select(x[0] < 3, x[0] / 3 + 0.5, Like(y, 1))))},
     {"logaddexp", SUTURE_SURROGATE(Sloped(x[0], Sigmoid(x[0] - x[1])) + Sloped(x[1], Sigmoid(x[1] - x[0])))},

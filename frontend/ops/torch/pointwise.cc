@@ -171,7 +171,6 @@ Value Clamp(const OperatorCall& call, const Values& x) {
   return call.Has("max") ? AtMost(raised, x.back()) : raised;
 }
 
-Value Exp(Value x) { return Apply(Op::kExp, {x}); }
 Value Tanh(Value x) { return Apply(Op::kTanh, {x}); }
 Value Softplus(Value x) { return Apply(Op::kLog1p, {Exp(x)}); }
 Value Ramp(Value x) { return AtMost(AtLeast(x + 3, Like(x, 0)), Like(x, 6)); }

@@ -7,15 +7,13 @@
 namespace suture::torch {
 namespace {
 
-using Kind = SymBool::Kind;
-
 constexpr int64_t kBeyondAnySize = int64_t{1} << 62;
 
 // By one comparison after another, since only those can be guards.
 std::optional<bool> TryEach(ShapeEnv& shapes, const SymBool& question) {
   if (const std::optional<bool> known = DecideStatically(shapes, question)) return known;
-  if (question.kind() == Kind::kIntegers) return shapes.TryDecide(question.condition());
-  const bool decisive = question.kind() == Kind::kOr;
+  if (question.kind() == SymBool::Kind::kIntegers) return shapes.TryDecide(question.condition());
+  const bool decisive = question.kind() == SymBool::Kind::kOr;
   std::optional<bool> answer = !decisive;
   for (const SymBool& part : question.operands()) {
     const std::optional<bool> own = TryEach(shapes, part);
@@ -26,8 +24,8 @@ std::optional<bool> TryEach(ShapeEnv& shapes, const SymBool& question) {
 }
 
 bool ExpectEach(ShapeEnv& shapes, const SymBool& claim) {
-  if (claim.kind() == Kind::kIntegers) return shapes.Expect(claim.condition());
-  if (claim.kind() == Kind::kOr) return Decide(shapes, claim);
+  if (claim.kind() == SymBool::Kind::kIntegers) return shapes.Expect(claim.condition());
+  if (claim.kind() == SymBool::Kind::kOr) return Decide(shapes, claim);
   return std::ranges::all_of(claim.operands(), [&](const SymBool& part) { return ExpectEach(shapes, part); });
 }
 
@@ -43,10 +41,10 @@ Ref Truth(bool value) { return Ref::Borrow(value ? Py_True : Py_False); }
 
 bool Decide(ShapeEnv& shapes, const SymBool& question) {
   if (const std::optional<bool> answer = TryEach(shapes, question)) return *answer;
-  if (question.kind() == Kind::kIntegers) return shapes.Decide(question.condition());
+  if (question.kind() == SymBool::Kind::kIntegers) return shapes.Decide(question.condition());
   const auto holds = [&](const SymBool& part) { return Decide(shapes, part); };
-  return question.kind() == Kind::kOr ? std::ranges::any_of(question.operands(), holds)
-                                      : std::ranges::all_of(question.operands(), holds);
+  return question.kind() == SymBool::Kind::kOr ? std::ranges::any_of(question.operands(), holds)
+                                               : std::ranges::all_of(question.operands(), holds);
 }
 
 Ref ComputeWithSymbols(ProbeCall& call, Request request) {

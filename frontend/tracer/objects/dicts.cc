@@ -9,13 +9,13 @@ namespace {
 
 using Yields = Iterator::Yields;
 
-Object* GetItem(Trace& trace, const Arguments& arguments) {
+Object* DictGetItem(Trace& trace, const Arguments& arguments) {
   if (Object* value = DictGet(trace, arguments[0], arguments[1])) return value;
   if (Object* made = CallSpecial(trace, "__missing__", arguments.positional)) return made;
   throw Raised{PyExc_KeyError};
 }
 
-Object* Get(Trace& trace, const Arguments& arguments) {
+Object* GetOrDefault(Trace& trace, const Arguments& arguments) {
   const std::optional<Objects> bound = Match(arguments, {"self", "key", "default=", "/"});
   if (!bound) throw Raised{PyExc_TypeError};
   Object* value = DictGet(trace, arguments[0], arguments[1]);
@@ -29,7 +29,7 @@ Object* Write(Trace& trace, Object* dict, Object* key, Object* value) {
   return trace.None();
 }
 
-Object* Length(Trace& trace, Object* dict) {
+Object* DictLength(Trace& trace, Object* dict) {
   const Mapping& mapping = *AsMapping(trace, dict);
   if (mapping.complete || mapping.changed) return trace.Int(std::ssize(DictContents(trace, dict)) / 2);
   return trace.Read(ReadDictLength, {dict}, "len($0)");
@@ -64,7 +64,7 @@ void AddView(ModelTable& table, PyTypeObject* base, const char* name, Yields yie
               return DictOf(a[0]) != nullptr ? IterateDict(t, iterator_type, DictOf(a[0]), yields) : nullptr;
             }));
   table.Add(view_type, "__len__", WithArity(1, [](Trace& t, const Arguments& a) {
-              return DictOf(a[0]) != nullptr ? Length(t, DictOf(a[0])) : nullptr;
+              return DictOf(a[0]) != nullptr ? DictLength(t, DictOf(a[0])) : nullptr;
             }));
   if (yields != Yields::kKeys) return;
   table.Add(base, "__iter__",
@@ -80,11 +80,11 @@ PyObject* ReadProxied(PyObject* const* a, size_t) { return Py_NewRef(*reinterpre
 }  // namespace
 
 void AddDictModels(ModelTable& table) {
-  table.Add(&PyDict_Type, "__getitem__", WithArity(2, GetItem));
-  table.Add(&PyDict_Type, "get", Get);
+  table.Add(&PyDict_Type, "__getitem__", WithArity(2, DictGetItem));
+  table.Add(&PyDict_Type, "get", GetOrDefault);
   table.Add(&PyDict_Type, "__contains__",
             WithArity(2, [](Trace& t, const Arguments& a) { return t.Bool(DictGet(t, a[0], a[1]) != nullptr); }));
-  table.Add(&PyDict_Type, "__len__", WithArity(1, [](Trace& t, const Arguments& a) { return Length(t, a[0]); }));
+  table.Add(&PyDict_Type, "__len__", WithArity(1, [](Trace& t, const Arguments& a) { return DictLength(t, a[0]); }));
   for (PyTypeObject* base : {&PyDict_Type, &PyODict_Type}) {
     table.Add(base, "__setitem__",
               OnlyOn(base, 3, [](Trace& t, const Arguments& a) { return Write(t, a[0], a[1], a[2]); }));

@@ -51,7 +51,7 @@ bool IsSet(Trace& trace, Object* object) {
   return trace.TypeOf(object) == &PySet_Type || object->type == &PyFrozenSet_Type;
 }
 
-Set& StateOf(Object* set) { return set->As<Set>() != nullptr ? *set->As<Set>() : set->payload.emplace<Set>(); }
+Set& SetStateOf(Object* set) { return set->As<Set>() != nullptr ? *set->As<Set>() : set->payload.emplace<Set>(); }
 
 // `call` is a callee and its real arguments. A set that it makes is private.
 Object* PerformCall(Trace& trace, const Objects& call) {
@@ -67,7 +67,7 @@ Object* Copy(Trace& trace, Object* set) {
 
 // A real set with the contents that `set` has at this point of the trace.
 Object* Current(Trace& trace, Object* set) {
-  Set& state = StateOf(set);
+  Set& state = SetStateOf(set);
   if (state.pending.empty()) return set;
   if (state.copy == nullptr) state.copy = Copy(trace, set);
   for (; state.applied < state.pending.size(); ++state.applied) {
@@ -146,7 +146,7 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
     call[1] = Current(trace, self);
     return PerformCall(trace, call);
   }
-  Set& state = StateOf(self);
+  Set& state = SetStateOf(self);
   ++state.version;
   if (state.is_private) return PerformCall(trace, call);
   if (row.effect == SetMethod::kChangesAndAnswers || call.size() != (std::string_view(row.name) == "clear" ? 2 : 3))
@@ -160,9 +160,9 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
 
 Object* IterateSet(Trace& trace, const Arguments& arguments) {
   Object* set = arguments[0];
-  if (!IsSet(trace, set) || !StateOf(set).pending.empty()) return nullptr;
+  if (!IsSet(trace, set) || !SetStateOf(set).pending.empty()) return nullptr;
   Object* items = PerformCall(trace, {trace.Constant(AsObject(&PyTuple_Type)), set});
-  return NewIterator(trace, &PySetIter_Type, {.source = items, .container = set, .version = StateOf(set).version});
+  return NewIterator(trace, &PySetIter_Type, {.source = items, .container = set, .version = SetStateOf(set).version});
 }
 
 Object* Construct(Trace& trace, PyTypeObject* type, const Arguments& arguments) {

@@ -20,7 +20,7 @@ enum Extra : uint8_t { kNative, kFunction, kCode, kPosition, kExtraCount };
 
 constexpr size_t kMostNamedOperands = 10;
 
-PyObject* Compute(Args a, size_t count) {
+PyObject* ComputeQuietly(Args a, size_t count) {
   const size_t own = count - kExtraCount;
   return reinterpret_cast<Native>(PyLong_AsVoidPtr(a[own + kNative]))(a, own);
 }
@@ -29,7 +29,7 @@ PyObject* ComputeAndWarn(Args a, size_t count) {
   return AtPythonBoundary([&] {
     {
       const WarningWatch watch;
-      Ref result = Ref::Steal(Compute(a, count));
+      Ref result = Ref::Steal(ComputeQuietly(a, count));
       if (!result || !watch.has_seen_warning()) return result.release();
     }
     if (StrictestWarningAction() >= WarningAction::kShowAlways) return PyErr_Format(PyExc_RuntimeWarning, "it warns");
@@ -37,7 +37,7 @@ PyObject* ComputeAndWarn(Args a, size_t count) {
     RealFrame frame{static_cast<const Code*>(PyLong_AsVoidPtr(extras[kCode])),
                     static_cast<int>(PyLong_AsLong(extras[kPosition])), Ref::Borrow(extras[kFunction])};
     frame.slots.resize(frame.code->local_count());
-    return StandIns().RunUnder({&frame, 1}, [&] { return Compute(a, count); });
+    return StandIns().RunUnder({&frame, 1}, [&] { return ComputeQuietly(a, count); });
   });
 }
 

@@ -64,7 +64,7 @@ class LibraryCall {
   Object* operator[](std::string_view parameter);
   Object* Required(std::string_view parameter);
   Shape ShapeOf(std::string_view parameter);
-  int64_t Int(std::string_view parameter, int64_t otherwise) { return ToInt(trace, (*this)[parameter], otherwise); }
+  int64_t Int(std::string_view parameter, int64_t otherwise) { return IntegerOf(trace, (*this)[parameter], otherwise); }
   bool Flag(std::string_view parameter, bool otherwise = false);
   std::string Text(std::string_view parameter, const char* otherwise);
   // Gives the parameter of that name another role.

@@ -75,7 +75,7 @@ Shapes Choice(LibraryCall& call) {
 Shapes Permutation(LibraryCall& call) { return {Population(call)}; }
 
 // Without an axis the elements are shuffled in the order of their memory, which only `out=` passes on exactly.
-Shapes Permuted(LibraryCall& call) {
+Shapes Shuffled(LibraryCall& call) {
   Shapes shapes = LikeFirst(call);
   if (call["axis"] == nullptr && Rank(shapes[0]) > 1 && call.Find("out") != nullptr) Decline("`out=` and no axis");
   call.takes_out = true;
@@ -105,7 +105,7 @@ LibraryRows RandomRows() {
       {"choice", {Data("a"), size, Data("replace", 1), Identity("p"), "axis"}, Choice},
       {"shuffle", {Updated("x")}, NoResult},
       {"permutation", {Data("x")}, Permutation},
-      {"permuted", {Data("x"), "axis", Out()}, Permuted},
+      {"permuted", {Data("x"), "axis", Out()}, Shuffled},
       {"standard_cauchy", {size}, Distribution},
       {"standard_exponential", {size, "dtype", "method", Out()}, IntoOut},
       {"standard_gamma", {Data("shape"), size, "dtype", Out()}, IntoOut},
