@@ -11,7 +11,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/graph/flow.h"
+#include "ir/schedule/printer.h"
+#include "ir/symbolic/address_range.h"
 #include "runtime/scratch.h"
 #include "runtime/streams/timeline.h"
 #include "runtime/thread_pool.h"
@@ -29,42 +30,66 @@ constexpr double kSecondsForAStep = 0.05;
 constexpr double kGainOverNoise = 0.97;
 constexpr size_t kMostRemembered = 10'000;
 
-// Nothing stands for the block that the compiler has picked.
+// An empty candidate stands for the block that the compiler has picked.
 using Candidates = std::vector<std::optional<Block>>;
 
-void ApplyBlock(Schedule& schedule, Step& step, const std::optional<Block>& block) {
-  if (!step.is_kernel()) step.block = block;
-  if (!step.is_kernel() || !block) return;
-  LoopNest nest = schedule.kernels[step.number];
+// Returns the product of a stage that is one, with or without an epilogue, or else null.
+template <typename StageOrConst>
+auto* ProductOf(StageOrConst& stage) {
+  auto* both = stage.template As<stage::ProductWithEpilogue>();
+  return both != nullptr ? &both->product : stage.template As<step::Product>();
+}
+
+void ApplyBlock(Schedule& schedule, Stage& stage, const std::optional<Block>& block) {
+  if (step::Product* product = ProductOf(stage)) product->block = block;
+  auto* call = stage.As<step::KernelCall>();
+  if (call == nullptr || !block) return;
+  LoopNest nest = schedule.NestOf(*call);
   const int last = nest.outer_rank - 1;
   if (nest.vector_axis == last) nest.SetSpan(last, block->columns);
   if (const int rows = nest.vector_axis == last ? last - 1 : last; rows >= 0) nest.SetSpan(rows, block->rows);
-  step.number = schedule.AddKernel(std::move(nest));
+  call->kernel = schedule.AddKernel(std::move(nest));
 }
 
-// One step by itself, with an input for each operand, and scratch memory for those.
+// A trial runs one kernel or product by itself, with an input for each operand, and scratch memory for those.
 class Trial {
  public:
-  Trial(const Schedule& whole, const Step& step, SymbolValues hints) : hints_(hints) {
-    Step& own = schedule_.steps.emplace_back(step);
-    if (step.is_kernel()) own.number = schedule_.AddKernel(whole.kernels[step.number]);
-    for (Access& operand : own.operands) {
+  Trial(const Schedule& whole, const Stage& stage, SymbolValues hints) : hints_(hints) {
+    const auto make_input = [&](Access& operand) {
       schedule_.buffers.push_back({whole.buffers[operand.buffer].dtype});
       operand = {schedule_.input_count++, {operand.address.strides, 0}};
+      ranges_.emplace_back();
+    };
+    if (const step::Product* given = ProductOf(stage)) {
+      step::Product product = *given;
+      for (Access* operand : {&product.left, &product.right, &product.result}) make_input(*operand);
+      Cover(0, product.left_shape(), product.left.address);
+      Cover(1, product.right_shape(), product.right.address);
+      Cover(2, product.result_shape(), product.result.address);
+      schedule_.stages.emplace_back(std::move(product));
+      return;
     }
+    step::KernelCall call = *stage.As<step::KernelCall>();
+    const LoopNest& nest = whole.NestOf(call);
+    call.kernel = schedule_.AddKernel(nest);
+    std::ranges::for_each(call.operands, make_input);
+    for (const Instruction& access : nest.instructions) {
+      if (access.memory >= 0 && access.memory < nest.operand_count) Cover(access.memory, nest.extents, access.index);
+    }
+    schedule_.stages.emplace_back(std::move(call));
   }
 
   std::string Identity(const Target& target) const {
-    return absl::StrCat("tuning ", target.cpu, target.features, " ", NumThreads(), " ", schedule_.ToString(),
+    return absl::StrCat("tuning ", target.cpu, target.features, " ", NumThreads(), " ", ToString(schedule_),
                         std::string(Name(schedule_.buffers[0].dtype)), absl::StrJoin(UsedHints(), " "));
   }
 
-  // The position of the fastest, or nothing if they could not be timed.
+  // Returns the position of the fastest, or nullopt if they could not be timed.
   std::optional<size_t> Race(const Candidates& candidates, const Target& target) {
     std::vector<std::shared_ptr<const Executable>> entrants;
     for (const std::optional<Block>& block : candidates) {
       Schedule variant = schedule_;
-      ApplyBlock(variant, variant.steps[0], block);
+      ApplyBlock(variant, variant.stages[0], block);
       entrants.push_back(Assemble(std::move(variant), hints_, target, nullptr).value_or(nullptr));
     }
     if (std::ranges::count(entrants, nullptr) != 0 || !Allocate()) return std::nullopt;
@@ -84,40 +109,20 @@ class Trial {
  private:
   Integers UsedHints() const {
     Integers used;
-    schedule_.ForEachSymbol(schedule_.steps[0], [&](int symbol) { used.push_back(hints_[symbol]); });
+    ForEachSymbol(schedule_, schedule_.stages[0], [&](int symbol) { used.push_back(hints_[symbol]); });
     return used;
   }
 
-  // The lowest and highest element that the step touches of an operand.
-  std::pair<int64_t, int64_t> Reach(int operand) const {
-    std::pair<int64_t, int64_t> reach;
-    const auto cover = [&](const Shape& shape, const Affine& index) {
-      std::pair own(index.offset.Evaluate(hints_), index.offset.Evaluate(hints_));
-      for (int axis = 0; axis < index.rank(); ++axis) {
-        const int64_t span = ((shape[axis] - 1) * index.strides[axis]).Evaluate(hints_);
-        (span < 0 ? own.first : own.second) += span;
-      }
-      reach = {std::min(reach.first, own.first), std::max(reach.second, own.second)};
-    };
-    const Step& step = schedule_.steps[0];
-    if (step.is_kernel()) {
-      for (const Instruction& access : schedule_.kernels[0].instructions) {
-        if (access.memory == operand) cover(schedule_.kernels[0].extents, access.index);
-      }
-      return reach;
-    }
-    // From the batch, rows, columns and depth.
-    Shape shape = step.shapes[0];
-    if (operand < 2) shape.end()[-2 - operand] = shape.back();
-    shape.pop_back();
-    cover(shape, step.operands[operand].address);
-    return reach;
+  void Cover(int operand, const Shape& shape, const Affine& address) {
+    const auto [lowest, highest] =
+        RangeOfAddress(address, shape, [&](const SymInt& size) { return size.Evaluate(hints_); });
+    ranges_[operand] = {std::min(ranges_[operand].lowest, lowest), std::max(ranges_[operand].highest, highest)};
   }
 
   bool Allocate() {
     int64_t total = 0;
     for (int operand = 0; operand < schedule_.input_count; ++operand) {
-      const auto [lowest, highest] = Reach(operand);
+      const auto [lowest, highest] = ranges_[operand];
       const int64_t size = ByteSize(schedule_.buffers[operand].dtype);
       const int64_t bytes = (highest - lowest + 1) * size;
       if ((total += bytes) > kMostScratchBytes || memory_.emplace_back(bytes).data() == nullptr) return false;
@@ -129,31 +134,33 @@ class Trial {
 
   SymbolValues hints_;
   Schedule schedule_;
+  std::vector<AddressRange<int64_t>> ranges_;  // The step touches these elements of each operand.
   std::deque<Scratch> memory_;
   std::vector<void*> addresses_;
 };
 
-// A gather's reach is not known, and a strip or a pair of kernels has blocks of its own.
-bool IsTunable(const Schedule& schedule, size_t at, SymbolValues hints) {
-  const Step& step = schedule.steps[at];
-  if (step.strip >= 0) return false;
-  if (step.op == Op::kMatmul) return ElementCount(step.shapes[0]).Evaluate(hints) >= kLeastElements;
-  if (!step.is_kernel() || step.lag || schedule.IsTrailed(at)) return false;
-  const LoopNest& nest = schedule.kernels[step.number];
+// A gather's reach is not known, and batch tiles and wavefronts have blocks of their own.
+bool IsTunable(const Schedule& schedule, const Stage& stage, SymbolValues hints) {
+  if (const step::Product* product = ProductOf(stage))
+    return ElementCount(ExtentsOf(*product)).Evaluate(hints) >= kLeastElements;
+  const auto* call = stage.As<step::KernelCall>();
+  if (call == nullptr) return false;
+  const LoopNest& nest = schedule.NestOf(*call);
   return nest.outer_rank > 0 && !nest.chunks && ElementCount(nest.extents).Evaluate(hints) >= kLeastElements &&
          std::ranges::count(nest.instructions, Op::kGather, &Instruction::op) == 0;
 }
 
-Candidates CandidatesFor(const Schedule& schedule, const Step& step, const Tiling& tiling) {
+Candidates CandidatesFor(const Schedule& schedule, const Stage& stage, const Tiling& tiling) {
+  const auto* call = stage.As<step::KernelCall>();
   const DType dtype =
-      step.is_kernel() ? schedule.kernels[step.number].WidestType() : schedule.buffers[step.operands[0].buffer].dtype;
+      call != nullptr ? schedule.NestOf(*call).WidestType() : schedule.buffers[ProductOf(stage)->left.buffer].dtype;
   Candidates candidates = {std::nullopt};
-  for (const Block& wanted : step.is_kernel() ? absl::MakeConstSpan(kKernelBlocks) : kProductBlocks)
+  for (const Block& wanted : call != nullptr ? absl::MakeConstSpan(kKernelBlocks) : kProductBlocks)
     candidates.emplace_back(Legalized(wanted, dtype, tiling));
   return candidates;
 }
 
-// The position of each step's winner among its candidates.
+// This remembers the position of each step's winner among its candidates.
 class Results {
  public:
   explicit Results(const DiskCache* disk) : disk_(disk) {}
@@ -182,17 +189,17 @@ class Results {
 }  // namespace
 
 void Autotune(Schedule& schedule, SymbolValues hints, const Target& target, const CompileOptions& options) {
-  std::vector<Step*> steps;
-  for (size_t at = 0; at < schedule.steps.size(); ++at) {
-    if (IsTunable(schedule, at, hints)) steps.push_back(&schedule.steps[at]);
+  std::vector<Stage*> stages;
+  for (Stage& stage : schedule.stages) {
+    if (IsTunable(schedule, stage, hints)) stages.push_back(&stage);
   }
   const Results results(options.disk);
-  const int total = static_cast<int>(steps.size());
+  const int total = static_cast<int>(stages.size());
   bool has_timed = false;
   for (int done = 0; done < total; ++done) {
-    Step& step = *steps[done];
-    const Candidates candidates = CandidatesFor(schedule, step, options.TilingFor(target));
-    Trial trial(schedule, step, hints);
+    Stage& stage = *stages[done];
+    const Candidates candidates = CandidatesFor(schedule, stage, options.TilingFor(target));
+    Trial trial(schedule, stage, hints);
     const Block tile = options.tile.value_or(Block{});
     const Digest key = DigestOf(absl::StrCat(trial.Identity(target), " ", tile.rows, " ", tile.columns));
     std::optional<size_t> winner = results.Find(key);
@@ -202,7 +209,7 @@ void Autotune(Schedule& schedule, SymbolValues hints, const Target& target, cons
       winner = trial.Race(candidates, target);
       if (winner) results.Keep(key, *winner);
     }
-    if (winner < candidates.size()) ApplyBlock(schedule, step, candidates[winner.value_or(0)]);
+    if (winner < candidates.size()) ApplyBlock(schedule, stage, candidates[winner.value_or(0)]);
   }
   if (has_timed && options.on_tuned) options.on_tuned(total, total);
 }

@@ -12,14 +12,15 @@
 namespace suture {
 namespace {
 
-// The kernels that are called, and then any driver.
+// Returns the kernels that are called, and then any driver.
 std::vector<Routine> RoutinesFor(const Schedule& schedule, SymbolValues hints, const Target& target) {
-  std::vector<bool> inlined = ChooseInlinedSteps(schedule, hints, target);
+  std::vector<bool> inlined = ChooseInlinedStages(schedule, hints, target);
   std::vector<bool> is_called(schedule.kernels.size());
-  for (size_t at = 0; at < schedule.steps.size(); ++at) {
-    const Step& step = schedule.steps[at];
-    if (step.is_kernel() && (!inlined[at] || MayOutgrowInlining(schedule.kernels[step.number])))
-      is_called[step.number] = true;
+  for (size_t at = 0; at < schedule.stages.size(); ++at) {
+    const auto note = [&](const step::KernelCall& call) {
+      if (!inlined[at] || MayOutgrowInlining(schedule.NestOf(call))) is_called[call.kernel] = true;
+    };
+    ForEachStep(schedule.stages[at], Overloaded{note, [](const auto&) {}});
   }
   std::vector<Routine> routines;
   for (size_t i = 0; i < is_called.size(); ++i) {
@@ -29,7 +30,7 @@ std::vector<Routine> RoutinesFor(const Schedule& schedule, SymbolValues hints, c
   return routines;
 }
 
-// A size may overflow at any stage.
+// A size may overflow at any point of a compilation.
 template <typename Function>
 auto CatchingErrors(Function function) -> decltype(function()) {
   try {

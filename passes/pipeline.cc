@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/graph/printer.h"
 #include "ir/graph/verifier.h"
+#include "ir/schedule/printer.h"
 #include "passes/fusion/fuse.h"
 #include "passes/graph/expand_small_products.h"
 #include "passes/graph/forward_concatenations.h"
@@ -69,7 +70,7 @@ absl::Status RunPass(const Pass& pass, Module& module, const PassLog& log) {
 }  // namespace
 
 std::string Module::ToString() const {
-  return schedule ? schedule->ToString(graph.symbol_names) : suture::ToString(graph);
+  return schedule ? suture::ToString(*schedule, graph.symbol_names) : suture::ToString(graph);
 }
 
 absl::Span<const Pass> Pipeline() { return kPipeline; }

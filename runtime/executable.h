@@ -1,4 +1,4 @@
-// A schedule with machine code for its kernels. Immutable, so any number of calls may run it at once.
+// A schedule with machine code for its kernels. It is immutable, so any number of calls may run it at once.
 #pragma once
 
 #include <array>
@@ -16,15 +16,15 @@
 
 namespace suture {
 
-// Runs all the steps of a schedule that has control flow. It does small ones itself, and for each of the others calls
-// `run_step`, with the step's operands and symbols in memory. A status other than kDone ends it.
-using StepFunction = RunStatus (*)(void* call, int32_t step);
-using DriverFunction = RunStatus (*)(void** buffers, int64_t* symbols, int64_t* capacities, StepFunction run_step,
-                                     void* call);
+// A driver runs all the stages of a schedule that has control flow. It does small ones itself, and for each of the
+// others calls `run_stage`, with the stage's operands and symbols in memory. A status other than kDone ends it.
+using StageFunction = RunStatus (*)(void* invocation, int32_t stage);
+using DriverFunction = RunStatus (*)(void** buffers, int64_t* symbols, int64_t* capacities, StageFunction run_stage,
+                                     void* invocation);
 
 struct MachineCode {
   void* function = nullptr;
-  std::shared_ptr<const void> owner;  // Keeps the code mapped.
+  std::shared_ptr<const void> owner;  // This keeps the code mapped.
   bool is_from_disk = false;
 };
 
@@ -35,17 +35,17 @@ class Executable {
   Executable(Schedule schedule, std::vector<MachineCode> kernels, MachineCode driver, MatrixRoutines routines,
              int vector_bytes);
 
-  // The same contract as the reference evaluator's. Never throws, and needs no lock.
+  // This has the contract of the reference evaluator. It never throws, and needs no lock.
   RunStatus Run(absl::Span<void* const> arrays, SymbolValues symbols, Host& host = Host::None()) const;
 
-  // A guess at one run on one thread. The symbols that steps bind should have typical values.
+  // This is a guess at one run on one thread. The symbols that steps bind should have typical values.
   struct Work {
     double cycles = 0;
     double steps_in_loops = 0;
     double library_calls = 0;  // Their time is not in `cycles`.
   };
   Work Estimate(SymbolValues symbols) const;
-  double CyclesOf(size_t step, SymbolValues symbols) const;
+  double CyclesOf(size_t stage, SymbolValues symbols) const;
 
   // Whether it has machine code, and all of that came from disk.
   bool is_from_disk() const;
@@ -68,30 +68,20 @@ class Executable {
     int operand_count;
     std::array<std::pair<int, int>, kMostOperands> operands;  // Each is a buffer, and an offset in bytes.
   };
-  struct Call;
+  friend class Invocation;
 
-  std::optional<DirectKernel> AsDirect(const Step& step) const;
-  RunStatus RunSteps(Call& call) const;
-  RunStatus RunOrInterrupt(const Step& step, Call& call) const;
-  RunStatus RunStep(const Step& step, Call& call) const;
-  Launch LaunchOf(const Step& step, const Call& call) const;
-  bool RunKernel(const Step& step, const Call& call) const;
-  bool RunStrip(const Step& first, const Call& call) const;
-  bool RunPair(const Step& leader, const Step& follower, const Call& call) const;
-  void RunProduct(const Step& step, const Call& call, const Epilogue* epilogue) const;
-  bool RunAttention(const Step& step, const Call& call) const;
-  bool Allocate(int index, Call& call) const;
-  bool Proceeds(const Step& step, const Call& call) const;
+  std::optional<DirectKernel> AsDirect(const Stage& stage) const;
+  RunStatus RunWithTables(absl::Span<void* const> arrays, SymbolValues symbols, Host& host) const;
 
-  std::vector<DirectKernel> direct_kernels_;  // These stand for all the steps, or else there are none.
+  std::vector<DirectKernel> direct_kernels_;  // These stand for all the stages, or else there are none.
   Schedule schedule_;
   std::vector<Kernel> kernels_;
   MachineCode driver_;
   MatrixRoutines routines_;
-  std::vector<int> element_bytes_;  // Of each buffer.
-  std::vector<double> turns_;       // How often each step typically runs.
+  std::vector<int> element_bytes_;  // There is an entry for each buffer.
+  std::vector<double> turns_;       // Each stage typically runs this often.
   std::vector<int> restore_points_;
-  bool needs_tables_;  // Else a run only reads the caller's arrays and symbols.
+  bool needs_tables_;  // Otherwise a run only reads the caller's arrays and symbols.
 };
 
 }  // namespace suture

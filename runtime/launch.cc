@@ -15,20 +15,20 @@ namespace {
 
 constexpr double kCyclesPerRange = 8'000;
 
-constexpr int64_t kElementsPerBlock = 1024;  // So that a few blocks fit the first level of cache.
+constexpr int64_t kElementsPerBlock = 1024;  // A few such blocks fit the first level of cache.
 constexpr int64_t kLeastBlocksPerPart = 4;
 
-constexpr int64_t kBytesPerTurn = kSecondLevelBytes;
-constexpr int64_t kLeastTurnsPerThread = 4;
+constexpr int64_t kBytesPerTile = kSecondLevelBytes;
+constexpr int64_t kLeastTilesPerThread = 4;
 
 // Each thread takes one part, a run of blocks of slabs, and follows each block once it has led the next. The first and
 // last blocks of a part border on other parts, so they are followed after all have been led.
-class Wavefront {
+class WavefrontRun {
  public:
-  Wavefront(const Sweep& leader, const Sweep& follower, int64_t lag, int64_t handed_bytes_per_slab)
+  WavefrontRun(const SlabLaunch& leader, const SlabLaunch& follower, int64_t lag, int64_t window_bytes_per_slab)
       : leader_(leader),
         follower_(follower),
-        slab_bytes_(handed_bytes_per_slab),
+        slab_bytes_(window_bytes_per_slab),
         slabs_per_block_(std::max({lag, kElementsPerBlock * leader.slabs / leader.launch.elements, int64_t{1}})),
         blocks_(CeilDiv(std::max(leader.slabs, follower.slabs), slabs_per_block_)),
         parts_(IsWorthSharing(leader.launch.cycles + follower.launch.cycles) ? NumThreads() : 1),
@@ -50,8 +50,8 @@ class Wavefront {
     };
     Interruption* interruption = Interruption::OfThisThread();
     for_each_part([&](const Part& part) {
-      Sweep leader = leader_;
-      Sweep follower = follower_;
+      SlabLaunch leader = leader_;
+      SlabLaunch follower = follower_;
       for (int64_t block = part.first; block <= part.last; ++block) {
         if (interruption != nullptr && interruption->ShouldStop()) return;
         RunBlock(leader, part, block);
@@ -59,7 +59,7 @@ class Wavefront {
       }
     });
     for_each_part([&](const Part& part) {
-      Sweep follower = follower_;
+      SlabLaunch follower = follower_;
       RunBlock(follower, part, part.first);
       RunBlock(follower, part, part.last);
     });
@@ -67,7 +67,7 @@ class Wavefront {
   }
 
  private:
-  static constexpr int64_t kPlaces = 3;  // For what is handed over: the first block's, and two that take turns.
+  static constexpr int64_t kPlaces = 3;  // The window holds the first block, and two more that take turns.
 
   struct Part {
     int64_t first;
@@ -75,22 +75,22 @@ class Wavefront {
     std::byte* memory;
   };
 
-  void RunBlock(Sweep& sweep, const Part& part, int64_t block) const {
+  void RunBlock(SlabLaunch& kernel, const Part& part, int64_t block) const {
     const int64_t begin = block * slabs_per_block_;
-    const int64_t end = std::min(begin + slabs_per_block_, sweep.slabs);
+    const int64_t end = std::min(begin + slabs_per_block_, kernel.slabs);
     if (begin >= end) return;
-    Launch& launch = sweep.launch;
-    if (sweep.handed_operand >= 0) {
+    Launch& launch = kernel.launch;
+    if (kernel.window_operand >= 0) {
       const int64_t place = block == part.first ? 0 : 1 + block % 2;
-      launch.operands[sweep.handed_operand] = part.memory + (place * block_bytes_ - begin * slab_bytes_);
+      launch.operands[kernel.window_operand] = part.memory + (place * block_bytes_ - begin * slab_bytes_);
     }
-    const int64_t units_per_slab = launch.units / sweep.slabs;
+    const int64_t units_per_slab = launch.units / kernel.slabs;
     launch.function(launch.operands.data(), launch.symbols, begin * units_per_slab, end * units_per_slab,
                     part.memory + kPlaces * block_bytes_);
   }
 
-  const Sweep& leader_;
-  const Sweep& follower_;
+  const SlabLaunch& leader_;
+  const SlabLaunch& follower_;
   int64_t slab_bytes_;
   int64_t slabs_per_block_;
   int64_t blocks_;
@@ -115,7 +115,7 @@ void KernelEpilogue::Run(int64_t first, int64_t rows, int64_t columns) const {
   launch_.function(operands.data(), launch_.symbols, first / columns_, first / columns_ + rows, &columns);
 }
 
-bool Run(const Launch& launch) {
+bool RunKernel(const Launch& launch) {
   std::atomic<bool> had_memory = true;
   const auto run = [&](int64_t begin, int64_t end) {
     begin += launch.first_unit;
@@ -134,35 +134,40 @@ bool Run(const Launch& launch) {
   return had_memory.load(std::memory_order_relaxed);
 }
 
-bool RunTrailing(Sweep leader, Sweep follower, int64_t lag, int64_t handed_bytes_per_slab) {
+bool RunWavefront(SlabLaunch leader, SlabLaunch follower, int64_t lag, int64_t window_bytes_per_slab) {
   if (leader.launch.elements > 0 && follower.launch.elements > 0) {
-    const Wavefront wavefront(leader, follower, lag, handed_bytes_per_slab);
+    const WavefrontRun wavefront(leader, follower, lag, window_bytes_per_slab);
     if (wavefront.is_worth_it()) return wavefront.Run();
   }
-  std::optional<Scratch> handed;
-  if (leader.handed_operand >= 0) {
-    std::byte* memory = handed.emplace(std::max(leader.slabs, follower.slabs) * handed_bytes_per_slab + 1).data();
+  std::optional<Scratch> window;
+  if (leader.window_operand >= 0) {
+    std::byte* memory = window.emplace(std::max(leader.slabs, follower.slabs) * window_bytes_per_slab + 1).data();
     if (memory == nullptr) return false;
-    leader.launch.operands[leader.handed_operand] = follower.launch.operands[follower.handed_operand] = memory;
+    leader.launch.operands[leader.window_operand] = follower.launch.operands[follower.window_operand] = memory;
   }
-  return Run(leader.launch) && Run(follower.launch);
+  return RunKernel(leader.launch) && RunKernel(follower.launch);
 }
 
-bool RunInTurns(int64_t count, int64_t bytes_per_item, absl::FunctionRef<bool(const Items&, std::byte*)> turn) {
+bool RunInTiles(int64_t count, int64_t bytes_per_item, absl::FunctionRef<bool(const Items&, std::byte*)> run_tile) {
   const int64_t threads = NumThreads();
   // With too few items to share out, the threads share each step instead.
-  const bool is_even = count % threads == 0 || count >= kLeastTurnsPerThread * threads;
-  const int64_t fitting = std::min(kBytesPerTurn / bytes_per_item, count / (kLeastTurnsPerThread * threads));
+  const bool is_even = count % threads == 0 || count >= kLeastTilesPerThread * threads;
+  const int64_t fitting = std::min(kBytesPerTile / bytes_per_item, count / (kLeastTilesPerThread * threads));
   const int64_t size = is_even ? std::max<int64_t>(fitting, 1) : count;
   std::atomic<bool> had_memory = true;
   const auto run = [&](int64_t begin, int64_t end) {
     const Scratch memory(size * bytes_per_item);
     for (int64_t first = begin * size; first < end * size; first += size) {
-      if (memory.data() == nullptr || !turn({first, std::min(first + size, count), count}, memory.data()))
+      if (memory.data() == nullptr || !run_tile({first, std::min(first + size, count), count}, memory.data()))
         return had_memory.store(false, std::memory_order_relaxed);
     }
   };
-  if (count > 0) size == count ? run(0, 1) : ParallelFor(CeilDiv(count, size), 1, run);
+  if (count == 0) return true;
+  if (size == count) {
+    run(0, 1);
+  } else {
+    ParallelFor(CeilDiv(count, size), 1, run);
+  }
   return had_memory.load(std::memory_order_relaxed);
 }
 

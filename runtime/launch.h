@@ -16,7 +16,7 @@ namespace suture {
 // the number of columns.
 using KernelFunction = void (*)(void* const* operands, const int64_t* symbols, int64_t begin, int64_t end, void* rows);
 
-// A kernel with its arguments.
+// This is a kernel with its arguments.
 struct Launch {
   KernelFunction function;
   absl::InlinedVector<void*, 16> operands;
@@ -27,17 +27,18 @@ struct Launch {
   double cycles;
   int64_t first_unit = 0;
 
+  // Returns the launch of just the units that belong to these items of a batch.
   Launch Only(const Items& items) &&;
 };
 
-// One of two kernels that run together.
-struct Sweep {
+// This is one of the two kernels of a wavefront.
+struct SlabLaunch {
   Launch launch;
   int64_t slabs;
-  int handed_operand = -1;  // It gets its memory from RunTrailing.
+  int window_operand = -1;  // RunWavefront gives this operand, the rolling window, its memory.
 };
 
-// A kernel whose units are the rows of a product.
+// The units of this kernel are the rows of a product.
 class KernelEpilogue final : public Epilogue {
  public:
   // `column_bytes` says how far each operand moves from one column to the next.
@@ -53,10 +54,10 @@ class KernelEpilogue final : public Epilogue {
 };
 
 // These return false if there was no memory.
-bool Run(const Launch& launch);
-// As if `leader` ran and then `follower`, given that slabs more than `lag` apart are independent.
-bool RunTrailing(Sweep leader, Sweep follower, int64_t lag, int64_t handed_bytes_per_slab);
-// Calls `turn` on all of `count` items, a few at a time, with `bytes_per_item` of memory for each of those.
-bool RunInTurns(int64_t count, int64_t bytes_per_item, absl::FunctionRef<bool(const Items&, std::byte*)> turn);
+bool RunKernel(const Launch& launch);
+// This has the effect of running `leader` and then `follower`, given that slabs more than `lag` apart are independent.
+bool RunWavefront(SlabLaunch leader, SlabLaunch follower, int64_t lag, int64_t window_bytes_per_slab);
+// Calls `run_tile` on all of `count` items, a few at a time, with `bytes_per_item` of memory for each of those.
+bool RunInTiles(int64_t count, int64_t bytes_per_item, absl::FunctionRef<bool(const Items&, std::byte*)> run_tile);
 
 }  // namespace suture

@@ -1,6 +1,8 @@
 // What the runtime and the code generator both need to know of the processor.
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 namespace suture {
@@ -14,5 +16,10 @@ inline constexpr int64_t kSecondLevelBytes = 256 << 10;
 inline constexpr int64_t kCacheLineBytes = 64;
 
 inline int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Rounds up, to at least one line, so that threads which are given such blocks share none.
+inline size_t WholeCacheLines(int64_t bytes) {
+  return (static_cast<size_t>(std::max<int64_t>(bytes, 1)) + kCacheLineBytes - 1) / kCacheLineBytes * kCacheLineBytes;
+}
 
 }  // namespace suture

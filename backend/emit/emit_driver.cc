@@ -16,7 +16,6 @@
 #include "backend/emit/emit_kernel.h"
 #include "backend/emit/emit_size.h"
 #include "backend/emit/vector_plan.h"
-#include "ir/graph/flow.h"
 #include "ir/graph/host.h"
 #include "ir/schedule/restore_points.h"
 
@@ -25,7 +24,7 @@ namespace {
 
 using llvm::Value;
 
-// About a millisecond of turns of a loop, between two polls of the host.
+// This many turns of a loop, about a millisecond, pass between two polls of the host.
 constexpr int64_t kFuel = 1 << 18;
 // A poll inside an operation waits longer, so that the poll of a loop around it usually comes first.
 constexpr int64_t kMostOverdraft = 16 * kFuel;
@@ -34,7 +33,7 @@ constexpr int64_t kMostElementsInPlace = 1 << 16;
 
 enum Parameter : uint8_t { kBuffers, kSymbols, kCapacities, kRunStep, kCall };
 
-// The address that an instruction reads or writes, or null.
+// Returns the address that an instruction reads or writes, or null.
 Value* AccessedBy(llvm::Instruction& instruction) {
   const auto* intrinsic = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
   if (intrinsic != nullptr && intrinsic->getIntrinsicID() == llvm::Intrinsic::masked_load)
@@ -44,8 +43,6 @@ Value* AccessedBy(llvm::Instruction& instruction) {
   return llvm::getLoadStorePointerOperand(&instruction);
 }
 
-bool MayBeAbandoned(const Step& step) { return step.is_native_work() || (step.op == Op::kPoll && step.exit == 0); }
-
 class DriverEmitter {
  public:
   DriverEmitter(llvm::Function& function, const Schedule& schedule, const std::vector<bool>& inlined,
@@ -54,7 +51,7 @@ class DriverEmitter {
         schedule_(schedule),
         inlined_(inlined),
         target_(target),
-        bound_(schedule.steps),
+        bound_(SymbolsBoundBy(schedule)),
         restore_points_(FindRestorePoints(schedule)),
         entry_(function.getEntryBlock().getTerminator()),
         b_(&function.back()),
@@ -64,14 +61,12 @@ class DriverEmitter {
   }
 
   void Emit() {
-    for (int at = 0; at < std::ssize(schedule_.steps); ++at) {
-      const Step& step = schedule_.steps[at];
-      if (inlined_[at] ? MayOutgrowInlining(schedule_.kernels[step.number]) : MayBeAbandoned(step))
+    for (int at = 0; at < std::ssize(schedule_.stages); ++at) {
+      const Stage& stage = schedule_.stages[at];
+      if (inlined_[at] ? MayOutgrowInlining(schedule_.NestOf(*stage.As<step::KernelCall>())) : MayBeAbandoned(stage))
         restored_polls_.insert(restore_points_[at]);
     }
-    for (int at = 0; at < std::ssize(schedule_.steps); ++at) {
-      inlined_[at] ? EmitInlined(at) : EmitStep(at);
-    }
+    for (int at = 0; at < std::ssize(schedule_.stages); ++at) EmitStage(at);
     b_.CreateRet(b_.getInt8(0));
     MarkRegions();
   }
@@ -100,7 +95,7 @@ class DriverEmitter {
   }
   Value* Size(const SymInt& size) { return SizeEmitter(b_, ReaderOfSymbols())(size); }
 
-  // 0 unless the driver keeps the buffer to itself between calls to the runtime.
+  // Returns 0 unless the driver keeps the buffer to itself between calls to the runtime.
   int64_t BytesInVariable(int index) const {
     const Buffer& buffer = schedule_.buffers[index];
     return schedule_.IsSmall(index) ? buffer.element_count.constant() * ByteSize(buffer.dtype) : 0;
@@ -141,9 +136,7 @@ class DriverEmitter {
     return b_.CreateInBoundsGEP(element, AddressOf(access.buffer), Size(access.address.offset));
   }
 
-  Value* Condition(const Step& step) {
-    return b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), AddressOf(step.operands[0])));
-  }
+  Value* IsTrue(const Access& flag) { return b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), AddressOf(flag))); }
 
   llvm::BasicBlock* NewBlock() { return llvm::BasicBlock::Create(b_.getContext(), "", &function_); }
   llvm::BasicBlock* Label(int number) {
@@ -166,66 +159,77 @@ class DriverEmitter {
 
   void Spend(Value* turns) { b_.CreateStore(b_.CreateSub(Read(b_, fuel_), turns), fuel_); }
 
-  void EmitInlined(int at) {
-    const Step& step = schedule_.steps[at];
-    const LoopNest& nest = schedule_.kernels[step.number];
-    if (!MayOutgrowInlining(nest)) return EmitKernelInPlace(step);
+  void EmitStage(int at) {
+    std::visit(
+        Overloaded{
+            [&](const step::KernelCall& call) { EmitKernel(at, call); },
+            [&](const step::Label& label) { EmitLabel(label); },
+            [&](const step::Jump& jump) { EmitJump(jump); },
+            [&](const step::Bind& bind) {
+              b_.CreateStore(b_.CreateLoad(b_.getInt64Ty(), AddressOf(bind.value)), SymbolVariable(bind.symbol));
+            },
+            [&](const step::Check& check) { Unless(IsTrue(check.condition), [&] { b_.CreateRet(CallRuntime(at)); }); },
+            [&](const step::Poll& poll) { EmitPoll(at, poll); },
+            [&](const step::Swap&) { RunInRuntime(at); },
+            [&](const step::Alloc& alloc) { EmitAlloc(at, alloc.memory.buffer); },
+            [&](const auto&) { EmitLargeWork(at); },
+        },
+        schedule_.stages[at]);
+  }
+
+  void EmitKernel(int at, const step::KernelCall& call) {
+    const LoopNest& nest = schedule_.NestOf(call);
+    if (!inlined_[at]) return EmitLargeWork(at);
+    if (!MayOutgrowInlining(nest)) return EmitKernelInPlace(call);
     llvm::BasicBlock* after = NewBlock();
     Unless(b_.CreateICmpSLE(Size(ElementCount(nest.extents)), b_.getInt64(kMostElementsInPlace)), [&] {
-      EmitStep(at);
+      EmitLargeWork(at);
       b_.CreateBr(after);
     });
-    EmitKernelInPlace(step);
+    EmitKernelInPlace(call);
     b_.CreateBr(after);
     b_.SetInsertPoint(after);
   }
 
-  void EmitKernelInPlace(const Step& step) {
-    const LoopNest& nest = schedule_.kernels[step.number];
+  void EmitKernelInPlace(const step::KernelCall& call) {
+    const LoopNest& nest = schedule_.NestOf(call);
     std::vector<Value*> memories;
-    for (const Access& operand : step.operands) memories.push_back(AddressOf(operand));
+    for (const Access& operand : call.operands) memories.push_back(AddressOf(operand));
     if (nest.rank() > 0) Spend(Size(FloorDiv(ElementCount(nest.extents), kElementsPerTurn)));
     EmitLoopNest(b_, nest, target_, memories, ReaderOfSymbols(), b_.getInt64(0), Size(ElementCount(nest.UnitShape())));
   }
 
-  void EmitStep(int at) {
-    const Step& step = schedule_.steps[at];
-    switch (step.op) {
-      case Op::kLabel:
-      case Op::kLoop:
-        b_.CreateBr(Label(step.number));
-        b_.SetInsertPoint(Label(step.number));
-        if (step.op == Op::kLoop) Spend(b_.getInt64(1));
-        return;
-      case Op::kJump:
-      case Op::kJumpUnless: {
-        llvm::BasicBlock* next = NewBlock();
-        step.op == Op::kJump ? b_.CreateBr(Label(step.number))
-                             : b_.CreateCondBr(Condition(step), next, Label(step.number));
-        return b_.SetInsertPoint(next);
-      }
-      case Op::kBind:
-        b_.CreateStore(b_.CreateLoad(b_.getInt64Ty(), AddressOf(step.operands[0])), SymbolVariable(step.number));
-        return;
-      case Op::kCheck: return Unless(Condition(step), [&] { b_.CreateRet(CallRuntime(at)); });
-      case Op::kPoll: return EmitPoll(at);
-      case Op::kSwap: return RunInRuntime(at);
-      case Op::kAlloc: {
-        const int buffer = step.operands[0].buffer;
-        if (!schedule_.IsTemporary(buffer)) return RunInRuntime(at);
-        Value* capacity = b_.CreateLoad(b_.getInt64Ty(), Entry(b_, kCapacities, buffer));
-        return Unless(b_.CreateICmpULE(Size(schedule_.buffers[buffer].element_count), capacity),
-                      [&] { RunInRuntime(at); });
-      }
-      default:
-        RunInRuntime(at);
-        CopyVariables(step, /*to_runtime=*/false);
-        Spend(b_.getInt64(kFuel));
-    }
+  // The work may take any time, so it spends all the fuel, and the next poll asks the host.
+  void EmitLargeWork(int at) {
+    RunInRuntime(at);
+    CopyVariables(schedule_.stages[at], /*to_runtime=*/false);
+    Spend(b_.getInt64(kFuel));
   }
 
-  void EmitPoll(int at) {
-    const bool is_inner = schedule_.steps[at].exit == 0;
+  void EmitLabel(const step::Label& label) {
+    b_.CreateBr(Label(label.number));
+    b_.SetInsertPoint(Label(label.number));
+    if (label.turns) Spend(b_.getInt64(1));
+  }
+
+  void EmitJump(const step::Jump& jump) {
+    llvm::BasicBlock* next = NewBlock();
+    if (jump.unless) {
+      b_.CreateCondBr(IsTrue(*jump.unless), next, Label(jump.label));
+    } else {
+      b_.CreateBr(Label(jump.label));
+    }
+    b_.SetInsertPoint(next);
+  }
+
+  void EmitAlloc(int at, int buffer) {
+    if (!schedule_.IsTemporary(buffer)) return RunInRuntime(at);
+    Value* capacity = b_.CreateLoad(b_.getInt64Ty(), Entry(b_, kCapacities, buffer));
+    Unless(b_.CreateICmpULE(Size(schedule_.buffers[buffer].element_count), capacity), [&] { RunInRuntime(at); });
+  }
+
+  void EmitPoll(int at, const step::Poll& poll) {
+    const bool is_inner = poll.exit.number == 0;
     Unless(b_.CreateICmpSGT(Read(b_, fuel_), b_.getInt64(is_inner ? -kMostOverdraft : 0)), [&] {
       b_.CreateStore(b_.getInt64(is_inner ? 0 : kFuel), fuel_);
       RunInRuntime(at);
@@ -234,12 +238,12 @@ class DriverEmitter {
   }
 
   void CopyKeptVariables(int poll, bool aside) {
-    for (const Access& kept : schedule_.steps[poll].operands) {
-      const int64_t bytes = BytesInVariable(kept.buffer);
+    for (int kept : BuffersOf(schedule_.stages[poll])) {
+      const int64_t bytes = BytesInVariable(kept);
       if (bytes == 0) continue;
-      Value*& copy = copies_[{poll, kept.buffer}];
+      Value*& copy = copies_[{poll, kept}];
       if (copy == nullptr) copy = NewBytes(bytes);
-      Value* variable = AddressOf(kept.buffer);
+      Value* variable = AddressOf(kept);
       b_.CreateMemCpy(aside ? copy : variable, llvm::Align(16), aside ? variable : copy, llvm::Align(16), bytes);
     }
   }
@@ -247,7 +251,7 @@ class DriverEmitter {
   void RunInRuntime(int at) {
     Value* status = CallRuntime(at);
     Unless(b_.CreateIsNull(status), [&] {
-      if (const int poll = restore_points_[at]; poll >= 0 && MayBeAbandoned(schedule_.steps[at])) {
+      if (const int poll = restore_points_[at]; poll >= 0 && MayBeAbandoned(schedule_.stages[at])) {
         Unless(b_.CreateICmpNE(status, b_.getInt8(static_cast<uint8_t>(RunStatus::kSideExit))), [&] {
           CopyKeptVariables(poll, /*aside=*/false);
           CallRuntime(poll);
@@ -258,15 +262,15 @@ class DriverEmitter {
   }
 
   Value* CallRuntime(int at) {
-    const Step& step = schedule_.steps[at];
+    const Stage& stage = schedule_.stages[at];
     std::set<int> symbols;
-    schedule_.ForEachSymbol(step, [&](int symbol) {
+    ForEachSymbol(schedule_, stage, [&](int symbol) {
       if (bound_.Has(symbol)) symbols.insert(symbol);
     });
     for (int symbol : symbols) b_.CreateStore(Read(b_, SymbolVariable(symbol)), Entry(b_, kSymbols, symbol));
-    CopyVariables(step, /*to_runtime=*/true);
+    CopyVariables(stage, /*to_runtime=*/true);
     auto* type = llvm::FunctionType::get(b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt32Ty()}, false);
-    const bool is_rare = step.op == Op::kPoll || step.op == Op::kAlloc || inlined_[at];
+    const bool is_rare = stage.Is<step::Poll, step::Alloc>() || inlined_[at];
     llvm::CallInst* call =
         is_rare ? b_.CreateCall(&RegisterKeeper(type),
                                 {function_.getArg(kRunStep), function_.getArg(kCall), b_.getInt32(at)})
@@ -292,12 +296,12 @@ class DriverEmitter {
     return *(register_keeper_ = &keeper);
   }
 
-  void CopyVariables(const Step& step, bool to_runtime) {
-    for (const Access& operand : step.operands) {
-      const int64_t bytes = BytesInVariable(operand.buffer);
+  void CopyVariables(const Stage& stage, bool to_runtime) {
+    for (int buffer : BuffersOf(stage)) {
+      const int64_t bytes = BytesInVariable(buffer);
       if (bytes == 0) continue;
-      Value* variable = AddressOf(operand.buffer);
-      Value* memory = RuntimeAddress(b_, operand.buffer);
+      Value* variable = AddressOf(buffer);
+      Value* memory = RuntimeAddress(b_, buffer);
       b_.CreateMemCpy(to_runtime ? memory : variable, llvm::Align(8), to_runtime ? variable : memory, llvm::Align(8),
                       bytes);
     }
@@ -321,8 +325,12 @@ class DriverEmitter {
   const std::vector<bool>& inlined_;
   const Target& target_;
   BoundSymbols bound_;
+
+ public:
   std::vector<int> restore_points_;
-  std::set<int> restored_polls_;  // Some step that the runtime may abandon has each of these as its restore point.
+
+ private:
+  std::set<int> restored_polls_;  // Some stage that the runtime may abandon has each of these as its restore point.
   std::map<std::pair<int, int>, Value*> copies_;  // The keys are such a poll and a small buffer that it keeps.
   llvm::IRBuilder<> entry_;
   llvm::IRBuilder<> b_;
@@ -346,7 +354,25 @@ void EmitDriver(llvm::Module& module, const std::string& name, const Schedule& s
   for (llvm::Argument& argument : function.args()) argument.setName(parameters[argument.getArgNo()]);
   // The optimiser must not trade one mathematical function for another.
   function.addFnAttr("no-builtins");
-  DriverEmitter(function, schedule, inlined, target).Emit();
+  // SHIM BEGIN
+  // The driver calls the runtime for each step.
+  Schedule flat = schedule;
+  flat.stages.clear();
+  std::vector<bool> flat_inlined;
+  for (size_t at = 0; at < inlined.size(); ++at) {
+    ForEachStep(schedule.stages[at], [&](const auto& step) {
+      flat.stages.emplace_back(step);
+      flat_inlined.push_back(inlined[at]);
+    });
+  }
+  std::vector<int> points = FindRestorePoints(flat);
+  for (size_t at = 0, first = 0; at < inlined.size(); first += StepCount(schedule.stages[at++]))
+    std::fill_n(points.begin() + first, StepCount(schedule.stages[at]),
+                points[first + StepCount(schedule.stages[at]) - 1]);
+  DriverEmitter emitter(function, flat, flat_inlined, target);
+  emitter.restore_points_ = points;
+  emitter.Emit();
+  // SHIM END
 }
 
 }  // namespace suture

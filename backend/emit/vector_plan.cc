@@ -139,13 +139,14 @@ int StepsToCombine(const LoopNest& nest, const LoopNest::InstructionBlock& block
   return is_long && reduces && !is_ordered && CostOf(nest, block) <= kMostCostOfAShortStep ? 4 : 1;
 }
 
-std::vector<bool> ChooseInlinedSteps(const Schedule& schedule, SymbolValues hints, const Target& target) {
-  std::vector<bool> inlined(schedule.steps.size());
+std::vector<bool> ChooseInlinedStages(const Schedule& schedule, SymbolValues hints, const Target& target) {
+  std::vector<bool> inlined(schedule.stages.size());
   if (!schedule.HasControlFlow()) return inlined;
-  const Loops loops(schedule.steps);
+  const Loops loops = LoopsOf(schedule);
   for (int at = 0; at < std::ssize(inlined); ++at) {
-    if (!schedule.steps[at].is_kernel() || schedule.steps[at].lag || schedule.IsTrailed(at)) continue;
-    const LoopNest& nest = schedule.kernels[schedule.steps[at].number];
+    const auto* call = schedule.stages[at].As<step::KernelCall>();
+    if (call == nullptr) continue;
+    const LoopNest& nest = schedule.NestOf(*call);
     const double cycles = static_cast<double>(ElementCount(nest.extents).Evaluate(hints)) * nest.Cost() *
                           nest.WidestElement() / target.vector_bytes();
     inlined[at] = nest.rank() == 0 || (loops.Start(at) != at && nest.row_count == 0 && cycles <= kMostCyclesToInline);

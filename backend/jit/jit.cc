@@ -120,7 +120,7 @@ class RoutineModule {
 
   void Emit(const Routine& routine, const std::string& name) {
     if (routine.kernel != nullptr) return EmitKernel(module_, name, *routine.kernel, target_);
-    EmitDriver(module_, name, *routine.driven, routine.inlined_steps, target_);
+    EmitDriver(module_, name, *routine.driven, routine.inlined_stages, target_);
     driver_ = module_.getFunction(name);
   }
 

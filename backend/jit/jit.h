@@ -18,7 +18,7 @@ namespace suture {
 struct Routine {
   const LoopNest* kernel = nullptr;
   const Schedule* driven = nullptr;
-  std::vector<bool> inlined_steps;
+  std::vector<bool> inlined_stages;
 };
 
 // Equal text means equal machine code.

@@ -108,9 +108,9 @@ void PythonHost::Undo() const {
   if (undo_) Ref::Checked(PyObject_CallNoArgs(undo_.get()));
 }
 
-void PythonHost::Reach(int step) {
+void PythonHost::BeginStage(int stage) {
   ReleaseGil();
-  in_flight_->Reach(step);
+  in_flight_->BeginScheduleStage(stage);
 }
 
 void PythonHost::Follow(const PythonHost& first) {

@@ -68,7 +68,7 @@ class PythonHost : public Host {
   bool Poll() override;
   bool MayAbandon(bool has_restore_point) override;
   bool IsInterrupted() override;
-  void Reach(int step) override;
+  void BeginStage(int stage) override;
   void Exit(int exit, absl::Span<const ArrayRef> kept) override;
 
  private:

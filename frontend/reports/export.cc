@@ -45,9 +45,9 @@ Ref ExportLocation(const Location& at) {
                {"code", at.code}});
 }
 
-Ref ExportStage(const Stage& stage) {
+Ref ExportStage(const CallEvent& stage) {
   const auto arrival = [](const std::pair<int64_t, int64_t>& from) {
-    return Dict({{"source", from.first == Stage::kCall ? Ref() : Int(from.first)}, {"count", Int(from.second)}});
+    return Dict({{"source", from.first == CallEvent::kCall ? Ref() : Int(from.first)}, {"count", Int(from.second)}});
   };
   return Dict({{"id", Int(stage.id)},
                {"home", ExportLocation(stage.owner.home)},

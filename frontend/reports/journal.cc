@@ -22,7 +22,7 @@ std::string PlaceOf(const Owner& owner, const Break& cause) {
 }
 
 // Ids are never used again, since a call that is under way may outlive the clearing of its journal.
-Stage NewStage(const Owner& owner) {
+CallEvent NewStage(const Owner& owner) {
   static int64_t next_id = 0;
   return {owner, next_id++};
 }
@@ -59,8 +59,8 @@ void CallHistory::Pass(const std::shared_ptr<RegionRecord>& region, const std::s
   was_early_ = is_early;
 }
 
-void CallHistory::Arrive(std::shared_ptr<Stage> stage) {
-  ++stage->arrivals[last_ != nullptr ? last_->id : Stage::kCall];
+void CallHistory::Arrive(std::shared_ptr<CallEvent> stage) {
+  ++stage->arrivals[last_ != nullptr ? last_->id : CallEvent::kCall];
   last_ = std::move(stage);
 }
 

@@ -25,7 +25,7 @@ struct Owner {
 };
 
 // A region or a break, as calls pass through it. Only calls that need the interpreter are counted here.
-struct Stage {
+struct CallEvent {
   static constexpr int64_t kCall = -1;
 
   Owner owner;
@@ -35,7 +35,7 @@ struct Stage {
 };
 
 struct RegionRecord {
-  Stage stage;
+  CallEvent stage;
   Location location;
   std::shared_ptr<const Graph> graph;
   CodeOptions code;
@@ -64,7 +64,7 @@ struct RegionRecord {
 };
 
 struct BreakRecord {
-  Stage stage;
+  CallEvent stage;
   Break cause;  // Its stack is never empty.
   int64_t direct_count = 0;
   int64_t early_count = 0;  // By regions that ended before it. Later ones may have met it again.
@@ -116,9 +116,9 @@ class CallHistory {
             bool is_early = false);
 
  private:
-  void Arrive(std::shared_ptr<Stage> stage);
+  void Arrive(std::shared_ptr<CallEvent> stage);
 
-  std::shared_ptr<Stage> last_;
+  std::shared_ptr<CallEvent> last_;
   bool was_early_ = false;
 };
 

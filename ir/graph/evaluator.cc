@@ -13,6 +13,7 @@
 #include "ir/graph/flow.h"
 #include "ir/graph/scalar_ops.h"
 #include "ir/graph/strict.h"
+#include "ir/symbolic/address_range.h"
 
 namespace suture {
 namespace {
@@ -143,7 +144,7 @@ class Evaluator {
   ArrayRef SpillWithStrides(NodeId id, std::vector<std::byte>& memory) {
     const Node& node = graph_[id];
     const Affine layout{node.index[0].strides, 0};
-    const auto [low, high] = Count(node.shape) == 0 ? std::pair(0.0, 0.0) : Reach(node.shape, layout);
+    const auto [low, high] = Count(node.shape) == 0 ? AddressRange<double>() : RangeOf(node.shape, layout);
     const int64_t size = ByteSize(node.dtype);
     memory.resize(static_cast<size_t>(high - low + 1) * size);
     std::byte* first = memory.data() - static_cast<int64_t>(low) * size;
@@ -175,24 +176,18 @@ class Evaluator {
     return false;
   }
 
-  // The lowest and highest value of `index` over `shape`, which is not empty.
-  std::pair<double, double> Reach(const Shape& shape, const Affine& index) const {
-    const auto value = [&](const SymInt& size) {
+  // Doubles cannot overflow, whatever sizes the caller has given.
+  AddressRange<double> RangeOf(const Shape& shape, const Affine& index) const {
+    return RangeOfAddress(index, shape, [&](const SymInt& size) {
       return static_cast<double>(size.TryEvaluate(symbols_).value_or(INT64_MIN));
-    };
-    std::pair reach(value(index.offset), value(index.offset));
-    for (int axis = 0; axis < index.rank(); ++axis) {
-      const double span = (value(shape[axis]) - 1) * value(index.strides[axis]);
-      (span < 0 ? reach.first : reach.second) += span;
-    }
-    return reach;
+    });
   }
 
   // Guards keep a region's accesses in bounds, but a graph can be called without them.
   void RequireInside(const Node& access, const Node& storage) const {
     if (Count(access.shape) == 0) return;
-    const auto [low, high] = Reach(access.shape, access.index[0]);
-    const auto [first, last] = Reach(storage.shape, storage.index[0]);
+    const auto [low, high] = RangeOf(access.shape, access.index[0]);
+    const auto [first, last] = RangeOf(storage.shape, storage.index[0]);
     if (Count(storage.shape) == 0 || low < first || high > last) throw std::out_of_range("an access");
   }
 

@@ -4,6 +4,22 @@
 
 namespace suture {
 
+Loops::Loops(const std::vector<Node>& nodes) {
+  for (int at = 0; at < std::ssize(nodes); ++at) {
+    if (nodes[at].op == Op::kLoop) AddHeader(at, nodes[at].number);
+    if (IsJump(nodes[at].op)) AddJump(at, nodes[at].number);
+  }
+}
+
+void Loops::AddHeader(int at, int label) {
+  by_label_[label] = loops_.size();
+  loops_.push_back({at, at});
+}
+
+void Loops::AddJump(int at, int label) {
+  if (const auto loop = by_label_.find(label); loop != by_label_.end()) loops_[loop->second].last = at;
+}
+
 int Loops::Lifetime(int made, int used) const {
   for (const Loop& loop : loops_) {
     if (loop.first > used) break;
@@ -37,6 +53,17 @@ void ForEachSymbol(const Node& node, absl::FunctionRef<void(int)> visit) {
     index.offset.ForEachSymbol(visit);
     for (const SymInt& stride : index.strides) stride.ForEachSymbol(visit);
   }
+}
+
+BoundSymbols::BoundSymbols(const std::vector<Node>& nodes) {
+  for (const Node& node : nodes) {
+    if (node.op == Op::kBind) Add(node.number);
+  }
+}
+
+void BoundSymbols::Add(int symbol) {
+  if (symbol >= std::ssize(is_bound_)) is_bound_.resize(symbol + 1);
+  is_bound_[symbol] = true;
 }
 
 bool BoundSymbols::OccurIn(const SymInt& size) const {

@@ -14,7 +14,7 @@ enum class RunStatus : uint8_t {
   kDone,
   kSideExit,     // The caller goes on another way: from the start, unless Host::Exit has been called.
   kOutOfMemory,  // Inputs may have been partly written.
-  kOutOfBounds,  // Only from the evaluator, and only for sizes that the graph's guards would refuse.
+  kOutOfBounds,  // Only the evaluator gives this, for sizes that the graph's guards would refuse.
 };
 
 using Integers = absl::InlinedVector<int64_t, 6>;
@@ -29,32 +29,33 @@ struct ArrayRef {
   DType dtype;
   void* data;
   Integers shape;
-  Integers strides;  // In elements.
+  Integers strides;  // They count elements.
 };
 
-// Called on the thread that runs the graph. None may throw. As it stands, it serves a graph that needs none of this.
+// Its methods are called on the thread that runs the graph, and must not throw. The base class serves a graph that
+// needs none of them.
 class Host {
  public:
   virtual ~Host() = default;
 
-  // Memory for an output whose shape has a symbol that the graph binds, or null. If the shape is as last time, so must
-  // the memory be.
+  // Returns memory for an output whose shape has a symbol that the graph binds, or null. If the shape is as last time,
+  // so must the memory be.
   virtual void* Allocate(int /*output*/, const ArrayRef& /*layout*/) { return nullptr; }
   // These return false to take the side exit.
   virtual bool Call(int /*callee*/, absl::Span<const ArrayRef> /*operands*/) { return false; }
   virtual bool Poll() { return true; }
-  // For any exit but 0. The memory is freed when the run ends.
+  // This is called for any exit but 0. The memory of `kept` is freed when the run ends.
   virtual void Exit(int /*exit*/, absl::Span<const ArrayRef> /*kept*/) {}
 
-  // If it `is_interruptible`, this is asked before each step of native work. See `restore_points.h`.
+  // If it `is_interruptible`, this is asked before each stage of native work. See `restore_points.h`.
   virtual bool MayAbandon(bool /*has_restore_point*/) { return false; }
-  // If MayAbandon has agreed, this is asked before the step and every few milliseconds during it. True ends the run
-  // with a side exit. If the step's restore point is a poll, that poll is run for its exit, and must give false.
+  // If MayAbandon has agreed, this is asked before the stage and every few milliseconds during it. True ends the run
+  // with a side exit. If the stage's restore point is a poll, that poll is run for its exit, and must give false.
   virtual bool IsInterrupted() { return false; }
   bool is_interruptible() const { return is_interruptible_; }
 
-  // Before each step of a schedule, if it `is_paced`. It may wait.
-  virtual void Reach(int /*step*/) {}
+  // If it `is_paced`, this is called before each stage of a schedule, and may wait.
+  virtual void BeginStage(int /*stage*/) {}
   bool is_paced() const { return is_paced_; }
 
   static Host& None() {

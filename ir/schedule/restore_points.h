@@ -1,4 +1,4 @@
-// Where a run can go on from if one of its steps is abandoned, as for Ctrl-C.
+// Where a run can go on from if one of its stages is abandoned, as for Ctrl-C.
 //
 //   loop @0
 //   poll(x, i) exit(1)
@@ -17,7 +17,10 @@ namespace suture {
 inline constexpr int kRestoreAtStart = -1;
 inline constexpr int kNoRestorePoint = -2;
 
-// Gives one for each step of a schedule whose buffers have been planned. Whoever runs a poll must copy its small
+// Whether the runtime may end the run before or during this stage, if the host agrees.
+bool MayBeAbandoned(const Stage& stage);
+
+// Returns one for each stage of a schedule whose buffers have been planned. Whoever runs a poll must copy its small
 // operands aside, since they may be overwritten. What a library call changes is the host's to know.
 std::vector<int> FindRestorePoints(const Schedule& schedule);
 

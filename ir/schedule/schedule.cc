@@ -1,30 +1,34 @@
 #include "ir/schedule/schedule.h"
 
 #include <algorithm>
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include <utility>
 
 namespace suture {
 namespace {
 
 constexpr int64_t kMostSmallBytes = 256;
 
-std::string BufferName(const Schedule& schedule, int buffer) {
-  if (buffer < schedule.input_count) return absl::StrCat("in", buffer);
-  if (!schedule.IsTemporary(buffer)) return absl::StrCat("out", buffer - schedule.input_count);
-  const int slot = schedule.buffers[buffer].slot;
-  return slot >= 0 ? absl::StrCat("slot", slot) : absl::StrCat("tmp", buffer);
-}
-
-std::string StepName(const Step& step, SymbolNames names) {
-  if (step.is_kernel()) return absl::StrCat("kernel", step.number);
-  std::string name(Info(step.op).name);
-  if (IsProduct(step.op)) name += ToString(step.shapes[0], names);
-  if (step.block) absl::StrAppend(&name, " in blocks of ", step.block->rows, " x ", step.block->columns);
-  if (step.op == Op::kBind) name += " " + SymInt::Symbol(step.number).ToString(names);
-  if (step.op == Op::kCall) absl::StrAppend(&name, step.number);
-  if (IsControl(step.op)) absl::StrAppend(&name, " @", step.number);
-  return name;
+// Visits each operand of the stage in order. The shape is empty unless the host sees that operand.
+void ForEachOperand(const Stage& stage, absl::FunctionRef<void(const Access&, const Shape&)> visit) {
+  const auto accesses = [&](const auto&... operands) { (visit(operands, {}), ...); };
+  const auto arrays = [&](const std::vector<HostArray>& operands) {
+    for (const HostArray& operand : operands) visit(operand.access, operand.shape);
+  };
+  ForEachStep(stage, Overloaded{
+                         [&](const step::KernelCall& call) { std::ranges::for_each(call.operands, accesses); },
+                         [&](const step::Product& x) { accesses(x.left, x.right, x.result); },
+                         [&](const step::Attention& x) { accesses(x.queries, x.keys, x.values, x.bias, x.result); },
+                         [&](const step::LibraryCall& call) { arrays(call.operands), arrays(call.exit.kept); },
+                         [&](const step::Check& check) { accesses(check.condition), arrays(check.exit.kept); },
+                         [&](const step::Poll& poll) { arrays(poll.exit.kept); },
+                         [&](const step::Bind& bind) { accesses(bind.value); },
+                         [&](const step::Swap& swap) { accesses(swap.first, swap.second); },
+                         [&](const step::Alloc& alloc) { accesses(alloc.memory); },
+                         [&](const step::Label&) {},
+                         [&](const step::Jump& jump) {
+                           if (jump.unless) accesses(*jump.unless);
+                         },
+                     });
 }
 
 }  // namespace
@@ -35,7 +39,7 @@ int Schedule::AddKernel(LoopNest nest) {
   return known->second;
 }
 
-bool Schedule::HasControlFlow() const { return std::ranges::any_of(steps, IsControl, &Step::op); }
+bool Schedule::HasControlFlow() const { return std::ranges::any_of(stages, &Stage::is_control); }
 
 bool Schedule::IsSmall(int buffer) const {
   const Buffer& each = buffers[buffer];
@@ -43,42 +47,101 @@ bool Schedule::IsSmall(int buffer) const {
          each.element_count.constant() <= kMostSmallBytes / ByteSize(each.dtype);
 }
 
-void Schedule::ForEachSymbol(const Step& step, absl::FunctionRef<void(int)> visit) const {
+int StepCount(const Stage& stage) {
+  int count = 0;
+  ForEachStep(stage, [&](const auto&) { ++count; });
+  return count;
+}
+
+Loops LoopsOf(const Schedule& schedule) {
+  Loops loops;
+  for (int at = 0; at < std::ssize(schedule.stages); ++at) {
+    const Stage& stage = schedule.stages[at];
+    if (const auto* label = stage.As<step::Label>(); label != nullptr && label->turns)
+      loops.AddHeader(at, label->number);
+    if (const auto* jump = stage.As<step::Jump>()) loops.AddJump(at, jump->label);
+  }
+  return loops;
+}
+
+BoundSymbols SymbolsBoundBy(const Schedule& schedule) {
+  BoundSymbols bound;
+  for (const Stage& stage : schedule.stages) {
+    if (const auto* bind = stage.As<step::Bind>()) bound.Add(bind->symbol);
+  }
+  return bound;
+}
+
+BufferList BuffersOf(const Stage& stage) {
+  BufferList buffers;
+  ForEachOperand(stage, [&](const Access& operand, const Shape&) { buffers.push_back(operand.buffer); });
+  return buffers;
+}
+
+BufferList BuffersWrittenBy(const Schedule& schedule, const Stage& stage) {
+  BufferList written;
+  const auto unless_input = [&](int buffer) {
+    if (buffer >= schedule.input_count) written.push_back(buffer);
+  };
+  ForEachStep(stage,
+              Overloaded{
+                  [&](const step::KernelCall& call) {
+                    const LoopNest& nest = schedule.NestOf(call);
+                    for (const Instruction& store : nest.instructions) {
+                      if (store.op == Op::kStore && store.memory < nest.operand_count)
+                        written.push_back(call.operands[store.memory].buffer);
+                    }
+                  },
+                  [&](const step::Product& product) { written.push_back(product.result.buffer); },
+                  [&](const step::Attention& attention) { written.push_back(attention.result.buffer); },
+                  [&](const step::LibraryCall& call) {
+                    for (const HostArray& operand : call.operands) unless_input(operand.access.buffer);
+                  },
+                  [&](const step::Swap& swap) { unless_input(swap.first.buffer), unless_input(swap.second.buffer); },
+                  [&](const step::Alloc& alloc) { unless_input(alloc.memory.buffer); },
+                  [](const auto&) {},
+              });
+  return written;
+}
+
+void ForEachSymbol(const Schedule& schedule, const Stage& stage, absl::FunctionRef<void(int)> visit) {
   const auto visit_all = [&](const Shape& sizes, const SymInt& other = 0) {
     for (const SymInt& size : sizes) size.ForEachSymbol(visit);
     other.ForEachSymbol(visit);
   };
-  for (const Access& operand : step.operands) visit_all(operand.address.strides, operand.address.offset);
-  for (const Shape& shape : step.shapes) visit_all(shape);
-  if (step.op == Op::kAlloc)
-    visit_all(buffers[step.operands[0].buffer].shape, buffers[step.operands[0].buffer].element_count);
-  if (!step.is_kernel()) return;
-  const LoopNest& nest = kernels[step.number];
-  visit_all(nest.extents, nest.chunks ? nest.chunks->total : 0);
-  for (const Instruction& instruction : nest.instructions)
-    visit_all(instruction.index.strides, instruction.index.offset);
+  ForEachOperand(stage, [&](const Access& operand, const Shape& shape) {
+    visit_all(operand.address.strides, operand.address.offset);
+    visit_all(shape);
+  });
+  ForEachStep(stage, Overloaded{
+                         [&](const step::KernelCall& call) {
+                           const LoopNest& nest = schedule.NestOf(call);
+                           visit_all(nest.extents, nest.chunks ? nest.chunks->total : 0);
+                           for (const Instruction& instruction : nest.instructions)
+                             visit_all(instruction.index.strides, instruction.index.offset);
+                         },
+                         [&](const step::Product& product) { visit_all(ExtentsOf(product)); },
+                         [&](const step::Attention& attention) { visit_all(ExtentsOf(attention)); },
+                         [&](const step::Alloc& alloc) {
+                           const Buffer& buffer = schedule.buffers[alloc.memory.buffer];
+                           visit_all(buffer.shape, buffer.element_count);
+                         },
+                         [](const auto&) {},
+                     });
+  if (const auto* wavefront = stage.As<stage::Wavefront>()) wavefront->lag.ForEachSymbol(visit);
 }
 
-std::string Schedule::ToString(SymbolNames names) const {
-  std::string text;
-  for (size_t i = 0; i < kernels.size(); ++i) absl::StrAppend(&text, "kernel", i, ":\n", kernels[i].ToString(names));
-  text += "schedule:\n";
-  for (size_t i = 0; i < slot_bytes.size(); ++i) {
-    absl::StrAppend(&text, "  slot", i, ": ", slot_bytes[i].ToString(names), " bytes",
-                    slots_beneath[i].empty() ? "" : " above " + absl::StrJoin(slots_beneath[i], ", "), "\n");
-  }
-  const auto operand = [&](std::string* out, const Access& access) {
-    const std::string address = access.address.ToString(names);
-    absl::StrAppend(out, BufferName(*this, access.buffer), address == "0" ? "" : absl::StrCat("[", address, "]"));
-  };
-  for (const Step& step : steps) {
-    const std::string operands = absl::StrJoin(step.operands, ", ", operand);
-    absl::StrAppend(&text, "  ", StepName(step, names), operands.empty() ? "" : absl::StrCat("(", operands, ")"),
-                    step.exit != 0 ? absl::StrCat(" exit(", step.exit, ")") : "",
-                    step.lag ? " trails by " + step.lag->ToString(names) : "",
-                    step.strip >= 0 ? absl::StrCat(" in strip", step.strip) : "", "\n");
-  }
-  return text;
+Shape ExtentsOf(const step::Product& product) {
+  Shape extents = product.batch;
+  extents.insert(extents.end(), {product.rows, product.columns, product.depth});
+  return extents;
+}
+
+Shape ExtentsOf(const step::Attention& attention) {
+  Shape extents = attention.batch;
+  extents.insert(extents.end(),
+                 {attention.query_count, attention.key_count, attention.key_depth, attention.value_depth});
+  return extents;
 }
 
 }  // namespace suture

@@ -19,22 +19,22 @@ namespace {
 constexpr int kMostCostToRepeat = 8;
 constexpr int kMostNodesToInline = 96;
 constexpr int kDeepestEpilogue = 16;
-constexpr int64_t kLeastSummedSide = 32;  // As MatrixProduct requires.
+constexpr int64_t kLeastSummedSide = 32;  // MatrixProduct sums only results with sides this long.
 
 struct NodeFacts {
   int users = 0;
-  NodeId last_user = -1;  // Or the end of the loop that it is in.
+  NodeId last_user = -1;  // If that user is in a loop, this is the end of the loop.
   int block = 0;
-  int stretch = 0;  // Of nodes with no step between them that a task must wait for.
+  int stretch = 0;  // Nodes have the same stretch if no step that a task must wait for lies between them.
   bool is_broadcast = false;
   bool is_factor = false;  // A product reads it, so it will be in memory.
-  int cost = 0;            // Of computing it in a user.
-  int size = 1;
-  bool is_summed = false;               // A product whose one user is a sum over its first axis, or that sum.
-  absl::InlinedVector<int, 4> regions;  // Of memory, which computing it may read.
-  int buffer = -1;                      // Of a storage.
-  std::optional<Access> destination;    // Memory that it is bound for anyway, and where nothing overwrites it.
-  std::optional<Access> location;       // Where it has been stored.
+  int cost = 0;            // A user that computes it pays this many instructions,
+  int size = 1;            // and grows by this many nodes.
+  bool is_summed = false;  // It is a product whose one user is a sum over its first axis, or it is that sum.
+  absl::InlinedVector<int, 4> regions;  // Computing it may read these regions of memory.
+  int buffer = -1;                      // Only a storage has one.
+  std::optional<Access> destination;    // It will be stored here anyway, and nothing overwrites it here.
+  std::optional<Access> location;       // It has been stored here.
 };
 
 bool IsValueOperand(const Graph& graph, const Node& node, size_t i) {
@@ -131,7 +131,7 @@ class Fuser {
     for (NodeId id : graph_.outputs) use(id, graph_.size());
   }
 
-  // If `id` is a view with each element of its source once, the way back.
+  // Returns the inverse map if `id` is a view that has each element of its source once.
   std::optional<IndexMap> Reordering(NodeId id) const {
     const Node& node = graph_[id];
     return node.op == Op::kView ? InverseOf(node.index, graph_[node.args[0]].shape, node.shape) : std::nullopt;
@@ -143,7 +143,8 @@ class Fuser {
     return args.subspan(graph_.callees[node.number].argument_count, graph_.callees[node.number].result_count);
   }
 
-  // As for the gradient of a convolution's filters. Results that are larger than their factors are added as they come.
+  // A sum of products, such as the gradient of a convolution's filters, need not store each one. Results that are
+  // larger than their factors are added as they come.
   void FindSummedProducts() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (graph_[id].op != Op::kSum || graph_[id].axes != Axes{0}) continue;
@@ -241,7 +242,7 @@ class Fuser {
     }
   }
 
-  // Null if its users should compute it.
+  // Returns null if its users should compute it.
   static const char* WhyStore(const Node& node, const NodeFacts& facts) {
     if (IsReduction(node.op)) return "it is a reduction, whose users run over other elements";
     if (IsScan(node.op)) return "it is a scan, which must run in order along its axis";
@@ -252,21 +253,37 @@ class Fuser {
     return facts.size > kMostNodesToInline ? "its kernel has grown too long" : nullptr;
   }
 
-  void VisitStep(NodeId id) {
-    const Node& node = graph_[id];
-    Step step{.op = node.op, .number = node.number, .exit = node.exit, .turns = node.constant.as_int()};
+  // Puts the operands of an effect in memory, and returns the step that has the effect.
+  Stage StepFor(const Node& node) {
+    const char* why = node.op == Op::kCall ? "a library call or its side exit needs it" : "a side exit needs it";
+    std::vector<HostArray> x;
     for (NodeId arg : node.args) {
       const Node& operand = graph_[arg];
-      step.operands.push_back(operand.op == Op::kAlloc
-                                  ? Access{facts_[arg].buffer, operand.index[0]}
-                                  : InMemory(arg, node.op == Op::kCall ? "a library call or its side exit needs it"
-                                                                       : "a side exit needs it"));
-      if (MayExit(node.op)) step.shapes.push_back(operand.shape);
+      x.push_back({operand.op == Op::kAlloc ? Access{facts_[arg].buffer, operand.index[0]} : InMemory(arg, why),
+                   operand.shape});
     }
-    if (node.op == Op::kCheck) step.first_kept = 1;
+    const auto keeping_from = [&](int first) { return HostExit{node.exit, {x.begin() + first, x.end()}}; };
+    switch (node.op) {
+      case Op::kCall: {
+        const int count = graph_.callees[node.number].argument_count + graph_.callees[node.number].result_count;
+        return step::LibraryCall{node.number, {x.begin(), x.begin() + count}, keeping_from(count)};
+      }
+      case Op::kCheck: return step::Check{x[0].access, keeping_from(1)};
+      case Op::kPoll: return step::Poll{keeping_from(0)};
+      case Op::kBind: return step::Bind{node.number, x[0].access};
+      case Op::kSwap: return step::Swap{x[0].access, x[1].access};
+      case Op::kLabel: return step::Label{node.number};
+      case Op::kLoop: return step::Label{node.number, node.constant.as_int()};
+      case Op::kJump: return step::Jump{node.number};
+      case Op::kJumpUnless: return step::Jump{node.number, x[0].access};
+      default: throw std::invalid_argument(absl::StrCat("`", std::string(Info(node.op).name), "` cannot be scheduled"));
+    }
+  }
+
+  void VisitStep(NodeId id) {
+    const Node& node = graph_[id];
+    Stage step = StepFor(node);
     if (node.may_wait) return waiting_checks_.push_back(std::move(step));
-    if (node.op == Op::kCall)
-      step.first_kept = graph_.callees[node.number].argument_count + graph_.callees[node.number].result_count;
     for (NodeId storage : WrittenBy(node)) SaveReaders(facts_[storage].buffer, id);
     if (IsControl(node.op)) EndBlock(id);
     packer_.Forget();
@@ -276,7 +293,7 @@ class Fuser {
 
   // They wait for the next visible effect, so that their conditions can share a kernel with the work that they guard.
   void MakeWaitingChecks() {
-    for (Step& check : std::exchange(waiting_checks_, {})) groups_.emplace_back(std::move(check));
+    for (Stage& check : std::exchange(waiting_checks_, {})) groups_.emplace_back(std::move(check));
   }
 
   // Stores what later blocks need, since they may not all be on one path.
@@ -344,15 +361,12 @@ class Fuser {
 
   void VisitProduct(NodeId id) {
     const Node& node = graph_[id];
-    Step step{.op = node.op, .shapes = {node.shape}, .block = node.op == Op::kMatmul ? tiling_.block : std::nullopt};
-    for (NodeId arg : node.args) step.operands.push_back(InMemory(arg, "a matrix product reads it"));
+    std::vector<Access> x;
+    for (NodeId arg : node.args) x.push_back(InMemory(arg, "a matrix product reads it"));
     if (node.op == Op::kMatmul &&
         (!IsFloat(node.dtype) || ElementCount(node.shape) * graph_[node.args[0]].shape.back() == 0)) {
       throw std::invalid_argument("this `matmul` needs the `decompose` pass first");
     }
-    if (IsAttention(node.op)) step.shapes[0] = graph_[node.args[3]].shape;
-    step.shapes[0].push_back(graph_[node.args[0]].shape.back());
-    if (IsAttention(node.op)) step.shapes[0].push_back(node.shape.back());
     std::optional<Access> result = facts_[id].destination;
     if (!result || result->address.strides.back() != 1) {
       Shape shape = node.shape;
@@ -360,12 +374,21 @@ class Fuser {
       result = Access{NewBuffer(node.dtype, shape), {RowMajorStrides(shape), 0}};
       if (facts_[id].is_summed) result->address.strides[0] = 0;
     }
-    step.operands.push_back(*result);
     facts_[id].location = result;
-    groups_.emplace_back(std::move(step));
+    const Shape batch(node.shape.begin(), node.shape.end() - 2);
+    const SymInt& rows = node.shape.end()[-2];
+    const SymInt& columns = node.shape.back();
+    const SymInt& depth = graph_[node.args[0]].shape.back();
+    if (node.op == Op::kMatmul) {
+      groups_.emplace_back(step::Product{batch, rows, columns, depth, x[0], x[1], *result, tiling_.block});
+    } else {
+      const SymInt& key_count = graph_[node.args[3]].shape.back();
+      groups_.emplace_back(step::Attention{batch, rows, key_count, depth, columns, x[0], x[1], x[2], x[3], *result,
+                                           node.op == Op::kCausalAttention});
+    }
   }
 
-  // Where a value can be read without computing anything.
+  // Returns where a value can be read without computing anything.
   std::optional<Access> Locate(NodeId id) const {
     const Node& node = graph_[id];
     if (facts_[id].location) return facts_[id].location;
@@ -540,13 +563,13 @@ class Fuser {
       if (schedule_.IsTemporary(buffer) && !is_private[buffer]) schedule_.notes.push_back(std::move(note));
     }
     for (const Group& group : groups_) {
-      if (const std::optional<Step>& step = group.step()) {
-        schedule_.steps.push_back(*step);
+      if (group.step()) {
+        schedule_.stages.push_back(*group.step());
         continue;
       }
-      KernelCall call = BuildKernel(group, is_private, hints_, tiling_);
-      if (call.nest.instructions.empty()) continue;
-      schedule_.steps.push_back({Op::kStore, std::move(call.operands), schedule_.AddKernel(std::move(call.nest))});
+      auto [nest, operands] = BuildKernel(group, is_private, hints_, tiling_);
+      if (nest.instructions.empty()) continue;
+      schedule_.stages.emplace_back(step::KernelCall{schedule_.AddKernel(std::move(nest)), std::move(operands)});
     }
   }
 
@@ -556,13 +579,14 @@ class Fuser {
   BoundSymbols bound_;
   std::vector<NodeFacts> facts_;
   NodeId block_start_ = 0;
-  std::vector<NodeId> borrowed_;  // Values of earlier blocks that this one has stored for itself.
-  absl::flat_hash_map<int, std::vector<NodeId>> writes_;   // By region.
-  std::vector<std::pair<int, std::string>> notes_;         // With the buffer that each explains.
-  absl::flat_hash_map<int, std::vector<NodeId>> readers_;  // By region, the values inlined since the last store to it.
+  std::vector<NodeId> borrowed_;  // This block has stored these values of earlier blocks for itself.
+  absl::flat_hash_map<int, std::vector<NodeId>> writes_;  // These are the writes to each region.
+  std::vector<std::pair<int, std::string>> notes_;        // Each comes with the buffer that it explains.
+  absl::flat_hash_map<int, std::vector<NodeId>>
+      readers_;  // These values were inlined since the last store to each region.
   Aliasing aliasing_;
   std::vector<Group> groups_;
-  std::vector<Step> waiting_checks_;
+  std::vector<Stage> waiting_checks_;
   Schedule schedule_;
   Packer packer_{schedule_.buffers, hints_};
 };

@@ -35,10 +35,11 @@ Group::Group(Task task)
   Add({1, std::move(task.instructions), task.split_stride});
 }
 
-Group::Group(Step step) : step_(step) {
-  for (const Access& operand : step.operands) {
-    const Op op = &operand == &step.operands.back() ? Op::kStore : Op::kLoad;
-    accesses_.push_back({0, {.op = op, .dtype = DType::kBool, .memory = operand.buffer}});
+Group::Group(Stage step) : step_(std::move(step)) {
+  const BufferList buffers = BuffersOf(*step_);
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const Op op = i + 1 == buffers.size() ? Op::kStore : Op::kLoad;
+    accesses_.push_back({0, {.op = op, .dtype = DType::kBool, .memory = buffers[i]}});
   }
 }
 
@@ -91,7 +92,7 @@ bool Group::TryMerge(const Task& task, const Aliasing& aliasing, SymbolValues hi
 
 bool Group::MustPrecede(const Task& task, const Aliasing& aliasing) const {
   // Any other step may decide whether the task runs, or make it safe to.
-  if (step_ && !IsProduct(step_->op)) return true;
+  if (step_ && !step_->is_native_work()) return true;
   return std::ranges::any_of(task.instructions, [&](const Instruction& instruction) {
     return instruction.memory >= 0 && std::ranges::any_of(accesses_, [&](const PlacedAccess& earlier) {
              return aliasing.Depend(instruction, earlier.instruction);

@@ -14,15 +14,15 @@ namespace suture {
 class Group {
  public:
   explicit Group(Task task);
-  // A step that is no kernel. It takes no tasks, but keeps its place among them.
-  explicit Group(Step step);
+  // This group holds a step that is no kernel. It takes no tasks, but keeps its place among them.
+  explicit Group(Stage step);
 
   // Adds `task` if it shares data with this group and can run inside the same loops.
   bool TryMerge(const Task& task, const Aliasing& aliasing, SymbolValues hints);
   bool MustPrecede(const Task& task, const Aliasing& aliasing) const;
 
   struct Member {
-    int phase;  // Of all instructions, except that the store of a reduction is in the next.
+    int phase;  // All instructions run in this phase, except that a reduction is stored in the next.
     std::vector<Instruction> instructions;
     SymInt split_stride;
   };
@@ -38,7 +38,7 @@ class Group {
   bool fixes_order() const { return fixes_order_; }
   const std::vector<Member>& members() const { return members_; }
   const std::vector<PlacedAccess>& accesses() const { return accesses_; }
-  const std::optional<Step>& step() const { return step_; }
+  const std::optional<Stage>& step() const { return step_; }
 
  private:
   void Add(Member member);
@@ -50,7 +50,7 @@ class Group {
   std::vector<Member> members_;
   std::vector<PlacedAccess> accesses_;
   size_t size_ = 0;
-  std::optional<Step> step_;
+  std::optional<Stage> step_;
 };
 
 // Puts `task` into the latest group that it can join, or into one of its own.

@@ -26,7 +26,7 @@ class KernelBuilder {
   KernelBuilder(const Group& group, const std::vector<bool>& is_private, SymbolValues hints, const Tiling& tiling)
       : group_(group), is_private_(is_private), hints_(hints), tiling_(tiling) {}
 
-  KernelCall Build() {
+  BuiltKernel Build() {
     JoinMembers();
     RemoveDeadInstructions();
     OrderLoops();
@@ -273,8 +273,8 @@ class KernelBuilder {
 
 }  // namespace
 
-KernelCall BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints,
-                       const Tiling& tiling) {
+BuiltKernel BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints,
+                        const Tiling& tiling) {
   return KernelBuilder(group, is_private, hints, tiling).Build();
 }
 

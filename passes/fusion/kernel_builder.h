@@ -7,14 +7,14 @@
 
 namespace suture {
 
-struct KernelCall {
+struct BuiltKernel {
   LoopNest nest;
   std::vector<Access> operands;
 };
 
 // Joins a group's tasks into one loop nest, and chooses its loops. A buffer that `is_private` to the group is kept in
 // registers where it can be, and else in a row.
-KernelCall BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints,
-                       const Tiling& tiling);
+BuiltKernel BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints,
+                        const Tiling& tiling);
 
 }  // namespace suture

@@ -10,10 +10,6 @@ namespace {
 
 constexpr size_t kMostSentences = 200;
 
-bool IsOfDriver(const Schedule& schedule, const Step& step, bool has_driver) {
-  return has_driver && step.is_kernel() && schedule.kernels[step.number].rank() == 0;
-}
-
 std::string Describe(const LoopNest& nest, SymbolNames names) {
   std::vector<std::string> operations;
   for (const Instruction& instruction : nest.instructions) {
@@ -30,37 +26,50 @@ std::string Describe(const LoopNest& nest, SymbolNames names) {
                       passes > 1 ? absl::StrCat(", in ", passes, " passes over each row") : "");
 }
 
-const char* Company(const Schedule& schedule, const Step& step) {
-  if (!step.lag) return step.strip >= 0 ? ", a few items of the batch at a time" : "";
-  return schedule.kernels[step.number].is_epilogue ? ", inside the product before it"
-                                                   : ", close behind the kernel before it";
+// Visits the work that a user would call a kernel. The steps on single numbers are part of the driver, if there is one.
+void ForEachKernel(const Schedule& schedule, const Stage& stage, bool has_driver, const auto& visit) {
+  ForEachStep(stage, Overloaded{[&](const step::KernelCall& call) {
+                                  if (!has_driver || schedule.NestOf(call).rank() > 0) visit(call);
+                                },
+                                [&](const step::Product& product) { visit(product); },
+                                [&](const step::Attention& attention) { visit(attention); }, [](const auto&) {}});
 }
 
 }  // namespace
 
 int CountKernels(const Schedule& schedule) {
   const bool has_driver = schedule.HasControlFlow();
-  const auto is_own = [&](const Step& step) {
-    return step.is_native_work() && !IsOfDriver(schedule, step, has_driver);
-  };
-  return static_cast<int>(std::ranges::count_if(schedule.steps, is_own)) + (has_driver ? 1 : 0);
+  int count = has_driver ? 1 : 0;
+  for (const Stage& stage : schedule.stages) ForEachKernel(schedule, stage, has_driver, [&](const auto&) { ++count; });
+  return count;
 }
 
 std::vector<std::string> DescribeFusion(const Schedule& schedule, SymbolNames names) {
   const bool has_driver = schedule.HasControlFlow();
   std::vector<std::string> sentences;
   if (has_driver) sentences.emplace_back("Kernel 1 holds the loops, the branches and the work on single numbers.");
-  for (const Step& step : schedule.steps) {
-    if (!step.is_native_work() || IsOfDriver(schedule, step, has_driver) || sentences.size() == kMostSentences)
-      continue;
-    const std::string work = step.is_kernel()
-                                 ? Describe(schedule.kernels[step.number], names)
-                                 : (IsAttention(step.op) ? "is attention over " : "is a matrix product over ") +
-                                       ToString(step.shapes[0], names);
-    sentences.push_back(
-        absl::StrCat("Kernel ", sentences.size() + 1, " ", work,
-                     step.block ? absl::StrCat(" in blocks of ", step.block->rows, " x ", step.block->columns) : "",
-                     Company(schedule, step), "."));
+  const Overloaded work_of{
+      [&](const step::KernelCall& call) { return Describe(schedule.NestOf(call), names); },
+      [&](const step::Attention& attention) { return "is attention over " + ToString(ExtentsOf(attention), names); },
+      [&](const step::Product& product) {
+        const std::optional<Block>& block = product.block;
+        return absl::StrCat("is a matrix product over ", ToString(ExtentsOf(product), names),
+                            block ? absl::StrCat(" in blocks of ", block->rows, " x ", block->columns) : "");
+      }};
+  const auto describe = [&](const Stage& stage, const char* how) {
+    ForEachKernel(schedule, stage, has_driver, [&](const auto& step) {
+      if (sentences.size() < kMostSentences)
+        sentences.push_back(absl::StrCat("Kernel ", sentences.size() + 1, " ", work_of(step), how, "."));
+      // Only a stage of two steps comes here again.
+      how = stage.Is<stage::Wavefront>() ? ", close behind the kernel before it" : ", inside the product before it";
+    });
+  };
+  for (const Stage& stage : schedule.stages) {
+    if (const auto* tiles = stage.As<stage::BatchTiles>()) {
+      for (const Stage& inner : tiles->stages) describe(inner, ", a few items of the batch at a time");
+    } else {
+      describe(stage, "");
+    }
   }
   for (const std::string& note : schedule.notes) {
     if (sentences.size() < 2 * kMostSentences && std::ranges::count(sentences, note) == 0) sentences.push_back(note);

@@ -1,4 +1,4 @@
-// A schedule in the user's terms.
+// Describes a schedule in the user's terms, for reports.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace suture {
 // The steps on single numbers in a schedule with control flow count as one, since they are one function.
 int CountKernels(const Schedule& schedule);
 
-// A sentence for each kernel, and for each value that is stored between two.
+// Returns a sentence for each kernel, and for each value that is stored between two.
 std::vector<std::string> DescribeFusion(const Schedule& schedule, SymbolNames names);
 
 }  // namespace suture

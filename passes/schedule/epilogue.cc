@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "ir/graph/flow.h"
 #include "passes/schedule/reach.h"
 
 namespace suture {
@@ -12,9 +11,10 @@ namespace {
 
 constexpr int64_t kLeastElements = 4096;
 constexpr int64_t kLeastColumns = 32;  // The kernel's loop along a row must pay for its start.
-constexpr size_t kFurthestMove = 16;
+constexpr int kFurthestMove = 16;      // A product moves past fewer steps than this.
 
-// The same work with the product's columns as its one inner axis. Nothing if they are not along its last axis.
+// Returns the same work with the product's columns as its one inner axis, or nullopt if they are not along its last
+// axis.
 std::optional<LoopNest> AlongRows(LoopNest nest, const SymInt& columns) {
   if (nest.rank() == 1 || nest.extents.back() != columns) {
     if (Mod(nest.extents.back(), columns) != 0) return std::nullopt;
@@ -34,40 +34,46 @@ std::optional<LoopNest> AlongRows(LoopNest nest, const SymInt& columns) {
 
 class Attacher {
  public:
-  Attacher(Schedule& schedule, SymbolValues hints) : schedule_(schedule), hints_(hints), bound_(schedule.steps) {}
+  Attacher(Schedule& schedule, SymbolValues hints)
+      : schedule_(schedule), hints_(hints), bound_(SymbolsBoundBy(schedule)) {}
 
-  // The product moves down to its first user.
   bool TryAttach(size_t at) {
-    std::vector<Step>& steps = schedule_.steps;
-    if (steps[at].op != Op::kMatmul || schedule_.IsTrailed(at)) return false;
-    for (size_t next = at + 1; next < std::min(steps.size(), at + kFurthestMove); ++next) {
-      if (!steps[next].is_native_work() || Overwrites(steps[next], steps[at])) return false;
-      if (std::ranges::count(steps[next].operands, steps[at].operands[2].buffer, &Access::buffer) == 0) continue;
-      std::optional<LoopNest> nest = EpilogueOf(steps[at], steps[next]);
-      if (!nest) return false;
-      steps[next].number = schedule_.AddKernel(*std::move(nest));
-      steps[next].lag = 0;
-      std::rotate(&steps[at], &steps[at + 1], &steps[next]);
-      return true;
-    }
-    return false;
+    std::vector<Stage>& stages = schedule_.stages;
+    auto* product = stages[at].As<step::Product>();
+    const std::optional<size_t> user = product != nullptr ? FirstUser(at, *product) : std::nullopt;
+    auto* call = user ? stages[*user].As<step::KernelCall>() : nullptr;
+    std::optional<LoopNest> nest = call != nullptr ? EpilogueOf(*product, *call) : std::nullopt;
+    if (!nest) return false;
+    call->kernel = schedule_.AddKernel(*std::move(nest));
+    stages[*user] = stage::ProductWithEpilogue{std::move(*product), std::move(*call)};
+    stages.erase(stages.begin() + static_cast<ptrdiff_t>(at));
+    return true;
   }
 
  private:
-  bool Overwrites(const Step& step, const Step& product) const {
-    return MayWrite(schedule_, step, product.operands[0].buffer) ||
-           MayWrite(schedule_, step, product.operands[1].buffer);
+  // Returns the first stage that uses the product's result, or nullopt if the product cannot move down to it.
+  std::optional<size_t> FirstUser(size_t at, const step::Product& product) const {
+    int distance = 1;
+    for (size_t next = at + 1; next < schedule_.stages.size() && distance < kFurthestMove; ++next) {
+      const Stage& stage = schedule_.stages[next];
+      if (!stage.is_native_work() || MayWrite(schedule_, stage, product.left.buffer) ||
+          MayWrite(schedule_, stage, product.right.buffer))
+        break;
+      if (std::ranges::count(BuffersOf(stage), product.result.buffer) != 0) return next;
+      distance += StepCount(stage);
+    }
+    return std::nullopt;
   }
 
-  std::optional<LoopNest> EpilogueOf(const Step& product, const Step& step) const {
-    const Shape shape(product.shapes[0].begin(), product.shapes[0].end() - 1);
-    const Access& result = product.operands[2];
+  std::optional<LoopNest> EpilogueOf(const step::Product& product, const step::KernelCall& call) const {
+    const Shape shape = product.result_shape();
+    const Access& result = product.result;
     const auto is_late = [&](const Access& x) { return bound_.OccurIn(schedule_.buffers[x.buffer].element_count); };
-    if (!step.is_kernel() || step.lag || std::ranges::any_of(step.operands, is_late) ||
-        ElementCount(shape).Evaluate(hints_) < kLeastElements || shape.back().Evaluate(hints_) < kLeastColumns ||
+    if (std::ranges::any_of(call.operands, is_late) || ElementCount(shape).Evaluate(hints_) < kLeastElements ||
+        shape.back().Evaluate(hints_) < kLeastColumns ||
         Normalize(result.address, shape) != Normalize({RowMajorStrides(shape), result.address.offset}, shape))
       return std::nullopt;
-    const LoopNest& given = schedule_.kernels[step.number];
+    const LoopNest& given = schedule_.NestOf(call);
     if (given.rank() == 0 || given.outer_rank != given.rank() || ElementCount(given.extents) != ElementCount(shape))
       return std::nullopt;
     std::optional<LoopNest> nest = AlongRows(given, shape.back());
@@ -76,7 +82,7 @@ class Attacher {
     // A block moves each operand along its rows, so all accesses to one must move alike.
     const auto suits = [&](const Instruction& access) {
       if (access.memory < 0) return access.op != Op::kIndex || access.index.strides.back() == 0;
-      const Access& operand = step.operands[access.memory];
+      const Access& operand = call.operands[access.memory];
       if (access.index.strides.back() != nest->ColumnStride(access.memory)) return false;
       return operand.buffer != result.buffer ||
              (operand.address.offset == result.address.offset && Normalize(access.index, nest->extents) == in_order);
@@ -94,8 +100,7 @@ class Attacher {
 bool AttachEpilogues(Schedule& schedule, SymbolValues hints) {
   Attacher attacher(schedule, hints);
   bool changed = false;
-  // Going forwards, a product never lands between another and its epilogue.
-  for (size_t at = 0; at < schedule.steps.size(); ++at) {
+  for (size_t at = 0; at < schedule.stages.size(); ++at) {
     while (attacher.TryAttach(at)) changed = true;
   }
   return changed;

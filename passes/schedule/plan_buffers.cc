@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/graph/flow.h"
 
 namespace suture {
 namespace {
@@ -16,9 +15,10 @@ namespace {
 // A large buffer is placed by itself, which costs each call a little and compiling a time that grows as their square.
 constexpr int64_t kLeastLargeBytes = 128 << 10;
 constexpr size_t kMostLarge = 2048;
-constexpr int64_t kMostElements = int64_t{1} << 44;  // Keeps sums from overflowing.
+constexpr int64_t kMostElements = int64_t{1} << 44;  // This keeps sums from overflowing.
 
-// Of the free slots whose size can be compared: the smallest that is large enough, or else the largest, which grows.
+// Among the free slots whose size can be compared, this takes the smallest that is large enough, or else grows the
+// largest.
 int TakeSlot(const SymInt& bytes, std::vector<int>& free_slots, std::vector<SymInt>& slot_bytes) {
   auto found = free_slots.end();
   std::pair<bool, int64_t> least_misfit;
@@ -39,19 +39,15 @@ int TakeSlot(const SymInt& bytes, std::vector<int>& free_slots, std::vector<SymI
   return slot;
 }
 
-Step AllocStep(const Schedule& schedule, int buffer) {
-  return {.op = Op::kAlloc, .operands = {{buffer, {schedule.buffers[buffer].strides, 0}}}};
-}
-
 // Gives each late buffer memory before it is used, wherever some path may not have done so.
 bool AllocateLateBuffers(Schedule& schedule) {
-  const BoundSymbols bound(schedule.steps);
+  const BoundSymbols bound = SymbolsBoundBy(schedule);
   if (bound.empty()) return false;
   for (Buffer& buffer : schedule.buffers)
     buffer.is_late = bound.OccurIn(buffer.element_count) || bound.OccurIn(buffer.shape);
   using Buffers = std::set<int>;
   absl::flat_hash_map<int, Buffers> at_label;
-  std::optional<Buffers> allocated = Buffers();  // Nothing right after a jump.
+  std::optional<Buffers> allocated = Buffers();  // It is empty right after a jump.
   const auto meet = [&](int label) -> Buffers& {
     Buffers& common = at_label.try_emplace(label, allocated.value_or(Buffers())).first->second;
     if (allocated) std::erase_if(common, [&](int buffer) { return !allocated->contains(buffer); });
@@ -59,42 +55,42 @@ bool AllocateLateBuffers(Schedule& schedule) {
   };
   const auto require = [&](int buffer) {
     if (schedule.buffers[buffer].is_late && allocated && allocated->insert(buffer).second) {
-      schedule.steps.push_back(AllocStep(schedule, buffer));
+      schedule.stages.emplace_back(step::Alloc{{buffer, {schedule.buffers[buffer].strides, 0}}});
     }
   };
-  const size_t count = schedule.steps.size();
-  for (Step& step : std::exchange(schedule.steps, {})) {
-    if (IsLabel(step.op)) allocated = meet(step.number);
-    for (const Access& operand : step.operands) require(operand.buffer);
-    if (IsJump(step.op)) meet(step.number);
-    if (step.op == Op::kJump) allocated.reset();
-    schedule.steps.push_back(std::move(step));
+  const size_t count = schedule.stages.size();
+  for (Stage& stage : std::exchange(schedule.stages, {})) {
+    if (const auto* label = stage.As<step::Label>()) allocated = meet(label->number);
+    for (int buffer : BuffersOf(stage)) require(buffer);
+    if (const auto* jump = stage.As<step::Jump>()) {
+      meet(jump->label);
+      if (!jump->unless) allocated.reset();
+    }
+    schedule.stages.push_back(std::move(stage));
   }
   for (int output = 0; output < schedule.output_count; ++output) require(schedule.input_count + output);
-  return schedule.steps.size() != count;
+  return schedule.stages.size() != count;
 }
 
-// The first and last step that each temporary must be in its slot for.
+// Returns the live range of each temporary, in stages.
 std::vector<Loops::Loop> Lifetimes(Schedule& schedule) {
-  const int count = static_cast<int>(schedule.steps.size());
+  const int count = static_cast<int>(schedule.stages.size());
   std::vector<Loops::Loop> lifetimes(schedule.buffers.size(), {count, -1});
   std::vector<int> block_of(count);
   for (int at = 0, block = 0; at < count; ++at) {
-    const Step& step = schedule.steps[at];
+    const Stage& stage = schedule.stages[at];
     block_of[at] = block;
-    block += IsControl(step.op) ? 1 : 0;
-    for (const Access& operand : step.operands) {
-      if (schedule.buffers[operand.buffer].is_handed_over) continue;
-      lifetimes[operand.buffer] = {std::min(lifetimes[operand.buffer].first, at), at};
-      schedule.buffers[operand.buffer].is_swapped |= step.op == Op::kSwap;
+    block += stage.is_control() ? 1 : 0;
+    for (int buffer : BuffersOf(stage)) {
+      if (schedule.buffers[buffer].is_rolling_window) continue;
+      lifetimes[buffer] = {std::min(lifetimes[buffer].first, at), at};
+      schedule.buffers[buffer].is_swapped |= stage.Is<step::Swap>();
     }
   }
-  const Loops loops(schedule.steps);
+  const Loops loops = LoopsOf(schedule);
   for (size_t i = 0; i < lifetimes.size(); ++i) {
     auto& [first, last] = lifetimes[i];
     if (last < 0) continue;
-    while (schedule.RunsWithPrevious(first)) --first;
-    while (last + 1 < count && schedule.RunsWithPrevious(last + 1)) ++last;
     if (schedule.buffers[i].is_swapped) {
       lifetimes[i] = {0, count - 1};
     } else if (schedule.buffers[i].outlives_block || block_of[first] != block_of[last]) {
@@ -104,16 +100,16 @@ std::vector<Loops::Loop> Lifetimes(Schedule& schedule) {
   return lifetimes;
 }
 
-// Those whose lifetimes do not overlap share a slot, and no slots overlap.
+// Buffers whose lifetimes do not overlap share a slot, and no slots overlap.
 void ShareSlots(Schedule& schedule, const std::vector<int>& buffers, const std::vector<Loops::Loop>& lifetimes) {
-  std::vector<std::vector<int>> starting(schedule.steps.size());
-  std::vector<std::vector<int>> ending(schedule.steps.size());
+  std::vector<std::vector<int>> starting(schedule.stages.size());
+  std::vector<std::vector<int>> ending(schedule.stages.size());
   for (int buffer : buffers) {
     starting[lifetimes[buffer].first].push_back(buffer);
     ending[lifetimes[buffer].last].push_back(buffer);
   }
   std::vector<int> free_slots;
-  for (size_t at = 0; at < schedule.steps.size(); ++at) {
+  for (size_t at = 0; at < schedule.stages.size(); ++at) {
     for (int index : starting[at]) {
       Buffer& buffer = schedule.buffers[index];
       buffer.slot = TakeSlot(buffer.element_count * ByteSize(buffer.dtype), free_slots, schedule.slot_bytes);
@@ -129,11 +125,12 @@ int64_t TypicalBytes(const Buffer& buffer, SymbolValues hints) {
   return std::clamp<int64_t>(count, 0, kMostElements) * ByteSize(buffer.dtype);
 }
 
-// Late temporaries whose lifetimes follow one another, and which can therefore pass one block of memory along.
+// A relay lists late temporaries whose lifetimes follow one another, and which can therefore pass one block of memory
+// along.
 using Relay = std::vector<int>;
 
 std::vector<Relay> FormRelays(const Schedule& schedule, const std::vector<Loops::Loop>& lifetimes, SymbolValues hints) {
-  const Loops loops(schedule.steps);
+  const Loops loops = LoopsOf(schedule);
   const auto bytes = [&](int index) { return TypicalBytes(schedule.buffers[index], hints); };
   std::vector<int> late;
   for (int index = 0; index < std::ssize(lifetimes); ++index) {
@@ -162,10 +159,10 @@ std::vector<Relay> FormRelays(const Schedule& schedule, const std::vector<Loops:
 // A late temporary takes over the memory of a dead one, by a `swap` at the start of its lifetime. Neither has contents
 // there, so a path that jumps past the swap only misses the saving.
 void PassOnLateMemory(Schedule& schedule, const std::vector<Loops::Loop>& lifetimes, SymbolValues hints) {
-  const Loops loops(schedule.steps);
-  std::vector<std::vector<Step>> swaps_before(schedule.steps.size());
+  const Loops loops = LoopsOf(schedule);
+  std::vector<std::vector<Stage>> swaps_before(schedule.stages.size());
   const auto pass = [&](int from, int to, int at) {
-    if (from != to) swaps_before[at].push_back({.op = Op::kSwap, .operands = {{from}, {to}}});
+    if (from != to) swaps_before[at].emplace_back(step::Swap{{from}, {to}});
   };
   const auto loop_of = [&](int index) { return loops.Start(lifetimes[index].first); };
   for (const Relay& relay : FormRelays(schedule, lifetimes, hints)) {
@@ -177,17 +174,17 @@ void PassOnLateMemory(Schedule& schedule, const std::vector<Loops::Loop>& lifeti
       for (; first != end; ++first) pass(std::exchange(holder, *first), *first, lifetimes[*first].first);
     }
   }
-  std::vector<Step> steps = std::exchange(schedule.steps, {});
-  for (size_t at = 0; at < steps.size(); ++at) {
-    schedule.steps.insert(schedule.steps.end(), swaps_before[at].begin(), swaps_before[at].end());
-    schedule.steps.push_back(std::move(steps[at]));
+  std::vector<Stage> stages = std::exchange(schedule.stages, {});
+  for (size_t at = 0; at < stages.size(); ++at) {
+    schedule.stages.insert(schedule.stages.end(), swaps_before[at].begin(), swaps_before[at].end());
+    schedule.stages.push_back(std::move(stages[at]));
   }
 }
 
 struct Large {
   int buffer;
   Loops::Loop lifetime;
-  int64_t bytes;  // These two for the hinted sizes.
+  int64_t bytes;  // The size and the offset hold only for the hints.
   int64_t offset = 0;
 
   bool Meets(const Large& other) const {
@@ -235,8 +232,11 @@ bool PlanBuffers(Schedule& schedule, SymbolValues hints) {
     const Buffer& buffer = schedule.buffers[index];
     if (!schedule.IsTemporary(index) || buffer.is_late || lifetimes[index].last < 0) continue;
     const int64_t bytes = TypicalBytes(buffer, hints);
-    bytes >= kLeastLargeBytes&& large.size() < most_large ? large.push_back({index, lifetimes[index], bytes})
-                                                          : small.push_back(index);
+    if (bytes >= kLeastLargeBytes && large.size() < most_large) {
+      large.push_back({index, lifetimes[index], bytes});
+    } else {
+      small.push_back(index);
+    }
   }
   ShareSlots(schedule, small, lifetimes);
   StackSlots(schedule, std::move(large));

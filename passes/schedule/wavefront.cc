@@ -5,87 +5,78 @@
 #include <stdexcept>
 #include <vector>
 
-#include "ir/graph/flow.h"
 #include "passes/schedule/reach.h"
 
 namespace suture {
 namespace {
 
-// Less stays in a core's own cache from one kernel to the next.
+// A smaller array stays in a core's own cache from one kernel to the next.
 constexpr int64_t kLeastKernelBytes = 512 << 10;
 constexpr int64_t kLeastSlabsPerLag = 16;
 constexpr size_t kMostKernelsBetween = 16;
 
-class Trailer {
+class WavefrontFormer {
  public:
-  Trailer(Schedule& schedule, SymbolValues hints)
-      : schedule_(schedule), hints_(hints), bound_(schedule.steps), uses_(schedule.buffers.size()) {
-    for (const Step& step : schedule.steps) {
-      for (const Access& operand : step.operands) ++uses_[operand.buffer];
+  WavefrontFormer(Schedule& schedule, SymbolValues hints)
+      : schedule_(schedule), hints_(hints), bound_(SymbolsBoundBy(schedule)), uses_(schedule.buffers.size()) {
+    for (const Stage& stage : schedule.stages) {
+      for (int buffer : BuffersOf(stage)) ++uses_[buffer];
     }
   }
 
-  // Small kernels may lie between the two, as those for the warnings of a border do. They are moved behind the
-  // follower.
-  bool TryFollower(size_t leader) {
-    std::vector<Step>& steps = schedule_.steps;
-    size_t follower = leader + 1;
-    while (follower + 1 < steps.size() && follower - leader <= kMostKernelsBetween && IsSmall(steps[follower]))
-      ++follower;
-    const auto between = absl::MakeSpan(steps).subspan(leader + 1, follower - leader - 1);
-    const auto conflicts = [&](const Step& step) { return Conflict(step, steps[follower]); };
-    if (!IsLarge(steps[follower]) || std::ranges::any_of(between, conflicts) ||
-        !TryPair(steps[leader], steps[follower]))
-      return false;
-    std::rotate(between.begin(), between.end(), between.end() + 1);
+  // Small kernels may lie between the two, as those for the warnings of a border do. They end up after the wavefront.
+  bool TryToStartAt(size_t first) {
+    std::vector<Stage>& stages = schedule_.stages;
+    if (!IsLarge(stages[first])) return false;
+    size_t second = first + 1;
+    while (second + 1 < stages.size() && second - first <= kMostKernelsBetween && IsSmall(stages[second])) ++second;
+    const auto between = absl::MakeConstSpan(stages).subspan(first + 1, second - first - 1);
+    const auto conflicts = [&](const Stage& stage) { return Conflict(schedule_, stage, stages[second]); };
+    if (!IsLarge(stages[second]) || std::ranges::any_of(between, conflicts)) return false;
+    std::optional<stage::Wavefront> wavefront =
+        Pair(*stages[first].As<step::KernelCall>(), *stages[second].As<step::KernelCall>());
+    if (!wavefront) return false;
+    stages[first] = *std::move(wavefront);
+    stages.erase(stages.begin() + static_cast<ptrdiff_t>(second));
     return true;
   }
 
  private:
-  bool TryPair(const Step& leader, Step& follower) {
-    if (leader.lag || follower.lag || !IsLarge(leader) || !IsLarge(follower)) return false;
-    const std::vector<Reach> leading = ReachesOf(schedule_, leader, schedule_.kernels[leader.number].SpanOf(0));
-    const std::vector<Reach> following = ReachesOf(schedule_, follower, schedule_.kernels[follower.number].SpanOf(0));
+  std::optional<stage::Wavefront> Pair(const step::KernelCall& first, const step::KernelCall& second) {
+    const std::vector<Reach> leading = ReachesOf(schedule_, first, schedule_.NestOf(first).SpanOf(0));
+    const std::vector<Reach> following = ReachesOf(schedule_, second, schedule_.NestOf(second).SpanOf(0));
     const std::optional<SymInt> lag = Lag(leading, following);
-    const int64_t slabs = schedule_.kernels[leader.number].UnitShape()[0].Evaluate(hints_);
-    if (!lag || std::max<int64_t>(lag->Evaluate(hints_), 1) * kLeastSlabsPerLag > slabs) return false;
-    follower.lag = lag;
-    for (const Reach& store : leading) {
-      if (store.writes && IsOnlyHandedOver(store.buffer, leading, following)) {
-        schedule_.buffers[store.buffer].is_handed_over = true;
-        break;
-      }
-    }
-    return true;
+    const int64_t slabs = schedule_.NestOf(first).UnitShape()[0].Evaluate(hints_);
+    if (!lag || std::max<int64_t>(lag->Evaluate(hints_), 1) * kLeastSlabsPerLag > slabs) return std::nullopt;
+    const auto window = std::ranges::find_if(
+        leading, [&](const Reach& store) { return store.writes && MayRoll(store.buffer, leading, following); });
+    if (window != leading.end()) schedule_.buffers[window->buffer].is_rolling_window = true;
+    return stage::Wavefront{first, second, *lag};
   }
 
-  bool IsSmall(const Step& step) const {
-    if (!step.is_kernel() || step.strip >= 0 || step.lag) return false;
-    const LoopNest& nest = schedule_.kernels[step.number];
+  bool FitsInCache(const LoopNest& nest) const {
     return ElementCount(nest.extents).Evaluate(hints_) < kLeastKernelBytes / nest.WidestElement();
   }
 
-  bool Conflict(const Step& a, const Step& b) const {
-    const auto overwrites = [&](const Step& writer, const Step& other) {
-      return std::ranges::any_of(other.operands,
-                                 [&](const Access& access) { return MayWrite(schedule_, writer, access.buffer); });
-    };
-    return overwrites(a, b) || overwrites(b, a);
+  bool IsSmall(const Stage& stage) const {
+    const auto* call = stage.As<step::KernelCall>();
+    return call != nullptr && FitsInCache(schedule_.NestOf(*call));
   }
 
-  bool IsLarge(const Step& step) const {
-    if (!step.is_kernel() || step.strip >= 0) return false;
-    const LoopNest& nest = schedule_.kernels[step.number];
+  bool IsLarge(const Stage& stage) const {
+    const auto* call = stage.As<step::KernelCall>();
+    if (call == nullptr) return false;
+    const LoopNest& nest = schedule_.NestOf(*call);
     // A late buffer gets its memory from a step, which would come between the two.
     const auto is_late = [&](const Access& operand) {
       const Buffer& buffer = schedule_.buffers[operand.buffer];
       return bound_.OccurIn(buffer.element_count) || bound_.OccurIn(buffer.shape);
     };
-    return nest.outer_rank > 0 && !nest.chunks && nest.spans.empty() && std::ranges::none_of(step.operands, is_late) &&
-           ElementCount(nest.extents).Evaluate(hints_) >= kLeastKernelBytes / nest.WidestElement();
+    return nest.outer_rank > 0 && !nest.chunks && nest.spans.empty() && std::ranges::none_of(call->operands, is_late) &&
+           !FitsInCache(nest);
   }
 
-  // Nothing if the kernels are independent, or if no number of slabs bounds their dependence.
+  // Returns nullopt if the kernels are independent, or if no number of slabs bounds their dependence.
   std::optional<SymInt> Lag(const std::vector<Reach>& leading, const std::vector<Reach>& following) const {
     const auto may_alias = [&](int buffer) { return schedule_.inputs_may_alias && buffer < schedule_.input_count; };
     std::optional<SymInt> lag;
@@ -102,7 +93,8 @@ class Trailer {
     return lag;
   }
 
-  bool IsOnlyHandedOver(int buffer, const std::vector<Reach>& leading, const std::vector<Reach>& following) const {
+  // Whether the first kernel only writes the buffer, slab by slab, and the second reads each slab by itself.
+  bool MayRoll(int buffer, const std::vector<Reach>& leading, const std::vector<Reach>& following) const {
     const auto fits = [&](const Reach& reach) { return reach.buffer != buffer || reach.fills_slab; };
     const auto is_read = [&](const Reach& reach) { return reach.buffer == buffer && !reach.writes; };
     return schedule_.IsTemporary(buffer) && !schedule_.buffers[buffer].outlives_block && uses_[buffer] == 2 &&
@@ -113,17 +105,17 @@ class Trailer {
   Schedule& schedule_;
   SymbolValues hints_;
   BoundSymbols bound_;
-  std::vector<int> uses_;  // Of each buffer, by steps.
+  std::vector<int> uses_;  // Each buffer is this many operands.
 };
 
 }  // namespace
 
 bool FormWavefronts(Schedule& schedule, SymbolValues hints) {
-  Trailer trailer(schedule, hints);
+  WavefrontFormer former(schedule, hints);
   bool changed = false;
-  for (size_t at = 1; at < schedule.steps.size(); ++at) {
+  for (size_t at = 0; at + 1 < schedule.stages.size(); ++at) {
     try {
-      changed |= trailer.TryFollower(at - 1);
+      changed |= former.TryToStartAt(at);
     } catch (const std::overflow_error&) {  // Their lag is too long an expression, so they run in turn.
       continue;
     }

@@ -40,22 +40,23 @@ std::vector<int> BalancedCuts(absl::Span<const double> costs, int stages) {
 
 void StageBalancer::Cut(const Executable& executable, absl::Span<const double> costs) {
   const Schedule& schedule = executable.schedule();
-  // A stage starts with a kernel, or with the steps that run as one.
+  // A pipeline is cut only before native work, so the cost of anything else goes to the work before it.
   std::vector<double> by_start(costs.size());
   for (size_t at = 0, start = SIZE_MAX; at < costs.size(); ++at) {
-    if (schedule.steps[at].is_native_work() && !schedule.RunsWithPrevious(at)) start = start == SIZE_MAX ? 0 : at;
+    if (schedule.stages[at].is_native_work()) start = start == SIZE_MAX ? 0 : at;
     by_start[start == SIZE_MAX ? 0 : start] += costs[at];
   }
   cuts_ = BalancedCuts(by_start, stages_);
   kernel_counts_.assign(cuts_.size(), 0);
   for (int at = 0; at < std::ssize(costs); ++at) {
-    if (schedule.steps[at].is_native_work()) ++kernel_counts_[std::ranges::upper_bound(cuts_, at) - cuts_.begin() - 1];
+    if (schedule.stages[at].is_native_work())
+      kernel_counts_[std::ranges::upper_bound(cuts_, at) - cuts_.begin() - 1] += StepCount(schedule.stages[at]);
   }
 }
 
 std::vector<int> StageBalancer::CutsFor(const Executable& executable, SymbolValues symbols) {
   const std::lock_guard lock(mutex_);
-  const size_t count = executable.schedule().steps.size();
+  const size_t count = executable.schedule().stages.size();
   if (executable_ != &executable || least_seconds_.size() != count) {
     executable_ = &executable;
     least_seconds_.assign(count, 0);
@@ -86,25 +87,25 @@ FrameInFlight::FrameInFlight(StageQueue& stage_queue, StageBalancer& balancer, i
       frame_(frame),
       thread_(thread),
       stage_start_(Seconds()),
-      step_start_(stage_start_) {}
+      position_start_(stage_start_) {}
 
 void FrameInFlight::Begin(const Executable& executable, SymbolValues symbols) {
   executable_ = &executable;
   cuts_ = balancer_.CutsFor(executable, symbols);
-  seconds_.assign(executable.schedule().steps.size(), 0);
+  seconds_.assign(executable.schedule().stages.size(), 0);
 }
 
-// The first step is charged with the guards. In a loop, a step may come again, but a stage does not.
-void FrameInFlight::Reach(int step) {
-  seconds_[step_] += Seconds() - step_start_;
-  while (is_inside_ && stage_ + 1 < std::ssize(cuts_) && step >= cuts_[stage_ + 1]) Advance();
-  step_ = step;
-  step_start_ = Seconds();
+// The first position is charged with the guards. In a loop a position may come again, but a pipeline stage does not.
+void FrameInFlight::BeginScheduleStage(int position) {
+  seconds_[position_] += Seconds() - position_start_;
+  while (is_inside_ && stage_ + 1 < std::ssize(cuts_) && position >= cuts_[stage_ + 1]) Advance();
+  position_ = position;
+  position_start_ = Seconds();
 }
 
 void FrameInFlight::End() {
   if (seconds_.empty()) return;
-  seconds_[step_] += Seconds() - step_start_;
+  seconds_[position_] += Seconds() - position_start_;
   balancer_.Learn(*executable_, seconds_);
 }
 

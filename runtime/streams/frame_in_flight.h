@@ -1,4 +1,5 @@
-// Cuts the steps of one executable into the stages of a pipeline.
+// Cuts one executable into the stages of a pipeline. Here a stage is one of the pipeline, and the stages of the
+// schedule are called by their positions.
 //
 // A thread takes a frame through the whole executable, and waits at each cut for the frame before to leave the next
 // stage. So the code needs no change, the weights are shared, and each thread's scratch memory is one of the buffers
@@ -16,20 +17,21 @@
 
 namespace suture {
 
-// The first step of each of at most `stages` runs of steps, the longest of which is as short as can be.
+// Divides the positions into at most `stages` runs, of which the longest is as short as can be, and returns the first
+// position of each.
 std::vector<int> BalancedCuts(absl::Span<const double> costs, int stages);
 
-// Where to cut: by estimates at first, and then by what the steps are seen to take. Shared by the frames of a stream.
+// Chooses the cuts by estimates at first, and then by measured times. The frames of a stream share one.
 class StageBalancer {
  public:
   explicit StageBalancer(int stages) : stages_(stages) {}
 
   std::vector<int> CutsFor(const Executable& executable, SymbolValues symbols);
   void Learn(const Executable& executable, absl::Span<const double> seconds);
-  // How many kernels each stage has, as last cut. Empty if nothing has been.
+  // Returns how many kernels each stage has. The list is empty until something has been cut.
   std::vector<int> kernel_counts() const;
 
-  // How many frames have taken an ordinary call, which may have changed what later frames had read.
+  // This many frames have taken an ordinary call, which may have changed what later frames had read.
   std::atomic<int64_t> ordinary_calls = 0;
 
  private:
@@ -37,31 +39,31 @@ class StageBalancer {
 
   const int stages_;
   mutable std::mutex mutex_;
-  const Executable* executable_ = nullptr;  // Only to compare.
+  const Executable* executable_ = nullptr;  // It is only compared, since it may have been freed.
   std::vector<double> least_seconds_;
   int64_t runs_ = 0;
   std::vector<int> cuts_;
   std::vector<int> kernel_counts_;
 };
 
-// One frame on its way through all stages. It starts inside the first.
+// This is one frame on its way through all stages. It starts inside the first.
 class FrameInFlight {
  public:
   FrameInFlight(StageQueue& stage_queue, StageBalancer& balancer, int64_t frame, const void* thread);
 
-  // Around a run of `executable`, which calls Reach before each step.
+  // Begin and End enclose a run of `executable`, whose host calls BeginScheduleStage.
   void Begin(const Executable& executable, SymbolValues symbols);
-  void Reach(int step);
+  void BeginScheduleStage(int position);
   void End();
-  // For work that must not overlap that on other frames.
+  // Waits for all earlier frames, for work that must not overlap theirs.
   void AwaitEarlier();
   std::atomic<int64_t>& ordinary_calls() { return balancer_.ordinary_calls; }
   // All earlier frames are then done.
   void AdvanceToLast();
-  // Goes on to the last stage, in which the caller puts the result in its place. False if the stream
+  // Goes on to the last stage, in which the caller puts the result in its place. Returns false if the stream
   // has been closed.
   bool EnterLast();
-  // Whichever stage it is in.
+  // Leaves whichever stage it is in.
   void Leave();
 
  private:
@@ -78,8 +80,8 @@ class FrameInFlight {
   const Executable* executable_ = nullptr;
   std::vector<int> cuts_;
   std::vector<double> seconds_;
-  int step_ = 0;
-  double step_start_;
+  int position_ = 0;
+  double position_start_;
 };
 
 }  // namespace suture

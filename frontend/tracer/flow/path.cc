@@ -5,14 +5,10 @@
 
 #include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/state/outside_state.h"
+#include "ir/overloaded.h"
 
 namespace suture {
 namespace {
-
-template <typename... Cases>
-struct Overloaded : Cases... {
-  using Cases::operator()...;
-};
 
 // How an object is laid out, apart from what its places hold. Two states of it can be joined if these are equal.
 struct Anatomy {
