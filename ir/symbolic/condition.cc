@@ -25,7 +25,7 @@ struct Remainder {
   bool is_negated;
 };
 
-// `a % b` is kept as `a - b*(a // b)`, which is not how anyone would look for it in a guard.
+// Recognises `a % b`, which is stored as `a - b*(a // b)`, so that a guard prints as its reader expects.
 std::optional<Remainder> AsRemainder(const SymInt& value, SymbolNames names) {
   const auto operand = [&](const SymInt& x) {
     return x.is_constant() || x.AsSymbol() ? x.ToString(names) : absl::StrCat("(", x.ToString(names), ")");

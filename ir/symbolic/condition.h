@@ -1,4 +1,4 @@
-// What can be said of symbolic integers: comparisons and ranges.
+// Comparisons and ranges of symbolic integers.
 #pragma once
 
 #include <cstdint>
@@ -9,15 +9,16 @@
 
 namespace suture {
 
-// `difference` compared with zero.
+// A condition compares `difference` with zero.
 struct Condition {
   enum class Relation : uint8_t { kZero, kNonZero, kNonNegative };
   SymInt difference;
   Relation relation;
 
-  bool Holds(SymbolValues symbols) const;  // False on overflow.
+  bool Holds(SymbolValues symbols) const;  // Returns false on overflow.
   Condition operator!() const;
-  // The same for all that differ only by a factor: `2*n >= 3` is `n >= 2`, and `2*n == 3` is false.
+  // Divides out the common factor, so that equivalent conditions compare equal: `2*n >= 3` becomes `n >= 2`, and
+  // `2*n == 3` becomes false.
   Condition Canonical() const;
   std::string ToString(SymbolNames names = {}) const;
 
@@ -34,7 +35,7 @@ inline Condition operator<=(const SymInt& a, const SymInt& b) { return b >= a; }
 inline Condition operator>(const SymInt& a, const SymInt& b) { return a >= b + 1; }
 inline Condition operator<(const SymInt& a, const SymInt& b) { return b > a; }
 
-// Inclusive. The extreme values of int64_t stand for no bound.
+// Both ends are inclusive. The extreme values of int64_t mean that there is no bound.
 struct Range {
   int64_t low = INT64_MIN;
   int64_t high = INT64_MAX;
@@ -43,7 +44,7 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-// The largest int that becomes a backed symbol, which leaves room to add a few.
+// No larger int becomes a backed symbol, so that a sum of a few symbols cannot overflow.
 inline constexpr int64_t kLargestSymbol = int64_t{1} << 60;
 inline constexpr Range kAnyInteger{-kLargestSymbol, kLargestSymbol};
 inline constexpr Range kAnySize{2, kLargestSymbol};

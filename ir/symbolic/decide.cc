@@ -15,7 +15,6 @@ bool IsListed(const GuardLog::Section& section, const SymBool& condition) {
   return std::ranges::any_of(section.entries, [&](const auto& entry) { return entry.condition.ToString() == text; });
 }
 
-// The claims that must all hold for `claim` to.
 absl::Span<const SymBool> Conjuncts(const SymBool& claim) {
   return claim.kind() == SymBool::Kind::kAnd ? claim.operands() : absl::MakeConstSpan(&claim, 1);
 }
@@ -27,7 +26,7 @@ bool Follows(const ShapeEnv& shapes, const SymBool& claim) {
   return IsListed(shapes.log().guards, claim) || std::ranges::any_of(claim.operands(), follows);
 }
 
-// `claim` is backed, and true of the hints.
+// Records `claim` as a guard. It must be backed, and hold for the hints.
 void Guard(ShapeEnv& shapes, const SymBool& claim) {
   for (const SymBool& part : Conjuncts(claim)) {
     if (part.kind() == SymBool::Kind::kIntegers) {

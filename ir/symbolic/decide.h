@@ -1,6 +1,6 @@
-// The questions that ShapeEnv answers of one comparison of ints, for any symbolic value.
+// Extends ShapeEnv's queries from one comparison of ints to any symbolic value. See shape_env.h for their contracts.
 //
-// A guard on floats, or with an `or`, is kept whole in the environment's log, and is not among ShapeEnv::guards().
+// A guard on floats, or one with an `or`, is stored whole in the GuardLog, and is not among ShapeEnv::guards().
 #pragma once
 
 #include <optional>
@@ -18,14 +18,14 @@ std::optional<bool> DecideStatically(const ShapeEnv& shapes, const SymBool& ques
 bool Prove(ShapeEnv& shapes, const SymBool& claim);
 std::optional<bool> TryDecide(ShapeEnv& shapes, const SymBool& question, bool size_obliviously = false);
 bool Expect(ShapeEnv& shapes, const SymBool& claim);
-// A constant, or nothing if the value depends on data.
+// Returns the value as a constant, guarded if necessary, or nullopt if it depends on data.
 std::optional<SymValue> TrySpecialize(ShapeEnv& shapes, const SymValue& value);
 
-// False, with nothing assumed, unless `axiom` is comparisons of ints joined by `and`.
+// Returns false and assumes nothing unless `axiom` is a conjunction of comparisons of ints.
 bool Assume(ShapeEnv& shapes, const SymBool& axiom);
-// All that has been learnt on the current path, in a fixed order.
+// Returns everything that is known on the current path, sorted by its text.
 std::vector<SymBool> Axioms(const ShapeEnv& shapes);
-// `claim` and the weaker comparisons of the same values: `a < b` gives `a <= b` and `a != b`.
+// Returns `claim` and the weaker comparisons of the same values: `a < b` gives `a <= b` and `a != b`.
 std::vector<SymBool> Implications(const SymBool& claim);
 
 }  // namespace suture

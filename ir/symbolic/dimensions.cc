@@ -15,7 +15,7 @@ namespace {
 
 using Policy = Dimension::Policy;
 
-// Kernels are not tuned for an unbacked size that happens to be 0 or 1 now.
+// An unbacked size that happens to be 0 or 1 in this call is tuned for this value instead.
 constexpr int64_t kTypicalSize = 64;
 
 std::string Describe(const DynamicSize& size) {
@@ -25,7 +25,7 @@ std::string Describe(const DynamicSize& size) {
   return text;
 }
 
-// Empty if `allowed` keeps the promise.
+// Describes how `allowed` narrows the declared range, or returns an empty string if it does not.
 std::string HowNarrowed(const DynamicSize& size, Range allowed, bool by_equality) {
   const Range promised = SizesOf({Policy::kDynamic, size.declared});
   const bool is_fixed = allowed.low == allowed.high && promised.low != promised.high;
@@ -78,7 +78,8 @@ Strides InferStrides(const Shape& shape, absl::Span<const int64_t> extents, absl
 std::optional<std::string> FindContradiction(const ShapeEnv& shapes, absl::Span<const DynamicSize> sizes) {
   if (sizes.empty()) return std::nullopt;
   Facts facts;
-  std::vector<bool> was_fixed(sizes.size());  // By an inequality, as in `if n > 2`.
+  // This marks the sizes that earlier guards have pinned, as `if n > 2` can.
+  std::vector<bool> was_fixed(sizes.size());
   for (const Range range : shapes.declared_ranges()) facts.AddSymbol(range, true);
   for (const GuardLog::Entry& guard : shapes.log().guards.entries) {
     if (guard.is_incidental || guard.condition.kind() != SymBool::Kind::kIntegers) continue;

@@ -99,7 +99,7 @@ void Facts::LearnZero(const SymInt& value) {
   for (const SymInt::Term& term : value.terms()) {
     if (!IsPlainSymbol(term) || (term.coefficient != 1 && term.coefficient != -1)) continue;
     const int symbol = term.factors[0]->symbol;
-    // A backed symbol must stay so, or questions about it could no longer be guarded.
+    // A backed symbol must not be replaced by an unbacked expression, or it could no longer be guarded.
     if ((is_backed_[symbol] && !IsBacked(value)) || Without(value, term).Mentions(symbol)) continue;
     if (solved == nullptr || RankOf(symbol) > RankOf(solved->factors[0]->symbol)) solved = &term;
   }
@@ -129,7 +129,7 @@ void Facts::LearnNonNegative(const SymInt& value) {
   }
 }
 
-// What was known of the symbol is learnt again of its value.
+// The facts that mention `symbol` are learnt again, with `value` in its place.
 void Facts::AddReplacement(int symbol, const SymInt& value) {
   absl::flat_hash_map<int, SymInt> updated = replacements_;
   for (auto& [other, known] : updated) known = known.Substitute(symbol, value);
@@ -147,7 +147,7 @@ void Facts::AddReplacement(int symbol, const SymInt& value) {
   for (const SymInt& known : non_zero) Learn({known, Relation::kNonZero});
 }
 
-// `i >= 0` and `i != 0` give `i >= 1`.
+// Tightens a bound that meets an excluded value: `i >= 0` and `i != 0` give `i >= 1`.
 void Facts::StepPastExcludedValues(const SymInt& changed) {
   size_t tried = 0;
   for (size_t i = non_zero_.size(); i-- > 0 && tried < kMostExcludedValuesRetried;) {

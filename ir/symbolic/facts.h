@@ -1,6 +1,6 @@
-// What is known about symbols: a range for each, replacements from equalities, and the conditions that are left.
+// Holds what is known about symbols: a range for each, replacements from equalities, and the remaining conditions.
 //
-// Everything here follows from what was learnt, but not all that follows is here: the prover looks further.
+// The set is sound but not complete: everything in it follows from what was learnt, and the prover derives more.
 #pragma once
 
 #include <memory>
@@ -16,7 +16,7 @@ class Facts {
  public:
   using AtomPtr = std::shared_ptr<const SymInt::Atom>;
 
-  // `coefficient * pivot + rest >= 0`
+  // The fact `whole >= 0` is stored with its pivot factored out: `whole == coefficient * pivot + rest`.
   struct Inequality {
     AtomPtr pivot;
     SymInt coefficient;
@@ -28,11 +28,11 @@ class Facts {
   void Learn(const Condition& condition);
 
   bool IsBacked(const SymInt& value) const;
-  // The atom of `value` to eliminate first: unbacked before backed, late before early, and outer before inner.
+  // Returns the atom of `value` to eliminate first: unbacked before backed, late before early, and outer before inner.
   AtomPtr PivotOf(const SymInt& value) const;
-  // `value` with the replacements made. Throws std::overflow_error.
+  // Applies the replacements to `value`. Throws std::overflow_error.
   SymInt Replace(const SymInt& value) const;
-  // Whether exactly this was learnt, in its canonical form.
+  // Returns whether exactly this condition was learnt. It attempts no proof.
   bool Contains(const Condition& canonical) const { return learnt_.contains(canonical); }
 
   const std::vector<Range>& ranges() const { return ranges_; }
@@ -49,11 +49,11 @@ class Facts {
 
   std::vector<Range> ranges_;
   std::vector<bool> is_backed_;
-  absl::flat_hash_map<int, SymInt> replacements_;  // No value mentions a symbol that is replaced.
+  absl::flat_hash_map<int, SymInt> replacements_;  // No replacement mentions a symbol that is itself replaced.
   std::vector<Inequality> inequalities_;
-  std::vector<SymInt> non_zero_;  // Of unknown sign.
+  std::vector<SymInt> non_zero_;  // These are known not to be zero, but their signs are unknown.
   absl::flat_hash_set<Condition> learnt_;
-  int depth_ = 0;  // Of facts that follow from the one being learnt.
+  int depth_ = 0;  // This bounds the recursion, since learning one fact can derive others.
 };
 
 }  // namespace suture

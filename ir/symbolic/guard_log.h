@@ -1,4 +1,4 @@
-// The guards and run-time assertions of a ShapeEnv, where each came from, and whether more may be added.
+// Records the guards and run-time assertions of a ShapeEnv with their origins, and controls whether more may be added.
 #pragma once
 
 #include <cstdint>
@@ -18,14 +18,14 @@ class NewGuardError : public std::runtime_error {
 
 class GuardLog {
  public:
-  // What becomes of a new entry. One that is dropped teaches the environment nothing.
+  // The mode decides what happens to a new entry. The environment learns nothing from one that is dropped.
   enum class Mode : uint8_t { kRecord, kDrop, kThrow };
 
   struct Entry {
     SymBool condition;
     std::string origin;
-    bool is_incidental =
-        false;  // It tells 0 and 1 from other sizes, which the compiler needs and the program does not.
+    // An incidental guard only separates 0 and 1 from other sizes. The compiler needs it, but the program does not.
+    bool is_incidental = false;
   };
 
   struct Section {
@@ -33,12 +33,12 @@ class GuardLog {
 
     std::vector<Entry> entries;
     Mode mode = Mode::kRecord;
-    // Once frozen, what would have been recorded is listed as ignored: compiled code that relies on it may be wrong.
+    // A frozen section puts new entries in `ignored`. Compiled code that relies on one of those may be wrong.
     bool is_frozen = false;
     std::vector<Entry> ignored;
   };
 
-  // Whether it is recorded. Throws NewGuardError.
+  // Returns whether the condition was recorded. Throws NewGuardError in Mode::kThrow.
   bool Add(Section& section, const SymBool& condition, SymbolNames names) const {
     if (section.mode == Mode::kThrow) throw NewGuardError(condition.ToString(names));
     if (section.mode == Mode::kDrop) return false;
@@ -48,7 +48,7 @@ class GuardLog {
 
   Section guards;
   Section assertions;
-  std::function<std::string()> locate;  // The user's line that is being traced.
+  std::function<std::string()> locate;  // This returns the line of the user's code that is being traced.
 };
 
 }  // namespace suture

@@ -11,7 +11,7 @@ using Kind = SymInt::Atom::Kind;
 
 bool IsUnbounded(int64_t bound) { return bound == INT64_MIN || bound == INT64_MAX; }
 
-// Only `low` is ever INT64_MIN, and only `high` INT64_MAX.
+// Keeps the invariant that only `low` is ever INT64_MIN, and only `high` is ever INT64_MAX.
 Range Between(int64_t low, int64_t high) { return {std::min(low, INT64_MAX - 1), std::max(high, INT64_MIN + 1)}; }
 
 int64_t AddBounds(int64_t a, int64_t b) {
@@ -42,7 +42,7 @@ Range operator+(Range a, Range b) { return Between(AddBounds(a.low, b.low), AddB
 Range operator*(Range a, Range b) { return OverCorners(a, b, MultiplyBounds); }
 Range operator-(Range a) { return a * Range{-1, -1}; }
 
-// A divisor of zero gives no value, so it needs no room.
+// Division by zero has no result, so a zero divisor is left out of the range.
 Range Quotient(Range a, Range b) {
   const auto by_positive = [](Range x, Range y) {
     return OverCorners(x, {std::max<int64_t>(y.low, 1), std::max<int64_t>(y.high, 1)}, DivideBounds);
@@ -59,7 +59,8 @@ Range Combine(Kind kind, Range left, Range right) {
   return {std::max(left.low, right.low), std::max(left.high, right.high)};
 }
 
-// The bounds of `value` if it is a multiple of the remainder that belongs to `quotient`, plus something shorter.
+// Bounds `value` as a multiple of the remainder of the division `quotient`, plus an expression with fewer terms.
+// Returns nullopt if it does not have that form.
 std::optional<Range> WithRemainder(const SymInt& value, const std::shared_ptr<const SymInt::Atom>& quotient,
                                    absl::Span<const Range> symbols) try {
   const auto [coefficient, others] = value.DivideTerms(SymInt::Of(quotient));
@@ -120,7 +121,7 @@ std::optional<SymInt> ExactQuotient(const SymInt& a, const SymInt& b) {
     const auto [quotient, rest] = a.DivideTerms(b);
     return rest == 0 ? std::optional(quotient) : std::nullopt;
   }
-  // A guess from the longest term of `b` alone, which is right unless the two factors share an atom.
+  // Divides by the longest term of `b` alone, and checks the result. This works unless the two factors share an atom.
   const absl::Span<const SymInt::Term> terms = b.terms();
   const SymInt::Term& longest =
       *std::ranges::max_element(terms, {}, [](const auto& term) { return term.factors.size(); });

@@ -1,4 +1,5 @@
-// Interval arithmetic. Results are rounded outwards, so they hold the exact value even where that leaves 64 bits.
+// Interval arithmetic on symbolic integers. Bounds are rounded outwards, so an interval contains the exact value even
+// if that overflows 64 bits.
 #pragma once
 
 #include <optional>
@@ -8,16 +9,16 @@
 
 namespace suture {
 
-// Each term is bounded on its own. `symbols` has the range of each symbol.
+// Bounds each term independently. `symbols` gives the range of each symbol.
 Range IntervalOf(const SymInt& value, absl::Span<const Range> symbols);
 Range IntervalOf(const SymInt::Atom& atom, absl::Span<const Range> symbols);
-// Slower and tighter: also sees that `a - b*(a // b)` is a remainder.
+// Is slower but tighter than IntervalOf, because it recognises `a - b*(a // b)` as a remainder.
 Range TightIntervalOf(const SymInt& value, absl::Span<const Range> symbols);
 
-// `a` itself if nothing is in both, as happens on a path that cannot be taken.
+// Returns `a` if the ranges are disjoint, as happens on an unreachable path.
 Range Intersect(Range a, Range b);
 
-// The polynomial that gives `a` when multiplied by `b`, if there is one.
+// Returns the polynomial `q` with `q * b == a`, if it finds one.
 std::optional<SymInt> ExactQuotient(const SymInt& a, const SymInt& b);
 
 }  // namespace suture

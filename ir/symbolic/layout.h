@@ -1,4 +1,4 @@
-// Shapes, and the index arithmetic that places their elements in memory or in another array.
+// Shapes, and the affine maps that place an array's elements in memory or in another array.
 #pragma once
 
 #include <optional>
@@ -11,10 +11,10 @@
 namespace suture {
 
 using Shape = absl::InlinedVector<SymInt, 4>;
-using Strides = absl::InlinedVector<SymInt, 4>;  // In elements.
+using Strides = absl::InlinedVector<SymInt, 4>;  // Strides count elements, not bytes.
 using Axes = absl::InlinedVector<int, 4>;
 
-// `offset + strides[0] * i0 + strides[1] * i1 + ...`
+// This is the function `offset + strides[0] * i0 + strides[1] * i1 + ...` of the indices of an array.
 struct Affine {
   Strides strides;
   SymInt offset;
@@ -29,8 +29,8 @@ struct Affine {
   }
 };
 
-// For each axis of a source, its index in terms of the indices of a view. Slices, transposes, broadcasts, diagonals
-// and reshapes that only split axes are all of this form.
+// An index map has one entry for each axis of a source, which gives the index along that axis as an affine function of
+// a view's indices. It can express slices, transposes, broadcasts, diagonals, and reshapes that only split axes.
 using IndexMap = std::vector<Affine>;
 
 SymInt ElementCount(const Shape& shape);
@@ -38,16 +38,16 @@ std::string ToString(const Shape& shape, SymbolNames names = {});
 Axes AllAxes(int rank);
 Shape WithoutAxes(const Shape& shape, const Axes& axes);
 
-// Strides without gaps. `order` lists the axes from the slowest to the fastest.
+// Returns strides that leave no gaps. `order` lists the axes from the slowest to the fastest.
 Strides DenseStrides(const Shape& shape, const Axes& order);
 Strides RowMajorStrides(const Shape& shape);
 
-// The index along `axis` of a view with `rank` axes.
+// Returns the function that picks index `axis` out of `rank` indices, or the constant 0 if `axis` is negative.
 Affine AlongAxis(int axis, int rank);
 // Source axis `k` follows axis `axes[k]` of the view, or stays at 0 if that is negative.
 IndexMap MapAxes(const Axes& axes, int rank);
 IndexMap IdentityMap(int rank);
-// Aligns trailing axes, and repeats those of extent 1.
+// Broadcasts as NumPy does: it aligns the trailing axes, and repeats those of extent 1.
 IndexMap BroadcastMap(const Shape& source, int rank);
 
 // Rewrites `outer`, a function of a source's indices, as a function of the `rank` indices of a view of it.
@@ -57,7 +57,7 @@ IndexMap Compose(const IndexMap& outer, const IndexMap& map, int rank);
 // Zeroes the strides of axes of extent 1, so that equal accesses compare equal.
 Affine Normalize(Affine index, const Shape& shape);
 bool IsIdentity(const IndexMap& map, const Shape& source, const Shape& view);
-// If `map` only reorders axes, or adds and drops those of extent 1: the source as a view of the view.
+// Inverts a map that only permutes axes, or adds and drops axes of extent 1. Returns nullopt for any other.
 std::optional<IndexMap> InverseOf(const IndexMap& map, const Shape& source, const Shape& view);
 
 }  // namespace suture

@@ -38,14 +38,14 @@ class Prover {
   std::vector<Condition> TakeGuards() { return std::move(guards_); }
 
  private:
-  // The goal `coefficient * atom + rest >= 0`.
+  // A goal is the claim `coefficient * atom + rest >= 0`.
   struct Goal {
     const SymInt::Atom& atom;
     SymInt coefficient;
     SymInt rest;
   };
 
-  // A way that fails leaves no guards behind.
+  // Tries one line of proof. If it fails, the guards that it added are removed.
   bool Attempt(absl::FunctionRef<bool()> way) {
     const size_t guard_count = guards_.size();
     const int depth = depth_++;
@@ -53,7 +53,7 @@ class Prover {
     try {
       succeeded = steps_left_ > 0 && depth < kMaxProofDepth && way();
     } catch (const std::overflow_error&) {
-      // Another way may do with smaller numbers.
+      // Another line of proof may stay within 64 bits.
     }
     depth_ = depth;
     if (!succeeded) guards_.erase(guards_.begin() + guard_count, guards_.end());
@@ -80,7 +80,7 @@ class Prover {
     return Eliminate({*pivot, std::move(coefficient), std::move(rest)}) || SubtractAFact(goal.difference, *pivot);
   }
 
-  // 1 or -1 if `value` times that is not negative, else 0. Prefers the answer that needs no guard.
+  // Returns 1 if `value >= 0`, -1 if `value <= 0`, or 0 if it can prove neither. It prefers a proof without guards.
   int SignOf(const SymInt& value) {
     if (value.is_constant()) return value.constant() >= 0 ? 1 : -1;
     for (const int sign : {1, -1}) {
@@ -105,7 +105,7 @@ class Prover {
     });
   }
 
-  // At a lower bound of the atom if `side` is 1, and at an upper bound if it is -1.
+  // Proves the goal with the atom replaced by a lower bound if `side` is 1, or by an upper bound if it is -1.
   bool HoldsAtABound(const Goal& goal, int side) {
     const SymInt::Atom& atom = goal.atom;
     const std::vector<Facts::Inequality>& known = facts_.inequalities();
@@ -127,17 +127,17 @@ class Prover {
     }
     const Range range = IntervalOf(atom, facts_.ranges());
     const int64_t bound = side == 1 ? range.low : range.high;
-    // A bound that only keeps sums within 64 bits would make for absurd guards.
+    // A bound near kLargestSymbol only prevents overflow, and would lead to absurd guards.
     return bound > -kLargestSymbol / 2 && bound < kLargestSymbol / 2 && HoldsAt(goal, bound);
   }
 
-  // The dividend and the positive divisor of a quotient.
+  // Returns the dividend and the divisor, both negated if that makes the divisor positive.
   std::optional<std::pair<SymInt, SymInt>> PositiveDivision(const SymInt::Atom& atom) {
     const int sign = SignOf(atom.right);
     return sign != 0 ? std::optional(std::pair(atom.left * sign, atom.right * sign)) : std::nullopt;
   }
 
-  // `b * (a // b)` lies between `a - b + 1` and `a`.
+  // Uses the fact that `b * (a // b)` lies between `a - b + 1` and `a`.
   bool AsRemainder(const Goal& goal) {
     if (!ExactQuotient(goal.coefficient, goal.atom.right)) return false;
     const auto division = PositiveDivision(goal.atom);
@@ -148,7 +148,8 @@ class Prover {
     return sign != 0 && NonNegative(*times * (sign == 1 ? a - b + 1 : a) + goal.rest);
   }
 
-  // The same, with the goal multiplied by `b`. It is whole, so it is not negative if it exceeds -1.
+  // Uses the same bounds as AsRemainder, after multiplying the goal by `b`. The goal is an integer, so it is enough to
+  // show that it exceeds -1.
   bool HoldsAtExactQuotient(const Goal& goal, int side) {
     const auto division = PositiveDivision(goal.atom);
     if (!division) return false;
@@ -158,7 +159,7 @@ class Prover {
     return side == -1 && !b.is_constant() && NonNegative(a) && HoldsAt(goal, a);
   }
 
-  // Uses a fact about a later atom: `i <= j` and `j < n` give `i < n`.
+  // Subtracts a fact whose pivot is another atom: `i <= j` and `j < n` give `i < n`.
   bool SubtractAFact(const SymInt& value, const SymInt::Atom& pivot) {
     if (is_subtracting_) return false;
     const auto coefficient_of = [&](const SymInt& sum) -> int64_t {

@@ -1,4 +1,4 @@
-// Shows that a condition follows from facts, by eliminating its atoms one at a time.
+// Proves that a condition follows from known facts, by eliminating its atoms one at a time.
 //
 // An atom whose coefficient has a known sign is replaced by its worst case, which is one of its bounds. The search is
 // cut off after a fixed number of steps, so failure proves nothing. Nothing here throws.
@@ -14,11 +14,12 @@ namespace suture {
 
 bool Follows(const Facts& facts, const Condition& condition);
 
-// Conditions on backed symbols, all true of `hints`, with which `condition` follows.
+// Returns guards that would make `condition` follow, or nullopt if it finds none. They mention only backed symbols, and
+// all hold for `hints`.
 std::optional<std::vector<Condition>> SufficientGuards(const Facts& facts, SymbolValues hints,
                                                        const Condition& condition);
 
-// `value` with the replacements made, and without the minima, maxima and quotients that the facts settle.
+// Applies the replacements to `value`, and resolves the minima, maxima and quotients that the facts determine.
 SymInt Simplified(const Facts& facts, const SymInt& value);
 
 }  // namespace suture

@@ -1,4 +1,4 @@
-// Reads the tokens of the text forms of graphs and sizes. What is not as expected throws std::runtime_error.
+// The tokenizer for the text forms of graphs and sizes. Unexpected text throws std::runtime_error.
 #pragma once
 
 #include <string>
@@ -10,13 +10,13 @@ class Scanner {
  public:
   explicit Scanner(std::string_view text) : text_(text) {}
 
-  int line() const;  // Of the last token read.
+  int line() const;  // Returns the line of the last token that was read.
 
-  // Also skips comments, from `#` to the end of the line.
+  // Skips white space, and comments from `#` to the end of the line.
   void SkipSpace();
   bool Accept(std::string_view token);
   void Expect(std::string_view token);
-  // Letters, digits and the characters of `also`.
+  // Reads a run of letters, digits and the characters of `also`. `what` names it in the error if there is none.
   std::string Word(const char* what, std::string_view also = "_");
 
   template <typename Item>

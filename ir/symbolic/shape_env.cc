@@ -16,7 +16,7 @@ namespace suture {
 struct ShapeEnv::Assumption {
   Assumption(Condition assumed, Assumptions earlier)
       : condition(std::move(assumed)), depth(earlier ? earlier->depth + 1 : 1), before(std::move(earlier)) {}
-  // Without recursion, since the list may be long.
+  // The list may be long, so it is freed without recursion.
   ~Assumption() {
     while (before.use_count() == 1) before = Assumptions(std::move(before->before));
   }
@@ -79,8 +79,8 @@ struct ShapeEnv::State {
   GuardLog log;
   std::function<void(const Condition&)> on_deferred;
   Assumptions assumptions;
-  Facts guarded;                 // What holds on every path.
-  std::optional<Facts> on_path;  // That and the assumptions, worked out when it is first needed.
+  Facts guarded;                 // These hold on every path.
+  std::optional<Facts> on_path;  // These add the assumptions to `guarded`, and are computed on first use.
 };
 
 ShapeEnv::ShapeEnv() : state_(std::make_unique<State>()) {}

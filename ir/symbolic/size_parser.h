@@ -1,4 +1,4 @@
-// Reads what SymInt::ToString writes.
+// Parses the text that SymInt::ToString prints.
 #pragma once
 
 #include <string>
@@ -9,10 +9,10 @@
 
 namespace suture {
 
-// Reads as much as forms a size; `symbol` gives the value of a name. Throws std::runtime_error.
+// Reads the longest prefix that forms a size. `symbol` gives the value of a name. Throws std::runtime_error.
 SymInt ParseSize(Scanner& scanner, absl::FunctionRef<SymInt(const std::string&)> symbol);
 
-// Throws std::runtime_error for a size that is too long. Multiplied out, a short text can grow exponentially.
+// Throws std::runtime_error if `size` prints too long, since a short text can grow exponentially when multiplied out.
 void CheckLength(const SymInt& size);
 
 }  // namespace suture

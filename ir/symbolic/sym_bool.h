@@ -18,22 +18,22 @@ namespace suture {
 class SymBool {
  public:
   enum class Kind : uint8_t { kIntegers, kFloats, kAnd, kOr };
-  // Identical floats are both NaN, or have the same bits.
+  // Two floats are identical if both are NaN, or if they have the same bits.
   enum class Comparison : uint8_t { kLess, kLessEqual, kEqual, kIdentical };
 
   explicit SymBool(bool value);
   explicit SymBool(const Condition& condition);
   static SymBool Compare(Comparison comparison, const SymFloat& a, const SymFloat& b);
-  // `kind` is kAnd or kOr.
+  // `kind` must be kAnd or kOr.
   static SymBool Join(Kind kind, absl::Span<const SymBool> operands);
   SymBool operator!() const;
 
   Kind kind() const;
-  const Condition& condition() const;          // Of kIntegers.
-  absl::Span<const SymBool> operands() const;  // Of kAnd and kOr.
+  const Condition& condition() const;          // Only kIntegers has a condition.
+  absl::Span<const SymBool> operands() const;  // Only kAnd and kOr have operands.
   std::optional<bool> AsConstant() const;
 
-  // Nothing if the answer needs a value that overflows or is divided by zero.
+  // Returns nullopt if the answer depends on an overflow or a division by zero.
   std::optional<bool> TryEvaluate(SymbolValues symbols) const;
   void ForEachSymbol(absl::FunctionRef<void(int)> visit) const;
   std::string ToString(SymbolNames names = {}) const;

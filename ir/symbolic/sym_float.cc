@@ -44,7 +44,7 @@ std::optional<double> Compute(Operation operation, double a, double b) {
   return std::nullopt;
 }
 
-// Adding 0.0 is not among these, since it turns -0.0 into 0.0.
+// Returns whether `b` is a right identity. Adding 0.0 is not one, since it turns -0.0 into 0.0.
 bool ChangesNothing(Operation operation, double b) {
   if (operation == Operation::kMultiply || operation == Operation::kDivide) return b == 1;
   if (operation == Operation::kAdd) return b == 0 && std::signbit(b);
@@ -64,7 +64,7 @@ struct SymFloat::Node {
   enum class Kind : uint8_t { kConstant, kSymbol, kInteger, kOperation };
   Kind kind;
   double constant = 0;
-  SymInt integer;  // For kSymbol, its bits.
+  SymInt integer;  // For kSymbol, this is the integer symbol that holds the float's bits.
   Operation operation = Operation::kAdd;
   std::vector<SymFloat> operands;
 };

@@ -1,7 +1,7 @@
 // Floats that may depend on symbols, with Python's arithmetic.
 //
-// Rounding forbids most algebra, so an expression is a tree, made canonical only by what is exact: constants are
-// folded, sums and products are ordered, and operations that change nothing are dropped.
+// Rounding rules out most algebra, so an expression is a tree that only exact rewrites normalise: constants are folded,
+// the operands of sums and products are sorted, and identity operations are dropped.
 #pragma once
 
 #include <cstdint>
@@ -20,14 +20,14 @@ class SymFloat {
 
   explicit SymFloat(double value);
   explicit SymFloat(const SymInt& value);
-  // Among SymbolValues, the symbol's value is the bits of the float.
+  // The symbol's entry in SymbolValues holds the bits of the float.
   static SymFloat Symbol(int id);
   // Throws std::overflow_error for a division by the constant zero.
   static SymFloat Apply(Operation operation, const SymFloat& a, const SymFloat& b);
 
   std::optional<double> AsConstant() const;
   std::optional<int> AsSymbol() const;
-  // Nothing on division by zero, or if an int overflows.
+  // Returns nullopt on division by zero, or if an int overflows.
   std::optional<double> TryEvaluate(SymbolValues symbols) const;
   void ForEachSymbol(absl::FunctionRef<void(int)> visit) const;
   std::string ToString(SymbolNames names = {}) const;

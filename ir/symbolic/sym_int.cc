@@ -84,7 +84,7 @@ const SymInt::Atom* AsAtom(const SymInt& value) {
   return term.coefficient == 1 && term.factors.size() == 1 ? term.factors[0].get() : nullptr;
 }
 
-// The minimum or maximum, if the form of the operands shows which it is.
+// Returns the minimum or maximum if the form of the operands alone shows which one it is.
 std::optional<SymInt> EvidentExtreme(Kind kind, const SymInt& a, const SymInt& b) {
   const auto same_term = [](const Term& x, const Term& y) {
     return x.coefficient == y.coefficient && SameFactors(x, y);
@@ -108,7 +108,7 @@ SymInt::Atom Commuted(Kind kind, const SymInt& a, const SymInt& b) {
 
 using Replacement = absl::FunctionRef<std::optional<SymInt>(const SymInt::Atom&)>;
 
-// Nothing if the atom stays as it is.
+// Returns nullopt if the atom is unchanged.
 std::optional<SymInt> RewriteAtom(const SymInt::Atom& atom, Replacement replacement) {
   if (atom.kind == Kind::kSymbol) return replacement(atom);
   const SymInt left = atom.left.Rewrite(replacement);

@@ -1,7 +1,7 @@
 // Integers that may depend on symbols: sizes, strides and offsets.
 //
-// An expression is kept as a canonical polynomial over atoms (symbols, floor divisions, minima and maxima), so `==`
-// proves two of them equal. That they differ, or how they compare, only a ShapeEnv can say.
+// An expression is a canonical polynomial over *atoms*: symbols, floor divisions, minima and maxima. So `==` proves
+// that two expressions are equal, but only a ShapeEnv can prove that they differ, or order them.
 #pragma once
 
 #include <cstdint>
@@ -18,13 +18,13 @@ namespace suture {
 using SymbolValues = absl::Span<const int64_t>;
 using SymbolNames = absl::Span<const std::string>;  // A symbol without a name prints as `s0`, `s1`, ...
 
-// Arithmetic throws std::overflow_error if a coefficient leaves 64 bits.
+// Arithmetic throws std::overflow_error if a coefficient overflows 64 bits.
 class SymInt {
  public:
   struct Atom;
   struct Term {
     int64_t coefficient;
-    std::vector<std::shared_ptr<const Atom>> factors;  // Sorted, and never empty.
+    std::vector<std::shared_ptr<const Atom>> factors;  // These are sorted, and there is at least one.
   };
 
   SymInt(int64_t value = 0) : constant_(value) {}  // NOLINT(google-explicit-constructor)
@@ -32,22 +32,23 @@ class SymInt {
   static SymInt Of(std::shared_ptr<const Atom> atom);
 
   bool is_constant() const { return terms_ == nullptr; }
-  int64_t constant() const { return constant_; }  // The constant term.
+  int64_t constant() const { return constant_; }  // Returns the constant term.
   absl::Span<const Term> terms() const { return terms_ ? absl::MakeConstSpan(*terms_) : absl::Span<const Term>(); }
   std::optional<int> AsSymbol() const;
 
-  // Nothing on overflow or division by zero.
+  // Returns nullopt on overflow or division by zero.
   std::optional<int64_t> TryEvaluate(SymbolValues symbols) const {
     return is_constant() ? constant_ : EvaluateTerms(symbols);
   }
-  // For expressions that guards have shown to be in range.
+  // Returns 0 where TryEvaluate fails, so use it only on expressions that guards keep in range.
   int64_t Evaluate(SymbolValues symbols) const { return TryEvaluate(symbols).value_or(0); }
 
-  // Divides the terms that `divisor`, a single term, goes into: `*this == quotient * divisor + rest`.
+  // Splits the terms into the multiples of `divisor`, which must be a single term, and the others:
+  // `*this == quotient * divisor + rest`.
   struct Division;
   Division DivideTerms(const SymInt& divisor) const;
 
-  // Once for each occurrence, also inside other atoms.
+  // Visits every occurrence of a symbol, including those inside other atoms.
   void ForEachSymbol(absl::FunctionRef<void(int)> visit) const;
   bool Mentions(int symbol) const;
   SymInt Substitute(int symbol, const SymInt& value) const;
@@ -81,10 +82,10 @@ class SymInt {
 struct SymInt::Atom {
   enum class Kind : uint8_t { kSymbol, kFloorDiv, kMin, kMax };
   Kind kind = Kind::kSymbol;
-  int symbol = -1;  // Negative for the other kinds.
+  int symbol = -1;  // This is negative unless `kind` is kSymbol.
   SymInt left;
   SymInt right;
-  std::string key;  // Orders and identifies atoms.
+  std::string key;  // Atoms are compared and sorted by this text.
 };
 
 struct SymInt::Division {

@@ -14,7 +14,7 @@ using Operation = SymFloat::Operation;
 using Int = const SymInt&;
 using Float = const SymFloat&;
 
-// Bounds the time and the depth of recursion of all that is later done with a value.
+// This limit bounds the time and the recursion depth of every later operation on a value.
 constexpr size_t kLongestText = 2048;
 
 template <Operation Which>
@@ -29,7 +29,7 @@ SymValue Compare(Float a, Float b) {
 
 struct NumericOperator {
   std::string_view name;
-  SymValue (*on_ints)(Int, Int);  // If null, ints are converted.
+  SymValue (*on_ints)(Int, Int);  // If this is null, ints are converted to floats.
   SymValue (*on_floats)(Float, Float);
 };
 

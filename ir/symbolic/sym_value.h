@@ -23,10 +23,11 @@ class OperandError : public std::invalid_argument {
 };
 
 // `name` is an operator such as "//", "<=", "and" or "not", or one of the functions min, max, abs, float and identical.
-// An int beside a float is converted. Throws OperandError, or std::overflow_error if the result is too large or long.
+// An int that meets a float is converted. Throws OperandError, or std::overflow_error if the result overflows or its
+// expression is too long.
 SymValue Apply(std::string_view name, absl::Span<const SymValue> operands);
 
-// A constant, or nothing on overflow or division by zero.
+// Returns a constant, or nullopt on overflow or division by zero.
 std::optional<SymValue> TryEvaluate(const SymValue& value, SymbolValues symbols);
 void ForEachSymbol(const SymValue& value, absl::FunctionRef<void(int)> visit);
 std::string ToString(const SymValue& value, SymbolNames names = {});
