@@ -80,7 +80,7 @@ InputEnv::Layout InputEnv::AddArray(const std::string& name, absl::Span<const in
   }
   const auto source = [&](const char* part, int axis) { return absl::StrCat(name, part, "[", axis, "]"); };
   const bool is_static = std::ranges::count(dimensions, Dimension::Policy::kStatic, &Dimension::policy) == rank;
-  InputEnv grown = *this;  // An error leaves nothing behind.
+  InputEnv grown = *this;  // Working on a copy leaves this unchanged if an error is thrown.
   grown.AddSize(name + ".ndim", rank, {});
   Layout layout;
   for (int axis = 0; axis < rank; ++axis) {
@@ -117,7 +117,7 @@ SymValue InputEnv::Parse(std::string_view text) const {
 }
 
 void InputEnv::Import(const InputEnv& other) {
-  InputEnv merged = *this;  // An error leaves nothing behind.
+  InputEnv merged = *this;  // Working on a copy leaves this unchanged if an error is thrown.
   const ShapeEnv& from = other.shapes_;
   const auto conflict = [](const std::string& source) {
     return std::invalid_argument(absl::StrCat("`", source, "` is not the same in both environments"));

@@ -1,7 +1,8 @@
-// A ShapeEnv together with the named inputs that its symbols come from.
+// A ShapeEnv together with the named inputs that its symbols come from. It implements `suture.shapes`.
 //
-// With the inputs, the guards are complete: they also say that a static size keeps its value, that sizes which share a
-// symbol are equal, and that strides follow from sizes. The tracer has no need of this, as it guards inputs itself.
+// Knowing the inputs makes the guards complete: they also say that a static size keeps its value, that sizes which
+// share a symbol are equal, and that strides follow from sizes. The tracer does not use this, since it guards its
+// inputs itself.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,8 @@
 
 namespace suture {
 
-// Bad arguments, such as a source that is in use, throw std::invalid_argument.
+// A *source* is the name of an input or a symbol, such as `x.shape[0]`. A bad argument, such as a source that is
+// already in use, throws std::invalid_argument.
 class InputEnv {
  public:
   struct Input {
@@ -35,19 +37,19 @@ class InputEnv {
   const std::vector<Input>& inputs() const { return inputs_; }
 
   SymInt AddSize(const std::string& source, int64_t size, const Dimension& dimension);
-  // Unlike a size, it is a symbol even if it is negative, 0 or 1.
+  // Unlike a size, an integer becomes a symbol even if it is negative, 0 or 1.
   SymInt AddInteger(const std::string& source, int64_t hint, Range range);
   SymFloat AddFloat(const std::string& source, double hint);
-  // The inputs `name.ndim`, `name.shape[i]`, `name.stride[i]` and `name.offset`, the last two in elements. Irregular
-  // strides and the offset are symbols, unless all dimensions are static.
+  // Adds the inputs `name.ndim`, `name.shape[i]`, `name.stride[i]` and `name.offset`. The last two count elements. The
+  // offset and any irregular strides become symbols, unless all dimensions are static.
   Layout AddArray(const std::string& name, absl::Span<const int64_t> extents, absl::Span<const int64_t> strides,
                   int64_t offset, absl::Span<const Dimension> dimensions);
-  // Values that are no input, and are known only at run time.
+  // These add symbols that are not inputs, and whose values are known only at run time.
   SymInt AddUnbackedInteger(const std::string& source, Range range, int64_t typical);
   SymFloat AddUnbackedFloat(const std::string& source, double typical);
 
   SymValue Symbol(int id) const;
-  // Names are the sources of symbols and inputs. Throws as ParseValue does.
+  // Each name in `text` must be the source of a symbol or an input. Throws as ParseValue does.
   SymValue Parse(std::string_view text) const;
 
   // Adds the symbols, inputs, guards and assertions of `other`. A source that both have must mean the same in both.

@@ -17,7 +17,7 @@ namespace {
 
 using Entry = GuardLog::Entry;
 
-// The symbol that takes its value from `input`, if there is one.
+// Returns the symbol that takes its value from `input`, if there is one.
 std::optional<int> SymbolBoundBy(const InputEnv& env, const InputEnv::Input& input) {
   const auto* integer = std::get_if<SymInt>(&input.value);
   const std::optional<int> id = integer != nullptr ? integer->AsSymbol() : std::get<SymFloat>(input.value).AsSymbol();
@@ -62,7 +62,7 @@ const InputValues::mapped_type& ValueOf(const std::string& source, const InputVa
   return found->second;
 }
 
-// As SymbolValues has it. Nothing if the value is of the wrong type.
+// Encodes a symbol's value for SymbolValues. Returns nullopt if the value has the wrong type.
 std::optional<int64_t> BitsOf(const InputEnv& env, int symbol, const InputValues& values) {
   const InputValues::mapped_type& value = ValueOf(env.shapes().sources()[symbol], values);
   if (std::holds_alternative<std::monostate>(value)) return env.shapes().hints()[symbol];
@@ -131,7 +131,7 @@ std::map<int, SymValue> BindSymbols(const InputEnv& env, const InputValues& valu
 std::optional<std::string> FailedGuard(const InputEnv& env, const InputValues& values) {
   const ShapeEnv& shapes = env.shapes();
   std::vector<int64_t> symbols = shapes.hints();
-  // An input mentions no symbol of a later one.
+  // No input mentions a symbol of a later input, so one pass in order is enough.
   for (const InputEnv::Input& input : env.inputs()) {
     if (const std::optional<int> id = SymbolBoundBy(env, input)) {
       const std::optional<int64_t> bits = BitsOf(env, *id, values);

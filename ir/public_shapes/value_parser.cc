@@ -56,7 +56,7 @@ class ValueParser : public Scanner {
     std::string_view name;
     Precedence precedence;
   };
-  // An operator comes before its prefixes.
+  // Longer operators come first, so that `<=` is not read as `<`.
   static constexpr Infix kInfixes[] = {
       {"or", kOr},         {"and", kAnd},      {"<=", kComparison}, {">=", kComparison}, {"==", kComparison},
       {"!=", kComparison}, {"<", kComparison}, {">", kComparison},  {"+", kSum},         {"-", kSum},
@@ -73,7 +73,7 @@ class ValueParser : public Scanner {
 
   SymValue Expression(int weakest, int depth) {
     SymValue left = Operand(depth + 1);
-    std::optional<SymValue> compared;  // The middle of a chain such as `0 <= i < n`.
+    std::optional<SymValue> compared;  // This is the middle operand of a chain such as `0 <= i < n`.
     while (true) {
       const Infix* infix = std::ranges::find_if(
           kInfixes, [&](const Infix& row) { return row.precedence >= weakest && AcceptOperator(row.name); });

@@ -1,4 +1,4 @@
-// Reads symbolic values, as they print and as Python would write them.
+// Parses symbolic values, both as they print and as Python would write them.
 #pragma once
 
 #include <string>
@@ -12,7 +12,8 @@ namespace suture {
 // `symbol` gives the value of a source. Throws as Apply does, or std::runtime_error for bad syntax.
 SymValue ParseValue(std::string_view text, absl::FunctionRef<SymValue(const std::string&)> symbol);
 
-// Whether `text` can name a symbol: a name that is no keyword, then any attributes and subscripts, as in `x.shape[0]`.
+// Returns whether `text` can name a symbol: an identifier that is not a keyword, followed by any attributes and
+// subscripts, as in `x.shape[0]`.
 bool IsSource(std::string_view text);
 
 }  // namespace suture
