@@ -155,7 +155,8 @@ int ArrayBuilder::Output(Storage& storage) {
   if (storage.output_index) return *storage.output_index;
   const bool plain = !storage.memory && storage.strides == RowMajorStrides(storage.shape);
   Value output = plain && storage.contents ? *storage.contents : Flush(storage);
-  // The runtime can bring one swapped output of a known size back to its own memory.
+  // The runtime can copy only one swapped output back to its own memory, and its size must be known at the start. Any
+  // other is copied here.
   const Graph& graph = builder_.graph();
   const auto is_swapped_output = [&](const Storage& other) { return other.is_swapped && other.output_index; };
   if (storage.is_swapped &&

@@ -1,8 +1,8 @@
-// Mutable, strided arrays, as array libraries have them, on top of the graph's immutable values.
+// Builds mutable, strided arrays, as NumPy and PyTorch have them, on top of the graph's immutable values.
 //
-// A storage keeps its contents as a value for as long as it can, and gets memory only when part of it is written,
-// when it is viewed in a way that no index map describes, or when it leaves the graph. So views and whole-array
-// updates cost nothing and do not hinder fusion.
+// A storage keeps its contents as an SSA value for as long as it can. It gets memory only when part of it is written,
+// when it is viewed in a way that no index map describes, or when it leaves the graph. So views and whole-array updates
+// cost nothing and do not hinder fusion.
 #pragma once
 
 #include <cstdint>
@@ -18,52 +18,55 @@
 
 namespace suture {
 
+// A storage holds the elements that an array shares with its views. An *outside* storage exists before the graph runs.
 struct Storage {
   DType dtype;
   Shape shape;
   Strides strides;
-  std::string name;               // Of an outside storage.
-  int outside_id = -1;            // The frontend's number for memory that exists before the graph runs.
-  std::optional<Value> memory;    // The `input` or `alloc`, once there is one.
-  std::optional<Value> contents;  // Unless only memory has them.
+  std::string name;               // Only an outside storage has a name.
+  int outside_id = -1;            // The frontend numbers the outside storages.
+  std::optional<Value> memory;    // This is the `input` or `alloc` node, once there is one.
+  std::optional<Value> contents;  // This is empty if the contents are only in memory.
   bool memory_is_stale = false;   // `contents` have yet to be stored.
   bool written = false;
-  bool is_constant = false;  // Never written, so its contents hold on every path.
-  bool is_swapped = false;   // Its memory is traded with another's, and so cannot be that of an output.
-  bool is_frozen = false;    // It has a view that a write would not keep up with.
-  // If it is a copy that stands for a view as another dtype, and so must not be seen: the step that has made it.
+  bool is_constant = false;  // It is never written, so `contents` are valid on every path.
+  bool is_swapped = false;   // A `swap` exchanges its memory with another's, so it cannot simply be an output's memory.
+  bool is_frozen = false;    // A write throws FrozenWrite, because some view of the storage would not see it.
+  // A copy can stand in for a view that cannot be expressed, such as one of another dtype. The program must never get
+  // hold of such a copy. This is the step of the trace that made it, or -1 for any other storage.
   int64_t stands_in_since = -1;
   bool is_tracked = false;     // Gradients flow to its contents.
-  bool was_read_bare = false;  // A detached read of it has no marker, so it is too late to track it.
-  int holder = 0;              // The frontend's number for the kind of object that holds the memory.
+  bool was_read_bare = false;  // A detached read of it was built without a `detach`, so it is too late to track it.
+  int holder = 0;              // This is the frontend's code for the kind of object that owns the memory.
   std::optional<int> output_index;
   size_t serial = 0;
 
   bool is_outside() const { return outside_id >= 0; }
 };
 
-// Thrown by a write to a frozen storage.
+// A write to a frozen storage throws this.
 struct FrozenWrite {};
 
 enum class Part : uint8_t { kWhole, kReal, kImag };
 
+// An array is a strided view of a storage.
 struct Array {
   Storage* storage = nullptr;
   Shape shape;
   Affine address;
-  std::optional<IndexMap> map;  // The same as `address`, in the storage's own axes, if it can be said that way.
-  Part part = Part::kWhole;     // Of each element of a complex storage. `address` then counts parts.
+  std::optional<IndexMap> map;  // This restates `address` in the storage's own axes, if an index map can express it.
+  Part part = Part::kWhole;     // A view may select one part of each complex element. `address` then counts parts.
   bool is_detached = false;     // No gradient flows through reads of it.
 
   DType dtype() const { return part == Part::kWhole ? storage->dtype : PartType(storage->dtype); }
   int rank() const { return static_cast<int>(shape.size()); }
   const Strides& strides() const { return address.strides; }
 
-  // Extents must have been through ShapeEnv::SpecializeZeroOrOne.
+  // The extents must have passed through ShapeEnv::SpecializeZeroOrOne.
   Array View(Shape view_shape, const IndexMap& view_map) const;
-  // Starts at the same element.
+  // Returns a view with a new shape and strides that starts at the same element.
   Array Restride(Shape view_shape, Strides view_strides) const;
-  // The real or imaginary parts of a complex array, and the complex array that a view of parts was taken from.
+  // Parts views the real or imaginary parts of a complex array, and Whole is its inverse.
   Array Parts(Part which) const;
   Array Whole() const;
 };
@@ -74,7 +77,7 @@ class ArrayBuilder {
 
   Builder& builder() { return builder_; }
 
-  // Becomes an input of the graph when it is first read or written.
+  // The storage becomes an input of the graph when it is first read or written.
   Array Outside(int outside_id, std::string name, DType dtype, Shape shape, Strides strides);
   // `strides` must leave no gaps.
   Array Empty(DType dtype, Shape shape, Strides strides);
@@ -83,38 +86,39 @@ class ArrayBuilder {
   static Array Whole(Storage& storage);
 
   Value Read(const Array& array);
-  // `value` has the dtype and shape of `array`, no two of whose elements may share an address.
+  // `value` must have the dtype and shape of `array`, and no two elements of `array` may share an address.
   void Write(const Array& array, Value value);
 
-  // The `input` or `alloc`, with the contents in it. Whoever stores to it must call NoteStore.
+  // Stores any pending contents, and returns the `input` or `alloc`. A caller that stores to it must call NoteStore.
   Value Flush(Storage& storage);
   void NoteStore(Storage& storage);
-  // Whether anything outside has been changed so far.
+  // Returns whether the graph so far has a store to an outside storage.
   bool has_stored_outside() const { return stored_outside_; }
-  int64_t outside_writes() const { return outside_writes_; }  // This also counts those that are not stored yet.
+  // Counts the writes to outside storages, including those whose stores are still pending.
+  int64_t outside_writes() const { return outside_writes_; }
   void FlushOutside();
   void MarkTime();
-  // Whether a storage that existed at the last MarkTime has been written since.
+  // Returns whether a storage that existed at the last MarkTime has been written since.
   bool has_written_older() const { return has_written_older_; }
-  // Leaves the outside storages and those that are `live` in memory alone, as control flow needs: no value holds their
-  // contents on every path. The others must not be used again.
+  // Moves the contents of the outside storages and the `live` ones to memory, and forgets their SSA values. Control
+  // flow needs this, since the graph has no phis. The other storages must not be used again.
   void Settle(absl::Span<Storage* const> live);
-  // Goes back to how the last Settle left things.
+  // Discards the contents that have been held as values since the last Settle.
   void DropUnsettled();
 
-  // Makes a new storage a result of the graph, after its last write.
+  // Adds a storage that the graph created to its outputs, and returns the index. Call it after the last write.
   int Output(Storage& storage);
-  // Stores what is left to store. The graph takes its symbols from `shapes`.
+  // Stores the pending writes to outside storages, and returns the graph, with the symbols of `shapes`.
   Graph Finish(const ShapeEnv& shapes);
 
-  // The storage behind each input of the graph.
+  // Returns the storage behind each input of the graph.
   const std::vector<const Storage*>& inputs() const { return inputs_; }
   const std::vector<const Storage*>& outputs() const { return outputs_; }
-  // The serial of the next one.
+  // This is also the `serial` of the next storage.
   size_t storage_count() const { return storages_.size(); }
-  // Call if an outside storage may come to be tracked.
+  // Call this if an outside storage may be tracked later, so that detached reads of it get their `detach`.
   void ExpectGradients() { expects_gradients_ = true; }
-  // `watcher` is told of each later write to an outside storage, and may throw.
+  // `watcher` is called before each later write to an outside storage, and may throw.
   void WatchOutsideWrites(std::function<void(const Storage&)> watcher) { watcher_ = std::move(watcher); }
 
  private:

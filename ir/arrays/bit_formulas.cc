@@ -23,7 +23,7 @@ Value BitsOf(Value x) {
 Value HasExponent(Value x) { return IsFinite(x) & (x != 0); }
 Value IsSubnormal(Value x) { return Abs(x) < std::ldexp(1.0, FormatOf(x.dtype()).min_exponent()); }
 
-// The bits of `x`, scaled up first if it is subnormal.
+// Returns the bits of `x`, which is first scaled up if it is subnormal.
 Value NormalBits(Value x) {
   return BitsOf(Select(IsSubnormal(x), x * std::ldexp(1.0, FormatOf(x.dtype()).fraction_bits), x));
 }

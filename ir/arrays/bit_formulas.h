@@ -1,20 +1,20 @@
-// Elementwise functions of how a number is represented. Each is exact, or rounds once.
+// Elementwise functions that work on a number's representation. Each is exact, or rounds only once.
 #pragma once
 
 #include "ir/graph/builder.h"
 
 namespace suture {
 
-// The number of ones in the magnitude of an integer, in the same dtype.
+// Counts the one bits in the magnitude of an integer. The result has the dtype of `x`.
 Value CountOnes(Value x);
 
-// C's `frexp`: x is `Significand(x) * 2 ** Exponent(x)`. A zero, an infinity or a NaN has the exponent 0.
+// These are C's `frexp`: x is `Significand(x) * 2 ** Exponent(x)`. A zero, an infinity or a NaN has the exponent 0.
 Value Significand(Value x);
 Value Exponent(Value x);
-// C's `ldexp`. `n` is any signed integer of at least 16 bits.
+// This is C's `ldexp`. `n` may be any signed integer of at least 16 bits.
 Value TimesPowerOfTwo(Value x, Value n);
 
-// The neighbour of `x` on the side of `y`, or `y` if they are equal.
+// Returns the next float after `x` in the direction of `y`, or `y` if they are equal.
 Value NextAfter(Value x, Value y);
 
 }  // namespace suture

@@ -13,10 +13,10 @@ Value Bool(Value like, bool value) {
 
 Value CopySign(Value x, Value y) { return Apply(Op::kCopySign, {x, y}); }
 
-// Whether division toward zero, which left `rest`, rounded up.
+// Returns whether the truncating division that left the remainder `rest` rounded up.
 Value RoundedUp(Value rest, Value divisor) { return (rest != 0) & ((rest < 0) != (divisor < 0)); }
 
-// With an infinite magnitude it lies on an axis, unless both parts are infinite.
+// Returns `z / abs(z)`. If the magnitude is infinite, the result lies on an axis, unless both parts are infinite.
 Value Direction(Value z) {
   const Value magnitude = Abs(z);
   const Value is_along_real = IsInfinite(Real(z));
@@ -68,8 +68,8 @@ Value FloorDivide(Value x, Value y) {
   const Value rest = Apply(Op::kRemainder, {x, y});
   const Value excess = Cast(RoundedUp(rest, y), x.dtype());
   if (IsSigned(x.dtype())) return Apply(Op::kQuotient, {x, y}) - excess;
-  // Not floor(x / y), which is one too large when the quotient rounds up to an integer. This one is an integer but
-  // for rounding, so it goes to the nearest.
+  // floor(x / y) would be one too large when the quotient rounds up to an integer. This quotient is an integer apart
+  // from its rounding error, so it is rounded to the nearest.
   const Value quotient = (x - rest) / y - excess;
   const Value below = Apply(Op::kFloor, {quotient});
   const Value nearest = Select(quotient - below > 0.5, below + 1, below);
@@ -91,14 +91,14 @@ Value Power(Value x, Value y) {
     if (exponent == 0) return Like(x, 1);
     if (exponent == 1) return x;
     if (exponent == 2) return x * x;
-    // Within 2 ULP. The square leaves the range of floats only where the result does.
+    // These are within 2 ULP, and the square overflows or underflows only where the result does.
     if (exponent == 3) return x * x * x;
     if (exponent == 4) return (x * x) * (x * x);
   }
   return Apply(Op::kPow, {x, y});
 }
 
-// Equal operands are set apart, since the difference of two infinities is NaN.
+// Equal operands are a special case, since the difference of two infinities is NaN.
 Value LogAddExp(Value x, Value y) {
   const Value ratio = Apply(Op::kExp, {-Abs(x - y)});
   return Select(x == y, x + std::numbers::ln2, Maximum(x, y) + Apply(Op::kLog1p, {ratio}));

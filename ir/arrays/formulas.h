@@ -1,4 +1,5 @@
-// Elementwise functions that array libraries share, in terms of the IR's primitives. Operands have one dtype.
+// Elementwise functions that the array libraries share, built from the IR's primitives. The operands of a function must
+// have the same dtype, unless it says otherwise.
 #pragma once
 
 #include "ir/graph/builder.h"
@@ -11,7 +12,7 @@ inline Value Maximum(Value x, Value y) { return Apply(Op::kMaximum, {x, y}); }
 inline Value Minimum(Value x, Value y) { return Apply(Op::kMinimum, {x, y}); }
 inline Value Truth(Value x) { return Cast(x, DType::kBool); }
 
-// A size or index as a value of rank 0.
+// Turns a symbolic size or index into a value of rank 0.
 inline Value SizeValue(Builder& builder, const SymInt& size, DType dtype = DType::kI64) {
   return Cast(builder.Index({}, {{}, size}), dtype);
 }
@@ -20,29 +21,29 @@ Value IsNan(Value x);
 Value IsInfinite(Value x);
 Value IsFinite(Value x);
 Value SignBit(Value x);
-Value Sign(Value x);  // Of a complex number, the one of magnitude 1 in its direction.
+Value Sign(Value x);  // For a complex number, this is the number of magnitude 1 in the same direction.
 
 inline Value Conjugate(Value x) { return IsComplex(x.dtype()) ? Complex(Real(x), -Imag(x)) : x; }
-// A real value.
+// The result is real, even for a complex operand.
 inline Value SquaredMagnitude(Value x) { return IsComplex(x.dtype()) ? Real(x) * Real(x) + Imag(x) * Imag(x) : x * x; }
-// Of an integer, it is rounded toward zero. Of a complex zero, it is NaN.
+// The reciprocal of an integer is rounded toward zero, and that of a complex zero is NaN.
 Value Reciprocal(Value x);
 
-// Python's `//` and `%`. An integer divided by zero gives 0.
+// These are Python's `//` and `%`, except that an integer divided by zero gives 0.
 Value FloorDivide(Value x, Value y);
 Value FloorRemainder(Value x, Value y);
 
-// Multiplies or divides where the exponent is a small constant.
+// A small constant exponent becomes multiplications or a division.
 Value Power(Value x, Value y);
 
 inline Value Exp(Value x) { return Apply(Op::kExp, {x}); }
 Value LogAddExp(Value x, Value y);
 Value LogAddExp2(Value x, Value y);
 
-// `x < y`, `x <= y` or `x == y` by true value, also where one is a signed and the other an unsigned 64-bit integer.
+// Computes `x < y`, `x <= y` or `x == y` exactly, even if one operand is an i64 and the other a u64.
 Value Compare(Op op, Value x, Value y);
 
-// The position of the first maximum or minimum, where NaN wins, counted over `axes` in row-major order.
+// Returns the position of the first maximum or minimum, counted over `axes` in row-major order. A NaN wins.
 Value ArgExtreme(Op reduction, Value x, const Axes& axes);
 
 }  // namespace suture

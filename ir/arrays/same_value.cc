@@ -10,7 +10,7 @@
 namespace suture {
 namespace {
 
-// Elements of a storage, as they were at some point.
+// A reading is a set of elements of a storage, as they were at node `time`.
 struct Reading {
   NodeId storage;
   Affine address;
@@ -53,7 +53,7 @@ class Comparison {
       return other == storage ||
              (graph_.inputs_may_alias && graph_[storage].op == Op::kInput && graph_[other].op == Op::kInput);
     };
-    absl::flat_hash_set<int> open_loops;  // The rest of such a loop, which is yet to be built, may write anything.
+    absl::flat_hash_set<int> open_loops;  // The rest of an unfinished loop may write anything.
     for (NodeId id = from; id < to; ++id) {
       const Node& node = graph_[id];
       if (node.op == Op::kStore && overlaps(node.args[0])) return true;

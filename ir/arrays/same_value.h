@@ -1,11 +1,11 @@
-// Whether two values of a graph that is being built are equal, even if a loop or a store stands between them.
+// Proves that two values in a graph under construction are equal, even if a loop or a store lies between them.
 #pragma once
 
 #include "ir/graph/builder.h"
 
 namespace suture {
 
-// `earlier` must have been computed on every path to `later`. False means only that it found no proof.
+// `earlier` must dominate `later`. False means only that no proof was found.
 bool IsSameValue(Value earlier, Value later);
 
 }  // namespace suture

@@ -1,3 +1,4 @@
+// Builds the strict form of an operation. See ir/graph/strict.h.
 #pragma once
 
 #include <utility>
@@ -7,7 +8,7 @@
 
 namespace suture {
 
-// The strict form of the operation that has made `x`, or `x` itself if that operation has only one form.
+// Returns the strict form of the operation that computed `x`, or `x` itself if that operation has none.
 inline Value Strict(Value x) {
   if (!MayBeStrict(x.node().op, x.dtype())) return x;
   Node node = x.node();

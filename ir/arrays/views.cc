@@ -20,7 +20,7 @@ Axes LongAxes(const Shape& shape) {
 
 int64_t Typical(const ShapeEnv& shapes, const SymInt& size) { return size.Evaluate(shapes.hints()); }
 
-// For positive sizes. One is often a multiple of the other, which needs no guard.
+// Both sizes must be positive. One is often a multiple of the other, and then no guard is needed.
 bool IsLess(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
   if (const SymInt::Division times = b.DivideTerms(a); times.rest == 0)
     return shapes.DecideOr(times.quotient > 1, true);
@@ -28,7 +28,7 @@ bool IsLess(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
   return shapes.DecideOr(a < b, Typical(shapes, a) < Typical(shapes, b));
 }
 
-// How two counts of elements compare: by their hints if they have them, else as if every size were large.
+// Compares two counts of elements by their hints if both are backed, and otherwise as if every size were large.
 std::strong_ordering CompareCounts(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
   if (a != b && !(shapes.IsBacked(a) && shapes.IsBacked(b))) {
     if (b.DivideTerms(a).rest == 0) return std::strong_ordering::less;
@@ -37,13 +37,13 @@ std::strong_ordering CompareCounts(ShapeEnv& shapes, const SymInt& a, const SymI
   return Typical(shapes, a) <=> Typical(shapes, b);
 }
 
-// Axes of the array and of its new shape that hold the same elements.
+// A group pairs axes of the old shape with the axes of the new shape that span the same elements.
 struct AxisGroup {
   Axes from;
   Axes to;
 };
 
-// The smallest such groups, without axes of extent 1. The shapes are not empty.
+// Returns the smallest groups, leaving out axes of extent 1. Both shapes must have elements.
 std::vector<AxisGroup> GroupAxes(ShapeEnv& shapes, const Shape& from, const Shape& to) {
   const Axes old_axes = LongAxes(from);
   const Axes new_axes = LongAxes(to);
@@ -66,14 +66,14 @@ std::vector<AxisGroup> GroupAxes(ShapeEnv& shapes, const Shape& from, const Shap
       }
     } while (CompareCounts(shapes, old_count, new_count) != 0 &&
              (next_old != old_axes.end() || next_new != new_axes.end()));
-    // Typical values can mislead, but the caller has made sure of the total.
+    // Typical values can mislead, so each group is checked. The last is implied by the total, which the caller checked.
     const bool is_last = next_old == old_axes.end() && next_new == new_axes.end();
     if (!is_last || shapes.IsBacked(old_count - new_count)) shapes.Expect(Equal(old_count, new_count));
   }
   return groups;
 }
 
-// The row-major strides of `axes`, when the last one's is `unit`.
+// Gives `axes` row-major strides, of which the last is `unit`.
 void Spread(const Axes& axes, const Shape& shape, SymInt unit, Strides& strides) {
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
     strides[*axis] = unit;
@@ -81,8 +81,8 @@ void Spread(const Axes& axes, const Shape& shape, SymInt unit, Strides& strides)
   }
 }
 
-// Strides that differ rule out a view only if the extents are at least 2, so those that only the graph knows are
-// checked.
+// Different strides rule out a view only if the extents are at least 2, so extents that are known only at run time get
+// a check for that.
 bool StridesAgree(ShapeEnv& shapes, const SymInt& a, const SymInt& b, const Shape& shape) {
   if (shapes.DecideOr(Equal(a, b), false)) return true;
   for (const SymInt& extent : shape) {
@@ -91,8 +91,8 @@ bool StridesAgree(ShapeEnv& shapes, const SymInt& a, const SymInt& b, const Shap
   return shapes.Decide(Equal(a, b));
 }
 
-// Guards that no run of the new axes comes to end where old axis `group.from[boundary]` starts, as it might with other
-// sizes. A view that is possible stays so, but one that is not depends on it.
+// Guards that no prefix of the new axes ends where old axis `group.from[boundary]` starts. With other sizes one might,
+// and a reshape that needs a copy now would then be a view. A reshape that is a view now always stays one.
 void GuardNoBoundary(ShapeEnv& shapes, const AxisGroup& group, size_t boundary, const Shape& from, const Shape& to) {
   SymInt old_count = 1;
   for (size_t i = 0; i < boundary; ++i) old_count = old_count * from[group.from[i]];
