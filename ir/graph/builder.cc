@@ -71,8 +71,8 @@ Value Builder::Add(Node node) {
   if (const std::optional<Value> folded = Fold(node)) return *folded;
 
   if (node.op == Op::kStore || node.op == Op::kSwap || node.op == Op::kCall) last_store_ = graph_.size();
-  if (IsLabel(node.op)) nodes_by_hash_.clear();  // They need not have been computed on every path to here.
-  // Equal results of two operations are still two tensors to autograd.
+  if (IsLabel(node.op)) nodes_by_hash_.clear();  // Earlier nodes need not dominate the code after a label.
+  // A `derive` is never reused, since autograd sees two tensors even if two operations have equal results.
   if (!IsStorage(node.op) && node.op != Op::kDerive && (!IsEffect(node.op) || node.op == Op::kCheck)) {
     auto& candidates = nodes_by_hash_[absl::HashOf(Contents(node), node.constant.as_int())];
     for (NodeId id : candidates) {
@@ -115,7 +115,7 @@ std::optional<Value> Builder::FoldView(const Node& node) {
   return View({*this, source.args[0]}, node.shape, Compose(source.index, node.index, node.rank()));
 }
 
-// Leaves only reductions that combine at least two elements.
+// Folds a reduction over zero elements or one, so that every reduction in a graph combines at least two.
 std::optional<Value> Builder::FoldReduction(const Node& node) {
   const Value source(*this, node.args[0]);
   const Shape shape = source.shape();
@@ -128,11 +128,12 @@ std::optional<Value> Builder::FoldReduction(const Node& node) {
   Axes kept;
   int next = 0;
   for (int axis : AllAxes(source.rank())) kept.push_back(std::ranges::count(node.axes, axis) != 0 ? -1 : next++);
-  // Combined with the identity, since a sum turns -0.0 into 0.0.
+  // The element is still combined with the identity, since a sum turns -0.0 into 0.0.
   return Apply(Combiner(node.op), {identity, View(source, node.shape, MapAxes(kept, node.rank()))});
 }
 
-// So a chain of complex operations is one of real operations, with parts taken at its start and joined at its end.
+// Folds `real` or `imag` of a `complex`. A chain of complex operations thus becomes a chain of real ones, which splits
+// its operands once at the start and joins the parts once at the end.
 std::optional<Value> Builder::FoldPart(const Node& node) {
   const Node operand = graph_[node.args[0]];
   const Node source = operand.op == Op::kView ? graph_[operand.args[0]] : operand;
@@ -144,9 +145,9 @@ std::optional<Value> Builder::FoldPart(const Node& node) {
 std::optional<Value> Builder::FoldElementwise(const Node& node) {
   const DType operand_dtype = graph_[node.args.back()].dtype;
   if (node.op == Op::kCast && operand_dtype == node.dtype) return Value(*this, node.args[0]);
-  // The C library may round a constant otherwise than a kernel rounds an equal element.
+  // The C library may round a constant differently from how a kernel rounds an equal element.
   if (IsApproximated(node.op, node.dtype) && !node.is_strict) return std::nullopt;
-  if (node.watch) return std::nullopt;  // Its error would be lost.
+  if (node.watch) return std::nullopt;  // Folding would lose the error that is being watched for.
   absl::InlinedVector<Scalar, 3> operands;
   for (NodeId arg : node.args) {
     const std::optional<Scalar> operand = Value(*this, arg).AsConstant();

@@ -1,7 +1,7 @@
 // Appends nodes to a graph, folding constants, merging views and reusing equal nodes as it goes.
 //
-// Nothing is promoted or broadcast implicitly, except that an operand of rank 0 goes with any shape. An ill-typed
-// node is a bug of the caller, and throws std::logic_error.
+// Nothing is promoted or broadcast implicitly, except that an operand of rank 0 combines with any shape. An ill-typed
+// node is a bug in the caller, and throws std::logic_error.
 #pragma once
 
 #include <initializer_list>
@@ -16,18 +16,18 @@ namespace suture {
 
 class Builder;
 
-// A node, with the builder that its operators append to.
+// A value is a handle to a node. It carries the builder, so that operators on it can append new nodes.
 class Value {
  public:
   Value(Builder& builder, NodeId id) : builder_(&builder), id_(id) {}
 
   NodeId id() const { return id_; }
   Builder& builder() const { return *builder_; }
-  const Node& node() const;  // Valid until the next node is added.
+  const Node& node() const;  // The reference is valid until the next node is added.
   DType dtype() const { return node().dtype; }
   Shape shape() const { return node().shape; }
   int rank() const { return node().rank(); }
-  // The value of every element, if it is known.
+  // Returns the constant that every element equals, if there is one.
   std::optional<Scalar> AsConstant() const;
 
  private:
@@ -38,7 +38,7 @@ class Value {
 class Builder {
  public:
   Builder() = default;
-  // Starts empty, with the symbols, files and aliasing of `model`.
+  // Returns a builder with no nodes, but with the symbols, callees, files and aliasing of `model`.
   static Builder Like(const Graph& model);
 
   Graph& graph() { return graph_; }
@@ -48,15 +48,15 @@ class Builder {
   Value Input(std::string name, DType dtype, Shape shape, Strides strides);
   Value Alloc(DType dtype, Shape shape, Strides strides);
   Value Constant(DType dtype, Scalar value);
-  Value Index(Shape shape, Affine index);  // i64. With rank 0, it turns a size into a value.
+  Value Index(Shape shape, Affine index);  // The result is i64. With rank 0, this turns a size into a value.
 
-  // Infers what ops.def and the operands settle: `node` needs a dtype or shape only where they do not.
+  // Infers the dtype and shape from ops.def and the operands, so `node` needs them only where they cannot be inferred.
   Value Add(Node node);
 
   int NewLabel() { return label_count_++; }
   // Adds a `label`, `loop` or `jump`.
   Value Control(Op op, int label) { return Add({.op = op, .number = label}); }
-  // Takes the effects out of the nodes [first, end), which leaves them dead.
+  // Erases the effects among the nodes [first, end), which leaves the whole range dead.
   void Discard(NodeId first, NodeId end);
   bool has_discarded() const { return has_discarded_; }
 
@@ -83,26 +83,26 @@ Value View(Value x, Shape shape, IndexMap map);
 Value Broadcast(Value x, const Shape& shape);
 Value Reduce(Op op, Value x, Axes axes);
 Value Scan(Op op, Value x, int axis);
-// Repeats the result of a reduction along the axes of `shape` that it dropped.
+// Broadcasts the result of a reduction back to `shape`, along the `axes` that it dropped.
 Value Unreduce(Value reduced, const Shape& shape, const Axes& axes);
 Value Load(Value storage, Shape shape, Affine address);
 void Store(Value storage, Affine address, Value x);
 void Check(Value condition);
-// The indices have one shape, or rank 0.
+// The indices must all have the same shape, or rank 0.
 Value Gather(Value source, absl::Span<const Value> indices);
 void JumpUnless(Value condition, int label);
 void BindSymbol(Value value, int symbol);
 
-// A constant with the dtype of `x`.
+// Returns a constant with the dtype of `x`.
 Value Like(Value x, double value);
 
 inline Value Select(Value condition, Value yes, Value no) { return Apply(Op::kSelect, {condition, yes, no}); }
 inline Value Complex(Value real, Value imag) { return Apply(Op::kComplex, {real, imag}); }
 inline Value Detach(Value x) { return Apply(Op::kDetach, {x}); }
 inline Value Hold(Value x) { return Apply(Op::kHold, {x}); }
-// `x`, with the derivative of `surrogate`. That need not be equal to it, and is never computed.
+// Returns `x`, but with the derivative of `surrogate`. The surrogate need not equal `x`, and is never computed.
 inline Value Derive(Value x, Value surrogate) { return Apply(Op::kDerive, {x, Broadcast(surrogate, x.shape())}); }
-// These take any dtype.
+// Real and Imag also accept real dtypes.
 inline Value Real(Value x) { return IsComplex(x.dtype()) ? Apply(Op::kReal, {x}) : x; }
 inline Value Imag(Value x) { return IsComplex(x.dtype()) ? Apply(Op::kImag, {x}) : Broadcast(Like(x, 0), x.shape()); }
 inline Value operator-(Value x) { return Apply(Op::kNeg, {x}); }

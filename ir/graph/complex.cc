@@ -33,12 +33,12 @@ Value IsInfinite(Value x) { return Abs(x) == kInfinity; }
 Value IsFinite(Value x) { return Abs(x) < kInfinity; }
 Value Scaled(Value z, double factor) { return Complex(Real(z) * factor, Imag(z) * factor); }
 
-// `2 ** fraction_bits`: beside a number so large, 1 does not count.
+// Returns `2 ** fraction_bits`. Next to a number that large, 1 is negligible.
 double Dwarfing(Value x) { return std::ldexp(1.0, FormatOf(x.dtype()).fraction_bits); }
-// Up to here `exp` does not overflow.
+// Returns the largest integer for which `exp` does not overflow.
 double LargestExponent(Value x) { return std::floor(FormatOf(x.dtype()).max_exponent * ln2); }
 
-// Select, which builds only one side if the condition is known.
+// Acts like Select, but builds only one side if the condition is a constant.
 Value Choose(Value condition, absl::FunctionRef<Value()> yes, absl::FunctionRef<Value()> no) {
   if (const std::optional<Scalar> known = condition.AsConstant()) return known->as_int() != 0 ? yes() : no();
   const Value first = yes();
@@ -52,7 +52,7 @@ Value Multiply(Value a, Value b) {
   return Complex(x * u - y * v, x * v + y * u);
 }
 
-// Smith's method: the larger part of the divisor is divided out, so that no square overflows.
+// This is Smith's method: the larger part of the divisor is divided out, so that no square overflows.
 Value Divide(Value a, Value b) {
   const auto [x, y] = Split(a);
   const auto [u, v] = Split(b);
@@ -72,13 +72,13 @@ Value Precedes(Op op, Value a, Value b) {
   return ((x < u) & ~IsNan(y) & ~IsNan(v)) | ((x == u) & Apply(op, {y, v}));
 }
 
-// A power of two whose square brings the magnitude of `z` well inside the range of normal numbers.
+// Picks a power of two whose square scales the magnitude of `z` well into the range of normal numbers.
 class Rescaling {
  public:
   explicit Rescaling(Value z)
       : larger_(Apply(Op::kMaximum, {Abs(Real(z)), Abs(Imag(z))})), format_(FormatOf(z.dtype())) {}
 
-  // `function` of that power.
+  // Returns `function` applied to the chosen power of two.
   Value Map(double (*function)(double)) const {
     const double up = Dwarfing(larger_);
     const Value if_not_huge = Select(larger_ < std::ldexp(up, format_.min_exponent()), Like(larger_, function(up)),
@@ -109,7 +109,7 @@ Value LogOfMagnitude(Value z) {
   const Rescaling scaled(z);
   const Value magnitude = Hypot(scaled.Of(x), scaled.Of(y));
   const Value plain = Log(magnitude) - scaled.Map([](double power) { return 2 * std::log(power); });
-  // Near the unit circle, the magnitude has rounded away what the logarithm is made of.
+  // Near the unit circle the rounded magnitude has lost the digits that matter, so this uses log1p(|z|^2 - 1) / 2.
   const Value larger = Apply(Op::kMaximum, {Abs(x), Abs(y)});
   const Value smaller = Apply(Op::kMinimum, {Abs(x), Abs(y)});
   const Value excess = (larger - 1) * (larger + 1) + smaller * smaller;
@@ -136,7 +136,7 @@ Value ExponentialLessOne(Value z) {
                  Apply(Op::kExp, {x}) * Apply(Op::kSin, {y}));
 }
 
-// A product in which a zero wins over an infinity or a NaN.
+// Multiplies so that zero times an infinity or a NaN is zero.
 Value TimesKeepingZero(Value a, Value b) {
   const auto tamed = [](Value x, Value other) {
     return Select((other == 0) & ~IsFinite(x), CopySign(Like(x, 1), x), x);
@@ -157,7 +157,7 @@ Value Hyperbolic(Op op, Value z) {
   return Complex(Select(IsInfinite(x) & ~IsFinite(y), cosh, real), Select(y == 0, imag, imag * rest));
 }
 
-// Kahan's form, which does not cancel near the poles.
+// This is Kahan's form, which avoids cancellation near the poles.
 Value HyperbolicTangent(Value z) {
   const auto [x, y] = Split(z);
   const Value tan = Apply(Op::kTan, {y});
@@ -173,7 +173,7 @@ Value HyperbolicTangent(Value z) {
 
 Value IsHuge(Value z) { return (Abs(Real(z)) > Dwarfing(z)) | (Abs(Imag(z)) > Dwarfing(z)); }
 
-// `op` is kAsin or kAcos. Kahan's forms, from the roots of 1 - z and 1 + z.
+// `op` is kAsin or kAcos. These are Kahan's forms, built from the square roots of 1 - z and 1 + z.
 Value InverseCircular(Op op, Value z) {
   const auto [x, y] = Split(z);
   const auto [a, b] = Split(SquareRoot(Complex(1 - x, -y)));
@@ -197,7 +197,7 @@ Value InverseHyperbolicTangent(Value z) {
   const Value half_magnitude = Hypot(x / 2, y / 2);
   const Value far = Select(IsInfinite(half_magnitude), Like(x, 0), x / 4 / half_magnitude / half_magnitude);
   const Value plain = Apply(Op::kLog1p, {4 * x / ((1 - x) * (1 - x) + y * y)}) / 4;
-  const Value is_at_pole = (x == 1) & (Abs(y) < 1 / Dwarfing(y));  // Where the square of y may underflow.
+  const Value is_at_pole = (x == 1) & (Abs(y) < 1 / Dwarfing(y));  // The square of y may underflow here.
   const Value real = Select(is_huge, far, Select(is_at_pole, (ln2 - Log(Abs(y))) / 2, Select(x == 0, x, plain)));
   const Value is_at_infinity = IsInfinite(y) | (is_huge & ~IsNan(z));
   const Value angle = Atan2(2 * y, (1 - x) * (1 + x) - y * y) / 2;
@@ -209,7 +209,7 @@ Value OverI(Value z) { return Complex(Imag(z), -Real(z)); }
 
 constexpr int kLeastExponentForLogarithms = 100;
 
-// By repeated squaring, so that `1j ** 2` is exact. `n` is a real value.
+// Uses repeated squaring, so that `1j ** 2` is exact. `n` must be real.
 Value IntegerPower(Value z, Value n) {
   const Value bits = Cast(Abs(n), DType::kI32);
   const std::optional<Scalar> known = bits.AsConstant();
@@ -226,7 +226,7 @@ Value IntegerPower(Value z, Value n) {
   return Choose(n < 0, [&] { return 1 / power; }, [&] { return power; });
 }
 
-// C's product, in which an infinite factor gives an infinity even where the plain formula gives two NaNs.
+// Multiplies as C does: an infinite factor gives an infinity even where the plain formula gives two NaNs.
 Value MultiplyKeepingInfinity(Value a, Value b) {
   const auto has_infinity = [](Value z) { return IsInfinite(Real(z)) | IsInfinite(Imag(z)); };
   const auto direction = [&](Value z) {

@@ -39,7 +39,7 @@ constexpr DTypeInfo kInfo[] = {
 
 constexpr uint64_t kNarrowSign = 0x8000;
 
-// The power of two that the last bit of `value`, which is finite, stands for.
+// Returns the exponent of the unit in the last place of `value`, which must be finite.
 int UnitExponent(FloatFormat format, double value) {
   return std::max(std::ilogb(value), format.min_exponent()) - format.fraction_bits;
 }
@@ -54,7 +54,7 @@ double Round(DType dtype, double value) {
   return std::fabs(rounded) > format.largest() ? std::copysign(kInfinity, value) : rounded;
 }
 
-// `value` is one that the format holds.
+// `value` must be representable in the format.
 uint64_t EncodeNarrow(FloatFormat format, double value) {
   const uint64_t sign = std::signbit(value) ? kNarrowSign : 0;
   const uint64_t one = uint64_t{1} << format.fraction_bits;
@@ -73,7 +73,7 @@ double DecodeNarrow(FloatFormat format, uint64_t bits) {
   return sign * std::ldexp(static_cast<double>(size - doublings * one), UnitExponent(format, 0) + doublings);
 }
 
-// C leaves a value out of range undefined. This is what x86 gives, and so what NumPy's users see.
+// C leaves the conversion of an out-of-range value undefined. This matches x86, and so what NumPy's users see.
 int64_t Truncate(double value, int bits) {
   const double limit = std::ldexp(1.0, bits - 1);
   return static_cast<int64_t>(value >= -limit && value < limit ? value : -limit);
@@ -98,7 +98,7 @@ std::optional<DType> DTypeNamed(std::string_view name) {
 Scalar Scalar::FromInt(DType dtype, int64_t value) {
   if (dtype == DType::kBool) return Scalar(value != 0 ? 1 : 0);
   if (ComputeType(PartType(dtype)) == DType::kF32)
-    return FromFloat(dtype, static_cast<float>(value));  // Rounds only once.
+    return FromFloat(dtype, static_cast<float>(value));  // Skipping double avoids rounding twice.
   if (IsInexact(dtype)) return FromFloat(dtype, static_cast<double>(value));
   const int unused = 64 - 8 * ByteSize(dtype);
   const uint64_t high = static_cast<uint64_t>(value) << unused;

@@ -1,4 +1,4 @@
-// Element types, and single values of them.
+// The element types of arrays, and scalar values of those types.
 #pragma once
 
 #include <array>
@@ -35,51 +35,53 @@ inline constexpr DType kAllDTypes[] = {DType::kBool, DType::kI8,  DType::kI16, D
                                        DType::kU8,   DType::kU16, DType::kU32, DType::kU64, DType::kF16,
                                        DType::kBF16, DType::kF32, DType::kF64, DType::kC64, DType::kC128};
 
-std::string_view Name(DType dtype);      // As the IR prints it: "f32".
-std::string_view LongName(DType dtype);  // As array libraries name it: "float32".
+std::string_view Name(DType dtype);      // Returns the name that the IR prints: "f32".
+std::string_view LongName(DType dtype);  // Returns the name that array libraries use: "float32".
 std::optional<DType> DTypeNamed(std::string_view name);
 int ByteSize(DType dtype);
 
-constexpr bool IsFloat(DType dtype) { return dtype >= DType::kF16 && dtype <= DType::kF64; }  // Not complex.
+// Complex dtypes do not count as floats. IsInexact covers both.
+constexpr bool IsFloat(DType dtype) { return dtype >= DType::kF16 && dtype <= DType::kF64; }
 constexpr bool IsComplex(DType dtype) { return dtype >= DType::kC64; }
 constexpr bool IsInexact(DType dtype) { return IsFloat(dtype) || IsComplex(dtype); }
 constexpr bool IsSigned(DType dtype) { return dtype >= DType::kI8 && dtype <= DType::kI64; }
 constexpr bool IsUnsigned(DType dtype) { return dtype >= DType::kU8 && dtype <= DType::kU64; }
 constexpr bool IsInteger(DType dtype) { return IsSigned(dtype) || IsUnsigned(dtype); }
 
-// The dtype of the real and imaginary parts. A real dtype is its own.
+// Returns the dtype of the real and imaginary parts, or `dtype` itself if it is real.
 constexpr DType PartType(DType dtype) {
   return dtype == DType::kC64 ? DType::kF32 : dtype == DType::kC128 ? DType::kF64 : dtype;
 }
-// The narrowest complex dtype that holds the values of an inexact one.
+// Returns the narrowest complex dtype that holds every value of an inexact dtype.
 constexpr DType ComplexType(DType dtype) { return PartType(dtype) == DType::kF64 ? DType::kC128 : DType::kC64; }
-// A narrow float is only stored. Each operation widens it to this dtype, and rounds the result.
+// A *narrow* float (f16 or bf16) is only a storage format. Each operation widens it to the dtype that this returns, and
+// rounds the result.
 constexpr DType ComputeType(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16 ? DType::kF32 : dtype; }
 constexpr bool IsNarrowFloat(DType dtype) { return ComputeType(dtype) != dtype; }
 
-// An IEEE 754 binary format.
+// This describes an IEEE 754 binary format.
 struct FloatFormat {
   int fraction_bits;
-  int max_exponent;  // Also the bias.
+  int max_exponent;  // This is also the exponent's bias.
 
   int min_exponent() const { return 1 - max_exponent; }
   double largest() const;
 };
-// Of the parts, if `dtype` is complex.
+// For a complex dtype, returns the format of its parts.
 FloatFormat FormatOf(DType dtype);
 
-// Room for one element of any dtype.
+// This is large enough for one element of any dtype.
 using ElementBytes = std::array<uint64_t, 2>;
 
-// One element, whose dtype is kept elsewhere. Integers are extended to 64 bits and floats widened to double.
-// Equality is of bits: NaN equals itself, and the two zeros differ.
+// A scalar is one element, whose dtype is stored elsewhere. Integers are extended to 64 bits, and floats to double.
+// Equality is bitwise: NaN equals itself, and the two zeros differ.
 class Scalar {
  public:
   Scalar() = default;
   static Scalar FromInt(DType dtype, int64_t value);   // Wraps, or rounds if `dtype` is inexact.
   static Scalar FromFloat(DType dtype, double value);  // Rounds, or truncates if `dtype` is an integer.
   static Scalar FromComplex(DType dtype, double real, double imag);
-  static Scalar Lowest(DType dtype);  // -inf for floats, and in both parts of a complex number.
+  static Scalar Lowest(DType dtype);  // This is -inf for a float, and for both parts of a complex number.
   static Scalar Highest(DType dtype);
   static Scalar Load(DType dtype, const void* address);
   void Store(DType dtype, void* address) const;

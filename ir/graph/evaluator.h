@@ -1,4 +1,5 @@
-// The reference evaluator: runs a graph one node and one element at a time. It is slow, and plainly right.
+// The reference evaluator runs a graph one node and one element at a time. It is slow, but simple enough to serve as
+// the oracle for generated code.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +10,8 @@
 
 namespace suture {
 
-// `arrays` holds the address of the first element of each input, then of each output. All are laid out as the
-// graph says. An output whose shape has a symbol that the graph binds is null, and comes from the host.
+// `arrays` holds the address of the first element of each input, then of each output. All are laid out as the graph
+// says. If an output's shape has a symbol that the graph binds, its address is null, and the host allocates it.
 RunStatus Evaluate(const Graph& graph, absl::Span<void* const> arrays, SymbolValues symbols, Host& host = Host::None());
 
 }  // namespace suture

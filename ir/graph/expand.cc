@@ -8,7 +8,7 @@
 namespace suture {
 namespace {
 
-// A reduction or a product rounds once, at its end.
+// Widens the operands and rounds the result, so a reduction or a matrix product rounds only once, at its end.
 Value InComputeType(Builder& builder, const Node& node) {
   Node wide = node;
   for (NodeId& arg : wide.args) arg = Widen(Value(builder, arg)).id();
@@ -23,7 +23,7 @@ Value CastComplex(Value x, DType dtype) {
   return Complex(real, IsComplex(x.dtype()) ? Cast(Imag(x), real.dtype()) : Like(real, 0));
 }
 
-// The real parts decide, then the imaginary ones. Elements with a NaN win.
+// Compares the real parts first, and then the imaginary parts. An element with a NaN wins.
 Value ComplexExtreme(Op op, Value z, const Axes& axes) {
   const Shape shape = z.shape();
   const Value has_nan = Apply(Op::kNotEqual, {z, z});

@@ -1,4 +1,4 @@
-// The floating-point errors of IEEE 754 that NumPy warns of, which it also uses for some faults of integers.
+// The IEEE 754 exceptions that NumPy warns about. NumPy reports some integer errors under the same names.
 #pragma once
 
 #include <cstdint>
@@ -13,16 +13,16 @@ enum class FloatError : uint8_t { kDivideByZero, kOverflow, kInvalid };
 inline constexpr FloatError kFloatErrors[] = {FloatError::kDivideByZero, FloatError::kOverflow, FloatError::kInvalid};
 inline constexpr int kFloatErrorCount = 3;
 
-// A set of errors, with one bit for each.
+// This is a set of errors, with one bit for each.
 using FloatErrors = unsigned;
 constexpr FloatErrors BitOf(FloatError error) { return 1U << static_cast<unsigned>(error); }
 inline constexpr FloatErrors kAllFloatErrors = (1U << kFloatErrorCount) - 1;
 
-// How the errors of an operation follow from its operands and its result. For floats, a NaN that no operand has is
-// invalid, and an infinity from finite operands is a division by zero at a pole and an overflow anywhere else.
+// A rule says how to detect an operation's errors from its operands and its result. For floats, a NaN from operands
+// without one is invalid. An infinity from finite operands is a division by zero at a pole, and an overflow elsewhere.
 enum class ErrorRule : uint8_t {
   kNoPole,
-  kGiven,              // The two operands say where there has been an overflow, and where an invalid value.
+  kGiven,              // The two operands are the conditions themselves: for overflow, and for invalid.
   kPoleAtZeroDivisor,  // The divisor is the last operand.
   kPoleAtZeroBase,     // The base is the first operand.
   kOnlyPoles,
@@ -35,7 +35,8 @@ enum class ErrorRule : uint8_t {
   kTruncation,  // A float is cast to an integer.
 };
 
-// A cast to this integer dtype is valid strictly between these bounds. NumPy converts by way of 32 or 64 signed bits.
+// Returns the open interval in which a cast to the integer `dtype` is valid. NumPy converts through a signed integer of
+// 32 or 64 bits.
 constexpr std::pair<double, double> TruncationRange(DType dtype) {
   constexpr double kBelowInt64 = -0x1.0000000000001p63;
   if (dtype == DType::kU64) return {kBelowInt64, 0x1p64};
@@ -43,8 +44,8 @@ constexpr std::pair<double, double> TruncationRange(DType dtype) {
   return {-0x1p31 - 1, 0x1p31};
 }
 
-// Asks generated code to record the errors of one primitive. Symbol `table` holds the address of a table of flags, in
-// which row `row` has one byte for each FloatError.
+// A *watch* asks generated code to record the errors of one primitive. The symbol `table` holds the address of a table
+// of flags, in which row `row` has one byte for each FloatError.
 struct Watch {
   int table = -1;
   int row = 0;

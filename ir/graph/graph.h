@@ -1,11 +1,11 @@
-// A flat list of typed SSA nodes in program order.
+// The graph IR: a flat list of typed SSA nodes in program order.
 //
-// Values are immutable and have no layout. Memory is explicit: `input` and `alloc` are storages, `load` reads one as
-// it is at that point of the list, and `store` writes one. Only the constant 1 broadcasts: a symbolic extent never
-// does.
+// Values are immutable and have no layout. Memory is explicit: `input` and `alloc` are *storages*, `load` reads one as
+// it is at that point in the list, and `store` writes one. Only an extent that is the constant 1 broadcasts; a symbolic
+// extent never does.
 //
-// Labels and jumps divide the list into blocks. There are no phi nodes: what differs between two paths, or between the
-// turns of a loop, goes through an `alloc`. A value whose block has not run is arbitrary.
+// Labels and jumps divide the list into basic blocks. There are no phi nodes: a value that differs between two paths,
+// or between the iterations of a loop, goes through an `alloc`. A value whose block has not run is undefined.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,7 @@ namespace suture {
 using NodeId = int32_t;
 
 struct SourcePosition {
-  int file = -1;  // Into Graph::files.
+  int file = -1;  // This indexes Graph::files.
   int line = 0;
 };
 
@@ -34,13 +34,15 @@ struct Node {
   DType dtype = DType::kBool;
   Shape shape;
   absl::InlinedVector<NodeId, 3> args;  // Operands of elementwise ops have the node's shape, or rank 0.
-  // `view`: one entry per axis of the source. Storages, `load`, `store` and `index`: one, an element's address.
+  // A `view` has one entry for each axis of its source. A storage, `load`, `store` or `index` has a single entry, which
+  // gives each element's address (or for `index`, its value).
   IndexMap index;
-  Axes axes;              // Of a reduction, ascending.
-  Scalar constant;        // Of `constant`. For a `loop`, a typical number of turns.
-  int number = 0;         // Of a label, the symbol that `bind` sets, a callee, or the site of a `fallible`.
-  int exit = 0;           // Of the side exit. Exit 0 repeats the graph's work from its start, and keeps nothing.
-  bool may_wait = false;  // Of a `check` that only clamped accesses rely on, so that their work may come first.
+  Axes axes;        // A reduction or scan runs along these, which are in ascending order.
+  Scalar constant;  // This is the value of a `constant`, or the typical trip count of a `loop`.
+  int number = 0;   // This identifies a label, the symbol that `bind` sets, a callee, or the site of a `fallible`.
+  // This numbers the node's side exit. Exit 0 keeps no values: the interpreter repeats the work from the start.
+  int exit = 0;
+  bool may_wait = false;  // A `check` may be delayed until the next visible effect if only clamped accesses rely on it.
   SourcePosition position;
   Watch watch;
   bool is_strict = false;  // See strict.h.
@@ -48,7 +50,8 @@ struct Node {
   int rank() const { return static_cast<int>(shape.size()); }
 };
 
-// What a `call` runs. Its operands are the arguments, then an alloc for each result, then what its exit keeps.
+// A callee is the function that a `call` runs. The call's operands are the arguments, then an alloc for each result,
+// then the values that its side exit keeps.
 struct Callee {
   std::string name;
   int argument_count = 0;
@@ -60,21 +63,21 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<NodeId> inputs;
   std::vector<std::string> input_names;
-  // Each is a new array: an `alloc` with its strides, or a value in row-major order.
+  // Each output is a new array. An `alloc` is returned with its own strides, and a value in row-major order.
   std::vector<NodeId> outputs;
-  // If false, an input that is stored to shares no memory with any other.
+  // If this is false, an input that is stored to shares no memory with any other input.
   bool inputs_may_alias = false;
 
   std::vector<Callee> callees;
   std::vector<std::string> symbol_names;
-  std::vector<int64_t> symbol_hints;  // Typical values, for tuning.
-  std::vector<Range> symbol_ranges;   // What guards ensure in every run. Those that are missing may be anything.
+  std::vector<int64_t> symbol_hints;  // These are typical values, for tuning.
+  std::vector<Range> symbol_ranges;   // The guards ensure these in every run. A symbol without an entry is unbounded.
   std::vector<std::string> files;
 
   const Node& operator[](NodeId id) const { return nodes[id]; }
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
 
-  // The strides of the array that an output is returned in.
+  // Returns the strides of the array that holds output `id`.
   Strides OutputStrides(NodeId id) const {
     return nodes[id].op == Op::kAlloc ? nodes[id].index[0].strides : RowMajorStrides(nodes[id].shape);
   }

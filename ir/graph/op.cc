@@ -49,7 +49,7 @@ Op Combiner(Op reduction) {
 
 Scalar Identity(Op reduction, DType dtype) {
   switch (Combiner(reduction)) {
-    // A scan's first element stays as it is, whereas a sum turns -0.0 into 0.0.
+    // A scan leaves its first element unchanged, whereas a sum turns -0.0 into 0.0.
     case Op::kAdd: return IsScan(reduction) ? Scalar::FromFloat(dtype, -0.0) : Scalar::FromInt(dtype, 0);
     case Op::kMul: return Scalar::FromInt(dtype, 1);
     case Op::kMaximum: return Scalar::Lowest(dtype);

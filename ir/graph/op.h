@@ -1,4 +1,4 @@
-// The primitives of ops.def, and what is known about each.
+// The enum of primitives and their traits, both generated from ops.def.
 #pragma once
 
 #include <cstdint>
@@ -69,7 +69,7 @@ constexpr bool IsProduct(Op op) { return Info(op).kind == OpKind::kProduct; }
 constexpr bool IsAttention(Op op) { return op == Op::kAttention || op == Op::kCausalAttention; }
 constexpr bool IsStorage(Op op) { return Info(op).kind == OpKind::kStorage; }
 constexpr bool IsControl(Op op) { return Info(op).kind == OpKind::kControl; }
-// Whether it has no result.
+// An effect is a node without a result.
 constexpr bool IsEffect(Op op) { return Info(op).kind == OpKind::kEffect || IsControl(op); }
 constexpr bool IsLabel(Op op) { return op == Op::kLabel || op == Op::kLoop; }
 constexpr bool IsJump(Op op) { return op == Op::kJump || op == Op::kJumpUnless; }
@@ -77,11 +77,12 @@ constexpr bool MayExit(Op op) { return op == Op::kCheck || op == Op::kPoll || op
 
 std::optional<Op> OpNamed(std::string_view name);
 bool Accepts(Op op, DType dtype);
-// Whether a graph may hold such a node. Narrow floats are only moved, selected and cast. Complex numbers are only
-// moved, taken apart, put together, and reduced by `prod`, which no real reductions can stand for.
+// Returns whether a graph may contain such a node, or the builder must expand it. Narrow floats are only moved,
+// selected and cast. Complex numbers are only moved, split, joined, and reduced by `prod`, which cannot be expressed by
+// real reductions.
 bool IsPrimitive(Op op, DType operand, DType result);
 
-// The pointwise step of a reduction or scan, and the value that it starts from.
+// These return the binary op that a reduction or scan applies, and the value that it starts from.
 Op Combiner(Op reduction);
 Scalar Identity(Op reduction, DType dtype);
 

@@ -274,7 +274,7 @@ absl::StatusOr<Graph> ParseGraph(std::string_view text) {
   Parser parser(text);
   try {
     return parser.Parse();
-  } catch (const std::runtime_error& error) {  // Also the overflow of a size.
+  } catch (const std::runtime_error& error) {  // This also catches a size that overflows.
     return absl::InvalidArgumentError(absl::StrCat("line ", parser.line(), ": ", error.what()));
   }
 }

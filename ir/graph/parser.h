@@ -1,7 +1,7 @@
-// Reads the text form of ir/graph/printer.h.
+// Parses the text form that ir/graph/printer.h describes.
 //
-// A node's type may be left out where its operands settle it, `#` starts a comment, and any name in a size other than
-// `i0`, `i1`, ... is a symbol. Nodes are kept exactly as written.
+// A node's type may be left out if it follows from the operands, `#` starts a comment, and any name in a size other
+// than `i0`, `i1`, ... is a symbol. Nodes are kept exactly as written, without the builder's folding.
 #pragma once
 
 #include <string_view>
@@ -11,7 +11,7 @@
 
 namespace suture {
 
-// An error names the line and the cause.
+// Verifies the graph too. An error gives the line and the cause.
 absl::StatusOr<Graph> ParseGraph(std::string_view text);
 
 }  // namespace suture

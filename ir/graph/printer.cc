@@ -11,7 +11,7 @@
 namespace suture {
 namespace {
 
-// A constant stands in its users if another operand of each tells its dtype.
+// A constant is printed inline if each of its users has another operand that shows the dtype.
 std::vector<bool> FindInlineConstants(const Graph& graph) {
   std::vector<bool> inlined(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) inlined[id] = graph[id].op == Op::kConstant;

@@ -1,4 +1,4 @@
-// The text form of a graph, which ir/graph/parser.h reads back:
+// Prints a graph in the text form that ir/graph/parser.h reads back:
 //
 //   graph(%x: f32[s0, 4]) {
 //     %0: f32[s0] = max %x axes(1)
@@ -18,7 +18,7 @@ namespace suture {
 
 std::string ToString(const Graph& graph);
 
-// Each node's name in the text, without the `%`. Empty for effects and for constants that stand in their users.
+// Returns each node's name in the text, without the `%`. Effects and inlined constants have an empty name.
 std::vector<std::string> NodeNames(const Graph& graph);
 
 }  // namespace suture

@@ -65,7 +65,7 @@ template <typename T>
 uint64_t ApplyToIntegers(Op op, T a, T b, unsigned bits) {
   const auto x = static_cast<uint64_t>(a);
   const auto y = static_cast<uint64_t>(b);
-  const bool by_minus_one = std::is_signed_v<T> && y == UINT64_MAX;  // The one division that can trap.
+  const bool by_minus_one = std::is_signed_v<T> && y == UINT64_MAX;  // Apart from 0, only this divisor can trap.
   switch (op) {
     case Op::kAdd: return x + y;
     case Op::kSub: return x - y;
@@ -103,7 +103,7 @@ Scalar Bitcast(Scalar x, DType from, DType to) {
   return Scalar::Load(to, bytes.data());
 }
 
-// The step of `prod`, with each operation rounded to the dtype.
+// This is the step of a complex `prod`. Each operation rounds to the dtype.
 Scalar MultiplyComplex(DType dtype, Scalar a, Scalar b) {
   const auto times = [&](Scalar x, Scalar y) {
     return Scalar::FromFloat(dtype, x.as_float() * y.as_float()).as_float();

@@ -1,5 +1,5 @@
-// What each elementwise primitive means, on single elements. Constant folding and the reference evaluator use this,
-// and generated code is tested against it.
+// Defines each elementwise primitive on single elements. Constant folding and the reference evaluator use this, and
+// generated code is tested against it.
 #pragma once
 
 #include "absl/types/span.h"

@@ -1,10 +1,10 @@
-// A strict node gives the very bits that plain C code gives, where an ordinary one may round in its own way.
+// A *strict* node gives exactly the bits that plain C code gives, whereas an ordinary node may round differently.
 //
 //   %1: f64[] = log %0 strict            calls the C library's `log`, as Python's `math.log` does
 //   %3: f64[] = prod %2 axes(0) strict   multiplies one element after another, and so overflows only where NumPy does
 //   %5: f64[] = sum %4 axes(0) strict    adds one element after another, in row-major order
 //
-// A strict `fallible` has the errors of all its elements, and not only of those that the graph goes on to read.
+// A strict `fallible` reports the errors of all its elements, and not only of those that the graph goes on to read.
 #pragma once
 
 #include <cstdint>
@@ -13,10 +13,10 @@
 
 namespace suture {
 
-// A sum of fewer floats always goes from left to right, as NumPy's does.
+// A sum of fewer floats than this always runs from left to right, as NumPy's does.
 inline constexpr int64_t kShortestReorderedSum = 8;
 
-// Whether kernels compute it within a few ULP, rather than exactly or correctly rounded.
+// Returns whether kernels compute the op only to within a few ULP, rather than exactly or correctly rounded.
 inline bool IsApproximated(Op op, DType dtype) {
   return Info(op).kind == OpKind::kMath || (op == Op::kPow && IsInexact(dtype));
 }

@@ -6,7 +6,7 @@
 namespace suture {
 namespace {
 
-// This says for each instruction up to `last` whether its value is known never to be negative.
+// Returns, for each instruction up to `last`, whether its value is known never to be negative.
 std::vector<bool> FindNonNegative(absl::Span<const Instruction> instructions, int last) {
   std::vector<bool> known;
   const auto is_known = [&](int id) { return known[id]; };

@@ -158,7 +158,7 @@ Problem CheckIndex(const Graph& graph, const Node& node) {
   return IsStorage(node.op) && node.index[0].offset != 0 ? "a storage starts at offset 0" : nullptr;
 }
 
-// Symbolic indices are the business of whoever guards the symbols.
+// Returns whether `index` certainly goes out of bounds. Whoever guards the symbols must check symbolic indices.
 bool ProvablyLeaves(const Affine& index, const Shape& shape, const SymInt& extent) {
   if (std::ranges::count(shape, 0) != 0) return false;
   SymInt lowest = index.offset;
@@ -185,7 +185,7 @@ Problem CheckBounds(const Graph& graph, const Node& node) {
   return nullptr;
 }
 
-// `labels` has what is known of each so far: how it is defined, or that it is jumped to.
+// `labels` maps each label seen so far to the op that defines it, or to a jump if it is not defined yet.
 Problem CheckLabel(const Node& node, absl::flat_hash_map<int, Op>& labels) {
   if (!IsControl(node.op)) return nullptr;
   const auto [known, added] = labels.try_emplace(node.number, node.op);
@@ -194,7 +194,7 @@ Problem CheckLabel(const Node& node, absl::flat_hash_map<int, Op>& labels) {
   return IsLabel(std::exchange(known->second, node.op)) ? "a label is defined twice" : nullptr;
 }
 
-// What comes after this node may run after a store to an input.
+// Returns the first store to an input, or the header of the loop around it. Any later node may run after such a store.
 NodeId FirstWriteToInput(const Graph& graph) {
   const auto store = std::ranges::find_if(graph.nodes, [&](const Node& node) {
     return node.op == Op::kStore && !node.args.empty() && std::ranges::count(graph.inputs, node.args[0]) != 0;
@@ -235,7 +235,7 @@ absl::Status Verify(const Graph& graph) {
     if (!node.args.empty() && !IsPrimitive(node.op, graph[node.args.back()].dtype, node.dtype)) {
       return fail("on this dtype it is no primitive");
     }
-    // That exit repeats the region from its entry, so nothing may be visible by then.
+    // Exit 0 repeats the region from its entry, so no write may be visible by then.
     if (MayExit(node.op) && node.op != Op::kPoll && node.exit == 0 && id > first_write)
       return fail("a check follows a store to an input");
     if (const Problem problem = CheckLabel(node, labels)) return fail(problem);

@@ -1,4 +1,4 @@
-// The typing rules of the IR.
+// The typing rules of the graph IR, and the verifier that checks a whole graph against them.
 #pragma once
 
 #include "absl/status/status.h"
@@ -9,7 +9,7 @@ namespace suture {
 // Checks `node` against its operands in `graph`, and fills in the dtype and shape that follow from them.
 absl::Status InferType(const Graph& graph, Node& node);
 
-// Whether a node of `op` states its shape, rather than taking it from its operands.
+// Returns whether a node of `op` states its own shape, rather than inferring it from its operands.
 bool DeclaresShape(Op op);
 
 absl::Status Verify(const Graph& graph);
