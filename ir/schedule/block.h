@@ -1,10 +1,11 @@
+// The size of a register tile or a cache block.
 #pragma once
 
 #include <cstdint>
 
 namespace suture {
 
-// A rectangle in the last two axes of an array: a register tile, or a cache block.
+// A block is a rectangle in the last two axes of an array.
 struct Block {
   int64_t rows;
   int64_t columns;
