@@ -60,7 +60,8 @@ std::optional<Box> Boxes::BoxOf(const Node& access, const Node& alloc) const {
           Normalize(alloc.index[0], alloc.shape))
     return std::nullopt;
 
-  // Along each axis the box keeps its distance either from the start or from the end. The hints say how far that is.
+  // Along each axis, the box is at a constant distance from either the start or the end. The hints give that distance,
+  // and each combination of ends is tried.
   Shape from_start;
   Axes symbolic;
   for (int axis : AllAxes(alloc.rank())) {

@@ -1,4 +1,7 @@
-// Rectangular parts of an array, whose sizes may be symbolic.
+// Analyses *boxes*: rectangular parts of an array, whose bounds may be symbolic.
+//
+//   %a: f32[8, n] = alloc
+//   store %a, %x at(n*i0 + i1 + 2*n)    =>    the box starts at [2, 0], and has the extents of %x
 #pragma once
 
 #include <optional>
@@ -12,13 +15,14 @@ struct Box {
   Shape start;
   Shape extents;
 
-  // From its indices to those of the array.
+  // Returns the map from the box's indices to the array's.
   IndexMap map() const;
-  // The same elements, counted from `to` rather than from `from`.
+  // Returns the same elements, with `start` relative to the origin `to` instead of the origin `from`.
   Box Moved(const Shape& from, const Shape& to) const;
 };
 
-// What is known of the boxes of one graph. A fact holds for all the sizes that its guards allow.
+// This answers questions about the boxes of one graph. IsAtMost and IsWithin return true, and MayOverlap false, only if
+// that holds for all the sizes that the guards allow.
 class Boxes {
  public:
   explicit Boxes(const Graph& graph);
@@ -29,7 +33,7 @@ class Boxes {
   bool MayOverlap(const Box& box, const Shape& whole) const;
 
   Axes MemoryOrder(const Node& alloc) const;
-  // What a load or store touches of its alloc, if that is a box with elements.
+  // Returns the part of `alloc` that a load or store accesses, or nullopt unless it is provably a non-empty box.
   std::optional<Box> BoxOf(const Node& access, const Node& alloc) const;
 
  private:

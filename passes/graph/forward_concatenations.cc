@@ -12,21 +12,21 @@
 namespace suture {
 namespace {
 
-// Each part is a kernel to compile.
+// Each part is another kernel to compile, so only large work is split, and only into a few cheap parts.
 constexpr int64_t kLeastElements = 1 << 16;
 constexpr size_t kMostParts = 9;
 constexpr int kMostCost = 96;
-// A thin part runs a lane at a time, so it must be a small share of the whole.
+// A thin part runs one element at a time, so it must be a small share of the whole.
 constexpr int64_t kThin = 16;
 constexpr int64_t kLeastExtentWithThinParts = 256;
 
-using Seams = std::vector<std::vector<SymInt>>;  // For each axis, strictly inside its extent.
+using Seams = std::vector<std::vector<SymInt>>;  // Each axis has a list of seams, all strictly inside its extent.
 
 void Insert(std::vector<SymInt>& seams, const SymInt& seam) {
   if (std::ranges::count(seams, seam) == 0) seams.push_back(seam);
 }
 
-// The parts between the seams. None if they are not worth it, or if the order of the seams depends on the sizes.
+// Returns the parts between the seams, or none if splitting does not pay or if their order depends on the sizes.
 std::vector<Box> Parts(const Boxes& boxes, const Shape& extents, const Seams& seams) {
   std::vector<Box> parts(1);
   for (size_t axis = 0; axis < extents.size(); ++axis) {
@@ -54,16 +54,17 @@ struct Stored {
   NodeId value;
 };
 
-// A load from an alloc that has seams, or elementwise work on such loads.
+// This describes a load from an alloc that has seams, or elementwise work on such loads.
 struct Seamed {
   Seams seams;
   int block = 0;
   int cost = 0;
-  Axes order;  // In memory, of the alloc.
-  // For a load, its box and the stores before it.
+  Axes order;  // This is the order of the alloc's axes in memory.
+  // A load reads this box, after these stores.
   Box box;
   std::vector<Stored> stores;
-  bool is_root = false;  // Something other than such work needs it whole.
+  // A root is where the parts are joined again, since it is an output or has a user that is not elementwise.
+  bool is_root = false;
 };
 
 class Splitter {
@@ -96,7 +97,8 @@ class Splitter {
   }
 
   void FindSeams() {
-    absl::flat_hash_map<NodeId, std::vector<Stored>> stores;  // By alloc, since anything else has written to it.
+    // This lists the stores to each alloc since the last write that cannot be forwarded.
+    absl::flat_hash_map<NodeId, std::vector<Stored>> stores;
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
       if (node.op == Op::kStore && graph_[node.args[0]].op == Op::kAlloc) {
@@ -122,7 +124,7 @@ class Splitter {
     return IsLarge(alloc) ? boxes_.BoxOf(access, alloc) : std::nullopt;
   }
 
-  // Whether computing it again, for each that reads it, is as cheap as reading a copy.
+  // Returns whether recomputing the value in each reader is as cheap as loading a copy of it.
   bool IsCopy(NodeId id) const {
     const auto is_at_hand = [&](NodeId x) { return !IsElementwise(graph_[x].op); };
     return is_at_hand(id) || (Info(graph_[id].op).cost <= 1 && std::ranges::all_of(graph_[id].args, is_at_hand));

@@ -28,7 +28,7 @@ std::vector<bool> FindLiveNodes(const Graph& graph) {
       return live[node.args[0]] || (node.op == Op::kSwap && live[node.args[1]]);
     return IsEffect(node.op);
   };
-  // In a loop, what is earlier is also later.
+  // A loop's back edge makes earlier nodes later ones too, so this iterates to a fixed point.
   const bool has_loop = std::ranges::count(graph.nodes, Op::kLoop, &Node::op) != 0;
   for (std::vector<bool> before; before != live && (before.empty() || has_loop);) {
     before = live;

@@ -9,7 +9,7 @@ namespace {
 
 using Result = std::optional<Value>;
 
-// `op(x, y) = rewrite(x, y)`, where that gives a value. For an op of one operand, `y` is `x`.
+// A rule replaces `op(x, y)` by `rewrite(x, y)`, unless that is nullopt. For a unary op, `y` is `x`.
 struct Rule {
   Op op;
   Result (*rewrite)(Value x, Value y);
@@ -21,7 +21,7 @@ bool IsExact(Value x) { return !IsFloat(x.dtype()); }
 Result If(bool condition, Value x) { return condition ? Result(x) : std::nullopt; }
 Result OperandOf(Op op, Value x) { return x.node().op == op ? Result({x.builder(), x.node().args[0]}) : std::nullopt; }
 
-// Exact only for a power of two whose reciprocal is a normal number.
+// This is exact only for a power of two whose reciprocal is a normal number.
 Result MultiplyByReciprocal(Value x, Value y) {
   const std::optional<Scalar> divisor = y.AsConstant();
   int exponent = 0;
@@ -45,7 +45,7 @@ constexpr Rule kRules[] = {
     {Op::kNeg, [](Value x, Value) { return OperandOf(Op::kNeg, x); }},
     {Op::kNot, [](Value x, Value) { return OperandOf(Op::kNot, x); }},
     {Op::kAbs, [](Value x, Value) { return If(IsUnsigned(x.dtype()) || x.node().op == Op::kAbs, x); }},
-    // Not +0.0 for floats: -0.0 + 0.0 is +0.0.
+    // The identity for floats is -0.0, since -0.0 + 0.0 is +0.0.
     {Op::kAdd, [](Value x, Value y) { return If(Is(y, -0.0), x); }, true},
     {Op::kSub, [](Value x, Value y) { return If(Is(y, 0), x); }},
     {Op::kMul, [](Value x, Value y) { return If(Is(y, 1), x); }, true},

@@ -44,7 +44,7 @@ std::vector<int> ShortAxisSymbols(const Graph& graph) {
           std::ranges::count(symbols, *symbol) != 0)
         continue;
       const auto has_axis = [&](const Node& node) {
-        // A first axis is likely to be a batch, which changes, unless it is a vector's that meets a last one.
+        // A first axis is probably a batch, whose size changes. The exception is a vector that matches a last axis.
         const bool is_last = graph[input].rank() == 1 && node.rank() > 1 && node.shape.back() == extent;
         return (axis > 0 ? std::ranges::count(node.shape, extent) != 0 : is_last) && is_large(node);
       };

@@ -15,7 +15,7 @@ void Erase(Node& node) { node = {.op = Op::kConstant}; }
 
 bool ThreadJumps(Graph& graph) {
   absl::flat_hash_map<int, int> forwarded;
-  std::optional<int> next;  // The label that running on from here leads to, with nothing done on the way.
+  std::optional<int> next;  // Falling through from here reaches this label, with no work on the way.
   bool changed = false;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (IsStorage(node->op)) continue;
@@ -59,7 +59,7 @@ bool RemoveUnreachable(Graph& graph) {
   return changed;
 }
 
-// Whether nothing outside the loop sees what it does. One that might not end has a `poll`, and so is not idle.
+// Returns whether nothing outside the loop sees its effects. A loop that might not end has a `poll`, so it is not idle.
 bool IsIdle(const Graph& graph, const Loops::Loop& loop) {
   const auto is_inside = [&](NodeId id) { return loop.first <= id && id <= loop.last; };
   if (loop.last + 1 == graph.size() || graph[loop.last + 1].op != Op::kLabel) return false;
@@ -87,7 +87,7 @@ bool IsIdle(const Graph& graph, const Loops::Loop& loop) {
   return !is_seen;
 }
 
-// Without its jump back, the rest of an idle loop is dead.
+// Erasing the back edge of an idle loop leaves its body dead.
 bool RemoveIdleLoops(Graph& graph) {
   const Loops loops(graph.nodes);
   bool changed = false;

@@ -22,7 +22,8 @@ bool IsCheap(const Node& node) {
   return IsElementwise(node.op) && node.rank() > 0 && Info(node.op).cost <= kMostCostToRepeat;
 }
 
-// Whether `x` is cheaply made from arrays that repeat along two different long axes, neither of them `short_axis`.
+// Returns whether `x` is computed cheaply from arrays that are broadcast along two different long axes, other than
+// `short_axis`.
 bool IsOverPairs(Value x, int short_axis) {
   const Graph& graph = x.builder().graph();
   std::vector<NodeId> pending = {x.id()};
@@ -45,7 +46,7 @@ bool IsOverPairs(Value x, int short_axis) {
   return repeated.size() >= 2;
 }
 
-// `x` at one position of an axis, computed from the same part of its operands.
+// A slicer takes a value at one position of an axis. It pushes the slice through cheap operations to their operands.
 class Slicer {
  public:
   Slicer(int axis, int64_t position) : axis_(axis), position_(position) {}
