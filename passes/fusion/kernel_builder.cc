@@ -10,7 +10,7 @@
 namespace suture {
 namespace {
 
-// Multiples of every vector length. A tile with loops inside is narrow, since it is work enough.
+// These are multiples of every vector length. A tile with inner loops is narrow, since those give it enough work.
 constexpr int64_t kPointwiseTile = 2048;
 constexpr int64_t kNarrowTile = 64;
 
@@ -37,7 +37,7 @@ class KernelBuilder {
   }
 
  private:
-  // Lists the instructions phase by phase, computing equal ones once and handing stored values straight to loads.
+  // Concatenates the members' instructions phase by phase, with value numbering and store-to-load forwarding.
   void JoinMembers() {
     const auto& members = group_.members();
     const int last_phase = std::ranges::max(members, {}, &Group::Member::phase).phase + 1;
@@ -63,7 +63,7 @@ class KernelBuilder {
     return phases_[id] == phase || phases_[id] % 2 == 0 || IsReduction(nest_.instructions[id].op);
   }
 
-  // All accesses to a buffer that the group writes have one index, so the buffer alone names the element.
+  // All accesses to a buffer that the group writes have the same index, so the buffer alone identifies the element.
   int Append(Instruction instruction, int phase) {
     const int id = static_cast<int>(nest_.instructions.size());
     if (instruction.op == Op::kStore) {
@@ -108,7 +108,8 @@ class KernelBuilder {
     }
   }
 
-  // The axis that some access would rather have as the fastest, since it takes a cache line for each step of `fastest`.
+  // Looks for an access that touches a new cache line at each step of `fastest`, and returns an axis along which it
+  // moves by less than a line.
   std::optional<int> FindTransposedAxis(int fastest) const {
     const Shape& shape = group_.shape();
     if (ElementCount(shape).Evaluate(hints_) < kLeastElementsToTranspose) return std::nullopt;
@@ -124,8 +125,8 @@ class KernelBuilder {
     return std::nullopt;
   }
 
-  // The fastest axis in memory runs on vectors, whether or not it is reduced. But rows as short as a point's
-  // coordinates would leave most lanes idle, so they take one lane each, unless that would scatter stores.
+  // The axis that is fastest in memory is vectorised, whether or not it is reduced. But rows as short as a point's
+  // coordinates would leave most lanes idle, so each gets one lane, unless that would scatter stores.
   int ChooseVectorAxis(const Axes& preferred) const {
     if (preferred.empty()) return -1;
     const int fastest = preferred.back();
@@ -153,7 +154,7 @@ class KernelBuilder {
     std::optional<Split> split = group_.split();
     int64_t tile = inner.empty() ? kPointwiseTile : kNarrowTile;
     if (const std::optional<int> axis = inner.empty() && !tiling_.block ? FindTransposedAxis(fastest) : std::nullopt) {
-      // Each vector goes a short way along that axis, and so uses up the cache lines that it has touched.
+      // Tiling that axis lets each vector use up the cache lines that it has touched.
       inner = {*axis};
       const Block block =
           Legalized({kTransposedBytes / nest_.WidestElement(), kNarrowTile}, nest_.WidestType(), tiling_);
@@ -180,7 +181,7 @@ class KernelBuilder {
     if (tiling_.block) ApplyBlock(*tiling_.block, places);
   }
 
-  // An axis that is reduced stays whole.
+  // Tiles the last two axes by `block`. An axis that is reduced is not tiled.
   void ApplyBlock(const Block& block, const Axes& places) {
     for (const auto& [from_end, span] : {std::pair(2, block.rows), std::pair(1, block.columns)}) {
       if (std::ssize(places) >= from_end && places.end()[-from_end] < nest_.outer_rank)
@@ -198,7 +199,7 @@ class KernelBuilder {
     }
   }
 
-  // What is left of a private buffer carries values between two loops over a row.
+  // A private buffer that survives forwarding only carries values between two loops over a row, so it becomes a row.
   void LayOutPrivateBuffers() {
     if (nest_.vector_axis < nest_.outer_rank) return;
     const Shape inner(nest_.extents.begin() + nest_.outer_rank, nest_.extents.end());
@@ -213,7 +214,7 @@ class KernelBuilder {
     }
   }
 
-  // Two neighbouring loops become one where every index steps through them as through one.
+  // Collapses two adjacent loops into one if every access has the strides of a single loop over them.
   void MergeAxes() {
     std::optional<LoopNest::Chunks>& chunks = nest_.chunks;
     for (int fast = nest_.rank() - 1; fast > 0; --fast) {
@@ -236,7 +237,7 @@ class KernelBuilder {
     }
   }
 
-  // An operand points at its first access, so that kernels that differ only in offsets are one kernel.
+  // An operand points at its first access, so that kernels that differ only in their offsets share their code.
   void NumberMemories() {
     absl::flat_hash_map<int, int> numbers;
     for (const Instruction& instruction : nest_.instructions) {
@@ -263,9 +264,9 @@ class KernelBuilder {
 
   LoopNest nest_;
   std::vector<Access> operands_;
-  std::vector<int> phases_;  // Of each instruction.
+  std::vector<int> phases_;  // This has the phase of each instruction.
   absl::flat_hash_map<Instruction, int> numbered_;
-  // By buffer.
+  // These maps are keyed by buffer.
   absl::flat_hash_map<int, int> last_store_;
   absl::flat_hash_map<int, SymInt> split_strides_;
   absl::flat_hash_map<int, int> rows_;

@@ -10,7 +10,7 @@ constexpr int64_t kLeastReuse = 8;
 constexpr int64_t kLeastElements = 1 << 12;
 constexpr int64_t kShortestVectorAxis = 8;
 
-// The axes of the copy that `load` should read instead, slowest first. Empty if it is best left as it is.
+// Returns the axes of the packed copy that `load` should read, slowest first, or none if packing does not pay.
 Axes AxesToPack(const Task& task, const Instruction& load, const Axes& order, SymbolValues hints) {
   const int fast = order.back();
   const int slow = order[order.size() - 2];
@@ -18,7 +18,7 @@ Axes AxesToPack(const Task& task, const Instruction& load, const Axes& order, Sy
   if (strides[fast] == 0) return {};
   const bool is_short = task.shape[fast].Evaluate(hints) < kShortestVectorAxis;
   if (is_short) {
-    // Repeated along the next axis, it no longer keeps the two loops from becoming one.
+    // Once the operand is repeated along the next axis, it no longer keeps the two loops from collapsing into one.
     const auto runs_on = [&](const Instruction& access) {
       if (access.memory < 0 && access.op != Op::kIndex) return true;
       const Strides& own = access.index.strides;

@@ -17,7 +17,7 @@ void Task::StoreLast(const Access& target, const Axes& places) {
 }
 
 Axes PreferredOrder(const std::vector<Instruction>& instructions, int rank, SymbolValues hints) {
-  // Positive if `a` should be the slower axis. An access that ignores either has no say.
+  // The vote is positive if `a` should be the slower axis. An access that is invariant in either axis abstains.
   const auto vote = [&](int a, int b) {
     int total = 0;
     for (const Instruction& instruction : instructions) {

@@ -22,7 +22,7 @@ int64_t NearestMultiple(int64_t wanted, int64_t unit) {
 
 std::string Pair(const Block& block) { return absl::StrCat("(", block.rows, ", ", block.columns, ")"); }
 
-// A vector beside matrices is a row or a column of them, and has no say.
+// If there are matrices, vectors are left out, since they act as rows or columns of those.
 std::vector<BlockedOperand> OperandsOf(const Graph& graph) {
   std::vector<BlockedOperand> operands;
   const auto add = [&](std::string name, const Node& node) {

@@ -1,5 +1,5 @@
-// Register tiles, cache blocks, and the rule between them: each side of a block is a multiple of the tile's, or is the
-// whole of the operand's.
+// Register tiles and cache blocks, and the rule that relates them: each side of a block must be a multiple of the
+// tile's side, or equal the operand's whole extent.
 #pragma once
 
 #include <optional>
@@ -14,27 +14,27 @@ namespace suture {
 
 struct Tiling {
   int vector_bytes = 64;
-  std::optional<Block> tile;   // In place of the target's, for all dtypes.
-  std::optional<Block> block;  // In place of those that the compiler would pick.
+  std::optional<Block> tile;   // If set, this replaces the target's tile, for all dtypes.
+  std::optional<Block> block;  // If set, this replaces the blocks that the compiler would pick.
 
   Block TileOf(DType dtype) const;
 };
 
-// What has the shape and dtype, and what to call it.
+// A block is checked against each such array. `name` is for the error message.
 struct BlockedOperand {
   std::string name;
   DType dtype;
   Shape shape;
 };
 
-// Says why not, if `block` breaks the rule. `decide` answers questions about symbolic sizes.
+// Returns an error message if `block` breaks the rule. `decide` answers questions about symbolic sizes.
 std::optional<std::string> WhyIllegal(const Block& block, const BlockedOperand& operand, const Tiling& tiling,
                                       SymbolValues hints, absl::FunctionRef<bool(const Condition&)> decide);
-// The same for the block of `tiling`, on the inputs, outputs and products of a graph.
+// Checks the block of `tiling` against the inputs, outputs and matrix products of a graph.
 std::optional<std::string> WhyIllegal(const Graph& graph, const Tiling& tiling,
                                       absl::FunctionRef<bool(const Condition&)> decide);
 
-// The compiler's own picks come through here. Gives a block near `wanted` that is legal for any shape.
+// Returns a block near `wanted` that is legal for any shape. Every block that the compiler picks goes through this.
 Block Legalized(const Block& wanted, DType dtype, const Tiling& tiling);
 
 }  // namespace suture
