@@ -11,7 +11,7 @@
 namespace suture {
 namespace {
 
-// Empty if some axis repeats its elements, and so has no place in the order.
+// Returns the axes from the slowest to the fastest, or none if an axis is broadcast and so has no place in the order.
 Axes OrderOf(const Shape& shape, const Integers& strides) {
   Axes moving;
   for (int axis : AllAxes(static_cast<int>(shape.size()))) {
@@ -128,7 +128,7 @@ int64_t Dataflow::TypicalBytes(NodeId id) const {
   return ElementCount(ShapeOf(id).shape).Evaluate(graph_.symbol_hints) * ByteSize(graph_[id].dtype);
 }
 
-// For a version: the values of all stores up to it, the latest first.
+// A version needs the values of all the stores up to it, which are listed from the latest to the earliest.
 NodeIds Recomputer::Needs(NodeId id) const {
   const Node& node = flow_.graph()[id];
   if (node.op == Op::kDerive)
@@ -160,7 +160,7 @@ Value Recomputer::Make(NodeId id, const NodeIds& needs) {
   return builder_.Add(std::move(node));
 }
 
-// What it needs may be a chain as long as the graph, so this does not recurse.
+// A chain of operands may be as long as the graph, so this does not recurse.
 Value Recomputer::Get(NodeId id, Leaf leaf, std::optional<Amend> amend) {
   for (std::vector<NodeId> pending = {id}; !pending.empty();) {
     const NodeId next = pending.back();

@@ -20,7 +20,7 @@ std::optional<Value> OperandOfMarker(Builder& builder, const Node& node) {
   return IsMarker(node.op) ? std::optional(Value(builder, node.args[0])) : std::nullopt;
 }
 
-// The aliases go too, since only markers use them.
+// Removes the aliases too, since only markers use them.
 Graph WithoutMarkers(Graph graph, size_t input_count, std::vector<NodeId>& renumbering) {
   Rewrite(graph, OperandOfMarker, &renumbering);
   graph.inputs.resize(input_count);
@@ -28,7 +28,7 @@ Graph WithoutMarkers(Graph graph, size_t input_count, std::vector<NodeId>& renum
   return graph;
 }
 
-// The slots of the inputs and outputs that take part.
+// Maps the node of each input and output that needs a gradient to its slot.
 absl::flat_hash_map<NodeId, int> PortsOf(const Dataflow& flow, const GradientRequest& request) {
   const Graph& graph = flow.graph();
   absl::flat_hash_map<NodeId, int> ports;
@@ -54,7 +54,7 @@ std::vector<NodeId> NodesOf(const absl::flat_hash_map<NodeId, int>& ports, const
   return nodes;
 }
 
-// These are the operands of a node whose values its derivative depends on.
+// Returns the operands whose values the node's derivative depends on.
 NodeIds ReadByDerivative(const Dataflow& flow, const GradientFlow& gradients, NodeId id) {
   const Node& node = flow.graph()[id];
   switch (node.op) {
@@ -86,10 +86,10 @@ bool Backward::Serves(SymbolValues symbols) const {
          std::ranges::all_of(assumptions, [&](const BackwardBuilder::Test& test) { return test(symbols); });
 }
 
-// One backward graph in the making.
+// An assembly builds one backward graph.
 class Differentiation::Assembly {
  public:
-  // `kept` are the plain nodes that it may start from, and `slots` says in which order they will be given.
+  // `kept` lists the plain nodes that the graph may take as inputs, and `slots` the order in which they are passed.
   Assembly(const Differentiation& owner, SymbolValues symbols, bool is_portable, absl::Span<const NodeId> kept,
            const Places& places, std::vector<int> slots)
       : slots(std::move(slots)),
@@ -104,10 +104,10 @@ class Differentiation::Assembly {
     return plain_.Get(owner_.plain_ids_[marked], [this](NodeId id) { return KeptValue(id); });
   }
 
-  // This has the value that Plain gives, and also its derivative, which ends at the inputs and at `links`.
+  // Returns the same value as Plain, but with a derivative, which ends at the inputs and the links.
   //
-  // A value that no derivative reads is not repeated, and anything may stand in for it. In `tanh(x @ w + b)` these are
-  // `b` and the product, if the sum is held: the sum then takes only its derivative from them.
+  // A value that no derivative reads is not recomputed, and anything may stand in for it. In `tanh(x @ w + b)`, if the
+  // sum is held, that applies to `b` and the product: the sum takes only its derivative from them.
   Value Differentiable(NodeId marked, int piece) {
     const Graph& graph = owner_.marked_;
     const Links& links = owner_.links_[piece];
@@ -171,7 +171,7 @@ class Differentiation::Assembly {
     return std::move(result_);
   }
 
-  std::vector<int> slots;  // Grows if another is needed.
+  std::vector<int> slots;  // A slot is appended when the graph needs one that is not listed.
 
  private:
   Value Link(NodeId marked, int piece) {
@@ -185,7 +185,7 @@ class Differentiation::Assembly {
 
   std::optional<Value> KeptValue(NodeId id) {
     const Dataflow& flow = owner_.plain_flow_;
-    // The value of a whole store may be kept just as its alloc had it.
+    // If the value of a whole store is kept with its alloc's strides, it can serve as the version too.
     if (const NodeId value = flow.IsWholeStore(id) ? owner_.plain_[id].args[1] : -1;
         std::ranges::binary_search(kept_, value) && places_.at(value).strides == flow.NaturalStrides(id))
       return plain_.Get(value, [this](NodeId each) { return KeptValue(each); });
@@ -254,7 +254,7 @@ bool Differentiation::IsAlias(NodeId marked) const {
   return marked_[marked].op == Op::kInput && std::ranges::count(aliases(), marked) != 0;
 }
 
-// These are the marked nodes whose values the rules ask for.
+// Returns the marked nodes whose values the rules ask for, by building a throwaway backward graph.
 std::vector<NodeId> Differentiation::FindNeeded(int piece) const {
   std::vector<NodeId> needed;
   Assembly assembly(*this, marked_.symbol_hints, false, {}, places_, {});
@@ -269,7 +269,7 @@ std::vector<NodeId> Differentiation::ToPlain(absl::Span<const NodeId> marked) co
   return plain;
 }
 
-// A backward pass that comes to a piece goes on to those that it uses, and so to their savers.
+// A backward pass that reaches a piece goes on to the pieces that it uses, so a piece inherits their loans.
 Differentiation::Loans Differentiation::FindLoans(const GradientRequest& request) const {
   absl::flat_hash_map<NodeId, std::vector<size_t>> slots_saved_by;
   size_t slot_count = 0;
@@ -298,7 +298,7 @@ Differentiation::Loans Differentiation::FindLoans(const GradientRequest& request
   return loans;
 }
 
-// This says for each input whether it may be held where it lies. Otherwise what is needed of it is copied.
+// Returns, for each input, whether it may be held in place. Otherwise, what is needed of it is copied.
 std::vector<bool> Differentiation::FindHoldable(const GradientRequest& request, const Needs& needs,
                                                 const Loans& loans) const {
   std::vector<bool> is_holdable;
@@ -312,7 +312,7 @@ std::vector<bool> Differentiation::FindHoldable(const GradientRequest& request, 
   return is_holdable;
 }
 
-// These plain nodes are the needed values, and those that the derivatives of the needed values depend on.
+// Returns, as plain nodes, the needed values and the values that their derivatives depend on.
 std::vector<NodeId> Differentiation::FindReadBySecondDerivative(const Needs& needs,
                                                                 const std::vector<bool>& is_holdable) const {
   std::vector<bool> matters(marked_.size());
@@ -326,15 +326,15 @@ std::vector<NodeId> Differentiation::FindReadBySecondDerivative(const Needs& nee
       matters[operand] = true;
     std::ranges::copy(ReadByDerivative(marked_flow_, gradients_, id), std::back_inserter(read));
   }
-  // An input that is held has no link, so it must stand for its own history.
+  // An input that is held has no link, so it must be kept to supply its own history.
   for (size_t i = 0; i < is_holdable.size(); ++i) {
     if (const NodeId id = marked_.inputs[i]; is_holdable[i] && matters[id]) read.push_back(id);
   }
   return ToPlain(read);
 }
 
-// This gives the plain nodes that the chosen `slots` have, and notes their places. With `is_direct`, it gives only
-// those.
+// Marks the plain nodes that the chosen `slots` already hold, and records their places. If `is_direct` is given, only
+// the nodes that it marks are considered.
 std::vector<bool> Differentiation::Offer(const std::vector<bool>& slots, const std::vector<bool>* is_direct) {
   std::vector<bool> at_hand(plain_.size());
   const auto offer = [&](NodeId id, size_t slot, Strides strides) {
@@ -355,7 +355,7 @@ std::vector<bool> Differentiation::Offer(const std::vector<bool>& slots, const s
   return at_hand;
 }
 
-// If a piece would use an array that may not be lent to it, this takes that out of `at_hand` and returns true.
+// Removes from `at_hand` each array that a piece would use but may not borrow. Returns whether there was one.
 bool Differentiation::RecallLoans(const Needs& needs, const Loans& loans, std::vector<bool>& at_hand) {
   bool has_recalled = false;
   for (size_t piece = 0; piece < needs.size(); ++piece) {
@@ -370,9 +370,9 @@ bool Differentiation::RecallLoans(const Needs& needs, const Loans& loans, std::v
   return has_recalled;
 }
 
-// Makes outputs of the forward graph of them.
+// Adds `nodes` to the outputs of the forward graph, and returns their places.
 Differentiation::Places Differentiation::Save(absl::Span<const NodeId> nodes) {
-  absl::flat_hash_map<NodeId, NodeId> homes;  // Allocs that have a value or version anyway.
+  absl::flat_hash_map<NodeId, NodeId> homes;  // These allocs already hold a value or version.
   for (NodeId id = 0; id < plain_.size(); ++id) {
     const Node& node = plain_[id];
     if (node.op != Op::kStore || std::ranges::count(plain_.outputs, node.args[0]) != 0) continue;
@@ -434,7 +434,7 @@ void Differentiation::AssignSlots(const GradientRequest& request, const Needs& n
       slots.links.push_back(slot);
     std::ranges::sort(slots.links);
     slots.links.erase(std::ranges::unique(slots.links).begin(), slots.links.end());
-    // Only by saving it can a node refer to its own result without a cycle.
+    // An autograd node must save its own result to refer to it, or there would be a reference cycle.
     for (int slot : slots.links) {
       if (std::ranges::count(slots.results, slot) != 0 && std::ranges::count(slots.saved, slot) == 0)
         slots.saved.push_back(slot);
@@ -446,8 +446,8 @@ void Differentiation::AssignSlots(const GradientRequest& request, const Needs& n
   }
 }
 
-// An operator that saves its result, as `tanh` does, is differentiated again through that result. Its rule refers to
-// the nodes under the marker.
+// An operator that saves its result, as `tanh` does, gets its second derivative through that result. Its rule refers to
+// the nodes under the marker, so those become the candidates.
 void Differentiation::LinkToOwnResult(NodeId result, int slot, absl::Span<const NodeId> savers,
                                       Links& candidates) const {
   for (NodeId id : savers) {
@@ -459,7 +459,7 @@ void Differentiation::LinkToOwnResult(NodeId result, int slot, absl::Span<const 
   }
 }
 
-// This finds the nearest `candidates` that the `needed` values are computed from.
+// Returns the nearest `candidates` that the `needed` values are computed from.
 Differentiation::Links Differentiation::FindLinks(std::vector<NodeId> needed, const Links& candidates) const {
   Links links;
   absl::flat_hash_set<NodeId> seen;

@@ -1,10 +1,18 @@
-// Reverse-mode differentiation: splits a graph with markers into a forward graph that also saves what is needed, and
-// backward graphs that are built on demand.
+// Reverse-mode differentiation splits a graph into a forward graph, which also saves the values that the derivatives
+// need, and backward graphs, which are built on demand.
 //
-// Arrays are named by *slots*: the forward graph's inputs, then its outputs, then hidden ones, which hold no data and
-// only carry gradients from one piece to another.
+//   graph(%x) {              forward(%x) {          backward(%g, %y) {
+//     %y = exp %x     =>       %y = exp %x            %dx = mul %g, %y
+//     return %y                return %y              return %dx
+//   }                        }                      }
 //
-// The marked graph may end its inputs with *aliases*, which the request does not list. An alias occurs only in
+// The *marked* graph is the one given, with its `detach`, `hold` and `derive` markers, and the *plain* graph is the
+// same without them. Each piece (see pieces.h) gets its own backward graph.
+//
+// Arrays are numbered by *slots*: first the forward graph's inputs, then its outputs, then hidden slots, which hold no
+// data and only carry gradients from one piece to another.
+//
+// The last inputs of the marked graph may be *aliases*, which the request does not list. An alias occurs only in
 // surrogates, where it collects the gradient of some of the uses of an array. The aliases are the first hidden slots.
 #pragma once
 
@@ -15,36 +23,39 @@
 
 namespace suture {
 
-// The *savers* of an array are the nodes for whose gradients eager autograd would save it. The program is free to
-// overwrite the array unless its backward pass comes to one of them. Only then may the array be *lent*: used where it
-// lies.
+// The *savers* of an array are the nodes for whose gradients eager autograd would save it. The program may overwrite
+// the array unless its backward pass reaches one of them. Only in that case may the array be *lent*: the backward graph
+// reads it in place, without a copy.
 struct GradientRequest {
   struct Input {
     bool needs_gradient = false;
     std::vector<NodeId> savers;
   };
   struct Output {
-    NodeId history = -1;  // If it needs a gradient: the value that it has, or its alloc.
+    NodeId history = -1;  // If the output needs a gradient, this is the node that holds its value, or its alloc.
     std::vector<NodeId> savers;
   };
   std::vector<Input> inputs;
   std::vector<Output> outputs;
 };
 
-// What is known of a result's gradient.
+// A seed describes the incoming gradient of a result: it is absent, a full array, or one number for all elements.
 enum class Seed : uint8_t { kNone, kDense, kUniform };
 
 struct Backward {
   Graph graph;
-  // For each input of the graph: a position among the gradients of the results, followed by the arrays that are kept.
+  // Each input of the graph has an index here, into the gradients of the results followed by the arrays that are kept.
   std::vector<int> operands;
-  std::vector<int> outputs;  // For each source, its output of the graph, or -1. A replay has inner gradients too.
+  // Each source has the index of its gradient among the graph's outputs, or -1. In a replay, the gradients of the inner
+  // operators follow.
+  std::vector<int> outputs;
   std::vector<BackwardBuilder::Test> assumptions;
 
+  // Returns whether the assumptions that the graph was built under hold for these sizes.
   bool Serves(SymbolValues symbols) const;
 };
 
-// Gives each marker's users its operand instead. True if there were any.
+// Replaces each marker by its first operand. Returns whether there were any.
 bool DropMarkers(Graph& graph);
 
 class Differentiation {
@@ -53,32 +64,33 @@ class Differentiation {
     std::vector<int> results;
     std::vector<int> sources;
     std::vector<int> saved;
-    // A second derivative of this piece passes through these: results, aliases, and inputs that are not held.
+    // *Links* join a second derivative of this piece to the rest of autograd's graph. They are results, aliases, and
+    // inputs that are not held.
     std::vector<int> links;
   };
 
-  // Throws std::logic_error if a gradient would have to pass through something that has no rule.
+  // Throws std::logic_error if a gradient would have to pass through a node that has no rule.
   Differentiation(Graph marked, const GradientRequest& request);
   Differentiation(const Differentiation&) = delete;
   Differentiation& operator=(const Differentiation&) = delete;
 
-  // Its outputs are those of the marked graph, and then what is saved.
+  // The forward graph returns the outputs of the marked graph, and then the saved arrays.
   const Graph& forward() const { return forward_; }
   size_t visible_output_count() const { return marked_.outputs.size(); }
-  // Each comes after those that it uses.
+  // The pieces are in topological order.
   const std::vector<Slots>& pieces() const { return slots_; }
-  // The nodes that have the dtypes and shapes of the hidden slots.
+  // Returns the nodes that give the hidden slots their dtypes and shapes.
   const std::vector<const Node*>& hidden() const { return hidden_; }
-  // These slots have enough for a second derivative to repeat what it needs of the forward pass.
+  // The *held* slots are enough for a second derivative to recompute what it needs of the forward pass.
   const std::vector<int>& held() const { return held_slots_; }
 
-  // It keeps what the piece has saved.
+  // The arrays that are kept for this graph are the piece's `saved` slots.
   Backward BackwardOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const;
-  // A *replay* is the same graph for another system to run, so it has no control flow. After the gradients of the
-  // sources, it gives those of the operators inside the piece.
+  // A *replay* is a backward graph for another system to run, so it has no control flow. It returns the gradients of
+  // the sources, and then those of the operators inside the piece.
   Backward ReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const;
-  // This replay can be differentiated again. It keeps what is held and then the links, whose data it does not use. Its
-  // only markers are `detach` and a `derive` of two operands.
+  // This replay can be differentiated again. The arrays that are kept for it are the held slots and then the links,
+  // whose data it does not read. Its only markers are `detach` and a `derive` of two operands.
   Backward DifferentiableReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const;
 
  private:
@@ -86,10 +98,10 @@ class Differentiation {
     int slot;
     Strides strides;
   };
-  using Places = absl::flat_hash_map<NodeId, Kept>;  // By plain node.
-  using Links = absl::flat_hash_map<NodeId, int>;    // The slots that marked nodes take their history from.
+  using Places = absl::flat_hash_map<NodeId, Kept>;  // This says where each plain node is kept.
+  using Links = absl::flat_hash_map<NodeId, int>;    // This gives the slot from which a marked node takes its history.
   using Needs = std::vector<std::vector<NodeId>>;    // These are the marked nodes whose values each piece needs.
-  using Loans = std::vector<std::vector<bool>>;      // This says for each piece whether each slot may be lent to it.
+  using Loans = std::vector<std::vector<bool>>;      // This says, for each piece, whether each slot may be lent to it.
   class Assembly;
 
   absl::Span<const NodeId> aliases() const { return absl::MakeConstSpan(marked_.inputs).subspan(plain_.inputs.size()); }
@@ -111,18 +123,18 @@ class Differentiation {
   const Graph plain_;
   const Dataflow marked_flow_;
   const Dataflow plain_flow_;
-  absl::flat_hash_map<NodeId, int> ports_;  // The slots of marked nodes.
+  absl::flat_hash_map<NodeId, int> ports_;  // This gives the slots of marked nodes.
   const GradientFlow gradients_;
 
   Graph forward_;
-  std::vector<NodeId> saved_;  // Plain nodes, ascending.
+  std::vector<NodeId> saved_;  // These are plain nodes, in ascending order.
   Places places_;
-  std::vector<NodeId> held_;  // Likewise.
+  std::vector<NodeId> held_;  // These are plain nodes, in ascending order.
   Places held_places_;
   std::vector<bool> is_repeated_;  // This says for each plain node whether a second derivative gets its true value.
   std::vector<int> held_slots_;
   std::vector<Slots> slots_;
-  std::vector<Links> links_;  // Of each piece.
+  std::vector<Links> links_;  // Each piece has one entry.
   std::vector<const Node*> hidden_;
 };
 

@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kMostToCompare = 128;
 
-// With no negative stride, no axis of extent 1, and the shortest stride first.
+// A lattice is a normalised footprint: no stride is negative, no axis has extent 1, and the shortest stride is first.
 struct Lattice {
   struct Axis {
     int64_t stride;
@@ -36,7 +36,7 @@ struct Lattice {
   }
   int64_t longest_stride() const { return axes.empty() ? 0 : axes.back().stride; }
 
-  // Leaves addresses that are the same modulo `period`.
+  // Reduces the addresses modulo `period`, which drops the last axes if their strides are multiples of it.
   void Reduce(int64_t period) {
     while (!axes.empty() && axes.back().stride % period == 0) axes.pop_back();
     first = (first % period + period) % period;

@@ -1,4 +1,6 @@
-// Which elements of a storage an access touches, for given values of the symbols.
+// Tests for overlap between *footprints*: the sets of elements that strided accesses touch in a storage.
+//
+// The tests take concrete values of the symbols. They are conservative: when in doubt, they report an overlap.
 #pragma once
 
 #include <cstdint>
@@ -13,11 +15,10 @@ struct Footprint {
   Affine address;
 };
 
-// These err on the safe side.
-// If two of its indices may have one address, the shortest axis that takes part in that. Else -1.
+// If two indices may share an address, returns the shortest axis that is involved. Returns -1 otherwise.
 int OverlappingAxis(const Footprint& footprint, SymbolValues symbols);
 bool AreApart(const Footprint& a, const Footprint& b, SymbolValues symbols);
-// Whether together they touch each of `count` elements exactly once.
+// Returns whether the footprints together touch each of `count` elements exactly once.
 bool CoverOnce(absl::Span<const Footprint> footprints, const SymInt& count, SymbolValues symbols);
 
 }  // namespace suture

@@ -12,7 +12,7 @@ void MinCut::AddEdge(int from, int to, int64_t capacity) {
   edges_.push_back({from, 0});
 }
 
-// Along edges that have room, or -1.
+// Measures distances in the residual graph. A vertex that cannot reach the sink gets -1.
 std::vector<int> MinCut::DistancesToSink() const {
   std::vector<int> distances(edges_of_.size(), -1);
   distances[kSink] = 0;
@@ -28,7 +28,7 @@ std::vector<int> MinCut::DistancesToSink() const {
   return distances;
 }
 
-// Fills all shortest paths. A path may be as long as the graph, so this does not recurse.
+// Finds a blocking flow along the shortest paths. A path may be as long as the graph, so this does not recurse.
 void MinCut::Saturate(const std::vector<int>& distances) {
   std::vector<size_t> tried(edges_of_.size());
   std::vector<int> path;

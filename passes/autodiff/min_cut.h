@@ -1,4 +1,4 @@
-// A minimum cut of a directed graph, by Dinic's algorithm.
+// Finds a minimum cut of a directed graph, by Dinic's algorithm.
 #pragma once
 
 #include <cstdint>
@@ -15,11 +15,11 @@ class MinCut {
   explicit MinCut(int vertices) : edges_of_(vertices) {}
 
   void AddEdge(int from, int to, int64_t capacity);
-  // Whether each vertex is on the sink's side, which is the smallest that any minimum cut has.
+  // Returns, for each vertex, whether it is on the sink's side. Of all minimum cuts, this has the smallest such side.
   std::vector<bool> Solve();
 
  private:
-  // Each is next to its reverse.
+  // Edge `i ^ 1` is the reverse of edge `i`, and `room` is its residual capacity.
   struct Edge {
     int to;
     int64_t room;

@@ -13,7 +13,7 @@
 namespace suture {
 namespace {
 
-// A node of autograd costs microseconds, and what crosses a cut is stored.
+// A stage must be large, since a node of autograd costs microseconds, and every value that crosses a cut is stored.
 constexpr int64_t kLeastStageBytes = 1 << 20;
 constexpr int64_t kMostStages = 32;
 constexpr int64_t kStageBytesPerCrossingByte = 8;
@@ -77,13 +77,13 @@ std::vector<int> GradientFlow::FindReach(absl::Span<const NodeId> outputs,
   return reach;
 }
 
-// A stage ends where a gradient is stored anyway: at the result of a product, or one that goes to a product or to
-// several users.
+// A stage ends only where a gradient is stored anyway: at the result of a matrix product, or at a result that feeds a
+// product or has several users.
 std::vector<int> GradientFlow::FindStages(const std::vector<NodeId>& nodes) const {
   std::vector<NodeId> last_use(graph_.size(), -1);
   std::vector<int> users(graph_.size());
   std::vector<bool> feeds_product(graph_.size());
-  std::vector<int64_t> weights(graph_.size());  // Roughly, what the backward pass holds for it.
+  std::vector<int64_t> weights(graph_.size());  // A weight estimates the bytes that the backward pass holds for a node.
   int64_t total = 0;
   for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
     const Op op = graph_[*id].op;
@@ -135,7 +135,8 @@ void GradientFlow::Cut(absl::Span<const NodeId> outputs) {
     nodes.push_back(id);
   }
   const std::vector<int> stages = FindStages(nodes);
-  // A node leads to all the outputs that its users lead to, unless it is one, and then it is earlier than those.
+  // Sorting by this key gives a topological order: a node reaches all the outputs that its users reach, unless it is an
+  // output itself, and then it precedes those.
   const auto key_of = [&](NodeId id) {
     return std::tuple(stages[id], sets[reach[id]][0], -std::ssize(sets[reach[id]]), reach[id]);
   };

@@ -1,8 +1,9 @@
-// Finds where gradients flow in a graph, and cuts that into pieces, each of which becomes one node of autograd.
+// Finds the nodes that gradients flow through, and partitions them into *pieces*. Each piece becomes one node of
+// PyTorch's autograd.
 //
-// All nodes of a piece lead to the same outputs, and an output ends its piece. So an output can be differentiated by
-// another, and independent ones can be by separate backward passes. A long run of layers is cut as well, so that
-// autograd frees what each has saved, and hands on its gradients, as it goes.
+// All nodes of a piece lead to the same outputs, and an output ends its piece. So one output can be differentiated with
+// respect to another, and independent outputs can have separate backward passes. A long chain of layers is also cut
+// into *stages*, so that autograd frees what each has saved, and passes on its gradients, as it goes.
 #pragma once
 
 #include <vector>
@@ -12,27 +13,28 @@
 namespace suture {
 
 struct Piece {
-  std::vector<NodeId> nodes;    // In the graph's order.
-  std::vector<NodeId> results;  // Those of them that are outputs, or that later pieces use.
-  std::vector<NodeId> sources;  // The inputs, and results of earlier pieces, that it uses.
+  std::vector<NodeId> nodes;    // These are in the graph's order.
+  std::vector<NodeId> results;  // These of its nodes are outputs, or are used by later pieces.
+  std::vector<NodeId> sources;  // It uses these inputs and results of earlier pieces.
 };
 
 class GradientFlow {
  public:
   GradientFlow(const Dataflow& flow, absl::Span<const NodeId> inputs, absl::Span<const NodeId> outputs);
 
-  // Whether a gradient that reaches it goes on to an input.
+  // A node is *active* if a gradient that reaches it flows on to an input.
   bool IsActive(NodeId id) const { return is_active_[id]; }
-  // Whether one of a higher order may.
+  // A node *varies* if a derivative of any order may flow from it to an input, even through a `hold`.
   bool Varies(NodeId id) const { return varies_[id]; }
-  // The active operands that it passes its gradient to.
+  // Returns the active operands that the node passes its gradient to.
   NodeIds SourcesOf(NodeId id) const;
-  // Each comes after those that it uses.
+  // The pieces are in topological order.
   const std::vector<Piece>& pieces() const { return pieces_; }
 
  private:
   NodeIds DifferentiableOperands(NodeId id) const;
-  // For each node, the outputs that it leads to without passing another, as a position in `sets`; or -1 for none.
+  // Returns, for each node, the outputs that it reaches without passing through another, as an index into `sets`, or -1
+  // if there are none.
   std::vector<int> FindReach(absl::Span<const NodeId> outputs, std::vector<std::vector<NodeId>>& sets) const;
   std::vector<int> FindStages(const std::vector<NodeId>& nodes) const;
   void Cut(absl::Span<const NodeId> outputs);

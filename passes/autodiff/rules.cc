@@ -10,7 +10,7 @@
 namespace suture {
 namespace {
 
-// `z = op(x, y)`, and the gradient `g` of z.
+// This gives a rule the terms of `z = op(x, y)`, and the gradient `g` of z.
 struct At {
   Local& local;
   Value g;
@@ -25,10 +25,10 @@ Value Sqrt(Value x) { return Of(Op::kSqrt, x); }
 Value Square(Value x) { return x * x; }
 Value Only(Value condition, Value g) { return Select(condition, g, Like(g, 0)); }
 Value Sign(Value x) { return Cast(x > 0, x.dtype()) - Cast(x < 0, x.dtype()); }
-// A tie shares it.
+// On a tie, each operand gets half of the gradient.
 Value UnlessBelow(Value own, Value other, Value g) { return Only(~(own < other), Select(own == other, g * 0.5, g)); }
 
-// This is zero at the origin, and so near it that the squares underflow.
+// Returns zero at the origin, and wherever the squares underflow.
 Value InverseSquaredRadius(const At& at) {
   const Value squared = Square(at.x()) + Square(at.y());
   return Only(squared != 0, 1 / squared);
@@ -36,7 +36,7 @@ Value InverseSquaredRadius(const At& at) {
 
 struct Rule {
   Op op;
-  Value (*first)(const At&);  // Null for zero.
+  Value (*first)(const At&);  // A null function means that the operand's gradient is zero.
   Value (*second)(const At&);
 };
 
@@ -111,12 +111,12 @@ Value ThroughReduction(const At& at) {
   const auto count = [&](Value which) { return Reduce(Op::kSum, Cast(which, node.dtype), node.axes); };
   if (node.op == Op::kSum) return spread(at.g);
   if (node.op == Op::kProd) {
-    // The product of the others, which a zero must not be divided out of.
+    // The derivative is the product of the other elements, which must be found without dividing by zero.
     const Value is_zero = at.x() == 0;
     const Value factors = Select(is_zero, Like(at.g, 1), at.x());
     const Value others = spread(at.g * Reduce(Op::kProd, factors, node.axes)) / factors;
     const Value other_zeros = spread(count(is_zero)) - Cast(is_zero, node.dtype);
-    // A single other zero stays a factor, for the sake of second derivatives.
+    // If exactly one other element is zero, it stays a factor, so that second derivatives are right.
     const Value own = Only(is_zero, at.x());
     const Value zero = spread(Reduce(Op::kSum, own, node.axes)) - own;
     return Select(other_zeros == 0, others, Only(other_zeros == 1, others * zero));
@@ -155,7 +155,7 @@ void ThroughMatmul(const At& at) {
   if (at.local.Wants(0)) at.local.Give(0, Times(at.g, Transposed(at.y()), at.local.IsColumnMajor(0)));
 }
 
-// The weights that attention gives the values, which its forward pass has not kept.
+// Recomputes the softmax weights, since the forward pass of attention does not keep them.
 Value AttentionWeights(const At& at) {
   constexpr double kLowest = -std::numeric_limits<double>::infinity();
   Value scores = Times(at.x(), Transposed(at.y())) + at.local.Operand(3);

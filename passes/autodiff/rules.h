@@ -1,12 +1,13 @@
-// How each primitive that computes passes a gradient on to its operands. Where a derivative is not defined, PyTorch's
-// choice is followed.
+// The derivative rules (vector-Jacobian products) of the arithmetic primitives. Where a derivative is undefined, the
+// rules make the same choice as PyTorch.
 #pragma once
 
 #include "ir/graph/builder.h"
 
 namespace suture {
 
-// One node of the forward pass, as the backward pass sees it. Asking for a value makes it needed.
+// This is a rule's view of one node of the forward pass. A value that the rule asks for must be saved or recomputed, so
+// it should ask only for those that it uses.
 class Local {
  public:
   virtual ~Local() = default;
@@ -16,14 +17,14 @@ class Local {
   virtual Value Operand(int position) = 0;
   virtual Value Result() = 0;
   virtual bool Wants(int position) const = 0;
-  // Whether the columns of an operand lie together in memory, as they then should in its gradient.
+  // Returns whether an operand is column-major in memory, in which case its gradient should be too.
   virtual bool IsColumnMajor(int position) const = 0;
-  // `gradient` has the operand's shape, or else the operand has rank 0 and it is summed.
+  // Adds to an operand's adjoint. `gradient` must have the operand's shape, unless that has rank 0: then it is summed.
   virtual void Give(int position, Value gradient) = 0;
   virtual void GiveZero(int position) = 0;
 };
 
-// For an elementwise node, a reduction or a product. Throws std::logic_error if it has no rule.
+// The node must be elementwise, a reduction, a `cumsum` or a product. Throws std::logic_error if it has no rule.
 void ApplyRule(Local& local, Value gradient);
 
 }  // namespace suture

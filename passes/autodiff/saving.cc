@@ -7,13 +7,13 @@
 namespace suture {
 namespace {
 
-// Costs count bytes that are read or written once. A saved byte is also held, and then comes from far away.
+// The unit of cost is one byte read or written. A saved byte costs more: it stays allocated, and is read cold.
 constexpr int64_t kCostOfSavedByte = 4;
 constexpr int64_t kCostOfSavedTensor = 16 << 10;
-constexpr int64_t kInstructionsPerByte = 12;      // By Info::cost, for each byte of an element.
-constexpr int64_t kMostBytes = int64_t{1} << 40;  // Keeps sums far from infinite.
+constexpr int64_t kInstructionsPerByte = 12;      // This much OpInfo::cost on an element is as costly as moving it.
+constexpr int64_t kMostBytes = int64_t{1} << 40;  // This keeps sums far below MinCut::kInfinite.
 
-// Whether the forward pass has it in memory anyway. Then so must the backward pass, if it computes it.
+// Marks the nodes that the forward pass stores anyway. To recompute one, the backward pass must store it too.
 std::vector<bool> FindStored(const Graph& graph) {
   std::vector<bool> stored(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -37,7 +37,7 @@ class Costs {
     if (at_hand_[id]) return 0;
     const Node& node = graph_[id];
     if (!flow_.IsSteady(id)) return MinCut::kInfinite;
-    // A version is saved as its alloc. For a whole store, the value does as well.
+    // A version is saved as its alloc, so it must be the last one. For a whole store, the value is saved instead.
     if (node.op == Op::kStore && (flow_.IsWholeStore(id) || flow_.LastVersion(node.args[0]) != id ||
                                   std::ranges::count(graph_.outputs, node.args[0]) != 0))
       return MinCut::kInfinite;
@@ -51,7 +51,7 @@ class Costs {
     if (node.op == Op::kInput || flow_.IsOpaque(id) || loads_copy) return MinCut::kInfinite;
     if (recomputing_ == Recomputing::kWhereverPossible || flow_.IsWholeStore(id)) return 0;
     if (IsProduct(node.op)) return MinCut::kInfinite;
-    if (node.op == Op::kStore) return 0;  // Its value pays.
+    if (node.op == Op::kStore) return 0;  // The cost is counted for the stored value.
     const int64_t work = Bytes(IsReduction(node.op) ? node.args[0] : id) * Info(node.op).cost / kInstructionsPerByte;
     return work + (IsReduction(node.op) ? Bytes(node.args[0]) : 0) + (stored_[id] ? 2 * Bytes(id) : 0);
   }
@@ -68,7 +68,8 @@ class Costs {
 
 }  // namespace
 
-// The sink's side is the backward pass. A node has a vertex for being computed there, and one for being there at all.
+// The sink's side of the cut is the backward pass. Each node has two vertices: one is on that side if the node is
+// recomputed there, and the other if it is available there at all.
 std::vector<NodeId> ChooseSaved(const Dataflow& flow, absl::Span<const NodeId> needed, const std::vector<bool>& at_hand,
                                 Recomputing recomputing) {
   const NodeId count = flow.graph().size();

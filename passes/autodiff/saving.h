@@ -1,4 +1,4 @@
-// Chooses what the forward pass saves, and so what the backward pass computes again, as a minimum cut by cost.
+// Chooses which values the forward pass saves and which the backward pass recomputes, as a minimum cut by cost.
 #pragma once
 
 #include <vector>
@@ -12,15 +12,15 @@ enum class Recomputing : uint8_t {
   kWhereverPossible,
 };
 
-// Values and versions of a graph without markers, from which all that are `needed` can be computed. Those that are
-// `at_hand` cost nothing to save.
+// Returns values and versions from which all the `needed` ones can be computed, in ascending order. Those that are
+// `at_hand` cost nothing to save. The graph must have no markers.
 std::vector<NodeId> ChooseSaved(const Dataflow& flow, absl::Span<const NodeId> needed, const std::vector<bool>& at_hand,
                                 Recomputing recomputing);
 
-// Whether each node is one of `needed`, or gives one of them its elements with no arithmetic between.
+// Marks the `needed` nodes, and those that reach one of them through moves, casts and comparisons alone.
 std::vector<bool> FindDirectlyNeeded(const Dataflow& flow, absl::Span<const NodeId> needed);
 
-// Whether each node is one of `needed`, or is used to compute one of them from `saved`, which is in ascending order.
+// Marks the `needed` nodes, and those that are used to recompute them from `saved`, which must be in ascending order.
 std::vector<bool> FindUsed(const Dataflow& flow, absl::Span<const NodeId> needed, absl::Span<const NodeId> saved);
 
 }  // namespace suture

@@ -50,7 +50,7 @@ ReverseSweep::ReverseSweep(const Dataflow& flow, const GradientFlow& gradients, 
 
 Adjoint& ReverseSweep::AdjointOf(NodeId id) {
   if (const auto known = adjoints_.find(id); known != adjoints_.end()) return known->second;
-  // A load's address counts in the input's own strides.
+  // A load's address is in terms of the input's own strides, so its adjoint must use those too.
   const Strides strides = loaded_inputs_.contains(id) ? graph_[id].index[0].strides : flow_.NaturalStrides(id);
   return adjoints_.try_emplace(id, backward_, graph_[id].dtype, flow_.ShapeOf(id).shape, strides).first->second;
 }
@@ -67,7 +67,8 @@ void ReverseSweep::ThroughStore(NodeId id, Adjoint& own) {
     AdjointOf(store.args[1]).Add(flow_.IsWholeStore(id) ? own.Total() : own.At(written));
   const NodeId before = flow_.VersionBefore(id);
   if (before < 0 || !gradients_.IsActive(before)) return;
-  // What it has overwritten gets no gradient. That takes work only if an earlier store would ask for it.
+  // The earlier version gets no gradient for the overwritten elements. They need clearing only if an earlier store
+  // overlaps them.
   std::vector<Footprint> earlier;
   for (NodeId at = before; at >= 0 && gradients_.IsActive(at) && earlier.size() < kMostStoresToCompare;
        at = flow_.VersionBefore(at))

@@ -13,23 +13,24 @@ namespace suture {
 
 class ReverseSweep {
  public:
-  // Gives the value that a node had in the forward pass.
+  // This returns the value that a node had in the forward pass.
   using Primal = absl::FunctionRef<Value(NodeId)>;
 
   ReverseSweep(const Dataflow& flow, const GradientFlow& gradients, const Piece& piece, BackwardBuilder& backward,
                Primal primal);
 
-  // `gradient` is an input with the result's natural strides, or else has rank 0 and stands for all elements.
+  // `gradient` is an input with the result's natural strides, or has rank 0 and stands for all elements.
   void Seed(NodeId result, Value gradient);
-  // For each source, an alloc with its gradient in its natural strides, unless no gradient reaches it.
+  // Returns, for each source, an alloc that holds its gradient in its natural strides, or nullopt if no gradient
+  // reaches it.
   std::vector<std::optional<Value>> Run();
-  // After Run, these are the gradients of the operators' results, which eager autograd would have passed between nodes.
+  // After Run, returns the gradients of the operators' results, which eager autograd would have passed between nodes.
   const std::vector<Value>& inner_gradients() const { return inner_gradients_; }
 
  private:
   class LocalOfNode;
 
-  // Asking for it makes it defined, if only as zero.
+  // Creates the adjoint on first use, so that the node has a gradient from then on, if only zero.
   Adjoint& AdjointOf(NodeId id);
   void Visit(NodeId id, Adjoint& own);
   void ThroughStore(NodeId id, Adjoint& own);
