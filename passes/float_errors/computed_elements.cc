@@ -11,7 +11,7 @@
 namespace suture {
 namespace {
 
-// Whether a view has each element of its source, perhaps rearranged or repeated.
+// Returns whether a view contains every element of its source, perhaps rearranged or repeated.
 bool HasAllOfSource(const Graph& graph, const Node& view) {
   Shape moving;
   for (int axis : AllAxes(view.rank())) {
@@ -21,14 +21,14 @@ bool HasAllOfSource(const Graph& graph, const Node& view) {
   return ElementCount(moving) == ElementCount(graph[view.args[0]].shape);
 }
 
-// A running total is always read.
+// Returns whether a store updates a running total, and so always reads the value that it overwrites.
 bool ReadsOldValue(const Graph& graph, const Node& store) {
   return std::ranges::any_of(graph[store.args[1]].args, [&](NodeId id) {
     return graph[id].op == Op::kLoad && graph[id].args[0] == store.args[0];
   });
 }
 
-// This says for each store of a scalar whether a later one may replace it unread, in the same turn or in the next.
+// Returns, for each store of a scalar, whether a later store may overwrite it unread, in this iteration or the next.
 std::vector<bool> FindReplacedStores(const Graph& graph) {
   const Loops loops(graph.nodes);
   std::vector<NodeId> innermost_loops(graph.size(), -1);
@@ -82,7 +82,7 @@ ComputedElements FindComputedElements(const Graph& graph, const std::vector<bool
   const auto needs_scalar = [&](NodeId user, NodeId arg) -> bool {
     const Node& node = graph[user];
     if (blocks[arg] != blocks[user]) return false;
-    // A variable is read by a later block, where a branch may pass it over.
+    // A variable is read by a later block, which a branch may skip.
     const bool is_variable = node.op == Op::kStore && graph[node.args[0]].op != Op::kInput &&
                              node.index[0].offset.is_constant() && blocks[user] != blocks.back();
     if (node.op == Op::kStore) return !is_replaced[user] && (!is_variable || ReadsOldValue(graph, node));

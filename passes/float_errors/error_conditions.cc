@@ -10,13 +10,13 @@ using enum ErrorRule;
 using enum FloatError;
 using Operands = absl::Span<const Value>;
 
-// No sum of a float16 and something smaller than this rounds to infinity.
+// Adding anything smaller than this cannot overflow, even in float16.
 constexpr double kHarmlessAddend = 16;
 
 Value Abs(Value x) { return Apply(Op::kAbs, {x}); }
 Value Lowest(Value like) { return like.builder().Constant(like.dtype(), Scalar::Lowest(like.dtype())); }
 
-// Here equality tests for infinity, since an ordered comparison with a NaN would set the processor's status.
+// Tests for infinity by equality, since an ordered comparison with a NaN would set the processor's status flags.
 Value HasInfinity(Value x) {
   return IsComplex(x.dtype()) ? HasInfinity(Real(x)) | HasInfinity(Imag(x)) : Abs(x) == INFINITY;
 }
@@ -58,7 +58,7 @@ Value IsOutOfRange(Value x, DType dtype) {
   return ~((wide > low) & (wide < high));
 }
 
-// The size of a real constant, if it is finite.
+// Returns the magnitude of `x` if it is a finite real constant.
 std::optional<double> FiniteSize(Value x) {
   const std::optional<Scalar> constant = x.AsConstant();
   if (!constant || IsComplex(x.dtype())) return std::nullopt;

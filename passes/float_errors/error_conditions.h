@@ -1,4 +1,4 @@
-// The conditions under which an operation has an error, as values of the graph.
+// Builds the graph values that test whether an operation has had an error.
 #pragma once
 
 #include <optional>
@@ -8,15 +8,15 @@
 
 namespace suture {
 
-// Says for each element whether it has `error`. Operands have the shape of the result, or rank 0. It gives nothing if
-// the rule has no such error.
+// Returns a bool for each element that says whether it has `error`, or nullopt if the rule has no such error. The
+// operands must have the shape of the result, or rank 0.
 std::optional<Value> ErrorCondition(ErrorRule rule, FloatError error, Value result, absl::Span<const Value> operands);
 
-// The errors that are possible in an operation, given those of its operands that are constants. `op` is the primitive
-// that the operation is, if it is one.
+// Returns the errors that an operation can have, given its constant operands. If the operation is a single primitive,
+// `op` names it.
 FloatErrors PossibleErrors(ErrorRule rule, std::optional<Op> op, absl::Span<const Value> operands);
 
-// Gives a real number that is NaN, infinite or zero where `x` is.
+// Returns a real number that is NaN, infinite or zero wherever `x` is.
 Value Magnitude(Value x);
 
 }  // namespace suture

@@ -17,7 +17,7 @@ std::vector<bool> FindOpaqueValues(const Graph& graph) {
     const bool has_opaque_operand = std::ranges::any_of(
         node.args, [&](NodeId arg) { return is_opaque[arg] && ElementCount(graph[arg].shape) != 0; });
     if (node.op == Op::kLoop) {
-      // What a loop writes may be read earlier in its next turn, so that is settled at its header.
+      // The next iteration may read what a loop writes, so those storages are opaque from the loop's header on.
       const NodeId last = std::ranges::find(loops.all(), id, &Loops::Loop::first)->last;
       for (NodeId step = id; step < last; ++step) {
         const Op op = graph[step].op;

@@ -1,5 +1,7 @@
-// The compiler does arithmetic itself where it can see the operands, as in `1 / np.eye(3)[0, 1]`, or a choice between
-// two of them. Such an operation never reaches the processor, and so leaves nothing in its status flags.
+// Finds the values that the compiler cannot constant-fold.
+//
+// The compiler folds arithmetic whose operands it can see, as in `1 / np.eye(3)[0, 1]`, even through a choice between
+// two constants. Such an operation never reaches the processor, and so sets none of its status flags.
 #pragma once
 
 #include <vector>
@@ -8,7 +10,7 @@
 
 namespace suture {
 
-// This says for each node whether its value comes from data that only a run can see.
+// Returns, for each node, whether it is *opaque*: its value depends on data that is known only at run time.
 std::vector<bool> FindOpaqueValues(const Graph& graph);
 
 }  // namespace suture

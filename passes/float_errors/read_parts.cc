@@ -11,7 +11,7 @@ constexpr size_t kMostParts = 16;  // Each new part is compared with all the oth
 
 Box AllOf(const Shape& shape) { return {Shape(shape.size(), 0), shape}; }
 
-// It gives nothing if those elements of the source are no box, as with a step or a diagonal.
+// Maps `part` of a view to its source. Returns nullopt if those elements form no box, as with a step or a diagonal.
 std::optional<Box> InSourceOf(const Node& view, const Box& part) {
   Box box;
   std::vector<bool> is_used(view.rank());
@@ -57,7 +57,7 @@ void ReadParts::Add(NodeId id, Box box) {
   if (parts.size() < kMostParts) parts.push_back(std::move(box));
 }
 
-// They must differ along one axis at most, where `b` continues `a`.
+// Returns nullopt unless the boxes differ along at most one axis, on which `b` continues `a`.
 std::optional<Box> ReadParts::UnionOf(const Box& a, const Box& b) const {
   Box both = a;
   bool differs = false;

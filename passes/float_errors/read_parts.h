@@ -1,4 +1,4 @@
-// The boxes of each array that its users are sure to read, found from the last node to the first.
+// Tracks the boxes of each array that its users are certain to read. The caller visits the nodes from last to first.
 #pragma once
 
 #include <optional>
@@ -14,13 +14,14 @@ class ReadParts {
  public:
   explicit ReadParts(const Graph& graph) : graph_(graph), boxes_(graph) {}
 
-  // This notes what `user` reads of `arg`. Call it once all the users of `user` have been noted.
+  // Records what `user` reads of `arg`. Call it after all the users of `user` have been recorded.
   void PassOn(NodeId user, bool is_user_whole, NodeId arg);
 
-  // Slices may add up to all of an array, as `y[1:]` and `y[:-1]` do, or the elements of `x, y, z = state`.
+  // Returns whether the recorded boxes cover the array, as `y[1:]` and `y[:-1]` do, or the elements of
+  // `x, y, z = state`.
   bool CoverAllOf(NodeId id) const;
-  // This gives boxes that cover all the elements of the node which may be unread. If one slice is read and the border
-  // around it has a constant width, they are that border. Otherwise there is one box, which is the whole node.
+  // Returns boxes that cover all the elements that may be unread. If a slice is read and the border around it has a
+  // constant width, they are that border. Otherwise the result is one box, which is the whole array.
   std::vector<Box> RestOf(NodeId id) const;
 
  private:

@@ -27,14 +27,14 @@ bool IsConstant(const Graph& graph, NodeId id) {
   return graph[graph[id].op == Op::kView ? graph[id].args[0] : id].op == Op::kConstant;
 }
 
-// Generated code computes these with selections and bit operations, which leave no trace in the status. Only `exp`
-// ends in a product, which overflows as any other does.
+// Generated code computes these ops with selects and bit operations, which set no status flag. The exception is `exp`,
+// which ends in a multiplication that overflows like any other.
 bool HidesErrors(const Node& node) {
   return (Info(node.op).kind == OpKind::kMath && node.op != Op::kExp) || (node.op == Op::kPow && IsFloat(node.dtype)) ||
          (node.op == Op::kCast && IsNarrowFloat(node.dtype));
 }
 
-// The primitives whose watches have exactly the errors of `fallible`. It is empty if there are none such.
+// Returns the primitives whose watches would report exactly the errors of `fallible`, or none if there is no such set.
 Nodes PrimitivesOf(const Graph& graph, const Node& fallible, const ErrorSite& site) {
   const auto is_given = [&](NodeId id) {
     return IsConstant(graph, id) || std::count(fallible.args.begin() + 1, fallible.args.end(), id) != 0;
@@ -46,13 +46,14 @@ Nodes PrimitivesOf(const Graph& graph, const Node& fallible, const ErrorSite& si
   constexpr Op kArithmetic[] = {Op::kAdd, Op::kSub, Op::kMul, Op::kDiv, Op::kSqrt,
                                 Op::kExp, Op::kNeg, Op::kAbs, Op::kCast};
   const bool has_watch = HidesErrors(core) || std::ranges::count(kArithmetic, core.op) != 0;
-  // A division by a constant may become a product, which would have no watch.
+  // A division by a constant may become a multiplication, which would lose the watch.
   const bool may_be_replaced = core.op == Op::kDiv && site.possible == BitOf(FloatError::kOverflow);
   const bool is_whole = !is_given(primitives.back()) && std::ranges::all_of(core.args, is_given);
   return has_watch && is_whole && !may_be_replaced && site.rule != ErrorRule::kIntegerDivision ? primitives : Nodes();
 }
 
-// Simplification will drop an operand that a constant makes irrelevant, so this puts another operand in its place.
+// Simplification will drop an operand that a constant makes irrelevant. This replaces it by another operand, so that it
+// does not count as live.
 void DropIdleOperand(const Graph& graph, Node& node) {
   if (!IsElementwise(node.op)) return;
   for (size_t i = 0; i < node.args.size(); ++i) {
@@ -67,7 +68,7 @@ void DropIdleOperand(const Graph& graph, Node& node) {
   }
 }
 
-// This says how much of each operation the graph computes for the sake of its results.
+// The demand says how much of each operation the graph would compute for its results alone.
 class Demand {
  public:
   // With `completes_arrays`, the rests of strict operations count as computed.
@@ -87,7 +88,7 @@ class Demand {
     }
   }
 
-  // Later steps take the parts of a complex number straight from where they were computed.
+  // The builder forwards the parts of a complex number to its users, so the `complex` node itself may be dead.
   bool ComputesAny(NodeId id) const {
     const auto is_live = [&](NodeId part) { return is_live_[part]; };
     return is_live(id) || (graph_[id].op == Op::kComplex && std::ranges::any_of(graph_[id].args, is_live));
@@ -135,7 +136,7 @@ class Watcher {
     for (NodeId id = 0; id < graph().size(); ++id) {
       if (IsControl(graph()[id].op)) block_start = id;
       if (graph()[id].op != Op::kFallible) continue;
-      // A condition reads all of its result.
+      // An explicit condition reads the whole result, so it needs no rest.
       if (NeedsCondition(graph()[id], block_start, loops.Start(id) != id)) continue;
       if (const auto rest = demand_.rests().find(graph()[id].args[0]); rest != demand_.rests().end()) {
         rests_[id] = rest->second;
@@ -153,20 +154,20 @@ class Watcher {
  private:
   Graph& graph() { return watched_.graph; }
 
-  // Otherwise watches or the status cover the operation.
+  // Returns whether the operation needs an explicit condition. If not, watches or the status flags cover it.
   bool NeedsCondition(const Node& fallible, NodeId block_start, bool is_in_loop) {
     const ErrorSite& site = sites_[fallible.number];
     const NodeId result = fallible.args[0];
     const bool may_be_skipped = fallible.is_strict && !demand_.ComputesAll(result);
     const bool may_use_status = coverage_ == Coverage::kWhatStatusMisses && site.rule <= ErrorRule::kOnlyPoles &&
                                 !MayBeFolded(result) && !may_be_skipped;
-    // LLVM would move a scalar to the path that uses it, but it leaves a watch in place. That is cheaper in a loop.
+    // LLVM would sink a scalar into the path that uses it, but a watch pins it. In a loop, that is the cheaper way.
     const bool is_held_by_watch = is_in_loop && graph()[result].rank() == 0 && demand_.ComputesAny(result);
     if (IsConstant(graph(), result) || (may_be_skipped && !is_held_by_watch)) return true;
-    // Work that nothing reads is done for its errors alone, unless its site has other work to show them. That is so for
-    // the last turn of a loop, and where the whole array has been put in place of the elements that a mask selects.
+    // An unread result is computed only for its errors, unless other work at its site would show them. That is the case
+    // for the last iteration of a loop, and where the whole array stands in for the elements that a mask selects.
     if (!demand_.ComputesAny(result)) return !demand_.HasWorkAt(fallible.number);
-    // A result that an earlier block has computed may have had its error on a path that does not come here.
+    // A result from an earlier block may have had its error on a path that does not lead here.
     const bool can_watch = uses_watches_ && result >= block_start;
     const Nodes primitives = can_watch ? PrimitivesOf(graph(), fallible, site) : Nodes();
     for (NodeId id : primitives) {
@@ -191,7 +192,7 @@ class Watcher {
     return !demand_.IsOpaque(id) && !is_loop;
   }
 
-  // A step of a longer formula may have an error that the formula has not, so its watch names no site.
+  // One step of a longer formula may have an error that the whole formula does not, so its watch names no site.
   void WatchHiddenSteps(const Node& fallible) {
     std::vector<NodeId> steps = {fallible.args[0]};
     for (size_t i = 0; i < steps.size(); ++i) {
@@ -225,10 +226,11 @@ class Watcher {
 
   void WriteOutConditions() {
     if (std::ranges::count(graph().nodes, Op::kFallible, &Node::op) == 0) return;
-    // The flag of a reduction waits for the next step, so that it does not come between two passes over one row.
+    // A reduction's condition waits for the next effect, so that it does not come between two passes over one row.
     std::vector<Node> waiting;
-    std::vector<Value> waiting_rests;            // Likewise, these must not come between an array and its readers.
-    graph().nodes.push_back({.op = Op::kJump});  // It only marks the end.
+    // The rests wait too, so that they do not come between an array and its readers.
+    std::vector<Value> waiting_rests;
+    graph().nodes.push_back({.op = Op::kJump});  // This sentinel flushes what is still waiting at the end.
     const NodeId count = graph().size();
     NodeId next_id = 0;
     Rewrite(graph(), [&](Builder& builder, const Node& node) -> std::optional<Value> {
@@ -266,7 +268,7 @@ class Watcher {
     }
   }
 
-  // The status and the watches then cover these elements. Any test will do that LLVM cannot answer without them.
+  // Forces `x` to be computed, so that the status flags and watches cover it. Any test that LLVM cannot fold will do.
   void Compute(Value x) {
     constexpr double kUnlikelyNumber = 0.123456789;
     SetFlagIf(x == kUnlikelyNumber, {}, FloatError::kInvalid);
@@ -290,7 +292,7 @@ class Watcher {
   Demand demand_;
   WatchedGraph watched_;
   std::set<int> uncovered_;
-  std::map<NodeId, std::vector<int>> watches_;  // Each has the sites that it stands for.
+  std::map<NodeId, std::vector<int>> watches_;  // This maps each watched node to the sites that it reports for.
   // This maps a `fallible` node to the boxes of its elements that nothing reads. Only those boxes need be computed for
   // their warnings, since the graph computes the other elements anyway.
   std::map<NodeId, std::vector<Box>> rests_;
@@ -315,7 +317,7 @@ double CyclesToWatch(const Graph& graph) {
     double cycles = result.rank() == 0
                         ? kCyclesPerWatchedScalar
                         : elements(result) * (is_primitive ? kCyclesPerWatchedElement : kCyclesPerTestedElement);
-    // The operand of a reduction or product is a summary, which takes a pass over all that it summarizes.
+    // For a reduction or product, the operand is the maximum magnitude of its terms, which takes an extra pass.
     for (NodeId arg : is_primitive ? Nodes() : Nodes(graph[id].args.begin() + 1, graph[id].args.end())) {
       const Node& summary = graph[graph[arg].op == Op::kView ? graph[arg].args[0] : arg];
       if (summary.op == Op::kMax || summary.op == Op::kCumMax)
