@@ -5,7 +5,7 @@
 
 namespace suture {
 
-// What is found is kept, in memory and on disk, by the step's code and sizes.
+// Results are cached in memory and on disk, keyed by the step's code and sizes.
 void Autotune(Schedule& schedule, SymbolValues hints, const Target& target, const CompileOptions& options);
 
 }  // namespace suture

@@ -23,7 +23,7 @@
 namespace suture {
 namespace {
 
-// Whether the CPU has each instruction set extension that LLVM can detect.
+// Maps each instruction set extension that LLVM can detect to whether the CPU has it.
 using Features = llvm::StringMap<bool>;
 
 VectorIsa WidestIsa(const llvm::Triple& triple, const Features& features) {
@@ -37,7 +37,7 @@ VectorIsa WidestIsa(const llvm::Triple& triple, const Features& features) {
 Target MakeTarget(const llvm::Triple& triple, const std::string& cpu, const Features& features) {
   std::vector<std::string> flags;
   for (const auto& feature : features) flags.push_back((feature.getValue() ? "+" : "-") + feature.getKey().str());
-  std::ranges::sort(flags);  // The text goes into cache keys.
+  std::ranges::sort(flags);  // The text goes into cache keys, so its order must be fixed.
   return {triple.str(), cpu, absl::StrJoin(flags, ","), WidestIsa(triple, features)};
 }
 
@@ -46,7 +46,7 @@ absl::StatusOr<Target> NamedTarget(const llvm::Triple& triple, const std::string
   const llvm::Target* architecture = llvm::TargetRegistry::lookupTarget(triple.str(), error);
   if (architecture == nullptr) return absl::InternalError(error);
 
-  // LLVM prints a warning when it is given an unknown name, so the default CPU is asked about it first.
+  // LLVM prints a warning for an unknown name, so the name is validated through the default CPU's subtarget.
   std::unique_ptr<llvm::MCSubtargetInfo> info(architecture->createMCSubtargetInfo(triple.str(), "", ""));
   if (!info->isCPUStringValid(cpu)) {
     return absl::InvalidArgumentError(absl::StrCat("unknown CPU '", cpu, "' for ", triple.str()));
@@ -58,7 +58,7 @@ absl::StatusOr<Target> NamedTarget(const llvm::Triple& triple, const std::string
   }
 
   info->setDefaultFeatures(cpu, cpu, "");
-  // Code generation would abort on these.
+  // Code generation would abort on a 32-bit CPU.
   if (!info->checkFeatures("+64bit")) return absl::InvalidArgumentError(absl::StrCat("CPU '", cpu, "' is not 64-bit"));
 
   Features features;
@@ -108,11 +108,12 @@ void InitializeLlvm() {
   std::call_once(once, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    // By default these end the process.
+    // LLVM's default handlers would end the process.
     llvm::install_fatal_error_handler([](void*, const char* reason, bool) { throw std::runtime_error(reason); });
     llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
-    // Kernels interleave independent chains of instructions. To save registers this pass would put them back in
-    // sequence, which makes a long chain a third slower. LLVM is linked privately, so no other library sees this.
+    // Kernels interleave independent chains of instructions. To save registers, LLVM's machine scheduler would put them
+    // back in sequence, which makes a long chain a third slower. LLVM is linked privately, so no other library is
+    // affected.
     if (llvm::cl::Option* scheduler = llvm::cl::getRegisteredOptions().lookup("enable-misched")) {
       scheduler->addOccurrence(0, scheduler->ArgStr, "false");
     }

@@ -16,7 +16,7 @@ using llvm::Value;
 
 constexpr int64_t kLongestStepToShuffle = 4;
 
-// One access to `lanes.count` elements.
+// Emits one load or store of `lanes.count` elements, in the cheapest form that its stride and mask allow.
 class VectorAccess {
  public:
   VectorAccess(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes)
@@ -69,7 +69,8 @@ class VectorAccess {
   }
   Value* Addresses() const { return b_.CreateGEP(element_, place_.address, LaneOffsets(b_, place_.step, count_)); }
 
-  // Loads the lanes with the gaps between them, as two halves that reach neither before the first nor past the last.
+  // Loads the elements together with the gaps between them, and shuffles the gaps out. It uses two loads, placed so
+  // that nothing is read before the first element or past the last.
   Value* LoadAndShuffle() const {
     const int step = static_cast<int>(step_.value());
     const int length = count_ / 2 * step;
@@ -99,7 +100,7 @@ bool IsScalar(const Place& place) {
   return step != nullptr && step->isZero();
 }
 
-// Drops lanes, or adds zeros.
+// Truncates a vector, or pads it with zeros.
 Value* Resize(llvm::IRBuilderBase& builder, Value* vector, int lanes) {
   if (LanesOf(vector) == lanes) return vector;
   std::vector<int> picks(lanes);
@@ -107,7 +108,8 @@ Value* Resize(llvm::IRBuilderBase& builder, Value* vector, int lanes) {
   return builder.CreateShuffleVector(vector, llvm::Constant::getNullValue(vector->getType()), picks);
 }
 
-// Adjacent complex elements are twice as many adjacent parts. Others take one access for each part.
+// Accesses contiguous complex elements as one vector of interleaved parts. Any other stride takes one access for the
+// real parts and one for the imaginary parts.
 class ComplexAccess {
  public:
   ComplexAccess(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes)

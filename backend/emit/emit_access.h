@@ -1,4 +1,5 @@
-// Loads and stores of the lanes of a vector, with any step between them. None reaches past an active lane's element.
+// Emits vector loads and stores with any stride between the lanes. No access reaches beyond the first or last active
+// lane's element, so the tail of a loop is safe at the end of an array.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -8,31 +9,31 @@
 
 namespace suture {
 
-// The lanes of one step of a loop.
+// Describes which lanes do real work in one iteration of a vector loop.
 struct ActiveLanes {
-  int width = 0;                // Of the vectors; 0 outside the vector loop.
-  int count = 0;                // Only the first so many can be active.
-  llvm::Value* mask = nullptr;  // Null if all `width` are. A constant if `count` is less.
+  int width = 0;                // This is the vector width, or 0 outside the vector loop.
+  int count = 0;                // Only the first `count` lanes can be active.
+  llvm::Value* mask = nullptr;  // It is null if all `width` lanes are active, and a constant if `count` is less.
 
-  // Whether it takes the mask to tell which lanes are active.
+  // Returns whether the active lanes are known only at run time, from the mask.
   bool is_dynamic() const { return mask != nullptr && count == width; }
 };
 
 struct Place {
   DType dtype;
-  llvm::Value* address;  // Of the first lane.
-  llvm::Value* step;     // In elements. With the constant 0, the access is of a scalar.
+  llvm::Value* address;  // This is the address of the first lane's element.
+  llvm::Value* step;     // This is the stride in elements. The constant 0 makes the access scalar.
 };
 
-// In memory a bool is a byte.
+// Returns the type of an element in memory, where a bool is a byte.
 llvm::Type* MemoryType(llvm::IRBuilderBase& builder, DType dtype);
 
-// 0 for a scalar.
+// Returns the number of lanes, or 0 for a scalar.
 int LanesOf(const llvm::Value* value);
-// `step` times the number of each lane.
+// Emits the vector <0, step, 2 * step, ...>.
 llvm::Value* LaneOffsets(llvm::IRBuilderBase& builder, llvm::Value* step, int lanes);
 
-// Inactive lanes are zero.
+// The inactive lanes of the result are zero.
 llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes);
 void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes,
                llvm::Value* value);

@@ -24,7 +24,8 @@ Value* EmitOnFloats(IRBuilderBase& b, Op op, Value* x, Value* y) {
     case Op::kAdd: return b.CreateFAdd(x, y);
     case Op::kSub: return b.CreateFSub(x, y);
     case Op::kMul: return b.CreateFMul(x, y);
-    // LLVM 19 takes a lane of 0 / 0 for zero if it can see both zeros, and then drops a select that would clear it.
+    // Without the fence, LLVM 19 takes a lane of 0 / 0 for zero if it can see both zeros, and then drops a select that
+    // would clear it.
     case Op::kDiv: return b.CreateArithmeticFence(b.CreateFDiv(x, y), x->getType());
     case Op::kRemainder: return b.CreateFRem(x, y);
     case Op::kNeg: return b.CreateFNeg(x);
@@ -45,7 +46,7 @@ Value* EmitOnFloats(IRBuilderBase& b, Op op, Value* x, Value* y) {
   }
 }
 
-// Divides by 1 in place of 0 and -1, which could trap, and puts those answers in afterwards.
+// A divisor of 0 or -1 could trap, so it is replaced by 1, and the right answer is selected afterwards.
 Value* EmitDivision(IRBuilderBase& b, Op op, bool is_signed, Value* x, Value* y) {
   Value* zero = ConstantInt::get(x->getType(), 0);
   Value* by_zero = b.CreateICmpEQ(y, zero);
@@ -58,7 +59,7 @@ Value* EmitDivision(IRBuilderBase& b, Op op, bool is_signed, Value* x, Value* y)
   return b.CreateSelect(by_zero, zero, quotient);
 }
 
-// Squares and multiplies until no lane has bits of its exponent left.
+// Emits exponentiation by squaring, which loops until the exponent of every lane has run out of bits.
 Value* EmitIntegerPower(IRBuilderBase& b, Value* x, Value* y) {
   llvm::BasicBlock* before = b.GetInsertBlock();
   llvm::BasicBlock* loop = llvm::BasicBlock::Create(b.getContext(), "power", before->getParent());
@@ -119,7 +120,7 @@ Value* EmitOnIntegers(IRBuilderBase& b, Op op, DType dtype, Value* x, Value* y) 
   }
 }
 
-// Out of range, the lowest integer: see Scalar::FromFloat.
+// Converts a float to an integer. A value that is out of range gives the lowest integer, as in Scalar::FromFloat.
 Value* EmitTruncation(IRBuilderBase& b, Value* x, int bits) {
   Value* limit = ConstantFP::get(x->getType(), std::ldexp(1.0, bits - 1));
   Value* in_range = b.CreateFCmpOLT(b.CreateUnaryIntrinsic(intrinsic::fabs, x), limit);
@@ -131,7 +132,7 @@ Value* EmitCast(IRBuilderBase& b, const Target& target, DType from, DType to, Va
   if (from == DType::kF16) return EmitCast(b, target, DType::kF32, to, EmitFromHalf(b, target, x));
   if (from == DType::kBF16) return EmitCast(b, target, DType::kF32, to, EmitFromBfloat(b, x));
   if (to == DType::kBF16) return EmitToBfloat(b, EmitCast(b, target, from, DType::kF32, x));
-  // An integer that a float cannot hold overflows a half anyway.
+  // Going through float32 does not round twice, since an integer that float32 cannot hold overflows float16 anyway.
   if (to == DType::kF16) return EmitToHalf(b, target, IsFloat(from) ? x : EmitCast(b, target, from, DType::kF32, x));
   llvm::Type* type = x->getType()->getWithNewType(RegisterType(b, to));
   if (to == DType::kBool) {
@@ -155,14 +156,16 @@ bool MaySetStatus(Value* x) {
   return llvm::isa<llvm::BinaryOperator, llvm::FPTruncInst, llvm::CallInst>(x);
 }
 
-// LLVM would fold arithmetic and the select that uses it into a masked instruction, whose other lanes set no status.
+// Makes all lanes of `x` be computed. LLVM would otherwise fold the arithmetic and the select that uses it into a
+// masked instruction, whose masked-off lanes set no floating-point status flags.
 Value* InAllLanes(IRBuilderBase& b, Value* x) {
   return x->getType()->isVectorTy() && x->getType()->isFPOrFPVectorTy() && MaySetStatus(x)
              ? b.CreateArithmeticFence(x, x->getType())
              : x;
 }
 
-// What the primitives and the steps of `prod` need.
+// Most complex arithmetic is expanded as the graph is built. Only `real`, `imag`, `select` and the multiplication
+// inside `prod` remain.
 Value* EmitOnComplex(IRBuilderBase& b, Op op, absl::Span<Value* const> operands) {
   Value* x = PartOf(b, operands[op == Op::kSelect ? 1 : 0], 0);
   Value* y = PartOf(b, operands[op == Op::kSelect ? 1 : 0], 1);

@@ -1,3 +1,4 @@
+// Emits loads from addresses that depend on data.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -7,8 +8,8 @@
 
 namespace suture {
 
-// Loads the elements that `offsets`, a scalar or a vector, count from `base`. All must exist, those of inactive lanes
-// too.
+// Loads `base[offsets]`, where `offsets` is a scalar or a vector. The load is not masked, so the offsets of inactive
+// lanes must be in bounds too.
 llvm::Value* EmitGather(llvm::IRBuilderBase& builder, const Target& target, DType dtype, llvm::Value* base,
                         llvm::Value* offsets);
 

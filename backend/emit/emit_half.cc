@@ -13,14 +13,14 @@ using llvm::ConstantInt;
 using llvm::IRBuilderBase;
 using llvm::Value;
 
-constexpr int kDroppedBits = 13;  // Of a float's fraction.
+constexpr int kDroppedBits = 13;  // A float16 has this many fewer fraction bits than a float32.
 constexpr uint32_t kRebias = (127 - 15) << 23;
 constexpr uint32_t kHalfSign = 0x8000;
 constexpr uint32_t kHalfInfinity = 0x7c00;
 constexpr uint32_t kHalfNan = 0x7e00;
 constexpr uint32_t kLeastNormalHalf = 0x400;
 
-// Without them LLVM would call a library for each lane.
+// Without conversion instructions, LLVM would call a library for each lane, so we convert by bit arithmetic instead.
 bool HasInstructions(const Target& target) {
   return target.isa == VectorIsa::kNeon || target.features.find("+f16c") != std::string::npos;
 }
@@ -29,7 +29,8 @@ llvm::Type* TypeLike(Value* x, llvm::Type* element) { return x->getType()->getWi
 Value* Int(Value* like, uint64_t value) { return ConstantInt::get(like->getType(), value); }
 Value* Float(Value* like, double value) { return ConstantFP::get(like->getType(), value); }
 
-// Truncates, and sets the last bit if that lost anything. A second rounding then acts as if it were the only one.
+// Narrows a double by rounding to odd: it truncates, and sets the last bit if that lost anything. A second rounding
+// then gives the same result as if it were the only one.
 Value* RoundToOddFloat(IRBuilderBase& b, Value* x) {
   constexpr uint64_t kLost = (uint64_t{1} << 29) - 1;
   Value* bits = b.CreateBitCast(x, TypeLike(x, b.getInt64Ty()));
@@ -74,7 +75,7 @@ Value* EmitToHalf(IRBuilderBase& b, const Target& target, Value* x) {
   const auto bits_of = [&](Value* value) { return b.CreateBitCast(value, TypeLike(x, b.getInt32Ty())); };
   Value* magnitude = b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
   Value* bits = bits_of(magnitude);
-  // Adding just under a half, and the last bit that is kept, rounds ties to even.
+  // Adding just under half a unit in the last place, plus the last bit that is kept, rounds ties to even.
   Value* last_kept = b.CreateAnd(b.CreateLShr(bits, kDroppedBits), 1);
   Value* rounded = b.CreateAdd(b.CreateAdd(bits, Int(bits, (1 << (kDroppedBits - 1)) - 1)), last_kept);
   Value* normal = b.CreateLShr(b.CreateSub(rounded, Int(bits, kRebias)), kDroppedBits);

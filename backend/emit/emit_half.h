@@ -1,4 +1,5 @@
-// Conversions of float16, which registers hold as its bits in an `i16`. They take scalars or vectors.
+// Emits conversions to and from the 16-bit floats, which registers hold as their bits in an `i16`. Each function takes
+// a scalar or a vector.
 #pragma once
 
 #include "backend/target.h"
@@ -10,12 +11,12 @@ class Value;
 
 namespace suture {
 
-// To `float`.
+// Converts float16 to `float`.
 llvm::Value* EmitFromHalf(llvm::IRBuilderBase& builder, const Target& target, llvm::Value* bits);
-// From `float` or `double`, rounding once.
+// Converts `float` or `double` to float16, and rounds only once.
 llvm::Value* EmitToHalf(llvm::IRBuilderBase& builder, const Target& target, llvm::Value* x);
 
-// The same between bfloat16 and float.
+// These convert between bfloat16 and `float`.
 llvm::Value* EmitFromBfloat(llvm::IRBuilderBase& builder, llvm::Value* bits);
 llvm::Value* EmitToBfloat(llvm::IRBuilderBase& builder, llvm::Value* x);
 

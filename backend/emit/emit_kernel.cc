@@ -43,7 +43,7 @@ std::optional<int64_t> ConstantOf(const Value* value) {
   return constant != nullptr ? std::optional(constant->getSExtValue()) : std::nullopt;
 }
 
-// For the optimiser that a driver goes through: the loop is as wide as it should be.
+// Returns loop metadata that keeps LLVM from vectorising or runtime-unrolling a loop that is inlined into a driver.
 llvm::MDNode* AsVectorized(llvm::LLVMContext& context) {
   const auto hint = [&](const char* name, llvm::ArrayRef<llvm::Metadata*> values = {}) {
     llvm::SmallVector<llvm::Metadata*, 2> parts = {llvm::MDString::get(context, name)};
@@ -59,7 +59,7 @@ llvm::MDNode* AsVectorized(llvm::LLVMContext& context) {
 
 class KernelEmitter {
  public:
-  // If `may_return`, the function is the kernel's own, and can return early when the run is interrupted.
+  // `may_return` says that the kernel has the function to itself, and so can return early when the run is interrupted.
   KernelEmitter(llvm::IRBuilder<>& builder, const LoopNest& nest, const Target& target,
                 absl::Span<Value* const> memories, SymbolReader read_symbol, bool may_return)
       : function_(*builder.GetInsertBlock()->getParent()),
@@ -96,15 +96,15 @@ class KernelEmitter {
     return llvm::BasicBlock::Create(b_.getContext(), name, &function_);
   }
 
-  // Goes on in a new block if `condition` holds, which is rare, and otherwise in `onward`.
+  // Continues in a new block if `condition` holds, which is rare, and otherwise branches to `onward`.
   void ContinueIf(Value* condition, llvm::BasicBlock* onward) {
     llvm::BasicBlock* rare = NewBlock("rare");
     b_.CreateCondBr(condition, rare, onward, llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
     b_.SetInsertPoint(rare);
   }
 
-  // This emits the code of `rare`, which may give `results` other values. Its other values are forgotten afterwards.
-  // It may skip the rest of itself by jumping to the block that it is given.
+  // Emits the code of `rare`, and joins the old and new values of `results` with phis. Its other values are forgotten
+  // afterwards. It may leave early, keeping the old values, by jumping to the block that it is given.
   void MayReplace(const std::vector<int>& results, absl::FunctionRef<void(llvm::BasicBlock*)> rare) {
     const std::vector<Value*> before = values_;
     llvm::BasicBlock* onward = NewBlock();
@@ -124,7 +124,7 @@ class KernelEmitter {
   // Sizes are computed once, on entry.
   Value* Size(const SymInt& size) { return sizes_(size); }
 
-  // Values made in `body` are forgotten after it.
+  // Emits a counted loop. Values emitted in `body` do not dominate the code after it, so they are forgotten.
   void Loop(Value* begin, Value* end, int64_t step, absl::FunctionRef<void(Value*)> body) {
     const std::optional<int64_t> first = ConstantOf(begin);
     const std::optional<int64_t> last = ConstantOf(end);
@@ -155,7 +155,8 @@ class KernelEmitter {
     values_ = outside;
   }
 
-  // `common_length`, if known, divides the length of every run of this loop.
+  // Emits the wide, narrow and masked loops along the vector axis. `common_length`, if known, divides `end - begin`
+  // every time that the loop runs.
   void VectorLoop(Value* begin, Value* end, std::optional<int64_t> common_length, Frequency frequency,
                   absl::FunctionRef<void()> body) {
     const auto run = [&](Value* from, Value* to, int width, bool masked) {
@@ -187,7 +188,7 @@ class KernelEmitter {
     return {width, static_cast<int>(ConstantOf(count).value_or(width)), mask};
   }
 
-  // The start and end of piece number `piece` of an axis, and a number that divides every piece's length.
+  // A Piece is one tile of an axis. `common_length`, if known, divides the length of every tile of that axis.
   struct Piece {
     Value* begin;
     Value* end;
@@ -255,7 +256,7 @@ class KernelEmitter {
         fragile_sums.push_back(id);
     }
     if (results.empty()) return;
-    // Terms that cannot be computed again are added in both ways at once.
+    // If the terms cannot be recomputed after an overflow, the scaled sums run in the same loop as the plain ones.
     const std::optional<Slice> again = SliceToRepeat(nest_, block, fragile_sums);
     if (!again) StartScaledSums(fragile_sums);
     EmitSlice(block, SliceFor(nest_, block, results), Frequency::kUsual);
@@ -293,7 +294,7 @@ class KernelEmitter {
     for (auto& [id, total] : std::exchange(totals_, {})) values_[id] = total.Result();
   }
 
-  // The runtime cannot cut a serial loop into slices, so the loop itself asks now and then whether to go on.
+  // The runtime cannot interrupt a serial loop by running it in parts, so the loop itself polls for an interruption.
   void EmitPoll() {
     const SymInt& extent = nest_.extents.back();
     if (!may_return_ || (extent.is_constant() && extent.constant() < kStepsBetweenPolls)) return;
@@ -308,7 +309,8 @@ class KernelEmitter {
 
   bool ReducesAcrossLanes() const { return nest_.vector_axis >= nest_.outer_rank; }
 
-  // A sum that goes down a column one element after another overflows just where NumPy's does.
+  // Returns whether the kernel may add terms in another order than NumPy. A sum that goes down a column one element
+  // after another overflows exactly where NumPy's does, and needs no mending.
   bool ReordersSums(const LoopNest::InstructionBlock& block) {
     const auto runs_along_a_row = [](const Instruction& i) { return i.op == Op::kLoad && i.index.strides.back() == 1; };
     return HasFewTerms() != b_.getTrue() && (ReducesAcrossLanes() || nest_.chunks || StepsAtOnce(block) > 1 ||
@@ -335,7 +337,8 @@ class KernelEmitter {
     return AddsPieces(sum) || std::ranges::any_of(nest_.instructions, [&](const auto& x) { return IsPieceOf(sum, x); });
   }
 
-  // The kernel that stores the pieces counts them on its first axis, and the one that adds them on its last.
+  // Returns the place of a partial sum's spare (see sum_overflow.h), which lies halfway to the next partial sum. The
+  // kernel that stores the partial sums counts them on its first axis, and the one that adds them on its last.
   Place SpareOf(Instruction access) {
     const Strides& strides = access.index.strides;
     access.index.offset = access.index.offset + FloorDiv(access.op == Op::kStore ? strides.front() : strides.back(), 2);
@@ -348,7 +351,8 @@ class KernelEmitter {
     }
   }
 
-  // The status tells an overflow from infinities and NaNs in the data, which are not worth a second loop.
+  // Replaces each sum that has overflowed midway with its scaled sum. The processor's status flags tell an overflow
+  // apart from infinities and NaNs in the data, which are not worth a second loop.
   void MendOverflows(const LoopNest::InstructionBlock& block, const std::vector<int>& sums,
                      const std::optional<Slice>& again) {
     MayReplace(sums, [&](llvm::BasicBlock* onward) {
@@ -356,7 +360,7 @@ class KernelEmitter {
       for (int id : sums) is_suspect = b_.CreateOr(EmitAnyNotFinite(b_, values_[id]), is_suspect);
       ContinueIf(is_suspect, onward);
       for (int id : sums) StoreSpares(id, values_[id]);
-      // A piece may have overflowed on another thread, whose status is not this one's.
+      // A partial sum may have overflowed on another thread, which this thread's status flags would not show.
       if (std::ranges::none_of(sums, [&](int id) { return AddsPieces(id); }))
         ContinueIf(b_.CreateAnd(EmitHasOverflowed(b_, target_), b_.CreateNot(HasFewTerms())), onward);
       if (again) {
@@ -391,7 +395,7 @@ class KernelEmitter {
     const Instruction& reduction = nest_.instructions[id];
     const SymInt count = ElementCount(Shape(nest_.extents.begin() + nest_.outer_rank, nest_.extents.end()));
     const SymInt steps = CeilDiv(count, ReducesAcrossLanes() ? lanes_.wide : 1);
-    // Down a column, NumPy too adds one element after another.
+    // Down a column NumPy also adds one element after another, so a float64 sum needs no compensation there.
     const bool is_plain = !ReducesAcrossLanes() && reduction.dtype == DType::kF64;
     const int64_t most_steps = steps.is_constant() ? steps.constant() : INT64_MAX;
     totals_.try_emplace(id, b_, target_, reduction,
@@ -401,7 +405,7 @@ class KernelEmitter {
                                      .are_few = HasFewTerms()});
   }
 
-  // Whether the inner loops, with all their chunks, are so short that a sum must go in order.
+  // Emits the test of whether the inner loops, over all their chunks, are so short that a sum must be added in order.
   Value* HasFewTerms() {
     Shape inner(nest_.extents.begin() + nest_.outer_rank, nest_.extents.end());
     if (nest_.chunks) inner[nest_.chunks->axis - nest_.outer_rank] = nest_.chunks->total;
@@ -440,7 +444,8 @@ class KernelEmitter {
     return active_.width <= lanes_.narrow ? StepsToCombine(nest_, block) : 1;
   }
 
-  // Down a narrow column, each addition would wait for the one before. Gives the index at which it has stopped.
+  // Unrolls a reduction down a narrow column, where each addition would otherwise wait for the one before. Returns the
+  // index at which the remainder loop must start.
   Value* EmitStepsInGroups(const LoopNest::InstructionBlock& block, const Slice& slice, Value* end) {
     const int steps = StepsAtOnce(block);
     if (steps == 1) return b_.getInt64(0);
@@ -459,11 +464,11 @@ class KernelEmitter {
     return whole_end;
   }
 
-  // Emits now what the loops about to start would compute anew each time.
+  // Emits the instructions in [begin, end) that are invariant in the loops that are about to start.
   void Hoist(int begin, int end) {
     for (int id = begin; id < end; ++id) {
       const Instruction& instruction = nest_.instructions[id];
-      // The source of a gather may be empty if the loops have no turns.
+      // A gather cannot be speculated: if the loops have no iterations, its source may be empty.
       bool ready = values_[id] == nullptr && !HasAxes(instruction.op) && instruction.op != Op::kGather;
       ready = ready && (instruction.memory < 0 || !is_written_[instruction.memory]);
       for (int arg : instruction.args) ready = ready && values_[arg] != nullptr;
@@ -488,7 +493,7 @@ class KernelEmitter {
     }
   }
 
-  // With `terms`, what the reductions would add is left there instead.
+  // If `terms` is given, the reductions' terms are collected there instead of being accumulated.
   void EmitBody(const Slice& slice, std::map<int, std::vector<Value*>>* terms = nullptr) {
     for (int id : slice) {
       const Instruction& instruction = nest_.instructions[id];
@@ -542,7 +547,8 @@ class KernelEmitter {
     return result;
   }
 
-  // Inactive lanes are computed from zeros. An error there would set the processor's status, and cost a second run.
+  // Gives the inactive lanes harmless operands. They are otherwise computed from zeros, and an error there would set
+  // the processor's status flags and cost a second run.
   void CalmInactiveLanes(Op op, DType dtype, std::vector<Value*>& operands) {
     const bool has_small_domain = op == Op::kDiv || op == Op::kSqrt || op == Op::kPow || op == Op::kRemainder;
     if (!IsFloat(dtype) || (!has_small_domain && Info(op).kind != OpKind::kMath)) return;
@@ -552,7 +558,7 @@ class KernelEmitter {
     }
   }
 
-  // From one lane to the next.
+  // Returns the stride of `index` from one lane to the next.
   Value* StepOf(const Affine& index) { return Size(active_.width == 0 ? 0 : index.strides[nest_.vector_axis]); }
 
   Value* FirstIndex(const Affine& index) {
@@ -587,7 +593,7 @@ class KernelEmitter {
   bool may_return_;
   std::vector<bool> is_written_;
 
-  // The state of the loops around the point of emission. An index or value that is not available there is null.
+  // These describe the loops around the insertion point. An index or value that is not available there is null.
   std::vector<Value*> indices_;
   std::vector<Value*> values_;
   std::map<int, Total> totals_;

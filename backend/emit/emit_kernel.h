@@ -1,7 +1,8 @@
-// A loop nest as an LLVM function with explicit vectors.
+// Emits a loop nest as LLVM IR with explicit vectors.
 //
-// The vector axis runs in steps that are several registers wide, so that long chains of instructions overlap, and
-// then in narrow, partial ones over the rest. A value that does not vary along that axis stays a scalar.
+// The main loop along the vector axis takes *wide* steps of several registers, so that long dependence chains overlap.
+// The remainder takes *narrow* steps of at most one register, masked where they are partial. A value that does not vary
+// along that axis stays a scalar.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -15,13 +16,14 @@
 
 namespace suture {
 
-// Runs the units [begin, end) of `nest` where `builder` stands, which is not the function's entry block. `memories` has
-// the address of each operand and row. It leaves allocas in the entry block, to be promoted.
+// Emits code for the units [begin, end) of `nest` at the builder's insertion point, which must not be in the function's
+// entry block. `memories` has the address of each operand and row. The caller promotes the allocas that this leaves in
+// the entry block.
 void EmitLoopNest(llvm::IRBuilder<>& builder, const LoopNest& nest, const Target& target,
                   absl::Span<llvm::Value* const> memories, SymbolReader read_symbol, llvm::Value* begin,
                   llvm::Value* end);
 
-// With the attributes that generated code needs, and an entry block that falls into a second, empty one.
+// Adds a function with the attributes that generated code needs. Its entry block falls into a second, empty block.
 llvm::Function& AddFunction(llvm::Module& module, const std::string& name, llvm::FunctionType* type,
                             const Target& target);
 

@@ -1,5 +1,5 @@
-// In registers, complex lanes are a struct of two vectors: the real parts and the imaginary parts. These functions
-// treat that struct, a plain vector and a scalar alike.
+// Handles complex values in registers, where a complex vector is a struct of two vectors: the real parts and the
+// imaginary parts. These functions treat that struct, a plain vector and a scalar alike.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -13,7 +13,7 @@ inline llvm::Value* JoinParts(llvm::IRBuilderBase& builder, llvm::Value* real, l
   return builder.CreateInsertValue(builder.CreateInsertValue(empty, real, 0), imag, 1);
 }
 
-// Part 0 is the real one. A value that is not complex stands for both.
+// Returns the real part for 0 and the imaginary part for 1. A value that is not complex is returned as it is.
 inline llvm::Value* PartOf(llvm::IRBuilderBase& builder, llvm::Value* value, unsigned part) {
   return value->getType()->isStructTy() ? builder.CreateExtractValue(value, part) : value;
 }

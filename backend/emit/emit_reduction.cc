@@ -14,7 +14,7 @@ namespace {
 
 using llvm::Value;
 
-// NumPy's pairwise summation adds 8 to 16 elements in sequence.
+// A sum this short needs no compensation, since NumPy's pairwise summation also adds 8 to 16 elements in sequence.
 constexpr int64_t kMostPlainAdditions = 8;
 
 Value* Magnitude(llvm::IRBuilderBase& b, Value* x) { return b.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x); }
@@ -48,7 +48,8 @@ Total::Total(llvm::IRBuilderBase& builder, const Target& target, const Instructi
   const bool is_long_sum = is_float_sum && terms.steps > kMostPlainAdditions;
   const bool is_float_product = op_ == Op::kProd && IsFloat(dtype_);
   if (is_long_sum || is_float_product) kept_as_ = DType::kF64;
-  if (dtype_ == DType::kBool) kept_as_ = DType::kU8;  // LLVM carries a wide vector of bits round a loop lane by lane.
+  // LLVM would carry a wide vector of `i1` round a loop one lane at a time.
+  if (dtype_ == DType::kBool) kept_as_ = DType::kU8;
   value_ = NewVariable(kept_as_, terms.lanes);
   if (is_long_sum && dtype_ == kept_as_) error_ = NewVariable(kept_as_, terms.lanes);
   if (is_float_product) special_ = NewVariable(dtype_, terms.lanes);
@@ -60,7 +61,7 @@ void Total::Add(Value* x, Value* mask) {
   if (in_order_ != nullptr && !terms_.are_across_lanes) {
     b_.CreateStore(Combine(dtype_, Read(in_order_), x), in_order_);
   } else if (is_strict_ && op_ == Op::kSum) {
-    // Such a sum has few terms among many zeros, which change nothing.
+    // A strict sum has few terms among many zeros, so a vector of only zeros is skipped.
     Value* is_term = b_.CreateFCmpUNE(x, llvm::Constant::getNullValue(x->getType()));
     AddInOrderIf(b_.CreateOrReduce(is_term), x, mask, LanesOf(x));
   } else if (in_order_ != nullptr) {
@@ -84,7 +85,7 @@ Value* Total::Result() {
   return in_order_ != nullptr ? b_.CreateSelect(terms_.are_few, Read(in_order_), reordered) : reordered;
 }
 
-// Takes the first `count` lanes.
+// Accumulates the first `count` lanes, one after another.
 void Total::AddInOrder(Value* x, Value* mask, int count) {
   Value* total = Read(in_order_);
   for (int lane = 0; lane < count; ++lane) {
@@ -99,7 +100,7 @@ void Total::AddInOrder(Value* x, Value* mask, int count) {
   b_.CreateStore(total, in_order_);
 }
 
-// A whole step of many lanes shows that the terms are not few, so the main loop of a long sum is spared the branch.
+// An unmasked step of many lanes proves that the terms are not few, so the main loop of a long sum needs no branch.
 void Total::AddInOrderIfFew(Value* x, Value* mask) {
   if (mask != nullptr || LanesOf(x) < kShortestReorderedSum)
     AddInOrderIf(terms_.are_few, x, mask, std::min<int>(LanesOf(x), kShortestReorderedSum - 1));
@@ -146,7 +147,7 @@ Value* Total::OverLanes(DType dtype, Value* vector) {
   return MapParts(b_, Fold(dtype, vector, 1), [&](Value* part) { return b_.CreateExtractElement(part, uint64_t{0}); });
 }
 
-// It starts at the identity, and is a scalar if `lanes` is 0.
+// Allocates a variable that starts at the identity. It is a scalar if `lanes` is 0.
 llvm::AllocaInst* Total::NewVariable(DType dtype, int lanes) {
   Value* identity = EmitConstant(RegisterType(b_, dtype), dtype, Identity(op_, dtype));
   Value* initial = lanes == 0 ? identity : Splat(b_, lanes, identity);
@@ -178,7 +179,7 @@ Value* Total::Fold(DType dtype, Value* vector, int lanes) {
 Value* Total::Corrected() {
   Value* value = Read(value_);
   if (error_ == nullptr) return value;
-  Value* error = Read(error_);  // It is not finite once the sum, or a step of the two-sum, has overflowed.
+  Value* error = Read(error_);  // The error is not finite once the sum, or a step of the two-sum, has overflowed.
   return b_.CreateSelect(IsFinite(b_, error), b_.CreateFAdd(value, error), value);
 }
 

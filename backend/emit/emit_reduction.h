@@ -1,4 +1,4 @@
-// The running result of a reduction, one per lane.
+// Emits the accumulator of a reduction, which holds one partial result for each lane.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -10,22 +10,22 @@
 
 namespace suture {
 
-// Keeps its state in allocas of the function's entry block, for the caller to promote.
+// A Total keeps its state in allocas in the function's entry block, which the caller must promote.
 class Total {
  public:
   struct Terms {
     int lanes;
-    bool are_across_lanes;  // All lanes then make one result. Otherwise each lane has its own.
-    int64_t steps;          // A float sum of many steps keeps track of its rounding errors.
-    llvm::Value* are_few;   // Whether a result has fewer terms than kShortestReorderedSum.
+    bool are_across_lanes;  // If true, all lanes are combined into one result. Otherwise each lane has its own.
+    int64_t steps;          // A float sum of many steps compensates for its rounding errors.
+    llvm::Value* are_few;   // This `i1` says whether a result has fewer terms than kShortestReorderedSum.
   };
 
-  // Starts at the identity.
+  // Initialises the accumulator to the reduction's identity.
   Total(llvm::IRBuilderBase& builder, const Target& target, const Instruction& reduction, const Terms& terms);
 
-  // `x` may have more lanes than the total. `mask`, if any, says which count.
+  // Accumulates `x`, which may have more lanes than the accumulator. `mask`, unless it is null, says which lanes count.
   void Add(llvm::Value* x, llvm::Value* mask);
-  // A power of two of them, which are first combined in pairs.
+  // Combines `terms` pairwise, and accumulates the result. Their number must be a power of two.
   void AddAll(std::vector<llvm::Value*> terms);
 
   llvm::Value* Result();
@@ -50,13 +50,14 @@ class Total {
   DType dtype_;
   bool is_strict_;
   Terms terms_;
-  DType kept_as_;  // A float32 product or long sum is kept in float64, and a bool in a byte.
+  DType kept_as_;  // A float32 product or long sum accumulates in float64, and a bool in a byte.
 
-  // The terms combined in any order, and combined one after another. If both exist, `are_few` chooses between them.
+  // `value_` combines the terms in any order, and `in_order_` one after another. If both exist, `are_few` chooses
+  // between them.
   llvm::AllocaInst* value_ = nullptr;
   llvm::AllocaInst* in_order_ = nullptr;
-  llvm::AllocaInst* error_ = nullptr;  // What a long float64 sum has lost to rounding.
-  // The product of the zeros, infinities and NaNs among the factors, and of the signs of the others.
+  llvm::AllocaInst* error_ = nullptr;  // This holds what a long float64 sum has lost to rounding.
+  // This is the product of the zeros, infinities and NaNs among the factors, and of the signs of the other factors.
   llvm::AllocaInst* special_ = nullptr;
 };
 

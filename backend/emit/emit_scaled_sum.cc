@@ -16,7 +16,7 @@ namespace {
 using llvm::IRBuilderBase;
 using llvm::Value;
 
-// No array has enough elements to make up for this factor.
+// No array has enough elements for a sum to overflow once its terms are scaled by this.
 constexpr double kScale = 0x1p-64;
 
 llvm::AllocaInst* NewAlloca(IRBuilderBase& b, llvm::Type* type) {

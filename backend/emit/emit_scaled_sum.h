@@ -1,7 +1,6 @@
-// A sum of floats that cannot overflow midway, for use where a faster sum has.
+// Emits a float sum that cannot overflow midway. A kernel falls back on it where the faster, plain sum has overflowed.
 //
-// Its terms are scaled down and added in float64 with their rounding errors, so the result overflows only if the exact
-// sum does.
+// The terms are scaled down and added in float64 with compensation, so the result overflows only if the exact sum does.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -10,22 +9,22 @@
 
 namespace suture {
 
-// It keeps its state in allocas of the function's entry block, for the caller to promote.
+// A ScaledSum keeps its state in allocas in the function's entry block, which the caller must promote.
 class ScaledSum {
  public:
   // If `is_across_lanes`, all lanes make one result. Otherwise each lane has its own.
   ScaledSum(llvm::IRBuilderBase& builder, int lanes, bool is_across_lanes);
 
-  // `x` may have more lanes than the sum. `mask`, unless it is null, says which of them count.
-  // Where `x` is not finite, `spare` stands in for it, unless that is null.
+  // Accumulates `x`, which may have more lanes than the sum. `mask`, unless it is null, says which lanes count. Where
+  // `x` is not finite, `spare` is added instead, unless it is null. Spares are already scaled (sum_overflow.h).
   void Add(llvm::Value* x, llvm::Value* spare, llvm::Value* mask);
-  // Whether each result has had a term that is not finite, so that further terms would be of no use.
+  // Emits the test of whether every result has had a term that is not finite, so that further terms would be of no use.
   llvm::Value* IsLost();
   struct Result {
-    llvm::Value* mended;  // It is `fast`, except where only the scaled sum is finite.
-    llvm::Value* spare;   // It is still scaled down.
+    llvm::Value* mended;  // This equals `fast`, except in lanes where only the scaled sum is finite.
+    llvm::Value* spare;   // This is the sum while it is still scaled down.
   };
-  // `fast` is the same sum, added in another way.
+  // Finishes the sum. `fast` is the plain sum of the same terms.
   Result Mend(llvm::Value* fast);
 
  private:
@@ -38,10 +37,10 @@ class ScaledSum {
   llvm::AllocaInst* error_;
 };
 
-// Whether any lane of `x` is infinite or NaN. The test leaves the processor's status as it is.
+// Emits the test of whether any lane of `x` is infinite or NaN. The test sets none of the processor's status flags.
 llvm::Value* EmitAnyNotFinite(llvm::IRBuilderBase& builder, llvm::Value* x);
 
-// Whether the processor's status shows an overflow, which infinities and NaNs among the operands do not cause.
+// Emits a read of the processor's overflow flag, which infinities and NaNs among the operands do not set.
 llvm::Value* EmitHasOverflowed(llvm::IRBuilderBase& builder, const Target& target);
 
 }  // namespace suture

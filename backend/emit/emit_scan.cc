@@ -30,7 +30,7 @@ Value* Prefix::Advance(Value* x) {
     b_.CreateStore(carried, carried_);
     return carried;
   }
-  // In another order, a running sum of positive floats could fall.
+  // Float sums and products go in order. If reassociated, a running sum of positive floats could decrease.
   const bool rounds = IsFloat(dtype_) && (op_ == Op::kCumSum || op_ == Op::kCumProd);
   const int lanes = std::min(LanesOf(x), target_.vector_bytes() / ByteSize(dtype_));
   llvm::SmallVector<Value*> registers;
@@ -55,7 +55,7 @@ Value* Prefix::InOrder(Value* x, Value*& carried) {
   return result;
 }
 
-// After the step of `distance`, each lane has combined twice that many.
+// Emits a Hillis-Steele scan. After the step for `distance`, each lane has combined twice that many elements.
 Value* Prefix::ByDoubling(Value* x, Value*& carried) {
   const int lanes = LanesOf(x);
   for (int distance = 1; distance < lanes; distance *= 2) {

@@ -1,4 +1,4 @@
-// The running result of a scan.
+// Emits the running result of a scan, such as a cumulative sum.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -8,13 +8,14 @@
 
 namespace suture {
 
-// Keeps its state in an alloca of the function's entry block, for the caller to promote.
+// A Prefix keeps its state in an alloca in the function's entry block, which the caller must promote.
 class Prefix {
  public:
-  // With `lanes`, each lane has a scan of its own. With 0, one scan runs through the lanes of vector after vector.
+  // If `lanes` is positive, each lane has its own scan. If it is 0, one scan runs through the lanes of successive
+  // vectors.
   Prefix(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dtype, int lanes);
 
-  // The results for the next elements.
+  // Takes the next elements, and returns the scan's value at each of them.
   llvm::Value* Advance(llvm::Value* x);
 
  private:

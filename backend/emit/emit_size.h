@@ -1,4 +1,4 @@
-// Symbolic sizes as LLVM values.
+// Emits symbolic sizes as LLVM values.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -11,7 +11,7 @@ namespace suture {
 
 using SymbolReader = absl::FunctionRef<llvm::Value*(llvm::IRBuilderBase&, int symbol)>;
 
-// Computes each size once, where `builder` stands. None traps, whatever the symbols hold.
+// Computes each size once, at the builder's insertion point. The code never traps, whatever the symbols hold.
 class SizeEmitter {
  public:
   SizeEmitter(llvm::IRBuilderBase& builder, SymbolReader read_symbol) : b_(builder), read_symbol_(read_symbol) {}

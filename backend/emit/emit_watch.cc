@@ -17,7 +17,7 @@ using llvm::IRBuilderBase;
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
-// Whether `user` gives a result that is not finite if instruction `id` does.
+// Returns whether `user` is watched, and is sure to give a result that is not finite if instruction `id` does.
 bool PassesOn(const Instruction& user, int id) {
   if (!user.watch || !IsFloat(user.dtype)) return false;
   if (user.op == Op::kDiv || user.op == Op::kSqrt) return user.args[0] == id;
@@ -52,7 +52,7 @@ Value* IsNotFinite(IRBuilderBase& b, Value* x, DType dtype) {
   return b.CreateFCmpUEQ(b.CreateUnaryIntrinsic(intrinsic::fabs, x), llvm::ConstantFP::getInfinity(x->getType()));
 }
 
-// A negation or a magnitude overflows where a subtraction from zero does.
+// Negation and `abs` are checked as a subtraction from zero, which overflows for the same operands.
 OverflowCheck CheckOf(const Instruction& instruction, absl::Span<Value* const> operands, Value* flag) {
   const auto opcode = instruction.op == Op::kAdd   ? llvm::Instruction::Add
                       : instruction.op == Op::kMul ? llvm::Instruction::Mul
@@ -68,13 +68,13 @@ Value* FlagOf(IRBuilderBase& b, Value* row, FloatError error) {
 Value* IsOutOfRange(IRBuilderBase& b, Value* x, DType from, DType to) {
   if (IsNarrowFloat(from)) return IsNotFinite(b, x, from);
   const auto [low, high] = TruncationRange(to);
-  // The lower bound of a float32 is the next one below the least integer.
+  // The bound is exclusive, so for float32 it is the next float below the least integer.
   const double least = from == DType::kF32 ? std::nextafter(static_cast<float>(low), -INFINITY) : low;
   return b.CreateOr(b.CreateFCmpULE(x, llvm::ConstantFP::get(x->getType(), least)),
                     b.CreateFCmpUGE(x, llvm::ConstantFP::get(x->getType(), high)));
 }
 
-// A sum of the registers of a wide vector is not finite if one of them is, and takes one test instead of several.
+// Adds up the registers of a wide vector. The sum is not finite if any of them is not, so one test serves for all.
 Value* AddRegisters(IRBuilderBase& b, Value* x, int register_lanes) {
   while (LanesOf(x) > register_lanes) {
     const unsigned half = LanesOf(x) / 2;
@@ -92,7 +92,7 @@ void WatchEmitter::Add(int id, absl::Span<Value* const> operands, Value* result,
     return CheckOf(step, operands, FlagOf(b_, row, FloatError::kOverflow)).Emit(b_);
   for (Pending& earlier : pending_) earlier.is_passed_on |= PassesOn(nest_.instructions[id], earlier.id);
   pending_.push_back({id, {operands.begin(), operands.end()}, result, row, LanesOf(result) != 0 ? mask : nullptr});
-  // To wait any longer would keep all these values in registers.
+  // If no later instruction propagates this result, deferring the test would only keep the values in registers.
   const auto passes_on = [&](const Instruction& user) { return PassesOn(user, id); };
   if (std::none_of(nest_.instructions.begin() + id, nest_.instructions.end(), passes_on)) Flush();
 }
@@ -130,7 +130,7 @@ Value* WatchEmitter::AnyLane(Value* lanes, Value* mask) {
 Value* WatchEmitter::MayHaveError(const Pending& watched) {
   const Instruction& instruction = nest_.instructions[watched.id];
   if (Value* x = watched.operands[0]; !IsFloat(instruction.dtype) && x->getType()->isFPOrFPVectorTy()) {
-    // The cast itself makes this very comparison.
+    // The cast makes the same comparison, so the two can share it.
     const double limit = std::min(TruncationRange(instruction.dtype).second, 0x1p63);
     Value* fits =
         b_.CreateFCmpOLT(b_.CreateUnaryIntrinsic(intrinsic::fabs, x), llvm::ConstantFP::get(x->getType(), limit));

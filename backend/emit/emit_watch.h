@@ -1,7 +1,8 @@
-// The code for watched instructions, which sets a flag for each error that they have.
+// Emits the checks of *watched* instructions: those that set a flag in memory for each kind of arithmetic error that
+// they meet, so that NumPy's warnings can be reproduced.
 //
-// Every error of a float leaves a result that is not finite, and arithmetic passes such a result on. So the usual path
-// only tests the last result of each chain, and a rare path finds out which instruction had which error.
+// Every floating-point error leaves a result that is not finite, and arithmetic propagates such a result. So the usual
+// path only tests the last result of each chain, and a rare path finds out which instruction had which error.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -16,14 +17,14 @@ namespace suture {
 
 class WatchEmitter {
  public:
-  // A register holds `register_lanes` of the widest element.
+  // `register_lanes` is how many elements of the widest type fit in a register.
   WatchEmitter(llvm::IRBuilderBase& builder, const LoopNest& nest, int register_lanes)
       : b_(builder), nest_(nest), register_lanes_(register_lanes) {}
 
-  // Call when instruction `id` has been emitted. `row` is the address of its flags, and `mask` is null unless some
-  // lanes are inactive.
+  // Call this after emitting instruction `id`. `row` is the address of its flags, and `mask` is null unless some lanes
+  // are inactive.
   void Add(int id, absl::Span<llvm::Value* const> operands, llvm::Value* result, llvm::Value* row, llvm::Value* mask);
-  // Emits the tests that Add has put off. Call before the end of straight-line code.
+  // Emits the tests that Add has deferred. Call this before the end of straight-line code.
   void Flush();
 
  private:

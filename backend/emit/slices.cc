@@ -30,7 +30,7 @@ std::optional<int> ConditionOfStrictSum(const LoopNest& nest, int id) {
 
 std::optional<Slice> SliceToRepeat(const LoopNest& nest, const LoopNest::InstructionBlock& block,
                                    const std::vector<int>& sums) {
-  absl::flat_hash_map<int, int> last_stores;  // The keys are memories.
+  absl::flat_hash_map<int, int> last_stores;  // This maps each memory to the id of the last store to it.
   for (int id = block.begin; id < block.end; ++id) {
     if (nest.instructions[id].op == Op::kStore) last_stores[nest.instructions[id].memory] = id;
   }

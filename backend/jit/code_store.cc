@@ -12,7 +12,7 @@
 namespace suture {
 namespace {
 
-// The code that live executables have. Never destroyed: they may outlive static destructors.
+// Holds weak references to the code of live executables. They may outlive static destructors, so it is leaked.
 class LoadedCode {
  public:
   static LoadedCode& Get() {
@@ -24,7 +24,7 @@ class LoadedCode {
     return *loaded;
   }
 
-  // Without an owner if there is none.
+  // The result has a null owner if the code is not loaded.
   MachineCode Find(const Digest& key) const {
     const auto found = entries_.find(key);
     if (found == entries_.end()) return {};
@@ -39,7 +39,8 @@ class LoadedCode {
     entries_[key] = {code.function, code.owner, code.is_from_disk};
   }
 
-  std::mutex mutex;  // Held for a whole compilation, so that a forked child never finds LLVM in the middle of one.
+  // This is held for a whole compilation, so that a forked child never finds LLVM in the middle of one.
+  std::mutex mutex;
 
  private:
   static constexpr size_t kLeastSizeToSweep = 1024;

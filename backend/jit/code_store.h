@@ -1,4 +1,4 @@
-// Finds the machine code of routines: in this process, else on disk, else by compiling them.
+// Finds the machine code of routines. It looks in this process first, then on disk, and compiles what is still missing.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace suture {
 
-// One for each routine. `disk` may be null. Safe to call from any thread.
+// Returns the code of each routine, in order. `disk` may be null. It is safe to call from any thread.
 absl::StatusOr<std::vector<MachineCode>> CodeFor(absl::Span<const Routine> routines, const Target& target,
                                                  const DiskCache* disk);
 

@@ -41,7 +41,7 @@ std::string Environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// The notes of the object that this code is in. They hold the linker's hash of it.
+// Returns the ELF notes of the binary that this code is in. They include the linker's hash of that binary.
 std::string BuildId() {
   std::string notes;
   const auto visit = [](dl_phdr_info* object, size_t, void* found) {
@@ -151,7 +151,7 @@ std::optional<std::string> DiskCache::Load(const Digest& key) const {
   if (read(file, contents.data(), contents.size()) != status.st_size) return std::nullopt;
   const std::optional<std::string_view> payload = DecodeEntry(key, contents);
   if (!payload) return std::nullopt;
-  futimens(file, nullptr);  // For Trim.
+  futimens(file, nullptr);  // Trim takes the modification time for the time of last use.
   return std::string(*payload);
 }
 
@@ -163,12 +163,13 @@ void DiskCache::Store(const Digest& key, std::string_view payload) const {
   unlinkat(descriptor_, draft.c_str(), 0);
   const int file = openat(descriptor_, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (file < 0) return;
-  // The checksum stands in for a flush: what a crash leaves half written reads as absent.
+  // The checksum makes an fsync unnecessary: a file that a crash leaves half written reads as absent.
   const bool is_whole = write(file, contents.data(), contents.size()) == std::ssize(contents);
   if (close(file) != 0 || !is_whole || renameat(descriptor_, draft.c_str(), descriptor_, name.c_str()) != 0)
     unlinkat(descriptor_, draft.c_str(), 0);
 
-  // Listing the directory is slow, so the key draws lots for it. That needs no count that processes would share.
+  // Listing the directory is slow, so only a pseudo-random share of stores, chosen by the key, trim the cache. That way
+  // processes need not share a counter.
   uint64_t lot = 0;
   std::memcpy(&lot, key.data(), sizeof(lot));
   const int64_t slack = capacity_ / kTrimsPerCapacity;
@@ -179,7 +180,8 @@ DiskCache::Usage DiskCache::Trim(int64_t bytes) const {
   DIR* listing = descriptor_ < 0 ? nullptr : fdopendir(openat(descriptor_, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (listing == nullptr) return {};
   const absl::Cleanup close_listing = [listing] { closedir(listing); };
-  std::vector<std::tuple<time_t, int64_t, std::string, int64_t>> entries;  // By the time of their last use.
+  // The entries sort by the time of their last use.
+  std::vector<std::tuple<time_t, int64_t, std::string, int64_t>> entries;
   Usage usage;
   while (const dirent* found = readdir(listing)) {
     const std::string_view name = found->d_name;

@@ -1,7 +1,7 @@
-// Bytes on disk, by the digest of all that they depend on, so that no entry can go stale.
+// Caches bytes on disk. An entry's key is the digest of everything that it depends on, so no entry can go stale.
 //
 // Entries are machine code, so only a directory that nobody else can write is used. Nothing here fails: an entry that
-// cannot be read whole is absent, and one that cannot be written is dropped. Any number of processes may share it.
+// cannot be read whole is absent, and one that cannot be written is dropped. Any number of processes may share a cache.
 #pragma once
 
 #include <array>
@@ -14,10 +14,11 @@ namespace suture {
 
 using Digest = std::array<uint8_t, 32>;
 
-// Of `text`, and of this build of suture and of LLVM.
+// Hashes `text` together with the identity of this build of suture and of LLVM.
 Digest DigestOf(std::string_view text);
 
-// The contents of an entry's file, and back. Nothing if they are not whole, or are another key's.
+// These convert between a payload and the contents of its file. Decoding returns nullopt if the contents are damaged or
+// belong to another key.
 std::string EncodeEntry(const Digest& key, std::string_view payload);
 std::optional<std::string_view> DecodeEntry(const Digest& key, std::string_view contents);
 
@@ -25,7 +26,7 @@ class DiskCache {
  public:
   // Makes the directory if need be. With a `capacity` of 0, nothing is loaded or stored.
   DiskCache(std::string directory, int64_t capacity);
-  // As SUTURE_CACHE_DIR and SUTURE_CACHE_MB now say.
+  // Opens the cache that SUTURE_CACHE_DIR and SUTURE_CACHE_MB describe at the time of the call.
   static DiskCache FromEnvironment();
   ~DiskCache();
   DiskCache(const DiskCache&) = delete;
@@ -33,7 +34,7 @@ class DiskCache {
 
   const std::string& directory() const { return directory_; }
   int64_t capacity() const { return capacity_; }
-  // Why the directory is refused, or a setting ignored. Empty if all is well.
+  // Says why the directory was refused or a setting ignored. It is empty if all is well.
   const std::string& complaint() const { return complaint_; }
 
   std::optional<std::string> Load(const Digest& key) const;
@@ -43,8 +44,8 @@ class DiskCache {
     int64_t entries = 0;
     int64_t bytes = 0;
   };
-  // Removes the entries that were used longest ago until at most `bytes` are left, and says what is. Other files are
-  // left alone.
+  // Evicts the least recently used entries until at most `bytes` are left, and returns the remaining usage. Files that
+  // are not the cache's are left alone.
   Usage Trim(int64_t bytes) const;
 
  private:
@@ -53,7 +54,7 @@ class DiskCache {
   std::string directory_;
   int64_t capacity_;
   std::string complaint_;
-  int descriptor_ = -1;  // Of the directory that was checked, whatever its path may come to mean.
+  int descriptor_ = -1;  // The checked directory stays open, in case its path later leads somewhere else.
 };
 
 }  // namespace suture

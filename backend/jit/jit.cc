@@ -33,7 +33,7 @@ constexpr char kFunctionName[] = "routine";
 
 absl::Status ToStatus(llvm::Error error) { return absl::InternalError(llvm::toString(std::move(error))); }
 
-// Kernels see the math libraries, one function of the runtime, and nothing else of the process.
+// Resolves external symbols. Kernels see the math libraries, one function of the runtime, and nothing else.
 class KernelSymbols : public orc::DefinitionGenerator {
  public:
   llvm::Error tryToGenerate(orc::LookupState& /*state*/, orc::LookupKind /*kind*/, orc::JITDylib& library,
@@ -50,14 +50,14 @@ class KernelSymbols : public orc::DefinitionGenerator {
 
 class Linker {
  public:
-  // Never destroyed: machine code may outlive static destructors.
+  // The linker is never destroyed, since machine code may outlive static destructors.
   static Linker& Get() {
     static Linker* const linker = new Linker(llvm::cantFail(
         orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>())));
     return *linker;
   }
 
-  // Each object has a library of its own, since all name their function alike.
+  // Each object gets a JITDylib of its own, since all objects give their function the same name.
   absl::StatusOr<MachineCode> Link(std::string_view object) {
     orc::JITDylib& library = session_.createBareJITDylib(absl::StrCat("code", count_++));
     const std::shared_ptr<const void> owner(
@@ -73,7 +73,7 @@ class Linker {
  private:
   explicit Linker(std::unique_ptr<orc::ExecutorProcessControl> process)
       : session_(std::move(process)), layer_(session_) {
-    session_.setErrorReporter(llvm::consumeError);  // The look-up fails too.
+    session_.setErrorReporter(llvm::consumeError);  // Any error also fails the look-up, which reports it.
   }
 
   orc::ExecutionSession session_;
@@ -81,7 +81,7 @@ class Linker {
   std::atomic<int64_t> count_ = 0;
 };
 
-// One may be used by only one thread at a time.
+// Each thread has its own TargetMachines, since they are not thread-safe.
 absl::StatusOr<llvm::TargetMachine*> MachineFor(const Target& target) {
   thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
   std::unique_ptr<llvm::TargetMachine>& machine = machines[target.cpu + target.features];
@@ -149,7 +149,8 @@ class RoutineModule {
     llvm::raw_svector_ostream stream(bytes);
     auto passes = std::make_unique<llvm::legacy::PassManager>();
     if (machine_.addPassesToEmitFile(*passes, stream, nullptr, type)) throw std::runtime_error("LLVM cannot emit code");
-    llvm::legacy::PassManager* running = passes.release();  // As in WithModule.
+    // The passes are leaked if LLVM throws, for the reason given at WithModule.
+    llvm::legacy::PassManager* running = passes.release();
     running->run(module_);
     delete running;
     return {bytes.begin(), bytes.end()};
@@ -163,7 +164,7 @@ class RoutineModule {
   llvm::Function* driver_ = nullptr;
 };
 
-// LLVM does not clean up after an exception, so a module that one has passed through is abandoned.
+// LLVM is not exception-safe, so the module is deliberately leaked if an exception passes through it.
 absl::StatusOr<std::string> WithModule(const Target& target, absl::FunctionRef<std::string(RoutineModule&)> use) {
   try {
     const absl::StatusOr<llvm::TargetMachine*> machine = MachineFor(target);

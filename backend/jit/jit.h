@@ -1,5 +1,5 @@
-// Compiles one function at a time with LLVM, and links object files into the process with ORC. Safe to call from any
-// thread. An error inside LLVM comes back as a status.
+// Compiles one function at a time with LLVM, and links object files into the process with ORC. Every function here is
+// safe to call from any thread. An error inside LLVM comes back as a status.
 #pragma once
 
 #include <string>
@@ -14,14 +14,14 @@
 
 namespace suture {
 
-// A kernel, or else the driver of a schedule.
+// A routine is one function to compile: either a kernel, or the driver of a schedule with control flow.
 struct Routine {
   const LoopNest* kernel = nullptr;
   const Schedule* driven = nullptr;
   std::vector<bool> inlined_steps;
 };
 
-// Equal text means equal machine code.
+// Returns text that serves as a cache key: routines with equal text have equal machine code.
 absl::StatusOr<std::string> IdentityOf(const Routine& routine, const Target& target);
 absl::StatusOr<std::string> CompileToObject(const Routine& routine, const Target& target);
 // The code is freed with its last owner.

@@ -27,7 +27,7 @@ bool TestsSign(Value* condition, Value* index) {
          llvm::PatternMatch::match(test->getOperand(1), llvm::PatternMatch::m_Zero());
 }
 
-// Only the branch of a check has weights.
+// Finds a bounds check of a wrapped index at the end of `block`. Only the branch of a check has branch weights.
 std::optional<CheckedIndex> FindCheckedIndex(llvm::BasicBlock& block) {
   auto* branch = llvm::dyn_cast<llvm::BranchInst>(block.getTerminator());
   if (branch == nullptr || !llvm::hasBranchWeightMD(*branch)) return std::nullopt;
@@ -46,7 +46,7 @@ void MoveOutOfLine(const CheckedIndex& checked) {
   Value* extent = is_in_bounds->getOperand(1);
   llvm::BasicBlock* usual = wrapped->getParent();
   llvm::IRBuilder<> builder(wrapped);
-  // No extent is negative, but the program's own arithmetic may have the same form.
+  // An extent is never negative, but the program's own arithmetic may match the same pattern with a negative bound.
   Value* limit =
       builder.CreateBinaryIntrinsic(llvm::Intrinsic::smax, extent, llvm::ConstantInt::get(extent->getType(), 0));
   Instruction* end_of_rare = llvm::SplitBlockAndInsertIfThen(

@@ -12,7 +12,7 @@ namespace suture {
 namespace {
 
 constexpr const char* kSimplifyingPasses =
-    // Buffers and symbols become values, and the blocks of single steps merge.
+    // These first passes promote buffers and symbols to SSA values, and merge the basic blocks of successive steps.
     "sroa<modify-cfg>,simplifycfg,early-cse<memssa>,instcombine<no-verify-fixpoint>,"
     "jump-threading,simplifycfg,reassociate,"
     "loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm,simple-loop-unswitch),"

@@ -15,7 +15,7 @@ namespace {
 using llvm::Instruction;
 using llvm::Value;
 
-// The name of a function ends in the width of its operands.
+// The name of a check function is this prefix, followed by the bit width of its operands.
 constexpr const char* kNamePrefix = "check_overflow.";
 
 }  // namespace
@@ -38,7 +38,7 @@ void OverflowCheck::Emit(llvm::IRBuilderBase& builder) const {
   call->setOnlyAccessesInaccessibleMemory();
   call->setDoesNotThrow();
   call->addFnAttr(llvm::Attribute::WillReturn);
-  // To merge two calls would make variables of the arguments that say what they check.
+  // Merging two calls could turn the opcode and signedness into phis, and Of needs them to be constants.
   call->setCannotMerge();
 }
 

@@ -1,4 +1,7 @@
-// Checks of scalar integer arithmetic for overflow, of which NumPy warns.
+// Represents and lowers overflow checks on scalar integer arithmetic, for which NumPy gives a warning.
+//
+//   check_overflow(add, x, y, flag)      =>      if sadd.with.overflow(x, y) overflows, which is rare:
+//                                                  *flag = 1
 //
 // A check is an opaque call until it is lowered, so that a loop's checks can be found after the loop has been
 // optimised.
@@ -11,7 +14,7 @@
 
 namespace suture {
 
-// It sets the byte at `flag` if `x opcode y` wraps around.
+// A check sets the byte at `flag` if `x opcode y` wraps around.
 struct OverflowCheck {
   llvm::Instruction::BinaryOps opcode;  // It is Add, Sub or Mul.
   bool is_signed;
@@ -24,13 +27,13 @@ struct OverflowCheck {
   llvm::Value* EmitWraps(llvm::IRBuilderBase& builder) const;
 };
 
-// The tag tells a driver's optimiser that no array shares memory with the flags of errors.
+// Returns the TBAA tag of accesses to error flags, which tells LLVM that no array aliases them.
 llvm::MDNode* ErrorFlagTag(llvm::LLVMContext& context);
 
-// Splits the block of `before`, which goes on in a new one.
+// Splits the block at `before`, and inserts a rare branch there that sets `flag` if `condition` holds.
 void SetErrorFlagIf(llvm::Value* condition, llvm::Value* flag, llvm::Instruction* before);
 
-// Turns each check into a branch on the processor's own test.
+// Replaces each check with a branch on one of LLVM's `with.overflow` intrinsics.
 void LowerOverflowChecks(llvm::Function& function);
 
 }  // namespace suture

@@ -25,10 +25,10 @@ using llvm::BasicBlock;
 using llvm::Instruction;
 using llvm::Value;
 
-// Bounds are computed in floating point, so they keep clear of the limit.
+// Bounds are computed in floating point, so they need a margin for rounding.
 constexpr double kSafeShareOfRange = 0.99;
 
-// A value of the loop, and a place where it is available whenever it matters.
+// An Operand is a value that the loop uses, and an instruction before which it can be read whenever it is used.
 struct Operand {
   Value* value;
   Instruction* place;
@@ -40,7 +40,7 @@ struct PlannedCheck {
   OverflowCheck check;
   Method method = Method::kExact;
   std::vector<Value*> starts;     // A running total has these values before the loop.
-  std::vector<Operand> operands;  // A product has its factors here, and a total what one turn can add to it.
+  std::vector<Operand> operands;  // These are a product's factors, or what one iteration can add to a total.
 
   bool is_bounded() const { return method != Method::kExact; }
 };
@@ -55,7 +55,7 @@ struct Plan {
   bool uses_bounds() const { return std::ranges::any_of(checks, &PlannedCheck::is_bounded); }
 };
 
-// It gives a plan only for a loop that is likely to be vectorised, since a scalar loop is best served by branches.
+// Makes a plan only for a loop that is likely to be vectorised, since branches are cheaper in a scalar loop.
 class Planner {
  public:
   Planner(const llvm::Loop& loop, llvm::ScalarEvolution& evolution, llvm::AAResults& aliases)
@@ -90,7 +90,7 @@ class Planner {
            evolution_.hasComputableLoopEvolution(evolution_.getSCEV(value), &loop_);
   }
 
-  // This adds all that the loop computes from `values`, except for checks.
+  // Extends `values` with everything that the loop computes from them, except for checks.
   void AddDependents(llvm::SetVector<Value*>& values) const {
     for (size_t i = 0; i < values.size(); ++i) {
       for (llvm::User* user : values[i]->users()) {
@@ -108,7 +108,7 @@ class Planner {
     return std::ranges::all_of(carried_, [](Value* value) { return value->getType()->isIntegerTy(); });
   }
 
-  // Whether a second run of the loop would take the same paths, and give the bounded checks the same operands.
+  // Returns whether a second run of the loop would take the same paths, and give the bounded checks the same operands.
   bool CanRepeatChecks(const Plan& plan) {
     AddDependents(overwritten_);
     const auto is_spoiled = [&](const PlannedCheck& planned) {
@@ -118,7 +118,7 @@ class Planner {
     return std::ranges::none_of(plan.checks, is_spoiled) && std::ranges::none_of(plan.blocks, may_turn_aside);
   }
 
-  // A turn may store only to an element that no other turn loads.
+  // Returns whether each iteration stores only to elements that no other iteration loads.
   bool AreTurnsIndependent() {
     const auto whole_array = [](Instruction* access) {
       return llvm::MemoryLocation::getBeforeOrAfter(llvm::getLoadStorePointerOperand(access), access->getAAMetadata());
@@ -152,7 +152,8 @@ class Planner {
     return check.is_signed;
   }
 
-  // It follows a running total back through the loop, and fails at anything but additions to it and choices of it.
+  // Walks the use-def chain of a running total through the loop, and collects its addends. It fails on anything but
+  // additions, subtractions, selects and phis.
   bool FindAddends(PlannedCheck& planned) {
     llvm::SetVector<Value*> totals;
     const auto follow = [&](Value* value, Instruction* place) {
@@ -190,11 +191,12 @@ class Planner {
   llvm::ScalarEvolution& evolution_;
   llvm::AAResults& aliases_;
   std::vector<Instruction*> accesses_;
-  llvm::SetVector<Value*> carried_;      // These values depend on earlier turns, and are not mere counters.
+  llvm::SetVector<Value*> carried_;      // These depend on earlier iterations, and are not induction variables.
   llvm::SetVector<Value*> overwritten_;  // These values depend on elements that the loop overwrites.
 };
 
-// LLVM does not vectorise its own intrinsics for this. The result has the operands' type, and is 1 or 0.
+// Tests for overflow with plain arithmetic, since LLVM does not vectorise its `with.overflow` intrinsics. The result
+// has the operands' type, and is 1 or 0.
 Value* WrapsByFormula(llvm::IRBuilderBase& b, const OverflowCheck& check) {
   const auto [opcode, is_signed, x, y, flag] = check;
   Value* result = b.CreateBinOp(opcode, x, y);
@@ -218,7 +220,7 @@ Value* WrapsByFormula(llvm::IRBuilderBase& b, const OverflowCheck& check) {
 class Sinker {
  public:
   explicit Sinker(const Plan& plan) : plan_(plan), after_(plan.exit->getContext()) {
-    // The exit block may be the preheader of another loop, whose plan must stay true.
+    // The exit block may be the preheader of another loop, whose plan must stay valid, so new code gets its own block.
     BasicBlock* block = BasicBlock::Create(plan.exit->getContext(), "", plan.exit->getParent(), plan.exit);
     plan.latch->getTerminator()->replaceSuccessorWith(plan.exit, block);
     plan.exit->replacePhiUsesWith(plan.latch, block);
@@ -248,7 +250,7 @@ class Sinker {
  private:
   Value* Number(double value) { return llvm::ConstantFP::get(after_.getDoubleTy(), value); }
 
-  // This gives, after the loop, what `opcode` has made of all the values that `x` has had at `place`.
+  // Reduces with `opcode` all the values that `x` takes at `place`, and returns the result after the loop.
   Value* Gather(Instruction::BinaryOps opcode, Value* x, Instruction* place) {
     llvm::Type* type = x->getType();
     Value* variable = llvm::IRBuilder<>(&place->getFunction()->getEntryBlock().front()).CreateAlloca(type);
@@ -258,7 +260,7 @@ class Sinker {
     return after_.CreateLoad(type, variable);
   }
 
-  // The magnitude of a number is at most the `or` of it with other magnitudes.
+  // The bitwise `or` of the magnitudes is an upper bound on each of them.
   Value* BoundOf(const Operand& operand) {
     Value*& bound = bounds_[{operand.value, operand.place->getParent()}];
     if (bound != nullptr) return bound;
@@ -285,7 +287,7 @@ class Sinker {
   }
   Value* AsNumber(Value* x) { return after_.CreateUIToFP(x, after_.getDoubleTy()); }
 
-  // The copy keeps the bounded checks and has no stores. Its header is the first block.
+  // Clones the loop for the second run. The clone keeps the bounded checks and has no stores. Its header comes first.
   std::vector<BasicBlock*> CopyLoop() const {
     llvm::ValueToValueMapTy copies;
     std::vector<BasicBlock*> blocks;

@@ -18,7 +18,8 @@ namespace {
 
 Lanes AsVector(Lanes x) { return x.type()->isVectorTy() ? x : x.With(x.builder().CreateVectorSplat(1, x.value())); }
 
-// `count` lanes from `first` on. They wrap around, so that padding takes no slow path that the real lanes do not.
+// Extracts `count` lanes, starting at `first`. The indices wrap around, so that padding lanes repeat real ones and
+// never trigger a slow path of their own.
 llvm::Value* Slice(Lanes x, int first, int count) {
   if (count == x.count()) return AsVector(x).value();
   llvm::SmallVector<int, 16> indices;
@@ -51,12 +52,13 @@ Lanes EmitSleefCall(const Target& target, Op op, absl::Span<const Lanes> operand
   return outside ? RedoWithLibm(Info(op).name, operands, *outside, result) : result;
 }
 
-// The frontend writes out a power whose exponent is one of these constants. An exponent that merely equals one of
-// them must give the same bits, so those lanes take the same formulas.
+// The frontend expands a power whose exponent is the constant -1, 0.5, 2, 3 or 4. An exponent that has such a value
+// only at run time must give the same bits, so those lanes use the same formulas.
 Lanes EmitPower(const Target& target, Lanes base, Lanes exponent) {
   llvm::IRBuilderBase& builder = base.builder();
   const auto is = [&](double value) { return (exponent <= value) & (-exponent <= -value); };
-  const auto base_if = [&](Lanes mask) { return Select(mask, base, base.Splat(1)); };  // Others must set no flags.
+  // The lanes outside `mask` become 1, so that they set no status flags.
+  const auto base_if = [&](Lanes mask) { return Select(mask, base, base.Splat(1)); };
   const Lanes is_root = is(0.5) & (base > 0);
   const Lanes is_product = is(2) | is(3) | is(4);
   const Lanes square = base_if(is_product) * base_if(is_product);
@@ -66,7 +68,8 @@ Lanes EmitPower(const Target& target, Lanes base, Lanes exponent) {
   return Select(is_product, product, Select(is_root, root, Select(is(-1), base.Splat(1) / base_if(is(-1)), general)));
 }
 
-// The C library's `pow` is within 0.55 ULP. So it gives the rounded product, unless the true square is near a tie.
+// Computes the C library's `pow(x, 2)`, usually without the call. That function is within 0.55 ULP, so it gives the
+// rounded product unless the exact square is near a tie.
 Lanes EmitStrictSquare(Lanes x) {
   const auto fused = [&](Lanes a, Lanes b, Lanes c) {
     return x.With(x.builder().CreateIntrinsic(llvm::Intrinsic::fma, {x.type()}, {a.value(), b.value(), c.value()}));
@@ -132,7 +135,7 @@ llvm::Value* CallLibrary(llvm::IRBuilderBase& builder, std::string_view name, ll
   auto* signature = llvm::FunctionType::get(type, llvm::SmallVector<llvm::Type*>(arguments.size(), type), false);
   llvm::Module* module = builder.GetInsertBlock()->getModule();
   llvm::CallInst* call = builder.CreateCall(module->getOrInsertFunction(name, signature), arguments);
-  call->setDoesNotAccessMemory();  // Nothing reads errno.
+  call->setDoesNotAccessMemory();  // It may set errno, but nothing reads that.
   call->setDoesNotThrow();
   call->addFnAttr(llvm::Attribute::WillReturn);
   call->addFnAttr(llvm::Attribute::NoBuiltin);  // LLVM must not swap in a function of its choice.

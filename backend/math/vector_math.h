@@ -1,4 +1,4 @@
-// Transcendental functions in LLVM IR, each within a few ULP and with C's results for special values.
+// Emits transcendental functions as LLVM IR. Each is accurate to a few ULP, and gives C's results for special values.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,8 @@ llvm::Value* EmitMath(llvm::IRBuilderBase& builder, const Target& target, Op op,
 llvm::Value* EmitStrictMath(llvm::IRBuilderBase& builder, const Target& target, Op op,
                             absl::Span<llvm::Value* const> operands);
 
-// The address of a library function that EmitMath, or LLVM's lowering of an intrinsic, calls. Null if unknown.
+// Returns the address of a library function that EmitMath, or LLVM's lowering of an intrinsic, calls. Returns null for
+// an unknown name.
 void* FindMathSymbol(const std::string& name);
 
 }  // namespace suture

@@ -50,7 +50,8 @@ constexpr double kErfAbove[] = {0x1.20dd74p+0, 0x1.85f418p-3, 0x1.b01e3ep-5,
 constexpr double kErfBelow[] = {1, 0x1.01102cp-1, 0x1.d3644cp-4, 0x1.ea8346p-7, 0x1.30c0d6p-10, 0x1.3f8962p-15};
 constexpr double kErfLimit = 3.92;
 
-// pi / 2 as a sum of full-precision parts, and as one of 33-bit parts, whose products with n < 2^20 are exact.
+// These split pi / 2 into a sum of parts. Those of kHalfPiShort have 33 bits, so their products with n < 2^20 are
+// exact, and the others have full precision.
 constexpr double kHalfPiFloat[] = {0x1.921fb6p0, -0x1.777a5cp-25, -0x1.ee59dap-50};
 constexpr double kHalfPiDouble[] = {0x1.921fb54442d18p0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110};
 constexpr double kHalfPiShort[] = {0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69, 0x1.b839a252049c1p-104};
@@ -58,10 +59,10 @@ constexpr double kHalfPiShort[] = {0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e
 struct Format {
   int fraction_bits;
   int bias;
-  double ln2_high;  // Short enough that its product with any exponent is exact.
+  double ln2_high;  // This is short enough that its product with any exponent is exact.
   double ln2_low;
   double exp_limit;   // Past this magnitude exp is 0 or infinite, yet half of its exponent is still in range.
-  double exp_floor;   // Below this it rounds to 0.
+  double exp_floor;   // Below this, exp rounds to 0.
   double tanh_limit;  // Past this tanh rounds to 1.
   std::span<const double> expm1, log, sin, cos, half_pi;
 };
@@ -91,12 +92,12 @@ constexpr Format kDouble = {.fraction_bits = 52,
                             .cos = kCosDouble,
                             .half_pi = kHalfPiDouble};
 
-// It keeps a NaN, and is one instruction on x86.
+// Clamps `x` from above. This form propagates a NaN, and is one instruction on x86.
 Lanes AtMost(Lanes x, double limit) { return Select(x > limit, x.Splat(limit), x); }
 
 Lanes SignBit(Lanes x) { return x & x.Splat(-0.0); }
 
-// One of the AVX-512 instructions that take a float apart or put it together, unmasked, on whole registers.
+// Applies one of the AVX-512 instructions that take a float apart or put it together, unmasked, to whole registers.
 Lanes Avx512(llvm::Intrinsic::ID for_floats, llvm::Intrinsic::ID for_doubles, absl::Span<const Lanes> operands,
              std::optional<int> immediate = std::nullopt) {
   constexpr int kCurrentRounding = 4;
@@ -119,7 +120,8 @@ class Emitter {
         has_fma_(target.has_fma()),
         use_avx512_(target.isa == VectorIsa::kAvx512 && x.count() * x.element_bits() >= 512) {}
 
-  // An underflow takes some CPUs a hundred cycles, and a masked softmax is half of them.
+  // Lanes whose result is 0 bypass the arithmetic. An underflow costs some CPUs a hundred cycles, and half the elements
+  // of a masked softmax would underflow.
   Lanes Exp(Lanes x) const {
     const Lanes vanishes = x < format_.exp_floor;
     const Lanes zero = x.Splat(0);
@@ -141,7 +143,7 @@ class Emitter {
       return Avx512(llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, llvm::Intrinsic::x86_avx512_mask_scalef_pd_512,
                     {y, n.value});
     }
-    // 2^n in two halves, each of them normal. Only the second product rounds, so this matches scalef bit for bit.
+    // The scale 2^n is applied as two normal factors. Only the second product rounds, so this matches scalef exactly.
     const Lanes half = n.low_bits >> 1;
     const Lanes partly_scaled = y * PowerOfTwo(half);
     return partly_scaled * PowerOfTwo(n.low_bits.SubtractBits(half));
@@ -198,14 +200,14 @@ class Emitter {
     const Lanes b = y * scale;
     const Lanes root = x.With(x.builder().CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, MulAdd(a, a, b * b).value()));
     const double largest = x.is_double() ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
-    const Lanes x_is_infinite = x.Abs() > largest;  // That wins over a NaN.
+    const Lanes x_is_infinite = x.Abs() > largest;  // An infinite operand wins over a NaN.
     return Select(x_is_infinite | (y.Abs() > largest), x.Splat(kInfinity), root * factor(shift));
   }
 
  private:
   struct Integer {
     Lanes value;
-    Lanes low_bits;  // A float whose lowest bits hold the value plus an offset, in two's complement.
+    Lanes low_bits;  // The lowest bits of this float hold the value plus an offset, in two's complement.
   };
   struct Reduced {
     Integer n;
@@ -238,14 +240,14 @@ class Emitter {
 
   Lanes PowerOfTwo(Lanes biased_exponent) const { return biased_exponent << format_.fraction_bits; }
 
-  // x = n ln(2) + remainder.
+  // Splits x into n ln(2) + remainder.
   Reduced ReduceByLn2(Lanes x, int offset) const {
     const Integer n = RoundProduct(x, std::numbers::log2e, offset);
     const Lanes exact = MulAdd(n.value, x.Splat(-format_.ln2_high), x);
     return {n, MulAdd(n.value, x.Splat(-format_.ln2_low), exact)};
   }
 
-  // x - n pi / 2, accurate even where nearly every bit cancels.
+  // Computes x - n pi / 2 by Cody-Waite reduction, which is accurate even where nearly every bit cancels.
   Lanes SubtractHalfPis(Lanes x, Lanes n) const {
     if (has_fma_) {
       for (const double part : format_.half_pi) x = MulAdd(n, x.Splat(-part), x);
@@ -299,13 +301,14 @@ class Emitter {
     return {exponent - floor_log2(mantissa), mantissa};
   }
 
-  // log(1 + f).
+  // Computes log(1 + f).
   Lanes LogNearOne(Lanes f) const {
     if (!f.is_double()) {
       const Lanes square = f * f;
       return MulAdd(Polynomial(f, format_.log), square, f);
     }
-    // The same form would take 20 terms. Here 2 s is written as f - s f, so that the leading term is exact.
+    // In float64 that polynomial would need 20 terms, so this uses log(1 + f) = 2 atanh(s). The leading term 2 s is
+    // written as f - s f, so that its main part is exact.
     const Lanes s = f / (f + 2);
     const Lanes square = s * s;
     const Lanes series = Polynomial(square, format_.log);
@@ -314,7 +317,7 @@ class Emitter {
 
   const Format& format_;
   bool has_fma_;
-  bool use_avx512_;  // Changes no result, so narrower vectors can do without it.
+  bool use_avx512_;  // This changes no result, so narrower vectors can do without it.
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The functions that are hot enough to be inline code: exp, log, tanh, sin, cos and hypot.
+// Emits inline code for the most heavily used functions: exp, log, tanh, sin, cos, hypot and float32 erf.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace suture::vector_math {
 
-// Emits nothing, and returns nothing, if `op` is not one of them.
+// Emits nothing and returns nullopt if `op` is not one of them.
 std::optional<Lanes> EmitInline(const Target& target, Op op, absl::Span<const Lanes> operands);
 
 }  // namespace suture::vector_math

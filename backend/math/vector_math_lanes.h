@@ -1,5 +1,5 @@
-// What the emitters of math functions share: LLVM values that read like numbers, and ways to reach code that wants
-// another number of lanes. Private to the vector_math files.
+// Holds what the emitters of math functions share: a wrapper that lets LLVM values be written like numbers, and helpers
+// that call code of another vector width. It is private to the vector_math files.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace suture::vector_math {
 
-// A scalar or a vector. Each operator emits one instruction, which for floats rounds once.
+// Wraps a scalar or a vector. Each operator emits one instruction, which for floats rounds once.
 class Lanes {
  public:
   Lanes(llvm::IRBuilderBase& builder, llvm::Value* value) : builder_(&builder), value_(value) {}
@@ -27,7 +27,7 @@ class Lanes {
   }
 
   Lanes With(llvm::Value* value) const { return {*builder_, value}; }
-  // A constant of this type.
+  // Returns a constant of the same type as this value.
   Lanes Splat(double number) const { return With(llvm::ConstantFP::get(type(), number)); }
   Lanes Abs() const { return With(builder_->CreateUnaryIntrinsic(llvm::Intrinsic::fabs, value_)); }
 
@@ -40,7 +40,7 @@ class Lanes {
   Lanes operator-(double y) const { return *this - Splat(y); }
   Lanes operator*(double y) const { return *this * Splat(y); }
 
-  // Masks, false for NaN.
+  // Comparisons return masks, which are false for NaN.
   Lanes operator<(double y) const { return With(builder_->CreateFCmpOLT(value_, Splat(y).value_)); }
   Lanes operator<=(double y) const { return With(builder_->CreateFCmpOLE(value_, Splat(y).value_)); }
   Lanes operator>(double y) const { return With(builder_->CreateFCmpOGT(value_, Splat(y).value_)); }
@@ -74,8 +74,8 @@ inline Lanes Select(Lanes mask, Lanes yes, Lanes no) {
 Lanes MapAtWidth(int width, absl::Span<const Lanes> operands,
                  absl::FunctionRef<llvm::Value*(llvm::ArrayRef<llvm::Value*>)> emit);
 
-// Calls the C function `name` (or its float form) on the lanes in `mask`, and takes the others from `result`.
-// The mask is expected to be empty.
+// Calls the C function `name` (or its float form) on the lanes in `mask`, and takes the others from `result`. This is a
+// slow path, for a mask that is nearly always empty.
 Lanes RedoWithLibm(std::string_view name, absl::Span<const Lanes> operands, Lanes mask, Lanes result);
 
 // Calls a pure library function whose result has the type of its arguments.

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "backend/math/vector_math.h"
 
-// Declared here because <sleef.h> is large, and all that is needed is one address inside the library.
+// This is declared here because <sleef.h> is large, and all that we need is one address inside the library.
 extern "C" double Sleef_tan_u10(double);  // NOLINT(readability-identifier-naming)
 
 namespace suture {
@@ -23,9 +23,9 @@ struct Row {
   Domain doubles;
 };
 
-// An op without a row has a 1 ULP form that holds everywhere. Lanes outside a domain go to libm.
+// For an op without a row, SLEEF is within 1 ULP everywhere. Lanes outside a domain go to libm.
 constexpr Row kRows[] = {
-    // Intermediate values overflow before the result does, or flush a subnormal argument to zero.
+    // Here intermediate values overflow before the result does, or a subnormal argument is flushed to zero.
     {Op::kSinh, {.largest = 88}, {.largest = 709}},
     {Op::kCosh, {.largest = 88}, {.largest = 709}},
     {Op::kAsinh, {.smallest = 1e-37, .largest = 1e19}, {.smallest = 1e-307, .largest = 1e154}},
@@ -58,7 +58,7 @@ SleefFunction SleefFunctionFor(Op op, const Target& target, bool is_double) {
   const Row* found = std::ranges::find(kRows, op, &Row::op);
   const Row row = found == std::end(kRows) ? Row{.op = op} : *found;
   const int width = target.vector_bytes() / (is_double ? 8 : 4);
-  // SLEEF's deterministic forms: the plain ones may pick one algorithm for the whole vector, by its worst lane.
+  // These are SLEEF's deterministic forms. The plain ones may pick a whole vector's algorithm by its worst lane.
   const char* prefix = target.has_fma() ? "Sleef_finz_" : "Sleef_cinz_";
   return {absl::StrCat(prefix, std::string(Info(op).name), is_double ? "d" : "f", width, "_u10", IsaSuffix(target.isa)),
           width, is_double ? row.doubles : row.floats};
@@ -67,8 +67,8 @@ SleefFunction SleefFunctionFor(Op op, const Target& target, bool is_double) {
 }  // namespace vector_math
 
 void* FindMathSymbol(const std::string& name) {
-  // Not the global scope: it lacks the dependencies of a module loaded with RTLD_LOCAL, and may hold another SLEEF.
-  // libm's handle reaches libc too, and libgcc has the half-precision and 128-bit routines.
+  // The global scope is not searched: it lacks the dependencies of a module loaded with RTLD_LOCAL, and may hold
+  // another SLEEF. libm's handle reaches libc too, and libgcc has the half-precision and 128-bit routines.
   static const std::array<void*, 3> libraries = {vector_math::OpenSleef(), dlopen("libm.so.6", RTLD_LAZY),
                                                  dlopen("libgcc_s.so.1", RTLD_LAZY)};
   for (void* library : libraries) {

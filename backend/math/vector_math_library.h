@@ -1,4 +1,4 @@
-// Which SLEEF function computes an op, and for which arguments it can be trusted.
+// Says which SLEEF function computes an op, and for which arguments it can be trusted.
 #pragma once
 
 #include <limits>
@@ -11,7 +11,7 @@ namespace suture::vector_math {
 
 inline constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
-// Bounds on the magnitude of each operand, and of SLEEF's result. Zero and NaN are always inside.
+// A domain bounds the magnitude of each operand, and of SLEEF's result. Zero and NaN are always inside it.
 struct Domain {
   double smallest = 0;
   double largest = kUnlimited;
