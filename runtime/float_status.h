@@ -1,4 +1,5 @@
-// The processor's status flags, which remember the floating-point errors of the calling thread until they are cleared.
+// Reads and writes the processor's floating-point status flags, which record the errors of the calling thread until
+// they are cleared.
 #pragma once
 
 #include <cfenv>
@@ -9,11 +10,12 @@
 
 namespace suture {
 
-// A set of <cfenv>'s exceptions.
+// A status is a bit set of <cfenv>'s exceptions.
 using FloatStatus = int;
 inline constexpr FloatStatus kStatusOfErrors = FE_DIVBYZERO | FE_OVERFLOW | FE_INVALID;
 
-// Every call of a region with arithmetic comes here twice, and <cfenv> would also visit the slow x87 unit.
+// On x86 these use MXCSR directly, since every call of a region with arithmetic comes here twice, and <cfenv> would
+// also visit the slow x87 unit.
 #if defined(__x86_64__)
 inline FloatStatus ReadFloatStatus() { return static_cast<FloatStatus>(_mm_getcsr()) & kStatusOfErrors; }
 inline void WriteFloatStatus(FloatStatus status) {

@@ -17,7 +17,7 @@ Interruption* Interruption::OfThisThread() { return current; }
 
 bool Interruption::ShouldStop() {
   if (has_stopped() || std::this_thread::get_id() != owner_) return has_stopped();
-  // A signal handler may start work of its own, which has nothing to do with this.
+  // A signal handler may start work of its own, which must not be tied to this Interruption.
   current = nullptr;
   has_stopped_.store(host_.IsInterrupted(), std::memory_order_relaxed);
   current = this;

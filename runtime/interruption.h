@@ -8,21 +8,22 @@
 
 namespace suture {
 
-// While one is alive, the work that its thread starts is done in short slices, between which the host is asked.
+// While an Interruption is alive, the work that its thread starts runs in short time slices. Between them, the host is
+// asked whether to stop.
 class Interruption {
  public:
   explicit Interruption(Host& host) : host_(host) {}
   Interruption(const Interruption&) = delete;
   Interruption& operator=(const Interruption&) = delete;
 
-  // It is null if the work of the calling thread cannot be interrupted.
+  // Returns null if the calling thread's work cannot be interrupted.
   static Interruption* OfThisThread();
 
-  // Any thread that shares the work may ask, but only the one that has started it asks the host.
+  // Any thread that shares the work may call this, but only the thread that started the work asks the host.
   bool ShouldStop();
   bool has_stopped() const { return has_stopped_.load(std::memory_order_relaxed); }
 
-  // While one is alive, its thread has a share in the work, and OfThisThread gives the work's Interruption.
+  // A Share marks its thread as taking part in the work: while it is alive, OfThisThread returns `interruption`.
   class Share {
    public:
     explicit Share(Interruption& interruption);
@@ -41,7 +42,7 @@ class Interruption {
   std::atomic<bool> has_stopped_ = false;
 };
 
-// A kernel calls this by name from a long loop that cannot be cut into slices, and returns if the answer is not 0.
+// Generated code calls this by name from a long loop that cannot be sliced, and returns if the result is not 0.
 int ShouldKernelStop();
 inline constexpr const char* kShouldKernelStopName = "suture_should_kernel_stop";
 

@@ -1,4 +1,4 @@
-// What the runtime and the code generator both need to know of the processor.
+// Holds the facts about the processor that both the runtime and the code generator need.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@ namespace suture {
 
 enum class VectorIsa : uint8_t { kSse, kAvx2, kAvx512, kNeon };
 
-// Work is cut to these sizes, which fit the first and second levels of cache on all supported processors.
+// Work is blocked to these sizes, which fit the L1 and L2 caches of all supported processors.
 inline constexpr int64_t kFirstLevelBytes = 32 << 10;
 inline constexpr int64_t kSecondLevelBytes = 256 << 10;
 

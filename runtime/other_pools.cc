@@ -21,11 +21,11 @@ namespace suture {
 namespace {
 
 struct Interface {
-  std::string_view file;  // A part of the library's file name.
-  const char* threads;    // The function that gives the current count.
-  const char* cores;      // The function that gives the cores that the library has found, if there is one.
-  const char* variable;   // It overrides OMP_NUM_THREADS.
-  int most_threads = 0;   // If set, the library starts with no more threads than this, and no more than it has cores.
+  std::string_view file;  // This is part of the library's file name.
+  const char* threads;    // This names the function that returns the current count.
+  const char* cores;      // This names the function, if any, that returns how many cores the library has found.
+  const char* variable;   // This environment variable overrides OMP_NUM_THREADS.
+  int most_threads = 0;   // If this is set, the library's default is at most this, and at most the number of cores.
 };
 
 constexpr int kMostOpenBlasThreads = 64;  // NumPy's and SciPy's wheels are built with this limit.
@@ -86,7 +86,8 @@ std::vector<std::string> LoadedFiles() {
   return paths;
 }
 
-// The list only grows, so readers need no lock. They never wait for a search, and go by what was known before it.
+// Lists the pools of the loaded libraries. The list only grows, so readers need no lock. They never wait for a search,
+// and use what was known before it.
 class OtherPools {
  public:
   absl::Span<const OtherPool> Current() {
@@ -99,7 +100,7 @@ class OtherPools {
     return {pools_.data(), count_.load(std::memory_order_acquire)};
   }
 
-  // A fork waits for it too, since the child would inherit the loader's lock from a search.
+  // A fork also waits for this mutex, or the child could inherit the dynamic loader's lock from a search.
   std::mutex searching;
 
  private:

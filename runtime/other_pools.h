@@ -1,4 +1,4 @@
-// What the program has asked of the other thread pools in the process: those of PyTorch, OpenMP and BLAS.
+// Finds out what the program has asked of the other thread pools in the process: those of PyTorch, OpenMP and BLAS.
 //
 // `torch.set_num_threads` and threadpoolctl tell nobody when they change a count, so each library is asked afresh.
 #pragma once
@@ -8,14 +8,14 @@
 
 namespace suture {
 
-// The lowest count of threads that a loaded library has in place of its own default. OpenMP keeps a count for each
-// thread, so the answer holds for the caller.
+// Returns the lowest thread count among the loaded libraries whose count differs from their default, if there are any.
+// OpenMP keeps a count for each thread, so the answer holds only for the calling thread.
 std::optional<int> ThreadsAskedOfOtherPools();
 
-// The sets of cores that OpenMP binds its threads to. There are none unless it binds them.
+// Returns the sets of cores that OpenMP binds its threads to. There are none unless it binds them.
 std::vector<std::vector<int>> OpenMpPlaces();
 
-// The count that an environment variable gives. OpenMP's may go on with one for each level of nesting.
+// Parses a thread count from an environment variable. OpenMP's may list one for each nesting level; the first is used.
 std::optional<int> ThreadCountIn(const char* variable);
 
 }  // namespace suture

@@ -16,8 +16,10 @@ namespace {
 
 constexpr size_t kSmallestBlock = 4096;
 constexpr size_t kHugePage = size_t{2} << 20;
-constexpr size_t kStep = 256 << 10;                // Less than a huge page, which would be resident as a whole.
-constexpr size_t kLargestBlock = size_t{1} << 47;  // The address space. Rounding up to it cannot overflow.
+// Large blocks are multiples of this. It is less than a huge page, which would be resident as a whole.
+constexpr size_t kStep = 256 << 10;
+// This is the size of the address space. Rounding up to it cannot overflow.
+constexpr size_t kLargestBlock = size_t{1} << 47;
 constexpr size_t kMaxKeptBytes = size_t{64} << 20;
 constexpr size_t kLeastBorrowed = size_t{1} << 20;
 constexpr int kMaxKeptBlocks = 8;
@@ -59,15 +61,15 @@ void Free(MemoryBlock block) {
   }
 }
 
-// One thread's freed blocks, oldest first. It has no destructor, so that those of other thread-local objects can still
-// use it.
+// Holds one thread's freed blocks, oldest first. It has no destructor, so that the destructors of other thread-local
+// objects can still use it.
 class BlockCache {
  public:
   MemoryBlock Take(size_t capacity) {
     for (int i = count_ - 1; i >= 0; --i) {
       if (Serves(blocks_[i].capacity, capacity)) return Remove(i);
     }
-    // The block that must now be made will do their work too.
+    // The caller will now allocate a larger block, which makes these redundant.
     for (int i = count_ - 1; i >= 0; --i) {
       if (Serves(capacity, blocks_[i].capacity)) Free(Remove(i));
     }

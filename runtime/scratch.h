@@ -1,12 +1,12 @@
-// Temporary memory for one call.
+// Provides temporary memory for one call.
 #pragma once
 
 #include <cstddef>
 
 namespace suture {
 
-// An uninitialised block, aligned to 64 bytes. Each thread keeps a few freed blocks, up to a bound, since faulting
-// fresh pages in costs more than most kernels. Several may be alive on one thread.
+// A Scratch is an uninitialised block, aligned to 64 bytes. Several may be alive on one thread. Each thread caches a
+// bounded number of freed blocks, since faulting in fresh pages costs more than most kernels do.
 class Scratch {
  public:
   explicit Scratch(size_t bytes) noexcept;
@@ -14,7 +14,7 @@ class Scratch {
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
 
-  // Null if there was no memory.
+  // Returns null if the allocation failed.
   std::byte* data() const { return data_; }
 
  private:
@@ -23,8 +23,8 @@ class Scratch {
   bool is_borrowed_ = false;
 };
 
-// While one is alive, its thread takes large blocks from `malloc` and gives them back. A training step allocates
-// gradients between its runs, and these can then have the same memory.
+// While a BorrowingScratch is alive, its thread takes large blocks from `malloc` and frees them rather than caching
+// them. A training step allocates gradients between its runs, and these can then reuse the same memory.
 class BorrowingScratch {
  public:
   BorrowingScratch();

@@ -21,9 +21,9 @@ namespace {
 
 using CoreMask = std::array<cpu_set_t, 8>;  // One `cpu_set_t` holds only 1024 CPUs.
 
-// Not function-local statics: a fork during their initialisation would leave the child waiting for it.
-constinit std::atomic<int> own_count{0};      // Zero unless the program has set one.
-constinit std::atomic<int> default_count{0};  // Zero until first needed. The next is set before it.
+// These are not function-local statics, since a fork during their initialisation would deadlock the child.
+constinit std::atomic<int> own_count{0};      // It is zero unless the program has set a count.
+constinit std::atomic<int> default_count{0};  // It is zero until first needed, and set after `most_for_other_pools`.
 constinit std::atomic<int> most_for_other_pools{0};
 constinit thread_local int own_limit = kMaxThreads;
 constinit thread_local bool is_worker = false;
@@ -39,7 +39,8 @@ std::optional<int> ParseThreadCount(const std::string& text) {
   return count;
 }
 
-// The caller's affinity mask. If that is a place which OpenMP has bound it to, the process may use all the places.
+// Returns the caller's affinity mask. If that is a place to which OpenMP has bound the caller, returns the union of all
+// places, since the process may use them all.
 std::optional<CoreMask> AllowedCores() {
   CoreMask own{};
   if (sched_getaffinity(0, sizeof(own), own.data()) != 0) return std::nullopt;
@@ -67,15 +68,15 @@ int DefaultNumThreads() {
 }
 
 int UnlimitedNumThreads() {
-  // The first call for the default also reads suture's own count from the environment.
+  // The first call of DefaultNumThreads also reads suture's own count from the environment.
   const int usual = own_count.load(std::memory_order_relaxed) == 0 ? DefaultNumThreads() : 0;
   if (const int own = own_count.load(std::memory_order_relaxed); own != 0) return own;
-  // OpenMP would take a worker that asks for a thread of the program, and might bind it.
+  // Workers do not ask, since OpenMP would take them for threads of the program and might bind them to a core.
   const std::optional<int> asked = is_worker ? std::nullopt : ThreadsAskedOfOtherPools();
   return asked ? std::min(*asked, most_for_other_pools.load()) : usual;
 }
 
-// No limit reads "max" in cgroup v2, and -1 in v1.
+// A cgroup without a limit has the quota "max" in v2, and -1 in v1.
 std::optional<int> QuotaOfCgroup(const std::string& folder) {
   int64_t quota = 0;
   int64_t period = 0;
@@ -120,13 +121,13 @@ std::optional<int> CgroupCpuQuota(const std::string& root) {
   std::optional<int> tightest;
   std::ifstream memberships(root + "/proc/self/cgroup");
   for (std::string line; std::getline(memberships, line);) {
-    // "id:controllers:path", where cgroup v2 lists no controllers.
+    // A line is "id:controllers:path", where cgroup v2 lists no controllers.
     const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (fields.size() != 3) continue;
     const std::vector<std::string> controllers = absl::StrSplit(fields[1], ',', absl::SkipEmpty());
     if (!controllers.empty() && std::count(controllers.begin(), controllers.end(), "cpu") == 0) continue;
 
-    // Ancestors limit too, and a container may see its own cgroup at the top, under none of the path.
+    // The limits of ancestors apply too, and a container may see its own cgroup at the root, not under this path.
     std::string folder = absl::StrCat(root, "/sys/fs/cgroup", controllers.empty() ? "" : "/cpu");
     for (const auto name : absl::StrSplit(fields[2], '/')) {
       absl::StrAppend(&folder, name, "/");

@@ -22,7 +22,7 @@ using Body = absl::FunctionRef<void(int64_t, int64_t)>;
 
 constexpr size_t kCacheLine = 64;
 
-// Bridges the gap between back-to-back kernels. Spinning for longer starves the threads of other libraries.
+// This bridges the gap between back-to-back kernels. Spinning for longer starves the threads of other libraries.
 constexpr std::chrono::microseconds kSpinTime{50};
 
 // Below these, waking a thread, or handing work to one that is awake, costs more than it saves.
@@ -44,7 +44,7 @@ void RelaxCpu() {
 #endif
 }
 
-// False if time ran out first.
+// Returns false if kSpinTime ran out first.
 template <typename Condition>
 bool SpinUntil(Condition condition) {
   if (condition()) return true;
@@ -58,8 +58,8 @@ bool SpinUntil(Condition condition) {
   return false;
 }
 
-// Futexes, since signalling a condition variable may wait for a thread that has yet to wake, and since they leave no
-// lock behind in a forked child.
+// The pool uses futexes directly. Signalling a condition variable may wait for a thread that has yet to wake, and a
+// futex leaves no lock behind in a forked child.
 void SleepWhileEqual(std::atomic<int>& word, int value) {
   syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr, nullptr, 0);
 }
@@ -68,8 +68,8 @@ void Wake(std::atomic<int>& word, int threads) {
   syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, threads, nullptr, nullptr, 0);
 }
 
-// One thread's part of a job, in grains. A thread starts on the same part in each job, whose data may still be in its
-// cache, and then helps with the others.
+// A Share is one thread's part of a job, counted in grains. A thread starts on the same share in each job, since that
+// data may still be in its cache, and then steals from the others.
 struct alignas(kCacheLine) Share {
   std::atomic<int64_t> next{0};
   int64_t end = 0;
@@ -81,16 +81,18 @@ struct Job {
   int64_t grain;
   int64_t grains;
   int threads;
-  femode_t float_mode;  // The caller's rounding and flushing, so that no result depends on who computed it.
+  // Workers adopt the caller's rounding and flushing modes, so that no result depends on which thread computed it.
+  femode_t float_mode;
 };
 
-// A job offers seats, and a worker may touch it only between taking one and leaving. The caller withdraws the free
-// seats when the work runs out, so it waits only for workers that are running.
+// A job offers one *seat* for each worker that it can use, and a worker may touch the job only between taking a seat
+// and leaving. The caller withdraws the free seats when the work runs out, so it waits only for workers that are
+// running.
 //
-// The pool has no destructor and its threads are detached, so exit has nothing to wait for or to pull from under them.
+// The pool has no destructor and its threads are detached, so exit neither waits for them nor frees their state.
 class Pool {
  public:
-  // False, with nothing done, if the pool is busy.
+  // Returns false, having done nothing, if the pool is busy.
   bool TryRun(Job job) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     StartWorkers(job.threads - 1);
@@ -111,7 +113,7 @@ class Pool {
 
   bool has_awake_workers() const { return spinning_.load(std::memory_order_relaxed) > 0; }
 
-  // For a forked child, which has none of the threads.
+  // Resets the pool in a forked child, which has none of the threads.
   void ForgetThreads() {
     started_ = requested_ = 0;
     last_id_ = seats_ = inside_ = spinning_ = sleeping_ = 0;
@@ -124,7 +126,7 @@ class Pool {
     if (count <= requested_) return;
     requested_ = count;
 
-    // Workers inherit the mask. Faults stay deliverable, so that crash handlers still run.
+    // Workers inherit this signal mask. Faults stay deliverable, so that crash handlers still run.
     sigset_t blocked;
     sigset_t previous;
     sigfillset(&blocked);
@@ -151,7 +153,7 @@ class Pool {
   }
 
   void Work(const Job& job, int id) {
-    // Chunks shrink as a share drains: few calls at first, and little to wait for at the end.
+    // Chunks shrink as a share drains, so there are few calls at first and little to wait for at the end.
     const int64_t smallest = std::max<int64_t>(job.grains / job.threads / 32, 1);
     for (int i = 0; i < job.threads; ++i) {
       Share& share = shares_[(id + i) % job.threads];
@@ -203,7 +205,8 @@ class Pool {
     while (true) {
       AwaitSeat();
       if (seats_ == 0) continue;
-      ++inside_;  // First, so that a caller who has withdrawn the seats sees everyone who took one.
+      // This precedes TakeSeat, so that a caller who has withdrawn the seats sees every worker that took one.
+      ++inside_;
       if (TakeSeat()) {
         WakeWorkers();
         fesetmode(&job_->float_mode);
@@ -217,11 +220,11 @@ class Pool {
   }
 
   alignas(kCacheLine) std::atomic<bool> busy_{false};
-  int started_ = 0;    // Guarded by `busy_`.
-  int requested_ = 0;  // Likewise.
+  int started_ = 0;  // `busy_` guards this and `requested_`.
+  int requested_ = 0;
   std::atomic<int> last_id_{0};
 
-  // Together, since a handover touches them all.
+  // These share a cache line, since handing over a job touches them all.
   alignas(kCacheLine) std::atomic<int> seats_{0};
   std::atomic<int> inside_{0};
   std::atomic<int> spinning_{0};
@@ -233,9 +236,9 @@ class Pool {
   std::array<Share, kMaxThreads> shares_{};
 };
 
-// Not function-local statics: a fork during their initialisation would leave the child waiting for it.
+// These are not function-local statics, since a fork during their initialisation would deadlock the child.
 constinit Pool pool;
-constinit thread_local double cycles_alone = 0;  // Since the caller last shared work.
+constinit thread_local double cycles_alone = 0;  // This counts medium-sized jobs since the thread last shared work.
 [[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { pool.ForgetThreads(); });
 
 void RunOnPool(int64_t count, int64_t grain, Body body) {
@@ -247,7 +250,7 @@ void RunOnPool(int64_t count, int64_t grain, Body body) {
   body(0, count);
 }
 
-// Nothing says what a range costs, so slices start at one grain and grow until they take long enough.
+// The cost of a range is unknown, so slices start at one grain and double until they take long enough.
 void RunInSlices(int64_t count, int64_t grain, Body body, Interruption& interruption) {
   std::atomic<int64_t> length = grain;
   RunOnPool(count, grain, [&](int64_t begin, int64_t end) {

@@ -38,7 +38,7 @@ class Blocks {
     ParallelFor(count, CeilDiv(kMultiplyAddsPerRange, work), [&](int64_t begin, int64_t end) {
       const Scratch scores(height_ * row_bytes_);
       if (scores.data() == nullptr) return had_memory.store(false, std::memory_order_relaxed);
-      // Causal blocks grow, so the largest go first.
+      // Under a causal mask the later blocks are larger, so they go first.
       for (int64_t i = begin; i < end; ++i)
         RunBlock(i / per_matrix_, (per_matrix_ - 1 - i % per_matrix_) * height_, scores.data());
     });
@@ -46,7 +46,7 @@ class Blocks {
   }
 
  private:
-  // Matrix `index` of the batch, from `row` on.
+  // Returns matrix `index` of the batch, starting at `row`.
   MatrixBatch At(const MatrixBatch& matrices, int64_t index, int64_t row) const {
     int64_t offset = row * matrices.row_stride;
     for (size_t axis = a_.batch_shape.size(); axis-- > 0; index /= a_.batch_shape[axis])
@@ -83,7 +83,7 @@ class Blocks {
   const Attention& a_;
   const MatrixRoutines& routines_;
   int64_t element_bytes_;
-  int64_t row_bytes_;  // An odd number of cache lines, so that rows do not compete for the same sets.
+  int64_t row_bytes_;  // This is an odd number of cache lines, so that rows do not compete for the same cache sets.
   int64_t height_;
   int64_t per_matrix_;
 };

@@ -1,13 +1,14 @@
-// Attention, a block of queries at a time, so that the matrix of scores is never stored.
+// Computes attention one block of queries at a time, so that the whole matrix of scores is never stored.
 #pragma once
 
 #include "runtime/products/matrix_product.h"
 
 namespace suture {
 
-// As `attention` of ops.def. Only `keys` may be 0, and the result has a column stride of 1.
+// These are the arguments of the `attention` op in ops.def. Of the extents only `keys` may be 0, and the result must
+// have a column stride of 1.
 struct Attention {
-  DType dtype;  // kF32 or kF64.
+  DType dtype;  // It is kF32 or kF64.
   absl::Span<const int64_t> batch_shape;
   int64_t rows;
   int64_t keys;
@@ -17,7 +18,7 @@ struct Attention {
   MatrixBatch query, key, value, bias, result;
 };
 
-// False if there is no memory.
+// Returns false if there is no memory for the scores.
 bool Run(const Attention& attention, const MatrixRoutines& routines);
 
 }  // namespace suture

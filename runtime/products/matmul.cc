@@ -1,6 +1,6 @@
 // Picks a method for a batch of products, and spreads it over threads.
 //
-// Whatever affects rounding (the method, and where the depth is cut) follows from shapes and strides alone. Threads
+// Whatever affects rounding (the method, and where the depth is split) follows from shapes and strides alone. Threads
 // only share out whole elements or fixed slices of the depth, so their number never changes a result.
 #include "runtime/products/matmul.h"
 
@@ -19,20 +19,20 @@ namespace suture {
 namespace matmul {
 namespace {
 
-constexpr int64_t kRowQuantum = 24;  // A multiple of every tile's height.
+constexpr int64_t kRowQuantum = 24;  // This is a multiple of every register tile's height.
 
-// Work counts vector multiply-adds, which take about a cycle each.
+// Work is measured in vector multiply-adds, which take about a cycle each.
 constexpr double kParallelWork = 160 << 10;  // With less, waking a sleeping thread costs more than it saves.
 constexpr double kTaskWork = 8 << 10;
 constexpr double kMostTaskWork = 1 << 28;  // A task cannot be interrupted, and this one takes about 50 ms.
 constexpr int64_t kTasksPerThread = 4;
 
-// A result this small has too few tiles to share out, so a long depth is shared instead.
+// A result this small has too few tiles to share among threads, so a long depth is split instead (split-K).
 constexpr int64_t kSmallResult = int64_t{64} * 64;
 constexpr int64_t kSliceDepth = 4096;
 constexpr int64_t kMaxSlices = 64;
 
-// All the products of one call.
+// Runs all the products of one call.
 template <typename T>
 class Batch {
  public:
@@ -93,7 +93,8 @@ class Batch {
     return {c.rows, c.columns, c.depth, View<const T>(c.left), View<const T>(c.right), View<T>(c.result)};
   }
 
-  // Stacked matrices times a single one are one tall product. Changes `first_` and `rank_`, and returns the former.
+  // Folds batch axes into the rows where it can, since stacked matrices times a single matrix are one tall product.
+  // Updates `first_` and `rank_`, and returns `first_`.
   const Product<T>& MergeAxesIntoRows() {
     for (; rank_ > 0; --rank_) {
       const size_t axis = rank_ - 1;
@@ -142,7 +143,7 @@ class Batch {
         run(first_);
         return;
       }
-      // Dividing the index for each product would cost as much as a small one does.
+      // At divides, which costs as much as a small product, so the last axis is walked by adding strides.
       const int64_t extent = call_.batch_shape[rank_ - 1];
       for (int64_t index = begin; index < end;) {
         const int64_t stop = std::min(end, RoundUp(index + 1, extent));
@@ -164,7 +165,7 @@ class Batch {
         [&](const auto& run) { run(cut(first_, items.begin * rows, (items.end - items.begin) * rows)); });
   }
 
-  // Cuts each result into a grid of at least about `pieces`.
+  // Cuts each result into a grid of blocks, of which there are about `pieces` or more.
   void RunPieces(int64_t pieces) const {
     // Each piece reads its own rows of `left` and columns of `right`, and packing them costs more than reading.
     const int64_t left_cost = method_.packs_left() ? 4 : 1;
@@ -195,7 +196,8 @@ class Batch {
     });
   }
 
-  // Sums the products of slices of the depth. False if there is no memory for them.
+  // Splits the depth into slices, multiplies them in parallel and adds up the partial results. Returns false if there
+  // is no memory for those.
   bool TryRunSlices() const {
     const int64_t depth = RoundUp(std::max(kSliceDepth, CeilDiv(first_.depth, kMaxSlices)), kCacheLine);
     const int64_t slices = CeilDiv(first_.depth, depth);
@@ -204,7 +206,7 @@ class Batch {
     T* const sums = reinterpret_cast<T*>(scratch.data());
     if (sums == nullptr) return false;
 
-    // Laid out as the result is, which is what the method expects.
+    // Partial results have the same memory order as the result, which is what the method was planned for.
     const auto partial = [&](int64_t slice) -> Matrix<T> {
       if (first_.result.column_stride == 1) return {sums + slice * size, first_.columns, 1};
       return {sums + slice * size, 1, first_.rows};
@@ -230,17 +232,17 @@ class Batch {
 
   const Kernels<T>& kernels_;
   const MatrixProduct& call_;
-  size_t rank_;  // Of the batch axes that were not merged into rows.
+  size_t rank_;  // This counts the batch axes that were not merged into rows.
   Product<T> first_;
   Method<T> method_;
   int64_t panel_width_;
   Terms terms_;
-  int64_t count_ = 1;  // Of results.
+  int64_t count_ = 1;  // This is the number of result matrices.
 };
 
 template <const KernelSet& Set>
 void Multiply(const MatrixProduct& call) {
-  // An earlier overflow would make each part search its results.
+  // The overflow flag is cleared for the duration, or an earlier overflow would make Finish search every result.
   const FloatStatus earlier = ReadFloatStatus() & FE_OVERFLOW;
   if (earlier != 0) WriteFloatStatus(ReadFloatStatus() & ~earlier);
   if (call.dtype == DType::kF32) {

@@ -1,4 +1,4 @@
-// Matrix products of float32 and float64 on register-tiled kernels.
+// Multiplies float32 and float64 matrices with register-tiled micro-kernels.
 #pragma once
 
 #include "runtime/machine.h"

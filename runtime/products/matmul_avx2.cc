@@ -1,4 +1,4 @@
-// Built with -mavx2 -mfma.
+// Instantiates the micro-kernels for AVX2. This file is built with -mavx2 -mfma.
 #if defined(__x86_64__)
 
 #include <immintrin.h>
@@ -22,7 +22,7 @@ struct Avx2 {
   static __m256 LoadFirst(const float* from, int count) { return _mm256_maskload_ps(from, Mask(count)); }
   static __m256d LoadFirst(const double* from, int count) { return _mm256_maskload_pd(from, Mask(2 * count)); }
 
-  // In pieces, since AMD's masked stores of this width are slow.
+  // These store in pieces, since masked stores of this width are slow on AMD processors.
   static void StoreFirst(float* to, __m256 vector, int count) {
     __m128 rest = _mm256_castps256_ps128(vector);
     if ((count & 4) != 0) {

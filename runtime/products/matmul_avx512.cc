@@ -1,4 +1,4 @@
-// Built with -mavx512f.
+// Instantiates the micro-kernels for AVX-512. This file is built with -mavx512f.
 #if defined(__x86_64__)
 
 #include <immintrin.h>

@@ -1,4 +1,4 @@
-// SSE2 on x86-64, NEON on AArch64.
+// Instantiates the micro-kernels for the baseline instruction set: SSE2 on x86-64, and NEON on AArch64.
 #if defined(__aarch64__)
 #include <arm_neon.h>
 #endif

@@ -1,6 +1,6 @@
-// What happens to each part of a product's result once it has been computed.
+// Finishes each block of a product's result once it has been computed.
 //
-// If a partial sum has overflowed, the part is computed again with `left` scaled down, which mends the elements whose
+// If a partial sum has overflowed, the block is computed again with `left` scaled down, which mends the elements whose
 // whole sum is finite. Then the epilogue runs.
 #pragma once
 
@@ -16,7 +16,8 @@
 
 namespace suture::matmul {
 
-// How many products each result of the call sums, and how far the operands of one lie from those of the next.
+// A call may sum its products along the first batch axis. Terms says how many products each result sums, and how far
+// the operands of one product lie from those of the next.
 struct Terms {
   int64_t count = 1;
   int64_t left_step = 0;
@@ -52,7 +53,7 @@ class OverflowMender {
  private:
   static constexpr int64_t kRows = 96;
   static constexpr int64_t kColumns = 512;
-  static constexpr T kScale = 0x1p-40;  // No sum has enough terms to make up for this factor.
+  static constexpr T kScale = 0x1p-40;  // No sum has enough terms to overflow once they are scaled by this.
 
   static bool IsFinite(const Matrix<T>& m, int64_t rows, int64_t columns) {
     for (int64_t i = 0; i < rows; ++i) {
@@ -101,7 +102,8 @@ class OverflowMender {
   Scratch scratch_;
 };
 
-// `part` may be of the transposed product. If the result sums several products, it is of the first.
+// `is_transposed` says that `part` belongs to the transposed product. If the result sums several products, `part` has
+// the operands of the first.
 template <typename T>
 void Finish(const Kernels<T>& kernels, const MatrixProduct& call, const Product<T>& part, bool is_transposed) {
   if ((ReadFloatStatus() & FE_OVERFLOW) != 0) {

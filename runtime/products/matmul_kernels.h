@@ -1,7 +1,7 @@
-// The inner routines of a matrix product, of which each instruction set has its own copy.
+// Declares the micro-kernels of a matrix product, of which each instruction set has its own copy.
 //
-// Files built for wider instructions include this header, so it holds only plain data. The linker could pick their copy
-// of an inline function for everyone.
+// This header must hold only plain data. Files built for wider instruction sets include it, and the linker could pick
+// their copy of an inline function for every caller.
 #pragma once
 
 #include <cstdint>
@@ -25,31 +25,32 @@ struct Product {
   Matrix<T> result;
 };
 
-// The rounding of an element depends only on the routine and the depth, never on where in the block it lies. So the
-// rows and columns of a product can be cut anywhere.
+// The rounding of an element depends only on the micro-kernel and the depth, never on where in the block it lies. So
+// the rows and columns of a product can be cut anywhere.
 template <typename T>
 struct Kernels {
   int64_t lanes;
   int64_t panel_width;
 
-  // Vectorises over columns, which must be contiguous in `right` and `result`. Each `panel_width` columns of `right`
-  // start `panel_stride` elements after those before.
+  // The outer-product kernel vectorises over columns, which must be contiguous in `right` and `result`. A *panel* is
+  // `panel_width` columns of `right`, and each starts `panel_stride` elements after the one before.
   void (*outer)(const Product<T>& block, int64_t panel_stride, bool accumulate);
 
-  // Vectorises over the depth, which must be contiguous in both operands. Reads `right` once, so it may be large.
+  // The dot-product kernel vectorises over the depth, which must be contiguous in both operands. It reads `right` only
+  // once, so `right` may be large.
   void (*dot)(const Product<T>& block, bool accumulate);
 
-  // Copies a matrix with any strides to one with contiguous rows.
+  // Copies a matrix with any strides to one with contiguous rows. This is how operands are packed.
   void (*copy)(const Matrix<const T>& from, int64_t rows, int64_t columns, T* to, int64_t to_row_stride);
 
-  // One row of ScoreRows.
+  // Normalises one row, as ScoreRows describes.
   void (*softmax)(T* scores, int64_t visible, int64_t columns, const T* bias, int64_t bias_stride);
 };
 
 struct KernelSet {
   Kernels<float> f32;
   Kernels<double> f64;
-  int64_t cache_bytes;  // How much of the second-level cache to fill, on typical CPUs with these instructions.
+  int64_t cache_bytes;  // This is how much of the L2 cache to fill, on typical CPUs with these instructions.
 };
 
 extern const KernelSet kBaselineKernels;

@@ -1,4 +1,4 @@
-// The general method for a product: blocks that fit the caches, with operands packed where that pays.
+// Implements the general method for a product: cache blocking, with operands packed where that pays.
 #pragma once
 
 #include <algorithm>
@@ -13,21 +13,22 @@ namespace suture::matmul {
 
 inline constexpr int64_t kDotDepthBytes = 16 << 10;
 
-// Rows of a matrix that the hardware prefetchers can follow at once.
+// The hardware prefetchers can follow this many rows of a matrix at once.
 inline constexpr int64_t kStreams = 16;
-inline constexpr int64_t kMaxStreamedDepth = kStreams * kOuterDepth;  // Beyond this, blocks so short cost accuracy.
+// Beyond this depth, blocks only kStreams deep would cost accuracy.
+inline constexpr int64_t kMaxStreamedDepth = kStreams * kOuterDepth;
 
-// Up to here, packing `right` costs more than it saves.
+// With at most this many rows, packing `right` costs more than it saves.
 inline constexpr int64_t kFewRows = 16;
 inline constexpr int64_t kPackedLeftRows = 96;
 
-// How to compute, on one thread, any part of a product.
+// A Method chooses the micro-kernel, block sizes and packing for a product, and computes any part of it on one thread.
 template <typename T>
 class Method {
  public:
   Method(const Kernels<T>& kernels, int64_t cache_bytes, const Product<T>& p) : kernels_(kernels) {
     const int64_t lanes = kernels.lanes;
-    const bool few_columns = 4 * p.columns <= 3 * lanes && p.rows > p.columns;  // Too few to fill a vector.
+    const bool few_columns = 4 * p.columns <= 3 * lanes && p.rows > p.columns;  // They cannot fill a vector.
     const bool deep = p.depth >= 2 * lanes;
     if (few_columns && deep && p.left.column_stride == 1 && p.depth >= 8 * p.columns) {
       transposed_ = dot_ = true;
@@ -40,7 +41,7 @@ class Method {
     dot_ ? PlanDot(oriented) : PlanOuter(oriented, cache_bytes);
   }
 
-  // Whether `Run` expects the transpose of the product.
+  // Returns whether the runner expects the transpose of the product.
   bool transposed() const { return transposed_; }
   bool packs_left() const { return left_size_ > 0; }
   bool packs_right() const { return right_size_ > 0; }
@@ -51,8 +52,8 @@ class Method {
     return static_cast<double>(p.rows + 2) * static_cast<double>(p.depth + 2) * vectors;
   }
 
-  // Calls `use` with a function that computes a product, all its calls sharing one buffer. It can add to a result with
-  // contiguous rows.
+  // Calls `use` with a *runner*: a function that computes a product. All calls of the runner share one packing buffer.
+  // It can also add to the result, if that has contiguous rows.
   template <typename Use>
   void WithRunner(Use use) const {
     const int64_t size = left_size_ + right_size_ + result_size_;
@@ -73,7 +74,7 @@ class Method {
   static constexpr int64_t kSize = sizeof(T);
   static constexpr int64_t kLine = kCacheLine / kSize;
 
-  // An odd number of cache lines, so that rows do not compete for the same sets.
+  // Rounds up to an odd number of cache lines, so that rows do not compete for the same cache sets.
   static int64_t PaddedStride(int64_t count) { return (CeilDiv(count, kLine) | 1) * kLine; }
 
   void PlanDot(const Product<T>& p) {
@@ -86,17 +87,19 @@ class Method {
     const bool compact = std::abs(p.right.row_stride) * std::min(p.depth, kOuterDepth) * kSize <= kFirstLevelBytes;
     const bool few_rows = p.rows <= kFewRows && (p.depth <= kMaxStreamedDepth || p.rows == 1);
     const bool streamed = contiguous && few_rows && !compact && p.columns > kernels_.panel_width;
-    const int64_t streams = p.rows == 1 ? kStreams / 2 : kStreams;  // One row has no work to hide a late load behind.
+    // A single row has too little work to hide a late load behind.
+    const int64_t streams = p.rows == 1 ? kStreams / 2 : kStreams;
     depth_block_ = streamed ? streams : EvenPiece(p.depth, kOuterDepth, kLine);
 
-    // What is revisited must stay in the cache: the result if `right` streams by, else `right`.
+    // What is revisited must stay in the cache. That is the result if `right` is streamed, and otherwise `right`.
     const int64_t column_bytes = (streamed ? p.rows + kStreams : depth_block_) * kSize;
     column_block_ = p.columns * column_bytes <= cache_bytes
                         ? p.columns
                         : EvenPiece(p.columns, cache_bytes / column_bytes, kernels_.panel_width);
     if (!contiguous || !(compact || few_rows)) right_size_ = RoundUp(PanelsSize(depth_block_, column_block_), kLine);
 
-    // Tiles read `left` an element at a time, with any strides. That is slow only if each step is to a new cache line.
+    // The micro-kernel reads `left` an element at a time, with any strides. That is slow only if each step is to a new
+    // cache line.
     const int64_t left_step = std::abs(p.left.column_stride) * kSize;
     if (left_step > kCacheLine && left_step * depth_block_ > kFirstLevelBytes && !streamed) {
       left_size_ = std::min(p.rows, kPackedLeftRows) * PaddedStride(depth_block_);
@@ -114,7 +117,7 @@ class Method {
     return {to, stride, 1};
   }
 
-  // The rows of a block are too short for the hardware to do this.
+  // The rows of a block are too short for the hardware prefetcher.
   static void Prefetch(const Matrix<const T>& m, int64_t rows, int64_t columns) {
     for (int64_t i = 0; i < rows; ++i) {
       for (int64_t j = 0; j < columns; j += kLine) __builtin_prefetch(From(m, i, j).data);
@@ -176,7 +179,7 @@ class Method {
   int64_t depth_block_ = 0;
   int64_t column_block_ = 0;
 
-  // The parts of the buffer, in elements. Zero for a matrix that is used where it lies.
+  // These are the sizes of the buffer's parts, in elements. A size is zero if that matrix is used in place.
   int64_t left_size_ = 0;
   int64_t right_size_ = 0;
   int64_t result_size_ = 0;

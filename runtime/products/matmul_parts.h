@@ -1,4 +1,4 @@
-// Parts of a matrix product, and what the methods of computing one have in common.
+// Takes sub-blocks of a matrix product, and holds what the methods of computing one have in common.
 #pragma once
 
 #include <algorithm>
@@ -10,14 +10,15 @@
 namespace suture::matmul {
 
 inline constexpr int64_t kCacheLine = 64;
-// Short sums are the more accurate ones, and long ones pass over the result less often.
+// This limits the depth of a block. Shorter sums are more accurate, and longer ones pass over the result less often.
 inline constexpr int64_t kOuterDepth = 384;
-// Up to here, packing a transposed `right` costs more than it saves.
+// With at most this many rows, packing a transposed `right` costs more than it saves.
 inline constexpr int64_t kFewRowsIfTransposed = 32;
 
 inline int64_t RoundUp(int64_t a, int64_t multiple) { return CeilDiv(a, multiple) * multiple; }
 
-// The size of the fewest, nearly equal pieces of at most about `limit`.
+// Returns the piece size that cuts `extent` into the fewest nearly equal pieces of at most about `limit`. If there are
+// several pieces, the size is a multiple of `quantum`.
 inline int64_t EvenPiece(int64_t extent, int64_t limit, int64_t quantum) {
   return extent <= limit ? extent : RoundUp(CeilDiv(extent, CeilDiv(extent, limit)), quantum);
 }
@@ -37,7 +38,7 @@ Product<T> Transposed(const Product<T>& p) {
   return {p.columns, p.rows, p.depth, Transposed(p.right), Transposed(p.left), Transposed(p.result)};
 }
 
-// Each of these takes at most `count`, from `begin` on.
+// Rows, Columns and Depths restrict a product to at most `count` indices of one dimension, starting at `begin`.
 template <typename T>
 Product<T> Rows(const Product<T>& p, int64_t begin, int64_t count) {
   return {std::min(count, p.rows - begin), p.columns, p.depth,
@@ -56,7 +57,8 @@ Product<T> Depths(const Product<T>& p, int64_t begin, int64_t count) {
           p.result};
 }
 
-// A single column is contiguous whatever its stride.
+// This is the fallback when there is no memory for packing. It takes one column at a time, since a single column is
+// contiguous whatever its stride.
 template <typename T>
 void MultiplyWithoutBuffer(const Kernels<T>& kernels, const Product<T>& p, int64_t depth_block, bool adds = false) {
   for (int64_t k = 0; k < p.depth; k += depth_block) {

@@ -1,4 +1,5 @@
-// The softmax between the two products of attention, for any vector width. The rules of matmul_tiles.h hold here too.
+// Computes the softmax between the two products of attention, for any vector width. As in matmul_tiles.h, nothing here
+// may call a function that other files share.
 #pragma once
 
 #include <cstdint>
@@ -56,12 +57,12 @@ class Softmax {
     return x[0];
   }
 
-  // For x <= 0, or NaN. What would be subnormal is 0, since the largest term of a row is 1.
+  // Computes exp(x) for x <= 0 or NaN. Subnormal results are flushed to 0, since the largest term of a row is 1.
   [[gnu::always_inline]] static Vector Exp(Vector x) {
     constexpr T kLeast = kIsDouble ? -708 : -87;
     constexpr int kFractionBits = kIsDouble ? 52 : 23;
     constexpr T kRounder =
-        kIsDouble ? 0x1.8p52 + 1023 : 0x1.8p23 + 127;  // Leaves the biased exponent in the last bits.
+        kIsDouble ? 0x1.8p52 + 1023 : 0x1.8p23 + 127;  // Adding this rounds n and biases it, in the last bits.
     constexpr T kLn2High = kIsDouble ? 0x1.62e42fefa38p-1 : 0x1.62e4p-1;
     constexpr T kLn2Low = kIsDouble ? 0x1.ef35793c7673p-45 : 0x1.7f7d1cp-20;
     constexpr int kDegree = kIsDouble ? 13 : 7;

@@ -1,7 +1,7 @@
-// The register-tiled routines of matmul_kernels.h, written once for any vector width.
+// Implements the register-tiled micro-kernels of matmul_kernels.h, once for any vector width.
 //
-// `Isa` supplies `kBytes`, `kRegisters`, `MultiplyAdd`, and `LoadFirst` and `StoreFirst` of fewer lanes than a vector
-// has. It must be local to its file, which makes all code here local too. Nothing here may call a function that other
+// `Isa` supplies `kBytes`, `kRegisters`, `MultiplyAdd`, and the partial accesses `LoadFirst` and `StoreFirst`. It must
+// have internal linkage, which gives all code here internal linkage too. Nothing here may call a function that other
 // files share, not even `std::min`, or wide instructions could end up in the copy that they all use.
 #pragma once
 
@@ -26,14 +26,15 @@ class Tiles {
   static constexpr int kLanes = Isa::kBytes / sizeof(T);
   using Lanes = std::make_integer_sequence<int, kLanes>;
 
-  // Three quarters of the registers hold sums. A tile of one vector needs more rows to hide the adder's latency.
+  // Three quarters of the registers are accumulators. A tile that is one vector wide needs more rows to hide the
+  // adder's latency.
   static constexpr int kPanelVectors = Isa::kRegisters / 8;
   static constexpr int64_t kPanelWidth = int64_t{kPanelVectors} * kLanes;
   static constexpr int kTileRows = 6;
   static constexpr int kNarrowTileRows = 8;
-  static constexpr int kStripRows = 24;                       // A multiple of both.
-  static constexpr int kLeastSumsToPrefetch = 12;             // Smaller tiles have no slot to spare.
-  static constexpr bool kPrefetches = Isa::kRegisters == 32;  // On Zen 3, the lines that come evict those in use.
+  static constexpr int kStripRows = 24;                       // This is a multiple of both tile heights.
+  static constexpr int kLeastSumsToPrefetch = 12;             // Smaller tiles have no issue slot to spare.
+  static constexpr bool kPrefetches = Isa::kRegisters == 32;  // On Zen 3, prefetched lines evict those in use.
   static constexpr int kDotRows = Isa::kRegisters == 32 ? 4 : 3;
   static constexpr int kDotColumns = 4;
 
@@ -54,7 +55,7 @@ class Tiles {
     }
   }
 
-  // Seen as runs of `Run` lanes, trades the odd runs of `a` for the even runs of `b`.
+  // Views the vectors as runs of `Run` lanes, and swaps the odd runs of `a` with the even runs of `b`.
   template <int Run, int... Lane>
   [[gnu::always_inline]] static void Exchange(Vector& a, Vector& b, std::integer_sequence<int, Lane...> /*lanes*/) {
     const Vector even = __builtin_shufflevector(a, b, ((Lane & Run) != 0 ? kLanes + Lane - Run : Lane)...);
@@ -62,7 +63,7 @@ class Tiles {
     a = even;
   }
 
-  // Of a square of `kLanes` vectors.
+  // Transposes a square matrix of `kLanes` vectors in place.
   template <int Run = kLanes / 2>
   [[gnu::always_inline]] static void Transpose(Vector* vectors) {
     SUTURE_UNROLL
@@ -72,7 +73,7 @@ class Tiles {
     if constexpr (Run > 1) Transpose<Run / 2>(vectors);
   }
 
-  // Leaves the sum of the lanes of `vectors[i]` in lane `i` of `vectors[0]`, for the first `count` or `kLanes` of them.
+  // Leaves the horizontal sum of `vectors[i]` in lane `i` of `vectors[0]`, for `i < min(count, kLanes)`.
   template <int Run = kLanes / 2>
   [[gnu::always_inline]] static void SumLanes(Vector* vectors, int count) {
     SUTURE_UNROLL
@@ -85,11 +86,11 @@ class Tiles {
     if constexpr (Run > 1) SumLanes<Run / 2>(vectors, count);
   }
 
-  // One panel of `right`, and the part of `result` below it.
+  // Points to one panel of `right`, and to the same columns of `result`.
   struct Panel {
     const T* right;
     T* result;
-    int last_lanes;  // In its last vector.
+    int last_lanes;  // This many lanes of its last vector are used, if that is partial.
     bool accumulate;
   };
 
@@ -111,7 +112,8 @@ class Tiles {
       }
     }
 
-    // Hidden from the optimiser, which would otherwise walk one pointer down the rows, in a chain of additions.
+    // The offsets are hidden from the optimiser, which would otherwise walk one pointer down the rows, in a serial
+    // chain of additions.
     int64_t offsets[Rows] = {};
     SUTURE_UNROLL
     for (int i = 1; i < Rows; ++i) {
@@ -120,8 +122,8 @@ class Tiles {
       offsets[i] = offset;
     }
 
-    // The rows of the tiles below, one line at each step. Weights come from far away, in runs too short for the
-    // hardware.
+    // Each step prefetches one cache line from the rows of the next tiles. Weights come from far down the memory
+    // hierarchy, in runs too short for the hardware prefetcher.
     const int64_t row_stride = p.left.row_stride;
     int64_t remaining = p.depth;
     do {
@@ -135,7 +137,7 @@ class Tiles {
       }
       SUTURE_UNROLL
       for (int i = 0; i < Rows; ++i) {
-        const Vector scale = left[offsets[i]] - Vector{};  // A broadcast. Adding would change -0.0.
+        const Vector scale = left[offsets[i]] - Vector{};  // This broadcasts. Adding zero would change -0.0.
         SUTURE_UNROLL
         for (int j = 0; j < Vectors; ++j) sums[i][j] = Isa::MultiplyAdd(scale, factors[j], sums[i][j]);
       }
@@ -163,7 +165,7 @@ class Tiles {
     }
   }
 
-  // Kept apart, so that each tile has the general registers to itself.
+  // This is not inlined, so that each tile shape has the general-purpose registers to itself.
   template <int Rows, int Vectors, bool Ragged>
   [[gnu::noinline]] static void OuterTiles(const Product<T>& p, const Panel& panel, int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row += Rows) OuterTile<Rows, Vectors, Ragged>(p, panel, row);
@@ -192,7 +194,7 @@ class Tiles {
     }
   }
 
-  // A strip of `left` stays close while the panels stream past it from the second-level cache.
+  // A block of kStripRows rows of `left` stays in the L1 cache while the panels stream past it from L2.
   static void Outer(const Product<T>& p, int64_t panel_stride, bool accumulate) {
     const int64_t strip_rows = p.columns <= kPanelWidth ? p.rows : kStripRows;
     const int last_lanes = static_cast<int>(p.columns & (kLanes - 1));
@@ -259,7 +261,7 @@ class Tiles {
 
   static void Dot(const Product<T>& p, bool accumulate) { DotColumns(p, 0, accumulate); }
 
-  // Of at most `kLanes` rows and columns, from contiguous columns.
+  // Transposes a block of at most `kLanes` rows and columns, whose source has contiguous columns.
   [[gnu::always_inline]] static void CopySquare(const T* from, int64_t from_stride, int rows, int columns, T* to,
                                                 int64_t to_stride) {
     Vector vectors[kLanes];
@@ -289,7 +291,7 @@ class Tiles {
   }
 
   static void CopyRow(const T* from, int64_t count, T* to) {
-    // By panels, or the compiler would make this a call to `memcpy`, which is slow for rows so short.
+    // This copies a panel at a time, or the compiler would turn it into `memcpy`, which is slow for rows so short.
     for (; count >= kPanelWidth; count -= kPanelWidth, from += kPanelWidth, to += kPanelWidth) {
       SUTURE_UNROLL
       for (int j = 0; j < kPanelWidth; j += kLanes) Store(to + j, Load(from + j));

@@ -1,4 +1,4 @@
-// The method for products with the weights of a layer, which are large and are read only once.
+// Implements the method for products with the weights of a layer, which are large and are read only once.
 #pragma once
 
 #include <algorithm>
@@ -13,17 +13,18 @@
 namespace suture::matmul {
 
 inline constexpr int64_t kMostRowsAgainstWeights = 384;
-inline constexpr int64_t kStripQuantum = 48;  // Whole tiles, and whole squares to transpose.
+inline constexpr int64_t kStripQuantum = 48;  // This makes whole register tiles, and whole squares to transpose.
 inline constexpr int64_t kTallestStrip = 192;
 
-// A few hundred rows times a transposed matrix, as in a linear layer. Packing the weights would take a third of the
-// time, so the transpose is computed: they are read once where they lie, and only the rows are packed, once for all
-// threads. A convolution over few positions is that transpose already.
+// Multiplies a few hundred rows by a transposed matrix, as a linear layer does. Packing the weights would take a third
+// of the time, so this computes the transposed product instead: the weights are read once in place, and only the rows
+// are packed, once for all threads. A convolution over few positions already has that transposed form.
 template <typename T>
 class AgainstWeights {
  public:
   static bool Suits(const Product<T>& p) {
-    const int64_t most = p.result.row_stride == 1 ? p.columns : p.columns / 2;  // Else each strip is transposed back.
+    // A result that is not column-major costs more, since each block of it must be transposed back.
+    const int64_t most = p.result.row_stride == 1 ? p.columns : p.columns / 2;
     return p.right.row_stride == 1 && p.rows > kFewRowsIfTransposed &&
            p.rows <= std::min({kMostRowsAgainstWeights, p.depth, most});
   }
@@ -39,7 +40,7 @@ class AgainstWeights {
         panels_(CeilDiv(p_.columns, kernels.panel_width)),
         width_(panels_ * kernels.panel_width) {}
 
-  // False, with nothing done, if there is no memory.
+  // Returns false, having done nothing, if there is no memory for packing.
   bool TryRun() {
     const Scratch packed(p_.depth * (width_ + rest_.rows) * sizeof(T));
     T* const panels = reinterpret_cast<T*>(packed.data());
@@ -71,7 +72,7 @@ class AgainstWeights {
   }
 
  private:
-  // Those that would leave half of their vector empty are dot products instead.
+  // Returns how many of the last rows go to the dot-product kernel, because they would fill at most half a vector.
   static int64_t RestRows(int64_t rows, int64_t lanes) { return rows % lanes <= lanes / 2 ? rows % lanes : 0; }
 
   bool IsTransposed() const { return whole_.result.column_stride != 1; }

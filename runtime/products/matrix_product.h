@@ -1,4 +1,4 @@
-// What the routines on matrices are given.
+// Defines the arguments of the matrix routines, which is all that their callers need to know of them.
 #pragma once
 
 #include <cstdint>
@@ -18,8 +18,8 @@ struct MatrixBatch {
   int64_t column_stride;
 };
 
-// Is told of each part of a row-major result once that is final, on the thread that has computed it. `first` is the
-// offset of the part's first element.
+// An epilogue is called on each block of a row-major result once that block is final, on the thread that computed it.
+// `first` is the offset of the block's first element.
 class Epilogue {
  public:
   virtual void Run(int64_t first, int64_t rows, int64_t columns) const = 0;
@@ -28,18 +28,18 @@ class Epilogue {
   ~Epilogue() = default;
 };
 
-// Some of the `count` indices of a batch's first axis.
+// Selects the range [begin, end) of the `count` indices on a batch's first axis, as batch tiles do.
 struct Items {
   int64_t begin;
   int64_t end;
   int64_t count;
 };
 
-// `result[b] = left[b] @ right[b]` for every index `b` of the batch. All extents are at least 1. The result has a
-// column stride of 1, and overlaps neither itself nor an operand. Only with 32 or more rows and columns may its
-// first batch stride be 0, which sums the products along that axis.
+// Describes `result[b] = left[b] @ right[b]` for every index `b` of the batch. All extents are at least 1. The result
+// has a column stride of 1, and overlaps neither itself nor an operand. As an exception, a result with 32 or more rows
+// and columns may have a first batch stride of 0, which sums the products along that axis.
 struct MatrixProduct {
-  DType dtype;  // kF32 or kF64.
+  DType dtype;  // It is kF32 or kF64.
   absl::Span<const int64_t> batch_shape;
   int64_t rows;
   int64_t columns;
@@ -48,12 +48,13 @@ struct MatrixProduct {
   MatrixBatch right;
   MatrixBatch result;
   const Epilogue* epilogue = nullptr;
-  std::optional<Block> block;  // Of the result: what one thread computes at a time.
-  // Only these, rounded as they would be with any others. Unless they are all, the calling thread works alone.
+  std::optional<Block> block;  // If set, it is the block of the result that one thread computes at a time.
+  // If set, only these items are computed, and their rounding does not depend on which they are. The calling thread
+  // works alone unless they are the whole batch.
   std::optional<Items> items;
 };
 
-// Cannot fail: without memory for packing, it takes a slower way.
+// A multiplication cannot fail. Without memory for packing, it takes a slower path.
 using MatmulFunction = void (*)(const MatrixProduct&);
 
 // Each row of `scores` becomes the softmax of itself plus `bias`, or zeros if that is all -inf. Row `i` sees only its
@@ -67,7 +68,7 @@ struct ScoreRows {
   MatrixBatch bias;
 };
 
-// Those for one instruction set.
+// These are the entry points for one instruction set.
 struct MatrixRoutines {
   MatmulFunction multiply;
   void (*normalize)(const ScoreRows&);

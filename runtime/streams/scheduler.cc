@@ -48,7 +48,7 @@ void Scheduler::ReleaseDependents(QueuedTask& task) {
   }
 }
 
-// A cancelled task keeps its place in the order until its turn comes, and then goes too.
+// A cancelled task keeps its place in its queue until its turn comes, and is then removed too.
 void Scheduler::Remove(Ticket ticket) {
   for (QueuedTask* task = Find(ticket); task != nullptr;) {
     ReleaseDependents(*task);

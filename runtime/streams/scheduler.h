@@ -1,8 +1,8 @@
 // Decides when the tasks of all queues run, and how many workers that takes.
 //
-// It owns neither work nor threads. A task is a number of the caller's choosing, which is never used twice; one that
-// the scheduler does not know has finished. After any call that may make tasks ready, start ClaimWorkers() more
-// threads, each of which calls Take and Finish in turn until Take gives nothing.
+// It owns neither work nor threads. A task is known by its *ticket*, a number that the caller chooses and never uses
+// twice. A ticket that the scheduler does not know counts as finished. After any call that may make tasks ready, the
+// caller starts ClaimWorkers() more threads, each of which calls Take and Finish in turn until Take returns nullopt.
 #pragma once
 
 #include <chrono>
@@ -23,21 +23,23 @@ class Scheduler {
   using Ticket = int64_t;
   static constexpr Ticket kNone = -1;
 
-  // Only tasks that someone waits for run beyond `most_running`. A worker that is idle for `patience` is let go.
+  // At most `most_running` tasks run at once, except for those that someone waits for. A worker that has been idle for
+  // `patience` is told to exit.
   Scheduler(int most_running, std::chrono::milliseconds patience) : most_running_(most_running), patience_(patience) {}
 
-  // It runs once all that it `needs` has finished or been cancelled, and `previous` and all before that are over.
+  // Adds a task. It runs once everything that it `needs` has finished or been cancelled, and once `previous` and the
+  // tasks before that in its queue are over.
   void Add(Ticket ticket, absl::Span<const Ticket> needs, Ticket previous);
-  // Something that happens elsewhere, and then is finished by the caller.
+  // Adds a ticket that no worker runs. It stands for something that happens elsewhere, and the caller finishes it.
   void AddEvent(Ticket ticket);
   void Finish(Ticket ticket);
-  // No worker will take it, unless one has already.
+  // Keeps a task from running, unless a worker has already taken it.
   void Cancel(Ticket ticket);
-  // Says that a thread is about to wait for it, so that it is not held up by unrelated tasks.
+  // Says that a thread is about to wait for the task, so that unrelated tasks do not hold up it or its dependences.
   void Urge(Ticket ticket);
 
   int ClaimWorkers();
-  // For claimed workers that could not be started.
+  // Takes back claimed workers whose threads could not be started.
   void ForgetWorkers(int count);
   std::optional<Ticket> Take();
 

@@ -13,7 +13,8 @@ constexpr std::chrono::microseconds kFirstSamplePause(200);
 constexpr std::chrono::microseconds kLongestSamplePause(10'000);
 constexpr std::chrono::microseconds kSamplePauseGrowth(10);
 
-// A stage that is on a core for less of its time than this is taken to wait for something of its own, such as a device.
+// A stage whose CPU time is below this share of its wall time is assumed to wait for something of its own, such as a
+// device, and not for other stages.
 constexpr double kMostCpuShareOfAWaiter = 0.1;
 
 double ThreadCpuSeconds() {

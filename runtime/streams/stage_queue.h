@@ -1,7 +1,8 @@
 // Moves the frames of a stream through the stages of a pipeline, and times them.
 //
-// Each stage takes one frame at a time, in order, and is at most `depth` frames ahead of what follows it. The frames
-// themselves and the threads are the caller's: a thread may serve one stage, or take one frame through all of them.
+// A frame is one item of the stream. Each stage takes one frame at a time, in order, and is at most `depth` frames
+// ahead of what follows it. The caller owns the frames and the threads: a thread may serve one stage, or take one frame
+// through all of them.
 #pragma once
 
 #include <chrono>
@@ -14,13 +15,13 @@
 
 namespace suture {
 
-// In seconds for each frame, and leaving out the first if there are more, since that one compiles.
+// Times are in seconds per frame. The first frame is left out if there are more, since it includes compilation.
 struct StageTimes {
   int64_t frames = 0;
-  double own = 0;     // Without waiting for a core or a lock that other stages have.
-  double cpu = 0;     // Of the stage's own thread.
-  double locked = 0;  // Of that, with the lock that Sample asks about.
-  double busy = 0;    // In all, and for all frames.
+  double own = 0;     // This leaves out waiting for a core or a lock that other stages hold.
+  double cpu = 0;     // This is the CPU time of the stage's own thread.
+  double locked = 0;  // This is the part of `cpu` spent holding the lock that Sample asks about.
+  double busy = 0;    // Unlike the others, this is the total wall time of all frames.
 };
 
 class StageQueue {
@@ -29,30 +30,31 @@ class StageQueue {
 
   int stage_count() const { return static_cast<int>(stages_.size()) - 1; }
 
-  // Waits until `frame` may enter. False if it never will. `thread` is for Sample.
+  // Waits until `frame` may enter the stage. Returns false if it never will. `thread` is passed to Sample's callback.
   bool Enter(int stage, int64_t frame, const void* thread);
-  // Leaves what has happened since Enter out of the stage's times.
+  // Restarts the stage's clock, so that the time since Enter is not charged to it. If `was_in_source`, that time is
+  // charged to the source of the frames.
   void Restart(int stage, bool was_in_source);
-  // On the thread that has entered, whether or not the work has succeeded.
+  // The thread that entered the stage must call this, whether or not its work succeeded.
   void Leave(int stage);
   // Waits until the frames before `frame` have left the last stage, or the stream has ended.
   void AwaitEarlier(int64_t frame);
-  // There is no such frame, nor any later one. Those before it go on.
+  // Ends the stream just before `frame`. Earlier frames still go through.
   void EndAt(int64_t frame);
 
   enum class Next : uint8_t { kReady, kEnded, kNotYet };
-  // For the consumer, who calls Consume once it has taken the result.
+  // The consumer waits here for the next result, and calls Consume once it has taken it.
   Next AwaitResult(std::chrono::milliseconds timeout);
   void Consume();
 
-  // Until the stream is over, asks now and then whether the threads inside stages hold a lock that they all share.
+  // Until the stream is over, samples whether each thread inside a stage holds a shared lock, such as the GIL.
   void Sample(absl::FunctionRef<bool(const void* thread)> holds_lock);
 
   struct Times {
     std::vector<StageTimes> stages;
     double source = 0;
     double elapsed = 0;
-    double interval = 0;  // Between results, from the first on. Zero until there are two.
+    double interval = 0;  // This is the mean time between results. It is zero until there are two.
   };
   Times times() const;
 
@@ -62,7 +64,7 @@ class StageQueue {
     double cpu = 0;
   };
   struct Stage {
-    int64_t left = 0;  // How many frames have.
+    int64_t left = 0;  // This many frames have left the stage.
     const void* thread = nullptr;
     Sums entered;
     Sums first;
@@ -80,7 +82,7 @@ class StageQueue {
   const int depth_;
   mutable std::mutex mutex_;
   std::condition_variable ended_;
-  std::vector<Stage> stages_;  // The last stands for the consumer.
+  std::vector<Stage> stages_;  // The last entry stands for the consumer.
   int64_t end_ = INT64_MAX;
   double source_seconds_ = 0;
   double start_ = 0;

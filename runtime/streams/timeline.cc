@@ -13,7 +13,7 @@ namespace suture {
 namespace {
 
 constinit std::mutex mutex;
-// Never destroyed: threads may outlive static destructors.
+// This is never destroyed, since threads may outlive static destructors.
 Timeline::Recording& recorded = *new Timeline::Recording;
 thread_local std::string thread_name;
 

@@ -10,22 +10,22 @@
 
 namespace suture {
 
-// On the monotonic clock.
+// Returns the time on the monotonic clock.
 double Seconds();
 
 struct TimelineEvent {
   std::string category;
   std::string name;
-  int64_t thread;  // The kernel's id.
+  int64_t thread;  // This is the operating system's id of the thread.
   std::string thread_name;
   double start;
   double end;
 };
 
-// Recordings may overlap. Safe to use from any thread.
+// The timeline is safe to use from any thread, and recordings may overlap.
 class Timeline {
  public:
-  static constexpr size_t kMostEvents = 1'000'000;  // Later ones are only counted.
+  static constexpr size_t kMostEvents = 1'000'000;  // Any further events are only counted.
 
   struct Recording {
     std::vector<TimelineEvent> events;
@@ -33,10 +33,10 @@ class Timeline {
   };
 
   static bool is_recording() { return recordings_.load(std::memory_order_relaxed) > 0; }
-  // Gives the time to pass to Stop.
+  // Starts a recording, and returns the time to pass to Stop.
   static double Start();
   static Recording Stop(double started);
-  // Of the calling thread, and ending now.
+  // Records an event of the calling thread that ends now.
   static void Add(std::string category, std::string name, double start);
   static void NameThread(std::string name);
 
@@ -44,7 +44,7 @@ class Timeline {
   static inline std::atomic<int> recordings_ = 0;
 };
 
-// An event for as long as it lives. `name` must outlive it, and is called only while recording.
+// Records its own lifetime as an event. `name` must outlive it, and is called only while recording.
 class TimelineSpan {
  public:
   TimelineSpan(const char* category, absl::FunctionRef<std::string()> name)
