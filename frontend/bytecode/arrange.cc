@@ -32,12 +32,14 @@ Edges EdgesFrom(const Code& code, int pc) {
   return edges;
 }
 
-// By instruction, in a depth-first search. One that cannot be reached has none.
+// Finds the edges out of each instruction by depth-first search, and marks the back edges. An unreachable instruction
+// gets none.
 std::vector<Edges> FindEdges(const Code& code) {
   enum class Visit : uint8_t { kNotYet, kOnPath, kDone };
   std::vector<Visit> visits(code.instructions.size());
   std::vector<Edges> edges(code.instructions.size());
-  std::vector<std::pair<int, size_t>> path;  // Instructions, and how many of their edges have been followed.
+  // Each entry is an instruction, and how many of its edges have been followed.
+  std::vector<std::pair<int, size_t>> path;
   const auto enter = [&](int pc) {
     edges[pc] = EdgesFrom(code, pc);
     visits[pc] = Visit::kOnPath;
@@ -57,13 +59,15 @@ std::vector<Edges> FindEdges(const Code& code) {
   return edges;
 }
 
-// Each instruction comes after all that lead to it. Of those that are ready, the deepest in handlers goes first.
+// Orders each instruction after its predecessors, ignoring back edges. Of those that are ready, the one deepest in
+// exception handlers goes first.
 std::vector<int> TopologicalOrder(const std::vector<Edges>& edges) {
   std::vector<int> waits_for(edges.size());
   for (const Edges& from : edges) {
     for (const Edge& edge : from) waits_for[edge.target] += edge.closes_loop ? 0 : 1;
   }
-  std::vector<int> depths(edges.size(), INT_MAX);  // The fewest exceptions that it takes to get there.
+  // A depth is the fewest exceptions that it takes to reach the instruction.
+  std::vector<int> depths(edges.size(), INT_MAX);
   depths[0] = 0;
   const auto goes_later = [&](int a, int b) { return std::pair(-depths[a], a) > std::pair(-depths[b], b); };
   std::priority_queue<int, std::vector<int>, decltype(goes_later)> ready(goes_later, {0});

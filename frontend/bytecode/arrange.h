@@ -1,7 +1,7 @@
 // Puts instructions in an order in which only loops jump backwards.
 //
 // From 3.12 on, CPython moves exception handlers to the end of the code, from where they jump back. The tracer would
-// take each such jump for a turn of a loop, and all that it spans for the loop's body.
+// take each such jump for the back edge of a loop, and all that it spans for the loop's body.
 #pragma once
 
 #include "frontend/bytecode/code.h"

@@ -11,7 +11,7 @@
 namespace suture {
 namespace {
 
-// By minor version.
+// The keys are minor versions of CPython 3.
 constexpr std::pair<int, Translator::Rules (*)()> kDecoders[] = {
     {11, Cpython311Rules}, {12, Cpython312Rules}, {13, Cpython313Rules}, {14, Cpython314Rules}, {15, Cpython315Rules}};
 
@@ -43,7 +43,8 @@ std::string WhyOnlyCpythonCanRun(PyCodeObject* code) {
   if (!HasDecoder()) return "suture has no decoder for this build of Python";
   if ((code->co_flags & CO_OPTIMIZED) == 0) return "it is not the code of a function";
   if ((code->co_flags & CO_ASYNC_GENERATOR) != 0) return "it is an asynchronous generator";
-  // A debugger steps through the frame that has called it, and a region holds references that CPython would not.
+  // These need a real frame: a debugger steps through the frame that called it, and `getrefcount` would count
+  // references that a region holds and CPython would not.
   for (const char* name : {"breakpoint", "set_trace", "getrefcount"}) {
     if (Contains(code->co_names, Intern(name))) return absl::StrCat("it uses `", name, "`");
   }

@@ -43,7 +43,8 @@ bool HasWord(const std::string& text, const std::string& word) {
   return false;
 }
 
-// A callee can read its caller's locals by name, as when it is given a formula in a string.
+// Marks the locals that a string constant may refer to. A callee can read its caller's locals by name, as when it is
+// given a formula in a string.
 void AddNamed(const Code& code, PyObject* constant, Locals& locals) {
   if (!PyUnicode_Check(constant)) return;
   const std::string text = ToUtf8(constant);
@@ -97,7 +98,7 @@ std::vector<size_t> LocalsOfEveryTurn(const Code& code, int header) {
   const int last = code.instructions[header].loop_end;
   if (IsInsideTry(code, header)) return {};
   std::vector<size_t> locals;
-  int skipped_until = header;  // Some turn may jump over the instructions before this one.
+  int skipped_until = header;  // Some iteration may jump over the instructions before this one.
   for (int pc = header; pc <= last; ++pc) {
     const CodeInstruction& instruction = code.instructions[pc];
     if (instruction.opcode == Opcode::kReturn || instruction.handler != code.instructions[header].handler) return {};

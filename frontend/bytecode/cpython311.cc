@@ -1,3 +1,4 @@
+// Holds the rules for CPython 3.11. Each later version amends the rules of the one before.
 #include "frontend/bytecode/translator.h"
 
 namespace suture {

@@ -8,13 +8,14 @@ using enum Opcode;
 using enum Operation;
 using T = Translator&;
 
-// The name's index is above the flags.
+// The argument holds the name's index above `flag_count` bits of flags.
 void LoadAttribute(T t, int flag_count) {
   t.PushName(t.arg >> flag_count).Apply(kGetAttribute, 2);
   if ((t.arg & 1) != 0) t.Null();
 }
 
-// Of [super, class, self]. The last two are there even if the source says `super()`, and `super` may be anything.
+// The stack holds [super, class, self]. The last two are there even if the source says `super()`, and the name `super`
+// may be bound to anything.
 void LoadSuperAttribute(T t) {
   const bool has_arguments = (t.arg & 2) != 0;
   (has_arguments ? t : t.Pop().Pop().Null()).Apply(kCall, has_arguments ? 3 : 2);

@@ -7,7 +7,7 @@ namespace {
 using enum Operation;
 using T = Translator&;
 
-constexpr int kSubscript = 26;  // As an argument of BINARY_OP.
+constexpr int kSubscript = 26;  // This argument of BINARY_OP means `a[b]`.
 
 void BuildInterpolation(T t) {
   if ((t.arg & 1) == 0) t.Push(Intern(""));

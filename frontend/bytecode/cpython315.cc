@@ -9,7 +9,7 @@ using enum Opcode;
 using enum Operation;
 using T = Translator&;
 
-// What SEND finds is [iterable, receiver], since a suspended frame must have its receiver on top.
+// For `yield from`, this leaves [iterable, receiver] for SEND, since a suspended frame must have its receiver on top.
 void GetIterator(T t) { t.arg == 0 ? t.Apply(kIterate, 1).Null() : t.Copy(1).Follow("GET_YIELD_FROM_ITER"); }
 
 void PushNull(T t) {

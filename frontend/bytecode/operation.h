@@ -1,4 +1,4 @@
-// The operations of operations.def, and what is known about each.
+// Expands operations.def into the Operation enum and a table of what is known about each operation.
 #pragma once
 
 #include <cstdint>
@@ -35,7 +35,7 @@ inline constexpr OperationInfo kOperations[] = {
 
 constexpr const OperationInfo& Info(Operation operation) { return kOperations[static_cast<int>(operation)]; }
 constexpr bool IsInPlace(Operation operation) { return Info(operation).kind == OperationInfo::Kind::kInPlace; }
-// `+` for `+=`; any other operation for itself.
+// Maps `+=` to `+`, and so on. An operation that is not in place maps to itself.
 constexpr Operation NotInPlace(Operation operation) {
   return static_cast<Operation>(static_cast<int>(operation) - (IsInPlace(operation) ? 1 : 0));
 }

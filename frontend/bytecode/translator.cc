@@ -48,7 +48,7 @@ void Translator::Translate(const Rules& rules, Code& code) {
   Arrange(code);
 }
 
-// Entries are four numbers, each in groups of six bits with the highest first.
+// Each entry is four varints, which have six bits in each byte and the most significant bits first.
 void Translator::ReadExceptionTable() {
   handler_of_unit_.assign(labels_.size(), -1);
   PyObject* table = code_.code()->co_exceptiontable;

@@ -1,5 +1,5 @@
-// What the decoder of one CPython version is made of: a rule for each opcode, by name, that says what it does in
-// suture's instructions. No other folder knows CPython's opcodes.
+// Translates CPython's bytecode into suture's instructions. The decoder of one CPython version is a table of rules, one
+// for each opcode name, that append the equivalent instructions. No other folder knows CPython's opcodes.
 #pragma once
 
 #include <string>
@@ -22,7 +22,7 @@ class Translator {
   // Fills in the instructions and handlers of `code`, or says in `why_unknown` why it cannot.
   static void Translate(const Rules& rules, Code& code);
 
-  // The argument of the CPython instruction in hand, and where its jumps lead.
+  // These give the argument of the current CPython instruction, and where its jumps lead.
   int arg = 0;
   Label Forward() const { return {next_unit_ + arg}; }
   Label Backward() const { return {next_unit_ - arg}; }
@@ -30,10 +30,10 @@ class Translator {
   PyObject* ConstantAt(int index) const;
   PyObject* NameAt(int index) const;
 
-  // Does what the rule `name` says, with this argument.
+  // Runs the rule for the opcode `name`, with this argument.
   Translator& Follow(const std::string& name, int argument = 0);
-  // Says that the handler which begins here is CPython's own, for something that suture does elsewhere. Exceptions
-  // pass it by, so that a frame has the same handlers in every version.
+  // Declares that the handler which begins here is CPython's own, for something that suture does elsewhere. Exceptions
+  // skip it, so that a frame has the same handlers in every version.
   void BypassHandler();
 
   Translator& Emit(Opcode opcode, int argument = 0);
@@ -54,15 +54,16 @@ class Translator {
   Translator& Call(PyObject* callee, int operands) { return Push(callee).Apply(Operation::kCallRoutine, operands + 1); }
   Translator& Routine(const char* name, int operands);
 
-  // Sequences that all versions share.
+  // The following sequences are shared by all versions.
   Translator& IsNone() { return Push(Py_None).Apply(Operation::kIs, 2); }
   Translator& Truth() { return Apply(Operation::kTruth, 1); }
   Translator& NotIf(bool negate) { return negate ? Apply(Operation::kNot, 1) : *this; }
   Translator& LoadGlobal(int name) { return Function().PushName(name).Apply(Operation::kLoadGlobal, 2); }
-  Translator& Compare(int kind);     // From Py_LT to Py_GE.
-  Translator& Arithmetic(int kind);  // The argument of BINARY_OP.
-  Translator& Convert(int kind);     // 1, 2 and 3 for `!s`, `!r` and `!a`.
-  // Pops the parts of the function on top, which lie below it, one for each bit of `flags`.
+  Translator& Compare(int kind);     // `kind` runs from Py_LT to Py_GE.
+  Translator& Arithmetic(int kind);  // `kind` is the argument of BINARY_OP.
+  Translator& Convert(int kind);     // `kind` is 1, 2 or 3, for `!s`, `!r` or `!a`.
+  // Sets attributes of the function on top of the stack, such as its defaults. It takes one value from below the
+  // function for each bit of `flags`.
   Translator& SetFunctionParts(int flags);
   Translator& LoadCell(int local);
   Translator& CopyFreeVariables();
@@ -75,7 +76,7 @@ class Translator {
   Translator& Send(Label done);
   Translator& Yield(bool delegating);
 
-  // Kept from one instruction for a later one.
+  // KW_NAMES leaves its tuple here for the CALL that follows.
   PyObject* keyword_names = nullptr;
 
  private:
@@ -88,22 +89,24 @@ class Translator {
   Code& code_;
   Ref bytes_;
   std::string previous_opcode_;
-  int unit_ = 0;       // In CPython's two-byte units.
-  int next_unit_ = 0;  // Past any inline caches.
+  int unit_ = 0;       // Positions count CPython's two-byte code units.
+  int next_unit_ = 0;  // This lies past any inline caches.
   Span span_;
   int handler_ = -1;
   std::vector<int> handler_of_unit_;
-  absl::flat_hash_map<int, int> bypassed_;  // From the unit where a handler begins to the handler around it.
-  std::vector<int> labels_;                 // The first stand for CPython's units.
+  // This maps the unit where a bypassed handler begins to the handler around it.
+  absl::flat_hash_map<int, int> bypassed_;
+  // This holds the instruction of each label. The first labels stand for CPython's code units.
+  std::vector<int> labels_;
   Label end_of_send_{-1};
 };
 
 inline void Nothing(Translator& /*translator*/) {}
 
-// `earlier`, with rules added or replaced. A rule for an opcode that has gone does no harm.
+// Returns `earlier` with rules added or replaced. A rule for an opcode that no longer exists does no harm.
 Translator::Rules Amend(const Translator::Rules& earlier, Translator::Rules changes);
 
-// An item of one of the lists in CPython's module `opcode`, which say what arguments mean.
+// Returns an item of one of the lists in CPython's module `opcode`, which say what arguments mean.
 PyObject* OpcodeTableItem(const char* table, int index);
 
 Translator::Rules Cpython311Rules();
