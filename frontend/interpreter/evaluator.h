@@ -1,4 +1,5 @@
-// Frames, the stack, jumps and unwinding, written once for the tracer's values and for real objects.
+// Evaluates suture's instructions. Frames, the stack, jumps and unwinding are written once here, for both the tracer's
+// symbolic values and the interpreter's real objects.
 //
 // A Domain supplies what values mean:
 //   Value, Frame, frames()          A default-constructed Value is null.
@@ -25,7 +26,7 @@ template <typename V>
 struct Outcome {
   enum class Kind : uint8_t {
     kValue,
-    kRaised,   // By the instruction on top, which may be that of a frame just pushed.
+    kRaised,   // The top frame's instruction has raised. That frame may have just been pushed.
     kEntered,  // A frame has been pushed.
   };
   Kind kind;
@@ -45,7 +46,7 @@ class Evaluator {
 
   explicit Evaluator(Domain& domain) : domain_(domain) {}
 
-  // How the outermost frame was left, once it has been.
+  // Says how the outermost frame was left. It is nullopt until then.
   std::optional<End>& end() { return end_; }
 
   // Performs one instruction of the top frame.

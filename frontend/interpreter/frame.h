@@ -1,3 +1,4 @@
+// Defines the activation record that the evaluator works on.
 #pragma once
 
 #include <vector>
@@ -9,21 +10,21 @@
 
 namespace suture {
 
-// One activation of a function, on real or traced values.
+// A Frame is one activation of a function, on real or traced values.
 template <typename V>
 struct Frame {
   const Code* code = nullptr;
-  int pc = 0;  // A caller's stays at the instruction that made the call.
+  int pc = 0;  // In a caller, this stays at the instruction that made the call.
   V function{};
-  absl::InlinedVector<V, 16> slots;  // The locals, then the stack.
-  bool is_new = false;               // The region that has left this frame to the interpreter has also made the call.
+  absl::InlinedVector<V, 16> slots;  // The locals come first, and then the stack.
+  bool is_new = false;               // The frame began inside the region that has just exited.
 
   const CodeInstruction& instruction() const { return code->instructions[pc]; }
 };
 
 using RealFrame = Frame<Ref>;
 
-// The user's frames among `frames`.
+// Returns the source locations of the frames, leaving out hidden ones.
 template <typename F>
 std::vector<Location> StackOf(absl::Span<const F> frames) {
   std::vector<Location> stack;

@@ -12,14 +12,14 @@
 namespace suture {
 namespace {
 
-// Entering a Python frame is what lets another thread take the GIL.
+// Every so many loop iterations the interpreter calls a Python function, which lets another thread take the GIL.
 constexpr unsigned kTurnsBetweenPauses = 32;
 
 bool IsPlainNumber(PyObject* object) {
   return PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object);
 }
 
-// Whether the operation is sure to run no Python code and to warn of nothing.
+// Returns whether the operation is sure to run no Python code and to give no warning.
 bool IsInert(Operation operation, absl::Span<PyObject* const> operands) {
   if (Info(operation).kind == OperationInfo::Kind::kInert) return true;
   if (operation == Operation::kNext) {
@@ -30,8 +30,8 @@ bool IsInert(Operation operation, absl::Span<PyObject* const> operands) {
          std::ranges::all_of(operands, IsPlainNumber);
 }
 
-// From CPython 3.14 a call borrows the reference of a variable, and `ndarray.resize` expects no other. This gives that
-// variable, if there is one.
+// Returns the variable that holds the array `receiver`, if any. From CPython 3.14 a call borrows that variable's
+// reference, and `ndarray.resize` expects there to be no other.
 Ref* LenderOf(PyObject* receiver, RealFrame& frame) {
   if (PY_MINOR_VERSION < 14 || !PyArray_Check(receiver)) return nullptr;
   const absl::Span<Ref> locals = absl::MakeSpan(frame.slots).first(frame.code->local_count());
@@ -66,7 +66,7 @@ PyObject* ParameterOf(const RealFrame& frame, int position) {
   return value != nullptr && frame.code->is_cell[position] && PyCell_Check(value) ? PyCell_GET(value) : value;
 }
 
-// CPython tells an AttributeError which attribute of which object was sought, as it leaves the hook or the descriptor.
+// Fills in the `name` and `obj` of an AttributeError, as CPython does when one leaves a hook or a descriptor.
 void NameMissingAttribute(PyAttributeErrorObject& error, const RealFrame& caller, const RealFrame& callee) {
   const auto is_named = [&](const char* name) {
     return PyUnicode_CompareWithASCIIString(callee.code->code()->co_name, name) == 0;
@@ -124,7 +124,7 @@ void Interpreter::StepWithEvents() {
   if (to.span.line != from.span.line || (from.is_jump() && to.unit < from.unit)) report(PyTrace_LINE, Py_None);
 }
 
-// The exception that is on its way cannot be replaced by one that the debugger raises.
+// An error in the debugger's callback must not replace the exception that is propagating.
 void Interpreter::ReportWhileUnwinding(int event, PyObject* argument) {
   if (!stand_ins_.Report(event, argument, absl::MakeSpan(frames_))) PyErr_WriteUnraisable(nullptr);
 }

@@ -1,4 +1,5 @@
-// Runs instructions on real objects. It pushes no frames: a call is CPython's to make.
+// Runs instructions on real objects, for the steps that no region performs. It pushes no frames of its own, and leaves
+// each call to CPython.
 #pragma once
 
 #include "absl/container/inlined_vector.h"
@@ -9,7 +10,7 @@ namespace suture {
 
 using RealFrames = absl::InlinedVector<RealFrame, 2>;
 
-// Finalizers run in the order of the variables, as in CPython.
+// Releases the slots from first to last, so that finalizers run in the same order as in CPython.
 inline void ReleaseInOrder(RealFrame& frame) {
   for (Ref& slot : frame.slots) slot = {};
 }
@@ -22,18 +23,18 @@ class Interpreter {
 
   RealFrames& frames() { return frames_; }
   StandIns& stand_ins() { return stand_ins_; }
-  // Null until the outermost frame has been left.
+  // Returns null until the outermost frame has been left.
   Evaluator<Interpreter>::End* end() { return evaluator_.end() ? &*evaluator_.end() : nullptr; }
-  // After a `yield`, the generator's frame.
+  // Returns the generator's frame, after a `yield`.
   RealFrame& suspended() { return suspended_; }
-  // How many exceptions instructions have raised.
+  // Returns how many exceptions the instructions have raised.
   int64_t errors() const { return errors_; }
 
   // Performs one instruction. On a jump backwards, signal handlers and other threads get their turn.
   void Step();
   void Raise(Ref exception) { evaluator_.Raise(std::move(exception)); }
 
-  // The Domain of the evaluator.
+  // The following members implement the evaluator's Domain.
   static Ref Constant(PyObject* value) { return Ref::Borrow(value); }
   static Ref Item(const Ref& tuple, int index) { return Ref::Borrow(PyTuple_GET_ITEM(tuple.get(), index)); }
   static bool IsNull(const Ref& value) { return !value; }

@@ -1,4 +1,4 @@
-// The operations of operations.def on real objects.
+// Implements the operations of operations.def on real objects.
 #pragma once
 
 #include "frontend/bytecode/operation.h"
@@ -11,7 +11,8 @@ Native NativeOf(Operation operation);
 // Sets the NameError or UnboundLocalError for a variable without a value, and returns null.
 PyObject* RaiseUnbound(PyObject* name, bool is_free);
 
-// Exchanges the exception being handled, where None means none. Takes and gives a reference.
+// Exchanges the exception being handled, where None means that there is none. Steals the reference to `exception`, and
+// returns a new reference.
 PyObject* SwapHandledException(PyObject* exception);
 
 }  // namespace suture

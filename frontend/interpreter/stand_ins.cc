@@ -12,7 +12,7 @@
 namespace suture {
 namespace {
 
-// The free variables follow these.
+// Counts the locals that are not free variables, which come first.
 int OwnLocals(const RealFrame& frame) { return frame.code->local_count() - frame.code->code()->co_nfreevars; }
 
 }  // namespace
@@ -111,7 +111,7 @@ bool StandIns::Report(int event, PyObject* argument, absl::Span<RealFrame> frame
   })));
 }
 
-// The inner frames go first, since one that is kept keeps its caller.
+// The inner frames go first, since a frame object that is kept also keeps its caller's.
 void StandIns::UpdateCopies(absl::Span<RealFrame> frames) {
   Dropped dropped;
   has_copies_ = false;
@@ -131,8 +131,9 @@ void StandIns::PrepareForRegion(absl::Span<RealFrame> frames) {
   }
 }
 
-// A region does not tell what the locals of a frame were when that ended. An old value might be one that the function
-// has deleted, such as an exception whose traceback has the stand-in, and then neither would be freed.
+// A region does not report the final locals of a frame that ends inside it, so those that it may have assigned are
+// cleared. An old value might be one that the function has deleted, such as an exception whose traceback holds the
+// stand-in, and then neither would be freed.
 void StandIns::NoteRegion(absl::Span<RealFrame> before, absl::Span<RealFrame> after) {
   const size_t lasting = std::ranges::find(after, true, &RealFrame::is_new) - after.begin();
   while (by_depth_.size() > lasting) {
