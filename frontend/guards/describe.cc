@@ -13,7 +13,8 @@ using Kind = ProgramStep::Kind;
 
 constexpr size_t kMostNamesListed = 6;
 
-// One thing that a step checks. Given registers, `found` says what is there instead if the check fails.
+// A claim is one thing that a step checks. If it was tested against registers and failed, `found` says what is there
+// instead.
 struct Claim {
   std::string text;
   std::string found;

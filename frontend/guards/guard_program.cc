@@ -47,11 +47,11 @@ bool HasValue(PyObject* object, PyObject* expected) {
   if (PyArray_DescrCheck(object)) {
     return DTypeOf(reinterpret_cast<PyArray_Descr*>(object)) == DTypeOf(reinterpret_cast<PyArray_Descr*>(expected));
   }
-  // Ranges are equal if their items are.
+  // Python's ranges are equal if their items are, so their bounds and steps need a comparison of their own.
   return !PyRange_Check(object) || Describe(object) == Describe(expected);
 }
 
-// Most arrays of small calls are exactly as they were traced, and this tells so in a third of the time of Matches.
+// This is the fast path of Matches, and takes a third of its time. Most arrays of small calls are exactly as traced.
 bool IsAsTraced(PyObject* object, const ArrayPattern& pattern) {
   if (object == nullptr || pattern.type != &PyArray_Type || !PyArray_CheckExact(object)) return false;
   PyArrayObject* array = AsNdarray(object);
@@ -104,7 +104,7 @@ bool Raises(const ProgramStep& step, const Operands& operands) {
   return true;
 }
 
-// The addresses that an array lies between. An empty array has none.
+// An Extent is the range of addresses that an array spans. It is empty for an empty array.
 struct Extent {
   intptr_t begin;
   intptr_t end;
@@ -177,7 +177,7 @@ bool GuardProgram::RunStep(const ProgramStep& step, Registers& registers) const 
 
 const ProgramStep* GuardProgram::Run(absl::Span<const ProgramStep> steps, Registers& registers) const {
   for (const ProgramStep& step : steps) {
-    // The usual steps of small calls are spared the entry into RunStep, which costs as much as they do.
+    // The commonest steps are handled inline, since calling RunStep would cost as much as they do.
     PyObject* first = step.operands.empty() ? nullptr : registers[step.operands[0]];
     if (step.kind == Kind::kArray && IsAsTraced(first, arrays[step.detail])) {
       registers.data(step.detail) = PyArray_BYTES(AsNdarray(first));
@@ -200,7 +200,7 @@ void GuardProgram::ClearError(const ProgramStep& guard, const Registers& registe
 bool IsOwnError(Native native, absl::Span<PyObject* const> operands) {
   Ref error = TakeException();
   bool is_own = PyErr_GivenExceptionMatches(error.get(), PyExc_Exception) != 0;
-  // A handler's error has a traceback, and does not come again.
+  // An error with a traceback may be a signal handler's, which would not recur, so the call is repeated to find out.
   if (is_own && Ref::Steal(PyException_GetTraceback(error.get()))) {
     is_own =
         !Ref::Steal(native(operands.data(), operands.size())) && PyErr_Occurred() == AsObject(Py_TYPE(error.get()));

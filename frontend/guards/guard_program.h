@@ -1,7 +1,9 @@
-// A straight line of steps on real objects: reads of outside state, pure computations, and guards on what they give.
+// A GuardProgram is straight-line code on real Python objects: reads of outside state, pure computations, and guards on
+// their results.
 //
-// A region has one program that decides whether it applies to a call, and another, on the same registers, that builds
-// what is live at its exit. The first has no effect that the user's code could see. It holds users' objects weakly.
+// A region's `guards` decide whether it applies to a call, and have no effect that the user's code could see. Its
+// `exit` steps run on the same registers, and build the objects that are live when the region ends. A program holds the
+// user's objects weakly.
 #pragma once
 
 #include <cstdint>
@@ -19,17 +21,17 @@
 
 namespace suture {
 
-// An ndarray or tensor that a guard expects or an exit makes.
+// Describes an ndarray or tensor that a guard expects or an exit makes.
 struct ArrayPattern {
   DType dtype;
   Shape shape;
   Affine address;
   bool writeable = true;
   Holder holder = Holder::kNumpy;
-  PyTypeObject* type = nullptr;  // For a guard.
-  PyObject* maker = nullptr;     // For an exit, of a tensor: see MakeTensor.
+  PyTypeObject* type = nullptr;  // Only a guard uses this.
+  PyObject* maker = nullptr;     // Only an exit that makes a tensor uses this: see MakeTensor.
 
-  // Symbols that a guard takes from the array before it compares.
+  // A binding sets a symbol from one of the array's extents or strides, before the guard compares the rest.
   struct Binding {
     int symbol;
     int axis;
@@ -37,9 +39,9 @@ struct ArrayPattern {
     Range range;
   };
   std::vector<Binding> bindings;
-  Ref marks;  // Of the array that it was made for.
+  Ref marks;  // These are the marks (see marks.h) of the array that was traced.
 
-  // Whether the extent is always 1, and the stride is guarded all the same.
+  // Returns whether the stride along `axis` is guarded although the extent is always 1.
   bool GuardsUnitStride(int axis) const { return HasMemoryFormat(holder, address.rank()) && shape[axis] == 1; }
 };
 
@@ -48,21 +50,21 @@ struct ProgramStep {
     kCompute,      // target = native(operands), which may be null without an error
     kSize,         // target = sizes[detail], as an int
     kView,         // target = arrays[detail], on the memory of the operand
-    kBindSymbol,   // Symbol `detail` is the operand, an int of moderate size.
+    kBindSymbol,   // Sets symbol `detail` to the operand, an int that must be of moderate size.
     kRaises,       // native(operands) raises exactly `expected`.
-    kNull,         // Whether the operand is null is `detail`.
-    kType,         // Its type is `expected`.
-    kIdentity,     // It is `expected`.
-    kValue,        // It has the type and value of `expected`.
+    kNull,         // The operand is null if `detail` is 1, and not null if it is 0.
+    kType,         // The operand's type is `expected`.
+    kIdentity,     // The operand is `expected`.
+    kValue,        // The operand has the type and value of `expected`.
     kSame,         // The two operands are one object.
-    kDistinct,     // None of the first `detail` operands is another operand.
-    kArray,        // It matches arrays[detail].
+    kDistinct,     // None of the first `detail` operands is the same object as another operand.
+    kArray,        // The operand matches arrays[detail].
     kDisjoint,     // None of the first `detail` arrays shares memory with another operand.
-    kOverlapping,  // The opposite.
+    kOverlapping,  // This is the negation of kDisjoint.
     kCondition,    // conditions[detail] holds.
 
-    kDropsCanWait,  // Nobody can tell that the operands are dropped late. The first `detail` count for their memory.
-    kDropIsDue,     // The opposite.
+    kDropsCanWait,  // Dropping the operands late goes unnoticed: see DropsCanWait in trial_deletion.h.
+    kDropIsDue,     // This is the negation of kDropsCanWait.
   };
   Kind kind;
   int detail = 0;
@@ -70,13 +72,13 @@ struct ProgramStep {
   Native native = nullptr;
   absl::InlinedVector<Register, 3> operands;
   PyObject* expected = nullptr;
-  Ref holder;  // `expected` itself, a weak reference to it, or null if its address is enough.
+  Ref holder;  // This is `expected` itself, a weak reference to it, or null if its address is enough.
 };
 
 class Registers;
 
 struct GuardProgram {
-  int root_count = 0;  // The first registers are the slots of the frames that a region starts in.
+  int root_count = 0;  // The first registers are the *roots*: the slots of the frames that a region starts in.
   int register_count = 0;
   int symbol_count = 0;
   std::vector<Ref> constants;
@@ -87,20 +89,20 @@ struct GuardProgram {
   std::vector<ProgramStep> before_autograd;
   std::vector<ProgramStep> exit;
 
-  // For reports.
+  // The names are only for reports.
   std::vector<std::string> register_names;
   std::vector<std::string> symbol_names;
 
-  // Clears the error of a guard that has failed. Throws PythonError if that is not the guard's doing.
+  // Clears the error of a guard that has failed. Throws PythonError if the error came from a signal handler instead.
   static void ClearError(const ProgramStep& guard, const Registers& registers);
   bool RunStep(const ProgramStep& step, Registers& registers) const;
-  // The first of `steps` that fails, or null. A step that raises fails, and leaves its error set.
+  // Returns the first of `steps` that fails, or null. A step that raises counts as failing, and leaves its error set.
   const ProgramStep* Run(absl::Span<const ProgramStep> steps, Registers& registers) const;
 };
 
 class Registers {
  public:
-  // Borrows the roots.
+  // The roots are borrowed. All other registers own their references.
   Registers(const GuardProgram& program, PyObject* const* roots);
   ~Registers();
   Registers(const Registers&) = delete;
@@ -110,11 +112,11 @@ class Registers {
     if (reg >= 0) return values_[reg];
     return reg == kNoRegister ? nullptr : program_.constants[~reg].get();
   }
-  // Takes the reference.
+  // Steals the reference to `value`.
   void Set(Register reg, PyObject* value) { values_[reg] = value; }
   absl::Span<int64_t> symbols() { return absl::MakeSpan(symbols_); }
   SymbolValues symbols() const { return symbols_; }
-  // Of the first element of the array that has matched `arrays[pattern]`. Asking a tensor again would be slow.
+  // Caches the data pointer of the array that has matched `arrays[pattern]`, since asking a tensor again would be slow.
   char*& data(int pattern) { return data_[pattern]; }
 
  private:
@@ -124,16 +126,17 @@ class Registers {
   absl::FixedArray<char*, 16> data_;
 };
 
-// Whether the current error is that of `native`, which has just failed, and not of a signal handler that ran inside it.
+// Returns whether the current error comes from `native`, which has just failed, rather than from a signal handler that
+// ran inside it.
 bool IsOwnError(Native native, absl::Span<PyObject* const> operands);
 
-// Whether each of the first `changed` objects occurs only once. It may reorder them.
+// Returns whether each of the first `changed` objects occurs only once. It may reorder `objects`.
 bool AreDistinct(absl::Span<PyObject*> objects, int changed);
 
-// Whether any of the first `written` arrays may share memory with another of `arrays`.
+// Returns whether any of the first `written` arrays may alias another of `arrays`.
 bool MayOverlap(absl::Span<PyObject* const> arrays, int written);
 
-// A new array, or with an `owner` a view of its memory. Null with an error set on failure.
+// Returns a new array, or a view of `owner` if that is given. On failure it returns null with an error set.
 PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject* owner = nullptr);
 
 }  // namespace suture

@@ -18,8 +18,8 @@ using Kind = ProgramStep::Kind;
 
 constexpr size_t kLongestName = 160;
 
-// The stride of an axis of extent 1 is usually what another axis spans, or its stride. Then it follows their symbols.
-// One that is not guarded is otherwise taken to be the slowest, as in a slice of a larger tensor.
+// Expresses the stride of an axis of extent 1 in the symbols of the other axes. It usually equals the span or the
+// stride of one of them. Failing that, an unguarded axis is taken to be the slowest, as in a slice of a larger tensor.
 std::optional<SymInt> UnitStrideFromOthers(const Strided& array, const ArrayPattern& pattern, int axis) {
   const int64_t stride = array.Stride(axis);
   if (stride <= 1) return stride;
@@ -39,7 +39,8 @@ std::optional<SymInt> UnitStrideFromOthers(const Strided& array, const ArrayPatt
 // Holds a user's object weakly where Python allows it.
 Ref Hold(PyObject* object) {
   const bool is_builtin = PyType_Check(object) && PyType_HasFeature(AsType(object), Py_TPFLAGS_IMMUTABLETYPE);
-  // An instance with only slots is a key by its address alone, and its type has a guard of its own.
+  // An instance with only slots cannot be held weakly. As a key it is compared by address alone, and its type has a
+  // guard of its own, so it need not be held at all.
   PyTypeObject* type = Py_TYPE(object);
   const bool has_only_slots = !PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE) &&
                               type->tp_hash == PyBaseObject_Type.tp_hash && type->tp_call == nullptr;
@@ -284,7 +285,7 @@ void GuardRecorder::FinishGuards() {
   program_.symbol_count = static_cast<int>(shapes_.hints().size());
   program_.symbol_names = shapes_.sources();
 
-  // A weak guard on an object can go if a stronger one follows before anything else uses the object.
+  // A guard on an object is redundant if a stronger one follows before anything else uses the object.
   const auto strength = [](const ProgramStep& step) {
     if (step.kind == Kind::kNull || step.kind == Kind::kType) return step.kind == Kind::kNull ? 1 : 2;
     return (step.kind == Kind::kIdentity && step.holder) || step.kind == Kind::kValue || step.kind == Kind::kArray ? 3

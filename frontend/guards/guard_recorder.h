@@ -1,4 +1,4 @@
-// Writes a GuardProgram while a trace is made. Every read of outside state, and every assumption, passes through here.
+// Records a GuardProgram during tracing. Every read of outside state, and every assumption, passes through here.
 //
 // Asking for the same step twice records it once, so a trace can be replayed on the same recorder.
 #pragma once
@@ -22,19 +22,20 @@ namespace suture {
 
 struct Code;
 
-// Which sizes and scalars of one site have been seen to change, by name.
+// A Profile is what the traces of one site remember: above all, which sizes and scalars have been seen to change. Each
+// is known by its *source*, an expression such as "x.shape[0]".
 class Profile {
  public:
-  // With no `dynamic`, values start static and turn symbolic once they change.
+  // If `dynamic` is nullopt, values start static and turn symbolic once they change.
   explicit Profile(std::optional<bool> dynamic) : dynamic_(dynamic) {}
 
-  // Notes the value, and says whether to treat it as changing. `dynamic=True` speaks only for sizes and ints.
+  // Notes the value, and returns whether to treat it as changing. `dynamic=True` applies only to sizes and ints.
   bool Changes(const std::string& source, int64_t fingerprint, bool is_integer = true);
 
-  // For the source of a size, that of an earlier one which the code has required to be equal.
+  // Maps the source of a size to the source of an earlier size that the code has required to be equal.
   absl::flat_hash_map<std::string, std::string>& equal_sizes() { return equal_sizes_; }
 
-  // The locals that a trace has found dead where paths meet, by their code and position.
+  // These are the locals that a trace has found dead at a join, keyed by their code and index.
   struct DeadLocal {
     bool is_kept = false;
     bool has_held_array = false;
@@ -42,7 +43,7 @@ class Profile {
   using DeadLocals = absl::flat_hash_map<std::pair<const Code*, size_t>, DeadLocal>;
   DeadLocals& dead_locals() { return dead_locals_; }
 
-  // A trace has called at most so many cached functions of libraries.
+  // This is the most cached library functions that any one trace has called.
   size_t& cached_function_count() { return cached_function_count_; }
 
   // Keeps the code of an inlined function alive for the variants, frames and later sites that come to refer to it.
@@ -50,7 +51,7 @@ class Profile {
 
  private:
   std::optional<bool> dynamic_;
-  absl::flat_hash_map<std::string, std::optional<int64_t>> seen_;  // Empty once it has changed.
+  absl::flat_hash_map<std::string, std::optional<int64_t>> seen_;  // A value is nullopt once it has changed.
   absl::flat_hash_map<std::string, std::string> equal_sizes_;
   DeadLocals dead_locals_;
   size_t cached_function_count_ = 0;
@@ -73,11 +74,13 @@ class GuardRecorder {
   // Equal ints and floats share a register.
   Register Constant(PyObject* value);
   Register NewRegister(std::string name = "");
-  // The register of an equal step, if there is one.
+  // Returns the register of an equal step that has been recorded, if there is one.
   std::optional<Register> Find(Native native, const Operands& operands) const;
-  // `text` is as in operations.def. Only a step with a `hint`, its result, is shared.
+  // Records a call of `native`. `text` names the result, as in operations.def. `hint` is the result at trace time, and
+  // only a step that has one can be found and shared later.
   Register Compute(Native native, const Operands& operands, std::string_view text, const Ref* hint);
-  // What a shared step first gave or raised. A replay must see the same, whatever other threads have done since.
+  // These give what a shared step first returned or raised. A replay must see the same, whatever other threads have
+  // done since.
   Ref HintOf(Register reg) const { return hints_.at(reg); }
   const absl::flat_hash_map<Register, Ref>& hints() const { return hints_; }
   PyObject* FindError(Native native, const Operands& operands) const;
@@ -93,26 +96,26 @@ class GuardRecorder {
   int PatternOf(Register array) const { return patterns_.at(array); }
   SymInt BindSymbol(Register reg, int64_t hint);
 
-  // A reference to an outside object that the current trace has dropped.
+  // A Drop is a reference to an outside object that the current trace has released.
   struct Drop {
     Register reg;
     PyObject* hint;
     int64_t step;
-    int64_t array_operations;  // How many came before it.
-    bool may_free_memory;      // Whether the region may end here to free a large array.
-    bool has_successor;        // Whether something other than None takes its place.
+    int64_t array_operations;  // This many came before the drop.
+    bool may_free_memory;      // The region may end here to free a large array.
+    bool has_successor;        // Something other than None takes the object's place.
     bool is_in_native_loop;
   };
   std::vector<Drop>& drops() { return drops_; }
 
-  // Marks, as in marks.h, that hold for this trace only. They come too late for an array that has its guard.
+  // Adds marks (see marks.h) that hold for this trace only. They have no effect on an array that is already guarded.
   void AddMarks(Register array, Ref marks) { local_marks_[array].push_back(std::move(marks)); }
   // `locate` names the user's line that is being traced.
   void LocateGuardsWith(std::function<std::string()> locate);
   // Raises suture.ShapeError if the guards contradict a mark.
   void CheckMarks() const;
-  // Each size starts with a symbol of its own, but kernels are better if equal ones share it. True if the guards have
-  // equated sizes that a new recorder would now let share.
+  // Each size starts with a symbol of its own, but kernels are better if equal sizes share one. Notes in the profile
+  // which sizes the guards have equated, and returns whether a new recorder would now share more symbols.
   bool NoteEqualSizes();
 
   // Adds the shape guards still pending, and drops guards that later ones imply.
@@ -142,7 +145,8 @@ class GuardRecorder {
   absl::flat_hash_map<SymInt, Register> sizes_;
   absl::flat_hash_map<Register, int> patterns_;
   absl::flat_hash_map<Register, SymInt> symbols_;
-  absl::flat_hash_map<std::string, int> size_symbols_;  // The backed ones, by source.
+  // This maps the source of each dynamic, backed size to its symbol.
+  absl::flat_hash_map<std::string, int> size_symbols_;
   absl::flat_hash_map<Register, std::vector<Ref>> local_marks_;
   std::vector<DynamicSize> marked_sizes_;
   std::vector<Drop> drops_;

@@ -1,7 +1,7 @@
-// What `mark_dynamic`, `mark_static` and `mark_unbacked` have said of an array.
+// Reads an array's *marks*: what `mark_dynamic`, `mark_static` and `mark_unbacked` have said about its axes.
 //
-// Marks are a tuple of `(axis, policy, low, high)`, in which later entries override earlier ones. An array's own are
-// kept on a weak reference to it, so an array that has no such reference costs its guard one comparison.
+// Marks are a tuple of `(axis, policy, low, high)`, in which later entries override earlier ones. They are stored on a
+// weak reference to the array, so an array that has no weak references costs its guard only one comparison.
 #pragma once
 
 #include <optional>
@@ -15,15 +15,16 @@ inline PyWeakReference* FirstWeakReference(PyObject* array) {
   return *reinterpret_cast<PyWeakReference**>(reinterpret_cast<char*>(array) + Py_TYPE(array)->tp_weaklistoffset);
 }
 
-// Null if the ndarray has none.
+// Returns null if the array has no marks.
 Ref MarksOf(PyObject* array);
-// Whether code that was compiled for an array with `marks` may serve this one: it has the same marks, or none.
+// Returns whether code that was compiled for an array with `marks` may serve this array, which must have the same marks
+// or none.
 inline bool AgreesWithMarks(PyObject* array, const Ref& marks) {
   if (FirstWeakReference(array) == nullptr) return true;
   const Ref own = MarksOf(array);
   return !own || (marks && PyObject_RichCompareBool(own.get(), marks.get(), Py_EQ) == 1);
 }
-// `marks` may be null.
+// Returns the last mark that applies to `axis`, if any. `marks` may be null.
 std::optional<Dimension> FindMark(const Ref& marks, int axis, int rank);
 
 }  // namespace suture

@@ -14,7 +14,7 @@ using Kind = ProgramStep::Kind;
 
 // A larger length is a new object each time, which nothing would keep alive.
 constexpr long kLargestSharedInt = 256;
-// A change costs a scan for each summary above it.
+// The depth is limited because a change costs one scan for each ancestor.
 constexpr int kDeepestTree = 48;
 
 std::optional<Aspect> AspectNeededBy(const ProgramStep& step) {
@@ -26,7 +26,7 @@ std::optional<Aspect> AspectNeededBy(const ProgramStep& step) {
   return step.native == ReadTypeAttribute ? std::optional(Aspect::kAttributes) : std::nullopt;
 }
 
-// Whether it holds for as long as its operand is the same object.
+// Returns whether the guard holds for as long as its operand is the same object.
 bool IsSettledByIdentity(const ProgramStep& step) {
   if (step.kind == Kind::kType)
     return PyType_HasFeature(AsType(step.expected), Py_TPFLAGS_IMMUTABLETYPE) != 0 &&
@@ -67,7 +67,7 @@ class QuickGuards::Planner {
     }
   }
 
-  // Negative for a step that always runs.
+  // Returns the node whose summary takes `step`, or -1 if the step must run on every call.
   int NodeOf(const ProgramStep& step) {
     if (step.operands.empty() || step.operands[0] < 0) return -1;
     const Register subject = step.operands[0];
@@ -103,8 +103,8 @@ class QuickGuards::Planner {
   QuickGuards& guards_;
   std::vector<Node> nodes_;
   std::vector<int> tops_;
-  std::vector<int> makers_;    // The node that fills each register, if any.
-  std::vector<bool> is_used_;  // Outside the tree that fills it.
+  std::vector<int> makers_;    // This has the node that fills each register, or -1.
+  std::vector<bool> is_used_;  // This says whether each register is used outside the tree that fills it.
   absl::flat_hash_map<std::pair<Register, Aspect>, int> by_subject_;
 };
 
@@ -129,7 +129,7 @@ const ProgramStep* QuickGuards::Run(Registers& registers) {
   return nullptr;
 }
 
-// It names every container that was read, and needs only their addresses.
+// This guard names every container that was read. It needs only their addresses, so skipped reads use `latest_`.
 bool QuickGuards::AreDistinct(const ProgramStep& step, const Registers& registers) const {
   std::vector<PyObject*> objects(step.operands.size());
   std::ranges::transform(step.operands, objects.begin(),
@@ -151,7 +151,7 @@ const ProgramStep* QuickGuards::RunTree(size_t top, Registers& registers) {
 const ProgramStep* QuickGuards::Renew(size_t top, Registers& registers) {
   const Summary& summary = summaries_[top];
   PyObject* subject = registers[summary.subject];
-  Stamp stamp(summary.aspect, subject);  // First, since a key's `__eq__` may change the dict.
+  Stamp stamp(summary.aspect, subject);  // The stamp comes first, since a key's `__eq__` may change the dict.
   stamps_[top] = {};
   bool lasts = true;
   for (const ProgramStep* step : summary.steps) {

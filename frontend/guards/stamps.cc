@@ -19,7 +19,7 @@ PyObject* ReadTypeAttribute(Args args, size_t) { return Py_XNewRef(_PyType_Looku
 Stamp::Stamp(Aspect aspect, PyObject* object) : object_(object), aspect_(aspect) {
   if (object == nullptr) return;
   version_ = Version();
-  // A class has no tag from a change until its next look-up, and an instance may have no dict yet.
+  // A class has no version tag between a change and its next look-up, and an instance may have no dict yet.
   if (aspect == Aspect::kItems ? !Watch(object) : version_ == 0) object_ = nullptr;
 }
 
@@ -28,7 +28,7 @@ void Stamp::VouchFor(PyObject* value, Py_ssize_t& position) {
   // Searching a larger dict could cost far more than the look-ups that the stamp saves.
   constexpr Py_ssize_t kMostEntries = 4096;
   if (!is_valid() || value == nullptr) return;
-  // The specialised store does not serve a dict that shares its keys, and freeing one of these values runs no code.
+  // The specialised store is never used on a dict that shares its keys, and freeing one of these values runs no code.
   if (reinterpret_cast<PyDictObject*>(object_)->ma_values != nullptr || value == Py_None || PyBool_Check(value) ||
       PyLong_CheckExact(value) || PyFloat_CheckExact(value) || PyUnicode_CheckExact(value))
     return;
@@ -59,7 +59,7 @@ bool Stamp::Watch(PyObject* dict) {
     ++VersionOfDict(changed);
     return 0;
   });
-  // There are only a few watchers to be had.
+  // CPython allows only a few watchers, so adding ours may have failed.
   if (kWatcher >= 0 && PyDict_Watch(kWatcher, dict) == 0) return true;
   PyErr_Clear();
   return false;

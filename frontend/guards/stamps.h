@@ -1,4 +1,5 @@
-// Reads that need not be repeated while one aspect of an object is unchanged, and the stamps that tell so.
+// A *stamp* is a version of one *aspect* of an object, such as a dict's items. While the stamp is current, the reads
+// declared here would give the same results, and need not be repeated.
 #pragma once
 
 #include <algorithm>
@@ -10,33 +11,34 @@
 namespace suture {
 
 enum class Aspect : uint8_t {
-  kItems,        // Of a dict.
-  kDictAddress,  // Of an instance's dict. Another dict may come to have the same.
+  kItems,        // This is the contents of a dict.
+  kDictAddress,  // This is the address of an instance's dict. Another dict may come to have the same address.
   kClass,
-  kAttributes,  // Of a class, with those that it inherits.
+  kAttributes,  // These are the attributes of a class, including those that it inherits.
 };
 
-// With a key or a name as their second operand, these give null without an error if it is absent.
+// The reads whose second operand is a key or a name return null without an error if it is absent.
 PyObject* ReadDictValue(PyObject* const* args, size_t count);
 PyObject* ReadDictLength(PyObject* const* args, size_t count);
 PyObject* ReadInstanceDict(PyObject* const* args, size_t count);
 PyObject* ReadClass(PyObject* const* args, size_t count);
 PyObject* ReadTypeAttribute(PyObject* const* args, size_t count);
 
-// Stands for one aspect of one object at one time, and holds no reference. Asking it runs no Python code.
+// A stamp stands for one aspect of one object at one time. It holds no reference, and checking it runs no Python code.
 class Stamp {
  public:
   Stamp() = default;
   Stamp(Aspect aspect, PyObject* object);
 
-  // If it is not, it is never current.
+  // An invalid stamp is never current.
   bool is_valid() const { return object_ != nullptr; }
   bool IsCurrentFor(PyObject* object) const { return is_valid() && object == object_ && IsCurrent(); }
-  // Only for a valid one, whose object is known to be alive.
+  // The stamp must be valid, and its object must be known to be alive.
   bool IsCurrent() const { return Version() == version_ && HasItsEntries(); }
 
-  // A stamp of a dict's items must be told of each value that is borrowed on the strength of it. `position` is a guess
-  // at where the dict has the value, and is corrected. If the stamp cannot vouch for the value, it becomes invalid.
+  // A stamp of a dict's items must be told of each value that the caller borrows for as long as the stamp is current.
+  // `position` is a guess at where the dict has the value, and is corrected. If the stamp cannot vouch for the value,
+  // it becomes invalid.
   void VouchFor(PyObject* value, Py_ssize_t& position);
 
  private:
@@ -64,7 +66,8 @@ class Stamp {
   }
   std::vector<Entry> entries_;
 #else
-  // A watcher counts changes and deaths by address. Dicts that share a counter only cost each other a look-up.
+  // A dict watcher counts changes and deallocations, in counters hashed by address. A collision only costs the other
+  // dict a repeated look-up.
   static constexpr int kCounterBits = 14;
   static inline uint64_t counters_[1 << kCounterBits];
   static uint64_t& VersionOfDict(PyObject* dict) {

@@ -43,8 +43,8 @@ bool AllReferents(PyObject* object, Visit visit) {
   return !PyType_IS_GC(Py_TYPE(object)) || Py_TYPE(object)->tp_traverse(object, call, &visit) == 0;
 }
 
-// Whether it is plain from a few objects that this one's death would go unnoticed. That spares counting references for
-// numbers, small arrays, tensors and short tuples of them.
+// Returns whether a look at no more than `allowed` referents shows that the object's death would go unnoticed. That
+// avoids counting references for numbers, small arrays, tensors and short tuples of them.
 bool DiesUnnoticed(PyObject* object, int& allowed) {
   // A class is part of a cycle, so only the collector frees it.
   if (PyType_Check(object) || PyLong_CheckExact(object) || PyFloat_CheckExact(object)) return true;
