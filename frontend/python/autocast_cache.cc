@@ -14,7 +14,7 @@ constexpr int8_t kHalf = 5;
 constexpr int8_t kBFloat16 = 15;
 constexpr int8_t kCpu = 0;
 
-// This stands for `at::Tensor`. Like that it has a destructor, which decides how a function returns it.
+// This mirrors `at::Tensor`. It needs a non-trivial destructor too, since that decides how the ABI returns it.
 struct TensorHandle {
   const void* implementation;
   ~TensorHandle() {}  // NOLINT(modernize-use-equals-default)

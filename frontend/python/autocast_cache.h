@@ -1,4 +1,4 @@
-// PyTorch's cache of the casts that autocast has made, which its Python interface does not reach.
+// Gives access to PyTorch's cache of the casts that autocast has made, which its Python interface does not expose.
 #pragma once
 
 #include "frontend/python/ref.h"
@@ -6,8 +6,8 @@
 
 namespace suture {
 
-// Gives what autocast would pass to an operator in place of a CPU tensor, and keeps that in the cache as autocast
-// would. `dtype` is kBF16 or kF16. Throws PythonError.
+// Returns what autocast would pass to an operator in place of a CPU tensor, and caches it as autocast would. `dtype` is
+// kBF16 or kF16. Throws PythonError.
 Ref CachedCast(PyObject* tensor, DType dtype);
 
 }  // namespace suture

@@ -32,7 +32,7 @@ struct Stack {
   char* lowest = nullptr;
   size_t size = 0;
   size_t reserve = 0;  // A call that would have less than this left is made on a further stack.
-  int number = 0;      // The thread's own has the number 0.
+  int number = 0;      // The thread's own stack has the number 0.
 
   // A coroutine library may have switched to a stack of its own, which then counts as endless.
   bool HasLessThan(size_t bytes) const {
@@ -53,7 +53,7 @@ Stack& CurrentStack() {
   return current;
 }
 
-// CPython guards the C stack too. From 3.14 it goes by the stack's addresses.
+// Tells CPython about the new stack, since from 3.14 it checks for overflow by the stack's addresses.
 void Announce(const Stack& stack) {
   if (PyUnstable_ThreadState_SetStackProtection != nullptr)
     PyUnstable_ThreadState_SetStackProtection(PyThreadState_Get(), stack.lowest, stack.size);
@@ -103,7 +103,7 @@ void SwitchTo(const Stack& further, absl::FunctionRef<void()> run) {
     Announce(further);
     run();
     Announce(CurrentStack() = before);
-    // The way back sets the signal mask and the floating-point modes, which the program may have changed.
+    // Switching back restores the signal mask and the floating-point modes, so any changes to them must be saved.
     std::fegetenv(&float_modes);
     pthread_sigmask(SIG_SETMASK, nullptr, &caller.uc_sigmask);
   };

@@ -1,5 +1,7 @@
+// Lets a deep recursion through suture continue on further C stacks.
+//
 // Calls between Python functions use no C stack, so a program may recurse as deeply as its limit allows. A call through
-// suture does use some, and so a deep recursion goes on in further stacks.
+// suture does use some, and the thread's own stack could run out first.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -7,15 +9,15 @@
 
 namespace suture {
 
-// This says whether the thread has the stack that compiling needs. Far into a recursion the answer is no in any case,
-// since a level of that takes much less memory if it is not compiled.
+// Returns whether the thread has enough stack to compile. Far into a recursion it always returns false, since each
+// level there takes much less memory if it is not compiled.
 bool HasStackToCompile();
 
-// This says whether a recursion is about to use up the thread's stack, and no further one can be had.
+// Returns whether a recursion is about to use up the thread's stack, and no further stack can be had.
 bool IsOutOfStack();
 
-// `call` gets nearly as much stack as the thread had at its start. It gives a new reference, or null with an error
-// set, and so does this. It must throw nothing.
+// Runs `call` with nearly as much stack as the thread had at its start. `call` must not throw. It returns a new
+// reference, or null with an error set, and so does this function.
 PyObject* WithEnoughStack(absl::FunctionRef<PyObject*()> call);
 
 }  // namespace suture

@@ -1,4 +1,4 @@
-// Between Python's tuples and lists, and ranges in C++.
+// Converts between Python's tuples and lists, and ranges in C++.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace suture {
 
-// Of a tuple or list.
+// `sequence` must be a tuple or a list.
 inline absl::Span<PyObject* const> ItemsOf(PyObject* sequence) {
   return absl::MakeSpan(PySequence_Fast_ITEMS(sequence), PySequence_Fast_GET_SIZE(sequence));
 }

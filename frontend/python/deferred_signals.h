@@ -7,8 +7,8 @@
 
 namespace suture {
 
-// While one is alive in the main thread, the signals that have a handler in Python wait. The constructor first runs
-// the handlers of those that are already pending, and so throws PythonError.
+// While a DeferredSignals is alive in the main thread, the signals that have a handler in Python wait. The constructor
+// first runs the handlers of those that are already pending, and so may throw PythonError.
 class DeferredSignals {
  public:
   DeferredSignals();
@@ -23,9 +23,9 @@ class DeferredSignals {
   bool is_outermost_;
 };
 
-// This lifts the innermost deferral for a call that may take any time, and runs the handlers that are due. It gives
-// what `call` gives, which is null with an error set if that fails. A handler's error is thrown as PythonError unless
-// it comes out of `call`.
+// Lifts the innermost deferral around a call that may take any time, and runs the handlers that are due. Returns the
+// result of `call`, which is null with an error set if that fails. A handler's error is thrown as PythonError unless it
+// comes out of `call`.
 Ref LettingSignalsThrough(absl::FunctionRef<PyObject*()> call);
 
 }  // namespace suture

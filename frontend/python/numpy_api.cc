@@ -87,7 +87,8 @@ Scalar ToScalar(PyObject* number, DType dtype) {
 const char* WhyNotCompilable(PyArrayObject* array) {
   if (!DTypeOf(PyArray_DESCR(array))) return "its dtype is not a native bool or number of up to double precision";
   if (PyArray_NDIM(array) > kMostAxes) return "it has more than 32 axes";
-  // The first may lie anywhere, as in an array that was unpickled in place: no kernel needs aligned addresses.
+  // Only the strides matter, since no kernel needs aligned addresses. The first element may lie anywhere, as in an
+  // array that was unpickled in place.
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
     if (PyArray_DIM(array, axis) > 1 && PyArray_STRIDE(array, axis) % PyArray_ITEMSIZE(array) != 0)
       return "its strides are not whole elements";

@@ -1,4 +1,4 @@
-// NumPy's C API, and the translation between its dtypes and the IR's.
+// Sets up NumPy's C API, and translates between NumPy's dtypes and the IR's.
 #pragma once
 
 #include <optional>
@@ -26,28 +26,29 @@ void ImportNumpyApi();
 
 inline PyArrayObject* AsNdarray(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
 
-// Nothing for a dtype that the IR lacks, or that is byte-swapped or has metadata.
+// Returns nullopt for a dtype that the IR lacks, or that is byte-swapped or has metadata.
 std::optional<DType> DTypeOf(PyArray_Descr* descr);
-// Never freed. NumPy has no bfloat16, so ndarrays hold its bits as uint16.
+// The result is never freed. NumPy has no bfloat16, so ndarrays hold its bits as uint16.
 PyArray_Descr* DescrOf(DType dtype);
-// Of an instance of exactly one of NumPy's scalar types.
+// Returns nullopt unless `type` is exactly one of NumPy's scalar types.
 std::optional<DType> DTypeOfScalarType(PyTypeObject* type);
-// The default for an instance of exactly `bool`, `int`, `float` or `complex`.
+// Returns the default dtype if `type` is exactly `bool`, `int`, `float` or `complex`.
 std::optional<DType> DTypeOfPythonType(PyTypeObject* type);
 
-// A Python number, or a NumPy scalar of `dtype`, as a value of `dtype`. An int must fit.
+// Converts a Python number, or a NumPy scalar of `dtype`, to a value of `dtype`. An int must fit.
 Scalar ToScalar(PyObject* number, DType dtype);
 
-// Why an array cannot be an input of a graph, or null if it can.
+// Returns the reason why an array cannot be an input of a graph, or null if it can.
 const char* WhyNotCompilable(PyArrayObject* array);
 
-// What `np.errstate` asks for.
+// ErrorModes summarises the settings of `np.errstate`.
 struct ErrorModes {
   FloatErrors warned = 0;
-  bool are_trapped = false;  // It asks for more than warnings, or for a report of underflow, which leaves no trace.
+  // The settings ask for more than warnings, or for a report of underflow, which cannot be seen in a result.
+  bool are_trapped = false;
 };
 ErrorModes CurrentErrorModes();
-// Its keyword in `np.errstate`.
+// Returns the error's keyword in `np.errstate`.
 inline const char* KeywordOf(FloatError error) {
   return error == FloatError::kDivideByZero ? "divide" : error == FloatError::kOverflow ? "over" : "invalid";
 }

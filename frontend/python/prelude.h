@@ -1,4 +1,5 @@
-// The Python routines in `suture._prelude`, which stand for protocols and builtins that call back into Python.
+// Gives access to the *prelude*: the Python routines in `suture._prelude`, which are traced in place of the protocols
+// and builtins that call back into Python.
 #pragma once
 
 #include <string>
@@ -8,7 +9,7 @@
 
 namespace suture {
 
-// Such as "protocols.construct". Never freed.
+// Looks up a name such as "protocols.construct". The result is never freed.
 inline PyObject* Prelude(std::string_view name) { return Import("suture._prelude." + std::string(name)); }
 
 }  // namespace suture

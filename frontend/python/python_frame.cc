@@ -94,7 +94,7 @@ Ref PythonFrame::Exchange(int local, Ref value) {
   return FromSlot(std::exchange(frame_->localsplus[local], ToSlot(std::move(value))));
 }
 
-// CPython passes over a frame that has not reached the first instruction of its body.
+// The position is clamped because CPython ignores a frame that has not reached the first instruction of its body.
 void PythonFrame::MoveTo(int unit) {
   PositionOf(*frame_) =
       reinterpret_cast<_Py_CODEUNIT*>(code_->co_code_adaptive) + std::max(unit, code_->_co_firsttraceable);

@@ -1,7 +1,7 @@
-// A frame in CPython's own layout, which CPython can look at but does not run.
+// A PythonFrame is a frame in CPython's own layout, which CPython can inspect but does not run.
 //
-// It has the life of one that CPython makes. It has no frame object until something asks for one, as `sys._getframe`
-// does. If that object outlives it, the object takes over its contents.
+// Its life cycle is that of CPython's own frames. It has no frame object until something asks for one, as
+// `sys._getframe` does. If that object outlives it, the object takes over its contents.
 #pragma once
 
 #include "frontend/python/ref.h"
@@ -10,7 +10,7 @@ namespace suture {
 
 class PythonFrame {
  public:
-  // Its free variables have their cells for good, as CPython expects. The other locals start unbound.
+  // The free variables get their cells for the frame's whole life, as CPython expects. The other locals start unbound.
   PythonFrame(PyObject* function, PyCodeObject* code);
   ~PythonFrame();
   PythonFrame(const PythonFrame&) = delete;
@@ -22,16 +22,16 @@ class PythonFrame {
   // The position counts code units, which are two bytes each.
   void MoveTo(int unit);
 
-  // Between these two it is the innermost frame of this thread, or the caller of others.
+  // Between Push and Pop the frame is on this thread's stack of frames.
   void Push();
   void Pop();
 
-  // Whether the program holds its frame object. One that is kept when it is popped goes on knowing its caller.
+  // Returns whether the program holds the frame object. A frame that is kept when it is popped still knows its caller.
   bool is_kept() const;
   void ForgetCaller();
-  // Otherwise nothing has looked at it, and a new one could take its place.
+  // Returns whether anything has looked at the frame. If not, a new one could take its place.
   bool has_been_seen() const;
-  // This says whether a debugger has set `f_trace` on it, and wants this kind of event.
+  // Returns whether a debugger has set `f_trace` on the frame, and wants this kind of event.
   bool is_traced(int event) const;
 
   int Traverse(visitproc visit, void* arg) const;
@@ -41,9 +41,9 @@ class PythonFrame {
   _PyInterpreterFrame* frame_;
 };
 
-// This counts down to the recursion limit.
+// Returns CPython's count of the calls that are left before the recursion limit.
 int& RemainingDepth();
-// This takes one from that count, or sets a RecursionError and gives false.
+// Takes one from that count, or sets a RecursionError and returns false.
 bool TakeDepth();
 
 }  // namespace suture

@@ -1,4 +1,5 @@
-// Owned references to Python objects. Everything in frontend/ runs with the GIL unless it says otherwise.
+// Provides owned references to Python objects, and basic helpers for the C API. Everything in frontend/ runs with the
+// GIL unless it says otherwise.
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
@@ -12,13 +13,13 @@
 
 namespace suture {
 
-// Thrown with Python's error indicator set.
+// This is thrown with Python's error indicator set.
 struct PythonError : std::exception {
   const char* what() const noexcept override { return "a Python exception"; }
 };
 
 // At exit, CPython ends a daemon thread that asks for the GIL by unwinding its stack, which runs destructors without
-// the GIL. Any destructor that touches Python calls this first, and such a thread then sleeps for good.
+// the GIL. Any destructor that touches Python first calls ParkIfEnded, which *parks* such a thread: it sleeps for good.
 inline bool is_exiting = false;
 void ParkUnlessHoldingGil();
 inline void ParkIfEnded() {
@@ -31,7 +32,7 @@ class Ref {
   Ref() = default;
   static Ref Steal(PyObject* object) { return Ref(object); }
   static Ref Borrow(PyObject* object) { return Ref(Py_XNewRef(object)); }
-  // For the result of a call that returns null on error.
+  // Steals the result of a call that returns null on error, and throws PythonError if it is null.
   static Ref Checked(PyObject* object) {
     if (object == nullptr) throw PythonError();
     return Ref(object);
@@ -64,21 +65,22 @@ PyObject* AsObject(T* object) {
 }
 inline PyTypeObject* AsType(PyObject* object) { return reinterpret_cast<PyTypeObject*>(object); }
 
-// A function on real objects. It borrows its arguments, and returns a new reference or null with an error set.
+// A Native works on real objects. It borrows its arguments, and returns a new reference or null with an error set.
 using Native = PyObject* (*)(PyObject* const* args, size_t count);
 
 // These throw PythonError.
 Ref GetAttribute(PyObject* object, const char* name);
-// The object at a dotted path such as "numpy.ndarray.sum", whose first part is a module. Never freed.
+// Returns the object at a dotted path such as "numpy.ndarray.sum", whose first part is a module. It is never freed.
 PyObject* Import(std::string_view path);
-// Never freed.
+// Returns an interned string, which is never freed.
 PyObject* Intern(std::string_view text);
 
-// For messages: these run no user code, and fail only if a signal handler raises.
+// These make text for messages. They run no user code, and fail only if a signal handler raises.
 std::string ToUtf8(PyObject* text);
 std::string Describe(PyObject* object);
 
-// Runs `body`, which gives a new reference or null with an error set, for a caller that knows no C++ exceptions.
+// Runs `body` for a caller that knows no C++ exceptions, and turns those into Python errors. `body` returns a new
+// reference, or null with an error set.
 template <typename Body>
 PyObject* AtPythonBoundary(Body body) {
   try {
@@ -90,7 +92,7 @@ PyObject* AtPythonBoundary(Body body) {
   }
 }
 
-// Moves the current exception out of the error indicator, and back.
+// These move the current exception out of the error indicator, and back.
 Ref TakeException();
 void RestoreException(Ref exception);
 

@@ -6,7 +6,7 @@
 // writes. So this file reads CPython's own flags.
 #if PY_VERSION_HEX < 0x030D0000
 #define Py_BUILD_CORE   // NOLINT(readability-identifier-naming): the name is CPython's.
-#undef HAVE_STD_ATOMIC  // C's atomics are not C++.
+#undef HAVE_STD_ATOMIC  // C's atomics do not compile as C++.
 #undef _PyGC_FINALIZED
 #include <internal/pycore_runtime.h>
 #endif

@@ -1,23 +1,25 @@
-// What CPython's evaluation loop would attend to, if it were running.
+// Reads CPython's pending requests (its "eval breaker"): the signals and the requests for the GIL that its evaluation
+// loop would attend to, if it were running.
 #pragma once
 
 #include "frontend/python/ref.h"
 
 namespace suture {
 
-// It may stay true for a while after the handler has run.
+// The result may stay true for a while after the handler has run.
 bool IsSignalPending(PyThreadState* thread);
-// Whether another thread has waited for the GIL that `thread` holds for longer than the switch interval.
+// Returns whether another thread has waited longer than the switch interval for the GIL, which `thread` holds.
 bool IsGilWanted(PyThreadState* thread);
-// Keeps Python code from giving the GIL to a thread that wants it now. That thread asks again.
+// Keeps Python code from giving the GIL to a thread that wants it now. That thread will ask again.
 void PostponeOtherThreads(PyThreadState* thread);
 
-// Only the following need the GIL.
+// The functions above can be called without the GIL, but those below need it.
 bool HasOtherThreads();
-// Attends to pending signals only as far as that runs none of the program's handlers. Throws PythonError.
+// Handles pending signals as far as it can without running any of the program's own handlers. Throws PythonError.
 void RaiseIfKeyboardInterrupt();
 
-// While one is alive, Python code does not run the handlers of the signals that were pending when it was made.
+// While a SignalsHeldBack is alive, Python code does not run the handlers of the signals that were pending when it was
+// made.
 class SignalsHeldBack {
  public:
   SignalsHeldBack();

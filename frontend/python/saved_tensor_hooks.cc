@@ -7,7 +7,7 @@
 namespace suture {
 namespace {
 
-// This gives the innermost hook that unpacks tensors, or null if there is none.
+// Returns the innermost hook that unpacks tensors, or null if there is none.
 Ref UnpackHook() {
   static PyObject* top_hooks = nullptr;
   if (TensorType() == nullptr || (is_exiting && Py_IsInitialized() == 0)) return {};

@@ -1,4 +1,4 @@
-// Questions about PyTorch's saved-tensor hooks, which decide how autograd keeps tensors. All throw PythonError.
+// Queries PyTorch's saved-tensor hooks, which decide how autograd keeps tensors. Everything here may throw PythonError.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -6,7 +6,8 @@
 
 namespace suture {
 
-// Neither question runs bytecode, so no other thread or signal handler can come in while it is asked.
+// Neither of these runs bytecode, so no other thread or signal handler can run during the call. A checkpoint scope is
+// defined in `_torch/checkpoints.py`.
 bool HasSavedTensorHooks();
 bool IsInCheckpointScope();
 
@@ -18,10 +19,10 @@ class HookPolicy {
   bool Allows(bool minds_errors);
 
  private:
-  Ref policy_;  // It is a `Policy` of `_torch/hooks.py`, once there have been hooks.
+  Ref policy_;  // It is a `Policy` of `_torch/hooks.py`, or null until hooks are first seen.
 };
 
-// Autograd keeps what `action` saves as it is, whatever hooks there are.
+// Runs `action` so that autograd keeps the tensors that it saves as they are, whatever hooks are installed.
 void WithoutSavedTensorHooks(absl::FunctionRef<void()> action);
 
 }  // namespace suture

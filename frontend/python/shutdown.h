@@ -1,3 +1,5 @@
+// Keeps daemon threads from crashing the process at exit. CPython ends such a thread by unwinding its stack when it
+// asks for the GIL, and suture parks the thread instead (see ParkIfEnded in ref.h).
 #pragma once
 
 #include <cxxabi.h>
@@ -8,10 +10,10 @@
 
 namespace suture {
 
-// Call once, for ParkIfEnded. Throws PythonError.
+// Registers the `atexit` hook that ParkIfEnded relies on. Call it once. Throws PythonError.
 void WatchForExit();
 
-// A daemon thread that CPython ends inside `body` sleeps for good. This is for callers that may not be unwound at all.
+// Runs `body`, and parks the thread if CPython ends it in there. This is for callers that must not be unwound at all.
 template <typename Body>
 auto ParkingAtShutdown(Body body) {
   try {

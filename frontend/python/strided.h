@@ -1,4 +1,4 @@
-// The memory of an ndarray or a tensor, as guards and kernels need it.
+// Describes the memory of an ndarray or a tensor in one form, for guards and kernels.
 #pragma once
 
 #include <algorithm>
@@ -11,10 +11,10 @@
 
 namespace suture {
 
-// What holds the memory: an ndarray, a tensor, or a tensor made in inference mode.
+// The holder of the memory is an ndarray, a tensor, or a tensor made in inference mode.
 enum class Holder : uint8_t { kNumpy, kTorch, kInference };
 
-// Whether the strides along axes of extent 1 matter, since PyTorch guesses a memory format from them.
+// Returns whether the strides along axes of extent 1 matter, since PyTorch guesses a memory format from them.
 inline bool HasMemoryFormat(Holder holder, int rank) { return holder != Holder::kNumpy && (rank == 4 || rank == 5); }
 
 struct Strided {
@@ -23,7 +23,7 @@ struct Strided {
   bool writeable;
   char* data;
   absl::Span<const int64_t> shape;
-  const int64_t* steps;  // The strides, in the library's own unit.
+  const int64_t* steps;  // These are the strides: in bytes for NumPy, and in elements for PyTorch.
   int64_t bytes_per_step;
 
   int rank() const { return static_cast<int>(shape.size()); }
@@ -32,9 +32,9 @@ struct Strided {
   int64_t Stride(int axis) const { return ByteStride(axis) / ByteSize(dtype); }
 };
 
-// Nothing for any object that cannot be an input of a graph. The result is valid until the object changes.
+// Returns nullopt for any object that cannot be an input of a graph. The result is valid until the object changes.
 std::optional<Strided> ReadStrided(PyObject* object);
-// These two are for an object that can. The first gives the first element's address.
+// These two require an object that ReadStrided accepts. DataOf returns the address of its first element.
 char* DataOf(PyObject* array);
 Strided StridedOf(PyObject* array);
 

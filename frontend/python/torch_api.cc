@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kMostTensorAxes = 32;
 
-// The parts of DLPack's C exchange interface, version 1, that are used here.
+// These are the parts of DLPack's C exchange interface, version 1, that are used here.
 struct DlTensor {
   char* data;
   int32_t device_type;
@@ -41,7 +41,7 @@ struct Api {
   PyTypeObject* tensor = nullptr;
   PyTypeObject* parameter = nullptr;
   const DlExchange* exchange = nullptr;
-  // DLPack hides what dispatch keys tell: see `_torch/layout.py`.
+  // These locate a tensor's dispatch keys, which DLPack does not expose: see `_torch/layout.py`.
   unsigned long long implementation_offset = 0;
   unsigned long long keys_offset = 0;
   unsigned long long plain_keys = 0;
@@ -58,7 +58,7 @@ T FieldAt(const void* object, size_t offset) {
   return field;
 }
 
-// DLPack describes integers that are narrower than a byte as bytes.
+// DLPack describes integers that are narrower than a byte as bytes, so the tensor itself must be asked.
 bool HasDType(PyObject* tensor, DType dtype) {
   static PyObject* const kName = Intern("dtype");
   const Ref own = Ref::Steal(PyObject_GetAttr(tensor, kName));
@@ -128,7 +128,7 @@ std::optional<Strided> ReadTensor(PyObject* object) {
                         absl::MakeConstSpan(tensor.shape, tensor.rank),
                         tensor.strides,
                         bytes};
-  // Weights that are mapped from a file may start at any byte. Instructions for real elements allow that.
+  // Weights that are mapped from a file may start at any byte. Kernels allow that, except for complex elements.
   const bool is_aligned = (reinterpret_cast<uintptr_t>(strided.data) & (bytes - 1)) == 0;
   const bool is_usable = tensor.data != nullptr && (is_aligned || !IsComplex(*dtype));
   return is_usable || strided.is_empty() ? std::optional(strided) : std::nullopt;

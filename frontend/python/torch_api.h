@@ -1,4 +1,4 @@
-// Reading and making PyTorch's tensors, with no link to libtorch.
+// Reads and makes PyTorch's tensors without linking to libtorch.
 #pragma once
 
 #include <cstdint>
@@ -16,23 +16,23 @@ inline PyObject* TorchSupport(std::string_view name) { return Import("suture._to
 // Looks up a name such as "modes.GRADIENTS" in `suture._prelude.tensors`.
 inline PyObject* TorchPrelude(std::string_view name) { return Prelude("tensors." + std::string(name)); }
 
-// Call once PyTorch has been imported. Throws PythonError if its tensors cannot be read. Until it has succeeded, the
-// rest of this file takes no object for a tensor.
+// Call this once PyTorch has been imported. Throws PythonError if its tensors cannot be read. Until it has succeeded,
+// the rest of this file treats no object as a tensor.
 void ImportTorchApi();
 
-// `torch.Tensor` or a subclass.
+// Returns whether `type` is `torch.Tensor` or a subclass.
 bool IsTensorType(PyTypeObject* type);
-// Exactly `torch.Tensor` or `nn.Parameter`.
+// Returns whether `type` is exactly `torch.Tensor` or `nn.Parameter`.
 bool IsPlainTensorType(const PyTypeObject* type);
 PyTypeObject* TensorType();
-// As ReadStrided.
+// Does for tensors what ReadStrided does.
 std::optional<Strided> ReadTensor(PyObject* object);
 
 PyObject* TorchDType(DType dtype);
 std::optional<DType> DTypeOfTorch(PyObject* dtype);
 
-// `maker(shape, strides, dtype=dtype)`, or with a `base`, `maker(base, shape, strides, offset)`. Null with an error
-// set.
+// Calls `maker(shape, strides, dtype=dtype)`, or `maker(base, shape, strides, offset)` if `base` is given. On failure
+// it returns null with an error set.
 PyObject* MakeTensor(PyObject* maker, DType dtype, absl::Span<const int64_t> shape, absl::Span<const int64_t> strides,
                      PyObject* base, int64_t offset);
 

@@ -3,7 +3,7 @@
 namespace suture {
 namespace {
 
-// Each call of a compiled function asks, so this skips the overhead of a call.
+// Every call of a compiled function comes here, so this calls the C function behind `get_tool` directly.
 bool IsMonitored() {
   static PyObject* get_tool = nullptr;
   static PyObject* tool_ids[2] = {};

@@ -1,4 +1,4 @@
-// The callables that `suture.compile` and `suture.disable` return, as far as the tracer needs to know them.
+// Declares as much of the callables that `suture.compile` and `suture.disable` return as the tracer needs to know.
 #pragma once
 
 #include "frontend/python/ref.h"
@@ -12,11 +12,12 @@ struct WrapperHead {
   Wrapping wrapping;
 };
 
-// Set when the module is imported. The first wraps functions, and binds as a method does; the second wraps all else.
+// These are set when the module is imported. `wrapper_type` wraps functions and binds as a method does, and
+// `object_wrapper_type` wraps everything else.
 inline PyTypeObject* wrapper_type = nullptr;
 inline PyTypeObject* object_wrapper_type = nullptr;
 
-// A direct subclass of the second passes on special methods.
+// A direct subclass of `object_wrapper_type` is a wrapper that also forwards special methods.
 inline bool IsWrapperType(const PyTypeObject* type) {
   return type == wrapper_type || type == object_wrapper_type || type->tp_base == object_wrapper_type;
 }
