@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import _cli, _prelude, _recursion, _settings, codes, shapes  # noqa: F401 - The extension looks some of them up.
+from . import _prelude, _recursion, _settings, codes, shapes  # noqa: F401 - The extension looks some of them up.
+from ._cli.startup import record_if_asked as _record_if_asked
 from ._compile import compile, disable, reset
 from ._marks import mark_dynamic, mark_static, mark_unbacked
 from ._records import Location
@@ -109,4 +110,4 @@ if not TYPE_CHECKING:
 
 
 _settings.read_environment()
-_cli.record_if_asked()
+_record_if_asked()

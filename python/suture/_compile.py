@@ -13,6 +13,7 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
+from ._custom_backend import compile_with
 from ._drivers import unwatched
 from ._modules import is_module, structure_of
 from ._roots import SharedRoots
@@ -20,7 +21,7 @@ from ._settings import Settings, is_switched_on, require_bool
 from ._special_methods import wrapper_type_for
 from ._twins import can_have_twin, twin_of, wrapper_of
 from .errors import CompileWarning
-from .graph import Backend, compile_with
+from .graph import Backend
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

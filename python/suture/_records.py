@@ -2,10 +2,9 @@
 
 import dataclasses
 import functools
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-if TYPE_CHECKING:
-    from .graph import Graph
+from .graph import Graph
 
 
 class Location(NamedTuple):
@@ -43,7 +42,7 @@ class Region:
     If its results need gradients it has `autograd_nodes`, and `backward_runs` counts compiled runs of each.
     """
 
-    graph: "Graph"
+    graph: Graph
     guards: list[str]
     runs: int
     side_exits: int
@@ -103,9 +102,9 @@ class Break:
 
     def diagnostic(self, *, color: bool = False) -> str:
         """As the text report and `GraphBreakError` print it."""
-        from ._report.render import text
+        from ._report.render.diagnostic import Writer
 
-        return text.Writer(color).graph_break(self)
+        return Writer(color).graph_break(self.code, self.reason, self.hint, self.stack, self.count, self.origin)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -133,9 +132,14 @@ class Fallback:
 
     def diagnostic(self, *, color: bool = False) -> str:
         """As the text report and `RecompileLimitError` print it."""
-        from ._report.render import text
+        from ._report.render.diagnostic import Writer
 
-        return text.Writer(color).fallback(self)
+        return Writer(color).fallback(self.code, self.reason, self.hint, location_of(self))
+
+
+def location_of(record: Region | Recompile | Fallback) -> Location:
+    """Returns the line that a record refers to, as a `Location` without columns."""
+    return Location(record.filename, record.lineno, -1, record.function, source=record.source)
 
 
 class Stage(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Any
 from . import _core, codes
 from ._compile import JOURNAL, compilation_of, home_of, new_root, uncompiled, why_unsupported
 from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transition
+from ._report.contents import ReportContents
 from ._report.journal import Reader
-from ._report.source import Sources
 from ._report.terminal import wants_color
 from ._settings import Settings
 from ._twins import wrappers_of
@@ -31,17 +31,8 @@ __all__ = [
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Report:
+class Report(ReportContents):
     """`outcome` is None unless the report is of one call."""
-
-    regions: list[Region]
-    breaks: list[Break]
-    recompiles: list[Recompile]
-    fallbacks: list[Fallback]
-    settings: dict[str, Any]
-    flow: list[Transition] = dataclasses.field(default_factory=list)
-    outcome: Outcome | None = None
-    _sources: Sources = dataclasses.field(default_factory=Sources, compare=False)
 
     def __repr__(self) -> str:
         from ._report.render import wording
@@ -55,7 +46,7 @@ class Report:
         """With no `color`, it is coloured if `sys.stdout` is a terminal and `NO_COLOR` is not set."""
         from ._report.render import text
 
-        return text.Writer(wants_color(sys.stdout) if color is None else color).report(self)
+        return text.to_text(self, wants_color(sys.stdout) if color is None else color)
 
     def to_json(self) -> str:
         """As `report.schema.json`, beside this file, describes it."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from .._report.render.wording import duration
+from .._report.render.quantities import duration
 from .._report.terminal import printable
 
 

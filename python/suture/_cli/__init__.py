@@ -4,17 +4,6 @@ A script runs in a Python of its own, started in the ordinary way, so nothing ab
 suture, a variable in its environment starts the recorder, which answers the command as the script exits.
 """
 
-import os
-
-REQUEST_VARIABLE = "_SUTURE_REQUEST"
-
 
 class CommandError(Exception):
     """The command cannot do its job. The message names the cause."""
-
-
-def record_if_asked() -> None:
-    if request := os.environ.get(REQUEST_VARIABLE):
-        from . import recorder
-
-        recorder.start(recorder.Request.decode(request))

@@ -13,8 +13,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _core, reports
-from . import REQUEST_VARIABLE, CommandError
+from . import CommandError
 from .recorder import Request
+from .startup import REQUEST_VARIABLE
 
 _STDERR = 2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

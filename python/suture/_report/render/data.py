@@ -2,13 +2,11 @@
 
 import dataclasses
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._records import Location, Region, Stage
 from ...graph import Graph
-
-if TYPE_CHECKING:
-    from ...reports import Report
+from ..contents import ReportContents
 
 VERSION = 1
 
@@ -44,5 +42,5 @@ def _plain(value: Any) -> Any:
     return {name: _plain(getattr(value, name)) for name in names + ["lines"] * isinstance(value, Region)}
 
 
-def to_json(report: "Report") -> str:
+def to_json(report: ReportContents) -> str:
     return json.dumps({"version": VERSION, **_plain(report)}, indent=2, allow_nan=False)

@@ -7,17 +7,14 @@ on the right and backwards on the left. So no edge ever crosses a box.
 import collections
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ... import codes
-from ..._records import Location, Stage, Transition
+from ..._records import Location, Stage, Transition, location_of
+from ..contents import ReportContents
 from ..terminal import printable, width
-from . import wording
+from . import quantities, wording
 from .links import Links, hue_of
 from .markup import Markup, tag
-
-if TYPE_CHECKING:
-    from ...reports import Report
 
 _BOX_WIDTH, _BOX_HEIGHT, _PILL_HEIGHT, _GAP, _LANE = 236, 48, 28, 26, 18
 _WIDEST_LABEL = 32  # In cells.
@@ -25,7 +22,9 @@ _MOST_STAGES = 100
 _CALL, _END = Stage("call"), Stage("end")
 
 
-def _merge_recompiled(report: "Report", edges: list[Transition]) -> tuple[list[Transition], dict[Stage, list[int]]]:
+def _merge_recompiled(
+    report: ReportContents, edges: list[Transition]
+) -> tuple[list[Transition], dict[Stage, list[int]]]:
     """Regions with the same start and the same neighbours share a box. Gives its edges, and the regions in each."""
     neighbours: dict[Stage, set[tuple[str, Stage]]] = collections.defaultdict(set)
     for edge in edges:
@@ -33,7 +32,7 @@ def _merge_recompiled(report: "Report", edges: list[Transition]) -> tuple[list[T
         neighbours[edge.target].add(("from", edge.source))
     groups = collections.defaultdict(list)
     for position in sorted(stage.position or 0 for stage in neighbours if stage.kind == "region"):
-        start = wording.place_of(report.regions[position])
+        start = location_of(report.regions[position])
         groups[start, frozenset(neighbours[Stage("region", position)])].append(position)
     boxes = {Stage("region", each): Stage("region", group[0]) for group in groups.values() for each in group}
     counts: collections.Counter[tuple[Stage, Stage]] = collections.Counter()
@@ -70,7 +69,7 @@ def _clipped(label: str) -> str:
     return next(label[:n] for n in range(_WIDEST_LABEL, 0, -1) if width(label[:n]) < _WIDEST_LABEL) + "…"
 
 
-def _box(report: "Report", function: Location, stage: Stage, group: list[int], top: int, links: Links) -> Markup:
+def _box(report: ReportContents, function: Location, stage: Stage, group: list[int], top: int, links: Links) -> Markup:
     middle = _BOX_WIDTH / 2
     if stage.position is None:
         label = _clipped(f"{function.function}()") if stage == _CALL else "end of the call"
@@ -79,8 +78,8 @@ def _box(report: "Report", function: Location, stage: Stage, group: list[int], t
     if stage.kind == "region":
         region = report.regions[stage.position]
         seconds = sum(report.regions[position].run_seconds for position in group)
-        title = f"{wording.plural(len(group), 'Region')} {wording.ranges(position + 1 for position in group)}"
-        detail, style = f"{wording.work_of(region)}, {wording.duration(seconds)}", hue_of(stage.position)
+        title = f"{quantities.plural(len(group), 'Region')} {quantities.ranges(position + 1 for position in group)}"
+        detail, style = f"{wording.work_of(region)}, {quantities.duration(seconds)}", hue_of(stage.position)
         tip = "\n".join(f"Region {position + 1}: {wording.cost_of(report.regions[position])}" for position in group)
     else:
         item = report.breaks[stage.position]
@@ -100,7 +99,7 @@ def _box(report: "Report", function: Location, stage: Stage, group: list[int], t
 def _arrow(edge: Transition, path: str, head: str, label: Markup) -> Markup:
     return tag(
         "g.edge",
-        tag("title", wording.times(edge.count)),
+        tag("title", quantities.times(edge.count)),
         tag("path", d=path),
         tag("path.head", d=head),
         label if edge.count > 1 else None,
@@ -115,7 +114,7 @@ def _lane_for(span: range, lanes: list[set[int]]) -> int:
     return lane + 1
 
 
-def _picture(report: "Report", function: Location, edges: list[Transition], links: Links) -> Markup:
+def _picture(report: ReportContents, function: Location, edges: list[Transition], links: Links) -> Markup:
     edges, groups = _merge_recompiled(report, edges)
     stages = _in_running_order(edges)
     rows = {stage: row for row, stage in enumerate(stages[:_MOST_STAGES])}
@@ -156,7 +155,7 @@ def _picture(report: "Report", function: Location, edges: list[Transition], link
     return tag("div.card.flow", picture, tag("p.faint", f"and {left_out:,} more") if left_out else None)
 
 
-def pictures(report: "Report", links: Links) -> Iterator[Markup]:
+def pictures(report: ReportContents, links: Links) -> Iterator[Markup]:
     """One for each compiled function."""
     by_function = collections.defaultdict(list)
     for edge in report.flow:

@@ -9,14 +9,11 @@ import keyword
 import tokenize
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ..._records import Break, Stage
+from ..contents import ReportContents
 from .links import Links, hue_of
 from .markup import Markup, join, prose, tag
-
-if TYPE_CHECKING:
-    from ...reports import Report
 
 _MOST_TAGS = 3  # Of regions, beside one line.
 _NEAR = 30  # A longer function is shown only this near to a marked line.
@@ -29,7 +26,7 @@ class _Line:
     breaks: list[tuple[int, Break]] = dataclasses.field(default_factory=list)
 
 
-def _marked_lines(report: "Report") -> dict[str, dict[int, _Line]]:
+def _marked_lines(report: ReportContents) -> dict[str, dict[int, _Line]]:
     """By file and line. A record without `source` is of code that its file no longer holds."""
     files: dict[str, dict[int, _Line]] = collections.defaultdict(lambda: collections.defaultdict(_Line))
     for position, region in enumerate(report.regions):
@@ -108,7 +105,7 @@ def _row(lineno: int, text: str, styles: list[str], line: _Line, links: Links) -
     return join(row, callouts)
 
 
-def listings(report: "Report", links: Links) -> Iterator[Markup]:
+def listings(report: ReportContents, links: Links) -> Iterator[Markup]:
     """One for each file whose source can be had."""
     for filename, marked in _marked_lines(report).items():
         lines = report._sources.lines(filename)

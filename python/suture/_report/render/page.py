@@ -3,17 +3,15 @@
 import importlib.resources
 import uuid
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ... import codes
-from ..._records import Break, Fallback, Location, Recompile, Region, Stage
+from ..._records import Break, Fallback, Location, Recompile, Region, Stage, location_of
 from ...errors import CompileError
-from . import flow, listing, wording
+from ..contents import ReportContents
+from . import flow, listing, quantities, wording
+from .diagnostic import callers_of
 from .links import Links, hue_of
 from .markup import Content, Markup, join, prose, tag
-
-if TYPE_CHECKING:
-    from ...reports import Report
 
 _MOST_LINES = 2000  # Of one graph, list of guards or listing of LLVM IR.
 _MOST_REGIONS_WITH_IR = 50  # Each is generated anew.
@@ -46,7 +44,7 @@ def _remedy(item: Break | Fallback) -> Markup:
 
 
 def _break(position: int, item: Break, links: Links) -> Markup:
-    count = tag("span.aside", wording.times(item.count))
+    count = tag("span.aside", quantities.times(item.count))
     return tag(
         "article.card.break",
         tag("h3", tag("span.tag", item.code), tag("span", prose(item.reason)), count),
@@ -54,7 +52,7 @@ def _break(position: int, item: Break, links: Links) -> Markup:
         _quote("the value is computed at ", item.origin) if item.origin else None,
         [
             _quote(f"called {times} deep from " if times > 1 else "called from ", caller)
-            for caller, times in wording.callers_of(item.stack)
+            for caller, times in callers_of(item.stack)
         ],
         _remedy(item),
         id=links.id(Stage("break", position)),
@@ -63,12 +61,12 @@ def _break(position: int, item: Break, links: Links) -> Markup:
 
 def _fallback(item: Fallback) -> Markup:
     heading = tag("h3", tag("span.tag", item.code), tag("span", prose(item.reason)))
-    return tag("article.card.fallback", heading, _quote("", wording.place_of(item)), _remedy(item))
+    return tag("article.card.fallback", heading, _quote("", location_of(item)), _remedy(item))
 
 
 def _recompile(item: Recompile) -> Markup:
     heading = tag("h3", tag("span", "A guard failed: ", tag("code", item.guard)))
-    return tag("article.card.recompile", heading, _quote("", wording.place_of(item)))
+    return tag("article.card.recompile", heading, _quote("", location_of(item)))
 
 
 def _fold(title: str, lines: Sequence[str], size: str) -> Markup | None:
@@ -90,7 +88,7 @@ def _llvm_ir(position: int, region: Region) -> list[str]:
 
 def _region(position: int, region: Region, links: Links) -> Markup:
     facts = {
-        "Starts at": str(wording.place_of(region)),
+        "Starts at": str(location_of(region)),
         "Lines": wording.lines_of(region),
         "Library calls": ", ".join(region.library_calls),
         "Side exits to": "; ".join(map(str, region.exited_at)),
@@ -106,16 +104,16 @@ def _region(position: int, region: Region, links: Links) -> Markup:
             tag("span.aside", wording.cost_of(region)),
         ),
         tag("dl", [join(tag("dt", name), tag("dd", value)) for name, value in facts.items() if value]),
-        _fold("Graph", str(region.graph).splitlines(), wording.counted(len(region.graph.nodes), "node")),
+        _fold("Graph", str(region.graph).splitlines(), quantities.counted(len(region.graph.nodes), "node")),
         _fold("Guards", region.guards, f"{len(region.guards):,}"),
         tag("details", tag("summary", "Fusion"), fusion) if region.fusion else None,
-        _fold("LLVM IR", llvm_ir, wording.counted(len(llvm_ir), "line")),
+        _fold("LLVM IR", llvm_ir, quantities.counted(len(llvm_ir), "line")),
         id=links.id(Stage("region", position)),
         style=hue_of(position),
     )
 
 
-def _header(report: "Report") -> Markup:
+def _header(report: ReportContents) -> Markup:
     figures = [
         ("region", len(report.regions), ""),
         ("break", len(report.breaks), ".warn"),
@@ -123,12 +121,12 @@ def _header(report: "Report") -> Markup:
         ("fallback", len(report.fallbacks), ".bad"),
     ]
     tiles = [
-        tag(f"li{style if count else ''}", tag("b", f"{count:,}"), wording.plural(count, noun))
+        tag(f"li{style if count else ''}", tag("b", f"{count:,}"), quantities.plural(count, noun))
         for noun, count, style in figures
     ]
     for label, field in (("in regions", "run_seconds"), ("to compile", "compile_seconds")):
         seconds = sum(getattr(region, field) for region in report.regions)
-        tiles += [tag("li", tag("b", wording.duration(seconds)), label)] if report.regions else []
+        tiles += [tag("li", tag("b", quantities.duration(seconds)), label)] if report.regions else []
     outcome = report.outcome
     return tag(
         "header",
@@ -143,7 +141,7 @@ def _section(title: str, cards: Sequence[Content]) -> Markup | None:
     return tag("section", tag("h2", title), cards) if cards else None
 
 
-def _body(report: "Report", links: Links) -> Markup:
+def _body(report: ReportContents, links: Links) -> Markup:
     style = importlib.resources.files(__package__).joinpath("report.css").read_text(encoding="utf-8")
     no_source = tag("p.card.faint", "The source cannot be shown: it has no file, or its file has changed.")
     has_lines = report.breaks or any(region.lines for region in report.regions)
@@ -163,11 +161,11 @@ def _body(report: "Report", links: Links) -> Markup:
     return join(tag("style", Markup(style)), tag("div.suture-report.tex2jax_ignore.mathjax_ignore", content))
 
 
-def document(report: "Report") -> str:
+def document(report: ReportContents) -> str:
     title = tag("title", f"suture: {wording.summary(report)}")
     return f"{_HEAD}{title}\n{_body(report, Links())}\n</html>\n"
 
 
-def fragment(report: "Report") -> str:
+def fragment(report: ReportContents) -> str:
     """For a page that holds other things, such as a notebook."""
     return str(_body(report, Links(f"suture-{uuid.uuid4().hex[:8]}-")))

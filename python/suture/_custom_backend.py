@@ -1,0 +1,47 @@
+"""Compiles a region with a backend that the user has supplied, and checks what the backend's code returns."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from .errors import CheckError, CompileError
+from .graph import Backend, Graph
+
+Filler = Callable[[np.ndarray], None]  # It copies one result into the array that suture has allocated for it.
+
+
+def compile_with(
+    backend: Backend, native: _core.Graph, inputs: list[Any]
+) -> Callable[[list[Any], int], list[Filler] | None]:
+    """A function that runs a region on its inputs, and gives what fills each output, or None if a check fails."""
+    name = getattr(backend, "__name__", type(backend).__name__)
+    try:
+        # The backend may try its examples, and the graph may write to them.
+        compiled = backend(Graph(native), [x.copy("K") if isinstance(x, np.ndarray) else x for x in inputs])
+    except Exception as error:
+        raise CompileError(f"the backend `{name}` raised {type(error).__name__}: {error}") from error
+    if not callable(compiled):
+        raise CompileError(f"the backend `{name}` must return a callable, not {type(compiled).__name__}")
+
+    def fill(result: Any, output: np.ndarray) -> None:
+        if np.shape(result) != output.shape:
+            raise CompileError(
+                f"code from the backend `{name}` gave a result of shape {np.shape(result)}, not {output.shape}"
+            )
+        output[...] = result
+
+    def run(inputs: list[Any], count: int) -> list[Filler] | None:
+        try:
+            results = compiled(*inputs)
+        except CheckError:
+            return None
+        if not isinstance(results, tuple | list):
+            results = () if results is None else (results,)
+        if len(results) != count:
+            raise CompileError(f"code from the backend `{name}` gave {len(results)} results, not {count}")
+        return [functools.partial(fill, result) for result in results]
+
+    return run
