@@ -13,13 +13,13 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
+from ._compiled_module.monitored_methods import unmonitored
+from ._compiled_module.proxies import can_have_proxy, proxy_of, wrapper_of
+from ._compiled_module.torch_queries import is_module, structure_of
 from ._custom_backend import compile_with
-from ._drivers import unwatched
-from ._modules import is_module, structure_of
 from ._roots import SharedRoots
 from ._settings import Settings, is_switched_on, require_bool
 from ._special_methods import wrapper_type_for
-from ._twins import can_have_twin, twin_of, wrapper_of
 from .errors import CompileWarning
 from .graph import Backend
 
@@ -49,7 +49,7 @@ def compilation_of(fn: Any) -> Compilation | None:
 
 def uncompiled(fn: Any) -> Any:
     if compilation_of(fn) is None:
-        return unwatched(fn)
+        return unmonitored(fn)
     return MethodType(uncompiled(fn.__func__), fn.__self__) if type(fn) is MethodType else _core.unwrap(wrapper_of(fn))
 
 
@@ -137,8 +137,8 @@ def _wrap_apart(like: Compilation | None, fn: Any, may_break: bool = False) -> A
 
 
 def _wrap(fn: Any, compilation: Compilation | None) -> Any:
-    if is_module(fn) and can_have_twin(fn):
-        return twin_of(fn, functools.partial(_wrap_apart, compilation))
+    if is_module(fn) and can_have_proxy(fn):
+        return proxy_of(fn, functools.partial(_wrap_apart, compilation))
     return _new_wrapper(fn, compilation)
 
 

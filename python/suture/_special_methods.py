@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _core
-from ._modules import is_dynamo_tracing
+from ._compiled_module.torch_queries import is_dynamo_tracing
 
 _BINARY = "add sub mul matmul truediv floordiv mod pow lshift rshift and xor or"
 _OTHERS = """

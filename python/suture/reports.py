@@ -8,12 +8,12 @@ from typing import Any
 
 from . import _core, codes
 from ._compile import JOURNAL, compilation_of, home_of, new_root, uncompiled, why_unsupported
+from ._compiled_module.proxies import wrappers_of
 from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transition
 from ._report.contents import ReportContents
 from ._report.journal import Reader
 from ._report.terminal import wants_color
 from ._settings import Settings
-from ._twins import wrappers_of
 
 __all__ = [
     "Break",
@@ -101,8 +101,8 @@ def report(fn: Callable[..., Any] | None = None) -> Report:
     # A plain method of a compiled module runs that module's code.
     subject = fn.__self__ if type(fn) is MethodType and not compilation_of(fn) else fn
     if compilation := compilation_of(subject):
-        parts = filter(None, map(compilation_of, wrappers_of(subject)))
-        return _read(JOURNAL, [part.root.id for part in parts], compilation.settings)
+        compilations = filter(None, map(compilation_of, wrappers_of(subject)))
+        return _read(JOURNAL, [each.root.id for each in compilations], compilation.settings)
     empty, why = _read(_core.Journal(), None, None), why_unsupported()
     return _with_fallback(empty, fn, "F005", f"{why}.") if why else _with_fallback(empty, fn, "F004")
 

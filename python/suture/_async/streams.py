@@ -12,7 +12,7 @@ from types import MethodType
 from typing import Any
 
 from .. import _core
-from .._twins import wrapper_of
+from .._compiled_module.proxies import wrapper_of
 from . import workers
 from .arrays import is_array
 from .loans import Loans

@@ -1,4 +1,4 @@
-"""Finds the methods of a module that its twin must not simply inherit."""
+"""Classifies the methods of a module, to find those that its proxy must not simply inherit."""
 
 import dis
 import functools
@@ -6,10 +6,10 @@ import inspect
 from types import CodeType, FunctionType
 from typing import Any
 
-from ._escapes import attributes_of, calls_attribute, identifies_self
+from .escape_analysis import attributes_of, calls_attribute, identifies_self
 
 _IS_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-# These methods of every module lead to no compiled code. They give tensors and submodules themselves, or set a flag.
+# The methods in `_IDLE` lead to no compiled code: they list the tensors and submodules themselves, or set a flag.
 _LISTINGS = {prefix + name for prefix in ("", "named_") for name in ("parameters", "buffers", "children", "modules")}
 _IDLE = {*_LISTINGS, "eval", "train"}
 
@@ -27,7 +27,10 @@ def _names_in(code: CodeType) -> list[str]:
 
 
 def _is_getter(function: FunctionType) -> bool:
-    """It only chooses among attributes, so it has nothing to compile, and its caller may want a part."""
+    """Returns whether the function only chooses among attributes.
+
+    Such a method has nothing to compile. It is left to CPython, where it can give its caller a submodule proxy.
+    """
     plain = ("RESUME", "LOAD_", "TO_BOOL", "POP_JUMP_", "JUMP_", "NOT_TAKEN", "NOP", "RETURN_")
     return all(each.opname.startswith(plain) for each in dis.get_instructions(function))
 
@@ -36,21 +39,22 @@ def _names_of_every_module(cls: type) -> set[str]:
     return {name for base in cls.__mro__ if base.__module__ == "torch.nn.modules.module" for name in vars(base)}
 
 
-def steps_of_forward(cls: type) -> list[str]:
-    """`forward`, and the methods that it names directly or through others, such as an autoencoder's `decode`.
+def forward_methods(cls: type) -> list[str]:
+    """Returns `forward` and the public methods that it refers to, even indirectly, such as an autoencoder's `decode`.
 
-    Whatever suits `forward` suits them, `fullgraph` too. That does not hold for a driver such as `generate`.
+    Settings that suit `forward`, including `fullgraph`, suit these too. That does not hold for a method that calls
+    `forward`, such as `generate`.
     """
     inherited = _names_of_every_module(cls)
-    steps = ["forward"]
-    for step in steps:
-        for base in cls.__mro__:  # It may call the one that it overrides.
-            code = _code_of(vars(base).get(step))
+    methods = ["forward"]
+    for method in methods:
+        for base in cls.__mro__:  # A method may call the one that it overrides.
+            code = _code_of(vars(base).get(method))
             for name in _names_in(code) if code else ():
                 is_method = type(inspect.getattr_static(cls, name, None)) is FunctionType
-                if is_method and name not in inherited and name not in steps and not name.startswith("_"):
-                    steps.append(name)
-    return ["forward", *(step for step in steps[1:] if not _is_getter(inspect.getattr_static(cls, step)))]
+                if is_method and name not in inherited and name not in methods and not name.startswith("_"):
+                    methods.append(name)
+    return ["forward", *(method for method in methods[1:] if not _is_getter(inspect.getattr_static(cls, method)))]
 
 
 def _code_of_method(value: Any) -> CodeType | None:
@@ -64,7 +68,7 @@ def _own_names(cls: type) -> set[str]:
 
 
 def public_methods(cls: type) -> set[str]:
-    """The plain methods that the class adds to those of every module."""
+    """Returns the public methods that the class adds to `torch.nn.Module`, except generators and coroutines."""
     names = (name for name in _own_names(cls) - _names_of_every_module(cls) - _IDLE if not name.startswith("_"))
     codes = {name: _code_of(inspect.getattr_static(cls, name)) for name in names}
     return {name for name, code in codes.items() if code and not code.co_flags & _IS_RESUMABLE}
@@ -75,17 +79,17 @@ def _submodules_of(module: Any) -> dict[str, Any]:
 
 
 class _Methods:
-    """Tells what the methods of a module would do in CPython, with the twin as `self`."""
+    """Predicts what the methods of a module would do if they ran in CPython, with the proxy as `self`."""
 
     def __init__(self, module: Any) -> None:
         self.cls, self.submodules = module.__class__, _submodules_of(module)
-        self.helpers = {*steps_of_forward(self.cls), *_names_of_every_module(self.cls), "_modules"} - _IDLE
+        self.helpers = {*forward_methods(self.cls), *_names_of_every_module(self.cls), "_modules"} - _IDLE
         tensors = (vars(module).get(kind, {}).keys() for kind in ("_parameters", "_buffers"))
         self.ways_to_tensors = _LISTINGS.union(self.submodules, *tensors)
 
     @functools.cached_property
-    def ways_to_parts(self) -> set[str]:
-        """These attributes of a submodule may lead to compiled code."""
+    def ways_to_compiled_code(self) -> set[str]:
+        """The names of the attributes through which a submodule may lead to compiled code."""
         names, modules = {"forward", "__call__"}, {id(each): each for each in self.submodules.values()}
         pending = [each for each in modules.values() if each is not None]
         for module in pending:
@@ -99,10 +103,14 @@ class _Methods:
         return names
 
     def attributes_used_by(self, name: str) -> list[str] | None:
-        """Gives None for a driver, which reaches compiled code, and for a method that manages the module."""
+        """Returns the attributes of `self` that a method uses, directly or through other methods.
+
+        It returns None if the method may reach compiled code, passes `self` on, or manages the module through the
+        methods of `torch.nn.Module`.
+        """
         reached = [name]
         for each in reached:
-            # It may call the one that it overrides, and its decorator may use `self` too.
+            # A method may call the one that it overrides, and its decorator may use `self` too.
             methods = [vars(base)[each] for base in self.cls.__mro__ if each in vars(base) and each not in _IDLE]
             decorators = [method.__code__ for method in methods if type(method) is FunctionType]
             codes = (*map(_code_of_method, methods), *decorators)
@@ -110,7 +118,7 @@ class _Methods:
                 for attribute in attributes_of(code, code.co_varnames[0]):
                     if attribute is None or attribute in self.helpers:
                         return None
-                    if attribute in self.submodules and calls_attribute(code, attribute, self.ways_to_parts):
+                    if attribute in self.submodules and calls_attribute(code, attribute, self.ways_to_compiled_code):
                         return None
                     if attribute not in reached:
                         reached.append(attribute)
@@ -126,16 +134,16 @@ class _Methods:
 
 
 def standalone_methods(module: Any) -> frozenset[str]:
-    """The public methods that compute without calling `forward` or a submodule, as a CRF's `decode` does.
+    """Returns the public methods that compute without calling `forward` or a submodule, as a CRF's `decode` does.
 
-    Left to CPython as a driver is, they would run no compiled code at all.
+    If they were left to CPython, they would run no compiled code at all.
     """
     methods = _Methods(module)
     return frozenset(filter(methods.stands_alone, public_methods(methods.cls) - methods.helpers))
 
 
-def methods_of_identity(cls: type) -> set[str]:
-    """The methods and properties that ask which object `self` is, as `type(self) is Model` does."""
+def identity_methods(cls: type) -> set[str]:
+    """Returns the methods and properties that ask which object `self` is, as `type(self) is Model` does."""
     return {
         name
         for base in cls.__mro__
