@@ -1,7 +1,7 @@
 """suture's plugin for pytest.
 
-pytest loads it for every project in the environment, so it lies outside the package `suture`, and imports that only
-once the project's own code has.
+pytest loads it for every project in the environment. So it lies outside the package `suture`, and imports `suture` only
+after the project's own code has.
 """
 
 import argparse
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from .records import Records
 
-_Site = tuple[str, int, int, str, str]  # File, line, column, code and reason.
+_Site = tuple[str, int, int, str, str]  # A site is a break's file, line, column, code and reason.
 
 
 def _count(text: str) -> int:
@@ -50,7 +50,7 @@ def _require_fullgraph(config: pytest.Config) -> None:
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """A conftest.py may import the compiled functions before pytest is configured."""
+    """Applies the option early, since a conftest.py may import compiled functions before pytest is configured."""
     if early_config.known_args_namespace.suture_fullgraph:
         _require_fullgraph(early_config)
 
@@ -64,14 +64,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture
 def suture_records() -> "Records":
-    """Drops all compiled code, and then asserts on what the test compiles."""
+    """Drop all compiled code, and provide assertions on what the test then compiles."""
     from .records import Records
 
     return Records()
 
 
 class _Summary:
-    """Counts the breaks of a whole run, also over the workers of pytest-xdist."""
+    """Counts the breaks of a whole run, including those in the workers of pytest-xdist."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -95,7 +95,7 @@ class _Summary:
     def pytest_sessionfinish(self) -> None:
         self._record_once_imported()
         if self._recording:
-            # With a wrong SUTURE_CPU there is no report, and the tests have said why.
+            # With an invalid SUTURE_CPU no report can be made, and the failing tests have already said why.
             with contextlib.suppress(sys.modules["suture"].CompileError):
                 for item in self._recording.finish().breaks:
                     self._counts[item.filename, item.lineno, item.column, item.code, item.reason] += item.count

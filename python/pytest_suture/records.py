@@ -1,4 +1,4 @@
-"""The value of the fixture `suture_records`."""
+"""Defines the object that the fixture `suture_records` provides."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -8,12 +8,12 @@ import suture
 
 
 def _recompilations(report: suture.Report) -> int:
-    """A call past the recompile limit needed one too."""
+    """Counts recompilations, including those that the recompile limit has refused."""
     return len(report.recompiles) + sum(item.code == suture.RecompileLimitError.code for item in report.fallbacks)
 
 
 class Records:
-    """What has been compiled since the test began. Each method covers one compiled function, or all of them."""
+    """Assertions on what has been compiled since the test began, for one compiled function or for all."""
 
     def __init__(self) -> None:
         suture.reset()
@@ -30,7 +30,7 @@ class Records:
         recompiles: int | None = None,
         fallbacks: int | None = None,
     ) -> None:
-        """Fails, and shows the report, unless it has these numbers of records."""
+        """Fail, and show the report, unless it has the given numbers of records."""
         __tracebackhide__ = True
         counts = {"regions": regions, "breaks": breaks, "recompiles": recompiles, "fallbacks": fallbacks}
         expected = {kind: count for kind, count in counts.items() if count is not None}
@@ -45,7 +45,7 @@ class Records:
 
     @contextlib.contextmanager
     def no_recompiles(self, fn: Callable[..., Any] | None = None) -> Iterator[None]:
-        """Fails, and shows the guards, if code that was compiled once is compiled again inside the block."""
+        """Fail, and show the failed guards, if code that was already compiled is recompiled inside the block."""
         __tracebackhide__ = True
         before = _recompilations(self.report(fn))
         yield

@@ -87,7 +87,7 @@ while_loop = _prelude.control.while_loop
 graph_break = _prelude.intrinsics.graph_break
 is_compiling = _prelude.intrinsics.is_compiling
 
-# Their modules in `_async`, which take long to import.
+# These names are imported from their modules in `_async` on first use, since those are slow to import.
 _ON_FIRST_USE = {
     "Future": "futures",
     "Pipeline": "pipeline",

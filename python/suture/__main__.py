@@ -1,4 +1,4 @@
-"""`python -m suture`."""
+"""Runs the `suture` command as `python -m suture`."""
 
 import sys
 

@@ -1,4 +1,8 @@
-"""`compile` and `disable`, and which callables share compiled code."""
+"""Implements `compile`, `disable` and `reset`, and decides which callables share compiled code.
+
+A *wrapper* is the callable that `compile` returns. Its *root* holds the compiled code and counts recompilations, and
+several wrappers may share one.
+"""
 
 import copy
 import dataclasses
@@ -26,7 +30,7 @@ from .graph import Backend
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 JOURNAL = _core.Journal()
-OVERRIDES: dict[str, Any] = {}  # Settings that win over arguments and the environment, for the command line.
+OVERRIDES: dict[str, Any] = {}  # The command line sets these, and they override both the arguments and the environment.
 BEFORE_RESET: list[Callable[[], None]] = []
 _DEEPEST_DECORATION = 4
 _roots = SharedRoots()
@@ -34,7 +38,11 @@ _roots = SharedRoots()
 
 @dataclasses.dataclass(frozen=True)
 class Compilation:
-    """What a wrapper keeps in `__suture__`. `settings` are in force, and `requested` are what a pickle holds."""
+    """What a wrapper keeps in `__suture__`.
+
+    `requested` has the arguments of `compile`, which a pickle stores. `settings` are those in force, after the
+    environment and `OVERRIDES` have been applied.
+    """
 
     requested: Settings
     settings: Settings
@@ -42,7 +50,7 @@ class Compilation:
 
 
 def compilation_of(fn: Any) -> Compilation | None:
-    """None unless `fn` is a compiled callable, or a method bound to one."""
+    """Returns the `Compilation` of a compiled callable or of a method bound to one, and None for anything else."""
     fn = fn.__func__ if type(fn) in (MethodType, staticmethod, classmethod) else wrapper_of(fn)
     return vars(fn).get("__suture__") if issubclass(type(fn), (_core.FunctionWrapper, _core.ObjectWrapper)) else None
 
@@ -54,7 +62,7 @@ def uncompiled(fn: Any) -> Any:
 
 
 def _decorated(fn: Any) -> list[Any]:
-    """What `fn` holds that may be a function which it decorates."""
+    """Returns the values in `fn` that may be functions which it decorates."""
     if type(fn) is functools.partial:
         return [*fn.args, *fn.keywords.values()]
     if type(fn) is not FunctionType:
@@ -65,7 +73,7 @@ def _decorated(fn: Any) -> list[Any]:
 
 
 def _codes(fn: Any, depth: int = _DEEPEST_DECORATION) -> list[CodeType]:
-    """The code that a call runs, followed by that of the functions which it decorates."""
+    """Returns the code that a call of `fn` runs, followed by the code of the functions that it decorates."""
     if type(fn) is FunctionType:
         codes = [fn.__code__]
     elif type(fn) in (MethodType, functools.partial) and depth:
@@ -79,7 +87,7 @@ def _codes(fn: Any, depth: int = _DEEPEST_DECORATION) -> list[CodeType]:
 
 
 def home_of(fn: Any) -> tuple[str, int, str, CodeType | None]:
-    """The file, line, name and code of its definition."""
+    """Returns the file, line, name and code of the definition of `fn`."""
     codes = _codes(fn)
     if not codes:
         return "<native>", 0, str(getattr(fn, "__name__", type(fn).__name__)), None
@@ -88,7 +96,11 @@ def home_of(fn: Any) -> tuple[str, int, str, CodeType | None]:
 
 
 def new_root(fn: Any, requested: Settings, settings: Settings, journal: _core.Journal) -> _core.Root:
-    """A root with a journal of its own is being explained. It keeps the limits of `fullgraph` if that is requested."""
+    """Makes a root that records into `journal`.
+
+    Only `explain` passes a journal other than `JOURNAL`. It allows breaks, but keeps the tracing limits of `fullgraph`
+    if that was requested.
+    """
     backend = (
         settings.backend if isinstance(settings.backend, str) else functools.partial(compile_with, settings.backend)
     )
@@ -109,7 +121,7 @@ def _shared_root(fn: Any, requested: Settings, settings: Settings) -> _core.Root
         tuple((code, id(code)) for code in codes),
         weakref.ref(type(owner)),
         structure_of(owner),
-        is_module(fn),  # A call of a module is counted apart from one of its `forward`.
+        is_module(fn),  # The recompilations of a module's call are counted apart from those of its `forward`.
         requested,
         settings,
     )
@@ -129,7 +141,7 @@ def _new_wrapper(fn: Any, compilation: Compilation | None) -> Any:
 
 
 def _wrap_apart(like: Compilation | None, fn: Any, may_break: bool = False) -> Any:
-    """Each way into a module has its own root, so that they do not share a limit on recompilations."""
+    """Wraps the call or one method of a module, with its own root and so its own limit on recompilations."""
     if like and may_break:
         requested, settings = (dataclasses.replace(each, fullgraph=False) for each in (like.requested, like.settings))
         like = Compilation(requested, settings, like.root)
@@ -151,7 +163,7 @@ def _decorate(fn: Any, name: str, wrap: Callable[[Any], Any]) -> Any:
 
 
 def why_unsupported() -> str | None:
-    """None if functions can be compiled on this build of Python."""
+    """Returns why functions cannot be compiled on this build of Python, or None if they can."""
     if _core.has_decoder():
         return None
     build = "free-threaded " if "t" in sys.abiflags else ""
@@ -175,7 +187,7 @@ def _compile(fn: Any, requested: Settings) -> Any:
         _warn_once(reason)
         return fn
     if settings.backend == "llvm":
-        _core.target_cpu()  # Raises if SUTURE_CPU is wrong.
+        _core.target_cpu()  # This raises if SUTURE_CPU is invalid.
     fn = uncompiled(fn)
     return _wrap(fn, Compilation(requested, settings, _shared_root(fn, requested, settings)))
 
@@ -247,25 +259,31 @@ def reset() -> None:
 
 
 def name_wrapper(wrapper: Any, owner: type, name: str) -> None:
-    """`type` makes static and class methods of these, but only if they are plain functions."""
+    """Implements a wrapper's `__set_name__`.
+
+    `type` turns these special methods into static or class methods, but only if they are plain functions.
+    """
     if name in ("__new__", "__init_subclass__", "__class_getitem__"):
         setattr(owner, name, staticmethod(wrapper) if name == "__new__" else classmethod(wrapper))
 
 
 def _restore(fn: Any, settings: dict[str, Any] | None) -> Any:
-    """Pickles name this function, so its name and arguments are a stored format."""
+    """Rebuilds a wrapper from a pickle. Pickles name this function, so its name and arguments must not change."""
     return disable(fn) if settings is None else _compile(fn, Settings(**settings))
 
 
 def _goes_by_value(module: str, pickler: FrameType | None) -> bool:
-    """cloudpickle sends the code of a module that the reader may lack. It has no hook to say so, hence the frame."""
+    """Returns whether the pickler is cloudpickle, and is sending this module's code rather than its name.
+
+    It does so for modules that the reader may lack. It has no hook that tells us, so we inspect its frame.
+    """
     registry = pickler.f_globals.get("list_registry_pickle_by_value") if pickler else None
     sent = ["__main__", *registry()] if registry else []
     return any(f"{module}.".startswith(f"{name}.") for name in sent)
 
 
 def reduce_wrapper(wrapper: Any) -> str | tuple[Any, ...]:
-    """A wrapper that has taken its function's name pickles by that name, and any other by what it wraps."""
+    """Implements `__reduce__`: by name if the wrapper has taken its function's name, and else by what it wraps."""
     name: str = vars(wrapper).get("__qualname__", "")
     module = vars(wrapper).get("__module__", "")
     found: Any = sys.modules.get(module)
@@ -278,5 +296,6 @@ def reduce_wrapper(wrapper: Any) -> str | tuple[Any, ...]:
 
 
 def copy_wrapper(wrapper: Any) -> Any:
+    """Implements a wrapper's `__copy__`."""
     copied = copy.copy(fn := _core.unwrap(wrapper))
     return wrapper if copied is fn else _wrap(copied, compilation_of(wrapper))

@@ -16,10 +16,14 @@ Filler = Callable[[np.ndarray], None]  # It copies one result into the array tha
 def compile_with(
     backend: Backend, native: _core.Graph, inputs: list[Any]
 ) -> Callable[[list[Any], int], list[Filler] | None]:
-    """A function that runs a region on its inputs, and gives what fills each output, or None if a check fails."""
+    """Compiles a graph with `backend`, and returns a function that runs it.
+
+    That function takes the inputs and the number of outputs. It returns a `Filler` for each output, or None if a check
+    in the graph fails.
+    """
     name = getattr(backend, "__name__", type(backend).__name__)
     try:
-        # The backend may try its examples, and the graph may write to them.
+        # The inputs are copied, since the backend may run the graph on them and the graph may write to them.
         compiled = backend(Graph(native), [x.copy("K") if isinstance(x, np.ndarray) else x for x in inputs])
     except Exception as error:
         raise CompileError(f"the backend `{name}` raised {type(error).__name__}: {error}") from error

@@ -1,4 +1,4 @@
-"""Marks that say how a size of one array is to be compiled."""
+"""Lets the user mark a dimension of one array as static, dynamic or unbacked."""
 
 import operator
 import sys
@@ -11,15 +11,15 @@ import numpy as np
 from ._prelude import intrinsics
 
 Policy = Literal["static", "duck", "dynamic", "unbacked"]
-POLICIES: tuple[Policy, ...] = get_args(Policy)  # In the compiler's order.
+POLICIES: tuple[Policy, ...] = get_args(Policy)  # The extension takes a policy as its index in this tuple.
 NO_MIN, NO_MAX = -(2**63), 2**63 - 1
 
 Dims = SupportsIndex | Sequence[SupportsIndex]
-_Mark = tuple[int, int, int, int]  # The axis, the policy, and the least and greatest size.
+_Mark = tuple[int, int, int, int]  # A mark has the axis, the policy, and the least and greatest size.
 
 
 class Marked(weakref.ref[Any]):
-    """Guards find an array's marks among its weak references."""
+    """A weak reference that carries an array's marks. Guards find it among the array's weak references."""
 
     __slots__ = ("marks",)
     marks: tuple[_Mark, ...]
@@ -72,7 +72,8 @@ def _mark(array: Any, dim: Dims, policy: Policy, low: int, high: int) -> None:
         raise TypeError(f"only a numpy.ndarray or a torch.Tensor can be marked, not {type(array).__name__}")
     axes = [integer("dim", axis) for axis in (dim if isinstance(dim, (list, tuple, range)) else [dim])]
     marks = tuple([(axis, POLICIES.index(policy), low, high) for axis in axes if -64 <= axis < 64])
-    intrinsics.mark_while_tracing(array, marks)  # Before the array is looked at, which gives it its symbols.
+    # This must come first, since reading the array while tracing gives its sizes their symbols.
+    intrinsics.mark_while_tracing(array, marks)
     for axis in axes:
         if not -array.ndim <= axis < array.ndim:
             raise np.exceptions.AxisError(f"dim {axis} is out of range for an array of {array.ndim} dimensions")

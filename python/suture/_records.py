@@ -1,4 +1,4 @@
-"""What a report is made of."""
+"""Defines the records that a report is made of. Pickles name this module and its classes."""
 
 import dataclasses
 import functools
@@ -8,9 +8,10 @@ from .graph import Graph
 
 
 class Location(NamedTuple):
-    """A span of a user's function. As in `ast`, columns are offsets into a line's UTF-8; they are -1 if unknown.
+    """A span of source code in a user's function.
 
-    `source` is the text of its first line, or empty if that cannot be had.
+    As in `ast`, columns are offsets into a line's UTF-8 bytes. They are -1 if unknown. `source` is the text of the
+    span's first line, or is empty if the source is not available.
     """
 
     filename: str
@@ -25,7 +26,7 @@ class Location(NamedTuple):
         return f"{self.filename}:{self.lineno}" + (f" in {self.function}" if self.function else "")
 
     def split(self) -> tuple[str, str, str]:
-        """The text of `source` before, in and after the span. Without columns, the span is the whole statement."""
+        """Return the text of `source` before, in and after the span. Without columns, the span is the whole line."""
         data = self.source.encode(errors="surrogatepass")
         start = self.column if self.column >= 0 else len(data) - len(data.lstrip())
         ends_here = self.end_lineno == self.lineno and self.end_column >= start
@@ -36,10 +37,11 @@ class Location(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Region:
-    """One compilation that holds array work.
+    """A stretch of a function that was compiled as one graph, and that does array work.
 
-    `runs` includes the runs that ended in a side exit, and `exited_at` has the lines at which CPython then began.
-    If its results need gradients it has `autograd_nodes`, and `backward_runs` counts compiled runs of each.
+    `runs` includes the runs that ended in a side exit, and `exited_at` has the lines at which CPython then took over.
+    If the results need gradients, `autograd_nodes` counts the region's nodes in PyTorch's autograd graph, and
+    `backward_runs` counts the compiled runs of each.
     """
 
     graph: Graph
@@ -64,7 +66,7 @@ class Region:
 
     @functools.cached_property
     def lines(self) -> dict[str, list[int]]:
-        """The lines that its graph comes from, by file."""
+        """The numbers of the source lines that the graph comes from, by file."""
         found: dict[str, set[int]] = {}
         for node in self.graph.nodes:
             if node.filename and node.op not in ("input", "constant"):
@@ -72,18 +74,20 @@ class Region:
         return {filename: sorted(numbers) for filename, numbers in found.items()}
 
     def llvm_ir(self) -> str:
+        """Return the LLVM IR of the region's kernels."""
         return self.graph._native.listing(False)
 
     def assembly(self) -> str:
+        """Return the machine code of the region's kernels, as assembly."""
         return self.graph._native.listing(True)
 
 
 @dataclasses.dataclass(frozen=True)
 class Break:
-    """A step that was left to the interpreter `count` times.
+    """A graph break: a step that was left to the interpreter, `count` times.
 
-    `stack` has the user's frames, outermost first, and the fields of its last are repeated here. `origin` is where the
-    value that the step depends on was computed.
+    `stack` has the user's frames, outermost first, and the fields of the last frame are repeated here. If the step
+    depends on a value from the graph, `origin` is where that value was computed.
     """
 
     code: str
@@ -101,7 +105,7 @@ class Break:
     origin: Location | None
 
     def diagnostic(self, *, color: bool = False) -> str:
-        """As the text report and `GraphBreakError` print it."""
+        """Return the break as the text report and `GraphBreakError` print it."""
         from ._report.render.diagnostic import Writer
 
         return Writer(color).graph_break(self.code, self.reason, self.hint, self.stack, self.count, self.origin)
@@ -120,7 +124,7 @@ class Recompile:
 
 @dataclasses.dataclass(frozen=True)
 class Fallback:
-    """Code that is left uncompiled. If the compiled callable is itself a break, `code` is that break's."""
+    """Code that is left uncompiled. If calling the compiled callable is itself a break, `code` is that break's."""
 
     code: str
     reason: str
@@ -131,7 +135,7 @@ class Fallback:
     source: str
 
     def diagnostic(self, *, color: bool = False) -> str:
-        """As the text report and `RecompileLimitError` print it."""
+        """Return the fallback as the text report and `RecompileLimitError` print it."""
         from ._report.render.diagnostic import Writer
 
         return Writer(color).fallback(self.code, self.reason, self.hint, location_of(self))

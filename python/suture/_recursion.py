@@ -1,7 +1,7 @@
-"""Lets a recursion go on when the C stack is nearly used up, and suture can have no other.
+"""Lets a recursion continue when the C stack is nearly used up and suture cannot switch to another.
 
-Each call of a wrapper takes C stack, but a call between Python functions takes none. So for the deeper levels the
-wrapper gives up its places to the function that it wraps.
+Each call of a wrapper takes C stack, but a call between Python functions takes none. So for the deeper levels, every
+reference to the wrapper is replaced by one to the function that it wraps.
 """
 
 import contextlib
@@ -15,23 +15,25 @@ from . import _core
 
 
 class _Place(NamedTuple):
+    """A variable or attribute that refers to a wrapper."""
+
     load: Callable[[], Any]
     store: Callable[[Any], Any]
 
 
-# It has the wrappers that have been bypassed, by their ids. All return together, since each search takes long.
+# This has the bypassed wrappers, by id. All are restored together, since each search for references is slow.
 _bypassed: dict[int, tuple[Any, list[_Place]]] = {}
 
 
 def _places_in(holder: Any, wrapper: Any) -> list[_Place] | None:
-    """Gives None if the wrapper cannot be replaced there."""
+    """Returns the places in `holder` that refer to the wrapper, or None if it cannot be replaced there."""
     if type(holder) is CellType:
         return [_Place(partial(getattr, holder, "cell_contents"), partial(setattr, holder, "cell_contents"))]
     if type(holder) in (staticmethod, classmethod):
         return [_Place(partial(getattr, holder, "__func__"), holder.__init__)]
     if type(holder) is not dict or id(wrapper) in map(id, holder):
         return [] if type(holder) is MethodType else None
-    # A class must learn of a change to its dict.
+    # A class's dict must be changed through the class, which caches its attributes.
     owner = next((each for each in gc.get_referrers(holder) if issubclass(type(each), type)), None)
     store = holder.__setitem__ if owner is None else partial(type.__setattr__, owner)
     names = list(holder)
@@ -39,7 +41,10 @@ def _places_in(holder: Any, wrapper: Any) -> list[_Place] | None:
 
 
 def _places_of(wrapper: Any) -> list[_Place]:
-    """Gives none unless it can give all, since the program could otherwise tell the function from its wrapper."""
+    """Returns all places that refer to the wrapper, or none if any of them cannot be changed.
+
+    If only some were changed, the program could tell the function from its wrapper.
+    """
     places = []
     for holder in gc.get_referrers(wrapper):
         if (more := _places_in(holder, wrapper)) is None:
@@ -58,7 +63,10 @@ def _restore_all() -> None:
 
 
 def bypass(wrapper: Any) -> Callable[[], None]:
-    """The result must be called when the wrapped function returns. It keeps what the program has stored meanwhile."""
+    """Replaces the wrapper by its function, and returns a callback to run when that function returns.
+
+    The callback puts the wrapper back, except where the program has stored something else meanwhile.
+    """
     is_outermost = not _bypassed
     if id(wrapper) not in _bypassed:
         places = _places_of(wrapper)

@@ -1,4 +1,4 @@
-"""How long compiled code lives once no wrapper has it."""
+"""Decides how long a root, which holds a function's compiled code, lives once no wrapper refers to it."""
 
 import collections
 import contextlib
@@ -12,20 +12,22 @@ MOST_RECENT = 64
 
 
 class SharedRoots:
-    """A root lives as long as a callable that it was found for, since that may be compiled again.
+    """A cache of roots, by key.
 
-    The most recent ones live on after that, for a closure that is made and compiled anew in each call.
+    A root lives as long as any callable that it was looked up for, since that callable may be compiled again. The most
+    recent roots live on even after that, for the sake of a closure that is made and compiled anew in each call.
     """
 
     def __init__(self) -> None:
         self._by_key: weakref.WeakValueDictionary[Hashable, Root] = weakref.WeakValueDictionary()
-        self._by_owner: dict[int, tuple[weakref.ref[Any], set[Root]]] = {}  # By id, since an owner may define `==`.
+        # The key is the owner's id, since an owner may define `==`.
+        self._by_owner: dict[int, tuple[weakref.ref[Any], set[Root]]] = {}
         self._recent: collections.OrderedDict[Root, None] = collections.OrderedDict()
 
     def find(self, key: Hashable, owner: Any, make: Callable[[], Root]) -> Root:
         root = self._by_key.get(key) or self._by_key.setdefault(key, make())
         by_owner, identity = self._by_owner, id(owner)
-        with contextlib.suppress(TypeError):  # It cannot be referred to weakly.
+        with contextlib.suppress(TypeError):  # Some owners do not support weak references.
             held = weakref.ref(owner, lambda _: by_owner.pop(identity, None))
             by_owner.setdefault(identity, (held, set()))[1].add(root)
         self._recent.pop(root, None)

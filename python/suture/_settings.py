@@ -1,4 +1,4 @@
-"""The arguments of `suture.compile` and the environment variables, checked."""
+"""Validates the arguments of `suture.compile` and the environment variables."""
 
 import dataclasses
 import numbers
@@ -24,7 +24,7 @@ def is_switched_on(variable: str) -> bool:
 
 
 def read_environment() -> None:
-    """A mistake here is only a warning, since it would otherwise stop the import."""
+    """Reads the variables that apply at import. A mistake only warns, since an error would stop the import."""
     topics = os.environ.get("SUTURE_LOG", "").lower().replace(",", " ").split()
     if unknown := [topic for topic in topics if topic not in _core.LOG_TOPICS]:
         warnings.warn(f"SUTURE_LOG has no topic {unknown[0]!r}; it has {', '.join(_core.LOG_TOPICS)}", stacklevel=2)
@@ -84,7 +84,7 @@ class Settings:
         return cls(**arguments, **(options or {}))
 
     def describe(self) -> dict[str, Any]:
-        """As plain values, for a report."""
+        """Returns the settings as plain values, for a report."""
         backend = self.backend if isinstance(self.backend, str) else getattr(self.backend, "__name__", "custom")
         given = {name: value for name, value in vars(self).items() if value or name not in ("block", "tiling")}
         return given | {"backend": str(backend)}

@@ -1,7 +1,7 @@
-"""Lets the wrapper of a callable object pass on `len()`, `[]`, operators and the like.
+"""Lets the wrapper of a callable object forward `len()`, `[]`, operators and other special methods.
 
-Python looks these up on the type, so each set of them has its own subclass of `ObjectWrapper`. A wrapper is thus
-sized or iterable only if its object is.
+Python looks these up on the type, so each set of them has its own subclass of `ObjectWrapper`. A wrapper is thus sized
+or iterable only if its object is.
 """
 
 import functools
@@ -20,12 +20,12 @@ _OTHERS = """
 _COMPARISONS = [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
 _NAMES = [f"__{name}__" for name in _OTHERS.split()] + _COMPARISONS
 _NAMES += [f"__{form}{name}__" for name in _BINARY.split() for form in ("", "r", "i")]
-# These have only the slots that refuse to order them, or that build annotations.
+# The special methods of these types only refuse to order them, or build annotations, so none is forwarded.
 _WITH_NONE_TO_PASS_ON = object, type, types.MethodType, types.BuiltinFunctionType
 
 
 def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Dynamo follows this. A real call skips it, since `_core.wrap` gives the subclass vectorcall."""
+    """Shows Dynamo what a call does. A real call skips this, since `_core.wrap` gives the subclass vectorcall."""
     return (self.__wrapped__ if is_dynamo_tracing() else self)(*args, **kwargs)
 
 
@@ -33,7 +33,8 @@ def _passing_on(name: str) -> Callable[..., Any]:
     def method(self: Any, /, *args: Any) -> Any:
         wrapped = self.__wrapped__
         result = getattr(type(wrapped), name)(wrapped, *args)
-        return self if result is wrapped else result  # So `+=` and `with` keep the compilation.
+        # Returning the wrapper keeps the object compiled after `+=` or `with`.
+        return self if result is wrapped else result
 
     return method
 
@@ -49,7 +50,7 @@ def _comparing(name: str) -> Callable[..., Any]:
 
 @functools.cache
 def _subclass_with(names: tuple[str, ...]) -> type:
-    # The wrapper of an unhashable object can be a key all the same, by its identity.
+    # The wrapper of an unhashable object is still hashable, by its identity.
     methods: dict[str, Any] = {"__call__": _call, "__hash__": object.__hash__}
     methods |= {name: (_comparing if name in _COMPARISONS else _passing_on)(name) for name in names}
     return type("ObjectWrapper", (_core.ObjectWrapper,), {"__slots__": (), "__module__": _core.__name__, **methods})

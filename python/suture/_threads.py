@@ -1,4 +1,4 @@
-"""How many threads compiled code uses."""
+"""Gets and sets the number of threads that compiled code uses."""
 
 import operator
 
@@ -6,7 +6,7 @@ from . import _core
 
 
 def get_num_threads() -> int:
-    """The most threads that a kernel runs on, counting the caller's."""
+    """Return the most threads that a kernel runs on, counting the caller's."""
     return _core.get_num_threads()
 
 

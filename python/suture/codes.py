@@ -1,4 +1,4 @@
-"""The catalogue of breaks, fallbacks and errors."""
+"""The catalogue of the codes, such as B006, that name breaks, fallbacks and errors."""
 
 import dataclasses
 import functools
@@ -12,7 +12,11 @@ _IMPORTS = "import numpy as np, suture\n"
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """What a code means. `example` and `mended` are whole programs, or empty if no program can be sure to cause it."""
+    """The description of one code.
+
+    `example` is a whole program that causes it, and `mended` is the same program put right. Both are empty if no
+    program is sure to cause it.
+    """
 
     code: str
     category: str
@@ -37,12 +41,12 @@ def _by_code() -> dict[str, Entry]:
 
 
 def entries() -> list[Entry]:
-    """In the order of their codes."""
+    """Return all entries, sorted by code."""
     return list(_by_code().values())
 
 
 def lookup(code: str) -> Entry:
-    """The entry of a code such as "B006", in either case."""
+    """Return the entry for a code such as "B006", in upper or lower case. Raise `KeyError` if there is none."""
     if not isinstance(code, str):
         raise TypeError(f"a code is a string such as 'B006', not {type(code).__name__}")
     if entry := _by_code().get(code.upper()):
@@ -51,7 +55,7 @@ def lookup(code: str) -> Entry:
 
 
 def describe(entry: Entry, *, color: bool = False) -> str:
-    """An entry as text for a terminal."""
+    """Return an entry as text for a terminal."""
     paint = Painter(color)
     parts = [
         f"{paint('warning', entry.code)} {paint('strong', entry.title)} [{entry.category}]",

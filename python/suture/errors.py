@@ -1,4 +1,4 @@
-"""The exceptions and warnings that suture itself raises. Errors of the compiled program come out as themselves."""
+"""The exceptions and warnings that suture itself raises. Errors of the compiled program propagate unchanged."""
 
 import functools
 
@@ -65,7 +65,7 @@ class CompileError(Error):
 
 
 class BlockError(CompileError):
-    """The option `block` does not suit an operand under the tiling."""
+    """A side of the option `block` is neither a multiple of the register tile's nor the whole of an operand's."""
 
     code = "E005"
 
@@ -85,4 +85,4 @@ class RecompileLimitWarning(UserWarning):
 
 
 class CacheWarning(UserWarning):
-    """The disk cache is not used as asked."""
+    """The disk cache cannot be used as it is configured."""

@@ -11,7 +11,7 @@ from . import _core
 
 
 class _BFloat16:
-    """Stands for the dtype that NumPy lacks."""
+    """Stands in for the dtype bfloat16, which NumPy lacks."""
 
     name, itemsize = "bfloat16", 2
 
@@ -58,7 +58,7 @@ class Graph:
         return [self.nodes[position] for position in self._native.outputs()]
 
     def to_dot(self) -> str:
-        """In Graphviz's language: `dot -Tsvg` draws it."""
+        """Return the graph in Graphviz's language, which `dot -Tsvg` draws."""
         from ._report.render import dot
 
         return dot.to_dot(self.nodes, self.outputs)

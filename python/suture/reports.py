@@ -1,4 +1,4 @@
-"""What was compiled, what was not, and why."""
+"""Reports on what was compiled, what was not, and why."""
 
 import dataclasses
 import sys
@@ -32,7 +32,11 @@ __all__ = [
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Report(ReportContents):
-    """`outcome` is None unless the report is of one call."""
+    """The regions, breaks, recompiles and fallbacks of compiled code, with the `settings` that were in force.
+
+    `flow` counts how calls passed between the regions and breaks. `outcome` says how the call ended if the report comes
+    from `explain`, and is otherwise None.
+    """
 
     def __repr__(self) -> str:
         from ._report.render import wording
@@ -43,19 +47,19 @@ class Report(ReportContents):
         return self.to_text(color=False)
 
     def to_text(self, *, color: bool | None = None) -> str:
-        """With no `color`, it is coloured if `sys.stdout` is a terminal and `NO_COLOR` is not set."""
+        """Return the report as text, by default in colour if `sys.stdout` is a terminal and `NO_COLOR` is unset."""
         from ._report.render import text
 
         return text.to_text(self, wants_color(sys.stdout) if color is None else color)
 
     def to_json(self) -> str:
-        """As `report.schema.json`, beside this file, describes it."""
+        """Return the report as JSON, in the format that `report.schema.json` in this package describes."""
         from ._report.render import data
 
         return data.to_json(self)
 
     def to_html(self) -> str:
-        """A whole page, which needs no other file."""
+        """Return the report as a whole HTML page, which needs no other file."""
         from ._report.render import page
 
         return page.document(self)
@@ -93,7 +97,7 @@ def _with_fallback(found: Report, fn: Callable[..., Any], code: str, reason: str
 
 
 def report(fn: Callable[..., Any] | None = None) -> Report:
-    """What has happened since `reset()`, to one compiled function or to all."""
+    """Return a report of what has happened since `reset()`, to the compiled function `fn` or to all of them."""
     if fn is None:
         return _read(JOURNAL, None, None)
     if not callable(fn):
@@ -108,9 +112,9 @@ def report(fn: Callable[..., Any] | None = None) -> Report:
 
 
 def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
-    """A function that runs `fn` once, compiled afresh and with breaks allowed, and returns the report of that run.
+    """Return a function that runs `fn` once, compiled afresh with breaks allowed, and returns a report of that run.
 
-    If `fn` raises an `Exception`, the report's `outcome` says so.
+    If `fn` raises an `Exception`, it is caught, and the report's `outcome` says so.
     """
     if not callable(fn):
         raise TypeError(f"suture.explain needs a callable, not {type(fn).__name__}")

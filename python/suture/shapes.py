@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 _Value = TypeVar("_Value", bound="Symbolic")
-_DROP, _THROW = 1, 2  # What becomes of a new guard.
+_DROP, _THROW = 1, 2  # In these modes of the native ShapeEnv, a new guard is dropped or raises.
 
 
 class DataDependentError(ShapeError):
@@ -66,7 +66,7 @@ class Symbolic:
     """An expression in the symbols of `env`. `bool`, `int` and `float` give its value, and add the guard for that."""
 
     __slots__ = ("_native", "env")
-    __array_ufunc__ = None  # So that a NumPy scalar on the left defers to this.
+    __array_ufunc__ = None  # This makes a NumPy scalar on the left defer to our reflected operators.
 
     def __init__(self, env: "ShapeEnv", native: _core.Symbolic) -> None:
         self.env = env
@@ -144,12 +144,12 @@ class SymBool(Symbolic):
 
 
 def minimum(a: _Number | float, b: _Number | float) -> Any:
-    """`min(a, b)`, without the guard that comparing them would add."""
+    """Return `min(a, b)`, without the guard that comparing them would add."""
     return _extreme("min", a, b) if isinstance(a, Symbolic) or isinstance(b, Symbolic) else min(a, b)
 
 
 def maximum(a: _Number | float, b: _Number | float) -> Any:
-    """`max(a, b)`, without the guard that comparing them would add."""
+    """Return `max(a, b)`, without the guard that comparing them would add."""
     return _extreme("max", a, b) if isinstance(a, Symbolic) or isinstance(b, Symbolic) else max(a, b)
 
 
@@ -167,45 +167,48 @@ class Layout(NamedTuple):
 
 
 class ShapeEnv:
-    """Symbols, what is known of them, and the guards that the answers so far rest on. It is not thread-safe.
+    """A set of symbols, the facts known about them, and the guards that earlier answers depend on.
 
-    A symbol is named by its source, such as `n` or `x.shape[0]`, which also says which argument it stands for.
+    A symbol is named by its source, such as `n` or `x.shape[0]`, which also says which argument it stands for. Its
+    *hint* is its value in the example. An *unbacked* symbol depends on data, and so has no hint to guard on.
+
+    A `ShapeEnv` is not thread-safe.
     """
 
     def __init__(self) -> None:
         self._native = _core.ShapeEnv()
 
-    # Symbols.
+    # These methods add and list symbols.
 
     def size(
         self, source: str, hint: int, *, policy: Policy = "dynamic", min: int | None = None, max: int | None = None
     ) -> SymInt:
-        """A size. Unless it is unbacked, 0 and 1 stay constants and a symbol is at least 2."""
+        """Add a size. Unless it is unbacked, 0 and 1 stay constants and a symbol is at least 2."""
         native = self._native.add_size(_text(source), _int64("hint", hint), _policy(policy), _range(min, max))
         return SymInt(self, native)
 
     def integer(self, source: str, hint: int, *, min: int | None = None, max: int | None = None) -> SymInt:
-        """A plain int, which may be negative, 0 or 1."""
+        """Add a symbol for a plain int, which may be negative, 0 or 1."""
         return SymInt(self, self._native.add_integer(_text(source), _int64("hint", hint), _range(min, max), True))
 
     def floating(self, source: str, hint: float) -> SymFloat:
-        """A plain float."""
+        """Add a symbol for a plain float."""
         return SymFloat(self, self._native.add_float(_text(source), _float("hint", hint), True))
 
     def unbacked(
         self, source: str, *, min: int | None = None, max: int | None = None, typical: int | None = None
     ) -> SymInt:
-        """An int that is known only at run time. `typical` is what `hint` takes it to be."""
+        """Add a symbol for an int that is known only at run time. `hint` takes its value to be `typical`."""
         low, high = _range(min, max)
         typical = sorted((low, 64, high))[1] if typical is None else _int64("typical", typical)
         return SymInt(self, self._native.add_integer(_text(source), typical, (low, high), False))
 
     def unbacked_float(self, source: str, *, typical: float = 1.0) -> SymFloat:
-        """A float that is known only at run time."""
+        """Add a symbol for a float that is known only at run time."""
         return SymFloat(self, self._native.add_float(_text(source), _float("typical", typical), False))
 
     def array(self, name: str, example: np.ndarray, policy: Policy | Sequence[Policy] = "dynamic") -> Layout:
-        """The layout of the argument `name`, with one policy for all dimensions or one for each."""
+        """Add symbols for the layout of the argument `name`, with one policy for all dimensions or one for each."""
         if not isinstance(example, np.ndarray):
             raise TypeError(f"example must be a numpy.ndarray, not {type(example).__name__}")
         policies = [_policy(one) for one in (policy if isinstance(policy, list | tuple) else [policy] * example.ndim)]
@@ -218,18 +221,19 @@ class ShapeEnv:
         return {source: self.parse(source) for source in self._native.sources()}
 
     def parse(self, text: str) -> Any:
-        """The `SymInt`, `SymFloat` or `SymBool` that prints as `text`."""
+        """Return the `SymInt`, `SymFloat` or `SymBool` that prints as `text`."""
         try:
             return self._wrap(self._native.parse(_text(text, "text")))
         except RuntimeError as error:
             raise ValueError(f"cannot parse {text[:80]!r}: {error}") from None
 
-    # Questions that may add guards.
+    # These queries may add guards.
 
     def decide(self, condition: SymBool | bool, *, fallback: bool | None = None, size_oblivious: bool = False) -> bool:
-        """The truth of `condition`. If it depends on data: `fallback`, or else `DataDependentError`.
+        """Return whether `condition` holds, and add a guard if the answer rests on hints.
 
-        With `size_oblivious`, unbacked ints that cannot be negative are taken to be at least 2.
+        If the answer depends on data, return `fallback`, or raise `DataDependentError` if there is none. With
+        `size_oblivious`, unbacked ints that cannot be negative are taken to be at least 2.
         """
         answer = self._native.decide(self._condition(condition), bool(size_oblivious))
         if answer is None and fallback is None:
@@ -237,11 +241,11 @@ class ShapeEnv:
         return bool(fallback) if answer is None else answer
 
     def prove(self, condition: SymBool | bool) -> bool:
-        """Whether `condition` can be shown to hold for all values of the unbacked symbols. Only success adds guards."""
+        """Return whether `condition` provably holds for all values of unbacked symbols. Only success adds guards."""
         return self._native.prove(self._condition(condition))
 
     def expect(self, condition: SymBool | bool) -> bool:
-        """Guard or defer: like `decide`, but what depends on data is taken as true and joins the `assertions`."""
+        """Like `decide`, but a condition that depends on data is taken as true and added to the `assertions`."""
         return self._native.expect(self._condition(condition))
 
     @overload
@@ -249,20 +253,20 @@ class ShapeEnv:
     @overload
     def specialize(self, value: Symbolic | float) -> int | float: ...
     def specialize(self, value: Symbolic | float) -> float:
-        """The one value that `value` has under the guards. Raises `DataDependentError` if no guard can fix it."""
+        """Guard that `value` keeps its present value, and return that. Raise `DataDependentError` if no guard can."""
         answer = self._native.specialize(self._unwrap(value))
         if answer is None:
             raise DataDependentError(f"the value of `{value}` depends on data")
         return answer
 
-    # Questions that add none.
+    # These queries never add guards.
 
     def decide_statically(self, condition: SymBool | bool) -> bool | None:
-        """The truth of `condition`, if what is known settles it."""
+        """Return whether `condition` holds, or None if the known facts do not settle it."""
         return self._native.decide_statically(self._condition(condition))
 
     def is_backed(self, value: Symbolic | float) -> bool:
-        """Whether `value` has no unbacked symbol."""
+        """Return whether `value` is free of unbacked symbols."""
         return self._native.is_backed(self._unwrap(value))
 
     @overload
@@ -270,16 +274,16 @@ class ShapeEnv:
     @overload
     def hint(self, value: Symbolic | float) -> int | float: ...
     def hint(self, value: Symbolic | float) -> float:
-        """A likely value, for choices that affect only speed."""
+        """Return a likely value, for choices that affect only speed."""
         return _evaluated(value, self._native.hint(self._unwrap(value)))
 
     def bounds(self, value: SymInt | int) -> tuple[int | None, int | None]:
-        """Inclusive bounds. `None` stands for one that is unknown or beyond 64 bits."""
+        """Return inclusive lower and upper bounds. A bound that is unknown or beyond 64 bits is `None`."""
         low, high = self._native.bounds(self._unwrap(value, SymInt))
         return None if low == NO_MIN else low, None if high == NO_MAX else high
 
     def simplify(self, value: _Value) -> _Value:
-        """An expression that is equal under the guards and axioms."""
+        """Return a simplified expression that equals `value` under the guards and axioms."""
         result: _Value = self._wrap(self._native.simplify(self._unwrap(value)))
         return result
 
@@ -289,18 +293,18 @@ class ShapeEnv:
         sources = self._native.sources()
         return {sources[symbol]: self._wrap(value) for symbol, value in self._native.replacements().items()}
 
-    # Axioms.
+    # These methods list and add axioms, the facts that are taken as true.
 
     def axioms(self) -> list[SymBool]:
-        """What has been learnt from guards, assertions and assumptions."""
+        """Return the facts that have been learnt from guards, assertions and assumptions."""
         return [self._wrap(axiom) for axiom in self._native.axioms()]
 
     def implications(self, condition: SymBool | bool) -> list[SymBool]:
-        """`condition` and the weaker comparisons of the same ints: `a < b` gives `a <= b` and `a != b`."""
+        """Return `condition` and the weaker comparisons of the same ints: `a < b` gives `a <= b` and `a != b`."""
         return [self._wrap(implied) for implied in self._condition(condition).implications()]
 
     def assume(self, axiom: SymBool | bool) -> None:
-        """Take `axiom`, which is comparisons of ints joined by `&`, as true without a guard."""
+        """Take `axiom` as true without a guard. It must consist of comparisons of ints, joined by `&`."""
         if self.decide_statically(axiom) is False:
             raise ValueError(f"`{axiom}` is known to be false")
         if not self._native.assume(self._condition(axiom)):
@@ -308,7 +312,7 @@ class ShapeEnv:
 
     @contextlib.contextmanager
     def assuming(self, *axioms: SymBool | bool) -> Iterator[None]:
-        """Assume `axioms` within a block, as for a specialised variant. Guards that it adds stay."""
+        """Assume `axioms` within a `with` block, as for a specialised variant. Guards added in the block remain."""
         before = self._native.assumptions()
         try:
             for axiom in axioms:
@@ -317,46 +321,46 @@ class ShapeEnv:
         finally:
             self._native.restore(before)
 
-    # Guards.
+    # These methods list, check and control the guards.
 
     def guards(self, *, verbose: bool = False, symbols: Iterable[Symbolic] | None = None) -> list[str]:
-        """The guards that the others do not imply. `verbose` adds the line that asked for each.
+        """Return the guards that the others do not imply. `verbose` adds the source line that caused each.
 
-        With `symbols`, only the guards that mention no symbol beyond those in these values.
+        With `symbols`, return only the guards whose symbols all occur in those values.
         """
         wanted = None if symbols is None else [symbol for value in symbols for symbol in self._unwrap(value).symbols()]
         return _lines(self._native.guards(wanted), verbose)
 
     def assertions(self, *, verbose: bool = False) -> list[str]:
-        """What `expect` has left to be checked at run time."""
+        """Return the conditions that `expect` has left to be checked at run time."""
         return _lines(self._native.logged(True, False), verbose)
 
     def failed_guard(self, /, **arguments: Any) -> str | None:
-        """The first guard that these arrays and numbers fail, if any."""
+        """Return the first guard that these arrays and numbers fail, or None."""
         return self._native.failed_guard(_inputs(arguments))
 
     def accepts(self, /, **arguments: Any) -> bool:
-        """Whether these arrays and numbers pass all guards."""
+        """Return whether these arrays and numbers pass all guards."""
         return self.failed_guard(**arguments) is None
 
     def bind(self, /, **arguments: Any) -> dict[str, int | float]:
-        """The value of each symbol that comes from an argument."""
+        """Return the value of each symbol that comes from these arguments."""
         return self._native.bind(_inputs(arguments))
 
     def evaluate(self, value: Symbolic | float, /, **arguments: Any) -> float:
-        """`value` for these arguments, among which an unbacked symbol is given by its source."""
+        """Compute `value` for these arguments. Pass the value of an unbacked symbol under the name of its source."""
         return _evaluated(value, self._native.evaluate(self._unwrap(value), _inputs(arguments)))
 
     def freeze(self) -> None:
-        """Record no more guards. Answers still follow the hints, and `ignored` lists what they rest on."""
+        """Record no more guards. Answers still follow the hints, and `ignored` lists the guards that they need."""
         self._native.freeze(False)
 
     def freeze_assertions(self) -> None:
-        """The same for the assertions of `expect`."""
+        """Record no more assertions from `expect`. `ignored` lists them instead."""
         self._native.freeze(True)
 
     def ignored(self, *, verbose: bool = False) -> list[str]:
-        """The guards and assertions that came after freezing."""
+        """Return the guards and assertions that were not recorded because they came after freezing."""
         return _lines(self._native.logged(False, True) + self._native.logged(True, True), verbose)
 
     def suppress_guards(self) -> contextlib.AbstractContextManager[None]:
@@ -367,18 +371,18 @@ class ShapeEnv:
         """Within a block, raise `NewGuardError` for a question that needs a guard."""
         return self._in_mode(_THROW)
 
-    # Other environments.
+    # These methods work with other environments.
 
     def differences(self, other: "ShapeEnv") -> list[str]:
-        """The symbols, guards and assertions that only this (`-`) or only `other` (`+`) has. Hints do not count."""
+        """List the symbols, guards and assertions that only this (`-`) or only `other` (`+`) has. Hints are ignored."""
         return self._native.differences(_environment(other))
 
     def import_symbols(self, other: "ShapeEnv") -> None:
-        """Add the symbols of `other`, with its guards and assertions. Symbols with one source become one."""
+        """Add the symbols of `other`, with its guards and assertions. Symbols with the same source are merged."""
         self._native.import_from(_environment(other))
 
     def import_value(self, value: _Value) -> _Value:
-        """The same expression here, after `import_symbols` of its environment."""
+        """Return `value` as an expression in this environment, after importing the symbols of its own."""
         if not isinstance(value, Symbolic):
             raise TypeError(f"expected a symbolic value, not {type(value).__name__}")
         if value.env is not self:
@@ -470,7 +474,7 @@ def _lines(conditions: list[tuple[str, str]], verbose: bool) -> list[str]:
 
 
 def _address(array: np.ndarray) -> tuple[list[int], int]:
-    """The strides and the offset, in elements."""
+    """Returns the array's strides, and its offset from the start of its base array, both in elements."""
     owner = array
     while isinstance(owner.base, np.ndarray):
         owner = owner.base

@@ -1,7 +1,8 @@
-"""The `suture` command.
+"""Implements the `suture` command.
 
-A script runs in a Python of its own, started in the ordinary way, so nothing about it is imitated. When it imports
-suture, a variable in its environment starts the recorder, which answers the command as the script exits.
+The user's script runs in a separate Python process, started in the ordinary way, so that nothing about its environment
+has to be imitated. When it imports suture, an environment variable starts the recorder, which writes the command's
+answer to a file as the script exits.
 """
 
 

@@ -1,4 +1,4 @@
-"""The command line's syntax."""
+"""Parses the command line."""
 
 import argparse
 import os
@@ -55,7 +55,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _split(words: list[str]) -> tuple[list[str], Script | None]:
-    """argparse would read the script's arguments too, and drop a `--` among them."""
+    """Splits off the script and its arguments. argparse would parse those too, and drop a `--` among them."""
     index = 1
     while index < len(words):
         word, ours, rest = words[index], words[:index], words[index + 1 :]
@@ -70,7 +70,7 @@ def _split(words: list[str]) -> tuple[list[str], Script | None]:
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    """Exits with status 2 after a mistake."""
+    """Parses the arguments, and exits with status 2 if they are invalid."""
     if not words or words[0] not in _FORMATS:
         return _parser().parse_args(words)
     ours, script = _split(list(words))

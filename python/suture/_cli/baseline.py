@@ -1,4 +1,7 @@
-"""The file of breaks that a project accepts. docs/ci.md gives the format, which every later release must read."""
+"""Reads and writes the baseline: the file of breaks that a project accepts.
+
+docs/ci.md gives the format, which every later release must be able to read.
+"""
 
 import dataclasses
 import json
@@ -14,19 +17,19 @@ FORMAT = "suture-baseline"
 VERSION = 1
 MOST_BYTES = 16 << 20
 _TEXT_FIELDS = ("file", "function", "code", "source")
-_LAYOUT = re.compile(r"""[\s(),'"]""")  # What a formatter may add, remove or change.
+_LAYOUT = re.compile(r"""[\s(),'"]""")  # A formatter may add, remove or change these characters.
 _CONFLICT = re.compile(rb"^<<<<<<< ", re.MULTILINE)
 
 Key = tuple[str, ...]
 
 
 class ReplaceableError(CommandError):
-    """The file is missing, empty or a broken baseline, so writing it loses nothing that a run cannot make again."""
+    """The baseline is missing, empty or damaged, so overwriting it loses nothing that a run cannot recreate."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Entry:
-    """Accepts the break `code` in `count` statements of a function that all read as `source`."""
+    """Accepts the break `code` in `count` statements of a function that all have the text `source`."""
 
     file: str
     function: str
@@ -37,7 +40,7 @@ class Entry:
 
     @property
     def key(self) -> Key:
-        """Equal for entries that differ only in how they were typed or saved."""
+        """A key that is equal for entries that differ only in formatting or in Unicode normalisation."""
         *names, source = (unicodedata.normalize("NFKC", getattr(self, name)) for name in _TEXT_FIELDS)
         return *(name.strip() for name in names), _LAYOUT.sub("", source)
 
@@ -74,7 +77,7 @@ def _document(data: bytes) -> Any:
     if conflict := _CONFLICT.search(data):
         raise ValueError(f"it has a merge conflict at line {len(data[: conflict.end()].splitlines())}")
     try:
-        return json.loads(data)  # It knows byte-order marks, UTF-16 and UTF-32.
+        return json.loads(data)  # `json` detects byte-order marks, UTF-16 and UTF-32.
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not JSON at line {error.lineno}, column {error.colno} ({error.msg})") from None
     except UnicodeDecodeError as error:
@@ -99,7 +102,7 @@ def _parse(data: bytes, path: str) -> Baseline:
             entries.append(_entry(fields))
         except ValueError as error:
             raise ValueError(f"in entry {number}, {error}") from None
-    # A merge may repeat a line, which must not accept more breaks.
+    # A merge may repeat a line. That must not accept more breaks, so the largest count wins and none are added up.
     return {entry.key: entry for entry in sorted(entries, key=lambda entry: entry.count)}
 
 
@@ -122,7 +125,7 @@ def load(path: str) -> Baseline:
 
 
 def of(sites: Iterable[Entry], previous: Baseline) -> Baseline:
-    """Counts equal sites. An entry of `previous` keeps its spelling and the fields that a user has added."""
+    """Builds a baseline by counting equal sites. An entry of `previous` keeps its spelling and any added fields."""
     counted: Baseline = {}
     for site in sites:
         count = counted[site.key].count + 1 if site.key in counted else 1

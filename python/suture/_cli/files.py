@@ -1,4 +1,4 @@
-"""Writing the command's results, so that a failure leaves the old file whole."""
+"""Writes the command's results, in such a way that a failure leaves the old file intact."""
 
 import contextlib
 import os
@@ -8,23 +8,23 @@ from . import CommandError
 
 
 def encoded(text: str) -> bytes:
-    """A file's name may hold bytes that are not UTF-8."""
+    """Encodes text as UTF-8, with escapes for the bytes of a file name that are not UTF-8."""
     return text.encode("utf-8", "backslashreplace")
 
 
 def in_any_locale(path: str) -> str:
-    """Under an ASCII locale, Python leaves the bytes of a name such as "données.py" undecoded."""
+    """Decodes a path as UTF-8. Under an ASCII locale, Python leaves a name such as "données.py" undecoded."""
     return path.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
 
 
 def is_stream(path: str) -> bool:
-    """A device, a pipe or a name for an open file cannot be replaced."""
+    """Returns whether the path names a device, a pipe or an open descriptor, none of which can be replaced."""
     is_descriptor = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
     return is_descriptor or (os.path.exists(path) and not os.path.isfile(path))
 
 
 def require_writable(path: str) -> None:
-    """Finds the usual mistakes before a long script has run."""
+    """Raises for the usual mistakes in an output path, so that they show before a long script has run."""
     folder = os.path.dirname(os.path.realpath(path))
     if os.path.isdir(path) or not os.path.basename(path):
         raise CommandError(f"cannot write {path!r}: it must name a file")

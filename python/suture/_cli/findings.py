@@ -1,4 +1,4 @@
-"""What a run has shown, as plain data that the script's process can hand to the command."""
+"""Reduces a report to the findings of `suture check`, as plain data that can be sent between processes."""
 
 import dataclasses
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from .statements import Statement, Statements
 
 
 class Span(NamedTuple):
-    """Part of one line, or all of it. Everything counts from 1, columns are in characters, and the end is excluded."""
+    """A line, or part of one. Lines and columns count from 1, columns are in characters, and the end is excluded."""
 
     filename: str
     lineno: int
@@ -36,7 +36,7 @@ class Finding:
     reason: str
     hint: str
     span: Span
-    diagnostic: str  # For a terminal. It says all but the remark.
+    diagnostic: str  # This is the text for a terminal, which has everything but the remark.
     context: tuple[str, ...] = ()
     remark: str = ""
 
@@ -55,18 +55,18 @@ class Site:
 
 @dataclasses.dataclass(frozen=True)
 class Survey:
-    """Its lists are in the order of the source, whichever thread came first."""
+    """The findings of one run. Its lists are in source order, so they do not depend on the timing of threads."""
 
     regions: int
-    sites: list[Site]  # Of the breaks that are not declared.
+    sites: list[Site]  # These are the breaks that the program has not declared.
     declared: list[Finding]
     recompile_limits: list[Finding]
     other_fallbacks: list[Finding]
-    never_finished: list[Span]  # Where regions leave that have taken a side exit in every run.
+    never_finished: list[Span]  # These are the side exits of regions that have taken one in every run.
 
 
 def _own_frames(item: Break) -> list[Location]:
-    """A break inside a library counts at the project's call, since the library's source is not the project's."""
+    """Returns the stack up to the project's last frame, so that a break inside a library counts at its call."""
     own = [depth for depth, at in enumerate(item.stack, 1) if not at.filename.startswith(LIBRARY_FOLDERS)]
     return item.stack[: own[-1]] if own else item.stack
 
@@ -87,7 +87,7 @@ def _of_fallback(item: Fallback, color: bool) -> Finding:
 
 
 def survey_of(report: Report, *, color: bool) -> Survey:
-    """Must be called in the process that made the report, which knows how each file was imported."""
+    """Collects the findings. Call it in the process that made the report, which knows how each file was imported."""
     statements = Statements()
     sites: dict[tuple[str, Statement, str], Site] = {}
     declared = []

@@ -1,4 +1,4 @@
-"""A verdict as workflow commands, which GitHub Actions shows beside the source."""
+"""Renders a verdict as workflow commands, which GitHub Actions shows beside the source."""
 
 from .findings import Finding, Span
 from .repository import in_repository

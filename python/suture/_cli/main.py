@@ -1,4 +1,4 @@
-"""The commands, and their exit statuses."""
+"""Runs each subcommand, and chooses the exit status."""
 
 import contextlib
 import enum
@@ -31,7 +31,7 @@ def _print(result: str, *, for_people: bool = True) -> None:
     try:
         sys.stdout.buffer.write(result.encode(sys.stdout.encoding if for_people else "utf-8", "backslashreplace"))
         sys.stdout.flush()
-    except BrokenPipeError:  # The reader has seen enough. Python would flush again at exit.
+    except BrokenPipeError:  # The reader has closed the pipe. Python would flush again at exit, and fail.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
@@ -58,7 +58,7 @@ def _run(arguments: Namespace, form: str, inputs: Sequence[str | None] = ()) -> 
 
 def _explain(arguments: Namespace) -> Status:
     run = _run(arguments, arguments.format)
-    # What happened before a failure may well explain it.
+    # The report is written even if the script has failed, since it may explain the failure.
     if run.answer is not None and (run.status == 0 or run.imported_suture):
         _emit(arguments, run.answer)
     run.require_success()
@@ -110,7 +110,8 @@ def _cache(arguments: Namespace) -> Status:
     if complaint:
         raise CommandError(complaint)
     with contextlib.suppress(FileNotFoundError):
-        os.scandir(os.fsdecode(directory)).close()  # The core takes what it cannot open for empty.
+        # The extension treats a directory that it cannot open as empty, so this raises the error instead.
+        os.scandir(os.fsdecode(directory)).close()
     if arguments.action == "info":
         megabytes = f"{size / 2**20:.1f} MB of {capacity >> 20} MB"
         _print(f"directory: {os.fsdecode(directory)}\nentries: {entries}\nsize: {megabytes}\n")
@@ -132,6 +133,6 @@ def main(words: Sequence[str] | None = None) -> int:
         return Status.INTERRUPTED
     except (CommandError, Error, OSError) as error:
         print(f"suture: error: {error}", file=sys.stderr)
-    except Exception:  # Python's own status for it would read as findings.
+    except Exception:  # Python would exit with status 1, which here means findings.
         traceback.print_exc()
     return Status.TROUBLE

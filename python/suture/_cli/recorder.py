@@ -1,4 +1,4 @@
-"""The part of the command that lives in the script's process."""
+"""Records what suture does in the script's process, and writes the command's answer at exit."""
 
 import atexit
 import dataclasses
@@ -12,14 +12,14 @@ from .._report.recording import Recording
 from ..reports import Report
 from .findings import Survey, survey_of
 
-# Every break is met, and none is hidden by a judgement of speed.
+# With these settings the run goes on past each break, and back-off hides none by leaving slow code to CPython.
 _SETTINGS = {"fullgraph": False, "back_off": False}
 
 
 class Request(NamedTuple):
     command_pid: int
-    answer_path: str  # Missing until suture is imported, and then empty until the script exits.
-    form: str  # "survey", or a format of the report.
+    answer_path: str  # This file is missing until suture is imported, and then empty until the script exits.
+    form: str  # The form is "survey", or a format of the report.
     color: bool
 
     def encode(self) -> str:
@@ -30,7 +30,7 @@ class Request(NamedTuple):
         return cls(*json.loads(text))
 
     def is_for_this_process(self) -> bool:
-        """The script's own children inherit the request."""
+        """Returns False in the script's own child processes, which inherit the request."""
         return os.getppid() == self.command_pid
 
     def answer(self, report: Report) -> Survey | str:
@@ -46,7 +46,7 @@ def start(request: Request) -> None:
     if request.is_for_this_process():
         open(request.answer_path, "wb").close()
         OVERRIDES.update(_SETTINGS)
-        # Python first waits for the script's threads, and runs the handlers that it registers from now on.
+        # Before this handler runs, Python joins the script's threads and runs the handlers that are registered later.
         atexit.register(_finish, request, Recording())
 
 

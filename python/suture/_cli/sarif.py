@@ -1,4 +1,4 @@
-"""A verdict as a SARIF 2.1.0 log. It holds only failures, since code scanning raises an alert for every result."""
+"""Renders a verdict as a SARIF 2.1.0 log. Only failures are results, since code scanning raises an alert for each."""
 
 import json
 import os
@@ -17,7 +17,7 @@ _ROOT = "%SRCROOT%"
 
 
 def _message(text: str) -> dict[str, str]:
-    """SARIF reads `{0}` as a placeholder, and `[a](b)` as a link."""
+    """Escapes a message. SARIF reads `{0}` as a placeholder, and `[a](b)` as a link."""
     text = encoded(text).decode().replace("{", "{{").replace("}", "}}")
     return {"text": re.sub(r"[\[\]\\]", r"\\\g<0>", text) if "](" in text else text}
 

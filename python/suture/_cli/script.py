@@ -1,4 +1,4 @@
-"""Running the user's script, and fetching the recorder's answer."""
+"""Runs the user's script, and fetches the recorder's answer."""
 
 import contextlib
 import dataclasses
@@ -29,23 +29,24 @@ class Script:
 
     @property
     def filename(self) -> str:
-        """Of a module, it is right only if the module lies in the working directory."""
+        """The script's path. For a module, it is right only if the module lies in the working directory."""
         path = self.name.replace(".", os.sep) if self.is_module else self.name
         if os.path.isdir(path):
             return os.path.join(path, "__main__.py")
         return f"{path}.py" if self.is_module else path
 
     def command(self) -> list[str]:
-        flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]  # As multiprocessing does.
+        # The script inherits our interpreter flags, as a child of multiprocessing does.
+        flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
         return [sys.executable, *flags, "-m" if self.is_module else "--", self.name, *self.arguments]
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
     script: Script
-    status: int  # Negative for a signal.
+    status: int  # The status is negative if a signal has ended the script.
     imported_suture: bool
-    answer: Any  # None if the script skipped Python's exit handlers.
+    answer: Any  # The answer is None if the script skipped Python's exit handlers.
 
     def require_success(self) -> None:
         name = self.script.name
@@ -68,14 +69,14 @@ def _is_in_foreground() -> bool:
 
 
 def _wait_for(start: Callable[[], "subprocess.Popen[Any]"]) -> int:
-    """Passes on the signals that ask a process to stop, so that the script can clean up and never outlives us."""
+    """Starts the script and waits for it. It forwards stop signals, so the script cleans up and never outlives us."""
     child: subprocess.Popen[Any] | None = None
     pending: list[int] = []
 
     def forward(number: int, frame: object) -> None:
         if child is None:
             pending.append(number)
-        elif number != signal.SIGINT or not _is_in_foreground():  # A terminal sends Ctrl-C to both of us.
+        elif number != signal.SIGINT or not _is_in_foreground():  # A terminal sends Ctrl-C to both processes.
             child.send_signal(number)
 
     heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
@@ -86,7 +87,8 @@ def _wait_for(start: Callable[[], "subprocess.Popen[Any]"]) -> int:
             child.send_signal(early)
         while True:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                return child.wait(timeout=1)  # Python would not handle a signal that came just before an endless wait.
+                # Without a timeout, Python would miss a signal that came just before the wait.
+                return child.wait(timeout=1)
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
@@ -103,10 +105,10 @@ def _read_answer(request: Request) -> Any:
 
 
 def run(script: Script, form: str, *, color: bool, shares_stdout: bool) -> Run:
-    """Unless it `shares_stdout`, what the script prints goes to the standard error."""
+    """Runs the script. Unless `shares_stdout` is set, its standard output is redirected to the standard error."""
     if not script.is_module and not os.path.exists(script.name):
         raise CommandError(f"there is no script {script.name}")
-    _core.target_cpu()  # Raises if SUTURE_CPU is wrong, which would also stop the recorder.
+    _core.target_cpu()  # This raises if SUTURE_CPU is invalid, which would also stop the recorder.
     with tempfile.TemporaryDirectory(prefix="suture-") as folder:
         request = Request(os.getpid(), os.path.abspath(os.path.join(folder, "answer")), form, color)
         start = functools.partial(
@@ -114,7 +116,7 @@ def run(script: Script, form: str, *, color: bool, shares_stdout: bool) -> Run:
             script.command(),
             env=os.environ | {REQUEST_VARIABLE: request.encode()},
             stdout=None if shares_stdout else _STDERR,
-            close_fds=False,  # An argument may name one, as the shell's <(...) does.
+            close_fds=False,  # An argument may name a descriptor, as the shell's <(...) does.
         )
         status = _wait_for(start)
         return Run(script, status, os.path.exists(request.answer_path), _read_answer(request))

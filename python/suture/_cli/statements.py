@@ -1,4 +1,4 @@
-"""Names for places in source code that outlast edits elsewhere.
+"""Identifies places in source code in a way that survives edits elsewhere in the file.
 
 The unit is the statement, since the lines, columns and frames of its parts differ between versions of Python.
 """
@@ -17,14 +17,14 @@ from .files import in_any_locale
 
 _STRING_OR_COMMENT = re.compile(r"""(("{3}|'{3}|"|')(?:\\.|[^\\])*?\2)|#[^\n]*|\\\n""", re.DOTALL)
 _SCOPES = ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef
-_Position = tuple[int, int]  # A line, and a column in bytes.
+_Position = tuple[int, int]  # A position is a line, and a column in bytes.
 
 
 class Statement(NamedTuple):
-    file: str  # As it is imported, such as "package/module.py".
-    function: str  # With the classes and functions around it.
-    source: str  # On one line, without comments, and without the body of a compound statement.
-    start: _Position  # Tells equal statements apart.
+    file: str  # The path is relative to the import root, as in "package/module.py".
+    function: str  # The name includes the enclosing classes and functions.
+    source: str  # The text is on one line, without comments or the body of a compound statement.
+    start: _Position  # The position tells equal statements apart.
 
 
 def _import_paths() -> dict[str, str]:
@@ -92,7 +92,7 @@ class Statements:
     def _tree(self, filename: str) -> ast.Module | None:
         if filename not in self._trees:
             try:
-                with warnings.catch_warnings(action="ignore"):  # Python has given them already.
+                with warnings.catch_warnings(action="ignore"):  # Python gave these warnings when it ran the file.
                     self._trees[filename] = ast.parse("".join(linecache.getlines(filename)))
             except (SyntaxError, ValueError, RecursionError):
                 self._trees[filename] = None

@@ -1,4 +1,4 @@
-"""A verdict for people."""
+"""Renders a verdict as text for people to read."""
 
 from .._report.terminal import printable
 from .findings import Finding

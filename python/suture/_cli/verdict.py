@@ -1,4 +1,4 @@
-"""Which findings fail the check."""
+"""Decides which findings fail `suture check`."""
 
 import dataclasses
 from collections import defaultdict
@@ -49,7 +49,7 @@ def _nothing_compiled(script_filename: str) -> Finding:
 
 
 def _beyond(sites: list[Site], allowed: int) -> list[Finding]:
-    """Equal statements cannot be told apart, so the last ones count as new."""
+    """Returns the findings beyond the `allowed` number. Equal statements cannot be told apart, so the last are new."""
     findings = [finding for site in sites[allowed:] for finding in site.findings]
     if not allowed:
         return findings

@@ -1,16 +1,16 @@
-"""A report of a whole run, which `suture.reset()` does not empty."""
+"""Collects the records of a whole run, across calls of `suture.reset()`."""
 
 from typing import Any
 
 from .._compile import BEFORE_RESET, JOURNAL
 from ..reports import Report, report_of
 
-_MOST_RECORDS = 10_000  # As in any report.
-_BOUNDED_KINDS = ("regions", "recompiles")  # A gate needs every break and fallback.
+_MOST_RECORDS = 10_000  # The journal has the same limit.
+_BOUNDED_KINDS = ("regions", "recompiles")  # Breaks and fallbacks are not limited, since `suture check` needs them all.
 
 
 class Recording:
-    """Covers the time from the last `reset()` before it was made, until `finish()`."""
+    """Collects records from the last `reset()` before it was made, until `finish()`."""
 
     def __init__(self) -> None:
         self._records: Any = {}

@@ -1,4 +1,4 @@
-"""The source of traced code. Showing none is better than showing lines that are no longer the ones that ran."""
+"""Finds the source of traced code. If a file has changed since its code ran, no source is shown."""
 
 import functools
 import linecache
@@ -19,9 +19,10 @@ def _read(filename: str, code: CodeType | None) -> Sequence[str]:
         lines = linecache.getlines(filename)
     except ValueError:  # No path can have this name.
         return []
-    if not lines and code and hasattr(linecache, "_getlines_from_code"):  # The REPL's, from Python 3.13.
+    # From Python 3.13, this has the source of the REPL.
+    if not lines and code and hasattr(linecache, "_getlines_from_code"):
         lines = linecache._getlines_from_code(code)
-    if not lines and not filename.startswith("<"):  # In an archive, only its loader can read it.
+    if not lines and not filename.startswith("<"):  # Only its module's loader can read a file in an archive.
         scopes = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
         lines = next((linecache.getlines(filename, each) for each in scopes if each.get("__file__") == filename), [])
     return lines
@@ -43,7 +44,7 @@ def _with_nested(code: CodeType) -> Iterator[CodeType]:
 
 @functools.lru_cache(maxsize=16)
 def _codes_in(source: str) -> frozenset[CodeType]:
-    """Code objects are equal if their instructions, names, constants and positions are."""
+    """Returns the code objects of the source. They compare by instructions, names, constants and positions."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return frozenset(_with_nested(compile(source, "<source>", "exec", dont_inherit=True)))
@@ -52,7 +53,7 @@ def _codes_in(source: str) -> frozenset[CodeType]:
 
 
 class Sources:
-    """The files of one report, each as it was when the report first needed it."""
+    """A cache of the source files of one report, each as it was when the report first needed it."""
 
     def __init__(self) -> None:
         self._by_code: dict[tuple[str, CodeType | None], Sequence[str]] = {}
@@ -62,7 +63,7 @@ class Sources:
         return Sources, ()  # Code objects cannot be pickled.
 
     def lines(self, filename: str, code: CodeType | None = None) -> Sequence[str]:
-        """Empty if there are none, or if the file has changed and no code shows that it is still right."""
+        """Returns the lines of a file, or none if it may have changed and does not still compile to `code`."""
         if code is None and filename in self._confirmed:
             return self._confirmed[filename]
         if (filename, code) not in self._by_code:

@@ -1,4 +1,4 @@
-"""Text on a terminal: colour, width, and characters that must not reach it."""
+"""Prepares text for a terminal: colours it, measures it, and escapes control characters."""
 
 import contextlib
 import dataclasses
@@ -11,12 +11,12 @@ _STYLES = {"strong": "1", "error": "1;31", "good": "1;32", "warning": "1;33", "m
 
 
 def wants_color(stream: Any) -> bool:
-    """Whether `stream` is a terminal that shows colour, and `NO_COLOR` does not forbid it."""
+    """Return whether `stream` is a terminal that shows colour, and `NO_COLOR` does not forbid it."""
     if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return False
     try:
         return bool(stream.isatty())
-    except (AttributeError, OSError, ValueError):  # None, or closed.
+    except (AttributeError, OSError, ValueError):  # The stream is None, or is closed.
         return False
 
 
@@ -29,7 +29,7 @@ class Painter:
 
 
 def printable(text: str) -> str:
-    """With tabs as spaces, and as escapes whatever could move the cursor, reorder text or fail to encode."""
+    """Replaces tabs by spaces, and escapes whatever could move the cursor, reorder text or fail to encode."""
     if text.isprintable():
         return text
     return "".join(
@@ -39,14 +39,14 @@ def printable(text: str) -> str:
 
 
 def width(text: str) -> int:
-    """How many cells printable text takes."""
+    """Returns the number of terminal cells that printable text takes."""
     spacing = [char for char in text if unicodedata.category(char) not in ("Mn", "Me")]
     return len(spacing) + sum(unicodedata.east_asian_width(char) in ("W", "F") for char in spacing)
 
 
 def show_tuning(done: int, total: int) -> None:
-    """One line on a terminal, which is cleared when the last is done."""
-    with contextlib.suppress(AttributeError, OSError, ValueError):  # None, or closed.
+    """Shows the autotuner's progress on one line of a terminal, and clears the line when all kernels are done."""
+    with contextlib.suppress(AttributeError, OSError, ValueError):  # The stream is None, or is closed.
         if sys.stderr.isatty():
             line = f"suture: tuning kernel {done + 1} of {total}"
             sys.stderr.write(f"\r{line}" if done < total else f"\r{' ' * len(line)}\r")

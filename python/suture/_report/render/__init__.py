@@ -1,1 +1,1 @@
-"""Reports and graphs in each of their formats. Nothing here is imported until it is needed."""
+"""Renders reports and graphs in each of their formats. Nothing here is imported until it is needed."""

@@ -1,4 +1,4 @@
-"""A report as JSON. Keep `report.schema.json` in step, and raise the version if a field changes or goes."""
+"""Renders a report as JSON. Keep `report.schema.json` in step, and raise `VERSION` if a field changes or goes."""
 
 import dataclasses
 import json
@@ -20,7 +20,8 @@ def _graph(graph: Graph) -> dict[str, Any]:
             "args": [positions[arg] for arg in node.args],
             "shape": node.shape,
             "dtype": node.dtype.name,
-            "value": None if node.value is None else str(node.value),  # JSON has no NaN, and no 64-bit integers.
+            # The value is a string, since JSON has no NaN and no 64-bit integers.
+            "value": None if node.value is None else str(node.value),
             "filename": node.filename,
             "lineno": node.lineno,
         }

@@ -1,4 +1,4 @@
-"""A graph in Graphviz's language."""
+"""Renders a graph in Graphviz's language."""
 
 import os
 from collections.abc import Sequence
@@ -35,13 +35,13 @@ class Node(Protocol):
 
 
 def _quoted(*lines: str) -> str:
-    """Graphviz reads both backslash escapes and HTML entities in a string."""
+    """Quotes the lines of a label. Graphviz reads both backslash escapes and HTML entities in a string."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(printable(line).translate(escapes) for line in lines) + '"'
 
 
 def _is_literal(node: Node) -> bool:
-    """Such a constant is written in its users, as in the graph's text."""
+    """Returns whether the node is an unnamed constant, which is written inline as in the graph's text form."""
     return node.value is not None and not node.name
 
 

@@ -1,7 +1,7 @@
-"""The way that calls took through regions and breaks, as SVG.
+"""Draws the paths that calls took through regions and breaks, as SVG.
 
-Stages stand in one column, in the order that they run. Other jumps go around them, each in a lane of its own: forwards
-on the right and backwards on the left. So no edge ever crosses a box.
+The stages form one column, in the order in which they run. An edge that does not lead to the next stage goes around the
+column in a track of its own: forward edges on the right and backward edges on the left. So no edge crosses a box.
 """
 
 import collections
@@ -16,8 +16,8 @@ from . import quantities, wording
 from .links import Links, hue_of
 from .markup import Markup, tag
 
-_BOX_WIDTH, _BOX_HEIGHT, _PILL_HEIGHT, _GAP, _LANE = 236, 48, 28, 26, 18
-_WIDEST_LABEL = 32  # In cells.
+_BOX_WIDTH, _BOX_HEIGHT, _PILL_HEIGHT, _GAP, _TRACK = 236, 48, 28, 26, 18
+_WIDEST_LABEL = 32  # This counts terminal cells, so a wide character is two.
 _MOST_STAGES = 100
 _CALL, _END = Stage("call"), Stage("end")
 
@@ -25,7 +25,10 @@ _CALL, _END = Stage("call"), Stage("end")
 def _merge_recompiled(
     report: ReportContents, edges: list[Transition]
 ) -> tuple[list[Transition], dict[Stage, list[int]]]:
-    """Regions with the same start and the same neighbours share a box. Gives its edges, and the regions in each."""
+    """Merges regions that have the same start and the same neighbours into one box.
+
+    It returns the edges between the boxes, and the positions of the regions in each box.
+    """
     neighbours: dict[Stage, set[tuple[str, Stage]]] = collections.defaultdict(set)
     for edge in edges:
         neighbours[edge.source].add(("to", edge.target))
@@ -43,13 +46,13 @@ def _merge_recompiled(
 
 
 def _in_running_order(edges: list[Transition]) -> list[Stage]:
-    """Reverse postorder, in which only loops lead backwards. The end comes last."""
+    """Sorts the stages in reverse postorder, in which only loops lead backwards. The end of the call comes last."""
     targets = collections.defaultdict(list)
     for edge in edges:
         targets[edge.source].append(edge.target)
     order: list[Stage] = []
     seen = {_END}
-    for start in (_CALL, *targets):  # Only dropped records leave a stage that no call leads to.
+    for start in (_CALL, *targets):  # A stage is unreachable from the call only if records have been dropped.
         path, finished = [] if start in seen else [start], []
         seen.add(start)
         while path:
@@ -106,12 +109,12 @@ def _arrow(edge: Transition, path: str, head: str, label: Markup) -> Markup:
     )
 
 
-def _lane_for(span: range, lanes: list[set[int]]) -> int:
-    """The nearest that is free along these rows, counted from 1."""
-    lane = next((i for i, rows in enumerate(lanes) if rows.isdisjoint(span)), len(lanes))
-    lanes += [set()] if lane == len(lanes) else []
-    lanes[lane].update(span)
-    return lane + 1
+def _track_for(span: range, tracks: list[set[int]]) -> int:
+    """Reserves the nearest track that is free along these rows, and returns its number, counted from 1."""
+    track = next((i for i, rows in enumerate(tracks) if rows.isdisjoint(span)), len(tracks))
+    tracks += [set()] if track == len(tracks) else []
+    tracks[track].update(span)
+    return track + 1
 
 
 def _picture(report: ReportContents, function: Location, edges: list[Transition], links: Links) -> Markup:
@@ -124,7 +127,7 @@ def _picture(report: ReportContents, function: Location, edges: list[Transition]
         y = bottoms[stage] + _GAP
 
     arrows = []
-    lanes: dict[int, list[set[int]]] = {-1: [], 1: []}
+    tracks: dict[int, list[set[int]]] = {-1: [], 1: []}
     shown = [edge for edge in edges if edge.source in rows and edge.target in rows]
     for edge in sorted(shown, key=lambda edge: abs(rows[edge.target] - rows[edge.source])):
         source, target, count = rows[edge.source], rows[edge.target], f"{edge.count:,}"
@@ -134,14 +137,14 @@ def _picture(report: ReportContents, function: Location, edges: list[Transition]
             arrows.append(_arrow(edge, f"M{x} {start}V{end - 6}", f"M{x} {end}l-4 -7h8z", label))
             continue
         side = 1 if target > source else -1
-        lane = _lane_for(range(min(source, target), max(source, target) + 1), lanes[side])
+        track = _track_for(range(min(source, target), max(source, target) + 1), tracks[side])
         x, start, end = _BOX_WIDTH * (side > 0), bottoms[edge.source] - 14, tops[edge.target] + 14
-        reach, bend = side * (lane * _LANE - 2), 6 * side
+        reach, bend = side * (track * _TRACK - 2), 6 * side
         path = f"M{x} {start}h{reach}q{bend} 0 {bend} {bend}V{end - bend}q0 {bend} {-bend} {bend}H{x + bend}"
         turn = f"translate({x + reach + bend + 4 * side} {(start + end) // 2}) rotate({90 * side})"
         arrows.append(_arrow(edge, path, f"M{x} {end}l{7 * side} -4v8z", tag("text", count, transform=turn)))
 
-    left, right = (len(lanes[side]) * _LANE + 20 for side in (-1, 1))
+    left, right = (len(tracks[side]) * _TRACK + 20 for side in (-1, 1))
     wide, high = left + _BOX_WIDTH + right, y - _GAP + 4
     picture = tag(
         "svg",
@@ -156,7 +159,7 @@ def _picture(report: ReportContents, function: Location, edges: list[Transition]
 
 
 def pictures(report: ReportContents, links: Links) -> Iterator[Markup]:
-    """One for each compiled function."""
+    """Yields one picture for each compiled function."""
     by_function = collections.defaultdict(list)
     for edge in report.flow:
         by_function[edge.function].append(edge)

@@ -1,15 +1,15 @@
-"""How the parts of a page refer to a region or a break."""
+"""Gives regions and breaks the ids and colours by which the parts of a page refer to them."""
 
 import dataclasses
 
 from ..._records import Stage
 
-_HUES = (215, 150, 280, 180, 325, 95, 250, 195)  # Amber and red are for breaks and errors.
+_HUES = (215, 150, 280, 180, 325, 95, 250, 195)  # Amber and red are left out, since they mark breaks and errors.
 
 
 @dataclasses.dataclass(frozen=True)
 class Links:
-    prefix: str = ""  # Keeps ids apart where several reports share a page.
+    prefix: str = ""  # The prefix keeps ids distinct when several reports share a page.
 
     def id(self, stage: Stage) -> str:
         return f"{self.prefix}{stage.kind}-{(stage.position or 0) + 1}"
@@ -19,5 +19,5 @@ class Links:
 
 
 def hue_of(region: int) -> str:
-    """The style that gives an element the colour of a region."""
+    """Returns the inline style that gives an element the colour of a region."""
     return f"--hue: {_HUES[region % len(_HUES)]}"

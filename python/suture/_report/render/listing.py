@@ -1,4 +1,4 @@
-"""Source as HTML: the functions that a report is about, coloured by region, with breaks marked in place."""
+"""Renders the source of a report's functions as HTML, coloured by region and with the breaks marked in place."""
 
 import ast
 import collections
@@ -15,8 +15,8 @@ from ..contents import ReportContents
 from .links import Links, hue_of
 from .markup import Markup, join, prose, tag
 
-_MOST_TAGS = 3  # Of regions, beside one line.
-_NEAR = 30  # A longer function is shown only this near to a marked line.
+_MOST_TAGS = 3  # A line shows the tags of at most this many regions.
+_NEAR = 30  # Only the lines within this distance of a marked line are shown.
 _TOKEN_STYLES = {"COMMENT": "comment", "NUMBER": "number", "STRING": "string", "FSTRING_MIDDLE": "string"}
 
 
@@ -27,7 +27,7 @@ class _Line:
 
 
 def _marked_lines(report: ReportContents) -> dict[str, dict[int, _Line]]:
-    """By file and line. A record without `source` is of code that its file no longer holds."""
+    """Returns the regions and breaks by file and line. It skips records without `source`, whose file has changed."""
     files: dict[str, dict[int, _Line]] = collections.defaultdict(lambda: collections.defaultdict(_Line))
     for position, region in enumerate(report.regions):
         for filename, numbers in region.lines.items():
@@ -43,7 +43,7 @@ def _marked_lines(report: ReportContents) -> dict[str, dict[int, _Line]]:
 
 
 def _shown_lines(lines: Sequence[str], marked: Sequence[int]) -> list[int]:
-    """The marked lines, within the functions that hold them."""
+    """Returns the numbers of the marked lines, and of the nearby lines in the same functions."""
     spans = []
     with contextlib.suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
         spans = [
@@ -59,9 +59,9 @@ def _shown_lines(lines: Sequence[str], marked: Sequence[int]) -> list[int]:
 
 
 def _syntax(lines: Sequence[str], shown: Sequence[int]) -> dict[int, list[str]]:
-    """A style for each character of the shown lines."""
+    """Returns the syntax-highlighting style of each character in the shown lines."""
     styles = {lineno: [""] * len(lines[lineno - 1]) for lineno in shown}
-    # Colours are a nicety, so they just stop where the text is not Python.
+    # Highlighting is optional, so it simply stops where the text is not Python.
     with contextlib.suppress(tokenize.TokenError, SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
         for token in tokenize.generate_tokens(iter(lines).__next__):
             is_keyword = token.type == tokenize.NAME and keyword.iskeyword(token.string)
@@ -106,7 +106,7 @@ def _row(lineno: int, text: str, styles: list[str], line: _Line, links: Links) -
 
 
 def listings(report: ReportContents, links: Links) -> Iterator[Markup]:
-    """One for each file whose source can be had."""
+    """Yields one listing for each file whose source is available."""
     for filename, marked in _marked_lines(report).items():
         lines = report._sources.lines(filename)
         shown = _shown_lines(lines, list(marked))

@@ -1,4 +1,4 @@
-"""HTML in which every string is text, unless these functions made it."""
+"""Builds HTML safely: every string is escaped, unless one of these functions has made it."""
 
 import html
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ Content: TypeAlias = "str | Iterable[Content] | None"
 
 
 class Markup(str):
-    """Text that is HTML already."""
+    """A string that is already HTML, and so is not escaped again."""
 
 
 def join(*parts: Content) -> Markup:
@@ -26,7 +26,7 @@ def join(*parts: Content) -> Markup:
 
 
 def tag(selector: str, /, *children: Content, **attributes: str | float | None) -> Markup:
-    """An element, from a selector such as "div.card.wide". An underscore in an attribute's name is a hyphen."""
+    """Builds an element from a selector such as "div.card.wide". Underscores in attribute names become hyphens."""
     name, *classes = selector.split(".")
     attributes = {"class": " ".join(classes) or None, **attributes}
     written = [
@@ -36,7 +36,7 @@ def tag(selector: str, /, *children: Content, **attributes: str | float | None) 
 
 
 def prose(text: str) -> Markup:
-    """A message, with what it has between backticks set as code."""
+    """Renders a message, with the text between backticks set as code."""
     parts = text.split("`")
     if len(parts) % 2 == 0:
         return join(text)

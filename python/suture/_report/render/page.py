@@ -1,4 +1,4 @@
-"""A report as HTML, with no script and nothing to fetch."""
+"""Renders a report as HTML that has no scripts and fetches nothing."""
 
 import importlib.resources
 import uuid
@@ -13,8 +13,8 @@ from .diagnostic import callers_of
 from .links import Links, hue_of
 from .markup import Content, Markup, join, prose, tag
 
-_MOST_LINES = 2000  # Of one graph, list of guards or listing of LLVM IR.
-_MOST_REGIONS_WITH_IR = 50  # Each is generated anew.
+_MOST_LINES = 2000  # A graph, a list of guards or a listing of LLVM IR is cut off after this many lines.
+_MOST_REGIONS_WITH_IR = 50  # The IR is not stored, so it must be generated again for each region.
 _HEAD = """\
 <!DOCTYPE html>
 <html lang="en">
@@ -167,5 +167,5 @@ def document(report: ReportContents) -> str:
 
 
 def fragment(report: ReportContents) -> str:
-    """For a page that holds other things, such as a notebook."""
+    """Renders the report for embedding in another page, such as a notebook."""
     return str(_body(report, Links(f"suture-{uuid.uuid4().hex[:8]}-")))

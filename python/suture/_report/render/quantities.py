@@ -18,14 +18,14 @@ def times(count: int) -> str:
 
 
 def duration(seconds: float) -> str:
-    """In milliseconds, however few, since "µ" is more than some streams can take."""
+    """Formats a time in seconds or milliseconds. It never uses "µs", which some streams cannot encode."""
     number, unit = (seconds, "s") if seconds >= 1 else (seconds * 1e3, "ms")
     decimals = min(4, max(0, 1 - math.floor(math.log10(number)))) if number > 0 else 0
     return f"{number:.{decimals}f} {unit}"
 
 
 def ranges(numbers: Iterable[int]) -> str:
-    """Ascending numbers as "3-5, 9"."""
+    """Formats ascending numbers as in "3-5, 9"."""
     groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     runs = [[number for _, number in group] for _, group in groups]
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -1,4 +1,4 @@
-"""Phrases that the text and HTML reports share."""
+"""Words the summaries of reports and regions that the text and HTML formats share."""
 
 from ..._records import Region
 from ..contents import ReportContents
