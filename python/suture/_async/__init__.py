@@ -1,1 +1,4 @@
-"""Queues, pipelines and the timeline. The runtime schedules them; this gives it threads and Python's objects."""
+"""Implements queues, pipelines and the timeline.
+
+The C++ runtime does the scheduling, and this package supplies the threads and holds the Python objects.
+"""

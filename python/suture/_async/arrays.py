@@ -1,4 +1,4 @@
-"""What ndarrays and tensors have in common. Nothing here imports PyTorch."""
+"""Treats ndarrays and tensors alike, without importing PyTorch."""
 
 import sys
 from typing import Any
@@ -19,7 +19,7 @@ def is_strided(array: Any) -> bool:
 
 
 def addresses_of(array: Any) -> range:
-    """From its lowest byte to its highest."""
+    """Returns the range from the array's lowest byte to its highest. It is empty for a sparse or nested tensor."""
     if isinstance(array, np.ndarray):
         return range(*np.lib.array_utils.byte_bounds(array))
     if not is_strided(array) or not array.numel():

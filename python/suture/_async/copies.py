@@ -1,4 +1,4 @@
-"""The work of `Queue.copy`. Nothing here imports PyTorch."""
+"""Does the copying for `Queue.copy`, without importing PyTorch."""
 
 import contextlib
 import sys
@@ -12,12 +12,12 @@ from .arrays import addresses_of, copy_of, is_array, is_strided, is_tensor, over
 def _as_ndarray(tensor: Any) -> Any:
     try:
         return tensor.numpy(force=True)
-    except TypeError:  # NumPy lacks the narrow floats, all of which fit in these.
+    except TypeError:  # NumPy lacks the narrow float dtypes, whose values all fit in float32 or complex64.
         return (tensor.cfloat() if tensor.is_complex() else tensor.float()).numpy(force=True)
 
 
 def _as_tensor(array: Any, wanted_dtype: Any) -> Any:
-    """Shares the memory if PyTorch can. Otherwise NumPy converts it."""
+    """Returns a tensor that shares the array's memory if PyTorch allows it, and else a copy that NumPy converts."""
     torch = sys.modules["torch"]
     if array.flags.writeable and array.flags.aligned:
         with contextlib.suppress(TypeError, ValueError):

@@ -1,4 +1,8 @@
-"""Futures, and the process's one scheduler behind all queues."""
+"""Defines futures, and the one dispatcher that runs the tasks of all queues in the process.
+
+The native scheduler knows each task only by a number, its *ticket*. It limits how many tasks run at once, except for
+those that have been *urged* because a thread is waiting for them.
+"""
 
 import collections
 import concurrent.futures
@@ -26,9 +30,10 @@ _tickets = itertools.count()
 
 
 class Future(concurrent.futures.Future[Any]):
-    """Work on a `Queue`. Its times are those of `time.perf_counter`, and None until they happen.
+    """The result of work on a `Queue`.
 
-    Work that is cancelled, or whose dependency fails, completes without having started.
+    `submitted`, `returned`, `started` and `completed` are times from `time.perf_counter`, and are None until they
+    happen. Work that is cancelled, or whose dependency fails, completes without having started.
     """
 
     def __init__(self, order: object = None) -> None:
@@ -38,7 +43,7 @@ class Future(concurrent.futures.Future[Any]):
         self.started: float | None = None
         self.completed: float | None = None
         self._ticket = next(_tickets)
-        self._order = order  # Shared by the work of an in-order queue.
+        self._order = order  # All futures of one in-order queue share this object.
         self._dependents: list[int] = []
         self._waiters = Waiters(self._ticket, dispatcher.attend)
 
@@ -47,7 +52,7 @@ class Future(concurrent.futures.Future[Any]):
         try:
             return super().result(timeout)
         finally:
-            del self  # An exception's traceback would hold it in a cycle.
+            del self  # Otherwise an exception's traceback would hold the future in a reference cycle.
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         dispatcher.urge(self, timeout)
@@ -92,7 +97,7 @@ def _has_failed(future: AnyFuture) -> bool:
 
 
 def _end_unstarted(future: Future, cause: AnyFuture | None) -> None:
-    """With the exception of `cause`, or else as cancelled."""
+    """Ends a future with the exception of `cause`, or as cancelled if there is no cause or that was cancelled."""
     future.completed = time.perf_counter()
     if cause is None or cause.cancelled():
         concurrent.futures.Future.cancel(future)
@@ -102,15 +107,15 @@ def _end_unstarted(future: Future, cause: AnyFuture | None) -> None:
 
 
 class Dispatcher:
-    """Whoever takes a task out of `_waiting` decides its future."""
+    """Runs tasks on worker threads. Only the thread that removes a task from `_waiting` may complete its future."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self._scheduler = _core.Scheduler(MOST_RUNNING)
         self._waiting: dict[int, Task] = {}
-        self._running: dict[int, Future] = {}  # By thread.
+        self._running: dict[int, Future] = {}  # The keys are thread ids.
         self._waits: set[Wait] = set()
-        self._urged: set[int] = set()  # For those waits, and not yet done.
+        self._urged: set[int] = set()  # These tickets were urged for `_waits`, and are not yet done.
         self._is_stopped = False
         workers.ACTIVITIES.add(self)
 
@@ -141,7 +146,10 @@ class Dispatcher:
         self.staff()
 
     def _pass_on_failure(self, need: AnyFuture, dependents: list[int]) -> None:
-        """They end now rather than in their turn. A chain may be too long for recursion."""
+        """If `need` has failed, ends the tasks that depend on it now, rather than in their turn.
+
+        It uses a worklist, since a chain of tasks may be too long for recursion.
+        """
         doomed = collections.deque(dependents if dependents and _has_failed(need) else ())
         while doomed:
             if task := self._waiting.pop(doomed.popleft(), None):
@@ -149,7 +157,7 @@ class Dispatcher:
                 doomed += task.future._dependents
 
     def _release(self, future: Any) -> None:
-        """Comes before the user's callbacks, which may wait for what an unstarted task has held up."""
+        """Runs when a future is done, before the user's callbacks, which may wait for work that this unblocks."""
         if future.started is None:
             self._waiting.pop(future._ticket, None)
             self._scheduler.cancel(future._ticket)
@@ -163,11 +171,11 @@ class Dispatcher:
 
     def _staff_if_possible(self) -> None:
         if not self._is_stopped:
-            with contextlib.suppress(RuntimeError):  # Out of threads, work must wait for those that there are.
+            with contextlib.suppress(RuntimeError):  # If no thread can be started, the work waits for an existing one.
                 self.staff()
 
     def staff(self) -> None:
-        """Call after anything that may have made a task ready."""
+        """Starts the workers that the scheduler asks for. Call it after anything that may have made a task ready."""
         missing = self._scheduler.claim_workers()
         try:
             while missing:
@@ -197,7 +205,7 @@ class Dispatcher:
             self._waits.discard(wait)
 
     def _urge_next(self, wait: Wait) -> None:
-        """One at a time, or the end of a `with` block would start a thread for every task."""
+        """Urges the wait's oldest task. Urging all would start a thread for each at the end of a `with` block."""
         while wait.tickets and (ticket := wait.tickets[0]) not in self._urged:
             if ticket in self._waiting:
                 self._urged.add(ticket)
@@ -220,7 +228,7 @@ class Dispatcher:
             )
 
     def _is_held_up_by(self, own: Future, tickets: Iterable[int]) -> bool:
-        """A task holds up what follows it until its callbacks have returned."""
+        """Returns whether any of the tickets waits for `own`, which blocks others until its callbacks have returned."""
         pending, seen = [ticket for ticket in tickets if ticket != own._ticket or not own.done()], set()
         while pending:
             if (ticket := pending.pop()) == own._ticket:
@@ -254,7 +262,7 @@ class Dispatcher:
                 settle = functools.partial(future.set_result, task.run())
             except BaseException as error:
                 settle = functools.partial(future.set_exception, error)
-            del task  # Its buffers are free before anyone hears of the result.
+            del task  # The task's arguments are freed before anyone sees the result.
             future.completed = time.perf_counter()
             settle()
         self._pass_on_failure(future, future._dependents)
@@ -268,7 +276,7 @@ class Dispatcher:
         concurrent.futures.wait(list(self._running.values()), max(deadline - time.monotonic(), 0))
 
     def restart_in_child(self) -> None:
-        """The workers are gone, and so may hold any lock."""
+        """Resets the dispatcher after a fork. The workers are gone, and any lock that they held stays locked."""
         orphans = [task.future for task in self._waiting.values()]
         orphans += [future for thread, future in self._running.items() if thread != threading.get_ident()]
         Dispatcher.__init__(self)

@@ -1,13 +1,13 @@
-"""Holds a stage back while a later one uses an object that it may write again, such as a buffer that it reuses.
+"""Holds a stage back while a later stage uses an object that it may write again, such as a buffer that it reuses.
 
-Unlike a copy, that leaves the object's identity alone, and lets a later stage's changes reach it.
+Unlike copying, such a *loan* preserves the object's identity, and lets a later stage's changes reach the object.
 """
 
 import threading
 
 
 class Loans:
-    """The frames on their way that hold something shared, each with the first stage that must wait for it."""
+    """Tracks the frames in flight that hold a shared object, each with the first stage that must wait for it."""
 
     def __init__(self) -> None:
         self._lenders: dict[int, int] = {}
@@ -25,7 +25,7 @@ class Loans:
                 self._changed.notify_all()
 
     def await_return(self, stage: int) -> bool:
-        """Waits until nothing that this stage has lent is still out. False if the stream is closed meanwhile."""
+        """Waits until everything that this stage has lent is back. Returns False if the stream has been closed."""
         if self._lenders:
             with self._changed:
                 self._changed.wait_for(lambda: self._is_closed or stage not in self._lenders.values())

@@ -1,6 +1,7 @@
-"""Finds the parts of a frame that something else could write to, and copies them. Nothing here imports PyTorch.
+"""Finds the parts of a frame that other code could write to, and copies them, without importing PyTorch.
 
-A holder is a list of one item, whose references can then be counted.
+Ownership is read from reference counts. So a value is passed in a *holder*, a list of one item, since passing the value
+itself would add references to it.
 """
 
 import copy
@@ -36,9 +37,9 @@ def _is_held_only_by(holder: list[Any], others: int) -> bool:
 def _has_own_memory(array: Any) -> bool:
     if is_tensor(array):
         base, storage = [array._base], array.untyped_storage()
-        owners = 2 + array._is_view()  # The tensor, `storage`, and the base of a view.
+        owners = 2 + array._is_view()  # The expected owners are the tensor, `storage`, and the base of a view.
         return (
-            storage.resizable()  # Or else its memory is lent, as by NumPy.
+            storage.resizable()  # A storage that is not resizable borrows its memory, as from NumPy.
             and (base[0] is None or _is_held_only_by(base, 1))
             and bool(sys.modules["torch"]._C._storage_Use_Count(storage._cdata) <= owners)
         )
@@ -71,12 +72,15 @@ def _with_parts(container: Any, parts: dict[Any, Any]) -> Any:
         return getattr(container, "_make", type(container))(parts.get(*item) for item in enumerate(container))
     container = copy.copy(container)
     for key, part in parts.items():
-        object.__setattr__(container, key, part) if _is_record(container) else container.__setitem__(key, part)
+        if _is_record(container):
+            object.__setattr__(container, key, part)
+        else:
+            container[key] = part
     return container
 
 
 def memory_of(value: Any, depth: int = _DEEPEST_NESTING) -> Iterator[range]:
-    """The addresses of an array, or of those in a container."""
+    """Yields the address range of an array, or of each array in a container."""
     if is_array(value):
         yield addresses_of(value)
     elif depth:
@@ -90,7 +94,7 @@ def _is_read_only(array: Any) -> bool:
 
 
 def _can_change(value: Any) -> bool:
-    """An object that hashes by its value is taken to keep it."""
+    """Returns whether the object may be mutable. One that hashes by its value is assumed not to be."""
     if isinstance(value, list | dict | set | deque | bytearray | memoryview):
         return True
     kind: Any = type(value)
@@ -116,19 +120,19 @@ def _shared_parts(holder: list[Any], is_sole_owner: bool, depth: int) -> Iterato
 
 
 def shared_parts(holder: list[Any]) -> list[Any]:
-    """The arrays and other mutable objects in `holder` that can also be reached in another way."""
-    # An instance and its dict are two levels.
+    """Returns the arrays and other mutable objects in `holder` that can also be reached in another way."""
+    # The depth is doubled, since an instance and its `__dict__` count as two levels.
     return list(_shared_parts(holder, _is_held_only_by(holder, 0), 2 * _DEEPEST_NESTING))
 
 
 def shared_memory(holder: list[Any], known: Sequence[range] = ()) -> list[range]:
-    """The addresses of those parts, except for any that lie within a `known` range."""
+    """Returns the address ranges of the `shared_parts`, except for those that lie within a `known` range."""
     spans = [addresses_of(part) if is_array(part) else range(id(part), id(part) + 1) for part in shared_parts(holder)]
     return [span for span in spans if span and not any(span[0] in other and span[-1] in other for other in known)]
 
 
 def _make_private(holder: list[Any], lent: Sequence[range], is_sole_owner: bool, depth: int) -> bool:
-    """Whether it has replaced the item."""
+    """Returns whether the item in `holder` has been replaced."""
     if is_array(holder[0]):
         if not _may_be_a_buffer(holder[0]) or (is_sole_owner and _has_own_memory(holder[0])):
             return False
@@ -146,8 +150,8 @@ def _make_private(holder: list[Any], lent: Sequence[range], is_sole_owner: bool,
 
 
 def make_private(holder: list[Any], lent: Sequence[range] = ()) -> None:
-    """Copies the array in `holder` if something else could still write to it, as a stage that reuses a buffer would.
+    """Copies the array in `holder` if other code could still write to it, as a stage that reuses a buffer would.
 
-    The arrays in a container may be weights, so it looks only at those in memory that is known to be `lent`.
+    The arrays inside a container may be weights, so they are copied only if their memory is known to be `lent`.
     """
     _make_private(holder, lent, _is_held_only_by(holder, 0), _DEEPEST_NESTING)

@@ -1,4 +1,4 @@
-"""`suture.pipeline`."""
+"""Implements `suture.pipeline`."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -14,7 +14,7 @@ MOST_DEPTH = 1 << 20
 
 
 class Pipeline:
-    """Made by `suture.pipeline`."""
+    """Stages that work on a stream of frames concurrently. Make one with `suture.pipeline`."""
 
     def __init__(self, stages: tuple[Callable[[Any], Any], ...], depth: int) -> None:
         if not 1 <= len(stages) <= MOST_STAGES:
@@ -30,7 +30,7 @@ class Pipeline:
         self._latest: Stream | None = None
 
     def map(self, frames: Iterable[Any]) -> Iterator[Any]:
-        """The result for each frame, in order. Work starts with the first `next`, and stops when this is closed."""
+        """Yield the result of each frame, in order. Work starts at the first `next`, and stops on `close`."""
         if len(self.stages) == 1 and compilation_of(self.stages[0]):
             count = min(max(_core.get_num_threads(), 2), MOST_STAGES)
             self._latest = CutStream(frames, self.stages[0], count, self.depth)
@@ -39,7 +39,7 @@ class Pipeline:
         return self._latest.results()
 
     def report(self) -> PipelineReport:
-        """Of the latest stream, so far. A forked child knows nothing of its parent's."""
+        """Return the timings of the latest stream so far. A forked child does not see its parent's stream."""
         latest = self._latest if self._latest and not self._latest.is_inherited else None
         stage_queue = latest.stage_queue if latest else _core.StageQueue(len(self.stages), 1)
         times, source_time, elapsed, interval = stage_queue.times()
@@ -59,7 +59,7 @@ class Pipeline:
 def pipeline(*stages: Callable[[Any], Any], depth: int = 2) -> Pipeline:
     """Run different stages on different frames at once. Each stage takes the result of the one before.
 
-    Given one compiled function or model, it cuts its kernels into balanced stages. A stage is at most `depth` frames
-    ahead of the next, and the last of the consumer.
+    Given one compiled function or model, the pipeline divides its kernels into balanced stages. A stage runs at most
+    `depth` frames ahead of the next stage, and the last stage at most that far ahead of the consumer.
     """
     return Pipeline(stages, depth)

@@ -1,4 +1,4 @@
-"""What a pipeline has measured, and what follows from it."""
+"""Reports the timings of a pipeline, and the speed-up that they predict."""
 
 import dataclasses
 
@@ -8,9 +8,10 @@ from .._report.terminal import printable
 
 @dataclasses.dataclass(frozen=True)
 class StageReport:
-    """Times are in seconds for each frame. `time` leaves out waiting for a core, or for the GIL that another stage has.
+    """The timings of one stage, in seconds per frame.
 
-    `kernels` is None unless the pipeline has cut one function into stages.
+    `time` leaves out waiting for a core, or for the GIL while another stage holds it. `kernels` is None unless the
+    pipeline has divided one function into stages.
     """
 
     name: str
@@ -27,7 +28,10 @@ class StageReport:
 
 @dataclasses.dataclass(frozen=True)
 class PipelineReport:
-    """Of the latest stream. Speed-ups are over the same stages one after another, on one thread."""
+    """The timings of a pipeline's latest stream.
+
+    Speed-ups are relative to running the same stages one after another, on one thread.
+    """
 
     stages: list[StageReport]
     frames: int
@@ -49,7 +53,10 @@ class PipelineReport:
 
     @property
     def predicted_interval(self) -> float:
-        """The slowest stage, unless the cores or the GIL allow less. The source shares the first stage's thread."""
+        """The expected time between results: that of the slowest stage, unless the cores or the GIL limit it more.
+
+        The source's time is added to the first stage's, since they share a thread.
+        """
         on_cores = sum(stage.cpu_time for stage in self.stages) / self.cores
         with_gil = sum(stage.gil_time for stage in self.stages)
         return max(self.interval, self.source_time + self.stages[0].time, on_cores, with_gil)

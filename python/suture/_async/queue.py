@@ -1,4 +1,4 @@
-"""`suture.Queue`."""
+"""Implements `suture.Queue`."""
 
 import concurrent.futures
 import time
@@ -23,10 +23,10 @@ def _futures_in(after: After) -> list[AnyFuture]:
 
 
 class Queue:
-    """Runs work on other threads. Leaving its `with` block waits for all of that.
+    """Runs work on other threads. Leaving its `with` block waits for all of that work.
 
-    In order, each task starts once the one before is over. With `out_of_order`, a task waits only for `after` and for
-    the futures among its arguments.
+    By default, each task starts once the one before it is over. With `out_of_order`, a task waits only for `after` and
+    for the futures among its arguments.
     """
 
     def __init__(self, out_of_order: bool = False) -> None:
@@ -36,7 +36,10 @@ class Queue:
         self._pending: set[AnyFuture] = set()
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, after: After = (), **kwargs: Any) -> Future:
-        """Call `fn` later, under the modes that hold now. A future among the arguments stands for its result."""
+        """Call `fn` later, under the caller's context variables and PyTorch modes as they are now.
+
+        A future among the arguments is replaced by its result.
+        """
         if not callable(fn):
             raise TypeError(f"Queue.submit needs a callable, not {type(fn).__name__}")
         return self._submit("task", fn, args, kwargs, after)
@@ -69,7 +72,7 @@ class Queue:
         return future
 
     def finish(self) -> None:
-        """Wait for all work, also for what that submits. Its exceptions stay in its futures."""
+        """Wait for all work, including work that it submits. Exceptions stay in their futures and are not raised."""
         while pending := [future for future in self._pending.copy() if not future.done()]:
             concurrent.futures.wait(pending)
 
@@ -82,7 +85,7 @@ class Queue:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None) -> None:
-        """After Ctrl-C or `sys.exit`, it cancels rather than waits."""
+        """Wait for all work. After Ctrl-C or `sys.exit`, cancel it instead."""
         try:
             if kind is None or issubclass(kind, Exception):
                 self.finish()

@@ -1,4 +1,4 @@
-"""The threads that take one stream of frames through a pipeline."""
+"""Runs the threads that take one stream of frames through a pipeline."""
 
 import collections
 import dataclasses
@@ -19,7 +19,7 @@ from .loans import Loans
 from .ownership import make_private, memory_of, shared_memory, shared_parts
 
 _END = object()
-# What these yield is there already. Any other source may read each frame into the buffer of the last.
+# These iterators yield frames that already exist. Any other source may read each frame into the same buffer.
 _STABLE_SOURCES: set[type] = {type(iter([])), type(iter(())), type(iter(collections.deque()))}
 
 
@@ -27,19 +27,19 @@ _STABLE_SOURCES: set[type] = {type(iter([])), type(iter(())), type(iter(collecti
 class _Origin:
     """Where the memory of one frame has come from."""
 
-    stable: list[range]  # It belongs to this frame alone, though the source holds it too.
-    lent: list[range]  # It may be the buffer of the source or of a stage.
+    stable: list[range]  # This memory belongs to one frame alone, though the source holds it too.
+    lent: list[range]  # This memory may be a buffer that the source or a stage reuses.
 
 
 class Stream:
-    """Common to both ways of running stages."""
+    """The base of `StagedStream` and `CutStream`, which reads the source, holds the frames and yields results."""
 
     def __init__(self, frames: Iterable[Any], stage_count: int, depth: int) -> None:
         self.stage_queue = _core.StageQueue(stage_count, depth)
         self.stage_count, self._depth = stage_count, depth
         self._source: Iterator[Any] = iter(frames)
         self._has_stable_frames = type(self._source) in _STABLE_SOURCES or is_array(frames)
-        self._slots: dict[tuple[int, int], Any] = {}  # By stage and buffer.
+        self._slots: dict[tuple[int, int], Any] = {}  # The key is the stage, and the frame's number modulo the depth.
         self._errors: dict[int, BaseException] = {}
         self._loans = Loans()
         self._modes = workers.Modes()
@@ -50,7 +50,7 @@ class Stream:
 
     @property
     def is_inherited(self) -> bool:
-        """A forked child must not touch the stage_queue, whose lock a thread of the parent may have held."""
+        """Whether this is a forked child, which must not touch `stage_queue`: a parent's thread may hold its lock."""
         return os.getpid() != self._process
 
     def _start(self, name: str, work: Callable[[], None]) -> None:
@@ -72,10 +72,10 @@ class Stream:
         finally:
             self._in_source = None
             self.stage_queue.leave_source()
-        return _END if self._is_stopped else frame  # Closing does not wait for the source.
+        return _END if self._is_stopped else frame  # The stream may have been closed during the wait.
 
     def _fail(self, frame: int, error: BaseException | None) -> None:
-        """Without an error, the source has ended."""
+        """Ends the stream at this frame, with an error, or with None if the source is exhausted."""
         if error is not None:
             self._errors[frame] = error
         self.stage_queue.end_at(frame)
@@ -86,14 +86,20 @@ class Stream:
         return _Origin([], list(memory_of(holder[0])))
 
     def _pass_on(self, stage: int, frame: int, holder: list[Any], origin: _Origin, is_result: bool) -> None:
-        """The consumer may keep its results, so it gets copies of buffers. Whatever else is shared is lent."""
+        """Makes a stage's output safe to pass on.
+
+        The consumer may keep its results, so it gets copies of reused buffers. Anything else that is shared is lent.
+        """
         shared = shared_memory(holder, origin.stable)
         if shared and is_result:
             make_private(holder, origin.lent)
             shared = shared_memory(holder, origin.stable)
         if shared and is_array(holder[0]):
             origin.lent += shared
-        self._loans.lend(frame, stage) if shared else self._loans.give_back(frame)
+        if shared:
+            self._loans.lend(frame, stage)
+        else:
+            self._loans.give_back(frame)
 
     def _put(self, stage: int, frame: int, holder: list[Any]) -> None:
         self._slots[stage, frame % self._depth] = holder.pop()
@@ -124,7 +130,8 @@ class Stream:
             raise
         finally:
             self.stop()
-            if not is_interrupted:  # Ctrl-C in the consumer looks like any closing, so no wait may be endless.
+            # Ctrl-C in the consumer's own code looks like any other close, so this wait must have a deadline.
+            if not is_interrupted:
                 self.await_idle(time.monotonic() + workers.SECONDS_TO_FINISH)
 
     def stop(self) -> None:
@@ -134,7 +141,7 @@ class Stream:
             self._loans.close()
 
     def await_idle(self, deadline: float) -> None:
-        """A source may never answer, so a thread that waits for it is left to end by itself."""
+        """Joins the threads, except for one that is waiting for the source, which may never answer."""
         for thread in self._threads:
             while thread.is_alive() and thread is not threading.current_thread() and self in workers.ACTIVITIES:
                 thread.join(0.05)
@@ -147,12 +154,12 @@ class Stream:
 
 
 class StagedStream(Stream):
-    """Each stage has a thread."""
+    """A stream in which each stage is a function with a thread of its own."""
 
     def __init__(self, frames: Iterable[Any], stages: Sequence[Callable[[Any], Any]], depth: int) -> None:
         super().__init__(frames, len(stages), depth)
         self._stages = stages
-        self._origins: dict[int, _Origin] = {}  # By frame.
+        self._origins: dict[int, _Origin] = {}  # The keys are frame numbers.
 
     def _start_workers(self) -> None:
         for stage in range(self.stage_count):
@@ -205,7 +212,10 @@ class CutStream(Stream):
             self._work(frame)
 
     def _prepare_to_overlap(self, holder: list[Any]) -> bool:
-        """Whether the call changes nothing. Then it is given a copy of what the source may overwrite meanwhile."""
+        """Returns whether this call may overlap with others, which requires that it has no side effects.
+
+        If so, the arrays that the source may overwrite meanwhile are replaced by copies.
+        """
         if not _core.can_overlap(self._fn, (*self._bound, holder[0])):
             return False
         if not self._has_stable_frames:
@@ -234,5 +244,8 @@ class CutStream(Stream):
         except BaseException as error:
             self._fail(frame, error)
         finally:
-            self.stage_queue.leave(0) if in_flight is None else in_flight.leave()
+            if in_flight is None:
+                self.stage_queue.leave(0)
+            else:
+                in_flight.leave()
         return None

@@ -1,4 +1,4 @@
-"""`suture.timeline`."""
+"""Implements `suture.timeline`."""
 
 import contextlib
 import json
@@ -39,7 +39,7 @@ def _trace(started: float) -> dict[str, Any]:
 def timeline(path: str | os.PathLike[str]) -> Iterator[None]:
     """Record regions, breaks, compilations, tasks, copies and stages on all threads, as Chrome trace JSON.
 
-    The file is written when the block ends, also by an exception. Perfetto opens it.
+    The file is written when the block ends, even if it ends with an exception. Perfetto can open it.
     """
     path = os.path.abspath(path)
     open(path, "a").close()  # A bad path fails now, and an earlier trace stays until there is a new one.
@@ -48,6 +48,6 @@ def timeline(path: str | os.PathLike[str]) -> Iterator[None]:
         yield
     finally:
         text = json.dumps(_trace(started))
-        if os.getpid() == process:  # The file is not a forked child's.
+        if os.getpid() == process:  # A forked child must not overwrite its parent's file.
             with open(path, "w", encoding="ascii") as file:
                 file.write(text)

@@ -1,6 +1,7 @@
-"""Makes `concurrent.futures.wait` and `as_completed` known to the dispatcher.
+"""Tells the dispatcher when `concurrent.futures.wait` or `as_completed` blocks on our futures.
 
-They call no method of a future. They add a waiter to each one's `_waiters`, and then wait for that waiter's `event`.
+Those functions call no method of a future. They add a waiter to each future's `_waiters`, and then wait for that
+waiter's `event`. So `_waiters` is a list that replaces the event with one of ours.
 """
 
 import heapq
@@ -13,11 +14,11 @@ Attend = Callable[["Wait"], AbstractContextManager[None]]
 
 
 class Wait(threading.Event):
-    """For several futures. It blocks inside `attend`."""
+    """The event of a wait for several futures. It blocks inside the context manager `attend`."""
 
     def __init__(self, attend: Attend) -> None:
         super().__init__()
-        self.tickets: list[int] = []  # A heap.
+        self.tickets: list[int] = []  # This is a heap, with the oldest ticket first.
         self.has_blocked = False
         self._attend = attend
 
@@ -34,7 +35,8 @@ class Waiters(list[Any]):
         self._ticket, self._attend = ticket, attend
 
     def append(self, waiter: Any) -> None:
-        if not isinstance(waiter.event, Wait):  # Nothing has set it, since the caller has locked all its futures.
+        # Nothing can have set the old event yet, since the caller holds the locks of all its futures.
+        if not isinstance(waiter.event, Wait):
             waiter.event = Wait(self._attend)
         heapq.heappush(waiter.event.tickets, self._ticket)
         super().append(waiter)

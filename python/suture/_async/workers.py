@@ -1,4 +1,4 @@
-"""The threads that queues and pipelines run on, and the caller's modes that work takes along to them."""
+"""Starts and stops the threads of queues and pipelines, and carries the caller's modes over to them."""
 
 import atexit
 import contextlib
@@ -18,7 +18,7 @@ SECONDS_TO_FINISH = 5.0
 
 class Activity(Protocol):
     def stop(self) -> None:
-        """Starts nothing more."""
+        """Prevents any more work from starting."""
 
     def await_idle(self, deadline: float) -> None: ...
 
@@ -39,7 +39,7 @@ def start(name: str, work: Callable[[], None]) -> threading.Thread:
 
 @atexit.register
 def _stop_all() -> None:
-    """A thread that is inside a library while Python shuts down may abort the process, so running work gets a while."""
+    """Gives running work time to finish, since a thread that is in a library at shutdown may abort the process."""
     activities = list(ACTIVITIES)
     for activity in activities:
         activity.stop()
@@ -53,7 +53,11 @@ os.register_at_fork(after_in_child=ACTIVITIES.clear)
 
 
 class Modes:
-    """Context variables, which hold `np.errstate`, and PyTorch's gradient, inference, autocast and function modes."""
+    """A snapshot of the calling thread's modes, under which work can run on another thread.
+
+    It has the context variables, which hold `np.errstate`, and PyTorch's gradient, inference, autocast and function
+    modes.
+    """
 
     def __init__(self) -> None:
         self._context = contextvars.copy_context()
@@ -74,7 +78,8 @@ class Modes:
                 stack.enter_context(torch.set_grad_enabled(records_gradients))
                 if autocast is not None:
                     stack.enter_context(torch.autocast("cpu", autocast))
-                for mode in functions:  # Not entered again, since a mode keeps what it will restore in itself.
+                # A mode is pushed rather than entered again, since entering overwrites the state that it will restore.
+                for mode in functions:
                     torch._C._push_on_torch_function_stack(mode)
                     stack.callback(torch._C._pop_torch_function_stack)
             yield
