@@ -1,7 +1,7 @@
-"""Python routines that stand for the protocols and builtins which call back into Python.
+"""Python routines that are traced in place of the protocols and builtins that call back into Python.
 
-The tracer inlines them as hidden frames, so a break in the user's callback can be resumed like any other. After such
-a break the rest of a routine may run for real, and so each must also be right as ordinary Python.
+The tracer inlines them as hidden frames, so a break in the user's callback can be resumed like any other. After such a
+break the interpreter may run the rest of a routine, and so each must also be correct as ordinary Python.
 """
 
 import os

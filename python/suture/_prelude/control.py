@@ -21,7 +21,7 @@ def check(condition: Any, message: str | Callable[[], str] = "") -> None:
 
 @branches
 def cond(predicate: Any, if_true: Callable[..., Result], if_false: Callable[..., Result], operands: Any = ()) -> Result:
-    """`if_true(*operands) if predicate else if_false(*operands)`, with no break if `predicate` depends on data."""
+    """Return `if_true(*operands) if predicate else if_false(*operands)`, with no break if that depends on data."""
     operands = _unpacked(operands)
     return if_true(*operands) if predicate else if_false(*operands)
 

@@ -37,7 +37,7 @@ def _require_plain_order(mapping: Any) -> None:
 
 
 def _pairs(source: Any, ignores_overrides: bool = True) -> Any:
-    """What `update` takes from its argument."""
+    """Returns the key-value pairs that `update` takes from its argument."""
     if type(source) is dict or (ignores_overrides and lookup(type(source), "__iter__") is dict.__iter__):
         return dict.items(source)
     if hasattr(source, "keys"):
@@ -204,7 +204,10 @@ def _not_equal(self: Any, other: Any, /) -> Any:
 
 
 def rest_of(mapping: Any, view: int, given: int) -> Iterator[Any]:
-    """Goes on with an iteration after a side exit. The exit takes the first item, which stands for nothing."""
+    """Continues an iteration over a dict after a side exit, skipping the `given` items.
+
+    The first item is a dummy. The exit takes it, which makes the generator create the dict's iterator at once.
+    """
     items = iter(getattr(_base(mapping), ("keys", "values", "items")[view])(mapping))
     collections.deque(itertools.islice(items, given), 0)
     yield None
@@ -212,7 +215,7 @@ def rest_of(mapping: Any, view: int, given: int) -> Iterator[Any]:
 
 
 def _backwards(mapping: Any, keys: list[Any], forwards: Any, pick: Callable[[Any, Any], Any]) -> Iterator[Any]:
-    """`forwards` is an iterator of the same dict, which ends the trace, or raises, once the keys have changed."""
+    """Yields items in reverse. It also advances `forwards`, which ends the trace or raises if the keys change."""
     position = len(keys)
     while advance(forwards) is not NOTHING:
         position -= 1

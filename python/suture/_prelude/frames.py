@@ -1,5 +1,5 @@
-"""What the interpreter needs a frame of CPython's for."""
+"""Provides the Python function that suture's interpreter calls when it needs a real CPython frame."""
 
 
 def pause() -> None:
-    """Calling any Python function gives signal handlers and other threads their turn."""
+    """Does nothing. Calling any Python function gives signal handlers and other threads their turn."""

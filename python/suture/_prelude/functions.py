@@ -1,4 +1,4 @@
-"""Builtin functions that call back into Python, and callables made from others."""
+"""Routines for the builtin functions that call back into Python, and for callables such as `functools.partial`."""
 
 from __future__ import annotations
 
@@ -133,7 +133,8 @@ def _sum(iterable: Any, /, start: Any = 0) -> Any:
         fail(TypeError, lambda: sum((), start))
     if (total := folded(sum, iterable, (start,))) is not NOTHING:
         return total
-    # While all are builtin numbers CPython makes up for rounding, so from the first inexact one it must do the adding.
+    # CPython compensates for rounding while all items are builtin numbers. So from the first float or complex on, such
+    # items are collected for the real `sum` to add.
     inexact: list[Any] = []
     is_compensated = _COMPENSATES_SUMS and _is_builtin_number(start)
     for item in iterable:
@@ -204,7 +205,7 @@ def _join(separator: str, pieces: Any, /) -> str:
 
 
 def _converted(value: Any, what: str, name: str, cls: type, extra: bool = False) -> Any:
-    """The result of a special method that must give an instance of `cls`."""
+    """Calls the special method `name`, and checks that its result is an instance of `cls`."""
     if (
         extra
         or not has_special(value, name)

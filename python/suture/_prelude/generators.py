@@ -1,4 +1,4 @@
-"""The methods of generators, and the real generators that drive frames which go on in suture."""
+"""Routines for the methods of generators, and real generators that wrap frames which are suspended in suture."""
 
 import inspect
 import sys
@@ -46,7 +46,11 @@ def _close(self: Any, /) -> Any:
 
 
 def forward_throw(receiver: Any, error: BaseException) -> tuple[bool, Any] | None:
-    """What `yield from` does with an exception: whether the receiver returned, and with what. None to raise it."""
+    """Passes an exception to the receiver of `yield from`.
+
+    It returns whether the receiver has returned, and what it returned or yielded. None means that the exception is to
+    be raised in the delegating generator.
+    """
     if not isinstance(error, GeneratorExit):
         if hasattr(receiver, "throw"):
             return throw_into(receiver, error)
@@ -57,7 +61,10 @@ def forward_throw(receiver: Any, error: BaseException) -> tuple[bool, Any] | Non
 
 
 def _drive(frame: Any, has_started: bool) -> Generator[Any, Any, Any]:
-    """The frame runs outside the `except` clause, so that it finds no exception being handled but its own."""
+    """Runs a suspended frame as a generator.
+
+    The frame is resumed outside the `except` clause, so that it sees no exception being handled but its own.
+    """
     try:
         returned = not has_started and frame.send(None)
         while not returned:

@@ -1,16 +1,16 @@
-"""Functions that the tracer answers by itself. Their bodies are what they mean when they run for real."""
+"""Functions that the tracer implements itself. Their bodies give their meaning when they are not traced."""
 
 import collections
 import gc
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-# An absent attribute or argument, or the end of an iteration.
+# This sentinel marks an absent attribute or argument, or the end of an iteration.
 NOTHING: Any = object()
 
 
 def is_compiling() -> bool:
-    """Whether this call is part of a compiled region."""
+    """Return whether this call is part of a compiled region."""
     return False
 
 
@@ -19,11 +19,11 @@ def graph_break() -> None:
 
 
 def mark_while_tracing(array: Any, marks: tuple[tuple[int, int, int, int], ...]) -> None:
-    """Apply marks to an input of the region that it has not yet used."""
+    """Applies marks to an input that the region has not yet used."""
 
 
 def lookup(cls: type, name: str) -> Any:
-    """The attribute of the first class in the MRO that has it, unbound."""
+    """Returns the unbound attribute from the first class in the MRO that has it, or `NOTHING`."""
     for base in type.__dict__["__mro__"].__get__(cls):
         if name in (attributes := type.__dict__["__dict__"].__get__(base)):
             return attributes[name]
@@ -35,7 +35,7 @@ def is_subtype(cls: type, base: type) -> bool:
 
 
 def same_item(a: Any, b: Any) -> bool:
-    """Equality as containers test it."""
+    """Tests equality as containers do, with identity first."""
     return a is b or bool(a == b)
 
 
@@ -44,22 +44,22 @@ def set_slot(instance: Any, descriptor: Any, value: Any) -> None:
 
 
 def posing_as(cls: type, actor: Any) -> Any:
-    """A generator or function that the program sees as an instance of a builtin class."""
+    """Makes the traced program see a generator or function as an instance of the builtin class `cls`."""
     return actor
 
 
 def confined_to_region(instance: Any) -> Any:
-    """If the instance would outlive its region, the call that has made it is left to CPython."""
+    """Marks an instance that must not outlive its region. If it would, the call that made it is left to CPython."""
     return instance
 
 
 def limit_deque(self: collections.deque[Any], maxlen: int | None) -> None:
-    """Empty it, and set its `maxlen`."""
+    """Empties the deque, and sets its `maxlen`."""
     collections.deque.__init__(self, (), maxlen)
 
 
 def proxied(proxy: Any) -> Any:
-    """The mapping behind a `mappingproxy`, or behind a view of a dict."""
+    """Returns the mapping behind a `mappingproxy`, or behind a view of a dict."""
     return gc.get_referents(proxy)[0]
 
 
@@ -72,7 +72,7 @@ def reverse_range(numbers: range) -> range:
 
 
 def resume(generator: Any, value: Any) -> tuple[bool, Any]:
-    """Whether it returned, and what it returned or yielded."""
+    """Resumes a generator. Returns whether it has returned, and what it returned or yielded."""
     try:
         return False, generator.send(value) if hasattr(generator, "send") else next(generator)
     except StopIteration as stop:
@@ -87,7 +87,10 @@ def throw_into(generator: Any, error: BaseException) -> tuple[bool, Any]:
 
 
 def folded(builtin: Callable[..., Any], items: Any, rest: tuple[Any, ...]) -> Any:
-    """`builtin(items, *rest)` if all are plain values, which guards can compute with. It may always decline."""
+    """Returns `builtin(items, *rest)` if all are plain values that guards can compute with.
+
+    It may always decline, by returning `NOTHING`.
+    """
     return NOTHING
 
 
@@ -96,16 +99,16 @@ def sorted_order(keys: list[Any], reverse: bool) -> list[int]:
 
 
 def fail(error: type[Exception], action: Callable[[], object]) -> NoReturn:
-    """Raise `error` by an action that is known to, so that the message is CPython's own."""
+    """Raises `error` by running an action that is known to raise it, so that the message is CPython's own."""
     action()
     raise error
 
 
 def cannot_trace(what: str, subject: Any) -> NoReturn:
-    """Leave the whole call to CPython. So it must come before any of the user's code has been called."""
+    """Leaves the routine's whole call to CPython, so it must come before any of the user's code is called."""
     raise AssertionError(f"{what} was not left to CPython")
 
 
 def keys_of_getter(getter: Any) -> Any:
-    """The arguments that an `itemgetter` or `attrgetter` was made with."""
+    """Returns the arguments that an `itemgetter` or `attrgetter` was made with."""
     return getter.__reduce__()[1]

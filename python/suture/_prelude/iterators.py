@@ -1,4 +1,7 @@
-"""Builtin iterators, played by generators. As the builtins do, each checks its arguments and calls `iter` at once."""
+"""Emulates the builtin iterators with generators.
+
+As the builtins do, each routine checks its arguments and calls `iter` at once, before any item is asked for.
+"""
 
 from __future__ import annotations
 

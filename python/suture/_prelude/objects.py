@@ -1,4 +1,4 @@
-"""What `object` and the builtin exceptions do for their subclasses: text, and the recipes that `copy` follows."""
+"""Routines for the methods that classes inherit from `object` and the builtin exceptions, to print and to copy."""
 
 import copyreg
 from typing import Any

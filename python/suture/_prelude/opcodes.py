@@ -1,4 +1,4 @@
-"""CPython's instructions that are more than one of suture's."""
+"""Routines for the CPython instructions that do not map to a single one of suture's."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _COUNTS_EXCESS = sys.version_info >= (3, 14)
 
 
 def dict_of_keys(*values: Any) -> dict[Any, Any]:
-    """The last value is the tuple of keys."""
+    """Builds a dict from values that are followed by the tuple of their keys."""
     result: dict[Any, Any] = {}
     for position in range(len(values) - 1):
         result[values[-1][position]] = values[position]
@@ -73,12 +73,12 @@ async def _enter_async(manager: Any) -> None:
 
 
 def reject_context_manager(manager: Any, missing: str) -> NoReturn:
-    """CPython looks for both methods before it calls either."""
+    """Raises CPython's own error. That runs no user code, since it looks for both methods before it calls either."""
     fail(TypeError, lambda: _enter_async(manager).send(None) if missing.startswith("__a") else _enter(manager))
 
 
 def _iterator_to_unpack(value: Any) -> Any:
-    """A NumPy scalar has `__getitem__` but is no sequence, which only `iter` can tell."""
+    """Returns an iterator. It must try `iter`, since a NumPy scalar has `__getitem__` but is not iterable."""
     try:
         return iter(value)
     except TypeError:
@@ -88,7 +88,7 @@ def _iterator_to_unpack(value: Any) -> Any:
 
 
 def unpack(value: Any, before: int, after: int) -> tuple[Any, ...]:
-    """With a starred target, `after` counts the targets that follow it. Else it is negative."""
+    """Unpacks for an assignment. `after` counts the targets after a starred one, or is negative if there is none."""
     iterator = _iterator_to_unpack(value)
     items: list[Any] = []
     while len(items) < before and (item := advance(iterator)) is not NOTHING:
@@ -110,7 +110,7 @@ def unpack(value: Any, before: int, after: int) -> tuple[Any, ...]:
 
 
 def loaded_module(name: str, from_list: tuple[str, ...] | None, level: int, function: Any) -> ModuleType | None:
-    """What the import gives, if it would run no code. Guards call this."""
+    """Returns what an import would give, or None if the import would run any code. Guards call this."""
     if function.__builtins__.get("__import__") is not _IMPORT:
         return None
     if level:
@@ -169,11 +169,11 @@ def _reject_classes(classes: Any) -> None:
             pass
     except TypeError as complaint:
         message = str(complaint)
-    raise TypeError(message)  # Outside the handler, so that its context is the program's own exception.
+    raise TypeError(message)  # This is outside the handler, so that its context is the program's own exception.
 
 
 def split_group(error: Any, classes: Any) -> tuple[Any, Any]:
-    """What `except*` catches, and what is left."""
+    """Returns what `except*` catches, and what is left."""
     for cls in classes if isinstance(classes, tuple) else (classes,):
         if not (isinstance(cls, type) and issubclass(cls, BaseException)) or issubclass(cls, BaseExceptionGroup):
             fail(TypeError, lambda: _reject_classes(classes))
@@ -193,7 +193,7 @@ def _leaves(error: BaseException) -> list[BaseException]:
 
 
 def regroup(original: Any, outcomes: list[Any]) -> Any:
-    """What a `try` with `except*` raises at its end, given what its clauses raised or left."""
+    """Returns what a `try` with `except*` raises at its end, given what its clauses have raised or left."""
     if not isinstance(original, BaseExceptionGroup):
         return outcomes[0] if outcomes else None
     raised, kept = [], set[int]()
@@ -224,7 +224,7 @@ def delegate_of(iterable: Any, function: FunctionType) -> Any:
 
 
 def refuse_if_indexed(iterable: Any) -> None:
-    """From 3.15 on, `yield from` makes no iterator for these, so a value that is sent goes to the iterable itself."""
+    """Raises as Python 3.15 does, whose `yield from` makes no iterator for these types and sends to the iterable."""
     if any(type(iterable) is cls for cls in (list, tuple, str, bytes)):
         fail(AttributeError, lambda: iterable.send)
 
@@ -243,7 +243,10 @@ def _await(value: Any) -> None:
 
 
 def awaitable_of(value: Any, origin: int) -> Any:
-    """`origin` is 0 for `await`, 1 for the result of `__aenter__` and 2 for that of `__aexit__`."""
+    """Returns the iterator to await.
+
+    `origin` is 0 for `await`, 1 for the result of `__aenter__` and 2 for that of `__aexit__`.
+    """
     if _is_coroutine(value):
         return value
     if not has_special(value, "__await__"):

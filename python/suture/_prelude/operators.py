@@ -18,7 +18,7 @@ def _attempt(self: Any, name: str, other: Any) -> Any:
 
 
 def _is_sequence_method(self: Any, name: str) -> bool:
-    """These are tried last, whichever side they are on."""
+    """Returns whether it is a builtin sequence's `+` or `*`, which CPython tries last, whichever side it is on."""
     if name not in ("__add__", "__mul__", "__iadd__", "__imul__") or not issubclass(type(self), _SEQUENCES):
         return False
     return type(lookup(type(self), name)) is type(list.__add__)

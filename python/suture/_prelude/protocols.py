@@ -1,4 +1,4 @@
-"""Python's object protocols, where they call special methods and check the results."""
+"""Routines for Python's object protocols, which call special methods and check their results."""
 
 import operator
 import sys
@@ -15,7 +15,7 @@ _FLAGS_DOCSTRINGS = sys.version_info >= (3, 14)
 
 
 def type_name(value: Any) -> str:
-    """The name of its type, as CPython's messages give it."""
+    """Returns the name of the value's type, as CPython's error messages give it."""
     cls = type(value)
     is_qualified = cls.__flags__ & _IMMUTABLE_TYPE and cls.__module__ != "builtins"
     return f"{cls.__module__}.{cls.__name__}" if is_qualified else cls.__name__
@@ -38,12 +38,12 @@ def call_special(self: Any, name: str, *args: Any) -> Any:
 
 
 def reject_result(self: Any, name: str, result: Any, ask: Callable[[Any], object]) -> NoReturn:
-    """`ask(self)` got this wrong result from a special method. A double repeats it, for CPython to word the error."""
+    """Raises CPython's own error for a special method's invalid result, by repeating `ask` on a test double."""
     fail(TypeError, lambda: ask(double_of(type(self), name, result)))
 
 
 def double_of(cls: type, name: str, result: Any) -> Any:
-    """An object whose class has the same names, and one special method, which gives `result`."""
+    """Returns an object whose class is named like `cls` and has one special method, which returns `result`."""
     attributes = {"__module__": cls.__module__, "__qualname__": cls.__qualname__, name: lambda *_: result}
     return type(cls.__name__, (), attributes)()
 
@@ -68,7 +68,7 @@ def get_or_ask_hook(self: Any, name: str) -> Any:
 
 
 def get_by_name(self: Any, name: str) -> Any:
-    """The interpreter knows this routine's name, and notes its arguments in an AttributeError that leaves it."""
+    """Calls `getattr`. The interpreter knows this routine by name, and fills in an AttributeError from it."""
     return getattr(self, name)
 
 
@@ -95,7 +95,8 @@ def length(self: Any) -> int:
     count = operator.index(call_special(self, "__len__"))
     if count < 0:
         raise ValueError("__len__() should return >= 0")
-    if count // (1 << 32) >= 1 << 31:  # A size cannot be compared with a number as large as 2**63.
+    # This tests `count >= 2**63`, a constant that a symbolic size cannot be compared with.
+    if count // (1 << 32) >= 1 << 31:
         raise OverflowError("cannot fit 'int' into an index-sized integer")
     return count
 

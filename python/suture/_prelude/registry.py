@@ -1,4 +1,4 @@
-"""What the tracer is told about builtins."""
+"""Holds the tables that tell the tracer which builtins are pure, and which routines are traced in their place."""
 
 import cmath
 import collections
@@ -38,7 +38,7 @@ PURE: list[Any] = [
 ]
 
 _GENERIC_CLASSES = (list, tuple, dict, set, frozenset, collections.deque, np.ndarray, np.dtype)
-_GENERIC_SUBSCRIPT = vars(typing.Generic)["__class_getitem__"]  # Written in C from 3.12 on.
+_GENERIC_SUBSCRIPT = vars(typing.Generic)["__class_getitem__"]  # This is written in C from Python 3.12 on.
 _TYPING_SAMPLES = (typing.Optional, typing.Sequence, typing.Sequence[int], typing.Literal, int | None, list[int], int)
 
 # These have no effect, whatever their arguments, so guards call them again. Most make and inspect annotations.
@@ -69,16 +69,16 @@ PLAIN_GETTERS: list[type] = [
     *(collections.deque, functools.partial, np.dtype, np.ufunc),
 ]
 
-# Other libraries' types of plain, unchanging values.
+# Other libraries' types of plain, immutable values are added here.
 PURE_TYPES: list[type] = []
 
-# The code of the functions that other compilers' `disable` returns.
+# This has the code of the wrappers that other compilers' `disable` returns. A call of one is a break.
 DISABLING: list[types.CodeType] = []
 
 ROUTINES: list[tuple[Any, Callable[..., Any]]] = []
 
 
-# The code of the routines in which a branch on data is no break.
+# This has the code of the routines in which a branch on data is compiled, and is not a break.
 BRANCHING: list[types.CodeType] = []
 
 
@@ -87,18 +87,18 @@ def branches(routine: Routine) -> Routine:
     return routine
 
 
-# The code of the generators that start again, with their locals as they are, if they are resumed after their end.
+# This has the code of the generators that restart, with their locals unchanged, if they are resumed after their end.
 RESTARTING: list[types.CodeType] = []
 
 
 def restarts(routine: Routine) -> Routine:
-    """For a generator that plays a builtin iterator which does not remember that its source has stopped."""
+    """Marks a generator that emulates a builtin iterator which asks its source again after that has stopped."""
     RESTARTING.append(routine.__code__)
     return routine
 
 
 def stands_for(*builtins: Any) -> Callable[[Routine], Routine]:
-    """The routine is traced in place of these, unless they have a model or can be folded."""
+    """Registers a routine to be traced in place of these builtins, unless they have a model or can be folded."""
 
     def register(routine: Routine) -> Routine:
         ROUTINES.extend((builtin, routine) for builtin in builtins)

@@ -13,7 +13,7 @@ from .registry import stands_for
 
 
 def _asks_for_length(builtin: Callable[[Any], object]) -> bool:
-    """Whether it asks an iterable for its length, which differs between versions of CPython."""
+    """Returns whether the builtin calls `len` on its iterable, which differs between versions of CPython."""
     questions = []
 
     class Probe(list[Any]):
@@ -33,12 +33,12 @@ def _base(sequence: Any) -> Any:
 
 
 def _own_items(sequence: Any) -> Any:
-    """Whatever a subclass overrides."""
+    """Iterates over the stored items, ignoring any `__iter__` of a subclass."""
     return _base(sequence).__iter__(sequence)
 
 
 def drain(iterable: Any) -> list[Any]:
-    """Its items, without the question about its length that `list` asks."""
+    """Returns a list of the items, without asking for the iterable's length as `list` does."""
     items = []
     for item in iterable:
         items.append(item)
@@ -46,7 +46,7 @@ def drain(iterable: Any) -> list[Any]:
 
 
 def _iterate_with_length(iterable: Any) -> Any:
-    """A list asks how many items will come, which matters only if that runs Python code."""
+    """Returns an iterator, and asks for the length as `list` does, which matters only if that runs Python code."""
     hint = lookup(type(iterable), "__length_hint__")
     if hint is not NOTHING and type(hint) is not MethodDescriptorType:
         cannot_trace("`__length_hint__`", iterable)

@@ -1,4 +1,4 @@
-"""The methods of sets that are made from others."""
+"""Routines for the methods of sets that take an iterable, or that can be written with simpler methods."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ def from_items_of(cls: type, iterable: Any) -> Any:
 
 
 def with_items_of(method: Callable[..., Any], self: Any, iterable: Any) -> Any:
-    """Most methods take one item at a time, which shows if the iterable raises or is used again afterwards."""
+    """Calls a set's method on an iterable.
+
+    Most methods take one item at a time, which the program can see if the iterable raises or is used again afterwards.
+    """
     name = method.__name__
     if name == "update" or name == "difference_update":
         for item in iterable:

@@ -1,4 +1,4 @@
-"""NumPy functions that are short programs over other NumPy functions."""
+"""Routines for the NumPy functions that are short programs over other NumPy functions."""
 
 from . import assembly, calculus, error_states, grids, modelling, products, statistics, warning_origins
 

@@ -1,4 +1,4 @@
-"""Arrays put together from others, cut up, or turned around."""
+"""Routines for the NumPy functions that assemble, split or rotate arrays."""
 
 from typing import Any
 

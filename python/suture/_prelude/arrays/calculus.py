@@ -1,4 +1,4 @@
-"""Differences, integrals and functions of sampled values."""
+"""Routines for NumPy's differences, integrals and other functions of sampled values."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def _diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = _ABSENT, append: An
 
 
 def _even_slopes(f: Any, axis: int, step: Any, edge_order: int) -> tuple[Any, Any, Any]:
-    """At the first point, inside, and at the last."""
+    """Returns the slopes of evenly spaced samples: at the first point, at the interior points, and at the last."""
 
     def at(index: Any) -> Any:
         return f[along(axis, index)]
@@ -39,7 +39,7 @@ def _even_slopes(f: Any, axis: int, step: Any, edge_order: int) -> tuple[Any, An
 
 
 def _uneven_slopes(f: Any, axis: int, steps: Any, edge_order: int) -> tuple[Any, Any, Any]:
-    """Those of the parabola through three neighbours, which lie `g` and `h` apart."""
+    """Returns the same three slopes from the parabola through three neighbours, which lie `g` and `h` apart."""
 
     def at(index: Any) -> Any:
         return f[along(axis, index)]
@@ -67,7 +67,7 @@ def _slopes(f: Any, axis: int, spacing: Any, edge_order: int) -> Any:
     steps = np.diff(points.astype(np.float64) if points.dtype.kind in "iu" else points)
     # For points that are exactly evenly spaced, NumPy takes the formula that rounds less.
     is_even = (steps == steps[0]).all()
-    # The other formula is given numbers that cannot make it warn.
+    # Both formulas are computed, so the unused one is given numbers that cannot make it warn.
     even = _even_slopes(np.where(is_even, f, 0), axis, np.where(is_even, steps, 1)[0], edge_order)
     uneven = _uneven_slopes(np.where(is_even, 0, f), axis, np.where(is_even, 1, steps), edge_order)
     return [np.where(is_even, even[part], uneven[part]) for part in range(3)]
@@ -124,5 +124,5 @@ def _fix(x: Any, out: Any = None) -> Any:
     return np.trunc(x, out=out)
 
 
-if np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0":  # Later it warns.
+if np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0":  # From NumPy 2.5 on, `np.fix` warns.
     models(np.fix)(_fix)

@@ -1,4 +1,4 @@
-"""Arrays and iterators of coordinates."""
+"""Routines for NumPy's arrays and iterators of coordinates."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ def _indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
 
 
 def _stacked(lines: list[Any], shape: Any, dtype: Any) -> Any:
-    """Chosen by the first index rather than stored one by one, so that a grid fuses into its users."""
+    """Stacks the grids by selecting on the first index, not by storing each, so that they fuse into their users."""
     which = laid_along(np.arange(len(lines)), 0, len(lines) + 1)
     grids = np.empty((len(lines), *shape), dtype)
     for axis in range(len(lines)):
@@ -43,7 +43,7 @@ def _fromfunction(
 
 
 def is_count(step: Any) -> bool:
-    """An imaginary step gives the number of points instead."""
+    """Returns whether a slice's step is imaginary, in which case it gives the number of points."""
     return issubclass(type(step), (complex, np.complexfloating))
 
 
@@ -56,7 +56,7 @@ def slice_bounds(key: Any) -> tuple[Any, Any, Any]:
 
 
 def _spaced(start: Any, stop: Any, step: Any) -> tuple[int, Any]:
-    """The number of points, and the distance between them."""
+    """Returns the number of points, and the distance between them."""
     if not is_count(step):
         return math.ceil((stop - start) / step), step
     count = int(abs(step))
@@ -102,7 +102,7 @@ def _logspace(
 
 
 def _unravelled(shape: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    """One loop, whatever the rank, so that the program's loop over it can be native."""
+    """Yields every index of the shape from a single loop, so that the program's loop over it can be compiled."""
     for flat in range(math.prod(shape)):
         index: tuple[int, ...] = ()
         for extent in shape[:0:-1]:

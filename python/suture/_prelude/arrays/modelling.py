@@ -1,7 +1,7 @@
-"""How a routine stands for a NumPy function, and how it gives up.
+"""Provides the helpers with which a routine is traced in place of a NumPy function, or gives up.
 
-A routine covers the calls that succeed quietly. If it raises anything, NumPy makes the call instead, and raises or
-warns in its own words. So a routine writes to its arguments last, and calls none of the user's code.
+A routine covers the calls that succeed without a warning. If it raises anything, NumPy makes the call instead, and
+raises or warns in its own words. So a routine must write to its arguments last, and call none of the user's code.
 """
 
 import operator
@@ -14,13 +14,13 @@ from ..registry import ROUTINES, Routine
 
 
 def require(condition: Any) -> None:
-    """NumPy raises or warns unless this holds. A condition on data is checked while the region runs."""
+    """Leaves the call to NumPy, to raise or warn, unless `condition` holds. One on data is checked at run time."""
     if not condition:
         raise ValueError
 
 
 def decline(what: str) -> NoReturn:
-    """A graph break: "suture does not compile <what>"."""
+    """Gives up with a graph break that reads "suture does not compile <what>"."""
     raise NotImplementedError(what)
 
 
@@ -38,14 +38,14 @@ def standing_in(function: Callable[..., Any], routine: Callable[..., Any], libra
         try:
             return _routine(*args, **kwargs)
         except Exception:
-            pass  # Not in here, where NumPy's exception would get this one as its context.
+            pass  # NumPy is called outside this clause, or its exception would get this one as its context.
         return leave_to_library(_name, _function, args, kwargs)
 
     return stand_in
 
 
 def models(*functions: Any) -> Callable[[Routine], Routine]:
-    """The routine is traced in place of these, where they have no model in C++ or it passes."""
+    """Registers a routine to be traced in place of these functions, if they have no C++ model or that declines."""
 
     def register(routine: Routine) -> Routine:
         ROUTINES.extend((function, standing_in(function, routine, "np")) for function in functions)
@@ -71,7 +71,7 @@ def to_axis(axis: Any, rank: int) -> int:
 
 
 def to_axes(axes: Any, rank: int) -> tuple[int, ...]:
-    """Distinct axes, in the order given. None stands for all."""
+    """Returns distinct, non-negative axes in the order given. None means all axes."""
     distinct: list[int] = []
     for each in range(rank) if axes is None else one_or_many(axes):
         axis = to_axis(each, rank)

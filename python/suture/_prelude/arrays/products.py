@@ -1,4 +1,4 @@
-"""Products that come down to `matmul` and ufuncs."""
+"""Routines for the NumPy products that reduce to `matmul` and ufuncs."""
 
 import math
 from typing import Any

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _ERRORS = ("divide by zero", "overflow", "invalid value")
-# NumPy may do one of suture's steps with these operations, as it does the squares of a norm.
+# NumPy may use these operations for one of suture's, as it uses `dot` for the squares of a norm.
 _OTHER_NAMES = {"square": ("dot", "multiply"), "reduce": ("dot",), "matmul": ("dot",)}
 _HUGE = 1e300  # It stands for the largest finite number of a dtype, and its inverse for the smallest normal one.
-# An array is filled with a few numbers in turn, as a chessboard is with its colours.
+# A pattern is a few numbers that alternate through an array, as the colours of a chessboard do.
 _Pattern = tuple[float, ...]
 _MIXED = ((_HUGE, -_HUGE), (np.inf, -np.inf), (np.inf, 0), (_HUGE, 0), (np.inf, 0, -np.inf))
 # Each of these has a pattern for the first array, and one for the others.
@@ -29,7 +29,7 @@ _FILLINGS = [
 
 
 class Blank(NamedTuple):
-    """An array among the arguments."""
+    """The dtype and shape of an array argument, which is still to be filled with a pattern."""
 
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -45,7 +45,7 @@ class Blank(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """The last three are None if the warning names the line of the function's caller."""
+    """A warning and where it comes from. The place is None if the warning names the line of the function's caller."""
 
     message: str
     filename: str | None
@@ -79,9 +79,9 @@ def _warnings_of(function: Any, args: tuple[Any, ...], keywords: tuple[tuple[str
 
 
 def find(function: Any, args: Any, keywords: Any, operation: str, earlier: int) -> tuple[Origin | None, ...]:
-    """Gives for each kind of error the warning that stands for this operation's, if there is one.
+    """Returns, for each kind of error, the warning that NumPy gives for this operation of `function`, or None.
 
-    The function's model has done the operation `earlier` times before. It goes through NumPy's lines in their order.
+    The function's model has already done the operation `earlier` times. That count picks among NumPy's lines, in order.
     """
     log = _warnings_of(function, args, keywords)
     for name in operation, *_OTHER_NAMES.get(operation, ()):
