@@ -8,6 +8,7 @@ method of the module's class is one of these kinds (`method_kinds.py`):
 - An *identity method* asks which object `self` is. It runs on the original module.
 - A *monitored method* is any other public method, such as `generate`. It runs in CPython with the proxy as `self`, and
   is compiled after all if it turns out to call no compiled code (`monitored_methods.py`).
+- The rest, such as private methods, generators and the methods of `torch.nn`, are simply inherited.
 
 A method that runs in CPython is given *submodule proxies* in place of submodules, so that its calls of them are
 compiled. `escape_analysis.py` decides where the program could not tell the difference.

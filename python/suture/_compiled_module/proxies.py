@@ -122,7 +122,7 @@ class ModuleProxy:
         return _bind_to_submodule_proxy(self, name, found) if is_method else _submodule_proxy(self, name, found)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Sets it on the original. A compiled method of this proxy is unwrapped, so the original stays uncompiled."""
+        """Unwraps a compiled method that was read from this proxy, so that the original stays uncompiled."""
         is_own = name in self._suture_methods and value is self._suture_methods[name]
         setattr(self.__wrapped__, name, value.__wrapped__ if is_own else value)
 
@@ -177,11 +177,9 @@ class _SubmoduleProxy(ModuleProxy):
             return found
         if is_compiled:
             return object.__getattribute__(self, name)
-        return (
-            _bind_to_submodule_proxy(self, name, found)
-            if type(found) is MethodType
-            else _submodule_proxy(self, name, found)
-        )
+        if type(found) is MethodType:
+            return _bind_to_submodule_proxy(self, name, found)
+        return _submodule_proxy(self, name, found)
 
 
 _SLOTS = tuple(ModuleProxy.__annotations__)
@@ -210,9 +208,8 @@ def _stays(frame: FrameType, fate: Fate) -> bool:
     while fate is Fate.IS_RETURNED:
         code = frame.f_code
         proxy: Any = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-        if not (
-            issubclass(type(proxy), ModuleProxy) and frame.f_back and _may_hold_submodule_proxy(proxy, frame.f_back)
-        ):
+        is_proxy = issubclass(type(proxy), ModuleProxy)
+        if not (is_proxy and frame.f_back and _may_hold_submodule_proxy(proxy, frame.f_back)):
             return False
         getter = inspect.getattr_static(proxy.__wrapped__, code.co_name, None)
         if getattr(getter.fget if type(getter) is property else getter, "__code__", None) is not code:
@@ -260,9 +257,8 @@ def _may_proxy_items(proxy: ModuleProxy) -> bool:
     if is_traced():
         return False
     frame = sys._getframe(2)
-    return issubclass(type(proxy), _SubmoduleProxy) or (
-        _is_method_of(proxy, frame) and _stays(frame, fate_of_items(frame))
-    )
+    is_checked = issubclass(type(proxy), _SubmoduleProxy)
+    return is_checked or (_is_method_of(proxy, frame) and _stays(frame, fate_of_items(frame)))
 
 
 def _get_item(proxy: Any, key: Any) -> Any:
@@ -384,9 +380,6 @@ def wrappers_of(fn: Any) -> list[Any]:
         return [fn]
     proxies = [fn]
     for proxy in proxies:
-        proxies += [
-            child
-            for child in list(proxy._suture_submodule_proxies.values())
-            if not any(child is seen for seen in proxies)
-        ]
+        children = list(proxy._suture_submodule_proxies.values())
+        proxies += [child for child in children if not any(child is seen for seen in proxies)]
     return [wrapper for proxy in proxies for wrapper in (proxy._suture_wrapper, *proxy._suture_methods.values())]
