@@ -7,8 +7,11 @@ from .._records import Break, Fallback, Outcome, Recompile, Region, Transition
 from .source import Sources
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
+# Only `Report` has instances, so no methods are generated here, which would slow the import.
+@dataclasses.dataclass(frozen=True, init=False, repr=False, eq=False)
 class ReportContents:
+    """What a renderer reads from a `Report`, whose docstring describes these fields."""
+
     regions: list[Region]
     breaks: list[Break]
     recompiles: list[Recompile]
