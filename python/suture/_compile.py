@@ -20,7 +20,6 @@ from . import _core
 from ._compiled_module.monitored_methods import unmonitored
 from ._compiled_module.proxies import can_have_proxy, proxy_of, wrapper_of
 from ._compiled_module.torch_queries import is_module, structure_of
-from ._custom_backend import compile_with
 from ._roots import SharedRoots
 from ._settings import Settings, is_switched_on, require_bool
 from ._special_methods import wrapper_type_for
@@ -101,9 +100,11 @@ def new_root(fn: Any, requested: Settings, settings: Settings, journal: _core.Jo
     Only `explain` passes a journal other than `JOURNAL`. It allows breaks, but keeps the tracing limits of `fullgraph`
     if that was requested.
     """
-    backend = (
-        settings.backend if isinstance(settings.backend, str) else functools.partial(compile_with, settings.backend)
-    )
+    backend: Any = settings.backend
+    if not isinstance(backend, str):
+        from ._custom_backend import compile_with  # Few programs need it, so `import suture` does not load it.
+
+        backend = functools.partial(compile_with, backend)
     limits = settings.recompile_limit, settings.back_off, requested.fullgraph or is_switched_on("SUTURE_FULLGRAPH")
     code = settings.tiling, settings.block, settings.mode == "max-autotune"
     return _core.Root(

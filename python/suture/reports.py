@@ -10,8 +10,8 @@ from . import _core, codes
 from ._compile import JOURNAL, compilation_of, home_of, new_root, uncompiled, why_unsupported
 from ._compiled_module.proxies import wrappers_of
 from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transition
-from ._report.contents import ReportContents
 from ._report.journal import Reader
+from ._report.source import Sources
 from ._report.terminal import wants_color
 from ._settings import Settings
 
@@ -31,12 +31,21 @@ __all__ = [
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Report(ReportContents):
+class Report:
     """The regions, breaks, recompiles and fallbacks of compiled code, with the `settings` that were in force.
 
     `flow` counts how calls passed between the regions and breaks. `outcome` says how the call ended if the report comes
     from `explain`, and is otherwise None.
     """
+
+    regions: list[Region]
+    breaks: list[Break]
+    recompiles: list[Recompile]
+    fallbacks: list[Fallback]
+    settings: dict[str, Any]
+    flow: list[Transition] = dataclasses.field(default_factory=list)
+    outcome: Outcome | None = None
+    _sources: Sources = dataclasses.field(default_factory=Sources, compare=False)
 
     def __repr__(self) -> str:
         from ._report.render import wording

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._records import Location, Region, Stage
 from ...graph import Graph
-from ..contents import ReportContents
+from .contents import ReportContents
 
 VERSION = 1
 

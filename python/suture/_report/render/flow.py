@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 from ... import codes
 from ..._records import Location, Stage, Transition, location_of
-from ..contents import ReportContents
 from ..terminal import printable, width
 from . import quantities, wording
+from .contents import ReportContents
 from .links import Links, hue_of
 from .markup import Markup, tag
 

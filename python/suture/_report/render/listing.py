@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 from ..._records import Break, Stage
-from ..contents import ReportContents
+from .contents import ReportContents
 from .links import Links, hue_of
 from .markup import Markup, join, prose, tag
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from ... import codes
 from ..._records import Break, Fallback, Location, Recompile, Region, Stage, location_of
 from ...errors import CompileError
-from ..contents import ReportContents
 from . import flow, listing, quantities, wording
+from .contents import ReportContents
 from .diagnostic import callers_of
 from .links import Links, hue_of
 from .markup import Content, Markup, join, prose, tag

@@ -1,9 +1,9 @@
 """Renders a report as text: a summary, and then one diagnostic for each record."""
 
 from ..._records import Recompile, Region, location_of
-from ..contents import ReportContents
 from ..terminal import Painter, printable
 from . import wording
+from .contents import ReportContents
 from .diagnostic import Note, Writer, position
 
 
