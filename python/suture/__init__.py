@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import _cli, _prelude, _recursion, _settings, codes, shapes  # noqa: F401 - The extension looks some of them up.
+from . import _prelude, _recursion, _settings, codes, shapes  # noqa: F401 - The extension looks some of them up.
+from ._cli.startup import record_if_asked as _record_if_asked
 from ._compile import compile, disable, reset
 from ._marks import mark_dynamic, mark_static, mark_unbacked
 from ._records import Location
@@ -86,7 +87,7 @@ while_loop = _prelude.control.while_loop
 graph_break = _prelude.intrinsics.graph_break
 is_compiling = _prelude.intrinsics.is_compiling
 
-# Their modules in `_async`, which take long to import.
+# These names are imported from their modules in `_async` on first use, since those are slow to import.
 _ON_FIRST_USE = {
     "Future": "futures",
     "Pipeline": "pipeline",
@@ -109,4 +110,4 @@ if not TYPE_CHECKING:
 
 
 _settings.read_environment()
-_cli.record_if_asked()
+_record_if_asked()

@@ -1,4 +1,4 @@
-"""What was compiled, what was not, and why."""
+"""Reports on what was compiled, what was not, and why."""
 
 import dataclasses
 import sys
@@ -8,12 +8,12 @@ from typing import Any
 
 from . import _core, codes
 from ._compile import JOURNAL, compilation_of, home_of, new_root, uncompiled, why_unsupported
+from ._compiled_module.proxies import wrappers_of
 from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transition
 from ._report.journal import Reader
 from ._report.source import Sources
 from ._report.terminal import wants_color
 from ._settings import Settings
-from ._twins import wrappers_of
 
 __all__ = [
     "Break",
@@ -32,7 +32,11 @@ __all__ = [
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Report:
-    """`outcome` is None unless the report is of one call."""
+    """The regions, breaks, recompiles and fallbacks of compiled code, with the `settings` that were in force.
+
+    `flow` counts how calls passed between the regions and breaks. `outcome` says how the call ended if the report comes
+    from `explain`, and is otherwise None.
+    """
 
     regions: list[Region]
     breaks: list[Break]
@@ -52,19 +56,19 @@ class Report:
         return self.to_text(color=False)
 
     def to_text(self, *, color: bool | None = None) -> str:
-        """With no `color`, it is coloured if `sys.stdout` is a terminal and `NO_COLOR` is not set."""
+        """Return the report as text, by default in colour if `sys.stdout` is a terminal and `NO_COLOR` is unset."""
         from ._report.render import text
 
-        return text.Writer(wants_color(sys.stdout) if color is None else color).report(self)
+        return text.to_text(self, wants_color(sys.stdout) if color is None else color)
 
     def to_json(self) -> str:
-        """As `report.schema.json`, beside this file, describes it."""
+        """Return the report as JSON, in the format that `report.schema.json` in this package describes."""
         from ._report.render import data
 
         return data.to_json(self)
 
     def to_html(self) -> str:
-        """A whole page, which needs no other file."""
+        """Return the report as a whole HTML page, which needs no other file."""
         from ._report.render import page
 
         return page.document(self)
@@ -102,7 +106,7 @@ def _with_fallback(found: Report, fn: Callable[..., Any], code: str, reason: str
 
 
 def report(fn: Callable[..., Any] | None = None) -> Report:
-    """What has happened since `reset()`, to one compiled function or to all."""
+    """Return a report of what has happened since `reset()`, to the compiled function `fn` or to all of them."""
     if fn is None:
         return _read(JOURNAL, None, None)
     if not callable(fn):
@@ -110,16 +114,16 @@ def report(fn: Callable[..., Any] | None = None) -> Report:
     # A plain method of a compiled module runs that module's code.
     subject = fn.__self__ if type(fn) is MethodType and not compilation_of(fn) else fn
     if compilation := compilation_of(subject):
-        parts = filter(None, map(compilation_of, wrappers_of(subject)))
-        return _read(JOURNAL, [part.root.id for part in parts], compilation.settings)
+        compilations = filter(None, map(compilation_of, wrappers_of(subject)))
+        return _read(JOURNAL, [each.root.id for each in compilations], compilation.settings)
     empty, why = _read(_core.Journal(), None, None), why_unsupported()
     return _with_fallback(empty, fn, "F005", f"{why}.") if why else _with_fallback(empty, fn, "F004")
 
 
 def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
-    """A function that runs `fn` once, compiled afresh and with breaks allowed, and returns the report of that run.
+    """Return a function that runs `fn` once, compiled afresh with breaks allowed, and returns a report of that run.
 
-    If `fn` raises an `Exception`, the report's `outcome` says so.
+    If `fn` raises an `Exception`, it is caught, and the report's `outcome` says so.
     """
     if not callable(fn):
         raise TypeError(f"suture.explain needs a callable, not {type(fn).__name__}")

@@ -1,14 +1,12 @@
-"""A report as JSON. Keep `report.schema.json` in step, and raise the version if a field changes or goes."""
+"""Renders a report as JSON. Keep `report.schema.json` in step, and raise `VERSION` if a field changes or goes."""
 
 import dataclasses
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._records import Location, Region, Stage
 from ...graph import Graph
-
-if TYPE_CHECKING:
-    from ...reports import Report
+from .contents import ReportContents
 
 VERSION = 1
 
@@ -22,7 +20,8 @@ def _graph(graph: Graph) -> dict[str, Any]:
             "args": [positions[arg] for arg in node.args],
             "shape": node.shape,
             "dtype": node.dtype.name,
-            "value": None if node.value is None else str(node.value),  # JSON has no NaN, and no 64-bit integers.
+            # The value is a string, since JSON has no NaN and no 64-bit integers.
+            "value": None if node.value is None else str(node.value),
             "filename": node.filename,
             "lineno": node.lineno,
         }
@@ -44,5 +43,5 @@ def _plain(value: Any) -> Any:
     return {name: _plain(getattr(value, name)) for name in names + ["lines"] * isinstance(value, Region)}
 
 
-def to_json(report: "Report") -> str:
+def to_json(report: ReportContents) -> str:
     return json.dumps({"version": VERSION, **_plain(report)}, indent=2, allow_nan=False)

@@ -1,4 +1,4 @@
-"""Source as HTML: the functions that a report is about, coloured by region, with breaks marked in place."""
+"""Renders the source of a report's functions as HTML, coloured by region and with the breaks marked in place."""
 
 import ast
 import collections
@@ -9,17 +9,14 @@ import keyword
 import tokenize
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ..._records import Break, Stage
+from .contents import ReportContents
 from .links import Links, hue_of
 from .markup import Markup, join, prose, tag
 
-if TYPE_CHECKING:
-    from ...reports import Report
-
-_MOST_TAGS = 3  # Of regions, beside one line.
-_NEAR = 30  # A longer function is shown only this near to a marked line.
+_MOST_TAGS = 3  # A line shows the tags of at most this many regions.
+_NEAR = 30  # Only the lines within this distance of a marked line are shown.
 _TOKEN_STYLES = {"COMMENT": "comment", "NUMBER": "number", "STRING": "string", "FSTRING_MIDDLE": "string"}
 
 
@@ -29,8 +26,8 @@ class _Line:
     breaks: list[tuple[int, Break]] = dataclasses.field(default_factory=list)
 
 
-def _marked_lines(report: "Report") -> dict[str, dict[int, _Line]]:
-    """By file and line. A record without `source` is of code that its file no longer holds."""
+def _marked_lines(report: ReportContents) -> dict[str, dict[int, _Line]]:
+    """Returns the regions and breaks by file and line. It skips records without `source`, whose file has changed."""
     files: dict[str, dict[int, _Line]] = collections.defaultdict(lambda: collections.defaultdict(_Line))
     for position, region in enumerate(report.regions):
         for filename, numbers in region.lines.items():
@@ -46,7 +43,7 @@ def _marked_lines(report: "Report") -> dict[str, dict[int, _Line]]:
 
 
 def _shown_lines(lines: Sequence[str], marked: Sequence[int]) -> list[int]:
-    """The marked lines, within the functions that hold them."""
+    """Returns the numbers of the marked lines, and of the nearby lines in the same functions."""
     spans = []
     with contextlib.suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
         spans = [
@@ -62,9 +59,9 @@ def _shown_lines(lines: Sequence[str], marked: Sequence[int]) -> list[int]:
 
 
 def _syntax(lines: Sequence[str], shown: Sequence[int]) -> dict[int, list[str]]:
-    """A style for each character of the shown lines."""
+    """Returns the syntax-highlighting style of each character in the shown lines."""
     styles = {lineno: [""] * len(lines[lineno - 1]) for lineno in shown}
-    # Colours are a nicety, so they just stop where the text is not Python.
+    # Highlighting is optional, so it simply stops where the text is not Python.
     with contextlib.suppress(tokenize.TokenError, SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
         for token in tokenize.generate_tokens(iter(lines).__next__):
             is_keyword = token.type == tokenize.NAME and keyword.iskeyword(token.string)
@@ -108,8 +105,8 @@ def _row(lineno: int, text: str, styles: list[str], line: _Line, links: Links) -
     return join(row, callouts)
 
 
-def listings(report: "Report", links: Links) -> Iterator[Markup]:
-    """One for each file whose source can be had."""
+def listings(report: ReportContents, links: Links) -> Iterator[Markup]:
+    """Yields one listing for each file whose source is available."""
     for filename, marked in _marked_lines(report).items():
         lines = report._sources.lines(filename)
         shown = _shown_lines(lines, list(marked))
