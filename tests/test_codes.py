@@ -49,7 +49,7 @@ def test_a_mended_example_is_compiled_whole(code, tmp_path):
 
 def test_each_code_is_declared_once_and_in_full():
     rows = suture._core.catalogue()
-    assert len({row["code"] for row in rows}) == len(rows)
+    assert len({row.code for row in rows}) == len(rows)
     for entry in codes.entries():
         assert re.fullmatch(r"[BEF]\d{3}", entry.code)
         assert entry.message.endswith(".") and entry.hint.endswith(".") and entry.title and entry.category

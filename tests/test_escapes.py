@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from suture._escapes import Fate, fate_of_attribute
+from suture._compiled_module.escape_analysis import Fate, fate_of_attribute
 
 
 class Layers(list):

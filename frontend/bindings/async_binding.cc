@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "frontend/bindings/conversions.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/execution.h"
 #include "frontend/dispatch/wrapper.h"
@@ -21,8 +22,6 @@
 namespace suture {
 namespace {
 
-namespace py = pybind11;
-
 constexpr std::chrono::milliseconds kSignalInterval(50);
 constexpr std::chrono::milliseconds kWorkerPatience(2000);
 
@@ -32,8 +31,6 @@ auto Blocking(Body body) {
   WithoutGil([&] { result = body(); });
   return result;
 }
-
-py::object TextObject(const std::string& text) { return py::reinterpret_steal<py::object>(ToText(text).release()); }
 
 void BindScheduler(py::module_& module) {
   py::class_<Scheduler>(module, "Scheduler")
@@ -134,8 +131,8 @@ void BindTimeline(py::module_& module) {
     const Timeline::Recording recording = Timeline::Stop(started);
     py::list events;
     for (const TimelineEvent& event : recording.events)
-      events.append(py::make_tuple(event.category, TextObject(event.name), event.thread, TextObject(event.thread_name),
-                                   event.start, event.end));
+      events.append(py::make_tuple(event.category, Text(event.name), event.thread, Text(event.thread_name), event.start,
+                                   event.end));
     return py::make_tuple(events, recording.dropped);
   });
   module.def("record", [](std::string category, const py::str& name, double start) {

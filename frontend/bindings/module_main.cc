@@ -3,31 +3,19 @@
 #include <pybind11/stl.h>
 
 #include "frontend/bindings/async_binding.h"
-#include "frontend/bindings/graph_call.h"
+#include "frontend/bindings/conversions.h"
+#include "frontend/bindings/graph_binding.h"
+#include "frontend/bindings/journal_binding.h"
 #include "frontend/bindings/shapes_binding.h"
-#include "frontend/dispatch/autograd.h"
-#include "frontend/dispatch/errors.h"
+#include "frontend/bindings/torch_binding.h"
 #include "frontend/dispatch/native.h"
 #include "frontend/dispatch/wrapper.h"
-#include "frontend/ops/torch/torch.h"
-#include "frontend/python/autocast_cache.h"
-#include "frontend/python/containers.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/shutdown.h"
-#include "frontend/python/torch_api.h"
-#include "frontend/reports/export.h"
-#include "ir/graph/printer.h"
 #include "runtime/thread_pool.h"
 
 namespace suture {
 namespace {
-
-namespace py = pybind11;
-
-struct SharedGraph {
-  std::shared_ptr<const Graph> graph;
-  CodeOptions options;
-};
 
 using Pair = std::optional<std::pair<int64_t, int64_t>>;
 
@@ -35,58 +23,10 @@ std::optional<Block> ToBlock(const Pair& pair) {
   return pair ? std::optional(Block{pair->first, pair->second}) : std::nullopt;
 }
 
-py::object ToPython(Ref object) { return py::reinterpret_steal<py::object>(object.release()); }
-py::object Text(const std::string& text) { return ToPython(ToText(text)); }
-
-// (name, op, operands, shape, dtype, filename, line). An operand is the index of a node.
-py::list Nodes(const Graph& graph) {
-  const std::vector<std::string> names = NodeNames(graph);
-  py::list nodes;
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const Node& node = graph[id];
-    py::list shape;
-    for (const SymInt& extent : node.shape)
-      shape.append(extent.is_constant() ? py::int_(extent.constant()) : Text(extent.ToString(graph.symbol_names)));
-    py::object value = py::none();
-    if (node.op == Op::kConstant) {
-      ElementBytes bytes{};
-      const DType dtype = node.dtype == DType::kBF16 ? DType::kF32 : node.dtype;
-      node.constant.Store(dtype, &bytes);
-      value = ToPython(Ref::Checked(PyArray_Scalar(&bytes, DescrOf(dtype), nullptr)));
-    }
-    nodes.append(py::make_tuple(Text(names[id]), Info(node.op).name, std::vector(node.args.begin(), node.args.end()),
-                                shape, LongName(node.dtype), value,
-                                Text(node.position.file < 0 ? "" : graph.files[node.position.file]),
-                                node.position.line));
-  }
-  return nodes;
-}
-
 template <typename T>
 T OrCompileError(absl::StatusOr<T> result) {
   if (!result.ok()) RaiseError("CompileError", std::string(result.status().message()));
   return *std::move(result);
-}
-
-void BindGraph(py::module_& module) {
-  py::class_<SharedGraph>(module, "Graph")
-      .def("nodes", [](const SharedGraph& self) { return Nodes(*self.graph); })
-      .def("outputs", [](const SharedGraph& self) { return self.graph->outputs; })
-      .def("text", [](const SharedGraph& self) { return Text(ToString(*self.graph)); })
-      .def("listing",
-           [](const SharedGraph& self, bool assembly) {
-             try {
-               return ListNative(*self.graph, self.options, assembly ? Listing::kAssembly : Listing::kLlvmIr);
-             } catch (const std::runtime_error& error) {
-               RaiseError("CompileError", error.what());
-             }
-           })
-      .def("evaluate", [](const SharedGraph& self, const py::tuple& arguments) {
-        return ToPython(CallGraph(*self.graph, {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()}));
-      });
-  graph_to_python = [](std::shared_ptr<const Graph> graph, const CodeOptions& options) {
-    return Ref::Steal(py::cast(SharedGraph{std::move(graph), options}).release().ptr());
-  };
 }
 
 std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& filename, int line,
@@ -115,10 +55,6 @@ std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& 
 }
 
 void BindDispatch(py::module_& module) {
-  py::class_<Journal, std::shared_ptr<Journal>>(module, "Journal")
-      .def(py::init())
-      .def("records", [](const Journal& self, const Owners& roots) { return ToPython(Export(self, roots)); })
-      .def("clear", [](Journal& self) { self = {}; });
   py::class_<Root, std::shared_ptr<Root>>(module, "Root")
       .def(py::init(&MakeRoot))
       .def_property_readonly("id", &Root::id);
@@ -128,29 +64,13 @@ void BindDispatch(py::module_& module) {
   module.def("wrap", [](const py::object& callee, std::shared_ptr<Root> root, const py::type& kind) {
     return ToPython(Wrap(callee.ptr(), std::move(root), AsType(kind.ptr())));
   });
-  module.def("wrap_driver", [](const py::function& method) { return ToPython(WrapDriver(method.ptr())); });
-  module.def("new_twin", [](const py::type& cls) { return ToPython(NewTwin(AsType(cls.ptr()))); });
+  module.def("wrap_monitored", [](const py::function& method) { return ToPython(WrapMonitored(method.ptr())); });
+  module.def("new_module_proxy", [](const py::type& cls) { return ToPython(NewModuleProxy(AsType(cls.ptr()))); });
   module.def("unwrap", [](const py::object& wrapper) {
     return IsWrapperType(Py_TYPE(wrapper.ptr())) ? ToPython(Ref::Borrow(AsWrapper(wrapper.ptr())->wrapped)) : wrapper;
   });
   module.def("drop_all_code", Root::DropAllCode);
-  module.def("catalogue", [] { return ToPython(ExportCatalogue()); });
   module.def("has_decoder", HasDecoder);
-  module.def("ask_autograd", [](const py::args& request) {
-    try {
-      return ToPython(Autograd::Answer(ItemsOf(request.ptr())));
-    } catch (const PythonError&) {
-      throw;
-    } catch (const std::exception& failure) {
-      RaiseError("CompileError", failure.what());
-    }
-  });
-  module.def("cached_cast", [](const py::object& tensor, const py::object& dtype) {
-    return ToPython(CachedCast(tensor.ptr(), DTypeOfTorch(dtype.ptr()).value_or(DType::kBF16)));
-  });
-  module.def("ask_tracer", [](const py::args& request) {
-    return ToPython(Ref::Checked(torch::AnswerProbe({PySequence_Fast_ITEMS(request.ptr()), request.size()})));
-  });
 }
 
 void BindEnvironment(py::module_& module) {
@@ -197,6 +117,8 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
     suture::ImportNumpyApi();
     suture::WatchForExit();
     suture::BindGraph(module);
+    suture::BindJournal(module);
+    suture::BindTorch(module);
     suture::BindDispatch(module);
     suture::BindEnvironment(module);
     suture::BindShapes(module);

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/native.h"
+#include "frontend/dispatch/python_classes.h"
 #include "frontend/dispatch/python_host.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/containers.h"
@@ -22,7 +23,6 @@
 namespace suture {
 namespace {
 
-constexpr char kCapsuleName[] = "suture.Autograd";
 constexpr size_t kMostCompiled = 256;  // Each set of defined gradients has its own.
 
 Ref Ints(absl::Span<const int> values) { return TupleOf(values, ToInt); }
@@ -182,21 +182,19 @@ Ref Autograd::Plan(const TracedRegion& region, const Settings& settings, std::sh
   for (NodeId id : absl::MakeConstSpan(forward.outputs).subspan(gradients.visible_output_count()))
     record->saved_bytes += ElementCount(forward[id].shape).Evaluate(forward.symbol_hints) * ByteSize(forward[id].dtype);
 
-  std::unique_ptr<Autograd> autograd(new Autograd);
+  std::shared_ptr<Autograd> autograd(new Autograd);
   autograd->gradients_ = region.gradients;
   for (const TracedRegion::Input& input : region.inputs) autograd->is_number_.push_back(input.number.has_value());
   autograd->code_ = {.tile = settings.code.tile, .autotunes = settings.code.autotunes};
   autograd->is_native_ = settings.backend == Settings::Backend::kLlvm;
   autograd->record_ = std::move(record);
   autograd->on_replay_ = std::move(on_replay);
-  const Ref capsule = Ref::Checked(PyCapsule_New(autograd.release(), kCapsuleName, [](PyObject* dropped) {
-    delete static_cast<Autograd*>(PyCapsule_GetPointer(dropped, kCapsuleName));
-  }));
+  const Ref native = python_classes.autograd(std::move(autograd));
   const Ref pieces = TupleOf(gradients.pieces(), [](const Differentiation::Slots& slots) {
     return Ref::Checked(PyTuple_Pack(4, Ints(slots.results).get(), Ints(slots.sources).get(), Ints(slots.saved).get(),
                                      Ints(slots.links).get()));
   });
-  return Ref::Checked(PyObject_CallFunction(TorchSupport("autograd.Plan"), "OOOOO", capsule.get(), pieces.get(),
+  return Ref::Checked(PyObject_CallFunction(TorchSupport("autograd.Plan"), "OOOOO", native.get(), pieces.get(),
                                             Ints(gradients.held()).get(), Ints(WrittenInputs(forward)).get(),
                                             IsRepeatable(gradients) ? Py_True : Py_False));
 }
@@ -222,29 +220,29 @@ void Autograd::Attach(PyObject* plan, const TracedRegion& region, Registers& reg
     registers.Set(region.routes[i].view.target, Py_NewRef(ItemsOf(views.get())[i]));
 }
 
-Ref Autograd::Answer(absl::Span<PyObject* const> request) {
-  auto* autograd = static_cast<Autograd*>(PyCapsule_GetPointer(request.at(1), kCapsuleName));
-  if (autograd == nullptr) throw PythonError();
-  const std::string name = ToUtf8(request[0]);
-  std::vector<int64_t> symbols;
-  for (PyObject* value : ItemsOf(request.at(2))) symbols.push_back(PyLong_AsLongLong(value));
-  if (name == "repeat") return autograd->Repeat(std::move(symbols), request.subspan(3));
-  if (name == "forward_replay") return DescribeForward(autograd->gradients_->forward(), symbols);
-  if (name == "library_call")
-    return RepeatLibraryCall(autograd->gradients_->forward(), static_cast<NodeId>(PyLong_AsLong(request.at(3))),
-                             request.subspan(4));
-  const int piece = static_cast<int>(PyLong_AsLong(request.at(3)));
-  const absl::Span<PyObject* const> operands = request.subspan(4);
+Autograd::Seeds Autograd::SeedsOf(int piece, Operands gradients) const {
   Seeds seeds;
-  for (PyObject* gradient : operands.first(autograd->gradients_->pieces().at(piece).results.size()))
+  for (PyObject* gradient : gradients.first(gradients_->pieces().at(piece).results.size()))
     seeds.push_back(SeedOf(gradient));
-  if (name == "run") return autograd->Run(piece, seeds, std::move(symbols), operands);
-  autograd->on_replay_(ToUtf8(operands.back()));
+  return seeds;
+}
+
+Ref Autograd::Replay(const std::vector<int64_t>& symbols, int piece, Operands gradients, const std::string& cause,
+                     bool is_differentiable) {
+  Seeds seeds = SeedsOf(piece, gradients);
+  on_replay_(cause);
   std::ranges::replace(seeds, Seed::kUniform, Seed::kDense);
-  const Differentiation& gradients = *autograd->gradients_;
-  return Describe(name == "replay" ? gradients.ReplayOf(piece, seeds, symbols)
-                                   : gradients.DifferentiableReplayOf(piece, seeds, symbols),
+  return Describe(is_differentiable ? gradients_->DifferentiableReplayOf(piece, seeds, symbols)
+                                    : gradients_->ReplayOf(piece, seeds, symbols),
                   symbols);
+}
+
+Ref Autograd::ReplayForward(const std::vector<int64_t>& symbols) const {
+  return DescribeForward(gradients_->forward(), symbols);
+}
+
+Ref Autograd::RepeatCall(NodeId node, Operands operands) const {
+  return RepeatLibraryCall(gradients_->forward(), node, operands);
 }
 
 std::shared_ptr<const Autograd::Compiled> Autograd::CompiledFor(int piece, const Seeds& seeds, SymbolValues symbols) {
@@ -268,7 +266,8 @@ std::shared_ptr<const Autograd::Compiled> Autograd::CompiledFor(int piece, const
 }
 
 // None if an operand is no plain tensor.
-Ref Autograd::Run(int piece, const Seeds& seeds, std::vector<int64_t> symbols, absl::Span<PyObject* const> operands) {
+Ref Autograd::Run(std::vector<int64_t> symbols, int piece, Operands operands) {
+  const Seeds seeds = SeedsOf(piece, operands);
   const std::shared_ptr<const Compiled> compiled = CompiledFor(piece, seeds, symbols);
   const Graph& graph = compiled->backward.graph;
   symbols.resize(graph.symbol_hints.size());

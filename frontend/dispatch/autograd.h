@@ -19,31 +19,36 @@ class Autograd {
  public:
   // `on_replay` is told why PyTorch has had to compute a gradient itself.
   using OnReplay = std::function<void(const std::string&)>;
-  // The Python object that owns a new Autograd.
+  // Returns the Python object that owns a new Autograd.
   static Ref Plan(const TracedRegion& region, const Settings& settings, std::shared_ptr<RegionRecord> record,
                   OnReplay on_replay);
-  // Call once the graph has run. Throws PythonError.
+  // This is called once the graph has run, and throws PythonError.
   static void Attach(PyObject* plan, const TracedRegion& region, Registers& registers);
-  // This is `_core.ask_autograd`, which throws PythonError. A request has its name, the plan's capsule, the symbols,
-  // and:
-  //   "run":                             the piece, the gradients of its results, and the tensors that it has saved
-  //   "replay", "differentiable_replay": the piece, the gradients of its results, and the cause
-  //   "repeat":                          the inputs of the forward graph, which is run once more for its outputs
-  //   "forward_replay":                  nothing
-  //   "library_call":                    a `call` node of the forward graph, and its operands; false if it fails
-  static Ref Answer(absl::Span<PyObject* const> request);
+
+  // The nodes call the rest, as methods of `_core.Autograd`. Each takes the values that the symbols had in the forward
+  // run, and throws PythonError.
+  using Operands = absl::Span<PyObject* const>;
+  // Runs the backward graph of a piece on the gradients of its results, followed by the tensors that it has saved.
+  Ref Run(std::vector<int64_t> symbols, int piece, Operands operands);
+  // Describes that graph as PyTorch's operators, for `_torch/replay.py`. `cause` says why it cannot run natively.
+  Ref Replay(const std::vector<int64_t>& symbols, int piece, Operands gradients, const std::string& cause,
+             bool is_differentiable);
+  // Runs the forward graph once more, for its outputs.
+  Ref Repeat(std::vector<int64_t> symbols, Operands inputs);
+  Ref ReplayForward(const std::vector<int64_t>& symbols) const;
+  // Repeats one `call` node of the forward graph, and returns False if it fails.
+  Ref RepeatCall(NodeId node, Operands operands) const;
 
  private:
   using Seeds = std::vector<Seed>;
   struct Compiled {
     Backward backward;
-    std::shared_ptr<const Executable> executable;  // Null for the reference backend.
+    std::shared_ptr<const Executable> executable;  // It is null for the reference backend.
   };
 
   Autograd() = default;
   std::shared_ptr<const Compiled> CompiledFor(int piece, const Seeds& seeds, SymbolValues symbols);
-  Ref Run(int piece, const Seeds& seeds, std::vector<int64_t> symbols, absl::Span<PyObject* const> operands);
-  Ref Repeat(std::vector<int64_t> symbols, absl::Span<PyObject* const> inputs);
+  Seeds SeedsOf(int piece, Operands gradients) const;
 
   std::shared_ptr<const Differentiation> gradients_;
   std::vector<bool> is_number_;                // This has an entry for each input of the forward graph.

@@ -1,16 +1,17 @@
 #include "frontend/dispatch/errors.h"
 
-#include "frontend/reports/export.h"
+#include "frontend/dispatch/python_classes.h"
+#include "frontend/python/containers.h"
 
 namespace suture {
 namespace {
 
 PyObject* ErrorType(const char* name) { return Import(std::string("suture.errors.") + name); }
 
-// `maker` is a function of `suture._report.journal` that turns the record into an exception.
-[[noreturn]] void RaiseFrom(const char* maker, const Ref& record) {
-  const Ref error =
-      Ref::Checked(PyObject_CallOneArg(Import(std::string("suture._report.journal.") + maker), record.get()));
+// `maker` is a function of `suture._report.journal` that turns the arguments into an exception.
+[[noreturn]] void RaiseFrom(const char* maker, const Ref& record, const Ref& count = {}) {
+  PyObject* function = Import(std::string("suture._report.journal.") + maker);
+  const Ref error = Ref::Checked(PyObject_CallFunctionObjArgs(function, record.get(), count.get(), nullptr));
   PyErr_SetObject(AsObject(Py_TYPE(error.get())), error.get());
   throw PythonError();
 }
@@ -28,9 +29,13 @@ void RaiseError(const char* type, const std::string& message) {
   throw PythonError();
 }
 
-void RaiseGraphBreakError(const Break& cause, int64_t count) { RaiseFrom("graph_break_error", Export(cause, count)); }
+void RaiseGraphBreakError(const Break& cause, int64_t count) {
+  RaiseFrom("graph_break_error", python_classes.cause(cause), ToInt(count));
+}
 
-void RaiseRecompileLimitError(const Remark& fallback) { RaiseFrom("recompile_limit_error", Export(fallback)); }
+void RaiseRecompileLimitError(const Remark& fallback) {
+  RaiseFrom("recompile_limit_error", python_classes.remark(fallback));
+}
 
 bool IsSutureError(PyObject* exception) { return PyErr_GivenExceptionMatches(exception, ErrorType("Error")) != 0; }
 

@@ -12,6 +12,7 @@
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/held_locks.h"
+#include "frontend/dispatch/python_classes.h"
 #include "frontend/guards/describe.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/deferred_signals.h"
@@ -151,7 +152,7 @@ void Variant::JoinAutograd(const Settings& settings, std::function<void(const st
 void Variant::CompileCustom(PyObject* backend, PyObject* const* roots) {
   Registers registers(traced_.program, roots);
   if (FailedGuard(registers) != nullptr) throw std::runtime_error("the guards of a new region do not hold");
-  const Ref graph = graph_to_python(graph_, {});
+  const Ref graph = python_classes.graph(graph_, {});
   const Ref arguments = CustomArguments(registers);
   custom_ = LettingSignalsThrough(
       [&] { return PyObject_CallFunctionObjArgs(backend, graph.get(), arguments.get(), nullptr); });

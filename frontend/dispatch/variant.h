@@ -131,7 +131,4 @@ class Variant {
   std::shared_ptr<BreakRecord> break_record_;
 };
 
-// Set when the module is imported.
-inline Ref (*graph_to_python)(std::shared_ptr<const Graph>, const CodeOptions&) = nullptr;
-
 }  // namespace suture

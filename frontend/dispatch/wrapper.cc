@@ -51,7 +51,7 @@ PyObject* CallDriver(PyObject* object, PyObject* const* arguments, size_t flagge
   const size_t count = PyVectorcall_NARGS(flagged_count);
   if (count == 0) return Call(object, arguments, flagged_count, keywords);
   return AtPythonBoundary([&] {
-    const Ref driver = GetAttribute(object, "_suture_driver");
+    const Ref driver = GetAttribute(object, "_suture_monitor");
     const Ref compiled =
         Ref::Checked(PyObject_CallMethod(driver.get(), "compiled", "OO", Self(object).head.wrapped, arguments[0]));
     const uint64_t before = working_calls;
@@ -65,7 +65,7 @@ PyObject* CallDriver(PyObject* object, PyObject* const* arguments, size_t flagge
   });
 }
 
-// What NewTwin adds at the end of a twin.
+// What NewModuleProxy adds at the end of a twin.
 struct TwinTail {
   vectorcallfunc call;
   PyObject* const* wrapper;  // It points to the twin's own slot.
@@ -197,7 +197,7 @@ void CreateWrapperTypes() {
   object_wrapper_type = CreateType("suture._core.ObjectWrapper", {}, Py_TPFLAGS_BASETYPE);
 }
 
-Ref WrapDriver(PyObject* method) {
+Ref WrapMonitored(PyObject* method) {
   Ref object = Wrap(method, nullptr, wrapper_type);
   Self(object.get()).head.wrapping = Wrapping::kCompiled;
   Self(object.get()).call = CallDriver;
@@ -226,7 +226,7 @@ Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type) {
 }
 
 // A class statement cannot ask for vectorcall, so the class gets the fields for it before it has any instance.
-Ref NewTwin(PyTypeObject* type) {
+Ref NewModuleProxy(PyTypeObject* type) {
   if (!PyType_HasFeature(type, Py_TPFLAGS_HAVE_VECTORCALL)) {
     type->tp_vectorcall_offset = type->tp_basicsize;
     type->tp_basicsize += sizeof(TwinTail);

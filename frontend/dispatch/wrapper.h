@@ -13,11 +13,11 @@ void CreateWrapperTypes();
 
 // `type` is one that IsWrapperType accepts. Without a root, `callee` is kept out of graphs.
 Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type);
-// Each call of the result goes through the `Driver` of `_drivers.py` that is its attribute `_suture_driver`. Tracers
+// Each call of the result goes through the `Driver` of `_drivers.py` that is its attribute `_suture_monitor`. Tracers
 // follow `method`.
-Ref WrapDriver(PyObject* method);
+Ref WrapMonitored(PyObject* method);
 // An empty instance of a class of `_twins.py`. A call of it goes straight to its `_suture_wrapper`.
-Ref NewTwin(PyTypeObject* type);
+Ref NewModuleProxy(PyTypeObject* type);
 // Null unless it is a compiled callable.
 std::shared_ptr<CodeCache> CacheOf(PyObject* object);
 

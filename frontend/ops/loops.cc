@@ -27,14 +27,14 @@ void ForEachIndex(Trace& trace, const SymInt& count, absl::FunctionRef<void(cons
   ShapeEnv& shapes = trace.shapes();
   const Assumptions outside = shapes.assumptions();
   const int64_t turns = count.Evaluate(shapes.hints());
-  const Variable counter(trace.SizeValue(0));
+  const Variable counter(trace.values.SizeValue(0));
   const int header = builder.NewLabel();
   builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, turns), .number = header});
-  const SymInt index = trace.BindSize(counter.Get(), kAnyCount, turns / 2, "index");
-  If(trace.ConditionValue(index < count), [&] {
+  const SymInt index = trace.values.BindSize(counter.Get(), kAnyCount, turns / 2, "index");
+  If(trace.values.ConditionValue(index < count), [&] {
     shapes.Assume(index < count);
     body(index);
-    counter.Set(trace.SizeValue(index + 1));
+    counter.Set(trace.values.SizeValue(index + 1));
     builder.Control(Op::kJump, header);
   });
   shapes.set_assumptions(outside);
@@ -81,7 +81,7 @@ Value ElementOf(Value x, Indices indices) {
 
 SymInt BindCount(Trace& trace, Value count, const SymInt& at_most) {
   ShapeEnv& shapes = trace.shapes();
-  const SymInt size = trace.BindSize(count, kAnyCount, (at_most.Evaluate(shapes.hints()) + 1) / 2, "count");
+  const SymInt size = trace.values.BindSize(count, kAnyCount, (at_most.Evaluate(shapes.hints()) + 1) / 2, "count");
   if (!size.is_constant()) shapes.Assume(size <= at_most);
   return size;
 }
@@ -93,12 +93,12 @@ std::optional<SymInt> ResolvePosition(Trace& trace, const SymInt& extent, const 
   if (counts_from_start == true) return shapes.Expect(index < extent) ? std::optional(index) : std::nullopt;
   if (counts_from_start == false)
     return shapes.Expect(index + extent >= 0) ? std::optional(index + extent) : std::nullopt;
-  const Value given = trace.SizeValue(index);
-  const Value length = trace.SizeValue(extent);
+  const Value given = trace.values.SizeValue(index);
+  const Value length = trace.values.SizeValue(extent);
   const Value wrapped = Select(given < 0, given + length, given);
   if (!shapes.Prove(index < extent) || !shapes.Prove(index + extent >= 0))
-    trace.Check(Cast(wrapped, DType::kU64) < Cast(length, DType::kU64));
-  SymInt position = trace.BindSize(wrapped, kAnyCount, extent.Evaluate(shapes.hints()) / 2, "index");
+    trace.exits.Check(Cast(wrapped, DType::kU64) < Cast(length, DType::kU64));
+  SymInt position = trace.values.BindSize(wrapped, kAnyCount, extent.Evaluate(shapes.hints()) / 2, "index");
   shapes.Assume(position < extent);
   return position;
 }

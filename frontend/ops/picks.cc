@@ -9,7 +9,7 @@ namespace {
 
 SymInt BindClamped(Trace& trace, Value index, const SymInt& extent) {
   const Value clamped = Minimum(Cast(index, DType::kU64), SizeValue(trace.builder(), extent - 1, DType::kU64));
-  return trace.BindSize(clamped, {0, kLargestSymbol}, trace.shapes().Hint(extent) / 2, "index");
+  return trace.values.BindSize(clamped, {0, kLargestSymbol}, trace.shapes().Hint(extent) / 2, "index");
 }
 
 void Update(Value memory, const Array& target, absl::FunctionRef<Value(Value)> change) {

@@ -21,14 +21,15 @@ std::vector<Value> Compact(Trace& trace, Value mask, const SymInt& count) {
   std::vector<Value> lists;
   for (int axis = 0; axis < mask.rank(); ++axis) {
     lists.push_back(trace.builder().Alloc(DType::kI64, {count + 1}, {1}));
-    Store(lists.back(), {{}, count}, trace.SizeValue(0));  // So that it gets its memory before the loop.
+    Store(lists.back(), {{}, count}, trace.values.SizeValue(0));  // So that it gets its memory before the loop.
   }
-  const Variable found(trace.SizeValue(0));
+  const Variable found(trace.values.SizeValue(0));
   ForEachElement(trace, mask.shape(), [&](Indices at) {
     const Value before = found.Get();
-    const SymInt place = trace.BindSize(Minimum(before, trace.SizeValue(count)), {0, kLargestSymbol}, 0, "index");
+    const SymInt place =
+        trace.values.BindSize(Minimum(before, trace.values.SizeValue(count)), {0, kLargestSymbol}, 0, "index");
     found.Set(before + Cast(ElementOf(mask, at), DType::kI64));
-    for (size_t axis = 0; axis < at.size(); ++axis) Store(lists[axis], {{}, place}, trace.SizeValue(at[axis]));
+    for (size_t axis = 0; axis < at.size(); ++axis) Store(lists[axis], {{}, place}, trace.values.SizeValue(at[axis]));
   });
   for (Value& list : lists) list = Load(list, {count}, {{1}, 0});
   return lists;
@@ -274,7 +275,7 @@ Value SumUnderMask(Trace& trace, Value x, const Axes& axes) {
                          trace.shapes().DecideOr(ElementCount(masked->selection.mask.shape()) <= INT32_MAX, false);
   const Value selected = is_narrow ? CountOf(masked->selection.mask, DType::kI32) : masked->selection.counted;
   const auto has_at_most = [&](int64_t terms) {
-    return selected <= Cast(trace.SizeValue(FloorDiv(terms, Max(terms_of_each, 1))), selected.dtype());
+    return selected <= Cast(trace.values.SizeValue(FloorDiv(terms, Max(terms_of_each, 1))), selected.dtype());
   };
   // Two terms have the same sum in any order.
   const Value is_short = has_at_most(kShortestReorderedSum - 1);

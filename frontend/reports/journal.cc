@@ -53,19 +53,19 @@ CallHistory::~CallHistory() {
 
 void CallHistory::Pass(const std::shared_ptr<RegionRecord>& region, const std::shared_ptr<BreakRecord>& graph_break,
                        bool is_early) {
-  if (region != nullptr) Arrive({region, &region->stage});
+  if (region != nullptr) Arrive({region, &region->event});
   if (graph_break == nullptr) return;
-  if (!was_early_ || last_.get() != &graph_break->stage) Arrive({graph_break, &graph_break->stage});
+  if (!was_early_ || last_.get() != &graph_break->event) Arrive({graph_break, &graph_break->event});
   was_early_ = is_early;
 }
 
-void CallHistory::Arrive(std::shared_ptr<CallEvent> stage) {
-  ++stage->arrivals[last_ != nullptr ? last_->id : CallEvent::kCall];
-  last_ = std::move(stage);
+void CallHistory::Arrive(std::shared_ptr<CallEvent> event) {
+  ++event->arrivals[last_ != nullptr ? last_->id : CallEvent::kCall];
+  last_ = std::move(event);
 }
 
 void Journal::AddRegion(const Owner& owner, std::shared_ptr<RegionRecord> region) {
-  region->stage = NewStage(owner);
+  region->event = NewStage(owner);
   Append(regions_, std::move(region));
 }
 
@@ -73,7 +73,7 @@ std::shared_ptr<BreakRecord> Journal::BreakAt(const Owner& owner, Break cause) {
   const std::string place = PlaceOf(owner, cause);
   if (const auto known = breaks_by_place_.find(place); known != breaks_by_place_.end()) return known->second;
   if (breaks_.size() == kMostRecords)
-    breaks_by_place_.erase(PlaceOf(breaks_.front()->stage.owner, breaks_.front()->cause));
+    breaks_by_place_.erase(PlaceOf(breaks_.front()->event.owner, breaks_.front()->cause));
   auto record = std::make_shared<BreakRecord>(BreakRecord{NewStage(owner), std::move(cause)});
   Append(breaks_, breaks_by_place_[place] = record);
   Log(Topic::kBreaks, [&] {

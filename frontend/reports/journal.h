@@ -35,7 +35,7 @@ struct CallEvent {
 };
 
 struct RegionRecord {
-  CallEvent stage;
+  CallEvent event;
   Location location;
   std::shared_ptr<const Graph> graph;
   CodeOptions code;
@@ -64,7 +64,7 @@ struct RegionRecord {
 };
 
 struct BreakRecord {
-  CallEvent stage;
+  CallEvent event;
   Break cause;  // Its stack is never empty.
   int64_t direct_count = 0;
   int64_t early_count = 0;  // By regions that ended before it. Later ones may have met it again.
@@ -116,7 +116,7 @@ class CallHistory {
             bool is_early = false);
 
  private:
-  void Arrive(std::shared_ptr<CallEvent> stage);
+  void Arrive(std::shared_ptr<CallEvent> event);
 
   std::shared_ptr<CallEvent> last_;
   bool was_early_ = false;

@@ -4,7 +4,6 @@
 #include <memory>
 #include <utility>
 
-#include "frontend/ops/torch/torch.h"
 #include "passes/autodiff/differentiation.h"
 #include "passes/graph/rewrite.h"
 
@@ -39,7 +38,7 @@ void TakeRoutes(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& 
 
 void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& region) {
   const auto savers_of = [&](const Storage* storage) {
-    return HolderOf(*storage) == Holder::kTorch ? trace.savers[storage] : std::vector<NodeId>();
+    return HolderOf(*storage) == Holder::kTorch ? GradientFactsOf(trace, *storage).savers : std::vector<NodeId>();
   };
   GradientRequest request;
   for (const Storage* storage : trace.arrays().outputs()) {
@@ -60,7 +59,7 @@ void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegio
                               {.dtype = forward[id].dtype,
                                .shape = forward[id].shape,
                                .address = forward[id].index[0],
-                               .maker = torch::MakerFor(trace, Holder::kTorch)}});
+                               .maker = MakerFor(trace, Holder::kTorch)}});
   }
   TakeRoutes(trace, routes, region);
 }

@@ -6,7 +6,10 @@
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/python/deferred_signals.h"
 #include "frontend/tracer/flow/dead_locals.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/generators.h"
+#include "frontend/tracer/objects/instances.h"
+#include "frontend/tracer/objects/operate.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/drops.h"
 #include "ir/graph/flow.h"
@@ -14,18 +17,18 @@
 namespace suture {
 namespace {
 
-struct Budget {
+struct Limits {
   int64_t nodes;
   int64_t steps;
   int64_t guards;
 };
 // For the turns of one loop after its first, for a whole region, and for one that may not break.
-constexpr Budget kLoopBudget{4096, 100'000, 20'000};
-constexpr Budget kRegionBudget{250'000, 400'000, 100'000};
-constexpr Budget kStrictBudget{250'000, 2'000'000, 400'000};
+constexpr Limits kLoopLimits{4096, 100'000, 20'000};
+constexpr Limits kRegionLimits{250'000, 400'000, 100'000};
+constexpr Limits kStrictLimits{250'000, 2'000'000, 400'000};
 
 // A model runs much Python for each operation, and its layers are a loop that can only be unrolled.
-constexpr Budget kPerTensorCall{0, 2000, 50};
+constexpr Limits kPerTensorCall{0, 2000, 50};
 constexpr int64_t kMostRewardedCalls = 20'000;
 constexpr int64_t kMostLayers = 256;
 
@@ -50,10 +53,10 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, Lo
   trace_.is_strict = unrolling_ == Unrolling::kAlways;
   recorder.drops().clear();
   recorder.shapes().MoveToStep(0);
-  trace_.cached_call_counts.assign(recorder.profile().cached_function_count(), trace_.Int(0));
+  trace_.deferred.cached_call_counts.assign(recorder.profile().cached_function_count(), trace_.objects.Int(0));
   Register next = 0;
   const auto root = [&](bool may_be_null) {
-    Object* object = trace_.Root(next, may_be_null);
+    Object* object = trace_.objects.Root(next, may_be_null);
     // The arguments of a call are the caller's to drop.
     if (trace_.is_resumed) held_roots_.push_back({next, object, trace_.frames.size() - 1});
     ++next;
@@ -96,7 +99,7 @@ void Stepper::StopAtDueDrop(int64_t end, bool is_excused) {
 // A region holds its locks for all its run. A loop may last any time, and may even wait for a thread that needs one.
 void Stepper::StopAtLockBesideLoop(int64_t end) {
   if (is_replay_ || !first_lock_step_ || *first_lock_step_ >= end) return;
-  if (!HasNativeLoop(trace_.builder().graph()) || !trace_.HasOtherThreads()) return;
+  if (!HasNativeLoop(trace_.builder().graph()) || !HasOtherThreads(trace_)) return;
   StopAtDueDrop(*first_lock_step_);
   throw Stop{Stop::Kind::kBreak, Break::Of(BreakKind::kPythonOperation, "taking a lock in a region with a native loop"),
              *first_lock_step_};
@@ -121,11 +124,11 @@ void Stepper::Step() {
     try {
       Execute();
     } catch (const Fork& fork) {
-      trace_.UndoStep();
+      trace_.exits.UndoStep();
       flow_.Split(fork);
     } catch (const DataDependent& question) {
-      trace_.UndoStep();
-      flow_.Split({trace_.ConditionValue(question.condition), question.condition});
+      trace_.exits.UndoStep();
+      flow_.Split({trace_.values.ConditionValue(question.condition), question.condition});
     } catch (const std::overflow_error&) {  // Of a size, which the library will refuse too.
       Fail("this step");
     } catch (const FrozenWrite&) {
@@ -154,7 +157,8 @@ void Stepper::Execute() {
   if (evaluator_.end()) return;
   trace_.interrupts.NoteStep(instruction);
   NoteDroppedRoots(instruction);
-  if (!first_lock_step_ && !trace_.locks.empty()) first_lock_step_ = trace_.locks.front().object->origin;
+  if (!first_lock_step_ && !trace_.deferred.locks.empty())
+    first_lock_step_ = trace_.deferred.locks.front().object->origin;
   const bool jumps = instruction.opcode >= Opcode::kJump && instruction.opcode <= Opcode::kJumpIfFalse;
   if (flow_.Advance(jumps && trace_.frames.back().pc <= from)) CheckTurn(trace_.frames.back());
 }
@@ -202,7 +206,7 @@ void Stepper::CheckTurn(TracedFrame& frame) {
   const auto guards = std::ssize(trace_.recorder().program().guards);
   const int last_pc = frame.instruction().loop_end;
   if (!frame.loop || frame.pc < frame.loop->first_pc || frame.pc > frame.loop->last_pc)
-    frame.loop = {frame.pc, last_pc, trace_.step, trace_.effort(), nodes, guards, trace_.tensor_calls};
+    frame.loop = {frame.pc, last_pc, trace_.step, trace_.effort(), nodes, guards, trace_.budget.tensor_calls};
   TracedFrame::Loop& loop = *frame.loop;
   loop.turns += frame.pc == loop.first_pc ? 1 : 0;
   const auto trouble = [&] {
@@ -214,16 +218,16 @@ void Stepper::CheckTurn(TracedFrame& frame) {
     throw Stop{Stop::Kind::kBreak, Break::Of(BreakKind::kLongLoop, reason), loop.step};
   };
   // Unrolled, it would need a variant for each number of turns, which it has not needed as a native loop.
-  if (trace_.why_loop_was_given_up() != nullptr && trouble() != nullptr) {
+  if (trace_.exits.why_loop_was_given_up() != nullptr && trouble() != nullptr) {
     if (flow_.is_active()) StopSilently();  // The branches or loops around it are given up first.
-    refuse(trace_.why_loop_was_given_up());
+    refuse(trace_.exits.why_loop_was_given_up());
   }
   // A replay finds its guards in place.
-  const bool is_long = nodes - loop.nodes > kLoopBudget.nodes || trace_.effort() - loop.effort > kLoopBudget.steps ||
-                       (guards - loop.guards > kLoopBudget.guards && !flow_.is_active());
+  const bool is_long = nodes - loop.nodes > kLoopLimits.nodes || trace_.effort() - loop.effort > kLoopLimits.steps ||
+                       (guards - loop.guards > kLoopLimits.guards && !flow_.is_active());
   flow_.policy().NoteTurn(is_long);
-  if (loop.turns <= kMostLayers && trace_.tensor_calls > 0 &&
-      (loop.turns == 1 || trace_.tensor_calls > loop.tensor_calls))
+  if (loop.turns <= kMostLayers && trace_.budget.tensor_calls > 0 &&
+      (loop.turns == 1 || trace_.budget.tensor_calls > loop.tensor_calls))
     return CheckSize();
   if (unrolling_ == Unrolling::kNever && !frame.code->is_hidden && frame.generator == nullptr && !flow_.is_active())
     refuse("its turns differ from call to call");
@@ -233,12 +237,12 @@ void Stepper::CheckTurn(TracedFrame& frame) {
 
 void Stepper::CheckSize() {
   if (is_replay_ && !flow_.is_active()) return;
-  const Budget& budget = trace_.is_strict ? kStrictBudget : kRegionBudget;
-  if (trace_.builder().graph().size() > budget.nodes) BreakGraph(BreakKind::kTooLarge, "operations");
-  const int64_t rewarded = std::min(trace_.tensor_calls, kMostRewardedCalls);
-  if (trace_.effort() > budget.steps + rewarded * kPerTensorCall.steps)
+  const Limits& limits = trace_.is_strict ? kStrictLimits : kRegionLimits;
+  if (trace_.builder().graph().size() > limits.nodes) BreakGraph(BreakKind::kTooLarge, "operations");
+  const int64_t rewarded = std::min(trace_.budget.tensor_calls, kMostRewardedCalls);
+  if (trace_.effort() > limits.steps + rewarded * kPerTensorCall.steps)
     BreakGraph(BreakKind::kTooLarge, "instructions");
-  if (std::ssize(trace_.recorder().program().guards) > budget.guards + rewarded * kPerTensorCall.guards &&
+  if (std::ssize(trace_.recorder().program().guards) > limits.guards + rewarded * kPerTensorCall.guards &&
       !flow_.is_active())
     BreakGraph(BreakKind::kTooLarge, "guards");
 }
@@ -265,7 +269,7 @@ Outcome<Object*> Stepper::Apply(Operation operation, absl::Span<Object*> operand
   if (!trace_.frames.back().code->is_hidden) NotePosition();
   for (Object* operand : operands) {
     if (operand != nullptr && operand->As<Choice>() != nullptr && operation != Operation::kBuildTuple)
-      trace_.TypeOf(operand);
+      TypeOf(trace_, operand);
   }
   try {
     Object* result = Operate(trace_, operation, {operands.begin(), operands.end()});
@@ -277,9 +281,9 @@ Outcome<Object*> Stepper::Apply(Operation operation, absl::Span<Object*> operand
   }
 }
 
-Object* Stepper::Item(Object* tuple, int index) { return SequenceItem(trace_, tuple, trace_.Int(index)); }
+Object* Stepper::Item(Object* tuple, int index) { return SequenceItem(trace_, tuple, trace_.objects.Int(index)); }
 
-bool Stepper::IsExhausted(Object* value) { return trace_.Is(value, Constant(Exhausted())); }
+bool Stepper::IsExhausted(Object* value) { return IsSame(trace_, value, Constant(Exhausted())); }
 
 Object* Stepper::UnboundLocal(const TracedFrame& /*frame*/, int /*local*/) {
   return UnknownException(trace_, PyExc_UnboundLocalError);

@@ -46,10 +46,10 @@ class Stepper {
 
   // The Domain of the evaluator.
   std::vector<TracedFrame>& frames() { return trace_.frames; }
-  Object* Constant(PyObject* value) { return trace_.Constant(value); }
+  Object* Constant(PyObject* value) { return trace_.objects.Constant(value); }
   Object* Item(Object* tuple, int index);
-  bool IsNull(Object* value) { return trace_.IsNull(value); }
-  bool IsTrue(Object* value) { return trace_.IsTrue(value); }
+  bool IsNull(Object* value) { return suture::IsNull(trace_, value); }
+  bool IsTrue(Object* value) { return trace_.folder.IsTrue(value); }
   bool IsExhausted(Object* value);
   Object* UnboundLocal(const TracedFrame& frame, int local);
   Object* SwapHandled(Object* exception);

@@ -4,12 +4,11 @@
 #include <memory>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/ops/torch/observers.h"
-#include "frontend/ops/torch/recomputation.h"
 #include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/flow/frame_readers.h"
 #include "frontend/tracer/gradients.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/state/models.h"
 #include "frontend/tracer/state/outside_state.h"
 #include "frontend/tracer/unread_errors.h"
@@ -96,7 +95,7 @@ class Tracer {
         request_.frames, *recorder_, plan_,
         Stepper::Options{request_.unrolling, inputs_may_alias_, request_.side_exit_generator_maker, is_strict(),
                          request_.kept_depth});
-    if (protects_writes_) trace().ProtectWrites();
+    if (protects_writes_) trace().exits.ProtectWrites();
   }
 
   // Whether another thread or a signal handler could run between the guards' reads and the exit's writes, with no way
@@ -107,13 +106,13 @@ class Tracer {
     // PyTorch gives up the GIL while it makes the tensors of a side exit.
     const auto has_side_exit = [](const Node& node) { return node.exit > 0; };
     const bool may_yield =
-        trace().may_yield_gil() || (trace().tensor_calls > 0 && std::ranges::any_of(nodes, has_side_exit));
-    // A cast that is cached too early hides a later write to its weight.
-    if (trace().may_skip_handlers() || trace().autocast_cache.has_conditional_entry) return true;
+        trace().exits.may_yield_gil() || (trace().budget.tensor_calls > 0 && std::ranges::any_of(nodes, has_side_exit));
+    if (trace().exits.may_skip_handlers() || std::ranges::any_of(trace().libraries, &ArrayLibrary::NeedsProtectedTrace))
+      return true;
     if (trace().interrupts.MustGiveUpLoop()) return true;
     if (!(has_dead_end || may_yield) || !ChangesObjects(trace())) return false;
     const bool can_start_again = CanRestart(trace()) && !HasNativeLoop(trace().builder().graph());
-    return has_dead_end || (!can_start_again && trace().HasOtherThreads());
+    return has_dead_end || (!can_start_again && HasOtherThreads(trace()));
   }
 
   bool EndsIn(std::initializer_list<BreakKind> kinds) {
@@ -187,7 +186,7 @@ class Tracer {
 
   void FindEnd() {
     region_ = {};
-    passed_generator_ = ends_for_checkpoint_ = false;
+    passed_generator_ = ends_for_library_ = false;
     try {
       RunToTheEnd();
     } catch (Stop& stop) {
@@ -246,7 +245,7 @@ class Tracer {
     }
     // A call that has outgrown the region without any array work is best made whole.
     for (size_t i = FirstOwnFrame() + 1; i < frames.size() && IsOutgrown(); ++i) {
-      if (frames[i].call_step < 0 || frames[i].array_operations_before != trace().array_operations()) continue;
+      if (frames[i].call_step < 0 || frames[i].array_operations_before != trace().budget.array_operations) continue;
       forget_guards = true;
       ending().cause.stack.clear();
       return frames[i].call_step;
@@ -259,8 +258,8 @@ class Tracer {
     if (const TracedFrame* callee = IdleLibraryCallee()) {
       // A break about tensors says more than the callee's name would, and another call may not meet it, so its guards
       // stay. The same goes for a break in the hooks that a dispatch mode has put on the modules.
-      const bool is_about_tensors =
-          EndsIn({BreakKind::kTensorKind, BreakKind::kGradient, BreakKind::kTorchMode}) || IsUnderDispatchMode();
+      const bool is_about_tensors = EndsIn({BreakKind::kTensorKind, BreakKind::kGradient, BreakKind::kTorchMode}) ||
+                                    std::ranges::any_of(trace().libraries, &ArrayLibrary::IsObserved);
       // A break that is met again lies further on, and is not the callee's.
       forget_guards = ending().kind == Kind::kBreak && !is_about_tensors && !ending().is_met_again;
       if (forget_guards && !EndsIn({BreakKind::kDeclared, BreakKind::kDisabled})) {
@@ -305,7 +304,7 @@ class Tracer {
     for (auto frame = frames.end() - 1; frame > first && frame->call_step >= 0; --frame) {
       const bool is_foreign =
           frame->code->is_library && PackageOf(*frame) != PackageOf(*first) && !DecoratesOwnCode(frame->function);
-      if (frame->array_operations_before != trace().array_operations() || !(is_foreign || frame->code->is_hidden))
+      if (frame->array_operations_before != trace().budget.array_operations || !(is_foreign || frame->code->is_hidden))
         break;
       if (is_foreign) callee = &*frame;
     }
@@ -314,10 +313,12 @@ class Tracer {
 
   // False if the region must end earlier, at `end_step_`.
   bool BuildExit() {
-    if (const std::optional<int64_t> step = torch::FindEndForCheckpoint(trace())) {
+    for (const auto& library : trace().libraries) {
+      const std::optional<int64_t> step = library->FindEarlierEnd();
+      if (!step) continue;
       end_step_ = *step;
       ending() = {.kind = Kind::kSilent};
-      ends_for_checkpoint_ = true;
+      ends_for_library_ = true;
       return false;
     }
     if (const std::optional<int64_t> step = trace().interrupts.FindEnd()) {
@@ -341,10 +342,10 @@ class Tracer {
     }
     recorder_->program().before_autograd = std::move(exit.first_steps());
     recorder_->program().exit = std::move(exit.steps());
-    torch::ReportToCheckpoint(trace());
+    for (const auto& library : trace().libraries) library->FinishRegion(region_);
     routes_ = std::move(exit.routes());
     region_.outputs = std::move(exit.arrays());
-    region_.side_exits = std::move(trace().side_exits());
+    region_.side_exits = std::move(trace().exits.all());
     return true;
   }
 
@@ -363,7 +364,7 @@ class Tracer {
       if (is_strict()) RollBack(end_step_, false);
     } else if (ending().kind == Kind::kBreak) {
       ending().is_met_again = true;
-    } else if (ends_for_checkpoint_) {
+    } else if (ends_for_library_) {
       // The work from there to the last save is left uncompiled, which the report must say.
       ending().kind = Kind::kBreak;
       ending().cause = Break::Of(BreakKind::kEscape, absl::StrCat("`", obstacle.type->tp_name, "`"));
@@ -376,7 +377,7 @@ class Tracer {
   // Completes the region. False if it took inputs for disjoint that are not.
   bool GuardAliasing() {
     Objects stateful;
-    for (Object& object : trace().objects()) {
+    for (Object& object : trace().objects.all()) {
       if (HasState(object)) stateful.push_back(&object);
     }
     GuardPartition(ProgramStep::Kind::kDistinct, stateful,
@@ -385,10 +386,9 @@ class Tracer {
     region_.changes_objects = ChangesObjects(trace());
     region_.can_restart = CanRestart(trace());
     region_.exit_before_writes = trace().interrupts.exit_before_writes();
-    region_.saves_under_handler = trace().saves_under_handler;
     region_.exit_amid_writes = trace().interrupts.exit_amid_writes();
-    region_.warning_sites = std::move(trace().warning_sites);
-    for (const Trace::Lock& lock : trace().locks) region_.locks.push_back(trace().RegisterOf(lock.object));
+    region_.warning_sites = std::move(trace().warnings.sites);
+    for (const TakenLock& lock : trace().deferred.locks) region_.locks.push_back(trace().reads.RegisterOf(lock.object));
 
     region_.graph = trace().arrays().Finish(recorder_->shapes());
     Graph infallible = region_.graph;
@@ -408,9 +408,9 @@ class Tracer {
     Objects written;
     Objects only_read;
     for (const Storage* storage : trace().arrays().inputs()) {
-      Object* source = trace().outside_arrays()[storage->outside_id];
+      Object* source = trace().values.outside_arrays()[storage->outside_id];
       const bool is_array = source->As<ArrayValue>() != nullptr;
-      const Register reg = trace().RegisterOf(source);
+      const Register reg = trace().reads.RegisterOf(source);
       region_.inputs.push_back(is_array ? TracedRegion::Input{reg, std::nullopt, recorder_->PatternOf(reg)}
                                         : TracedRegion::Input{reg, storage->dtype});
       if (is_array) (storage->written ? written : only_read).push_back(source);
@@ -427,8 +427,8 @@ class Tracer {
     if (!ending().leads_to_error) recorder_->CheckMarks();
     recorder_->FinishGuards();
     region_.program = std::move(recorder_->program());
-    region_.array_operations = trace().array_operations();
-    region_.tensor_calls = trace().tensor_calls;
+    region_.array_operations = trace().budget.array_operations;
+    region_.tensor_calls = trace().budget.tensor_calls;
     region_.instructions = trace().step;
     return true;
   }
@@ -437,7 +437,7 @@ class Tracer {
   void GuardPartition(ProgramStep::Kind kind, const Objects& objects, size_t unchanged) {
     if (objects.size() < 2 || unchanged == objects.size()) return;
     GuardRecorder::Operands registers;
-    for (Object* object : objects) registers.push_back(trace().RegisterOf(object));
+    for (Object* object : objects) registers.push_back(trace().reads.RegisterOf(object));
     recorder_->GuardRelation(kind, registers, static_cast<int>(objects.size() - unchanged));
   }
 
@@ -445,7 +445,7 @@ class Tracer {
   std::vector<PyObject*> roots_;
   bool inputs_may_alias_ = false;
   bool protects_writes_ = false;
-  bool ends_for_checkpoint_ = false;
+  bool ends_for_library_ = false;
   bool excuses_break_ = false;     // The trace has met no break until it had to protect its writes.
   bool passed_generator_ = false;  // The end was first met inside a generator.
   int64_t end_step_ = 0;

@@ -21,7 +21,8 @@ void DecideOnUnreadErrors(Trace& trace, Graph& graph) {
   if (work.partly_read_elements > kMostElementsToTestAlways)
     costly.insert(costly.end(), work.partly_read.begin(), work.partly_read.end());
   if (costly.empty()) return;
-  if (trace.Fix(trace.Read(WantsAnyWarning, {}, "whether the filters want any RuntimeWarning")) == Py_True) return;
+  if (Fix(trace, trace.reads.Read(WantsAnyWarning, {}, "whether the filters want any RuntimeWarning")) == Py_True)
+    return;
   for (NodeId id : costly) graph.nodes[id].is_strict = false;
 }
 

@@ -34,9 +34,20 @@ class Entry:
 
 @functools.cache
 def _by_code() -> dict[str, Entry]:
+    def program(source: str) -> str:
+        return source and _IMPORTS + source
+
     return {
-        row["code"]: Entry(**row | {name: row[name] and _IMPORTS + row[name] for name in ("example", "mended")})
-        for row in sorted(_core.catalogue(), key=lambda row: row["code"])
+        row.code: Entry(
+            code=row.code,
+            category=row.category,
+            title=row.title,
+            message=row.message,
+            hint=row.hint,
+            example=program(row.example),
+            mended=program(row.mended),
+        )
+        for row in sorted(_core.catalogue(), key=lambda row: row.code)
     }
 
 

@@ -10,7 +10,7 @@ from . import _core, codes
 from ._compile import JOURNAL, compilation_of, home_of, new_root, uncompiled, why_unsupported
 from ._compiled_module.proxies import wrappers_of
 from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transition
-from ._report.journal import Reader
+from ._report.journal import Entries, Reader
 from ._report.source import Sources
 from ._report.terminal import wants_color
 from ._settings import Settings
@@ -80,19 +80,19 @@ class Report:
 
 
 def _read(journal: _core.Journal, roots: list[int] | None, settings: Settings | None) -> Report:
-    return report_of(journal.records(roots), settings)
+    return report_of(Entries.of(journal, roots), settings)
 
 
-def report_of(records: "_core._Records", settings: Settings | None) -> Report:
+def report_of(entries: Entries, settings: Settings | None) -> Report:
     reader = Reader()
-    breaks, break_stages = reader.breaks(records["breaks"])
+    breaks, break_stages = reader.breaks(entries.breaks)
     return Report(
-        [reader.region(entry) for entry in records["regions"]],
+        [reader.region(entry) for entry in entries.regions],
         breaks,
-        [reader.recompile(entry) for entry in records["recompiles"]],
-        [reader.fallback(entry) for entry in records["fallbacks"]],
+        [reader.recompile(entry) for entry in entries.recompiles],
+        [reader.fallback(entry) for entry in entries.fallbacks],
         (settings.describe() if settings else {}) | {"threads": _core.get_num_threads(), "cpu": _core.target_cpu()},
-        reader.flow(records, break_stages),
+        reader.flow(entries, break_stages),
         _sources=reader.sources,
     )
 

@@ -5,7 +5,8 @@
 
 #include "frontend/ops/numpy/order.h"
 #include "frontend/ops/selection.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/instances.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
@@ -95,11 +96,11 @@ void RequireNoOverlap(Trace& trace, const AdvancedIndex& index, const Operand& s
 }  // namespace
 
 Operand ToIndexArray(Trace& trace, Object* object) {
-  if (trace.TypeOf(object) == &PyRange_Type) return IndicesOfRange(trace, object);
-  if (trace.TypeOf(object) == &PyBool_Type && !object->is_data()) trace.Fix(object);
+  if (TypeOf(trace, object) == &PyRange_Type) return IndicesOfRange(trace, object);
+  if (TypeOf(trace, object) == &PyBool_Type && !object->is_data()) Fix(trace, object);
   Operand index = ToArray(trace, object);
-  if (trace.TypeOf(object) != &PyArray_Type && IsEmpty(index.shape()))
-    return Fresh(trace, Broadcast(trace.SizeValue(0), index.shape()));
+  if (TypeOf(trace, object) != &PyArray_Type && IsEmpty(index.shape()))
+    return Fresh(trace, Broadcast(trace.values.SizeValue(0), index.shape()));
   if (IsInexact(index.dtype)) Reject();
   return index;
 }
@@ -107,10 +108,10 @@ Operand ToIndexArray(Trace& trace, Object* object) {
 IndexArray CheckedIndex(Trace& trace, Value index, const SymInt& extent) {
   const IndexArray checked{index, IsSigned(index.dtype()) || index.dtype() == DType::kU64};
   const Value wide = Cast(index, DType::kI64);
-  const Value fits = (wide >= trace.SizeValue(-extent)) & (wide < trace.SizeValue(extent));
+  const Value fits = (wide >= trace.values.SizeValue(-extent)) & (wide < trace.values.SizeValue(extent));
   const Value all_fit = ReduceUnderMask(trace, Op::kMin, fits, AllAxes(fits.rank()));
   if (all_fit.AsConstant() == Scalar::FromInt(DType::kBool, 0)) Reject();
-  trace.Check(all_fit, /*may_wait=*/trace.shapes().Bounds(extent).low > 0);
+  trace.exits.Check(all_fit, /*may_wait=*/trace.shapes().Bounds(extent).low > 0);
   return checked;
 }
 

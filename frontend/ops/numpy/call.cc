@@ -22,10 +22,11 @@ struct Rejected {};
 Object* RealNumbers(Trace& trace, Object* object) {
   constexpr size_t kMostNumbers = 32;
   const bool is_dtype = !object->is_new && (PyType_Check(object->hint.get()) || PyArray_DescrCheck(object->hint.get()));
-  if (is_dtype) return trace.IsPure(object) ? object : nullptr;
+  if (is_dtype) return trace.folder.IsPure(object) ? object : nullptr;
   const Objects items = OneOrMany(trace, object);
   const auto is_number = [&](Object* item) { return IsNumber(trace, item); };
-  return items.size() <= kMostNumbers && std::ranges::all_of(items, is_number) ? trace.Realize(object, true) : nullptr;
+  return items.size() <= kMostNumbers && std::ranges::all_of(items, is_number) ? trace.folder.Realize(object, true)
+                                                                               : nullptr;
 }
 
 // Whether a call is given both a complex number and a type that it may cast it to. NumPy would warn of a real one.
@@ -39,7 +40,7 @@ bool MayDiscardImaginaryPart(Trace& trace, PyObject* callee, const Arguments& ar
   for (Object* argument : arguments.positional) {
     has_type |= !argument->is_new && is_real_type(argument->hint.get());
     for (Object* item : OneOrMany(trace, argument)) {
-      PyTypeObject* type = trace.TypeOf(item);
+      PyTypeObject* type = TypeOf(trace, item);
       has_complex |= type == &PyComplex_Type || PyType_IsSubtype(type, &PyComplexFloatingArrType_Type) != 0;
     }
   }
@@ -62,7 +63,7 @@ void AddBinding(ModelTable& table, const Binding& binding, const char* prefix, P
   const std::string name = absl::StrCat(owner == nullptr ? "`np." : "`.", binding.name, owner == nullptr ? "`" : "()`");
   table.Add(callee, [=](Trace& trace, const Arguments& arguments) {
     return Named(name, [&] {
-      if (owner != nullptr && (arguments.size() == 0 || PyType_IsSubtype(trace.TypeOf(arguments[0]), owner) == 0))
+      if (owner != nullptr && (arguments.size() == 0 || PyType_IsSubtype(TypeOf(trace, arguments[0]), owner) == 0))
         Reject();
       Object* folded = (binding.forms & Binding::kFolds) != 0 ? FoldNumbers(trace, callee, arguments) : nullptr;
       return folded != nullptr ? folded : binding.model(trace, arguments);
@@ -112,40 +113,40 @@ PyObject* Find(const std::string& path) {
 }
 
 bool IsNumber(Trace& trace, Object* object) {
-  PyTypeObject* type = trace.TypeOf(object);
+  PyTypeObject* type = TypeOf(trace, object);
   return !object->is_new && (DTypeOfPythonType(type) || DTypeOfScalarType(type));
 }
 
 Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments) {
   if (!arguments.keywords.empty()) return nullptr;
-  Objects operands = {trace.Constant(callee)};
+  Objects operands = {trace.objects.Constant(callee)};
   for (Object* argument : arguments.positional) {
     if (operands.emplace_back(RealNumbers(trace, argument)) == nullptr) return nullptr;
   }
   if (MayDiscardImaginaryPart(trace, callee, arguments)) return nullptr;
-  for (Object* operand : operands) trace.FixUnlessChanging(operand);
+  for (Object* operand : operands) trace.folder.FixUnlessChanging(operand);
   // A warning is left to the graph. If other operands would give one, the guards fail.
   const Ref result = TryOnHints(CallRaisingFloatErrors, operands);
   if (!result || !DTypeOfScalarType(Py_TYPE(result.get()))) return nullptr;
   const bool is_fixed = std::ranges::all_of(operands, &Object::is_fixed);
-  if (is_fixed) return trace.Constant(result);
-  trace.RequireUntrappedFloatErrors();
-  Object* folded = trace.Read(CallRaisingFloatErrors, operands, "$0($+)");
+  if (is_fixed) return trace.objects.Constant(result);
+  RequireUntrappedFloatErrors(trace);
+  Object* folded = trace.reads.Read(CallRaisingFloatErrors, operands, "$0($+)");
   folded->is_derived = true;
   return folded;
 }
 
 Ref CallFixed(Trace& trace, PyObject* callee, const Arguments& arguments) {
   const auto fix = [&](Object* argument) {
-    Object* real = trace.Realize(argument);
+    Object* real = trace.folder.Realize(argument);
     if (real == nullptr) DeclineObject(trace, argument);
-    return trace.Fix(real);
+    return Fix(trace, real);
   };
   std::vector<PyObject*> positional;
   for (Object* argument : arguments.positional) positional.push_back(fix(argument));
   const Ref keywords = Ref::Checked(PyDict_New());
   for (const auto& [name, value] : arguments.keywords) {
-    if (PyDict_SetItem(keywords.get(), trace.Fix(name), fix(value)) < 0) throw PythonError();
+    if (PyDict_SetItem(keywords.get(), Fix(trace, name), fix(value)) < 0) throw PythonError();
   }
   Ref result = Ref::Steal(PyObject_VectorcallDict(callee, positional.data(), positional.size(), keywords.get()));
   PyErr_Clear();
@@ -154,7 +155,7 @@ Ref CallFixed(Trace& trace, PyObject* callee, const Arguments& arguments) {
 }
 
 Object* FoldWith(Trace& trace, PyObject* callee, Object* argument) {
-  Object* result = trace.FoldCall(trace.Constant(callee), {{argument}});
+  Object* result = trace.folder.FoldCall(trace.objects.Constant(callee), {{argument}});
   if (result == nullptr) DeclineObject(trace, argument);
   return result;
 }
@@ -173,14 +174,14 @@ void OnCpu(Trace& trace, Object* device, Object* like) {
 }
 
 void DeclineObject(Trace& trace, Object* object) {
-  Decline(absl::StrCat("an argument of type `", trace.TypeOf(object)->tp_name, "`"));
+  Decline(absl::StrCat("an argument of type `", TypeOf(trace, object)->tp_name, "`"));
 }
 
 SymInt ToSize(Trace& trace, Object* integer) {
-  if (const std::optional<SymInt> size = trace.AsSize(integer)) return *size;
-  PyTypeObject* type = trace.TypeOf(integer);
+  if (const std::optional<SymInt> size = trace.values.AsSize(integer)) return *size;
+  PyTypeObject* type = TypeOf(trace, integer);
   const DType dtype = DTypeOfScalarType(type).value_or(DTypeOfPythonType(type).value_or(DType::kI64));
-  if (IsInexact(dtype) || type == &PyUnicode_Type || trace.IsNone(integer)) Reject();
+  if (IsInexact(dtype) || type == &PyUnicode_Type || IsNone(trace, integer)) Reject();
   DeclineObject(trace, integer);
 }
 
@@ -191,14 +192,14 @@ SymInt ToClampedSize(Trace& trace, Object* integer) {
     const SymInt capped = trace.shapes().Prove(size <= kLargestSymbol * 4) ? size : Min(size, kBeyondEverySize);
     return trace.shapes().Prove(size >= -kLargestSymbol * 4) ? capped : Max(capped, -kBeyondEverySize);
   }
-  if (trace.TypeOf(integer) != &PyLong_Type) return ToSize(trace, integer);
+  if (TypeOf(trace, integer) != &PyLong_Type) return ToSize(trace, integer);
   int overflow = 0;
   const int64_t hint = PyLong_AsLongLongAndOverflow(integer->hint.get(), &overflow);
   if (overflow == 0 && hint > -kBeyondEverySize && hint < kBeyondEverySize) return ToSize(trace, integer);
   const bool is_positive = overflow != 0 ? overflow > 0 : hint > 0;
   const int64_t limit = is_positive ? kBeyondEverySize : -kBeyondEverySize;
   const Operation beyond = is_positive ? Operation::kGreaterEqual : Operation::kLessEqual;
-  trace.IsTrue(trace.Fold(beyond, {integer, trace.Int(limit)}));  // For its guard.
+  trace.folder.IsTrue(trace.folder.Fold(beyond, {integer, trace.objects.Int(limit)}));  // For its guard.
   return limit;
 }
 
@@ -208,14 +209,14 @@ int64_t IntegerOf(Trace& trace, Object* integer, int64_t otherwise) {
 
 bool ToFlag(Trace& trace, Object* flag, bool otherwise) {
   if (flag == nullptr) return otherwise;
-  if (trace.TypeOf(flag) != &PyBool_Type && trace.TypeOf(flag) != &PyLong_Type) DeclineObject(trace, flag);
-  return trace.IsTrue(flag);
+  if (TypeOf(trace, flag) != &PyBool_Type && TypeOf(trace, flag) != &PyLong_Type) DeclineObject(trace, flag);
+  return trace.folder.IsTrue(flag);
 }
 
 std::string ToText(Trace& trace, Object* text, const char* otherwise) {
   if (text == nullptr) return otherwise;
-  if (trace.TypeOf(text) != &PyUnicode_Type) DeclineObject(trace, text);
-  return ToUtf8(trace.Fix(text));
+  if (TypeOf(trace, text) != &PyUnicode_Type) DeclineObject(trace, text);
+  return ToUtf8(Fix(trace, text));
 }
 
 Objects OneOrMany(Trace& trace, Object* object) {
@@ -235,7 +236,8 @@ void RequireAllocatable(Trace& trace, const Shape& shape) {
   if (std::ranges::any_of(shape, [&](const SymInt& extent) { return !shapes.IsBacked(extent); })) {
     Value count = SizeValue(trace.builder(), 1, DType::kF64);
     for (const SymInt& extent : shape) count = count * SizeValue(trace.builder(), Max(extent, 1), DType::kF64);
-    if (!shapes.Prove(ElementCount(shape) <= kMostElements)) trace.Check(count <= static_cast<double>(kMostElements));
+    if (!shapes.Prove(ElementCount(shape) <= kMostElements))
+      trace.exits.Check(count <= static_cast<double>(kMostElements));
     return;
   }
   SymInt elements = 1;
@@ -277,9 +279,9 @@ Axes ToAxes(Trace& trace, const Objects& axes, int rank) {
 std::optional<DType> ToDType(Trace& trace, Object* dtype) {
   if (!Given(trace, dtype)) return std::nullopt;
   // Any other object could run the user's code, to find its `dtype`.
-  if (!trace.IsPure(dtype) || PlainItems(trace, dtype) != nullptr) Decline("this `dtype=`");
+  if (!trace.folder.IsPure(dtype) || PlainItems(trace, dtype) != nullptr) Decline("this `dtype=`");
   PyArray_Descr* descr = nullptr;
-  if (PyArray_DescrConverter(trace.Fix(dtype), &descr) == 0) {
+  if (PyArray_DescrConverter(Fix(trace, dtype), &descr) == 0) {
     PyErr_Clear();
     Reject();
   }

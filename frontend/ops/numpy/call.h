@@ -64,7 +64,7 @@ std::array<Object*, kCount> Bind(const Arguments& arguments, std::initializer_li
 constexpr size_t kMostAxes = 32;
 
 // Neither absent nor None.
-inline bool Given(Trace& trace, Object* parameter) { return parameter != nullptr && !trace.IsNone(parameter); }
+inline bool Given(Trace& trace, Object* parameter) { return parameter != nullptr && !IsNone(trace, parameter); }
 // Declines a parameter that is given.
 void Without(Trace& trace, Object* parameter, const char* name);
 // Declines one that is present at all, since None is not its default.

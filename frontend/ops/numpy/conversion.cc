@@ -11,7 +11,7 @@ enum class Copying : uint8_t { kAlways, kIfNeeded, kNever };
 
 Copying ToCopying(Trace& trace, Object* copy, Copying otherwise) {
   if (copy == nullptr) return otherwise;
-  if (trace.IsNone(copy)) return Copying::kIfNeeded;
+  if (IsNone(trace, copy)) return Copying::kIfNeeded;
   return ToFlag(trace, copy) ? Copying::kAlways : Copying::kNever;
 }
 
@@ -22,13 +22,13 @@ bool HasOtherDTypeObject(Trace& trace, Object* array, Object* requested) {
     const PyArray_Descr* descr = PyArray_DESCR(AsNdarray(a[0]));
     return PyBool_FromLong(descr != DescrOf(DTypeOf(PyArray_DESCR(AsNdarray(a[0]))).value_or(DType::kBool)));
   };
-  return trace.IsTrue(trace.Read(ask, {array}, "whether $0 has a dtype object of its own"));
+  return trace.folder.IsTrue(trace.reads.Read(ask, {array}, "whether $0 has a dtype object of its own"));
 }
 
 // What `np.array` and its kin have in common.
 Operand Converted(Trace& trace, Object* source, Object* requested, Order order, Copying copying) {
   const std::optional<DType> dtype = ToDType(trace, requested);
-  if (trace.TypeOf(source) != &PyArray_Type) {
+  if (TypeOf(trace, source) != &PyArray_Type) {
     const bool is_nested = PlainItems(trace, source) != nullptr;
     Operand x = is_nested ? FromNested(trace, source, dtype) : ToOperand(trace, source);
     if (copying == Copying::kNever) Reject();
@@ -103,7 +103,7 @@ Object* AsTypeFunction(Trace& trace, const Arguments& arguments) {
   if (!IsNumpyValue(trace, x)) DeclineObject(trace, x);
   OnCpu(trace, device);
   Arguments forwarded{{x, dtype}};
-  if (copy != nullptr) forwarded.keywords.push_back({trace.String("copy"), copy});
+  if (copy != nullptr) forwarded.keywords.push_back({trace.objects.String("copy"), copy});
   return AsTypeMethod(trace, forwarded);
 }
 
@@ -118,10 +118,10 @@ bool ConvertsSilently(PyTypeObject* from, DType to) {
 Object* CallScalarType(Trace& trace, DType dtype, const Arguments& arguments) {
   PyObject* type = AsObject(DescrOf(dtype)->typeobj);
   if (arguments.size() > 1 || !arguments.keywords.empty()) Reject();
-  if (arguments.size() == 1 && !arguments[0]->is_data() && ConvertsSilently(trace.TypeOf(arguments[0]), dtype))
+  if (arguments.size() == 1 && !arguments[0]->is_data() && ConvertsSilently(TypeOf(trace, arguments[0]), dtype))
     return FoldWith(trace, type, arguments[0]);
   if (Object* folded = FoldNumbers(trace, type, arguments)) return folded;
-  Object* requested = trace.Constant(AsObject(DescrOf(dtype)));
+  Object* requested = trace.objects.Constant(AsObject(DescrOf(dtype)));
   return ToObject(trace, Unwrap(trace, Converted(trace, arguments[0], requested, Order::kKeep, Copying::kIfNeeded)));
 }
 
@@ -143,23 +143,23 @@ void AddExtractions(ModelTable& table, PyTypeObject* type) {
     if (method == nullptr) continue;
     table.Add(method, [method, &extraction](Trace& trace, const Arguments& arguments) -> Object* {
       if (arguments.size() == 0) return nullptr;
-      if (const ArrayValue* value = trace.AsArray(arguments[0])) {
+      if (const ArrayValue* value = trace.values.AsArray(arguments[0])) {
         const std::string_view name = extraction.method;
         const bool is_alone = arguments.size() == 1 && arguments.keywords.empty();
         if (name != "tolist" && is_alone && !trace.shapes().Expect(Equal(ElementCount(value->array.shape), 1)))
           Fail(extraction.description);
         if (is_alone && (name == "item" || (name == "tolist" && value->array.rank() == 0))) {
           trace.CountArrayOperation();
-          return trace.Item(ElementOf(trace.arrays().Read(value->array), Shape(value->array.rank())));
+          return trace.values.Item(ElementOf(trace.arrays().Read(value->array), Shape(value->array.rank())));
         }
         BreakGraph(BreakKind::kDataDependentValue, extraction.description);
       }
       // `round` to some digits can overflow, and warn. So does `float` or `int` of a complex number.
-      const std::optional<DType> dtype = DTypeOfScalarType(trace.TypeOf(arguments[0]));
+      const std::optional<DType> dtype = DTypeOfScalarType(TypeOf(trace, arguments[0]));
       const std::string_view name = extraction.method;
       const bool folds = arguments.size() == 1 && arguments.keywords.empty() && dtype &&
                          !(IsComplex(*dtype) && (name == "__float__" || name == "__int__"));
-      return folds ? trace.FoldCall(trace.Constant(method), arguments) : nullptr;
+      return folds ? trace.folder.FoldCall(trace.objects.Constant(method), arguments) : nullptr;
     });
   }
 }

@@ -23,7 +23,7 @@ Object* Filled(Trace& trace, const Operand& array, const Operand& value) {
 }
 
 Operand Blank(Trace& trace, Object* requested, DType dtype, Object* order) {
-  if (trace.IsNone(requested)) DeclineObject(trace, requested);
+  if (IsNone(trace, requested)) DeclineObject(trace, requested);
   const Shape shape = ToShape(trace, requested);
   return Allocate(trace, dtype, shape, PlainOrder(Rank(shape), ToOrder(trace, order, Order::kC)));
 }
@@ -91,13 +91,13 @@ Value Positions(Trace& trace, const SymInt& count, DType dtype) {
 
 // A bound or step of `arange` as a Python number. Narrow NumPy scalars would compute the length in their own dtype.
 Object* ToPythonNumber(Trace& trace, Object* number, bool is_alone) {
-  PyTypeObject* type = trace.TypeOf(number);
+  PyTypeObject* type = TypeOf(trace, number);
   if (type == &PyLong_Type || type == &PyFloat_Type) return number;
-  if (trace.AsArray(number) != nullptr && type != DescrOf(DType::kI64)->typeobj)
+  if (trace.values.AsArray(number) != nullptr && type != DescrOf(DType::kI64)->typeobj)
     BreakGraph(BreakKind::kDataDependentValue, "`np.arange`");
   const std::optional<DType> dtype = DTypeOfScalarType(type);
   if (dtype == DType::kF64) return FoldWith(trace, AsObject(&PyFloat_Type), number);
-  if (dtype == DType::kI64 || (is_alone && dtype && IsSigned(*dtype))) return trace.Int(ToSize(trace, number));
+  if (dtype == DType::kI64 || (is_alone && dtype && IsSigned(*dtype))) return trace.objects.Int(ToSize(trace, number));
   DeclineObject(trace, number);
 }
 
@@ -114,8 +114,8 @@ SymInt RangeLength(Trace& trace, Object* start, Object* stop, Object* step, bool
     return ResolveRange(shapes, first, ToSize(trace, stop), stride).count;
   }
   static PyObject* const ceil = Import("math.ceil");
-  Object* distance = trace.Fold(Operation::kSubtract, {stop, start});
-  Object* steps = trace.Fold(Operation::kTrueDivide, {distance, step});
+  Object* distance = trace.folder.Fold(Operation::kSubtract, {stop, start});
+  Object* steps = trace.folder.Fold(Operation::kTrueDivide, {distance, step});
   const SymInt length = ToSize(trace, FoldWith(trace, ceil, steps));
   if (shapes.Decide(length > 0)) return shapes.SpecializeZeroOrOne(length);
   if (Equals(trace, steps, 0) && !Equals(trace, distance, 0)) Decline("a step that dwarfs the range");
@@ -129,8 +129,8 @@ Object* Arange(Trace& trace, const Arguments& arguments) {
   if (!Given(trace, stop) && arguments.size() == 0) Reject();
   if (!Given(trace, stop)) stop = std::exchange(start, nullptr);
   stop = ToPythonNumber(trace, stop, start == nullptr && !Given(trace, step));
-  start = start == nullptr ? trace.Int(0) : ToPythonNumber(trace, start, false);
-  step = Given(trace, step) ? ToPythonNumber(trace, step, false) : trace.Int(1);
+  start = start == nullptr ? trace.objects.Int(0) : ToPythonNumber(trace, start, false);
+  step = Given(trace, step) ? ToPythonNumber(trace, step, false) : trace.objects.Int(1);
 
   const Operands numbers = {ToOperand(trace, start), ToOperand(trace, stop), ToOperand(trace, step)};
   const bool of_integers = ResultType(numbers) == DType::kI64;
@@ -148,7 +148,7 @@ Object* Arange(Trace& trace, const Arguments& arguments) {
   // NumPy stores the first two elements, and goes on by their difference in the dtype.
   const Value first = Read(trace, numbers[0], dtype);
   if (length == 1) return ToObject(trace, Fresh(trace, first, {1}, {0}));
-  const Value second = Read(trace, ToOperand(trace, trace.Fold(Operation::kAdd, {start, step})), dtype);
+  const Value second = Read(trace, ToOperand(trace, trace.folder.Fold(Operation::kAdd, {start, step})), dtype);
   const Value origin = Widen(Real(first));
   const Value later = Cast(origin + Positions(trace, length, origin.dtype()) * (Widen(Real(second)) - origin), dtype);
   if (!IsInexact(dtype)) return ToObject(trace, Fresh(trace, later));
@@ -176,7 +176,7 @@ Object* Linspace(Trace& trace, const Arguments& arguments) {
   if (ends[0].rank() != 0 || ends[1].rank() != 0) Decline("arrays as ends");
   const DType computed = IsInexact(ResultType(ends)) ? ResultType(ends) : DType::kF64;
   if (PartType(computed) != DType::kF64) Decline("ends of less than double precision");
-  trace.RequireUntrappedFloatErrors();
+  RequireUntrappedFloatErrors(trace);
 
   const SymInt count = num == nullptr ? 50 : ToExtent(trace, num);
   if (!trace.shapes().IsBacked(count)) trace.shapes().Expect(count >= 2);
@@ -218,7 +218,7 @@ Object* Meshgrid(Trace& trace, const Arguments& arguments) {
     const Shape shape = ToFlag(trace, sparse) ? line.shape() : CommonShape(trace, lines);
     grids.push_back(ToObject(trace, Fresh(trace, Read(trace, line), shape, AllAxes(rank))));
   }
-  return trace.Tuple(grids);
+  return trace.objects.Tuple(grids);
 }
 
 constexpr Binding kCreationBindings[] = {

@@ -9,7 +9,7 @@ namespace {
 // NumPy takes a float in some of these functions and not in others.
 SymInt ToOffset(Trace& trace, Object* k) {
   if (k == nullptr) return 0;
-  if (!trace.AsSize(k) && trace.IsPure(k)) DeclineObject(trace, k);
+  if (!trace.values.AsSize(k) && trace.folder.IsPure(k)) DeclineObject(trace, k);
   return ToSize(trace, k);
 }
 
@@ -19,7 +19,7 @@ Value AboveDiagonal(Trace& trace, const Shape& shape, Object* k) {
 }
 
 Operand BlankMatrix(Trace& trace, Object* rows, Object* columns, Object* dtype, Object* order = nullptr) {
-  const Shape shape = ToShape(trace, trace.Tuple({rows, Given(trace, columns) ? columns : rows}));
+  const Shape shape = ToShape(trace, trace.objects.Tuple({rows, Given(trace, columns) ? columns : rows}));
   const Axes axes = PlainOrder(2, ToOrder(trace, order, Order::kC));
   return Allocate(trace, ToDType(trace, dtype).value_or(DType::kF64), shape, axes);
 }
@@ -36,7 +36,7 @@ Object* Eye(Trace& trace, const Arguments& arguments) {
 Object* IdentityMatrix(Trace& trace, const Arguments& arguments) {
   const auto [n, dtype, like] = Bind<3>(arguments, {"n", "dtype=", "*", "like="});
   Without(trace, like, "like");
-  return Eye(trace, {{n, n, trace.Int(0), dtype == nullptr ? trace.None() : dtype}});
+  return Eye(trace, {{n, n, trace.objects.Int(0), dtype == nullptr ? trace.objects.None() : dtype}});
 }
 
 Object* Tri(Trace& trace, const Arguments& arguments) {
@@ -93,8 +93,8 @@ Object* Diag(Trace& trace, const Arguments& arguments) {
   if (x.rank() == 2) return ToObject(trace, ToDiagonal(trace, x, k));
   if (x.rank() != 1) Reject();
   const SymInt offset = ToOffset(trace, k);
-  Object* side = trace.Int(x.shape()[0] + Magnitude(trace.shapes(), offset));
-  const Operand result = BlankMatrix(trace, side, side, trace.Constant(AsObject(DescrOf(x.dtype))));
+  Object* side = trace.objects.Int(x.shape()[0] + Magnitude(trace.shapes(), offset));
+  const Operand result = BlankMatrix(trace, side, side, trace.objects.Constant(AsObject(DescrOf(x.dtype))));
   Write(trace, result, SizeValue(trace.builder(), 0));
   Write(trace, Diagonal(trace, result, offset), Read(trace, x));
   return ToObject(trace, result);
@@ -104,8 +104,8 @@ Object* SumOfDiagonal(Trace& trace, const Arguments& arguments) {
   const auto [a, offset, axis1, axis2, dtype, out] =
       Bind<6>(arguments, {"a", "offset=", "axis1=", "axis2=", "dtype=", "out="});
   Object* diagonal = ToObject(trace, ToDiagonal(trace, ToArray(trace, a), offset, axis1, axis2));
-  const auto or_none = [&](Object* given) { return given != nullptr ? given : trace.None(); };
-  return ReduceWithUfunc(trace, "add", {{diagonal, trace.Int(-1), or_none(dtype), or_none(out)}});
+  const auto or_none = [&](Object* given) { return given != nullptr ? given : trace.objects.None(); };
+  return ReduceWithUfunc(trace, "add", {{diagonal, trace.objects.Int(-1), or_none(dtype), or_none(out)}});
 }
 
 Object* FillDiagonal(Trace& trace, const Arguments& arguments) {
@@ -116,7 +116,7 @@ Object* FillDiagonal(Trace& trace, const Arguments& arguments) {
   if (target.rank() < 2) Reject();
   if (target.rank() > 2 || value.rank() > 0) Decline("more than a matrix and one number");
   Write(trace, Diagonal(trace, target, 0), Read(trace, value, target.dtype));
-  return trace.None();
+  return trace.objects.None();
 }
 
 constexpr Binding kDiagonalsBindings[] = {

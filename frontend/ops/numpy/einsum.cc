@@ -226,7 +226,7 @@ Axes ResultOrder(Trace& trace, const Terms& terms, const Extents& extents, const
 }
 
 bool IsOptimized(Trace& trace, Object* optimize) {
-  if (optimize == nullptr || trace.TypeOf(optimize) != &PyUnicode_Type) return ToFlag(trace, optimize);
+  if (optimize == nullptr || TypeOf(trace, optimize) != &PyUnicode_Type) return ToFlag(trace, optimize);
   const std::string path = ToText(trace, optimize, "");
   if (path != "greedy" && path != "optimal") Decline("this `optimize=`");
   return true;
@@ -236,7 +236,7 @@ Object* Einsum(Trace& trace, const Arguments& arguments) {
   const auto [target, requested, layout, casting, optimize] =
       Bind<5>({{}, arguments.keywords}, {"out=", "dtype=", "order=", "casting=", "optimize="});
   if (arguments.size() < 2) Reject();
-  if (trace.TypeOf(arguments[0]) != &PyUnicode_Type) Decline("subscripts given as lists");
+  if (TypeOf(trace, arguments[0]) != &PyUnicode_Type) Decline("subscripts given as lists");
   if (arguments.size() > kMostOperands + 1) Decline("more than 16 operands");
   const std::vector<std::string> sides = absl::StrSplit(ToText(trace, arguments[0], ""), "->");
   const std::vector<std::string> inputs = absl::StrSplit(sides[0], ',');

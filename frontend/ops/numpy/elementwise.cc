@@ -8,7 +8,7 @@
 namespace suture::numpy {
 namespace {
 
-Object* Float(Trace& trace, double value) { return trace.Constant(Ref::Checked(PyFloat_FromDouble(value))); }
+Object* Float(Trace& trace, double value) { return trace.objects.Constant(Ref::Checked(PyFloat_FromDouble(value))); }
 
 Value OnEachPart(Value x, absl::FunctionRef<Value(Value)> function) {
   const Value real = function(Real(x));
@@ -27,8 +27,8 @@ Object* WhereModel(Trace& trace, const Arguments& arguments) {
 bool Bounds(Trace& trace, const Operand& x, Object* bound, Operation side) {
   if (!Given(trace, bound)) return false;
   if (IsBeforeNumpy2(1)) return true;
-  if (!IsInteger(x.dtype) || trace.TypeOf(bound) != &PyLong_Type || Fits(trace, bound, x.dtype)) return true;
-  return trace.IsTrue(trace.Fold(side, {bound, trace.Int(0)}));
+  if (!IsInteger(x.dtype) || TypeOf(trace, bound) != &PyLong_Type || Fits(trace, bound, x.dtype)) return true;
+  return trace.folder.IsTrue(trace.folder.Fold(side, {bound, trace.objects.Int(0)}));
 }
 
 Object* Clip(Trace& trace, Object* a, Object* low, Object* high, Object* out) {
@@ -122,9 +122,9 @@ Object* IsInfinity(Trace& trace, const Arguments& arguments) {
 // NumPy warns of one that is not finite.
 Object* ToTolerance(Trace& trace, Object* given, double otherwise) {
   if (given == nullptr) return Float(trace, otherwise);
-  if (trace.TypeOf(given) != &PyFloat_Type && trace.TypeOf(given) != &PyLong_Type) DeclineObject(trace, given);
-  Object* magnitude = trace.Fold(Operation::kAbsolute, {given});
-  if (!trace.IsTrue(trace.Fold(Operation::kLess, {magnitude, Float(trace, INFINITY)})))
+  if (TypeOf(trace, given) != &PyFloat_Type && TypeOf(trace, given) != &PyLong_Type) DeclineObject(trace, given);
+  Object* magnitude = trace.folder.Fold(Operation::kAbsolute, {given});
+  if (!trace.folder.IsTrue(trace.folder.Fold(Operation::kLess, {magnitude, Float(trace, INFINITY)})))
     Decline("a tolerance that is not finite");
   return given;
 }
@@ -138,7 +138,7 @@ Object* IsClose(Trace& trace, const Arguments& arguments) {
   Object* absolute = ToTolerance(trace, atol, 1e-8);
   const Operand x = ToOperand(trace, a);
   const bool is_python_number =
-      trace.TypeOf(b) == &PyBool_Type || trace.TypeOf(b) == &PyLong_Type || trace.TypeOf(b) == &PyFloat_Type;
+      TypeOf(trace, b) == &PyBool_Type || TypeOf(trace, b) == &PyLong_Type || TypeOf(trace, b) == &PyFloat_Type;
   Operand y = ToOperand(trace, is_python_number ? FoldWith(trace, AsObject(&PyFloat_Type), b) : b);
   if (!IsInexact(y.dtype)) y = Copy(trace, y, DType::kF64, Order::kKeep);
 
@@ -148,8 +148,9 @@ Object* IsClose(Trace& trace, const Arguments& arguments) {
       return call("add",
                   {ToOperand(trace, absolute), call("multiply", {ToOperand(trace, relative), call("absolute", {y})})});
     }
-    Object* scaled = trace.Fold(Operation::kMultiply, {relative, trace.Fold(Operation::kAbsolute, {y.object})});
-    return ToOperand(trace, trace.Fold(Operation::kAdd, {absolute, scaled}));
+    Object* scaled =
+        trace.folder.Fold(Operation::kMultiply, {relative, trace.folder.Fold(Operation::kAbsolute, {y.object})});
+    return ToOperand(trace, trace.folder.Fold(Operation::kAdd, {absolute, scaled}));
   };
   const Operand distance = call("absolute", {call("subtract", {x, y})});
   const Operand within = call("less_equal", {distance, allowance()});

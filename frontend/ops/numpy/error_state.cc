@@ -8,7 +8,8 @@
 #include "frontend/ops/numpy/call.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/numpy/warning_origins.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 #include "passes/float_errors/error_conditions.h"
 
 namespace suture::numpy {
@@ -68,13 +69,13 @@ Object* NewErrorState(Trace& trace, const Arguments& arguments) {
     const std::string name = Given(trace, mode) ? ToText(trace, mode, "") : "";
     const bool is_underflow = std::ssize(modes) == kFloatErrorCount;
     if (Given(trace, mode) && name != "ignore" && (name != "warn" || is_underflow)) BreakGraph(BreakKind::kErrorState);
-    modes.push_back(name.empty() ? trace.None() : trace.Bool(name == "warn"));
+    modes.push_back(name.empty() ? trace.objects.None() : trace.objects.Bool(name == "warn"));
   }
-  trace.RequireUntrappedFloatErrors();
+  RequireUntrappedFloatErrors(trace);
   PyObject* type = Import("numpy.errstate");
-  Object* state = trace.New(AsType(type), Recipe{trace.Constant(type), modes});
-  state->cls = trace.Constant(type);
-  return trace.MarkUnbuildable(state);
+  Object* state = trace.objects.New(AsType(type), Recipe{trace.objects.Constant(type), modes});
+  state->cls = trace.objects.Constant(type);
+  return trace.objects.MarkUnbuildable(state);
 }
 
 // For an object whose block is left to the interpreter. After a break, that has been reported already.
@@ -96,13 +97,13 @@ Object* Enter(Trace& trace, const Arguments& arguments) {
   Object* state = arguments[0];
   if (!state->is_new) return LeaveToInterpreter(trace);
   if (!state->slots.empty() || std::ranges::count(trace.frames.back().slots, state, StateOfBlock) == 0) return nullptr;
-  state->slots.push_back({trace.Constant(Import("numpy.errstate._token")), trace.Bool(true)});
-  return trace.None();
+  state->slots.push_back({trace.objects.Constant(Import("numpy.errstate._token")), trace.objects.Bool(true)});
+  return trace.objects.None();
 }
 
 Object* Exit(Trace& trace, const Arguments& arguments) {
   if (!arguments[0]->is_new) return LeaveToInterpreter(trace);
-  return arguments[0]->slots.empty() ? nullptr : trace.None();
+  return arguments[0]->slots.empty() ? nullptr : trace.objects.None();
 }
 
 void ApplyBlocks(const Trace& trace, WarningSite& site) {
@@ -135,7 +136,7 @@ Objects OpenErrorStates(const Trace& trace) {
 }
 
 int AddWarningSite(Trace& trace, WarningSite site, bool is_library_call) {
-  trace.RequireUntrappedFloatErrors();
+  RequireUntrappedFloatErrors(trace);
   ApplyBlocks(trace, site);
   site.errors.possible &= ~site.chosen | site.warned;
   if (site.errors.possible == 0) return -1;
@@ -146,12 +147,12 @@ int AddWarningSite(Trace& trace, WarningSite site, bool is_library_call) {
   if (frame != trace.frames.rend()) {
     site.code = frame->code;
     site.line = frame->instruction().span.line;
-    site.function = trace.RegisterOf(ScopeOf(frame->function));
+    site.function = trace.reads.RegisterOf(ScopeOf(frame->function));
   }
-  const auto known = std::ranges::find(trace.warning_sites, site);
-  if (known != trace.warning_sites.end()) return static_cast<int>(known - trace.warning_sites.begin());
-  trace.warning_sites.push_back(std::move(site));
-  return static_cast<int>(trace.warning_sites.size()) - 1;
+  const auto known = std::ranges::find(trace.warnings.sites, site);
+  if (known != trace.warnings.sites.end()) return static_cast<int>(known - trace.warnings.sites.begin());
+  trace.warnings.sites.push_back(std::move(site));
+  return static_cast<int>(trace.warnings.sites.size()) - 1;
 }
 
 void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::Span<const Value> operands) {

@@ -12,9 +12,9 @@ namespace {
 Subscript ToFlatSubscript(Trace& trace, Object* flat, Object* index) {
   if (!flat->is_new) Decline("an iterator from outside the region");
   const Operand x = ToOperand(trace, flat->As<Recipe>()->args[0]);
-  const ArrayValue* indices = trace.TypeOf(index) == &PyArray_Type ? trace.AsArray(index) : nullptr;
+  const ArrayValue* indices = TypeOf(trace, index) == &PyArray_Type ? trace.values.AsArray(index) : nullptr;
   const bool is_plain = indices != nullptr ? indices->array.rank() == 1 && indices->array.dtype() == DType::kI64
-                                           : trace.TypeOf(index) == &PySlice_Type || trace.AsSize(index);
+                                           : TypeOf(trace, index) == &PySlice_Type || trace.values.AsSize(index);
   if (!is_plain) Decline("any index but an integer, a slice or a vector of int64");
   const std::optional<Array> vector = ReshapeView(trace.shapes(), x.array, {ElementCount(x.shape())});
   if (!vector) Decline("elements that are not evenly spaced");
@@ -45,13 +45,13 @@ Object* SetFlat(Trace& trace, const Arguments& arguments) {
   } else {
     WriteAdvanced(trace, subscript, arguments[2]);
   }
-  return trace.None();
+  return trace.objects.None();
 }
 
 Model OnFlat(size_t arity, Object* (*model)(Trace&, const Arguments&)) {
   return WithArity(arity, [model](Trace& trace, const Arguments& arguments) {
     return Named("`.flat`", [&] {
-      if (trace.TypeOf(arguments[0]) != &PyArrayIter_Type) Reject();
+      if (TypeOf(trace, arguments[0]) != &PyArrayIter_Type) Reject();
       return model(trace, arguments);
     });
   });
@@ -65,8 +65,8 @@ void AddFlat(ModelTable& table) {
 }
 
 Object* FlatOf(Trace& trace, Object* array) {
-  return trace.New(&PyArrayIter_Type,
-                   Recipe{trace.Constant(Import("builtins.getattr")), {array, trace.String("flat")}});
+  return trace.objects.New(&PyArrayIter_Type, Recipe{trace.objects.Constant(Import("builtins.getattr")),
+                                                     {array, trace.objects.String("flat")}});
 }
 
 }  // namespace suture::numpy

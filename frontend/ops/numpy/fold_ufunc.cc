@@ -77,22 +77,22 @@ PyObject* RoundAsKernel(PyObject* const* a, size_t count) {
 Object* FoldUfunc(Trace& trace, std::string_view ufunc, PyObject* callee, const Arguments& arguments) {
   Object* folded = FoldNumbers(trace, callee, arguments);
   if (folded == nullptr) return nullptr;
-  DType dtype = *DTypeOfScalarType(trace.TypeOf(folded));
+  DType dtype = *DTypeOfScalarType(TypeOf(trace, folded));
   if (!IsInexact(dtype)) return folded;
   // The kernel is chosen by the dtype of the operand. That is the dtype of the result, except for a complex `absolute`.
   if (ufunc == "absolute" && IsComplex(ToOperand(trace, arguments[0]).dtype)) dtype = ComplexType(dtype);
   const auto is_in = [&](const auto& names) { return std::ranges::count(names, ufunc) != 0; };
   if (!is_in(kApproximated) && !(IsComplex(dtype) && is_in(kApproximatedIfComplex))) return folded;
-  Objects operands = {trace.Int(reinterpret_cast<intptr_t>(&KernelFor(ufunc, dtype))), folded};
+  Objects operands = {trace.objects.Int(reinterpret_cast<intptr_t>(&KernelFor(ufunc, dtype))), folded};
   operands.insert(operands.end(), arguments.positional.begin(), arguments.positional.end());
   if (!folded->is_fixed) {
-    Object* rounded = trace.Read(RoundAsKernel, operands, "$1");
+    Object* rounded = trace.reads.Read(RoundAsKernel, operands, "$1");
     rounded->is_derived = true;
     return rounded;
   }
   std::vector<PyObject*> values;
   for (Object* operand : operands) values.push_back(operand->hint.get());
-  return trace.Constant(Ref::Checked(RoundAsKernel(values.data(), values.size())));
+  return trace.objects.Constant(Ref::Checked(RoundAsKernel(values.data(), values.size())));
 }
 
 }  // namespace suture::numpy

@@ -32,7 +32,7 @@ Object* IndexTuple(Trace& trace, const std::vector<Value>& columns, Axes order) 
   Objects items;
   for (int i = 0; i < std::ssize(columns); ++i)
     items.push_back(ToObject(trace, Unwrap(trace, table.View(Pick(table.array, table.rank() - 1, i)))));
-  return trace.Tuple(items);
+  return trace.objects.Tuple(items);
 }
 
 Object* NonzeroMethod(Trace& trace, const Arguments& arguments) {
@@ -62,14 +62,14 @@ Object* OpenMesh(Trace& trace, const Arguments& arguments) {
     others.erase(others.begin() + std::ssize(items));
     items.push_back(ToObject(trace, index.View(InsertAxes(index.array, others))));
   }
-  return trace.Tuple(items);
+  return trace.objects.Tuple(items);
 }
 
 template <bool kIsUpper>
 Object* TriangleIndices(Trace& trace, const Arguments& arguments) {
   const auto [n, k, m] = Bind<3>(arguments, {"n", "k=", "m="});
   const auto size = [&](Object* integer) {
-    if (trace.TypeOf(integer) != &PyLong_Type) DeclineObject(trace, integer);
+    if (TypeOf(trace, integer) != &PyLong_Type) DeclineObject(trace, integer);
     return ToSize(trace, integer);
   };
   const auto extent = [&](Object* integer) {
@@ -82,17 +82,17 @@ Object* TriangleIndices(Trace& trace, const Arguments& arguments) {
   Objects items;
   for (const Value& position : SelectionOf(trace, kIsUpper ? above >= 0 : above <= 0).positions)
     items.push_back(ToObject(trace, Fresh(trace, position)));
-  return trace.Tuple(items);
+  return trace.objects.Tuple(items);
 }
 
 Object* DiagonalIndices(Trace& trace, const Arguments& arguments) {
   const auto [n, ndim] = Bind<2>(arguments, {"n", "ndim="});
-  if (trace.TypeOf(n) != &PyLong_Type) DeclineObject(trace, n);
+  if (TypeOf(trace, n) != &PyLong_Type) DeclineObject(trace, n);
   const int64_t rank = IntegerOf(trace, ndim, 2);
   if (rank < 0 || rank > static_cast<int64_t>(kMostAxes)) Decline("this `ndim=`");
   const Shape shape = {ResolveRange(trace.shapes(), 0, ToSize(trace, n), 1).count};
   RequireAllocatable(trace, shape);
-  return trace.Tuple(Objects(rank, ToObject(trace, Fresh(trace, trace.builder().Index(shape, {{1}, 0})))));
+  return trace.objects.Tuple(Objects(rank, ToObject(trace, Fresh(trace, trace.builder().Index(shape, {{1}, 0})))));
 }
 
 bool IsColumnMajor(Trace& trace, Object* order) {
@@ -129,10 +129,10 @@ Object* RavelMultiIndex(Trace& trace, const Arguments& arguments) {
   const Shape shape = CommonShape(trace, indices);
   if (extents.empty() || IsEmpty(shape)) Decline("no axes or no indices");
   const Strides strides = DenseStrides(extents, PlainOrder(Rank(extents), ToOrder(trace, order, Order::kC)));
-  Value position = trace.SizeValue(0);
+  Value position = trace.values.SizeValue(0);
   for (int axis : AllAxes(Rank(extents))) {
     const Value index = ApplyMode(trace, indices[axis], extents[axis], ToIndexMode(trace, mode), false).value;
-    position = position + Stretch(index, shape) * trace.SizeValue(strides[axis]);
+    position = position + Stretch(index, shape) * trace.values.SizeValue(strides[axis]);
   }
   return ToObject(trace, Unwrap(trace, Fresh(trace, position, shape, IterationOrder(trace, indices, Rank(shape)))));
 }

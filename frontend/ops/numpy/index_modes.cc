@@ -18,7 +18,7 @@ IndexArray ApplyMode(Trace& trace, const Operand& index, const SymInt& extent, I
   if (mode == IndexMode::kRaise && counts_from_end && index.dtype != DType::kBool)
     return CheckedIndex(trace, Read(trace, index), extent);
   const Value wide = Read(trace, index, DType::kI64);
-  const Value length = trace.SizeValue(extent);
+  const Value length = trace.values.SizeValue(extent);
   if (mode == IndexMode::kWrap) return {FloorRemainder(wide, length), false};
   if (mode == IndexMode::kClip) return {Maximum(Minimum(wide, length - 1), Like(wide, 0)), false};
   Expect(trace, All((wide >= 0) & (wide < length)));
@@ -26,7 +26,7 @@ IndexArray ApplyMode(Trace& trace, const Operand& index, const SymInt& extent, I
 }
 
 Operand ToIntegers(Trace& trace, Object* object) {
-  if (trace.TypeOf(object) != &PyArray_Type && trace.TypeOf(object) != &PyRange_Type) {
+  if (TypeOf(trace, object) != &PyArray_Type && TypeOf(trace, object) != &PyRange_Type) {
     const Operand given = ToOperand(trace, object);
     if (IsInexact(given.dtype) && !IsEmpty(given.shape())) Decline("indices or counts that are not integers");
   }
@@ -49,7 +49,7 @@ std::vector<Value> Unravel(Value positions, const Shape& shape) {
 }
 
 AdvancedIndex IndexAlongAxis(Trace& trace, const Operand& x, Object* indices, int axis) {
-  if (trace.TypeOf(indices) != &PyArray_Type) DeclineObject(trace, indices);
+  if (TypeOf(trace, indices) != &PyArray_Type) DeclineObject(trace, indices);
   const Operand given = ToOperand(trace, indices);
   if (!IsInteger(given.dtype) || given.rank() != x.rank()) Reject();
   AdvancedIndex index{x};

@@ -12,8 +12,8 @@ namespace {
 
 // For a Python container, indexed by something of NumPy's.
 [[noreturn]] void DeclineContainer(Trace& trace, Object* container, Object* index) {
-  if (trace.AsArray(index) != nullptr) BreakGraph(BreakKind::kDataDependentValue, "An index");
-  Decline(absl::StrCat("a `", trace.TypeOf(container)->tp_name, "` and a NumPy value"));
+  if (trace.values.AsArray(index) != nullptr) BreakGraph(BreakKind::kDataDependentValue, "An index");
+  Decline(absl::StrCat("a `", TypeOf(trace, container)->tp_name, "` and a NumPy value"));
 }
 
 // Whether a copy of `count` elements, one by one, reads an address that it has written.
@@ -87,7 +87,7 @@ Object* CopyToModel(Trace& trace, const Arguments& arguments) {
   const std::optional<Operand> mask = ToWhere(trace, where);
   if (mask && MayShareMemory(trace, target, *mask)) Decline("a `where=` that may share memory with the target");
   mask ? WriteWhere(trace, target, value, *mask) : Write(trace, target, value);
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* Fill(Trace& trace, const Arguments& arguments) {
@@ -95,7 +95,7 @@ Object* Fill(Trace& trace, const Arguments& arguments) {
   const Operand target = ToArray(trace, self);
   if (!target.writeable) Reject();
   Assign(trace, target, value, /*is_element=*/true);
-  return trace.None();
+  return trace.objects.None();
 }
 
 // `np.s_[...]` and `np.index_exp[...]`.
@@ -103,8 +103,8 @@ Object* IndexExpression(Trace& trace, const Arguments& arguments) {
   PyObject* self = arguments[0]->hint.get();
   if (self != Import("numpy.s_") && self != Import("numpy.index_exp")) return nullptr;
   const bool wraps =
-      trace.Fix(arguments[0]) == Import("numpy.index_exp") && trace.TypeOf(arguments[1]) != &PyTuple_Type;
-  return wraps ? trace.Tuple({arguments[1]}) : arguments[1];
+      Fix(trace, arguments[0]) == Import("numpy.index_exp") && TypeOf(trace, arguments[1]) != &PyTuple_Type;
+  return wraps ? trace.objects.Tuple({arguments[1]}) : arguments[1];
 }
 
 constexpr Binding kIndexingBindings[] = {

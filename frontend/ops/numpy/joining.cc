@@ -16,7 +16,7 @@ void RequireFewPieces(int64_t count) {
 
 Operands ToPieces(Trace& trace, Object* sequence) {
   Operands pieces;
-  if (trace.TypeOf(sequence) == &PyArray_Type) {
+  if (TypeOf(trace, sequence) == &PyArray_Type) {
     const Operand rows = ToOperand(trace, sequence);
     const int64_t count = rows.rank() == 0 ? 0 : trace.shapes().Specialize(rows.shape()[0]);
     RequireFewPieces(count);
@@ -73,7 +73,8 @@ Object* Concatenate(Trace& trace, const Arguments& arguments) {
   const auto [arrays, axis, out, dtype, casting] =
       Bind<5>(arguments, {"arrays", "/", "axis=", "out=", "*", "dtype=", "casting="});
   const Operands pieces = ToPieces(trace, arrays);
-  if (axis == nullptr || !trace.IsNone(axis)) return Join(trace, pieces, IntegerOf(trace, axis), {dtype, casting, out});
+  if (axis == nullptr || !IsNone(trace, axis))
+    return Join(trace, pieces, IntegerOf(trace, axis), {dtype, casting, out});
   if (std::ranges::count(pieces, 0, &Operand::rank) != 0)
     Decline("`axis=None` and a scalar");  // Which may be weak here.
   if (Given(trace, out)) Decline("`axis=None` and `out=`");
@@ -126,7 +127,7 @@ std::vector<SymInt> SplitPoints(Trace& trace, Object* sections, const SymInt& le
     points.push_back(length);
     return points;
   }
-  if (trace.TypeOf(sections) == &PyFloat_Type) DeclineObject(trace, sections);
+  if (TypeOf(trace, sections) == &PyFloat_Type) DeclineObject(trace, sections);
   const int64_t count = IntegerOf(trace, sections);
   if (count <= 0) Reject();
   RequireFewPieces(count);
@@ -139,7 +140,7 @@ std::vector<SymInt> SplitPoints(Trace& trace, Object* sections, const SymInt& le
 template <bool kEvenly>
 Object* Split(Trace& trace, const Arguments& arguments) {
   const auto [ary, sections, axis] = Bind<3>(arguments, {"ary", "indices_or_sections", "axis="});
-  if (trace.TypeOf(ary) != &PyArray_Type) DeclineObject(trace, ary);
+  if (TypeOf(trace, ary) != &PyArray_Type) DeclineObject(trace, ary);
   const Operand x = ToArray(trace, ary);
   const int along = ToAxis(trace, axis, x.rank());
   const std::vector<SymInt> points = SplitPoints(trace, sections, x.shape()[along], kEvenly);
@@ -148,7 +149,7 @@ Object* Split(Trace& trace, const Arguments& arguments) {
     const Progression indices = ResolveSlice(trace.shapes(), x.shape()[along], points[i - 1], points[i], 1);
     pieces.push_back(ToObject(trace, x.View(Slice(x.array, along, indices))));
   }
-  return trace.List(pieces);
+  return trace.objects.List(pieces);
 }
 
 constexpr Binding kJoiningBindings[] = {

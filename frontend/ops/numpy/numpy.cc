@@ -60,8 +60,8 @@ std::string NameOf(Operation operation) {
 }
 
 bool IsSequence(Trace& trace, Object* object) {
-  return PlainItems(trace, object) != nullptr || trace.TypeOf(object) == &PyUnicode_Type ||
-         trace.TypeOf(object) == &PyBytes_Type;
+  return PlainItems(trace, object) != nullptr || TypeOf(trace, object) == &PyUnicode_Type ||
+         TypeOf(trace, object) == &PyBytes_Type;
 }
 
 // Before NumPy 2.3, any single exponent of -1, 0, 0.5, 1 or 2 takes a shortcut, which keeps the dtype of the base. If
@@ -127,7 +127,7 @@ std::optional<Operand> PowerOperator(Trace& trace, const Operands& inputs, Ufunc
   }
   const DType dtype = ResultType(inputs);
   if (!IsScalarArithmetic(inputs) || !IsFloat(dtype)) return std::nullopt;
-  if (exponent.is_weak() && Equals(trace, exponent.object, 2)) trace.Fix(exponent.object);
+  if (exponent.is_weak() && Equals(trace, exponent.object, 2)) Fix(trace, exponent.object);
   const Value x = Read(trace, base, dtype);
   const Value y = Read(trace, exponent, dtype);
   const Value power = Power(x, y);
@@ -140,8 +140,8 @@ std::optional<Operand> PowerOperator(Trace& trace, const Operands& inputs, Ufunc
 bool IsPythonsOperation(Trace& trace, Operation plain, const Objects& operands) {
   using enum Operation;
   constexpr Operation kOfComplex[] = {kAdd, kSubtract, kMultiply, kTrueDivide, kPower, kEqual, kNotEqual};
-  return std::ranges::count(kOfComplex, plain) != 0 && trace.TypeOf(operands[0]) == &PyComplex_Type &&
-         trace.TypeOf(operands[1]) == &PyDoubleArrType_Type;
+  return std::ranges::count(kOfComplex, plain) != 0 && TypeOf(trace, operands[0]) == &PyComplex_Type &&
+         TypeOf(trace, operands[1]) == &PyDoubleArrType_Type;
 }
 
 // Before 3.14, Python makes a complex number of the float, whose zero can then change a sign or meet an infinity.
@@ -169,31 +169,32 @@ Object* ApplyUfuncOperator(Trace& trace, Operation operation, const Objects& ope
   const auto* found = std::ranges::find(kOperators, plain, &Operator::operation);
   if (found == std::end(kOperators)) Decline("an array");
   const bool compares = Info(operation).kind == OperationInfo::Kind::kComparison;
-  const bool has_array = std::ranges::any_of(operands, [&](Object* x) { return trace.TypeOf(x) == &PyArray_Type; });
+  const bool has_array = std::ranges::any_of(operands, [&](Object* x) { return TypeOf(trace, x) == &PyArray_Type; });
   const bool has_sequence = std::ranges::any_of(operands, [&](Object* x) { return IsSequence(trace, x); });
 
   if (IsPythonsOperation(trace, plain, operands)) {
-    if (trace.IsPure(operands[0]) && trace.IsPure(operands[1])) return trace.Fold(operation, operands);
-    const Value left = trace.NumberValue(operands[0]);
-    return trace.Item(PythonsOperation(trace, plain, left, trace.NumberValue(operands[1])));
+    if (trace.folder.IsPure(operands[0]) && trace.folder.IsPure(operands[1]))
+      return trace.folder.Fold(operation, operands);
+    const Value left = trace.values.NumberValue(operands[0]);
+    return trace.values.Item(PythonsOperation(trace, plain, left, trace.values.NumberValue(operands[1])));
   }
   // A sequence has its own meanings: `*` repeats, `%` formats and `+=` extends.
   if (IsInPlace(operation) && IsSequence(trace, operands[0])) DeclineObject(trace, operands[0]);
   if (has_sequence && !has_array && (plain == Operation::kMultiply || plain == Operation::kRemainder)) {
     Decline("a NumPy scalar and a sequence");
   }
-  if (!has_sequence && std::ranges::all_of(operands, [&](Object* x) { return trace.IsPure(x); })) {
-    const auto is_range = [&](Object* x) { return trace.TypeOf(x) == &PyRange_Type; };
+  if (!has_sequence && std::ranges::all_of(operands, [&](Object* x) { return trace.folder.IsPure(x); })) {
+    const auto is_range = [&](Object* x) { return TypeOf(trace, x) == &PyRange_Type; };
     if (std::ranges::any_of(operands, is_range)) Decline("a range");
-    if (compares) return trace.Fold(operation, operands);
+    if (compares) return trace.folder.Fold(operation, operands);
     PyObject* function = Import(absl::StrCat("_operator.", found->function));
     if (Object* folded = FoldUfunc(trace, found->ufunc, function, {operands})) return folded;
   }
 
   UfuncOptions options;
-  if (IsInPlace(operation) && trace.TypeOf(operands[0]) == &PyArray_Type) options.out = ToTarget(trace, operands[0]);
+  if (IsInPlace(operation) && TypeOf(trace, operands[0]) == &PyArray_Type) options.out = ToTarget(trace, operands[0]);
   const bool takes_anything = plain == Operation::kEqual || plain == Operation::kNotEqual;
-  if (plain == Operation::kRemainder && trace.TypeOf(operands[0]) == &PyUnicode_Type) Decline("a format string");
+  if (plain == Operation::kRemainder && TypeOf(trace, operands[0]) == &PyUnicode_Type) Decline("a format string");
   Operands inputs;
   for (Object* x : operands) inputs.push_back(takes_anything ? ToOperand(trace, x) : ToInput(trace, x));
   options.called_as = absl::StrCat(IsScalarArithmetic(inputs) ? "scalar " : "", std::string(found->ufunc));
@@ -204,29 +205,29 @@ Object* ApplyUfuncOperator(Trace& trace, Operation operation, const Objects& ope
 }
 
 Object* TruthOf(Trace& trace, Object* object) {
-  if (trace.IsPure(object)) return trace.Fold(Operation::kTruth, {object});
+  if (trace.folder.IsPure(object)) return trace.folder.Fold(Operation::kTruth, {object});
   const Operand x = ToOperand(trace, object);
   if (!trace.shapes().Expect(Equal(ElementCount(x.shape()), 1))) Reject();
-  return trace.Item(ElementOf(Read(trace, x, DType::kBool), Shape(x.rank())));
+  return trace.values.Item(ElementOf(Read(trace, x, DType::kBool), Shape(x.rank())));
 }
 
 Object* Contains(Trace& trace, Object* array, Object* item) {
-  if (trace.TypeOf(array) != &PyArray_Type) BreakGraph(BreakKind::kDataDependentValue, "`in`");
+  if (TypeOf(trace, array) != &PyArray_Type) BreakGraph(BreakKind::kDataDependentValue, "`in`");
   const Value matches = Read(trace, Ufunc(trace, "equal", {ToOperand(trace, array), ToOperand(trace, item)}));
   trace.CountArrayOperation();
-  return trace.Item(Reduce(Op::kMax, matches, AllAxes(matches.rank())));
+  return trace.values.Item(Reduce(Op::kMax, matches, AllAxes(matches.rank())));
 }
 
 Object* Length(Trace& trace, Object* object) {
   const Operand x = ToOperand(trace, object);
   if (x.rank() == 0) Reject();
-  return trace.Int(x.shape()[0]);
+  return trace.objects.Int(x.shape()[0]);
 }
 
 Object* DivMod(Trace& trace, const Arguments& arguments) {
   if (arguments.size() != 2 || !arguments.keywords.empty()) Decline("`out=` or other options");
-  return trace.Tuple({ApplyUfuncOperator(trace, Operation::kFloorDivide, arguments.positional),
-                      ApplyUfuncOperator(trace, Operation::kRemainder, arguments.positional)});
+  return trace.objects.Tuple({ApplyUfuncOperator(trace, Operation::kFloorDivide, arguments.positional),
+                              ApplyUfuncOperator(trace, Operation::kRemainder, arguments.positional)});
 }
 
 Object* DivModUfunc(Trace& trace, const Arguments& arguments) {
@@ -275,9 +276,9 @@ Object* Apply(Trace& trace, Operation operation, const Objects& operands) {
       case Operation::kLength: return Length(trace, operands[0]);
       case Operation::kIn: return Contains(trace, operands[1], operands[0]);
       case Operation::kGetItem: return GetItem(trace, operands[0], operands[1]);
-      case Operation::kSetItem: SetItem(trace, operands[1], operands[2], operands[0]); return trace.None();
+      case Operation::kSetItem: SetItem(trace, operands[1], operands[2], operands[0]); return trace.objects.None();
       case Operation::kInPlaceMatMul:
-        if (trace.TypeOf(operands[0]) == &PyArray_Type) return MatmulInPlace(trace, operands[0], operands[1]);
+        if (TypeOf(trace, operands[0]) == &PyArray_Type) return MatmulInPlace(trace, operands[0], operands[1]);
         [[fallthrough]];
       case Operation::kMatMul:
         return ToObject(trace, Matmul(trace, ToInput(trace, operands[0]), ToInput(trace, operands[1])));
@@ -291,12 +292,12 @@ Object* Attribute(Trace& trace, Object* array, std::string_view name) {
   return Named(description, [&] {
     const Operand x = ToOperand(trace, array);
     if (name == "shape") return ShapeTuple(trace, x.shape());
-    if (name == "ndim") return trace.Int(x.rank());
-    if (name == "size") return trace.Int(ElementCount(x.shape()));
-    if (name == "dtype") return trace.Constant(AsObject(DescrOf(x.dtype)));
-    if (name == "itemsize") return trace.Int(ByteSize(x.dtype));
-    if (name == "nbytes") return trace.Int(ElementCount(x.shape()) * ByteSize(x.dtype));
-    if (name == "device") return trace.String("cpu");
+    if (name == "ndim") return trace.objects.Int(x.rank());
+    if (name == "size") return trace.objects.Int(ElementCount(x.shape()));
+    if (name == "dtype") return trace.objects.Constant(AsObject(DescrOf(x.dtype)));
+    if (name == "itemsize") return trace.objects.Int(ByteSize(x.dtype));
+    if (name == "nbytes") return trace.objects.Int(ElementCount(x.shape()) * ByteSize(x.dtype));
+    if (name == "device") return trace.objects.String("cpu");
     if (name == "real") return PartOf(trace, array, Part::kReal);
     if (name == "imag") return PartOf(trace, array, Part::kImag);
     if (name == "flat" && x.is_array()) return FlatOf(trace, array);

@@ -8,8 +8,9 @@ namespace suture::numpy {
 // Functions, ufuncs and their methods, scalar types, and the methods of arrays and scalars.
 void AddModels(ModelTable& table);
 
-// An ndarray, or a NumPy scalar of any dtype.
-bool IsNumpyValue(Trace& trace, Object* object);
+// Whether it is the type of ndarrays, or of NumPy scalars of any dtype.
+bool IsNumpyType(PyTypeObject* type);
+inline bool IsNumpyValue(Trace& trace, Object* object) { return IsNumpyType(TypeOf(trace, object)); }
 
 // An operator or protocol with an ndarray or NumPy scalar, real or computed, as an operand: arithmetic (in place too),
 // comparisons, kNegative, kPositive, kInvert, kAbsolute, kTruth, kLength, kIn, kGetItem, kSetItem. The operands are in

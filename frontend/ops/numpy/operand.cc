@@ -5,8 +5,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/error_state.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/instances.h"
 #include "frontend/tracer/objects/numbers.h"
-#include "frontend/tracer/objects/protocols.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
@@ -28,23 +30,23 @@ Object* FoldToScalar(Trace& trace, Object* number, DType dtype) {
 }
 
 Value ReadWeak(Trace& trace, Object* number, DType dtype) {
-  if (trace.TypeOf(number) == &PyComplex_Type) {
+  if (TypeOf(trace, number) == &PyComplex_Type) {
     if (!IsComplex(dtype) && dtype != DType::kBool) Reject();
-    return Convert(trace, trace.NumberValue(number), dtype);
+    return Convert(trace, trace.values.NumberValue(number), dtype);
   }
-  if (trace.TypeOf(number) == &PyFloat_Type) {
-    if (!IsInteger(dtype)) return Convert(trace, trace.NumberValue(number), dtype);
-    number = number->is_data() ? suture::Call(trace, trace.Constant(AsObject(&PyLong_Type)), {{number}})
+  if (TypeOf(trace, number) == &PyFloat_Type) {
+    if (!IsInteger(dtype)) return Convert(trace, trace.values.NumberValue(number), dtype);
+    number = number->is_data() ? suture::Call(trace, trace.objects.Constant(AsObject(&PyLong_Type)), {{number}})
                                : FoldWith(trace, AsObject(&PyLong_Type), number);
   }
   if (IsInteger(dtype) && !Fits(trace, number, dtype)) Reject();
   if (!HintFitsInt64(number)) {
-    if (dtype == DType::kBool) return SizeValue(trace.builder(), trace.IsTrue(number) ? 1 : 0, dtype);
-    return Convert(trace, trace.NumberValue(FoldToScalar(trace, number, IsInexact(dtype) ? DType::kF64 : dtype)),
+    if (dtype == DType::kBool) return SizeValue(trace.builder(), trace.folder.IsTrue(number) ? 1 : 0, dtype);
+    return Convert(trace, trace.values.NumberValue(FoldToScalar(trace, number, IsInexact(dtype) ? DType::kF64 : dtype)),
                    dtype);
   }
   // An int becomes a float32 by way of a Python float.
-  const Value value = trace.NumberValue(number);
+  const Value value = trace.values.NumberValue(number);
   if (dtype == DType::kF16) return CastFallibly(trace, Cast(value, DType::kF64), dtype);
   return Cast(IsInexact(dtype) ? Cast(value, DType::kF64) : value, dtype);
 }
@@ -67,7 +69,7 @@ Operand FromRange(Trace& trace, Object* range) {
   Objects bounds = recipe != nullptr ? recipe->args : Objects();
   if (recipe == nullptr) {
     for (const char* name : {"start", "stop", "step"})
-      bounds.push_back(trace.Constant(GetAttribute(trace.Fix(range), name)));
+      bounds.push_back(trace.objects.Constant(GetAttribute(Fix(trace, range), name)));
   }
   Shape sizes;
   for (Object* bound : bounds) RequireModerate(trace, sizes.emplace_back(ToSize(trace, bound)));
@@ -87,7 +89,7 @@ struct Leaves {
   Shape Gather(Trace& trace, Object* object, Axes place) {
     const Objects* found = PlainItems(trace, object);
     if (found == nullptr) {
-      if (trace.IsNone(object) || trace.TypeOf(object) == &PyUnicode_Type) DeclineObject(trace, object);
+      if (IsNone(trace, object) || TypeOf(trace, object) == &PyUnicode_Type) DeclineObject(trace, object);
       if (operands.size() == kMostListItems) Decline(absl::StrCat("a list of more than ", kMostListItems, " items"));
       places.push_back(place);
       return operands.emplace_back(ToOperand(trace, object)).shape();
@@ -117,22 +119,21 @@ struct Leaves {
 
 }  // namespace
 
-bool IsNumpyValue(Trace& trace, Object* object) {
-  PyTypeObject* type = trace.TypeOf(object);
+bool IsNumpyType(PyTypeObject* type) {
   return type == &PyArray_Type || PyType_IsSubtype(type, &PyGenericArrType_Type) != 0;
 }
 
 Operand ToOperand(Trace& trace, Object* object) {
-  if (const ArrayValue* value = trace.AsArray(object)) {
+  if (const ArrayValue* value = trace.values.AsArray(object)) {
     const Kind kind = value->is_scalar ? Kind::kScalar : value->is_view ? Kind::kView : Kind::kOwner;
     return {kind, value->array.dtype(), value->array, value->writeable, object};
   }
-  PyTypeObject* type = trace.TypeOf(object);
+  PyTypeObject* type = TypeOf(trace, object);
   if (type == &PyLong_Type) return {.kind = Kind::kWeak, .dtype = DType::kI64, .object = object};
   if (type == &PyFloat_Type) return {.kind = Kind::kWeak, .dtype = DType::kF64, .object = object};
   if (type == &PyComplex_Type) return {.kind = Kind::kWeak, .dtype = DType::kC128, .object = object};
   if (type == &PyBool_Type || DTypeOfScalarType(type)) {
-    const Value value = trace.NumberValue(object);
+    const Value value = trace.values.NumberValue(object);
     return {Kind::kScalar, value.dtype(), trace.arrays().New(value, {}), true, type == &PyBool_Type ? nullptr : object};
   }
   if (PlainItems(trace, object) != nullptr) return FromNested(trace, object, std::nullopt);
@@ -146,7 +147,7 @@ Operand ToArray(Trace& trace, const Operand& operand) {
 }
 
 Operand ToTarget(Trace& trace, Object* object) {
-  if (PyType_IsSubtype(trace.TypeOf(object), &PyArray_Type) == 0) Reject();
+  if (PyType_IsSubtype(TypeOf(trace, object), &PyArray_Type) == 0) Reject();
   Operand target = ToOperand(trace, object);
   if (!target.writeable) Reject();
   return target;
@@ -179,7 +180,8 @@ Operand FromNested(Trace& trace, Object* sequence, std::optional<DType> dtype) {
 Object* ToObject(Trace& trace, const Operand& operand) {
   if (operand.object != nullptr) return operand.object;
   if (operand.shape().size() > kMostAxes) Decline("more than 32 axes");
-  return trace.NewArray({operand.array, operand.kind == Kind::kScalar, operand.kind == Kind::kView, operand.writeable});
+  return trace.values.NewArray(
+      {operand.array, operand.kind == Kind::kScalar, operand.kind == Kind::kView, operand.writeable});
 }
 
 Operand Unwrap(Trace& trace, const Operand& operand) {
@@ -188,7 +190,7 @@ Operand Unwrap(Trace& trace, const Operand& operand) {
 }
 
 Object* MethodResult(Trace& trace, Object* self, const Operand& result) {
-  return ToObject(trace, DTypeOfScalarType(trace.TypeOf(self)) ? Unwrap(trace, result) : result);
+  return ToObject(trace, DTypeOfScalarType(TypeOf(trace, self)) ? Unwrap(trace, result) : result);
 }
 
 Operand Allocate(Trace& trace, DType dtype, const Shape& shape, const Axes& order) {
@@ -233,8 +235,10 @@ NPY_CASTING ToCasting(Trace& trace, Object* casting, const char* otherwise) {
 }
 
 bool Fits(Trace& trace, Object* integer, DType dtype) {
-  const auto at_most = [&](Object* a, Object* b) { return trace.IsTrue(trace.Fold(Operation::kLessEqual, {a, b})); };
-  const auto constant = [&](PyObject* value) { return trace.Constant(Ref::Checked(value)); };
+  const auto at_most = [&](Object* a, Object* b) {
+    return trace.folder.IsTrue(trace.folder.Fold(Operation::kLessEqual, {a, b}));
+  };
+  const auto constant = [&](PyObject* value) { return trace.objects.Constant(Ref::Checked(value)); };
   if (integer->is_data()) {
     ShapeEnv& shapes = trace.shapes();
     const SymInt size = *integer->size;
@@ -243,8 +247,8 @@ bool Fits(Trace& trace, Object* integer, DType dtype) {
            shapes.Expect(size <= Scalar::Highest(dtype).as_int());
   }
   if (ByteSize(dtype) == 8 && HintFitsInt64(integer)) {
-    trace.NumberValue(integer);  // For its guard.
-    return IsSigned(dtype) || at_most(trace.Int(0), integer);
+    trace.values.NumberValue(integer);  // For its guard.
+    return IsSigned(dtype) || at_most(trace.objects.Int(0), integer);
   }
   return at_most(constant(PyLong_FromLongLong(Scalar::Lowest(dtype).as_int())), integer) &&
          at_most(integer, constant(PyLong_FromUnsignedLongLong(Scalar::Highest(dtype).as_unsigned())));
@@ -269,7 +273,7 @@ Value ReadForAssignment(Trace& trace, const Operand& operand, DType dtype) {
       CanCast(operand.dtype, dtype, NPY_SAFE_CASTING)) {
     return Read(trace, operand, dtype);
   }
-  if (operand.object != nullptr && trace.IsPure(operand.object)) {
+  if (operand.object != nullptr && trace.folder.IsPure(operand.object)) {
     return ReadWeak(trace, FoldWith(trace, AsObject(&PyLong_Type), operand.object), dtype);
   }
   const Value value = Read(trace, operand);
@@ -289,7 +293,7 @@ void Expect(Trace& trace, Value condition) {
     if (known->as_int() == 0) Reject();
     return;
   }
-  trace.Check(condition);
+  trace.exits.Check(condition);
 }
 
 Shape CommonShape(Trace& trace, absl::Span<const Operand> operands) {

@@ -46,7 +46,7 @@ Strides VotingStrides(Trace& trace, const Array& array) {
   const Native read = [](PyObject* const* a, size_t) { return PyObject_GetAttrString(a[0], "strides"); };
   Affine address;
   for (Object* stride :
-       OneOrMany(trace, trace.Read(read, {trace.outside_arrays()[storage.outside_id]}, "$0.strides"))) {
+       OneOrMany(trace, trace.reads.Read(read, {trace.values.outside_arrays()[storage.outside_id]}, "$0.strides"))) {
     address.strides.push_back(ToSize(trace, stride));
   }
   return Compose(address, *array.map, array.rank()).strides;

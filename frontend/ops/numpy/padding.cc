@@ -51,7 +51,7 @@ SymInt PadWidth(Trace& trace, Object* widths, int rank, int axis, int side) {
 
 // Two for each axis of `x`.
 std::vector<Value> ReadConstants(Trace& trace, const Operand& x, Object* given) {
-  const Operand constants = ToArray(trace, given != nullptr ? given : trace.Int(0));
+  const Operand constants = ToArray(trace, given != nullptr ? given : trace.objects.Int(0));
   const Shape pairs = {x.rank(), 2};
   if (!BroadcastsTo(trace.shapes(), constants.shape(), pairs)) Reject();
   // NumPy makes Python numbers of a whole table, and those must fit where its own scalars wrap.
@@ -74,7 +74,7 @@ Value ReadBorder(Trace& trace, const Mode& mode, Value x, const Shape& corner, c
     const SymInt length = x.shape()[axis];
     const Value position = trace.builder().Index(shape, {AlongAxis(axis, x.rank()).strides, corner[axis]});
     const bool is_within = corner[axis] == 0 && shape[axis] == length;
-    indices.push_back(is_within ? position : mode.source(position, trace.SizeValue(length)));
+    indices.push_back(is_within ? position : mode.source(position, trace.values.SizeValue(length)));
   }
   return Gather(x, indices);
 }

@@ -28,10 +28,10 @@ Object* Angle(Trace& trace, const Arguments& arguments) {
   const auto [given, deg] = Bind<2>(arguments, {"z", "deg="});
   const Operand z = ToArray(trace, given);
   const Operands sides = IsComplex(z.dtype) ? Operands{PartView(z, Part::kImag), PartView(z, Part::kReal)}
-                                            : Operands{ToOperand(trace, trace.Int(0)), z};
+                                            : Operands{ToOperand(trace, trace.objects.Int(0)), z};
   const Operand angle = Ufunc(trace, "arctan2", sides);
   if (!ToFlag(trace, deg)) return ToObject(trace, angle);
-  Object* degrees_per_radian = trace.Constant(Ref::Checked(PyFloat_FromDouble(180 / std::numbers::pi)));
+  Object* degrees_per_radian = trace.objects.Constant(Ref::Checked(PyFloat_FromDouble(180 / std::numbers::pi)));
   return ToObject(trace, Ufunc(trace, "multiply", {angle, ToOperand(trace, degrees_per_radian)}));
 }
 
@@ -50,7 +50,8 @@ void AddParts(ModelTable& table) { AddBindings(table, kPartsBindings); }
 Object* PartOf(Trace& trace, Object* object, Part part) {
   if (IsNumber(trace, object)) {
     static PyObject* const getattr = Import("builtins.getattr");
-    return trace.FoldCall(trace.Constant(getattr), {{object, trace.String(part == Part::kReal ? "real" : "imag")}});
+    return trace.folder.FoldCall(trace.objects.Constant(getattr),
+                                 {{object, trace.objects.String(part == Part::kReal ? "real" : "imag")}});
   }
   const Operand x = ToOperand(trace, object);
   if (!IsComplex(x.dtype) && part == Part::kReal) return ToObject(trace, x);
@@ -67,7 +68,7 @@ Object* PartOf(Trace& trace, Object* object, Part part) {
 
 void SetPart(Trace& trace, Object* array, std::string_view name, Object* value) {
   Named(absl::StrCat("assignment to `.", std::string(name), "`"), [&] {
-    if (PyType_IsSubtype(trace.TypeOf(array), &PyArray_Type) == 0) Reject();
+    if (PyType_IsSubtype(TypeOf(trace, array), &PyArray_Type) == 0) Reject();
     const Operand z = ToOperand(trace, array);
     const Part part = name == "real" ? Part::kReal : Part::kImag;
     if (!IsComplex(z.dtype) && part == Part::kImag) Reject();

@@ -10,7 +10,7 @@ namespace suture::numpy {
 namespace {
 
 Shape ShapeOf(Trace& trace, Object* a) {
-  const bool is_number = trace.TypeOf(a) == &PyBool_Type || DTypeOfScalarType(trace.TypeOf(a));
+  const bool is_number = TypeOf(trace, a) == &PyBool_Type || DTypeOfScalarType(TypeOf(trace, a));
   return is_number ? Shape() : ToOperand(trace, a).shape();
 }
 
@@ -19,13 +19,13 @@ Object* ShapeModel(Trace& trace, const Arguments& arguments) {
 }
 
 Object* Ndim(Trace& trace, const Arguments& arguments) {
-  return trace.Int(Rank(ShapeOf(trace, Bind<1>(arguments, {"a"})[0])));
+  return trace.objects.Int(Rank(ShapeOf(trace, Bind<1>(arguments, {"a"})[0])));
 }
 
 Object* Size(Trace& trace, const Arguments& arguments) {
   const auto [a, axis] = Bind<2>(arguments, {"a", "axis="});
   const Shape shape = ShapeOf(trace, a);
-  return trace.Int(Given(trace, axis) ? shape[ToAxis(trace, axis, Rank(shape))] : ElementCount(shape));
+  return trace.objects.Int(Given(trace, axis) ? shape[ToAxis(trace, axis, Rank(shape))] : ElementCount(shape));
 }
 
 Object* CommonShapeModel(Trace& trace, const Arguments& arguments) {
@@ -39,22 +39,22 @@ Object* CommonShapeModel(Trace& trace, const Arguments& arguments) {
 
 Object* IsScalar(Trace& trace, const Arguments& arguments) {
   Object* element = Bind<1>(arguments, {"element"})[0];
-  PyTypeObject* type = trace.TypeOf(element);
+  PyTypeObject* type = TypeOf(trace, element);
   for (PyTypeObject* scalar :
        {&PyBool_Type, &PyLong_Type, &PyFloat_Type, &PyComplex_Type, &PyUnicode_Type, &PyBytes_Type}) {
-    if (type == scalar) return trace.Bool(true);
+    if (type == scalar) return trace.objects.Bool(true);
   }
-  if (PyType_IsSubtype(type, &PyGenericArrType_Type) != 0) return trace.Bool(true);
-  if (type == &PyArray_Type || type == &PyList_Type || type == &PyTuple_Type || trace.IsNone(element))
-    return trace.Bool(false);
+  if (PyType_IsSubtype(type, &PyGenericArrType_Type) != 0) return trace.objects.Bool(true);
+  if (type == &PyArray_Type || type == &PyList_Type || type == &PyTuple_Type || IsNone(trace, element))
+    return trace.objects.Bool(false);
   DeclineObject(trace, element);
 }
 
 template <bool kAsksIfReal>
 Object* IsRealOrComplex(Trace& trace, const Arguments& arguments) {
   Object* x = Bind<1>(arguments, {"x"})[0];
-  const std::optional<DType> of_scalar = DTypeOfScalarType(trace.TypeOf(x));
-  return trace.Bool(IsComplex(of_scalar ? *of_scalar : ToOperand(trace, x).dtype) != kAsksIfReal);
+  const std::optional<DType> of_scalar = DTypeOfScalarType(TypeOf(trace, x));
+  return trace.objects.Bool(IsComplex(of_scalar ? *of_scalar : ToOperand(trace, x).dtype) != kAsksIfReal);
 }
 
 // Only the types of arrays and numbers count, so their values stay free.
@@ -62,18 +62,18 @@ Object* ResultTypeModel(Trace& trace, const Arguments& arguments) {
   static PyObject* const result_type = Import("numpy.result_type");
   Arguments types = arguments;
   for (Object*& argument : types.positional) {
-    const ArrayValue* array = trace.AsArray(argument);
+    const ArrayValue* array = trace.values.AsArray(argument);
     const std::optional<DType> dtype =
-        array != nullptr ? array->array.dtype() : DTypeOfScalarType(trace.TypeOf(argument));
+        array != nullptr ? array->array.dtype() : DTypeOfScalarType(TypeOf(trace, argument));
     if (dtype) {
-      argument = trace.Constant(AsObject(DescrOf(*dtype)));
-    } else if (trace.TypeOf(argument) == &PyFloat_Type) {
-      argument = trace.Constant(Ref::Checked(PyFloat_FromDouble(0)));
-    } else if (trace.TypeOf(argument) == &PyComplex_Type) {
-      argument = trace.Constant(Ref::Checked(PyComplex_FromDoubles(0, 0)));
+      argument = trace.objects.Constant(AsObject(DescrOf(*dtype)));
+    } else if (TypeOf(trace, argument) == &PyFloat_Type) {
+      argument = trace.objects.Constant(Ref::Checked(PyFloat_FromDouble(0)));
+    } else if (TypeOf(trace, argument) == &PyComplex_Type) {
+      argument = trace.objects.Constant(Ref::Checked(PyComplex_FromDoubles(0, 0)));
     }
   }
-  return trace.Constant(CallFixed(trace, result_type, types));
+  return trace.objects.Constant(CallFixed(trace, result_type, types));
 }
 
 // `np.finfo` and `np.iinfo`: one object for each dtype.
@@ -81,9 +81,9 @@ template <bool kOfFloats>
 Object* Limits(Trace& trace, const Arguments& arguments) {
   static auto* const known = new absl::flat_hash_map<DType, Ref>;
   Object* requested = Bind<1>(arguments, {kOfFloats ? "dtype" : "int_type"})[0];
-  const bool is_number =
-      IsNumber(trace, requested) || (trace.AsArray(requested) != nullptr && trace.AsArray(requested)->is_scalar);
-  const std::optional<DType> dtype = ToDType(trace, is_number ? trace.ClassOf(requested) : requested);
+  const bool is_number = IsNumber(trace, requested) ||
+                         (trace.values.AsArray(requested) != nullptr && trace.values.AsArray(requested)->is_scalar);
+  const std::optional<DType> dtype = ToDType(trace, is_number ? ClassOf(trace, requested) : requested);
   if (!dtype) DeclineObject(trace, requested);
   if (kOfFloats ? !IsInexact(*dtype) : !IsInteger(*dtype)) Reject();
   Ref& limits = (*known)[*dtype];
@@ -95,23 +95,23 @@ Object* Limits(Trace& trace, const Arguments& arguments) {
       if (!Ref::Steal(PyObject_GetAttrString(limits.get(), name))) PyErr_Clear();
     }
   }
-  return trace.Constant(limits);
+  return trace.objects.Constant(limits);
 }
 
 // Some limits are properties, which only compute.
 Object* LimitProperty(Trace& trace, Object* limits, const char* name) {
-  PyObject* type = AsObject(trace.TypeOf(limits));
+  PyObject* type = AsObject(TypeOf(trace, limits));
   if (limits->is_new || (type != Import("numpy.iinfo") && type != Import("numpy.finfo"))) return nullptr;
-  if (limits->is_constant()) return trace.Constant(GetAttribute(limits->hint.get(), name));
+  if (limits->is_constant()) return trace.objects.Constant(GetAttribute(limits->hint.get(), name));
   const Native read = [](PyObject* const* a, size_t) { return PyObject_GetAttr(a[0], a[1]); };
-  return trace.Read(read, {limits, trace.String(name)}, "$0.$'1");
+  return trace.reads.Read(read, {limits, trace.objects.String(name)}, "$0.$'1");
 }
 
 // The module's `__getattr__` imports submodules on first use, and raises for any other name.
 Object* MissingAttribute(Trace& trace, const Arguments& arguments) {
   PyObject* submodules = Find("numpy.__numpy_submodules__");
-  if (submodules == nullptr || trace.TypeOf(arguments[0]) != &PyUnicode_Type) return nullptr;
-  if (PySequence_Contains(submodules, trace.Fix(arguments[0])) != 0) return nullptr;
+  if (submodules == nullptr || TypeOf(trace, arguments[0]) != &PyUnicode_Type) return nullptr;
+  if (PySequence_Contains(submodules, Fix(trace, arguments[0])) != 0) return nullptr;
   Fail(absl::StrCat("`np.", ToText(trace, arguments[0], ""), "`"));
 }
 
@@ -143,15 +143,15 @@ void AddQueries(ModelTable& table) {
     if (callee == nullptr) continue;
     table.Add(callee, [=](Trace& trace, const Arguments& arguments) {
       return Named(absl::StrCat("`np.", name, "`"),
-                   [&] { return trace.Constant(CallFixed(trace, callee, arguments)); });
+                   [&] { return trace.objects.Constant(CallFixed(trace, callee, arguments)); });
     });
   }
 }
 
 Object* ShapeTuple(Trace& trace, const Shape& shape) {
   Objects extents;
-  for (const SymInt& extent : shape) extents.push_back(trace.Int(extent));
-  return trace.Tuple(std::move(extents));
+  for (const SymInt& extent : shape) extents.push_back(trace.objects.Int(extent));
+  return trace.objects.Tuple(std::move(extents));
 }
 
 }  // namespace suture::numpy

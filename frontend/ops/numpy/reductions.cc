@@ -48,8 +48,8 @@ struct Over {
 
 Over ToOver(Trace& trace, const Operand& x, Object* axis, Object* keepdims) {
   if (!Given(trace, axis)) return {AllAxes(x.rank()), ToFlag(trace, keepdims)};
-  const bool is_tuple = trace.TypeOf(axis) == &PyTuple_Type;
-  if (trace.TypeOf(axis) == &PyList_Type) Reject();
+  const bool is_tuple = TypeOf(trace, axis) == &PyTuple_Type;
+  if (TypeOf(trace, axis) == &PyList_Type) Reject();
   // A ufunc lets an array without axes have a first one.
   if (x.rank() == 0 && !is_tuple && NormalizeAxis(IntegerOf(trace, axis), 1) == 0) return {{}, ToFlag(trace, keepdims)};
   return {ToAxes(trace, OneOrMany(trace, axis), x.rank()), ToFlag(trace, keepdims)};
@@ -250,7 +250,7 @@ Operand SquaredMagnitudes(Trace& trace, const Operand& x) {
 
 // NumPy divides by an int64, so in float64. While a float32 holds the count, dividing in float32 gives the same.
 Operand DividedByCount(Trace& trace, const Operand& total, const SymInt& count) {
-  trace.RequireUntrappedFloatErrors();
+  RequireUntrappedFloatErrors(trace);
   const bool narrow = total.dtype == DType::kF32 && count.is_constant() && count.constant() <= 1 << 24;
   const DType dtype = narrow ? DType::kF32 : IsComplex(total.dtype) ? DType::kC128 : DType::kF64;
   return Replaced(trace, total,
@@ -286,7 +286,7 @@ Object* Spread(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, dtype, out, ddof, keepdims, where, mean, correction] =
       Bind<9>(arguments, {"a", "axis=", "dtype=", "out=", "ddof=", "keepdims=", "*", "where=", "mean=", "correction="});
   if (where != nullptr || correction != nullptr || Given(trace, mean)) return nullptr;  // As for the mean.
-  if (ddof != nullptr && !trace.AsSize(ddof)) Decline("a `ddof=` that is not an integer");
+  if (ddof != nullptr && !trace.values.AsSize(ddof)) Decline("a `ddof=` that is not an integer");
   const Operand x = ToArray(trace, a);
   const Over over = ToStrictOver(trace, x, axis, keepdims);
   const SymInt freedom = over.Count(x) - (ddof == nullptr ? 0 : ToSize(trace, ddof));
@@ -315,7 +315,7 @@ Object* PeakToPeak(Trace& trace, const Arguments& arguments) {
 template <Op kOp>
 Object* Position(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, out, keepdims] = Bind<4>(arguments, {"a", "axis=", "out=", "*", "keepdims="});
-  if (axis != nullptr && trace.TypeOf(axis) == &PyTuple_Type) Reject();
+  if (axis != nullptr && TypeOf(trace, axis) == &PyTuple_Type) Reject();
   const Operand x = ToArray(trace, a);
   const Over over = ToOver(trace, x, axis, keepdims);
   if (!ExpectNonEmpty(trace.shapes(), over.Count(x))) Reject();
@@ -331,7 +331,7 @@ Object* CountNonzero(Trace& trace, const Arguments& arguments) {
   const Operand x = ToArray(trace, a);
   const Over over = ToOver(trace, x, axis, keepdims);
   if (!Given(trace, axis) && !over.keepdims && IsBeforeNumpy2(3)) {  // It gives a Python int.
-    return trace.Item(Read(trace, Reduction(trace, kAdd, Nonzero(trace, x), over)));
+    return trace.values.Item(Read(trace, Reduction(trace, kAdd, Nonzero(trace, x), over)));
   }
   return ToObject(trace, Reduction(trace, kAdd, Nonzero(trace, x), over));
 }
@@ -344,12 +344,12 @@ Object* Norm(Trace& trace, const Arguments& arguments) {
   const size_t axes = over.axes.size();
   if ((Given(trace, ord) || Given(trace, axis)) && axes != 1 && axes != 2) Reject();
   const auto is_vector_norm = [&](double order) {
-    PyTypeObject* type = trace.TypeOf(ord);
+    PyTypeObject* type = TypeOf(trace, ord);
     return axes == 1 && (type == &PyLong_Type || type == &PyFloat_Type) && Equals(trace, ord, order);
   };
 
   if (!Given(trace, ord) || is_vector_norm(2) ||
-      (axes == 2 && trace.TypeOf(ord) == &PyUnicode_Type && ToText(trace, ord, "") == "fro")) {
+      (axes == 2 && TypeOf(trace, ord) == &PyUnicode_Type && ToText(trace, ord, "") == "fro")) {
     // Without an axis it is a dot product, which does not round the squares of float16.
     const bool is_wide = IsNarrowFloat(x.dtype) && !Given(trace, axis);
     const Operand squares = SquaredMagnitudes(trace, is_wide ? Copy(trace, x, ComputeType(x.dtype), Order::kKeep) : x);
@@ -395,7 +395,7 @@ Object* ReduceWithUfunc(Trace& trace, std::string_view ufunc, const Arguments& a
   const auto* reducer = std::ranges::find(kReducers, ufunc, &Reducer::ufunc);
   const auto [a, axis, dtype, out, keepdims, initial, where] =
       Bind<7>(arguments, {"array", "axis=", "dtype=", "out=", "keepdims=", "initial=", "where="});
-  const Parameters given{a, axis == nullptr ? trace.Int(0) : axis, dtype, out, keepdims, initial, where};
+  const Parameters given{a, axis == nullptr ? trace.objects.Int(0) : axis, dtype, out, keepdims, initial, where};
   return reducer != std::end(kReducers) ? ReduceBy(trace, *reducer, given) : ReduceStepwise(trace, ufunc, given);
 }
 

@@ -28,7 +28,7 @@ Object* Roll(Trace& trace, const Arguments& arguments) {
   const auto [a, shift, axis] = Bind<3>(arguments, {"a", "shift", "axis="});
   Operand x = ToArray(trace, a);
   const Objects shifts = OneOrMany(trace, shift);
-  const Objects axes = Given(trace, axis) ? OneOrMany(trace, axis) : Objects{trace.Int(0)};
+  const Objects axes = Given(trace, axis) ? OneOrMany(trace, axis) : Objects{trace.objects.Int(0)};
   if (shifts.empty() || axes.empty()) Decline("no shifts");
   if (shifts.size() != axes.size() && shifts.size() != 1 && axes.size() != 1) Reject();
   const Shape shape = x.shape();
@@ -36,7 +36,7 @@ Object* Roll(Trace& trace, const Arguments& arguments) {
   const Axes order = OrderLike(trace, x.array, Order::kKeep);
   for (size_t i = 0; i < std::max(shifts.size(), axes.size()); ++i) {
     Object* places = shifts[i % shifts.size()];
-    if (!trace.AsSize(places) && trace.IsPure(places)) DeclineObject(trace, places);
+    if (!trace.values.AsSize(places) && trace.folder.IsPure(places)) DeclineObject(trace, places);
     const Operand rolled = Allocate(trace, x.dtype, x.shape(), order);
     const int along = ToAxis(trace, axes[i % axes.size()], x.rank());
     WriteRolled(trace, rolled, x, along, ToSize(trace, places));
@@ -66,7 +66,7 @@ Object* Repeat(Trace& trace, const Arguments& arguments) {
   Operand x = ToArray(trace, a);
   if (!Given(trace, axis) || x.rank() == 0) x = Flattened(trace, x);
   const int along = Given(trace, axis) ? ToAxis(trace, axis, x.rank()) : 0;
-  if (!trace.AsSize(repeats)) return ToObject(trace, RepeatEach(trace, x, repeats, along));
+  if (!trace.values.AsSize(repeats)) return ToObject(trace, RepeatEach(trace, x, repeats, along));
   Shape counts(x.rank(), 1);
   counts[along] = ToExtent(trace, repeats);
   return ToObject(trace, Repeated(trace, x, counts, /*each_element=*/true));

@@ -10,7 +10,7 @@ namespace {
 // `x.reshape(2, 3)` for `x.reshape((2, 3))`.
 Arguments GatherTrailing(Trace& trace, Arguments arguments) {
   if (arguments.size() > 2) {
-    arguments.positional = {arguments[0], trace.Tuple(arguments.WithoutFirst().positional)};
+    arguments.positional = {arguments[0], trace.objects.Tuple(arguments.WithoutFirst().positional)};
   }
   return arguments;
 }
@@ -38,7 +38,7 @@ Shape ToNewShape(Trace& trace, Object* requested, const SymInt& count) {
 Object* ReshapeFunction(Trace& trace, const Arguments& arguments) {
   const auto [a, requested, order, copy] = Bind<4>(arguments, {"a", "/", "shape", "order=", "*", "copy="});
   Without(trace, copy, "copy");
-  if (trace.IsNone(requested)) DeclineObject(trace, requested);
+  if (IsNone(trace, requested)) DeclineObject(trace, requested);
   const Operand x = ToArray(trace, a);
   Shape shape = ToNewShape(trace, requested, ElementCount(x.shape()));
   const Order counting = ResolveAny(trace, x.array, ToOrder(trace, order, Order::kC));
@@ -123,7 +123,7 @@ Object* Squeeze(Trace& trace, const Arguments& arguments) {
   };
   Axes axes;
   if (Given(trace, axis)) {
-    if (trace.TypeOf(axis) == &PyList_Type) Reject();
+    if (TypeOf(trace, axis) == &PyList_Type) Reject();
     if (x.rank() == 0) Decline("an axis of a 0-d array");
     axes = ToAxes(trace, OneOrMany(trace, axis), x.rank());
     if (!std::ranges::all_of(axes, is_unit)) Reject();
@@ -188,7 +188,7 @@ Object* BroadcastArrays(Trace& trace, const Arguments& arguments) {
     }
     results.push_back(ToObject(trace, x));
   }
-  return trace.Tuple(std::move(results));
+  return trace.objects.Tuple(std::move(results));
 }
 
 Object* SlidingWindows(Trace& trace, const Arguments& arguments) {
@@ -221,7 +221,7 @@ Object* AtLeastModel(Trace& trace, const Arguments& arguments) {
   if (!arguments.keywords.empty()) Reject();
   Objects results;
   for (Object* a : arguments.positional) results.push_back(ToObject(trace, AtLeast(ToArray(trace, a), kRank)));
-  return results.size() == 1 ? results[0] : trace.Tuple(results);
+  return results.size() == 1 ? results[0] : trace.objects.Tuple(results);
 }
 
 Object* ViewMethod(Trace& trace, const Arguments& arguments) {

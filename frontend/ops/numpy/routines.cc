@@ -14,20 +14,20 @@ Object* Require(Trace& trace, const Arguments& arguments) {
   if (number != nullptr && number->fact) {
     if (!trace.shapes().Expect(*number->fact)) throw Raised{PyExc_ValueError};
   } else if (condition->is_data()) {
-    trace.Check(Truth(trace.NumberValue(condition)));
-  } else if (!trace.IsTrue(condition)) {
+    trace.exits.Check(Truth(trace.values.NumberValue(condition)));
+  } else if (!trace.folder.IsTrue(condition)) {
     throw Raised{PyExc_ValueError};
   }
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* Unmodelled(Trace& trace, const Arguments& arguments) {
-  BreakGraph(BreakKind::kArrayOperation, ToUtf8(trace.Fix(arguments[0])));
+  BreakGraph(BreakKind::kArrayOperation, ToUtf8(Fix(trace, arguments[0])));
 }
 
 Object* LeaveToLibrary(Trace& trace, const Arguments& arguments) {
   if (trace.frames.back().call_step < 0) StopSilently();  // The routine has been left by a side exit.
-  Fail(ToUtf8(trace.Fix(arguments[0])));
+  Fail(ToUtf8(Fix(trace, arguments[0])));
 }
 
 }  // namespace

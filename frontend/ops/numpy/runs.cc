@@ -58,8 +58,8 @@ Value AddRuns(Trace& trace, const RunSum& sum, Value initial) {
   Value run = AtPosition(sum, sum.terms, 0);
   for (int64_t i = 1; i < (count.is_constant() ? count.constant() : kShortestReorderedSum - 1); ++i) {
     // A position past the last term wraps around, and its term is not used.
-    const Value term = Select(trace.ConditionValue(i < count), AtPosition(sum, sum.terms, i), Like(run, 0));
-    Value goes_on = trace.SizeValue(Mod(i, length)) != 0;
+    const Value term = Select(trace.values.ConditionValue(i < count), AtPosition(sum, sum.terms, i), Like(run, 0));
+    Value goes_on = trace.values.SizeValue(Mod(i, length)) != 0;
     if (sum.chosen) goes_on = goes_on & AtPosition(sum, *sum.chosen, i);
     total = Select(goes_on, total, add_run(total, run));
     run = Select(goes_on, run + term, term);

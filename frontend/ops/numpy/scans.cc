@@ -120,7 +120,7 @@ Object* Scan(Trace& trace, std::string_view ufunc, const Operand& x, int axis, O
     const auto run = [&] { sweep.Run(result.array, std::nullopt, std::nullopt, /*keeps_each=*/true); };
     const Condition has_elements = x.shape()[axis] > 0;
     trace.arrays().Flush(*result.array.storage);
-    trace.shapes().Prove(has_elements) ? run() : If(trace.ConditionValue(has_elements), run);
+    trace.shapes().Prove(has_elements) ? run() : If(trace.values.ConditionValue(has_elements), run);
   }
   if (IsInexact(step.dtype))
     NoteErrorsOfLoop(trace, ufunc, "accumulate", Read(trace, result), RunningSummary(Read(trace, x, step.dtype), axis));
@@ -151,7 +151,7 @@ Step ResolveStep(Trace& trace, std::string_view ufunc, DType given, std::optiona
   const std::optional<DType> dtype = DTypeOfScalarType(Py_TYPE(sample.get()));
   if (!dtype) Decline("this dtype");
   if (ufunc == "power" && IsSigned(*dtype)) Decline("signed integers");
-  if (MayReportFloatErrors(ufunc, *dtype)) trace.RequireUntrappedFloatErrors();
+  if (MayReportFloatErrors(ufunc, *dtype)) RequireUntrappedFloatErrors(trace);
   return {ufunc, *dtype};
 }
 
@@ -183,7 +183,7 @@ Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& ar
   const SymInt length = x.shape()[along];
   const SymInt count = starts.shape()[0];
   const Value positions = Read(trace, starts, DType::kI64);
-  Expect(trace, Reduce(Op::kMin, (positions >= 0) & (positions < trace.SizeValue(length)), {0}));
+  Expect(trace, Reduce(Op::kMin, (positions >= 0) & (positions < trace.values.SizeValue(length)), {0}));
 
   Shape shape = x.shape();
   shape[along] = count;
@@ -199,8 +199,9 @@ Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& ar
   ForEachIndex(trace, count, [&](const SymInt& segment) {
     const SymInt first = BindCount(trace, ElementOf(positions, {segment}), length - 1);
     const Value next = ElementOf(positions, {Min(segment + 1, count - 1)});
-    const Value end = Select(trace.ConditionValue(segment + 1 < count), next, trace.SizeValue(length));
-    const SymInt rest = BindCount(trace, Maximum(end - trace.SizeValue(first + 1), Like(end, 0)), length - first - 1);
+    const Value end = Select(trace.values.ConditionValue(segment + 1 < count), next, trace.values.SizeValue(length));
+    const SymInt rest =
+        BindCount(trace, Maximum(end - trace.values.SizeValue(first + 1), Like(end, 0)), length - first - 1);
     Store(state, dense, ElementOf(rows, {first}));
     const auto absorb = [&](Value term) { Store(state, dense, ApplyLoop(ufunc, Load(state, row, dense), term)); };
     if (ufunc == "add" && IsInexact(step.dtype)) {  // Term by term would be less accurate than NumPy.
@@ -208,7 +209,7 @@ Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& ar
       others.insert(others.begin(), rest);
       IndexMap map = IdentityMap(x.rank());
       map[0].offset = first + 1;
-      If(trace.ConditionValue(rest > 0), [&] { absorb(Reduce(Op::kSum, View(rows, others, map), {0})); });
+      If(trace.values.ConditionValue(rest > 0), [&] { absorb(Reduce(Op::kSum, View(rows, others, map), {0})); });
     } else {
       ForEachElementWithPolls(trace, {rest}, [&](Indices i) { absorb(ElementOf(rows, {first + i[0] + 1})); });
     }
@@ -223,7 +224,7 @@ Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& ar
 
 Object* AccumulateWithUfunc(Trace& trace, std::string_view ufunc, const Arguments& arguments) {
   const auto [a, axis, dtype, out] = Bind<4>(arguments, {"array", "axis=", "dtype=", "out="});
-  if (axis != nullptr && !trace.AsSize(axis)) Decline("an `axis=` that is not an integer");
+  if (axis != nullptr && !trace.values.AsSize(axis)) Decline("an `axis=` that is not an integer");
   const Operand x = ToArray(trace, a);
   return Scan(trace, ufunc, x, ToAxis(trace, axis, x.rank()), dtype, out);
 }

@@ -28,7 +28,7 @@ Value Cycled(Trace& trace, const Operand& values, const Shape& shape) {
   const Affine position{RowMajorStrides(shape), 0};
   if (count == 1) return Read(trace, values.View(Pick(values.array, 0, 0)));
   if (trace.shapes().DecideOr(ElementCount(shape) <= count, false)) return View(Read(trace, values), shape, {position});
-  const Value wrapped = Apply(Op::kRemainder, {trace.builder().Index(shape, position), trace.SizeValue(count)});
+  const Value wrapped = Apply(Op::kRemainder, {trace.builder().Index(shape, position), trace.values.SizeValue(count)});
   return Gather(trace, {values.array, {{wrapped, false}}, shape});
 }
 
@@ -54,7 +54,7 @@ Object* Put(Trace& trace, Object* array, Object* indices, Object* values, Object
     for (const Value& each : Unravel(FromStart(index, size), target.shape())) picks.indices.push_back({each, false});
   }
   WritePicks(trace, picks, {0}, Cycled(trace, source, picks.shape));
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* PutFunction(Trace& trace, const Arguments& arguments) {
@@ -69,10 +69,10 @@ Object* PutMethod(Trace& trace, const Arguments& arguments) {
 
 Object* PutAlongAxis(Trace& trace, const Arguments& arguments) {
   const auto [arr, indices, values, axis] = Bind<4>(arguments, {"arr", "indices", "values", "axis"});
-  if (trace.IsNone(axis)) Decline("`axis=None`");
+  if (IsNone(trace, axis)) Decline("`axis=None`");
   const Operand target = ToTarget(trace, arr);
   WriteAdvanced(trace, IndexAlongAxis(trace, target, indices, ToAxis(trace, axis, target.rank())), values);
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* PutMask(Trace& trace, const Arguments& arguments) {
@@ -80,7 +80,7 @@ Object* PutMask(Trace& trace, const Arguments& arguments) {
   const Operand target = ToTarget(trace, a);
   const Operand chosen = ToMaskFor(trace, target, mask);
   WriteWhere(trace, target, Cycled(trace, ToValues(trace, target, values, NPY_SAFE_CASTING), target.shape()), chosen);
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* Place(Trace& trace, const Arguments& arguments) {
@@ -90,7 +90,7 @@ Object* Place(Trace& trace, const Arguments& arguments) {
   const Operand values = ToValues(trace, target, vals, NPY_SAFE_CASTING);
   const Picks picks = SelectionOf(trace, Read(trace, chosen)).From(target.array);
   WritePicks(trace, picks, {0}, Cycled(trace, values, picks.shape));
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* Bincount(Trace& trace, const Arguments& arguments) {
@@ -99,7 +99,7 @@ Object* Bincount(Trace& trace, const Arguments& arguments) {
   const auto [x, weights, minlength] = Bind<3>(arguments, {"x", "/", "weights=", "minlength="});
   const Operand given = ToIntegers(trace, x);
   if (given.rank() != 1) Reject();
-  Value terms = trace.SizeValue(1);
+  Value terms = trace.values.SizeValue(1);
   if (Given(trace, weights)) {
     const Operand each = ToArray(trace, weights);
     if (!SameShape(trace.shapes(), each.shape(), given.shape()) || IsComplex(each.dtype)) Reject();
@@ -112,8 +112,9 @@ Object* Bincount(Trace& trace, const Arguments& arguments) {
   const Value bins = Read(trace, given, DType::kI64);
   const Value highest = Reduce(Op::kMax, Cast(bins, DType::kU64), {0});
   Expect(trace, highest < static_cast<double>(kMostBins));
-  const Value needed = Cast(highest, DType::kI64) + trace.SizeValue(Min(given.shape()[0], 1));
-  const SymInt count = trace.BindSize(Maximum(needed, trace.SizeValue(fewest)), {0, kMostBins}, kTypicalBins, "count");
+  const Value needed = Cast(highest, DType::kI64) + trace.values.SizeValue(Min(given.shape()[0], 1));
+  const SymInt count =
+      trace.values.BindSize(Maximum(needed, trace.values.SizeValue(fewest)), {0, kMostBins}, kTypicalBins, "count");
   if (!count.is_constant()) trace.shapes().Assume(count >= fewest);
   const Operand totals = Fresh(trace, Like(terms, 0), {count}, {0});
   const Value indices = given.dtype == DType::kBool ? bins : Read(trace, given);
@@ -141,7 +142,7 @@ Object* UfuncAt(Trace& trace, std::string_view ufunc, int arity, const Arguments
   if (ufunc == "power") Decline("any array");
   const Operand target = ToTarget(trace, arguments[0]);
   const Subscript subscript = ToSubscript(trace, target, arguments[1]);
-  const Operand operand = ToArray(trace, arity == 2 ? arguments[2] : trace.Int(0));
+  const Operand operand = ToArray(trace, arity == 2 ? arguments[2] : trace.objects.Int(0));
   const auto combine = [&](Value old, Value value) {
     Operands inputs = {Fresh(trace, old), Fresh(trace, value)};
     inputs.resize(arity, inputs[0]);
@@ -152,12 +153,12 @@ Object* UfuncAt(Trace& trace, std::string_view ufunc, int arity, const Arguments
   if (subscript.is_basic()) {
     if (!BroadcastsTo(trace.shapes(), operand.shape(), subscript.view.shape())) Reject();
     Write(trace, subscript.view, combine(Read(trace, subscript.view), Read(trace, operand)));
-    return trace.None();
+    return trace.objects.None();
   }
   const Picks picks = ToPicks(trace, subscript);
   WritePicks(trace, picks, VisitingOrder(trace, subscript, picks, std::nullopt),
              AlignWithPicks(trace, subscript, picks, Read(trace, operand)), combine);
-  return trace.None();
+  return trace.objects.None();
 }
 
 }  // namespace suture::numpy

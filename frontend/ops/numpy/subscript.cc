@@ -22,11 +22,11 @@ struct Item {
 };
 
 Item ToItem(Trace& trace, Object* object) {
-  PyTypeObject* type = trace.TypeOf(object);
+  PyTypeObject* type = TypeOf(trace, object);
   if (type == Py_TYPE(Py_Ellipsis)) return {Item::Kind::kEllipsis, object, 0};
-  if (trace.IsNone(object)) return {Item::Kind::kNewAxis, object, 0};
+  if (IsNone(trace, object)) return {Item::Kind::kNewAxis, object, 0};
   if (type == &PySlice_Type) return {Item::Kind::kSlice, object, 1};
-  const ArrayValue* array = trace.AsArray(object);
+  const ArrayValue* array = trace.values.AsArray(object);
   if (type == &PyBool_Type || type == &PyBoolArrType_Type || type == &PyRange_Type ||
       PlainItems(trace, object) != nullptr ||
       (array != nullptr && (array->array.rank() > 0 || array->array.dtype() == DType::kBool))) {
@@ -66,7 +66,7 @@ bool AreAdjacent(const std::vector<Item>& items) {
 Subscript ToSubscript(Trace& trace, const Operand& x, Object* index) {
   std::vector<Item> items;
   int unnamed = x.rank();
-  for (Object* object : trace.TypeOf(index) == &PyTuple_Type ? OneOrMany(trace, index) : Objects{index})
+  for (Object* object : TypeOf(trace, index) == &PyTuple_Type ? OneOrMany(trace, index) : Objects{index})
     unnamed -= items.emplace_back(ToItem(trace, object)).axes;
   const auto ellipses = std::ranges::count(items, Item::Kind::kEllipsis, &Item::kind);
   if (unnamed < 0 || ellipses > 1) Reject();
@@ -85,7 +85,7 @@ Subscript ToSubscript(Trace& trace, const Operand& x, Object* index) {
         break;
       case Item::Kind::kInteger:
         array = Pick(array, axis, ToPosition(trace, item.object, array.shape[axis]));
-        subscript.copies |= trace.TypeOf(item.object) == &PyArray_Type;
+        subscript.copies |= TypeOf(trace, item.object) == &PyArray_Type;
         break;
       case Item::Kind::kArray:
         if (item.axes == 0) {  // A bool is a mask for a new axis.

@@ -49,10 +49,10 @@ Object* Take(Trace& trace, const Arguments& arguments) {
 
 Object* TakeAlongAxis(Trace& trace, const Arguments& arguments) {
   const auto [arr, indices, axis] = Bind<3>(arguments, {"arr", "indices", "axis="});
-  if (trace.TypeOf(arr) != &PyArray_Type) DeclineObject(trace, arr);
+  if (TypeOf(trace, arr) != &PyArray_Type) DeclineObject(trace, arr);
   if (axis == nullptr && IsBeforeNumpy2(3)) Reject();
   Operand x = ToOperand(trace, arr);
-  const bool is_flat = axis != nullptr && trace.IsNone(axis);
+  const bool is_flat = axis != nullptr && IsNone(trace, axis);
   if (is_flat) x = Flattened(trace, x);
   const int along = is_flat ? 0 : ToAxis(trace, axis, x.rank(), -1);
   return ToObject(trace, ReadAdvanced(trace, IndexAlongAxis(trace, x, indices, along)));
@@ -130,7 +130,7 @@ Object* SelectModel(Trace& trace, const Arguments& arguments) {
   const Operands conditions = ToAlternatives(trace, condlist);
   Operands choices = ToAlternatives(trace, choicelist);
   if (conditions.size() != choices.size()) Reject();
-  choices.push_back(ToOperand(trace, otherwise != nullptr ? otherwise : trace.Int(0)));
+  choices.push_back(ToOperand(trace, otherwise != nullptr ? otherwise : trace.objects.Int(0)));
   const DType dtype = ResultType(choices);
   Operands all = choices;
   all.insert(all.end(), conditions.begin(), conditions.end());
@@ -149,15 +149,16 @@ Object* SelectModel(Trace& trace, const Arguments& arguments) {
 // Each index as often as its count says. No more than `total` are listed, even if another thread changes the counts.
 Value RepeatedIndices(Trace& trace, Value counts, const SymInt& total) {
   const Value list = trace.builder().Alloc(DType::kI64, {total + 1}, {1});
-  Store(list, {{}, total}, trace.SizeValue(0));  // So that it gets its memory before the loop.
-  const Variable listed(trace.SizeValue(0));
+  Store(list, {{}, total}, trace.values.SizeValue(0));  // So that it gets its memory before the loop.
+  const Variable listed(trace.values.SizeValue(0));
   ForEachIndex(trace, counts.shape()[0], [&](const SymInt& index) {
     const SymInt first = BindCount(trace, listed.Get(), total);
     const Value wanted = Cast(ElementOf(counts, {index}), DType::kU64);
     const Value room = SizeValue(trace.builder(), total - first, DType::kU64);
-    const SymInt count = trace.BindSize(Minimum(wanted, room), {0, kLargestSymbol}, 2, "count");
-    ForEachIndex(trace, count, [&](const SymInt& turn) { Store(list, {{}, first + turn}, trace.SizeValue(index)); });
-    listed.Set(trace.SizeValue(first + count));
+    const SymInt count = trace.values.BindSize(Minimum(wanted, room), {0, kLargestSymbol}, 2, "count");
+    ForEachIndex(trace, count,
+                 [&](const SymInt& turn) { Store(list, {{}, first + turn}, trace.values.SizeValue(index)); });
+    listed.Set(trace.values.SizeValue(first + count));
   });
   return Load(list, {total}, {{1}, 0});
 }
@@ -186,7 +187,7 @@ Operand RepeatEach(Trace& trace, const Operand& x, Object* counts, int axis) {
   const Value each = Broadcast(wide, {extent});
   Expect(trace, All(wide >= 0) & (Reduce(Op::kSum, Cast(each, DType::kF64), {0}) <= kMostElements));
   const SymInt total =
-      trace.BindSize(Reduce(Op::kSum, each, {0}), {0, kLargestSymbol}, 2 * trace.shapes().Hint(extent), "count");
+      trace.values.BindSize(Reduce(Op::kSum, each, {0}), {0, kLargestSymbol}, 2 * trace.shapes().Hint(extent), "count");
   return TakeAlong(trace, x, {RepeatedIndices(trace, each, total), false}, axis);
 }
 

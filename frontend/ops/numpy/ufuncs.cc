@@ -353,7 +353,8 @@ std::optional<Value> CompareOutOfRange(Trace& trace, const Row& row, const Opera
     if (!inputs[weak].is_weak() || !IsInteger(inputs[weak].dtype) || other.is_weak() || !IsInteger(other.dtype))
       continue;
     if (Fits(trace, inputs[weak].object, other.dtype)) break;
-    const bool negative = trace.IsTrue(trace.Fold(Operation::kLess, {inputs[weak].object, trace.Int(0)}));
+    const bool negative =
+        trace.folder.IsTrue(trace.folder.Fold(Operation::kLess, {inputs[weak].object, trace.objects.Int(0)}));
     const Value side = SizeValue(trace.builder(), negative ? -1 : 1);
     return weak == 0 ? row.formula({side, Like(side, 0)}) : row.formula({Like(side, 0), side});
   }
@@ -362,10 +363,10 @@ std::optional<Value> CompareOutOfRange(Trace& trace, const Row& row, const Opera
 
 // Fixes an exponent for which there is something cheaper than `pow`.
 void SpecializeExponent(Trace& trace, Object* exponent) {
-  if (exponent == nullptr || !trace.IsPure(exponent) || !exponent->hint) return;
+  if (exponent == nullptr || !trace.folder.IsPure(exponent) || !exponent->hint) return;
   const double hint = PyFloat_AsDouble(exponent->hint.get());
   PyErr_Clear();
-  if (hint == 2 || hint == 0.5 || hint == -1) trace.Fix(exponent);
+  if (hint == 2 || hint == 0.5 || hint == -1) Fix(trace, exponent);
 }
 
 Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const Shape& shape,
@@ -376,7 +377,7 @@ Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const S
     if (const std::optional<Value> known = CompareOutOfRange(trace, row, inputs)) return *known;
   }
   if (row.errors == Errors::kAny || (row.errors == Errors::kOfFloats && (IsInexact(loop[0]) || shape.empty()))) {
-    trace.RequireUntrappedFloatErrors();
+    RequireUntrappedFloatErrors(trace);
   }
   if (row.name == "power" && IsInexact(loop[1]) && !IsComplex(inputs[1].dtype))
     SpecializeExponent(trace, inputs[1].object);
@@ -384,12 +385,13 @@ Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const S
   std::vector<Value> values;
   for (size_t i = 0; i < inputs.size(); ++i) {
     // Read again, in case it has just been fixed.
-    const bool is_number = inputs[i].object != nullptr && trace.IsPure(inputs[i].object) && inputs[i].rank() == 0;
+    const bool is_number =
+        inputs[i].object != nullptr && trace.folder.IsPure(inputs[i].object) && inputs[i].rank() == 0;
     values.push_back(Read(trace, is_number ? ToOperand(trace, inputs[i].object) : inputs[i], loop[i]));
   }
   if (row.name == "power" && IsSigned(loop[1]) && IsSigned(inputs[1].dtype) && !IsEmpty(shape)) {
     if (inputs[1].is_weak() && !inputs[1].object->is_data()) {
-      if (trace.IsTrue(trace.Fold(Operation::kLess, {inputs[1].object, trace.Int(0)}))) Reject();
+      if (trace.folder.IsTrue(trace.folder.Fold(Operation::kLess, {inputs[1].object, trace.objects.Int(0)}))) Reject();
     } else {
       const Value valid = values[1] >= 0;
       Expect(trace, valid.rank() == 0 ? valid : Reduce(Op::kMin, valid, AllAxes(valid.rank())));
@@ -446,7 +448,7 @@ UfuncOptions ToOptions(Trace& trace, Arguments arguments, int arity) {
   Absent(subok, "subok");
   Absent(signature, "signature");
   // Only as a keyword may it be a tuple.
-  const bool is_tuple = out != nullptr && arguments.size() == 0 && trace.TypeOf(out) == &PyTuple_Type;
+  const bool is_tuple = out != nullptr && arguments.size() == 0 && TypeOf(trace, out) == &PyTuple_Type;
   const Objects outs = is_tuple ? OneOrMany(trace, out) : Objects{out};
   if (outs.size() != 1) Reject();
   UfuncOptions options{ToOut(trace, outs[0]), ToDType(trace, dtype), ToOrder(trace, order, Order::kKeep)};
@@ -460,7 +462,7 @@ Object* PairModel(Trace& trace, const Entry& entry, const Arguments& arguments) 
   if (arguments.size() == 0) Reject();
   if (arguments.size() > 1 || !arguments.keywords.empty()) Decline("`out=` or other options");
   const Operand x = ToInput(trace, arguments[0]);
-  return trace.Tuple(
+  return trace.objects.Tuple(
       {ToObject(trace, Call(trace, entry, {x}, {}, 0)), ToObject(trace, Call(trace, entry, {x}, {}, 1))});
 }
 
@@ -473,7 +475,7 @@ Object* CallModel(Trace& trace, const Entry& entry, const Arguments& arguments) 
     Decline("`out` given by position, of which NumPy warns");
   }
   const auto is_sequence = [&](Object* x) {
-    return PlainItems(trace, x) != nullptr || trace.TypeOf(x) == &PyRange_Type;
+    return PlainItems(trace, x) != nullptr || TypeOf(trace, x) == &PyRange_Type;
   };
   if (std::ranges::none_of(arguments.positional, is_sequence)) {
     if (Object* folded = FoldUfunc(trace, entry.row->name, entry.ufunc, arguments)) return folded;
@@ -516,7 +518,7 @@ Object* AccumulateModel(Trace& trace, const Entry& entry, const Arguments& argum
 void AddMethod(ModelTable& table, const char* method, Object* (*model)(Trace&, const Entry&, const Arguments&)) {
   table.Add(absl::StrCat("numpy.ufunc.", method), [=](Trace& trace, const Arguments& arguments) -> Object* {
     if (arguments.size() == 0) return nullptr;
-    const auto entry = std::ranges::find(Entries(), trace.Fix(arguments[0]), &Entry::ufunc);
+    const auto entry = std::ranges::find(Entries(), Fix(trace, arguments[0]), &Entry::ufunc);
     if (entry == Entries().end()) return nullptr;
     return Named(absl::StrCat("`np.", std::string(entry->row->name), ".", method, "`"),
                  [&] { return model(trace, *entry, arguments.WithoutFirst()); });
@@ -547,24 +549,25 @@ bool MayReportFloatErrors(std::string_view name, DType dtype) {
 
 std::optional<Operand> ToOut(Trace& trace, Object* out) {
   if (!Given(trace, out)) return std::nullopt;
-  if (trace.TypeOf(out) == Py_TYPE(Py_Ellipsis)) Decline("`out=...`");
+  if (TypeOf(trace, out) == Py_TYPE(Py_Ellipsis)) Decline("`out=...`");
   return ToTarget(trace, out);
 }
 
 std::optional<Operand> ToWhere(Trace& trace, Object* where) {
-  if (where == nullptr || (trace.TypeOf(where) == &PyBool_Type && trace.IsTrue(where))) return std::nullopt;
+  if (where == nullptr || (TypeOf(trace, where) == &PyBool_Type && trace.folder.IsTrue(where))) return std::nullopt;
   return ToOperand(trace, where);
 }
 
 Operand ToInput(Trace& trace, Object* object) {
-  PyTypeObject* type = trace.TypeOf(object);
-  if (trace.IsNone(object) || type == &PyUnicode_Type || type == &PyBytes_Type || type == &PyDict_Type) Reject();
+  PyTypeObject* type = TypeOf(trace, object);
+  if (IsNone(trace, object) || type == &PyUnicode_Type || type == &PyBytes_Type || type == &PyDict_Type) Reject();
   return ToOperand(trace, object);
 }
 
 bool Equals(Trace& trace, Object* number, double value) {
   return !number->is_data() &&
-         trace.IsTrue(trace.Fold(Operation::kEqual, {number, trace.Constant(Ref::Checked(PyFloat_FromDouble(value)))}));
+         trace.folder.IsTrue(trace.folder.Fold(
+             Operation::kEqual, {number, trace.objects.Constant(Ref::Checked(PyFloat_FromDouble(value)))}));
 }
 
 void AddUfuncs(ModelTable& table) {

@@ -75,7 +75,7 @@ RuntimeWarning ToWarning(PyObject* origin) {
 }  // namespace
 
 void FindOrigins(Trace& trace, WarningSite& site) {
-  Trace::ModelledCall& call = trace.modelled_call;
+  ModelledCall& call = trace.warnings.modelled_call;
   if (call.step != trace.UserStep()) return;
   const Py_ssize_t earlier = std::ranges::count(call.operations, site.operation);
   call.operations.push_back(site.operation);

@@ -5,32 +5,34 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/guard_program.h"
 #include "frontend/interpreter/natives.h"
+#include "frontend/ops/torch/torch_library.h"
 #include "frontend/python/torch_api.h"
 
 namespace suture::torch {
 namespace {
 
-using OwnCast = Trace::AutocastCache::Cast;
+using OwnCast = AutocastCache::Cast;
 
-bool IsInBlock(Trace& trace) { return trace.IsTrue(CurrentValue(trace, TorchPrelude("modes.AUTOCAST_DEPTH"))); }
+bool IsInBlock(Trace& trace) { return trace.folder.IsTrue(CurrentValue(trace, TorchPrelude("modes.AUTOCAST_DEPTH"))); }
 
 bool MayHoldCasts(Trace& trace) {
-  return IsInBlock(trace) || trace.IsTrue(CurrentValue(trace, TorchPrelude("modes.CPU_AUTOCAST")));
+  return IsInBlock(trace) || trace.folder.IsTrue(CurrentValue(trace, TorchPrelude("modes.CPU_AUTOCAST")));
 }
 
 // Paths meet only at the same depth of blocks, so by then each has dropped what one has.
 std::vector<OwnCast>& OwnCasts(Trace& trace) {
-  if (!trace.is_forked) std::erase_if(trace.autocast_cache.own, [](const OwnCast& cast) { return cast.is_dropped; });
-  return trace.autocast_cache.own;
+  if (!trace.is_forked)
+    std::erase_if(StateOf(trace).autocast_cache.own, [](const OwnCast& cast) { return cast.is_dropped; });
+  return StateOf(trace).autocast_cache.own;
 }
 
 // Autocast can also be turned on without a block, and nothing then clears its cache.
 bool MayFindEarlierCasts(Trace& trace) {
-  const Trace::AutocastCache& cache = trace.autocast_cache;
+  const AutocastCache& cache = StateOf(trace).autocast_cache;
   if (cache.is_cleared || !cache.own.empty()) return false;
   return !cache.fetched.empty() || !IsInBlock(trace) ||
-         trace.IsTrue(OnEntry(trace, TorchPrelude("modes.AUTOCAST_DEPTH"))) ||
-         trace.IsTrue(OnEntry(trace, TorchPrelude("modes.CPU_AUTOCAST")));
+         trace.folder.IsTrue(OnEntry(trace, TorchPrelude("modes.AUTOCAST_DEPTH"))) ||
+         trace.folder.IsTrue(OnEntry(trace, TorchPrelude("modes.CPU_AUTOCAST")));
 }
 
 bool IsCacheable(Trace& trace, Object* tensor) {
@@ -40,20 +42,21 @@ bool IsCacheable(Trace& trace, Object* tensor) {
       return PyBool_FromLong(is_leaf && GetAttribute(a[0], "_base").get() == Py_None);
     });
   };
-  return tensor != nullptr && !tensor->is_new && RequiresGradient(trace, *trace.AsTensor(tensor)) &&
-         trace.IsTrue(trace.Read(is_own_leaf, {tensor}, "whether $0 is a leaf and no view"));
+  return tensor != nullptr && !tensor->is_new && RequiresGradient(trace, *trace.values.AsTensor(tensor)) &&
+         trace.folder.IsTrue(trace.reads.Read(is_own_leaf, {tensor}, "whether $0 is a leaf and no view"));
 }
 
 // Says whether the first of these outside arrays may share memory with another. The answer is guarded.
 bool FirstOverlapsAnother(Trace& trace, const Objects& arrays) {
   const Native overlaps = [](PyObject* const* a, size_t count) { return PyBool_FromLong(MayOverlap({a, count}, 1)); };
-  return arrays.size() > 1 && trace.IsTrue(trace.Read(overlaps, arrays, "whether $0 shares memory with another array"));
+  return arrays.size() > 1 &&
+         trace.folder.IsTrue(trace.reads.Read(overlaps, arrays, "whether $0 shares memory with another array"));
 }
 
 // The region's one test for shared memory comes after the guards that fetch, which is too late for this.
 bool MayHaveBeenWritten(Trace& trace, Object* weight) {
   Objects arrays = {weight};
-  for (Object* outside : trace.outside_arrays()) {
+  for (Object* outside : trace.values.outside_arrays()) {
     const ArrayValue* value = outside->As<ArrayValue>();
     if (value != nullptr && value->array.storage->written) arrays.push_back(outside);
   }
@@ -62,13 +65,13 @@ bool MayHaveBeenWritten(Trace& trace, Object* weight) {
 
 [[noreturn]] void LeaveToAutocast(Trace& trace, const char* what, Object* weight) {
   BreakGraph(BreakKind::kArrayOperation,
-             absl::StrCat(what, " `", trace.NameOf(weight), "` while autocast may hold an earlier cast of it"));
+             absl::StrCat(what, " `", NameOf(trace, weight), "` while autocast may hold an earlier cast of it"));
 }
 
 void RequireNoOwnCast(Trace& trace, const Storage& written) {
-  Objects arrays = {trace.outside_arrays()[written.outside_id]};
+  Objects arrays = {trace.values.outside_arrays()[written.outside_id]};
   for (const OwnCast& cast : OwnCasts(trace)) {
-    if (trace.AsTensor(cast.weight)->array.storage == &written || trace.builder().graph().inputs_may_alias)
+    if (trace.values.AsTensor(cast.weight)->array.storage == &written || trace.builder().graph().inputs_may_alias)
       arrays.push_back(cast.weight);
   }
   if (arrays.size() > 1 && MayHoldCasts(trace) && FirstOverlapsAnother(trace, arrays))
@@ -76,8 +79,8 @@ void RequireNoOwnCast(Trace& trace, const Storage& written) {
 }
 
 void AvoidConditionalCast(Trace& trace) {
-  if (trace.is_forked && trace.protects_writes())
-    trace.StopToProtectWrites("autocast may cache a weight's cast only if a turn is taken");
+  if (trace.is_forked && trace.exits.protects_writes())
+    trace.exits.StopToProtectWrites("autocast may cache a weight's cast only if a turn is taken");
 }
 
 void NoteOwnCast(Trace& trace, Object* weight, PyObject* casting) {
@@ -85,7 +88,7 @@ void NoteOwnCast(Trace& trace, Object* weight, PyObject* casting) {
   const auto earlier = std::ranges::find(casts, weight, &OwnCast::weight);
   if (earlier == casts.end()) {
     AvoidConditionalCast(trace);
-    casts.push_back({weight, trace.Constant(casting), trace.is_forked});
+    casts.push_back({weight, trace.objects.Constant(casting), trace.is_forked});
     trace.arrays().WatchOutsideWrites([&trace](const Storage& written) { RequireNoOwnCast(trace, written); });
     return;
   }
@@ -98,41 +101,42 @@ void NoteOwnCast(Trace& trace, Object* weight, PyObject* casting) {
 }
 
 Object* Clear(Trace& trace, const Arguments& /*arguments*/) {
-  Trace::AutocastCache& cache = trace.autocast_cache;
+  AutocastCache& cache = StateOf(trace).autocast_cache;
   if (trace.is_forked && IsInBlock(trace)) return nullptr;
   for (OwnCast& cast : cache.own) cast.is_dropped = true;
   if (!trace.is_forked) cache.own.clear();
   cache.is_cleared = true;
-  return trace.None();
+  return trace.objects.None();
 }
 
 }  // namespace
 
-Ref FindCachedCast(ProbeCall& call, Request request) {
+Ref FindCachedCast(ProbeCall& call, PyObject* probe, PyObject* casting) {
   Trace& trace = call.trace;
-  Object* weight = call.ArgumentOf(request[0]);
+  Object* weight = call.ArgumentOf(probe);
   if (!IsCacheable(trace, weight)) return Ref::Borrow(Py_None);
   if (!MayFindEarlierCasts(trace)) {
-    NoteOwnCast(trace, weight, request[1]);
+    NoteOwnCast(trace, weight, casting);
     return Ref::Borrow(Py_None);
   }
   if (MayHaveBeenWritten(trace, weight)) LeaveToAutocast(trace, "a use of the changed", weight);
-  if (trace.is_forked && !trace.autocast_cache.fetched_weights.contains(weight)) {
+  if (trace.is_forked && !StateOf(trace).autocast_cache.fetched_weights.contains(weight)) {
     AvoidConditionalCast(trace);
-    trace.autocast_cache.has_conditional_entry = true;  // So this trace is not used, and must not fetch.
+    StateOf(trace).autocast_cache.has_conditional_entry = true;  // So this trace is not used, and must not fetch.
     return Ref::Borrow(Py_None);
   }
-  trace.autocast_cache.fetched_weights.insert(weight);
-  Object* fetch = trace.Constant(TorchSupport("autocast.fetch"));
-  Object* cast = trace.Read(NativeOf(Operation::kCall), {fetch, weight, trace.Constant(request[1])}, "autocast($1)");
-  trace.autocast_cache.fetched.insert(trace.AsTensor(cast)->array.storage);
+  StateOf(trace).autocast_cache.fetched_weights.insert(weight);
+  Object* fetch = trace.objects.Constant(TorchSupport("autocast.fetch"));
+  Object* cast =
+      trace.reads.Read(NativeOf(Operation::kCall), {fetch, weight, trace.objects.Constant(casting)}, "autocast($1)");
+  StateOf(trace).autocast_cache.fetched.insert(trace.values.AsTensor(cast)->array.storage);
   return call.ToPython(cast);
 }
 
 Objects CallToUpdateCache(Trace& trace) {
-  Trace::AutocastCache& cache = trace.autocast_cache;
+  AutocastCache& cache = StateOf(trace).autocast_cache;
   if (!cache.is_cleared && cache.own.empty()) return {};
-  Objects call = {trace.Constant(TorchSupport("autocast.update")), trace.Bool(cache.is_cleared)};
+  Objects call = {trace.objects.Constant(TorchSupport("autocast.update")), trace.objects.Bool(cache.is_cleared)};
   for (const OwnCast& cast : cache.own) {
     if (cast.is_dropped) continue;
     call.insert(call.end(), {cast.weight, cast.casting});

@@ -12,9 +12,9 @@
 
 namespace suture::torch {
 
-// The request is a probe that autocast has cast, and a `Casting` of `_torch/autocast.py`. The answer is a
+// This takes a probe that autocast has cast, and a `Casting` of `_torch/autocast.py`. It returns a
 // probe to use in place of the graph's own cast, or None.
-Ref FindCachedCast(ProbeCall& call, Request request);
+Ref FindCachedCast(ProbeCall& call, PyObject* probe, PyObject* casting);
 
 // Gives the callee and arguments with which an exit leaves the cache as eager would, or nothing if it is so already.
 Objects CallToUpdateCache(Trace& trace);

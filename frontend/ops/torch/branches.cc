@@ -2,26 +2,27 @@
 
 #include <string>
 
+#include "frontend/ops/torch/torch_library.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/state/outside_state.h"
 
 namespace suture::torch {
 namespace {
 
-int64_t ToInteger(Trace& trace, Object* number) { return PyLong_AsLongLong(trace.Fix(number)); }
+int64_t ToInteger(Trace& trace, Object* number) { return PyLong_AsLongLong(Fix(trace, number)); }
 
 Object* StorageNumber(Trace& trace, const Arguments& arguments) {
-  const Storage& storage = *trace.AsTensor(arguments[0])->array.storage;
-  return trace.Int(storage.is_outside() ? -1 : static_cast<int64_t>(storage.serial));
+  const Storage& storage = *trace.values.AsTensor(arguments[0])->array.storage;
+  return trace.objects.Int(storage.is_outside() ? -1 : static_cast<int64_t>(storage.serial));
 }
 
 Object* WritesToOlder(Trace& trace, const Arguments& arguments) {
   const int64_t first_new = ToInteger(trace, arguments[0]);
   int64_t writes = 0;
-  for (const auto& [storage, count] : trace.version_bumps) {
-    if (storage->is_outside() || static_cast<int64_t>(storage->serial) < first_new) writes += count;
+  for (const auto& [storage, facts] : StateOf(trace).gradient_facts) {
+    if (storage->is_outside() || static_cast<int64_t>(storage->serial) < first_new) writes += facts.counted_writes;
   }
-  return trace.Int(writes);
+  return trace.objects.Int(writes);
 }
 
 }  // namespace
@@ -30,15 +31,16 @@ void AddBranchModels(ModelTable& table) {
   const auto add = [&](const std::string& name, size_t arity, auto model) {
     table.Add(TorchPrelude("branches." + name), WithArity(arity, model));
   };
-  add("is_data", 1, [](Trace& t, const Arguments& a) { return t.Bool(a[0]->is_data()); });
-  add("digest_of_writes", 0,
-      [](Trace& t, const Arguments&) { return t.Constant(Ref::Checked(PyLong_FromSize_t(DigestOfWrites(t)))); });
-  add("branches_on_data", 0, [](Trace& t, const Arguments&) { return t.Int(t.branches_on_data); });
+  add("is_data", 1, [](Trace& t, const Arguments& a) { return t.objects.Bool(a[0]->is_data()); });
+  add("digest_of_writes", 0, [](Trace& t, const Arguments&) {
+    return t.objects.Constant(Ref::Checked(PyLong_FromSize_t(DigestOfWrites(t))));
+  });
+  add("branches_on_data", 0, [](Trace& t, const Arguments&) { return t.objects.Int(t.budget.branches_on_data); });
   add("storage_count", 0,
-      [](Trace& t, const Arguments&) { return t.Int(static_cast<int64_t>(t.arrays().storage_count())); });
+      [](Trace& t, const Arguments&) { return t.objects.Int(static_cast<int64_t>(t.arrays().storage_count())); });
   add("storage_number", 1, StorageNumber);
   add("has_offset", 1,
-      [](Trace& t, const Arguments& a) { return t.Bool(t.AsTensor(a[0])->array.address.offset != 0); });
+      [](Trace& t, const Arguments& a) { return t.objects.Bool(t.values.AsTensor(a[0])->array.address.offset != 0); });
   add("writes_to_older", 1, WritesToOlder);
 }
 

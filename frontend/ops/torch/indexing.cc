@@ -23,9 +23,10 @@ struct Lookup {
 IndexArray Checked(const OperatorCall& call, Value index, const SymInt& extent) {
   const bool may_be_negative = !call.Flag("from_start");
   const Value wide = Cast(index, DType::kI64);
-  const Value fits =
-      (wide >= call.trace.SizeValue(may_be_negative ? -extent : 0)) & (wide < call.trace.SizeValue(extent));
-  if (!call.Flag("is_trusted")) call.trace.Check(ReduceUnderMask(call.trace, Op::kMin, fits, AllAxes(fits.rank())));
+  const Value fits = (wide >= call.trace.values.SizeValue(may_be_negative ? -extent : 0)) &
+                     (wide < call.trace.values.SizeValue(extent));
+  if (!call.Flag("is_trusted"))
+    call.trace.exits.Check(ReduceUnderMask(call.trace, Op::kMin, fits, AllAxes(fits.rank())));
   return {index, may_be_negative};
 }
 

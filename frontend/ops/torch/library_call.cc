@@ -6,6 +6,7 @@
 
 #include "frontend/ops/library_function.h"
 #include "frontend/ops/torch/lowering.h"
+#include "frontend/ops/torch/requests.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 
@@ -34,12 +35,12 @@ LibraryArgument PassOperand(ProbeCall& call, PyObject* operand, LibraryFunction&
     return {Kind::kUnlockedArray, index};
   }
   Object* object = call.ToObject(operand);
-  if (DTypeOfPythonType(trace.TypeOf(object)) || DTypeOfScalarType(object->type)) {
-    node.args.push_back(trace.NumberValue(object).id());
+  if (DTypeOfPythonType(TypeOf(trace, object)) || DTypeOfScalarType(object->type)) {
+    node.args.push_back(trace.values.NumberValue(object).id());
     return {Kind::kNumber, index};
   }
   function.needs_registers = true;
-  return {Kind::kRegister, function.outside.emplace_back(trace.RegisterOf(object))};
+  return {Kind::kRegister, function.outside.emplace_back(trace.reads.RegisterOf(object))};
 }
 
 // From a dictionary of `dtype`, `size` and `order`. `count` takes the place of a size of -1.
@@ -57,21 +58,23 @@ void AddCall(Trace& trace, std::string name, const LibraryFunction& function, No
   callees.push_back({std::move(name), static_cast<int>(node.args.size()), static_cast<int>(results.size()),
                      std::make_shared<const LibraryFunction>(function)});
   for (const Tensor& result : results) node.args.push_back(trace.arrays().Flush(*result.array.storage).id());
-  trace.AddWithExit(std::move(node));
+  trace.exits.AddWithExit(std::move(node));
   for (const Tensor& result : results) trace.arrays().NoteStore(*result.array.storage);
 }
 
 // If a size depends on the data, this makes the call, and leaves a function that only fetches its results.
-SymInt CountResults(ProbeCall& call, Request request, LibraryFunction& function, Node& node) {
-  for (int leaf = 0; PyObject * layout : ItemsOf(request[3])) {
+SymInt CountResults(ProbeCall& call, const std::string& name, PyObject* layouts, LibraryFunction& function,
+                    Node& node) {
+  for (int leaf = 0; PyObject * layout : ItemsOf(layouts)) {
     const Shape sizes = OperatorCall(call, layout).Sizes("size");
     if (const auto* counted = std::ranges::find(sizes, -1); counted != sizes.end()) {
       function.phase = LibraryFunction::Phase::kCount;
       function.counted = {leaf, static_cast<int>(counted - sizes.begin())};
       const Tensor count{call.trace.arrays().Empty(DType::kI64, {}, {})};
-      AddCall(call.trace, ToUtf8(request[0]), std::exchange(function, {.phase = LibraryFunction::Phase::kFetch}),
+      AddCall(call.trace, name, std::exchange(function, {.phase = LibraryFunction::Phase::kFetch}),
               std::exchange(node, {.op = Op::kCall}), {count});
-      return call.trace.BindSize(call.trace.arrays().Read(count.array), {0, kLargestSymbol}, kTypicalCount, "count");
+      return call.trace.values.BindSize(call.trace.arrays().Read(count.array), {0, kLargestSymbol}, kTypicalCount,
+                                        "count");
     }
     ++leaf;
   }
@@ -81,36 +84,35 @@ SymInt CountResults(ProbeCall& call, Request request, LibraryFunction& function,
 }  // namespace
 
 // The name, the callee, its operands, the layouts of its results, and whether it draws random numbers.
-Ref CallLibrary(ProbeCall& call, Request request) {
+Ref CallLibrary(ProbeCall& call, const std::string& name, PyObject* invocation, PyObject* operands, PyObject* layouts,
+                bool draws) {
   Trace& trace = call.trace;
-  const bool draws = request[4] == Py_True;
-  LibraryFunction function{.caller = Invoke, .arguments = {{.constant = Ref::Borrow(request[1])}}};
+  LibraryFunction function{.caller = Invoke, .arguments = {{.constant = Ref::Borrow(invocation)}}};
   function.has_effect = function.needs_registers = draws;
   Node node{.op = Op::kCall};
-  for (PyObject* operand : ItemsOf(request[2]))
-    function.arguments.push_back(PassOperand(call, operand, function, node));
-  if (function.needs_registers && trace.stands_alone())
+  for (PyObject* operand : ItemsOf(operands)) function.arguments.push_back(PassOperand(call, operand, function, node));
+  if (function.needs_registers && trace.exits.stands_alone())
     BreakGraph(BreakKind::kArrayOperation, "a random draw with a custom backend");
   const auto is_inexact = [&](PyObject* layout) {
     return IsInexact(DTypeOfTorch(PyDict_GetItemString(layout, "dtype")).value_or(DType::kF32));
   };
-  if (std::ranges::any_of(ItemsOf(request[3]), is_inexact))
-    call.tracking.Refuse("`" + ToUtf8(request[0]) + "`, which has no rule for its gradient");
+  if (std::ranges::any_of(ItemsOf(layouts), is_inexact))
+    call.tracking.Refuse("`" + name + "`, which has no rule for its gradient");
   // Then the region can still be repeated from its start, and later checks need keep nothing for the interpreter.
   const bool is_undoable = draws && function.outside.empty();
   if (is_undoable) function.checkpoint = TorchSupport("exits.generator_checkpoint");
-  const SymInt count = CountResults(call, request, function, node);
+  const SymInt count = CountResults(call, name, layouts, function, node);
   Tensors results;
   try {
-    for (PyObject* layout : ItemsOf(request[3])) results.push_back(AllocateResult(OperatorCall(call, layout), count));
+    for (PyObject* layout : ItemsOf(layouts)) results.push_back(AllocateResult(OperatorCall(call, layout), count));
   } catch (const Unsupported&) {
     return Ref::Borrow(Py_NotImplemented);
   }
   while (function.leaves.size() < results.size())
     function.leaves.push_back({&PyArray_Type, static_cast<int>(function.leaves.size())});
-  AddCall(trace, ToUtf8(request[0]) + (count == 0 ? "" : ".fetch"), function, std::move(node), results);
+  AddCall(trace, name + (count == 0 ? "" : ".fetch"), function, std::move(node), results);
   trace.CountArrayOperation();
-  if (draws && !is_undoable) trace.NoteEffect();
+  if (draws && !is_undoable) trace.exits.NoteEffect();
   call.has_drawn |= draws;
   std::vector<Ref> probes;
   for (const Tensor& result : results) probes.push_back(call.ToPython(result));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "frontend/ops/torch/requests.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 
@@ -33,27 +34,26 @@ PyObject* Overflows(PyObject* const* a, size_t) {
 void RequireFloatFits(Trace& trace, Object* number, DType dtype) {
   const double limit = FormatOf(dtype).largest();
   if (number->is_new) {
-    const Value value = trace.NumberValue(number);
-    return trace.Check(~IsFinite(value) | (Abs(value) <= limit));
+    const Value value = trace.values.NumberValue(number);
+    return trace.exits.Check(~IsFinite(value) | (Abs(value) <= limit));
   }
-  Object* largest = trace.Constant(Ref::Checked(PyFloat_FromDouble(limit)));
+  Object* largest = trace.objects.Constant(Ref::Checked(PyFloat_FromDouble(limit)));
   PyObject* const operands[] = {number->hint.get(), largest->hint.get()};
   Require(number->is_fixed ? Ref::Steal(Overflows(operands, 2)).get() == Py_False
-                           : !trace.IsTrue(trace.Read(Overflows, {number, largest}, "(abs($0) > $1)")));
+                           : !trace.folder.IsTrue(trace.reads.Read(Overflows, {number, largest}, "(abs($0) > $1)")));
 }
 
 void RequireIntFits(Trace& trace, Object* number, int64_t lowest, int64_t highest) {
-  const SymInt value = *trace.AsSize(number);
+  const SymInt value = *trace.values.AsSize(number);
   Require(trace.shapes().Expect(value >= lowest) && trace.shapes().Expect(value <= highest));
 }
 
 }  // namespace
 
-Ref Lower(ProbeCall& call, Request request) {
+Ref Lower(ProbeCall& call, const std::string& name, PyObject* arguments) {
   try {
     std::vector<Ref> probes;
-    const std::string name = ToUtf8(request[0]);
-    const Tensors results = AllRules().at(name)(OperatorCall(call, request[1]));
+    const Tensors results = AllRules().at(name)(OperatorCall(call, arguments));
     call.tracking.EndOperator(name, results);
     for (const Tensor& result : results) probes.push_back(call.ToPython(result));
     return ListOf(probes);
@@ -62,10 +62,10 @@ Ref Lower(ProbeCall& call, Request request) {
   }
 }
 
-Ref NativeOperators() {
-  std::vector<Ref> names;
-  for (const auto& [name, rule] : AllRules()) names.push_back(Ref::Borrow(Intern(name)));
-  return ListOf(names);
+std::vector<std::string> NativeOperators() {
+  std::vector<std::string> names;
+  for (const auto& [name, rule] : AllRules()) names.emplace_back(name);
+  return names;
 }
 
 PyObject* OperatorCall::Find(const char* name) const {
@@ -99,7 +99,7 @@ Operand OperatorCall::OperandAt(const char* name) const {
   if (PyLong_Check(value)) PyLong_AsLongLongAndOverflow(value, &overflow);
   Require(overflow == 0);
   Object* number = probes.ToObject(value);
-  return {DTypeOfPythonType(trace.TypeOf(number)).value_or(DType::kF64), nullptr, number};
+  return {DTypeOfPythonType(TypeOf(trace, number)).value_or(DType::kF64), nullptr, number};
 }
 
 Shape OperatorCall::Sizes(const char* name) const {
@@ -148,7 +148,7 @@ Value OperatorCall::Read(const Operand& operand, DType dtype, bool is_checked) c
   if (operand.tensor != nullptr) return Convert(Read(*operand.tensor), dtype);
   Require(!IsComplex(operand.dtype) || IsComplex(dtype));
   if (operand.dtype == DType::kF64 && IsInteger(dtype)) {
-    const double value = PyFloat_AsDouble(trace.Fix(operand.number));
+    const double value = PyFloat_AsDouble(Fix(trace, operand.number));
     Require(value >= static_cast<double>(Scalar::Lowest(dtype).as_int()) &&
             value < static_cast<double>(Scalar::Highest(dtype).as_unsigned()));
   } else if (operand.dtype == DType::kF64 && is_checked && IsInexact(dtype) && PartType(dtype) != DType::kF64) {
@@ -160,7 +160,7 @@ Value OperatorCall::Read(const Operand& operand, DType dtype, bool is_checked) c
     const auto limit = static_cast<int64_t>(FormatOf(dtype).largest());
     RequireIntFits(trace, operand.number, -limit, limit);
   }
-  return Convert(trace.NumberValue(operand.number), dtype);
+  return Convert(trace.values.NumberValue(operand.number), dtype);
 }
 
 Value OperatorCall::Number(const char* name, DType dtype) const { return Read(OperandAt(name), dtype, true); }

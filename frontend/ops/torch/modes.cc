@@ -11,7 +11,8 @@
 #include "frontend/ops/torch/torch.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::torch {
@@ -20,10 +21,11 @@ namespace {
 using Args = PyObject* const*;
 
 Object* Change(Trace& trace, const Arguments& arguments) {
-  PyObject* mode = trace.Fix(arguments[0]);
-  Object* value = trace.Constant(trace.Fix(arguments[1]));
-  trace.Constant(mode)->payload = value == OnEntry(trace, mode) ? Cell() : Cell{.contents = value, .changed = true};
-  return trace.None();
+  PyObject* mode = Fix(trace, arguments[0]);
+  Object* value = trace.objects.Constant(Fix(trace, arguments[1]));
+  trace.objects.Constant(mode)->payload =
+      value == OnEntry(trace, mode) ? Cell() : Cell{.contents = value, .changed = true};
+  return trace.objects.None();
 }
 
 // Tells quickly whether the long set of `torch.library`'s registrations has changed. Its counts are not enough, since a
@@ -88,39 +90,39 @@ PyObject* ActiveObserver(Args a, size_t) {
 // Where a true answer would change what PyTorch's own code does, it gets the answer that it gets in eager.
 Object* IsCompiling(Trace& trace, const Arguments& /*arguments*/) {
   const auto callers = ItemsOf(TorchPrelude("modes.TOLD_THEY_ARE_EAGER"));
-  return std::ranges::count(callers, trace.frames.back().code->object.get()) != 0 ? trace.Bool(false) : nullptr;
+  return std::ranges::count(callers, trace.frames.back().code->object.get()) != 0 ? trace.objects.Bool(false) : nullptr;
 }
 
 // Only a plain answer is traced: whatever overrides PyTorch's functions is left to it.
 Object* HasOverride(Trace& trace, const Objects& arguments) {
   RequireUnobserved(trace);
   for (Object* argument : arguments) {
-    if (IsPlainTensorType(trace.TypeOf(argument)) || LookupOnType(trace, argument, "__torch_function__") == nullptr)
+    if (IsPlainTensorType(TypeOf(trace, argument)) || LookupOnType(trace, argument, "__torch_function__") == nullptr)
       continue;
-    trace.AsTensor(argument);
+    trace.values.AsTensor(argument);
     CannotTrace(trace, "`__torch_function__`", argument);
   }
-  return trace.Bool(false);
+  return trace.objects.Bool(false);
 }
 
 }  // namespace
 
 Object* OnEntry(Trace& trace, PyObject* mode) {
-  Object* value = trace.Read(NativeOf(Operation::kCall), {trace.Constant(GetAttribute(mode, "get"))},
-                             ToUtf8(GetAttribute(mode, "name").get()));
-  return trace.Constant(trace.Fix(value));
+  Object* value = trace.reads.Read(NativeOf(Operation::kCall), {trace.objects.Constant(GetAttribute(mode, "get"))},
+                                   ToUtf8(GetAttribute(mode, "name").get()));
+  return trace.objects.Constant(Fix(trace, value));
 }
 
 Object* CurrentValue(Trace& trace, PyObject* mode) {
-  const Cell* state = trace.Constant(mode)->As<Cell>();
+  const Cell* state = trace.objects.Constant(mode)->As<Cell>();
   return state != nullptr && state->changed ? state->contents : OnEntry(trace, mode);
 }
 
 void RequireUnobserved(Trace& trace) {
-  PyObject* name = trace.Fix(
-      trace.Read(ActiveObserver,
-                 {trace.Constant(TorchPrelude("modes.OBSERVERS")), trace.Constant(TorchPrelude("modes.REGISTRATIONS"))},
-                 "PyTorch's active mode or transform"));
+  PyObject* name = Fix(trace, trace.reads.Read(ActiveObserver,
+                                               {trace.objects.Constant(TorchPrelude("modes.OBSERVERS")),
+                                                trace.objects.Constant(TorchPrelude("modes.REGISTRATIONS"))},
+                                               "PyTorch's active mode or transform"));
   if (name != Py_None) BreakGraph(BreakKind::kTorchMode, ToUtf8(name));
 }
 
@@ -143,21 +145,21 @@ bool RequiresGradient(Trace& trace, const ArrayValue& tensor) {
   if (tensor.tie != Tie::kGradient || !IsInexact(storage.dtype)) return false;
   if (!storage.is_outside()) return storage.is_tracked;
   const Native read = [](Args a, size_t) { return Py_TYPE(a[0])->tp_descr_get(a[0], a[1], nullptr); };
-  Object* getter = trace.Constant(Import("torch._C.TensorBase.requires_grad"));
-  return trace.Fix(trace.Read(read, {getter, trace.outside_arrays()[storage.outside_id]}, "$1.requires_grad")) ==
-         Py_True;
+  Object* getter = trace.objects.Constant(Import("torch._C.TensorBase.requires_grad"));
+  return Fix(trace, trace.reads.Read(read, {getter, trace.values.outside_arrays()[storage.outside_id]},
+                                     "$1.requires_grad")) == Py_True;
 }
 
 PyObject* MakerFor(Trace& trace, Holder holder) {
   const bool is_inference = holder == Holder::kInference;
-  if (is_inference == trace.IsTrue(OnEntry(trace, TorchPrelude("modes.INFERENCE"))))
+  if (is_inference == trace.folder.IsTrue(OnEntry(trace, TorchPrelude("modes.INFERENCE"))))
     return Import("torch.empty_strided");
   return TorchSupport(is_inference ? "exits.inference_tensor" : "exits.normal_tensor");
 }
 
 void AddModeModels(ModelTable& table) {
   table.Add(TorchPrelude("modes.current"),
-            WithArity(1, [](Trace& t, const Arguments& a) { return CurrentValue(t, t.Fix(a[0])); }));
+            WithArity(1, [](Trace& t, const Arguments& a) { return CurrentValue(t, Fix(t, a[0])); }));
   table.Add(TorchPrelude("modes.change"), WithArity(2, Change));
   table.Add("torch.compiler.is_compiling", WithArity(0, IsCompiling));
   for (const char* name : {"torch._C._has_torch_function_unary", "torch._C._has_torch_function_variadic"})

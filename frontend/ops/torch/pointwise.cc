@@ -129,7 +129,7 @@ Value Subtract(const OperatorCall& call, const Values& x) {
 // PyTorch raises for an integer zero, and rounds each step on narrow floats.
 Value Divisor(const OperatorCall& call, const Values& x) {
   Require(!IsNarrowFloat(ResultType(call, {call.OperandAt("self"), call.OperandAt("other")})));
-  if (IsInteger(x[1].dtype())) call.trace.Check(Reduce(Op::kMin, x[1] != 0, AllAxes(x[1].rank())));
+  if (IsInteger(x[1].dtype())) call.trace.exits.Check(Reduce(Op::kMin, x[1] != 0, AllAxes(x[1].rank())));
   return x[1];
 }
 
@@ -149,7 +149,7 @@ Value Raise(const OperatorCall& call, const Values& x) {
   // The usual exponents are worth a guard.
   if (number != nullptr && !number->is_new && std::fabs(PyFloat_AsDouble(number->hint.get())) <= 4 &&
       std::fmod(PyFloat_AsDouble(number->hint.get()), 0.5) == 0)
-    call.trace.Fix(number);
+    Fix(call.trace, number);
   if (number == nullptr || !number->is_fixed) {
     Require(IsFloat(x[0].dtype()));
     return Apply(Op::kPow, {x[0], x[1]});

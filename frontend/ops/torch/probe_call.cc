@@ -6,16 +6,15 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "frontend/ops/torch/autocast.h"
 #include "frontend/ops/torch/recomputation.h"
 #include "frontend/ops/torch/torch.h"
+#include "frontend/ops/torch/torch_library.h"
 #include "frontend/ops/warning_watch.h"
 #include "frontend/python/deferred_signals.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
+#include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/numbers.h"
-#include "frontend/tracer/objects/protocols.h"
-#include "ir/graph/flow.h"
 #include "ir/symbolic/decide.h"
 
 namespace suture::torch {
@@ -31,70 +30,17 @@ std::string NameOf(PyObject* callee) {
   return ToUtf8(Ref::Checked(PyObject_CallOneArg(TorchSupport("probes.name_of"), callee)).get());
 }
 
-Value ScalarOf(ProbeCall& call, PyObject* probe) {
-  Array array = call.TensorOf(probe)->array;
-  array.is_detached = true;
-  return View(call.trace.arrays().Read(array), {}, MapAxes(Axes(array.rank(), -1), 0));
-}
-
-Ref Item(ProbeCall& call, Request request) {
-  call.trace.CountArrayOperation();
-  const Value value = ScalarOf(call, request[0]);
-  if (value.dtype() == DType::kBool && !value.AsConstant()) {
-    return call.ToPython(SymBool(call.trace.BindSize(value, {0, 1}, 1) > 0));
-  }
-  Object* number = call.trace.Item(value);
-  // PyTorch reasons about it as about a size, which takes room for sums that cannot overflow.
-  if (number->type == &PyLong_Type && !value.AsConstant()) RequireModerate(call.trace, *call.trace.AsSize(number));
-  return call.ToPython(number);
-}
-
-Ref Check(ProbeCall& call, Request request) {
-  call.trace.Check(ScalarOf(call, request[0]));
-  return Ref::Borrow(Py_None);
-}
-
-// Its sizes are those that the guards now give it. A guard on `n // 2` leaves `n` open, so its symbols are fixed too.
-Ref Renew(ProbeCall& call, Request request) {
-  const Tensor& tensor = *call.TensorOf(request[0]);
-  ForEachSymbol({.shape = tensor.array.shape, .index = {tensor.array.address}}, [&](int symbol) {
-    if (ShapeEnv& shapes = call.trace.shapes(); shapes.IsBacked(SymInt::Symbol(symbol)))
-      shapes.Specialize(SymInt::Symbol(symbol));
-  });
-  return call.ToPython(tensor);
-}
-
-Ref HasHadEffects(ProbeCall& call, Request /*request*/) {
-  return Ref::Borrow(call.has_drawn || call.trace.arrays().has_written_older() ? Py_True : Py_False);
-}
-
-Ref IsTracked(ProbeCall& call, Request request) {
-  const Tensor* tensor = call.TensorOf(request[0]);
-  return Ref::Borrow(
-      tensor != nullptr && call.modes.records_gradients && RequiresGradient(call.trace, *tensor) ? Py_True : Py_False);
-}
-
-Ref ModeValue(ProbeCall& call, Request request) { return CurrentValue(call.trace, request[0])->hint; }
-
-constexpr std::pair<std::string_view, Ref (*)(ProbeCall&, Request)> kRequests[] = {
-    {"lower", Lower},          {"compute", ComputeWithSymbols},
-    {"decide", DecideSymbol},  {"write", WriteResult},
-    {"call", CallLibrary},     {"item", Item},
-    {"check", Check},          {"renew", Renew},
-    {"is_tracked", IsTracked}, {"has_had_effects", HasHadEffects},
-    {"mode", ModeValue},       {"cached_cast", FindCachedCast}};
-
 }  // namespace
 
 Object* NewTuple(Trace& trace, PyTypeObject* type, Objects items) {
-  Object* tuple = trace.New(type, Sequence{items});
-  tuple->cls = trace.Constant(AsObject(type));
-  tuple->allocator = Recipe{tuple->cls, {trace.Tuple(std::move(items))}};
+  Object* tuple = trace.objects.New(type, Sequence{items});
+  tuple->cls = trace.objects.Constant(AsObject(type));
+  tuple->allocator = Recipe{tuple->cls, {trace.objects.Tuple(std::move(items))}};
   return tuple;
 }
 
 std::optional<Tensor> TensorOnNdarray(Trace& trace, Object* object) {
-  const ArrayValue* array = trace.AsArray(object);
+  const ArrayValue* array = trace.values.AsArray(object);
   const auto is_forward = [&](const SymInt& stride) { return trace.shapes().Decide(stride >= 0); };
   if (array == nullptr || array->is_scalar || !array->writeable ||
       !std::ranges::all_of(array->array.strides(), is_forward))
@@ -102,36 +48,33 @@ std::optional<Tensor> TensorOnNdarray(Trace& trace, Object* object) {
   return Tensor{.array = array->array, .is_view = true, .tie = Tie::kNothing};
 }
 
-PyObject* AnswerProbe(Request request) {
-  if (request.size() == 1 && request[0] == Intern("native")) return NativeOperators().release();
-  if (current_call != nullptr && !request.empty()) return current_call->Answer(request);
-  return PyErr_Format(PyExc_RuntimeError, "a tensor or size that suture made for tracing has outlived its call");
-}
-
-PyObject* ProbeCall::Answer(Request request) {
+void ProbeCall::Serve(absl::FunctionRef<void(ProbeCall&)> request) {
+  ProbeCall* call = current_call;
+  if (call == nullptr) {
+    PyErr_SetString(PyExc_RuntimeError, "a tensor or size that suture made for tracing has outlived its call");
+    throw PythonError();
+  }
   try {
-    const auto* found = std::ranges::find(kRequests, ToUtf8(request[0]),
-                                          &std::pair<std::string_view, Ref (*)(ProbeCall&, Request)>::first);
-    if (found == std::end(kRequests)) throw std::logic_error("an unknown request of a probe");
-    tracking.BeginOperator();
-    if (!interruption_) return found->second(*this, request.subspan(1)).release();
+    call->tracking.BeginOperator();
+    if (!call->interruption_) return request(*call);
   } catch (const PythonError&) {
-    return nullptr;
+    throw;
   } catch (const std::overflow_error&) {
     // The dispatcher then tries again with plain sizes.
-    return PyErr_Format(PyExc_RuntimeError, "a symbolic size is too long an expression");
+    PyErr_SetString(PyExc_RuntimeError, "a symbolic size is too long an expression");
+    throw PythonError();
   } catch (...) {
-    interruption_ = std::current_exception();
+    call->interruption_ = std::current_exception();
   }
   PyErr_SetNone(TorchSupport("probes.Interruption"));
-  return nullptr;
+  throw PythonError();
 }
 
 Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   const DeferredSignals deferred;  // What the tracer evaluates on PyTorch's behalf must let none through either.
   ProbeCall* const outer = std::exchange(current_call, this);
   const absl::Cleanup leave = [outer] { current_call = outer; };
-  const Ref positional = ToPython(trace.List(arguments.positional));
+  const Ref positional = ToPython(trace.objects.List(arguments.positional));
   const Ref keywords = Ref::Checked(PyDict_New());
   for (const auto& [name, value] : arguments.keywords) {
     if (PyDict_SetItem(keywords.get(), name->hint.get(), ToPython(value).get()) < 0) throw PythonError();
@@ -155,14 +98,15 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   if (watch.has_seen_warning())
     BreakGraph(BreakKind::kArrayOperation, NameOf(callee) + " with arguments of which PyTorch warns");
   // Below autograd nothing is recorded, whatever the mode says. Asking is slow, so only a call that records does it.
-  if (!tracking.used().empty() && trace.IsTrue(CurrentValue(trace, TorchPrelude("modes.BELOW_AUTOGRAD"))))
+  if (!tracking.used().empty() && trace.folder.IsTrue(CurrentValue(trace, TorchPrelude("modes.BELOW_AUTOGRAD"))))
     BreakGraph(BreakKind::kTorchMode, "A guard that excludes autograd's dispatch keys");
-  ++trace.tensor_calls;
+  ++trace.budget.tensor_calls;
   Object* object = ToObject(result.get());
-  for (const Storage* storage : written_) ++trace.version_bumps[storage];
+  for (const Storage* storage : written_) ++StateOf(trace).gradient_facts[storage].counted_writes;
   for (const Storage* storage : tracking.used())
-    trace.gradient_uses[storage].push_back({first_node, trace.builder().graph().size(), OperandsOn(storage)});
-  if (has_drawn) ++trace.graph_effects;
+    StateOf(trace).gradient_facts[storage].uses.push_back(
+        {first_node, trace.builder().graph().size(), OperandsOn(storage)});
+  if (has_drawn) ++trace.exits.graph_effects;
   if (tracking.has_saved()) NoteSave(trace);
   return object;
 }
@@ -193,13 +137,13 @@ Object* ProbeCall::NewTensor(Tensor tensor) {
   tensor.array.is_detached &= tensor.is_view;
   const Objects operands = OperandsOn(&storage);
   tensor.parent = tensor.is_view && !operands.empty() ? operands[0] : nullptr;
-  return trace.NewArray(std::move(tensor));
+  return trace.values.NewArray(std::move(tensor));
 }
 
 void ProbeCall::NoteWrite(const Tensor& target) {
   trace.CountArrayOperation();
   const Storage* storage = target.array.storage;
-  if (storage->is_outside()) ++trace.graph_effects;
+  if (storage->is_outside()) ++trace.exits.graph_effects;
   const auto is_seen = [&](const Probe& probe) {
     return probe.object != nullptr && probe.tensor.array.storage == storage;
   };
@@ -240,24 +184,24 @@ Ref ProbeCall::ToPython(const Symbol& symbol) {
 }
 
 Ref ProbeCall::NumberToPython(Object* number) {
-  PyTypeObject* type = trace.TypeOf(number);
-  if (type == &PyBool_Type) return Ref::Borrow(trace.IsTrue(number) ? Py_True : Py_False);
-  trace.FixUnlessChanging(number);
+  PyTypeObject* type = TypeOf(trace, number);
+  if (type == &PyBool_Type) return Ref::Borrow(trace.folder.IsTrue(number) ? Py_True : Py_False);
+  trace.folder.FixUnlessChanging(number);
   if (number->is_fixed) return number->hint;
   if (type == &PyFloat_Type || type == &PyDoubleArrType_Type) return ToPython(Symbol(number));
-  if (type == &PyLong_Type && IsModerate(number)) return ToPython(Symbol(*trace.AsSize(number)));
-  return Ref::Borrow(trace.Fix(number));
+  if (type == &PyLong_Type && IsModerate(number)) return ToPython(Symbol(*trace.values.AsSize(number)));
+  return Ref::Borrow(Fix(trace, number));
 }
 
 Ref ProbeCall::ToPython(Object* object) {
-  if (++trace.native_depth > kDeepestInlining + kDeepestNesting)
+  if (++trace.budget.native_depth > kDeepestInlining + kDeepestNesting)
     BreakGraph(BreakKind::kTooLarge, "the nesting of an argument");
-  const absl::Cleanup leave = [this] { --trace.native_depth; };
-  if (const Tensor* tensor = trace.AsTensor(object)) {
+  const absl::Cleanup leave = [this] { --trace.budget.native_depth; };
+  if (const Tensor* tensor = trace.values.AsTensor(object)) {
     const auto known = std::ranges::find(probes_, object, &Probe::object);
     return known != probes_.end() ? known->python : ToPython(*tensor, object);
   }
-  PyTypeObject* type = trace.TypeOf(object);
+  PyTypeObject* type = TypeOf(trace, object);
   if (const std::optional<Tensor> shared = type == &PyArray_Type ? TensorOnNdarray(trace, object) : std::nullopt)
     return Ref::Checked(PyObject_CallOneArg(TorchSupport("probes.Ndarray"), ToPython(*shared).get()));
   if (DTypeOfPythonType(type) || DTypeOfScalarType(type)) return NumberToPython(object);
@@ -269,10 +213,10 @@ Ref ProbeCall::ToPython(Object* object) {
     return type == &PyList_Type ? ListOf(items) : Ref::Checked(PyList_AsTuple(ListOf(items).get()));
   }
   if (AsObject(type) == Import("torch.Generator")) return generators_.emplace_back(object)->hint;
-  if (!trace.IsPure(object) && type != &PyRange_Type && AsObject(type) != Import("torch._C._TensorMeta"))
+  if (!trace.folder.IsPure(object) && type != &PyRange_Type && AsObject(type) != Import("torch._C._TensorMeta"))
     BreakGraph(BreakKind::kArrayOperation,
                absl::StrCat("a function of PyTorch on an object of type `", type->tp_name, "`"));
-  return Ref::Borrow(trace.Fix(object));
+  return Ref::Borrow(Fix(trace, object));
 }
 
 const Tensor* ProbeCall::TensorOf(PyObject* value) {
@@ -292,17 +236,17 @@ std::optional<ProbeCall::Symbol> ProbeCall::SymbolOf(PyObject* value) {
     return SymbolOf(GetAttribute(value, "node").get());
   if (!Py_IS_TYPE(value, AsType(TorchSupport("symbols.Node")))) return std::nullopt;
   const Ref constant = GetAttribute(value, "constant");
-  if (PyFloat_Check(constant.get())) return trace.Constant(constant);
+  if (PyFloat_Check(constant.get())) return trace.objects.Constant(constant);
   return constant.get() != Py_None ? SymbolOf(constant.get()) : symbols_.at(HandleOf(value));
 }
 
 SymInt ProbeCall::SizeOf(PyObject* value) { return std::get<SymInt>(SymbolOf(value).value_or(nullptr)); }
 
 Object* ProbeCall::SymbolToObject(const Symbol& symbol) {
-  if (const auto* size = std::get_if<SymInt>(&symbol)) return trace.Int(*size);
+  if (const auto* size = std::get_if<SymInt>(&symbol)) return trace.objects.Int(*size);
   if (const auto* truth = std::get_if<SymBool>(&symbol))
-    return truth->kind() == SymBool::Kind::kIntegers ? trace.Bool(truth->condition())
-                                                     : trace.Bool(Decide(trace.shapes(), *truth));
+    return truth->kind() == SymBool::Kind::kIntegers ? trace.values.TruthOf(truth->condition())
+                                                     : trace.objects.Bool(Decide(trace.shapes(), *truth));
   return std::get<Object*>(symbol);
 }
 
@@ -316,8 +260,8 @@ Object* ProbeCall::ToObject(PyObject* value) {
   if (PyTuple_Check(value) || PyList_Check(value)) {
     Objects items;
     for (PyObject* item : ItemsOf(value)) items.push_back(ToObject(item));
-    if (PyList_Check(value)) return trace.List(std::move(items));
-    return PyTuple_CheckExact(value) ? trace.Tuple(std::move(items))
+    if (PyList_Check(value)) return trace.objects.List(std::move(items));
+    return PyTuple_CheckExact(value) ? trace.objects.Tuple(std::move(items))
                                      : NewTuple(trace, Py_TYPE(value), std::move(items));
   }
   if (const std::optional<Symbol> symbol = PyLong_Check(value) ? std::nullopt : SymbolOf(value))
@@ -327,8 +271,8 @@ Object* ProbeCall::ToObject(PyObject* value) {
     const auto same = [&](Object* x) { return address(x->hint.get()) == address(value); };
     if (const auto found = std::ranges::find_if(generators_, same); found != generators_.end()) return *found;
   }
-  Object* constant = IsTensorType(Py_TYPE(value)) ? nullptr : trace.Constant(value);
-  if (constant == nullptr || !trace.IsPure(constant))
+  Object* constant = IsTensorType(Py_TYPE(value)) ? nullptr : trace.objects.Constant(value);
+  if (constant == nullptr || !trace.folder.IsPure(constant))
     BreakGraph(BreakKind::kArrayOperation,
                absl::StrCat("a function of PyTorch that gives a `", Py_TYPE(value)->tp_name, "` of its own making"));
   return constant;

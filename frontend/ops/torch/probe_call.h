@@ -32,8 +32,9 @@ class ProbeCall {
       : trace(trace), modes(CurrentModes(trace)), tracking(trace, modes.records_gradients) {}
 
   Object* Run(PyObject* callee, const Arguments& arguments);
-  // Serves `_torch/`, from inside Run.
-  PyObject* Answer(absl::Span<PyObject* const> request);
+  // Serves a request of `requests.h` for the call that this thread is in. It throws only PythonError: a break or a fork
+  // is kept until PyTorch's frames have been left.
+  static void Serve(absl::FunctionRef<void(ProbeCall&)> request);
 
   Ref ToPython(const Tensor& tensor, Object* object = nullptr);
   Ref ToPython(const Symbol& symbol);
@@ -76,19 +77,8 @@ class ProbeCall {
   std::exception_ptr interruption_;  // It cannot pass through PyTorch's frames.
 };
 
-using Request = absl::Span<PyObject* const>;
-
-// symbols.cc: the methods of `Node` in `_torch/symbols.py`.
-Ref ComputeWithSymbols(ProbeCall& call, Request request);
-Ref DecideSymbol(ProbeCall& call, Request request);
+// Decides a condition on sizes, and guards the answer.
 bool Decide(ShapeEnv& shapes, const SymBool& question);
-// lowering.cc
-Ref Lower(ProbeCall& call, Request request);
-Ref NativeOperators();
-// writes.cc
-Ref WriteResult(ProbeCall& call, Request request);
-// library_call.cc
-Ref CallLibrary(ProbeCall& call, Request request);
 
 inline Ref ListOf(const std::vector<Ref>& items) {
   Ref list = Ref::Checked(PyList_New(std::ssize(items)));

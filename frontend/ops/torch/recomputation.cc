@@ -3,16 +3,18 @@
 #include "absl/hash/hash.h"
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/ops/torch/checkpoints.h"
+#include "frontend/ops/torch/torch_library.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/torch_api.h"
+#include "frontend/tracer/exits/unwinding.h"
 #include "frontend/tracer/state/outside_state.h"
 
 namespace suture::torch {
 namespace {
 
-size_t DigestOfEffects(Trace& trace) { return absl::HashOf(DigestOfWrites(trace), trace.graph_effects); }
+size_t DigestOfEffects(Trace& trace) { return absl::HashOf(DigestOfWrites(trace), trace.exits.graph_effects); }
 
-int64_t CountSaves(const Trace& trace) { return trace.last_save ? trace.last_save->count : 0; }
+int64_t CountSaves(const Trace& trace) { return StateOf(trace).last_save ? StateOf(trace).last_save->count : 0; }
 
 // The operands are a function of the prelude and its arguments. It gives false where there is no checkpoint.
 PyObject* AskCheckpoints(PyObject* const* operands, size_t count) {
@@ -25,21 +27,22 @@ PyObject* AskCheckpoints(PyObject* const* operands, size_t count) {
 }  // namespace
 
 void NoteSave(Trace& trace) {
-  trace.last_save = {trace.step, DigestOfEffects(trace), CountSaves(trace) + 1};
-  trace.saves_under_handler |= trace.IsUnderHandler();
+  StateOf(trace).last_save = {trace.step, DigestOfEffects(trace), CountSaves(trace) + 1};
+  StateOf(trace).saves_under_handler |= IsUnderHandler(trace);
 }
 
 std::optional<int64_t> FindEndForCheckpoint(Trace& trace) {
-  if (!trace.last_save) return std::nullopt;
-  const int64_t end = trace.last_save->step + 1;
-  if (end >= trace.step || trace.last_save->digest == DigestOfEffects(trace)) return std::nullopt;
-  Object* question = trace.Constant(TorchSupport("checkpoints.is_in_scope"));
-  if (!trace.IsTrue(trace.Read(AskCheckpoints, {question}, "whether a checkpoint is active"))) return std::nullopt;
+  if (!StateOf(trace).last_save) return std::nullopt;
+  const int64_t end = StateOf(trace).last_save->step + 1;
+  if (end >= trace.step || StateOf(trace).last_save->digest == DigestOfEffects(trace)) return std::nullopt;
+  Object* question = trace.objects.Constant(TorchSupport("checkpoints.is_in_scope"));
+  if (!trace.folder.IsTrue(trace.reads.Read(AskCheckpoints, {question}, "whether a checkpoint is active")))
+    return std::nullopt;
   return end;
 }
 
 void ReportToCheckpoint(Trace& trace) {
-  if (!trace.records_history) return;
+  if (!StateOf(trace).records_history) return;
   GuardRecorder& recorder = trace.recorder();
   const Register report = recorder.Constant(TorchSupport("checkpoints.note_region"));
   const Register saves = recorder.Constant(ToInt(CountSaves(trace)).get());

@@ -72,7 +72,8 @@ Tensors Total(const OperatorCall& call) {
   const Value total = reduce(kOp, Terms(call, TotalType(call)));
   // PyTorch picks one of several formulas for a product's gradient by the zeros in the whole tensor. They agree only
   // while the products are finite.
-  if (kOp == Op::kProd && call.is_tracked()) call.trace.Check(Reduce(Op::kMin, IsFinite(total), AllAxes(total.rank())));
+  if (kOp == Op::kProd && call.is_tracked())
+    call.trace.exits.Check(Reduce(Op::kMin, IsFinite(total), AllAxes(total.rank())));
   return {reduce.Result(total, TotalType(call))};
 }
 
@@ -127,7 +128,7 @@ Tensors Moments(const OperatorCall& call) {
   const Reduction reduce(call);
   const DType dtype = FloatType(call);
   const double correction =
-      call.Has("correction") ? PyFloat_AsDouble(call.trace.Fix(call.OperandAt("correction").number)) : 1;
+      call.Has("correction") ? PyFloat_AsDouble(Fix(call.trace, call.OperandAt("correction").number)) : 1;
   // With too few elements PyTorch warns.
   Require(correction >= 0 && correction < 1e9 && call.shapes.Expect(reduce.count() > static_cast<int64_t>(correction)));
   const Value x = Terms(call, dtype);

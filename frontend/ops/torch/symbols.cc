@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "frontend/ops/torch/probe_call.h"
+#include "frontend/ops/torch/requests.h"
 #include "ir/symbolic/decide.h"
 
 namespace suture::torch {
@@ -47,10 +48,9 @@ bool Decide(ShapeEnv& shapes, const SymBool& question) {
                                                : std::ranges::all_of(question.operands(), holds);
 }
 
-Ref ComputeWithSymbols(ProbeCall& call, Request request) {
-  const std::string name = ToUtf8(request[0]);
+Ref ComputeWithSymbols(ProbeCall& call, const std::string& name, absl::Span<PyObject* const> nodes) {
   std::vector<SymValue> operands;
-  for (PyObject* operand : request.subspan(1)) operands.push_back(ValueOf(call, operand));
+  for (PyObject* operand : nodes) operands.push_back(ValueOf(call, operand));
   // PyTorch asks whether sizes fit 64 bits, and the difference from that bound would not.
   for (SymValue& operand : operands) {
     const auto* size = std::get_if<SymInt>(&operand);
@@ -64,20 +64,22 @@ Ref ComputeWithSymbols(ProbeCall& call, Request request) {
   return call.ToPython(ProbeCall::Symbol(std::get<SymBool>(result)));
 }
 
-Ref DecideSymbol(ProbeCall& call, Request request) {
+Ref DecideSymbol(ProbeCall& call, Question question, PyObject* node) {
   ShapeEnv& shapes = call.trace.shapes();
-  const std::string how = ToUtf8(request[0]);
-  const ProbeCall::Symbol symbol = call.SymbolOf(request[1]).value_or(nullptr);
+  const ProbeCall::Symbol symbol = call.SymbolOf(node).value_or(nullptr);
   if (Object* const* number = std::get_if<Object*>(&symbol))
-    return how == "has_hint" ? Truth(!(*number)->is_new) : Ref::Checked(PyNumber_Float(call.trace.Fix(*number)));
-  if (how == "has_hint") return Truth(IsBacked(shapes, ValueOf(call, request[1])));
+    return question == Question::kHasHint ? Truth(!(*number)->is_new)
+                                          : Ref::Checked(PyNumber_Float(Fix(call.trace, *number)));
+  if (question == Question::kHasHint) return Truth(IsBacked(shapes, ValueOf(call, node)));
   if (const auto* size = std::get_if<SymInt>(&symbol))
-    return Ref::Checked(
-        PyLong_FromLongLong(how == "typical" ? size->Evaluate(shapes.hints()) : shapes.Specialize(*size)));
-  const auto& question = std::get<SymBool>(symbol);
-  if (how == "expect") return Truth(ExpectEach(shapes, question));
-  if (how == "statically") return Truth(DecideStatically(shapes, question) == true);
-  return Truth(how == "exactly" ? Decide(shapes, question) : TryEach(shapes, question).value_or(how == "or_true"));
+    return ToInt(question == Question::kTypical ? size->Evaluate(shapes.hints()) : shapes.Specialize(*size));
+  const auto& condition = std::get<SymBool>(symbol);
+  switch (question) {
+    case Question::kExpect: return Truth(ExpectEach(shapes, condition));
+    case Question::kStatically: return Truth(DecideStatically(shapes, condition) == true);
+    case Question::kExactly: return Truth(Decide(shapes, condition));
+    default: return Truth(TryEach(shapes, condition).value_or(question == Question::kOrTrue));
+  }
 }
 
 }  // namespace suture::torch

@@ -8,7 +8,7 @@
 #include "frontend/ops/torch/branches.h"
 #include "frontend/ops/torch/probe_call.h"
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::torch {
@@ -22,21 +22,21 @@ absl::Span<PyObject* const> Listed(std::string_view name) {
 }
 
 Object* CallOperator(Trace& trace, const Arguments& arguments) {
-  return arguments.size() > 0 ? ProbeCall(trace).Run(trace.Fix(arguments[0]), arguments.WithoutFirst()) : nullptr;
+  return arguments.size() > 0 ? ProbeCall(trace).Run(Fix(trace, arguments[0]), arguments.WithoutFirst()) : nullptr;
 }
 
 Object* NewSize(Trace& trace, const Arguments& arguments) {
   if (arguments.size() > 1 || !arguments.keywords.empty()) return nullptr;
   if (arguments.size() == 1 && AsSequence(trace, arguments[0]) == nullptr) return nullptr;
   const Objects items = arguments.size() == 1 ? ItemsOf(trace, arguments[0]) : Objects();
-  const bool are_ints = std::ranges::all_of(items, [&](Object* item) { return trace.TypeOf(item) == &PyLong_Type; });
+  const bool are_ints = std::ranges::all_of(items, [&](Object* item) { return TypeOf(trace, item) == &PyLong_Type; });
   return are_ints ? NewTuple(trace, AsType(Import("torch.Size")), items) : nullptr;
 }
 
 Object* FromNumpy(Trace& trace, const Arguments& arguments) {
   RequireUnobserved(trace);
   const std::optional<Tensor> tensor = TensorOnNdarray(trace, arguments[0]);
-  return tensor ? trace.NewArray(*tensor) : nullptr;
+  return tensor ? trace.values.NewArray(*tensor) : nullptr;
 }
 
 Array Detached(Array array) {
@@ -46,24 +46,24 @@ Array Detached(Array array) {
 
 Object* ToNumpy(Trace& trace, const Arguments& arguments) {
   const Modes modes = CurrentModes(trace);
-  const ArrayValue* tensor = trace.AsTensor(arguments[0]);
+  const ArrayValue* tensor = trace.values.AsTensor(arguments[0]);
   if (tensor->array.dtype() == DType::kBF16 || (modes.records_gradients && RequiresGradient(trace, *tensor)))
     Fail("`Tensor.numpy`");
   Storage& storage = *tensor->array.storage;
   storage.is_frozen |= storage.is_tracked && !storage.is_outside();
-  return trace.NewArray({.array = Detached(tensor->array), .is_view = true});
+  return trace.values.NewArray({.array = Detached(tensor->array), .is_view = true});
 }
 
 // For what only a real tensor can say.
 Object* AskRealTensor(Trace& trace, PyObject* method, const Arguments& arguments) {
   RequireUnobserved(trace);
-  if (arguments[0]->is_new || !IsPlainTensorType(trace.TypeOf(arguments[0])) || !arguments.keywords.empty())
+  if (arguments[0]->is_new || !IsPlainTensorType(TypeOf(trace, arguments[0])) || !arguments.keywords.empty())
     return nullptr;
-  Objects operands = {trace.Constant(method), arguments[0]};
+  Objects operands = {trace.objects.Constant(method), arguments[0]};
   for (Object* argument : arguments.WithoutFirst().positional) {
-    if (operands.emplace_back(trace.Realize(argument)) == nullptr) return nullptr;
+    if (operands.emplace_back(trace.folder.Realize(argument)) == nullptr) return nullptr;
   }
-  return trace.Read(NativeOf(Operation::kCall), operands, Info(Operation::kCall).text);
+  return trace.reads.Read(NativeOf(Operation::kCall), operands, Info(Operation::kCall).text);
 }
 
 Object* Stride(Trace& trace, const Arguments& arguments) {
@@ -76,7 +76,7 @@ Object* Stride(Trace& trace, const Arguments& arguments) {
 
 void AddModels(ModelTable& table) {
   Ref::Checked(PyObject_CallNoArgs(Import("suture._torch.version.require_supported")));
-  Ref::Checked(PyImport_ImportModule("suture._prelude.tensors"));
+  Ref::Checked(PyImport_ImportModule("suture._torch.everything"));
   for (PyObject* callee : Listed("OPERATIONS"))
     table.Add(callee, [callee](Trace& t, const Arguments& a) { return ProbeCall(t).Run(callee, a); });
   for (PyObject* callee : Listed("OPERATOR_CALLS")) table.Add(callee, CallOperator);
@@ -87,10 +87,10 @@ void AddModels(ModelTable& table) {
   table.Add("torch.from_numpy", WithArity(1, FromNumpy));
   table.Add("torch._C.TensorBase.numpy", WithArity(1, ToNumpy));
   table.Add("torch._C.TensorBase.is_inference", WithArity(1, [](Trace& t, const Arguments& a) {
-              return t.Bool(HolderOf(*t.AsTensor(a[0])->array.storage) == Holder::kInference);
+              return t.objects.Bool(HolderOf(*t.values.AsTensor(a[0])->array.storage) == Holder::kInference);
             }));
   table.Add(TorchPrelude("routines.leave_to_autograd"), WithArity(1, [](Trace& t, const Arguments& a) -> Object* {
-              BreakGraph(BreakKind::kGradient, ToUtf8(t.Fix(a[0])));
+              BreakGraph(BreakKind::kGradient, ToUtf8(Fix(t, a[0])));
             }));
   AddBranchModels(table);
   AddModeModels(table);
@@ -107,16 +107,17 @@ std::string ExplainFailureToLoad(const Ref& exception) {
 
 Object* Attribute(Trace& trace, Object* tensor, std::string_view name) {
   RequireUnobserved(trace);
-  const ArrayValue& value = *trace.AsTensor(tensor);
-  if (name == "requires_grad") return trace.Bool(RequiresGradient(trace, value));
-  if (name == "data") return trace.NewArray({.array = Detached(value.array), .is_view = true, .tie = Tie::kNothing});
+  const ArrayValue& value = *trace.values.AsTensor(tensor);
+  if (name == "requires_grad") return trace.objects.Bool(RequiresGradient(trace, value));
+  if (name == "data")
+    return trace.values.NewArray({.array = Detached(value.array), .is_view = true, .tie = Tie::kNothing});
   const bool is_of_autograd = name == "grad" || name == "grad_fn" || name == "is_leaf" || name == "retains_grad";
   if (is_of_autograd && !RequiresGradient(trace, value) && (name != "grad" || tensor->is_new))
-    return name.starts_with("grad") ? trace.None() : trace.Bool(name == "is_leaf");
-  if (is_of_autograd && !tensor->is_new && (name != "grad" || trace.IsTrue(Field(trace, tensor, "is_leaf"))))
+    return name.starts_with("grad") ? trace.objects.None() : trace.objects.Bool(name == "is_leaf");
+  if (is_of_autograd && !tensor->is_new && (name != "grad" || trace.folder.IsTrue(Field(trace, tensor, "is_leaf"))))
     return Field(trace, tensor, name);
   if (is_of_autograd && tensor->is_new && (name == "is_leaf" || name == "retains_grad") && !value.array.is_detached)
-    return trace.Bool(false);
+    return trace.objects.Bool(false);
   if (is_of_autograd || name == "_backward_hooks")
     BreakGraph(BreakKind::kGradient, absl::StrCat("a use of `.", std::string(name), "`"));
   PyObject* getter = PyDict_GetItem(TorchPrelude("registry.GETTERS"), Intern(name));

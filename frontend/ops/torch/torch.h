@@ -19,8 +19,6 @@ std::string ExplainFailureToLoad(const Ref& exception);
 Object* Attribute(Trace& trace, Object* tensor, std::string_view name);
 // The namespaces of `torch.ops` make each operator on first use, which a trace must not see.
 void LoadOperator(PyObject* owner, PyObject* name);
-// `_core.ask_tracer`: a request of the probe call that this thread is in. Null with an error set.
-PyObject* AnswerProbe(absl::Span<PyObject* const> request);
 
 // For MakeTensor, under the modes that the region starts in.
 PyObject* MakerFor(Trace& trace, Holder holder);

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/torch/saved_tensors.h"
+#include "frontend/ops/torch/torch_library.h"
 #include "ir/arrays/views.h"
 #include "ir/graph/flow.h"
 
@@ -24,7 +25,9 @@ void Tracking::BeginOperator() {
 }
 
 void Tracking::AdmitOutside(Storage& storage) {
-  const auto name = [&] { return absl::StrCat("`", trace_.NameOf(trace_.outside_arrays()[storage.outside_id]), "`"); };
+  const auto name = [&] {
+    return absl::StrCat("`", NameOf(trace_, trace_.values.outside_arrays()[storage.outside_id]), "`");
+  };
   if (storage.written) LeaveToAutograd(name() + " after the region has written to it");
   if (storage.is_tracked) return;
   if (storage.was_read_bare) LeaveToAutograd(name() + " once gradients have been turned on inside the region");
@@ -40,7 +43,7 @@ void Tracking::Admit(const ArrayValue& tensor) {
   if (std::ranges::count(operands_, &tensor, &Operand::tensor) == 0)
     operands_.push_back({&tensor, &storage, is_tracked, tensor.array.rank()});
   if (!is_tracked) return;
-  if (trace_.stands_alone()) LeaveToAutograd("anything under a custom backend");
+  if (trace_.exits.stands_alone()) LeaveToAutograd("anything under a custom backend");
   if (trace_.is_forked) LeaveToAutograd("work inside a native loop or branch");
   if (tensor.array.is_detached) LeaveToAutograd("a view that was made without gradients");
   if (IsEmpty(tensor.array.shape)) LeaveToAutograd("work on an empty tensor");
@@ -69,7 +72,7 @@ Value Tracking::BeforeWrite(const ArrayValue& target, Value value) {
   Storage& storage = *target.array.storage;
   const bool is_unseen = target.array.is_detached || target.tie != Tie::kGradient;
   if (is_unseen && !storage.is_outside() && storage.is_tracked) LeaveToAutograd("a write that autograd does not see");
-  trace_.savers.erase(&storage);
+  StateOf(trace_).gradient_facts[&storage].savers.clear();
   if (!is_on() || !IsInexact(storage.dtype)) return value;
   if (IsEmpty(storage.shape)) LeaveToAutograd("work on an empty tensor");
   if (storage.is_outside()) LeaveToAutograd("a write to a tensor from outside the region");
@@ -83,7 +86,7 @@ Value Tracking::BeforeWrite(const ArrayValue& target, Value value) {
   }
   written_ = &storage;
   used_.erase(&storage);
-  trace_.gradient_uses.erase(&storage);
+  StateOf(trace_).gradient_facts[&storage].uses.clear();
   return Marked(value);
 }
 
@@ -92,20 +95,21 @@ void Tracking::NoteSaved(const std::string& name, absl::Span<const ArrayValue> r
     // An operator that works in place has written the result of its functional form, which is a temporary.
     const auto is_saved_result = [&](const Operand& x) { return x.storage == saved_result_; };
     if (written_ != nullptr && std::ranges::any_of(operands_, is_saved_result))
-      trace_.savers[written_] = std::vector(trace_.savers[saved_result_]);
+      StateOf(trace_).gradient_facts[written_].savers = std::vector(GradientFactsOf(trace_, *saved_result_).savers);
     return;
   }
   const Storage& result = *results[0].array.storage;
   const Storage& first = *operands_[0].storage;
   if (name == "_to_copy" && result.dtype == ComputeType(first.dtype) && result.dtype != first.dtype &&
-      (CurrentModes(trace_).autocast == Py_None || trace_.autocast_cache.fetched.contains(&first)))
+      (CurrentModes(trace_).autocast == Py_None || StateOf(trace_).autocast_cache.fetched.contains(&first)))
     widened_from_[&result] = operands_[0].storage;
 
   const auto save = [&](const Storage* storage) {
     for (const ArrayValue& each : results) {
       // A result that is only in memory has just been stored.
       const std::optional<Value>& contents = each.array.storage->contents;
-      trace_.savers[storage].push_back(contents ? contents->id() : trace_.builder().graph().size() - 1);
+      StateOf(trace_).gradient_facts[storage].savers.push_back(contents ? contents->id()
+                                                                        : trace_.builder().graph().size() - 1);
     }
   };
   const SavedTensors saved = SavedBy(name);
@@ -151,7 +155,7 @@ void Tracking::EndOperator(const std::string& name, absl::Span<const ArrayValue>
   if (computes && std::ranges::any_of(operands_, is_inference)) refuse(" on an inference tensor");
   if (computes) NoteSaved(name, results);
   if (!computes && written_ == nullptr) return;
-  trace_.records_history = true;
+  StateOf(trace_).records_history = true;
   for (const Array& operand : tracked_) {
     if (operand.storage != written_) used_.insert(operand.storage);
   }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontend/ops/torch/lowering.h"
+#include "frontend/ops/torch/requests.h"
 
 namespace suture::torch {
 namespace {
@@ -72,20 +73,20 @@ void Write(ProbeCall& call, const Tensor& target, Value value, const Tensors& so
 
 // The target, the result of the operator's functional form, a list of the other tensors that it has read, and whether
 // the write counts towards the version.
-Ref WriteResult(ProbeCall& call, Request request) {
-  Tensor target = *call.TensorOf(request[0]);
+void WriteResult(ProbeCall& call, PyObject* target_probe, PyObject* result_probe, PyObject* source_probes,
+                 bool counts_version) {
+  Tensor target = *call.TensorOf(target_probe);
   call.tracking.Admit(target);
-  call.tracking.Admit(*call.TensorOf(request[1]));
-  if (request[3] != Py_True) target.tie = Tie::kNothing;
-  const Array& result = call.TensorOf(request[1])->array;
+  call.tracking.Admit(*call.TensorOf(result_probe));
+  if (!counts_version) target.tie = Tie::kNothing;
+  const Array& result = call.TensorOf(result_probe)->array;
   if (!CanCast(result.dtype(), target.array.dtype())) Fail("a write to a tensor of a lower kind of dtype");
   if (!SameShape(call.trace.shapes(), target.array.shape, result.shape))
     Refuse("a tensor of another shape than the result's");
   Tensors sources;
-  for (PyObject* source : ItemsOf(request[2])) sources.push_back(*call.TensorOf(source));
+  for (PyObject* source : ItemsOf(source_probes)) sources.push_back(*call.TensorOf(source));
   Write(call, target, call.trace.arrays().Read(result), sources);
   call.tracking.EndOperator("a write", {});
-  return Ref::Borrow(Py_None);
 }
 
 }  // namespace suture::torch

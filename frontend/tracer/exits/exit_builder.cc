@@ -4,14 +4,11 @@
 
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
-#include "frontend/ops/numpy/numpy.h"
-#include "frontend/ops/torch/autocast.h"
-#include "frontend/ops/torch/torch.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/exits/played_iterators.h"
+#include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/objects/library_caches.h"
-#include "frontend/tracer/objects/protocols.h"
 #include "frontend/tracer/state/containers.h"
 #include "ir/graph/flow.h"
 
@@ -115,7 +112,8 @@ Register ExitBuilder::Receive(Value scalar, int symbol) {
 void ExitBuilder::ReceiveSymbols(const Array& array) {
   const auto receive = [&](int symbol) {
     const SymInt size = SymInt::Symbol(symbol);
-    if (!trace_.shapes().IsBacked(size) && symbols_.insert(symbol).second) Receive(trace_.SizeValue(size), symbol);
+    if (!trace_.shapes().IsBacked(size) && symbols_.insert(symbol).second)
+      Receive(trace_.values.SizeValue(size), symbol);
   };
   ForEachSymbol({.shape = array.shape, .index = {array.address}}, receive);
 }
@@ -143,7 +141,7 @@ Register ExitBuilder::Refuse(Object* object) {
 
 Register ExitBuilder::Build(Object* object) {
   if (object != nullptr && object->is_stand_in_id()) return Refuse(object);
-  if (object == nullptr || !object->is_new) return trace_.RegisterOf(object);
+  if (object == nullptr || !object->is_new) return trace_.reads.RegisterOf(object);
   if (const auto known = built_.find(object); known != built_.end()) return known->second;
   // After a side exit, only a `for` asks a builtin iterator for items, and the generator that plays it will do.
   if (is_side_exit() && IsPlayedByGenerator(object)) return Build(object->As<Disguise>()->actor);
@@ -167,9 +165,9 @@ Register ExitBuilder::Build(Object* object) {
 }
 
 std::vector<Frame<Register>> ExitBuilder::BuildFrames() {
-  for (Object* state : is_side_exit() ? numpy::OpenErrorStates(trace_) : Objects()) {
-    Object* enter = trace_.Constant(Prelude("arrays.error_states.enter"));
-    built_[state] = Emit(NativeOf(kCall), BuildAll(Arguments{state->As<Recipe>()->args}.WithFirst(enter).positional));
+  for (const auto& library : trace_.libraries) {
+    for (const auto& [object, call] : is_side_exit() ? library->OpenContexts() : std::vector<OpenContext>())
+      built_[object] = Emit(NativeOf(kCall), BuildAll(call));
   }
   std::vector<Frame<Register>> frames;
   for (const TracedFrame& frame : trace_.frames) {
@@ -179,7 +177,7 @@ std::vector<Frame<Register>> ExitBuilder::BuildFrames() {
     for (Object* slot : frame.slots) built.slots.push_back(Build(slot));
     built.is_new = frame.call_step >= 0;
     if (built.is_new && MakesDisguise(*frame.code)) {
-      Object* unfinished = trace_.New(&PyBaseObject_Type, Opaque{});
+      Object* unfinished = trace_.objects.New(&PyBaseObject_Type, Opaque{});
       unfinished->origin = frame.call_step;
       Refuse(unfinished);
     }
@@ -202,7 +200,7 @@ Register ExitBuilder::Create(Object* object) {
     object->origin = array->array.storage->stands_in_since;
     return Refuse(object);
   }
-  if (object->As<Number>() != nullptr) return Emit(ItemOfArray, {Receive(trace_.NumberValue(object))});
+  if (object->As<Number>() != nullptr) return Emit(ItemOfArray, {Receive(trace_.values.NumberValue(object))});
   if (const Choice* choice = object->As<Choice>()) {
     Operands operands = BuildAll(choice->alternatives);
     operands.push_back(Receive(choice->tag - choice->first_tag));
@@ -237,19 +235,19 @@ Register ExitBuilder::CallTorchHelper(std::string_view name, Operands operands) 
 }
 
 void ExitBuilder::BumpVersion(const Storage& storage, Register owner) {
-  if (const auto bumps = trace_.version_bumps.find(&storage); bumps != trace_.version_bumps.end())
-    CallTorchHelper("count_writes", {owner, Constant(bumps->second)});
+  if (const int64_t writes = GradientFactsOf(trace_, storage).counted_writes; writes != 0)
+    CallTorchHelper("count_writes", {owner, Constant(writes)});
 }
 
 Register ExitBuilder::CreateOwner(Storage& storage) {
-  if (storage.is_outside()) return trace_.RegisterOf(trace_.outside_arrays()[storage.outside_id]);
+  if (storage.is_outside()) return trace_.reads.RegisterOf(trace_.values.outside_arrays()[storage.outside_id]);
   if (!is_side_exit()) ReceiveSymbols({&storage, storage.shape, {storage.strides, 0}});
   Register owner = Receive(storage);
   if (HolderOf(storage) == Holder::kNumpy) return owner;
   // A tensor is made before the graph runs if it can be. Otherwise the graph gives an ndarray, which is copied.
-  PyObject* maker = torch::MakerFor(trace_, HolderOf(storage));
+  PyObject* maker = MakerFor(trace_, HolderOf(storage));
   const auto is_known = [&](const SymInt& extent) { return trace_.shapes().IsBacked(extent); };
-  if (!is_side_exit() && !trace_.stands_alone() && std::ranges::all_of(storage.shape, is_known)) {
+  if (!is_side_exit() && !trace_.exits.stands_alone() && std::ranges::all_of(storage.shape, is_known)) {
     arrays_.back().pattern.maker = maker;
   } else {
     GuardRecorder& recorder = trace_.recorder();
@@ -316,7 +314,7 @@ Register ExitBuilder::CreateGenerator(Object* object, const Generator& generator
       names.push_back(name);
       call.push_back(value);
     }
-    call.push_back(trace_.Tuple(std::move(names)));
+    call.push_back(trace_.objects.Tuple(std::move(names)));
     return Emit(NativeOf(kCallWithNames), BuildAll(call));
   }
   Operands operands = {trace_.recorder().Constant(maker_.context), Constant(reinterpret_cast<intptr_t>(frame.code)),
@@ -363,28 +361,31 @@ void ExitBuilder::Fill(Object* object, Register self) {
 
 void ExitBuilder::Finish() {
   if (trace_.handled != trace_.handled_outside) Emit(SetHandled, {Build(trace_.handled)});
-  for (const auto& [cls, name, value] : trace_.class_writes) Emit(WriteClassAttribute, BuildAll({cls, name, value}));
-  for (size_t i = 0; i < trace_.cached_functions.size(); ++i)
-    Emit(CountCachedCalls, BuildAll({trace_.cached_functions[i], trace_.cached_call_counts[i]}));
-  if (const Objects call = torch::CallToUpdateCache(trace_); !call.empty()) Emit(NativeOf(kCall), BuildAll(call));
+  for (const auto& [cls, name, value] : trace_.deferred.class_writes)
+    Emit(WriteClassAttribute, BuildAll({cls, name, value}));
+  for (size_t i = 0; i < trace_.deferred.cached_functions.size(); ++i)
+    Emit(CountCachedCalls, BuildAll({trace_.deferred.cached_functions[i], trace_.deferred.cached_call_counts[i]}));
+  for (const auto& library : trace_.libraries) {
+    if (const Objects call = library->CallAtExit(); !call.empty()) Emit(NativeOf(kCall), BuildAll(call));
+  }
   // Building may add objects, though none that has changed.
-  for (size_t i = 0, count = trace_.objects().size(); i < count; ++i) {
-    if (Object& object = trace_.objects()[i]; !object.is_new) Fill(&object, object.reg);
+  for (size_t i = 0, count = trace_.objects.all().size(); i < count; ++i) {
+    if (Object& object = trace_.objects.all()[i]; !object.is_new) Fill(&object, object.reg);
   }
   for (; !unfilled_.empty(); unfilled_.pop_front()) Fill(unfilled_.front(), built_[unfilled_.front()]);
   for (Object* iterator : iterators_) {
     Object* index = iterator->As<Iterator>()->index;
     if (IsDictIterator(iterator)) {
       Emit(NativeOf(kNext), {built_[iterator]});
-    } else if (index != trace_.Int(0)) {
+    } else if (index != trace_.objects.Int(0)) {
       Emit(MoveIterator, {built_[iterator], Build(index)});
     }
   }
-  for (size_t i = 0, count = trace_.objects().size(); i < count; ++i) {
-    if (Object& object = trace_.objects()[i]; !built_.contains(&object) && NeedsClosing(trace_, object))
+  for (size_t i = 0, count = trace_.objects.all().size(); i < count; ++i) {
+    if (Object& object = trace_.objects.all()[i]; !built_.contains(&object) && NeedsClosing(trace_, object))
       Refuse(&object);
   }
-  for (const Trace::Lock& lock : trace_.locks) {
+  for (const TakenLock& lock : trace_.deferred.locks) {
     if (lock.is_held) Refuse(lock.object);
   }
   if (tracked_views_.empty()) return;

@@ -42,7 +42,7 @@ void InterruptPlan::NoteArrayOperation() {
       std::exchange(after_array_work_, trace_->is_forked ? after_array_work_ : std::nullopt);
   if (!std::exchange(has_array_work_, true)) {
     first_blocks_ = blocks;
-    if (!blocks.empty()) exit_before_writes_ = trace_->AddExitToThisStep().value_or(0);
+    if (!blocks.empty()) exit_before_writes_ = trace_->exits.AddExitToThisStep().value_or(0);
     return;
   }
   if (blocks == first_blocks_) return;
@@ -54,7 +54,7 @@ void InterruptPlan::NoteArrayOperation() {
 }
 
 void InterruptPlan::NoteStep(const CodeInstruction& done) {
-  if (std::exchange(effects_, trace_->effects()) != trace_->effects()) NoteWrite();
+  if (std::exchange(effects_, trace_->exits.effects()) != trace_->exits.effects()) NoteWrite();
   if (trace_->is_forked || trace_->frames.back().code->is_hidden) return;
   const bool ends_statement = done.opcode == Opcode::kStore || done.opcode == Opcode::kPop;
   const auto move = [&](std::optional<Boundary>& boundary) {
@@ -99,7 +99,7 @@ std::optional<int> InterruptPlan::AddExitAmidWrites() {
   Objects seen = stored_before_writes_;
   for (const TracedFrame& frame : frames) seen.insert(seen.end(), frame.slots.begin(), frame.slots.end());
   if (std::ranges::any_of(WithNewReferents(std::move(seen)), IsUnavailable)) return std::nullopt;
-  return trace_->AddExitWithFrames(std::move(frames));
+  return trace_->exits.AddExitWithFrames(std::move(frames));
 }
 
 void InterruptPlan::LoseExitAmidWrites(const std::optional<Boundary>& division) {
@@ -108,13 +108,13 @@ void InterruptPlan::LoseExitAmidWrites(const std::optional<Boundary>& division) 
 
 void InterruptPlan::NoteWritingLoop(NodeId first) {
   const SymInt& work = writing_turns_.emplace_back(WorkFrom(first));
-  if (trace_->protects_writes() && IsLong(work))
-    trace_->StopToProtectWrites("Ctrl-C would have to wait for a whole turn, which is long");
+  if (trace_->exits.protects_writes() && IsLong(work))
+    trace_->exits.StopToProtectWrites("Ctrl-C would have to wait for a whole turn, which is long");
 }
 
 void InterruptPlan::Rewind(const InterruptPlan& earlier) {
   *this = earlier;
-  effects_ = trace_->effects();
+  effects_ = trace_->exits.effects();
 }
 
 bool InterruptPlan::CanAlwaysBeAbandoned() { return !exit_before_writes_ && !ChangesObjects(*trace_); }
@@ -133,12 +133,12 @@ bool InterruptPlan::CanEndAt(const Boundary& boundary, bool has_writes) const {
     return false;
   // A loop over layers, parameters or names would need a variant for each turn, and so reach the recompile limit.
   const bool divides_loop = (boundary.is_in_unrolled_loop || (has_writes && writes_in_unrolled_loop_)) &&
-                            trace_->why_loop_was_given_up() == nullptr;
-  return !divides_loop || (trace_->tensor_calls == 0 && !trace_->is_strict);
+                            trace_->exits.why_loop_was_given_up() == nullptr;
+  return !divides_loop || (trace_->budget.tensor_calls == 0 && !trace_->is_strict);
 }
 
 std::optional<int64_t> InterruptPlan::FindEnd() {
-  if (trace_->stands_alone()) return std::nullopt;
+  if (trace_->exits.stands_alone()) return std::nullopt;
   std::optional<Boundary> end = last_in_one_try_;
   if (!end || !CanEndAt(*end, false)) {
     if (exit_amid_writes_ || !first_write_ || CanRestart(*trace_) || CanAlwaysBeAbandoned()) return std::nullopt;

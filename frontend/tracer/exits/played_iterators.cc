@@ -59,8 +59,8 @@ Object* FindExposedIterator(Trace& trace) {
     AddVariables(frame, reached);
     AddOperands(frame, reached);
   }
-  for (const Trace::ClassWrite& write : trace.class_writes) reached.push_back(write.value);
-  for (Object* real : trace.real_objects()) {
+  for (const ClassWrite& write : trace.deferred.class_writes) reached.push_back(write.value);
+  for (Object* real : trace.objects.real()) {
     if (HasChanged(*real)) reached.push_back(real);
   }
   absl::flat_hash_set<Object*> seen = {nullptr};

@@ -23,4 +23,7 @@ Blocks BlocksAround(const Trace& trace);
 // This gives the frames with nulls in the slots that nothing could read after such an exception.
 std::vector<TracedFrame> FramesToUnwind(const Trace& trace);
 
+// Whether a `try` or a `with` of the program's lies around the current step.
+inline bool IsUnderHandler(const Trace& trace) { return !BlocksAround(trace).empty(); }
+
 }  // namespace suture

@@ -54,7 +54,7 @@ class Linker {
     for (const TrackedView& view : views) leaving_[view.object] = view.step.target;
     for (const TrackedView& view : views) {
       if (const Storage* storage = ArrayOf(view.object).storage; storages.insert(storage).second) {
-        for (const Trace::GradientUse& use : trace.gradient_uses[storage]) FindReaders(*storage, use);
+        for (const GradientUse& use : GradientFactsOf(trace, *storage).uses) FindReaders(*storage, use);
       }
     }
   }
@@ -84,7 +84,7 @@ class Linker {
   }
 
   // A node reads one operand of its call. If the call has several in the storage, the elements tell which.
-  void FindReaders(const Storage& storage, const Trace::GradientUse& use) {
+  void FindReaders(const Storage& storage, const GradientUse& use) {
     for (NodeId id = use.first_node; id < use.end_node; ++id) {
       const std::optional<Footprint> read = ReadBy(trace_.builder().graph(), id, storage);
       absl::flat_hash_set<Object*> views;  // Null stands for the owner.

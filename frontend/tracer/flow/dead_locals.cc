@@ -6,7 +6,8 @@
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/python/containers.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 
 namespace suture {
 namespace {

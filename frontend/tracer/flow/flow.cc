@@ -38,7 +38,7 @@ void Pick(Trace& trace, Path& path, Object* choice, bool is_first) {
   Objects rest(all.alternatives.begin() + 1, all.alternatives.end());
   Object* picked = is_first           ? all.alternatives[0]
                    : rest.size() == 1 ? rest[0]
-                                      : trace.New(nullptr, Choice{all.tag, all.first_tag + 1, rest});
+                                      : trace.objects.New(nullptr, Choice{all.tag, all.first_tag + 1, rest});
   int count = 0;
   for (Object** place : path.places()) {
     if (*place == choice) *place = picked, ++count;
@@ -200,16 +200,16 @@ void Flow::EnterLoop(bool was_peeled) {
 std::optional<Flow::LastTurn> Flow::PlanLastTurn(const LoopPolicy::Count& count) {
   std::vector<size_t> temporaries = count.turns ? TemporariesOfLoop(trace_) : std::vector<size_t>();
   if (temporaries.empty() || !trace_.shapes().DecideOr(*count.turns >= 2, false)) return std::nullopt;
-  const SymInt first = *trace_.AsSize(count.iterator->As<Iterator>()->index);
+  const SymInt first = *trace_.values.AsSize(count.iterator->As<Iterator>()->index);
   return LastTurn{count.iterator, first + *count.turns - 1, std::move(temporaries)};
 }
 
 void Flow::ParkLastTurn(LastTurn& last) {
-  const Condition is_earlier = *trace_.AsSize(last.iterator->As<Iterator>()->index) < last.index;
+  const Condition is_earlier = *trace_.values.AsSize(last.iterator->As<Iterator>()->index) < last.index;
   Path path(trace_);
-  *path.IndexOf(last.iterator) = trace_.Int(last.index);
+  *path.IndexOf(last.iterator) = trace_.objects.Int(last.index);
   const int label = trace_.builder().NewLabel();
-  JumpUnless(trace_.ConditionValue(is_earlier), label);
+  JumpUnless(trace_.values.ConditionValue(is_earlier), label);
   trace_.shapes().Assume(is_earlier);
   last.path = std::make_shared<const Waiting>(Waiting{{std::move(path), label}});
 }
@@ -217,21 +217,21 @@ void Flow::ParkLastTurn(LastTurn& last) {
 void Flow::OpenLoop() {
   Scope& scope = scopes_.back();
   UpdateScopes();
-  scope.restarts = trace_.restarts_in_loops();
+  scope.restarts = trace_.exits.restarts_in_loops();
   scope.header->Open();
   if (scope.last_turn) ParkLastTurn(*scope.last_turn);
-  scope.array_operations = trace_.array_operations();
+  scope.array_operations = trace_.budget.array_operations;
   MarkPathStart();
 }
 
 // False if the trace has been put back, to try again or to go on another way.
 bool Flow::CloseLoop() {
   Scope& scope = scopes_.back();
-  const bool does_array_work = trace_.array_operations() != scope.array_operations;
+  const bool does_array_work = trace_.budget.array_operations != scope.array_operations;
   const Fit fit = scope.header->Close();
   Lessons& lessons = lessons_[scope.site];
   if (fit == Fit::kFits) {
-    if (trace_.restarts_in_loops() != scope.restarts && !trace_.can_restart())
+    if (trace_.exits.restarts_in_loops() != scope.restarts && !trace_.exits.can_restart())
       GiveUp("a step may fail, and an argument is written");
     const bool is_outermost =
         std::ranges::count_if(scopes_, [](const Scope& each) { return each.header != nullptr; }) == 1;
@@ -269,13 +269,15 @@ bool Flow::CloseLoop() {
 }
 
 Flow::Checkpoint Flow::CheckpointOf(Path path) const {
-  return {std::move(path), trace_.builder().graph().size(), trace_.autocast_cache, trace_.interrupts};
+  std::vector<std::any> states;
+  for (const auto& library : trace_.libraries) states.push_back(library->SaveState());
+  return {std::move(path), trace_.builder().graph().size(), std::move(states), trace_.interrupts};
 }
 
 void Flow::Rewind(const Checkpoint& checkpoint) {
   trace_.builder().Discard(checkpoint.first_node, trace_.builder().graph().size());
   checkpoint.path.Restore(trace_);
-  trace_.autocast_cache = checkpoint.autocast_cache;
+  for (size_t i = 0; i < trace_.libraries.size(); ++i) trace_.libraries[i]->RestoreState(checkpoint.library_states[i]);
   trace_.interrupts.Rewind(checkpoint.interrupts);
 }
 
@@ -300,7 +302,7 @@ void Flow::Split(const Fork& fork) {
   if (!is_active()) scopes_.push_back({site, trace_.step, CheckpointOf(taken)});
   trace_.is_forked = true;
   if (!trace_.frames.back().code->is_hidden && fork.choice == nullptr && instruction.operation != Operation::kNext)
-    ++trace_.branches_on_data;
+    ++trace_.budget.branches_on_data;
   if (++forks_ > kMostForks || waiting_.size() > kMostWaitingPaths) GiveUp("it has too many branches on data");
 
   const auto answer = [&](Path path, bool holds) {
@@ -357,7 +359,7 @@ bool Flow::EndsInError(const Stop& stop) const {
 // The current path becomes a side exit.
 void Flow::LeavePath() {
   Rewind(*path_start_);
-  trace_.Check(trace_.builder().Constant(DType::kBool, {}));
+  trace_.exits.Check(trace_.builder().Constant(DType::kBool, {}));
   if (const std::optional<bool> resumed = ResumeEarliest()) Arrive(*resumed);
   UpdateScopes();
 }

@@ -5,6 +5,7 @@
 // cannot be traced, the trace is put back to where the loop or the first fork began, and goes on without it.
 #pragma once
 
+#include <any>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -49,7 +50,7 @@ class Flow {
     Path path;
     NodeId first_node;
     // All paths share these, so a Path does not hold them.
-    Trace::AutocastCache autocast_cache;
+    std::vector<std::any> library_states;
     InterruptPlan interrupts;
   };
   // The last turn of a loop is traced after the others, if only it needs to keep the loop's temporaries.

@@ -7,7 +7,8 @@
 #include "frontend/python/containers.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 
 namespace suture {
 namespace {

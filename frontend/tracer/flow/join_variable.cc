@@ -40,7 +40,7 @@ bool NestsFewTuples(Trace& trace, Object* object, int& allowed) {
       (object->is_new ? object->type : Py_TYPE(object->hint ? object->hint.get() : Py_None)) != &PyTuple_Type)
     return true;
   if (!object->is_new && Py_SIZE(object->hint.get()) > kLongestTuple) return true;
-  trace.TypeOf(object);
+  TypeOf(trace, object);
   if (--allowed < 0) return false;
   return std::ranges::all_of(Objects(ItemsOf(trace, object)),
                              [&](Object* item) { return NestsFewTuples(trace, item, allowed); });
@@ -100,10 +100,10 @@ void Edge::Emit(ArrayBuilder& arrays) {
 JoinVariable::Kind JoinVariable::KindOf(const Source& source, Object* object, bool is_unshared) {
   using Form = Kind::Form;
   Trace& trace = source.trace;
-  if (trace.IsNull(object)) return {Form::kObject, nullptr};
+  if (IsNull(trace, object)) return {Form::kObject, nullptr};
   Kind itself{Form::kObject, object};
   if (object->is_stand_in_id()) return itself;
-  PyTypeObject* type = trace.TypeOf(object);
+  PyTypeObject* type = TypeOf(trace, object);
   if (type == &PyLong_Type) return IsModerate(object) ? Kind{Form::kInteger, type} : itself;
   if (IsPythonNumber(trace, object)) return {Form::kScalar, type, *DTypeOfPythonType(type)};
   if (const std::optional<DType> dtype = DTypeOfScalarType(type)) return {Form::kScalar, type, *dtype};
@@ -141,7 +141,7 @@ JoinVariable::Kind JoinVariable::KindOf(const Source& source, Object* object, bo
 }
 
 Objects JoinVariable::PartsOf(Trace& trace, const Kind& kind, Object* object) {
-  if (kind.form == Kind::Form::kWindow) return {trace.Int(object->As<ArrayValue>()->array.address.offset)};
+  if (kind.form == Kind::Form::kWindow) return {trace.objects.Int(object->As<ArrayValue>()->array.address.offset)};
   if (kind.form != Kind::Form::kContainer) return {};
   if (kind.identity != &PyDict_Type) return ItemsOf(trace, object);
   Objects values;
@@ -176,7 +176,7 @@ Fit JoinVariable::Admit(const Source& source, Object* object, int holders) {
     fit = std::max(fit, Fit::kWidened);
   }
   if (kind.form == Kind::Form::kInteger)
-    fit = std::max(fit, AdmitInteger(source, alternative, *source.trace.AsSize(object), is_first));
+    fit = std::max(fit, AdmitInteger(source, alternative, *source.trace.values.AsSize(object), is_first));
   const Objects parts = PartsOf(source.trace, kind, object);
   alternative.parts.resize(parts.size());
   for (size_t i = 0; i < parts.size(); ++i)
@@ -243,7 +243,7 @@ void JoinVariable::Assign(const Source& source, Object* object, Edge& edge, int 
   if (found == alternatives_.end())
     throw std::logic_error("a join_variable is given an object that it has not admitted");
   if (alternatives_.size() > 1)
-    edge.Set(Variable(trace, tag_, DType::kI64), trace.SizeValue(found - alternatives_.begin()), when);
+    edge.Set(Variable(trace, tag_, DType::kI64), trace.values.SizeValue(found - alternatives_.begin()), when);
   Alternative& alternative = *found;
   const Kind& kind = alternative.kind;
   if (alternative.only) return;
@@ -258,7 +258,7 @@ void JoinVariable::Assign(const Source& source, Object* object, Edge& edge, int 
       alternative.storage = source.entry != nullptr ? storage : StorageLike(trace, *storage);
     edge.Move(*alternative.storage, *storage);
   } else {
-    const Value value = trace.NumberValue(object);
+    const Value value = trace.values.NumberValue(object);
     edge.Set(Variable(trace, alternative.variable, value.dtype()), value, when);
   }
 }
@@ -267,7 +267,7 @@ Object* JoinVariable::Read(Trace& trace) {
   Objects objects;
   for (Alternative& alternative : alternatives_) objects.push_back(Read(trace, alternative));
   if (objects.size() == 1) return objects[0];
-  return trace.New(nullptr, Choice{Contents(Variable(trace, tag_, DType::kI64)), 0, std::move(objects)});
+  return trace.objects.New(nullptr, Choice{Contents(Variable(trace, tag_, DType::kI64)), 0, std::move(objects)});
 }
 
 Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
@@ -276,7 +276,8 @@ Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
   Objects parts;
   for (JoinVariable& part : alternative.parts) parts.push_back(part.Read(trace));
   if (kind.form == Kind::Form::kContainer) {
-    if (kind.identity != &PyDict_Type) return kind.identity == &PyList_Type ? trace.List(parts) : trace.Tuple(parts);
+    if (kind.identity != &PyDict_Type)
+      return kind.identity == &PyList_Type ? trace.objects.List(parts) : trace.objects.Tuple(parts);
     Object* dict = NewDict(trace);
     for (size_t i = 0; i < parts.size(); ++i) DictSet(trace, dict, kind.keys[i], parts[i]);
     return dict;
@@ -286,23 +287,24 @@ Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
     Array& array = value.array;
     if (value.is_view) array.map.reset();
     if (kind.form == Kind::Form::kWindow) {
-      array.address.offset = *trace.AsSize(parts[0]);
+      array.address.offset = *trace.values.AsSize(parts[0]);
     } else {
       if (alternative.storage == nullptr) alternative.storage = StorageLike(trace, *array.storage);
       array.storage = alternative.storage;
     }
-    return trace.NewArray(std::move(value));
+    return trace.values.NewArray(std::move(value));
   }
   if (kind.form == Kind::Form::kInteger) {
-    const SymInt size =
-        trace.BindSize(Contents(Variable(trace, alternative.variable, DType::kI64)), alternative.range, *typical_);
+    const SymInt size = trace.values.BindSize(Contents(Variable(trace, alternative.variable, DType::kI64)),
+                                              alternative.range, *typical_);
     if (alternative.low) trace.shapes().Assume(size >= *alternative.low);
     if (alternative.high) trace.shapes().Assume(size <= *alternative.high);
-    return trace.Int(size);
+    return trace.objects.Int(size);
   }
   const Value value = Contents(Variable(trace, alternative.variable, kind.dtype));
   const bool is_numpy = kind.identity == DescrOf(kind.dtype)->typeobj;
-  return is_numpy ? trace.NewArray({.array = trace.arrays().New(value, {}), .is_scalar = true}) : trace.Item(value);
+  return is_numpy ? trace.values.NewArray({.array = trace.arrays().New(value, {}), .is_scalar = true})
+                  : trace.values.Item(value);
 }
 
 }  // namespace suture

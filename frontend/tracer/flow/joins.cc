@@ -95,9 +95,9 @@ LoopHeader::LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typica
   for (Object** place : places) at_entry_.push_back(*place);
   if (counter != nullptr) {
     counter_place_ = std::ranges::find(places, entry_.IndexOf(counter)) - places.begin();
-    const SymInt index = *trace.AsSize(at_entry_[*counter_place_]);
+    const SymInt index = *trace.values.AsSize(at_entry_[*counter_place_]);
     JoinVariable& join_variable = VariableOf(*counter_place_);
-    join_variable.Admit(From(entry_), trace.Int(index + 1));
+    join_variable.Admit(From(entry_), trace.objects.Int(index + 1));
     join_variable.set_typical(index.Evaluate(trace.shapes().hints()) + typical_turns / 2);
   }
   for (const auto& [place, join_variable] : earlier) {
@@ -130,9 +130,9 @@ void LoopHeader::Open() {
   header.assumptions() = trace_.shapes().assumptions();
   header.facts().snapshot.reset();
   header.Restore(trace_);
-  trace_.AddWithExit({.op = Op::kPoll});
+  trace_.exits.AddWithExit({.op = Op::kPoll});
   poll_ = builder.graph().size() - 1;
-  effects_at_header_ = trace_.effects();
+  effects_at_header_ = trace_.exits.effects();
   trace_.interrupts.NoteLoop();
 }
 
@@ -162,7 +162,7 @@ Fit LoopHeader::Close() {
       fit = std::max(fit, join_variable.Admit(From(end), *(*contents)[place], shared_.Holders(place)));
   }
   if (fit != Fit::kFits) return fit;
-  if (trace_.effects() != effects_at_header_) trace_.interrupts.NoteWritingLoop(poll_);
+  if (trace_.exits.effects() != effects_at_header_) trace_.interrupts.NoteWritingLoop(poll_);
   Edge edge;
   for (auto& [place, join_variable] : join_variables_) {
     if ((*contents)[place]) join_variable.Assign(From(end), *(*contents)[place], edge, shared_.Holders(place));

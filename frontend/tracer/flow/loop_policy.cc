@@ -8,7 +8,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/flow/path.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/iteration.h"
 
 namespace suture {
 namespace {

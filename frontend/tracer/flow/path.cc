@@ -101,8 +101,8 @@ Objects ReferentsOf(Object& object) {
 
 Path::Path(Trace& trace)
     : handled_(trace.handled),
-      class_writes_(trace.class_writes),
-      cached_call_counts_(trace.cached_call_counts),
+      class_writes_(trace.deferred.class_writes),
+      cached_call_counts_(trace.deferred.cached_call_counts),
       facts_(trace.path),
       assumptions_(trace.shapes().assumptions()) {
   Objects reached = {trace.handled};
@@ -112,7 +112,7 @@ Path::Path(Trace& trace)
     reached.insert(reached.end(), {frame.function, frame.generator});
   }
   frames_ = trace.frames;
-  for (const Trace::ClassWrite& write : class_writes_) reached.push_back(write.value);
+  for (const ClassWrite& write : class_writes_) reached.push_back(write.value);
   const auto save = [&](Object* object) {
     if (Generator* generator = object->As<Generator>()) UnbindDeadLocals(trace, generator->frame);
     Save(object);
@@ -127,7 +127,7 @@ Path::Path(Trace& trace)
       reached.insert(reached.end(), referents.begin(), referents.end());
     }
   };
-  for (Object* real : trace.real_objects()) {
+  for (Object* real : trace.objects.real()) {
     if (HasChanged(*real)) save(real);
   }
   std::vector<Storage*> storages;
@@ -150,7 +150,7 @@ void Path::Save(Object* object) {
 
 void Path::Restore(Trace& trace) const {
   trace.arrays().DropUnsettled();
-  for (Object* real : trace.real_objects()) {
+  for (Object* real : trace.objects.real()) {
     if (HasChanged(*real) && !in_heap_.contains(real)) ForgetChanges(*real);
   }
   for (const State& state : heap_) {
@@ -161,8 +161,8 @@ void Path::Restore(Trace& trace) const {
   trace.frames = frames_;
   // It may only have been looked up since.
   trace.handled = handled_ != nullptr ? handled_ : trace.handled_outside;
-  trace.class_writes = class_writes_;
-  trace.cached_call_counts = cached_call_counts_;
+  trace.deferred.class_writes = class_writes_;
+  trace.deferred.cached_call_counts = cached_call_counts_;
   trace.path = facts_;
   trace.shapes().set_assumptions(assumptions_);
   trace.BeginStep();

@@ -52,7 +52,7 @@ class Path {
   absl::flat_hash_map<const Object*, size_t> in_heap_;
   absl::flat_hash_map<const void*, int> references_;  // To each new object and storage.
   Object* handled_;
-  std::vector<Trace::ClassWrite> class_writes_;
+  std::vector<ClassWrite> class_writes_;
   Objects cached_call_counts_;
   PathFacts facts_;
   Assumptions assumptions_;

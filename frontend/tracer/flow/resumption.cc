@@ -1,7 +1,7 @@
 #include "frontend/tracer/flow/resumption.h"
 
 #include "frontend/python/numpy_api.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/iteration.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture {
@@ -20,16 +20,16 @@ PyObject* RestOf(PyObject* const* iterator, size_t /*count*/) {
 }  // namespace
 
 Object* ReplaceIterator(Trace& trace, Object* real) {
-  PyTypeObject* type = trace.TypeOf(real);
+  PyTypeObject* type = TypeOf(trace, real);
   if (type != &PyRangeIter_Type && type != &PySeqIter_Type) return nullptr;
-  Object* rest = trace.Read(RestOf, {real}, "what is left of $0");
-  if (trace.IsNone(rest)) return nullptr;
+  Object* rest = trace.reads.Read(RestOf, {real}, "what is left of $0");
+  if (IsNone(trace, rest)) return nullptr;
   const Objects parts = ItemsOf(trace, rest);
   // The position differs at each pause, and so does the start of a range from CPython 3.12 on.
   for (Object* part : parts) part->is_derived = true;
-  if (trace.TypeOf(parts[0]) == &PyArray_Type) trace.AsArray(parts[0]);
+  if (TypeOf(trace, parts[0]) == &PyArray_Type) trace.values.AsArray(parts[0]);
   Object* iterator = NewIterator(trace, type, {parts[0]});
-  iterator->As<Iterator>()->index = trace.Int(*trace.AsSize(parts[1]));
+  iterator->As<Iterator>()->index = trace.objects.Int(*trace.values.AsSize(parts[1]));
   return iterator;
 }
 

@@ -1,17 +1,16 @@
-// Attribute access: the MRO, descriptors, instance dicts and slots.
+#include "frontend/tracer/objects/attributes.h"
+
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/stamps.h"
-#include "frontend/ops/numpy/library/library.h"
-#include "frontend/ops/numpy/numpy.h"
-#include "frontend/ops/torch/torch.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/python/versions.h"
 #include "frontend/python/wrappers.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/operate.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/drops.h"
 #include "frontend/tracer/state/models.h"
@@ -80,10 +79,10 @@ bool HasPlainGetters(PyTypeObject* owner) {
 
 // `def` leaves them as names and values in a tuple, until they are first read.
 Object* AnnotationsOf(Trace& trace, Object* function) {
-  if (!trace.IsNone(FunctionPart(trace, function, "__annotate__"))) return nullptr;
+  if (!IsNone(trace, FunctionPart(trace, function, "__annotate__"))) return nullptr;
   Object* known = FunctionPart(trace, function, "__annotations__");
-  if (trace.TypeOf(known) == &PyDict_Type) return known;
-  Object* annotations = Operate(trace, Operation::kBuildDict, trace.IsNone(known) ? Objects() : ItemsOf(trace, known));
+  if (TypeOf(trace, known) == &PyDict_Type) return known;
+  Object* annotations = Operate(trace, Operation::kBuildDict, IsNone(trace, known) ? Objects() : ItemsOf(trace, known));
   SetSlot(function, LookupOnType(trace, function, "__annotations__"), annotations);
   return annotations;
 }
@@ -92,10 +91,10 @@ Object* AnnotationsOf(Trace& trace, Object* function) {
 bool OnlyDescribes(Trace& trace, Object* function, const std::string& name, Object* value) {
   if (function->As<Function>() == nullptr || value == nullptr) return false;
   if (name == "__doc__" || name == "__module__") return true;
-  if (name == "__annotate__") return trace.IsNone(value) || value->type == &PyFunction_Type;
+  if (name == "__annotate__") return IsNone(trace, value) || value->type == &PyFunction_Type;
   if (name == "__annotations__" || name == "__type_params__")
-    return trace.TypeOf(value) == (name == "__annotations__" ? &PyDict_Type : &PyTuple_Type);
-  return (name == "__name__" || name == "__qualname__") && trace.TypeOf(value) == &PyUnicode_Type;
+    return TypeOf(trace, value) == (name == "__annotations__" ? &PyDict_Type : &PyTuple_Type);
+  return (name == "__name__" || name == "__qualname__") && TypeOf(trace, value) == &PyUnicode_Type;
 }
 
 // Null if the descriptor stands for no part of the payload.
@@ -110,12 +109,12 @@ Object* PartOfNew(Trace& trace, Object* instance, const std::string& name) {
       return Field(trace, function->code, "co_" + name.substr(2, name.size() - 4));
     if (name == "__module__") return CallPrelude(trace, "protocols.module_of", {function->enclosing});
     if (name == "__annotate__") return FunctionPart(trace, instance, name);
-    if (name == "__type_params__") return trace.Tuple({});
+    if (name == "__type_params__") return trace.objects.Tuple({});
     if (name == "__annotations__") return AnnotationsOf(trace, instance);
     if (name == "__doc__") return CallPrelude(trace, "protocols.docstring_of", {function->code});
   }
   if (const Sequence* sequence = instance->As<Sequence>(); sequence != nullptr && name == "maxlen") {
-    return sequence->maxlen != nullptr ? sequence->maxlen : trace.None();
+    return sequence->maxlen != nullptr ? sequence->maxlen : trace.objects.None();
   }
   if (const std::optional<Objects> parts = SliceParts(trace, instance))
     return (*parts)[name == "start" ? 0 : name == "stop" ? 1 : 2];
@@ -123,22 +122,21 @@ Object* PartOfNew(Trace& trace, Object* instance, const std::string& name) {
 }
 
 Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
-  PyObject* native = trace.Fix(descriptor);
+  PyObject* native = Fix(trace, descriptor);
   const std::string name = NameOfDescriptor(native);
   if (!IsInstance(trace, instance, PyDescr_TYPE(native))) throw Raised{PyExc_TypeError};
-  if (PyDescr_TYPE(native) == &PyBaseObject_Type && name == "__class__") return trace.ClassOf(instance);
-  if (name == "__dict__" && !trace.class_writes.empty() && IsInstance(trace, instance, &PyType_Type))
+  if (PyDescr_TYPE(native) == &PyBaseObject_Type && name == "__class__") return ClassOf(trace, instance);
+  if (name == "__dict__" && !trace.deferred.class_writes.empty() && IsInstance(trace, instance, &PyType_Type))
     BreakAtChangedClass();
   if (name == "__dict__" && !IsInstance(trace, instance, &PyType_Type)) {
     if (Object* dict = InstanceDict(trace, instance)) return dict;
   }
-  if (IsTensorType(PyDescr_TYPE(native)) && Py_IS_TYPE(native, &PyGetSetDescr_Type))
-    return torch::Attribute(trace, instance, name);
-  if (trace.AsArray(instance) != nullptr || DTypeOfScalarType(trace.TypeOf(instance)))
-    return numpy::Attribute(trace, instance, name);
+  for (const auto& library : trace.libraries) {
+    if (Object* value = library->GetData(native, instance, name)) return value;
+  }
   if (const Number* computed = instance->As<Number>()) {
     if (instance->type != &PyComplex_Type) BreakGraph(BreakKind::kDataDependentValue, absl::StrCat("`.", name, "`"));
-    return trace.Item(name == "real" ? Real(*computed->value) : Imag(*computed->value));
+    return trace.values.Item(name == "real" ? Real(*computed->value) : Imag(*computed->value));
   }
   for (const Object::Slot& slot : instance->slots) {
     if (slot.descriptor->hint.get() != native) continue;
@@ -149,11 +147,12 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
     if (IsPythonSlot(native)) throw Raised{PyExc_AttributeError};
     if (Object* part = PartOfNew(trace, instance, name)) return part;
     if (const std::optional<size_t> position = PositionInTuple(native)) return ItemsOf(trace, instance).at(*position);
-  } else if (instance->is_constant() && trace.IsPure(instance)) {
-    return trace.FoldCall(trace.Constant(Import("builtins.getattr")), {{instance, trace.String(name)}});
+  } else if (instance->is_constant() && trace.folder.IsPure(instance)) {
+    return trace.folder.FoldCall(trace.objects.Constant(Import("builtins.getattr")),
+                                 {{instance, trace.objects.String(name)}});
   } else if (Py_IS_TYPE(native, &PyMemberDescr_Type) || HasPlainGetters(PyDescr_TYPE(native))) {
     if (IsPythonSlot(native)) instance->slots_were_read = true;
-    return trace.Read(ReadDescriptor, {descriptor, instance}, "$1." + name);
+    return trace.reads.Read(ReadDescriptor, {descriptor, instance}, "$1." + name);
   }
   CannotTrace(trace, absl::StrCat("`.", name, "`"), instance);
 }
@@ -170,7 +169,7 @@ bool OverridesInstance(Trace& trace, Object* attribute) {
 
 // These give null where CPython would raise AttributeError without running any code.
 Object* FindOnInstance(Trace& trace, Object* object, Object* name) {
-  Object* cls = trace.ClassOf(object);
+  Object* cls = ClassOf(trace, object);
   Object* attribute = Lookup(trace, cls, name);
   if (Object* dict = OverridesInstance(trace, attribute) ? nullptr : InstanceDict(trace, object)) {
     if (Object* value = DictGet(trace, dict, name)) return value;
@@ -179,54 +178,59 @@ Object* FindOnInstance(Trace& trace, Object* object, Object* name) {
 }
 
 Object* FindOnClass(Trace& trace, Object* cls, Object* name) {
-  Object* meta_attribute = Lookup(trace, trace.ClassOf(cls), name);
+  Object* meta_attribute = Lookup(trace, ClassOf(trace, cls), name);
   if (Object* own = OverridesInstance(trace, meta_attribute) ? nullptr : Lookup(trace, cls, name)) {
     return BindDescriptor(trace, own, nullptr, cls);
   }
-  return meta_attribute != nullptr ? BindDescriptor(trace, meta_attribute, cls, trace.ClassOf(cls)) : nullptr;
+  return meta_attribute != nullptr ? BindDescriptor(trace, meta_attribute, cls, ClassOf(trace, cls)) : nullptr;
+}
+
+void LoadLazyAttribute(Trace& trace, Object* owner, Object* name) {
+  if (owner->is_new) return;
+  for (const auto& library : trace.libraries) library->LoadLazyAttribute(owner->hint.get(), name->hint.get());
 }
 
 Object* FindOnModule(Trace& trace, Object* module, Object* name) {
-  numpy::LoadSubmodule(module->hint.get(), name->hint.get());
+  LoadLazyAttribute(trace, module, name);
   if (Object* found = FindOnInstance(trace, module, name)) return UnlessLazy(trace, found);
-  Object* hook = DictGet(trace, InstanceDict(trace, module), trace.String("__getattr__"));
+  Object* hook = DictGet(trace, InstanceDict(trace, module), trace.objects.String("__getattr__"));
   return hook != nullptr ? Call(trace, hook, {{name}}) : nullptr;
 }
 
-const Trace::ClassWrite* LatestWrite(Trace& trace, Object* name) {
-  const auto write =
-      std::ranges::find(trace.class_writes.rbegin(), trace.class_writes.rend(), name, &Trace::ClassWrite::name);
-  return write != trace.class_writes.rend() ? &*write : nullptr;
+const ClassWrite* LatestWrite(Trace& trace, Object* name) {
+  const auto write = std::ranges::find(trace.deferred.class_writes.rbegin(), trace.deferred.class_writes.rend(), name,
+                                       &ClassWrite::name);
+  return write != trace.deferred.class_writes.rend() ? &*write : nullptr;
 }
 
 Object* FindOnSuper(Trace& trace, Object* proxy, Object* name) {
   Object* after = proxy->is_new ? proxy->As<Recipe>()->args[0] : Field(trace, proxy, "__thisclass__");
   Object* self = proxy->is_new ? proxy->As<Recipe>()->args[1] : Field(trace, proxy, "__self__");
   const bool of_class = IsInstance(trace, self, &PyType_Type) && IsSubclass(trace, self, after);
-  Object* start = of_class ? self : trace.ClassOf(self);
-  if (PyUnicode_CompareWithASCIIString(name->hint.get(), "__class__") == 0) return trace.ClassOf(proxy);
+  Object* start = of_class ? self : ClassOf(trace, self);
+  if (PyUnicode_CompareWithASCIIString(name->hint.get(), "__class__") == 0) return ClassOf(trace, proxy);
   if (LatestWrite(trace, name) != nullptr) BreakAtChangedClass();
-  Object* found = trace.ReadOptional(ReadInherited, {start, after, name}, "super($1, $0).$'2");
+  Object* found = trace.reads.ReadOptional(ReadInherited, {start, after, name}, "super($1, $0).$'2");
   if (found != nullptr) return BindDescriptor(trace, found, of_class ? nullptr : self, start);
   return FindOnInstance(trace, proxy, name);
 }
 
 Object* FindOnMethod(Trace& trace, Object* method, Object* name) {
-  if (Lookup(trace, trace.ClassOf(method), name) != nullptr) return FindOnInstance(trace, method, name);
+  if (Lookup(trace, ClassOf(trace, method), name) != nullptr) return FindOnInstance(trace, method, name);
   return GetAttribute(trace, method->is_new ? method->As<Method>()->function : Field(trace, method, "__func__"), name);
 }
 
 Object* FindOnWrapper(Trace& trace, Object* wrapper, Object* name) {
   if (Object* own = FindOnInstance(trace, wrapper, name)) return own;
-  return name != trace.String("__deepcopy__") ? GetAttribute(trace, Unwrapped(trace, wrapper), name) : nullptr;
+  return name != trace.objects.String("__deepcopy__") ? GetAttribute(trace, Unwrapped(trace, wrapper), name) : nullptr;
 }
 
 using Finder = Object* (*)(Trace&, Object*, Object*);
 
 // Null unless `getattribute` is a slot wrapper whose workings are known.
 Finder FinderFor(Trace& trace, Object* getattribute) {
-  if (trace.TypeOf(getattribute) != &PyWrapperDescr_Type) return nullptr;
-  const void* function = reinterpret_cast<PyWrapperDescrObject*>(trace.Fix(getattribute))->d_wrapped;
+  if (TypeOf(trace, getattribute) != &PyWrapperDescr_Type) return nullptr;
+  const void* function = reinterpret_cast<PyWrapperDescrObject*>(Fix(trace, getattribute))->d_wrapped;
   // pybind11's differs only for methods of its own, which are never traced.
   if (std::string_view(PyDescr_TYPE(getattribute->hint.get())->tp_name) == "pybind11_type") return FindOnClass;
   const std::pair<PyTypeObject*, Finder> finders[] = {
@@ -239,8 +243,8 @@ Finder FinderFor(Trace& trace, Object* getattribute) {
 }
 
 Object* AttributeName(Trace& trace, Object* name) {
-  if (trace.TypeOf(name) != &PyUnicode_Type) CannotTrace(trace, "an attribute name", name);
-  return name->reg < 0 ? name : trace.String(ToUtf8(trace.Fix(name)));
+  if (TypeOf(trace, name) != &PyUnicode_Type) CannotTrace(trace, "an attribute name", name);
+  return name->reg < 0 ? name : trace.objects.String(ToUtf8(Fix(trace, name)));
 }
 
 Object* OrAttributeError(Object* found) {
@@ -249,18 +253,17 @@ Object* OrAttributeError(Object* found) {
 }
 
 Object* SetThroughDescriptor(Trace& trace, Object* descriptor, Object* object, Object* value) {
-  PyTypeObject* type = trace.TypeOf(descriptor);
+  PyTypeObject* type = TypeOf(trace, descriptor);
   if (type == &PyProperty_Type) {
     Object* function = Field(trace, descriptor, value != nullptr ? "fset" : "fdel");
-    if (trace.IsNone(function)) throw Raised{PyExc_AttributeError};
+    if (IsNone(trace, function)) throw Raised{PyExc_AttributeError};
     return Call(trace, function, {value != nullptr ? Objects{object, value} : Objects{object}});
   }
   if (type == &PyMemberDescr_Type || type == &PyGetSetDescr_Type) {
-    PyObject* native = trace.Fix(descriptor);
-    if (const std::string name = NameOfDescriptor(native);
-        value != nullptr && PyDescr_TYPE(native) == &PyArray_Type && (name == "real" || name == "imag")) {
-      numpy::SetPart(trace, object, name, value);
-      return trace.None();
+    PyObject* native = Fix(trace, descriptor);
+    for (const auto& library : trace.libraries) {
+      if (value != nullptr && library->SetData(native, object, NameOfDescriptor(native), value))
+        return trace.objects.None();
     }
     const bool is_traceback = object->only_cpython_can_build && NameOfDescriptor(native) == "__traceback__";
     if (!IsInstance(trace, object, PyDescr_TYPE(native)) ||
@@ -271,7 +274,7 @@ Object* SetThroughDescriptor(Trace& trace, Object* descriptor, Object* object, O
     if (!object->is_new && IsPythonSlot(native))
       NoteDrop(trace, ReadSlotIfSet, {descriptor, object}, "$1." + NameOfDescriptor(native), value);
     SetSlot(object, descriptor, value);
-    return trace.None();
+    return trace.objects.None();
   }
   return OrAttributeError(value != nullptr ? CallSpecial(trace, "__set__", {descriptor, object, value})
                                            : CallSpecial(trace, "__delete__", {descriptor, object}));
@@ -279,27 +282,27 @@ Object* SetThroughDescriptor(Trace& trace, Object* descriptor, Object* object, O
 
 Object* SetOnInstance(Trace& trace, Object* object, Object* name, Object* value) {
   if (IsInstance(trace, object, &PyType_Type)) CannotTrace(trace, "assignment to an attribute", object);
-  Object* attribute = Lookup(trace, trace.ClassOf(object), name);
+  Object* attribute = Lookup(trace, ClassOf(trace, object), name);
   if (attribute != nullptr && IsDataDescriptor(trace, attribute))
     return SetThroughDescriptor(trace, attribute, object, value);
   Object* dict = OrAttributeError(InstanceDict(trace, object));
   if (value == nullptr) OrAttributeError(DictGet(trace, dict, name));
   DictSet(trace, dict, name, value);
-  return trace.None();
+  return trace.objects.None();
 }
 
 // Null unless it only changes a plain entry of a class that is written in Python.
 Object* SetOnClass(Trace& trace, Object* cls, Object* name, Object* value) {
   const bool is_special = ToUtf8(name->hint.get()).starts_with("__");
-  if (is_special || IsBuiltin(AsType(trace.Fix(cls))) || Lookup(trace, trace.ClassOf(cls), name) != nullptr)
+  if (is_special || IsBuiltin(AsType(Fix(trace, cls))) || Lookup(trace, ClassOf(trace, cls), name) != nullptr)
     return nullptr;
   NoteDrop(trace, ReadTypeAttribute, {cls, name}, "$0.$'1", value);
-  trace.class_writes.push_back({cls, name, value});
-  return trace.None();
+  trace.deferred.class_writes.push_back({cls, name, value});
+  return trace.objects.None();
 }
 
 Object* NewMethod(Trace& trace, PyTypeObject* type, Object* function, Object* self) {
-  return trace.New(type, Method{function, self});
+  return trace.objects.New(type, Method{function, self});
 }
 
 // If Python code is called, it gets a routine's frame below it, which can tell an AttributeError what was sought.
@@ -315,8 +318,8 @@ Object* GetByName(Trace& trace, const Arguments& arguments) {
 }  // namespace
 
 Object* Field(Trace& trace, Object* object, std::string_view name) {
-  if (object->is_constant()) return trace.Constant(GetAttribute(object->hint.get(), std::string(name).c_str()));
-  return trace.Read(ReadField, {object, trace.String(name)}, "$0.$'1");
+  if (object->is_constant()) return trace.objects.Constant(GetAttribute(object->hint.get(), std::string(name).c_str()));
+  return trace.reads.Read(ReadField, {object, trace.objects.String(name)}, "$0.$'1");
 }
 
 Object* UnlessLazy(Trace& trace, Object* global) {
@@ -325,54 +328,54 @@ Object* UnlessLazy(Trace& trace, Object* global) {
 }
 
 Object* Lookup(Trace& trace, Object* cls, Object* name) {
-  PyTypeObject* type = AsType(trace.Fix(cls));
-  if (const Trace::ClassWrite* write = IsBuiltin(type) ? nullptr : LatestWrite(trace, name)) {
+  PyTypeObject* type = AsType(Fix(trace, cls));
+  if (const ClassWrite* write = IsBuiltin(type) ? nullptr : LatestWrite(trace, name)) {
     if (write->cls->hint.get() == AsObject(type)) return write->value;
-    if (IsSubclass(trace, cls, write->cls) || trace.class_writes.size() > 1) BreakAtChangedClass();
+    if (IsSubclass(trace, cls, write->cls) || trace.deferred.class_writes.size() > 1) BreakAtChangedClass();
   }
-  if (!IsBuiltin(type)) return trace.ReadOptional(ReadTypeAttribute, {cls, name}, "$0.$'1");
+  if (!IsBuiltin(type)) return trace.reads.ReadOptional(ReadTypeAttribute, {cls, name}, "$0.$'1");
   PyObject* found = _PyType_Lookup(type, name->hint.get());
-  return found != nullptr ? trace.Constant(found) : nullptr;
+  return found != nullptr ? trace.objects.Constant(found) : nullptr;
 }
 
 Object* LookupOnType(Trace& trace, Object* instance, std::string_view name) {
-  return Lookup(trace, trace.ClassOf(instance), trace.String(name));
+  return Lookup(trace, ClassOf(trace, instance), trace.objects.String(name));
 }
 
 bool Inherits(Trace& trace, Object* instance, PyTypeObject* base, std::string_view name) {
   Object* found = LookupOnType(trace, instance, name);
   if (found == nullptr) return _PyType_Lookup(base, Intern(name)) == nullptr;
-  return trace.TypeOf(found) != &PyFunction_Type && trace.Fix(found) == _PyType_Lookup(base, Intern(name));
+  return TypeOf(trace, found) != &PyFunction_Type && Fix(trace, found) == _PyType_Lookup(base, Intern(name));
 }
 
 bool IsSubclass(Trace& trace, Object* cls, Object* base) {
-  PyTypeObject* type = AsType(trace.Fix(cls));
-  PyTypeObject* wanted = AsType(trace.Fix(base));
+  PyTypeObject* type = AsType(Fix(trace, cls));
+  PyTypeObject* wanted = AsType(Fix(trace, base));
   // An assignment to `__bases__` must keep the layout, so no class can gain or lose a builtin base that has fields.
   const bool is_settled = IsBuiltin(wanted) && wanted->tp_base == &PyBaseObject_Type &&
                           wanted->tp_basicsize > PyBaseObject_Type.tp_basicsize;
   if (IsBuiltin(type) || type == wanted || is_settled) return PyType_IsSubtype(type, wanted) != 0;
   const Native read = [](Args a, size_t) { return PyBool_FromLong(PyType_IsSubtype(AsType(a[0]), AsType(a[1]))); };
-  return trace.Fix(trace.Read(read, {cls, base}, "issubclass($0, $1)")) == Py_True;
+  return Fix(trace, trace.reads.Read(read, {cls, base}, "issubclass($0, $1)")) == Py_True;
 }
 
 Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object* owner) {
-  PyTypeObject* type = trace.TypeOf(attribute);
+  PyTypeObject* type = TypeOf(trace, attribute);
   if (type == &PyStaticMethod_Type) return Field(trace, attribute, "__func__");
   if (type == &PyClassMethodDescr_Type) {
-    if (!IsSubclass(trace, owner, trace.Constant(AsObject(PyDescr_TYPE(trace.Fix(attribute))))))
+    if (!IsSubclass(trace, owner, trace.objects.Constant(AsObject(PyDescr_TYPE(Fix(trace, attribute))))))
       throw Raised{PyExc_TypeError};
     return NewMethod(trace, &PyCFunction_Type, attribute, owner);
   }
   if (type == &PyClassMethod_Type) {
     Object* function = Field(trace, attribute, "__func__");
-    if (trace.TypeOf(function) == &PyFunction_Type || function->type == wrapper_type || function->type == &PyType_Type)
+    if (TypeOf(trace, function) == &PyFunction_Type || function->type == wrapper_type || function->type == &PyType_Type)
       return NewMethod(trace, &PyMethod_Type, function, owner);
   }
   Object* getter = LookupOnType(trace, attribute, "__get__");
   if (getter == nullptr) return attribute;
-  if (trace.TypeOf(getter) != &PyWrapperDescr_Type)
-    return Call(trace, getter, {{attribute, instance != nullptr ? instance : trace.None(), owner}});
+  if (TypeOf(trace, getter) != &PyWrapperDescr_Type)
+    return Call(trace, getter, {{attribute, instance != nullptr ? instance : trace.objects.None(), owner}});
   const bool is_of_cython = std::string_view(type->tp_name).ends_with(".cython_function_or_method");
   if (type == &PyFunction_Type || type == wrapper_type || is_of_cython ||
       AsObject(type) == Import("functools._lru_cache_wrapper"))
@@ -380,7 +383,7 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
   if (type == &PyMethod_Type) return attribute;
   if (type == &PyMethodDescr_Type || type == &PyWrapperDescr_Type) {
     if (instance == nullptr) return attribute;
-    if (!IsInstance(trace, instance, PyDescr_TYPE(trace.Fix(attribute)))) throw Raised{PyExc_TypeError};
+    if (!IsInstance(trace, instance, PyDescr_TYPE(Fix(trace, attribute)))) throw Raised{PyExc_TypeError};
     return NewMethod(trace, type == &PyMethodDescr_Type ? &PyCFunction_Type : AsType(Import("types.MethodWrapperType")),
                      attribute, instance);
   }
@@ -389,7 +392,7 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
   if (Inherits(trace, attribute, &PyProperty_Type, "__get__")) {
     if (instance == nullptr) return attribute;
     Object* function = Field(trace, attribute, "fget");
-    if (trace.IsNone(function)) throw Raised{PyExc_AttributeError};
+    if (IsNone(trace, function)) throw Raised{PyExc_AttributeError};
     return Call(trace, function, {{instance}});
   }
   if (type == AsType(Import("_collections._tuplegetter"))) {
@@ -398,14 +401,14 @@ Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object
     // The index is the first field of the descriptor.
     const Native index = [](Args a, size_t) { return PyLong_FromSsize_t(*reinterpret_cast<Py_ssize_t*>(a[0] + 1)); };
     return SequenceItem(trace, instance,
-                        trace.Constant(trace.Fix(trace.Read(index, {attribute}, "the position of $0"))));
+                        trace.objects.Constant(Fix(trace, trace.reads.Read(index, {attribute}, "the position of $0"))));
   }
   CannotTrace(trace, "`__get__`", attribute);
 }
 
 Object* GetAttribute(Trace& trace, Object* object, Object* name) {
   name = AttributeName(trace, name);
-  if (!object->is_new) torch::LoadOperator(object->hint.get(), name->hint.get());
+  LoadLazyAttribute(trace, object, name);
   Object* hook = LookupOnType(trace, object, "__getattr__");
   const Finder find = FinderFor(trace, LookupOnType(trace, object, "__getattribute__"));
   if (hook == nullptr)
@@ -413,10 +416,10 @@ Object* GetAttribute(Trace& trace, Object* object, Object* name) {
                            : CallSpecial(trace, "__getattribute__", {object, name});
   // With no descriptor in the way but a function, no code runs before the hook.
   const auto runs_no_code = [&](Object* of_class) {
-    return of_class == nullptr || trace.TypeOf(of_class) == &PyFunction_Type ||
+    return of_class == nullptr || TypeOf(trace, of_class) == &PyFunction_Type ||
            LookupOnType(trace, of_class, "__get__") == nullptr;
   };
-  if (find == FindOnInstance && runs_no_code(Lookup(trace, trace.ClassOf(object), name))) {
+  if (find == FindOnInstance && runs_no_code(Lookup(trace, ClassOf(trace, object), name))) {
     Object* found = find(trace, object, name);
     return found != nullptr ? found : CallSpecial(trace, "__getattr__", {object, name});
   }
@@ -444,7 +447,7 @@ Object* CallAttributeWrapper(Trace& trace, Object* wrapper, const Arguments& arg
   }
   if (name == "__get__" && arguments.size() == 3 && IsInstance(trace, arguments[2], &PyType_Type) &&
       Inherits(trace, arguments[0], PyDescr_TYPE(wrapper->hint.get()), name)) {
-    return BindDescriptor(trace, arguments[0], trace.IsNone(arguments[1]) ? nullptr : arguments[1], arguments[2]);
+    return BindDescriptor(trace, arguments[0], IsNone(trace, arguments[1]) ? nullptr : arguments[1], arguments[2]);
   }
   if (name == "__set__" && arguments.size() == 3 &&
       (arguments[0]->type == &PyProperty_Type || arguments[0]->type == &PyMemberDescr_Type)) {
@@ -473,26 +476,26 @@ void AddAttributeModels(ModelTable& table) {
             WithArity(2, [](Trace& t, const Arguments& a) { return SetAttribute(t, a[0], a[1], nullptr); }));
   table.AddIntrinsic("lookup", 2, [](Trace& t, const Arguments& a) {
     Object* found = Lookup(t, a[0], AttributeName(t, a[1]));
-    return found != nullptr ? found : t.Constant(Exhausted());
+    return found != nullptr ? found : t.objects.Constant(Exhausted());
   });
   table.Add(AsObject(&PyMethod_Type), WithArity(2, [](Trace& t, const Arguments& a) {
-              return t.TypeOf(a[0]) == &PyFunction_Type && !t.IsNone(a[1]) ? NewMethod(t, &PyMethod_Type, a[0], a[1])
-                                                                           : nullptr;
+              return TypeOf(t, a[0]) == &PyFunction_Type && !IsNone(t, a[1]) ? NewMethod(t, &PyMethod_Type, a[0], a[1])
+                                                                             : nullptr;
             }));
   table.Add("builtins.super", [](Trace& t, const Arguments& a) -> Object* {
     Objects pair = a.positional;
     if (const TracedFrame& frame = t.frames.back();
         pair.empty() && frame.code->object && frame.code->code()->co_argcount > 0) {
       const int cell = ClassCellOf(*frame.code);
-      if (cell < 0 || t.IsNull(frame.slots[0])) return nullptr;
+      if (cell < 0 || IsNull(t, frame.slots[0])) return nullptr;
       pair = {CellGet(t, frame.slots[cell]), frame.code->is_cell[0] ? CellGet(t, frame.slots[0]) : frame.slots[0]};
     }
     if (pair.size() != 2 || !a.keywords.empty() || pair[0] == nullptr || pair[1] == nullptr ||
         !IsInstance(t, pair[0], &PyType_Type))
       return nullptr;
-    const bool fits = IsSubclass(t, t.ClassOf(pair[1]), pair[0]) ||
+    const bool fits = IsSubclass(t, ClassOf(t, pair[1]), pair[0]) ||
                       (IsInstance(t, pair[1], &PyType_Type) && IsSubclass(t, pair[1], pair[0]));
-    return fits ? t.New(&PySuper_Type, Recipe{t.Constant(AsObject(&PySuper_Type)), pair}) : nullptr;
+    return fits ? t.objects.New(&PySuper_Type, Recipe{t.objects.Constant(AsObject(&PySuper_Type)), pair}) : nullptr;
   });
 }
 

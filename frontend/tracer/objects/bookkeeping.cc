@@ -16,25 +16,27 @@ bool IsInLibrary(const Trace& trace) {
 Object* Enter(Trace& trace, const Arguments& arguments) {
   Object* lock = arguments[0];
   if (!IsInLibrary(trace) || trace.is_forked || lock->is_new) return nullptr;
-  trace.Fix(lock);
-  const auto is_same = [&](const Trace::Lock& known) { return known.object->hint.get() == lock->hint.get(); };
-  auto known = std::ranges::find_if(trace.locks, is_same);
-  if (known == trace.locks.end()) known = trace.locks.insert(known, {lock});
+  Fix(trace, lock);
+  const auto is_same = [&](const TakenLock& known) { return known.object->hint.get() == lock->hint.get(); };
+  auto known = std::ranges::find_if(trace.deferred.locks, is_same);
+  if (known == trace.deferred.locks.end()) known = trace.deferred.locks.insert(known, {lock});
   if (std::exchange(known->is_held, true)) return nullptr;
   known->object->origin = trace.UserStep();
-  return trace.Bool(true);
+  return trace.objects.Bool(true);
 }
 
 Object* Leave(Trace& trace, const Arguments& arguments) {
-  const auto known = std::ranges::find(trace.locks, arguments[0], &Trace::Lock::object);
-  return known != trace.locks.end() && !trace.is_forked && std::exchange(known->is_held, false) ? trace.None()
-                                                                                                : nullptr;
+  const auto known = std::ranges::find(trace.deferred.locks, arguments[0], &TakenLock::object);
+  return known != trace.deferred.locks.end() && !trace.is_forked && std::exchange(known->is_held, false)
+             ? trace.objects.None()
+             : nullptr;
 }
 
 // What exists before a region lives to its end.
 Object* Refer(Trace& trace, const Arguments& arguments) {
-  if (!IsInLibrary(trace) || arguments[0]->is_new || trace.TypeOf(arguments[0]) != &PyODict_Type) return nullptr;
-  return trace.New(&_PyWeakref_RefType, Recipe{trace.Constant(AsObject(&_PyWeakref_RefType)), {arguments[0]}});
+  if (!IsInLibrary(trace) || arguments[0]->is_new || TypeOf(trace, arguments[0]) != &PyODict_Type) return nullptr;
+  return trace.objects.New(&_PyWeakref_RefType,
+                           Recipe{trace.objects.Constant(AsObject(&_PyWeakref_RefType)), {arguments[0]}});
 }
 
 Object* Follow(Trace& /*trace*/, const Arguments& arguments) {

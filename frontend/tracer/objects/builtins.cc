@@ -3,9 +3,9 @@
 
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
-#include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/prelude.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -18,7 +18,7 @@ constexpr int kDeepestClassTuple = 16;
 
 // Whether `cls` is among `classes`, or derives from one. Nothing if a metaclass's own `hook` must be asked.
 std::optional<bool> Derives(Trace& trace, Object* cls, Object* classes, const char* hook, int depth = 0) {
-  if (trace.TypeOf(classes) == AsType(Import("types.UnionType"))) classes = Field(trace, classes, "__args__");
+  if (TypeOf(trace, classes) == AsType(Import("types.UnionType"))) classes = Field(trace, classes, "__args__");
   if (IsInstance(trace, classes, &PyTuple_Type) && depth < kDeepestClassTuple) {
     for (Object* member : Objects(ItemsOf(trace, classes))) {
       const std::optional<bool> derives = Derives(trace, cls, member, hook, depth + 1);
@@ -29,7 +29,7 @@ std::optional<bool> Derives(Trace& trace, Object* cls, Object* classes, const ch
   if (!IsInstance(trace, classes, &PyType_Type)) return std::nullopt;
   if (Inherits(trace, classes, &PyType_Type, hook)) return IsSubclass(trace, cls, classes);
   for (const char* name : {"__instancecheck__", "__subclasscheck__"}) {
-    if (trace.Fix(LookupOnType(trace, classes, name)) != _PyType_Lookup(AsType(Import("abc.ABCMeta")), Intern(name)))
+    if (Fix(trace, LookupOnType(trace, classes, name)) != _PyType_Lookup(AsType(Import("abc.ABCMeta")), Intern(name)))
       return std::nullopt;
   }
   // An abstract base class remembers its answers, so asking again has no effect.
@@ -37,71 +37,77 @@ std::optional<bool> Derives(Trace& trace, Object* cls, Object* classes, const ch
     const int answer = PyObject_IsSubclass(a[0], a[1]);
     return answer < 0 ? nullptr : PyBool_FromLong(answer);
   };
-  return trace.IsTrue(trace.Read(ask, {cls, classes}, "issubclass($0, $1)"));
+  return trace.folder.IsTrue(trace.reads.Read(ask, {cls, classes}, "issubclass($0, $1)"));
 }
 
 Object* IsInstanceOf(Trace& trace, const Arguments& arguments) {
-  const std::optional<bool> derives = Derives(trace, trace.ClassOf(arguments[0]), arguments[1], "__instancecheck__");
+  const std::optional<bool> derives = Derives(trace, ClassOf(trace, arguments[0]), arguments[1], "__instancecheck__");
   // An object may claim another class.
   if (!derives || (!*derives && !Inherits(trace, arguments[0], &PyBaseObject_Type, "__class__"))) return nullptr;
-  return trace.Bool(*derives);
+  return trace.objects.Bool(*derives);
 }
 
 Object* IsSubclassOf(Trace& trace, const Arguments& arguments) {
   if (!IsInstance(trace, arguments[0], &PyType_Type)) return nullptr;
   const std::optional<bool> derives = Derives(trace, arguments[0], arguments[1], "__subclasscheck__");
-  return derives ? trace.Bool(*derives) : nullptr;
+  return derives ? trace.objects.Bool(*derives) : nullptr;
 }
 
 Object* Id(Trace& trace, const Arguments& arguments) {
   // What the guards compute is made afresh, and may be made again.
   if (Object* object = arguments[0]; object->is_new || object->is_derived) {
     constexpr int64_t kFirstStandIn = -0x5'1d00'0000'0000;
-    if (object->id == nullptr) object->id = trace.MarkUnbuildable(trace.Int(kFirstStandIn - trace.step));
+    if (object->id == nullptr)
+      object->id = trace.objects.MarkUnbuildable(trace.objects.Int(kFirstStandIn - trace.step));
     return object->id;
   }
-  Object* id = trace.Read([](Args a, size_t) { return PyLong_FromVoidPtr(a[0]); }, arguments.positional, "id($0)");
+  Object* id =
+      trace.reads.Read([](Args a, size_t) { return PyLong_FromVoidPtr(a[0]); }, arguments.positional, "id($0)");
   id->is_derived = true;
   return id;
 }
 
 Object* SortedOrder(Trace& trace, const Arguments& arguments) {
-  if (Object* order = trace.FoldCall(trace.Constant(Prelude("intrinsics.sorted_order")), arguments)) return order;
+  if (Object* order = trace.folder.FoldCall(trace.objects.Constant(Prelude("intrinsics.sorted_order")), arguments))
+    return order;
   BreakGraph(BreakKind::kPythonOperation, "sorting by keys that are not plain numbers, strings or tuples of them");
 }
 
 }  // namespace
 
 void AddBuiltinModels(ModelTable& table) {
-  table.Add("builtins.type", WithArity(1, [](Trace& t, const Arguments& a) { return t.ClassOf(a[0]); }));
+  table.Add("builtins.type", WithArity(1, [](Trace& t, const Arguments& a) { return ClassOf(t, a[0]); }));
   table.Add("builtins.isinstance", WithArity(2, IsInstanceOf));
   table.Add("builtins.issubclass", WithArity(2, IsSubclassOf));
   table.Add("builtins.callable", WithArity(1, [](Trace& t, const Arguments& a) {
-              return t.Bool(LookupOnType(t, a[0], "__call__") != nullptr);
+              return t.objects.Bool(LookupOnType(t, a[0], "__call__") != nullptr);
             }));
   table.Add("builtins.id", WithArity(1, Id));
-  table.AddIntrinsic("is_subtype", 2, [](Trace& t, const Arguments& a) { return t.Bool(IsSubclass(t, a[0], a[1])); });
+  table.AddIntrinsic("is_subtype", 2,
+                     [](Trace& t, const Arguments& a) { return t.objects.Bool(IsSubclass(t, a[0], a[1])); });
   table.AddIntrinsic("folded", 3, [](Trace& t, const Arguments& a) {
-    Object* result = t.IsPure(a[2]) ? t.FoldCall(a[0], Arguments{ItemsOf(t, a[2])}.WithFirst(a[1])) : nullptr;
-    return result != nullptr ? result : t.Constant(Exhausted());
+    Object* result =
+        t.folder.IsPure(a[2]) ? t.folder.FoldCall(a[0], Arguments{ItemsOf(t, a[2])}.WithFirst(a[1])) : nullptr;
+    return result != nullptr ? result : t.objects.Constant(Exhausted());
   });
   table.AddIntrinsic("keys_of_getter", 1, [](Trace& t, const Arguments& a) {
-    return t.Read(NativeOf(Operation::kCall), {t.Constant(Prelude("intrinsics.keys_of_getter")), a[0]},
-                  "the keys of $1");
+    return t.reads.Read(NativeOf(Operation::kCall), {t.objects.Constant(Prelude("intrinsics.keys_of_getter")), a[0]},
+                        "the keys of $1");
   });
-  table.AddIntrinsic("fail", 2, [](Trace& t, const Arguments& a) -> Object* { throw Raised{t.Fix(a[0])}; });
+  table.AddIntrinsic("fail", 2, [](Trace& t, const Arguments& a) -> Object* { throw Raised{Fix(t, a[0])}; });
   table.AddIntrinsic("sorted_order", 2, SortedOrder);
   table.AddIntrinsic("cannot_trace", 2, [](Trace& t, const Arguments& a) -> Object* {
-    if (numpy::IsNumpyValue(t, a[1]) || a[1]->is_data())
-      BreakGraph(BreakKind::kDataDependentValue, ToUtf8(t.Fix(a[0])));
-    CannotTrace(t, ToUtf8(t.Fix(a[0])), a[1]);
+    if (LibraryOf(t, a[1]) != nullptr || a[1]->is_data())
+      BreakGraph(BreakKind::kDataDependentValue, ToUtf8(Fix(t, a[0])));
+    CannotTrace(t, ToUtf8(Fix(t, a[0])), a[1]);
   });
   table.AddIntrinsic("mark_while_tracing", 2, [](Trace& t, const Arguments& a) {
-    if (!a[0]->is_new) t.recorder().AddMarks(a[0]->reg, Ref::Borrow(t.Fix(a[1])));
-    return t.None();
+    if (!a[0]->is_new) t.recorder().AddMarks(a[0]->reg, Ref::Borrow(Fix(t, a[1])));
+    return t.objects.None();
   });
-  table.AddIntrinsic("confined_to_region", 1, [](Trace& t, const Arguments& a) { return t.MarkUnbuildable(a[0]); });
-  table.AddIntrinsic("is_compiling", 0, [](Trace& t, const Arguments&) { return t.Bool(true); });
+  table.AddIntrinsic("confined_to_region", 1,
+                     [](Trace& t, const Arguments& a) { return t.objects.MarkUnbuildable(a[0]); });
+  table.AddIntrinsic("is_compiling", 0, [](Trace& t, const Arguments&) { return t.objects.Bool(true); });
   table.AddIntrinsic("graph_break", 0, [](Trace&, const Arguments&) -> Object* { BreakGraph(BreakKind::kDeclared); });
 }
 

@@ -1,4 +1,5 @@
-// Calls: Python functions are inlined, and native ones are looked up in the table of models.
+#include "frontend/tracer/objects/calls.h"
+
 #include <algorithm>
 #include <array>
 
@@ -7,13 +8,14 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
-#include "frontend/ops/numpy/library/library.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/python/wrappers.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/instances.h"
 #include "frontend/tracer/objects/library_caches.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/operators.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -68,8 +70,8 @@ class Binder {
     std::copy_n(arguments.positional.begin(), direct, frame_.slots.begin());
     int next = named_count();
     if ((code_.co_flags & CO_VARARGS) != 0) {
-      frame_.slots[next++] =
-          trace_.Tuple({arguments.positional.begin() + static_cast<ptrdiff_t>(direct), arguments.positional.end()});
+      frame_.slots[next++] = trace_.objects.Tuple(
+          {arguments.positional.begin() + static_cast<ptrdiff_t>(direct), arguments.positional.end()});
     } else if (arguments.size() > direct) {
       throw Raised{PyExc_TypeError};
     }
@@ -97,15 +99,16 @@ class Binder {
     Object* defaults = FunctionPart(trace_, frame_.function, positional ? "__defaults__" : "__kwdefaults__");
     Object* value = nullptr;
     try {
-      if (!trace_.IsNone(defaults) && positional)
-        value = SequenceItem(trace_, defaults, trace_.Int(local - code_.co_argcount));
+      if (!IsNone(trace_, defaults) && positional)
+        value = SequenceItem(trace_, defaults, trace_.objects.Int(local - code_.co_argcount));
     } catch (const Raised&) {
       value = nullptr;
     }
-    if (!trace_.IsNone(defaults) && !positional) {
+    if (!IsNone(trace_, defaults) && !positional) {
       PyObject* constant =
           frame_.code->is_hidden && !defaults->is_new ? PyDict_GetItem(defaults->hint.get(), name(local)) : nullptr;
-      value = constant != nullptr ? trace_.Constant(constant) : DictGet(trace_, defaults, trace_.Constant(name(local)));
+      value = constant != nullptr ? trace_.objects.Constant(constant)
+                                  : DictGet(trace_, defaults, trace_.objects.Constant(name(local)));
     }
     if (value == nullptr) throw Raised{PyExc_TypeError};
     return value;
@@ -126,7 +129,7 @@ class Binder {
 };
 
 Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
-  const Code& code = trace.recorder().profile().Keep(Decode(trace.Fix(FunctionPart(trace, function, "__code__"))));
+  const Code& code = trace.recorder().profile().Keep(Decode(Fix(trace, FunctionPart(trace, function, "__code__"))));
   const auto name = [&] { return ToUtf8(code.code()->co_qualname); };
   if (Models().Disables(code.object.get())) BreakGraph(BreakKind::kDisabled, Describe(function->hint.get()));
   if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name(), code.why_unknown);
@@ -141,7 +144,7 @@ Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
   frame.function = function;
   frame.slots.resize(code.local_count());
   frame.call_step = trace.step;
-  frame.array_operations_before = trace.array_operations();
+  frame.array_operations_before = trace.budget.array_operations;
   if (code.kind != CodeKind::kFunction) frame.arguments = arguments;
   Binder(trace, frame).Bind(arguments);
   trace.frames.push_back(std::move(frame));
@@ -151,7 +154,7 @@ Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
 Object* CallWrapper(Trace& trace, Object* wrapper, const Arguments& arguments) {
   const Native wrapping = [](Args a, size_t) { return PyLong_FromLong(static_cast<int>(AsWrapper(a[0])->wrapping)); };
   const auto how =
-      static_cast<Wrapping>(PyLong_AsLong(trace.Fix(trace.Read(wrapping, {wrapper}, "how $0 is decorated"))));
+      static_cast<Wrapping>(PyLong_AsLong(Fix(trace, trace.reads.Read(wrapping, {wrapper}, "how $0 is decorated"))));
   Object* callee = Unwrapped(trace, wrapper);
   if (how == Wrapping::kDisabled) BreakGraph(BreakKind::kDisabled, Describe(callee->hint.get()));
   Object* result = Call(trace, callee, arguments);
@@ -176,15 +179,18 @@ bool IsWeakTensor(const Object* callee) {
 
 // Null if nothing says what the call does.
 Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
-  PyObject* native = trace.Fix(callee);
+  PyObject* native = Fix(trace, callee);
   CheckSelf(trace, native, arguments);
-  if (trace.modelled_call.step != trace.UserStep()) trace.modelled_call = {trace.step, native, arguments};
+  if (trace.warnings.modelled_call.step != trace.UserStep())
+    trace.warnings.modelled_call = {trace.step, native, arguments};
   const Model* model = Models().Find(native);
   if (Object* result = model != nullptr ? (*model)(trace, arguments) : nullptr) return result;
-  if (Object* result = numpy::CallUnlisted(trace, callee, arguments)) return result;
-  if (Object* result = Models().IsPure(native) ? trace.FoldCall(callee, arguments) : nullptr) return result;
+  for (const auto& library : trace.libraries) {
+    if (Object* result = library->CallUnlisted(callee, arguments)) return result;
+  }
+  if (Object* result = Models().IsPure(native) ? trace.folder.FoldCall(callee, arguments) : nullptr) return result;
   if (Object* result = Models().IsReadOnly(native) ? CallReadOnly(trace, callee, arguments) : nullptr) return result;
-  if (PyObject* routine = Models().RoutineFor(native)) return Inline(trace, trace.Constant(routine), arguments);
+  if (PyObject* routine = Models().RoutineFor(native)) return Inline(trace, trace.objects.Constant(routine), arguments);
   if (Py_IS_TYPE(native, &PyWrapperDescr_Type)) return CallSlotWrapper(trace, callee, arguments);
   const bool allocates = PyCFunction_Check(native) && PyCFunction_GET_SELF(native) != nullptr &&
                          PyType_Check(PyCFunction_GET_SELF(native)) &&
@@ -203,13 +209,13 @@ Object* CallClass(Trace& trace, Object* cls, const Arguments& arguments) {
   PyTypeObject* type = AsType(cls->hint.get());
   const bool is_plain = !IsBuiltin(type) || type == &PyBaseObject_Type || type->tp_init != PyBaseObject_Type.tp_init;
   if (!is_plain || !IsConstructible(type)) BreakAtCall(trace, AsObject(type), arguments);
-  return Inline(trace, trace.Constant(Prelude("protocols.construct")), arguments.WithFirst(cls));
+  return Inline(trace, trace.objects.Constant(Prelude("protocols.construct")), arguments.WithFirst(cls));
 }
 
 Object* CallBuiltin(Trace& trace, Object* callee, const Arguments& arguments) {
   if (PyCFunction_Check(callee->hint.get()) && !Models().Knows(callee->hint.get()) &&
       Ref::Steal(ReadUnbound(std::array{callee->hint.get()}.data(), 1))) {
-    Object* method = trace.ReadOptional(ReadUnbound, {callee}, "$0.__func__");
+    Object* method = trace.reads.ReadOptional(ReadUnbound, {callee}, "$0.__func__");
     return Call(trace, method, arguments.WithFirst(Field(trace, callee, "__self__")));
   }
   Object* result = CallModelled(trace, callee, arguments);
@@ -218,11 +224,11 @@ Object* CallBuiltin(Trace& trace, Object* callee, const Arguments& arguments) {
 }
 
 Object* CallMethodOfType(Trace& trace, Object* method, const Arguments& arguments) {
-  PyTypeObject* type = trace.TypeOf(method);
+  PyTypeObject* type = TypeOf(trace, method);
   if (type == &PyFunction_Type || type == &PyWrapperDescr_Type || type == &PyMethodDescr_Type || type == wrapper_type) {
     return Call(trace, method, arguments);
   }
-  return Inline(trace, trace.Constant(Prelude("protocols.call_descriptor")), arguments.WithFirst(method));
+  return Inline(trace, trace.objects.Constant(Prelude("protocols.call_descriptor")), arguments.WithFirst(method));
 }
 
 }  // namespace
@@ -233,7 +239,8 @@ Object* Entered() {
 }
 
 Object* Unwrapped(Trace& trace, Object* wrapper) {
-  return trace.Read([](Args a, size_t) { return Py_NewRef(AsWrapper(a[0])->wrapped); }, {wrapper}, "$0.__wrapped__");
+  return trace.reads.Read([](Args a, size_t) { return Py_NewRef(AsWrapper(a[0])->wrapped); }, {wrapper},
+                          "$0.__wrapped__");
 }
 
 bool DecoratesOwnCode(const Object* function) {
@@ -248,25 +255,26 @@ Object* ScopeOf(Object* function) { return function->is_new ? function->As<Funct
 Object* FunctionPart(Trace& trace, Object* function, std::string_view name) {
   if (const Function* made = function->As<Function>()) {
     if (name == "__code__") return made->code;
-    const auto part = std::ranges::find(made->parts, trace.String(name), &std::pair<Object*, Object*>::first);
-    return part != made->parts.end() ? part->second : trace.None();
+    const auto part = std::ranges::find(made->parts, trace.objects.String(name), &std::pair<Object*, Object*>::first);
+    return part != made->parts.end() ? part->second : trace.objects.None();
   }
   // The prelude never changes.
-  if (function->reg < 0) return trace.Constant(GetAttribute(function->hint.get(), std::string(name).c_str()));
+  if (function->reg < 0) return trace.objects.Constant(GetAttribute(function->hint.get(), std::string(name).c_str()));
   if (name != "__code__") return Field(trace, function, name);
-  return trace.Read([](Args a, size_t) { return Py_NewRef(PyFunction_GET_CODE(a[0])); }, {function}, "$0.__code__");
+  return trace.reads.Read([](Args a, size_t) { return Py_NewRef(PyFunction_GET_CODE(a[0])); }, {function},
+                          "$0.__code__");
 }
 
 Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
-  if (++trace.native_depth > kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");
-  const absl::Cleanup leave = [&] { --trace.native_depth; };
+  if (++trace.budget.native_depth > kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");
+  const absl::Cleanup leave = [&] { --trace.budget.native_depth; };
   if (const Method* method = callee->As<Method>())
     return Call(trace, method->function, arguments.WithFirst(method->self));
   if (const Disguise* disguise = callee->As<Disguise>();
       disguise != nullptr && disguise->actor->type == &PyFunction_Type) {
     return Call(trace, disguise->actor, arguments);
   }
-  PyTypeObject* type = trace.TypeOf(callee);
+  PyTypeObject* type = TypeOf(trace, callee);
   if (type == &PyFunction_Type) {
     Object* result =
         !callee->is_new && Models().Knows(callee->hint.get()) ? CallModelled(trace, callee, arguments) : nullptr;
@@ -283,10 +291,10 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
     return CallReadOnly(trace, callee, arguments);
   Object* method = LookupOnType(trace, callee, "__call__");
   if (method == nullptr) throw Raised{PyExc_TypeError};
-  if (!callee->is_new && trace.TypeOf(method) == &PyWrapperDescr_Type) {
+  if (!callee->is_new && TypeOf(trace, method) == &PyWrapperDescr_Type) {
     if (PyType_Check(callee->hint.get()) && Inherits(trace, callee, &PyType_Type, "__call__"))
       return CallClass(trace, callee, arguments);
-    if (!Models().Knows(trace.Fix(method))) return CallBuiltin(trace, callee, arguments);
+    if (!Models().Knows(Fix(trace, method))) return CallBuiltin(trace, callee, arguments);
   }
   return CallMethodOfType(trace, method, arguments.WithFirst(callee));
 }
@@ -301,13 +309,13 @@ Object* CallReadOnly(Trace& trace, Object* callee, Arguments arguments, Native n
     names.push_back(name);
     if (operands.emplace_back(RealKey(trace, value)) == nullptr) return nullptr;
   }
-  if (!names.empty()) operands.push_back(trace.Realize(trace.Tuple(names)));
+  if (!names.empty()) operands.push_back(trace.folder.Realize(trace.objects.Tuple(names)));
   const Operation call = names.empty() ? Operation::kCall : Operation::kCallWithNames;
-  return trace.Read(native != nullptr ? native : NativeOf(call), operands, Info(call).text);
+  return trace.reads.Read(native != nullptr ? native : NativeOf(call), operands, Info(call).text);
 }
 
 Object* CallPrelude(Trace& trace, std::string_view name, Objects arguments) {
-  return Call(trace, trace.Constant(Prelude(name)), {std::move(arguments)});
+  return Call(trace, trace.objects.Constant(Prelude(name)), {std::move(arguments)});
 }
 
 Object* CallSpecial(Trace& trace, std::string_view name, const Objects& arguments) {
@@ -317,7 +325,7 @@ Object* CallSpecial(Trace& trace, std::string_view name, const Objects& argument
 
 void CannotTrace(Trace& trace, const std::string& what, Object* object) {
   BreakGraph(BreakKind::kPythonOperation,
-             absl::StrCat(what, " on an object of type `", trace.TypeOf(object)->tp_name, "`"));
+             absl::StrCat(what, " on an object of type `", TypeOf(trace, object)->tp_name, "`"));
 }
 
 }  // namespace suture

@@ -1,5 +1,4 @@
 // A ContextVar is traced as a cell. Its tokens cannot be built, so one must be used before the region ends.
-#include "frontend/tracer/objects/protocols.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/drops.h"
 #include "frontend/tracer/state/models.h"
@@ -21,29 +20,32 @@ PyObject* ReadVariable(PyObject* const* a, size_t) {
 Object* Get(Trace& trace, const Arguments& arguments) {
   if (arguments.size() > 2 || !arguments.keywords.empty()) return nullptr;
   if (const Cell& state = StateOf(arguments[0]); state.changed) return state.contents;
-  Object* nothing = trace.Constant(Exhausted());
+  Object* nothing = trace.objects.Constant(Exhausted());
   Object* value =
-      trace.ReadOptional(ReadVariable, {arguments[0], arguments.size() == 2 ? nothing : nullptr}, "$0.get()");
+      trace.reads.ReadOptional(ReadVariable, {arguments[0], arguments.size() == 2 ? nothing : nullptr}, "$0.get()");
   if (value == nullptr) throw Raised{PyExc_LookupError};
   const Native is_nothing = [](PyObject* const* a, size_t) { return PyBool_FromLong(a[0] == Exhausted()); };
-  return arguments.size() == 2 && trace.IsTrue(trace.Read(is_nothing, {value}, "$0 is unset")) ? arguments[1] : value;
+  return arguments.size() == 2 && trace.folder.IsTrue(trace.reads.Read(is_nothing, {value}, "$0 is unset"))
+             ? arguments[1]
+             : value;
 }
 
 Object* Assign(Trace& trace, const Arguments& arguments) {
   const Cell& state = StateOf(arguments[0]);
-  Object* token = trace.New(&PyContextToken_Type, Recipe{arguments[0], {state.changed ? state.contents : nullptr}});
-  NoteDrop(trace, ReadVariable, {arguments[0], trace.Constant(Exhausted())}, "$0.get()", arguments[1]);
+  Object* token =
+      trace.objects.New(&PyContextToken_Type, Recipe{arguments[0], {state.changed ? state.contents : nullptr}});
+  NoteDrop(trace, ReadVariable, {arguments[0], trace.objects.Constant(Exhausted())}, "$0.get()", arguments[1]);
   CellSet(arguments[0], arguments[1]);
-  return trace.MarkUnbuildable(token);
+  return trace.objects.MarkUnbuildable(token);
 }
 
 Object* Reset(Trace& trace, const Arguments& arguments) {
-  Recipe* token = trace.TypeOf(arguments[1]) == &PyContextToken_Type ? arguments[1]->As<Recipe>() : nullptr;
+  Recipe* token = TypeOf(trace, arguments[1]) == &PyContextToken_Type ? arguments[1]->As<Recipe>() : nullptr;
   if (token == nullptr || token->callee != arguments[0]) return nullptr;
   token->callee = nullptr;
-  if (token->args[0] == nullptr) ForgetDrop(trace, ReadVariable, {arguments[0], trace.Constant(Exhausted())});
+  if (token->args[0] == nullptr) ForgetDrop(trace, ReadVariable, {arguments[0], trace.objects.Constant(Exhausted())});
   StateOf(arguments[0]) = {.contents = token->args[0], .changed = token->args[0] != nullptr};
-  return trace.None();
+  return trace.objects.None();
 }
 
 }  // namespace

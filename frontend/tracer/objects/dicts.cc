@@ -1,6 +1,8 @@
 // The basic methods of dicts and their views. The prelude builds the others on them.
 #include "frontend/guards/stamps.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/iteration.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -19,20 +21,20 @@ Object* GetOrDefault(Trace& trace, const Arguments& arguments) {
   const std::optional<Objects> bound = Match(arguments, {"self", "key", "default=", "/"});
   if (!bound) throw Raised{PyExc_TypeError};
   Object* value = DictGet(trace, arguments[0], arguments[1]);
-  return value != nullptr ? value : (*bound)[2] != nullptr ? (*bound)[2] : trace.None();
+  return value != nullptr ? value : (*bound)[2] != nullptr ? (*bound)[2] : trace.objects.None();
 }
 
 // A null value deletes.
 Object* Write(Trace& trace, Object* dict, Object* key, Object* value) {
   if (value == nullptr && DictGet(trace, dict, key) == nullptr) throw Raised{PyExc_KeyError};
   DictSet(trace, dict, key, value);
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* DictLength(Trace& trace, Object* dict) {
   const Mapping& mapping = *AsMapping(trace, dict);
-  if (mapping.complete || mapping.changed) return trace.Int(std::ssize(DictContents(trace, dict)) / 2);
-  return trace.Read(ReadDictLength, {dict}, "len($0)");
+  if (mapping.complete || mapping.changed) return trace.objects.Int(std::ssize(DictContents(trace, dict)) / 2);
+  return trace.reads.Read(ReadDictLength, {dict}, "len($0)");
 }
 
 Object* IterateDict(Trace& trace, PyTypeObject* type, Object* dict, Yields yields) {
@@ -58,7 +60,7 @@ void AddView(ModelTable& table, PyTypeObject* base, const char* name, Yields yie
   PyTypeObject* iterator_type = Py_TYPE(Ref::Checked(PyObject_GetIter(sample.get())).get());
   PyObject* method = _PyType_Lookup(base, Intern(name));
   table.Add(method, OnlyOn(base, 1, [=](Trace& t, const Arguments& a) {
-              return t.New(view_type, Recipe{t.Constant(method), {a[0]}});
+              return t.objects.New(view_type, Recipe{t.objects.Constant(method), {a[0]}});
             }));
   table.Add(view_type, "__iter__", WithArity(1, [=](Trace& t, const Arguments& a) {
               return DictOf(a[0]) != nullptr ? IterateDict(t, iterator_type, DictOf(a[0]), yields) : nullptr;
@@ -70,7 +72,7 @@ void AddView(ModelTable& table, PyTypeObject* base, const char* name, Yields yie
   table.Add(base, "__iter__",
             OnlyOn(base, 1, [=](Trace& t, const Arguments& a) { return IterateDict(t, iterator_type, a[0], yields); }));
   table.Add(view_type, "__contains__", WithArity(2, [](Trace& t, const Arguments& a) {
-              return DictOf(a[0]) != nullptr ? t.Bool(DictGet(t, DictOf(a[0]), a[1]) != nullptr) : nullptr;
+              return DictOf(a[0]) != nullptr ? t.objects.Bool(DictGet(t, DictOf(a[0]), a[1]) != nullptr) : nullptr;
             }));
 }
 
@@ -82,8 +84,9 @@ PyObject* ReadProxied(PyObject* const* a, size_t) { return Py_NewRef(*reinterpre
 void AddDictModels(ModelTable& table) {
   table.Add(&PyDict_Type, "__getitem__", WithArity(2, DictGetItem));
   table.Add(&PyDict_Type, "get", GetOrDefault);
-  table.Add(&PyDict_Type, "__contains__",
-            WithArity(2, [](Trace& t, const Arguments& a) { return t.Bool(DictGet(t, a[0], a[1]) != nullptr); }));
+  table.Add(&PyDict_Type, "__contains__", WithArity(2, [](Trace& t, const Arguments& a) {
+    return t.objects.Bool(DictGet(t, a[0], a[1]) != nullptr);
+  }));
   table.Add(&PyDict_Type, "__len__", WithArity(1, [](Trace& t, const Arguments& a) { return DictLength(t, a[0]); }));
   for (PyTypeObject* base : {&PyDict_Type, &PyODict_Type}) {
     table.Add(base, "__setitem__",
@@ -96,19 +99,20 @@ void AddDictModels(ModelTable& table) {
   }
   table.AddIntrinsic("proxied", 1, [](Trace& t, const Arguments& a) {
     if (a[0]->is_new) return DictOf(a[0]);
-    Object* mapping = t.Read(ReadProxied, {a[0]}, "$0");
+    Object* mapping = t.reads.Read(ReadProxied, {a[0]}, "$0");
     const Native is_of_class = [](PyObject* const* x, size_t) {
       return PyBool_FromLong(x[0] == AsType(x[1])->tp_dict);
     };
-    for (const Trace::ClassWrite& write : t.class_writes) {
-      if (t.Fix(t.Read(is_of_class, {mapping, write.cls}, "($0 is vars($1))")) == Py_True)
+    for (const ClassWrite& write : t.deferred.class_writes) {
+      if (Fix(t, t.reads.Read(is_of_class, {mapping, write.cls}, "($0 is vars($1))")) == Py_True)
         CannotTrace(t, "reading, after a change to a class,", a[0]);
     }
     return mapping;
   });
   table.Add(AsObject(&PyDictProxy_Type), WithArity(1, [](Trace& t, const Arguments& a) {
               return AsMapping(t, a[0]) != nullptr
-                         ? t.New(&PyDictProxy_Type, Recipe{t.Constant(AsObject(&PyDictProxy_Type)), {a[0]}})
+                         ? t.objects.New(&PyDictProxy_Type,
+                                         Recipe{t.objects.Constant(AsObject(&PyDictProxy_Type)), {a[0]}})
                          : nullptr;
             }));
 }

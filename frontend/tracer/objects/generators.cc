@@ -1,10 +1,15 @@
-// Generators and coroutines that are made while tracing. Their frames are inlined each time that they are resumed.
+#include "frontend/tracer/objects/generators.h"
+
 #include <algorithm>
 
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/prelude.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/instances.h"
+#include "frontend/tracer/objects/iteration.h"
+#include "frontend/tracer/objects/operate.h"
 #include "frontend/tracer/state/models.h"
 
 namespace suture {
@@ -13,8 +18,8 @@ namespace {
 using State = Generator::State;
 
 Object* Result(Trace& trace, Operation resumed_by, bool returned, Object* value) {
-  if (resumed_by == Operation::kSend) return trace.Tuple({trace.Bool(returned), value});
-  return returned ? trace.Constant(Exhausted()) : value;
+  if (resumed_by == Operation::kSend) return trace.objects.Tuple({trace.objects.Bool(returned), value});
+  return returned ? trace.objects.Constant(Exhausted()) : value;
 }
 
 void PushFrame(Trace& trace, Object* object, Operation how) {
@@ -22,7 +27,7 @@ void PushFrame(Trace& trace, Object* object, Operation how) {
   TracedFrame frame;
   static_cast<Frame<Object*>&>(frame) = std::move(generator.frame);
   frame.call_step = trace.step;
-  frame.array_operations_before = trace.array_operations();
+  frame.array_operations_before = trace.budget.array_operations;
   frame.generator = object;
   frame.resumed_by = how;
   frame.handled_on_entry = trace.handled;
@@ -62,10 +67,10 @@ void Restart(Generator& generator, TracedFrame frame) {
 
 Object* Resume(Trace& trace, Object* object, Object* sent, Operation how) {
   const State state = object->As<Generator>()->state;
-  if (state == State::kRunning || (state == State::kCreated && !trace.IsNone(sent))) Fail("resuming a generator");
+  if (state == State::kRunning || (state == State::kCreated && !IsNone(trace, sent))) Fail("resuming a generator");
   if (state == State::kFinished) {
     if (object->type != &PyGen_Type) Fail("resuming a coroutine");
-    return Result(trace, how, true, trace.None());
+    return Result(trace, how, true, trace.objects.None());
   }
   if (trace.frames.size() >= kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");
   PushFrame(trace, object, how);
@@ -80,7 +85,7 @@ Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
       return caller.code->is_hidden;
     });
     PyTypeObject* type = frame.code->kind == CodeKind::kGenerator ? &PyGen_Type : &PyCoro_Type;
-    Object* object = trace.New(type, Generator{State::kCreated, frame, frame.arguments, is_decorated});
+    Object* object = trace.objects.New(type, Generator{State::kCreated, frame, frame.arguments, is_decorated});
     object->only_cpython_can_build = frame.code->is_hidden;
     object->origin = frame.call_step;
     return object;
@@ -115,9 +120,9 @@ bool NeedsClosing(Trace& trace, Object& object) {
   const std::optional<std::vector<PyObject*>> names = NamesCaughtAround(*frame.code, frame.pc);
   const auto lets_exit_pass = [&](PyObject* name) {
     if (!PyDict_CheckExact(PyFunction_GET_GLOBALS(ScopeOf(frame.function)->hint.get()))) return false;
-    Object* caught = FindGlobal(trace, frame.function, trace.Constant(name));
+    Object* caught = FindGlobal(trace, frame.function, trace.objects.Constant(name));
     return caught != nullptr && !caught->is_new && IsInstance(trace, caught, &PyType_Type) &&
-           IsSubclass(trace, caught, trace.Constant(PyExc_Exception));
+           IsSubclass(trace, caught, trace.objects.Constant(PyExc_Exception));
   };
   return !names || !std::ranges::all_of(*names, lets_exit_pass);
 }

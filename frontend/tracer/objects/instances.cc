@@ -1,6 +1,8 @@
-// New instances of classes, and exceptions.
+#include "frontend/tracer/objects/instances.h"
+
 #include "frontend/python/prelude.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -12,7 +14,7 @@ using Args = PyObject* const*;
 PyTypeObject* BaseExceptionType() { return AsType(PyExc_BaseException); }
 
 void SetExceptionSlot(Trace& trace, Object* exception, const char* name, Object* value) {
-  SetSlot(exception, trace.Constant(_PyType_Lookup(BaseExceptionType(), Intern(name))), value);
+  SetSlot(exception, trace.objects.Constant(_PyType_Lookup(BaseExceptionType(), Intern(name))), value);
 }
 
 // The moment at which an instance is finalized could not be kept.
@@ -52,10 +54,11 @@ PyObject* ReadOuterHandled(Args, size_t) {
 }
 
 Object* MarkRaised(Trace& trace, Object* exception) {
-  trace.MarkUnbuildable(exception);
+  trace.objects.MarkUnbuildable(exception);
   if (trace.handled != nullptr && trace.handled->is_new && trace.handled != exception)
     SetExceptionSlot(trace, exception, "__context__", trace.handled);
-  SetExceptionSlot(trace, exception, "__traceback__", trace.MarkUnbuildable(trace.New(&PyTraceBack_Type, Opaque{})));
+  SetExceptionSlot(trace, exception, "__traceback__",
+                   trace.objects.MarkUnbuildable(trace.objects.New(&PyTraceBack_Type, Opaque{})));
   return exception;
 }
 
@@ -70,10 +73,11 @@ bool HasSlot(const Object* object, const char* name) {
 Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments) {
   if (arguments.size() == 0 || arguments[0]->is_new || !IsInstance(trace, arguments[0], &PyType_Type)) return nullptr;
   Object* cls = arguments[0];
-  PyTypeObject* type = AsType(trace.Fix(cls));
+  PyTypeObject* type = AsType(Fix(trace, cls));
   auto payload = EmptyPayload(base);
   if (!payload || PyType_IsSubtype(type, base) == 0 || BuiltinBaseOf(type)->tp_new != base->tp_new) return nullptr;
-  if (!IsBuiltin(type) && trace.IsTrue(trace.Read(NeedsCpython, {cls}, "whether $0 is abstract or has __del__"))) {
+  if (!IsBuiltin(type) &&
+      trace.folder.IsTrue(trace.reads.Read(NeedsCpython, {cls}, "whether $0 is abstract or has __del__"))) {
     if (type->tp_finalize == nullptr) Fail("making an instance of an abstract class");
     BreakGraph(BreakKind::kPythonOperation, "making an instance of a class with `__del__`");
   }
@@ -84,18 +88,19 @@ Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments) {
   // An error number would choose a subclass.
   if (base->tp_new == AsType(PyExc_OSError)->tp_new && rest.size() > 1) return nullptr;
 
-  Recipe allocator{trace.Constant(_PyType_Lookup(base, Intern("__new__"))), {cls}};
+  Recipe allocator{trace.objects.Constant(_PyType_Lookup(base, Intern("__new__"))), {cls}};
   if (base == &PyTuple_Type && has_more) {
     if (rest.size() != 1 || !rest.keywords.empty()) return nullptr;
     const Objects* items = PlainItems(trace, rest[0]);
     if (items == nullptr) return CallPrelude(trace, "sequences.allocate_tuple", arguments.positional);
     payload = Sequence{*items};
-    allocator.args.push_back(trace.Tuple(*items));
+    allocator.args.push_back(trace.objects.Tuple(*items));
   }
-  Object* instance = trace.New(type, *std::move(payload));
+  Object* instance = trace.objects.New(type, *std::move(payload));
   instance->cls = cls;
   instance->allocator = std::move(allocator);
-  if (PyExceptionClass_Check(AsObject(type))) SetExceptionSlot(trace, instance, "args", trace.Tuple(rest.positional));
+  if (PyExceptionClass_Check(AsObject(type)))
+    SetExceptionSlot(trace, instance, "args", trace.objects.Tuple(rest.positional));
   return instance;
 }
 
@@ -107,14 +112,15 @@ Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& argu
   if (owner->tp_init != BaseExceptionType()->tp_init) {
     if (args.size() > 1 || PyType_IsSubtype(owner, AsType(PyExc_UnicodeError)) != 0) return nullptr;
     // It has fields that are not followed here.
-    exception->allocator =
-        Recipe{trace.Constant(Prelude("objects.make_exception")),
-               {trace.Constant(_PyType_Lookup(owner, Intern("__new__"))), wrapper, exception->cls, trace.Tuple(args)}};
+    exception->allocator = Recipe{trace.objects.Constant(Prelude("objects.make_exception")),
+                                  {trace.objects.Constant(_PyType_Lookup(owner, Intern("__new__"))), wrapper,
+                                   exception->cls, trace.objects.Tuple(args)}};
     if (AsObject(owner) == PyExc_StopIteration)
-      SetSlot(exception, trace.Constant(_PyType_Lookup(owner, Intern("value"))), args.empty() ? trace.None() : args[0]);
+      SetSlot(exception, trace.objects.Constant(_PyType_Lookup(owner, Intern("value"))),
+              args.empty() ? trace.objects.None() : args[0]);
   }
-  SetExceptionSlot(trace, exception, "args", trace.Tuple(args));
-  return trace.None();
+  SetExceptionSlot(trace, exception, "args", trace.objects.Tuple(args));
+  return trace.objects.None();
 }
 
 void RaiseInstance(Trace& trace, Object* exception, Object* cause) {
@@ -123,36 +129,38 @@ void RaiseInstance(Trace& trace, Object* exception, Object* cause) {
                          trace.handled != exception;
   if (!exception->is_new || may_cycle) Fail("`raise`");
   if (cause != nullptr || !HasSlot(exception, "__cause__")) {
-    SetExceptionSlot(trace, exception, "__cause__", cause != nullptr ? cause : trace.None());
-    SetExceptionSlot(trace, exception, "__suppress_context__", trace.Bool(cause != nullptr));
+    SetExceptionSlot(trace, exception, "__cause__", cause != nullptr ? cause : trace.objects.None());
+    SetExceptionSlot(trace, exception, "__suppress_context__", trace.objects.Bool(cause != nullptr));
   }
   throw Thrown{MarkRaised(trace, exception)};
 }
 
-Object* UnknownException(Trace& trace, PyObject* type) { return MarkRaised(trace, trace.New(AsType(type), Opaque{})); }
+Object* UnknownException(Trace& trace, PyObject* type) {
+  return MarkRaised(trace, trace.objects.New(AsType(type), Opaque{}));
+}
 
 Object* OwnHandledException(Trace& trace) {
   if (trace.handled == nullptr)
-    trace.handled = trace.handled_outside = trace.Read(ReadOwnHandled, {}, "sys.exception()");
+    trace.handled = trace.handled_outside = trace.reads.Read(ReadOwnHandled, {}, "sys.exception()");
   return trace.handled;
 }
 
 Object* VisibleException(Trace& trace) {
   Object* own = OwnHandledException(trace);
-  return trace.IsNone(own) ? trace.Read(ReadOuterHandled, {}, "the caller's sys.exception()") : own;
+  return IsNone(trace, own) ? trace.reads.Read(ReadOuterHandled, {}, "the caller's sys.exception()") : own;
 }
 
 void AddInstanceModels(ModelTable& table) {
   table.Add("sys.exception", WithArity(0, [](Trace& t, const Arguments&) { return VisibleException(t); }));
   table.AddIntrinsic("set_slot", 3, [](Trace& t, const Arguments& a) {
-    t.Fix(a[1]);
+    Fix(t, a[1]);
     SetSlot(a[0], a[1], a[2]);
-    return t.None();
+    return t.objects.None();
   });
   table.AddIntrinsic("posing_as", 2, [](Trace& t, const Arguments& a) {
-    Object* disguised = t.New(AsType(t.Fix(a[0])), Disguise{a[1]});
+    Object* disguised = t.objects.New(AsType(Fix(t, a[0])), Disguise{a[1]});
     disguised->cls = a[0];
-    return t.MarkUnbuildable(disguised);
+    return t.objects.MarkUnbuildable(disguised);
   });
 }
 

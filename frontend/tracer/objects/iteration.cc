@@ -1,10 +1,12 @@
-// Iterators over builtin containers, and the protocol for all others.
+#include "frontend/tracer/objects/iteration.h"
+
 #include <algorithm>
 
-#include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/objects/numbers.h"
-#include "frontend/tracer/objects/protocols.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -17,12 +19,12 @@ using enum Operation;
 Object* NextInDict(Trace& trace, Iterator& position) {
   const Mapping& mapping = CompleteMapping(trace, position.source);
   if (mapping.version != position.version) Fail("iterating over a dict that has changed");
-  trace.Fix(position.index);
-  for (int64_t at = trace.AsSize(position.index)->constant(); at < std::ssize(mapping.entries); ++at) {
-    position.index = trace.Int(at);
+  Fix(trace, position.index);
+  for (int64_t at = trace.values.AsSize(position.index)->constant(); at < std::ssize(mapping.entries); ++at) {
+    position.index = trace.objects.Int(at);
     const Mapping::Entry& entry = mapping.entries[at];
     if (entry.key == nullptr || entry.value == nullptr) continue;
-    if (position.yields == Iterator::Yields::kPairs) return trace.Tuple({entry.key, entry.value});
+    if (position.yields == Iterator::Yields::kPairs) return trace.objects.Tuple({entry.key, entry.value});
     return position.yields == Iterator::Yields::kKeys ? entry.key : entry.value;
   }
   return nullptr;
@@ -35,8 +37,8 @@ Objects BoundsOf(Trace& trace, Object* range) {
 }
 
 Objects AllBounds(Trace& trace, Objects given) {
-  if (given.size() == 1) given.insert(given.begin(), trace.Int(0));
-  given.resize(3, trace.Int(1));
+  if (given.size() == 1) given.insert(given.begin(), trace.objects.Int(0));
+  given.resize(3, trace.objects.Int(1));
   return given;
 }
 
@@ -45,21 +47,21 @@ Object* MakeComputedRange(Trace& trace, const Arguments& arguments) {
   if (arguments.size() == 0 || arguments.size() > 3 || !arguments.keywords.empty()) return nullptr;
   Objects bounds = AllBounds(trace, arguments.positional);
   for (Object*& bound : bounds) {
-    const std::optional<SymInt> size = trace.AsSize(bound);
+    const std::optional<SymInt> size = trace.values.AsSize(bound);
     if (!size) return nullptr;
     RequireModerate(trace, *size);
-    bound = trace.Int(*size);
+    bound = trace.objects.Int(*size);
   }
-  if (!trace.shapes().Expect(!Equal(*trace.AsSize(bounds[2]), 0))) throw Raised{PyExc_ValueError};
-  return trace.New(&PyRange_Type, Recipe{trace.Constant(AsObject(&PyRange_Type)), std::move(bounds)});
+  if (!trace.shapes().Expect(!Equal(*trace.values.AsSize(bounds[2]), 0))) throw Raised{PyExc_ValueError};
+  return trace.objects.New(&PyRange_Type, Recipe{trace.objects.Constant(AsObject(&PyRange_Type)), std::move(bounds)});
 }
 
 // A range whose bounds change remembers them, so that sizes stay symbolic.
 Object* MakeRange(Trace& trace, const Arguments& arguments) {
   if (std::ranges::any_of(arguments.positional, &Object::is_data)) return MakeComputedRange(trace, arguments);
-  Object* callee = trace.Constant(AsObject(&PyRange_Type));
-  Object* range = trace.FoldCall(callee, arguments);
-  const auto is_int = [&](Object* bound) { return trace.TypeOf(bound) == &PyLong_Type; };
+  Object* callee = trace.objects.Constant(AsObject(&PyRange_Type));
+  Object* range = trace.folder.FoldCall(callee, arguments);
+  const auto is_int = [&](Object* bound) { return TypeOf(trace, bound) == &PyLong_Type; };
   if (range == nullptr || range->is_fixed || !std::ranges::all_of(arguments.positional, is_int)) return range;
   range->payload = Recipe{callee, AllBounds(trace, arguments.positional)};
   return range;
@@ -68,26 +70,27 @@ Object* MakeRange(Trace& trace, const Arguments& arguments) {
 Object* ReverseRange(Trace& trace, const Arguments& arguments) {
   if (arguments[0]->As<Recipe>() == nullptr) return nullptr;
   const Objects bounds = BoundsOf(trace, arguments[0]);
-  const auto fold = [&](Operation operation, Object* a, Object* b) { return trace.Fold(operation, {a, b}); };
+  const auto fold = [&](Operation operation, Object* a, Object* b) { return trace.folder.Fold(operation, {a, b}); };
   Object* step = bounds[2];
-  Object* sign = trace.Int(trace.IsTrue(fold(kGreater, step, trace.Int(0))) ? 1 : -1);
+  Object* sign = trace.objects.Int(trace.folder.IsTrue(fold(kGreater, step, trace.objects.Int(0))) ? 1 : -1);
   Object* steps = fold(kFloorDivide, fold(kSubtract, fold(kSubtract, bounds[1], sign), bounds[0]), step);
   Object* last = fold(kAdd, bounds[0], fold(kMultiply, steps, step));
-  return MakeRange(trace, {{last, fold(kSubtract, bounds[0], sign), trace.Fold(kNegative, {step})}});
+  return MakeRange(trace, {{last, fold(kSubtract, bounds[0], sign), trace.folder.Fold(kNegative, {step})}});
 }
 
 Object* NextInRange(Trace& trace, Object* range, Object* index) {
   const Objects bounds = BoundsOf(trace, range);
   Object* step = bounds[2];
-  const bool ascends = trace.IsTrue(trace.Fold(kGreater, {step, trace.Int(0)}));
+  const bool ascends = trace.folder.IsTrue(trace.folder.Fold(kGreater, {step, trace.objects.Int(0)}));
   if (range->is_new || index->is_new) {
     // No item is more than a step beyond the bounds, so this cannot overflow.
-    const SymInt item = *trace.AsSize(bounds[0]) + *trace.AsSize(index) * *trace.AsSize(step);
-    const SymInt stop = *trace.AsSize(bounds[1]);
-    return trace.IsTrue(trace.Bool(ascends ? item < stop : item > stop)) ? trace.Int(item) : nullptr;
+    const SymInt item = *trace.values.AsSize(bounds[0]) + *trace.values.AsSize(index) * *trace.values.AsSize(step);
+    const SymInt stop = *trace.values.AsSize(bounds[1]);
+    return trace.folder.IsTrue(trace.values.TruthOf(ascends ? item < stop : item > stop)) ? trace.objects.Int(item)
+                                                                                          : nullptr;
   }
-  Object* item = trace.Fold(kAdd, {bounds[0], trace.Fold(kMultiply, {index, step})});
-  return trace.IsTrue(trace.Fold(ascends ? kLess : kGreater, {item, bounds[1]})) ? item : nullptr;
+  Object* item = trace.folder.Fold(kAdd, {bounds[0], trace.folder.Fold(kMultiply, {index, step})});
+  return trace.folder.IsTrue(trace.folder.Fold(ascends ? kLess : kGreater, {item, bounds[1]})) ? item : nullptr;
 }
 
 Object* NextItem(Trace& trace, Iterator& position) {
@@ -99,13 +102,13 @@ Object* NextItem(Trace& trace, Iterator& position) {
     if (version != position.version) Fail("iterating over a set or deque that has changed");
   }
   Object* index = position.index;
-  if (trace.TypeOf(source) == &PyRange_Type) return NextInRange(trace, source, index);
-  const auto is_within = [&](Object* length) { return trace.IsTrue(trace.Fold(kLess, {index, length})); };
+  if (TypeOf(trace, source) == &PyRange_Type) return NextInRange(trace, source, index);
+  const auto is_within = [&](Object* length) { return trace.folder.IsTrue(trace.folder.Fold(kLess, {index, length})); };
   if (AsSequence(trace, source) != nullptr)
     return is_within(SequenceLength(trace, source)) ? SequenceItem(trace, source, index) : nullptr;
-  if (source->type == &PyArray_Type)
-    return is_within(numpy::Apply(trace, kLength, {source})) ? numpy::Apply(trace, kGetItem, {source, index}) : nullptr;
-  return is_within(trace.Fold(kLength, {source})) ? trace.Fold(kGetItem, {source, index}) : nullptr;
+  if (ArrayLibrary* library = source->type == &PyArray_Type ? LibraryOf(trace, source) : nullptr)
+    return is_within(library->Apply(kLength, {source})) ? library->Apply(kGetItem, {source, index}) : nullptr;
+  return is_within(trace.folder.Fold(kLength, {source})) ? trace.folder.Fold(kGetItem, {source, index}) : nullptr;
 }
 
 [[noreturn]] void StopAtOutsideIterator(Trace& trace, Object* iterator) {
@@ -113,14 +116,14 @@ Object* NextItem(Trace& trace, Iterator& position) {
   const TracedFrame& frame = trace.frames.back();
   const Operation operation = frame.instruction().operation;
   if (trace.is_resumed && !frame.code->is_hidden && (operation == kNext || operation == kSend)) StopSilently();
-  BreakGraph(BreakKind::kOutsideIterator, trace.NameOf(iterator));
+  BreakGraph(BreakKind::kOutsideIterator, NameOf(trace, iterator));
 }
 
 Object* IterateItems(Trace& trace, const Arguments& arguments) {
   Object* source = arguments[0];
-  PyTypeObject* type = trace.TypeOf(source);
+  PyTypeObject* type = TypeOf(trace, source);
   if (type == &PyArray_Type) {
-    numpy::Apply(trace, kLength, {source});
+    LibraryOf(trace, type)->Apply(kLength, {source});
     return NewIterator(trace, &PySeqIter_Type, {source});
   }
   if (IsInstance(trace, source, &PyList_Type)) return NewIterator(trace, &PyListIter_Type, {source});
@@ -131,35 +134,35 @@ Object* IterateItems(Trace& trace, const Arguments& arguments) {
   }
   if (type != &PyRange_Type && type != &PyUnicode_Type && type != &PyBytes_Type) return nullptr;
   if (source->is_new) return NewIterator(trace, &PyRangeIter_Type, {source});
-  trace.FixUnlessChanging(source);
-  if (source->is_fixed) source = trace.Constant(source->hint);
+  trace.folder.FixUnlessChanging(source);
+  if (source->is_fixed) source = trace.objects.Constant(source->hint);
   return NewIterator(trace, Py_TYPE(Ref::Checked(PyObject_GetIter(source->hint.get())).get()), {source});
 }
 
 }  // namespace
 
 Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position) {
-  position.index = trace.Int(0);
-  Object* iterator = trace.New(type, position);
+  position.index = trace.objects.Int(0);
+  Object* iterator = trace.objects.New(type, position);
   // Only the iterators of sequences can be moved to a position.
-  return position.container != nullptr ? trace.MarkUnbuildable(iterator) : iterator;
+  return position.container != nullptr ? trace.objects.MarkUnbuildable(iterator) : iterator;
 }
 
 std::optional<SymInt> TurnsLeft(Trace& trace, const Iterator& position) {
-  const SymInt done = *trace.AsSize(position.index);
+  const SymInt done = *trace.values.AsSize(position.index);
   if (const ArrayValue* array = position.source->As<ArrayValue>()) return array->array.shape[0] - done;
   if (position.source->type != &PyRange_Type) return std::nullopt;
   std::vector<SymInt> bounds;
   for (Object* bound : BoundsOf(trace, position.source)) {
     if (!IsModerate(bound)) return std::nullopt;
-    bounds.push_back(*trace.AsSize(bound));
+    bounds.push_back(*trace.values.AsSize(bound));
   }
   return -FloorDiv(bounds[0] - bounds[1], bounds[2]) - done;
 }
 
 Object* Iterate(Trace& trace, Object* iterable) {
   Object* method = LookupOnType(trace, iterable, "__iter__");
-  if (method != nullptr && trace.TypeOf(method) == &PyWrapperDescr_Type) return Call(trace, method, {{iterable}});
+  if (method != nullptr && TypeOf(trace, method) == &PyWrapperDescr_Type) return Call(trace, method, {{iterable}});
   if (IsInstance(trace, iterable, &PyGenericArrType_Type)) Fail("iteration");
   return CallPrelude(trace, "protocols.iterate", {iterable});
 }
@@ -167,22 +170,22 @@ Object* Iterate(Trace& trace, Object* iterable) {
 Object* Next(Trace& trace, Object* iterator) {
   if (const Disguise* disguise = iterator->As<Disguise>()) return Next(trace, disguise->actor);
   if (iterator->As<Generator>() != nullptr && iterator->type == &PyGen_Type)
-    return Resume(trace, iterator, trace.None(), kNext);
+    return Resume(trace, iterator, trace.objects.None(), kNext);
   if (Iterator* position = iterator->As<Iterator>()) {
     Object* item = position->exhausted ? nullptr : NextItem(trace, *position);
-    position->index = trace.Int(*trace.AsSize(position->index) + 1);
+    position->index = trace.objects.Int(*trace.values.AsSize(position->index) + 1);
     position->exhausted = item == nullptr;
-    return item != nullptr ? item : trace.Constant(Exhausted());
+    return item != nullptr ? item : trace.objects.Constant(Exhausted());
   }
   Object* method = LookupOnType(trace, iterator, "__next__");
   if (method == nullptr) throw Raised{PyExc_TypeError};
-  if (trace.TypeOf(method) == &PyWrapperDescr_Type) StopAtOutsideIterator(trace, iterator);
+  if (TypeOf(trace, method) == &PyWrapperDescr_Type) StopAtOutsideIterator(trace, iterator);
   return CallPrelude(trace, "protocols.call_next", {iterator});
 }
 
 Object* Send(Trace& trace, Object* receiver, Object* value) {
   if (receiver->As<Generator>() != nullptr) return Resume(trace, receiver, value, kSend);
-  if (!receiver->is_new && IsBuiltin(trace.TypeOf(receiver))) StopAtOutsideIterator(trace, receiver);
+  if (!receiver->is_new && IsBuiltin(TypeOf(trace, receiver))) StopAtOutsideIterator(trace, receiver);
   return CallPrelude(trace, "protocols.send", {receiver, value});
 }
 

@@ -6,7 +6,8 @@
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/tracer/flow/loop_policy.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 
 namespace suture {
 namespace {
@@ -60,33 +61,33 @@ PyObject* CallWithoutCounting(PyObject* const* operands, size_t count) {
 
 // The paths of a native loop or branch must all have the same places, so a count cannot be added on one of them.
 Object*& CountOf(Trace& trace, Object* function) {
-  Objects& functions = trace.cached_functions;
+  Objects& functions = trace.deferred.cached_functions;
   const size_t index = std::ranges::find(functions, function) - functions.begin();
   if (index == functions.size()) functions.push_back(function);
-  if (index == trace.cached_call_counts.size()) {
+  if (index == trace.deferred.cached_call_counts.size()) {
     trace.recorder().profile().cached_function_count() = index + 1;
     if (trace.is_forked) throw Retrace{};
-    trace.cached_call_counts.push_back(trace.Int(0));
+    trace.deferred.cached_call_counts.push_back(trace.objects.Int(0));
   }
-  return trace.cached_call_counts[index];
+  return trace.deferred.cached_call_counts[index];
 }
 
 }  // namespace
 
 Object* CallLibraryCache(Trace& trace, Object* callee, const Arguments& arguments) {
   const auto is_plain = [&](Object* x) {
-    return trace.IsPure(x) || (!x->is_new && IsInstance(trace, x, &PyType_Type));
+    return trace.folder.IsPure(x) || (!x->is_new && IsInstance(trace, x, &PyType_Type));
   };
   if (!IsCachedByLibrary(callee) || !std::ranges::all_of(arguments.positional, is_plain) ||
       !std::ranges::all_of(arguments.keywords, is_plain, &Arguments::Keyword::value))
     return nullptr;
-  trace.Fix(callee);
+  Fix(trace, callee);
   const Native call = arguments.keywords.empty() ? CallWithoutCounting<Operation::kCall>
                                                  : CallWithoutCounting<Operation::kCallWithNames>;
   Object* result = CallReadOnly(trace, callee, arguments, call);
   if (result == nullptr) return nullptr;
   Object*& count = CountOf(trace, callee);
-  count = trace.Int(*trace.AsSize(count) + 1);
+  count = trace.objects.Int(*trace.values.AsSize(count) + 1);
   return result;
 }
 

@@ -4,8 +4,9 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
+#include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/numbers.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/operate.h"
 #include "frontend/tracer/state/models.h"
 #include "ir/arrays/formulas.h"
 #include "ir/arrays/strict_form.h"
@@ -15,10 +16,10 @@ namespace {
 
 // A Python number, a NumPy scalar or an array of rank 0, of a real dtype.
 std::optional<Value> RealValue(Trace& trace, Object* object) {
-  const ArrayValue* array = trace.AsArray(object);
+  const ArrayValue* array = trace.values.AsArray(object);
   if (array != nullptr ? array->array.rank() != 0 : !IsPythonNumber(trace, object) && !DTypeOfScalarType(object->type))
     return std::nullopt;
-  const Value value = trace.NumberValue(object);
+  const Value value = trace.values.NumberValue(object);
   return IsComplex(value.dtype()) ? std::nullopt : std::optional(value);
 }
 
@@ -26,7 +27,7 @@ std::optional<Value> RealValue(Trace& trace, Object* object) {
 template <typename Function>
 Model OnReals(size_t count, Function function) {
   return WithArity(count, [function](Trace& trace, const Arguments& arguments) -> Object* {
-    const auto is_data = [&](Object* x) { return trace.AsArray(x) != nullptr || x->is_data(); };
+    const auto is_data = [&](Object* x) { return trace.values.AsArray(x) != nullptr || x->is_data(); };
     if (std::ranges::none_of(arguments.positional, is_data)) return nullptr;
     std::vector<Value> values;
     for (Object* argument : arguments.positional) {
@@ -42,15 +43,15 @@ Value ToFloat(Value x) { return Cast(x, DType::kF64); }
 
 Model ToInteger(Op rounding) {
   const Model model = OnReals(1, [rounding](Trace& trace, Value x, Value) -> Object* {
-    if (x.dtype() == DType::kBool) return trace.Int(trace.BindSize(x, {0, 1}, 1));
-    if (!IsFloat(x.dtype())) return trace.Item(x);
-    trace.Check(Abs(ToFloat(x)) < 0x1p60);
-    return trace.Int(trace.BindSize(Apply(rounding, {ToFloat(x)}), kAnyInteger, 1));
+    if (x.dtype() == DType::kBool) return trace.objects.Int(trace.values.BindSize(x, {0, 1}, 1));
+    if (!IsFloat(x.dtype())) return trace.values.Item(x);
+    trace.exits.Check(Abs(ToFloat(x)) < 0x1p60);
+    return trace.objects.Int(trace.values.BindSize(Apply(rounding, {ToFloat(x)}), kAnyInteger, 1));
   });
   return [model](Trace& trace, const Arguments& arguments) {
     // A size stays symbolic.
     const bool is_int =
-        arguments.size() == 1 && arguments.keywords.empty() && trace.TypeOf(arguments[0]) == &PyLong_Type;
+        arguments.size() == 1 && arguments.keywords.empty() && TypeOf(trace, arguments[0]) == &PyLong_Type;
     return is_int ? arguments[0] : model(trace, arguments);
   };
 }
@@ -66,22 +67,22 @@ Model ForFloats(Model model) {
 
 Model Extreme(SymInt (*pick)(const SymInt&, const SymInt&)) {
   return [pick](Trace& trace, const Arguments& arguments) -> Object* {
-    const auto is_int = [&](Object* x) { return trace.TypeOf(x) == &PyLong_Type && IsModerate(x); };
+    const auto is_int = [&](Object* x) { return TypeOf(trace, x) == &PyLong_Type && IsModerate(x); };
     if (arguments.size() < 2 || !arguments.keywords.empty() ||
         std::ranges::none_of(arguments.positional, IsComputedNumber) ||
         !std::ranges::all_of(arguments.positional, is_int)) {
       return nullptr;
     }
-    SymInt best = *trace.AsSize(arguments[0]);
-    for (Object* argument : arguments.positional) best = pick(best, *trace.AsSize(argument));
-    return trace.Int(best);
+    SymInt best = *trace.values.AsSize(arguments[0]);
+    for (Object* argument : arguments.positional) best = pick(best, *trace.values.AsSize(argument));
+    return trace.objects.Int(best);
   };
 }
 
 Object* Index(Trace& trace, const Arguments& arguments) {
-  if (trace.TypeOf(arguments[0]) == &PyLong_Type) return arguments[0];
-  const std::optional<SymInt> size = arguments[0]->is_data() ? trace.AsSize(arguments[0]) : std::nullopt;
-  return size ? trace.Int(*size) : nullptr;
+  if (TypeOf(trace, arguments[0]) == &PyLong_Type) return arguments[0];
+  const std::optional<SymInt> size = arguments[0]->is_data() ? trace.values.AsSize(arguments[0]) : std::nullopt;
+  return size ? trace.objects.Int(*size) : nullptr;
 }
 
 Object* DivMod(Trace& trace, const Arguments& arguments) {
@@ -89,22 +90,23 @@ Object* DivMod(Trace& trace, const Arguments& arguments) {
   if (std::ranges::none_of(arguments.positional, IsComputedNumber) ||
       !std::ranges::all_of(arguments.positional, is_number))
     return nullptr;
-  Object* quotient = trace.Fold(Operation::kFloorDivide, arguments.positional);
-  return trace.Tuple({quotient, trace.Fold(Operation::kRemainder, arguments.positional)});
+  Object* quotient = trace.folder.Fold(Operation::kFloorDivide, arguments.positional);
+  return trace.objects.Tuple({quotient, trace.folder.Fold(Operation::kRemainder, arguments.positional)});
 }
 
 // Anything but a condition that the graph computes is left to the Python function.
 Object* CheckModel(Trace& trace, const Arguments& arguments) {
   const std::optional<Objects> matched = Match(arguments, {"condition", "message="});
-  if (!matched || (trace.AsArray((*matched)[0]) == nullptr && !(*matched)[0]->is_data())) return nullptr;
+  if (!matched || (trace.values.AsArray((*matched)[0]) == nullptr && !(*matched)[0]->is_data())) return nullptr;
   Object* truth = Operate(trace, Operation::kTruth, {(*matched)[0]});
   const Number* computed = truth->As<Number>();
   if (computed != nullptr && !computed->fact) {
-    trace.Check(*computed->value);
-    return trace.None();
+    trace.exits.Check(*computed->value);
+    return trace.objects.None();
   }
-  if (computed != nullptr ? !trace.shapes().Expect(*computed->fact) : !trace.IsTrue(truth)) Fail("`suture.check`");
-  return trace.None();
+  if (computed != nullptr ? !trace.shapes().Expect(*computed->fact) : !trace.folder.IsTrue(truth))
+    Fail("`suture.check`");
+  return trace.objects.None();
 }
 
 // A number as the unevaluated sum of two floats.
@@ -134,8 +136,8 @@ Object* Hypotenuse(Trace& trace, Value x, Value y) {
   const Value excess = (sum - c.high) + (((a.high - sum) + b.high) + (a.low + b.low - c.low));
   const Value step = excess / Select(root == 0, Like(root, 1), 2 * root);
   const Value is_in_range = ((larger > 0x1p-400) & (larger < 0x1p400)) | (larger == 0);
-  trace.Check(is_in_range & (root + step * (1 - 0x1p-36) == root + step * (1 + 0x1p-36)));
-  return trace.Item(root + step);
+  trace.exits.Check(is_in_range & (root + step * (1 - 0x1p-36) == root + step * (1 + 0x1p-36)));
+  return trace.values.Item(root + step);
 }
 
 // Python raises only where the result would not be finite.
@@ -152,8 +154,8 @@ void AddNumberModels(ModelTable& table) {
               OnReals(Info(op).arity, [op](Trace& trace, Value x, Value y) {
                 const Value result =
                     Strict(Info(op).arity == 1 ? Apply(op, {ToFloat(x)}) : Apply(op, {ToFloat(x), ToFloat(y)}));
-                trace.Check(op == Op::kSqrt ? ~(ToFloat(x) < 0) : IsFinite(result));
-                return trace.Item(result);
+                trace.exits.Check(op == Op::kSqrt ? ~(ToFloat(x) < 0) : IsFinite(result));
+                return trace.values.Item(result);
               }));
   }
   table.Add("math.hypot", OnReals(2, Hypotenuse));
@@ -164,11 +166,12 @@ void AddNumberModels(ModelTable& table) {
                                                                       {"math.isfinite", IsFinite}};
   for (const auto& [path, function] : total_functions) {
     table.Add(path, OnReals(1, [formula = function](Trace& trace, Value x, Value) {
-                return trace.Item(formula(ToFloat(x)));
+                return trace.values.Item(formula(ToFloat(x)));
               }));
   }
-  table.Add("builtins.complex",
-            OnReals(2, [](Trace& trace, Value x, Value y) { return trace.Item(Complex(ToFloat(x), ToFloat(y))); }));
+  table.Add("builtins.complex", OnReals(2, [](Trace& trace, Value x, Value y) {
+              return trace.values.Item(Complex(ToFloat(x), ToFloat(y)));
+            }));
   table.Add("builtins.int", ToInteger(Op::kTrunc));
   table.Add("builtins.round", ForFloats(ToInteger(Op::kRint)));
   table.Add("math.trunc", ForFloats(ToInteger(Op::kTrunc)));

@@ -46,8 +46,8 @@ bool IsWithin(ShapeEnv& shapes, const SymInt& size, int64_t limit) {
 
 void RequireWithin(Trace& trace, const SymInt& size, int64_t limit) {
   if (IsWithin(trace.shapes(), size, limit)) return;
-  const Value value = trace.SizeValue(size);
-  trace.Check((value >= trace.SizeValue(-limit)) & (value <= trace.SizeValue(limit)));
+  const Value value = trace.values.SizeValue(size);
+  trace.exits.Check((value >= trace.values.SizeValue(-limit)) & (value <= trace.values.SizeValue(limit)));
   trace.shapes().Assume(size >= -limit);
   trace.shapes().Assume(size <= limit);
 }
@@ -59,30 +59,30 @@ class IntegerArithmetic {
         shapes_(trace.shapes()),
         a_(SizeOf(operands.front())),
         b_(SizeOf(operands.back())),
-        x_(trace.SizeValue(a_)),
-        y_(trace.SizeValue(b_)) {}
+        x_(trace.values.SizeValue(a_)),
+        y_(trace.values.SizeValue(b_)) {}
 
   Object* Apply(Operation operation) {
     if (IsComparison(operation)) {
-      if (!IsSafe([&] { return a_ - b_; })) return trace_.Item(CompareValues(operation, x_, y_));
-      return trace_.Bool(operation == kEqual      ? Equal(a_, b_)
-                         : operation == kNotEqual ? !Equal(a_, b_)
-                                                  : Ordered(operation, a_, b_));
+      if (!IsSafe([&] { return a_ - b_; })) return trace_.values.Item(CompareValues(operation, x_, y_));
+      return trace_.values.TruthOf(operation == kEqual      ? Equal(a_, b_)
+                                   : operation == kNotEqual ? !Equal(a_, b_)
+                                                            : Ordered(operation, a_, b_));
     }
-    if (operation == kTruth) return trace_.Bool(!Equal(a_, 0));
+    if (operation == kTruth) return trace_.values.TruthOf(!Equal(a_, 0));
     if (operation == kTrueDivide || (operation == kPower && shapes_.DecideOr(b_ < 0, false))) return nullptr;
-    return trace_.Int(Shorten(Compute(operation)));
+    return trace_.objects.Int(Shorten(Compute(operation)));
   }
 
  private:
   SymInt SizeOf(Object* number) {
     if (number->type != &PyBool_Type) {
-      trace_.FixUnlessChanging(number);
+      trace_.folder.FixUnlessChanging(number);
       int overflow = 0;
       const int64_t hint = PyLong_AsLongLongAndOverflow(number->hint.get(), &overflow);
-      return number->is_fixed && overflow == 0 ? hint : *trace_.AsSize(number);
+      return number->is_fixed && overflow == 0 ? hint : *trace_.values.AsSize(number);
     }
-    return trace_.BindSize(trace_.NumberValue(number), {0, 1}, 1);
+    return trace_.values.BindSize(trace_.values.NumberValue(number), {0, 1}, 1);
   }
 
   template <typename Expression>
@@ -95,26 +95,26 @@ class IntegerArithmetic {
     }
   }
 
-  SymInt Bound(Value value, Range range = {}) { return trace_.BindSize(value, range, 1); }
+  SymInt Bound(Value value, Range range = {}) { return trace_.values.BindSize(value, range, 1); }
   SymInt Shorten(const SymInt& size) {
     if (size.ToString().size() <= kLongestExpression) return size;
-    return trace_.BindSize(trace_.SizeValue(size), shapes_.Bounds(size), 1);
+    return trace_.values.BindSize(trace_.values.SizeValue(size), shapes_.Bounds(size), 1);
   }
 
   SymInt Sum(const SymInt& a, const SymInt& b, bool subtracts) {
     if (const std::optional<SymInt> safe = IsSafe([&] { return subtracts ? a - b : a + b; })) return *safe;
-    const Value x = trace_.SizeValue(a);
-    const Value y = trace_.SizeValue(b);
+    const Value x = trace_.values.SizeValue(a);
+    const Value y = trace_.values.SizeValue(b);
     const Value sum = subtracts ? x - y : x + y;
-    trace_.Check(((x ^ sum) & (subtracts ? x ^ y : y ^ sum)) >= 0);
+    trace_.exits.Check(((x ^ sum) & (subtracts ? x ^ y : y ^ sum)) >= 0);
     return Bound(sum);
   }
 
   SymInt Product(const SymInt& a, const SymInt& b) {
     if (const std::optional<SymInt> safe = IsSafe([&] { return a * b; })) return *safe;
-    const Value x = trace_.SizeValue(a);
-    const Value y = trace_.SizeValue(b);
-    trace_.Check(Abs(Cast(x, DType::kF64) * Cast(y, DType::kF64)) < 0x1.ffffp62);
+    const Value x = trace_.values.SizeValue(a);
+    const Value y = trace_.values.SizeValue(b);
+    trace_.exits.Check(Abs(Cast(x, DType::kF64) * Cast(y, DType::kF64)) < 0x1.ffffp62);
     return Bound(x * y, {shapes_.Bounds(a).low >= 0 && shapes_.Bounds(b).low >= 0 ? 0 : INT64_MIN, INT64_MAX});
   }
 
@@ -123,7 +123,7 @@ class IntegerArithmetic {
     const bool is_positive = shapes_.Prove(b_ > 0);
     if (is_positive && IsWithin(shapes_, a_, kRoomy)) return wants_remainder ? Mod(a_, b_) : FloorDiv(a_, b_);
     if (!wants_remainder) {
-      if (!is_positive) trace_.Check(x_ != trace_.SizeValue(INT64_MIN));
+      if (!is_positive) trace_.exits.Check(x_ != trace_.values.SizeValue(INT64_MIN));
       return Bound(FloorDivide(x_, y_));
     }
     if (!is_positive) return Bound(FloorRemainder(x_, y_));
@@ -140,7 +140,7 @@ class IntegerArithmetic {
     }
     if (is_small) return Product(a_, int64_t{1} << b_.constant());
     const Value shifted = suture::Apply(Op::kShiftLeft, {x_, y_});
-    trace_.Check(suture::Apply(Op::kShiftRight, {shifted, y_}) == x_);
+    trace_.exits.Check(suture::Apply(Op::kShiftRight, {shifted, y_}) == x_);
     return Bound(shifted);
   }
 
@@ -162,7 +162,7 @@ class IntegerArithmetic {
       return power;
     }
     shapes_.Expect(b_ >= 0);
-    trace_.Check(Abs(suture::Apply(Op::kPow, {Cast(x_, DType::kF64), Cast(y_, DType::kF64)})) < 0x1p62);
+    trace_.exits.Check(Abs(suture::Apply(Op::kPow, {Cast(x_, DType::kF64), Cast(y_, DType::kF64)})) < 0x1p62);
     return Bound(suture::Apply(Op::kPow, {x_, y_}));
   }
 
@@ -196,7 +196,7 @@ class IntegerArithmetic {
 };
 
 Value CheckedFinite(Trace& trace, Value value) {
-  trace.Check(IsFinite(Real(value)) & IsFinite(Imag(value)));
+  trace.exits.Check(IsFinite(Real(value)) & IsFinite(Imag(value)));
   return value;
 }
 
@@ -219,7 +219,7 @@ Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
                            (divides && operation != kTrueDivide);
   if (is_complex && needs_order) throw Raised{PyExc_TypeError};
   if (IsComparison(operation)) return CompareValues(operation, x, y);
-  if (divides) trace.Check(y != 0);
+  if (divides) trace.exits.Check(y != 0);
   // How Python treats an infinite part depends on its version.
   const auto plain = [&](Value result) { return is_complex ? CheckedFinite(trace, result) : result; };
   switch (operation) {
@@ -230,7 +230,7 @@ Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
     case kAdd: return x + y;
     case kSubtract: return x - y;
     case kMultiply:
-      if (is_complex && kFollowsAnnexG) trace.Check(~(IsNan(Real(x * y)) & IsNan(Imag(x * y))));
+      if (is_complex && kFollowsAnnexG) trace.exits.Check(~(IsNan(Real(x * y)) & IsNan(Imag(x * y))));
       return x * y;
     case kTrueDivide: return is_complex ? plain(DivideComplex(x, y)) : x / y;
     case kFloorDivide: return FloorDivide(x, y);
@@ -250,14 +250,14 @@ std::optional<Value> ComputeMixed(Trace& trace, Operation operation, Value x, Va
   if (operation == kSubtract) return Complex(Real(x) - Real(y), complex_is_first ? imag : -imag);
   if (operation == kMultiply) return Complex(Real(x) * Real(y), imag * real);
   if (operation != kTrueDivide || !complex_is_first) return std::nullopt;
-  trace.Check(real != 0);
+  trace.exits.Check(real != 0);
   return Complex(Real(x) / real, imag / real);
 }
 
 }  // namespace
 
 bool IsPythonNumber(Trace& trace, Object* object) {
-  const PyTypeObject* type = trace.TypeOf(object);
+  const PyTypeObject* type = TypeOf(trace, object);
   return type == &PyLong_Type || type == &PyFloat_Type || type == &PyBool_Type || type == &PyComplex_Type;
 }
 
@@ -275,9 +275,9 @@ Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& ope
     return static_cast<size_t>(std::ranges::count(operands, &type, &Object::type));
   };
   if (count(PyBool_Type) == 2 && (operation == kAnd || operation == kOr || operation == kXor)) {
-    const Value x = trace.NumberValue(operands[0]);
-    const Value y = trace.NumberValue(operands[1]);
-    return trace.Item(operation == kAnd ? x & y : operation == kOr ? x | y : x ^ y);
+    const Value x = trace.values.NumberValue(operands[0]);
+    const Value y = trace.values.NumberValue(operands[1]);
+    return trace.values.Item(operation == kAnd ? x & y : operation == kOr ? x | y : x ^ y);
   }
   if (count(PyBool_Type) == 1 && operation == kInvert) Decline(operation);  // Python warns.
   const bool are_integers = count(PyBool_Type) + count(PyLong_Type) == operands.size();
@@ -286,16 +286,16 @@ Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& ope
   const auto convert = [&](Object* number) {
     // Here Python does not round an int first.
     if (number->type == &PyLong_Type && (IsComparison(operation) || are_integers))
-      RequireWithin(trace, *trace.AsSize(number), kExactInFloat);
-    return Cast(trace.NumberValue(number), count(PyComplex_Type) != 0 ? DType::kC128 : DType::kF64);
+      RequireWithin(trace, *trace.values.AsSize(number), kExactInFloat);
+    return Cast(trace.values.NumberValue(number), count(PyComplex_Type) != 0 ? DType::kC128 : DType::kF64);
   };
   const Value x = convert(operands.front());
   const Value y = convert(operands.back());
   if (kFollowsAnnexG && operands.size() == 2 && count(PyComplex_Type) == 1) {
     if (const std::optional<Value> result = ComputeMixed(trace, operation, x, y, operands[0]->type == &PyComplex_Type))
-      return trace.Item(*result);
+      return trace.values.Item(*result);
   }
-  return trace.Item(ComputeInexact(trace, operation, x, y));
+  return trace.values.Item(ComputeInexact(trace, operation, x, y));
 }
 
 }  // namespace suture

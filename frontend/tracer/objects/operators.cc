@@ -1,12 +1,15 @@
-// Binary operators, and the special methods of builtin types.
+#include "frontend/tracer/objects/operators.h"
+
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/instances.h"
 #include "frontend/tracer/objects/numbers.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/operate.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -15,11 +18,11 @@ namespace {
 
 using enum Operation;
 
-// An operand that has no say in what NumPy does with it.
+// Whether the operand has no say in what an array library does with it.
 bool IsPlainOperand(Trace& trace, Object* object) {
-  PyTypeObject* type = trace.TypeOf(object);
-  return type == &PyList_Type || type == &PyTuple_Type || numpy::IsNumpyValue(trace, object) ||
-         IsComputedNumber(object) || trace.IsPure(object);
+  PyTypeObject* type = TypeOf(trace, object);
+  return type == &PyList_Type || type == &PyTuple_Type || LibraryOf(trace, type) != nullptr ||
+         IsComputedNumber(object) || trace.folder.IsPure(object);
 }
 
 struct SpecialMethod {
@@ -37,22 +40,6 @@ std::optional<SpecialMethod> SpecialMethodNamed(std::string_view name) {
   return std::nullopt;
 }
 
-Object* CallNumpyWrapper(Trace& trace, SpecialMethod method, const Objects& x) {
-  const Operation operation = method.operation;
-  if (Info(operation).is_binary_operator() && x.size() == 2) {
-    Object* override = LookupOnType(trace, x[1], "__array_ufunc__");
-    const bool defers = (override != nullptr && trace.IsNone(override)) || IsTensorType(trace.TypeOf(x[1]));
-    if (defers && !IsInPlace(operation)) return trace.Constant(Py_NotImplemented);
-    return numpy::Apply(trace, operation, method.is_reflected ? Objects{x[1], x[0]} : x);
-  }
-  if (operation == kGetItem && x.size() == 2) return numpy::Apply(trace, operation, x);
-  if (operation == kSetItem && x.size() == 3) return numpy::Apply(trace, operation, {x[2], x[0], x[1]});
-  if (operation == kDeleteItem) Fail("`del` on an array");
-  if (operation == kIn && x.size() == 2) return numpy::Apply(trace, operation, {x[1], x[0]});
-  const bool is_unary = (operation >= kNegative && operation <= kTruth) || operation == kLength;
-  return is_unary && x.size() == 1 ? numpy::Apply(trace, operation, x) : nullptr;
-}
-
 // Of numbers, strings and their like, which may be instances of a subclass.
 Object* CallValueWrapper(Trace& trace, Object* wrapper, PyTypeObject* owner, std::optional<SpecialMethod> method,
                          Arguments arguments) {
@@ -66,36 +53,37 @@ Object* CallValueWrapper(Trace& trace, Object* wrapper, PyTypeObject* owner, std
                           Info(method->operation).is_binary_operator());
   if (is_binary && IsComputedNumber(arguments[0]) && IsInstance(trace, arguments[0], owner) &&
       !is_number(arguments[1]) && !IsInstance(trace, arguments[1], &PyGenericArrType_Type))
-    return trace.Constant(Py_NotImplemented);
+    return trace.objects.Constant(Py_NotImplemented);
   for (Object*& argument : arguments.positional) {
     if (IsComputedNumber(argument)) BreakGraph(BreakKind::kDataDependentValue, "This step");
-    if (Object* real = trace.Realize(argument)) {
+    if (Object* real = trace.folder.Realize(argument)) {
       argument = real;
     } else if (argument->is_new || !(IsInstance(trace, argument, owner) || (of_number && is_number(argument)))) {
       // The arithmetic of strings is that of sequences, which has no NotImplemented.
       const bool declines = method && (Info(method->operation).kind == OperationInfo::Kind::kComparison ||
                                        (of_number && Info(method->operation).is_binary_operator()));
       return declines && !IsInstance(trace, argument, &PyGenericArrType_Type) && !IsInstance(trace, argument, owner)
-                 ? trace.Constant(Py_NotImplemented)
+                 ? trace.objects.Constant(Py_NotImplemented)
                  : nullptr;
     }
   }
-  return trace.FoldRealCall(wrapper, arguments);
+  return trace.folder.FoldRealCall(wrapper, arguments);
 }
 
 Object* CallObjectWrapper(Trace& trace, std::string_view name, std::optional<SpecialMethod> method,
                           const Arguments& arguments) {
   if (name == "__init__") {
-    const PyTypeObject* type = trace.TypeOf(arguments[0]);
+    const PyTypeObject* type = TypeOf(trace, arguments[0]);
     const bool has_more = arguments.size() > 1 || !arguments.keywords.empty();
     if (has_more && (type->tp_init != PyBaseObject_Type.tp_init || type->tp_new == PyBaseObject_Type.tp_new))
       throw Raised{PyExc_TypeError};
-    return trace.None();
+    return trace.objects.None();
   }
   if (!method || Info(method->operation).kind != OperationInfo::Kind::kComparison || arguments.size() != 2)
     return nullptr;
-  return method->operation == kEqual && trace.Is(arguments[0], arguments[1]) ? trace.Bool(true)
-                                                                             : trace.Constant(Py_NotImplemented);
+  return method->operation == kEqual && IsSame(trace, arguments[0], arguments[1])
+             ? trace.objects.Bool(true)
+             : trace.objects.Constant(Py_NotImplemented);
 }
 
 bool IsValueType(const PyTypeObject* type) {
@@ -110,23 +98,24 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
   Object* a = operands[0];
   Object* b = operands[1];
   if ((a->is_stand_in_id() || b->is_stand_in_id()) && (operation == kEqual || operation == kNotEqual) &&
-      trace.TypeOf(a) == trace.TypeOf(b)) {
-    return trace.Bool((a == b) == (operation == kEqual));
+      TypeOf(trace, a) == TypeOf(trace, b)) {
+    return trace.objects.Bool((a == b) == (operation == kEqual));
   }
-  const bool has_numpy = numpy::IsNumpyValue(trace, a) || numpy::IsNumpyValue(trace, b);
-  if (has_numpy && IsPlainOperand(trace, a) && IsPlainOperand(trace, b))
-    return numpy::Apply(trace, operation, operands);
-  if (IsPythonNumber(trace, a) && IsPythonNumber(trace, b)) return trace.Fold(operation, operands);
+  ArrayLibrary* library = LibraryOf(trace, a);
+  if (library == nullptr) library = LibraryOf(trace, b);
+  if (library != nullptr && IsPlainOperand(trace, a) && IsPlainOperand(trace, b))
+    return library->Apply(operation, operands);
+  if (IsPythonNumber(trace, a) && IsPythonNumber(trace, b)) return trace.folder.Fold(operation, operands);
   // A tuple is better taken apart than folded: its items keep what is known of them.
   const bool has_tuple =
-      trace.TypeOf(a) == &PyTuple_Type || (trace.TypeOf(b) == &PyTuple_Type && NotInPlace(operation) != kRemainder);
-  if ((!has_tuple || (a->is_fixed && b->is_fixed)) && trace.IsPure(a) && trace.IsPure(b))
-    return trace.Fold(operation, operands);
+      TypeOf(trace, a) == &PyTuple_Type || (TypeOf(trace, b) == &PyTuple_Type && NotInPlace(operation) != kRemainder);
+  if ((!has_tuple || (a->is_fixed && b->is_fixed)) && trace.folder.IsPure(a) && trace.folder.IsPure(b))
+    return trace.folder.Fold(operation, operands);
 
   const OperationInfo& plain = Info(NotInPlace(operation));
-  Objects arguments = {a, b, trace.String(Info(operation).symbol), trace.String(plain.method),
-                       trace.String(plain.reflected)};
-  if (IsInPlace(operation)) arguments.push_back(trace.String(Info(operation).method));
+  Objects arguments = {a, b, trace.objects.String(Info(operation).symbol), trace.objects.String(plain.method),
+                       trace.objects.String(plain.reflected)};
+  if (IsInPlace(operation)) arguments.push_back(trace.objects.String(Info(operation).method));
   const bool compares = plain.kind == OperationInfo::Kind::kComparison;
   return CallPrelude(trace,
                      IsInPlace(operation) ? "operators.in_place"
@@ -147,11 +136,10 @@ Object* CallSlotWrapper(Trace& trace, Object* wrapper, const Arguments& argument
   if (native->d_wrapped == reinterpret_cast<void*>(PyObject_SelfIter) && arguments.size() == 1) return arguments[0];
   if (Object* result = CallAttributeWrapper(trace, wrapper, arguments)) return result;
   if (owner == &PyBaseObject_Type) return CallObjectWrapper(trace, name, method, arguments);
-  if (owner == &PyArray_Type || PyType_IsSubtype(owner, &PyGenericArrType_Type) != 0) {
-    return method ? CallNumpyWrapper(trace, *method, arguments.positional) : nullptr;
-  }
+  if (ArrayLibrary* library = LibraryOf(trace, owner))
+    return method ? library->CallSpecialMethod(method->operation, method->is_reflected, arguments.positional) : nullptr;
   if (IsValueType(owner)) return CallValueWrapper(trace, wrapper, owner, method, arguments);
-  return trace.IsPure(arguments[0]) ? trace.FoldCall(wrapper, arguments) : nullptr;
+  return trace.folder.IsPure(arguments[0]) ? trace.folder.FoldCall(wrapper, arguments) : nullptr;
 }
 
 void AddOperatorModels(ModelTable& table) {
@@ -174,7 +162,7 @@ void AddOperatorModels(ModelTable& table) {
 
   // Which ints and strings are one object is chance, and not worth a guard.
   table.AddIntrinsic("same_item", 2, [](Trace& t, const Arguments& a) -> Object* {
-    const auto equals_itself = [&](Object* x) { return t.TypeOf(x) == &PyLong_Type || x->type == &PyUnicode_Type; };
+    const auto equals_itself = [&](Object* x) { return TypeOf(t, x) == &PyLong_Type || x->type == &PyUnicode_Type; };
     return equals_itself(a[0]) && equals_itself(a[1]) ? ApplyOperator(t, kEqual, a.positional) : nullptr;
   });
 }

@@ -3,7 +3,8 @@
 
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/prelude.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/drops.h"
 #include "frontend/tracer/state/models.h"
@@ -37,7 +38,7 @@ class TokenRun {
   }
 
   Ref Tokens(PyTypeObject* type, const Objects& items, PyObject* longest = nullptr) {
-    trace_.Charge(std::ssize(items) / 4);
+    trace_.budget.extra_instructions += std::ssize(items) / 4;
     const Ref list = Ref::Checked(PyList_New(std::ssize(items)));
     for (Py_ssize_t i = 0; i < std::ssize(items); ++i) PyList_SET_ITEM(list.get(), i, Token(items[i]).release());
     return Ref::Checked(PyObject_CallFunctionObjArgs(AsObject(type), list.get(), longest, nullptr));
@@ -53,8 +54,8 @@ class TokenRun {
 
   Object* Result(PyObject* result) const {
     if (PyLong_Check(result)) return items_[PyLong_AsSsize_t(result)];
-    if (PyTuple_Check(result)) return trace_.Tuple(Items(result));
-    return PyList_Check(result) ? trace_.List(Items(result)) : trace_.None();
+    if (PyTuple_Check(result)) return trace_.objects.Tuple(Items(result));
+    return PyList_Check(result) ? trace_.objects.List(Items(result)) : trace_.objects.None();
   }
 
  private:
@@ -63,12 +64,12 @@ class TokenRun {
 };
 
 Object* MaxlenOf(Trace& trace, Object* deque) {
-  return BindDescriptor(trace, trace.Constant(Import("collections.deque.maxlen")), deque, nullptr);
+  return BindDescriptor(trace, trace.objects.Constant(Import("collections.deque.maxlen")), deque, nullptr);
 }
 
 bool IsInteger(Trace& trace, Object* object) {
-  return !object->is_new &&
-         (IsInstance(trace, object, &PyLong_Type) || (trace.IsPure(object) && PyIndex_Check(object->hint.get()) != 0));
+  return !object->is_new && (IsInstance(trace, object, &PyLong_Type) ||
+                             (trace.folder.IsPure(object) && PyIndex_Check(object->hint.get()) != 0));
 }
 
 // Null unless the argument is of the kind that `parameter` names.
@@ -76,7 +77,7 @@ Ref TokensFor(Trace& trace, TokenRun& run, char parameter, Object* argument) {
   if (parameter == 'i') return run.Token(argument);
   if (parameter == 'p') {
     if (argument->is_data()) BreakGraph(BreakKind::kDataDependentValue, "A position in a sequence");
-    return trace.IsPure(argument) || IsInteger(trace, argument) ? Ref::Borrow(trace.Fix(argument)) : Ref();
+    return trace.folder.IsPure(argument) || IsInteger(trace, argument) ? Ref::Borrow(Fix(trace, argument)) : Ref();
   }
   const bool is_list = IsInstance(trace, argument, &PyList_Type);
   if (!is_list && !IsInstance(trace, argument, &PyTuple_Type)) return {};
@@ -88,13 +89,14 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
   if (!arguments.keywords.empty() || arguments.size() > row.parameters.size() + 1) return nullptr;
   if (type == DequeType() && !row.changes) return nullptr;
   Object* self = arguments[0];
-  const bool sets_slice = name == "__setitem__" && arguments.size() == 3 && trace.TypeOf(arguments[1]) == &PySlice_Type;
+  const bool sets_slice =
+      name == "__setitem__" && arguments.size() == 3 && TypeOf(trace, arguments[1]) == &PySlice_Type;
   if (sets_slice && PlainItems(trace, arguments[2]) == nullptr)
     return CallPrelude(trace, "sequences.set_slice", arguments.positional);
 
   if (!AsSequence(trace, self)->complete) RequireAtMost(trace, self, kMostItemsToChange);
   TokenRun run(trace);
-  PyObject* longest = type == DequeType() ? trace.Fix(MaxlenOf(trace, self)) : nullptr;
+  PyObject* longest = type == DequeType() ? Fix(trace, MaxlenOf(trace, self)) : nullptr;
   std::vector<Ref> reals = {run.Tokens(type, ItemsOf(trace, self), longest)};
   for (size_t i = 1; i < arguments.size(); ++i) {
     if (!reals.emplace_back(TokensFor(trace, run, sets_slice && i == 2 ? 's' : row.parameters[i - 1], arguments[i])))
@@ -113,7 +115,7 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
   if (row.changes) {
     NoteDropOfItems(trace, self, std::exchange(ItemsOf(trace, self), run.Items(operands[0])));
     Objects call = arguments.positional;
-    if (sets_slice) call[2] = trace.Tuple(run.Items(reals[2].get()));  // It may change before the exit.
+    if (sets_slice) call[2] = trace.objects.Tuple(run.Items(reals[2].get()));  // It may change before the exit.
     NoteChange(trace, _PyType_Lookup(type, Intern(name)), call, std::nullopt);
   }
   // A tuple may be its own copy.
@@ -148,48 +150,48 @@ void NoteOverwritten(Trace& trace, Object* self, Object* index, Object* length, 
   if (sequence.growth == 0 && !was_popped) return NoteDropOfItem(trace, self, index, successor);
   // The removal has moved the items after it by one place.
   for (int offset = 0; offset <= (was_popped ? 1 : 0); ++offset)
-    NoteDrop(trace, ReadItemIfPresent, {self, index, length, trace.Int(offset)}, "$0[$1]", successor);
+    NoteDrop(trace, ReadItemIfPresent, {self, index, length, trace.objects.Int(offset)}, "$0[$1]", successor);
 }
 
 // Appends to a real deque whose items have not been read. Null if it is not known which item that may evict.
 Object* AppendToDeque(Trace& trace, PyObject* method, bool is_on_left, const Arguments& arguments) {
   Object* self = arguments[0];
-  if (Object* longest = MaxlenOf(trace, self); !trace.IsNone(longest)) {
+  if (Object* longest = MaxlenOf(trace, self); !IsNone(trace, longest)) {
     const std::vector<Objects>& pending = self->As<Sequence>()->pending;
     const auto is_opposite = [&](const Objects& call) { return IsCallOf(call, is_on_left ? "append" : "appendleft"); };
     if (std::ranges::any_of(pending, is_opposite)) return nullptr;
     const auto added = std::ranges::count(pending, method, [](const Objects& call) { return call[0]->hint.get(); });
-    NoteDrop(trace, ReadEvicted, {self, longest, trace.Int(added), trace.Bool(is_on_left)}, "what $0 evicts",
-             arguments[1]);
+    NoteDrop(trace, ReadEvicted, {self, longest, trace.objects.Int(added), trace.objects.Bool(is_on_left)},
+             "what $0 evicts", arguments[1]);
   }
   NoteChange(trace, method, arguments.positional, std::nullopt);
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* SetItem(Trace& trace, PyObject* method, const Arguments& arguments) {
   Sequence& sequence = *AsSequence(trace, arguments[0]);
   Object* index = arguments[1];
-  const bool is_free = !sequence.complete && sequence.growth && trace.IsPure(index);
+  const bool is_free = !sequence.complete && sequence.growth && trace.folder.IsPure(index);
   if (is_free) {
     Object* length = SequenceLength(trace, arguments[0]);
-    const bool fits =
-        trace.IsTrue(trace.Fold(Operation::kLess, {index, length})) &&
-        trace.IsTrue(trace.Fold(Operation::kGreaterEqual, {index, trace.Fold(Operation::kNegative, {length})}));
+    const bool fits = trace.folder.IsTrue(trace.folder.Fold(Operation::kLess, {index, length})) &&
+                      trace.folder.IsTrue(trace.folder.Fold(
+                          Operation::kGreaterEqual, {index, trace.folder.Fold(Operation::kNegative, {length})}));
     if (!fits) throw Raised{PyExc_IndexError};
-    NoteOverwritten(trace, arguments[0], trace.Realize(index), length, arguments[2]);
+    NoteOverwritten(trace, arguments[0], trace.folder.Realize(index), length, arguments[2]);
   } else {
     Objects& items = ItemsOf(trace, arguments[0]);
-    const Py_ssize_t position = PyNumber_AsSsize_t(trace.Fix(index), nullptr);
+    const Py_ssize_t position = PyNumber_AsSsize_t(Fix(trace, index), nullptr);
     SequenceItem(trace, arguments[0], index);
     const Py_ssize_t place = position < 0 ? position + std::ssize(items) : position;
     Object* replaced = std::exchange(items[place], arguments[2]);
     if (!arguments[0]->is_new && !replaced->is_new) {
-      sequence.growth == 0 ? NoteDropOfItem(trace, arguments[0], trace.Int(place), arguments[2])
+      sequence.growth == 0 ? NoteDropOfItem(trace, arguments[0], trace.objects.Int(place), arguments[2])
                            : NoteDropOfItems(trace, arguments[0], {replaced});
     }
   }
   NoteChange(trace, method, arguments.positional, 0);
-  return trace.None();
+  return trace.objects.None();
 }
 
 // The commonest uses leave the other items alone, and so need no guards on them. Null for the rest.
@@ -205,12 +207,12 @@ Object* Shortcut(Trace& trace, PyTypeObject* type, std::string_view name, const 
   if (name.starts_with("append") && count == 2 && (type == &PyList_Type || !sequence.complete)) {
     if (type != &PyList_Type) return AppendToDeque(trace, method, name == "appendleft", arguments);
     ListAppend(trace, self, arguments[1]);
-    return trace.None();
+    return trace.objects.None();
   }
   if (sequence.complete || !sequence.pending.empty()) return nullptr;
   if (name.starts_with("pop") &&
       (count == 1 || (type == &PyList_Type && count == 2 && IsInteger(trace, arguments[1])))) {
-    Object* index = count == 2 ? arguments[1] : trace.Int(name == "pop" ? -1 : 0);
+    Object* index = count == 2 ? arguments[1] : trace.objects.Int(name == "pop" ? -1 : 0);
     Object* item = SequenceItem(trace, self, index);
     NoteDropOfItem(trace, self, index, item);  // The item goes on as the result.
     NoteChange(trace, method, arguments.positional, -1);
@@ -218,16 +220,17 @@ Object* Shortcut(Trace& trace, PyTypeObject* type, std::string_view name, const 
   }
   const bool is_large_slice =
       name == "__getitem__" && count == 2 && type != DequeType() && Py_SIZE(self->hint.get()) > kMostItemsToChange;
-  Object* where = is_large_slice ? trace.Realize(arguments[1]) : nullptr;
-  return where != nullptr ? trace.Perform(NativeOf(Operation::kCall), {trace.Constant(method), self, where}, "$1[$2]")
-                          : nullptr;
+  Object* where = is_large_slice ? trace.folder.Realize(arguments[1]) : nullptr;
+  return where != nullptr
+             ? trace.reads.Perform(NativeOf(Operation::kCall), {trace.objects.Constant(method), self, where}, "$1[$2]")
+             : nullptr;
 }
 
 Object* Extend(Trace& trace, const Arguments& arguments) {
   const Objects* items = PlainItems(trace, arguments[1]);
   if (items == nullptr) return nullptr;
   for (Object* item : Objects(*items)) ListAppend(trace, arguments[0], item);
-  return trace.None();
+  return trace.objects.None();
 }
 
 }  // namespace
@@ -245,23 +248,23 @@ void AddSequenceModels(ModelTable& table) {
   table.AddIntrinsic("limit_deque", 2, [](Trace& t, const Arguments& a) {
     if (!a[0]->is_new) CannotTrace(t, "`__init__`", a[0]);
     *a[0]->As<Sequence>() = {.maxlen = a[1]};
-    a[0]->allocator = Recipe{t.Constant(Prelude("sequences.allocate_deque")), {a[0]->cls, a[1]}};
-    return t.None();
+    a[0]->allocator = Recipe{t.objects.Constant(Prelude("sequences.allocate_deque")), {a[0]->cls, a[1]}};
+    return t.objects.None();
   });
   table.Add(&PyList_Type, "extend", WithArity(2, Extend));
   table.Add(AsObject(&PyList_Type), WithArity(1, [](Trace& t, const Arguments& a) {
               const Objects* items = PlainItems(t, a[0]);
-              return items != nullptr ? t.List(*items) : nullptr;
+              return items != nullptr ? t.objects.List(*items) : nullptr;
             }));
   table.Add(AsObject(&PyTuple_Type), WithArity(1, [](Trace& t, const Arguments& a) {
-              if (t.TypeOf(a[0]) == &PyTuple_Type) return a[0];
+              if (TypeOf(t, a[0]) == &PyTuple_Type) return a[0];
               const Objects* items = PlainItems(t, a[0]);
-              return items != nullptr ? t.Tuple(*items) : nullptr;
+              return items != nullptr ? t.objects.Tuple(*items) : nullptr;
             }));
   table.Add(AsObject(&PySlice_Type), [](Trace& t, const Arguments& a) -> Object* {
     if (a.size() == 0 || a.size() > 3 || !a.keywords.empty()) return nullptr;
-    return a.size() == 1 ? NewSlice(t, t.None(), a[0], t.None())
-                         : NewSlice(t, a[0], a[1], a.size() == 3 ? a[2] : t.None());
+    return a.size() == 1 ? NewSlice(t, t.objects.None(), a[0], t.objects.None())
+                         : NewSlice(t, a[0], a[1], a.size() == 3 ? a[2] : t.objects.None());
   });
 }
 

@@ -1,8 +1,11 @@
-// Sets and frozensets. Their order of iteration depends on hashes and history, so real ones do all the work.
+#include "frontend/tracer/objects/sets.h"
+
 #include <algorithm>
 
 #include "frontend/interpreter/natives.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/iteration.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/drops.h"
 #include "frontend/tracer/state/models.h"
@@ -48,21 +51,21 @@ constexpr SetMethod kMethods[] = {
 };
 
 bool IsSet(Trace& trace, Object* object) {
-  return trace.TypeOf(object) == &PySet_Type || object->type == &PyFrozenSet_Type;
+  return TypeOf(trace, object) == &PySet_Type || object->type == &PyFrozenSet_Type;
 }
 
 Set& SetStateOf(Object* set) { return set->As<Set>() != nullptr ? *set->As<Set>() : set->payload.emplace<Set>(); }
 
 // `call` is a callee and its real arguments. A set that it makes is private.
 Object* PerformCall(Trace& trace, const Objects& call) {
-  Object* result = trace.Perform(NativeOf(Operation::kCall), call, Info(Operation::kCall).text);
+  Object* result = trace.reads.Perform(NativeOf(Operation::kCall), call, Info(Operation::kCall).text);
   if (PySet_CheckExact(result->hint.get()) && result->As<Set>() == nullptr) result->payload = Set{.is_private = true};
   return result;
 }
 
 Object* Copy(Trace& trace, Object* set) {
   RequireAtMost(trace, set, kMostItemsToChange);
-  return PerformCall(trace, {trace.Constant(AsObject(&PySet_Type)), set});
+  return PerformCall(trace, {trace.objects.Constant(AsObject(&PySet_Type)), set});
 }
 
 // A real set with the contents that `set` has at this point of the trace.
@@ -89,7 +92,7 @@ Object* KeyOf(Trace& trace, Object* key) {
 Object* TupleOfKeys(Trace& trace, const Objects& keys) {
   Objects reals;
   for (Object* key : Objects(keys)) reals.push_back(KeyOf(trace, key));
-  return trace.Read(NativeOf(Operation::kBuildTuple), reals, "($*)");
+  return trace.reads.Read(NativeOf(Operation::kBuildTuple), reals, "($*)");
 }
 
 // Null unless it is a builtin collection.
@@ -124,7 +127,8 @@ void NoteRemovals(Trace& trace, std::string_view name, const Objects& call) {
     return;
   }
   Object* source = name == "clear" || name == "intersection_update" ? call[1] : call[2];
-  if (source->type == &PySet_Type && trace.IsTrue(trace.Read(HoldsObjects, {source}, "whether $0 holds objects")))
+  if (source->type == &PySet_Type &&
+      trace.folder.IsTrue(trace.reads.Read(HoldsObjects, {source}, "whether $0 holds objects")))
     StopSilently();
 }
 
@@ -134,9 +138,9 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
   const bool is_operator = std::string_view(row.name).starts_with("__") && !row.takes_key && arguments.size() == 2;
   if (is_operator && !IsInstance(trace, arguments[1], &PySet_Type) &&
       !IsInstance(trace, arguments[1], &PyFrozenSet_Type)) {
-    return trace.Constant(Py_NotImplemented);
+    return trace.objects.Constant(Py_NotImplemented);
   }
-  Objects call = {trace.Constant(method), self};
+  Objects call = {trace.objects.Constant(method), self};
   for (Object* argument : arguments.WithoutFirst().positional) {
     if (call.emplace_back(ArgumentOf(trace, row, argument)) != nullptr) continue;
     if (is_operator || arguments.size() != 2) return nullptr;
@@ -155,19 +159,19 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
   if (call.size() == 3 && call[2]->type == &PySet_Type) call[2] = Copy(trace, call[2]);
   NoteRemovals(trace, row.name, call);
   state.pending.push_back(std::move(call));
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* IterateSet(Trace& trace, const Arguments& arguments) {
   Object* set = arguments[0];
   if (!IsSet(trace, set) || !SetStateOf(set).pending.empty()) return nullptr;
-  Object* items = PerformCall(trace, {trace.Constant(AsObject(&PyTuple_Type)), set});
+  Object* items = PerformCall(trace, {trace.objects.Constant(AsObject(&PyTuple_Type)), set});
   return NewIterator(trace, &PySetIter_Type, {.source = items, .container = set, .version = SetStateOf(set).version});
 }
 
 Object* Construct(Trace& trace, PyTypeObject* type, const Arguments& arguments) {
   if (arguments.size() > 1 || !arguments.keywords.empty()) return nullptr;
-  Objects call = {trace.Constant(AsObject(type))};
+  Objects call = {trace.objects.Constant(AsObject(type))};
   if (arguments.size() == 1 && call.emplace_back(CollectionOf(trace, arguments[0])) == nullptr) {
     return CallPrelude(trace, "sets.from_items_of", {call[0], arguments[0]});
   }
@@ -176,7 +180,9 @@ Object* Construct(Trace& trace, PyTypeObject* type, const Arguments& arguments) 
 
 }  // namespace
 
-Object* BuildSet(Trace& trace, const Objects& items) { return Construct(trace, &PySet_Type, {{trace.Tuple(items)}}); }
+Object* BuildSet(Trace& trace, const Objects& items) {
+  return Construct(trace, &PySet_Type, {{trace.objects.Tuple(items)}});
+}
 
 void AddSetModels(ModelTable& table) {
   for (PyTypeObject* type : {&PySet_Type, &PyFrozenSet_Type}) {

@@ -4,7 +4,9 @@
 #include <array>
 
 #include "frontend/python/prelude.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/operate.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -12,9 +14,9 @@ namespace suture {
 namespace {
 
 Object* ExtendList(Trace& trace, const Arguments& arguments) {
-  const PyTypeObject* type = trace.TypeOf(arguments[0]);
+  const PyTypeObject* type = TypeOf(trace, arguments[0]);
   if (type != &PyTuple_Type && type != &PyList_Type) return nullptr;
-  return Call(trace, trace.Constant(Import("builtins.list.extend")), {{arguments[1], arguments[0]}});
+  return Call(trace, trace.objects.Constant(Import("builtins.list.extend")), {{arguments[1], arguments[0]}});
 }
 
 Object* MergeKeywords(Trace& trace, const Arguments& arguments) {
@@ -26,15 +28,16 @@ Object* MergeKeywords(Trace& trace, const Arguments& arguments) {
     if (contents[i]->type != &PyUnicode_Type || DictGet(trace, target, contents[i]) != nullptr) return nullptr;
   }
   for (size_t i = 0; i < contents.size(); i += 2) DictSet(trace, target, contents[i], contents[i + 1]);
-  return trace.None();
+  return trace.objects.None();
 }
 
 Object* HasSpecial(Trace& trace, const Arguments& arguments) {
-  return trace.Bool(Lookup(trace, trace.ClassOf(arguments[0]), trace.Constant(trace.Fix(arguments[1]))) != nullptr);
+  return trace.objects.Bool(
+      Lookup(trace, ClassOf(trace, arguments[0]), trace.objects.Constant(Fix(trace, arguments[1]))) != nullptr);
 }
 
 Object* CallDescriptor(Trace& trace, const Arguments& arguments) {
-  const PyTypeObject* type = trace.TypeOf(arguments[0]);
+  const PyTypeObject* type = TypeOf(trace, arguments[0]);
   const bool takes_self = type == &PyFunction_Type || type == &PyWrapperDescr_Type || type == &PyMethodDescr_Type;
   return takes_self ? Call(trace, arguments[0], arguments.WithoutFirst()) : nullptr;
 }
@@ -47,7 +50,7 @@ Object* TruthOfContainer(Trace& trace, const Arguments& arguments) {
   if (LookupOnType(trace, object, "__bool__") != nullptr ||
       std::ranges::none_of(std::array{&PyDict_Type, &PyList_Type, &PyTuple_Type}, has_length_of))
     return nullptr;
-  return Operate(trace, Operation::kGreater, {Operate(trace, Operation::kLength, {object}), trace.Int(0)});
+  return Operate(trace, Operation::kGreater, {Operate(trace, Operation::kLength, {object}), trace.objects.Int(0)});
 }
 
 }  // namespace

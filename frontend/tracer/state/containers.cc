@@ -7,7 +7,8 @@
 #include "frontend/guards/stamps.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/torch_api.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/state/drops.h"
 
 namespace suture {
@@ -44,30 +45,30 @@ PyObject* ReadKeys(Args a, size_t) {
 bool IsConstantTuple(const Object* object) { return object->is_constant() && PyTuple_CheckExact(object->hint.get()); }
 
 Object* RealLength(Trace& trace, Object* sequence) {
-  if (IsConstantTuple(sequence)) return trace.Int(Py_SIZE(sequence->hint.get()));
-  Object* length = trace.Read(ReadLength, {sequence}, "len($0)");
+  if (IsConstantTuple(sequence)) return trace.objects.Int(Py_SIZE(sequence->hint.get()));
+  Object* length = trace.reads.Read(ReadLength, {sequence}, "len($0)");
   length->type = &PyLong_Type;
   return length;
 }
 
 // Its hash is its id, so its `__eq__` is never asked.
 bool IsHashedTensor(Trace& trace, Object* key) {
-  return IsPlainTensorType(trace.TypeOf(key)) &&
-         trace.Fix(LookupOnType(trace, key, "__hash__")) == Import("torch.Tensor.__hash__");
+  return IsPlainTensorType(TypeOf(trace, key)) &&
+         Fix(trace, LookupOnType(trace, key, "__hash__")) == Import("torch.Tensor.__hash__");
 }
 
 bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
-  if (trace.TypeOf(key) == &PySlice_Type || key->is_data()) return false;
+  if (TypeOf(trace, key) == &PySlice_Type || key->is_data()) return false;
   if (AsSequence(trace, key) != nullptr) {
     const auto plain = [&](Object* item) { return IsPlainKeyWithin(trace, item, depth + 1); };
     return depth < kDeepestKey && Inherits(trace, key, &PyTuple_Type, "__hash__") &&
            Inherits(trace, key, &PyTuple_Type, "__eq__") && (key->type == &PyTuple_Type || !key->is_new) &&
            std::ranges::all_of(Objects(ItemsOf(trace, key)), plain);
   }
-  if (trace.IsPure(key) || IsHashedTensor(trace, key)) return true;
+  if (trace.folder.IsPure(key) || IsHashedTensor(trace, key)) return true;
   // The hash of an enum member is written in Python, but is that of its name.
   const bool is_member =
-      !key->is_new && trace.Fix(LookupOnType(trace, key, "__hash__")) == Import("enum.Enum.__hash__");
+      !key->is_new && Fix(trace, LookupOnType(trace, key, "__hash__")) == Import("enum.Enum.__hash__");
   for (PyTypeObject* base : {&PyBaseObject_Type, &PyLong_Type, &PyUnicode_Type}) {
     if (Inherits(trace, key, base, "__eq__") && (is_member || Inherits(trace, key, base, "__hash__"))) return true;
   }
@@ -76,7 +77,7 @@ bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
 
 // What stands for `key` in Mapping::positions.
 Ref Surrogate(Trace& trace, Object* key) {
-  if (!key->is_new) return Ref::Borrow(trace.Fix(key));
+  if (!key->is_new) return Ref::Borrow(Fix(trace, key));
   if (key->type != &PyTuple_Type) return Ref::Checked(Py_BuildValue("ON", Exhausted(), PyLong_FromVoidPtr(key)));
   const Objects items = ItemsOf(trace, key);
   Ref tuple = Ref::Checked(PyTuple_New(std::ssize(items)));
@@ -122,14 +123,14 @@ Mapping& SettledMapping(Trace& trace, Object* dict) {
 
 // The name of an item of a real dict, as Trace::Read takes it.
 std::string TextOfValue(Trace& trace, Object* dict, Object* key) {
-  const std::string owner = trace.NameOf(dict);
+  const std::string owner = NameOf(trace, dict);
   if (owner.ends_with(".__dict__") && key->is_fixed && owner.find('$') == std::string::npos)
     return owner.substr(0, owner.size() - 8) + "$'1";
   return owner.ends_with(".__globals__") || owner.ends_with(".__builtins__") ? "$'1" : "$0[$1]";
 }
 
 Object* ReadRealValue(Trace& trace, Object* dict, Object* key) {
-  return trace.ReadOptional(ReadDictValue, {dict, key}, TextOfValue(trace, dict, key));
+  return trace.reads.ReadOptional(ReadDictValue, {dict, key}, TextOfValue(trace, dict, key));
 }
 
 PyObject* ReadCell(Args a, size_t) { return PyCell_Get(a[0]); }
@@ -144,7 +145,7 @@ PyTypeObject* DequeType() {
 
 Sequence* AsSequence(Trace& trace, Object* object) {
   if (auto* known = object->As<Sequence>()) return known;
-  PyTypeObject* type = trace.TypeOf(object);
+  PyTypeObject* type = TypeOf(trace, object);
   const bool is_sequence = PyType_HasFeature(type, Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS) ||
                            PyType_IsSubtype(type, DequeType()) != 0;
   return is_sequence ? &object->payload.emplace<Sequence>(Sequence{.complete = false}) : nullptr;
@@ -152,17 +153,17 @@ Sequence* AsSequence(Trace& trace, Object* object) {
 
 Object* SequenceLength(Trace& trace, Object* sequence) {
   const Sequence& known = *AsSequence(trace, sequence);
-  if (known.complete || !known.growth) return trace.Int(std::ssize(ItemsOf(trace, sequence)));
+  if (known.complete || !known.growth) return trace.objects.Int(std::ssize(ItemsOf(trace, sequence)));
   Object* real = RealLength(trace, sequence);
-  return known.growth == 0 ? real : trace.Fold(Operation::kAdd, {real, trace.Int(*known.growth)});
+  return known.growth == 0 ? real : trace.folder.Fold(Operation::kAdd, {real, trace.objects.Int(*known.growth)});
 }
 
 Object* SequenceItem(Trace& trace, Object* sequence, Object* index) {
   const Sequence& known = *AsSequence(trace, sequence);
   if (!known.complete && known.pending.empty() && !(IsConstantTuple(sequence) && index->is_fixed)) {
-    return trace.Read(ReadItem, {sequence, index}, "$0[$1]");
+    return trace.reads.Read(ReadItem, {sequence, index}, "$0[$1]");
   }
-  const Py_ssize_t position = PyNumber_AsSsize_t(trace.Fix(index), nullptr);
+  const Py_ssize_t position = PyNumber_AsSsize_t(Fix(trace, index), nullptr);
   const bool was_appended =
       !known.pending.empty() && known.pending.back()[0]->hint.get() == Import("builtins.list.append");
   if (position == -1 && was_appended) return known.pending.back()[2];
@@ -178,13 +179,14 @@ Objects& ItemsOf(Trace& trace, Object* sequence) {
   Object* length = RealLength(trace, sequence);
   if (PyLong_AsLongLong(length->hint.get()) > kMostItems) {
     length->is_derived = true;
-    trace.IsTrue(trace.Fold(Operation::kGreater, {length, trace.Int(kMostItems)}));
+    trace.folder.IsTrue(trace.folder.Fold(Operation::kGreater, {length, trace.objects.Int(kMostItems)}));
     BreakGraph(BreakKind::kTooLarge, "the items of one container");
   }
-  const Py_ssize_t count = PyLong_AsSsize_t(trace.Fix(length));
+  const Py_ssize_t count = PyLong_AsSsize_t(Fix(trace, length));
   for (Py_ssize_t i = 0; i < count; ++i) {
-    known.items.push_back(IsConstantTuple(sequence) ? trace.Constant(PyTuple_GET_ITEM(sequence->hint.get(), i))
-                                                    : trace.Read(ReadItem, {sequence, trace.Int(i)}, "$0[$1]"));
+    known.items.push_back(IsConstantTuple(sequence)
+                              ? trace.objects.Constant(PyTuple_GET_ITEM(sequence->hint.get(), i))
+                              : trace.reads.Read(ReadItem, {sequence, trace.objects.Int(i)}, "$0[$1]"));
   }
   known.complete = true;
   // These calls are traced for a second time, so what they have counted and dropped is noted already.
@@ -197,24 +199,24 @@ Objects& ItemsOf(Trace& trace, Object* sequence) {
 }
 
 const Objects* PlainItems(Trace& trace, Object* object) {
-  PyTypeObject* type = trace.TypeOf(object);
+  PyTypeObject* type = TypeOf(trace, object);
   return type == &PyTuple_Type || type == &PyList_Type ? &ItemsOf(trace, object) : nullptr;
 }
 
 std::optional<Objects> SliceParts(Trace& trace, Object* object) {
-  if (trace.TypeOf(object) != &PySlice_Type) return std::nullopt;
+  if (TypeOf(trace, object) != &PySlice_Type) return std::nullopt;
   if (object->is_new) return object->As<Recipe>()->args;
   Objects parts;
   const Native read = [](Args a, size_t) { return PyObject_GetAttr(a[0], a[1]); };
   for (const char* name : {"start", "stop", "step"}) {
-    parts.push_back(object->reg < 0 ? trace.Constant(GetAttribute(object->hint.get(), name))
-                                    : trace.Read(read, {object, trace.String(name)}, "$0.$'1"));
+    parts.push_back(object->reg < 0 ? trace.objects.Constant(GetAttribute(object->hint.get(), name))
+                                    : trace.reads.Read(read, {object, trace.objects.String(name)}, "$0.$'1"));
   }
   return parts;
 }
 
 Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step) {
-  return trace.New(&PySlice_Type, Recipe{trace.Constant(AsObject(&PySlice_Type)), {start, stop, step}});
+  return trace.objects.New(&PySlice_Type, Recipe{trace.objects.Constant(AsObject(&PySlice_Type)), {start, stop, step}});
 }
 
 void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::optional<int64_t> growth) {
@@ -222,7 +224,7 @@ void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::o
   if (growth != 0) ++sequence.version;
   sequence.growth = sequence.growth && growth ? std::optional(*sequence.growth + *growth) : std::nullopt;
   if (!arguments[0]->is_new)
-    sequence.pending.push_back(Arguments{arguments}.WithFirst(trace.Constant(method)).positional);
+    sequence.pending.push_back(Arguments{arguments}.WithFirst(trace.objects.Constant(method)).positional);
 }
 
 void NoteDropOfItem(Trace& trace, Object* sequence, Object* index, Object* successor) {
@@ -236,8 +238,8 @@ void NoteDropOfItems(Trace& trace, Object* sequence, const Objects& items) {
   if (std::ranges::all_of(removed, &Object::is_new)) return;
   const Py_ssize_t count = PyLong_AsSsize_t(RealLength(trace, sequence)->hint.get());
   for (Py_ssize_t i = 0; i < count; ++i) {
-    if (removed.contains(trace.Read(ReadItem, {sequence, trace.Int(i)}, "$0[$1]")))
-      NoteDropOfItem(trace, sequence, trace.Int(i), nullptr);
+    if (removed.contains(trace.reads.Read(ReadItem, {sequence, trace.objects.Int(i)}, "$0[$1]")))
+      NoteDropOfItem(trace, sequence, trace.objects.Int(i), nullptr);
   }
 }
 
@@ -246,11 +248,11 @@ void ListAppend(Trace& trace, Object* list, Object* item) {
   NoteChange(trace, Import("builtins.list.append"), {list, item}, 1);
 }
 
-Object* NewDict(Trace& trace) { return trace.New(&PyDict_Type, Mapping{}); }
+Object* NewDict(Trace& trace) { return trace.objects.New(&PyDict_Type, Mapping{}); }
 
 Mapping* AsMapping(Trace& trace, Object* object) {
   if (auto* known = object->As<Mapping>()) return known;
-  if (!PyType_HasFeature(trace.TypeOf(object), Py_TPFLAGS_DICT_SUBCLASS)) return nullptr;
+  if (!PyType_HasFeature(TypeOf(trace, object), Py_TPFLAGS_DICT_SUBCLASS)) return nullptr;
   return &object->payload.emplace<Mapping>(Mapping{.complete = false});
 }
 
@@ -288,10 +290,10 @@ Mapping& CompleteMapping(Trace& trace, Object* dict) {
   RequireAtMost(trace, dict, kMostKeys);
   const std::vector<Mapping::Entry> writes = std::exchange(mapping.entries, {});
   mapping.positions = {};
-  for (Object* key : Objects(ItemsOf(trace, trace.Read(ReadKeys, {dict}, "list($0)")))) {
+  for (Object* key : Objects(ItemsOf(trace, trace.reads.Read(ReadKeys, {dict}, "list($0)")))) {
     RequirePlainKey(trace, key);
-    trace.Fix(key);
-    Object* name = trace.IsPure(key) ? trace.Constant(key->hint) : key;
+    Fix(trace, key);
+    Object* name = trace.folder.IsPure(key) ? trace.objects.Constant(key->hint) : key;
     AppendEntry(trace, mapping, {key, ReadRealValue(trace, dict, name)});
   }
   for (const Mapping::Entry& write : writes) {
@@ -312,10 +314,10 @@ Objects DictContents(Trace& trace, Object* dict) {
 
 Object* InstanceDict(Trace& trace, Object* instance) {
   if (instance->attributes != nullptr) return instance->attributes;
-  PyTypeObject* type = trace.TypeOf(instance);
+  PyTypeObject* type = TypeOf(trace, instance);
   if (type->tp_dictoffset == 0 && !PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) return nullptr;
-  if (instance->is_new) return instance->attributes = trace.New(&PyDict_Type, Mapping{.owner = instance});
-  instance->attributes = trace.Read(ReadInstanceDict, {instance}, "$0.__dict__");
+  if (instance->is_new) return instance->attributes = trace.objects.New(&PyDict_Type, Mapping{.owner = instance});
+  instance->attributes = trace.reads.Read(ReadInstanceDict, {instance}, "$0.__dict__");
   // Whatever its class, CPython reads it as a plain dict.
   if (instance->attributes->As<Mapping>() == nullptr) instance->attributes->payload = Mapping{.complete = false};
   return instance->attributes;
@@ -324,19 +326,19 @@ Object* InstanceDict(Trace& trace, Object* instance) {
 void RequirePlainKey(Trace& trace, Object* key) {
   if (IsHashedTensor(trace, key)) return;
   if (IsPlainKeyWithin(trace, key, 0)) return;
-  if (trace.IsNone(LookupOnType(trace, key, "__hash__"))) throw Raised{PyExc_TypeError};
+  if (IsNone(trace, LookupOnType(trace, key, "__hash__"))) throw Raised{PyExc_TypeError};
   if (key->is_data()) BreakGraph(BreakKind::kDataDependentValue, "A dict key");
   CannotTrace(trace, "hashing", key);
 }
 
 Object* RealKey(Trace& trace, Object* key) {
   if (!key->is_new) return key;
-  if (Object* pure = trace.Realize(key)) return pure;
+  if (Object* pure = trace.folder.Realize(key)) return pure;
   if (key->type != &PyTuple_Type) return nullptr;
   Objects items;
   for (Object* item : Objects(ItemsOf(trace, key))) items.push_back(RealKey(trace, item));
   if (std::ranges::count(items, nullptr) != 0) return nullptr;
-  return trace.Read(NativeOf(Operation::kBuildTuple), items, "($*)");
+  return trace.reads.Read(NativeOf(Operation::kBuildTuple), items, "($*)");
 }
 
 void RequireAtMost(Trace& trace, Object* container, int64_t items) {
@@ -347,7 +349,7 @@ void RequireAtMost(Trace& trace, Object* container, int64_t items) {
                                                      : SlotsOf(a[0]).sq_length(a[0]);
     return PyBool_FromLong(length > PyLong_AsSsize_t(a[1]));
   };
-  if (trace.IsTrue(trace.Read(exceeds, {container, trace.Int(items)}, "(len($0) > $1)"))) {
+  if (trace.folder.IsTrue(trace.reads.Read(exceeds, {container, trace.objects.Int(items)}, "(len($0) > $1)"))) {
     BreakGraph(BreakKind::kTooLarge, "the items of one container");
   }
 }
@@ -355,7 +357,7 @@ void RequireAtMost(Trace& trace, Object* container, int64_t items) {
 Object* CellGet(Trace& trace, Object* cell) {
   if (const Cell* known = cell->As<Cell>(); known != nullptr && known->complete) return known->contents;
   cell->payload = Cell{.complete = false};
-  return trace.ReadOptional(ReadCell, {cell}, "$0");
+  return trace.reads.ReadOptional(ReadCell, {cell}, "$0");
 }
 
 void NoteDropFromCell(Trace& trace, Object* cell, Object* successor) {

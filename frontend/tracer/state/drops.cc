@@ -26,9 +26,10 @@ bool IsPlainValue(const Object& object) {
 // The tensors that a backward pass may need, and which ending the region would therefore not free.
 absl::flat_hash_set<PyObject*> HeldByAutograd(Trace& trace) {
   absl::flat_hash_set<PyObject*> held;
-  for (Object* input : trace.outside_arrays()) {
+  for (Object* input : trace.values.outside_arrays()) {
     const ArrayValue* value = input->As<ArrayValue>();
-    if (value != nullptr && (value->array.storage->is_tracked || trace.savers.contains(value->array.storage)))
+    if (value != nullptr &&
+        (value->array.storage->is_tracked || !GradientFactsOf(trace, *value->array.storage).savers.empty()))
       held.insert(input->hint.get());
   }
   return held;
@@ -37,14 +38,14 @@ absl::flat_hash_set<PyObject*> HeldByAutograd(Trace& trace) {
 bool IsNewViewOf(Trace& trace, Object* view, PyObject* array) {
   const ArrayValue* value = view != nullptr && view->is_new ? view->As<ArrayValue>() : nullptr;
   return value != nullptr && value->array.storage->is_outside() &&
-         trace.outside_arrays()[value->array.storage->outside_id]->hint.get() == array;
+         trace.values.outside_arrays()[value->array.storage->outside_id]->hint.get() == array;
 }
 
 // In order, with each reference once, and without those that the guards show to be plain values.
 std::vector<Drop> DropsBefore(Trace& trace, int64_t end) {
   if (trace.recorder().drops().empty()) return {};
   absl::flat_hash_set<Register> skipped;
-  for (const Object& object : trace.objects()) {
+  for (const Object& object : trace.objects.all()) {
     if (IsPlainValue(object)) skipped.insert(object.reg);
   }
   // A list that grows by `head = Node(head)` would otherwise be walked to its end in each turn.
@@ -55,7 +56,7 @@ std::vector<Drop> DropsBefore(Trace& trace, int64_t end) {
   std::vector<Drop> drops;
   for (Drop drop : trace.recorder().drops()) {
     // Freeing memory earlier helps only if more arrays are yet to be made.
-    drop.may_free_memory &= drop.array_operations < trace.array_operations() && !held.contains(drop.hint);
+    drop.may_free_memory &= drop.array_operations < trace.budget.array_operations && !held.contains(drop.hint);
     if (drop.step < end && skipped.insert(drop.reg).second) drops.push_back(drop);
   }
   return drops;
@@ -66,7 +67,7 @@ int64_t AllowedDeadBytes(Trace& trace, const std::vector<Drop>& drops) {
   absl::flat_hash_set<PyObject*> dropped;
   for (const Drop& drop : drops) dropped.insert(drop.hint);
   int64_t living = 0;
-  for (const Object* input : trace.outside_arrays()) {
+  for (const Object* input : trace.values.outside_arrays()) {
     if (input->hint && !dropped.contains(input->hint.get())) living += BytesHeldBy(input->hint.get());
   }
   const auto is_in_loop = [](const Drop& drop) { return drop.may_free_memory && drop.is_in_native_loop; };
@@ -101,7 +102,7 @@ PyObject* HintOf(GuardRecorder& recorder, Register reg) {
 absl::flat_hash_map<PyObject*, Py_ssize_t> ReferencesOfTracer(Trace& trace) {
   absl::flat_hash_map<PyObject*, Py_ssize_t> counts;
   for (const auto& [reg, hint] : trace.recorder().hints()) ++counts[hint.get()];
-  for (Object& object : trace.objects()) {
+  for (Object& object : trace.objects.all()) {
     if (object.hint) ++counts[object.hint.get()];
     const Mapping* mapping = object.As<Mapping>();
     PyObject* key = nullptr;
@@ -113,7 +114,7 @@ absl::flat_hash_map<PyObject*, Py_ssize_t> ReferencesOfTracer(Trace& trace) {
   for (int root = 0; !trace.is_resumed && root < trace.recorder().program().root_count; ++root)
     ++counts[trace.recorder().root(root)];
   absl::flat_hash_set<PyObject*> copies;
-  for (const Object& object : trace.objects()) {
+  for (const Object& object : trace.objects.all()) {
     PyObject* hint = object.hint.get();
     if (MayBeCopy(hint) && Py_REFCNT(hint) == counts[hint]) copies.insert(hint);
   }
@@ -131,14 +132,14 @@ void NoteDrop(Trace& trace, Register reg, Object* successor) {
   const bool may_free_memory = may_end && !IsNewViewOf(trace, successor, hint);
   const bool has_successor = successor != nullptr && successor->hint.get() != Py_None;
   trace.recorder().drops().push_back(
-      {reg, hint, trace.step, trace.array_operations(), may_free_memory, has_successor, trace.is_in_loop});
+      {reg, hint, trace.step, trace.budget.array_operations, may_free_memory, has_successor, trace.is_in_loop});
 }
 
 void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_view text, Object* successor) {
   GuardRecorder::Operands registers;
   std::vector<PyObject*> hints;
   for (Object* operand : operands) {
-    registers.push_back(trace.RegisterOf(operand));
+    registers.push_back(trace.reads.RegisterOf(operand));
     hints.push_back(operand->hint.get());
   }
   if (const std::optional<Register> known = trace.recorder().Find(read, registers))
@@ -160,7 +161,7 @@ void NoteDropOfKey(Trace& trace, Object* container, Object* key) {
 
 void ForgetDrop(Trace& trace, Native read, const Objects& operands) {
   GuardRecorder::Operands registers;
-  for (Object* operand : operands) registers.push_back(trace.RegisterOf(operand));
+  for (Object* operand : operands) registers.push_back(trace.reads.RegisterOf(operand));
   const std::optional<Register> reg = trace.recorder().Find(read, registers);
   std::erase_if(trace.recorder().drops(), [&](const Drop& drop) { return drop.reg == reg; });
 }

@@ -4,8 +4,6 @@
 #include <memory>
 #include <utility>
 
-#include "frontend/ops/numpy/numpy.h"
-#include "frontend/ops/torch/torch.h"
 #include "frontend/python/deferred_signals.h"
 #include "frontend/python/prelude.h"
 
@@ -75,8 +73,11 @@ const ModelTable& Models() {
   auto table = std::make_unique<ModelTable>();  // Filling it may let in another thread, which makes its own.
   for (const auto add : {AddAttributeModels, AddBookkeepingModels, AddBuiltinModels, AddContextVariableModels,
                          AddDictModels, AddGeneratorModels, AddInstanceModels, AddIterationModels, AddNumberModels,
-                         AddOperatorModels, AddSequenceModels, AddSetModels, AddShortcuts, numpy::AddModels}) {
+                         AddOperatorModels, AddSequenceModels, AddSetModels, AddShortcuts}) {
     add(*table);
+  }
+  for (const LibraryModels& library : AllLibraryModels()) {
+    if (library.module == nullptr) library.add(*table);
   }
   table->ReadPrelude();
   if (filled == nullptr) filled = table.release();
@@ -84,16 +85,10 @@ const ModelTable& Models() {
 }
 
 void ModelNewLibraries() {
-  static struct {
-    const char* module;
-    const char* part;
-    void (*add)(ModelTable&);
-    bool is_modelled;
-  } libraries[] = {{"torch", "Work on tensors", torch::AddModels},
-                   {"torch._dynamo", "Each marker of `torch.compile`", torch::AddDynamoModels}};
-  // Each library needs those before it. After a failure the prelude's lists may be half filled, so they are not read.
-  for (auto& library : libraries) {
-    if (library.is_modelled) continue;
+  static absl::flat_hash_set<const LibraryModels*>& loaded = *new absl::flat_hash_set<const LibraryModels*>;
+  // After a failure the prelude's lists may be half filled, so they are not read.
+  for (const LibraryModels& library : AllLibraryModels()) {
+    if (library.module == nullptr || loaded.contains(&library)) continue;
     if (missing_support || !IsImported(library.module)) return;
     auto table = std::make_unique<ModelTable>(Models());
     const DeferredSignals deferred;
@@ -102,11 +97,11 @@ void ModelNewLibraries() {
     } catch (const PythonError&) {
       // Neither an interrupt nor a deep stack says anything about the library, so the next trace tries again.
       if (PyErr_ExceptionMatches(PyExc_Exception) == 0 || PyErr_ExceptionMatches(PyExc_RecursionError) != 0) throw;
-      missing_support = {library.part, torch::ExplainFailureToLoad(TakeException())};
+      missing_support = {library.part, library.explain(TakeException())};
       return;
     }
     table->ReadPrelude();
-    if (!std::exchange(library.is_modelled, true)) filled = table.release();
+    if (loaded.insert(&library).second) filled = table.release();
   }
 }
 

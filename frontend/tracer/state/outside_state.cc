@@ -62,21 +62,21 @@ bool HasChanged(Object& object) {
 
 bool ChangesObjects(Trace& trace) {
   const auto is_changed = [](Object& object) { return HasState(object) && HasChanged(object); };
-  return !trace.class_writes.empty() || std::ranges::any_of(trace.objects(), is_changed);
+  return !trace.deferred.class_writes.empty() || std::ranges::any_of(trace.objects.all(), is_changed);
 }
 
 bool CanRestart(Trace& trace) {
-  return trace.can_restart() && std::ranges::none_of(trace.arrays().inputs(), &Storage::written);
+  return trace.exits.can_restart() && std::ranges::none_of(trace.arrays().inputs(), &Storage::written);
 }
 
 Objects StoredOutside(Trace& trace) {
   Objects reached;
-  for (Object* real : trace.real_objects()) {
+  for (Object* real : trace.objects.real()) {
     if (real->is_constant() || !HasChanged(*real)) continue;
     const Objects written = WrittenTo(*real);
     reached.insert(reached.end(), written.begin(), written.end());
   }
-  for (const Trace::ClassWrite& write : trace.class_writes) reached.push_back(write.value);
+  for (const ClassWrite& write : trace.deferred.class_writes) reached.push_back(write.value);
   // A new object that has been stored in a real one is as visible as that is.
   return WithNewReferents(std::move(reached));
 }
@@ -94,7 +94,7 @@ Objects WithNewReferents(Objects reached) {
 Objects HeldByNewObjects(Trace& trace) {
   Objects reached;
   for (const TracedFrame& frame : trace.frames) reached.insert(reached.end(), frame.slots.begin(), frame.slots.end());
-  for (Object* real : trace.real_objects()) {
+  for (Object* real : trace.objects.real()) {
     if (!real->is_constant() && HasChanged(*real)) AddSurelyHeld(*real, reached);
   }
   const size_t first_held = reached.size();
@@ -108,7 +108,7 @@ Objects HeldByNewObjects(Trace& trace) {
 
 size_t DigestOfWrites(Trace& trace) {
   std::vector<NodeId> array_contents;
-  for (Object* outside : trace.outside_arrays()) {
+  for (Object* outside : trace.values.outside_arrays()) {
     const ArrayValue* array = outside->As<ArrayValue>();
     if (array == nullptr || array->is_tensor() || !array->array.storage->written) continue;
     // If only memory has the contents, any later node may have been a write.

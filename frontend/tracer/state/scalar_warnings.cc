@@ -8,7 +8,7 @@
 #include "frontend/interpreter/stand_ins.h"
 #include "frontend/ops/warning_filters.h"
 #include "frontend/ops/warning_watch.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/attributes.h"
 
 namespace suture {
 namespace {
@@ -55,11 +55,12 @@ bool MayWarn(const ProgramStep& guard) { return guard.native == ComputeAndWarn; 
 Object* ReadAndWarnHere(Trace& trace, Native native, const Objects& operands, std::string_view text) {
   const auto frame =
       std::find_if(trace.frames.rbegin(), trace.frames.rend(), [](const auto& each) { return !each.code->is_hidden; });
-  if (frame == trace.frames.rend()) return trace.Read(native, operands, text);
-  const auto address = [&](auto* pointer) { return trace.Int(reinterpret_cast<intptr_t>(pointer)); };
+  if (frame == trace.frames.rend()) return trace.reads.Read(native, operands, text);
+  const auto address = [&](auto* pointer) { return trace.objects.Int(reinterpret_cast<intptr_t>(pointer)); };
   Objects all = operands;
-  all.insert(all.end(), {address(native), ScopeOf(frame->function), address(frame->code), trace.Int(frame->pc)});
-  return trace.Read(ComputeAndWarn, all, TextFor(text, operands.size()));
+  all.insert(all.end(),
+             {address(native), ScopeOf(frame->function), address(frame->code), trace.objects.Int(frame->pc)});
+  return trace.reads.Read(ComputeAndWarn, all, TextFor(text, operands.size()));
 }
 
 }  // namespace suture

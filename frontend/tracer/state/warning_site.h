@@ -8,6 +8,7 @@
 #include "frontend/bytecode/code.h"
 #include "frontend/guards/register.h"
 #include "frontend/ops/warning_filters.h"
+#include "frontend/tracer/state/object.h"
 #include "passes/float_errors/watch_errors.h"
 
 namespace suture {
@@ -28,6 +29,19 @@ struct WarningSite {
   std::array<std::optional<RuntimeWarning>, kFloatErrorCount> origins;
 
   bool operator==(const WarningSite&) const = default;
+};
+
+// This is the latest call that an instruction of the program has made of a function with a model.
+struct ModelledCall {
+  int64_t step = -1;
+  PyObject* function = nullptr;
+  Arguments arguments;
+  std::vector<std::string> operations;  // The model has made warning sites for these, in this order.
+};
+
+struct WarningSites {
+  std::vector<WarningSite> sites;
+  ModelledCall modelled_call;
 };
 
 }  // namespace suture

@@ -12,7 +12,8 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
-from .. import _core, reports
+from .. import reports
+from .._report.journal import Entries
 from . import CommandError
 from .recorder import Request
 from .startup import REQUEST_VARIABLE
@@ -99,7 +100,7 @@ def _read_answer(request: Request) -> Any:
         with open(request.answer_path, "rb") as file:
             return pickle.load(file)
     except FileNotFoundError:  # The script never imported suture.
-        return request.answer(reports.report_of(_core.Journal().records(None), None))
+        return request.answer(reports.report_of(Entries([], [], [], []), None))
     except (EOFError, pickle.UnpicklingError):
         return None
 

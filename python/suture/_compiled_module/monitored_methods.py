@@ -32,7 +32,7 @@ def _findings(proxy: Any) -> dict[str, bool]:
 
 def unmonitored(fn: Any) -> Any:
     """Returns a monitored method without its monitoring, and anything else as it is."""
-    is_monitored = type(fn) is MethodType and "_suture_driver" in getattr(fn.__func__, "__dict__", ())
+    is_monitored = type(fn) is MethodType and "_suture_monitor" in getattr(fn.__func__, "__dict__", ())
     return MethodType(_core.unwrap(fn.__func__), fn.__self__) if is_monitored else fn
 
 
@@ -51,9 +51,9 @@ class MonitoredMethod:
         if type(function) is not FunctionType or self.is_own_call(proxy, sys._getframe(1)):
             return found
         if self.wrapper is None or self.wrapper.__wrapped__ is not function:
-            self.wrapper = _core.wrap_driver(function)
+            self.wrapper = _core.wrap_monitored(function)
             own = {name: getattr(function, name) for name in functools.WRAPPER_ASSIGNMENTS}
-            vars(self.wrapper).update(own, __wrapped__=function, _suture_driver=self)
+            vars(self.wrapper).update(own, __wrapped__=function, _suture_monitor=self)
         return MethodType(self.wrapper, proxy)
 
     def compiled(self, function: FunctionType, proxy: Any) -> Any:

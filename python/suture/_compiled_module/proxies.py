@@ -359,7 +359,7 @@ def can_have_proxy(module: Any) -> bool:
 
 def proxy_of(module: Any, wrap: Callable[..., Any], kind: type[ModuleProxy] = ModuleProxy) -> Any:
     """Makes a proxy of the module. `wrap(fn, may_break)` compiles the module's call and each of its methods."""
-    proxy = _core.new_twin(_proxy_class(module.__class__, kind, standalone_methods(module)))
+    proxy = _core.new_module_proxy(_proxy_class(module.__class__, kind, standalone_methods(module)))
     compiled = [value for value in vars(type(proxy)).values() if type(value) is _CompiledMethod]
     methods = {each.name: wrap(getattr(module, each.name), each.may_break) for each in compiled}
     slots = {"_suture_wrap": wrap, "_suture_wrapper": wrap(module), "_suture_methods": methods}

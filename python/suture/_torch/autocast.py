@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .._core import ask_tracer, cached_cast
+from .._core import cached_cast, tracer
 from .._prelude.tensors.modes import CACHES_CASTS, CPU_AUTOCAST_DTYPE, GRADIENTS, INFERENCE, in_modes
 
 
@@ -56,10 +56,8 @@ def as_cached(operand: Any) -> Any:
     source = getattr(operand, "cast_from", None)
     if source is None or source.dtype != torch.float32:
         return operand
-    casting = _casting(*[ask_tracer("mode", mode) for mode in _MODES])
-    cached = (
-        ask_tracer("cached_cast", source, casting) if operand.dtype == casting.dtype and _is_cached(casting) else None
-    )
+    casting = _casting(*[tracer.mode(mode) for mode in _MODES])
+    cached = tracer.cached_cast(source, casting) if operand.dtype == casting.dtype and _is_cached(casting) else None
     return operand if cached is None else cached
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .._core import ask_autograd
+from .._core import Autograd
 from .._prelude.tensors.modes import observer
 from .checkpoints import current_scope
 from .exits import tracked_view
@@ -98,7 +98,7 @@ class HeldByHooks:
 
 class Plan:
     def __init__(
-        self, native: Any, pieces: Sequence[tuple[Slots, ...]], held: Slots, written: Slots, is_repeatable: bool
+        self, native: Autograd, pieces: Sequence[tuple[Slots, ...]], held: Slots, written: Slots, is_repeatable: bool
     ) -> None:
         self.native, self.pieces, self.held = native, [Piece(*piece) for piece in pieces], held
         self.written, self.is_repeatable = written, is_repeatable
@@ -164,7 +164,7 @@ class CompiledRegion(torch.autograd.Function):  # type: ignore[misc]
         piece = ctx.plan.pieces[ctx.piece]
         saved = ctx.saved_tensors if piece.saved else ()
         cause = _cause_to_replay()
-        results = None if cause else ask_autograd("run", ctx.plan.native, ctx.symbols, ctx.piece, *gradients, *saved)
+        results = None if cause else ctx.plan.native.run(ctx.symbols, ctx.piece, *gradients, *saved)
         if results is None:
             results = _replay(ctx, gradients, saved, cause or "a gradient that is no plain tensor")
         if not _keeps_graph():
@@ -207,9 +207,10 @@ def _replay(ctx: Any, gradients: Sequence[Any], saved: Sequence[Any], cause: str
         return ctx.routes[slot].widen(link) if slot in ctx.routes else link
 
     # The gradients of a node that saves nothing depend only on those of its results.
-    is_differentiable = torch.is_grad_enabled() and piece.saved
-    request = "differentiable_replay" if is_differentiable else "replay"
-    nodes, inputs, positions, outputs = ask_autograd(request, plan.native, ctx.symbols, ctx.piece, *gradients, cause)
+    is_differentiable = torch.is_grad_enabled() and bool(piece.saved)
+    nodes, inputs, positions, outputs = plan.native.replay(
+        ctx.symbols, ctx.piece, tuple(gradients), cause, is_differentiable=is_differentiable
+    )
     operand = for_second_derivative if is_differentiable else [*gradients, *saved].__getitem__
     results = replay(nodes, inputs, positions, outputs, operand)
     if _looks_for_nan() and any(inner.isnan().any() for inner in results[len(piece.sources) :]):

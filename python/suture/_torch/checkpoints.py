@@ -31,7 +31,6 @@ import numpy as np
 import torch
 from torch.utils import checkpoint
 
-from .._core import ask_autograd
 from .._prelude.tensors.modes import observer
 from .replay import Step, replay
 
@@ -93,7 +92,7 @@ class Run:
         inputs = [_copy(x) if slot in self.plan.written else x for slot, x in enumerate(inputs)]
         with _core._DisableTorchDispatch(), _core.DisableTorchFunction(), torch.no_grad(), torch.random.fork_rng([]):
             torch.set_rng_state(self.random_state)
-            outputs = ask_autograd("repeat", self.plan.native, self.symbols, *inputs)
+            outputs = self.plan.native.repeat(self.symbols, *inputs)
             return [x.detach() if isinstance(x, torch.Tensor) else x for x in (*inputs, *outputs)]
 
     def replay(self, steps: Any) -> list[Any]:
@@ -102,7 +101,7 @@ class Run:
         dtypes = [Step(*nodes[node]).dtype for node in input_nodes]
         inputs = zip(self.inputs or (), dtypes, strict=True)
         tensors = [torch.as_tensor(x, dtype=dtype, device="cpu").detach() for x, dtype in inputs]
-        call = functools.partial(ask_autograd, "library_call", self.plan.native, self.symbols)
+        call = self.plan.native.repeat_call
         with torch.random.fork_rng([]):
             torch.set_rng_state(self.random_state)
             return [*tensors, *replay(nodes, input_nodes, positions, outputs, tensors.__getitem__, call)]
@@ -137,7 +136,7 @@ class Recomputation(NamedTuple):
 
     def replay_hidden_runs(self) -> None:
         for number, run in enumerate(self.hidden_runs):
-            if run.can_be_repeated() and (steps := ask_autograd("forward_replay", run.plan.native, run.symbols)):
+            if run.can_be_repeated() and (steps := run.plan.native.replay_forward(run.symbols)):
                 tensors = run.replay(steps)
                 self.tensors.update({(number, slot): tensors[slot] for slot in run.plan.saved})
 

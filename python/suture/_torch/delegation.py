@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from .._core import ask_tracer
+from .._core import tracer
 
 _LEAST_ROWS = 8  # With fewer, reading the weights takes all the time.
 _LEAST_MULTIPLY_ADDS = 1 << 24  # Pays for the call.
@@ -31,7 +31,7 @@ def is_faster_in_library(name: str, arguments: dict[str, Any]) -> bool:
     data, weights = (arguments[key] for key in _FACTORS.get(name, ("input", "weight")))
     if not _has_instructions(data.dtype) or weights.dtype != data.dtype or min(data.dim(), weights.dim()) < 2:
         return False
-    if any(ask_tracer("is_tracked", operand) for operand in arguments.values()):
+    if any(tracer.is_tracked(operand) for operand in arguments.values()):
         return False
     sizes, weight_sizes = ([_typical(size) for size in x.shape] for x in (data, weights))
     if name != "convolution":

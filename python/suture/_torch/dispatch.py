@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .._core import ask_tracer
+from .._core import tracer
 from .._prelude.tensors.modes import CPU_AUTOCAST, in_modes
 from .autocast import as_cached
 from .decompositions import DECOMPOSITIONS, from_constant
@@ -20,7 +20,7 @@ from .probes import Ndarray, Probe, UnsupportedError, fixed, is_symbolic, leaves
 from .shape_probing import probe_composite_shapes
 from .symbols import SYMBOLS
 
-NATIVE = frozenset(ask_tracer("native"))
+NATIVE = frozenset(tracer.native_operators())
 _core = torch._C
 _GET_ITEM, _SET_ITEM = _core.TensorBase.__getitem__, _core.TensorBase.__setitem__
 # How the parts of PyTorch that take no symbols ask a symbolic tensor for its layout.
@@ -113,7 +113,7 @@ def _may_stay_whole(operator: Operator, arguments: dict[str, Any]) -> bool:
     if not operator.is_builtin or operator.draws_with(arguments) or not is_symbolic(arguments):
         return False
     # It may read indices or lengths, which shape probing does not have.
-    return not any(x.dtype in _INDICES or ask_tracer("is_tracked", x) for x in tensors_in(arguments))
+    return not any(x.dtype in _INDICES or tracer.is_tracked(x) for x in tensors_in(arguments))
 
 
 def _fixing_if_needed(attempt: Callable[[Any], Any], arguments: Any) -> Any:
@@ -122,7 +122,7 @@ def _fixing_if_needed(attempt: Callable[[Any], Any], arguments: Any) -> Any:
     except RuntimeError as error:
         if not _is_about_symbols(error):
             raise
-        if not is_symbolic(arguments) or ask_tracer("has_had_effects"):
+        if not is_symbolic(arguments) or tracer.has_had_effects():
             raise UnsupportedError(" with symbolic sizes") from None
     return attempt(fixed(arguments))
 
@@ -149,7 +149,7 @@ class _Dispatcher:
 
     def __torch_dispatch__(self, overload: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if (ask := _PLAIN_SIZES.get(overload)) is not None:
-            if not self.fixes_sizes and not ask_tracer("has_had_effects"):
+            if not self.fixes_sizes and not tracer.has_had_effects():
                 raise RuntimeError("a plain size was asked of a symbolic tensor")
             return fixed(ask(args[0]))
         operator = describe(overload)
@@ -194,11 +194,11 @@ class _Dispatcher:
             try:
                 return self._decompose(operator, arguments, autocasts)
             except Exception:
-                if ask_tracer("has_had_effects"):
+                if tracer.has_had_effects():
                     raise
         if autocasts and (operator.is_composite or not operator.is_builtin):
             raise UnsupportedError(" under autocast")
-        if operator.imitates and ask_tracer("is_tracked", arguments["self"]):
+        if operator.imitates and tracer.is_tracked(arguments["self"]):
             with _Dispatcher(False):  # It takes only the layout of its model, so no gradient flows there.
                 arguments = arguments | {"self": torch.empty_like(arguments["self"])}
         return call_library(operator, arguments)
@@ -207,7 +207,7 @@ class _Dispatcher:
         arguments = operator.defaults | given
         # What an overload's own rule passes on must not reach the general one, which would ignore an argument.
         key = next((key for key in operator.keys if key in NATIVE or key in DECOMPOSITIONS), None)
-        if key in NATIVE and (results := ask_tracer("lower", key, arguments)) is not NotImplemented:
+        if key in NATIVE and (results := tracer.lower(key, arguments)) is not NotImplemented:
             return arguments["self"] if operator.written else operator.pack(results)
         if key not in DECOMPOSITIONS:
             return NotImplemented
@@ -222,7 +222,7 @@ class _Dispatcher:
         if operator.outs and [x.dtype for x in results] != [x.dtype for x in targets]:
             raise UnsupportedError(" with an `out=` of another dtype")
         for target, result in zip(targets, results, strict=True):
-            ask_tracer("write", target, result, [x for x in tensors_in(inputs) if x is not target], True)
+            tracer.write(target, result, [x for x in tensors_in(inputs) if x is not target], counts_version=True)
         return operator.pack(targets)
 
     def _decompose(self, operator: Operator, arguments: dict[str, Any], autocasts: bool) -> Any:
@@ -245,7 +245,7 @@ class _Dispatcher:
             except RuntimeError as error:
                 if not _is_about_symbols(error):
                     raise
-                if ask_tracer("has_had_effects"):
+                if tracer.has_had_effects():
                     raise UnsupportedError(" with symbolic sizes") from None
         probed = probe_composite_shapes(operator, arguments)
         try:

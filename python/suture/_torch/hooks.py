@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from .._escapes import calls_only_by_name
+from .._compiled_module.escape_analysis import calls_only_by_name
 
 _DTYPES = [name for name, value in vars(torch).items() if type(value) is torch.dtype]
 _TENSOR_NAMES = frozenset(dir(torch.Tensor))

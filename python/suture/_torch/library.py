@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .._core import ask_tracer
+from .._core import tracer
 from .._prelude.tensors.attention import SWITCHES
 from .._prelude.tensors.modes import CPU_AUTOCAST, CPU_AUTOCAST_DTYPE, GRADIENTS, in_modes
 from .exits import as_ndarray, on_ndarray
@@ -55,7 +55,7 @@ class Invocation:
         self.operator, self.arguments, self.orders = operator, arguments, orders
         self.draws = operator.draws_with(arguments)
         # The region changes modes only at its exit. PyTorch's own kernels read none of these, but another's may.
-        self.modes = {} if operator.is_builtin else {mode: ask_tracer("mode", mode) for mode in _SEEN_BY_KERNELS}
+        self.modes = {} if operator.is_builtin else {mode: tracer.mode(mode) for mode in _SEEN_BY_KERNELS}
         if operator.casts_parts():
             self.modes |= {CPU_AUTOCAST: True, CPU_AUTOCAST_DTYPE: CPU_AUTOCAST_DTYPE.get()}
 
@@ -103,12 +103,12 @@ def call_library(operator: Operator, arguments: dict[str, Any], probed: ProbedRe
 
     invocation = Invocation(operator, replace(arguments, place), [layout["order"] for layout in layouts])
     name = f"aten.{operator.name}" if operator.is_builtin else operator.name.replace("::", ".")
-    made = ask_tracer("call", name, invocation, operands, layouts, draws)
+    made = tracer.call_library(name, invocation, operands, layouts, draws=draws)
     if made is NotImplemented:
         raise UnsupportedError(", whose result is of a dtype or size that no graph holds")
     for target, result in zip(targets, made, strict=False):
-        ask_tracer(
-            "write", target, result, [x for x in tensors_in(operands) if x is not target], operator.counts_writes
+        tracer.write(
+            target, result, [x for x in tensors_in(operands) if x is not target], counts_version=operator.counts_writes
         )
     probes = dict(zip(map(id, probed.results), targets + made[len(targets) :], strict=True))
     return replace(probed.returned, lambda leaf: probes.get(id(leaf)))

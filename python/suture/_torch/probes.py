@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .._core import ask_tracer
+from .._core import tracer
 from .symbols import SYMBOLS
 
 _CPU = torch.device("cpu")
@@ -114,7 +114,7 @@ def fixed(value: Any) -> Any:
     def fix(leaf: Any) -> Any:
         if type(leaf) is Probe and leaf._has_symbolic_sizes_strides:
             fixed([*leaf.shape, *leaf.stride(), leaf.storage_offset()])
-            return ask_tracer("renew", leaf)
+            return tracer.renew(leaf)
         return leaf.node.fix() if isinstance(leaf, SYMBOLS) else leaf
 
     return replace(value, fix)

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .._core import ask_tracer
+from .._core import Question, tracer
 
 SYMBOLS = (torch.SymInt, torch.SymBool, torch.SymFloat)  # In the tracer's order.
 _KINDS = (int, bool, float)
@@ -29,14 +29,14 @@ def _operation(function: Callable[..., Any], name: str | None = None) -> Callabl
     def method(*operands: Node) -> Node:
         if name is None or any(x.kind is float for x in operands) or all(x.is_constant() for x in operands):
             return _node(function(*[x.fix() for x in operands]))
-        return _node(ask_tracer("compute", name, *operands))
+        return _node(tracer.compute(name, *operands))
 
     return method
 
 
-def _question(how: str) -> Callable[..., Any]:
+def _question(question: Question) -> Callable[..., Any]:
     def method(self: Node, *location: Any) -> Any:
-        return ask_tracer("decide", how, self) if self.constant is None else self.constant
+        return tracer.decide(question, self) if self.constant is None else self.constant
 
     return method
 
@@ -88,7 +88,7 @@ def _is_dense_in_some_order(sizes: list[Any], strides: list[Any]) -> bool:
 def _mode_fixes_sizes() -> bool:
     """Whether the active `dispatch._Dispatcher` would give plain sizes. Shape probing runs under none."""
     depth = torch._C._len_torch_dispatch_stack()
-    return depth > 0 and bool(torch._C._get_dispatch_stack_at(depth - 1).fixes_sizes or ask_tracer("has_had_effects"))
+    return depth > 0 and bool(torch._C._get_dispatch_stack_at(depth - 1).fixes_sizes or tracer.has_had_effects())
 
 
 class Node:
@@ -121,10 +121,10 @@ class Node:
     def is_nested_int(self) -> bool:
         return False
 
-    typical = _question("typical")  # Adds no guard, so it may steer tuning but never meaning.
+    typical = _question(Question.TYPICAL)
 
     def has_hint(self) -> bool:
-        return self.constant is not None or bool(ask_tracer("decide", "has_hint", self))
+        return self.constant is not None or bool(tracer.decide(Question.HAS_HINT, self))
 
     def maybe_as_int(self) -> Any:
         return self.constant
@@ -154,9 +154,9 @@ class Node:
     wrap_float = wrap_bool = wrap_int
     maybe_as_bool = maybe_as_float = maybe_as_int
 
-    fix = int_ = bool_ = guard_float = guard_bool = guard_size_oblivious = _question("exactly")
-    guard_or_false, guard_or_true = _question("or_false"), _question("or_true")
-    expect_true, statically_known_true = _question("expect"), _question("statically")
+    fix = int_ = bool_ = guard_float = guard_bool = guard_size_oblivious = _question(Question.EXACTLY)
+    guard_or_false, guard_or_true = _question(Question.OR_FALSE), _question(Question.OR_TRUE)
+    expect_true, statically_known_true = _question(Question.EXPECT), _question(Question.STATICALLY)
 
     add, sub, mul = _operation(operator.add, "+"), _operation(operator.sub, "-"), _operation(operator.mul, "*")
     floordiv = int_floordiv = _operation(operator.floordiv, "//")

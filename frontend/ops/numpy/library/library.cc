@@ -27,7 +27,7 @@ void AddRow(ModelTable& table, const LibraryRow& row) {
   table.Add(callee, [=, native = known != nullptr ? *known : Model()](Trace& trace, const Arguments& arguments) {
     if (Object* result = TryNative(native, trace, arguments)) return result;
     return Named(absl::StrCat("`", name, "`"), [&] {
-      LibraryCall call(trace, name, trace.Constant(callee), row.parameters, arguments);
+      LibraryCall call(trace, name, trace.objects.Constant(callee), row.parameters, arguments);
       return call.Emit(row.rule(call));
     });
   });

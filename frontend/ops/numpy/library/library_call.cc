@@ -11,7 +11,7 @@
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/order.h"
 #include "frontend/ops/warning_watch.h"
-#include "frontend/tracer/objects/protocols.h"
+#include "frontend/tracer/objects/instances.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
@@ -43,7 +43,7 @@ class Emitter {
     function_.has_effect = function_.needs_registers = call_.has_effect;
     function_.fails_late = call_.fails_late;
     const Ref returned = AskNumpy(PassArguments());
-    if (function_.needs_registers && trace_.stands_alone()) Decline("a custom backend");
+    if (function_.needs_registers && trace_.exits.stands_alone()) Decline("a custom backend");
     std::vector<PyObject*> leaves;
     ForEachLeaf(returned.get(), [&](PyObject* leaf) { leaves.push_back(leaf); });
     for (const Target& target : targets_) {
@@ -54,7 +54,7 @@ class Emitter {
     for (size_t i = 0; i < leaves.size(); ++i) Receive(leaves[i], shapes[i]);
     if (call_.takes_out && targets_.empty() && call_.Find("out") == nullptr) PassOut();
     AddCall(function_, std::exchange(values_, {}), results_);
-    if (call_.has_effect) trace_.NoteEffect();
+    if (call_.has_effect) trace_.exits.NoteEffect();
     trace_.CountArrayOperation();
     for (const Target& target : targets_) {
       if (target.role == Role::kCopied) return ToObject(trace_, target.result);
@@ -97,8 +97,8 @@ class Emitter {
 
   Passed Pass(Object* object, const Parameter& parameter) {
     if (parameter.role == Role::kHandle) return PassHandle(object);
-    if (trace_.IsNone(object)) return PassConstant(object);
-    PyTypeObject* type = trace_.TypeOf(object);
+    if (IsNone(trace_, object)) return PassConstant(object);
+    PyTypeObject* type = TypeOf(trace_, object);
     const bool is_changed = parameter.role == Role::kUpdated || parameter.role == Role::kCopied;
     const bool is_of_outs = parameter.name == "out" && type == &PyTuple_Type;
     if ((is_changed || parameter.role == Role::kOut) && !is_of_outs) return PassTarget(object, parameter);
@@ -108,20 +108,20 @@ class Emitter {
     }
     if (parameter.role == Role::kOption) return PassConstant(object);
     if (IsNumberType(type)) return PassNumber(object, parameter);
-    return trace_.AsArray(object) != nullptr ? PassArray(object, parameter) : PassConstant(object);
+    return trace_.values.AsArray(object) != nullptr ? PassArray(object, parameter) : PassConstant(object);
   }
 
   Passed PassConstant(Object* object) {
-    PyTypeObject* type = trace_.TypeOf(object);
-    if (type == &PyBool_Type) object = trace_.Bool(trace_.IsTrue(object));
-    if (!IsNumberType(type) && (type == &PyRange_Type || !trace_.IsPure(object))) DeclineObject(trace_, object);
-    const Ref value = Ref::Borrow(trace_.Fix(object));
+    PyTypeObject* type = TypeOf(trace_, object);
+    if (type == &PyBool_Type) object = trace_.objects.Bool(trace_.folder.IsTrue(object));
+    if (!IsNumberType(type) && (type == &PyRange_Type || !trace_.folder.IsPure(object))) DeclineObject(trace_, object);
+    const Ref value = Ref::Borrow(Fix(trace_, object));
     return {{.constant = value}, value};
   }
 
   Passed PassHandle(Object* object) {
     if (object->is_constant()) return {{.constant = object->hint}, object->hint};
-    const Register reg = trace_.RegisterOf(object);
+    const Register reg = trace_.reads.RegisterOf(object);
     function_.needs_registers = true;
     if (!object->is_derived) function_.outside.push_back(reg);
     return {{Kind::kRegister, reg}, object->hint};
@@ -144,15 +144,16 @@ class Emitter {
   }
 
   Passed PassNumber(Object* number, const Parameter& parameter) {
-    PyTypeObject* type = trace_.TypeOf(number);
-    const std::optional<SymInt> size = parameter.role == Role::kSizes ? trace_.AsSize(number) : std::nullopt;
+    PyTypeObject* type = TypeOf(trace_, number);
+    const std::optional<SymInt> size = parameter.role == Role::kSizes ? trace_.values.AsSize(number) : std::nullopt;
     const Ref example = ExampleNumber(
         type, size ? static_cast<double>(call_.shrinking(trace_.shapes(), *size)) : parameter.filling.value);
-    trace_.FixUnlessChanging(number);
+    trace_.folder.FixUnlessChanging(number);
     int overflow = 0;
     if (type == &PyLong_Type) PyLong_AsLongLongAndOverflow(number->hint.get(), &overflow);
-    if (number->is_fixed || overflow != 0) return {{.constant = Ref::Borrow(trace_.Fix(number))}, example};
-    return {PassValue(DTypeOfScalarType(type) ? Kind::kScalar : Kind::kNumber, trace_.NumberValue(number)), example};
+    if (number->is_fixed || overflow != 0) return {{.constant = Ref::Borrow(Fix(trace_, number))}, example};
+    return {PassValue(DTypeOfScalarType(type) ? Kind::kScalar : Kind::kNumber, trace_.values.NumberValue(number)),
+            example};
   }
 
   Ref ExampleOf(const Operand& array, const Parameter& parameter) {
@@ -168,7 +169,7 @@ class Emitter {
   }
 
   Passed PassTarget(Object* object, const Parameter& parameter) {
-    if (trace_.AsArray(object) == nullptr) DeclineObject(trace_, object);
+    if (trace_.values.AsArray(object) == nullptr) DeclineObject(trace_, object);
     const Operand array = parameter.role == Role::kCopied ? ToOperand(trace_, object) : ToTarget(trace_, object);
     const Axes order = OrderLike(trace_, array.array, Order::kKeep);
     const Operand result = parameter.role == Role::kOut ? Allocate(trace_, array.dtype, array.shape(), order)
@@ -225,7 +226,7 @@ class Emitter {
                          static_cast<int>(std::ranges::find(*counted, LibraryCall::Count()) - counted->begin())};
     const Operand count = Allocate(trace_, DType::kI64, {}, {});
     AddCall(std::exchange(function_, {.phase = LibraryFunction::Phase::kFetch}), std::exchange(values_, {}), {count});
-    const SymInt size = trace_.BindSize(Read(trace_, count), {0, kLargestSymbol}, kTypicalCount, "count");
+    const SymInt size = trace_.values.BindSize(Read(trace_, count), {0, kLargestSymbol}, kTypicalCount, "count");
     for (Shape& shape : shapes) {
       for (SymInt& extent : shape) extent = extent.Substitute(kCountSymbol, size);
     }
@@ -261,7 +262,7 @@ class Emitter {
     // A signal handler's error is raised where the exit resumes. If the program may catch it, that must be here.
     const bool is_in_try =
         std::ranges::any_of(trace_.frames, [](const TracedFrame& frame) { return frame.instruction().handler >= 0; });
-    trace_.AddWithExit(std::move(node), is_in_try);
+    trace_.exits.AddWithExit(std::move(node), is_in_try);
     for (const Operand& result : results) trace_.arrays().NoteStore(*result.array.storage);
   }
 
@@ -270,19 +271,19 @@ class Emitter {
       Objects items;
       for (PyObject* item : absl::MakeSpan(PySequence_Fast_ITEMS(returned), PySequence_Fast_GET_SIZE(returned)))
         items.push_back(Rebuild(item));
-      if (PyList_Check(returned)) return trace_.List(std::move(items));
-      Object* tuple = trace_.Tuple(std::move(items));
+      if (PyList_Check(returned)) return trace_.objects.List(std::move(items));
+      Object* tuple = trace_.objects.Tuple(std::move(items));
       if (PyTuple_CheckExact(returned)) return tuple;
-      return suture::Allocate(trace_, &PyTuple_Type, {{trace_.Constant(AsObject(Py_TYPE(returned))), tuple}});
+      return suture::Allocate(trace_, &PyTuple_Type, {{trace_.objects.Constant(AsObject(Py_TYPE(returned))), tuple}});
     }
     const int result = function_.leaves[leaves_rebuilt_++].result;
-    if (returned == Py_None) return trace_.None();
+    if (returned == Py_None) return trace_.objects.None();
     if (PyArray_CheckExact(returned)) {
       Operand& array = known_.at(returned);
       return array.object = ToObject(trace_, array);
     }
     if (DTypeOfScalarType(Py_TYPE(returned))) return ToObject(trace_, Unwrap(trace_, results_[result]));
-    return trace_.Item(Read(trace_, results_[result]));
+    return trace_.values.Item(Read(trace_, results_[result]));
   }
 
   LibraryCall& call_;
@@ -331,7 +332,7 @@ Object* LibraryCall::Required(std::string_view parameter) {
 
 Shape LibraryCall::ShapeOf(std::string_view parameter) {
   Object* value = Required(parameter);
-  if (IsNumberType(trace.TypeOf(value))) return {};
+  if (IsNumberType(TypeOf(trace, value))) return {};
   const Operand array = ToOperand(trace, value);
   if (Find(parameter)->parameter.role == Role::kData) Find(parameter)->value = ToObject(trace, array);
   return array.shape();

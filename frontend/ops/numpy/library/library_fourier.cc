@@ -48,8 +48,8 @@ Shapes AlongAxes(LibraryCall& call) {
   for (size_t i = 0; i < axes.size(); ++i) {
     SymInt& extent = shape[axes[i]];
     const bool is_all = points[i] != nullptr && trace.shapes().DecideOr(Equal(ToSize(trace, points[i]), -1), false);
-    extent =
-        Transformed(call, i + 1 == axes.size() ? kForm : Form::kWhole, extent, is_all ? trace.Int(extent) : points[i]);
+    extent = Transformed(call, i + 1 == axes.size() ? kForm : Form::kWhole, extent,
+                         is_all ? trace.objects.Int(extent) : points[i]);
   }
   // Each pass would write to `out`, whatever its own shape.
   call.takes_out = call["s"] == nullptr && !axes.empty();

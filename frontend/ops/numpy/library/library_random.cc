@@ -39,7 +39,7 @@ Shapes Dimensions(LibraryCall& call) {
   for (const LibraryCall::Argument& argument : call.arguments) {
     if (argument.parameter.name == "*") extents.push_back(argument.value);
   }
-  return {ToShape(call.trace, call.trace.Tuple(extents))};
+  return {ToShape(call.trace, call.trace.objects.Tuple(extents))};
 }
 
 // Each sample has the shape of the first parameter.
@@ -158,9 +158,9 @@ void AddMethod(ModelTable& table, const char* cls, const Ref& spare, const Libra
   parameters.insert(parameters.begin(), Handle("self"));
   table.Add(method, [=](Trace& trace, const Arguments& arguments) -> Object* {
     // A subclass may override the methods that this one calls.
-    if (arguments.size() == 0 || trace.TypeOf(arguments[0]) != Py_TYPE(spare.get())) return nullptr;
+    if (arguments.size() == 0 || TypeOf(trace, arguments[0]) != Py_TYPE(spare.get())) return nullptr;
     const bool is_global = arguments[0]->hint.get() == Import("numpy.random.mtrand._rand");
-    LibraryCall call(trace, absl::StrCat(is_global ? "np.random" : cls, ".", row.name), trace.Constant(method),
+    LibraryCall call(trace, absl::StrCat(is_global ? "np.random" : cls, ".", row.name), trace.objects.Constant(method),
                      parameters, arguments);
     call.Find("self")->dry_run_argument = spare;
     return Draw(std::move(call), row);
@@ -172,7 +172,8 @@ void AddFunction(ModelTable& table, const char* name, const Ref& spare, const Li
   PyObject* function = Find(absl::StrCat("numpy.random.", name));
   if (function == nullptr) return;
   table.Add(function, [=](Trace& trace, const Arguments& arguments) {
-    LibraryCall call(trace, absl::StrCat("np.random.", name), trace.Constant(function), row.parameters, arguments);
+    LibraryCall call(trace, absl::StrCat("np.random.", name), trace.objects.Constant(function), row.parameters,
+                     arguments);
     call.arguments[0].dry_run_argument = GetAttribute(spare.get(), row.name);
     return Draw(std::move(call), row);
   });
@@ -184,11 +185,13 @@ void AddMaker(ModelTable& table, const char* name) {
   table.Add(maker, [=](Trace& trace, const Arguments& arguments) -> Object* {
     const std::optional<Objects> matched = Match(arguments, {"seed="});
     if (!matched || trace.is_forked) return nullptr;
-    Object* seed = (*matched)[0] != nullptr ? (*matched)[0] : trace.None();
-    if (maker == Import("numpy.random.default_rng") && AsObject(trace.TypeOf(seed)) == Import("numpy.random.Generator"))
+    Object* seed = (*matched)[0] != nullptr ? (*matched)[0] : trace.objects.None();
+    if (maker == Import("numpy.random.default_rng") &&
+        AsObject(TypeOf(trace, seed)) == Import("numpy.random.Generator"))
       return seed;
-    if ((seed = trace.Realize(seed, true)) == nullptr) return nullptr;
-    Object* generator = trace.Perform(NativeOf(Operation::kCall), {trace.Constant(maker), seed}, "$0($1)");
+    if ((seed = trace.folder.Realize(seed, true)) == nullptr) return nullptr;
+    Object* generator =
+        trace.reads.Perform(NativeOf(Operation::kCall), {trace.objects.Constant(maker), seed}, "$0($1)");
     generator->is_derived = true;
     return generator;
   });

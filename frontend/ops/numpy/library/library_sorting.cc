@@ -19,9 +19,9 @@ Shapes Permuted(LibraryCall& call) {
 // The function copies and calls the method. If the graph makes that copy, the result needs none.
 Shapes Sorted(LibraryCall& call) {
   Shapes shapes = Permuted(call);
-  if (Flattens(call) || call.Find("a")->keyword != nullptr || call.trace.TypeOf(call["a"]) != &PyArray_Type)
+  if (Flattens(call) || call.Find("a")->keyword != nullptr || TypeOf(call.trace, call["a"]) != &PyArray_Type)
     return shapes;
-  call.arguments[0].value = call.trace.Constant(Import(absl::StrCat("numpy.ndarray", call.name.substr(2))));
+  call.arguments[0].value = call.trace.objects.Constant(Import(absl::StrCat("numpy.ndarray", call.name.substr(2))));
   call.Recast({"a", Parameter::Role::kCopied});
   return {};
 }

@@ -28,7 +28,7 @@ SymInt BinCount(LibraryCall& call, Object* bins) {
 
 Shapes Histogram(LibraryCall& call) {
   Object* bins = call["bins"];
-  const bool is_estimated = bins != nullptr && call.trace.TypeOf(bins) == &PyUnicode_Type;
+  const bool is_estimated = bins != nullptr && TypeOf(call.trace, bins) == &PyUnicode_Type;
   if (bins != nullptr && PlainItems(call.trace, bins) != nullptr) call.Recast(Data("bins"));
   const SymInt count = is_estimated ? LibraryCall::Count() : BinCount(call, bins);
   return {{count}, {count + 1}};

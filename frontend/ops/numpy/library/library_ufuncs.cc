@@ -79,19 +79,19 @@ Object* CallOtherUfunc(Trace& trace, Object* callee, const Arguments& arguments)
   const LibraryRow* method = arguments.size() > 0 ? FindMethod(callee->hint.get()) : nullptr;
   Object* handle = method != nullptr ? arguments[0] : callee;
   if (handle->is_new || AsObject(Py_TYPE(handle->hint.get())) != Import("numpy.ufunc")) return nullptr;
-  PyObject* ufunc = trace.Fix(handle);
+  PyObject* ufunc = Fix(trace, handle);
   if (GetAttribute(ufunc, "signature").get() != Py_None || !IsNumeric(ufunc)) return nullptr;
 
   std::string name = ToUtf8(GetAttribute(ufunc, "__name__").get());
   const bool is_of_numpy = PyDict_GetItemString(PyModule_GetDict(Import("numpy")), name.c_str()) == ufunc;
-  if (is_of_numpy) handle = trace.Constant(ufunc);
+  if (is_of_numpy) handle = trace.objects.Constant(ufunc);
   std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
   name = absl::StrCat(is_of_numpy ? "np." : "", name);
   if (method != nullptr) absl::StrAppend(&name, ".", method->name);
 
   return Named(absl::StrCat("`", name, "`"), [&] {
     if (method != nullptr) {
-      LibraryCall call(trace, name, trace.Constant(callee->hint), method->parameters,
+      LibraryCall call(trace, name, trace.objects.Constant(callee->hint), method->parameters,
                        arguments.WithoutFirst().WithFirst(handle));
       return call.Emit(method->rule(call));
     }

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ..._core import ask_tracer
+from ..._core import tracer
 from ..._torch.decompositions.table import DECOMPOSITIONS, aten, decomposes, have_one_dtype, is_tracked
 from ..._torch.probes import UnsupportedError
 from ..intrinsics import cannot_trace
@@ -46,10 +46,10 @@ def _by_math(query: Any, key: Any, value: Any, attn_mask: Any, **options: Any) -
 @decomposes("scaled_dot_product_attention")
 def _with_allowed_kernel(**arguments: Any) -> Any:
     """PyTorch's own choice would see neither the switches of the traced code, nor that a probe needs a gradient."""
-    may_fuse = ask_tracer("mode", _FLASH) and not is_tracked(arguments["attn_mask"])
+    may_fuse = tracer.mode(_FLASH) and not is_tracked(arguments["attn_mask"])
     if may_fuse and (result := _fused(**arguments)) is not NotImplemented:
         return result
-    if not ask_tracer("mode", _MATH):
+    if not tracer.mode(_MATH):
         raise UnsupportedError(" without its math kernel")
     if may_fuse and not (_FLASH.get() and _MATH.get()):  # PyTorch would choose by the switches at the region's entry.
         raise UnsupportedError(" with a kernel that the region itself allows")

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ..._core import ask_tracer
+from ..._core import tracer
 from .creation import count
 from .table import (
     DECOMPOSITIONS,
@@ -57,7 +57,7 @@ def _per_element(tensor: Any, dim: int, index: Any) -> list[Any]:
 @decomposes("_local_scalar_dense")
 def _item(self: Any) -> Any:
     require(not self.is_complex())
-    return ask_tracer("item", self)
+    return tracer.item(self)
 
 
 @decomposes("_assert_async")

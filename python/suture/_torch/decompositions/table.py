@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from ..._core import ask_tracer
+from ..._core import tracer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,14 +37,14 @@ def decomposes(*names: str) -> Callable[[Function], Function]:
 
 
 def rule(name: str, /, **arguments: Any) -> list[Any]:
-    results: list[Any] = ask_tracer("lower", name, arguments)
+    results: list[Any] = tracer.lower(name, arguments)
     require(results is not NotImplemented)
     return results
 
 
 def is_tracked(*tensors: Any) -> bool:
     """Whether any of them needs a gradient."""
-    return any(ask_tracer("is_tracked", tensor) for tensor in tensors)
+    return any(tracer.is_tracked(tensor) for tensor in tensors)
 
 
 def derived(value: Any, surrogate: Callable[[], Any]) -> Any:
@@ -84,7 +84,7 @@ def held(tensor: Any) -> Any:
 
 def check(holds: Any) -> None:
     """Leaves the region unless all of a tensor of bools is true."""
-    ask_tracer("check", holds.all())
+    tracer.check(holds.all())
 
 
 def widened(tensor: Any) -> Any:

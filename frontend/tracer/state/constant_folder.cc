@@ -1,4 +1,5 @@
-// The part of Trace that computes with pure objects.
+#include "frontend/tracer/state/constant_folder.h"
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -22,18 +23,7 @@ constexpr int kMostNestedTuples = 1 << 14;  // One that is shared counts once fo
 // A longer one is not worth a guard for each item.
 constexpr Py_ssize_t kLongestPureContainer = 4096;
 
-bool IsPureType(PyTypeObject* type) {
-  for (const PyTypeObject* pure :
-       {&PyLong_Type, &PyFloat_Type, &PyBool_Type, &PyUnicode_Type, Py_TYPE(Py_None), &PyRange_Type, &PyComplex_Type,
-        &PyBytes_Type, &PyEllipsis_Type, Py_TYPE(Py_NotImplemented)}) {
-    if (type == pure) return true;
-  }
-  if (!PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) return false;
-  return Models().IsPureType(type) || type == &PyBoolArrType_Type ||
-         PyType_IsSubtype(type, &PyNumberArrType_Type) != 0 || PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
-}
-
-// Of a result whose operands were all fixed.
+// This asks of a result whose operands were all fixed.
 bool IsPureValue(PyObject* value, int depth, int& tuples) {
   if (PyType_Check(value)) return PyType_HasFeature(AsType(value), Py_TPFLAGS_IMMUTABLETYPE) != 0;
   if (!PyTuple_CheckExact(value)) return IsPureType(Py_TYPE(value)) || PySlice_Check(value);
@@ -66,17 +56,7 @@ bool MayWarnOfValues(PyObject* result, const Objects& operands) {
   });
 }
 
-// The value of an int that sizes can be computed with.
-std::optional<SymInt> KnownSize(const Object* object) {
-  if (object->size) return object->size;
-  if (!object->is_fixed || !PyLong_CheckExact(object->hint.get())) return std::nullopt;
-  int overflow = 0;
-  const int64_t value = PyLong_AsLongLongAndOverflow(object->hint.get(), &overflow);
-  return overflow == 0 && value >= -kLargestSymbol && value <= kLargestSymbol ? std::optional<SymInt>(value)
-                                                                              : std::nullopt;
-}
-
-// Not the hash of an int, which is the same for -1 and -2.
+// The hash of an int would not do, since it is the same for -1 and -2.
 int64_t Fingerprint(PyObject* value) {
   return PyLong_Check(value) ? static_cast<int64_t>(PyLong_AsUnsignedLongLongMask(value)) : PyObject_Hash(value);
 }
@@ -118,10 +98,31 @@ bool IsSmall(const SymInt& size) {
 
 }  // namespace
 
-bool Trace::IsPure(Object* object) {
-  PyTypeObject* type = TypeOf(object);
+bool IsPureType(PyTypeObject* type) {
+  for (const PyTypeObject* pure :
+       {&PyLong_Type, &PyFloat_Type, &PyBool_Type, &PyUnicode_Type, Py_TYPE(Py_None), &PyRange_Type, &PyComplex_Type,
+        &PyBytes_Type, &PyEllipsis_Type, Py_TYPE(Py_NotImplemented)}) {
+    if (type == pure) return true;
+  }
+  if (!PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) return false;
+  return Models().IsPureType(type) || type == &PyBoolArrType_Type ||
+         PyType_IsSubtype(type, &PyNumberArrType_Type) != 0 || PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
+}
+
+std::optional<SymInt> KnownSize(const Object* object) {
+  if (object->size) return object->size;
+  if (!object->is_fixed || !PyLong_CheckExact(object->hint.get())) return std::nullopt;
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(object->hint.get(), &overflow);
+  return overflow == 0 && value >= -kLargestSymbol && value <= kLargestSymbol ? std::optional<SymInt>(value)
+                                                                              : std::nullopt;
+}
+
+bool ConstantFolder::IsPure(Object* object) {
+  PyTypeObject* type = TypeOf(trace_, object);
   if (IsPureType(type)) return !object->is_new;
-  if (type == &PyType_Type) return !object->is_new && PyType_HasFeature(AsType(Fix(object)), Py_TPFLAGS_IMMUTABLETYPE);
+  if (type == &PyType_Type)
+    return !object->is_new && PyType_HasFeature(AsType(Fix(trace_, object)), Py_TPFLAGS_IMMUTABLETYPE);
   if (type == &PyFrozenSet_Type) return object->reg < 0 && !object->is_new;
   if (type != &PyTuple_Type && type != &PySlice_Type) return false;
   if (object->reg < 0 && !object->is_new && IsPureValue(object->hint.get())) return true;
@@ -132,94 +133,99 @@ bool Trace::IsPure(Object* object) {
   }
   ++nesting_;
   const absl::Cleanup leave = [this] { --nesting_; };
-  const Objects parts = type == &PyTuple_Type ? ItemsOf(*this, object) : *SliceParts(*this, object);
+  const Objects parts = type == &PyTuple_Type ? ItemsOf(trace_, object) : *SliceParts(trace_, object);
   return std::ranges::all_of(parts, [this](Object* part) { return IsPure(part); });
 }
 
-Object* Trace::Realize(Object* object, bool copy_containers) {
-  PyTypeObject* type = TypeOf(object);
+Object* ConstantFolder::Realize(Object* object, bool copy_containers) {
+  PyTypeObject* type = TypeOf(trace_, object);
   if (IsPure(object)) {
     if (!object->is_new) return object;
-    return type == &PyTuple_Type ? RealizeAll(Operation::kBuildTuple, ItemsOf(*this, object))
+    return type == &PyTuple_Type ? RealizeAll(Operation::kBuildTuple, ItemsOf(trace_, object))
                                  : RealizeAll(Operation::kBuildSlice, object->As<Recipe>()->args);
   }
   if (!copy_containers || (type != &PyList_Type && type != &PyDict_Type)) return nullptr;
   if (object->hint && PyObject_Length(object->hint.get()) > kLongestPureContainer) return nullptr;
-  const Objects parts = type == &PyList_Type ? ItemsOf(*this, object) : DictContents(*this, object);
+  const Objects parts = type == &PyList_Type ? ItemsOf(trace_, object) : DictContents(trace_, object);
   if (!std::ranges::all_of(parts, [this](Object* part) { return IsPure(part); })) return nullptr;
   return RealizeAll(type == &PyList_Type ? Operation::kBuildList : Operation::kBuildDict, parts);
 }
 
-Object* Trace::RealizeAll(Operation build, const Objects& parts) {
+Object* ConstantFolder::RealizeAll(Operation build, const Objects& parts) {
   Objects reals;
   for (Object* part : Objects(parts)) FixUnlessChanging(reals.emplace_back(Realize(part)));
   const bool fixed = std::ranges::all_of(reals, &Object::is_fixed);
   // A copy is only ever read, so it too can be a constant.
-  if (fixed) return Constant(Evaluate(NativeOf(build), reals, false));
-  Object* real = Read(NativeOf(build), reals, Info(build).text);
+  if (fixed) return trace_.objects.Constant(trace_.reads.Evaluate(NativeOf(build), reals, false));
+  Object* real = trace_.reads.Read(NativeOf(build), reals, Info(build).text);
   real->is_derived = true;
   return real;
 }
 
-void Trace::FixUnlessChanging(Object* object) {
+void ConstantFolder::FixUnlessChanging(Object* object) {
   if (object->is_stand_in_id())
     BreakGraph(BreakKind::kPythonOperation, "computing with the `id` of an object made in the region");
   if (object->is_fixed || object->is_new) return;
-  PyTypeObject* type = TypeOf(object);
+  PyTypeObject* type = TypeOf(trace_, object);
   PyObject* hint = object->hint.get();
   if (type == &PyBool_Type || Models().IsPureType(type) || PyType_Check(hint) || PyArray_DescrCheck(hint)) {
-    Fix(object);
+    Fix(trace_, object);
   } else if (!object->is_derived && !object->size &&
              (type == &PyLong_Type || type == &PyUnicode_Type || type == &PyRange_Type)) {
-    if (!recorder_.profile().Changes(NameOf(object), Fingerprint(hint), type == &PyLong_Type)) Fix(object);
+    if (!trace_.recorder().profile().Changes(NameOf(trace_, object), Fingerprint(hint), type == &PyLong_Type))
+      Fix(trace_, object);
   }
 }
 
-Object* Trace::FoldNative(Native native, const Objects& operands, std::string_view text) {
+Object* ConstantFolder::FoldNative(Native native, const Objects& operands, std::string_view text) {
   for (Object* operand : operands) FixUnlessChanging(operand);
   const bool are_fixed = std::ranges::all_of(operands, &Object::is_fixed);
   Ref value;
   try {
     const WarningWatch watch;
-    value = Evaluate(native, operands, false);
+    value = trace_.reads.Evaluate(native, operands, false);
     if (watch.has_seen_warning()) BreakGraph(BreakKind::kPythonOperation, "an operation that warns");
   } catch (const Raised&) {
     if (are_fixed) throw;  // Otherwise it is raised again below, with a guard.
   }
   const auto is_printed = [&](Object* x) { return PyUnicode_Check(value.get()) && HoldsNumpyScalar(x->hint.get()); };
   if (are_fixed && std::ranges::none_of(operands, is_printed)) {
-    if (IsPureValue(value.get())) return Constant(value);
+    if (IsPureValue(value.get())) return trace_.objects.Constant(value);
     const Ref items = Ref::Steal(PyList_CheckExact(value.get()) ? PyList_AsTuple(value.get()) : nullptr);
-    if (items && IsPureValue(items.get())) return List(ItemsOf(*this, Constant(items)));
+    if (items && IsPureValue(items.get())) return trace_.objects.List(ItemsOf(trace_, trace_.objects.Constant(items)));
   }
   const bool may_warn = value && MayWarnOfValues(value.get(), operands);
-  Object* result = may_warn ? ReadAndWarnHere(*this, native, operands, text) : Read(native, operands, text);
+  Object* result =
+      may_warn ? ReadAndWarnHere(trace_, native, operands, text) : trace_.reads.Read(native, operands, text);
   // A result that can be changed must not be shared with that of an equal step.
   if (!IsPureValue(result->hint.get()) && std::exchange(result->is_derived, true))
-    result = Perform(native, operands, text);
+    result = trace_.reads.Perform(native, operands, text);
   result->is_derived = true;
   return result;
 }
 
-Object* Trace::FoldSizes(Operation operation, const Objects& operands) {
+Object* ConstantFolder::FoldSizes(Operation operation, const Objects& operands) {
   if (operands.empty() || operands.size() > 2) return nullptr;
   const std::optional<SymInt> a = KnownSize(operands[0]);
   const std::optional<SymInt> b = operands.size() == 2 ? KnownSize(operands[1]) : SymInt(0);
   if (!a || !b || (a->is_constant() && b->is_constant())) return nullptr;
   try {
     if (const std::optional<Condition> condition = Compare(operation, *a, *b)) {
-      return condition->difference.TryEvaluate(shapes().hints()) ? Bool(shapes().Decide(*condition)) : nullptr;
+      return condition->difference.TryEvaluate(trace_.shapes().hints())
+                 ? trace_.objects.Bool(trace_.shapes().Decide(*condition))
+                 : nullptr;
     }
-    const std::optional<SymInt> size = Compute(NotInPlace(operation), *a, *b, shapes());
-    const std::optional<int64_t> hint = size && IsSmall(*size) ? size->TryEvaluate(shapes().hints()) : std::nullopt;
-    return size && hint && *hint >= -kLargestSymbol && *hint <= kLargestSymbol ? Int(*size) : nullptr;
+    const std::optional<SymInt> size = Compute(NotInPlace(operation), *a, *b, trace_.shapes());
+    const std::optional<int64_t> hint =
+        size && IsSmall(*size) ? size->TryEvaluate(trace_.shapes().hints()) : std::nullopt;
+    return size && hint && *hint >= -kLargestSymbol && *hint <= kLargestSymbol ? trace_.objects.Int(*size) : nullptr;
   } catch (const std::overflow_error&) {
     return nullptr;
   }
 }
 
-Object* Trace::Fold(Operation operation, const Objects& operands) {
-  if (std::ranges::any_of(operands, IsComputedNumber)) return ComputeWithNumbers(*this, operation, operands);
+Object* ConstantFolder::Fold(Operation operation, const Objects& operands) {
+  if (std::ranges::any_of(operands, IsComputedNumber)) return ComputeWithNumbers(trace_, operation, operands);
   Objects reals;
   for (Object* operand : operands) {
     if (reals.emplace_back(Realize(operand)) == nullptr) throw std::logic_error("an operand to fold is not pure");
@@ -229,8 +235,8 @@ Object* Trace::Fold(Operation operation, const Objects& operands) {
   return FoldNative(NativeOf(operation), reals, Info(operation).text);
 }
 
-Object* Trace::FoldCall(Object* callee, const Arguments& arguments) {
-  Fix(callee);  // Or even its result for constants would count as changing.
+Object* ConstantFolder::FoldCall(Object* callee, const Arguments& arguments) {
+  Fix(trace_, callee);  // Or even its result for constants would count as changing.
   Arguments reals = arguments;
   const auto realize = [this](Object*& argument) { return (argument = Realize(argument, true)) != nullptr; };
   const bool realized = std::ranges::all_of(reals.positional, realize) &&
@@ -238,7 +244,7 @@ Object* Trace::FoldCall(Object* callee, const Arguments& arguments) {
   return realized ? FoldRealCall(callee, reals) : nullptr;
 }
 
-Object* Trace::FoldRealCall(Object* callee, const Arguments& arguments) {
+Object* ConstantFolder::FoldRealCall(Object* callee, const Arguments& arguments) {
   Objects operands = arguments.WithFirst(callee).positional;
   Objects names;
   for (const auto& [name, value] : arguments.keywords) {
@@ -250,40 +256,13 @@ Object* Trace::FoldRealCall(Object* callee, const Arguments& arguments) {
   return FoldNative(NativeOf(call), operands, Info(call).text);
 }
 
-bool Trace::IsTrue(Object* pure) {
-  Object* truth = TypeOf(pure) == &PyBool_Type ? pure : Fold(Operation::kTruth, {pure});
+bool ConstantFolder::IsTrue(Object* pure) {
+  Object* truth = TypeOf(trace_, pure) == &PyBool_Type ? pure : Fold(Operation::kTruth, {pure});
   const Number* computed = truth->As<Number>();
-  if (computed == nullptr) return Fix(truth) == Py_True;
-  if (!computed->fact) return Branch(*computed->value);
-  if (const std::optional<bool> known = shapes().TryDecide(*computed->fact)) return *known;
+  if (computed == nullptr) return Fix(trace_, truth) == Py_True;
+  if (!computed->fact) return trace_.Branch(*computed->value);
+  if (const std::optional<bool> known = trace_.shapes().TryDecide(*computed->fact)) return *known;
   throw Fork{*computed->value, computed->fact};
-}
-
-std::optional<SymInt> Trace::AsSize(Object* object) {
-  PyTypeObject* type = TypeOf(object);
-  if (const ArrayValue* array = AsArray(object);
-      array != nullptr && array->array.rank() == 0 && IsInteger(array->array.dtype())) {
-    if (const auto known = path.sizes.find(object); known != path.sizes.end()) return known->second;
-    const std::optional<SymInt> size = AsSize(Item(arrays_.Read(array->array)));
-    if (array->is_scalar) path.sizes[object] = *size;
-    return size;
-  }
-  if (type != &PyLong_Type) {
-    const bool is_subclass = PyType_HasFeature(type, Py_TPFLAGS_LONG_SUBCLASS) && type != &PyBool_Type;
-    if (object->is_new || !(is_subclass || (IsPureType(type) && PyType_IsSubtype(type, &PyIntegerArrType_Type) != 0)))
-      return std::nullopt;
-    const Native index = [](PyObject* const* a, size_t) { return PyNumber_Index(a[0]); };
-    object = object->is_fixed ? FoldNative(index, {object}, "") : Read(index, {object}, "int($0)");
-  }
-  FixUnlessChanging(object);
-  if (std::optional<SymInt> size = KnownSize(object)) return size;
-  int overflow = 0;
-  const int64_t hint = PyLong_AsLongLongAndOverflow(object->hint.get(), &overflow);
-  if (overflow != 0 || hint < -kLargestSymbol || hint > kLargestSymbol) {
-    Fix(object);
-    BreakGraph(BreakKind::kPythonOperation, "an index or size beyond 2**60");
-  }
-  return object->size = recorder_.BindSymbol(object->reg, hint);
 }
 
 }  // namespace suture

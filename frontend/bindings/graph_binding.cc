@@ -1,0 +1,65 @@
+#include "frontend/bindings/graph_binding.h"
+
+#include "frontend/bindings/conversions.h"
+#include "frontend/bindings/graph_call.h"
+#include "frontend/dispatch/native.h"
+#include "frontend/dispatch/python_classes.h"
+#include "frontend/python/numpy_api.h"
+#include "ir/graph/printer.h"
+
+namespace suture {
+namespace {
+
+struct SharedGraph {
+  std::shared_ptr<const Graph> graph;
+  CodeOptions options;
+};
+
+// Returns (name, op, operands, shape, dtype, value, filename, line) for each node. An operand is the index of a node.
+py::list Nodes(const Graph& graph) {
+  const std::vector<std::string> names = NodeNames(graph);
+  py::list nodes;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    py::list shape;
+    for (const SymInt& extent : node.shape)
+      shape.append(extent.is_constant() ? py::int_(extent.constant()) : Text(extent.ToString(graph.symbol_names)));
+    py::object value = py::none();
+    if (node.op == Op::kConstant) {
+      ElementBytes bytes{};
+      const DType dtype = node.dtype == DType::kBF16 ? DType::kF32 : node.dtype;
+      node.constant.Store(dtype, &bytes);
+      value = ToPython(Ref::Checked(PyArray_Scalar(&bytes, DescrOf(dtype), nullptr)));
+    }
+    nodes.append(py::make_tuple(Text(names[id]), Info(node.op).name, std::vector(node.args.begin(), node.args.end()),
+                                shape, LongName(node.dtype), value,
+                                Text(node.position.file < 0 ? "" : graph.files[node.position.file]),
+                                node.position.line));
+  }
+  return nodes;
+}
+
+}  // namespace
+
+void BindGraph(py::module_& module) {
+  py::class_<SharedGraph>(module, "Graph")
+      .def("nodes", [](const SharedGraph& self) { return Nodes(*self.graph); })
+      .def("outputs", [](const SharedGraph& self) { return self.graph->outputs; })
+      .def("text", [](const SharedGraph& self) { return Text(ToString(*self.graph)); })
+      .def("listing",
+           [](const SharedGraph& self, bool assembly) {
+             try {
+               return ListNative(*self.graph, self.options, assembly ? Listing::kAssembly : Listing::kLlvmIr);
+             } catch (const std::runtime_error& error) {
+               RaiseError("CompileError", error.what());
+             }
+           })
+      .def("evaluate", [](const SharedGraph& self, const py::tuple& arguments) {
+        return ToPython(CallGraph(*self.graph, {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()}));
+      });
+  python_classes.graph = [](std::shared_ptr<const Graph> graph, const CodeOptions& options) {
+    return Instance(SharedGraph{std::move(graph), options});
+  };
+}
+
+}  // namespace suture

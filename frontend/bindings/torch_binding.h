@@ -1,0 +1,10 @@
+// What the Python in `_torch/` calls: the tracer while a region is traced, and its gradients when autograd asks.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace suture {
+
+void BindTorch(pybind11::module_& module);
+
+}  // namespace suture

@@ -1,0 +1,27 @@
+// The list of the array libraries that suture compiles.
+#include "frontend/ops/numpy/numpy.h"
+#include "frontend/ops/numpy/numpy_library.h"
+#include "frontend/ops/torch/torch.h"
+#include "frontend/ops/torch/torch_library.h"
+#include "frontend/tracer/state/array_library.h"
+
+namespace suture {
+
+std::vector<std::unique_ptr<ArrayLibrary>> MakeArrayLibraries(Trace& trace) {
+  std::vector<std::unique_ptr<ArrayLibrary>> libraries;
+  libraries.push_back(std::make_unique<numpy::NumpyLibrary>(trace));
+  libraries.push_back(std::make_unique<torch::TorchLibrary>(trace));
+  return libraries;
+}
+
+absl::Span<const LibraryModels> AllLibraryModels() {
+  // Each row needs those before it.
+  static constexpr LibraryModels kModels[] = {
+      {nullptr, numpy::AddModels},
+      {"torch", torch::AddModels, "Work on tensors", torch::ExplainFailureToLoad},
+      {"torch._dynamo", torch::AddDynamoModels, "Each marker of `torch.compile`", torch::ExplainFailureToLoad},
+  };
+  return kModels;
+}
+
+}  // namespace suture

@@ -1,0 +1,61 @@
+#include "frontend/ops/numpy/numpy_library.h"
+
+#include "frontend/ops/numpy/library/library.h"
+#include "frontend/ops/numpy/numpy.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/python/prelude.h"
+#include "frontend/python/torch_api.h"
+#include "frontend/tracer/objects/attributes.h"
+
+namespace suture::numpy {
+
+bool NumpyLibrary::HasOperatorsOf(PyTypeObject* type) const { return IsNumpyType(type); }
+
+Object* NumpyLibrary::Apply(Operation operation, const Objects& operands) {
+  return numpy::Apply(trace_, operation, operands);
+}
+
+Object* NumpyLibrary::CallSpecialMethod(Operation operation, bool is_reflected, const Objects& arguments) {
+  using enum Operation;
+  const Objects& x = arguments;
+  if (Info(operation).is_binary_operator() && x.size() == 2) {
+    Object* override = LookupOnType(trace_, x[1], "__array_ufunc__");
+    const bool defers = (override != nullptr && IsNone(trace_, override)) || IsTensorType(TypeOf(trace_, x[1]));
+    if (defers && !IsInPlace(operation)) return trace_.objects.Constant(Py_NotImplemented);
+    return Apply(operation, is_reflected ? Objects{x[1], x[0]} : x);
+  }
+  if (operation == kGetItem && x.size() == 2) return Apply(operation, x);
+  if (operation == kSetItem && x.size() == 3) return Apply(operation, {x[2], x[0], x[1]});
+  if (operation == kDeleteItem) Fail("`del` on an array");
+  if (operation == kIn && x.size() == 2) return Apply(operation, {x[1], x[0]});
+  const bool is_unary = (operation >= kNegative && operation <= kTruth) || operation == kLength;
+  return is_unary && x.size() == 1 ? Apply(operation, x) : nullptr;
+}
+
+Object* NumpyLibrary::GetData(PyObject* /*descriptor*/, Object* instance, std::string_view name) {
+  const bool is_own = trace_.values.AsArray(instance) != nullptr || DTypeOfScalarType(TypeOf(trace_, instance));
+  return is_own ? Attribute(trace_, instance, name) : nullptr;
+}
+
+bool NumpyLibrary::SetData(PyObject* descriptor, Object* instance, std::string_view name, Object* value) {
+  if (PyDescr_TYPE(descriptor) != &PyArray_Type || (name != "real" && name != "imag")) return false;
+  SetPart(trace_, instance, name, value);
+  return true;
+}
+
+Object* NumpyLibrary::CallUnlisted(Object* callee, const Arguments& arguments) {
+  return numpy::CallUnlisted(trace_, callee, arguments);
+}
+
+void NumpyLibrary::LoadLazyAttribute(PyObject* owner, PyObject* name) { LoadSubmodule(owner, name); }
+
+std::vector<OpenContext> NumpyLibrary::OpenContexts() {
+  std::vector<OpenContext> contexts;
+  for (Object* state : OpenErrorStates(trace_)) {
+    Object* enter = trace_.objects.Constant(Prelude("arrays.error_states.enter"));
+    contexts.push_back({state, Arguments{state->As<Recipe>()->args}.WithFirst(enter).positional});
+  }
+  return contexts;
+}
+
+}  // namespace suture::numpy

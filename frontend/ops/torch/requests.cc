@@ -1,0 +1,51 @@
+#include "frontend/ops/torch/requests.h"
+
+#include "frontend/tracer/objects/numbers.h"
+#include "ir/graph/flow.h"
+
+namespace suture::torch {
+namespace {
+
+Value ScalarOf(ProbeCall& call, PyObject* probe) {
+  Array array = call.TensorOf(probe)->array;
+  array.is_detached = true;
+  return View(call.trace.arrays().Read(array), {}, MapAxes(Axes(array.rank(), -1), 0));
+}
+
+}  // namespace
+
+Ref ItemOf(ProbeCall& call, PyObject* probe) {
+  call.trace.CountArrayOperation();
+  const Value value = ScalarOf(call, probe);
+  if (value.dtype() == DType::kBool && !value.AsConstant()) {
+    return call.ToPython(SymBool(call.trace.values.BindSize(value, {0, 1}, 1) > 0));
+  }
+  Object* number = call.trace.values.Item(value);
+  // PyTorch reasons about it as about a size, which takes room for sums that cannot overflow.
+  if (number->type == &PyLong_Type && !value.AsConstant())
+    RequireModerate(call.trace, *call.trace.values.AsSize(number));
+  return call.ToPython(number);
+}
+
+void CheckTrue(ProbeCall& call, PyObject* probe) { call.trace.exits.Check(ScalarOf(call, probe)); }
+
+// A guard on `n // 2` leaves `n` open, so its symbols are fixed too.
+Ref Renew(ProbeCall& call, PyObject* probe) {
+  const Tensor& tensor = *call.TensorOf(probe);
+  ForEachSymbol({.shape = tensor.array.shape, .index = {tensor.array.address}}, [&](int symbol) {
+    if (ShapeEnv& shapes = call.trace.shapes(); shapes.IsBacked(SymInt::Symbol(symbol)))
+      shapes.Specialize(SymInt::Symbol(symbol));
+  });
+  return call.ToPython(tensor);
+}
+
+bool HasHadEffects(ProbeCall& call) { return call.has_drawn || call.trace.arrays().has_written_older(); }
+
+bool IsTracked(ProbeCall& call, PyObject* value) {
+  const Tensor* tensor = call.TensorOf(value);
+  return tensor != nullptr && call.modes.records_gradients && RequiresGradient(call.trace, *tensor);
+}
+
+Ref ModeValue(ProbeCall& call, PyObject* mode) { return CurrentValue(call.trace, mode)->hint; }
+
+}  // namespace suture::torch

@@ -1,0 +1,48 @@
+// What the Python in `_torch/` can ask of the tracer while PyTorch is called on probes. It is bound as `_core.tracer`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "frontend/ops/torch/probe_call.h"
+
+namespace suture::torch {
+
+// Returns the names of the operators that have a rule in this folder.
+std::vector<std::string> NativeOperators();
+// Applies such a rule to a dict of arguments, and returns a list of probes, or NotImplemented if the rule declines.
+Ref Lower(ProbeCall& call, const std::string& name, PyObject* arguments);
+// Adds a call of PyTorch's own kernel, whose results have these layouts. It returns what Lower does.
+Ref CallLibrary(ProbeCall& call, const std::string& name, PyObject* invocation, PyObject* operands, PyObject* layouts,
+                bool draws);
+// Writes the result, which has been computed from the sources, into the target.
+void WriteResult(ProbeCall& call, PyObject* target_probe, PyObject* result_probe, PyObject* source_probes,
+                 bool counts_version);
+
+// Returns the Python number in a probe of one element.
+Ref ItemOf(ProbeCall& call, PyObject* probe);
+// Takes a side exit unless a probe of one element is true.
+void CheckTrue(ProbeCall& call, PyObject* probe);
+// Fixes the sizes of a probe, and returns a new probe with plain sizes.
+Ref Renew(ProbeCall& call, PyObject* probe);
+// Whether the call has written or drawn, so that it cannot be tried again in another way.
+bool HasHadEffects(ProbeCall& call);
+// Whether it is a probe that autograd would follow.
+bool IsTracked(ProbeCall& call, PyObject* value);
+// Returns the guarded value of a `Mode` of `_prelude/tensors/modes.py`.
+Ref ModeValue(ProbeCall& call, PyObject* mode);
+
+// These serve the methods of `Node` in `_torch/symbols.py`.
+enum class Question : uint8_t {
+  kHasHint,
+  kTypical,     // This gives a typical size and adds no guard, so it may steer tuning but never meaning.
+  kExactly,     // This gives the value, and guards it.
+  kOrFalse,     // This does the same for a condition, which counts as false if it depends on data.
+  kOrTrue,      // Here such a condition counts as true.
+  kExpect,      // Here it is checked while the region runs.
+  kStatically,  // This says whether a condition holds without any new guard.
+};
+Ref DecideSymbol(ProbeCall& call, Question question, PyObject* node);
+Ref ComputeWithSymbols(ProbeCall& call, const std::string& name, absl::Span<PyObject* const> nodes);
+
+}  // namespace suture::torch

@@ -1,0 +1,57 @@
+// PyTorch as the tracer sees it, and what a trace remembers of PyTorch's own state.
+#pragma once
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "frontend/tracer/state/array_library.h"
+
+namespace suture::torch {
+
+// `autocast.h` explains these.
+struct AutocastCache {
+  struct Cast {
+    Object* weight;
+    Object* casting;
+    bool is_conditional = false;  // It was made in a native loop or branch, which a run may skip.
+    bool is_dropped = false;      // One path has cleared the cache, but a waiting one may still be in the block.
+  };
+  std::vector<Cast> own;
+  absl::flat_hash_set<const Storage*> fetched;
+  absl::flat_hash_set<const Object*> fetched_weights;
+  bool is_cleared = false;
+  bool has_conditional_entry = false;  // The region would cache a cast that eager may not make.
+};
+
+// This is a call of PyTorch in which autograd would have saved a tensor.
+struct Save {
+  int64_t step;
+  size_t digest;  // It stands for the effects that the trace had had when the call returned.
+  int64_t count;  // There have been so many such calls, with this one.
+};
+
+class TorchLibrary final : public ArrayLibrary {
+ public:
+  using ArrayLibrary::ArrayLibrary;
+
+  Object* GetData(PyObject* descriptor, Object* instance, std::string_view name) override;
+  void LoadLazyAttribute(PyObject* owner, PyObject* name) override;
+  const GradientFacts* FindGradientFacts(const Storage& storage) const override;
+  PyObject* MakerFor(Holder holder) override;
+  Objects CallAtExit() override;
+  bool IsObserved() const override;
+  bool NeedsProtectedTrace() const override;
+  std::optional<int64_t> FindEarlierEnd() override;
+  void FinishRegion(TracedRegion& region) override;
+  std::any SaveState() const override { return autocast_cache; }
+  void RestoreState(const std::any& state) override { autocast_cache = std::any_cast<const AutocastCache&>(state); }
+
+  absl::flat_hash_map<const Storage*, GradientFacts> gradient_facts;
+  AutocastCache autocast_cache;
+  std::optional<Save> last_save;
+  bool saves_under_handler = false;  // Autograd would have saved a tensor inside a `try` or a `with`.
+  bool records_history = false;      // Autograd would have made a node for a computed tensor.
+};
+
+TorchLibrary& StateOf(const Trace& trace);
+
+}  // namespace suture::torch

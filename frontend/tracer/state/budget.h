@@ -1,0 +1,19 @@
+// Counts the work that a trace has taken and the work that it stands for, which limit how large a region grows.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace suture {
+
+inline constexpr size_t kDeepestInlining = 128;
+
+struct Budget {
+  int64_t extra_instructions = 0;  // Work that grows with the size of an object counts as this many instructions.
+  int64_t array_operations = 0;
+  int64_t tensor_calls = 0;
+  int64_t branches_on_data = 0;  // This counts the forks of the program's own code, on any path.
+  size_t native_depth = 0;       // This many calls are nested within the current instruction.
+};
+
+}  // namespace suture

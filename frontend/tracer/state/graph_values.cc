@@ -1,0 +1,197 @@
+#include "frontend/tracer/state/graph_values.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "frontend/guards/guard_recorder.h"
+#include "frontend/python/numpy_api.h"
+#include "frontend/python/torch_api.h"
+#include "frontend/tracer/state/trace.h"
+
+namespace suture {
+namespace {
+
+constexpr int64_t kTypicalInteger = 1024;
+
+PyObject* WhyNot(PyObject* const* a, size_t) {
+  const char* why = WhyNotCompilable(AsNdarray(a[0]));
+  return why != nullptr ? PyUnicode_FromString(why) : Py_NewRef(Py_None);
+}
+
+PyObject* WhyNotTensor(PyObject* const* a, size_t) {
+  if (ReadTensor(a[0])) return Py_NewRef(Py_None);
+  return AtPythonBoundary([&] { return PyObject_CallOneArg(TorchSupport("exits.why_left_alone"), a[0]); });
+}
+
+PyObject* FitsInt64(PyObject* const* a, size_t) {
+  int overflow = 0;
+  PyLong_AsLongLongAndOverflow(a[0], &overflow);
+  return PyBool_FromLong(overflow == 0);
+}
+
+// "self.layers[0]" becomes "self_layers_0".
+std::string Identifier(const std::string& source) {
+  std::string name;
+  for (char c : source) {
+    if (absl::ascii_isalnum(c)) name += c;
+    if (!absl::ascii_isalnum(c) && !name.empty() && name.back() != '_') name += '_';
+  }
+  if (name.ends_with('_')) name.pop_back();
+  return name.empty() || absl::ascii_isdigit(name[0]) ? "in" + name : name;
+}
+
+}  // namespace
+
+Value GraphValues::SizeValue(const SymInt& size) { return trace_.builder().Index({}, {{}, size}); }
+
+ArrayValue* GraphValues::AsArray(Object* object) {
+  if (auto* known = object->As<ArrayValue>()) return known->is_tensor() ? nullptr : known;
+  if (PyType_IsSubtype(TypeOf(trace_, object), &PyArray_Type) == 0 || object->is_new) return nullptr;
+  if (object->type != &PyArray_Type) {
+    BreakGraph(BreakKind::kArrayKind, NameOf(trace_, object),
+               absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
+  }
+  if (WhyNotCompilable(AsNdarray(object->hint.get())) != nullptr) {
+    BreakGraph(BreakKind::kArrayKind, NameOf(trace_, object),
+               ToUtf8(Fix(trace_, trace_.reads.Read(WhyNot, {object}, "what keeps $0 out of graphs"))));
+  }
+  return &AdoptArray(object);
+}
+
+ArrayValue* GraphValues::AsTensor(Object* object) {
+  if (auto* known = object->As<ArrayValue>()) return known->is_tensor() ? known : nullptr;
+  if (!IsTensorType(TypeOf(trace_, object)) || object->is_new) return nullptr;
+  if (!IsPlainTensorType(object->type))
+    BreakGraph(BreakKind::kTensorKind, NameOf(trace_, object),
+               absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
+  if (!ReadTensor(object->hint.get()))
+    BreakGraph(BreakKind::kTensorKind, NameOf(trace_, object),
+               ToUtf8(Fix(trace_, trace_.reads.Read(WhyNotTensor, {object}, "what keeps $0 out of graphs"))));
+  ArrayValue& tensor = AdoptArray(object);
+  tensor.tie = Tie::kGradient;
+  return &tensor;
+}
+
+std::optional<SymInt> GraphValues::AsSize(Object* object) {
+  PyTypeObject* type = TypeOf(trace_, object);
+  if (const ArrayValue* array = AsArray(object);
+      array != nullptr && array->array.rank() == 0 && IsInteger(array->array.dtype())) {
+    if (const auto known = trace_.path.sizes.find(object); known != trace_.path.sizes.end()) return known->second;
+    const std::optional<SymInt> size = AsSize(Item(trace_.arrays().Read(array->array)));
+    if (array->is_scalar) trace_.path.sizes[object] = *size;
+    return size;
+  }
+  if (type != &PyLong_Type) {
+    const bool is_subclass = PyType_HasFeature(type, Py_TPFLAGS_LONG_SUBCLASS) && type != &PyBool_Type;
+    if (object->is_new || !(is_subclass || (IsPureType(type) && PyType_IsSubtype(type, &PyIntegerArrType_Type) != 0)))
+      return std::nullopt;
+    const Native index = [](PyObject* const* a, size_t) { return PyNumber_Index(a[0]); };
+    object = object->is_fixed ? trace_.folder.FoldNative(index, {object}, "")
+                              : trace_.reads.Read(index, {object}, "int($0)");
+  }
+  trace_.folder.FixUnlessChanging(object);
+  if (std::optional<SymInt> size = KnownSize(object)) return size;
+  int overflow = 0;
+  const int64_t hint = PyLong_AsLongLongAndOverflow(object->hint.get(), &overflow);
+  if (overflow != 0 || hint < -kLargestSymbol || hint > kLargestSymbol) {
+    Fix(trace_, object);
+    BreakGraph(BreakKind::kPythonOperation, "an index or size beyond 2**60");
+  }
+  return object->size = trace_.recorder().BindSymbol(object->reg, hint);
+}
+
+Value GraphValues::NumberValue(Object* number) {
+  PyTypeObject* type = TypeOf(trace_, number);
+  const DType dtype = DTypeOfScalarType(type).value_or(DTypeOfPythonType(type).value_or(DType::kF64));
+  trace_.folder.FixUnlessChanging(number);
+  if (number->size) {
+    if (!number->is_new && !number->size->AsSymbol()) trace_.reads.RegisterOf(number);  // Its guard fails on overflow.
+    return SizeValue(*number->size);
+  }
+  if (const Number* computed = number->As<Number>()) return *computed->value;
+  if (const ArrayValue* computed = number->As<ArrayValue>()) return trace_.arrays().Read(computed->array);
+  if (type == &PyLong_Type && !trace_.folder.IsTrue(trace_.folder.FoldNative(FitsInt64, {number}, "$0 fits int64"))) {
+    BreakGraph(BreakKind::kArrayOperation, "an int of more than 64 bits");
+  }
+  if (number->is_fixed) return trace_.builder().Constant(dtype, ToScalar(number->hint.get(), dtype));
+  if (!number_inputs_.contains(number)) {
+    number_inputs_[number] = AddOutside(number, dtype, {}, {});
+    number_inputs_[number].storage->is_constant = true;
+  }
+  return trace_.arrays().Read(number_inputs_[number]);
+}
+
+// Neither side has a subtraction, since only from that form can LLVM count a loop's turns.
+Value GraphValues::ConditionValue(const Condition& condition) {
+  SymInt negative = 0;
+  for (const SymInt::Term& term : condition.difference.terms()) {
+    SymInt product = -term.coefficient;
+    for (const auto& atom : term.factors) product = product * SymInt::Of(atom);
+    if (term.coefficient < 0) negative = negative + product;
+  }
+  const bool is_order = condition.relation == Condition::Relation::kNonNegative;
+  const Value larger = SizeValue(condition.difference + negative + (is_order ? 1 : 0));
+  const Value smaller = SizeValue(negative);
+  if (is_order) return smaller < larger;
+  return condition.relation == Condition::Relation::kZero ? larger == smaller : larger != smaller;
+}
+
+Object* GraphValues::NewArray(ArrayValue value) {
+  trace_.CountArrayOperation();
+  value.array.storage->is_constant |= value.is_scalar;
+  if (value.is_tensor()) {
+    Object* tensor = trace_.objects.New(TensorType(), std::move(value));
+    tensor->cls = trace_.objects.Constant(AsObject(TensorType()));
+    return tensor;
+  }
+  PyTypeObject* type = value.is_scalar ? DescrOf(value.array.dtype())->typeobj : &PyArray_Type;
+  return trace_.objects.New(type, std::move(value));
+}
+
+Object* GraphValues::Item(Value value) {
+  const DType dtype = value.dtype();
+  if (IsComplex(dtype)) return trace_.objects.NewNumber(&PyComplex_Type, {Cast(value, DType::kC128)});
+  if (IsFloat(dtype)) return trace_.objects.NewNumber(&PyFloat_Type, {Cast(value, DType::kF64)});
+  const std::optional<Scalar> constant = value.AsConstant();
+  if (dtype == DType::kBool)
+    return constant ? trace_.objects.Bool(constant->as_int() != 0) : trace_.objects.NewNumber(&PyBool_Type, {value});
+  const Value wide = Cast(value, DType::kI64);
+  if (dtype == DType::kU64) trace_.exits.Check(wide >= 0);
+  const int64_t highest = dtype == DType::kU64 ? INT64_MAX : Scalar::Highest(dtype).as_int();
+  return trace_.objects.Int(
+      BindSize(wide, {Scalar::Lowest(dtype).as_int(), highest}, std::min(kTypicalInteger, highest)));
+}
+
+Object* GraphValues::TruthOf(const Condition& condition) {
+  if (const std::optional<bool> known = trace_.shapes().TryDecide(condition)) return trace_.objects.Bool(*known);
+  return trace_.objects.NewNumber(&PyBool_Type, {ConditionValue(condition), condition});
+}
+
+SymInt GraphValues::BindSize(Value value, Range range, int64_t typical, std::string_view noun) {
+  value = Cast(value, DType::kI64);
+  if (const std::optional<Scalar> constant = value.AsConstant()) return constant->as_int();
+  const int symbol = static_cast<int>(trace_.shapes().hints().size());
+  const int line = value.node().position.line;
+  BindSymbol(value, symbol);
+  return trace_.shapes().CreateUnbacked(range, std::clamp(typical, range.low, range.high),
+                                        absl::StrCat("<", std::string(noun), " on line ", line, ">"));
+}
+
+ArrayValue& GraphValues::AdoptArray(Object* object) {
+  ArrayPattern pattern = trace_.recorder().GuardArray(object->reg, object->hint.get());
+  const Array array = AddOutside(object, pattern.dtype, std::move(pattern.shape), std::move(pattern.address.strides));
+  array.storage->holder = static_cast<int>(pattern.holder);
+  return object->payload.emplace<ArrayValue>(ArrayValue{.array = array, .writeable = pattern.writeable});
+}
+
+Array GraphValues::AddOutside(Object* object, DType dtype, Shape shape, Strides strides) {
+  const int id = static_cast<int>(outside_arrays_.size());
+  outside_arrays_.push_back(object);
+  std::string name = Identifier(NameOf(trace_, object));
+  while (!input_names_.insert(name).second) absl::StrAppend(&name, "_", id);
+  return trace_.arrays().Outside(id, std::move(name), dtype, std::move(shape), std::move(strides));
+}
+
+}  // namespace suture

@@ -1,0 +1,13 @@
+#include "frontend/tracer/state/object.h"
+
+namespace suture {
+
+Arguments Arguments::WithFirst(Object* first) const {
+  Arguments longer = *this;
+  longer.positional.insert(longer.positional.begin(), first);
+  return longer;
+}
+
+Arguments Arguments::WithoutFirst() const { return {{positional.begin() + 1, positional.end()}, keywords}; }
+
+}  // namespace suture

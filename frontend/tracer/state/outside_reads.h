@@ -1,0 +1,35 @@
+// Reads the state outside a region: now for the trace, and again in the guards of every later call.
+//
+// Each read is a `Native` on real operands, and an error in it is thrown as Raised. `text` names the result, as in
+// operations.def.
+#pragma once
+
+#include <string_view>
+
+#include "frontend/tracer/state/object.h"
+
+namespace suture {
+
+class Trace;
+
+class OutsideReads {
+ public:
+  explicit OutsideReads(Trace& trace) : trace_(trace) {}
+
+  // Equal reads share one step of the guards.
+  Object* Read(Native native, const Objects& operands, std::string_view text);
+  // This is for a `native` that may return null without an error, and guards whether it does.
+  Object* ReadOptional(Native native, const Objects& operands, std::string_view text);
+  // This is for a `native` that makes or changes a private object, and so must run each time that it is asked for.
+  Object* Perform(Native native, const Objects& operands, std::string_view text);
+  // Runs `native` on the hints, and adds no step. If `is_guarded`, an error adds a guard that it is raised again.
+  Ref Evaluate(Native native, const Objects& operands, bool is_guarded);
+  Register RegisterOf(Object* real);
+
+ private:
+  Object* Record(Native native, const Objects& operands, std::string_view text, bool repeatable);
+
+  Trace& trace_;
+};
+
+}  // namespace suture

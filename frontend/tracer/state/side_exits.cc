@@ -1,0 +1,146 @@
+#include "frontend/tracer/state/side_exits.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "frontend/bytecode/control_flow.h"
+#include "frontend/guards/guard_recorder.h"
+#include "frontend/ops/library_function.h"
+#include "frontend/tracer/exits/exit_builder.h"
+#include "frontend/tracer/state/trace.h"
+
+namespace suture {
+namespace {
+
+// NumPy draws a single number without giving up the GIL.
+bool MayYieldGil(const Graph& graph, const Node& call) {
+  const auto is_array = [&](NodeId id) { return graph[id].rank() > 0; };
+  const LibraryFunction& function = FunctionOf(graph.callees[call.number]);
+  return !function.has_effect || function.warning_site < 0 || std::ranges::any_of(call.args, is_array);
+}
+
+// Another thread may update an ndarray during a library call, so what has been stored to it before is loaded again.
+void ForgetStoredContents(const Objects& outside_arrays) {
+  for (Object* object : outside_arrays) {
+    const ArrayValue* value = object->As<ArrayValue>();
+    Storage* storage = value != nullptr ? value->array.storage : nullptr;
+    if (storage != nullptr && storage->written && !storage->memory_is_stale && HolderOf(*storage) == Holder::kNumpy)
+      storage->contents.reset();
+  }
+}
+
+bool IsInlinedGenerator(const TracedFrame& frame) {
+  return frame.code->kind != CodeKind::kFunction && frame.call_step >= 0;
+}
+
+}  // namespace
+
+void SideExits::BeginStep() { slots_before_step_ = trace_.frames.back().slots; }
+
+void SideExits::UndoStep() { trace_.frames.back().slots = slots_before_step_; }
+
+void SideExits::NoteEffect() {
+  has_effects_ = true;
+  ++graph_effects;
+}
+
+bool SideExits::can_restart() const { return !has_effects_ && !trace_.arrays().has_stored_outside(); }
+
+int64_t SideExits::effects() const { return trace_.arrays().outside_writes() + graph_effects; }
+
+void SideExits::Check(Value condition, bool may_wait) {
+  if (condition.AsConstant() != Scalar::FromInt(DType::kBool, 1))
+    AddWithExit({.op = Op::kCheck, .args = {condition.id()}, .may_wait = may_wait});
+}
+
+void SideExits::AddWithExit(Node node, bool is_precise) {
+  constexpr const char* kRisk = "its writes could be lost to another thread or to Ctrl-C";
+  const bool may_yield = node.op == Op::kCall && MayYieldGil(trace_.builder().graph(), node);
+  if (may_yield) {
+    if (protects_writes_ && HasOtherThreads(trace_)) StopToProtectWrites(kRisk);
+    may_yield_gil_ = true;
+  }
+  // Going back to the start costs nothing until it happens. In a loop it may repeat much, or a later store may bar it.
+  if (trace_.is_in_loop || is_precise || !can_restart()) {
+    if (protects_writes_ && trace_.budget.tensor_calls > 0 && HasOtherThreads(trace_)) StopToProtectWrites(kRisk);
+    if (is_precise || trace_.path.snapshot == nullptr || !IsValid(*trace_.path.snapshot))
+      trace_.path.snapshot = TakeSnapshot();
+    if (trace_.path.snapshot != nullptr) {
+      node.exit = trace_.path.snapshot->exit;
+      node.may_wait = false;  // What the exit keeps could be overwritten meanwhile.
+      node.args.insert(node.args.end(), trace_.path.snapshot->kept.begin(), trace_.path.snapshot->kept.end());
+    } else if (node.op == Op::kPoll) {
+      // Such a loop cannot pause, so it would starve other threads, and Ctrl-C would lose its writes.
+      if (protects_writes_ && !stands_alone()) StopToProtectWrites(kRisk);
+      node.exit = kNoExit;
+      may_skip_handlers_ |= std::ranges::any_of(trace_.frames, [](const TracedFrame& frame) {
+        return !frame.code->is_hidden && IsInsideTry(*frame.code, frame.pc);
+      });
+    } else if (can_restart()) {
+      ++restarts_in_loops_;
+    } else {
+      BreakGraph(
+          BreakKind::kArrayOperation,
+          "a step that may fail after a write to an argument or a random draw, at a point that cannot be resumed");
+    }
+  }
+  trace_.builder().Add(std::move(node));
+  if (may_yield) ForgetStoredContents(trace_.values.outside_arrays());
+}
+
+std::optional<int> SideExits::AddExitToThisStep() {
+  const auto snapshot = !trace_.is_forked && can_restart() ? TakeSnapshot() : nullptr;
+  return snapshot != nullptr && snapshot->kept.empty() ? std::optional(snapshot->exit) : std::nullopt;
+}
+
+std::optional<int> SideExits::AddExitWithFrames(std::vector<TracedFrame> others) {
+  if (!generator_maker_ || std::ranges::any_of(others, IsInlinedGenerator)) return std::nullopt;
+  ExitBuilder builder(trace_, *generator_maker_, true, &side_exit_registers_);
+  SideExit exit;
+  if (!others.empty()) {
+    trace_.frames.swap(others);
+    exit.frames = builder.BuildFrames();
+    trace_.frames.swap(others);
+  }
+  builder.Finish();
+  if (builder.obstacle() != nullptr || !builder.kept().empty()) return std::nullopt;
+  exit.steps = std::move(builder.steps());
+  side_exits_.push_back(std::move(exit));
+  return static_cast<int>(side_exits_.size());
+}
+
+void SideExits::StopToProtectWrites(const char* why) {
+  if (why_loop_was_given_up_ != nullptr && !trace_.is_forked) BreakGraph(BreakKind::kLongLoop, why);
+  if (trace_.is_in_loop) why_loop_was_given_up_ = why;
+  StopSilently();
+}
+
+// What has happened since may be repeated if it has only filled newer memory.
+bool SideExits::IsValid(const Snapshot& snapshot) {
+  const Graph& graph = trace_.builder().graph();
+  const auto is_older = [&](NodeId storage) { return graph[storage].op == Op::kInput || storage < snapshot.taken_at; };
+  for (NodeId& id = snapshot.valid_until; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.op == Op::kCall || node.op == Op::kSwap || (node.op == Op::kStore && is_older(node.args[0]))) return false;
+  }
+  return true;
+}
+
+// Returns null if the interpreter could not go on from the start of the current instruction.
+std::shared_ptr<const Snapshot> SideExits::TakeSnapshot() {
+  if (!generator_maker_ || trace_.arrays().has_written_older() ||
+      std::ranges::any_of(trace_.frames, IsInlinedGenerator))
+    return nullptr;
+  ExitBuilder builder(trace_, *generator_maker_, true, &side_exit_registers_);
+  std::swap(trace_.frames.back().slots, slots_before_step_);
+  std::vector<Frame<Register>> built = builder.BuildFrames();
+  std::swap(trace_.frames.back().slots, slots_before_step_);
+  builder.Finish();
+  if (builder.obstacle() != nullptr) return nullptr;
+  trace_.arrays().FlushOutside();
+  side_exits_.push_back({std::move(builder.arrays()), std::move(builder.steps()), std::move(built)});
+  return std::make_shared<const Snapshot>(Snapshot{static_cast<int>(side_exits_.size()), std::move(builder.kept()),
+                                                   trace_.builder().graph().size(), trace_.builder().graph().size()});
+}
+
+}  // namespace suture

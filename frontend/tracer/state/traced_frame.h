@@ -1,0 +1,39 @@
+// A frame of the program, with how the trace came to it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "frontend/interpreter/frame.h"
+#include "frontend/tracer/state/object.h"
+
+namespace suture {
+
+struct TracedFrame : Frame<Object*> {
+  int64_t call_step = -1;  // This step has pushed it. It is -1 if the region starts inside the frame,
+  int first_pc = -1;       // which it then does at this instruction.
+  int64_t array_operations_before = 0;
+  bool is_compiled = false;  // The function is itself compiled, so a real call of it would have regions too.
+  bool is_strict = false;    // The function is itself compiled with `fullgraph`.
+
+  // This is the outermost loop that has turned, with how large the trace was when it first did.
+  struct Loop {
+    int first_pc;
+    int last_pc;
+    int64_t step;
+    int64_t effort;
+    int64_t nodes;
+    int64_t guards;
+    int64_t tensor_calls;
+    int64_t turns = 0;
+  };
+  std::optional<Loop> loop;
+
+  // Only a generator's frame has the rest.
+  Arguments arguments;
+  Object* generator = nullptr;
+  Operation resumed_by = Operation::kNext;
+  Object* handled_on_entry = nullptr;
+};
+
+}  // namespace suture
