@@ -144,7 +144,13 @@ Scratch::Scratch(size_t bytes) noexcept {
 }
 
 Scratch::~Scratch() {
-  if (data_ != nullptr) is_borrowed_ ? std::free(data_) : cache.Keep({data_, capacity_});
+  if (data_ != nullptr) {
+    if (is_borrowed_) {
+      std::free(data_);
+    } else {
+      cache.Keep({data_, capacity_});
+    }
+  }
 }
 
 BorrowingScratch::BorrowingScratch() : before_(std::exchange(is_borrowing, true)) {}

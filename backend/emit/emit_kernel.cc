@@ -501,8 +501,11 @@ class KernelEmitter {
         EmitStore(b_, target_, PlaceOf(instruction), active_, values_[instruction.args[0]]);
       } else if (IsReduction(instruction.op)) {
         Value* term = Widen(values_[instruction.args[0]]);
-        terms != nullptr ? (*terms)[id].push_back(term)
-                         : totals_.at(id).Add(term, ReducesAcrossLanes() ? active_.mask : nullptr);
+        if (terms != nullptr) {
+          (*terms)[id].push_back(term);
+        } else {
+          totals_.at(id).Add(term, ReducesAcrossLanes() ? active_.mask : nullptr);
+        }
       } else if (IsScan(instruction.op)) {
         values_[id] = prefixes_.at(id).Advance(Widen(values_[instruction.args[0]]));
       } else if (values_[id] == nullptr) {

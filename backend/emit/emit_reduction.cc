@@ -65,7 +65,11 @@ void Total::Add(Value* x, Value* mask) {
     Value* is_term = b_.CreateFCmpUNE(x, llvm::Constant::getNullValue(x->getType()));
     AddInOrderIf(b_.CreateOrReduce(is_term), x, mask, LanesOf(x));
   } else if (in_order_ != nullptr) {
-    value_ == nullptr ? AddInOrder(x, mask, LanesOf(x)) : AddInOrderIfFew(x, mask);
+    if (value_ == nullptr) {
+      AddInOrder(x, mask, LanesOf(x));
+    } else {
+      AddInOrderIfFew(x, mask);
+    }
   }
   if (value_ == nullptr) return;
   Value* identity = EmitConstant(x->getType(), dtype_, Identity(op_, dtype_));

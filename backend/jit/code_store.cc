@@ -80,7 +80,11 @@ absl::StatusOr<std::vector<MachineCode>> CodeFor(absl::Span<const Routine> routi
     const Digest key = DigestOf(*identity);
     MachineCode& found = code.emplace_back(loaded.Find(key));
     if (found.owner == nullptr) found = LoadFromDisk(key, disk);
-    found.owner != nullptr ? loaded.Add(key, found) : missing.push_back({code.size() - 1, key, ""});
+    if (found.owner != nullptr) {
+      loaded.Add(key, found);
+    } else {
+      missing.push_back({code.size() - 1, key, ""});
+    }
   }
   ParallelFor(std::ssize(missing), 1, [&](int64_t begin, int64_t end) {
     for (Missing& each : absl::MakeSpan(missing).subspan(begin, end - begin)) {

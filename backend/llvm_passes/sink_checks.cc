@@ -174,7 +174,11 @@ class Planner {
       if (auto* phi = llvm::dyn_cast<llvm::PHINode>(total)) {
         for (BasicBlock* from : phi->blocks()) {
           Value* incoming = phi->getIncomingValueForBlock(from);
-          loop_.contains(from) ? follow(incoming, from->getTerminator()) : planned.starts.push_back(incoming);
+          if (loop_.contains(from)) {
+            follow(incoming, from->getTerminator());
+          } else {
+            planned.starts.push_back(incoming);
+          }
         }
       } else if (llvm::isa<llvm::SelectInst>(total) && !carried_.contains(total->getOperand(0))) {
         follow(total->getOperand(1), total);

@@ -24,7 +24,14 @@ Translator::Rules Cpython314Rules() {
       {"LOAD_COMMON_CONSTANT", [](T t) { t.Push(OpcodeTableItem("_common_constants", t.arg)); }},
       {"LOAD_FAST_BORROW", [](T t) { t.Follow("LOAD_FAST", t.arg); }},
       {"LOAD_FAST_BORROW_LOAD_FAST_BORROW", [](T t) { t.Follow("LOAD_FAST_LOAD_FAST", t.arg); }},
-      {"BINARY_OP", [](T t) { t.arg == kSubscript ? t.Apply(kGetItem, 2) : t.Arithmetic(t.arg); }},
+      {"BINARY_OP",
+       [](T t) {
+         if (t.arg == kSubscript) {
+           t.Apply(kGetItem, 2);
+         } else {
+           t.Arithmetic(t.arg);
+         }
+       }},
       {"CALL_FUNCTION_EX", [](T t) { t.CallUnpackedOverNull(); }},
 
       {"LOAD_SPECIAL",

@@ -10,11 +10,21 @@ using enum Operation;
 using T = Translator&;
 
 // For `yield from`, this leaves [iterable, receiver] for SEND, since a suspended frame must have its receiver on top.
-void GetIterator(T t) { t.arg == 0 ? t.Apply(kIterate, 1).Null() : t.Copy(1).Follow("GET_YIELD_FROM_ITER"); }
+void GetIterator(T t) {
+  if (t.arg == 0) {
+    t.Apply(kIterate, 1).Null();
+  } else {
+    t.Copy(1).Follow("GET_YIELD_FROM_ITER");
+  }
+}
 
 void PushNull(T t) {
   const bool awaits = t.previous_opcode() == "GET_AWAITABLE" || t.previous_opcode() == "GET_ANEXT";
-  awaits ? t.Copy(1) : t.Null();
+  if (awaits) {
+    t.Copy(1);
+  } else {
+    t.Null();
+  }
 }
 
 void Send(T t) {

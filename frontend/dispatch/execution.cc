@@ -74,7 +74,11 @@ const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Fra
                        Continuation& continuation) {
   const Variant* variant = nullptr;
   const auto run = [&] { variant = RunSuitableVariant(cache, site, roots, frames, is_strict, continuation); };
-  MayBeCheckpointed() && RegionsHideFromModes() ? WithoutModes(run) : run();
+  if (MayBeCheckpointed() && RegionsHideFromModes()) {
+    WithoutModes(run);
+  } else {
+    run();
+  }
   return variant;
 }
 
@@ -147,7 +151,11 @@ class WrapperCall {
   // `variant` is null after a side exit.
   [[gnu::noinline]] PyObject* Continue(const Variant* variant, Continuation& continuation) {
     Execution execution(cache_, std::move(continuation.frames));
-    variant != nullptr ? execution.StepAfter(*variant) : execution.StepAfterSideExit(continuation);
+    if (variant != nullptr) {
+      execution.StepAfter(*variant);
+    } else {
+      execution.StepAfterSideExit(continuation);
+    }
     auto [how, value] = execution.Finish();
     Account(continuation.nanoseconds_saved + execution.nanoseconds_saved());
     if (how == Exit::kReturn) return value.release();
@@ -268,7 +276,11 @@ void Execution::StepAfterSideExit(Continuation& continuation) {
   }
   is_strict_ = adds_sites_ = false;
   errors_when_due_ = std::max(errors_when_due_, interpreter_.errors() + 1);
-  error ? interpreter_.Raise(std::move(error)) : Step();
+  if (error) {
+    interpreter_.Raise(std::move(error));
+  } else {
+    Step();
+  }
 }
 
 // An error of the program must come out as itself, so breaks are allowed until it has been raised and handled.

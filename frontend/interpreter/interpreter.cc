@@ -102,7 +102,11 @@ void Interpreter::Step() {
       return Raise(TakeException());
     }
   }
-  is_traced() ? StepWithEvents() : evaluator_.Step();
+  if (is_traced()) {
+    StepWithEvents();
+  } else {
+    evaluator_.Step();
+  }
   if (!frames_.empty()) stand_ins_.Update(absl::MakeSpan(frames_));
 }
 

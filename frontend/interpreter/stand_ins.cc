@@ -119,7 +119,11 @@ void StandIns::UpdateCopies(absl::Span<RealFrame> frames) {
     StandIn& stand_in = by_depth_[depth];
     if (stand_in.frame == nullptr) continue;
     TakeCopiesBack(stand_in, frames[depth], dropped);
-    stand_in.is_kept() ? GiveCopies(stand_in, frames[depth]) : stand_in.frame->ForgetCaller();
+    if (stand_in.is_kept()) {
+      GiveCopies(stand_in, frames[depth]);
+    } else {
+      stand_in.frame->ForgetCaller();
+    }
   }
 }
 

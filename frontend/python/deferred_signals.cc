@@ -30,7 +30,11 @@ void Intercept(int number, siginfo_t* info, void* context) {
   has_any_come = true;
   if (deferrals > 0 || !signal.has_come.exchange(false)) return;
   const struct sigaction& own = signal.own_action;
-  (own.sa_flags & SA_SIGINFO) != 0 ? own.sa_sigaction(number, info, context) : own.sa_handler(number);
+  if ((own.sa_flags & SA_SIGINFO) != 0) {
+    own.sa_sigaction(number, info, context);
+  } else {
+    own.sa_handler(number);
+  }
 }
 
 void Divert(int number) {

@@ -138,7 +138,11 @@ int& RemainingDepth() { return PyThreadState_Get()->py_recursion_remaining; }
 
 bool TakeDepth() {
   const bool has_room = RemainingDepth() > 0;
-  has_room ? void(--RemainingDepth()) : PyErr_SetString(PyExc_RecursionError, "maximum recursion depth exceeded");
+  if (has_room) {
+    --RemainingDepth();
+  } else {
+    PyErr_SetString(PyExc_RecursionError, "maximum recursion depth exceeded");
+  }
   return has_room;
 }
 #else

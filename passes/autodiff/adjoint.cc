@@ -161,9 +161,18 @@ void Adjoint::ApplyPatches() {
     memory_ = parts[0];
     return;
   }
-  covers ? static_cast<void>(memory_ = NewMemory()) : Consolidate();
-  for (size_t i = 0; i < parts.size(); ++i)
-    covers ? Store(*memory_, patches[i].address, parts[i]) : Accumulate(patches[i].address, parts[i]);
+  if (covers) {
+    memory_ = NewMemory();
+  } else {
+    Consolidate();
+  }
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (covers) {
+      Store(*memory_, patches[i].address, parts[i]);
+    } else {
+      Accumulate(patches[i].address, parts[i]);
+    }
+  }
 }
 
 void Adjoint::Consolidate() {

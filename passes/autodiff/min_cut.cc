@@ -48,7 +48,11 @@ void MinCut::Saturate(const std::vector<int>& distances) {
       const int to = edges_[edge].to;
       const bool leads_on =
           edges_[edge].room > 0 && distances[to] == distances[at] - 1 && tried[to] < edges_of_[to].size();
-      leads_on ? path.push_back(edge) : static_cast<void>(++tried[at]);
+      if (leads_on) {
+        path.push_back(edge);
+      } else {
+        ++tried[at];
+      }
     } else if (!path.empty()) {
       path.pop_back();
     } else {

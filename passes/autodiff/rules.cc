@@ -96,7 +96,11 @@ void ThroughElementwise(const At& at) {
   for (int position = 0; position < Info(op).arity; ++position) {
     if (!at.local.Wants(position)) continue;
     const auto slope = position == 0 ? rule->first : rule->second;
-    slope != nullptr ? at.local.Give(position, slope(at)) : at.local.GiveZero(position);
+    if (slope != nullptr) {
+      at.local.Give(position, slope(at));
+    } else {
+      at.local.GiveZero(position);
+    }
   }
 }
 
@@ -196,7 +200,11 @@ void ApplyRule(Local& local, Value gradient) {
   if (op == Op::kCumSum) return local.Give(0, ThroughRunningSum(at));
   if (op == Op::kMatmul) return ThroughMatmul(at);
   if (IsAttention(op)) return ThroughAttention(at);
-  IsReduction(op) ? local.Give(0, ThroughReduction(at)) : ThroughElementwise(at);
+  if (IsReduction(op)) {
+    local.Give(0, ThroughReduction(at));
+  } else {
+    ThroughElementwise(at);
+  }
 }
 
 }  // namespace suture

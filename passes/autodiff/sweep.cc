@@ -57,7 +57,11 @@ Adjoint& ReverseSweep::AdjointOf(NodeId id) {
 
 void ReverseSweep::Seed(NodeId result, Value gradient) {
   const Shape& shape = flow_.ShapeOf(result).shape;
-  gradient.shape() == shape ? AdjointOf(result).Start(gradient) : AdjointOf(result).Add(Broadcast(gradient, shape));
+  if (gradient.shape() == shape) {
+    AdjointOf(result).Start(gradient);
+  } else {
+    AdjointOf(result).Add(Broadcast(gradient, shape));
+  }
 }
 
 void ReverseSweep::ThroughStore(NodeId id, Adjoint& own) {

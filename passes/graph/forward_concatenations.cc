@@ -104,7 +104,11 @@ class Splitter {
       if (node.op == Op::kStore && graph_[node.args[0]].op == Op::kAlloc) {
         const std::optional<Box> box = LargeBoxOf(node);
         std::vector<Stored>& known = stores[node.args[0]];
-        box&& IsCopy(node.args[1]) && known.size() < kMostParts ? known.push_back({*box, node.args[1]}) : known.clear();
+        if (box && IsCopy(node.args[1]) && known.size() < kMostParts) {
+          known.push_back({*box, node.args[1]});
+        } else {
+          known.clear();
+        }
       } else if (IsControl(node.op) || node.op == Op::kSwap || node.op == Op::kCall) {
         stores.clear();
         ++block_;

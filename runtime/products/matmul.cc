@@ -262,7 +262,11 @@ void Normalize(const ScoreRows& call) {
                       static_cast<const T*>(call.bias.data) + i * call.bias.row_stride, call.bias.column_stride);
     }
   };
-  call.dtype == DType::kF32 ? run(Set.f32) : run(Set.f64);
+  if (call.dtype == DType::kF32) {
+    run(Set.f32);
+  } else {
+    run(Set.f64);
+  }
 }
 
 template <const KernelSet& Set>

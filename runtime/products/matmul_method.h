@@ -38,7 +38,11 @@ class Method {
       dot_ = deep && p.right.row_stride == 1 && p.rows <= kFewRowsIfTransposed && p.depth >= 8 * p.rows;
     }
     const Product<T> oriented = transposed_ ? Transposed(p) : p;
-    dot_ ? PlanDot(oriented) : PlanOuter(oriented, cache_bytes);
+    if (dot_) {
+      PlanDot(oriented);
+    } else {
+      PlanOuter(oriented, cache_bytes);
+    }
   }
 
   // Returns whether the runner expects the transpose of the product.
@@ -65,7 +69,11 @@ class Method {
       } else if (size > 0 && buffer == nullptr) {
         MultiplyWithoutBuffer(kernels_, p, depth_block_, adds);
       } else {
-        dot_ ? RunDot(p, adds, buffer) : RunOuter(p, adds, buffer);
+        if (dot_) {
+          RunDot(p, adds, buffer);
+        } else {
+          RunOuter(p, adds, buffer);
+        }
       }
     });
   }

@@ -160,7 +160,11 @@ class Tiles {
       SUTURE_UNROLL
       for (int j = 0; j < Vectors; ++j) {
         T* to = result + i * result_stride + j * kLanes;
-        Ragged&& j == Vectors - 1 ? Isa::StoreFirst(to, sums[i][j], last_lanes) : Store(to, sums[i][j]);
+        if (Ragged && j == Vectors - 1) {
+          Isa::StoreFirst(to, sums[i][j], last_lanes);
+        } else {
+          Store(to, sums[i][j]);
+        }
       }
     }
   }

@@ -74,7 +74,11 @@ void Scheduler::Cancel(Ticket ticket) {
   if (task->state == State::kReady) --(task->is_urgent ? urgent_count_ : ready_count_);
   task->state = State::kCancelled;
   task->needs.clear();
-  task->previous == kNone ? Remove(ticket) : ReleaseDependents(*task);
+  if (task->previous == kNone) {
+    Remove(ticket);
+  } else {
+    ReleaseDependents(*task);
+  }
 }
 
 void Scheduler::Urge(Ticket ticket) {

@@ -86,7 +86,11 @@ Object* CopyToModel(Trace& trace, const Arguments& arguments) {
   const Value value = ReadForCopy(trace, target, ToOperand(trace, src), ToCasting(trace, casting, "same_kind"));
   const std::optional<Operand> mask = ToWhere(trace, where);
   if (mask && MayShareMemory(trace, target, *mask)) Decline("a `where=` that may share memory with the target");
-  mask ? WriteWhere(trace, target, value, *mask) : Write(trace, target, value);
+  if (mask) {
+    WriteWhere(trace, target, value, *mask);
+  } else {
+    Write(trace, target, value);
+  }
   return trace.objects.None();
 }
 

@@ -120,7 +120,11 @@ Object* Scan(Trace& trace, std::string_view ufunc, const Operand& x, int axis, O
     const auto run = [&] { sweep.Run(result.array, std::nullopt, std::nullopt, /*keeps_each=*/true); };
     const Condition has_elements = x.shape()[axis] > 0;
     trace.arrays().Flush(*result.array.storage);
-    trace.shapes().Prove(has_elements) ? run() : If(trace.values.ConditionValue(has_elements), run);
+    if (trace.shapes().Prove(has_elements)) {
+      run();
+    } else {
+      If(trace.values.ConditionValue(has_elements), run);
+    }
   }
   if (IsInexact(step.dtype))
     NoteErrorsOfLoop(trace, ufunc, "accumulate", Read(trace, result), RunningSummary(Read(trace, x, step.dtype), axis));

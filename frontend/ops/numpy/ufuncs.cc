@@ -429,7 +429,11 @@ Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptio
         (overlaps(*options.where) || std::ranges::any_of(inputs, overlaps))) {
       Decline("`where=` and an `out=` of another dtype that may share memory with an input");
     }
-    options.where ? WriteWhere(trace, *options.out, value, *options.where) : Write(trace, *options.out, value);
+    if (options.where) {
+      WriteWhere(trace, *options.out, value, *options.where);
+    } else {
+      Write(trace, *options.out, value);
+    }
     return *options.out;
   }
   const Value value = Evaluate(trace, entry, inputs, shape, options, result);

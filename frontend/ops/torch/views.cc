@@ -181,8 +181,11 @@ Tensors StandIn(const OperatorCall& call, const Tensor& viewed, Value contents) 
   Require(IsDense(call.shapes, viewed.array, order) && !call.trace.builder().graph().inputs_may_alias &&
           !call.trace.is_forked);
   Axes own = order;
-  contents.rank() < viewed.array.rank() ? own.erase(std::ranges::find(own, contents.rank()))
-                                        : own.insert(own.end(), viewed.array.rank());
+  if (contents.rank() < viewed.array.rank()) {
+    own.erase(std::ranges::find(own, contents.rank()));
+  } else {
+    own.insert(own.end(), viewed.array.rank());
+  }
   const Tensor copy = call.Fresh(contents, own);
   copy.array.storage->is_frozen = viewed.array.storage->is_frozen = true;
   copy.array.storage->stands_in_since = call.trace.UserStep();

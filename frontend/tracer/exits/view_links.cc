@@ -93,7 +93,13 @@ class Linker {
           views.insert(NearestLeaving(operand));
       }
       for (Object* view : views) {
-        if (view != nullptr) views.size() == 1 ? readers_[view].push_back(id) : links_.bypassed.push_back(view);
+        if (view != nullptr) {
+          if (views.size() == 1) {
+            readers_[view].push_back(id);
+          } else {
+            links_.bypassed.push_back(view);
+          }
+        }
       }
     }
   }

@@ -186,8 +186,11 @@ Object* SetItem(Trace& trace, PyObject* method, const Arguments& arguments) {
     const Py_ssize_t place = position < 0 ? position + std::ssize(items) : position;
     Object* replaced = std::exchange(items[place], arguments[2]);
     if (!arguments[0]->is_new && !replaced->is_new) {
-      sequence.growth == 0 ? NoteDropOfItem(trace, arguments[0], trace.objects.Int(place), arguments[2])
-                           : NoteDropOfItems(trace, arguments[0], {replaced});
+      if (sequence.growth == 0) {
+        NoteDropOfItem(trace, arguments[0], trace.objects.Int(place), arguments[2]);
+      } else {
+        NoteDropOfItems(trace, arguments[0], {replaced});
+      }
     }
   }
   NoteChange(trace, method, arguments.positional, 0);

@@ -66,7 +66,13 @@ TEST(ExpandTest, EveryOperationThatIsAcceptedBecomesPrimitives) {
       const Op op = *OpNamed(info.name);
       if (!Accepts(op, dtype) || info.result == ResultType::kDeclared || op == Op::kSelect) continue;
       if (IsReduction(op)) Reduce(op, x, {1});
-      if (IsElementwise(op) || op == Op::kMatmul) info.arity == 1 ? Apply(op, {x}) : Apply(op, {x, x});
+      if (IsElementwise(op) || op == Op::kMatmul) {
+        if (info.arity == 1) {
+          Apply(op, {x});
+        } else {
+          Apply(op, {x, x});
+        }
+      }
     }
     EXPECT_EQ(Verify(builder.graph()), absl::OkStatus()) << Name(dtype);
   }
