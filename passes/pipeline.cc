@@ -4,9 +4,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ir/graph/parser.h"
 #include "ir/graph/printer.h"
 #include "ir/graph/verifier.h"
+#include "ir/schedule/parser.h"
 #include "ir/schedule/printer.h"
+#include "ir/schedule/verifier.h"
 #include "passes/fusion/fuse.h"
 #include "passes/graph/expand_small_products.h"
 #include "passes/graph/forward_concatenations.h"
@@ -30,6 +33,7 @@ absl::StatusOr<bool> OnGraph(Module& module) {
 }
 
 absl::StatusOr<bool> Fuse(Module& module) {
+  if (module.schedule) return absl::FailedPreconditionError("it must run on a graph");
   module.schedule = FuseLoops(module.graph, module.tiling);
   return true;
 }
@@ -42,17 +46,17 @@ absl::StatusOr<bool> OnSchedule(Module& module) {
 
 constexpr Pass kPipeline[] = {
     {"fix-symbols", OnGraph<FixPinnedSymbols>},
-    {"decompose", OnGraph<ExpandSmallProducts>},  // Only products that suit the tiled kernels remain.
+    {"expand-small-products", OnGraph<ExpandSmallProducts>},  // Only products that suit the tiled kernels remain.
     {"simplify", OnGraph<Simplify>},
     {"unroll-axes", OnGraph<UnrollShortAxes>},
     {"remove-dead", OnGraph<RemoveDeadNodes>},  // A check stays even if nothing uses what it checks.
-    {"split-seams", OnGraph<ForwardConcatenations>},
+    {"forward-concatenations", OnGraph<ForwardConcatenations>},
     {"tidy-jumps", OnGraph<TidyJumps>},  // Nothing fuses across a label.
     {"fuse", Fuse},
     {"epilogues", OnSchedule<AttachEpilogues>},
-    {"strips", OnSchedule<FormBatchTiles>},
-    {"trail", OnSchedule<FormWavefronts>},
-    {"plan-buffers", OnSchedule<PlanBuffers>},  // Last: lifetimes are now final.
+    {"batch-tiles", OnSchedule<FormBatchTiles>},
+    {"wavefronts", OnSchedule<FormWavefronts>},
+    {"plan-buffers", OnSchedule<PlanBuffers>},  // It comes last, when live ranges are final.
 };
 
 absl::Status RunPass(const Pass& pass, Module& module, const PassLog& log) {
@@ -61,7 +65,8 @@ absl::Status RunPass(const Pass& pass, Module& module, const PassLog& log) {
     if (!changed.ok()) return changed.status();
     if (log)
       log(absl::StrCat("after ", std::string(pass.name), *changed ? ":\n" + module.ToString() : ": no change\n"));
-    return *changed && !module.schedule ? Verify(module.graph) : absl::OkStatus();
+    if (!*changed) return absl::OkStatus();
+    return module.schedule ? Verify(*module.schedule) : Verify(module.graph);
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
   }
@@ -71,6 +76,18 @@ absl::Status RunPass(const Pass& pass, Module& module, const PassLog& log) {
 
 std::string Module::ToString() const {
   return schedule ? suture::ToString(*schedule, graph.symbol_names) : suture::ToString(graph);
+}
+
+absl::StatusOr<Module> ParseModule(std::string_view text) {
+  if (!LooksLikeSchedule(text)) {
+    absl::StatusOr<Graph> graph = ParseGraph(text);
+    if (!graph.ok()) return graph.status();
+    return Module{*std::move(graph)};
+  }
+  absl::StatusOr<ParsedSchedule> parsed = ParseSchedule(text);
+  if (!parsed.ok()) return parsed.status();
+  return Module{{.symbol_names = std::move(parsed->symbol_names), .symbol_hints = std::move(parsed->symbol_hints)},
+                std::move(parsed->schedule)};
 }
 
 absl::Span<const Pass> Pipeline() { return kPipeline; }

@@ -1,4 +1,4 @@
-// suture-opt: reads a graph, runs the named passes on it, and prints the result.
+// suture-opt: reads a graph or a schedule, runs the named passes on it, and prints the result.
 
 #include <algorithm>
 #include <fstream>
@@ -10,7 +10,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "ir/graph/parser.h"
 #include "passes/pipeline.h"
 
 namespace suture {
@@ -19,7 +18,8 @@ namespace {
 std::string Usage() {
   std::string text =
       "usage: suture-opt [--PASS]... [--passes=PASS,...] [--all] [--print-each] [FILE]\n"
-      "Reads a graph from FILE or standard input, runs the passes in the order given, and prints the result.\n"
+      "Reads a graph or a schedule from FILE or standard input, runs the passes in the order given, and prints the "
+      "result.\n"
       "passes:";
   for (const Pass& pass : Pipeline()) absl::StrAppend(&text, " ", std::string(pass.name));
   return text + "\n";
@@ -63,13 +63,12 @@ int Main(const std::vector<std::string>& arguments) {
   if (!file) return Fail(absl::StrCat("cannot open ", path), 2);
   std::ostringstream text;
   text << (path == "-" ? std::cin.rdbuf() : file.rdbuf());
-  absl::StatusOr<Graph> graph = ParseGraph(text.str());
-  if (!graph.ok()) return Fail(absl::StrCat(path == "-" ? "<stdin>" : path, ": ", graph.status().message()), 1);
+  absl::StatusOr<Module> module = ParseModule(text.str());
+  if (!module.ok()) return Fail(absl::StrCat(path == "-" ? "<stdin>" : path, ": ", module.status().message()), 1);
 
-  Module module{*std::move(graph), std::nullopt};
-  if (const absl::Status status = RunPasses(passes, module, log); !status.ok())
+  if (const absl::Status status = RunPasses(passes, *module, log); !status.ok())
     return Fail(std::string(status.message()), 1);
-  std::cout << module.ToString();
+  std::cout << module->ToString();
   return 0;
 }
 

@@ -21,14 +21,6 @@ RunStatus DoneIf(bool had_memory) { return had_memory ? RunStatus::kDone : RunSt
 RunStatus Invocation::RunAll() {
   if (void* driver = executable_.driver_.function) {
     const StageFunction run_stage = [](void* self, int32_t at) {
-      // SHIM BEGIN
-      // The driver numbers steps, and a stage runs with its last one.
-      Invocation& running = *static_cast<Invocation*>(self);
-      int stage = 0;
-      while ((at -= StepCount(running.schedule_.stages[stage])) >= 0) ++stage;
-      if (at != -1) return RunStatus::kDone;
-      at = stage;
-      // SHIM END
       return static_cast<Invocation*>(self)->RunOrInterrupt(at);
     };
     return reinterpret_cast<DriverFunction>(driver)(tables_->buffers.data(), tables_->symbols.data(),
@@ -146,13 +138,13 @@ RunStatus Invocation::Run(const step::Bind& bind) {
 }
 
 RunStatus Invocation::Run(const step::Swap& swap) {
-  std::swap(tables_->buffers[swap.first.buffer], tables_->buffers[swap.second.buffer]);
-  std::swap(tables_->capacities[swap.first.buffer], tables_->capacities[swap.second.buffer]);
+  std::swap(tables_->buffers[swap.first], tables_->buffers[swap.second]);
+  std::swap(tables_->capacities[swap.first], tables_->capacities[swap.second]);
   return RunStatus::kDone;
 }
 
 RunStatus Invocation::Run(const step::Alloc& alloc) {
-  const int index = alloc.memory.buffer;
+  const int index = alloc.buffer;
   const Buffer& buffer = schedule_.buffers[index];
   void*& address = tables_->buffers[index];
   if (!schedule_.IsTemporary(index)) {

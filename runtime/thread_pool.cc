@@ -14,13 +14,12 @@
 
 #include "runtime/float_status.h"
 #include "runtime/interruption.h"
+#include "runtime/machine.h"
 
 namespace suture {
 namespace {
 
 using Body = absl::FunctionRef<void(int64_t, int64_t)>;
-
-constexpr size_t kCacheLine = 64;
 
 // This bridges the gap between back-to-back kernels. Spinning for longer starves the threads of other libraries.
 constexpr std::chrono::microseconds kSpinTime{50};
@@ -68,9 +67,9 @@ void Wake(std::atomic<int>& word, int threads) {
   syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, threads, nullptr, nullptr, 0);
 }
 
-// A Share is one thread's part of a job, counted in grains. A thread starts on the same share in each job, since that
-// data may still be in its cache, and then steals from the others.
-struct alignas(kCacheLine) Share {
+// A WorkRange is one thread's part of a job, counted in grains. A thread starts on the same range in each job, since
+// that data may still be in its cache, and then steals from the others.
+struct alignas(kCacheLineBytes) WorkRange {
   std::atomic<int64_t> next{0};
   int64_t end = 0;
 };
@@ -156,7 +155,7 @@ class Pool {
     // Chunks shrink as a share drains, so there are few calls at first and little to wait for at the end.
     const int64_t smallest = std::max<int64_t>(job.grains / job.threads / 32, 1);
     for (int i = 0; i < job.threads; ++i) {
-      Share& share = shares_[(id + i) % job.threads];
+      WorkRange& share = shares_[(id + i) % job.threads];
       int64_t begin = share.next.load(std::memory_order_relaxed);
       while (begin < share.end) {
         const int64_t left = share.end - begin;
@@ -219,13 +218,13 @@ class Pool {
     }
   }
 
-  alignas(kCacheLine) std::atomic<bool> busy_{false};
+  alignas(kCacheLineBytes) std::atomic<bool> busy_{false};
   int started_ = 0;  // `busy_` guards this and `requested_`.
   int requested_ = 0;
   std::atomic<int> last_id_{0};
 
   // These share a cache line, since handing over a job touches them all.
-  alignas(kCacheLine) std::atomic<int> seats_{0};
+  alignas(kCacheLineBytes) std::atomic<int> seats_{0};
   std::atomic<int> inside_{0};
   std::atomic<int> spinning_{0};
   std::atomic<int> sleeping_{0};
@@ -233,7 +232,7 @@ class Pool {
   std::atomic<FloatStatus> float_status_{0};  // The workers hand their errors to the caller in this.
   const Job* job_ = nullptr;
 
-  std::array<Share, kMaxThreads> shares_{};
+  std::array<WorkRange, kMaxThreads> shares_{};
 };
 
 // These are not function-local statics, since a fork during their initialisation would deadlock the child.

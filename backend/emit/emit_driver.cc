@@ -31,7 +31,7 @@ constexpr int64_t kMostOverdraft = 16 * kFuel;
 constexpr int64_t kElementsPerTurn = 8;
 constexpr int64_t kMostElementsInPlace = 1 << 16;
 
-enum Parameter : uint8_t { kBuffers, kSymbols, kCapacities, kRunStep, kCall };
+enum Parameter : uint8_t { kBuffers, kSymbols, kCapacities, kRunStage, kInvocation };
 
 // Returns the address that an instruction reads or writes, or null.
 Value* AccessedBy(llvm::Instruction& instruction) {
@@ -57,7 +57,7 @@ class DriverEmitter {
         b_(&function.back()),
         fixed_addresses_(schedule.buffers.size()),
         fuel_(NewVariable(b_.getInt64(kFuel))) {
-    for (const Parameter table : {kBuffers, kSymbols, kCapacities}) regions_[function.getArg(table)] = "tables";
+    for (const Parameter table : {kBuffers, kSymbols, kCapacities}) alias_classes_[function.getArg(table)] = "tables";
   }
 
   void Emit() {
@@ -68,7 +68,7 @@ class DriverEmitter {
     }
     for (int at = 0; at < std::ssize(schedule_.stages); ++at) EmitStage(at);
     b_.CreateRet(b_.getInt8(0));
-    MarkRegions();
+    MarkAliasClasses();
   }
 
  private:
@@ -101,8 +101,8 @@ class DriverEmitter {
     return schedule_.IsSmall(index) ? buffer.element_count.constant() * ByteSize(buffer.dtype) : 0;
   }
 
-  // Buffers in different regions never share memory.
-  std::string RegionOf(int index) const {
+  // Buffers in different alias classes never share memory.
+  std::string AliasClassOf(int index) const {
     const Buffer& buffer = schedule_.buffers[index];
     if (buffer.is_swapped || (buffer.is_late && schedule_.IsTemporary(index)))
       return buffer.is_late ? "late" : "swapped";
@@ -112,7 +112,7 @@ class DriverEmitter {
 
   Value* RuntimeAddress(llvm::IRBuilderBase& at, int index) {
     Value* address = at.CreateLoad(at.getPtrTy(), Entry(at, kBuffers, index));
-    regions_[address] = RegionOf(index);
+    alias_classes_[address] = AliasClassOf(index);
     return address;
   }
 
@@ -171,7 +171,7 @@ class DriverEmitter {
             [&](const step::Check& check) { Unless(IsTrue(check.condition), [&] { b_.CreateRet(CallRuntime(at)); }); },
             [&](const step::Poll& poll) { EmitPoll(at, poll); },
             [&](const step::Swap&) { RunInRuntime(at); },
-            [&](const step::Alloc& alloc) { EmitAlloc(at, alloc.memory.buffer); },
+            [&](const step::Alloc& alloc) { EmitAlloc(at, alloc.buffer); },
             [&](const auto&) { EmitLargeWork(at); },
         },
         schedule_.stages[at]);
@@ -273,8 +273,8 @@ class DriverEmitter {
     const bool is_rare = stage.Is<step::Poll, step::Alloc>() || inlined_[at];
     llvm::CallInst* call =
         is_rare ? b_.CreateCall(&RegisterKeeper(type),
-                                {function_.getArg(kRunStep), function_.getArg(kCall), b_.getInt32(at)})
-                : b_.CreateCall(type, function_.getArg(kRunStep), {function_.getArg(kCall), b_.getInt32(at)});
+                                {function_.getArg(kRunStage), function_.getArg(kInvocation), b_.getInt32(at)})
+                : b_.CreateCall(type, function_.getArg(kRunStage), {function_.getArg(kInvocation), b_.getInt32(at)});
     if (is_rare) call->setCallingConv(llvm::CallingConv::PreserveAll);
     call->setDoesNotThrow();
     return call;
@@ -307,15 +307,16 @@ class DriverEmitter {
     }
   }
 
-  // Each region is a type of its own for LLVM's alias analysis. A call, which has none, may touch them all.
-  void MarkRegions() {
+  // Each alias class is a type of its own for LLVM's alias analysis. A call, which has none, may touch them all.
+  void MarkAliasClasses() {
     llvm::MDBuilder metadata(b_.getContext());
     llvm::MDNode* root = metadata.createTBAARoot("memory");
     for (llvm::Instruction& instruction : llvm::instructions(function_)) {
       Value* address = AccessedBy(instruction);
-      const auto region = address != nullptr ? regions_.find(llvm::getUnderlyingObject(address, 0)) : regions_.end();
-      if (region == regions_.end()) continue;
-      llvm::MDNode* type = metadata.createTBAAScalarTypeNode(region->second, root);
+      const auto alias_class =
+          address != nullptr ? alias_classes_.find(llvm::getUnderlyingObject(address, 0)) : alias_classes_.end();
+      if (alias_class == alias_classes_.end()) continue;
+      llvm::MDNode* type = metadata.createTBAAScalarTypeNode(alias_class->second, root);
       instruction.setMetadata(llvm::LLVMContext::MD_tbaa, metadata.createTBAAStructTagNode(type, type, 0));
     }
   }
@@ -325,11 +326,7 @@ class DriverEmitter {
   const std::vector<bool>& inlined_;
   const Target& target_;
   BoundSymbols bound_;
-
- public:
   std::vector<int> restore_points_;
-
- private:
   std::set<int> restored_polls_;  // Some stage that the runtime may abandon has each of these as its restore point.
   std::map<std::pair<int, int>, Value*> copies_;  // The keys are such a poll and a small buffer that it keeps.
   llvm::IRBuilder<> entry_;
@@ -339,7 +336,7 @@ class DriverEmitter {
   llvm::Function* register_keeper_ = nullptr;
   absl::flat_hash_map<int, llvm::AllocaInst*> symbols_;
   absl::flat_hash_map<int, llvm::BasicBlock*> labels_;
-  absl::flat_hash_map<const Value*, std::string> regions_;
+  absl::flat_hash_map<const Value*, std::string> alias_classes_;
 };
 
 }  // namespace
@@ -350,29 +347,11 @@ void EmitDriver(llvm::Module& module, const std::string& name, const Schedule& s
   const std::vector<llvm::Type*> pointers(5, types.getPtrTy());
   llvm::Function& function =
       AddFunction(module, name, llvm::FunctionType::get(types.getInt8Ty(), pointers, false), target);
-  const char* const parameters[] = {"buffers", "symbols", "capacities", "run_step", "call"};
+  const char* const parameters[] = {"buffers", "symbols", "capacities", "run_stage", "invocation"};
   for (llvm::Argument& argument : function.args()) argument.setName(parameters[argument.getArgNo()]);
   // The optimiser must not trade one mathematical function for another.
   function.addFnAttr("no-builtins");
-  // SHIM BEGIN
-  // The driver calls the runtime for each step.
-  Schedule flat = schedule;
-  flat.stages.clear();
-  std::vector<bool> flat_inlined;
-  for (size_t at = 0; at < inlined.size(); ++at) {
-    ForEachStep(schedule.stages[at], [&](const auto& step) {
-      flat.stages.emplace_back(step);
-      flat_inlined.push_back(inlined[at]);
-    });
-  }
-  std::vector<int> points = FindRestorePoints(flat);
-  for (size_t at = 0, first = 0; at < inlined.size(); first += StepCount(schedule.stages[at++]))
-    std::fill_n(points.begin() + first, StepCount(schedule.stages[at]),
-                points[first + StepCount(schedule.stages[at]) - 1]);
-  DriverEmitter emitter(function, flat, flat_inlined, target);
-  emitter.restore_points_ = points;
-  emitter.Emit();
-  // SHIM END
+  DriverEmitter(function, schedule, inlined, target).Emit();
 }
 
 }  // namespace suture

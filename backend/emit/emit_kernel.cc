@@ -29,13 +29,13 @@
 #include "ir/graph/strict.h"
 #include "ir/graph/sum_overflow.h"
 #include "runtime/interruption.h"
+#include "runtime/machine.h"
 
 namespace suture {
 namespace {
 
 using llvm::Value;
 
-constexpr int kCacheLine = 64;
 constexpr int64_t kStepsBetweenPolls = 1 << 16;
 
 std::optional<int64_t> ConstantOf(const Value* value) {
@@ -237,7 +237,7 @@ class KernelEmitter {
       if (block.loops) {
         EmitLoopingBlock(block);
       } else {
-        Slice whole(block.end - block.begin);
+        ProgramSlice whole(block.end - block.begin);
         std::iota(whole.begin(), whole.end(), block.begin);
         EmitBody(whole);
       }
@@ -257,7 +257,7 @@ class KernelEmitter {
     }
     if (results.empty()) return;
     // If the terms cannot be recomputed after an overflow, the scaled sums run in the same loop as the plain ones.
-    const std::optional<Slice> again = SliceToRepeat(nest_, block, fragile_sums);
+    const std::optional<ProgramSlice> again = SliceToRepeat(nest_, block, fragile_sums);
     if (!again) StartScaledSums(fragile_sums);
     EmitSlice(block, SliceFor(nest_, block, results), Frequency::kUsual);
     if (!fragile_sums.empty()) MendOverflows(block, fragile_sums, again);
@@ -276,7 +276,7 @@ class KernelEmitter {
     return true;
   }
 
-  void EmitSlice(const LoopNest::InstructionBlock& block, const Slice& slice, Frequency frequency) {
+  void EmitSlice(const LoopNest::InstructionBlock& block, const ProgramSlice& slice, Frequency frequency) {
     bool is_serial = false;
     for (int id : slice) {
       const Instruction& step = nest_.instructions[id];
@@ -354,7 +354,7 @@ class KernelEmitter {
   // Replaces each sum that has overflowed midway with its scaled sum. The processor's status flags tell an overflow
   // apart from infinities and NaNs in the data, which are not worth a second loop.
   void MendOverflows(const LoopNest::InstructionBlock& block, const std::vector<int>& sums,
-                     const std::optional<Slice>& again) {
+                     const std::optional<ProgramSlice>& again) {
     MayReplace(sums, [&](llvm::BasicBlock* onward) {
       Value* is_suspect = b_.getFalse();
       for (int id : sums) is_suspect = b_.CreateOr(EmitAnyNotFinite(b_, values_[id]), is_suspect);
@@ -375,7 +375,7 @@ class KernelEmitter {
     });
   }
 
-  void RepeatTerms(const Slice& slice, llvm::BasicBlock* if_lost) {
+  void RepeatTerms(const ProgramSlice& slice, llvm::BasicBlock* if_lost) {
     for (int id : slice) {
       const Instruction& step = nest_.instructions[id];
       Value*& value = values_[step.op == Op::kStore ? step.args[0] : id];
@@ -399,10 +399,10 @@ class KernelEmitter {
     const bool is_plain = !ReducesAcrossLanes() && reduction.dtype == DType::kF64;
     const int64_t most_steps = steps.is_constant() ? steps.constant() : INT64_MAX;
     totals_.try_emplace(id, b_, target_, reduction,
-                        Total::Terms{.lanes = ReducesAcrossLanes() ? lanes_.narrow : active_.width,
-                                     .are_across_lanes = ReducesAcrossLanes(),
-                                     .steps = is_plain ? 1 : most_steps,
-                                     .are_few = HasFewTerms()});
+                        ReductionAccumulator::Terms{.lanes = ReducesAcrossLanes() ? lanes_.narrow : active_.width,
+                                                    .are_across_lanes = ReducesAcrossLanes(),
+                                                    .steps = is_plain ? 1 : most_steps,
+                                                    .are_few = HasFewTerms()});
   }
 
   // Emits the test of whether the inner loops, over all their chunks, are so short that a sum must be added in order.
@@ -412,7 +412,7 @@ class KernelEmitter {
     return b_.CreateICmpSLT(Size(ElementCount(inner)), b_.getInt64(kShortestReorderedSum));
   }
 
-  void EmitInnerLoops(const LoopNest::InstructionBlock& block, int axis, Frequency frequency, const Slice& slice,
+  void EmitInnerLoops(const LoopNest::InstructionBlock& block, int axis, Frequency frequency, const ProgramSlice& slice,
                       absl::FunctionRef<void()> body) {
     if (axis == nest_.rank()) return body();
     Hoist(block.begin, block.end);
@@ -446,7 +446,7 @@ class KernelEmitter {
 
   // Unrolls a reduction down a narrow column, where each addition would otherwise wait for the one before. Returns the
   // index at which the remainder loop must start.
-  Value* EmitStepsInGroups(const LoopNest::InstructionBlock& block, const Slice& slice, Value* end) {
+  Value* EmitStepsInGroups(const LoopNest::InstructionBlock& block, const ProgramSlice& slice, Value* end) {
     const int steps = StepsAtOnce(block);
     if (steps == 1) return b_.getInt64(0);
     Value* whole_end = b_.CreateSelect(HasFewTerms(), b_.getInt64(0), b_.CreateAnd(end, -steps));
@@ -486,7 +486,7 @@ class KernelEmitter {
 
   void EmitPrefetch(const Prefetch& prefetch) {
     Value* first = AddressOf(prefetch.memory, prefetch.dtype, prefetch.index);
-    for (int byte = 0; byte < active_.width * ByteSize(prefetch.dtype); byte += kCacheLine) {
+    for (int byte = 0; byte < active_.width * ByteSize(prefetch.dtype); byte += kCacheLineBytes) {
       b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
                          {b_.CreateConstGEP1_32(b_.getInt8Ty(), first, byte), /*write*/ b_.getInt32(0),
                           /*locality*/ b_.getInt32(3), /*data*/ b_.getInt32(1)});
@@ -494,7 +494,7 @@ class KernelEmitter {
   }
 
   // If `terms` is given, the reductions' terms are collected there instead of being accumulated.
-  void EmitBody(const Slice& slice, std::map<int, std::vector<Value*>>* terms = nullptr) {
+  void EmitBody(const ProgramSlice& slice, std::map<int, std::vector<Value*>>* terms = nullptr) {
     for (int id : slice) {
       const Instruction& instruction = nest_.instructions[id];
       if (instruction.op == Op::kStore) {
@@ -599,9 +599,9 @@ class KernelEmitter {
   // These describe the loops around the insertion point. An index or value that is not available there is null.
   std::vector<Value*> indices_;
   std::vector<Value*> values_;
-  std::map<int, Total> totals_;
+  std::map<int, ReductionAccumulator> totals_;
   std::map<int, ScaledSum> scaled_sums_;
-  std::map<int, Prefix> prefixes_;
+  std::map<int, ScanAccumulator> prefixes_;
   Value* piece_number_ = nullptr;
   ActiveLanes active_;
 };

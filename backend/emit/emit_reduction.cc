@@ -31,7 +31,8 @@ Value* EmitRoundingError(llvm::IRBuilderBase& builder, Value* x, Value* y, Value
   return builder.CreateFAdd(lost_of_x, builder.CreateFSub(y, added));
 }
 
-Total::Total(llvm::IRBuilderBase& builder, const Target& target, const Instruction& reduction, const Terms& terms)
+ReductionAccumulator::ReductionAccumulator(llvm::IRBuilderBase& builder, const Target& target,
+                                           const Instruction& reduction, const Terms& terms)
     : b_(builder),
       target_(target),
       op_(reduction.op),
@@ -57,7 +58,7 @@ Total::Total(llvm::IRBuilderBase& builder, const Target& target, const Instructi
     in_order_ = NewVariable(dtype_, lanes_in_order);
 }
 
-void Total::Add(Value* x, Value* mask) {
+void ReductionAccumulator::Add(Value* x, Value* mask) {
   if (in_order_ != nullptr && !terms_.are_across_lanes) {
     b_.CreateStore(Combine(dtype_, Read(in_order_), x), in_order_);
   } else if (is_strict_ && op_ == Op::kSum) {
@@ -76,21 +77,21 @@ void Total::Add(Value* x, Value* mask) {
   AddToLanes(mask != nullptr ? EmitElementwise(b_, target_, Op::kSelect, dtype_, dtype_, {mask, x, identity}) : x);
 }
 
-void Total::AddAll(std::vector<Value*> terms) {
+void ReductionAccumulator::AddAll(std::vector<Value*> terms) {
   for (size_t count = terms.size() / 2; count > 0; count /= 2) {
     for (size_t i = 0; i < count; ++i) terms[i] = Combine(dtype_, terms[2 * i], terms[2 * i + 1]);
   }
   AddToLanes(terms[0]);
 }
 
-Value* Total::Result() {
+Value* ReductionAccumulator::Result() {
   if (value_ == nullptr) return Read(in_order_);
   Value* reordered = Reordered();
   return in_order_ != nullptr ? b_.CreateSelect(terms_.are_few, Read(in_order_), reordered) : reordered;
 }
 
 // Accumulates the first `count` lanes, one after another.
-void Total::AddInOrder(Value* x, Value* mask, int count) {
+void ReductionAccumulator::AddInOrder(Value* x, Value* mask, int count) {
   Value* total = Read(in_order_);
   for (int lane = 0; lane < count; ++lane) {
     Value* is_active = mask != nullptr ? b_.CreateExtractElement(mask, lane) : b_.getTrue();
@@ -105,12 +106,12 @@ void Total::AddInOrder(Value* x, Value* mask, int count) {
 }
 
 // An unmasked step of many lanes proves that the terms are not few, so the main loop of a long sum needs no branch.
-void Total::AddInOrderIfFew(Value* x, Value* mask) {
+void ReductionAccumulator::AddInOrderIfFew(Value* x, Value* mask) {
   if (mask != nullptr || LanesOf(x) < kShortestReorderedSum)
     AddInOrderIf(terms_.are_few, x, mask, std::min<int>(LanesOf(x), kShortestReorderedSum - 1));
 }
 
-void Total::AddInOrderIf(Value* condition, Value* x, Value* mask, int count) {
+void ReductionAccumulator::AddInOrderIf(Value* condition, Value* x, Value* mask, int count) {
   llvm::Function* function = b_.GetInsertBlock()->getParent();
   auto* few = llvm::BasicBlock::Create(b_.getContext(), "few", function);
   auto* after = llvm::BasicBlock::Create(b_.getContext(), "", function);
@@ -121,7 +122,7 @@ void Total::AddInOrderIf(Value* condition, Value* x, Value* mask, int count) {
   b_.SetInsertPoint(after);
 }
 
-void Total::AddToLanes(Value* x) {
+void ReductionAccumulator::AddToLanes(Value* x) {
   Value* before = Read(value_);
   if (special_ != nullptr) {
     Value* sign = b_.CreateCopySign(llvm::ConstantFP::get(x->getType(), 1), x);
@@ -137,7 +138,7 @@ void Total::AddToLanes(Value* x) {
   if (error_ != nullptr) b_.CreateStore(b_.CreateFAdd(Read(error_), EmitRoundingError(b_, before, x, after)), error_);
 }
 
-Value* Total::Reordered() {
+Value* ReductionAccumulator::Reordered() {
   Value* result = Convert(OverLanes(kept_as_, Corrected()), kept_as_, dtype_);
   if (special_ == nullptr) return result;
   // A zero factor wins over a lane that has overflowed, and an infinite one over a lane that has underflowed.
@@ -146,13 +147,13 @@ Value* Total::Reordered() {
   return b_.CreateSelect(is_sign, result, special);
 }
 
-Value* Total::OverLanes(DType dtype, Value* vector) {
+Value* ReductionAccumulator::OverLanes(DType dtype, Value* vector) {
   if (!terms_.are_across_lanes) return vector;
   return MapParts(b_, Fold(dtype, vector, 1), [&](Value* part) { return b_.CreateExtractElement(part, uint64_t{0}); });
 }
 
 // Allocates a variable that starts at the identity. It is a scalar if `lanes` is 0.
-llvm::AllocaInst* Total::NewVariable(DType dtype, int lanes) {
+llvm::AllocaInst* ReductionAccumulator::NewVariable(DType dtype, int lanes) {
   Value* identity = EmitConstant(RegisterType(b_, dtype), dtype, Identity(op_, dtype));
   Value* initial = lanes == 0 ? identity : Splat(b_, lanes, identity);
   llvm::IRBuilder<> entry(b_.GetInsertBlock()->getParent()->getEntryBlock().getTerminator());
@@ -161,14 +162,16 @@ llvm::AllocaInst* Total::NewVariable(DType dtype, int lanes) {
   return variable;
 }
 
-Value* Total::Read(llvm::AllocaInst* variable) { return b_.CreateLoad(variable->getAllocatedType(), variable); }
+Value* ReductionAccumulator::Read(llvm::AllocaInst* variable) {
+  return b_.CreateLoad(variable->getAllocatedType(), variable);
+}
 
-Value* Total::Combine(DType dtype, Value* a, Value* b) {
+Value* ReductionAccumulator::Combine(DType dtype, Value* a, Value* b) {
   return EmitElementwise(b_, target_, Combiner(op_), dtype, dtype, {a, b});
 }
 
 // Combines the two halves of a vector until `lanes` are left.
-Value* Total::Fold(DType dtype, Value* vector, int lanes) {
+Value* ReductionAccumulator::Fold(DType dtype, Value* vector, int lanes) {
   while (LanesOf(vector) > lanes) {
     std::vector<int> half(LanesOf(vector) / 2);
     std::iota(half.begin(), half.end(), 0);
@@ -180,14 +183,14 @@ Value* Total::Fold(DType dtype, Value* vector, int lanes) {
   return vector;
 }
 
-Value* Total::Corrected() {
+Value* ReductionAccumulator::Corrected() {
   Value* value = Read(value_);
   if (error_ == nullptr) return value;
   Value* error = Read(error_);  // The error is not finite once the sum, or a step of the two-sum, has overflowed.
   return b_.CreateSelect(IsFinite(b_, error), b_.CreateFAdd(value, error), value);
 }
 
-Value* Total::Convert(Value* value, DType from, DType to) {
+Value* ReductionAccumulator::Convert(Value* value, DType from, DType to) {
   return from == to ? value : EmitElementwise(b_, target_, Op::kCast, from, to, {value});
 }
 

@@ -10,8 +10,8 @@
 
 namespace suture {
 
-// A Total keeps its state in allocas in the function's entry block, which the caller must promote.
-class Total {
+// A ReductionAccumulator keeps its state in allocas in the function's entry block, which the caller must promote.
+class ReductionAccumulator {
  public:
   struct Terms {
     int lanes;
@@ -21,7 +21,8 @@ class Total {
   };
 
   // Initialises the accumulator to the reduction's identity.
-  Total(llvm::IRBuilderBase& builder, const Target& target, const Instruction& reduction, const Terms& terms);
+  ReductionAccumulator(llvm::IRBuilderBase& builder, const Target& target, const Instruction& reduction,
+                       const Terms& terms);
 
   // Accumulates `x`, which may have more lanes than the accumulator. `mask`, unless it is null, says which lanes count.
   void Add(llvm::Value* x, llvm::Value* mask);

@@ -11,7 +11,7 @@ namespace suture {
 
 using llvm::Value;
 
-Prefix::Prefix(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dtype, int lanes)
+ScanAccumulator::ScanAccumulator(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dtype, int lanes)
     : b_(builder),
       target_(target),
       op_(op),
@@ -23,7 +23,7 @@ Prefix::Prefix(llvm::IRBuilderBase& builder, const Target& target, Op op, DType 
   b_.CreateStore(initial, carried_);
 }
 
-Value* Prefix::Advance(Value* x) {
+Value* ScanAccumulator::Advance(Value* x) {
   Value* carried = b_.CreateLoad(carried_->getAllocatedType(), carried_);
   if (LanesOf(carried) != 0) {
     carried = Combine(carried, x);
@@ -42,11 +42,11 @@ Value* Prefix::Advance(Value* x) {
   return registers.size() == 1 ? registers[0] : llvm::concatenateVectors(b_, registers);
 }
 
-Value* Prefix::Combine(Value* a, Value* b) {
+Value* ScanAccumulator::Combine(Value* a, Value* b) {
   return EmitElementwise(b_, target_, Combiner(op_), dtype_, dtype_, {a, b});
 }
 
-Value* Prefix::InOrder(Value* x, Value*& carried) {
+Value* ScanAccumulator::InOrder(Value* x, Value*& carried) {
   Value* result = llvm::PoisonValue::get(x->getType());
   for (int lane = 0; lane < LanesOf(x); ++lane) {
     carried = Combine(carried, b_.CreateExtractElement(x, lane));
@@ -56,7 +56,7 @@ Value* Prefix::InOrder(Value* x, Value*& carried) {
 }
 
 // Emits a Hillis-Steele scan. After the step for `distance`, each lane has combined twice that many elements.
-Value* Prefix::ByDoubling(Value* x, Value*& carried) {
+Value* ScanAccumulator::ByDoubling(Value* x, Value*& carried) {
   const int lanes = LanesOf(x);
   for (int distance = 1; distance < lanes; distance *= 2) {
     const auto moved_up = llvm::createSequentialMask(lanes - distance, lanes, 0);

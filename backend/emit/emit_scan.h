@@ -8,12 +8,12 @@
 
 namespace suture {
 
-// A Prefix keeps its state in an alloca in the function's entry block, which the caller must promote.
-class Prefix {
+// A ScanAccumulator keeps its state in an alloca in the function's entry block, which the caller must promote.
+class ScanAccumulator {
  public:
   // If `lanes` is positive, each lane has its own scan. If it is 0, one scan runs through the lanes of successive
   // vectors.
-  Prefix(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dtype, int lanes);
+  ScanAccumulator(llvm::IRBuilderBase& builder, const Target& target, Op op, DType dtype, int lanes);
 
   // Takes the next elements, and returns the scan's value at each of them.
   llvm::Value* Advance(llvm::Value* x);

@@ -6,10 +6,10 @@
 
 namespace suture {
 
-Slice SliceFor(const LoopNest& nest, const LoopNest::InstructionBlock& block, const std::vector<int>& results) {
+ProgramSlice SliceFor(const LoopNest& nest, const LoopNest::InstructionBlock& block, const std::vector<int>& results) {
   std::vector<bool> is_needed(block.end);
   for (int id : results) is_needed[id] = true;
-  Slice slice;
+  ProgramSlice slice;
   for (int id = block.end - 1; id >= block.begin; --id) {
     if (!is_needed[id]) continue;
     slice.push_back(id);
@@ -28,8 +28,8 @@ std::optional<int> ConditionOfStrictSum(const LoopNest& nest, int id) {
   return otherwise.op == Op::kConstant && otherwise.constant == Scalar() ? std::optional(term.args[0]) : std::nullopt;
 }
 
-std::optional<Slice> SliceToRepeat(const LoopNest& nest, const LoopNest::InstructionBlock& block,
-                                   const std::vector<int>& sums) {
+std::optional<ProgramSlice> SliceToRepeat(const LoopNest& nest, const LoopNest::InstructionBlock& block,
+                                          const std::vector<int>& sums) {
   absl::flat_hash_map<int, int> last_stores;  // This maps each memory to the id of the last store to it.
   for (int id = block.begin; id < block.end; ++id) {
     if (nest.instructions[id].op == Op::kStore) last_stores[nest.instructions[id].memory] = id;
@@ -41,7 +41,7 @@ std::optional<Slice> SliceToRepeat(const LoopNest& nest, const LoopNest::Instruc
   }
   std::vector<bool> is_needed(block.end);
   for (int id : sums) is_needed[nest.instructions[id].args[0]] = true;
-  Slice slice;
+  ProgramSlice slice;
   for (int id = block.end - 1; id >= block.begin; --id) {
     if (!is_needed[id]) continue;
     slice.push_back(store_of[id] >= 0 ? store_of[id] : id);

@@ -12,16 +12,16 @@
 namespace suture {
 
 // A slice lists the ids of instructions in the order in which they run.
-using Slice = std::vector<int>;
+using ProgramSlice = std::vector<int>;
 
-Slice SliceFor(const LoopNest& nest, const LoopNest::InstructionBlock& block, const std::vector<int>& results);
+ProgramSlice SliceFor(const LoopNest& nest, const LoopNest::InstructionBlock& block, const std::vector<int>& results);
 
 // Returns the id of the condition if instruction `id` is a strict sum of `select(condition, x, 0)`.
 std::optional<int> ConditionOfStrictSum(const LoopNest& nest, int id);
 
 // Returns the slice that recomputes the terms of `sums` after the block has run. In it, a store stands for a load of
 // the value that it has stored. Returns nullopt if the terms need a scan, or memory that the block overwrites.
-std::optional<Slice> SliceToRepeat(const LoopNest& nest, const LoopNest::InstructionBlock& block,
-                                   const std::vector<int>& sums);
+std::optional<ProgramSlice> SliceToRepeat(const LoopNest& nest, const LoopNest::InstructionBlock& block,
+                                          const std::vector<int>& sums);
 
 }  // namespace suture

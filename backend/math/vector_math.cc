@@ -20,7 +20,7 @@ Lanes AsVector(Lanes x) { return x.type()->isVectorTy() ? x : x.With(x.builder()
 
 // Extracts `count` lanes, starting at `first`. The indices wrap around, so that padding lanes repeat real ones and
 // never trigger a slow path of their own.
-llvm::Value* Slice(Lanes x, int first, int count) {
+llvm::Value* ExtractLanes(Lanes x, int first, int count) {
   if (count == x.count()) return AsVector(x).value();
   llvm::SmallVector<int, 16> indices;
   for (int i = 0; i < count; ++i) indices.push_back((first + i) % x.count());
@@ -88,12 +88,12 @@ Lanes MapAtWidth(int width, absl::Span<const Lanes> operands,
   llvm::SmallVector<llvm::Value*> results;
   for (int first = 0; first < x.count(); first += width) {
     llvm::SmallVector<llvm::Value*> pieces;
-    for (const Lanes& operand : operands) pieces.push_back(Slice(operand, first, width));
+    for (const Lanes& operand : operands) pieces.push_back(ExtractLanes(operand, first, width));
     results.push_back(emit(pieces));
   }
   if (results.size() > 1) return x.With(llvm::concatenateVectors(x.builder(), results));
   if (!x.type()->isVectorTy()) return x.With(x.builder().CreateExtractElement(results.front(), uint64_t{0}));
-  return x.With(Slice(x.With(results.front()), 0, x.count()));
+  return x.With(ExtractLanes(x.With(results.front()), 0, x.count()));
 }
 
 Lanes RedoWithLibm(std::string_view name, absl::Span<const Lanes> operands, Lanes mask, Lanes result) {

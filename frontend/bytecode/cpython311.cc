@@ -34,7 +34,7 @@ void Enter(T t, const char* enter, const char* exit) {
 
 void MatchGroup(T t) {
   const Translator::Label unmatched = t.NewLabel();
-  t.Routine("split_group", 2).Emit(kSpread, 2).Copy(1).IsNone().Jump(kJumpIfTrue, unmatched);
+  t.CallPrelude("split_group", 2).Emit(kSpread, 2).Copy(1).IsNone().Jump(kJumpIfTrue, unmatched);
   t.Copy(1).Emit(kSwapHandled).Pop().Bind(unmatched);
 }
 
@@ -90,18 +90,18 @@ Translator::Rules Cpython311Rules() {
       {"BUILD_LIST", [](T t) { t.Apply(kBuildList, t.arg); }},
       {"BUILD_SET", [](T t) { t.Apply(kBuildSet, t.arg); }},
       {"BUILD_MAP", [](T t) { t.Apply(kBuildDict, 2 * t.arg); }},
-      {"BUILD_CONST_KEY_MAP", [](T t) { t.Routine("dict_of_keys", t.arg + 1); }},
+      {"BUILD_CONST_KEY_MAP", [](T t) { t.CallPrelude("dict_of_keys", t.arg + 1); }},
       {"BUILD_SLICE", [](T t) { t.Apply(kBuildSlice, t.arg); }},
       {"BUILD_STRING", [](T t) { t.Apply(kBuildString, t.arg); }},
       {"FORMAT_VALUE", FormatValue},
       {"LIST_APPEND", [](T t) { t.Copy(t.arg + 1).Apply(kListAppend, 2).Pop(); }},
-      {"LIST_EXTEND", [](T t) { t.Copy(t.arg + 1).Routine("extend_list", 2).Pop(); }},
+      {"LIST_EXTEND", [](T t) { t.Copy(t.arg + 1).CallPrelude("extend_list", 2).Pop(); }},
       {"LIST_TO_TUPLE", [](T t) { t.Call(AsObject(&PyTuple_Type), 1); }},
       {"SET_ADD", [](T t) { t.Copy(t.arg + 1).Swap().Call(Import("builtins.set.add"), 2).Pop(); }},
       {"SET_UPDATE", [](T t) { t.Copy(t.arg + 1).Swap().Call(Import("builtins.set.update"), 2).Pop(); }},
       {"MAP_ADD", [](T t) { t.Swap().Copy(t.arg + 2).Swap().Apply(kSetItem, 3).Pop(); }},
-      {"DICT_UPDATE", [](T t) { t.Copy(t.arg + 1).Routine("update_dict", 2).Pop(); }},
-      {"DICT_MERGE", [](T t) { t.Copy(t.arg + 1).Copy(t.arg + 4).Routine("merge_keywords", 3).Pop(); }},
+      {"DICT_UPDATE", [](T t) { t.Copy(t.arg + 1).CallPrelude("update_dict", 2).Pop(); }},
+      {"DICT_MERGE", [](T t) { t.Copy(t.arg + 1).Copy(t.arg + 4).CallPrelude("merge_keywords", 3).Pop(); }},
       {"UNPACK_SEQUENCE", [](T t) { t.PushInt(t.arg).PushInt(-1).Apply(kUnpack, 3).Emit(kSpread, t.arg); }},
       {"UNPACK_EX",
        [](T t) {
@@ -131,7 +131,7 @@ Translator::Rules Cpython311Rules() {
       {"LOAD_BUILD_CLASS", [](T t) { t.Function().Push(Intern("__build_class__")).Apply(kLoadGlobal, 2); }},
       {"RETURN_VALUE", [](T t) { t.Emit(kReturn); }},
       {"IMPORT_NAME", [](T t) { t.Function().PushName(t.arg).Apply(kImport, 4); }},
-      {"IMPORT_FROM", [](T t) { t.Copy(1).PushName(t.arg).Routine("import_from", 2); }},
+      {"IMPORT_FROM", [](T t) { t.Copy(1).PushName(t.arg).CallPrelude("import_from", 2); }},
 
       {"RAISE_VARARGS", Raise},
       {"RERAISE", [](T t) { t.Emit(kReraise, t.arg); }},
@@ -140,7 +140,7 @@ Translator::Rules Cpython311Rules() {
       {"POP_EXCEPT", [](T t) { t.Emit(kSwapHandled).Pop(); }},
       {"CHECK_EXC_MATCH", [](T t) { t.Copy(2).Swap().Apply(kExceptionMatches, 2); }},
       {"CHECK_EG_MATCH", MatchGroup},
-      {"PREP_RERAISE_STAR", [](T t) { t.Routine("regroup", 2); }},
+      {"PREP_RERAISE_STAR", [](T t) { t.CallPrelude("regroup", 2); }},
       {"BEFORE_WITH", [](T t) { Enter(t, "__enter__", "__exit__"); }},
       {"BEFORE_ASYNC_WITH", [](T t) { Enter(t, "__aenter__", "__aexit__"); }},
       {"WITH_EXCEPT_START", [](T t) { t.CallExit(4); }},
@@ -148,17 +148,17 @@ Translator::Rules Cpython311Rules() {
       {"RETURN_GENERATOR", [](T t) { t.Emit(kStartGenerator); }},
       {"YIELD_VALUE", [](T t) { t.Yield(t.previous_opcode() == "SEND"); }},
       {"SEND", [](T t) { t.Send(t.Forward()); }},
-      {"GET_YIELD_FROM_ITER", [](T t) { t.Function().Routine("delegate_of", 2); }},
-      {"GET_AWAITABLE", [](T t) { t.PushInt(t.arg).Routine("awaitable_of", 2); }},
-      {"GET_AITER", [](T t) { t.Routine("async_iterator_of", 1); }},
-      {"GET_ANEXT", [](T t) { t.Copy(1).Routine("async_next", 1); }},
+      {"GET_YIELD_FROM_ITER", [](T t) { t.Function().CallPrelude("delegate_of", 2); }},
+      {"GET_AWAITABLE", [](T t) { t.PushInt(t.arg).CallPrelude("awaitable_of", 2); }},
+      {"GET_AITER", [](T t) { t.CallPrelude("async_iterator_of", 1); }},
+      {"GET_ANEXT", [](T t) { t.Copy(1).CallPrelude("async_next", 1); }},
       {"END_ASYNC_FOR", EndAsyncFor},
 
       {"GET_LEN", [](T t) { t.Copy(1).Apply(kLength, 1); }},
-      {"MATCH_SEQUENCE", [](T t) { t.Copy(1).Routine("is_sequence", 1); }},
-      {"MATCH_MAPPING", [](T t) { t.Copy(1).Routine("is_mapping", 1); }},
-      {"MATCH_KEYS", [](T t) { t.Copy(2).Copy(2).Routine("match_keys", 2); }},
-      {"MATCH_CLASS", [](T t) { t.PushInt(t.arg).Routine("match_class", 4); }},
+      {"MATCH_SEQUENCE", [](T t) { t.Copy(1).CallPrelude("is_sequence", 1); }},
+      {"MATCH_MAPPING", [](T t) { t.Copy(1).CallPrelude("is_mapping", 1); }},
+      {"MATCH_KEYS", [](T t) { t.Copy(2).Copy(2).CallPrelude("match_keys", 2); }},
+      {"MATCH_CLASS", [](T t) { t.PushInt(t.arg).CallPrelude("match_class", 4); }},
   };
 }
 

@@ -40,7 +40,7 @@ Translator::Rules Cpython313Rules() {
       {"LOAD_GLOBAL", LoadGlobal},
       {"CALL_KW", [](T t) { t.Apply(kCallWithNames, t.arg + 3); }},
       {"CALL_FUNCTION_EX", [](T t) { ((t.arg & 1) != 0 ? t : t.Null()).CallUnpackedOverNull(); }},
-      {"DICT_MERGE", [](T t) { t.Copy(t.arg + 1).Copy(t.arg + 5).Routine("merge_keywords", 3).Pop(); }},
+      {"DICT_MERGE", [](T t) { t.Copy(t.arg + 1).Copy(t.arg + 5).CallPrelude("merge_keywords", 3).Pop(); }},
       {"MAKE_FUNCTION", [](T t) { t.Function().Apply(kMakeFunction, 2); }},
       {"SET_FUNCTION_ATTRIBUTE", [](T t) { t.SetFunctionParts(t.arg); }},
 

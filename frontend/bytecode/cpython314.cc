@@ -11,7 +11,7 @@ constexpr int kSubscript = 26;  // This argument of BINARY_OP means `a[b]`.
 
 void BuildInterpolation(T t) {
   if ((t.arg & 1) == 0) t.Push(Intern(""));
-  t.PushInt(t.arg >> 2).Routine("interpolation", 4);
+  t.PushInt(t.arg >> 2).CallPrelude("interpolation", 4);
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ Translator::Rules Cpython314Rules() {
       {"WITH_EXCEPT_START", [](T t) { t.CallExit(5); }},
 
       {"BUILD_INTERPOLATION", BuildInterpolation},
-      {"BUILD_TEMPLATE", [](T t) { t.Routine("template", 2); }},
+      {"BUILD_TEMPLATE", [](T t) { t.CallPrelude("template", 2); }},
   };
   return Amend(Cpython313Rules(), std::move(changes));
 }

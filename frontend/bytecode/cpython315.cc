@@ -29,7 +29,7 @@ void PushNull(T t) {
 
 void Send(T t) {
   const Translator::Label checked = t.NewLabel();
-  t.Copy(1).IsNone().Jump(kJumpIfTrue, checked).Copy(3).Routine("refuse_if_indexed", 1).Pop();
+  t.Copy(1).IsNone().Jump(kJumpIfTrue, checked).Copy(3).CallPrelude("refuse_if_indexed", 1).Pop();
   t.Bind(checked).Send(t.Forward());
 }
 

@@ -145,7 +145,7 @@ Translator& Translator::Bind(Label label) {
   return *this;
 }
 
-Translator& Translator::Routine(const char* name, int operands) {
+Translator& Translator::CallPrelude(const char* name, int operands) {
   return Call(Prelude(absl::StrCat("opcodes.", name)), operands);
 }
 

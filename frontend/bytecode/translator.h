@@ -52,7 +52,7 @@ class Translator {
 
   // Calls a builtin, or a routine of `_prelude.opcodes`, with the top `operands` values.
   Translator& Call(PyObject* callee, int operands) { return Push(callee).Apply(Operation::kCallRoutine, operands + 1); }
-  Translator& Routine(const char* name, int operands);
+  Translator& CallPrelude(const char* name, int operands);
 
   // The following sequences are shared by all versions.
   Translator& IsNone() { return Push(Py_None).Apply(Operation::kIs, 2); }

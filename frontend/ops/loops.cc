@@ -2,6 +2,7 @@
 
 #include <utility>
 #include "ir/arrays/views.h"
+#include "ir/graph/counted_loop.h"
 
 namespace suture {
 namespace {
@@ -21,23 +22,17 @@ void ForEachFrom(Trace& trace, const Shape& shape, Shape& indices, absl::Functio
 }  // namespace
 
 void ForEachIndex(Trace& trace, const SymInt& count, absl::FunctionRef<void(const SymInt&)> body) {
-  if (count == 0) return;
-  if (count == 1) return body(0);
-  Builder& builder = trace.builder();
   ShapeEnv& shapes = trace.shapes();
   const Assumptions outside = shapes.assumptions();
-  const int64_t turns = count.Evaluate(shapes.hints());
-  const Variable counter(trace.values.SizeValue(0));
-  const int header = builder.NewLabel();
-  builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, turns), .number = header});
-  const SymInt index = trace.values.BindSize(counter.Get(), kAnyCount, turns / 2, "index");
-  If(trace.values.ConditionValue(index < count), [&] {
-    shapes.Assume(index < count);
+  const auto bind = [&](Value counter, int64_t typical) {
+    return trace.values.BindSize(counter, kAnyCount, typical, "index");
+  };
+  ForEachIndex(trace.builder(), count, count.Evaluate(shapes.hints()), bind, [&](const SymInt& index) {
+    if (!index.is_constant()) shapes.Assume(index < count);
     body(index);
-    counter.Set(trace.values.SizeValue(index + 1));
-    builder.Control(Op::kJump, header);
   });
-  shapes.set_assumptions(outside);
+  // A single turn runs on every path, so what it has checked still holds.
+  if (count != 1) shapes.set_assumptions(outside);
 }
 
 void ForEachElement(Trace& trace, const Shape& shape, absl::FunctionRef<void(Indices)> body) {

@@ -1,69 +1,23 @@
 #include "ir/graph/parser.h"
 
-#include <algorithm>
-#include <charconv>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "ir/graph/ir_scanner.h"
 #include "ir/graph/strict.h"
 #include "ir/graph/verifier.h"
-#include "ir/symbolic/scanner.h"
-#include "ir/symbolic/size_parser.h"
 
 namespace suture {
 namespace {
 
-constexpr int kMaxRank = 64;
-constexpr int kFirstAxisSymbol = 1 << 20;  // While an index is read, `iN` is a symbol like any other.
-constexpr int64_t kDefaultHint = 64;
-
-[[noreturn]] void Fail(const std::string& why) { throw std::runtime_error(why); }
-
-template <typename T>
-std::optional<T> NumberFrom(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
-}
-
-std::optional<Scalar> ScalarFrom(std::string_view text, DType dtype) {
-  std::optional<Scalar> scalar;
-  if (dtype == DType::kBool) {
-    if (text == "true" || text == "false") scalar = Scalar::FromInt(dtype, text == "true" ? 1 : 0);
-  } else if (IsComplex(dtype)) {
-    for (size_t sign = 1; sign < text.size() && text.ends_with('j') && !scalar; ++sign) {
-      if (text[sign] != '+' && text[sign] != '-') continue;
-      const size_t start = text[sign] == '+' ? sign + 1 : sign;
-      const std::optional<Scalar> real = ScalarFrom(text.substr(0, sign), PartType(dtype));
-      const std::optional<Scalar> imag = ScalarFrom(text.substr(start, text.size() - 1 - start), PartType(dtype));
-      if (real && imag) scalar = Scalar::FromComplex(dtype, real->as_float(), imag->as_float());
-    }
-  } else if (IsFloat(dtype)) {
-    const std::optional<float> single = dtype == DType::kF32 ? NumberFrom<float>(text) : std::nullopt;
-    if (const auto value = NumberFrom<double>(text)) scalar = Scalar::FromFloat(dtype, single ? *single : *value);
-  } else {
-    const int64_t value = IsSigned(dtype) ? NumberFrom<int64_t>(text).value_or(0)
-                                          : static_cast<int64_t>(NumberFrom<uint64_t>(text).value_or(0));
-    if (Scalar::FromInt(dtype, value).ToString(dtype) == text) scalar = Scalar::FromInt(dtype, value);
-  }
-  return scalar;
-}
-
-bool MentionsAxis(const SymInt& value) {
-  bool found = false;
-  value.ForEachSymbol([&](int symbol) { found |= symbol >= kFirstAxisSymbol; });
-  return found;
-}
-
-class Parser : public Scanner {
+class Parser : public IrScanner {
  public:
-  using Scanner::Scanner;
+  using IrScanner::IrScanner;
 
   Graph Parse() {
-    Accept("\xEF\xBB\xBF");
     Expect("graph");
     Expect("(");
     List(")", [&] { Parameter(); });
@@ -71,60 +25,17 @@ class Parser : public Scanner {
     Expect("{");
     while (!Accept("return")) Statement();
     List("}", [&] { graph_.outputs.push_back(Reference()); });
-    SkipSpace();
-    if (at_ != text_.size()) Fail("text follows the end of the graph");
+    if (!IsAtEnd()) Fail("text follows the end of the graph");
+    graph_.symbol_names = symbol_names();
+    graph_.symbol_hints = SymbolHints();
     if (const absl::Status status = Verify(graph_); !status.ok()) Fail(std::string(status.message()));
     return std::move(graph_);
   }
 
  private:
-  SymInt Symbol(const std::string& word) {
-    const auto axis = word[0] == 'i' ? NumberFrom<uint16_t>(std::string_view(word).substr(1)) : std::nullopt;
-    if (axis) return SymInt::Symbol(kFirstAxisSymbol + *axis);
-    auto& names = graph_.symbol_names;
-    const auto id = std::ranges::find(names, word) - names.begin();
-    if (std::cmp_equal(id, names.size())) {
-      names.push_back(word);
-      graph_.symbol_hints.push_back(kDefaultHint);
-    }
-    return SymInt::Symbol(static_cast<int>(id));
-  }
-
-  SymInt Sum() {
-    return ParseSize(*this, [&](const std::string& name) { return Symbol(name); });
-  }
-
-  Affine Index(int rank) {
-    Affine index{{}, Sum()};
-    for (int axis = 0; axis < rank; ++axis) {
-      auto [stride, rest] = index.offset.DivideTerms(SymInt::Symbol(kFirstAxisSymbol + axis));
-      if (MentionsAxis(stride)) Fail("an index must be linear in i0, i1, ...");
-      index.strides.push_back(std::move(stride));
-      index.offset = std::move(rest);
-    }
-    if (MentionsAxis(index.offset)) Fail("an index must be linear in the axes of its node");
-    return index;
-  }
-
   void Type(Node& node) {
-    const std::string name = Word("a dtype");
-    const std::optional<DType> dtype = DTypeNamed(name);
-    if (!dtype) Fail(absl::StrCat("`", name, "` is not a dtype"));
-    node.dtype = *dtype;
-    Expect("[");
-    List("]", [&] { node.shape.push_back(Sum()); });
-    if (node.rank() > kMaxRank) Fail("too many axes");
-    if (std::ranges::any_of(node.shape, MentionsAxis)) Fail("an extent cannot depend on i0, i1, ...");
-    SymInt count = 1;
-    for (const SymInt& extent : node.shape) {
-      if (extent != 0) CheckLength(count = count * extent);
-    }
-  }
-
-  Scalar Literal(const std::string& text, DType dtype) {
-    const std::optional<Scalar> value = ScalarFrom(text, dtype);
-    if (!value) Fail(absl::StrCat("`", text, "` is not a value of ", std::string(Name(dtype))));
-    return *value;
+    node.dtype = DTypeName();
+    node.shape = Extents();
   }
 
   NodeId Reference() {
@@ -133,17 +44,6 @@ class Parser : public Scanner {
     const auto found = nodes_by_name_.find(name);
     if (found == nodes_by_name_.end()) Fail(absl::StrCat("%", name, " is not defined"));
     return found->second;
-  }
-
-  bool IsAtReference() {
-    SkipSpace();
-    return text_.substr(at_).starts_with('%');
-  }
-
-  int Number(const char* what) {
-    const std::optional<int> number = NumberFrom<int>(Word(what, "-"));
-    if (!number) Fail(absl::StrCat("expected ", what));
-    return *number;
   }
 
   void ControlAttributes(Node& node) {
@@ -161,8 +61,7 @@ class Parser : public Scanner {
     if (node.op == Op::kLoop) node.constant = Scalar::FromInt(DType::kI64, enclosed("turns(", "a number of turns"));
     if (node.op == Op::kBind) {
       Expect("as");
-      node.number = Sum().AsSymbol().value_or(kFirstAxisSymbol);
-      if (node.number >= kFirstAxisSymbol) Fail("only a symbol can be bound");
+      node.number = SymbolName("only a symbol can be bound");
     }
     if (node.op == Op::kCall) {
       Expect("to(");
@@ -175,19 +74,13 @@ class Parser : public Scanner {
       Expect(")");
     }
     if (node.op == Op::kFallible) node.number = enclosed("site(", "a site");
-    if (IsElementwise(node.op) && Accept("watch(")) {
-      node.watch.table = Sum().AsSymbol().value_or(kFirstAxisSymbol);
-      if (node.watch.table >= kFirstAxisSymbol) Fail("a symbol must hold the address of the table");
-      Expect(",");
-      node.watch.row = Number("a row");
-      Expect(")");
-    }
+    if (IsElementwise(node.op)) node.watch = OptionalWatch();
     if (MayExit(node.op)) node.exit = enclosed("exit(", "an exit");
     node.may_wait = node.op == Op::kCheck && node.exit == 0 && Accept("may_wait");
   }
 
   void Operands(Node& node) {
-    if (Info(node.op).arity < 0 && IsAtReference()) {
+    if (Info(node.op).arity < 0 && Peek("%")) {
       do node.args.push_back(Reference());
       while (Accept(","));
     }
@@ -195,7 +88,7 @@ class Parser : public Scanner {
     std::optional<DType> dtype;
     for (int i = 0; i < Info(node.op).arity; ++i) {
       if (i > 0) Expect(",");
-      if (IsAtReference()) {
+      if (Peek("%")) {
         node.args.push_back(Reference());
         if (i > 0 || node.op != Op::kSelect) dtype = graph_[node.args.back()].dtype;
       } else {
@@ -205,12 +98,12 @@ class Parser : public Scanner {
     }
     for (const auto& [i, text] : literals) {
       if (!dtype) Fail(absl::StrCat("no other operand tells the dtype of `", text, "`"));
-      node.args[i] = Add({.op = Op::kConstant, .dtype = *dtype, .constant = Literal(text, *dtype)}, "");
+      node.args[i] = Add({.op = Op::kConstant, .dtype = *dtype, .constant = ToScalar(text, *dtype)}, "");
     }
   }
 
   void Attributes(Node& node) {
-    if (node.op == Op::kConstant) node.constant = Literal(Word("a value", ".+-"), node.dtype);
+    if (node.op == Op::kConstant) node.constant = Literal(node.dtype);
     if (HasAxes(node.op)) {
       Expect("axes(");
       List(")", [&] { node.axes.push_back(NumberFrom<int>(Word("an axis")).value_or(-1)); });
@@ -246,21 +139,20 @@ class Parser : public Scanner {
     const bool typed = !name.empty() && Accept(":");
     if (typed) Type(node);
     if (!name.empty()) Expect("=");
-    const std::string word = Word("an operation or `return`");
-    const std::optional<Op> op = OpNamed(word);
-    if (!op || op == Op::kInput) Fail(absl::StrCat("`", word, "` is not an operation"));
-    if (IsEffect(*op) != name.empty())
+    const Op op = OpName("an operation or `return`");
+    const std::string word(Info(op).name);
+    if (IsEffect(op) != name.empty())
       Fail(absl::StrCat("`", word, name.empty() ? "` needs a name" : "` has no result"));
-    if (!typed && !IsEffect(*op) && (DeclaresShape(*op) || Info(*op).result == ResultType::kDeclared)) {
+    if (!typed && !IsEffect(op) && (DeclaresShape(op) || Info(op).result == ResultType::kDeclared)) {
       Fail(absl::StrCat("`", word, "` needs a type"));
     }
-    node.op = *op;
+    node.op = op;
     Operands(node);
     Attributes(node);
     ControlAttributes(node);
     const Node& added = graph_[Add(node, name)];
     if (typed && (added.dtype != node.dtype || added.shape != node.shape)) {
-      Fail(absl::StrCat("%", name, " is ", std::string(Name(added.dtype)), ToString(added.shape, graph_.symbol_names)));
+      Fail(absl::StrCat("%", name, " is ", std::string(Name(added.dtype)), ToString(added.shape, symbol_names())));
     }
   }
 
@@ -275,7 +167,7 @@ absl::StatusOr<Graph> ParseGraph(std::string_view text) {
   try {
     return parser.Parse();
   } catch (const std::runtime_error& error) {  // This also catches a size that overflows.
-    return absl::InvalidArgumentError(absl::StrCat("line ", parser.line(), ": ", error.what()));
+    return parser.ErrorHere(error);
   }
 }
 

@@ -22,8 +22,8 @@ void ForEachOperand(const Stage& stage, absl::FunctionRef<void(const Access&, co
                          [&](const step::Check& check) { accesses(check.condition), arrays(check.exit.kept); },
                          [&](const step::Poll& poll) { arrays(poll.exit.kept); },
                          [&](const step::Bind& bind) { accesses(bind.value); },
-                         [&](const step::Swap& swap) { accesses(swap.first, swap.second); },
-                         [&](const step::Alloc& alloc) { accesses(alloc.memory); },
+                         [&](const step::Swap& swap) { accesses(Access{swap.first}, Access{swap.second}); },
+                         [&](const step::Alloc& alloc) { accesses(Access{alloc.buffer}); },
                          [&](const step::Label&) {},
                          [&](const step::Jump& jump) {
                            if (jump.unless) accesses(*jump.unless);
@@ -83,24 +83,23 @@ BufferList BuffersWrittenBy(const Schedule& schedule, const Stage& stage) {
   const auto unless_input = [&](int buffer) {
     if (buffer >= schedule.input_count) written.push_back(buffer);
   };
-  ForEachStep(stage,
-              Overloaded{
-                  [&](const step::KernelCall& call) {
-                    const LoopNest& nest = schedule.NestOf(call);
-                    for (const Instruction& store : nest.instructions) {
-                      if (store.op == Op::kStore && store.memory < nest.operand_count)
-                        written.push_back(call.operands[store.memory].buffer);
-                    }
-                  },
-                  [&](const step::Product& product) { written.push_back(product.result.buffer); },
-                  [&](const step::Attention& attention) { written.push_back(attention.result.buffer); },
-                  [&](const step::LibraryCall& call) {
-                    for (const HostArray& operand : call.operands) unless_input(operand.access.buffer);
-                  },
-                  [&](const step::Swap& swap) { unless_input(swap.first.buffer), unless_input(swap.second.buffer); },
-                  [&](const step::Alloc& alloc) { unless_input(alloc.memory.buffer); },
-                  [](const auto&) {},
-              });
+  ForEachStep(stage, Overloaded{
+                         [&](const step::KernelCall& call) {
+                           const LoopNest& nest = schedule.NestOf(call);
+                           for (const Instruction& store : nest.instructions) {
+                             if (store.op == Op::kStore && store.memory < nest.operand_count)
+                               written.push_back(call.operands[store.memory].buffer);
+                           }
+                         },
+                         [&](const step::Product& product) { written.push_back(product.result.buffer); },
+                         [&](const step::Attention& attention) { written.push_back(attention.result.buffer); },
+                         [&](const step::LibraryCall& call) {
+                           for (const HostArray& operand : call.operands) unless_input(operand.access.buffer);
+                         },
+                         [&](const step::Swap& swap) { unless_input(swap.first), unless_input(swap.second); },
+                         [&](const step::Alloc& alloc) { unless_input(alloc.buffer); },
+                         [](const auto&) {},
+                     });
   return written;
 }
 
@@ -123,8 +122,9 @@ void ForEachSymbol(const Schedule& schedule, const Stage& stage, absl::FunctionR
                          [&](const step::Product& product) { visit_all(ExtentsOf(product)); },
                          [&](const step::Attention& attention) { visit_all(ExtentsOf(attention)); },
                          [&](const step::Alloc& alloc) {
-                           const Buffer& buffer = schedule.buffers[alloc.memory.buffer];
+                           const Buffer& buffer = schedule.buffers[alloc.buffer];
                            visit_all(buffer.shape, buffer.element_count);
+                           visit_all(buffer.strides);
                          },
                          [](const auto&) {},
                      });

@@ -92,12 +92,12 @@ struct Bind {
 
 // The two buffers trade their memory.
 struct Swap {
-  Access first, second;
+  int first, second;
 };
 
 // This makes sure that a late buffer has memory for its present size.
 struct Alloc {
-  Access memory;
+  int buffer;
 };
 
 struct Label {
@@ -140,7 +140,6 @@ struct BatchTiles {
   SymInt items;
   std::vector<Window> windows;
   std::vector<Stage> stages;
-  int number = 0;  // The text form shows it.
 };
 
 }  // namespace stage

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ir/graph/counted_loop.h"
 
 namespace suture {
 namespace {
@@ -69,20 +70,8 @@ SymInt BackwardBuilder::Bind(Value integer, int64_t typical) {
 }
 
 void BackwardBuilder::ForEachIndex(const SymInt& count, absl::FunctionRef<void(const SymInt&)> body) {
-  const int64_t turns = count.Evaluate(builder.graph().symbol_hints);
-  if (count == 1) return body(0);
-  const auto value_of = [&](const SymInt& size) { return builder.Index({}, {{}, size}); };
-  const Value counter = builder.Alloc(DType::kI64, {}, {});
-  Store(counter, {}, value_of(0));
-  const int header = builder.NewLabel();
-  const int after = builder.NewLabel();
-  builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, turns), .number = header});
-  const SymInt index = Bind(Load(counter, {}, {}), turns / 2);
-  JumpUnless(value_of(index) < value_of(count), after);
-  body(index);
-  Store(counter, {}, value_of(index + 1));
-  builder.Control(Op::kJump, header);
-  builder.Control(Op::kLabel, after);
+  const auto bind = [this](Value counter, int64_t typical) { return Bind(counter, typical); };
+  suture::ForEachIndex(builder, count, count.Evaluate(builder.graph().symbol_hints), bind, body);
 }
 
 Adjoint::Adjoint(BackwardBuilder& backward, DType dtype, Shape shape, Strides strides)

@@ -13,11 +13,11 @@
 namespace suture {
 namespace {
 
-// A stage must be large, since a node of autograd costs microseconds, and every value that crosses a cut is stored.
-constexpr int64_t kLeastStageBytes = 1 << 20;
-constexpr int64_t kMostStages = 32;
-constexpr int64_t kStageBytesPerCrossingByte = 8;
-constexpr int64_t kLikewiseForOneValue = 1;
+// A segment must be large, since a node of autograd costs microseconds, and every value that crosses a cut is stored.
+constexpr int64_t kLeastSegmentBytes = 1 << 20;
+constexpr int64_t kMostSegments = 32;
+constexpr int64_t kSegmentBytesPerCrossingByte = 8;
+constexpr int64_t kSegmentBytesPerLoneCrossingByte = 1;
 
 }  // namespace
 
@@ -50,8 +50,8 @@ NodeIds GradientFlow::SourcesOf(NodeId id) const {
   return sources;
 }
 
-std::vector<int> GradientFlow::FindReach(absl::Span<const NodeId> outputs,
-                                         std::vector<std::vector<NodeId>>& sets) const {
+std::vector<int> GradientFlow::FindReachedOutputs(absl::Span<const NodeId> outputs,
+                                                  std::vector<std::vector<NodeId>>& sets) const {
   std::vector<int> reach(graph_.size(), -1);
   std::vector<bool> is_output(graph_.size());
   absl::flat_hash_map<std::vector<NodeId>, int> numbers;
@@ -77,9 +77,9 @@ std::vector<int> GradientFlow::FindReach(absl::Span<const NodeId> outputs,
   return reach;
 }
 
-// A stage ends only where a gradient is stored anyway: at the result of a matrix product, or at a result that feeds a
+// A segment ends only where a gradient is stored anyway: at the result of a matrix product, or at a result that feeds a
 // product or has several users.
-std::vector<int> GradientFlow::FindStages(const std::vector<NodeId>& nodes) const {
+std::vector<int> GradientFlow::FindSegments(const std::vector<NodeId>& nodes) const {
   std::vector<NodeId> last_use(graph_.size(), -1);
   std::vector<int> users(graph_.size());
   std::vector<bool> feeds_product(graph_.size());
@@ -96,15 +96,15 @@ std::vector<int> GradientFlow::FindStages(const std::vector<NodeId>& nodes) cons
     }
     total += weights[*id];
   }
-  const int64_t least = std::max(kLeastStageBytes, total / kMostStages);
-  std::vector<int> stages(graph_.size());
+  const int64_t least = std::max(kLeastSegmentBytes, total / kMostSegments);
+  std::vector<int> segments(graph_.size());
   std::vector<bool> is_of_product(graph_.size());
-  int stage = 0;
+  int segment = 0;
   int live_count = 0;
   int64_t live_bytes = 0;
   int64_t weight = 0;
   for (NodeId id : nodes) {
-    stages[id] = stage;
+    segments[id] = segment;
     weight += weights[id];
     total -= weights[id];
     for (NodeId source : SourcesOf(id)) {
@@ -119,26 +119,27 @@ std::vector<int> GradientFlow::FindStages(const std::vector<NodeId>& nodes) cons
         (passes_on && std::ranges::any_of(SourcesOf(id), [&](NodeId source) { return is_of_product[source]; }));
     const bool meets_product = feeds_product[id] || is_of_product[id];
     const bool is_boundary = node.op == Op::kDerive && (meets_product || users[id] > 1);
-    const int64_t ratio = live_count == 1 && meets_product ? kLikewiseForOneValue : kStageBytesPerCrossingByte;
-    if (is_boundary && std::min(weight, total) >= least && weight >= live_bytes * ratio) ++stage, weight = 0;
+    const int64_t ratio =
+        live_count == 1 && meets_product ? kSegmentBytesPerLoneCrossingByte : kSegmentBytesPerCrossingByte;
+    if (is_boundary && std::min(weight, total) >= least && weight >= live_bytes * ratio) ++segment, weight = 0;
   }
-  return stages;
+  return segments;
 }
 
 void GradientFlow::Cut(absl::Span<const NodeId> outputs) {
   std::vector<std::vector<NodeId>> sets;
-  const std::vector<int> reach = FindReach(outputs, sets);
+  const std::vector<int> reach = FindReachedOutputs(outputs, sets);
   std::vector<NodeId> nodes;
   for (NodeId id = 0; id < graph_.size(); ++id) {
     if (reach[id] < 0) continue;
     if (!flow_.IsSteady(id)) throw std::logic_error("a gradient would pass through control flow");
     nodes.push_back(id);
   }
-  const std::vector<int> stages = FindStages(nodes);
+  const std::vector<int> segments = FindSegments(nodes);
   // Sorting by this key gives a topological order: a node reaches all the outputs that its users reach, unless it is an
   // output itself, and then it precedes those.
   const auto key_of = [&](NodeId id) {
-    return std::tuple(stages[id], sets[reach[id]][0], -std::ssize(sets[reach[id]]), reach[id]);
+    return std::tuple(segments[id], sets[reach[id]][0], -std::ssize(sets[reach[id]]), reach[id]);
   };
   std::map<decltype(key_of(0)), Piece> by_key;
   absl::flat_hash_set<NodeId> results(outputs.begin(), outputs.end());

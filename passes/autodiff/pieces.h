@@ -3,7 +3,7 @@
 //
 // All nodes of a piece lead to the same outputs, and an output ends its piece. So one output can be differentiated with
 // respect to another, and independent outputs can have separate backward passes. A long chain of layers is also cut
-// into *stages*, so that autograd frees what each has saved, and passes on its gradients, as it goes.
+// into *segments*, so that autograd frees what each has saved, and passes on its gradients, as it goes.
 #pragma once
 
 #include <vector>
@@ -35,8 +35,8 @@ class GradientFlow {
   NodeIds DifferentiableOperands(NodeId id) const;
   // Returns, for each node, the outputs that it reaches without passing through another, as an index into `sets`, or -1
   // if there are none.
-  std::vector<int> FindReach(absl::Span<const NodeId> outputs, std::vector<std::vector<NodeId>>& sets) const;
-  std::vector<int> FindStages(const std::vector<NodeId>& nodes) const;
+  std::vector<int> FindReachedOutputs(absl::Span<const NodeId> outputs, std::vector<std::vector<NodeId>>& sets) const;
+  std::vector<int> FindSegments(const std::vector<NodeId>& nodes) const;
   void Cut(absl::Span<const NodeId> outputs);
 
   const Dataflow& flow_;

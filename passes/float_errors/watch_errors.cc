@@ -10,7 +10,7 @@
 #include "ir/graph/flow.h"
 #include "passes/float_errors/computed_elements.h"
 #include "passes/float_errors/error_conditions.h"
-#include "passes/float_errors/opaque_values.h"
+#include "passes/float_errors/run_time_values.h"
 #include "passes/graph/rewrite.h"
 
 namespace suture {
@@ -82,7 +82,7 @@ class Demand {
     for (Node& node : graph_.nodes) DropIdleOperand(graph_, node);
     is_live_ = FindLiveNodes(graph_);
     computed_ = FindComputedElements(graph_, is_live_, is_wanted);
-    is_opaque_ = FindOpaqueValues(graph_);
+    is_opaque_ = FindRunTimeValues(graph_);
     for (const Node& node : graph.nodes) {
       if (node.op == Op::kFallible && ComputesAny(node.args[0])) computed_sites_.insert(node.number);
     }

@@ -31,10 +31,10 @@ struct NodeFacts {
   int cost = 0;            // A user that computes it pays this many instructions,
   int size = 1;            // and grows by this many nodes.
   bool is_summed = false;  // It is a product whose one user is a sum over its first axis, or it is that sum.
-  absl::InlinedVector<int, 4> regions;  // Computing it may read these regions of memory.
-  int buffer = -1;                      // Only a storage has one.
-  std::optional<Access> destination;    // It will be stored here anyway, and nothing overwrites it here.
-  std::optional<Access> location;       // It has been stored here.
+  absl::InlinedVector<int, 4> alias_classes;  // Computing it may read these alias classes.
+  int buffer = -1;                            // Only a storage has one.
+  std::optional<Access> destination;          // It will be stored here anyway, and nothing overwrites it here.
+  std::optional<Access> location;             // It has been stored here.
 };
 
 bool IsValueOperand(const Graph& graph, const Node& node, size_t i) {
@@ -123,7 +123,7 @@ class Fuser {
           facts_[Reordering(node.args[i]) ? graph_[node.args[i]].args[0] : node.args[i]].is_factor = true;
         if (operand.buffer >= 0 && operand.block != block) schedule_.buffers[operand.buffer].outlives_block = true;
       }
-      for (NodeId storage : WrittenBy(node)) writes_[aliasing_.RegionOf(facts_[storage].buffer)].push_back(id);
+      for (NodeId storage : WrittenBy(node)) writes_[aliasing_.AliasClassOf(facts_[storage].buffer)].push_back(id);
       if (node.op == Op::kView && Repeats(node)) facts_[node.args[0]].is_broadcast = true;
       block += IsControl(node.op) ? 1 : 0;
       stretch += IsEffect(node.op) && node.op != Op::kStore ? 1 : 0;
@@ -271,7 +271,7 @@ class Fuser {
       case Op::kCheck: return step::Check{x[0].access, keeping_from(1)};
       case Op::kPoll: return step::Poll{keeping_from(0)};
       case Op::kBind: return step::Bind{node.number, x[0].access};
-      case Op::kSwap: return step::Swap{x[0].access, x[1].access};
+      case Op::kSwap: return step::Swap{x[0].access.buffer, x[1].access.buffer};
       case Op::kLabel: return step::Label{node.number};
       case Op::kLoop: return step::Label{node.number, node.constant.as_int()};
       case Op::kJump: return step::Jump{node.number};
@@ -322,7 +322,7 @@ class Fuser {
     if (node.op == Op::kView) return IsFreeToRepeat(node.args[0], from, until);
     if (node.op != Op::kInput && node.op != Op::kLoad) return false;
     const std::vector<NodeId>& writes =
-        writes_[aliasing_.RegionOf(facts_[node.op == Op::kInput ? id : node.args[0]].buffer)];
+        writes_[aliasing_.AliasClassOf(facts_[node.op == Op::kInput ? id : node.args[0]].buffer)];
     const auto next = std::ranges::upper_bound(writes, from);
     return next == writes.end() || *next > until;
   }
@@ -330,22 +330,22 @@ class Fuser {
   // Leaves `id` for its users to compute, and notes which stores would spoil that.
   void Inline(NodeId id) {
     const Node& node = graph_[id];
-    auto& regions = facts_[id].regions;
+    auto& alias_classes = facts_[id].alias_classes;
     if (node.op == Op::kInput || node.op == Op::kLoad) {
-      regions = {aliasing_.RegionOf(facts_[node.op == Op::kInput ? id : node.args[0]].buffer)};
+      alias_classes = {aliasing_.AliasClassOf(facts_[node.op == Op::kInput ? id : node.args[0]].buffer)};
     } else {
       for (NodeId arg : node.args) {
         if (!facts_[arg].location)
-          regions.insert(regions.end(), facts_[arg].regions.begin(), facts_[arg].regions.end());
+          alias_classes.insert(alias_classes.end(), facts_[arg].alias_classes.begin(), facts_[arg].alias_classes.end());
       }
-      std::ranges::sort(regions);
-      regions.erase(std::unique(regions.begin(), regions.end()), regions.end());
+      std::ranges::sort(alias_classes);
+      alias_classes.erase(std::unique(alias_classes.begin(), alias_classes.end()), alias_classes.end());
     }
-    for (int region : regions) readers_[region].push_back(id);
+    for (int alias_class : alias_classes) readers_[alias_class].push_back(id);
   }
 
   void SaveReaders(int buffer, NodeId writer) {
-    for (NodeId value : std::exchange(readers_[aliasing_.RegionOf(buffer)], {})) {
+    for (NodeId value : std::exchange(readers_[aliasing_.AliasClassOf(buffer)], {})) {
       if (facts_[value].last_user > writer && Reads(value, buffer)) Materialize(value, "what it reads is overwritten");
     }
   }
@@ -365,7 +365,7 @@ class Fuser {
     for (NodeId arg : node.args) x.push_back(InMemory(arg, "a matrix product reads it"));
     if (node.op == Op::kMatmul &&
         (!IsFloat(node.dtype) || ElementCount(node.shape) * graph_[node.args[0]].shape.back() == 0)) {
-      throw std::invalid_argument("this `matmul` needs the `decompose` pass first");
+      throw std::invalid_argument("this `matmul` needs the `expand-small-products` pass first");
     }
     std::optional<Access> result = facts_[id].destination;
     if (!result || result->address.strides.back() != 1) {
@@ -580,10 +580,10 @@ class Fuser {
   std::vector<NodeFacts> facts_;
   NodeId block_start_ = 0;
   std::vector<NodeId> borrowed_;  // This block has stored these values of earlier blocks for itself.
-  absl::flat_hash_map<int, std::vector<NodeId>> writes_;  // These are the writes to each region.
+  absl::flat_hash_map<int, std::vector<NodeId>> writes_;  // These are the writes to each alias class.
   std::vector<std::pair<int, std::string>> notes_;        // Each comes with the buffer that it explains.
   absl::flat_hash_map<int, std::vector<NodeId>>
-      readers_;  // These values were inlined since the last store to each region.
+      readers_;  // These values were inlined since the last store to each alias class.
   Aliasing aliasing_;
   std::vector<Group> groups_;
   std::vector<Stage> waiting_checks_;

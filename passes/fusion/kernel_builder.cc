@@ -15,9 +15,9 @@ constexpr int64_t kPointwiseTile = 2048;
 constexpr int64_t kNarrowTile = 64;
 
 constexpr int64_t kLongestRowInALane = 4;
-constexpr int64_t kCacheLine = 64;
+constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kLeastElementsToTranspose = 1 << 12;
-constexpr int64_t kTransposedBytes = 2 * kCacheLine;
+constexpr int64_t kTransposedBytes = 2 * kCacheLineBytes;
 
 bool HasIndex(const Instruction& instruction) { return instruction.memory >= 0 || instruction.op == Op::kIndex; }
 
@@ -117,9 +117,9 @@ class KernelBuilder {
       const auto bytes = [&](int axis) {
         return std::abs(access.index.strides[axis].Evaluate(hints_)) * ByteSize(access.dtype);
       };
-      if (access.memory < 0 || bytes(fastest) < kCacheLine) continue;
+      if (access.memory < 0 || bytes(fastest) < kCacheLineBytes) continue;
       for (int axis : AllAxes(access.index.rank())) {
-        if (bytes(axis) > 0 && bytes(axis) < kCacheLine) return axis;
+        if (bytes(axis) > 0 && bytes(axis) < kCacheLineBytes) return axis;
       }
     }
     return std::nullopt;

@@ -40,8 +40,8 @@ struct Aliasing {
 
   bool IsInput(int buffer) const { return buffer < input_count; }
   // Returns the buffer's alias class. Only buffers of the same class may overlap.
-  int RegionOf(int buffer) const { return inputs_may_alias && IsInput(buffer) ? 0 : buffer; }
-  bool MayOverlap(int a, int b) const { return RegionOf(a) == RegionOf(b); }
+  int AliasClassOf(int buffer) const { return inputs_may_alias && IsInput(buffer) ? 0 : buffer; }
+  bool MayOverlap(int a, int b) const { return AliasClassOf(a) == AliasClassOf(b); }
   // Returns whether two accesses cannot share a loop, because one may write what another iteration touches.
   bool Conflict(const Instruction& a, const Instruction& b) const {
     return Depend(a, b) && (a.memory != b.memory || a.index != b.index || a.op == Op::kGather || b.op == Op::kGather);

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t kMostProductsToFuse = 128;
 
-std::optional<Value> DecomposeProduct(Builder& builder, const Node& node) {
+std::optional<Value> ExpandProduct(Builder& builder, const Node& node) {
   if (node.op != Op::kMatmul) return std::nullopt;
   const Value left(builder, node.args[0]);
   const Value right(builder, node.args[1]);
@@ -34,6 +34,6 @@ std::optional<Value> DecomposeProduct(Builder& builder, const Node& node) {
 
 }  // namespace
 
-bool ExpandSmallProducts(Graph& graph) { return Rewrite(graph, DecomposeProduct); }
+bool ExpandSmallProducts(Graph& graph) { return Rewrite(graph, ExpandProduct); }
 
 }  // namespace suture

@@ -67,9 +67,9 @@ struct Seamed {
   bool is_root = false;
 };
 
-class Splitter {
+class ConcatenationForwarder {
  public:
-  explicit Splitter(Graph& graph) : graph_(graph), boxes_(graph), users_(graph.size()) {}
+  explicit ConcatenationForwarder(Graph& graph) : graph_(graph), boxes_(graph), users_(graph.size()) {}
 
   bool Run() {
     FindUsers();
@@ -248,6 +248,6 @@ class Splitter {
 
 }  // namespace
 
-bool ForwardConcatenations(Graph& graph) { return Splitter(graph).Run(); }
+bool ForwardConcatenations(Graph& graph) { return ConcatenationForwarder(graph).Run(); }
 
 }  // namespace suture

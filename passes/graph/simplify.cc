@@ -17,7 +17,7 @@ struct Rule {
 };
 
 bool Is(Value x, double constant) { return x.AsConstant() == Scalar::FromFloat(x.dtype(), constant); }
-bool IsExact(Value x) { return !IsFloat(x.dtype()); }
+bool IsNotFloat(Value x) { return !IsFloat(x.dtype()); }
 Result If(bool condition, Value x) { return condition ? Result(x) : std::nullopt; }
 Result OperandOf(Op op, Value x) { return x.node().op == op ? Result({x.builder(), x.node().args[0]}) : std::nullopt; }
 
@@ -31,7 +31,7 @@ Result MultiplyByReciprocal(Value x, Value y) {
 
 Result ExpandIntegerPower(Value x, Value y) {
   const std::optional<Scalar> exponent = y.AsConstant();
-  if (!IsExact(x) || !exponent || exponent->as_unsigned() > 64) return std::nullopt;
+  if (!IsNotFloat(x) || !exponent || exponent->as_unsigned() > 64) return std::nullopt;
   Value power = Like(x, 1);
   for (uint64_t rest = exponent->as_unsigned(); rest != 0; rest >>= 1) {
     if ((rest & 1) != 0) power = Is(power, 1) ? x : power * x;
@@ -49,7 +49,7 @@ constexpr Rule kRules[] = {
     {Op::kAdd, [](Value x, Value y) { return If(Is(y, -0.0), x); }, true},
     {Op::kSub, [](Value x, Value y) { return If(Is(y, 0), x); }},
     {Op::kMul, [](Value x, Value y) { return If(Is(y, 1), x); }, true},
-    {Op::kMul, [](Value x, Value y) { return If(IsExact(x) && Is(y, 0), y); }, true},
+    {Op::kMul, [](Value x, Value y) { return If(IsNotFloat(x) && Is(y, 0), y); }, true},
     {Op::kDiv, [](Value x, Value y) { return If(Is(y, 1), x); }},
     {Op::kDiv, MultiplyByReciprocal},
     {Op::kPow, ExpandIntegerPower},

@@ -195,7 +195,6 @@ class BatchTiler {
     std::optional<stage::BatchTiles> tiles = Tile(std::move(inside));
     if (!tiles || std::ranges::count(tiles->windows, buffer, &stage::BatchTiles::Window::buffer) == 0) return false;
     for (const auto& window : tiles->windows) schedule_.buffers[window.buffer].is_rolling_window = true;
-    tiles->number = count_++;
     before.emplace_back(*std::move(tiles));
     stages.erase(std::ranges::move(before, begin).out, end);
     FindUses();
@@ -205,7 +204,6 @@ class BatchTiler {
   Schedule& schedule_;
   SymbolValues hints_;
   std::vector<Uses> uses_;  // There is an entry for each buffer.
-  int count_ = 0;
 };
 
 }  // namespace

@@ -55,7 +55,7 @@ bool AllocateLateBuffers(Schedule& schedule) {
   };
   const auto require = [&](int buffer) {
     if (schedule.buffers[buffer].is_late && allocated && allocated->insert(buffer).second) {
-      schedule.stages.emplace_back(step::Alloc{{buffer, {schedule.buffers[buffer].strides, 0}}});
+      schedule.stages.emplace_back(step::Alloc{buffer});
     }
   };
   const size_t count = schedule.stages.size();
@@ -162,7 +162,7 @@ void PassOnLateMemory(Schedule& schedule, const std::vector<Loops::Loop>& lifeti
   const Loops loops = LoopsOf(schedule);
   std::vector<std::vector<Stage>> swaps_before(schedule.stages.size());
   const auto pass = [&](int from, int to, int at) {
-    if (from != to) swaps_before[at].emplace_back(step::Swap{{from}, {to}});
+    if (from != to) swaps_before[at].emplace_back(step::Swap{from, to});
   };
   const auto loop_of = [&](int index) { return loops.Start(lifetimes[index].first); };
   for (const Relay& relay : FormRelays(schedule, lifetimes, hints)) {

@@ -16,7 +16,6 @@ constexpr int64_t kBlockBytes = kSecondLevelBytes;  // A block of scores stays i
 constexpr int64_t kQueryQuantum = 24;
 constexpr int64_t kMostRows = 192;  // Taller blocks would leave threads idle, and skip less of a causal triangle.
 constexpr int64_t kMultiplyAddsPerRange = 1 << 20;
-constexpr int64_t kCacheLine = 64;
 
 class Blocks {
  public:
@@ -24,7 +23,7 @@ class Blocks {
       : a_(attention),
         routines_(routines),
         element_bytes_(ByteSize(attention.dtype)),
-        row_bytes_((CeilDiv(attention.keys * element_bytes_, kCacheLine) | 1) * kCacheLine) {
+        row_bytes_((CeilDiv(attention.keys * element_bytes_, kCacheLineBytes) | 1) * kCacheLineBytes) {
     const int64_t most = std::clamp(kBlockBytes / row_bytes_, kQueryQuantum, kMostRows);
     height_ = std::min(a_.rows, CeilDiv(CeilDiv(a_.rows, CeilDiv(a_.rows, most)), kQueryQuantum) * kQueryQuantum);
     per_matrix_ = CeilDiv(a_.rows, height_);

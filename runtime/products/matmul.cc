@@ -199,9 +199,9 @@ class Batch {
   // Splits the depth into slices, multiplies them in parallel and adds up the partial results. Returns false if there
   // is no memory for those.
   bool TryRunSlices() const {
-    const int64_t depth = RoundUp(std::max(kSliceDepth, CeilDiv(first_.depth, kMaxSlices)), kCacheLine);
+    const int64_t depth = RoundUp(std::max(kSliceDepth, CeilDiv(first_.depth, kMaxSlices)), kCacheLineBytes);
     const int64_t slices = CeilDiv(first_.depth, depth);
-    const int64_t size = RoundUp(first_.rows * first_.columns, kCacheLine);
+    const int64_t size = RoundUp(first_.rows * first_.columns, kCacheLineBytes);
     const Scratch scratch(slices * size * sizeof(T));
     T* const sums = reinterpret_cast<T*>(scratch.data());
     if (sums == nullptr) return false;

@@ -80,7 +80,7 @@ class Method {
 
  private:
   static constexpr int64_t kSize = sizeof(T);
-  static constexpr int64_t kLine = kCacheLine / kSize;
+  static constexpr int64_t kLine = kCacheLineBytes / kSize;
 
   // Rounds up to an odd number of cache lines, so that rows do not compete for the same cache sets.
   static int64_t PaddedStride(int64_t count) { return (CeilDiv(count, kLine) | 1) * kLine; }
@@ -109,7 +109,7 @@ class Method {
     // The micro-kernel reads `left` an element at a time, with any strides. That is slow only if each step is to a new
     // cache line.
     const int64_t left_step = std::abs(p.left.column_stride) * kSize;
-    if (left_step > kCacheLine && left_step * depth_block_ > kFirstLevelBytes && !streamed) {
+    if (left_step > kCacheLineBytes && left_step * depth_block_ > kFirstLevelBytes && !streamed) {
       left_size_ = std::min(p.rows, kPackedLeftRows) * PaddedStride(depth_block_);
     }
     if (p.result.column_stride != 1) result_size_ = p.rows * PaddedStride(column_block_);

@@ -9,7 +9,6 @@
 
 namespace suture::matmul {
 
-inline constexpr int64_t kCacheLine = 64;
 // This limits the depth of a block. Shorter sums are more accurate, and longer ones pass over the result less often.
 inline constexpr int64_t kOuterDepth = 384;
 // With at most this many rows, packing a transposed `right` costs more than it saves.

@@ -36,7 +36,7 @@ class AgainstWeights {
         whole_(p),
         rest_(Rows(p, p.rows - RestRows(p.rows, kernels.lanes), p.rows)),
         p_(Transposed(Rows(p, 0, p.rows - rest_.rows))),
-        depth_block_(EvenPiece(p.depth, kOuterDepth, kCacheLine / sizeof(T))),
+        depth_block_(EvenPiece(p.depth, kOuterDepth, kCacheLineBytes / sizeof(T))),
         panels_(CeilDiv(p_.columns, kernels.panel_width)),
         width_(panels_ * kernels.panel_width) {}
 
@@ -76,7 +76,7 @@ class AgainstWeights {
   static int64_t RestRows(int64_t rows, int64_t lanes) { return rows % lanes <= lanes / 2 ? rows % lanes : 0; }
 
   bool IsTransposed() const { return whole_.result.column_stride != 1; }
-  int64_t Stride() const { return width_ + kCacheLine / static_cast<int64_t>(sizeof(T)); }
+  int64_t Stride() const { return width_ + kCacheLineBytes / static_cast<int64_t>(sizeof(T)); }
 
   void Pack(int64_t k, int64_t column, T* panels) const {
     const Product<T> block = Columns(Depths(p_, k, depth_block_), column, kernels_.panel_width);

@@ -23,12 +23,12 @@ std::string ErrorOf(Pass pass) {
 TEST(PipelineTest, LogsTheModuleAfterEachPassThatChangesIt) {
   std::vector<std::string> log;
   ASSERT_TRUE(ScheduleGraph(Parsed(kGraph), [&](const std::string& entry) { log.push_back(entry); }).ok());
-  EXPECT_THAT(log, ElementsAre("after fix-symbols: no change\n", "after decompose: no change\n",
+  EXPECT_THAT(log, ElementsAre("after fix-symbols: no change\n", "after expand-small-products: no change\n",
                                StartsWith("after simplify:\ngraph("), "after unroll-axes: no change\n",
-                               StartsWith("after remove-dead:"), "after split-seams: no change\n",
+                               StartsWith("after remove-dead:"), "after forward-concatenations: no change\n",
                                "after tidy-jumps: no change\n", StartsWith("after fuse:\nkernel0:"),
-                               "after epilogues: no change\n", "after strips: no change\n", "after trail: no change\n",
-                               "after plan-buffers: no change\n"));
+                               "after epilogues: no change\n", "after batch-tiles: no change\n",
+                               "after wavefronts: no change\n", "after plan-buffers: no change\n"));
 }
 
 TEST(PipelineTest, NamesThePassThatLeftAnInvalidGraph) {

@@ -42,8 +42,8 @@ TEST(SutureOptTest, RunsNamedPassesInTheOrderGiven) {
 }
 
 TEST(SutureOptTest, RunsTheWholePipeline) {
-  EXPECT_THAT(SutureOpt("--all --print-each"),
-              FieldsAre(0, AllOf(HasSubstr("after decompose: no change"), HasSubstr("kernel0(in0, out0)"))));
+  EXPECT_THAT(SutureOpt("--all --print-each"), FieldsAre(0, AllOf(HasSubstr("after expand-small-products: no change"),
+                                                                  HasSubstr("kernel0(in0, out0)"))));
 }
 
 TEST(SutureOptTest, AnUnknownPassListsTheKnownOnes) {
@@ -56,7 +56,7 @@ TEST(SutureOptTest, ExplainsPassesOutOfOrder) {
   EXPECT_THAT(SutureOpt("--plan-buffers"), FieldsAre(1, HasSubstr("it must run after `fuse`")));
   EXPECT_THAT(SutureOpt("--fuse --simplify"), FieldsAre(1, HasSubstr("it must run before `fuse`")));
   EXPECT_THAT(SutureOpt("--fuse", "graph(%x: i8[n, n]) { %y = matmul %x, %x  return %y }"),
-              FieldsAre(1, HasSubstr("needs the `decompose` pass")));
+              FieldsAre(1, HasSubstr("needs the `expand-small-products` pass")));
 }
 
 TEST(SutureOptTest, ReportsBadInput) {

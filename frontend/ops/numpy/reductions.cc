@@ -263,40 +263,62 @@ DType StatisticDType(Trace& trace, const Operand& x, Object* dtype) {
   return chosen;
 }
 
-Operand MeanOf(Trace& trace, const Operand& x, const Over& over, DType dtype) {
-  if (!ExpectNonEmpty(trace.shapes(), over.Count(x))) Decline("no elements, of which NumPy warns");
-  return DividedByCount(trace, Reduction(trace, kAdd, x, over, dtype), over.Count(x));
+// Divides the sum of `x` by its number of terms less `ddof`, which may be null. NumPy warns unless that is positive.
+Operand Averaged(Trace& trace, const Operand& x, const Over& over, DType dtype, Object* ddof = nullptr) {
+  const std::optional<SymInt> lost = ddof != nullptr ? trace.values.AsSize(ddof) : SymInt(0);
+  if (!over.where && lost) {
+    const SymInt count = over.Count(x) - *lost;
+    if (!(ddof == nullptr ? ExpectNonEmpty(trace.shapes(), count) : trace.shapes().Expect(count > 0)))
+      Decline(ddof == nullptr ? "no elements, of which NumPy warns" : "no degrees of freedom, of which NumPy warns");
+    return DividedByCount(trace, Reduction(trace, kAdd, x, over, dtype), count);
+  }
+  const Operand total = Reduction(trace, kAdd, x, over, dtype);
+  Value counts = SizeValue(trace.builder(), over.Count(x), DType::kF64);
+  if (over.where) {
+    const Value chosen = Cast(Broadcast(ReadMask(trace, *over.where, x.shape()), x.shape()), DType::kI64);
+    const Value sums = Reduce(Op::kSum, chosen, over.axes);
+    counts = Read(trace, Reduced(trace, sums, x.shape(), AllAxes(x.rank()), over), DType::kF64);
+  }
+  if (ddof != nullptr) {
+    const Operand given = ToOperand(trace, ddof);
+    if (given.rank() != 0) Decline("an array as `ddof=`");
+    counts = counts - Read(trace, given, DType::kF64);
+  }
+  Expect(trace, Reduce(Op::kMin, counts > 0, AllAxes(counts.rank())));
+  return Replaced(trace, total, Read(trace, Ufunc(trace, "divide", {total, Fresh(trace, counts)}), total.dtype));
 }
 
 Object* Mean(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, dtype, out, keepdims, where] =
       Bind<6>(arguments, {"a", "axis=", "dtype=", "out=", "keepdims=", "*", "where="});
-  if (where != nullptr) return nullptr;  // For a routine of the prelude.
   const Operand x = ToArray(trace, a);
-  const Over over = ToStrictOver(trace, x, axis, keepdims);
+  Over over = ToStrictOver(trace, x, axis, keepdims);
+  over.where = ToWhere(trace, where);
   const DType result = StatisticDType(trace, x, dtype);
   // Unless told otherwise, it adds and divides float16 in float32.
   const DType accumulator = Given(trace, dtype) ? result : ComputeType(result);
   if (accumulator != result) Without(trace, out, "out");
-  return Deliver(trace, RoundedTo(trace, MeanOf(trace, x, over, accumulator), result), ToOut(trace, out));
+  return Deliver(trace, RoundedTo(trace, Averaged(trace, x, over, accumulator), result), ToOut(trace, out));
 }
 
-template <bool kTakesRoot>
+// This is `var`, or with `kTakesRoot` it is `std`. Only the functions know `correction=`, another name for `ddof=`.
+template <bool kTakesRoot, Binding::Form kForm>
 Object* Spread(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, dtype, out, ddof, keepdims, where, mean, correction] =
       Bind<9>(arguments, {"a", "axis=", "dtype=", "out=", "ddof=", "keepdims=", "*", "where=", "mean=", "correction="});
-  if (where != nullptr || correction != nullptr || Given(trace, mean)) return nullptr;  // As for the mean.
-  if (ddof != nullptr && !trace.values.AsSize(ddof)) Decline("a `ddof=` that is not an integer");
+  if (correction != nullptr && (kForm == Binding::kMethod || (ddof != nullptr && !Equals(trace, ddof, 0)))) Reject();
   const Operand x = ToArray(trace, a);
-  const Over over = ToStrictOver(trace, x, axis, keepdims);
-  const SymInt freedom = over.Count(x) - (ddof == nullptr ? 0 : ToSize(trace, ddof));
-  if (!trace.shapes().Expect(freedom > 0)) Decline("no degrees of freedom, of which NumPy warns");
-
+  Over over = ToStrictOver(trace, x, axis, keepdims);
+  over.where = ToWhere(trace, where);
+  Object* lost = correction != nullptr ? correction : ddof != nullptr ? ddof : trace.objects.Int(0);
   const DType accumulator = StatisticDType(trace, x, dtype);
-  const Operand deviations = Ufunc(trace, "subtract", {x, MeanOf(trace, x, {over.axes, true}, accumulator)});
-  const Operand squares = SquaredMagnitudes(trace, deviations);
-  const DType result = Given(trace, dtype) ? accumulator : squares.dtype;
-  const Operand variance = DividedByCount(trace, Reduction(trace, kAdd, squares, over, result), freedom);
+  const Operand centre =
+      Given(trace, mean) ? ToOperand(trace, mean) : Averaged(trace, x, {over.axes, true, over.where}, accumulator);
+  const Operand squares = SquaredMagnitudes(trace, Ufunc(trace, "subtract", {x, centre}));
+  if (!SameShape(trace.shapes(), squares.shape(), x.shape())) Decline("a `mean=` that is larger than the array");
+  // Integers are summed as float64, whatever dtype their deviations have.
+  const DType result = Given(trace, dtype) || !IsInexact(x.dtype) ? accumulator : squares.dtype;
+  const Operand variance = Averaged(trace, squares, over, result, lost);
   const Operand spread = kTakesRoot ? Replaced(trace, variance, Sqrt(Read(trace, variance))) : variance;
   return Deliver(trace, spread, ToOut(trace, out));
 }
@@ -378,8 +400,10 @@ constexpr Binding kReductionsBindings[] = {
     {"any", Logical<kOr>, kFoldingMethod},
     {"all", Logical<kAnd>, kFoldingMethod},
     {"mean", Mean, Binding::kBoth},
-    {"var", Spread<false>, Binding::kBoth},
-    {"std", Spread<true>, Binding::kBoth},
+    {"var", Spread<false, Binding::kFunction>},
+    {"var", Spread<false, Binding::kMethod>, Binding::kMethod},
+    {"std", Spread<true, Binding::kFunction>},
+    {"std", Spread<true, Binding::kMethod>, Binding::kMethod},
     {"ptp", PeakToPeak},
     {"argmax", Position<Op::kMax>, kFoldingMethod},
     {"argmin", Position<Op::kMin>, kFoldingMethod},

@@ -9,6 +9,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/state/trace.h"
+#include "ir/graph/counted_loop.h"
 
 namespace suture {
 namespace {
@@ -123,19 +124,8 @@ Value GraphValues::NumberValue(Object* number) {
   return trace_.arrays().Read(number_inputs_[number]);
 }
 
-// Neither side has a subtraction, since only from that form can LLVM count a loop's turns.
 Value GraphValues::ConditionValue(const Condition& condition) {
-  SymInt negative = 0;
-  for (const SymInt::Term& term : condition.difference.terms()) {
-    SymInt product = -term.coefficient;
-    for (const auto& atom : term.factors) product = product * SymInt::Of(atom);
-    if (term.coefficient < 0) negative = negative + product;
-  }
-  const bool is_order = condition.relation == Condition::Relation::kNonNegative;
-  const Value larger = SizeValue(condition.difference + negative + (is_order ? 1 : 0));
-  const Value smaller = SizeValue(negative);
-  if (is_order) return smaller < larger;
-  return condition.relation == Condition::Relation::kZero ? larger == smaller : larger != smaller;
+  return suture::ConditionValue(trace_.builder(), condition);
 }
 
 Object* GraphValues::NewArray(ArrayValue value) {

@@ -75,15 +75,10 @@ def _divided(total: Any, count: Any) -> Any:
     return total.dtype.type(total / count)
 
 
-def _inexact(dtype: Any, otherwise: Any) -> Any:
+def _inexact(dtype: Any) -> Any:
     if dtype is not None and not is_inexact(np.dtype(dtype)):
         decline("a statistic with a `dtype=` that is not inexact")
-    return otherwise if dtype is None else dtype
-
-
-def _count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
-    to_axes(axis, a.ndim)
-    return np.broadcast_to(where, a.shape).sum(axis, np.intp, keepdims=keepdims)
+    return dtype
 
 
 def _squared_magnitudes(x: Any) -> Any:
@@ -92,49 +87,7 @@ def _squared_magnitudes(x: Any) -> Any:
 
 def _lost_freedom(ddof: Any, correction: Any) -> Any:
     require(correction is None or ddof == 0)
-    return np.asarray(ddof if correction is None else correction)
-
-
-def _root_of(variance: Any) -> Any:
-    def routine(*args: Any, **kwargs: Any) -> Any:
-        result = variance(*args, **kwargs)
-        return np.sqrt(result, out=result) if type(result) is np.ndarray else np.sqrt(result)
-
-    return routine
-
-
-@models(np.mean, np.ndarray.mean)
-def _mean(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
-) -> Any:
-    a = np.asarray(a)
-    is_half = dtype is None and a.dtype == np.float16
-    if is_half and out is not None:
-        decline("a mean of float16 with `out=`")
-    dtype = _inexact(dtype, np.float32 if is_half else a.dtype if is_inexact(a.dtype) else np.float64)
-    mean = _divided(a.sum(axis, dtype, keepdims=keepdims, where=where), _count(a, axis, keepdims, where))
-    return _deliver(mean.astype(a.dtype) if is_half else mean, out)
-
-
-@models(np.var, np.ndarray.var)
-def _var(
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: bool = False,
-    *,
-    where: Any = True,
-    mean: Any = None,
-    correction: Any = None,
-) -> Any:
-    a = np.asarray(a)
-    dtype = _inexact(dtype, None if is_inexact(a.dtype) else np.float64)
-    if mean is None:
-        mean = _divided(a.sum(axis, dtype, keepdims=True, where=where), _count(a, axis, True, where))
-    total = _squared_magnitudes(np.subtract(a, mean)).sum(axis, dtype, keepdims=keepdims, where=where)
-    return _deliver(_divided(total, _count(a, axis, keepdims, where) - _lost_freedom(ddof, correction)), out)
+    return ddof if correction is None else correction
 
 
 @models(np.nanmean)
@@ -144,7 +97,7 @@ def _nanmean(
     a = np.asarray(a)
     if not is_inexact(a.dtype):
         return np.mean(a, axis, dtype, out, keepdims, where=where)
-    total = _without_nan(a, 0).sum(axis, _inexact(dtype, None), keepdims=keepdims, where=where)
+    total = _without_nan(a, 0).sum(axis, _inexact(dtype), keepdims=keepdims, where=where)
     return _deliver(_divided(total, (~np.isnan(a)).sum(axis, keepdims=keepdims, where=where)), out)
 
 
@@ -163,18 +116,20 @@ def _nanvar(
 ) -> Any:
     a = np.asarray(a)
     if not is_inexact(a.dtype):
-        return _var(a, axis, dtype, out, ddof, keepdims, where=where, mean=mean, correction=correction)
+        return np.var(a, axis, dtype, out, _lost_freedom(ddof, correction), keepdims, where=where, mean=mean)
     if mean is None:
         mean = _nanmean(a, axis, dtype, keepdims=True, where=where)
     deviations = np.subtract(a, mean, out=np.empty_like(a), casting="unsafe")
     np.copyto(deviations, 0, where=np.isnan(a))
-    total = _squared_magnitudes(deviations).sum(axis, _inexact(dtype, None), keepdims=keepdims, where=where)
+    total = _squared_magnitudes(deviations).sum(axis, _inexact(dtype), keepdims=keepdims, where=where)
     count = (~np.isnan(a)).sum(axis, keepdims=keepdims, where=where)
-    return _deliver(_divided(total, count - _lost_freedom(ddof, correction)), out)
+    return _deliver(_divided(total, count - np.asarray(_lost_freedom(ddof, correction))), out)
 
 
-models(np.std, np.ndarray.std)(_root_of(_var))
-models(np.nanstd)(_root_of(_nanvar))
+@models(np.nanstd)
+def _nanstd(*args: Any, **kwargs: Any) -> Any:
+    result = _nanvar(*args, **kwargs)
+    return np.sqrt(result, out=result) if type(result) is np.ndarray else np.sqrt(result)
 
 
 @models(np.average)

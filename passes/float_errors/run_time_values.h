@@ -11,6 +11,6 @@
 namespace suture {
 
 // Returns, for each node, whether it is *opaque*: its value depends on data that is known only at run time.
-std::vector<bool> FindOpaqueValues(const Graph& graph);
+std::vector<bool> FindRunTimeValues(const Graph& graph);
 
 }  // namespace suture

@@ -1,4 +1,4 @@
-#include "passes/float_errors/opaque_values.h"
+#include "passes/float_errors/run_time_values.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace suture {
 
-std::vector<bool> FindOpaqueValues(const Graph& graph) {
+std::vector<bool> FindRunTimeValues(const Graph& graph) {
   std::vector<bool> is_opaque(graph.size());
   const auto mark_storage_of = [&](const Node& node) {
     for (NodeId arg : node.args) is_opaque[arg] = is_opaque[arg] || IsStorage(graph[arg].op);
