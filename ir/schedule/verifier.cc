@@ -94,7 +94,7 @@ class StageVerifier {
   DType DTypeOf(const Access& access) const { return schedule_.buffers[access.buffer].dtype; }
 
   void CheckAny(const Stage& stage) {
-    std::visit([this](const auto& each) { Check(each); }, stage);
+    std::visit([this](const auto& each) { this->Check(each); }, stage);
   }
 
   void Check(const step::KernelCall& call, bool is_epilogue = false) const {

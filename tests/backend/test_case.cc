@@ -11,6 +11,7 @@
 #include "backend/compiler.h"
 #include "ir/graph/evaluator.h"
 #include "ir/graph/printer.h"
+#include "ir/schedule/printer.h"
 
 namespace suture {
 namespace {
@@ -120,7 +121,7 @@ testing::AssertionResult MatchesEvaluator(const TestCase& test, const Target& ta
       return failure() << (is_output ? "output " : "memory ") << (is_output ? i - first_output : i) << " has "
                        << got[at].ToString(dtype) << " for " << wanted[at].ToString(dtype) << " at element "
                        << (is_output ? at - kMargin : at) << "\n"
-                       << (*executable)->schedule().ToString(test.graph.symbol_names);
+                       << ToString((*executable)->schedule(), test.graph.symbol_names);
     }
   }
   return testing::AssertionSuccess();

@@ -39,6 +39,15 @@ TEST(PipelineTest, NamesThePassThatLeftAnInvalidGraph) {
   EXPECT_EQ(ErrorOf({"retype", retype}), "pass `retype`: node 3: its type does not fit its operands");
 }
 
+TEST(PipelineTest, NamesThePassThatLeftAnInvalidSchedule) {
+  Module module = *ParseModule("schedule: label @0");
+  const auto repeat = [](Module& changed) -> absl::StatusOr<bool> {
+    changed.schedule->stages.emplace_back(step::Label{0});
+    return true;
+  };
+  EXPECT_EQ(RunPasses({{"repeat", repeat}}, module).message(), "pass `repeat`: stage 1: a label is defined twice");
+}
+
 TEST(PipelineTest, TurnsAnExceptionIntoAStatus) {
   EXPECT_EQ(ErrorOf({"faulty", [](Module&) -> absl::StatusOr<bool> { throw std::logic_error("a bug"); }}),
             "pass `faulty`: a bug");

@@ -1,3 +1,4 @@
+// Passes are tested as text in and text out.
 #pragma once
 
 #include <string>
@@ -5,11 +6,13 @@
 
 #include "gtest/gtest.h"
 #include "ir/graph/verifier.h"
+#include "ir/schedule/verifier.h"
+#include "tests/ir/schedule_text.h"
 #include "tests/ir/text.h"
 
 namespace suture {
 
-// The graph after `pass`, which must leave it valid and say truthfully whether it changed it.
+// These return the text after `pass`, which must leave it valid and say truthfully whether it changed it.
 inline std::string RunPass(bool (*pass)(Graph&), std::string_view text) {
   Graph graph = Parsed(text);
   const std::string before = ToString(graph);
@@ -17,6 +20,15 @@ inline std::string RunPass(bool (*pass)(Graph&), std::string_view text) {
   EXPECT_EQ(Verify(graph), absl::OkStatus());
   EXPECT_EQ(changed, ToString(graph) != before);
   return ToString(graph);
+}
+
+inline std::string RunPass(bool (*pass)(Schedule&, SymbolValues), std::string_view text) {
+  ParsedSchedule parsed = ScheduleFrom(text);
+  const std::string before = ToString(parsed);
+  const bool changed = pass(parsed.schedule, parsed.symbol_hints);
+  EXPECT_EQ(Verify(parsed.schedule), absl::OkStatus());
+  EXPECT_EQ(changed, ToString(parsed) != before);
+  return ToString(parsed);
 }
 
 }  // namespace suture

@@ -46,6 +46,14 @@ TEST(SutureOptTest, RunsTheWholePipeline) {
                                                                   HasSubstr("kernel0(in0, out0)"))));
 }
 
+TEST(SutureOptTest, GoesOnFromItsOwnDumpOfASchedule) {
+  const std::string graph = "graph(%x: f32[9]) { %a: f32[8] = view %x at(i0)  store %x, %a at(i0 + 1)  return }";
+  const Outcome fused = SutureOpt("--fuse", graph);
+  EXPECT_THAT(SutureOpt("--plan-buffers", fused.output),
+              FieldsAre(0, SutureOpt("--fuse --plan-buffers", graph).output));
+  EXPECT_THAT(SutureOpt("--fuse", fused.output), FieldsAre(1, HasSubstr("it must run on a graph")));
+}
+
 TEST(SutureOptTest, AnUnknownPassListsTheKnownOnes) {
   const Outcome outcome = SutureOpt("--vectorize");
   EXPECT_THAT(outcome, FieldsAre(2, HasSubstr("there is no pass `vectorize`")));

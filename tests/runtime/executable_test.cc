@@ -28,7 +28,7 @@ Schedule OneKernel() {
   return {.input_count = 1,
           .buffers = {{DType::kI32, SymInt::Symbol(0)}},
           .kernels = {nest},
-          .steps = {{Op::kStore, {{0, {{}, SymInt::Symbol(2)}}}, 0}}};
+          .stages = {step::KernelCall{0, {{0, {{}, SymInt::Symbol(2)}}}}}};
 }
 
 Executable Counting(Schedule schedule) {

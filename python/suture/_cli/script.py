@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
-from .. import reports
+from .. import _core, reports
 from .._report.journal import Entries
 from . import CommandError
 from .recorder import Request

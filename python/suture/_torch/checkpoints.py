@@ -19,7 +19,6 @@ The tensors that those regions save are then computed again with PyTorch's opera
 import collections
 import dataclasses
 import enum
-import functools
 import inspect
 import itertools
 import weakref

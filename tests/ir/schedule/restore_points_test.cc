@@ -18,8 +18,8 @@ std::string PointOfProduct(const std::string& body) {
   Schedule schedule =
       FuseLoops(Parsed(absl::StrCat("graph(%c: bool[], %w: f32[64, 64], %v: f32[64, 64]) {", body, "}")));
   PlanBuffers(schedule, {});
-  const auto product = std::ranges::find(schedule.steps, Op::kMatmul, &Step::op);
-  const int point = FindRestorePoints(schedule).at(product - schedule.steps.begin());
+  const auto product = std::ranges::find_if(schedule.stages, &Stage::Is<step::Product>);
+  const int point = FindRestorePoints(schedule).at(product - schedule.stages.begin());
   return point == kRestoreAtStart ? "start" : point == kNoRestorePoint ? "none" : "poll";
 }
 

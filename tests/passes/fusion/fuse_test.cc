@@ -5,6 +5,7 @@
 
 #include "absl/strings/substitute.h"
 #include "gtest/gtest.h"
+#include "ir/schedule/printer.h"
 #include "passes/schedule/plan_buffers.h"
 #include "tests/ir/text.h"
 
@@ -14,7 +15,6 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
-constexpr Op kKernel = Op::kStore;
 
 Schedule Fused(std::string_view text) {
   const Graph graph = Parsed(text);
@@ -23,25 +23,19 @@ Schedule Fused(std::string_view text) {
   return schedule;
 }
 
-std::vector<Op> Kinds(const Schedule& schedule) {
-  std::vector<Op> kinds;
-  for (const Step& step : schedule.steps) kinds.push_back(step.op);
-  return kinds;
-}
-
 int64_t Count(const LoopNest& nest, Op op) { return std::ranges::count(nest.instructions, op, &Instruction::op); }
 int64_t Passes(const LoopNest& nest) {
   return std::ranges::count(nest.blocks, true, &LoopNest::InstructionBlock::loops);
 }
 
 TEST(FuseTest, PointwiseWorkOnDenseArraysIsOneFlatLoop) {
-  EXPECT_EQ(Fused(R"(
+  EXPECT_EQ(ToString(Fused(R"(
     graph(%a: f64[m, n], %b: f64[m, n]) {
       %product = mul %a, %b
       %y = add %product, 1
       return %y
-    })")
-                .ToString({"m", "n"}),
+    })"),
+                     {"m", "n"}),
             R"(kernel0:
   for i0 < m*n in tiles of 2048
     %0: f64 = load p0[i0]
@@ -51,13 +45,16 @@ TEST(FuseTest, PointwiseWorkOnDenseArraysIsOneFlatLoop) {
     %4: f64 = add %2, %3
     store p2[i0], %4
 schedule:
+  in0: f64[m*n]
+  in1: f64[m*n]
+  out0: f64[m, n]
   kernel0(in0, in1, out0)
 )");
 }
 
 TEST(FuseTest, OutputsThatShareACostlyValueComputeItOnce) {
   const Schedule schedule = Fused("graph(%x: f64[n]) { %e = exp %x  %a = add %e, 1  %b = sub %e, %x  return %a, %b }");
-  ASSERT_THAT(schedule.steps, SizeIs(1));
+  ASSERT_THAT(schedule.stages, SizeIs(1));
   EXPECT_EQ(Count(schedule.kernels[0], Op::kExp), 1);
   EXPECT_THAT(schedule.slot_bytes, IsEmpty());
 }
@@ -89,7 +86,7 @@ TEST(FuseTest, SoftmaxIsOneKernelThatKeepsItsWeightsInARow) {
         return %y
       })",
                                                      shape));
-    ASSERT_THAT(schedule.steps, SizeIs(1));
+    ASSERT_THAT(schedule.stages, SizeIs(1));
     EXPECT_EQ(Passes(schedule.kernels[0]), 3);
     EXPECT_EQ(Count(schedule.kernels[0], Op::kExp), 1);
     EXPECT_EQ(schedule.kernels[0].row_count, 1);
@@ -114,20 +111,20 @@ TEST(FuseTest, LayerNormIsOneKernel) {
       %y = mul %normal, %gains
       return %y
     })");
-  ASSERT_THAT(schedule.steps, SizeIs(1));
+  ASSERT_THAT(schedule.stages, SizeIs(1));
   EXPECT_EQ(Passes(schedule.kernels[0]), 3);
   EXPECT_THAT(schedule.slot_bytes, IsEmpty());
 }
 
 TEST(FuseTest, ReductionsOfOneArrayShareALoop) {
   const Schedule schedule = Fused("graph(%x: f32[m, n]) { %a = min %x axes(1)  %b = max %x axes(1)  return %a, %b }");
-  ASSERT_THAT(schedule.steps, SizeIs(1));
+  ASSERT_THAT(schedule.stages, SizeIs(1));
   EXPECT_EQ(Count(schedule.kernels[0], Op::kLoad), 1);
 }
 
 TEST(FuseTest, ALongSumIsCutIntoPiecesForThreads) {
   const Schedule schedule = Fused("graph(%x: f32[1000000]) { %s = sum %x axes(0)  return %s }");
-  ASSERT_THAT(schedule.steps, SizeIs(2));
+  ASSERT_THAT(schedule.stages, SizeIs(2));
   EXPECT_GT(ElementCount(schedule.kernels[0].UnitShape()).constant(), 16);
 }
 
@@ -159,23 +156,28 @@ TEST(FuseTest, ACopyBetweenInputsGoesThroughATemporaryIfTheyMayAlias) {
   const auto copy = [](const char* aliasing) {
     return Fused(absl::Substitute("graph(%x: f32[8], %y: f32[8]) $0 { store %x, %y at(i0)  return }", aliasing));
   };
-  EXPECT_THAT(copy("").steps, SizeIs(1));
-  EXPECT_THAT(copy("may_alias").steps, SizeIs(2));
+  EXPECT_THAT(copy("").stages, SizeIs(1));
+  EXPECT_THAT(copy("may_alias").stages, SizeIs(2));
 }
 
 TEST(FuseTest, WorkWaitsForACheck) {
   const auto ending_in = [](const char* ending) {
-    return Kinds(Fused(absl::Substitute(
-        "graph(%x: f32[n]) { %ok = le 0, %x  %all = min %ok axes(0)  check %all  %y = sqrt %x  $0 }", ending)));
+    return Fused(absl::Substitute(
+                     "graph(%x: f32[n]) { %ok = le 0, %x  %all = min %ok axes(0)  check %all  %y = sqrt %x  $0 }",
+                     ending))
+        .stages;
   };
-  EXPECT_THAT(ending_in("return %y"), ElementsAre(kKernel, Op::kCheck, kKernel));
-  EXPECT_THAT(ending_in("store %x, %y at(i0)  return"), ElementsAre(kKernel, Op::kCheck, kKernel));
+  const auto kernel = testing::Truly([](const Stage& stage) { return stage.Is<step::KernelCall>(); });
+  const auto check = testing::Truly([](const Stage& stage) { return stage.Is<step::Check>(); });
+  EXPECT_THAT(ending_in("return %y"), ElementsAre(kernel, check, kernel));
+  EXPECT_THAT(ending_in("store %x, %y at(i0)  return"), ElementsAre(kernel, check, kernel));
 }
 
 TEST(FuseTest, AProductReadsViewsInPlaceAndWritesItsOutputDirectly) {
-  EXPECT_EQ(Fused("graph(%x: f32[16, 32]) { %t: f32[32, 16] = view %x at(i1, i0)  %y = matmul %x, %t  return %y }")
-                .ToString(),
-            "schedule:\n  matmul[16, 16, 32](in0[32*i0 + i1], in0[i0 + 32*i1], out0[16*i0 + i1])\n");
+  EXPECT_EQ(
+      ToString(Fused("graph(%x: f32[16, 32]) { %t: f32[32, 16] = view %x at(i1, i0)  %y = matmul %x, %t  return %y }")),
+      "schedule:\n  in0: f32[512]\n  out0: f32[16, 16]\n  matmul[16, 16, 32](in0[32*i0 + i1], in0[i0 + 32*i1], "
+      "out0[16*i0 + i1])\n");
 }
 
 TEST(FuseTest, LayersShareOneKernelAndTwoSlots) {
@@ -189,13 +191,13 @@ TEST(FuseTest, LayersShareOneKernelAndTwoSlots) {
       %f = tanh %e
       return %f
     })");
-  EXPECT_THAT(schedule.steps, SizeIs(6));
+  EXPECT_THAT(schedule.stages, SizeIs(6));
   EXPECT_THAT(schedule.kernels, SizeIs(1));
   EXPECT_THAT(schedule.slot_bytes, SizeIs(2));
 }
 
 TEST(FuseTest, AnEmptyArrayNeedsNoKernel) {
-  EXPECT_THAT(Fused("graph(%x: f32[n, 0]) { %y = exp %x  return %y }").steps, IsEmpty());
+  EXPECT_THAT(Fused("graph(%x: f32[n, 0]) { %y = exp %x  return %y }").stages, IsEmpty());
 }
 
 }  // namespace

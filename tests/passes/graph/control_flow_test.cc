@@ -93,8 +93,8 @@ TEST(ControlFlowTest, BufferOfABoundSizeGetsMemoryOnEachPathThatUsesIt) {
       return %out
     })"));
   PlanBuffers(schedule, {});
-  EXPECT_EQ(std::ranges::count(schedule.steps, Op::kAlloc, &Step::op), 2);
-  EXPECT_EQ(schedule.steps.back().op, Op::kAlloc);
+  EXPECT_EQ(std::ranges::count_if(schedule.stages, &Stage::Is<step::Alloc>), 2);
+  EXPECT_TRUE(schedule.stages.back().Is<step::Alloc>());
 }
 
 }  // namespace

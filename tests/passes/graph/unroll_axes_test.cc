@@ -35,7 +35,7 @@ TEST(UnrollAxesTest, WritesOutOnlyAShortAxisOfPairs) {
 TEST(UnrollAxesTest, PairsReadPackedColumnsAndNothingElseIsStored) {
   const Schedule schedule = ScheduleGraph(Parsed(Distances("3"))).value();
   EXPECT_THAT(schedule.slot_bytes, testing::ElementsAre(1600, 1600, 1600));
-  EXPECT_EQ(schedule.steps.size(), 2);
+  EXPECT_EQ(schedule.stages.size(), 2);
 }
 
 TEST(UnrollAxesTest, SymbolicShortAxisIsSpecialized) {

@@ -45,9 +45,10 @@ TEST(StageQueueTest, FramesPassThroughReusedBuffersInOrder) {
   EXPECT_EQ(Timeline::Stop(started).events.size(), kStages * kFrames + 1);
 }
 
-TEST(StageQueueTest, LanesTakeTurnsInEachStage) {
+TEST(StageQueueTest, FramesTakeTurnsInEachStage) {
   Schedule schedule;
-  schedule.steps.assign(4, {.op = Op::kMatmul, .operands = {{0, {{1, 1}, 0}}}, .shapes = {{8, 8, 8}}});
+  schedule.stages.assign(4,
+                         step::Product{.rows = 8, .columns = 8, .depth = 8, .left = {0}, .right = {0}, .result = {0}});
   const Executable executable(schedule, {}, {}, {}, 16);
   StageQueue stage_queue(2, 2);
   StageBalancer balancer(2);
@@ -61,7 +62,7 @@ TEST(StageQueueTest, LanesTakeTurnsInEachStage) {
         FrameInFlight in_flight(stage_queue, balancer, frame, nullptr);
         first_steps.push_back(frame);
         in_flight.Begin(executable, {});
-        for (int step = 0; step < 4; ++step) in_flight.Reach(step);
+        for (int step = 0; step < 4; ++step) in_flight.BeginScheduleStage(step);
         in_flight.End();
         if (in_flight.EnterLast()) results.push_back(frame);
         in_flight.Leave();
