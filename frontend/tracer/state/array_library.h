@@ -1,7 +1,7 @@
-// What the tracer needs of an array library, such as NumPy or PyTorch.
+// The interface through which the tracer reaches an array library, such as NumPy or PyTorch.
 //
 // The tracer names no library. A library adds its functions to the ModelTable, and each trace has an instance of its
-// ArrayLibrary, which answers for what no table can list and holds the library's own state. The defaults decline.
+// ArrayLibrary, which answers what no table can list and holds the library's own state. The default methods decline.
 #pragma once
 
 #include <any>
@@ -22,7 +22,7 @@ class ModelTable;
 class Trace;
 struct TracedRegion;
 
-// A call of a library has computed from a storage, and so will pass it a gradient.
+// A library call that has read a storage, and so will pass it a gradient. The call added the nodes in this range.
 struct GradientUse {
   NodeId first_node;
   NodeId end_node;
@@ -47,12 +47,12 @@ class ArrayLibrary {
   explicit ArrayLibrary(Trace& trace) : trace_(trace) {}
   virtual ~ArrayLibrary() = default;
 
-  // Whether Apply serves the operators of this type. Those of other types go through their special methods.
+  // Returns whether Apply serves this type's operators. Those of other types go through their special methods.
   virtual bool HasOperatorsOf(PyTypeObject* /*type*/) const { return false; }
-  // Applies an operator or protocol of operations.def to operands of which one has such a type. What it cannot compile
-  // breaks.
+  // Applies an operator or protocol of operations.def to operands of which one has such a type. An operation that the
+  // library cannot compile is a graph break.
   virtual Object* Apply(Operation /*operation*/, const Objects& /*operands*/) { return nullptr; }
-  // This does the same for a direct call of a special method, such as `x.__radd__(y)`. It may decline with null.
+  // Traces a direct call of a special method, such as `x.__radd__(y)`. Returns null to decline.
   virtual Object* CallSpecialMethod(Operation /*operation*/, bool /*is_reflected*/, const Objects& /*arguments*/) {
     return nullptr;
   }
@@ -64,28 +64,28 @@ class ArrayLibrary {
   }
   // Models a fixed callee that the ModelTable cannot list, or returns null.
   virtual Object* CallUnlisted(Object* /*callee*/, const Arguments& /*arguments*/) { return nullptr; }
-  // Makes an attribute that the library would make on its first use, which would otherwise be a break.
+  // Creates an attribute that the library would create on first use, which would otherwise be a graph break.
   virtual void LoadLazyAttribute(PyObject* /*owner*/, PyObject* /*name*/) {}
 
   // Returns null if the library has recorded nothing of the storage.
   virtual const GradientFacts* FindGradientFacts(const Storage& /*storage*/) const { return nullptr; }
   // Returns the function that allocates outputs for this holder, or null if the holder is not the library's.
   virtual PyObject* MakerFor(Holder /*holder*/) { return nullptr; }
-  // Returns the open contexts, the outermost first.
+  // Returns the library's `with` blocks that are open, outermost first.
   virtual std::vector<OpenContext> OpenContexts() { return {}; }
   // Returns the callee and arguments with which every exit updates the library's own state, or an empty list.
   virtual Objects CallAtExit() { return {}; }
 
-  // Whether the program has asked the library to show it each operation, as a dispatch mode of PyTorch does.
+  // Returns whether the program has asked to see each of the library's operations, as with a PyTorch dispatch mode.
   virtual bool IsObserved() const { return false; }
-  // Whether the finished trace is unsound, and must be repeated with SideExits::ProtectWrites.
+  // Returns whether the finished trace is unsound, and must be repeated with SideExits::ProtectWrites.
   virtual bool NeedsProtectedTrace() const { return false; }
   // Returns an earlier step before which the finished trace must end, if there is one.
   virtual std::optional<int64_t> FindEarlierEnd() { return std::nullopt; }
   // This is called once the region's exit has been built.
   virtual void FinishRegion(TracedRegion& /*region*/) {}
 
-  // When a loop is traced again, the state that all its paths share is put back with these.
+  // Flow checkpoints the library's state, which all paths share, with these two, so that it can trace a loop again.
   virtual std::any SaveState() const { return {}; }
   virtual void RestoreState(const std::any& /*state*/) {}
 
@@ -100,7 +100,7 @@ ArrayLibrary* LibraryOf(Trace& trace, Object* object);
 const GradientFacts& GradientFactsOf(const Trace& trace, const Storage& storage);
 PyObject* MakerFor(const Trace& trace, Holder holder);
 
-// These models are loaded once the program has imported `module`, or at the start if that is null.
+// The models of one library. They are loaded once the program has imported `module`, or at the start if that is null.
 struct LibraryModels {
   const char* module;
   void (*add)(ModelTable&);  // It throws PythonError if the installed release is not supported.

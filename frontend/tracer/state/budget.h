@@ -1,4 +1,4 @@
-// Counts the work that a trace has taken and the work that it stands for, which limit how large a region grows.
+// Counts the effort spent on a trace and the work that it has captured. Both limit how large a region grows.
 #pragma once
 
 #include <cstddef>

@@ -19,11 +19,11 @@ namespace suture {
 namespace {
 
 constexpr int kDeepestPureTuple = 32;
-constexpr int kMostNestedTuples = 1 << 14;  // One that is shared counts once for each way to it.
-// A longer one is not worth a guard for each item.
+constexpr int kMostNestedTuples = 1 << 14;  // A shared tuple counts once for each path to it.
+// A longer container is not worth a guard for each item.
 constexpr Py_ssize_t kLongestPureContainer = 4096;
 
-// This asks of a result whose operands were all fixed.
+// Tests a value directly and adds no guard, so it suits only a result whose operands were all fixed.
 bool IsPureValue(PyObject* value, int depth, int& tuples) {
   if (PyType_Check(value)) return PyType_HasFeature(AsType(value), Py_TPFLAGS_IMMUTABLETYPE) != 0;
   if (!PyTuple_CheckExact(value)) return IsPureType(Py_TYPE(value)) || PySlice_Check(value);
@@ -38,7 +38,7 @@ bool IsPureValue(PyObject* value) {
   return IsPureValue(value, 0, tuples);
 }
 
-// The text of such a value depends on `np.printoptions`.
+// The text of a value that holds a NumPy scalar depends on `np.printoptions`.
 bool HoldsNumpyScalar(PyObject* value) {
   if (PyDict_CheckExact(value)) return HoldsNumpyScalar(Ref::Checked(PyDict_Items(value)).get());
   if (PyTuple_CheckExact(value) || PyList_CheckExact(value))
@@ -46,8 +46,8 @@ bool HoldsNumpyScalar(PyObject* value) {
   return PyArray_IsScalar(value, Generic);
 }
 
-// Guards may compute an operation for values that make it warn, if the operation is NumPy's. A comparison warns only
-// if it casts a Python number to a narrow float.
+// Returns whether other operands could make the operation warn, as only NumPy's do. A comparison warns only if it casts
+// a Python number to a narrow float.
 bool MayWarnOfValues(PyObject* result, const Objects& operands) {
   if (!PyArray_IsScalar(result, Bool)) return IsPureValue(result) && HoldsNumpyScalar(result);
   return std::ranges::any_of(operands, [](const Object* operand) {
@@ -155,7 +155,7 @@ Object* ConstantFolder::RealizeAll(Operation build, const Objects& parts) {
   Objects reals;
   for (Object* part : Objects(parts)) FixUnlessChanging(reals.emplace_back(Realize(part)));
   const bool fixed = std::ranges::all_of(reals, &Object::is_fixed);
-  // A copy is only ever read, so it too can be a constant.
+  // A copy of a list or dict is only ever read, so it too can be a constant.
   if (fixed) return trace_.objects.Constant(trace_.reads.Evaluate(NativeOf(build), reals, false));
   Object* real = trace_.reads.Read(NativeOf(build), reals, Info(build).text);
   real->is_derived = true;
@@ -197,7 +197,7 @@ Object* ConstantFolder::FoldNative(Native native, const Objects& operands, std::
   const bool may_warn = value && MayWarnOfValues(value.get(), operands);
   Object* result =
       may_warn ? ReadAndWarnHere(trace_, native, operands, text) : trace_.reads.Read(native, operands, text);
-  // A result that can be changed must not be shared with that of an equal step.
+  // A mutable result must not be shared with that of an equal step.
   if (!IsPureValue(result->hint.get()) && std::exchange(result->is_derived, true))
     result = trace_.reads.Perform(native, operands, text);
   result->is_derived = true;
@@ -236,7 +236,7 @@ Object* ConstantFolder::Fold(Operation operation, const Objects& operands) {
 }
 
 Object* ConstantFolder::FoldCall(Object* callee, const Arguments& arguments) {
-  Fix(trace_, callee);  // Or even its result for constants would count as changing.
+  Fix(trace_, callee);  // Otherwise even its result for constant arguments would count as changing.
   Arguments reals = arguments;
   const auto realize = [this](Object*& argument) { return (argument = Realize(argument, true)) != nullptr; };
   const bool realized = std::ranges::all_of(reals.positional, realize) &&

@@ -1,7 +1,8 @@
-// Computes with pure objects: None, numbers, strings, ranges, dtypes, builtin types, real NumPy scalars, and tuples and
-// slices of those.
+// Folds operations on pure objects.
 //
-// Such a computation has no effect. So it is done once if its operands are fixed, and otherwise by the guards.
+// An object is *pure* if it is None, a number, string, range, dtype, builtin type or real NumPy scalar, or a tuple or
+// slice of those. Computing with one has no side effect, so it is done at trace time if all operands are fixed, and
+// otherwise by the guards on each call.
 #pragma once
 
 #include <optional>
@@ -15,7 +16,7 @@ namespace suture {
 class Trace;
 
 bool IsPureType(PyTypeObject* type);
-// Returns the value of an int that sizes can be computed with, if it is fixed or symbolic already.
+// Returns an int's value as a size, if it is already symbolic, or is fixed and small enough. It adds no guard.
 std::optional<SymInt> KnownSize(const Object* object);
 
 class ConstantFolder {
@@ -26,15 +27,15 @@ class ConstantFolder {
   // Returns a real counterpart of a pure object, and with `copy_containers` also a copy of a list or dict of pure ones.
   // For anything else it returns null.
   Object* Realize(Object* object, bool copy_containers = false);
-  // The operands must be pure, or Python numbers. An error is thrown as Raised.
+  // Folds an operation whose operands are pure or are Python numbers. An error is thrown as Raised.
   Object* Fold(Operation operation, const Objects& operands);
-  // Calls a builtin that has no effect and reads nothing but its arguments. It returns null if those are not pure.
+  // Folds a call of a builtin that has no effect and reads only its arguments. Returns null if those are not pure.
   Object* FoldCall(Object* callee, const Arguments& arguments);
   // This does the same for real arguments of any type, which `callee` is known to treat as plain values.
   Object* FoldRealCall(Object* callee, const Arguments& arguments);
   Object* FoldNative(Native native, const Objects& operands, std::string_view text);
   bool IsTrue(Object* pure);
-  // Ints and strings are constants until they are seen to change.
+  // Guards the value of a bool, type or dtype, and that of an int, string or range until the profile sees it change.
   void FixUnlessChanging(Object* object);
 
  private:
@@ -42,7 +43,7 @@ class ConstantFolder {
   Object* RealizeAll(Operation build, const Objects& parts);
 
   Trace& trace_;
-  // IsPure is this deep in tuples, and has met this many.
+  // IsPure limits its recursion by the current depth of tuples and by the number that it has visited.
   int nesting_ = 0;
   int nested_tuples_ = 0;
 };

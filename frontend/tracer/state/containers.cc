@@ -21,7 +21,7 @@ constexpr int64_t kMostItems = 100'000;
 constexpr int64_t kMostKeys = 1024;
 constexpr int kDeepestKey = 32;
 
-// These pass over whatever a subclass overrides.
+// These reads use the builtin base type's slots, and so bypass whatever a subclass overrides.
 PySequenceMethods& SlotsOf(PyObject* sequence) {
   return *(PyList_Check(sequence)    ? &PyList_Type
            : PyTuple_Check(sequence) ? &PyTuple_Type
@@ -51,7 +51,7 @@ Object* RealLength(Trace& trace, Object* sequence) {
   return length;
 }
 
-// Its hash is its id, so its `__eq__` is never asked.
+// A plain tensor's hash is its id, so a dict never calls its `__eq__`.
 bool IsHashedTensor(Trace& trace, Object* key) {
   return IsPlainTensorType(TypeOf(trace, key)) &&
          Fix(trace, LookupOnType(trace, key, "__hash__")) == Import("torch.Tensor.__hash__");
@@ -75,7 +75,7 @@ bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
   return false;
 }
 
-// What stands for `key` in Mapping::positions.
+// Returns the Python object that stands for `key` in Mapping::positions.
 Ref Surrogate(Trace& trace, Object* key) {
   if (!key->is_new) return Ref::Borrow(Fix(trace, key));
   if (key->type != &PyTuple_Type) return Ref::Checked(Py_BuildValue("ON", Exhausted(), PyLong_FromVoidPtr(key)));
@@ -95,7 +95,7 @@ Mapping::Entry* FindEntry(Trace& trace, Mapping& mapping, Object* key) {
 
 void AppendEntry(Trace& trace, Mapping& mapping, const Mapping::Entry& entry) {
   if (!mapping.positions) mapping.positions = Ref::Checked(PyDict_New());
-  // A copy of the mapping, as it is on another path, may share it.
+  // Another path's copy of the mapping may share the dict, so it is copied on write.
   if (Py_REFCNT(mapping.positions.get()) > 1) mapping.positions = Ref::Checked(PyDict_Copy(mapping.positions.get()));
   const Ref position = Ref::Checked(PyLong_FromSize_t(mapping.entries.size()));
   if (PyDict_SetItem(mapping.positions.get(), Surrogate(trace, entry.key).get(), position.get()) < 0)
@@ -121,7 +121,7 @@ Mapping& SettledMapping(Trace& trace, Object* dict) {
   return mapping;
 }
 
-// The name of an item of a real dict, as Trace::Read takes it.
+// Returns the text that names an item of a real dict, for OutsideReads::Read.
 std::string TextOfValue(Trace& trace, Object* dict, Object* key) {
   const std::string owner = NameOf(trace, dict);
   if (owner.ends_with(".__dict__") && key->is_fixed && owner.find('$') == std::string::npos)
@@ -189,7 +189,7 @@ Objects& ItemsOf(Trace& trace, Object* sequence) {
                               : trace.reads.Read(ReadItem, {sequence, trace.objects.Int(i)}, "$0[$1]"));
   }
   known.complete = true;
-  // These calls are traced for a second time, so what they have counted and dropped is noted already.
+  // These calls are traced for a second time, so their version changes and drops have been noted already.
   const int version = known.version;
   const size_t drops = trace.recorder().drops().size();
   for (const Objects& call : std::exchange(known.pending, {})) Call(trace, call[0], Arguments{call}.WithoutFirst());
@@ -318,7 +318,7 @@ Object* InstanceDict(Trace& trace, Object* instance) {
   if (type->tp_dictoffset == 0 && !PyType_HasFeature(type, Py_TPFLAGS_MANAGED_DICT)) return nullptr;
   if (instance->is_new) return instance->attributes = trace.objects.New(&PyDict_Type, Mapping{.owner = instance});
   instance->attributes = trace.reads.Read(ReadInstanceDict, {instance}, "$0.__dict__");
-  // Whatever its class, CPython reads it as a plain dict.
+  // CPython reads a `__dict__` as a plain dict, whatever its class.
   if (instance->attributes->As<Mapping>() == nullptr) instance->attributes->payload = Mapping{.complete = false};
   return instance->attributes;
 }

@@ -1,56 +1,58 @@
-// The contents of tuples, lists, dicts and cells, whether new or real. A real one is read lazily, and its changes are
-// kept beside it until the region's exit.
+// Reads and writes the contents of traced tuples, lists, deques, dicts and cells.
+//
+// A real container is read lazily, so that only what is used is guarded. Writes to it are buffered until the exit.
 #pragma once
 
 #include "frontend/tracer/state/trace.h"
 
 namespace suture {
 
-// Null unless it is a tuple, list or deque, or of a subclass.
+// Returns null unless the object is a tuple, list or deque, or an instance of a subclass.
 Sequence* AsSequence(Trace& trace, Object* object);
-// Neither guards the length of a real one. An index out of range is thrown as Raised.
+// Neither of these guards the length of a real sequence. An index out of range is thrown as Raised.
 Object* SequenceLength(Trace& trace, Object* sequence);
 Object* SequenceItem(Trace& trace, Object* sequence, Object* index);
-// The items of such a sequence.
+// Returns all items of a sequence, which guards the length of a real one.
 Objects& ItemsOf(Trace& trace, Object* sequence);
-// The items of exactly a tuple or list, else null.
+// Returns the items if the type is exactly tuple or list, and otherwise null.
 const Objects* PlainItems(Trace& trace, Object* object);
-// The start, stop and step of a slice, else nothing.
+// Returns the start, stop and step of a slice, or nullopt for any other object.
 std::optional<Objects> SliceParts(Trace& trace, Object* object);
 Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step);
 // Notes that `method` has changed the sequence that is its first argument.
 void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::optional<int64_t> growth);
-// Notes the drop of the item that a real sequence had at `index` when the region began.
+// Notes that the region drops the item which a real sequence had at `index` on entry (see drops.h).
 void NoteDropOfItem(Trace& trace, Object* sequence, Object* index, Object* successor);
-// This does the same for those of `items` that it had then, and has no longer.
+// This does the same for each of `items` that the sequence had on entry and no longer holds.
 void NoteDropOfItems(Trace& trace, Object* sequence, const Objects& items);
 void ListAppend(Trace& trace, Object* list, Object* item);
 
 Object* NewDict(Trace& trace);
-// Null unless it is a dict, or of a subclass.
+// Returns null unless the object is a dict or an instance of a subclass.
 Mapping* AsMapping(Trace& trace, Object* object);
-// Null if the key is absent.
+// Returns null if the key is absent.
 Object* DictGet(Trace& trace, Object* dict, Object* key);
 // A null value removes the key.
 void DictSet(Trace& trace, Object* dict, Object* key, Object* value);
 // Guards all the keys of a real dict, after which its entries are in order.
 Mapping& CompleteMapping(Trace& trace, Object* dict);
-// Key, value, key, value, ...
+// Returns the keys and values in one list, each key followed by its value.
 Objects DictContents(Trace& trace, Object* dict);
 
-// The attributes of an instance, or null if its type gives it no `__dict__`.
+// Returns the `__dict__` of an instance, or null if its type gives it none.
 Object* InstanceDict(Trace& trace, Object* instance);
 
-// Breaks unless hashing and comparing it runs no user code.
+// Breaks the graph if hashing or comparing the key could run user code.
 void RequirePlainKey(Trace& trace, Object* key);
-// A real object that is equal to `key`, or null if no real one can be.
+// Returns a real object that is equal to `key`, or null if there can be none.
 Object* RealKey(Trace& trace, Object* key);
 
-// Reading all of a large container on each call, to do what CPython does at once, is worse than a break.
+// Breaks the graph if a real container has more items, unless the trace is strict. Guarding them all on each call would
+// cost more than letting CPython do the operation.
 void RequireAtMost(Trace& trace, Object* container, int64_t items);
 inline constexpr int64_t kMostItemsToChange = 128;
 
-// Null if the cell is empty.
+// Returns null if the cell is empty.
 Object* CellGet(Trace& trace, Object* cell);
 void NoteDropFromCell(Trace& trace, Object* cell, Object* successor);
 void CellSet(Object* cell, Object* value);

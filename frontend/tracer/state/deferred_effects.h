@@ -1,4 +1,4 @@
-// The effects of a region that belong to no single object, and which therefore wait here for its exit.
+// Holds the side effects that belong to no single traced object until the region's exit applies them.
 #pragma once
 
 #include <vector>
@@ -22,8 +22,8 @@ struct TakenLock {
 
 struct DeferredEffects {
   std::vector<ClassWrite> class_writes;
-  // The trace has called these cached functions of libraries. The count of each one's calls is an int that depends on
-  // the path. Counts at the end may belong to functions that an earlier trace has met, and this one has not yet.
+  // The trace has called these `lru_cache` functions of libraries (see library_caches.h). Each count is a traced int,
+  // since it depends on the path. Extra counts at the end are for functions that only an earlier trace has met so far.
   Objects cached_functions;
   Objects cached_call_counts;
   std::vector<TakenLock> locks;  // A lock stays in the list when it is released.

@@ -13,8 +13,8 @@ namespace {
 using Kind = ProgramStep::Kind;
 using Drop = GuardRecorder::Drop;
 
-// A region may keep so much memory that is dead. Giving up a native loop also gives up the reuse of its buffers, so
-// that takes more.
+// A region may keep this much dead memory. The limit is higher for a native loop, since giving that up also gives up
+// the reuse of its buffers.
 constexpr int64_t kMostDeadBytes = int64_t{32} << 20;
 constexpr int64_t kMostDeadBytesOfNativeLoop = int64_t{128} << 20;
 
@@ -23,7 +23,7 @@ bool IsPlainValue(const Object& object) {
   return std::ranges::count(types, object.type) != 0;
 }
 
-// The tensors that a backward pass may need, and which ending the region would therefore not free.
+// Returns the tensors that a backward pass may need, and which ending the region would therefore not free.
 absl::flat_hash_set<PyObject*> HeldByAutograd(Trace& trace) {
   absl::flat_hash_set<PyObject*> held;
   for (Object* input : trace.values.outside_arrays()) {
@@ -41,7 +41,7 @@ bool IsNewViewOf(Trace& trace, Object* view, PyObject* array) {
          trace.values.outside_arrays()[value->array.storage->outside_id]->hint.get() == array;
 }
 
-// In order, with each reference once, and without those that the guards show to be plain values.
+// Returns the drops before step `end` in order, with each reference once, and without those guarded as plain values.
 std::vector<Drop> DropsBefore(Trace& trace, int64_t end) {
   if (trace.recorder().drops().empty()) return {};
   absl::flat_hash_set<Register> skipped;
@@ -62,7 +62,7 @@ std::vector<Drop> DropsBefore(Trace& trace, int64_t end) {
   return drops;
 }
 
-// Beside inputs that live on, such as a model's weights, half as much dead memory is not worth more regions.
+// Dead memory up to half the size of the inputs that live on, such as a model's weights, is not worth more regions.
 int64_t AllowedDeadBytes(Trace& trace, const std::vector<Drop>& drops) {
   absl::flat_hash_set<PyObject*> dropped;
   for (const Drop& drop : drops) dropped.insert(drop.hint);
@@ -74,7 +74,8 @@ int64_t AllowedDeadBytes(Trace& trace, const std::vector<Drop>& drops) {
   return std::max(living / 2, std::ranges::any_of(drops, is_in_loop) ? kMostDeadBytesOfNativeLoop : kMostDeadBytes);
 }
 
-// NumPy too holds an array beside the one that replaces it. So the largest such array does not count.
+// Builds the guard on `drops`. The largest replaced array does not count as dead memory, since NumPy too holds an array
+// beside the one that replaces it.
 ProgramStep GuardOn(Trace& trace, Kind kind, std::vector<Drop> drops) {
   const auto replaced_bytes = [](const Drop& drop) -> int64_t {
     const bool is_replaced = drop.may_free_memory && drop.has_successor && drop.hint != nullptr;

@@ -1,7 +1,7 @@
-// The references to outside objects that a region drops, by overwriting or removing them.
+// Tracks the references to outside objects that a region drops by overwriting or removing them.
 //
-// The exit drops them all at once. A guard says that nobody can tell. If somebody could, the region ends before the
-// instruction in question, which the interpreter performs:
+// The exit drops them all at once, and a guard checks that the delay cannot be observed. If it can, the region ends
+// before the instruction that drops the object, and the interpreter performs that:
 //
 //   owner.lease = None            The lease has a `__del__`, which may change `state`.
 //   return x * state["scale"]     So this line is a second region.
@@ -18,17 +18,17 @@ namespace suture {
 // Notes that the current instruction drops the reference that `reg` has been read from. `successor` takes its place,
 // and may be null. A second note on the same register has no effect.
 void NoteDrop(Trace& trace, Register reg, Object* successor);
-// This does the same for a reference that `read` gives, or null if there is none. The arguments are as for Trace::Read,
-// but nothing is assumed of the result.
+// This does the same for the reference that `read` returns, which may be null. The arguments are as for
+// OutsideReads::Read, but the result is not guarded.
 void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_view text, Object* successor);
 // This does the same for a key that is removed from a real dict or set.
 void NoteDropOfKey(Trace& trace, Object* container, Object* key);
 // Takes back the notes on the reference that `read` gives, since the region has put it back in its place.
 void ForgetDrop(Trace& trace, Native read, const Objects& operands);
 
-// The first instruction before `end` that drops something which must die in its turn, if there is one.
+// Returns the first step before `end` that drops an object whose release cannot wait for the exit, if there is one.
 std::optional<int64_t> FindDueDrop(Trace& trace, int64_t end);
-// Guards that all that the instructions so far have dropped can wait for the exit.
+// Adds the guard that every drop so far can wait for the exit.
 void GuardDrops(Trace& trace);
 
 }  // namespace suture

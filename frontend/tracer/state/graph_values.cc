@@ -32,7 +32,7 @@ PyObject* FitsInt64(PyObject* const* a, size_t) {
   return PyBool_FromLong(overflow == 0);
 }
 
-// "self.layers[0]" becomes "self_layers_0".
+// Turns a name such as "self.layers[0]" into "self_layers_0".
 std::string Identifier(const std::string& source) {
   std::string name;
   for (char c : source) {

@@ -20,13 +20,13 @@ class GraphValues {
  public:
   explicit GraphValues(Trace& trace) : trace_(trace) {}
 
-  // Returns null unless the object is exactly an ndarray, or a NumPy scalar that the graph computes. An ndarray that
-  // cannot be compiled breaks.
+  // Returns null unless the object is an ndarray, or a NumPy scalar that the graph computes. An ndarray that cannot be
+  // compiled, such as an instance of a subclass, is a graph break.
   ArrayValue* AsArray(Object* object);
   // This does the same for a tensor.
   ArrayValue* AsTensor(Object* object);
   // Returns an int, also of a subclass, or a NumPy integer as a size or index, and nullopt for any other type, bool
-  // included. One that is too large to compute with breaks.
+  // included. A value too large for symbolic arithmetic is a graph break.
   std::optional<SymInt> AsSize(Object* object);
   // Returns a number as a value of rank 0. A real one is a constant if it is fixed, and otherwise an input of the
   // graph. A bool is kBool, a float kF64, a NumPy scalar has its own dtype, and an int is kI64 and breaks unless it
@@ -35,7 +35,7 @@ class GraphValues {
   Value SizeValue(const SymInt& size);
   Value ConditionValue(const Condition& condition);
 
-  // This counts as an array operation. The extents must have been through ShapeEnv::SpecializeZeroOrOne.
+  // Makes an array object, and counts an operation. The extents must have been through ShapeEnv::SpecializeZeroOrOne.
   Object* NewArray(ArrayValue value);
   // Returns the Python number that a value of rank 0 converts to, as `.item()` gives it.
   Object* Item(Value value);

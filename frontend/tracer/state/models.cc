@@ -11,7 +11,7 @@ namespace suture {
 
 namespace {
 
-// Never freed, since another thread's trace may be using an earlier one.
+// A table is never freed, since another thread's trace may still use one that has been replaced.
 const ModelTable* filled = nullptr;
 std::optional<MissingSupport> missing_support;
 

@@ -1,4 +1,4 @@
-// What calls of native code mean to the tracer.
+// The table of models. A *model* is a C++ function that traces a call of native code, such as `len` or `np.sum`.
 #pragma once
 
 #include <functional>
@@ -11,27 +11,27 @@
 
 namespace suture {
 
-// Returns the result, or null to decline: the call is then folded, left to the prelude, or a break. A method's first
-// argument is its object. A model may end by calling Python code, and return what that call returns.
+// A model returns the result, or null to decline: the call is then folded, left to the prelude, or a graph break. A
+// method's first argument is its object. A model may end by calling Python code, and return what that call returns.
 using Model = std::function<Object*(Trace&, const Arguments&)>;
 
 class ModelTable {
  public:
-  // `path` is as for Import, such as "numpy.ndarray.sum". One that this version lacks is skipped.
+  // `path` is as for Import, such as "numpy.ndarray.sum". A name that the installed version lacks is skipped.
   void Add(std::string_view path, Model model);
   void Add(PyObject* callee, Model model) { models_[callee] = std::move(model); }
-  // For a method of a builtin type, if the type itself defines it.
+  // Models a method of a builtin type, unless the type only inherits it.
   void Add(PyTypeObject* type, std::string_view method, Model model);
-  // For a function of `_prelude.intrinsics` with `count` parameters.
+  // Models a function of `_prelude.intrinsics` that has `count` parameters.
   void AddIntrinsic(std::string_view name, size_t count, Model model);
   const Model* Find(PyObject* callee) const;
 
-  // What the prelude says of builtins: which are pure, which only read, and which Python routine stands for which.
+  // Loads the prelude's registry: which builtins are pure, which only read, and which Python routine replaces which.
   void ReadPrelude();
   bool IsPure(PyObject* callee) const { return pure_.contains(callee); }
   bool IsReadOnly(PyObject* callee) const { return read_only_.contains(callee); }
   bool IsPureType(PyTypeObject* type) const { return pure_types_.contains(AsObject(type)); }
-  // Whether it is the code of another compiler's `disable`.
+  // Returns whether the code belongs to the wrapper that another compiler's `disable` makes.
   bool Disables(PyObject* code) const { return disabling_.contains(code); }
   PyObject* RoutineFor(PyObject* callee) const;
   bool Knows(PyObject* callee) const {
@@ -47,14 +47,14 @@ class ModelTable {
   absl::flat_hash_map<PyObject*, PyObject*> routines_;
 };
 
-// Filled on first use.
+// Returns the table, which is filled on first use.
 const ModelTable& Models();
-// Extends it to the libraries that the program has imported since the last call.
+// Adds the models of the libraries that the program has imported since the last call.
 void ModelNewLibraries();
 
 // A library whose models could not be loaded. Its functions and objects are then opaque, as any unknown ones are.
 struct MissingSupport {
-  std::string part;  // What is not compiled.
+  std::string part;  // This names what is not compiled.
   std::string why;
 };
 const std::optional<MissingSupport>& FindMissingSupport();
@@ -73,11 +73,11 @@ void AddSequenceModels(ModelTable& table);
 void AddSetModels(ModelTable& table);
 void AddShortcuts(ModelTable& table);
 
-// A model of a call with `count` positional arguments and no others. It declines any other call.
+// Restricts a model to calls with exactly `count` positional arguments and no keywords.
 Model WithArity(size_t count, Model model);
 
-// Matches arguments to parameters, written as in Python: {"a", "/", "axis=", "*", "out="}. There is one result for each
-// name, null where an optional one is absent. Nothing if they do not match.
+// Binds arguments to parameters, which are written as in Python: {"a", "/", "axis=", "*", "out="}. Returns one object
+// for each name, with null for an absent optional one, or nullopt if the call does not match.
 std::optional<Objects> Match(const Arguments& arguments, std::initializer_list<std::string_view> parameters);
 
 }  // namespace suture

@@ -1,8 +1,8 @@
-// What the tracer knows of a Python object.
+// The tracer's abstract value: what it knows of one Python object.
 //
-// An object is either real or new. A real one exists before the region runs, or can be computed by its guards: the
-// tracer holds the object itself as a hint, and a register says where later calls find theirs. A new one exists only
-// as a description, and is built at the region's exit if anything still refers to it.
+// An object is either *real* or *new*. A real one exists before the region runs, or can be computed by its guards. The
+// tracer holds the current call's object as a *hint*, and a register of the GuardProgram holds that of each later call.
+// A new one is a virtual object: it is only described, and the exit materializes it if it is still reachable.
 #pragma once
 
 #include <optional>
@@ -22,7 +22,7 @@ using Objects = std::vector<Object*>;
 
 struct Arguments {
   struct Keyword {
-    Object* name;  // A fixed str.
+    Object* name;  // The name is a fixed str.
     Object* value;
   };
   Objects positional;
@@ -34,7 +34,8 @@ struct Arguments {
   Arguments WithoutFirst() const;
 };
 
-// What a tensor shares with the owner of its storage, besides memory.
+// Says what a tensor shares with the owner of its storage besides memory: autograd history and the version counter,
+// only the counter, or neither.
 enum class Tie : uint8_t { kGradient, kVersion, kNothing };
 
 inline Holder HolderOf(const Storage& storage) { return static_cast<Holder>(storage.holder); }
@@ -43,10 +44,10 @@ inline Holder HolderOf(const Storage& storage) { return static_cast<Holder>(stor
 struct ArrayValue {
   Array array;
   bool is_scalar = false;
-  bool is_view = false;  // Else it is the whole of its storage, and its owner.
+  bool is_view = false;  // An array that is no view owns its storage and covers all of it.
   bool writeable = true;
-  std::optional<Tie> tie;    // Of a tensor.
-  Object* parent = nullptr;  // The tensor that this view was taken from.
+  std::optional<Tie> tie;    // Only a tensor has a tie.
+  Object* parent = nullptr;  // This view was taken from that tensor.
 
   bool is_tensor() const { return tie.has_value(); }
 };
@@ -54,50 +55,51 @@ struct ArrayValue {
 // A Python bool, int, float or complex that the graph computes. An int has its value in Object::size.
 struct Number {
   std::optional<Value> value;
-  std::optional<Condition> fact;  // What a bool says about sizes.
+  std::optional<Condition> fact;  // A bool that compares sizes also has this symbolic form.
 };
 
-// One of several objects, by the path that the graph has taken. Asking which forks the trace.
+// A phi of objects that cannot be merged into one. Any use that needs to know which it is forks the trace.
 struct Choice {
-  Value tag;  // An i64: `first_tag` for the first alternative, and so on.
+  Value tag;  // This i64 is `first_tag` for the first alternative, and counts up from there.
   int first_tag = 0;
-  Objects alternatives;  // One may be null, and none is a Choice.
+  Objects alternatives;  // An alternative may be null, but is never itself a Choice.
 };
 
 // A tuple, list or deque.
 struct Sequence {
-  Objects items;                      // Only if `complete`.
-  bool complete = true;               // Reading the items of a real one guards its length.
-  std::vector<Objects> pending;       // Calls that change a real one, to be made at the exit.
-  std::optional<int64_t> growth = 0;  // What they add to its length, if that is known without its items.
-  Object* maxlen = nullptr;           // Of a new deque that has one.
-  int version = 0;                    // Counts the changes that would disturb an iterator of a deque.
+  Objects items;                 // The items are valid only if `complete` is set.
+  bool complete = true;          // A real sequence becomes complete when its items are read, which guards its length.
+  std::vector<Objects> pending;  // The exit will make these calls, which change a real sequence.
+  std::optional<int64_t> growth = 0;  // They add this much to the length, if that is known without the items.
+  Object* maxlen = nullptr;           // Only a new deque with a bound has this.
+  int version = 0;                    // This counts the changes that would invalidate an iterator of a deque.
 };
 
 // A dict. Keys are fixed, or new objects that compare by identity.
 struct Mapping {
   struct Entry {
-    Object* key;    // Null once the entry has moved to the end.
-    Object* value;  // Null if the key is known to be absent.
+    Object* key;    // The key is null once the entry has moved to the end.
+    Object* value;  // The value is null if the key is known to be absent.
     bool changed = false;
-    bool was_removed = false;  // So it loses the place that it had in the real dict.
+    bool was_removed = false;  // A key that was removed loses its position in the real dict.
   };
   std::vector<Entry> entries;
-  Objects deferred;      // Key, value, ...: later writes, whose keys are fixed only if the dict is used again.
-  Ref positions;         // A real dict from keys to entries.
-  bool complete = true;  // Else a real dict may have more keys, and `entries` is not in its order.
+  // Later writes wait here as key, value pairs, so that their keys are guarded only if the dict is used again.
+  Objects deferred;
+  Ref positions;         // This Python dict maps each key to its index in `entries`.
+  bool complete = true;  // If this is false, the real dict may have more keys, and `entries` is not in its order.
   bool changed = false;
-  int version = 0;          // Counts the keys added and removed.
-  Object* owner = nullptr;  // The new object whose `__dict__` this is.
+  int version = 0;          // This counts the keys that were added or removed.
+  Object* owner = nullptr;  // The dict is the `__dict__` of this new object.
 };
 
-// Sets are always real: the guards make each new one afresh, and change it as the program would.
+// A set or frozenset. Sets are always real: the guards make each new one afresh, and change it as the program would.
 struct Set {
-  bool is_private = false;       // Made by the guards.
-  std::vector<Objects> pending;  // Calls that change an outside set, to be made at the exit.
-  Object* copy = nullptr;        // A private copy of an outside set, with the first `applied` of those made.
+  bool is_private = false;       // The guards have made the set, so nothing outside can see it.
+  std::vector<Objects> pending;  // The exit will make these calls, which change an outside set.
+  Object* copy = nullptr;        // This private copy of an outside set has had the first `applied` of those calls.
   size_t applied = 0;
-  int version = 0;  // Counts the calls that may have changed it.
+  int version = 0;  // This counts the calls that may have changed the set.
 };
 
 struct Cell {
@@ -106,20 +108,20 @@ struct Cell {
   bool changed = false;
 };
 
-// A new function.
+// A function that the region has defined.
 struct Function {
   Object* code;
-  Object* enclosing;                               // A real function with the same globals.
-  std::vector<std::pair<Object*, Object*>> parts;  // Such as `__defaults__` and `__closure__`, by name.
+  Object* enclosing;                               // This real function has the same globals.
+  std::vector<std::pair<Object*, Object*>> parts;  // These are attributes such as `__defaults__`, by name.
 };
 
-// A Python function or a builtin type's method, with its first argument.
+// A bound method: a Python function or a builtin type's method, with its first argument.
 struct Method {
   Object* function;
   Object* self;
 };
 
-// A new object that is built again by a call, and does not change: a slice, a dict view, a `super`.
+// An immutable new object that the exit materializes by a call, such as a slice, a dict view or a `super`.
 struct Recipe {
   Object* callee;
   Objects args;
@@ -130,8 +132,8 @@ struct Iterator {
   enum class Yields : uint8_t { kItems, kKeys, kValues, kPairs };
   Object* source;
   Yields yields = Yields::kItems;
-  Object* index = nullptr;      // An int.
-  Object* container = nullptr;  // The dict or set that must not change meanwhile.
+  Object* index = nullptr;      // The index is an int.
+  Object* container = nullptr;  // This dict, set or deque must not change during the iteration.
   int version = 0;
   bool exhausted = false;
 };
@@ -140,48 +142,51 @@ struct Generator {
   enum class State : uint8_t { kCreated, kSuspended, kRunning, kFinished };
   State state = State::kCreated;
   Frame<Object*> frame;
-  Arguments arguments;        // Of the call that made it.
+  Arguments arguments;        // The call that made the generator had these arguments.
   bool is_decorated = false;  // Its function is the one being compiled.
 };
 
-// A builtin iterator or callable, played by a generator or function of the prelude.
+// A builtin iterator or callable, such as `zip`, that a generator or function of the prelude emulates. The *actor* is
+// that emulation, and the object keeps the builtin's type.
 struct Disguise {
   Object* actor;
 };
 
-// Known only to the degree that tracing needs: a traceback, or the arguments of an exception raised by a builtin.
+// An object whose contents are not tracked: a traceback, or an exception that a builtin has raised.
 struct Opaque {};
 
 struct Object {
-  Ref hint;  // Null for a slot that is null, and for a new object other than a Number, whose hint means nothing.
+  // This is the object in the call being traced. It is null for a null slot, and for a new object other than a Number,
+  // whose hint means nothing.
+  Ref hint;
   Register reg = kNoRegister;
   bool is_new = false;
-  bool is_fixed = false;         // Every call has this very object, or if it is pure an equal one.
-  bool is_derived = false;       // Computed from values that change, so not worth fixing.
-  bool may_be_null = false;      // Until it is guarded.
-  PyTypeObject* type = nullptr;  // Once it is guarded.
-  Object* cls = nullptr;         // The same, as an object.
-  std::optional<SymInt> size;    // Of an int that is not fixed.
+  bool is_fixed = false;     // The guards ensure that every call has this very object, or an equal one if it is pure.
+  bool is_derived = false;   // It is computed from values that change, so its value is not worth a guard.
+  bool may_be_null = false;  // No guard has yet tested whether the slot is null.
+  PyTypeObject* type = nullptr;  // The type is null until it is guarded.
+  Object* cls = nullptr;         // This is `type` as a traced object.
+  std::optional<SymInt> size;    // An int that is not fixed may have this symbolic value.
 
   using Payload = std::variant<std::monostate, ArrayValue, Number, Choice, Sequence, Mapping, Set, Cell, Function,
                                Method, Recipe, Iterator, Generator, Disguise, Opaque>;
   Payload payload;
 
-  // Of an instance.
+  // An attribute of an instance that a descriptor written in C holds, such as one of `__slots__`.
   struct Slot {
     Object* descriptor;
-    Object* value;  // Null if deleted.
+    Object* value;  // The value is null if it has been deleted.
   };
   Object* attributes = nullptr;
-  std::vector<Slot> slots;  // Those that have been written.
+  std::vector<Slot> slots;  // Only the slots that have been written are listed.
   bool slots_were_read = false;
-  std::optional<Recipe> allocator;  // The call that makes a new one, empty.
+  std::optional<Recipe> allocator;  // The exit makes this call to get an empty instance, which it then fills.
 
-  // The step that made it. If only CPython can build it and it outlives the region, the region ends before that step.
+  // This step made the object. If only CPython can build it and it outlives the region, the region ends before then.
   int64_t origin = -1;
   bool only_cpython_can_build = false;
 
-  // What `id` gives for a new object: a negative int, which may be compared for equality or be a key, and no more.
+  // `id` of a new object returns this negative placeholder, which can only be compared for equality or be a key.
   Object* id = nullptr;
   bool is_stand_in_id() const { return only_cpython_can_build && !is_new; }
 
@@ -191,7 +196,7 @@ struct Object {
   Kind* As() {
     return std::get_if<Kind>(&payload);
   }
-  // Whether only the graph knows its value.
+  // Returns whether only the graph knows the value.
   bool is_data() const {
     return std::holds_alternative<ArrayValue>(payload) || std::holds_alternative<Number>(payload);
   }

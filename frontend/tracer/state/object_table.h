@@ -1,7 +1,6 @@
 // Makes and owns the objects of a trace.
 //
-// Each real object that can be changed has one entry, however many ways lead to it, so that a write through one way is
-// seen through the others.
+// A mutable real object has one entry however many aliases lead to it, so a write through one is seen through all.
 #pragma once
 
 #include <deque>
@@ -16,14 +15,14 @@ namespace suture {
 
 class Trace;
 
-// Whether the tracer keeps state of its own for the object, which all ways to it must then share.
+// Returns whether the tracer keeps state for the object, which all its aliases must then share.
 bool IsMutable(PyObject* object);
 
 class ObjectTable {
  public:
   explicit ObjectTable(Trace& trace) : trace_(trace) {}
 
-  // The guards hold a constant for good, so it must never be one of the user's objects.
+  // The guards keep a constant alive for good, so `value` must never be one of the user's objects.
   Object* Constant(PyObject* value);
   Object* Constant(const Ref& value) { return Constant(value.get()); }
   Object* None() { return Constant(Py_None); }
@@ -35,20 +34,20 @@ class ObjectTable {
   Object* New(PyTypeObject* type, Object::Payload payload);
   // Makes a Python number whose value the graph computes.
   Object* NewNumber(PyTypeObject* type, Number number);
-  // Notes that only CPython can build a new object as it now is.
+  // Notes that no exit can materialize a new object in its present state, so that only CPython can build it.
   Object* MarkUnbuildable(Object* object) const;
 
-  // Returns the object in a slot of the frames that the region starts from.
+  // Returns the object for a *root*: a function or slot of the frames that the region starts from.
   Object* Root(int index, bool may_be_null);
   // Returns the object for what the guards have read into `reg`, which in this call is `hint`.
   Object* Adopt(Ref hint, Register reg);
   // Returns null unless the register has been adopted.
   Object* Find(Register reg) const;
-  // Instances of one class share the object that is kept here, and so the guards on its attributes.
+  // Returns the cached class object of a type. Its instances share that, and so share the guards on its attributes.
   Object*& SharedClass(PyTypeObject* type) { return classes_[type]; }
 
   std::deque<Object>& all() { return objects_; }
-  const Objects& real() const { return real_objects_; }  // These are the real objects that can be changed.
+  const Objects& real() const { return real_objects_; }  // These are the mutable real objects.
 
  private:
   Trace& trace_;

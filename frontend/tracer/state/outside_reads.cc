@@ -45,7 +45,7 @@ Object* OutsideReads::ReadOptional(Native native, const Objects& operands, std::
 }
 
 Object* OutsideReads::Perform(Native native, const Objects& operands, std::string_view text) {
-  // The guards would do it once, whichever path is taken.
+  // The guards have no branches, so they would perform it whichever path the graph takes.
   if (trace_.is_forked)
     BreakGraph(BreakKind::kPythonOperation, "making or changing a set or other Python value on one path");
   return Record(native, operands, text, false);

@@ -1,7 +1,7 @@
-// Reads the state outside a region: now for the trace, and again in the guards of every later call.
+// Reads state outside the region: now for the trace, and again in the guards of every later call.
 //
-// Each read is a `Native` on real operands, and an error in it is thrown as Raised. `text` names the result, as in
-// operations.def.
+// Each read is a `Native` on real operands, and an error in it is thrown as Raised. `text` names the result in reports,
+// in the notation of operations.def.
 #pragma once
 
 #include <string_view>
@@ -18,11 +18,11 @@ class OutsideReads {
 
   // Equal reads share one step of the guards.
   Object* Read(Native native, const Objects& operands, std::string_view text);
-  // This is for a `native` that may return null without an error, and guards whether it does.
+  // Reads with a `native` that may return null without an error, and guards whether it does.
   Object* ReadOptional(Native native, const Objects& operands, std::string_view text);
-  // This is for a `native` that makes or changes a private object, and so must run each time that it is asked for.
+  // Runs a `native` that makes or changes a private object. Equal calls of it must not share a step.
   Object* Perform(Native native, const Objects& operands, std::string_view text);
-  // Runs `native` on the hints, and adds no step. If `is_guarded`, an error adds a guard that it is raised again.
+  // Runs `native` on the hints without recording it. With `is_guarded`, an error adds a guard that it is raised again.
   Ref Evaluate(Native native, const Objects& operands, bool is_guarded);
   Register RegisterOf(Object* real);
 

@@ -8,7 +8,7 @@
 namespace suture {
 namespace {
 
-// A real dict also has entries for the keys that have only been read, and these are left out.
+// Returns what the trace has written to a real object. A dict's entries that have only been read are left out.
 Objects WrittenTo(Object& real) {
   Objects written;
   if (const Mapping* mapping = real.As<Mapping>()) {
@@ -27,7 +27,8 @@ Objects WrittenTo(Object& real) {
   return written;
 }
 
-// This leaves out weak references, the alternatives of a choice, and writes that a later one may undo.
+// Appends what the object certainly holds. That excludes weak references, the alternatives of a Choice, and writes that
+// a later one may undo.
 void AddSurelyHeld(Object& object, Objects& held) {
   if (const Mapping* mapping = object.As<Mapping>(); mapping != nullptr && mapping->deferred.empty()) {
     for (const Mapping::Entry& entry : mapping->entries) held.push_back(entry.key != nullptr ? entry.value : nullptr);
@@ -77,7 +78,7 @@ Objects StoredOutside(Trace& trace) {
     reached.insert(reached.end(), written.begin(), written.end());
   }
   for (const ClassWrite& write : trace.deferred.class_writes) reached.push_back(write.value);
-  // A new object that has been stored in a real one is as visible as that is.
+  // A new object escapes once it has been stored in a real one.
   return WithNewReferents(std::move(reached));
 }
 

@@ -1,28 +1,27 @@
-// What a trace has done to a real object.
+// Queries on the writes that a trace has buffered for real objects and outside arrays.
 #pragma once
 
 #include "frontend/tracer/state/trace.h"
 
 namespace suture {
 
-// Whether it has read or written contents that a second path to the object would share.
+// Returns whether the trace has read or written mutable contents of a real object, which an alias would share.
 bool HasState(Object& object);
 bool HasChanged(Object& object);
-// This says whether the trace has written to any Python object that is older than it.
+// Returns whether the trace has written to any Python object that existed before the region.
 bool ChangesObjects(Trace& trace);
-// This says whether the graph does nothing that must not be repeated. It counts the writes that are yet to be stored
-// too.
+// Returns whether the graph has no effect that forbids running it again. Writes that are yet to be stored count too.
 bool CanRestart(Trace& trace);
 
 // Lists what the trace has stored in real objects, and the new objects that those refer to.
 Objects StoredOutside(Trace& trace);
-// This appends all that can be reached from the list through new objects.
+// Returns the list, extended by everything that it can reach through new objects.
 Objects WithNewReferents(Objects reached);
 
-// Lists objects, and nulls, that are now sure to be held by new objects which a frame or a real object can reach.
+// Lists the objects that are certainly held by new objects which a frame or a real object can reach. Some may be null.
 Objects HeldByNewObjects(Trace& trace);
 
-// This gives a hash of all that the trace has written to real objects and to outside ndarrays. If it is the same at two
+// Returns a hash of all that the trace has written to real objects and outside ndarrays. If it is the same at two
 // steps, the steps between have written nothing to them. PyTorch's modes do not count.
 size_t DigestOfWrites(Trace& trace);
 

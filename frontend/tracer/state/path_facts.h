@@ -1,4 +1,4 @@
-// What is known on the path being traced, besides its objects and the assumptions of the ShapeEnv.
+// Holds the facts of the path being traced, other than its objects and the assumptions of the ShapeEnv.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,8 @@ namespace suture {
 
 struct Selection;
 
-// A snapshot is a side exit that later checks can share, until something that it describes is overwritten.
+// A snapshot is a side exit that later checks can share, until something that it describes is overwritten. `kept` lists
+// the values of the graph that the exit needs.
 struct Snapshot {
   int exit;
   std::vector<NodeId> kept;

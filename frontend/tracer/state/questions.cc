@@ -18,7 +18,7 @@ using Kind = ProgramStep::Kind;
 
 bool IsSingleton(PyObject* object) { return object == Py_None || object == Py_Ellipsis || object == Py_NotImplemented; }
 
-// Whether a guard on its value also settles which object it is.
+// Returns whether the object is fixed in a way that also settles its identity, and not only its value.
 bool IsFixedByIdentity(const Object* object) {
   PyObject* hint = object->hint.get();
   return object->is_fixed && (IsSingleton(hint) || PyBool_Check(hint) || PyType_Check(hint) || IsMutable(hint) ||
@@ -71,7 +71,7 @@ bool IsSame(Trace& trace, Object* a, Object* b) {
     if (is_bool(a->is_new ? a : b) && is_bool(a->is_new ? b : a)) BreakGraph(BreakKind::kDataDependentValue, "`is`");
     return false;
   }
-  // The marker is kept nowhere but in the frames of the prelude.
+  // The Exhausted marker is kept nowhere but in the frames of the prelude.
   for (const auto& [marker, other] : {std::pair(a, b), std::pair(b, a)}) {
     if (marker->is_constant() && marker->hint.get() == Exhausted() &&
         other->reg >= trace.recorder().program().root_count)

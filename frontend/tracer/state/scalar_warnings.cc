@@ -41,7 +41,7 @@ PyObject* ComputeAndWarn(Args a, size_t count) {
   });
 }
 
-// Spells out `$*` and `$+`, so that they do not take in the extra operands.
+// Expands `$*` and `$+` in a step's text, so that they do not take in the extra operands.
 std::string TextFor(std::string_view text, size_t count) {
   std::string rest;
   for (size_t i = 1; i < std::min(count, kMostNamedOperands); ++i) absl::StrAppend(&rest, i > 1 ? ", $" : "$", i);

@@ -1,9 +1,10 @@
-// Guards compute with NumPy's scalars, and that may warn for values which only a later call brings.
+// Attributes a warning from the guards' arithmetic on NumPy scalars to the right line. Values that only a later call
+// brings may cause one.
 //
-// A guard runs under the frame of whoever has called the compiled function, which the warning would name. So it
-// computes in silence, and if there was a warning it computes again under a stand-in for the program's own line.
-// That may come too early, and once for each variant. So under the filters "always" and "error", which would show
-// both, the guard fails instead.
+// A guard runs under the frame of the compiled function's caller, which the warning would name. So it computes
+// silently, and if there was a warning it computes again under a stand-in frame for the program's own line. That
+// warning may come too early, and once for each variant. The filters "always" and "error" would expose both faults, so
+// under them the guard fails instead.
 #pragma once
 
 #include <string_view>
@@ -12,10 +13,10 @@
 
 namespace suture {
 
-// As Trace::Read, for a `native` without effects that may warn.
+// This is OutsideReads::Read for a `native` that may warn, but has no other effect.
 Object* ReadAndWarnHere(Trace& trace, Native native, const Objects& operands, std::string_view text);
 
-// If such a guard fails, the call must be left to the interpreter, since another variant would fare no better.
+// Returns whether this is such a guard. If it fails, the call is interpreted, since another variant would fail too.
 bool MayWarn(const ProgramStep& guard);
 
 }  // namespace suture

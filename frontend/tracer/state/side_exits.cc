@@ -60,14 +60,15 @@ void SideExits::AddWithExit(Node node, bool is_precise) {
     if (protects_writes_ && HasOtherThreads(trace_)) StopToProtectWrites(kRisk);
     may_yield_gil_ = true;
   }
-  // Going back to the start costs nothing until it happens. In a loop it may repeat much, or a later store may bar it.
+  // An exit to the start costs nothing until it is taken. But in a loop it may repeat much work, or a later store may
+  // rule it out.
   if (trace_.is_in_loop || is_precise || !can_restart()) {
     if (protects_writes_ && trace_.budget.tensor_calls > 0 && HasOtherThreads(trace_)) StopToProtectWrites(kRisk);
     if (is_precise || trace_.path.snapshot == nullptr || !IsValid(*trace_.path.snapshot))
       trace_.path.snapshot = TakeSnapshot();
     if (trace_.path.snapshot != nullptr) {
       node.exit = trace_.path.snapshot->exit;
-      node.may_wait = false;  // What the exit keeps could be overwritten meanwhile.
+      node.may_wait = false;  // A delayed check could find its kept values overwritten.
       node.args.insert(node.args.end(), trace_.path.snapshot->kept.begin(), trace_.path.snapshot->kept.end());
     } else if (node.op == Op::kPoll) {
       // Such a loop cannot pause, so it would starve other threads, and Ctrl-C would lose its writes.
@@ -115,7 +116,7 @@ void SideExits::StopToProtectWrites(const char* why) {
   StopSilently();
 }
 
-// What has happened since may be repeated if it has only filled newer memory.
+// A snapshot stays valid while the nodes after it write only to newer memory, since those can safely be repeated.
 bool SideExits::IsValid(const Snapshot& snapshot) {
   const Graph& graph = trace_.builder().graph();
   const auto is_older = [&](NodeId storage) { return graph[storage].op == Op::kInput || storage < snapshot.taken_at; };

@@ -1,8 +1,8 @@
-// Gives the checks, polls and library calls of a graph their side exits.
+// Gives the checks, polls and library calls of a graph their side exits, through which a run deoptimizes.
 //
-// Until something outside has been written, a failed check can repeat the region from its start. After that it needs a
-// snapshot, from which the interpreter repeats the current instruction. So a check must come before the writes of its
-// instruction.
+// Until something outside has been written, a failed check can have the interpreter repeat the region from its start.
+// After that it needs a snapshot, from which the interpreter repeats the current instruction. So a check must come
+// before the writes of its instruction.
 #pragma once
 
 #include <memory>
@@ -25,10 +25,10 @@ class SideExits {
 
   // Remembers the slots of the top frame, so that an exit can repeat the instruction that begins now.
   void BeginStep();
-  // Gives the top frame back what the current instruction has taken from it.
+  // Restores the slots of the top frame to what they were at BeginStep.
   void UndoStep();
 
-  // Takes a side exit unless a bool of rank 0 holds. Any ShapeEnv::Expect that must be deferred comes here too.
+  // Adds a check that takes a side exit unless a bool of rank 0 holds. Each deferred ShapeEnv::Expect comes here too.
   void Check(Value condition, bool may_wait = false);
   // Adds a `check`, `poll` or `call`, after giving it a side exit. That may go back to an earlier instruction, unless
   // `is_precise`.
@@ -39,27 +39,28 @@ class SideExits {
   // This does the same for an exit that has `others` as its frames, which may be none.
   std::optional<int> AddExitWithFrames(std::vector<TracedFrame> others);
   std::vector<SideExit>& all() { return side_exits_; }
-  // Whether a custom backend will call the graph, with nothing but its inputs.
+  // Returns whether a custom backend will call the graph, with nothing but its inputs.
   bool stands_alone() const { return !generator_maker_; }
 
   // Notes that the graph has done something that must not be repeated, such as a random draw.
   void NoteEffect();
   bool can_restart() const;
-  // This counts the writes to outside arrays, and the random draws.
+  // Returns the number of writes to outside arrays and of random draws.
   int64_t effects() const;
   int64_t graph_effects = 0;  // This counts the random draws and the writes to outside tensors.
   int64_t restarts_in_loops() const { return restarts_in_loops_; }
 
-  // Whether a library call that may let other threads run has been added.
+  // Returns whether the graph has a library call that may release the GIL.
   bool may_yield_gil() const { return may_yield_gil_; }
-  // Whether a loop that cannot be left lies inside a `try`, whose handlers Ctrl-C would therefore skip.
+  // Returns whether a loop without a side exit lies inside a `try`, whose handlers Ctrl-C would therefore skip.
   bool may_skip_handlers() const { return may_skip_handlers_; }
-  // From now on, such loops end the region, and so do such calls if there are other threads.
+  // Makes a loop without a side exit end the region, and also a call that may release the GIL if there are other
+  // threads. The tracer asks for this when a first trace could have lost buffered writes to a thread or a signal.
   void ProtectWrites() { protects_writes_ = true; }
   bool protects_writes() const { return protects_writes_; }
   // Ends the region for that purpose, or gives up the native loop or branch. `why` must be a literal.
   [[noreturn]] void StopToProtectWrites(const char* why);
-  // It is null unless that has given up a native loop.
+  // Returns null unless StopToProtectWrites has given up a native loop.
   const char* why_loop_was_given_up() const { return why_loop_was_given_up_; }
 
  private:

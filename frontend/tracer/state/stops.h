@@ -1,4 +1,4 @@
-// The exceptions with which the current instruction leaves the straight line of a trace.
+// The C++ exceptions that abandon the tracing of the current instruction.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,15 @@ namespace suture {
 struct Stop {
   enum class Kind : uint8_t {
     kBreak,
-    kError,   // The instruction will raise, as it would without suture.
-    kSilent,  // It follows from an earlier break or a `yield`, as the next turn of a loop does.
+    kError,  // The instruction will raise, as it would without suture.
+    // No break is reported, since the stop follows from an earlier break or a `yield`, as a loop's next turn does.
+    kSilent,
   };
   Kind kind;
-  Break cause;              // For kError, this is reported if the instruction does not raise after all.
-  int64_t step = -1;        // If set, the region ends before this earlier instruction instead.
-  bool is_excused = false;  // The trace has gone on from there to the function's return, and has met no break.
+  Break cause;        // For kError, this is reported if the instruction does not raise after all.
+  int64_t step = -1;  // If set, the region ends before this earlier instruction instead.
+  // The trace went on from `step` to the function's return without a break, so `fullgraph` accepts the stop.
+  bool is_excused = false;
 };
 
 // This is thrown when the current instruction raises an exception of exactly this type, which traced handlers may
@@ -34,8 +36,8 @@ struct Thrown {
   Object* exception;
 };
 
-// This is thrown when the current instruction needs to know what only the graph will. It may then be traced once for
-// each answer.
+// This is thrown when the current instruction depends on a condition that only the running graph knows. Flow may then
+// trace the instruction once for each outcome.
 struct Fork {
   Value condition;
   std::optional<Condition> fact;  // A condition on sizes is also given in this form.
@@ -44,7 +46,7 @@ struct Fork {
 
 [[noreturn]] void StopSilently();
 [[noreturn]] void BreakGraph(BreakKind kind, const std::string& first = "", const std::string& second = "");
-// The program is at fault, and the real operation will say how. `what` names the operation.
+// Ends the region because the operation that `what` names will raise. The real operation then gives the real error.
 [[noreturn]] void Fail(const std::string& what);
 
 }  // namespace suture

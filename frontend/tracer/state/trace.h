@@ -1,4 +1,4 @@
-// The state of one trace, as a holder of parts that each have one job.
+// The state of one trace, divided into parts that each have one job.
 //
 // Nothing here runs user code or changes a real object. Every answer that could differ on another call adds the guard
 // that makes it hold.
@@ -43,11 +43,11 @@ class Trace {
 
   // The tracer calls this before each instruction.
   void BeginStep();
-  // Returns the step that an instruction of the user's began with, since the prelude is not worth stopping in.
+  // Returns the step at which the user's current instruction began, since a region is not worth ending in the prelude.
   int64_t UserStep() const;
   // Returns the truth of a bool of rank 0. It throws Fork until the current path has an answer.
   bool Branch(Value condition);
-  // GraphValues::NewArray counts itself, so this is for an operation that makes no array, such as a store.
+  // Counts an operation that makes no array, such as a store. GraphValues::NewArray counts the others.
   void CountArrayOperation();
   int64_t effort() const { return step + budget.extra_instructions; }
 
@@ -71,15 +71,15 @@ class Trace {
 
   // The rest says where the trace is in the program.
   std::vector<TracedFrame> frames;
-  int64_t step = 0;                   // This many instructions have been traced.
+  int64_t step = 0;                   // This many instructions have been traced. A *step* is such a count.
   Object* handled = nullptr;          // This is the exception being handled, or None. It is null until first needed.
   Object* handled_outside = nullptr;  // This one was being handled when the region started.
   bool is_resumed = false;            // The region starts after a break or `yield`.
   bool is_strict = false;             // A break would be an error, so the tracer spares no effort to avoid one.
   bool is_forked = false;             // Other paths are waiting, or the current one is inside a native loop.
   bool is_in_loop = false;
-  // The last turn of an open loop will assign these locals, so its other turns need not keep them. Each is given by the
-  // index of its frame and its own.
+  // Only the peeled last turn of an open loop needs to keep these locals, since it assigns them again. Each pair is the
+  // index of a frame and that of its local.
   std::vector<std::pair<size_t, size_t>> left_to_last_turn;
 };
 

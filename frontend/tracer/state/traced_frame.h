@@ -1,4 +1,4 @@
-// A frame of the program, with how the trace came to it.
+// A frame of the traced program, with what the tracer records about its call.
 #pragma once
 
 #include <cstdint>
@@ -10,13 +10,13 @@
 namespace suture {
 
 struct TracedFrame : Frame<Object*> {
-  int64_t call_step = -1;  // This step has pushed it. It is -1 if the region starts inside the frame,
-  int first_pc = -1;       // which it then does at this instruction.
+  int64_t call_step = -1;  // This step pushed the frame, or it is -1 if the region starts inside the frame.
+  int first_pc = -1;       // The region then starts at this instruction.
   int64_t array_operations_before = 0;
   bool is_compiled = false;  // The function is itself compiled, so a real call of it would have regions too.
   bool is_strict = false;    // The function is itself compiled with `fullgraph`.
 
-  // This is the outermost loop that has turned, with how large the trace was when it first did.
+  // The outermost unrolled loop that has taken its back edge, with the size of the trace when it first did.
   struct Loop {
     int first_pc;
     int last_pc;

@@ -1,4 +1,4 @@
-// A place in the program where NumPy may give a floating-point warning.
+// Records the places in the program where NumPy may give a floating-point warning.
 #pragma once
 
 #include <array>
@@ -15,13 +15,13 @@ namespace suture {
 
 struct WarningSite {
   ErrorSite errors;
-  std::string operation;  // As the warning names it.
+  std::string operation;  // The warning calls the operation by this name.
   // The program has called this very ufunc or operator. Otherwise NumPy may warn from a line of its own, or not at all.
   bool is_direct = false;
   const Code* code = nullptr;
   int line = 0;
-  Register function = kNoRegister;  // Its globals remember which warnings have been shown.
-  // A block of `np.errstate` inside the region has chosen the modes of these errors, and warns of those.
+  Register function = kNoRegister;  // The globals of this function remember which warnings have been shown.
+  // An `np.errstate` block inside the region has set the modes of the `chosen` errors, and warns of the `warned` ones.
   FloatErrors chosen = 0;
   FloatErrors warned = 0;
   // A site that is not direct gives these warnings, one for each error, which name the line inside NumPy. Where one is
