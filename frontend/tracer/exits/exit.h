@@ -1,4 +1,4 @@
-// How a region hands over what it has computed.
+// Describes how a region hands its results and frames back to the interpreter.
 #pragma once
 
 #include <vector>
@@ -8,8 +8,8 @@
 
 namespace suture {
 
-// Makes a generator that goes on in suture from a frame. The operands are `context`, the address of the Code, the
-// position, the function and the slots.
+// A function that materializes a suspended frame as a generator, which goes on running in suture. Its operands are
+// `context`, the address of the Code, the position, the function and the slots.
 struct GeneratorMaker {
   Native native;
   PyObject* context;
@@ -19,17 +19,17 @@ struct GeneratorMaker {
 struct ExitArray {
   Register target;
   ArrayPattern pattern;
-  int symbol = -1;  // If its one element is the value of this symbol.
+  int symbol = -1;  // If this is not -1, the array's one element is the value of this symbol.
 };
 
-// What the interpreter goes on from when a check fails.
+// The deoptimization data of a check: the arrays that it keeps, and the steps that rebuild the frames from them.
 struct SideExit {
   std::vector<ExitArray> kept;
   std::vector<ProgramStep> steps;
   std::vector<Frame<Register>> frames;
 };
 
-// The number of the exit of a `poll` that the region cannot be resumed from.
+// A `poll` has this as its exit if the interpreter could not resume from it.
 inline constexpr int kNoExit = -1;
 
 }  // namespace suture

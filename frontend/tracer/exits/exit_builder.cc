@@ -22,9 +22,9 @@ constexpr int kDeepestNesting = 256;
 
 PyObject* NoneOrNull(int status) { return status < 0 ? nullptr : Py_NewRef(Py_None); }
 
-// These work through the builtin base type, since whatever a subclass overrides has been traced already.
+// The exit's writes go through the builtin base type, since whatever a subclass overrides has been traced already.
 
-// A list or deque, then the items to add.
+// The operands are a list or deque, and then the items to add.
 PyObject* AppendItems(Args a, size_t count) {
   PyObject* append = PyList_Check(a[0]) ? nullptr : _PyType_Lookup(DequeType(), Intern("append"));
   for (size_t i = 1; i < count; ++i) {
@@ -35,7 +35,7 @@ PyObject* AppendItems(Args a, size_t count) {
   return Py_NewRef(Py_None);
 }
 
-// The dict, then keys and values. A null value removes the key if it is there.
+// The operands are a dict, and then alternating keys and values. A null value removes the key if it is there.
 PyObject* WriteEntries(Args a, size_t count) {
   const auto assign = (PyODict_Check(a[0]) ? PyODict_Type : PyDict_Type).tp_as_mapping->mp_ass_subscript;
   int status = 0;
@@ -46,11 +46,11 @@ PyObject* WriteEntries(Args a, size_t count) {
   return NoneOrNull(status);
 }
 
-// The instance, a descriptor, and a value or null.
+// The operands are an instance, a descriptor, and a value, which is null to delete the slot.
 PyObject* WriteSlot(Args a, size_t) {
   const int status = Py_TYPE(a[1])->tp_descr_set(a[1], a[0], a[2]);
   if (status == 0 || a[2] != nullptr) return NoneOrNull(status);
-  PyErr_Clear();  // It was both set and deleted while tracing.
+  PyErr_Clear();  // The region both set and deleted the slot, so the real one was never set.
   return Py_NewRef(Py_None);
 }
 
@@ -68,7 +68,8 @@ PyObject* MakeReadOnly(Args a, size_t) {
   return Py_NewRef(a[0]);
 }
 
-// The alternatives, then an array with the position of one. Inside an alternative that is not taken, that is arbitrary.
+// The operands are the alternatives of a Choice, and then an array with the index of one. The index is clamped, since
+// it is arbitrary for a Choice inside an alternative that is not taken.
 PyObject* Choose(Args a, size_t count) {
   const uint64_t position = *static_cast<const uint64_t*>(PyArray_DATA(AsNdarray(a[count - 1])));
   return Py_XNewRef(a[std::min<uint64_t>(position, count - 2)]);
@@ -145,7 +146,7 @@ Register ExitBuilder::Build(Object* object) {
   if (const auto known = built_.find(object); known != built_.end()) return known->second;
   // After a side exit, only a `for` asks a builtin iterator for items, and the generator that plays it will do.
   if (is_side_exit() && IsPlayedByGenerator(object)) return Build(object->As<Disguise>()->actor);
-  // So will one that passes on the items of a dict's iterator, which Finish makes once the dict has been filled.
+  // A dict's iterator is replaced by a generator too. Finish starts that once the dict has been filled.
   if (const Iterator* position = object->As<Iterator>(); is_side_exit() && IsDictIterator(object)) {
     if (const std::optional<int64_t> given = ItemsGiven(*position)) {
       iterators_.push_back(object);
@@ -193,7 +194,7 @@ Register ExitBuilder::Create(Object* object) {
   if (object->allocator) return call(*object->allocator);
   if (const Recipe* recipe = object->As<Recipe>()) return call(*recipe);
   if (const ArrayValue* array = object->As<ArrayValue>()) {
-    // Only the last exit joins tensors to autograd.
+    // Only the final exit attaches tensors to autograd.
     if (const Storage& storage = *array->array.storage; is_side_exit() && storage.is_tracked && !storage.is_outside())
       return Refuse(object);
     if (array->array.storage->stands_in_since < 0) return CreateArray(object, *array);
@@ -256,7 +257,7 @@ Register ExitBuilder::CreateOwner(Storage& storage) {
   }
   const size_t count = steps_.size();
   BumpVersion(storage, owner);
-  // Autograd notes the version of what it saves.
+  // Autograd records the version of what it saves, so the version must be bumped first.
   if (steps_.size() > count && arrays_.back().pattern.maker != nullptr) {
     first_steps_.push_back(std::move(steps_.back()));
     steps_.pop_back();
@@ -300,7 +301,8 @@ Register ExitBuilder::CreateView(const ArrayValue& value, Register owner, PyObje
 Register ExitBuilder::CreateGenerator(Object* object, const Generator& generator) {
   const Frame<Object*>& frame = generator.frame;
   if (generator.state == Generator::State::kFinished) return Refuse(object);
-  // If it has an iterator on its stack, calling its function again would ask for a second.
+  // A generator that has not started is made by calling its function again. That is wrong if it has an iterator on its
+  // stack, since the call would ask for a second.
   const bool is_pristine =
       generator.state == Generator::State::kCreated && std::ssize(frame.slots) == frame.code->local_count();
   // A new function is not complete until its dicts have been filled.

@@ -1,5 +1,5 @@
-// Writes the steps that a region ends with: they build the new objects that are still reachable, and apply the
-// changes to real ones.
+// Emits the steps that a region ends with. They materialize the new objects that are still reachable, and apply the
+// buffered writes to real ones.
 #pragma once
 
 #include <deque>
@@ -16,22 +16,23 @@ namespace suture {
 
 class ExitBuilder {
  public:
-  // With `resumes_generators`, even one that has not started goes on in suture rather than in CPython. A side exit has
-  // `shared_registers`, and keeps its arrays where the last exit makes them outputs of the graph.
+  // With `resumes_generators`, even a generator that has not started goes on in suture rather than in CPython. A side
+  // exit is given `shared_registers`. It lists its arrays in kept(), whereas the final exit makes them graph outputs.
   ExitBuilder(Trace& trace, GeneratorMaker maker, bool resumes_generators,
               std::vector<Register>* shared_registers = nullptr)
       : trace_(trace), maker_(maker), resumes_generators_(resumes_generators), shared_registers_(shared_registers) {}
 
-  // Where the exit leaves `object`, which may be null.
+  // Returns the register in which the exit leaves `object`, which may be null.
   Register Build(Object* object);
   std::vector<Frame<Register>> BuildFrames();
-  // Call after the last Build.
+  // Emits the buffered writes and fills the new containers. It must follow the last Build.
   void Finish();
 
-  // The earliest object that only CPython can build, or finalize at the right time. The steps are then of no use.
+  // Returns the earliest object that only CPython can build, or finalize at the right time. If there is one, the steps
+  // are unusable and the region must end before its origin.
   Object* obstacle() const { return obstacle_; }
   std::vector<ProgramStep>& steps() { return steps_; }
-  // Of the last exit: those that come before its tensors are joined to autograd.
+  // Returns the steps of the final exit that must run before its tensors are attached to autograd.
   std::vector<ProgramStep>& first_steps() { return first_steps_; }
   std::vector<ViewRoute>& routes() { return links_.routes; }
   std::vector<ExitArray>& arrays() { return arrays_; }

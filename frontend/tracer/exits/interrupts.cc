@@ -10,7 +10,8 @@
 namespace suture {
 namespace {
 
-// This is about a tenth of a second. The unit is an addition, of which a vector instruction does several in a cycle.
+// This much work takes about a tenth of a second. The unit is one addition, of which a vector instruction does several
+// in a cycle.
 constexpr int64_t kLongWork = 1'200'000'000;
 constexpr int64_t kCostOfMemoryAccess = 4;
 
@@ -26,7 +27,8 @@ Blocks OwnTriesIn(Blocks blocks) {
   return blocks;
 }
 
-// The guards make every change to a set that the region has made, also the later ones.
+// Returns whether an exit amid writes could not have the object. A new array would have to come from the graph, and a
+// private set already has the region's later changes, since the guards make them all.
 bool IsUnavailable(Object* object) {
   if (object == nullptr) return false;
   if (const Set* set = object->As<Set>()) return set->is_private;
@@ -92,7 +94,7 @@ void InterruptPlan::NoteWrite() {
   }
 }
 
-// This gives nothing if the exit would need something from the graph. To compute that apart would hinder fusion.
+// Returns nullopt if the exit would need a value from the graph, since computing that apart would hinder fusion.
 std::optional<int> InterruptPlan::AddExitAmidWrites() {
   if (first_blocks_.empty() && !ChangesObjects(*trace_)) return 0;
   std::vector<TracedFrame> frames = first_blocks_.empty() ? std::vector<TracedFrame>() : FramesToUnwind(*trace_);
@@ -126,7 +128,7 @@ bool InterruptPlan::MustGiveUpLoop() {
 
 bool InterruptPlan::CanEndAt(const Boundary& boundary, bool has_writes) const {
   if (boundary.step >= trace_->step) return false;
-  // A loop is a native one only in a region that starts before it, and before its iterator is made.
+  // A later loop can be native only in a region that starts before the loop's iterator is made.
   const auto later = absl::MakeConstSpan(trace_->builder().graph().nodes).subspan(boundary.next_node);
   if (std::ranges::count(later, Op::kLoop, &Node::op) != 0 &&
       (boundary.is_in_unrolled_loop || !boundary.ends_statement))
@@ -149,7 +151,8 @@ std::optional<int64_t> InterruptPlan::FindEnd() {
   return IsLong(WorkFrom(0)) ? std::optional(end->step) : std::nullopt;
 }
 
-// Each node counts once. A size that depends on data cannot be guarded, so work of such a size is left out.
+// Estimates the work from node `first` on, counting each node once. A size that depends on data cannot be guarded, so
+// work of such a size is left out.
 SymInt InterruptPlan::WorkFrom(NodeId first) {
   const Graph& graph = trace_->builder().graph();
   SymInt total = 0;

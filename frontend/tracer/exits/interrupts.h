@@ -23,29 +23,29 @@ class InterruptPlan {
   explicit InterruptPlan(Trace& trace) : trace_(&trace) {}
 
   void NoteArrayOperation();
-  // This must be called after each instruction, with that one.
+  // The tracer calls this after each instruction.
   void NoteStep(const CodeInstruction& done);
   void NoteLoop() { LoseExitAmidWrites(after_write_); }
-  // A native loop whose turns write to outside arrays has been traced, from node `first` on.
+  // Notes that the nodes from `first` on are a native loop whose turns write to outside arrays.
   void NoteWritingLoop(NodeId first);
-  // The trace has gone back to a step at which it had this plan.
+  // Restores the plan of a checkpoint to which the trace has gone back.
   void Rewind(const InterruptPlan& earlier);
 
-  // It is set if the program has handlers around array work, and is taken if nothing has been written yet. A positive
-  // one is a side exit to the start of that work, and 0 is the start of the region.
+  // Returns the exit to take if nothing has been written yet. There is one only if the program has handlers around
+  // array work. A positive number is a side exit to the start of that work, and 0 is the start of the region.
   std::optional<int> exit_before_writes() const { return exit_before_writes_; }
-  // This is taken once outside arrays may be partly written. It makes the writes to objects that come before those, and
-  // has frames only if there are handlers. It is 0 if there is nothing to do, and empty if no exit would be right.
+  // Returns the exit to take once outside arrays may be partly written. It applies the earlier writes to objects, and
+  // has frames only if there are handlers. It is 0 if there is nothing to do, and nullopt if no exit would be right.
   std::optional<int> exit_amid_writes() const { return exit_amid_writes_; }
 
-  // FindEnd gives the step before which the region must end so that Ctrl-C need not wait, if there is one. It guards
-  // the sizes on which that depends.
+  // Returns the step before which the region must end so that Ctrl-C need not wait, if there is one. It guards the
+  // sizes on which that depends.
   std::optional<int64_t> FindEnd();
-  // MustGiveUpLoop says whether Ctrl-C would wait for a long turn of a native loop. It guards those sizes too.
+  // Returns whether Ctrl-C would wait for a long turn of a native loop. It guards those sizes too.
   bool MustGiveUpLoop();
 
  private:
-  // It is a step outside native loops and branches.
+  // A step outside native loops and branches, at which the region could therefore end.
   struct Boundary {
     int64_t step;
     NodeId next_node;
@@ -65,13 +65,13 @@ class InterruptPlan {
   Trace* trace_;
   std::optional<int> exit_before_writes_;
   std::optional<int> exit_amid_writes_ = 0;
-  Blocks first_blocks_;  // They lie around the first array operation.
+  Blocks first_blocks_;  // These blocks enclose the first array operation.
   Objects stored_before_writes_;
-  int64_t effects_ = 0;  // The trace has had so many at the latest step.
+  int64_t effects_ = 0;  // This is SideExits::effects at the latest step.
   bool has_array_work_ = false;
   bool has_writes_ = false;
   bool writes_in_unrolled_loop_ = false;
-  std::vector<SymInt> writing_turns_;  // It has the work of a turn of each native loop that writes.
+  std::vector<SymInt> writing_turns_;  // Each is the work of one turn of a native loop that writes.
 
   // The region could end just after the latest array operation, or just after the latest write. Each boundary is empty
   // while the prelude is still doing that work, and moves to the end of the statement once the trace gets there.

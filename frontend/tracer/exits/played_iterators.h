@@ -1,6 +1,6 @@
-// The builtin iterators that a side exit replaces by generators that give the same items.
+// Decides when a side exit may replace a builtin iterator by a generator that yields the same items.
 //
-// A `zip`, a `map` or the iterator of a dict is played by a generator. A `for` cannot tell, but any
+// Such a generator *plays* a `zip`, a `map` or the iterator of a dict. A `for` cannot tell the difference, but any
 // other user could: by the type, or by asking again after the source has stopped.
 #pragma once
 
@@ -13,14 +13,14 @@ namespace suture {
 
 bool IsPlayedByGenerator(Object* object);
 bool IsDictIterator(Object* object);
-// How many items the iterator of a dict has given. Nothing if that is not known, or if the dict's keys have changed.
+// Returns how many items a dict's iterator has yielded, or nullopt if that is unknown or the dict's keys have changed.
 std::optional<int64_t> ItemsGiven(const Iterator& position);
 
-// One of these iterators that the program could get hold of after an exit at this point, or null.
+// Returns one of these iterators that the program could get hold of after an exit at this point, or null.
 Object* FindExposedIterator(Trace& trace);
 
-// Whether the code is that of a routine which makes a builtin object by `posing_as`. The interpreter must not finish
-// one, since it would return the actor.
+// Returns whether the code is a prelude routine that makes a Disguise with `posing_as`. The interpreter must not finish
+// such a routine, since it would return the actor in place of the builtin object.
 bool MakesDisguise(const Code& code);
 
 }  // namespace suture

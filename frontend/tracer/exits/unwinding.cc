@@ -13,7 +13,7 @@ const Handler* HandlerOf(const TracedFrame& frame) {
   return handler >= 0 && !frame.code->is_hidden ? &frame.code->handlers[handler] : nullptr;
 }
 
-// The frame will go on at instruction `pc`, with so many values on its stack.
+// Clears the slots that are dead if the frame goes on at instruction `pc` with `depth` values on its stack.
 void KeepWhatIsRead(TracedFrame& frame, int pc, int depth) {
   const int locals = frame.code->local_count();
   for (int slot = 0; slot < std::ssize(frame.slots); ++slot) {
@@ -25,7 +25,8 @@ void KeepWhatIsRead(TracedFrame& frame, int pc, int depth) {
 
 }  // namespace
 
-// A handler itself lies in the block around its own, or in one that CPython adds to clean up after it.
+// Following each handler's own handler leads outwards, since its code lies in the enclosing block, or in one that
+// CPython adds to clean up after it.
 Blocks BlocksAround(const Trace& trace) {
   Blocks blocks;
   for (const TracedFrame& frame : trace.frames) {

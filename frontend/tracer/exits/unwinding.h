@@ -1,4 +1,4 @@
-// What the `try` and `with` blocks around the current step would see of an exception that is raised there.
+// Finds what the `try` and `with` blocks around the current step would see if an exception were raised there.
 #pragma once
 
 #include <vector>
@@ -12,7 +12,7 @@ struct TracedFrame;
 
 struct HandledBlock {
   const CodeInstruction* handler;
-  bool is_own_try;  // It is no `with`, and no library's.
+  bool is_own_try;  // The block is a `try` of the program's own, and not a `with` or a library's.
 
   bool operator==(const HandledBlock&) const = default;
 };
@@ -20,10 +20,10 @@ struct HandledBlock {
 using Blocks = std::vector<HandledBlock>;
 Blocks BlocksAround(const Trace& trace);
 
-// This gives the frames with nulls in the slots that nothing could read after such an exception.
+// Returns the frames, with nulls in the slots that are dead after such an exception.
 std::vector<TracedFrame> FramesToUnwind(const Trace& trace);
 
-// Whether a `try` or a `with` of the program's lies around the current step.
+// Returns whether a `try` or `with` outside the prelude encloses the current step.
 inline bool IsUnderHandler(const Trace& trace) { return !BlocksAround(trace).empty(); }
 
 }  // namespace suture

@@ -23,13 +23,13 @@ int AncestorCount(Object* tensor) {
 
 const Array& ArrayOf(Object* tensor) { return tensor->As<ArrayValue>()->array; }
 
-// This is the node that has the whole of a storage as a value, or -1.
+// Returns the node whose value is the whole of a storage, or -1.
 NodeId WholeOf(const Storage& storage) {
   const std::optional<Value>& whole = storage.is_outside() ? storage.memory : storage.contents;
   return whole ? whole->id() : -1;
 }
 
-// These are the elements of the storage's present contents that a node reads, if it reads any.
+// Returns the elements of the storage's present contents that a node reads, if it reads any.
 std::optional<Footprint> ReadBy(const Graph& graph, NodeId id, const Storage& storage) {
   const Node& node = graph[id];
   const NodeId memory = storage.memory ? storage.memory->id() : -1;
@@ -75,7 +75,7 @@ class Linker {
   ViewLinks Finish() { return std::move(links_); }
 
  private:
-  // The gradient of a storage does not tell how it is shared among the elements of such a view.
+  // If a view overlaps itself, the storage's gradient does not tell how to divide it among the view's elements.
   bool Repeats(Object* view) { return MayOverlapItself(trace_.shapes(), ArrayOf(view)); }
 
   Object* NearestLeaving(Object* tensor) const {
@@ -83,7 +83,8 @@ class Linker {
     return tensor;
   }
 
-  // A node reads one operand of its call. If the call has several in the storage, the elements tell which.
+  // Finds the view through which each node of a call reads the storage. If several operands lie in the storage, the
+  // elements that the node reads tell which.
   void FindReaders(const Storage& storage, const GradientUse& use) {
     for (NodeId id = use.first_node; id < use.end_node; ++id) {
       const std::optional<Footprint> read = ReadBy(trace_.builder().graph(), id, storage);

@@ -1,5 +1,7 @@
-// Autograd has a node for each view, where a graph knows only storages. This puts the views that leave a region on the
-// paths that their gradients take in eager, which hooks and `autograd.grad` can see.
+// Routes gradients through the views that leave a region.
+//
+// Autograd has a node for each view, whereas a graph knows only storages. Hooks and `autograd.grad` can see those
+// nodes, so each gradient must pass through the same views as in eager.
 #pragma once
 
 #include <vector>
@@ -19,12 +21,12 @@ struct TrackedView {
 struct ViewRoute {
   const Storage* storage;
   Register view;
-  int parent;  // This is the route that it is a view of, or -1 if it is taken from the storage's owner.
+  int parent;                   // This is the route of the view that it was taken from, or -1 for the storage's owner.
   std::vector<NodeId> readers;  // These nodes read the storage through it, and through no later route.
 };
 
 struct ViewLinks {
-  std::vector<ProgramStep> steps;  // Each takes its view from the nearest that it descends from.
+  std::vector<ProgramStep> steps;  // Each step takes its view from the nearest ancestor that leaves the region too.
   std::vector<ViewRoute> routes;   // Each comes after its parent.
   Objects bypassed;                // Their gradients could not be eager's, so PyTorch must make these views.
 };
