@@ -12,14 +12,15 @@
 namespace suture {
 namespace {
 
-// Dropping any other object could run code, or change when it runs.
+// Returns whether unbinding the object is invisible. Dropping any other could run a finalizer, or change when it runs.
 bool CanBeDropped(Object* object) {
   if (object->is_new) return object->As<Generator>() == nullptr && object->As<Disguise>() == nullptr;
   return object->hint && (PyNumber_Check(object->hint.get()) != 0 || object->hint.get() == Py_None) &&
          PyType_HasFeature(Py_TYPE(object->hint.get()), Py_TPFLAGS_IMMUTABLETYPE);
 }
 
-// The loops around the place where a trace has stopped are not native ones.
+// Returns whether a loop assigns the local. The loops around the place where the trace has stopped do not count, since
+// they are not native.
 bool MayChangeInNativeLoop(const TracedFrame& frame, int local) {
   const std::vector<CodeInstruction>& instructions = frame.code->instructions;
   return std::ranges::any_of(instructions, [&](const CodeInstruction& store) {
@@ -28,15 +29,15 @@ bool MayChangeInNativeLoop(const TracedFrame& frame, int local) {
   });
 }
 
-// Whether the frame holds a string with the name in it, as a callee does that has been given a formula.
+// Returns whether the frame holds a string that mentions the name, as a callee does that has been given a formula.
 bool HoldsName(const TracedFrame& frame, PyObject* name) {
   return std::ranges::any_of(frame.slots, [&](const Object* slot) {
     return slot != nullptr && slot->hint && PyUnicode_Check(slot->hint.get()) && Mentions(slot->hint.get(), name);
   });
 }
 
-// Whether the frame's code uses a global that is a string with the name in it, or a function that asks for frames. The
-// call that reads the variable may come after any number of other breaks.
+// Returns whether the frame's code uses a global that is a string which mentions the name, or a function that inspects
+// frames. All the code is searched, since the call that reads the variable may come after any number of other breaks.
 bool UsesReaderOf(const TracedFrame& frame, PyObject* name) {
   PyObject* globals = PyFunction_GET_GLOBALS(ScopeOf(frame.function)->hint.get());
   return std::ranges::any_of(ItemsOf(frame.code->code()->co_names), [&](PyObject* global) {
@@ -73,8 +74,8 @@ std::vector<size_t> TemporariesOfLoop(Trace& trace) {
   return locals;
 }
 
-// Carrying a temporary round a loop may keep the loop from being a native one. So to keep it at any price takes some
-// sign of a reader.
+// Carrying a temporary round a loop may keep the loop from being native. So such a local is kept here only if there is
+// some sign of a reader.
 bool KeepLocalsForCallees(Trace& trace) {
   auto& dead_locals = trace.recorder().profile().dead_locals();
   bool keeps_more = false;

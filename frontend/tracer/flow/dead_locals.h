@@ -1,7 +1,7 @@
-// The locals that a function will not read again.
+// Unbinds dead locals, which are those that a function will not read again.
 //
-// Where paths meet they are unbound, so that a temporary need not be carried round a loop. But a callee can read its
-// caller's frame. So if a region ends before its function does, it is traced again with those locals kept.
+// They are unbound where paths meet, so that a temporary needs no phi at a loop's header. But a callee can read its
+// caller's frame. So if a region ends before its function does, it is traced again with those locals *kept*.
 #pragma once
 
 #include <vector>
@@ -13,14 +13,15 @@ namespace suture {
 
 void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame);
 
-// Call at the header of a loop. This gives the kept arrays that each turn replaces unread. To store those in every turn
-// would undo their fusion, and only the last turn's can be seen.
+// Returns the kept array locals that each turn overwrites unread. The trace must be at the loop's header. Storing them
+// in every turn would undo their fusion, and only the last turn's values can be seen.
 std::vector<size_t> TemporariesOfLoop(Trace& trace);
 
-// Call where a trace has stopped. True if it has unbound a local that the next trace will keep.
+// Marks as kept the dead locals that a callee might read after the trace has stopped. Returns true if there are new
+// ones, in which case the region must be traced again.
 bool KeepLocalsForCallees(Trace& trace);
 
-// This gives the entries of the profile for the locals of the trace's frames that are still not kept.
+// Returns the profile's keys for the dead locals of the trace's frames that are still not kept.
 std::vector<Profile::DeadLocals::key_type> UnboundLocals(Trace& trace);
 
 }  // namespace suture

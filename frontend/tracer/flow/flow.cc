@@ -19,7 +19,7 @@ constexpr size_t kMostWaitingPaths = 64;
 constexpr int kMostForks = 4096;
 constexpr int kMostAttempts = 16;
 constexpr int64_t kTypicalTurns = 100;
-// Python's own arithmetic in a shorter loop is better folded.
+// A loop of at most this many turns that does only Python's own arithmetic is better unrolled and folded.
 constexpr int64_t kMostTurnsToFold = 64;
 constexpr int64_t kMostTurnsToReconsider = 256;
 
@@ -74,7 +74,8 @@ void Flow::Park(Position position, bool jumped_back) {
       std::make_shared<const Waiting>(Waiting{{std::move(path), label}, std::move(position), jumped_back}));
 }
 
-// Says whether the path has just jumped back. Nothing if it is about to repeat an instruction.
+// Joins and resumes the earliest waiting paths. Returns whether they have just taken a back edge, or nullopt if the
+// path is about to repeat the instruction that forked.
 std::optional<bool> Flow::ResumeEarliest() {
   if (waiting_.empty()) GiveUp("none of them comes to an end");
   const auto position_of = [](const auto& waiting) -> const Position& { return waiting->position; };
@@ -146,7 +147,7 @@ bool Flow::Advance(bool jumped_back) {
   return Arrive(jumped_back);
 }
 
-// The current path is the earliest.
+// Closes and opens loops at the current position. No waiting path may be earlier. The result is as for Advance.
 bool Flow::Arrive(bool jumped_back) {
   while (is_active() && scopes_.back().header != nullptr && PositionOf(jumped_back) >= scopes_.back().end) {
     if (PositionOf(jumped_back) != scopes_.back().end) GiveUp("the loop never turns");
@@ -224,7 +225,7 @@ void Flow::OpenLoop() {
   MarkPathStart();
 }
 
-// False if the trace has been put back, to try again or to go on another way.
+// Returns false if the trace has been rewound, either to trace the body again or to peel the first turn.
 bool Flow::CloseLoop() {
   Scope& scope = scopes_.back();
   const bool does_array_work = trace_.budget.array_operations != scope.array_operations;
@@ -259,7 +260,7 @@ bool Flow::CloseLoop() {
   Rewind(scope.start);
   waiting_ = scope.waiting;
   if (!peels) return OpenLoop(), false;
-  // After its first turn, a variable has often found its type.
+  // The first turn is peeled, since a variable's type has often settled after it.
   lessons.types_that_change = TypesOf(trace_.frames.back());
   peeling_.insert(scope.site);
   scopes_.pop_back();
@@ -350,13 +351,13 @@ void Flow::Recover(const Stop& stop) {
 }
 
 bool Flow::EndsInError(const Stop& stop) const {
-  // Such as a break to format the message.
+  // A break on the way to a `raise`, such as one to format the message, counts as an error too.
   const auto is_doomed = [](const TracedFrame& frame) { return LeadsToRaise(*frame.code, frame.pc); };
   const auto own = trace_.frames.begin() + static_cast<ptrdiff_t>(std::min(depth(), trace_.frames.size())) - 1;
   return stop.kind == Stop::Kind::kError || std::any_of(own, trace_.frames.end(), is_doomed);
 }
 
-// The current path becomes a side exit.
+// Replaces the current path by a side exit.
 void Flow::LeavePath() {
   Rewind(*path_start_);
   trace_.exits.Check(trace_.builder().Constant(DType::kBool, {}));
@@ -369,7 +370,7 @@ void Flow::GiveUpScope(const Stop& stop) {
                     : stop.kind == Stop::Kind::kSilent ? "the interpreter must step in"
                                                        : stop.cause.reason;
   if (why.ends_with('.')) why.pop_back();
-  // Unrolling an inner loop cures nothing that is a break wherever it stands.
+  // These breaks would recur if a loop were unrolled, so all scopes are given up at once.
   const BreakKind kind = stop.cause.kind;
   const bool is_incurable =
       stop.kind == Stop::Kind::kBreak &&

@@ -1,8 +1,8 @@
-// Traces branches on data, and native loops.
+// Traces branches on data, and *native loops*, which stay loops in the graph rather than being unrolled.
 //
-// A fork parks one path and goes on with the other. The path that is earliest in the code is always the one to run, so
-// paths that can meet do, and are joined. A jump back counts as lying at the end of its loop. If anything on the way
-// cannot be traced, the trace is put back to where the loop or the first fork began, and goes on without it.
+// A fork parks one path and goes on with the other. The path that is earliest in the code always runs next, so paths
+// that can meet do, and are joined. A back edge counts as lying at the end of its loop. If anything on the way cannot
+// be traced, the trace is rewound to where the loop or the first fork began, and goes on without it.
 #pragma once
 
 #include <any>
@@ -21,27 +21,27 @@ class Flow {
   Flow(Trace& trace, LoopPlan& plan, Unrolling unrolling) : trace_(trace), policy_(trace, plan, unrolling) {}
 
   LoopPolicy& policy() { return policy_; }
-  // While it is, the region cannot end.
+  // Returns whether a fork or a native loop is open. The region cannot end until none is.
   bool is_active() const { return !scopes_.empty(); }
   int64_t first_step() const { return scopes_.front().step; }
-  // An exception that no frame beyond this many handles ends its path.
+  // Returns the number of frames at the innermost scope. An exception that no deeper frame handles ends its path.
   size_t depth() const { return scopes_.back().site.size(); }
-  // The outermost native loops so far that could as well have been unrolled.
+  // Returns the outermost native loops so far that are short enough to be unrolled instead.
   const std::vector<CallPath>& short_loops() const { return short_loops_; }
 
-  // Call before the first instruction. If that is the header of a loop that has been paused, the loop is native again.
+  // This is called before the first instruction. If that is the header of a paused loop, it reopens the native loop.
   void ResumeLoop();
-  // Call after each instruction. True if an unrolled loop has turned. Throws Stop.
+  // This is called after each instruction. Returns true if an unrolled loop has taken its back edge. Throws Stop.
   bool Advance(bool jumped_back);
-  // With the trace as it was before the current instruction. Throws Stop if it may not fork here.
+  // Forks the trace, which must be as it was before the current instruction. Throws Stop if it may not fork here.
   void Split(const Fork& fork);
-  // Deals with a Stop while it is active. May throw another.
+  // Handles a Stop while is_active(), by making the path a side exit or giving up the scope. It may throw another Stop.
   void Recover(const Stop& stop);
 
  private:
   using Position = std::vector<int>;
   struct Waiting : Parked {
-    Position position;  // Empty for a path that has yet to repeat the instruction that forked.
+    Position position;  // The position is empty if the path has yet to repeat the instruction that forked.
     bool jumped_back = false;
   };
   using WaitingPaths = std::vector<std::shared_ptr<const Waiting>>;
@@ -53,7 +53,7 @@ class Flow {
     std::vector<std::any> library_states;
     InterruptPlan interrupts;
   };
-  // The last turn of a loop is traced after the others, if only it needs to keep the loop's temporaries.
+  // The peeled last turn of a loop, which is traced apart so that only it has to keep the loop's temporaries.
   struct LastTurn {
     Object* iterator;
     SymInt index;
@@ -65,7 +65,7 @@ class Flow {
     int64_t step;
     Checkpoint start;
     WaitingPaths waiting;
-    // Of a loop that is still open.
+    // The header is set only while the scope is an open loop.
     std::unique_ptr<LoopHeader> header;
     Position end;
     std::optional<SymInt> turns;
@@ -76,10 +76,10 @@ class Flow {
     int64_t array_operations = 0;
     int64_t restarts = 0;
   };
-  // What tracing a loop has shown, which spares an enclosing loop's next attempt from finding it again.
+  // What tracing a loop has found. It is kept so that the next attempt at an enclosing loop need not find it again.
   struct Lessons {
     std::vector<const void*> types_that_change;
-    LoopHeader::JoinVariables join_variables[2];  // Without and with peeling.
+    LoopHeader::JoinVariables join_variables[2];  // The second set is for the loop with its first turn peeled.
   };
 
   Position PositionOf(bool jumped_back) const;
@@ -107,7 +107,7 @@ class Flow {
   LoopPolicy policy_;
   std::vector<Scope> scopes_;  // All but the first are open loops.
   WaitingPaths waiting_;
-  std::optional<Checkpoint> path_start_;  // Where the current path last forked, joined or was resumed.
+  std::optional<Checkpoint> path_start_;  // The current path last forked, joined or was resumed here.
   bool joins_at_statement_ = false;
   int forks_ = 0;
   absl::flat_hash_set<CallPath> peeling_;

@@ -4,8 +4,8 @@
 
 namespace suture {
 
-// This is false if the rest of each frame has only numbers, arrays, and functions such as `print` or NumPy's to work
-// with. No code that inspects its caller can then be reached.
+// Returns whether the rest of the traced frames might call code that inspects its caller's frame. It cannot if each
+// frame has only numbers, arrays, and functions such as `print` or NumPy's to work with.
 bool MayReachFrameReader(const Trace& trace);
 
 }  // namespace suture

@@ -13,7 +13,7 @@ namespace {
 
 using Fit = JoinVariable::Fit;
 
-// A larger array trades memory with its join variable. A smaller one may stay in registers.
+// A larger array swaps buffers with its join variable. A smaller one is copied, so that it may stay in registers.
 constexpr int64_t kMostElementsToCopy = 32;
 constexpr Py_ssize_t kLongestTuple = 32;
 constexpr int kMostNestedTuples = 256;
@@ -34,7 +34,7 @@ Storage* StorageLike(Trace& trace, const Storage& model) {
 
 Value Contents(Value variable) { return Load(variable, {}, {}); }
 
-// A tuple that is shared counts once for each way to it, as it would have a join variable for each.
+// A shared tuple counts once for each path to it, since it would have a join variable for each.
 bool NestsFewTuples(Trace& trace, Object* object, int& allowed) {
   if (object == nullptr ||
       (object->is_new ? object->type : Py_TYPE(object->hint ? object->hint.get() : Py_None)) != &PyTuple_Type)
@@ -253,7 +253,7 @@ void JoinVariable::Assign(const Source& source, Object* object, Edge& edge, int 
       alternative.parts[i].Assign(source, parts[i], edge, is_unshared ? 1 : 0, when);
   } else if (kind.form == Kind::Form::kArray) {
     Storage* storage = object->As<ArrayValue>()->array.storage;
-    // What enters a loop can stay where it is.
+    // The array that enters a loop can lend its own storage to the variable.
     if (alternative.storage == nullptr)
       alternative.storage = source.entry != nullptr ? storage : StorageLike(trace, *storage);
     edge.Move(*alternative.storage, *storage);

@@ -1,8 +1,9 @@
-// Takes what one place holds on several paths to where they join: the end of a branch, or the header of a loop.
+// A JoinVariable is the tracer's phi. It merges what one place (see path.h) holds on the paths that meet at the end of
+// a branch or at the header of a loop.
 //
-// Numbers of one type, and unshared arrays and containers of one layout, go through memory. Objects that cannot be told
-// apart that way become the alternatives of a Choice. So a join variable first admits all its objects, is then assigned
-// on each edge, and is read after the join.
+// Numbers of one type, and unaliased arrays and containers of one layout, are passed through memory. Objects that
+// cannot be merged that way become the alternatives of a Choice. So a join variable must first admit all its incoming
+// objects, is then assigned on each edge, and is read after the join.
 #pragma once
 
 #include <optional>
@@ -13,10 +14,10 @@
 
 namespace suture {
 
-// What happens on the way from one path to a join. All its sources are read before any target is written.
+// The parallel copy on one incoming edge of a join: all sources are read before any target is written.
 class Edge {
  public:
-  // Of several values for one variable, the last whose `when` holds.
+  // If one variable is set several times, it gets the last value whose `when` holds.
   void Set(Value variable, Value value, const std::optional<Value>& when);
   void Move(Storage& target, Storage& source) { moves_.emplace_back(&target, &source); }
   void Emit(ArrayBuilder& arrays);
@@ -30,7 +31,7 @@ class Edge {
 struct Source {
   Trace& trace;
   const Path& path;
-  // If it leads to the header of a loop: the path that enters the loop, and how many symbols there were then.
+  // At a loop's header, these give the path that enters the loop and the number of symbols at that point.
   const Path* entry = nullptr;
   int symbols_at_entry = 0;
 };
@@ -39,14 +40,15 @@ class JoinVariable {
  public:
   enum class Fit : uint8_t {
     kFits,
-    kWidened,  // What has been traced with its contents assumed too much.
+    kWidened,  // The variable has become more general, so what was traced with it assumed too much.
     kNewKind,
-    kNever,  // Only for a loop.
+    kNever,  // The object cannot be carried round a loop. A branch never gives this.
   };
 
-  // `holders` counts the places that this join variable serves. It is 0 for part of an object that others can reach.
+  // Widens the variable to cover `object`. `holders` counts the places that the variable serves, and is 0 for a part of
+  // an object that has other aliases.
   Fit Admit(const Source& source, Object* object, int holders = 1);
-  // Assumes no more than a join variable for the same place has had to, when its loop was traced before.
+  // Widens the variable as far as `earlier`, which served the same place when the loop was last traced.
   void Imitate(const JoinVariable& earlier);
   void set_typical(int64_t typical) { typical_ = typical; }
 
@@ -60,26 +62,27 @@ class JoinVariable {
       kObject,
       kInteger,
       kScalar,
-      kWindow,     // A view of an outside array. Its one part is its offset.
-      kArray,      // With its memory.
-      kContainer,  // A tuple, list or dict. Its parts are its items.
+      kWindow,     // A view of an outside array has one part, its offset.
+      kArray,      // An array is passed together with its memory.
+      kContainer,  // The parts of a tuple, list or dict are its items.
     };
     Form form;
-    const void* identity;  // The object of a kObject, the storage of a kWindow, else the type.
+    const void* identity;  // This is the object of a kObject, the storage of a kWindow, and otherwise the type.
     DType dtype = DType::kBool;
-    std::vector<Shape> layout;  // Of an array and its storage. For a container, its length.
+    std::vector<Shape> layout;  // This describes an array and its storage, or gives a container's length.
     Objects keys;
 
     bool operator==(const Kind&) const = default;
   };
   struct Alternative {
     Kind kind;
-    std::optional<Object*> only;  // If no other object of its kind has been admitted, and it needs no memory.
+    // This is set if only one object of the kind has been admitted, and it needs no memory.
+    std::optional<Object*> only;
     std::optional<Value> variable;
     Storage* storage = nullptr;
-    Object* model = nullptr;  // The first of its kind.
+    Object* model = nullptr;  // This is the first object of the kind that was admitted.
     std::vector<JoinVariable> parts;
-    // What is known of an integer.
+    // An integer has these constant and symbolic bounds.
     Range range;
     std::optional<SymInt> low;
     std::optional<SymInt> high;
@@ -95,7 +98,7 @@ class JoinVariable {
   std::optional<int64_t> typical_;
 };
 
-// Whether a place needs no join variable for these two.
+// Returns whether the two are the same object or the same symbolic int, and so need no join variable.
 bool IsSame(const Object* a, const Object* b);
 
 }  // namespace suture

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kMostCyclesWithoutPoll = 3e8;
 
-// Whether it matters how many places hold it. Numbers may be equal by chance.
+// Returns whether it matters which places alias the object. It does not for numbers, which may be equal by chance.
 bool HasIdentity(Object* object) {
   const ArrayValue* array = object != nullptr ? object->As<ArrayValue>() : nullptr;
   return array != nullptr ? !array->is_scalar : object != nullptr && object->is_new && !object->is_data();
@@ -173,13 +173,13 @@ Fit LoopHeader::Close() {
   return fit;
 }
 
-// An innermost loop that steps through an array ends as soon as an operation on that array would. Without a poll, it
-// can run on vectors.
+// Removes the poll of an innermost loop that steps through an array, since such a loop takes no longer than one
+// operation on that array. Without a poll, it can be vectorized.
 void LoopHeader::DropPollIfBrief() {
   const absl::Span<const Node> body = absl::MakeConstSpan(trace_.builder().graph().nodes).subspan(poll_);
   const auto steps_through = [&](const Node& node) {
     if (node.op != Op::kLoad && node.op != Op::kStore) return false;
-    // An index such as `i % 8` has the counter in its rest too, and goes round for ever.
+    // An index such as `i % 8` is not linear in the counter, and so does not bound the trip count.
     const auto [stride, rest] = node.index[0].offset.DivideTerms(SymInt::Symbol(*counter_symbol_));
     bool is_linear = true;
     (stride + rest).ForEachSymbol([&](int symbol) { is_linear = is_linear && symbol != *counter_symbol_; });

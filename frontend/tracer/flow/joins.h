@@ -1,4 +1,4 @@
-// Where paths meet: after a branch, and at the header of a native loop.
+// Joins paths where they meet: after a branch, and at the header of a native loop.
 #pragma once
 
 #include <map>
@@ -10,16 +10,16 @@
 
 namespace suture {
 
-// A path that the graph has left by a jump to `label`, which is yet to be placed.
+// A suspended path. The graph ends it with a jump to `label`, which is yet to be placed.
 struct Parked {
   Path path;
   int label;
 };
 
-// Places that hold the same object as another on every path, and so share its join variable.
+// Groups the places that alias each other on every path. Each group shares the join variable of its *leader*.
 class SharedSlots {
  public:
-  // Leaves one join variable for each group.
+  // Forms the groups, and erases the join variables of all places but the leaders.
   void Find(std::map<size_t, JoinVariable>& join_variables, absl::FunctionRef<bool(size_t, size_t)> hold_same);
   int Holders(size_t place) const;
   void Copy(const Places& places) const;
@@ -29,22 +29,24 @@ class SharedSlots {
   std::map<size_t, size_t> leaders_;
 };
 
-// Places the labels, and makes the trace go on from all the paths at once. False if they differ too much.
+// Places the paths' labels, and continues the trace from their merged state. Returns false if they cannot be merged.
 bool Join(Trace& trace, absl::Span<const Parked* const> paths);
 
-// A loop's body is traced once, for any turn. Which places change from turn to turn is found by trying: a place starts
-// as what it holds on entry, and when the end of the body shows that to be wrong the body is traced again.
+// Finds the loop-carried variables of a native loop, whose body is traced once for all turns.
+//
+// It iterates to a fixed point. Each place is first assumed to keep what it holds on entry, and the body is traced
+// again whenever its end shows an assumption to be wrong.
 class LoopHeader {
  public:
-  using JoinVariables = std::map<size_t, JoinVariable>;  // By the number of the place.
+  using JoinVariables = std::map<size_t, JoinVariable>;  // The key is the number of the place.
 
   // `counter`, if not null, is an iterator that the loop advances. `earlier` is what a trace of the same loop has
   // found.
   LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typical_turns, const JoinVariables& earlier);
 
-  // Adds the edge from the entry and the header, and leaves the trace at the start of the body.
+  // Emits the entry edge and the header, and leaves the trace at the start of the body.
   void Open();
-  // At the end of the body. Only if all fits does it add the jump back.
+  // Admits the state at the end of the body. It emits the back edge only if the result is kFits.
   JoinVariable::Fit Close();
 
   const JoinVariables& join_variables() const { return join_variables_; }
@@ -56,7 +58,7 @@ class LoopHeader {
 
   Trace& trace_;
   Path entry_;
-  Objects at_entry_;  // In each place.
+  Objects at_entry_;  // Each place holds this object on entry.
   int symbols_at_entry_;
   int64_t typical_turns_;
   std::optional<size_t> counter_place_;

@@ -13,7 +13,7 @@
 namespace suture {
 namespace {
 
-// So few turns fuse with each other, and compile no slower than a loop.
+// This few unrolled turns can fuse with each other, and compile no slower than a loop.
 constexpr int kMostTurnsToUnroll = 8;
 constexpr int64_t kMostCopiesOfABody = 27;
 constexpr size_t kMostObjectsInAnIterator = 64;
@@ -22,12 +22,12 @@ bool IsCounting(const Iterator& position) {
   return position.source->type == &PyRange_Type || position.source->type == &PyArray_Type;
 }
 
-// The iterator of the `for` whose header the frame is at, or null.
+// Returns the iterator of the `for` whose header the frame is at, or null.
 Object* IteratorAtHeader(const TracedFrame& frame) {
   return IsFor(*frame.code, frame.pc) ? frame.slots[frame.slots.size() - frame.instruction().arg] : nullptr;
 }
 
-// Each turn of such a loop has objects of its own.
+// Returns whether each turn gets different Python objects from the iterator, so that one traced body cannot serve all.
 bool DrawsOnPythonObjects(Object* iterator) {
   Objects parts = {iterator};
   for (size_t i = 0; i < std::min(parts.size(), kMostObjectsInAnIterator); ++i) {
@@ -88,7 +88,7 @@ bool LoopPolicy::ShouldRoll(const Count& count) {
   const bool is_long =
       count.turns ? !count.turns->is_constant() || turns > kMostTurnsToUnroll : unrolling_ == Unrolling::kNever;
   const bool rolls = is_long || plan_.rolled.contains(site);
-  // Short loops may nest, but not without limit, and not around a native one.
+  // Unrolled loops may nest, but not without limit, and not around a native loop.
   int64_t copies = turns;
   for (const CallPath& outer : LoopsAround()) {
     const auto found = undecided_.find(outer);
@@ -100,7 +100,7 @@ bool LoopPolicy::ShouldRoll(const Count& count) {
   return rolls;
 }
 
-// At a header, from the innermost outwards.
+// Returns the loops around the header that the trace is at, innermost first.
 std::vector<CallPath> LoopPolicy::LoopsAround() const {
   std::vector<CallPath> loops;
   for (size_t depth = trace_.frames.size(); depth > 0 && !undecided_.empty(); --depth) {
@@ -117,7 +117,7 @@ void LoopPolicy::NoteTurn(bool is_too_long) {
   const auto found = undecided_.find(Here());
   if (found == undecided_.end()) return;
   Turns& turns = found->second;
-  // If each turn adds guards, every new count would be compiled anew.
+  // If each turn adds guards, every new trip count would need a variant of its own.
   const size_t guards = trace_.recorder().program().guards.size() + trace_.shapes().guards().size();
   const bool adds_guards = std::exchange(turns.guards, guards) != guards && turns.count > 0 &&
                            IteratorAtHeader(trace_.frames.back()) == nullptr;
@@ -140,7 +140,7 @@ bool LoopPolicy::MayFork() {
     const bool is_first_test = frame.pc < header && (is_meant || !frame.code->is_hidden);
     if (!CanRoll(site, frame)) continue;
     if (is_first_test || undecided_.contains(site)) AskToRoll(site);
-    // A loop of one turn is not rolled, but its body is the same.
+    // A loop of one turn is not rolled, but its body may fork as that of a longer one would.
     const auto is_counting = [](Object* slot) {
       return slot != nullptr && slot->As<Iterator>() != nullptr && IsCounting(*slot->As<Iterator>());
     };

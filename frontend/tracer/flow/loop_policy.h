@@ -1,4 +1,5 @@
-// Which loops become native ones, and where a branch on data is no break.
+// Decides which loops are *rolled* into native loops rather than unrolled, and where a branch on data may fork the
+// trace rather than break the graph.
 #pragma once
 
 #include <cstdint>
@@ -15,53 +16,54 @@ namespace suture {
 
 enum class Unrolling : uint8_t { kNever, kWithinBudget, kAlways };
 
-// The instruction of each frame.
+// A CallPath identifies a point in inlined code by the current instruction of each frame, outermost first.
 using CallPath = std::vector<const CodeInstruction*>;
 
-// What earlier traces of the same region have found.
+// The decisions that earlier traces of the same region have reached.
 struct LoopPlan {
-  absl::flat_hash_set<CallPath> rolled;    // Though nothing shows that they are long when they start.
-  absl::flat_hash_set<CallPath> unrolled;  // Since what follows needs to know their results.
+  // These loops are rolled, though nothing at their start shows that they are long.
+  absl::flat_hash_set<CallPath> rolled;
+  absl::flat_hash_set<CallPath> unrolled;  // These are unrolled, since later code needs their results at trace time.
   bool resumes_loop = false;               // See TraceRequest.
 };
 
-// Thrown when the plan has changed, and the region must be traced from its start.
+// This is thrown when the plan has changed, and the region must be traced again from its start.
 struct Retrace {};
 
 class LoopPolicy {
  public:
   LoopPolicy(Trace& trace, LoopPlan& plan, Unrolling unrolling) : trace_(trace), plan_(plan), unrolling_(unrolling) {}
 
-  // Of instruction `pc` in place of the current one of frame `depth - 1`.
+  // Returns the call path of the outermost `depth` frames, with the last of them at instruction `pc`.
   CallPath CallPathAt(size_t depth, int pc) const;
   CallPath Here() const { return CallPathAt(trace_.frames.size(), trace_.frames.back().pc); }
 
   struct Count {
-    Object* iterator = nullptr;  // If the loop goes straight through a range or an array.
+    Object* iterator = nullptr;  // The iterator is set if the loop goes straight through a range or an array.
     std::optional<SymInt> turns;
   };
-  // These three are asked at a header.
+  // The trace must be at a loop's header for these two, and for NoteTurn.
   Count CountTurns() const;
   bool ShouldRoll(const Count& count);
-  // After a turn of an unrolled loop. Throws Retrace if it should have been a native one.
+  // Counts a turn of an unrolled loop. Throws Retrace if it should have been a native loop.
   void NoteTurn(bool is_too_long);
 
-  // Throws Retrace if a loop around the current instruction must be a native one for it.
+  // Returns whether the current instruction may fork. Throws Retrace if a loop around it must first be rolled.
   bool MayFork();
   bool resumes_loop() const { return plan_.resumes_loop; }
   void RollHere() { plan_.rolled.insert(Here()); }
 
-  // `step` is where the attempt began.
+  // Records why the loop or branch at `site` could not be traced. `step` is where the attempt began.
   void Refuse(const CallPath& site, int64_t step, std::string why) { refusals_[site] = {step, std::move(why)}; }
-  // Null unless the loop or branch has been tried in vain.
+  // Returns null unless an attempt at the loop or branch has failed.
   const std::string* WhyRefused(const CallPath& site) const;
-  // For when the loop around them is given up, whose symbols may have been their trouble.
+  // Forgets the failures inside a loop that is given up, since that loop's symbols may have caused them.
   void ForgetRefusalsAfter(int64_t step);
   void set_replay(bool is_replay) { is_replay_ = is_replay; }
 
  private:
   struct Turns {
-    int64_t total = 0;  // If it is known.
+    int64_t total = 0;  // This is the trip count, or 0 if it is unknown.
     int count = 0;
     size_t guards = 0;
   };
@@ -75,10 +77,10 @@ class LoopPolicy {
   Unrolling unrolling_;
   bool is_replay_ = false;
   absl::flat_hash_map<CallPath, std::pair<int64_t, std::string>> refusals_;
-  absl::flat_hash_map<CallPath, Turns> undecided_;  // Loops that are being unrolled until they prove long.
+  absl::flat_hash_map<CallPath, Turns> undecided_;  // These loops are being unrolled until they prove long.
 };
 
-// Whether it is of `suture.cond` or its like.
+// Returns whether the code belongs to `suture.cond` or another prelude routine whose purpose is to branch on data.
 bool IsMeantToBranch(const Code& code);
 
 }  // namespace suture

@@ -7,7 +7,7 @@
 namespace suture {
 namespace {
 
-// The latest value that a node is computed from, or -1.
+// Returns the latest value that a node is computed from, or -1.
 NodeId SourceOf(const Graph& graph, const Node& node) {
   NodeId latest = -1;
   for (NodeId arg : node.args) {
@@ -21,7 +21,7 @@ NodeId SourceOf(const Graph& graph, const Node& node) {
   return latest;
 }
 
-// The first line before the one that tests it, going back from `condition`; else that line itself.
+// Follows the operands of `condition` back to the first line other than that of the test, or else returns that line.
 std::optional<Location> OriginOf(const Graph& graph, NodeId condition, int line_of_test) {
   NodeId at = condition;
   for (NodeId earlier = at; earlier >= 0 && graph[at].position.line == line_of_test;

@@ -4,7 +4,7 @@
 
 namespace suture {
 
-// The break for a fork that may not be taken, with where the data that it depends on was computed.
+// Returns the graph break for a fork that is not allowed, with the line that computed the data which it depends on.
 Break BreakOnData(Trace& trace, const Fork& fork);
 
 }  // namespace suture

@@ -10,16 +10,16 @@
 namespace suture {
 namespace {
 
-// How an object is laid out, apart from what its places hold. Two states of it can be joined if these are equal.
+// The structure of an object, apart from what its places hold. Two states of it can be joined only if these match.
 struct Anatomy {
   Places places;
-  Objects fixed;  // References that are no places.
+  Objects fixed;  // These references cannot have a join variable, so they must be equal.
   std::vector<int64_t> facts;
 
   void AddPlaces(auto& objects) {
     for (Object*& object : objects) places.push_back(&object);
   }
-  // For a place in which null means that nothing is there.
+  // Adds a place in which null means absence. Whether it is present is then part of the structure.
   void AddIfPresent(Object*& place) {
     facts.push_back(place != nullptr ? 1 : 0);
     if (place != nullptr) places.push_back(&place);
@@ -118,7 +118,7 @@ Path::Path(Trace& trace)
     Save(object);
     const Objects referents = ReferentsOf(*object);
     reached.insert(reached.end(), referents.begin(), referents.end());
-    // Only one array at a time can be handed on from a choice.
+    // A Choice can hand on only one array's buffer, so if it has several they are counted twice, as aliased.
     const auto may_hold_array = [](Object* x) {
       return x->is_new && ((x->As<ArrayValue>() != nullptr && !x->As<ArrayValue>()->is_scalar) ||
                            x->As<Sequence>() != nullptr || x->As<Mapping>() != nullptr);
@@ -159,7 +159,7 @@ void Path::Restore(Trace& trace) const {
     if (state.object->is_new) state.object->attributes = state.attributes;
   }
   trace.frames = frames_;
-  // It may only have been looked up since.
+  // If the path had not read the handled exception yet, it is still the outside one.
   trace.handled = handled_ != nullptr ? handled_ : trace.handled_outside;
   trace.deferred.class_writes = class_writes_;
   trace.deferred.cached_call_counts = cached_call_counts_;

@@ -1,4 +1,4 @@
-// The state of the trace on one path, put aside so that another can be traced.
+// Saves the state of the trace on one path, so that another can be traced.
 #pragma once
 
 #include <optional>
@@ -10,12 +10,12 @@
 
 namespace suture {
 
-// A place holds an object: it is a slot of a frame, an item of a list, an attribute, and so on.
+// A *place* is a location that holds an object: a slot of a frame, an item of a list, an attribute, and so on.
 using Places = std::vector<Object**>;
 
 class Path {
  public:
-  // Drops the locals that will not be read again, and leaves the contents of all arrays in memory.
+  // Saves the current path. It first unbinds dead locals and stores the contents of all arrays to memory.
   explicit Path(Trace& trace);
 
   void Restore(Trace& trace) const;
@@ -23,21 +23,21 @@ class Path {
   PathFacts& facts() { return facts_; }
   Assumptions& assumptions() { return assumptions_; }
 
-  // Always in the same order.
+  // Returns all places of the path, always in the same order.
   Places places();
   Object** IndexOf(Object* iterator) { return &std::get<Iterator>(heap_[in_heap_.at(iterator)].payload).index; }
-  // What `other` has in each of those places, or nothing where it cannot reach one. No result if the two paths differ
-  // in more than that, as when a list has grown on one.
+  // Returns what `other` holds in each of those places, with nullopt for a place that it cannot reach. The whole result
+  // is nullopt if the paths differ in structure, as when a list has grown on one of them.
   std::optional<std::vector<std::optional<Object*>>> Align(const Path& other) const;
   // Takes over the objects that only `other` can reach, and keeps only the facts that hold on both.
   void Absorb(const Path& other);
 
   bool Reaches(const Object* object) const { return references_.contains(object); }
-  // Whether no more than `holders` places lead to the object, and nothing else to the memory of an array.
+  // Returns whether exactly `holders` places refer to the object, and no other array aliases its new storage.
   bool IsUnshared(Object* object, int holders) const;
 
  private:
-  // What may change in an object.
+  // The mutable part of an object.
   struct State {
     Object* object;
     Object::Payload payload;
@@ -48,9 +48,9 @@ class Path {
   void Save(Object* object);
 
   std::vector<TracedFrame> frames_;
-  std::vector<State> heap_;  // The new objects that can be reached, and the real ones that have been changed.
+  std::vector<State> heap_;  // This has the reachable new objects, and the real ones that have been changed.
   absl::flat_hash_map<const Object*, size_t> in_heap_;
-  absl::flat_hash_map<const void*, int> references_;  // To each new object and storage.
+  absl::flat_hash_map<const void*, int> references_;  // This counts the references to each new object and storage.
   Object* handled_;
   std::vector<ClassWrite> class_writes_;
   Objects cached_call_counts_;
@@ -58,7 +58,7 @@ class Path {
   Assumptions assumptions_;
 };
 
-// The objects that an object refers to.
+// Returns the objects that an object refers to directly.
 Objects ReferentsOf(Object& object);
 
 }  // namespace suture

@@ -7,7 +7,8 @@
 namespace suture {
 namespace {
 
-// An iterator reduces to `iter`, a tuple of its source, and its position. That may be missing or None, which means 0.
+// Returns an iterator's source and position, or None. `__reduce__` gives `iter`, a tuple of the source, and the
+// position, which may be missing or None for 0.
 PyObject* RestOf(PyObject* const* iterator, size_t /*count*/) {
   const Ref reduced = Ref::Steal(PyObject_CallMethod(iterator[0], "__reduce__", nullptr));
   if (!reduced) return nullptr;
