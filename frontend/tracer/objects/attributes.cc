@@ -34,7 +34,7 @@ PyObject* ReadSlotIfSet(Args a, size_t) {
   return Py_XNewRef(*reinterpret_cast<PyObject**>(reinterpret_cast<char*>(a[1]) + offset));
 }
 
-// The attribute a[2] of the first class after a[1] in the MRO of a[0].
+// Returns the attribute a[2] of the first class after a[1] in the MRO of a[0] that has it.
 PyObject* ReadInherited(Args a, size_t) {
   PyObject* order = AsType(a[0])->tp_mro;
   Py_ssize_t at = 0;
@@ -62,7 +62,7 @@ bool IsPythonSlot(PyObject* descriptor) {
   return member.type == Py_T_OBJECT_EX && (member.flags & Py_READONLY) == 0;
 }
 
-// Of a field of a named tuple that is written in C.
+// Returns the index of the item that a descriptor reads, if it is a field of a named tuple that is written in C.
 std::optional<size_t> PositionInTuple(PyObject* descriptor) {
   if (!Py_IS_TYPE(descriptor, &PyMemberDescr_Type) || PyDescr_TYPE(descriptor)->tp_base != &PyTuple_Type)
     return std::nullopt;
@@ -70,14 +70,14 @@ std::optional<size_t> PositionInTuple(PyObject* descriptor) {
   return (offset - offsetof(PyTupleObject, ob_item)) / sizeof(PyObject*);
 }
 
-// Whether the getters of this type only read.
+// Returns whether the getters of this type have no side effects.
 bool HasPlainGetters(PyTypeObject* owner) {
   PyObject* types = Prelude("registry.PLAIN_GETTERS");
   const absl::Span<PyObject* const> plain(PySequence_Fast_ITEMS(types), PySequence_Fast_GET_SIZE(types));
   return std::ranges::count(plain, AsObject(owner)) != 0;
 }
 
-// `def` leaves them as names and values in a tuple, until they are first read.
+// `def` leaves the annotations as a tuple of names and values, which becomes a dict when it is first read.
 Object* AnnotationsOf(Trace& trace, Object* function) {
   if (!IsNone(trace, FunctionPart(trace, function, "__annotate__"))) return nullptr;
   Object* known = FunctionPart(trace, function, "__annotations__");
@@ -87,7 +87,7 @@ Object* AnnotationsOf(Trace& trace, Object* function) {
   return annotations;
 }
 
-// Whether it is an assignment that `functools.wraps` makes, to a new function.
+// Returns whether this is one of the assignments that `functools.wraps` makes, to a new function.
 bool OnlyDescribes(Trace& trace, Object* function, const std::string& name, Object* value) {
   if (function->As<Function>() == nullptr || value == nullptr) return false;
   if (name == "__doc__" || name == "__module__") return true;
@@ -97,7 +97,7 @@ bool OnlyDescribes(Trace& trace, Object* function, const std::string& name, Obje
   return (name == "__name__" || name == "__qualname__") && TypeOf(trace, value) == &PyUnicode_Type;
 }
 
-// Null if the descriptor stands for no part of the payload.
+// Reads an attribute of a new object from its payload. Returns null if the payload has no such part.
 Object* PartOfNew(Trace& trace, Object* instance, const std::string& name) {
   if (const Method* method = instance->As<Method>()) {
     return name == "__self__" ? method->self : name == "__func__" ? method->function : nullptr;
@@ -167,7 +167,7 @@ bool OverridesInstance(Trace& trace, Object* attribute) {
          IsDataDescriptor(trace, attribute);
 }
 
-// These give null where CPython would raise AttributeError without running any code.
+// The FindOn functions return null where CPython would raise AttributeError without running any code.
 Object* FindOnInstance(Trace& trace, Object* object, Object* name) {
   Object* cls = ClassOf(trace, object);
   Object* attribute = Lookup(trace, cls, name);
@@ -227,11 +227,11 @@ Object* FindOnWrapper(Trace& trace, Object* wrapper, Object* name) {
 
 using Finder = Object* (*)(Trace&, Object*, Object*);
 
-// Null unless `getattribute` is a slot wrapper whose workings are known.
+// Returns null unless `getattribute` is a slot wrapper that one of the FindOn functions models.
 Finder FinderFor(Trace& trace, Object* getattribute) {
   if (TypeOf(trace, getattribute) != &PyWrapperDescr_Type) return nullptr;
   const void* function = reinterpret_cast<PyWrapperDescrObject*>(Fix(trace, getattribute))->d_wrapped;
-  // pybind11's differs only for methods of its own, which are never traced.
+  // pybind11's metaclass differs from `type` only for its own methods, which are never traced.
   if (std::string_view(PyDescr_TYPE(getattribute->hint.get())->tp_name) == "pybind11_type") return FindOnClass;
   const std::pair<PyTypeObject*, Finder> finders[] = {
       {&PyBaseObject_Type, FindOnInstance}, {&PyType_Type, FindOnClass},    {&PyModule_Type, FindOnModule},
@@ -291,7 +291,7 @@ Object* SetOnInstance(Trace& trace, Object* object, Object* name, Object* value)
   return trace.objects.None();
 }
 
-// Null unless it only changes a plain entry of a class that is written in Python.
+// Returns null unless the assignment only changes a plain entry of a class that is written in Python.
 Object* SetOnClass(Trace& trace, Object* cls, Object* name, Object* value) {
   const bool is_special = ToUtf8(name->hint.get()).starts_with("__");
   if (is_special || IsBuiltin(AsType(Fix(trace, cls))) || Lookup(trace, ClassOf(trace, cls), name) != nullptr)
@@ -305,7 +305,8 @@ Object* NewMethod(Trace& trace, PyTypeObject* type, Object* function, Object* se
   return trace.objects.New(type, Method{function, self});
 }
 
-// If Python code is called, it gets a routine's frame below it, which can tell an AttributeError what was sought.
+// Models `getattr`. Any Python code that it calls runs under a prelude routine, which can record in an AttributeError
+// what was sought.
 Object* GetByName(Trace& trace, const Arguments& arguments) {
   const bool is_in_routine =
       trace.frames.back().code->object.get() == PyFunction_GET_CODE(Prelude("protocols.get_by_name"));
@@ -414,7 +415,7 @@ Object* GetAttribute(Trace& trace, Object* object, Object* name) {
   if (hook == nullptr)
     return find != nullptr ? OrAttributeError(find(trace, object, name))
                            : CallSpecial(trace, "__getattribute__", {object, name});
-  // With no descriptor in the way but a function, no code runs before the hook.
+  // Unless a descriptor other than a function is in the way, no code runs before `__getattr__`.
   const auto runs_no_code = [&](Object* of_class) {
     return of_class == nullptr || TypeOf(trace, of_class) == &PyFunction_Type ||
            LookupOnType(trace, of_class, "__get__") == nullptr;

@@ -1,4 +1,4 @@
-// Attribute access on traced objects: lookup along the MRO, descriptors, and writes.
+// Traces attribute access: lookup along the MRO, descriptors, and writes.
 #pragma once
 
 #include <string_view>
@@ -7,24 +7,24 @@
 
 namespace suture {
 
-// An attribute of a real object of a builtin type, which runs no code.
+// Reads an attribute of a real object of a builtin type. The read must run no Python code.
 Object* Field(Trace& trace, Object* object, std::string_view name);
-// Searches the MRO of `cls`. Null if the name is absent.
+// Searches the MRO of `cls`. Returns null if the name is absent.
 Object* Lookup(Trace& trace, Object* cls, Object* name);
-// Breaks if reading this value of a module's would perform an import.
+// Returns the value of a module's global, but breaks the graph if reading it would perform a lazy import.
 Object* UnlessLazy(Trace& trace, Object* global);
 Object* LookupOnType(Trace& trace, Object* instance, std::string_view name);
-// Whether that lookup gives what it would for `base`, a builtin type.
+// Returns whether the instance's type has the same attribute `name` as `base`, a builtin type.
 bool Inherits(Trace& trace, Object* instance, PyTypeObject* base, std::string_view name);
 bool IsSubclass(Trace& trace, Object* cls, Object* base);
-// `attribute.__get__(instance, owner)`, or the attribute if it is no descriptor. `instance` may be null.
+// Returns `attribute.__get__(instance, owner)`, or the attribute if it is no descriptor. `instance` may be null.
 Object* BindDescriptor(Trace& trace, Object* attribute, Object* instance, Object* owner);
 Object* GetAttribute(Trace& trace, Object* object, Object* name);
-// A null value deletes.
+// A null value deletes the attribute.
 Object* SetAttribute(Trace& trace, Object* object, Object* name, Object* value);
-// CallSlotWrapper for `__getattribute__`, `__setattr__`, `__get__` and their like.
+// This is the part of CallSlotWrapper that serves `__getattribute__`, `__setattr__`, `__get__` and their like.
 Object* CallAttributeWrapper(Trace& trace, Object* wrapper, const Arguments& arguments);
-// Sets what a descriptor written in C holds. A null value deletes.
+// Buffers a write through a descriptor that is written in C. A null value deletes the attribute.
 void SetSlot(Object* instance, Object* descriptor, Object* value);
 inline bool IsInstance(Trace& trace, Object* object, PyTypeObject* builtin) {
   return PyType_IsSubtype(TypeOf(trace, object), builtin) != 0;

@@ -1,5 +1,5 @@
-// The locks and weak references of a library's own bookkeeping, as when it installs hooks on first use. A region holds
-// such a lock for all its run, which a user's own could not afford.
+// Models the locks and weak references of a library's own bookkeeping, as when it installs hooks on first use. A region
+// holds such a lock for its whole run, which would be too long for a lock of the user's.
 #include <algorithm>
 
 #include "frontend/tracer/state/models.h"
@@ -32,7 +32,7 @@ Object* Leave(Trace& trace, const Arguments& arguments) {
              : nullptr;
 }
 
-// What exists before a region lives to its end.
+// Models `weakref.ref` of a real object, which cannot die before the region ends.
 Object* Refer(Trace& trace, const Arguments& arguments) {
   if (!IsInLibrary(trace) || arguments[0]->is_new || TypeOf(trace, arguments[0]) != &PyODict_Type) return nullptr;
   return trace.objects.New(&_PyWeakref_RefType,

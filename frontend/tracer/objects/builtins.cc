@@ -1,4 +1,4 @@
-// Builtins that ask about types and identity, and suture's own markers.
+// Models the builtins that ask about types and identity, and suture's own markers.
 #include <algorithm>
 
 #include "frontend/guards/guard_recorder.h"
@@ -16,7 +16,7 @@ using Args = PyObject* const*;
 
 constexpr int kDeepestClassTuple = 16;
 
-// Whether `cls` is among `classes`, or derives from one. Nothing if a metaclass's own `hook` must be asked.
+// Returns whether `cls` is among `classes` or derives from one, or nullopt if a metaclass's own `hook` must be called.
 std::optional<bool> Derives(Trace& trace, Object* cls, Object* classes, const char* hook, int depth = 0) {
   if (TypeOf(trace, classes) == AsType(Import("types.UnionType"))) classes = Field(trace, classes, "__args__");
   if (IsInstance(trace, classes, &PyTuple_Type) && depth < kDeepestClassTuple) {
@@ -42,7 +42,7 @@ std::optional<bool> Derives(Trace& trace, Object* cls, Object* classes, const ch
 
 Object* IsInstanceOf(Trace& trace, const Arguments& arguments) {
   const std::optional<bool> derives = Derives(trace, ClassOf(trace, arguments[0]), arguments[1], "__instancecheck__");
-  // An object may claim another class.
+  // An object may claim another class by overriding `__class__`.
   if (!derives || (!*derives && !Inherits(trace, arguments[0], &PyBaseObject_Type, "__class__"))) return nullptr;
   return trace.objects.Bool(*derives);
 }
@@ -54,7 +54,7 @@ Object* IsSubclassOf(Trace& trace, const Arguments& arguments) {
 }
 
 Object* Id(Trace& trace, const Arguments& arguments) {
-  // What the guards compute is made afresh, and may be made again.
+  // A new object has no address yet, and one that the guards compute may be made again, so both get a placeholder.
   if (Object* object = arguments[0]; object->is_new || object->is_derived) {
     constexpr int64_t kFirstStandIn = -0x5'1d00'0000'0000;
     if (object->id == nullptr)

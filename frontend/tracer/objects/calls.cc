@@ -24,7 +24,7 @@ namespace {
 
 using Args = PyObject* const*;
 
-// The method of a builtin type that a bound builtin was made from, or null.
+// Returns the method of a builtin type that a bound builtin was made from, or null.
 PyObject* ReadUnbound(Args a, size_t) {
   const PyMethodDef* definition = reinterpret_cast<PyCFunctionObject*>(a[0])->m_ml;
   PyObject* self = PyCFunction_GET_SELF(a[0]);
@@ -171,13 +171,14 @@ void CheckSelf(Trace& trace, PyObject* callee, const Arguments& arguments) {
   if (arguments.size() == 0 || !IsInstance(trace, arguments[0], PyDescr_TYPE(callee))) throw Raised{PyExc_TypeError};
 }
 
-// Recurrent modules watch their weights in this way. Other referents may have been dropped earlier in the region.
+// Returns whether the callee is a weak reference to a tensor, with which recurrent modules watch their weights. Other
+// referents are not traced, since they may have been dropped earlier in the region.
 bool IsWeakTensor(const Object* callee) {
   return !callee->is_new && PyWeakref_CheckRefExact(callee->hint.get()) &&
          IsTensorType(Py_TYPE(Ref::Checked(PyObject_CallNoArgs(callee->hint.get())).get()));
 }
 
-// Null if nothing says what the call does.
+// Returns null if no model, library or prelude routine takes the call.
 Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
   PyObject* native = Fix(trace, callee);
   CheckSelf(trace, native, arguments);
@@ -198,7 +199,7 @@ Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
   return allocates ? Allocate(trace, AsType(PyCFunction_GET_SELF(native)), arguments) : nullptr;
 }
 
-// Whether `construct` can get anywhere with a class that is written in C.
+// Returns whether the prelude's `construct` can trace this class, which is in doubt only if it is written in C.
 bool IsConstructible(PyTypeObject* cls) {
   return !IsBuiltin(cls) || PyType_HasFeature(cls, Py_TPFLAGS_BASE_EXC_SUBCLASS) || cls == &PyBaseObject_Type ||
          Models().Knows(_PyType_Lookup(cls, Intern("__init__")));
@@ -258,7 +259,7 @@ Object* FunctionPart(Trace& trace, Object* function, std::string_view name) {
     const auto part = std::ranges::find(made->parts, trace.objects.String(name), &std::pair<Object*, Object*>::first);
     return part != made->parts.end() ? part->second : trace.objects.None();
   }
-  // The prelude never changes.
+  // A constant function belongs to the prelude, which never changes, so it needs no guard.
   if (function->reg < 0) return trace.objects.Constant(GetAttribute(function->hint.get(), std::string(name).c_str()));
   if (name != "__code__") return Field(trace, function, name);
   return trace.reads.Read([](Args a, size_t) { return Py_NewRef(PyFunction_GET_CODE(a[0])); }, {function},

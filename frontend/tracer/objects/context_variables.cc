@@ -1,4 +1,4 @@
-// A ContextVar is traced as a cell. Its tokens cannot be built, so one must be used before the region ends.
+// Models ContextVar as a cell. An exit cannot materialize its tokens, so each must be used before the region ends.
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/drops.h"
 #include "frontend/tracer/state/models.h"
@@ -10,7 +10,7 @@ Cell& StateOf(Object* variable) {
   return variable->As<Cell>() != nullptr ? *variable->As<Cell>() : variable->payload.emplace<Cell>();
 }
 
-// The variable, and a default or null.
+// The operands are the variable, and a default or null.
 PyObject* ReadVariable(PyObject* const* a, size_t) {
   PyObject* value = nullptr;
   PyContextVar_Get(a[0], a[1], &value);

@@ -1,4 +1,4 @@
-// The basic methods of dicts and their views. The prelude builds the others on them.
+// Models the basic methods of dicts and their views. The prelude builds the others on them.
 #include "frontend/guards/stamps.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/calls.h"
@@ -24,7 +24,7 @@ Object* GetOrDefault(Trace& trace, const Arguments& arguments) {
   return value != nullptr ? value : (*bound)[2] != nullptr ? (*bound)[2] : trace.objects.None();
 }
 
-// A null value deletes.
+// A null value deletes the key.
 Object* Write(Trace& trace, Object* dict, Object* key, Object* value) {
   if (value == nullptr && DictGet(trace, dict, key) == nullptr) throw Raised{PyExc_KeyError};
   DictSet(trace, dict, key, value);
@@ -43,10 +43,10 @@ Object* IterateDict(Trace& trace, PyTypeObject* type, Object* dict, Yields yield
       {.source = dict, .yields = yields, .container = dict, .version = CompleteMapping(trace, dict).version});
 }
 
-// Null unless it is a view or proxy that was made while tracing.
+// Returns the dict behind a view or proxy, or null unless the trace has made that.
 Object* DictOf(Object* view) { return view->is_new ? view->As<Recipe>()->args[0] : nullptr; }
 
-// `dict`'s own methods know nothing of the order that an OrderedDict keeps.
+// Keeps the models of dict and OrderedDict apart, since `dict`'s own methods ignore an OrderedDict's order.
 Model OnlyOn(PyTypeObject* base, size_t count, Model model) {
   return WithArity(count, [base, model = std::move(model)](Trace& t, const Arguments& a) {
     return IsInstance(t, a[0], &PyODict_Type) == (base == &PyODict_Type) ? model(t, a) : nullptr;

@@ -94,7 +94,7 @@ Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
   Generator& generator = *frame.generator->As<Generator>();
   generator.state = how == Exit::kYield ? State::kSuspended : State::kFinished;
   if (how == Exit::kRaise) {
-    // A builtin iterator lives on after an error, and a generator turns StopIteration into another.
+    // This is not traced: a builtin iterator survives an error, and a generator replaces StopIteration by another.
     if (frame.code->is_hidden || IsInstance(trace, value, AsType(PyExc_StopIteration))) {
       throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, "an error that passes through an iterator"),
                  frame.call_step};

@@ -1,4 +1,4 @@
-// Generators and coroutines whose frames are inlined in the trace.
+// Traces generators and coroutines by inlining their frames.
 #pragma once
 
 #include <string_view>
@@ -10,9 +10,9 @@ namespace suture {
 
 // Runs a new generator up to its next `yield`. `how` is kNext or kSend, and decides the form of the result.
 Object* Resume(Trace& trace, Object* generator, Object* sent, Operation how);
-// What the caller of a frame receives, once that frame has been popped.
+// Returns what the caller of a frame receives, once that frame has been popped.
 Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value);
-// Whether it is a generator that would run code if it were dropped.
+// Returns whether the object is a generator that would run code if it were dropped.
 bool NeedsClosing(Trace& trace, Object& object);
 
 }  // namespace suture

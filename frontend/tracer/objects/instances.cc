@@ -17,7 +17,7 @@ void SetExceptionSlot(Trace& trace, Object* exception, const char* name, Object*
   SetSlot(exception, trace.objects.Constant(_PyType_Lookup(BaseExceptionType(), Intern(name))), value);
 }
 
-// The moment at which an instance is finalized could not be kept.
+// An abstract class must raise, and a region could not run an instance's finalizer at the right moment.
 PyObject* NeedsCpython(Args a, size_t) {
   PyTypeObject* type = AsType(a[0]);
   return PyBool_FromLong(type->tp_finalize != nullptr || PyType_HasFeature(type, Py_TPFLAGS_IS_ABSTRACT));
@@ -28,7 +28,7 @@ PyTypeObject* BuiltinBaseOf(PyTypeObject* type) {
   return type;
 }
 
-// What an instance of `base` starts with. Nothing if that is unknown.
+// Returns the payload that an instance of `base` starts with, or nullopt if that is unknown.
 std::optional<decltype(Object::payload)> EmptyPayload(PyTypeObject* base) {
   if (base == &PyList_Type || base == &PyTuple_Type || base == DequeType()) return Sequence{};
   if (base->tp_new == PyDict_Type.tp_new) return Mapping{};
@@ -44,7 +44,7 @@ PyObject* ReadOwnHandled(Args, size_t) {
   return Py_NewRef(exception != nullptr ? exception : Py_None);
 }
 
-// That of whatever resumed the running generator.
+// Reads the exception that is being handled by whatever resumed the running generator.
 PyObject* ReadOuterHandled(Args, size_t) {
   for (const _PyErr_StackItem* item = PyThreadState_Get()->exc_info->previous_item; item != nullptr;
        item = item->previous_item) {
@@ -85,7 +85,7 @@ Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments) {
   const bool has_more = rest.size() > 0 || !rest.keywords.empty();
   if (base == &PyBaseObject_Type && has_more && (type->tp_new != base->tp_new || type->tp_init == base->tp_init))
     throw Raised{PyExc_TypeError};
-  // An error number would choose a subclass.
+  // An error number would make OSError choose a subclass.
   if (base->tp_new == AsType(PyExc_OSError)->tp_new && rest.size() > 1) return nullptr;
 
   Recipe allocator{trace.objects.Constant(_PyType_Lookup(base, Intern("__new__"))), {cls}};
@@ -111,7 +111,7 @@ Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& argu
   const Objects args = arguments.WithoutFirst().positional;
   if (owner->tp_init != BaseExceptionType()->tp_init) {
     if (args.size() > 1 || PyType_IsSubtype(owner, AsType(PyExc_UnicodeError)) != 0) return nullptr;
-    // It has fields that are not followed here.
+    // The exception has fields that are not tracked here, so the exit calls the real `__init__`.
     exception->allocator = Recipe{trace.objects.Constant(Prelude("objects.make_exception")),
                                   {trace.objects.Constant(_PyType_Lookup(owner, Intern("__new__"))), wrapper,
                                    exception->cls, trace.objects.Tuple(args)}};
@@ -124,7 +124,7 @@ Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& argu
 }
 
 void RaiseInstance(Trace& trace, Object* exception, Object* cause) {
-  // Raising one a second time may have to cut a cycle of contexts.
+  // CPython may have to cut a cycle of `__context__` links when an exception is raised a second time.
   const bool may_cycle = exception->only_cpython_can_build && trace.handled != nullptr && trace.handled->is_new &&
                          trace.handled != exception;
   if (!exception->is_new || may_cycle) Fail("`raise`");

@@ -7,15 +7,15 @@
 
 namespace suture {
 
-// `base.__new__(*arguments)`. Null if that is unknown.
+// Traces `base.__new__(*arguments)`. Returns null if there is no model of it.
 Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments);
-// `raise exception from cause`. The cause may be null.
+// Traces `raise exception from cause`. The cause may be null.
 [[noreturn]] void RaiseInstance(Trace& trace, Object* exception, Object* cause);
-// The wrapper `__init__` of a builtin exception.
+// Traces the slot wrapper `__init__` of a builtin exception. Returns null to decline.
 Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& arguments);
-// The exception that a builtin would make.
+// Returns the exception that a builtin raises, of which only the type is known.
 Object* UnknownException(Trace& trace, PyObject* type);
-// What `kSwapHandled` would exchange, and what `sys.exception()` gives.
+// The first returns what `kSwapHandled` would exchange, and the second what `sys.exception()` gives.
 Object* OwnHandledException(Trace& trace);
 Object* VisibleException(Trace& trace);
 

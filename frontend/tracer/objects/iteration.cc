@@ -15,7 +15,7 @@ namespace {
 
 using enum Operation;
 
-// The next item, or null at the end.
+// Returns the next item, or null at the end.
 Object* NextInDict(Trace& trace, Iterator& position) {
   const Mapping& mapping = CompleteMapping(trace, position.source);
   if (mapping.version != position.version) Fail("iterating over a dict that has changed");
@@ -30,7 +30,7 @@ Object* NextInDict(Trace& trace, Iterator& position) {
   return nullptr;
 }
 
-// The start, stop and step.
+// Returns the start, stop and step.
 Objects BoundsOf(Trace& trace, Object* range) {
   if (const Recipe* made = range->As<Recipe>()) return made->args;
   return {Field(trace, range, "start"), Field(trace, range, "stop"), Field(trace, range, "step")};
@@ -42,7 +42,7 @@ Objects AllBounds(Trace& trace, Objects given) {
   return given;
 }
 
-// Null unless all the arguments are integers.
+// Returns null unless all the arguments are integers.
 Object* MakeComputedRange(Trace& trace, const Arguments& arguments) {
   if (arguments.size() == 0 || arguments.size() > 3 || !arguments.keywords.empty()) return nullptr;
   Objects bounds = AllBounds(trace, arguments.positional);
@@ -56,7 +56,7 @@ Object* MakeComputedRange(Trace& trace, const Arguments& arguments) {
   return trace.objects.New(&PyRange_Type, Recipe{trace.objects.Constant(AsObject(&PyRange_Type)), std::move(bounds)});
 }
 
-// A range whose bounds change remembers them, so that sizes stay symbolic.
+// A range whose bounds are not fixed remembers them as objects, so that sizes stay symbolic.
 Object* MakeRange(Trace& trace, const Arguments& arguments) {
   if (std::ranges::any_of(arguments.positional, &Object::is_data)) return MakeComputedRange(trace, arguments);
   Object* callee = trace.objects.Constant(AsObject(&PyRange_Type));
@@ -144,7 +144,7 @@ Object* IterateItems(Trace& trace, const Arguments& arguments) {
 Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position) {
   position.index = trace.objects.Int(0);
   Object* iterator = trace.objects.New(type, position);
-  // Only the iterators of sequences can be moved to a position.
+  // An exit can restore the position of a sequence's iterator, but not that of a dict's, set's or deque's.
   return position.container != nullptr ? trace.objects.MarkUnbuildable(iterator) : iterator;
 }
 

@@ -1,4 +1,4 @@
-// Iterators over traced objects.
+// Traces `iter`, `next` and `send`.
 #pragma once
 
 #include <string_view>
@@ -11,7 +11,7 @@ Object* Iterate(Trace& trace, Object* iterable);
 Object* Next(Trace& trace, Object* iterator);
 Object* Send(Trace& trace, Object* receiver, Object* value);
 Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position);
-// Nothing unless it goes through a range or an array. It may be negative.
+// Returns the remaining trip count, which may be negative, or nullopt unless the source is a range or an array.
 std::optional<SymInt> TurnsLeft(Trace& trace, const Iterator& position);
 
 }  // namespace suture

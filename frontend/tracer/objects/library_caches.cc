@@ -37,7 +37,7 @@ bool IsCachedByLibrary(const Object* callee) {
          IsOfLibrary(PyFunction_GET_CODE(wrapped));
 }
 
-// The guards have had so many misses in each cache, which count once the program has made the calls.
+// Counts the misses that the guards have caused in a cache. They are added to it once the program has made the calls.
 Py_ssize_t& UncountedMisses(const LruCache& cache) {
   static auto* const counts = new absl::flat_hash_map<const LruCache*, Py_ssize_t>;
   return (*counts)[&cache];

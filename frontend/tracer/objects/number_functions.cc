@@ -1,4 +1,4 @@
-// Builtins and functions of `math`, on numbers that the graph computes.
+// Models builtins and the functions of `math` on numbers that the graph computes.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -14,7 +14,7 @@
 namespace suture {
 namespace {
 
-// A Python number, a NumPy scalar or an array of rank 0, of a real dtype.
+// Returns the value of a Python number, a NumPy scalar or an array of rank 0, unless it is complex.
 std::optional<Value> RealValue(Trace& trace, Object* object) {
   const ArrayValue* array = trace.values.AsArray(object);
   if (array != nullptr ? array->array.rank() != 0 : !IsPythonNumber(trace, object) && !DTypeOfScalarType(object->type))
@@ -23,7 +23,7 @@ std::optional<Value> RealValue(Trace& trace, Object* object) {
   return IsComplex(value.dtype()) ? std::nullopt : std::optional(value);
 }
 
-// A model for `count` real numbers, of which the graph computes at least one.
+// Makes a model for `count` real numbers, of which the graph computes at least one.
 template <typename Function>
 Model OnReals(size_t count, Function function) {
   return WithArity(count, [function](Trace& trace, const Arguments& arguments) -> Object* {
@@ -49,7 +49,7 @@ Model ToInteger(Op rounding) {
     return trace.objects.Int(trace.values.BindSize(Apply(rounding, {ToFloat(x)}), kAnyInteger, 1));
   });
   return [model](Trace& trace, const Arguments& arguments) {
-    // A size stays symbolic.
+    // An int is returned as it is, so that a size stays symbolic.
     const bool is_int =
         arguments.size() == 1 && arguments.keywords.empty() && TypeOf(trace, arguments[0]) == &PyLong_Type;
     return is_int ? arguments[0] : model(trace, arguments);
@@ -94,7 +94,7 @@ Object* DivMod(Trace& trace, const Arguments& arguments) {
   return trace.objects.Tuple({quotient, trace.folder.Fold(Operation::kRemainder, arguments.positional)});
 }
 
-// Anything but a condition that the graph computes is left to the Python function.
+// Models `suture.check` on a condition that the graph computes. Any other is left to the Python function.
 Object* CheckModel(Trace& trace, const Arguments& arguments) {
   const std::optional<Objects> matched = Match(arguments, {"condition", "message="});
   if (!matched || (trace.values.AsArray((*matched)[0]) == nullptr && !(*matched)[0]->is_data())) return nullptr;
@@ -115,7 +115,7 @@ struct DoubleDouble {
   Value low;
 };
 
-// Dekker's product, which is exact unless it overflows or underflows.
+// Squares `x` by Dekker's product, which is exact unless it overflows or underflows.
 DoubleDouble ExactSquare(Value x) {
   const Value spread = x * (0x1p27 + 1);
   const Value head = spread - (spread - x);

@@ -16,7 +16,7 @@ using enum Operation;
 constexpr int64_t kRoomy = int64_t{1} << 62;
 constexpr int64_t kExactInFloat = int64_t{1} << 53;
 constexpr int64_t kHighestPowerToExpand = 8;
-// From 3.14 on, a product recovers its infinities, and a real operand is not first made complex.
+// From CPython 3.14 on, a complex product recovers its infinities, and a real operand is not first made complex.
 constexpr bool kFollowsAnnexG = PY_VERSION_HEX >= 0x030E0000;
 constexpr size_t kLongestExpression = 120;
 
@@ -28,7 +28,7 @@ constexpr size_t kLongestExpression = 120;
 
 bool IsComparison(Operation operation) { return Info(operation).kind == OperationInfo::Kind::kComparison; }
 
-// For values and for sizes.
+// `T` is Value or SymInt.
 template <typename T>
 auto Ordered(Operation operation, const T& a, const T& b) {
   return operation == kLess ? a < b : operation == kLessEqual ? a <= b : operation == kGreater ? a > b : a >= b;
@@ -242,7 +242,7 @@ Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
   }
 }
 
-// Of a complex and a real number, which has no imaginary part to take part in it.
+// Combines a complex and a real number without giving the real one an imaginary part, as C's Annex G asks.
 std::optional<Value> ComputeMixed(Trace& trace, Operation operation, Value x, Value y, bool complex_is_first) {
   const Value real = Real(complex_is_first ? y : x);
   const Value imag = Imag(complex_is_first ? x : y);
@@ -284,7 +284,7 @@ Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& ope
   if (Object* result = are_integers ? IntegerArithmetic(trace, operands).Apply(operation) : nullptr) return result;
 
   const auto convert = [&](Object* number) {
-    // Here Python does not round an int first.
+    // Python compares and divides ints without rounding them first, so they must be exact as floats.
     if (number->type == &PyLong_Type && (IsComparison(operation) || are_integers))
       RequireWithin(trace, *trace.values.AsSize(number), kExactInFloat);
     return Cast(trace.values.NumberValue(number), count(PyComplex_Type) != 0 ? DType::kC128 : DType::kF64);

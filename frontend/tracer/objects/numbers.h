@@ -1,4 +1,4 @@
-// Python's arithmetic on numbers that the graph computes.
+// Traces Python's arithmetic on numbers that the graph computes.
 //
 // Ints are 64 bits wide there. Where Python would need more, raise, or give another type, a check takes a side exit.
 #pragma once
@@ -8,14 +8,14 @@
 namespace suture {
 
 inline bool IsComputedNumber(Object* object) { return object->As<Number>() != nullptr; }
-// Exactly a bool, int, float or complex.
+// Returns whether the type is exactly bool, int, float or complex.
 bool IsPythonNumber(Trace& trace, Object* object);
-// Whether an int can be a size without a break.
+// Returns whether an int's hint lies within kAnyInteger, so that it can be a size without a graph break.
 bool IsModerate(const Object* integer);
 // Takes a side exit unless the size is within kAnyInteger.
 void RequireModerate(Trace& trace, const SymInt& size);
 
-// A unary or binary operator, or kTruth. What it cannot do breaks.
+// Traces a unary or binary operator, or kTruth. An operation that it does not support is a graph break.
 Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& operands);
 
 }  // namespace suture

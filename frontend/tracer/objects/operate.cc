@@ -29,7 +29,7 @@ Object* OrTypeError(Object* result) {
   return result;
 }
 
-// Whether the special method is absent or written in C, so that its result needs no checking.
+// Returns whether the special method is absent or written in C, so that its result needs no checking.
 bool IsNativeOrAbsent(Trace& trace, Object* object, std::string_view method) {
   Object* found = LookupOnType(trace, object, method);
   return found == nullptr || TypeOf(trace, found) == &PyWrapperDescr_Type || found->type == &PyMethodDescr_Type;
@@ -91,7 +91,7 @@ Object* LoadGlobal(Trace& trace, Object* function, Object* name) {
   throw Raised{PyExc_NameError};
 }
 
-// A null value deletes.
+// A null value deletes the global.
 Object* StoreGlobal(Trace& trace, Object* function, Object* name, Object* value) {
   Object* globals = Scope(trace, function, false);
   if (value == nullptr && DictGet(trace, globals, name) == nullptr) throw Raised{PyExc_NameError};
@@ -111,7 +111,7 @@ Object* LoadCell(Trace& trace, Object* cell, Object* is_free) {
   throw Raised{trace.folder.IsTrue(is_free) ? PyExc_NameError : PyExc_UnboundLocalError};
 }
 
-// A null value deletes.
+// A null value empties the cell.
 Object* StoreCell(Trace& trace, Object* cell, Object* value) {
   NoteDropFromCell(trace, cell, value);
   CellSet(cell, value);

@@ -7,9 +7,8 @@
 
 namespace suture {
 
-// An operation of operations.def.
 Object* Operate(Trace& trace, Operation operation, const Objects& operands);
-// Among the globals and builtins of a function. Null if the name is absent.
+// Looks a name up in the globals and builtins of a function. Returns null if it is absent.
 Object* FindGlobal(Trace& trace, Object* function, Object* name);
 
 }  // namespace suture

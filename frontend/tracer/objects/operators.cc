@@ -18,7 +18,7 @@ namespace {
 
 using enum Operation;
 
-// Whether the operand has no say in what an array library does with it.
+// Returns whether the operand has no special method that could take the operator over from an array library.
 bool IsPlainOperand(Trace& trace, Object* object) {
   PyTypeObject* type = TypeOf(trace, object);
   return type == &PyList_Type || type == &PyTuple_Type || LibraryOf(trace, type) != nullptr ||
@@ -40,7 +40,7 @@ std::optional<SpecialMethod> SpecialMethodNamed(std::string_view name) {
   return std::nullopt;
 }
 
-// Of numbers, strings and their like, which may be instances of a subclass.
+// Traces a slot wrapper of a number, string or similar value, which may be an instance of a subclass.
 Object* CallValueWrapper(Trace& trace, Object* wrapper, PyTypeObject* owner, std::optional<SpecialMethod> method,
                          Arguments arguments) {
   const auto is_number = [&](Object* x) {
@@ -160,7 +160,7 @@ void AddOperatorModels(ModelTable& table) {
   add("operator.getitem", kGetItem, 2);
   add("operator.is_", kIs, 2);
 
-  // Which ints and strings are one object is chance, and not worth a guard.
+  // Whether equal ints or strings are one object is chance, and not worth a guard.
   table.AddIntrinsic("same_item", 2, [](Trace& t, const Arguments& a) -> Object* {
     const auto equals_itself = [&](Object* x) { return TypeOf(t, x) == &PyLong_Type || x->type == &PyUnicode_Type; };
     return equals_itself(a[0]) && equals_itself(a[1]) ? ApplyOperator(t, kEqual, a.positional) : nullptr;

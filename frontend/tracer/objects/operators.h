@@ -1,4 +1,4 @@
-// Binary operators on traced objects, and direct calls of their special methods.
+// Traces binary operators, and direct calls of their special methods.
 #pragma once
 
 #include <string_view>
@@ -8,7 +8,7 @@
 namespace suture {
 
 Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands);
-// What a slot wrapper such as `int.__add__` gives, if no model of its own says. Null if that is unknown.
+// Traces a slot wrapper such as `int.__add__` that has no model of its own. Returns null to decline.
 Object* CallSlotWrapper(Trace& trace, Object* wrapper, const Arguments& arguments);
 
 }  // namespace suture

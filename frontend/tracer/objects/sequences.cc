@@ -1,4 +1,4 @@
-// The methods of tuples, lists and deques that only move items about. Those that look at items are in the prelude.
+// Models the methods of tuples, lists and deques that only move items. Those that look at items are in the prelude.
 #include <algorithm>
 
 #include "frontend/interpreter/natives.h"
@@ -27,7 +27,8 @@ constexpr Rearrangement kRearrangements[] = {
     {"popleft", "", true},       {"reverse", "", true},       {"rotate", "p", true},      {"clear", "", true},
 };
 
-// Runs the real method on a real sequence of numbers that stand for the items.
+// A *token run* finds what a method does to a sequence by running the real method on *tokens*, which are ints that
+// stand for the traced items.
 class TokenRun {
  public:
   explicit TokenRun(Trace& trace) : trace_(trace) {}
@@ -72,7 +73,7 @@ bool IsInteger(Trace& trace, Object* object) {
                              (trace.folder.IsPure(object) && PyIndex_Check(object->hint.get()) != 0));
 }
 
-// Null unless the argument is of the kind that `parameter` names.
+// Returns null unless the argument is of the kind that `parameter` names.
 Ref TokensFor(Trace& trace, TokenRun& run, char parameter, Object* argument) {
   if (parameter == 'i') return run.Token(argument);
   if (parameter == 'p') {
@@ -115,7 +116,8 @@ Object* Rearrange(Trace& trace, PyTypeObject* type, const Rearrangement& row, co
   if (row.changes) {
     NoteDropOfItems(trace, self, std::exchange(ItemsOf(trace, self), run.Items(operands[0])));
     Objects call = arguments.positional;
-    if (sets_slice) call[2] = trace.objects.Tuple(run.Items(reals[2].get()));  // It may change before the exit.
+    // The assigned list may change before the exit, so the call gets a copy.
+    if (sets_slice) call[2] = trace.objects.Tuple(run.Items(reals[2].get()));
     NoteChange(trace, _PyType_Lookup(type, Intern(name)), call, std::nullopt);
   }
   // A tuple may be its own copy.
@@ -153,7 +155,7 @@ void NoteOverwritten(Trace& trace, Object* self, Object* index, Object* length, 
     NoteDrop(trace, ReadItemIfPresent, {self, index, length, trace.objects.Int(offset)}, "$0[$1]", successor);
 }
 
-// Appends to a real deque whose items have not been read. Null if it is not known which item that may evict.
+// Appends to a real deque whose items have not been read. Returns null if it is unknown which item that may evict.
 Object* AppendToDeque(Trace& trace, PyObject* method, bool is_on_left, const Arguments& arguments) {
   Object* self = arguments[0];
   if (Object* longest = MaxlenOf(trace, self); !IsNone(trace, longest)) {
@@ -197,7 +199,7 @@ Object* SetItem(Trace& trace, PyObject* method, const Arguments& arguments) {
   return trace.objects.None();
 }
 
-// The commonest uses leave the other items alone, and so need no guards on them. Null for the rest.
+// Traces the commonest calls, which leave the other items alone and so need no guards on them. Returns null otherwise.
 Object* Shortcut(Trace& trace, PyTypeObject* type, std::string_view name, const Arguments& arguments) {
   if (!arguments.keywords.empty()) return nullptr;
   Object* self = arguments[0];

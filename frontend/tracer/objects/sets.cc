@@ -15,7 +15,7 @@ namespace {
 
 struct SetMethod {
   const char* name;
-  bool takes_key;  // Else its arguments are collections of keys.
+  bool takes_key;  // Otherwise the method's arguments are collections of keys.
   enum Effect : uint8_t { kReads, kChanges, kChangesAndAnswers } effect;
 };
 
@@ -68,7 +68,7 @@ Object* Copy(Trace& trace, Object* set) {
   return PerformCall(trace, {trace.objects.Constant(AsObject(&PySet_Type)), set});
 }
 
-// A real set with the contents that `set` has at this point of the trace.
+// Returns a real set with the contents that `set` has at this point of the trace.
 Object* Current(Trace& trace, Object* set) {
   Set& state = SetStateOf(set);
   if (state.pending.empty()) return set;
@@ -95,7 +95,7 @@ Object* TupleOfKeys(Trace& trace, const Objects& keys) {
   return trace.reads.Read(NativeOf(Operation::kBuildTuple), reals, "($*)");
 }
 
-// Null unless it is a builtin collection.
+// Returns a real collection with the object's keys, or null unless the object is a builtin collection.
 Object* CollectionOf(Trace& trace, Object* object) {
   if (IsSet(trace, object)) return Current(trace, object);
   if (object->type == &PyUnicode_Type || object->type == &PyRange_Type) return object;
@@ -119,7 +119,8 @@ PyObject* HoldsObjects(PyObject* const* a, size_t) {
   return PyBool_FromLong(PySet_Type.tp_traverse(a[0], is_object, nullptr));
 }
 
-// Which items the other methods remove is not followed, so they are left to CPython if one might have a finalizer.
+// The trace does not track which items methods other than `discard` remove. So it leaves them to CPython if an item
+// might have a finalizer.
 void NoteRemovals(Trace& trace, std::string_view name, const Objects& call) {
   if (name == "add" || name == "update") return;
   if (name == "discard") {

@@ -1,4 +1,4 @@
-// Sets, which the guards build and query with CPython's own functions.
+// Traces sets, which the guards build and query with CPython's own functions.
 #pragma once
 
 #include <string_view>

@@ -1,5 +1,5 @@
-// The usual cases of the prelude's busiest routines. A model spends most of its steps in those, so doing them here
-// makes tracing several times quicker. Each gives what its routine would, and leaves any other case to it.
+// Fast paths for the usual cases of the prelude's busiest routines. A neural network spends most of its steps in those,
+// so this makes tracing several times quicker. Each returns what its routine would, and leaves any other case to it.
 #include <algorithm>
 #include <array>
 
