@@ -4,8 +4,9 @@
 
 namespace suture {
 
-// If any output of the finished graph needs a gradient, splits that into a forward graph, with more outputs for what it
-// saves, and the makings of backward ones. Either way the region's graph is left with no markers.
+// If any output of the finished graph needs a gradient, this replaces the region's graph by a forward graph with extra
+// outputs for the saved values, and sets `region.gradients`, from which backward graphs are built later. Either way the
+// graph is left with no gradient markers.
 void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& region);
 
 }  // namespace suture

@@ -22,17 +22,19 @@ struct Limits {
   int64_t steps;
   int64_t guards;
 };
-// For the turns of one loop after its first, for a whole region, and for one that may not break.
+// These limit the turns of one loop after its first, a whole region, and a region that may not break.
 constexpr Limits kLoopLimits{4096, 100'000, 20'000};
 constexpr Limits kRegionLimits{250'000, 400'000, 100'000};
 constexpr Limits kStrictLimits{250'000, 2'000'000, 400'000};
 
-// A model runs much Python for each operation, and its layers are a loop that can only be unrolled.
+// Each call of PyTorch raises the limits, since a neural network runs much Python for each operation, and its layers
+// are a loop that can only be unrolled.
 constexpr Limits kPerTensorCall{0, 2000, 50};
 constexpr int64_t kMostRewardedCalls = 20'000;
 constexpr int64_t kMostLayers = 256;
 
-constexpr int64_t kStepsBetweenChecks = 4096;  // For signals, and of the size of code that has no call or loop.
+// The checks look for signals, and limit the size of code that has no call or loop.
+constexpr int64_t kStepsBetweenChecks = 4096;
 
 // An assignment to several variables passes its values through a tuple.
 bool IsOrPacks(Object* slot, Object* object) {
@@ -129,7 +131,7 @@ void Stepper::Step() {
     } catch (const DataDependent& question) {
       trace_.exits.UndoStep();
       flow_.Split({trace_.values.ConditionValue(question.condition), question.condition});
-    } catch (const std::overflow_error&) {  // Of a size, which the library will refuse too.
+    } catch (const std::overflow_error&) {  // A size has overflowed, which the library will refuse too.
       Fail("this step");
     } catch (const FrozenWrite&) {
       BreakGraph(BreakKind::kArrayOperation,
@@ -174,7 +176,7 @@ void Stepper::RequireHandler() {
 void Stepper::NoteDroppedRoots(const CodeInstruction& instruction) {
   const std::vector<TracedFrame>& frames = trace_.frames;
   std::erase_if(held_roots_, [&](HeldRoot& root) {
-    // A frame below the top two has neither run nor made a call.
+    // A frame below the top two cannot have changed in this step.
     if (root.depth + 2 < frames.size()) return false;
     const auto holds = [&](const TracedFrame& frame) {
       return frame.function == root.object ||
@@ -184,7 +186,8 @@ void Stepper::NoteDroppedRoots(const CodeInstruction& instruction) {
     if (root.depth < frames.size()) return false;
     const bool is_assigned = instruction.opcode == Opcode::kStore;
     NoteDrop(trace_, root.reg, is_assigned ? frames.back().slots[instruction.arg] : nullptr);
-    // To end the region before each operation that uses up a temporary would leave them all to the library.
+    // Only an assignment counts. Ending the region before each operation that uses up a temporary would leave them all
+    // to the library.
     trace_.recorder().drops().back().may_free_memory &= is_assigned;
     return true;
   });
@@ -199,7 +202,7 @@ void Stepper::CheckYield(const TracedFrame& frame) {
 }
 
 void Stepper::CheckTurn(TracedFrame& frame) {
-  // The region began in an earlier turn, so the next turn can use it too.
+  // The region began in an earlier turn, so it ends here, and the next turn can reuse it.
   if (frame.pc <= frame.first_pc) StopSilently();
   if (is_replay_ && !flow_.is_active()) return;
   const auto nodes = static_cast<int64_t>(trace_.builder().graph().size());
@@ -217,12 +220,12 @@ void Stepper::CheckTurn(TracedFrame& frame) {
         absl::StrCat(why, trouble() != nullptr ? ", and it is no native loop because " + *trouble() : "");
     throw Stop{Stop::Kind::kBreak, Break::Of(BreakKind::kLongLoop, reason), loop.step};
   };
-  // Unrolled, it would need a variant for each number of turns, which it has not needed as a native loop.
+  // A loop that was given up to protect writes is not unrolled, since it would then need a variant for each trip count.
   if (trace_.exits.why_loop_was_given_up() != nullptr && trouble() != nullptr) {
     if (flow_.is_active()) StopSilently();  // The branches or loops around it are given up first.
     refuse(trace_.exits.why_loop_was_given_up());
   }
-  // A replay finds its guards in place.
+  // Guards do not count while paths are open, since a replay finds them already recorded and must decide the same.
   const bool is_long = nodes - loop.nodes > kLoopLimits.nodes || trace_.effort() - loop.effort > kLoopLimits.steps ||
                        (guards - loop.guards > kLoopLimits.guards && !flow_.is_active());
   flow_.policy().NoteTurn(is_long);
@@ -247,7 +250,7 @@ void Stepper::CheckSize() {
     BreakGraph(BreakKind::kTooLarge, "guards");
 }
 
-// A library's operations are put down to the line of the program that has called it.
+// A library's operations are attributed to the line of the program that has called it.
 void Stepper::NotePosition() {
   const auto innermost = [&](auto test) { return std::find_if(trace_.frames.rbegin(), trace_.frames.rend(), test); };
   auto frame = innermost([](const TracedFrame& f) { return !f.code->is_hidden && !f.code->is_library; });

@@ -12,7 +12,7 @@
 
 namespace suture {
 
-// What a region that starts in `frames` is given: each one's function, if it has one, and its slots.
+// Visits the *roots* of a region that starts in `frames`: each frame's function, if it has one, and its slots.
 template <typename Visit>
 void ForEachRoot(absl::Span<const RealFrame> frames, Visit visit) {
   for (const RealFrame& frame : frames) {
@@ -28,23 +28,23 @@ class Stepper {
   struct Options {
     Unrolling unrolling;
     bool inputs_may_alias;
-    std::optional<GeneratorMaker> generator_maker;  // As for Trace.
+    std::optional<GeneratorMaker> generator_maker;  // See Trace.
     bool refuses_breaks;                            // A break is then reported even if the region would end before it.
-    size_t kept_depth;                              // As for TraceRequest.
+    size_t kept_depth;                              // See TraceRequest.
   };
   Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, LoopPlan& plan, const Options& options);
 
   const Flow& flow() const { return flow_; }
 
   Trace& trace() { return trace_; }
-  // Null until the outermost frame has returned.
+  // Returns null until the outermost frame has returned.
   Object* result() { return evaluator_.end() ? evaluator_.end()->value : nullptr; }
 
   static constexpr int64_t kToTheEnd = INT64_MAX;
   // Traces until the outermost frame returns or `last_step` instructions are done, or throws Stop or Retrace.
   void Run(int64_t last_step);
 
-  // The Domain of the evaluator.
+  // The methods below make this class a Domain of Evaluator.
   std::vector<TracedFrame>& frames() { return trace_.frames; }
   Object* Constant(PyObject* value) { return trace_.objects.Constant(value); }
   Object* Item(Object* tuple, int index);
@@ -77,7 +77,7 @@ class Stepper {
   Unrolling unrolling_;
   bool refuses_breaks_;
   size_t kept_depth_;
-  bool is_replay_ = false;  // Of what has been found to be within the limits.
+  bool is_replay_ = false;  // A replay repeats a trace that is known to be within the limits.
   // A reference that a frame holds at the start, and has not yet dropped.
   struct HeldRoot {
     Register reg;

@@ -41,7 +41,7 @@ std::vector<std::string> RootNames(absl::Span<const RealFrame> frames) {
   return names;
 }
 
-// Empty if it is unknown.
+// Returns the top-level package of the frame's function, or an empty string if that is unknown.
 std::string PackageOf(const TracedFrame& frame) {
   PyObject* name = PyDict_GetItemString(PyFunction_GET_GLOBALS(ScopeOf(frame.function)->hint.get()), "__name__");
   const std::string module = name != nullptr && PyUnicode_Check(name) ? ToUtf8(name) : "";
@@ -98,8 +98,8 @@ class Tracer {
     if (protects_writes_) trace().exits.ProtectWrites();
   }
 
-  // Whether another thread or a signal handler could run between the guards' reads and the exit's writes, with no way
-  // to start again or to pause. Skipping an `except` or `finally` clause loses that clause's writes, so it counts too.
+  // Returns whether another thread or a signal handler could run between the guards' reads and the exit's writes, with
+  // no way to start again or to pause. Skipping an `except` or `finally` clause loses its writes, so that counts too.
   bool ExposesWrites() {
     const std::vector<Node>& nodes = trace().builder().graph().nodes;
     const bool has_dead_end = std::ranges::count(nodes, kNoExit, &Node::exit) != 0;
@@ -134,8 +134,8 @@ class Tracer {
     FindEnd();
   }
 
-  // What follows the region may read the frame. So this keeps each temporary that costs the region neither a native
-  // loop nor any of its length.
+  // Code after the region may read the frame. So this keeps each dead local that costs the region neither a native loop
+  // nor any of its length.
   void KeepTemporariesOfLoops() {
     const auto count_loops = [&] { return std::ranges::count(trace().builder().graph().nodes, Op::kLoop, &Node::op); };
     const auto outline = [&] {
@@ -218,12 +218,12 @@ class Tracer {
     }
   }
 
-  // The guards of the instruction itself are kept: with other operands it might be traced.
+  // The guards of the instruction itself are kept, since with other operands it might be traceable.
   void RecordGuardsThrough(int64_t step) {
     Restart(true);
     try {
       stepper_->Run(step + 1);
-    } catch (const Stop&) {  // As it did before.
+    } catch (const Stop&) {  // The trace stops where it did before.
     }
   }
 
@@ -235,15 +235,15 @@ class Tracer {
         ending().kind = Kind::kSilent;  // The call will raise GraphBreakError.
         return frame.call_step;
       }
-      // A running generator cannot be built, but one that is about to be resumed can.
+      // An exit cannot materialize a running generator, but it can one that is about to be resumed.
       if (frame.generator != nullptr) {
         passed_generator_ = ending().is_met_again = true;
         return frame.call_step;
       }
-      // Nor can one that has yet to be made, as when a generator expression asks for its first iterator.
+      // The same goes for a generator that is yet to be made, as when a generator expression gets its first iterator.
       if (frame.code->kind != CodeKind::kFunction && frame.call_step >= 0) return frame.call_step;
     }
-    // A call that has outgrown the region without any array work is best made whole.
+    // A call that has outgrown the region without any array work is best left whole to CPython.
     for (size_t i = FirstOwnFrame() + 1; i < frames.size() && IsOutgrown(); ++i) {
       if (frames[i].call_step < 0 || frames[i].array_operations_before != trace().budget.array_operations) continue;
       forget_guards = true;
@@ -283,8 +283,8 @@ class Tracer {
            trace().frames.begin();
   }
 
-  // A site is known by its whole stack, so after a break each level of a recursion would be compiled anew. This gives
-  // the level from which it is better to make a real call.
+  // Returns the frame of a recursion from which it is better to make a real call, or null. A site is identified by its
+  // whole stack, so after a break each inlined level would be compiled anew.
   const TracedFrame* RecursiveCallee() {
     constexpr int kMostLevels = 8;
     absl::flat_hash_map<const Code*, int> levels;
@@ -296,7 +296,8 @@ class Tracer {
     return nullptr;
   }
 
-  // The outermost function of another package on top of the stack that has done no array work. CPython runs it better.
+  // Returns the outermost call into another package at the top of the stack that has done no array work, or null.
+  // CPython runs such a call better.
   const TracedFrame* IdleLibraryCallee() {
     const std::vector<TracedFrame>& frames = trace().frames;
     const auto first = frames.begin() + FirstOwnFrame();
@@ -311,7 +312,7 @@ class Tracer {
     return callee;
   }
 
-  // False if the region must end earlier, at `end_step_`.
+  // Returns false if the region must end earlier, at `end_step_`.
   bool BuildExit() {
     for (const auto& library : trace().libraries) {
       const std::optional<int64_t> step = library->FindEarlierEnd();
@@ -374,7 +375,7 @@ class Tracer {
     }
   }
 
-  // Completes the region. False if it took inputs for disjoint that are not.
+  // Completes the region. Returns false if the trace assumed that inputs are disjoint, and they overlap.
   bool GuardAliasing() {
     Objects stateful;
     for (Object& object : trace().objects.all()) {
@@ -433,7 +434,7 @@ class Tracer {
     return true;
   }
 
-  // A guard between the first of `objects`, which are changed, and all the others.
+  // Guards a relation between the changed objects and all others. The last `unchanged` of `objects` are not changed.
   void GuardPartition(ProgramStep::Kind kind, const Objects& objects, size_t unchanged) {
     if (objects.size() < 2 || unchanged == objects.size()) return;
     GuardRecorder::Operands registers;
@@ -446,7 +447,7 @@ class Tracer {
   bool inputs_may_alias_ = false;
   bool protects_writes_ = false;
   bool ends_for_library_ = false;
-  bool excuses_break_ = false;     // The trace has met no break until it had to protect its writes.
+  bool excuses_break_ = false;     // The trace met no break until it had to protect its writes.
   bool passed_generator_ = false;  // The end was first met inside a generator.
   int64_t end_step_ = 0;
   LoopPlan plan_;

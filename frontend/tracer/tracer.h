@@ -1,6 +1,7 @@
-// Traces from a stack of real frames to the end of a region.
+// Traces one region, from a stack of real frames to a return or a graph break.
 //
-// Tracing has no effects and is repeatable, so to end a region at an earlier instruction it is replayed up to there.
+// Tracing has no side effects and is repeatable. So to end a region at an earlier instruction, the tracer replays it up
+// to there, and needs no undo log.
 #pragma once
 
 #include <memory>
@@ -25,14 +26,14 @@ struct TraceRequest {
   bool is_strict;  // A break is then reported where it is met, and nothing else of the result is filled in.
   bool allows_all_breaks;
   GeneratorMaker generator_maker;
-  // For side exits. Without it they go only to the start, as those of a custom backend must.
+  // Side exits use this maker. Without it they go only to the region's start, as those of a custom backend must.
   std::optional<GeneratorMaker> side_exit_generator_maker;
   Tiling tiling;
   bool resumes_loop = false;  // The frames are at the header of a loop that has been paused.
-  size_t kept_depth = 0;      // The program holds the frame objects of so many, from the outermost.
+  size_t kept_depth = 0;      // The program holds frame objects for this many frames, counted from the outermost.
 };
 
-// What happens after a region.
+// Describes how a region ends and what the interpreter does next.
 struct Ending {
   enum class Kind : uint8_t {
     kReturn,
@@ -43,7 +44,8 @@ struct Ending {
   Kind kind = Kind::kReturn;
   bool leads_to_error = false;
   bool is_met_again = false;  // The region ends before the break, so a later one is likely to count it too.
-  // The region ends only to protect writes or to drop objects in time, so `fullgraph` refuses no break that follows.
+  // The ending is *excused*: it only protects writes or drops objects in time, so `fullgraph` allows the breaks that
+  // follow from it.
   bool is_excused = false;
   bool precedes_loop = false;  // The next step may lead straight to the header of a loop that can be a native one.
   Break cause;
@@ -54,11 +56,11 @@ struct Ending {
 struct TracedRegion {
   struct Input {
     Register source;
-    std::optional<DType> number;  // Unless it is an array,
-    int pattern = -1;             // whose guard has this one.
+    std::optional<DType> number;  // A number has this dtype, and an array has none.
+    int pattern = -1;             // An array is guarded by this entry of GuardProgram::arrays.
   };
 
-  // The nodes of autograd take this view in place of a slot. They make it, and not the exit.
+  // A view that the autograd nodes use in place of a slot (see view_links.h). They make it, rather than the exit.
   struct Route {
     int slot;
     ProgramStep view;
@@ -68,12 +70,12 @@ struct TracedRegion {
   Graph graph;
   std::vector<Input> inputs;
   std::vector<ExitArray> outputs;
-  std::vector<SideExit> side_exits;  // From exit 1 on.
+  std::vector<SideExit> side_exits;  // Exit number 1 is the first, since 0 means the region's start.
   Ending ending;
-  std::shared_ptr<const Differentiation> gradients;  // Null unless an output needs one.
+  std::shared_ptr<const Differentiation> gradients;  // This is null unless an output needs a gradient.
   std::vector<Route> routes;
   std::vector<Register> locks;
-  std::optional<std::string> illegal_block;  // Why the block that was asked for does not suit it.
+  std::optional<std::string> illegal_block;  // This says why the block size that the user asked for is illegal here.
   std::vector<WarningSite> warning_sites;
   std::optional<Graph> fallible_graph;  // This is `graph` with its `fallible` nodes, if it has had any.
   bool changes_outside = false;

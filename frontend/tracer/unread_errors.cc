@@ -6,7 +6,7 @@
 namespace suture {
 namespace {
 
-// To test this many elements takes little longer than to look at the filters.
+// Testing this many elements takes little longer than looking at the filters.
 constexpr double kMostElementsToTestAlways = 256;
 
 }  // namespace

@@ -1,11 +1,12 @@
-// NumPy warns of errors in elements that the program never reads, as in `(1 / x)[:2]`, which fusion would not compute.
+// Decides whether to compute elements only for their warnings. NumPy warns of errors in elements that the program never
+// reads, as in `(1 / x)[:2]`, and which fusion would therefore not compute.
 #pragma once
 
 #include "frontend/tracer/state/trace.h"
 
 namespace suture {
 
-// This leaves a `fallible` node of `graph` strict unless that is costly and the filters ignore every such warning. It
+// Leaves each `fallible` node of `graph` strict, unless that is costly and the filters ignore every such warning. It
 // guards what it has found in the filters.
 void DecideOnUnreadErrors(Trace& trace, Graph& graph);
 // That guard reads the filters with this function.
