@@ -13,7 +13,7 @@ constexpr int64_t kMostElementsUnderGil = 500;  // NumPy gives up the GIL for mo
 }  // namespace
 
 ArrayUpdates::ArrayUpdates(const TracedRegion& region, const Graph& graph) {
-  // PyTorch gives up the GIL for every operation.
+  // Only ndarrays count, since PyTorch gives up the GIL for every operation.
   absl::flat_hash_set<NodeId> ndarrays;
   for (size_t i = 0; i < region.inputs.size(); ++i) {
     const TracedRegion::Input& input = region.inputs[i];

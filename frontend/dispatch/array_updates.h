@@ -1,4 +1,4 @@
-// Finds the updates of ndarrays that no other thread can come between in the plain function.
+// Finds the read-modify-write updates of ndarrays that the GIL makes atomic in the plain function.
 //
 // CPython keeps the GIL throughout `counts[key] += 1`, and so does NumPy for `total += row` if the arrays are small.
 // Threads that share such an array rely on that, so a graph with such an update must keep the GIL too.
@@ -13,7 +13,7 @@ namespace suture {
 class ArrayUpdates {
  public:
   ArrayUpdates() = default;
-  // `graph` is that of `region`.
+  // `graph` must be the region's graph.
   ArrayUpdates(const TracedRegion& region, const Graph& graph);
 
   bool NeedGil(SymbolValues symbols) const;

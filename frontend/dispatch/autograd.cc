@@ -23,7 +23,7 @@
 namespace suture {
 namespace {
 
-constexpr size_t kMostCompiled = 256;  // Each set of defined gradients has its own.
+constexpr size_t kMostCompiled = 256;  // Each combination of defined gradients has its own backward graph.
 
 Ref Ints(absl::Span<const int> values) { return TupleOf(values, ToInt); }
 Ref Sizes(const Shape& sizes, SymbolValues symbols) { return TupleOf(EvaluateAll(sizes, symbols), ToInt); }
@@ -50,7 +50,7 @@ bool Fits(PyObject* object, const Node& input, SymbolValues symbols) {
          });
 }
 
-// A hook may have given it another layout.
+// Returns the tensor in the input's layout, which a hook may have changed, or null if a copy does not fit either.
 Ref Conformed(PyObject* tensor, const Node& input, SymbolValues symbols) {
   if (Fits(tensor, input, symbols)) return Ref::Borrow(tensor);
   Ref copy = Ref::Checked(
@@ -59,7 +59,7 @@ Ref Conformed(PyObject* tensor, const Node& input, SymbolValues symbols) {
   return Fits(copy.get(), input, symbols) ? copy : Ref();
 }
 
-// As `Step` of `_torch/replay.py`.
+// Describes a node as a `Step` of `_torch/replay.py`.
 Ref Describe(const Graph& graph, const Node& node, SymbolValues symbols) {
   Affine address = node.index.empty() ? Affine() : node.index[0];
   if (node.op == Op::kView) address = Compose({RowMajorStrides(graph[node.args[0]].shape), 0}, node.index, node.rank());
@@ -71,7 +71,7 @@ Ref Describe(const Graph& graph, const Node& node, SymbolValues symbols) {
       static_cast<long long>(address.offset.Evaluate(symbols)), Ints(node.axes).release(), constant.get()));
 }
 
-// The steps; each input with its operand; and the step that gives each gradient, or -1.
+// Returns a tuple of the steps, the input steps, the operand of each input, and the step of each gradient or -1.
 Ref Describe(const Backward& replay, SymbolValues symbols) {
   const Graph& graph = replay.graph;
   const Ref steps = TupleOf(graph.nodes, [&](const Node& node) { return Describe(graph, node, symbols); });
@@ -81,7 +81,7 @@ Ref Describe(const Backward& replay, SymbolValues symbols) {
       PyTuple_Pack(4, steps.get(), Ints(graph.inputs).get(), Ints(replay.operands).get(), outputs.get()));
 }
 
-// None if a replay lacks one of its operations.
+// Returns None if the graph has an operation that a replay lacks.
 Ref DescribeForward(const Graph& graph, SymbolValues symbols) {
   if (std::ranges::count(graph.nodes, Op::kCbrt, &Node::op) != 0) return Ref::Borrow(Py_None);
   Backward replay{graph, std::vector<int>(graph.inputs.size()), std::vector<int>(graph.outputs.size())};
@@ -90,7 +90,7 @@ Ref DescribeForward(const Graph& graph, SymbolValues symbols) {
   return Describe(replay, symbols);
 }
 
-// The tensors are the operands of the node, with the storages of its results.
+// `tensors` has the arguments of the node, and then the storages of its results.
 Ref RepeatLibraryCall(const Graph& graph, NodeId id, absl::Span<PyObject* const> tensors) {
   const Callee& callee = graph.callees.at(graph.nodes.at(id).number);
   std::vector<ArrayRef> operands;
@@ -101,7 +101,7 @@ Ref RepeatLibraryCall(const Graph& graph, NodeId id, absl::Span<PyObject* const>
                         {layout.shape.begin(), layout.shape.end()},
                         {layout.steps, layout.steps + layout.rank()}});
   }
-  // A draw insists on registers, though one from the default generator reads none.
+  // A random draw requires registers, though one from the default generator reads none.
   const GuardProgram no_guards;
   const Registers registers(no_guards, nullptr);
   Ref counted;
@@ -120,8 +120,8 @@ std::vector<int> WrittenInputs(const Graph& graph) {
   return positions;
 }
 
-// This says whether a second run on the same inputs, from the same state of the default generator, saves the same
-// values. They must not depend on an input that the first run has overwritten.
+// Returns whether a second run on the same inputs, from the same state of the default generator, saves the same values.
+// They must not depend on an input that the first run has overwritten.
 bool IsRepeatable(const Differentiation& gradients) {
   const Graph& graph = gradients.forward();
   const auto uses_objects = [](const Callee& callee) { return !FunctionOf(callee).outside.empty(); };
@@ -145,7 +145,7 @@ bool IsRepeatable(const Differentiation& gradients) {
                               [&](const auto& piece) { return std::ranges::any_of(piece.saved, differs); });
 }
 
-// `addresses` has those of the inputs. The result is the outputs, as new tensors.
+// `addresses` has the addresses of the inputs. Returns the outputs as new tensors.
 std::vector<Ref> RunGraph(const Graph& graph, const Executable* executable, std::vector<void*> addresses,
                           absl::Span<int64_t> symbols, PythonHost& host) {
   std::vector<Ref> outputs;
@@ -265,7 +265,7 @@ std::shared_ptr<const Autograd::Compiled> Autograd::CompiledFor(int piece, const
   return compiled_[{piece, seeds}].emplace_back(std::make_shared<const Compiled>(std::move(compiled)));
 }
 
-// None if an operand is no plain tensor.
+// Returns None if an operand is not a plain tensor.
 Ref Autograd::Run(std::vector<int64_t> symbols, int piece, Operands operands) {
   const Seeds seeds = SeedsOf(piece, operands);
   const std::shared_ptr<const Compiled> compiled = CompiledFor(piece, seeds, symbols);
@@ -306,7 +306,7 @@ Ref Autograd::Repeat(std::vector<int64_t> symbols, absl::Span<PyObject* const> i
       RaiseError("CompileError", "the inputs of a region have changed since its forward pass");
     }
   }
-  // A draw insists on registers, though one from the default generator reads none.
+  // A random draw requires registers, though one from the default generator reads none.
   const GuardProgram no_guards;
   const Registers registers(no_guards, nullptr);
   PythonHost host(graph, &registers);

@@ -17,23 +17,23 @@ namespace suture {
 
 class Autograd {
  public:
-  // `on_replay` is told why PyTorch has had to compute a gradient itself.
+  // `on_replay` is told why a backward graph had to be replayed with PyTorch's own operators.
   using OnReplay = std::function<void(const std::string&)>;
   // Returns the Python object that owns a new Autograd.
   static Ref Plan(const TracedRegion& region, const Settings& settings, std::shared_ptr<RegionRecord> record,
                   OnReplay on_replay);
-  // This is called once the graph has run, and throws PythonError.
+  // Gives the outputs their autograd nodes, once the graph has run. Throws PythonError.
   static void Attach(PyObject* plan, const TracedRegion& region, Registers& registers);
 
   // The nodes call the rest, as methods of `_core.Autograd`. Each takes the values that the symbols had in the forward
   // run, and throws PythonError.
   using Operands = absl::Span<PyObject* const>;
-  // Runs the backward graph of a piece on the gradients of its results, followed by the tensors that it has saved.
+  // Runs the backward graph of a piece. The operands are the gradients of its results, and then its saved tensors.
   Ref Run(std::vector<int64_t> symbols, int piece, Operands operands);
   // Describes that graph as PyTorch's operators, for `_torch/replay.py`. `cause` says why it cannot run natively.
   Ref Replay(const std::vector<int64_t>& symbols, int piece, Operands gradients, const std::string& cause,
              bool is_differentiable);
-  // Runs the forward graph once more, for its outputs.
+  // Runs the forward graph once more, and returns its outputs.
   Ref Repeat(std::vector<int64_t> symbols, Operands inputs);
   Ref ReplayForward(const std::vector<int64_t>& symbols) const;
   // Repeats one `call` node of the forward graph, and returns False if it fails.

@@ -23,7 +23,7 @@ absl::flat_hash_set<Root*>& LiveRoots() {
   return *roots;
 }
 
-// Names are nearly always interned; if not, the slow lookup finds the site.
+// This compares by identity. Names are nearly always interned, and otherwise the slow lookup finds the site.
 bool AreSameNames(PyObject* a, PyObject* b) {
   if (a == b || a == nullptr || b == nullptr) return a == b;
   return std::ranges::equal(absl::MakeSpan(PySequence_Fast_ITEMS(a), Py_SIZE(a)),
@@ -127,7 +127,7 @@ void CodeCache::ReportFailure(const std::string& what, absl::Span<const RealFram
 }
 
 bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
-  // The variant that comes closest says best what has changed; among equals, the latest.
+  // The variant that passes the most guards says best what has changed. The latest wins a tie.
   std::optional<Variant::Miss> closest;
   for (size_t i = 0; i < site.variants.size(); ++i) {
     std::optional<Variant::Miss> miss = site.variants[i]->Explain(roots);
@@ -217,7 +217,7 @@ Root::Root(Location home, Settings settings, std::shared_ptr<Journal> journal) {
 Root::~Root() { LiveRoots().erase(this); }
 
 void Root::DropAllCode() {
-  // Freeing code may free roots.
+  // The caches are freed after the loop, since freeing one may destroy roots.
   std::vector<std::shared_ptr<CodeCache>> dropped;
   for (Root* root : LiveRoots()) (root->uses_ > 0 ? root->dropped_ : dropped).push_back(std::move(root->cache_));
 }

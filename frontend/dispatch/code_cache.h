@@ -1,4 +1,4 @@
-// The compiled code of one function under one set of settings, and the policy of when to compile more.
+// Holds the compiled code of one function under one set of settings, and decides when to compile more.
 #pragma once
 
 #include <array>
@@ -20,19 +20,20 @@ struct Subject {
   std::shared_ptr<Journal> journal;
 };
 
-// A place where regions start: a call, or a stack of positions after a break.
+// A point where regions start: the function's entry, or the stack of instructions after a graph break.
 struct Site {
   std::vector<const CodeInstruction*> stack;
   size_t kept_depth = 0;  // See TraceRequest.
   Profile profile;
   std::vector<std::unique_ptr<Variant>> variants;
   int misses_of_value = 0;
-  // So many variants differ from an earlier one only in the warning filters, or were compiled while another was.
+  // This many variants do not count towards the recompile limit, since they differ from an earlier one only in the
+  // warning filters, or were compiled while another was.
   int uncounted_variants = 0;
   bool is_compiling = false;
   bool resumes_loop = false;  // See TraceRequest.
   bool is_closed = false;     // No more variants are added.
-  bool is_retired = false;    // Nor are those that it has worth trying.
+  bool is_retired = false;    // The site is closed, and its variants are not worth trying either.
 };
 
 class CodeCache : public std::enable_shared_from_this<CodeCache> {
@@ -40,22 +41,22 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   explicit CodeCache(Subject subject) : subject_(std::move(subject)) {}
 
   const Settings& settings() const { return subject_.settings; }
-  // Calls are judged apart by the arrays among their arguments.
+  // Back-off keeps a separate ledger for each class of call, by the largest array among the arguments.
   enum class Load : uint8_t { kNoArrays, kSmallArrays, kLargeArrays };
   Ledger& ledger(Load load) { return ledgers_[static_cast<int>(load)]; }
   void Account(Load load, double nanoseconds_saved) {
     if (settings().back_off && !settings().fullgraph && ledger(load).Add(nanoseconds_saved)) RecordBackOff(load);
   }
 
-  // Saved-tensor hooks may drop what a call saves, and make the call again. That had best run the same code.
+  // Returns whether saved-tensor hooks may drop what a call saves and repeat it, which should then run the same code.
   bool MayBeRepeated() const { return has_autograd_ && HasSavedTensorHooks(); }
   HookPolicy& hook_policy() { return hook_policy_; }
 
   Site& EntrySite(size_t argument_count, PyObject* keywords);
-  // Null if there is none and `create` is false.
+  // Returns null if there is no such site and `create` is false.
   Site* SiteOf(absl::Span<const RealFrame> frames, size_t kept_depth, bool create);
 
-  // Adds a variant whose guards hold for `frames`. Null if the site must be interpreted. Throws PythonError.
+  // Adds a variant whose guards hold for `frames`. Returns null if the site must be interpreted. Throws PythonError.
   Variant* Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
 
   std::shared_ptr<BreakRecord> RecordBreak(Break cause);
@@ -77,13 +78,14 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
 
   Subject subject_;
   std::vector<Entry> recent_entries_;
-  absl::flat_hash_map<const CodeInstruction*, std::vector<std::unique_ptr<Site>>> sites_;  // By the top of the stack.
+  // The key is the innermost instruction of the site's stack.
+  absl::flat_hash_map<const CodeInstruction*, std::vector<std::unique_ptr<Site>>> sites_;
   bool has_autograd_ = false;  // Some variant has results that need gradients.
   HookPolicy hook_policy_;
   std::array<Ledger, 3> ledgers_{Ledger(20e3), Ledger(2e6), Ledger(2e6)};
 };
 
-// Stands for a compiled function through any number of calls to `suture.reset()`.
+// The lasting identity of a compiled function. It owns the CodeCache, which `suture.reset()` replaces.
 class Root {
  public:
   Root(Location home, Settings settings, std::shared_ptr<Journal> journal);

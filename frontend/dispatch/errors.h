@@ -1,4 +1,4 @@
-// The exceptions and warnings of `suture.errors`.
+// Raises the exceptions and warnings of `suture.errors`.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace suture {
 
-// Undoes ToUtf8. Other bytes that are not UTF-8 are replaced.
+// This is the inverse of ToUtf8. Any other bytes that are not UTF-8 are replaced.
 Ref ToText(const std::string& text);
 
 // These throw PythonError. `type` is a name in `suture.errors`.

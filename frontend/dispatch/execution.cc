@@ -23,13 +23,13 @@ namespace {
 
 using Roots = absl::InlinedVector<PyObject*, 32>;
 
-// Only to compare.
+// The result is borrowed, and is only for comparison.
 const PyObject* OwnHandledException() {
   const PyObject* exception = PyThreadState_Get()->exc_info->exc_value;
   return exception != nullptr ? exception : Py_None;
 }
 
-// These cost less to perform than to look up, and leaving them out lets more paths share a site.
+// These instructions cost less to perform than a site costs to look up, and skipping them lets more paths share a site.
 bool IsTrivial(const CodeInstruction& instruction) {
   if (instruction.opcode == Opcode::kApply)
     return instruction.operation == Operation::kNext || instruction.operation == Operation::kSend;
@@ -45,7 +45,7 @@ Variant::Result RunVariant(CodeCache& cache, Variant& variant, PyObject* const* 
   return Variant::Result::kSideExit;
 }
 
-// Null if no variant could be used. `frames` is called only to compile.
+// Returns null unless a variant has run to its final exit. `frames` is called only to compile.
 template <typename Frames>
 const Variant* RunSuitableVariant(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict,
                                   Continuation& continuation) {
@@ -283,7 +283,7 @@ void Execution::StepAfterSideExit(Continuation& continuation) {
   }
 }
 
-// An error of the program must come out as itself, so breaks are allowed until it has been raised and handled.
+// The program's own error must not be masked, so breaks are allowed until it has been raised and handled.
 bool Execution::IsHeldToFullgraph() const {
   return cache_.settings().fullgraph && !refusal_ && !is_excused_ && interpreter_.errors() >= errors_when_due_ &&
          OwnHandledException() == handled_at_start_;
@@ -302,7 +302,7 @@ void Execution::Unwind(Ref exception) {
   if (interpreter_.end() == nullptr) interpreter_.Raise(std::move(exception));
 }
 
-// A region that takes up a `for` leaves its iterator behind, so nothing else may hold that.
+// A region that resumes a `for` does not advance the real iterator, so nothing else may hold that.
 bool Execution::IsAtLoopToResume() {
   const RealFrame& frame = interpreter_.frames().back();
   if (!resumes_loops_ || frame.instruction().loop_end < 0) return false;
@@ -310,8 +310,8 @@ bool Execution::IsAtLoopToResume() {
 }
 
 // Other threads run while a site is compiled, which must not come between the read and the write of `a[0] += 1`. So
-// this interprets the rest of such an update, and then compiles the site for later calls. False if there is no need.
-// A call under a checkpoint is repeated, and must then take the same steps, so it always interprets them.
+// this interprets the rest of such an update, and then compiles the site for later calls. Returns false if there is no
+// need. A checkpointed call always interprets the update, since its repetition must take the same steps.
 bool Execution::FinishUpdateFirst(Site& site, PyObject* const* roots) {
   const RealFrames& frames = interpreter_.frames();
   const int end = EndOfUpdate(*frames.back().code, frames.back().pc);

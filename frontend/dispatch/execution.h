@@ -1,21 +1,21 @@
-// One call, or one resumption of a generator: regions, with the interpreter's steps between them.
+// Runs one call, or one resumption of a generator, by alternating between regions and steps of the interpreter.
 #pragma once
 
 #include "frontend/dispatch/code_cache.h"
 
 namespace suture {
 
-// Any of them may be null.
+// Classifies a call for the back-off. Any argument may be null.
 CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments);
 
 // This counts the thread's calls of compiled callables, apart from those that have turned out to do no array work.
 inline thread_local uint64_t working_calls = 0;
 
-// The vectorcall of a compiled callable.
+// This is the vectorcall of a compiled callable.
 PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
                        PyObject* keywords);
 
-// A call for one frame of a pipeline. Only a region that changes nothing overlaps the frames before and after it.
+// Makes the call for one frame of a pipeline. Only a region that changes nothing may overlap with other frames.
 PyObject* CallInPipeline(CodeCache& cache, PyObject* callee, absl::Span<PyObject* const> arguments,
                          FrameInFlight& in_flight);
 
@@ -27,7 +27,7 @@ class Execution {
   void OnlyInterpret() { uses_sites_ = false; }
   // Performs the step that a region has left to the interpreter.
   void StepAfter(const Variant& variant);
-  // Its error, unless null, is raised in place of the next step.
+  // Goes on after a side exit. If the continuation has an error, that is raised in place of the next step.
   void StepAfterSideExit(Continuation& continuation);
   // Runs until the outermost frame is left.
   Evaluator<Interpreter>::End Finish();
@@ -48,13 +48,14 @@ class Execution {
   CallHistory history_;
   Ref result_;
   Ref error_after_return_;  // See Continuation.
-  Ref refusal_;             // suture's own error. It unwinds the frames, but they cannot swallow it.
-  bool is_strict_;          // Whether a break is refused before its region has run.
+  Ref refusal_;             // This is suture's own error. It unwinds the frames, but they cannot swallow it.
+  bool is_strict_;          // A break is refused before its region has run.
   const PyObject* handled_at_start_;
-  int64_t errors_when_due_ = 0;  // The interpreter's count of errors, once one that is expected has been raised.
-  // A step that the tracer has expected to raise, and the count of errors before it. If none comes, it is a break.
+  int64_t errors_when_due_ = 0;  // The interpreter's count of errors will be this once an expected one is raised.
+  // The tracer expects this step to raise. The int is the count of errors before it. If none comes, it is a break.
   std::optional<std::pair<Break, int64_t>> expected_error_;
-  bool adds_sites_ = true;  // Not after a site could not be used: the next instruction would fare no better.
+  // This is false after a site could not be used, since the next instruction would fare no better.
+  bool adds_sites_ = true;
   bool uses_sites_ = true;
   bool is_excused_ = false;        // An excused break leads to others, which are not the program's fault either.
   bool may_be_in_update_ = false;  // The latest break has been at a step that lets no other thread run.

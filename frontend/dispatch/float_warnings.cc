@@ -16,7 +16,7 @@ namespace {
 
 constexpr double kCyclesToSaveAnInput = 300;
 constexpr double kCyclesToSaveAByte = 0.1;
-// Copies may take this share of a run, and lately this many seconds more in all.
+// Saving inputs may take this share of each run, and this many seconds more over recent runs together.
 constexpr double kMostShareOfSaving = 0.5;
 constexpr double kMostExcessOfSaving = 0.01;
 // Errors tend to come again, so thorough code goes on for this many runs that have none.
@@ -186,7 +186,7 @@ bool FloatWarnings::Run::Examine(FloatStatus status, const Registers& registers,
   return goes_on;
 }
 
-// Whether the program would see a warning of this error.
+// Returns whether the error is *news*, which means that the program would see a warning of it.
 bool FloatWarnings::Run::IsNews(int site, FloatError error) {
   if ((WarnedAt(warnings_.sites_[site], warned_) & BitOf(error)) == 0) return false;
   const auto settled = warnings_.settled_.find({site, error});
@@ -196,7 +196,7 @@ bool FloatWarnings::Run::IsNews(int site, FloatError error) {
   return epoch_then != *epoch_;
 }
 
-// Whether an error that sets no flag of its own in the usual code could be news.
+// Returns whether an error that sets no flag of its own in the usual code could be news.
 bool FloatWarnings::Run::MayHideNews(FloatStatus status) {
   bool has_unnamed_flag = false;
   for (size_t i = 0; i < flags_.size(); ++i) has_unnamed_flag |= flags_[i] != 0 && code_->flags[i].sites.empty();
@@ -218,8 +218,8 @@ void FloatWarnings::Run::RepeatThoroughly(const Registers& registers, const Pyth
   RunAside(thorough, copies, registers, host);
 }
 
-// The run writes only to the flags and to `copies`, which stand for the written inputs. False if it has not come as
-// far as the first run did.
+// Repeats the run so that it writes only to the flags and to `copies`, which replace the written inputs. Returns false
+// if it did not get as far as the first run.
 bool FloatWarnings::Run::RunAside(const WatchedCode& code, absl::Span<const SavedArray> copies,
                                   const Registers& registers, const PythonHost* host) {
   const Graph& graph = code.code.graph();
@@ -247,7 +247,7 @@ bool FloatWarnings::Run::RunAside(const WatchedCode& code, absl::Span<const Save
   return status != RunStatus::kOutOfMemory && !aside.was_interrupted();
 }
 
-// False if the writes stand after all.
+// Returns false if the writes could not be undone.
 bool FloatWarnings::Run::Undo(const Registers& registers, const PythonHost* host) {
   if (host != nullptr) host->Undo();
   if (!stored_elements_) return true;
@@ -256,7 +256,7 @@ bool FloatWarnings::Run::Undo(const Registers& registers, const PythonHost* host
     std::ranges::for_each(saved, &SavedArray::Restore);
     return true;
   }
-  // Other threads or processes may have written to the rest of an input, so a run on copies shows what this one has.
+  // Other threads or processes may have written to the rest of an input, so a run on copies finds this run's writes.
   std::vector<SavedArray> copies;
   for (const SavedArray& input : saved) copies.emplace_back(input.ref());
   if (!RunAside(*code_, copies, registers, host)) return false;

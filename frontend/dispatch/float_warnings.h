@@ -1,9 +1,9 @@
 // Gives NumPy's floating-point warnings for a region, at next to no cost to a run that has no errors.
 //
-// The usual code only sets the processor's status. If a run has, thorough code repeats it aside to find which sites had
-// errors, and then takes its place for as long as a new warning may be among them. A run that overwrites its own
-// operands can be repeated only from copies. Where those would cost more than watching every operation, thorough code
-// is the usual code.
+// The *usual* code only sets the processor's status flags, whereas *thorough* code tests each operation. If a run sets
+// a status flag, thorough code repeats it on copies to find which sites had errors, and then takes over for as long as
+// one of them may give a new warning. A run that overwrites its own operands can be repeated only if they were saved
+// first. Where saving would cost more than testing every operation, the thorough code is the usual code.
 #pragma once
 
 #include <memory>
@@ -24,13 +24,13 @@ namespace suture {
 
 class FloatWarnings {
  public:
-  // `plain` is the region's graph. Without `options` it is evaluated. Throws as GraphCode does.
+  // `plain` is the region's graph. Without `options`, the reference evaluator runs it. Throws as GraphCode does.
   FloatWarnings(TracedRegion& region, const std::shared_ptr<const Graph>& plain, std::optional<CodeOptions> options);
 
   const GraphCode& usual_code() const { return usual_->code; }
 
-  // Most short runs need no Run. They write only their outputs, so they can simply be made again if the status is set
-  // afterwards, whether by them or by earlier code. False if a Run is needed.
+  // This is the fast path for short runs that write only their outputs. Such a run can simply be repeated if a status
+  // flag is set afterwards, whether by it or by earlier code. Returns false if a Run is needed.
   bool TryPlainRun(absl::Span<void* const> addresses, SymbolValues symbols, RunStatus& status) {
     if (!written_.empty() || !usual_->flags.empty() || thorough_runs_left_ > 0) return false;
     if (wary_runs_left_ > 0) {
@@ -61,7 +61,7 @@ class FloatWarnings {
   static constexpr int kWaryRuns = 64;
 
   std::vector<WarningSite> sites_;
-  std::vector<bool> repeats_;  // Whether one run may come to each site several times.
+  std::vector<bool> repeats_;  // This says for each site whether one run may reach it several times.
   std::optional<Graph> fallible_graph_;
   std::optional<CodeOptions> options_;
   std::vector<WrittenInput> written_;
@@ -70,30 +70,30 @@ class FloatWarnings {
   std::shared_ptr<const WatchedCode> usual_;
   std::shared_ptr<const WatchedCode> thorough_;  // It is compiled when first needed.
   int thorough_runs_left_ = 0;
-  int wary_runs_left_ = 0;    // So many are not tried plainly, since the last one was made twice.
-  double saving_excess_ = 0;  // The seconds that copies have lately taken beyond what their runs could justify.
+  int wary_runs_left_ = 0;    // This many runs skip TryPlainRun, since its last run had to be repeated.
+  double saving_excess_ = 0;  // Saving inputs has lately taken this many seconds more than its share of the runs.
   // This maps a site and an error to the WarningEpoch in which their warning was shown for good, or found to be
   // ignored.
   absl::flat_hash_map<std::pair<int, FloatError>, int64_t> settled_;
 };
 
-// One run of the graph. Its methods throw PythonError, and give up the GIL only where the graph itself may.
+// One watched run of the graph. Its methods throw PythonError, and give up the GIL only where the graph itself may.
 class FloatWarnings::Run {
  public:
-  // Appends the flags to `addresses`.
+  // Appends the addresses of the code's error flags to `addresses`.
   Run(FloatWarnings& warnings, Addresses& addresses, SymbolValues symbols);
 
   const GraphCode& code() const { return code_->code; }
   SymbolValues symbols() const { return symbols_; }
 
-  // The run must be left to NumPy, since a warning might have to be raised after something that cannot be undone.
+  // Returns whether the run must be left to NumPy, since a warning might raise after a write that cannot be undone.
   bool is_refused() const { return is_refused_; }
   bool has_saved_elements() const { return stored_elements_.has_value(); }
-  // The caller gives these once the exit has made its writes, since showing one may let other threads run.
+  // The caller issues these once the exit has made its writes, since showing one may let other threads run.
   std::vector<RuntimeWarning> TakeWarnings() { return std::move(due_); }
 
-  // Call when the graph has ended, or has taken an exit that keeps its work. `host` is null if it had none. False means
-  // that NumPy must give the warnings: the run has been undone, and the interpreter is to repeat it.
+  // Collects the warnings once the graph has ended, or has taken an exit that keeps its work. `host` may be null.
+  // Returns false if NumPy must give the warnings: the run has then been undone, and the interpreter is to repeat it.
   bool Finish(const Registers& registers, const PythonHost* host) {
     const FloatStatus status = ReadFloatStatus();
     const bool is_quiet = status == 0 && flags_.empty() && (host == nullptr || host->library_warnings().empty());
@@ -135,8 +135,8 @@ class FloatWarnings::Run {
   std::optional<StoredElements> stored_elements_;
   bool is_refused_ = false;
   std::vector<RuntimeWarning> due_;
-  FloatErrors warned_ = 0;        // The modes of `np.errstate` around the region say so.
-  std::optional<int64_t> epoch_;  // It is asked for only if needed.
+  FloatErrors warned_ = 0;        // The `np.errstate` around the region warns of these errors.
+  std::optional<int64_t> epoch_;  // The WarningEpoch is read only when it is needed.
   double saved_at_ = 0;
   double saving_seconds_ = 0;
 };

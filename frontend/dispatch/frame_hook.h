@@ -9,7 +9,7 @@
 
 namespace suture {
 
-// Whether any tool has replaced CPython's evaluator of frames.
+// Returns whether any tool has replaced CPython's frame evaluator.
 inline bool HasFrameHook() {
   static PyInterpreterState* const interpreter = PyInterpreterState_Main();
   return _PyInterpreterState_GetEvalFrameFunc(interpreter) != _PyEval_EvalFrameDefault;

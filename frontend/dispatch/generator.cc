@@ -14,8 +14,8 @@ struct SuspendedFrame {
   PyObject_HEAD std::shared_ptr<CodeCache> cache;
   CodeCache::Load load;
   bool is_interpreted;
-  RealFrame frame;  // Without code while it runs, and once it has ended.
-  Ref outcome;      // What it last yielded or returned, until that is taken.
+  RealFrame frame;  // The frame has no code while it runs, or once it has ended.
+  Ref outcome;      // This holds what the frame last yielded or returned, until that is taken.
   StandIns stand_ins;
 };
 
@@ -33,7 +33,7 @@ PyObject* OneLevelDown(int frames, Body body) {
   return result;
 }
 
-// Gives whether the frame has returned. `start` delivers a value or an exception to it.
+// Resumes the frame, and returns a Python bool for whether it has returned. `start` delivers a value or an exception.
 template <typename Start>
 PyObject* Continue(PyObject* object, Start start) {
   SuspendedFrame& self = AsSuspended(object);
@@ -87,7 +87,7 @@ PyObject* Throw(PyObject* object, PyObject* error) {
   SuspendedFrame& self = AsSuspended(object);
   if (!PyExceptionInstance_Check(error)) return PyErr_Format(PyExc_TypeError, "only exceptions can be thrown");
   Ref exception = Ref::Borrow(error);
-  // In `yield from` and `await`, the receiver gets it first.
+  // In `yield from` and `await`, the exception goes to the receiver first.
   if (self.frame.code != nullptr && self.frame.instruction().opcode == Opcode::kYield &&
       self.frame.instruction().arg >= 0) {
     DropOwnEntries(error);

@@ -1,14 +1,15 @@
-// Generators and coroutines whose frames go on in suture. Each is a real one of the prelude's, which drives the frame.
+// Materializes generators and coroutines whose frames go on running in suture. Each is a real generator or coroutine of
+// the prelude, which resumes the suspended frame.
 #pragma once
 
 #include "frontend/python/ref.h"
 
 namespace suture {
 
-// A GeneratorMaker, whose context is the address of the running CodeCache.
+// This is the function of a GeneratorMaker, whose context is the address of the running CodeCache.
 PyObject* MakeGenerator(PyObject* const* operands, size_t count);
 
-// The same for a side exit, after which nothing more is compiled.
+// This does the same for a side exit, after which the frame is only interpreted.
 PyObject* MakeInterpretedGenerator(PyObject* const* operands, size_t count);
 
 }  // namespace suture

@@ -10,16 +10,16 @@
 
 namespace suture {
 
-// The first element of each input of a graph, and then of each output.
+// These are the addresses of the first element of each input of a graph, and then of each output.
 using Addresses = absl::InlinedVector<void*, 16>;
 
 class GraphCode {
  public:
-  // Without `options` it is evaluated. Throws as CompileNative does.
+  // Without `options`, the reference evaluator runs the graph. Throws as CompileNative does.
   GraphCode(std::shared_ptr<const Graph> graph, const std::optional<CodeOptions>& options);
 
   const Graph& graph() const { return *graph_; }
-  // It suits all sizes, and is null if the graph is evaluated.
+  // Returns the code that suits all sizes, or null if the reference evaluator runs the graph.
   const Executable* executable() const { return general_.get(); }
   const Executable& ExecutableFor(SymbolValues symbols) const;
   bool is_from_disk() const;

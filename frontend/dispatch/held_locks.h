@@ -6,7 +6,7 @@
 
 namespace suture {
 
-// The locks that a region's code takes, for as long as it runs.
+// Holds the locks that the traced code takes, for the whole run of a region.
 class HeldLocks {
  public:
   HeldLocks() = default;
@@ -22,7 +22,7 @@ class HeldLocks {
     if (error) RestoreException(std::move(error));
   }
 
-  // False if one is busy. Waiting could deadlock, since the program would have done other things first.
+  // Returns false if a lock is busy. Waiting could deadlock, since the program would have done other things first.
   bool TryToTake(absl::Span<const Register> locks, const Registers& registers) {
     for (Register lock : locks) {
       if (Ref::Checked(PyObject_CallMethod(registers[lock], "acquire", "O", Py_False)).get() != Py_True) return false;

@@ -1,5 +1,5 @@
-// Whether compiled code pays for one kind of call. Once it has lost too much time, such calls go straight to CPython,
-// until they become so much longer that they must be doing other work.
+// Tracks whether compiled code pays off for one class of call. Once it has lost too much time, such calls *back off*:
+// they go straight to CPython, until they become so much longer that they must be doing other work.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 
 namespace suture {
 
-// The cheapest clock that there is. Its unit is unknown.
+// Reads the cheapest clock that there is. Its unit is unknown.
 inline uint64_t Ticks() {
 #ifdef __x86_64__
   return __builtin_ia32_rdtsc();
@@ -24,14 +24,15 @@ class Ledger {
 
   bool is_spent() const { return balance_ < 0; }
 
-  // Notes the time that suture has saved, or lost. True if that spends the last of the balance.
+  // Notes the time that suture has saved, or lost. Returns true if that spends the last of the balance.
   bool Add(double nanoseconds) {
     if (is_spent()) return false;
     balance_ = std::min(balance_ + nanoseconds, kMostCredit);
     return is_spent();
   }
 
-  // It takes two long calls in a row, since any one may have been interrupted.
+  // Restores the allowance if calls have become much longer. That takes two long calls in a row, since any one may have
+  // been interrupted.
   void NoteCallInCpython(uint64_t ticks) {
     const uint64_t shorter = std::min(ticks, std::exchange(previous_ticks_, ticks));
     if (shorter / kMuchLonger <= judged_ticks_) return;
@@ -46,7 +47,7 @@ class Ledger {
   double allowance_;
   double balance_;
   uint64_t previous_ticks_ = 0;
-  uint64_t judged_ticks_ = 0;  // How long a call takes that has been found not to pay.
+  uint64_t judged_ticks_ = 0;  // The calls that were found not to pay off take this long.
 };
 
 }  // namespace suture

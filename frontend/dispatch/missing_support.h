@@ -5,9 +5,9 @@
 
 namespace suture {
 
-// Call after each trace of `owner`. The first call that finds a library without support warns and records a fallback.
-// Later ones record it only if the trace ended in a break, since one that did not has left nothing to the library.
-// Throws PythonError if the user has made the warning an error.
+// This is called after each trace of `owner`. The first call that finds a library without support warns and records a
+// fallback. Later ones record it only if the trace ended in a break, since any other trace has left nothing to the
+// library. Throws PythonError if the user has made the warning an error.
 void ReportMissingSupport(Journal& journal, const Owner& owner, bool has_break);
 
 }  // namespace suture

@@ -1,4 +1,4 @@
-// Compiling a graph as the user's settings and environment ask.
+// Compiles a graph to machine code, as the user's settings and environment ask.
 #pragma once
 
 #include <memory>

@@ -171,7 +171,7 @@ bool PythonHost::RunSignalHandlers() {
 }
 
 void PythonHost::Exit(int exit, absl::Span<const ArrayRef> kept) {
-  // Nothing would miss the frames of a run that may be torn, and to copy their arrays would only delay Ctrl-C.
+  // A run that may be torn needs no frames, and copying their arrays would only delay Ctrl-C.
   is_torn_ |= was_interrupted_ && may_be_torn_;
   if (is_repetition_ || (was_interrupted_ && is_torn_)) return;
   exit_ = exit;

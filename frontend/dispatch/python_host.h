@@ -20,7 +20,7 @@ class FrameInFlight;
 
 class PythonHost : public Host {
  public:
-  // `registers` is null if the graph is called by itself.
+  // `registers` is null if the graph runs outside a region, as a backward graph does.
   PythonHost(const Graph& graph, const Registers* registers) : graph_(graph), registers_(registers) {}
 
   // Lets other threads run until Finish, except during library calls. Otherwise that happens only once a loop has run
@@ -29,27 +29,27 @@ class PythonHost : public Host {
   void KeepGil() { keeps_gil_ = true; }
   // Lets a thread that waits for the kept GIL run between the turns of a loop, as CPython does.
   void TakeTurns() { takes_turns_ = true; }
-  // This is for a loop whose writes to Python objects wait for its exit. Rather than let a signal handler or another
-  // thread see those objects as they were, a poll takes its exit.
+  // Makes a poll take its exit when a signal or another thread is waiting. A loop whose writes to Python objects are
+  // buffered needs this, or the handler or thread would see those objects stale.
   void PauseForOthers() { pauses_ = true; }
   // Lets a signal handler run during a long kernel, and end the run if it raises. A run that ends away from a restore
-  // point is *torn*: its inputs may be partly written. If it `hides_writes` to objects, the program's own handlers must
-  // wait.
+  // point is *torn*: its inputs may be partly written. `hides_writes` says that writes to objects are still buffered,
+  // so the program's own handlers must wait.
   void AllowInterruption(bool may_be_torn, bool hides_writes);
-  // This is for a repetition of the run that `first` has served, which must end where that one has.
+  // Makes this host serve a repetition of the run that `first` has served. It ends at the same poll.
   void Follow(const PythonHost& first);
-  // Says whether what the graph was started with still holds, after signal handlers and other threads have had a turn.
+  // Sets the test of whether the graph's inputs are still valid after signal handlers and other threads have run.
   void set_is_still_valid(std::function<bool()> is_still_valid) { is_still_valid_ = std::move(is_still_valid); }
   // Makes the run wait at the cuts of a pipeline.
   void PaceBy(FrameInFlight& in_flight) { in_flight_ = &in_flight, is_paced_ = true; }
-  // For a run that is to be repeated: undoes its random draws.
+  // Undoes the random draws of a run that is to be repeated.
   void Undo() const;
-  // Calling it does the same. It is null if there have been no such draws.
+  // Returns a Python callable that does the same, or null if there have been no such draws.
   const Ref& undo() const { return undo_; }
-  // Call after the run, before anything else.
+  // Takes the GIL back. It must be the first thing called after the run.
   void Finish();
 
-  // Null unless it was allocated here.
+  // Returns null unless this host allocated the output.
   Ref TakeOutput(size_t output) { return output < outputs_.size() ? std::move(outputs_[output]) : Ref(); }
   int exit() const { return exit_; }
   bool is_paused() const { return is_paused_; }
@@ -60,7 +60,7 @@ class PythonHost : public Host {
   // Each is the number of a WarningSite, and the warning that its library call would have given.
   const std::set<std::pair<int, RuntimeWarning>>& library_warnings() const { return library_warnings_; }
   std::vector<Ref>& kept() { return kept_; }
-  // What a signal handler has raised, or why the exit could not be taken.
+  // Returns what a signal handler has raised, or the error that kept the exit from being taken.
   Ref TakeError() { return std::move(error_); }
 
   void* Allocate(int output, const ArrayRef& layout) override;
@@ -74,7 +74,7 @@ class PythonHost : public Host {
  private:
   bool ShouldGoOn();
   bool RunSignalHandlers();
-  // False if `action` returns that or raises.
+  // Runs `action` with the GIL. Returns false if it returns false or raises.
   bool WithGil(absl::FunctionRef<bool()> action);
 
   const Graph& graph_;
@@ -93,7 +93,7 @@ class PythonHost : public Host {
   bool was_interrupted_ = false;
   bool has_run_handlers_ = false;
   int64_t polls_ = 0;
-  int64_t last_poll_ = -1;  // The run has ended at this one, or is to end there.
+  int64_t last_poll_ = -1;  // The run has ended at this poll, or is to end there.
   bool is_repetition_ = false;
   std::set<std::pair<int, RuntimeWarning>> library_warnings_;
   std::function<bool()> is_still_valid_;
@@ -101,7 +101,7 @@ class PythonHost : public Host {
   std::vector<Ref> outputs_;
   int exit_ = 0;
   std::vector<Ref> kept_;
-  Ref counted_;  // A library's result, between the call that counts it and the one that fetches it.
+  Ref counted_;  // This holds a library's result between the call that counts it and the one that fetches it.
   Ref error_;
   Ref undo_;
   FrameInFlight* in_flight_ = nullptr;

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kLeastBytesPerThread = 256 << 10;
 constexpr size_t kMostStoresToSaveApart = 16;
 
-// The bytes that an array lies in, counted from its first element.
+// Returns the range of bytes that an array lies in, counted from its first element.
 std::pair<int64_t, int64_t> ExtentOf(const ArrayRef& array) {
   int64_t lowest = 0;
   int64_t highest = 0;

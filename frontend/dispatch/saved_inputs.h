@@ -1,4 +1,4 @@
-// Copies of the inputs that a graph overwrites, so that it can be run again or undone.
+// Saves the inputs that a graph overwrites, so that a run can be repeated or undone.
 #pragma once
 
 #include <memory>
@@ -12,24 +12,23 @@ namespace suture {
 
 struct WrittenInput {
   int index;
-  bool is_read;  // Otherwise its old contents matter only if they are to be put back.
+  bool is_read;  // If the input is not read, its old contents matter only for undoing the run.
 };
 std::vector<WrittenInput> FindWrittenInputs(const Graph& graph);
 
-// The memory that a copy of an input takes, with the gaps between its elements.
+// Returns the size of a copy of an input, including the gaps between its elements.
 int64_t BytesToSave(const ArrayRef& input);
 
-// A copy of some elements, at the same distances from each other.
+// A copy of an array, with the same strides.
 class SavedArray {
  public:
-  // Without `has_contents`, it only makes room.
+  // Without `has_contents`, this only allocates the memory.
   explicit SavedArray(ArrayRef original, bool has_contents = true);
 
-  // The address of the first element, or null if there was no memory.
+  // Returns the address of the first element, or null if there was no memory.
   void* data() const { return data_; }
-  // This is the copy as an array.
   ArrayRef ref() const { return {original_.dtype, data_, original_.shape, original_.strides}; }
-  // Throws PythonError.
+  // Copies the saved elements back. Throws PythonError.
   void Restore() const;
   // Puts back only the elements in which `changed`, a copy of `ref()`, has come to differ.
   void RestoreChanged(const SavedArray& changed) const;
@@ -44,10 +43,10 @@ ArrayRef RefOfInput(const Graph& graph, int index, void* data, SymbolValues symb
 
 struct StoredElements {
   std::vector<SavedArray> arrays;
-  // Only a run can tell which elements it stores to, so `arrays` has the whole of each written input, in order.
+  // `arrays` has the whole of each written input, in order, since only a run can tell which elements it stores to.
   bool are_whole_inputs;
 };
-// Copies the elements that a run may store to. It gives nothing if those copies could not undo the run.
+// Copies the elements that a run may store to. Returns nullopt if such copies could not undo the run.
 std::optional<StoredElements> SaveStoredElements(const Graph& graph, absl::Span<void* const> addresses,
                                                  SymbolValues symbols);
 

@@ -172,7 +172,7 @@ std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
   const ProgramStep* failed = FailedGuard(registers, true);
   if (failed == nullptr) return std::nullopt;
   using enum ProgramStep::Kind;
-  // Only by address: the object that was expected may be gone.
+  // This compares only addresses, since the expected object may be gone.
   const bool expects_bool = failed->expected == Py_True || failed->expected == Py_False;
   const bool is_of_value =
       failed->kind == kValue || failed->kind == kCondition || (failed->kind == kIdentity && expects_bool);
@@ -239,7 +239,7 @@ bool Variant::NeedsHost(const Executable::Work& work, const Continuation& contin
   return IsLong(work) || needs_host_ || continuation.in_flight != nullptr;
 }
 
-// False if there is no memory for an output.
+// Returns false if there is no memory for an output.
 bool Variant::FindAddresses(Registers& registers, ElementBytes* numbers, Addresses& addresses) const {
   for (const TracedRegion::Input& input : traced_.inputs) {
     void* address = input.number ? numbers++ : static_cast<void*>(registers.data(input.pattern));

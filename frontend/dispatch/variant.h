@@ -1,4 +1,4 @@
-// One compilation of a site: its guards, the code of its graph, and its exit.
+// A *variant* is one compilation of a site: its guards, the code of its graph, and its exits.
 #pragma once
 
 #include <memory>
@@ -20,14 +20,14 @@ struct Continuation {
   Ref result;
   RealFrames frames;
   Ref error;                           // A signal handler has raised this in those frames, or just after the return.
-  double nanoseconds_saved = 0;        // A rough guess, against CPython and NumPy.
+  double nanoseconds_saved = 0;        // This is a rough guess, against CPython and NumPy.
   bool is_paused = false;              // The side exit is at the header of a loop, which may go on in machine code.
-  FrameInFlight* in_flight = nullptr;  // If the call is a frame of a pipeline.
+  FrameInFlight* in_flight = nullptr;  // This is set if the call is a frame of a pipeline.
 };
 
 class Variant {
  public:
-  // After a side exit without frames, the region has had no effect.
+  // kMiss means that a guard failed. After a kSideExit that gives no frames, the region has had no effect.
   enum class Result : uint8_t { kMiss, kDone, kSideExit };
 
   // Throws std::runtime_error if suture fails, and PythonError if a custom backend does.
@@ -38,21 +38,21 @@ class Variant {
 
   struct Miss {
     ptrdiff_t guards_passed;
-    bool is_of_value;    // Rather than of a type or layout.
+    bool is_of_value;    // The guard is on a value, rather than a type or layout.
     bool is_of_filters;  // The guard is on the warning filters, which are no property of the program.
     std::string description;
   };
-  // Nothing if the guards hold.
+  // Describes the first guard that fails, or returns nullopt if all hold.
   std::optional<Miss> Explain(PyObject* const* roots) const;
 
   const Ending& ending() const { return traced_.ending; }
-  // Whether it is a whole call that changes nothing, so that calls of it may overlap.
+  // Returns whether the region is a whole call that changes nothing, so that its runs may overlap.
   bool is_pure() const { return is_pure_; }
-  // Call if its outputs need gradients.
+  // This must be called if needs_autograd() is true.
   void JoinAutograd(const Settings& settings, std::function<void(const std::string&)> on_replay);
   bool needs_autograd() const { return traced_.gradients != nullptr; }
   bool minds_errors_of_hooks() const { return traced_.saves_under_handler || traced_.changes_outside; }
-  // Null unless it holds array work.
+  // Returns null unless the region has array work.
   const std::shared_ptr<RegionRecord>& record() const { return record_; }
   void AddTo(CallHistory& history) const { history.Pass(record_, break_record_, ending().is_met_again); }
   void CountBreaksIn(std::shared_ptr<BreakRecord> record) { break_record_ = std::move(record); }
@@ -62,7 +62,7 @@ class Variant {
   struct Aftermath {
     bool is_shared = false;     // The exit writes to objects that other threads can reach.
     bool may_be_stale = false;  // Others may have changed what the guards have read, and the exit is yet to write.
-    Ref undo;                   // See PythonHost.
+    Ref undo;                   // See PythonHost::undo.
     std::vector<RuntimeWarning> warnings;
   };
 
@@ -107,24 +107,24 @@ class Variant {
   bool has_work_ = false;
   std::unique_ptr<const GraphCode> plain_code_;  // It is null if there are `float_warnings_`, which have their own.
   std::unique_ptr<FloatWarnings> float_warnings_;
-  const Executable* executable_ = nullptr;  // The usual one, unless the graph is not machine code.
+  const Executable* executable_ = nullptr;  // This is the usual code, or null if the graph is not machine code.
   Ref custom_;
   Ref autograd_plan_;
   bool is_pure_ = false;
   std::optional<Executable::Work> fixed_work_;
   std::vector<int> bound_symbols_;
-  // PyTorch gives up the GIL in the steps that make views and count writes. So beside other threads those come first,
-  // and then the guards run again for the rest.
+  // The exit's steps are split in two, since PyTorch gives up the GIL in those that make views and count writes. If
+  // there are other threads, those steps come first, and the guards run again before the rest.
   std::vector<ProgramStep> tensor_steps_;
   std::vector<ProgramStep> object_steps_;
   std::vector<int> fixed_symbols_;  // The graph or the tensor steps use these.
-  std::vector<bool> is_late_;       // Whether the shape of each output is known only while the graph runs.
+  std::vector<bool> is_late_;       // This says for each output whether its shape is known only while the graph runs.
   ArrayUpdates array_updates_;
   bool needs_host_ = false;
-  bool has_side_exit_ = false;  // It has one that keeps its work.
+  bool has_side_exit_ = false;  // The graph has a side exit that keeps its work.
   bool is_optimistic_ = false;  // Other threads may run meanwhile, since the graph can be started again if need be.
-  bool is_contended_ = false;   // That has been necessary.
-  bool has_dead_end_ = false;   // It has a loop that cannot be left.
+  bool is_contended_ = false;   // Another thread or a signal handler has forced such a restart.
+  bool has_dead_end_ = false;   // The graph has a loop without a side exit.
   bool may_be_torn_ = false;    // Ctrl-C may leave its arrays partly written.
   double fixed_savings_ = 0;
   std::shared_ptr<RegionRecord> record_;

@@ -1,4 +1,4 @@
-// How a variant takes an exit: whole, whatever signal comes meanwhile.
+// Takes the exits of a variant, each one completely, whatever signal arrives meanwhile.
 //
 // By then the graph has made its writes to arrays, so an exit that stopped halfway would lose the writes to objects
 // that go with them. Yet some of its steps call Python code, in which CPython runs signal handlers.
@@ -55,7 +55,7 @@ void Variant::AttachHistory(Registers& registers) const {
   if (autograd_plan_) Autograd::Attach(autograd_plan_.get(), traced_, registers);
 }
 
-// `error` is set to what a handler has raised meanwhile.
+// Runs all the steps. If a signal handler raises in one, `error` takes the exception and the step is repeated.
 void Variant::CompleteSteps(absl::Span<const ProgramStep> steps, Registers& registers, Ref& error) const {
   while (const ProgramStep* failed = traced_.program.Run(steps, registers)) {
     PutErrorAside(error);

@@ -1,4 +1,4 @@
-// How a variant keeps its reads and writes of Python objects atomic, as they are in the plain function.
+// Keeps a variant's reads and writes of Python objects atomic, as they are in the plain function.
 //
 // The guards read at the start and the exit writes at the end, so nothing else may change those objects in between. A
 // graph that can be started again runs without the GIL, and the guards are then run once more. Any other graph keeps
@@ -30,7 +30,7 @@ bool CallsPyTorch(const GuardProgram& program, const ProgramStep& step) {
 
 void Variant::PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work,
                           bool may_be_undone) const {
-  // A loop that cannot be left goes on with what it was started with.
+  // A loop without a side exit has to go on with its original inputs.
   host.set_is_still_valid([this, roots, &registers] {
     Registers now(traced_.program, roots);
     return has_dead_end_ || IsStillValid(now, registers);
@@ -46,7 +46,7 @@ void Variant::PrepareHost(PythonHost& host, PyObject* const* roots, Registers& r
     host.AllowInterruption(may_be_torn_, /*hides_writes=*/traced_.changes_objects && !is_optimistic_);
 }
 
-// Runs the guards again in `now`, and says whether the graph would be given what it has been.
+// Runs the guards again into `now`, and returns whether the graph would get the same inputs as it did.
 bool Variant::IsStillValid(Registers& now, Registers& registers) const {
   if (FailedGuard(now) != nullptr) return false;
   for (int symbol : bound_symbols_) now.symbols()[symbol] = registers.symbols()[symbol];
@@ -70,8 +70,8 @@ bool Variant::IsStillValid(Registers& now, Registers& registers) const {
   });
 }
 
-// Reads Python objects anew, so that the exit writes to them as if the whole region had run just now. False if the
-// graph would then have had other inputs.
+// Reads the Python objects again, so that the exit writes to them as if the whole region had run just now. Returns
+// false if the graph would then have had other inputs.
 bool Variant::Refresh(PyObject* const* roots, Registers& registers) {
   Registers now(traced_.program, roots);
   if (!IsStillValid(now, registers)) {
@@ -113,17 +113,18 @@ void Variant::PlanSharedExit() {
   fixed_symbols_.assign(symbols.begin(), symbols.end());
 }
 
-// False if the region must be started again.
+// Returns false if the region must be started again.
 bool Variant::RunTensorSteps(PyObject* const* roots, Registers& registers) {
   AttachHistory(registers);
   RunSteps(tensor_steps_, registers);
   return Refresh(roots, registers);
 }
 
-// This is for a graph that cannot be started again. False if the call must be left to the interpreter.
+// Does PyTorch's part of the exit ahead of a graph that cannot be started again. Returns false if the call must be left
+// to the interpreter.
 bool Variant::PrepareToRunAlone(PyObject* const* roots, Registers& registers) {
   if (traced_.tensor_calls == 0) return true;
-  // The sizes that the graph computes are not known yet, hooks would see tensors before they are filled, and a side
+  // That is impossible if the graph computes sizes, if hooks would see tensors before they are filled, or if a side
   // exit makes further tensors.
   const auto is_size = [](const ExitArray& output) { return output.symbol >= 0; };
   if (has_side_exit_ || std::ranges::count(is_late_, true) != 0 || std::ranges::any_of(traced_.outputs, is_size) ||

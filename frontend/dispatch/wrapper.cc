@@ -46,7 +46,7 @@ PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObj
   return WithEnoughStack([&] { return ParkingAtShutdown([&] { return AtPythonBoundary(call_wrapped); }); });
 }
 
-// In Python this would put a frame between the method and its caller, which a warning would then name.
+// Calls a monitored method. In Python this would put a frame below the method, which a warning would then name.
 PyObject* CallDriver(PyObject* object, PyObject* const* arguments, size_t flagged_count, PyObject* keywords) {
   const size_t count = PyVectorcall_NARGS(flagged_count);
   if (count == 0) return Call(object, arguments, flagged_count, keywords);
@@ -65,10 +65,10 @@ PyObject* CallDriver(PyObject* object, PyObject* const* arguments, size_t flagge
   });
 }
 
-// What NewModuleProxy adds at the end of a twin.
+// NewModuleProxy adds these fields at the end of a module proxy.
 struct TwinTail {
   vectorcallfunc call;
-  PyObject* const* wrapper;  // It points to the twin's own slot.
+  PyObject* const* wrapper;  // This points to the proxy's own `_suture_wrapper` slot.
 };
 
 template <typename Field>
@@ -87,7 +87,7 @@ PyObject* Bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
   return instance == nullptr || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
 }
 
-// What the wrapper lacks, it takes from what it wraps. A copy must be wrapped too.
+// A missing attribute comes from the wrapped object, except for `__deepcopy__`, since a copy must be wrapped too.
 PyObject* GetOwnOrWrapped(PyObject* self, PyObject* name) {
   PyObject* own = PyObject_GenericGetAttr(self, name);
   if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0 ||
@@ -103,7 +103,7 @@ int SetOwnOrWrapped(PyObject* self, PyObject* name, PyObject* value) {
   return is_own ? PyObject_GenericSetAttr(self, name, value) : PyObject_SetAttr(Self(self).head.wrapped, name, value);
 }
 
-// So that `isinstance` and `inspect` take the wrapper for what it wraps. cloudpickle must not, or it would take the
+// This makes `isinstance` and `inspect` take the wrapper for what it wraps. cloudpickle must not, or it would take the
 // wrapper apart as a plain function rather than ask it to reduce itself.
 PyObject* ClassOfWrapped(PyObject* self, void* /*unused*/) {
   if (PyObject* caller = PyEval_GetGlobals();

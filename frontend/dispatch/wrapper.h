@@ -8,17 +8,18 @@
 
 namespace suture {
 
-// Throws PythonError.
+// Creates the types when the extension is imported. Throws PythonError.
 void CreateWrapperTypes();
 
-// `type` is one that IsWrapperType accepts. Without a root, `callee` is kept out of graphs.
+// `type` must be one that IsWrapperType accepts. Without a root, `callee` is kept out of graphs.
 Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type);
-// Each call of the result goes through the `Driver` of `_drivers.py` that is its attribute `_suture_monitor`. Tracers
-// follow `method`.
+// Wraps a *monitored method* of a compiled module. Each call goes through the wrapper's `_suture_monitor`, which
+// compiles the method itself if it turns out to reach no compiled code. A trace inlines `method` directly.
 Ref WrapMonitored(PyObject* method);
-// An empty instance of a class of `_twins.py`. A call of it goes straight to its `_suture_wrapper`.
+// Returns an empty *module proxy*, of a class that `suture._compiled_module` has made. A call of the proxy goes
+// straight to its `_suture_wrapper`.
 Ref NewModuleProxy(PyTypeObject* type);
-// Null unless it is a compiled callable.
+// Returns null unless the object is a compiled callable.
 std::shared_ptr<CodeCache> CacheOf(PyObject* object);
 
 }  // namespace suture
