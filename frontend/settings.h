@@ -1,4 +1,4 @@
-// What the user has asked for: the arguments of `suture.compile`, and SUTURE_LOG.
+// The user's settings: the arguments of `suture.compile`, and SUTURE_LOG.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace suture {
 
-// What shapes the machine code of a graph.
+// The settings that affect the machine code of a graph.
 struct CodeOptions {
   std::optional<Block> tile;
   std::optional<Block> block;
@@ -23,12 +23,12 @@ struct Settings {
   bool fullgraph = false;
   std::optional<bool> dynamic;
   Backend backend = Backend::kLlvm;
-  Ref custom_backend;  // Takes a graph and example inputs.
+  Ref custom_backend;  // This callable takes a graph and example inputs.
   CodeOptions code;
   int recompile_limit = 0;
   bool back_off = true;
-  bool has_fullgraph_limits = false;  // Though `fullgraph` is off for now, so that all breaks show.
-  bool allows_all_breaks = false;     // Even in callees that are compiled with `fullgraph`.
+  bool has_fullgraph_limits = false;  // The size limits of `fullgraph` apply, though it is off so that all breaks show.
+  bool allows_all_breaks = false;     // Breaks are allowed even in callees that are compiled with `fullgraph`.
 };
 
 enum class Topic : uint8_t { kBreaks, kRecompiles, kGuards, kGraph, kPasses, kLlvm, kAssembly };

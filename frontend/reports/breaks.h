@@ -1,4 +1,4 @@
-// Graph breaks: why a step is left to the interpreter, and where.
+// Describes a graph break: why a step is left to the interpreter, and where.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace suture {
 
-// Columns are offsets into the line's UTF-8, or -1 if unknown.
+// A span of source code. Columns are offsets into the line's UTF-8, or -1 if unknown.
 struct Location {
   std::string filename;
   int line = 0;
@@ -18,14 +18,14 @@ struct Location {
   std::string function;
   int end_line = 0;
   int end_column = -1;
-  Ref code;  // If known. With it, a report can tell whether the file still holds this source.
+  Ref code;  // This may be null. With it, a report can tell whether the file still holds this source.
 };
 
 struct Break {
   BreakKind kind;
   std::string reason;
-  std::vector<Location> stack;     // The user's frames, outermost first.
-  std::optional<Location> origin;  // Where the value that the step depends on was computed.
+  std::vector<Location> stack;     // These are the user's frames, outermost first.
+  std::optional<Location> origin;  // The value that the step depends on was computed here.
 
   static Break Of(BreakKind kind, const std::string& first = "", const std::string& second = "") {
     return {kind, EntryOf(kind).Message(first, second)};

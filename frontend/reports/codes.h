@@ -1,4 +1,5 @@
-// The catalogue of codes.def. Only codes.cc includes the rows, so rewording one rebuilds one file.
+// The catalogue of the codes for graph breaks and fallbacks, whose rows are in codes.def. Only codes.cc includes the
+// rows, so rewording one rebuilds one file.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 namespace suture {
 
 enum class BreakKind : uint8_t { SUTURE_BREAK_KINDS };
-// Why code runs in CPython as a whole.
+// A *fallback* is a reason why code runs in CPython as a whole.
 enum class FallbackKind : uint8_t { SUTURE_FALLBACK_KINDS };
 
 struct CodeEntry {
@@ -20,11 +21,11 @@ struct CodeEntry {
   const char* title;
   const char* message;
   const char* hint;
-  const char* example = "";  // Empty if no program can be sure to cause it.
+  const char* example = "";  // The example is empty if no program can be sure to cause this code.
   const char* mended = "";
   bool is_ambient = false;  // Its cause is a mode, so one record serves all the steps of a function.
 
-  // The message with the facts in place of its `{names}`. A fact that has no place is appended.
+  // Returns the message with the facts in place of its `{names}`. A fact that has no placeholder is appended.
   std::string Message(std::string_view first = "", std::string_view second = "") const;
 };
 

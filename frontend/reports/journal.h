@@ -1,5 +1,5 @@
-// What has happened to compiled functions, for reports. Records hold no Python object but code, and the oldest are
-// dropped.
+// Records what has happened to compiled functions, for reports. Records hold no Python object but code, and the oldest
+// are dropped when there are too many.
 #pragma once
 
 #include <algorithm>
@@ -18,20 +18,21 @@
 
 namespace suture {
 
-// A compiled function.
+// The compiled function that a record belongs to.
 struct Owner {
   int64_t id = 0;
   Location home;
 };
 
-// A region or a break, as calls pass through it. Only calls that need the interpreter are counted here.
+// A region or a break, as a node of the flow graph that calls pass through. Only calls that need the interpreter are
+// counted here.
 struct CallEvent {
   static constexpr int64_t kCall = -1;
 
   Owner owner;
   int64_t id = 0;
-  absl::flat_hash_map<int64_t, int64_t> arrivals;  // By the id of the stage before, or kCall.
-  int64_t endings = 0;                             // How many calls passed no later stage.
+  absl::flat_hash_map<int64_t, int64_t> arrivals;  // This counts calls by the id of their previous event, or kCall.
+  int64_t endings = 0;                             // This many calls had no later event.
 };
 
 struct RegionRecord {
@@ -43,11 +44,11 @@ struct RegionRecord {
   std::vector<std::string> guards;
   int kernels = 0;
   std::vector<std::string> library_calls;
-  std::vector<std::string> fusion;  // A sentence for each kernel and each refused fusion.
+  std::vector<std::string> fusion;  // This has a sentence for each kernel and each refused fusion.
   double compile_seconds = 0;
   int64_t runs = 0;
   int64_t side_exits = 0;
-  std::vector<Location> exited_at;  // Each line once.
+  std::vector<Location> exited_at;  // Each line is listed once.
   int64_t timed_runs = 0;
   double timed_seconds = 0;
   double shortest_seconds = 0;
@@ -57,7 +58,7 @@ struct RegionRecord {
   int backward_kernels = 0;
 
   void NoteSideExit(const Location& at);
-  // Runs that were not timed are short ones.
+  // Returns the total time, in which each run that was not timed counts as a short one.
   double run_seconds() const {
     return timed_seconds + shortest_seconds * static_cast<double>(std::max<int64_t>(runs - timed_runs, 0));
   }
@@ -67,17 +68,17 @@ struct BreakRecord {
   CallEvent event;
   Break cause;  // Its stack is never empty.
   int64_t direct_count = 0;
-  int64_t early_count = 0;  // By regions that ended before it. Later ones may have met it again.
+  int64_t early_count = 0;  // This counts the regions that ended before the break. Later ones may have met it again.
 
   int64_t count() const { return std::max(direct_count, early_count); }
 };
 
-// A guard that failed, or why code is left to CPython.
+// A note on a guard that failed and caused a recompilation, or on a fallback.
 struct Remark {
   Owner owner;
   Location location;
   std::string text;
-  const char* code = "";  // Of a fallback.
+  const char* code = "";  // Only a fallback has a code.
 };
 
 // Times every long run of a region, but only the first of its short ones, which a clock would slow noticeably.
@@ -103,7 +104,7 @@ class RunTimer {
   double start_ = 0;
 };
 
-// The way that one call takes through regions and breaks.
+// Follows one call through regions and breaks, and counts each transition in their CallEvents.
 class CallHistory {
  public:
   CallHistory() = default;
@@ -111,7 +112,7 @@ class CallHistory {
   CallHistory(const CallHistory&) = delete;
   CallHistory& operator=(const CallHistory&) = delete;
 
-  // Either may be null. `is_early` says that the region ended before its break, which may come up again.
+  // Either record may be null. `is_early` says that the region ended before its break, which may come up again.
   void Pass(const std::shared_ptr<RegionRecord>& region, const std::shared_ptr<BreakRecord>& graph_break,
             bool is_early = false);
 
@@ -124,13 +125,13 @@ class CallHistory {
 
 class Journal {
  public:
-  static constexpr size_t kMostRecords = 10'000;  // Of each kind.
+  static constexpr size_t kMostRecords = 10'000;  // The limit applies to each kind of record.
 
   void AddRegion(const Owner& owner, std::shared_ptr<RegionRecord> region);
   // One record serves all breaks with the same code and place.
   std::shared_ptr<BreakRecord> BreakAt(const Owner& owner, Break cause);
   void AddRecompile(Remark recompile);
-  // False if it is there already.
+  // Returns false if the fallback is recorded already.
   bool AddFallback(Remark fallback);
 
   const std::deque<std::shared_ptr<RegionRecord>>& regions() const { return regions_; }
@@ -146,7 +147,7 @@ class Journal {
   absl::flat_hash_map<std::string, std::shared_ptr<BreakRecord>> breaks_by_place_;
 };
 
-// "file.py:12 in f"
+// Formats a location as "file.py:12 in f".
 std::string ToString(const Location& location);
 
 }  // namespace suture
