@@ -68,7 +68,7 @@ std::shared_ptr<CodeCache> CacheToCut(const py::object& wrapper) {
   return cache;
 }
 
-// Whether the call would be one region that changes nothing, so that it may overlap with others.
+// Returns whether the call would be one region that changes nothing, so that it may overlap with others.
 bool CanOverlap(const py::object& wrapper, const py::tuple& arguments) {
   const std::shared_ptr<CodeCache> cache = CacheToCut(wrapper);
   std::vector<PyObject*> roots = {AsWrapper(wrapper.ptr())->wrapped};

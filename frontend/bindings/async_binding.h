@@ -1,4 +1,4 @@
-// The native half of queues, pipelines and the timeline.
+// Binds the native half of queues, pipelines and the timeline.
 #pragma once
 
 #include <pybind11/pybind11.h>

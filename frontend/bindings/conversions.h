@@ -1,4 +1,4 @@
-// Conversions between the compiler's references and pybind11's.
+// Converts between the compiler's references and pybind11's.
 #pragma once
 
 #include <pybind11/pybind11.h>

@@ -1,4 +1,4 @@
-// The native half of `suture.Graph`.
+// Binds the native half of `suture.Graph`.
 #pragma once
 
 #include <pybind11/pybind11.h>

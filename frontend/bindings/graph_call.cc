@@ -20,7 +20,7 @@ namespace {
   throw PythonError();
 }
 
-// Uninitialized memory with the strides that the graph expects of an input.
+// Returns uninitialized memory with the strides that the graph expects of an input.
 Ref AllocateLike(const Node& input, SymbolValues symbols) {
   ArrayPattern pattern{input.dtype, input.shape, {input.index[0].strides, 0}};
   int64_t span = 1;

@@ -9,10 +9,10 @@
 
 namespace suture {
 
-// The symbols that the graph uses and that no input's shape gives. Their values follow the inputs in a call.
+// Returns the symbols that the graph uses and that no input's shape gives. Their values follow the inputs in a call.
 std::vector<int> FreeSymbols(const Graph& graph);
 
-// A tuple of the outputs. Throws PythonError.
+// Returns a tuple of the outputs. Throws PythonError.
 Ref CallGraph(const Graph& graph, absl::Span<PyObject* const> arguments);
 
 }  // namespace suture

@@ -25,7 +25,7 @@ auto TextField(std::vector<std::string> Record::* field) {
   };
 }
 
-// This lists the ids of some compiled functions, or is empty for all of them.
+// This lists the ids of some compiled functions, or is nullopt for all of them.
 using Owners = std::optional<std::vector<int64_t>>;
 
 bool IsAmong(const Owner& owner, const Owners& owners) { return !owners || std::ranges::count(*owners, owner.id) != 0; }

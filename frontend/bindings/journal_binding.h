@@ -1,4 +1,4 @@
-// The journal's records and the catalogue of codes, as read-only classes.
+// Binds the journal's records and the catalogue of codes, as read-only classes.
 #pragma once
 
 #include <pybind11/pybind11.h>

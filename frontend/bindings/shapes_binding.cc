@@ -23,7 +23,7 @@ namespace {
 
 namespace py = pybind11;
 
-// A class of its own, since pybind11 would unpack a variant.
+// SymValue is wrapped in a class, since pybind11 would unpack a variant.
 struct Symbolic {
   const SymInt& integer() const { return std::get<SymInt>(value); }
   const SymBool& truth() const { return std::get<SymBool>(value); }
@@ -36,7 +36,7 @@ struct SavedAssumptions {
 };
 
 using Bounds = std::pair<int64_t, int64_t>;
-using Line = std::pair<std::string, std::string>;  // A condition and its origin.
+using Line = std::pair<std::string, std::string>;  // A line is a condition and its origin.
 
 template <typename Values>
 std::vector<Symbolic> Wrapped(const Values& values) {
@@ -52,7 +52,7 @@ py::object ToNumber(const std::optional<SymValue>& constant) {
   return py::bool_(*std::get<SymBool>(*constant).AsConstant());
 }
 
-// The innermost line outside `suture.shapes`. It runs no Python code, which could re-enter the environment.
+// Returns the innermost line outside `suture.shapes`. It runs no Python code, which could re-enter the environment.
 std::string CallersLine() {
   for (Ref frame = Ref::Borrow(AsObject(PyEval_GetFrame())); frame;) {
     auto* at = reinterpret_cast<PyFrameObject*>(frame.get());

@@ -1,4 +1,4 @@
-// The native half of `suture.shapes`.
+// Binds the native half of `suture.shapes`.
 #pragma once
 
 #include <pybind11/pybind11.h>

@@ -1,4 +1,4 @@
-// What the Python in `_torch/` calls: the tracer while a region is traced, and its gradients when autograd asks.
+// Binds what the Python in `_torch/` calls: the tracer while a region is traced, and Autograd in a backward pass.
 #pragma once
 
 #include <pybind11/pybind11.h>
