@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kMostTurnsToUnroll = 16;
 
-// Drops the axis.
+// Returns the slice of `x` at `index` along `axis`, without that axis.
 Value Pick(Value x, int axis, const SymInt& index) {
   Axes places;
   for (int each : AllAxes(x.rank())) places.push_back(each == axis ? -1 : each - (each > axis ? 1 : 0));
@@ -38,7 +38,7 @@ Value SumRepeats(IndexMap& map, Value part) {
   return repeated.empty() ? part : Reduce(Op::kSum, part, repeated);
 }
 
-// False if that cannot be seen at once.
+// This is conservative: it returns false unless the node itself shows that it is constant along the axis.
 bool IsConstantAlong(const Graph& graph, NodeId id, int axis) {
   const Node& node = graph[id];
   if (node.rank() == 0) return true;
@@ -116,7 +116,7 @@ void Adjoint::AddThrough(const IndexMap& view_map, Value part) {
   AddAt(Compose(whole_.address, map, part.rank()), part);
 }
 
-// Windows that overlap are added one tap at a time.
+// Adds `part` into memory. Overlapping windows are added one tap, or position within the window, at a time.
 void Adjoint::Accumulate(const Affine& address, Value part) {
   const Footprint footprint{part.shape(), address};
   const std::vector<int64_t> sizes = backward_.builder.graph().symbol_hints;

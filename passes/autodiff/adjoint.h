@@ -1,7 +1,7 @@
-// The gradient of one value or version, as its users add to it.
+// Accumulates the *adjoint*, or gradient, of one value or one version of a storage, as its users add to it.
 //
-// It stays a value for as long as they each give the whole of it. What comes through a slice, a reshape, a window or a
-// gather goes to memory, which is cleared first only if need be.
+// The adjoint stays an SSA value for as long as each user contributes to the whole of it. A contribution through a
+// slice, a reshape, a window or a gather goes to memory, which is zeroed first only if need be.
 #pragma once
 
 #include <functional>
@@ -13,7 +13,7 @@
 
 namespace suture {
 
-// What all gradients of one backward graph share.
+// Builds one backward graph, and holds the state that all its adjoints share.
 class BackwardBuilder {
  public:
   using Test = std::function<bool(SymbolValues)>;
@@ -21,7 +21,7 @@ class BackwardBuilder {
   // With `is_portable`, the graph gets no loops: a scatter is a `call` of "scatter_add" on a gradient and indices.
   BackwardBuilder(const Graph& forward, SymbolValues symbols, bool is_portable);
 
-  // Its answer for these sizes. If that is yes, the graph serves only sizes for which it is too.
+  // Evaluates `test` on the current sizes. If it holds, the graph is valid only for sizes for which it holds too.
   bool Assume(Test test);
   void ForEachIndex(const SymInt& count, absl::FunctionRef<void(const SymInt&)> body);
   SymInt Bind(Value integer, int64_t typical);
@@ -33,26 +33,26 @@ class BackwardBuilder {
 
 class Adjoint {
  public:
-  // Addresses that are given to it follow `strides`, which may leave gaps.
+  // The addresses that the methods take are relative to `strides`, which may leave gaps.
   Adjoint(BackwardBuilder& backward, DType dtype, Shape shape, Strides strides);
 
   bool is_zero() const { return !dense_ && !memory_ && patches_.empty(); }
 
   void Add(Value whole);
-  // The same for an input that has this layout.
+  // Starts the adjoint from a graph input that already has this layout, so that no copy is needed.
   void Start(Value input);
-  // Several elements of `part` may have one address.
+  // Adds `part` at `address`, as a *patch*. Several of its elements may have the same address.
   void AddAt(Affine address, Value part);
-  // The gradient of a view of this.
+  // Adds the gradient of a view of this value.
   void AddThrough(const IndexMap& map, Value part);
-  // The gradient of a gather from this, at `indices`.
+  // Adds the gradient of a gather from this value at `indices`.
   void Scatter(absl::Span<const Value> indices, Value part);
 
   Value Total();
   Value At(const Footprint& footprint);
-  // Hands all but `hole` to the gradient of the version before.
+  // Adds all but `hole`, which a store has overwritten, to the adjoint of the previous version.
   void PassTo(Adjoint& earlier, const std::optional<Footprint>& hole);
-  // An alloc that has the total, with `strides`.
+  // Returns an `alloc` with these strides that holds the total.
   Value Stored(const Strides& strides);
 
  private:
@@ -60,7 +60,7 @@ class Adjoint {
   Value Zeros(const Shape& shape) const;
   void Accumulate(const Affine& address, Value part);
   void ApplyPatches();
-  // Then all is in memory that this may write.
+  // Moves the whole adjoint into memory that it may write to.
   void Consolidate();
 
   BackwardBuilder& backward_;
@@ -70,7 +70,7 @@ class Adjoint {
   std::optional<Value> dense_;
   std::optional<Value> memory_;
   std::vector<Footprint> patches_;
-  std::vector<Value> parts_;  // Of each patch.
+  std::vector<Value> parts_;  // Each patch adds the value with the same index.
 };
 
 }  // namespace suture

@@ -13,7 +13,8 @@ constexpr size_t kGroupsToSearch = 16;
 constexpr int64_t kLongestShortRow = 128;
 constexpr int64_t kManyRows = 256;
 
-// Once for each row, a transcendental function has one lane, and takes longer than a short row does.
+// Returns whether a per-row task is better as a kernel of its own. Fused, its transcendental function would use one
+// vector lane, and take longer than a short row does.
 bool IsBetterOnVectors(const Task& per_row, const Shape& whole, SymbolValues hints) {
   const int64_t rows = ElementCount(per_row.shape).Evaluate(hints);
   return rows >= kManyRows && ElementCount(whole).Evaluate(hints) / rows <= kLongestShortRow &&
@@ -91,7 +92,7 @@ bool Group::TryMerge(const Task& task, const Aliasing& aliasing, SymbolValues hi
 }
 
 bool Group::MustPrecede(const Task& task, const Aliasing& aliasing) const {
-  // Any other step may decide whether the task runs, or make it safe to.
+  // A step such as a check or a jump may decide whether the task runs, or make it safe to run.
   if (step_ && !step_->is_native_work()) return true;
   return std::ranges::any_of(task.instructions, [&](const Instruction& instruction) {
     return instruction.memory >= 0 && std::ranges::any_of(accesses_, [&](const PlacedAccess& earlier) {
@@ -107,7 +108,7 @@ void Place(Task task, std::vector<Group>& groups, const Aliasing& aliasing, Symb
   for (size_t i = groups.size(); i-- > oldest;) {
     if (groups[i].TryMerge(task, aliasing, hints)) return;
     if (groups[i].MustPrecede(task, aliasing)) break;
-    // Small work goes ahead of large, which can then take in the tasks that need both.
+    // A small task goes ahead of larger groups, so that later tasks that need both can still join the larger.
     if (ElementCount(groups[i].shape()).Evaluate(hints) > size) place = i;
   }
   groups.insert(groups.begin() + static_cast<ptrdiff_t>(place), Group(std::move(task)));

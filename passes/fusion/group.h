@@ -1,7 +1,7 @@
-// Tasks that will run as one kernel.
+// A group is a set of tasks that are fused into one kernel.
 //
-// A group runs in phases. Even phases happen once per row, that is, per index of the axes that are not reduced; odd
-// phases loop over the reduced axes. So a softmax is one group of three loops over each row.
+// A group runs in phases. Even phases run once per row, that is, per index of the axes that are not reduced. Odd phases
+// loop over the reduced axes. So a softmax is one group with three loops over each row.
 #pragma once
 
 #include <optional>
@@ -14,10 +14,10 @@ namespace suture {
 class Group {
  public:
   explicit Group(Task task);
-  // This group holds a step that is no kernel. It takes no tasks, but keeps its place among them.
+  // Makes a group for a step that is not a kernel. It takes no tasks, but keeps its order among them.
   explicit Group(Stage step);
 
-  // Adds `task` if it shares data with this group and can run inside the same loops.
+  // Adds `task` and returns true, if it shares data with this group and can run inside the same loops.
   bool TryMerge(const Task& task, const Aliasing& aliasing, SymbolValues hints);
   bool MustPrecede(const Task& task, const Aliasing& aliasing) const;
 
@@ -34,7 +34,7 @@ class Group {
   const Shape& shape() const { return shape_; }
   const Axes& reduced() const { return reduced_; }
   const std::optional<Split>& split() const { return split_; }
-  // A strict sum over several axes takes them in their own order, whatever order they have in memory.
+  // Returns whether a strict sum over several axes forbids reordering the loops to suit the layout in memory.
   bool fixes_order() const { return fixes_order_; }
   const std::vector<Member>& members() const { return members_; }
   const std::vector<PlacedAccess>& accesses() const { return accesses_; }

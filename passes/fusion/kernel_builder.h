@@ -1,3 +1,4 @@
+// Turns a fused group of tasks into the loop nest of one kernel.
 #pragma once
 
 #include <vector>
@@ -13,7 +14,7 @@ struct BuiltKernel {
 };
 
 // Joins a group's tasks into one loop nest, and chooses its loops. A buffer that `is_private` to the group is kept in
-// registers where it can be, and else in a row.
+// registers where possible, and otherwise in a temporary of one row.
 BuiltKernel BuildKernel(const Group& group, const std::vector<bool>& is_private, SymbolValues hints,
                         const Tiling& tiling);
 
