@@ -9,7 +9,7 @@
 namespace suture::numpy {
 namespace {
 
-// Null if there is no model, or it breaks.
+// Returns null if there is no model, or if it breaks the graph.
 Object* TryNative(const Model& native, Trace& trace, const Arguments& arguments) {
   try {
     return native ? native(trace, arguments) : nullptr;

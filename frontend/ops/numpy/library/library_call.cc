@@ -20,7 +20,7 @@ namespace {
 using Role = Parameter::Role;
 using Kind = LibraryArgument::Kind;
 
-// Stands in a rule's shapes for the symbol that the graph will bind.
+// A rule's shapes use this placeholder for the symbol that the graph will bind.
 constexpr int kCountSymbol = 1 << 30;
 constexpr int64_t kTypicalCount = 256;
 
@@ -68,7 +68,8 @@ class Emitter {
     LibraryArgument argument;
     Ref example;
   };
-  // The library works on `result`, which is then copied: if it raises, the interpreter must find `array` as it was.
+  // The library works on `result`, which is then copied to `array`. If it raises, the interpreter must find `array` as
+  // it was.
   struct Target {
     Role role;
     Operand array;
@@ -76,7 +77,7 @@ class Emitter {
     PyObject* example;
   };
 
-  // Returns the examples.
+  // Returns the examples of the arguments.
   std::vector<Ref> PassArguments() {
     std::vector<Ref> examples;
     for (const LibraryCall::Argument& argument : call_.arguments) {
@@ -203,7 +204,7 @@ class Emitter {
     return returned;
   }
 
-  // One for each leaf.
+  // Returns one shape for each leaf.
   static Shapes ShapesOf(const std::vector<PyObject*>& leaves, Shapes ruled) {
     std::erase(ruled, Shape());
     auto next = ruled.begin();
@@ -293,8 +294,8 @@ class Emitter {
   std::vector<NodeId> values_;
   Operands results_;
   std::vector<Target> targets_;
-  std::vector<Ref> examples_;                      // Of the arrays.
-  absl::flat_hash_map<PyObject*, Operand> known_;  // What each array that NumPy took or gave stands for.
+  std::vector<Ref> examples_;                      // These are the examples of the arrays.
+  absl::flat_hash_map<PyObject*, Operand> known_;  // This maps each example that NumPy took or returned to its operand.
   size_t leaves_rebuilt_ = 0;
 };
 

@@ -1,8 +1,8 @@
 // Traces a call that the region makes to NumPy.
 //
-// A row says what each parameter is for, and its rule gives the shapes of the results. Their nesting, types, dtypes and
-// memory order are what NumPy returns for small examples of the arguments. A rule need not check the arguments: NumPy
-// does when the region runs, and a result that is not as traced takes a side exit.
+// A LibraryRow gives the role of each parameter, and a rule for the shapes of the results. Their nesting, types, dtypes
+// and memory order come from calling NumPy on small examples of the arguments. A rule need not check the arguments:
+// NumPy does so when the region runs, and a result that is not as traced takes a side exit.
 #pragma once
 
 #include <cstdint>
@@ -16,20 +16,20 @@ namespace suture::numpy {
 
 struct Parameter {
   enum class Role : uint8_t {
-    kOption,   // A plain value that is fixed, as is any argument that the row does not name.
-    kData,     // A number, or what `np.asarray` takes.
-    kNested,   // Numbers and arrays, in tuples and lists that stay so.
-    kSizes,    // The same, but its integers are extents.
-    kOut,      // An array that is overwritten and returned.
-    kUpdated,  // An array that is read and changed.
-    kCopied,   // The same for a copy of it, which becomes the result.
-    kHandle,   // A generator or ufunc.
+    kOption,   // The trace is specialised to this plain value, as it is to any argument that the row omits.
+    kData,     // It is a number, or anything that `np.asarray` takes.
+    kNested,   // It holds numbers and arrays in tuples and lists, which are not converted to arrays.
+    kSizes,    // It is like kNested, but its integers are extents.
+    kOut,      // It is an array that is overwritten and returned.
+    kUpdated,  // It is an array that is read and changed.
+    kCopied,   // It is an array of which a copy is changed, and becomes the result.
+    kHandle,   // It is a generator or ufunc, which is passed by reference.
   };
 
   Parameter(const char* name, Role role = Role::kOption, Filling filling = {})
       : name(name), role(role), filling(filling) {}
 
-  std::string_view name;  // The last may be "*", for all further positional arguments.
+  std::string_view name;  // The last may be "*", which covers all further positional arguments.
   Role role;
   Filling filling;
 };
@@ -51,16 +51,16 @@ class LibraryCall {
     Parameter parameter;
     Object* value;
     PyObject* keyword = nullptr;
-    Ref dry_run_argument;  // As in LibraryArgument. It is also the example of a handle.
+    Ref dry_run_argument;  // LibraryArgument explains this. It is also the example of a handle.
   };
 
   // `name` is for reports. `callee` is a handle or a constant.
   LibraryCall(Trace& trace, std::string name, Object* callee, const std::vector<Parameter>& parameters,
               const Arguments& given);
 
-  // --- For rules.
+  // The rules use the methods from here on.
   Argument* Find(std::string_view parameter);
-  // Null if it is absent or None.
+  // Returns null if the argument is absent or None.
   Object* operator[](std::string_view parameter);
   Object* Required(std::string_view parameter);
   Shape ShapeOf(std::string_view parameter);
@@ -69,22 +69,23 @@ class LibraryCall {
   std::string Text(std::string_view parameter, const char* otherwise);
   // Gives the parameter of that name another role.
   void Recast(const Parameter& parameter);
-  // `size` as an extent of a result.
+  // Converts `size` to an extent of a result.
   SymInt Extent(const SymInt& size) { return trace.shapes().SpecializeZeroOrOne(size); }
-  // The one extent that depends on the data. It must be a whole extent of some result.
+  // Returns the placeholder for the one extent that depends on the data. It must be a whole extent of some result.
   static SymInt Count();
 
-  // `shapes` are those of the results, in order. Those of rank 0 may be left out, and more may follow.
+  // Adds the call to the graph. `shapes` are those of the results, in order. Shapes of rank 0 may be left out, and
+  // surplus ones at the end are ignored.
   Object* Emit(std::vector<Shape> shapes);
 
   Trace& trace;
   std::string name;
-  std::vector<Argument> arguments;  // The callee, then those by position, then those by keyword.
+  std::vector<Argument> arguments;  // The callee comes first, then the positional arguments, then the keywords.
   std::string_view first_parameter;
   Shrinking shrinking;
-  bool takes_out = false;  // Whether `out=` would spare a copy of the results.
+  bool takes_out = false;  // Passing `out=` would save a copy of the results.
   bool copies_read_only = false;
-  bool has_effect = false;  // As in LibraryFunction.
+  bool has_effect = false;  // LibraryFunction explains this and `fails_late`.
   bool fails_late = false;
 };
 
@@ -97,24 +98,24 @@ struct LibraryRow {
 };
 using LibraryRows = std::vector<LibraryRow>;
 
-// Their names are paths in `numpy`.
+// The names in these rows are paths in `numpy`.
 LibraryRows FourierRows();
 LibraryRows LinalgRows();
 LibraryRows SortingRows();
 LibraryRows StatisticsRows();
-// As CallUnlisted.
+// These are the two parts of CallUnlisted, and have its contract.
 Object* CallRandom(Trace& trace, Object* callee, const Arguments& arguments);
 Object* CallOtherUfunc(Trace& trace, Object* callee, const Arguments& arguments);
 
-// --- Parts of rules.
+// The rules share the functions from here on.
 Shape Joined(Shape first, const Shape& second);
-// Without the last `count` axes, which it must have.
+// Returns `shape` without its last `count` axes, and rejects a shape that has fewer.
 Shape Leading(const Shape& shape, int count);
 Shape Broadcasted(LibraryCall& call, const Shape& a, const Shape& b);
-// Over `axes`, or over those of `axis=`, with regard to `keepdims=`.
+// Returns the shape after a reduction over `axes`, or over those of `axis=`. It obeys `keepdims=`.
 Shape Reduced(LibraryCall& call, Shape shape, const Axes& axes);
 Shape Reduced(LibraryCall& call, const Shape& shape);
-// The shape of the first parameter.
+// This rule gives the result the shape of the first argument.
 Shapes LikeFirst(LibraryCall& call);
 inline Shapes NoResult(LibraryCall&) { return {}; }
 

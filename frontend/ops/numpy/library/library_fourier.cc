@@ -1,4 +1,4 @@
-// The shapes of what `np.fft`, the window functions and convolutions return.
+// Gives the result shapes of `np.fft`, the window functions and convolutions.
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -8,7 +8,7 @@
 namespace suture::numpy {
 namespace {
 
-// Of the last axis that is transformed.
+// Says whether the last transformed axis holds a whole spectrum, or goes to or from half of one.
 enum class Form : uint8_t { kWhole, kToHalf, kFromHalf };
 
 // `points` may be null.
@@ -28,7 +28,7 @@ Shapes AlongOneAxis(LibraryCall& call) {
   return {shape};
 }
 
-// Without `axes=` it transforms the last `kAxes`, or all if that is 0.
+// Without `axes=`, the function transforms the last `kAxes` axes, or all of them if that is 0.
 template <Form kForm, int kAxes>
 Shapes AlongAxes(LibraryCall& call) {
   Trace& trace = call.trace;

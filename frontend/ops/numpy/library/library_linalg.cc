@@ -1,4 +1,4 @@
-// The shapes of what `np.linalg` returns. `eig` and `eigvals` are missing, since their dtypes depend on the data.
+// Gives the result shapes of `np.linalg`. `eig` and `eigvals` are missing, since their dtypes depend on the data.
 #include <string>
 
 #include "frontend/ops/numpy/library/library_call.h"
@@ -6,7 +6,7 @@
 namespace suture::numpy {
 namespace {
 
-// The first argument, as a stack of matrices.
+// Views the first argument as a stack of matrices.
 struct Stack {
   explicit Stack(LibraryCall& call) {
     const Shape shape = call.ShapeOf(call.first_parameter);

@@ -1,4 +1,4 @@
-// Random draws. The region makes them with the program's own generator, so the stream is the uncompiled one.
+// Traces random draws. The region draws from the program's own generator, so the stream equals the uncompiled one.
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -16,7 +16,7 @@ Shape SizeOr(LibraryCall& call, const Shape& otherwise) {
   return call["size"] != nullptr ? ToShape(call.trace, call["size"]) : otherwise;
 }
 
-// One number for each element of `size=`, or else of the broadcast parameters.
+// A distribution draws one number for each element of `size=`, or else of the broadcast parameters.
 Shapes Distribution(LibraryCall& call) {
   if (call["out"] != nullptr) return {call.ShapeOf("out")};
   if (call["size"] != nullptr) return {SizeOr(call, {})};
@@ -74,7 +74,7 @@ Shapes Choice(LibraryCall& call) {
 
 Shapes Permutation(LibraryCall& call) { return {Population(call)}; }
 
-// Without an axis the elements are shuffled in the order of their memory, which only `out=` passes on exactly.
+// Without an axis the elements are shuffled in memory order, which only `out=` passes on exactly.
 Shapes Shuffled(LibraryCall& call) {
   Shapes shapes = LikeFirst(call);
   if (call["axis"] == nullptr && Rank(shapes[0]) > 1 && call.Find("out") != nullptr) Decline("`out=` and no axis");
@@ -82,13 +82,13 @@ Shapes Shuffled(LibraryCall& call) {
   return shapes;
 }
 
-// A bit generator may keep its seed.
+// A sequence is declined, since a bit generator may keep a reference to its seed.
 Shapes Seed(LibraryCall& call) {
   if (call["seed"] != nullptr && !call.ShapeOf("seed").empty()) Decline("a sequence");
   return {};
 }
 
-// The methods of Generator and of RandomState, after `self`. Each class has most of them.
+// Lists the methods of Generator and RandomState, without `self`. Each class has most of them.
 LibraryRows RandomRows() {
   const Parameter size = Sizes("size");
   const std::vector<Parameter> located = {Data("loc"), Data("scale"), size};
@@ -179,7 +179,7 @@ void AddFunction(ModelTable& table, const char* name, const Ref& spare, const Li
   });
 }
 
-// The guards make the generator, afresh for each call. Nothing else can see it before the program would have made it.
+// The guards make the generator afresh for each call. Nothing else can see it before the program would have made it.
 void AddMaker(ModelTable& table, const char* name) {
   PyObject* maker = Import(absl::StrCat("numpy.random.", name));
   table.Add(maker, [=](Trace& trace, const Arguments& arguments) -> Object* {
@@ -200,7 +200,8 @@ void AddMaker(ModelTable& table, const char* name) {
 const ModelTable& RandomModels() {
   static const ModelTable* filled = nullptr;
   if (filled != nullptr) return *filled;
-  auto table = std::make_unique<ModelTable>();  // Filling it may let in another thread, which makes its own.
+  // Filling it may release the GIL, and another thread then makes its own.
+  auto table = std::make_unique<ModelTable>();
   const Ref modern = Ref::Checked(PyObject_CallFunction(Import("numpy.random.default_rng"), "i", 0));
   const Ref legacy = Ref::Checked(PyObject_CallFunction(Import("numpy.random.RandomState"), "i", 0));
   const std::pair<const char*, std::string_view> forwarders[] = {

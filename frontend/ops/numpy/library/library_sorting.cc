@@ -1,4 +1,4 @@
-// The shapes of what sorting, searching and the operations on sets return.
+// Gives the result shapes of sorting, searching and the set operations.
 #include <utility>
 #include <vector>
 
@@ -16,7 +16,7 @@ Shapes Permuted(LibraryCall& call) {
   return {Flattens(call) || a.empty() ? Shape{ElementCount(a)} : a};
 }
 
-// The function copies and calls the method. If the graph makes that copy, the result needs none.
+// NumPy's function copies the array and calls the in-place method. If the graph makes that copy, the result needs none.
 Shapes Sorted(LibraryCall& call) {
   Shapes shapes = Permuted(call);
   if (Flattens(call) || call.Find("a")->keyword != nullptr || TypeOf(call.trace, call["a"]) != &PyArray_Type)
@@ -41,7 +41,7 @@ Shapes Searchsorted(LibraryCall& call) { return {call.ShapeOf("v")}; }
 
 Shapes Counted(LibraryCall&) { return Shapes(3, {LibraryCall::Count()}); }
 
-// The values, their first indices, the inverse, and their counts.
+// Returns the shapes of the values, their first indices, the inverse, and the counts.
 Shapes UniqueParts(Shape values, bool has_index, const Shape* inverse) {
   Shapes shapes = {std::move(values)};
   if (has_index) shapes.push_back({LibraryCall::Count()});

@@ -1,4 +1,4 @@
-// The shapes of order statistics, histograms, covariances and fits.
+// Gives the result shapes of order statistics, histograms, covariances and fits.
 #include <vector>
 
 #include "frontend/ops/numpy/library/library_call.h"
@@ -17,7 +17,7 @@ Shapes Quantile(LibraryCall& call) {
   return {Joined(q, Median(call)[0])};
 }
 
-// Along one axis, from their number or their edges. Null stands for NumPy's default.
+// Returns the number of bins along one axis. `bins` is that number, the edges, or null for NumPy's default.
 SymInt BinCount(LibraryCall& call, Object* bins) {
   if (bins == nullptr) return 10;
   const Shape edges = ToOperand(call.trace, bins).shape();
@@ -50,7 +50,7 @@ Shapes Grid(LibraryCall& call, const Objects& bins) {
   return shapes;
 }
 
-// Two items are the bins of each dimension, and more are the edges of both.
+// Two items in `bins=` are the bins of each dimension, and more are the edges of both.
 Shapes Histogram2d(LibraryCall& call) {
   call.shrinking = {.extent = 3, .kept = 2};
   Object* bins = call["bins"];

@@ -1,4 +1,4 @@
-// Ufuncs that have no formula, NumPy's or another library's.
+// Calls the ufuncs that have no formula, whether they are NumPy's or another library's.
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -15,7 +15,7 @@ using Role = Parameter::Role;
 
 size_t CountOf(PyObject* ufunc, const char* attribute) { return PyLong_AsSize_t(GetAttribute(ufunc, attribute).get()); }
 
-// Loops come from the narrowest dtypes to objects. One that starts with objects calls Python code.
+// A ufunc lists its loops from the narrowest dtypes to objects. One whose first loop takes objects calls Python code.
 bool IsNumeric(PyObject* ufunc) {
   const Ref loops = GetAttribute(ufunc, "types");
   return PyList_GET_SIZE(loops.get()) > 0 && !absl::StrContains(ToUtf8(PyList_GET_ITEM(loops.get(), 0)), 'O');
