@@ -27,7 +27,7 @@ Operand IndicesOfRange(Trace& trace, Object* range) {
   return Fresh(trace, trace.builder().Index({numbers.count}, {{numbers.step}, numbers.start}));
 }
 
-// It must match the axes of `shape` from `first` on, though NumPy lets an extent of 0 go with any.
+// The mask must match the axes of `shape` from `first` on, though NumPy lets an extent of 0 match any.
 Value ReadFittingMask(Trace& trace, const Operand& mask, const Shape& shape, size_t first) {
   for (int axis : AllAxes(mask.rank())) {
     const SymInt& extent = mask.shape()[axis];
@@ -36,21 +36,21 @@ Value ReadFittingMask(Trace& trace, const Operand& mask, const Shape& shape, siz
   return Read(trace, mask);
 }
 
-// For each axis of `picks`, the axis of NumPy's result that it is.
+// Maps each axis of `picks` to its axis in NumPy's result.
 Axes ResultAxes(const AdvancedIndex& index, const Picks& picks) {
   Axes axes = AllAxes(Rank(picks.ResultShape()));
   std::rotate(axes.begin(), axes.begin() + index.place, axes.begin() + index.place + Rank(picks.shape));
   return axes;
 }
 
-// Those that have a say in NumPy's order of iteration. The positions of a mask run forwards along one axis.
+// Returns the indices that affect NumPy's iteration order. A mask's positions always run forwards along one axis.
 Operands IntegerIndices(const AdvancedIndex& index) {
   Operands integers = index.indices;
   std::erase_if(integers, IsMask);
   return integers;
 }
 
-// The picks are outermost in memory, wherever they are in the shape.
+// The axes of the indices are outermost in memory, wherever they are in the shape.
 Axes MemoryOrder(Trace& trace, const AdvancedIndex& index, const Picks& picks) {
   const Shape rest = picks.Rest();
   const int rank = Rank(picks.shape);
@@ -60,7 +60,7 @@ Axes MemoryOrder(Trace& trace, const AdvancedIndex& index, const Picks& picks) {
   return order;
 }
 
-// `x[mask] = value` as a choice between two values at every element, if the value is the same for all the picks.
+// Traces `x[mask] = value` as an elementwise select, if every selected position gets the same value.
 bool TryWriteRepeated(Trace& trace, const AdvancedIndex& index, Value value) {
   const Operand& target = index.view;
   const Operand& mask = index.indices[0];
@@ -74,7 +74,7 @@ bool TryWriteRepeated(Trace& trace, const AdvancedIndex& index, Value value) {
   return true;
 }
 
-// The same for a value that is computed from what the mask selects, element by element.
+// Does the same for a value that is computed elementwise from what the mask selects.
 bool TryWriteUncompacted(Trace& trace, const AdvancedIndex& index, Value values) {
   const Selection& selection = SelectionOf(trace, Read(trace, index.indices[0]));
   const std::optional<Value> whole = Uncompacted(trace, selection, values);
@@ -84,7 +84,8 @@ bool TryWriteUncompacted(Trace& trace, const AdvancedIndex& index, Value values)
   return true;
 }
 
-// For other subscripts NumPy first copies what overlaps the target. For this one, the result is its own to give.
+// For other subscripts NumPy first copies whatever overlaps the target. For a single mask it does not, so such a call
+// is left to NumPy.
 void RequireNoOverlap(Trace& trace, const AdvancedIndex& index, const Operand& source) {
   const Operand& mask = index.indices[0];
   if (MayShareMemory(trace, index.view, mask) && !SameElements(index.view.array, mask.array))
@@ -158,7 +159,7 @@ Axes VisitingOrder(Trace& trace, const AdvancedIndex& index, const Picks& picks,
         return trace.shapes().DecideOr(stride * direction > 0, trace.shapes().Hint(stride) * direction > 0);
       });
     };
-    // NumPy would go backwards.
+    // NumPy would iterate backwards along this axis.
     if (runs(-1) && !runs(1)) Decline("several axes or arrays of indices, whose strides are negative");
   }
   return IterationOrder(trace, voters, rank);

@@ -1,4 +1,4 @@
-// Indexing by arrays of integers and by boolean masks.
+// Traces NumPy's advanced indexing, which is indexing by arrays of integers and by boolean masks.
 #pragma once
 
 #include <optional>
@@ -8,32 +8,32 @@
 
 namespace suture::numpy {
 
-// A subscript whose integers, slices and new axes have been applied.
+// A subscript whose integers, slices and new axes have already been applied to `view`.
 struct AdvancedIndex {
   Operand view;              // The axes that the arrays index come first.
-  Operands indices;          // A mask takes as many axes as it has, and has at least one.
-  int place = 0;             // Of the axes that they broadcast to, among those of the result.
+  Operands indices;          // A mask has at least one axis, and indexes as many axes as it has.
+  int place = 0;             // The broadcast axes of the indices start at this axis of the result.
   bool is_one_mask = false;  // The whole subscript is a mask with all the axes of the array.
 };
 
-// An array, a sequence or a range, as an array of integers or bools. An empty sequence counts as integers.
+// Converts an array, a sequence or a range to an array of integers or bools. An empty sequence counts as integers.
 Operand ToIndexArray(Trace& trace, Object* object);
-// Leaves the region unless all are in range.
+// Adds a bounds check, which takes a side exit unless all the indices are in range.
 IndexArray CheckedIndex(Trace& trace, Value index, const SymInt& extent);
 
-// Checks the indices.
+// Broadcasts the indices together, and checks their bounds.
 Picks ToPicks(Trace& trace, const AdvancedIndex& index);
-// The order in which NumPy visits the picks, which shows if one is repeated.
+// Returns the loop order in which NumPy visits the indices, which matters if an index is repeated.
 Axes VisitingOrder(Trace& trace, const AdvancedIndex& index, const Picks& picks, const std::optional<Operand>& source);
-// Stretches what is assigned to the shape of the result, then moves its axes to where `picks` have them.
+// Broadcasts an assigned value to the shape of the result, then permutes its axes to match `picks`.
 Value AlignWithPicks(Trace& trace, const AdvancedIndex& index, const Picks& picks, Value value);
-// Scatter, for a target of NumPy's.
+// Calls Scatter, but declines a target whose elements may alias each other.
 void WritePicks(Trace& trace, const Picks& picks, const Axes& order, Value values, Combine combine = Overwrite);
 
 Operand ReadAdvanced(Trace& trace, const AdvancedIndex& index);
 void WriteAdvanced(Trace& trace, const AdvancedIndex& index, Object* value);
 
-// An array that is assigned may have more axes than its target, if they lead and have extent 1.
+// Drops leading axes of extent 1 down to `rank`, since NumPy lets an assigned array have more of them than its target.
 Operand WithoutExcessAxes(const Operand& source, int rank);
 bool SameElements(const Array& a, const Array& b);
 

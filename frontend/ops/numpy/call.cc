@@ -18,7 +18,8 @@ struct Declined {
 };
 struct Rejected {};
 
-// A real counterpart of a number, of a short tuple or list of them, or of a dtype. Else null.
+// Returns an object that the guards can use for a number, a short tuple or list of numbers, or a dtype. Returns null
+// for anything else.
 Object* RealNumbers(Trace& trace, Object* object) {
   constexpr size_t kMostNumbers = 32;
   const bool is_dtype = !object->is_new && (PyType_Check(object->hint.get()) || PyArray_DescrCheck(object->hint.get()));
@@ -29,7 +30,7 @@ Object* RealNumbers(Trace& trace, Object* object) {
                                                                                : nullptr;
 }
 
-// Whether a call is given both a complex number and a type that it may cast it to. NumPy would warn of a real one.
+// Whether a call is given both a complex number and a non-complex type to cast it to, of which NumPy would warn.
 bool MayDiscardImaginaryPart(Trace& trace, PyObject* callee, const Arguments& arguments) {
   const auto is_real_type = [](PyObject* x) {
     return PyArray_DescrCheck(x) ||
@@ -47,7 +48,7 @@ bool MayDiscardImaginaryPart(Trace& trace, PyObject* callee, const Arguments& ar
   return has_type && has_complex;
 }
 
-// Null if it raises.
+// Returns null if the call raises.
 Ref TryOnHints(Native native, const Objects& operands) {
   std::vector<PyObject*> hints;
   for (Object* operand : operands) hints.push_back(operand->hint.get());
@@ -83,7 +84,7 @@ Object* Named(const std::string& name, absl::FunctionRef<Object*()> model) {
     BreakGraph(BreakKind::kArrayOperation, absl::StrCat(name, " with ", declined.what));
   } catch (const Rejected&) {
     Fail(name);
-  } catch (const Raised&) {  // By a step of the model, whose exception need not be the operation's.
+  } catch (const Raised&) {  // A step of the model has raised, but NumPy's own exception may be another.
     Fail(name);
   }
 }
@@ -125,7 +126,7 @@ Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments) 
   }
   if (MayDiscardImaginaryPart(trace, callee, arguments)) return nullptr;
   for (Object* operand : operands) trace.folder.FixUnlessChanging(operand);
-  // A warning is left to the graph. If other operands would give one, the guards fail.
+  // A call that would warn is left to the graph. If later operands would warn, the guards fail.
   const Ref result = TryOnHints(CallRaisingFloatErrors, operands);
   if (!result || !DTypeOfScalarType(Py_TYPE(result.get()))) return nullptr;
   const bool is_fixed = std::ranges::all_of(operands, &Object::is_fixed);
@@ -199,7 +200,7 @@ SymInt ToClampedSize(Trace& trace, Object* integer) {
   const bool is_positive = overflow != 0 ? overflow > 0 : hint > 0;
   const int64_t limit = is_positive ? kBeyondEverySize : -kBeyondEverySize;
   const Operation beyond = is_positive ? Operation::kGreaterEqual : Operation::kLessEqual;
-  trace.folder.IsTrue(trace.folder.Fold(beyond, {integer, trace.objects.Int(limit)}));  // For its guard.
+  trace.folder.IsTrue(trace.folder.Fold(beyond, {integer, trace.objects.Int(limit)}));  // This is called for its guard.
   return limit;
 }
 
@@ -243,9 +244,9 @@ void RequireAllocatable(Trace& trace, const Shape& shape) {
   SymInt elements = 1;
   for (const SymInt& extent : shape) {
     if (extent == 0) continue;
-    // With a division, since the product might overflow.
+    // The test divides, since the product might overflow.
     if (shapes.Hint(extent) > kMostElements / shapes.Hint(elements)) {
-      shapes.Decide(extent > FloorDiv(kMostElements, elements));  // For its guard.
+      shapes.Decide(extent > FloorDiv(kMostElements, elements));  // This is called for its guard.
       Reject();
     }
     elements = elements * extent;

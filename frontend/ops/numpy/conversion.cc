@@ -1,4 +1,4 @@
-// Conversions between arrays, dtypes, NumPy scalars and Python numbers.
+// Models the conversions between arrays, dtypes, NumPy scalars and Python numbers.
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/loops.h"
 #include "frontend/ops/numpy/functions.h"
@@ -15,7 +15,7 @@ Copying ToCopying(Trace& trace, Object* copy, Copying otherwise) {
   return ToFlag(trace, copy) ? Copying::kAlways : Copying::kNever;
 }
 
-// An unpickled array has a dtype object of its own. Asked for the usual one by name, NumPy then gives a view.
+// An unpickled array has a dtype object of its own. If it is asked for the usual dtype by name, NumPy returns a view.
 bool HasOtherDTypeObject(Trace& trace, Object* array, Object* requested) {
   if (array->is_new || PyArray_DescrCheck(requested->hint.get())) return false;
   const Native ask = [](PyObject* const* a, size_t) {
@@ -25,7 +25,7 @@ bool HasOtherDTypeObject(Trace& trace, Object* array, Object* requested) {
   return trace.folder.IsTrue(trace.reads.Read(ask, {array}, "whether $0 has a dtype object of its own"));
 }
 
-// What `np.array` and its kin have in common.
+// Does the work that `np.array`, `np.asarray` and their relatives share.
 Operand Converted(Trace& trace, Object* source, Object* requested, Order order, Copying copying) {
   const std::optional<DType> dtype = ToDType(trace, requested);
   if (TypeOf(trace, source) != &PyArray_Type) {
@@ -125,7 +125,7 @@ Object* CallScalarType(Trace& trace, DType dtype, const Arguments& arguments) {
   return ToObject(trace, Unwrap(trace, Converted(trace, arguments[0], requested, Order::kKeep, Copying::kIfNeeded)));
 }
 
-// Methods that give Python numbers.
+// An extraction is a method that returns Python numbers.
 struct Extraction {
   const char* method;
   const char* description;

@@ -1,4 +1,4 @@
-// Functions that make arrays from sizes and numbers.
+// Models the functions that make arrays from sizes and numbers.
 #include <cmath>
 
 #include "frontend/ops/numpy/error_state.h"
@@ -8,7 +8,6 @@
 namespace suture::numpy {
 namespace {
 
-// What a new array holds.
 enum class Contents : uint8_t { kNothing, kZeros, kOnes };
 
 Object* Filled(Trace& trace, const Operand& array, Contents contents) {
@@ -89,7 +88,8 @@ Value Positions(Trace& trace, const SymInt& count, DType dtype) {
   return Cast(trace.builder().Index({count}, AlongAxis(0, 1)), dtype);
 }
 
-// A bound or step of `arange` as a Python number. Narrow NumPy scalars would compute the length in their own dtype.
+// Converts a bound or step of `arange` to a Python number. It declines narrow NumPy scalars, which would compute the
+// length in their own dtype.
 Object* ToPythonNumber(Trace& trace, Object* number, bool is_alone) {
   PyTypeObject* type = TypeOf(trace, number);
   if (type == &PyLong_Type || type == &PyFloat_Type) return number;
@@ -101,7 +101,7 @@ Object* ToPythonNumber(Trace& trace, Object* number, bool is_alone) {
   DeclineObject(trace, number);
 }
 
-// The distance over the step, rounded up.
+// Returns `ceil((stop - start) / step)`, or 0 if that is negative.
 SymInt RangeLength(Trace& trace, Object* start, Object* stop, Object* step, bool of_integers) {
   ShapeEnv& shapes = trace.shapes();
   if (of_integers) {
@@ -109,7 +109,7 @@ SymInt RangeLength(Trace& trace, Object* start, Object* stop, Object* step, bool
     if (shapes.Decide(Equal(stride, 0))) Reject();
     const SymInt first = ToSize(trace, start);
     for (Object* bound : {start, stop}) RequireModerate(trace, ToSize(trace, bound));
-    // With so long a step, NumPy's division of floats would round.
+    // With so long a step, NumPy's floating-point division would round.
     if (shapes.Decide(Magnitude(shapes, stride) > 1 << 20)) return RangeLength(trace, start, stop, step, false);
     return ResolveRange(shapes, first, ToSize(trace, stop), stride).count;
   }
@@ -136,7 +136,7 @@ Object* Arange(Trace& trace, const Arguments& arguments) {
   const bool of_integers = ResultType(numbers) == DType::kI64;
   const DType dtype = ToDType(trace, requested).value_or(ResultType(numbers));
   if (dtype == DType::kBool) Decline("`dtype=bool`");
-  for (const Operand& number : numbers) ToArray(trace, number);  // Declines an int that needs another dtype.
+  for (const Operand& number : numbers) ToArray(trace, number);  // This declines an int that needs another dtype.
   const SymInt length = RangeLength(trace, start, stop, step, of_integers);
   RequireAllocatable(trace, {length});
   if (length == 0) return ToObject(trace, Allocate(trace, dtype, {0}, {0}));
@@ -145,7 +145,7 @@ Object* Arange(Trace& trace, const Arguments& arguments) {
     return ToObject(trace, Fresh(trace, trace.builder().Index({length}, {{ToSize(trace, step)}, first})));
   }
 
-  // NumPy stores the first two elements, and goes on by their difference in the dtype.
+  // NumPy stores the first two elements, and steps by their difference in that dtype.
   const Value first = Read(trace, numbers[0], dtype);
   if (length == 1) return ToObject(trace, Fresh(trace, first, {1}, {0}));
   const Value second = Read(trace, ToOperand(trace, trace.folder.Fold(Operation::kAdd, {start, step})), dtype);
@@ -156,7 +156,7 @@ Object* Arange(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Fresh(trace, Select(position == 0, first, Select(position == 1, second, later))));
 }
 
-// The points can have errors only if the span is infinite, and the first two then show them.
+// The points can have floating-point errors only if the span is infinite, and the first two points then show them.
 void NoteErrorsOfSpan(Trace& trace, Value start, Value stop, const SymInt& count) {
   const Value span = stop - start;
   if (IsComplex(span.dtype()) || (span.AsConstant() && std::isfinite(span.AsConstant()->as_float()))) return;
@@ -191,7 +191,7 @@ Object* Linspace(Trace& trace, const Arguments& arguments) {
   if (count != 0 && (count != 1 || !is_closed)) {
     const Value gaps = SizeValue(trace.builder(), is_closed ? count - 1 : count, computed);
     const Value step = span / gaps;
-    // A step that underflows is applied in two parts.
+    // If the step underflows, its division and multiplication are applied to each position in turn.
     points = Select(step == 0, position / gaps * span, position * step) + start;
     if (is_closed) points = Select(position == gaps, stop, points);
   }

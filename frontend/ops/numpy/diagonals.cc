@@ -1,4 +1,4 @@
-// Functions that read, write or build the diagonals of a matrix.
+// Models the functions that read, write or build the diagonals of a matrix.
 #include <climits>
 
 #include "frontend/ops/numpy/functions.h"
@@ -13,7 +13,7 @@ SymInt ToOffset(Trace& trace, Object* k) {
   return ToSize(trace, k);
 }
 
-// For each element, by how many places it lies above diagonal `k`.
+// Returns how many places each element lies above diagonal `k`.
 Value AboveDiagonal(Trace& trace, const Shape& shape, Object* k) {
   return trace.builder().Index(shape, {{-1, 1}, -ToOffset(trace, k)});
 }
@@ -57,7 +57,7 @@ Object* Triangle(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Where(trace, Fresh(trace, kUpper ? above >= 0 : above <= 0), x, zero));
 }
 
-// The two axes go, and the diagonal becomes the last.
+// Returns a view without the axes `rows` and `columns`, whose last axis is the diagonal.
 Operand Diagonal(Trace& trace, const Operand& x, const SymInt& offset, int rows = 0, int columns = 1) {
   ShapeEnv& shapes = trace.shapes();
   const bool is_above = shapes.Decide(offset >= 0);

@@ -1,4 +1,4 @@
-// `np.einsum`. Operands are contracted two at a time, by a matrix product wherever that is what it comes to.
+// Models `np.einsum`. Operands are contracted two at a time, by a matrix product wherever the contraction is one.
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>
@@ -19,7 +19,7 @@
 namespace suture::numpy {
 namespace {
 
-// A letter, or for an axis under `...` its place counted from the end, which is negative.
+// A label is a letter. An axis under `...` is labelled by its negative position from the end.
 using Labels = Axes;
 using Extents = std::map<int, SymInt>;
 
@@ -34,7 +34,7 @@ Labels Those(const Labels& labels, Predicate predicate) {
   return chosen;
 }
 
-// Each label once, in the order of appearance.
+// Returns each label once, in the order of appearance.
 Labels Union(std::initializer_list<Labels> lists) {
   Labels all;
   for (const Labels& labels : lists) {
@@ -55,7 +55,8 @@ struct Term {
   Operand operand;
   Labels labels;
 
-  // A view with these axes. It takes diagonals, repeats along new labels, and drops others, whose extent must be 1.
+  // Returns a view with the `wanted` axes. It takes diagonals, broadcasts along new labels, and drops the other axes,
+  // whose extent must be 1.
   Operand As(const Labels& wanted, const Extents& extents) const {
     Axes places;
     for (int axis : AllAxes(operand.rank())) {
@@ -141,8 +142,8 @@ class Contraction {
     }
     const Term last = Take(0);
     const Value result = Read(trace_, Summed(last, output_).As(output_, extents_));
-    // NumPy multiplies the operands from left to right, and only then adds. Any other order may overflow where that one
-    // does not, so NumPy has the last word on a result that is not finite.
+    // NumPy multiplies the operands from left to right, and only then adds. Another order may overflow where that one
+    // does not, so a result that is not finite takes a side exit.
     if (IsInexact(result.dtype()) && (has_choice || has_added_first_))
       Expect(trace_, Reduce(Op::kMin, IsFinite(result), AllAxes(result.rank())));
     return result;
@@ -155,7 +156,7 @@ class Contraction {
     return term;
   }
 
-  // By the multiplications that it takes at the present sizes, but a pair with no label in common comes last.
+  // The cost is the number of multiplications at the present sizes, but a pair with no label in common comes last.
   std::pair<size_t, size_t> CheapestPair() const {
     std::pair<size_t, size_t> best;
     std::pair<bool, double> least = {true, std::numeric_limits<double>::infinity()};
@@ -189,7 +190,7 @@ class Contraction {
     const Labels columns = Those(b.labels, [&](int label) { return !Has(a.labels, label); });
     const Labels batch = Those(a.labels, [&](int label) { return Has(b.labels, label) && Has(needed, label); });
     const Labels depth = Those(a.labels, [&](int label) { return !Has(needed, label); });
-    if (depth.empty() || rows.empty() || columns.empty()) {  // No element is used twice, so it is best fused.
+    if (depth.empty() || rows.empty() || columns.empty()) {  // No element is reused, so a fused loop is best.
       const Labels all = Union({batch, rows, columns, depth});
       const Value left = Read(trace_, a.As(all, extents_));
       return Summed({Fresh(trace_, ApplyLoop("multiply", left, Read(trace_, b.As(all, extents_)))), all}, needed);

@@ -1,4 +1,4 @@
-// Elementwise functions that are not ufuncs.
+// Models the elementwise functions that are not ufuncs.
 #include <cmath>
 
 #include "absl/functional/function_ref.h"
@@ -23,7 +23,7 @@ Object* WhereModel(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Where(trace, operands[0], operands[1], operands[2]));
 }
 
-// A Python int that no value of an integer array can pass is no bound, and need not fit.
+// Whether the bound has any effect. A Python int beyond the range of an integer array has none, and need not fit.
 bool Bounds(Trace& trace, const Operand& x, Object* bound, Operation side) {
   if (!Given(trace, bound)) return false;
   if (IsBeforeNumpy2(1)) return true;
@@ -42,7 +42,7 @@ Object* Clip(Trace& trace, Object* a, Object* low, Object* high, Object* out) {
   return ToObject(trace, Ufunc(trace, ufunc, inputs, {ToOut(trace, out)}));
 }
 
-// Other keywords go to the ufunc.
+// Declines any other keyword, which NumPy would pass on to the ufunc.
 void RequireKeywords(Trace& trace, const Arguments& arguments, std::initializer_list<std::string_view> known) {
   for (const Arguments::Keyword& keyword : arguments.keywords) {
     const std::string name = ToText(trace, keyword.name, "");
@@ -119,7 +119,7 @@ Object* IsInfinity(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Ufunc(trace, "equal", sides, {ToOut(trace, out)}));
 }
 
-// NumPy warns of one that is not finite.
+// Declines a tolerance that is not finite, of which NumPy warns.
 Object* ToTolerance(Trace& trace, Object* given, double otherwise) {
   if (given == nullptr) return Float(trace, otherwise);
   if (TypeOf(trace, given) != &PyFloat_Type && TypeOf(trace, given) != &PyLong_Type) DeclineObject(trace, given);
@@ -142,7 +142,7 @@ Object* IsClose(Trace& trace, const Arguments& arguments) {
   Operand y = ToOperand(trace, is_python_number ? FoldWith(trace, AsObject(&PyFloat_Type), b) : b);
   if (!IsInexact(y.dtype)) y = Copy(trace, y, DType::kF64, Order::kKeep);
 
-  // Python computes it for a Python number, and it stays weak.
+  // If `y` is a Python number, Python computes the allowance, which is then a weak scalar too.
   const auto allowance = [&] {
     if (!y.is_weak()) {
       return call("add",
@@ -200,7 +200,7 @@ Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const 
   const Shape shape = CommonShape(trace, operands);
   const DType dtype = ResultType({yes, no});
   const auto choice = [&](const Operand& x) {
-    // Unlike a ufunc, it converts a Python number from its default dtype, and before NumPy 2.5 lets an int wrap.
+    // Unlike a ufunc, `where` converts a Python number from its default dtype, and before NumPy 2.5 lets an int wrap.
     const bool must_fit = x.is_weak() && IsInteger(dtype) && !IsBeforeNumpy2(5);
     return Stretch(Read(trace, must_fit ? x : ToArray(trace, x), dtype), shape);
   };

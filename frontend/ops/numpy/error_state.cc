@@ -31,7 +31,7 @@ PyObject* LogError(PyObject* /*self*/, PyObject* line) {
   });
 }
 
-// What `np.errstate(all=mode, under="ignore", call=log)` puts in NumPy's context variable. Never freed.
+// Returns what `np.errstate(all=mode, under="ignore", call=log)` puts in NumPy's context variable. It is never freed.
 PyObject* MakeModes(const char* mode) {
   static PyMethodDef definition{"write", LogError, METH_O, nullptr};
   const Ref log = Ref::Checked(PyObject_CallNoArgs(Import("types.SimpleNamespace")));
@@ -63,7 +63,7 @@ PyObject* CallUnder(PyObject* modes, PyObject* const* args, size_t count, PyObje
 Object* NewErrorState(Trace& trace, const Arguments& arguments) {
   const std::optional<Objects> given = Match(arguments, {"*", "divide=", "over=", "invalid=", "under=", "all="});
   if (!given) return nullptr;
-  Objects modes;  // Each is whether to warn, or None.
+  Objects modes;  // Each is a bool that says whether to warn, or None.
   for (Object* own : absl::MakeConstSpan(*given).first(kFloatErrorCount + 1)) {
     Object* mode = Given(trace, own) ? own : given->back();
     const std::string name = Given(trace, mode) ? ToText(trace, mode, "") : "";
@@ -78,13 +78,13 @@ Object* NewErrorState(Trace& trace, const Arguments& arguments) {
   return trace.objects.MarkUnbuildable(state);
 }
 
-// For an object whose block is left to the interpreter. After a break, that has been reported already.
+// Handles an `np.errstate` whose block is left to the interpreter. After a break, that has been reported already.
 Object* LeaveToInterpreter(Trace& trace) {
   if (trace.is_resumed) StopSilently();
   return nullptr;
 }
 
-// Gives the `np.errstate` of the trace whose `__exit__` is in this slot of a frame, or null.
+// Returns the traced `np.errstate` whose `__exit__` is in this slot of a frame, or null.
 Object* StateOfBlock(Object* slot) {
   const Method* method = slot != nullptr ? slot->As<Method>() : nullptr;
   const bool is_exit = method != nullptr && method->self->is_new && method->self->As<Recipe>() != nullptr &&
@@ -117,7 +117,7 @@ void ApplyBlocks(const Trace& trace, WarningSite& site) {
   }
 }
 
-// A routine of the prelude stands for a function of NumPy, which warns in its own way.
+// Whether the frame is a routine of the prelude that replaces a function of NumPy, which warns in its own way.
 bool IsNumpyRoutine(const TracedFrame& frame) {
   return absl::StrContains(ToUtf8(frame.code->code()->co_filename), "/_prelude/arrays/");
 }

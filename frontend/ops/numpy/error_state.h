@@ -1,5 +1,5 @@
-// NumPy's handling of floating-point errors: `np.errstate` in traced code, the sites of warnings, and the modes that
-// folding and library calls run under.
+// Models NumPy's handling of floating-point errors. That covers `np.errstate` in traced code, the sites of warnings,
+// and the error modes under which constant folding and library calls run.
 #pragma once
 
 #include <optional>
@@ -10,33 +10,35 @@
 
 namespace suture::numpy {
 
-// An operation that reports floating-point errors.
+// Describes an operation that can report floating-point errors.
 struct Fallible {
   std::string name;
   ErrorRule rule = ErrorRule::kNoPole;
   FloatErrors possible = kAllFloatErrors;
-  std::optional<Op> primitive;  // If it is no more than this, constant operands may rule out errors.
-  bool is_direct = false;       // See WarningSite.
+  std::optional<Op> primitive;  // If the operation is just this primitive, constant operands may rule out errors.
+  bool is_direct = false;       // WarningSite explains this.
 };
 
 // These two functions break the graph if `np.errstate` traps errors. Each operand has the shape of the result, or rank
 // 0.
 void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::Span<const Value> operands);
 Value CastFallibly(Trace& trace, Value x, DType dtype);
-// Completes `site` for the current instruction, and gives its number. That is negative if all its errors are ignored.
+// Completes `site` for the current instruction and returns its number, which is negative if all its errors are ignored.
 int AddWarningSite(Trace& trace, WarningSite site, bool is_library_call);
-// Stands for the elements along `axes` as one operand: it is NaN or infinite if one of them is.
+// Reduces `axes` to a *summary*, which is NaN or infinite if any element is. It replaces those elements as an operand
+// of a `fallible` node.
 Value Summary(Value x, const Axes& axes);
-// Each element of this stands likewise for those up to its own.
+// Returns a scan in which each element is the summary of the elements up to it.
 Value RunningSummary(Value x, int axis);
-// The result is a sum or product that goes in order, so an error counts even if a later term is a NaN or an infinity.
+// Notes the errors of a sequential sum or product, in which an error counts even if a later term is NaN or infinite.
 void NoteErrorsInOrder(Trace& trace, Op op, Value result, Value terms, int axis);
 
-// Natives that call their first argument with the others, whatever modes the program has set.
+// These two call their first argument with the others, under their own error modes and not the program's.
 PyObject* CallRaisingFloatErrors(PyObject* const* args, size_t count);
 // The values of `keywords`, a tuple of names or null, follow the first `count` arguments.
 PyObject* CallLoggingFloatErrors(PyObject* const* args, size_t count, PyObject* keywords);
-// The warnings that the last such call on this thread would have given. Those from inside NumPy have their places.
+// Returns the warnings that the last CallLoggingFloatErrors on this thread would have issued. Those from NumPy's own
+// Python code have their source locations.
 std::vector<RuntimeWarning> TakeLoggedFloatErrors();
 
 void AddErrorState(ModelTable& table);

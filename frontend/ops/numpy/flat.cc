@@ -8,7 +8,7 @@
 namespace suture::numpy {
 namespace {
 
-// Only for the subscripts that mean the same as on a vector, in every version of NumPy.
+// Accepts only the subscripts that mean the same as on a vector, in every version of NumPy.
 Subscript ToFlatSubscript(Trace& trace, Object* flat, Object* index) {
   if (!flat->is_new) Decline("an iterator from outside the region");
   const Operand x = ToOperand(trace, flat->As<Recipe>()->args[0]);
@@ -33,7 +33,7 @@ Object* SetFlat(Trace& trace, const Arguments& arguments) {
   if (!target.writeable) Reject();
   const Operand source = ToOperand(trace, arguments[2]);
   const Operand& places = subscript.is_basic() ? target : subscript.indices[0];
-  // NumPy repeats or drops values to make them fit, and copies nothing that overlaps.
+  // NumPy repeats or drops values to make them fit, and does not copy an operand that overlaps the target.
   if (source.rank() > 0 &&
       !(source.is_array() && source.object != nullptr && SameShape(trace.shapes(), source.shape(), places.shape())))
     Decline("values that are not an array with one for each index");

@@ -1,4 +1,4 @@
-// `array.flat`, as far as it is indexed.
+// Models indexing of `array.flat`, but none of its other uses.
 #pragma once
 
 #include "frontend/tracer/state/models.h"

@@ -16,7 +16,7 @@
 namespace suture::numpy {
 namespace {
 
-// The ufuncs whose formulas are not correctly rounded, and those of which that is true only for complex numbers.
+// These ufuncs are not correctly rounded. For the second list, that is true only of complex numbers.
 constexpr std::string_view kApproximated[] = {
     "power",  "float_power", "cbrt",      "hypot",      "exp",  "exp2",    "expm1",   "log",    "log2",
     "log10",  "log1p",       "logaddexp", "logaddexp2", "sin",  "cos",     "tan",     "arcsin", "arccos",
@@ -44,7 +44,7 @@ const Kernel& KernelFor(std::string_view ufunc, DType dtype) {
   return kernel = {dtype, *code};
 }
 
-// A zero, an infinity or a NaN is not a matter of rounding. There NumPy's scalars have rules of their own.
+// A zero, an infinity or a NaN is not a matter of rounding, and NumPy's scalars have their own rules for those.
 bool IsRounded(Scalar x) {
   const double real = x.real().as_float();
   const double imag = x.imag().as_float();

@@ -1,4 +1,4 @@
-// Ufuncs of numbers that come from no array, computed so that they agree with equal elements of arrays.
+// Constant-folds ufuncs of scalars, so that the results agree with those for equal elements of arrays.
 //
 // NumPy's `log` and a kernel's may differ in the last place. If NumPy computed `np.log(10)` and a kernel `np.log(x)`,
 // their quotient would not be 1 where `x` is 10. So the guards compute such a function with a kernel of one element.
@@ -10,7 +10,7 @@
 
 namespace suture::numpy {
 
-// FoldNumbers for `callee`, which is the ufunc of that name or its operator.
+// Works like FoldNumbers. `callee` is the ufunc of that name, or its operator.
 Object* FoldUfunc(Trace& trace, std::string_view ufunc, PyObject* callee, const Arguments& arguments);
 
 }  // namespace suture::numpy

@@ -1,4 +1,4 @@
-// What the files of this folder ask of each other: each adds its models, and a few lend an operation.
+// Declares what the files of this folder need from each other. Each adds its models, and a few share an operation.
 #pragma once
 
 #include "frontend/ops/numpy/ufuncs.h"
@@ -8,7 +8,7 @@ namespace suture::numpy {
 // conversion.cc
 void AddConversions(ModelTable& table);
 Operand Copy(Trace& trace, const Operand& x, DType dtype, Order order);
-// With leading axes of extent 1, up to `rank` in all.
+// Prepends axes of extent 1 until `x` has `rank` axes.
 Operand WithRank(const Operand& x, int rank);
 
 // creation.cc
@@ -28,7 +28,7 @@ Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const 
 void AddIndexing(ModelTable& table);
 Object* GetItem(Trace& trace, Object* array, Object* index);
 void SetItem(Trace& trace, Object* array, Object* index, Object* value);
-// `np.copyto`, without `where=`.
+// Traces `np.copyto` without `where=`.
 void CopyTo(Trace& trace, const Operand& target, const Operand& source, NPY_CASTING casting);
 
 // index_arrays.cc
@@ -43,13 +43,13 @@ void AddPadding(ModelTable& table);
 
 // parts.cc
 void AddParts(ModelTable& table);
-// `.real` or `.imag` of any operand.
+// Returns `.real` or `.imag` of any operand.
 Object* PartOf(Trace& trace, Object* object, Part part);
 
 // products.cc
 void AddProducts(ModelTable& table);
 Operand Matmul(Trace& trace, const Operand& a, const Operand& b);
-// `a @= b`, for an array `a`.
+// Traces `a @= b` for an array `a`.
 Object* MatmulInPlace(Trace& trace, Object* a, Object* b);
 
 // queries.cc
@@ -85,7 +85,7 @@ Object* UfuncAt(Trace& trace, std::string_view ufunc, int arity, const Arguments
 
 // taking.cc
 void AddTaking(ModelTable& table);
-// `np.repeat`, with a count for each index along `axis`.
+// Traces `np.repeat` with a separate count for each index along `axis`.
 Operand RepeatEach(Trace& trace, const Operand& x, Object* counts, int axis);
 
 }  // namespace suture::numpy

@@ -1,4 +1,4 @@
-// Functions whose results are arrays of indices.
+// Models the functions that return arrays of indices.
 #include <algorithm>
 #include <vector>
 
@@ -14,7 +14,7 @@ const Selection& NonzeroElements(Trace& trace, const Operand& x) {
   return SelectionOf(trace, Read(trace, x, DType::kBool));
 }
 
-// One array, whose last axis runs over `columns`.
+// Stacks `columns` along a new last axis.
 Operand SideBySide(Trace& trace, const std::vector<Value>& columns, const Axes& order) {
   Shape shape = columns[0].shape();
   shape.push_back(std::ssize(columns));
@@ -25,7 +25,7 @@ Operand SideBySide(Trace& trace, const std::vector<Value>& columns, const Axes& 
   return table;
 }
 
-// NumPy gives them as views of one array, in which they alternate. `order` is that of each.
+// NumPy returns the indices as interleaved views of one array. `order` is the memory order of each view.
 Object* IndexTuple(Trace& trace, const std::vector<Value>& columns, Axes order) {
   order.push_back(columns[0].rank());
   const Operand table = SideBySide(trace, columns, order);

@@ -1,4 +1,4 @@
-// What the functions that take arrays of indices share.
+// Holds what the functions that take arrays of indices share, such as the handling of `mode=`.
 #pragma once
 
 #include <cstdint>
@@ -8,20 +8,21 @@
 
 namespace suture::numpy {
 
-// What `mode=` does with an index that is out of range.
+// Says what `mode=` does with an index that is out of range.
 enum class IndexMode : uint8_t { kRaise, kWrap, kClip };
 IndexMode ToIndexMode(Trace& trace, Object* mode);
 
-// An index along an axis of `extent`. Only if it `counts_from_end` may it be negative in kRaise.
+// Applies the mode to an index along an axis of `extent`. kRaise allows a negative index only if `counts_from_end`.
 IndexArray ApplyMode(Trace& trace, const Operand& index, const SymInt& extent, IndexMode mode, bool counts_from_end);
 
-// An argument that NumPy casts to `intp`. Declines the dtypes on which its functions and versions disagree.
+// Converts an argument that NumPy casts to `intp`. It declines the dtypes on which NumPy's functions and versions
+// disagree.
 Operand ToIntegers(Trace& trace, Object* object);
 
-// The indices of the elements at these row-major positions, which are not negative.
+// Converts row-major positions, which must not be negative, to one index for each axis.
 std::vector<Value> Unravel(Value positions, const Shape& shape);
 
-// The subscript of `take_along_axis` and `put_along_axis`.
+// Builds the subscript of `take_along_axis` and `put_along_axis`.
 AdvancedIndex IndexAlongAxis(Trace& trace, const Operand& x, Object* indices, int axis);
 
 }  // namespace suture::numpy

@@ -1,4 +1,4 @@
-// Indexing and assignment.
+// Models indexing and assignment.
 #include <tuple>
 #include <utility>
 
@@ -10,7 +10,7 @@
 namespace suture::numpy {
 namespace {
 
-// For a Python container, indexed by something of NumPy's.
+// Breaks the graph for a Python container that is indexed by a NumPy value.
 [[noreturn]] void DeclineContainer(Trace& trace, Object* container, Object* index) {
   if (trace.values.AsArray(index) != nullptr) BreakGraph(BreakKind::kDataDependentValue, "An index");
   Decline(absl::StrCat("a `", TypeOf(trace, container)->tp_name, "` and a NumPy value"));
@@ -25,8 +25,8 @@ bool ReadsWhatItWrote(int64_t count, int64_t to, int64_t to_stride, int64_t from
   return false;
 }
 
-// NumPy copies a source that overlaps its target first, except between vectors whose strides have one sign. There it
-// only picks a direction, which is not enough if the strides differ, and the result is its own to give.
+// NumPy first copies a source that overlaps its target, except between vectors whose strides have the same sign. There
+// it only picks a direction, which is not enough if the strides differ, so such a copy is left to NumPy.
 void RequireOrderlessCopy(Trace& trace, const Operand& target, const Operand& source) {
   constexpr const char* kWhat = "vectors that overlap and have different strides";
   if (target.rank() != 1 || source.rank() != 1 || !MayShareMemory(trace, target, source)) return;
@@ -53,7 +53,7 @@ void RequireOrderlessCopy(Trace& trace, const Operand& target, const Operand& so
   }
 }
 
-// The source of an assignment or a copy, with no more axes than it needs.
+// Prepares the source of an assignment or a copy, and drops its excess leading axes.
 Operand ToSource(Trace& trace, const Operand& target, const Operand& given) {
   const Operand source = WithoutExcessAxes(given, target.rank());
   RequireOrderlessCopy(trace, target, source);
@@ -102,7 +102,7 @@ Object* Fill(Trace& trace, const Arguments& arguments) {
   return trace.objects.None();
 }
 
-// `np.s_[...]` and `np.index_exp[...]`.
+// Models `np.s_[...]` and `np.index_exp[...]`.
 Object* IndexExpression(Trace& trace, const Arguments& arguments) {
   PyObject* self = arguments[0]->hint.get();
   if (self != Import("numpy.s_") && self != Import("numpy.index_exp")) return nullptr;

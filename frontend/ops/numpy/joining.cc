@@ -1,4 +1,4 @@
-// Functions that put arrays together, or take them apart.
+// Models the functions that concatenate, stack and split arrays.
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -36,7 +36,7 @@ Operands EachFlattened(Trace& trace, Operands pieces) {
   return pieces;
 }
 
-// The parameters that say what the result is like. Each may be null.
+// These arguments describe the result, and each may be null.
 struct Destination {
   Object* dtype;
   Object* casting;
@@ -76,7 +76,7 @@ Object* Concatenate(Trace& trace, const Arguments& arguments) {
   if (axis == nullptr || !IsNone(trace, axis))
     return Join(trace, pieces, IntegerOf(trace, axis), {dtype, casting, out});
   if (std::ranges::count(pieces, 0, &Operand::rank) != 0)
-    Decline("`axis=None` and a scalar");  // Which may be weak here.
+    Decline("`axis=None` and a scalar");  // NumPy may treat it as a weak scalar here.
   if (Given(trace, out)) Decline("`axis=None` and `out=`");
   return Join(trace, EachFlattened(trace, pieces), 0, {dtype, casting});
 }
@@ -119,7 +119,7 @@ Object* ColumnStack(Trace& trace, const Arguments& arguments) {
   return Join(trace, pieces, 1);
 }
 
-// Where each piece starts, and the last one ends.
+// Returns where each piece starts, followed by where the last one ends.
 std::vector<SymInt> SplitPoints(Trace& trace, Object* sections, const SymInt& length, bool evenly) {
   std::vector<SymInt> points = {0};
   if (PlainItems(trace, sections) != nullptr) {

@@ -15,7 +15,7 @@ namespace {
 struct Operator {
   Operation operation;
   std::string_view ufunc;
-  const char* function;  // Of the `operator` module.
+  const char* function;  // This is its name in the `operator` module.
 };
 
 constexpr Operator kOperators[] = {
@@ -64,8 +64,8 @@ bool IsSequence(Trace& trace, Object* object) {
          TypeOf(trace, object) == &PyBytes_Type;
 }
 
-// Before NumPy 2.3, any single exponent of -1, 0, 0.5, 1 or 2 takes a shortcut, which keeps the dtype of the base. If
-// the exponent is not a Python number that the guards know, the values at which this shows take a side exit.
+// Before NumPy 2.3, any scalar exponent of -1, 0, 0.5, 1 or 2 takes a shortcut, which keeps the dtype of the base.
+// Unless the exponent is a Python number that the guards know, the values for which this matters take a side exit.
 const char* OldPowerShortcut(Trace& trace, DType base, const Operand& exponent) {
   const bool is_python_bool = exponent.dtype == DType::kBool && exponent.object == nullptr;
   if (exponent.rank() != 0 || IsComplex(exponent.dtype) || is_python_bool) return nullptr;
@@ -86,7 +86,7 @@ const char* OldPowerShortcut(Trace& trace, DType base, const Operand& exponent) 
   return nullptr;
 }
 
-// The ufunc that `array ** exponent` calls in place of `np.power`, where their results differ. Else null.
+// Returns the ufunc that `array ** exponent` calls in place of `np.power`, if their results differ, or else null.
 const char* PowerShortcut(Trace& trace, DType base, const Operand& exponent) {
   if (IsBeforeNumpy2(3)) return OldPowerShortcut(trace, base, exponent);
   if (base == DType::kBool && exponent.is_weak() && IsBeforeNumpy2(4) && Equals(trace, exponent.object, 2))
@@ -136,7 +136,7 @@ std::optional<Operand> PowerOperator(Trace& trace, const Operands& inputs, Ufunc
   return Unwrap(trace, Fresh(trace, power));
 }
 
-// `np.float64` is a Python float, so a Python complex on its left does the work, and gives a Python object.
+// `np.float64` is a Python float, so a Python complex on its left does the work, and returns a Python object.
 bool IsPythonsOperation(Trace& trace, Operation plain, const Objects& operands) {
   using enum Operation;
   constexpr Operation kOfComplex[] = {kAdd, kSubtract, kMultiply, kTrueDivide, kPower, kEqual, kNotEqual};
@@ -144,7 +144,7 @@ bool IsPythonsOperation(Trace& trace, Operation plain, const Objects& operands) 
          TypeOf(trace, operands[1]) == &PyDoubleArrType_Type;
 }
 
-// Before 3.14, Python makes a complex number of the float, whose zero can then change a sign or meet an infinity.
+// Before 3.14, Python promotes the float to a complex number, whose zero part can change a sign or meet an infinity.
 Value PythonsOperation(Trace& trace, Operation plain, Value z, Value x) {
   constexpr bool kWidensFloat = PY_VERSION_HEX < 0x030E0000;
   const Value real = Real(z);

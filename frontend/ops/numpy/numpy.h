@@ -1,29 +1,29 @@
-// NumPy's operations, as decompositions into the IR with NumPy's own rules for dtypes, memory order and errors.
+// Decomposes NumPy's operations into the IR, with NumPy's own rules for dtypes, memory order and errors.
 #pragma once
 
 #include "frontend/tracer/state/models.h"
 
 namespace suture::numpy {
 
-// Functions, ufuncs and their methods, scalar types, and the methods of arrays and scalars.
+// Adds the models of functions, ufuncs and their methods, scalar types, and the methods of arrays and scalars.
 void AddModels(ModelTable& table);
 
-// Whether it is the type of ndarrays, or of NumPy scalars of any dtype.
+// Whether the type is `ndarray`, or that of a NumPy scalar of any dtype.
 bool IsNumpyType(PyTypeObject* type);
 inline bool IsNumpyValue(Trace& trace, Object* object) { return IsNumpyType(TypeOf(trace, object)); }
 
-// An operator or protocol with an ndarray or NumPy scalar, real or computed, as an operand: arithmetic (in place too),
-// comparisons, kNegative, kPositive, kInvert, kAbsolute, kTruth, kLength, kIn, kGetItem, kSetItem. The operands are in
-// the order of operations.def. What it cannot compile breaks.
+// Applies an operator or protocol to operands of which one is an ndarray or NumPy scalar, real or computed. It covers
+// arithmetic (in place too), comparisons, kNegative, kPositive, kInvert, kAbsolute, kTruth, kLength, kIn, kGetItem and
+// kSetItem. The operands are in the order of operations.def. Anything that it cannot compile breaks the graph.
 Object* Apply(Trace& trace, Operation operation, const Objects& operands);
 
-// A data attribute of an ndarray or of a computed scalar, such as `shape` or `T`. What it cannot answer breaks.
+// Reads a data attribute of an ndarray or a computed scalar, such as `shape` or `T`. An unknown one breaks the graph.
 Object* Attribute(Trace& trace, Object* array, std::string_view name);
-// Assignment to `real` or `imag` of an ndarray.
+// Assigns to `real` or `imag` of an ndarray.
 void SetPart(Trace& trace, Object* array, std::string_view name, Object* value);
 
-// The `np.errstate` objects whose blocks the trace is inside, the outermost first. The arguments of each one's Recipe
-// say for each kind of error whether to warn, or are None.
+// Returns the `np.errstate` objects whose blocks are open, the outermost first. Each one's Recipe has an argument for
+// each kind of error, which says whether to warn, or is None.
 Objects OpenErrorStates(const Trace& trace);
 
 }  // namespace suture::numpy

@@ -1,4 +1,4 @@
-// NumPy as the tracer sees it.
+// Implements the tracer's ArrayLibrary interface for NumPy.
 #pragma once
 
 #include "frontend/tracer/state/array_library.h"

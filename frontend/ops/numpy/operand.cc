@@ -45,16 +45,16 @@ Value ReadWeak(Trace& trace, Object* number, DType dtype) {
     return Convert(trace, trace.values.NumberValue(FoldToScalar(trace, number, IsInexact(dtype) ? DType::kF64 : dtype)),
                    dtype);
   }
-  // An int becomes a float32 by way of a Python float.
+  // NumPy converts an int to float32 by way of a Python float.
   const Value value = trace.values.NumberValue(number);
   if (dtype == DType::kF16) return CastFallibly(trace, Cast(value, DType::kF64), dtype);
   return Cast(IsInexact(dtype) ? Cast(value, DType::kF64) : value, dtype);
 }
 
-// The dtype that a Python int has by itself depends on its size.
+// The default dtype of a Python int depends on its magnitude.
 void RequireDefaultDType(Trace& trace, const Operand& operand) {
   if (operand.is_weak() && operand.dtype == DType::kI64 && !HintFitsInt64(operand.object)) {
-    Fits(trace, operand.object, DType::kI64);  // For its guard.
+    Fits(trace, operand.object, DType::kI64);  // This is called for its guard.
     Decline("an int that does not fit int64");
   }
 }
@@ -80,7 +80,7 @@ Operand FromRange(Trace& trace, Object* range) {
   return Fresh(trace, trace.builder().Index({numbers.count}, {{numbers.step}, numbers.start}));
 }
 
-// The numbers and arrays in a nested list, each with its place.
+// Collects the numbers and arrays in a nested list, each with its index.
 struct Leaves {
   Operands operands;
   std::vector<Axes> places;
@@ -160,7 +160,7 @@ Operand FromNested(Trace& trace, Object* sequence, std::optional<DType> dtype) {
   const Axes order = AllAxes(Rank(shape));
   if (!leaves.operands.empty() &&
       std::ranges::all_of(leaves.operands, [](const Operand& x) { return x.rank() == 0; })) {
-    // As one value, which fuses.
+    // A list of scalars becomes a chain of selects, which fuses.
     const Value position = trace.builder().Index(shape, {RowMajorStrides(shape), 0});
     Value value = ReadForAssignment(trace, leaves.operands[0], *dtype);
     for (size_t i = 1; i < leaves.operands.size(); ++i) {

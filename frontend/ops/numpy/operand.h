@@ -1,4 +1,4 @@
-// What NumPy's functions take and give: arrays, NumPy scalars and Python numbers, and the conversions among them.
+// Represents NumPy's operands and results (arrays, NumPy scalars and Python numbers), and converts among them.
 #pragma once
 
 #include <optional>
@@ -13,16 +13,16 @@ namespace suture::numpy {
 
 struct Operand {
   enum class Kind : uint8_t {
-    kOwner,   // An array that is the whole of its storage.
-    kView,    // Any other array.
-    kScalar,  // A NumPy scalar or a Python bool.
-    kWeak,    // A Python int, float or complex, which takes its dtype from the other operands. It has no storage.
+    kOwner,   // It is an array that is the whole of its storage.
+    kView,    // It is any other array.
+    kScalar,  // It is a NumPy scalar or a Python bool.
+    kWeak,    // It is a Python int, float or complex, which takes its dtype from the others and has no storage.
   };
   Kind kind;
-  DType dtype;  // int64, float64 or complex128 for a weak one.
+  DType dtype;  // A weak scalar (kWeak) has int64, float64 or complex128 here.
   Array array;
   bool writeable = true;
-  Object* object = nullptr;  // Null until the program sees it.
+  Object* object = nullptr;  // It is null until the program sees the operand.
 
   bool is_array() const { return kind <= Kind::kView; }
   bool is_weak() const { return kind == Kind::kWeak; }
@@ -32,55 +32,56 @@ struct Operand {
 };
 using Operands = std::vector<Operand>;
 
-// A nested list becomes an array. What is neither that, an array nor a number is declined or rejected.
+// A nested list or a range becomes an array. Any other object but an array or a number is declined or rejected.
 Operand ToOperand(Trace& trace, Object* object);
-// As `np.asarray` does.
+// Converts as `np.asarray` does.
 Operand ToArray(Trace& trace, const Operand& operand);
 inline Operand ToArray(Trace& trace, Object* object) { return ToArray(trace, ToOperand(trace, object)); }
-// An array that may be written: `out=`, or the left side of an assignment.
+// Converts `out=` or the left side of an assignment, and rejects anything but a writeable array.
 Operand ToTarget(Trace& trace, Object* object);
-// As `np.array` does for a tuple or list.
+// Converts a tuple or list as `np.array` does.
 Operand FromNested(Trace& trace, Object* sequence, std::optional<DType> dtype);
 
 Object* ToObject(Trace& trace, const Operand& operand);
-// A NumPy scalar in place of an array of rank 0.
+// Turns an array of rank 0 into a NumPy scalar, and returns anything else as it is.
 Operand Unwrap(Trace& trace, const Operand& operand);
-// The result of a method of `self`. Those of a NumPy scalar work on an array, and unwrap the result.
+// Returns the result of a method of `self`. A NumPy scalar's methods work on an array, and unwrap the result.
 Object* MethodResult(Trace& trace, Object* self, const Operand& result);
 
-// New arrays. `order` lists the axes from the slowest in memory to the fastest, and `value` is broadcast.
+// These make new arrays. `order` lists the axes from the slowest in memory to the fastest, and `value` is broadcast.
 Operand Allocate(Trace& trace, DType dtype, const Shape& shape, const Axes& order);
 Operand Fresh(Trace& trace, Value value, const Shape& shape, const Axes& order);
 inline Operand Fresh(Trace& trace, Value value) { return Fresh(trace, value, value.shape(), AllAxes(value.rank())); }
 
-// `np.result_type`.
+// Promotes as `np.result_type` does.
 DType ResultType(absl::Span<const Operand> operands);
 bool CanCast(DType from, DType to, NPY_CASTING casting);
 NPY_CASTING ToCasting(Trace& trace, Object* casting, const char* otherwise);
-// Whether `dtype`, an integer type, holds the Python int.
+// Whether the integer type `dtype` can hold the Python int.
 bool Fits(Trace& trace, Object* integer, DType dtype);
 
-// Cast, for a conversion that NumPy makes and whose floating-point errors it reports. It declines to drop an
-// imaginary part, of which NumPy warns.
+// Casts as NumPy does, and notes the floating-point errors that NumPy would report. It declines to drop an imaginary
+// part, of which NumPy warns.
 Value Convert(Trace& trace, Value value, DType dtype);
-// The elements as `dtype`. A Python number that an integer type cannot hold is rejected.
+// Returns the elements as `dtype`. It rejects a Python number that an integer type cannot hold.
 Value Read(Trace& trace, const Operand& operand, DType dtype);
 inline Value Read(Trace& trace, const Operand& operand) { return Read(trace, operand, operand.dtype); }
-// The same for `array[...] = operand`, which also refuses a NumPy scalar that a signed type cannot hold.
+// Does the same for `array[...] = operand`, which also refuses a NumPy scalar that a signed type cannot hold.
 Value ReadForAssignment(Trace& trace, const Operand& operand, DType dtype);
-// Leaves the region unless `condition`, of rank 0, holds, as Trace::Check does, and rejects if it cannot.
+// Takes a side exit unless `condition`, of rank 0, holds, as SideExits::Check does. It rejects a constant false.
 void Expect(Trace& trace, Value condition);
 
-// Broadcasts a value that has axes. One that has none goes with any shape as it is.
+// Broadcasts a value, unless it has rank 0 and so already goes with any shape.
 inline Value Stretch(Value value, const Shape& shape) { return value.rank() == 0 ? value : Broadcast(value, shape); }
 Shape CommonShape(Trace& trace, absl::Span<const Operand> operands);
 // Converts and broadcasts `value`, which must fit the shape of `target`.
 void Write(Trace& trace, const Operand& target, Value value);
-// `where=`, stretched to `shape`.
+// Returns the mask of `where=`, broadcast to `shape`.
 Value ReadMask(Trace& trace, const Operand& mask, const Shape& shape);
-// Leaves the other elements as they are.
+// Writes where the mask is true, and leaves the other elements as they are.
 void WriteWhere(Trace& trace, const Operand& target, Value value, const Operand& mask);
-// Arguments that prove to overlap one that is written are traced again, and only then is this true of them.
+// Outside arrays are assumed not to alias. If a written one proves to overlap another, the region is traced again, and
+// only then is this true of them.
 bool MayShareMemory(Trace& trace, const Operand& a, const Operand& b);
 
 }  // namespace suture::numpy

@@ -8,7 +8,8 @@
 namespace suture::numpy {
 namespace {
 
-// Whether an axis passes another, if any operand has a view on that: it does only if all of those agree.
+// Decides whether an axis moves past another. It does only if all the operands that vote agree, and there is no verdict
+// if none votes.
 class Vote {
  public:
   void Cast(bool passes) { verdict_ = verdict_.value_or(true) && passes; }
@@ -18,7 +19,7 @@ class Vote {
   std::optional<bool> verdict_;
 };
 
-// An insertion sort in which an axis looks past those that it cannot be compared with.
+// This is an insertion sort in which an axis looks past those that it cannot be compared with.
 Axes SortByVotes(Axes axes, absl::FunctionRef<Vote(int moving, int other)> vote) {
   for (auto moving = axes.begin(); moving != axes.end(); ++moving) {
     auto place = moving;
@@ -37,8 +38,7 @@ Axes Reversed(Axes axes) {
   return axes;
 }
 
-// Elsewhere the strides of an empty storage mean nothing, but they have a say in the order of a result that has
-// elements.
+// Elsewhere the strides of an empty storage mean nothing, but they affect the order of a result that has elements.
 Strides VotingStrides(Trace& trace, const Array& array) {
   const Storage& storage = *array.storage;
   if (!IsEmpty(storage.shape) || !array.map) return array.strides();

@@ -1,25 +1,25 @@
-// The memory order that NumPy gives its results. An order lists the axes from the slowest to the fastest.
+// Computes the memory order that NumPy gives its results. An order lists the axes from the slowest to the fastest.
 #pragma once
 
 #include "frontend/ops/numpy/operand.h"
 
 namespace suture::numpy {
 
-// The values of `order=`.
+// These are the values of `order=`.
 enum class Order : uint8_t { kC, kF, kAny, kKeep };
 Order ToOrder(Trace& trace, Object* order, Order otherwise);
 
-// For kC or kF. The others need an array to follow, and are rejected.
+// Accepts kC and kF. It rejects the others, which need an array to follow.
 Axes PlainOrder(int rank, Order order);
 bool IsContiguous(Trace& trace, const Array& array, Order order);
-// kC or kF in place of kAny.
+// Replaces kAny with kC or kF.
 Order ResolveAny(Trace& trace, const Array& array, Order order);
 
-// Of a copy, or an array made by `empty_like`.
+// Returns the order of a copy, or of an array made by `empty_like`.
 Axes OrderLike(Trace& trace, const Array& array, Order order);
-// Of the result of a ufunc, whose operands are broadcast to `rank` axes. Where they disagree, row-major order wins.
+// Returns the order of a ufunc's result, for operands broadcast to `rank` axes. Where they disagree, row-major wins.
 Axes IterationOrder(Trace& trace, absl::Span<const Operand> operands, int rank);
-// Of the result of `concatenate`.
+// Returns the order of the result of `concatenate`.
 Axes JoiningOrder(Trace& trace, absl::Span<const Operand> operands);
 
 }  // namespace suture::numpy

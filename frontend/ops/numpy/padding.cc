@@ -1,4 +1,4 @@
-// `np.pad`. The array is copied as a block, and only the borders compute where their elements come from.
+// Models `np.pad`. The array is copied as a block, and only the borders compute where their elements come from.
 #include <algorithm>
 #include <optional>
 #include <string>
@@ -29,7 +29,7 @@ Value Mirrored(Value position, Value length) {
 
 struct Mode {
   std::string_view name;
-  Value (*source)(Value position, Value length);  // The index that a position beyond the axis copies.
+  Value (*source)(Value position, Value length);  // This maps a position beyond the axis to the index that it copies.
   bool reflects = false;
 };
 
@@ -38,23 +38,23 @@ constexpr Mode kModes[] = {
     {"symmetric", Mirrored, true},
 };
 
-// The width before (side 0) or after an axis. The widths are broadcast to one pair for each axis.
+// Returns the width before (side 0) or after an axis. The widths are broadcast to one pair for each axis.
 SymInt PadWidth(Trace& trace, Object* widths, int rank, int axis, int side) {
   const auto pick = [&](Object* all, int count, int index) {
     const Objects items = OneOrMany(trace, all);
     if (items.size() != 1 && std::cmp_not_equal(items.size(), count)) Reject();
     return items[items.size() == 1 ? 0 : index];
   };
-  const Operand all = ToOperand(trace, widths);  // Rejects ragged lists.
+  const Operand all = ToOperand(trace, widths);  // This rejects ragged lists.
   return ToExtent(trace, pick(all.rank() == 2 ? pick(widths, rank, axis) : widths, 2, side));
 }
 
-// Two for each axis of `x`.
+// Returns two constants for each axis of `x`.
 std::vector<Value> ReadConstants(Trace& trace, const Operand& x, Object* given) {
   const Operand constants = ToArray(trace, given != nullptr ? given : trace.objects.Int(0));
   const Shape pairs = {x.rank(), 2};
   if (!BroadcastsTo(trace.shapes(), constants.shape(), pairs)) Reject();
-  // NumPy makes Python numbers of a whole table, and those must fit where its own scalars wrap.
+  // NumPy converts a full table to Python numbers, which must fit the dtype where its own scalars would wrap.
   const bool is_table = constants.rank() == 2 && constants.shape()[0] != 1;
   if (is_table && IsUnsigned(x.dtype) && constants.dtype != x.dtype) Decline("these `constant_values=`");
   std::vector<Value> values;
@@ -67,7 +67,7 @@ std::vector<Value> ReadConstants(Trace& trace, const Operand& x, Object* given) 
   return values;
 }
 
-// A block of this shape that starts at `corner`, counted from the first element of `x`.
+// Reads a block of this shape that starts at `corner`, which is counted from the first element of `x`.
 Value ReadBorder(Trace& trace, const Mode& mode, Value x, const Shape& corner, const Shape& shape) {
   std::vector<Value> indices;
   for (int axis : AllAxes(x.rank())) {

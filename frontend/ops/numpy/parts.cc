@@ -1,4 +1,4 @@
-// The real and imaginary parts of numbers and arrays, and what is made of them without a ufunc of its own.
+// Models the real and imaginary parts of numbers and arrays, and the functions of them that are not ufuncs.
 #include <numbers>
 #include <string>
 

@@ -1,18 +1,18 @@
-// Matrix and vector products.
+// Models the matrix and vector products.
 #include "frontend/ops/numpy/error_state.h"
 #include "frontend/ops/numpy/functions.h"
 
 namespace suture::numpy {
 namespace {
 
-// The first matrix element of each batch entry, which is all that decides the order of the batch axes.
+// Returns a view of the first element of each matrix, which is all that decides the order of the batch axes.
 Operand BatchOf(const Operand& matrices) {
   const Shape shape(matrices.shape().begin(), matrices.shape().end() - 2);
   return matrices.View(
       matrices.array.Restride(shape, Strides(matrices.array.strides().begin(), matrices.array.strides().end() - 2)));
 }
 
-// How many of an operand's last axes are multiplied. The others are its batch.
+// These say how many of each operand's last axes are multiplied. The other axes are its batch.
 struct CoreRanks {
   int left;
   int right;
@@ -48,7 +48,7 @@ Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core
                  {along_depth(first, product.rank() - 1), along_depth(second, product.rank() - 2)});
   }
 
-  // The axis that a vector was given goes again.
+  // The axis that was added to a vector is dropped again.
   Axes places = AllAxes(Rank(batch));
   Axes order = IterationOrder(trace, batches, Rank(batch));
   Shape shape = batch;
@@ -62,7 +62,7 @@ Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core
   return Unwrap(trace, Fresh(trace, View(product, shape, MapAxes(places, Rank(shape))), shape, order));
 }
 
-// `np.vecdot`, `np.matvec` and `np.vecmat`. A vector on the left is conjugated.
+// Serves `np.vecdot`, `np.matvec` and `np.vecmat`. A vector on the left is conjugated.
 template <int kLeft, int kRight>
 Operand OfCoreRanks(Trace& trace, const Operand& a, const Operand& b) {
   return Product(trace, a, b, {kLeft, kRight}, /*conjugates_left=*/kLeft == 1);
@@ -95,7 +95,7 @@ Object* Dot(Trace& trace, const Arguments& arguments) {
   const Operand a = ToFactor(trace, left);
   const Operand b = ToFactor(trace, right);
   if (a.rank() > 1 && b.rank() > 2 && !IsBeforeNumpy2(6)) Decline("ranks that NumPy 2.6 has deprecated");
-  if (a.rank() == 0 || b.rank() == 0 || b.rank() > 2) return nullptr;  // For a routine of the prelude.
+  if (a.rank() == 0 || b.rank() == 0 || b.rank() > 2) return nullptr;  // The prelude handles these ranks.
   const Operand product = Contract(trace, a, b);
   if (!Given(trace, out)) return ToObject(trace, product);
   const Operand target = ToTarget(trace, out);
@@ -109,7 +109,7 @@ Object* Inner(Trace& trace, const Arguments& arguments) {
   const auto [left, right] = Bind<2>(arguments, {"a", "b", "/"});
   const Operand a = ToFactor(trace, left);
   const Operand b = ToFactor(trace, right);
-  if (a.rank() == 0 || b.rank() == 0 || b.rank() > 2) return nullptr;  // For a routine of the prelude.
+  if (a.rank() == 0 || b.rank() == 0 || b.rank() > 2) return nullptr;  // The prelude handles these ranks.
   return ToObject(trace, Contract(trace, a, Transposed(b)));
 }
 

@@ -1,4 +1,4 @@
-// Questions about dtypes and shapes, which are answered while tracing.
+// Models the queries of dtypes and shapes, which are answered at trace time.
 #include <cstring>
 
 #include "absl/container/flat_hash_map.h"
@@ -57,7 +57,7 @@ Object* IsRealOrComplex(Trace& trace, const Arguments& arguments) {
   return trace.objects.Bool(IsComplex(of_scalar ? *of_scalar : ToOperand(trace, x).dtype) != kAsksIfReal);
 }
 
-// Only the types of arrays and numbers count, so their values stay free.
+// Only the types of arrays and numbers matter, so their values are not guarded.
 Object* ResultTypeModel(Trace& trace, const Arguments& arguments) {
   static PyObject* const result_type = Import("numpy.result_type");
   Arguments types = arguments;
@@ -76,7 +76,7 @@ Object* ResultTypeModel(Trace& trace, const Arguments& arguments) {
   return trace.objects.Constant(CallFixed(trace, result_type, types));
 }
 
-// `np.finfo` and `np.iinfo`: one object for each dtype.
+// Models `np.finfo` and `np.iinfo`, with one object for each dtype.
 template <bool kOfFloats>
 Object* Limits(Trace& trace, const Arguments& arguments) {
   static auto* const known = new absl::flat_hash_map<DType, Ref>;
@@ -98,7 +98,7 @@ Object* Limits(Trace& trace, const Arguments& arguments) {
   return trace.objects.Constant(limits);
 }
 
-// Some limits are properties, which only compute.
+// Some limits are properties, which have no side effects.
 Object* LimitProperty(Trace& trace, Object* limits, const char* name) {
   PyObject* type = AsObject(TypeOf(trace, limits));
   if (limits->is_new || (type != Import("numpy.iinfo") && type != Import("numpy.finfo"))) return nullptr;

@@ -1,4 +1,4 @@
-// Functions that copy one array into another in parts: rolled or repeated.
+// Models the functions that roll, repeat or tile an array.
 #include <utility>
 
 #include "frontend/ops/numpy/functions.h"
@@ -6,7 +6,7 @@
 namespace suture::numpy {
 namespace {
 
-// Copies `source` to `target`, `shift` places further along `axis` and around its end.
+// Copies `source` to `target`, rotated by `shift` places along `axis`.
 void WriteRolled(Trace& trace, const Operand& target, const Operand& source, int axis, const SymInt& shift) {
   ShapeEnv& shapes = trace.shapes();
   const SymInt& length = source.shape()[axis];
@@ -57,7 +57,7 @@ Operand Repeated(Trace& trace, const Operand& x, const Shape& counts, bool each_
     shape.push_back(x.shape()[axis] * counts[axis]);
   }
   RequireAllocatable(trace, spread);
-  if (!each_element && IsEmpty(x.shape())) return Reshape(trace, x, shape);  // `tile` then gives a view.
+  if (!each_element && IsEmpty(x.shape())) return Reshape(trace, x, shape);  // `tile` then returns a view.
   return CopyReshaped(trace, x.View(x.array.View(spread, MapAxes(places, Rank(spread)))), shape);
 }
 

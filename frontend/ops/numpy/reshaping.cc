@@ -1,4 +1,4 @@
-// Functions that rearrange the axes of one array, as a view wherever NumPy gives one.
+// Models the functions that rearrange the axes of one array. The result is a view wherever NumPy's is.
 #include <utility>
 
 #include "frontend/ops/numpy/functions.h"
@@ -7,7 +7,7 @@
 namespace suture::numpy {
 namespace {
 
-// `x.reshape(2, 3)` for `x.reshape((2, 3))`.
+// Rewrites `x.reshape(2, 3)` as `x.reshape((2, 3))`.
 Arguments GatherTrailing(Trace& trace, Arguments arguments) {
   if (arguments.size() > 2) {
     arguments.positional = {arguments[0], trace.objects.Tuple(arguments.WithoutFirst().positional)};
@@ -15,7 +15,7 @@ Arguments GatherTrailing(Trace& trace, Arguments arguments) {
   return arguments;
 }
 
-// Any one negative extent stands for whatever is left.
+// One extent may be negative, and is then inferred from the number of elements.
 Shape ToNewShape(Trace& trace, Object* requested, const SymInt& count) {
   ShapeEnv& shapes = trace.shapes();
   Shape shape;
@@ -45,7 +45,7 @@ Object* ReshapeFunction(Trace& trace, const Arguments& arguments) {
   if (counting == Order::kKeep) Reject();
   if (counting == Order::kC) {
     const Operand reshaped = Reshape(trace, x, shape);
-    return MethodResult(trace, a, reshaped.View(reshaped.array));  // Even after a copy, NumPy gives a view of that.
+    return MethodResult(trace, a, reshaped.View(reshaped.array));  // Even after a copy, NumPy returns a view of it.
   }
   std::ranges::reverse(shape);
   return MethodResult(trace, a, Transposed(Reshape(trace, Transposed(x), shape)));
@@ -56,7 +56,7 @@ Object* ReshapeMethod(Trace& trace, const Arguments& arguments) {
   return ReshapeFunction(trace, GatherTrailing(trace, arguments));
 }
 
-// `ravel` gives a view only of a contiguous array, even where `reshape` could give one of another.
+// `ravel` returns a view only of a contiguous array, even where `reshape` could return one of a strided array.
 template <bool kAlwaysCopies>
 Object* Ravel(Trace& trace, const Arguments& arguments) {
   const auto [a, order] = Bind<2>(arguments, {"a", "order="});
@@ -169,8 +169,8 @@ Object* BroadcastTo(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, view);
 }
 
-// NumPy's stretched view takes writes, with a warning, and the graph has no such array. A frozen copy serves for as
-// long as the program only reads. If it writes to either or lets the view out, the call is left to NumPy.
+// NumPy's broadcast view accepts writes, with a warning, and the graph has no such array. A frozen copy serves for as
+// long as the program only reads. If it writes to either array or lets the view escape, the call is left to NumPy.
 Object* BroadcastArrays(Trace& trace, const Arguments& arguments) {
   ToFlag(trace, Bind<1>({{}, arguments.keywords}, {"subok="})[0]);
   Operands arrays;

@@ -1,4 +1,4 @@
-// The intrinsics that the prelude's routines for NumPy functions give up with: see `_prelude/arrays/modelling.py`.
+// Models the intrinsics with which the prelude's NumPy routines give up. `_prelude/arrays/modelling.py` declares them.
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -26,7 +26,7 @@ Object* Unmodelled(Trace& trace, const Arguments& arguments) {
 }
 
 Object* LeaveToLibrary(Trace& trace, const Arguments& arguments) {
-  if (trace.frames.back().call_step < 0) StopSilently();  // The routine has been left by a side exit.
+  if (trace.frames.back().call_step < 0) StopSilently();  // A side exit has resumed inside the routine.
   Fail(ToUtf8(Fix(trace, arguments[0])));
 }
 

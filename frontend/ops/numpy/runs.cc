@@ -25,7 +25,7 @@ SymInt InnerLoopLength(const RunSum& sum) {
   return length;
 }
 
-// Takes from `x` the element of each sum that NumPy comes to at this position.
+// Returns, for each sum, the element of `x` that NumPy reaches at this position.
 Value AtPosition(const RunSum& sum, Value x, SymInt position) {
   const Shape whole = sum.terms.shape();
   const Shape kept = WithoutAxes(whole, sum.axes);

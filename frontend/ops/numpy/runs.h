@@ -1,9 +1,9 @@
-// Short sums in NumPy's order, where that is not simply from left to right.
+// Adds short sums in NumPy's order, where that is not simply from left to right.
 //
 // NumPy's inner loop adds up a *run* of terms, and then adds that to the total. A run ends at each element that
 // `where=` leaves out, and at each step along an axis that is slower in memory than some kept axis.
 //
-//   x.sum(where=[1, 1, 0, 1, 1])   =>   (x[0] + x[1]) + (x[3] + x[4])
+//   x.sum(where=[1, 1, 0, 1, 1])  =>  (x[0] + x[1]) + (x[3] + x[4])
 #pragma once
 
 #include <optional>

@@ -11,7 +11,7 @@
 namespace suture::numpy {
 namespace {
 
-// `ufunc.reduce(np.ones(count, given), dtype=requested)`, or null if it raises.
+// Returns `ufunc.reduce(np.ones(count, given), dtype=requested)`, or null if that raises.
 Ref ReduceSample(std::string_view ufunc, int count, DType given, std::optional<DType> requested) {
   const Ref ones = Ref::Checked(PyObject_CallFunction(Import("numpy.ones"), "iO", count, DescrOf(given)));
   Ref result = Ref::Steal(PyObject_CallMethod(Import("numpy._core.umath." + std::string(ufunc)), "reduce", "OiO",
@@ -27,8 +27,8 @@ Shape ExtentsOf(const Shape& shape, const Axes& axes) {
   return selected;
 }
 
-// Scalar loops run over the `outer` axes and then `along` the combined ones. The `inner` axes, which are faster in
-// memory than all of those, make the rows that each step works on, and so run on vectors.
+// Scalar loops run over the `outer` axes and then `along` the reduced ones. The `inner` axes are faster in memory than
+// all of those. They form the rows that each step works on, and so are vectorised.
 class ScanLoops {
  public:
   ScanLoops(Trace& trace, const Step& step, Value terms, const Axes& axes, const Axes& order)
@@ -44,7 +44,8 @@ class ScanLoops {
     }
   }
 
-  // Stores each partial result in `target` if `keeps_each`, and else the last, with extent 1 along the combined axes.
+  // Stores every partial result in `target` if `keeps_each`. Otherwise it stores only the last, and `target` has extent
+  // 1 along the reduced axes.
   void Run(const Array& target, std::optional<Value> start, std::optional<Value> mask, bool keeps_each) {
     const Shape row = ExtentsOf(shape_, inner_);
     const Affine dense{RowMajorStrides(row), 0};
@@ -75,7 +76,7 @@ class ScanLoops {
   }
 
  private:
-  // Where one row lies in the terms.
+  // Returns the index map of one row of the terms.
   IndexMap Place(Indices outer, Indices along) const {
     const int rank = static_cast<int>(inner_.size());
     IndexMap map(shape_.size(), {Strides(rank), 0});
@@ -94,7 +95,7 @@ class ScanLoops {
   Axes inner_;
 };
 
-// Others take scalar loops.
+// Returns the IR's primitive for this scan, if it has one. The other scans become scalar loops.
 std::optional<Op> PrimitiveScan(std::string_view ufunc, DType dtype) {
   constexpr std::pair<std::string_view, Op> kScans[] = {
       {"add", Op::kCumSum}, {"multiply", Op::kCumProd}, {"maximum", Op::kCumMax}, {"minimum", Op::kCumMin}};
@@ -208,7 +209,7 @@ Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& ar
         BindCount(trace, Maximum(end - trace.values.SizeValue(first + 1), Like(end, 0)), length - first - 1);
     Store(state, dense, ElementOf(rows, {first}));
     const auto absorb = [&](Value term) { Store(state, dense, ApplyLoop(ufunc, Load(state, row, dense), term)); };
-    if (ufunc == "add" && IsInexact(step.dtype)) {  // Term by term would be less accurate than NumPy.
+    if (ufunc == "add" && IsInexact(step.dtype)) {  // A sequential sum would be less accurate than NumPy's.
       Shape others = row;
       others.insert(others.begin(), rest);
       IndexMap map = IdentityMap(x.rank());

@@ -1,4 +1,4 @@
-// Running a binary ufunc along axes one element after another, as `accumulate` and most ufuncs' `reduce` must.
+// Applies a binary ufunc sequentially along axes, as `accumulate` and most ufuncs' `reduce` must.
 #pragma once
 
 #include <optional>
@@ -8,23 +8,23 @@
 
 namespace suture::numpy {
 
-// The loop of a binary ufunc whose operands and result have one dtype.
+// A step is the inner loop of a binary ufunc whose operands and result have one dtype.
 struct Step {
   std::string_view ufunc;
   DType dtype;
 };
 
-// The loop that NumPy picks to reduce or accumulate elements of dtype `given`.
+// Returns the loop that NumPy picks to reduce or accumulate elements of dtype `given`.
 Step ResolveStep(Trace& trace, std::string_view ufunc, DType given, std::optional<DType> requested);
-// What a reduction of no elements gives, if it gives anything.
+// Returns the result of an empty reduction, if the ufunc has an identity.
 std::optional<Value> IdentityOf(Trace& trace, const Step& step);
 
-// Drops `axes`. Without a `start` there is one of them, which is not empty, and no `mask`. `order` lists the axes of
-// `terms` from the slowest in memory to the fastest.
+// Reduces `axes` sequentially, and drops them. Without a `start`, there must be exactly one such axis, which is not
+// empty, and no `mask`. `order` lists the axes of `terms` from the slowest in memory to the fastest.
 Value ReduceInOrder(Trace& trace, const Step& step, Value terms, const Axes& axes, const Axes& order,
                     std::optional<Value> start, std::optional<Value> mask);
 
-// `ufunc.reduceat` and `ufunc.accumulate`.
+// These model `ufunc.reduceat` and `ufunc.accumulate`.
 Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& arguments);
 Object* AccumulateWithUfunc(Trace& trace, std::string_view ufunc, const Arguments& arguments);
 

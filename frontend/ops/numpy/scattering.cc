@@ -1,4 +1,4 @@
-// Functions that write or accumulate at given indices.
+// Models the functions that write or accumulate at given indices.
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -12,7 +12,7 @@
 namespace suture::numpy {
 namespace {
 
-// What `put` and its kin write, as a vector of the target's dtype.
+// Returns what `put` and its relatives write, as a vector of the target's dtype.
 Operand ToValues(Trace& trace, const Operand& target, Object* object, NPY_CASTING casting) {
   const Operand values =
       PlainItems(trace, object) != nullptr ? FromNested(trace, object, target.dtype) : ToOperand(trace, object);
@@ -22,7 +22,7 @@ Operand ToValues(Trace& trace, const Operand& target, Object* object, NPY_CASTIN
   return Flattened(trace, Fresh(trace, Read(trace, values, target.dtype)));
 }
 
-// The elements of a vector, repeated as often as need be to fill `shape` in row-major order.
+// Repeats the elements of a vector cyclically, to fill `shape` in row-major order.
 Value Cycled(Trace& trace, const Operand& values, const Shape& shape) {
   const SymInt& count = values.shape()[0];
   const Affine position{RowMajorStrides(shape), 0};
@@ -32,7 +32,7 @@ Value Cycled(Trace& trace, const Operand& values, const Shape& shape) {
   return Gather(trace, {values.array, {{wrapped, false}}, shape});
 }
 
-// A mask with as many elements as the target, in the shape of that.
+// Reshapes a mask to the shape of the target, which must have as many elements.
 Operand ToMaskFor(Trace& trace, const Operand& target, Object* object) {
   const Operand mask = ToArray(trace, object);
   if (!trace.shapes().Expect(Equal(ElementCount(mask.shape()), ElementCount(target.shape())))) Reject();
@@ -108,7 +108,7 @@ Object* Bincount(Trace& trace, const Arguments& arguments) {
   }
   const SymInt fewest = minlength != nullptr ? ToExtent(trace, minlength) : 0;
   RequireAllocatable(trace, {fewest});
-  // As unsigned numbers, negative ones are too large.
+  // Negative bins become huge as unsigned numbers, so one comparison checks both bounds.
   const Value bins = Read(trace, given, DType::kI64);
   const Value highest = Reduce(Op::kMax, Cast(bins, DType::kU64), {0});
   Expect(trace, highest < static_cast<double>(kMostBins));
@@ -148,7 +148,7 @@ Object* UfuncAt(Trace& trace, std::string_view ufunc, int arity, const Arguments
     inputs.resize(arity, inputs[0]);
     return Read(trace, Ufunc(trace, ufunc, inputs), target.dtype);
   };
-  // NumPy refuses dtypes even if there is nothing to do.
+  // NumPy rejects unsuitable dtypes even if there are no indices.
   combine(trace.builder().Constant(target.dtype, {}), trace.builder().Constant(operand.dtype, {}));
   if (subscript.is_basic()) {
     if (!BroadcastsTo(trace.shapes(), operand.shape(), subscript.view.shape())) Reject();

@@ -15,7 +15,7 @@ struct Item {
   enum class Kind : uint8_t { kEllipsis, kNewAxis, kSlice, kInteger, kArray };
   Kind kind;
   Object* object;
-  int axes;  // That it takes from the array.
+  int axes;  // The item consumes this many axes of the array.
   std::optional<Operand> array;
 
   bool is_advanced() const { return kind >= Item::Kind::kInteger; }
@@ -54,7 +54,8 @@ SymInt ToPosition(Trace& trace, Object* integer, const SymInt& extent) {
   return *position;
 }
 
-// Beside an array, an integer counts as one too. If anything parts them, their axes come first in the result.
+// Beside an array, an integer also counts as an advanced index. If anything separates the advanced indices, their axes
+// come first in the result.
 bool AreAdjacent(const std::vector<Item>& items) {
   const auto first = std::ranges::find_if(items, &Item::is_advanced);
   return std::ranges::none_of(std::ranges::find_if_not(first, items.end(), &Item::is_advanced), items.end(),

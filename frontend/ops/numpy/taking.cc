@@ -1,4 +1,4 @@
-// Functions that pick elements by indices, conditions or counts.
+// Models the functions that gather elements by indices, conditions or counts.
 #include <algorithm>
 #include <cstdint>
 
@@ -86,7 +86,7 @@ Object* Extract(Trace& trace, const Arguments& arguments) {
   return Compressed(trace, Flattened(trace, ToArray(trace, condition)), line);
 }
 
-// The items of a tuple or list, or the rows of an array whose length is then fixed.
+// Returns the items of a tuple or list, or the rows of an array, whose length is then specialised.
 Operands ToAlternatives(Trace& trace, Object* object) {
   constexpr int64_t kMostAlternatives = 32;
   Operands operands;
@@ -135,7 +135,7 @@ Object* SelectModel(Trace& trace, const Arguments& arguments) {
   Operands all = choices;
   all.insert(all.end(), conditions.begin(), conditions.end());
   const Shape shape = CommonShape(trace, all);
-  // Python numbers help to choose the dtype as they are, but are then copied from arrays.
+  // Python numbers are weak when the dtype is chosen, but NumPy then converts them to arrays and copies from those.
   const auto choice = [&](size_t i) { return Stretch(Read(trace, ToArray(trace, choices[i]), dtype), shape); };
   Value chosen = choice(conditions.size());
   for (size_t i = conditions.size(); i-- > 0;) {
@@ -146,10 +146,11 @@ Object* SelectModel(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Fresh(trace, Broadcast(chosen, shape)));
 }
 
-// Each index as often as its count says. No more than `total` are listed, even if another thread changes the counts.
+// Lists each index as often as its count says. No more than `total` are listed, even if another thread changes the
+// counts.
 Value RepeatedIndices(Trace& trace, Value counts, const SymInt& total) {
   const Value list = trace.builder().Alloc(DType::kI64, {total + 1}, {1});
-  Store(list, {{}, total}, trace.values.SizeValue(0));  // So that it gets its memory before the loop.
+  Store(list, {{}, total}, trace.values.SizeValue(0));  // This store gives the list its memory before the loop.
   const Variable listed(trace.values.SizeValue(0));
   ForEachIndex(trace, counts.shape()[0], [&](const SymInt& index) {
     const SymInt first = BindCount(trace, listed.Get(), total);

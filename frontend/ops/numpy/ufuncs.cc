@@ -18,9 +18,9 @@ namespace {
 
 using Values = absl::Span<const Value>;
 
-// Which floating-point errors a ufunc can report.
+// Says which floating-point errors a ufunc can report.
 enum class Errors : uint8_t {
-  kOfFloats,  // And the overflow of integer scalars.
+  kOfFloats,  // This includes the overflow of integer scalars.
   kNone,
   kAny,
 };
@@ -33,11 +33,11 @@ struct Row {
   int arity;
   Formula formula;
   Errors errors = Errors::kOfFloats;
-  bool widens = true;        // Whether the formula gets float16 as float32, so that it rounds only once.
-  Formula second = nullptr;  // Of a ufunc with two results.
+  bool widens = true;        // The formula gets float16 as float32, so that it rounds only once.
+  Formula second = nullptr;  // This computes the second result of a ufunc that has two.
 };
 
-// For a ufunc whose float16 loop has rules of its own.
+// Marks a ufunc whose float16 loop has rules of its own, and so is not widened.
 constexpr Row KeepingHalves(Row row) {
   row.widens = false;
   return row;
@@ -87,7 +87,7 @@ Value Fraction(Value x) {
   return Apply(Op::kCopySign, {Select(IsInfinite(x), Like(x, 0), x - Apply(Op::kTrunc, {x})), x});
 }
 
-// Of two zeros, the float16 loops give the first and the others the second.
+// Given zeros of both signs, the float16 loops return the first and the other loops the second.
 template <Value (*kFormula)(Value, Value)>
 Value WithTieRule(Value x, Value y) {
   return IsNarrowFloat(x.dtype()) ? Select(x == y, x, kFormula(x, y)) : kFormula(x, y);
@@ -95,13 +95,13 @@ Value WithTieRule(Value x, Value y) {
 
 Value Neighbour(Value x, Value y) { return IsBeforeNumpy2(5) ? WithTieRule<NextAfter>(x, y) : NextAfter(x, y); }
 
-// From NumPy 2.6 on, a complex zero gives what dividing one by it does.
+// From NumPy 2.6 on, the reciprocal of a complex zero equals `1 / x`.
 Value Inverse(Value x) {
   if (!IsComplex(x.dtype()) || IsBeforeNumpy2(6)) return Reciprocal(x);
   return Select(x == 0, Like(x, 1) / x, Reciprocal(x));
 }
 
-// The step away from zero, but upward for float16.
+// The step goes away from zero, except in float16, where it goes upward.
 Value Spacing(Value x) {
   const Value up = Like(x, INFINITY);
   const Value step = NextAfter(x, IsNarrowFloat(x.dtype()) ? up : Select(x < 0, -up, up)) - x;
@@ -115,7 +115,7 @@ Value PowerOrRoot(Value x, Value y) {
   return y.AsConstant()->as_float() == 0.5 ? Sqrt(x) : Power(x, y);
 }
 
-// Unlike `maximum`, it overlooks a NaN in the imaginary part of a bound if the real parts decide.
+// Unlike `maximum`, `clip` overlooks a NaN in the imaginary part of a bound if the real parts decide.
 Value ClipComplex(Value z, Value low, Value high) {
   const auto below = [](Value a, Value b) { return Select(Real(a) == Real(b), Imag(a) < Imag(b), Real(a) < Real(b)); };
   const Value raised = Select(IsNan(z) | below(low, z), z, low);
@@ -223,12 +223,12 @@ constexpr Row kUfuncs[] = {
     Unary<Degrees>("degrees"),
 };
 
-// How the ufuncs that can warn do so. The others of floats only heed traps.
+// Says how a ufunc warns. Float ufuncs that are not listed never warn, and only need errors not to be trapped.
 struct Warnings {
   std::string_view name;
   ErrorRule of_floats = ErrorRule::kNoPole;
   std::optional<Op> primitive;
-  std::optional<ErrorRule> of_integers;  // Arrays report only division.
+  std::optional<ErrorRule> of_integers;  // Arrays of integers report only errors of division.
   bool of_inexact = true;
 };
 
@@ -270,7 +270,7 @@ constexpr Warnings kWarnings[] = {
     {"degrees"},
 };
 
-// It gives nothing if this loop never warns.
+// Returns nullopt if this loop never warns.
 std::optional<Fallible> FallibleOf(std::string_view name, DType dtype, const std::string& called_as) {
   const auto* found = std::ranges::find(kWarnings, name, &Warnings::name);
   if (found == std::end(kWarnings)) return std::nullopt;
@@ -306,7 +306,7 @@ const Entry& EntryNamed(std::string_view name) {
   return *entry;
 }
 
-// The dtypes of the inputs and then of the results in the loop that NumPy picks.
+// Returns the dtypes of the inputs, and then of the results, in the loop that NumPy picks.
 std::vector<DType> ResolveLoop(const Entry& entry, const Operands& inputs, const UfuncOptions& options) {
   const bool is_lenient = options.casting == "same_kind" || (options.casting == "unsafe" && !options.dtype);
   if (!is_lenient && std::ranges::any_of(inputs, &Operand::is_weak)) Decline("a Python number and this `casting=`");
@@ -337,7 +337,7 @@ std::vector<DType> ResolveLoop(const Entry& entry, const Operands& inputs, const
   std::vector<DType> dtypes;
   for (Py_ssize_t i = 0; i < total; ++i) {
     auto* descr = reinterpret_cast<PyArray_Descr*>(PyTuple_GET_ITEM(loop.get(), i));
-    // Signed and unsigned integers are compared as C's `long long`, which NumPy tells from `long`.
+    // Signed and unsigned integers are compared as C's `long long`, which NumPy distinguishes from `long`.
     if (descr->type_num == NPY_LONGLONG) descr = DescrOf(DType::kI64);
     if (descr->type_num == NPY_ULONGLONG) descr = DescrOf(DType::kU64);
     dtypes.push_back(SupportedDType(descr));
@@ -345,8 +345,8 @@ std::vector<DType> ResolveLoop(const Entry& entry, const Operands& inputs, const
   return dtypes;
 }
 
-// A Python int that the integer dtype beside it cannot hold is beyond all of its values, so two numbers in the same
-// order stand for the comparison.
+// A Python int that does not fit the other operand's integer dtype lies beyond all its values. So the comparison is
+// folded, on two small numbers in the same order.
 std::optional<Value> CompareOutOfRange(Trace& trace, const Row& row, const Operands& inputs) {
   for (int weak : {0, 1}) {
     const Operand& other = inputs[1 - weak];
@@ -361,7 +361,7 @@ std::optional<Value> CompareOutOfRange(Trace& trace, const Row& row, const Opera
   return std::nullopt;
 }
 
-// Fixes an exponent for which there is something cheaper than `pow`.
+// Specialises an exponent for which there is something cheaper than `pow`.
 void SpecializeExponent(Trace& trace, Object* exponent) {
   if (exponent == nullptr || !trace.folder.IsPure(exponent) || !exponent->hint) return;
   const double hint = PyFloat_AsDouble(exponent->hint.get());
@@ -384,7 +384,7 @@ Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const S
 
   std::vector<Value> values;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    // Read again, in case it has just been fixed.
+    // A number is converted again, in case it has just been specialised.
     const bool is_number =
         inputs[i].object != nullptr && trace.folder.IsPure(inputs[i].object) && inputs[i].rank() == 0;
     values.push_back(Read(trace, is_number ? ToOperand(trace, inputs[i].object) : inputs[i], loop[i]));
@@ -403,7 +403,7 @@ Value Evaluate(Trace& trace, const Entry& entry, const Operands& inputs, const S
   if (fallible && options.where) {
     // The elements that are left out must have no errors.
     const Value chosen = ReadMask(trace, *options.where, shape);
-    // One exponent for all elements stays so, since it picks the formula.
+    // A scalar exponent stays a scalar, since that selects the formula.
     for (Value& value : absl::MakeSpan(values).first(row.name == "power" && values[1].rank() == 0 ? 1 : values.size()))
       value = Select(chosen, value, Like(value, row.name == "arctanh" ? 0 : 1));
   }
@@ -443,7 +443,7 @@ Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptio
   return Unwrap(trace, Fresh(trace, value, shape, order));
 }
 
-// Takes the inputs from the front of `arguments`.
+// Reads the options, which follow the `arity` inputs in `arguments`.
 UfuncOptions ToOptions(Trace& trace, Arguments arguments, int arity) {
   if (std::cmp_less(arguments.size(), arity)) Reject();
   arguments.positional.erase(arguments.positional.begin(), arguments.positional.begin() + arity);
@@ -451,7 +451,7 @@ UfuncOptions ToOptions(Trace& trace, Arguments arguments, int arity) {
       Bind<7>(arguments, {"out=", "*", "dtype=", "order=", "where=", "casting=", "subok=", "signature="});
   Absent(subok, "subok");
   Absent(signature, "signature");
-  // Only as a keyword may it be a tuple.
+  // `out` may be a tuple only if it is given as a keyword.
   const bool is_tuple = out != nullptr && arguments.size() == 0 && TypeOf(trace, out) == &PyTuple_Type;
   const Objects outs = is_tuple ? OneOrMany(trace, out) : Objects{out};
   if (outs.size() != 1) Reject();

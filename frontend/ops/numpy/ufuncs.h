@@ -1,4 +1,4 @@
-// Ufuncs. NumPy chooses the dtypes of the loop, and a formula over the IR's primitives stands for its body.
+// Models the ufuncs. NumPy chooses the dtypes of the loop, and a formula over the IR's primitives replaces its body.
 #pragma once
 
 #include <optional>
@@ -13,10 +13,10 @@ struct UfuncOptions {
   std::optional<Operand> out;
   std::optional<DType> dtype;
   Order order = Order::kKeep;
-  std::optional<Operand> where;  // Only with `out`.
+  std::optional<Operand> where;  // It needs `out`.
   std::string casting = "same_kind";
-  // What a warning calls it, if the program itself has asked for this operation. "scalar " before a name stands for the
-  // arithmetic of NumPy's scalars, which also reports the overflow of integers.
+  // A warning uses this name, if the program itself has asked for the operation. The prefix "scalar " marks the
+  // arithmetic of NumPy's scalars, which also reports integer overflow.
   std::string called_as;
   FloatErrors reported = kAllFloatErrors;  // The function that has called the ufunc ignores the others.
 };
@@ -24,22 +24,22 @@ struct UfuncOptions {
 // Calls the ufunc with this name.
 Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncOptions& options = {});
 
-// The loop of a binary ufunc, on values of the dtype that it both takes and gives. It adds no guard or check.
+// Applies the loop of a binary ufunc to values of the dtype that it both takes and returns. It adds no guard or check.
 Value ApplyLoop(std::string_view name, Value x, Value y);
 // Whether such a loop heeds `np.errstate`.
 bool MayReportFloatErrors(std::string_view name, DType dtype);
 
-// This notes the errors that the ufunc `name` may have had while it combined inexact terms with this Summary into
-// `result`. `how` is the method of the ufunc that has done so, such as "reduce".
+// Notes the errors that the ufunc `name` may have had while it combined inexact terms into `result`. `summary` is the
+// Summary of those terms, and `how` is the ufunc's method, such as "reduce".
 void NoteErrorsOfLoop(Trace& trace, std::string_view name, const char* how, Value result, Value summary);
 
-// The array of `out=`, unless it is absent or None.
+// Returns the array of `out=`, unless that is absent or None.
 std::optional<Operand> ToOut(Trace& trace, Object* out);
-// The mask of `where=`, unless it is absent or True.
+// Returns the mask of `where=`, unless that is absent or True.
 std::optional<Operand> ToWhere(Trace& trace, Object* where);
-// An input of a ufunc. Unlike ToOperand, it rejects what arithmetic is not defined for.
+// Converts an input of a ufunc. Unlike ToOperand, it rejects the types that have no arithmetic.
 Operand ToInput(Trace& trace, Object* object);
-// Whether the Python or NumPy number equals `value`, which is guarded.
+// Whether the Python or NumPy number equals `value`. The answer is guarded, and is false for a value of the graph.
 bool Equals(Trace& trace, Object* number, double value);
 
 void AddUfuncs(ModelTable& table);

@@ -19,7 +19,7 @@ class Example {
  public:
   explicit Example(Trace& trace) : trace_(trace) {}
 
-  // Otherwise there is no array to fill, or an argument might run code or is too large.
+  // This is false if there is no array to fill, or an argument might run code or is too large.
   bool is_usable() const { return has_array_ && is_whole_; }
 
   Ref Of(Object* object) {
