@@ -19,7 +19,7 @@ bool MayHoldCasts(Trace& trace) {
   return IsInBlock(trace) || trace.folder.IsTrue(CurrentValue(trace, TorchPrelude("modes.CPU_AUTOCAST")));
 }
 
-// Paths meet only at the same depth of blocks, so by then each has dropped what one has.
+// Paths join only at the same depth of blocks, so by then all of them have dropped the casts that any has.
 std::vector<OwnCast>& OwnCasts(Trace& trace) {
   if (!trace.is_forked)
     std::erase_if(StateOf(trace).autocast_cache.own, [](const OwnCast& cast) { return cast.is_dropped; });
@@ -46,14 +46,14 @@ bool IsCacheable(Trace& trace, Object* tensor) {
          trace.folder.IsTrue(trace.reads.Read(is_own_leaf, {tensor}, "whether $0 is a leaf and no view"));
 }
 
-// Says whether the first of these outside arrays may share memory with another. The answer is guarded.
+// Whether the first of these outside arrays may alias another. The answer is guarded.
 bool FirstOverlapsAnother(Trace& trace, const Objects& arrays) {
   const Native overlaps = [](PyObject* const* a, size_t count) { return PyBool_FromLong(MayOverlap({a, count}, 1)); };
   return arrays.size() > 1 &&
          trace.folder.IsTrue(trace.reads.Read(overlaps, arrays, "whether $0 shares memory with another array"));
 }
 
-// The region's one test for shared memory comes after the guards that fetch, which is too late for this.
+// The region's one test for aliasing comes after the guards that fetch casts, which is too late for this.
 bool MayHaveBeenWritten(Trace& trace, Object* weight) {
   Objects arrays = {weight};
   for (Object* outside : trace.values.outside_arrays()) {
@@ -122,7 +122,7 @@ Ref FindCachedCast(ProbeCall& call, PyObject* probe, PyObject* casting) {
   if (MayHaveBeenWritten(trace, weight)) LeaveToAutocast(trace, "a use of the changed", weight);
   if (trace.is_forked && !StateOf(trace).autocast_cache.fetched_weights.contains(weight)) {
     AvoidConditionalCast(trace);
-    StateOf(trace).autocast_cache.has_conditional_entry = true;  // So this trace is not used, and must not fetch.
+    StateOf(trace).autocast_cache.has_conditional_entry = true;  // This trace will be discarded, and must not fetch.
     return Ref::Borrow(Py_None);
   }
   StateOf(trace).autocast_cache.fetched_weights.insert(weight);

@@ -1,10 +1,12 @@
-// Autocast casts a weight once, and uses that cast until the outermost block ends, even if the weight changes.
+// Shares autocast's cache of casts with eager PyTorch.
 //
-// Inside a block that was open when the region started, the guards fetch each cast from PyTorch's cache, and the graph
-// takes it as an input. Inside a block that the region has opened, the graph makes its own casts. If the region ends
-// before that block does, the exit puts them in the cache. So the cache is filled before or after the graph has run,
-// and a write that would fall on the wrong side of that is a break. So is a native loop or branch that would decide
-// whether a cast goes into the cache.
+// Autocast casts a weight once, and uses that cast until the outermost block ends, even if the weight changes. Inside a
+// block that was open when the region started, the guards fetch each cast from PyTorch's cache, and the graph takes it
+// as an input. Inside a block that the region has opened, the graph makes its own casts. If the region ends before that
+// block does, the exit puts them in the cache.
+//
+// So the cache is filled either before or after the graph runs. A write that would fall on the wrong side of that is a
+// break, and so is a native loop or branch that would decide whether a cast goes into the cache.
 #pragma once
 
 #include "frontend/ops/torch/probe_call.h"
@@ -12,11 +14,11 @@
 
 namespace suture::torch {
 
-// This takes a probe that autocast has cast, and a `Casting` of `_torch/autocast.py`. It returns a
-// probe to use in place of the graph's own cast, or None.
+// Takes a probe that autocast has cast, and a `Casting` of `_torch/autocast.py`. Returns a probe to use in place of the
+// graph's own cast, or None.
 Ref FindCachedCast(ProbeCall& call, PyObject* probe, PyObject* casting);
 
-// Gives the callee and arguments with which an exit leaves the cache as eager would, or nothing if it is so already.
+// Returns the callee and arguments with which an exit leaves the cache as eager would, or nothing if it is so already.
 Objects CallToUpdateCache(Trace& trace);
 
 void AddAutocastModels(ModelTable& table);

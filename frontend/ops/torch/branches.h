@@ -1,4 +1,4 @@
-// Models of the questions with which `_prelude/tensors/branches.py` holds the branches of `torch.cond` to its rules.
+// Models the intrinsics with which `_prelude/tensors/branches.py` checks the branches of `torch.cond`.
 #pragma once
 
 #include "frontend/tracer/state/models.h"

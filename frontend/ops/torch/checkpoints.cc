@@ -10,7 +10,7 @@ namespace suture {
 namespace {
 
 // Asking PyTorch for its hooks would cost as much as a small call. But each checkpoint makes a closure that lives until
-// its backward pass is over, so the references to the code of that closure tell whether there are any.
+// its backward pass is over, so the reference count of that closure's code tells whether there are any.
 PyObject* hook_code = nullptr;
 constexpr Py_ssize_t kIdleReferences = 2;  // One is from the enclosing code, and one is from here.
 PyObject* modules = nullptr;

@@ -1,4 +1,4 @@
-// The operators that make tensors, and move elements without computing.
+// Lowers the operators that make tensors, or move elements without computing.
 #include <algorithm>
 
 #include "frontend/ops/torch/lowering.h"
@@ -71,7 +71,7 @@ Tensors Concatenate(const OperatorCall& call) {
     const Tensor& tensor = call.TensorIn(item);
     Require(tensor.array.rank() > 0);
     all.push_back({tensor.array.dtype(), &tensor});
-    if (tensor.array.shape != Shape{0}) pieces.push_back(tensor.array);  // That shape goes with any other.
+    if (tensor.array.shape != Shape{0}) pieces.push_back(tensor.array);  // PyTorch skips this shape.
   }
   Require(!all.empty());
   const bool is_uniform = std::ranges::count(all, all[0].dtype, &Operand::dtype) == std::ssize(all);

@@ -1,5 +1,7 @@
-// A direct rule is a surrogate: an expression with the derivative that is wanted, for the reverse-mode pass to follow
-// in place of the formula. Most are linear in the operand, with held coefficients.
+// Gives operators custom derivatives, by means of *surrogates*.
+//
+// A surrogate is an expression with the wanted derivative, which the reverse-mode pass differentiates in place of the
+// operator's formula. Most are linear in the operand, and stop the gradient of their coefficients with Hold.
 #include <algorithm>
 #include <numbers>
 
@@ -29,7 +31,7 @@ Value ClampInclusively(const OperatorCall& call, Operands x) {
   return Select((x[0] >= x[1]) & (x[0] <= x[2]), x[0], outside);
 }
 
-// Since then it gets none if the bounds are numbers, and shares it with a bound that is a tensor.
+// From 2.14 on it gets none if the bounds are numbers, and shares the gradient with a bound that is a tensor.
 Value ClampStrictly(const OperatorCall& call, Operands x, Value y) {
   const bool has_min = call.Has("min");
   if (call.OperandAt(has_min ? "min" : "max").tensor == nullptr) {

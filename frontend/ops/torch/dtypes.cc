@@ -1,4 +1,4 @@
-// PyTorch's rules for promotion and conversion.
+// Implements PyTorch's rules for type promotion and conversion.
 #include <algorithm>
 
 #include "frontend/ops/torch/lowering.h"
@@ -11,14 +11,14 @@ int Category(DType dtype) { return dtype == DType::kBool ? 0 : IsInteger(dtype) 
 DType Promote(DType a, DType b) {
   if (Category(a) != Category(b)) return Category(a) > Category(b) ? a : b;
   if (a == b || ByteSize(a) != ByteSize(b)) return ByteSize(a) > ByteSize(b) ? a : b;
-  return IsInteger(a) ? DType::kI16 : DType::kF32;  // Of uint8 and int8, or of the two narrow floats.
+  return IsInteger(a) ? DType::kI16 : DType::kF32;  // The pair is uint8 and int8, or the two 16-bit floats.
 }
 
 }  // namespace
 
 bool IsOrdinary(DType dtype) { return !IsComplex(dtype) && (!IsUnsigned(dtype) || dtype == DType::kU8); }
 
-// Tensors of rank 0, and after them numbers, have a say only if they are of a higher category.
+// Tensors of rank 0, and after them numbers, affect the result only if they are of a higher category.
 DType ResultType(const OperatorCall& call, absl::Span<const Operand> operands) {
   DType tiers[] = {DType::kBool, DType::kBool, DType::kBool};
   for (const Operand& operand : operands) {

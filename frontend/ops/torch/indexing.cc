@@ -1,4 +1,5 @@
-// Reading and writing at tensors of indices and at masks. The prelude reduces the other lookups to these.
+// Lowers gathers and scatters at tensors of indices and at masks. `_torch/decompositions/lookups.py` reduces the other
+// lookups to these.
 #include <algorithm>
 #include <utility>
 
@@ -10,8 +11,8 @@ namespace {
 
 struct Lookup {
   Picks picks;    // The indexed axes come first.
-  Axes places;    // For each axis of what they pick, the axis of PyTorch's result that it is.
-  Tensors given;  // The indices.
+  Axes places;    // This maps each axis of `picks` to its axis in PyTorch's result.
+  Tensors given;  // These are the tensors of indices.
 
   Shape ResultShape() const {
     Shape shape(places.size());
@@ -73,7 +74,7 @@ Lookup ToLookup(const OperatorCall& call) {
   return lookup;
 }
 
-// The source has a say in the order of its own axes, and the indices in that of theirs.
+// The source decides the memory order of its own axes, and the indices decide that of theirs.
 Axes ResultOrder(const OperatorCall& call, const Lookup& lookup) {
   const Shape shape = lookup.ResultShape();
   const auto placed = [&](const Array& array, const Strides& strides, size_t first) {
@@ -99,7 +100,7 @@ Tensors Index(const OperatorCall& call) {
                      ResultOrder(call, lookup))};
 }
 
-// `x[mask] = value` with one value is a choice at every element.
+// Traces `x[mask] = value` as an elementwise select, if the value is a scalar.
 bool TryFillUnderMask(const OperatorCall& call, const Tensor& target, Value value) {
   const auto indices = call.Items("indices");
   if (indices.size() != 1 || indices[0] == Py_None || call.Flag("accumulate") || value.rank() != 0) return false;
@@ -138,7 +139,7 @@ Tensors Put(const OperatorCall& call) {
   return {};
 }
 
-// One tensor for each axis.
+// Returns the indices of the nonzero elements, as one tensor for each axis.
 Tensors Positions(const OperatorCall& call) {
   const Array& x = call.Layout("self").array;
   Require(x.rank() > 0 && !IsEmpty(x.shape));

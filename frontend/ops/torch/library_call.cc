@@ -1,5 +1,5 @@
 // Traces a call that the region makes to one of PyTorch's operators. The callee is an `Invocation` of
-// `_torch/library.py`, which takes and gives ndarrays.
+// `_torch/library.py`, which takes and returns ndarrays.
 #include <algorithm>
 #include <memory>
 #include <utility>
@@ -26,7 +26,7 @@ LibraryArgument PassOperand(ProbeCall& call, PyObject* operand, LibraryFunction&
   const int index = static_cast<int>(node.args.size());
   if (const Tensor* tensor = call.TensorOf(operand)) {
     call.tracking.Admit(*tensor);
-    // From memory, since the strides of the results follow those of the operands.
+    // The operand is loaded from memory, since the strides of the results follow those of the operands.
     const Array& array = tensor->array;
     node.args.push_back((array.part == Part::kWhole
                              ? Load(trace.arrays().Flush(*array.storage), array.shape, array.address)
@@ -43,7 +43,7 @@ LibraryArgument PassOperand(ProbeCall& call, PyObject* operand, LibraryFunction&
   return {Kind::kRegister, function.outside.emplace_back(trace.reads.RegisterOf(object))};
 }
 
-// From a dictionary of `dtype`, `size` and `order`. `count` takes the place of a size of -1.
+// `layout` is a dictionary of `dtype`, `size` and `order`. `count` replaces a size of -1.
 Tensor AllocateResult(const OperatorCall& layout, const SymInt& count) {
   Shape shape;
   for (const SymInt& size : layout.Sizes("size")) shape.push_back(size == -1 ? count : layout.Extent(size));
@@ -83,7 +83,6 @@ SymInt CountResults(ProbeCall& call, const std::string& name, PyObject* layouts,
 
 }  // namespace
 
-// The name, the callee, its operands, the layouts of its results, and whether it draws random numbers.
 Ref CallLibrary(ProbeCall& call, const std::string& name, PyObject* invocation, PyObject* operands, PyObject* layouts,
                 bool draws) {
   Trace& trace = call.trace;
@@ -98,7 +97,7 @@ Ref CallLibrary(ProbeCall& call, const std::string& name, PyObject* invocation, 
   };
   if (std::ranges::any_of(ItemsOf(layouts), is_inexact))
     call.tracking.Refuse("`" + name + "`, which has no rule for its gradient");
-  // Then the region can still be repeated from its start, and later checks need keep nothing for the interpreter.
+  // If a draw can be undone, the region can still be repeated from its start, and later checks need no snapshot.
   const bool is_undoable = draws && function.outside.empty();
   if (is_undoable) function.checkpoint = TorchSupport("exits.generator_checkpoint");
   const SymInt count = CountResults(call, name, layouts, function, node);

@@ -47,7 +47,7 @@ class RegistrationsStamp {
   }
 
  private:
-  // PyTorch registers these for good, and they are nearly all that there are.
+  // PyTorch never removes these entries, and they are nearly all that there are.
   static bool IsPermanent(PyObject* key) {
     if (!PyUnicode_Check(key) || !PyUnicode_IS_ASCII(key)) return false;
     const std::string_view entry = PyUnicode_AsUTF8(key);
@@ -58,7 +58,7 @@ class RegistrationsStamp {
   std::vector<std::pair<Py_ssize_t, Py_hash_t>> slots_;
 };
 
-// Whether `torch.library` has replaced a kernel of PyTorch's own. Null with an error set.
+// Returns whether `torch.library` has replaced a kernel of PyTorch's own, or null with an error set.
 PyObject* HasReplacedKernel(PyObject* registrations) {
   static auto& searched = *new RegistrationsStamp;
   static bool has_replaced = false;
@@ -74,8 +74,8 @@ PyObject* HasReplacedKernel(PyObject* registrations) {
   return has_replaced ? Py_True : Py_False;
 }
 
-// The name of the first that is active, or None. The operands are a tuple of (name, getter, what it gives when idle),
-// and the registrations of `torch.library`.
+// Returns the name of the first active observer, or None. The operands are `OBSERVERS` and `REGISTRATIONS` of
+// `_prelude/tensors/modes.py`.
 PyObject* ActiveObserver(Args a, size_t) {
   for (PyObject* row : absl::MakeSpan(PySequence_Fast_ITEMS(a[0]), PyTuple_GET_SIZE(a[0]))) {
     const Ref state = Ref::Steal(PyObject_CallNoArgs(PyTuple_GET_ITEM(row, 1)));
@@ -87,13 +87,13 @@ PyObject* ActiveObserver(Args a, size_t) {
   return has_replaced == Py_True ? PyUnicode_FromString("A kernel that replaces PyTorch's own") : Py_NewRef(Py_None);
 }
 
-// Where a true answer would change what PyTorch's own code does, it gets the answer that it gets in eager.
+// Where a true answer would change what PyTorch's own code does, that code gets the same answer as in eager.
 Object* IsCompiling(Trace& trace, const Arguments& /*arguments*/) {
   const auto callers = ItemsOf(TorchPrelude("modes.TOLD_THEY_ARE_EAGER"));
   return std::ranges::count(callers, trace.frames.back().code->object.get()) != 0 ? trace.objects.Bool(false) : nullptr;
 }
 
-// Only a plain answer is traced: whatever overrides PyTorch's functions is left to it.
+// Only a false answer is traced. Whatever overrides PyTorch's functions is left to PyTorch.
 Object* HasOverride(Trace& trace, const Objects& arguments) {
   RequireUnobserved(trace);
   for (Object* argument : arguments) {

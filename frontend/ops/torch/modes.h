@@ -1,6 +1,6 @@
-// The state of the thread that PyTorch's operations depend on: gradients, inference, autocast and the default dtype.
+// Tracks the thread-local modes of PyTorch: gradients, inference, autocast and the default dtype.
 //
-// Each is a `Mode` of `_prelude/tensors/modes.py`, traced as a cell whose first contents are guarded.
+// Each is a `Mode` of `_prelude/tensors/modes.py`, and is traced as a cell whose initial contents are guarded.
 #pragma once
 
 #include "frontend/tracer/state/models.h"
@@ -9,18 +9,18 @@ namespace suture::torch {
 
 struct Modes {
   bool records_gradients;
-  Holder holder;  // Of new tensors.
+  Holder holder;  // New tensors get this holder.
   DType default_dtype;
-  PyObject* autocast;  // A dtype, or None.
+  PyObject* autocast;  // It is a dtype, or None.
 };
 
-// Breaks if a mode or transform must see each operation.
+// Breaks the graph if a mode or transform must see each operation.
 void RequireUnobserved(Trace& trace);
 Modes CurrentModes(Trace& trace);
-// These give the value of one `Mode` of the prelude, at the region's start and now.
+// These return the value of one `Mode` of the prelude, at the region's start and now.
 Object* OnEntry(Trace& trace, PyObject* mode);
 Object* CurrentValue(Trace& trace, PyObject* mode);
-// Guards the answer.
+// The answer is guarded.
 bool RequiresGradient(Trace& trace, const ArrayValue& tensor);
 
 void AddModeModels(ModelTable& table);

@@ -9,7 +9,7 @@
 namespace suture {
 namespace {
 
-// The prelude's function gives a suspension, which must be closed.
+// The prelude's function `suspend` returns an `ExitStack`, which must be closed.
 void CallDuring(const char* suspend, absl::FunctionRef<void()> call) {
   const Ref suspension = Ref::Checked(PyObject_CallNoArgs(TorchPrelude(suspend)));
   Ref error = AtPythonBoundary([&] { return call(), Py_None; }) != nullptr ? Ref() : TakeException();

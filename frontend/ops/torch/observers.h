@@ -1,3 +1,4 @@
+// Detects and suspends the modes and tools that observe PyTorch's operations.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -5,7 +6,7 @@
 
 namespace suture {
 
-// This says whether a `TorchDispatchMode` is active. It throws PythonError.
+// Whether a `TorchDispatchMode` is active. It may throw PythonError.
 bool IsUnderDispatchMode();
 
 // A checkpoint's recomputation must run the same compiled code as the first call, which nothing may have watched.

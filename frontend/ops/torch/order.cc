@@ -1,4 +1,4 @@
-// The memory order that PyTorch gives its results.
+// Computes the memory order that PyTorch gives its results.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -10,7 +10,7 @@
 namespace suture::torch {
 namespace {
 
-// It adds no guard, and so may miss strides that only happen to be dense.
+// This adds no guard, and so may miss strides that only happen to be dense.
 bool IsPlainlyDense(const ShapeEnv& shapes, const Array& array, const Axes& order) {
   const Strides dense = DenseStrides(array.shape, order);
   return std::ranges::all_of(order, [&](int axis) {
@@ -18,7 +18,7 @@ bool IsPlainlyDense(const ShapeEnv& shapes, const Array& array, const Axes& orde
   });
 }
 
-// Positive if axis `a` should be slower than `b`. The first operand that steps along both decides.
+// Returns a positive number if axis `a` should be slower than `b`. The first operand with strides along both decides.
 int CompareAxes(ShapeEnv& shapes, absl::Span<const Array> operands, int a, int b) {
   for (const Array& operand : operands) {
     if (IsZeroStride(shapes, operand.strides()[a]) || IsZeroStride(shapes, operand.strides()[b])) continue;
@@ -45,7 +45,7 @@ Axes IterationOrder(ShapeEnv& shapes, absl::Span<const Array> operands, int rank
 
 Axes ElementwiseOrder(ShapeEnv& shapes, absl::Span<const Array> operands, const Shape& shape, bool has_number) {
   const int rank = Rank(shape);
-  // On operands of one shape, PyTorch takes a short cut that knows only the usual formats.
+  // For operands of one shape, PyTorch takes a fast path that knows only the usual formats.
   for (const Axes& usual : {AllAxes(rank), rank == 4 ? ChannelsLast(rank) : AllAxes(rank)}) {
     const auto has_it = [&](const Array& x) { return x.shape == shape && IsPlainlyDense(shapes, x, usual); };
     if (!has_number && std::ranges::all_of(operands, has_it)) return usual;

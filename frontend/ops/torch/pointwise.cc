@@ -1,4 +1,4 @@
-// The operators that work on each element by itself.
+// Lowers the elementwise operators.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -9,10 +9,10 @@
 namespace suture::torch {
 namespace {
 
-using Values = std::vector<Value>;  // In the dtype that PyTorch computes in.
+using Values = std::vector<Value>;  // They have the dtype that PyTorch computes in.
 using Formula = Value (*)(const OperatorCall&, const Values&);
 
-// The dtypes that an operator takes, once its operands are promoted. kToFloat makes floats of the others.
+// Says which dtypes an operator takes, once its operands are promoted. kToFloat converts the others to floats.
 enum class Domain : uint8_t { kAny, kNumbers, kFloats, kToFloat, kBits, kIntegers };
 using enum Domain;
 
@@ -20,8 +20,8 @@ struct Row {
   const char* name;
   Domain domain;
   Formula formula;
-  std::vector<const char*> operands = {"self", "other"};  // Those that the overload has.
-  bool keeps_factor = false;  // A second operand of one element is not rounded to a narrow float.
+  std::vector<const char*> operands = {"self", "other"};  // An overload may lack some of them.
+  bool keeps_factor = false;  // A second operand of one element is not rounded to a 16-bit float.
 };
 
 DType Resolve(const OperatorCall& call, Domain domain, DType dtype) {
@@ -126,7 +126,7 @@ Value Subtract(const OperatorCall& call, const Values& x) {
   return x[kFirst] - Scaled(call, "alpha", x[1 - kFirst]);
 }
 
-// PyTorch raises for an integer zero, and rounds each step on narrow floats.
+// PyTorch raises for an integer zero, and rounds after each step on 16-bit floats.
 Value Divisor(const OperatorCall& call, const Values& x) {
   Require(!IsNarrowFloat(ResultType(call, {call.OperandAt("self"), call.OperandAt("other")})));
   if (IsInteger(x[1].dtype())) call.trace.exits.Check(Reduce(Op::kMin, x[1] != 0, AllAxes(x[1].rank())));

@@ -71,7 +71,7 @@ void ProbeCall::Serve(absl::FunctionRef<void(ProbeCall&)> request) {
 }
 
 Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
-  const DeferredSignals deferred;  // What the tracer evaluates on PyTorch's behalf must let none through either.
+  const DeferredSignals deferred;  // Signals also wait while the tracer evaluates steps on PyTorch's behalf.
   ProbeCall* const outer = std::exchange(current_call, this);
   const absl::Cleanup leave = [outer] { current_call = outer; };
   const Ref positional = ToPython(trace.objects.List(arguments.positional));

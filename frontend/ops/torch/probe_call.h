@@ -1,4 +1,5 @@
-// One call of PyTorch on probes, and the translation between what it sees and what the tracer knows.
+// Makes one call of PyTorch on *probes*, which are tensors with sizes but no data, and translates between them and the
+// tracer's objects.
 #pragma once
 
 #include <deque>
@@ -17,33 +18,33 @@ namespace suture::torch {
 
 using Tensor = ArrayValue;
 
-// A new instance of a subclass of tuple that is written in C.
+// Returns a new instance of a subclass of tuple that is written in C.
 Object* NewTuple(Trace& trace, PyTypeObject* type, Objects items);
 
-// As `torch.from_numpy`. Nothing if that would warn or raise.
+// Returns the tensor that `torch.from_numpy` would, or nullopt if that would warn or raise.
 std::optional<Tensor> TensorOnNdarray(Trace& trace, Object* object);
 
 class ProbeCall {
  public:
-  // What a `torch.SymInt`, `SymBool` or `SymFloat` stands for. An object is a float.
+  // This is what a `torch.SymInt`, `SymBool` or `SymFloat` stands for. The object is a float.
   using Symbol = std::variant<SymInt, SymBool, Object*>;
 
   explicit ProbeCall(Trace& trace)
       : trace(trace), modes(CurrentModes(trace)), tracking(trace, modes.records_gradients) {}
 
   Object* Run(PyObject* callee, const Arguments& arguments);
-  // Serves a request of `requests.h` for the call that this thread is in. It throws only PythonError: a break or a fork
-  // is kept until PyTorch's frames have been left.
+  // Serves a request of `requests.h` for this thread's current call. It throws only PythonError: a break or a fork is
+  // held back until PyTorch's frames have been left.
   static void Serve(absl::FunctionRef<void(ProbeCall&)> request);
 
   Ref ToPython(const Tensor& tensor, Object* object = nullptr);
   Ref ToPython(const Symbol& symbol);
   Ref ToPython(Object* object);
-  // Null unless it is a probe.
+  // Returns null unless the value is a probe.
   const Tensor* TensorOf(PyObject* value);
-  // Gives the object that a probe stands for, or null if the program has not seen it.
+  // Returns the object that a probe stands for, or null if the program has not seen it.
   Object* ArgumentOf(PyObject* probe) const;
-  // Nothing unless it is an int, a bool, or a symbol.
+  // Returns nullopt unless the value is an int, a bool or a symbol.
   std::optional<Symbol> SymbolOf(PyObject* value);
   SymInt SizeOf(PyObject* value);
   Object* ToObject(PyObject* value);
@@ -58,7 +59,7 @@ class ProbeCall {
  private:
   struct Probe {
     Tensor tensor;
-    Object* object;  // Null until the program sees it.
+    Object* object;  // It is null until the program sees the tensor.
     Ref python;
   };
 
@@ -70,11 +71,11 @@ class ProbeCall {
 
   std::deque<Probe> probes_;
   size_t operand_count_ = 0;  // The first probes stand for the arguments.
-  size_t first_storage_ = 0;  // Of those that this call makes.
+  size_t first_storage_ = 0;  // This is the serial number of the first storage that this call makes.
   std::vector<Symbol> symbols_;
   Objects generators_;
   absl::flat_hash_set<const Storage*> written_;
-  std::exception_ptr interruption_;  // It cannot pass through PyTorch's frames.
+  std::exception_ptr interruption_;  // A C++ exception cannot unwind PyTorch's frames, so it waits here.
 };
 
 // Decides a condition on sizes, and guards the answer.

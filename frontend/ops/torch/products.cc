@@ -1,4 +1,4 @@
-// Matrix products and attention.
+// Lowers matrix products and attention.
 #include <cmath>
 
 #include "frontend/ops/torch/lowering.h"
@@ -19,7 +19,7 @@ Tensors Multiply(const OperatorCall& call, int rank) {
   return {call.Fresh(Apply(Op::kMatmul, {call.Read(call["self"]), Broadcast(call.Read(call["mat2"]), shape)}))};
 }
 
-// The tensors are [batch, heads, rows, features]. A key's head may serve several of the query's.
+// The tensors are [batch, heads, rows, features]. One key head may serve several query heads.
 Tensors Attend(const OperatorCall& call) {
   const Array& query = call["query"].array;
   const Array& key = call["key"].array;
@@ -32,7 +32,7 @@ Tensors Attend(const OperatorCall& call) {
   const int64_t heads = call.shapes.Specialize(query.shape[1]);
   const int64_t groups = call.shapes.Specialize(key.shape[1]);
   Require(heads % groups == 0);
-  // To [batch, groups, heads in a group, rows, columns].
+  // This views a tensor as [batch, groups, heads in a group, rows, columns].
   const auto grouped = [&](Value x, const SymInt& rows, const SymInt& columns, bool is_shared) {
     IndexMap map = MapAxes({0, 1, 3, 4}, 5);
     if (!is_shared) map[1].strides = {0, heads / groups, 1, 0, 0};

@@ -16,7 +16,7 @@ size_t DigestOfEffects(Trace& trace) { return absl::HashOf(DigestOfWrites(trace)
 
 int64_t CountSaves(const Trace& trace) { return StateOf(trace).last_save ? StateOf(trace).last_save->count : 0; }
 
-// The operands are a function of the prelude and its arguments. It gives false where there is no checkpoint.
+// The operands are a function of `_torch/checkpoints.py` and its arguments. The result is False without a checkpoint.
 PyObject* AskCheckpoints(PyObject* const* operands, size_t count) {
   return AtPythonBoundary([&] {
     return MayBeCheckpointed() ? PyObject_Vectorcall(operands[0], operands + 1, count - 1, nullptr)

@@ -12,14 +12,14 @@
 
 namespace suture::torch {
 
-// This notes that autograd would have saved a tensor in the call of PyTorch that has just been traced.
+// Notes that autograd would have saved a tensor in the call of PyTorch that has just been traced.
 void NoteSave(Trace& trace);
 
-// If the finished trace is under a checkpoint and has effects after its last save, this gives the step before which it
+// If the finished trace is under a checkpoint and has effects after its last save, returns the step before which it
 // must end. The answer is guarded.
 std::optional<int64_t> FindEndForCheckpoint(Trace& trace);
 
-// This adds a last step to the exit, which tells a checkpoint what autograd would have done in the region.
+// Adds a last step to the exit, which tells a checkpoint what autograd would have done in the region.
 void ReportToCheckpoint(Trace& trace);
 
 }  // namespace suture::torch

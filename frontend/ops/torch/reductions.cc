@@ -1,4 +1,4 @@
-// Reductions and scans, and the softmaxes and norms that are built on them. Their results are row-major.
+// Lowers reductions and scans, and the softmaxes and norms that are built on them. Their results are row-major.
 #include <algorithm>
 #include <limits>
 
@@ -16,7 +16,7 @@ class Reduction {
     if (shape_.empty()) axes_.clear();
     std::ranges::sort(axes_);
   }
-  // Over `dim`, or if that is absent or empty, over all axes.
+  // Reduces over `dim`, or over all axes if that is absent or empty.
   explicit Reduction(const OperatorCall& call) : Reduction(call, call["self"], AxesOf(call)) {}
 
   const Axes& axes() const { return axes_; }
@@ -49,7 +49,7 @@ class Reduction {
   Axes axes_;
 };
 
-// In the dtype that it is accumulated in, having been converted to that of the result.
+// Converts the input to the dtype of the result, and then widens it to that of the accumulator.
 Value Terms(const OperatorCall& call, DType dtype) {
   Require(IsOrdinary(dtype) && dtype != DType::kBool);
   return Widen(Convert(call.Read(call["self"]), dtype));
@@ -99,7 +99,7 @@ Tensors Extreme(const OperatorCall& call) {
   Tensors results;
   if (kValues) {
     Value extreme = reduce(kOp, Widen(x));
-    // With positions, a tie gives all the gradient to the one that is named.
+    // If indices are returned, a tie gives all the gradient to the element whose index is returned.
     if (kPositions && call.is_tracked() && x.rank() > 0) {
       const Value positions = x.builder().Index(x.shape(), AlongAxis(reduce.axes()[0], x.rank()));
       const Value is_named = positions == reduce.Spread(ArgExtreme(kOp, Widen(x), reduce.axes()));
@@ -118,12 +118,12 @@ Tensors Extreme(const OperatorCall& call) {
 // PyTorch keeps a running mean, which stays finite where a sum of the terms would not. So the terms are also summed
 // after scaling by a power of two, and that sum serves if the plain one has overflowed.
 Value MeanWithoutOverflow(const Reduction& reduce, Value x) {
-  constexpr double kSmall = 0x1p-48;  // No tensor has more elements than its inverse.
+  constexpr double kSmall = 0x1p-48;  // No tensor has more than 2**48 elements.
   const Value plain = reduce.Mean(x);
   return Select(IsFinite(plain), plain, reduce.Mean(x * kSmall) / kSmall);
 }
 
-// The variance and the mean.
+// Returns the variance, or its root, and the mean.
 Tensors Moments(const OperatorCall& call) {
   const Reduction reduce(call);
   const DType dtype = FloatType(call);
@@ -132,7 +132,7 @@ Tensors Moments(const OperatorCall& call) {
   // With too few elements PyTorch warns.
   Require(correction >= 0 && correction < 1e9 && call.shapes.Expect(reduce.count() > static_cast<int64_t>(correction)));
   const Value x = Terms(call, dtype);
-  // A huge mean is off by so much that even the square of that error overflows, unless the deviations are scaled down.
+  // A huge mean has so large a rounding error that its square overflows, unless the deviations are scaled down.
   const double small = x.dtype() == DType::kF64 ? 0x1p-560 : 0x1p-90;
   const double huge = x.dtype() == DType::kF64 ? 0x1p500 : 0x1p60;
   Value mean = MeanWithoutOverflow(reduce, x);
@@ -142,13 +142,13 @@ Tensors Moments(const OperatorCall& call) {
   const Value scaled = deviation * reduce.Spread(scale);
   const Value count = SizeValue(x.builder(), reduce.count(), x.dtype());
   const Value squares = reduce(Op::kSum, scaled * scaled);
-  // The drift makes up for the rounding of the mean.
+  // The sum of the deviations compensates for the rounding of the mean.
   const Value drift = reduce(Op::kSum, scaled);
   const Value corrected = Select(IsFinite(squares), Maximum(squares - drift * (drift / count), Like(x, 0)), squares);
   const Value variance = corrected / (count - correction) / scale / scale;
   Value spread = call.Flag("root") ? Sqrt(variance) : variance;
   if (call.is_tracked()) {
-    // A root of zero passes on no gradient. Keeping it out of the slope keeps second derivatives finite too.
+    // The root of a zero passes on no gradient. Keeping it out of the slope keeps second derivatives finite too.
     const Value slope = call.Flag("root") ? 1 / Sqrt(Select(variance == 0, Like(x, 1), variance)) : Like(x, 2);
     const Value surrogate = reduce(Op::kSum, x * Hold(deviation)) * Hold(slope / (count - correction));
     spread = Derive(spread, call.Flag("root") ? Select(variance == 0, Like(x, 0), surrogate) : surrogate);

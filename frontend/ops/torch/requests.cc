@@ -21,7 +21,7 @@ Ref ItemOf(ProbeCall& call, PyObject* probe) {
     return call.ToPython(SymBool(call.trace.values.BindSize(value, {0, 1}, 1) > 0));
   }
   Object* number = call.trace.values.Item(value);
-  // PyTorch reasons about it as about a size, which takes room for sums that cannot overflow.
+  // PyTorch treats an int like a size, so it must be small enough that sums cannot overflow.
   if (number->type == &PyLong_Type && !value.AsConstant())
     RequireModerate(call.trace, *call.trace.values.AsSize(number));
   return call.ToPython(number);
@@ -29,7 +29,7 @@ Ref ItemOf(ProbeCall& call, PyObject* probe) {
 
 void CheckTrue(ProbeCall& call, PyObject* probe) { call.trace.exits.Check(ScalarOf(call, probe)); }
 
-// A guard on `n // 2` leaves `n` open, so its symbols are fixed too.
+// A guard on `n // 2` does not determine `n`, so the symbols themselves are specialised too.
 Ref Renew(ProbeCall& call, PyObject* probe) {
   const Tensor& tensor = *call.TensorOf(probe);
   ForEachSymbol({.shape = tensor.array.shape, .index = {tensor.array.address}}, [&](int symbol) {

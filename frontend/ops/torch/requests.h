@@ -1,4 +1,4 @@
-// What the Python in `_torch/` can ask of the tracer while PyTorch is called on probes. It is bound as `_core.tracer`.
+// Declares `_core.tracer`: what the Python in `_torch/` can ask of the tracer while PyTorch runs on probes.
 #pragma once
 
 #include <string>
@@ -10,12 +10,14 @@ namespace suture::torch {
 
 // Returns the names of the operators that have a rule in this folder.
 std::vector<std::string> NativeOperators();
-// Applies such a rule to a dict of arguments, and returns a list of probes, or NotImplemented if the rule declines.
+// Applies such a rule to a dict of arguments. Returns a list of probes, or NotImplemented if it throws `Unsupported`.
 Ref Lower(ProbeCall& call, const std::string& name, PyObject* arguments);
-// Adds a call of PyTorch's own kernel, whose results have these layouts. It returns what Lower does.
+// Adds a call of PyTorch's own kernel, whose results have these layouts. `draws` says whether it draws random numbers.
+// It returns what Lower does.
 Ref CallLibrary(ProbeCall& call, const std::string& name, PyObject* invocation, PyObject* operands, PyObject* layouts,
                 bool draws);
-// Writes the result, which has been computed from the sources, into the target.
+// Writes the result of an operator's functional form into the target. The sources are a list of the other tensors that
+// it has read, and `counts_version` says whether the write increments the target's version.
 void WriteResult(ProbeCall& call, PyObject* target_probe, PyObject* result_probe, PyObject* source_probes,
                  bool counts_version);
 
@@ -23,11 +25,11 @@ void WriteResult(ProbeCall& call, PyObject* target_probe, PyObject* result_probe
 Ref ItemOf(ProbeCall& call, PyObject* probe);
 // Takes a side exit unless a probe of one element is true.
 void CheckTrue(ProbeCall& call, PyObject* probe);
-// Fixes the sizes of a probe, and returns a new probe with plain sizes.
+// Specialises the sizes of a probe, and returns a new probe with plain sizes.
 Ref Renew(ProbeCall& call, PyObject* probe);
-// Whether the call has written or drawn, so that it cannot be tried again in another way.
+// Whether the call has written a tensor or drawn random numbers, so that it cannot be tried again in another way.
 bool HasHadEffects(ProbeCall& call);
-// Whether it is a probe that autograd would follow.
+// Whether the value is a probe that autograd would track.
 bool IsTracked(ProbeCall& call, PyObject* value);
 // Returns the guarded value of a `Mode` of `_prelude/tensors/modes.py`.
 Ref ModeValue(ProbeCall& call, PyObject* mode);

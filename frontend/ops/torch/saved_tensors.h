@@ -1,4 +1,4 @@
-// What PyTorch's autograd saves for the backward pass of each operator.
+// Lists what PyTorch's autograd saves for the backward pass of each operator.
 //
 // A program may overwrite any other tensor before it calls `backward`, so a region may save only these and its own
 // memory. An operator that is left out here merely costs a copy.

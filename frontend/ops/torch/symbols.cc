@@ -1,4 +1,4 @@
-// Arithmetic and questions on symbolic sizes, as PyTorch's own code makes them.
+// Evaluates the arithmetic and conditions that PyTorch's own code applies to symbolic sizes.
 #include <algorithm>
 
 #include "frontend/ops/torch/probe_call.h"
@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kBeyondAnySize = int64_t{1} << 62;
 
-// By one comparison after another, since only those can be guards.
+// Decides one comparison after another, since only a single comparison can be a guard.
 std::optional<bool> TryEach(ShapeEnv& shapes, const SymBool& question) {
   if (const std::optional<bool> known = DecideStatically(shapes, question)) return known;
   if (question.kind() == SymBool::Kind::kIntegers) return shapes.TryDecide(question.condition());

@@ -54,7 +54,7 @@ Object* ToNumpy(Trace& trace, const Arguments& arguments) {
   return trace.values.NewArray({.array = Detached(tensor->array), .is_view = true});
 }
 
-// For what only a real tensor can say.
+// Lets the guards call a method that only a real tensor can answer. Returns null for a tensor that the region makes.
 Object* AskRealTensor(Trace& trace, PyObject* method, const Arguments& arguments) {
   RequireUnobserved(trace);
   if (arguments[0]->is_new || !IsPlainTensorType(TypeOf(trace, arguments[0])) || !arguments.keywords.empty())

@@ -1,8 +1,8 @@
-// PyTorch's operations, as decompositions into the IR with PyTorch's own rules for dtypes, strides and versions.
+// Decomposes PyTorch's operations into the IR, with PyTorch's own rules for dtypes, strides and versions.
 //
-// A call is made for real on probes: tensors that have sizes but no data. So it is PyTorch that reads the arguments,
-// obeys autocast and takes composite functions apart, and only the operators that reach its dispatcher are lowered
-// here.
+// Each function is really called, on *probes*: tensors that have sizes but no data. So PyTorch itself parses the
+// arguments, obeys autocast and decomposes composite functions. Only the operators that reach its dispatcher are
+// lowered here.
 #pragma once
 
 #include "frontend/tracer/state/models.h"
@@ -12,15 +12,15 @@ namespace suture::torch {
 // These two functions throw PythonError if the installed PyTorch is unsupported, or lacks something that they need.
 void AddModels(ModelTable& table);
 void AddDynamoModels(ModelTable& table);
-// This turns such an error into a message that names the version of PyTorch.
+// Turns such an error into a message that names the version of PyTorch.
 std::string ExplainFailureToLoad(const Ref& exception);
 
-// A data attribute of a tensor, such as `shape` or `T`. What it cannot answer breaks.
+// Reads a data attribute of a tensor, such as `shape` or `T`. An unknown one breaks the graph.
 Object* Attribute(Trace& trace, Object* tensor, std::string_view name);
-// The namespaces of `torch.ops` make each operator on first use, which a trace must not see.
+// Creates an operator of `torch.ops` now. Its namespace would do so on first use, which a trace must not see.
 void LoadOperator(PyObject* owner, PyObject* name);
 
-// For MakeTensor, under the modes that the region starts in.
+// Returns the allocator that MakeTensor must call for this holder, under the modes that the region starts in.
 PyObject* MakerFor(Trace& trace, Holder holder);
 
 }  // namespace suture::torch

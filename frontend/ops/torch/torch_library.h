@@ -1,4 +1,4 @@
-// PyTorch as the tracer sees it, and what a trace remembers of PyTorch's own state.
+// Implements the tracer's ArrayLibrary interface for PyTorch, and holds what a trace knows of PyTorch's own state.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -7,7 +7,7 @@
 
 namespace suture::torch {
 
-// `autocast.h` explains these.
+// `autocast.h` explains this cache.
 struct AutocastCache {
   struct Cast {
     Object* weight;
@@ -25,8 +25,8 @@ struct AutocastCache {
 // This is a call of PyTorch in which autograd would have saved a tensor.
 struct Save {
   int64_t step;
-  size_t digest;  // It stands for the effects that the trace had had when the call returned.
-  int64_t count;  // There have been so many such calls, with this one.
+  size_t digest;  // It hashes the effects that the trace had when the call returned.
+  int64_t count;  // This counts such calls so far, including this one.
 };
 
 class TorchLibrary final : public ArrayLibrary {

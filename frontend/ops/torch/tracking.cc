@@ -48,8 +48,8 @@ void Tracking::Admit(const ArrayValue& tensor) {
   if (tensor.array.is_detached) LeaveToAutograd("a view that was made without gradients");
   if (IsEmpty(tensor.array.shape)) LeaveToAutograd("work on an empty tensor");
   if (storage.is_outside()) AdmitOutside(storage);
-  // Autograd has a node for each operator, so this one must share nothing with an equal one before it. Discarding no
-  // nodes only makes the builder forget those that it has. They are shared again once the markers are dropped.
+  // Autograd has a node for each operator, so value numbering must not merge this one with an equal one before it.
+  // Discarding an empty range only clears the builder's table. The nodes are merged once the markers are dropped.
   if (!is_on()) trace_.builder().Discard(first_node_, first_node_);
   tracked_.push_back(tensor.array);
 }
@@ -58,7 +58,7 @@ void Tracking::Refuse(const std::string& what) const {
   if (is_on()) LeaveToAutograd(what);
 }
 
-// Autograd gives an operand that a result does not depend on a gradient of zeros, not none.
+// Autograd gives a gradient of zeros, and not None, to an operand that a result does not depend on.
 Value Tracking::Marked(Value value) {
   Node node{.op = Op::kDerive, .args = {value.id(), value.id()}};
   for (const Array& operand : tracked_) {

@@ -1,7 +1,7 @@
-// Follows which tensors need gradients, as autograd would, while one operator is traced.
+// Tracks which tensors need gradients, as autograd would, while one operator is traced.
 //
-// The graph is differentiated as a whole once the region ends. All that tracing has to do is to mark the results, and
-// to leave to PyTorch whatever the reverse-mode pass could not follow.
+// The graph is differentiated as a whole once the region ends. So tracing only has to mark the results, and to leave to
+// PyTorch whatever the reverse-mode pass could not differentiate.
 #pragma once
 
 #include <string>
@@ -18,18 +18,18 @@ class Tracking {
   Tracking(Trace& trace, bool records) : trace_(trace), records_(records) {}
 
   void BeginOperator();
-  // Call before the elements of a tensor are used.
+  // Registers an operand. Call this before the elements of a tensor are used.
   void Admit(const ArrayValue& tensor);
   // Whether the operator has an operand that needs a gradient.
   bool is_on() const { return !tracked_.empty(); }
-  // Breaks if so. `what` cannot be differentiated.
+  // Says that `what` cannot be differentiated, and breaks the graph if an operand needs a gradient.
   void Refuse(const std::string& what) const;
-  // Gives what to write in place of `value`.
+  // Returns what to write in place of `value`.
   Value BeforeWrite(const ArrayValue& target, Value value);
   void EndOperator(const std::string& name, absl::Span<const ArrayValue> results);
-  // Those whose present contents some operator of this call has computed from.
+  // Returns the storages whose present contents some operator of this call has computed from.
   const absl::flat_hash_set<const Storage*>& used() const { return used_; }
-  // This says whether autograd would have saved a tensor for some operator of this call.
+  // Whether autograd would have saved a tensor for some operator of this call.
   bool has_saved() const { return has_saved_; }
 
  private:
@@ -41,7 +41,7 @@ class Tracking {
   bool records_;
   std::vector<Array> tracked_;
   struct Operand {
-    const ArrayValue* tensor;  // This only tells operands apart, since it may not outlive Admit.
+    const ArrayValue* tensor;  // This only tells operands apart, since it may dangle after Admit.
     const Storage* storage;
     bool is_tracked;
     int rank;

@@ -1,4 +1,4 @@
-// The operators that give views.
+// Lowers the operators that return views.
 #include <algorithm>
 #include <tuple>
 #include <utility>
@@ -10,7 +10,7 @@
 namespace suture::torch {
 namespace {
 
-// Works out the extent that is given as -1.
+// Infers the extent that is given as -1.
 Shape InferShape(const OperatorCall& call, const char* name, const SymInt& count) {
   Shape shape = call.Sizes(name);
   SymInt* unknown = nullptr;
@@ -32,7 +32,7 @@ Shape InferShape(const OperatorCall& call, const char* name, const SymInt& count
   return shape;
 }
 
-// `view` is `source` in another shape.
+// `view` is `source` in another shape. This gives its axes of extent 1 the strides that PyTorch would.
 Array AsReshapeOf(const Array& source, const Array& view) {
   const bool is_copy = view.storage != source.storage;
   return WithUnitStrides(view, AllAxes(view.rank()), is_copy || source.rank() == 0 ? 1 : source.strides().back());
@@ -44,7 +44,7 @@ Array Viewed(const OperatorCall& call, const Array& x) {
   return AsReshapeOf(x, *view);
 }
 
-// A copy is no view as far as autograd goes.
+// If the reshape copies, autograd does not treat the result as a view.
 Tensors Reshape(const OperatorCall& call) {
   const Tensor& x = call["self"];
   const Array view = Reshaped(call, x.array, InferShape(call, "shape", ElementCount(x.array.shape)));
@@ -157,7 +157,7 @@ Array Unfolded(const OperatorCall& call, const Array& x) {
   return x.View(shape, map);
 }
 
-// Only inside memory that is known to belong to the storage.
+// `as_strided` is supported only inside memory that is known to belong to the storage.
 Array Restrided(const OperatorCall& call, const Array& x) {
   const Storage& storage = *x.storage;
   Array view = x.Restride(call.Sizes("size"), call.Sizes("stride"));
@@ -175,7 +175,8 @@ Array Restrided(const OperatorCall& call, const Array& x) {
   return view;
 }
 
-// A storage has one dtype, so this is a copy. It serves for as long as nothing could tell.
+// A storage has one dtype, so a view of another dtype is a frozen copy. It serves until the program writes to either
+// tensor or lets the copy escape.
 Tensors StandIn(const OperatorCall& call, const Tensor& viewed, Value contents) {
   const Axes order = AxesByStride(call.shapes, viewed.array.shape, viewed.array.strides());
   Require(IsDense(call.shapes, viewed.array, order) && !call.trace.builder().graph().inputs_may_alias &&

@@ -1,4 +1,4 @@
-// Convolutions and pooling: work on windows that slide over the last axes.
+// Lowers convolutions and pooling, whose windows slide over the last axes. A *tap* is one element of a window.
 #include <algorithm>
 #include <utility>
 
@@ -12,7 +12,7 @@ using Numbers = absl::InlinedVector<int64_t, 3>;
 constexpr int64_t kLargestParameter = 1 << 30;
 constexpr int64_t kMostTapsToUnroll = 25;
 
-// One for each of `count` axes.
+// Returns one number for each of `count` axes.
 Numbers PerAxis(const OperatorCall& call, const char* name, int count, int64_t least, Numbers otherwise = {}) {
   Numbers numbers;
   for (const SymInt& size : call.Sizes(name)) numbers.push_back(call.shapes.Specialize(size));
@@ -29,7 +29,8 @@ struct Window {
   int rank() const { return static_cast<int>(size.size()); }
 };
 
-// [leading axes..., positions..., taps...]. `order` is that of the padded copy, if one is needed.
+// Returns the windows as a view of shape [leading axes..., positions..., taps...]. `order` is the memory order of the
+// padded copy, if one is needed.
 Array Slide(const OperatorCall& call, const Tensor& x, const Window& window, Scalar filler, const Axes& order) {
   ArrayBuilder& arrays = call.trace.arrays();
   const int rank = x.array.rank();
@@ -53,7 +54,7 @@ Array Slide(const OperatorCall& call, const Tensor& x, const Window& window, Sca
   for (int i = 0; i < window.rank(); ++i) {
     const int axis = first + i;
     if (window.padding[i] == 0) continue;
-    // Both borders at once.
+    // One write fills both borders.
     Shape borders = inside.shape;
     borders[axis] = window.padding[i];
     borders.insert(borders.begin(), 2);
@@ -68,7 +69,7 @@ Array Slide(const OperatorCall& call, const Tensor& x, const Window& window, Sca
   return whole.View(shape, map);
 }
 
-// Reduces the product of `factors` over the taps. A few taps are written out, which keeps the work elementwise.
+// Reduces the product of `factors` over the taps. A small window is unrolled, which keeps the work elementwise.
 Value CombineTaps(const OperatorCall& call, Op reduction, const Window& window, const std::vector<Array>& factors) {
   const auto term = [&](absl::FunctionRef<Array(Array)> part) {
     Value product = Widen(call.trace.arrays().Read(part(factors[0])));
@@ -107,7 +108,7 @@ Tensors Pool(const OperatorCall& call) {
   const bool is_padded = std::ranges::count(window.padding, 0) != kRank;
   Require(!call.Flag("ceil_mode") && !call.Has("divisor_override") &&
           (kReduction == Op::kMax || !is_padded || call.Flag("count_include_pad")));
-  // PyTorch takes a single volume for a batch of images, and refuses it if their channels seem to be last.
+  // PyTorch mistakes a single volume for a batch of images, and refuses it if their channels seem to be last.
   Require(kRank != 3 || x.array.rank() == 5 || SuggestedOrder(call.shapes, x.array) == AllAxes(4));
   const Axes order = x.array.rank() == kRank + 2 ? SuggestedOrder(call.shapes, x.array) : AllAxes(x.array.rank());
   Value result = CombineTaps(call, kReduction, window, {Slide(call, x, window, Identity(kReduction, dtype), order)});
@@ -121,7 +122,8 @@ Shape Joined(Shape first, absl::Span<const SymInt> second) {
   return first;
 }
 
-// One matrix product for each image and group, of the filters with the patches. Gives [images, filters, positions...].
+// Convolves by im2col, with one matrix product of filters and patches for each image and group. The result is [images,
+// filters, positions...].
 Value MultiplyPatches(const OperatorCall& call, const Array& windows, const Array& filters, int64_t groups,
                       bool is_channels_last) {
   ArrayBuilder& arrays = call.trace.arrays();
@@ -131,7 +133,7 @@ Value MultiplyPatches(const OperatorCall& call, const Array& windows, const Arra
   const SymInt count = ElementCount(positions);
   const SymInt per_group = call.shapes.Specialize(filters.shape[0]) / groups;
   const SymInt depth = ElementCount({filters.shape.begin() + 1, filters.shape.end()});
-  // To [images, groups, channels, positions..., taps...].
+  // This views the windows as [images, groups, channels, positions..., taps...].
   const Array split =
       Reshaped(call, windows, Joined({images, groups, filters.shape[1]}, absl::MakeSpan(windows.shape).subspan(2)));
   Axes along;

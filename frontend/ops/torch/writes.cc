@@ -1,4 +1,4 @@
-// Writing to a tensor that exists.
+// Traces writes to existing tensors, and checks them for aliasing.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -13,7 +13,7 @@ namespace {
   BreakGraph(BreakKind::kArrayOperation, std::string("a write to ") + what);
 }
 
-// Tensors have no negative strides.
+// Returns the highest index that is reached. Tensors have no negative strides.
 SymInt Last(const Affine& index, const Shape& shape) {
   SymInt last = index.offset;
   for (int axis = 0; axis < index.rank(); ++axis) last = last + index.strides[axis] * (shape[axis] - 1);
@@ -25,7 +25,7 @@ bool AreApart(ShapeEnv& shapes, const Array& a, const Array& b) {
     if (shapes.DecideOr(Last(first, a.shape) < second.offset, false) ||
         shapes.DecideOr(Last(second, b.shape) < first.offset, false))
       return true;
-    // Such as the even and the odd columns.
+    // The GCD test finds views that interleave, such as the even and the odd columns.
     const SymInt gap = first.offset - second.offset;
     int64_t period = 0;
     for (const auto& [index, shape] : {std::pair(first, a.shape), std::pair(second, b.shape)}) {
@@ -40,7 +40,7 @@ bool AreApart(ShapeEnv& shapes, const Array& a, const Array& b) {
   return are_apart(a.address, b.address);
 }
 
-// PyTorch would raise, or give what the order of its loops happens to.
+// Whether the two may overlap in part. PyTorch would then raise, or its result would depend on the order of its loops.
 bool Clashes(Trace& trace, const Array& target, const Array& source) {
   if (IsEmpty(target.shape) || IsEmpty(source.shape)) return false;
   if (target.storage != source.storage)
@@ -71,8 +71,6 @@ void Write(ProbeCall& call, const Tensor& target, Value value, const Tensors& so
   call.trace.arrays().Write(target.array, call.tracking.BeforeWrite(target, converted));
 }
 
-// The target, the result of the operator's functional form, a list of the other tensors that it has read, and whether
-// the write counts towards the version.
 void WriteResult(ProbeCall& call, PyObject* target_probe, PyObject* result_probe, PyObject* source_probes,
                  bool counts_version) {
   Tensor target = *call.TensorOf(target_probe);
