@@ -1,4 +1,4 @@
-// The list of the array libraries that suture compiles.
+// Lists the array libraries that suture compiles.
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/numpy/numpy_library.h"
 #include "frontend/ops/torch/torch.h"
@@ -15,7 +15,7 @@ std::vector<std::unique_ptr<ArrayLibrary>> MakeArrayLibraries(Trace& trace) {
 }
 
 absl::Span<const LibraryModels> AllLibraryModels() {
-  // Each row needs those before it.
+  // Each row depends on the rows before it.
   static constexpr LibraryModels kModels[] = {
       {nullptr, numpy::AddModels},
       {"torch", torch::AddModels, "Work on tensors", torch::ExplainFailureToLoad},

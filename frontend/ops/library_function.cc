@@ -28,7 +28,7 @@ Leaves LeavesOf(PyObject* nested) {
   return leaves;
 }
 
-// False if it is not what the graph was traced for.
+// Returns false if the leaf has another dtype or shape than the graph was traced for.
 bool StoreLeaf(PyObject* leaf, const ArrayRef& result) {
   if (!PyArray_CheckExact(leaf)) {
     ToScalar(leaf, result.dtype).Store(result.dtype, result.data);
@@ -44,13 +44,13 @@ bool StoreLeaf(PyObject* leaf, const ArrayRef& result) {
   return true;
 }
 
-// The library's frames in a traceback hold views of memory that is freed when the run ends.
+// Clears the library's frames in a traceback, since they hold views of memory that is freed when the run ends.
 void ClearFrames(PyObject* exception) {
   for (Ref error = Ref::Borrow(exception); error; error = Ref::Steal(PyException_GetContext(error.get()))) {
     const Ref traceback = Ref::Steal(PyException_GetTraceback(error.get()));
     for (auto* entry = reinterpret_cast<PyTracebackObject*>(traceback.get()); entry != nullptr;
          entry = entry->tb_next) {
-      // A frame that is still running refuses.
+      // A frame that is still running cannot be cleared.
       if (!Ref::Steal(PyObject_CallMethod(AsObject(entry->tb_frame), "clear", nullptr))) PyErr_Clear();
     }
   }
@@ -64,7 +64,7 @@ class Invocation {
         results_(operands.subspan(callee.argument_count)),
         registers_(registers) {}
 
-  // Null if the library raises or warns.
+  // Returns null if the library raises or warns.
   Ref Attempt(bool is_dry_run) const {
     std::optional<WarningWatch> watch;
     if (is_dry_run || !function_.has_effect) watch.emplace();
@@ -91,7 +91,7 @@ class Invocation {
   }
 
  private:
-  // Null with an error set.
+  // Returns null with an error set if the call raises.
   Ref Call(bool is_dry_run) const {
     absl::InlinedVector<Ref, 8> owners;
     absl::InlinedVector<PyObject*, 8> arguments;
@@ -104,8 +104,8 @@ class Invocation {
     return Ref::Steal(function_.caller(arguments.data(), count, keywords));
   }
 
-  // The library's own error will come again in the interpreter. A signal handler's would be lost, and is thrown: it has
-  // a traceback, and a dry run does not raise it.
+  // Drops the library's own error, which the interpreter will meet again. A signal handler's error would be lost, so it
+  // is thrown. It is recognised because it has a traceback and a dry run does not raise it.
   void DropOwnError() const {
     Ref error = TakeException();
     bool is_own = PyErr_GivenExceptionMatches(error.get(), PyExc_Exception) != 0;

@@ -1,7 +1,7 @@
-// What a `call` node runs: it makes Python objects of the operands, calls a library, and stores what that returns.
+// Runs a `call` node: it wraps the operands as Python objects, calls a library, and stores what the library returns.
 //
-// A call that raises or warns takes its side exit, having shown and changed nothing. The interpreter then makes it
-// again, under the user's frames, warning filters and modes.
+// A call that raises or warns takes its side exit without any visible effect. The interpreter then repeats the call,
+// under the user's frames, warning filters and modes.
 #pragma once
 
 #include <cstdint>
@@ -16,35 +16,36 @@ namespace suture {
 
 struct LibraryArgument {
   enum class Kind : uint8_t {
-    kConstant,       // Never a user's object, since reports keep graphs.
-    kRegister,       // The object in register `index`.
-    kArray,          // Argument `index` of the node, as a read-only ndarray.
-    kUnlockedArray,  // The same for a function that writes to none, but would copy one that is read-only.
-    kScalar,         // Likewise as a NumPy scalar,
-    kNumber,         // or as a Python number.
-    kResult,         // Result `index` of the node, as an ndarray.
+    kConstant,       // This is never a user's object, since reports keep graphs alive.
+    kRegister,       // The object in register `index` is passed.
+    kArray,          // Argument `index` of the node is passed as a read-only ndarray.
+    kUnlockedArray,  // It is passed as writeable, since the function only reads but would copy a read-only array.
+    kScalar,         // It is passed as a NumPy scalar.
+    kNumber,         // It is passed as a Python number.
+    kResult,         // Result `index` of the node is passed as an ndarray.
     kTuple,
     kList,
   };
   Kind kind = Kind::kConstant;
   int index = 0;
   Ref constant;
-  Ref dry_run_argument;  // If not null, it takes this one's place in a dry run, which must have no effect.
+  // If this is not null, it replaces the argument in a dry run, which is a trial call that must have no effect.
+  Ref dry_run_argument;
   std::vector<LibraryArgument> items;
 };
 
-// The type of Callee::function.
+// Describes one library call. Callee::function points to one of these.
 struct LibraryFunction {
   // A result whose size depends on data takes two nodes, between which the graph allocates it.
   enum class Phase : uint8_t {
     kCall,
-    kCount,  // Makes the call, and keeps what it returns. The one result is the extent at `counted`.
-    kFetch,  // Stores what was kept.
+    kCount,  // The node makes the call and keeps what it returns. Its one result is the extent at `counted`.
+    kFetch,  // The node stores what the kCount node kept.
   };
-  // What the call returns, with its tuples and lists flattened.
+  // A leaf is one item of the return value, after its tuples and lists have been flattened.
   struct Leaf {
     PyTypeObject* type;
-    int result = -1;  // Negative if the graph has it already.
+    int result = -1;  // This index among the node's results is negative if the graph already has the value.
   };
   struct Place {
     int leaf = 0;
@@ -55,17 +56,17 @@ struct LibraryFunction {
   // Calls the first argument with the others under the library's ambient modes, as PyObject_Vectorcall would.
   PyObject* (*caller)(PyObject* const* args, size_t count, PyObject* keywords) = nullptr;
   std::vector<LibraryArgument> arguments;
-  Ref keywords;  // The names of the last arguments, or null.
+  Ref keywords;  // This tuple names the last arguments, or is null.
   std::vector<Leaf> leaves;
   Place counted;
-  std::vector<Register> outside;  // Of the arguments that exist before the region's guards run.
+  std::vector<Register> outside;  // These registers hold the arguments that exist before the guards run.
   bool needs_registers = false;
-  // Such as a random draw. The library must not warn, and may raise only before the effect, unless it `fails_late`: a
-  // dry run then comes first.
+  // A function with an effect, such as a random draw, must not warn, and may raise only before the effect. If it can
+  // raise later, it `fails_late`, and a dry run comes first.
   bool has_effect = false;
   bool fails_late = false;
   int warning_site = -1;  // Only NumPy's functions have one.
-  // If not null, calling it gives a callable that undoes the effects of this and all later such functions.
+  // If this is not null, calling it returns a callable that undoes the effects of this and all later such functions.
   PyObject* checkpoint = nullptr;
 };
 
@@ -73,15 +74,17 @@ inline const LibraryFunction& FunctionOf(const Callee& callee) {
   return *static_cast<const LibraryFunction*>(callee.function.get());
 }
 
-// False to take the side exit. Throws PythonError for an error that is not the library's, such as a signal handler's.
-// `registers` is null if the graph is called by itself, and `counted` is private to one run of it.
+// Returns false if the side exit must be taken. Throws PythonError for an error that is not the library's, such as a
+// signal handler's. `registers` is null if the graph is called by itself. `counted` carries the return value from a
+// kCount node to its kFetch node, and is private to one run of the graph.
 bool RunLibraryCall(const Callee& callee, absl::Span<const ArrayRef> operands, const Registers* registers,
                     Ref& counted);
 
-// Visits what is neither a tuple nor a list, in order.
+// Flattens nested tuples and lists, and visits their items in order.
 void ForEachLeaf(PyObject* nested, absl::FunctionRef<void(PyObject*)> visit);
 
-// An ndarray on the memory of `array`, which it must not outlive; or if that is null, a new one of its layout.
+// Returns an ndarray that aliases the memory of `array`, and must not outlive it. If `array.data` is null, it allocates
+// a new ndarray of that layout.
 Ref ToNdarray(const ArrayRef& array);
 
 }  // namespace suture

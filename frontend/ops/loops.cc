@@ -31,7 +31,7 @@ void ForEachIndex(Trace& trace, const SymInt& count, absl::FunctionRef<void(cons
     if (!index.is_constant()) shapes.Assume(index < count);
     body(index);
   });
-  // A single turn runs on every path, so what it has checked still holds.
+  // A single iteration runs on every path, so what it has checked still holds.
   if (count != 1) shapes.set_assumptions(outside);
 }
 
@@ -40,7 +40,7 @@ void ForEachElement(Trace& trace, const Shape& shape, absl::FunctionRef<void(Ind
   if (!IsEmpty(shape)) ForEachFrom(trace, shape, indices, body);
 }
 
-// The last axis is cut into chunks, since a poll in each turn would keep the body's state out of registers.
+// The last axis is strip-mined, since a poll in each iteration would keep the body's state out of registers.
 void ForEachElementWithPolls(Trace& trace, const Shape& shape, absl::FunctionRef<void(Indices)> body) {
   if (shape.empty() || IsEmpty(shape)) return ForEachElement(trace, shape, body);
   Shape chunks = shape;

@@ -1,7 +1,7 @@
-// Scalar loops, branches and run-time positions, for operations that no array primitive can say.
+// Builds scalar loops, branches and run-time indices, for operations that no array primitive can express.
 //
-// A body works with values and memory alone: take what it reads with ArrayBuilder::Read, and what it writes with
-// ArrayBuilder::Flush, before the loop. It must add no check.
+// A body may use only values and memory. Before the loop, get what it reads with ArrayBuilder::Read, and what it writes
+// with ArrayBuilder::Flush. A body must add no check.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@
 
 namespace suture {
 
-// A value of rank 0 that changes.
+// A mutable scalar, which lives in memory so that a loop can carry it.
 class Variable {
  public:
   explicit Variable(Value initial) : memory_(initial.builder().Alloc(initial.dtype(), {}, {})) { Set(initial); }
@@ -26,19 +26,20 @@ class Variable {
 
 using Indices = absl::Span<const SymInt>;
 
-// In ascending, or row-major, order.
+// These loops count upward, and visit elements in row-major order.
 void ForEachIndex(Trace& trace, const SymInt& count, absl::FunctionRef<void(const SymInt&)> body);
 void ForEachElement(Trace& trace, const Shape& shape, absl::FunctionRef<void(Indices)> body);
-// This lets Ctrl-C end the run every so many turns. It is for loops that do more than move elements.
+// This loop also polls for Ctrl-C at intervals. It is for bodies that do more than move elements.
 void ForEachElementWithPolls(Trace& trace, const Shape& shape, absl::FunctionRef<void(Indices)> body);
 void If(Value condition, absl::FunctionRef<void()> body);
 
-// The part of `x` at these indices of its first axes. A value of rank 0 is its own element.
+// Returns `x[indices]`, where the indices apply to the first axes. A value of rank 0 is returned as it is.
 Value ElementOf(Value x, Indices indices);
 
-// A count of rank 0, which is no more than `at_most`, as an extent.
+// Binds a run-time count of rank 0 to a symbol, so that it can be an extent. It must not exceed `at_most`.
 SymInt BindCount(Trace& trace, Value count, const SymInt& at_most);
-// Counts a negative index from the end. Nothing if it is known to be out of range; if that is not known, it is checked.
+// Wraps a negative index around from the end. Returns nullopt if the index is known to be out of range, and adds a
+// run-time check if that is not known.
 std::optional<SymInt> ResolvePosition(Trace& trace, const SymInt& extent, const SymInt& index);
 
 }  // namespace suture

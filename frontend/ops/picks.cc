@@ -38,7 +38,7 @@ Value AlongFirstAxes(Value x, const Shape& shape) { return View(x, shape, MapAxe
 
 Value Gather(Trace& trace, const Picks& picks) {
   const Shape shape = picks.ResultShape();
-  // Checks let only an empty result come from an empty array.
+  // After the bounds checks, an empty array can only give an empty result.
   if (IsEmpty(shape) || IsEmpty(picks.array.shape))
     return Broadcast(trace.builder().Constant(picks.array.dtype(), {}), shape);
   std::vector<Value> indices;

@@ -1,6 +1,7 @@
-// Reading and writing the elements that arrays of indices pick.
+// Gathers and scatters the elements that arrays of indices select.
 //
-// The caller checks the indices first. They are clamped all the same, since another thread may change them afterwards.
+// The caller checks the bounds first. The indices are clamped all the same, since another thread may change them
+// afterwards.
 #pragma once
 
 #include <vector>
@@ -11,25 +12,25 @@
 namespace suture {
 
 struct IndexArray {
-  Value value;                  // Of any integer dtype.
-  bool may_be_negative = true;  // And so count from the end.
+  Value value;                  // It may have any integer dtype.
+  bool may_be_negative = true;  // A negative index counts from the end.
 };
 
-// `array[indices[0], indices[1], ...]`
+// Describes `array[indices[0], indices[1], ...]`. A pick is the element or subarray that one tuple of indices selects.
 struct Picks {
   Array array;
   std::vector<IndexArray> indices;
-  Shape shape;  // That the indices broadcast to.
+  Shape shape;  // The indices broadcast to this shape.
 
   Shape Rest() const { return {array.shape.begin() + std::ssize(indices), array.shape.end()}; }
   Shape ResultShape() const;
 };
 
-// Whether all of `holds` is true, as a value of rank 0.
+// Returns a bool of rank 0 that says whether every element of `holds` is true.
 inline Value All(Value holds) { return Reduce(Op::kMin, holds, AllAxes(holds.rank())); }
-// As an i64 that counts from the start.
+// Returns the index as an i64, with negative values wrapped around.
 Value FromStart(const IndexArray& index, const SymInt& extent);
-// Repeats `x` along the axes of `shape` that follow its own.
+// Broadcasts `x` to `shape`, aligning their first axes and not their last.
 Value AlongFirstAxes(Value x, const Shape& shape);
 
 Value Gather(Trace& trace, const Picks& picks);

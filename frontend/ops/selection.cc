@@ -16,12 +16,12 @@ namespace suture {
 namespace {
 
 // Each position is stored whether it is selected or not, so there is no branch to mispredict. Those after the last
-// selected one go to a spare place, as do any that another thread has added since they were counted.
+// selected one go to a spare slot, as do any that another thread has selected since the mask was counted.
 std::vector<Value> Compact(Trace& trace, Value mask, const SymInt& count) {
   std::vector<Value> lists;
   for (int axis = 0; axis < mask.rank(); ++axis) {
     lists.push_back(trace.builder().Alloc(DType::kI64, {count + 1}, {1}));
-    Store(lists.back(), {{}, count}, trace.values.SizeValue(0));  // So that it gets its memory before the loop.
+    Store(lists.back(), {{}, count}, trace.values.SizeValue(0));  // The list must get its memory before the loop.
   }
   const Variable found(trace.values.SizeValue(0));
   ForEachElement(trace, mask.shape(), [&](Indices at) {
@@ -45,7 +45,7 @@ bool HasNoErrorsOnModerateNumbers(const Graph& graph, const Node& fallible) {
          (result.op == Op::kAdd || result.op == Op::kSub || result.op == Op::kMul || result.op == Op::kCast);
 }
 
-// Gives values the axes of the mask in place of their first.
+// Rewrites `f(a[mask])` as `f(a)`, so that each value has the axes of the mask in place of its first axis.
 class Uncompactor {
  public:
   Uncompactor(Trace& trace, const Selection& selection)
@@ -55,7 +55,7 @@ class Uncompactor {
     }
   }
 
-  // Call if the rewritten values are used. Their errors then stand for those of the selected elements.
+  // Call this if the rewritten values are used. Their floating-point errors then replace those of the compacted values.
   void NoteErrors() {
     for (auto& [old, fallible] : std::exchange(new_fallibles_, {})) {
       builder_.graph().nodes[old].is_strict = false;
@@ -132,7 +132,7 @@ class Uncompactor {
     return may_be_zero && op != Op::kAdd && op != Op::kSub && op != Op::kMul && op != Op::kPow;
   }
 
-  // Gives the constant that a rewritten value has outside the mask, if that is known.
+  // Returns the constant that a rewritten value has outside the mask, if that is known.
   std::optional<Value> OutsideMask(Value x) {
     if (const std::optional<Scalar> constant = x.AsConstant()) return builder_.Constant(x.dtype(), *constant);
     const auto known = outside_mask_.find(x.id());
@@ -144,7 +144,7 @@ class Uncompactor {
     return outside && std::abs(outside->node().constant.as_float()) <= kLargestModerateNumber;
   }
 
-  // Outside the mask the operands become ones, which have no errors but in `arctanh`, where zeros have none. An
+  // Outside the mask the operands become ones, which cause no floating-point error. For `arctanh` they become zeros. An
   // operand is left alone if an earlier step has already made it harmless there.
   std::optional<Value> RewriteFallible(NodeId original) {
     Node fallible = builder_.graph()[original];
@@ -202,13 +202,13 @@ class Uncompactor {
   Builder& builder_;
   absl::flat_hash_map<NodeId, std::optional<Value>> rewritten_;
   absl::flat_hash_map<NodeId, Value> outside_mask_;
-  absl::flat_hash_map<NodeId, NodeId> fallibles_;       // They are found by their results.
-  std::vector<std::pair<NodeId, Node>> new_fallibles_;  // Each follows the one that it stands for.
+  absl::flat_hash_map<NodeId, NodeId> fallibles_;       // This maps a result to its `fallible` node.
+  std::vector<std::pair<NodeId, Node>> new_fallibles_;  // Each pair is an original node and its replacement.
 };
 
 Value CountOf(Value mask, DType dtype) { return Reduce(Op::kSum, Cast(mask, dtype), AllAxes(mask.rank())); }
 
-// These are the operands of a reduction over all elements, where those outside the mask are the identity.
+// These are the operands of a reduction over all elements, in which those outside the mask are the identity.
 struct MaskedTerms {
   const Selection& selection;
   Value terms;
@@ -270,7 +270,7 @@ Value SumUnderMask(Trace& trace, Value x, const Axes& axes) {
   for (int axis : axes) terms_of_each = terms_of_each * (axis > 0 ? x.shape()[axis] : 1);
   if (trace.shapes().Prove(terms_of_each >= kShortestReorderedSum))
     return Reduce(Op::kSum, masked->terms, masked->axes);
-  // A counter as narrow as the terms leaves their vectors as long as they can be.
+  // A counter as narrow as the terms keeps the vectorisation factor as large as it can be.
   const bool is_narrow = PartType(x.dtype()) == DType::kF32 &&
                          trace.shapes().DecideOr(ElementCount(masked->selection.mask.shape()) <= INT32_MAX, false);
   const Value selected = is_narrow ? CountOf(masked->selection.mask, DType::kI32) : masked->selection.counted;

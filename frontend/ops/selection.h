@@ -1,7 +1,7 @@
-// The elements that a boolean mask selects.
+// Selects elements by a boolean mask.
 //
-// Compaction only lists their positions, and reading them is a gather, which fuses with its users. Work that can be
-// done under the mask instead leaves the list unused, so that it is never made.
+// Stream compaction lists only their positions, and reading them is a gather, which fuses with its users. If the work
+// can be done under the mask instead, the list is dead code and is never built.
 #pragma once
 
 #include <optional>
@@ -15,21 +15,22 @@ struct Selection {
   Value mask;
   Value counted;  // This is the count as a value. Unlike the symbol, it can be computed along with other work.
   SymInt count;
-  std::vector<Value> positions;  // For each axis of the mask, in row-major order of the elements.
+  std::vector<Value> positions;  // Each axis of the mask has one list, in the row-major order of the elements.
 
-  // From the first axes of an array, which have the extents of the mask.
+  // Applies the selection to the first axes of `array`, which must have the extents of the mask.
   Picks From(const Array& array) const;
 };
 
-// `mask` has at least one axis. Equal masks share a selection, and so the symbol for its count.
+// Returns the selection of a mask, which has at least one axis. Equal masks share a selection, and so one symbol for
+// its count.
 const Selection& SelectionOf(Trace& trace, Value mask);
 
-// If `x` is `f(a[mask], b[mask], ...)` for an `f` of elementwise work and table lookups, gives `f(a, b, ...)`.
+// If `x` is `f(a[mask], b[mask], ...)`, where `f` has only elementwise work and table lookups, returns `f(a, b, ...)`.
 std::optional<Value> Uncompacted(Trace& trace, const Selection& selection, Value x);
 
-// Reduce, which skips the compaction if the first axis of `x` is that of a selection, and is among `axes`.
+// Works like Reduce, but skips the compaction if the first axis of `x` comes from a selection and is among `axes`.
 Value ReduceUnderMask(Trace& trace, Op op, Value x, const Axes& axes);
-// This is the same for a sum of inexact numbers, but a sum of only a few selected terms adds them in order.
+// Does the same for a sum of floats or complex numbers. If only a few terms are selected, it adds them in order.
 Value SumUnderMask(Trace& trace, Value x, const Axes& axes);
 
 }  // namespace suture

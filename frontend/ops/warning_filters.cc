@@ -20,7 +20,7 @@ WarningAction ActionOf(PyObject* filter) {
                           : WarningAction::kShowOnce;
 }
 
-// Visits the filters whose category takes in RuntimeWarning, in order, until `visit` gives true.
+// Visits the filters whose category covers RuntimeWarning, in order, until `visit` returns true.
 bool FindFilter(absl::FunctionRef<bool(PyObject*)> visit) {
   const Ref filters = CurrentWarningFilters();
   for (Py_ssize_t i = 0; PyList_Check(filters.get()) && i < PyList_GET_SIZE(filters.get()); ++i) {
@@ -77,7 +77,7 @@ void RuntimeWarning::Give() const {
     throw PythonError();
 }
 
-// Every call that writes to an array asks this, so the answer is kept for as long as the filters are the same.
+// Every call that writes to an array asks this, so the answer is cached until the filters change.
 WarningAction StrictestWarningAction() {
   static PyObject* known_filters = nullptr;
   static WarningAction known_action;
@@ -96,7 +96,7 @@ WarningAction StrictestWarningAction() {
   return known_action;
 }
 
-// Python stamps each registry of shown warnings with the version of its filters, and has no other way to tell it.
+// Python stamps each registry of shown warnings with the version of its filters, and exposes that in no other way.
 int64_t WarningEpoch() {
   static PyObject* const registry = Ref::Checked(PyDict_New()).release();
   const WarningWatch silence;

@@ -1,4 +1,4 @@
-// What Python's warning filters will do with a RuntimeWarning. All of these throw PythonError.
+// Issues a RuntimeWarning, or predicts what Python's filters will do with it. All of this may throw PythonError.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ enum class WarningAction : uint8_t { kIgnore, kShowOnce, kShowAlways, kRaise };
 
 struct RuntimeWarning {
   std::string message;
-  PyObject* filename = nullptr;  // It is null until the place is known.
+  PyObject* filename = nullptr;  // It is null until the source location is known.
   int line = 0;
   PyObject* globals = nullptr;
 
@@ -25,10 +25,10 @@ struct RuntimeWarning {
   void Give() const;
 };
 
-// The most demanding action that any such warning could get.
+// Returns the most demanding action that any RuntimeWarning could get.
 WarningAction StrictestWarningAction();
 
-// It changes whenever Python forgets which warnings it has shown.
+// Returns a number that changes whenever Python forgets which warnings it has shown.
 int64_t WarningEpoch();
 
 }  // namespace suture

@@ -7,15 +7,15 @@ namespace {
 
 thread_local bool* has_seen = nullptr;
 
-// Stands for the pattern of a filter, and matches whatever a watched thread says.
+// Acts as the `match` method of a filter's pattern, and matches every warning of a watched thread.
 PyObject* Match(PyObject*, PyObject*) {
   if (has_seen != nullptr) *has_seen = true;
   return PyBool_FromLong(has_seen != nullptr);
 }
 
-// Never freed. Not local statics: making them may let in another thread.
+// These are never freed. They are not local statics, since making them may release the GIL.
 struct Shared {
-  PyObject* globals = nullptr;           // They are those of the module `warnings`.
+  PyObject* globals = nullptr;           // These are the globals of `warnings`.
   PyObject* context_variable = nullptr;  // From CPython 3.14, each context may have filters of its own.
   PyObject* global_context = nullptr;
   PyObject* filter = nullptr;
@@ -36,7 +36,7 @@ void FillShared() {
 
 }  // namespace
 
-// It does not call `warnings._get_filters`, since Python code may let in another thread in the middle of a region.
+// This avoids `warnings._get_filters`, since Python code may release the GIL in the middle of a region.
 Ref CurrentWarningFilters() {
   static PyObject* const of_module = Intern("filters");
   static PyObject* const of_context = Intern("_filters");
@@ -57,7 +57,7 @@ WarningWatch::WarningWatch() : filters_(CurrentWarningFilters()) {
 WarningWatch::~WarningWatch() {
   ParkIfEnded();
   has_seen = outer_;
-  // The last, since another thread may have added a filter of the user's and then a watch of its own.
+  // The last copy is removed, since another thread may have added a user's filter and then a watch of its own.
   for (Py_ssize_t at = PyList_GET_SIZE(filters_.get()) - 1; at >= 0; --at) {
     if (PyList_GET_ITEM(filters_.get(), at) != shared.filter) continue;
     PyList_SetSlice(filters_.get(), at, at + 1, nullptr);

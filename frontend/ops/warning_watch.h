@@ -1,6 +1,6 @@
-// Notices and swallows the warnings of the current thread.
+// Detects and suppresses the warnings of the current thread.
 //
-// Unlike `warnings.catch_warnings`, it does not disturb other threads, or forget which warnings have been shown.
+// Unlike `warnings.catch_warnings`, it neither disturbs other threads nor forgets which warnings have been shown.
 #pragma once
 
 #include "frontend/python/ref.h"
@@ -9,7 +9,7 @@ namespace suture {
 
 class WarningWatch {
  public:
-  WarningWatch();  // Throws PythonError.
+  WarningWatch();  // It may throw PythonError.
   ~WarningWatch();
   WarningWatch(const WarningWatch&) = delete;
   WarningWatch& operator=(const WarningWatch&) = delete;
@@ -22,7 +22,7 @@ class WarningWatch {
   bool* outer_;
 };
 
-// The list of warning filters that is in force. Throws PythonError.
+// Returns the list of warning filters that is in force. It may throw PythonError.
 Ref CurrentWarningFilters();
 
 }  // namespace suture
