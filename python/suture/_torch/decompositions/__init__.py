@@ -1,7 +1,7 @@
-"""PyTorch's operators that are short programs over others. They run on probes.
+"""Decomposes PyTorch's operators into short programs over other operators, which run on probes.
 
-Each takes its arguments by the names in the operator's schema, and returns `NotImplemented`, before it has written
-anything, for a call on which PyTorch would raise or warn.
+Each decomposition takes its arguments by the names in the operator's schema. If PyTorch would raise or warn, it returns
+`NotImplemented` before it has written anything.
 """
 
 from . import layers, lists, lookups, losses, patches, recurrence, resampling, selections, shapes, statistics

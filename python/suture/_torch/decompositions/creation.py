@@ -1,4 +1,4 @@
-"""New tensors."""
+"""Decomposes the operators that make new tensors."""
 
 import math
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 
 from .table import aten, decomposes, is_tracked, require, row_major, rule
 
-_MOST_CONSTANTS = 32  # Each costs a choice at every element.
+_MOST_CONSTANTS = 32  # Each constant costs a select at every element.
 
 
 def count(length: Any, start: Any = 0, step: Any = 1) -> Any:
@@ -15,7 +15,7 @@ def count(length: Any, start: Any = 0, step: Any = 1) -> Any:
 
 
 def from_constant(items: list[Any], shape: Any, dtype: Any) -> Any:
-    """None if there are too many."""
+    """Builds a tensor from a list of constants. Returns None if there are too many, or the dtype is unsupported."""
     if len(items) > _MOST_CONSTANTS:
         return None
     if len(items) < 2:
@@ -28,7 +28,7 @@ def from_constant(items: list[Any], shape: Any, dtype: Any) -> Any:
     return result.view(shape).clone()
 
 
-@decomposes("lift_fresh", "detach_")  # As `torch.tensor` uses them.
+@decomposes("lift_fresh", "detach_")  # These are no-ops in the way that `torch.tensor` uses them.
 def _lift(self: Any) -> Any:
     return self
 

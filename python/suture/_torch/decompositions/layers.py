@@ -1,4 +1,4 @@
-"""The layers of neural networks."""
+"""Decomposes the layers of neural networks."""
 
 import itertools
 from typing import Any
@@ -54,8 +54,11 @@ def _batched_matmul(left: Any, right: Any) -> Any:
 
 @decomposes("matmul.default")
 def _matmul(self: Any, other: Any) -> Any:
-    """As PyTorch, but that would squeeze a vector in place, and give a matrix a gradient for each of a batch."""
-    if self.dim() > 2 and not has_changes_of(2, 13):  # An older one would also fix the sizes of a batch.
+    """Replaces PyTorch's decomposition where that is unsuitable.
+
+    It would squeeze a vector in place, and give a matrix a separate gradient for each item of a batch.
+    """
+    if self.dim() > 2 and not has_changes_of(2, 13):  # Older releases also specialise the batch sizes.
         if other.dim() > 2:
             return _batched_matmul(self, other)
         if other.dim() == 2 and self.is_contiguous():
@@ -78,8 +81,8 @@ def _dot(self: Any, tensor: Any) -> Any:
 
 @decomposes("scaled_dot_product_attention")
 def _attention(query: Any, key: Any, value: Any, attn_mask: Any, enable_gqa: bool, **options: Any) -> Any:
-    """The calls that PyTorch gives to its own fused kernel. It takes the others apart."""
-    if has_changes_of(2, 14) and query.dim() == key.dim() == value.dim() == 3:  # They count as one head.
+    """Handles the calls that PyTorch gives to its own fused kernel. PyTorch decomposes the others."""
+    if has_changes_of(2, 14) and query.dim() == key.dim() == value.dim() == 3:  # The tensors count as one head.
         require(attn_mask is None or attn_mask.dim() <= 3)
         mask = attn_mask.unsqueeze(1) if attn_mask is not None and attn_mask.dim() == 3 else attn_mask
         query, key, value = (x.unsqueeze(1) for x in (query, key, value))
@@ -116,7 +119,7 @@ def _in_suggested_format(result: Any, model: Any) -> Any:
 
 
 def _in_dense_format(result: Any, model: Any) -> Any:
-    """Batch norm takes the first format in which its input has no gaps, before it guesses one from the strides."""
+    """Batch norm takes the first format in which its input is contiguous, before it guesses one from the strides."""
     for layout in torch.contiguous_format, _CHANNELS_LAST.get(model.dim()):
         if layout is not None and model.is_contiguous(memory_format=layout):
             return result.clone(memory_format=layout)
@@ -191,7 +194,7 @@ def _adaptive_average(self: Any, output_size: list[Any]) -> Any:
 
 @decomposes("dropout")
 def _dropout(input: Any, p: Any, train: bool) -> Any:
-    """The stream of a draw does not depend on its dtype, and a mask of bools is less to save."""
+    """Draws a mask of bools, which is less to save. The random stream does not depend on the dtype."""
     require(train and is_tracked(input) and 0 < p < 1 and input.numel() > 0)
     kept = torch.empty_like(input, dtype=torch.bool).bernoulli_(1 - p)
     return input * (kept.to(input.dtype) * (input.new_ones(()) / (1 - p)))

@@ -1,4 +1,4 @@
-"""The `_foreach` operators, as their like on each tensor."""
+"""Decomposes each `_foreach` operator into the plain operator on each tensor."""
 
 from typing import Any
 

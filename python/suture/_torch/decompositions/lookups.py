@@ -1,4 +1,4 @@
-"""Reads and writes at indices, in terms of the rules `index` and `index_put_`."""
+"""Decomposes gathers and scatters into the rules `index` and `index_put_`."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def _on_axis(tensor: Any, dim: int, index: Any) -> list[Any]:
 
 
 def element_indices(axis: int, index: Any) -> list[Any]:
-    """`index` along `axis`, and each element's own position along the others."""
+    """Returns `index` for `axis`, and each element's own position for the other axes."""
     rank = index.dim()
     return [index if each == axis else laid_along(count(index.shape[each]), each, rank) for each in range(rank)]
 
@@ -46,7 +46,7 @@ def read_unchecked(source: Any, indices: list[Any]) -> Any:
 
 
 def _per_element(tensor: Any, dim: int, index: Any) -> list[Any]:
-    """The indices of `gather` and `scatter`."""
+    """Returns the indices of `gather` and `scatter`, and checks their bounds."""
     axis, rank = to_axis(dim, tensor.dim()), tensor.dim()
     require(index.dim() == rank and index.dtype is torch.int64)
     require(all(index.shape[each] <= tensor.shape[each] for each in range(rank) if each != axis))

@@ -1,4 +1,4 @@
-"""Losses."""
+"""Decomposes the loss functions."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from .creation import count
 from .table import check, decomposes, derived, have_one_dtype, held, in_order_of, is_tracked, require, widened
 
 _NONE, _MEAN, _SUM = range(3)
-_LEAST_LOGARITHM, _LEAST_VARIANCE = -100, 9.999999960041972e-13  # PyTorch's, in binary cross-entropy.
+_LEAST_LOGARITHM, _LEAST_VARIANCE = -100, 9.999999960041972e-13  # PyTorch's binary cross-entropy clamps to these.
 
 
 def _require_wide(first: Any, *others: Any) -> None:
@@ -29,7 +29,7 @@ def _nll_loss(self: Any, target: Any, weight: Any, reduction: int, ignore_index:
     require(have_one_dtype(self, weight) and (weight is None or weight.shape == self.shape[1:]) and self.numel() > 0)
     counts = target != ignore_index
     check(~counts | ((target >= 0) & (target < self.shape[1])))
-    # A sum over the row, unlike a lookup, shares the kernel of the softmax before it, which then is never stored.
+    # Unlike a gather, a sum over the row fuses with the softmax before it, whose result is then never stored.
     is_target = count(self.shape[1]) == target.unsqueeze(1)
     picked = torch.where(is_target, widened(self), 0).sum(1)
     shares = counts.to(picked.dtype) if weight is None else torch.where(counts, widened(weight)[target * counts], 0)
@@ -108,7 +108,7 @@ def _binary_cross_entropy(self: Any, target: Any, weight: Any, reduction: int) -
 
 @decomposes("xlogy.Tensor")
 def _xlogy(self: Any, other: Any) -> Any:
-    """The entropy term of a KL divergence."""
+    """Computes `x * log(y)`, which is the entropy term of a KL divergence."""
     _require_wide(self, other)
     logarithm = other.log()
     result = torch.where(self == 0, torch.where(other.isnan(), other, 0), self * logarithm)

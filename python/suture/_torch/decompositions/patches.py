@@ -1,4 +1,4 @@
-"""Operators that cut images into patches, or put them together from patches, when a gradient is needed."""
+"""Decomposes the operators that cut images into patches or reassemble them, if a gradient is needed."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import torch
 
 from .table import aten, decomposes, differentiates, is_tracked, laid_along, require, rule, widened
 
-_MOST_TAPS = 32  # Along one axis. Each is written out.
+_MOST_TAPS = 32  # This limits a filter's extent along one axis, since its taps are unrolled.
 
 
 @decomposes("pixel_shuffle")
@@ -59,5 +59,5 @@ def _transposed_convolution(input: Any, weight: Any, bias: Any, transposed: bool
     patches = filters.mT @ widened(input).flatten(2).unflatten(1, (groups, -1))
     result = patches.reshape(input.shape[0], -1, *weight.shape[2:], *input.shape[2:])
     for own in zip(*settings, strict=True):
-        result = _overlapped(result, rank + 1, *own)  # With one axis of taps fewer, the next image axis lies there.
+        result = _overlapped(result, rank + 1, *own)  # Each step drops one axis of taps, so this stays `rank + 1`.
     return result if bias is None else result + laid_along(widened(bias), 1, input.dim())

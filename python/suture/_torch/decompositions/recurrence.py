@@ -1,4 +1,4 @@
-"""One layer and direction of an LSTM. PyTorch itself takes the other recurrent layers apart."""
+"""Decomposes one layer and direction of an LSTM. PyTorch itself decomposes the other recurrent layers."""
 
 from typing import Any
 
@@ -7,13 +7,13 @@ import torch
 from ..probes import UnsupportedError
 from .table import decomposes, have_one_dtype, is_tracked, require
 
-_LSTM = 2  # Among oneDNN's modes.
-_MOST_STEPS = 64  # Each is written out.
+_LSTM = 2  # This is its number among oneDNN's modes.
+_MOST_STEPS = 64  # The steps are unrolled.
 
 
 @decomposes("lstm.input")
 def _refuse_changing_length(input: Any, params: list[Any], batch_first: bool, **others: Any) -> Any:
-    """A break costs less than writing out the steps for each length."""
+    """Breaks the graph, which costs less than unrolling the steps for each length."""
     require(input.dim() == 3 and input.dtype is torch.float32 and is_tracked(input, *params))
     require(isinstance(input.shape[int(batch_first)], torch.SymInt))
     raise UnsupportedError(" with gradients, on sequences whose length changes")

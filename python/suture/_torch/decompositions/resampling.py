@@ -1,4 +1,4 @@
-"""Gradients of the library calls that resize or pad the last axes, which they can do one axis after another."""
+"""Gives gradients to the library calls that resize or pad the last axes, by treating one axis after another."""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,7 +30,10 @@ def _scales(given: dict[str, Any], rank: int) -> list[Any]:
 
 
 def _spacing(old: Any, new: Any, scale: Any, dtype: Any) -> Any:
-    """Of the new samples among the old. It is rounded as in PyTorch, since that decides which are neighbours."""
+    """Returns the distance between new samples, in units of the old.
+
+    It is rounded as in PyTorch, since that decides which samples are neighbours.
+    """
     if scale is not None and scale > 0:
         return torch.full((), 1 / scale, dtype=dtype)
     return torch.full((), old, dtype=dtype) / torch.full((), new, dtype=dtype)
@@ -40,7 +43,7 @@ def _spacing(old: Any, new: Any, scale: Any, dtype: Any) -> Any:
 def _nearest(self: Any, output_size: list[Any], **scales: Any) -> Any:
     def resize(x: Any, axis: int, new: Any, scale: Any) -> Any:
         old = x.shape[axis]
-        if new == old:  # PyTorch ignores the scale here, and when it doubles.
+        if new == old:  # PyTorch ignores the scale if the size is kept or doubled.
             return x
         if new == 2 * old:
             return x.repeat_interleave(2, axis)
@@ -70,7 +73,7 @@ def _linear(self: Any, output_size: list[Any], align_corners: bool, **scales: An
 def _add_sizing(name: str, rank: int) -> None:
     @decomposes(f"{name}.vec")
     def resize(input: Any, output_size: Any, scale_factors: Any, **mode: Any) -> Any:
-        """PyTorch's own step from factors to sizes would fix every symbol."""
+        """Computes the sizes from the factors here, since PyTorch would specialise every symbol to do so."""
         require(input.dim() == rank + 2 and (output_size is None) != (scale_factors is None))
         require(len(output_size or scale_factors or ()) == rank)
         if output_size is None:
@@ -89,7 +92,7 @@ def _adaptive_average(self: Any, output_size: list[Any]) -> Any:
     def resize(x: Any, axis: int, new: Any) -> Any:
         old = x.shape[axis]
         starts, ends = count(new, 0, old) // new, count(new, old + new - 1, old) // new
-        taps = count(old // new + 2).unsqueeze(1) + starts  # As many as the longest window has.
+        taps = count(old // new + 2).unsqueeze(1) + starts  # This covers the longest window.
         is_inside = (taps < ends).view(*taps.shape, *[1] * (x.dim() - axis - 1))
         totals = torch.where(is_inside, _take(x, axis, taps.clamp(max=old - 1)), 0).sum(axis)
         return totals / laid_along(ends - starts, axis, x.dim())

@@ -1,4 +1,4 @@
-"""Gradients of the library calls that choose elements along an axis, and also give their indices."""
+"""Gives gradients to the library calls that choose elements along an axis and also return their indices."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Views and copies that rearrange elements."""
+"""Decomposes the views and copies that rearrange elements."""
 
 from typing import Any
 

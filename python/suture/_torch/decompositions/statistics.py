@@ -1,4 +1,4 @@
-"""Reductions that are built on others."""
+"""Decomposes the reductions that are built on others."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from .table import decomposes, derived, held, is_tracked, require, rule, widened
 
 
 def _moments(self: Any, **options: Any) -> tuple[Any, Any]:
-    """The variance or its root, and the mean. As PyTorch, it works in float64, where squares of float32 fit."""
+    """Returns the variance or its root, and the mean. Like PyTorch it uses float64, where squares of float32 fit."""
     spread, mean = rule("moments", self=self.double() if self.is_floating_point() else self, **options)
     return spread.to(self.dtype), mean.to(self.dtype)
 
@@ -26,7 +26,7 @@ _add_moments("std", root=True)
 
 @decomposes("aminmax")
 def _bounds(self: Any, **over: Any) -> Any:
-    require(not is_tracked(self) or has_changes_of(2, 12))  # Before that, its backward pass raises.
+    require(not is_tracked(self) or has_changes_of(2, 12))  # Before 2.12, its backward pass raises.
     return rule("amin", self=self, **over)[0], rule("amax", self=self, **over)[0]
 
 

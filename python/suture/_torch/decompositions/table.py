@@ -1,4 +1,4 @@
-"""How a decomposition is declared, reaches a rule that has no operator, and gives up."""
+"""Lets a decomposition register itself, call a rule of `ops/torch/` directly, and give up."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,7 +9,8 @@ from ..._core import tracer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-DECOMPOSITIONS: dict[str, Callable[..., Any]] = {}  # By the operator's name, with or without that of an overload.
+# The key is the operator's name, with or without that of an overload.
+DECOMPOSITIONS: dict[str, Callable[..., Any]] = {}
 aten = torch.ops.aten
 
 
@@ -43,12 +44,12 @@ def rule(name: str, /, **arguments: Any) -> list[Any]:
 
 
 def is_tracked(*tensors: Any) -> bool:
-    """Whether any of them needs a gradient."""
+    """Whether any of the tensors needs a gradient."""
     return any(tracer.is_tracked(tensor) for tensor in tensors)
 
 
 def derived(value: Any, surrogate: Callable[[], Any]) -> Any:
-    """`value`, with the derivative of what `surrogate` gives. See `ops/torch/derivatives.cc`."""
+    """Returns `value` with the derivative of `surrogate()`. `ops/torch/derivatives.cc` explains surrogates."""
     return rule("derive", self=value, surrogate=surrogate())[0] if is_tracked(value) else value
 
 
@@ -58,9 +59,10 @@ def overload_of(name: str) -> Any:
 
 
 def differentiates(*names: str) -> Callable[[Function], Function]:
-    """For operators that stay library calls. The function gives a surrogate, of which only the derivative is run.
+    """Registers the gradient of operators that stay library calls.
 
-    The call comes first, so the function sees only arguments that PyTorch accepts.
+    The function returns a surrogate, of which only the derivative is run. The call comes first, so the function sees
+    only arguments that PyTorch accepts.
     """
 
     def add(name: str, surrogate: Function) -> None:
@@ -83,12 +85,12 @@ def held(tensor: Any) -> Any:
 
 
 def check(holds: Any) -> None:
-    """Leaves the region unless all of a tensor of bools is true."""
+    """Takes a side exit unless every element of a tensor of bools is true."""
     tracer.check(holds.all())
 
 
 def widened(tensor: Any) -> Any:
-    """In the dtype that PyTorch computes a float in."""
+    """Converts a 16-bit float to float32, which PyTorch computes in."""
     require(tensor.is_floating_point())
     return tensor if tensor.element_size() > 2 else tensor.float()
 
@@ -99,7 +101,10 @@ def in_order_of(result: Any, model: Any) -> Any:
 
 
 def row_major(result: Any) -> Any:
-    """`contiguous` would keep the strides along axes of extent 1, from which PyTorch guesses an image's format."""
+    """Makes the result row-major.
+
+    `contiguous` would keep the strides along axes of extent 1, from which PyTorch guesses an image's format.
+    """
     return result.clone(memory_format=torch.contiguous_format) if result.dim() in (4, 5) else result.contiguous()
 
 
