@@ -1,4 +1,7 @@
-"""The cache in which autocast keeps its casts of weights. `ops/torch/autocast.h` says how a region uses it."""
+"""Reads and fills the cache in which autocast keeps its casts of weights.
+
+`ops/torch/autocast.h` says how a region uses it.
+"""
 
 import functools
 from typing import Any, NamedTuple
@@ -10,7 +13,7 @@ from .._prelude.tensors.modes import CACHES_CASTS, CPU_AUTOCAST_DTYPE, GRADIENTS
 
 
 class Casting(NamedTuple):
-    """The modes on which a cast depends."""
+    """Holds the modes on which a cast depends."""
 
     dtype: Any
     caches: bool
@@ -23,7 +26,7 @@ _casting = functools.cache(Casting)  # The tracer tells constants apart by their
 
 
 def fetch(weight: Any, casting: Casting) -> Any:
-    """Gives the cast that the cache holds, after making it if there is none."""
+    """Returns the cached cast, after making it if there is none."""
     if casting == tuple([mode.get() for mode in _MODES]):
         return cached_cast(weight, casting.dtype)
     with torch._C._InferenceMode(casting.is_inference), in_modes(dict(zip(_MODES, casting, strict=True))):
@@ -35,7 +38,7 @@ def _new_weight() -> Any:
         return torch.zeros((), dtype=torch.float32, requires_grad=True)
 
 
-# The releases of PyTorch differ in these two, so the installed one is asked.
+# PyTorch's releases differ on the next two questions, so the installed one is tried.
 @functools.cache
 def _is_cached(casting: Casting) -> bool:
     weight = _new_weight()
@@ -44,7 +47,7 @@ def _is_cached(casting: Casting) -> bool:
 
 @functools.cache
 def serves(first: Casting, later: Casting) -> bool:
-    """Says whether what the cache kept under `first` is as good as a new cast under `later`."""
+    """Whether a cast that was cached under `first` is as good as a new cast under `later`."""
     weight = _new_weight()
     fetch(weight, first)
     old, new = fetch(weight, later), fetch(_new_weight(), later)
@@ -52,7 +55,7 @@ def serves(first: Casting, later: Casting) -> bool:
 
 
 def as_cached(operand: Any) -> Any:
-    """Gives what eager would pass to an operator in place of a probe that autocast has just made."""
+    """Returns what eager would pass to an operator in place of a probe that autocast has just made."""
     source = getattr(operand, "cast_from", None)
     if source is None or source.dtype != torch.float32:
         return operand

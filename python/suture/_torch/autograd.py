@@ -1,4 +1,8 @@
-"""The nodes that join a region to PyTorch's autograd. `passes/autodiff/differentiation.h` explains pieces and slots."""
+"""Defines the nodes that join a region to PyTorch's autograd.
+
+Each piece of a region becomes one node, and a slot numbers one of the region's tensors.
+`passes/autodiff/differentiation.h` explains both.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -22,7 +26,10 @@ class Piece(NamedTuple):
 
 
 class Route(NamedTuple):
-    """A view that leaves the region, and that the nodes take in place of an alias: see `tracer/exits/view_links.h`."""
+    """Locates a view that leaves the region within its owner.
+
+    The nodes take that view in place of an alias, as `tracer/exits/view_links.h` explains.
+    """
 
     shape: Slots
     strides: Slots
@@ -31,7 +38,7 @@ class Route(NamedTuple):
     owner_strides: Slots
 
     def narrow(self, gradient: Any) -> Any:
-        """Takes the gradient of the view from that of the alias, which has the owner's shape."""
+        """Extracts the gradient of the view from that of the alias, which has the owner's shape."""
         if gradient is None:
             return None
         if gradient.stride() != self.owner_strides:
@@ -39,7 +46,7 @@ class Route(NamedTuple):
         return gradient.as_strided(self.shape, self.strides, gradient.storage_offset() + self.offset)
 
     def widen(self, view: Any) -> Any:
-        """Gives a tensor with the owner's shape, whose gradient goes to `view`."""
+        """Returns a tensor with the owner's shape, whose gradient goes to `view`."""
         alias = view.new_empty_strided(self.owner_shape, self.owner_strides).zero_()
         alias.as_strided(self.shape, self.strides, self.offset).copy_(view)
         return alias
@@ -50,7 +57,7 @@ def _without_data(shape: Slots, dtype: Any) -> Any:
 
 
 class Link(torch.autograd.Function):  # type: ignore[misc]
-    """Stands for the present history of a tensor. It neither keeps that tensor's memory nor minds a write to it."""
+    """Captures a tensor's present autograd history. It neither keeps the memory alive nor minds a later write."""
 
     @staticmethod
     def forward(ctx: Any, tensor: Any) -> Any:
@@ -63,7 +70,10 @@ class Link(torch.autograd.Function):  # type: ignore[misc]
 
 
 class Held:
-    """A second derivative repeats the forward pass from these. Only then is a change to one of them an error."""
+    """Holds the tensors from which a second derivative repeats the forward pass.
+
+    A change to one of them is an error only if that happens.
+    """
 
     def __init__(self, tensors: list[Any]) -> None:
         self.tensors, self.versions = tensors, [tensor._version for tensor in tensors]
@@ -78,7 +88,7 @@ class Held:
 
 
 class HeldByHooks:
-    """The same where hooks decide how tensors are saved, as those of `checkpoint` do."""
+    """Replaces `Held` where hooks decide how tensors are saved, as those of `checkpoint` do."""
 
     class Keeper(torch.autograd.Function):  # type: ignore[misc]
         @staticmethod
@@ -108,7 +118,7 @@ class Plan:
     def __call__(
         self, inputs: tuple[Any, ...], outputs: tuple[Any, ...], hidden: Any, views: Any, symbols: Slots
     ) -> list[Any]:
-        """Gives the outputs of one run their history, and returns the view for each route."""
+        """Gives the outputs of one run their autograd history, and returns the view for each route."""
         first_alias = len(inputs) + len(outputs)
         tensors = [*inputs, *outputs, *[_without_data(*layout) for layout in hidden]]
         routes: dict[int, Route] = {}
@@ -132,7 +142,7 @@ class Plan:
             held = (HeldByHooks if hooks else Held)([tensors[slot] for slot in self.held]) if self.held else None
             for number, piece in enumerate(self.pieces):
                 sources = [_made(slot, tensors, unmade) if unmade else tensors[slot] for slot in piece.sources]
-                # A node that saved a tensor with a history that leads back to it would never be freed.
+                # Saving a tensor whose history leads back to this node would form a cycle that is never freed.
                 saved = [
                     tensors[slot].detach() if self.makers.get(slot, -1) > number else tensors[slot]
                     for slot in piece.saved
@@ -144,7 +154,7 @@ class Plan:
 
 
 def _made(slot: int, tensors: list[Any], unmade: dict[int, Any]) -> Any:
-    """Gives the tensor of a slot. A view is made when it is first used, as its base must have a history by then."""
+    """Returns the tensor of a slot. A view is made on first use, as its base must have a history by then."""
     if slot in unmade:
         parent, *layout = unmade.pop(slot)
         tensors[slot] = tracked_view(_made(parent, tensors, unmade), *layout)
@@ -176,7 +186,7 @@ class CompiledRegion(torch.autograd.Function):  # type: ignore[misc]
         return None, *results
 
 
-# These skip the checks in Python, which the region's guards have made.
+# These skip PyTorch's checks in Python, which the region's guards have already made.
 _apply = super(torch.autograd.Function, CompiledRegion).apply
 _link = super(torch.autograd.Function, Link).apply
 _top_hooks = torch._C._autograd._top_saved_tensors_default_hooks
@@ -219,7 +229,7 @@ def _replay(ctx: Any, gradients: Sequence[Any], saved: Sequence[Any], cause: str
 
 
 def conform(tensor: Any, shape: Slots, strides: Slots, dtype: Any) -> Any:
-    """A copy with the layout that compiled code expects. One that is not plain stays so."""
+    """Returns a copy with the layout that compiled code expects. A batched or wrapped tensor is returned as it is."""
     if shape and tensor.shape != shape:
         raise RuntimeError(f"a tensor for the backward pass has the shape {list(tensor.shape)}, not {list(shape)}")
     if torch._C._functorch.is_legacy_batchedtensor(tensor) or torch._C._functorch.is_functorch_wrapped_tensor(tensor):

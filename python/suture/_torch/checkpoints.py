@@ -38,16 +38,16 @@ _core = torch._C
 _top_hooks = _core._autograd._top_saved_tensors_default_hooks
 _FIRST_CALL, _SECOND_CALL = checkpoint._checkpoint_hook, checkpoint._recomputation_hook
 
-# A saved tensor is named by the number of a run and a slot, or else by BY_PYTORCH and its position among the saves.
+# An origin identifies a saved tensor: by a run's number and a slot, or by BY_PYTORCH and its position among the saves.
 Origin = tuple[int, int]
 BY_PYTORCH = -1
-# A call is named by the count of the tensors that its checkpoint has been given before, and by the code that is called.
+# A place identifies a call: by the number of tensors that its checkpoint has been given so far, and the callee's code.
 Place = tuple[int, Any]
 Save = enum.Enum("Save", ["TENSOR", "OPERATOR"])
 
 
 def hook_code() -> CodeType:
-    """Gives the code of a closure that each checkpoint keeps until its backward pass is over."""
+    """Returns the code of a closure that each checkpoint keeps until its backward pass is over."""
     constants = _FIRST_CALL.__init__.__code__.co_consts
     return next(each for each in constants if isinstance(each, CodeType) and each.co_name == "unpack_hook")
 
@@ -57,7 +57,7 @@ def _is_hook_of(cls: type, hook: Any) -> bool:
 
 
 class Argument(NamedTuple):
-    """Takes the place of a tensor among the arguments, which the checkpoint computes again."""
+    """Stands for a tensor among the arguments, which the checkpoint computes again."""
 
     position: int
 
@@ -73,19 +73,19 @@ def _is_weight(tensor: Any) -> bool:
 
 @dataclasses.dataclass(eq=False)
 class Run:
-    """One run of a region that saves tensors."""
+    """Records one run of a region that saves tensors."""
 
     plan: Any
     symbols: tuple[int, ...]
     random_state: Any
     inputs: list[Any] | None = None  # They are None if the run cannot be repeated.
-    versions: dict[int, int] = dataclasses.field(default_factory=dict)  # These are of the inputs that must not change.
+    versions: dict[int, int] = dataclasses.field(default_factory=dict)  # These inputs must keep their versions.
 
     def can_be_repeated(self) -> bool:
         return self.inputs is not None and all(self.inputs[i]._version == was for i, was in self.versions.items())
 
     def repeat(self, arguments: list[Any]) -> list[Any]:
-        """Gives the tensor of each slot."""
+        """Runs the region's graph again, and returns the tensor of each slot."""
         if self.inputs is None or not self.can_be_repeated():
             raise checkpoint.CheckpointError("an input of a compiled function has been modified since its forward pass")
         inputs = [arguments[x.position] if type(x) is Argument else x for x in self.inputs]
@@ -96,7 +96,7 @@ class Run:
             return [x.detach() if isinstance(x, torch.Tensor) else x for x in (*inputs, *outputs)]
 
     def replay(self, steps: Any) -> list[Any]:
-        """Does the same with PyTorch's operators. The steps are those of a "forward_replay"."""
+        """Works like `repeat`, but with PyTorch's operators. The steps come from `replay_forward`."""
         nodes, input_nodes, positions, outputs = steps
         dtypes = [Step(*nodes[node]).dtype for node in input_nodes]
         inputs = zip(self.inputs or (), dtypes, strict=True)
@@ -108,7 +108,7 @@ class Run:
 
 
 class Saved:
-    """What autograd keeps in place of a saved tensor."""
+    """Autograd keeps one of these in place of each saved tensor."""
 
     __slots__ = ("__weakref__", "kept", "origin", "recomputed", "scope")
 
@@ -127,12 +127,12 @@ class Saved:
 
 
 class Recomputation(NamedTuple):
-    """What the token of the second call carries."""
+    """The token of the second call carries this."""
 
     arguments: list[Any]
     code: list[Any]
     tensors: dict[Origin, Any]
-    hidden_runs: list[Run]  # A mode should have seen these.
+    hidden_runs: list[Run]  # A mode should have seen these runs.
 
     def replay_hidden_runs(self) -> None:
         for number, run in enumerate(self.hidden_runs):
@@ -142,14 +142,14 @@ class Recomputation(NamedTuple):
 
 
 class Outline(NamedTuple):
-    """What a second call must know of the first."""
+    """Holds what a second call must know of the first."""
 
     saves: list[Save]
     is_plain: bool  # No region has recorded any history.
-    goes_on: bool = False  # The call did not return from the last region with a save.
+    goes_on: bool = False  # The call went on after the last region with a save.
 
 
-# For each checkpoint, these are the outlines of its first calls, by their places.
+# This holds the outlines of each checkpoint's first calls, by their places.
 _outlines: weakref.WeakKeyDictionary[Any, dict[Place, list[Outline]]] = weakref.WeakKeyDictionary()
 
 
@@ -170,11 +170,11 @@ class Scope:
         self.saves: list[Save] = []
         self.is_plain, self.allows_regions = True, True
         self.goes_on, self.must_be_compiled = False, False
-        self.random_state: Any = None  # The latest region has started from this.
+        self.random_state: Any = None  # The latest region started from this state.
         self._origins: Iterator[Origin] = iter(())
 
     def note_run(self, plan: Any, inputs: tuple[Any, ...], symbols: tuple[int, ...]) -> None:
-        """The next tensors to be saved will be those of this run."""
+        """Notes that the next tensors to be saved will be those of this run."""
         self._origins = zip(itertools.repeat(len(self.runs)), plan.saved)
         self.runs.append(Run(plan, symbols, self.random_state))
         self.is_plain = False
@@ -228,7 +228,7 @@ class FirstCall(Scope):
         return saved
 
     def alive(self) -> list[Saved]:
-        """Leaves out what was saved for results that the call has dropped."""
+        """Returns the saved tensors, except those for results that the call has dropped."""
         return [saved for reference in self._saved if (saved := reference()) is not None]
 
     def leave(self, has_returned: bool) -> None:
@@ -277,12 +277,15 @@ class SecondCall(Scope):
         self.owes_token = bool(self.first.saves)
         self.must_be_compiled = self.owes_token and self.first.goes_on and not self.first.is_plain
         self.is_hidden = self.must_be_compiled and observer() is not None
-        # The program is free to overwrite the arguments.
+        # The arguments are copied, since the program is free to overwrite them.
         self.arguments = [] if self.first.is_plain else [*map(_copy, self.arguments)]
         self.tensors: dict[Origin, Any] = {}
 
     def _find_first(self) -> Outline:
-        """Several calls have one place if those before the last have saved nothing. They come in the same order."""
+        """Returns the outline of the matching first call.
+
+        Several calls share a place if all but the last have saved nothing. They are recomputed in the same order.
+        """
         closure = _closure_of(self.outer_pack)
         frame = closure["target_frame_ref"]()
         place = frame.recomp_counter[closure["gid"]], self.callee_code
@@ -341,7 +344,10 @@ def current_scope() -> Scope | None:
 
 
 def allow_region() -> bool:
-    """No region may run directly under a checkpoint, as one in a generator would when its call has returned."""
+    """Whether a region may run now.
+
+    None may run under a checkpoint without a scope, as one in a generator would after its call has returned.
+    """
     if (scope := current_scope()) is not None:
         scope.random_state = torch.get_rng_state()
         return scope.allows_regions

@@ -1,4 +1,4 @@
-"""Which products and convolutions are left to oneDNN, inside PyTorch, because it is faster than suture's kernels."""
+"""Decides which products and convolutions are left to PyTorch's oneDNN, because it is faster than suture's kernels."""
 
 import functools
 import math
@@ -8,14 +8,14 @@ import torch
 
 from .._core import tracer
 
-_LEAST_ROWS = 8  # With fewer, reading the weights takes all the time.
-_LEAST_MULTIPLY_ADDS = 1 << 24  # Pays for the call.
+_LEAST_ROWS = 8  # With fewer rows, reading the weights takes all the time.
+_LEAST_MULTIPLY_ADDS = 1 << 24  # This much work pays for the overhead of the call.
 _FACTORS = {"mm": ("self", "mat2"), "addmm": ("mat1", "mat2"), "bmm": ("self", "mat2"), "baddbmm": ("batch1", "batch2")}
 
 
 @functools.cache
 def _has_instructions(dtype: Any) -> bool:
-    """suture's kernels widen to float32, which wastes a CPU that multiplies narrow floats as they are."""
+    """Whether the CPU multiplies this 16-bit float natively, which suture's kernels waste by widening to float32."""
     names = {torch.bfloat16: ("avx512_bf16", "amx_bf16"), torch.float16: ("amx_fp16",)}.get(dtype, ())
     capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     return any(capabilities.get(name) for name in names) and torch.backends.mkldnn.is_available()

@@ -1,7 +1,7 @@
 """Runs a function of PyTorch on probes, and finds a way to trace each operator that reaches the dispatcher.
 
-In order: a rule of the compiler, a decomposition of ours, the functional form and a write, PyTorch's own decomposition,
-and a library call.
+The first of these that applies is used: a rule in `ops/torch/`, one of suture's decompositions, the operator's
+functional form followed by a write, PyTorch's own decomposition, and a library call.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from .symbols import SYMBOLS
 NATIVE = frozenset(tracer.native_operators())
 _core = torch._C
 _GET_ITEM, _SET_ITEM = _core.TensorBase.__getitem__, _core.TensorBase.__setitem__
-# How the parts of PyTorch that take no symbols ask a symbolic tensor for its layout.
+# The parts of PyTorch that take no symbols use these operators to ask a symbolic tensor for its layout.
 _PLAIN_SIZES = {
     torch.ops.aten.size.default: lambda probe: probe.shape,
     torch.ops.aten.stride.default: lambda probe: probe.stride(),
@@ -33,7 +33,7 @@ _FUSED_UPDATES = (torch._fused_adagrad_, torch._fused_adam_, torch._fused_adamw_
 
 
 def run(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], autocast: Any) -> Any:
-    """`autocast` is the dtype that it lowers to in the traced code, or None."""
+    """`autocast` is the dtype that autocast casts to in the traced code, or None if it is off."""
     if callee in _FUSED_UPDATES and torch.SymFloat in map(type, kwargs.values()):
         return _call_fused_update(getattr(torch.ops.aten, callee.__name__), args, kwargs)
     outer = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
@@ -48,7 +48,7 @@ def run(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], aut
 
 
 def _call_fused_update(overloads: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
-    """Goes around PyTorch's parser of arguments, which would fix each rate that a scheduler changes."""
+    """Bypasses PyTorch's argument parser, which would specialise on each rate that a scheduler changes."""
     operator = describe(overloads.tensor_lr if type(kwargs.get("lr")) is Probe else overloads.default)
     call_library(operator, operator.bind(tuple(args), kwargs))
 
@@ -56,7 +56,7 @@ def _call_fused_update(overloads: Any, args: list[Any], kwargs: dict[str, Any]) 
 def _call(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
     if Ndarray in map(type, leaves((args, kwargs))):
         return _call_with_ndarrays(callee, args, kwargs)
-    # These would fix a symbol, on the way to making a real tensor of it.
+    # These would specialise a symbol in order to make a real tensor of it.
     if callee in (torch.tensor, torch.as_tensor) and len(args) == 1 and isinstance(args[0], SYMBOLS):
         return torch.full((), args[0], **kwargs)
     if callee is _GET_ITEM or callee is _SET_ITEM:
@@ -79,7 +79,7 @@ def _call_with_ndarrays(callee: Callable[..., Any], args: list[Any], kwargs: dic
 
 
 def _select_symbols(tensor: Any, index: Any) -> tuple[Any, Any]:
-    """Applies the positions that are no constants, and gives what is left of the index."""
+    """Applies the integer indices that are not constants, and returns the view and the rest of the index."""
 
     def is_position(item: Any) -> bool:
         return isinstance(item, torch.SymInt) or (type(item) is Probe and not item.dim() and item.dtype in _INDICES)
@@ -107,12 +107,12 @@ def _is_about_symbols(error: RuntimeError) -> bool:
 
 
 def _may_stay_whole(operator: Operator, arguments: dict[str, Any]) -> bool:
-    """Whether a composite operator can be one library call, where taking it apart would fix its sizes."""
+    """Whether a composite operator can be one library call, in case decomposing it would specialise its sizes."""
     if operator.written or operator.gives_view or operator.writes_secretly or operator.has_unknown_shape:
         return False
     if not operator.is_builtin or operator.draws_with(arguments) or not is_symbolic(arguments):
         return False
-    # It may read indices or lengths, which shape probing does not have.
+    # The operator may read indices or lengths, whose values shape probing does not have.
     return not any(x.dtype in _INDICES or tracer.is_tracked(x) for x in tensors_in(arguments))
 
 
@@ -136,7 +136,7 @@ def _require_cpu(arguments: dict[str, Any]) -> None:
 
 
 class _Dispatcher:
-    """A dispatch mode. Deriving it from PyTorch's class would import Dynamo."""
+    """This dispatch mode traces each operator. Deriving it from PyTorch's class would import Dynamo."""
 
     def __init__(self, autocasts: bool, *, fixes_sizes: bool = True) -> None:
         self.autocasts, self.fixes_sizes = autocasts, fixes_sizes
@@ -165,7 +165,7 @@ class _Dispatcher:
         return result
 
     def _lift(self, value: Any) -> Any:
-        """PyTorch makes real tensors of the numbers and lists among the arguments."""
+        """Turns a real tensor into a probe. PyTorch makes such tensors of the numbers and lists among the arguments."""
         if type(value) is Probe or not isinstance(value, torch.Tensor):
             return value
         _require_cpu({"device": value.device, "layout": value.layout})
@@ -185,7 +185,7 @@ class _Dispatcher:
         result = NotImplemented if operator.outs else self._trace_natively(operator, arguments)
         if result is not NotImplemented:
             return result
-        # A composite one may refuse what its functional form allows, or write twice.
+        # A composite in-place operator may refuse what its functional form allows, or write twice.
         if (functional := operator.functional) is not None and (operator.outs or not operator.is_composite):
             return self._trace_and_write(operator, functional, arguments)
         autocasts = self.autocasts and not operator.is_autocast
@@ -199,13 +199,13 @@ class _Dispatcher:
         if autocasts and (operator.is_composite or not operator.is_builtin):
             raise UnsupportedError(" under autocast")
         if operator.imitates and tracer.is_tracked(arguments["self"]):
-            with _Dispatcher(False):  # It takes only the layout of its model, so no gradient flows there.
+            with _Dispatcher(False):  # The operator reads only the layout of `self`, so no gradient flows there.
                 arguments = arguments | {"self": torch.empty_like(arguments["self"])}
         return call_library(operator, arguments)
 
     def _trace_natively(self, operator: Operator, given: dict[str, Any]) -> Any:
         arguments = operator.defaults | given
-        # What an overload's own rule passes on must not reach the general one, which would ignore an argument.
+        # If an overload's own rule gives up, the general rule must not be tried, since it would ignore an argument.
         key = next((key for key in operator.keys if key in NATIVE or key in DECOMPOSITIONS), None)
         if key in NATIVE and (results := tracer.lower(key, arguments)) is not NotImplemented:
             return arguments["self"] if operator.written else operator.pack(results)
@@ -235,7 +235,7 @@ class _Dispatcher:
             return _fixing_if_needed(operator.decompose, arguments)
 
     def _keep_symbols(self, operator: Operator, arguments: dict[str, Any]) -> Any:
-        """Takes a composite operator apart if that needs no plain size, and else calls it whole."""
+        """Decomposes a composite operator if that needs no plain size, and otherwise makes it one library call."""
         is_unrolled = operator.is_recurrent and is_symbolic(arguments["input"].shape[int(arguments["batch_first"])])
         if not is_unrolled:
             try:
@@ -250,5 +250,5 @@ class _Dispatcher:
         probed = probe_composite_shapes(operator, arguments)
         try:
             return NotImplemented if probed is None else call_library(operator, arguments, probed)
-        except UnsupportedError:  # Its parts may give what it cannot, such as a tensor with gaps.
+        except UnsupportedError:  # Its parts may give what a library call cannot, such as a tensor with gaps.
             return NotImplemented

@@ -1,4 +1,4 @@
-"""What a running region needs of PyTorch: the tensors that its exit makes, and their counts of writes."""
+"""Serves a running region: it makes the tensors that the exit returns, and increments their version counters."""
 
 import functools
 import math
@@ -22,7 +22,7 @@ def normal_tensor(shape: Sizes, strides: Sizes, dtype: Any) -> Any:
 
 
 def view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> Any:
-    if base.requires_grad and torch.is_grad_enabled():  # It was traced without gradients, or it would not have been.
+    if base.requires_grad and torch.is_grad_enabled():  # The view was traced without gradients.
         with torch.no_grad():
             return view(base, shape, strides, offset)
     return base.as_strided(shape, strides, base.storage_offset() + offset)
@@ -30,7 +30,7 @@ def view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> Any:
 
 def tracked_view(base: Any, shape: Sizes, strides: Sizes, offset: int) -> Any:
     with torch.enable_grad():
-        # The gradient of `as_strided` takes a copy, which that of a reshape does not.
+        # The gradient of `as_strided` needs a copy, and that of a reshape does not.
         if (
             base.numel() == math.prod(shape)
             and base.is_contiguous()
@@ -78,7 +78,7 @@ def on_ndarray(array: Any, dtype: Any) -> Any:
 
 
 def from_ndarray(array: Any, dtype: Any, make: Any) -> Any:
-    """A copy, since a tensor on an ndarray's memory could not be resized."""
+    """Copies the array, since a tensor on an ndarray's memory could not be resized."""
     source = on_ndarray(array, dtype)
     tensor = make(source.shape, (source if source.numel() else torch.empty(source.shape)).stride(), dtype=dtype)
     with _core._InferenceMode(True):

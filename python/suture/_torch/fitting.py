@@ -1,6 +1,6 @@
 """Finds the extents of an operator's results as expressions in symbolic sizes, from trials with plain sizes.
 
-A fit is a guess, and never decides a value: the region leaves in a side exit if a result has another shape.
+A fit is a guess, and never decides a value: the region takes a side exit if a result has another shape.
 """
 
 import math
@@ -12,13 +12,13 @@ import torch
 from .probes import fixed, leaves, replace, tensors_in
 
 Extents = list[int]
-Trial = Callable[[dict[int, int]], Extents | None]  # Takes how far to move symbols, by their positions.
+Trial = Callable[[dict[int, int]], Extents | None]  # A trial takes how far to move each symbol, by its position.
 
 _PERIOD = 4  # An extent may grow by any number of quarters for each step of a symbol.
 
 
 def typical(value: Any) -> Any:
-    """With plain numbers in place of symbols. Sizes get no guard."""
+    """Replaces symbols with typical plain numbers. This adds no guard on sizes."""
     return replace(value, lambda leaf: leaf.node.typical() if isinstance(leaf, torch.SymInt) else fixed(leaf))
 
 
@@ -50,7 +50,7 @@ def _moved(arguments: dict[str, Any], symbols: list[Any], moves: dict[int, int])
 
 
 class _Line:
-    """How far one extent moves with one symbol: `(slope * size + phase) // _PERIOD`, less that at `start`."""
+    """Models how one extent changes with one symbol: `(slope * size + phase) // _PERIOD`, less that at `start`."""
 
     def __init__(self, start: int, slope: int, phase: int) -> None:
         self.start, self.slope, self.phase = start, slope, phase
@@ -62,10 +62,10 @@ class _Line:
 
 
 def _lines(trial: Trial, group: list[int], start: int, base: Extents, reach: int) -> list[_Line] | None:
-    """One for each extent, as the symbols of `group` move together."""
+    """Fits a line to each extent as the symbols of `group` move together. Returns None if some extent has no fit."""
     if (ahead := trial(dict.fromkeys(group, _PERIOD))) is None:
         return None
-    # The ends show an extent that stops growing. A size that PyTorch refuses shows nothing.
+    # The extreme moves reveal an extent that stops growing. A size that PyTorch refuses is ignored.
     moves = {*range(1, _PERIOD), reach, min(2 - start, 1)} - {0}
     seen = {move: extents for move in moves if (extents := trial(dict.fromkeys(group, move))) is not None}
     lines = []
@@ -81,9 +81,10 @@ def _lines(trial: Trial, group: list[int], start: int, base: Extents, reach: int
 
 
 def fit(arguments: dict[str, Any], measure: Callable[[Any], Extents | None], base: Extents, reach: int) -> Any:
-    """`base` with symbols, or None. It fixes each symbol that no line fits, unless that is all of them.
+    """Returns the extents `base` as expressions in the symbols, or None.
 
-    `measure` gives the extents for plain arguments, if PyTorch accepts those. No size is moved beyond `reach`.
+    It specialises each symbol that no line fits, unless that is all of them. `measure` returns the extents for plain
+    arguments, if PyTorch accepts those. No size is moved by more than `reach`.
     """
     symbols = _distinct_symbols(arguments)
     starts = typical(symbols)
@@ -101,7 +102,7 @@ def fit(arguments: dict[str, Any], measure: Callable[[Any], Extents | None], bas
             stuck.setdefault(start, []).append(position)
         else:
             free.append(([position], lines))
-    for start, group in list(stuck.items()):  # The operator may want these to be equal.
+    for start, group in list(stuck.items()):  # The operator may need these sizes to be equal.
         if len(group) > 1 and (lines := _lines(trial, group, start, base, reach)) is not None:
             free.append((stuck.pop(start), lines))
 

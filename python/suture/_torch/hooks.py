@@ -1,8 +1,8 @@
 """Tells the saved-tensor hooks that only store tensors from those that might compute them again.
 
 Hooks of the second kind repeat a call in the backward pass, and match the tensors of the two calls by position. But
-what a compiled call saves depends on the variants that serve it, and anything may have changed by then. PyTorch's own
-`checkpoint` is provided for, in `checkpoints.py`. Under any others of that kind, autograd is left to PyTorch.
+what a compiled call saves depends on the variants that serve it, and anything may have changed by then.
+`checkpoints.py` handles PyTorch's own `checkpoint`. Under any other hooks of that kind, autograd is left to PyTorch.
 """
 
 import dis
@@ -23,7 +23,7 @@ _CONSTANTS = (bool, int, float, str, torch.dtype, torch.device)
 
 @functools.lru_cache(maxsize=64)
 def _outside_names(code: CodeType) -> dict[str, bool] | None:
-    """Says for each global and free variable whether it is only appended to. Gives None if other code might be run."""
+    """Says for each global and free variable whether it is only appended to. Returns None if other code might run."""
     is_log: dict[str, bool] = {}
     for step, following in itertools.pairwise(dis.get_instructions(code)):
         if step.opname == "RAISE_VARARGS":
@@ -68,9 +68,11 @@ class Policy:
         self.has_allowed = self.has_refused = False
 
     def allows(self, minds_errors: bool) -> bool:
-        """The hooks that collect the tensors of a repetition look harmless, so that goes by the calls before it.
+        """Whether a region may save tensors now.
 
-        It cannot tell which of those it repeats, so after one refusal all are refused.
+        The hooks that collect the tensors of a recomputation look harmless, so during a backward pass the answer
+        follows the earlier calls. There is no telling which of those is being repeated, so after one refusal all are
+        refused.
         """
         if torch._C._current_graph_task_id() >= 0:
             return self.has_allowed and not self.has_refused

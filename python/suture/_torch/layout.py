@@ -1,7 +1,8 @@
 """Finds where a tensor keeps its dispatch keys.
 
-They are one word that tells a plain dense CPU tensor from all that DLPack would pass off as one: negated, conjugated,
-batched, functional and zero tensors. Asking for each through Python would cost more than the rest of a guard.
+The keys are one word that tells a plain dense CPU tensor from all that DLPack would pass off as one: negated,
+conjugated, batched, functional and zero tensors. Asking for each through Python would cost more than the rest of a
+guard.
 """
 
 import ctypes
@@ -20,7 +21,11 @@ def _offset(addresses: list[int], values: list[int], words: int) -> int:
 
 
 def find() -> tuple[Any, int, int, int, int]:
-    """DLPack's interface, the two offsets, and the keys of a plain and an inference tensor."""
+    """Returns DLPack's interface, two offsets, and the keys of a plain and of an inference tensor.
+
+    The first offset is that of the `TensorImpl` pointer in the Python object, and the second that of the keys in the
+    `TensorImpl`.
+    """
     torch = sys.modules["torch"]
     core = torch._C
     with core.DisableTorchFunction(), core._DisableTorchDispatch(), core._DisableFuncTorch():

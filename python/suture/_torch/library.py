@@ -1,4 +1,4 @@
-"""Calls of PyTorch's own kernels from inside a region."""
+"""Calls PyTorch's own kernels from inside a region."""
 
 import contextlib
 from typing import Any
@@ -32,7 +32,7 @@ class _Place:
 
     def __init__(self, index: int, dtype: Any) -> None:
         self.index, self.dtype = index, dtype
-        self.unit_strides: dict[int, Any] = {}  # By axis of extent 1. A graph keeps none, yet PyTorch reads them.
+        self.unit_strides: dict[int, Any] = {}  # A graph keeps no strides for axes of extent 1, yet PyTorch reads them.
 
     def filled(self, operands: tuple[Any, ...]) -> Any:
         if self.dtype is None:
@@ -49,25 +49,25 @@ def _filled(value: Any, operands: tuple[Any, ...]) -> Any:
 
 
 class Invocation:
-    """What the region calls, with ndarrays on its own memory. It gives None if a result is not as traced."""
+    """The region calls this with ndarrays on its own memory. It returns None if a result is not as traced."""
 
     def __init__(self, operator: Operator, arguments: dict[str, Any], orders: list[list[int]]) -> None:
         self.operator, self.arguments, self.orders = operator, arguments, orders
         self.draws = operator.draws_with(arguments)
-        # The region changes modes only at its exit. PyTorch's own kernels read none of these, but another's may.
+        # The region changes modes only at its exit. PyTorch's own kernels read none of these, but an extension's may.
         self.modes = {} if operator.is_builtin else {mode: tracer.mode(mode) for mode in _SEEN_BY_KERNELS}
         if operator.casts_parts():
             self.modes |= {CPU_AUTOCAST: True, CPU_AUTOCAST_DTYPE: CPU_AUTOCAST_DTYPE.get()}
 
     def __call__(self, *operands: Any) -> Any:
         operator, arguments = self.operator, _filled(self.arguments, operands)
-        # It works on copies, so that the interpreter finds the tensors as they were if it raises.
+        # The operator writes to copies, so that the interpreter finds the tensors as they were if it raises.
         arguments |= {name: copied(arguments[name]) for name in operator.written if name in arguments}
         with torch._C._DisableAutocast(), in_modes(self.modes) if self.modes else _AS_THEY_ARE:
-            # Called in this way, its warnings go through `warnings`.
+            # This way of calling sends the operator's warnings through `warnings`.
             returned = torch._C._disabled_torch_function_impl(operator.overload, (), (), arguments)
         results = results_of(operator, arguments, returned)
-        # At some sizes a composite operator gives a view, and one in Python may use a parameter of its own.
+        # At some sizes a composite operator returns a view, and one in Python may use a parameter of its own.
         if operator.is_composite and (
             shares_memory(operator, arguments, results) or any(x.requires_grad for x in results)
         ):
@@ -85,7 +85,7 @@ def call_library(operator: Operator, arguments: dict[str, Any], probed: ProbedRe
     layouts = layouts_of(probed, operator, arguments)
     draws = operator.draws_with(arguments)
     targets = tensors_in([arguments.get(name) for name in operator.written])
-    # The stream of a draw depends on the strides that it fills.
+    # The random stream depends on the strides of the tensor that it fills.
     if draws and any(not x.is_contiguous() and has_gaps(x) for x in targets):
         raise UnsupportedError(" on a view with gaps")
 

@@ -1,4 +1,4 @@
-"""What the schema and the registrations of one of PyTorch's operators say about it."""
+"""Describes one of PyTorch's operators, from its schema and its registered kernels."""
 
 import functools
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 _KEYS = torch._C.DispatchKey
-# Their schemas do not say that they write to running statistics.
+# These write to running statistics, although their schemas do not say so.
 _SECRET_WRITERS = {
     "batch_norm",
     "native_batch_norm",
@@ -14,7 +14,7 @@ _SECRET_WRITERS = {
     "batch_norm_update_stats",
     "instance_norm",
 }
-# On a probe these would leave out a check of their data, or read it.
+# These are not decomposed, since on a probe they would skip a check of their data, or try to read it.
 _INDIVISIBLE = {"one_hot", "quantile", "nanquantile", "cov", "corrcoef", "ctc_loss", "linalg_cond"}
 _RECURRENT = {"lstm.input", "gru.input", "rnn_tanh.input", "rnn_relu.input"}
 # Autocast has no rule for these, but their CPU kernels call operators that have one. Zeros are safe to run them on.
@@ -53,23 +53,23 @@ class Operator:
         self.has_plain_meta = self.is_builtin and has_kernel(_KEYS.Meta) and _KEYS.Meta not in overload.py_kernels
 
     def has_python_kernel(self) -> bool:
-        """Whether `torch.library` has registered its composite kernel."""
+        """Whether its composite kernel was registered through `torch.library`."""
         entry = self.overload.name().replace("::", "/")
         return any(f"{entry}/{key}" in torch.library._impls for key in ("", "CompositeImplicitAutograd"))
 
     def casts_parts(self) -> bool:
-        """Whether autocast, as it is set now, would reach into its kernel."""
+        """Whether autocast, as it is set now, would affect the operators that its kernel calls."""
         return self.has_autocast_parts and torch.is_autocast_enabled("cpu")
 
     def draws_with(self, arguments: dict[str, Any]) -> bool:
         return bool(arguments["train"] and arguments["dropout"]) if self.is_recurrent else self.draws
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """The arguments that were given, by name."""
+        """Returns the given arguments by name, without the defaults."""
         return dict(zip(self.names, args, strict=False), **kwargs)
 
     def pack(self, results: list[Any]) -> Any:
-        """In the form that the dispatcher expects."""
+        """Returns the results in the form that the dispatcher expects."""
         if self.returns_list or self.result_count > 1:
             return results if self.returns_list else tuple(results)
         return results[0] if self.result_count else None
@@ -79,7 +79,7 @@ class Operator:
 
     @functools.cached_property
     def functional(self) -> "Operator | None":
-        """The form that returns what this one writes, in place or to `out=`."""
+        """Finds the overload that returns what this one writes in place or to `out=`, if there is one."""
         is_in_place = self.written == ["self"] and self.name.endswith("_") and not self.name.endswith("__")
         if (
             not self.is_builtin

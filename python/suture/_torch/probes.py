@@ -1,4 +1,4 @@
-"""Tensors that have sizes but no data, on which the tracer calls PyTorch."""
+"""Defines probes, which are tensors that have sizes but no data. The tracer calls PyTorch on them."""
 
 import ctypes
 import functools
@@ -17,11 +17,11 @@ _PUBLIC_MODULES = {"torch._C._nn": "torch.nn.functional", "torch._C._fft": "torc
 
 
 class Interruption(BaseException):
-    """Unwinds PyTorch's frames when the tracer ends a call, for a reason that it keeps."""
+    """Unwinds PyTorch's frames when the tracer ends a call. The tracer keeps the reason."""
 
 
 class UnsupportedError(Exception):
-    """A graph break: "suture does not compile <the function><the text>"."""
+    """Breaks the graph with the message "suture does not compile <the function><the text>"."""
 
 
 class Probe(torch.Tensor):  # type: ignore[misc]
@@ -35,7 +35,7 @@ class Probe(torch.Tensor):  # type: ignore[misc]
 
 
 class Ndarray:
-    """An ndarray among the arguments, with a probe on its memory."""
+    """Stands for an ndarray among the arguments, and holds a probe on its memory."""
 
     def __init__(self, probe: Any) -> None:
         self.probe = probe
@@ -47,7 +47,7 @@ def _word(tensor: Any, index: int) -> ctypes.c_int64:
 
 @functools.cache
 def _index_of_count() -> int:
-    """Which word of a `TensorImpl` holds its count of elements."""
+    """Finds which word of a `TensorImpl` holds its number of elements."""
     sample = torch.Tensor._make_wrapper_subclass(Probe, (101, 103), device=_CPU)
     return next(index for index in range(_MOST_WORDS) if _word(sample, index).value == 101 * 103)
 
@@ -55,8 +55,9 @@ def _index_of_count() -> int:
 def without_data(tensor: Any) -> Any:
     """Makes PyTorch raise if a kernel reads the data of this probe or meta tensor, which has none.
 
-    PyTorch's check passes a tensor whose plain count of elements is 0, as that of a symbolic one is left. The kernel
-    would then follow a null pointer. Nothing else reads that count of a symbolic tensor, and no function sets it.
+    PyTorch skips its check if the plain number of elements is 0, and it leaves that number 0 in a symbolic tensor. The
+    kernel would then follow a null pointer. Nothing else reads that field of a symbolic tensor, and no function sets
+    it.
     """
     if tensor._has_symbolic_sizes_strides:
         _word(tensor, _index_of_count()).value = 1
@@ -64,7 +65,7 @@ def without_data(tensor: Any) -> Any:
 
 
 def make(handle: int, shape: list[Any], strides: list[Any], offset: Any, dtype: Any) -> Any:
-    with torch._C._InferenceMode(True):  # Autograd keeps no books on such a tensor.
+    with torch._C._InferenceMode(True):  # Autograd records nothing for an inference tensor.
         probe = torch.Tensor._make_wrapper_subclass(Probe, shape, strides, offset, dtype=dtype, device=_CPU)
     probe.handle = handle
     return without_data(probe)
@@ -80,7 +81,7 @@ def name_of(callee: Any) -> str:
 
 
 def replace(value: Any, change: Callable[[Any], Any]) -> Any:
-    """Changes each item that is no list, tuple or dict."""
+    """Applies `change` to each leaf of nested lists, tuples and dicts."""
     if isinstance(value, _SEQUENCES):
         return (list if type(value) is list else tuple)([replace(item, change) for item in value])
     return {name: replace(item, change) for name, item in value.items()} if type(value) is dict else change(value)
@@ -109,7 +110,7 @@ def is_symbolic(value: Any) -> bool:
 
 
 def fixed(value: Any) -> Any:
-    """With guards in place of symbols, for the parts of PyTorch that take none."""
+    """Specialises each symbol to a guarded constant, for the parts of PyTorch that take no symbols."""
 
     def fix(leaf: Any) -> Any:
         if type(leaf) is Probe and leaf._has_symbolic_sizes_strides:

@@ -11,7 +11,10 @@ Ints = tuple[int, ...]
 
 
 class Step(NamedTuple):
-    """A node. `strides` and `offset` count in its storage, or for a view in its source's row-major order."""
+    """Describes a node of the graph.
+
+    `strides` and `offset` address its storage, or for a view its source in row-major order.
+    """
 
     op: str
     args: Ints
@@ -138,7 +141,7 @@ def replay(
             elif step.op == "call" and call_library is not None:
                 if not call_library(node, *(values[x] if x in values else steps[x].read(memory(x)) for x in step.args)):
                     raise RuntimeError("a call of PyTorch has failed when a checkpoint repeated it")
-            elif step.op == "call":  # The only one in a backward graph is the gradient of a gather.
+            elif step.op == "call":  # The only call in a backward graph is the gradient of a gather.
                 part, *indices = (values[arg] for arg in step.args[:-1])
                 places = _flat_index(steps[step.args[-1]].shape, indices).expand(part.shape).reshape(-1)
                 memories[step.args[-1]] = memory(step.args[-1]).index_add(0, places, part.reshape(-1))

@@ -1,6 +1,6 @@
-"""Finds the layouts of the results of a library call, by making it on stand-ins.
+"""Finds the shapes and layouts of a library call's results, by making the call on dummy tensors.
 
-Meta kernels give the sizes where they can. The CPU's kernel, run on zeros, gives what they would get wrong.
+Meta kernels give the sizes where they can. Where they would be wrong, the CPU's kernel is run on zeros.
 """
 
 import contextlib
@@ -17,8 +17,9 @@ from .symbols import is_dense
 
 _aten = torch.ops.aten
 _META, _CPU = torch.device("meta"), torch.device("cpu")
-RANKS_WITH_FORMATS = 4, 5  # PyTorch guesses a format from their strides, also along axes of extent 1.
-# Their meta kernels give a GPU's layouts, or are missing. Zeros are safe to run them on.
+# PyTorch guesses a memory format from the strides at these ranks, even along axes of extent 1.
+RANKS_WITH_FORMATS = 4, 5
+# The meta kernels of these give a GPU's layouts, or are missing. It is safe to run the CPU's kernels on zeros.
 _WITHOUT_GOOD_META = {
     "_linalg_svd",
     "_embedding_bag_forward_only",
@@ -36,7 +37,7 @@ _WITHOUT_GOOD_META = {
     "fft_hfft2",
     "fft_hfftn",
 }
-# Those that refuse sizes that do not match, and so are safe to run on any.
+# These refuse sizes that do not match, and so are safe to run on any sizes.
 _CHECKING_SIZES = {"_embedding_bag_forward_only", "_native_multi_head_attention", "histogram"}
 # The meta kernels of these give other layouts than the CPU's, unless their operands are contiguous.
 _FOLLOWING_STRIDES = (
@@ -56,16 +57,16 @@ _FOLLOWING_STRIDES = (
     "soft_margin_loss",
     "_batch_norm_with_update",
 )
-# Their meta kernels take no symbols, unlike those of these twins, whose results have the same layouts.
+# The meta kernels of the keys take no symbols. Those of the values do, and their results have the same layouts.
 _TWINS = {
     _aten.upsample_linear1d.default: _aten.upsample_nearest1d.default,
     _aten.upsample_bilinear2d.default: _aten.upsample_nearest2d.default,
     _aten.upsample_trilinear3d.default: _aten.upsample_nearest3d.default,
 }
-# How far a trial moves a size. A real one takes memory and time.
+# A trial moves a size by at most this much. A trial on the CPU costs memory and time.
 _REACH = {_META: 257, _CPU: 17}
 
-# The data gives the size of these results along `dim`, or else along their first axis.
+# For the results at these positions, the data decides the size along `dim`, or else along the first axis.
 _COUNTED = {
     "_unique2": (0, 2),
     "unique_dim": (0, 2),
@@ -79,7 +80,7 @@ _COUNTED = {
 class ProbedResults:
     returned: Any
     results: list[Any]
-    extents: list[Any]  # Of one result after another. They may be symbolic where the results are not.
+    extents: list[Any]  # This lists the extents of all results in turn. They may be symbolic where the results are not.
 
 
 def copied(value: Any) -> Any:
@@ -87,7 +88,7 @@ def copied(value: Any) -> Any:
 
 
 def results_of(operator: Operator, arguments: dict[str, Any], returned: Any) -> list[Any]:
-    """The tensors that it has written to, and then its other results."""
+    """Returns the tensors that the operator has written to, and then its other results."""
     written = tensors_in([arguments.get(name) for name in operator.written])
     return written + [x for x in tensors_in(returned) if all(x is not other for other in written)]
 
@@ -118,10 +119,10 @@ def probe_shapes(operator: Operator, arguments: dict[str, Any]) -> ProbedResults
 
 
 def probe_composite_shapes(operator: Operator, arguments: dict[str, Any]) -> ProbedResults | None:
-    """None if its sizes would have to be fixed."""
+    """Returns None if the operator's sizes would have to be specialised."""
     if not operator.is_recurrent:
         return _generalize(operator, arguments, _CPU, None)
-    # Its kernels trust the sizes of the states, so no trial may move them.
+    # A recurrent layer's kernels trust the sizes of the states, so no trial may move them.
     if (sample := _attempt(operator, _at_typical_sizes(arguments), _CPU)) is None:
         return None
     states = [extent for state in tensors_in(arguments["hx"]) for extent in state.shape]
@@ -145,17 +146,17 @@ def _needs_real_tensors(operator: Operator, arguments: dict[str, Any]) -> bool:
 
 
 def _has_two_formats(tensor: Any) -> bool:
-    """Whether it may be both row-major and channels-last, of which a meta kernel may choose the other."""
+    """Whether the tensor may be both row-major and channels-last, so that a meta kernel may choose the wrong one."""
     return tensor.dim() in RANKS_WITH_FORMATS and 1 in typical(tensor.shape[1:]) and not _is_plainly_contiguous(tensor)
 
 
 def _is_plainly_contiguous(tensor: Any) -> bool:
-    """Along axes of extent 1 too, from which PyTorch may guess that the channels are last."""
+    """Whether the strides are row-major even along axes of extent 1, from which PyTorch may guess channels-last."""
     return bool(typical(tensor.stride()) == torch.empty(typical(tensor.shape), device=_META).stride())
 
 
 def _may_take_symbols(operator: Operator, arguments: dict[str, Any]) -> bool:
-    """A meta kernel in C++ would fix those among its arguments."""
+    """Whether the meta kernel can be tried on symbols. One in C++ would specialise those among its arguments."""
     fixes = operator.has_plain_meta and any(isinstance(leaf, torch.SymInt) for leaf in leaves(arguments))
     return operator.overload in _TWINS or not (fixes or _is_counted(operator))
 
@@ -172,12 +173,12 @@ def _at_typical_sizes(arguments: dict[str, Any]) -> Any:
 def _generalize(
     operator: Operator, arguments: dict[str, Any], device: Any, sketch: ProbedResults | None
 ) -> ProbedResults | None:
-    """The results at typical sizes, with the symbolic extents of `sketch` or else of a fit. None if there are none."""
+    """Returns the results at typical sizes, with the symbolic extents of `sketch` or else of a fit, or None."""
     if (sample := _attempt(operator, _at_typical_sizes(arguments), device)) is None:
         return None
     if sketch is not None and typical(sketch.extents) == sample.extents:
         return dataclasses.replace(sample, extents=sketch.extents)
-    if operator.draws:  # A draw cannot be taken back, if the fit is wrong.
+    if operator.draws:  # A random draw cannot be undone if the fit proves wrong.
         return None
 
     def fit_on(device: Any) -> Any:
@@ -227,7 +228,7 @@ def _run(operator: Operator, arguments: dict[str, Any], device: Any) -> ProbedRe
 
 
 def _order(tensor: Any) -> list[int]:
-    """The axes, from the slowest in memory to the fastest."""
+    """Returns the axes from the slowest in memory to the fastest."""
     axes = list(range(tensor.dim()))
     units = [type(size) is int and size == 1 for size in tensor.shape]
     if tensor.is_contiguous() and not (tensor.dim() in RANKS_WITH_FORMATS and any(units)):
@@ -252,12 +253,12 @@ def _mark_counted(layouts: list[dict[str, Any]], counted: tuple[int, ...], argum
     values["size"][axis] = -1
     values["order"].sort(key=lambda each: each != axis)
     for layout in counts:
-        if layout["size"] != [0]:  # Else it has not been asked for.
+        if layout["size"] != [0]:  # Otherwise the call has not asked for this result.
             layout["size"][0] = -1
 
 
 def layouts_of(probed: ProbedResults, operator: Operator, arguments: dict[str, Any]) -> list[dict[str, Any]]:
-    """In the form that the tracer takes."""
+    """Returns the layouts of the results in the form that the tracer takes."""
     if any(not isinstance(x, torch.Tensor | None) for x in leaves(probed.returned)):
         raise UnsupportedError(", which gives a Python value")
     extents = iter(probed.extents)

@@ -1,4 +1,4 @@
-"""The tracer's symbolic sizes and floats, in the form that `torch.SymInt`, `SymBool` and `SymFloat` wrap."""
+"""Presents the tracer's symbolic sizes and floats in the form that `torch.SymInt`, `SymBool` and `SymFloat` wrap."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import torch
 
 from .._core import Question, tracer
 
-SYMBOLS = (torch.SymInt, torch.SymBool, torch.SymFloat)  # In the tracer's order.
+SYMBOLS = (torch.SymInt, torch.SymBool, torch.SymFloat)  # The order is that of `ProbeCall::Symbol`.
 _KINDS = (int, bool, float)
 
 
@@ -24,7 +24,7 @@ def _node(value: Any) -> Node:
 
 
 def _operation(function: Callable[..., Any], name: str | None = None) -> Callable[..., Node]:
-    """Without a `name`, or on floats, it fixes its operands."""
+    """Makes a method of `Node`. Without a `name`, or on floats, the method specialises its operands."""
 
     def method(*operands: Node) -> Node:
         if name is None or any(x.kind is float for x in operands) or all(x.is_constant() for x in operands):
@@ -68,7 +68,7 @@ def _is_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
 
 
 def _is_like_channels_last(sizes: list[Any], strides: list[Any]) -> bool:
-    """As `SuggestedOrder` in `ops/torch/order.cc`."""
+    """Mirrors `SuggestedOrder` in `ops/torch/order.cc`."""
     if len(sizes) not in (4, 5) or any(_node(each == 0).guard_or_false() for each in (strides[1], *sizes)):
         return False
     span = 0
@@ -92,7 +92,7 @@ def _mode_fixes_sizes() -> bool:
 
 
 class Node:
-    """PyTorch calls these methods by name, from C++ and from Python."""
+    """Implements PyTorch's `SymNode` interface, whose methods PyTorch calls by name from C++ and from Python."""
 
     __slots__ = ("constant", "handle", "kind")
     shape_env = None
@@ -142,7 +142,7 @@ class Node:
         return _node(sum(term.wrapped() for term in terms))
 
     def guard_int(self, file: Any = "", line: int = 0) -> Any:
-        """Where PyTorch needs the plain sizes of a symbolic tensor, 2.14 fixes each, and older ones ask the mode."""
+        """PyTorch 2.14 gets the plain sizes of a symbolic tensor through this, where older releases ask the mode."""
         if self.constant is None and file.endswith("SymbolicShapeMeta.cpp") and not _mode_fixes_sizes():
             raise RuntimeError("a plain size was asked of a symbolic tensor")
         return self.fix()

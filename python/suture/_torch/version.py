@@ -1,6 +1,6 @@
-"""Which releases of PyTorch suture supports, and which one the program has imported.
+"""Says which releases of PyTorch suture supports, and which one the program has imported.
 
-The support leans on PyTorch's private interfaces and repeats its choice of gradient at each kink. Both change between
+The support relies on PyTorch's private interfaces and repeats its choice of gradient at each kink. Both change between
 releases without notice, so a release that has not been tested is refused.
 """
 
@@ -21,7 +21,7 @@ def _installed() -> str:
 
 
 def _release() -> tuple[tuple[int, int], bool]:
-    """The series of the installed PyTorch, and whether this is a build from before that series came out."""
+    """Returns the series of the installed PyTorch, and whether it is a preview of that series."""
     match = _VERSION.match(_installed())
     if match is None:
         raise UnsupportedVersionError
@@ -34,13 +34,13 @@ def require_supported() -> None:
 
 
 def has_changes_of(major: int, minor: int) -> bool | None:
-    """Whether the installed PyTorch has what that series changed. A preview of the series may or may not: None."""
+    """Whether the installed PyTorch has the changes of that series, or None for a preview, which may or may not."""
     series, is_preview = _release()
     return None if is_preview and series == (major, minor) else series >= (major, minor)
 
 
 def explain(failure: Exception) -> str:
-    """Why the support was not loaded, as the second half of a sentence about PyTorch."""
+    """Says why the support was not loaded, as the second half of a sentence about PyTorch."""
     if isinstance(failure, UnsupportedVersionError):
         return "its version is {} and suture supports {}.{} to {}.{}".format(_installed(), *OLDEST, *NEWEST)
     return f"suture's support for its version {_installed()} failed to load ({type(failure).__name__}: {failure})"
