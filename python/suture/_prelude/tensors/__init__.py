@@ -1,1 +1,1 @@
-"""The routines that are traced in place of PyTorch's own, and what the tracer is told about PyTorch's builtins."""
+"""Holds the routines that are traced in place of PyTorch's own, and tells the tracer about PyTorch's builtins."""

@@ -1,4 +1,4 @@
-"""The choice of attention's kernel, which decides the strides of its result, and whether there is a kernel at all."""
+"""Chooses attention's kernel, which decides the strides of the result, and whether any kernel is allowed at all."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,7 +21,7 @@ def _switch_of(name: str) -> Mode:
     return switch(Mode(f"torch._C.{get.__name__}()", get, set))
 
 
-_FLASH, _MATH = _switch_of("flash"), _switch_of("math")  # The CPU has no others.
+_FLASH, _MATH = _switch_of("flash"), _switch_of("math")  # The CPU has no other kernels.
 _KERNELS = (
     (SDPBackend.FLASH_ATTENTION, _FLASH),
     (SDPBackend.MATH, _MATH),
@@ -45,7 +45,7 @@ def _by_math(query: Any, key: Any, value: Any, attn_mask: Any, **options: Any) -
 
 @decomposes("scaled_dot_product_attention")
 def _with_allowed_kernel(**arguments: Any) -> Any:
-    """PyTorch's own choice would see neither the switches of the traced code, nor that a probe needs a gradient."""
+    """Chooses the kernel, since PyTorch would see neither the traced switches nor that a probe needs a gradient."""
     may_fuse = tracer.mode(_FLASH) and not is_tracked(arguments["attn_mask"])
     if may_fuse and (result := _fused(**arguments)) is not NotImplemented:
         return result
@@ -69,7 +69,7 @@ def _allowing(allowed: list[bool]) -> Iterator[dict[Any, Any]]:
 
 @stands_for(sdpa_kernel.__wrapped__)
 def _choose_kernels(backends: Any, set_priority: Any = False) -> Iterator[dict[Any, Any]]:
-    """PyTorch hashes and compares the backends, in C++."""
+    """Replaces `sdpa_kernel`, which hashes and compares the backends in C++."""
     given = backends if type(backends) is list else [backends]
     matches = [[each is backend for each in given] for backend, _ in _KERNELS]
     if set_priority or sum(map(sum, matches)) != len(given):

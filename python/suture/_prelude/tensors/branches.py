@@ -17,37 +17,37 @@ _ALLOWS_ALIASES_WITHOUT_GRADIENTS = has_changes_of(2, 13)
 
 
 def is_data(number: Any) -> bool:
-    """The tracer says whether only the graph knows the number."""
+    """The tracer says whether the number is known only when the graph runs."""
     return False
 
 
 def digest_of_writes() -> int:
-    """The tracer gives a number that changes with each write to an outside object or ndarray."""
+    """The tracer returns a number that changes with each write to an outside object or ndarray."""
     return 0
 
 
 def branches_on_data() -> int:
-    """The tracer counts how often the program's own code has branched on what only the graph knows."""
+    """The tracer counts how often the program's own code has branched on a value of the graph."""
     return 0
 
 
 def storage_count() -> int:
-    """The tracer gives the number that the next new storage will have."""
+    """The tracer returns the number that the next new storage will have."""
     return 0
 
 
 def storage_number(tensor: Any) -> int:
-    """The tracer gives the number of the tensor's storage, or -1 for one from outside the region."""
+    """The tracer returns the number of the tensor's storage, or -1 for one from outside the region."""
     return -1
 
 
 def has_offset(tensor: Any) -> bool:
-    """The tracer says whether the tensor may start later than the one that it is a view of."""
+    """The tracer says whether the tensor may start at an offset from its base."""
     return False
 
 
 def writes_to_older(first_new: int) -> int:
-    """The tracer counts the writes to the tensors whose storages have lower numbers."""
+    """The tracer counts the writes to storages that come from outside or are numbered below `first_new`."""
     return 0
 
 
@@ -67,7 +67,7 @@ def _order_of_axes(tensor: Any) -> tuple[int, ...]:
 
 
 def _describe(result: Any, storages: list[int]) -> str:
-    """Gives all that must be the same for the two branches, and notes the storage of each tensor."""
+    """Describes all that must be the same for the two branches, and notes the storage of each tensor."""
     if isinstance(result, torch.Tensor):
         storages.append(storage_number(result))
         return f"{result.dtype}{_order_of_axes(result)}"
@@ -79,7 +79,7 @@ def _describe(result: Any, storages: list[int]) -> str:
 
 
 def _checked(branch: Any, operands: Any) -> tuple[Any, int]:
-    """Gives the result of the branch, and a hash of its description."""
+    """Returns the result of the branch, and a hash of its description."""
     storages: list[int] = []
     first_new = storage_count()
     digest, writes, forks = digest_of_writes(), writes_to_older(first_new), branches_on_data()
@@ -106,7 +106,7 @@ def _cond(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
         leave_to_autograd("`torch.cond`, which gives zeros to an operand that is not used")
     truth = bool(pred)
     _require(is_data(truth), "`torch.cond` on a constant tensor")
-    # After the join, a number is data exactly if the two paths have given it different values.
+    # After the join, a number is a value of the graph exactly if the two paths have given it different values.
     (result, description), side = control.cond(
         truth, lambda: (_checked(true_fn, operands), 1), lambda: (_checked(false_fn, operands), 0)
     )

@@ -1,6 +1,6 @@
-"""Honours the markers of torch.compile, and leaves it what it has wrapped.
+"""Honours the markers of `torch.compile`, and leaves to it the functions that it has wrapped.
 
-It is imported only once the program has imported Dynamo.
+This module is imported only once the program has imported Dynamo.
 """
 
 from types import CodeType
@@ -13,7 +13,7 @@ from ..._torch.autograd import CompiledRegion
 from .. import intrinsics
 from ..registry import DISABLING, stands_for
 
-# Autograd may call this while Dynamo's frame hook is on. Neither it nor its callees are the program's.
+# Autograd may call this while Dynamo's frame hook is on. Dynamo must skip it and its callees, which are not user code.
 eval_frame.set_code_exec_strategy(
     CompiledRegion.backward.__code__, FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
 )

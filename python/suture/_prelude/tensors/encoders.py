@@ -1,4 +1,4 @@
-"""`nn.TransformerEncoder`, which in inference drops the padded positions and leaves zeros there.
+"""Traces `nn.TransformerEncoder`, which in inference drops the padded positions and leaves zeros there.
 
 PyTorch does so with nested tensors, and not at all while it is being compiled. Here the padding is masked instead.
 """
@@ -13,7 +13,7 @@ from ..intrinsics import cannot_trace
 from ..registry import stands_for
 
 _original = nn.TransformerEncoder.forward
-# A copy, so that tracing a call of it does not lead back to the routine.
+# This is a copy, so that tracing a call of it does not lead back to the routine.
 _forward = types.FunctionType(_original.__code__, _original.__globals__, closure=_original.__closure__)
 
 
@@ -30,7 +30,7 @@ def _may_drop_padding(self: Any, src: Any, mask: Any, padding: Any) -> bool:
 
 
 def _is_plain(layer: Any) -> bool:
-    """Whether none of the program's code would see that its input is not a nested tensor."""
+    """Whether the layer runs no user code, which could see that its input is not a nested tensor."""
     has_hooks = any([part._forward_hooks or part._forward_pre_hooks for part in layer.modules()])  # noqa: C419
     return type(layer) is nn.TransformerEncoderLayer and not layer.training and not has_hooks
 

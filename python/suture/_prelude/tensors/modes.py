@@ -1,4 +1,4 @@
-"""The state of the thread that PyTorch's operations depend on, and the functions that read and change it."""
+"""Models the thread-local state that PyTorch's operations depend on, and the functions that read and change it."""
 
 import contextlib
 import dataclasses
@@ -15,7 +15,8 @@ from ..registry import stands_for
 
 _core = torch._C
 
-# Each must see every operation. With its getter goes what that gives when it is not active.
+# An observer is a mode or transform that must see every operation. Each row has its name, a getter, and what the getter
+# returns when the observer is not active.
 OBSERVERS = (
     ("A `TorchFunctionMode`, such as a default device,", _core._is_torch_function_mode_enabled, False),
     ("A `TorchDispatchMode`", _core._len_torch_dispatch_stack, 0),
@@ -30,12 +31,13 @@ _KEYS_OF_CPU_TENSORS = {
     *("CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional"),
 }
 
-# While compiling, the first would skip the hooks that must run after an error, and the second would call Dynamo.
+# `is_compiling()` is false for these callers. Otherwise the first would skip the hooks that must run after an error,
+# and the second would call Dynamo.
 TOLD_THEY_ARE_EAGER = [torch.nn.Module._call_impl.__code__, torch.nn.functional.pad.__code__]
 
 
 def observer() -> str | None:
-    """Names whatever must see each operation now."""
+    """Names the active observer, if there is one."""
     return next((name[0].lower() + name[1:].rstrip(",") for name, state, idle in OBSERVERS if state() != idle), None)
 
 
@@ -46,7 +48,10 @@ def _restore_order(hooks: Any, keys: list[int]) -> None:
 
 
 def suspend_modes() -> contextlib.ExitStack:
-    """Closing the result brings them back. A transform or a trace cannot start at a backward pass, so those stay."""
+    """Suspends the active modes until the result is closed.
+
+    A transform or a trace cannot start at a backward pass, so those are left alone.
+    """
     suspension = contextlib.ExitStack()
     while _core._len_torch_dispatch_stack():
         suspension.callback(_core._push_on_torch_dispatch_stack, _core._pop_torch_dispatch_stack(None))
@@ -60,7 +65,7 @@ def suspend_modes() -> contextlib.ExitStack:
 
 
 def suspend_module_trackers() -> contextlib.ExitStack:
-    """A mode such as `FlopCounterMode` follows the modules with hooks, which would be breaks."""
+    """Suspends the hooks with which a mode such as `FlopCounterMode` follows modules, since they would be breaks."""
     suspension = contextlib.ExitStack()
     for hooks in module._global_forward_pre_hooks, module._global_forward_hooks:
         suspension.callback(_restore_order, hooks, list(hooks))
@@ -71,14 +76,17 @@ def suspend_module_trackers() -> contextlib.ExitStack:
 
 
 def replaces_kernel() -> bool:
-    """Any operator may call any other, so one kernel that is not PyTorch's own leaves all of them to PyTorch."""
+    """Whether `torch.library` has replaced a CPU kernel of PyTorch's own.
+
+    Any operator may call any other, so one replaced kernel leaves all of them to PyTorch.
+    """
     registered = (entry.split("/") for entry in list(REGISTRATIONS))
     return any(namespace == "aten" and key in _KEYS_OF_CPU_TENSORS for namespace, _, key in registered)
 
 
 @dataclasses.dataclass(eq=False)
 class Mode:
-    name: str  # For guards.
+    name: str  # Guards are printed with this name.
     get: Callable[[], Any]
     set: Callable[[Any], Any]
 
@@ -94,7 +102,7 @@ def change(mode: Mode, value: Any) -> None:
 
 @contextlib.contextmanager
 def in_modes(values: dict[Mode, Any]) -> Iterator[None]:
-    """For a running region, which has not yet made the changes that it was traced with."""
+    """Sets modes temporarily for a running region, which makes its traced changes of mode only at its exit."""
     outer = {mode: value for mode in values if (value := mode.get()) != values[mode]}
     try:
         for mode in outer:
@@ -146,7 +154,7 @@ def _follow_getter(mode: Mode) -> None:
 
 
 def switch(mode: Mode) -> Mode:
-    """Lets traced code turn it on and off."""
+    """Lets traced code turn the mode on and off."""
 
     @stands_for(mode.set)
     def set(value: Any, /, *, _mode: Mode = mode) -> None:

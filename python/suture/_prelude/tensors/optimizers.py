@@ -1,4 +1,4 @@
-"""What lets the step of an optimizer be traced, with eager's arithmetic."""
+"""Lets the step of an optimizer be traced, with the same arithmetic as in eager."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ READ_ONLY.append(torch._C._autograd._profiler_enabled)
 
 @stands_for(_get_value)
 def _number(x: Any) -> Any:
-    """For torch.compile it stays a tensor, which would round a bias correction to float32."""
+    """Returns a Python number. PyTorch keeps a tensor while compiling, which rounds a bias correction to float32."""
     return x.item() if isinstance(x, torch.Tensor) else x
 
 
@@ -25,7 +25,7 @@ def _unstacked(x: Any) -> Any:
 
 @stands_for(record_function.__enter__)
 def _enter_idle_label(self: Any) -> Any:
-    """The block may end uncompiled, and must then find nothing to close."""
+    """Opens no record, since the block may end uncompiled and must then find nothing to close."""
     if torch._C._autograd._profiler_enabled():
         intrinsics.cannot_trace("a label while the profiler is running", self)
     self.record, self.run_callbacks_on_exit = None, False

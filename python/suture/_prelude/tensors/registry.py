@@ -1,4 +1,4 @@
-"""What the tracer is told about PyTorch's builtins."""
+"""Tells the tracer how to treat each of PyTorch's builtins."""
 
 import types
 from typing import Any
@@ -18,7 +18,7 @@ _WRAPPERS = """
     __getitem__ __setitem__ bfloat16 bool byte cdouble cfloat char cpu double float half int long short type
     element_size dim ndimension numel nelement new_tensor as_tensor tensor size is_contiguous get_device
 """
-# A probe's answer to these would not be the tensor's, or they do more than the dispatcher sees.
+# A probe would answer these differently from the real tensor, or they do more than the dispatcher sees.
 _UNSUITED = """
     backward _backward data detach_ is_coalesced is_inference is_leaf is_pinned is_set_to output_nr pin_memory
     record_stream requires_grad_ retain_grad retains_grad set_ set_data storage_offset _version allclose equal
@@ -43,7 +43,7 @@ _PLAIN_ATTRIBUTES = """
     is_meta is_sparse is_sparse_csr is_mkldnn is_quantized is_nested
 """
 GETTERS: dict[str, Any] = {name: _TENSOR[name].__get__ for name in _PLAIN_ATTRIBUTES.split()}
-# The guards ask these of a tensor that exists.
+# The guards call these on a real tensor.
 QUESTIONS: list[Any] = [_TENSOR[name] for name in ("data_ptr", "storage_offset", "is_pinned", "_is_view")]
 
 _VALUES = [
@@ -68,7 +68,7 @@ registry.PURE += [
 ]
 OPERATIONS = [callee for callee in OPERATIONS if callee not in (torch.promote_types, torch.can_cast)]
 
-# The getters of global settings, except those that traced code can change.
+# These are the getters of global settings, except for the switches that traced code can change.
 _SWITCHES = [f"_get_{name}_sdp_enabled" for name in ("flash", "math", "mem_efficient", "cudnn", "overrideable")]
 registry.READ_ONLY += [
     function

@@ -1,4 +1,4 @@
-"""Routines that the tracer follows in place of those of PyTorch's functions that no probe can answer."""
+"""Holds the routines that are traced in place of those functions of PyTorch that cannot run on probes."""
 
 import math
 import operator
@@ -19,7 +19,7 @@ _Tensor = torch._C.TensorBase
 
 
 def _models(*functions: Any) -> Callable[[Routine], Routine]:
-    """As `arrays.modelling.models`."""
+    """Registers a routine for functions of PyTorch, as `arrays.modelling.models` does for NumPy."""
 
     def register(routine: Routine) -> Routine:
         ROUTINES.extend((function, standing_in(function, routine, "torch")) for function in functions)
@@ -35,7 +35,7 @@ def _is_compiling() -> bool:
 
 @stands_for(torch._C._log_api_usage_once)
 def _log_nothing(event: str) -> None:
-    """It does nothing outside a build that collects statistics."""
+    """The original does nothing, except in a build that collects statistics."""
 
 
 @_models(torch._check_with)
@@ -51,7 +51,7 @@ def _truth(self: Any) -> bool:
 
 @_models(_Tensor.__float__)
 def _float(self: Any) -> float:
-    require(not self.requires_grad)  # PyTorch warns.
+    require(not self.requires_grad)  # Otherwise PyTorch warns.
     return float(self.item())
 
 
@@ -85,7 +85,7 @@ def _to_list(self: Any) -> Any:
 
 @_models(torch._C._group_tensors_by_device_and_dtype)
 def _one_group(columns: Any, with_indices: bool, /) -> Any:
-    """Several groups would come in the order of a C++ hash table."""
+    """Handles only one group, since several would come in the order of a C++ hash table."""
     require(len(columns) == 1 and len(columns[0]) > 0)
     tensors = list(columns[0])
     for tensor in tensors:
@@ -95,7 +95,7 @@ def _one_group(columns: Any, with_indices: bool, /) -> Any:
 
 
 def _from_sizes_or_data(dtype: Any, args: tuple[Any, ...]) -> Any:
-    """As PyTorch's oldest constructors, to which ints are sizes."""
+    """Works like PyTorch's legacy constructors, which take ints as sizes."""
     if all([type(size) is int for size in args]):  # noqa: C419
         return torch.empty(args or 0, dtype=dtype)
     [given] = args
@@ -132,14 +132,14 @@ _SCALAR = torch.Size()
 
 
 def _is_pending(owner: Any, name: str) -> bool:
-    """Whether it is a lazy property that has not been computed."""
+    """Whether the attribute is a lazy property that has not been computed."""
     definitions = [vars(each)[name] for each in type(owner).__mro__ if name in vars(each)]
     return name not in vars(owner) and len(definitions) > 0 and isinstance(definitions[0], lazy_property)
 
 
 @_models(Distribution.__init__)
 def _validated(self: Any, batch_shape: Any = _SCALAR, event_shape: Any = _SCALAR, validate_args: Any = None) -> None:
-    """PyTorch tells a lazy parameter by making a `property`, which the tracer cannot."""
+    """Replaces the original, which detects a lazy parameter by making a `property`. The tracer cannot make one."""
     self._batch_shape, self._event_shape = batch_shape, event_shape
     if validate_args is not None:
         self._validate_args = validate_args
@@ -150,7 +150,7 @@ def _validated(self: Any, batch_shape: Any = _SCALAR, event_shape: Any = _SCALAR
 
 
 def leave_to_autograd(what: str) -> None:
-    """A graph break: "PyTorch's own autograd is left with <what>"."""
+    """Breaks the graph with the message "PyTorch's own autograd is left with <what>"."""
 
 
 def _leave_to_autograd(function: Any, what: str) -> None:
@@ -168,7 +168,7 @@ _leave_to_autograd(torch.autograd.grad, "the call of `torch.autograd.grad`")
 
 @stands_for(checkpoint)
 def _checkpoint(function: Any, *args: Any, use_reentrant: Any = None, **kwargs: Any) -> Any:
-    """Where nothing is recorded, nothing is recomputed."""
+    """Calls the function directly if gradients are off, since nothing is then recomputed."""
     options = [name for name in ("context_fn", "determinism_check", "debug", "early_stop") if name in kwargs]
     if torch.is_grad_enabled():
         leave_to_autograd("`torch.utils.checkpoint`")
@@ -179,7 +179,7 @@ def _checkpoint(function: Any, *args: Any, use_reentrant: Any = None, **kwargs: 
 
 
 class _IdleContext:
-    """The `ctx` of an `autograd.Function` whose result needs no gradient."""
+    """Serves as the `ctx` of an `autograd.Function` whose result needs no gradient."""
 
     def __init__(self, args: tuple[Any, ...]) -> None:
         self.needs_input_grad = tuple([isinstance(x, torch.Tensor) and x.requires_grad for x in args])
@@ -190,7 +190,7 @@ class _IdleContext:
     save_for_forward = mark_dirty = mark_non_differentiable = set_materialize_grads = save_for_backward
 
 
-_APPLY = vars(torch.autograd.Function)["apply"]  # A class method, which is written in C from 2.14 on.
+_APPLY = vars(torch.autograd.Function)["apply"]  # This class method is written in C from 2.14 on.
 
 
 @stands_for(getattr(_APPLY, "__func__", _APPLY))
