@@ -1,1 +1,1 @@
-"""Times suture beside NumPy, Numba, JAX and torch.compile. Run it with `./dev bench`."""
+"""Times suture beside other libraries, or beside another build of itself. Run it with `./dev bench`."""

@@ -1,115 +1,118 @@
-"""Times suture beside NumPy, Numba, JAX and torch.compile, and checks every answer against NumPy's.
-
-The exit status is 1 if a run failed or gave a wrong answer. A missed target is only reported.
-"""
+"""The benchmark's one command: it measures what the options select, saves the results and reports them."""
 
 import argparse
 import importlib.metadata
-import importlib.util
 import os
 import platform
 import re
 import sys
 import tempfile
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measure import measure, measure_peaks
-from benchmarks.peers import PEERS
+from benchmarks.builds import copy_build, prepare_installed_build
+from benchmarks.errors import BenchmarkError
+from benchmarks.measure import Conditions, measure
+from benchmarks.options import parse_arguments
+from benchmarks.peaks import measure_peaks
+from benchmarks.peers import BASELINE, peers_of
+from benchmarks.process import ROOT
+from benchmarks.reporting.page import update_docs
+from benchmarks.reporting.summary import summarise
 from benchmarks.results import Results
-from benchmarks.summary import Summary
-from benchmarks.workloads import all_workloads
+from benchmarks.selection import Selection, choose_workloads
 
 
-def names_among(known: Collection[str]) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        names = text.split(",")
-        if unknown := [name for name in names if name not in known]:
-            raise argparse.ArgumentTypeError(f"unknown: {', '.join(unknown)} (known: {', '.join(known)})")
-        return names
-
-    return parse
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__, allow_abbrev=False)
-    selections = {"workloads": all_workloads(), "peers": PEERS}
-    for name, known in selections.items():
-        choices = f"of {', '.join(known)} (all)"
-        parser.add_argument(f"--{name}", type=names_among(known), nargs="+", metavar="NAME", help=choices)
-    parser.add_argument("--seconds", type=float, default=0.6, help="how long to time each peer's warm calls (0.6)")
-    parser.add_argument("--cold", action="store_true", help="empty torch.compile's caches for every workload")
-    parser.add_argument("--no-peaks", action="store_true", help="do not measure the machine's bandwidth and FLOP rate")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="save the results here")
-    parser.add_argument("--merge", type=Path, nargs="+", default=[], metavar="FILE", help="start from saved results")
-    parser.add_argument("--no-run", action="store_true", help="only summarise the saved results")
-    parser.add_argument("--markdown", action="store_true", help="also print the tables as Markdown")
-    args = parser.parse_args()
-    if args.no_run and not args.merge:
-        parser.error("--no-run needs --merge")
-    for name, known in selections.items():
-        chosen = {item for items in getattr(args, name) or [known] for item in items}
-        setattr(args, name, [item for item in known if item in chosen])
-    return args
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def describe_machine() -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     cpu = model[1] if model else platform.machine()
-    return f"{cpu}, {len(os.sched_getaffinity(0))} cores, CPython {platform.python_version()}"
+    machine = f"{cpu}, {len(os.sched_getaffinity(0))} cores, CPython {platform.python_version()}"
+    # Threads that spin lose whole time slices to other work, so a busy machine distorts the comparison.
+    return f"{machine}, load average {os.getloadavg()[0]:.1f} at the start"
 
 
 def version(package: str) -> str:
     try:
         return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:  # suture, run from its checkout.
-        return tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]["version"]
+    except importlib.metadata.PackageNotFoundError:  # suture has no metadata when it runs from its checkout.
+        return tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
 
-def installed(peers: list[str]) -> list[str]:
-    found = [peer for peer in peers if importlib.util.find_spec(PEERS[peer].package)]
-    if missing := [peer for peer in peers if peer not in found]:
-        print(f"leaving out what is not installed: {', '.join(missing)}", file=sys.stderr)
-    return found
+def installed(selection: Selection) -> Selection:
+    missing = selection.missing_packages()
+    remaining = selection.without(missing)
+    if not remaining.entries:
+        raise BenchmarkError(f"the selected workloads need packages that are not installed: {', '.join(missing)}")
+    if missing:
+        say(f"leaving out what needs packages that are not installed: {', '.join(missing)}")
+    return remaining
 
 
-def run(args: argparse.Namespace) -> Results:
-    peers = installed(list(dict.fromkeys(["numpy", *args.peers])))  # NumPy gives the answers, so it always runs.
-    # Threads that spin lose whole time slices to other work, so a busy machine distorts the comparison.
-    machine = f"{describe_machine()}, load average {os.getloadavg()[0]:.1f} at the start"
-    results = Results([machine], {peer: version(PEERS[peer].package) for peer in peers})
-
-    def record(part: Results) -> None:
-        results.merge(part)
-        for (name, peer), error in part.failures.items():
-            print(f"{name} failed on {peer}:\n{error}", file=sys.stderr)
-
+def peaks(args: argparse.Namespace) -> Iterator[Results]:
     if not args.no_peaks:
-        print("probing the machine", file=sys.stderr)
-        record(measure_peaks(peers))
-    with tempfile.TemporaryDirectory(prefix="suture-bench-") as shared_caches:
-        for name in args.workloads:
-            print(f"timing {name}", file=sys.stderr)
-            record(measure(all_workloads()[name], peers, args.seconds, None if args.cold else Path(shared_caches)))
-    return results
+        say("measuring the machine's peaks")
+        part = Results()
+        part.add_peaks(measure_peaks())
+        yield part
 
 
-def main() -> int:
-    args = parse_arguments()
+def run(selection: Selection, args: argparse.Namespace) -> Iterator[Results]:
+    """Gives the results part by part."""
+    prepare_installed_build()
+    with tempfile.TemporaryDirectory(prefix="suture-bench-") as folder:
+        baseline = copy_build(args.against, Path(folder, BASELINE)) if args.against else None
+        conditions = Conditions(args.seconds, None if args.cold else Path(folder), baseline)
+        packages = {peers_of(workload)[peer].package for workload, peers in selection.entries for peer in peers}
+        start = Results([describe_machine()], {package: version(package) for package in sorted(packages)})
+        if args.against:
+            start.versions[BASELINE] = str(args.against.resolve())
+        yield start
+        yield from peaks(args)
+        for workload, peers in selection.entries:
+            say(f"timing {workload.name}")
+            part = measure(workload, peers, conditions, args.repeats)
+            for (name, peer), error in part.failures.items():
+                say(f"{name} failed on {peer}:\n{error}")
+            yield part
+        yield from peaks(args)  # One slow spell of the machine is unlikely to cover both ends of the run.
+
+
+def load(path: Path) -> Results:
+    try:
+        return Results.from_json(path.read_text())
+    except (OSError, ValueError, BenchmarkError) as error:
+        raise BenchmarkError(f"cannot merge {path}: {error}") from error
+    except (KeyError, TypeError) as error:
+        raise BenchmarkError(f"cannot merge {path}: a field is missing or malformed: {error}") from error
+
+
+def main(args: argparse.Namespace) -> int:
+    workloads = [] if args.no_run else choose_workloads(args.suites, args.kinds, args.workloads)
+    selection = Selection.of(workloads, args.peers, races=args.against is not None)
+    if args.packages:
+        sys.stdout.writelines(f"{package}\n" for package in selection.packages())
+        return 0
     results = Results()
     for path in args.merge:
-        results.merge(Results.from_json(path.read_text()))
-    if not args.no_run:
-        results.merge(run(args))
-    if args.json:
-        args.json.write_text(results.to_json())
-    summary = Summary(results)
-    print(f"\n{summary.text()}")
-    if args.markdown:
-        print(f"\n{summary.markdown()}")
+        results.merge(load(path))
+    for part in [Results()] if args.no_run else run(installed(selection), args):
+        results.merge(part)
+        if args.json:  # The file is written after each workload, so that an interrupted run keeps what it has.
+            args.json.write_text(results.to_json())
+    print(f"\n{summarise(results, args.markdown)}")
+    if args.update_docs:
+        update_docs(results, ROOT / "docs")
     return 1 if results.failures else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main(parse_arguments()))
+    except BenchmarkError as error:
+        say(f"./dev bench: error: {error}")
+        sys.exit(2)

@@ -1,103 +1,101 @@
 """Measures one workload: each peer gets a process of its own, and they take turns, so that noise meets them alike."""
 
 import contextlib
-import json
-import os
+import dataclasses
 import statistics
-import subprocess
-import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from benchmarks.peers import PEERS, BenchmarkError
-from benchmarks.probes import PROBES
-from benchmarks.results import Measurement, Peak, Results
-from benchmarks.workloads import Workload
+from benchmarks.errors import BenchmarkError
+from benchmarks.peers import BASELINE, peers_of, reference_of
+from benchmarks.process import WorkerProcess
+from benchmarks.results import Measurement, Results
+from benchmarks.workloads import Extra, Work, Workload
 
-ROOT = Path(__file__).parent.parent
 TURN_SECONDS = 0.1
 
 
-def environment(caches: Path) -> dict[str, str]:
-    # Overrides of OpenBLAS's own detection can hold it to slower kernels.
-    env = {name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
-    # Inductor keeps its precompiled headers under TMPDIR, wherever its cache is.
-    env |= dict.fromkeys(["SUTURE_CACHE_DIR", "NUMBA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR"], str(caches))
-    return env | {"JAX_PLATFORMS": "cpu", "JAX_ENABLE_COMPILATION_CACHE": "false"}
+@dataclasses.dataclass(frozen=True)
+class Conditions:
+    """What all the workloads of a run have in common."""
+
+    seconds: float  # Each peer's warm calls are timed for this long, over all its turns.
+    shared_caches: Path | None = None  # A peer with a slow set-up keeps its caches here between workloads.
+    baseline: Path | None = None  # The baseline imports suture from this folder.
 
 
-class WorkerProcess:
-    def __init__(self, workload: str, peer: str, folder: Path, caches: Path, module: str = "benchmarks.worker") -> None:
-        caches.mkdir(exist_ok=True)
-        self.caches_were_empty = not any(caches.iterdir())
-        self._log = folder / f"{peer}.log"
-        command = [sys.executable, "-m", module, workload, peer, str(folder / "answer.pickle")]
-        with self._log.open("w") as log:
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-            self._process = subprocess.Popen(command, cwd=ROOT, env=environment(caches), text=True, **pipes)
+class Contest:
+    """The processes of one workload. A peer that fails is recorded and drops out, and the others go on."""
 
-    def ask(self, *request: Any) -> Any:
-        with contextlib.suppress(BrokenPipeError):
-            print(json.dumps(request), file=self._process.stdin, flush=True)
-        if reply := self._process.stdout.readline():
-            return json.loads(reply)
-        status = self._process.wait()
-        raise BenchmarkError(self._log.read_text().strip() or f"exit status {status}")
+    def __init__(self, workload: Workload, conditions: Conditions, stack: contextlib.ExitStack) -> None:
+        self.workload, self.conditions, self.stack = workload, conditions, stack
+        self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="suture-bench-")))
+        self.workers: dict[str, WorkerProcess] = {}
+        self.results = Results()
 
-    def close(self) -> None:
-        self._process.communicate()
-
-
-def measure(workload: Workload, peers: Iterable[str], seconds: float, shared_caches: Path | None) -> Results:
-    """`peers` starts with NumPy, whose answer the others are held to."""
-    results = Results()
-    workers: dict[str, WorkerProcess] = {}
-
-    def ask_each(*request: Any) -> dict[str, Any]:
-        replies = {}
-        for peer, worker in list(workers.items()):
-            try:
-                replies[peer] = worker.ask(*request)
-            except BenchmarkError as error:
-                results.failures[workload.name, peer] = str(error)
-                del workers[peer]
-        return replies
-
-    with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="suture-bench-")))
-        for peer in peers:
-            if PEERS[peer].runs(workload):
-                caches = (shared_caches if shared_caches and PEERS[peer].slow_set_up else folder) / peer
-                process = WorkerProcess(workload.name, peer, folder, caches)
-                workers[peer] = stack.enter_context(contextlib.closing(process))
-        ask_each("ready")
-        first_calls = ask_each("first_call")
-        turns = [ask_each("take_turn", TURN_SECONDS) for _ in range(max(round(seconds / TURN_SECONDS), 1))]
-        setups = ask_each("verify")
-        for peer, peak_bytes in ask_each("peak_bytes").items():
+    def run(self, timed: Collection[str]) -> Results:
+        reference = reference_of(self.workload)
+        self.workers = {peer: self._start(peer) for peer in dict.fromkeys([reference, *timed])}
+        self._each(lambda peer: self.workers[peer].wait_until_ready())
+        first_calls = self._ask_each("first_call")
+        if reference not in timed and reference in self.workers:  # It was needed only for its answer.
+            self.workers.pop(reference).close()
+        rounds = max(round(self.conditions.seconds / TURN_SECONDS), 1)
+        turns = [self._ask_each("take_turn", TURN_SECONDS) for _ in range(rounds)]
+        setups = self._ask_each("verify")
+        works = self._ask_each("count_work")
+        for peer, extras in self._each(self._extras).items():
             samples = [sample for turn in turns for sample in turn[peer]]
-            results.measurements[workload.name, peer] = Measurement(
+            self.results.measurements[self.workload.name, peer] = Measurement(
                 first_call_seconds=first_calls[peer],
-                caches_were_empty=workers[peer].caches_were_empty,
+                caches_were_empty=self.workers[peer].caches_were_empty,
                 seconds=min(samples),
                 median_seconds=statistics.median(samples),
-                peak_bytes=peak_bytes,
                 setup=setups[peer],
+                extras=extras,
+                work=Work(**works[peer]) if works[peer] else None,
             )
-    return results
+        return self.results
+
+    def _start(self, peer: str) -> WorkerProcess:
+        shared = self.conditions.shared_caches if peers_of(self.workload)[peer].slow_set_up else None
+        build = self.conditions.baseline if peer == BASELINE else None
+        process = WorkerProcess(self.workload.name, peer, self.folder, (shared or self.folder) / peer, build)
+        return self.stack.enter_context(contextlib.closing(process))
+
+    def _each(self, action: Callable[[str], Any]) -> dict[str, Any]:
+        replies = {}
+        for peer in list(self.workers):
+            try:
+                replies[peer] = action(peer)
+            except BenchmarkError as error:
+                self.results.failures[self.workload.name, peer] = str(error)
+                del self.workers[peer]
+                if peer == reference_of(self.workload):  # No answer can be trusted without it.
+                    self.workers.clear()
+                    return {}
+        return replies
+
+    def _ask_each(self, *request: Any) -> dict[str, Any]:
+        return self._each(lambda peer: self.workers[peer].ask(*request))
+
+    def _extras(self, peer: str) -> dict[str, float]:
+        extra = self.workload.kind.extra
+        if extra not in peers_of(self.workload)[peer].extras:
+            return {}
+        if extra is Extra.RESTART_SECONDS:
+            with contextlib.closing(self._start(peer)) as second:
+                second.wait_until_ready()
+                return {extra: second.ask("first_call")}
+        return {extra: self.workers[peer].ask("extra", extra)}
 
 
-def measure_peaks(peers: Iterable[str]) -> Results:
-    """Probes the machine with each of these peers that has a means to."""
+def measure(workload: Workload, peers: Collection[str], conditions: Conditions, repeats: int = 1) -> Results:
+    """Each repeat has new processes, since the addresses that a process gets can make it faster or slower for good."""
     results = Results()
-    with tempfile.TemporaryDirectory(prefix="suture-bench-") as folder:
-        for peer in (peer for peer in peers if peer in PROBES):
-            command = [sys.executable, "-m", "benchmarks.probes", peer]
-            child = subprocess.run(command, cwd=ROOT, env=environment(Path(folder)), capture_output=True, text=True)
-            if child.returncode == 0:
-                results.add_peaks(Peak(**peak) for peak in json.loads(child.stdout))
-            else:
-                results.failures["peaks", peer] = child.stderr.strip()
+    for _ in range(repeats):
+        with contextlib.ExitStack() as stack:
+            results.add_repeat(Contest(workload, conditions, stack).run(peers))
     return results

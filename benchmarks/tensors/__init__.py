@@ -1,1 +1,1 @@
-"""The benchmark for PyTorch: fused blocks, single layers and whole models."""
+"""The programs that need PyTorch. `benchmarks.workloads` lists them without importing it."""

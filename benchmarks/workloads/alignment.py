@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 LENGTH = 640
 MATCH, MISMATCH, GAP = 2, -1, -2
@@ -52,8 +52,10 @@ WORKLOADS = [
         "alignment",
         "two sequences of 640 letters, int64",
         Kind.SCALAR,
-        alignment_table,
-        lambda rng, length=LENGTH: (rng.integers(0, 4, length, np.uint8), rng.integers(0, 4, length, np.uint8)),
+        numpy_program(
+            alignment_table,
+            lambda rng, length=LENGTH: (rng.integers(0, 4, length, np.uint8), rng.integers(0, 4, length, np.uint8)),
+        ),
         small={"length": 21},
         work=Work(bytes=8 * (LENGTH + 1) ** 2, flops=0),
         numba=lambda njit: njit(alignment_table),

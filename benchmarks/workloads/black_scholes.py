@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 OPTIONS = 1_000_000
 RATE = 0.02
@@ -76,8 +76,7 @@ WORKLOADS = [
         "black_scholes",
         "1,000,000 calls and puts, float64",
         Kind.ARRAY,
-        black_scholes,
-        inputs,
+        numpy_program(black_scholes, inputs),
         small={"count": 100},
         work=Work(bytes=5 * 8 * OPTIONS, flops=54 * OPTIONS),
         numba=for_numba,

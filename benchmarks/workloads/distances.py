@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 POINTS, DIMENSIONS = 1000, 16
 
@@ -57,8 +57,7 @@ WORKLOADS = [
         "distances",
         "1,000 x 1,000 pairs of points in 16 dimensions, float64",
         Kind.ARRAY,
-        distances,
-        inputs,
+        numpy_program(distances, inputs),
         small={"points": 37},
         work=Work(bytes=8 * POINTS * (POINTS + 2 * DIMENSIONS), flops=3 * DIMENSIONS * POINTS**2),
         numba=for_numba,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 PATHS, DAYS, DRIFT, VOLATILITY = 4000, 252, 2e-4, 0.012
 
@@ -57,8 +57,7 @@ WORKLOADS = [
         "drawdown",
         "4,000 paths of 252 days, float64",
         Kind.ARRAY,
-        worst_drawdown,
-        lambda rng, paths=PATHS: (rng.standard_normal((paths, DAYS)),),
+        numpy_program(worst_drawdown, lambda rng, paths=PATHS: (rng.standard_normal((paths, DAYS)),)),
         small={"paths": 37},
         work=Work(bytes=8 * PATHS * (DAYS + 1), flops=9 * PATHS * DAYS),
         numba=for_numba,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SIZE, STEPS = 512, 40
 ALPHA = 0.2
@@ -79,8 +79,7 @@ WORKLOADS = [
         "heat_2d",
         "40 steps on 512 x 512, in place, float64",
         Kind.ARRAY,
-        heat,
-        lambda rng, size=SIZE: (rng.random((size, size)), STEPS),
+        numpy_program(heat, lambda rng, size=SIZE: (rng.random((size, size)), STEPS)),
         small={"size": 21},
         work=Work(bytes=2 * 8 * SIZE**2, flops=7 * STEPS * (SIZE - 2) ** 2),
         numba=for_numba,

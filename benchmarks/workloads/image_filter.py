@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 HEIGHT, WIDTH = 720, 1280
 
@@ -94,8 +94,7 @@ WORKLOADS = [
         "image_filter",
         "a 3 x 3 kernel on 720 x 1280 x 3, uint8 through float32",
         Kind.ARRAY,
-        filter_image,
-        inputs,
+        numpy_program(filter_image, inputs),
         small={"height": 13, "width": 21},
         work=Work(bytes=2 * 3 * HEIGHT * WIDTH, flops=20 * 3 * HEIGHT * WIDTH, dtype="float32"),
         numba=for_numba,

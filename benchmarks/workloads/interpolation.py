@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SAMPLES, ENTRIES = 1_000_000, 4096
 
@@ -60,8 +60,7 @@ WORKLOADS = [
         "interpolation",
         "1,000,000 samples, a sixth of them outside a table of 4,096, float64",
         Kind.ARRAY,
-        interpolate,
-        lambda rng, samples=SAMPLES: (rng.uniform(-0.1, 1.1, samples), rng.random(ENTRIES)),
+        numpy_program(interpolate, lambda rng, samples=SAMPLES: (rng.uniform(-0.1, 1.1, samples), rng.random(ENTRIES))),
         small={"samples": 100},
         work=Work(bytes=8 * (2 * SAMPLES + ENTRIES), flops=5 * SAMPLES),
         numba=for_numba,

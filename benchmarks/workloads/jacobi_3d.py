@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SIZE, STEPS = 64, 20
 
@@ -92,8 +92,7 @@ WORKLOADS = [
         "jacobi_3d",
         "20 sweeps of 64 x 64 x 64, float64",
         Kind.ARRAY,
-        jacobi,
-        lambda rng, size=SIZE: (rng.random((size, size, size)), STEPS),
+        numpy_program(jacobi, lambda rng, size=SIZE: (rng.random((size, size, size)), STEPS)),
         small={"size": 11},
         work=Work(bytes=2 * 8 * SIZE**3, flops=7 * STEPS * (SIZE - 2) ** 3),
         numba=for_numba,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 from benchmarks.workloads.distances import by_coordinate
 
 POINTS, DIMENSIONS, CLUSTERS, ITERATIONS = 10_000, 8, 16, 10
@@ -110,8 +110,7 @@ WORKLOADS = [
         "kmeans",
         "10 iterations on 10,000 points in 8 dimensions, 16 clusters, float64",
         Kind.ARRAY,
-        kmeans,
-        inputs,
+        numpy_program(kmeans, inputs),
         small={"count": 300},
         work=Work(bytes=8 * POINTS * (DIMENSIONS + 1), flops=ITERATIONS * POINTS * DIMENSIONS * (3 * CLUSTERS + 1)),
         numba=for_numba,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 ITEMS, CAPACITY = 200, 5000
 
@@ -43,8 +43,7 @@ WORKLOADS = [
         "knapsack",
         "200 items and a capacity of 5,000, int64",
         Kind.SCALAR,
-        best_values,
-        inputs,
+        numpy_program(best_values, inputs),
         small={"capacity": 137},
         work=Work(bytes=8 * (2 * ITEMS + CAPACITY), flops=2 * ITEMS * CAPACITY),
         numba=lambda njit: njit(best_values),

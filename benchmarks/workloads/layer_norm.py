@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SIZE = 1024
 EPSILON = 1e-5
@@ -60,8 +60,7 @@ WORKLOADS = [
         "layer_norm",
         "rows of 1024 x 1024, float32",
         Kind.ARRAY,
-        layer_norm,
-        inputs,
+        numpy_program(layer_norm, inputs),
         small={"size": 37},
         work=Work(bytes=2 * 4 * SIZE**2, flops=7 * SIZE**2, dtype="float32"),
         numba=for_numba,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SIZE, GENERATIONS = 1024, 20
 NEIGHBOURS = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
@@ -73,8 +73,7 @@ WORKLOADS = [
         "life",
         "20 generations on 1024 x 1024, uint8",
         Kind.ARRAY,
-        life,
-        lambda rng, size=SIZE: (rng.integers(0, 2, (size, size), np.uint8), GENERATIONS),
+        numpy_program(life, lambda rng, size=SIZE: (rng.integers(0, 2, (size, size), np.uint8), GENERATIONS)),
         small={"size": 37},
         work=Work(bytes=2 * SIZE**2, flops=0),
         numba=for_numba,

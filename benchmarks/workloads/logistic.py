@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SAMPLES, FEATURES, STEPS, RATE = 20_000, 32, 20, 0.5
 BLOCK = 500
@@ -76,8 +76,7 @@ WORKLOADS = [
         "logistic",
         "20 steps on 20,000 samples of 32 features, float64",
         Kind.ARRAY,
-        fit,
-        inputs,
+        numpy_program(fit, inputs),
         small={"samples": 300},
         work=Work(bytes=8 * SAMPLES * (FEATURES + 1), flops=STEPS * SAMPLES * (4 * FEATURES + 5)),
         numba=for_numba,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 STEPS = 20_000
 DT = 5e-4
@@ -95,8 +95,7 @@ WORKLOADS = [
         "lorenz",
         "20,000 Runge-Kutta steps of a 3-vector, float64",
         Kind.ARRAY,
-        trajectory,
-        lambda rng, steps=STEPS: (np.array([1.0, 1.0, 1.0]), steps),
+        numpy_program(trajectory, lambda rng, steps=STEPS: (np.array([1.0, 1.0, 1.0]), steps)),
         small={"steps": 50},
         work=Work(bytes=3 * 8 * STEPS, flops=71 * STEPS),
         numba=for_numba,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SIZE, LIMIT = 256, 100
 TURNS = 1_613_048  # Of the inner loop, over the whole picture.
@@ -45,8 +45,9 @@ WORKLOADS = [
         "mandelbrot",
         "256 x 256 points, up to 100 turns each, complex128",
         Kind.SCALAR,
-        escape_times,
-        lambda rng, size=SIZE: (np.linspace(-2, 1, size), np.linspace(-1.25, 1.25, size), LIMIT),
+        numpy_program(
+            escape_times, lambda rng, size=SIZE: (np.linspace(-2, 1, size), np.linspace(-1.25, 1.25, size), LIMIT)
+        ),
         small={"size": 21},
         work=Work(bytes=4 * SIZE**2, flops=8 * TURNS),
         numba=lambda njit: njit(escape_times),

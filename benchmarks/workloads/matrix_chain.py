@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchmarks.workloads import Kind, Work, Workload
+from benchmarks.workloads import Kind, Work, Workload, numpy_program
 
 SIZE = 384
 
@@ -16,8 +16,9 @@ WORKLOADS = [
         "matrix_chain",
         "F @ P @ F.T + Q on 384 x 384, float64",
         Kind.ARRAY,
-        predict_covariance,
-        lambda rng, size=SIZE: tuple(rng.standard_normal((size, size)) for _ in range(3)),
+        numpy_program(
+            predict_covariance, lambda rng, size=SIZE: tuple(rng.standard_normal((size, size)) for _ in range(3))
+        ),
         small={"size": 37},
         work=Work(bytes=4 * 8 * SIZE**2, flops=4 * SIZE**3),
         numba=lambda njit: njit(predict_covariance),  # It calls SciPy's BLAS, which has threads of its own.

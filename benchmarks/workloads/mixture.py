@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SAMPLES, COMPONENTS = 200_000, 5
 
@@ -65,8 +65,7 @@ WORKLOADS = [
         "mixture",
         "200,000 samples and 5 components, float64",
         Kind.ARRAY,
-        responsibilities,
-        inputs,
+        numpy_program(responsibilities, inputs),
         small={"samples": 300},
         work=Work(bytes=8 * SAMPLES * (COMPONENTS + 2), flops=11 * SAMPLES * COMPONENTS),
         numba=for_numba,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 BODIES, STEPS = 500, 10
 DT, SOFTENING = 1e-3, 0.01
@@ -93,8 +93,7 @@ WORKLOADS = [
         "nbody",
         "10 steps of 500 bodies, float64",
         Kind.ARRAY,
-        nbody,
-        inputs,
+        numpy_program(nbody, inputs),
         small={"bodies": 21},
         work=Work(bytes=13 * 8 * BODIES, flops=18 * STEPS * BODIES**2),
         numba=for_numba,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 ROWS, COLUMNS = 16_000, 64
 BLOCK = 500
@@ -96,8 +96,7 @@ WORKLOADS = [
         "z_columns",
         "z-scores of the columns of 16,000 x 64, float64",
         Kind.ARRAY,
-        standardise_columns,
-        inputs,
+        numpy_program(standardise_columns, inputs),
         small={"rows": 37},
         work=Work(bytes=2 * 8 * ROWS * COLUMNS, flops=5 * ROWS * COLUMNS),
         numba=columns_for_numba,
@@ -108,8 +107,7 @@ WORKLOADS = [
         "unit_rows",
         "the rows of 16,000 x 64 over their norms, float64",
         Kind.ARRAY,
-        unit_rows,
-        inputs,
+        numpy_program(unit_rows, inputs),
         small={"rows": 37},
         work=Work(bytes=2 * 8 * ROWS * COLUMNS, flops=3 * ROWS * COLUMNS),
         numba=rows_for_numba,

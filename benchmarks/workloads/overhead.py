@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.workloads import Kind, Workload
+from benchmarks.workloads import Kind, Workload, numpy_program
 
 BREAKS = 100
 SECONDS_FOR_A_BREAK = 1.5e-6
@@ -44,8 +44,7 @@ WORKLOADS = [
         "no_arrays",
         "counting 12 words in a dict",
         Kind.OVERHEAD,
-        longest_word,
-        texts,
+        numpy_program(longest_word, texts),
         target_slowdown=1.2,
         fullgraph=False,
         runs_regions=False,
@@ -54,8 +53,7 @@ WORKLOADS = [
         "scalar_breaks",
         "1,000 turns of scalar arithmetic, each with a break",
         Kind.OVERHEAD,
-        checksums,
-        lambda rng: (1000,),
+        numpy_program(checksums, lambda rng: (1000,)),
         target_slowdown=1.2,
         fullgraph=False,
         runs_regions=False,
@@ -65,8 +63,7 @@ WORKLOADS = [
         "array_breaks",
         f"{BREAKS} turns of a region on 8 elements, each with a break",
         Kind.OVERHEAD,
-        interrupted,
-        lambda rng: (rng.random(8),),
+        numpy_program(interrupted, lambda rng: (rng.random(8),)),
         target_seconds=BREAKS * SECONDS_FOR_A_BREAK,
         fullgraph=False,
         options={"back_off": False},

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SIZE = 1024
 
@@ -52,8 +52,7 @@ WORKLOADS = [
         "softmax",
         "rows of 1024 x 1024, float32",
         Kind.ARRAY,
-        softmax,
-        lambda rng, size=SIZE: (rng.standard_normal((size, size), np.float32),),
+        numpy_program(softmax, lambda rng, size=SIZE: (rng.standard_normal((size, size), np.float32),)),
         small={"size": 37},
         work=Work(bytes=2 * 4 * SIZE**2, flops=5 * SIZE**2, dtype="float32"),
         numba=for_numba,

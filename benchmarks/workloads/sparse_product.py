@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 ROWS, MEAN_ROW_LENGTH = 50_000, 16
 ENTRIES = ROWS * MEAN_ROW_LENGTH
@@ -45,8 +45,7 @@ WORKLOADS = [
         "sparse_product",
         "50,000 rows with 800,000 entries, float64",
         Kind.SCALAR,
-        csr_product,
-        inputs,
+        numpy_program(csr_product, inputs),
         small={"rows": 37},
         work=Work(bytes=12 * ENTRIES + 20 * ROWS, flops=2 * ENTRIES),
         numba=lambda njit: njit(csr_product),

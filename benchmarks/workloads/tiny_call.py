@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Workload
+from benchmarks.workloads import Function, Kind, Workload, numpy_program
 
 
 def multiply_add(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -26,8 +26,7 @@ WORKLOADS = [
         "tiny_call",
         "a * b + 1 on 8 elements, float64",
         Kind.OVERHEAD,
-        multiply_add,
-        lambda rng: (rng.random(8), rng.random(8)),
+        numpy_program(multiply_add, lambda rng: (rng.random(8), rng.random(8))),
         numba=for_numba,
         jax=lambda: multiply_add,
         torch=lambda compile: compile(multiply_add),

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Work, Workload
+from benchmarks.workloads import Function, Kind, Work, Workload, numpy_program
 
 SIZE = 2000
 
@@ -69,8 +69,7 @@ WORKLOADS = [
         "triangular_solve",
         "2,000 unknowns, float64",
         Kind.ARRAY,
-        forward_substitution,
-        inputs,
+        numpy_program(forward_substitution, inputs),
         small={"size": 37},
         work=Work(bytes=8 * (SIZE * (SIZE + 1) // 2 + 2 * SIZE), flops=SIZE**2),
         numba=for_numba,

@@ -25,3 +25,12 @@ def times(ratio: float | None) -> str:
     if ratio is None:
         return "-"
     return f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.2f}x" if ratio >= 0.1 else f"{ratio:.2g}x"
+
+
+def percent(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.0%}"
+
+
+def close_ratio(ratio: float | None) -> str:
+    """Two builds often differ by a few percent, so their ratio gets more digits than `times` gives."""
+    return "-" if ratio is None else f"{ratio:.3f}"

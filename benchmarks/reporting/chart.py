@@ -1,18 +1,13 @@
-"""Draws suture's speed over the fastest peer as an SVG, from the JSON of `./dev bench` and of `./dev bench-torch`."""
+"""Draws suture's speed over the fastest peer as an SVG."""
 
-import json
 import math
-import sys
-from pathlib import Path
 from xml.sax.saxutils import escape
 
-from benchmarks.comparison import Comparison
-from benchmarks.results import Results
-from benchmarks.tensors.timing import Timing
-from benchmarks.units import times
-from benchmarks.workloads import Kind, all_workloads
+from benchmarks.reporting.comparison import Comparison, figures, of_kinds
+from benchmarks.reporting.units import times
+from benchmarks.workloads import Kind, Suite
 
-ROW, TOP, PANEL, PARITY, PER_DOUBLING = 18, 46, 450, 215, 50  # In pixels.
+ROW, TOP, PANEL, PARITY, PER_DOUBLING = 18, 46, 450, 215, 50  # These are pixels.
 STYLE = "text{font:12px sans-serif;fill:#222}.title{font-weight:bold}line{stroke:#ccc}.parity{stroke:#222}"
 FASTER, SLOWER = "#2a78b8", "#d9782d"
 
@@ -37,18 +32,15 @@ def panel(left: int, title: str, ratios: dict[str, float]) -> str:
     return "\n".join([f'<g transform="translate({left})">', *parts, "</g>"])
 
 
-def main(arrays: Path, tensors: Path) -> None:
-    results = Results.from_json(arrays.read_text())
-    programs = [workload for workload in all_workloads().values() if workload.kind is not Kind.OVERHEAD]
-    numpy = {each.name: ratio for each in programs if (ratio := Comparison(each, results).speed_up())}
-    torch = {name: Timing(**fields).speed_up() for name, fields in json.loads(tensors.read_text()).items()}
+def draw_chart(comparisons: list[Comparison]) -> str:
+    numpy = figures(of_kinds(comparisons, Kind.ARRAY, Kind.SCALAR), Comparison.speed_up)
+    torch = figures((c for c in comparisons if c.workload.kind.suite is Suite.TORCH), Comparison.speed_up)
     height = TOP + ROW * max(len(numpy), len(torch)) + 10
-    print(f'<svg xmlns="http://www.w3.org/2000/svg" width="{2 * PANEL}" height="{height}"><style>{STYLE}</style>')
-    print('<rect width="100%" height="100%" fill="white"/>')
-    print(panel(0, "NumPy: speed over the fastest peer", numpy))
-    print(panel(PANEL, "PyTorch: speed over the faster of eager and torch.compile", torch))
-    print("</svg>")
-
-
-if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{2 * PANEL}" height="{height}"><style>{STYLE}</style>',
+        '<rect width="100%" height="100%" fill="white"/>',
+        panel(0, "NumPy: speed over the fastest peer", numpy),
+        panel(PANEL, "PyTorch: speed over the faster of eager and torch.compile", torch),
+        "</svg>",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,61 +1,35 @@
-"""How each library runs a workload at its best. Making a peer imports its library, which is never timed."""
+"""How each library runs a NumPy workload at its best."""
 
-import functools
-import importlib
+import os
 from typing import Any, ClassVar
 
 import numpy as np
 
-from benchmarks.workloads import Function, Kind, Workload
+from benchmarks.errors import BenchmarkError
+from benchmarks.peers.peer import Peer
+from benchmarks.peers.tensors import Inductor
+from benchmarks.workloads import Extra, Function, Kind, Program, Workload
+from benchmarks.workloads.long_programs import straight_line
 
 
-class BenchmarkError(Exception):
-    """The measurement would not mean what it claims to."""
-
-
-class Peer:
-    """The steps of running a workload, which each library overrides as it needs."""
-
-    package: ClassVar[str]
-    is_reference: ClassVar[bool] = False  # Its answer is the right one.
-    survives_fork: ClassVar[bool] = False  # Its threads do, which the measurement of memory needs.
-    slow_set_up: ClassVar[bool] = False  # It spends many seconds on an empty cache, whatever it compiles.
-
-    def __init__(self, workload: Workload) -> None:
-        self.workload = workload
-        self.library = importlib.import_module(self.package)
-
-    @classmethod
-    def runs(cls, workload: Workload) -> bool:
-        return True
-
-    def to_native(self, array: np.ndarray) -> Any:
-        return array
-
-    def compile(self) -> Function:
-        """The function to time. It returns only once its results are ready."""
-        return self.workload.function
-
-    def verify(self, calls: int) -> str:
-        """Checks, after that many calls, that the library ran as intended, and says how it was set up."""
-        return ""
+def convert_arrays(convert: Function, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(convert(argument) if isinstance(argument, np.ndarray) else argument for argument in arguments)
 
 
 class NumPy(Peer):
     package = "numpy"
-    is_reference = True
-    survives_fork = True
+    extras = (Extra.PEAK_BYTES,)
 
 
 class Suture(Peer):
     package = "suture"
-    survives_fork = True
+    extras = (Extra.PEAK_BYTES,)
     dynamic: ClassVar[bool | None] = None
 
     def compile(self) -> Function:
         workload = self.workload
         self.compiled = self.library.compile(
-            workload.function, fullgraph=workload.fullgraph, dynamic=self.dynamic, options=workload.options
+            self.program.function, fullgraph=workload.fullgraph, dynamic=self.dynamic, options=workload.options
         )
         return self.compiled
 
@@ -79,8 +53,20 @@ class DynamicSuture(Suture):
         return workload.kind is not Kind.OVERHEAD
 
 
+class StartedSuture(Suture):
+    """The first call leaves out the compiler's start-up and the disk cache, so it shows the cost of length alone."""
+
+    def __init__(self, workload: Workload, program: Program) -> None:
+        os.environ["SUTURE_CACHE_MB"] = "0"
+        super().__init__(workload, program)
+        short = straight_line("x = x + 1", 2)
+        self.library.compile(short.function, fullgraph=True)(*short.arguments())
+        self.library.reset()
+
+
 class Numba(Peer):
     package = "numba"
+    also_needs = ("scipy",)  # Its matrix products call SciPy's BLAS.
     parallel = False
 
     @classmethod
@@ -111,17 +97,18 @@ class ParallelNumba(Numba):
 class Jax(Peer):
     package = "jax"
 
-    def __init__(self, workload: Workload) -> None:
-        super().__init__(workload)
+    def __init__(self, workload: Workload, program: Program) -> None:
+        super().__init__(workload, program)
         self.library.config.update("jax_enable_x64", True)
-        self.counts = [i for i, argument in enumerate(workload.arguments()) if isinstance(argument, int)]
+        self.counts = [i for i, argument in enumerate(program.arguments()) if isinstance(argument, int)]
 
     @classmethod
     def runs(cls, workload: Workload) -> bool:
         return workload.jax is not None
 
-    def to_native(self, array: np.ndarray) -> Any:
-        return self.library.numpy.array(array).block_until_ready()  # A copy, which JAX owns and so can donate.
+    def arguments(self) -> tuple[Any, ...]:
+        # JAX owns a copy, and so can donate it.
+        return convert_arrays(lambda array: self.library.numpy.array(array).block_until_ready(), super().arguments())
 
     def compile(self) -> Function:
         donated = [0] if self.workload.in_place else []
@@ -140,41 +127,17 @@ class Jax(Peer):
         return "jit, inputs already on the device"
 
 
-class Torch(Peer):
-    package = "torch"
-    slow_set_up = True
-
-    def __init__(self, workload: Workload) -> None:
-        super().__init__(workload)
-        importlib.import_module("torch._inductor.compile_fx")  # The first call would import it, for seconds.
+class InductorOnPort(Inductor):
+    def __init__(self, workload: Workload, program: Program) -> None:
+        super().__init__(workload, program)
         self.library.set_grad_enabled(False)
 
     @classmethod
     def runs(cls, workload: Workload) -> bool:
         return workload.torch is not None
 
-    def to_native(self, array: np.ndarray) -> Any:
-        return self.library.tensor(array)  # A copy has PyTorch's own alignment.
+    def arguments(self) -> tuple[Any, ...]:
+        return convert_arrays(self.library.tensor, super().arguments())  # A copy has PyTorch's own alignment.
 
     def compile(self) -> Function:
-        return self.workload.torch(functools.partial(self.library.compile, fullgraph=True, dynamic=False))
-
-    def verify(self, calls: int) -> str:
-        from torch._inductor import cpu_vec_isa
-
-        # Inductor silently emits scalar code if its probe of the compiler fails.
-        isa = cpu_vec_isa.pick_vec_isa()
-        if not isa:
-            raise BenchmarkError("Inductor found no vector ISA, so it would be timed on scalar code")
-        return f"Inductor on tensors, {str(isa).split()[0]}, {self.library.get_num_threads()} threads"
-
-
-PEERS: dict[str, type[Peer]] = {
-    "numpy": NumPy,
-    "suture": Suture,
-    "suture-dynamic": DynamicSuture,
-    "numba": Numba,
-    "numba-parallel": ParallelNumba,
-    "jax": Jax,
-    "torch": Torch,
-}
+        return self.workload.torch(self.torch_compile)

@@ -16,8 +16,9 @@ class Table:
         lines = ["  ".join([label.ljust(first), *map(str.rjust, cells, widths)]) for label, *cells in rows]
         return "\n".join([*lines, self.note]).rstrip()
 
-    def markdown(self) -> str:
+    def markdown_grid(self) -> str:
         header, *rows = (f"| {' | '.join(row)} |" for row in [self.header, *self.rows])
-        return "\n".join(
-            [f"### {self.title}", "", header, "|---" * len(self.header) + "|", *rows, "", self.note]
-        ).rstrip()
+        return "\n".join([header, "|---" * len(self.header) + "|", *rows])
+
+    def markdown(self) -> str:
+        return f"### {self.title}\n\n{self.markdown_grid()}\n\n{self.note}".rstrip()

@@ -1,0 +1,1 @@
+"""Turns results into ratios, tables, verdicts and the page of figures."""
