@@ -27,7 +27,7 @@
 #include "backend/llvm_passes/overflow_checks.h"
 #include "backend/math/vector_math.h"
 #include "ir/graph/strict.h"
-#include "ir/graph/sum_overflow.h"
+#include "ir/schedule/sum_overflow.h"
 #include "runtime/interruption.h"
 #include "runtime/machine.h"
 

@@ -1,7 +1,6 @@
 #include "frontend/bindings/graph_call.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -85,20 +84,6 @@ void Copy(const Ref& source, const Ref& destination) {
 }
 
 }  // namespace
-
-std::vector<int> FreeSymbols(const Graph& graph) {
-  std::set<int> symbols;
-  const BoundSymbols bound(graph.nodes);
-  for (const Node& node : graph.nodes) {
-    ForEachSymbol(node, [&](int symbol) {
-      if (!bound.Has(symbol)) symbols.insert(symbol);
-    });
-  }
-  for (NodeId input : graph.inputs) {
-    for (const SymInt& extent : graph[input].shape) symbols.erase(extent.AsSymbol().value_or(-1));
-  }
-  return {symbols.begin(), symbols.end()};
-}
 
 Ref CallGraph(const Graph& graph, absl::Span<PyObject* const> arguments) {
   const size_t expected = graph.inputs.size() + FreeSymbols(graph).size();

@@ -9,9 +9,6 @@
 
 namespace suture {
 
-// Returns the symbols that the graph uses and that no input's shape gives. Their values follow the inputs in a call.
-std::vector<int> FreeSymbols(const Graph& graph);
-
 // Returns a tuple of the outputs. Throws PythonError.
 Ref CallGraph(const Graph& graph, absl::Span<PyObject* const> arguments);
 

@@ -7,7 +7,6 @@
 #include "absl/container/fixed_array.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "frontend/bindings/graph_call.h"
 #include "frontend/dispatch/autograd.h"
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"

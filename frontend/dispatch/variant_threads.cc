@@ -6,12 +6,12 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
-#include "frontend/bindings/graph_call.h"
 #include "frontend/dispatch/variant.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/saved_tensor_hooks.h"
 #include "frontend/python/torch_api.h"
+#include "ir/graph/flow.h"
 
 namespace suture {
 namespace {

@@ -1,6 +1,7 @@
 #include "ir/graph/flow.h"
 
 #include <algorithm>
+#include <set>
 
 namespace suture {
 
@@ -74,6 +75,20 @@ bool BoundSymbols::OccurIn(const SymInt& size) const {
 
 bool BoundSymbols::OccurIn(const Shape& shape) const {
   return std::ranges::any_of(shape, [this](const SymInt& extent) { return OccurIn(extent); });
+}
+
+std::vector<int> FreeSymbols(const Graph& graph) {
+  std::set<int> symbols;
+  const BoundSymbols bound(graph.nodes);
+  for (const Node& node : graph.nodes) {
+    ForEachSymbol(node, [&](int symbol) {
+      if (!bound.Has(symbol)) symbols.insert(symbol);
+    });
+  }
+  for (NodeId input : graph.inputs) {
+    for (const SymInt& extent : graph[input].shape) symbols.erase(extent.AsSymbol().value_or(-1));
+  }
+  return {symbols.begin(), symbols.end()};
 }
 
 }  // namespace suture

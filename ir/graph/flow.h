@@ -63,4 +63,7 @@ class BoundSymbols {
   std::vector<bool> is_bound_;
 };
 
+// Returns the symbols that the graph uses and that no input's shape gives. Their values follow the inputs in a call.
+std::vector<int> FreeSymbols(const Graph& graph);
+
 }  // namespace suture

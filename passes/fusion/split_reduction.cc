@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/graph/sum_overflow.h"
+#include "ir/schedule/sum_overflow.h"
 
 namespace suture {
 namespace {

@@ -42,7 +42,7 @@ bool IsCacheable(Trace& trace, Object* tensor) {
       return PyBool_FromLong(is_leaf && GetAttribute(a[0], "_base").get() == Py_None);
     });
   };
-  return tensor != nullptr && !tensor->is_new && RequiresGradient(trace, *trace.values.AsTensor(tensor)) &&
+  return tensor != nullptr && !tensor->is_new && RequiresGradient(trace, *AsTensor(trace, tensor)) &&
          trace.folder.IsTrue(trace.reads.Read(is_own_leaf, {tensor}, "whether $0 is a leaf and no view"));
 }
 
@@ -71,7 +71,7 @@ bool MayHaveBeenWritten(Trace& trace, Object* weight) {
 void RequireNoOwnCast(Trace& trace, const Storage& written) {
   Objects arrays = {trace.values.outside_arrays()[written.outside_id]};
   for (const OwnCast& cast : OwnCasts(trace)) {
-    if (trace.values.AsTensor(cast.weight)->array.storage == &written || trace.builder().graph().inputs_may_alias)
+    if (AsTensor(trace, cast.weight)->array.storage == &written || trace.builder().graph().inputs_may_alias)
       arrays.push_back(cast.weight);
   }
   if (arrays.size() > 1 && MayHoldCasts(trace) && FirstOverlapsAnother(trace, arrays))
@@ -129,7 +129,7 @@ Ref FindCachedCast(ProbeCall& call, PyObject* probe, PyObject* casting) {
   Object* fetch = trace.objects.Constant(TorchSupport("autocast.fetch"));
   Object* cast =
       trace.reads.Read(NativeOf(Operation::kCall), {fetch, weight, trace.objects.Constant(casting)}, "autocast($1)");
-  StateOf(trace).autocast_cache.fetched.insert(trace.values.AsTensor(cast)->array.storage);
+  StateOf(trace).autocast_cache.fetched.insert(AsTensor(trace, cast)->array.storage);
   return call.ToPython(cast);
 }
 

@@ -12,7 +12,7 @@ namespace {
 int64_t ToInteger(Trace& trace, Object* number) { return PyLong_AsLongLong(Fix(trace, number)); }
 
 Object* StorageNumber(Trace& trace, const Arguments& arguments) {
-  const Storage& storage = *trace.values.AsTensor(arguments[0])->array.storage;
+  const Storage& storage = *AsTensor(trace, arguments[0])->array.storage;
   return trace.objects.Int(storage.is_outside() ? -1 : static_cast<int64_t>(storage.serial));
 }
 
@@ -40,7 +40,7 @@ void AddBranchModels(ModelTable& table) {
       [](Trace& t, const Arguments&) { return t.objects.Int(static_cast<int64_t>(t.arrays().storage_count())); });
   add("storage_number", 1, StorageNumber);
   add("has_offset", 1,
-      [](Trace& t, const Arguments& a) { return t.objects.Bool(t.values.AsTensor(a[0])->array.address.offset != 0); });
+      [](Trace& t, const Arguments& a) { return t.objects.Bool(AsTensor(t, a[0])->array.address.offset != 0); });
   add("writes_to_older", 1, WritesToOlder);
 }
 

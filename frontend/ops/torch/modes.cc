@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/ops/torch/torch.h"
+#include "frontend/ops/torch/torch_library.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/objects/attributes.h"
@@ -99,7 +100,7 @@ Object* HasOverride(Trace& trace, const Objects& arguments) {
   for (Object* argument : arguments) {
     if (IsPlainTensorType(TypeOf(trace, argument)) || LookupOnType(trace, argument, "__torch_function__") == nullptr)
       continue;
-    trace.values.AsTensor(argument);
+    AsTensor(trace, argument);
     CannotTrace(trace, "`__torch_function__`", argument);
   }
   return trace.objects.Bool(false);

@@ -197,7 +197,7 @@ Ref ProbeCall::ToPython(Object* object) {
   if (++trace.budget.native_depth > kDeepestInlining + kDeepestNesting)
     BreakGraph(BreakKind::kTooLarge, "the nesting of an argument");
   const absl::Cleanup leave = [this] { --trace.budget.native_depth; };
-  if (const Tensor* tensor = trace.values.AsTensor(object)) {
+  if (const Tensor* tensor = AsTensor(trace, object)) {
     const auto known = std::ranges::find(probes_, object, &Probe::object);
     return known != probes_.end() ? known->python : ToPython(*tensor, object);
   }

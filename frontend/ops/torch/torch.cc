@@ -7,6 +7,7 @@
 #include "frontend/ops/torch/autocast.h"
 #include "frontend/ops/torch/branches.h"
 #include "frontend/ops/torch/probe_call.h"
+#include "frontend/ops/torch/torch_library.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/state/containers.h"
@@ -46,7 +47,7 @@ Array Detached(Array array) {
 
 Object* ToNumpy(Trace& trace, const Arguments& arguments) {
   const Modes modes = CurrentModes(trace);
-  const ArrayValue* tensor = trace.values.AsTensor(arguments[0]);
+  const ArrayValue* tensor = AsTensor(trace, arguments[0]);
   if (tensor->array.dtype() == DType::kBF16 || (modes.records_gradients && RequiresGradient(trace, *tensor)))
     Fail("`Tensor.numpy`");
   Storage& storage = *tensor->array.storage;
@@ -87,7 +88,7 @@ void AddModels(ModelTable& table) {
   table.Add("torch.from_numpy", WithArity(1, FromNumpy));
   table.Add("torch._C.TensorBase.numpy", WithArity(1, ToNumpy));
   table.Add("torch._C.TensorBase.is_inference", WithArity(1, [](Trace& t, const Arguments& a) {
-              return t.objects.Bool(HolderOf(*t.values.AsTensor(a[0])->array.storage) == Holder::kInference);
+              return t.objects.Bool(HolderOf(*AsTensor(t, a[0])->array.storage) == Holder::kInference);
             }));
   table.Add(TorchPrelude("routines.leave_to_autograd"), WithArity(1, [](Trace& t, const Arguments& a) -> Object* {
               BreakGraph(BreakKind::kGradient, ToUtf8(Fix(t, a[0])));
@@ -107,7 +108,7 @@ std::string ExplainFailureToLoad(const Ref& exception) {
 
 Object* Attribute(Trace& trace, Object* tensor, std::string_view name) {
   RequireUnobserved(trace);
-  const ArrayValue& value = *trace.values.AsTensor(tensor);
+  const ArrayValue& value = *AsTensor(trace, tensor);
   if (name == "requires_grad") return trace.objects.Bool(RequiresGradient(trace, value));
   if (name == "data")
     return trace.values.NewArray({.array = Detached(value.array), .is_view = true, .tie = Tie::kNothing});

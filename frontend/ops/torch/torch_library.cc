@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "absl/strings/str_cat.h"
 #include "frontend/ops/torch/autocast.h"
 #include "frontend/ops/torch/observers.h"
 #include "frontend/ops/torch/recomputation.h"
@@ -10,6 +11,14 @@
 #include "frontend/tracer/tracer.h"
 
 namespace suture::torch {
+namespace {
+
+PyObject* WhyNotTensor(PyObject* const* a, size_t) {
+  if (ReadTensor(a[0])) return Py_NewRef(Py_None);
+  return AtPythonBoundary([&] { return PyObject_CallOneArg(TorchSupport("exits.why_left_alone"), a[0]); });
+}
+
+}  // namespace
 
 Object* TorchLibrary::GetData(PyObject* descriptor, Object* instance, std::string_view name) {
   const bool is_own = IsTensorType(PyDescr_TYPE(descriptor)) && Py_IS_TYPE(descriptor, &PyGetSetDescr_Type);
@@ -26,6 +35,15 @@ const GradientFacts* TorchLibrary::FindGradientFacts(const Storage& storage) con
 PyObject* TorchLibrary::MakerFor(Holder holder) {
   return holder != Holder::kNumpy ? torch::MakerFor(trace_, holder) : nullptr;
 }
+
+PyObject* TorchLibrary::HelperFor(ExitHelper job) const {
+  // The names are in the order of the enumerators.
+  static constexpr const char* kNames[] = {"count_writes", "from_ndarray",  "as_ndarray",       "from_numpy",
+                                           "view",         "detached_view", "unversioned_view", "tracked_view"};
+  return TorchSupport(absl::StrCat("exits.", kNames[static_cast<int>(job)]));
+}
+
+PyObject* TorchLibrary::DTypeObject(DType dtype) const { return TorchDType(dtype); }
 
 Objects TorchLibrary::CallAtExit() { return CallToUpdateCache(trace_); }
 
@@ -46,6 +64,20 @@ TorchLibrary& StateOf(const Trace& trace) {
     if (auto* own = dynamic_cast<TorchLibrary*>(library.get())) return *own;
   }
   throw std::logic_error("PyTorch is not among the array libraries");
+}
+
+ArrayValue* AsTensor(Trace& trace, Object* object) {
+  if (auto* known = object->As<ArrayValue>()) return known->is_tensor() ? known : nullptr;
+  if (!IsTensorType(TypeOf(trace, object)) || object->is_new) return nullptr;
+  if (!IsPlainTensorType(object->type))
+    BreakGraph(BreakKind::kTensorKind, NameOf(trace, object),
+               absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
+  if (!ReadTensor(object->hint.get()))
+    BreakGraph(BreakKind::kTensorKind, NameOf(trace, object),
+               ToUtf8(Fix(trace, trace.reads.Read(WhyNotTensor, {object}, "what keeps $0 out of graphs"))));
+  ArrayValue& tensor = trace.values.AdoptArray(object);
+  tensor.tie = Tie::kGradient;
+  return &tensor;
 }
 
 }  // namespace suture::torch

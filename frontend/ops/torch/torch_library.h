@@ -37,6 +37,8 @@ class TorchLibrary final : public ArrayLibrary {
   void LoadLazyAttribute(PyObject* owner, PyObject* name) override;
   const GradientFacts* FindGradientFacts(const Storage& storage) const override;
   PyObject* MakerFor(Holder holder) override;
+  PyObject* HelperFor(ExitHelper job) const override;
+  PyObject* DTypeObject(DType dtype) const override;
   Objects CallAtExit() override;
   bool IsObserved() const override;
   bool NeedsProtectedTrace() const override;
@@ -53,5 +55,8 @@ class TorchLibrary final : public ArrayLibrary {
 };
 
 TorchLibrary& StateOf(const Trace& trace);
+
+// Returns null unless the object is a tensor. One that cannot be compiled breaks.
+ArrayValue* AsTensor(Trace& trace, Object* object);
 
 }  // namespace suture::torch

@@ -5,7 +5,6 @@
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
-#include "frontend/python/torch_api.h"
 #include "frontend/tracer/exits/played_iterators.h"
 #include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/objects/library_caches.h"
@@ -230,14 +229,14 @@ Register ExitBuilder::Create(Object* object) {
   return Refuse(object);
 }
 
-Register ExitBuilder::CallTorchHelper(std::string_view name, Operands operands) {
-  operands.insert(operands.begin(), trace_.recorder().Constant(TorchSupport("exits." + std::string(name))));
+Register ExitBuilder::CallHelper(ExitHelper job, Operands operands) {
+  operands.insert(operands.begin(), trace_.recorder().Constant(HelperFor(trace_, job)));
   return Emit(NativeOf(kCall), std::move(operands));
 }
 
 void ExitBuilder::BumpVersion(const Storage& storage, Register owner) {
   if (const int64_t writes = GradientFactsOf(trace_, storage).counted_writes; writes != 0)
-    CallTorchHelper("count_writes", {owner, Constant(writes)});
+    CallHelper(ExitHelper::kCountWrites, {owner, Constant(writes)});
 }
 
 Register ExitBuilder::CreateOwner(Storage& storage) {
@@ -252,8 +251,8 @@ Register ExitBuilder::CreateOwner(Storage& storage) {
     arrays_.back().pattern.maker = maker;
   } else {
     GuardRecorder& recorder = trace_.recorder();
-    owner = CallTorchHelper("from_ndarray",
-                            {owner, recorder.Constant(TorchDType(storage.dtype)), recorder.Constant(maker)});
+    owner = CallHelper(ExitHelper::kCopyOfNdarray,
+                       {owner, recorder.Constant(DTypeObject(trace_, storage.dtype)), recorder.Constant(maker)});
   }
   const size_t count = steps_.size();
   BumpVersion(storage, owner);
@@ -273,12 +272,12 @@ Register ExitBuilder::CreateArray(Object* object, const ArrayValue& value) {
   if (!value.is_view) return value.is_scalar ? Emit(ScalarOfArray, {owner}) : owner;
   ReceiveSymbols(value.array);
   const bool is_numpys = HolderOf(storage) == Holder::kNumpy;
-  if (!value.tie) return CreateView(value, is_numpys ? owner : CallTorchHelper("as_ndarray", {owner}), nullptr);
-  if (is_numpys) return CallTorchHelper("from_numpy", {CreateView(value, owner, nullptr)});
-  constexpr const char* kMakers[] = {"exits.view", "exits.detached_view", "exits.unversioned_view"};
+  if (!value.tie) return CreateView(value, is_numpys ? owner : CallHelper(ExitHelper::kAsNdarray, {owner}), nullptr);
+  if (is_numpys) return CallHelper(ExitHelper::kFromNdarray, {CreateView(value, owner, nullptr)});
+  constexpr ExitHelper kMakers[] = {ExitHelper::kView, ExitHelper::kDetachedView, ExitHelper::kUnversionedView};
   const bool is_tracked = storage.is_tracked && value.tie == Tie::kGradient && !value.array.is_detached;
-  const Register made =
-      CreateView(value, owner, TorchSupport(is_tracked ? "exits.tracked_view" : kMakers[static_cast<int>(*value.tie)]));
+  const Register made = CreateView(
+      value, owner, HelperFor(trace_, is_tracked ? ExitHelper::kTrackedView : kMakers[static_cast<int>(*value.tie)]));
   if (is_tracked && !is_side_exit()) {
     tracked_views_.push_back({object, std::move(steps_.back())});
     steps_.pop_back();

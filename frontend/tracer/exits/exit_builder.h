@@ -54,7 +54,7 @@ class ExitBuilder {
   Register CreateOwner(Storage& storage);
   Register CreateArray(Object* object, const ArrayValue& value);
   Register CreateView(const ArrayValue& value, Register owner, PyObject* maker);
-  Register CallTorchHelper(std::string_view name, Operands operands);
+  Register CallHelper(ExitHelper job, Operands operands);
   void BumpVersion(const Storage& storage, Register owner);
   Register CreateGenerator(Object* object, const Generator& generator);
   void Fill(Object* object, Register self);

@@ -6,7 +6,6 @@
 #include "frontend/guards/stamps.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
-#include "frontend/python/torch_api.h"
 #include "frontend/python/versions.h"
 #include "frontend/python/wrappers.h"
 #include "frontend/tracer/objects/calls.h"

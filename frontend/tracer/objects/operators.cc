@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/python/numpy_api.h"
-#include "frontend/python/torch_api.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/objects/instances.h"

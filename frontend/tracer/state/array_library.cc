@@ -3,6 +3,18 @@
 #include "frontend/tracer/state/trace.h"
 
 namespace suture {
+namespace {
+
+// Returns the first answer that is not null.
+template <typename Method, typename Argument>
+PyObject* AskEach(const Trace& trace, Method method, Argument argument) {
+  for (const auto& library : trace.libraries) {
+    if (PyObject* answer = (*library.*method)(argument)) return answer;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 ArrayLibrary* LibraryOf(const Trace& trace, PyTypeObject* type) {
   for (const auto& library : trace.libraries) {
@@ -21,11 +33,10 @@ const GradientFacts& GradientFactsOf(const Trace& trace, const Storage& storage)
   return none;
 }
 
-PyObject* MakerFor(const Trace& trace, Holder holder) {
-  for (const auto& library : trace.libraries) {
-    if (PyObject* maker = library->MakerFor(holder)) return maker;
-  }
-  return nullptr;
-}
+PyObject* MakerFor(const Trace& trace, Holder holder) { return AskEach(trace, &ArrayLibrary::MakerFor, holder); }
+
+PyObject* HelperFor(const Trace& trace, ExitHelper job) { return AskEach(trace, &ArrayLibrary::HelperFor, job); }
+
+PyObject* DTypeObject(const Trace& trace, DType dtype) { return AskEach(trace, &ArrayLibrary::DTypeObject, dtype); }
 
 }  // namespace suture

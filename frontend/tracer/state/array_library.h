@@ -42,6 +42,18 @@ struct OpenContext {
   Objects call;
 };
 
+// An exit builds the arrays of any holder but NumPy with these functions of their library.
+enum class ExitHelper : uint8_t {
+  kCountWrites,    // It takes an array, and a number to add to its version.
+  kCopyOfNdarray,  // It takes an ndarray, a dtype and a maker.
+  kAsNdarray,      // These two convert an array, and share its memory.
+  kFromNdarray,
+  kView,  // These three make a view with each kind of `Tie`.
+  kDetachedView,
+  kUnversionedView,
+  kTrackedView,  // This makes a view that automatic differentiation follows.
+};
+
 class ArrayLibrary {
  public:
   explicit ArrayLibrary(Trace& trace) : trace_(trace) {}
@@ -71,6 +83,9 @@ class ArrayLibrary {
   virtual const GradientFacts* FindGradientFacts(const Storage& /*storage*/) const { return nullptr; }
   // Returns the function that allocates outputs for this holder, or null if the holder is not the library's.
   virtual PyObject* MakerFor(Holder /*holder*/) { return nullptr; }
+  // These return null unless the library has holders of its own.
+  virtual PyObject* HelperFor(ExitHelper /*job*/) const { return nullptr; }
+  virtual PyObject* DTypeObject(DType /*dtype*/) const { return nullptr; }
   // Returns the library's `with` blocks that are open, outermost first.
   virtual std::vector<OpenContext> OpenContexts() { return {}; }
   // Returns the callee and arguments with which every exit updates the library's own state, or an empty list.
@@ -99,6 +114,8 @@ ArrayLibrary* LibraryOf(Trace& trace, Object* object);
 // These ask each library in turn.
 const GradientFacts& GradientFactsOf(const Trace& trace, const Storage& storage);
 PyObject* MakerFor(const Trace& trace, Holder holder);
+PyObject* HelperFor(const Trace& trace, ExitHelper job);
+PyObject* DTypeObject(const Trace& trace, DType dtype);
 
 // The models of one library. They are loaded once the program has imported `module`, or at the start if that is null.
 struct LibraryModels {

@@ -21,11 +21,6 @@ PyObject* WhyNot(PyObject* const* a, size_t) {
   return why != nullptr ? PyUnicode_FromString(why) : Py_NewRef(Py_None);
 }
 
-PyObject* WhyNotTensor(PyObject* const* a, size_t) {
-  if (ReadTensor(a[0])) return Py_NewRef(Py_None);
-  return AtPythonBoundary([&] { return PyObject_CallOneArg(TorchSupport("exits.why_left_alone"), a[0]); });
-}
-
 PyObject* FitsInt64(PyObject* const* a, size_t) {
   int overflow = 0;
   PyLong_AsLongLongAndOverflow(a[0], &overflow);
@@ -59,20 +54,6 @@ ArrayValue* GraphValues::AsArray(Object* object) {
                ToUtf8(Fix(trace_, trace_.reads.Read(WhyNot, {object}, "what keeps $0 out of graphs"))));
   }
   return &AdoptArray(object);
-}
-
-ArrayValue* GraphValues::AsTensor(Object* object) {
-  if (auto* known = object->As<ArrayValue>()) return known->is_tensor() ? known : nullptr;
-  if (!IsTensorType(TypeOf(trace_, object)) || object->is_new) return nullptr;
-  if (!IsPlainTensorType(object->type))
-    BreakGraph(BreakKind::kTensorKind, NameOf(trace_, object),
-               absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
-  if (!ReadTensor(object->hint.get()))
-    BreakGraph(BreakKind::kTensorKind, NameOf(trace_, object),
-               ToUtf8(Fix(trace_, trace_.reads.Read(WhyNotTensor, {object}, "what keeps $0 out of graphs"))));
-  ArrayValue& tensor = AdoptArray(object);
-  tensor.tie = Tie::kGradient;
-  return &tensor;
 }
 
 std::optional<SymInt> GraphValues::AsSize(Object* object) {

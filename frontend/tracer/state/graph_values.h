@@ -23,8 +23,6 @@ class GraphValues {
   // Returns null unless the object is an ndarray, or a NumPy scalar that the graph computes. An ndarray that cannot be
   // compiled, such as an instance of a subclass, is a graph break.
   ArrayValue* AsArray(Object* object);
-  // This does the same for a tensor.
-  ArrayValue* AsTensor(Object* object);
   // Returns an int, also of a subclass, or a NumPy integer as a size or index, and nullopt for any other type, bool
   // included. A value too large for symbolic arithmetic is a graph break.
   std::optional<SymInt> AsSize(Object* object);
@@ -32,6 +30,8 @@ class GraphValues {
   // graph. A bool is kBool, a float kF64, a NumPy scalar has its own dtype, and an int is kI64 and breaks unless it
   // fits.
   Value NumberValue(Object* number);
+  // Makes a real array of any library an input of the graph, and guards its layout.
+  ArrayValue& AdoptArray(Object* object);
   Value SizeValue(const SymInt& size);
   Value ConditionValue(const Condition& condition);
 
@@ -47,7 +47,6 @@ class GraphValues {
   const Objects& outside_arrays() const { return outside_arrays_; }
 
  private:
-  ArrayValue& AdoptArray(Object* object);
   Array AddOutside(Object* object, DType dtype, Shape shape, Strides strides);
 
   Trace& trace_;

@@ -1,4 +1,4 @@
-#include "ir/graph/sum_overflow.h"
+#include "ir/schedule/sum_overflow.h"
 
 #include <algorithm>
 #include <vector>
