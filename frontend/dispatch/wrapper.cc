@@ -47,18 +47,18 @@ PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObj
 }
 
 // Calls a monitored method. In Python this would put a frame below the method, which a warning would then name.
-PyObject* CallDriver(PyObject* object, PyObject* const* arguments, size_t flagged_count, PyObject* keywords) {
+PyObject* CallMonitored(PyObject* object, PyObject* const* arguments, size_t flagged_count, PyObject* keywords) {
   const size_t count = PyVectorcall_NARGS(flagged_count);
   if (count == 0) return Call(object, arguments, flagged_count, keywords);
   return AtPythonBoundary([&] {
-    const Ref driver = GetAttribute(object, "_suture_monitor");
+    const Ref monitor = GetAttribute(object, "_suture_monitor");
     const Ref compiled =
-        Ref::Checked(PyObject_CallMethod(driver.get(), "compiled", "OO", Self(object).head.wrapped, arguments[0]));
+        Ref::Checked(PyObject_CallMethod(monitor.get(), "compiled", "OO", Self(object).head.wrapped, arguments[0]));
     const uint64_t before = working_calls;
     Ref result = Ref::Checked(compiled.get() == Py_None
                                   ? Call(object, arguments, flagged_count, keywords)
                                   : PyObject_Vectorcall(compiled.get(), arguments + 1, count - 1, keywords));
-    std::vector<PyObject*> facts = {driver.get(), working_calls != before ? Py_True : Py_False, result.get()};
+    std::vector<PyObject*> facts = {monitor.get(), working_calls != before ? Py_True : Py_False, result.get()};
     facts.insert(facts.end(), arguments, arguments + count + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0));
     Ref::Checked(PyObject_VectorcallMethod(Intern("learn"), facts.data(), facts.size(), nullptr));
     return result.release();
@@ -66,7 +66,7 @@ PyObject* CallDriver(PyObject* object, PyObject* const* arguments, size_t flagge
 }
 
 // NewModuleProxy adds these fields at the end of a module proxy.
-struct TwinTail {
+struct ProxyTail {
   vectorcallfunc call;
   PyObject* const* wrapper;  // This points to the proxy's own `_suture_wrapper` slot.
 };
@@ -76,8 +76,8 @@ Field& FieldAt(PyObject* object, Py_ssize_t offset) {
   return *reinterpret_cast<Field*>(reinterpret_cast<char*>(object) + offset);
 }
 
-PyObject* CallTwin(PyObject* twin, PyObject* const* arguments, size_t count, PyObject* keywords) {
-  PyObject* wrapper = *FieldAt<TwinTail>(twin, Py_TYPE(twin)->tp_vectorcall_offset).wrapper;
+PyObject* CallProxy(PyObject* proxy, PyObject* const* arguments, size_t count, PyObject* keywords) {
+  PyObject* wrapper = *FieldAt<ProxyTail>(proxy, Py_TYPE(proxy)->tp_vectorcall_offset).wrapper;
   if (wrapper == nullptr || !IsWrapperType(Py_TYPE(wrapper)))
     return PyErr_Format(PyExc_TypeError, "this compiled module has lost its wrapper");
   return Call(wrapper, arguments, count, keywords);
@@ -200,7 +200,7 @@ void CreateWrapperTypes() {
 Ref WrapMonitored(PyObject* method) {
   Ref object = Wrap(method, nullptr, wrapper_type);
   Self(object.get()).head.wrapping = Wrapping::kCompiled;
-  Self(object.get()).call = CallDriver;
+  Self(object.get()).call = CallMonitored;
   return object;
 }
 
@@ -229,14 +229,14 @@ Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type) {
 Ref NewModuleProxy(PyTypeObject* type) {
   if (!PyType_HasFeature(type, Py_TPFLAGS_HAVE_VECTORCALL)) {
     type->tp_vectorcall_offset = type->tp_basicsize;
-    type->tp_basicsize += sizeof(TwinTail);
+    type->tp_basicsize += sizeof(ProxyTail);
     type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
   }
-  Ref twin = Ref::Checked(PyType_GenericAlloc(type, 0));
+  Ref proxy = Ref::Checked(PyType_GenericAlloc(type, 0));
   const Ref slot = GetAttribute(AsObject(type), "_suture_wrapper");
   const Py_ssize_t offset = reinterpret_cast<PyMemberDescrObject*>(slot.get())->d_member->offset;
-  FieldAt<TwinTail>(twin.get(), type->tp_vectorcall_offset) = {CallTwin, &FieldAt<PyObject*>(twin.get(), offset)};
-  return twin;
+  FieldAt<ProxyTail>(proxy.get(), type->tp_vectorcall_offset) = {CallProxy, &FieldAt<PyObject*>(proxy.get(), offset)};
+  return proxy;
 }
 
 }  // namespace suture

@@ -22,7 +22,7 @@ std::string PlaceOf(const Owner& owner, const Break& cause) {
 }
 
 // Ids are never used again, since a call that is under way may outlive the clearing of its journal.
-CallEvent NewStage(const Owner& owner) {
+CallEvent NewEvent(const Owner& owner) {
   static int64_t next_id = 0;
   return {owner, next_id++};
 }
@@ -65,7 +65,7 @@ void CallHistory::Arrive(std::shared_ptr<CallEvent> event) {
 }
 
 void Journal::AddRegion(const Owner& owner, std::shared_ptr<RegionRecord> region) {
-  region->event = NewStage(owner);
+  region->event = NewEvent(owner);
   Append(regions_, std::move(region));
 }
 
@@ -74,7 +74,7 @@ std::shared_ptr<BreakRecord> Journal::BreakAt(const Owner& owner, Break cause) {
   if (const auto known = breaks_by_place_.find(place); known != breaks_by_place_.end()) return known->second;
   if (breaks_.size() == kMostRecords)
     breaks_by_place_.erase(PlaceOf(breaks_.front()->event.owner, breaks_.front()->cause));
-  auto record = std::make_shared<BreakRecord>(BreakRecord{NewStage(owner), std::move(cause)});
+  auto record = std::make_shared<BreakRecord>(BreakRecord{NewEvent(owner), std::move(cause)});
   Append(breaks_, breaks_by_place_[place] = record);
   Log(Topic::kBreaks, [&] {
     return absl::StrCat(ToString(record->cause.stack.back()), ": ", record->cause.code(), " ", record->cause.reason);

@@ -70,7 +70,7 @@ class Tracer {
       if (!protects_writes_ && ExposesWrites()) {
         protects_writes_ = true;
         excuses_break_ = ending().kind != Kind::kBreak;
-      } else if (GuardAliasing()) {
+      } else if (FinishRegion()) {
         ending().is_excused |= excuses_break_ && ending().kind == Kind::kBreak;
         return std::move(region_);
       } else {
@@ -376,7 +376,7 @@ class Tracer {
   }
 
   // Completes the region. Returns false if the trace assumed that inputs are disjoint, and they overlap.
-  bool GuardAliasing() {
+  bool FinishRegion() {
     Objects stateful;
     for (Object& object : trace().objects.all()) {
       if (HasState(object)) stateful.push_back(&object);

@@ -20,7 +20,7 @@ struct Rejected {};
 
 // Returns an object that the guards can use for a number, a short tuple or list of numbers, or a dtype. Returns null
 // for anything else.
-Object* RealNumbers(Trace& trace, Object* object) {
+Object* AsKnownNumbers(Trace& trace, Object* object) {
   constexpr size_t kMostNumbers = 32;
   const bool is_dtype = !object->is_new && (PyType_Check(object->hint.get()) || PyArray_DescrCheck(object->hint.get()));
   if (is_dtype) return trace.folder.IsPure(object) ? object : nullptr;
@@ -122,7 +122,7 @@ Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments) 
   if (!arguments.keywords.empty()) return nullptr;
   Objects operands = {trace.objects.Constant(callee)};
   for (Object* argument : arguments.positional) {
-    if (operands.emplace_back(RealNumbers(trace, argument)) == nullptr) return nullptr;
+    if (operands.emplace_back(AsKnownNumbers(trace, argument)) == nullptr) return nullptr;
   }
   if (MayDiscardImaginaryPart(trace, callee, arguments)) return nullptr;
   for (Object* operand : operands) trace.folder.FixUnlessChanging(operand);

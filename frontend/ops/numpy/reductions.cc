@@ -191,7 +191,7 @@ Object* ReduceBy(Trace& trace, const Reducer& reducer, const Parameters& given) 
 Object* ReduceStepwise(Trace& trace, std::string_view ufunc, const Parameters& given) {
   const Operand x = ToArray(trace, given.a);
   const Over over = ToOver(trace, x, given.axis, given.keepdims);
-  const Step step = ResolveStep(trace, ufunc, x.dtype, ToDType(trace, given.dtype));
+  const UfuncLoop step = ResolveUfuncLoop(trace, ufunc, x.dtype, ToDType(trace, given.dtype));
   if (IsNarrowFloat(step.dtype)) Decline("float16, which NumPy rounds as its loops happen to run");
   std::optional<Value> start = IdentityOf(trace, step);
   if (!start && over.axes.size() > 1) Reject();

@@ -31,7 +31,7 @@ Shape ExtentsOf(const Shape& shape, const Axes& axes) {
 // all of those. They form the rows that each step works on, and so are vectorised.
 class ScanLoops {
  public:
-  ScanLoops(Trace& trace, const Step& step, Value terms, const Axes& axes, const Axes& order)
+  ScanLoops(Trace& trace, const UfuncLoop& step, Value terms, const Axes& axes, const Axes& order)
       : trace_(trace), step_(step), terms_(terms), shape_(terms.shape()) {
     for (int axis : order) {
       if (std::ranges::count(axes, axis) == 0) {
@@ -87,7 +87,7 @@ class ScanLoops {
   }
 
   Trace& trace_;
-  Step step_;
+  UfuncLoop step_;
   Value terms_;
   Shape shape_;
   Axes outer_;
@@ -108,7 +108,7 @@ Object* Scan(Trace& trace, std::string_view ufunc, const Operand& x, int axis, O
   const std::optional<Operand> out = ToOut(trace, target);
   std::optional<DType> requested = ToDType(trace, dtype);
   if (out && !requested && (ufunc == "add" || ufunc == "multiply")) requested = ResultType({x, *out});
-  const Step step = ResolveStep(trace, ufunc, x.dtype, requested);
+  const UfuncLoop step = ResolveUfuncLoop(trace, ufunc, x.dtype, requested);
   if (out && !SameShape(trace.shapes(), out->shape(), x.shape())) Reject();
   if (out && out->dtype != step.dtype) Decline("an `out=` of another dtype");
 
@@ -148,7 +148,7 @@ constexpr Binding kScansBindings[] = {
 
 }  // namespace
 
-Step ResolveStep(Trace& trace, std::string_view ufunc, DType given, std::optional<DType> requested) {
+UfuncLoop ResolveUfuncLoop(Trace& trace, std::string_view ufunc, DType given, std::optional<DType> requested) {
   if (ufunc == "ldexp") Decline("any array");
   if (IsComplex(given) && requested && !IsComplex(*requested)) Decline("complex elements and a real `dtype=`");
   const Ref sample = ReduceSample(ufunc, 1, given, requested);
@@ -160,13 +160,13 @@ Step ResolveStep(Trace& trace, std::string_view ufunc, DType given, std::optiona
   return {ufunc, *dtype};
 }
 
-std::optional<Value> IdentityOf(Trace& trace, const Step& step) {
+std::optional<Value> IdentityOf(Trace& trace, const UfuncLoop& step) {
   const Ref identity = ReduceSample(step.ufunc, 0, step.dtype, step.dtype);
   if (!identity) return std::nullopt;
   return trace.builder().Constant(step.dtype, ToScalar(identity.get(), step.dtype));
 }
 
-Value ReduceInOrder(Trace& trace, const Step& step, Value terms, const Axes& axes, const Axes& order,
+Value ReduceInOrder(Trace& trace, const UfuncLoop& step, Value terms, const Axes& axes, const Axes& order,
                     std::optional<Value> start, std::optional<Value> mask) {
   Shape shape = terms.shape();
   for (int axis : axes) shape[axis] = 1;
@@ -183,7 +183,7 @@ Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& ar
   if (!CanCast(starts.dtype, DType::kI64, NPY_SAFE_CASTING)) Decline("indices of this dtype");
   if (starts.rank() != 1) Reject();
   const int along = ToAxis(trace, axis, x.rank());
-  const Step step = ResolveStep(trace, ufunc, x.dtype, ToDType(trace, dtype));
+  const UfuncLoop step = ResolveUfuncLoop(trace, ufunc, x.dtype, ToDType(trace, dtype));
   if (IsNarrowFloat(step.dtype) || IsEmpty(x.shape()) || IsEmpty(starts.shape())) Decline("float16 or no elements");
   const SymInt length = x.shape()[along];
   const SymInt count = starts.shape()[0];

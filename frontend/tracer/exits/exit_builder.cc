@@ -140,7 +140,7 @@ Register ExitBuilder::Refuse(Object* object) {
 }
 
 Register ExitBuilder::Build(Object* object) {
-  if (object != nullptr && object->is_stand_in_id()) return Refuse(object);
+  if (object != nullptr && object->is_placeholder_id()) return Refuse(object);
   if (object == nullptr || !object->is_new) return trace_.reads.RegisterOf(object);
   if (const auto known = built_.find(object); known != built_.end()) return known->second;
   // After a side exit, only a `for` asks a builtin iterator for items, and the generator that plays it will do.

@@ -102,7 +102,7 @@ JoinVariable::Kind JoinVariable::KindOf(const Source& source, Object* object, bo
   Trace& trace = source.trace;
   if (IsNull(trace, object)) return {Form::kObject, nullptr};
   Kind itself{Form::kObject, object};
-  if (object->is_stand_in_id()) return itself;
+  if (object->is_placeholder_id()) return itself;
   PyTypeObject* type = TypeOf(trace, object);
   if (type == &PyLong_Type) return IsModerate(object) ? Kind{Form::kInteger, type} : itself;
   if (IsPythonNumber(trace, object)) return {Form::kScalar, type, *DTypeOfPythonType(type)};
@@ -241,7 +241,7 @@ void JoinVariable::Assign(const Source& source, Object* object, Edge& edge, int 
   }
   const auto found = std::ranges::find(alternatives_, KindOf(source, object, is_unshared), &Alternative::kind);
   if (found == alternatives_.end())
-    throw std::logic_error("a join_variable is given an object that it has not admitted");
+    throw std::logic_error("a join variable is given an object that it has not admitted");
   if (alternatives_.size() > 1)
     edge.Set(Variable(trace, tag_, DType::kI64), trace.values.SizeValue(found - alternatives_.begin()), when);
   Alternative& alternative = *found;

@@ -96,7 +96,7 @@ bool IsValueType(const PyTypeObject* type) {
 Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands) {
   Object* a = operands[0];
   Object* b = operands[1];
-  if ((a->is_stand_in_id() || b->is_stand_in_id()) && (operation == kEqual || operation == kNotEqual) &&
+  if ((a->is_placeholder_id() || b->is_placeholder_id()) && (operation == kEqual || operation == kNotEqual) &&
       TypeOf(trace, a) == TypeOf(trace, b)) {
     return trace.objects.Bool((a == b) == (operation == kEqual));
   }

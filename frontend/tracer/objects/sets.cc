@@ -84,7 +84,7 @@ Object* Current(Trace& trace, Object* set) {
 Object* KeyOf(Trace& trace, Object* key) {
   RequirePlainKey(trace, key);
   Object* real = RealKey(trace, key);
-  if (real == nullptr || real->is_stand_in_id())
+  if (real == nullptr || real->is_placeholder_id())
     BreakGraph(BreakKind::kPythonOperation, "a set of objects that are made in the region");
   return real;
 }

@@ -163,7 +163,7 @@ Object* ConstantFolder::RealizeAll(Operation build, const Objects& parts) {
 }
 
 void ConstantFolder::FixUnlessChanging(Object* object) {
-  if (object->is_stand_in_id())
+  if (object->is_placeholder_id())
     BreakGraph(BreakKind::kPythonOperation, "computing with the `id` of an object made in the region");
   if (object->is_fixed || object->is_new) return;
   PyTypeObject* type = TypeOf(trace_, object);

@@ -188,7 +188,7 @@ struct Object {
 
   // `id` of a new object returns this negative placeholder, which can only be compared for equality or be a key.
   Object* id = nullptr;
-  bool is_stand_in_id() const { return only_cpython_can_build && !is_new; }
+  bool is_placeholder_id() const { return only_cpython_can_build && !is_new; }
 
   bool is_constant() const { return reg < 0 && reg != kNoRegister; }
 

@@ -58,7 +58,7 @@ _FOLLOWING_STRIDES = (
     "_batch_norm_with_update",
 )
 # The meta kernels of the keys take no symbols. Those of the values do, and their results have the same layouts.
-_TWINS = {
+_META_SUBSTITUTES = {
     _aten.upsample_linear1d.default: _aten.upsample_nearest1d.default,
     _aten.upsample_bilinear2d.default: _aten.upsample_nearest2d.default,
     _aten.upsample_trilinear3d.default: _aten.upsample_nearest3d.default,
@@ -158,7 +158,7 @@ def _is_plainly_contiguous(tensor: Any) -> bool:
 def _may_take_symbols(operator: Operator, arguments: dict[str, Any]) -> bool:
     """Whether the meta kernel can be tried on symbols. One in C++ would specialise those among its arguments."""
     fixes = operator.has_plain_meta and any(isinstance(leaf, torch.SymInt) for leaf in leaves(arguments))
-    return operator.overload in _TWINS or not (fixes or _is_counted(operator))
+    return operator.overload in _META_SUBSTITUTES or not (fixes or _is_counted(operator))
 
 
 def _at_typical_sizes(arguments: dict[str, Any]) -> Any:
@@ -216,8 +216,8 @@ def _run(operator: Operator, arguments: dict[str, Any], device: Any) -> ProbedRe
         stand_ins["device"] = device
     if "generator" in operator.names and device is not _META:
         stand_ins["generator"] = torch.Generator()
-    if device is _META and operator.overload in _TWINS:
-        returned = _TWINS[operator.overload](stand_ins["self"], stand_ins["output_size"])
+    if device is _META and operator.overload in _META_SUBSTITUTES:
+        returned = _META_SUBSTITUTES[operator.overload](stand_ins["self"], stand_ins["output_size"])
     else:
         with contextlib.nullcontext() if operator.casts_parts() else torch._C._DisableAutocast():
             returned = operator.overload(**stand_ins) if operator.result_count else None
