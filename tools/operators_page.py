@@ -1,4 +1,4 @@
-"""Writes docs/pytorch-operators.md from what tests/tensors/operator_samples.py prints. The page has the command."""
+"""Writes docs/pytorch-operators.md from what tests/torch/operator_samples.py prints. The page has the command."""
 
 import re
 import sys
@@ -20,7 +20,7 @@ samples. {share:.0%} are whole: native, or library calls. The samples favour rar
 operator may fare better; a [report](reports.md) says what happened to yours. To write this page again:
 
 ```sh
-.venv/bin/python tests/tensors/operator_samples.py float32 --samples 8 | .venv/bin/python tools/operators_page.py
+.venv/bin/python -m tests.torch.operator_samples float32 --samples 8 | .venv/bin/python tools/operators_page.py
 ```
 
 | Kind | Count | Meaning | Operators |

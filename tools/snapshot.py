@@ -18,20 +18,18 @@ from typing import Any
 # suture reads these when it is imported. Code from the disk cache would log no LLVM IR.
 os.environ |= {"SUTURE_LOG": "guards,graph,passes,llvm", "SUTURE_CACHE_MB": "0", "SUTURE_NUM_THREADS": "2"}
 ROOT = Path(__file__).resolve().parent.parent
-sys.path[:0] = [str(ROOT / folder) for folder in ("", "tests/programs", "tests/numpy_ops", "tests/tensors")]
+sys.path.insert(0, str(ROOT))
 
-import compare_programs
-import loop_programs
 import numpy as np
-import random_programs
 import torch
-import training_programs
-import transformer_models
 
 import suture
 from benchmarks.tensors import training
 from benchmarks.tensors import workloads as tensor_workloads
 from benchmarks.workloads import all_workloads
+from tests.numpy import random_programs
+from tests.python import compare_programs, loop_programs
+from tests.torch import training_programs, transformer_models
 
 Program = Callable[[], object]
 

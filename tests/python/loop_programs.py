@@ -1,0 +1,202 @@
+"""Compares random loops over arrays under suture and under CPython.
+
+To try many: python -m tests.python.loop_programs COUNT [FIRST_SEED]
+
+All numbers are small and whole, so that no result depends on the order of a sum.
+"""
+
+import contextlib
+import io
+import random
+import sys
+import traceback
+import warnings
+
+import numpy as np
+
+import suture
+
+FILENAME = "<random loops>"
+PRELUDE = """
+import math
+import numpy as np
+import suture
+
+class State:
+    def __init__(self):
+        self.count, self.array = 0, np.zeros(3)
+
+def clamp(value, high):
+    if value > high:
+        return high
+    if value < -high:
+        return -high
+    return value
+
+def both(x, y):
+    return y, (x + y) % 7
+"""
+
+# `{i}` is an int, `{f}` any number, `{v}` a vector, `{c}` a condition; capitals are variables to assign.
+EXPRESSIONS = {
+    "i": [
+        *["{I}", "{L}", "{L}", "{L}", "{n}", "n"] * 2,
+        *("({i} + {i})", "({i} - {n})", "({L} * {n})", "({i} % 3)", "({i} // 2)", "({i} & 3)", "len({v})", "-{L}"),
+        *("ints[{L}]", "int({f})", "min({i}, {i})", "max({i}, {i})", "abs({i})", "state.count", "({i} % len(a))"),
+    ],
+    "f": [
+        *["{F}", "{V}[{L}]", "{V}[{L} % 3]", "{n}.0", "{i}"] * 2,
+        *("{V}[{i}]", "m[{L} % 3, {L}]", "({f} + {f})", "({f} * {n} % 11)", "{v}.sum()", "{v}.max()", "float({f})"),
+        *("max({f}, {f})", "clamp({f}, 4)", "({f} if {c} else {f})", "({f} // {f})", "{V}[:{L}].sum()", "abs({f})"),
+        *("(a[:{L}] @ b[:{L}])", "{V}[{L}:{i}].sum()", "{V}[0].item()", "np.float32({n})", "sum(x for x in {V})"),
+    ],
+    "v": [
+        *["{V}"] * 3,
+        *("({v} + {f}) % 13", "({v} - {v})", "{v}[::-1]", "{v}.copy()", "m[{L} % 3]", "np.where({v} > {f}, {v}, 1.0)"),
+        *("np.full(len(a), {f})", "suture.cond({c}, lambda x: x + 1, lambda x: x, ({v},))", "np.roll({v}, 1)"),
+    ],
+    "c": [
+        *["{f} > {f}", "{L} == {n}", "{L} < {i}", "{i} % 2", "flag"] * 2,
+        *("({c} and {c})", "({c} or {c})", "not {c}", "({v} > {f}).any()", "0 < {i} < 4", "found is None"),
+    ],
+}
+STATEMENTS = [
+    *["{F} = {f}", "{F} += {f}", "{I} = {i}", "{I} += 1", "{V}[{L}] = {f}", "{V}[{L} % 3] += {f}", "{V} = {v}"] * 2,
+    *("{V}[{i}] = {f}", "{V} += {v}", "{V}[:{L}] -= {f}", "{V}[1:] = {v}[:-1]", "u, w = w, u", "a, b = b, a"),
+    *("u, w = both(u, w)", "s, t = both(s, t)", "flag = {c}", "found = {L}", "found = {v}", "ints[{L} % 3] = {i}"),
+    *("m[{L} % 3] = {v}", "m[:, {L}] += {f}", "state.count += 1", "state.array = (state.array + {f}) % 5"),
+    *("pair = ({f}, {V})", "s, u = pair", "suture.check({f} != 3)", "{V}[{L}:{i}] = {f}", "items[0] = {f}"),
+]
+RARE_STATEMENTS = ["items.append({f})", "print({i})", "raise ValueError({f})", "return {f}, {v}", "del t"]
+LOOPS = [
+    *["for {new} in range(len(a)):", "for {new} in range(n):"] * 2,
+    *("for {new} in range({L}):", "for {new} in range({L}, len(a)):", "for {new} in range({n}):"),
+    *("for {new} in range(n - 1, -1, -2):", "for {new} in reversed(range(1, len(b))):", "for {new} in ints:"),
+    *("for {new}, t in enumerate({V}):", "for {new}, s in zip(range(n), b):", "for {new} in (0, 2):"),
+]
+VARIABLES = {"I": "kq", "F": "st", "V": "abuw", "n": "0123"}
+
+
+class Generator:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.indices = []
+        self.depth = 0
+        self.loops = 0
+
+    def __getitem__(self, kind):
+        if kind == "L":
+            return self.random.choice(self.indices or ["1"])
+        if kind == "new":
+            return f"i{self.loops}"
+        if kind in VARIABLES:
+            return self.random.choice(VARIABLES[kind])
+        self.depth += 1
+        forms = EXPRESSIONS[kind]
+        text = self.random.choice(forms[:3] if self.depth > 2 else forms).format_map(self)
+        self.depth -= 1
+        return f"({text})" if " " in text else text
+
+    def block(self, room):
+        return [f"    {line}" for _ in range(self.random.randint(1, 3)) for line in self.statement(room)]
+
+    def loop(self, room):
+        self.loops += 1
+        index = self["new"]
+        lines = [self.random.choice(LOOPS).format_map(self)]
+        if self.random.random() < 0.2:
+            lines = [f"{index} = -1", f"while {index} < n - 1 and {self['c']}:", f"    {index} += 1"]
+        self.indices.append(index)
+        lines += self.block(room - 1)
+        self.indices.pop()
+        return lines + (["else:", *self.block(0)] if self.random.random() < 0.1 else [])
+
+    def statement(self, room):
+        chance = self.random.random()
+        if room and chance < (0.2 if self.indices else 0.7):
+            return self.loop(room)
+        if room and chance < 0.45 and self.indices:
+            lines = [f"if {self['c']}:", *self.block(room - 1)]
+            if self.random.random() < 0.3:
+                lines.append("    " + self.random.choice(["break", "continue", *RARE_STATEMENTS[2:4]]).format_map(self))
+            return lines + (["else:", *self.block(room - 1)] if self.random.random() < 0.4 else [])
+        if room and chance > 0.96:
+            return ["try:", *self.block(room - 1), "except (IndexError, ZeroDivisionError):", *self.block(0)]
+        return [self.random.choice(RARE_STATEMENTS if self.random.random() < 0.02 else STATEMENTS).format_map(self)]
+
+    def program(self):
+        start = [
+            "k, q, s, t, flag, found = 0, 1, 0.0, 1, False, None",
+            "u, w, items = a + 1, b * 2, [0]",
+            "pair = (s, a)",
+        ]
+        results = self.random.sample("k q s t flag found u w a b items pair".split(), 4)
+        body = [*start, *self.loop(3), *self.statement(3), f"return {', '.join(results)}"]
+        return "def main(a, b, m, ints, n, state):\n" + "".join(f"    {line}\n" for line in body)
+
+
+def arguments(scope, call):
+    length = (10, 10, 12, 11, 3)[call]
+    rng = np.random.default_rng(call)
+    a, b, *m = rng.integers(-4, 6, (5, length)).astype(float)
+    n = (10, 9, 0, 12, 2)[call]
+    return a.copy(), (b.copy(), b)[call % 2], np.array(m), rng.integers(-2, 3, length), n, scope["State"]()
+
+
+def shown(value):
+    if isinstance(value, tuple | list):
+        return [shown(item) for item in value]
+    # Adding zero hides its sign, which depends on the order of a maximum.
+    return repr(value + 0 if isinstance(value, float | np.ndarray | np.floating) else value)
+
+
+def observe(code, decorate):
+    scope = {"__name__": "random_loops"}
+    exec(code, scope)
+    main, seen = decorate(scope["main"]), []
+    for call in range(5):
+        args = arguments(scope, call)
+        if call == 3:
+            args = args[0], args[0][::-1], *args[2:]
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            try:
+                result = main(*args)
+                arrays = [x for x in (*result, *args, args[-1].array) if isinstance(x, np.ndarray)]
+                outcome = shown(result), [[(x is y, np.shares_memory(x, y)) for x in arrays] for y in arrays]
+            except Exception as error:
+                lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == FILENAME]
+                # CPython 3.11 may blame the previous line for an unbound local.
+                outcome = type(error), shown(error.args), isinstance(error, UnboundLocalError) or lines
+        seen.append((outcome, shown([*args[:4], *vars(args[-1]).values()]), printed.getvalue()))
+    return seen
+
+
+def compare(seed):
+    """The first difference, or None; and whether a native loop ran."""
+    code = compile(PRELUDE + Generator(seed).program(), FILENAME, "exec")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        suture.reset()
+        expected = observe(code, lambda fn: fn)
+        found = observe(code, suture.compile(backend="llvm" if seed % 2 else "reference", options={"back_off": False}))
+    report = suture.report()
+    differences = [item.reason for item in report.breaks if item.code == "B015"]
+    for call, (want, got) in enumerate(zip(expected, found)):
+        differences += [f"call {call}:\n  expected {w}\n  found    {g}" for w, g in zip(want, got) if w != g]
+    return next(iter(differences), None), any(" loop @" in str(region.graph) for region in report.regions)
+
+
+def main(count, first=0):
+    failures = native = 0
+    for seed in range(first, first + count):
+        difference, has_loop = compare(seed)
+        native += has_loop
+        if difference:
+            failures += 1
+            print(f"seed {seed}: {difference}\n{Generator(seed).program()}", flush=True)
+    print(f"{count} programs, {native} with a native loop, {failures} differences")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -1,0 +1,49 @@
+"""Sums of tensors do not overflow midway, and NumPy's work beside them gives its warnings."""
+
+import warnings
+
+import numpy as np
+import pytest
+import torch
+
+import suture
+from tests.support import eager
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [torch.sum, torch.mean, lambda x: x.sum(1), lambda x: x @ torch.ones(1024), lambda x: x @ torch.ones(4, 1024).T],
+)
+def test_partial_sums_that_overflow_leave_no_trace(fn):
+    x = torch.tensor([2.0**127, -(2.0**127)]).repeat(2, 512)
+    f = eager(fn, fullgraph=True)
+    assert torch.equal(f(x), torch.zeros_like(fn(x)))
+    assert [(region.runs, region.side_exits) for region in suture.report(f).regions] == [(1, 0)]
+
+
+def weighted(w, a, log):
+    weights = 1 / a
+    log += 1
+    return (w.tanh() * torch.from_numpy(np.minimum(weights, 5))).sum()
+
+
+@pytest.mark.parametrize("action", ["default", "always", "error"])
+def test_numpy_warns_in_a_region_that_needs_gradients(action):
+    def observe(fn):
+        w, log, raised = torch.ones(3, dtype=torch.float64, requires_grad=True), np.zeros(1), None
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter(action)
+            try:
+                for value in 2.0, 0.0, 0.0:
+                    fn(w, np.array([1, value, 4]), log).backward()
+            except RuntimeWarning as error:
+                raised = str(error)
+        return [(str(each.message), each.lineno) for each in caught], raised, log[0], w.grad
+
+    f = eager(weighted, fullgraph=True)
+    expected, got = observe(weighted), observe(f)
+    assert expected[0] or expected[1]
+    assert got[:3] == expected[:3]
+    torch.testing.assert_close(got[3], expected[3])
+    (region,) = suture.report(f).regions
+    assert region.backward_runs == (1 if action == "error" else 3)
