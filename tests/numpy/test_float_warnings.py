@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import eager
+from tests.support import compile_always
 
 BIG = 1e308
 MIN = -(2**63)
@@ -34,7 +34,7 @@ def side_exits(fn):
 
 def check(fn, *args, actions=("default", "always", "error"), warns=True, **options):
     suture.reset()
-    compiled = eager(fn, fullgraph=True, **options)
+    compiled = compile_always(fn, fullgraph=True, **options)
     for action in actions:
         expected = observe(fn, args, action, calls=3)
         assert bool(expected[0] or expected[1]) == warns
@@ -182,7 +182,7 @@ def hash_of(codes):
 )
 def test_a_native_loop_warns_and_stays_native(case):
     fn, *args = case
-    compiled = eager(fn, fullgraph=True)
+    compiled = compile_always(fn, fullgraph=True)
     expected, got = observe(fn, args, "default"), observe(compiled, args, "default")
     assert expected[0]
     assert (sorted(got[0]), got[1:]) == (sorted(expected[0]), expected[1:])
@@ -192,7 +192,7 @@ def test_a_native_loop_warns_and_stays_native(case):
 
 
 def test_an_error_on_another_thread_is_noticed():
-    f = eager(lambda a, b: a / b, fullgraph=True)
+    f = compile_always(lambda a, b: a / b, fullgraph=True)
     a = np.ones(2_000_000)
     for place in 0, -1:
         b = a.copy()
@@ -212,7 +212,7 @@ def test_a_new_error_is_given_after_another_has_been_shown():
                 fn(padded(a), padded(b))
         return [str(each.message) for each in caught]
 
-    assert run(eager(f, fullgraph=True)) == run(f) != []
+    assert run(compile_always(f, fullgraph=True)) == run(f) != []
 
 
 @pytest.mark.parametrize("outside", [{}, {"divide": "ignore"}, {"all": "ignore"}])
@@ -234,7 +234,7 @@ def test_a_filter_for_one_message_raises_only_for_that():
         log += 1
         return q
 
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     for a, writes in (1.0, 1), (0.0, 0):
         log = np.zeros(1)
         with warnings.catch_warnings(), contextlib.suppress(RuntimeWarning):
@@ -255,11 +255,11 @@ def test_a_raised_warning_can_be_caught_inside_the_function():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         x = np.ones(3)
-        assert eager(f, fullgraph=True)(x) is x
+        assert compile_always(f, fullgraph=True)(x) is x
 
 
 def test_warnings_of_underflow_are_left_to_numpy():
-    f = eager(lambda a: a * 1e-300)
+    f = compile_always(lambda a: a * 1e-300)
     with np.errstate(under="warn"), pytest.warns(RuntimeWarning, match="underflow"):
         f(padded(1e-300))
     assert [item.code for item in suture.report(f).breaks] == ["B012"]
@@ -275,7 +275,7 @@ def test_an_error_after_a_draw_comes_before_the_write():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         out = np.zeros(4)
-        results = [g(np.random.default_rng(0), np.zeros(4), out) for g in (f, eager(f, fullgraph=True))]
+        results = [g(np.random.default_rng(0), np.zeros(4), out) for g in (f, compile_always(f, fullgraph=True))]
     assert results[0] == results[1] is not None
     assert not out.any()
 

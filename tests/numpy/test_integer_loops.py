@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.numpy.test_float_warnings import observe, side_exits
-from tests.support import eager, run_python
+from tests.support import compile_always, run_python
 
 
 def total(a, b):
@@ -85,7 +85,7 @@ def cases(dtype):
 @pytest.mark.parametrize("dtype", [np.int64, np.int32, np.int16])
 @pytest.mark.parametrize("fn", [*VECTORISED, scale, prefixes])
 def test_a_loop_warns_as_numpy_does(fn, dtype):
-    compiled = eager(fn, fullgraph=True)
+    compiled = compile_always(fn, fullgraph=True)
     warned = []
     for args in cases(dtype):
         expected, got = observe(fn, args, "default"), observe(compiled, args, "default")

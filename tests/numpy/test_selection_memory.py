@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support import eager, run_python, runs
+from tests.support import compile_always, run_python, runs
 
 PROGRAM = """
 def peak():
@@ -55,6 +55,6 @@ def test_memory_is_passed_on_only_when_it_is_dead():
         return total + np.cumsum(x[x < 0.3])[-1] + first[-1]
 
     x = np.random.default_rng(0).random(100_000)
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     assert compiled(x, 40) == f(x, 40)
     assert runs(compiled) == [1]

@@ -7,14 +7,14 @@ import pytest
 
 import suture
 from tests.numpy.differential import MODES, assert_compiles
-from tests.support import eager
+from tests.support import compile_always
 
 RNG = np.random.default_rng(0)
 
 
 def run_whole(fn, *args, **settings):
     """Gives the result of a call that has stayed in one region and has given no warning."""
-    compiled = eager(fn, fullgraph=True, **settings)
+    compiled = compile_always(fn, fullgraph=True, **settings)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         result = compiled(*args)

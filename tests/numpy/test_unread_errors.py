@@ -8,7 +8,7 @@ import pytest
 
 import suture
 from tests.numpy.test_float_warnings import check, padded
-from tests.support import eager
+from tests.support import compile_always
 
 
 def overwritten_in_each_turn(x):
@@ -100,7 +100,10 @@ def test_a_result_that_is_replaced_or_passed_over_still_warns(fn, size):
 
 
 def test_a_change_of_the_filters_is_noticed_and_does_not_count_towards_the_limit():
-    f, x = eager(lambda x: (1 / x)[:2].copy(), fullgraph=True, options={"recompile_limit": 1}), padded(0.0, 3001)
+    f, x = (
+        compile_always(lambda x: (1 / x)[:2].copy(), fullgraph=True, options={"recompile_limit": 1}),
+        padded(0.0, 3001),
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         f(x)
@@ -111,7 +114,7 @@ def test_a_change_of_the_filters_is_noticed_and_does_not_count_towards_the_limit
 
 
 def test_a_region_that_reads_everything_does_not_look_at_the_filters():
-    f = eager(lambda x: (np.log(x[x > 0]).sum(), (x * x).reshape(-1, 2).T[::-1] + 1), fullgraph=True)
+    f = compile_always(lambda x: (np.log(x[x > 0]).sum(), (x * x).reshape(-1, 2).T[::-1] + 1), fullgraph=True)
     f(padded(0.0, 3000))
     (region,) = suture.report(f).regions
     assert not [guard for guard in region.guards if "RuntimeWarning" in guard]
@@ -131,7 +134,7 @@ def test_a_region_that_reads_everything_does_not_look_at_the_filters():
     ],
 )
 def test_an_error_is_found_wherever_it_lies_beside_the_part_that_is_read(part, backend):
-    f = eager(lambda x: part(np.sqrt(1 / x) + 1), fullgraph=True, backend=backend)
+    f = compile_always(lambda x: part(np.sqrt(1 / x) + 1), fullgraph=True, backend=backend)
     for rows, columns in (20, 19), (31, 24), (5, 4):
         for place in itertools.product((0, 1, rows // 2, -2, -1), (0, 1, 3, -1)):
             x = np.ones((rows, columns))

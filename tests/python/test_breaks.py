@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal, assert_equal
 
 import suture
-from tests.support import break_codes, eager, line_of, runs, vec
+from tests.support import break_codes, compile_always, line_of, runs, vec
 
 
 def test_a_step_outside_the_graph_makes_two_regions():
@@ -81,7 +81,7 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_each_kind_of_break_is_reported_and_stays_right(code):
-    expected, found = EXAMPLES[code](vec()), eager(EXAMPLES[code])(vec())
+    expected, found = EXAMPLES[code](vec()), compile_always(EXAMPLES[code])(vec())
     assert_equal(*(list(result) if code == "B013" else result for result in (found, expected)))
     item = next(item for item in suture.report().breaks if item.code == code)
     assert item.filename == __file__
@@ -152,7 +152,7 @@ def test_an_error_of_the_program_is_no_break(program, fullgraph):
 
 
 def test_a_library_function_that_breaks_is_one_step():
-    @eager
+    @compile_always
     def f(x):
         y = x + 1
         logging.getLogger("quiet").debug("%s", y)
@@ -167,7 +167,7 @@ def test_a_library_function_that_breaks_is_one_step():
 
 
 def test_a_loop_with_a_break_compiles_a_fixed_number_of_regions():
-    @eager
+    @compile_always
     def f(x, turns):
         for i in range(turns):
             x = x * 0.5 + i
@@ -183,7 +183,7 @@ def test_a_loop_with_a_break_compiles_a_fixed_number_of_regions():
 
 
 def test_a_loop_whose_length_keeps_changing_stops_being_unrolled():
-    @eager
+    @compile_always
     def f(x, turns):
         results = [x]
         for _ in range(turns):
@@ -202,7 +202,7 @@ def test_a_loop_whose_length_keeps_changing_stops_being_unrolled():
 )
 def test_a_large_container_is_not_read_whole_for_a_small_change(change):
     containers = {"list": list(range(5000)), "set": set(range(5000))}
-    eager(lambda x: (x + 1, change(containers)))(vec())
+    compile_always(lambda x: (x + 1, change(containers)))(vec())
     assert set(break_codes()) == {"B011"}
     assert len(suture.report().regions[0].guards) < 50
 
@@ -214,7 +214,7 @@ def test_a_finalizer_runs_in_its_turn():
         def __del__(self):
             log.append("finalized")
 
-    @eager
+    @compile_always
     def f(x):
         held = Noisy()
         log.append("before")
@@ -359,7 +359,7 @@ def grow(n):
     ("work", "n", "code"), [(fibonacci, 27, "B011"), (drain, 50_000, "B010"), (grow, 5000, "B010")]
 )
 def test_heavy_python_work_is_not_traced_to_its_end(work, n, code):
-    f = eager(lambda x: (x + 1) * work(n))
+    f = compile_always(lambda x: (x + 1) * work(n))
     assert_array_equal(f(vec()), (vec() + 1) * work(n))
     assert (break_codes(f), runs(f)) == ([code], [1, 1])
 

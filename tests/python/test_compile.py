@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import suture
-from tests.support import break_codes, eager, run_python, runs, vec
+from tests.support import break_codes, compile_always, run_python, runs, vec
 
 
 def affine(x, scale=2):
@@ -187,7 +187,7 @@ def test_is_compiling():
 
 
 def test_reset_drops_code_and_records_even_during_a_call():
-    @eager
+    @compile_always
     def f(x):
         y = x + 1
         suture.disable(suture.reset)()

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import eager, runs, vec
+from tests.support import compile_always, runs, vec
 
 FORMULA = "2 * @square"
 
@@ -43,7 +43,7 @@ def test_a_callee_writes_to_the_variables_of_its_caller_as_in_cpython(write):
             y = -y
         return y * scale + (lambda: captured + cell)()
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     for _ in range(2):
         np.testing.assert_equal(compiled(vec()), f(vec()))
     assert runs(compiled)[0] == 2 and len(runs(compiled)) > 1
@@ -57,7 +57,7 @@ def test_a_function_writes_to_its_own_frame():
             ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
         return x * scale
 
-    compiled = eager(lambda x: f(x + 1))
+    compiled = compile_always(lambda x: f(x + 1))
     assert compiled(vec())[0] == 6
     assert runs(compiled) == [1, 1]
 
@@ -68,7 +68,7 @@ def test_a_call_has_one_frame_with_the_real_code_and_position():
         y = x + 1
         return y, first is sys._getframe(), first.f_code, first.f_lasti
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(compiled(vec()), f(vec()))
     assert runs(compiled) == [1]
 
@@ -80,7 +80,7 @@ def test_what_is_no_variable_lasts_in_the_locals():
         y = x * 2
         return y * locals().get("gain", 5.0) + locals()["offset"]
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(compiled(vec()), f(vec()))
     assert set(runs(compiled)) == {1}
 
@@ -93,7 +93,7 @@ def test_a_running_frame_cannot_be_cleared():
         except RuntimeError as error:
             return y, str(error)
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(compiled(vec()), f(vec()))
     assert runs(compiled) == [1]
 
@@ -114,7 +114,7 @@ def test_a_frame_that_outlives_its_call_has_the_last_locals_and_its_caller():
         frame = function(vec())
         return frame.f_locals["y"], frame.f_lineno, frame.f_back.f_code, frame.f_back.f_locals["z"]
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(observe(compiled), observe(f))
     assert runs(compiled) == [1, 1, 1]
 
@@ -125,7 +125,7 @@ def test_a_generator_in_a_cycle_with_its_frame_is_freed():
         frame.f_locals  # noqa: B018
         yield x + 1
 
-    compiled, box = eager(f), []
+    compiled, box = compile_always(f), []
     alive = weakref.ref(x := vec())
     box.append(compiled(x, box))
     next(box[0])
@@ -158,7 +158,7 @@ def test_a_frame_ends_where_its_exception_was_raised():
         return caught.tb.tb_next.tb_frame.f_lineno
 
     for f in in_a_block, in_a_handler, before_a_finally:
-        assert last_line(compiled := eager(f)) == last_line(f) and runs(compiled)
+        assert last_line(compiled := compile_always(f)) == last_line(f) and runs(compiled)
 
 
 def test_a_kept_frame_delays_no_finalizer():
@@ -173,7 +173,7 @@ def test_a_kept_frame_delays_no_finalizer():
         log.append("after")
         return y, scope
 
-    log, compiled = [], eager(f)
+    log, compiled = [], compile_always(f)
     compiled(vec()), compiled(vec())
     assert log == ["freed", "after"] * 2 and runs(compiled)[0] == 2
 
@@ -182,7 +182,7 @@ def test_the_frame_of_a_suspended_generator_can_be_read_whoever_finds_it():
     def f(x):
         yield x * scale, sys._getframe().f_lineno
 
-    scale, generator = 2.0, eager(f)(vec())
+    scale, generator = 2.0, compile_always(f)(vec())
     next(generator)
     found = gc.get_referents(*gc.get_referents(*gc.get_referents(generator)[:20])[:50], *gc.get_referents(generator))
     frames = [each for each in found if type(each) is types.FrameType and each.f_code is f.__code__]
@@ -206,7 +206,7 @@ def test_a_callee_counts_the_references_that_it_would_in_cpython():
         table["a"][0] = counts
         return y, counts, table["b"].count(), table["c"].count(more=1)
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(compiled(vec(), Counted()), f(vec(), Counted()))
     assert runs(compiled) == [1]
 
@@ -222,7 +222,7 @@ def test_a_frame_has_the_signature_of_its_function():
         del gone
         return y.sum(), arguments_of_caller()
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     assert compiled(vec(), 1, 2, 3, more=4) == f(vec(), 1, 2, 3, more=4)
     assert runs(compiled)[0] == 1
 
@@ -232,7 +232,7 @@ def test_a_traceback_has_the_variables_of_its_function():
         y = x + 1
         return y[len(rest) + 9]
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     with pytest.raises(IndexError) as caught:
         compiled(vec(), 1)
     found = inspect.getargvalues(caught.tb.tb_next.tb_frame)
@@ -265,7 +265,7 @@ def test_a_callee_reads_the_temporary_of_a_native_loop_after_another_break(by_fu
         suture.graph_break()
         return Table().query(FORMULA)
 
-    compiled = eager(with_function if by_function else with_formula)
+    compiled = compile_always(with_function if by_function else with_formula)
     assert (compiled(vec(20)), runs(compiled)) == (400, [1])
 
 
@@ -297,7 +297,7 @@ def test_a_kept_frame_follows_the_variables_and_passes_on_writes():
         seen += [other.read("scale"), other.read("y")]
         return y * scale + (lambda: captured)(), seen
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     for _ in range(2):
         np.testing.assert_equal(compiled(vec()), f(vec()))
     assert runs(compiled) == [2, 2, 2]
@@ -314,7 +314,7 @@ def test_a_kept_frame_has_nothing_to_do_with_a_later_call_of_its_function():
         scopes = []
         return step(step(x, 2.0, scopes), 3.0, scopes), scopes[0].read("scale")[0]
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(compiled(vec()), f(vec()))
     assert runs(compiled) == [1, 1, 1, 1]
 
@@ -330,7 +330,7 @@ def test_a_write_through_a_traceback_reaches_the_frame_and_clearing_one_does_not
             traceback.clear_frames(error.__traceback__)
         return y * scale
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(compiled(vec(), Scope()), f(vec(), Scope()))
     assert runs(compiled) == [1, 1]
 
@@ -341,7 +341,7 @@ def test_a_kept_frame_adds_no_reference_to_an_array():
         y.resize(20)
         return y * 2, scope.read("x")[0]
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(compiled(vec()), f(vec()))
     assert runs(compiled) == [1, 1]
 
@@ -352,7 +352,7 @@ def test_an_array_with_a_second_name_cannot_be_resized():
         y.resize(20)
         return alias
 
-    for function in (f, compiled := eager(f)):
+    for function in (f, compiled := compile_always(f)):
         with pytest.raises(ValueError, match="cannot resize"):
             function(vec())
     assert runs(compiled) == [1]
@@ -369,7 +369,7 @@ def test_a_kept_frame_follows_a_generator_across_a_yield():
         next(generator).write(scale=10.0)
         return next(generator)
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(consume(compiled(vec())), consume(f(vec())))
     assert runs(compiled) == [1]
 
@@ -385,7 +385,7 @@ def test_a_kept_frame_outlasts_any_number_of_kept_exceptions():
         y = x + len(errors)  # noqa: F841
         return scope.read("y"), scope.frame.f_trace, {error.__traceback__.tb_frame for error in errors} == {scope.frame}
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(compiled(vec(), ["n/a"] * 100), f(vec(), ["n/a"] * 100))
     assert sum(runs(compiled)) > 0
 
@@ -400,7 +400,7 @@ def parse(text):
 
 
 def test_an_exception_that_has_been_handled_keeps_no_local_alive():
-    compiled = eager(lambda x: x * parse("n/a"))
+    compiled = compile_always(lambda x: x * parse("n/a"))
     gc.disable()
     try:
         for _ in range(2):
@@ -425,7 +425,7 @@ def test_a_paused_loop_is_not_taken_for_a_frame_that_has_returned():
         iterate(x, state)
         return x[0]
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     for _ in range(2):
         state = types.SimpleNamespace(steps=0, stop=False)
         timer = threading.Timer(0.3, setattr, (state, "stop", True))
@@ -446,7 +446,7 @@ def test_a_callee_reads_the_variables_of_a_native_loop_by_names_that_the_functio
         print("done")
         return table.query(formulas[0]), table.query(formulas[1])
 
-    compiled, arguments = eager(f), (vec(), Table(), ["@y", "@half"])
+    compiled, arguments = compile_always(f), (vec(), Table(), ["@y", "@half"])
     np.testing.assert_equal(compiled(*arguments), f(*arguments))
     assert runs(compiled) == [1]
 
@@ -507,7 +507,7 @@ def nested_turns(x, n, read):
 )
 def test_a_callee_finds_the_last_value_of_a_temporary(f):
     read = suture.disable(lambda name="half": sys._getframe(1).f_locals.get(name))
-    compiled = eager(f)
+    compiled = compile_always(f)
     for n in (20, 25, 31, 2, 1, 0):
         np.testing.assert_equal(compiled(vec(), n, read), f(vec(), n, read))
     assert "loop" in str(suture.report(compiled).regions[0].graph)
@@ -516,7 +516,7 @@ def test_a_callee_finds_the_last_value_of_a_temporary(f):
 def test_only_the_last_turn_stores_a_temporary():
     def arrays_stored_in_loop(read):
         suture.reset()
-        compiled = eager(plain_turns)
+        compiled = compile_always(plain_turns)
         compiled(np.ones(100), 20, read)
         graph = str(suture.report(compiled).regions[0].graph)
         return len(re.findall(r"store .* at\(i0\)", graph[graph.index("loop") : graph.rindex("jump")]))
@@ -534,7 +534,7 @@ def test_the_temporaries_of_a_loop_are_not_stored_if_nothing_could_read_them():
 
     def outputs(show):
         suture.reset()
-        compiled = eager(f)
+        compiled = compile_always(f)
         compiled(vec(), show)
         return len(suture.report(compiled).regions[0].graph.outputs)
 
@@ -566,7 +566,7 @@ def test_a_kept_frame_has_all_its_locals_after_a_return_on_data(f):
         function(vec(), scope := [])
         return scope[0].frame.f_lineno, {name: x for name, x in scope[0].frame.f_locals.items() if name != "scope"}
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(observe(compiled), observe(f))
     assert 0 < sum(runs(compiled)) < 10
 
@@ -620,6 +620,6 @@ def test_a_debugger_that_starts_during_a_call_sees_its_remaining_lines(f):
         snooper.__exit__()
         return snooper
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     assert events(compiled) == events(f) != []
     assert sum(runs(compiled)) > 0

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import suture
-from tests.support import eager, line_of, runs, vec
+from tests.support import compile_always, line_of, runs, vec
 
 GAIN = 2
 
@@ -28,7 +28,7 @@ def scaled(x, mode="plain"):
     ],
 )
 def test_a_miss_names_the_guard_with_both_values(arguments, guard):
-    f = eager(scaled)
+    f = compile_always(scaled)
     f(vec(), "plain")
     assert_array_equal(f(*arguments), scaled(*arguments))
     [recompile] = suture.report(f).recompiles
@@ -37,20 +37,20 @@ def test_a_miss_names_the_guard_with_both_values(arguments, guard):
 
 
 def test_a_miss_of_a_condition_has_both_values_too():
-    f = eager(lambda x: x + 1 if len(x) > 4 else x - 1, dynamic=True)
+    f = compile_always(lambda x: x + 1 if len(x) > 4 else x - 1, dynamic=True)
     f(vec(8)), f(vec(3))
     assert suture.report(f).recompiles[0].guard.endswith(" (now x.shape[0] = 3, was 8)")
 
 
 def test_a_value_without_a_name_is_known_by_its_line():
     hidden = suture.disable(np.copy)
-    f = eager(lambda x: hidden(x) + 1)
+    f = compile_always(lambda x: hidden(x) + 1)
     f(vec()), f(vec(5))
     assert suture.report(f).recompiles[0].guard == f"<value 1 on line {line_of(f, 0)}>.shape[0] == 4 (now 5)"
 
 
 def test_a_changed_global_recompiles_once(monkeypatch):
-    f = eager(scaled)
+    f = compile_always(scaled)
     for gain in range(2, 9):
         monkeypatch.setitem(globals(), "GAIN", gain)
         assert_array_equal(f(vec()), vec() * gain)
@@ -59,7 +59,7 @@ def test_a_changed_global_recompiles_once(monkeypatch):
 
 
 def test_floats_never_recompile():
-    f = eager(lambda x, k: x * (k / 2))
+    f = compile_always(lambda x, k: x * (k / 2))
     for k in (1.0, 2.5, -0.0, float("inf")):
         assert_array_equal(f(vec(), k), vec() * (k / 2))
     assert runs(f) == [4]
@@ -67,14 +67,14 @@ def test_floats_never_recompile():
 
 @pytest.mark.parametrize(("dynamic", "expected"), [(None, [1, 4]), (True, [5]), (False, [1] * 5)])
 def test_sizes_turn_symbolic_as_asked(dynamic, expected):
-    f = eager(lambda x: x[1:] / x.shape[0] + x[:-1].sum(), dynamic=dynamic)
+    f = compile_always(lambda x: x[1:] / x.shape[0] + x[:-1].sum(), dynamic=dynamic)
     for n in range(5, 10):
         assert_array_equal(f(vec(n)), f.__wrapped__(vec(n)))
     assert runs(f) == expected
 
 
 def test_what_is_not_read_is_not_guarded():
-    f = eager(lambda x, other, log: (x + 1, other, log.append(1)))
+    f = compile_always(lambda x, other, log: (x + 1, other, log.append(1)))
     log = []
     for other in (1, "text", vec(), None, [2]):
         assert f(vec(), other, log)[1] is other
@@ -82,7 +82,7 @@ def test_what_is_not_read_is_not_guarded():
 
 
 def test_past_the_limit_calls_run_uncompiled_after_one_warning():
-    f = eager(lambda x: x + 1, dynamic=False, options={"recompile_limit": 2})
+    f = compile_always(lambda x: x + 1, dynamic=False, options={"recompile_limit": 2})
     with pytest.warns(suture.RecompileLimitWarning, match=r"x.shape\[0\] == 3 \(now 4\)") as warned:
         for n in (2, 3, 4, 5, 2):
             assert_array_equal(f(vec(n)), vec(n) + 1)
@@ -91,7 +91,7 @@ def test_past_the_limit_calls_run_uncompiled_after_one_warning():
 
 
 def test_past_the_limit_fullgraph_raises_every_time():
-    f = eager(lambda x: x + 1, fullgraph=True, dynamic=False, options={"recompile_limit": 1})
+    f = compile_always(lambda x: x + 1, fullgraph=True, dynamic=False, options={"recompile_limit": 1})
     f(vec(2))
     for _ in range(2):
         with pytest.raises(suture.RecompileLimitError, match="recompile_limit") as caught:
@@ -101,7 +101,7 @@ def test_past_the_limit_fullgraph_raises_every_time():
 
 
 def test_a_failed_check_is_a_side_exit_and_no_break():
-    f = eager(lambda x, p: x**p, fullgraph=True)
+    f = compile_always(lambda x, p: x**p, fullgraph=True)
     base = np.array([2, 3])
     assert_array_equal(f(base, np.array([2, 2])), [4, 9])
     with pytest.raises(ValueError, match="negative integer powers"):
@@ -122,7 +122,7 @@ def test_a_failed_check_is_a_side_exit_and_no_break():
 )
 def test_a_change_to_a_container_guards_neither_its_length_nor_the_position(update):
     ours, theirs = ({"list": list(range(500)), "deque": collections.deque(maxlen=9), "dict": {}} for _ in range(2))
-    f = eager(update, fullgraph=True)
+    f = compile_always(update, fullgraph=True)
     for i in range(20):
         assert_array_equal(f(ours, vec(), i), update(theirs, vec(), i))
     assert (repr(ours), sum(runs(f))) == (repr(theirs), 20)
@@ -133,7 +133,7 @@ def test_a_class_attribute_is_written_at_the_exit():
     class Counter:
         count = 0
 
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def f(x):
         Counter.count += 1
         return x * Counter.count + Counter().count
@@ -151,7 +151,7 @@ def test_a_key_with_slots_is_not_kept_alive():
         def __del__(self):
             died.append(True)
 
-    f = eager(lambda x, key: x * {key: 2}[key], fullgraph=True)
+    f = compile_always(lambda x, key: x * {key: 2}[key], fullgraph=True)
     f(vec(), Key())
     assert (died, runs(f)) == ([True], [1])
 
@@ -167,7 +167,7 @@ def test_many_guards_see_each_change_to_a_dict():
         return x
 
     layers = [Layer() for _ in range(20)]
-    compiled = eager(apply, options={"recompile_limit": 20}, dynamic=False)
+    compiled = compile_always(apply, options={"recompile_limit": 20}, dynamic=False)
     changes = [
         lambda: None,
         lambda: setattr(layers[3], "scale", 5),
@@ -226,7 +226,7 @@ def walk(x, link):
     ],
 )
 def test_many_guards_see_a_change_at_any_depth(change, depth):
-    head, compiled = chain_of(40), eager(walk, fullgraph=True, dynamic=False)
+    head, compiled = chain_of(40), compile_always(walk, fullgraph=True, dynamic=False)
     for step in range(6):
         if step == 3:
             change(links_of(head)[depth])
@@ -235,7 +235,7 @@ def test_many_guards_see_a_change_at_any_depth(change, depth):
 
 
 def test_many_guards_follow_objects_that_are_replaced_by_equal_ones():
-    head, compiled = chain_of(40), eager(walk, fullgraph=True, dynamic=False)
+    head, compiled = chain_of(40), compile_always(walk, fullgraph=True, dynamic=False)
     expected = walk(vec(), head).tolist()
     for link in links_of(head)[::-1]:
         link.table, link.__dict__ = dict(link.table), dict(vars(link))
@@ -248,7 +248,7 @@ def test_many_guards_see_a_written_dict_become_one_that_is_read():
         table["shift"] = 5
         return walk(x, link)
 
-    head, compiled = chain_of(20), eager(write_and_walk, fullgraph=True, dynamic=False)
+    head, compiled = chain_of(20), compile_always(write_and_walk, fullgraph=True, dynamic=False)
     for _ in range(3):
         before = compiled(vec(), {"shift": 1}, head)
     assert compiled(vec(), links_of(head)[9].table, head).tolist() == (before + 4).tolist()
@@ -262,7 +262,12 @@ def test_many_guards_see_an_attribute_whose_old_value_is_being_freed():
     def weigh(x, settings):
         return x * settings.weights + sum([getattr(settings, name) for name in names])
 
-    settings, names, compiled, seen = Settings(), [f"a{i}" for i in range(40)], eager(weigh, fullgraph=True), []
+    settings, names, compiled, seen = (
+        Settings(),
+        [f"a{i}" for i in range(40)],
+        compile_always(weigh, fullgraph=True),
+        [],
+    )
     for name in names:
         setattr(settings, name, 0)
     for step in range(100):

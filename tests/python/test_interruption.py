@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import eager, region_runs, together
+from tests.support import compile_always, region_runs, together
 
 
 @contextlib.contextmanager
@@ -56,7 +56,7 @@ def test_a_kernel_that_would_take_minutes_is_interrupted(threads):
         except TimeoutError:
             return "caught"
 
-    compiled, x, before = eager(f, fullgraph=True), np.ones(1_000_000), suture.get_num_threads()
+    compiled, x, before = compile_always(f, fullgraph=True), np.ones(1_000_000), suture.get_num_threads()
     suture.set_num_threads(threads)
     try:
         with alarm(time_out, 1):
@@ -97,7 +97,7 @@ def cleans_up(log, a, out):
 
 @pytest.mark.parametrize("f", [catches, cleans_up])
 def test_the_program_handles_an_interrupt_of_a_kernel_that_writes(f):
-    compiled, log, modes = eager(f, fullgraph=True, dynamic=True), [], np.geterr()
+    compiled, log, modes = compile_always(f, fullgraph=True, dynamic=True), [], np.geterr()
     compiled([], np.ones(5), np.zeros(5))
     with alarm(signal.default_int_handler, 0.3):
         compiled(log, np.ones(1_000_000), np.zeros(1_000_000))
@@ -149,7 +149,7 @@ def writes_before_a_loop(state, a, out):
     [counts_between_writes, counts_long_turns, catches_in_a_long_turn, cleans_up_with_a_result, writes_before_a_loop],
 )
 def test_long_work_is_divided_so_that_ctrl_c_need_not_wait(f, fullgraph):
-    compiled, state = eager(f, fullgraph=fullgraph, dynamic=True), types.SimpleNamespace(step=0)
+    compiled, state = compile_always(f, fullgraph=fullgraph, dynamic=True), types.SimpleNamespace(step=0)
     compiled(types.SimpleNamespace(step=0), np.ones(5), np.zeros(5))
     assert region_runs(compiled) == 1
     with pytest.raises(KeyboardInterrupt), alarm(signal.default_int_handler, 1):
@@ -164,7 +164,7 @@ def test_a_loop_with_long_turns_is_reported_and_each_turn_is_compiled(fullgraph)
             state.step += 1
             out += np.tanh(a[:, None] - a + state.step).sum(1)
 
-    compiled, state, out = eager(f, fullgraph=fullgraph), types.SimpleNamespace(step=0), np.zeros(7000)
+    compiled, state, out = compile_always(f, fullgraph=fullgraph), types.SimpleNamespace(step=0), np.zeros(7000)
     compiled(state, np.ones(7000), out)
     assert state.step == 40 and np.allclose(out, 7000 * np.tanh(np.arange(1, 41)).sum())
     report = suture.report(compiled)
@@ -191,7 +191,7 @@ def prepares_a_while(state, a, out):
 
 @pytest.mark.parametrize("f", [prepares_a_for, prepares_a_while])
 def test_a_loop_with_short_turns_stays_native_after_long_work(f):
-    compiled, state, out = eager(f), types.SimpleNamespace(step=0), np.zeros(7000)
+    compiled, state, out = compile_always(f), types.SimpleNamespace(step=0), np.zeros(7000)
     compiled(state, np.ones(7000), out)
     assert (state.step, out[0]) == (7000, 7000) and 0 < region_runs(compiled) <= 2
 
@@ -244,7 +244,7 @@ def tries_thrice(log, a, out):
     ],
 )
 def test_only_the_handlers_around_long_work_see_its_interrupt(f, outcome, written):
-    compiled, log, out = eager(f), [], np.zeros(1_000_000)
+    compiled, log, out = compile_always(f), [], np.zeros(1_000_000)
     try:
         with alarm(signal.default_int_handler, 1.5):
             compiled(log, np.ones(1_000_000), out)
@@ -254,7 +254,7 @@ def test_only_the_handlers_around_long_work_see_its_interrupt(f, outcome, writte
 
 
 def test_a_handler_that_returns_leaves_a_kernel_whole():
-    f, x, calls = eager(lambda a, b: np.abs(a[:, None] - b).sum(1), fullgraph=True), np.arange(30_000.0), []
+    f, x, calls = compile_always(lambda a, b: np.abs(a[:, None] - b).sum(1), fullgraph=True), np.arange(30_000.0), []
     expected = f(x, x)
     with alarm(lambda *_: calls.append(f(x[:3], x[:3])), 0.005, 0.02):
         assert np.array_equal(f(x, x), expected)
@@ -296,7 +296,7 @@ def test_a_loop_goes_on_natively_after_each_handler_has_seen_its_writes(loop):
         seen.append(x[0] - state.step)
         state.stop = state.step > 20_000_000
 
-    f = eager(loop, fullgraph=True)
+    f = compile_always(loop, fullgraph=True)
     with alarm(look, 0.03, 0.03):
         f(state, x)
     assert set(seen) <= {0, 1}
@@ -306,7 +306,7 @@ def test_a_loop_goes_on_natively_after_each_handler_has_seen_its_writes(loop):
 
 @pytest.mark.parametrize("loop", LOOPS)
 def test_another_thread_can_follow_and_stop_a_loop_that_counts(loop):
-    state, x, f = types.SimpleNamespace(step=0, stop=False), np.zeros(4), eager(loop, fullgraph=True)
+    state, x, f = types.SimpleNamespace(step=0, stop=False), np.zeros(4), compile_always(loop, fullgraph=True)
     worker = threading.Thread(target=f, args=(state, x), daemon=True)
     worker.start()
     while state.step < 20_000_000 and worker.is_alive():
@@ -347,7 +347,7 @@ def count_with_a_token(state, x):
     ("loop", "breaks"), [(count_with_enumerate, False), (count_under_errstate, False), (count_with_a_token, True)]
 )
 def test_an_interrupted_loop_has_made_its_writes(loop, breaks, fullgraph):
-    state, x, f = types.SimpleNamespace(step=0), np.zeros(1000), eager(loop, fullgraph=fullgraph)
+    state, x, f = types.SimpleNamespace(step=0), np.zeros(1000), compile_always(loop, fullgraph=fullgraph)
     modes = np.geterr()
 
     def stop_once_begun(*_):
@@ -394,7 +394,7 @@ def test_the_program_catches_what_interrupts_its_loop(loop, breaks, fullgraph):
         with alarm(stop_once_begun, 0.1, 0.1):
             return fn(x), np.geterr()
 
-    f = eager(loop, fullgraph=fullgraph)
+    f = compile_always(loop, fullgraph=fullgraph)
     assert outcome(f) == outcome(loop)
     assert (region_runs(f) > 0, bool(suture.report(f).breaks)) == (True, breaks)
 
@@ -403,7 +403,7 @@ def test_the_program_catches_what_interrupts_its_loop(loop, breaks, fullgraph):
 def test_a_library_call_in_a_loop_loses_no_update(fullgraph):
     shared = types.SimpleNamespace(count=0)
 
-    @eager(fullgraph=fullgraph, dynamic=True)
+    @compile_always(fullgraph=fullgraph, dynamic=True)
     def run(x, turns):
         for _ in range(turns):
             x = np.sort(x)
@@ -416,7 +416,7 @@ def test_a_library_call_in_a_loop_loses_no_update(fullgraph):
 
 
 def test_a_loop_that_is_split_to_protect_its_writes_takes_any_number_of_turns():
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def count(state, x, turns):
         token = VARIABLE.set(1)
         for _ in range(turns):
@@ -459,7 +459,7 @@ def nests_its_loops(state, x, turns):
 
 @pytest.mark.parametrize(("loop", "repeats"), [(sorts_each_turn, 1), (may_stop_early, 1), (nests_its_loops, 2)])
 def test_a_split_loop_of_any_shape_is_reported_and_stays_within_the_limit(loop, repeats):
-    state, f, has_ended = types.SimpleNamespace(step=0), eager(loop, fullgraph=True), threading.Event()
+    state, f, has_ended = types.SimpleNamespace(step=0), compile_always(loop, fullgraph=True), threading.Event()
     threading.Thread(target=has_ended.wait).start()
     try:
         for turns in range(20, 40):
@@ -473,7 +473,7 @@ def test_a_split_loop_of_any_shape_is_reported_and_stays_within_the_limit(loop, 
 def test_threads_share_a_counter_in_long_loops():
     shared = types.SimpleNamespace(count=0)
 
-    @eager
+    @compile_always
     def run(ring):
         for i in range(30_000_000):
             ring[i % 8] += 1
@@ -487,7 +487,7 @@ def test_threads_share_a_counter_in_long_loops():
 def test_no_update_is_lost_around_a_library_call_that_follows_a_write():
     jobs, done = list(range(120)), []
 
-    @eager
+    @compile_always
     def serve(x):
         job = jobs.pop()
         x += 1
@@ -509,7 +509,7 @@ def test_a_region_that_only_replaces_state_lets_other_threads_run():
     waiting = threading.Thread(target=other.wait)
     waiting.start()
 
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def step():
         state.x = np.sort(state.x * 2)
         state.calls += 1
@@ -527,7 +527,7 @@ def test_a_region_that_only_replaces_state_lets_other_threads_run():
 def test_a_pause_loses_no_update_while_a_large_array_is_live():
     shared = types.SimpleNamespace(count=0)
 
-    @eager
+    @compile_always
     def run(x):
         for _ in range(20_000):
             x = x * 0.999 + 0.001
@@ -543,7 +543,7 @@ def test_a_pause_loses_no_update_while_a_large_array_is_live():
 def test_showing_a_warning_loses_no_update(writes):
     shared = types.SimpleNamespace(count=0)
 
-    @eager
+    @compile_always
     def invert(x):
         if writes:
             x *= 2
@@ -566,7 +566,7 @@ def test_a_handlers_error_is_not_lost_during_tracing():
     x = np.arange(50.0)
     for turn in range(100):
         suture.reset()
-        f = eager(fullgraph=True)(program)
+        f = compile_always(fullgraph=True)(program)
         call_until_signal(time_out, 2e-4 + turn * 2e-5, f, x)
     assert (f(x), region_runs(f) > 0) == (program(x), True)
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import break_codes, eager, runs, vec
+from tests.support import break_codes, compile_always, runs, vec
 
 LARGE = 1 << 20  # Elements, which take 8 MiB.
 
@@ -86,7 +86,7 @@ ITEMS = {
 def test_what_is_dropped_is_finalized_before_the_next_statement(place, item):
     (hold, drop), state = PLACES[place], SimpleNamespace(scale=1.0)
 
-    @eager
+    @compile_always
     def f(x, holder):
         before = x * state.scale
         drop(holder)
@@ -104,7 +104,7 @@ def test_what_is_dropped_is_finalized_before_the_next_statement(place, item):
 def test_a_key_is_finalized_when_it_is_removed(hold):
     state = SimpleNamespace(scale=1.0)
 
-    @eager
+    @compile_always
     def f(x, holder):
         holder.clear()
         return x * state.scale
@@ -139,7 +139,7 @@ def variable_with(item):
 def test_neither_a_copy_nor_a_token_delays_a_finalizer(hold, drop):
     state = SimpleNamespace(scale=1.0)
 
-    @eager
+    @compile_always
     def f(x, holder):
         before = x * state.scale
         drop(holder)
@@ -169,7 +169,7 @@ def test_code_and_its_constants_are_freed_with_the_compiled_code():
     constants = tuple(marker if item == "marker" else item for item in function.__code__.co_consts)
     function.__code__ = function.__code__.replace(co_consts=constants)
     watched = [weakref.ref(function.__code__), weakref.ref(marker)]
-    generator = eager(function)(vec())
+    generator = compile_always(function)(vec())
     del function, marker, constants
     suture.reset()
     assert next(generator)[0][0] == 21 and runs() == [1]
@@ -184,7 +184,7 @@ def test_an_object_that_is_also_held_elsewhere_does_not_end_the_region():
     leases = [Lease(state), Lease(state)]
     owner = SimpleNamespace(current=[leases[0]])
 
-    @eager
+    @compile_always
     def f(x, index):
         owner.current = [leases[index]]
         return x * state.scale
@@ -214,7 +214,7 @@ def test_fullgraph_allows_the_break_that_follows_from_a_finalizer():
     def block():
         yield
 
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def f(x, owner):
         with block():
             x = x * state.scale
@@ -226,7 +226,7 @@ def test_fullgraph_allows_the_break_that_follows_from_a_finalizer():
 
 
 def test_fullgraph_refuses_a_later_break_before_it_runs_a_finalizer():
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def f(owner):
         owner.lease = None
         suture.graph_break()
@@ -273,7 +273,7 @@ DECAYS = [
 
 @pytest.mark.parametrize(("decay", "hold"), DECAYS)
 def test_large_arrays_are_freed_as_they_are_replaced(decay, hold):
-    compiled, size = eager(decay), 3 * LARGE
+    compiled, size = compile_always(decay), 3 * LARGE
     tracemalloc.start()
     try:
         fields = hold([np.ones(size) for _ in range(4)])
@@ -289,7 +289,7 @@ def test_large_arrays_are_freed_as_they_are_replaced(decay, hold):
 
 def test_small_arrays_and_fullgraph_keep_one_region():
     decay, hold = DECAYS[2]
-    compiled, whole = eager(decay, dynamic=True), eager(decay, fullgraph=True)
+    compiled, whole = compile_always(decay, dynamic=True), compile_always(decay, fullgraph=True)
     compiled(hold([np.ones(3 * LARGE) for _ in range(4)]))
     before = sum(runs(compiled))
     compiled(hold([np.ones(1000) for _ in range(4)]))
@@ -299,7 +299,7 @@ def test_small_arrays_and_fullgraph_keep_one_region():
 
 @pytest.mark.parametrize(("size", "is_native"), [(LARGE, True), (4 * LARGE, False)])
 def test_a_loop_that_replaces_very_large_arrays_is_no_native_one(size, is_native):
-    @eager
+    @compile_always
     def f(fields):
         for _ in range(9):
             by_item(fields)
@@ -317,7 +317,7 @@ def test_a_loop_that_replaces_very_large_arrays_is_no_native_one(size, is_native
 
 
 def test_one_large_array_that_is_replaced_keeps_one_region():
-    @eager
+    @compile_always
     def step(state):
         state.u = state.u * 0.5
         return state.u.sum()
@@ -327,7 +327,7 @@ def test_one_large_array_that_is_replaced_keeps_one_region():
 
 
 def test_a_handler_frees_what_it_drops_while_the_traceback_lives():
-    @eager
+    @compile_always
     def f(x, make):
         resource = make()
         alive = weakref.ref(resource)
@@ -344,7 +344,7 @@ def test_a_handler_frees_what_it_drops_while_the_traceback_lives():
 
 
 def test_kept_exceptions_hold_no_old_values_of_a_variable():
-    @eager
+    @compile_always
     def f(rows):
         errors, buffers = [], []
         for row in rows:

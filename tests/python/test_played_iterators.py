@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import break_codes, eager, runs, vec
+from tests.support import break_codes, compile_always, runs, vec
 
 
 class Inbox:
@@ -32,7 +32,7 @@ def test_a_break_in_the_iter_of_a_source(wrap):
         inbox.items += [1, 2]
         return y, type(items), first, list(items), inbox.starts
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     for _ in range(2):
         np.testing.assert_equal(compiled(vec(), Inbox()), f(vec(), Inbox()))
     assert runs(compiled) == [2] and break_codes(compiled)
@@ -59,7 +59,7 @@ def as_operand(x, counts):
 
 @pytest.mark.parametrize("f", [held_in_list, held_in_cell, as_operand])
 def test_a_side_exit_does_not_hand_out_a_generator(f):
-    compiled = eager(f)
+    compiled = compile_always(f)
     for count in 3, 1 << 40:
         assert compiled(vec(), np.full(2, count)) == f(vec(), np.full(2, count))
     assert runs(compiled)
@@ -73,7 +73,7 @@ def test_a_for_goes_on_after_a_side_exit():
             total *= int(count)
         return x, total
 
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     np.testing.assert_equal(compiled(vec(20), np.full(20, 99)), f(vec(20), np.full(20, 99)))
     assert [region.side_exits for region in suture.report(compiled).regions] == [1]
 
@@ -95,7 +95,7 @@ def test_a_for_over_a_dict_sees_its_changes_after_a_side_exit(key, view):
     def call(function):
         return function(vec(), np.array([1 << 30, 1 << 40]), dict.fromkeys("abcde", 0))
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     assert call(compiled) == call(f)
     assert key == "new" or [region.side_exits for region in suture.report(compiled).regions] == [1]
 
@@ -129,6 +129,6 @@ def test_a_dict_that_changes_while_it_is_iterated_in_reverse(change, keys):
             seen.append(str(error))
         return y, seen
 
-    compiled = eager(f)
+    compiled = compile_always(f)
     np.testing.assert_equal(compiled(vec(), dict.fromkeys(keys, 1)), f(vec(), dict.fromkeys(keys, 1)))
     assert runs(compiled) == [1]

@@ -15,11 +15,11 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import break_codes, eager, runs, vec
+from tests.support import break_codes, compile_always, runs, vec
 
 
 def agree(fn, make_arguments=tuple, **settings):
-    compiled = eager(fn, **settings)
+    compiled = compile_always(fn, **settings)
     for _ in range(2):
         np.testing.assert_equal(compiled(vec(20), *make_arguments()), fn(vec(20), *make_arguments()))
     return compiled
@@ -87,7 +87,7 @@ def test_a_write_to_the_dict_of_locals_lasts_as_it_does_in_cpython():
 
 
 def test_the_text_of_a_scalar_follows_the_print_options():
-    compiled = eager(lambda x: (x + 1, f"{(np.float64(0.5),)!r}"), fullgraph=True)
+    compiled = compile_always(lambda x: (x + 1, f"{(np.float64(0.5),)!r}"), fullgraph=True)
     assert compiled(vec())[1] == "(np.float64(0.5),)"
     with np.printoptions(legacy="1.25"):
         assert compiled(vec())[1] == "(0.5,)"
@@ -96,7 +96,7 @@ def test_the_text_of_a_scalar_follows_the_print_options():
 
 def test_an_operation_on_plain_values_warns_on_each_call():
     number = np.complex128(1 + 2j)
-    compiled = eager(lambda x: x * float(number))
+    compiled = compile_always(lambda x: x * float(number))
     for _ in range(2):
         with pytest.warns(np.exceptions.ComplexWarning) as caught:
             compiled(vec())
@@ -116,7 +116,7 @@ def test_an_operation_on_plain_values_warns_from_its_own_line_in_a_later_call(co
     def f(x, a):
         return x + compute(a)
 
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     compiled(vec(), np.float64(1))
     assert warnings_of(compiled) == warnings_of(f) != []
     assert runs(compiled) == [2]
@@ -138,7 +138,7 @@ def test_an_operation_on_plain_values_warns_once_and_in_its_turn(action):
                 seen.append(str(error))
         return seen, [(str(warning.message), warning.lineno) for warning in caught]
 
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     for first in ("", "other"):
         compiled(vec(3), np.float64(1), [first])
     assert observe(compiled) == observe(f)
@@ -232,7 +232,7 @@ def __getattr__(name):
     [lambda x: x.gain, lambda x: getattr(x, "gain"), lambda x: operator.attrgetter("gain")(x)],  # noqa: B009
 )
 def test_an_attribute_error_says_what_was_sought(owner, get):
-    compiled = eager(lambda x: (x + 1) * get(owner))
+    compiled = compile_always(lambda x: (x + 1) * get(owner))
     with pytest.raises(AttributeError) as caught:
         compiled(vec())
     assert (caught.value.name, caught.value.obj, runs(compiled)) == ("gain", owner, [1])
@@ -262,7 +262,7 @@ def test_a_lock_of_a_library_is_not_held_during_a_native_loop():
             inbox.put(0)
         state.stop = True
 
-    inbox, state, compiled = queue.Queue(), types.SimpleNamespace(stop=False), eager(f)
+    inbox, state, compiled = queue.Queue(), types.SimpleNamespace(stop=False), compile_always(f)
     compiled(vec() + 1e9 - 100, inbox, state)
     (thread := threading.Thread(target=produce)).start()
     assert compiled(vec(), inbox, state)[0] < 1e9
@@ -274,7 +274,7 @@ def test_a_coroutine_that_is_never_awaited_warns():
     async def fetch():
         pass
 
-    compiled = eager(lambda x: (fetch() is None) + x)
+    compiled = compile_always(lambda x: (fetch() is None) + x)
     with pytest.warns(RuntimeWarning, match="never awaited"):
         compiled(vec())
     assert runs(compiled) == [1]
@@ -330,7 +330,7 @@ def test_a_dict_in_reverse_gives_its_present_values():
 def test_an_import_sees_the_regions_write_to_the_table_of_modules(monkeypatch):
     monkeypatch.setitem(sys.modules, "plugin", types.ModuleType("old"))
 
-    @eager
+    @compile_always
     def f(x, module):
         sys.modules["plugin"] = module
         import plugin
@@ -347,7 +347,7 @@ def test_a_numpy_scalar_is_not_unpacked():
         return low, high
 
     with pytest.raises(TypeError, match=r"^cannot unpack non-iterable numpy\.float64 object$"):
-        eager(split)(vec())
+        compile_always(split)(vec())
     assert runs() == [1]
 
 
@@ -359,7 +359,7 @@ def test_the_traceback_of_a_failed_import_has_no_frames_of_importlib():
         return a_module_that_is_missing
 
     with pytest.raises(ModuleNotFoundError) as raised:
-        eager(load)(vec())
+        compile_always(load)(vec())
     assert traceback.extract_tb(raised.tb)[-1].name == "load" and runs() == [1]
 
 
@@ -384,7 +384,7 @@ def test_the_cache_of_a_library_counts_the_calls_that_the_program_makes(f):
         results = [function(vec(size), address) for size in (3, 4, 5) for address in ("a/b", "a/bc")]
         return results, urllib.parse.urlsplit.cache_info()
 
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     np.testing.assert_equal(counts(compiled), counts(f))
     assert sum(runs(compiled)) == 6
 
@@ -404,7 +404,7 @@ def test_an_unpickled_array_is_converted_to_itself_only_where_numpy_does_so(conv
         y = convert(x)
         return y is x, y + 1
 
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     for x in (vec(), pickle.loads(pickle.dumps(vec()))):
         np.testing.assert_equal(compiled(x), f(x))
     assert sum(runs(compiled)) == 2

@@ -10,7 +10,7 @@ import pytest
 
 import suture
 from tests.python.test_interruption import alarm, time_out
-from tests.support import eager, region_runs, runs
+from tests.support import compile_always, region_runs, runs
 
 HUGE = 1_000_000
 
@@ -24,7 +24,7 @@ def slow(a, b):
 
 
 def interrupted(fn, *arguments):
-    f = eager(fn, fullgraph=True)
+    f = compile_always(fn, fullgraph=True)
     with ctrl_c(), pytest.raises(KeyboardInterrupt):
         f(*arguments)
     assert region_runs(f) == 1
@@ -49,7 +49,7 @@ def test_a_later_change_to_a_new_set_is_not_made():
         state.seen.add(2)
 
     state, a, out = types.SimpleNamespace(seen=set()), np.ones(20_000), np.zeros(20_000)
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     compiled(types.SimpleNamespace(seen=set()), a, out.copy())
     with alarm(signal.default_int_handler, 0.01), pytest.raises(KeyboardInterrupt):
         compiled(state, a, out)
@@ -103,7 +103,7 @@ def test_the_program_catches_it_with_the_variables_of_the_last_turn(size):
         except TimeoutError:
             return turns, x
 
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     with alarm(time_out, 1.5):
         turns, x = compiled(np.ones(HUGE), np.zeros(size))
     assert (turns, set(x), region_runs(compiled)) == (20, {20}, 1)
@@ -114,7 +114,7 @@ def test_ctrl_c_is_obeyed_beside_a_handler_for_another_signal():
         for _ in range(100):
             state.total += slow(a, a).sum()
 
-    compiled, state = eager(f, fullgraph=True), types.SimpleNamespace(total=np.float64(0))
+    compiled, state = compile_always(f, fullgraph=True), types.SimpleNamespace(total=np.float64(0))
     press = ["sh", "-c", f"sleep 2; kill -INT {os.getpid()}"]
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background ignores it.
     try:
@@ -132,7 +132,7 @@ def test_a_handler_of_the_program_never_sees_writes_that_are_held_back():
             state.turns += 1
 
     state, log, seen = types.SimpleNamespace(turns=0), np.zeros(40), []
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     with alarm(lambda *_: seen.append(log.sum() - state.turns), 0.01, 0.01):
         compiled(state, np.ones(4000), log)
     assert set(seen) <= {0, 1}
@@ -145,7 +145,7 @@ def test_scalar_loops_take_each_element_once(count):
     def f(x):
         return np.subtract.accumulate(x), np.subtract.reduce(x, initial=1), np.subtract.reduceat(x, np.arange(1))
 
-    x, compiled = np.arange(1, count + 1), eager(f, fullgraph=True, dynamic=count % 2 == 0)
+    x, compiled = np.arange(1, count + 1), compile_always(f, fullgraph=True, dynamic=count % 2 == 0)
     np.testing.assert_equal(compiled(x), f(x))
     assert region_runs(compiled) == 1
 
@@ -156,7 +156,7 @@ def test_a_kernel_that_was_small_when_it_was_compiled_is_right_when_it_is_large(
             u = u * 0.5 + u[::-1]
         return u
 
-    compiled = eager(f, fullgraph=True, dynamic=True)
+    compiled = compile_always(f, fullgraph=True, dynamic=True)
     for shape in (5, 6), (500, 600), (7, 8):
         u = np.random.default_rng(0).random(shape)
         assert np.array_equal(compiled(u), f(u))

@@ -7,7 +7,7 @@ import pytest
 
 from tests.python.test_interruption import alarm as any_alarm
 from tests.python.test_interruption import time_out
-from tests.support import eager, runs
+from tests.support import compile_always, runs
 
 alarm = functools.partial(any_alarm, counts_real_time=True)  # Much of a scan's time goes to page faults.
 
@@ -18,7 +18,7 @@ def scan_into(x, out):
 
 @pytest.mark.parametrize("shape", [(1 << 25,), (1 << 24, 2)])
 def test_a_scan_stops_before_its_end(shape):
-    f = eager(scan_into, fullgraph=True)
+    f = compile_always(scan_into, fullgraph=True)
     x = np.broadcast_to(1.0, shape)
     f(x, np.zeros(shape))
     out = np.zeros(shape)
@@ -29,7 +29,7 @@ def test_a_scan_stops_before_its_end(shape):
 
 
 def test_a_product_that_would_take_hours_is_interrupted():
-    f = eager(lambda x: x.prod(), fullgraph=True, dynamic=True)
+    f = compile_always(lambda x: x.prod(), fullgraph=True, dynamic=True)
     assert f(np.broadcast_to(1.0, 99)) == 1
     with alarm(time_out), pytest.raises(TimeoutError):
         f(np.broadcast_to(1.0, 1 << 44))
@@ -37,7 +37,7 @@ def test_a_product_that_would_take_hours_is_interrupted():
 
 
 def test_a_handler_that_returns_leaves_a_scan_whole():
-    f, x, calls = eager(lambda x: np.cumsum(x), fullgraph=True), np.broadcast_to(0.1, 1 << 24), []
+    f, x, calls = compile_always(lambda x: np.cumsum(x), fullgraph=True), np.broadcast_to(0.1, 1 << 24), []
     expected = np.cumsum(x)
     f(x)
     with alarm(lambda *_: calls.append(np.ones(99).cumsum()), 0.002, 0.002):

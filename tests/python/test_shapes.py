@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import suture
-from tests.support import break_codes, eager, line_of, runs, vec
+from tests.support import break_codes, compile_always, line_of, runs, vec
 
 
 def grid(*shape):
@@ -38,7 +38,7 @@ def layer(x, w, b):
 @pytest.mark.parametrize("first", [2, 8, 16, 150])  # 8 and 16 are also sizes of the weights.
 @pytest.mark.parametrize(("setting", "expected"), [(None, [1, 199]), (True, [200])])
 def test_two_hundred_batch_sizes(first, setting, expected):
-    f = eager(layer, dynamic=setting, fullgraph=True)
+    f = compile_always(layer, dynamic=setting, fullgraph=True)
     w, b = grid(8, 16) / 50, vec(16)
     for n in (first, *(n for n in range(2, 202) if n != first)):
         for got, wanted in zip(f(grid(n, 8), w, b), layer(grid(n, 8), w, b), strict=True):
@@ -47,7 +47,7 @@ def test_two_hundred_batch_sizes(first, setting, expected):
 
 
 def test_sizes_share_a_symbol_only_if_the_code_needs_them_equal():
-    f = eager(lambda x, y, z: (x + y).sum(axis=1)[:, None] * z, dynamic=True)
+    f = compile_always(lambda x, y, z: (x + y).sum(axis=1)[:, None] * z, dynamic=True)
     for n, m, k in ((4, 4, 4), (3, 5, 7), (6, 2, 6)):
         assert_array_equal(f(grid(n, m), grid(n, m), vec(k)), f.__wrapped__(grid(n, m), grid(n, m), vec(k)))
     (region,) = suture.report(f).regions
@@ -92,7 +92,7 @@ def test_whenever_guards_accept_new_sizes_the_answer_is_the_eager_one():
         steps = [rng.choice(STEPS).format(a=rng.randint(-3, 4), step=rng.choice([-2, 2, 3])) for _ in range(3)]
         source = "\n    ".join(["def f(x, y, k):", *steps, "return x + 1"])
         exec(source, scope := {"np": np})
-        f = eager(scope["f"], dynamic=True, backend="reference", options={"recompile_limit": 100})
+        f = compile_always(scope["f"], dynamic=True, backend="reference", options={"recompile_limit": 100})
         for _ in range(60):
             n, m = rng.randint(0, 9), rng.randint(1, 9)
             x = rng.choice([grid(n, m)] * 4 + [grid(m, n).T, grid(n, m + 2)[:, :m]])
@@ -103,7 +103,7 @@ def test_whenever_guards_accept_new_sizes_the_answer_is_the_eager_one():
 
 
 def test_past_the_limit_the_compiled_variants_keep_serving():
-    f = eager(lambda x: x * 2 if len(x) > 4 else x + 1, dynamic=True, options={"recompile_limit": 1})
+    f = compile_always(lambda x: x * 2 if len(x) > 4 else x + 1, dynamic=True, options={"recompile_limit": 1})
     with pytest.warns(suture.RecompileLimitWarning, match=r"x.shape\[0\] >= 5 \(now x.shape\[0\] = 3") as warned:
         for n in (8, 3, 9, 4, 2, 10):
             assert_array_equal(f(vec(n)), f.__wrapped__(vec(n)))
@@ -112,7 +112,7 @@ def test_past_the_limit_the_compiled_variants_keep_serving():
 
 @pytest.mark.parametrize("setting", [None, True, False])
 def test_marks_override_the_setting(setting):
-    f = eager(lambda x: x.sum(axis=1), dynamic=setting)
+    f = compile_always(lambda x: x.sum(axis=1), dynamic=setting)
     for shape in ((4, 3), (5, 3), (6, 3), (6, 4)):
         x = marked(suture.mark_static, marked(suture.mark_dynamic, grid(*shape)), -1)
         assert_array_equal(f(x), x.sum(axis=1))
@@ -121,7 +121,7 @@ def test_marks_override_the_setting(setting):
 
 @pytest.mark.parametrize("first", [0, 1, 5])
 def test_an_unbacked_size_serves_zero_one_and_many(first):
-    f = eager(lambda x: (x * 2 + 1, x.sum(axis=0)), fullgraph=True, dynamic=False)
+    f = compile_always(lambda x: (x * 2 + 1, x.sum(axis=0)), fullgraph=True, dynamic=False)
     for n in (first, 0, 1, 2, 70):
         x = marked(suture.mark_unbacked, grid(n, 3))
         for got, wanted in zip(f(x), f.__wrapped__(x), strict=True):
@@ -130,7 +130,7 @@ def test_an_unbacked_size_serves_zero_one_and_many(first):
 
 
 def test_dim_may_be_a_list_and_the_last_mark_wins():
-    f = eager(lambda x: x + 1, dynamic=False)
+    f = compile_always(lambda x: x + 1, dynamic=False)
     x = marked(suture.mark_dynamic, grid(3, 4, 5), [0, np.int64(1), -1])
     suture.mark_static(x, (-2,))
     f(x)
@@ -138,7 +138,7 @@ def test_dim_may_be_a_list_and_the_last_mark_wins():
 
 
 def test_new_marks_are_not_served_by_older_code():
-    f = eager(lambda x: x + 1, dynamic=True)
+    f = compile_always(lambda x: x + 1, dynamic=True)
     f(vec(4))
     f(marked(suture.mark_static, vec(5)))
     f(vec(6))
@@ -147,7 +147,7 @@ def test_new_marks_are_not_served_by_older_code():
 
 
 def test_a_marked_range_is_guarded_and_known():
-    f = eager(lambda x: x[:4] * 2 if len(x) < 10 else x, dynamic=False)
+    f = compile_always(lambda x: x[:4] * 2 if len(x) < 10 else x, dynamic=False)
     f(dynamic(6, min=4, max=9))
     assert [guard for guard in guards(f) if guard.startswith("x.shape")] == ["x.shape[0] >= 4", "x.shape[0] <= 9"]
     for n in (4, 9, 3):
@@ -167,7 +167,7 @@ def test_a_marked_range_is_guarded_and_known():
     ],
 )
 def test_code_that_contradicts_a_mark_is_an_error_that_names_the_line(body, bounds, needs, fullgraph):
-    f = eager(lambda x: body(x + 1), fullgraph=fullgraph)
+    f = compile_always(lambda x: body(x + 1), fullgraph=fullgraph)
     for _ in range(2):
         with pytest.raises(suture.ShapeError, match=f"x.shape.0. is marked dynamic.* {needs}") as caught:
             f(dynamic(8, **bounds))
@@ -177,14 +177,14 @@ def test_code_that_contradicts_a_mark_is_an_error_that_names_the_line(body, boun
 
 
 def test_what_the_mark_did_not_promise_is_only_guarded():
-    f = eager(lambda x: x * 2 if len(x) > 4 else x + 1)
+    f = compile_always(lambda x: x * 2 if len(x) > 4 else x + 1)
     for n in (8, 3, 9, 2):
         assert_array_equal(f(dynamic(n)), f.__wrapped__(vec(n)))
     assert runs(f) == [2, 2]
 
 
 def test_sizes_of_zero_and_one_contradict_no_mark():
-    f = eager(lambda x: x[1:] - x[:-1])
+    f = compile_always(lambda x: x[1:] - x[:-1])
     for n in (5, 2, 1, 0, 7):
         assert_array_equal(f(dynamic(n, min=0, max=9)), np.diff(vec(n)))
     assert runs(f) == [2, 1, 1, 1]
@@ -192,11 +192,11 @@ def test_sizes_of_zero_and_one_contradict_no_mark():
 
 def test_an_error_of_the_program_is_no_contradiction():
     with pytest.raises(IndexError, match="out of bounds"):
-        eager(lambda x: (x + 1)[20])(dynamic(8, max=64))
+        compile_always(lambda x: (x + 1)[20])(dynamic(8, max=64))
 
 
 def test_equally_marked_sizes_may_be_required_equal():
-    f = eager(lambda x, y: x + y)
+    f = compile_always(lambda x, y: x + y)
     for n in (3, 4):
         assert_array_equal(f(dynamic(n, max=9), dynamic(n, max=9)), vec(n) * 2)
     assert runs(f) == [2]
@@ -205,7 +205,7 @@ def test_equally_marked_sizes_may_be_required_equal():
 
 
 def test_marks_work_inside_a_compiled_function():
-    @eager(fullgraph=True, dynamic=False)
+    @compile_always(fullgraph=True, dynamic=False)
     def f(x):
         suture.mark_dynamic(x, -1, min=3)
         y = x * 2
@@ -220,7 +220,7 @@ def test_marks_work_inside_a_compiled_function():
 
 
 def test_marks_follow_the_object_and_do_not_keep_it_alive():
-    f = eager(lambda x: x + 1, dynamic=False)
+    f = compile_always(lambda x: x + 1, dynamic=False)
     x = dynamic(4)
     f(x[:])
     assert "x.shape[0] == 4" in guards(f)

@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 import pytest
 
-from tests.support import eager, runs
+from tests.support import compile_always, runs
 
 NAMES = [f"a{i}" for i in range(40)]
 
@@ -43,7 +43,7 @@ def shared_dict():
 def test_a_finalizer_of_the_old_value_sees_the_new_one(make):
     settings, table, function = make()
     table.update(dict.fromkeys(NAMES, 0), weights=np.zeros(1))
-    compiled, seen = eager(function, fullgraph=True), []
+    compiled, seen = compile_always(function, fullgraph=True), []
     for step in range(1, 100):
         assert compiled(np.ones(1), table)[0] == compiled(np.ones(1), table)[0] == step - 1
         weakref.finalize(table["weights"], lambda: seen.append(compiled(np.ones(1), table)[0])).atexit = False
@@ -61,7 +61,7 @@ def test_a_store_to_an_object_that_holds_its_own_values_is_seen():
             self.weights = np.zeros(1)
 
     layers = [Layer() for _ in NAMES]
-    compiled = eager(lambda x: sum([x * layer.weights for layer in layers]), fullgraph=True)
+    compiled = compile_always(lambda x: sum([x * layer.weights for layer in layers]), fullgraph=True)
     for step in range(5):
         layers[7].weights = np.full(1, float(step))
         assert compiled(np.ones(1))[0] == compiled(np.ones(1))[0] == step

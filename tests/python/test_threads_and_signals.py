@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import eager, run_python, runs, vec
+from tests.support import compile_always, run_python, runs, vec
 
 
 def test_threads_keep_each_others_writes():
@@ -23,12 +23,12 @@ def test_threads_keep_each_others_writes():
 
     slots, log, jobs, stats = [None] * 4, collections.deque(), list(range(40)), Stats()
 
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def fill(x, i):
         slots[i] = np.exp(x).sum()
         log.append(i)
 
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def take(x):
         stats.calls += 1
         return jobs.pop(), np.exp(x).sum()
@@ -108,7 +108,7 @@ def test_a_handlers_exception_is_never_lost_and_leaves_no_lock_held(program):
                 0
             )  # CPython 3.11 overlooks a signal that has come to another thread until the GIL changes hands.
 
-    f, x = eager(program), vec()
+    f, x = compile_always(program), vec()
     for _ in range(3):
         f(x)
     for attempt in range(100):
@@ -123,7 +123,7 @@ def test_a_handlers_exception_is_never_lost_and_leaves_no_lock_held(program):
 def test_state_that_changes_during_tracing_is_not_baked_in():
     state = {"sign": 1}
 
-    @eager
+    @compile_always
     def f(x):
         y = x + 1 if state["sign"] > 0 else x - 1
         for _ in range(8000):

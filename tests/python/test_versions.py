@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import break_codes, eager, run_python, runs, vec
+from tests.support import break_codes, compile_always, run_python, runs, vec
 
 
 def since(*version):
@@ -24,7 +24,7 @@ def define(source):
 
 def compare(source):
     """Checks two calls against CPython, and gives the compiled function."""
-    plain, compiled = define(source), eager(define(source))
+    plain, compiled = define(source), compile_always(define(source))
     for start in (1.0, 2.0):
         assert repr(compiled(vec(start=start))) == repr(plain(vec(start=start)))
     return compiled
@@ -323,7 +323,7 @@ def test_resumes(source):
 
 
 def test_jumping_back_from_a_handler_is_no_turn_of_a_loop():
-    compiled = eager(
+    compiled = compile_always(
         define("""
         def f(x, table):
             x = x + 1
@@ -495,7 +495,7 @@ def monitored_lines(tool):
 @since(3, 12)
 @pytest.mark.parametrize("tool", ["DEBUGGER_ID", "COVERAGE_ID"])
 def test_a_monitoring_tool_sees_every_line(tool):
-    compiled = eager(define("def f(x):\n  y = x + 1\n  return y * 2"))
+    compiled = compile_always(define("def f(x):\n  y = x + 1\n  return y * 2"))
     compiled(vec())
     with monitored_lines(getattr(sys.monitoring, tool)) as lines:
         assert compiled(vec()).tolist() == [4, 6, 8, 10]
@@ -507,7 +507,7 @@ def test_a_monitoring_tool_sees_every_line(tool):
 
 @since(3, 12)
 def test_a_profiler_sees_compiled_code():
-    compiled = eager(define("def f(x): return x + 1"))
+    compiled = compile_always(define("def f(x): return x + 1"))
     with monitored_lines(sys.monitoring.PROFILER_ID):
         compiled(vec())
     assert runs(compiled) == [1]

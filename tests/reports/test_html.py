@@ -12,7 +12,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 import suture
-from tests.support import eager, vec
+from tests.support import compile_always, vec
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
 pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="Chromium and its driver are not installed")
@@ -103,7 +103,7 @@ def report(load):
 @pytest.fixture
 def busy_report(load):
     """Has every kind of record, and regions in every colour."""
-    f = eager(load(LOOP), dynamic=False, options={"recompile_limit": 3})
+    f = compile_always(load(LOOP), dynamic=False, options={"recompile_limit": 3})
     with pytest.warns(suture.RecompileLimitWarning):
         for size in (2, 3, 4, 5):
             f(vec(size))

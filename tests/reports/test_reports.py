@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import suture
-from tests.support import eager, line_of, runs, vec
+from tests.support import compile_always, line_of, runs, vec
 
 
 def softmax(x):
@@ -86,7 +86,7 @@ def test_a_symbolic_graph_never_reads_out_of_bounds():
 
 
 def test_report_is_of_one_function_or_of_all():
-    first, second = eager(softmax), eager(chatty)
+    first, second = compile_always(softmax), compile_always(chatty)
     first(vec()), second(vec()), second(vec())
     assert (runs(first), runs(second), runs()) == ([1], [2, 2], [1, 2, 2])
     assert suture.report(second).settings["back_off"] is False
@@ -120,7 +120,7 @@ def test_custom_backend_is_called_once_for_each_region():
         x += 1
         return (x[:n] * k).sum(), x.T
 
-    f = eager(update, backend=backend, fullgraph=True, dynamic=True)
+    f = compile_always(update, backend=backend, fullgraph=True, dynamic=True)
     for size, k, n in ((6, 0.5, 3), (9, 2.0, 4)):
         x, twin = vec(size), vec(size)
         total, view = f(x, k, n)

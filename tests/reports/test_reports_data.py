@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 import suture
-from tests.support import eager, line_of, vec
+from tests.support import compile_always, line_of, vec
 
 SCHEMA = json.loads(importlib.resources.files("suture").joinpath("report.schema.json").read_text())
 needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
@@ -39,7 +39,7 @@ def flow_of(report):
 
 
 def test_the_flow_counts_each_way_between_regions_and_breaks():
-    f = eager(chatty)
+    f = compile_always(chatty)
     f(vec()), f(vec())
     ways = [("call", "region 0"), ("region 0", "break 0"), ("break 0", "region 1"), ("region 1", "end")]
     assert flow_of(suture.report(f)) == dict.fromkeys(ways, 2)
@@ -71,8 +71,8 @@ def test_the_flow_of_a_loop_agrees_with_runs_and_counts():
 
 
 def test_a_break_that_two_functions_share_is_one_stage():
-    eager(lambda x: chatty(x))(vec())
-    eager(lambda x: chatty(x * 3))(vec())
+    compile_always(lambda x: chatty(x))(vec())
+    compile_always(lambda x: chatty(x * 3))(vec())
     report = suture.report()
     assert [item.count for item in report.breaks] == [2]
     assert len({each.function for each in report.flow if each.target == ("break", 0)}) == 2
@@ -80,7 +80,7 @@ def test_a_break_that_two_functions_share_is_one_stage():
 
 @pytest.mark.parametrize(("size", "backend"), [(4, "llvm"), (200_000, "llvm"), (4, "reference")])
 def test_every_run_adds_to_a_regions_time(size, backend):
-    f, seconds = eager(lambda x: x + 1, backend=backend), [0]
+    f, seconds = compile_always(lambda x: x + 1, backend=backend), [0]
     for calls in (1, 100, 1):
         for _ in range(calls):
             f(vec(size))
@@ -90,7 +90,7 @@ def test_every_run_adds_to_a_regions_time(size, backend):
 
 def everything():
     """A report with every kind of record."""
-    f = eager(chatty, dynamic=True, options={"recompile_limit": 2})
+    f = compile_always(chatty, dynamic=True, options={"recompile_limit": 2})
     with pytest.warns(suture.RecompileLimitWarning):
         for dtype in ("f8", "f4", "i8"):
             f(vec().astype(dtype))

@@ -17,7 +17,7 @@ import pytest
 
 import suture
 from suture.reports import wants_color
-from tests.support import eager, line_of, run_python, vec
+from tests.support import compile_always, line_of, run_python, vec
 
 ESCAPES = re.compile(r"\x1b\[[\d;]+m")
 PROGRAM = """\
@@ -121,7 +121,7 @@ def test_explain_and_fullgraph_agree(load):
 
 
 def test_the_recompile_limit_is_one_record_with_the_exceptions_words():
-    f = eager(lambda x: x + 1, fullgraph=True, dynamic=False, options={"recompile_limit": 2})
+    f = compile_always(lambda x: x + 1, fullgraph=True, dynamic=False, options={"recompile_limit": 2})
     f(vec(2)), f(vec(3))
     for size in (4, 5):
         with pytest.raises(suture.RecompileLimitError, match=rf"== 3 \(now {size}\)") as caught:
@@ -241,9 +241,9 @@ def test_a_file_that_has_changed_is_not_quoted(load, tmp_path, changed):
 
 
 def test_after_a_reload_only_the_new_code_is_quoted(load):
-    eager(load(PROGRAM))(vec())
+    compile_always(load(PROGRAM))(vec())
     before = suture.report()
-    eager(load("# A new first line.\n" + PROGRAM))(vec())
+    compile_always(load("# A new first line.\n" + PROGRAM))(vec())
     assert [(item.lineno, item.source) for item in suture.report().breaks] == [(3, ""), (4, "    print(y)")]
     assert before.breaks[0].source == "    print(y)"
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import eager, run_python, runs, vec
+from tests.support import compile_always, run_python, runs, vec
 
 PATIENCE = 30
 
@@ -32,7 +32,7 @@ def layers(count=4, width=96):
 
 
 def test_results_come_in_order_and_equal_plain_calls():
-    first, second = eager(lambda x: x * 2), eager(lambda x: x.sum())
+    first, second = compile_always(lambda x: x * 2), compile_always(lambda x: x.sum())
     results = list(suture.pipeline(first, np.negative, second).map(vec(start=i) for i in range(100)))
     assert results == [-2 * vec(start=i).sum() for i in range(100)]
     assert runs(first) == runs(second) == [100]
@@ -101,7 +101,7 @@ def test_a_tensor_over_a_reused_buffer_is_copied_but_a_fresh_one_is_not():
     torch = pytest.importorskip("torch")
     assert [x[0] for x in list(suture.pipeline(torch.from_numpy).map(Video()))] == list(range(20))
 
-    double, addresses = eager(lambda x: x * 2), []
+    double, addresses = compile_always(lambda x: x * 2), []
     weight = torch.nn.Parameter(torch.ones(4), requires_grad=False)
 
     def produce(x):
@@ -140,7 +140,7 @@ def test_a_cut_function_changes_stable_frames_in_place():
 
     frames = [np.zeros(1), np.ones(1)]
     for source in frames, iter(frames):
-        first, second = suture.pipeline(eager(increment)).map(source)
+        first, second = suture.pipeline(compile_always(increment)).map(source)
         assert first is frames[0] and second is frames[1]
     assert frames == [2, 3]
 
@@ -196,7 +196,7 @@ def test_a_function_with_effects_is_not_overlapped_with_itself():
 
         return step
 
-    compiled = eager(recurrent(np.zeros_like(frames[0])))
+    compiled = compile_always(recurrent(np.zeros_like(frames[0])))
     expected = list(map(recurrent(np.zeros_like(frames[0])), frames))
     assert list(suture.pipeline(compiled).map(frames)) == pytest.approx(expected)
     assert runs(compiled) == [len(frames)]
@@ -238,7 +238,7 @@ def test_the_timeline_has_each_kind_of_event_by_thread(tmp_path):
         return x * 2
 
     f.__name__ = '</script>"\udc80'
-    compiled = eager(f)
+    compiled = compile_always(f)
     with pytest.raises(KeyError), suture.timeline(tmp_path / "trace.json"):
         list(suture.pipeline(compiled, abs).map([vec(), vec()]))
         suture.Queue().copy(vec(), vec()).result()

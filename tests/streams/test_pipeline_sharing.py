@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import eager, runs, vec
+from tests.support import compile_always, runs, vec
 
 PATIENCE = 30
 
@@ -32,7 +32,7 @@ def slowly(stage):
 )
 def test_a_stage_may_return_its_buffer_in_any_object(pack, unpack):
     buffer = np.zeros(4)
-    prepare, finish = eager(lambda x: pack(np.add(x, 1, out=buffer))), slowly(lambda y: unpack(y)[-1])
+    prepare, finish = compile_always(lambda x: pack(np.add(x, 1, out=buffer))), slowly(lambda y: unpack(y)[-1])
     frames = [np.full(4, float(i)) for i in range(6)]
     assert list(suture.pipeline(prepare, lambda y: y, finish).map(frames)) == [1, 2, 3, 4, 5, 6]
     for stages in [prepare], [lambda x: x, prepare]:
@@ -48,7 +48,7 @@ def test_a_stage_may_reuse_a_list():
 
 @pytest.mark.parametrize("earlier_stages", [[], [lambda x: x], [lambda x: x[:], lambda x: x]])
 def test_a_change_in_place_reaches_the_frames_of_a_generator(earlier_stages):
-    @eager
+    @compile_always
     def double(x):
         x *= 2
         return x.sum()

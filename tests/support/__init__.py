@@ -16,7 +16,7 @@ def vec(n=4, start=1.0):
     return np.arange(n) + start
 
 
-def eager(fn=None, options=(), **arguments):
+def compile_always(fn=None, options=(), **arguments):
     """`suture.compile` that never backs off, since the tests' arrays are too small to pay."""
     return suture.compile(fn, **arguments, options={"back_off": False, **dict(options)})
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import suture
-from tests.support import eager
+from tests.support import compile_always
 from tests.torch.tensor_checks import assert_same
 
 SCOPES = [contextlib.nullcontext, torch.no_grad, torch.inference_mode]
@@ -25,7 +25,7 @@ def overwrite(layer):
 def check(program):
     """`program` is given a decorator, a layer and an input. This gives the report of its compiled run."""
     outcomes = []
-    for compile in lambda fn, **_: fn, eager:
+    for compile in lambda fn, **_: fn, compile_always:
         torch.manual_seed(0)
         layer = nn.Linear(4, 4)
         outcomes.append([program(compile, layer, torch.ones(2, 4)), [p.grad for p in layer.parameters()]])

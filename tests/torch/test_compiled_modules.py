@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 import suture
-from tests.support import eager, runs
+from tests.support import compile_always, runs
 from tests.torch.tensor_checks import assert_same
 
 
@@ -153,7 +153,7 @@ class Flow(nn.Module):
 @pytest.mark.parametrize("name", [name for name in vars(Flow) if not name.startswith("_")])
 def test_a_method_that_would_reach_no_compiled_submodule_is_compiled_itself(name):
     model, arguments = Flow(), [] if name == "penalty" else [torch.randn(4, 3)]
-    compiled = eager(model)
+    compiled = compile_always(model)
     assert_same(getattr(compiled, name)(*arguments), getattr(model, name)(*arguments))
     assert runs(compiled) == [1]
 
@@ -170,7 +170,7 @@ def test_a_method_that_needs_no_submodule_may_break_under_fullgraph(capsys):
 
 def test_writes_through_either_are_seen_by_both():
     model, x = Encoder(), torch.rand(4, 3)
-    compiled = eager(model)
+    compiled = compile_always(model)
     compiled.scale, model.note = 5.0, "seen"
     compiled.body = nn.Linear(3, 2).requires_grad_(False)
     compiled.register_buffer("offset", torch.ones(2))
@@ -183,7 +183,7 @@ def test_writes_through_either_are_seen_by_both():
 
 def test_forward_can_be_wrapped_and_put_back():
     model, x = Encoder(), torch.rand(4, 3)
-    compiled, expected = eager(model), model(x)
+    compiled, expected = compile_always(model), model(x)
     inner = compiled.forward
     compiled.forward = types.MethodType(lambda self, x: inner.__func__(self, x) + 1, compiled)
     assert_same([compiled(x), compiled.forward(x)], [expected + 1] * 2)
@@ -206,7 +206,7 @@ def test_it_looks_like_the_module():
 
 
 def test_a_hook_finds_its_module_in_a_table_of_the_compiled_one():
-    compiled, seen = eager(Encoder()), []
+    compiled, seen = compile_always(Encoder()), []
     names = {module: name for name, module in compiled.named_modules()}
     for module in names:
         module.register_forward_hook(lambda module, args, output: seen.append(names[module]))
@@ -241,7 +241,7 @@ def test_the_hooks_of_its_class_see_no_subclass_and_one_finalization():
             return x * self.gain
 
     model = Registered()
-    compiled = eager(model)
+    compiled = compile_always(model)
     compiled.gain = 3
     assert (compiled(torch.ones(1)).item(), compiled.gain, runs()) == (3, 3, [1])
     held = weakref.ref(model)
@@ -252,7 +252,7 @@ def test_the_hooks_of_its_class_see_no_subclass_and_one_finalization():
 
 
 def test_it_follows_a_module_that_changes_its_class():
-    x, compiled = torch.rand(2, 3), eager(nn.LazyLinear(3))
+    x, compiled = torch.rand(2, 3), compile_always(nn.LazyLinear(3))
     assert isinstance(compiled, nn.LazyLinear) and compiled.has_uninitialized_params()
     assert list(compiled.state_dict()) == ["weight", "bias"]
     compiled(x)
@@ -281,7 +281,7 @@ def test_a_pickle_of_the_first_release_loads():
 
 def test_a_disabled_module_is_a_break_at_each_entry():
     disabled, x = suture.disable(Encoder()), torch.rand(4, 3)
-    eager(lambda x: disabled(x) + disabled.forward(x))(x)
+    compile_always(lambda x: disabled(x) + disabled.forward(x))(x)
     assert [item.code for item in suture.report().breaks for _ in range(item.count)] == ["B002"] * 2
 
 
@@ -380,24 +380,24 @@ CALLS |= {"each": 2, "loop": 2, "pairs": 2}
 @pytest.mark.parametrize("method", CALLS)
 def test_a_method_that_only_calls_submodules_runs_them_compiled(method):
     model, x = Towers(), torch.randn(4, 3)
-    compiled = eager(model, fullgraph=True)
+    compiled = compile_always(model, fullgraph=True)
     assert_same(getattr(compiled, method)(x), getattr(model, method)(x))
     assert sum(runs(compiled)) == sum(runs()) == CALLS[method]
 
 
 def test_a_method_that_is_passed_on_from_an_inner_module_is_compiled():
     model, x = Delegator(), torch.randn(4, 3)
-    compiled = eager(model, fullgraph=True)
+    compiled = compile_always(model, fullgraph=True)
     assert_same(compiled.encode([x]), model.encode([x]))
     assert runs(compiled) == [1]
 
 
 def test_submodules_stay_plain_for_everyone_else():
     model = Towers()
-    compiled = eager(model)
+    compiled = compile_always(model)
     compiled.tie()
     assert compiled.text is compiled.get_submodule("text") is model.text is model.other
-    f = eager(lambda x: compiled.child(x), fullgraph=True)
+    f = compile_always(lambda x: compiled.child(x), fullgraph=True)
     f(torch.randn(4, 3))
     assert runs(f) == [1]
 
@@ -412,7 +412,7 @@ def test_methods_can_compare_and_store_their_submodules():
             return self.other is self.text, last, type(self.layers[0]) in {nn.Linear}
 
     model = Tied()
-    assert eager(model).inspect() == Tied().inspect()
+    assert compile_always(model).inspect() == Tied().inspect()
     assert type(model.layers[-1]) is type(model.copy) is Encoder
 
 
@@ -436,7 +436,7 @@ class Quantizer(nn.Module):
 
 def test_a_method_that_might_call_a_submodule_but_does_not_is_compiled_from_its_second_call():
     model, indices = Quantizer(), torch.tensor([0, 3])
-    compiled = eager(model)
+    compiled = compile_always(model)
     look_up = compiled.look_up
     for projects in (False, False, True):
         assert_same(look_up(indices, projects=projects), model.look_up(indices, projects))
@@ -444,14 +444,14 @@ def test_a_method_that_might_call_a_submodule_but_does_not_is_compiled_from_its_
 
 
 def test_such_a_method_keeps_its_self():
-    compiled = eager(Quantizer())
+    compiled = compile_always(Quantizer())
     assert all(compiled.shrink(torch.tensor(0.5))[0] is compiled for _ in range(3))
     assert sum(runs(compiled)) == 2
 
 
 def test_a_method_that_has_called_a_submodule_stays_in_cpython():
     model, indices = Quantizer(), torch.tensor([0, 3])
-    compiled = eager(model)
+    compiled = compile_always(model)
     for projects in (True, False, False):
         compiled.look_up(indices, projects)
     assert runs(compiled) == [1]
@@ -459,15 +459,15 @@ def test_a_method_that_has_called_a_submodule_stays_in_cpython():
 
 def test_a_method_in_cpython_can_be_compiled_or_inlined_after_it_has_been_read():
     model, indices = Quantizer(), torch.tensor([0, 3])
-    look_up = eager(model).look_up
-    for f in eager(look_up, fullgraph=True), eager(lambda x: look_up(x), fullgraph=True):
+    look_up = compile_always(model).look_up
+    for f in compile_always(look_up, fullgraph=True), compile_always(lambda x: look_up(x), fullgraph=True):
         assert_same(f(indices), model.look_up(indices))
         assert runs(f) == [1] and suture.report(f).regions[0].filename == __file__
 
 
 @pytest.mark.parametrize("name", ["look_up", "forward"])
 def test_patching_the_class_of_a_compiled_module_is_undone(name):
-    compiled, before = eager(Quantizer()), dict(vars(Quantizer))
+    compiled, before = compile_always(Quantizer()), dict(vars(Quantizer))
     with mock.patch.object(type(compiled), name, lambda self: "patched"):
         assert getattr(compiled, name)() == getattr(Quantizer(), name)() == "patched"
     assert vars(Quantizer) == before
@@ -475,7 +475,7 @@ def test_patching_the_class_of_a_compiled_module_is_undone(name):
 
 def test_a_method_in_cpython_has_its_own_signature_and_caller():
     model = Quantizer()
-    compiled = eager(model)
+    compiled = compile_always(model)
     with pytest.warns(UserWarning, match="no indices") as caught:
         compiled.look_up(None)
     assert caught[0].filename == __file__

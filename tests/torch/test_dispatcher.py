@@ -7,7 +7,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils import rnn
 
 import suture
-from tests.support import break_codes, eager, runs
+from tests.support import break_codes, compile_always, runs
 from tests.torch.tensor_checks import assert_like_eager, assert_same
 
 
@@ -38,7 +38,7 @@ def test_a_composite_kernel_in_python_is_called_each_time(define):
 def test_a_composite_kernel_keeps_the_gradient_of_its_own_parameter(define):
     gain = torch.tensor(2.0, requires_grad=True)
     op = define(lambda x: x * gain, "CompositeImplicitAutograd")
-    eager(lambda x: op(x + 1).sum())(torch.ones(3)).backward()
+    compile_always(lambda x: op(x + 1).sum())(torch.ones(3)).backward()
     assert gain.grad == 6
 
 
@@ -56,7 +56,7 @@ def test_a_kernel_sees_the_modes_that_the_region_has_entered(define):
 
 @pytest.mark.filterwarnings("ignore:Warning only once for all operators")
 def test_a_replaced_kernel_is_obeyed_for_as_long_as_it_is_there():
-    f, x = eager(lambda x: x.tanh() + 1), torch.ones(2)
+    f, x = compile_always(lambda x: x.tanh() + 1), torch.ones(2)
     before = f(x)
     library = torch.library.Library("aten", "IMPL")
     try:
@@ -70,7 +70,7 @@ def test_a_replaced_kernel_is_obeyed_for_as_long_as_it_is_there():
 
 @pytest.mark.filterwarnings("ignore:Warning only once for all operators")
 def test_a_replaced_kernel_is_noticed_when_another_registration_has_just_gone():
-    f, x = eager(lambda x: x.tanh() + 1), torch.ones(2)
+    f, x = compile_always(lambda x: x.tanh() + 1), torch.ones(2)
     for key, expected in [("CPU", x * 6), ("XLA", x.tanh() + 1)] * 3:
         library = torch.library.Library("aten", "IMPL")
         try:
@@ -85,7 +85,7 @@ def test_hooks_that_must_always_run_do_so_after_an_error():
     layer, seen = nn.Linear(3, 2), []
     layer.register_forward_hook(lambda module, args, output: seen.append(output), always_call=True)
     with pytest.raises(RuntimeError, match="cannot be multiplied"):
-        eager(layer)(torch.ones(4))
+        compile_always(layer)(torch.ones(4))
     assert seen == [None]
 
 
@@ -106,5 +106,5 @@ def test_a_kernel_that_reads_data_of_a_symbolic_size_is_left_to_pytorch(reader):
     read = READERS[reader]
     for length in 4, 6:
         packed = rnn.pack_padded_sequence(torch.randn(length, 3, 3), [length, length - 1, 1])
-        assert_same(eager(lambda packed: read(packed), dynamic=True)(packed), read(packed))
+        assert_same(compile_always(lambda packed: read(packed), dynamic=True)(packed), read(packed))
     assert break_codes()

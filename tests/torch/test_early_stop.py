@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import suture
-from tests.support import eager
+from tests.support import compile_always
 from tests.torch.test_checkpoints import OBSERVERS, watched
 
 
@@ -161,7 +161,7 @@ def train(wrap, body, forward=contextlib.nullcontext, backward=contextlib.nullco
     return block.state(), torch.rand(1).item(), gradients
 
 
-def assert_as_eager(body, wrap=eager, **how):
+def assert_as_eager(body, wrap=compile_always, **how):
     *state, gradients = train(wrap, body, **how)
     *expected_state, expected_gradients = train(lambda block: block, body, **how)
     assert state == expected_state
@@ -197,7 +197,7 @@ def test_a_mode_that_follows_modules_does_not_move_the_stop():
             assert list(nn.modules.module._global_forward_hooks.items()) == hooks
         return log
 
-    assert run(eager) == run(lambda f: f) == ["after"]
+    assert run(compile_always) == run(lambda f: f) == ["after"]
     assert suture.report().regions[0].runs == 2
 
 
@@ -207,7 +207,7 @@ def test_a_mode_sees_a_recomputation_that_need_not_stop_early():
         train(wrap, lambda self, x: self.linear(x).tanh(), backward=lambda: counter)
         return counter.get_flop_counts()["Global"][torch.ops.aten.addmm]
 
-    assert products(eager) == products(lambda block: block)
+    assert products(compile_always) == products(lambda block: block)
     assert any(region.runs for region in suture.report().regions)
 
 
@@ -231,7 +231,7 @@ def test_a_mode_sees_the_products_of_a_recomputation_that_stops_early(body):
             loss.backward()
         return counter.get_total_flops()
 
-    assert flops(eager) == flops(lambda block: block)
+    assert flops(compile_always) == flops(lambda block: block)
     assert any(region.runs for region in suture.report().regions)
 
 
@@ -275,14 +275,14 @@ def test_a_call_does_not_back_off_in_its_recomputation():
 
 
 def test_stopping_early_is_no_break():
-    assert_as_eager(counts_last, lambda block: eager(block, fullgraph=True))
+    assert_as_eager(counts_last, lambda block: compile_always(block, fullgraph=True))
     assert not suture.report().breaks
 
 
 def test_a_region_ends_early_only_for_a_late_effect_under_a_checkpoint():
-    train(eager, counts_first)
+    train(compile_always, counts_first)
     assert sum(region.runs for region in suture.report().regions) == 4
-    compiled, x = eager(Block(counts_last)), torch.rand(3, 4, requires_grad=True)
+    compiled, x = compile_always(Block(counts_last)), torch.rand(3, 4, requires_grad=True)
     suture.reset()
     compiled(x)
     assert [region.runs for region in suture.report().regions] == [1]
@@ -292,7 +292,7 @@ def test_a_region_ends_early_only_for_a_late_effect_under_a_checkpoint():
 
 def test_a_mode_that_follows_modules_leaves_no_variant_for_calls_without_it():
     layer = nn.Linear(3, 3)
-    compiled = eager(lambda x: layer(x))
+    compiled = compile_always(lambda x: layer(x))
     with FlopCounterMode(display=False):
         compiled(torch.rand(2, 3))
     compiled(torch.rand(2, 3))
@@ -309,6 +309,6 @@ def test_a_region_that_cannot_end_at_its_last_save_is_reported(fullgraph):
         f(torch.rand(2, 3))
         return log
 
-    assert run(lambda f: eager(f, fullgraph=fullgraph)) == run(lambda f: f)
+    assert run(lambda f: compile_always(f, fullgraph=fullgraph)) == run(lambda f: f)
     report = suture.report()
     assert ([region.runs for region in report.regions], len(report.breaks)) == ([1], 1)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import suture
-from tests.support import eager
+from tests.support import compile_always
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from tests.support import eager
 )
 def test_partial_sums_that_overflow_leave_no_trace(fn):
     x = torch.tensor([2.0**127, -(2.0**127)]).repeat(2, 512)
-    f = eager(fn, fullgraph=True)
+    f = compile_always(fn, fullgraph=True)
     assert torch.equal(f(x), torch.zeros_like(fn(x)))
     assert [(region.runs, region.side_exits) for region in suture.report(f).regions] == [(1, 0)]
 
@@ -40,7 +40,7 @@ def test_numpy_warns_in_a_region_that_needs_gradients(action):
                 raised = str(error)
         return [(str(each.message), each.lineno) for each in caught], raised, log[0], w.grad
 
-    f = eager(weighted, fullgraph=True)
+    f = compile_always(weighted, fullgraph=True)
     expected, got = observe(weighted), observe(f)
     assert expected[0] or expected[1]
     assert got[:3] == expected[:3]

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from tests.support import eager, runs
+from tests.support import compile_always, runs
 
 OPERATIONS = {
     "tril": lambda x: x.tril(),
@@ -24,6 +24,6 @@ OPERATIONS = {
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_an_image_with_two_formats_gives_eagers_strides(name, layout, shape):
     x = torch.empty(shape, memory_format=layout).uniform_()
-    actual, expected = eager(OPERATIONS[name], fullgraph=True)(x), OPERATIONS[name](x)
+    actual, expected = compile_always(OPERATIONS[name], fullgraph=True)(x), OPERATIONS[name](x)
     torch.testing.assert_close(actual, expected)
     assert (actual.stride(), runs()) == (expected.stride(), [1])

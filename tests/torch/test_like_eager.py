@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.support import eager, runs
+from tests.support import compile_always, runs
 from tests.torch.tensor_checks import assert_like_eager, assert_native, assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
@@ -17,7 +17,7 @@ def test_an_encoder_drops_padding_only_where_eager_does():
     layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
     encoder = nn.TransformerEncoder(layer, 2, nn.LayerNorm(8)).eval().requires_grad_(False)
     encoder.norm.bias.fill_(0.5)
-    compiled = eager(encoder)
+    compiled = compile_always(encoder)
     for row in [0, 0, 0, 1], [1, 1, 1, 1], [0, 1, 0, 1]:
         x, padding = torch.randn(2, 4, 8), torch.tensor([[0] * 4, row]).bool()
         x[1, 3] = torch.nan if row == sorted(row) else 1
@@ -33,7 +33,7 @@ def test_an_encoder_with_hooks_is_left_to_pytorch():
     seen, x, padding = [], torch.randn(1, 3, 8), torch.tensor([[False, False, True]])
     encoder.layers[0].register_forward_hook(lambda module, args, output: seen.append(output.is_nested))
     with torch.no_grad():
-        assert_same(eager(encoder)(x, None, padding), encoder(x, None, padding))
+        assert_same(compile_always(encoder)(x, None, padding), encoder(x, None, padding))
     assert seen == [True, True]
 
 
@@ -55,7 +55,7 @@ def test_autocast_reaches_into_the_kernels_that_call_other_operators(make, dtype
         with torch.no_grad(), torch.autocast("cpu", dtype):
             return function(x)
 
-    compiled = eager(f, fullgraph=True)
+    compiled = compile_always(f, fullgraph=True)
     for batch in 2, 3, 5:
         x = torch.randn(batch, 3, 4)
         torch.testing.assert_close(compiled(x), f(x), rtol=0, atol=0)
@@ -111,12 +111,12 @@ def random_program(seed):
 @pytest.mark.parametrize("seed", range(40))
 def test_memory_formats_are_guessed_as_in_eager(seed):
     program, x = random_program(seed)
-    assert_same(eager(program, fullgraph=True, backend="reference")(x), program(x))
+    assert_same(compile_always(program, fullgraph=True, backend="reference")(x), program(x))
 
 
 def test_a_stride_that_decides_the_format_is_guarded():
     conv = nn.Conv2d(1, 4, 3).requires_grad_(False)
-    compiled = eager(conv, fullgraph=True)
+    compiled = compile_always(conv, fullgraph=True)
     for size in 5, 6, 7:
         for x in torch.rand(2, 1, size, size), torch.rand(2, size, size, 1).permute(0, 3, 1, 2):
             assert_same(compiled(x), conv(x))
@@ -140,5 +140,8 @@ def test_deviations_of_extreme_floats(scale, dtype):
 
 @pytest.mark.parametrize("dtype", [torch.uint4, torch.int4, torch.uint1])
 def test_a_dtype_narrower_than_a_byte_is_not_taken_for_bytes(dtype):
-    f, whole = eager(lambda x: x.dtype), torch.zeros(4, dtype=torch.int8 if dtype is torch.int4 else torch.uint8)
+    f, whole = (
+        compile_always(lambda x: x.dtype),
+        torch.zeros(4, dtype=torch.int8 if dtype is torch.int4 else torch.uint8),
+    )
     assert [f(whole), f(whole.view(dtype))] == [whole.dtype, dtype]

@@ -10,7 +10,7 @@ import pytest
 import torch
 from torch import nn
 
-from tests.support import eager, runs
+from tests.support import compile_always, runs
 from tests.torch.tensor_checks import assert_same
 from tests.torch.transformer_models import MODELS, SEQ2SEQ, build, tokens
 
@@ -128,7 +128,7 @@ class Stack(nn.Module):
 @pytest.mark.parametrize("method", [name for name in vars(Stack) if name.startswith("by_")])
 def test_a_method_that_asks_for_identity_is_exact_and_its_call_is_compiled(method):
     model, x = Stack(), torch.rand(2, 3)
-    compiled = eager(model, fullgraph=True)
+    compiled = compile_always(model, fullgraph=True)
     assert_same(getattr(compiled, method)(x), getattr(model, method)(x))
     assert runs(compiled) == runs() == [1]
 
@@ -136,7 +136,7 @@ def test_a_method_that_asks_for_identity_is_exact_and_its_call_is_compiled(metho
 @pytest.mark.parametrize("method", [name for name in vars(Stack) if name.startswith("keep_")])
 def test_what_a_method_keeps_leaves_the_original_uncompiled(method):
     model, plain, x = Stack(), Stack(), torch.rand(2, 3)
-    getattr(eager(model), method)(x), getattr(plain, method)(x)
+    getattr(compile_always(model), method)(x), getattr(plain, method)(x)
     assert all(map(operator.is_, map(type, model.kept), map(type, plain.kept))) and len(model.kept) == len(plain.kept)
     before = runs()
     for each in model, *model.kept:
@@ -207,14 +207,14 @@ KNOWN = []
 )
 def test_a_method_that_asks_which_object_self_is_gets_the_original(method):
     KNOWN[:] = [model := Singular(3, 3)]
-    compiled, x = eager(model, fullgraph=True), torch.rand(2, 3)
+    compiled, x = compile_always(model, fullgraph=True), torch.rand(2, 3)
     assert getattr(compiled, method)() == getattr(model, method)()
     assert_same(compiled.itself().drive(x), model(x))
     assert runs(compiled) == [1]
 
 
 def test_such_a_method_passes_for_one_of_the_compiled_module():
-    compiled = eager(Singular(3, 3))
+    compiled = compile_always(Singular(3, 3))
     assert (compiled in compiled, compiled.was_singular, repr(compiled)) == (True, True, "True")
     assert compiled.itself == compiled.itself and compiled.itself.__self__ is compiled
     assert inspect.iscoroutinefunction(compiled.is_awaited)
@@ -222,27 +222,27 @@ def test_such_a_method_passes_for_one_of_the_compiled_module():
 
 
 def test_such_a_method_can_be_traced():
-    compiled, x = eager(Singular(3, 3)), torch.rand(2, 3)
-    f = eager(lambda x: compiled.itself()(x), fullgraph=True)
+    compiled, x = compile_always(Singular(3, 3)), torch.rand(2, 3)
+    f = compile_always(lambda x: compiled.itself()(x), fullgraph=True)
     assert_same(f(x), compiled.__wrapped__(x))
     assert runs(f) == [1]
 
 
 def test_a_getter_gives_its_outside_caller_the_submodule():
     model = Stack()
-    compiled = eager(model)
+    compiled = compile_always(model)
     assert compiled.get_head() is compiled.cached_head is compiled.remembered_head() is model.head
 
 
 def test_methods_keep_their_kind():
-    compiled = eager(Stack())
+    compiled = compile_always(Stack())
     assert inspect.isgeneratorfunction(compiled.generator) and inspect.iscoroutinefunction(compiled.coroutine)
     assert len(list(compiled.generator(torch.rand(2, 3)))) == 1 and runs(compiled) == [1]
 
 
 def test_a_method_that_asks_for_identity_is_inlined_into_another_region():
-    compiled, x = eager(Stack()), torch.rand(2, 3)
-    outer = eager(lambda x: compiled.by_type(x), fullgraph=True)
+    compiled, x = compile_always(Stack()), torch.rand(2, 3)
+    outer = compile_always(lambda x: compiled.by_type(x), fullgraph=True)
     assert_same(outer(x), compiled.head(x))
     assert runs() == [1]
 
@@ -250,7 +250,7 @@ def test_a_method_that_asks_for_identity_is_inlined_into_another_region():
 @pytest.mark.parametrize("name", ["T5ForConditionalGeneration", "BartForConditionalGeneration"])
 def test_generate_compiles_the_encoder_and_getters_give_the_submodules(name):
     model, prompt = build(name, MODELS[name][0] if name in MODELS else SEQ2SEQ), tokens()
-    compiled = eager(model, backend="reference")
+    compiled = compile_always(model, backend="reference")
     options = {"max_new_tokens": 1, "decoder_start_token_id": 1}
     assert torch.equal(compiled.generate(prompt, **options), model.generate(prompt, **options))
     assert runs(compiled) == [1, 1]

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import suture
-from tests.support import eager
+from tests.support import compile_always
 
 TOKENS = torch.tensor([2, 0, 2, 3])
 SCALES = torch.linspace(-1, 1, 16, dtype=torch.float64).view(4, 4)
@@ -41,14 +41,14 @@ def test_a_leaf_that_eager_has_not_saved_may_be_overwritten(name):
             loss = found[-2].square().sum() + found[-1].sin().sum()
         return found
 
-    compiled = eager(PROGRAMS[name], fullgraph=True)
+    compiled = compile_always(PROGRAMS[name], fullgraph=True)
     torch.testing.assert_close(derivatives(compiled), derivatives(PROGRAMS[name]))
     assert [region.runs for region in suture.report(compiled).regions] == [1]
 
 
 def test_a_leaf_that_eager_has_saved_may_not():
     x, w = torch.rand(4, 4, requires_grad=True), torch.rand(4, 4, requires_grad=True)
-    loss = eager(lambda x, w: (x @ w).tanh().sum(), fullgraph=True)(x, w)
+    loss = compile_always(lambda x, w: (x @ w).tanh().sum(), fullgraph=True)(x, w)
     w.detach().add_(1)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         torch.autograd.grad(loss, x, create_graph=True)
@@ -56,6 +56,6 @@ def test_a_leaf_that_eager_has_saved_may_not():
 
 def test_a_large_table_is_not_copied():
     table = torch.nn.Embedding(10_000, 8)
-    compiled = eager(lambda tokens: table(tokens).tanh(), fullgraph=True)
+    compiled = compile_always(lambda tokens: table(tokens).tanh(), fullgraph=True)
     compiled(TOKENS)
     assert suture.report(compiled).regions[0].saved_bytes < 1000

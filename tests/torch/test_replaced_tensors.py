@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import torch
 
 import suture
-from tests.support import break_codes, eager, runs
+from tests.support import break_codes, compile_always, runs
 
 LARGE = 4 << 20  # So many elements take 16 MiB.
 
@@ -27,21 +27,21 @@ def test_large_tensors_are_freed_one_by_one():
 
         return run
 
-    compiled = eager(decay, backend=backend)
+    compiled = compile_always(decay, backend=backend)
     compiled(fields)
     assert [field[-1].item() for field in fields.values()] == [0.5] * 5
     assert (alive, break_codes(compiled)) == ([5, 4, 3, 2, 1], [])
 
 
 def test_small_tensors_and_shared_ones_keep_one_region():
-    compiled, shared = eager(decay), {key: torch.ones(LARGE) for key in "abcde"}
+    compiled, shared = compile_always(decay), {key: torch.ones(LARGE) for key in "abcde"}
     compiled({key: torch.ones(100) for key in "abcde"})
     compiled(dict(shared))
     assert runs(compiled) == [1, 1]
 
 
 def test_tensors_that_are_replaced_by_their_views_keep_one_region():
-    @eager
+    @compile_always
     def f(fields):
         for key in fields:
             fields[key] = fields[key].view(2, -1)
@@ -51,7 +51,7 @@ def test_tensors_that_are_replaced_by_their_views_keep_one_region():
 
 
 def test_tensors_that_autograd_saves_keep_one_region():
-    @eager
+    @compile_always
     def f(fields, gain):
         for key in fields:
             fields[key] = fields[key] * gain

@@ -8,7 +8,7 @@ import torch
 
 import suture
 from tests.python.test_interruption import alarm, call_until_signal, time_out
-from tests.support import eager, region_runs
+from tests.support import compile_always, region_runs
 
 
 def slow(a):
@@ -26,7 +26,7 @@ def new_state():
 
 @pytest.mark.parametrize("handler", [signal.default_int_handler, time_out])
 def test_a_region_that_is_finished_first_makes_all_its_writes(handler):
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def f(state, outs):
         state.calls += 1
         try:
@@ -42,7 +42,7 @@ def test_a_region_that_is_finished_first_makes_all_its_writes(handler):
 
 
 def test_an_update_without_gradients_is_interrupted_and_leaves_its_block():
-    @eager(fullgraph=True, dynamic=True)
+    @compile_always(fullgraph=True, dynamic=True)
     def f(weight, a):
         with torch.no_grad():
             weight -= slow(a)
@@ -55,7 +55,7 @@ def test_an_update_without_gradients_is_interrupted_and_leaves_its_block():
 
 
 def test_an_abandoned_region_puts_its_draws_back():
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def f(state, a):
         state.calls += 1
         return slow(a + torch.rand(3)[0])
@@ -68,7 +68,11 @@ def test_an_abandoned_region_puts_its_draws_back():
 
 
 def test_a_tensor_that_is_partly_written_has_a_new_version():
-    f, a, out = eager(lambda a, out: out.copy_(slow(a)), fullgraph=True), torch.ones(30_000), torch.ones(30_000)
+    f, a, out = (
+        compile_always(lambda a, out: out.copy_(slow(a)), fullgraph=True),
+        torch.ones(30_000),
+        torch.ones(30_000),
+    )
     f(a, out.clone())
     interrupt(f, a, out)
     assert (out._version > 0, region_runs(f)) == (True, 2)
@@ -78,7 +82,7 @@ def test_a_tensor_that_is_partly_written_has_a_new_version():
 def test_a_signal_at_any_moment_of_a_call_keeps_its_writes_together(handler):
     weight = torch.full((4,), 2.0, requires_grad=True)
 
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def step(state, count):
         count += 1
         state.calls += 1
@@ -106,10 +110,10 @@ def test_a_signal_during_tracing_is_raised_and_leaves_no_mode_behind(error):
         seen.append(modes()[0])
         raise error
 
-    eager(fullgraph=True)(model)(x)
+    compile_always(fullgraph=True)(model)(x)
     for turn in range(100):
         suture.reset()
-        compiled = eager(fullgraph=True)(model)
+        compiled = compile_always(fullgraph=True)(model)
         call_until_signal(handler, 2e-4 + turn * 3e-5, compiled, x)
         assert modes() == (0, False, True)
     assert seen == [0] * 100
@@ -118,7 +122,7 @@ def test_a_signal_during_tracing_is_raised_and_leaves_no_mode_behind(error):
 
 
 def test_a_signal_during_the_guards_leaves_no_autocast_block_open():
-    @eager(fullgraph=True)
+    @compile_always(fullgraph=True)
     def f(x):
         with torch.autocast("cpu"):
             return x.shape

@@ -15,7 +15,7 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import suture
-from tests.support import eager, runs
+from tests.support import compile_always, runs
 from tests.torch.tensor_checks import assert_like_eager, assert_native, assert_same
 
 
@@ -410,7 +410,7 @@ def test_a_shallow_copy_of_a_compiled_module_is_another_compiled_module():
 def test_threads_lose_no_update_around_views_and_writes_in_place():
     shared = types.SimpleNamespace(count=0)
 
-    @eager
+    @compile_always
     def step(a, x):
         a.add_(x)
         shared.count += 1

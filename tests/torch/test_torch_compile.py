@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import suture
-from tests.support import break_codes, eager, runs
+from tests.support import break_codes, compile_always, runs
 from tests.torch.tensor_checks import assert_same
 
 
@@ -83,7 +83,7 @@ def test_torch_compile_takes_what_suture_has_wrapped(dynamo, kind):
 
 
 def test_suture_compiles_below_a_frame_that_dynamo_skips(dynamo):
-    inner, x = eager(lambda x: wave(x).sort()[0][1:]), torch.rand(3, requires_grad=True)
+    inner, x = compile_always(lambda x: wave(x).sort()[0][1:]), torch.rand(3, requires_grad=True)
 
     def step(x):
         for _ in range(1):
@@ -100,7 +100,7 @@ def test_suture_leaves_to_dynamo_what_that_has_wrapped(dynamo, kind):
     if kind == "module in place":
         inner = Wave()
         inner._compiled_call_impl = dynamo(inner._call_impl)
-    outer = eager(lambda x: inner(x + 1).cos())
+    outer = compile_always(lambda x: inner(x + 1).cos())
     assert_same([outer(x), outer(x)], [wave(x + 1).cos()] * 2)
     assert (dynamo.graphs, break_codes(), runs()) == ([["sin", "mul"]], ["B002"], [2, 2])
     assert_same(suture.compile(inner)(x), wave(x))

@@ -8,7 +8,7 @@ import torch
 
 import suture
 from suture._torch.version import has_changes_of
-from tests.support import eager
+from tests.support import compile_always
 from tests.torch.tensor_checks import assert_same
 
 LOG, OUTSIDE = [], torch.ones(3)
@@ -61,7 +61,7 @@ def choosing(branches):
 
 
 def assert_native(branches):
-    compiled = eager(choosing(branches), fullgraph=True)
+    compiled = compile_always(choosing(branches), fullgraph=True)
     for branch, x in zip(branches, (torch.ones(3), -torch.ones(3))):
         assert_same(compiled(x), branch(x * 2))
     assert [(region.runs, region.side_exits) for region in suture.report(compiled).regions] == [(2, 0)]
@@ -72,7 +72,7 @@ def assert_refused(branches):
     with pytest.raises(RuntimeError) as expected:
         choosing(branches)(torch.ones(3))
     with pytest.raises(expected.type):
-        eager(choosing(branches))(torch.ones(3))
+        compile_always(choosing(branches))(torch.ones(3))
     assert not LOG
 
 
