@@ -17,6 +17,7 @@ from tests.numpy.differential import (
     observe,
 )
 from tests.numpy.samples import ALL_DTYPES, INTEGERS, LAYOUTS, WRITEABLE_LAYOUTS, small, table, vocabulary
+from tests.support.compiling import ops
 
 
 def arguments(*sizes, layout=np.copy):
@@ -116,10 +117,6 @@ MAY_EXIT = (
 
 def calls_of_sizes(*sizes):
     return [{"v": np.array([2.0] * size + [-1.0] * (7 - size))} for size in sizes]
-
-
-def ops(report):
-    return [node.op for region in report.regions for node in region.graph.nodes]
 
 
 @pytest.mark.parametrize(("number", "source"), list(enumerate(table(PROGRAMS))))

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import suture
-from tests.support import runs
+from tests.support.compiling import runs
 
 
 def blocked(fn, block, tiling=(8, 128), **arguments):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import compile_always
+from tests.support.compiling import compile_always, side_exits
 
 BIG = 1e308
 MIN = -(2**63)
@@ -26,10 +26,6 @@ def observe(fn, args, action, calls=1):
             except RuntimeWarning as error:
                 raised = str(error)
     return [(str(each.message), each.filename, each.lineno) for each in caught], raised, [repr(x) for x in own]
-
-
-def side_exits(fn):
-    return sum(region.side_exits for region in suture.report(fn).regions)
 
 
 def check(fn, *args, actions=("default", "always", "error"), warns=True, **options):

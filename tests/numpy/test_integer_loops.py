@@ -6,8 +6,9 @@ import re
 import numpy as np
 import pytest
 
-from tests.numpy.test_float_warnings import observe, side_exits
-from tests.support import compile_always, run_python
+from tests.numpy.test_float_warnings import observe
+from tests.support.compiling import compile_always, side_exits
+from tests.support.processes import run_python
 
 
 def total(a, b):

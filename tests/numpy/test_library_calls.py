@@ -12,7 +12,9 @@ import pytest
 import suture
 from tests.numpy.differential import Tolerance, assert_breaks, assert_compiles, assert_fails, compare
 from tests.numpy.samples import CALLS, WRITEABLE_LAYOUTS, table, vocabulary
-from tests.support.both_ways import floats, ops, run_both
+from tests.support.arrays import floats
+from tests.support.both_ways import run_both
+from tests.support.compiling import ops
 
 LINALG = """
     np.linalg.solve(square, v), np.linalg.solve(square[None], x.T), np.linalg.inv(square + 1) * 2

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.support import compile_always, run_python, runs
+from tests.support.compiling import compile_always, runs
+from tests.support.processes import run_python
 
 PROGRAM = """
 def peak():

@@ -7,7 +7,7 @@ import pytest
 
 import suture
 from tests.numpy.differential import MODES, assert_compiles
-from tests.support import compile_always
+from tests.support.compiling import compile_always
 
 RNG = np.random.default_rng(0)
 

@@ -8,7 +8,7 @@ import pytest
 
 import suture
 from tests.numpy.test_float_warnings import check, padded
-from tests.support import compile_always
+from tests.support.compiling import compile_always
 
 
 def overwritten_in_each_turn(x):

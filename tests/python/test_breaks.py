@@ -13,7 +13,8 @@ import pytest
 from numpy.testing import assert_array_equal, assert_equal
 
 import suture
-from tests.support import break_codes, compile_always, line_of, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import break_codes, compile_always, line_of, runs
 
 
 def test_a_step_outside_the_graph_makes_two_regions():

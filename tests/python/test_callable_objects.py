@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import runs
 
 
 class Chain:

@@ -13,7 +13,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import suture
-from tests.support import break_codes, compile_always, run_python, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import break_codes, compile_always, runs
+from tests.support.processes import run_python
 
 
 def affine(x, scale=2):

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support.both_ways import assert_same, floats, ops, run_both
+from tests.support.arrays import floats
+from tests.support.both_ways import assert_same, run_both
+from tests.support.compiling import ops
 
 BACKENDS = pytest.mark.parametrize(
     "backend", ["llvm", "reference", lambda graph, inputs: graph], ids=["llvm", "reference", "custom"]

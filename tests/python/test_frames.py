@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import compile_always, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import compile_always, runs
 
 FORMULA = "2 * @square"
 

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import suture
-from tests.support import compile_always, line_of, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import compile_always, line_of, runs
 
 GAIN = 2
 

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import break_codes, compile_always, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import break_codes, compile_always, runs
 
 LARGE = 1 << 20  # Elements, which take 8 MiB.
 

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support.both_ways import RNG, assert_same, floats, ops, run_both
+from tests.support.arrays import RNG, floats
+from tests.support.both_ways import assert_same, run_both
+from tests.support.compiling import ops
 
 
 def total(x):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.support import run_python
+from tests.support.processes import run_python
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
 

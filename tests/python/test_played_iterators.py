@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import break_codes, compile_always, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import break_codes, compile_always, runs
 
 
 class Inbox:

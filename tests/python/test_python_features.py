@@ -23,7 +23,8 @@ import pytest
 from numpy.testing import assert_equal
 
 import suture
-from tests.support import runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import runs
 
 Point = collections.namedtuple("Point", "x y")
 T = typing.TypeVar("T")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import run_python
+from tests.support.processes import run_python
 
 DEPTH = """
     import signal, sys, threading

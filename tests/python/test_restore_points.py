@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import suture
-from tests.python.test_interruption import alarm, time_out
-from tests.support import compile_always, region_runs, runs
+from tests.support.compiling import compile_always, region_runs, runs
+from tests.support.signals import alarm, time_out
 
 HUGE = 1_000_000
 

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 import pytest
 
-from tests.python.test_interruption import alarm as any_alarm
-from tests.python.test_interruption import time_out
-from tests.support import compile_always, runs
+from tests.support.compiling import compile_always, runs
+from tests.support.signals import alarm as any_alarm
+from tests.support.signals import time_out
 
 alarm = functools.partial(any_alarm, counts_real_time=True)  # Much of a scan's time goes to page faults.
 

@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import suture
-from tests.support import break_codes, compile_always, line_of, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import break_codes, compile_always, line_of, runs
 
 
 def grid(*shape):

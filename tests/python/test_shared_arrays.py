@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import region_runs, switch_interval, together
+from tests.support.compiling import region_runs
+from tests.support.threads import switch_interval, together
 
 
 def count(counts, keys):

@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 import pytest
 
-from tests.support import compile_always, runs
+from tests.support.compiling import compile_always, runs
 
 NAMES = [f"a{i}" for i in range(40)]
 

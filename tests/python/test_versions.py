@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import break_codes, compile_always, run_python, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import break_codes, compile_always, runs
+from tests.support.processes import run_python
 
 
 def since(*version):

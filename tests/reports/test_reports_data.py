@@ -11,7 +11,8 @@ import jsonschema
 import pytest
 
 import suture
-from tests.support import compile_always, line_of, vec
+from tests.support.arrays import vec
+from tests.support.compiling import compile_always, line_of
 
 SCHEMA = json.loads(importlib.resources.files("suture").joinpath("report.schema.json").read_text())
 needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")

@@ -17,7 +17,9 @@ import pytest
 
 import suture
 from suture.reports import wants_color
-from tests.support import compile_always, line_of, run_python, vec
+from tests.support.arrays import vec
+from tests.support.compiling import compile_always, line_of
+from tests.support.processes import run_python
 
 ESCAPES = re.compile(r"\x1b\[[\d;]+m")
 PROGRAM = """\

@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import compile_always, run_python, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import compile_always, runs
+from tests.support.processes import run_python
 
 PATIENCE = 30
 

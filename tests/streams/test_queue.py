@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 import suture
-from tests.support import run_python, runs, vec
+from tests.support.arrays import vec
+from tests.support.compiling import runs
+from tests.support.processes import run_python
 
 PATIENCE = 30
 

@@ -6,12 +6,6 @@ import numpy as np
 
 import suture
 
-RNG = np.random.default_rng(0)
-
-
-def floats(*shape):
-    return RNG.uniform(0.5, 1.5, shape)
-
 
 def assert_same(found, expected):
     assert type(found) is type(expected)
@@ -35,10 +29,6 @@ def outcome(fn, args):
         result = type(error), str(error)
     results = result if isinstance(result, tuple) else (result,)
     return result, args, [[item is arg for arg in args if isinstance(arg, np.ndarray)] for item in results]
-
-
-def ops(report):
-    return [node.op for region in report.regions for node in region.graph.nodes]
 
 
 def run_both(fn, *calls, backend="llvm", **settings):

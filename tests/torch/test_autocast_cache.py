@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 import suture
-from tests.support import compile_always
+from tests.support.compiling import compile_always
 from tests.torch.tensor_checks import assert_same
 
 SCOPES = [contextlib.nullcontext, torch.no_grad, torch.inference_mode]

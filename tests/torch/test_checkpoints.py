@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import sys
 import threading
 
 import pytest
@@ -13,6 +12,7 @@ from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selectiv
 from torch.utils.flop_counter import FlopCounterMode
 
 import suture
+from tests.torch.observers import watched
 
 
 class Block(nn.Module):
@@ -33,24 +33,6 @@ class Block(nn.Module):
             h = h.logcumsumexp(1)
             h += F.dropout(h * 2, 0.5)
         return x + F.mish(h)
-
-
-@contextlib.contextmanager
-def watched():
-    earlier = sys.gettrace()
-    sys.settrace(lambda *event: None)
-    try:
-        yield
-    finally:
-        sys.settrace(earlier)
-
-
-OBSERVERS = {
-    "debugger": watched,
-    "dispatch mode": lambda: FlopCounterMode(display=False),
-    "function mode": lambda: torch.device("cpu"),
-    "tangents": torch.autograd.forward_ad.dual_level,
-}
 
 
 def in_thread(action):

@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 import suture
-from tests.support import compile_always, runs
+from tests.support.compiling import compile_always, runs
 from tests.torch.tensor_checks import assert_same
 
 

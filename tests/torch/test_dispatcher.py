@@ -7,7 +7,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils import rnn
 
 import suture
-from tests.support import break_codes, compile_always, runs
+from tests.support.compiling import break_codes, compile_always, runs
 from tests.torch.tensor_checks import assert_like_eager, assert_same
 
 

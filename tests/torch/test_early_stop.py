@@ -11,8 +11,8 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import suture
-from tests.support import compile_always
-from tests.torch.test_checkpoints import OBSERVERS, watched
+from tests.support.compiling import compile_always
+from tests.torch.observers import OBSERVERS, watched
 
 
 class Block(nn.Module):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import suture
-from tests.support import compile_always
+from tests.support.compiling import compile_always
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import suture
-from tests.support import break_codes
+from tests.support.compiling import break_codes
 
 VIEWS = [
     "F.linear(x, w, w[0])",

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from tests.support import compile_always, runs
+from tests.support.compiling import compile_always, runs
 
 OPERATIONS = {
     "tril": lambda x: x.tril(),

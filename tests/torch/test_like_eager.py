@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from tests.support import compile_always, runs
+from tests.support.compiling import compile_always, runs
 from tests.torch.tensor_checks import assert_like_eager, assert_native, assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")

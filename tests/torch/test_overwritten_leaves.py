@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import suture
-from tests.support import compile_always
+from tests.support.compiling import compile_always
 
 TOKENS = torch.tensor([2, 0, 2, 3])
 SCALES = torch.linspace(-1, 1, 16, dtype=torch.float64).view(4, 4)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import torch
 
 import suture
-from tests.support import break_codes, compile_always, runs
+from tests.support.compiling import break_codes, compile_always, runs
 
 LARGE = 4 << 20  # So many elements take 16 MiB.
 

@@ -13,9 +13,10 @@ from torch.autograd.graph import save_on_cpu, saved_tensors_hooks
 from torch.utils.checkpoint import checkpoint
 
 import suture
-from tests.python.test_interruption import call_until_signal, time_out
-from tests.support import region_runs, switch_interval, together
-from tests.torch.test_checkpoints import OBSERVERS
+from tests.support.compiling import region_runs
+from tests.support.signals import call_until_signal, time_out
+from tests.support.threads import switch_interval, together
+from tests.torch.observers import OBSERVERS
 
 
 def recomputed(fn, x):

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import suture
-from tests.python.test_interruption import alarm, call_until_signal, time_out
-from tests.support import compile_always, region_runs
+from tests.support.compiling import compile_always, region_runs
+from tests.support.signals import alarm, call_until_signal, time_out
 
 
 def slow(a):

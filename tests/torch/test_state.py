@@ -15,7 +15,7 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import suture
-from tests.support import compile_always, runs
+from tests.support.compiling import compile_always, runs
 from tests.torch.tensor_checks import assert_like_eager, assert_native, assert_same
 
 

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import suture
-from tests.support import break_codes, region_runs, switch_interval, together
+from tests.support.compiling import break_codes, region_runs
+from tests.support.threads import switch_interval, together
 
 JOBS = 600
 

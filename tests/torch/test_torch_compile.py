@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import suture
-from tests.support import break_codes, compile_always, runs
+from tests.support.compiling import break_codes, compile_always, runs
 from tests.torch.tensor_checks import assert_same
 
 

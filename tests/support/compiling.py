@@ -1,0 +1,32 @@
+"""These compile a function, and ask its report what was compiled and what ran."""
+
+import suture
+
+
+def compile_always(fn=None, options=(), **arguments):
+    """This is `suture.compile` that never backs off, since the tests' arrays are too small to pay."""
+    return suture.compile(fn, **arguments, options={"back_off": False, **dict(options)})
+
+
+def runs(fn=None):
+    return [region.runs for region in suture.report(fn).regions]
+
+
+def region_runs(fn):
+    return sum(region.runs for region in suture.report(fn).regions)
+
+
+def side_exits(fn):
+    return sum(region.side_exits for region in suture.report(fn).regions)
+
+
+def break_codes(fn=None):
+    return [item.code for item in suture.report(fn).breaks]
+
+
+def ops(report):
+    return [node.op for region in report.regions for node in region.graph.nodes]
+
+
+def line_of(fn, offset):
+    return getattr(fn, "__wrapped__", fn).__code__.co_firstlineno + offset
