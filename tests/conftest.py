@@ -4,8 +4,7 @@ import tempfile
 import pytest
 
 import suture
-
-INTERNAL_FAILURE = "B015"
+from tests.support.compiling import assert_no_internal_failure
 
 
 def pytest_configure(config):
@@ -23,7 +22,6 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def fresh_compiler():
-    """A failure of the compiler is only a break for users, but it fails a test."""
     suture.reset()
     yield
-    assert [item for item in suture.report().breaks if item.code == INTERNAL_FAILURE] == []
+    assert_no_internal_failure()

@@ -103,11 +103,11 @@ def programs() -> Iterator[tuple[str, Program]]:
         for name in transformer_models.MODELS:
             yield f"model-{name}-{shapes}", functools.partial(run_model, name, dynamic)
     for seed in range(60):
-        yield f"random-python-{seed}", functools.partial(compare_programs.compare, seed)
+        yield f"random-python-{seed}", functools.partial(compare_programs.check_seed, seed)
         yield f"random-numpy-{seed}", functools.partial(random_programs.check_seed, seed, "llvm")
     for seed in range(12):
-        yield f"random-loops-{seed}", functools.partial(loop_programs.compare, seed)
-        yield f"random-training-{seed}", functools.partial(training_programs.compare, seed)
+        yield f"random-loops-{seed}", functools.partial(loop_programs.check_seed, seed)
+        yield f"random-training-{seed}", functools.partial(training_programs.check_seed, seed)
 
 
 def main() -> None:

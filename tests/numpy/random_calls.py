@@ -1,7 +1,7 @@
 """Calls each modelled function with arguments drawn at random, most of them wrong.
 
 A model must not accept what NumPy refuses, nor read a parameter in another way. To try many:
-python -m tests.numpy.random_calls FIRST_SEED COUNT
+python -m tests.numpy.random_calls COUNT
 """
 
 import random
@@ -10,8 +10,11 @@ import sys
 
 import numpy as np
 
-from tests.numpy.differential import Tolerance, compare, define, observe, try_seeds
 from tests.numpy.samples import vocabulary
+from tests.numpy.snippets import compare_snippet, observe_snippet
+from tests.support.compiling import assert_no_internal_failure
+from tests.support.seeds import noting, try_seeds
+from tests.support.tolerances import Tolerance
 
 # With the keywords that each takes, or might be thought to.
 FUNCTIONS = {
@@ -86,8 +89,7 @@ def random_call(seed):
         rest = [anything() for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 3]))]
         rest += [f"{key}={anything()}" for key in keywords.split() if rng.random() < 0.2]
         source = f"{first}.{name}({', '.join(rest)})" if is_method else f"np.{name}({', '.join([first, *rest])})"
-        function, parameters = define(source, CALLS[0])
-        if observe(function, [CALLS[0][each] for each in parameters]).error is None:
+        if observe_snippet(source, CALLS[0]).error is None:
             break
     return source
 
@@ -96,10 +98,9 @@ def is_defined(source):
     """False for uninitialized memory, a float cast out of an integer's range, and a message of CPython's own."""
     if "where=" in source and not any(name in source for name in ["out=", "sum", "prod", "max(", "min(", "copyto"]):
         return False
-    function, parameters = define(source, CALLS[0])
     with np.errstate(invalid="raise"):
-        errors = [observe(function, [call[each] for each in parameters]).error for call in CALLS]
-    return not any(error and re.search("in cast|takes no keyword|returned a result", error[1]) for error in errors)
+        errors = [observe_snippet(source, call).error for call in CALLS]
+    return not any(error and re.search("in cast|takes no keyword|returned a result", error.message) for error in errors)
 
 
 def check_seed(seed):
@@ -107,10 +108,11 @@ def check_seed(seed):
     source = random_call(seed)
     if not is_defined(source):
         return False
-    report, _ = compare(source, CALLS, Tolerance(ulps=16, scale=1), dynamic=[None, True][seed % 2])
-    assert "B015" not in [each.code for each in report.breaks], f"{source}\n{report}"
+    report, _ = compare_snippet(source, CALLS, Tolerance(ulps=16, scale=1), dynamic=[None, True][seed % 2])
+    with noting(source):
+        assert_no_internal_failure()
     return bool(report.regions) and not report.breaks
 
 
 if __name__ == "__main__":
-    sys.exit(try_seeds(check_seed, "calls", *sys.argv[1:]))
+    sys.exit(try_seeds(check_seed, __doc__))

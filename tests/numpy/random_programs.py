@@ -1,18 +1,19 @@
 """Random NumPy programs whose results do not depend on the order of additions, so that they must match to the bit.
 
-To try many: python -m tests.numpy.random_programs FIRST_SEED COUNT [reference|llvm]
+To try many: python -m tests.numpy.random_programs COUNT
 """
 
 import random
 import re
 import sys
-import traceback
 import warnings
 
 import numpy as np
 
-from tests.numpy.differential import clone, compare
 from tests.numpy.samples import ALL_DTYPES, COMPLEXES, FLOATS, LAYOUTS, awkward, small
+from tests.numpy.snippets import compare_snippet
+from tests.support.memory import clone
+from tests.support.seeds import try_seeds
 
 # A field stands for a random choice: see `Generator.field`. The first array is the one that axes and indices fit.
 EXPRESSIONS = [
@@ -103,7 +104,7 @@ class Generator:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.calls = self.choose_calls()
-        self.scopes = [dict(zip(call, clone(list(call.values())))) for call in self.calls]
+        self.scopes = [clone(call) for call in self.calls]
         self.lines = []
         self.subject = None
 
@@ -200,7 +201,7 @@ class Generator:
         is_complex = any(np.iscomplexobj(scope[name]) for name in re.findall(r"\w+", line) if name in scope)
         if is_complex and ROUNDS_COMPLEX.search(line):
             raise ArithmeticError
-        scope = dict(zip(scope, clone(list(scope.values()))))
+        scope = clone(scope)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
@@ -243,24 +244,12 @@ def check_seed(seed, backend):
     """Returns whether the program compiled without a break."""
     generator = Generator(seed)
     source = generator.program()
-    report, returned = compare(source, generator.calls, backend=backend, dynamic=[None, True][seed % 2])
+    report, returned = compare_snippet(source, generator.calls, backend=backend, dynamic=[None, True][seed % 2])
     reasons = [each.reason for each in report.breaks + report.fallbacks]
     assert all(DECLINED.search(reason) for reason in reasons), f"{source}\n{reasons}"
     assert sum(region.runs for region in report.regions) >= returned, source
     return not reasons
 
 
-def main(first, count, backend="reference"):
-    whole = failed = 0
-    for seed in range(int(first), int(first) + int(count)):
-        try:
-            whole += check_seed(seed, backend)
-        except Exception as failure:
-            failed += 1
-            print(f"seed {seed}:", *traceback.format_exception_only(failure), flush=True)
-    print(f"{count} programs: {failed} failed, {whole} compiled without a break")
-    return failed != 0
-
-
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(try_seeds(check_seed, __doc__, ["reference", "llvm"]))

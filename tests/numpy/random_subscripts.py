@@ -1,6 +1,6 @@
 """Reads, writes and updates arrays of any layout through subscripts drawn at random.
 
-To try many: python -m tests.numpy.random_subscripts FIRST_SEED COUNT
+To try many: python -m tests.numpy.random_subscripts COUNT
 """
 
 import random
@@ -8,8 +8,10 @@ import sys
 
 import numpy as np
 
-from tests.numpy.differential import compare, try_seeds
 from tests.numpy.samples import LAYOUTS, WRITEABLE_LAYOUTS, small
+from tests.numpy.snippets import compare_snippet
+from tests.support.compiling import assert_no_internal_failure
+from tests.support.seeds import noting, try_seeds
 
 BASIC = ["0", "-1", ":", ":", "1:", "::-1", ":1", "None", "...", "True", "False", "[0, -1]", "[]", "np.array(0)"]
 STATEMENTS = [
@@ -62,10 +64,11 @@ def random_case(seed):
 def check_seed(seed):
     """Returns whether the statement was compiled."""
     source, call = random_case(seed)
-    report, _ = compare(source, [call], backend="llvm" if seed % 5 == 0 else "reference", dynamic=seed % 2 == 0)
-    assert "B015" not in [each.code for each in report.breaks], f"{source}\n{report}"
+    report, _ = compare_snippet(source, [call], backend="llvm" if seed % 5 == 0 else "reference", dynamic=seed % 2 == 0)
+    with noting(source):
+        assert_no_internal_failure()
     return bool(report.regions) and not report.breaks
 
 
 if __name__ == "__main__":
-    sys.exit(try_seeds(check_seed, "statements", *sys.argv[1:]))
+    sys.exit(try_seeds(check_seed, __doc__))

@@ -6,17 +6,17 @@ import numpy as np
 import pytest
 
 import suture
-from tests.numpy.differential import (
+from tests.numpy.samples import ALL_DTYPES, INTEGERS, LAYOUTS, WRITEABLE_LAYOUTS, small, table, vocabulary
+from tests.numpy.snippets import (
+    WARNINGS,
     assert_breaks,
     assert_compiles,
     assert_fails,
-    assert_same,
     assert_works,
-    compare,
+    compare_snippet,
     define,
-    observe,
 )
-from tests.numpy.samples import ALL_DTYPES, INTEGERS, LAYOUTS, WRITEABLE_LAYOUTS, small, table, vocabulary
+from tests.support.compare import assert_like_plain
 from tests.support.compiling import ops
 
 
@@ -159,7 +159,7 @@ def test_flat():
     assert_works(source, arguments(), arguments(8, 10, 5))
     assert_fails("x.flat[99]", arguments())
     for source in ["x.T.flat[3]", "x.flat[:4] = v[:3]", "t = (x + 1).flat; next(t), t[2], sum(t), len(t)"]:
-        assert compare(source, [arguments()])[0].breaks
+        assert compare_snippet(source, [arguments()])[0].breaks
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)
@@ -191,13 +191,13 @@ def test_one_compilation_serves_every_unbacked_size(source):
 
     for size in [3, 0, 1, 7]:
         given = [small(size), small(5)][: len(names)]
-        assert_same(observe(call_marked, given), observe(function, given))
+        assert_like_plain(call_marked, function, given, **WARNINGS)
     assert [region.side_exits for region in suture.report(compiled).regions] == [0]
 
 
 @pytest.mark.parametrize("source", MAY_EXIT.split("; "))
 def test_count_that_does_not_suit_is_left_to_numpy(source):
-    report, _ = compare(f"t = v[v > 0]; {source}", calls_of_sizes(2, 0, 1, 7))
+    report, _ = compare_snippet(f"t = v[v > 0]; {source}", calls_of_sizes(2, 0, 1, 7))
     assert {each.code for each in report.breaks} <= {"B017"}
     assert report.breaks or any(region.side_exits for region in report.regions)
 
@@ -206,7 +206,7 @@ def test_whether_it_is_a_view_may_depend_on_the_count():
     source = "t = np.outer(v[v > 0], v); t, t.T.ravel(), np.asfortranarray(t), t[:, :2].reshape(-1)"
     report = assert_compiles(source, *calls_of_sizes(3, 7))
     assert len(report.regions) == 1
-    compare(source, calls_of_sizes(3, 1, 0))
+    compare_snippet(source, calls_of_sizes(3, 1, 0))
 
 
 @pytest.mark.parametrize(

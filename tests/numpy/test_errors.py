@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.numpy.differential import assert_breaks, assert_compiles, assert_fails, compare
 from tests.numpy.samples import small, table, vocabulary
+from tests.numpy.snippets import assert_breaks, assert_compiles, assert_fails, compare_snippet
 
 ERRORS = """
     z // 2
@@ -231,7 +231,7 @@ def test_error_for_one_int_does_not_stick(source):
 
 def test_break_for_one_int_does_not_stick():
     calls = [vocabulary() | {"n": n} for n in [2, 2**63, 3, 4]]
-    report, _ = compare("np.where(mask, n, 0.5)", calls, dynamic=True)
+    report, _ = compare_snippet("np.where(mask, n, 0.5)", calls, dynamic=True)
     assert [each.count for each in report.breaks] == [1]
 
 

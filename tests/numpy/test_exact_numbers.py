@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import suture
-from tests.numpy.differential import MODES, Tolerance, assert_compiles, assert_works, compare
+from tests.numpy.snippets import MODES, assert_compiles, assert_works, compare_snippet
+from tests.support.tolerances import Tolerance
 
 RNG = np.random.default_rng(0)
 COMPILED = [*MODES, {"backend": "llvm", "dynamic": False}]
@@ -83,7 +84,7 @@ out"""
 
 def test_hypot_at_the_ends_of_the_range():
     pairs = [(0.0, 0.0), (3.0, 4.0), (1e200, 1e200), (5e-324, 1e-320), (1.0, 1e-300), (math.inf, math.nan)]
-    compare("math.hypot(v[0], v[1])", [{"v": np.array(pair)} for pair in pairs], backend="llvm")
+    compare_snippet("math.hypot(v[0], v[1])", [{"v": np.array(pair)} for pair in pairs], backend="llvm")
 
 
 def uneven(shape, dtype):
@@ -134,7 +135,7 @@ def test_einsum_overflows_only_where_numpys_does():
     assert_works(source, usual)
     extreme = {"a": usual["a"] * 1e-200, "b": usual["b"] * 1e200, "c": usual["c"] * 1e200}
     for call in [usual | extreme, usual | {"d": usual["d"] * 1e308, "e": usual["e"] * 1e-9}]:
-        compare(source, [call], Tolerance(ulps=4), backend="llvm")
+        compare_snippet(source, [call], Tolerance(ulps=4), backend="llvm")
 
 
 def test_complex_powers_of_infinities():

@@ -1,48 +1,19 @@
 """Compiled code gives NumPy's floating-point warnings, with their messages and lines."""
 
 import contextlib
-import copy
 import warnings
 
 import numpy as np
 import pytest
 
 import suture
+from tests.numpy.float_warnings import assert_warns_in_any_order, check, padded
+from tests.support.compare import assert_like_plain
 from tests.support.compiling import compile_always, side_exits
+from tests.support.tolerances import FEW_ULPS
 
 BIG = 1e308
 MIN = -(2**63)
-
-
-def observe(fn, args, action, calls=1):
-    """Gives the warnings or the exception, and what has become of the arguments."""
-    raised = None
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter(action)
-        for _ in range(calls):
-            own = copy.deepcopy(args)
-            try:
-                fn(*own)
-            except RuntimeWarning as error:
-                raised = str(error)
-    return [(str(each.message), each.filename, each.lineno) for each in caught], raised, [repr(x) for x in own]
-
-
-def check(fn, *args, actions=("default", "always", "error"), warns=True, **options):
-    suture.reset()
-    compiled = compile_always(fn, fullgraph=True, **options)
-    for action in actions:
-        expected = observe(fn, args, action, calls=3)
-        assert bool(expected[0] or expected[1]) == warns
-        assert observe(compiled, args, action, calls=3) == expected, action
-    assert sum(region.runs for region in suture.report(compiled).regions) == 3 * len(actions)
-    return compiled
-
-
-def padded(value, size=19, dtype=None):
-    x = np.ones(size, dtype or np.asarray(value).dtype)
-    x[size // 2] = value
-    return x
 
 
 # fmt: off
@@ -179,12 +150,10 @@ def hash_of(codes):
 def test_a_native_loop_warns_and_stays_native(case):
     fn, *args = case
     compiled = compile_always(fn, fullgraph=True)
-    expected, got = observe(fn, args, "default"), observe(compiled, args, "default")
-    assert expected[0]
-    assert (sorted(got[0]), got[1:]) == (sorted(expected[0]), expected[1:])
+    assert assert_warns_in_any_order(compiled, fn, args).warnings
     assert side_exits(compiled) == 0
     for action in "always", "error":
-        assert observe(compiled, args, action) == observe(fn, args, action)
+        assert_like_plain(compiled, fn, args, FEW_ULPS, warnings=action)
 
 
 def test_an_error_on_another_thread_is_noticed():

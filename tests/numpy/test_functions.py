@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.numpy.differential import EXACT, Tolerance, assert_breaks, assert_compiles, assert_fails, compare
 from tests.numpy.samples import ALL_DTYPES, CALLS, WRITEABLE_LAYOUTS, small, table, vocabulary
+from tests.numpy.snippets import assert_breaks, assert_compiles, assert_fails, compare_snippet
+from tests.support.tolerances import EXACT, Tolerance
 
 SCANS = """
     x.cumsum(), x.cumsum(0), np.cumsum(cube, 1), np.cumsum(cube, -1), point.cumsum(), empty.cumsum(0), scalar.cumsum()
@@ -193,7 +194,7 @@ def test_unmodelled_forms_break(source):
 def test_a_slice_with_nothing_in_it_is_left_to_numpy(prefix, call):
     usual = {"x": small((3, 4)), "y": small((3, 4))}
     unusual = usual | {"x": usual["x"] * [[1], [np.nan], [1]]}
-    report, _ = compare(f"{prefix}np.{call} * 2", [usual, unusual, usual], ROUNDED, fullgraph=True)
+    report, _ = compare_snippet(f"{prefix}np.{call} * 2", [usual, unusual, usual], ROUNDED, fullgraph=True)
     assert not report.breaks
     assert report.regions[0].side_exits == 1
 

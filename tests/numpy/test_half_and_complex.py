@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import suture
-from tests.numpy.differential import EXACT, Tolerance, assert_compiles, define
 from tests.numpy.samples import COMPLEXES, LAYOUTS, awkward, small
+from tests.numpy.snippets import assert_compiles, define
+from tests.support.tolerances import EXACT, Tolerance
 
 EVERY_HALF = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
 CLOSE = Tolerance(ulps=8)

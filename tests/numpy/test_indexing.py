@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.numpy.differential import assert_compiles, compare
 from tests.numpy.samples import DTYPES, LAYOUTS, WRITEABLE_LAYOUTS, small
+from tests.numpy.snippets import assert_compiles, compare_snippet
 
 BOUNDS = [None, -7, -5, -2, -1, 0, 1, 3, 5, 7, 2**62, -(2**70)]
 ITEMS = ["1", "-1", "3", ":", "1:", "::-2", "1:2", "2:1", "None", "..."]
@@ -50,7 +50,7 @@ def test_copy_between_strides_breaks_only_where_numpys_order_shows():
     steps, breaks = [1, 2, 3, -1, -2], 0
     for to, to_step, start, step in itertools.product(range(9, 15), steps, range(9, 15), steps):
         call = {"x": np.arange(30), "to": to, "to_step": to_step, "start": start, "step": step}
-        report, _ = compare("x[to::to_step][:4] = x[start::step][:4]", [call], dynamic=start % 2 == 0)
+        report, _ = compare_snippet("x[to::to_step][:4] = x[start::step][:4]", [call], dynamic=start % 2 == 0)
         in_numpy, buffered = np.arange(30), np.arange(30)
         in_numpy[to::to_step][:4] = in_numpy[start::step][:4]
         buffered[to::to_step][:4] = buffered[start::step][:4].copy()
@@ -100,5 +100,5 @@ def test_assignment_converts(target, source):
 @pytest.mark.parametrize("value", [np.nan, 1e30, 128.0])
 def test_element_that_does_not_fit_takes_a_side_exit(value):
     calls = [{"x": small(3, np.int8), "y": np.array([each])} for each in [1.5, value]]
-    report, returned = compare("x[0] = y[0]", calls, backend="llvm", fullgraph=True)
+    report, returned = compare_snippet("x[0] = y[0]", calls, backend="llvm", fullgraph=True)
     assert (returned, [region.side_exits for region in report.regions], report.breaks) == (1, [1], [])

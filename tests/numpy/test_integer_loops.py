@@ -6,7 +6,8 @@ import re
 import numpy as np
 import pytest
 
-from tests.numpy.test_float_warnings import observe
+from tests.numpy.float_warnings import assert_warns_in_any_order
+from tests.support.compare import assert_like_plain
 from tests.support.compiling import compile_always, side_exits
 from tests.support.processes import run_python
 
@@ -89,13 +90,9 @@ def test_a_loop_warns_as_numpy_does(fn, dtype):
     compiled = compile_always(fn, fullgraph=True)
     warned = []
     for args in cases(dtype):
-        expected, got = observe(fn, args, "default"), observe(compiled, args, "default")
-        assert sorted(got[0]) == sorted(expected[0])
-        warned.append(bool(expected[0]))
-        ours, theirs = ([x.copy() for x in args] for _ in range(2))
+        warned.append(bool(assert_warns_in_any_order(compiled, fn, args).warnings))
         with np.errstate(over="ignore"):
-            assert compiled(*ours) == fn(*theirs)
-        np.testing.assert_array_equal(ours, theirs)
+            assert_like_plain(compiled, fn, args)
     assert any(warned)
     assert not all(warned)
     assert side_exits(compiled) == 0

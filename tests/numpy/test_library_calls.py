@@ -1,5 +1,6 @@
 """Functions that a region leaves to the library, without a break."""
 
+import functools
 import gc
 import signal
 import threading
@@ -10,11 +11,14 @@ import numpy as np
 import pytest
 
 import suture
-from tests.numpy.differential import Tolerance, assert_breaks, assert_compiles, assert_fails, compare
 from tests.numpy.samples import CALLS, WRITEABLE_LAYOUTS, table, vocabulary
+from tests.numpy.snippets import assert_breaks, assert_compiles, assert_fails, compare_snippet
 from tests.support.arrays import floats
-from tests.support.both_ways import run_both
-from tests.support.compiling import ops
+from tests.support.compare import compare_whole
+from tests.support.compiling import compile_always, ops
+from tests.support.outcomes import observe
+from tests.support.sameness import assert_same
+from tests.support.tolerances import Tolerance
 
 LINALG = """
     np.linalg.solve(square, v), np.linalg.solve(square[None], x.T), np.linalg.inv(square + 1) * 2
@@ -155,7 +159,7 @@ def test_errors(source):
 
 @pytest.mark.parametrize("source", table(WARNINGS))
 def test_a_warning_is_left_to_the_interpreter(source):
-    report, _ = compare(source, [vocabulary()], fullgraph=True)
+    report, _ = compare_snippet(source, [vocabulary()], fullgraph=True)
     assert [region.side_exits for region in report.regions] == [1] and not report.breaks
 
 
@@ -168,7 +172,7 @@ def test_calls_are_named():
     def f(x):
         return np.unique(np.sort(x)), np.linalg.inv(x), x.argsort(), np.linalg.norm(x)
 
-    (region,) = run_both(f, (floats(3, 3),)).regions
+    (region,) = compare_whole(f, (floats(3, 3),)).regions
     assert region.library_calls == ["np.sort", "np.unique", "np.linalg.inv", "ndarray.argsort"]
 
 
@@ -181,7 +185,7 @@ def test_sizes_that_change_in_a_native_loop():
             x[i:].sort()
         return total
 
-    report = run_both(f, (floats(70), np.arange(70) % 7))
+    report = compare_whole(f, (floats(70), np.arange(70) % 7))
     assert "loop" in ops(report) and report.regions[0].side_exits == 0
 
 
@@ -194,7 +198,7 @@ def test_an_error_is_caught_where_it_happens():
             log[1] += 1
             return np.linalg.pinv(a)
 
-    report = run_both(f, (np.eye(3), np.zeros(2)), (np.ones((3, 3)), np.zeros(2)))
+    report = compare_whole(f, (np.eye(3), np.zeros(2)), (np.ones((3, 3)), np.zeros(2)))
     assert report.regions[0].side_exits == 1
 
 
@@ -218,27 +222,20 @@ def test_error_states():
             return np.corrcoef(x, x * 0)
 
     with warnings.catch_warnings(action="error"):
-        assert run_both(f, (floats(5),)).regions[0].side_exits == 0
+        assert compare_whole(f, (floats(5),)).regions[0].side_exits == 0
     with np.errstate(invalid="raise"), pytest.raises(FloatingPointError):
         suture.compile(lambda x: np.corrcoef(x, x))(np.ones(3))
 
 
 def run_with_generators(f, *calls, make=np.random.default_rng):
-    """Compares the outcomes, and the state of the generator after each."""
+    """The calls share a generator, whose state after each is compared too."""
 
     def outcomes(function):
-        rng, seen = make(7), []
-        for args in calls:
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                try:
-                    seen.append(function(rng, *args))
-                except (ValueError, IndexError) as error:
-                    seen.append(str(error))
-            seen += [len(caught), rng.random()]
-        return seen
+        rng = make(7)
+        return [(observe(functools.partial(function, rng), args, warnings="always"), rng.random()) for args in calls]
 
-    compiled = suture.compile(f, fullgraph=True, options={"back_off": False})
-    np.testing.assert_equal(outcomes(compiled), outcomes(f))
+    compiled = compile_always(f, fullgraph=True)
+    assert_same(outcomes(compiled), outcomes(f))
     return suture.report(compiled)
 
 
@@ -313,7 +310,7 @@ def test_a_custom_backend_gets_only_calls_that_its_graph_can_make():
 
     compiled = suture.compile(f, backend=lambda graph, inputs: graph)
     for x in (np.eye(2), np.zeros((2, 2))):
-        np.testing.assert_equal(compiled(x, np.random.default_rng(0)), f(x, np.random.default_rng(0)))
+        assert_same(compiled(x, np.random.default_rng(0)), f(x, np.random.default_rng(0)))
     report = suture.report(compiled)
     assert report.regions[0].library_calls == ["np.linalg.inv"]
     assert "custom backend" in report.breaks[0].reason
@@ -326,10 +323,10 @@ def test_the_ufuncs_of_another_library():
         special.expit(x, out=y)
         return special.erf(x * 2) + special.jv(order, x), special.gammaln(x[0]), special.sici(x)
 
-    (region,) = run_both(f, (floats(5), floats(5), 1.5), (floats(5), floats(5), 2.5)).regions
+    (region,) = compare_whole(f, (floats(5), floats(5), 1.5), (floats(5), floats(5), 2.5)).regions
     assert region.library_calls == ["expit", "erf", "jv", "gammaln", "sici"]
     with special.errstate(all="raise"):
-        assert run_both(lambda x: special.ndtri(x / 2), (np.full(3, 9.0),)).regions[0].side_exits == 1
+        assert compare_whole(lambda x: special.ndtri(x / 2), (np.full(3, 9.0),)).regions[0].side_exits == 1
 
 
 def test_a_ufunc_of_python_code_is_not_run_by_the_tracer():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.numpy.differential import assert_breaks, assert_works, compare
+from tests.numpy.snippets import assert_breaks, assert_works, compare_snippet
 
 CALL = {"column": np.arange(3.0)[:, None], "row": np.arange(4.0)}
 
@@ -30,4 +30,4 @@ def test_broadcast_arrays_take_writes(write):
 
 
 def test_broadcast_arrays_that_leave_a_region_are_numpys():
-    compare("np.broadcast_arrays(column + 1, row)", [CALL])
+    compare_snippet("np.broadcast_arrays(column + 1, row)", [CALL])

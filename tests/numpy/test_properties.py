@@ -11,8 +11,9 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, broadcastable_shapes
 
-from tests.numpy.differential import EXACT, Tolerance, assert_compiles
 from tests.numpy.samples import ALL_DTYPES, COMPLEXES, LAYOUTS, awkward, small
+from tests.numpy.snippets import assert_compiles
+from tests.support.tolerances import EXACT, Tolerance
 
 EXAMPLES = os.environ.get("SUTURE_EXAMPLES")
 examples = settings(

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import suture
-from tests.numpy.differential import EXACT, Tolerance, assert_compiles, compare
 from tests.numpy.samples import ALL_DTYPES, COMPLEXES, DTYPES, FLOATS, LAYOUTS, awkward, small
+from tests.numpy.snippets import assert_compiles, compare_snippet
+from tests.support.tolerances import EXACT, UP_TO_ZEROS_SIGN, Tolerance
 
 # The sign of a zero that is greatest or least depends on the order.
-UP_TO_ZEROS_SIGN = Tolerance(ulps=0.25)
 ROUNDED = Tolerance(ulps=16)
 REDUCTIONS = {
     **dict.fromkeys(["sum", "any", "all", "argmax", "argmin", "count_nonzero", "mean"], EXACT),
@@ -55,7 +55,7 @@ def test_few_elements(name):
     for shape, axis in itertools.product([(), (1,), (0,), (1, 3), (0, 3), (3, 0), (0, 0)], [None, 0, -1, ()]):
         source, x = f"np.{name}(x, axis={axis})", small(shape)
         if name in ["mean", "var", "std"] and x.size == 0:  # NumPy may warn, and must then run itself.
-            report, _ = compare(source, [{"x": x}])
+            report, _ = compare_snippet(source, [{"x": x}])
             assert report.regions or [each.code for each in report.breaks] == ["B004"]
         else:
             assert_compiles(source, {"x": x}, tolerance=REDUCTIONS[name])
@@ -91,7 +91,7 @@ def test_product_shapes(source):
     for first, second in itertools.product(PRODUCT_SHAPES, repeat=2):
         call = {"x": small(first), "y": small(second, seed=1)}
         if "np.dot" in source and len(first) > 1 and len(second) > 2 and np.lib.NumpyVersion(np.__version__) >= "2.6.0":
-            report, _ = compare(source, [call], UP_TO_ZEROS_SIGN)
+            report, _ = compare_snippet(source, [call], UP_TO_ZEROS_SIGN)
             assert "deprecated" in str(report)
         else:
             assert_compiles(source, call, tolerance=UP_TO_ZEROS_SIGN, dynamic=len(first) % 2 == 0)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import suture
+from tests.support.compare import assert_like_plain
+from tests.support.sameness import assert_same
 
 TRAILS = "close behind the kernel before it"
 
@@ -47,9 +49,7 @@ def threads(request):
 
 
 def matches(compiled, program, array, view=lambda array: array):
-    ours, theirs = array.copy(), array.copy()
-    np.testing.assert_array_equal(compiled(view(ours)), program(view(theirs)))
-    np.testing.assert_array_equal(ours, theirs)
+    assert assert_like_plain(compiled, program, [view(array)]).error is None
 
 
 def trails(compiled):
@@ -95,7 +95,7 @@ def look_up(x, table):
 def test_a_lookup_under_a_mask_is_checked_and_made_in_one_pass():
     compiled = suture.compile(look_up, fullgraph=True)
     x, table = np.array([3.0, -1e30, np.nan, 0.0, -7.0] * 20), np.arange(4.0) + 1
-    np.testing.assert_array_equal(compiled(x, table), look_up(x, table))
+    assert_same(compiled(x, table), look_up(x, table))
     [region] = suture.report(compiled).regions
     assert (region.kernels, region.side_exits) == (1, 0)
     x[50] = 4

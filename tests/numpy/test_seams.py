@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 import suture
+from tests.support.compare import assert_like_plain
+from tests.support.sameness import assert_same
+from tests.support.seeds import noting
 
 SIZE = 288
 JOINS = [
@@ -45,8 +48,8 @@ def test_random_programs_of_joins_give_numpys_answers(seed):
         return x.copy(), y.copy(), z.copy("CF"[seed % 4 == 0])
 
     exec(source := random_program(seed), scope := {"np": np, "SIZE": SIZE})
-    given, plain = arrays(), arrays()
-    np.testing.assert_equal((suture.compile(scope["f"])(*given), given), (scope["f"](*plain), plain), source)
+    with noting(source):
+        assert assert_like_plain(suture.compile(scope["f"]), scope["f"], arrays()).error is None
     assert any(region.runs for region in suture.report().regions)
 
 
@@ -56,9 +59,9 @@ def test_parts_that_are_cut_for_symbolic_sizes_serve_small_ones(seed):
     exec(source, scope := {"np": np})
     compiled = suture.compile(scope["f"], dynamic=True, fullgraph=True)
     for size in SIZE, SIZE + 1, 81, 41, 5, 4, 3:
-        given, plain = np.random.default_rng(seed).integers(0, 99, (3, size, size))[None].repeat(2, 0)
-        given, plain = [x.copy() for x in given], [x.copy() for x in plain]
-        np.testing.assert_equal((compiled(*given), given), (scope["f"](*plain), plain), source)
+        arrays = [x.copy() for x in np.random.default_rng(seed).integers(0, 99, (3, size, size))]
+        with noting(source):
+            assert assert_like_plain(compiled, scope["f"], arrays).error is None
     assert suture.report().regions[0].runs >= 2
 
 
@@ -70,7 +73,7 @@ def test_a_periodic_stencil_stores_no_copy(dynamic):
     compiled = suture.compile(laplacian, fullgraph=True, dynamic=dynamic)
     for shape in (SIZE, SIZE + 1), (3, 4), (3, 2), (2, 3), (1, 5):
         u = np.random.default_rng(0).random(shape)
-        np.testing.assert_equal(compiled(u), laplacian(u))
+        assert_same(compiled(u), laplacian(u))
     assert suture.report().regions[0].kernels == 9
 
 

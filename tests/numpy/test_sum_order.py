@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.numpy.differential import MODES, assert_compiles
+from tests.numpy.snippets import MODES, assert_compiles
 from tests.support.compiling import compile_always
 
 RNG = np.random.default_rng(0)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.numpy.differential import EXACT, Tolerance, assert_compiles, assert_works
 from tests.numpy.samples import CALLS, WRITEABLE_LAYOUTS, table, vocabulary
+from tests.numpy.snippets import assert_compiles, assert_works
+from tests.support.tolerances import EXACT, Tolerance
 
 ELEMENTWISE = """
     x * real + scalar - n

@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.numpy.differential import EXACT, FEW_ULPS, Tolerance, assert_compiles
 from tests.numpy.samples import ALL_DTYPES, COMPLEXES, DTYPES, FLOATS, INTEGERS, LAYOUTS, awkward, small
+from tests.numpy.snippets import assert_compiles
+from tests.support.tolerances import EXACT, FEW_ULPS, Tolerance
 
 EXACT_UNARY = """negative positive conjugate absolute fabs square reciprocal sign signbit invert logical_not isnan isinf
     isfinite floor ceil trunc rint sqrt deg2rad radians rad2deg degrees modf frexp spacing bitwise_count""".split()

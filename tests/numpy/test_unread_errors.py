@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import suture
-from tests.numpy.test_float_warnings import check, padded
+from tests.numpy.float_warnings import check, padded
 from tests.support.compiling import compile_always
 
 

@@ -1,19 +1,23 @@
 """Compares random programs under suture and under CPython.
 
-To try many: python -m tests.python.compare_programs COUNT [FIRST_SEED]
+To try many: python -m tests.python.compare_programs COUNT
 """
 
 import contextlib
+import functools
 import gc
 import io
 import sys
-import traceback
 import warnings
 
 import numpy as np
 
 import suture
 from tests.python.program_generator import PRELUDE, program
+from tests.support.compiling import assert_no_internal_failure, compile_always, region_runs
+from tests.support.outcomes import observe
+from tests.support.sameness import assert_same
+from tests.support.seeds import noting, try_seeds
 
 FILENAME = "<random program>"
 PRELUDE_CODE = compile(PRELUDE, "<prelude of random programs>", "exec")
@@ -27,29 +31,22 @@ def arguments(box, call):
     return a, b, (2, 1, 2, 0)[call], [1, 0, 2, 2][: 4 - call % 2], d, box(np.array([1, 1, 2]), call % 2)
 
 
-def describe(error):
-    if error is None:
-        return None
-    entries = traceback.extract_tb(error.__traceback__)
-    lines = [(entry.name, entry.lineno) for entry in entries if entry.filename == FILENAME]
-    return repr(error), lines, describe(error.__cause__), describe(error.__context__), error.__suppress_context__
+def shown(main, args):
+    """Each run has classes of its own, so results are compared as text."""
+    result = main(*args)
+    return repr(result), [[part is argument for argument in args] for part in result]
 
 
-def observe(code, decorate):
+def run(code, decorate):
+    """This gives the outcome of each call, and the state of the arguments and the module after it."""
     scope = {"__name__": "random_program"}
     exec(PRELUDE_CODE, scope)
     exec(code, scope)
     main, seen = decorate(scope["main"]), []
     for call in (0, 1, 2, 3, 0):
         args = arguments(scope["Box"], call)
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            try:
-                result = main(*args)
-                outcome = repr(result), [[part is argument for argument in args] for part in result]
-            except Exception as error:
-                outcome = describe(error)
-            state = repr(args), repr(scope["LOG"]), scope["G"], repr(scope["SCALE"]), sys.exception()
-            seen.append((outcome, state, printed.getvalue()))
+        outcome = observe(functools.partial(shown, main, args), traceback_in=FILENAME)
+        seen.append((outcome, repr((args, scope["LOG"], scope["G"], scope["SCALE"], sys.exception()))))
     return seen
 
 
@@ -67,34 +64,19 @@ def quiet_finalizers():
         sys.unraisablehook = hook
 
 
-def compare(seed):
-    """The first difference, or None; and how often compiled regions ran."""
-    with warnings.catch_warnings(), quiet_finalizers():
-        warnings.simplefilter("ignore")
-        code = compile(program(seed), FILENAME, "exec")
-        # Code generation has its own random tests, and takes most of the time.
-        backend = "llvm" if seed % 8 == 0 else "reference"
-        suture.reset()
-        expected = observe(code, lambda fn: fn)
-        found = observe(code, suture.compile(backend=backend, options={"back_off": False}))
-    report = suture.report()
-    differences = [item.reason for item in report.breaks if item.code == "B015"]
-    for call, (want, got) in enumerate(zip(expected, found)):
-        differences += [f"call {call}:\n  expected {w}\n  found    {g}" for w, g in zip(want, got) if w != g]
-    return next(iter(differences), None), sum(region.runs for region in report.regions)
-
-
-def main(count, first=0):
-    failures = runs = 0
-    for seed in range(first, first + count):
-        difference, more_runs = compare(seed)
-        runs += more_runs
-        if difference:
-            failures += 1
-            print(f"seed {seed}: {difference}\n{program(seed)}", flush=True)
-    print(f"{count} programs, {runs} runs of compiled regions, {failures} differences")
-    return 1 if failures else 0
+def check_seed(seed):
+    """This says whether a compiled region ran."""
+    source = program(seed)
+    # Code generation has its own random tests, and takes most of the time.
+    backend = "llvm" if seed % 8 == 0 else "reference"
+    suture.reset()
+    with noting(f"seed {seed}:\n{source}"), warnings.catch_warnings(action="ignore"), quiet_finalizers():
+        code = compile(source, FILENAME, "exec")
+        expected = run(code, lambda fn: fn)
+        assert_same(run(code, compile_always(backend=backend)), expected)
+        assert_no_internal_failure()
+    return region_runs() > 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(try_seeds(check_seed, __doc__))

@@ -1,20 +1,20 @@
 """Compares random loops over arrays under suture and under CPython.
 
-To try many: python -m tests.python.loop_programs COUNT [FIRST_SEED]
+To try many: python -m tests.python.loop_programs COUNT
 
 All numbers are small and whole, so that no result depends on the order of a sum.
 """
 
-import contextlib
-import io
 import random
 import sys
-import traceback
-import warnings
 
 import numpy as np
 
 import suture
+from tests.support.compare import assert_like_plain
+from tests.support.compiling import assert_no_internal_failure, compile_always
+from tests.support.seeds import noting, try_seeds
+from tests.support.tolerances import UP_TO_ZEROS_SIGN
 
 FILENAME = "<random loops>"
 PRELUDE = """
@@ -140,63 +140,43 @@ def arguments(scope, call):
     rng = np.random.default_rng(call)
     a, b, *m = rng.integers(-4, 6, (5, length)).astype(float)
     n = (10, 9, 0, 12, 2)[call]
-    return a.copy(), (b.copy(), b)[call % 2], np.array(m), rng.integers(-2, 3, length), n, scope["State"]()
+    a = a.copy()
+    return (
+        a,
+        (b.copy(), b, b.copy(), a[::-1], b.copy())[call],
+        np.array(m),
+        rng.integers(-2, 3, length),
+        n,
+        scope["State"](),
+    )
 
 
-def shown(value):
-    if isinstance(value, tuple | list):
-        return [shown(item) for item in value]
-    # Adding zero hides its sign, which depends on the order of a maximum.
-    return repr(value + 0 if isinstance(value, float | np.ndarray | np.floating) else value)
+def with_comparable_errors(main, *args):
+    try:
+        return main(*args)
+    except UnboundLocalError as error:
+        # CPython 3.11 may blame the previous line for an unbound local.
+        error.__traceback__ = None
+        raise
+    except ValueError as error:
+        # Adding zero hides its sign, which depends on the order of a maximum.
+        error.args = tuple(x + 0 if isinstance(x, float | np.floating) else x for x in error.args)
+        raise
 
 
-def observe(code, decorate):
-    scope = {"__name__": "random_loops"}
-    exec(code, scope)
-    main, seen = decorate(scope["main"]), []
-    for call in range(5):
-        args = arguments(scope, call)
-        if call == 3:
-            args = args[0], args[0][::-1], *args[2:]
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
-            try:
-                result = main(*args)
-                arrays = [x for x in (*result, *args, args[-1].array) if isinstance(x, np.ndarray)]
-                outcome = shown(result), [[(x is y, np.shares_memory(x, y)) for x in arrays] for y in arrays]
-            except Exception as error:
-                lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == FILENAME]
-                # CPython 3.11 may blame the previous line for an unbound local.
-                outcome = type(error), shown(error.args), isinstance(error, UnboundLocalError) or lines
-        seen.append((outcome, shown([*args[:4], *vars(args[-1]).values()]), printed.getvalue()))
-    return seen
-
-
-def compare(seed):
-    """The first difference, or None; and whether a native loop ran."""
-    code = compile(PRELUDE + Generator(seed).program(), FILENAME, "exec")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        suture.reset()
-        expected = observe(code, lambda fn: fn)
-        found = observe(code, suture.compile(backend="llvm" if seed % 2 else "reference", options={"back_off": False}))
-    report = suture.report()
-    differences = [item.reason for item in report.breaks if item.code == "B015"]
-    for call, (want, got) in enumerate(zip(expected, found)):
-        differences += [f"call {call}:\n  expected {w}\n  found    {g}" for w, g in zip(want, got) if w != g]
-    return next(iter(differences), None), any(" loop @" in str(region.graph) for region in report.regions)
-
-
-def main(count, first=0):
-    failures = native = 0
-    for seed in range(first, first + count):
-        difference, has_loop = compare(seed)
-        native += has_loop
-        if difference:
-            failures += 1
-            print(f"seed {seed}: {difference}\n{Generator(seed).program()}", flush=True)
-    print(f"{count} programs, {native} with a native loop, {failures} differences")
-    return 1 if failures else 0
+def check_seed(seed):
+    """This says whether a native loop ran."""
+    source, scope = Generator(seed).program(), {"__name__": "random_loops"}
+    exec(compile(PRELUDE + source, FILENAME, "exec"), scope)
+    suture.reset()
+    compiled = compile_always(scope["main"], backend="llvm" if seed % 2 else "reference")
+    how = {"through": with_comparable_errors, "warnings": "ignore", "traceback_in": FILENAME}
+    with noting(f"seed {seed}:\n{source}"):
+        for call in range(5):
+            assert_like_plain(compiled, scope["main"], arguments(scope, call), UP_TO_ZEROS_SIGN, **how)
+        assert_no_internal_failure()
+    return any(" loop @" in str(region.graph) for region in suture.report().regions)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(try_seeds(check_seed, __doc__))

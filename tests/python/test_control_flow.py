@@ -10,8 +10,11 @@ import pytest
 
 import suture
 from tests.support.arrays import floats
-from tests.support.both_ways import assert_same, run_both
+from tests.support.compare import assert_like_plain, compare_whole
 from tests.support.compiling import ops
+from tests.support.sameness import assert_same
+from tests.support.seeds import noting
+from tests.support.tolerances import EXACT, FEW_ULPS
 
 BACKENDS = pytest.mark.parametrize(
     "backend", ["llvm", "reference", lambda graph, inputs: graph], ids=["llvm", "reference", "custom"]
@@ -43,7 +46,7 @@ def test_cond_is_one_region(if_true, if_false, backend):
     def f(x):
         return suture.cond(x.sum() > 0, if_true, if_false, (x,))
 
-    region = only_region(run_both(f, *both_signs(), backend=backend))
+    region = only_region(compare_whole(f, *both_signs(), backend=backend))
     assert (region.runs, region.side_exits) == (2, 0)
 
 
@@ -58,21 +61,21 @@ def test_only_the_side_taken_writes(backend):
         y += 1
         return y * 3
 
-    assert "unless" in ops(run_both(f, *both_signs(), backend=backend))
+    assert "unless" in ops(compare_whole(f, *both_signs(), backend=backend))
 
 
 def test_side_that_raises_does_so_only_when_taken():
     def f(x):
         return suture.cond(x[0] > 0, lambda: x * 2, lambda: x + np.ones(3))
 
-    assert only_region(run_both(f, *both_signs())).side_exits == 1
+    assert only_region(compare_whole(f, *both_signs())).side_exits == 1
 
 
 def test_cond_on_a_python_value_traces_one_side():
     def f(x, flag):
         return suture.cond(flag, np.sin, np.cos, (x,))
 
-    assert "cos" not in ops(run_both(f, (floats(3), True)))
+    assert "cos" not in ops(compare_whole(f, (floats(3), True)))
 
 
 def test_sides_that_change_python_objects_are_a_break():
@@ -91,7 +94,7 @@ def test_while_loop_is_one_region(backend):
         count, y = suture.while_loop(lambda i, x: x.sum() > 1, lambda i, x: (i + 1, x / 2), (0, x))
         return count, y, y + count
 
-    report = run_both(f, *both_signs(), (floats(40) / 30,), backend=backend)
+    report = compare_whole(f, *both_signs(), (floats(40) / 30,), backend=backend)
     assert (only_region(report).side_exits, ops(report).count("loop")) == (0, 1)
 
 
@@ -100,7 +103,7 @@ def test_while_loop_takes_a_single_value_and_a_python_count():
         doubled = suture.while_loop(lambda x: x.max() < 100, lambda x: x * 2, x)
         return suture.while_loop(lambda i, y: i < n, lambda i, y: (i + 1, y + i), [0, doubled])
 
-    assert len(run_both(f, *[(floats(4), n) for n in range(20, 40)]).regions) <= 2
+    assert len(compare_whole(f, *[(floats(4), n) for n in range(20, 40)]).regions) <= 2
 
 
 def test_while_loop_names_a_wrong_count():
@@ -128,7 +131,7 @@ def test_check_after_a_write_keeps_the_write():
         suture.check(x[0] > 0)
         x[1:] *= 2
 
-    assert only_region(run_both(f, *both_signs())).side_exits == 1
+    assert only_region(compare_whole(f, *both_signs())).side_exits == 1
 
 
 def test_check_settles_a_later_branch():
@@ -137,7 +140,7 @@ def test_check_settles_a_later_branch():
         suture.check(n > 2)
         return x * 2 if n > 1 else x
 
-    assert "unless" not in ops(run_both(f, (np.full(3, 5.0),), (np.full(3, 1.0),)))
+    assert "unless" not in ops(compare_whole(f, (np.full(3, 5.0),), (np.full(3, 1.0),)))
 
 
 @BACKENDS
@@ -155,18 +158,19 @@ def test_check_settles_a_later_branch():
     ],
 )
 def test_item_stays_in_the_region(fn, backend):
-    region = only_region(run_both(fn, *[(floats(6), np.array(k)) for k in (3, 0, 1, 6)], backend=backend))
+    region = only_region(compare_whole(fn, *[(floats(6), np.array(k)) for k in (3, 0, 1, 6)], backend=backend))
     assert (region.runs, region.side_exits) == (4, 0)
 
 
 def test_bad_size_raises_numpys_error():
     assert (
-        only_region(run_both(lambda k: np.zeros(k.item()), *[(np.array(k),) for k in (3, -1, 2**62)])).side_exits == 2
+        only_region(compare_whole(lambda k: np.zeros(k.item()), *[(np.array(k),) for k in (3, -1, 2**62)])).side_exits
+        == 2
     )
 
 
 def test_size_of_one_still_broadcasts():
-    report = run_both(lambda x, k: x + np.ones(int(k)), *[(floats(4), np.array(k)) for k in (4, 1, 3)])
+    report = compare_whole(lambda x, k: x + np.ones(int(k)), *[(floats(4), np.array(k)) for k in (4, 1, 3)])
     assert only_region(report).side_exits == 2
 
 
@@ -184,17 +188,11 @@ def test_arithmetic_is_pythons(name, samples):
     def f(a, b):
         return getattr(operator, name)(a.item(), b.item())
 
-    def outcome(fn, *args):
-        try:
-            result = fn(*args)
-        except (ArithmeticError, ValueError, TypeError) as error:
-            return repr(error)
-        return f"{result:.13e}" if name == "pow" and type(result) is float else repr(result)
-
     compiled = suture.compile(f, fullgraph=True)
     rights = [b for b in samples[1] if name in OPERATORS or type(b) is float or b < 100]
     for args in [(np.array(a), np.array(b)) for a in samples[0] for b in rights]:
-        assert outcome(compiled, *args) == outcome(f, *args), args
+        with noting(str(args)):
+            assert_like_plain(compiled, f, args, FEW_ULPS if name == "pow" else EXACT)
     region = only_region(suture.report(compiled))
     assert region.runs > region.side_exits
 
@@ -215,4 +213,4 @@ def test_the_manuals_examples_are_one_region_each():
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), scope)
     calls = {"forward_substitution": (floats(12, 12), floats(12)), "settle": (floats(12) * 1000,)}
     for name, args in calls.items():
-        assert "loop" in ops(run_both(scope[name].__wrapped__, args))
+        assert "loop" in ops(compare_whole(scope[name].__wrapped__, args))

@@ -17,6 +17,7 @@ import pytest
 import suture
 from tests.support.arrays import vec
 from tests.support.compiling import compile_always, runs
+from tests.support.sameness import assert_same
 
 FORMULA = "2 * @square"
 
@@ -46,7 +47,7 @@ def test_a_callee_writes_to_the_variables_of_its_caller_as_in_cpython(write):
 
     compiled = compile_always(f)
     for _ in range(2):
-        np.testing.assert_equal(compiled(vec()), f(vec()))
+        assert_same(compiled(vec()), f(vec()))
     assert runs(compiled)[0] == 2 and len(runs(compiled)) > 1
 
 
@@ -70,7 +71,7 @@ def test_a_call_has_one_frame_with_the_real_code_and_position():
         return y, first is sys._getframe(), first.f_code, first.f_lasti
 
     compiled = compile_always(f)
-    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert_same(compiled(vec()), f(vec()))
     assert runs(compiled) == [1]
 
 
@@ -82,7 +83,7 @@ def test_what_is_no_variable_lasts_in_the_locals():
         return y * locals().get("gain", 5.0) + locals()["offset"]
 
     compiled = compile_always(f)
-    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert_same(compiled(vec()), f(vec()))
     assert set(runs(compiled)) == {1}
 
 
@@ -95,7 +96,7 @@ def test_a_running_frame_cannot_be_cleared():
             return y, str(error)
 
     compiled = compile_always(f)
-    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert_same(compiled(vec()), f(vec()))
     assert runs(compiled) == [1]
 
 
@@ -116,7 +117,7 @@ def test_a_frame_that_outlives_its_call_has_the_last_locals_and_its_caller():
         return frame.f_locals["y"], frame.f_lineno, frame.f_back.f_code, frame.f_back.f_locals["z"]
 
     compiled = compile_always(f)
-    np.testing.assert_equal(observe(compiled), observe(f))
+    assert_same(observe(compiled), observe(f))
     assert runs(compiled) == [1, 1, 1]
 
 
@@ -208,7 +209,7 @@ def test_a_callee_counts_the_references_that_it_would_in_cpython():
         return y, counts, table["b"].count(), table["c"].count(more=1)
 
     compiled = compile_always(f)
-    np.testing.assert_equal(compiled(vec(), Counted()), f(vec(), Counted()))
+    assert_same(compiled(vec(), Counted()), f(vec(), Counted()))
     assert runs(compiled) == [1]
 
 
@@ -300,7 +301,7 @@ def test_a_kept_frame_follows_the_variables_and_passes_on_writes():
 
     compiled = compile_always(f)
     for _ in range(2):
-        np.testing.assert_equal(compiled(vec()), f(vec()))
+        assert_same(compiled(vec()), f(vec()))
     assert runs(compiled) == [2, 2, 2]
 
 
@@ -316,7 +317,7 @@ def test_a_kept_frame_has_nothing_to_do_with_a_later_call_of_its_function():
         return step(step(x, 2.0, scopes), 3.0, scopes), scopes[0].read("scale")[0]
 
     compiled = compile_always(f)
-    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert_same(compiled(vec()), f(vec()))
     assert runs(compiled) == [1, 1, 1, 1]
 
 
@@ -332,7 +333,7 @@ def test_a_write_through_a_traceback_reaches_the_frame_and_clearing_one_does_not
         return y * scale
 
     compiled = compile_always(f)
-    np.testing.assert_equal(compiled(vec(), Scope()), f(vec(), Scope()))
+    assert_same(compiled(vec(), Scope()), f(vec(), Scope()))
     assert runs(compiled) == [1, 1]
 
 
@@ -343,7 +344,7 @@ def test_a_kept_frame_adds_no_reference_to_an_array():
         return y * 2, scope.read("x")[0]
 
     compiled = compile_always(f)
-    np.testing.assert_equal(compiled(vec()), f(vec()))
+    assert_same(compiled(vec()), f(vec()))
     assert runs(compiled) == [1, 1]
 
 
@@ -371,7 +372,7 @@ def test_a_kept_frame_follows_a_generator_across_a_yield():
         return next(generator)
 
     compiled = compile_always(f)
-    np.testing.assert_equal(consume(compiled(vec())), consume(f(vec())))
+    assert_same(consume(compiled(vec())), consume(f(vec())))
     assert runs(compiled) == [1]
 
 
@@ -387,7 +388,7 @@ def test_a_kept_frame_outlasts_any_number_of_kept_exceptions():
         return scope.read("y"), scope.frame.f_trace, {error.__traceback__.tb_frame for error in errors} == {scope.frame}
 
     compiled = compile_always(f)
-    np.testing.assert_equal(compiled(vec(), ["n/a"] * 100), f(vec(), ["n/a"] * 100))
+    assert_same(compiled(vec(), ["n/a"] * 100), f(vec(), ["n/a"] * 100))
     assert sum(runs(compiled)) > 0
 
 
@@ -448,7 +449,7 @@ def test_a_callee_reads_the_variables_of_a_native_loop_by_names_that_the_functio
         return table.query(formulas[0]), table.query(formulas[1])
 
     compiled, arguments = compile_always(f), (vec(), Table(), ["@y", "@half"])
-    np.testing.assert_equal(compiled(*arguments), f(*arguments))
+    assert_same(compiled(*arguments), f(*arguments))
     assert runs(compiled) == [1]
 
 
@@ -510,7 +511,7 @@ def test_a_callee_finds_the_last_value_of_a_temporary(f):
     read = suture.disable(lambda name="half": sys._getframe(1).f_locals.get(name))
     compiled = compile_always(f)
     for n in (20, 25, 31, 2, 1, 0):
-        np.testing.assert_equal(compiled(vec(), n, read), f(vec(), n, read))
+        assert_same(compiled(vec(), n, read), f(vec(), n, read))
     assert "loop" in str(suture.report(compiled).regions[0].graph)
 
 
@@ -568,7 +569,7 @@ def test_a_kept_frame_has_all_its_locals_after_a_return_on_data(f):
         return scope[0].frame.f_lineno, {name: x for name, x in scope[0].frame.f_locals.items() if name != "scope"}
 
     compiled = compile_always(f)
-    np.testing.assert_equal(observe(compiled), observe(f))
+    assert_same(observe(compiled), observe(f))
     assert 0 < sum(runs(compiled)) < 10
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import suture
+from tests.support.sameness import assert_same
 
 
 def program(body, parameters="x"):
@@ -55,7 +56,7 @@ def test_a_size_expression_that_keeps_growing_gives_the_right_answer(line):
     f = program(["n, m = x.shape", *[line] * 2000, "return x[: n % 3 + 1] + 1"])
     compiled = suture.compile(f, dynamic=True)
     for shape in (5, 7), (6, 4):
-        np.testing.assert_array_equal(compiled(np.ones(shape)), f(np.ones(shape)))
+        assert_same(compiled(np.ones(shape)), f(np.ones(shape)))
     assert completed_runs() >= 1
 
 
@@ -104,11 +105,11 @@ def test_an_array_too_large_to_make_raises_as_in_numpy(name, n, dynamic):
     with pytest.raises((MemoryError, ValueError)) as expected:
         f(x, n)
     compiled = suture.compile(f, dynamic=dynamic)
-    np.testing.assert_array_equal(compiled(x, 4), f(x, 4))
+    assert_same(compiled(x, 4), f(x, 4))
     assert completed_runs() == 1
     with pytest.raises(MemoryError if issubclass(expected.type, MemoryError) else ValueError):
         compiled(x, n)
-    np.testing.assert_array_equal(compiled(x, 4), f(x, 4))
+    assert_same(compiled(x, 4), f(x, 4))
 
 
 def executable_bytes():

@@ -9,8 +9,9 @@ import pytest
 
 import suture
 from tests.support.arrays import RNG, floats
-from tests.support.both_ways import assert_same, run_both
+from tests.support.compare import compare_whole
 from tests.support.compiling import ops
+from tests.support.sameness import assert_same
 
 
 def total(x):
@@ -290,13 +291,13 @@ PROGRAMS = [
 @pytest.mark.parametrize("backend", ["llvm", "reference"])
 @pytest.mark.parametrize(("fn", "calls"), PROGRAMS, ids=[fn.__name__ for fn, _ in PROGRAMS])
 def test_program_is_a_native_loop(fn, calls, backend):
-    report = run_both(fn, *calls, backend=backend)
+    report = compare_whole(fn, *calls, backend=backend)
     assert "loop" in ops(report)
     assert [region.side_exits for region in report.regions] == [0] * len(report.regions)
 
 
 def test_custom_backend_is_given_the_loop():
-    report = run_both(converge, (floats(40),), (np.ones(40),), backend=lambda graph, inputs: graph)
+    report = compare_whole(converge, (floats(40),), (np.ones(40),), backend=lambda graph, inputs: graph)
     assert "loop" in ops(report)
 
 
@@ -307,7 +308,7 @@ def test_graph_does_not_grow_with_the_turns():
 
 @pytest.mark.parametrize("fn", [total, triangular_solve, elimination, edit_distance])
 def test_bounds_checks_are_hoisted(fn):
-    assert "check" not in ops(run_both(fn, *dict(PROGRAMS)[fn], dynamic=True))
+    assert "check" not in ops(compare_whole(fn, *dict(PROGRAMS)[fn], dynamic=True))
 
 
 @pytest.mark.parametrize("backend", ["llvm", "reference"])
@@ -318,7 +319,7 @@ def test_index_error_keeps_earlier_writes_only(backend):
             counts[indices[i]] += 1
 
     good = RNG.integers(-5, 5, 20)
-    report = run_both(
+    report = compare_whole(
         histogram, (np.zeros(5), good), (np.zeros(5), np.where(np.arange(20) == 11, 5, good)), backend=backend
     )
     assert [(region.runs, region.side_exits) for region in report.regions] == [(2, 1)]
@@ -329,7 +330,9 @@ def test_loop_that_runs_off_the_end_raises_where_python_does():
         for i in range(n):
             x[i] = x[i + 1]
 
-    assert "loop" in ops(run_both(shift, (floats(20), 19), (floats(20), 20), (floats(20), 18), (floats(20), 10**18)))
+    assert "loop" in ops(
+        compare_whole(shift, (floats(20), 19), (floats(20), 20), (floats(20), 18), (floats(20), 10**18))
+    )
 
 
 def test_int_that_outgrows_64_bits_goes_on_in_python():
@@ -340,7 +343,7 @@ def test_int_that_outgrows_64_bits_goes_on_in_python():
             x[i] += 1
         return product
 
-    report = run_both(grow, (floats(20),))
+    report = compare_whole(grow, (floats(20),))
     assert report.regions[0].side_exits == 1
 
 
@@ -351,7 +354,7 @@ def test_raise_on_one_path_is_a_side_exit():
                 raise ValueError(f"item {i} is {value}")
             x[i] = 1 / math.sqrt(value)
 
-    report = run_both(
+    report = compare_whole(
         validated, (floats(20),), (np.where(np.arange(20) == 7, -1.0, 4.0),), (np.arange(20.0)[::-1].copy(),)
     )
     assert [(region.runs, region.side_exits) for region in report.regions] == [(3, 2)]
@@ -367,7 +370,7 @@ def test_handler_around_a_failing_turn_goes_on_with_the_loop():
                 missed += 1
         return missed
 
-    assert "loop" in ops(run_both(tolerant, (floats(5), np.arange(20) % 7)))
+    assert "loop" in ops(compare_whole(tolerant, (floats(5), np.arange(20) % 7)))
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -377,7 +380,7 @@ def test_an_index_that_moves_with_the_counter_wraps_and_is_checked(dynamic, lag,
         for i in range(len(x)):
             x[i] += x[i - lags[i]]
 
-    report = run_both(lagged, (floats(20), np.full(20, lag)), dynamic=dynamic)
+    report = compare_whole(lagged, (floats(20), np.full(20, lag)), dynamic=dynamic)
     assert "loop" in ops(report)
     assert report.regions[0].side_exits == side_exits
 
@@ -389,7 +392,7 @@ def test_loop_over_python_objects_is_unrolled():
             y = y * x + coefficients[i]
         return y
 
-    assert "loop" not in ops(run_both(horner, (floats(5), [0.5] * 12)))
+    assert "loop" not in ops(compare_whole(horner, (floats(5), [0.5] * 12)))
 
 
 def test_result_of_a_loop_can_pick_a_python_object():
@@ -399,7 +402,7 @@ def test_result_of_a_loop_can_pick_a_python_object():
             x, depth = x * 2, depth + 1
         return x, names[depth]
 
-    assert "loop" not in ops(run_both(levels, (floats(5), list("abcdefghijklm"))))
+    assert "loop" not in ops(compare_whole(levels, (floats(5), list("abcdefghijklm"))))
 
 
 def test_locals_named_after_the_loop_are_kept():

@@ -6,6 +6,7 @@ import pytest
 import suture
 from tests.support.arrays import vec
 from tests.support.compiling import break_codes, compile_always, runs
+from tests.support.sameness import assert_same
 
 
 class Inbox:
@@ -35,7 +36,7 @@ def test_a_break_in_the_iter_of_a_source(wrap):
 
     compiled = compile_always(f)
     for _ in range(2):
-        np.testing.assert_equal(compiled(vec(), Inbox()), f(vec(), Inbox()))
+        assert_same(compiled(vec(), Inbox()), f(vec(), Inbox()))
     assert runs(compiled) == [2] and break_codes(compiled)
 
 
@@ -75,7 +76,7 @@ def test_a_for_goes_on_after_a_side_exit():
         return x, total
 
     compiled = compile_always(f, fullgraph=True)
-    np.testing.assert_equal(compiled(vec(20), np.full(20, 99)), f(vec(20), np.full(20, 99)))
+    assert_same(compiled(vec(20), np.full(20, 99)), f(vec(20), np.full(20, 99)))
     assert [region.side_exits for region in suture.report(compiled).regions] == [1]
 
 
@@ -131,5 +132,5 @@ def test_a_dict_that_changes_while_it_is_iterated_in_reverse(change, keys):
         return y, seen
 
     compiled = compile_always(f)
-    np.testing.assert_equal(compiled(vec(), dict.fromkeys(keys, 1)), f(vec(), dict.fromkeys(keys, 1)))
+    assert_same(compiled(vec(), dict.fromkeys(keys, 1)), f(vec(), dict.fromkeys(keys, 1)))
     assert runs(compiled) == [1]

@@ -16,13 +16,15 @@ import pytest
 
 import suture
 from tests.support.arrays import vec
+from tests.support.compare import assert_like_plain
 from tests.support.compiling import break_codes, compile_always, runs
+from tests.support.sameness import assert_same
 
 
 def agree(fn, make_arguments=tuple, **settings):
     compiled = compile_always(fn, **settings)
     for _ in range(2):
-        np.testing.assert_equal(compiled(vec(20), *make_arguments()), fn(vec(20), *make_arguments()))
+        assert_same(compiled(vec(20), *make_arguments()), fn(vec(20), *make_arguments()))
     return compiled
 
 
@@ -130,19 +132,10 @@ def test_an_operation_on_plain_values_warns_once_and_in_its_turn(action):
         seen.append("divided")
         return y + pow(a, 2) * len(seen[0])
 
-    def observe(function):
-        seen = [""]
-        with warnings.catch_warnings(record=True, action=action) as caught:
-            try:
-                function(np.arange(3.0) + (action == "error"), np.float64(1e308), seen)
-            except RuntimeWarning as error:
-                seen.append(str(error))
-        return seen, [(str(warning.message), warning.lineno) for warning in caught]
-
     compiled = compile_always(f, fullgraph=True)
     for first in ("", "other"):
         compiled(vec(3), np.float64(1), [first])
-    assert observe(compiled) == observe(f)
+    assert_like_plain(compiled, f, (np.arange(3.0) + (action == "error"), np.float64(1e308), [""]), warnings=action)
     assert suture.report(compiled).breaks == [] and sum(runs(compiled)) == 3
 
 
@@ -386,7 +379,7 @@ def test_the_cache_of_a_library_counts_the_calls_that_the_program_makes(f):
         return results, urllib.parse.urlsplit.cache_info()
 
     compiled = compile_always(f, fullgraph=True)
-    np.testing.assert_equal(counts(compiled), counts(f))
+    assert_same(counts(compiled), counts(f))
     assert sum(runs(compiled)) == 6
 
 
@@ -407,5 +400,5 @@ def test_an_unpickled_array_is_converted_to_itself_only_where_numpy_does_so(conv
 
     compiled = compile_always(f, fullgraph=True)
     for x in (vec(), pickle.loads(pickle.dumps(vec()))):
-        np.testing.assert_equal(compiled(x), f(x))
+        assert_same(compiled(x), f(x))
     assert sum(runs(compiled)) == 2

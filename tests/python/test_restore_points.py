@@ -10,6 +10,7 @@ import pytest
 
 import suture
 from tests.support.compiling import compile_always, region_runs, runs
+from tests.support.sameness import assert_same
 from tests.support.signals import alarm, time_out
 
 HUGE = 1_000_000
@@ -146,7 +147,7 @@ def test_scalar_loops_take_each_element_once(count):
         return np.subtract.accumulate(x), np.subtract.reduce(x, initial=1), np.subtract.reduceat(x, np.arange(1))
 
     x, compiled = np.arange(1, count + 1), compile_always(f, fullgraph=True, dynamic=count % 2 == 0)
-    np.testing.assert_equal(compiled(x), f(x))
+    assert_same(compiled(x), f(x))
     assert region_runs(compiled) == 1
 
 

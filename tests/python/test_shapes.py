@@ -10,7 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import suture
 from tests.support.arrays import vec
+from tests.support.compare import assert_like_plain
 from tests.support.compiling import break_codes, compile_always, line_of, runs
+from tests.support.sameness import assert_same
+from tests.support.seeds import noting
 
 
 def grid(*shape):
@@ -78,14 +81,6 @@ STEPS = [
 ]
 
 
-def outcome(fn, *arguments):
-    try:
-        result = fn(*arguments)
-    except (ValueError, IndexError) as error:
-        return type(error), str(error)
-    return result.shape, result.tolist()
-
-
 def test_whenever_guards_accept_new_sizes_the_answer_is_the_eager_one():
     rng = random.Random(1)
     reuses = 0
@@ -98,7 +93,8 @@ def test_whenever_guards_accept_new_sizes_the_answer_is_the_eager_one():
             n, m = rng.randint(0, 9), rng.randint(1, 9)
             x = rng.choice([grid(n, m)] * 4 + [grid(m, n).T, grid(n, m + 2)[:, :m]])
             arguments = x, vec(rng.choice([n, m, m, m + n])), rng.randint(-3, 4)
-            assert outcome(f, *arguments) == outcome(scope["f"], *arguments), (source, x.shape, arguments[1:])
+            with noting(f"{source}\nwith {x.shape}, {arguments[1:]}"):
+                assert_like_plain(f, scope["f"], arguments)
         reuses += sum(count - 1 for count in runs(f))
     assert reuses > 400
 
@@ -263,7 +259,7 @@ def test_short_axis_gets_kernels_of_its_own_without_a_guard():
     compiled = suture.compile(distances, dynamic=True, fullgraph=True)
     for dimensions in (3, 5, 40, 3):
         x, y = (np.arange(n * dimensions, dtype=float).reshape(n, dimensions) for n in (50, 60))
-        np.testing.assert_array_equal(compiled(x, y), distances(x, y))
+        assert_same(compiled(x, y), distances(x, y))
     assert [region.runs for region in suture.report(compiled).regions] == [4]
 
 

@@ -2,6 +2,8 @@
 
 import suture
 
+INTERNAL_FAILURE = "B015"
+
 
 def compile_always(fn=None, options=(), **arguments):
     """This is `suture.compile` that never backs off, since the tests' arrays are too small to pay."""
@@ -12,7 +14,7 @@ def runs(fn=None):
     return [region.runs for region in suture.report(fn).regions]
 
 
-def region_runs(fn):
+def region_runs(fn=None):
     return sum(region.runs for region in suture.report(fn).regions)
 
 
@@ -22,6 +24,12 @@ def side_exits(fn):
 
 def break_codes(fn=None):
     return [item.code for item in suture.report(fn).breaks]
+
+
+def assert_no_internal_failure():
+    """A failure of the compiler is only a break for users, but it fails a test."""
+    reasons = [item.reason for item in suture.report().breaks if item.code == INTERNAL_FAILURE]
+    assert not reasons, reasons
 
 
 def ops(report):

@@ -11,7 +11,10 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 import suture
-from tests.torch.tensor_checks import assert_same, observe
+from tests.support.compiling import assert_no_internal_failure, compile_always
+from tests.support.outcomes import observe
+from tests.support.sameness import assert_same
+from tests.support.tolerances import TENSORS
 
 NATIVE, LIBRARY, SIDE_EXIT, BREAK = KINDS = "native", "library", "side exit", "break"  # From the best to the worst.
 # What these give is arbitrary.
@@ -75,22 +78,19 @@ def _may_need_gradient(value):
 
 def run_sample(op, sample, order=0, **settings):
     """The kind of its compilation and the reason for a break, or None if PyTorch refuses it. Raises if it is wrong."""
-    arguments = (op.op, sample.input, sample.args, sample.kwargs)
+    arguments = (sample.input, sample.args, sample.kwargs)
     around = functools.partial(_differentiated, order=order) if order else lambda function: function
     if order:
         arguments = tree_map(lambda x: x.detach().requires_grad_() if _may_need_gradient(x) else x, arguments)
-    expected = observe(around(_call), arguments)
-    if order and isinstance(expected[0], str):
+    expected = observe(functools.partial(around(_call), op.op), arguments)
+    if order and expected.error:
         return None
     suture.reset()
-    actual = observe(around(suture.compile(_call, options={"back_off": False}, **settings)), arguments)
-    assert_same(
-        *[(result, given[1:], *rest) for result, given, *rest in (actual, expected)],
-        values=op.name not in UNINITIALIZED,
-    )
+    actual = observe(functools.partial(around(compile_always(_call, **settings)), op.op), arguments)
+    assert_same(actual, expected, TENSORS, elements=op.name not in UNINITIALIZED)
+    assert_no_internal_failure()
     report = suture.report()
-    assert all(item.code != "B015" for item in report.breaks), report.breaks[0].reason
-    if isinstance(expected[0], str):
+    if expected.error:
         return None
     if report.breaks:
         return BREAK, report.breaks[0].reason

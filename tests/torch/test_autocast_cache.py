@@ -8,7 +8,7 @@ from torch import nn
 
 import suture
 from tests.support.compiling import compile_always
-from tests.torch.tensor_checks import assert_same
+from tests.support.sameness import assert_same
 
 SCOPES = [contextlib.nullcontext, torch.no_grad, torch.inference_mode]
 

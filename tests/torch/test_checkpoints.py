@@ -12,6 +12,8 @@ from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selectiv
 from torch.utils.flop_counter import FlopCounterMode
 
 import suture
+from tests.support.sameness import assert_same
+from tests.support.tolerances import TRAINING
 from tests.torch.observers import watched
 
 
@@ -68,7 +70,7 @@ def train(wrap, has_break=False, event=EVENTS["nothing"], forward=None, backward
 
 def assert_trains_as_eager(wrap=suture.compile, **how):
     expected = train(lambda block: block, **how)
-    torch.testing.assert_close(train(wrap, **how), expected, rtol=1e-3, atol=1e-4)
+    assert_same(train(wrap, **how), expected, TRAINING)
 
 
 def backward_runs():

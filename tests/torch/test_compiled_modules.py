@@ -16,7 +16,7 @@ from torch import nn
 
 import suture
 from tests.support.compiling import compile_always, runs
-from tests.torch.tensor_checks import assert_same
+from tests.support.sameness import assert_same
 
 
 class Encoder(nn.Module):

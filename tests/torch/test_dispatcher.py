@@ -7,8 +7,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils import rnn
 
 import suture
+from tests.support.compare import compare
 from tests.support.compiling import break_codes, compile_always, runs
-from tests.torch.tensor_checks import assert_like_eager, assert_same
+from tests.support.sameness import assert_same
 
 
 @pytest.fixture
@@ -50,7 +51,7 @@ def test_a_kernel_sees_the_modes_that_the_region_has_entered(define):
             inside = op(x)
         return inside, op(x + 0)
 
-    assert_like_eager(f, torch.zeros(2), fullgraph=True)
+    compare(f, (torch.zeros(2),), fullgraph=True)
     assert runs() == [1]
 
 

@@ -12,6 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import suture
 from tests.support.compiling import compile_always
+from tests.support.sameness import assert_same
+from tests.support.tolerances import TRAINING
 from tests.torch.observers import OBSERVERS, watched
 
 
@@ -165,7 +167,7 @@ def assert_as_eager(body, wrap=compile_always, **how):
     *state, gradients = train(wrap, body, **how)
     *expected_state, expected_gradients = train(lambda block: block, body, **how)
     assert state == expected_state
-    torch.testing.assert_close(gradients, expected_gradients, rtol=1e-3, atol=1e-4)
+    assert_same(gradients, expected_gradients, TRAINING)
 
 
 @pytest.mark.parametrize("body", BODIES)

@@ -1,12 +1,11 @@
 """Sums of tensors do not overflow midway, and NumPy's work beside them gives its warnings."""
 
-import warnings
-
 import numpy as np
 import pytest
 import torch
 
 import suture
+from tests.support.compare import assert_like_plain
 from tests.support.compiling import compile_always
 
 
@@ -29,21 +28,13 @@ def weighted(w, a, log):
 
 @pytest.mark.parametrize("action", ["default", "always", "error"])
 def test_numpy_warns_in_a_region_that_needs_gradients(action):
-    def observe(fn):
-        w, log, raised = torch.ones(3, dtype=torch.float64, requires_grad=True), np.zeros(1), None
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter(action)
-            try:
-                for value in 2.0, 0.0, 0.0:
-                    fn(w, np.array([1, value, 4]), log).backward()
-            except RuntimeWarning as error:
-                raised = str(error)
-        return [(str(each.message), each.lineno) for each in caught], raised, log[0], w.grad
+    def train(fn, w, log, gradient):
+        for value in 2.0, 0.0, 0.0:
+            fn(w, np.array([1, value, 4]), log).backward()
+            gradient.copy_(w.grad)
 
-    f = compile_always(weighted, fullgraph=True)
-    expected, got = observe(weighted), observe(f)
-    assert expected[0] or expected[1]
-    assert got[:3] == expected[:3]
-    torch.testing.assert_close(got[3], expected[3])
+    f, w = compile_always(weighted, fullgraph=True), torch.ones(3, dtype=torch.float64, requires_grad=True)
+    expected = assert_like_plain(f, weighted, (w, np.zeros(1), torch.zeros_like(w)), through=train, warnings=action)
+    assert expected.error.kind == "builtins.RuntimeWarning" if action == "error" else expected.warnings
     (region,) = suture.report(f).regions
     assert region.backward_runs == (1 if action == "error" else 3)

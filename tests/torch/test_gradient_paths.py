@@ -12,6 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import suture
 from tests.support.compiling import break_codes
+from tests.support.sameness import assert_same
+from tests.support.tolerances import Tolerance
 
 VIEWS = [
     "F.linear(x, w, w[0])",
@@ -36,7 +38,8 @@ def function(body):
 
 
 def assert_agree(run, f, compiled):
-    torch.testing.assert_close(run(compiled), run(f), rtol=1e-5, atol=1e-5)  # Terms of these gradients cancel.
+    # Terms of these gradients cancel.
+    assert_same(run(compiled), run(f), Tolerance(relative=1e-5, absolute=1e-5, equal_nan=False), strides=False)
 
 
 @pytest.mark.parametrize("view", VIEWS)

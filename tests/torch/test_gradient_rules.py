@@ -9,6 +9,8 @@ import torch.nn.functional as F
 
 import suture
 from suture._torch.version import has_changes_of
+from tests.support.sameness import assert_same
+from tests.support.seeds import noting
 
 INF, NAN = math.inf, math.nan
 # These include every bound and threshold that the tables below use, and numbers whose exponentials overflow.
@@ -160,20 +162,16 @@ def gradients(function, operands, upstream):
     return torch.autograd.grad((result * weights).sum(), leaves, allow_unused=True, materialize_grads=True)
 
 
-def differences(compiled, function, operands, upstreams=UPSTREAM):
+def assert_same_gradients(compiled, function, operands, upstreams=UPSTREAM):
     for upstream in upstreams:
-        pairs = zip(gradients(compiled, operands, upstream), gradients(function, operands, upstream))
-        for position, (actual, expected) in enumerate(pairs):
-            tolerance = 1e-4 if actual.dtype is torch.float32 else 1e-9
-            is_close = torch.isclose(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
-            for row in (~is_close).reshape(len(is_close), -1).any(1).nonzero().flatten():
-                point = [operand[row].tolist() for operand in operands]
-                yield f"d{position} at {point} times {upstream}: {actual[row].tolist()}, not {expected[row].tolist()}"
+        with noting(f"at {[operand.tolist() for operand in operands]} times {upstream}"):
+            assert_same(*(gradients(each, operands, upstream) for each in (compiled, function)), strides=False)
 
 
 def assert_rule(function, *calls):
     compiled = suture.compile(lambda *operands: function(*operands), fullgraph=True, options={"back_off": False})
-    assert [difference for operands in calls for difference in differences(compiled, function, operands)] == []
+    for operands in calls:
+        assert_same_gradients(compiled, function, operands)
     [region] = suture.report(compiled).regions
     assert (region.backward_runs, region.side_exits) == (len(UPSTREAM) * len(calls), 0)
 
@@ -215,6 +213,7 @@ def test_a_rule_that_holds_only_for_finite_values(name, dtype):
     function = CHECKED[name]
     compiled = suture.compile(lambda x: function(x), fullgraph=True, options={"back_off": False})
     rows = sorted(combinations(FEW, 3, dtype), key=lambda row: not row.isfinite().all())
-    assert [each for row in rows for each in differences(compiled, function, [row[None]], UPSTREAM[:2])] == []
+    for row in rows:
+        assert_same_gradients(compiled, function, [row[None]], UPSTREAM[:2])
     region = suture.report(compiled).regions[0]
     assert region.backward_runs >= 64 and region.side_exits > 0

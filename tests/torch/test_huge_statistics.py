@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from tests.torch.tensor_checks import assert_native
+from tests.support.compare import assert_native
 
 
 @pytest.mark.parametrize("size", [1.0, 1e-200, 1e152, 1e200, 1e307])

@@ -8,11 +8,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
 import suture
-from tests.torch.tensor_checks import assert_like_eager, assert_same
+from tests.support.compare import compare
+from tests.support.sameness import assert_same
 
 
 def assert_whole(function, *arguments):
-    [region] = assert_like_eager(function, *arguments, fullgraph=True).regions
+    [region] = compare(function, arguments, fullgraph=True).regions
     assert (region.runs, region.side_exits) == (1, 0)
 
 
@@ -56,7 +57,7 @@ def test_an_old_constructor_shares_an_array_of_its_dtype():
     ],
 )
 def test_other_forms_of_old_constructors_are_left_to_pytorch(function):
-    assert_like_eager(function, torch.rand(2, 3))
+    compare(function, (torch.rand(2, 3),))
 
 
 def test_cond_takes_either_branch_in_one_region():
@@ -126,13 +127,13 @@ def test_a_choice_of_kernels_lasts_across_a_break(set_priority):
             inside = suture.disable(attend)(x), attend(x)
         return before, inside, attend(x)
 
-    assert len(assert_like_eager(function, torch.rand(2, 5, 3, 8)).regions) >= 2
+    assert len(compare(function, (torch.rand(2, 5, 3, 8),)).regions) >= 2
     assert torch.backends.cuda.flash_sdp_enabled()
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_attention_raises_where_no_kernel_is_allowed():
-    assert_like_eager(attend_with(SDPBackend.EFFICIENT_ATTENTION), torch.rand(2, 5, 3, 8))
+    compare(attend_with(SDPBackend.EFFICIENT_ATTENTION), (torch.rand(2, 5, 3, 8),))
     assert torch.backends.cuda.flash_sdp_enabled()
 
 
@@ -169,4 +170,4 @@ def test_the_kernel_of_attention_is_guarded(attention):
 
 
 def test_pooling_one_volume_that_looks_channels_last_raises():
-    assert_like_eager(lambda x: F.max_pool3d(x, 2), torch.rand(2, 4, 4, 4).to(memory_format=torch.channels_last))
+    compare(lambda x: F.max_pool3d(x, 2), (torch.rand(2, 4, 4, 4).to(memory_format=torch.channels_last),))

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import nn
 
 import suture
-from tests.torch.tensor_checks import assert_like_eager, assert_same, observe
+from tests.support.compare import compare
+from tests.support.sameness import assert_same
 
 
 @pytest.fixture(autouse=True)
@@ -19,10 +20,8 @@ def without_gradients():
 
 def run_all(function, inputs, **settings):
     """Compares each call with eager, and gives the runs and side exits of each region."""
-    compiled = suture.compile(function, **{"fullgraph": True, "dynamic": True, **settings})
-    for arguments in inputs:
-        assert_same(observe(compiled, arguments), observe(function, arguments))
-    return [(region.runs, region.side_exits) for region in suture.report(compiled).regions]
+    report = compare(function, *inputs, **{"fullgraph": True, "dynamic": True, **settings})
+    return [(region.runs, region.side_exits) for region in report.regions]
 
 
 def sequences(n):
@@ -155,7 +154,7 @@ def test_the_batch_stride_of_a_single_image_decides_its_format(name, dynamic):
 def test_shape_probing_adds_no_warning(capfd):
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
-        assert_like_eager(lambda x: torch.var_mean(x, 2, correction=9), *last_images(2), dynamic=True)
+        compare(lambda x: torch.var_mean(x, 2, correction=9), last_images(2), dynamic=True)
     assert (len(seen), capfd.readouterr().err) == (2, "")
 
 

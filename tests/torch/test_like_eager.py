@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from tests.support.compare import assert_native, compare
 from tests.support.compiling import compile_always, runs
-from tests.torch.tensor_checks import assert_like_eager, assert_native, assert_same
+from tests.support.sameness import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
 
@@ -125,7 +126,7 @@ def test_a_stride_that_decides_the_format_is_guarded():
 
 def test_the_reference_backend_gives_a_library_call_its_strides():
     x = torch.rand(2, 3, 4, 4).contiguous(memory_format=torch.channels_last)
-    report = assert_like_eager(lambda x: F.pixel_unshuffle(x + 1, 2).lgamma(), x, backend="reference", fullgraph=True)
+    report = compare(lambda x: F.pixel_unshuffle(x + 1, 2).lgamma(), (x,), backend="reference", fullgraph=True)
     assert [(bool(region.library_calls), region.side_exits) for region in report.regions] == [(True, 0)]
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from tests.support.compiling import compile_always, runs
-from tests.torch.tensor_checks import assert_same
+from tests.support.sameness import assert_same
 from tests.torch.transformer_models import MODELS, SEQ2SEQ, build, tokens
 
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 import suture
-from tests.torch.tensor_checks import assert_like_eager, assert_native
+from tests.support.compare import assert_native, compare
 
 # Of `x`, a matrix of 4 x 6.
 ON_A_MATRIX = """
@@ -117,7 +117,7 @@ def test_rare_operators_are_library_calls(dynamic):
         values, indices = (x * 2).sort(-1)
         return values + indices, torch.linalg.inv(x[:, :4] + 9 * torch.eye(4)), x.topk(2).values, x.lgamma()
 
-    [region] = assert_like_eager(f, torch.rand(4, 6), fullgraph=True, dynamic=dynamic).regions
+    [region] = compare(f, (torch.rand(4, 6),), fullgraph=True, dynamic=dynamic).regions
     assert {"aten.sort", "aten.topk", "aten.lgamma"} < set(region.library_calls)
     assert region.side_exits == 0
 
@@ -135,7 +135,7 @@ def test_random_draws_follow_the_stream():
         generator_free = F.dropout(x, 0.5) + torch.randn_like(x)
         return generator_free, x.uniform_(), torch.multinomial(x, 2), torch.randint(9, (3,))
 
-    assert len(assert_like_eager(f, torch.rand(3, 20), fullgraph=True).regions) == 1
+    assert len(compare(f, (torch.rand(3, 20),), fullgraph=True).regions) == 1
 
 
 def test_a_generator_of_the_programs():
@@ -162,7 +162,7 @@ def test_custom_operators_are_library_calls():
         total, doubled = torch.ops.suture_tests.sum_and_double(x + 1, 2.0)
         return total + doubled + sum_and_double(x, 3.0)[1]
 
-    [region] = assert_like_eager(f, torch.rand(3, 4), fullgraph=True).regions
+    [region] = compare(f, (torch.rand(3, 4),), fullgraph=True).regions
     assert region.library_calls == ["suture_tests.increment", *["suture_tests.sum_and_double"] * 2]
     assert region.side_exits == 0
 
@@ -187,7 +187,7 @@ def test_custom_operators_are_library_calls():
     F.pad(x, (-1, -2)), F.pad(x[None], (1, 1), mode="reflect")
 """)
 def test_errors_are_pytorchs_own(source):
-    assert_like_eager(function_of(source, "x"), matrix(torch.float32))
+    compare(function_of(source, "x"), (matrix(torch.float32),))
 
 
 def test_a_warning_is_given_once_in_each_call():
@@ -210,7 +210,7 @@ def test_a_loop_over_tensors_stays_a_loop():
 @pytest.mark.parametrize("mode", ["trunc", "floor"])
 def test_an_overload_that_its_rule_passes_on_keeps_its_arguments(mode):
     x = torch.tensor([4.8, -2.5], dtype=torch.bfloat16)
-    [region] = assert_like_eager(lambda x: x.div(2, rounding_mode=mode), x, fullgraph=True).regions
+    [region] = compare(lambda x: x.div(2, rounding_mode=mode), (x,), fullgraph=True).regions
     assert region.library_calls == ["aten.div"]
 
 
@@ -238,7 +238,7 @@ def test_a_linear_layer_with_rows_that_do_not_fill_their_vectors(rows, dtype):
 )
 def test_the_data_may_give_the_size_of_a_library_call(expression):
     function = eval(f"lambda x: {expression}")
-    [region] = assert_like_eager(function, torch.tensor([[1, 3, 1], [1, 2, 1]]), fullgraph=True).regions
+    [region] = compare(function, (torch.tensor([[1, 3, 1], [1, 2, 1]]),), fullgraph=True).regions
     assert (len(region.library_calls), region.side_exits) == (1, 0)
 
 
@@ -258,6 +258,6 @@ def test_a_view_as_complex_compiles_unless_its_sharing_could_be_seen():
         x.mul_(2)
         return z * 2
 
-    assert_like_eager(rotate, torch.randn(2, 3, 8), torch.randn(3, 4, dtype=torch.cfloat), fullgraph=True)
-    assert assert_like_eager(write, torch.randn(3, 2)).breaks
-    assert assert_like_eager(lambda x: torch.view_as_complex(x.add_(1)), torch.randn(3, 2)).breaks
+    compare(rotate, (torch.randn(2, 3, 8), torch.randn(3, 4, dtype=torch.cfloat)), fullgraph=True)
+    assert compare(write, (torch.randn(3, 2),)).breaks
+    assert compare(lambda x: torch.view_as_complex(x.add_(1)), (torch.randn(3, 2),)).breaks

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 import suture
 from suture._torch import delegation
-from tests.torch.tensor_checks import assert_like_eager, assert_native
+from tests.support.compare import assert_native, compare
 
 
 def epilogues(region):
@@ -53,7 +53,7 @@ def test_large_bfloat16_products_go_to_the_library_if_the_cpu_multiplies_them(mo
     weight = torch.randn(512, 512).bfloat16() / 20
     for rows, is_large in (1, False), (64, True):
         suture.reset()
-        report = assert_like_eager(lambda x, w: F.linear(x, w).relu(), torch.randn(rows, 512).bfloat16(), weight)
+        report = compare(lambda x, w: F.linear(x, w).relu(), (torch.randn(rows, 512).bfloat16(), weight))
         assert report.regions[0].library_calls == ["aten.mm"] * (has_instructions and is_large)
         assert "bfloat16" in report.to_json() and "1 region" in str(report)
 

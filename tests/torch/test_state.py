@@ -15,8 +15,9 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import suture
+from tests.support.compare import assert_native, compare
 from tests.support.compiling import compile_always, runs
-from tests.torch.tensor_checks import assert_like_eager, assert_native, assert_same
+from tests.support.sameness import assert_same
 
 
 def break_codes():
@@ -75,7 +76,7 @@ def test_a_break_or_an_error_inside_a_mode(scope):
             return (y @ x)[index]
 
     for index in (0, 9):
-        assert_like_eager(f, torch.rand(3, 3), torch.tensor([index]))
+        compare(f, (torch.rand(3, 3), torch.tensor([index])))
         assert modes() == (True, False, False)
     assert len(set(seen)) == 1
 
@@ -109,11 +110,11 @@ def test_inference_tensors():
     with torch.inference_mode():
         frozen = torch.rand(3)
         assert_native(lambda x: (x.mul_(2) + 1, x[1:]), frozen)
-    assert_like_eager(lambda: frozen.add_(1))
+    compare(lambda: frozen.add_(1), ())
 
 
 def test_a_new_tensor_that_requires_a_gradient():
-    assert_like_eager(lambda: (torch.ones(2, requires_grad=True) * 2, torch.ones(2).requires_grad_()))
+    compare(lambda: (torch.ones(2, requires_grad=True) * 2, torch.ones(2).requires_grad_()), ())
 
 
 def test_a_write_to_a_saved_tensor_is_noticed():
@@ -170,7 +171,7 @@ def test_hooks_are_traced():
 def test_many_layers_are_one_region_with_few_kernels_of_its_own():
     layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True, norm_first=True, activation=nn.SiLU())
     model = nn.Sequential(*(copy.deepcopy(layer) for _ in range(24))).eval().requires_grad_(False)
-    report = assert_like_eager(lambda x: model(x), torch.rand(2, 5, 8))
+    report = compare(lambda x: model(x), (torch.rand(2, 5, 8),))
     assert (report.breaks, len(report.regions)) == ([], 1)
     assert report.regions[0].llvm_ir().count("define ") < 20
 
@@ -282,12 +283,12 @@ def test_torch_check_lets_a_size_come_from_data():
         return x[:count].sum() if count > 0 else x
 
     assert_native(f, torch.rand(5), torch.tensor(3))
-    assert_like_eager(f, torch.rand(5), torch.tensor(1))
+    compare(f, (torch.rand(5), torch.tensor(1)))
 
 
 def test_a_branch_on_a_tensor_is_a_break_and_cond_is_not():
     x = torch.rand(3)
-    assert_like_eager(lambda x: x + 1 if x.sum() > 0 else x, x)
+    compare(lambda x: x + 1 if x.sum() > 0 else x, (x,))
     assert break_codes() == ["B006"]
     suture.reset()
     assert_native(lambda x: suture.cond(x.sum() > 0, lambda: x + 1, lambda: x * 2), x)

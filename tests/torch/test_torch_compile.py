@@ -6,7 +6,7 @@ from torch import nn
 
 import suture
 from tests.support.compiling import break_codes, compile_always, runs
-from tests.torch.tensor_checks import assert_same
+from tests.support.sameness import assert_same
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import torch
 import suture
 from suture._torch.version import has_changes_of
 from tests.support.compiling import compile_always
-from tests.torch.tensor_checks import assert_same
+from tests.support.sameness import assert_same
 
 LOG, OUTSIDE = [], torch.ones(3)
 

@@ -11,7 +11,7 @@ import torch
 
 import suture
 from suture._torch import version as torch_version
-from tests.torch.tensor_checks import assert_native
+from tests.support.compare import assert_native
 
 PROGRAM = """
 import json, sys, warnings

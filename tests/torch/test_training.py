@@ -13,7 +13,7 @@ from torch import nn
 import suture
 from benchmarks.tensors import training
 from tests.support.compiling import break_codes
-from tests.torch.tensor_checks import assert_same
+from tests.support.sameness import assert_same
 
 # Of `x` and `y`, matrices of 4 x 6 between 0.2 and 0.9.
 RULES = """

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 import suture
 from tests.support.compiling import break_codes
-from tests.torch.tensor_checks import assert_same
+from tests.support.sameness import assert_same
 
 # Of `x`, images of 2 x 4 x 5 x 6.
 DRAWS = """

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 import suture
-from tests.torch.tensor_checks import assert_same
+from tests.support.sameness import assert_same
 from tests.torch.transformer_models import MODELS, build, tokens
 
 

@@ -7,7 +7,6 @@ A program has a block, which is compiled, and a driver. The driver calls the blo
 `checkpoint`. It then hooks and overwrites tensors, disturbs the compiler, and differentiates in several ways.
 """
 
-import argparse
 import contextlib
 import random
 import sys
@@ -19,6 +18,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
 import suture
+from tests.support.sameness import assert_same
+from tests.support.seeds import noting, try_seeds
+from tests.support.tolerances import Tolerance
 
 # `{a}` and `{b}` are tensors of n x 6, and `{c}` and `{d}` are of n x 3.
 WIDE = """
@@ -127,7 +129,7 @@ def curvatures(loss, tensors):
     return [*first, *slopes(loss + sum(x.sin().sum() for x in first), tensors)]
 
 
-def observe(source, wrap, checkpoint):
+def run(source, wrap, checkpoint):
     """Gives what the driver yields, and the error that ends it, if any."""
     torch.manual_seed(0)
     weight, bias = (torch.randn(shape, dtype=torch.float64).div(2).requires_grad_() for shape in ((6, 6), 6))
@@ -171,45 +173,25 @@ def write_program(seed):
     return "\n".join([*write_block(rng), "", *write_driver(rng)])
 
 
-def compare(seed, backend="llvm"):
-    """Gives how the compiled program differs from the plain one, or None, and how many compiled backward passes ran."""
+def check_seed(seed, backend="llvm"):
+    """This says whether a compiled backward pass ran."""
     source = write_program(seed)
     suture.reset()
     settings = {"backend": backend, "options": {"recompile_limit": random.Random(seed).choice([1, 2, 8, 8])}}
     # Where eager raises, the comparison ends. Under a checkpoint it may miss that a saved tensor has been overwritten.
     with warnings.catch_warnings(action="ignore"):
-        runs = [observe(source, lambda block: block, each)[0] for each in (checkpoint, without_checkpoint)]
+        runs = [run(source, lambda block: block, each)[0] for each in (checkpoint, without_checkpoint)]
     expected = runs[0][: len(runs[1])]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with noting(f"seed {seed}:\n{source}"), warnings.catch_warnings(action="ignore"):
         warnings.simplefilter("error", suture.CompileWarning)
-        actual, error = observe(source, lambda block: suture.compile(block, **settings), checkpoint)
-    backward_runs = sum(region.backward_runs for region in suture.report().regions)
-    if len(actual) < len(expected):
-        return f"step {len(actual)} raised {error!r}", backward_runs
-    for step, (found, wanted) in enumerate(zip(actual, expected)):
-        for position, (x, y) in enumerate(zip(found, wanted, strict=True)):
-            if not torch.allclose(x, y, rtol=0, atol=1e-7 * (1 + y.nan_to_num().abs().max()), equal_nan=True):
-                return f"tensor {position} of step {step} is off by {(x - y).abs().max():.3g}", backward_runs
-    return None, backward_runs
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("count", type=int, help="how many seeds to check")
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--backend", choices=["llvm", "reference"], default="llvm", help="the latter compiles sooner")
-    arguments = parser.parse_args()
-    failures = compiled = 0
-    for seed in range(arguments.first, arguments.first + arguments.count):
-        difference, backward_runs = compare(seed, arguments.backend)
-        compiled += backward_runs > 0
-        if difference:
-            failures += 1
-            print(f"Seed {seed}: {difference}\n{write_program(seed)}\n", flush=True)
-    print(f"{failures} of {arguments.count} programs differ; {compiled} ran a compiled backward pass.")
-    return 1 if failures else 0
+        actual, error = run(source, lambda block: suture.compile(block, **settings), checkpoint)
+        assert len(actual) >= len(expected), f"step {len(actual)} raised {error!r}"
+        for step, (found, wanted) in enumerate(zip(actual, expected)):
+            for position, (x, y) in enumerate(zip(found, wanted, strict=True)):
+                with noting(f"in tensor {position} of step {step}"):
+                    assert_same(x, y, Tolerance(absolute=1e-7 * (1 + y.nan_to_num().abs().max().item())), strides=False)
+    return any(region.backward_runs for region in suture.report().regions)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(try_seeds(check_seed, __doc__, ["llvm", "reference"]))
