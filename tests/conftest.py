@@ -1,22 +1,36 @@
+"""This keeps each test apart from the others and from the user's cache, also under pytest-xdist."""
+
 import os
 import tempfile
 
+import numpy as np
 import pytest
 
 import suture
+from tests.support.arrays import RNG
 from tests.support.compiling import assert_no_internal_failure
+from tests.support.lone_thread import fork_worker
 
 
 def pytest_configure(config):
-    """These tests break graphs on purpose, so the plugin's summary would be noise. They keep their own cache."""
+    """These tests break graphs on purpose, so the plugin's summary would be noise. Each worker has its own cache."""
     config.option.suture_summary = 0
     cache = tempfile.TemporaryDirectory(prefix="suture-cache-")
     config.add_cleanup(cache.cleanup)
     os.environ["SUTURE_CACHE_DIR"] = cache.name
+    if config.getoption("numprocesses", None):
+        # The workers inherit these. A thread that spins as it waits would take a core from another worker.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    if hasattr(config, "workerinput"):
+        fork_worker(config)
 
 
 def pytest_collection_modifyitems(items):
-    """torch.compile patches PyTorch's optimizers and distributions for good, so the tests that call it go last."""
+    """torch.compile patches PyTorch's optimizers and distributions for good, so the tests that call it go last.
+
+    Each worker keeps this order under `--dist load`, but not under `worksteal` or `loadfile`.
+    """
     items.sort(key=lambda item: "test_torch_compile" in item.nodeid or "torch_neighbours" in item.nodeid)
 
 
@@ -25,3 +39,9 @@ def fresh_compiler():
     suture.reset()
     yield
     assert_no_internal_failure()
+
+
+@pytest.fixture(autouse=True)
+def same_numbers():
+    """A test must draw the same numbers whichever tests its worker has run before."""
+    RNG.bit_generator.state = np.random.PCG64(0).state

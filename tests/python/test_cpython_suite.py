@@ -41,6 +41,7 @@ def failures(module, decorate):
     return {".".join(case.id().split(" ")[0].split(".")[-2:]): text for case, text in failed}
 
 
+@pytest.mark.usefixtures("small_heap")
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", MODULES)
 def test_module_passes_when_compiled(name):

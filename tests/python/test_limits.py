@@ -10,9 +10,11 @@ import pytest
 import suture
 from tests.support.sameness import assert_same
 
+pytestmark = pytest.mark.usefixtures("small_heap")
+
 
 def program(body, parameters="x"):
-    scope = {"np": np, "enclose": lambda value: lambda: value}
+    scope = {"np": np, "graph_break": suture.graph_break, "enclose": lambda value: lambda: value}
     exec(f"def f({parameters}):\n" + "".join(f"    {line}\n" for line in body), scope)
     return scope["f"]
 
@@ -23,7 +25,16 @@ def completed_runs():
 
 @pytest.mark.parametrize("use", ["a", "None", "len(a + a)", "isinstance(x, a)"])
 def test_tuples_that_share_their_items_are_not_walked_as_trees(use):
-    f = program(["a = (np.ndarray,)", "for _ in range(60):", "    a = (a, a)", f"return x + 1, {use}"])
+    """The tuple is first one that the region has made, and then one that it takes from before a break."""
+    for between in "pass", "graph_break()":
+        suture.reset()
+        f = program(["a = (np.ndarray,)", *["a = (a, a)"] * 60, between, f"return x + 1, {use}"])
+        assert suture.compile(f)(np.zeros(2))[0].tolist() == [1, 1]
+        assert completed_runs() == 1
+
+
+def test_a_loop_may_make_a_tuple_that_shares_its_items():
+    f = program(["a = (np.ndarray,)", "for _ in range(60):", "    a = (a, a)", "return x + 1, a"])
     assert suture.compile(f)(np.zeros(2))[0].tolist() == [1, 1]
     assert completed_runs() == 1
 
