@@ -47,7 +47,8 @@ def test_a_long_chain_is_one_region(line):
 
 
 def test_a_graph_past_the_limit_is_refused_with_a_code():
-    f = program(["x = np.clip(x * 3 + 1, 0, 9) - x"] * 60_000 + ["return x"])
+    # The statements share lines, since the time to record where warnings come from grows with the square of the lines.
+    f = program(["x = np.clip(x * 3 + 1, 0, 9) - x; " * 100] * 600 + ["return x"])
     with pytest.raises(suture.GraphBreakError, match="operations") as caught:
         suture.compile(f, fullgraph=True)(np.arange(4.0))
     assert caught.value.code == "B011"

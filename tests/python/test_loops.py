@@ -1,7 +1,6 @@
 """Native loops: each program must give what it gives uncompiled, from one region that holds a `loop`."""
 
 import math
-import signal
 import threading
 
 import numpy as np
@@ -12,6 +11,7 @@ from tests.support.arrays import RNG, floats
 from tests.support.compare import compare_whole
 from tests.support.compiling import ops
 from tests.support.sameness import assert_same
+from tests.support.signals import alarm
 
 
 def total(x):
@@ -422,18 +422,6 @@ def spin(x, state):
     return x[0]
 
 
-@pytest.fixture
-def alarm():
-    def start(handler):
-        signal.signal(signal.SIGALRM, handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.1)
-
-    previous = signal.getsignal(signal.SIGALRM)
-    yield start
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, previous)
-
-
 class Flag:
     stop = False
 
@@ -446,24 +434,33 @@ def compiled_spin():
     assert suture.report(compiled).regions[0].side_exits == 1
 
 
-def test_signal_interrupts_an_endless_loop(alarm, compiled_spin):
+def test_signal_interrupts_an_endless_loop(compiled_spin):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     x = np.zeros(1)
-    alarm(interrupt)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), alarm(interrupt, 0.1):
         compiled_spin(x, Flag())
     assert x[0] > 0
 
 
-def test_loop_sees_what_a_signal_handler_sets(alarm, compiled_spin):
+def test_loop_sees_what_a_signal_handler_sets(compiled_spin):
     state = Flag()
-    alarm(lambda *_: setattr(state, "stop", True))
-    assert compiled_spin(np.zeros(1), state) > 0
+    with alarm(lambda *_: setattr(state, "stop", True), 0.1):
+        assert compiled_spin(np.zeros(1), state) > 0
 
 
 def test_loop_sees_what_another_thread_sets(compiled_spin):
-    state = Flag()
-    threading.Timer(0.1, setattr, (state, "stop", True)).start()
-    assert compiled_spin(np.zeros(1), state) > 0
+    def stop_once_begun():
+        while not x[0] and not has_ended.wait(0.01):
+            pass
+        state.stop = True
+
+    x, state, has_ended = np.zeros(1), Flag(), threading.Event()
+    thread = threading.Thread(target=stop_once_begun)
+    thread.start()
+    try:
+        assert compiled_spin(x, state) > 0
+    finally:
+        has_ended.set()
+        thread.join()

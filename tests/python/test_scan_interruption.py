@@ -1,6 +1,7 @@
 """A loop that must go in order, and so cannot be cut into slices, still ends when a signal handler raises."""
 
 import functools
+import signal
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from tests.support.compiling import compile_always, runs
 from tests.support.signals import alarm as any_alarm
 from tests.support.signals import time_out
 
-alarm = functools.partial(any_alarm, counts_real_time=True)  # Much of a scan's time goes to page faults.
+# Much of a scan's time goes to page faults, and this timer also counts the kernel's work.
+alarm = functools.partial(any_alarm, timer=signal.ITIMER_PROF)
 
 
 def scan_into(x, out):

@@ -7,19 +7,23 @@ import time
 
 import pytest
 
+SIGNALS = {
+    signal.ITIMER_VIRTUAL: signal.SIGVTALRM,
+    signal.ITIMER_PROF: signal.SIGPROF,
+    signal.ITIMER_REAL: signal.SIGALRM,
+}
+
 
 @contextlib.contextmanager
-def alarm(handler, seconds=0.05, again=0.0, counts_real_time=False):
-    number, timer = (
-        (signal.SIGALRM, signal.ITIMER_REAL) if counts_real_time else (signal.SIGVTALRM, signal.ITIMER_VIRTUAL)
-    )
-    before = signal.signal(number, handler)
+def alarm(handler, seconds=0.05, again=0.0, timer=signal.ITIMER_VIRTUAL):
+    """The default timer counts only this process's work, so it does not ring early on a loaded machine."""
+    before = signal.signal(SIGNALS[timer], handler)
     signal.setitimer(timer, seconds, again)
     try:
         yield
     finally:
         signal.setitimer(timer, 0)
-        signal.signal(number, before)
+        signal.signal(SIGNALS[timer], before)
 
 
 def time_out(*_):
@@ -30,7 +34,7 @@ def call_until_signal(handler, seconds, function, *arguments):
     """The timer starts last and the collector is off, since the handler must not raise in a `with` or a finalizer."""
     gc.disable()
     try:
-        with alarm(handler, 0, counts_real_time=True), pytest.raises((KeyboardInterrupt, TimeoutError)):
+        with alarm(handler, 0, timer=signal.ITIMER_REAL), pytest.raises((KeyboardInterrupt, TimeoutError)):
             deadline = time.monotonic() + 10
             signal.setitimer(signal.ITIMER_REAL, seconds)
             while time.monotonic() < deadline:

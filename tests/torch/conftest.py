@@ -1,3 +1,5 @@
+"""These tests are left out where PyTorch is not installed, and each starts from the same seed."""
+
 import importlib.util
 
 import pytest

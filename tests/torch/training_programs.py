@@ -1,10 +1,8 @@
 """Random training programs, whose gradients must be eager's.
 
-    python -m tests.torch.training_programs 500            # Checks the seeds from 0 to 499.
-    python -m tests.torch.training_programs 1 --first 37   # Checks seed 37. A program that differs is printed.
-
 A program has a block, which is compiled, and a driver. The driver calls the block at several sizes, with or without
 `checkpoint`. It then hooks and overwrites tensors, disturbs the compiler, and differentiates in several ways.
+To try many: python -m tests.torch.training_programs COUNT
 """
 
 import contextlib
