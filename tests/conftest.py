@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 
 import numpy as np
 import pytest
@@ -29,9 +30,20 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """torch.compile patches PyTorch's optimizers and distributions for good, so the tests that call it go last.
 
-    Each worker keeps this order under `--dist load`, but not under `worksteal` or `loadfile`.
+    Each worker keeps this order under `--dist load`, but not under `worksteal` or `loadfile`. PyTorch's samples take
+    the longest, so they go first, and no worker is left with them when the others have finished.
     """
+    items.sort(key=lambda item: "test_operator_samples" not in item.nodeid)
     items.sort(key=lambda item: "test_torch_compile" in item.nodeid or "torch_neighbours" in item.nodeid)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def idle_queue_threads_end():
+    """Such a thread stays for a while, and suture would compile the next tests as for a program with threads."""
+    yield
+    for thread in threading.enumerate():
+        if thread.name == "suture-queue":
+            thread.join(10)
 
 
 @pytest.fixture(autouse=True)

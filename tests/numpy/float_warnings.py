@@ -11,9 +11,14 @@ from tests.support.seeds import noting
 from tests.support.tolerances import FEW_ULPS
 
 
+def _exact_writes(outcome):
+    """Results may be rounded differently, but the text of the arguments must match."""
+    return outcome, repr(outcome.arguments)
+
+
 def _call_thrice(function, *arguments):
     """The calls share one filter, since its default action shows a warning only the first time."""
-    return [observe(function, arguments) for _ in range(3)]
+    return [_exact_writes(observe(function, arguments)) for _ in range(3)]
 
 
 def check(fn, *args, actions=("default", "always", "error"), warns=True, **options):
@@ -23,7 +28,7 @@ def check(fn, *args, actions=("default", "always", "error"), warns=True, **optio
     for action in actions:
         with noting(f"under the action {action}"):
             expected = assert_like_plain(compiled, fn, args, FEW_ULPS, through=_call_thrice, warnings=action)
-        errors = {call.error.kind for call in expected.result if call.error}
+        errors = {call.error.kind for call, _ in expected.result if call.error}
         assert errors <= {"builtins.RuntimeWarning"}
         assert bool(expected.warnings or errors) == warns
     assert region_runs(compiled) == 3 * len(actions)
@@ -35,7 +40,7 @@ def assert_warns_in_any_order(compiled, fn, args):
     got, want = (observe(each, args, warnings="default") for each in (compiled, fn))
     for outcome in got, want:
         outcome.warnings.sort(key=str)
-    assert_same(got, want, FEW_ULPS)
+    assert_same(_exact_writes(got), _exact_writes(want), FEW_ULPS)
     assert want.error is None
     return want
 

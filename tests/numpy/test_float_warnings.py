@@ -10,7 +10,6 @@ import suture
 from tests.numpy.float_warnings import assert_warns_in_any_order, check, padded
 from tests.support.compare import assert_like_plain
 from tests.support.compiling import compile_always, side_exits
-from tests.support.tolerances import FEW_ULPS
 
 BIG = 1e308
 MIN = -(2**63)
@@ -153,7 +152,7 @@ def test_a_native_loop_warns_and_stays_native(case):
     assert assert_warns_in_any_order(compiled, fn, args).warnings
     assert side_exits(compiled) == 0
     for action in "always", "error":
-        assert_like_plain(compiled, fn, args, FEW_ULPS, warnings=action)
+        assert_like_plain(compiled, fn, args, warnings=action)
 
 
 def test_an_error_on_another_thread_is_noticed():

@@ -43,13 +43,15 @@ def random_program(seed):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_random_programs_of_joins_give_numpys_answers(seed):
+    """Strides may differ, since NumPy puts a large result in the memory of a temporary operand."""
+
     def arrays():
         x, y, z = np.random.default_rng(seed).integers(0, 99, (3, SIZE, SIZE), np.int32)
         return x.copy(), y.copy(), z.copy("CF"[seed % 4 == 0])
 
     exec(source := random_program(seed), scope := {"np": np, "SIZE": SIZE})
     with noting(source):
-        assert assert_like_plain(suture.compile(scope["f"]), scope["f"], arrays()).error is None
+        assert assert_like_plain(suture.compile(scope["f"]), scope["f"], arrays(), strides=False).error is None
     assert any(region.runs for region in suture.report().regions)
 
 
@@ -61,7 +63,7 @@ def test_parts_that_are_cut_for_symbolic_sizes_serve_small_ones(seed):
     for size in SIZE, SIZE + 1, 81, 41, 5, 4, 3:
         arrays = [x.copy() for x in np.random.default_rng(seed).integers(0, 99, (3, size, size))]
         with noting(source):
-            assert assert_like_plain(compiled, scope["f"], arrays).error is None
+            assert assert_like_plain(compiled, scope["f"], arrays, strides=False).error is None
     assert suture.report().regions[0].runs >= 2
 
 

@@ -188,11 +188,16 @@ def test_arithmetic_is_pythons(name, samples):
     def f(a, b):
         return getattr(operator, name)(a.item(), b.item())
 
+    def with_sign(fn, *args):
+        """A tolerance would hide the sign of a zero."""
+        result = fn(*args)
+        return result, str(result).startswith("-")
+
     compiled = suture.compile(f, fullgraph=True)
     rights = [b for b in samples[1] if name in OPERATORS or type(b) is float or b < 100]
     for args in [(np.array(a), np.array(b)) for a in samples[0] for b in rights]:
         with noting(str(args)):
-            assert_like_plain(compiled, f, args, FEW_ULPS if name == "pow" else EXACT)
+            assert_like_plain(compiled, f, args, FEW_ULPS if name == "pow" else EXACT, through=with_sign)
     region = only_region(suture.report(compiled))
     assert region.runs > region.side_exits
 

@@ -36,5 +36,6 @@ def test_numpy_warns_in_a_region_that_needs_gradients(action):
     f, w = compile_always(weighted, fullgraph=True), torch.ones(3, dtype=torch.float64, requires_grad=True)
     expected = assert_like_plain(f, weighted, (w, np.zeros(1), torch.zeros_like(w)), through=train, warnings=action)
     assert expected.error.kind == "builtins.RuntimeWarning" if action == "error" else expected.warnings
+    assert expected.arguments[2].isfinite().all()
     (region,) = suture.report(f).regions
     assert region.backward_runs == (1 if action == "error" else 3)
