@@ -1,4 +1,4 @@
-"""Writes docs/codes.md from the catalogue in frontend/reports/codes.def. Build first, then run it with .venv/bin/python."""
+"""Writes docs/codes.md from frontend/reports/codes.def. Build first, then run it with .venv/bin/python."""
 
 from pathlib import Path
 

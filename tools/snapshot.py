@@ -24,9 +24,7 @@ import numpy as np
 import torch
 
 import suture
-from benchmarks.tensors import training
-from benchmarks.tensors import workloads as tensor_workloads
-from benchmarks.workloads import all_workloads
+from benchmarks.workloads import Kind, Suite, Workload, all_workloads
 from tests.numpy import random_programs
 from tests.python import compare_programs, loop_programs
 from tests.torch import training_programs, transformer_models
@@ -66,20 +64,11 @@ def run_on_matrix(function: Callable[..., Any], dynamic: bool, **options: Any) -
     compiled(np.random.default_rng(0).standard_normal((256, 256)))
 
 
-def run_array_workload(workload: Any, dynamic: bool) -> None:
-    options = {"back_off": False, **(workload.options or {})}
-    suture.compile(workload.function, dynamic=dynamic, options=options)(*workload.arguments())
-
-
-def run_tensor_workload(workload: Any, dynamic: bool) -> None:
-    torch.manual_seed(0)
-    program, arguments = workload.build()
-    compiled = suture.compile(program, dynamic=dynamic)
-    if workload.kind == tensor_workloads.TRAINING:
-        training.step(program, compiled, *arguments)
-    else:
-        with torch.no_grad():
-            compiled(*arguments)
+def run_workload(workload: Workload, dynamic: bool) -> None:
+    program = workload.build()
+    options = {"back_off": False, **(workload.options or {})} if workload.kind.suite is Suite.NUMPY else None
+    with program.mode():
+        program.step(suture.compile(program.function, dynamic=dynamic, options=options))(*program.arguments())
 
 
 def run_model(name: str, dynamic: bool) -> None:
@@ -90,16 +79,13 @@ def run_model(name: str, dynamic: bool) -> None:
 
 def programs() -> Iterator[tuple[str, Program]]:
     """The benchmark's sizes reach the passes that only large arrays get, and the random programs reach the corners."""
-    large_models = tensor_workloads.MODEL, tensor_workloads.DECODING
     for shapes, dynamic in ("static", False), ("dynamic", True):
         for function in sizes_from_data, growing_slices, converging, linear_algebra:
             yield f"matrix-{function.__name__}-{shapes}", functools.partial(run_on_matrix, function, dynamic)
         yield f"matrix-blocks-{shapes}", functools.partial(run_on_matrix, converging, dynamic, block=(256, 256))
         for name, workload in all_workloads().items():
-            yield f"numpy-{name}-{shapes}", functools.partial(run_array_workload, workload, dynamic)
-        for name, workload in tensor_workloads.WORKLOADS.items():
-            if workload.kind not in large_models:
-                yield f"torch-{name}-{shapes}", functools.partial(run_tensor_workload, workload, dynamic)
+            if workload.kind not in (Kind.MODEL, Kind.DECODING, Kind.PIPELINE, Kind.LONG):
+                yield f"{workload.kind.suite}-{name}-{shapes}", functools.partial(run_workload, workload, dynamic)
         for name in transformer_models.MODELS:
             yield f"model-{name}-{shapes}", functools.partial(run_model, name, dynamic)
     for seed in range(60):

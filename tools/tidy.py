@@ -17,13 +17,12 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-DATABASE = ROOT / "build" / "compile_commands.json"
 CACHE_LIFE_SECONDS = 30 * 24 * 3600
 
 
-def scan_includes(clang_scan_deps: str, jobs: int) -> dict[Path, list[Path]]:
+def scan_includes(database: Path, clang_scan_deps: str, jobs: int) -> dict[Path, list[Path]]:
     """The files that each source reads, itself first. A source that does not preprocess is left out."""
-    command = [clang_scan_deps, f"-compilation-database={DATABASE}", "-j", str(jobs)]
+    command = [clang_scan_deps, f"-compilation-database={database}", "-j", str(jobs)]
     make_rules = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout
     includes = {}
     for rule in make_rules.replace("\\\n", " ").splitlines():
@@ -34,7 +33,7 @@ def scan_includes(clang_scan_deps: str, jobs: int) -> dict[Path, list[Path]]:
 
 @functools.cache
 def digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
+    return hashlib.sha256(file.read_bytes().replace(bytes(ROOT), b".")).hexdigest()
 
 
 def cache_key(version: str, command: str, files: list[Path]) -> str:
@@ -52,17 +51,22 @@ def prune(cache: Path) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="*", type=Path, help="default: all")
+    parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--clang-tidy", default="clang-tidy")
     parser.add_argument("--clang-scan-deps", default="clang-scan-deps")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     args = parser.parse_args()
 
-    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in json.loads(DATABASE.read_text())}
-    sources = [source.resolve() for source in args.sources] or list(commands)
+    database = args.build / "compile_commands.json"
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in json.loads(database.read_text())}
+    includes = scan_includes(database, args.clang_scan_deps, args.jobs)
+    # A source is checked with the rest of its folder, if the build compiles them as one file.
+    units = {file.resolve(): unit for unit, files in includes.items() for file in files if file.suffix == ".cc"}
+    wanted = [units.get(source.resolve(), source.resolve()) for source in args.sources]
+    sources = list(dict.fromkeys(wanted or commands))
     if unknown := [str(source) for source in sources if source not in commands]:
         parser.error(f"not compiled by the build: {' '.join(unknown)}")
-    includes = scan_includes(args.clang_scan_deps, args.jobs)
     version = re.findall(r"version \S+", subprocess.check_output([args.clang_tidy, "--version"], text=True))[0]
     args.cache.mkdir(parents=True, exist_ok=True)
     markers = {s: args.cache / cache_key(version, commands[s], includes[s]) for s in sources if s in includes}
@@ -70,7 +74,7 @@ def main() -> int:
     def findings(source: Path) -> str | None:
         marker = markers.get(source)
         if marker is None or not marker.exists():
-            command = [args.clang_tidy, "--quiet", f"-p={DATABASE.parent}", str(source)]
+            command = [args.clang_tidy, "--quiet", f"-p={database.parent}", str(source)]
             result = subprocess.run(command, capture_output=True, text=True, check=False)
             if result.returncode != 0:
                 return result.stdout or f"{source}: exit status {result.returncode}\n{result.stderr}"
