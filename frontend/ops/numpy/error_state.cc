@@ -149,10 +149,7 @@ int AddWarningSite(Trace& trace, WarningSite site, bool is_library_call) {
     site.line = frame->instruction().span.line;
     site.function = trace.reads.RegisterOf(ScopeOf(frame->function));
   }
-  const auto known = std::ranges::find(trace.warnings.sites, site);
-  if (known != trace.warnings.sites.end()) return static_cast<int>(known - trace.warnings.sites.begin());
-  trace.warnings.sites.push_back(std::move(site));
-  return static_cast<int>(trace.warnings.sites.size()) - 1;
+  return trace.warnings.NumberOf(std::move(site));
 }
 
 void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::Span<const Value> operands) {

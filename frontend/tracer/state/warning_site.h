@@ -1,10 +1,12 @@
 // Records the places in the program where NumPy may give a floating-point warning.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
 
+#include "absl/container/flat_hash_map.h"
 #include "frontend/bytecode/code.h"
 #include "frontend/guards/register.h"
 #include "frontend/ops/warning_filters.h"
@@ -40,7 +42,17 @@ struct ModelledCall {
 };
 
 struct WarningSites {
+  // Returns the number of an equal site, or else adds this one.
+  int NumberOf(WarningSite site) {
+    std::vector<int>& on_line = by_line[{site.code, site.line}];
+    const auto known = std::ranges::find_if(on_line, [&](int number) { return sites[number] == site; });
+    if (known != on_line.end()) return *known;
+    sites.push_back(std::move(site));
+    return on_line.emplace_back(static_cast<int>(sites.size()) - 1);
+  }
+
   std::vector<WarningSite> sites;
+  absl::flat_hash_map<std::pair<const Code*, int>, std::vector<int>> by_line;  // This keeps a long function linear.
   ModelledCall modelled_call;
 };
 
