@@ -5,6 +5,7 @@
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/prelude.h"
 #include "frontend/tracer/exits/played_iterators.h"
 #include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/objects/library_caches.h"
