@@ -2,9 +2,11 @@
 
 import re
 import sys
+import textwrap
 from pathlib import Path
 
 PAGE = Path(__file__).parent.parent / "docs" / "pytorch-operators.md"
+LINE_WIDTH = 120
 MEANINGS = {
     "native": "Every sample is suture's own code, and fuses with the work around it.",
     "library": "Some samples call PyTorch's kernel from inside the region. That is no break.",
@@ -22,9 +24,7 @@ operator may fare better; a [report](reports.md) says what happened to yours. To
 ```sh
 .venv/bin/python -m tests.torch.operator_samples float32 --samples 8 | .venv/bin/python tools/operators_page.py
 ```
-
-| Kind | Count | Meaning | Operators |
-|---|---|---|---|"""
+"""
 
 
 def parse(output: str) -> dict[str, list[str]]:
@@ -38,13 +38,15 @@ def share_whole(operators: dict[str, list[str]]) -> float:
     return (len(operators["native"]) + len(operators["library"])) / sum(map(len, operators.values()))
 
 
+def section(kind: str, names: list[str]) -> str:
+    listing = textwrap.fill(" ".join(f"`{name}`" for name in names), LINE_WIDTH)
+    return f"## {kind.capitalize()} ({len(names)})\n\n{MEANINGS[kind]}\n\n{listing}\n"
+
+
 def page(operators: dict[str, list[str]]) -> str:
-    rows = [
-        f"| {kind} | {len(names)} | {MEANINGS[kind]} | {' '.join(f'`{name}`' for name in names)} |\n"
-        for kind, names in operators.items()
-    ]
     count = sum(map(len, operators.values()))
-    return INTRODUCTION.format(count=count, share=share_whole(operators)) + "\n" + "".join(rows)
+    introduction = INTRODUCTION.format(count=count, share=share_whole(operators))
+    return "\n".join([introduction, *(section(kind, names) for kind, names in operators.items())])
 
 
 if __name__ == "__main__":

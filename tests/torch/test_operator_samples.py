@@ -19,7 +19,7 @@ def test_none_is_wrong_most_are_whole_and_the_page_is_true():
     operators = TOOL["parse"](output)  # It raises for a wrong result.
     assert TOOL["share_whole"](operators) >= 0.8
     page = TOOL["PAGE"].read_text(encoding="utf-8")
-    listed = re.findall(r"`(\S+)`", re.search(r"(?m)^\| native .*", page)[0])
+    listed = re.findall(r"`(\S+)`", re.search(r"(?ms)^## Native .*?^## ", page)[0])
     if torch.__version__.startswith(re.search(r"PyTorch (\d+\.\d+)", page)[1] + "."):
         assert listed == operators["native"], "write the page again"
     else:  # Each release has other operators and samples.
