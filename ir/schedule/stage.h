@@ -10,8 +10,8 @@
 #include <variant>
 #include <vector>
 
-#include "ir/overloaded.h"
 #include "ir/schedule/block.h"
+#include "ir/support/overloaded.h"
 #include "ir/symbolic/layout.h"
 
 namespace suture {

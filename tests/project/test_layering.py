@@ -10,13 +10,14 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "python" / "suture"
 
-_SYMBOLIC = ["ir/symbolic/"]
+_SYMBOLIC = ["ir/support/", "ir/symbolic/"]
 _GRAPH = [*_SYMBOLIC, "ir/graph/"]
 _IR = [*_GRAPH, "ir/arrays/", "ir/schedule/"]
 _BACKEND = [*_IR, "passes/", "runtime/", "backend/"]
 _FRONTEND = [*_BACKEND, "frontend/"]
 # A file may include the folders in the row of the innermost folder that holds it.
 MAY_INCLUDE = {
+    "ir/support/": ["ir/support/"],
     "ir/symbolic/": _SYMBOLIC,
     "ir/public_shapes/": [*_SYMBOLIC, "ir/public_shapes/"],
     "ir/graph/": _GRAPH,

@@ -5,7 +5,7 @@
 
 #include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/state/outside_state.h"
-#include "ir/overloaded.h"
+#include "ir/support/overloaded.h"
 
 namespace suture {
 namespace {

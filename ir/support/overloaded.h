@@ -1,8 +1,9 @@
+// A visitor for `std::visit` that is made of lambdas.
 #pragma once
 
 namespace suture {
 
-// Joins lambdas into one visitor for `std::visit`. Without a case for `const auto&`, a new alternative fails to compile
+// Without a case for `const auto&`, a new alternative fails to compile
 // until it has been handled.
 template <typename... Cases>
 struct Overloaded : Cases... {
