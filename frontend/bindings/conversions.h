@@ -20,8 +20,8 @@ inline py::object Text(const std::string& text) { return ToPython(ToText(text));
 
 // Returns a new instance of the class that `T` is bound as.
 template <typename T>
-Ref Instance(T value) {
-  return Ref::Steal(py::cast(std::move(value)).release().ptr());
+Ref Instance(const T& value) {
+  return Ref::Steal(py::cast(value, py::return_value_policy::copy).release().ptr());
 }
 
 }  // namespace suture

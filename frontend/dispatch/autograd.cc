@@ -189,7 +189,7 @@ Ref Autograd::Plan(const TracedRegion& region, const Settings& settings, std::sh
   autograd->is_native_ = settings.backend == Settings::Backend::kLlvm;
   autograd->record_ = std::move(record);
   autograd->on_replay_ = std::move(on_replay);
-  const Ref native = python_classes.autograd(std::move(autograd));
+  const Ref native = python_classes.autograd(autograd);
   const Ref pieces = TupleOf(gradients.pieces(), [](const Differentiation::Slots& slots) {
     return Ref::Checked(PyTuple_Pack(4, Ints(slots.results).get(), Ints(slots.sources).get(), Ints(slots.saved).get(),
                                      Ints(slots.links).get()));

@@ -16,7 +16,7 @@ struct PythonClasses {
   Ref (*graph)(std::shared_ptr<const Graph>, const CodeOptions&);
   Ref (*cause)(const Break&);
   Ref (*remark)(const Remark&);
-  Ref (*autograd)(std::shared_ptr<Autograd>);
+  Ref (*autograd)(const std::shared_ptr<Autograd>&);
 };
 inline PythonClasses python_classes;
 

@@ -43,7 +43,7 @@ void VerifyInstruction(const LoopNest& nest, int id) {
 void VerifyKernel(const LoopNest& nest) {
   const int axis = nest.vector_axis;
   Require(axis == nest.rank() - 1 || (axis >= 0 && axis == nest.outer_rank - 1),
-          "the vector axis must be the last outer or the last inner one");
+          "the last outer loop must run `in tiles of` some length, or the last inner one `in vectors`");
   Require(nest.tile >= 1 && std::ranges::all_of(nest.spans, [](int64_t span) { return span >= 1; }),
           "a tile must hold at least one index");
   Require(!nest.chunks || (nest.outer_rank > 0 && nest.chunks->axis >= nest.outer_rank),
