@@ -61,6 +61,8 @@ STATISTICS = """
     g = x * y / y; np.nanmean(g), np.nanmean(g, 0, out=v), np.nanvar(g, 1), np.nanstd(g, ddof=1), np.nanstd(ints, 0)
     np.nanmean(single, 1), np.nanvar(z, 0), np.nanmean(narrow), np.nanmax(narrow, 0), np.nanmax([1, real])
     x.mean(where=mask), np.mean(single, 1, where=v > 0), x.var(where=mask), np.std(ints, 1, where=v > 0, keepdims=True)
+    np.var(x, 0, ddof=np.array([1]), where=mask | True), np.var(x[:1], 0, mean=x), x.var(ddof=0.5)
+    np.var(x, ddof=mask.sum() * 0, correction=1), np.nanstd(ints, 0, ddof=1)
     np.var(x, correction=1), x.std(0, mean=x.mean(0, keepdims=True)), half.mean(where=mask)
     np.average(x), np.average(ints, 1, abs(v) + 1), np.average(x, weights=y * y), np.average(x, 0, returned=True)
     np.average(cube, (2, 1), abs(x.T), True, keepdims=True)
@@ -169,6 +171,7 @@ def test_errors_are_numpys(source):
     "source",
     table("""
         np.pad(x, 1, "mean")
+        np.var(x, mean=1j)
         np.einsum(x, [0, 1])
         np.einsum("ij,kj", x, y, optimize=True)
         np.subtract.reduce(half)
@@ -209,3 +212,10 @@ def test_a_slice_with_nothing_in_it_is_left_to_numpy(prefix, call):
 def test_sizes_that_only_the_graph_knows(call):
     calls = [{"x": small((4, 3)), "k": np.array([count])} for count in (3, 0, 1, 4)]
     assert_compiles(f"u = x[: k[0]]; {call}", *calls, tolerance=ROUNDED, backend="llvm")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("source", ["np.std(x[:1], 0, correction=1)", "np.nanmean(ints[:0])", "x[:0].mean(where=True)"])
+def test_a_statistic_of_too_few_elements_is_a_side_exit(source):
+    report, _ = compare_snippet(source, [vocabulary()], ROUNDED, fullgraph=True)
+    assert [region.side_exits for region in report.regions] == [1]

@@ -263,30 +263,42 @@ DType StatisticDType(Trace& trace, const Operand& x, Object* dtype) {
   return chosen;
 }
 
-// Divides the sum of `x` by its number of terms less `ddof`, which may be null. NumPy warns unless that is positive.
-Operand Averaged(Trace& trace, const Operand& x, const Over& over, DType dtype, Object* ddof = nullptr) {
-  const std::optional<SymInt> lost = ddof != nullptr ? trace.values.AsSize(ddof) : SymInt(0);
-  if (!over.where && lost) {
+// A statistic divides sums by the number of the elements of `x` that they have taken, less `ddof`. NumPy warns unless
+// that is positive.
+struct Averager {
+  Trace& trace;
+  const Operand& x;
+  // Without `where=`, `mean=` or `correction=`, the divisor is a size, which guards can test.
+  bool is_plain;
+
+  Operand operator()(const Operand& terms, const Over& over, DType dtype, Object* ddof = nullptr) const {
+    const std::optional<SymInt> lost = !is_plain         ? std::nullopt
+                                       : ddof != nullptr ? trace.values.AsSize(ddof)
+                                                         : SymInt(0);
+    if (!lost) return DividedAtRunTime(Reduction(trace, kAdd, terms, over, dtype), over, ddof);
     const SymInt count = over.Count(x) - *lost;
     if (!(ddof == nullptr ? ExpectNonEmpty(trace.shapes(), count) : trace.shapes().Expect(count > 0)))
       Decline(ddof == nullptr ? "no elements, of which NumPy warns" : "no degrees of freedom, of which NumPy warns");
-    return DividedByCount(trace, Reduction(trace, kAdd, x, over, dtype), count);
+    return DividedByCount(trace, Reduction(trace, kAdd, terms, over, dtype), count);
   }
-  const Operand total = Reduction(trace, kAdd, x, over, dtype);
-  Value counts = SizeValue(trace.builder(), over.Count(x), DType::kF64);
-  if (over.where) {
-    const Value chosen = Cast(Broadcast(ReadMask(trace, *over.where, x.shape()), x.shape()), DType::kI64);
-    const Value sums = Reduce(Op::kSum, chosen, over.axes);
-    counts = Read(trace, Reduced(trace, sums, x.shape(), AllAxes(x.rank()), over), DType::kF64);
+
+  Operand DividedAtRunTime(const Operand& total, const Over& over, Object* ddof) const {
+    Value counts = SizeValue(trace.builder(), over.Count(x), DType::kF64);
+    if (over.where) {
+      const Value chosen = Cast(Broadcast(ReadMask(trace, *over.where, x.shape()), x.shape()), DType::kI64);
+      const Value sums = Reduce(Op::kSum, chosen, over.axes);
+      counts = Read(trace, Reduced(trace, sums, x.shape(), AllAxes(x.rank()), over), DType::kF64);
+    }
+    Operand divisor = Fresh(trace, counts);
+    if (ddof != nullptr) divisor = Ufunc(trace, "subtract", {divisor, ToOperand(trace, ddof)});
+    if (IsComplex(divisor.dtype)) Decline("a complex `ddof=`");
+    trace.exits.Check(Reduce(Op::kMin, Read(trace, divisor) > 0, AllAxes(divisor.rank())));
+    const Operand quotient = Ufunc(trace, "divide", {total, divisor});
+    if (!SameShape(trace.shapes(), quotient.shape(), total.shape()))
+      Decline("a `ddof=` that is larger than the result");
+    return Replaced(trace, total, Read(trace, quotient, total.dtype));
   }
-  if (ddof != nullptr) {
-    const Operand given = ToOperand(trace, ddof);
-    if (given.rank() != 0) Decline("an array as `ddof=`");
-    counts = counts - Read(trace, given, DType::kF64);
-  }
-  Expect(trace, Reduce(Op::kMin, counts > 0, AllAxes(counts.rank())));
-  return Replaced(trace, total, Read(trace, Ufunc(trace, "divide", {total, Fresh(trace, counts)}), total.dtype));
-}
+};
 
 Object* Mean(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, dtype, out, keepdims, where] =
@@ -298,7 +310,8 @@ Object* Mean(Trace& trace, const Arguments& arguments) {
   // Unless told otherwise, it adds and divides float16 in float32.
   const DType accumulator = Given(trace, dtype) ? result : ComputeType(result);
   if (accumulator != result) Without(trace, out, "out");
-  return Deliver(trace, RoundedTo(trace, Averaged(trace, x, over, accumulator), result), ToOut(trace, out));
+  const Averager average{trace, x, where == nullptr};
+  return Deliver(trace, RoundedTo(trace, average(x, over, accumulator), result), ToOut(trace, out));
 }
 
 // This is `var`, or with `kTakesRoot` it is `std`. Only the functions know `correction=`, another name for `ddof=`.
@@ -306,19 +319,28 @@ template <bool kTakesRoot, Binding::Form kForm>
 Object* Spread(Trace& trace, const Arguments& arguments) {
   const auto [a, axis, dtype, out, ddof, keepdims, where, mean, correction] =
       Bind<9>(arguments, {"a", "axis=", "dtype=", "out=", "ddof=", "keepdims=", "*", "where=", "mean=", "correction="});
-  if (correction != nullptr && (kForm == Binding::kMethod || (ddof != nullptr && !Equals(trace, ddof, 0)))) Reject();
+  if (correction != nullptr && kForm == Binding::kMethod) Reject();
+  if (correction != nullptr && ddof != nullptr) {
+    const Value is_zero = Read(trace, ToOperand(trace, ddof), DType::kF64) == 0;
+    if (is_zero.rank() != 0) Decline("an array as `ddof=` beside `correction=`");
+    Expect(trace, is_zero);
+  }
   const Operand x = ToArray(trace, a);
   Over over = ToStrictOver(trace, x, axis, keepdims);
   over.where = ToWhere(trace, where);
-  Object* lost = correction != nullptr ? correction : ddof != nullptr ? ddof : trace.objects.Int(0);
   const DType accumulator = StatisticDType(trace, x, dtype);
+  const Averager average{trace, x, where == nullptr && correction == nullptr && !Given(trace, mean)};
   const Operand centre =
-      Given(trace, mean) ? ToOperand(trace, mean) : Averaged(trace, x, {over.axes, true, over.where}, accumulator);
+      Given(trace, mean) ? ToOperand(trace, mean) : average(x, {over.axes, true, over.where}, accumulator);
+  // NumPy would square such deviations as if they were real.
+  if (Given(trace, mean) && IsComplex(centre.dtype) && !IsComplex(x.dtype))
+    Decline("a complex `mean=` of real numbers");
+  if (centre.rank() > x.rank()) Decline("a `mean=` with more axes than the array");
   const Operand squares = SquaredMagnitudes(trace, Ufunc(trace, "subtract", {x, centre}));
-  if (!SameShape(trace.shapes(), squares.shape(), x.shape())) Decline("a `mean=` that is larger than the array");
   // Integers are summed as float64, whatever dtype their deviations have.
   const DType result = Given(trace, dtype) || !IsInexact(x.dtype) ? accumulator : squares.dtype;
-  const Operand variance = Averaged(trace, squares, over, result, lost);
+  Object* lost = correction != nullptr ? correction : ddof != nullptr ? ddof : trace.objects.Int(0);
+  const Operand variance = average(squares, over, result, lost);
   const Operand spread = kTakesRoot ? Replaced(trace, variance, Sqrt(Read(trace, variance))) : variance;
   return Deliver(trace, spread, ToOut(trace, out));
 }
