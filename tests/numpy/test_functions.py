@@ -62,7 +62,7 @@ STATISTICS = """
     np.nanmean(single, 1), np.nanvar(z, 0), np.nanmean(narrow), np.nanmax(narrow, 0), np.nanmax([1, real])
     x.mean(where=mask), np.mean(single, 1, where=v > 0), x.var(where=mask), np.std(ints, 1, where=v > 0, keepdims=True)
     np.var(x, 0, ddof=np.array([1]), where=mask | True), np.var(x[:1], 0, mean=x), x.var(ddof=0.5)
-    np.var(x, ddof=mask.sum() * 0, correction=1), np.nanstd(ints, 0, ddof=1)
+    np.var(x, ddof=mask.sum() * 0, correction=1), np.nanstd(ints, 0, ddof=1), np.var(x[0], mean=x)
     np.var(x, correction=1), x.std(0, mean=x.mean(0, keepdims=True)), half.mean(where=mask)
     np.average(x), np.average(ints, 1, abs(v) + 1), np.average(x, weights=y * y), np.average(x, 0, returned=True)
     np.average(cube, (2, 1), abs(x.T), True, keepdims=True)

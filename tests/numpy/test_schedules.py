@@ -7,7 +7,7 @@ import suture
 from tests.support.compare import assert_like_plain
 from tests.support.sameness import assert_same
 
-TRAILS = "close behind the kernel before it"
+IN_WAVEFRONT = "close behind the kernel before it"
 
 
 def heat(u):
@@ -52,37 +52,37 @@ def matches(compiled, program, array, view=lambda array: array):
     assert assert_like_plain(compiled, program, [view(array)]).error is None
 
 
-def trails(compiled):
+def has_wavefront(compiled):
     [region] = suture.report(compiled).regions
-    return any(TRAILS in sentence for sentence in region.fusion)
+    return any(IN_WAVEFRONT in sentence for sentence in region.fusion)
 
 
 @pytest.mark.parametrize("view", [lambda u: u, lambda u: u[::-1], lambda u: u[3:, ::-1]])
 @pytest.mark.parametrize("program", [heat, shift_far, shift_back, ping_pong, blur])
-def test_a_dependent_sweep_trails_the_one_before(program, view, threads):
+def test_a_dependent_sweep_runs_as_a_wavefront(program, view, threads):
     compiled = suture.compile(program, fullgraph=True)
     matches(compiled, program, np.random.default_rng(0).random((401, 307)), view)
-    assert trails(compiled)
+    assert has_wavefront(compiled)
 
 
 @pytest.mark.parametrize("program", [shift_far, shift_back, ping_pong])
-def test_sweeps_of_a_vector_trail_by_tiles(program, threads):
+def test_sweeps_of_a_vector_run_as_a_wavefront_of_tiles(program, threads):
     compiled = suture.compile(program, fullgraph=True)
     matches(compiled, program, np.random.default_rng(0).random(150_001))
-    assert trails(compiled)
+    assert has_wavefront(compiled)
 
 
-def test_trailing_sweeps_serve_all_sizes(threads):
+def test_wavefronts_serve_all_sizes(threads):
     compiled = suture.compile(heat, fullgraph=True, dynamic=True)
     for shape in [(400, 300), (5, 9), (4, 20_000), (20_000, 4), (33, 1500)]:
         matches(compiled, heat, np.random.default_rng(0).random(shape))
-    assert trails(compiled)
+    assert has_wavefront(compiled)
 
 
 def test_a_dependence_without_bound_waits_for_the_whole_sweep():
     compiled = suture.compile(mirror, fullgraph=True)
     matches(compiled, mirror, np.random.default_rng(0).random((401, 307)))
-    assert not trails(compiled)
+    assert not has_wavefront(compiled)
 
 
 def look_up(x, table):

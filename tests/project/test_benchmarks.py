@@ -26,7 +26,7 @@ from benchmarks.selection import Selection, choose_workloads
 from benchmarks.worker import Worker
 from benchmarks.workloads import Extra, Kind, Suite, Work, all_workloads
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PROGRAMS = {name: workload for name, workload in all_workloads().items() if workload.kind in (Kind.ARRAY, Kind.SCALAR)}
 QUICK = "--seconds", "0.1", "--no-peaks"
 

@@ -1,4 +1,4 @@
-"""Epilogues inside products, strips and sums of them, and the products that are left to oneDNN."""
+"""Epilogues inside products, batch tiles and sums of them, and the products that are left to oneDNN."""
 
 import pytest
 import torch
@@ -58,7 +58,7 @@ def test_large_bfloat16_products_go_to_the_library_if_the_cpu_multiplies_them(mo
         assert "bfloat16" in report.to_json() and "1 region" in str(report)
 
 
-def strips(region):
+def steps_in_batch_tiles(region):
     return sum("a few items of the batch" in sentence for sentence in region.fusion)
 
 
@@ -81,14 +81,14 @@ def test_a_convolution_takes_a_few_images_at_a_time_whatever_the_threads(layout,
     finally:
         suture.set_num_threads(threads)
     [region] = suture.report(compiled).regions
-    assert strips(region) >= 2
+    assert steps_in_batch_tiles(region) >= 2
 
 
 def test_a_batch_whose_items_read_each_other_is_not_cut():
     def mixed(x, weight):
         return (x @ weight).flip(0) @ x
 
-    assert strips(assert_native(mixed, torch.randn(16, 200, 200) / 9, torch.randn(200, 200) / 9)) == 0
+    assert steps_in_batch_tiles(assert_native(mixed, torch.randn(16, 200, 200) / 9, torch.randn(200, 200) / 9)) == 0
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -102,7 +102,7 @@ def test_a_sum_of_large_products_is_one_kernel(dynamic):
 
 
 @pytest.mark.parametrize("groups", [1, 2])
-@pytest.mark.parametrize("side", [4, 24], ids=["summed", "in_strips"])
+@pytest.mark.parametrize("side", [4, 24], ids=["summed", "in_batch_tiles"])
 def test_the_gradients_of_a_convolution_on_many_images(side, groups):
     def loss(x, weight):
         return F.conv2d(x, weight, padding=1, groups=groups).sin().sum()

@@ -268,6 +268,7 @@ DType StatisticDType(Trace& trace, const Operand& x, Object* dtype) {
 struct Averager {
   Trace& trace;
   const Operand& x;
+  const Axes& axes;  // These are axes of `x`, which may have fewer than the terms do.
   // Without `where=`, `mean=` or `correction=`, the divisor is a size, which guards can test.
   bool is_plain;
 
@@ -283,14 +284,15 @@ struct Averager {
   }
 
   Operand DividedAtRunTime(const Operand& total, const Over& over, Object* ddof) const {
-    Value counts = SizeValue(trace.builder(), over.Count(x), DType::kF64);
+    const Over counted{axes, over.keepdims};
+    Value counts = trace.values.SizeValue(counted.Count(x));
     if (over.where) {
       const Value chosen = Cast(Broadcast(ReadMask(trace, *over.where, x.shape()), x.shape()), DType::kI64);
-      const Value sums = Reduce(Op::kSum, chosen, over.axes);
-      counts = Read(trace, Reduced(trace, sums, x.shape(), AllAxes(x.rank()), over), DType::kF64);
+      counts = Read(trace, Reduced(trace, Reduce(Op::kSum, chosen, axes), x.shape(), AllAxes(x.rank()), counted));
     }
     Operand divisor = Fresh(trace, counts);
     if (ddof != nullptr) divisor = Ufunc(trace, "subtract", {divisor, ToOperand(trace, ddof)});
+    if (!over.where && ElementCount(divisor.shape()) != 1) Decline("several numbers as `ddof=`, which NumPy refuses");
     if (IsComplex(divisor.dtype)) Decline("a complex `ddof=`");
     trace.exits.Check(Reduce(Op::kMin, Read(trace, divisor) > 0, AllAxes(divisor.rank())));
     const Operand quotient = Ufunc(trace, "divide", {total, divisor});
@@ -310,7 +312,7 @@ Object* Mean(Trace& trace, const Arguments& arguments) {
   // Unless told otherwise, it adds and divides float16 in float32.
   const DType accumulator = Given(trace, dtype) ? result : ComputeType(result);
   if (accumulator != result) Without(trace, out, "out");
-  const Averager average{trace, x, where == nullptr};
+  const Averager average{trace, x, over.axes, where == nullptr};
   return Deliver(trace, RoundedTo(trace, average(x, over, accumulator), result), ToOut(trace, out));
 }
 
@@ -329,18 +331,19 @@ Object* Spread(Trace& trace, const Arguments& arguments) {
   Over over = ToStrictOver(trace, x, axis, keepdims);
   over.where = ToWhere(trace, where);
   const DType accumulator = StatisticDType(trace, x, dtype);
-  const Averager average{trace, x, where == nullptr && correction == nullptr && !Given(trace, mean)};
+  const Averager average{trace, x, over.axes, where == nullptr && correction == nullptr && !Given(trace, mean)};
   const Operand centre =
       Given(trace, mean) ? ToOperand(trace, mean) : average(x, {over.axes, true, over.where}, accumulator);
   // NumPy would square such deviations as if they were real.
   if (Given(trace, mean) && IsComplex(centre.dtype) && !IsComplex(x.dtype))
     Decline("a complex `mean=` of real numbers");
-  if (centre.rank() > x.rank()) Decline("a `mean=` with more axes than the array");
   const Operand squares = SquaredMagnitudes(trace, Ufunc(trace, "subtract", {x, centre}));
   // Integers are summed as float64, whatever dtype their deviations have.
   const DType result = Given(trace, dtype) || !IsInexact(x.dtype) ? accumulator : squares.dtype;
   Object* lost = correction != nullptr ? correction : ddof != nullptr ? ddof : trace.objects.Int(0);
-  const Operand variance = average(squares, over, result, lost);
+  // A `mean=` may have added axes.
+  const Over summed{ToOver(trace, squares, axis, keepdims).axes, over.keepdims, over.where};
+  const Operand variance = average(squares, summed, result, lost);
   const Operand spread = kTakesRoot ? Replaced(trace, variance, Sqrt(Read(trace, variance))) : variance;
   return Deliver(trace, spread, ToOut(trace, out));
 }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/describe.h"
 #include "frontend/guards/guard_recorder.h"
+#include "frontend/guards/stamps.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/requests.h"
 #include "frontend/tracer/state/containers.h"

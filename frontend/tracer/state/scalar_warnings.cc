@@ -9,6 +9,7 @@
 #include "frontend/ops/warning_filters.h"
 #include "frontend/ops/warning_watch.h"
 #include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 
 namespace suture {
 namespace {
