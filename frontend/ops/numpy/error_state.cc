@@ -144,6 +144,7 @@ int AddWarningSite(Trace& trace, WarningSite site, bool is_library_call) {
   for (; frame != trace.frames.rend() && frame->code->is_hidden; ++frame)
     site.is_direct = site.is_direct && frame->code->object && !IsNumpyRoutine(*frame);
   if (!site.is_direct && !is_library_call) FindOrigins(trace, site);
+  if (site.errors.possible == 0) return -1;
   if (frame != trace.frames.rend()) {
     site.code = frame->code;
     site.line = frame->instruction().span.line;

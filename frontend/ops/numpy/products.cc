@@ -65,7 +65,8 @@ Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core
 // Serves `np.vecdot`, `np.matvec` and `np.vecmat`. A vector on the left is conjugated.
 template <int kLeft, int kRight>
 Operand OfCoreRanks(Trace& trace, const Operand& a, const Operand& b) {
-  return Product(trace, a, b, {kLeft, kRight}, /*conjugates_left=*/kLeft == 1);
+  const char* name = kLeft == 2 ? "matvec" : kRight == 2 ? "vecmat" : "vecdot";
+  return Product(trace, a, b, {kLeft, kRight}, /*conjugates_left=*/kLeft == 1, name);
 }
 
 template <Operand (*kProduct)(Trace&, const Operand&, const Operand&)>

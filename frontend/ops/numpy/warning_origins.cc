@@ -26,6 +26,7 @@ class Example {
     if (++parts_ > kMostParts) return GiveUp();
     if (const ArrayValue* value = object->As<ArrayValue>()) return Of(value->array);
     if (const Sequence* sequence = object->As<Sequence>()) return Of(sequence->items);
+    if (object->type == &PyFloat_Type && !object->is_fixed) return Blank(DType::kF64, Py_None);
     return object->hint ? Of(object->hint.get()) : GiveUp();
   }
   Ref Of(const Objects& objects) {
@@ -39,8 +40,11 @@ class Example {
     const Ref shape = TupleOf(array.shape, [&](const SymInt& extent) {
       return ToInt(std::min(extent.TryEvaluate(trace_.shapes().hints()).value_or(kLongestExtent), kLongestExtent));
     });
-    return Ref::Checked(PyObject_CallFunctionObjArgs(Prelude("arrays.warning_origins.Blank"),
-                                                     AsObject(DescrOf(array.dtype())), shape.get(), nullptr));
+    return Blank(array.dtype(), shape.get());
+  }
+  static Ref Blank(DType dtype, PyObject* shape) {
+    return Ref::Checked(PyObject_CallFunctionObjArgs(Prelude("arrays.warning_origins.Blank"), AsObject(DescrOf(dtype)),
+                                                     shape, nullptr));
   }
   Ref Of(PyObject* value) {
     if (++parts_ > kMostParts) return GiveUp();
@@ -77,8 +81,8 @@ RuntimeWarning ToWarning(PyObject* origin) {
 void FindOrigins(Trace& trace, WarningSite& site) {
   ModelledCall& call = trace.warnings.modelled_call;
   if (call.step != trace.UserStep()) return;
-  const Py_ssize_t earlier = std::ranges::count(call.operations, site.operation);
-  call.operations.push_back(site.operation);
+  std::vector<Span>& spans = call.places[site.operation];
+  spans.push_back(trace.frames.back().instruction().span);
   Example example(trace);
   const Ref positional = example.Of(call.arguments.positional);
   const Ref keywords = TupleOf(call.arguments.keywords, [&](const Arguments::Keyword& keyword) {
@@ -86,9 +90,16 @@ void FindOrigins(Trace& trace, WarningSite& site) {
   });
   if (!example.is_usable()) return;
   const WarningWatch silence;
+  const Ref places = TupleOf(spans, [](const Span& span) {
+    return Ref::Checked(Py_BuildValue("iii", span.line, span.column, span.end_column));
+  });
   const Ref origins =
-      Ref::Checked(PyObject_CallFunction(Prelude("arrays.warning_origins.find"), "OOOsn", call.function,
-                                         positional.get(), keywords.get(), site.operation.c_str(), earlier));
+      Ref::Checked(PyObject_CallFunction(Prelude("arrays.warning_origins.find"), "OOOsO", call.function,
+                                         positional.get(), keywords.get(), site.operation.c_str(), places.get()));
+  if (origins.get() == Py_None) {
+    site.errors.possible = 0;
+    return;
+  }
   for (int error = 0; error < kFloatErrorCount; ++error) {
     if (PyObject* origin = ItemsOf(origins.get())[error]; origin != Py_None) site.origins[error] = ToWarning(origin);
   }

@@ -6,7 +6,8 @@
 
 namespace suture::numpy {
 
-// Fills in the origins of a site that is a step of the modelled call being traced, as far as they can be found.
+// Fills in the origins of a site that is a step of the modelled call being traced, as far as they can be found. If
+// NumPy turns out not to warn there, no error is left possible.
 void FindOrigins(Trace& trace, WarningSite& site);
 
 }  // namespace suture::numpy

@@ -38,7 +38,8 @@ struct ModelledCall {
   int64_t step = -1;
   PyObject* function = nullptr;
   Arguments arguments;
-  std::vector<std::string> operations;  // The model has made warning sites for these, in this order.
+  // The model has made warning sites for these operations, at these places in its routine.
+  absl::flat_hash_map<std::string, std::vector<Span>> places;
 };
 
 struct WarningSites {
