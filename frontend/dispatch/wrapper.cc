@@ -8,6 +8,7 @@
 #include "frontend/dispatch/execution.h"
 #include "frontend/dispatch/frame_hook.h"
 #include "frontend/python/c_stack.h"
+#include "frontend/python/impersonation.h"
 #include "frontend/python/shutdown.h"
 
 namespace suture {
@@ -23,21 +24,12 @@ struct Wrapper {
 
 Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
 
-[[gnu::noinline]] PyObject* CallWithoutWrapper(PyObject* wrapper, PyObject* const* arguments, size_t count,
-                                               PyObject* keywords) {
-  const Ref restore = Ref::Checked(PyObject_CallOneArg(Import("suture._recursion.bypass"), wrapper));
-  Ref result = Ref::Steal(PyObject_Vectorcall(Self(wrapper).head.wrapped, arguments, count, keywords));
-  Ref error = result ? Ref() : TakeException();
-  Ref::Checked(PyObject_CallNoArgs(restore.get()));
-  if (error) RestoreException(std::move(error));
-  return result.release();
-}
-
 PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObject* keywords) {
   const Wrapper& self = Self(object);
   const auto call_wrapped = [&] {
-    if (IsOutOfStack()) return CallWithoutWrapper(object, arguments, count, keywords);
-    if (self.root == nullptr) return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords);
+    const auto uncompiled = [&] { return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords); };
+    if (IsOutOfStack()) return WhileImpersonating(object, uncompiled);
+    if (self.root == nullptr) return uncompiled();
     Root& root = **self.root;
     const Root::Use use(root);
     const auto call = [&] { return CallCompiled(*root.cache(), self.head.wrapped, arguments, count, keywords); };
@@ -141,6 +133,7 @@ PyObject* Copy(PyObject* self, PyObject* /*unused*/) {
 
 int Traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
+  Py_VISIT(Self(self).head.lender);
   Py_VISIT(Self(self).head.wrapped);
   Py_VISIT(Self(self).attributes);
   return 0;
@@ -151,6 +144,7 @@ void Deallocate(PyObject* object) {
   Wrapper& self = Self(object);
   PyObject_GC_UnTrack(object);
   if (self.weak_references != nullptr) PyObject_ClearWeakRefs(object);
+  Py_XDECREF(self.head.lender);
   Py_XDECREF(self.head.wrapped);
   Py_XDECREF(self.attributes);
   delete self.root;

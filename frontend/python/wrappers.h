@@ -8,7 +8,11 @@ namespace suture {
 enum class Wrapping : uint8_t { kCompiled, kStrict, kDisabled };
 
 struct WrapperHead {
-  PyObject_HEAD PyObject* wrapped;
+  // Only the PyObject at the start of `room` is in use, until the wrapper impersonates what it wraps (see
+  // impersonation.h). The rest then has the references of `lender`, which is kept since frames may still read them.
+  PyFunctionObject room;
+  PyObject* lender;
+  PyObject* wrapped;
   Wrapping wrapping;
 };
 

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import _prelude, _recursion, _settings, codes, shapes  # noqa: F401 - The extension looks some of them up.
+from . import _prelude, _settings, codes, shapes
 from ._cli.startup import record_if_asked as _record_if_asked
 from ._compile import compile, disable, reset
 from ._marks import mark_dynamic, mark_static, mark_unbacked

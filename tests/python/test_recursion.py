@@ -97,13 +97,57 @@ def test_recursion_goes_on_beside_greenlet_which_allows_no_further_stack(stack_s
     assert output_of(program) == ["100000.0", "50000", "True", "True"]
 
 
+def test_a_function_keeps_its_identity_in_a_deep_recursion_beside_greenlet():
+    program = """
+    import gc, weakref
+    sys.modules["greenlet"] = type(sys)("greenlet")
+
+    @suture.compile
+    def count(n, *, step=1):
+        if n == 0:
+            gc.collect()
+            references.append(weakref.ref(count, id))
+            del references[0]
+            count.has_ended = True
+            return count
+        return steps[count] and table[0](n - step)
+
+    steps, table, references = {count: 1}, (count,), [weakref.ref(count, id)]
+    print(count(50_000) is count, references[0]() is count, count.has_ended, count(50_000) is count)
+    print(type(count).__name__, count.__wrapped__ is not count)
+    del count, steps, table
+    gc.collect()
+    print(references[0]() is None)
+    """
+    assert output_of(program) == ["True"] * 4 + ["FunctionWrapper", "True", "True"]
+
+
+def test_a_compiled_bound_method_recurses_beside_greenlet():
+    program = """
+    sys.modules["greenlet"] = type(sys)("greenlet")
+
+    class Counter:
+        def count(self, n):
+            return n and 1 + self.count(n - 1)
+
+    counter = Counter()
+    counter.count = suture.compile(counter.count)
+    print(counter.count(50_000), repr(counter.count).startswith("<suture.compile"))
+    """
+    assert output_of(program) == ["50000", "True"]
+
+
 def test_the_end_of_the_c_stack_is_an_error_and_no_crash():
     program = """
     sys.modules["greenlet"] = type(sys)("greenlet")
-    count = suture.compile(lambda n: n and steps[count] + count(n - 1))
-    steps = {count: 1}
+
+    class Counter:  # CPython too uses C stack to call such an object.
+        def __call__(self, n):
+            return n and 1 + count(n - 1)
+
+    count = suture.compile(Counter())
     try:
-        count(50_000)
+        count(29_000)
     except RecursionError:
         print("raised")
     """

@@ -1,0 +1,16 @@
+// Lets a wrapper become, for a while, the Python function or method that it wraps.
+//
+// CPython calls those without using C stack, and knows them by their exact type. So where a recursion cannot get
+// another stack, the wrapper takes that type and its fields in place. It keeps its identity, whatever refers to it.
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "frontend/python/wrappers.h"
+
+namespace suture {
+
+// Runs `call` while `wrapper` impersonates what it wraps, if it can. `call` must not throw. It returns a new reference,
+// or null with an error set, and so does this function. It may also throw PythonError.
+PyObject* WhileImpersonating(PyObject* wrapper, absl::FunctionRef<PyObject*()> call);
+
+}  // namespace suture
