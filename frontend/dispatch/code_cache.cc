@@ -136,7 +136,7 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
   if (!closest) return true;
   const bool has_region =
       std::ranges::any_of(site.variants, [](const auto& variant) { return variant->record() != nullptr; });
-  if (closest->is_of_filters || std::ssize(site.variants) - site.uncounted_variants < settings().recompile_limit) {
+  if (closest->is_of_filters || std::ssize(site.variants) - site.uncounted_variants < RecompileLimitOf(site)) {
     site.uncounted_variants += closest->is_of_filters ? 1 : 0;
     site.misses_of_value += closest->is_of_value && !closest->is_of_filters ? 1 : 0;
     if (has_region) subject_.journal->AddRecompile({subject_.owner, LocationOf(frames), closest->description});
@@ -160,7 +160,7 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
   const double start = Seconds();
   const auto name = [&] { return ToString(LocationOf(frames)); };
   const TimelineSpan span("compilation", name);
-  const bool keeps_changing = site.misses_of_value >= std::max(2, settings().recompile_limit / 2);
+  const bool keeps_changing = site.misses_of_value >= std::max<int64_t>(2, RecompileLimitOf(site) / 2);
   const Unrolling unrolling = is_strict || (settings().has_fullgraph_limits && !frames.front().code->object)
                                   ? Unrolling::kAlways
                               : keeps_changing ? Unrolling::kNever

@@ -16,6 +16,7 @@
 #include "frontend/python/shutdown.h"
 #include "frontend/python/strided.h"
 #include "frontend/python/versions.h"
+#include "frontend/tracer/objects/library_caches.h"
 #include "runtime/streams/frame_in_flight.h"
 
 namespace suture {
@@ -199,6 +200,7 @@ PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* argu
   WrapperCall call(cache, callee, arguments, flagged_count,
                    keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr);
   ++working_calls;
+  const absl::Cleanup forget = ForgetAnticipatedResults;
   return MayBeCheckpointed() ? call.RunUnderCheckpoint() : call.Run();
 }
 
@@ -248,6 +250,7 @@ void Execution::StepAfter(const Variant& variant) {
     expected_error_.emplace(ending.cause, errors);
   }
   resumes_loops_ |= ending.precedes_loop;
+  divided_turns_ = std::max(divided_turns_, ending.turns_cut_off);
   is_excused_ |= ending.is_excused;
   is_strict_ &= !is_excused_;
   if (ending.kind == Ending::Kind::kBreak && IsHeldToFullgraph()) return Refuse(ending.cause);
@@ -334,6 +337,7 @@ void Execution::RunRegionOrStep() {
                    : cache_.SiteOf(frames, interpreter_.stand_ins().KeptDepth(), adds_sites_);
   if (site == nullptr) return Step();
   site->resumes_loop = IsAtLoopToResume();
+  site->divided_turns = std::max(site->divided_turns, divided_turns_);
   interpreter_.stand_ins().PrepareForRegion(absl::MakeSpan(frames));
   Roots roots;
   ForEachRoot(frames, [&](PyObject* root) { roots.push_back(root); });

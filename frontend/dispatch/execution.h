@@ -60,6 +60,7 @@ class Execution {
   bool is_excused_ = false;        // An excused break leads to others, which are not the program's fault either.
   bool may_be_in_update_ = false;  // The latest break has been at a step that lets no other thread run.
   bool resumes_loops_ = false;     // A loop has been paused or cut off from its region, and may be native again.
+  int64_t divided_turns_ = 0;      // See Site.
   double nanoseconds_saved_ = 0;
 };
 

@@ -44,7 +44,7 @@ class Profile {
   DeadLocals& dead_locals() { return dead_locals_; }
 
   // This is the most cached library functions that any one trace has called.
-  size_t& cached_function_count() { return cached_function_count_; }
+  size_t& cached_call_count() { return cached_call_count_; }
 
   // Keeps the code of an inlined function alive for the variants, frames and later sites that come to refer to it.
   const Code& Keep(std::shared_ptr<const Code> code) { return **codes_.insert(std::move(code)).first; }
@@ -54,7 +54,7 @@ class Profile {
   absl::flat_hash_map<std::string, std::optional<int64_t>> seen_;  // A value is nullopt once it has changed.
   absl::flat_hash_map<std::string, std::string> equal_sizes_;
   DeadLocals dead_locals_;
-  size_t cached_function_count_ = 0;
+  size_t cached_call_count_ = 0;
   absl::flat_hash_set<std::shared_ptr<const Code>> codes_;
 };
 

@@ -78,6 +78,7 @@ SymInt BindCount(Trace& trace, Value count, const SymInt& at_most) {
   ShapeEnv& shapes = trace.shapes();
   const SymInt size = trace.values.BindSize(count, kAnyCount, (at_most.Evaluate(shapes.hints()) + 1) / 2, "count");
   if (!size.is_constant()) shapes.Assume(size <= at_most);
+  if (const std::optional<int> symbol = size.AsSymbol()) trace.interrupts.NoteCount(*symbol, at_most);
   return size;
 }
 

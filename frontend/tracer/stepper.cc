@@ -55,7 +55,7 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, Lo
   trace_.is_strict = unrolling_ == Unrolling::kAlways;
   recorder.drops().clear();
   recorder.shapes().MoveToStep(0);
-  trace_.deferred.cached_call_counts.assign(recorder.profile().cached_function_count(), trace_.objects.Int(0));
+  trace_.deferred.cached_call_counts.assign(recorder.profile().cached_call_count(), trace_.objects.Int(0));
   Register next = 0;
   const auto root = [&](bool may_be_null) {
     Object* object = trace_.objects.Root(next, may_be_null);
@@ -157,7 +157,7 @@ void Stepper::Execute() {
   if ((trace_.step + 1) % kStepsBetweenChecks == 0) CheckSize();
   evaluator_.Step();
   if (evaluator_.end()) return;
-  trace_.interrupts.NoteStep(instruction);
+  trace_.interrupts.NoteStep(instruction, flow_.is_peeling());
   NoteDroppedRoots(instruction);
   if (!first_lock_step_ && !trace_.deferred.locks.empty())
     first_lock_step_ = trace_.deferred.locks.front().object->origin;
@@ -204,6 +204,7 @@ void Stepper::CheckYield(const TracedFrame& frame) {
 void Stepper::CheckTurn(TracedFrame& frame) {
   // The region began in an earlier turn, so it ends here, and the next turn can reuse it.
   if (frame.pc <= frame.first_pc) StopSilently();
+  trace_.budget.unrolled_turns += frame.code->is_hidden ? 0 : 1;
   if (is_replay_ && !flow_.is_active()) return;
   const auto nodes = static_cast<int64_t>(trace_.builder().graph().size());
   const auto guards = std::ssize(trace_.recorder().program().guards);

@@ -72,6 +72,8 @@ class Tracer {
         excuses_break_ = ending().kind != Kind::kBreak;
       } else if (FinishRegion()) {
         ending().is_excused |= excuses_break_ && ending().kind == Kind::kBreak;
+        if (ending().kind == Kind::kSilent || ending().is_met_again)
+          ending().turns_cut_off = turns_of_whole_trace_ - trace().budget.unrolled_turns;
         return std::move(region_);
       } else {
         inputs_may_alias_ = true;
@@ -109,7 +111,7 @@ class Tracer {
         trace().exits.may_yield_gil() || (trace().budget.tensor_calls > 0 && std::ranges::any_of(nodes, has_side_exit));
     if (trace().exits.may_skip_handlers() || std::ranges::any_of(trace().libraries, &ArrayLibrary::NeedsProtectedTrace))
       return true;
-    if (trace().interrupts.MustGiveUpLoop()) return true;
+    if (trace().interrupts.MustGiveUpFlow()) return true;
     if (!(has_dead_end || may_yield) || !ChangesObjects(trace())) return false;
     const bool can_start_again = CanRestart(trace()) && !HasNativeLoop(trace().builder().graph());
     return has_dead_end || (!can_start_again && HasOtherThreads(trace()));
@@ -189,7 +191,9 @@ class Tracer {
     passed_generator_ = ends_for_library_ = false;
     try {
       RunToTheEnd();
+      turns_of_whole_trace_ = trace().budget.unrolled_turns;
     } catch (Stop& stop) {
+      turns_of_whole_trace_ = trace().budget.unrolled_turns;
       short_loops_ = stepper_->flow().short_loops();
       ending().kind = stop.kind == Stop::Kind::kBreak   ? Kind::kBreak
                       : stop.kind == Stop::Kind::kError ? Kind::kError
@@ -273,7 +277,8 @@ class Tracer {
       }
       return callee->call_step;
     }
-    return trace().UserStep();
+    // If only the branch of a `suture.cond` has been given up, its sides can still be compiled.
+    return protects_writes_ && IsMeantToBranch(*frames.back().code) ? trace().step : trace().UserStep();
   }
 
   bool IsOutgrown() { return ending().kind == Kind::kBreak && ending().cause.kind == BreakKind::kTooLarge; }
@@ -450,6 +455,7 @@ class Tracer {
   bool excuses_break_ = false;     // The trace met no break until it had to protect its writes.
   bool passed_generator_ = false;  // The end was first met inside a generator.
   int64_t end_step_ = 0;
+  int64_t turns_of_whole_trace_ = 0;  // The trace had unrolled this many turns before it was rolled back.
   LoopPlan plan_;
   std::vector<CallPath> short_loops_;
   std::unique_ptr<GuardRecorder> recorder_;

@@ -48,6 +48,9 @@ struct Ending {
   // follow from it.
   bool is_excused = false;
   bool precedes_loop = false;  // The next step may lead straight to the header of a loop that can be a native one.
+  // The trace had unrolled this many turns of loops beyond the end. If the end lies in such a loop, each later turn is
+  // a region of its own, and may need a variant of its own.
+  int64_t turns_cut_off = 0;
   Break cause;
   Register result = kNoRegister;
   std::vector<Frame<Register>> frames;

@@ -113,10 +113,48 @@ def writes_before_a_loop(state, a, out):
         state.step += 1
 
 
+def writes_before_a_peeled_turn(state, a, out):
+    state.step += 1
+    out[:] = slow(a)
+    for index, value in enumerate(a):
+        out[index] += value
+        state.step += 1
+
+
+def counts_unrolled_turns(state, a, out):
+    for shift in 1, 2, 3:
+        state.step += 1
+        out[:] = slow(a + shift)
+
+
+def counts_around_a_selection(state, a, out):
+    state.step += 1
+    out[0] = 1
+    state.has_begun = True
+    out[1] = slow(a[a > 0]).sum()
+    state.step += 1
+
+
+def counts_around_a_branch(state, a, out):
+    state.step += 1
+    suture.cond(a[0] > 0, lambda: np.copyto(out, slow(a)), lambda: None)
+    state.step += 1
+
+
 @pytest.mark.parametrize("fullgraph", [False, True])
 @pytest.mark.parametrize(
     "f",
-    [counts_between_writes, counts_long_turns, catches_in_a_long_turn, cleans_up_with_a_result, writes_before_a_loop],
+    [
+        counts_between_writes,
+        counts_long_turns,
+        catches_in_a_long_turn,
+        cleans_up_with_a_result,
+        writes_before_a_loop,
+        writes_before_a_peeled_turn,
+        counts_unrolled_turns,
+        counts_around_a_selection,
+        counts_around_a_branch,
+    ],
 )
 def test_long_work_is_divided_so_that_ctrl_c_need_not_wait(f, fullgraph):
     compiled, state = compile_always(f, fullgraph=fullgraph, dynamic=True), types.SimpleNamespace(step=0)
@@ -140,6 +178,20 @@ def test_a_loop_with_long_turns_is_reported_and_each_turn_is_compiled(fullgraph)
     report = suture.report(compiled)
     assert (region_runs(compiled), report.fallbacks) == (40, [])
     assert "Ctrl-C" in report.breaks[0].reason
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_each_turn_of_a_divided_loop_may_have_a_variant_of_its_own(fullgraph):
+    def f(state, pairs):
+        for a, out in pairs:
+            out[...] = np.tanh(a[:, None] - a + 1).sum()
+            state.step += 1
+
+    compiled, state = compile_always(f, fullgraph=fullgraph), types.SimpleNamespace(step=0)
+    pairs = [(np.ones(7000), np.zeros((2,) * rank)) for rank in range(12)]
+    compiled(state, pairs)
+    assert state.step == 12 and all(np.allclose(out, 7000**2 * np.tanh(1)) for _, out in pairs)
+    assert (region_runs(compiled), suture.report(compiled).fallbacks) == (12, [])
 
 
 def prepares_a_for(state, a, out):

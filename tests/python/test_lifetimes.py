@@ -272,9 +272,10 @@ DECAYS = [
 ]
 
 
+@pytest.mark.parametrize("fullgraph", [False, True])
 @pytest.mark.parametrize(("decay", "hold"), DECAYS)
-def test_large_arrays_are_freed_as_they_are_replaced(decay, hold):
-    compiled, size = compile_always(decay), 3 * LARGE
+def test_large_arrays_are_freed_as_they_are_replaced(decay, hold, fullgraph):
+    compiled, size = compile_always(decay, fullgraph=fullgraph), 3 * LARGE
     tracemalloc.start()
     try:
         fields = hold([np.ones(size) for _ in range(4)])
@@ -288,14 +289,21 @@ def test_large_arrays_are_freed_as_they_are_replaced(decay, hold):
     assert sum(runs(compiled)) > 1 and break_codes(compiled) == []
 
 
-def test_small_arrays_and_fullgraph_keep_one_region():
+def test_small_arrays_keep_one_region():
     decay, hold = DECAYS[2]
-    compiled, whole = compile_always(decay, dynamic=True), compile_always(decay, fullgraph=True)
+    compiled = compile_always(decay, dynamic=True)
     compiled(hold([np.ones(3 * LARGE) for _ in range(4)]))
     before = sum(runs(compiled))
     compiled(hold([np.ones(1000) for _ in range(4)]))
-    whole(hold([np.ones(3 * LARGE) for _ in range(4)]))
-    assert (sum(runs(compiled)) - before, runs(whole)) == (1, [1])
+    assert sum(runs(compiled)) - before == 1
+
+
+@pytest.mark.parametrize("fullgraph", [False, True])
+def test_a_loop_that_is_divided_to_free_arrays_stays_within_the_recompile_limit(fullgraph):
+    compiled, fields = compile_always(by_index, fullgraph=fullgraph), [np.ones((LARGE,) + (1,) * k) for k in range(14)]
+    compiled(fields)
+    assert [array.max() for array in fields] == [0.5] * 14
+    assert (sum(runs(compiled)), break_codes(compiled), suture.report(compiled).fallbacks) == (14, [], [])
 
 
 @pytest.mark.parametrize(("size", "is_native"), [(LARGE, True), (4 * LARGE, False)])

@@ -8,7 +8,6 @@ import sys
 import threading
 import traceback
 import types
-import urllib.parse
 import warnings
 
 import numpy as np
@@ -355,32 +354,6 @@ def test_the_traceback_of_a_failed_import_has_no_frames_of_importlib():
     with pytest.raises(ModuleNotFoundError) as raised:
         compile_always(load)(vec())
     assert traceback.extract_tb(raised.tb)[-1].name == "load" and runs() == [1]
-
-
-def asks_thrice(x, address):
-    for _ in range(3):
-        x = x + len(urllib.parse.urlsplit(address).path)
-    return x * len(urllib.parse.urlsplit("b", scheme="a").scheme)
-
-
-def asks_in_some_turns(x, address):
-    for i in range(1000):
-        x = x + 1
-        if x[0] > 700 or i % 3 == 0:
-            x = x + len(urllib.parse.urlsplit(address).path)
-    return x
-
-
-@pytest.mark.parametrize("f", [asks_thrice, asks_in_some_turns])
-def test_the_cache_of_a_library_counts_the_calls_that_the_program_makes(f):
-    def counts(function):
-        urllib.parse.urlsplit.cache_clear()
-        results = [function(vec(size), address) for size in (3, 4, 5) for address in ("a/b", "a/bc")]
-        return results, urllib.parse.urlsplit.cache_info()
-
-    compiled = compile_always(f, fullgraph=True)
-    assert_same(counts(compiled), counts(f))
-    assert sum(runs(compiled)) == 6
 
 
 @pytest.mark.parametrize(

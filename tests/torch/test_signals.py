@@ -25,12 +25,12 @@ def new_state():
 
 
 @pytest.mark.parametrize("handler", [signal.default_int_handler, time_out])
-def test_a_region_that_is_finished_first_makes_all_its_writes(handler):
+def test_a_loop_with_tensors_is_interrupted_in_its_first_long_turn(handler):
     @compile_always(fullgraph=True)
     def f(state, outs):
         state.calls += 1
         try:
-            for out, a in outs:  # A loop with tensors is not divided.
+            for out, a in outs:
                 out.copy_(slow(a))
         finally:
             state.is_done = True
@@ -38,7 +38,8 @@ def test_a_region_that_is_finished_first_makes_all_its_writes(handler):
     state, outs = new_state(), [(torch.zeros(size), torch.ones(size)) for size in (20_000, 20_001)]
     f(new_state(), outs)
     interrupt(f, state, outs, handler=handler)
-    assert (state.calls, state.is_done, [out._version for out, _ in outs], region_runs(f)) == (1, True, [2, 2], 2)
+    assert (state.calls, state.is_done, outs[1][0]._version) == (1, True, 1)
+    assert region_runs(f) >= 3 and not suture.report(f).fallbacks
 
 
 def test_an_update_without_gradients_is_interrupted_and_leaves_its_block():

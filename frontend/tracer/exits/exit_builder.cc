@@ -365,8 +365,8 @@ void ExitBuilder::Finish() {
   if (trace_.handled != trace_.handled_outside) Emit(SetHandled, {Build(trace_.handled)});
   for (const auto& [cls, name, value] : trace_.deferred.class_writes)
     Emit(WriteClassAttribute, BuildAll({cls, name, value}));
-  for (size_t i = 0; i < trace_.deferred.cached_functions.size(); ++i)
-    Emit(CountCachedCalls, BuildAll({trace_.deferred.cached_functions[i], trace_.deferred.cached_call_counts[i]}));
+  for (size_t i = 0; i < trace_.deferred.cached_calls.size(); ++i)
+    Emit(MakeCachedCall, BuildAll({trace_.deferred.cached_calls[i].call, trace_.deferred.cached_call_counts[i]}));
   for (const auto& library : trace_.libraries) {
     if (const Objects call = library->CallAtExit(); !call.empty()) Emit(NativeOf(kCall), BuildAll(call));
   }

@@ -14,12 +14,20 @@ namespace {
 // in a cycle.
 constexpr int64_t kLongWork = 1'200'000'000;
 constexpr int64_t kCostOfMemoryAccess = 4;
+constexpr int64_t kProductTermsPerUnit = 8;  // A product keeps its operands in registers, and fuses its arithmetic.
 
 SymInt WorkOf(const Graph& graph, const Node& node) {
-  if (IsProduct(node.op)) return ElementCount(node.shape) * graph[node.args[0]].shape.back();
+  if (IsProduct(node.op))
+    return ElementCount(node.shape) * CeilDiv(graph[node.args[0]].shape.back(), kProductTermsPerUnit);
   if (node.op == Op::kLoad) return ElementCount(node.shape) * kCostOfMemoryAccess;
   if (node.op == Op::kStore) return ElementCount(graph[node.args[1]].shape) * kCostOfMemoryAccess;
   return ElementCount(IsReduction(node.op) ? graph[node.args[0]].shape : node.shape) * Info(node.op).cost;
+}
+
+bool EndsStatement(const CodeInstruction& instruction) {
+  if (instruction.opcode == Opcode::kApply)
+    return instruction.operation == Operation::kSetItem || instruction.operation == Operation::kSetAttribute;
+  return instruction.opcode == Opcode::kStore || instruction.opcode == Opcode::kPop;
 }
 
 Blocks OwnTriesIn(Blocks blocks) {
@@ -55,35 +63,32 @@ void InterruptPlan::NoteArrayOperation() {
   if (!last_in_one_try_ && OwnTriesIn(blocks) != OwnTriesIn(first_blocks_)) last_in_one_try_ = before;
 }
 
-void InterruptPlan::NoteStep(const CodeInstruction& done) {
+void InterruptPlan::NoteStep(const CodeInstruction& done, bool is_peeling) {
   if (std::exchange(effects_, trace_->exits.effects()) != trace_->exits.effects()) NoteWrite();
   if (trace_->is_forked || trace_->frames.back().code->is_hidden) return;
-  const bool ends_statement = done.opcode == Opcode::kStore || done.opcode == Opcode::kPop;
+  const NodeId next_node = trace_->builder().graph().size();
+  // A region must not end in a peeled turn if the rest of the loop is native, since that might not be resumed.
+  const bool ends_statement = EndsStatement(done) && !is_peeling;
+  if (ends_statement && has_array_work_) end_of_statement_ = trace_->step;
   const auto move = [&](std::optional<Boundary>& boundary) {
     if (!boundary) {
-      boundary = BoundaryAt(trace_->step + 1, trace_->frames.back().instruction());
-    } else if (ends_statement && !boundary->ends_statement) {
-      boundary = BoundaryAt(trace_->step, done);
-      boundary->ends_statement = true;
+      boundary = {trace_->step + 1, next_node, ends_statement || is_peeling ? end_of_statement_ : std::nullopt};
+    } else if (ends_statement && boundary->step_before_loop != boundary->step) {
+      boundary = {trace_->step, next_node, trace_->step};
     }
   };
   if (has_array_work_) move(after_array_work_);
   if (has_writes_) move(after_write_);
 }
 
-InterruptPlan::Boundary InterruptPlan::BoundaryAt(int64_t step, const CodeInstruction& instruction) const {
-  const auto loops = [](const TracedFrame& frame) { return frame.instruction().loop >= 0; };
-  const bool is_in_loop = instruction.loop >= 0 || std::any_of(trace_->frames.begin(), trace_->frames.end() - 1, loops);
-  return {step, trace_->builder().graph().size(), is_in_loop};
-}
-
 void InterruptPlan::NoteWrite() {
   const bool is_first = !std::exchange(has_writes_, true);
-  if (trace_->is_forked) return LoseExitAmidWrites(after_write_);
-  const Boundary here = BoundaryAt(trace_->UserStep(), trace_->frames.back().instruction());
+  if (trace_->is_forked) {
+    if (!trace_->is_in_loop) NoteUndividedWrites(after_write_ ? after_write_->next_node : 0);
+    return LoseExitAmidWrites(after_write_);
+  }
   const std::optional<Boundary> before = std::exchange(after_write_, std::nullopt);
-  writes_in_unrolled_loop_ |= here.is_in_unrolled_loop;
-  if (!first_write_) first_write_ = here;
+  if (!first_write_) first_write_ = {trace_->UserStep(), trace_->builder().graph().size()};
   if (!exit_amid_writes_) return;
   if (is_first) {
     stored_before_writes_ = StoredOutside(*trace_);
@@ -108,10 +113,11 @@ void InterruptPlan::LoseExitAmidWrites(const std::optional<Boundary>& division) 
   if (std::exchange(exit_amid_writes_, std::nullopt)) last_with_exit_ = division;
 }
 
-void InterruptPlan::NoteWritingLoop(NodeId first) {
-  const SymInt& work = writing_turns_.emplace_back(WorkFrom(first));
+void InterruptPlan::NoteUndividedWrites(NodeId first) {
+  const SymInt& work = undivided_work_.emplace_back(WorkFrom(first));
   if (trace_->exits.protects_writes() && IsLong(work))
-    trace_->exits.StopToProtectWrites("Ctrl-C would have to wait for a whole turn, which is long");
+    trace_->exits.StopToProtectWrites(trace_->is_in_loop ? "Ctrl-C would have to wait for a whole turn, which is long"
+                                                         : "Ctrl-C would have to wait for a whole side, which is long");
 }
 
 void InterruptPlan::Rewind(const InterruptPlan& earlier) {
@@ -121,44 +127,39 @@ void InterruptPlan::Rewind(const InterruptPlan& earlier) {
 
 bool InterruptPlan::CanAlwaysBeAbandoned() { return !exit_before_writes_ && !ChangesObjects(*trace_); }
 
-bool InterruptPlan::MustGiveUpLoop() {
-  return !writing_turns_.empty() && !CanAlwaysBeAbandoned() &&
-         std::ranges::any_of(writing_turns_, [&](const SymInt& work) { return IsLong(work); });
+bool InterruptPlan::MustGiveUpFlow() {
+  return !undivided_work_.empty() && !CanAlwaysBeAbandoned() &&
+         std::ranges::any_of(undivided_work_, [&](const SymInt& work) { return IsLong(work); });
 }
 
-bool InterruptPlan::CanEndAt(const Boundary& boundary, bool has_writes) const {
-  if (boundary.step >= trace_->step) return false;
-  // A later loop can be native only in a region that starts before the loop's iterator is made.
-  const auto later = absl::MakeConstSpan(trace_->builder().graph().nodes).subspan(boundary.next_node);
-  if (std::ranges::count(later, Op::kLoop, &Node::op) != 0 &&
-      (boundary.is_in_unrolled_loop || !boundary.ends_statement))
-    return false;
-  // A loop over layers, parameters or names would need a variant for each turn, and so reach the recompile limit.
-  const bool divides_loop = (boundary.is_in_unrolled_loop || (has_writes && writes_in_unrolled_loop_)) &&
-                            trace_->exits.why_loop_was_given_up() == nullptr;
-  return !divides_loop || (trace_->budget.tensor_calls == 0 && !trace_->is_strict);
+std::optional<int64_t> InterruptPlan::EndAt(const std::optional<Boundary>& boundary) const {
+  if (!boundary || boundary->step >= trace_->step) return std::nullopt;
+  const auto later = absl::MakeConstSpan(trace_->builder().graph().nodes).subspan(boundary->next_node);
+  return std::ranges::count(later, Op::kLoop, &Node::op) != 0 ? boundary->step_before_loop : boundary->step;
 }
 
 std::optional<int64_t> InterruptPlan::FindEnd() {
   if (trace_->exits.stands_alone()) return std::nullopt;
-  std::optional<Boundary> end = last_in_one_try_;
-  if (!end || !CanEndAt(*end, false)) {
+  std::optional<int64_t> end = EndAt(last_in_one_try_);
+  if (!end) {
     if (exit_amid_writes_ || !first_write_ || CanRestart(*trace_) || CanAlwaysBeAbandoned()) return std::nullopt;
     // If no other boundary helps, the library makes the first write.
-    end = last_with_exit_.value_or(*first_write_);
-    if (!CanEndAt(*end, true)) return std::nullopt;
+    end = EndAt(last_with_exit_ ? last_with_exit_ : first_write_);
   }
-  return IsLong(WorkFrom(0)) ? std::optional(end->step) : std::nullopt;
+  return end && IsLong(WorkFrom(0)) ? end : std::nullopt;
 }
 
 // Estimates the work from node `first` on, counting each node once. A size that depends on data cannot be guarded, so
-// work of such a size is left out.
+// it counts as the most that it can be. Without such a bound, that work is left out.
 SymInt InterruptPlan::WorkFrom(NodeId first) {
   const Graph& graph = trace_->builder().graph();
   SymInt total = 0;
   try {
     for (NodeId id = first; id < graph.size(); ++id) {
-      if (const SymInt work = WorkOf(graph, graph[id]); trace_->shapes().IsBacked(work)) total = total + work;
+      SymInt work = WorkOf(graph, graph[id]);
+      for (auto count = counts_.rbegin(); count != counts_.rend() && !trace_->shapes().IsBacked(work); ++count)
+        work = work.Substitute(count->first, count->second);
+      if (trace_->shapes().IsBacked(work)) total = total + work;
     }
   } catch (const std::overflow_error&) {
     return kLongWork;

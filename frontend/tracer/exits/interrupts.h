@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "frontend/tracer/exits/unwinding.h"
@@ -23,11 +24,13 @@ class InterruptPlan {
   explicit InterruptPlan(Trace& trace) : trace_(&trace) {}
 
   void NoteArrayOperation();
-  // The tracer calls this after each instruction.
-  void NoteStep(const CodeInstruction& done);
+  // The tracer calls this after each instruction. `is_peeling` is as in Flow.
+  void NoteStep(const CodeInstruction& done, bool is_peeling);
+  // Notes the symbol of a size that depends on data, and the most that it can be.
+  void NoteCount(int symbol, const SymInt& at_most) { counts_.emplace_back(symbol, at_most); }
   void NoteLoop() { LoseExitAmidWrites(after_write_); }
-  // Notes that the nodes from `first` on are a native loop whose turns write to outside arrays.
-  void NoteWritingLoop(NodeId first);
+  // Notes that the nodes from `first` on are a native loop or a branch on data that writes to outside arrays.
+  void NoteUndividedWrites(NodeId first);
   // Restores the plan of a checkpoint to which the trace has gone back.
   void Rewind(const InterruptPlan& earlier);
 
@@ -41,24 +44,24 @@ class InterruptPlan {
   // Returns the step before which the region must end so that Ctrl-C need not wait, if there is one. It guards the
   // sizes on which that depends.
   std::optional<int64_t> FindEnd();
-  // Returns whether Ctrl-C would wait for a long turn of a native loop. It guards those sizes too.
-  bool MustGiveUpLoop();
+  // Returns whether Ctrl-C would wait for a long turn of a native loop, or for a branch. It guards those sizes too.
+  bool MustGiveUpFlow();
 
  private:
   // A step outside native loops and branches, at which the region could therefore end.
   struct Boundary {
     int64_t step;
     NodeId next_node;
-    bool is_in_unrolled_loop;
-    bool ends_statement = false;
+    // If a native loop follows, the region must end before this step instead, since the loop can be native only in a
+    // region that starts before its iterator is made.
+    std::optional<int64_t> step_before_loop;
   };
 
-  Boundary BoundaryAt(int64_t step, const CodeInstruction& instruction) const;
   void NoteWrite();
   std::optional<int> AddExitAmidWrites();
   void LoseExitAmidWrites(const std::optional<Boundary>& division);
   bool CanAlwaysBeAbandoned();
-  bool CanEndAt(const Boundary& boundary, bool has_writes) const;
+  std::optional<int64_t> EndAt(const std::optional<Boundary>& boundary) const;
   SymInt WorkFrom(NodeId first);
   bool IsLong(const SymInt& work);
 
@@ -67,11 +70,13 @@ class InterruptPlan {
   std::optional<int> exit_amid_writes_ = 0;
   Blocks first_blocks_;  // These blocks enclose the first array operation.
   Objects stored_before_writes_;
-  int64_t effects_ = 0;  // This is SideExits::effects at the latest step.
+  int64_t effects_ = 0;                      // This is SideExits::effects at the latest step.
+  std::optional<int64_t> end_of_statement_;  // This is the latest one since array work began, outside peeled turns.
   bool has_array_work_ = false;
   bool has_writes_ = false;
-  bool writes_in_unrolled_loop_ = false;
-  std::vector<SymInt> writing_turns_;  // Each is the work of one turn of a native loop that writes.
+  std::vector<std::pair<int, SymInt>> counts_;
+  // Each is work that writes and cannot be divided: a turn of a native loop, or a side of a branch on data.
+  std::vector<SymInt> undivided_work_;
 
   // The region could end just after the latest array operation, or just after the latest write. Each boundary is empty
   // while the prelude is still doing that work, and moves to the end of the statement once the trace gets there.

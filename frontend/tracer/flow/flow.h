@@ -23,6 +23,8 @@ class Flow {
   LoopPolicy& policy() { return policy_; }
   // Returns whether a fork or a native loop is open. The region cannot end until none is.
   bool is_active() const { return !scopes_.empty(); }
+  // Returns whether the trace may be in the peeled turn of a loop whose other turns will be native.
+  bool is_peeling() const { return !peeling_.empty(); }
   int64_t first_step() const { return scopes_.front().step; }
   // Returns the number of frames at the innermost scope. An exception that no deeper frame handles ends its path.
   size_t depth() const { return scopes_.back().site.size(); }

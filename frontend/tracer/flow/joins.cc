@@ -162,7 +162,7 @@ Fit LoopHeader::Close() {
       fit = std::max(fit, join_variable.Admit(From(end), *(*contents)[place], shared_.Holders(place)));
   }
   if (fit != Fit::kFits) return fit;
-  if (trace_.exits.effects() != effects_at_header_) trace_.interrupts.NoteWritingLoop(poll_);
+  if (trace_.exits.effects() != effects_at_header_) trace_.interrupts.NoteUndividedWrites(poll_);
   Edge edge;
   for (auto& [place, join_variable] : join_variables_) {
     if ((*contents)[place]) join_variable.Assign(From(end), *(*contents)[place], edge, shared_.Holders(place));

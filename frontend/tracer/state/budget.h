@@ -12,6 +12,7 @@ struct Budget {
   int64_t extra_instructions = 0;  // Work that grows with the size of an object counts as this many instructions.
   int64_t array_operations = 0;
   int64_t tensor_calls = 0;
+  int64_t unrolled_turns = 0;
   int64_t branches_on_data = 0;  // This counts the forks of the program's own code, on any path.
   size_t native_depth = 0;       // This many calls are nested within the current instruction.
 };

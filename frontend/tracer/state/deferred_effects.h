@@ -15,6 +15,12 @@ struct ClassWrite {
   bool operator==(const ClassWrite&) const = default;
 };
 
+// A call of a library's `lru_cache` function (see library_caches.h).
+struct CachedCall {
+  Object* function;
+  Object* call;  // This real object holds the function and its arguments.
+};
+
 struct TakenLock {
   Object* object;
   bool is_held = false;
@@ -22,9 +28,9 @@ struct TakenLock {
 
 struct DeferredEffects {
   std::vector<ClassWrite> class_writes;
-  // The trace has called these `lru_cache` functions of libraries (see library_caches.h). Each count is a traced int,
-  // since it depends on the path. Extra counts at the end are for functions that only an earlier trace has met so far.
-  Objects cached_functions;
+  std::vector<CachedCall> cached_calls;
+  // This says how often each of them has been made. Each count is a traced int, since it depends on the path. Extra
+  // counts at the end are for calls that only an earlier trace has met so far.
   Objects cached_call_counts;
   std::vector<TakenLock> locks;  // A lock stays in the list when it is released.
 };

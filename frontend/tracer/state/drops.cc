@@ -127,9 +127,8 @@ absl::flat_hash_map<PyObject*, Py_ssize_t> ReferencesOfTracer(Trace& trace) {
 
 void NoteDrop(Trace& trace, Register reg, Object* successor) {
   PyObject* hint = HintOf(trace.recorder(), reg);
-  // A region cannot end on one side of a branch. `fullgraph` asks for one region, and a loop that was divided could
-  // reach the recompile limit.
-  const bool may_end = (trace.is_in_loop || !trace.is_forked) && !trace.is_strict;
+  // A region cannot end on one side of a branch.
+  const bool may_end = trace.is_in_loop || !trace.is_forked;
   const bool may_free_memory = may_end && !IsNewViewOf(trace, successor, hint);
   const bool has_successor = successor != nullptr && successor->hint.get() != Py_None;
   trace.recorder().drops().push_back(

@@ -112,6 +112,7 @@ std::optional<int> SideExits::AddExitWithFrames(std::vector<TracedFrame> others)
 
 void SideExits::StopToProtectWrites(const char* why) {
   if (why_loop_was_given_up_ != nullptr && !trace_.is_forked) BreakGraph(BreakKind::kLongLoop, why);
+  if (trace_.is_forked && !trace_.is_in_loop) throw Stop{Stop::Kind::kBreak, {BreakKind::kControlFlow, why}};
   if (trace_.is_in_loop) why_loop_was_given_up_ = why;
   StopSilently();
 }
