@@ -30,7 +30,7 @@ struct Site {
   // This many variants do not count towards the recompile limit, since they differ from an earlier one only in the
   // warning filters, or were compiled while another was.
   int uncounted_variants = 0;
-  // The recompile limit is higher by this much, since the site serves the turns of a loop that suture has divided.
+  // The site may serve this many turns of a loop that suture has divided, and the recompile limit holds for each.
   int64_t divided_turns = 0;
   bool is_compiling = false;
   bool resumes_loop = false;  // See TraceRequest.
@@ -73,7 +73,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
 
   void RecordBackOff(Load load);
   Location LocationOf(absl::Span<const RealFrame> frames) const;
-  int64_t RecompileLimitOf(const Site& site) const { return settings().recompile_limit + site.divided_turns; }
+  int64_t RecompileLimitOf(const Site& site) const { return settings().recompile_limit * (1 + site.divided_turns); }
   bool MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
   Variant* AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
   [[noreturn]] void Refuse(Break cause);

@@ -43,7 +43,7 @@ class Profile {
   using DeadLocals = absl::flat_hash_map<std::pair<const Code*, size_t>, DeadLocal>;
   DeadLocals& dead_locals() { return dead_locals_; }
 
-  // This is the most cached library functions that any one trace has called.
+  // This is the most entries that DeferredEffects::cached_calls has had in any one trace.
   size_t& cached_call_count() { return cached_call_count_; }
 
   // Keeps the code of an inlined function alive for the variants, frames and later sites that come to refer to it.

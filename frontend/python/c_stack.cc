@@ -144,7 +144,8 @@ bool HasStackToCompile() {
 bool IsOutOfStack() {
   const Stack& stack = CurrentStack();
   if (!stack.HasLessThan(stack.reserve)) return false;
-  bool is_near_the_end = stack.HasLessThan(std::max(stack.size - stack.reserve, 2 * kStackToCall));
+  // CPython uses C stack for a special method until it has specialised the call, which can take thousands of calls.
+  bool is_near_the_end = stack.HasLessThan(std::max(stack.size / 2, 2 * kStackToCall));
 #if PY_VERSION_HEX >= 0x030C0000 && PY_VERSION_HEX < 0x030E0000
   is_near_the_end |= PyThreadState_Get()->c_recursion_remaining < kMostNestedCalls / 8;
 #endif

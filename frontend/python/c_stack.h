@@ -13,7 +13,7 @@ namespace suture {
 // level there takes much less memory if it is not compiled.
 bool HasStackToCompile();
 
-// Returns whether a recursion is about to use up the thread's stack, and no further stack can be had.
+// Returns whether a recursion has used up its share of the thread's stack, and no further stack can be had.
 bool IsOutOfStack();
 
 // Runs `call` with nearly as much stack as the thread had at its start. `call` must not throw. It returns a new

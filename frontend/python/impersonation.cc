@@ -2,25 +2,49 @@
 
 #include <cstring>
 #include <utility>
+#include <vector>
+
+#include "frontend/python/containers.h"
 
 namespace suture {
 namespace {
 
 static_assert(sizeof(PyMethodObject) <= sizeof(WrapperHead::room));
 
-// Returns null for any other callable, since CPython needs C stack to call that too.
-Ref CopyFunctionOrMethod(PyObject* callee) {
-  if (PyMethod_Check(callee))
-    return Ref::Checked(PyMethod_New(PyMethod_GET_FUNCTION(callee), PyMethod_GET_SELF(callee)));
-  if (!PyFunction_Check(callee)) return {};
-  Ref copy = Ref::Checked(PyFunction_New(PyFunction_GET_CODE(callee), PyFunction_GET_GLOBALS(callee)));
-  if (PyFunction_SetClosure(copy.get(), GetAttribute(callee, "__closure__").get()) < 0) throw PythonError();
-  for (const char* name :
-       {"__defaults__", "__kwdefaults__", "__name__", "__qualname__", "__module__", "__doc__", "__dict__"}) {
-    if (PyObject_SetAttrString(copy.get(), name, GetAttribute(callee, name).get()) < 0) throw PythonError();
+// A function or method with the same fields as another, which a wrapper can borrow.
+class CallableCopy {
+ public:
+  explicit CallableCopy(PyObject* original) : original_(original) {
+    if (PyMethod_Check(original))
+      object_ = Ref::Checked(PyMethod_New(PyMethod_GET_FUNCTION(original), PyMethod_GET_SELF(original)));
+    if (!PyFunction_Check(original)) return;
+    object_ = Ref::Checked(PyFunction_New(PyFunction_GET_CODE(original), PyFunction_GET_GLOBALS(original)));
+    if (PyFunction_SetClosure(get(), GetAttribute(original, "__closure__").get()) < 0) throw PythonError();
+    for (const char* name : {"__code__", "__defaults__", "__kwdefaults__", "__dict__"}) Take(Intern(name));
+    for (PyObject* name : ItemsOf(Import("functools.WRAPPER_ASSIGNMENTS"))) Take(name);
   }
-  return copy;
-}
+
+  // Returns null for any other callable, since CPython needs C stack to call that too.
+  PyObject* get() const { return object_.get(); }
+
+  // Gives the original what the program has assigned to the copy's attributes.
+  void WriteBack() const {
+    for (const auto& [name, taken] : attributes_) {
+      const Ref value = Ref::Checked(PyObject_GetAttr(get(), name));
+      if (value.get() != taken.get() && PyObject_SetAttr(original_, name, value.get()) < 0) throw PythonError();
+    }
+  }
+
+ private:
+  void Take(PyObject* name) {
+    const Ref& value = attributes_.emplace_back(name, Ref::Checked(PyObject_GetAttr(original_, name))).second;
+    if (PyObject_SetAttr(get(), name, value.get()) < 0) throw PythonError();
+  }
+
+  PyObject* original_;
+  Ref object_;
+  std::vector<std::pair<PyObject*, Ref>> attributes_;
+};
 
 PyObject*& WeakReferencesOf(PyObject* object) {
   return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(object) + Py_TYPE(object)->tp_weaklistoffset);
@@ -40,9 +64,10 @@ void CopyFields(PyObject* to, const PyObject* from, const PyTypeObject* type) {
 
 PyObject* WhileImpersonating(PyObject* wrapper, absl::FunctionRef<PyObject*()> call) {
   const Ref alive = Ref::Borrow(wrapper);
-  const Ref copy = CopyFunctionOrMethod(AsWrapper(wrapper)->wrapped);
+  const CallableCopy copy(AsWrapper(wrapper)->wrapped);
   PyTypeObject* own_type = Py_TYPE(wrapper);
-  if (!copy || !IsWrapperType(own_type)) return call();  // In the second case another thread has come first.
+  if (copy.get() == nullptr || !IsWrapperType(own_type))
+    return call();  // In the second case another thread has come first.
 
   // The copy lends its references to the wrapper, so the cycle collector must not count them for either.
   PyTypeObject* type = Py_TYPE(copy.get());
@@ -52,7 +77,7 @@ PyObject* WhileImpersonating(PyObject* wrapper, absl::FunctionRef<PyObject*()> c
   CopyFields(wrapper, copy.get(), type);
   ChangeType(wrapper, type);
 
-  PyObject* result = call();
+  Ref result = Ref::Steal(call());
 
   // CPython's inline caches may know the wrapper by this version, and would go on calling it as a function.
   if (type == &PyFunction_Type) AsWrapper(wrapper)->room.func_version = 0;
@@ -60,7 +85,10 @@ PyObject* WhileImpersonating(PyObject* wrapper, absl::FunctionRef<PyObject*()> c
   CopyFields(copy.get(), wrapper, type);
   PyObject_GC_Track(copy.get());
   PyObject_GC_Track(wrapper);
-  return result;
+  Ref error = result ? Ref() : TakeException();
+  copy.WriteBack();
+  if (error) RestoreException(std::move(error));
+  return result.release();
 }
 
 }  // namespace suture

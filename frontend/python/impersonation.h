@@ -9,8 +9,8 @@
 
 namespace suture {
 
-// Runs `call` while `wrapper` impersonates what it wraps, if it can. `call` must not throw. It returns a new reference,
-// or null with an error set, and so does this function. It may also throw PythonError.
+// Runs `call` while `wrapper` impersonates what it wraps, if it can. `call` must not throw, and its result is returned.
+// Throws PythonError if the impersonation cannot be begun or ended.
 PyObject* WhileImpersonating(PyObject* wrapper, absl::FunctionRef<PyObject*()> call);
 
 }  // namespace suture

@@ -338,6 +338,7 @@ class Tracer {
       }
       return false;
     }
+    if (ending().kind == Kind::kSilent && ending().is_excused) ReportUnfinishedMap();
     ExitBuilder exit(trace(), request_.generator_maker, passed_generator_);
     ending().result = exit.Build(stepper_->result());
     ending().frames = exit.BuildFrames();
@@ -353,6 +354,21 @@ class Tracer {
     region_.outputs = std::move(exit.arrays());
     region_.side_exits = std::move(trace().exits.all());
     return true;
+  }
+
+  // Once the region has ended, such an iterator calls its function uncompiled, which the report must say.
+  void ReportUnfinishedMap() {
+    Objects live;
+    for (const TracedFrame& frame : trace().frames) live.insert(live.end(), frame.slots.begin(), frame.slots.end());
+    for (const Object* object : WithNewReferents(std::move(live))) {
+      if (object == nullptr || !object->is_new || (object->type != &PyMap_Type && object->type != &PyFilter_Type))
+        continue;
+      ending().kind = Kind::kBreak;
+      ending().cause = Break::Of(BreakKind::kPythonOperation, absl::StrCat("the rest of a `", object->type->tp_name,
+                                                                           "` after the region has had to end"));
+      ending().cause.stack = StackOf<TracedFrame>(trace().frames);
+      excuses_break_ = true;
+    }
   }
 
   void YieldTo(Object& obstacle) {

@@ -21,7 +21,7 @@ _COMPARISONS = [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
 _NAMES = [f"__{name}__" for name in _OTHERS.split()] + _COMPARISONS
 _NAMES += [f"__{form}{name}__" for name in _BINARY.split() for form in ("", "r", "i")]
 # The special methods of these types only refuse to order them, or build annotations, so none is forwarded.
-_WITH_NONE_TO_PASS_ON = object, type, types.MethodType, types.BuiltinFunctionType
+_WITH_NONE_TO_PASS_ON = object, type, types.BuiltinFunctionType
 
 
 def _call(self: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -112,6 +112,38 @@ def test_a_function_for_its_effect_runs_only_on_a_path_that_is_taken():
     assert (library.log, library.say.cache_info()[:2], sum(runs(f))) == (["negative"], (199, 1), 3)
 
 
+def test_a_function_for_its_effect_does_not_run_ahead_of_an_error():
+    @compile_always(fullgraph=True)
+    def f(x, indices, library):
+        picked = x[indices]
+        library.say("picked")
+        return picked + 1
+
+    library = new_library()
+    with pytest.raises(IndexError):
+        f(np.ones(2), np.array([5]), library)
+    assert library.log == []
+    assert [f(np.ones(2), np.array([0]), library)[0] for _ in range(2)] == [2, 2]
+    assert (library.log, library.say.cache_info()[:2], runs(f)) == (["picked"], (1, 1), [2, 1, 1])
+
+
+def test_a_call_that_is_never_reached_is_not_computed_again_and_again():
+    @compile_always(fullgraph=True)
+    def f(x, library):
+        total = 0.0
+        for value in x:
+            total += value
+            if value < 0:
+                total += library.length("abc")
+        return total
+
+    library = new_library()
+    assert [f(np.ones(100), library) for _ in range(5)] == [100] * 5
+    assert (library.log, library.length.cache_info().currsize) == (["abc"], 0)
+    assert [f(-np.ones(100), library) for _ in range(2)] == [200, 200]
+    assert (library.length.cache_info()[:2], sum(runs(f))) == ((199, 1), 7)
+
+
 def test_a_call_that_raises_counts_as_a_miss():
     @compile_always(fullgraph=True)
     def f(x, library):

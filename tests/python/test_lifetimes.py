@@ -306,6 +306,32 @@ def test_a_loop_that_is_divided_to_free_arrays_stays_within_the_recompile_limit(
     assert (sum(runs(compiled)), break_codes(compiled), suture.report(compiled).fallbacks) == (14, [], [])
 
 
+def test_a_divided_loop_has_the_recompile_limit_for_each_turn():
+    @compile_always(fullgraph=True)
+    def f(state, names, halves):
+        for name in names:
+            setattr(state, name, getattr(state, name) * 0.5 if halves else getattr(state, name) + 1)
+
+    state = SimpleNamespace(**{name: np.ones(LARGE) for name in "abcdefghijklmnop"})
+    for halves in True, False:
+        f(state, list(vars(state)), halves)
+    assert (state.p[0], sum(runs(f)), suture.report(f).fallbacks) == (1.5, 32, [])
+
+
+def test_a_map_that_goes_on_uncompiled_after_a_division_is_reported():
+    def halve(field):
+        field.value = field.value * 0.5
+
+    @compile_always(fullgraph=True)
+    def f(fields):
+        for _ in map(halve, fields):
+            pass
+
+    fields = [SimpleNamespace(value=np.ones(3 * LARGE)) for _ in range(4)]
+    f(fields)
+    assert ([field.value[0] for field in fields], break_codes(f)) == ([0.5] * 4, ["B008"])
+
+
 @pytest.mark.parametrize(("size", "is_native"), [(LARGE, True), (4 * LARGE, False)])
 def test_a_loop_that_replaces_very_large_arrays_is_no_native_one(size, is_native):
     @compile_always

@@ -108,13 +108,13 @@ def test_a_function_keeps_its_identity_in_a_deep_recursion_beside_greenlet():
             gc.collect()
             references.append(weakref.ref(count, id))
             del references[0]
-            count.has_ended = True
+            count.has_ended, count.__doc__ = True, "deep"
             return count
         return steps[count] and table[0](n - step)
 
     steps, table, references = {count: 1}, (count,), [weakref.ref(count, id)]
     print(count(50_000) is count, references[0]() is count, count.has_ended, count(50_000) is count)
-    print(type(count).__name__, count.__wrapped__ is not count)
+    print(type(count).__name__, count.__wrapped__.__doc__ == "deep")
     del count, steps, table
     gc.collect()
     print(references[0]() is None)
@@ -122,17 +122,24 @@ def test_a_function_keeps_its_identity_in_a_deep_recursion_beside_greenlet():
     assert output_of(program) == ["True"] * 4 + ["FunctionWrapper", "True", "True"]
 
 
-def test_a_compiled_bound_method_recurses_beside_greenlet():
+def test_bound_and_special_methods_recurse_beside_greenlet():
     program = """
     sys.modules["greenlet"] = type(sys)("greenlet")
 
     class Counter:
         def count(self, n):
-            return n and 1 + self.count(n - 1)
+            return n and steps[self.count] + self.count(n - 1)
+
+        @suture.compile
+        def __getitem__(self, n):
+            return n and 1 + self[n - 1]
 
     counter = Counter()
     counter.count = suture.compile(counter.count)
+    steps = {counter.count: 1}
     print(counter.count(50_000), repr(counter.count).startswith("<suture.compile"))
+    if sys.version_info < (3, 12):  # Later versions limit the calls that they have not yet specialised.
+        assert counter[40_000] == counter[40_000]
     """
     assert output_of(program) == ["50000", "True"]
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "frontend/guards/cached_calls.h"
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/exits/played_iterators.h"
 #include "frontend/tracer/objects/generators.h"
-#include "frontend/tracer/objects/library_caches.h"
 #include "frontend/tracer/state/containers.h"
 #include "ir/graph/flow.h"
 
@@ -365,8 +365,8 @@ void ExitBuilder::Finish() {
   if (trace_.handled != trace_.handled_outside) Emit(SetHandled, {Build(trace_.handled)});
   for (const auto& [cls, name, value] : trace_.deferred.class_writes)
     Emit(WriteClassAttribute, BuildAll({cls, name, value}));
-  for (size_t i = 0; i < trace_.deferred.cached_calls.size(); ++i)
-    Emit(MakeCachedCall, BuildAll({trace_.deferred.cached_calls[i].call, trace_.deferred.cached_call_counts[i]}));
+  for (size_t i = 0; const CachedCall& cached : trace_.deferred.cached_calls)
+    Emit(MakeCachedCall, BuildAll({cached.call, cached.result, trace_.deferred.cached_call_counts[i++]}));
   for (const auto& library : trace_.libraries) {
     if (const Objects call = library->CallAtExit(); !call.empty()) Emit(NativeOf(kCall), BuildAll(call));
   }

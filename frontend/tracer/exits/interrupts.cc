@@ -14,11 +14,13 @@ namespace {
 // in a cycle.
 constexpr int64_t kLongWork = 1'200'000'000;
 constexpr int64_t kCostOfMemoryAccess = 4;
-constexpr int64_t kProductTermsPerUnit = 8;  // A product keeps its operands in registers, and fuses its arithmetic.
+
+// A product of floats keeps its operands in registers and fuses its arithmetic, so it does this many terms in a unit.
+int64_t TermsPerUnit(DType dtype) { return dtype == DType::kF32 ? 8 : dtype == DType::kF64 ? 4 : 1; }
 
 SymInt WorkOf(const Graph& graph, const Node& node) {
   if (IsProduct(node.op))
-    return ElementCount(node.shape) * CeilDiv(graph[node.args[0]].shape.back(), kProductTermsPerUnit);
+    return ElementCount(node.shape) * CeilDiv(graph[node.args[0]].shape.back(), TermsPerUnit(node.dtype));
   if (node.op == Op::kLoad) return ElementCount(node.shape) * kCostOfMemoryAccess;
   if (node.op == Op::kStore) return ElementCount(graph[node.args[1]].shape) * kCostOfMemoryAccess;
   return ElementCount(IsReduction(node.op) ? graph[node.args[0]].shape : node.shape) * Info(node.op).cost;
@@ -73,8 +75,8 @@ void InterruptPlan::NoteStep(const CodeInstruction& done, bool is_peeling) {
   const auto move = [&](std::optional<Boundary>& boundary) {
     if (!boundary) {
       boundary = {trace_->step + 1, next_node, ends_statement || is_peeling ? end_of_statement_ : std::nullopt};
-    } else if (ends_statement && boundary->step_before_loop != boundary->step) {
-      boundary = {trace_->step, next_node, trace_->step};
+    } else if (ends_statement && !boundary->ends_statement) {
+      boundary = {trace_->step, next_node, trace_->step, /*ends_statement=*/true};
     }
   };
   if (has_array_work_) move(after_array_work_);
@@ -114,7 +116,13 @@ void InterruptPlan::LoseExitAmidWrites(const std::optional<Boundary>& division) 
 }
 
 void InterruptPlan::NoteUndividedWrites(NodeId first) {
-  const SymInt& work = undivided_work_.emplace_back(WorkFrom(first));
+  // Giving up a loop costs some microseconds in each turn. So the worst case counts only where the work that is certain
+  // takes much longer than that.
+  constexpr int64_t kMostOverCertainWork = 2000;
+  const SymInt certain = Min(WorkFrom(first, {}), kLongWork);
+  const SymInt worst = WorkFrom(first, counts_);
+  const SymInt& work =
+      undivided_work_.emplace_back(counts_.empty() ? worst : Min(worst, certain * kMostOverCertainWork));
   if (trace_->exits.protects_writes() && IsLong(work))
     trace_->exits.StopToProtectWrites(trace_->is_in_loop ? "Ctrl-C would have to wait for a whole turn, which is long"
                                                          : "Ctrl-C would have to wait for a whole side, which is long");
@@ -146,18 +154,18 @@ std::optional<int64_t> InterruptPlan::FindEnd() {
     // If no other boundary helps, the library makes the first write.
     end = EndAt(last_with_exit_ ? last_with_exit_ : first_write_);
   }
-  return end && IsLong(WorkFrom(0)) ? end : std::nullopt;
+  return end && IsLong(WorkFrom(0, counts_)) ? end : std::nullopt;
 }
 
 // Estimates the work from node `first` on, counting each node once. A size that depends on data cannot be guarded, so
-// it counts as the most that it can be. Without such a bound, that work is left out.
-SymInt InterruptPlan::WorkFrom(NodeId first) {
+// it is replaced by its bound in `counts`. Without such a bound, that work is left out.
+SymInt InterruptPlan::WorkFrom(NodeId first, absl::Span<const std::pair<int, SymInt>> counts) {
   const Graph& graph = trace_->builder().graph();
   SymInt total = 0;
   try {
     for (NodeId id = first; id < graph.size(); ++id) {
       SymInt work = WorkOf(graph, graph[id]);
-      for (auto count = counts_.rbegin(); count != counts_.rend() && !trace_->shapes().IsBacked(work); ++count)
+      for (auto count = counts.rbegin(); count != counts.rend() && !trace_->shapes().IsBacked(work); ++count)
         work = work.Substitute(count->first, count->second);
       if (trace_->shapes().IsBacked(work)) total = total + work;
     }

@@ -55,6 +55,7 @@ class InterruptPlan {
     // If a native loop follows, the region must end before this step instead, since the loop can be native only in a
     // region that starts before its iterator is made.
     std::optional<int64_t> step_before_loop;
+    bool ends_statement = false;
   };
 
   void NoteWrite();
@@ -62,7 +63,7 @@ class InterruptPlan {
   void LoseExitAmidWrites(const std::optional<Boundary>& division);
   bool CanAlwaysBeAbandoned();
   std::optional<int64_t> EndAt(const std::optional<Boundary>& boundary) const;
-  SymInt WorkFrom(NodeId first);
+  SymInt WorkFrom(NodeId first, absl::Span<const std::pair<int, SymInt>> counts);
   bool IsLong(const SymInt& work);
 
   Trace* trace_;

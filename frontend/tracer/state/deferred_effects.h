@@ -18,7 +18,8 @@ struct ClassWrite {
 // A call of a library's `lru_cache` function (see library_caches.h).
 struct CachedCall {
   Object* function;
-  Object* call;  // This real object holds the function and its arguments.
+  Object* call;              // This real object holds the function and its arguments.
+  Object* result = nullptr;  // This is null if the call raises.
 };
 
 struct TakenLock {

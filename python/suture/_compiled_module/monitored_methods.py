@@ -42,6 +42,7 @@ class MonitoredMethod:
     def __init__(self, name: str, is_own_call: Callable[[Any, FrameType], bool]) -> None:
         self.name, self.is_own_call = name, is_own_call
         self.wrapper: Any = None
+        self.wrapped: FunctionType | None = None
 
     def __get__(self, proxy: Any, owner: Any) -> Any:
         found = getattr(owner.__bases__[1] if proxy is None else super(owner, proxy), self.name)
@@ -50,8 +51,8 @@ class MonitoredMethod:
         function = found.__func__ if type(found) is MethodType and found.__self__ is proxy else None
         if type(function) is not FunctionType or self.is_own_call(proxy, sys._getframe(1)):
             return found
-        if self.wrapper is None or self.wrapper.__wrapped__ is not function:
-            self.wrapper = _core.wrap_monitored(function)
+        if self.wrapped is not function:
+            self.wrapper, self.wrapped = _core.wrap_monitored(function), function
             own = {name: getattr(function, name) for name in functools.WRAPPER_ASSIGNMENTS}
             vars(self.wrapper).update(own, __wrapped__=function, _suture_monitor=self)
         return MethodType(self.wrapper, proxy)
@@ -61,7 +62,7 @@ class MonitoredMethod:
         if not _findings(proxy).get(self.name):
             return None
         method, wrappers = MethodType(function, proxy), proxy._suture_methods
-        if self.name not in wrappers or wrappers[self.name].__wrapped__ != method:
+        if self.name not in wrappers or _core.unwrap(wrappers[self.name]) != method:
             wrappers[self.name] = proxy._suture_wrap(method, True)
         return wrappers[self.name]
 
