@@ -10,6 +10,7 @@ import suture
 from tests.numpy.float_warnings import assert_warns_in_any_order, check, padded
 from tests.support.compare import assert_like_plain
 from tests.support.compiling import compile_always, side_exits
+from tests.support.outcomes import observe
 
 BIG = 1e308
 MIN = -(2**63)
@@ -304,8 +305,10 @@ def test_a_warning_has_its_line_inside_numpy_where_numpy_cannot_repeat_the_work(
             total = fn(x * (1 - 0.01 * (i == 0)))
         return total
 
+    # Before NumPy 2.3, `dot` and the functions that use it give no warning, and so suture must not.
+    warns = np.lib.NumpyVersion(np.__version__) >= "2.3.0" or bool(observe(fn, (x,), warnings="default").warnings)
     for function in (overwrites, loops):
-        assert side_exits(check(function, x, actions=["default"])) == 0
+        assert side_exits(check(function, x, actions=["default"], warns=warns)) == 0
 
 
 @pytest.mark.parametrize("ends", [(INF, 2.0), (2.0, INF), (-BIG, BIG)])

@@ -16,6 +16,7 @@ from torch import nn
 
 import suture
 from tests.support.compiling import compile_always, runs
+from tests.support.processes import run_python
 from tests.support.sameness import assert_same
 
 
@@ -481,3 +482,19 @@ def test_a_method_in_cpython_has_its_own_signature_and_caller():
     assert caught[0].filename == __file__
     assert inspect.signature(compiled.look_up) == inspect.signature(model.look_up)
     assert compiled.look_up.__code__ is Quantizer.look_up.__code__ and type(compiled).look_up is Quantizer.look_up
+
+
+def test_forward_recurses_past_the_c_stack_beside_greenlet():
+    process = run_python("""
+        import sys, torch
+        sys.modules["greenlet"] = type(sys)("greenlet")
+        sys.setrecursionlimit(60_000)
+
+        class Counter(torch.nn.Module):
+            def forward(self, x, n):
+                return compiled.forward(x + 1, n - 1) if n else x
+
+        compiled = suture.compile(Counter())
+        print(int(compiled(torch.zeros(1), 20_000)), any(region.runs for region in suture.report().regions))
+    """)
+    assert (process.returncode, process.stdout) == (0, "20000 True\n")

@@ -49,7 +49,10 @@ class _CompiledMethod:
         plain, wrappers = getattr(proxy.__wrapped__, self.name), proxy._suture_methods
         if is_dynamo_tracing() or not callable(plain):
             return plain
-        now, known = _function_and_self(plain), _function_and_self(_core.unwrap(wrappers[self.name]))
+        wrapper = wrappers[self.name]
+        # Deep in a recursion, the wrapper may be impersonating what it wraps.
+        wrapped = wrapper if type(wrapper) in (MethodType, FunctionType) else wrapper.__wrapped__
+        now, known = _function_and_self(plain), _function_and_self(wrapped)
         if now[0] is not known[0] or now[1] is not known[1]:
             wrappers[self.name] = proxy._suture_wrap(plain, self.may_break)
         return wrappers[self.name]
