@@ -178,14 +178,6 @@ bool LeadsToRaise(const Code& code, int pc) {
   return false;
 }
 
-bool ReturnsOnlyNone(const Code& code) {
-  const auto returns_value = [&](const CodeInstruction& before, const CodeInstruction& next) {
-    const bool is_none = before.opcode == Opcode::kConstant && code.constants[before.arg].get() == Py_None;
-    return next.opcode == Opcode::kReturn && (!is_none || next.is_target);
-  };
-  return std::ranges::adjacent_find(code.instructions, returns_value) == code.instructions.end();
-}
-
 // CPython gives the raising instruction's offset to the handler of a `with`, and to one that only cleans up after
 // another handler. Those are the padded ones, so any other is a clause of a `try`.
 bool IsInsideTry(const Code& code, int pc) {

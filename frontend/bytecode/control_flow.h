@@ -17,9 +17,6 @@ bool IsFor(const Code& code, int header);
 // Returns whether instruction `pc` leads to a `raise` with no jump in between.
 bool LeadsToRaise(const Code& code, int pc);
 
-// Returns whether every `return` gives the constant None.
-bool ReturnsOnlyNone(const Code& code);
-
 // Returns the global names that the `except` clauses around instruction `pc` test an exception against. Returns nullopt
 // if an exception that matches none of them would run other code on its way out, as in `finally` or `with`.
 std::optional<std::vector<PyObject*>> NamesCaughtAround(const Code& code, int pc);

@@ -7,7 +7,6 @@
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/errors.h"
-#include "frontend/guards/cached_calls.h"
 #include "frontend/ops/torch/checkpoints.h"
 #include "frontend/ops/torch/observers.h"
 #include "frontend/python/c_stack.h"
@@ -200,9 +199,6 @@ PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* argu
   WrapperCall call(cache, callee, arguments, flagged_count,
                    keywords != nullptr && PyTuple_GET_SIZE(keywords) > 0 ? keywords : nullptr);
   ++working_calls;
-  const absl::Cleanup forget = [] {
-    if (anticipations != nullptr) ForgetAnticipations();
-  };
   return MayBeCheckpointed() ? call.RunUnderCheckpoint() : call.Run();
 }
 

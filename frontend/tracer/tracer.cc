@@ -202,10 +202,19 @@ class Tracer {
       ending().is_excused = stop.is_excused;
       ending().cause = std::move(stop.cause);
       ending().cause.stack = StackOf<TracedFrame>(trace().frames);
+      ExcuseLoopLostToColdCache();
       const bool is_earlier = stop.step >= 0;
       if (is_earlier) ending().cause.stack.clear();
       RollBack(is_earlier ? stop.step : trace().step, is_earlier && stop.kind == Stop::Kind::kBreak);
     }
+  }
+
+  // A loop that would be native with a warm cache may break in each turn of this call, through no fault of the program.
+  void ExcuseLoopLostToColdCache() {
+    const Flow& flow = stepper_->flow();
+    if (!flow.has_yielded_to_cold_cache() && !(trace().has_met_cold_cache && flow.is_peeling())) return;
+    ending().is_excused |= ending().kind == Kind::kSilent;
+    excuses_break_ |= EndsOnData() || EndsIn({BreakKind::kLongLoop, BreakKind::kControlFlow});
   }
 
   // Replays up to `step`, or further back while the interpreter could not well go on from there.
@@ -468,7 +477,7 @@ class Tracer {
   bool inputs_may_alias_ = false;
   bool protects_writes_ = false;
   bool ends_for_library_ = false;
-  bool excuses_break_ = false;     // The trace met no break until it had to protect its writes.
+  bool excuses_break_ = false;     // The break is suture's doing, so `fullgraph` allows it.
   bool passed_generator_ = false;  // The end was first met inside a generator.
   int64_t end_step_ = 0;
   int64_t turns_of_whole_trace_ = 0;  // The trace had unrolled this many turns before it was rolled back.

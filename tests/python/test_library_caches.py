@@ -7,6 +7,7 @@ import urllib.parse
 import numpy as np
 import pytest
 
+import suture
 from tests.support.compiling import compile_always, runs
 from tests.support.sameness import assert_same
 
@@ -47,7 +48,15 @@ def asks_in_some_turns(x, address):
     return x
 
 
-@pytest.mark.parametrize("f", [asks_thrice, asks_in_some_turns])
+def asks_in_every_turn(x, address):
+    for _ in range(1000):
+        x = x + len(urllib.parse.urlsplit(address).path)
+        if x[0] > 700:
+            x = x / 2
+    return x
+
+
+@pytest.mark.parametrize("f", [asks_thrice, asks_in_some_turns, asks_in_every_turn])
 def test_a_cache_counts_the_calls_that_the_program_makes(f):
     def counts(function):
         urllib.parse.urlsplit.cache_clear()
@@ -56,7 +65,9 @@ def test_a_cache_counts_the_calls_that_the_program_makes(f):
 
     compiled = compile_always(f, fullgraph=True)
     assert_same(counts(compiled), counts(f))
-    assert sum(runs(compiled)) == 6
+    before = sum(runs(compiled))
+    compiled(np.ones(5), "a/b")
+    assert sum(runs(compiled)) == before + 1
 
 
 @pytest.mark.parametrize("options", [{"maxsize": 2}, {"maxsize": 3, "typed": True}, {"maxsize": None}])
@@ -69,11 +80,11 @@ def test_entries_come_and_go_in_the_order_of_the_program(options):
         library, seen = new_library(**options), []
         for text in "a", "def", "def", "g", "a":
             seen += [function(np.ones(3), library, text), library.length(text), library.length.cache_info()]
-        return seen
+        return seen, library.log
 
     compiled = compile_always(f, fullgraph=True)
     assert_same(history(compiled), history(f))
-    assert sum(runs(compiled)) == 5
+    assert sum(runs(compiled)) >= 5 and not suture.report(compiled).breaks
 
 
 @pytest.mark.parametrize("index", [0, 3, 7])
@@ -89,11 +100,11 @@ def test_only_a_call_that_is_reached_changes_the_cache(index):
         try:
             return function(np.ones(4), np.array([index]), library), library.length.cache_info(), library.log
         except IndexError:
-            return library.length.cache_info()
+            return library.length.cache_info(), library.log
 
     compiled = compile_always(f, fullgraph=True)
     assert_same(outcome(compiled), outcome(f))
-    assert sum(runs(compiled)) == 1
+    assert sum(runs(compiled)) >= 1 and not suture.report(compiled).breaks
 
 
 def test_a_function_for_its_effect_runs_only_on_a_path_that_is_taken():
@@ -127,7 +138,7 @@ def test_a_function_for_its_effect_does_not_run_ahead_of_an_error():
     assert (library.log, library.say.cache_info()[:2], runs(f)) == (["picked"], (1, 1), [2, 1, 1])
 
 
-def test_a_call_that_is_never_reached_is_not_computed_again_and_again():
+def test_a_call_that_is_never_reached_is_never_made():
     @compile_always(fullgraph=True)
     def f(x, library):
         total = 0.0
@@ -139,7 +150,7 @@ def test_a_call_that_is_never_reached_is_not_computed_again_and_again():
 
     library = new_library()
     assert [f(np.ones(100), library) for _ in range(5)] == [100] * 5
-    assert (library.log, library.length.cache_info().currsize) == (["abc"], 0)
+    assert (library.log, library.length.cache_info().currsize) == ([], 0)
     assert [f(-np.ones(100), library) for _ in range(2)] == [200, 200]
     assert (library.length.cache_info()[:2], sum(runs(f))) == ((199, 1), 7)
 

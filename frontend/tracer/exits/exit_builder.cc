@@ -366,7 +366,7 @@ void ExitBuilder::Finish() {
   for (const auto& [cls, name, value] : trace_.deferred.class_writes)
     Emit(WriteClassAttribute, BuildAll({cls, name, value}));
   for (size_t i = 0; const CachedCall& cached : trace_.deferred.cached_calls)
-    Emit(MakeCachedCall, BuildAll({cached.call, cached.result, trace_.deferred.cached_call_counts[i++]}));
+    Emit(MakeCachedCall, BuildAll({cached.call, trace_.deferred.cached_call_counts[i++]}));
   for (const auto& library : trace_.libraries) {
     if (const Objects call = library->CallAtExit(); !call.empty()) Emit(NativeOf(kCall), BuildAll(call));
   }

@@ -101,7 +101,10 @@ void Flow::MarkPathStart() { path_start_.emplace(CheckpointOf(Path(trace_))); }
 void Flow::UpdateScopes() {
   if (waiting_.empty() && scopes_.size() == 1 && scopes_[0].header == nullptr) scopes_.clear();
   if (waiting_.empty()) joins_at_statement_ = false;
-  if (scopes_.empty()) forks_ = 0;
+  if (scopes_.empty()) {
+    forks_ = 0;
+    trace_.has_met_cold_cache = false;
+  }
   trace_.is_forked = is_active();
   trace_.is_in_loop = is_active() && scopes_.back().header != nullptr;
   ListTemporaries();
@@ -370,6 +373,7 @@ void Flow::GiveUpScope(const Stop& stop) {
                     : stop.kind == Stop::Kind::kSilent ? "the interpreter must step in"
                                                        : stop.cause.reason;
   if (why.ends_with('.')) why.pop_back();
+  has_yielded_to_cold_cache_ |= trace_.has_met_cold_cache;
   // These breaks would recur if a loop were unrolled, so all scopes are given up at once.
   const BreakKind kind = stop.cause.kind;
   const bool is_incurable =

@@ -25,6 +25,8 @@ class Flow {
   bool is_active() const { return !scopes_.empty(); }
   // Returns whether the trace may be in the peeled turn of a loop whose other turns will be native.
   bool is_peeling() const { return !peeling_.empty(); }
+  // Returns whether a loop or branch has been given up after a path in it met a cache with no entry.
+  bool has_yielded_to_cold_cache() const { return has_yielded_to_cold_cache_; }
   int64_t first_step() const { return scopes_.front().step; }
   // Returns the number of frames at the innermost scope. An exception that no deeper frame handles ends its path.
   size_t depth() const { return scopes_.back().site.size(); }
@@ -111,6 +113,7 @@ class Flow {
   WaitingPaths waiting_;
   std::optional<Checkpoint> path_start_;  // The current path last forked, joined or was resumed here.
   bool joins_at_statement_ = false;
+  bool has_yielded_to_cold_cache_ = false;
   int forks_ = 0;
   absl::flat_hash_set<CallPath> peeling_;
   absl::flat_hash_set<CallPath> rolled_;

@@ -18,8 +18,7 @@ struct ClassWrite {
 // A call of a library's `lru_cache` function (see library_caches.h).
 struct CachedCall {
   Object* function;
-  Object* call;              // This real object holds the function and its arguments.
-  Object* result = nullptr;  // This is null if the call raises.
+  Object* call;  // This real object holds the function and its arguments.
 };
 
 struct TakenLock {

@@ -78,6 +78,9 @@ class Trace {
   bool is_strict = false;             // A break would be an error, so the tracer spares no effort to avoid one.
   bool is_forked = false;             // Other paths are waiting, or the current one is inside a native loop.
   bool is_in_loop = false;
+  // A path has been left to the interpreter because a library's cache has no entry yet. That may cost a loop its
+  // native form for this call, so `fullgraph` allows the break.
+  bool has_met_cold_cache = false;
   // Only the peeled last turn of an open loop needs to keep these locals, since it assigns them again. Each pair is the
   // index of a frame and that of its local.
   std::vector<std::pair<size_t, size_t>> left_to_last_turn;
