@@ -29,11 +29,12 @@ T OrCompileError(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& filename, int line,
-                               const py::str& function, const py::object& code, bool fullgraph,
-                               std::optional<bool> dynamic, const py::object& backend, int recompile_limit,
-                               bool back_off, bool has_fullgraph_limits, bool allows_all_breaks, const Pair& tile,
-                               const Pair& block, bool autotunes) {
+std::shared_ptr<CompiledFunction> MakeCompiledFunction(std::shared_ptr<Journal> journal, const py::str& filename,
+                                                       int line, const py::str& function, const py::object& code,
+                                                       bool fullgraph, std::optional<bool> dynamic,
+                                                       const py::object& backend, int recompile_limit, bool back_off,
+                                                       bool has_fullgraph_limits, bool allows_all_breaks,
+                                                       const Pair& tile, const Pair& block, bool autotunes) {
   Settings settings{.fullgraph = fullgraph,
                     .dynamic = dynamic,
                     .code = {ToBlock(tile), ToBlock(block), autotunes},
@@ -51,25 +52,25 @@ std::shared_ptr<Root> MakeRoot(std::shared_ptr<Journal> journal, const py::str& 
                 .line = line,
                 .function = ToUtf8(function.ptr()),
                 .code = Ref::Borrow(code.ptr())};
-  return std::make_shared<Root>(std::move(home), std::move(settings), std::move(journal));
+  return std::make_shared<CompiledFunction>(std::move(home), std::move(settings), std::move(journal));
 }
 
 void BindDispatch(py::module_& module) {
-  py::class_<Root, std::shared_ptr<Root>>(module, "Root")
-      .def(py::init(&MakeRoot))
-      .def_property_readonly("id", &Root::id);
+  py::class_<CompiledFunction, std::shared_ptr<CompiledFunction>>(module, "CompiledFunction")
+      .def(py::init(&MakeCompiledFunction))
+      .def_property_readonly("id", &CompiledFunction::id);
   CreateWrapperTypes();
   module.attr("FunctionWrapper") = py::handle(AsObject(wrapper_type));
   module.attr("ObjectWrapper") = py::handle(AsObject(object_wrapper_type));
-  module.def("wrap", [](const py::object& callee, std::shared_ptr<Root> root, const py::type& kind) {
-    return ToPython(Wrap(callee.ptr(), std::move(root), AsType(kind.ptr())));
+  module.def("wrap", [](const py::object& callee, std::shared_ptr<CompiledFunction> compiled, const py::type& kind) {
+    return ToPython(Wrap(callee.ptr(), std::move(compiled), AsType(kind.ptr())));
   });
   module.def("wrap_monitored", [](const py::function& method) { return ToPython(WrapMonitored(method.ptr())); });
   module.def("new_module_proxy", [](const py::type& cls) { return ToPython(NewModuleProxy(AsType(cls.ptr()))); });
   module.def("unwrap", [](const py::object& wrapper) {
     return IsWrapperType(Py_TYPE(wrapper.ptr())) ? ToPython(Ref::Borrow(AsWrapper(wrapper.ptr())->wrapped)) : wrapper;
   });
-  module.def("drop_all_code", Root::DropAllCode);
+  module.def("drop_all_code", CompiledFunction::DropAllCode);
   module.def("has_decoder", HasDecoder);
 }
 

@@ -18,9 +18,9 @@ namespace {
 
 constexpr size_t kMostRecentEntries = 8;
 
-absl::flat_hash_set<Root*>& LiveRoots() {
-  static auto* const roots = new absl::flat_hash_set<Root*>;
-  return *roots;
+absl::flat_hash_set<CompiledFunction*>& LiveFunctions() {
+  static auto* const functions = new absl::flat_hash_set<CompiledFunction*>;
+  return *functions;
 }
 
 // This compares by identity. Names are nearly always interned, and otherwise the slow lookup finds the site.
@@ -59,18 +59,18 @@ Site* CodeCache::SiteOf(absl::Span<const RealFrame> frames, size_t kept_depth, b
 
 Location CodeCache::LocationOf(absl::Span<const RealFrame> frames) const {
   const std::vector<Location> stack = StackOf(frames);
-  return stack.empty() ? subject_.owner.home : stack.back();
+  return stack.empty() ? context_.owner.home : stack.back();
 }
 
 std::shared_ptr<BreakRecord> CodeCache::RecordBreak(Break cause) {
-  if (cause.stack.empty()) cause.stack.push_back(subject_.owner.home);
-  return subject_.journal->BreakAt(subject_.owner, std::move(cause));
+  if (cause.stack.empty()) cause.stack.push_back(context_.owner.home);
+  return context_.journal->BreakAt(context_.owner, std::move(cause));
 }
 
 // The record takes this cause, which may have other facts or callers than the first had, so that the report and the
 // exception say the same.
 void CodeCache::Refuse(Break cause) {
-  if (cause.stack.empty()) cause.stack.push_back(subject_.owner.home);
+  if (cause.stack.empty()) cause.stack.push_back(context_.owner.home);
   const std::shared_ptr<BreakRecord> record = RecordBreak(cause);
   record->cause = cause;
   ++record->direct_count;
@@ -80,7 +80,7 @@ void CodeCache::Refuse(Break cause) {
 
 void CodeCache::RecordFallback(FallbackKind kind, const std::string& fact) {
   const CodeEntry& entry = EntryOf(kind);
-  subject_.journal->AddFallback({subject_.owner, subject_.owner.home, entry.Message(fact), entry.code});
+  context_.journal->AddFallback({context_.owner, context_.owner.home, entry.Message(fact), entry.code});
 }
 
 void CodeCache::RecordBackOff(Load load) {
@@ -139,13 +139,13 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
   if (closest->is_of_filters || std::ssize(site.variants) - site.uncounted_variants < RecompileLimitOf(site)) {
     site.uncounted_variants += closest->is_of_filters ? 1 : 0;
     site.misses_of_value += closest->is_of_value && !closest->is_of_filters ? 1 : 0;
-    if (has_region) subject_.journal->AddRecompile({subject_.owner, LocationOf(frames), closest->description});
+    if (has_region) context_.journal->AddRecompile({context_.owner, LocationOf(frames), closest->description});
     return true;
   }
   const CodeEntry& entry = EntryOf(FallbackKind::kRecompileLimit);
-  const Remark fallback{subject_.owner, LocationOf(frames),
+  const Remark fallback{context_.owner, LocationOf(frames),
                         entry.Message(absl::StrCat(site.variants.size()), closest->description), entry.code};
-  const bool is_first = subject_.journal->AddFallback(fallback);
+  const bool is_first = context_.journal->AddFallback(fallback);
   if (is_strict) RaiseRecompileLimitError(fallback);
   site.is_closed = !settings().fullgraph;
   site.is_retired = site.is_closed && !has_region && settings().back_off;
@@ -178,7 +178,7 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                                      TilingOf(settings().code),
                                      site.resumes_loop,
                                      site.kept_depth});
-  ReportMissingSupport(*subject_.journal, subject_.owner, traced.ending.kind == Ending::Kind::kBreak);
+  ReportMissingSupport(*context_.journal, context_.owner, traced.ending.kind == Ending::Kind::kBreak);
   if (traced.illegal_block) RaiseError("BlockError", absl::StrCat(name(), ": ", *traced.illegal_block));
 
   std::shared_ptr<BreakRecord> break_record;
@@ -188,12 +188,12 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
     break_record = RecordBreak(cause);
     // The compiled callable is itself the break.
     if (cause.stack.empty())
-      subject_.journal->AddFallback({subject_.owner, subject_.owner.home, cause.reason, cause.code()});
+      context_.journal->AddFallback({context_.owner, context_.owner.home, cause.reason, cause.code()});
   }
   auto variant = std::make_unique<Variant>(std::move(traced), settings(), roots);
   if (variant->needs_autograd()) {
     has_autograd_ = true;
-    variant->JoinAutograd(settings(), [journal = subject_.journal, owner = subject_.owner,
+    variant->JoinAutograd(settings(), [journal = context_.journal, owner = context_.owner,
                                        at = LocationOf(frames)](const std::string& cause) {
       const CodeEntry& entry = EntryOf(FallbackKind::kReplay);
       journal->AddFallback({owner, at, entry.Message(cause), entry.code});
@@ -203,23 +203,24 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
   if (const std::shared_ptr<RegionRecord>& record = variant->record()) {
     record->location = LocationOf(frames);
     record->compile_seconds = Seconds() - start;
-    subject_.journal->AddRegion(subject_.owner, record);
+    context_.journal->AddRegion(context_.owner, record);
   }
   return site.variants.emplace_back(std::move(variant)).get();
 }
 
-Root::Root(Location home, Settings settings, std::shared_ptr<Journal> journal) {
+CompiledFunction::CompiledFunction(Location home, Settings settings, std::shared_ptr<Journal> journal) {
   static int64_t next_id = 0;
-  subject_ = {{next_id++, std::move(home)}, std::move(settings), std::move(journal)};
-  LiveRoots().insert(this);
+  context_ = {{next_id++, std::move(home)}, std::move(settings), std::move(journal)};
+  LiveFunctions().insert(this);
 }
 
-Root::~Root() { LiveRoots().erase(this); }
+CompiledFunction::~CompiledFunction() { LiveFunctions().erase(this); }
 
-void Root::DropAllCode() {
+void CompiledFunction::DropAllCode() {
   // The caches are freed after the loop, since freeing one may destroy roots.
   std::vector<std::shared_ptr<CodeCache>> dropped;
-  for (Root* root : LiveRoots()) (root->uses_ > 0 ? root->dropped_ : dropped).push_back(std::move(root->cache_));
+  for (CompiledFunction* compiled : LiveFunctions())
+    (compiled->uses_ > 0 ? compiled->dropped_ : dropped).push_back(std::move(compiled->cache_));
 }
 
 }  // namespace suture

@@ -13,8 +13,8 @@
 
 namespace suture {
 
-// A compiled function, as reports know it.
-struct Subject {
+// The context says under which settings a function is compiled, and where what happens to it is recorded.
+struct FunctionContext {
   Owner owner;
   Settings settings;
   std::shared_ptr<Journal> journal;
@@ -40,9 +40,9 @@ struct Site {
 
 class CodeCache : public std::enable_shared_from_this<CodeCache> {
  public:
-  explicit CodeCache(Subject subject) : subject_(std::move(subject)) {}
+  explicit CodeCache(FunctionContext context) : context_(std::move(context)) {}
 
-  const Settings& settings() const { return subject_.settings; }
+  const Settings& settings() const { return context_.settings; }
   // Back-off keeps a separate ledger for each class of call, by the largest array among the arguments.
   enum class Load : uint8_t { kNoArrays, kSmallArrays, kLargeArrays };
   Ledger& ledger(Load load) { return ledgers_[static_cast<int>(load)]; }
@@ -79,7 +79,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   [[noreturn]] void Refuse(Break cause);
   void ReportFailure(const std::string& what, absl::Span<const RealFrame> frames, bool is_strict);
 
-  Subject subject_;
+  FunctionContext context_;
   std::vector<Entry> recent_entries_;
   // The key is the innermost instruction of the site's stack.
   absl::flat_hash_map<const CodeInstruction*, std::vector<std::unique_ptr<Site>>> sites_;
@@ -88,38 +88,39 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   std::array<Ledger, 3> ledgers_{Ledger(20e3), Ledger(2e6), Ledger(2e6)};
 };
 
-// The lasting identity of a compiled function. It owns the CodeCache, which `suture.reset()` replaces.
-class Root {
+// A CompiledFunction is what the wrappers of one function share. It owns the CodeCache, and keeps its identity in
+// reports when `suture.reset()` replaces that.
+class CompiledFunction {
  public:
-  Root(Location home, Settings settings, std::shared_ptr<Journal> journal);
-  ~Root();
-  Root(const Root&) = delete;
-  Root& operator=(const Root&) = delete;
+  CompiledFunction(Location home, Settings settings, std::shared_ptr<Journal> journal);
+  ~CompiledFunction();
+  CompiledFunction(const CompiledFunction&) = delete;
+  CompiledFunction& operator=(const CompiledFunction&) = delete;
 
-  int64_t id() const { return subject_.owner.id; }
+  int64_t id() const { return context_.owner.id; }
   const std::shared_ptr<CodeCache>& cache() {
-    if (cache_ == nullptr) cache_ = std::make_shared<CodeCache>(subject_);
+    if (cache_ == nullptr) cache_ = std::make_shared<CodeCache>(context_);
     return cache_;
   }
   static void DropAllCode();
 
-  // Keeps the caches of a root alive during a call. A copy of the `shared_ptr` would cost two atomic operations.
+  // A Use keeps the function's caches alive during a call. A copy of the `shared_ptr` would cost two atomic operations.
   class Use {
    public:
-    explicit Use(Root& root) : root_(root) { ++root_.uses_; }
+    explicit Use(CompiledFunction& compiled) : compiled_(compiled) { ++compiled_.uses_; }
     ~Use() {
       ParkIfEnded();
-      if (--root_.uses_ == 0 && !root_.dropped_.empty()) std::exchange(root_.dropped_, {});
+      if (--compiled_.uses_ == 0 && !compiled_.dropped_.empty()) std::exchange(compiled_.dropped_, {});
     }
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
 
    private:
-    Root& root_;
+    CompiledFunction& compiled_;
   };
 
  private:
-  Subject subject_;
+  FunctionContext context_;
   std::shared_ptr<CodeCache> cache_;
   int uses_ = 0;
   std::vector<std::shared_ptr<CodeCache>> dropped_;  // Calls that are still running may use these.

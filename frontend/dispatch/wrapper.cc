@@ -19,7 +19,7 @@ struct Wrapper {
   vectorcallfunc call;
   PyObject* attributes;
   PyObject* weak_references;
-  std::shared_ptr<Root>* root;
+  std::shared_ptr<CompiledFunction>* compiled;
 };
 
 Wrapper& Self(PyObject* object) { return *reinterpret_cast<Wrapper*>(object); }
@@ -29,10 +29,10 @@ PyObject* Call(PyObject* object, PyObject* const* arguments, size_t count, PyObj
   const auto call_wrapped = [&] {
     const auto uncompiled = [&] { return PyObject_Vectorcall(self.head.wrapped, arguments, count, keywords); };
     if (IsOutOfStack()) return WhileImpersonating(object, uncompiled);
-    if (self.root == nullptr) return uncompiled();
-    Root& root = **self.root;
-    const Root::Use use(root);
-    const auto call = [&] { return CallCompiled(*root.cache(), self.head.wrapped, arguments, count, keywords); };
+    if (self.compiled == nullptr) return uncompiled();
+    CompiledFunction& compiled = **self.compiled;
+    const CompiledFunction::Use use(compiled);
+    const auto call = [&] { return CallCompiled(*compiled.cache(), self.head.wrapped, arguments, count, keywords); };
     return HasFrameHook() ? CallWithoutDynamo(call) : call();
   };
   return WithEnoughStack([&] { return ParkingAtShutdown([&] { return AtPythonBoundary(call_wrapped); }); });
@@ -147,7 +147,7 @@ void Deallocate(PyObject* object) {
   Py_XDECREF(self.head.lender);
   Py_XDECREF(self.head.wrapped);
   Py_XDECREF(self.attributes);
-  delete self.root;
+  delete self.compiled;
   type->tp_free(object);
   Py_DECREF(type);
 }
@@ -199,10 +199,11 @@ Ref WrapMonitored(PyObject* method) {
 }
 
 std::shared_ptr<CodeCache> CacheOf(PyObject* object) {
-  return IsWrapperType(Py_TYPE(object)) && Self(object).root != nullptr ? (*Self(object).root)->cache() : nullptr;
+  return IsWrapperType(Py_TYPE(object)) && Self(object).compiled != nullptr ? (*Self(object).compiled)->cache()
+                                                                            : nullptr;
 }
 
-Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type) {
+Ref Wrap(PyObject* callee, std::shared_ptr<CompiledFunction> compiled, PyTypeObject* type) {
   if (!IsWrapperType(type)) {
     PyErr_Format(PyExc_TypeError, "`%s` is not a type of wrapper", type->tp_name);
     throw PythonError();
@@ -211,11 +212,11 @@ Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type) {
   Ref object = Ref::Checked(PyType_GenericAlloc(type, 0));
   Wrapper& self = Self(object.get());
   self.head.wrapped = Py_NewRef(callee);
-  self.head.wrapping = root == nullptr                       ? Wrapping::kDisabled
-                       : root->cache()->settings().fullgraph ? Wrapping::kStrict
-                                                             : Wrapping::kCompiled;
+  self.head.wrapping = compiled == nullptr                       ? Wrapping::kDisabled
+                       : compiled->cache()->settings().fullgraph ? Wrapping::kStrict
+                                                                 : Wrapping::kCompiled;
   self.call = Call;
-  if (root != nullptr) self.root = new std::shared_ptr(std::move(root));
+  if (compiled != nullptr) self.compiled = new std::shared_ptr(std::move(compiled));
   return object;
 }
 

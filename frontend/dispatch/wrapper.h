@@ -11,8 +11,8 @@ namespace suture {
 // Creates the types when the extension is imported. Throws PythonError.
 void CreateWrapperTypes();
 
-// `type` must be one that IsWrapperType accepts. Without a root, `callee` is kept out of graphs.
-Ref Wrap(PyObject* callee, std::shared_ptr<Root> root, PyTypeObject* type);
+// `type` must be one that IsWrapperType accepts. If `compiled` is null, `callee` is kept out of graphs.
+Ref Wrap(PyObject* callee, std::shared_ptr<CompiledFunction> compiled, PyTypeObject* type);
 // Wraps a *monitored method* of a compiled module. Each call goes through the wrapper's `_suture_monitor`, which
 // compiles the method itself if it turns out to reach no compiled code. A trace inlines `method` directly.
 Ref WrapMonitored(PyObject* method);

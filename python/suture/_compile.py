@@ -1,7 +1,7 @@
 """Implements `compile`, `disable` and `reset`, and decides which callables share compiled code.
 
-A *wrapper* is the callable that `compile` returns. Its *root* holds the compiled code and counts recompilations, and
-several wrappers may share one.
+A *wrapper* is the callable that `compile` returns. Its `CompiledFunction` holds the code and counts recompilations,
+and several wrappers may share one.
 """
 
 import copy
@@ -20,7 +20,7 @@ from . import _core
 from ._compiled_module.monitored_methods import unmonitored
 from ._compiled_module.proxies import can_have_proxy, proxy_of, wrapper_of
 from ._compiled_module.torch_queries import is_module, structure_of
-from ._roots import SharedRoots
+from ._shared_functions import SharedFunctions
 from ._settings import Settings, is_switched_on, require_bool
 from ._special_methods import wrapper_type_for
 from .errors import CompileWarning
@@ -32,7 +32,7 @@ JOURNAL = _core.Journal()
 OVERRIDES: dict[str, Any] = {}  # The command line sets these, and they override both the arguments and the environment.
 BEFORE_RESET: list[Callable[[], None]] = []
 _DEEPEST_DECORATION = 4
-_roots = SharedRoots()
+_shared_functions = SharedFunctions()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Compilation:
 
     requested: Settings
     settings: Settings
-    root: _core.Root
+    compiled: _core.CompiledFunction
 
 
 def compilation_of(fn: Any) -> Compilation | None:
@@ -94,8 +94,8 @@ def home_of(fn: Any) -> tuple[str, int, str, CodeType | None]:
     return code.co_filename, code.co_firstlineno, code.co_name, code
 
 
-def new_root(fn: Any, requested: Settings, settings: Settings, journal: _core.Journal) -> _core.Root:
-    """Makes a root that records into `journal`.
+def new_function(fn: Any, requested: Settings, settings: Settings, journal: _core.Journal) -> _core.CompiledFunction:
+    """Makes a compiled function that records into `journal`.
 
     Only `explain` passes a journal other than `JOURNAL`. It allows breaks, but keeps the tracing limits of `fullgraph`
     if that was requested.
@@ -107,15 +107,15 @@ def new_root(fn: Any, requested: Settings, settings: Settings, journal: _core.Jo
         backend = functools.partial(compile_with, backend)
     limits = settings.recompile_limit, settings.back_off, requested.fullgraph or is_switched_on("SUTURE_FULLGRAPH")
     code = settings.tiling, settings.block, settings.mode == "max-autotune"
-    return _core.Root(
+    return _core.CompiledFunction(
         journal, *home_of(fn), settings.fullgraph, settings.dynamic, backend, *limits, journal is not JOURNAL, *code
     )
 
 
-def _shared_root(fn: Any, requested: Settings, settings: Settings) -> _core.Root:
+def _shared_function(fn: Any, requested: Settings, settings: Settings) -> _core.CompiledFunction:
     codes = _codes(fn)
     if not codes or not isinstance(settings.backend, str):
-        return new_root(fn, requested, settings, JOURNAL)
+        return new_function(fn, requested, settings, JOURNAL)
     # Code objects compare by content, but equal ones from two files are two functions.
     owner = fn.__self__ if type(fn) is MethodType else fn
     key = (
@@ -126,13 +126,13 @@ def _shared_root(fn: Any, requested: Settings, settings: Settings) -> _core.Root
         requested,
         settings,
     )
-    return _roots.find(key, owner, lambda: new_root(fn, requested, settings, JOURNAL))
+    return _shared_functions.find(key, owner, lambda: new_function(fn, requested, settings, JOURNAL))
 
 
 def _new_wrapper(fn: Any, compilation: Compilation | None) -> Any:
     binds = type(fn) in (FunctionType, _core.FunctionWrapper)
     kind = _core.FunctionWrapper if binds else wrapper_type_for(fn)
-    wrapper = _core.wrap(fn, compilation.root if compilation else None, kind)
+    wrapper = _core.wrap(fn, compilation.compiled if compilation else None, kind)
     names = [name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name)]
     vars(wrapper).update({name: getattr(fn, name) for name in names}, __wrapped__=fn, __suture__=compilation)
     if type(fn) is MethodType and type(fn.__func__) is FunctionType:
@@ -142,11 +142,11 @@ def _new_wrapper(fn: Any, compilation: Compilation | None) -> Any:
 
 
 def _wrap_apart(like: Compilation | None, fn: Any, may_break: bool = False) -> Any:
-    """Wraps the call or one method of a module, with its own root and so its own limit on recompilations."""
+    """Wraps the call or one method of a module, with code of its own and so its own limit on recompilations."""
     if like and may_break:
         requested, settings = (dataclasses.replace(each, fullgraph=False) for each in (like.requested, like.settings))
-        like = Compilation(requested, settings, like.root)
-    return _new_wrapper(fn, like and dataclasses.replace(like, root=_shared_root(fn, like.requested, like.settings)))
+        like = Compilation(requested, settings, like.compiled)
+    return _new_wrapper(fn, like and dataclasses.replace(like, compiled=_shared_function(fn, like.requested, like.settings)))
 
 
 def _wrap(fn: Any, compilation: Compilation | None) -> Any:
@@ -190,7 +190,7 @@ def _compile(fn: Any, requested: Settings) -> Any:
     if settings.backend == "llvm":
         _core.target_cpu()  # This raises if SUTURE_CPU is invalid.
     fn = uncompiled(fn)
-    return _wrap(fn, Compilation(requested, settings, _shared_root(fn, requested, settings)))
+    return _wrap(fn, Compilation(requested, settings, _shared_function(fn, requested, settings)))
 
 
 @overload
@@ -255,7 +255,7 @@ def reset() -> None:
     for listener in BEFORE_RESET:
         listener()
     _core.drop_all_code()
-    _roots.clear()
+    _shared_functions.clear()
     JOURNAL.clear()
 
 

@@ -7,7 +7,7 @@ from types import CoroutineType, GeneratorType, MethodType
 from typing import Any
 
 from . import _core, codes
-from ._compile import JOURNAL, compilation_of, home_of, new_root, uncompiled, why_unsupported
+from ._compile import JOURNAL, compilation_of, home_of, new_function, uncompiled, why_unsupported
 from ._compiled_module.proxies import wrappers_of
 from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transition
 from ._report.journal import Entries, Reader
@@ -79,8 +79,8 @@ class Report:
         return page.fragment(self)
 
 
-def _read(journal: _core.Journal, roots: list[int] | None, settings: Settings | None) -> Report:
-    return report_of(Entries.of(journal, roots), settings)
+def _read(journal: _core.Journal, function_ids: list[int] | None, settings: Settings | None) -> Report:
+    return report_of(Entries.of(journal, function_ids), settings)
 
 
 def report_of(entries: Entries, settings: Settings | None) -> Report:
@@ -115,7 +115,7 @@ def report(fn: Callable[..., Any] | None = None) -> Report:
     subject = fn.__self__ if type(fn) is MethodType and not compilation_of(fn) else fn
     if compilation := compilation_of(subject):
         compilations = filter(None, map(compilation_of, wrappers_of(subject)))
-        return _read(JOURNAL, [each.root.id for each in compilations], compilation.settings)
+        return _read(JOURNAL, [each.compiled.id for each in compilations], compilation.settings)
     empty, why = _read(_core.Journal(), None, None), why_unsupported()
     return _with_fallback(empty, fn, "F005", f"{why}.") if why else _with_fallback(empty, fn, "F004")
 
@@ -136,7 +136,7 @@ def explain(fn: Callable[..., Any]) -> Callable[..., Report]:
         journal = _core.Journal()
         callee = plain
         if not why_unsupported():
-            callee = _core.wrap(plain, new_root(plain, requested, settings, journal), _core.ObjectWrapper)
+            callee = _core.wrap(plain, new_function(plain, requested, settings, journal), _core.ObjectWrapper)
         try:
             result = callee(*args, **kwargs)
             outcome = Outcome.returned(result)

@@ -21,8 +21,8 @@ class Entries(NamedTuple):
     fallbacks: list[_core.Remark]
 
     @classmethod
-    def of(cls, journal: _core.Journal, roots: list[int] | None = None) -> "Entries":
-        return cls(*journal.records(roots))
+    def of(cls, journal: _core.Journal, function_ids: list[int] | None = None) -> "Entries":
+        return cls(*journal.records(function_ids))
 
 
 class Reader:
