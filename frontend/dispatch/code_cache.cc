@@ -88,45 +88,47 @@ void CodeCache::RecordBackOff(Load load) {
   RecordFallback(FallbackKind::kBackOff, kCalls[static_cast<int>(load)]);
 }
 
-Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
+Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots,
+                            bool forbids_breaks) {
   if (site.is_closed || Py_IsInitialized() == 0) return nullptr;
-  // Waiting for another thread could deadlock, so this call is interpreted. It is compiled alongside if it is strict,
+  // Waiting for another thread could deadlock, so this call is interpreted. It is compiled alongside under `fullgraph`,
   // or if a checkpoint may repeat it once the other thread has finished.
   const bool is_alongside = site.is_compiling;
-  if (is_alongside && !is_strict && !IsInCheckpointScope()) return nullptr;
+  if (is_alongside && !forbids_breaks && !IsInCheckpointScope()) return nullptr;
   site.is_compiling = true;
   const absl::Cleanup done = [&] { site.is_compiling = false; };
   try {
     const DeferredSignals deferred;
-    if (!MayRecompile(site, frames, roots, is_strict)) return nullptr;
-    Variant* variant = AddVariant(site, frames, roots, is_strict);
+    if (!MayRecompile(site, frames, roots, forbids_breaks)) return nullptr;
+    Variant* variant = AddVariant(site, frames, roots, forbids_breaks);
     site.uncounted_variants += is_alongside ? 1 : 0;
     return variant;
   } catch (const PythonError&) {
     // The program may have just enough depth left for itself.
-    if (is_strict || PyErr_ExceptionMatches(PyExc_RecursionError) == 0) throw;
+    if (forbids_breaks || PyErr_ExceptionMatches(PyExc_RecursionError) == 0) throw;
     PyErr_Clear();
   } catch (const std::exception& failure) {
-    site.is_closed = !is_strict;
-    ReportFailure(failure.what(), frames, is_strict);
+    site.is_closed = !forbids_breaks;
+    ReportFailure(failure.what(), frames, forbids_breaks);
   } catch (const Stop& stop) {
-    site.is_closed = !is_strict;
+    site.is_closed = !forbids_breaks;
     ReportFailure(absl::StrCat("a trace could not be repeated: ", absl::StripSuffix(stop.cause.reason, ".")), frames,
-                  is_strict);
+                  forbids_breaks);
   }
   return nullptr;
 }
 
-void CodeCache::ReportFailure(const std::string& what, absl::Span<const RealFrame> frames, bool is_strict) {
+void CodeCache::ReportFailure(const std::string& what, absl::Span<const RealFrame> frames, bool forbids_breaks) {
   Break cause = Break::Of(BreakKind::kInternal, what);
   cause.stack = StackOf(frames);
   const std::string message = absl::StrCat(ToString(LocationOf(frames)), ": ", cause.reason);
   const bool is_first = RecordBreak(std::move(cause))->direct_count++ == 0;
-  if (is_strict) RaiseError("CompileError", message);
+  if (forbids_breaks) RaiseError("CompileError", message);
   if (is_first) Warn("CompileWarning", message);
 }
 
-bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
+bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots,
+                             bool forbids_breaks) {
   // The variant that passes the most guards says best what has changed. The latest wins a tie.
   std::optional<Variant::Miss> closest;
   for (size_t i = 0; i < site.variants.size(); ++i) {
@@ -146,7 +148,7 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
   const Remark fallback{context_.owner, LocationOf(frames),
                         entry.Message(absl::StrCat(site.variants.size()), closest->description), entry.code};
   const bool is_first = context_.journal->AddFallback(fallback);
-  if (is_strict) RaiseRecompileLimitError(fallback);
+  if (forbids_breaks) RaiseRecompileLimitError(fallback);
   site.is_closed = !settings().fullgraph;
   site.is_retired = site.is_closed && !has_region && settings().back_off;
   if (is_first && has_region) {
@@ -156,12 +158,13 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
   return false;
 }
 
-Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict) {
+Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots,
+                               bool forbids_breaks) {
   const double start = Seconds();
   const auto name = [&] { return ToString(LocationOf(frames)); };
   const TimelineSpan span("compilation", name);
   const bool keeps_changing = site.misses_of_value >= std::max<int64_t>(2, RecompileLimitOf(site) / 2);
-  const Unrolling unrolling = is_strict || (settings().has_fullgraph_limits && !frames.front().code->object)
+  const Unrolling unrolling = forbids_breaks || (settings().has_fullgraph_limits && !frames.front().code->object)
                                   ? Unrolling::kAlways
                               : keeps_changing ? Unrolling::kNever
                                                : Unrolling::kWithinBudget;
@@ -169,7 +172,7 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
   TracedRegion traced = TraceRegion({frames,
                                      site.profile,
                                      unrolling,
-                                     is_strict,
+                                     forbids_breaks,
                                      settings().allows_all_breaks,
                                      {MakeGenerator, context.get()},
                                      settings().backend == Settings::Backend::kCustom
@@ -184,7 +187,7 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
   std::shared_ptr<BreakRecord> break_record;
   if (traced.ending.kind == Ending::Kind::kBreak) {
     const Break& cause = traced.ending.cause;
-    if (is_strict && !traced.ending.is_excused) Refuse(cause);
+    if (forbids_breaks && !traced.ending.is_excused) Refuse(cause);
     break_record = RecordBreak(cause);
     // The compiled callable is itself the break.
     if (cause.stack.empty())

@@ -59,7 +59,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   Site* SiteOf(absl::Span<const RealFrame> frames, size_t kept_depth, bool create);
 
   // Adds a variant whose guards hold for `frames`. Returns null if the site must be interpreted. Throws PythonError.
-  Variant* Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
+  Variant* Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool forbids_breaks);
 
   std::shared_ptr<BreakRecord> RecordBreak(Break cause);
   void RecordFallback(FallbackKind kind, const std::string& fact = "");
@@ -74,10 +74,10 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
   void RecordBackOff(Load load);
   Location LocationOf(absl::Span<const RealFrame> frames) const;
   int64_t RecompileLimitOf(const Site& site) const { return settings().recompile_limit * (1 + site.divided_turns); }
-  bool MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
-  Variant* AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool is_strict);
+  bool MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool forbids_breaks);
+  Variant* AddVariant(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool forbids_breaks);
   [[noreturn]] void Refuse(Break cause);
-  void ReportFailure(const std::string& what, absl::Span<const RealFrame> frames, bool is_strict);
+  void ReportFailure(const std::string& what, absl::Span<const RealFrame> frames, bool forbids_breaks);
 
   FunctionContext context_;
   std::vector<Entry> recent_entries_;

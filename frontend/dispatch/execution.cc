@@ -36,10 +36,10 @@ bool IsTrivial(const CodeInstruction& instruction) {
   return instruction.opcode >= Opcode::kStore;
 }
 
-Variant::Result RunVariant(CodeCache& cache, Variant& variant, PyObject* const* roots, bool is_strict,
+Variant::Result RunVariant(CodeCache& cache, Variant& variant, PyObject* const* roots, bool forbids_breaks,
                            Continuation& continuation) {
   if (!variant.needs_autograd() || cache.hook_policy().Allows(variant.minds_errors_of_hooks()))
-    return variant.Run(roots, is_strict, continuation);
+    return variant.Run(roots, forbids_breaks, continuation);
   if (variant.Explain(roots)) return Variant::Result::kMiss;
   cache.RecordFallback(FallbackKind::kRiskyHooks);
   return Variant::Result::kSideExit;
@@ -47,8 +47,8 @@ Variant::Result RunVariant(CodeCache& cache, Variant& variant, PyObject* const* 
 
 // Returns null unless a variant has run to its final exit. `frames` is called only to compile.
 template <typename Frames>
-const Variant* RunSuitableVariant(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict,
-                                  Continuation& continuation) {
+const Variant* RunSuitableVariant(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames,
+                                  bool& forbids_breaks, Continuation& continuation) {
   Variant* variant = nullptr;
   Variant::Result result = Variant::Result::kMiss;
   // Later variants are the more general. But only the earliest that suits a call is sure to be chosen for it again.
@@ -56,24 +56,24 @@ const Variant* RunSuitableVariant(CodeCache& cache, Site& site, PyObject* const*
   const bool takes_earliest = count > 1 && cache.MayBeRepeated();
   for (size_t i = 0; i < count && result == Variant::Result::kMiss; ++i) {
     variant = site.variants[takes_earliest ? i : count - 1 - i].get();
-    result = RunVariant(cache, *variant, roots, is_strict, continuation);
+    result = RunVariant(cache, *variant, roots, forbids_breaks, continuation);
   }
-  if (result == Variant::Result::kMiss && !site.is_closed && cache.Compile(site, frames(), roots, is_strict)) {
+  if (result == Variant::Result::kMiss && !site.is_closed && cache.Compile(site, frames(), roots, forbids_breaks)) {
     // Another thread may have added a variant meanwhile, which is then the earliest.
     for (size_t i = count; i < site.variants.size() && result == Variant::Result::kMiss; ++i) {
       variant = site.variants[i].get();
-      result = RunVariant(cache, *variant, roots, is_strict, continuation);
+      result = RunVariant(cache, *variant, roots, forbids_breaks, continuation);
     }
   }
-  if (result == Variant::Result::kSideExit && !continuation.is_paused) is_strict = false;
+  if (result == Variant::Result::kSideExit && !continuation.is_paused) forbids_breaks = false;
   return result == Variant::Result::kDone ? variant : nullptr;
 }
 
 template <typename Frames>
-const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& is_strict,
+const Variant* RunSite(CodeCache& cache, Site& site, PyObject* const* roots, Frames frames, bool& forbids_breaks,
                        Continuation& continuation) {
   const Variant* variant = nullptr;
-  const auto run = [&] { variant = RunSuitableVariant(cache, site, roots, frames, is_strict, continuation); };
+  const auto run = [&] { variant = RunSuitableVariant(cache, site, roots, frames, forbids_breaks, continuation); };
   if (MayBeCheckpointed() && RegionsHideFromModes()) {
     WithoutModes(run);
   } else {
@@ -106,10 +106,10 @@ class WrapperCall {
       cache_.RecordFallback(FallbackKind::kSmallStack);
       return InCpython();
     }
-    bool is_strict = cache_.settings().fullgraph;
+    bool forbids_breaks = cache_.settings().fullgraph;
     Continuation continuation;
     const Variant* variant =
-        RunSite(cache_, site(), roots_.data(), [this] { return Frames(); }, is_strict, continuation);
+        RunSite(cache_, site(), roots_.data(), [this] { return Frames(); }, forbids_breaks, continuation);
     if (variant == nullptr && continuation.frames.empty()) {
       Account(continuation.nanoseconds_saved);
       return InCpython();
@@ -223,7 +223,7 @@ PyObject* CallInPipeline(CodeCache& cache, PyObject* callee, absl::Span<PyObject
 }
 
 Execution::Execution(CodeCache& cache, RealFrames frames)
-    : cache_(cache), is_strict_(cache.settings().fullgraph), handled_at_start_(OwnHandledException()) {
+    : cache_(cache), forbids_breaks_(cache.settings().fullgraph), handled_at_start_(OwnHandledException()) {
   interpreter_.frames() = std::move(frames);
 }
 
@@ -235,7 +235,7 @@ void Execution::Step() {
 void Execution::StepAfter(const Variant& variant) {
   variant.AddTo(history_);
   if (Ref stop = MayBeCheckpointed() ? StopOfRecomputation() : Ref()) {
-    is_strict_ = adds_sites_ = false;
+    forbids_breaks_ = adds_sites_ = false;
     errors_when_due_ = interpreter_.errors() + 1;
     return interpreter_.Raise(std::move(stop));
   }
@@ -243,14 +243,14 @@ void Execution::StepAfter(const Variant& variant) {
   may_be_in_update_ = !IsCall(interpreter_.frames().back().instruction());
   const int64_t errors = interpreter_.errors();
   if (ending.leads_to_error) {
-    is_strict_ = false;
+    forbids_breaks_ = false;
     errors_when_due_ = errors + 1;
     expected_error_.emplace(ending.cause, errors);
   }
   resumes_loops_ |= ending.precedes_loop;
   divided_turns_ = std::max(divided_turns_, ending.turns_cut_off);
   is_excused_ |= ending.is_excused;
-  is_strict_ &= !is_excused_;
+  forbids_breaks_ &= !is_excused_;
   if (ending.kind == Ending::Kind::kBreak && IsHeldToFullgraph()) return Refuse(ending.cause);
   const double start = ending.kind == Ending::Kind::kBreak && Timeline::is_recording() ? Seconds() : 0;
   Step();
@@ -275,7 +275,7 @@ void Execution::StepAfterSideExit(Continuation& continuation) {
     if (!IsAtLoopToResume()) Step();
     return;
   }
-  is_strict_ = adds_sites_ = false;
+  forbids_breaks_ = adds_sites_ = false;
   errors_when_due_ = std::max(errors_when_due_, interpreter_.errors() + 1);
   if (error) {
     interpreter_.Raise(std::move(error));
@@ -298,7 +298,7 @@ void Execution::Refuse(const Break& cause) {
 void Execution::Unwind(Ref exception) {
   if (IsSutureError(exception.get())) {
     refusal_ = exception;
-    is_strict_ = false;
+    forbids_breaks_ = false;
   }
   if (interpreter_.end() == nullptr) interpreter_.Raise(std::move(exception));
 }
@@ -344,14 +344,14 @@ void Execution::RunRegionOrStep() {
   try {
     if (std::exchange(may_be_in_update_, false) && FinishUpdateFirst(*site, roots.data())) return;
     if (!MayBeCheckpointed() || CheckpointsAllowRegion())
-      variant =
-          RunSite(cache_, *site, roots.data(), [&] { return absl::MakeConstSpan(frames); }, is_strict_, continuation);
+      variant = RunSite(
+          cache_, *site, roots.data(), [&] { return absl::MakeConstSpan(frames); }, forbids_breaks_, continuation);
   } catch (const PythonError&) {
     return Unwind(TakeException());
   }
   adds_sites_ = variant != nullptr;
   nanoseconds_saved_ += continuation.nanoseconds_saved;
-  if (variant == nullptr && !is_strict_) errors_when_due_ = std::max(errors_when_due_, interpreter_.errors() + 1);
+  if (variant == nullptr && !forbids_breaks_) errors_when_due_ = std::max(errors_when_due_, interpreter_.errors() + 1);
   if (variant == nullptr && continuation.frames.empty()) return Step();
   result_ = std::move(continuation.result);
   frames.swap(continuation.frames);

@@ -49,7 +49,7 @@ class Execution {
   Ref result_;
   Ref error_after_return_;  // See Continuation.
   Ref refusal_;             // This is suture's own error. It unwinds the frames, but they cannot swallow it.
-  bool is_strict_;          // A break is refused before its region has run.
+  bool forbids_breaks_;     // A break is refused before its region has run.
   const PyObject* handled_at_start_;
   int64_t errors_when_due_ = 0;  // The interpreter's count of errors will be this once an expected one is raised.
   // The tracer expects this step to raise. The int is the count of errors before it. If none comes, it is a break.

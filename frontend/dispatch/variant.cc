@@ -180,7 +180,7 @@ std::optional<Variant::Miss> Variant::Explain(PyObject* const* roots) const {
               DescribeFailure(traced_.program, *failed, registers, graph_->symbol_hints)};
 }
 
-Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuation& continuation) {
+Variant::Result Variant::Run(PyObject* const* roots, bool forbids_breaks, Continuation& continuation) {
   const GuardProgram& program = traced_.program;
   Registers registers(program, roots);
   if (const ProgramStep* failed = FailedGuard(registers)) {
@@ -192,7 +192,7 @@ Variant::Result Variant::Run(PyObject* const* roots, bool is_strict, Continuatio
     }
     return Result::kSideExit;
   }
-  if (break_record_ != nullptr && is_strict && !ending().is_excused) RaiseGraphBreakError(break_record_->cause);
+  if (break_record_ != nullptr && forbids_breaks && !ending().is_excused) RaiseGraphBreakError(break_record_->cause);
 
   HeldLocks locks;
   if (!traced_.locks.empty() && !locks.TryToTake(traced_.locks, registers)) return Result::kSideExit;

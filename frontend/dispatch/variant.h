@@ -33,8 +33,8 @@ class Variant {
   // Throws std::runtime_error if suture fails, and PythonError if a custom backend does.
   Variant(TracedRegion traced, const Settings& settings, PyObject* const* roots);
 
-  // With `is_strict`, a region that ends in a break raises before it has any effect. Throws PythonError.
-  Result Run(PyObject* const* roots, bool is_strict, Continuation& continuation);
+  // With `forbids_breaks`, a region that ends in a break raises before it has any effect. Throws PythonError.
+  Result Run(PyObject* const* roots, bool forbids_breaks, Continuation& continuation);
 
   struct Miss {
     ptrdiff_t guards_passed;

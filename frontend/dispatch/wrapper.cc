@@ -213,7 +213,7 @@ Ref Wrap(PyObject* callee, std::shared_ptr<CompiledFunction> compiled, PyTypeObj
   Wrapper& self = Self(object.get());
   self.head.wrapped = Py_NewRef(callee);
   self.head.wrapping = compiled == nullptr                       ? Wrapping::kDisabled
-                       : compiled->cache()->settings().fullgraph ? Wrapping::kStrict
+                       : compiled->cache()->settings().fullgraph ? Wrapping::kFullgraph
                                                                  : Wrapping::kCompiled;
   self.call = Call;
   if (compiled != nullptr) self.compiled = new std::shared_ptr(std::move(compiled));

@@ -5,7 +5,7 @@
 
 namespace suture {
 
-enum class Wrapping : uint8_t { kCompiled, kStrict, kDisabled };
+enum class Wrapping : uint8_t { kCompiled, kFullgraph, kDisabled };
 
 struct WrapperHead {
   // Only the PyObject at the start of `room` is in use, until the wrapper impersonates what it wraps (see

@@ -25,7 +25,7 @@ struct Limits {
 // These limit the turns of one loop after its first, a whole region, and a region that may not break.
 constexpr Limits kLoopLimits{4096, 100'000, 20'000};
 constexpr Limits kRegionLimits{250'000, 400'000, 100'000};
-constexpr Limits kStrictLimits{250'000, 2'000'000, 400'000};
+constexpr Limits kFullgraphLimits{250'000, 2'000'000, 400'000};
 
 // Each call of PyTorch raises the limits, since a neural network runs much Python for each operation, and its layers
 // are a loop that can only be unrolled.
@@ -52,7 +52,7 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, Lo
       kept_depth_(options.kept_depth),
       evaluator_(*this) {
   trace_.is_resumed = static_cast<bool>(frames.front().code->object);
-  trace_.is_strict = unrolling_ == Unrolling::kAlways;
+  trace_.has_fullgraph_limits = unrolling_ == Unrolling::kAlways;
   recorder.drops().clear();
   recorder.shapes().MoveToStep(0);
   trace_.deferred.cached_call_counts.assign(recorder.profile().cached_call_count(), trace_.objects.Int(0));
@@ -241,7 +241,7 @@ void Stepper::CheckTurn(TracedFrame& frame) {
 
 void Stepper::CheckSize() {
   if (is_replay_ && !flow_.is_active()) return;
-  const Limits& limits = trace_.is_strict ? kStrictLimits : kRegionLimits;
+  const Limits& limits = trace_.has_fullgraph_limits ? kFullgraphLimits : kRegionLimits;
   if (trace_.builder().graph().size() > limits.nodes) BreakGraph(BreakKind::kTooLarge, "operations");
   const int64_t rewarded = std::min(trace_.budget.tensor_calls, kMostRewardedCalls);
   if (trace_.effort() > limits.steps + rewarded * kPerTensorCall.steps)

@@ -84,8 +84,8 @@ class Tracer {
  private:
   Trace& trace() { return stepper_->trace(); }
   Ending& ending() { return region_.ending; }
-  bool is_strict() const { return request_.is_strict && !excuses_break_; }
-  bool IsRefused() { return is_strict() && ending().kind == Kind::kBreak; }
+  bool forbids_breaks() const { return request_.forbids_breaks && !excuses_break_; }
+  bool IsRefused() { return forbids_breaks() && ending().kind == Kind::kBreak; }
 
   void Restart(bool forget_guards) {
     stepper_.reset();
@@ -95,7 +95,7 @@ class Tracer {
 
     stepper_ = std::make_unique<Stepper>(
         request_.frames, *recorder_, plan_,
-        Stepper::Options{request_.unrolling, inputs_may_alias_, request_.side_exit_generator_maker, is_strict(),
+        Stepper::Options{request_.unrolling, inputs_may_alias_, request_.side_exit_generator_maker, forbids_breaks(),
                          request_.kept_depth});
     if (protects_writes_) trace().exits.ProtectWrites();
   }
@@ -244,7 +244,8 @@ class Tracer {
     if (stepper_->flow().is_active()) return stepper_->flow().first_step();
     const std::vector<TracedFrame>& frames = trace().frames;
     for (const TracedFrame& frame : frames) {
-      if (frame.is_strict && ending().kind == Kind::kBreak && !request_.is_strict && !request_.allows_all_breaks) {
+      if (frame.is_fullgraph && ending().kind == Kind::kBreak && !request_.forbids_breaks &&
+          !request_.allows_all_breaks) {
         ending().kind = Kind::kSilent;  // The call will raise GraphBreakError.
         return frame.call_step;
       }
@@ -263,7 +264,7 @@ class Tracer {
       ending().cause.stack.clear();
       return frames[i].call_step;
     }
-    if (const TracedFrame* callee = ending().kind == Kind::kBreak && !is_strict() ? RecursiveCallee() : nullptr) {
+    if (const TracedFrame* callee = ending().kind == Kind::kBreak && !forbids_breaks() ? RecursiveCallee() : nullptr) {
       forget_guards = true;
       if (callee->is_compiled) ending().kind = Kind::kSilent;  // The call will report its own break.
       return callee->call_step;
@@ -392,7 +393,7 @@ class Tracer {
               : Break::Of(BreakKind::kEscape, absl::StrCat("`", obstacle.type->tp_name, "`"));
       if (const ArrayValue* view = obstacle.As<ArrayValue>(); view != nullptr && view->array.storage->is_tracked)
         ending().cause = Break::Of(BreakKind::kGradient, "a returned view that overlaps itself or another operand");
-      if (is_strict()) RollBack(end_step_, false);
+      if (forbids_breaks()) RollBack(end_step_, false);
     } else if (ending().kind == Kind::kBreak) {
       ending().is_met_again = true;
     } else if (ends_for_library_) {

@@ -23,7 +23,7 @@ struct TraceRequest {
   absl::Span<const RealFrame> frames;
   Profile& profile;
   Unrolling unrolling;
-  bool is_strict;  // A break is then reported where it is met, and nothing else of the result is filled in.
+  bool forbids_breaks;  // A break is then reported where it is met, and nothing else of the result is filled in.
   bool allows_all_breaks;
   GeneratorMaker generator_maker;
   // Side exits use this maker. Without it they go only to the region's start, as those of a custom backend must.

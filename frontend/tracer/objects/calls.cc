@@ -160,7 +160,7 @@ Object* CallWrapper(Trace& trace, Object* wrapper, const Arguments& arguments) {
   Object* result = Call(trace, callee, arguments);
   if (result == Entered()) {
     trace.frames.back().is_compiled = true;
-    trace.frames.back().is_strict = how == Wrapping::kStrict;
+    trace.frames.back().is_fullgraph = how == Wrapping::kFullgraph;
   }
   return result;
 }

@@ -342,7 +342,7 @@ Object* RealKey(Trace& trace, Object* key) {
 }
 
 void RequireAtMost(Trace& trace, Object* container, int64_t items) {
-  if (trace.is_strict || container->is_new || container->is_constant()) return;
+  if (trace.has_fullgraph_limits || container->is_new || container->is_constant()) return;
   const Native exceeds = [](Args a, size_t) {
     const Py_ssize_t length = PyDict_Check(a[0])     ? PyDict_Size(a[0])
                               : PyAnySet_Check(a[0]) ? PySet_Size(a[0])

@@ -47,7 +47,7 @@ void RequirePlainKey(Trace& trace, Object* key);
 // Returns a real object that is equal to `key`, or null if there can be none.
 Object* RealKey(Trace& trace, Object* key);
 
-// Breaks the graph if a real container has more items, unless the trace is strict. Guarding them all on each call would
+// Breaks the graph if a real container has more items, except under `fullgraph`. Guarding them all on each call would
 // cost more than letting CPython do the operation.
 void RequireAtMost(Trace& trace, Object* container, int64_t items);
 inline constexpr int64_t kMostItemsToChange = 128;

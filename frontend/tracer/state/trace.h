@@ -75,7 +75,7 @@ class Trace {
   Object* handled = nullptr;          // This is the exception being handled, or None. It is null until first needed.
   Object* handled_outside = nullptr;  // This one was being handled when the region started.
   bool is_resumed = false;            // The region starts after a break or `yield`.
-  bool is_strict = false;             // A break would be an error, so the tracer spares no effort to avoid one.
+  bool has_fullgraph_limits = false;  // A break would be an error, so the tracer spares no effort to avoid one.
   bool is_forked = false;             // Other paths are waiting, or the current one is inside a native loop.
   bool is_in_loop = false;
   // A path has been left to the interpreter because a library's cache has no entry yet. That may cost a loop its

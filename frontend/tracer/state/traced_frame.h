@@ -13,8 +13,8 @@ struct TracedFrame : Frame<Object*> {
   int64_t call_step = -1;  // This step pushed the frame, or it is -1 if the region starts inside the frame.
   int first_pc = -1;       // The region then starts at this instruction.
   int64_t array_operations_before = 0;
-  bool is_compiled = false;  // The function is itself compiled, so a real call of it would have regions too.
-  bool is_strict = false;    // The function is itself compiled with `fullgraph`.
+  bool is_compiled = false;   // The function is itself compiled, so a real call of it would have regions too.
+  bool is_fullgraph = false;  // The function is itself compiled with `fullgraph`.
 
   // The outermost unrolled loop that has taken its back edge, with the size of the trace when it first did.
   struct Loop {
