@@ -17,7 +17,7 @@ ArrayUpdates::ArrayUpdates(const TracedRegion& region, const Graph& graph) {
   absl::flat_hash_set<NodeId> ndarrays;
   for (size_t i = 0; i < region.inputs.size(); ++i) {
     const TracedRegion::Input& input = region.inputs[i];
-    if (!input.number && region.program.arrays[input.pattern].holder == Holder::kNumpy)
+    if (!input.number && region.program.arrays[input.pattern].array_kind == ArrayKind::kNdarray)
       ndarrays.insert(graph.inputs[i]);
   }
   const BoundSymbols bound(graph.nodes);

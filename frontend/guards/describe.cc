@@ -21,9 +21,9 @@ struct Claim {
 };
 
 std::string DescribeExpected(const ProgramStep& step) {
-  if (!step.holder) return "the same object as before";
-  const bool alive = step.holder.get() == step.expected ||
-                     reinterpret_cast<PyWeakReference*>(step.holder.get())->wr_object == step.expected;
+  if (!step.keep_alive) return "the same object as before";
+  const bool alive = step.keep_alive.get() == step.expected ||
+                     reinterpret_cast<PyWeakReference*>(step.keep_alive.get())->wr_object == step.expected;
   return alive ? Describe(step.expected) : "an object that no longer exists";
 }
 
@@ -40,7 +40,7 @@ std::vector<Claim> ArrayClaims(const GuardProgram& program, const ProgramStep& s
   PyObject* object = registers != nullptr ? (*registers)[step.operands[0]] : nullptr;
   std::optional<Strided> array =
       object != nullptr && Py_IS_TYPE(object, pattern.type) ? ReadStrided(object) : std::nullopt;
-  const bool is_tensor = pattern.holder != Holder::kNumpy;
+  const bool is_tensor = pattern.array_kind != ArrayKind::kNdarray;
   if (registers != nullptr && !array) {
     return {{absl::StrCat(name, is_tensor ? absl::StrCat(" is a dense ", pattern.type->tp_name, " on the CPU")
                                           : " is a plain ndarray of numbers"),
@@ -60,8 +60,8 @@ std::vector<Claim> ArrayClaims(const GuardProgram& program, const ProgramStep& s
       [&] { return absl::StrCat(array->rank()); });
   if (is_tensor) {
     claim(
-        pattern.holder == Holder::kInference ? " is an inference tensor" : " is no inference tensor",
-        [&] { return array->holder == pattern.holder; }, [] { return std::string("the opposite"); });
+        pattern.array_kind == ArrayKind::kInferenceTensor ? " is an inference tensor" : " is no inference tensor",
+        [&] { return array->array_kind == pattern.array_kind; }, [] { return std::string("the opposite"); });
   } else {
     claim(
         pattern.writeable ? " is writeable" : " is read-only", [&] { return array->writeable == pattern.writeable; },

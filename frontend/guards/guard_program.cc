@@ -27,8 +27,8 @@ Operands Gather(const ProgramStep& step, const Registers& registers) {
 // An address can be reused, so a weakly held object must also still be alive.
 bool IsExpected(const ProgramStep& step, PyObject* object) {
   if (object != step.expected) return false;
-  return !step.holder || step.holder.get() == object ||
-         reinterpret_cast<PyWeakReference*>(step.holder.get())->wr_object == object;
+  return !step.keep_alive || step.keep_alive.get() == object ||
+         reinterpret_cast<PyWeakReference*>(step.keep_alive.get())->wr_object == object;
 }
 
 // Floats compare by their bits: NaN matches itself, and the two zeros differ.
@@ -74,7 +74,7 @@ bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> 
   if (object == nullptr || !Py_IS_TYPE(object, pattern.type)) return false;
   const std::optional<Strided> array = ReadStrided(object);
   if (!array || array->dtype != pattern.dtype || array->rank() != pattern.address.rank() ||
-      array->writeable != pattern.writeable || array->holder != pattern.holder)
+      array->writeable != pattern.writeable || array->array_kind != pattern.array_kind)
     return false;
   for (const ArrayPattern::Binding& binding : pattern.bindings) {
     const int64_t value = binding.from_stride ? array->Stride(binding.axis) : array->shape[binding.axis];

@@ -27,7 +27,7 @@ struct ArrayPattern {
   Shape shape;
   Affine address;
   bool writeable = true;
-  Holder holder = Holder::kNumpy;
+  ArrayKind array_kind = ArrayKind::kNdarray;
   PyTypeObject* type = nullptr;  // Only a guard uses this.
   PyObject* maker = nullptr;     // Only an exit that makes a tensor uses this: see MakeTensor.
 
@@ -42,7 +42,7 @@ struct ArrayPattern {
   Ref marks;  // These are the marks (see marks.h) of the array that was traced.
 
   // Returns whether the stride along `axis` is guarded although the extent is always 1.
-  bool GuardsUnitStride(int axis) const { return HasMemoryFormat(holder, address.rank()) && shape[axis] == 1; }
+  bool GuardsUnitStride(int axis) const { return HasMemoryFormat(array_kind, address.rank()) && shape[axis] == 1; }
 };
 
 struct ProgramStep {
@@ -72,7 +72,7 @@ struct ProgramStep {
   Native native = nullptr;
   absl::InlinedVector<Register, 3> operands;
   PyObject* expected = nullptr;
-  Ref holder;  // This is `expected` itself, a weak reference to it, or null if its address is enough.
+  Ref keep_alive;  // This is `expected` itself, a weak reference to it, or null if its address is enough.
 };
 
 class Registers;

@@ -242,7 +242,7 @@ void GuardRecorder::CheckMarks() const {
 // A stride that does not follow from the sizes is a constant until it changes.
 SymInt GuardRecorder::StrideOf(const Strided& array, int axis, const std::string& name, ArrayPattern& pattern) {
   const int64_t stride = array.Stride(axis);
-  const std::string source = array.holder != Holder::kNumpy
+  const std::string source = array.array_kind != ArrayKind::kNdarray
                                  ? absl::StrCat(name, ".stride(", axis, ")")
                                  : absl::StrCat(name, ".strides[", axis, "] // ", ByteSize(pattern.dtype));
   if (!profile_.Changes(source, stride) || std::abs(stride) <= 1 || !kAnyInteger.Contains(stride)) return stride;
@@ -258,7 +258,7 @@ ArrayPattern GuardRecorder::GuardArray(Register reg, PyObject* object) {
   const std::string name = NameOf(program_, reg);
   ArrayPattern pattern{.dtype = array.dtype,
                        .writeable = array.writeable,
-                       .holder = array.holder,
+                       .array_kind = array.array_kind,
                        .type = Py_TYPE(object),
                        .marks = marks};
   absl::InlinedVector<int64_t, 4> strides;
@@ -269,7 +269,7 @@ ArrayPattern GuardRecorder::GuardArray(Register reg, PyObject* object) {
   // The strides of an empty array, and most of those along an axis of extent 1, mean nothing and are not guarded.
   pattern.address.strides =
       InferStrides(pattern.shape, array.shape, strides, [&](int axis) { return StrideOf(array, axis, name, pattern); });
-  for (int axis = 0; array.holder != Holder::kNumpy && !array.is_empty() && axis < array.rank(); ++axis) {
+  for (int axis = 0; array.array_kind != ArrayKind::kNdarray && !array.is_empty() && axis < array.rank(); ++axis) {
     if (pattern.shape[axis] != 1) continue;
     const std::optional<SymInt> related = UnitStrideFromOthers(array, pattern, axis);
     if (related || pattern.GuardsUnitStride(axis))
@@ -288,8 +288,9 @@ void GuardRecorder::FinishGuards() {
   // A guard on an object is redundant if a stronger one follows before anything else uses the object.
   const auto strength = [](const ProgramStep& step) {
     if (step.kind == Kind::kNull || step.kind == Kind::kType) return step.kind == Kind::kNull ? 1 : 2;
-    return (step.kind == Kind::kIdentity && step.holder) || step.kind == Kind::kValue || step.kind == Kind::kArray ? 3
-                                                                                                                   : 0;
+    return (step.kind == Kind::kIdentity && step.keep_alive) || step.kind == Kind::kValue || step.kind == Kind::kArray
+               ? 3
+               : 0;
   };
   std::vector<int> next_strength(program_.register_count);
   std::vector<ProgramStep> kept;

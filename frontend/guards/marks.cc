@@ -4,12 +4,12 @@ namespace suture {
 
 Ref MarksOf(PyObject* array) {
   if (FirstWeakReference(array) == nullptr) return {};
-  static PyObject* holder_type = nullptr;
-  if (holder_type == nullptr) holder_type = Import("suture._marks.Marked");
-  for (auto* holder = FirstWeakReference(array); holder != nullptr; holder = holder->wr_next) {
-    if (Py_TYPE(AsObject(holder)) != AsType(holder_type)) continue;
+  static PyObject* marks_type = nullptr;
+  if (marks_type == nullptr) marks_type = Import("suture._marks.Marked");
+  for (auto* reference = FirstWeakReference(array); reference != nullptr; reference = reference->wr_next) {
+    if (Py_TYPE(AsObject(reference)) != AsType(marks_type)) continue;
     static PyObject* const name = Intern("marks");
-    return Ref::Checked(PyObject_GetAttr(AsObject(holder), name));
+    return Ref::Checked(PyObject_GetAttr(AsObject(reference), name));
   }
   return {};
 }

@@ -11,7 +11,7 @@ std::optional<Strided> ReadStrided(PyObject* object) {
   PyArrayObject* array = AsNdarray(object);
   const std::optional<DType> dtype = DTypeOf(PyArray_DESCR(array));
   if (!dtype || (!PyArray_ISALIGNED(array) && WhyNotCompilable(array) != nullptr)) return std::nullopt;
-  return Strided{Holder::kNumpy,
+  return Strided{ArrayKind::kNdarray,
                  *dtype,
                  PyArray_ISWRITEABLE(array) != 0,
                  PyArray_BYTES(array),

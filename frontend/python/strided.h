@@ -11,14 +11,16 @@
 
 namespace suture {
 
-// The holder of the memory is an ndarray, a tensor, or a tensor made in inference mode.
-enum class Holder : uint8_t { kNumpy, kTorch, kInference };
+// This is the kind of object that owns an array's memory. An inference tensor has been made in inference mode.
+enum class ArrayKind : uint8_t { kNdarray, kTensor, kInferenceTensor };
 
 // Returns whether the strides along axes of extent 1 matter, since PyTorch guesses a memory format from them.
-inline bool HasMemoryFormat(Holder holder, int rank) { return holder != Holder::kNumpy && (rank == 4 || rank == 5); }
+inline bool HasMemoryFormat(ArrayKind array_kind, int rank) {
+  return array_kind != ArrayKind::kNdarray && (rank == 4 || rank == 5);
+}
 
 struct Strided {
-  Holder holder;
+  ArrayKind array_kind;
   DType dtype;
   bool writeable;
   char* data;

@@ -121,7 +121,7 @@ std::optional<Strided> ReadTensor(PyObject* object) {
     return std::nullopt;
   const std::optional<DType> dtype = api.by_code_and_size[tensor.type_code][bytes];
   if (!dtype || (IsInteger(*dtype) && bytes == 1 && !HasDType(object, *dtype))) return std::nullopt;
-  const Strided strided{keys == api.plain_keys ? Holder::kTorch : Holder::kInference,
+  const Strided strided{keys == api.plain_keys ? ArrayKind::kTensor : ArrayKind::kInferenceTensor,
                         *dtype,
                         true,
                         tensor.data + tensor.byte_offset,

@@ -38,7 +38,8 @@ void TakeRoutes(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& 
 
 void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& region) {
   const auto savers_of = [&](const Storage* storage) {
-    return HolderOf(*storage) == Holder::kTorch ? GradientFactsOf(trace, *storage).savers : std::vector<NodeId>();
+    return ArrayKindOf(*storage) == ArrayKind::kTensor ? GradientFactsOf(trace, *storage).savers
+                                                       : std::vector<NodeId>();
   };
   GradientRequest request;
   for (const Storage* storage : trace.arrays().outputs()) {
@@ -59,7 +60,7 @@ void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegio
                               {.dtype = forward[id].dtype,
                                .shape = forward[id].shape,
                                .address = forward[id].index[0],
-                               .maker = MakerFor(trace, Holder::kTorch)}});
+                               .maker = MakerFor(trace, ArrayKind::kTensor)}});
   }
   TakeRoutes(trace, routes, region);
 }

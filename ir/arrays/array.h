@@ -37,7 +37,7 @@ struct Storage {
   int64_t stands_in_since = -1;
   bool is_tracked = false;     // Gradients flow to its contents.
   bool was_read_bare = false;  // A detached read of it was built without a `detach`, so it is too late to track it.
-  int holder = 0;              // This is the frontend's code for the kind of object that owns the memory.
+  int array_kind = 0;          // This is the frontend's code for the kind of object that owns the memory.
   std::optional<int> output_index;
   size_t serial = 0;
 

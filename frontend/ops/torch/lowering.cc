@@ -170,7 +170,7 @@ Tensor OperatorCall::Empty(DType dtype, const Shape& shape, const Axes& order) c
   for (const SymInt& extent : shape) count *= std::max(1.0, static_cast<double>(extent.Evaluate(shapes.hints())));
   Require(Rank(shape) <= kMostAxes && count < kMostElements);
   const Array array = trace.arrays().Empty(dtype, shape, DenseStrides(shape, order));
-  array.storage->holder = static_cast<int>(probes.modes.holder);
+  array.storage->array_kind = static_cast<int>(probes.modes.array_kind);
   return {.array = array, .tie = Tie::kGradient};
 }
 

@@ -136,7 +136,7 @@ Modes CurrentModes(Trace& trace) {
   if (records_gradients || OnEntry(trace, TorchPrelude("modes.GRADIENTS"))->hint.get() == Py_True)
     trace.arrays().ExpectGradients();
   return {.records_gradients = records_gradients,
-          .holder = current("INFERENCE") == Py_True ? Holder::kInference : Holder::kTorch,
+          .array_kind = current("INFERENCE") == Py_True ? ArrayKind::kInferenceTensor : ArrayKind::kTensor,
           .default_dtype = DTypeOfTorch(current("DEFAULT_DTYPE")).value_or(DType::kF32),
           .autocast = current("CPU_AUTOCAST") == Py_True ? current("CPU_AUTOCAST_DTYPE") : Py_None};
 }
@@ -151,8 +151,8 @@ bool RequiresGradient(Trace& trace, const ArrayValue& tensor) {
                                      "$1.requires_grad")) == Py_True;
 }
 
-PyObject* MakerFor(Trace& trace, Holder holder) {
-  const bool is_inference = holder == Holder::kInference;
+PyObject* MakerFor(Trace& trace, ArrayKind array_kind) {
+  const bool is_inference = array_kind == ArrayKind::kInferenceTensor;
   if (is_inference == trace.folder.IsTrue(OnEntry(trace, TorchPrelude("modes.INFERENCE"))))
     return Import("torch.empty_strided");
   return TorchSupport(is_inference ? "exits.inference_tensor" : "exits.normal_tensor");

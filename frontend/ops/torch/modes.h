@@ -9,7 +9,7 @@ namespace suture::torch {
 
 struct Modes {
   bool records_gradients;
-  Holder holder;  // New tensors get this holder.
+  ArrayKind array_kind;  // New tensors are of this kind.
   DType default_dtype;
   PyObject* autocast;  // It is a dtype, or None.
 };

@@ -24,7 +24,7 @@ constexpr size_t kDeepestNesting = 32;
 
 thread_local ProbeCall* current_call = nullptr;
 
-size_t HandleOf(PyObject* holder) { return PyLong_AsSize_t(GetAttribute(holder, "handle").get()); }
+size_t HandleOf(PyObject* object) { return PyLong_AsSize_t(GetAttribute(object, "handle").get()); }
 
 std::string NameOf(PyObject* callee) {
   return ToUtf8(Ref::Checked(PyObject_CallOneArg(TorchSupport("probes.name_of"), callee)).get());
@@ -147,7 +147,8 @@ void ProbeCall::NoteWrite(const Tensor& target) {
   const auto is_seen = [&](const Probe& probe) {
     return probe.object != nullptr && probe.tensor.array.storage == storage;
   };
-  if (HolderOf(*storage) == Holder::kTorch && target.tie != Tie::kNothing && std::ranges::any_of(probes_, is_seen))
+  if (ArrayKindOf(*storage) == ArrayKind::kTensor && target.tie != Tie::kNothing &&
+      std::ranges::any_of(probes_, is_seen))
     written_.insert(storage);
 }
 

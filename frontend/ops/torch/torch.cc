@@ -88,7 +88,7 @@ void AddModels(ModelTable& table) {
   table.Add("torch.from_numpy", WithArity(1, FromNumpy));
   table.Add("torch._C.TensorBase.numpy", WithArity(1, ToNumpy));
   table.Add("torch._C.TensorBase.is_inference", WithArity(1, [](Trace& t, const Arguments& a) {
-              return t.objects.Bool(HolderOf(*AsTensor(t, a[0])->array.storage) == Holder::kInference);
+              return t.objects.Bool(ArrayKindOf(*AsTensor(t, a[0])->array.storage) == ArrayKind::kInferenceTensor);
             }));
   table.Add(TorchPrelude("routines.leave_to_autograd"), WithArity(1, [](Trace& t, const Arguments& a) -> Object* {
               BreakGraph(BreakKind::kGradient, ToUtf8(Fix(t, a[0])));

@@ -20,7 +20,7 @@ Object* Attribute(Trace& trace, Object* tensor, std::string_view name);
 // Creates an operator of `torch.ops` now. Its namespace would do so on first use, which a trace must not see.
 void LoadOperator(PyObject* owner, PyObject* name);
 
-// Returns the allocator that MakeTensor must call for this holder, under the modes that the region starts in.
-PyObject* MakerFor(Trace& trace, Holder holder);
+// Returns the allocator that MakeTensor must call for this kind of tensor, under the modes that the region starts in.
+PyObject* MakerFor(Trace& trace, ArrayKind array_kind);
 
 }  // namespace suture::torch

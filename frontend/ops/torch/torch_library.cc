@@ -32,8 +32,8 @@ const GradientFacts* TorchLibrary::FindGradientFacts(const Storage& storage) con
   return found != gradient_facts.end() ? &found->second : nullptr;
 }
 
-PyObject* TorchLibrary::MakerFor(Holder holder) {
-  return holder != Holder::kNumpy ? torch::MakerFor(trace_, holder) : nullptr;
+PyObject* TorchLibrary::MakerFor(ArrayKind array_kind) {
+  return array_kind != ArrayKind::kNdarray ? torch::MakerFor(trace_, array_kind) : nullptr;
 }
 
 PyObject* TorchLibrary::HelperFor(ExitHelper job) const {

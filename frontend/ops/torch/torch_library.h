@@ -36,7 +36,7 @@ class TorchLibrary final : public ArrayLibrary {
   Object* GetData(PyObject* descriptor, Object* instance, std::string_view name) override;
   void LoadLazyAttribute(PyObject* owner, PyObject* name) override;
   const GradientFacts* FindGradientFacts(const Storage& storage) const override;
-  PyObject* MakerFor(Holder holder) override;
+  PyObject* MakerFor(ArrayKind array_kind) override;
   PyObject* HelperFor(ExitHelper job) const override;
   PyObject* DTypeObject(DType dtype) const override;
   Objects CallAtExit() override;

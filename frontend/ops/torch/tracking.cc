@@ -76,7 +76,7 @@ Value Tracking::BeforeWrite(const ArrayValue& target, Value value) {
   if (!is_on() || !IsInexact(storage.dtype)) return value;
   if (IsEmpty(storage.shape)) LeaveToAutograd("work on an empty tensor");
   if (storage.is_outside()) LeaveToAutograd("a write to a tensor from outside the region");
-  if (is_unseen || IsComplex(storage.dtype) || HolderOf(storage) != Holder::kTorch)
+  if (is_unseen || IsComplex(storage.dtype) || ArrayKindOf(storage) != ArrayKind::kTensor)
     LeaveToAutograd("a write through this view");
   if (!std::exchange(storage.is_tracked, true) && storage.memory) {
     // A library or a loop may have filled that memory, which a gradient could not be traced back through.
@@ -151,7 +151,7 @@ void Tracking::EndOperator(const std::string& name, absl::Span<const ArrayValue>
     computes = storage.is_tracked = true;
     if (storage.contents && storage.memory_is_stale) storage.contents = Marked(*storage.contents);
   }
-  const auto is_inference = [](const Operand& x) { return HolderOf(*x.storage) == Holder::kInference; };
+  const auto is_inference = [](const Operand& x) { return ArrayKindOf(*x.storage) == ArrayKind::kInferenceTensor; };
   if (computes && std::ranges::any_of(operands_, is_inference)) refuse(" on an inference tensor");
   if (computes) NoteSaved(name, results);
   if (!computes && written_ == nullptr) return;

@@ -55,7 +55,8 @@ bool Clashes(Trace& trace, const Array& target, const Array& source) {
 void PrepareWrite(ProbeCall& call, const Tensor& target, const Tensors& sources) {
   const Array& array = target.array;
   call.tracking.Admit(target);
-  if (HolderOf(*array.storage) == Holder::kInference && call.modes.holder != Holder::kInference)
+  if (ArrayKindOf(*array.storage) == ArrayKind::kInferenceTensor &&
+      call.modes.array_kind != ArrayKind::kInferenceTensor)
     Fail("a write to an inference tensor");
   if ((target.is_view && MayOverlapItself(call.trace.shapes(), array)) ||
       MayOverlapItself(call.trace.shapes(), *array.storage))

@@ -244,9 +244,9 @@ Register ExitBuilder::CreateOwner(Storage& storage) {
   if (storage.is_outside()) return trace_.reads.RegisterOf(trace_.values.outside_arrays()[storage.outside_id]);
   if (!is_side_exit()) ReceiveSymbols({&storage, storage.shape, {storage.strides, 0}});
   Register owner = Receive(storage);
-  if (HolderOf(storage) == Holder::kNumpy) return owner;
+  if (ArrayKindOf(storage) == ArrayKind::kNdarray) return owner;
   // A tensor is made before the graph runs if it can be. Otherwise the graph gives an ndarray, which is copied.
-  PyObject* maker = MakerFor(trace_, HolderOf(storage));
+  PyObject* maker = MakerFor(trace_, ArrayKindOf(storage));
   const auto is_known = [&](const SymInt& extent) { return trace_.shapes().IsBacked(extent); };
   if (!is_side_exit() && !trace_.exits.stands_alone() && std::ranges::all_of(storage.shape, is_known)) {
     arrays_.back().pattern.maker = maker;
@@ -272,7 +272,7 @@ Register ExitBuilder::CreateArray(Object* object, const ArrayValue& value) {
   if (!value.is_view && !value.writeable) return Emit(MakeReadOnly, {owner});
   if (!value.is_view) return value.is_scalar ? Emit(ScalarOfArray, {owner}) : owner;
   ReceiveSymbols(value.array);
-  const bool is_numpys = HolderOf(storage) == Holder::kNumpy;
+  const bool is_numpys = ArrayKindOf(storage) == ArrayKind::kNdarray;
   if (!value.tie) return CreateView(value, is_numpys ? owner : CallHelper(ExitHelper::kAsNdarray, {owner}), nullptr);
   if (is_numpys) return CallHelper(ExitHelper::kFromNdarray, {CreateView(value, owner, nullptr)});
   constexpr ExitHelper kMakers[] = {ExitHelper::kView, ExitHelper::kDetachedView, ExitHelper::kUnversionedView};

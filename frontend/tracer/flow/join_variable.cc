@@ -28,7 +28,7 @@ Value Variable(Trace& trace, std::optional<Value>& variable, DType dtype) {
 
 Storage* StorageLike(Trace& trace, const Storage& model) {
   Storage* storage = trace.arrays().Empty(model.dtype, model.shape, model.strides).storage;
-  storage->holder = model.holder;
+  storage->array_kind = model.array_kind;
   return storage;
 }
 
@@ -130,7 +130,7 @@ JoinVariable::Kind JoinVariable::KindOf(const Source& source, Object* object, bo
                        array.is_detached ? 1 : 0,
                        value->is_view ? 1 : 0,
                        value->writeable ? 1 : 0,
-                       storage.holder,
+                       storage.array_kind,
                        value->tie ? static_cast<int>(*value->tie) : -1};
   Kind kind{Form::kArray, type, storage.dtype, {storage.shape, storage.strides, array.shape, array.strides(), flags}};
   if (storage.is_outside()) kind = {Form::kWindow, &storage, kind.dtype, kind.layout};
@@ -149,8 +149,8 @@ Objects JoinVariable::PartsOf(Trace& trace, const Kind& kind, Object* object) {
   return values;
 }
 
-Fit JoinVariable::Admit(const Source& source, Object* object, int holders) {
-  const bool is_unshared = object != nullptr && holders > 0 && source.path.IsUnshared(object, holders);
+Fit JoinVariable::Admit(const Source& source, Object* object, int place_count) {
+  const bool is_unshared = object != nullptr && place_count > 0 && source.path.IsUnshared(object, place_count);
   Fit fit = Fit::kFits;
   if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr) {
     for (Object* alternative : choice->alternatives)
@@ -228,10 +228,10 @@ void JoinVariable::Imitate(const JoinVariable& earlier) {
   }
 }
 
-void JoinVariable::Assign(const Source& source, Object* object, Edge& edge, int holders,
+void JoinVariable::Assign(const Source& source, Object* object, Edge& edge, int place_count,
                           const std::optional<Value>& when) {
   Trace& trace = source.trace;
-  const bool is_unshared = object != nullptr && holders > 0 && source.path.IsUnshared(object, holders);
+  const bool is_unshared = object != nullptr && place_count > 0 && source.path.IsUnshared(object, place_count);
   if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr) {
     for (int i = 0; i < std::ssize(choice->alternatives); ++i) {
       const Value is_taken = choice->tag == choice->first_tag + i;

@@ -45,14 +45,14 @@ class JoinVariable {
     kNever,  // The object cannot be carried round a loop. A branch never gives this.
   };
 
-  // Widens the variable to cover `object`. `holders` counts the places that the variable serves, and is 0 for a part of
-  // an object that has other aliases.
-  Fit Admit(const Source& source, Object* object, int holders = 1);
+  // Widens the variable to cover `object`. `place_count` counts the places that the variable serves, and is 0 for a
+  // part of an object that has other aliases.
+  Fit Admit(const Source& source, Object* object, int place_count = 1);
   // Widens the variable as far as `earlier`, which served the same place when the loop was last traced.
   void Imitate(const JoinVariable& earlier);
   void set_typical(int64_t typical) { typical_ = typical; }
 
-  void Assign(const Source& source, Object* object, Edge& edge, int holders = 1,
+  void Assign(const Source& source, Object* object, Edge& edge, int place_count = 1,
               const std::optional<Value>& when = std::nullopt);
   Object* Read(Trace& trace);
 

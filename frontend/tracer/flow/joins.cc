@@ -30,7 +30,7 @@ void SharedSlots::Find(std::map<size_t, JoinVariable>& join_variables,
   }
 }
 
-int SharedSlots::Holders(size_t place) const {
+int SharedSlots::PlaceCount(size_t place) const {
   return 1 +
          static_cast<int>(std::ranges::count_if(leaders_, [&](const auto& sharer) { return sharer.second == place; }));
 }
@@ -62,7 +62,8 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
     paths[p]->path.Restore(trace);
     trace.shapes().set_assumptions(joined.assumptions());
     for (auto& [place, join_variable] : join_variables) {
-      if (contents[p][place]) join_variable.Admit({trace, paths[p]->path}, *contents[p][place], shared.Holders(place));
+      if (contents[p][place])
+        join_variable.Admit({trace, paths[p]->path}, *contents[p][place], shared.PlaceCount(place));
     }
   }
   const int label = builder.NewLabel();
@@ -72,7 +73,7 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
     Edge edge;
     for (auto& [place, join_variable] : join_variables) {
       if (contents[p][place])
-        join_variable.Assign({trace, paths[p]->path}, *contents[p][place], edge, shared.Holders(place));
+        join_variable.Assign({trace, paths[p]->path}, *contents[p][place], edge, shared.PlaceCount(place));
     }
     edge.Emit(trace.arrays());
     builder.Control(Op::kJump, label);
@@ -108,7 +109,7 @@ LoopHeader::LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typica
 // The trace must be on the path that enters the loop.
 JoinVariable& LoopHeader::VariableOf(size_t place) {
   const auto [known, added] = join_variables_.try_emplace(place);
-  if (added) known->second.Admit(From(entry_), at_entry_[place], shared_.Holders(place));
+  if (added) known->second.Admit(From(entry_), at_entry_[place], shared_.PlaceCount(place));
   return known->second;
 }
 
@@ -117,7 +118,7 @@ void LoopHeader::Open() {
   entry_.Restore(trace_);
   Edge edge;
   for (auto& [place, join_variable] : join_variables_)
-    join_variable.Assign(From(entry_), at_entry_[place], edge, shared_.Holders(place));
+    join_variable.Assign(From(entry_), at_entry_[place], edge, shared_.PlaceCount(place));
   edge.Emit(trace_.arrays());
   label_ = builder.NewLabel();
   builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, typical_turns_), .number = label_});
@@ -159,13 +160,13 @@ Fit LoopHeader::Close() {
   end.Restore(trace_);
   for (auto& [place, join_variable] : join_variables_) {
     if ((*contents)[place])
-      fit = std::max(fit, join_variable.Admit(From(end), *(*contents)[place], shared_.Holders(place)));
+      fit = std::max(fit, join_variable.Admit(From(end), *(*contents)[place], shared_.PlaceCount(place)));
   }
   if (fit != Fit::kFits) return fit;
   if (trace_.exits.effects() != effects_at_header_) trace_.interrupts.NoteUndividedWrites(poll_);
   Edge edge;
   for (auto& [place, join_variable] : join_variables_) {
-    if ((*contents)[place]) join_variable.Assign(From(end), *(*contents)[place], edge, shared_.Holders(place));
+    if ((*contents)[place]) join_variable.Assign(From(end), *(*contents)[place], edge, shared_.PlaceCount(place));
   }
   edge.Emit(trace_.arrays());
   trace_.builder().Control(Op::kJump, label_);

@@ -21,7 +21,7 @@ class SharedSlots {
  public:
   // Forms the groups, and erases the join variables of all places but the leaders.
   void Find(std::map<size_t, JoinVariable>& join_variables, absl::FunctionRef<bool(size_t, size_t)> hold_same);
-  int Holders(size_t place) const;
+  int PlaceCount(size_t place) const;
   void Copy(const Places& places) const;
   const std::map<size_t, size_t>& leaders() const { return leaders_; }
 

@@ -229,13 +229,13 @@ void Path::Absorb(const Path& other) {
   });
 }
 
-bool Path::IsUnshared(Object* object, int holders) const {
+bool Path::IsUnshared(Object* object, int place_count) const {
   const auto count = [&](const void* target) {
     const auto found = references_.find(target);
     return found != references_.end() ? found->second : 0;
   };
   const ArrayValue* array = object->As<ArrayValue>();
-  return count(object) == holders &&
+  return count(object) == place_count &&
          (array == nullptr || array->array.storage->is_outside() || count(array->array.storage) == 1);
 }
 

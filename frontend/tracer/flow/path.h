@@ -33,8 +33,8 @@ class Path {
   void Absorb(const Path& other);
 
   bool Reaches(const Object* object) const { return references_.contains(object); }
-  // Returns whether exactly `holders` places refer to the object, and no other array aliases its new storage.
-  bool IsUnshared(Object* object, int holders) const;
+  // Returns whether exactly `place_count` places refer to the object, and no other array aliases its new storage.
+  bool IsUnshared(Object* object, int place_count) const;
 
  private:
   // The mutable part of an object.

@@ -33,7 +33,9 @@ const GradientFacts& GradientFactsOf(const Trace& trace, const Storage& storage)
   return none;
 }
 
-PyObject* MakerFor(const Trace& trace, Holder holder) { return AskEach(trace, &ArrayLibrary::MakerFor, holder); }
+PyObject* MakerFor(const Trace& trace, ArrayKind array_kind) {
+  return AskEach(trace, &ArrayLibrary::MakerFor, array_kind);
+}
 
 PyObject* HelperFor(const Trace& trace, ExitHelper job) { return AskEach(trace, &ArrayLibrary::HelperFor, job); }
 

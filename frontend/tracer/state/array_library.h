@@ -82,7 +82,7 @@ class ArrayLibrary {
   // Returns null if the library has recorded nothing of the storage.
   virtual const GradientFacts* FindGradientFacts(const Storage& /*storage*/) const { return nullptr; }
   // Returns the function that allocates outputs for this holder, or null if the holder is not the library's.
-  virtual PyObject* MakerFor(Holder /*holder*/) { return nullptr; }
+  virtual PyObject* MakerFor(ArrayKind /*array_kind*/) { return nullptr; }
   // These return null unless the library has holders of its own.
   virtual PyObject* HelperFor(ExitHelper /*job*/) const { return nullptr; }
   virtual PyObject* DTypeObject(DType /*dtype*/) const { return nullptr; }
@@ -113,7 +113,7 @@ ArrayLibrary* LibraryOf(const Trace& trace, PyTypeObject* type);
 ArrayLibrary* LibraryOf(Trace& trace, Object* object);
 // These ask each library in turn.
 const GradientFacts& GradientFactsOf(const Trace& trace, const Storage& storage);
-PyObject* MakerFor(const Trace& trace, Holder holder);
+PyObject* MakerFor(const Trace& trace, ArrayKind array_kind);
 PyObject* HelperFor(const Trace& trace, ExitHelper job);
 PyObject* DTypeObject(const Trace& trace, DType dtype);
 

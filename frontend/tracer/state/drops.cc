@@ -81,8 +81,8 @@ ProgramStep GuardOn(Trace& trace, Kind kind, std::vector<Drop> drops) {
     const bool is_replaced = drop.may_free_memory && drop.has_successor && drop.hint != nullptr;
     return is_replaced ? BytesHeldBy(drop.hint) : -1;
   };
-  ProgramStep guard{.kind = kind, .holder = Ref::Checked(PyLong_FromLongLong(AllowedDeadBytes(trace, drops)))};
-  guard.expected = guard.holder.get();
+  ProgramStep guard{.kind = kind, .keep_alive = Ref::Checked(PyLong_FromLongLong(AllowedDeadBytes(trace, drops)))};
+  guard.expected = guard.keep_alive.get();
   if (const auto largest = std::ranges::max_element(drops, {}, replaced_bytes); replaced_bytes(*largest) >= 0)
     largest->may_free_memory = false;
   for (const bool is_weighed : {true, false}) {

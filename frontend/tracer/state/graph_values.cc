@@ -153,7 +153,7 @@ SymInt GraphValues::BindSize(Value value, Range range, int64_t typical, std::str
 ArrayValue& GraphValues::AdoptArray(Object* object) {
   ArrayPattern pattern = trace_.recorder().GuardArray(object->reg, object->hint.get());
   const Array array = AddOutside(object, pattern.dtype, std::move(pattern.shape), std::move(pattern.address.strides));
-  array.storage->holder = static_cast<int>(pattern.holder);
+  array.storage->array_kind = static_cast<int>(pattern.array_kind);
   return object->payload.emplace<ArrayValue>(ArrayValue{.array = array, .writeable = pattern.writeable});
 }
 

@@ -38,7 +38,7 @@ struct Arguments {
 // only the counter, or neither.
 enum class Tie : uint8_t { kGradient, kVersion, kNothing };
 
-inline Holder HolderOf(const Storage& storage) { return static_cast<Holder>(storage.holder); }
+inline ArrayKind ArrayKindOf(const Storage& storage) { return static_cast<ArrayKind>(storage.array_kind); }
 
 // An ndarray, a tensor, or a NumPy scalar that the graph computes.
 struct ArrayValue {

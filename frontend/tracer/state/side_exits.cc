@@ -24,7 +24,8 @@ void ForgetStoredContents(const Objects& outside_arrays) {
   for (Object* object : outside_arrays) {
     const ArrayValue* value = object->As<ArrayValue>();
     Storage* storage = value != nullptr ? value->array.storage : nullptr;
-    if (storage != nullptr && storage->written && !storage->memory_is_stale && HolderOf(*storage) == Holder::kNumpy)
+    if (storage != nullptr && storage->written && !storage->memory_is_stale &&
+        ArrayKindOf(*storage) == ArrayKind::kNdarray)
       storage->contents.reset();
   }
 }
