@@ -34,7 +34,7 @@ Tensors InOrderOf(const OperatorCall& call) {
 
 Tensors CopyInto(const OperatorCall& call) {
   Tensor target = call["self"];
-  if (call.Flag("is_uncounted")) target.tie = Tie::kNothing;
+  if (call.Flag("is_uncounted")) target.sharing = Sharing::kNothing;
   const Operand source = call.OperandAt("src");
   Require(source.tensor == nullptr || BroadcastsTo(call.shapes, source.tensor->array.shape, target.array.shape));
   Write(call.probes, target, call.Read(source, target.array.dtype()),

@@ -171,7 +171,7 @@ Tensor OperatorCall::Empty(DType dtype, const Shape& shape, const Axes& order) c
   Require(Rank(shape) <= kMostAxes && count < kMostElements);
   const Array array = trace.arrays().Empty(dtype, shape, DenseStrides(shape, order));
   array.storage->array_kind = static_cast<int>(probes.modes.array_kind);
-  return {.array = array, .tie = Tie::kGradient};
+  return {.array = array, .sharing = Sharing::kHistory};
 }
 
 Tensor OperatorCall::Fresh(Value value, const Axes& order) const {

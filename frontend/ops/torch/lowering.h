@@ -102,7 +102,7 @@ void AddViews(Rules& rules);
 void AddWindows(Rules& rules);
 
 inline Tensor ViewOf(const Tensor& base, Array view) {
-  return {.array = std::move(view), .is_view = true, .tie = base.tie};
+  return {.array = std::move(view), .is_view = true, .sharing = base.sharing};
 }
 // Returns a view if the strides allow one, and otherwise a view of a copy.
 Array Reshaped(const OperatorCall& call, const Array& array, const Shape& shape);

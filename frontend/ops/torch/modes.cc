@@ -143,7 +143,7 @@ Modes CurrentModes(Trace& trace) {
 
 bool RequiresGradient(Trace& trace, const ArrayValue& tensor) {
   const Storage& storage = *tensor.array.storage;
-  if (tensor.tie != Tie::kGradient || !IsInexact(storage.dtype)) return false;
+  if (tensor.sharing != Sharing::kHistory || !IsInexact(storage.dtype)) return false;
   if (!storage.is_outside()) return storage.is_tracked;
   const Native read = [](Args a, size_t) { return Py_TYPE(a[0])->tp_descr_get(a[0], a[1], nullptr); };
   Object* getter = trace.objects.Constant(Import("torch._C.TensorBase.requires_grad"));

@@ -45,7 +45,7 @@ std::optional<Tensor> TensorOnNdarray(Trace& trace, Object* object) {
   if (array == nullptr || array->is_scalar || !array->writeable ||
       !std::ranges::all_of(array->array.strides(), is_forward))
     return std::nullopt;
-  return Tensor{.array = array->array, .is_view = true, .tie = Tie::kNothing};
+  return Tensor{.array = array->array, .is_view = true, .sharing = Sharing::kNothing};
 }
 
 void ProbeCall::Serve(absl::FunctionRef<void(ProbeCall&)> request) {
@@ -115,7 +115,7 @@ Objects ProbeCall::OperandsOn(const Storage* storage) const {
   Objects operands;
   for (size_t i = 0; i < operand_count_; ++i) {
     const Probe& probe = probes_[i];
-    if (probe.object != nullptr && probe.tensor.array.storage == storage && probe.tensor.tie == Tie::kGradient)
+    if (probe.object != nullptr && probe.tensor.array.storage == storage && probe.tensor.sharing == Sharing::kHistory)
       operands.push_back(probe.object);
   }
   return operands;
@@ -125,9 +125,10 @@ Object* ProbeCall::NewTensor(Tensor tensor) {
   Storage& storage = *tensor.array.storage;
   const Array whole = ArrayBuilder::Whole(storage);
   // Under a dispatch mode, a factory function detaches what it has made.
-  if (storage.serial >= first_storage_ && !storage.is_outside() && !storage.is_tracked && tensor.tie == Tie::kVersion &&
-      tensor.array.shape == whole.shape && tensor.array.address == whole.address && tensor.array.part == whole.part)
-    tensor = {.array = whole, .tie = Tie::kGradient};
+  if (storage.serial >= first_storage_ && !storage.is_outside() && !storage.is_tracked &&
+      tensor.sharing == Sharing::kVersion && tensor.array.shape == whole.shape &&
+      tensor.array.address == whole.address && tensor.array.part == whole.part)
+    tensor = {.array = whole, .sharing = Sharing::kHistory};
   const auto is_same_owner = [&](const Probe& other) {
     return other.object != nullptr && other.tensor.array.storage == &storage &&
            !other.object->As<ArrayValue>()->is_view;
@@ -147,7 +148,7 @@ void ProbeCall::NoteWrite(const Tensor& target) {
   const auto is_seen = [&](const Probe& probe) {
     return probe.object != nullptr && probe.tensor.array.storage == storage;
   };
-  if (ArrayKindOf(*storage) == ArrayKind::kTensor && target.tie != Tie::kNothing &&
+  if (ArrayKindOf(*storage) == ArrayKind::kTensor && target.sharing != Sharing::kNothing &&
       std::ranges::any_of(probes_, is_seen))
     written_.insert(storage);
 }

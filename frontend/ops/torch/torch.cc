@@ -111,7 +111,7 @@ Object* Attribute(Trace& trace, Object* tensor, std::string_view name) {
   const ArrayValue& value = *AsTensor(trace, tensor);
   if (name == "requires_grad") return trace.objects.Bool(RequiresGradient(trace, value));
   if (name == "data")
-    return trace.values.NewArray({.array = Detached(value.array), .is_view = true, .tie = Tie::kNothing});
+    return trace.values.NewArray({.array = Detached(value.array), .is_view = true, .sharing = Sharing::kNothing});
   const bool is_of_autograd = name == "grad" || name == "grad_fn" || name == "is_leaf" || name == "retains_grad";
   if (is_of_autograd && !RequiresGradient(trace, value) && (name != "grad" || tensor->is_new))
     return name.starts_with("grad") ? trace.objects.None() : trace.objects.Bool(name == "is_leaf");

@@ -76,7 +76,7 @@ ArrayValue* AsTensor(Trace& trace, Object* object) {
     BreakGraph(BreakKind::kTensorKind, NameOf(trace, object),
                ToUtf8(Fix(trace, trace.reads.Read(WhyNotTensor, {object}, "what keeps $0 out of graphs"))));
   ArrayValue& tensor = trace.values.AdoptArray(object);
-  tensor.tie = Tie::kGradient;
+  tensor.sharing = Sharing::kHistory;
   return &tensor;
 }
 

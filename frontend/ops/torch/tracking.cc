@@ -70,7 +70,7 @@ Value Tracking::Marked(Value value) {
 
 Value Tracking::BeforeWrite(const ArrayValue& target, Value value) {
   Storage& storage = *target.array.storage;
-  const bool is_unseen = target.array.is_detached || target.tie != Tie::kGradient;
+  const bool is_unseen = target.array.is_detached || target.sharing != Sharing::kHistory;
   if (is_unseen && !storage.is_outside() && storage.is_tracked) LeaveToAutograd("a write that autograd does not see");
   StateOf(trace_).gradient_facts[&storage].savers.clear();
   if (!is_on() || !IsInexact(storage.dtype)) return value;

@@ -50,9 +50,9 @@ Tensors Reshape(const OperatorCall& call) {
   const Array view = Reshaped(call, x.array, InferShape(call, "shape", ElementCount(x.array.shape)));
   return {{.array = AsReshapeOf(x.array, view),
            .is_view = true,
-           .tie = view.storage == x.array.storage ? x.tie
-                  : call.is_tracked()             ? Tie::kGradient
-                                                  : Tie::kVersion}};
+           .sharing = view.storage == x.array.storage ? x.sharing
+                      : call.is_tracked()             ? Sharing::kHistory
+                                                      : Sharing::kVersion}};
 }
 
 Array Expand(const OperatorCall& call, const Array& x) {
@@ -241,7 +241,7 @@ void AddViews(Rules& rules) {
     };
   const auto detached = [](const Tensor& x, Array view) {
     view.is_detached = true;
-    return Tensors{{.array = std::move(view), .is_view = true, .tie = std::max(x.tie, {Tie::kVersion})}};
+    return Tensors{{.array = std::move(view), .is_view = true, .sharing = std::max(x.sharing, {Sharing::kVersion})}};
   };
   rules["detach"] = [=](const OperatorCall& call) { return detached(call.Layout("self"), call.Layout("self").array); };
   rules["_unsafe_view"] = [=](const OperatorCall& call) {

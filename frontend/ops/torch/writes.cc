@@ -77,7 +77,7 @@ void WriteResult(ProbeCall& call, PyObject* target_probe, PyObject* result_probe
   Tensor target = *call.TensorOf(target_probe);
   call.tracking.Admit(target);
   call.tracking.Admit(*call.TensorOf(result_probe));
-  if (!counts_version) target.tie = Tie::kNothing;
+  if (!counts_version) target.sharing = Sharing::kNothing;
   const Array& result = call.TensorOf(result_probe)->array;
   if (!CanCast(result.dtype(), target.array.dtype())) Fail("a write to a tensor of a lower kind of dtype");
   if (!SameShape(call.trace.shapes(), target.array.shape, result.shape))

@@ -273,12 +273,14 @@ Register ExitBuilder::CreateArray(Object* object, const ArrayValue& value) {
   if (!value.is_view) return value.is_scalar ? Emit(ScalarOfArray, {owner}) : owner;
   ReceiveSymbols(value.array);
   const bool is_numpys = ArrayKindOf(storage) == ArrayKind::kNdarray;
-  if (!value.tie) return CreateView(value, is_numpys ? owner : CallHelper(ExitHelper::kAsNdarray, {owner}), nullptr);
+  if (!value.sharing)
+    return CreateView(value, is_numpys ? owner : CallHelper(ExitHelper::kAsNdarray, {owner}), nullptr);
   if (is_numpys) return CallHelper(ExitHelper::kFromNdarray, {CreateView(value, owner, nullptr)});
   constexpr ExitHelper kMakers[] = {ExitHelper::kView, ExitHelper::kDetachedView, ExitHelper::kUnversionedView};
-  const bool is_tracked = storage.is_tracked && value.tie == Tie::kGradient && !value.array.is_detached;
-  const Register made = CreateView(
-      value, owner, HelperFor(trace_, is_tracked ? ExitHelper::kTrackedView : kMakers[static_cast<int>(*value.tie)]));
+  const bool is_tracked = storage.is_tracked && value.sharing == Sharing::kHistory && !value.array.is_detached;
+  const Register made =
+      CreateView(value, owner,
+                 HelperFor(trace_, is_tracked ? ExitHelper::kTrackedView : kMakers[static_cast<int>(*value.sharing)]));
   if (is_tracked && !is_side_exit()) {
     tracked_views_.push_back({object, std::move(steps_.back())});
     steps_.pop_back();

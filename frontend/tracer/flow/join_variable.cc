@@ -131,7 +131,7 @@ JoinVariable::Kind JoinVariable::KindOf(const Source& source, Object* object, bo
                        value->is_view ? 1 : 0,
                        value->writeable ? 1 : 0,
                        storage.array_kind,
-                       value->tie ? static_cast<int>(*value->tie) : -1};
+                       value->sharing ? static_cast<int>(*value->sharing) : -1};
   Kind kind{Form::kArray, type, storage.dtype, {storage.shape, storage.strides, array.shape, array.strides(), flags}};
   if (storage.is_outside()) kind = {Form::kWindow, &storage, kind.dtype, kind.layout};
   const auto is_steady = [&](const Shape& sizes) {

@@ -48,7 +48,7 @@ enum class ExitHelper : uint8_t {
   kCopyOfNdarray,  // It takes an ndarray, a dtype and a maker.
   kAsNdarray,      // These two convert an array, and share its memory.
   kFromNdarray,
-  kView,  // These three make a view with each kind of `Tie`.
+  kView,  // These three make a view with each kind of `Sharing`.
   kDetachedView,
   kUnversionedView,
   kTrackedView,  // This makes a view that automatic differentiation follows.

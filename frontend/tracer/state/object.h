@@ -36,7 +36,7 @@ struct Arguments {
 
 // Says what a tensor shares with the owner of its storage besides memory: autograd history and the version counter,
 // only the counter, or neither.
-enum class Tie : uint8_t { kGradient, kVersion, kNothing };
+enum class Sharing : uint8_t { kHistory, kVersion, kNothing };
 
 inline ArrayKind ArrayKindOf(const Storage& storage) { return static_cast<ArrayKind>(storage.array_kind); }
 
@@ -46,10 +46,10 @@ struct ArrayValue {
   bool is_scalar = false;
   bool is_view = false;  // An array that is no view owns its storage and covers all of it.
   bool writeable = true;
-  std::optional<Tie> tie;    // Only a tensor has a tie.
-  Object* parent = nullptr;  // This view was taken from that tensor.
+  std::optional<Sharing> sharing;  // Only a tensor has this.
+  Object* parent = nullptr;        // This view was taken from that tensor.
 
-  bool is_tensor() const { return tie.has_value(); }
+  bool is_tensor() const { return sharing.has_value(); }
 };
 
 // A Python bool, int, float or complex that the graph computes. An int has its value in Object::size.
