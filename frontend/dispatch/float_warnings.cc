@@ -70,7 +70,7 @@ FloatWarnings::FloatWarnings(TracedRegion& region, const std::shared_ptr<const G
       is_seen[number] = true;
     } else if (graph[id].op == Op::kCall && FunctionOf(graph.callees[number]).has_effect) {
       has_effects = true;
-      can_undo_effects_ = can_undo_effects_ && FunctionOf(graph.callees[number]).checkpoint != nullptr;
+      can_undo_effects_ = can_undo_effects_ && FunctionOf(graph.callees[number]).prepare_undo != nullptr;
     }
   }
   if (!fallible_graph_) {

@@ -91,10 +91,10 @@ bool PythonHost::Call(int callee, absl::Span<const ArrayRef> operands) {
   // A loop of short calls would wait for the GIL at each.
   if (std::exchange(released_by_poll_, false)) Finish();
   const Callee& called = graph_.callees[callee];
-  has_drawn_ |= FunctionOf(called).has_effect || FunctionOf(called).checkpoint != nullptr;
+  has_drawn_ |= FunctionOf(called).has_effect || FunctionOf(called).prepare_undo != nullptr;
   return WithGil([&] {
-    if (PyObject* checkpoint = FunctionOf(called).checkpoint; checkpoint != nullptr && !undo_)
-      undo_ = Ref::Checked(PyObject_CallNoArgs(checkpoint));
+    if (PyObject* prepare_undo = FunctionOf(called).prepare_undo; prepare_undo != nullptr && !undo_)
+      undo_ = Ref::Checked(PyObject_CallNoArgs(prepare_undo));
     const bool has_returned = RunLibraryCall(called, operands, registers_, counted_);
     if (const int site = FunctionOf(called).warning_site; site >= 0 && has_returned) {
       for (RuntimeWarning& warning : numpy::TakeLoggedFloatErrors())

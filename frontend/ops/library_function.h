@@ -67,7 +67,7 @@ struct LibraryFunction {
   bool fails_late = false;
   int warning_site = -1;  // Only NumPy's functions have one.
   // If this is not null, calling it returns a callable that undoes the effects of this and all later such functions.
-  PyObject* checkpoint = nullptr;
+  PyObject* prepare_undo = nullptr;
 };
 
 inline const LibraryFunction& FunctionOf(const Callee& callee) {

@@ -99,7 +99,7 @@ Ref CallLibrary(ProbeCall& call, const std::string& name, PyObject* invocation, 
     call.tracking.Refuse("`" + name + "`, which has no rule for its gradient");
   // If a draw can be undone, the region can still be repeated from its start, and later checks need no snapshot.
   const bool is_undoable = draws && function.outside.empty();
-  if (is_undoable) function.checkpoint = TorchSupport("exits.generator_checkpoint");
+  if (is_undoable) function.prepare_undo = TorchSupport("exits.prepare_to_undo_draws");
   const SymInt count = CountResults(call, name, layouts, function, node);
   Tensors results;
   try {

@@ -31,7 +31,7 @@ class InterruptPlan {
   void NoteLoop() { LoseExitAmidWrites(after_write_); }
   // Notes that the nodes from `first` on are a native loop or a branch on data that writes to outside arrays.
   void NoteUndividedWrites(NodeId first);
-  // Restores the plan of a checkpoint to which the trace has gone back.
+  // Restores the plan of a rewind point to which the trace has gone back.
   void Rewind(const InterruptPlan& earlier);
 
   // Returns the exit to take if nothing has been written yet. There is one only if the program has handlers around

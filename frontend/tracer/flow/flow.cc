@@ -96,7 +96,7 @@ std::optional<bool> Flow::ResumeEarliest() {
   return first->position.empty() ? std::nullopt : std::optional(first->jumped_back);
 }
 
-void Flow::MarkPathStart() { path_start_.emplace(CheckpointOf(Path(trace_))); }
+void Flow::MarkPathStart() { path_start_.emplace(RewindPointOf(Path(trace_))); }
 
 void Flow::UpdateScopes() {
   if (waiting_.empty() && scopes_.size() == 1 && scopes_[0].header == nullptr) scopes_.clear();
@@ -183,11 +183,11 @@ void Flow::EnterLoop(bool was_peeled) {
     peeling_.insert(site);
     return;
   }
-  Scope& scope = scopes_.emplace_back(Scope{site, trace_.step, CheckpointOf(entry), waiting_});
+  Scope& scope = scopes_.emplace_back(Scope{site, trace_.step, RewindPointOf(entry), waiting_});
   scope.end = PositionOf(true);
   scope.turns = count.turns;
   scope.last_turn = PlanLastTurn(count);
-  // The checkpoint still has the temporaries, in case the loop is given up.
+  // The rewind point still has the temporaries, in case the loop is given up.
   if (scope.last_turn) {
     ListTemporaries();
     entry = Path(trace_);
@@ -272,17 +272,17 @@ bool Flow::CloseLoop() {
   return false;
 }
 
-Flow::Checkpoint Flow::CheckpointOf(Path path) const {
+Flow::RewindPoint Flow::RewindPointOf(Path path) const {
   std::vector<std::any> states;
   for (const auto& library : trace_.libraries) states.push_back(library->SaveState());
   return {std::move(path), trace_.builder().graph().size(), std::move(states), trace_.interrupts};
 }
 
-void Flow::Rewind(const Checkpoint& checkpoint) {
-  trace_.builder().Discard(checkpoint.first_node, trace_.builder().graph().size());
-  checkpoint.path.Restore(trace_);
-  for (size_t i = 0; i < trace_.libraries.size(); ++i) trace_.libraries[i]->RestoreState(checkpoint.library_states[i]);
-  trace_.interrupts.Rewind(checkpoint.interrupts);
+void Flow::Rewind(const RewindPoint& point) {
+  trace_.builder().Discard(point.first_node, trace_.builder().graph().size());
+  point.path.Restore(trace_);
+  for (size_t i = 0; i < trace_.libraries.size(); ++i) trace_.libraries[i]->RestoreState(point.library_states[i]);
+  trace_.interrupts.Rewind(point.interrupts);
 }
 
 void Flow::Split(const Fork& fork) {
@@ -303,7 +303,7 @@ void Flow::Split(const Fork& fork) {
   if (trouble != nullptr && tests_loop && is_active()) GiveUp(*trouble);
   if (is_active() && fork.choice == nullptr) policy_.MayFork();
   Path taken(trace_);
-  if (!is_active()) scopes_.push_back({site, trace_.step, CheckpointOf(taken)});
+  if (!is_active()) scopes_.push_back({site, trace_.step, RewindPointOf(taken)});
   trace_.is_forked = true;
   if (!trace_.frames.back().code->is_hidden && fork.choice == nullptr && instruction.operation != Operation::kNext)
     ++trace_.budget.branches_on_data;

@@ -50,7 +50,7 @@ class Flow {
   };
   using WaitingPaths = std::vector<std::shared_ptr<const Waiting>>;
 
-  struct Checkpoint {
+  struct RewindPoint {
     Path path;
     NodeId first_node;
     // All paths share these, so a Path does not hold them.
@@ -67,7 +67,7 @@ class Flow {
   struct Scope {
     CallPath site;
     int64_t step;
-    Checkpoint start;
+    RewindPoint start;
     WaitingPaths waiting;
     // The header is set only while the scope is an open loop.
     std::unique_ptr<LoopHeader> header;
@@ -96,8 +96,8 @@ class Flow {
   void OpenLoop();
   void ParkLastTurn(LastTurn& last);
   bool CloseLoop();
-  Checkpoint CheckpointOf(Path path) const;
-  void Rewind(const Checkpoint& checkpoint);
+  RewindPoint RewindPointOf(Path path) const;
+  void Rewind(const RewindPoint& point);
   bool EndsInError(const Stop& stop) const;
   void LeavePath();
   void GiveUpScope(const Stop& stop);
@@ -111,7 +111,7 @@ class Flow {
   LoopPolicy policy_;
   std::vector<Scope> scopes_;  // All but the first are open loops.
   WaitingPaths waiting_;
-  std::optional<Checkpoint> path_start_;  // The current path last forked, joined or was resumed here.
+  std::optional<RewindPoint> path_start_;  // The current path last forked, joined or was resumed here.
   bool joins_at_statement_ = false;
   bool has_yielded_to_cold_cache_ = false;
   int forks_ = 0;

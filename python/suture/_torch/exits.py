@@ -52,7 +52,7 @@ def count_writes(tensor: Any, count: int) -> None:
     _core._increment_version([tensor] * count)
 
 
-def generator_checkpoint() -> Callable[[], Any]:
+def prepare_to_undo_draws() -> Callable[[], Any]:
     return functools.partial(torch.default_generator.set_state, torch.default_generator.get_state())
 
 
