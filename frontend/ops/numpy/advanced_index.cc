@@ -24,7 +24,7 @@ Operand IndicesOfRange(Trace& trace, Object* range) {
   const SymInt stop = ToSize(trace, bounds[1]);
   const Progression numbers = ResolveRange(trace.shapes(), start, stop, ToSize(trace, bounds[2]));
   RequireAllocatable(trace, {numbers.count});
-  return Fresh(trace, trace.builder().Index({numbers.count}, {{numbers.step}, numbers.start}));
+  return ArrayFromValue(trace, trace.builder().Index({numbers.count}, {{numbers.step}, numbers.start}));
 }
 
 // The mask must match the axes of `shape` from `first` on, though NumPy lets an extent of 0 match any.
@@ -101,7 +101,7 @@ Operand ToIndexArray(Trace& trace, Object* object) {
   if (TypeOf(trace, object) == &PyBool_Type && !object->is_data()) Fix(trace, object);
   Operand index = ToArray(trace, object);
   if (TypeOf(trace, object) != &PyArray_Type && IsEmpty(index.shape()))
-    return Fresh(trace, Broadcast(trace.values.SizeValue(0), index.shape()));
+    return ArrayFromValue(trace, Broadcast(trace.values.SizeValue(0), index.shape()));
   if (IsInexact(index.dtype)) Reject();
   return index;
 }
@@ -192,7 +192,7 @@ Operand ReadAdvanced(Trace& trace, const AdvancedIndex& index) {
   for (int axis : AllAxes(picked.rank())) shape[axes[axis]] = picked.shape()[axis];
   Axes order = MemoryOrder(trace, index, picks);
   for (int& axis : order) axis = axes[axis];
-  return Fresh(trace, View(picked, shape, MapAxes(axes, Rank(shape))), shape, order);
+  return ArrayFromValue(trace, View(picked, shape, MapAxes(axes, Rank(shape))), shape, order);
 }
 
 void WriteAdvanced(Trace& trace, const AdvancedIndex& index, Object* value) {

@@ -63,7 +63,7 @@ void AddBinding(ModelTable& table, const Binding& binding, const char* prefix, P
   if (callee == nullptr) return;
   const std::string name = absl::StrCat(owner == nullptr ? "`np." : "`.", binding.name, owner == nullptr ? "`" : "()`");
   table.Add(callee, [=](Trace& trace, const Arguments& arguments) {
-    return Named(name, [&] {
+    return RunModel(name, [&] {
       if (owner != nullptr && (arguments.size() == 0 || PyType_IsSubtype(TypeOf(trace, arguments[0]), owner) == 0))
         Reject();
       Object* folded = (binding.forms & Binding::kFolds) != 0 ? FoldNumbers(trace, callee, arguments) : nullptr;
@@ -77,7 +77,7 @@ void AddBinding(ModelTable& table, const Binding& binding, const char* prefix, P
 void Decline(std::string what) { throw Declined{std::move(what)}; }
 void Reject() { throw Rejected{}; }
 
-Object* Named(const std::string& name, absl::FunctionRef<Object*()> model) {
+Object* RunModel(const std::string& name, absl::FunctionRef<Object*()> model) {
   try {
     return model();
   } catch (const Declined& declined) {
@@ -161,16 +161,16 @@ Object* FoldWith(Trace& trace, PyObject* callee, Object* argument) {
   return result;
 }
 
-void Without(Trace& trace, Object* parameter, const char* name) {
-  if (Given(trace, parameter)) Absent(parameter, name);
+void DeclineIfGiven(Trace& trace, Object* parameter, const char* name) {
+  if (Given(trace, parameter)) DeclineIfPresent(parameter, name);
 }
 
-void Absent(Object* parameter, const char* name) {
+void DeclineIfPresent(Object* parameter, const char* name) {
   if (parameter != nullptr) Decline(absl::StrCat("`", name, "=`"));
 }
 
-void OnCpu(Trace& trace, Object* device, Object* like) {
-  Without(trace, like, "like");
+void RequireCpu(Trace& trace, Object* device, Object* like) {
+  DeclineIfGiven(trace, like, "like");
   if (Given(trace, device) && ToText(trace, device, "") != "cpu") Reject();
 }
 

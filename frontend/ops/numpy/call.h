@@ -1,7 +1,7 @@
 // Declares the models of NumPy's functions, and lets them read their arguments and give up.
 //
 // A model traces one function. It *declines* a valid call that suture cannot compile, and *rejects* a call for which
-// NumPy would raise. Both throw, so a model must run inside Named. An absent argument is a null pointer.
+// NumPy would raise. Both throw, so a model must run inside RunModel. An absent argument is a null pointer.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +22,7 @@ namespace suture::numpy {
 // Leaves the call to NumPy, which will raise its own error.
 [[noreturn]] void Reject();
 // Runs `model`, and reports the operation by this name if the model declines or rejects.
-Object* Named(const std::string& name, absl::FunctionRef<Object*()> model);
+Object* RunModel(const std::string& name, absl::FunctionRef<Object*()> model);
 
 struct Binding {
   enum Form : uint8_t {
@@ -69,11 +69,11 @@ constexpr size_t kMostAxes = 32;
 // Whether the argument is neither absent nor None.
 inline bool Given(Trace& trace, Object* parameter) { return parameter != nullptr && !IsNone(trace, parameter); }
 // Declines the call unless the argument is absent or None.
-void Without(Trace& trace, Object* parameter, const char* name);
+void DeclineIfGiven(Trace& trace, Object* parameter, const char* name);
 // Declines the call unless the argument is absent. It is for a parameter whose default is not None.
-void Absent(Object* parameter, const char* name);
+void DeclineIfPresent(Object* parameter, const char* name);
 // Declines `like=`, and rejects any device but the CPU.
-void OnCpu(Trace& trace, Object* device, Object* like = nullptr);
+void RequireCpu(Trace& trace, Object* device, Object* like = nullptr);
 
 // Declines an argument of a type that the model does not support.
 [[noreturn]] void DeclineObject(Trace& trace, Object* object);

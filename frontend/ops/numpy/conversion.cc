@@ -32,7 +32,7 @@ Operand Converted(Trace& trace, Object* source, Object* requested, Order order, 
     const bool is_nested = PlainItems(trace, source) != nullptr;
     Operand x = is_nested ? FromNested(trace, source, dtype) : ToOperand(trace, source);
     if (copying == Copying::kNever) Reject();
-    if (!is_nested) return dtype ? Fresh(trace, Read(trace, x, *dtype)) : ToArray(trace, x);
+    if (!is_nested) return dtype ? ArrayFromValue(trace, Read(trace, x, *dtype)) : ToArray(trace, x);
     return order == Order::kF ? Copy(trace, x, x.dtype, order) : x;
   }
   Operand x = ToOperand(trace, source);
@@ -48,8 +48,8 @@ Operand Converted(Trace& trace, Object* source, Object* requested, Order order, 
 Object* ArrayModel(Trace& trace, const Arguments& arguments) {
   const auto [object, dtype, copy, order, subok, ndmin, ndmax, like] =
       Bind<8>(arguments, {"object", "dtype=", "*", "copy=", "order=", "subok=", "ndmin=", "ndmax=", "like="});
-  Absent(ndmax, "ndmax");
-  Without(trace, like, "like");
+  DeclineIfPresent(ndmax, "ndmax");
+  DeclineIfGiven(trace, like, "like");
   ToFlag(trace, subok);
   const int64_t rank = IntegerOf(trace, ndmin);
   if (rank > NPY_MAXDIMS) Reject();
@@ -61,7 +61,7 @@ Object* ArrayModel(Trace& trace, const Arguments& arguments) {
 Object* AsArray(Trace& trace, const Arguments& arguments) {
   const auto [a, dtype, order, device, copy, like] =
       Bind<6>(arguments, {"a", "dtype=", "order=", "*", "device=", "copy=", "like="});
-  OnCpu(trace, device, like);
+  RequireCpu(trace, device, like);
   const Order layout = ToOrder(trace, order, Order::kKeep);
   return ToObject(trace, Converted(trace, a, dtype, layout, ToCopying(trace, copy, Copying::kIfNeeded)));
 }
@@ -69,7 +69,7 @@ Object* AsArray(Trace& trace, const Arguments& arguments) {
 template <Order kOrder>
 Object* AsContiguous(Trace& trace, const Arguments& arguments) {
   const auto [a, dtype, like] = Bind<3>(arguments, {"a", "dtype=", "*", "like="});
-  Without(trace, like, "like");
+  DeclineIfGiven(trace, like, "like");
   return ToObject(trace, WithRank(Converted(trace, a, dtype, kOrder, Copying::kIfNeeded), 1));
 }
 
@@ -101,7 +101,7 @@ Object* AsTypeMethod(Trace& trace, const Arguments& arguments) {
 Object* AsTypeFunction(Trace& trace, const Arguments& arguments) {
   const auto [x, dtype, copy, device] = Bind<4>(arguments, {"x", "dtype", "/", "*", "copy=", "device="});
   if (!IsNumpyValue(trace, x)) DeclineObject(trace, x);
-  OnCpu(trace, device);
+  RequireCpu(trace, device);
   Arguments forwarded{{x, dtype}};
   if (copy != nullptr) forwarded.keywords.push_back({trace.objects.String("copy"), copy});
   return AsTypeMethod(trace, forwarded);
@@ -185,15 +185,15 @@ void AddConversions(ModelTable& table) {
   for (DType dtype : kNumpyDTypes) {
     AddExtractions(table, DescrOf(dtype)->typeobj);
     table.Add(AsObject(DescrOf(dtype)->typeobj), [dtype](Trace& trace, const Arguments& arguments) {
-      return Named(absl::StrCat("`np.", std::string(LongName(dtype)), "`"),
-                   [&] { return CallScalarType(trace, dtype, arguments); });
+      return RunModel(absl::StrCat("`np.", std::string(LongName(dtype)), "`"),
+                      [&] { return CallScalarType(trace, dtype, arguments); });
     });
   }
 }
 
 Operand Copy(Trace& trace, const Operand& x, DType dtype, Order order) {
   const Value value = Read(trace, x, dtype);
-  return Fresh(trace, value, x.shape(), OrderLike(trace, x.array, order));
+  return ArrayFromValue(trace, value, x.shape(), OrderLike(trace, x.array, order));
 }
 
 Operand WithRank(const Operand& x, int rank) {

@@ -44,7 +44,7 @@ template <Contents kContents>
 Object* New(Trace& trace, const Arguments& arguments) {
   const auto [shape, dtype, order, device, like] =
       Bind<5>(arguments, {"shape", "dtype=", "order=", "*", "device=", "like="});
-  OnCpu(trace, device, like);
+  RequireCpu(trace, device, like);
   return Filled(trace, Blank(trace, shape, ToDType(trace, dtype).value_or(DType::kF64), order), kContents);
 }
 
@@ -53,24 +53,24 @@ Object* NewLike(Trace& trace, const Arguments& arguments) {
   const auto [a, dtype, order, subok, shape, device] =
       Bind<6>(arguments, {"a", "dtype=", "order=", "subok=", "shape=", "*", "device="});
   ToFlag(trace, subok);
-  OnCpu(trace, device);
+  RequireCpu(trace, device);
   return Filled(trace, BlankLike(trace, a, dtype, order, shape), kContents);
 }
 
 Object* Ndarray(Trace& trace, const Arguments& arguments) {
   const auto [shape, dtype, buffer, offset, strides, order] =
       Bind<6>(arguments, {"shape", "dtype=", "buffer=", "offset=", "strides=", "order="});
-  Without(trace, buffer, "buffer");
-  Absent(offset, "offset");
-  Without(trace, strides, "strides");
-  Without(trace, order, "order");
+  DeclineIfGiven(trace, buffer, "buffer");
+  DeclineIfPresent(offset, "offset");
+  DeclineIfGiven(trace, strides, "strides");
+  DeclineIfGiven(trace, order, "order");
   return ToObject(trace, Blank(trace, shape, ToDType(trace, dtype).value_or(DType::kF64), nullptr));
 }
 
 Object* Full(Trace& trace, const Arguments& arguments) {
   const auto [shape, fill, dtype, order, device, like] =
       Bind<6>(arguments, {"shape", "fill_value", "dtype=", "order=", "*", "device=", "like="});
-  OnCpu(trace, device, like);
+  RequireCpu(trace, device, like);
   const Operand value = Given(trace, dtype) ? ToOperand(trace, fill) : ToArray(trace, fill);
   return Filled(trace, Blank(trace, shape, ToDType(trace, dtype).value_or(value.dtype), order), value);
 }
@@ -79,7 +79,7 @@ Object* FullLike(Trace& trace, const Arguments& arguments) {
   const auto [a, fill, dtype, order, subok, shape, device] =
       Bind<7>(arguments, {"a", "fill_value", "dtype=", "order=", "subok=", "shape=", "*", "device="});
   ToFlag(trace, subok);
-  OnCpu(trace, device);
+  RequireCpu(trace, device);
   const Operand array = BlankLike(trace, a, dtype, order, shape);
   return Filled(trace, array, ToOperand(trace, fill));
 }
@@ -125,7 +125,7 @@ SymInt RangeLength(Trace& trace, Object* start, Object* stop, Object* step, bool
 Object* Arange(Trace& trace, const Arguments& arguments) {
   auto [start, stop, step, requested, device, like] =
       Bind<6>(arguments, {"start=", "stop=", "step=", "dtype=", "*", "device=", "like="});
-  OnCpu(trace, device, like);
+  RequireCpu(trace, device, like);
   if (!Given(trace, stop) && arguments.size() == 0) Reject();
   if (!Given(trace, stop)) stop = std::exchange(start, nullptr);
   stop = ToPythonNumber(trace, stop, start == nullptr && !Given(trace, step));
@@ -142,18 +142,18 @@ Object* Arange(Trace& trace, const Arguments& arguments) {
   if (length == 0) return ToObject(trace, Allocate(trace, dtype, {0}, {0}));
   if (of_integers && dtype == DType::kI64) {
     const SymInt first = ToSize(trace, start);
-    return ToObject(trace, Fresh(trace, trace.builder().Index({length}, {{ToSize(trace, step)}, first})));
+    return ToObject(trace, ArrayFromValue(trace, trace.builder().Index({length}, {{ToSize(trace, step)}, first})));
   }
 
   // NumPy stores the first two elements, and steps by their difference in that dtype.
   const Value first = Read(trace, numbers[0], dtype);
-  if (length == 1) return ToObject(trace, Fresh(trace, first, {1}, {0}));
+  if (length == 1) return ToObject(trace, ArrayFromValue(trace, first, {1}, {0}));
   const Value second = Read(trace, ToOperand(trace, trace.folder.Fold(Operation::kAdd, {start, step})), dtype);
   const Value origin = Widen(Real(first));
   const Value later = Cast(origin + Positions(trace, length, origin.dtype()) * (Widen(Real(second)) - origin), dtype);
-  if (!IsInexact(dtype)) return ToObject(trace, Fresh(trace, later));
+  if (!IsInexact(dtype)) return ToObject(trace, ArrayFromValue(trace, later));
   const Value position = Positions(trace, length, DType::kI64);
-  return ToObject(trace, Fresh(trace, Select(position == 0, first, Select(position == 1, second, later))));
+  return ToObject(trace, ArrayFromValue(trace, Select(position == 0, first, Select(position == 1, second, later))));
 }
 
 // The points can have floating-point errors only if the span is infinite, and the first two points then show them.
@@ -169,8 +169,8 @@ void NoteErrorsOfSpan(Trace& trace, Value start, Value stop, const SymInt& count
 Object* Linspace(Trace& trace, const Arguments& arguments) {
   const auto [from, to, num, endpoint, retstep, requested, axis, device] =
       Bind<8>(arguments, {"start", "stop", "num=", "endpoint=", "retstep=", "dtype=", "axis=", "*", "device="});
-  OnCpu(trace, device);
-  Absent(axis, "axis");
+  RequireCpu(trace, device);
+  DeclineIfPresent(axis, "axis");
   if (ToFlag(trace, retstep)) return nullptr;  // A routine of the prelude adds the step.
   const Operands ends = {ToOperand(trace, from), ToOperand(trace, to)};
   if (ends[0].rank() != 0 || ends[1].rank() != 0) Decline("arrays as ends");
@@ -197,7 +197,8 @@ Object* Linspace(Trace& trace, const Arguments& arguments) {
   }
   const DType dtype = ToDType(trace, requested).value_or(computed);
   if (IsInteger(dtype) && IsComplex(computed)) Reject();
-  return ToObject(trace, Fresh(trace, Convert(trace, IsInteger(dtype) ? Apply(Op::kFloor, {points}) : points, dtype)));
+  return ToObject(
+      trace, ArrayFromValue(trace, Convert(trace, IsInteger(dtype) ? Apply(Op::kFloor, {points}) : points, dtype)));
 }
 
 Object* Meshgrid(Trace& trace, const Arguments& arguments) {
@@ -216,7 +217,7 @@ Object* Meshgrid(Trace& trace, const Arguments& arguments) {
   Objects grids;
   for (const Operand& line : lines) {
     const Shape shape = ToFlag(trace, sparse) ? line.shape() : CommonShape(trace, lines);
-    grids.push_back(ToObject(trace, Fresh(trace, Read(trace, line), shape, AllAxes(rank))));
+    grids.push_back(ToObject(trace, ArrayFromValue(trace, Read(trace, line), shape, AllAxes(rank))));
   }
   return trace.objects.Tuple(grids);
 }

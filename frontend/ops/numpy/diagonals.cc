@@ -27,7 +27,7 @@ Operand BlankMatrix(Trace& trace, Object* rows, Object* columns, Object* dtype, 
 Object* Eye(Trace& trace, const Arguments& arguments) {
   const auto [n, m, k, dtype, order, device, like] =
       Bind<7>(arguments, {"N", "M=", "k=", "dtype=", "order=", "*", "device=", "like="});
-  OnCpu(trace, device, like);
+  RequireCpu(trace, device, like);
   const Operand result = BlankMatrix(trace, n, m, dtype, order);
   Write(trace, result, AboveDiagonal(trace, result.shape(), k) == 0);
   return ToObject(trace, result);
@@ -35,13 +35,13 @@ Object* Eye(Trace& trace, const Arguments& arguments) {
 
 Object* IdentityMatrix(Trace& trace, const Arguments& arguments) {
   const auto [n, dtype, like] = Bind<3>(arguments, {"n", "dtype=", "*", "like="});
-  Without(trace, like, "like");
+  DeclineIfGiven(trace, like, "like");
   return Eye(trace, {{n, n, trace.objects.Int(0), dtype == nullptr ? trace.objects.None() : dtype}});
 }
 
 Object* Tri(Trace& trace, const Arguments& arguments) {
   const auto [n, m, k, dtype, like] = Bind<5>(arguments, {"N", "M=", "k=", "dtype=", "*", "like="});
-  Without(trace, like, "like");
+  DeclineIfGiven(trace, like, "like");
   const Operand result = BlankMatrix(trace, n, m, dtype);
   Write(trace, result, AboveDiagonal(trace, result.shape(), k) <= 0);
   return ToObject(trace, result);
@@ -53,8 +53,8 @@ Object* Triangle(Trace& trace, const Arguments& arguments) {
   const Operand x = ToArray(trace, m);
   if (x.rank() == 0) Reject();
   const Value above = AboveDiagonal(trace, {x.shape()[std::max(x.rank() - 2, 0)], x.shape().back()}, k);
-  const Operand zero = Fresh(trace, SizeValue(trace.builder(), 0, x.dtype));
-  return ToObject(trace, Where(trace, Fresh(trace, kUpper ? above >= 0 : above <= 0), x, zero));
+  const Operand zero = ArrayFromValue(trace, SizeValue(trace.builder(), 0, x.dtype));
+  return ToObject(trace, Where(trace, ArrayFromValue(trace, kUpper ? above >= 0 : above <= 0), x, zero));
 }
 
 // Returns a view without the axes `rows` and `columns`, whose last axis is the diagonal.
@@ -110,7 +110,7 @@ Object* SumOfDiagonal(Trace& trace, const Arguments& arguments) {
 
 Object* FillDiagonal(Trace& trace, const Arguments& arguments) {
   const auto [a, val, wrap] = Bind<3>(arguments, {"a", "val", "wrap="});
-  if (ToFlag(trace, wrap)) Absent(wrap, "wrap");
+  if (ToFlag(trace, wrap)) DeclineIfPresent(wrap, "wrap");
   const Operand target = ToTarget(trace, a);
   const Operand value = ToOperand(trace, val);
   if (target.rank() < 2) Reject();

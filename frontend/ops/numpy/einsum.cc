@@ -129,7 +129,7 @@ class Contraction {
     varying = Union({varying});
     const Operand view = term.As(varying, extents_);
     const bool is_ready = view.dtype == dtype && ComputeType(dtype) == dtype;
-    terms_.push_back({is_ready ? view : Fresh(trace_, Widen(Read(trace_, view, dtype))), varying});
+    terms_.push_back({is_ready ? view : ArrayFromValue(trace_, Widen(Read(trace_, view, dtype))), varying});
   }
 
   Value Result() {
@@ -175,7 +175,7 @@ class Contraction {
     const Axes axes = Those(AllAxes(term.operand.rank()), [&](int axis) { return !Has(needed, term.labels[axis]); });
     if (axes.empty()) return term;
     const Op op = term.operand.dtype == DType::kBool ? Op::kMax : Op::kSum;
-    return {Fresh(trace_, Reduce(op, Read(trace_, term.operand), axes)),
+    return {ArrayFromValue(trace_, Reduce(op, Read(trace_, term.operand), axes)),
             Those(term.labels, [&](int label) { return Has(needed, label); })};
   }
 
@@ -193,7 +193,8 @@ class Contraction {
     if (depth.empty() || rows.empty() || columns.empty()) {  // No element is reused, so a fused loop is best.
       const Labels all = Union({batch, rows, columns, depth});
       const Value left = Read(trace_, a.As(all, extents_));
-      return Summed({Fresh(trace_, ApplyLoop("multiply", left, Read(trace_, b.As(all, extents_)))), all}, needed);
+      return Summed({ArrayFromValue(trace_, ApplyLoop("multiply", left, Read(trace_, b.As(all, extents_)))), all},
+                    needed);
     }
     const auto matrices = [&](const Term& term, const Labels& down, const Labels& across) {
       Shape shape = ShapeOfLabels(batch, extents_);
@@ -281,8 +282,8 @@ Object* Einsum(Trace& trace, const Arguments& arguments) {
   Value value = contraction.Result();
   if (IsInexact(dtype)) value = Cast(value + 0, dtype);  // NumPy adds to an array of zeros, so -0.0 is lost.
   if (!out) {
-    return ToObject(trace,
-                    Unwrap(trace, Fresh(trace, value, shape, ResultOrder(trace, terms, extents, output, order))));
+    return ToObject(
+        trace, Unwrap(trace, ArrayFromValue(trace, value, shape, ResultOrder(trace, terms, extents, output, order))));
   }
   Write(trace, *out, value);
   return out->object;

@@ -24,7 +24,7 @@ Object* WhereModel(Trace& trace, const Arguments& arguments) {
 }
 
 // Whether the bound has any effect. A Python int beyond the range of an integer array has none, and need not fit.
-bool Bounds(Trace& trace, const Operand& x, Object* bound, Operation side) {
+bool IsEffectiveBound(Trace& trace, const Operand& x, Object* bound, Operation side) {
   if (!Given(trace, bound)) return false;
   if (IsBeforeNumpy2(1)) return true;
   if (!IsInteger(x.dtype) || TypeOf(trace, bound) != &PyLong_Type || Fits(trace, bound, x.dtype)) return true;
@@ -33,8 +33,8 @@ bool Bounds(Trace& trace, const Operand& x, Object* bound, Operation side) {
 
 Object* Clip(Trace& trace, Object* a, Object* low, Object* high, Object* out) {
   Operands inputs = {ToArray(trace, a)};
-  const bool has_low = Bounds(trace, inputs[0], low, Operation::kGreater);
-  const bool has_high = Bounds(trace, inputs[0], high, Operation::kLess);
+  const bool has_low = IsEffectiveBound(trace, inputs[0], low, Operation::kGreater);
+  const bool has_high = IsEffectiveBound(trace, inputs[0], high, Operation::kLess);
   if (has_low) inputs.push_back(ToInput(trace, low));
   if (has_high) inputs.push_back(ToInput(trace, high));
   if (inputs.size() == 1 && IsBeforeNumpy2(1)) Reject();
@@ -46,7 +46,7 @@ Object* Clip(Trace& trace, Object* a, Object* low, Object* high, Object* out) {
 void RequireKeywords(Trace& trace, const Arguments& arguments, std::initializer_list<std::string_view> known) {
   for (const Arguments::Keyword& keyword : arguments.keywords) {
     const std::string name = ToText(trace, keyword.name, "");
-    if (std::ranges::count(known, name) == 0) Absent(keyword.value, name.c_str());
+    if (std::ranges::count(known, name) == 0) DeclineIfPresent(keyword.value, name.c_str());
   }
 }
 
@@ -68,7 +68,7 @@ Object* ClipMethod(Trace& trace, const Arguments& arguments) {
 Object* Round(Trace& trace, const Arguments& arguments) {
   constexpr int kMostExactPowerOfTen = 22;
   const auto [a, decimals, out] = Bind<3>(arguments, {"a", "decimals=", "out="});
-  Without(trace, out, "out");
+  DeclineIfGiven(trace, out, "out");
   const Operand x = ToArray(trace, a);
   const int64_t digits = IntegerOf(trace, decimals);
   if (IsInteger(x.dtype) && digits >= 0) {
@@ -82,7 +82,7 @@ Object* Round(Trace& trace, const Arguments& arguments) {
   });
   NoteFallible(trace, {"multiply"}, rounded, {Read(trace, x)});
   const Order order = !IsComplex(x.dtype) ? Order::kAny : IsBeforeNumpy2(4) ? Order::kC : Order::kKeep;
-  return ToObject(trace, Unwrap(trace, Fresh(trace, rounded, x.shape(), OrderLike(trace, x.array, order))));
+  return ToObject(trace, Unwrap(trace, ArrayFromValue(trace, rounded, x.shape(), OrderLike(trace, x.array, order))));
 }
 
 Object* NanToNum(Trace& trace, const Arguments& arguments) {
@@ -207,7 +207,7 @@ Operand Where(Trace& trace, const Operand& condition, const Operand& yes, const 
   const Value chosen = Stretch(Read(trace, condition, DType::kBool), shape);
   const Value first = choice(yes);
   const Value value = Select(chosen, first, choice(no));
-  return Fresh(trace, value, shape, IterationOrder(trace, operands, Rank(shape)));
+  return ArrayFromValue(trace, value, shape, IterationOrder(trace, operands, Rank(shape)));
 }
 
 }  // namespace suture::numpy

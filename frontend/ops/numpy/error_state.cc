@@ -162,13 +162,13 @@ void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::S
   trace.builder().Add(std::move(node));
 }
 
-Value Summary(Value x, const Axes& axes) { return Reduce(Op::kMax, Magnitude(x), axes); }
+Value ErrorSummary(Value x, const Axes& axes) { return Reduce(Op::kMax, Magnitude(x), axes); }
 
-Value RunningSummary(Value x, int axis) { return Scan(Op::kCumMax, Magnitude(x), axis); }
+Value RunningErrorSummary(Value x, int axis) { return Scan(Op::kCumMax, Magnitude(x), axis); }
 
 void NoteErrorsInOrder(Trace& trace, Op op, Value result, Value terms, int axis) {
   const Value running = Scan(op == Op::kSum ? Op::kCumSum : Op::kCumProd, terms, axis);
-  const Value summary = RunningSummary(terms, axis);
+  const Value summary = RunningErrorSummary(terms, axis);
   const auto anywhere = [&](FloatError error) {
     return Reduce(Op::kMax, ErrorCondition(ErrorRule::kNoPole, error, running, {summary}).value(), {axis});
   };
@@ -202,7 +202,7 @@ PyObject* CallRaisingFloatErrors(PyObject* const* args, size_t count) {
 void AddErrorState(ModelTable& table) {
   error_state = {Import("numpy._core._multiarray_umath._extobj_contextvar"), MakeModes("raise"), MakeModes("log")};
   table.Add("numpy.errstate", [](Trace& trace, const Arguments& arguments) {
-    return Named("`np.errstate`", [&] { return NewErrorState(trace, arguments); });
+    return RunModel("`np.errstate`", [&] { return NewErrorState(trace, arguments); });
   });
   table.Add("numpy.errstate.__enter__", WithArity(1, Enter));
   table.Add("numpy.errstate.__exit__", WithArity(4, Exit));

@@ -27,9 +27,9 @@ Value CastFallibly(Trace& trace, Value x, DType dtype);
 int AddWarningSite(Trace& trace, WarningSite site, bool is_library_call);
 // Reduces `axes` to a *summary*, which is NaN or infinite if any element is. It replaces those elements as an operand
 // of a `fallible` node.
-Value Summary(Value x, const Axes& axes);
+Value ErrorSummary(Value x, const Axes& axes);
 // Returns a scan in which each element is the summary of the elements up to it.
-Value RunningSummary(Value x, int axis);
+Value RunningErrorSummary(Value x, int axis);
 // Notes the errors of a sequential sum or product, in which an error counts even if a later term is NaN or infinite.
 void NoteErrorsInOrder(Trace& trace, Op op, Value result, Value terms, int axis);
 

@@ -24,7 +24,7 @@ Subscript ToFlatSubscript(Trace& trace, Object* flat, Object* index) {
 Object* GetFlat(Trace& trace, const Arguments& arguments) {
   const Subscript subscript = ToFlatSubscript(trace, arguments[0], arguments[1]);
   if (!subscript.is_basic()) return ToObject(trace, ReadAdvanced(trace, subscript));
-  return ToObject(trace, Unwrap(trace, Fresh(trace, Read(trace, subscript.view))));
+  return ToObject(trace, Unwrap(trace, ArrayFromValue(trace, Read(trace, subscript.view))));
 }
 
 Object* SetFlat(Trace& trace, const Arguments& arguments) {
@@ -50,7 +50,7 @@ Object* SetFlat(Trace& trace, const Arguments& arguments) {
 
 Model OnFlat(size_t arity, Object* (*model)(Trace&, const Arguments&)) {
   return WithArity(arity, [model](Trace& trace, const Arguments& arguments) {
-    return Named("`.flat`", [&] {
+    return RunModel("`.flat`", [&] {
       if (TypeOf(trace, arguments[0]) != &PyArrayIter_Type) Reject();
       return model(trace, arguments);
     });

@@ -18,7 +18,7 @@ const Selection& NonzeroElements(Trace& trace, const Operand& x) {
 Operand SideBySide(Trace& trace, const std::vector<Value>& columns, const Axes& order) {
   Shape shape = columns[0].shape();
   shape.push_back(std::ssize(columns));
-  if (columns.size() == 1) return Fresh(trace, AlongFirstAxes(columns[0], shape), shape, order);
+  if (columns.size() == 1) return ArrayFromValue(trace, AlongFirstAxes(columns[0], shape), shape, order);
   Operand table = Allocate(trace, DType::kI64, shape, order);
   for (int i = 0; i < std::ssize(columns); ++i)
     Write(trace, table.View(Pick(table.array, table.rank() - 1, i)), columns[i]);
@@ -42,7 +42,7 @@ Object* NonzeroMethod(Trace& trace, const Arguments& arguments) {
 
 Object* FlatNonzero(Trace& trace, const Arguments& arguments) {
   const Operand x = Flattened(trace, ToArray(trace, Bind<1>(arguments, {"a"})[0]));
-  return ToObject(trace, Fresh(trace, NonzeroElements(trace, x).positions[0]));
+  return ToObject(trace, ArrayFromValue(trace, NonzeroElements(trace, x).positions[0]));
 }
 
 Object* ArgWhere(Trace& trace, const Arguments& arguments) {
@@ -57,7 +57,7 @@ Object* OpenMesh(Trace& trace, const Arguments& arguments) {
   for (Object* argument : arguments.positional) {
     Operand index = ToIndexArray(trace, argument);
     if (index.rank() != 1) Reject();
-    if (index.dtype == DType::kBool) index = Fresh(trace, NonzeroElements(trace, index).positions[0]);
+    if (index.dtype == DType::kBool) index = ArrayFromValue(trace, NonzeroElements(trace, index).positions[0]);
     Axes others = AllAxes(static_cast<int>(arguments.size()));
     others.erase(others.begin() + std::ssize(items));
     items.push_back(ToObject(trace, index.View(InsertAxes(index.array, others))));
@@ -81,7 +81,7 @@ Object* TriangleIndices(Trace& trace, const Arguments& arguments) {
   const Value above = trace.builder().Index(shape, {{-1, 1}, k != nullptr ? -size(k) : 0});
   Objects items;
   for (const Value& position : SelectionOf(trace, kIsUpper ? above >= 0 : above <= 0).positions)
-    items.push_back(ToObject(trace, Fresh(trace, position)));
+    items.push_back(ToObject(trace, ArrayFromValue(trace, position)));
   return trace.objects.Tuple(items);
 }
 
@@ -92,7 +92,8 @@ Object* DiagonalIndices(Trace& trace, const Arguments& arguments) {
   if (rank < 0 || rank > static_cast<int64_t>(kMostAxes)) Decline("this `ndim=`");
   const Shape shape = {ResolveRange(trace.shapes(), 0, ToSize(trace, n), 1).count};
   RequireAllocatable(trace, shape);
-  return trace.objects.Tuple(Objects(rank, ToObject(trace, Fresh(trace, trace.builder().Index(shape, {{1}, 0})))));
+  return trace.objects.Tuple(
+      Objects(rank, ToObject(trace, ArrayFromValue(trace, trace.builder().Index(shape, {{1}, 0})))));
 }
 
 bool IsColumnMajor(Trace& trace, Object* order) {
@@ -134,7 +135,8 @@ Object* RavelMultiIndex(Trace& trace, const Arguments& arguments) {
     const Value index = ApplyMode(trace, indices[axis], extents[axis], ToIndexMode(trace, mode), false).value;
     position = position + Stretch(index, shape) * trace.values.SizeValue(strides[axis]);
   }
-  return ToObject(trace, Unwrap(trace, Fresh(trace, position, shape, IterationOrder(trace, indices, Rank(shape)))));
+  return ToObject(trace,
+                  Unwrap(trace, ArrayFromValue(trace, position, shape, IterationOrder(trace, indices, Rank(shape)))));
 }
 
 constexpr Binding kIndexArraysBindings[] = {

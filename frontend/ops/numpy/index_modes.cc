@@ -56,8 +56,8 @@ AdvancedIndex IndexAlongAxis(Trace& trace, const Operand& x, Object* indices, in
   for (int other : AllAxes(x.rank())) {
     Shape shape(x.rank(), 1);
     shape[other] = x.shape()[other];
-    index.indices.push_back(other == axis ? given
-                                          : Fresh(trace, trace.builder().Index(shape, AlongAxis(other, x.rank()))));
+    index.indices.push_back(
+        other == axis ? given : ArrayFromValue(trace, trace.builder().Index(shape, AlongAxis(other, x.rank()))));
   }
   return index;
 }

@@ -133,7 +133,7 @@ std::optional<Operand> PowerOperator(Trace& trace, const Operands& inputs, Ufunc
   const Value power = Power(x, y);
   NoteFallible(trace, {.name = options.called_as, .rule = ErrorRule::kPoleAtZeroBase, .is_direct = true}, power,
                {x, y});
-  return Unwrap(trace, Fresh(trace, power));
+  return Unwrap(trace, ArrayFromValue(trace, power));
 }
 
 // `np.float64` is a Python float, so a Python complex on its left does the work, and returns a Python object.
@@ -248,7 +248,7 @@ void AddDivMod(ModelTable& table) {
     for (const Binding& method : {Binding{"__divmod__", DivMod}, Binding{"__rdivmod__", ReflectedDivMod}}) {
       table.Add(GetAttribute(AsObject(type), method.name).release(),
                 [method](Trace& trace, const Arguments& arguments) {
-                  return Named("`divmod()`", [&] { return method.model(trace, arguments); });
+                  return RunModel("`divmod()`", [&] { return method.model(trace, arguments); });
                 });
     }
   };
@@ -270,7 +270,7 @@ void AddModels(ModelTable& table) {
 }
 
 Object* Apply(Trace& trace, Operation operation, const Objects& operands) {
-  return Named(NameOf(operation), [&] {
+  return RunModel(NameOf(operation), [&] {
     switch (operation) {
       case Operation::kTruth: return TruthOf(trace, operands[0]);
       case Operation::kLength: return Length(trace, operands[0]);
@@ -289,7 +289,7 @@ Object* Apply(Trace& trace, Operation operation, const Objects& operands) {
 
 Object* Attribute(Trace& trace, Object* array, std::string_view name) {
   const std::string description = absl::StrCat("`.", std::string(name), "`");
-  return Named(description, [&] {
+  return RunModel(description, [&] {
     const Operand x = ToOperand(trace, array);
     if (name == "shape") return ShapeTuple(trace, x.shape());
     if (name == "ndim") return trace.objects.Int(x.rank());

@@ -77,7 +77,7 @@ Operand FromRange(Trace& trace, Object* range) {
   // Like an empty list, an empty range gives floats.
   if (!ExpectNonEmpty(trace.shapes(), numbers.count)) return Allocate(trace, DType::kF64, {0}, {0});
   RequireAllocatable(trace, {numbers.count});
-  return Fresh(trace, trace.builder().Index({numbers.count}, {{numbers.step}, numbers.start}));
+  return ArrayFromValue(trace, trace.builder().Index({numbers.count}, {{numbers.step}, numbers.start}));
 }
 
 // Collects the numbers and arrays in a nested list, each with its index.
@@ -143,7 +143,7 @@ Operand ToOperand(Trace& trace, Object* object) {
 
 Operand ToArray(Trace& trace, const Operand& operand) {
   RequireDefaultDType(trace, operand);
-  return operand.is_array() ? operand : Fresh(trace, Read(trace, operand));
+  return operand.is_array() ? operand : ArrayFromValue(trace, Read(trace, operand));
 }
 
 Operand ToTarget(Trace& trace, Object* object) {
@@ -166,7 +166,7 @@ Operand FromNested(Trace& trace, Object* sequence, std::optional<DType> dtype) {
     for (size_t i = 1; i < leaves.operands.size(); ++i) {
       value = Select(position == static_cast<double>(i), ReadForAssignment(trace, leaves.operands[i], *dtype), value);
     }
-    return Fresh(trace, value, shape, order);
+    return ArrayFromValue(trace, value, shape, order);
   }
   Operand result = Allocate(trace, *dtype, shape, order);
   for (size_t i = 0; i < leaves.operands.size(); ++i) {
@@ -197,7 +197,7 @@ Operand Allocate(Trace& trace, DType dtype, const Shape& shape, const Axes& orde
   return {Kind::kOwner, dtype, trace.arrays().Empty(dtype, shape, NewStrides(shape, order))};
 }
 
-Operand Fresh(Trace& trace, Value value, const Shape& shape, const Axes& order) {
+Operand ArrayFromValue(Trace& trace, Value value, const Shape& shape, const Axes& order) {
   return {Kind::kOwner, value.dtype(), trace.arrays().New(Broadcast(value, shape), NewStrides(shape, order))};
 }
 

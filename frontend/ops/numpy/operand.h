@@ -50,8 +50,10 @@ Object* MethodResult(Trace& trace, Object* self, const Operand& result);
 
 // These make new arrays. `order` lists the axes from the slowest in memory to the fastest, and `value` is broadcast.
 Operand Allocate(Trace& trace, DType dtype, const Shape& shape, const Axes& order);
-Operand Fresh(Trace& trace, Value value, const Shape& shape, const Axes& order);
-inline Operand Fresh(Trace& trace, Value value) { return Fresh(trace, value, value.shape(), AllAxes(value.rank())); }
+Operand ArrayFromValue(Trace& trace, Value value, const Shape& shape, const Axes& order);
+inline Operand ArrayFromValue(Trace& trace, Value value) {
+  return ArrayFromValue(trace, value, value.shape(), AllAxes(value.rank()));
+}
 
 // Promotes as `np.result_type` does.
 DType ResultType(absl::Span<const Operand> operands);

@@ -57,17 +57,17 @@ Object* PartOf(Trace& trace, Object* object, Part part) {
   if (!IsComplex(x.dtype) && part == Part::kReal) return ToObject(trace, x);
   if (!x.is_array()) {
     const Value value = Read(trace, x);
-    return ToObject(trace, Unwrap(trace, Fresh(trace, part == Part::kReal ? Real(value) : Imag(value))));
+    return ToObject(trace, Unwrap(trace, ArrayFromValue(trace, part == Part::kReal ? Real(value) : Imag(value))));
   }
   if (IsComplex(x.dtype)) return ToObject(trace, PartView(x, part));
   Operand zeros =
-      Fresh(trace, SizeValue(trace.builder(), 0, x.dtype), x.shape(), OrderLike(trace, x.array, Order::kAny));
+      ArrayFromValue(trace, SizeValue(trace.builder(), 0, x.dtype), x.shape(), OrderLike(trace, x.array, Order::kAny));
   zeros.writeable = false;
   return ToObject(trace, zeros);
 }
 
 void SetPart(Trace& trace, Object* array, std::string_view name, Object* value) {
-  Named(absl::StrCat("assignment to `.", std::string(name), "`"), [&] {
+  RunModel(absl::StrCat("assignment to `.", std::string(name), "`"), [&] {
     if (PyType_IsSubtype(TypeOf(trace, array), &PyArray_Type) == 0) Reject();
     const Operand z = ToOperand(trace, array);
     const Part part = name == "real" ? Part::kReal : Part::kImag;

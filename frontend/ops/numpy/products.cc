@@ -42,7 +42,7 @@ Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core
   const Value product = Apply(Op::kMatmul, {conjugates_left ? Conjugate(first) : first, second});
   if (IsInexact(dtype)) {
     const auto along_depth = [&](Value factor, int axis) {
-      return Unreduce(Summary(factor, {axis}), product.shape(), {axis});
+      return Unreduce(ErrorSummary(factor, {axis}), product.shape(), {axis});
     };
     NoteFallible(trace, {name}, product,
                  {along_depth(first, product.rank() - 1), along_depth(second, product.rank() - 2)});
@@ -59,7 +59,7 @@ Operand Product(Trace& trace, const Operand& a, const Operand& b, CoreRanks core
     }
     places.push_back(rank > 1 ? order.back() : -1);
   }
-  return Unwrap(trace, Fresh(trace, View(product, shape, MapAxes(places, Rank(shape))), shape, order));
+  return Unwrap(trace, ArrayFromValue(trace, View(product, shape, MapAxes(places, Rank(shape))), shape, order));
 }
 
 // Serves `np.vecdot`, `np.matvec` and `np.vecmat`. A vector on the left is conjugated.

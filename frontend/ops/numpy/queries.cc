@@ -142,8 +142,8 @@ void AddQueries(ModelTable& table) {
     PyObject* callee = Find(absl::StrCat("numpy.", name));
     if (callee == nullptr) continue;
     table.Add(callee, [=](Trace& trace, const Arguments& arguments) {
-      return Named(absl::StrCat("`np.", name, "`"),
-                   [&] { return trace.objects.Constant(CallFixed(trace, callee, arguments)); });
+      return RunModel(absl::StrCat("`np.", name, "`"),
+                      [&] { return trace.objects.Constant(CallFixed(trace, callee, arguments)); });
     });
   }
 }

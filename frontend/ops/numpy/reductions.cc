@@ -69,13 +69,13 @@ Operand Reduced(Trace& trace, Value reduced, const Shape& source, const Axes& or
   if (over.keepdims) {
     Shape shape = source;
     for (int axis : over.axes) shape[axis] = 1;
-    return Unwrap(trace, Fresh(trace, View(reduced, shape, MapAxes(kept, Rank(shape))), shape, order));
+    return Unwrap(trace, ArrayFromValue(trace, View(reduced, shape, MapAxes(kept, Rank(shape))), shape, order));
   }
   Axes kept_order;
   for (int axis : order) {
     if (is_kept(axis)) kept_order.push_back(static_cast<int>(std::ranges::find(kept, axis) - kept.begin()));
   }
-  return Unwrap(trace, Fresh(trace, reduced, reduced.shape(), kept_order));
+  return Unwrap(trace, ArrayFromValue(trace, reduced, reduced.shape(), kept_order));
 }
 
 DType AccumulatorOf(const Reducer& reducer, DType dtype) {
@@ -206,7 +206,8 @@ Object* ReduceStepwise(Trace& trace, std::string_view ufunc, const Parameters& g
   Value reduced = Read(trace, x, step.dtype);
   if (start || !over.axes.empty()) {
     const Value terms = std::exchange(reduced, ReduceInOrder(trace, step, reduced, over.axes, order, start, mask));
-    if (IsInexact(step.dtype)) NoteErrorsOfLoop(trace, ufunc, "reduce", reduced, Summary(terms, AllAxes(terms.rank())));
+    if (IsInexact(step.dtype))
+      NoteErrorsOfLoop(trace, ufunc, "reduce", reduced, ErrorSummary(terms, AllAxes(terms.rank())));
   }
   return Deliver(trace, Reduced(trace, reduced, x.shape(), order, over), ToOut(trace, given.out));
 }
@@ -245,7 +246,7 @@ Operand SquaredMagnitudes(Trace& trace, const Operand& x) {
   const Value z = Read(trace, x);
   const Value squares = SquaredMagnitude(z);
   NoteFallible(trace, {"multiply"}, squares, {z});
-  return Fresh(trace, squares, x.shape(), IterationOrder(trace, {x}, x.rank()));
+  return ArrayFromValue(trace, squares, x.shape(), IterationOrder(trace, {x}, x.rank()));
 }
 
 // NumPy divides by an int64, so in float64. While a float32 holds the count, dividing in float32 gives the same.
@@ -290,7 +291,7 @@ struct Averager {
       const Value chosen = Cast(Broadcast(ReadMask(trace, *over.where, x.shape()), x.shape()), DType::kI64);
       counts = Read(trace, Reduced(trace, Reduce(Op::kSum, chosen, axes), x.shape(), AllAxes(x.rank()), counted));
     }
-    Operand divisor = Fresh(trace, counts);
+    Operand divisor = ArrayFromValue(trace, counts);
     if (ddof != nullptr) divisor = Ufunc(trace, "subtract", {divisor, ToOperand(trace, ddof)});
     if (!over.where && ElementCount(divisor.shape()) != 1) Decline("several numbers as `ddof=`, which NumPy refuses");
     if (IsComplex(divisor.dtype)) Decline("a complex `ddof=`");
@@ -311,7 +312,7 @@ Object* Mean(Trace& trace, const Arguments& arguments) {
   const DType result = StatisticDType(trace, x, dtype);
   // Unless told otherwise, it adds and divides float16 in float32.
   const DType accumulator = Given(trace, dtype) ? result : ComputeType(result);
-  if (accumulator != result) Without(trace, out, "out");
+  if (accumulator != result) DeclineIfGiven(trace, out, "out");
   const Averager average{trace, x, over.axes, where == nullptr};
   return Deliver(trace, RoundedTo(trace, average(x, over, accumulator), result), ToOut(trace, out));
 }
@@ -367,7 +368,7 @@ Object* Position(Trace& trace, const Arguments& arguments) {
   const Over over = ToOver(trace, x, axis, keepdims);
   if (!ExpectNonEmpty(trace.shapes(), over.Count(x))) Reject();
   const Operand found = Reduced(trace, ArgExtreme(kOp, Read(trace, x), over.axes), x.shape(), AllAxes(x.rank()), over);
-  if (found.rank() == 0) Without(trace, out, "out");
+  if (found.rank() == 0) DeclineIfGiven(trace, out, "out");
   return Deliver(trace, found, ToOut(trace, out));
 }
 

@@ -37,7 +37,7 @@ Shape ToNewShape(Trace& trace, Object* requested, const SymInt& count) {
 
 Object* ReshapeFunction(Trace& trace, const Arguments& arguments) {
   const auto [a, requested, order, copy] = Bind<4>(arguments, {"a", "/", "shape", "order=", "*", "copy="});
-  Without(trace, copy, "copy");
+  DeclineIfGiven(trace, copy, "copy");
   if (IsNone(trace, requested)) DeclineObject(trace, requested);
   const Operand x = ToArray(trace, a);
   Shape shape = ToNewShape(trace, requested, ElementCount(x.shape()));
@@ -266,7 +266,7 @@ Operand Reshape(Trace& trace, const Operand& x, const Shape& shape) {
 
 Operand CopyReshaped(Trace& trace, const Operand& x, const Shape& shape) {
   if (const std::optional<Array> split = SplitAxes(trace.shapes(), x.array, shape)) {
-    return Fresh(trace, trace.arrays().Read(*split));
+    return ArrayFromValue(trace, trace.arrays().Read(*split));
   }
   Operand result = Allocate(trace, x.dtype, shape, AllAxes(Rank(shape)));
   Write(trace, result.View(result.array.Restride(x.shape(), RowMajorStrides(x.shape()))), Read(trace, x));

@@ -61,14 +61,14 @@ class ScanLoops {
       carry(place, mask ? Select(View(*mask, row, place), after, before) : after);
     };
     ForEachElement(trace_, ExtentsOf(shape_, outer_), [&](Indices outer) {
-      const IndexMap first = Place(outer, Shape(along_.size()));
+      const IndexMap first = MapOf(outer, Shape(along_.size()));
       if (start) {
         carry(first, Broadcast(*start, row));
         ForEachElementWithPolls(trace_, ExtentsOf(shape_, along_),
-                                [&](Indices along) { advance(Place(outer, along)); });
+                                [&](Indices along) { advance(MapOf(outer, along)); });
       } else {
         carry(first, View(terms_, row, first));
-        ForEachElementWithPolls(trace_, {shape_[along_[0]] - 1}, [&](Indices i) { advance(Place(outer, {i[0] + 1})); });
+        ForEachElementWithPolls(trace_, {shape_[along_[0]] - 1}, [&](Indices i) { advance(MapOf(outer, {i[0] + 1})); });
       }
       if (!keeps_each) Store(memory, Compose(target.address, first, Rank(row)), Load(state, row, dense));
     });
@@ -77,7 +77,7 @@ class ScanLoops {
 
  private:
   // Returns the index map of one row of the terms.
-  IndexMap Place(Indices outer, Indices along) const {
+  IndexMap MapOf(Indices outer, Indices along) const {
     const int rank = static_cast<int>(inner_.size());
     IndexMap map(shape_.size(), {Strides(rank), 0});
     for (size_t i = 0; i < outer_.size(); ++i) map[outer_[i]].offset = outer[i];
@@ -128,7 +128,8 @@ Object* Scan(Trace& trace, std::string_view ufunc, const Operand& x, int axis, O
     }
   }
   if (IsInexact(step.dtype))
-    NoteErrorsOfLoop(trace, ufunc, "accumulate", Read(trace, result), RunningSummary(Read(trace, x, step.dtype), axis));
+    NoteErrorsOfLoop(trace, ufunc, "accumulate", Read(trace, result),
+                     RunningErrorSummary(Read(trace, x, step.dtype), axis));
   if (!out) return ToObject(trace, result);
   Write(trace, *out, Read(trace, result));
   return out->object;
@@ -177,7 +178,7 @@ Value ReduceInOrder(Trace& trace, const UfuncLoop& step, Value terms, const Axes
 
 Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& arguments) {
   const auto [a, indices, axis, dtype, out] = Bind<5>(arguments, {"array", "indices", "axis=", "dtype=", "out="});
-  Without(trace, out, "out");
+  DeclineIfGiven(trace, out, "out");
   const Operand x = ToArray(trace, a);
   const Operand starts = ToArray(trace, indices);
   if (!CanCast(starts.dtype, DType::kI64, NPY_SAFE_CASTING)) Decline("indices of this dtype");
@@ -223,7 +224,7 @@ Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& ar
   trace.arrays().NoteStore(*result.array.storage);
   if (IsInexact(step.dtype))
     NoteErrorsOfLoop(trace, ufunc, "reduceat", Read(trace, result),
-                     Summary(Read(trace, x, step.dtype), AllAxes(x.rank())));
+                     ErrorSummary(Read(trace, x, step.dtype), AllAxes(x.rank())));
   return ToObject(trace, result);
 }
 

@@ -19,7 +19,7 @@ Operand ToValues(Trace& trace, const Operand& target, Object* object, NPY_CASTIN
   if (values.is_array() && !CanCast(values.dtype, target.dtype, casting)) Reject();
   if (MayShareMemory(trace, target, values)) Decline("values that may share memory with the target");
   if (!ExpectNonEmpty(trace.shapes(), ElementCount(values.shape()))) Decline("no values");
-  return Flattened(trace, Fresh(trace, Read(trace, values, target.dtype)));
+  return Flattened(trace, ArrayFromValue(trace, Read(trace, values, target.dtype)));
 }
 
 // Repeats the elements of a vector cyclically, to fill `shape` in row-major order.
@@ -37,7 +37,7 @@ Operand ToMaskFor(Trace& trace, const Operand& target, Object* object) {
   const Operand mask = ToArray(trace, object);
   if (!trace.shapes().Expect(Equal(ElementCount(mask.shape()), ElementCount(target.shape())))) Reject();
   if (MayShareMemory(trace, target, mask)) Decline("a mask that may share memory with the target");
-  return Reshape(trace, Fresh(trace, Read(trace, mask, DType::kBool)), target.shape());
+  return Reshape(trace, ArrayFromValue(trace, Read(trace, mask, DType::kBool)), target.shape());
 }
 
 Object* Put(Trace& trace, Object* array, Object* indices, Object* values, Object* mode) {
@@ -116,7 +116,7 @@ Object* Bincount(Trace& trace, const Arguments& arguments) {
   const SymInt count =
       trace.values.BindSize(Maximum(needed, trace.values.SizeValue(fewest)), {0, kMostBins}, kTypicalBins, "count");
   if (!count.is_constant()) trace.shapes().Assume(count >= fewest);
-  const Operand totals = Fresh(trace, Like(terms, 0), {count}, {0});
+  const Operand totals = ArrayFromValue(trace, Like(terms, 0), {count}, {0});
   const Value indices = given.dtype == DType::kBool ? bins : Read(trace, given);
   Scatter(trace, {totals.array, {{indices, false}}, given.shape()}, {0}, terms,
           [](Value total, Value term) { return total + term; });
@@ -144,7 +144,7 @@ Object* UfuncAt(Trace& trace, std::string_view ufunc, int arity, const Arguments
   const Subscript subscript = ToSubscript(trace, target, arguments[1]);
   const Operand operand = ToArray(trace, arity == 2 ? arguments[2] : trace.objects.Int(0));
   const auto combine = [&](Value old, Value value) {
-    Operands inputs = {Fresh(trace, old), Fresh(trace, value)};
+    Operands inputs = {ArrayFromValue(trace, old), ArrayFromValue(trace, value)};
     inputs.resize(arity, inputs[0]);
     return Read(trace, Ufunc(trace, ufunc, inputs), target.dtype);
   };

@@ -22,7 +22,7 @@ Operand TakeAlong(Trace& trace, const Operand& x, const IndexArray& index, int a
   std::rotate(shape.begin(), shape.begin() + rank, shape.begin() + rank + axis);
   Axes places = AllAxes(Rank(shape));
   std::rotate(places.begin(), places.begin() + axis, places.begin() + axis + rank);
-  return Fresh(trace, View(Gather(trace, picks), shape, MapAxes(places, Rank(shape))));
+  return ArrayFromValue(trace, View(Gather(trace, picks), shape, MapAxes(places, Rank(shape))));
 }
 
 struct Line {
@@ -40,7 +40,7 @@ Line ToLine(Trace& trace, Object* array, Object* axis) {
 
 Object* Take(Trace& trace, const Arguments& arguments) {
   const auto [a, indices, axis, out, mode] = Bind<5>(arguments, {"a", "indices", "axis=", "out=", "mode="});
-  Without(trace, out, "out");
+  DeclineIfGiven(trace, out, "out");
   const Line line = ToLine(trace, a, axis);
   const Operand given = ToIntegers(trace, indices);
   const IndexArray index = ApplyMode(trace, given, line.extent(), ToIndexMode(trace, mode), true);
@@ -68,14 +68,14 @@ Object* Compressed(Trace& trace, const Operand& condition, const Line& line) {
 
 Object* CompressFunction(Trace& trace, const Arguments& arguments) {
   const auto [condition, a, axis, out] = Bind<4>(arguments, {"condition", "a", "axis=", "out="});
-  Without(trace, out, "out");
+  DeclineIfGiven(trace, out, "out");
   const Line line = ToLine(trace, a, axis);
   return Compressed(trace, ToArray(trace, condition), line);
 }
 
 Object* CompressMethod(Trace& trace, const Arguments& arguments) {
   const auto [self, condition, axis, out] = Bind<4>(arguments, {"self", "/", "condition", "axis=", "out="});
-  Without(trace, out, "out");
+  DeclineIfGiven(trace, out, "out");
   const Line line = ToLine(trace, self, axis);
   return Compressed(trace, ToArray(trace, condition), line);
 }
@@ -107,7 +107,7 @@ Operands ToAlternatives(Trace& trace, Object* object) {
 Object* Choose(Trace& trace, const Arguments& arguments) {
   if (arguments.size() > 2) Decline("more than the choices given by position");
   const auto [a, choices, out, mode] = Bind<4>(arguments, {"a", "choices", "out=", "mode="});
-  Without(trace, out, "out");
+  DeclineIfGiven(trace, out, "out");
   Operands operands = ToAlternatives(trace, choices);
   const DType dtype = ResultType(operands);
   const int64_t count = std::ssize(operands);
@@ -117,7 +117,7 @@ Object* Choose(Trace& trace, const Arguments& arguments) {
   const auto choice = [&](int64_t i) { return Stretch(Read(trace, ToArray(trace, operands[i]), dtype), shape); };
   Value chosen = choice(0);
   for (int64_t i = 1; i < count; ++i) chosen = Select(which == static_cast<double>(i), choice(i), chosen);
-  return ToObject(trace, Unwrap(trace, Fresh(trace, Broadcast(chosen, shape))));
+  return ToObject(trace, Unwrap(trace, ArrayFromValue(trace, Broadcast(chosen, shape))));
 }
 
 Object* ChooseMethod(Trace& trace, const Arguments& arguments) {
@@ -143,7 +143,7 @@ Object* SelectModel(Trace& trace, const Arguments& arguments) {
     const Value holds = Stretch(Read(trace, conditions[i]), shape);
     chosen = Select(holds, choice(i), chosen);
   }
-  return ToObject(trace, Fresh(trace, Broadcast(chosen, shape)));
+  return ToObject(trace, ArrayFromValue(trace, Broadcast(chosen, shape)));
 }
 
 // Lists each index as often as its count says. No more than `total` are listed, even if another thread changes the

@@ -440,7 +440,7 @@ Operand Call(Trace& trace, const Entry& entry, Operands inputs, const UfuncOptio
   if (options.order == Order::kAny) Decline("`order='A'`");
   const Axes order = options.order == Order::kKeep ? IterationOrder(trace, inputs, Rank(shape))
                                                    : PlainOrder(Rank(shape), options.order);
-  return Unwrap(trace, Fresh(trace, value, shape, order));
+  return Unwrap(trace, ArrayFromValue(trace, value, shape, order));
 }
 
 // Reads the options, which follow the `arity` inputs in `arguments`.
@@ -449,8 +449,8 @@ UfuncOptions ToOptions(Trace& trace, Arguments arguments, int arity) {
   arguments.positional.erase(arguments.positional.begin(), arguments.positional.begin() + arity);
   const auto [out, dtype, order, where, casting, subok, signature] =
       Bind<7>(arguments, {"out=", "*", "dtype=", "order=", "where=", "casting=", "subok=", "signature="});
-  Absent(subok, "subok");
-  Absent(signature, "signature");
+  DeclineIfPresent(subok, "subok");
+  DeclineIfPresent(signature, "signature");
   // `out` may be a tuple only if it is given as a keyword.
   const bool is_tuple = out != nullptr && arguments.size() == 0 && TypeOf(trace, out) == &PyTuple_Type;
   const Objects outs = is_tuple ? OneOrMany(trace, out) : Objects{out};
@@ -524,8 +524,8 @@ void AddMethod(ModelTable& table, const char* method, Object* (*model)(Trace&, c
     if (arguments.size() == 0) return nullptr;
     const auto entry = std::ranges::find(Entries(), Fix(trace, arguments[0]), &Entry::ufunc);
     if (entry == Entries().end()) return nullptr;
-    return Named(absl::StrCat("`np.", std::string(entry->row->name), ".", method, "`"),
-                 [&] { return model(trace, *entry, arguments.WithoutFirst()); });
+    return RunModel(absl::StrCat("`np.", std::string(entry->row->name), ".", method, "`"),
+                    [&] { return model(trace, *entry, arguments.WithoutFirst()); });
   });
 }
 
@@ -577,8 +577,8 @@ bool Equals(Trace& trace, Object* number, double value) {
 void AddUfuncs(ModelTable& table) {
   for (const Entry& entry : Entries()) {
     table.Add(entry.ufunc, [&entry](Trace& trace, const Arguments& arguments) {
-      return Named(absl::StrCat("`np.", std::string(entry.row->name), "`"),
-                   [&] { return CallModel(trace, entry, arguments); });
+      return RunModel(absl::StrCat("`np.", std::string(entry.row->name), "`"),
+                      [&] { return CallModel(trace, entry, arguments); });
     });
   }
   AddMethod(table, "at", AtModel);

@@ -30,7 +30,7 @@ Value ApplyLoop(std::string_view name, Value x, Value y);
 bool MayReportFloatErrors(std::string_view name, DType dtype);
 
 // Notes the errors that the ufunc `name` may have had while it combined inexact terms into `result`. `summary` is the
-// Summary of those terms, and `how` is the ufunc's method, such as "reduce".
+// ErrorSummary of those terms, and `how` is the ufunc's method, such as "reduce".
 void NoteErrorsOfLoop(Trace& trace, std::string_view name, const char* how, Value result, Value summary);
 
 // Returns the array of `out=`, unless that is absent or None.

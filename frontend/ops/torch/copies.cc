@@ -19,17 +19,17 @@ Tensors EmptyLike(const OperatorCall& call) {
 
 Tensors Copy(const OperatorCall& call) {
   const Tensor& x = call["self"];
-  return {
-      call.Fresh(Convert(call.Read(x), call.DTypeOr(x.array.dtype())), RequestedOrder(call, x.array.rank(), &x.array))};
+  return {call.TensorFromValue(Convert(call.Read(x), call.DTypeOr(x.array.dtype())),
+                               RequestedOrder(call, x.array.rank(), &x.array))};
 }
 
 Tensors InSuggestedFormat(const OperatorCall& call) {
-  return {call.Fresh(call.Read(call["self"]), SuggestedOrder(call.shapes, call.Layout("model").array))};
+  return {call.TensorFromValue(call.Read(call["self"]), SuggestedOrder(call.shapes, call.Layout("model").array))};
 }
 
 Tensors InOrderOf(const OperatorCall& call) {
   const Array& model = call.Layout("model").array;
-  return {call.Fresh(call.Read(call["self"]), IterationOrder(call.shapes, {model}, model.rank()))};
+  return {call.TensorFromValue(call.Read(call["self"]), IterationOrder(call.shapes, {model}, model.rank()))};
 }
 
 Tensors CopyInto(const OperatorCall& call) {
@@ -51,7 +51,7 @@ Tensors Fill(const OperatorCall& call) {
 }
 
 Tensors Count(const OperatorCall& call) {
-  return {call.Fresh(
+  return {call.TensorFromValue(
       call.trace.builder().Index({call.Extent(call.Size("count"))}, {{call.Size("step")}, call.Size("start")}))};
 }
 
@@ -61,7 +61,7 @@ Tensors Flip(const OperatorCall& call) {
   for (int axis : call.DistinctAxes("dims", x.rank())) {
     if (axis < x.rank()) flipped = Slice(flipped, axis, {x.shape[axis] - 1, x.shape[axis], -1});
   }
-  return {call.Fresh(call.trace.arrays().Read(flipped), IterationOrder(call.shapes, {x}, x.rank()))};
+  return {call.TensorFromValue(call.trace.arrays().Read(flipped), IterationOrder(call.shapes, {x}, x.rank()))};
 }
 
 Tensors Concatenate(const OperatorCall& call) {

@@ -126,12 +126,12 @@ Value SpreadSum(Value x, const Axes& axes) { return Unreduce(Reduce(Op::kSum, x,
 Tensors Derived(const OperatorCall& call) {
   const Array& value = call.Layout("self").array;
   const Value surrogate = Convert(call.Read(call["surrogate"]), value.dtype());
-  return {call.Fresh(Derive(call.trace.arrays().Read(value), surrogate),
-                     AxesByStride(call.shapes, value.shape, value.strides()))};
+  return {call.TensorFromValue(Derive(call.trace.arrays().Read(value), surrogate),
+                               AxesByStride(call.shapes, value.shape, value.strides()))};
 }
 
 Tensors Held(const OperatorCall& call) {
-  return {call.Fresh(Hold(call.trace.arrays().Read(call.Layout("self").array)))};
+  return {call.TensorFromValue(Hold(call.trace.arrays().Read(call.Layout("self").array)))};
 }
 
 }  // namespace

@@ -96,8 +96,8 @@ Axes ResultOrder(const OperatorCall& call, const Lookup& lookup) {
 Tensors Index(const OperatorCall& call) {
   const Lookup lookup = ToLookup(call);
   const Shape shape = lookup.ResultShape();
-  return {call.Fresh(View(Gather(call.trace, lookup.picks), shape, MapAxes(lookup.places, Rank(shape))),
-                     ResultOrder(call, lookup))};
+  return {call.TensorFromValue(View(Gather(call.trace, lookup.picks), shape, MapAxes(lookup.places, Rank(shape))),
+                               ResultOrder(call, lookup))};
 }
 
 // Traces `x[mask] = value` as an elementwise select, if the value is a scalar.
@@ -145,7 +145,7 @@ Tensors Positions(const OperatorCall& call) {
   Require(x.rank() > 0 && !IsEmpty(x.shape));
   Tensors positions;
   for (const Value& each : SelectionOf(call.trace, Truth(call.trace.arrays().Read(x))).positions)
-    positions.push_back(call.Fresh(each));
+    positions.push_back(call.TensorFromValue(each));
   return positions;
 }
 

@@ -174,7 +174,7 @@ Tensor OperatorCall::Empty(DType dtype, const Shape& shape, const Axes& order) c
   return {.array = array, .sharing = Sharing::kHistory};
 }
 
-Tensor OperatorCall::Fresh(Value value, const Axes& order) const {
+Tensor OperatorCall::TensorFromValue(Value value, const Axes& order) const {
   Tensor tensor = Empty(value.dtype(), value.shape(), order);
   trace.arrays().Write(tensor.array, value);
   return tensor;

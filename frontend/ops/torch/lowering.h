@@ -74,8 +74,8 @@ class OperatorCall {
 
   // `order` lists the axes from the slowest in memory to the fastest.
   Tensor Empty(DType dtype, const Shape& shape, const Axes& order) const;
-  Tensor Fresh(Value value, const Axes& order) const;
-  Tensor Fresh(Value value) const { return Fresh(value, AllAxes(value.rank())); }
+  Tensor TensorFromValue(Value value, const Axes& order) const;
+  Tensor TensorFromValue(Value value) const { return TensorFromValue(value, AllAxes(value.rank())); }
 
   ProbeCall& probes;
   Trace& trace;

@@ -69,8 +69,8 @@ Tensors ApplyRow(const OperatorCall& call, const Row& row) {
     values.push_back(iteration.Stretch(Widen(call.Read(operand, is_kept ? ComputeType(dtype) : dtype, takes_bounds))));
   }
   const Value result = WithDerivative(call, row.name, values, row.formula(call, values));
-  return {call.Fresh(Broadcast(result.dtype() == DType::kBool ? result : Cast(result, dtype), iteration.shape),
-                     iteration.order)};
+  return {call.TensorFromValue(
+      Broadcast(result.dtype() == DType::kBool ? result : Cast(result, dtype), iteration.shape), iteration.order)};
 }
 
 Tensors Where(const OperatorCall& call) {
@@ -81,7 +81,8 @@ Tensors Where(const OperatorCall& call) {
   const auto read = [&](int i) {
     return iteration.Stretch(call.Read(operands[i], i == 0 ? DType::kBool : dtype, true));
   };
-  return {call.Fresh(Broadcast(Apply(Op::kSelect, {read(0), read(1), read(2)}), iteration.shape), iteration.order)};
+  return {call.TensorFromValue(Broadcast(Apply(Op::kSelect, {read(0), read(1), read(2)}), iteration.shape),
+                               iteration.order)};
 }
 
 template <Op kOp>

@@ -16,7 +16,8 @@ Tensors Multiply(const OperatorCall& call, int rank) {
   shape[rank - 2] = shape.back();
   shape.back() = right.shape.back();
   Require(SameShape(call.shapes, shape, right.shape));
-  return {call.Fresh(Apply(Op::kMatmul, {call.Read(call["self"]), Broadcast(call.Read(call["mat2"]), shape)}))};
+  return {
+      call.TensorFromValue(Apply(Op::kMatmul, {call.Read(call["self"]), Broadcast(call.Read(call["mat2"]), shape)}))};
 }
 
 // The tensors are [batch, heads, rows, features]. One key head may serve several query heads.

@@ -33,7 +33,7 @@ class Reduction {
   Tensor Result(Value reduced, DType dtype, bool keeps_axes) const {
     Shape kept = shape_;
     for (int axis : axes_) kept[axis] = 1;
-    return call_.Fresh(Convert(keeps_axes ? Unreduce(reduced, kept, axes_) : reduced, dtype));
+    return call_.TensorFromValue(Convert(keeps_axes ? Unreduce(reduced, kept, axes_) : reduced, dtype));
   }
   Tensor Result(Value reduced, DType dtype) const { return Result(reduced, dtype, call_.Flag("keepdim")); }
 
@@ -174,7 +174,7 @@ Tensors Normalized(const OperatorCall& call) {
           ? shifted - reduce.Spread(Apply(Op::kLog, {total}))
           : weights * reduce.Spread(kKind == Softmax::kSafe ? 1 / Select(is_masked, Like(x, 1), total) : 1 / total);
   if (call.is_tracked()) result = AsSoftmax(x, result, reduce.axes(), kKind == Softmax::kLogarithm);
-  return {call.Fresh(Convert(result, FloatType(call)))};
+  return {call.TensorFromValue(Convert(result, FloatType(call)))};
 }
 
 Tensors LayerNorm(const OperatorCall& call) {
@@ -207,7 +207,7 @@ Tensors LayerNorm(const OperatorCall& call) {
     result.array.is_detached = true;
     return result;
   };
-  return {call.Fresh(Convert(y, dtype)), statistic(mean), statistic(scale)};
+  return {call.TensorFromValue(Convert(y, dtype)), statistic(mean), statistic(scale)};
 }
 
 template <Op kScan>
@@ -215,9 +215,9 @@ Tensors Cumulative(const OperatorCall& call) {
   const DType dtype = TotalType(call);
   const Value terms = Terms(call, dtype);
   const int axis = call.Axis("dim", terms.rank());
-  if (terms.rank() == 0) return {call.Fresh(Convert(terms, dtype))};
+  if (terms.rank() == 0) return {call.TensorFromValue(Convert(terms, dtype))};
   const DType wide = dtype == DType::kF32 ? DType::kF64 : dtype == DType::kBool ? DType::kI64 : terms.dtype();
-  return {call.Fresh(Convert(Scan(kScan, Cast(terms, wide), axis), dtype))};
+  return {call.TensorFromValue(Convert(Scan(kScan, Cast(terms, wide), axis), dtype))};
 }
 
 }  // namespace

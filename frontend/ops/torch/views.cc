@@ -187,7 +187,7 @@ Tensors StandIn(const OperatorCall& call, const Tensor& viewed, Value contents) 
   } else {
     own.insert(own.end(), viewed.array.rank());
   }
-  const Tensor copy = call.Fresh(contents, own);
+  const Tensor copy = call.TensorFromValue(contents, own);
   copy.array.storage->is_frozen = viewed.array.storage->is_frozen = true;
   copy.array.storage->stands_in_since = call.trace.UserStep();
   return {copy};
@@ -231,7 +231,7 @@ constexpr std::pair<const char*, Array (*)(const OperatorCall&, const Array&)> k
 
 Array Reshaped(const OperatorCall& call, const Array& array, const Shape& shape) {
   if (std::optional<Array> view = ReshapeView(call.shapes, array, shape)) return *std::move(view);
-  return call.Fresh(call.trace.arrays().Read(array)).array.Restride(shape, RowMajorStrides(shape));
+  return call.TensorFromValue(call.trace.arrays().Read(array)).array.Restride(shape, RowMajorStrides(shape));
 }
 
 void AddViews(Rules& rules) {

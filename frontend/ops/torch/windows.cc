@@ -114,7 +114,7 @@ Tensors Pool(const OperatorCall& call) {
   Value result = CombineTaps(call, kReduction, window, {Slide(call, x, window, Identity(kReduction, dtype), order)});
   if (kReduction == Op::kSum)
     result = result / static_cast<double>(ElementCount({size.begin(), size.end()}).constant());
-  return {call.Fresh(Convert(result, dtype), order)};
+  return {call.TensorFromValue(Convert(result, dtype), order)};
 }
 
 Shape Joined(Shape first, absl::Span<const SymInt> second) {
@@ -154,8 +154,8 @@ Value MultiplyPatches(const OperatorCall& call, const Array& windows, const Arra
           ? Apply(Op::kMatmul, {patches, Broadcast(Widen(arrays.Read(Permute(weights, {0, 2, 1}))),
                                                    {images, groups, depth, per_group})})
           : Apply(Op::kMatmul, {Broadcast(Widen(arrays.Read(weights)), {images, groups, per_group, depth}), patches});
-  const Array result =
-      is_channels_last ? Permute(call.Fresh(product, {0, 2, 1, 3}).array, {0, 1, 3, 2}) : call.Fresh(product).array;
+  const Array result = is_channels_last ? Permute(call.TensorFromValue(product, {0, 2, 1, 3}).array, {0, 1, 3, 2})
+                                        : call.TensorFromValue(product).array;
   return arrays.Read(Reshaped(call, result, Joined({images, filters.shape[0]}, positions)));
 }
 
@@ -191,7 +191,7 @@ Tensors Convolve(const OperatorCall& call) {
                                             {windows, filters.View(windows.shape, MapAxes(places, windows.rank()))})
                               : MultiplyPatches(call, windows, filters, groups, order != AllAxes(rank));
   if (call.Has("bias")) result = result + View(Widen(call.Read(call["bias"])), result.shape(), MapAxes({1}, rank));
-  return {call.Fresh(Convert(result, dtype), order)};
+  return {call.TensorFromValue(Convert(result, dtype), order)};
 }
 
 }  // namespace

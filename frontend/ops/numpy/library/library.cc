@@ -26,7 +26,7 @@ void AddRow(ModelTable& table, const LibraryRow& row) {
   const Model* known = table.Find(callee);
   table.Add(callee, [=, native = known != nullptr ? *known : Model()](Trace& trace, const Arguments& arguments) {
     if (Object* result = TryNative(native, trace, arguments)) return result;
-    return Named(absl::StrCat("`", name, "`"), [&] {
+    return RunModel(absl::StrCat("`", name, "`"), [&] {
       LibraryCall call(trace, name, trace.objects.Constant(callee), row.parameters, arguments);
       return call.Emit(row.rule(call));
     });

@@ -173,8 +173,9 @@ class Emitter {
     if (trace_.values.AsArray(object) == nullptr) DeclineObject(trace_, object);
     const Operand array = parameter.role == Role::kCopied ? ToOperand(trace_, object) : ToTarget(trace_, object);
     const Axes order = OrderLike(trace_, array.array, Order::kKeep);
-    const Operand result = parameter.role == Role::kOut ? Allocate(trace_, array.dtype, array.shape(), order)
-                                                        : Fresh(trace_, Read(trace_, array), array.shape(), order);
+    const Operand result = parameter.role == Role::kOut
+                               ? Allocate(trace_, array.dtype, array.shape(), order)
+                               : ArrayFromValue(trace_, Read(trace_, array), array.shape(), order);
     const Ref example = ExampleOf(array, parameter);
     targets_.push_back({parameter.role, array, result, example.get()});
     results_.push_back(result);

@@ -147,7 +147,7 @@ LibraryRows RandomRows() {
 Object* Draw(LibraryCall call, const LibraryRow& row) {
   call.has_effect = true;
   call.first_parameter = row.parameters[0].name;
-  return Named(absl::StrCat("`", call.name, "`"), [&] { return call.Emit(row.rule(call)); });
+  return RunModel(absl::StrCat("`", call.name, "`"), [&] { return call.Emit(row.rule(call)); });
 }
 
 // `spare` is a generator of the class that only examples and dry runs draw from.

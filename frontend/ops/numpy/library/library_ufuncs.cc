@@ -89,7 +89,7 @@ Object* CallOtherUfunc(Trace& trace, Object* callee, const Arguments& arguments)
   name = absl::StrCat(is_of_numpy ? "np." : "", name);
   if (method != nullptr) absl::StrAppend(&name, ".", method->name);
 
-  return Named(absl::StrCat("`", name, "`"), [&] {
+  return RunModel(absl::StrCat("`", name, "`"), [&] {
     if (method != nullptr) {
       LibraryCall call(trace, name, trace.objects.Constant(callee->hint), method->parameters,
                        arguments.WithoutFirst().WithFirst(handle));
