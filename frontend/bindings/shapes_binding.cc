@@ -134,7 +134,7 @@ void BindQuestions(py::class_<InputEnv>& env) {
       .def("simplify", [](const InputEnv& self, Operand x) { return Symbolic{Simplify(self.shapes(), x.value)}; })
       .def("bounds",
            [](const InputEnv& self, Operand x) {
-             const Range range = self.shapes().Bounds(x.integer());
+             const Range range = self.shapes().RangeOf(x.integer());
              return Bounds(range.low, range.high);
            })
       .def("replacements",

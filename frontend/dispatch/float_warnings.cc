@@ -94,7 +94,7 @@ bool FloatWarnings::IsCheapToRepeat(const Graph& graph) const {
 }
 
 std::shared_ptr<const FloatWarnings::WatchedCode> FloatWarnings::CompileWatched(Coverage coverage) const {
-  std::vector<ErrorSite> errors;
+  std::vector<SiteErrors> errors;
   for (const WarningSite& site : sites_) errors.push_back(site.errors);
   WatchedGraph watched = WatchErrors(fallible_graph_.value_or(Graph()), errors, coverage, options_.has_value());
   return std::make_shared<const WatchedCode>(WatchedCode{

@@ -115,7 +115,7 @@ class Uncompactor {
   std::optional<Value> RewriteGather(const Node& gather) {
     const Value table(builder_, gather.args[0]);
     if (IsSelecting(gather)) return table;
-    if (std::ranges::any_of(table.shape(), [&](const SymInt& extent) { return shapes_.Bounds(extent).low <= 0; }))
+    if (std::ranges::any_of(table.shape(), [&](const SymInt& extent) { return shapes_.RangeOf(extent).low <= 0; }))
       return std::nullopt;
     std::vector<Value> indices;
     for (NodeId arg : absl::MakeConstSpan(gather.args).subspan(1)) {

@@ -246,8 +246,8 @@ bool IsDense(ShapeEnv& shapes, const Array& array, const Axes& order) {
 bool IsShorterStride(ShapeEnv& shapes, const SymInt& a, const SymInt& b) {
   if (IsZeroStride(shapes, b)) return false;
   if (IsZeroStride(shapes, a)) return true;
-  const SymInt length = Magnitude(shapes, a);
-  return IsLess(shapes, length, Magnitude(shapes, b));
+  const SymInt length = AbsoluteSize(shapes, a);
+  return IsLess(shapes, length, AbsoluteSize(shapes, b));
 }
 
 Axes AxesByStride(ShapeEnv& shapes, const Shape& shape, const Strides& strides) {
@@ -269,7 +269,7 @@ bool MayOverlapItself(ShapeEnv& shapes, const Storage& storage) {
   SymInt reach = 0;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     if (storage.shape[*axis] == 1) continue;
-    const SymInt stride = Magnitude(shapes, storage.strides[*axis]);
+    const SymInt stride = AbsoluteSize(shapes, storage.strides[*axis]);
     if (shapes.DecideOr(stride <= reach, false)) return true;
     reach = reach + stride * (storage.shape[*axis] - 1);
   }

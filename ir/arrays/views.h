@@ -13,7 +13,7 @@ namespace suture {
 
 inline int Rank(const Shape& shape) { return static_cast<int>(shape.size()); }
 inline bool IsEmpty(const Shape& shape) { return ElementCount(shape) == 0; }
-inline SymInt Magnitude(ShapeEnv& shapes, const SymInt& value) { return shapes.Decide(value >= 0) ? value : -value; }
+inline SymInt AbsoluteSize(ShapeEnv& shapes, const SymInt& value) { return shapes.Decide(value >= 0) ? value : -value; }
 inline bool IsZeroStride(ShapeEnv& shapes, const SymInt& stride) { return shapes.DecideOr(Equal(stride, 0), false); }
 SymInt Smaller(ShapeEnv& shapes, const SymInt& a, const SymInt& b);
 // Returns false if `count` is 0. A count that is known only at run time gets a check.

@@ -172,7 +172,7 @@ bool ShapeEnv::DecideSizeObliviously(const Condition& condition) {
   const absl::Cleanup restore = [this, before = assumptions()] { set_assumptions(before); };
   Simplify(condition.difference).ForEachSymbol([&](int id) {
     const SymInt symbol = SymInt::Symbol(id);
-    const Range range = Bounds(symbol);
+    const Range range = RangeOf(symbol);
     if (!IsBacked(symbol) && range.low >= 0 && range.low < 2 && range.high >= 2) Assume(symbol >= 2);
   });
   return Decide(condition);
@@ -189,7 +189,7 @@ void ShapeEnv::OnDeferred(std::function<void(const Condition&)> callback) { stat
 
 int64_t ShapeEnv::Specialize(const SymInt& value) {
   const SymInt simple = IsBacked(value) ? value : Simplify(value);
-  const Range range = IsBacked(simple) ? Range{} : Bounds(simple);
+  const Range range = IsBacked(simple) ? Range{} : RangeOf(simple);
   if (range.low == range.high) return range.low;
   const int64_t hint = Hint(simple);
   const Condition is_hint = Equal(simple, hint);
@@ -244,7 +244,7 @@ int64_t ShapeEnv::Hint(const SymInt& value) const {
   throw std::overflow_error("a size does not fit in 64 bits");
 }
 
-Range ShapeEnv::Bounds(const SymInt& value) const {
+Range ShapeEnv::RangeOf(const SymInt& value) const {
   if (value.is_constant()) return {value.constant(), value.constant()};
   const Range range = TightIntervalOf(value, facts().ranges());
   const SymInt simple = Simplify(value);

@@ -84,7 +84,7 @@ class ShapeEnv {
 
   // Adds no guard, so the result may affect tuning but never what the program computes.
   int64_t Hint(const SymInt& value) const;
-  Range Bounds(const SymInt& value) const;
+  Range RangeOf(const SymInt& value) const;
   // Returns the range that holds on every path. It is unbounded for an unbacked symbol, which may hold anything before
   // it is bound.
   Range GuardedRange(int symbol) const;

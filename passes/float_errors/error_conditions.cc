@@ -98,7 +98,7 @@ FloatErrors PossibleErrors(ErrorRule rule, std::optional<Op> op, Operands operan
   return (!divisor || divisor->as_int() == 0 ? BitOf(kDivideByZero) : 0) | (may_wrap ? BitOf(kOverflow) : 0);
 }
 
-Value Magnitude(Value x) {
+Value LargestPart(Value x) {
   return IsComplex(x.dtype()) ? Apply(Op::kMaximum, {Abs(Real(x)), Abs(Imag(x))}) : Abs(Widen(x));
 }
 

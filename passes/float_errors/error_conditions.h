@@ -16,7 +16,7 @@ std::optional<Value> ErrorCondition(ErrorRule rule, FloatError error, Value resu
 // `op` names it.
 FloatErrors PossibleErrors(ErrorRule rule, std::optional<Op> op, absl::Span<const Value> operands);
 
-// Returns a real number that is NaN, infinite or zero wherever `x` is.
-Value Magnitude(Value x);
+// Returns the larger magnitude of the real and imaginary parts, which is NaN, infinite or zero wherever `x` is.
+Value LargestPart(Value x);
 
 }  // namespace suture

@@ -35,7 +35,7 @@ bool HidesErrors(const Node& node) {
 }
 
 // Returns the primitives whose watches would report exactly the errors of `fallible`, or none if there is no such set.
-Nodes PrimitivesOf(const Graph& graph, const Node& fallible, const ErrorSite& site) {
+Nodes PrimitivesOf(const Graph& graph, const Node& fallible, const SiteErrors& site) {
   const auto is_given = [&](NodeId id) {
     return IsConstant(graph, id) || std::count(fallible.args.begin() + 1, fallible.args.end(), id) != 0;
   };
@@ -123,7 +123,7 @@ double TypicalTurns(const Graph& graph, const Loops& loops, NodeId id) {
 
 class Watcher {
  public:
-  Watcher(Graph graph, absl::Span<const ErrorSite> sites, Coverage coverage, bool uses_watches)
+  Watcher(Graph graph, absl::Span<const SiteErrors> sites, Coverage coverage, bool uses_watches)
       : sites_(sites),
         coverage_(coverage),
         uses_watches_(uses_watches),
@@ -156,7 +156,7 @@ class Watcher {
 
   // Returns whether the operation needs an explicit condition. If not, watches or the status flags cover it.
   bool NeedsCondition(const Node& fallible, NodeId block_start, bool is_in_loop) {
-    const ErrorSite& site = sites_[fallible.number];
+    const SiteErrors& site = sites_[fallible.number];
     const NodeId result = fallible.args[0];
     const bool may_be_skipped = fallible.is_strict && !demand_.ComputesAll(result);
     const bool may_use_status = coverage_ == Coverage::kWhatStatusMisses && site.rule <= ErrorRule::kOnlyPoles &&
@@ -256,7 +256,7 @@ class Watcher {
   }
 
   void WriteOutCondition(Builder& builder, const Node& fallible) {
-    const ErrorSite& site = sites_[fallible.number];
+    const SiteErrors& site = sites_[fallible.number];
     const Value result(builder, fallible.args[0]);
     std::vector<Value> operands;
     for (NodeId arg : absl::MakeConstSpan(fallible.args).subspan(1)) operands.emplace_back(builder, arg);
@@ -286,7 +286,7 @@ class Watcher {
     Store(flag, {}, Load(flag, {}, {}) | any);
   }
 
-  absl::Span<const ErrorSite> sites_;
+  absl::Span<const SiteErrors> sites_;
   Coverage coverage_;
   bool uses_watches_;
   Demand demand_;
@@ -302,7 +302,7 @@ class Watcher {
 
 }  // namespace
 
-WatchedGraph WatchErrors(Graph graph, absl::Span<const ErrorSite> sites, Coverage coverage, bool uses_watches) {
+WatchedGraph WatchErrors(Graph graph, absl::Span<const SiteErrors> sites, Coverage coverage, bool uses_watches) {
   return Watcher(std::move(graph), sites, coverage, uses_watches).Run();
 }
 

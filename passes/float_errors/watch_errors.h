@@ -17,12 +17,13 @@
 
 namespace suture {
 
-// A *site* is one operation of the user's program that can warn. Each `fallible` node has the number of its site.
-struct ErrorSite {
+// A *warning site* is one operation of the user's program that can warn. Each `fallible` node has the number of its
+// site, and SiteErrors says which errors to look for there.
+struct SiteErrors {
   ErrorRule rule;
   FloatErrors possible;  // No other error is looked for.
 
-  bool operator==(const ErrorSite&) const = default;
+  bool operator==(const SiteErrors&) const = default;
 };
 
 enum class Coverage : uint8_t {
@@ -46,7 +47,7 @@ struct WatchedGraph {
 };
 
 // The reference evaluator ignores watches, so it needs `uses_watches` to be false.
-WatchedGraph WatchErrors(Graph graph, absl::Span<const ErrorSite> sites, Coverage coverage, bool uses_watches);
+WatchedGraph WatchErrors(Graph graph, absl::Span<const SiteErrors> sites, Coverage coverage, bool uses_watches);
 
 // Estimates the extra cycles of a run with Coverage::kEverything.
 double CyclesToWatch(const Graph& graph);

@@ -112,7 +112,7 @@ IndexArray CheckedIndex(Trace& trace, Value index, const SymInt& extent) {
   const Value fits = (wide >= trace.values.SizeValue(-extent)) & (wide < trace.values.SizeValue(extent));
   const Value all_fit = ReduceUnderMask(trace, Op::kMin, fits, AllAxes(fits.rank()));
   if (all_fit.AsConstant() == Scalar::FromInt(DType::kBool, 0)) Reject();
-  trace.exits.Check(all_fit, /*may_wait=*/trace.shapes().Bounds(extent).low > 0);
+  trace.exits.Check(all_fit, /*may_wait=*/trace.shapes().RangeOf(extent).low > 0);
   return checked;
 }
 

@@ -110,7 +110,7 @@ SymInt RangeLength(Trace& trace, Object* start, Object* stop, Object* step, bool
     const SymInt first = ToSize(trace, start);
     for (Object* bound : {start, stop}) RequireModerate(trace, ToSize(trace, bound));
     // With so long a step, NumPy's floating-point division would round.
-    if (shapes.Decide(Magnitude(shapes, stride) > 1 << 20)) return RangeLength(trace, start, stop, step, false);
+    if (shapes.Decide(AbsoluteSize(shapes, stride) > 1 << 20)) return RangeLength(trace, start, stop, step, false);
     return ResolveRange(shapes, first, ToSize(trace, stop), stride).count;
   }
   static PyObject* const ceil = Import("math.ceil");

@@ -76,7 +76,7 @@ Operand ToDiagonal(Trace& trace, const Operand& x, Object* offset, Object* axis1
   const int columns = ToAxis(trace, axis2, x.rank(), 1);
   if (rows == columns) Reject();
   const SymInt k = ToOffset(trace, offset);
-  if (trace.shapes().Decide(Magnitude(trace.shapes(), k) > INT_MAX)) Reject();  // NumPy reads it as a C int.
+  if (trace.shapes().Decide(AbsoluteSize(trace.shapes(), k) > INT_MAX)) Reject();  // NumPy reads it as a C int.
   Operand view = Diagonal(trace, x, k, rows, columns);
   view.writeable = false;
   return view;
@@ -93,7 +93,7 @@ Object* Diag(Trace& trace, const Arguments& arguments) {
   if (x.rank() == 2) return ToObject(trace, ToDiagonal(trace, x, k));
   if (x.rank() != 1) Reject();
   const SymInt offset = ToOffset(trace, k);
-  Object* side = trace.objects.Int(x.shape()[0] + Magnitude(trace.shapes(), offset));
+  Object* side = trace.objects.Int(x.shape()[0] + AbsoluteSize(trace.shapes(), offset));
   const Operand result = BlankMatrix(trace, side, side, trace.objects.Constant(AsObject(DescrOf(x.dtype))));
   Write(trace, result, SizeValue(trace.builder(), 0));
   Write(trace, Diagonal(trace, result, offset), Read(trace, x));

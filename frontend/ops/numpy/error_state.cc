@@ -162,9 +162,9 @@ void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::S
   trace.builder().Add(std::move(node));
 }
 
-Value ErrorSummary(Value x, const Axes& axes) { return Reduce(Op::kMax, Magnitude(x), axes); }
+Value ErrorSummary(Value x, const Axes& axes) { return Reduce(Op::kMax, LargestPart(x), axes); }
 
-Value RunningErrorSummary(Value x, int axis) { return Scan(Op::kCumMax, Magnitude(x), axis); }
+Value RunningErrorSummary(Value x, int axis) { return Scan(Op::kCumMax, LargestPart(x), axis); }
 
 void NoteErrorsInOrder(Trace& trace, Op op, Value result, Value terms, int axis) {
   const Value running = Scan(op == Op::kSum ? Op::kCumSum : Op::kCumProd, terms, axis);

@@ -151,7 +151,7 @@ Operand Reduction(Trace& trace, const Reducer& reducer, const Operand& x, const 
   if (IsFloat(dtype) && !IsNarrowFloat(dtype) && initial == nullptr && GoesInOrder(op, x, over)) {
     NoteErrorsInOrder(trace, op, reduced, terms, over.axes[0]);
   } else if (reducer.has_identity() && IsInexact(dtype)) {
-    std::vector<Value> summaries = {ReduceUnderMask(trace, Op::kMax, Magnitude(terms), over.axes)};
+    std::vector<Value> summaries = {ReduceUnderMask(trace, Op::kMax, LargestPart(terms), over.axes)};
     if (initial != nullptr) summaries.push_back(ReadInitial(trace, initial, dtype));
     NoteFallible(trace, {"reduce"}, reduced, summaries);
   }

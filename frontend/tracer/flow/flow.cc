@@ -115,7 +115,7 @@ void Flow::ListTemporaries() {
   for (const Scope& scope : scopes_) {
     if (!scope.last_turn) continue;
     for (size_t local : scope.last_turn->temporaries)
-      trace_.left_to_last_turn.emplace_back(scope.site.size() - 1, local);
+      trace_.left_to_last_turn.emplace_back(scope.call_path.size() - 1, local);
   }
 }
 
@@ -162,13 +162,13 @@ bool Flow::Arrive(bool jumped_back) {
   UpdateScopes();
   if (trace_.frames.back().instruction().loop_end < 0) return false;
   if (jumped_back && rolled_.empty() && peeling_.empty()) return true;
-  const CallPath site = policy_.Here();
-  const bool was_peeled = peeling_.erase(site) != 0 && jumped_back;
+  const CallPath call_path = policy_.Here();
+  const bool was_peeled = peeling_.erase(call_path) != 0 && jumped_back;
   if (jumped_back && !was_peeled) {
-    if (rolled_.contains(site)) GiveUp("a handler jumps into the loop");
+    if (rolled_.contains(call_path)) GiveUp("a handler jumps into the loop");
     return true;
   }
-  rolled_.erase(site);
+  rolled_.erase(call_path);
   EnterLoop(was_peeled);
   return false;
 }
@@ -176,14 +176,14 @@ bool Flow::Arrive(bool jumped_back) {
 void Flow::EnterLoop(bool was_peeled) {
   const LoopPolicy::Count count = policy_.CountTurns();
   if (was_peeled ? count.turns == SymInt(0) : !policy_.ShouldRoll(count)) return;
-  const CallPath site = policy_.Here();
+  const CallPath call_path = policy_.Here();
   Path entry(trace_);
-  const Lessons& lessons = lessons_[site];
+  const Lessons& lessons = lessons_[call_path];
   if (!was_peeled && lessons.types_that_change == TypesOf(trace_.frames.back())) {
-    peeling_.insert(site);
+    peeling_.insert(call_path);
     return;
   }
-  Scope& scope = scopes_.emplace_back(Scope{site, trace_.step, RewindPointOf(entry), waiting_});
+  Scope& scope = scopes_.emplace_back(Scope{call_path, trace_.step, RewindPointOf(entry), waiting_});
   scope.end = PositionOf(true);
   scope.turns = count.turns;
   scope.last_turn = PlanLastTurn(count);
@@ -197,7 +197,7 @@ void Flow::EnterLoop(bool was_peeled) {
       count.turns ? std::max<int64_t>(count.turns->Evaluate(trace_.shapes().hints()), 2) : kTypicalTurns;
   scope.header = std::make_unique<LoopHeader>(trace_, std::move(entry), count.iterator, typical,
                                               lessons.join_variables[was_peeled ? 1 : 0]);
-  rolled_.insert(site);
+  rolled_.insert(call_path);
   OpenLoop();
 }
 
@@ -233,7 +233,7 @@ bool Flow::CloseLoop() {
   Scope& scope = scopes_.back();
   const bool does_array_work = trace_.budget.array_operations != scope.array_operations;
   const Fit fit = scope.header->Close();
-  Lessons& lessons = lessons_[scope.site];
+  Lessons& lessons = lessons_[scope.call_path];
   if (fit == Fit::kFits) {
     if (trace_.exits.restarts_in_loops() != scope.restarts && !trace_.exits.can_restart())
       GiveUp("a step may fail, and an argument is written");
@@ -243,12 +243,12 @@ bool Flow::CloseLoop() {
     if (is_outermost && !does_array_work && scope.turns && scope.turns->is_constant() && turns <= kMostTurnsToFold &&
         !scope.has_inner_loop)
       GiveUp("it is short");
-    if (is_outermost && turns <= kMostTurnsToReconsider) short_loops_.push_back(scope.site);
+    if (is_outermost && turns <= kMostTurnsToReconsider) short_loops_.push_back(scope.call_path);
     lessons.join_variables[scope.was_peeled ? 1 : 0] = scope.header->join_variables();
     scope.header.reset();
     if (scope.last_turn) {
       waiting_.push_back(std::exchange(scope.last_turn, std::nullopt)->path);
-      peeling_.insert(scope.site);
+      peeling_.insert(scope.call_path);
     }
     if (scopes_.size() > 1) {
       scopes_.pop_back();
@@ -265,7 +265,7 @@ bool Flow::CloseLoop() {
   if (!peels) return OpenLoop(), false;
   // The first turn is peeled, since a variable's type has often settled after it.
   lessons.types_that_change = TypesOf(trace_.frames.back());
-  peeling_.insert(scope.site);
+  peeling_.insert(scope.call_path);
   scopes_.pop_back();
   UpdateScopes();
   if (is_active()) MarkPathStart();
@@ -286,12 +286,12 @@ void Flow::Rewind(const RewindPoint& point) {
 }
 
 void Flow::Split(const Fork& fork) {
-  const CallPath site = policy_.Here();
+  const CallPath call_path = policy_.Here();
   const bool is_peeling = !peeling_.empty() && std::ranges::any_of(peeling_, [&](const CallPath& loop) {
     return loop.size() <= trace_.frames.size() && trace_.frames[loop.size() - 1].instruction().loop >= 0;
   });
   if (!is_active() &&
-      (policy_.WhyRefused(site) != nullptr || !(fork.choice != nullptr || is_peeling || policy_.MayFork())))
+      (policy_.WhyRefused(call_path) != nullptr || !(fork.choice != nullptr || is_peeling || policy_.MayFork())))
     BreakAt(fork);
   const CodeInstruction& instruction = trace_.frames.back().instruction();
   const std::string* trouble =
@@ -303,7 +303,7 @@ void Flow::Split(const Fork& fork) {
   if (trouble != nullptr && tests_loop && is_active()) GiveUp(*trouble);
   if (is_active() && fork.choice == nullptr) policy_.MayFork();
   Path taken(trace_);
-  if (!is_active()) scopes_.push_back({site, trace_.step, RewindPointOf(taken)});
+  if (!is_active()) scopes_.push_back({call_path, trace_.step, RewindPointOf(taken)});
   trace_.is_forked = true;
   if (!trace_.frames.back().code->is_hidden && fork.choice == nullptr && instruction.operation != Operation::kNext)
     ++trace_.budget.branches_on_data;
@@ -389,8 +389,8 @@ void Flow::Abandon(const std::string& why) {
   scopes_.pop_back();
   Rewind(scope.start);
   waiting_ = scope.waiting;
-  policy_.Refuse(scope.site, scope.step, why);
-  rolled_.erase(scope.site);
+  policy_.Refuse(scope.call_path, scope.step, why);
+  rolled_.erase(scope.call_path);
   UpdateScopes();
   if (is_active()) MarkPathStart();
 }

@@ -29,7 +29,7 @@ class Flow {
   bool has_yielded_to_cold_cache() const { return has_yielded_to_cold_cache_; }
   int64_t first_step() const { return scopes_.front().step; }
   // Returns the number of frames at the innermost scope. An exception that no deeper frame handles ends its path.
-  size_t depth() const { return scopes_.back().site.size(); }
+  size_t depth() const { return scopes_.back().call_path.size(); }
   // Returns the outermost native loops so far that are short enough to be unrolled instead.
   const std::vector<CallPath>& short_loops() const { return short_loops_; }
 
@@ -65,7 +65,7 @@ class Flow {
     std::shared_ptr<const Waiting> path;
   };
   struct Scope {
-    CallPath site;
+    CallPath call_path;
     int64_t step;
     RewindPoint start;
     WaitingPaths waiting;

@@ -187,7 +187,7 @@ Fit JoinVariable::Admit(const Source& source, Object* object, int place_count) {
 Fit JoinVariable::AdmitInteger(const Source& source, Alternative& alternative, const SymInt& value, bool is_first) {
   ShapeEnv& shapes = source.trace.shapes();
   const bool is_in_loop = source.entry != nullptr;
-  const Range bounds = shapes.Bounds(value);
+  const Range bounds = shapes.RangeOf(value);
   Range& range = alternative.range;
   if (is_first) {
     range = is_in_loop ? Range{std::min(bounds.low, -kLargestSymbol), std::max(bounds.high, kLargestSymbol)} : bounds;

@@ -48,14 +48,14 @@ bool IsMeantToBranch(const Code& code) {
 }
 
 CallPath LoopPolicy::CallPathAt(size_t depth, int pc) const {
-  CallPath site;
-  for (size_t i = 0; i + 1 < depth; ++i) site.push_back(&trace_.frames[i].instruction());
-  site.push_back(&trace_.frames[depth - 1].code->instructions[pc]);
-  return site;
+  CallPath call_path;
+  for (size_t i = 0; i + 1 < depth; ++i) call_path.push_back(&trace_.frames[i].instruction());
+  call_path.push_back(&trace_.frames[depth - 1].code->instructions[pc]);
+  return call_path;
 }
 
-const std::string* LoopPolicy::WhyRefused(const CallPath& site) const {
-  const auto found = refusals_.find(site);
+const std::string* LoopPolicy::WhyRefused(const CallPath& call_path) const {
+  const auto found = refusals_.find(call_path);
   return found != refusals_.end() ? &found->second.second : nullptr;
 }
 
@@ -71,23 +71,23 @@ LoopPolicy::Count LoopPolicy::CountTurns() const {
   return {turns ? iterator : nullptr, turns};
 }
 
-bool LoopPolicy::CanRoll(const CallPath& site, const TracedFrame& frame) const {
-  return frame.generator == nullptr && !refusals_.contains(site) && !plan_.unrolled.contains(site);
+bool LoopPolicy::CanRoll(const CallPath& call_path, const TracedFrame& frame) const {
+  return frame.generator == nullptr && !refusals_.contains(call_path) && !plan_.unrolled.contains(call_path);
 }
 
 bool LoopPolicy::ShouldRoll(const Count& count) {
   const TracedFrame& frame = trace_.frames.back();
   Object* iterator = IteratorAtHeader(frame);
-  const CallPath site = Here();
-  undecided_.erase(site);
+  const CallPath call_path = Here();
+  undecided_.erase(call_path);
   if (iterator != nullptr ? DrawsOnPythonObjects(iterator) : frame.code->is_hidden && !IsMeantToBranch(*frame.code))
     return false;
-  if (!CanRoll(site, frame)) return false;
+  if (!CanRoll(call_path, frame)) return false;
   if (count.turns && count.turns->is_constant() && count.turns->constant() <= 1) return false;
   const int64_t turns = count.turns && count.turns->is_constant() ? count.turns->constant() : 1;
   const bool is_long =
       count.turns ? !count.turns->is_constant() || turns > kMostTurnsToUnroll : unrolling_ == Unrolling::kNever;
-  const bool rolls = is_long || plan_.rolled.contains(site);
+  const bool rolls = is_long || plan_.rolled.contains(call_path);
   // Unrolled loops may nest, but not without limit, and not around a native loop.
   int64_t copies = turns;
   for (const CallPath& outer : LoopsAround()) {
@@ -96,7 +96,7 @@ bool LoopPolicy::ShouldRoll(const Count& count) {
     copies *= found->second.total;
     if (rolls || copies > kMostCopiesOfABody) AskToRoll(outer);
   }
-  if (!rolls) undecided_[site] = {.total = count.turns ? turns : 0};
+  if (!rolls) undecided_[call_path] = {.total = count.turns ? turns : 0};
   return rolls;
 }
 
@@ -124,8 +124,8 @@ void LoopPolicy::NoteTurn(bool is_too_long) {
   if (++turns.count > kMostTurnsToUnroll || adds_guards || is_too_long) AskToRoll(found->first);
 }
 
-void LoopPolicy::AskToRoll(const CallPath& site) {
-  if (!is_replay_ && plan_.rolled.insert(site).second) throw Retrace{};
+void LoopPolicy::AskToRoll(const CallPath& call_path) {
+  if (!is_replay_ && plan_.rolled.insert(call_path).second) throw Retrace{};
 }
 
 bool LoopPolicy::MayFork() {
@@ -136,15 +136,15 @@ bool LoopPolicy::MayFork() {
     const bool is_meant = IsMeantToBranch(*frame.code);
     if (is_meant && !is_while && depth == trace_.frames.size()) return true;
     if (header < 0) continue;
-    const CallPath site = CallPathAt(depth, header);
+    const CallPath call_path = CallPathAt(depth, header);
     const bool is_first_test = frame.pc < header && (is_meant || !frame.code->is_hidden);
-    if (!CanRoll(site, frame)) continue;
-    if (is_first_test || undecided_.contains(site)) AskToRoll(site);
+    if (!CanRoll(call_path, frame)) continue;
+    if (is_first_test || undecided_.contains(call_path)) AskToRoll(call_path);
     // A loop of one turn is not rolled, but its body may fork as that of a longer one would.
     const auto is_counting = [](Object* slot) {
       return slot != nullptr && slot->As<Iterator>() != nullptr && IsCounting(*slot->As<Iterator>());
     };
-    if (plan_.rolled.contains(site) ||
+    if (plan_.rolled.contains(call_path) ||
         (!is_while && std::any_of(frame.slots.begin() + frame.code->local_count(), frame.slots.end(), is_counting)))
       return true;
   }

@@ -53,10 +53,12 @@ class LoopPolicy {
   bool resumes_loop() const { return plan_.resumes_loop; }
   void RollHere() { plan_.rolled.insert(Here()); }
 
-  // Records why the loop or branch at `site` could not be traced. `step` is where the attempt began.
-  void Refuse(const CallPath& site, int64_t step, std::string why) { refusals_[site] = {step, std::move(why)}; }
+  // Records why the loop or branch at `call_path` could not be traced. `step` is where the attempt began.
+  void Refuse(const CallPath& call_path, int64_t step, std::string why) {
+    refusals_[call_path] = {step, std::move(why)};
+  }
   // Returns null unless an attempt at the loop or branch has failed.
-  const std::string* WhyRefused(const CallPath& site) const;
+  const std::string* WhyRefused(const CallPath& call_path) const;
   // Forgets the failures inside a loop that is given up, since that loop's symbols may have caused them.
   void ForgetRefusalsAfter(int64_t step);
   void set_replay(bool is_replay) { is_replay_ = is_replay; }
@@ -68,9 +70,9 @@ class LoopPolicy {
     size_t guards = 0;
   };
 
-  bool CanRoll(const CallPath& site, const TracedFrame& frame) const;
+  bool CanRoll(const CallPath& call_path, const TracedFrame& frame) const;
   std::vector<CallPath> LoopsAround() const;
-  void AskToRoll(const CallPath& site);
+  void AskToRoll(const CallPath& call_path);
 
   Trace& trace_;
   LoopPlan& plan_;

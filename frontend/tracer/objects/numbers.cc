@@ -39,7 +39,7 @@ Value CompareValues(Operation operation, Value a, Value b) {
 }
 
 bool IsWithin(ShapeEnv& shapes, const SymInt& size, int64_t limit) {
-  const Range bounds = shapes.Bounds(size);
+  const Range bounds = shapes.RangeOf(size);
   return (bounds.low >= -limit || shapes.Prove(size >= -limit)) &&
          (bounds.high <= limit || shapes.Prove(size <= limit));
 }
@@ -98,7 +98,7 @@ class IntegerArithmetic {
   SymInt Bound(Value value, Range range = {}) { return trace_.values.BindSize(value, range, 1); }
   SymInt Shorten(const SymInt& size) {
     if (size.ToString().size() <= kLongestExpression) return size;
-    return trace_.values.BindSize(trace_.values.SizeValue(size), shapes_.Bounds(size), 1);
+    return trace_.values.BindSize(trace_.values.SizeValue(size), shapes_.RangeOf(size), 1);
   }
 
   SymInt Sum(const SymInt& a, const SymInt& b, bool subtracts) {
@@ -115,7 +115,7 @@ class IntegerArithmetic {
     const Value x = trace_.values.SizeValue(a);
     const Value y = trace_.values.SizeValue(b);
     trace_.exits.Check(Abs(Cast(x, DType::kF64) * Cast(y, DType::kF64)) < 0x1.ffffp62);
-    return Bound(x * y, {shapes_.Bounds(a).low >= 0 && shapes_.Bounds(b).low >= 0 ? 0 : INT64_MIN, INT64_MAX});
+    return Bound(x * y, {shapes_.RangeOf(a).low >= 0 && shapes_.RangeOf(b).low >= 0 ? 0 : INT64_MIN, INT64_MAX});
   }
 
   SymInt Divide(bool wants_remainder) {
@@ -127,7 +127,7 @@ class IntegerArithmetic {
       return Bound(FloorDivide(x_, y_));
     }
     if (!is_positive) return Bound(FloorRemainder(x_, y_));
-    const SymInt remainder = Bound(FloorRemainder(x_, y_), {0, shapes_.Bounds(b_).high});
+    const SymInt remainder = Bound(FloorRemainder(x_, y_), {0, shapes_.RangeOf(b_).high});
     shapes_.Assume(remainder < b_);
     return remainder;
   }
@@ -145,8 +145,8 @@ class IntegerArithmetic {
   }
 
   SymInt Bitwise(Operation operation) {
-    const Range a = shapes_.Bounds(a_);
-    const Range b = shapes_.Bounds(b_);
+    const Range a = shapes_.RangeOf(a_);
+    const Range b = shapes_.RangeOf(b_);
     if (operation == kAnd && (a.low >= 0 || b.low >= 0)) {
       return Bound(x_ & y_, {0, std::min(a.low >= 0 ? a.high : INT64_MAX, b.low >= 0 ? b.high : INT64_MAX)});
     }

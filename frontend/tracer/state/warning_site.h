@@ -16,7 +16,7 @@
 namespace suture {
 
 struct WarningSite {
-  ErrorSite errors;
+  SiteErrors errors;
   std::string operation;  // The warning calls the operation by this name.
   // The program has called this very ufunc or operator. Otherwise NumPy may warn from a line of its own, or not at all.
   bool is_direct = false;

@@ -113,9 +113,9 @@ TEST_F(ProverTest, NothingOutlivesItsAssumption) {
   const Assumptions taken = shapes_.assumptions();
   shapes_.set_assumptions(before);
   shapes_.Assume(u <= 5);
-  EXPECT_EQ(shapes_.Bounds(u), (Range{0, 5}));
+  EXPECT_EQ(shapes_.RangeOf(u), (Range{0, 5}));
   shapes_.set_assumptions(ShapeEnv::Common(taken, shapes_.assumptions()));
-  EXPECT_EQ(shapes_.Bounds(u), Range{.low = 0});
+  EXPECT_EQ(shapes_.RangeOf(u), Range{.low = 0});
   EXPECT_EQ(shapes_.TryDecide(u < m_), std::nullopt);
   EXPECT_THAT(Guards(), ElementsAre("n <= m - 2"));
 }
@@ -139,7 +139,7 @@ TEST_F(ProverTest, AnswersHoldForAllValuesThatPassTheGuardsAndAssumptions) {
     proofs += static_cast<int>(proved.size());
     const SymInt size = random.Size(symbols, 3);
     const SymInt simple = shapes.Simplify(size);
-    const Range bounds = shapes.Bounds(size);
+    const Range bounds = shapes.RangeOf(size);
     for (const Condition& guard : shapes.guards())
       ASSERT_TRUE(shapes.IsBacked(guard.difference) && guard.Holds(shapes.hints()));
 

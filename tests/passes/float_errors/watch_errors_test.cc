@@ -10,9 +10,9 @@
 namespace suture {
 namespace {
 
-constexpr ErrorSite kSites[] = {{ErrorRule::kPoleAtZeroDivisor, kAllFloatErrors},
-                                {ErrorRule::kOnlyPoles, kAllFloatErrors},
-                                {ErrorRule::kIntegerDivision, BitOf(FloatError::kDivideByZero)}};
+constexpr SiteErrors kSites[] = {{ErrorRule::kPoleAtZeroDivisor, kAllFloatErrors},
+                                 {ErrorRule::kOnlyPoles, kAllFloatErrors},
+                                 {ErrorRule::kIntegerDivision, BitOf(FloatError::kDivideByZero)}};
 
 constexpr const char* kQuotientAndLogarithm = R"(
   graph(%a: f64[8], %b: f64[8]) {
