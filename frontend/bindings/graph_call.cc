@@ -14,7 +14,7 @@
 namespace suture {
 namespace {
 
-[[noreturn]] void Refuse(PyObject* type, const std::string& message) {
+[[noreturn]] void Raise(PyObject* type, const std::string& message) {
   PyErr_SetObject(type, ToText(message).get());
   throw PythonError();
 }
@@ -47,10 +47,10 @@ Ref ToInput(const Graph& graph, size_t index, PyObject* argument) {
   const bool fits = DTypeOf(PyArray_DESCR(AsNdarray(array.get()))) == DTypeOf(DescrOf(input.dtype)) &&
                     PyArray_NDIM(AsNdarray(array.get())) == input.rank();
   if (!fits)
-    Refuse(PyExc_TypeError, absl::StrCat("`", graph.input_names[index], "` must be an array of ",
-                                         std::string(LongName(input.dtype)), " with ", input.rank(), " axes"));
+    Raise(PyExc_TypeError, absl::StrCat("`", graph.input_names[index], "` must be an array of ",
+                                        std::string(LongName(input.dtype)), " with ", input.rank(), " axes"));
   if (graph.IsStoredTo(graph.inputs[index]) && !PyArray_ISWRITEABLE(AsNdarray(array.get()))) {
-    Refuse(PyExc_ValueError, absl::StrCat("the graph writes to `", graph.input_names[index], "`, which is read-only"));
+    Raise(PyExc_ValueError, absl::StrCat("the graph writes to `", graph.input_names[index], "`, which is read-only"));
   }
   return array;
 }
@@ -70,8 +70,8 @@ std::vector<int64_t> BindSymbols(const Graph& graph, const std::vector<Ref>& inp
         const int64_t extent = PyArray_DIM(AsNdarray(inputs[i].get()), axis);
         if (const std::optional<int> symbol = input.shape[axis].AsSymbol(); symbol && binds) symbols[*symbol] = extent;
         if (binds || input.shape[axis].TryEvaluate(symbols) == extent) continue;
-        Refuse(PyExc_ValueError,
-               absl::StrCat("`", graph.input_names[i], "` must have the shape ", ToString(input.shape)));
+        Raise(PyExc_ValueError,
+              absl::StrCat("`", graph.input_names[i], "` must have the shape ", ToString(input.shape)));
       }
     }
   }
@@ -88,7 +88,7 @@ void Copy(const Ref& source, const Ref& destination) {
 Ref CallGraph(const Graph& graph, absl::Span<PyObject* const> arguments) {
   const size_t expected = graph.inputs.size() + FreeSymbols(graph).size();
   if (arguments.size() != expected)
-    Refuse(PyExc_TypeError, absl::StrCat("the graph takes ", expected, " arguments, not ", arguments.size()));
+    Raise(PyExc_TypeError, absl::StrCat("the graph takes ", expected, " arguments, not ", arguments.size()));
   std::vector<Ref> given;
   for (size_t i = 0; i < graph.inputs.size(); ++i) given.push_back(ToInput(graph, i, arguments[i]));
   const std::vector<int64_t> symbols = BindSymbols(graph, given, arguments.subspan(given.size()));
@@ -117,8 +117,8 @@ Ref CallGraph(const Graph& graph, absl::Span<PyObject* const> arguments) {
     throw PythonError();
   }
   if (status == RunStatus::kSideExit) RaiseError("CheckError", "a check in the graph does not hold for these inputs");
-  if (status == RunStatus::kOutOfMemory) Refuse(PyExc_MemoryError, "no memory for the graph's temporary arrays");
-  if (status == RunStatus::kOutOfBounds) Refuse(PyExc_ValueError, "the graph was not traced for these sizes");
+  if (status == RunStatus::kOutOfMemory) Raise(PyExc_MemoryError, "no memory for the graph's temporary arrays");
+  if (status == RunStatus::kOutOfBounds) Raise(PyExc_ValueError, "the graph was not traced for these sizes");
   Ref outputs = Ref::Checked(PyTuple_New(std::ssize(results)));
   for (Py_ssize_t i = 0; i < std::ssize(results); ++i) {
     PyTuple_SET_ITEM(outputs.get(), i, (results[i] ? std::move(results[i]) : host.TakeOutput(i)).release());

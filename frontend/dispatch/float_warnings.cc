@@ -137,7 +137,7 @@ void FloatWarnings::Run::PrepareToUndo() {
   const WarningAction strictest = StrictestWarningAction();
   if (strictest >= WarningAction::kShowAlways && warnings_.can_undo_effects_)
     stored_elements_ = SaveStoredElements(code().graph(), addresses_, symbols_);
-  is_refused_ = strictest == WarningAction::kRaise && !CanUndo();
+  needs_numpy_ = strictest == WarningAction::kRaise && !CanUndo();
 }
 
 void FloatWarnings::Run::PrepareToRepeat() {

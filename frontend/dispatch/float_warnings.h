@@ -87,7 +87,7 @@ class FloatWarnings::Run {
   SymbolValues symbols() const { return symbols_; }
 
   // Returns whether the run must be left to NumPy, since a warning might raise after a write that cannot be undone.
-  bool is_refused() const { return is_refused_; }
+  bool needs_numpy() const { return needs_numpy_; }
   bool has_saved_elements() const { return stored_elements_.has_value(); }
   // The caller issues these once the exit has made its writes, since showing one may let other threads run.
   std::vector<RuntimeWarning> TakeWarnings() { return std::move(due_); }
@@ -133,7 +133,7 @@ class FloatWarnings::Run {
   absl::InlinedVector<uint8_t, 48> flags_;
   std::vector<SavedArray> read_inputs_;  // Each is a written input that is also read, as it was before the run.
   std::optional<StoredElements> stored_elements_;
-  bool is_refused_ = false;
+  bool needs_numpy_ = false;
   std::vector<RuntimeWarning> due_;
   FloatErrors warned_ = 0;        // The `np.errstate` around the region warns of these errors.
   std::optional<int64_t> epoch_;  // The WarningEpoch is read only when it is needed.

@@ -291,7 +291,7 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
                               Addresses& addresses, const Executable::Work& work, Aftermath& aftermath) {
   std::optional<FloatWarnings::Run> watched;
   if (float_warnings_ != nullptr) watched.emplace(*float_warnings_, addresses, registers.symbols());
-  if (watched && watched->is_refused()) return RunStatus::kSideExit;
+  if (watched && watched->needs_numpy()) return RunStatus::kSideExit;
   const auto finish_watch = [&](const PythonHost* host) {
     if (!watched) return true;
     const bool goes_on = watched->Finish(registers, host);

@@ -157,7 +157,7 @@ class Invocation {
   const Registers* registers_;
 };
 
-[[noreturn]] void Refuse(const char* format, const Callee& callee) {
+[[noreturn]] void RaiseAbout(const char* format, const Callee& callee) {
   PyErr_Format(PyExc_RuntimeError, format, callee.name.c_str());
   throw PythonError();
 }
@@ -168,7 +168,8 @@ bool RunLibraryCall(const Callee& callee, absl::Span<const ArrayRef> operands, c
                     Ref& counted) {
   const LibraryFunction& function = FunctionOf(callee);
   if (function.needs_registers && registers == nullptr)
-    Refuse("the graph cannot be called by itself: `%s` needs an object that only the compiled function has", callee);
+    RaiseAbout("the graph cannot be called by itself: `%s` needs an object that only the compiled function has",
+               callee);
   const Invocation invocation(callee, operands, registers);
   if (function.phase == LibraryFunction::Phase::kFetch) return invocation.Store(std::exchange(counted, {}).get());
   if (function.fails_late && !invocation.Attempt(true)) return false;
@@ -176,7 +177,7 @@ bool RunLibraryCall(const Callee& callee, absl::Span<const ArrayRef> operands, c
   if (!returned) return false;
   if (function.phase == LibraryFunction::Phase::kCount) return invocation.StoreCount((counted = returned).get());
   if (invocation.Store(returned.get())) return true;
-  if (function.has_effect) Refuse("`%s` has returned another type or shape than suture expects of it", callee);
+  if (function.has_effect) RaiseAbout("`%s` has returned another type or shape than suture expects of it", callee);
   return false;
 }
 

@@ -132,7 +132,7 @@ void Stepper::Step() {
       trace_.exits.UndoStep();
       flow_.Split({trace_.values.ConditionValue(question.condition), question.condition});
     } catch (const std::overflow_error&) {  // A size has overflowed, which the library will refuse too.
-      Fail("this step");
+      StopAtError("this step");
     } catch (const FrozenWrite&) {
       BreakGraph(BreakKind::kArrayOperation,
                  "a write to an array that `np.broadcast_arrays` has stretched, or to a tensor that is also viewed as "
@@ -170,7 +170,7 @@ void Stepper::RequireHandler() {
   if (!flow_.is_active()) return;
   const auto handles = [](const TracedFrame& frame) { return frame.instruction().handler >= 0; };
   const auto inner = trace_.frames.begin() + static_cast<ptrdiff_t>(std::min(flow_.depth(), trace_.frames.size()));
-  if (std::none_of(inner, trace_.frames.end(), handles)) Fail("this step");
+  if (std::none_of(inner, trace_.frames.end(), handles)) StopAtError("this step");
 }
 
 void Stepper::NoteDroppedRoots(const CodeInstruction& instruction) {
@@ -214,7 +214,7 @@ void Stepper::CheckTurn(TracedFrame& frame) {
   TracedFrame::Loop& loop = *frame.loop;
   loop.turns += frame.pc == loop.first_pc ? 1 : 0;
   const auto trouble = [&] {
-    return flow_.policy().WhyRefused(flow_.policy().CallPathAt(trace_.frames.size(), loop.first_pc));
+    return flow_.policy().WhyFailed(flow_.policy().CallPathAt(trace_.frames.size(), loop.first_pc));
   };
   const auto refuse = [&](const char* why) {
     const std::string reason =

@@ -83,9 +83,9 @@ Object* RunModel(const std::string& name, absl::FunctionRef<Object*()> model) {
   } catch (const Declined& declined) {
     BreakGraph(BreakKind::kArrayOperation, absl::StrCat(name, " with ", declined.what));
   } catch (const Rejected&) {
-    Fail(name);
+    StopAtError(name);
   } catch (const Raised&) {  // A step of the model has raised, but NumPy's own exception may be another.
-    Fail(name);
+    StopAtError(name);
   }
 }
 

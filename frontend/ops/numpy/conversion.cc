@@ -147,7 +147,7 @@ void AddExtractions(ModelTable& table, PyTypeObject* type) {
         const std::string_view name = extraction.method;
         const bool is_alone = arguments.size() == 1 && arguments.keywords.empty();
         if (name != "tolist" && is_alone && !trace.shapes().Expect(Equal(ElementCount(value->array.shape), 1)))
-          Fail(extraction.description);
+          StopAtError(extraction.description);
         if (is_alone && (name == "item" || (name == "tolist" && value->array.rank() == 0))) {
           trace.CountArrayOperation();
           return trace.values.Item(ElementOf(trace.arrays().Read(value->array), Shape(value->array.rank())));

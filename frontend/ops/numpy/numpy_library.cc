@@ -26,7 +26,7 @@ Object* NumpyLibrary::CallSpecialMethod(Operation operation, bool is_reflected, 
   }
   if (operation == kGetItem && x.size() == 2) return Apply(operation, x);
   if (operation == kSetItem && x.size() == 3) return Apply(operation, {x[2], x[0], x[1]});
-  if (operation == kDeleteItem) Fail("`del` on an array");
+  if (operation == kDeleteItem) StopAtError("`del` on an array");
   if (operation == kIn && x.size() == 2) return Apply(operation, {x[1], x[0]});
   const bool is_unary = (operation >= kNegative && operation <= kTruth) || operation == kLength;
   return is_unary && x.size() == 1 ? Apply(operation, x) : nullptr;

@@ -112,7 +112,7 @@ Object* MissingAttribute(Trace& trace, const Arguments& arguments) {
   PyObject* submodules = Find("numpy.__numpy_submodules__");
   if (submodules == nullptr || TypeOf(trace, arguments[0]) != &PyUnicode_Type) return nullptr;
   if (PySequence_Contains(submodules, Fix(trace, arguments[0])) != 0) return nullptr;
-  Fail(absl::StrCat("`np.", ToText(trace, arguments[0], ""), "`"));
+  StopAtError(absl::StrCat("`np.", ToText(trace, arguments[0], ""), "`"));
 }
 
 constexpr Binding kQueriesBindings[] = {

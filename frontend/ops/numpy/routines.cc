@@ -27,7 +27,7 @@ Object* Unmodelled(Trace& trace, const Arguments& arguments) {
 
 Object* LeaveToLibrary(Trace& trace, const Arguments& arguments) {
   if (trace.frames.back().call_step < 0) StopSilently();  // A side exit has resumed inside the routine.
-  Fail(ToUtf8(Fix(trace, arguments[0])));
+  StopAtError(ToUtf8(Fix(trace, arguments[0])));
 }
 
 }  // namespace

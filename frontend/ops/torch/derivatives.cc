@@ -50,7 +50,7 @@ Value ClampStrictly(const OperatorCall& call, Operands x, Value y) {
 Value ClampSurrogate(const OperatorCall& call, Operands x, Value y) {
   const Ref is_strict =
       Ref::Checked(PyObject_CallFunction(Import("suture._torch.version.has_changes_of"), "ii", 2, 14));
-  if (is_strict.get() == Py_None) call.probes.tracking.Refuse("`clamp` in a preview of PyTorch 2.14");
+  if (is_strict.get() == Py_None) call.probes.tracking.BreakIfTracked("`clamp` in a preview of PyTorch 2.14");
   return is_strict.get() == Py_True ? ClampStrictly(call, x, y) : ClampInclusively(call, x);
 }
 

@@ -130,7 +130,7 @@ Tensors Put(const OperatorCall& call) {
   if (source.tensor != nullptr) lookup.given.push_back(*source.tensor);
   Require(std::ranges::none_of(lookup.given, [&](const Tensor& x) { return x.array.storage == target.array.storage; }));
   PrepareWrite(call.probes, target, lookup.given);
-  call.probes.tracking.Refuse("a write at indices");
+  call.probes.tracking.BreakIfTracked("a write at indices");
   call.probes.tracking.BeforeWrite(target, values);
   const bool accumulates = call.Flag("accumulate");
   Scatter(call.trace, lookup.picks, AllAxes(Rank(lookup.picks.shape)), values, [&](Value old, Value value) {

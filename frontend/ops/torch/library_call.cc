@@ -96,7 +96,7 @@ Ref CallLibrary(ProbeCall& call, const std::string& name, PyObject* invocation, 
     return IsInexact(DTypeOfTorch(PyDict_GetItemString(layout, "dtype")).value_or(DType::kF32));
   };
   if (std::ranges::any_of(ItemsOf(layouts), is_inexact))
-    call.tracking.Refuse("`" + name + "`, which has no rule for its gradient");
+    call.tracking.BreakIfTracked("`" + name + "`, which has no rule for its gradient");
   // If a draw can be undone, the region can still be repeated from its start, and later checks need no snapshot.
   const bool is_undoable = draws && function.outside.empty();
   if (is_undoable) function.prepare_undo = TorchSupport("exits.prepare_to_undo_draws");

@@ -94,7 +94,7 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   if (error && Py_IS_TYPE(error.get(), AsType(TorchSupport("probes.UnsupportedError"))))
     BreakGraph(BreakKind::kArrayOperation,
                absl::StrCat(NameOf(callee), ToUtf8(Ref::Checked(PyObject_Str(error.get())).get())));
-  if (error) Fail(NameOf(callee));
+  if (error) StopAtError(NameOf(callee));
   if (watch.has_seen_warning())
     BreakGraph(BreakKind::kArrayOperation, NameOf(callee) + " with arguments of which PyTorch warns");
   // Below autograd nothing is recorded, whatever the mode says. Asking is slow, so only a call that records does it.

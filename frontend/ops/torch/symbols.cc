@@ -58,7 +58,7 @@ Ref ComputeWithSymbols(ProbeCall& call, const std::string& name, absl::Span<PyOb
       operand = SymInt(std::clamp(size->constant(), -kBeyondAnySize, kBeyondAnySize));
   }
   if ((name == "//" || name == "%") && !call.trace.shapes().Expect(!Equal(std::get<SymInt>(operands[1]), 0)))
-    Fail("a division by zero");
+    StopAtError("a division by zero");
   const SymValue result = Apply(name, operands);
   if (const auto* size = std::get_if<SymInt>(&result)) return call.ToPython(ProbeCall::Symbol(*size));
   return call.ToPython(ProbeCall::Symbol(std::get<SymBool>(result)));

@@ -49,7 +49,7 @@ Object* ToNumpy(Trace& trace, const Arguments& arguments) {
   const Modes modes = CurrentModes(trace);
   const ArrayValue* tensor = AsTensor(trace, arguments[0]);
   if (tensor->array.dtype() == DType::kBF16 || (modes.records_gradients && RequiresGradient(trace, *tensor)))
-    Fail("`Tensor.numpy`");
+    StopAtError("`Tensor.numpy`");
   Storage& storage = *tensor->array.storage;
   storage.is_frozen |= storage.is_tracked && !storage.is_outside();
   return trace.values.NewArray({.array = Detached(tensor->array), .is_view = true});

@@ -54,7 +54,7 @@ void Tracking::Admit(const ArrayValue& tensor) {
   tracked_.push_back(tensor.array);
 }
 
-void Tracking::Refuse(const std::string& what) const {
+void Tracking::BreakIfTracked(const std::string& what) const {
   if (is_on()) LeaveToAutograd(what);
 }
 

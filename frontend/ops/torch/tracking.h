@@ -23,7 +23,7 @@ class Tracking {
   // Whether the operator has an operand that needs a gradient.
   bool is_on() const { return !tracked_.empty(); }
   // Says that `what` cannot be differentiated, and breaks the graph if an operand needs a gradient.
-  void Refuse(const std::string& what) const;
+  void BreakIfTracked(const std::string& what) const;
   // Returns what to write in place of `value`.
   Value BeforeWrite(const ArrayValue& target, Value value);
   void EndOperator(const std::string& name, absl::Span<const ArrayValue> results);

@@ -77,7 +77,8 @@ Value CombineTaps(const OperatorCall& call, Op reduction, const Window& window, 
   };
   const int64_t taps = ElementCount({window.size.begin(), window.size.end()}).constant();
   const Axes all = AllAxes(factors[0].rank());
-  if (taps > kMostTapsToUnroll && reduction == Op::kMax) call.probes.tracking.Refuse("pooling over so large a window");
+  if (taps > kMostTapsToUnroll && reduction == Op::kMax)
+    call.probes.tracking.BreakIfTracked("pooling over so large a window");
   if (taps > kMostTapsToUnroll)
     return Reduce(reduction, term([](Array x) { return x; }), Axes(all.end() - window.rank(), all.end()));
   const auto at = [&](int64_t tap) {

@@ -9,7 +9,7 @@
 namespace suture::torch {
 namespace {
 
-[[noreturn]] void Refuse(const char* what) {
+[[noreturn]] void BreakAtWrite(const char* what) {
   BreakGraph(BreakKind::kArrayOperation, std::string("a write to ") + what);
 }
 
@@ -57,12 +57,12 @@ void PrepareWrite(ProbeCall& call, const Tensor& target, const Tensors& sources)
   call.tracking.Admit(target);
   if (ArrayKindOf(*array.storage) == ArrayKind::kInferenceTensor &&
       call.modes.array_kind != ArrayKind::kInferenceTensor)
-    Fail("a write to an inference tensor");
+    StopAtError("a write to an inference tensor");
   if ((target.is_view && MayOverlapItself(call.trace.shapes(), array)) ||
       MayOverlapItself(call.trace.shapes(), *array.storage))
-    Refuse("a tensor whose elements may share memory");
+    BreakAtWrite("a tensor whose elements may share memory");
   if (std::ranges::any_of(sources, [&](const Tensor& source) { return Clashes(call.trace, array, source.array); }))
-    Refuse("a tensor that may overlap another operand");
+    BreakAtWrite("a tensor that may overlap another operand");
   call.NoteWrite(target);
 }
 
@@ -79,9 +79,9 @@ void WriteResult(ProbeCall& call, PyObject* target_probe, PyObject* result_probe
   call.tracking.Admit(*call.TensorOf(result_probe));
   if (!counts_version) target.sharing = Sharing::kNothing;
   const Array& result = call.TensorOf(result_probe)->array;
-  if (!CanCast(result.dtype(), target.array.dtype())) Fail("a write to a tensor of a lower kind of dtype");
+  if (!CanCast(result.dtype(), target.array.dtype())) StopAtError("a write to a tensor of a lower kind of dtype");
   if (!SameShape(call.trace.shapes(), target.array.shape, result.shape))
-    Refuse("a tensor of another shape than the result's");
+    BreakAtWrite("a tensor of another shape than the result's");
   Tensors sources;
   for (PyObject* source : ItemsOf(source_probes)) sources.push_back(*call.TensorOf(source));
   Write(call, target, call.trace.arrays().Read(result), sources);

@@ -135,13 +135,13 @@ Register ExitBuilder::Constant(int64_t value) {
   return trace_.recorder().Constant(Ref::Checked(PyLong_FromLongLong(value)).get());
 }
 
-Register ExitBuilder::Refuse(Object* object) {
+Register ExitBuilder::NoteObstacle(Object* object) {
   if (obstacle_ == nullptr || object->origin < obstacle_->origin) obstacle_ = object;
   return kNoRegister;
 }
 
 Register ExitBuilder::Build(Object* object) {
-  if (object != nullptr && object->is_placeholder_id()) return Refuse(object);
+  if (object != nullptr && object->is_placeholder_id()) return NoteObstacle(object);
   if (object == nullptr || !object->is_new) return trace_.reads.RegisterOf(object);
   if (const auto known = built_.find(object); known != built_.end()) return known->second;
   // After a side exit, only a `for` asks a builtin iterator for items, and the generator that plays it will do.
@@ -159,7 +159,7 @@ Register ExitBuilder::Build(Object* object) {
       is_side_exit() && object->As<Generator>() != nullptr && object->As<Generator>()->frame.code->is_hidden;
   ++depth_;
   const Register reg =
-      (object->only_cpython_can_build && !is_actor) || depth_ > kDeepestNesting ? Refuse(object) : Create(object);
+      (object->only_cpython_can_build && !is_actor) || depth_ > kDeepestNesting ? NoteObstacle(object) : Create(object);
   --depth_;
   if (reg != kNoRegister) unfilled_.push_back(object);
   return built_[object] = reg;
@@ -180,10 +180,10 @@ std::vector<Frame<Register>> ExitBuilder::BuildFrames() {
     if (built.is_new && MakesDisguise(*frame.code)) {
       Object* unfinished = trace_.objects.New(&PyBaseObject_Type, Opaque{});
       unfinished->origin = frame.call_step;
-      Refuse(unfinished);
+      NoteObstacle(unfinished);
     }
   }
-  if (Object* exposed = is_side_exit() ? FindExposedIterator(trace_) : nullptr) Refuse(exposed);
+  if (Object* exposed = is_side_exit() ? FindExposedIterator(trace_) : nullptr) NoteObstacle(exposed);
   return frames;
 }
 
@@ -196,10 +196,10 @@ Register ExitBuilder::Create(Object* object) {
   if (const ArrayValue* array = object->As<ArrayValue>()) {
     // Only the final exit attaches tensors to autograd.
     if (const Storage& storage = *array->array.storage; is_side_exit() && storage.is_tracked && !storage.is_outside())
-      return Refuse(object);
+      return NoteObstacle(object);
     if (array->array.storage->stands_in_since < 0) return CreateArray(object, *array);
     object->origin = array->array.storage->stands_in_since;
-    return Refuse(object);
+    return NoteObstacle(object);
   }
   if (object->As<Number>() != nullptr) return Emit(ItemOfArray, {Receive(trace_.values.NumberValue(object))});
   if (const Choice* choice = object->As<Choice>()) {
@@ -227,7 +227,7 @@ Register ExitBuilder::Create(Object* object) {
     iterators_.push_back(object);
     return Emit(IterateSequence, {Build(position->source)});
   }
-  return Refuse(object);
+  return NoteObstacle(object);
 }
 
 Register ExitBuilder::CallHelper(ExitHelper job, Operands operands) {
@@ -302,7 +302,7 @@ Register ExitBuilder::CreateView(const ArrayValue& value, Register owner, PyObje
 
 Register ExitBuilder::CreateGenerator(Object* object, const Generator& generator) {
   const Frame<Object*>& frame = generator.frame;
-  if (generator.state == Generator::State::kFinished) return Refuse(object);
+  if (generator.state == Generator::State::kFinished) return NoteObstacle(object);
   // A generator that has not started is made by calling its function again. That is wrong if it has an iterator on its
   // stack, since the call would ask for a second.
   const bool is_pristine =
@@ -387,15 +387,15 @@ void ExitBuilder::Finish() {
   }
   for (size_t i = 0, count = trace_.objects.all().size(); i < count; ++i) {
     if (Object& object = trace_.objects.all()[i]; !built_.contains(&object) && NeedsClosing(trace_, object))
-      Refuse(&object);
+      NoteObstacle(&object);
   }
   for (const TakenLock& lock : trace_.deferred.locks) {
-    if (lock.is_held) Refuse(lock.object);
+    if (lock.is_held) NoteObstacle(lock.object);
   }
   if (tracked_views_.empty()) return;
   links_ = LinkViews(trace_, std::move(tracked_views_));
   steps_.insert(steps_.begin(), links_.steps.begin(), links_.steps.end());
-  for (Object* view : links_.bypassed) Refuse(view);
+  for (Object* view : links_.bypassed) NoteObstacle(view);
 }
 
 }  // namespace suture

@@ -49,7 +49,7 @@ class ExitBuilder {
   Register Emit(Native native, Operands operands);
   Operands BuildAll(const Objects& objects);
   Register Constant(int64_t value);
-  Register Refuse(Object* object);
+  Register NoteObstacle(Object* object);
   Register Create(Object* object);
   Register CreateOwner(Storage& storage);
   Register CreateArray(Object* object, const ArrayValue& value);

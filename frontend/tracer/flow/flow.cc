@@ -291,11 +291,11 @@ void Flow::Split(const Fork& fork) {
     return loop.size() <= trace_.frames.size() && trace_.frames[loop.size() - 1].instruction().loop >= 0;
   });
   if (!is_active() &&
-      (policy_.WhyRefused(call_path) != nullptr || !(fork.choice != nullptr || is_peeling || policy_.MayFork())))
+      (policy_.WhyFailed(call_path) != nullptr || !(fork.choice != nullptr || is_peeling || policy_.MayFork())))
     BreakAt(fork);
   const CodeInstruction& instruction = trace_.frames.back().instruction();
   const std::string* trouble =
-      instruction.loop < 0 ? nullptr : policy_.WhyRefused(policy_.CallPathAt(trace_.frames.size(), instruction.loop));
+      instruction.loop < 0 ? nullptr : policy_.WhyFailed(policy_.CallPathAt(trace_.frames.size(), instruction.loop));
   const bool tests_loop =
       instruction.operation == Operation::kNext ||
       (trouble != nullptr && instruction.is_jump() && !IsFor(*trace_.frames.back().code, instruction.loop));
@@ -328,9 +328,9 @@ void Flow::Split(const Fork& fork) {
 
 void Flow::BreakAt(const Fork& fork) {
   const TracedFrame& frame = trace_.frames.back();
-  const std::string* why = policy_.WhyRefused(policy_.Here());
+  const std::string* why = policy_.WhyFailed(policy_.Here());
   if (why == nullptr && frame.instruction().loop >= 0)
-    why = policy_.WhyRefused(policy_.CallPathAt(trace_.frames.size(), frame.instruction().loop));
+    why = policy_.WhyFailed(policy_.CallPathAt(trace_.frames.size(), frame.instruction().loop));
   const std::string name = frame.code->object ? ToUtf8(frame.code->code()->co_name) : "";
   if (why != nullptr && IsMeantToBranch(*frame.code) && (name == "cond" || name == "while_loop")) {
     BreakGraph(BreakKind::kControlFlow, absl::StrCat("suture.", name), *why);
@@ -379,7 +379,7 @@ void Flow::GiveUpScope(const Stop& stop) {
   const bool is_incurable =
       stop.kind == Stop::Kind::kBreak &&
       (kind == BreakKind::kDeclared || kind == BreakKind::kDisabled || kind == BreakKind::kOpaqueCall);
-  if (!is_incurable && !scopes_.back().end.empty()) policy_.ForgetRefusalsAfter(scopes_.back().step);
+  if (!is_incurable && !scopes_.back().end.empty()) policy_.ForgetFailuresAfter(scopes_.back().step);
   do Abandon(why);
   while (is_incurable && is_active());
 }
@@ -389,7 +389,7 @@ void Flow::Abandon(const std::string& why) {
   scopes_.pop_back();
   Rewind(scope.start);
   waiting_ = scope.waiting;
-  policy_.Refuse(scope.call_path, scope.step, why);
+  policy_.NoteFailure(scope.call_path, scope.step, why);
   rolled_.erase(scope.call_path);
   UpdateScopes();
   if (is_active()) MarkPathStart();

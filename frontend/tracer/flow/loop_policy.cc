@@ -54,13 +54,13 @@ CallPath LoopPolicy::CallPathAt(size_t depth, int pc) const {
   return call_path;
 }
 
-const std::string* LoopPolicy::WhyRefused(const CallPath& call_path) const {
-  const auto found = refusals_.find(call_path);
-  return found != refusals_.end() ? &found->second.second : nullptr;
+const std::string* LoopPolicy::WhyFailed(const CallPath& call_path) const {
+  const auto found = failures_.find(call_path);
+  return found != failures_.end() ? &found->second.second : nullptr;
 }
 
-void LoopPolicy::ForgetRefusalsAfter(int64_t step) {
-  absl::erase_if(refusals_, [&](const auto& refusal) { return refusal.second.first > step; });
+void LoopPolicy::ForgetFailuresAfter(int64_t step) {
+  absl::erase_if(failures_, [&](const auto& failure) { return failure.second.first > step; });
 }
 
 LoopPolicy::Count LoopPolicy::CountTurns() const {
@@ -72,7 +72,7 @@ LoopPolicy::Count LoopPolicy::CountTurns() const {
 }
 
 bool LoopPolicy::CanRoll(const CallPath& call_path, const TracedFrame& frame) const {
-  return frame.generator == nullptr && !refusals_.contains(call_path) && !plan_.unrolled.contains(call_path);
+  return frame.generator == nullptr && !failures_.contains(call_path) && !plan_.unrolled.contains(call_path);
 }
 
 bool LoopPolicy::ShouldRoll(const Count& count) {

@@ -54,13 +54,13 @@ class LoopPolicy {
   void RollHere() { plan_.rolled.insert(Here()); }
 
   // Records why the loop or branch at `call_path` could not be traced. `step` is where the attempt began.
-  void Refuse(const CallPath& call_path, int64_t step, std::string why) {
-    refusals_[call_path] = {step, std::move(why)};
+  void NoteFailure(const CallPath& call_path, int64_t step, std::string why) {
+    failures_[call_path] = {step, std::move(why)};
   }
   // Returns null unless an attempt at the loop or branch has failed.
-  const std::string* WhyRefused(const CallPath& call_path) const;
+  const std::string* WhyFailed(const CallPath& call_path) const;
   // Forgets the failures inside a loop that is given up, since that loop's symbols may have caused them.
-  void ForgetRefusalsAfter(int64_t step);
+  void ForgetFailuresAfter(int64_t step);
   void set_replay(bool is_replay) { is_replay_ = is_replay; }
 
  private:
@@ -78,7 +78,7 @@ class LoopPolicy {
   LoopPlan& plan_;
   Unrolling unrolling_;
   bool is_replay_ = false;
-  absl::flat_hash_map<CallPath, std::pair<int64_t, std::string>> refusals_;
+  absl::flat_hash_map<CallPath, std::pair<int64_t, std::string>> failures_;
   absl::flat_hash_map<CallPath, Turns> undecided_;  // These loops are being unrolled until they prove long.
 };
 

@@ -67,9 +67,10 @@ void Restart(Generator& generator, TracedFrame frame) {
 
 Object* Resume(Trace& trace, Object* object, Object* sent, Operation how) {
   const State state = object->As<Generator>()->state;
-  if (state == State::kRunning || (state == State::kCreated && !IsNone(trace, sent))) Fail("resuming a generator");
+  if (state == State::kRunning || (state == State::kCreated && !IsNone(trace, sent)))
+    StopAtError("resuming a generator");
   if (state == State::kFinished) {
-    if (object->type != &PyGen_Type) Fail("resuming a coroutine");
+    if (object->type != &PyGen_Type) StopAtError("resuming a coroutine");
     return Result(trace, how, true, trace.objects.None());
   }
   if (trace.frames.size() >= kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");

@@ -78,7 +78,7 @@ Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments) {
   if (!payload || PyType_IsSubtype(type, base) == 0 || BuiltinBaseOf(type)->tp_new != base->tp_new) return nullptr;
   if (!IsBuiltin(type) &&
       trace.folder.IsTrue(trace.reads.Read(NeedsCpython, {cls}, "whether $0 is abstract or has __del__"))) {
-    if (type->tp_finalize == nullptr) Fail("making an instance of an abstract class");
+    if (type->tp_finalize == nullptr) StopAtError("making an instance of an abstract class");
     BreakGraph(BreakKind::kPythonOperation, "making an instance of a class with `__del__`");
   }
   const Arguments rest = arguments.WithoutFirst();
@@ -127,7 +127,7 @@ void RaiseInstance(Trace& trace, Object* exception, Object* cause) {
   // CPython may have to cut a cycle of `__context__` links when an exception is raised a second time.
   const bool may_cycle = exception->only_cpython_can_build && trace.handled != nullptr && trace.handled->is_new &&
                          trace.handled != exception;
-  if (!exception->is_new || may_cycle) Fail("`raise`");
+  if (!exception->is_new || may_cycle) StopAtError("`raise`");
   if (cause != nullptr || !HasSlot(exception, "__cause__")) {
     SetExceptionSlot(trace, exception, "__cause__", cause != nullptr ? cause : trace.objects.None());
     SetExceptionSlot(trace, exception, "__suppress_context__", trace.objects.Bool(cause != nullptr));

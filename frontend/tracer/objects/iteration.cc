@@ -18,7 +18,7 @@ using enum Operation;
 // Returns the next item, or null at the end.
 Object* NextInDict(Trace& trace, Iterator& position) {
   const Mapping& mapping = CompleteMapping(trace, position.source);
-  if (mapping.version != position.version) Fail("iterating over a dict that has changed");
+  if (mapping.version != position.version) StopAtError("iterating over a dict that has changed");
   Fix(trace, position.index);
   for (int64_t at = trace.values.AsSize(position.index)->constant(); at < std::ssize(mapping.entries); ++at) {
     position.index = trace.objects.Int(at);
@@ -99,7 +99,7 @@ Object* NextItem(Trace& trace, Iterator& position) {
   if (Object* container = position.container) {
     const int version =
         container->As<Set>() != nullptr ? container->As<Set>()->version : container->As<Sequence>()->version;
-    if (version != position.version) Fail("iterating over a set or deque that has changed");
+    if (version != position.version) StopAtError("iterating over a set or deque that has changed");
   }
   Object* index = position.index;
   if (TypeOf(trace, source) == &PyRange_Type) return NextInRange(trace, source, index);
@@ -163,7 +163,7 @@ std::optional<SymInt> TurnsLeft(Trace& trace, const Iterator& position) {
 Object* Iterate(Trace& trace, Object* iterable) {
   Object* method = LookupOnType(trace, iterable, "__iter__");
   if (method != nullptr && TypeOf(trace, method) == &PyWrapperDescr_Type) return Call(trace, method, {{iterable}});
-  if (IsInstance(trace, iterable, &PyGenericArrType_Type)) Fail("iteration");
+  if (IsInstance(trace, iterable, &PyGenericArrType_Type)) StopAtError("iteration");
   return CallPrelude(trace, "protocols.iterate", {iterable});
 }
 

@@ -59,7 +59,7 @@ Object* CallLibraryCache(Trace& trace, Object* callee, const Arguments& argument
   if (result == nullptr) {
     // The function may do anything, so the interpreter must call it. A region cannot end on one of several paths.
     trace.has_met_cold_cache = true;
-    if (trace.is_forked) Fail("the first call of a cached function");
+    if (trace.is_forked) StopAtError("the first call of a cached function");
     StopSilently();
   }
   CountCall(trace, {callee, call});

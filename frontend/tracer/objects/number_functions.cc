@@ -105,7 +105,7 @@ Object* CheckModel(Trace& trace, const Arguments& arguments) {
     return trace.objects.None();
   }
   if (computed != nullptr ? !trace.shapes().Expect(*computed->fact) : !trace.folder.IsTrue(truth))
-    Fail("`suture.check`");
+    StopAtError("`suture.check`");
   return trace.objects.None();
 }
 

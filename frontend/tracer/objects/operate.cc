@@ -162,7 +162,7 @@ Object* CallUnpacked(Trace& trace, Object* callee, Object* iterable, Object* key
   Arguments arguments{*items};
   const Objects contents = has_keywords ? DictContents(trace, keywords) : Objects();
   for (size_t i = 0; i < contents.size(); i += 2) {
-    if (TypeOf(trace, contents[i]) != &PyUnicode_Type) Fail("a call");
+    if (TypeOf(trace, contents[i]) != &PyUnicode_Type) StopAtError("a call");
     arguments.keywords.push_back({trace.objects.Constant(Fix(trace, contents[i])), contents[i + 1]});
   }
   return Call(trace, callee, arguments);
@@ -181,7 +181,7 @@ Object* Raise(Trace& trace, Object* exception, Object* cause) {
 Object* ExceptionMatches(Trace& trace, Object* exception, Object* classes) {
   const Objects candidates = IsInstance(trace, classes, &PyTuple_Type) ? ItemsOf(trace, classes) : Objects{classes};
   for (Object* cls : candidates) {
-    if (cls->is_new || !PyExceptionClass_Check(Fix(trace, cls))) Fail("`except`");
+    if (cls->is_new || !PyExceptionClass_Check(Fix(trace, cls))) StopAtError("`except`");
   }
   return trace.objects.Bool(
       std::ranges::any_of(candidates, [&](Object* cls) { return IsSubclass(trace, ClassOf(trace, exception), cls); }));

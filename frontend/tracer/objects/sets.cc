@@ -110,7 +110,7 @@ Object* ArgumentOf(Trace& trace, const SetMethod& row, Object* argument) {
     return CollectionOf(trace, argument);
   } catch (const Raised&) {
     if (row.effect == SetMethod::kReads) throw;
-    Fail("changing a set");
+    StopAtError("changing a set");
   }
 }
 

@@ -148,7 +148,7 @@ void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_vi
   if (PyErr_Occurred() != nullptr) {
     if (!IsOwnError(read, hints)) throw PythonError();
     PyErr_Clear();
-    Fail("this step");
+    StopAtError("this step");
   }
   NoteDrop(trace, trace.recorder().Compute(read, registers, text, &hint), successor);
 }

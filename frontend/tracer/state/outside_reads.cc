@@ -22,7 +22,7 @@ int64_t BytesIn(PyObject* value) {
 [[noreturn]] void ThrowError(PyObject* type) {
   if (type == PyExc_MemoryError || type == PyExc_RecursionError ||
       !PyType_HasFeature(AsType(type), Py_TPFLAGS_IMMUTABLETYPE))
-    Fail("this step");
+    StopAtError("this step");
   throw Raised{type};
 }
 

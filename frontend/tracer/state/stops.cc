@@ -10,7 +10,7 @@ void BreakGraph(BreakKind kind, const std::string& first, const std::string& sec
   throw Stop{Stop::Kind::kBreak, Break::Of(kind, first, second)};
 }
 
-void Fail(const std::string& what) {
+void StopAtError(const std::string& what) {
   throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, absl::StrCat(what, " with these operands"))};
 }
 

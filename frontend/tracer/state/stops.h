@@ -47,6 +47,6 @@ struct Fork {
 [[noreturn]] void StopSilently();
 [[noreturn]] void BreakGraph(BreakKind kind, const std::string& first = "", const std::string& second = "");
 // Ends the region because the operation that `what` names will raise. The real operation then gives the real error.
-[[noreturn]] void Fail(const std::string& what);
+[[noreturn]] void StopAtError(const std::string& what);
 
 }  // namespace suture
