@@ -7,7 +7,7 @@
 #include "frontend/interpreter/natives.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
-#include "frontend/tracer/exits/played_iterators.h"
+#include "frontend/tracer/exits/emulated_iterators.h"
 #include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/state/containers.h"
 #include "ir/graph/flow.h"
@@ -144,8 +144,8 @@ Register ExitBuilder::Build(Object* object) {
   if (object != nullptr && object->is_placeholder_id()) return NoteObstacle(object);
   if (object == nullptr || !object->is_new) return trace_.reads.RegisterOf(object);
   if (const auto known = built_.find(object); known != built_.end()) return known->second;
-  // After a side exit, only a `for` asks a builtin iterator for items, and the generator that plays it will do.
-  if (is_side_exit() && IsPlayedByGenerator(object)) return Build(object->As<Disguise>()->actor);
+  // After a side exit, only a `for` asks a builtin iterator for items, and the generator that emulates it will do.
+  if (is_side_exit() && IsEmulatedByGenerator(object)) return Build(object->As<Emulation>()->implementation);
   // A dict's iterator is replaced by a generator too. Finish starts that once the dict has been filled.
   if (const Iterator* position = object->As<Iterator>(); is_side_exit() && IsDictIterator(object)) {
     if (const std::optional<int64_t> given = ItemsGiven(*position)) {
@@ -155,11 +155,12 @@ Register ExitBuilder::Build(Object* object) {
       return built_[object] = Emit(NativeOf(kCall), {routine, Build(position->source), view, Constant(*given)});
     }
   }
-  const bool is_actor =
+  const bool is_implementation =
       is_side_exit() && object->As<Generator>() != nullptr && object->As<Generator>()->frame.code->is_hidden;
   ++depth_;
-  const Register reg =
-      (object->only_cpython_can_build && !is_actor) || depth_ > kDeepestNesting ? NoteObstacle(object) : Create(object);
+  const Register reg = (object->only_cpython_can_build && !is_implementation) || depth_ > kDeepestNesting
+                           ? NoteObstacle(object)
+                           : Create(object);
   --depth_;
   if (reg != kNoRegister) unfilled_.push_back(object);
   return built_[object] = reg;
@@ -177,7 +178,7 @@ std::vector<Frame<Register>> ExitBuilder::BuildFrames() {
     Frame<Register>& built = frames.emplace_back(Frame<Register>{frame.code, frame.pc, Build(frame.function)});
     for (Object* slot : frame.slots) built.slots.push_back(Build(slot));
     built.is_new = frame.call_step >= 0;
-    if (built.is_new && MakesDisguise(*frame.code)) {
+    if (built.is_new && MakesEmulation(*frame.code)) {
       Object* unfinished = trace_.objects.New(&PyBaseObject_Type, Opaque{});
       unfinished->origin = frame.call_step;
       NoteObstacle(unfinished);

@@ -14,7 +14,7 @@ namespace {
 
 // Returns whether unbinding the object is invisible. Dropping any other could run a finalizer, or change when it runs.
 bool CanBeDropped(Object* object) {
-  if (object->is_new) return object->As<Generator>() == nullptr && object->As<Disguise>() == nullptr;
+  if (object->is_new) return object->As<Generator>() == nullptr && object->As<Emulation>() == nullptr;
   return object->hint && (PyNumber_Check(object->hint.get()) != 0 || object->hint.get() == Py_None) &&
          PyType_HasFeature(Py_TYPE(object->hint.get()), Py_TPFLAGS_IMMUTABLETYPE);
 }

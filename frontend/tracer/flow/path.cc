@@ -67,7 +67,7 @@ Anatomy AnatomyOf(Object::Payload& payload, std::vector<Object::Slot>& slots, Ob
                    anatomy.fixed.push_back(generator.frame.function);
                    if (generator.state <= Generator::State::kSuspended) anatomy.AddPlaces(generator.frame.slots);
                  },
-                 [&](Disguise& disguise) { anatomy.fixed.push_back(disguise.actor); },
+                 [&](Emulation& emulation) { anatomy.fixed.push_back(emulation.implementation); },
                  [&](Choice& choice) { anatomy.AddFixed(choice.alternatives); },
                  [](auto&) {},
              },

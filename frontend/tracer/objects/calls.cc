@@ -271,9 +271,9 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
   const absl::Cleanup leave = [&] { --trace.budget.native_depth; };
   if (const Method* method = callee->As<Method>())
     return Call(trace, method->function, arguments.WithFirst(method->self));
-  if (const Disguise* disguise = callee->As<Disguise>();
-      disguise != nullptr && disguise->actor->type == &PyFunction_Type) {
-    return Call(trace, disguise->actor, arguments);
+  if (const Emulation* emulation = callee->As<Emulation>();
+      emulation != nullptr && emulation->implementation->type == &PyFunction_Type) {
+    return Call(trace, emulation->implementation, arguments);
   }
   PyTypeObject* type = TypeOf(trace, callee);
   if (type == &PyFunction_Type) {

@@ -157,10 +157,10 @@ void AddInstanceModels(ModelTable& table) {
     SetSlot(a[0], a[1], a[2]);
     return t.objects.None();
   });
-  table.AddIntrinsic("posing_as", 2, [](Trace& t, const Arguments& a) {
-    Object* disguised = t.objects.New(AsType(Fix(t, a[0])), Disguise{a[1]});
-    disguised->cls = a[0];
-    return t.objects.MarkUnbuildable(disguised);
+  table.AddIntrinsic("emulating", 2, [](Trace& t, const Arguments& a) {
+    Object* emulated = t.objects.New(AsType(Fix(t, a[0])), Emulation{a[1]});
+    emulated->cls = a[0];
+    return t.objects.MarkUnbuildable(emulated);
   });
 }
 

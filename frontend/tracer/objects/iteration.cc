@@ -168,7 +168,7 @@ Object* Iterate(Trace& trace, Object* iterable) {
 }
 
 Object* Next(Trace& trace, Object* iterator) {
-  if (const Disguise* disguise = iterator->As<Disguise>()) return Next(trace, disguise->actor);
+  if (const Emulation* emulation = iterator->As<Emulation>()) return Next(trace, emulation->implementation);
   if (iterator->As<Generator>() != nullptr && iterator->type == &PyGen_Type)
     return Resume(trace, iterator, trace.objects.None(), kNext);
   if (Iterator* position = iterator->As<Iterator>()) {

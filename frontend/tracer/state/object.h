@@ -146,10 +146,10 @@ struct Generator {
   bool is_decorated = false;  // Its function is the one being compiled.
 };
 
-// A builtin iterator or callable, such as `zip`, that a generator or function of the prelude emulates. The *actor* is
-// that emulation, and the object keeps the builtin's type.
-struct Disguise {
-  Object* actor;
+// An Emulation has the type of a builtin iterator or callable, such as `zip`. A generator or function of the prelude
+// implements it.
+struct Emulation {
+  Object* implementation;
 };
 
 // An object whose contents are not tracked: a traceback, or an exception that a builtin has raised.
@@ -169,7 +169,7 @@ struct Object {
   std::optional<SymInt> size;    // An int that is not fixed may have this symbolic value.
 
   using Payload = std::variant<std::monostate, ArrayValue, Number, Choice, Sequence, Mapping, Set, Cell, Function,
-                               Method, Recipe, Iterator, Generator, Disguise, Opaque>;
+                               Method, Recipe, Iterator, Generator, Emulation, Opaque>;
   Payload payload;
 
   // An attribute of an instance that a descriptor written in C holds, such as one of `__slots__`.

@@ -16,7 +16,7 @@ from .intrinsics import (
     fail,
     is_subtype,
     lookup,
-    posing_as,
+    emulating,
     proxied,
     same_item,
     set_slot,
@@ -230,7 +230,7 @@ def _add_reversal(sample: Any, pick: Callable[[Any, Any], Any]) -> None:
     def reverse(self: Any, /) -> Any:
         mapping = proxied(self) if is_view else self
         keys = _base(mapping).keys(mapping)
-        return posing_as(iterator_class, _backwards(mapping, list(keys), iter(keys), pick))
+        return emulating(iterator_class, _backwards(mapping, list(keys), iter(keys), pick))
 
 
 for _sample in ({0: 0}, {0: 0}.keys(), OrderedDict({0: 0})):

@@ -21,7 +21,7 @@ from .intrinsics import (
     is_subtype,
     keys_of_getter,
     lookup,
-    posing_as,
+    emulating,
     resume,
 )
 from .protocols import call_special, double_of, has_special, reject_result
@@ -285,7 +285,7 @@ def _reduce(function: Any, iterable: Any, initial: Any = NOTHING, /, **named: An
 def _partial(function: Any, /, *args: Any, **keywords: Any) -> Any:
     if not callable(function):
         fail(TypeError, lambda: functools.partial(function))
-    return posing_as(functools.partial, lambda *more, **named: function(*args, *more, **{**keywords, **named}))
+    return emulating(functools.partial, lambda *more, **named: function(*args, *more, **{**keywords, **named}))
 
 
 @stands_for(vars(functools.partial)["__call__"])
@@ -297,7 +297,7 @@ def _call_partial(self: Any, /, *more: Any, **named: Any) -> Any:
 def _method_caller(name: str, /, *args: Any, **keywords: Any) -> Any:
     if type(name) is not str:
         cannot_trace("a method name", name)
-    return posing_as(operator.methodcaller, lambda value, /: getattr(value, name)(*args, **keywords))
+    return emulating(operator.methodcaller, lambda value, /: getattr(value, name)(*args, **keywords))
 
 
 def _get_path(value: Any, path: str) -> Any:
@@ -312,7 +312,7 @@ def _add_getter(cls: Any, get: Callable[[Any, Any], Any]) -> None:
 
     @stands_for(cls)
     def make(first: Any, /, *others: Any) -> Any:
-        return posing_as(cls, lambda value, /: get_all(value, (first, *others)))
+        return emulating(cls, lambda value, /: get_all(value, (first, *others)))
 
     @stands_for(vars(cls)["__call__"])
     def call(self: Any, value: Any, /) -> Any:

@@ -43,9 +43,9 @@ def set_slot(instance: Any, descriptor: Any, value: Any) -> None:
     descriptor.__set__(instance, value)
 
 
-def posing_as(cls: type, actor: Any) -> Any:
+def emulating(cls: type, implementation: Any) -> Any:
     """Makes the traced program see a generator or function as an instance of the builtin class `cls`."""
-    return actor
+    return implementation
 
 
 def confined_to_region(instance: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .intrinsics import NOTHING, advance, cannot_trace, fail, lookup, posing_as, reverse_range
+from .intrinsics import NOTHING, advance, cannot_trace, fail, lookup, emulating, reverse_range
 from .protocols import call_special
 from .registry import restarts, stands_for
 
@@ -33,7 +33,7 @@ def _numbered(count: int, iterator: Any) -> Iterator[tuple[int, Any]]:
 
 @stands_for(enumerate)
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
-    return posing_as(enumerate, _numbered(operator.index(start), iter(iterable)))
+    return emulating(enumerate, _numbered(operator.index(start), iter(iterable)))
 
 
 @restarts
@@ -58,7 +58,7 @@ def _check_ends_together(iterators: list[Any], ended: int) -> None:
 
 @stands_for(zip)
 def _zip(*iterables: Any, strict: bool = False) -> Any:
-    return posing_as(zip, _rows(_iterators(iterables), bool(strict)))
+    return emulating(zip, _rows(_iterators(iterables), bool(strict)))
 
 
 @restarts
@@ -71,12 +71,12 @@ def _applied(function: Any, rows: Any) -> Iterator[Any]:
 def _map(function: Any, first: Any, /, *others: Any, **options: Any) -> Any:
     if options:
         cannot_trace("`map` with options", first)
-    return posing_as(map, _applied(function, _rows(_iterators((first, *others)), False)))
+    return emulating(map, _applied(function, _rows(_iterators((first, *others)), False)))
 
 
 @stands_for(itertools.starmap)
 def _starmap(function: Any, iterable: Any, /) -> Any:
-    return posing_as(itertools.starmap, _applied(function, iter(iterable)))
+    return emulating(itertools.starmap, _applied(function, iter(iterable)))
 
 
 @restarts
@@ -88,12 +88,12 @@ def _chosen(test: Any, iterator: Any, wanted: bool) -> Iterator[Any]:
 
 @stands_for(filter)
 def _filter(test: Any, iterable: Any, /) -> Any:
-    return posing_as(filter, _chosen(test, iter(iterable), True))
+    return emulating(filter, _chosen(test, iter(iterable), True))
 
 
 @stands_for(itertools.filterfalse)
 def _filter_false(test: Any, iterable: Any, /) -> Any:
-    return posing_as(itertools.filterfalse, _chosen(test, iter(iterable), False))
+    return emulating(itertools.filterfalse, _chosen(test, iter(iterable), False))
 
 
 def _backwards(sequence: Any, count: int) -> Iterator[Any]:
@@ -109,7 +109,7 @@ def _reversed(sequence: Any, /) -> Any:
         return iter(reverse_range(sequence))
     method = lookup(cls, "__reversed__")
     if cls is list:
-        return posing_as(_LIST_REVERSED, _backwards(sequence, len(sequence)))
+        return emulating(_LIST_REVERSED, _backwards(sequence, len(sequence)))
     if method is not NOTHING and method is not None:
         return call_special(sequence, "__reversed__")
     getter = lookup(cls, "__getitem__")
@@ -117,7 +117,7 @@ def _reversed(sequence: Any, /) -> Any:
         fail(TypeError, lambda: reversed(sequence))
     if type(getter) is not FunctionType and not isinstance(sequence, tuple | str | bytes | np.ndarray):
         cannot_trace("`reversed()`", sequence)
-    return posing_as(reversed, _backwards(sequence, len(sequence)))
+    return emulating(reversed, _backwards(sequence, len(sequence)))
 
 
 def _chained(iterables: Any) -> Iterator[Any]:
@@ -128,14 +128,14 @@ def _chained(iterables: Any) -> Iterator[Any]:
 
 @stands_for(itertools.chain)
 def _chain(*iterables: Any) -> Any:
-    return posing_as(itertools.chain, _chained(iter(iterables)))
+    return emulating(itertools.chain, _chained(iter(iterables)))
 
 
 @stands_for(vars(itertools.chain)["from_iterable"])
 def _chain_from(cls: type, iterables: Any, /) -> Any:
     if cls is not itertools.chain:
         cannot_trace("`from_iterable`", cls)
-    return posing_as(itertools.chain, _chained(iter(iterables)))
+    return emulating(itertools.chain, _chained(iter(iterables)))
 
 
 def _natural(value: Any, what: str) -> int:
@@ -155,7 +155,7 @@ def _products(pools: list[tuple[Any, ...]], start: tuple[Any, ...]) -> Iterator[
 @stands_for(itertools.product)
 def _product(*iterables: Any, repeat: int = 1) -> Any:
     _natural(repeat, "`repeat=`")
-    return posing_as(itertools.product, _products([tuple(iterable) for iterable in iterables] * repeat, ()))
+    return emulating(itertools.product, _products([tuple(iterable) for iterable in iterables] * repeat, ()))
 
 
 def _selections(pool: tuple[Any, ...], count: int, ordered: bool, start: tuple[int, ...]) -> Iterator[tuple[Any, ...]]:
@@ -170,14 +170,14 @@ def _selections(pool: tuple[Any, ...], count: int, ordered: bool, start: tuple[i
 @stands_for(itertools.combinations)
 def _combinations(iterable: Any, r: int) -> Any:
     _natural(r, "`r=`")
-    return posing_as(itertools.combinations, _selections(tuple(iterable), r, False, ()))
+    return emulating(itertools.combinations, _selections(tuple(iterable), r, False, ()))
 
 
 @stands_for(itertools.permutations)
 def _permutations(iterable: Any, r: int | None = None) -> Any:
     _natural(0 if r is None else r, "`r=`")
     pool = tuple(iterable)
-    return posing_as(itertools.permutations, _selections(pool, len(pool) if r is None else r, True, ()))
+    return emulating(itertools.permutations, _selections(pool, len(pool) if r is None else r, True, ()))
 
 
 @stands_for(itertools.repeat)
@@ -186,7 +186,7 @@ def _repeat(object: Any, times: Any = NOTHING) -> Any:
         while left is None or (left := left - 1) >= 0:
             yield object
 
-    return posing_as(itertools.repeat, items(None if times is NOTHING else operator.index(times)))
+    return emulating(itertools.repeat, items(None if times is NOTHING else operator.index(times)))
 
 
 @stands_for(itertools.count)
@@ -199,7 +199,7 @@ def _count(start: Any = 0, step: Any = 1) -> Any:
     for number in (start, step):
         if type(number) is not int and type(number) is not float:
             cannot_trace("`count()`", number)
-    return posing_as(itertools.count, items(start))
+    return emulating(itertools.count, items(start))
 
 
 @stands_for(itertools.cycle)
@@ -212,7 +212,7 @@ def _cycle(iterable: Any, /) -> Any:
         while seen:
             yield from seen
 
-    return posing_as(itertools.cycle, items(iter(iterable)))
+    return emulating(itertools.cycle, items(iter(iterable)))
 
 
 @stands_for(itertools.islice)
@@ -230,7 +230,7 @@ def _islice(iterable: Any, /, *bounds: Any) -> Any:
         _natural(0 if bound is None else bound, "a bound of `islice`")
     if where.step == 0:
         fail(ValueError, lambda: itertools.islice((), *bounds))
-    return posing_as(itertools.islice, items(iter(iterable), where.start or 0, where.stop, where.step or 1))
+    return emulating(itertools.islice, items(iter(iterable), where.start or 0, where.stop, where.step or 1))
 
 
 @restarts
@@ -246,7 +246,7 @@ def _totals(iterator: Any, add: Any, total: Any, is_due: bool) -> Iterator[Any]:
 @stands_for(itertools.accumulate)
 def _accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
     totals = _totals(iter(iterable), func, NOTHING if initial is None else initial, initial is not None)
-    return posing_as(itertools.accumulate, totals)
+    return emulating(itertools.accumulate, totals)
 
 
 @stands_for(itertools.pairwise)
@@ -257,7 +257,7 @@ def _pairwise(iterable: Any, /) -> Any:
             yield previous, item
             previous = item
 
-    return posing_as(itertools.pairwise, items(iter(iterable)))
+    return emulating(itertools.pairwise, items(iter(iterable)))
 
 
 @restarts
@@ -271,7 +271,7 @@ def _taken(test: Any, iterator: Any, is_taking: bool) -> Iterator[Any]:
 
 @stands_for(itertools.takewhile)
 def _take_while(test: Any, iterable: Any, /) -> Any:
-    return posing_as(itertools.takewhile, _taken(test, iter(iterable), True))
+    return emulating(itertools.takewhile, _taken(test, iter(iterable), True))
 
 
 @restarts
@@ -284,7 +284,7 @@ def _not_dropped(test: Any, iterator: Any, is_dropping: bool) -> Iterator[Any]:
 
 @stands_for(itertools.dropwhile)
 def _drop_while(test: Any, iterable: Any, /) -> Any:
-    return posing_as(itertools.dropwhile, _not_dropped(test, iter(iterable), True))
+    return emulating(itertools.dropwhile, _not_dropped(test, iter(iterable), True))
 
 
 @restarts
@@ -296,7 +296,7 @@ def _selected(rows: Any) -> Iterator[Any]:
 
 @stands_for(itertools.compress)
 def _compress(data: Any, selectors: Any) -> Any:
-    return posing_as(itertools.compress, _selected(_rows(_iterators((data, selectors)), False)))
+    return emulating(itertools.compress, _selected(_rows(_iterators((data, selectors)), False)))
 
 
 @stands_for(itertools.zip_longest)
@@ -314,4 +314,4 @@ def _zip_longest(*iterables: Any, fillvalue: Any = None) -> Any:
                 row.append(item)
             yield tuple(row)
 
-    return posing_as(itertools.zip_longest, rows(_iterators(iterables)))
+    return emulating(itertools.zip_longest, rows(_iterators(iterables)))

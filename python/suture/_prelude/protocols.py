@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import CodeType, FunctionType, GenericAlias, MethodDescriptorType, WrapperDescriptorType
 from typing import Any, NoReturn
 
-from .intrinsics import NOTHING, advance, cannot_trace, fail, is_subtype, lookup, posing_as, same_item
+from .intrinsics import NOTHING, advance, cannot_trace, fail, is_subtype, lookup, emulating, same_item
 from .registry import stands_for
 
 _IMMUTABLE_TYPE = 1 << 8
@@ -172,7 +172,7 @@ _SEQUENCE_ITERATOR = type(iter(_Indexable()))
 def _iterate_by_index(sequence: Any) -> Any:
     if type(lookup(type(sequence), "__getitem__")) is not FunctionType:
         cannot_trace("iteration", sequence)
-    return posing_as(_SEQUENCE_ITERATOR, _by_index(sequence))
+    return emulating(_SEQUENCE_ITERATOR, _by_index(sequence))
 
 
 def iterate(iterable: Any) -> Any:

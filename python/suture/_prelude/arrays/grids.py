@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..intrinsics import posing_as
+from ..intrinsics import emulating
 from ..registry import stands_for
 from .modelling import decline, laid_along, models, require, to_int
 
@@ -116,7 +116,7 @@ def _ndindex(*shape: Any) -> Any:
     shape = tuple([to_int(extent) for extent in (shape[0] if len(shape) == 1 and type(shape[0]) is tuple else shape)])
     for extent in shape:
         require(extent >= 0)
-    return posing_as(np.ndindex, _unravelled(shape))
+    return emulating(np.ndindex, _unravelled(shape))
 
 
 @models(np.ndenumerate)
@@ -125,7 +125,7 @@ def _ndenumerate(arr: Any) -> Any:
         for index in _unravelled(array.shape):
             yield index, array[index]
 
-    return posing_as(np.ndenumerate, items(np.asarray(arr)))
+    return emulating(np.ndenumerate, items(np.asarray(arr)))
 
 
 @stands_for(np.ndindex.__iter__, np.ndenumerate.__iter__)

@@ -1,4 +1,4 @@
-#include "frontend/tracer/exits/played_iterators.h"
+#include "frontend/tracer/exits/emulated_iterators.h"
 
 #include <algorithm>
 
@@ -25,16 +25,17 @@ void AddOperands(const TracedFrame& frame, Objects& reached) {
   for (size_t at = frame.code->local_count(); at < end; ++at) {
     Object* slot = frame.slots[at];
     if (slot == nullptr || IsDictIterator(slot) || slot->As<Iterator>() != nullptr) continue;
-    if (!IsPlayedByGenerator(slot) || slot->As<Disguise>()->actor->As<Generator>()->state == Generator::State::kCreated)
+    if (!IsEmulatedByGenerator(slot) ||
+        slot->As<Emulation>()->implementation->As<Generator>()->state == Generator::State::kCreated)
       reached.push_back(slot);
   }
 }
 
 }  // namespace
 
-bool IsPlayedByGenerator(Object* object) {
-  const Disguise* disguise = object->As<Disguise>();
-  return disguise != nullptr && disguise->actor->As<Generator>() != nullptr;
+bool IsEmulatedByGenerator(Object* object) {
+  const Emulation* emulation = object->As<Emulation>();
+  return emulation != nullptr && emulation->implementation->As<Generator>() != nullptr;
 }
 
 bool IsDictIterator(Object* object) {
@@ -67,7 +68,7 @@ Object* FindExposedIterator(Trace& trace) {
   for (size_t i = 0; i < reached.size(); ++i) {
     Object* object = reached[i];
     if (!seen.insert(object).second) continue;
-    if (IsPlayedByGenerator(object) || IsDictIterator(object)) return object;
+    if (IsEmulatedByGenerator(object) || IsDictIterator(object)) return object;
     if (const Generator* generator = object->As<Generator>()) {
       AddVariables(generator->frame, reached);
     } else if (object->is_new || HasChanged(*object)) {
@@ -78,8 +79,8 @@ Object* FindExposedIterator(Trace& trace) {
   return nullptr;
 }
 
-bool MakesDisguise(const Code& code) {
-  return code.is_hidden && code.object && PySequence_Contains(code.code()->co_names, Intern("posing_as")) == 1;
+bool MakesEmulation(const Code& code) {
+  return code.is_hidden && code.object && PySequence_Contains(code.code()->co_names, Intern("emulating")) == 1;
 }
 
 }  // namespace suture

@@ -1,6 +1,6 @@
 // Decides when a side exit may replace a builtin iterator by a generator that yields the same items.
 //
-// Such a generator *plays* a `zip`, a `map` or the iterator of a dict. A `for` cannot tell the difference, but any
+// Such a generator *emulates* a `zip`, a `map` or the iterator of a dict. A `for` cannot tell the difference, but any
 // other user could: by the type, or by asking again after the source has stopped.
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace suture {
 
-bool IsPlayedByGenerator(Object* object);
+bool IsEmulatedByGenerator(Object* object);
 bool IsDictIterator(Object* object);
 // Returns how many items a dict's iterator has yielded, or nullopt if that is unknown or the dict's keys have changed.
 std::optional<int64_t> ItemsGiven(const Iterator& position);
@@ -19,8 +19,8 @@ std::optional<int64_t> ItemsGiven(const Iterator& position);
 // Returns one of these iterators that the program could get hold of after an exit at this point, or null.
 Object* FindExposedIterator(Trace& trace);
 
-// Returns whether the code is a prelude routine that makes a Disguise with `posing_as`. The interpreter must not finish
-// such a routine, since it would return the actor in place of the builtin object.
-bool MakesDisguise(const Code& code);
+// Returns whether the code is a prelude routine that makes an Emulation with `emulating`. The interpreter must not
+// finish such a routine, since it would return the implementation in place of the builtin object.
+bool MakesEmulation(const Code& code);
 
 }  // namespace suture
