@@ -38,7 +38,7 @@ enum class Opcode : uint8_t {
   kYield,            // In `yield from` and `await`, `arg` is where to go on with [receiver, result]; else -1.
 };
 
-struct Span {
+struct SourceSpan {
   int line = 0;
   int end_line = 0;
   int column = -1;
@@ -50,7 +50,7 @@ struct CodeInstruction {
   Operation operation = Operation::kAdd;
   int arg = 0;
   int handler = -1;  // This indexes Code::handlers, or is -1.
-  Span span;
+  SourceSpan span;
   int unit = 0;            // This is the position in CPython's bytecode, in code units.
   bool is_target = false;  // This says whether any jump leads here.
   // This is the header of the innermost loop that holds the instruction, or whose first test it is part of.

@@ -19,7 +19,7 @@ constexpr std::string_view kReadersOfAllLocals[] = {"locals", "vars",  "eval",  
 
 constexpr const char* kWaysToFrames[] = {"_getframe", "currentframe", "f_back", "f_locals", "inspect"};
 
-auto Key(const Span& span) { return std::tie(span.line, span.end_line, span.column, span.end_column); }
+auto Key(const SourceSpan& span) { return std::tie(span.line, span.end_line, span.column, span.end_column); }
 
 bool RunsOn(Opcode opcode) {
   return opcode != Opcode::kJump && opcode != Opcode::kReturn && opcode != Opcode::kReraise;

@@ -16,7 +16,7 @@ const std::vector<std::string>& OpcodeNames() {
   return *names;
 }
 
-Span SpanFrom(PyObject* position, int previous_line) {
+SourceSpan SpanFrom(PyObject* position, int previous_line) {
   const auto field = [&](int i, int otherwise) {
     PyObject* value = PyTuple_GET_ITEM(position, i);
     return value == Py_None ? otherwise : static_cast<int>(PyLong_AsLong(value));

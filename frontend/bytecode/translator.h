@@ -91,7 +91,7 @@ class Translator {
   std::string previous_opcode_;
   int unit_ = 0;       // Positions count CPython's two-byte code units.
   int next_unit_ = 0;  // This lies past any inline caches.
-  Span span_;
+  SourceSpan span_;
   int handler_ = -1;
   std::vector<int> handler_of_unit_;
   // This maps the unit where a bypassed handler begins to the handler around it.

@@ -34,7 +34,7 @@ Seed SeedOf(PyObject* gradient) {
   if (!tensor || tensor->is_empty()) return Seed::kDense;
   bool repeats = false;
   for (int axis = 0; axis < tensor->rank(); ++axis) {
-    if (tensor->shape[axis] > 1 && tensor->steps[axis] != 0) return Seed::kDense;
+    if (tensor->shape[axis] > 1 && tensor->raw_strides[axis] != 0) return Seed::kDense;
     repeats |= tensor->shape[axis] > 1;
   }
   return repeats ? Seed::kUniform : Seed::kDense;
@@ -46,7 +46,8 @@ bool Fits(PyObject* object, const Node& input, SymbolValues symbols) {
   if (input.rank() == 0) return !tensor->is_empty();
   if (!std::ranges::equal(tensor->shape, EvaluateAll(input.shape, symbols))) return false;
   return tensor->is_empty() || std::ranges::all_of(AllAxes(input.rank()), [&](int axis) {
-           return tensor->shape[axis] == 1 || tensor->steps[axis] == input.index[0].strides[axis].Evaluate(symbols);
+           return tensor->shape[axis] == 1 ||
+                  tensor->raw_strides[axis] == input.index[0].strides[axis].Evaluate(symbols);
          });
 }
 
@@ -99,7 +100,7 @@ Ref RepeatLibraryCall(const Graph& graph, NodeId id, absl::Span<PyObject* const>
     operands.push_back({graph[graph[id].args[operands.size()]].dtype,
                         DataOf(tensor),
                         {layout.shape.begin(), layout.shape.end()},
-                        {layout.steps, layout.steps + layout.rank()}});
+                        {layout.raw_strides, layout.raw_strides + layout.rank()}});
   }
   // A random draw requires registers, though one from the default generator reads none.
   const GuardProgram no_guards;

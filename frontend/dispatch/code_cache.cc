@@ -83,9 +83,9 @@ void CodeCache::RecordFallback(FallbackKind kind, const std::string& fact) {
   context_.journal->AddFallback({context_.owner, context_.owner.home, entry.Message(fact), entry.code});
 }
 
-void CodeCache::RecordBackOff(Load load) {
+void CodeCache::RecordBackOff(CallSize size) {
   constexpr const char* kCalls[] = {"no array", "small array", "large array"};
-  RecordFallback(FallbackKind::kBackOff, kCalls[static_cast<int>(load)]);
+  RecordFallback(FallbackKind::kBackOff, kCalls[static_cast<int>(size)]);
 }
 
 Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots,

@@ -44,10 +44,10 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
 
   const Settings& settings() const { return context_.settings; }
   // Back-off keeps a separate ledger for each class of call, by the largest array among the arguments.
-  enum class Load : uint8_t { kNoArrays, kSmallArrays, kLargeArrays };
-  Ledger& ledger(Load load) { return ledgers_[static_cast<int>(load)]; }
-  void Account(Load load, double nanoseconds_saved) {
-    if (settings().back_off && !settings().fullgraph && ledger(load).Add(nanoseconds_saved)) RecordBackOff(load);
+  enum class CallSize : uint8_t { kNoArrays, kSmallArrays, kLargeArrays };
+  Ledger& ledger(CallSize size) { return ledgers_[static_cast<int>(size)]; }
+  void Account(CallSize size, double nanoseconds_saved) {
+    if (settings().back_off && !settings().fullgraph && ledger(size).Add(nanoseconds_saved)) RecordBackOff(size);
   }
 
   // Returns whether saved-tensor hooks may drop what a call saves and repeat it, which should then run the same code.
@@ -71,7 +71,7 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
     Site* site;
   };
 
-  void RecordBackOff(Load load);
+  void RecordBackOff(CallSize size);
   Location LocationOf(absl::Span<const RealFrame> frames) const;
   int64_t RecompileLimitOf(const Site& site) const { return settings().recompile_limit * (1 + site.divided_turns); }
   bool MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool forbids_breaks);

@@ -89,11 +89,11 @@ class WrapperCall {
     const size_t count = PyVectorcall_NARGS(flagged_count) + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
     roots_.push_back(callee);
     for (size_t i = 0; i < count; ++i) roots_.push_back(arguments[i]);
-    load_ = LoadOf({arguments, count});
+    call_size_ = CallSizeOf({arguments, count});
   }
 
   PyObject* Run() {
-    if (Ledger& ledger = cache_.ledger(load_); ledger.is_spent() && !cache_.MayBeRepeated()) {
+    if (Ledger& ledger = cache_.ledger(call_size_); ledger.is_spent() && !cache_.MayBeRepeated()) {
       const uint64_t start = Ticks();
       PyObject* result = InCpython();
       ledger.NoteCallInCpython(Ticks() - start);
@@ -158,26 +158,26 @@ class WrapperCall {
     }
     auto [how, value] = execution.Finish();
     Account(continuation.nanoseconds_saved + execution.nanoseconds_saved());
-    if (how == Exit::kReturn) return value.release();
+    if (how == FrameExit::kReturn) return value.release();
     RestoreException(std::move(value));
     return nullptr;
   }
 
-  void Account(double nanoseconds) { cache_.Account(load_, nanoseconds); }
+  void Account(double nanoseconds) { cache_.Account(call_size_, nanoseconds); }
 
   CodeCache& cache_;
   PyObject* const* arguments_;
   size_t flagged_count_;
   PyObject* keywords_;
   Roots roots_;
-  CodeCache::Load load_;
+  CodeCache::CallSize call_size_;
 };
 
 }  // namespace
 
-CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments) {
+CodeCache::CallSize CallSizeOf(absl::Span<PyObject* const> arguments) {
   constexpr int64_t kLarge = 4096;
-  CodeCache::Load load = CodeCache::Load::kNoArrays;
+  CodeCache::CallSize call_size = CodeCache::CallSize::kNoArrays;
   for (PyObject* argument : arguments) {
     absl::Span<const int64_t> shape;
     if (argument != nullptr && PyArray_CheckExact(argument)) {
@@ -189,9 +189,10 @@ CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments) {
     }
     int64_t size = 1;
     for (int64_t extent : shape) size *= extent;
-    load = std::max(load, size < kLarge ? CodeCache::Load::kSmallArrays : CodeCache::Load::kLargeArrays);
+    call_size =
+        std::max(call_size, size < kLarge ? CodeCache::CallSize::kSmallArrays : CodeCache::CallSize::kLargeArrays);
   }
-  return load;
+  return call_size;
 }
 
 PyObject* CallCompiled(CodeCache& cache, PyObject* callee, PyObject* const* arguments, size_t flagged_count,
@@ -372,10 +373,10 @@ Evaluator<Interpreter>::End Execution::Finish() {
     }
   }
   ReportUnmetError();
-  if (refusal_) return {Exit::kRaise, std::move(refusal_)};
+  if (refusal_) return {FrameExit::kRaise, std::move(refusal_)};
   if (!result_) return std::move(*interpreter_.end());
-  if (error_after_return_) return {Exit::kRaise, std::move(error_after_return_)};
-  return {Exit::kReturn, std::move(result_)};
+  if (error_after_return_) return {FrameExit::kRaise, std::move(error_after_return_)};
+  return {FrameExit::kReturn, std::move(result_)};
 }
 
 }  // namespace suture

@@ -6,7 +6,7 @@
 namespace suture {
 
 // Classifies a call for the back-off. Any argument may be null.
-CodeCache::Load LoadOf(absl::Span<PyObject* const> arguments);
+CodeCache::CallSize CallSizeOf(absl::Span<PyObject* const> arguments);
 
 // This counts the thread's calls of compiled callables, apart from those that have turned out to do no array work.
 inline thread_local uint64_t working_calls = 0;

@@ -179,15 +179,16 @@ bool FloatWarnings::Run::Examine(FloatStatus status, const Registers& registers,
   if (StrictestWarningAction() == WarningAction::kIgnore) return true;
 
   warned_ = CurrentErrorModes().warned;
-  if (warnings_.usual_ != warnings_.thorough_ && !is_thorough && MayHideNews(status)) RepeatThoroughly(registers, host);
-  const bool goes_on = Report(FindNews(host), registers, host);
+  if (warnings_.usual_ != warnings_.thorough_ && !is_thorough && MayHideUnreported(status))
+    RepeatThoroughly(registers, host);
+  const bool goes_on = Report(FindUnreported(host), registers, host);
   if (warnings_.usual_ != warnings_.thorough_ && runs_left != INT_MAX)
-    runs_left = code_ == warnings_.thorough_.get() && MayHideNews(status) ? kThoroughRunsAfterAnError : 0;
+    runs_left = code_ == warnings_.thorough_.get() && MayHideUnreported(status) ? kThoroughRunsAfterAnError : 0;
   return goes_on;
 }
 
 // Returns whether the error is *news*, which means that the program would see a warning of it.
-bool FloatWarnings::Run::IsNews(int site, FloatError error) {
+bool FloatWarnings::Run::IsUnreported(int site, FloatError error) {
   if ((WarnedAt(warnings_.sites_[site], warned_) & BitOf(error)) == 0) return false;
   const auto settled = warnings_.settled_.find({site, error});
   if (settled == warnings_.settled_.end()) return true;
@@ -197,13 +198,13 @@ bool FloatWarnings::Run::IsNews(int site, FloatError error) {
 }
 
 // Returns whether an error that sets no flag of its own in the usual code could be news.
-bool FloatWarnings::Run::MayHideNews(FloatStatus status) {
+bool FloatWarnings::Run::MayHideUnreported(FloatStatus status) {
   bool has_unnamed_flag = false;
   for (size_t i = 0; i < flags_.size(); ++i) has_unnamed_flag |= flags_[i] != 0 && code_->flags[i].sites.empty();
   return std::ranges::any_of(kFloatErrors, [&](FloatError error) {
     const bool is_suspected = has_unnamed_flag || (status & kStatusBits[static_cast<int>(error)]) != 0;
     return is_suspected &&
-           std::ranges::any_of(warnings_.usual_->uncovered_sites, [&](int site) { return IsNews(site, error); });
+           std::ranges::any_of(warnings_.usual_->uncovered_sites, [&](int site) { return IsUnreported(site, error); });
   });
 }
 
@@ -264,18 +265,18 @@ bool FloatWarnings::Run::Undo(const Registers& registers, const PythonHost* host
   return true;
 }
 
-std::vector<FloatWarnings::Run::Hit> FloatWarnings::Run::FindNews(const PythonHost* host) {
+std::vector<FloatWarnings::Run::Hit> FloatWarnings::Run::FindUnreported(const PythonHost* host) {
   std::vector<Hit> hits;
   for (size_t i = 0; i < flags_.size(); ++i) {
     const auto& [sites, error] = code_->flags[i];
     for (int site : sites) {
-      if (flags_[i] != 0 && IsNews(site, error))
+      if (flags_[i] != 0 && IsUnreported(site, error))
         hits.push_back({site, error, WarningOf(warnings_.sites_[site], error)});
     }
   }
   for (FloatError error : host != nullptr ? absl::MakeSpan(kFloatErrors) : absl::Span<const FloatError>()) {
     for (const auto& [site, warning] : host->library_warnings()) {
-      if (absl::StartsWith(warning.message, kErrorNames[static_cast<int>(error)]) && IsNews(site, error))
+      if (absl::StartsWith(warning.message, kErrorNames[static_cast<int>(error)]) && IsUnreported(site, error))
         hits.push_back({site, error, warning});
     }
   }

@@ -113,13 +113,13 @@ class FloatWarnings::Run {
   void PrepareToRepeat();
   void Use(const WatchedCode& code, Addresses& addresses);
   bool Examine(FloatStatus status, const Registers& registers, const PythonHost* host);
-  bool IsNews(int site, FloatError error);
-  bool MayHideNews(FloatStatus status);
+  bool IsUnreported(int site, FloatError error);
+  bool MayHideUnreported(FloatStatus status);
   void RepeatThoroughly(const Registers& registers, const PythonHost* host);
   bool RunAside(const WatchedCode& code, absl::Span<const SavedArray> copies, const Registers& registers,
                 const PythonHost* host);
   bool Undo(const Registers& registers, const PythonHost* host);
-  std::vector<Hit> FindNews(const PythonHost* host);
+  std::vector<Hit> FindUnreported(const PythonHost* host);
   bool CanUndo() const;
   bool Report(const std::vector<Hit>& hits, const Registers& registers, const PythonHost* host);
 

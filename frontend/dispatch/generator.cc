@@ -12,7 +12,7 @@ namespace {
 
 struct SuspendedFrame {
   PyObject_HEAD std::shared_ptr<CodeCache> cache;
-  CodeCache::Load load;
+  CodeCache::CallSize call_size;
   bool is_interpreted;
   RealFrame frame;  // The frame has no code while it runs, or once it has ended.
   Ref outcome;      // This holds what the frame last yielded or returned, until that is taken.
@@ -48,17 +48,17 @@ PyObject* Continue(PyObject* object, Start start) {
     stand_ins.Update(absl::MakeSpan(execution.interpreter().frames()));
     start(execution.interpreter());
     auto [how, value] = execution.Finish();
-    self.cache->Account(self.load, execution.nanoseconds_saved());
-    if (how == Exit::kRaise) {
+    self.cache->Account(self.call_size, execution.nanoseconds_saved());
+    if (how == FrameExit::kRaise) {
       RestoreException(std::move(value));
       return nullptr;
     }
-    if (how == Exit::kYield) {
+    if (how == FrameExit::kYield) {
       self.frame = std::move(execution.interpreter().suspended());
       std::swap(stand_ins, self.stand_ins);
     }
     self.outcome = std::move(value);
-    return PyBool_FromLong(how == Exit::kReturn);
+    return PyBool_FromLong(how == FrameExit::kReturn);
   });
 }
 
@@ -159,7 +159,7 @@ PyObject* Make(PyObject* const* operands, size_t count, bool is_interpreted) {
     const Ref object = Ref::Checked(AsObject(PyObject_GC_New(SuspendedFrame, SuspendedFrameType())));
     SuspendedFrame& self = AsSuspended(object.get());
     new (&self.cache) std::shared_ptr(static_cast<CodeCache*>(PyLong_AsVoidPtr(operands[0]))->shared_from_this());
-    self.load = LoadOf({operands + 4, count - 4});
+    self.call_size = CallSizeOf({operands + 4, count - 4});
     self.is_interpreted = is_interpreted;
     new (&self.frame) RealFrame(std::move(frame));
     new (&self.outcome) Ref();

@@ -196,29 +196,29 @@ Variant::Result Variant::Run(PyObject* const* roots, bool forbids_breaks, Contin
 
   HeldLocks locks;
   if (!traced_.locks.empty() && !locks.TryToTake(traced_.locks, registers)) return Result::kSideExit;
-  Aftermath aftermath{.is_shared = traced_.changes_objects && HasOtherThreads()};
-  aftermath.may_be_stale = aftermath.is_shared && is_optimistic_ && traced_.tensor_calls > 0;
+  RunOutcome outcome{.is_shared = traced_.changes_objects && HasOtherThreads()};
+  outcome.may_be_stale = outcome.is_shared && is_optimistic_ && traced_.tensor_calls > 0;
   if (record_ != nullptr) ++record_->runs;
-  const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation, aftermath) : RunStatus::kDone;
+  const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation, outcome) : RunStatus::kDone;
   if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());
   if (status == RunStatus::kOutOfBounds) RaiseError("CompileError", "a region has reached outside an array");
   const auto side_exit = [&] {
     // An exit to the start has done nothing, and NumPy will warn by itself.
     if (!continuation.frames.empty() && !continuation.error)
-      std::ranges::for_each(aftermath.warnings, &RuntimeWarning::Give);
+      std::ranges::for_each(outcome.warnings, &RuntimeWarning::Give);
     const std::vector<Location> stack = StackOf(absl::MakeConstSpan(continuation.frames));
     if (record_ != nullptr && !continuation.is_paused)
       record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
     return Result::kSideExit;
   };
   if (status == RunStatus::kSideExit) return side_exit();
-  if (aftermath.may_be_stale && !RunTensorSteps(roots, registers)) {
-    if (aftermath.undo) Ref::Checked(PyObject_CallNoArgs(aftermath.undo.get()));
+  if (outcome.may_be_stale && !RunTensorSteps(roots, registers)) {
+    if (outcome.undo) Ref::Checked(PyObject_CallNoArgs(outcome.undo.get()));
     return side_exit();
   }
-  TakeExit(aftermath.may_be_stale || (aftermath.is_shared && !is_optimistic_), registers, continuation);
+  TakeExit(outcome.may_be_stale || (outcome.is_shared && !is_optimistic_), registers, continuation);
   if (continuation.error && !continuation.result) return Result::kSideExit;
-  std::ranges::for_each(aftermath.warnings, &RuntimeWarning::Give);
+  std::ranges::for_each(outcome.warnings, &RuntimeWarning::Give);
   if (break_record_ != nullptr) ++(ending().is_met_again ? break_record_->early_count : break_record_->direct_count);
 
   continuation.nanoseconds_saved += fixed_savings_;
@@ -260,12 +260,12 @@ bool Variant::FindAddresses(Registers& registers, ElementBytes* numbers, Address
 }
 
 RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation,
-                            Aftermath& aftermath) {
+                            RunOutcome& outcome) {
   const Executable::Work work = Estimate(registers.symbols());
   const RunTimer timer(*record_, IsLong(work) || work.library_calls > 0);
   const bool has_host = NeedsHost(work, continuation);
-  const bool runs_alone = aftermath.is_shared && !is_optimistic_;
-  aftermath.may_be_stale |= aftermath.is_shared && is_optimistic_ && has_host;
+  const bool runs_alone = outcome.is_shared && !is_optimistic_;
+  outcome.may_be_stale |= outcome.is_shared && is_optimistic_ && has_host;
   // A custom backend's code is Python's, which takes turns with other threads.
   if (custom_) return runs_alone ? RunStatus::kSideExit : RunCustom(registers);
   Addresses addresses;
@@ -277,7 +277,7 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
     continuation.nanoseconds_saved += status == RunStatus::kDone ? SavedBy(work) : 0;
     return status;
   }
-  return RunWatched(roots, registers, continuation, addresses, work, aftermath);
+  return RunWatched(roots, registers, continuation, addresses, work, outcome);
 }
 
 bool Variant::TryPlainRun(const Addresses& addresses, SymbolValues symbols, RunStatus& status) {
@@ -288,14 +288,14 @@ bool Variant::TryPlainRun(const Addresses& addresses, SymbolValues symbols, RunS
 
 // This serves any run, but is slower to start than a plain one.
 RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Continuation& continuation,
-                              Addresses& addresses, const Executable::Work& work, Aftermath& aftermath) {
+                              Addresses& addresses, const Executable::Work& work, RunOutcome& outcome) {
   std::optional<FloatWarnings::Run> watched;
   if (float_warnings_ != nullptr) watched.emplace(*float_warnings_, addresses, registers.symbols());
   if (watched && watched->needs_numpy()) return RunStatus::kSideExit;
   const auto finish_watch = [&](const PythonHost* host) {
     if (!watched) return true;
     const bool goes_on = watched->Finish(registers, host);
-    aftermath.warnings = watched->TakeWarnings();
+    outcome.warnings = watched->TakeWarnings();
     return goes_on;
   };
   const GraphCode& code = watched ? watched->code() : *plain_code_;
@@ -313,13 +313,13 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
   if (IsLong(work)) host.ReleaseGil();
   const RunStatus status =
       RunWithHost(code, addresses, symbols, host, continuation.in_flight, static_cast<bool>(autograd_plan_));
-  aftermath.may_be_stale |= traced_.changes_objects && is_optimistic_ && host.has_run_handlers();
+  outcome.may_be_stale |= traced_.changes_objects && is_optimistic_ && host.has_run_handlers();
   const bool keeps_work = status == RunStatus::kDone || (status == RunStatus::kSideExit && host.exit() > 0);
   if (keeps_work && !host.has_error() && !finish_watch(&host)) return RunStatus::kSideExit;
-  aftermath.undo = host.undo();
+  outcome.undo = host.undo();
   if (status == RunStatus::kSideExit) {
     // The exit's tensors would let other threads in again, so such a region starts over in any case.
-    if (aftermath.may_be_stale && !host.has_error() && (traced_.tensor_calls > 0 || !Refresh(roots, registers))) {
+    if (outcome.may_be_stale && !host.has_error() && (traced_.tensor_calls > 0 || !Refresh(roots, registers))) {
       host.Undo();
     } else {
       TakeSideExit(host, registers, continuation);

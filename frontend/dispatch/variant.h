@@ -59,7 +59,7 @@ class Variant {
 
  private:
   // What a run of the graph leaves for the exit to deal with.
-  struct Aftermath {
+  struct RunOutcome {
     bool is_shared = false;     // The exit writes to objects that other threads can reach.
     bool may_be_stale = false;  // Others may have changed what the guards have read, and the exit is yet to write.
     Ref undo;                   // See PythonHost::undo.
@@ -72,10 +72,10 @@ class Variant {
   const ProgramStep* FailedGuard(Registers& registers, bool in_order = false) const;
   void CompileGraph(const std::optional<CodeOptions>& options);
   void CompileCustom(PyObject* backend, PyObject* const* roots);
-  RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation, Aftermath& aftermath);
+  RunStatus RunGraph(PyObject* const* roots, Registers& registers, Continuation& continuation, RunOutcome& outcome);
   bool TryPlainRun(const Addresses& addresses, SymbolValues symbols, RunStatus& status);
   [[gnu::noinline]] RunStatus RunWatched(PyObject* const* roots, Registers& registers, Continuation& continuation,
-                                         Addresses& addresses, const Executable::Work& work, Aftermath& aftermath);
+                                         Addresses& addresses, const Executable::Work& work, RunOutcome& outcome);
   bool NeedsHost(const Executable::Work& work, const Continuation& continuation) const;
   bool FindAddresses(Registers& registers, ElementBytes* numbers, Addresses& addresses) const;
   RunStatus RunCustom(Registers& registers) const;

@@ -84,7 +84,7 @@ std::vector<Claim> ArrayClaims(const GuardProgram& program, const ProgramStep& s
       const auto binds = [&](const auto& binding) { return binding.axis == axis && binding.from_stride == strides; };
       const bool is_free = strides && !pattern.GuardsUnitStride(axis);
       if ((is_free && pattern.shape[axis] == 1) || std::ranges::any_of(pattern.bindings, binds)) continue;
-      const auto actual = [&] { return strides ? array->steps[axis] : array->shape[axis]; };
+      const auto actual = [&] { return strides ? array->raw_strides[axis] : array->shape[axis]; };
       claim(
           absl::StrCat(!strides    ? ".shape["
                        : is_tensor ? ".stride()["

@@ -76,7 +76,7 @@ int64_t BytesHeldBy(PyObject* object) {
   const std::optional<Strided> tensor = ReadTensor(object);
   int64_t bytes = tensor ? ByteSize(tensor->dtype) : 0;
   for (int axis = 0; tensor && axis < tensor->rank(); ++axis)
-    bytes *= tensor->steps[axis] != 0 ? tensor->shape[axis] : 1;
+    bytes *= tensor->raw_strides[axis] != 0 ? tensor->shape[axis] : 1;
   return bytes;
 }
 

@@ -33,14 +33,14 @@ struct Outcome {
   V value{};
 };
 
-enum class Exit : uint8_t { kReturn, kRaise, kYield, kStartGenerator };
+enum class FrameExit : uint8_t { kReturn, kRaise, kYield, kStartGenerator };
 
 template <typename Domain>
 class Evaluator {
  public:
   using V = typename Domain::Value;
   struct End {
-    Exit how;
+    FrameExit how;
     V value;
   };
 
@@ -82,9 +82,9 @@ class Evaluator {
       case Opcode::kApply: return Apply(instruction.operation, arg);
       case Opcode::kSwapHandled: slots.back() = domain_.SwapHandled(std::move(slots.back())); break;
       case Opcode::kReraise: return Unwind(domain_.Reraise(Pop()));
-      case Opcode::kReturn: return Leave(Exit::kReturn, Pop());
-      case Opcode::kStartGenerator: return Leave(Exit::kStartGenerator, V{});
-      case Opcode::kYield: return Leave(Exit::kYield, Pop());
+      case Opcode::kReturn: return Leave(FrameExit::kReturn, Pop());
+      case Opcode::kStartGenerator: return Leave(FrameExit::kStartGenerator, V{});
+      case Opcode::kYield: return Leave(FrameExit::kYield, Pop());
     }
     ++frame.pc;
   }
@@ -125,13 +125,13 @@ class Evaluator {
     ++frame.pc;
   }
 
-  V PopFrame(Exit how, V value) {
+  V PopFrame(FrameExit how, V value) {
     auto frame = std::move(domain_.frames().back());
     domain_.frames().pop_back();
     return domain_.Leave(std::move(frame), how, std::move(value));
   }
 
-  void Leave(Exit how, V value) {
+  void Leave(FrameExit how, V value) {
     value = PopFrame(how, std::move(value));
     if (!domain_.frames().empty()) return Deliver(std::move(value));
     end_ = End{how, std::move(value)};
@@ -140,9 +140,9 @@ class Evaluator {
   void Unwind(V exception) {
     auto& frames = domain_.frames();
     while (frames.back().instruction().handler < 0) {
-      exception = PopFrame(Exit::kRaise, std::move(exception));
+      exception = PopFrame(FrameExit::kRaise, std::move(exception));
       if (frames.empty()) {
-        end_ = End{Exit::kRaise, std::move(exception)};
+        end_ = End{FrameExit::kRaise, std::move(exception)};
         return;
       }
       domain_.NoteRaised(exception, frames.back());

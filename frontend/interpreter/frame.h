@@ -30,7 +30,7 @@ std::vector<Location> StackOf(absl::Span<const F> frames) {
   std::vector<Location> stack;
   for (const F& frame : frames) {
     if (frame.code->is_hidden) continue;
-    const Span& span = frame.instruction().span;
+    const SourceSpan& span = frame.instruction().span;
     const PyCodeObject* code = frame.code->code();
     stack.push_back({ToUtf8(code->co_filename), span.line, span.column, ToUtf8(code->co_name), span.end_line,
                      span.end_column, frame.code->object});

@@ -183,16 +183,16 @@ Outcome<Ref> Interpreter::Apply(Operation operation, absl::Span<Ref> operands) {
   return outcome;
 }
 
-Ref Interpreter::Leave(RealFrame frame, Exit how, Ref value) {
-  if (how == Exit::kRaise && is_traced()) {
+Ref Interpreter::Leave(RealFrame frame, FrameExit how, Ref value) {
+  if (how == FrameExit::kRaise && is_traced()) {
     frames_.push_back(std::move(frame));
     ReportWhileUnwinding(PyTrace_RETURN, Py_None);
     frame = std::move(frames_.back());
     frames_.pop_back();
   }
-  if (how == Exit::kRaise && !frames_.empty() && PyObject_TypeCheck(value.get(), AsType(PyExc_AttributeError)))
+  if (how == FrameExit::kRaise && !frames_.empty() && PyObject_TypeCheck(value.get(), AsType(PyExc_AttributeError)))
     NameMissingAttribute(*reinterpret_cast<PyAttributeErrorObject*>(value.get()), frames_.back(), frame);
-  if (how == Exit::kYield) {
+  if (how == FrameExit::kYield) {
     stand_ins_.NoteYield(suspended_ = std::move(frame));
   } else {
     stand_ins_.NoteEnd(frame, frames_.size());

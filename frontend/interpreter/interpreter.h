@@ -45,7 +45,7 @@ class Interpreter {
   Ref Reraise(Ref exception);
   void NoteRaised(const Ref& exception, const RealFrame& frame);
   Outcome<Ref> Apply(Operation operation, absl::Span<Ref> operands);
-  Ref Leave(RealFrame frame, Exit how, Ref value);
+  Ref Leave(RealFrame frame, FrameExit how, Ref value);
 
  private:
   void StepWithEvents();

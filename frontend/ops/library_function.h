@@ -47,7 +47,7 @@ struct LibraryFunction {
     PyTypeObject* type;
     int result = -1;  // This index among the node's results is negative if the graph already has the value.
   };
-  struct Place {
+  struct LeafAxis {
     int leaf = 0;
     int axis = 0;
   };
@@ -58,7 +58,7 @@ struct LibraryFunction {
   std::vector<LibraryArgument> arguments;
   Ref keywords;  // This tuple names the last arguments, or is null.
   std::vector<Leaf> leaves;
-  Place counted;
+  LeafAxis counted;
   std::vector<Register> outside;  // These registers hold the arguments that exist before the guards run.
   bool needs_registers = false;
   // A function with an effect, such as a random draw, must not warn, and may raise only before the effect. If it can

@@ -25,12 +25,12 @@ struct Strided {
   bool writeable;
   char* data;
   absl::Span<const int64_t> shape;
-  const int64_t* steps;  // These are the strides: in bytes for NumPy, and in elements for PyTorch.
-  int64_t bytes_per_step;
+  const int64_t* raw_strides;  // NumPy counts them in bytes, and PyTorch in elements.
+  int64_t stride_unit;         // This is the size of that unit in bytes.
 
   int rank() const { return static_cast<int>(shape.size()); }
   bool is_empty() const { return std::ranges::count(shape, 0) != 0; }
-  int64_t ByteStride(int axis) const { return steps[axis] * bytes_per_step; }
+  int64_t ByteStride(int axis) const { return raw_strides[axis] * stride_unit; }
   int64_t Stride(int axis) const { return ByteStride(axis) / ByteSize(dtype); }
 };
 

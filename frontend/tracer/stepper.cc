@@ -115,7 +115,7 @@ void Stepper::RunSteps(int64_t last_step) {
   }
   trace_.shapes().MoveToStep(kToTheEnd);
   // The interpreter repeats what raised, so that the exception is the real one.
-  if (evaluator_.end() && evaluator_.end()->how == Exit::kRaise) {
+  if (evaluator_.end() && evaluator_.end()->how == FrameExit::kRaise) {
     throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, "this step, which seemed to raise"),
                evaluator_.end()->value->origin};
   }
@@ -305,7 +305,7 @@ Object* Stepper::Reraise(Object* exception) {
   return exception;
 }
 
-Object* Stepper::Leave(TracedFrame frame, Exit how, Object* value) {
+Object* Stepper::Leave(TracedFrame frame, FrameExit how, Object* value) {
   return LeaveFrame(trace_, std::move(frame), how, value);
 }
 

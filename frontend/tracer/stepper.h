@@ -56,7 +56,7 @@ class Stepper {
   Object* Reraise(Object* exception);
   void NoteRaised(Object* /*exception*/, const TracedFrame& /*frame*/) { RequireHandler(); }
   Outcome<Object*> Apply(Operation operation, absl::Span<Object*> operands);
-  Object* Leave(TracedFrame frame, Exit how, Object* value);
+  Object* Leave(TracedFrame frame, FrameExit how, Object* value);
 
  private:
   void RunSteps(int64_t last_step);

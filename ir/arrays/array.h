@@ -34,7 +34,7 @@ struct Storage {
   bool is_frozen = false;    // A write throws FrozenWrite, because some view of the storage would not see it.
   // A copy can stand in for a view that cannot be expressed, such as one of another dtype. The program must never get
   // hold of such a copy. This is the step of the trace that made it, or -1 for any other storage.
-  int64_t stands_in_since = -1;
+  int64_t substitute_since = -1;
   bool is_tracked = false;     // Gradients flow to its contents.
   bool was_read_bare = false;  // A detached read of it was built without a `detach`, so it is too late to track it.
   int array_kind = 0;          // This is the frontend's code for the kind of object that owns the memory.

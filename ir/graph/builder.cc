@@ -28,14 +28,14 @@ std::optional<Scalar> Value::AsConstant() const {
   return source.op == Op::kConstant ? std::optional(source.constant) : std::nullopt;
 }
 
-Builder Builder::Like(const Graph& model) {
+Builder Builder::Like(const Graph& like) {
   Builder builder;
-  builder.graph_ = {.inputs_may_alias = model.inputs_may_alias,
-                    .callees = model.callees,
-                    .symbol_names = model.symbol_names,
-                    .symbol_hints = model.symbol_hints,
-                    .symbol_ranges = model.symbol_ranges,
-                    .files = model.files};
+  builder.graph_ = {.inputs_may_alias = like.inputs_may_alias,
+                    .callees = like.callees,
+                    .symbol_names = like.symbol_names,
+                    .symbol_hints = like.symbol_hints,
+                    .symbol_ranges = like.symbol_ranges,
+                    .files = like.files};
   return builder;
 }
 

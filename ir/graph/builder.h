@@ -38,8 +38,8 @@ class Value {
 class Builder {
  public:
   Builder() = default;
-  // Returns a builder with no nodes, but with the symbols, callees, files and aliasing of `model`.
-  static Builder Like(const Graph& model);
+  // Returns a builder with no nodes, but with the symbols, callees, files and aliasing of `like`.
+  static Builder Like(const Graph& like);
 
   Graph& graph() { return graph_; }
   const Graph& graph() const { return graph_; }

@@ -183,7 +183,7 @@ Object* BroadcastArrays(Trace& trace, const Arguments& arguments) {
       if (trace.builder().graph().inputs_may_alias) Decline("arguments that may share memory");
       const Operand copy = Copy(trace, x, x.dtype, Order::kKeep);
       copy.array.storage->is_frozen = x.array.storage->is_frozen = true;
-      copy.array.storage->stands_in_since = trace.UserStep();
+      copy.array.storage->substitute_since = trace.UserStep();
       x = copy.View(Broadcast(copy.array, shape));
     }
     results.push_back(ToObject(trace, x));

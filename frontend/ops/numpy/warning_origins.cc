@@ -81,7 +81,7 @@ RuntimeWarning ToWarning(PyObject* origin) {
 void FindOrigins(Trace& trace, WarningSite& site) {
   ModelledCall& call = trace.warnings.modelled_call;
   if (call.step != trace.UserStep()) return;
-  std::vector<Span>& spans = call.places[site.operation];
+  std::vector<SourceSpan>& spans = call.places[site.operation];
   spans.push_back(trace.frames.back().instruction().span);
   Example example(trace);
   const Ref positional = example.Of(call.arguments.positional);
@@ -90,7 +90,7 @@ void FindOrigins(Trace& trace, WarningSite& site) {
   });
   if (!example.is_usable()) return;
   const WarningWatch silence;
-  const Ref places = TupleOf(spans, [](const Span& span) {
+  const Ref places = TupleOf(spans, [](const SourceSpan& span) {
     return Ref::Checked(Py_BuildValue("iii", span.line, span.column, span.end_column));
   });
   const Ref origins =

@@ -132,8 +132,8 @@ Array WithUnitStrides(Array view, const Axes& axes, const SymInt& last = 1);
 Axes ChannelsLast(int rank);
 // Returns row-major order, unless the strides suggest ChannelsLast.
 Axes SuggestedOrder(ShapeEnv& shapes, const Array& array);
-// Returns the order that `memory_format=` asks for. The default is to follow `model` if there is one.
-Axes RequestedOrder(const OperatorCall& call, int rank, const Array* model);
+// Returns the order that `memory_format=` asks for. The default is to follow `like` if there is one.
+Axes RequestedOrder(const OperatorCall& call, int rank, const Array* like);
 
 // --- derivatives.cc has custom derivatives, for where differentiating a formula would be slow, unstable, or unlike
 // PyTorch at a kink.

@@ -92,11 +92,11 @@ Axes SuggestedOrder(ShapeEnv& shapes, const Array& array) {
   return order;
 }
 
-Axes RequestedOrder(const OperatorCall& call, int rank, const Array* model) {
+Axes RequestedOrder(const OperatorCall& call, int rank, const Array* like) {
   PyObject* format = call.Find("memory_format");
-  if (format == Import("torch.contiguous_format") || (format == nullptr && model == nullptr)) return AllAxes(rank);
-  if (model != nullptr && (format == nullptr || format == Import("torch.preserve_format")))
-    return IterationOrder(call.shapes, {*model}, rank);
+  if (format == Import("torch.contiguous_format") || (format == nullptr && like == nullptr)) return AllAxes(rank);
+  if (like != nullptr && (format == nullptr || format == Import("torch.preserve_format")))
+    return IterationOrder(call.shapes, {*like}, rank);
   Require((rank == 4 && format == Import("torch.channels_last")) ||
           (rank == 5 && format == Import("torch.channels_last_3d")));
   return ChannelsLast(rank);

@@ -189,7 +189,7 @@ Tensors StandIn(const OperatorCall& call, const Tensor& viewed, Value contents) 
   }
   const Tensor copy = call.TensorFromValue(contents, own);
   copy.array.storage->is_frozen = viewed.array.storage->is_frozen = true;
-  copy.array.storage->stands_in_since = call.trace.UserStep();
+  copy.array.storage->substitute_since = call.trace.UserStep();
   return {copy};
 }
 

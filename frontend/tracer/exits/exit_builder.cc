@@ -198,8 +198,8 @@ Register ExitBuilder::Create(Object* object) {
     // Only the final exit attaches tensors to autograd.
     if (const Storage& storage = *array->array.storage; is_side_exit() && storage.is_tracked && !storage.is_outside())
       return NoteObstacle(object);
-    if (array->array.storage->stands_in_since < 0) return CreateArray(object, *array);
-    object->origin = array->array.storage->stands_in_since;
+    if (array->array.storage->substitute_since < 0) return CreateArray(object, *array);
+    object->origin = array->array.storage->substitute_since;
     return NoteObstacle(object);
   }
   if (object->As<Number>() != nullptr) return Emit(ItemOfArray, {Receive(trace_.values.NumberValue(object))});

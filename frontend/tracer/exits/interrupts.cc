@@ -32,7 +32,7 @@ bool EndsStatement(const CodeInstruction& instruction) {
   return instruction.opcode == Opcode::kStore || instruction.opcode == Opcode::kPop;
 }
 
-Blocks OwnTriesIn(Blocks blocks) {
+HandledBlocks OwnTriesIn(HandledBlocks blocks) {
   std::erase_if(blocks, [](const HandledBlock& block) { return !block.is_own_try; });
   return blocks;
 }
@@ -49,7 +49,7 @@ bool IsUnavailable(Object* object) {
 }  // namespace
 
 void InterruptPlan::NoteArrayOperation() {
-  const Blocks blocks = BlocksAround(*trace_);
+  const HandledBlocks blocks = BlocksAround(*trace_);
   const std::optional<Boundary> before =
       std::exchange(after_array_work_, trace_->is_forked ? after_array_work_ : std::nullopt);
   if (!std::exchange(has_array_work_, true)) {

@@ -69,7 +69,7 @@ class InterruptPlan {
   Trace* trace_;
   std::optional<int> exit_before_writes_;
   std::optional<int> exit_amid_writes_ = 0;
-  Blocks first_blocks_;  // These blocks enclose the first array operation.
+  HandledBlocks first_blocks_;  // These blocks enclose the first array operation.
   Objects stored_before_writes_;
   int64_t effects_ = 0;                      // This is SideExits::effects at the latest step.
   std::optional<int64_t> end_of_statement_;  // This is the latest one since array work began, outside peeled turns.

@@ -27,8 +27,8 @@ void KeepWhatIsRead(TracedFrame& frame, int pc, int depth) {
 
 // Following each handler's own handler leads outwards, since its code lies in the enclosing block, or in one that
 // CPython adds to clean up after it.
-Blocks BlocksAround(const Trace& trace) {
-  Blocks blocks;
+HandledBlocks BlocksAround(const Trace& trace) {
+  HandledBlocks blocks;
   for (const TracedFrame& frame : trace.frames) {
     const Code& code = *frame.code;
     const auto outer = std::ssize(blocks);

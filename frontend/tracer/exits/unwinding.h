@@ -16,9 +16,10 @@ struct HandledBlock {
 
   bool operator==(const HandledBlock&) const = default;
 };
-// A `Blocks` lists the `try` and `with` blocks around a step of the program, from the outermost to the innermost.
-using Blocks = std::vector<HandledBlock>;
-Blocks BlocksAround(const Trace& trace);
+// A `HandledBlocks` lists the `try` and `with` blocks around a step of the program, from the outermost to the
+// innermost.
+using HandledBlocks = std::vector<HandledBlock>;
+HandledBlocks BlocksAround(const Trace& trace);
 
 // Returns the frames, with nulls in the slots that are dead after such an exception.
 std::vector<TracedFrame> FramesToUnwind(const Trace& trace);

@@ -178,8 +178,8 @@ void Flow::EnterLoop(bool was_peeled) {
   if (was_peeled ? count.turns == SymInt(0) : !policy_.ShouldRoll(count)) return;
   const CallPath call_path = policy_.Here();
   Path entry(trace_);
-  const Lessons& lessons = lessons_[call_path];
-  if (!was_peeled && lessons.types_that_change == TypesOf(trace_.frames.back())) {
+  const LoopFacts& facts = loop_facts_[call_path];
+  if (!was_peeled && facts.types_that_change == TypesOf(trace_.frames.back())) {
     peeling_.insert(call_path);
     return;
   }
@@ -196,7 +196,7 @@ void Flow::EnterLoop(bool was_peeled) {
   const int64_t typical =
       count.turns ? std::max<int64_t>(count.turns->Evaluate(trace_.shapes().hints()), 2) : kTypicalTurns;
   scope.header = std::make_unique<LoopHeader>(trace_, std::move(entry), count.iterator, typical,
-                                              lessons.join_variables[was_peeled ? 1 : 0]);
+                                              facts.join_variables[was_peeled ? 1 : 0]);
   rolled_.insert(call_path);
   OpenLoop();
 }
@@ -233,7 +233,7 @@ bool Flow::CloseLoop() {
   Scope& scope = scopes_.back();
   const bool does_array_work = trace_.budget.array_operations != scope.array_operations;
   const Fit fit = scope.header->Close();
-  Lessons& lessons = lessons_[scope.call_path];
+  LoopFacts& facts = loop_facts_[scope.call_path];
   if (fit == Fit::kFits) {
     if (trace_.exits.restarts_in_loops() != scope.restarts && !trace_.exits.can_restart())
       GiveUp("a step may fail, and an argument is written");
@@ -244,7 +244,7 @@ bool Flow::CloseLoop() {
         !scope.has_inner_loop)
       GiveUp("it is short");
     if (is_outermost && turns <= kMostTurnsToReconsider) short_loops_.push_back(scope.call_path);
-    lessons.join_variables[scope.was_peeled ? 1 : 0] = scope.header->join_variables();
+    facts.join_variables[scope.was_peeled ? 1 : 0] = scope.header->join_variables();
     scope.header.reset();
     if (scope.last_turn) {
       waiting_.push_back(std::exchange(scope.last_turn, std::nullopt)->path);
@@ -264,7 +264,7 @@ bool Flow::CloseLoop() {
   waiting_ = scope.waiting;
   if (!peels) return OpenLoop(), false;
   // The first turn is peeled, since a variable's type has often settled after it.
-  lessons.types_that_change = TypesOf(trace_.frames.back());
+  facts.types_that_change = TypesOf(trace_.frames.back());
   peeling_.insert(scope.call_path);
   scopes_.pop_back();
   UpdateScopes();

@@ -81,7 +81,7 @@ class Flow {
     int64_t restarts = 0;
   };
   // What tracing a loop has found. It is kept so that the next attempt at an enclosing loop need not find it again.
-  struct Lessons {
+  struct LoopFacts {
     std::vector<const void*> types_that_change;
     LoopHeader::JoinVariables join_variables[2];  // The second set is for the loop with its first turn peeled.
   };
@@ -117,7 +117,7 @@ class Flow {
   int forks_ = 0;
   absl::flat_hash_set<CallPath> peeling_;
   absl::flat_hash_set<CallPath> rolled_;
-  absl::flat_hash_map<CallPath, Lessons> lessons_;
+  absl::flat_hash_map<CallPath, LoopFacts> loop_facts_;
   std::vector<CallPath> short_loops_;
 };
 

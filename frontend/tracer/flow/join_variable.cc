@@ -26,9 +26,9 @@ Value Variable(Trace& trace, std::optional<Value>& variable, DType dtype) {
   return *variable;
 }
 
-Storage* StorageLike(Trace& trace, const Storage& model) {
-  Storage* storage = trace.arrays().Empty(model.dtype, model.shape, model.strides).storage;
-  storage->array_kind = model.array_kind;
+Storage* StorageLike(Trace& trace, const Storage& like) {
+  Storage* storage = trace.arrays().Empty(like.dtype, like.shape, like.strides).storage;
+  storage->array_kind = like.array_kind;
   return storage;
 }
 
@@ -46,7 +46,7 @@ bool NestsFewTuples(Trace& trace, Object* object, int& allowed) {
                              [&](Object* item) { return NestsFewTuples(trace, item, allowed); });
 }
 
-bool IsInvariant(const Source& source, const SymInt& size) {
+bool IsInvariant(const Incoming& source, const SymInt& size) {
   bool is_invariant = true;
   size.ForEachSymbol([&](int symbol) {
     is_invariant &= symbol < source.symbols_at_entry || source.trace.shapes().IsBacked(SymInt::Symbol(symbol));
@@ -54,7 +54,7 @@ bool IsInvariant(const Source& source, const SymInt& size) {
   return source.entry == nullptr || is_invariant;
 }
 
-bool IsInvariant(const Source& source, const Object* object) {
+bool IsInvariant(const Incoming& source, const Object* object) {
   return source.entry == nullptr || object == nullptr || !object->is_new || source.entry->Reaches(object);
 }
 
@@ -97,7 +97,7 @@ void Edge::Emit(ArrayBuilder& arrays) {
   }
 }
 
-JoinVariable::Kind JoinVariable::KindOf(const Source& source, Object* object, bool is_unshared) {
+JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, bool is_unshared) {
   using Form = Kind::Form;
   Trace& trace = source.trace;
   if (IsNull(trace, object)) return {Form::kObject, nullptr};
@@ -149,7 +149,7 @@ Objects JoinVariable::PartsOf(Trace& trace, const Kind& kind, Object* object) {
   return values;
 }
 
-Fit JoinVariable::Admit(const Source& source, Object* object, int place_count) {
+Fit JoinVariable::Admit(const Incoming& source, Object* object, int place_count) {
   const bool is_unshared = object != nullptr && place_count > 0 && source.path.IsUnshared(object, place_count);
   Fit fit = Fit::kFits;
   if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr) {
@@ -164,7 +164,7 @@ Fit JoinVariable::Admit(const Source& source, Object* object, int place_count) {
   const bool is_first = found == alternatives_.end();
   if (is_first) {
     found = alternatives_.insert(found, {kind, kind.identity != nullptr ? object : nullptr});
-    found->model = object;
+    found->first = object;
     fit = Fit::kNewKind;
   }
   Alternative& alternative = *found;
@@ -184,7 +184,7 @@ Fit JoinVariable::Admit(const Source& source, Object* object, int place_count) {
   return fit;
 }
 
-Fit JoinVariable::AdmitInteger(const Source& source, Alternative& alternative, const SymInt& value, bool is_first) {
+Fit JoinVariable::AdmitInteger(const Incoming& source, Alternative& alternative, const SymInt& value, bool is_first) {
   ShapeEnv& shapes = source.trace.shapes();
   const bool is_in_loop = source.entry != nullptr;
   const Range bounds = shapes.RangeOf(value);
@@ -217,18 +217,18 @@ Fit JoinVariable::AdmitInteger(const Source& source, Alternative& alternative, c
   return before == std::tuple(range, alternative.low, alternative.high) ? Fit::kFits : Fit::kWidened;
 }
 
-void JoinVariable::Imitate(const JoinVariable& earlier) {
+void JoinVariable::WidenTo(const JoinVariable& earlier) {
   for (Alternative& alternative : alternatives_) {
-    const auto model = std::ranges::find(earlier.alternatives_, alternative.kind, &Alternative::kind);
-    if (model == earlier.alternatives_.end() || model->only) continue;
+    const auto like = std::ranges::find(earlier.alternatives_, alternative.kind, &Alternative::kind);
+    if (like == earlier.alternatives_.end() || like->only) continue;
     alternative.only.reset();
-    if (!model->low) alternative.low.reset();
-    if (!model->high) alternative.high.reset();
-    if (model->range == Range{}) alternative.range = {};
+    if (!like->low) alternative.low.reset();
+    if (!like->high) alternative.high.reset();
+    if (like->range == Range{}) alternative.range = {};
   }
 }
 
-void JoinVariable::Assign(const Source& source, Object* object, Edge& edge, int place_count,
+void JoinVariable::Assign(const Incoming& source, Object* object, Edge& edge, int place_count,
                           const std::optional<Value>& when) {
   Trace& trace = source.trace;
   const bool is_unshared = object != nullptr && place_count > 0 && source.path.IsUnshared(object, place_count);
@@ -283,7 +283,7 @@ Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
     return dict;
   }
   if (kind.form == Kind::Form::kArray || kind.form == Kind::Form::kWindow) {
-    ArrayValue value = *alternative.model->As<ArrayValue>();
+    ArrayValue value = *alternative.first->As<ArrayValue>();
     Array& array = value.array;
     if (value.is_view) array.map.reset();
     if (kind.form == Kind::Form::kWindow) {

@@ -28,7 +28,7 @@ class Edge {
 };
 
 // The path that an object comes from, which must be the trace's current one.
-struct Source {
+struct Incoming {
   Trace& trace;
   const Path& path;
   // At a loop's header, these give the path that enters the loop and the number of symbols at that point.
@@ -47,12 +47,12 @@ class JoinVariable {
 
   // Widens the variable to cover `object`. `place_count` counts the places that the variable serves, and is 0 for a
   // part of an object that has other aliases.
-  Fit Admit(const Source& source, Object* object, int place_count = 1);
+  Fit Admit(const Incoming& source, Object* object, int place_count = 1);
   // Widens the variable as far as `earlier`, which served the same place when the loop was last traced.
-  void Imitate(const JoinVariable& earlier);
+  void WidenTo(const JoinVariable& earlier);
   void set_typical(int64_t typical) { typical_ = typical; }
 
-  void Assign(const Source& source, Object* object, Edge& edge, int place_count = 1,
+  void Assign(const Incoming& source, Object* object, Edge& edge, int place_count = 1,
               const std::optional<Value>& when = std::nullopt);
   Object* Read(Trace& trace);
 
@@ -80,7 +80,7 @@ class JoinVariable {
     std::optional<Object*> only;
     std::optional<Value> variable;
     Storage* storage = nullptr;
-    Object* model = nullptr;  // This is the first object of the kind that was admitted.
+    Object* first = nullptr;  // This is the first object of the kind that was admitted.
     std::vector<JoinVariable> parts;
     // An integer has these constant and symbolic bounds.
     Range range;
@@ -88,9 +88,9 @@ class JoinVariable {
     std::optional<SymInt> high;
   };
 
-  static Kind KindOf(const Source& source, Object* object, bool is_unshared);
+  static Kind KindOf(const Incoming& source, Object* object, bool is_unshared);
   static Objects PartsOf(Trace& trace, const Kind& kind, Object* object);
-  Fit AdmitInteger(const Source& source, Alternative& alternative, const SymInt& value, bool is_first);
+  Fit AdmitInteger(const Incoming& source, Alternative& alternative, const SymInt& value, bool is_first);
   Object* Read(Trace& trace, Alternative& alternative) const;
 
   std::vector<Alternative> alternatives_;

@@ -102,7 +102,7 @@ LoopHeader::LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typica
     join_variable.set_typical(index.Evaluate(trace.shapes().hints()) + typical_turns / 2);
   }
   for (const auto& [place, join_variable] : earlier) {
-    if (place < places.size() && !HasIdentity(at_entry_[place])) VariableOf(place).Imitate(join_variable);
+    if (place < places.size() && !HasIdentity(at_entry_[place])) VariableOf(place).WidenTo(join_variable);
   }
 }
 

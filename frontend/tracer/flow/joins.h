@@ -52,7 +52,7 @@ class LoopHeader {
   const JoinVariables& join_variables() const { return join_variables_; }
 
  private:
-  Source From(const Path& path) const { return {trace_, path, &entry_, symbols_at_entry_}; }
+  Incoming From(const Path& path) const { return {trace_, path, &entry_, symbols_at_entry_}; }
   JoinVariable& VariableOf(size_t place);
   void DropPollIfBrief();
 

@@ -80,8 +80,8 @@ Object* Resume(Trace& trace, Object* object, Object* sent, Operation how) {
   return Entered();
 }
 
-Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
-  if (how == Exit::kStartGenerator) {
+Object* LeaveFrame(Trace& trace, TracedFrame frame, FrameExit how, Object* value) {
+  if (how == FrameExit::kStartGenerator) {
     const bool is_decorated = !trace.is_resumed && std::ranges::all_of(trace.frames, [](const TracedFrame& caller) {
       return caller.code->is_hidden;
     });
@@ -93,8 +93,8 @@ Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
   }
   if (frame.generator == nullptr) return value;
   Generator& generator = *frame.generator->As<Generator>();
-  generator.state = how == Exit::kYield ? State::kSuspended : State::kFinished;
-  if (how == Exit::kRaise) {
+  generator.state = how == FrameExit::kYield ? State::kSuspended : State::kFinished;
+  if (how == FrameExit::kRaise) {
     // This is not traced: a builtin iterator survives an error, and a generator replaces StopIteration by another.
     if (frame.code->is_hidden || IsInstance(trace, value, AsType(PyExc_StopIteration))) {
       throw Stop{Stop::Kind::kError, Break::Of(BreakKind::kPythonOperation, "an error that passes through an iterator"),
@@ -103,12 +103,12 @@ Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value) {
     return value;
   }
   const Operation resumed_by = frame.resumed_by;
-  if (how == Exit::kYield) {
+  if (how == FrameExit::kYield) {
     generator.frame = std::move(frame);
   } else if (Restarts(*frame.code)) {
     Restart(generator, std::move(frame));
   }
-  return Result(trace, resumed_by, how == Exit::kReturn, value);
+  return Result(trace, resumed_by, how == FrameExit::kReturn, value);
 }
 
 bool NeedsClosing(Trace& trace, Object& object) {

@@ -11,7 +11,7 @@ namespace suture {
 // Runs a new generator up to its next `yield`. `how` is kNext or kSend, and decides the form of the result.
 Object* Resume(Trace& trace, Object* generator, Object* sent, Operation how);
 // Returns what the caller of a frame receives, once that frame has been popped.
-Object* LeaveFrame(Trace& trace, TracedFrame frame, Exit how, Object* value);
+Object* LeaveFrame(Trace& trace, TracedFrame frame, FrameExit how, Object* value);
 // Returns whether the object is a generator that would run code if it were dropped.
 bool NeedsClosing(Trace& trace, Object& object);
 

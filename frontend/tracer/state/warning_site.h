@@ -39,7 +39,7 @@ struct ModelledCall {
   PyObject* function = nullptr;
   Arguments arguments;
   // The model has made warning sites for these operations, at these places in its routine.
-  absl::flat_hash_map<std::string, std::vector<Span>> places;
+  absl::flat_hash_map<std::string, std::vector<SourceSpan>> places;
 };
 
 struct WarningSites {
