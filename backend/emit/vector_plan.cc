@@ -1,5 +1,5 @@
 #include "backend/emit/vector_plan.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 #include <algorithm>
 #include <bit>

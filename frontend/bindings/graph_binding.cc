@@ -2,7 +2,7 @@
 
 #include "frontend/bindings/conversions.h"
 #include "frontend/bindings/graph_call.h"
-#include "frontend/dispatch/native.h"
+#include "frontend/dispatch/machine_code.h"
 #include "frontend/dispatch/python_classes.h"
 #include "frontend/python/numpy_api.h"
 #include "ir/graph/printer.h"
@@ -49,7 +49,7 @@ void BindGraph(py::module_& module) {
       .def("listing",
            [](const SharedGraph& self, bool assembly) {
              try {
-               return ListNative(*self.graph, self.options, assembly ? Listing::kAssembly : Listing::kLlvmIr);
+               return ListMachineCode(*self.graph, self.options, assembly ? Listing::kAssembly : Listing::kLlvmIr);
              } catch (const std::runtime_error& error) {
                RaiseError("CompileError", error.what());
              }

@@ -8,8 +8,8 @@
 #include "frontend/dispatch/python_host.h"
 #include "frontend/guards/guard_program.h"
 #include "frontend/python/numpy_api.h"
+#include "ir/graph/control_flow.h"
 #include "ir/graph/evaluator.h"
-#include "ir/graph/flow.h"
 
 namespace suture {
 namespace {

@@ -8,7 +8,7 @@
 #include "frontend/bindings/journal_binding.h"
 #include "frontend/bindings/shapes_binding.h"
 #include "frontend/bindings/torch_binding.h"
-#include "frontend/dispatch/native.h"
+#include "frontend/dispatch/machine_code.h"
 #include "frontend/dispatch/wrapper.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/shutdown.h"

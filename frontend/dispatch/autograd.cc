@@ -7,15 +7,15 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/dispatch/errors.h"
-#include "frontend/dispatch/native.h"
+#include "frontend/dispatch/machine_code.h"
 #include "frontend/dispatch/python_classes.h"
 #include "frontend/dispatch/python_host.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/containers.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
+#include "ir/graph/control_flow.h"
 #include "ir/graph/evaluator.h"
-#include "ir/graph/flow.h"
 #include "ir/graph/printer.h"
 #include "passes/schedule/describe.h"
 #include "runtime/scratch.h"
@@ -258,7 +258,7 @@ std::shared_ptr<const Autograd::Compiled> Autograd::CompiledFor(int piece, const
   Compiled compiled{gradients_->BackwardOf(piece, seeds, symbols)};
   Log(Topic::kGraph, [&] { return absl::StrCat(name(), ": ", ToString(compiled.backward.graph)); });
   if (is_native_) {
-    compiled.executable = CompileNative(compiled.backward.graph, code_);
+    compiled.executable = CompileToMachineCode(compiled.backward.graph, code_);
     record_->backward_kernels += CountKernels(compiled.executable->schedule());
   }
   record_->compile_seconds += Seconds() - start;
@@ -292,7 +292,7 @@ Ref Autograd::Run(std::vector<int64_t> symbols, int piece, Operands operands) {
 
 Ref Autograd::Repeat(std::vector<int64_t> symbols, absl::Span<PyObject* const> inputs) {
   const Graph& graph = gradients_->forward();
-  if (is_native_ && forward_ == nullptr) forward_ = CompileNative(graph, code_);
+  if (is_native_ && forward_ == nullptr) forward_ = CompileToMachineCode(graph, code_);
   const std::shared_ptr<const Executable> executable = forward_;
   std::vector<ElementBytes> numbers(graph.inputs.size());
   std::vector<Ref> tensors;

@@ -8,10 +8,10 @@
 #include "absl/strings/strip.h"
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/generator.h"
+#include "frontend/dispatch/machine_code.h"
 #include "frontend/dispatch/missing_support.h"
-#include "frontend/dispatch/native.h"
 #include "frontend/python/deferred_signals.h"
-#include "frontend/python/requests.h"
+#include "frontend/python/eval_breaker.h"
 
 namespace suture {
 namespace {

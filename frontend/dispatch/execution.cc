@@ -10,8 +10,8 @@
 #include "frontend/ops/torch/checkpoints.h"
 #include "frontend/ops/torch/observers.h"
 #include "frontend/python/c_stack.h"
+#include "frontend/python/eval_breaker.h"
 #include "frontend/python/numpy_api.h"
-#include "frontend/python/requests.h"
 #include "frontend/python/saved_tensor_hooks.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/python/strided.h"
@@ -364,7 +364,7 @@ void Execution::RunRegionOrStep() {
   variant->AddTo(history_);
 }
 
-Evaluator<Interpreter>::End Execution::Finish() {
+BytecodeEvaluator<Interpreter>::End Execution::Finish() {
   while (!result_ && interpreter_.end() == nullptr) {
     if (IsTrivial(interpreter_.frames().back().instruction()) && !IsAtLoopToResume()) {
       Step();

@@ -30,7 +30,7 @@ class Execution {
   // Goes on after a side exit. If the continuation has an error, that is raised in place of the next step.
   void StepAfterSideExit(Continuation& continuation);
   // Runs until the outermost frame is left.
-  Evaluator<Interpreter>::End Finish();
+  BytecodeEvaluator<Interpreter>::End Finish();
   double nanoseconds_saved() const { return nanoseconds_saved_; }
 
  private:

@@ -8,7 +8,7 @@
 #include "frontend/dispatch/errors.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 #include "runtime/streams/timeline.h"
 
 namespace suture {

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "frontend/dispatch/native.h"
+#include "frontend/dispatch/machine_code.h"
 #include "ir/graph/verifier.h"
 #include "passes/graph/specialize.h"
 
@@ -17,9 +17,9 @@ GraphCode::GraphCode(std::shared_ptr<const Graph> graph, const std::optional<Cod
       throw std::runtime_error(std::string(status.message()));
     return;
   }
-  general_ = CompileNative(*graph_, *options);
+  general_ = CompileToMachineCode(*graph_, *options);
   short_axes_ = ShortAxisSymbols(*graph_);
-  if (!short_axes_.empty()) specialized_ = CompileNative(Specialize(*graph_, short_axes_), *options);
+  if (!short_axes_.empty()) specialized_ = CompileToMachineCode(Specialize(*graph_, short_axes_), *options);
 }
 
 const Executable& GraphCode::ExecutableFor(SymbolValues symbols) const {

@@ -15,7 +15,7 @@ using Addresses = absl::InlinedVector<void*, 16>;
 
 class GraphCode {
  public:
-  // Without `options`, the reference evaluator runs the graph. Throws as CompileNative does.
+  // Without `options`, the reference evaluator runs the graph. Throws as CompileToMachineCode does.
   GraphCode(std::shared_ptr<const Graph> graph, const std::optional<CodeOptions>& options);
 
   const Graph& graph() const { return *graph_; }

@@ -6,8 +6,8 @@
 
 #include "frontend/ops/library_function.h"
 #include "frontend/ops/numpy/error_state.h"
+#include "frontend/python/eval_breaker.h"
 #include "frontend/python/numpy_api.h"
-#include "frontend/python/requests.h"
 #include "frontend/python/shutdown.h"
 #include "frontend/tracer/exits/exit.h"
 #include "runtime/float_status.h"

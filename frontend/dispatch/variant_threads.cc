@@ -11,7 +11,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/saved_tensor_hooks.h"
 #include "frontend/python/torch_api.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture {
 namespace {

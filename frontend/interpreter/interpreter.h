@@ -3,7 +3,7 @@
 #pragma once
 
 #include "absl/container/inlined_vector.h"
-#include "frontend/interpreter/evaluator.h"
+#include "frontend/interpreter/bytecode_evaluator.h"
 #include "frontend/interpreter/stand_ins.h"
 
 namespace suture {
@@ -24,7 +24,7 @@ class Interpreter {
   RealFrames& frames() { return frames_; }
   StandIns& stand_ins() { return stand_ins_; }
   // Returns null until the outermost frame has been left.
-  Evaluator<Interpreter>::End* end() { return evaluator_.end() ? &*evaluator_.end() : nullptr; }
+  BytecodeEvaluator<Interpreter>::End* end() { return evaluator_.end() ? &*evaluator_.end() : nullptr; }
   // Returns the generator's frame, after a `yield`.
   RealFrame& suspended() { return suspended_; }
   // Returns how many exceptions the instructions have raised.
@@ -55,7 +55,7 @@ class Interpreter {
   const PyThreadState* thread_ = PyThreadState_Get();
   RealFrames frames_;
   RealFrame suspended_;
-  Evaluator<Interpreter> evaluator_;
+  BytecodeEvaluator<Interpreter> evaluator_;
   StandIns stand_ins_;
   int64_t errors_ = 0;
   unsigned turns_ = 0;

@@ -12,7 +12,7 @@
 #include "frontend/tracer/objects/operate.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/drops.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture {
 namespace {

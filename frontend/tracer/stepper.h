@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "frontend/interpreter/evaluator.h"
+#include "frontend/interpreter/bytecode_evaluator.h"
 #include "frontend/tracer/flow/flow.h"
 #include "frontend/tracer/state/trace.h"
 
@@ -44,7 +44,7 @@ class Stepper {
   // Traces until the outermost frame returns or `last_step` instructions are done, or throws Stop or Retrace.
   void Run(int64_t last_step);
 
-  // The methods below make this class a Domain of Evaluator.
+  // The methods below make this class a Domain of BytecodeEvaluator.
   std::vector<TracedFrame>& frames() { return trace_.frames; }
   Object* Constant(PyObject* value) { return trace_.objects.Constant(value); }
   Object* Item(Object* tuple, int index);
@@ -86,7 +86,7 @@ class Stepper {
   };
   std::vector<HeldRoot> held_roots_;
   std::optional<int64_t> first_lock_step_;
-  Evaluator<Stepper> evaluator_;
+  BytecodeEvaluator<Stepper> evaluator_;
   absl::flat_hash_map<const Code*, int> files_;
 };
 

@@ -12,7 +12,7 @@
 #include "frontend/tracer/state/models.h"
 #include "frontend/tracer/state/outside_state.h"
 #include "frontend/tracer/unread_errors.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 #include "passes/graph/rewrite.h"
 #include "passes/graph/tidy_jumps.h"
 

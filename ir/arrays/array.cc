@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 #include "ir/graph/scalar_ops.h"
 #include "ir/graph/strict.h"
 #include "ir/symbolic/address_range.h"

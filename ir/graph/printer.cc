@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 #include "ir/schedule/loop_nest.h"
 #include "ir/schedule/stage.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 #include "passes/float_errors/read_parts.h"
 
 namespace suture {

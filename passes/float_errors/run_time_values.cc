@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture {
 

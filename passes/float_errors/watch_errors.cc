@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 #include "passes/float_errors/computed_elements.h"
 #include "passes/float_errors/error_conditions.h"
 #include "passes/float_errors/run_time_values.h"

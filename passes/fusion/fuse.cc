@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 #include "passes/fusion/group.h"
 #include "passes/fusion/kernel_builder.h"
 #include "passes/fusion/pack.h"

@@ -1,6 +1,6 @@
 #include "passes/graph/rewrite.h"
 #include "absl/container/flat_hash_set.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 #include "frontend/ops/torch/requests.h"
 
 #include "frontend/tracer/objects/numbers.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture::torch {
 namespace {

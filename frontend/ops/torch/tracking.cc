@@ -7,7 +7,7 @@
 #include "frontend/ops/torch/saved_tensors.h"
 #include "frontend/ops/torch/torch_library.h"
 #include "ir/arrays/views.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture::torch {
 namespace {

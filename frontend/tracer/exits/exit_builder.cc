@@ -10,7 +10,7 @@
 #include "frontend/tracer/exits/emulated_iterators.h"
 #include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/state/containers.h"
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture {
 namespace {

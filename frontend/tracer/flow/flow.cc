@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/bytecode/control_flow.h"
+#include "frontend/tracer/flow/break_on_data.h"
 #include "frontend/tracer/flow/dead_locals.h"
-#include "frontend/tracer/flow/origin.h"
 #include "frontend/tracer/flow/resumption.h"
 
 namespace suture {

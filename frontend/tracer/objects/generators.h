@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "frontend/interpreter/evaluator.h"
+#include "frontend/interpreter/bytecode_evaluator.h"
 #include "frontend/tracer/state/trace.h"
 
 namespace suture {

@@ -7,8 +7,8 @@
 #include "frontend/guards/describe.h"
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/guards/stamps.h"
+#include "frontend/python/eval_breaker.h"
 #include "frontend/python/numpy_api.h"
-#include "frontend/python/requests.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/trace.h"
 

@@ -36,7 +36,7 @@ struct Outcome {
 enum class FrameExit : uint8_t { kReturn, kRaise, kYield, kStartGenerator };
 
 template <typename Domain>
-class Evaluator {
+class BytecodeEvaluator {
  public:
   using V = typename Domain::Value;
   struct End {
@@ -44,7 +44,7 @@ class Evaluator {
     V value;
   };
 
-  explicit Evaluator(Domain& domain) : domain_(domain) {}
+  explicit BytecodeEvaluator(Domain& domain) : domain_(domain) {}
 
   // Says how the outermost frame was left. It is nullopt until then.
   std::optional<End>& end() { return end_; }

@@ -1,4 +1,4 @@
-#include "frontend/dispatch/native.h"
+#include "frontend/dispatch/machine_code.h"
 
 #include "absl/container/flat_hash_set.h"
 #include "frontend/dispatch/errors.h"
@@ -17,7 +17,7 @@ bool ShowProgress(int done, int total) {
 
 }  // namespace
 
-std::shared_ptr<const Executable> CompileNative(const Graph& graph, const CodeOptions& options) {
+std::shared_ptr<const Executable> CompileToMachineCode(const Graph& graph, const CodeOptions& options) {
   static auto* const complaints = new absl::flat_hash_set<std::string>{""};
   const DiskCache disk = DiskCache::FromEnvironment();
   if (complaints->insert(disk.complaint()).second) Warn("CacheWarning", disk.complaint());
@@ -27,13 +27,13 @@ std::shared_ptr<const Executable> CompileNative(const Graph& graph, const CodeOp
   auto executable = Compile(graph, ValueOrThrow(DefaultTarget()), all);
   if (PyErr_Occurred() != nullptr) throw PythonError();
   if (executable.ok()) {
-    Log(Topic::kLlvm, [&] { return ListNative(graph, options, Listing::kLlvmIr); });
-    Log(Topic::kAssembly, [&] { return ListNative(graph, options, Listing::kAssembly); });
+    Log(Topic::kLlvm, [&] { return ListMachineCode(graph, options, Listing::kLlvmIr); });
+    Log(Topic::kAssembly, [&] { return ListMachineCode(graph, options, Listing::kAssembly); });
   }
   return ValueOrThrow(std::move(executable));
 }
 
-std::string ListNative(const Graph& graph, const CodeOptions& options, Listing listing) {
+std::string ListMachineCode(const Graph& graph, const CodeOptions& options, Listing listing) {
   const DiskCache disk = DiskCache::FromEnvironment();
   return ValueOrThrow(ListCode(graph, ValueOrThrow(DefaultTarget()), listing, ToCompileOptions(options, disk)));
 }

@@ -17,8 +17,8 @@ T ValueOrThrow(absl::StatusOr<T> result) {
 }
 
 // These throw std::runtime_error if suture fails, and PythonError if a signal handler or a warning raises.
-std::shared_ptr<const Executable> CompileNative(const Graph& graph, const CodeOptions& options);
-std::string ListNative(const Graph& graph, const CodeOptions& options, Listing listing);
+std::shared_ptr<const Executable> CompileToMachineCode(const Graph& graph, const CodeOptions& options);
+std::string ListMachineCode(const Graph& graph, const CodeOptions& options, Listing listing);
 Tiling TilingOf(const CodeOptions& options);
 
 }  // namespace suture

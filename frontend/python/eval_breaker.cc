@@ -1,4 +1,4 @@
-#include "frontend/python/requests.h"
+#include "frontend/python/eval_breaker.h"
 
 #include <csignal>
 

@@ -1,4 +1,4 @@
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 #include <algorithm>
 #include <set>

@@ -1,8 +1,8 @@
-#include "frontend/tracer/flow/origin.h"
+#include "frontend/tracer/flow/break_on_data.h"
 
 #include <algorithm>
 
-#include "ir/graph/flow.h"
+#include "ir/graph/control_flow.h"
 
 namespace suture {
 namespace {
