@@ -196,7 +196,7 @@ RunStatus Invocation::Run(const stage::Wavefront& wavefront) {
 RunStatus Invocation::Run(const stage::BatchTiles& tiles) {
   int64_t bytes_per_item = 0;
   for (const auto& window : tiles.windows) bytes_per_item += WholeCacheLines(window.bytes_per_item);
-  const auto run_tile = [&](const Items& items, std::byte* memory) {
+  const auto run_tile = [&](const BatchRange& items, std::byte* memory) {
     // Each window starts where it would if it held the whole batch, so that the steps' addresses stay as they are.
     absl::InlinedVector<void*, 32> buffers = tables_->buffers;
     for (const auto& window : tiles.windows) {

@@ -66,7 +66,7 @@ class Invocation {
   void* const* buffers_;
   SymbolValues symbols_;
   Tables* tables_;
-  std::optional<Items> items_;  // Inside batch tiles, the steps work on only these items.
+  std::optional<BatchRange> items_;  // Inside batch tiles, the steps work on only these items.
 };
 
 }  // namespace suture

@@ -101,7 +101,7 @@ class WavefrontRun {
 
 }  // namespace
 
-Launch Launch::Only(const Items& items) && {
+Launch Launch::Only(const BatchRange& items) && {
   first_unit = units / items.count * items.begin;
   units = units / items.count * (items.end - items.begin);
   cycles *= static_cast<double>(items.end - items.begin) / static_cast<double>(items.count);
@@ -148,7 +148,8 @@ bool RunWavefront(SlabLaunch leader, SlabLaunch follower, int64_t lag, int64_t w
   return RunKernel(leader.launch) && RunKernel(follower.launch);
 }
 
-bool RunInTiles(int64_t count, int64_t bytes_per_item, absl::FunctionRef<bool(const Items&, std::byte*)> run_tile) {
+bool RunInTiles(int64_t count, int64_t bytes_per_item,
+                absl::FunctionRef<bool(const BatchRange&, std::byte*)> run_tile) {
   const int64_t threads = NumThreads();
   // With too few items to share out, the threads share each step instead.
   const bool is_even = count % threads == 0 || count >= kLeastTilesPerThread * threads;

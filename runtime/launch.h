@@ -28,7 +28,7 @@ struct Launch {
   int64_t first_unit = 0;
 
   // Returns the launch of just the units that belong to these items of a batch.
-  Launch Only(const Items& items) &&;
+  Launch Only(const BatchRange& items) &&;
 };
 
 // This is one of the two kernels of a wavefront.
@@ -58,6 +58,6 @@ bool RunKernel(const Launch& launch);
 // This has the effect of running `leader` and then `follower`, given that slabs more than `lag` apart are independent.
 bool RunWavefront(SlabLaunch leader, SlabLaunch follower, int64_t lag, int64_t window_bytes_per_slab);
 // Calls `run_tile` on all of `count` items, a few at a time, with `bytes_per_item` of memory for each of those.
-bool RunInTiles(int64_t count, int64_t bytes_per_item, absl::FunctionRef<bool(const Items&, std::byte*)> run_tile);
+bool RunInTiles(int64_t count, int64_t bytes_per_item, absl::FunctionRef<bool(const BatchRange&, std::byte*)> run_tile);
 
 }  // namespace suture

@@ -19,7 +19,7 @@ constexpr int64_t kLongestStepToShuffle = 4;
 // Emits one load or store of `lanes.count` elements, in the cheapest form that its stride and mask allow.
 class VectorAccess {
  public:
-  VectorAccess(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes)
+  VectorAccess(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place, const ActiveLanes& lanes)
       : b_(builder),
         place_(place),
         count_(lanes.count),
@@ -85,7 +85,7 @@ class VectorAccess {
   }
 
   llvm::IRBuilderBase& b_;
-  const Place& place_;
+  const VectorAddress& place_;
   int count_;
   Value* mask_;
   bool one_by_one_;
@@ -95,7 +95,7 @@ class VectorAccess {
   std::optional<int64_t> step_;
 };
 
-bool IsScalar(const Place& place) {
+bool IsScalar(const VectorAddress& place) {
   const auto* step = llvm::dyn_cast<llvm::ConstantInt>(place.step);
   return step != nullptr && step->isZero();
 }
@@ -112,7 +112,8 @@ Value* Resize(llvm::IRBuilderBase& builder, Value* vector, int lanes) {
 // real parts and one for the imaginary parts.
 class ComplexAccess {
  public:
-  ComplexAccess(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes)
+  ComplexAccess(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place,
+                const ActiveLanes& lanes)
       : b_(builder), target_(target), place_(place), lanes_(lanes), part_type_(PartType(place.dtype)) {}
 
   Value* Load() const {
@@ -137,7 +138,7 @@ class ComplexAccess {
 
  private:
   bool IsAdjacent() const { return place_.step == b_.getInt64(1); }
-  Place PlaceOf(unsigned part) const {
+  VectorAddress PlaceOf(unsigned part) const {
     return {part_type_, b_.CreateConstGEP1_32(MemoryType(b_, part_type_), place_.address, part),
             b_.CreateShl(place_.step, 1)};
   }
@@ -151,7 +152,7 @@ class ComplexAccess {
 
   llvm::IRBuilderBase& b_;
   const Target& target_;
-  const Place& place_;
+  const VectorAddress& place_;
   const ActiveLanes& lanes_;
   DType part_type_;
 };
@@ -175,7 +176,8 @@ Value* LaneOffsets(llvm::IRBuilderBase& builder, Value* step, int lanes) {
   return builder.CreateMul(llvm::ConstantVector::get(numbers), builder.CreateVectorSplat(lanes, step));
 }
 
-Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes) {
+Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place,
+                const ActiveLanes& lanes) {
   if (IsComplex(place.dtype)) return ComplexAccess(builder, target, place, lanes).Load();
   Value* value = IsScalar(place) ? builder.CreateAlignedLoad(MemoryType(builder, place.dtype), place.address,
                                                              llvm::Align(ByteSize(place.dtype)))
@@ -183,7 +185,7 @@ Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const Place&
   return place.dtype == DType::kBool ? builder.CreateIsNotNull(value) : value;
 }
 
-void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes,
+void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place, const ActiveLanes& lanes,
                Value* value) {
   if (IsComplex(place.dtype)) return ComplexAccess(builder, target, place, lanes).Store(value);
   value = builder.CreateZExtOrBitCast(value, value->getType()->getWithNewType(MemoryType(builder, place.dtype)));

@@ -19,7 +19,7 @@ struct ActiveLanes {
   bool is_dynamic() const { return mask != nullptr && count == width; }
 };
 
-struct Place {
+struct VectorAddress {
   DType dtype;
   llvm::Value* address;  // This is the address of the first lane's element.
   llvm::Value* step;     // This is the stride in elements. The constant 0 makes the access scalar.
@@ -34,8 +34,9 @@ int LanesOf(const llvm::Value* value);
 llvm::Value* LaneOffsets(llvm::IRBuilderBase& builder, llvm::Value* step, int lanes);
 
 // The inactive lanes of the result are zero.
-llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes);
-void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const Place& place, const ActiveLanes& lanes,
+llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place,
+                      const ActiveLanes& lanes);
+void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place, const ActiveLanes& lanes,
                llvm::Value* value);
 
 }  // namespace suture

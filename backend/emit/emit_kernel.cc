@@ -173,7 +173,7 @@ class KernelEmitter {
     const bool is_rare = frequency == Frequency::kRare;
     Value* wide_end = is_rare ? begin : last_multiple(lanes_.wide);
     // With known bounds only the last step is partial, and its accesses need no mask.
-    const bool has_whole_steps = divides(lanes_.narrow) || ConstantOf(wide_end) || lanes_.spares_masks;
+    const bool has_whole_steps = divides(lanes_.narrow) || ConstantOf(wide_end) || lanes_.avoids_masks;
     Value* whole_end = has_whole_steps && !is_rare ? last_multiple(lanes_.narrow) : wide_end;
     run(begin, wide_end, lanes_.wide, false);
     run(wide_end, whole_end, lanes_.narrow, false);
@@ -339,7 +339,7 @@ class KernelEmitter {
 
   // Returns the place of a partial sum's spare (see sum_overflow.h), which lies halfway to the next partial sum. The
   // kernel that stores the partial sums counts them on its first axis, and the one that adds them on its last.
-  Place SpareOf(Instruction access) {
+  VectorAddress SpareOf(Instruction access) {
     const Strides& strides = access.index.strides;
     access.index.offset = access.index.offset + FloorDiv(access.op == Op::kStore ? strides.front() : strides.back(), 2);
     return PlaceOf(access);
@@ -579,7 +579,7 @@ class KernelEmitter {
     return b_.CreateGEP(MemoryType(b_, dtype), memories_[memory], FirstIndex(index));
   }
 
-  Place PlaceOf(const Instruction& access) {
+  VectorAddress PlaceOf(const Instruction& access) {
     return {access.dtype, AddressOf(access.memory, access.dtype, access.index), StepOf(access.index)};
   }
 

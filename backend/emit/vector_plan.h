@@ -14,7 +14,7 @@ struct LaneCounts {
   int narrow;  // These lanes fit in one register.
   int wide;    // One turn of the main loop takes these.
   // Whether, at a symbolic length, whole narrow steps have a loop of their own rather than share the masked one.
-  bool spares_masks = false;
+  bool avoids_masks = false;
 };
 
 LaneCounts ChooseLanes(const LoopNest& nest, const Target& target);

@@ -75,7 +75,7 @@ absl::StatusOr<std::vector<MachineCode>> CodeFor(absl::Span<const Routine> routi
   };
   std::vector<Missing> missing;
   for (const Routine& routine : routines) {
-    const absl::StatusOr<std::string> identity = IdentityOf(routine, target);
+    const absl::StatusOr<std::string> identity = CacheKeyOf(routine, target);
     if (!identity.ok()) return identity.status();
     const Digest key = DigestOf(*identity);
     MachineCode& found = code.emplace_back(loaded.Find(key));

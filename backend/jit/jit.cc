@@ -180,7 +180,7 @@ absl::StatusOr<std::string> WithModule(const Target& target, absl::FunctionRef<s
 
 }  // namespace
 
-absl::StatusOr<std::string> IdentityOf(const Routine& routine, const Target& target) {
+absl::StatusOr<std::string> CacheKeyOf(const Routine& routine, const Target& target) {
   const std::string machine = absl::StrCat(target.triple, " ", target.cpu, " ", target.features, "\n");
   if (routine.kernel != nullptr) return machine + routine.kernel->ToString();
   return WithModule(target, [&](RoutineModule& module) {

@@ -22,7 +22,7 @@ struct Routine {
 };
 
 // Returns text that serves as a cache key: routines with equal text have equal machine code.
-absl::StatusOr<std::string> IdentityOf(const Routine& routine, const Target& target);
+absl::StatusOr<std::string> CacheKeyOf(const Routine& routine, const Target& target);
 absl::StatusOr<std::string> CompileToObject(const Routine& routine, const Target& target);
 // The code is freed with its last owner.
 absl::StatusOr<MachineCode> LinkObject(std::string_view object);

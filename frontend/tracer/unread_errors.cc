@@ -17,7 +17,7 @@ PyObject* WantsAnyWarning(PyObject* const* /*operands*/, size_t /*count*/) {
 
 void DecideOnUnreadErrors(Trace& trace, Graph& graph) {
   const UnreadWork work = FindUnreadWork(graph);
-  std::vector<NodeId> costly = work.spare;
+  std::vector<NodeId> costly = work.redundant;
   if (work.partly_read_elements > kMostElementsToTestAlways)
     costly.insert(costly.end(), work.partly_read.begin(), work.partly_read.end());
   if (costly.empty()) return;

@@ -91,7 +91,7 @@ class Differentiation::Assembly {
  public:
   // `kept` lists the plain nodes that the graph may take as inputs, and `slots` the order in which they are passed.
   Assembly(const Differentiation& owner, SymbolValues symbols, bool is_portable, absl::Span<const NodeId> kept,
-           const Places& places, std::vector<int> slots)
+           const KeptNodes& places, std::vector<int> slots)
       : slots(std::move(slots)),
         owner_(owner),
         kept_(kept),
@@ -200,7 +200,7 @@ class Differentiation::Assembly {
 
   const Differentiation& owner_;
   absl::Span<const NodeId> kept_;
-  const Places& places_;
+  const KeptNodes& places_;
   BackwardBuilder backward_;
   Recomputer plain_;
   Recomputer marked_;
@@ -371,7 +371,7 @@ bool Differentiation::RecallLoans(const Needs& needs, const Loans& loans, std::v
 }
 
 // Adds `nodes` to the outputs of the forward graph, and returns their places.
-Differentiation::Places Differentiation::Save(absl::Span<const NodeId> nodes) {
+Differentiation::KeptNodes Differentiation::Save(absl::Span<const NodeId> nodes) {
   absl::flat_hash_map<NodeId, NodeId> homes;  // These allocs already hold a value or version.
   for (NodeId id = 0; id < plain_.size(); ++id) {
     const Node& node = plain_[id];
@@ -393,7 +393,7 @@ Differentiation::Places Differentiation::Save(absl::Span<const NodeId> nodes) {
     return value;
   };
   Rewrite(forward_, store_if_saved, &renumbering);
-  Places places;
+  KeptNodes places;
   for (const auto& [id, made] : allocs) {
     const NodeId alloc = made >= 0 ? made : renumbering[homes.at(id)];
     places[id] = {static_cast<int>(forward_.inputs.size() + forward_.outputs.size()), forward_[alloc].index[0].strides};

@@ -98,10 +98,10 @@ class Differentiation {
     int slot;
     Strides strides;
   };
-  using Places = absl::flat_hash_map<NodeId, Kept>;  // This says where each plain node is kept.
-  using Links = absl::flat_hash_map<NodeId, int>;    // This gives the slot from which a marked node takes its history.
-  using Needs = std::vector<std::vector<NodeId>>;    // These are the marked nodes whose values each piece needs.
-  using Loans = std::vector<std::vector<bool>>;      // This says, for each piece, whether each slot may be lent to it.
+  using KeptNodes = absl::flat_hash_map<NodeId, Kept>;  // This says where each plain node is kept.
+  using Links = absl::flat_hash_map<NodeId, int>;  // This gives the slot from which a marked node takes its history.
+  using Needs = std::vector<std::vector<NodeId>>;  // These are the marked nodes whose values each piece needs.
+  using Loans = std::vector<std::vector<bool>>;    // This says, for each piece, whether each slot may be lent to it.
   class Assembly;
 
   absl::Span<const NodeId> aliases() const { return absl::MakeConstSpan(marked_.inputs).subspan(plain_.inputs.size()); }
@@ -113,7 +113,7 @@ class Differentiation {
   std::vector<NodeId> FindReadBySecondDerivative(const Needs& needs, const std::vector<bool>& is_holdable) const;
   std::vector<bool> Offer(const std::vector<bool>& slots, const std::vector<bool>* is_direct);
   bool RecallLoans(const Needs& needs, const Loans& loans, std::vector<bool>& at_hand);
-  Places Save(absl::Span<const NodeId> nodes);
+  KeptNodes Save(absl::Span<const NodeId> nodes);
   void AssignSlots(const GradientRequest& request, const Needs& needs, const std::vector<bool>& is_holdable);
   void LinkToOwnResult(NodeId result, int slot, absl::Span<const NodeId> savers, Links& candidates) const;
   Links FindLinks(std::vector<NodeId> needed, const Links& candidates) const;
@@ -128,9 +128,9 @@ class Differentiation {
 
   Graph forward_;
   std::vector<NodeId> saved_;  // These are plain nodes, in ascending order.
-  Places places_;
+  KeptNodes places_;
   std::vector<NodeId> held_;  // These are plain nodes, in ascending order.
-  Places held_places_;
+  KeptNodes held_places_;
   std::vector<bool> is_repeated_;  // This says for each plain node whether a second derivative gets its true value.
   std::vector<int> held_slots_;
   std::vector<Slots> slots_;

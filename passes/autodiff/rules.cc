@@ -12,12 +12,12 @@ namespace {
 
 // This gives a rule the terms of `z = op(x, y)`, and the gradient `g` of z.
 struct At {
-  Local& local;
+  RuleContext& context;
   Value g;
 
-  Value x() const { return local.Operand(0); }
-  Value y() const { return local.Operand(1); }
-  Value z() const { return local.Result(); }
+  Value x() const { return context.Operand(0); }
+  Value y() const { return context.Operand(1); }
+  Value z() const { return context.Result(); }
 };
 
 Value Of(Op op, Value x) { return Apply(op, {x}); }
@@ -43,7 +43,7 @@ struct Rule {
 #define SUTURE_SLOPE(expression) [](const At& at) -> Value { return expression; }
 
 constexpr Rule kRules[] = {
-    {Op::kCast, SUTURE_SLOPE(Cast(at.g, at.local.operand_node(0).dtype))},
+    {Op::kCast, SUTURE_SLOPE(Cast(at.g, at.context.operand_node(0).dtype))},
     {Op::kAdd, SUTURE_SLOPE(at.g), SUTURE_SLOPE(at.g)},
     {Op::kSub, SUTURE_SLOPE(at.g), SUTURE_SLOPE(-at.g)},
     {Op::kMul, SUTURE_SLOPE(at.g* at.y()), SUTURE_SLOPE(at.g* at.x())},
@@ -90,28 +90,28 @@ constexpr Rule kRules[] = {
 #undef SUTURE_SLOPE
 
 void ThroughElementwise(const At& at) {
-  const Op op = at.local.node().op;
+  const Op op = at.context.node().op;
   const Rule* rule = std::ranges::find(kRules, op, &Rule::op);
   if (rule == std::end(kRules)) throw std::logic_error("`" + std::string(Info(op).name) + "` has no derivative");
   for (int position = 0; position < Info(op).arity; ++position) {
-    if (!at.local.Wants(position)) continue;
+    if (!at.context.Wants(position)) continue;
     const auto slope = position == 0 ? rule->first : rule->second;
     if (slope != nullptr) {
-      at.local.Give(position, slope(at));
+      at.context.Give(position, slope(at));
     } else {
-      at.local.GiveZero(position);
+      at.context.GiveZero(position);
     }
   }
 }
 
 void ThroughSelect(const At& at) {
-  if (at.local.Wants(1)) at.local.Give(1, Only(at.x(), at.g));
-  if (at.local.Wants(2)) at.local.Give(2, Select(at.x(), Like(at.g, 0), at.g));
+  if (at.context.Wants(1)) at.context.Give(1, Only(at.x(), at.g));
+  if (at.context.Wants(2)) at.context.Give(2, Select(at.x(), Like(at.g, 0), at.g));
 }
 
 Value ThroughReduction(const At& at) {
-  const Node& node = at.local.node();
-  const auto spread = [&](Value reduced) { return Unreduce(reduced, at.local.operand_node(0).shape, node.axes); };
+  const Node& node = at.context.node();
+  const auto spread = [&](Value reduced) { return Unreduce(reduced, at.context.operand_node(0).shape, node.axes); };
   const auto count = [&](Value which) { return Reduce(Op::kSum, Cast(which, node.dtype), node.axes); };
   if (node.op == Op::kSum) return spread(at.g);
   if (node.op == Op::kProd) {
@@ -137,7 +137,7 @@ Value Reversed(Value x, int axis) {
 }
 
 Value ThroughRunningSum(const At& at) {
-  const int axis = at.local.node().axes[0];
+  const int axis = at.context.node().axes[0];
   return Reversed(Scan(Op::kCumSum, Reversed(at.g, axis), axis), axis);
 }
 
@@ -155,20 +155,20 @@ Value Times(Value left, Value right, bool is_column_major = false) {
 }
 
 void ThroughMatmul(const At& at) {
-  if (at.local.Wants(1)) at.local.Give(1, Times(Transposed(at.x()), at.g, at.local.IsColumnMajor(1)));
-  if (at.local.Wants(0)) at.local.Give(0, Times(at.g, Transposed(at.y()), at.local.IsColumnMajor(0)));
+  if (at.context.Wants(1)) at.context.Give(1, Times(Transposed(at.x()), at.g, at.context.IsColumnMajor(1)));
+  if (at.context.Wants(0)) at.context.Give(0, Times(at.g, Transposed(at.y()), at.context.IsColumnMajor(0)));
 }
 
 // Recomputes the softmax weights, since the forward pass of attention does not keep them.
 Value AttentionWeights(const At& at) {
   constexpr double kLowest = -std::numeric_limits<double>::infinity();
-  Value scores = Times(at.x(), Transposed(at.y())) + at.local.Operand(3);
+  Value scores = Times(at.x(), Transposed(at.y())) + at.context.Operand(3);
   const Shape shape = scores.shape();
   const int last = scores.rank() - 1;
   const auto index = [&](int axis) {
     return Cast(scores.builder().Index(shape, AlongAxis(axis, last + 1)), DType::kI32);
   };
-  if (at.local.node().op == Op::kCausalAttention)
+  if (at.context.node().op == Op::kCausalAttention)
     scores = Select(index(last) <= index(last - 1), scores, Like(scores, kLowest));
   const Value peak = Reduce(Op::kMax, scores, {last});
   const Value is_masked = peak == kLowest;
@@ -178,30 +178,30 @@ Value AttentionWeights(const At& at) {
 }
 
 void ThroughAttention(const At& at) {
-  Local& local = at.local;
+  RuleContext& context = at.context;
   const Value weights = AttentionWeights(at);
-  if (local.Wants(2)) local.Give(2, Times(Transposed(weights), at.g));
-  if (!local.Wants(0) && !local.Wants(1) && !local.Wants(3)) return;
+  if (context.Wants(2)) context.Give(2, Times(Transposed(weights), at.g));
+  if (!context.Wants(0) && !context.Wants(1) && !context.Wants(3)) return;
   const Axes last = {weights.rank() - 1};
-  const Value of_weights = Times(at.g, Transposed(local.Operand(2)));
+  const Value of_weights = Times(at.g, Transposed(context.Operand(2)));
   const Value of_scores =
       weights * (of_weights - Unreduce(Reduce(Op::kSum, weights * of_weights, last), weights.shape(), last));
-  if (local.Wants(0)) local.Give(0, Times(of_scores, at.y()));
-  if (local.Wants(1)) local.Give(1, Times(Transposed(of_scores), at.x()));
-  if (local.Wants(3)) local.Give(3, of_scores);
+  if (context.Wants(0)) context.Give(0, Times(of_scores, at.y()));
+  if (context.Wants(1)) context.Give(1, Times(Transposed(of_scores), at.x()));
+  if (context.Wants(3)) context.Give(3, of_scores);
 }
 
 }  // namespace
 
-void ApplyRule(Local& local, Value gradient) {
-  const At at{local, gradient};
-  const Op op = local.node().op;
+void ApplyRule(RuleContext& context, Value gradient) {
+  const At at{context, gradient};
+  const Op op = context.node().op;
   if (op == Op::kSelect) return ThroughSelect(at);
-  if (op == Op::kCumSum) return local.Give(0, ThroughRunningSum(at));
+  if (op == Op::kCumSum) return context.Give(0, ThroughRunningSum(at));
   if (op == Op::kMatmul) return ThroughMatmul(at);
   if (IsAttention(op)) return ThroughAttention(at);
   if (IsReduction(op)) {
-    local.Give(0, ThroughReduction(at));
+    context.Give(0, ThroughReduction(at));
   } else {
     ThroughElementwise(at);
   }

@@ -8,9 +8,9 @@ namespace suture {
 
 // This is a rule's view of one node of the forward pass. A value that the rule asks for must be saved or recomputed, so
 // it should ask only for those that it uses.
-class Local {
+class RuleContext {
  public:
-  virtual ~Local() = default;
+  virtual ~RuleContext() = default;
 
   virtual const Node& node() const = 0;
   virtual const Node& operand_node(int position) const = 0;
@@ -25,6 +25,6 @@ class Local {
 };
 
 // The node must be elementwise, a reduction, a `cumsum` or a product. Throws std::logic_error if it has no rule.
-void ApplyRule(Local& local, Value gradient);
+void ApplyRule(RuleContext& context, Value gradient);
 
 }  // namespace suture

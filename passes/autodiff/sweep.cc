@@ -12,9 +12,9 @@ constexpr size_t kMostStoresToCompare = 128;
 
 }  // namespace
 
-class ReverseSweep::LocalOfNode final : public Local {
+class ReverseSweep::NodeContext final : public RuleContext {
  public:
-  LocalOfNode(ReverseSweep& sweep, NodeId id) : sweep_(sweep), id_(id) {}
+  NodeContext(ReverseSweep& sweep, NodeId id) : sweep_(sweep), id_(id) {}
 
   const Node& node() const override { return sweep_.graph_[id_]; }
   const Node& operand_node(int position) const override { return sweep_.graph_[node().args[position]]; }
@@ -104,8 +104,8 @@ void ReverseSweep::Visit(NodeId id, Adjoint& own) {
     for (NodeId index : absl::MakeConstSpan(node.args).subspan(1)) indices.push_back(primal_(index));
     AdjointOf(node.args[0]).Scatter(indices, own.Total());
   } else {
-    LocalOfNode local(*this, id);
-    ApplyRule(local, own.Total());
+    NodeContext context(*this, id);
+    ApplyRule(context, own.Total());
   }
 }
 

@@ -28,7 +28,7 @@ class ReverseSweep {
   const std::vector<Value>& inner_gradients() const { return inner_gradients_; }
 
  private:
-  class LocalOfNode;
+  class NodeContext;
 
   // Creates the adjoint on first use, so that the node has a gradient from then on, if only zero.
   Adjoint& AdjointOf(NodeId id);

@@ -30,7 +30,7 @@ class ReadParts {
   std::optional<std::vector<Box>> BorderAround(const Box& part, const Shape& whole) const;
 
   const Graph& graph_;
-  Boxes boxes_;
+  BoxAnalysis boxes_;
   absl::flat_hash_map<NodeId, std::vector<Box>> parts_;
 };
 

@@ -340,7 +340,7 @@ UnreadWork FindUnreadWork(const Graph& graph) {
       work.partly_read.push_back(id);
       work.partly_read_elements += TypicalElements(graph, graph[node.args[0]]) * TypicalTurns(graph, loops, id);
     } else if (demand.HasWorkAt(node.number)) {
-      work.spare.push_back(id);
+      work.redundant.push_back(id);
     }
   }
   return work;

@@ -58,7 +58,7 @@ struct UnreadWork {
   double partly_read_elements = 0;  // This is the size of their results in a typical run.
   // These are scalars in loops that only some paths use, and unread results whose sites are also computed elsewhere, as
   // in the earlier iterations of an unrolled loop.
-  std::vector<NodeId> spare;
+  std::vector<NodeId> redundant;
 };
 UnreadWork FindUnreadWork(const Graph& graph);
 

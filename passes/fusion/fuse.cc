@@ -478,8 +478,8 @@ class Fuser {
 
   void Submit(Task task) {
     if (ElementCount(task.shape) == 0) return;
-    for (Task& copy : packer_.Pack(task)) Place(std::move(copy), groups_, aliasing_, hints_);
-    Place(std::move(task), groups_, aliasing_, hints_);
+    for (Task& copy : packer_.Pack(task)) AssignToGroup(std::move(copy), groups_, aliasing_, hints_);
+    AssignToGroup(std::move(task), groups_, aliasing_, hints_);
   }
 
   void StoreTo(const Access& target, NodeId id) {

@@ -101,7 +101,7 @@ bool Group::MustPrecede(const Task& task, const Aliasing& aliasing) const {
   });
 }
 
-void Place(Task task, std::vector<Group>& groups, const Aliasing& aliasing, SymbolValues hints) {
+void AssignToGroup(Task task, std::vector<Group>& groups, const Aliasing& aliasing, SymbolValues hints) {
   const int64_t size = ElementCount(task.shape).Evaluate(hints);
   const size_t oldest = groups.size() - std::min(groups.size(), kGroupsToSearch);
   size_t place = groups.size();

@@ -54,6 +54,6 @@ class Group {
 };
 
 // Puts `task` into the latest group that it can join, or into one of its own.
-void Place(Task task, std::vector<Group>& groups, const Aliasing& aliasing, SymbolValues hints);
+void AssignToGroup(Task task, std::vector<Group>& groups, const Aliasing& aliasing, SymbolValues hints);
 
 }  // namespace suture

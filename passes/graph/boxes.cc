@@ -24,31 +24,31 @@ Box Box::Moved(const Shape& from, const Shape& to) const {
   return moved;
 }
 
-Boxes::Boxes(const Graph& graph) : hints_(graph.symbol_hints), ranges_(graph.symbol_ranges) {
+BoxAnalysis::BoxAnalysis(const Graph& graph) : hints_(graph.symbol_hints), ranges_(graph.symbol_ranges) {
   ranges_.resize(hints_.size());
 }
 
-bool Boxes::IsAtMost(const SymInt& a, const SymInt& b) const { return IntervalOf(b - a, ranges_).low >= 0; }
+bool BoxAnalysis::IsAtMost(const SymInt& a, const SymInt& b) const { return IntervalOf(b - a, ranges_).low >= 0; }
 
-bool Boxes::IsWithin(const Box& box, const Shape& whole) const {
+bool BoxAnalysis::IsWithin(const Box& box, const Shape& whole) const {
   return std::ranges::all_of(AllAxes(static_cast<int>(whole.size())), [&](int axis) {
     return IsAtMost(0, box.start[axis]) && IsAtMost(box.start[axis] + box.extents[axis], whole[axis]);
   });
 }
 
-bool Boxes::MayOverlap(const Box& box, const Shape& whole) const {
+bool BoxAnalysis::MayOverlap(const Box& box, const Shape& whole) const {
   return std::ranges::none_of(AllAxes(static_cast<int>(whole.size())), [&](int axis) {
     return IsAtMost(whole[axis], box.start[axis]) || IsAtMost(box.start[axis] + box.extents[axis], 0);
   });
 }
 
-Axes Boxes::MemoryOrder(const Node& alloc) const {
+Axes BoxAnalysis::MemoryOrder(const Node& alloc) const {
   Axes order = AllAxes(alloc.rank());
   std::ranges::sort(order, {}, [&](int axis) { return std::pair(-Hint(alloc.index[0].strides[axis]), axis); });
   return order;
 }
 
-std::optional<Box> Boxes::BoxOf(const Node& access, const Node& alloc) const {
+std::optional<Box> BoxAnalysis::BoxOf(const Node& access, const Node& alloc) const {
   const Strides& strides = alloc.index[0].strides;
   const Affine& address = access.index[0];
   const auto are_positive = [&](absl::Span<const SymInt> sizes) {

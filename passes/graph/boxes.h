@@ -23,9 +23,9 @@ struct Box {
 
 // This answers questions about the boxes of one graph. IsAtMost and IsWithin return true, and MayOverlap false, only if
 // that holds for all the sizes that the guards allow.
-class Boxes {
+class BoxAnalysis {
  public:
-  explicit Boxes(const Graph& graph);
+  explicit BoxAnalysis(const Graph& graph);
 
   int64_t Hint(const SymInt& size) const { return size.Evaluate(hints_); }
   bool IsAtMost(const SymInt& a, const SymInt& b) const;

@@ -27,7 +27,7 @@ void Insert(std::vector<SymInt>& seams, const SymInt& seam) {
 }
 
 // Returns the parts between the seams, or none if splitting does not pay or if their order depends on the sizes.
-std::vector<Box> Parts(const Boxes& boxes, const Shape& extents, const Seams& seams) {
+std::vector<Box> Parts(const BoxAnalysis& boxes, const Shape& extents, const Seams& seams) {
   std::vector<Box> parts(1);
   for (size_t axis = 0; axis < extents.size(); ++axis) {
     std::vector<SymInt> ends = seams[axis];
@@ -239,7 +239,7 @@ class ConcatenationForwarder {
   }
 
   Graph& graph_;
-  Boxes boxes_;
+  BoxAnalysis boxes_;
   std::vector<std::vector<NodeId>> users_;
   int block_ = 0;
   absl::flat_hash_map<NodeId, Seamed> seamed_;

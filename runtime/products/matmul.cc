@@ -36,7 +36,7 @@ constexpr int64_t kMaxSlices = 64;
 template <typename T>
 class Batch {
  public:
-  Batch(const Kernels<T>& kernels, int64_t cache_bytes, const MatrixProduct& call)
+  Batch(const MicroKernels<T>& kernels, int64_t cache_bytes, const MatrixProduct& call)
       : kernels_(kernels),
         call_(call),
         rank_(call.batch_shape.size()),
@@ -157,7 +157,7 @@ class Batch {
     });
   }
 
-  void RunItems(const Items& items) const {
+  void RunItems(const BatchRange& items) const {
     if (rank_ > 0) return RunWhole(count_ / items.count * items.begin, count_ / items.count * items.end);
     const int64_t rows = (method_.transposed() ? first_.columns : first_.rows) / items.count;
     const auto cut = method_.transposed() ? Columns<T> : Rows<T>;
@@ -230,17 +230,17 @@ class Batch {
     return true;
   }
 
-  const Kernels<T>& kernels_;
+  const MicroKernels<T>& kernels_;
   const MatrixProduct& call_;
   size_t rank_;  // This counts the batch axes that were not merged into rows.
   Product<T> first_;
-  Method<T> method_;
+  BlockedMethod<T> method_;
   int64_t panel_width_;
-  Terms terms_;
+  SummedProducts terms_;
   int64_t count_ = 1;  // This is the number of result matrices.
 };
 
-template <const KernelSet& Set>
+template <const MicroKernelSet& Set>
 void Multiply(const MatrixProduct& call) {
   // The overflow flag is cleared for the duration, or an earlier overflow would make Finish search every result.
   const FloatStatus earlier = ReadFloatStatus() & FE_OVERFLOW;
@@ -253,9 +253,9 @@ void Multiply(const MatrixProduct& call) {
   if (earlier != 0) WriteFloatStatus(earlier | ReadFloatStatus());
 }
 
-template <const KernelSet& Set>
+template <const MicroKernelSet& Set>
 void Normalize(const ScoreRows& call) {
-  const auto run = [&]<typename T>(const Kernels<T>& kernels) {
+  const auto run = [&]<typename T>(const MicroKernels<T>& kernels) {
     for (int64_t i = 0; i < call.rows; ++i) {
       kernels.softmax(static_cast<T*>(call.scores.data) + i * call.scores.row_stride,
                       std::min(call.columns, call.visible + i), call.columns,
@@ -269,7 +269,7 @@ void Normalize(const ScoreRows& call) {
   }
 }
 
-template <const KernelSet& Set>
+template <const MicroKernelSet& Set>
 constexpr MatrixRoutines kRoutines = {Multiply<Set>, Normalize<Set>};
 
 }  // namespace

@@ -47,7 +47,7 @@ struct Avx2 {
 
 }  // namespace
 
-constinit const KernelSet kAvx2Kernels = {Tiles<Avx2, float>::Table(), Tiles<Avx2, double>::Table(), 192 << 10};
+constinit const MicroKernelSet kAvx2Kernels = {Tiles<Avx2, float>::Table(), Tiles<Avx2, double>::Table(), 192 << 10};
 
 }  // namespace suture::matmul
 

@@ -25,7 +25,8 @@ struct Avx512 {
 
 }  // namespace
 
-constinit const KernelSet kAvx512Kernels = {Tiles<Avx512, float>::Table(), Tiles<Avx512, double>::Table(), 512 << 10};
+constinit const MicroKernelSet kAvx512Kernels = {Tiles<Avx512, float>::Table(), Tiles<Avx512, double>::Table(),
+                                                 512 << 10};
 
 }  // namespace suture::matmul
 

@@ -39,7 +39,7 @@ struct Baseline {
 
 }  // namespace
 
-constinit const KernelSet kBaselineKernels = {Tiles<Baseline, float>::Table(), Tiles<Baseline, double>::Table(),
-                                              192 << 10};
+constinit const MicroKernelSet kBaselineKernels = {Tiles<Baseline, float>::Table(), Tiles<Baseline, double>::Table(),
+                                                   192 << 10};
 
 }  // namespace suture::matmul

@@ -16,14 +16,14 @@
 
 namespace suture::matmul {
 
-// A call may sum its products along the first batch axis. Terms says how many products each result sums, and how far
-// the operands of one product lie from those of the next.
-struct Terms {
+// A call may sum its products along the first batch axis. SummedProducts says how many products each result sums, and
+// how far the operands of one product lie from those of the next.
+struct SummedProducts {
   int64_t count = 1;
   int64_t left_step = 0;
   int64_t right_step = 0;
 
-  Terms(const MatrixProduct& call, bool is_transposed) {
+  SummedProducts(const MatrixProduct& call, bool is_transposed) {
     if (call.batch_shape.empty() || call.result.batch_strides[0] != 0) return;
     count = call.batch_shape[0];
     left_step = (is_transposed ? call.right : call.left).batch_strides[0];
@@ -41,7 +41,7 @@ struct Terms {
 template <typename T>
 class OverflowMender {
  public:
-  OverflowMender(const Kernels<T>& kernels, const Terms& terms)
+  OverflowMender(const MicroKernels<T>& kernels, const SummedProducts& terms)
       : kernels_(kernels), terms_(terms), scratch_((kRows * (kOuterDepth + kColumns) + PanelSize()) * sizeof(T)) {}
 
   void Mend(const Product<T>& p) const {
@@ -97,17 +97,17 @@ class OverflowMender {
     }
   }
 
-  const Kernels<T>& kernels_;
-  Terms terms_;
+  const MicroKernels<T>& kernels_;
+  SummedProducts terms_;
   Scratch scratch_;
 };
 
 // `is_transposed` says that `part` belongs to the transposed product. If the result sums several products, `part` has
 // the operands of the first.
 template <typename T>
-void Finish(const Kernels<T>& kernels, const MatrixProduct& call, const Product<T>& part, bool is_transposed) {
+void Finish(const MicroKernels<T>& kernels, const MatrixProduct& call, const Product<T>& part, bool is_transposed) {
   if ((ReadFloatStatus() & FE_OVERFLOW) != 0) {
-    const Terms terms(call, is_transposed);
+    const SummedProducts terms(call, is_transposed);
     if (part.depth * terms.count >= kShortestReorderedSum) OverflowMender<T>(kernels, terms).Mend(part);
   }
   if (call.epilogue == nullptr) return;

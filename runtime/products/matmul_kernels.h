@@ -28,7 +28,7 @@ struct Product {
 // The rounding of an element depends only on the micro-kernel and the depth, never on where in the block it lies. So
 // the rows and columns of a product can be cut anywhere.
 template <typename T>
-struct Kernels {
+struct MicroKernels {
   int64_t lanes;
   int64_t panel_width;
 
@@ -47,16 +47,16 @@ struct Kernels {
   void (*softmax)(T* scores, int64_t visible, int64_t columns, const T* bias, int64_t bias_stride);
 };
 
-struct KernelSet {
-  Kernels<float> f32;
-  Kernels<double> f64;
+struct MicroKernelSet {
+  MicroKernels<float> f32;
+  MicroKernels<double> f64;
   int64_t cache_bytes;  // This is how much of the L2 cache to fill, on typical CPUs with these instructions.
 };
 
-extern const KernelSet kBaselineKernels;
+extern const MicroKernelSet kBaselineKernels;
 #if defined(__x86_64__)
-extern const KernelSet kAvx2Kernels;
-extern const KernelSet kAvx512Kernels;
+extern const MicroKernelSet kAvx2Kernels;
+extern const MicroKernelSet kAvx512Kernels;
 #endif
 
 }  // namespace suture::matmul

@@ -22,11 +22,12 @@ inline constexpr int64_t kMaxStreamedDepth = kStreams * kOuterDepth;
 inline constexpr int64_t kFewRows = 16;
 inline constexpr int64_t kPackedLeftRows = 96;
 
-// A Method chooses the micro-kernel, block sizes and packing for a product, and computes any part of it on one thread.
+// A BlockedMethod chooses the micro-kernel, block sizes and packing for a product, and computes any part of it on one
+// thread.
 template <typename T>
-class Method {
+class BlockedMethod {
  public:
-  Method(const Kernels<T>& kernels, int64_t cache_bytes, const Product<T>& p) : kernels_(kernels) {
+  BlockedMethod(const MicroKernels<T>& kernels, int64_t cache_bytes, const Product<T>& p) : kernels_(kernels) {
     const int64_t lanes = kernels.lanes;
     const bool few_columns = 4 * p.columns <= 3 * lanes && p.rows > p.columns;  // They cannot fill a vector.
     const bool deep = p.depth >= 2 * lanes;
@@ -181,7 +182,7 @@ class Method {
     }
   }
 
-  const Kernels<T>& kernels_;
+  const MicroKernels<T>& kernels_;
   bool transposed_ = false;
   bool dot_ = false;
   int64_t depth_block_ = 0;

@@ -59,7 +59,8 @@ Product<T> Depths(const Product<T>& p, int64_t begin, int64_t count) {
 // This is the fallback when there is no memory for packing. It takes one column at a time, since a single column is
 // contiguous whatever its stride.
 template <typename T>
-void MultiplyWithoutBuffer(const Kernels<T>& kernels, const Product<T>& p, int64_t depth_block, bool adds = false) {
+void MultiplyWithoutBuffer(const MicroKernels<T>& kernels, const Product<T>& p, int64_t depth_block,
+                           bool adds = false) {
   for (int64_t k = 0; k < p.depth; k += depth_block) {
     for (int64_t j = 0; j < p.columns; ++j) kernels.outer(Columns(Depths(p, k, depth_block), j, 1), 0, adds || k > 0);
   }

@@ -19,7 +19,7 @@ namespace suture::matmul {
 template <typename Isa, typename T>
 class Tiles {
  public:
-  static consteval Kernels<T> Table() { return {kLanes, kPanelWidth, Outer, Dot, Copy, Softmax<Isa, T>::Row}; }
+  static consteval MicroKernels<T> Table() { return {kLanes, kPanelWidth, Outer, Dot, Copy, Softmax<Isa, T>::Row}; }
 
  private:
   using Vector [[gnu::vector_size(Isa::kBytes)]] = T;

@@ -30,7 +30,7 @@ class AgainstWeights {
   }
 
   // `p` is the product of `call`, or its transpose.
-  AgainstWeights(const Kernels<T>& kernels, const MatrixProduct& call, const Product<T>& p)
+  AgainstWeights(const MicroKernels<T>& kernels, const MatrixProduct& call, const Product<T>& p)
       : kernels_(kernels),
         call_(call),
         whole_(p),
@@ -97,7 +97,7 @@ class AgainstWeights {
       kernels_.copy({sums, 1, Stride()}, strip.columns, strip.rows, strip.result.data, strip.result.column_stride);
   }
 
-  const Kernels<T>& kernels_;
+  const MicroKernels<T>& kernels_;
   const MatrixProduct& call_;
   Product<T> whole_;
   Product<T> rest_;

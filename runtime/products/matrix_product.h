@@ -29,7 +29,7 @@ class Epilogue {
 };
 
 // Selects the range [begin, end) of the `count` indices on a batch's first axis, as batch tiles do.
-struct Items {
+struct BatchRange {
   int64_t begin;
   int64_t end;
   int64_t count;
@@ -51,7 +51,7 @@ struct MatrixProduct {
   std::optional<Block> block;  // If set, it is the block of the result that one thread computes at a time.
   // If set, only these items are computed, and their rounding does not depend on which they are. The calling thread
   // works alone unless they are the whole batch.
-  std::optional<Items> items;
+  std::optional<BatchRange> items;
 };
 
 // A multiplication cannot fail. Without memory for packing, it takes a slower path.
