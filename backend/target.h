@@ -18,7 +18,8 @@ struct Target {
 
   int vector_bytes() const { return isa == VectorIsa::kAvx512 ? 64 : isa == VectorIsa::kAvx2 ? 32 : 16; }
   bool has_fma() const { return isa != VectorIsa::kSse; }
-  // These say whether a gather or a masked access of elements of this size has an instruction that is worth using.
+  // `can_gather` and `can_mask` say whether a gather or a masked access of elements of this size has an instruction
+  // that is worth using.
   bool can_gather(int bytes) const { return isa == VectorIsa::kAvx512 && bytes >= 4; }
   bool can_mask(int bytes) const { return isa == VectorIsa::kAvx512 || (isa == VectorIsa::kAvx2 && bytes >= 4); }
 };

@@ -1,4 +1,4 @@
-// The user's settings: the arguments of `suture.compile`, and SUTURE_LOG.
+// Holds the user's settings: the arguments of `suture.compile`, and SUTURE_LOG.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace suture {
 
-// The settings that affect the machine code of a graph.
+// CodeOptions are the settings that affect the machine code of a graph.
 struct CodeOptions {
   std::optional<Block> tile;
   std::optional<Block> block;

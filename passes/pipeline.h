@@ -1,4 +1,4 @@
-// The list of passes that turn a graph into a schedule, and the runner that dumps and verifies after each.
+// Declares the list of passes that turn a graph into a schedule, and the runner that dumps and verifies after each.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,5 @@
-// A schedule with machine code for its kernels. It is immutable, so any number of calls may run it at once.
+// An executable is a schedule with machine code for its kernels. It is immutable, so any number of calls may run it at
+// once.
 #pragma once
 
 #include <array>
@@ -47,7 +48,7 @@ class Executable {
   Work Estimate(SymbolValues symbols) const;
   double CyclesOf(size_t stage, SymbolValues symbols) const;
 
-  // Whether it has machine code, and all of that came from disk.
+  // Returns whether it has machine code, and all of that came from disk.
   bool is_from_disk() const;
   const Schedule& schedule() const { return schedule_; }
 

@@ -1,4 +1,5 @@
-// One run of an executable: it holds the addresses of the buffers and the values of the symbols, and runs stages.
+// An invocation is one run of an executable: it holds the addresses of the buffers and the values of the symbols, and
+// runs stages.
 #pragma once
 
 #include <cstdint>

@@ -16,7 +16,7 @@ namespace suture {
 // the number of columns.
 using KernelFunction = void (*)(void* const* operands, const int64_t* symbols, int64_t begin, int64_t end, void* rows);
 
-// This is a kernel with its arguments.
+// A launch is a kernel with its arguments.
 struct Launch {
   KernelFunction function;
   absl::InlinedVector<void*, 16> operands;
@@ -31,7 +31,7 @@ struct Launch {
   Launch Only(const BatchRange& items) &&;
 };
 
-// This is one of the two kernels of a wavefront.
+// A SlabLaunch is one of the two kernels of a wavefront.
 struct SlabLaunch {
   Launch launch;
   int64_t slabs;
@@ -53,7 +53,7 @@ class KernelEpilogue final : public Epilogue {
   int64_t columns_;
 };
 
-// These return false if there was no memory.
+// Each function below returns false if there was no memory.
 bool RunKernel(const Launch& launch);
 // This has the effect of running `leader` and then `follower`, given that slabs more than `lag` apart are independent.
 bool RunWavefront(SlabLaunch leader, SlabLaunch follower, int64_t lag, int64_t window_bytes_per_slab);

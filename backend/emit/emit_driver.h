@@ -1,4 +1,4 @@
-// A schedule with control flow as one LLVM function.
+// Emits a schedule with control flow as one LLVM function.
 //
 // Symbols and small buffers are variables, and small kernels are emitted in place, so that the optimiser sees a scalar
 // loop as it would see one written in C. Any other stage is a call back into the runtime.

@@ -16,7 +16,7 @@ llvm::Value* EmitFromHalf(llvm::IRBuilderBase& builder, const Target& target, ll
 // Converts `float` or `double` to float16, and rounds only once.
 llvm::Value* EmitToHalf(llvm::IRBuilderBase& builder, const Target& target, llvm::Value* x);
 
-// These convert between bfloat16 and `float`.
+// EmitFromBfloat and EmitToBfloat convert between bfloat16 and `float`.
 llvm::Value* EmitFromBfloat(llvm::IRBuilderBase& builder, llvm::Value* bits);
 llvm::Value* EmitToBfloat(llvm::IRBuilderBase& builder, llvm::Value* x);
 

@@ -1,4 +1,5 @@
-// Choices that change how fast a kernel runs and compiles, but not what it computes beyond the order of a reduction.
+// Makes the choices that change how fast a kernel runs and compiles, but not what it computes beyond the order of a
+// reduction.
 #pragma once
 
 #include <vector>
@@ -13,7 +14,7 @@ namespace suture {
 struct LaneCounts {
   int narrow;  // These lanes fit in one register.
   int wide;    // One turn of the main loop takes these.
-  // Whether, at a symbolic length, whole narrow steps have a loop of their own rather than share the masked one.
+  // If this is set, whole narrow steps have a loop of their own, rather than share the masked one of a symbolic length.
   bool avoids_masks = false;
 };
 

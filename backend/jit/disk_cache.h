@@ -17,8 +17,8 @@ using Digest = std::array<uint8_t, 32>;
 // Hashes `text` together with the identity of this build of suture and of LLVM.
 Digest DigestOf(std::string_view text);
 
-// These convert between a payload and the contents of its file. Decoding returns nullopt if the contents are damaged or
-// belong to another key.
+// EncodeEntry and DecodeEntry convert between a payload and the contents of its file. Decoding returns nullopt if the
+// contents are damaged or belong to another key.
 std::string EncodeEntry(const Digest& key, std::string_view payload);
 std::optional<std::string_view> DecodeEntry(const Digest& key, std::string_view contents);
 

@@ -23,7 +23,7 @@ namespace suture {
 llvm::Value* EmitMath(llvm::IRBuilderBase& builder, const Target& target, Op op,
                       absl::Span<llvm::Value* const> operands);
 
-// This does the same for a strict node, by calling the C library's own function.
+// Emits a strict node, by calling the C library's own function.
 llvm::Value* EmitStrictMath(llvm::IRBuilderBase& builder, const Target& target, Op op,
                             absl::Span<llvm::Value* const> operands);
 

@@ -45,7 +45,7 @@ class Lanes {
   Lanes operator<=(double y) const { return With(builder_->CreateFCmpOLE(value_, Splat(y).value_)); }
   Lanes operator>(double y) const { return With(builder_->CreateFCmpOGT(value_, Splat(y).value_)); }
 
-  // These work on the bits, whatever the type, and keep the type.
+  // The operators below work on the bits, whatever the type, and keep the type.
   Lanes operator&(Lanes y) const { return FromBits(builder_->CreateAnd(Bits(), y.Bits())); }
   Lanes operator|(Lanes y) const { return FromBits(builder_->CreateOr(Bits(), y.Bits())); }
   Lanes operator^(Lanes y) const { return FromBits(builder_->CreateXor(Bits(), y.Bits())); }

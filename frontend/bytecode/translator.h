@@ -22,7 +22,7 @@ class Translator {
   // Fills in the instructions and handlers of `code`, or says in `why_unknown` why it cannot.
   static void Translate(const Rules& rules, Code& code);
 
-  // These give the argument of the current CPython instruction, and where its jumps lead.
+  // `arg` is the argument of the current CPython instruction, and Forward and Backward say where its jumps lead.
   int arg = 0;
   Label Forward() const { return {next_unit_ + arg}; }
   Label Backward() const { return {next_unit_ - arg}; }

@@ -20,7 +20,7 @@ struct FunctionContext {
   std::shared_ptr<Journal> journal;
 };
 
-// A point where regions start: the function's entry, or the stack of instructions after a graph break.
+// A site is a point where regions start: the function's entry, or the stack of instructions after a graph break.
 struct Site {
   std::vector<const CodeInstruction*> stack;
   size_t kept_depth = 0;  // See TraceRequest.

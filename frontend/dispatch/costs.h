@@ -1,5 +1,5 @@
-// The cost model of the back-off: rough guesses, in nanoseconds, of what suture saves and loses against CPython and
-// NumPy. Nothing else depends on them.
+// Defines the cost model of the back-off: rough guesses, in nanoseconds, of what suture saves and loses against CPython
+// and NumPy. Nothing else depends on them.
 #pragma once
 
 #include "frontend/tracer/tracer.h"

@@ -12,7 +12,7 @@ namespace suture {
 // This is the inverse of ToUtf8. Any other bytes that are not UTF-8 are replaced.
 Ref ToText(const std::string& text);
 
-// These throw PythonError. `type` is a name in `suture.errors`.
+// Each Raise function throws PythonError. `type` is a name in `suture.errors`.
 [[noreturn]] void RaiseError(const char* type, const std::string& message);
 [[noreturn]] void RaiseGraphBreakError(const Break& cause, int64_t count = 1);
 [[noreturn]] void RaiseRecompileLimitError(const Remark& fallback);

@@ -77,7 +77,8 @@ class FloatWarnings {
   absl::flat_hash_map<std::pair<int, FloatError>, int64_t> settled_;
 };
 
-// One watched run of the graph. Its methods throw PythonError, and give up the GIL only where the graph itself may.
+// A Run is one watched run of the graph. Its methods throw PythonError, and give up the GIL only where the graph itself
+// may.
 class FloatWarnings::Run {
  public:
   // Appends the addresses of the code's error flags to `addresses`.

@@ -9,7 +9,7 @@ namespace suture {
 // This is the function of a GeneratorMaker, whose context is the address of the running CodeCache.
 PyObject* MakeGenerator(PyObject* const* operands, size_t count);
 
-// This does the same for a side exit, after which the frame is only interpreted.
+// Works like MakeGenerator for a side exit, after which the frame is only interpreted.
 PyObject* MakeInterpretedGenerator(PyObject* const* operands, size_t count);
 
 }  // namespace suture

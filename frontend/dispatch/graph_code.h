@@ -1,4 +1,4 @@
-// A graph that is ready to run, as machine code or in the reference evaluator.
+// Holds a graph that is ready to run, as machine code or in the reference evaluator.
 #pragma once
 
 #include <memory>

@@ -16,7 +16,8 @@ T ValueOrThrow(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// These throw std::runtime_error if suture fails, and PythonError if a signal handler or a warning raises.
+// Each function below throws std::runtime_error if suture fails, and PythonError if a signal handler or a warning
+// raises.
 std::shared_ptr<const Executable> CompileToMachineCode(const Graph& graph, const CodeOptions& options);
 std::string ListMachineCode(const Graph& graph, const CodeOptions& options, Listing listing);
 Tiling TilingOf(const CodeOptions& options);

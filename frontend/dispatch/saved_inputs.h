@@ -19,7 +19,7 @@ std::vector<WrittenInput> FindWrittenInputs(const Graph& graph);
 // Returns the size of a copy of an input, including the gaps between its elements.
 int64_t BytesToSave(const ArrayRef& input);
 
-// A copy of an array, with the same strides.
+// A SavedArray is a copy of an array, with the same strides.
 class SavedArray {
  public:
   // Without `has_contents`, this only allocates the memory.

@@ -15,7 +15,7 @@
 
 namespace suture {
 
-// What a region leaves behind: the result of the outermost frame, or frames to go on from.
+// A continuation is what a region leaves behind: the result of the outermost frame, or frames to go on from.
 struct Continuation {
   Ref result;
   RealFrames frames;
@@ -58,7 +58,7 @@ class Variant {
   void CountBreaksIn(std::shared_ptr<BreakRecord> record) { break_record_ = std::move(record); }
 
  private:
-  // What a run of the graph leaves for the exit to deal with.
+  // A RunOutcome is what a run of the graph leaves for the exit to deal with.
   struct RunOutcome {
     bool is_shared = false;     // The exit writes to objects that other threads can reach.
     bool may_be_stale = false;  // Others may have changed what the guards have read, and the exit is yet to write.

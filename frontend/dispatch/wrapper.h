@@ -1,4 +1,4 @@
-// The types of the callables that `suture.compile` and `suture.disable` return.
+// Defines the types of the callables that `suture.compile` and `suture.disable` return.
 #pragma once
 
 #include <memory>

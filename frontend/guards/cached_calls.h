@@ -1,4 +1,4 @@
-// The steps that guards and exits run for a call of a library's `lru_cache` function.
+// Defines the steps that guards and exits run for a call of a library's `lru_cache` function.
 //
 // A region takes such a call only if the cache has an entry for it, so the function itself never runs out of turn. The
 // guards read the entry without changing the cache, and the exit makes the calls that the program has reached.

@@ -79,8 +79,8 @@ class GuardRecorder {
   // Records a call of `native`. `text` names the result, as in operations.def. `hint` is the result at trace time, and
   // only a step that has one can be found and shared later.
   Register Compute(Native native, const Operands& operands, std::string_view text, const Ref* hint);
-  // These give what a shared step first returned or raised. A replay must see the same, whatever other threads have
-  // done since.
+  // HintOf and FindError give what a shared step first returned or raised. A replay must see the same, whatever other
+  // threads have done since.
   Ref HintOf(Register reg) const { return hints_.at(reg); }
   const absl::flat_hash_map<Register, Ref>& hints() const { return hints_; }
   PyObject* FindError(Native native, const Operands& operands) const;

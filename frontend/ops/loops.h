@@ -12,7 +12,7 @@
 
 namespace suture {
 
-// A mutable scalar, which lives in memory so that a loop can carry it.
+// A Variable is a mutable scalar, which lives in memory so that a loop can carry it.
 class Variable {
  public:
   explicit Variable(Value initial) : memory_(initial.builder().Alloc(initial.dtype(), {}, {})) { Set(initial); }

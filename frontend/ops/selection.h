@@ -30,7 +30,8 @@ std::optional<Value> Uncompacted(Trace& trace, const Selection& selection, Value
 
 // Works like Reduce, but skips the compaction if the first axis of `x` comes from a selection and is among `axes`.
 Value ReduceUnderMask(Trace& trace, Op op, Value x, const Axes& axes);
-// Does the same for a sum of floats or complex numbers. If only a few terms are selected, it adds them in order.
+// Works like ReduceUnderMask for a sum of floats or complex numbers. If only a few terms are selected, it adds them in
+// order.
 Value SumUnderMask(Trace& trace, Value x, const Axes& axes);
 
 }  // namespace suture

@@ -14,7 +14,7 @@ inline absl::Span<PyObject* const> ItemsOf(PyObject* sequence) {
   return absl::MakeSpan(PySequence_Fast_ITEMS(sequence), PySequence_Fast_GET_SIZE(sequence));
 }
 
-// These throw PythonError.
+// ToInt and TupleOf throw PythonError.
 inline Ref ToInt(int64_t value) { return Ref::Checked(PyLong_FromLongLong(value)); }
 
 template <typename Items, typename Convert>

@@ -19,7 +19,8 @@ bool HasOtherThreads();
 void RaiseIfKeyboardInterrupt();
 
 // While a SignalsHeldBack is alive, Python code does not run the handlers of the signals that were pending when it was
-// made.
+// made. It only clears a flag, and so is cheap enough for every exit. A DeferredSignals also stops later signals, at
+// the cost of system calls.
 class SignalsHeldBack {
  public:
   SignalsHeldBack();

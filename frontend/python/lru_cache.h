@@ -1,4 +1,4 @@
-// The layout of the objects that `functools.lru_cache` makes. No header of CPython declares it.
+// Declares the layout of the objects that `functools.lru_cache` makes. No header of CPython declares it.
 #pragma once
 
 #include "frontend/python/ref.h"

@@ -68,14 +68,14 @@ inline PyTypeObject* AsType(PyObject* object) { return reinterpret_cast<PyTypeOb
 // A Native works on real objects. It borrows its arguments, and returns a new reference or null with an error set.
 using Native = PyObject* (*)(PyObject* const* args, size_t count);
 
-// These throw PythonError.
+// GetAttribute, Import and Intern throw PythonError.
 Ref GetAttribute(PyObject* object, const char* name);
 // Returns the object at a dotted path such as "numpy.ndarray.sum", whose first part is a module. It is never freed.
 PyObject* Import(std::string_view path);
 // Returns an interned string, which is never freed.
 PyObject* Intern(std::string_view text);
 
-// These make text for messages. They run no user code, and fail only if a signal handler raises.
+// ToUtf8 and Describe make text for messages. They run no user code, and fail only if a signal handler raises.
 std::string ToUtf8(PyObject* text);
 std::string Describe(PyObject* object);
 
@@ -92,7 +92,7 @@ PyObject* AtPythonBoundary(Body body) {
   }
 }
 
-// These move the current exception out of the error indicator, and back.
+// TakeException moves the current exception out of the error indicator, and RestoreException moves it back.
 Ref TakeException();
 void RestoreException(Ref exception);
 

@@ -6,12 +6,12 @@
 
 namespace suture {
 
-// Neither of these runs bytecode, so no other thread or signal handler can run during the call. A checkpoint scope is
+// Neither query runs bytecode, so no other thread or signal handler can run during the call. A checkpoint scope is
 // defined in `_torch/checkpoints.py`.
 bool HasSavedTensorHooks();
 bool IsInCheckpointScope();
 
-// This decides for one function whether its regions may save tensors through the present hooks.
+// A HookPolicy decides for one function whether its regions may save tensors through the present hooks.
 class HookPolicy {
  public:
   // A region calls the hooks at its end. `minds_errors` says that it would matter if one raised there, rather than at

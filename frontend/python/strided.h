@@ -36,7 +36,7 @@ struct Strided {
 
 // Returns nullopt for any object that cannot be an input of a graph. The result is valid until the object changes.
 std::optional<Strided> ReadStrided(PyObject* object);
-// These two require an object that ReadStrided accepts. DataOf returns the address of its first element.
+// DataOf and StridedOf require an object that ReadStrided accepts. DataOf returns the address of its first element.
 char* DataOf(PyObject* array);
 Strided StridedOf(PyObject* array);
 

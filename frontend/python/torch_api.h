@@ -25,7 +25,7 @@ bool IsTensorType(PyTypeObject* type);
 // Returns whether `type` is exactly `torch.Tensor` or `nn.Parameter`.
 bool IsPlainTensorType(const PyTypeObject* type);
 PyTypeObject* TensorType();
-// Does for tensors what ReadStrided does.
+// Implements ReadStrided for tensors.
 std::optional<Strided> ReadTensor(PyObject* object);
 
 PyObject* TorchDType(DType dtype);

@@ -10,7 +10,7 @@
 
 namespace suture {
 
-// A span of source code. Columns are offsets into the line's UTF-8, or -1 if unknown.
+// A location is a span of source code. Columns are offsets into the line's UTF-8, or -1 if unknown.
 struct Location {
   std::string filename;
   int line = 0;

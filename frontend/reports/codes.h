@@ -1,5 +1,5 @@
-// The catalogue of the codes for graph breaks and fallbacks, whose rows are in codes.def. Only codes.cc includes the
-// rows, so rewording one rebuilds one file.
+// Declares the catalogue of the codes for graph breaks and fallbacks, whose rows are in codes.def. Only codes.cc
+// includes the rows, so rewording one rebuilds one file.
 #pragma once
 
 #include <cstdint>

@@ -18,14 +18,14 @@
 
 namespace suture {
 
-// The compiled function that a record belongs to.
+// An owner is the compiled function that a record belongs to.
 struct Owner {
   int64_t id = 0;
   Location home;
 };
 
-// A region or a break, as a node of the flow graph that calls pass through. Only calls that need the interpreter are
-// counted here.
+// A CallEvent is a region or a break, as a node of the flow graph that calls pass through. Only calls that need the
+// interpreter are counted here.
 struct CallEvent {
   static constexpr int64_t kCall = -1;
 
@@ -73,7 +73,7 @@ struct BreakRecord {
   int64_t count() const { return std::max(direct_count, early_count); }
 };
 
-// A note on a guard that failed and caused a recompilation, or on a fallback.
+// A remark is a note on a guard that failed and caused a recompilation, or on a fallback.
 struct Remark {
   Owner owner;
   Location location;

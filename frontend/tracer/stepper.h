@@ -78,7 +78,7 @@ class Stepper {
   bool refuses_breaks_;
   size_t kept_depth_;
   bool is_replay_ = false;  // A replay repeats a trace that is known to be within the limits.
-  // A reference that a frame holds at the start, and has not yet dropped.
+  // A HeldRoot is a reference that a frame holds at the start, and has not yet dropped.
   struct HeldRoot {
     Register reg;
     Object* object;

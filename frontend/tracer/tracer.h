@@ -63,7 +63,8 @@ struct TracedRegion {
     int pattern = -1;             // An array is guarded by this entry of GuardProgram::arrays.
   };
 
-  // A view that the autograd nodes use in place of a slot (see view_links.h). They make it, rather than the exit.
+  // A route is a view that the autograd nodes use in place of a slot (see view_links.h). They make it, rather than the
+  // exit.
   struct Route {
     int slot;
     ProgramStep view;
@@ -85,7 +86,7 @@ struct TracedRegion {
   bool changes_objects = false;      // The exit writes to Python objects that are older than the region.
   bool can_restart = false;          // The graph does nothing that must not be repeated.
   bool saves_under_handler = false;  // Eager would save a tensor for autograd inside a `try` or a `with`.
-  // InterruptPlan explains these two.
+  // InterruptPlan explains the next two exits.
   std::optional<int> exit_before_writes;
   std::optional<int> exit_amid_writes;
   int64_t array_operations = 0;

@@ -9,7 +9,7 @@ namespace suture {
 // Leaves each `fallible` node of `graph` strict, unless that is costly and the filters ignore every such warning. It
 // guards what it has found in the filters.
 void DecideOnUnreadErrors(Trace& trace, Graph& graph);
-// That guard reads the filters with this function.
+// The guard of DecideOnUnreadErrors reads the filters with this function.
 PyObject* WantsAnyWarning(PyObject* const* operands, size_t count);
 
 }  // namespace suture

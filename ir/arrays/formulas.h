@@ -1,5 +1,5 @@
-// Elementwise functions that the array libraries share, built from the IR's primitives. The operands of a function must
-// have the same dtype, unless it says otherwise.
+// Builds the elementwise functions that the array libraries share, from the IR's primitives. The operands of a function
+// must have the same dtype, unless it says otherwise.
 #pragma once
 
 #include "ir/graph/builder.h"
@@ -29,7 +29,7 @@ inline Value SquaredMagnitude(Value x) { return IsComplex(x.dtype()) ? Real(x) *
 // The reciprocal of an integer is rounded toward zero, and that of a complex zero is NaN.
 Value Reciprocal(Value x);
 
-// These are Python's `//` and `%`, except that an integer divided by zero gives 0.
+// FloorDivide and FloorRemainder are Python's `//` and `%`, except that an integer divided by zero gives 0.
 Value FloorDivide(Value x, Value y);
 Value FloorRemainder(Value x, Value y);
 

@@ -1,4 +1,4 @@
-// The arithmetic of strided views that array libraries share: broadcasting, slicing and reshaping.
+// Implements the arithmetic of strided views that array libraries share: broadcasting, slicing and reshaping.
 //
 // Nothing here reads or copies an element. Sizes are compared through the ShapeEnv, so every answer is guarded.
 // If shapes must agree and a size is known only at run time, they are assumed to agree, and a check takes a side exit
@@ -34,7 +34,8 @@ struct Progression {
   SymInt step = 1;
 };
 
-// These return the numbers in Python's `range`, and the indices that its `slice` selects. `step` must not be zero.
+// ResolveRange returns the numbers in Python's `range`, and ResolveSlice the indices that its `slice` selects. `step`
+// must not be zero.
 Progression ResolveRange(ShapeEnv& shapes, const SymInt& start, const SymInt& stop, const SymInt& step);
 Progression ResolveSlice(ShapeEnv& shapes, const SymInt& extent, const std::optional<SymInt>& start,
                          const std::optional<SymInt>& stop, const SymInt& step);

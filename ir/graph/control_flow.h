@@ -1,4 +1,4 @@
-// What follows from the control flow of a graph or a schedule.
+// Analyses the control flow of a graph or a schedule.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 
 namespace suture {
 
-// The loops of a list of nodes or stages. Each reaches from its header to the last jump back to it.
+// Finds the loops of a list of nodes or stages. Each reaches from its header to the last jump back to it.
 class Loops {
  public:
   struct Loop {
@@ -25,7 +25,7 @@ class Loops {
   void AddHeader(int at, int label);
   void AddJump(int at, int label);
 
-  // They are in the order of their headers.
+  // The loops are in the order of their headers.
   const std::vector<Loop>& all() const { return loops_; }
   // Returns the end of the live range of a value that is made at `made` and used at `used`.
   int Lifetime(int made, int used) const;
@@ -47,7 +47,7 @@ std::vector<NodeId> LastUses(const Graph& graph);
 
 void ForEachSymbol(const Node& node, absl::FunctionRef<void(int)> visit);
 
-// The symbols that get their values while a graph runs.
+// BoundSymbols is the set of symbols that get their values while a graph runs.
 class BoundSymbols {
  public:
   BoundSymbols() = default;

@@ -1,4 +1,4 @@
-// The element types of arrays, and scalar values of those types.
+// Defines the element types of arrays, and scalar values of those types.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// The IEEE 754 exceptions that NumPy warns about. NumPy reports some integer errors under the same names.
+// Defines the IEEE 754 exceptions that NumPy warns about. NumPy reports some integer errors under the same names.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The graph IR: a flat list of typed SSA nodes in program order.
+// A graph is a flat list of typed SSA nodes in program order.
 //
 // Values are immutable and have no layout. Memory is explicit: `input` and `alloc` are *storages*, `load` reads one as
 // it is at that point in the list, and `store` writes one. Only an extent that is the constant 1 broadcasts; a symbolic

@@ -1,4 +1,4 @@
-// What a running graph asks of whoever runs it.
+// Declares what a running graph asks of whoever runs it.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +32,7 @@ struct ArrayRef {
   Integers strides;  // They count elements.
 };
 
-// Its methods are called on the thread that runs the graph, and must not throw. The base class serves a graph that
+// A host's methods are called on the thread that runs the graph, and must not throw. The base class serves a graph that
 // needs none of them.
 class Host {
  public:
@@ -41,7 +41,7 @@ class Host {
   // Returns memory for an output whose shape has a symbol that the graph binds, or null. If the shape is as last time,
   // so must the memory be.
   virtual void* Allocate(int /*output*/, const ArrayRef& /*layout*/) { return nullptr; }
-  // These return false to take the side exit.
+  // Call and Poll return false to take the side exit.
   virtual bool Call(int /*callee*/, absl::Span<const ArrayRef> /*operands*/) { return false; }
   virtual bool Poll() { return true; }
   // This is called for any exit but 0. The memory of `kept` is freed when the run ends.

@@ -1,4 +1,4 @@
-// The enum of primitives and their traits, both generated from ops.def.
+// Defines the enum of primitives and their traits, both generated from ops.def.
 #pragma once
 
 #include <cstdint>
@@ -82,7 +82,7 @@ bool Accepts(Op op, DType dtype);
 // real reductions.
 bool IsPrimitive(Op op, DType operand, DType result);
 
-// These return the binary op that a reduction or scan applies, and the value that it starts from.
+// Combiner returns the binary op that a reduction or scan applies, and Identity the value that it starts from.
 Op Combiner(Op reduction);
 Scalar Identity(Op reduction, DType dtype);
 

@@ -1,4 +1,4 @@
-// The typing rules of the graph IR, and the verifier that checks a whole graph against them.
+// Declares the typing rules of the graph IR, and the verifier that checks a whole graph against them.
 #pragma once
 
 #include "absl/status/status.h"

@@ -1,4 +1,4 @@
-// A ShapeEnv together with the named inputs that its symbols come from. It implements `suture.shapes`.
+// An InputEnv is a ShapeEnv together with the named inputs that its symbols come from. It implements `suture.shapes`.
 //
 // Knowing the inputs makes the guards complete: they also say that a static size keeps its value, that sizes which
 // share a symbol are equal, and that strides follow from sizes. The tracer does not use this, since it guards its
@@ -44,7 +44,8 @@ class InputEnv {
   // offset and any irregular strides become symbols, unless all dimensions are static.
   Layout AddArray(const std::string& name, absl::Span<const int64_t> extents, absl::Span<const int64_t> strides,
                   int64_t offset, absl::Span<const Dimension> dimensions);
-  // These add symbols that are not inputs, and whose values are known only at run time.
+  // AddUnbackedInteger and AddUnbackedFloat add symbols that are not inputs, and whose values are known only at run
+  // time.
   SymInt AddUnbackedInteger(const std::string& source, Range range, int64_t typical);
   SymFloat AddUnbackedFloat(const std::string& source, double typical);
 

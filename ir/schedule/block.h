@@ -1,4 +1,4 @@
-// The size of a register tile or a cache block.
+// Defines the size of a register tile or a cache block.
 #pragma once
 
 #include <cstdint>

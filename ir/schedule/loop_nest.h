@@ -1,4 +1,4 @@
-// The IR of one kernel: loops around straight-line code on single elements.
+// A loop nest is the IR of one kernel: loops around straight-line code on single elements.
 //
 //   for each index of the outer axes:       in any order, on any thread
 //     for each block:

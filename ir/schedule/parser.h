@@ -19,7 +19,7 @@ struct ParsedSchedule {
   std::vector<int64_t> symbol_hints;  // The text gives none, so each is a default.
 };
 
-// Whether the text starts as that of a schedule does, rather than as that of a graph.
+// Returns whether the text starts as that of a schedule does, rather than as that of a graph.
 bool LooksLikeSchedule(std::string_view text);
 
 // The schedule is verified, and an error names the line and the cause. The symbols in `names` keep their numbers, and

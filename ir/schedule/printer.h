@@ -1,4 +1,5 @@
-// The text form of a schedule, which `parser.h` reads back. The kernels come first, then the buffers, then the stages.
+// Prints a schedule in the text form that `parser.h` reads back. The kernels come first, then the buffers, then the
+// stages.
 //
 //   kernel0:
 //     for i0 < n in tiles of 2048

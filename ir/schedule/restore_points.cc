@@ -16,7 +16,7 @@ bool Keeps(const Schedule& schedule, const Stage& poll, int buffer) {
   });
 }
 
-// Whether the restore point no longer describes the state once the stage has begun.
+// Returns whether the restore point no longer describes the state once the stage has begun.
 bool Spoils(const Schedule& schedule, const Stage& stage, int point) {
   const Stage* poll = point >= 0 ? &schedule.stages[point] : nullptr;
   if (const auto* bind = stage.As<step::Bind>(); bind != nullptr && poll != nullptr) {

@@ -1,4 +1,4 @@
-// Where a run can go on from if one of its stages is abandoned, as for Ctrl-C.
+// Finds where a run can go on from if one of its stages is abandoned, as for Ctrl-C.
 //
 //   loop @0
 //   poll(x, i) exit(1)
@@ -17,7 +17,7 @@ namespace suture {
 inline constexpr int kRestoreAtStart = -1;
 inline constexpr int kNoRestorePoint = -2;
 
-// Whether the runtime may end the run before or during this stage, if the host agrees.
+// Returns whether the runtime may end the run before or during this stage, if the host agrees.
 bool MayBeAbandoned(const Stage& stage);
 
 // Returns one for each stage of a schedule whose buffers have been planned. Whoever runs a poll must copy its small

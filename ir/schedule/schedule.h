@@ -1,4 +1,4 @@
-// A graph after fusion: stages, in order, that work on buffers. `printer.h` shows the text form.
+// A schedule is a graph after fusion: stages, in order, that work on buffers. `printer.h` shows the text form.
 #pragma once
 
 #include <optional>
@@ -61,7 +61,7 @@ int StepCount(const Stage& stage);
 Loops LoopsOf(const Schedule& schedule);
 BoundSymbols SymbolsBoundBy(const Schedule& schedule);
 
-// These list a buffer once for each operand that it serves.
+// A BufferList names a buffer once for each operand that it serves.
 using BufferList = absl::InlinedVector<int, 8>;
 BufferList BuffersOf(const Stage& stage);
 // A library call counts as writing all its operands that are not inputs of the graph.
@@ -70,7 +70,7 @@ BufferList BuffersWrittenBy(const Schedule& schedule, const Stage& stage);
 // Visits each symbol that running the stage reads, perhaps more than once.
 void ForEachSymbol(const Schedule& schedule, const Stage& stage, absl::FunctionRef<void(int)> visit);
 
-// These return the batch followed by the other extents, in the order of their declaration.
+// ExtentsOf returns the batch followed by the other extents, in the order of their declaration.
 Shape ExtentsOf(const step::Product& product);
 Shape ExtentsOf(const step::Attention& attention);
 

@@ -1,4 +1,4 @@
-// The steps of a schedule, and the stages in which they run.
+// Defines the steps of a schedule, and the stages in which they run.
 //
 // A step is one piece of work with its operands in memory. A stage is a single step, or several steps whose work is
 // interleaved so that the data between them stays in cache. Stages run one after another, and each has the same effect
@@ -16,7 +16,7 @@
 
 namespace suture {
 
-// This is a strided array in a buffer. The address counts elements.
+// An access is a strided array in a buffer. The address counts elements.
 struct Access {
   int buffer;
   Affine address;
@@ -149,7 +149,7 @@ struct Stage : std::variant<step::KernelCall, step::Product, step::Attention, st
                             stage::ProductWithEpilogue, stage::Wavefront, stage::BatchTiles> {
   using variant::variant;
 
-  // These return null for another kind.
+  // `As` returns null for another kind.
   template <typename Kind>
   const Kind* As() const {
     return std::get_if<Kind>(this);

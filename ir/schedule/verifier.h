@@ -1,4 +1,4 @@
-// The rules that the passes on schedules, the code generator and the runtime rely on.
+// Checks the rules that the passes on schedules, the code generator and the runtime rely on.
 #pragma once
 
 #include "absl/status/status.h"

@@ -1,4 +1,4 @@
-// A visitor for `std::visit` that is made of lambdas.
+// Overloaded is a visitor for `std::visit` that is made of lambdas.
 #pragma once
 
 namespace suture {

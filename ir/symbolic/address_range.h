@@ -1,4 +1,4 @@
-// The bounds of an affine address over a box of indices.
+// Finds the bounds of an affine address over a box of indices.
 #pragma once
 
 #include <algorithm>

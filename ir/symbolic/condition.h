@@ -1,4 +1,4 @@
-// Comparisons and ranges of symbolic integers.
+// Defines comparisons and ranges of symbolic integers.
 #pragma once
 
 #include <cstdint>

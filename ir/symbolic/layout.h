@@ -1,4 +1,4 @@
-// Shapes, and the affine maps that place an array's elements in memory or in another array.
+// Defines shapes, and the affine maps that place an array's elements in memory or in another array.
 #pragma once
 
 #include <optional>

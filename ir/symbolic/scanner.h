@@ -1,4 +1,4 @@
-// The tokenizer for the text forms of graphs and sizes. Unexpected text throws std::runtime_error.
+// Scanner is the tokenizer for the text forms of graphs and sizes. Unexpected text throws std::runtime_error.
 #pragma once
 
 #include <string>

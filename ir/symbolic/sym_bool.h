@@ -1,4 +1,4 @@
-// Truth values that may depend on symbols: comparisons of ints and floats, joined by `and` and `or`.
+// A SymBool is a truth value that may depend on symbols: comparisons of ints and floats, joined by `and` and `or`.
 //
 // The form is canonical: negation is pushed into the comparisons, and operands are flattened, sorted and unique.
 #pragma once

@@ -1,4 +1,4 @@
-// Floats that may depend on symbols, with Python's arithmetic.
+// A SymFloat is a float that may depend on symbols, with Python's arithmetic.
 //
 // Rounding rules out most algebra, so an expression is a tree that only exact rewrites normalise: constants are folded,
 // the operands of sums and products are sorted, and identity operations are dropped.

@@ -1,4 +1,4 @@
-// Integers that may depend on symbols: sizes, strides and offsets.
+// A SymInt is an integer that may depend on symbols, such as a size, a stride or an offset.
 //
 // An expression is a canonical polynomial over *atoms*: symbols, floor divisions, minima and maxima. So `==` proves
 // that two expressions are equal, but only a ShapeEnv can prove that they differ, or order them.

@@ -1,4 +1,4 @@
-// A symbolic int, float or bool, and Python's operators on them by name.
+// Defines a symbolic int, float or bool, and Python's operators on them by name.
 #pragma once
 
 #include <optional>

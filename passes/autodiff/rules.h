@@ -1,13 +1,13 @@
-// The derivative rules (vector-Jacobian products) of the arithmetic primitives. Where a derivative is undefined, the
-// rules make the same choice as PyTorch.
+// Holds the derivative rules (vector-Jacobian products) of the arithmetic primitives. Where a derivative is undefined,
+// the rules make the same choice as PyTorch.
 #pragma once
 
 #include "ir/graph/builder.h"
 
 namespace suture {
 
-// This is a rule's view of one node of the forward pass. A value that the rule asks for must be saved or recomputed, so
-// it should ask only for those that it uses.
+// A RuleContext is a rule's view of one node of the forward pass. A value that the rule asks for must be saved or
+// recomputed, so it should ask only for those that it uses.
 class RuleContext {
  public:
   virtual ~RuleContext() = default;

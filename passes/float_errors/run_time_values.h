@@ -10,7 +10,7 @@
 
 namespace suture {
 
-// Returns, for each node, whether it is *opaque*: its value depends on data that is known only at run time.
+// Returns, for each node, whether its value depends on data that is known only at run time.
 std::vector<bool> FindRunTimeValues(const Graph& graph);
 
 }  // namespace suture

@@ -310,7 +310,7 @@ class Fuser {
     block_start_ = end + 1;
   }
 
-  // Whether any block from `from` to `until` can read or compute it at no cost.
+  // Returns whether any block from `from` to `until` can read or compute it at no cost.
   bool IsFreeToRepeat(NodeId id, NodeId from, NodeId until) {
     const Node& node = graph_[id];
     if (node.op == Op::kConstant || node.op == Op::kIndex) return true;

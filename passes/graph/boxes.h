@@ -21,8 +21,8 @@ struct Box {
   Box Moved(const Shape& from, const Shape& to) const;
 };
 
-// This answers questions about the boxes of one graph. IsAtMost and IsWithin return true, and MayOverlap false, only if
-// that holds for all the sizes that the guards allow.
+// A BoxAnalysis answers questions about the boxes of one graph. IsAtMost and IsWithin return true, and MayOverlap
+// false, only if that holds for all the sizes that the guards allow.
 class BoxAnalysis {
  public:
   explicit BoxAnalysis(const Graph& graph);

@@ -1,4 +1,4 @@
-// The rewrite driver that graph passes share, and dead code elimination.
+// Declares the rewrite driver that graph passes share, and dead code elimination.
 //
 // A pass changes a graph by rebuilding it, so the builder folds and deduplicates whatever the pass produces.
 // RemoveDeadNodes also removes the stores to an alloc that nothing reads afterwards:

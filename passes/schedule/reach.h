@@ -1,4 +1,4 @@
-// Dependences between stages: as a whole, and when their work is cut into slabs along the first axis.
+// Finds the dependences between stages: as a whole, and when their work is cut into slabs along the first axis.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace suture {
 
-// This is the range of addresses that one access touches in slab 0. Each later slab moves it by `slab_stride`.
+// A Reach is the range of addresses that one access touches in slab 0. Each later slab moves it by `slab_stride`.
 struct Reach {
   int buffer;
   bool writes;
@@ -19,7 +19,8 @@ struct Reach {
 };
 
 bool MayWrite(const Schedule& schedule, const Stage& stage, int buffer);
-// Whether one of two stages of native work may write memory that the other uses, so that they must keep their order.
+// Returns whether one of two stages of native work may write memory that the other uses, so that they must keep their
+// order.
 bool Conflict(const Schedule& schedule, const Stage& a, const Stage& b);
 
 // A slab has `thickness` indices of the first axis. The kernel must have an outer axis, and the product a batch.

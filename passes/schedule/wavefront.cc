@@ -93,7 +93,7 @@ class WavefrontFormer {
     return lag;
   }
 
-  // Whether the first kernel only writes the buffer, slab by slab, and the second reads each slab by itself.
+  // Returns whether the first kernel only writes the buffer, slab by slab, and the second reads each slab by itself.
   bool MayRoll(int buffer, const std::vector<Reach>& leading, const std::vector<Reach>& following) const {
     const auto fits = [&](const Reach& reach) { return reach.buffer != buffer || reach.fills_slab; };
     const auto is_read = [&](const Reach& reach) { return reach.buffer == buffer && !reach.writes; };

@@ -46,7 +46,7 @@ class StageBalancer {
   std::vector<int> kernel_counts_;
 };
 
-// This is one frame on its way through all stages. It starts inside the first.
+// A FrameInFlight is one frame on its way through all stages. It starts inside the first.
 class FrameInFlight {
  public:
   FrameInFlight(StageQueue& stage_queue, StageBalancer& balancer, int64_t frame, const void* thread);

@@ -460,7 +460,7 @@ class Generator {
   DType usual_dtype_ = DType::kF32;
   std::vector<Value> values_;  // All exact.
   std::vector<Storage> storages_;
-  // What holds only integers up to kSmall.
+  // The result holds only integers up to kSmall.
   absl::flat_hash_set<NodeId> small_;
   absl::flat_hash_set<int> small_memories_;
   bool wrote_input_ = false;

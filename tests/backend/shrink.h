@@ -5,7 +5,8 @@
 
 namespace suture {
 
-// A case that still `fails`, from which no output or effect can be dropped, and no node be replaced by an operand.
+// Returns a case that still `fails`, from which no output or effect can be dropped, and no node be replaced by an
+// operand.
 TestCase Shrink(TestCase test, absl::FunctionRef<bool(const TestCase&)> fails);
 
 }  // namespace suture

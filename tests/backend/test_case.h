@@ -1,4 +1,4 @@
-// A graph with its data, and the comparison of its machine code with the reference evaluator.
+// Defines a graph with its data, and the comparison of its machine code with the reference evaluator.
 #pragma once
 
 #include <cstddef>
@@ -22,7 +22,7 @@ struct TestMemory {
 };
 
 struct TestCase {
-  // Where an array's first element is.
+  // Says where an array's first element is.
   struct Place {
     int memory;
     int64_t element;
@@ -38,7 +38,7 @@ struct TestCase {
 // Compares the status, the outputs, and all memory around the inputs and outputs.
 testing::AssertionResult MatchesEvaluator(const TestCase& test, const Target& target);
 
-// The host, and the narrower instruction sets that it can run.
+// Returns the host, and the narrower instruction sets that it can run.
 const std::vector<Target>& TestTargets();
 
 }  // namespace suture

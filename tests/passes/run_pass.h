@@ -12,7 +12,7 @@
 
 namespace suture {
 
-// These return the text after `pass`, which must leave it valid and say truthfully whether it changed it.
+// RunPass returns the text after `pass`, which must leave it valid and say truthfully whether it changed it.
 inline std::string RunPass(bool (*pass)(Graph&), std::string_view text) {
   Graph graph = Parsed(text);
   const std::string before = ToString(graph);

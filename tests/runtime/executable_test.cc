@@ -21,7 +21,8 @@ void CountVisits(void* const* operands, const int64_t* /*symbols*/, int64_t begi
   for (int64_t unit = begin; unit < end; ++unit) ++std::atomic_ref(static_cast<int32_t*>(operands[0])[unit]);
 }
 
-// One kernel on one input. The symbols are the number of units, the elements in each, and the input's offset.
+// The schedule runs one kernel on one input. The symbols are the number of units, the elements in each, and the input's
+// offset.
 Schedule OneKernel() {
   LoopNest nest{.extents = {SymInt::Symbol(0), SymInt::Symbol(1)}, .outer_rank = 1, .vector_axis = 1};
   nest.instructions.push_back({.op = Op::kLoad, .dtype = DType::kI32, .memory = 0});

@@ -8,7 +8,7 @@
 
 namespace suture::numpy {
 
-// A subscript whose integers, slices and new axes have already been applied to `view`.
+// An AdvancedIndex is a subscript whose integers, slices and new axes have already been applied to `view`.
 struct AdvancedIndex {
   Operand view;              // The axes that the arrays index come first.
   Operands indices;          // A mask has at least one axis, and indexes as many axes as it has.

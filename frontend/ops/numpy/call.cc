@@ -30,7 +30,8 @@ Object* AsKnownNumbers(Trace& trace, Object* object) {
                                                                                : nullptr;
 }
 
-// Whether a call is given both a complex number and a non-complex type to cast it to, of which NumPy would warn.
+// Returns whether a call is given both a complex number and a non-complex type to cast it to, of which NumPy would
+// warn.
 bool MayDiscardImaginaryPart(Trace& trace, PyObject* callee, const Arguments& arguments) {
   const auto is_real_type = [](PyObject* x) {
     return PyArray_DescrCheck(x) ||

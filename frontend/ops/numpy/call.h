@@ -37,7 +37,7 @@ struct Binding {
 };
 void AddBindings(ModelTable& table, absl::Span<const Binding> bindings);
 
-// Whether the running NumPy is older than 2.`minor`.
+// Returns whether the running NumPy is older than 2.`minor`.
 bool IsBeforeNumpy2(int minor);
 // Works like Import, but returns null if this version of NumPy lacks the name.
 PyObject* Find(const std::string& path);
@@ -51,7 +51,8 @@ Ref CallFixed(Trace& trace, PyObject* callee, const Arguments& arguments);
 // Calls ConstantFolder::FoldCall with one pure argument, and declines if that fails.
 Object* FoldWith(Trace& trace, PyObject* callee, Object* argument);
 
-// Whether the object exists outside the graph, and is a Python number or a NumPy scalar of a dtype that the IR has.
+// Returns whether the object exists outside the graph, and is a Python number or a NumPy scalar of a dtype that the IR
+// has.
 bool IsNumber(Trace& trace, Object* object);
 
 // Matches the arguments to a signature with `kCount` names, as Match does, and rejects a call that does not fit.
@@ -66,7 +67,7 @@ std::array<Object*, kCount> Bind(const Arguments& arguments, std::initializer_li
 
 constexpr size_t kMostAxes = 32;
 
-// Whether the argument is neither absent nor None.
+// Returns whether the argument is neither absent nor None.
 inline bool Given(Trace& trace, Object* parameter) { return parameter != nullptr && !IsNone(trace, parameter); }
 // Declines the call unless the argument is absent or None.
 void DeclineIfGiven(Trace& trace, Object* parameter, const char* name);

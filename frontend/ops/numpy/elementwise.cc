@@ -23,7 +23,8 @@ Object* WhereModel(Trace& trace, const Arguments& arguments) {
   return ToObject(trace, Where(trace, operands[0], operands[1], operands[2]));
 }
 
-// Whether the bound has any effect. A Python int beyond the range of an integer array has none, and need not fit.
+// Returns whether the bound has any effect. A Python int beyond the range of an integer array has none, and need not
+// fit.
 bool IsEffectiveBound(Trace& trace, const Operand& x, Object* bound, Operation side) {
   if (!Given(trace, bound)) return false;
   if (IsBeforeNumpy2(1)) return true;

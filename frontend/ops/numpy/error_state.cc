@@ -117,7 +117,7 @@ void ApplyBlocks(const Trace& trace, WarningSite& site) {
   }
 }
 
-// Whether the frame is a routine of the prelude that replaces a function of NumPy, which warns in its own way.
+// Returns whether the frame is a routine of the prelude that replaces a function of NumPy, which warns in its own way.
 bool IsNumpyRoutine(const TracedFrame& frame) {
   return absl::StrContains(ToUtf8(frame.code->code()->co_filename), "/_prelude/arrays/");
 }

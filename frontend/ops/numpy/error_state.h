@@ -19,8 +19,8 @@ struct Fallible {
   bool is_direct = false;       // WarningSite explains this.
 };
 
-// These two functions break the graph if `np.errstate` traps errors. Each operand has the shape of the result, or rank
-// 0.
+// NoteFallible and CastFallibly break the graph if `np.errstate` traps errors. Each operand has the shape of the
+// result, or rank 0.
 void NoteFallible(Trace& trace, const Fallible& operation, Value result, absl::Span<const Value> operands);
 Value CastFallibly(Trace& trace, Value x, DType dtype);
 // Completes `site` for the current instruction and returns its number, which is negative if all its errors are ignored.
@@ -33,7 +33,8 @@ Value RunningErrorSummary(Value x, int axis);
 // Notes the errors of a sequential sum or product, in which an error counts even if a later term is NaN or infinite.
 void NoteErrorsInOrder(Trace& trace, Op op, Value result, Value terms, int axis);
 
-// These two call their first argument with the others, under their own error modes and not the program's.
+// CallRaisingFloatErrors and CallLoggingFloatErrors call their first argument with the others, under their own error
+// modes and not the program's.
 PyObject* CallRaisingFloatErrors(PyObject* const* args, size_t count);
 // The values of `keywords`, a tuple of names or null, follow the first `count` arguments.
 PyObject* CallLoggingFloatErrors(PyObject* const* args, size_t count, PyObject* keywords);

@@ -65,7 +65,7 @@ void AddRepeating(ModelTable& table);
 
 // reshaping.cc
 void AddReshaping(ModelTable& table);
-// These count the elements in row-major order.
+// Reshape, CopyReshaped and Flattened count the elements in row-major order.
 Operand Reshape(Trace& trace, const Operand& x, const Shape& shape);
 Operand CopyReshaped(Trace& trace, const Operand& x, const Shape& shape);
 inline Operand Flattened(Trace& trace, const Operand& x) { return Reshape(trace, x, {ElementCount(x.shape())}); }

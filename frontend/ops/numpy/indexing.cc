@@ -16,7 +16,7 @@ namespace {
   Decline(absl::StrCat("a `", TypeOf(trace, container)->tp_name, "` and a NumPy value"));
 }
 
-// Whether a copy of `count` elements, one by one, reads an address that it has written.
+// Returns whether a copy of `count` elements, one by one, reads an address that it has written.
 bool ReadsWhatItWrote(int64_t count, int64_t to, int64_t to_stride, int64_t from, int64_t from_stride) {
   for (int64_t step = 1; step < count; ++step) {
     const int64_t distance = from + step * from_stride - to;

@@ -8,7 +8,7 @@ namespace suture::numpy {
 // Adds the models of functions, ufuncs and their methods, scalar types, and the methods of arrays and scalars.
 void AddModels(ModelTable& table);
 
-// Whether the type is `ndarray`, or that of a NumPy scalar of any dtype.
+// Returns whether the type is `ndarray`, or that of a NumPy scalar of any dtype.
 bool IsNumpyType(PyTypeObject* type);
 inline bool IsNumpyValue(Trace& trace, Object* object) { return IsNumpyType(TypeOf(trace, object)); }
 

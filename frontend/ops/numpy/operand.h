@@ -48,7 +48,8 @@ Operand Unwrap(Trace& trace, const Operand& operand);
 // Returns the result of a method of `self`. A NumPy scalar's methods work on an array, and unwrap the result.
 Object* MethodResult(Trace& trace, Object* self, const Operand& result);
 
-// These make new arrays. `order` lists the axes from the slowest in memory to the fastest, and `value` is broadcast.
+// Allocate and ArrayFromValue make new arrays. `order` lists the axes from the slowest in memory to the fastest, and
+// `value` is broadcast.
 Operand Allocate(Trace& trace, DType dtype, const Shape& shape, const Axes& order);
 Operand ArrayFromValue(Trace& trace, Value value, const Shape& shape, const Axes& order);
 inline Operand ArrayFromValue(Trace& trace, Value value) {
@@ -59,7 +60,7 @@ inline Operand ArrayFromValue(Trace& trace, Value value) {
 DType ResultType(absl::Span<const Operand> operands);
 bool CanCast(DType from, DType to, NPY_CASTING casting);
 NPY_CASTING ToCasting(Trace& trace, Object* casting, const char* otherwise);
-// Whether the integer type `dtype` can hold the Python int.
+// Returns whether the integer type `dtype` can hold the Python int.
 bool Fits(Trace& trace, Object* integer, DType dtype);
 
 // Casts as NumPy does, and notes the floating-point errors that NumPy would report. It declines to drop an imaginary
@@ -68,7 +69,8 @@ Value Convert(Trace& trace, Value value, DType dtype);
 // Returns the elements as `dtype`. It rejects a Python number that an integer type cannot hold.
 Value Read(Trace& trace, const Operand& operand, DType dtype);
 inline Value Read(Trace& trace, const Operand& operand) { return Read(trace, operand, operand.dtype); }
-// Does the same for `array[...] = operand`, which also refuses a NumPy scalar that a signed type cannot hold.
+// Reads the right side of `array[...] = operand`. Unlike Read, it also rejects a NumPy scalar that a signed type cannot
+// hold.
 Value ReadForAssignment(Trace& trace, const Operand& operand, DType dtype);
 // Takes a side exit unless `condition`, of rank 0, holds, as SideExits::Check does. It rejects a constant false.
 void Expect(Trace& trace, Value condition);

@@ -20,7 +20,7 @@ struct RunSum {
   DType dtype;  // The total is rounded to this after each run.
 };
 
-// Whether the sum has few terms, and these may form several runs.
+// Returns whether the sum has few terms, and these may form several runs.
 bool IsShortSumOfRuns(Trace& trace, const RunSum& sum);
 Value AddRuns(Trace& trace, const RunSum& sum, Value initial);
 

@@ -8,7 +8,7 @@
 
 namespace suture::numpy {
 
-// A step is the inner loop of a binary ufunc whose operands and result have one dtype.
+// A UfuncLoop is the inner loop of a binary ufunc whose operands and result have one dtype.
 struct UfuncLoop {
   std::string_view ufunc;
   DType dtype;
@@ -24,7 +24,7 @@ std::optional<Value> IdentityOf(Trace& trace, const UfuncLoop& step);
 Value ReduceInOrder(Trace& trace, const UfuncLoop& step, Value terms, const Axes& axes, const Axes& order,
                     std::optional<Value> start, std::optional<Value> mask);
 
-// These model `ufunc.reduceat` and `ufunc.accumulate`.
+// ReduceSegments models `ufunc.reduceat`, and AccumulateWithUfunc models `ufunc.accumulate`.
 Object* ReduceSegments(Trace& trace, std::string_view ufunc, const Arguments& arguments);
 Object* AccumulateWithUfunc(Trace& trace, std::string_view ufunc, const Arguments& arguments);
 

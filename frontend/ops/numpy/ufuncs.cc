@@ -542,7 +542,7 @@ Value ApplyLoop(std::string_view name, Value x, Value y) {
 
 void NoteErrorsOfLoop(Trace& trace, std::string_view name, const char* how, Value result, Value summary) {
   if (!FallibleOf(name, result.dtype(), "")) return;
-  // Whether an infinity comes from a pole is not known, but NumPy will say if it can repeat the work.
+  // It is not known whether an infinity comes from a pole, but NumPy will say if it can repeat the work.
   NoteFallible(trace, {how}, result, {summary});
 }
 

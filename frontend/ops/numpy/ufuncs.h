@@ -26,7 +26,7 @@ Operand Ufunc(Trace& trace, std::string_view name, Operands inputs, const UfuncO
 
 // Applies the loop of a binary ufunc to values of the dtype that it both takes and returns. It adds no guard or check.
 Value ApplyLoop(std::string_view name, Value x, Value y);
-// Whether such a loop heeds `np.errstate`.
+// Returns whether such a loop heeds `np.errstate`.
 bool MayReportFloatErrors(std::string_view name, DType dtype);
 
 // Notes the errors that the ufunc `name` may have had while it combined inexact terms into `result`. `summary` is the
@@ -39,7 +39,8 @@ std::optional<Operand> ToOut(Trace& trace, Object* out);
 std::optional<Operand> ToWhere(Trace& trace, Object* where);
 // Converts an input of a ufunc. Unlike ToOperand, it rejects the types that have no arithmetic.
 Operand ToInput(Trace& trace, Object* object);
-// Whether the Python or NumPy number equals `value`. The answer is guarded, and is false for a value of the graph.
+// Returns whether the Python or NumPy number equals `value`. The answer is guarded, and is false for a value of the
+// graph.
 bool Equals(Trace& trace, Object* number, double value);
 
 void AddUfuncs(ModelTable& table);

@@ -46,7 +46,7 @@ bool IsCacheable(Trace& trace, Object* tensor) {
          trace.folder.IsTrue(trace.reads.Read(is_own_leaf, {tensor}, "whether $0 is a leaf and no view"));
 }
 
-// Whether the first of these outside arrays may alias another. The answer is guarded.
+// Returns whether the first of these outside arrays may alias another. The answer is guarded.
 bool FirstOverlapsAnother(Trace& trace, const Objects& arrays) {
   const Native overlaps = [](PyObject* const* a, size_t count) { return PyBool_FromLong(MayOverlap({a, count}, 1)); };
   return arrays.size() > 1 &&

@@ -19,7 +19,8 @@ PyObject* WithinCheckpointScope(absl::Span<PyObject* const> call, PyObject* keyw
 
 // This must be asked just before each region runs.
 bool CheckpointsAllowRegion();
-// Whether a region must run now although a mode is active, because the call that is being recomputed had no mode.
+// Returns whether a region must run now although a mode is active, because the call that is being recomputed had no
+// mode.
 bool RegionsHideFromModes();
 
 // This must be asked after a region from which the interpreter goes on. If a recomputation has all that it needs, this

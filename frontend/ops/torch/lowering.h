@@ -40,8 +40,8 @@ class OperatorCall {
   // Returns null if the argument is None, or if this overload lacks it.
   PyObject* Find(const char* name) const;
   bool Has(const char* name) const { return Find(name) != nullptr; }
-  // These throw `Unsupported` if the argument is absent. Reading a tensor may make the results need a gradient, unless
-  // only its `Layout` is read.
+  // The readers below throw `Unsupported` if the argument is absent. Reading a tensor may make the results need a
+  // gradient, unless only its `Layout` is read.
   const Tensor& operator[](const char* name) const { return TensorIn(Get(name)); }
   const Tensor& Layout(const char* name) const;
   const Tensor& TensorIn(PyObject* value) const;
@@ -56,10 +56,10 @@ class OperatorCall {
   bool Flag(const char* name) const { return Find(name) == Py_True; }
   std::string Text(const char* name) const { return Has(name) ? ToUtf8(Get(name)) : ""; }
   DType DTypeOr(DType otherwise) const;
-  // Whether the argument is absent, or is exactly this constant.
+  // Returns whether the argument is absent, or is exactly this constant.
   bool Is(const char* name, double value) const;
 
-  // Whether the results need a gradient, judging by the operands that have been read so far.
+  // Returns whether the results need a gradient, judging by the operands that have been read so far.
   bool is_tracked() const { return probes.tracking.is_on(); }
 
   // Wraps a negative axis around. For this purpose a tensor of rank 0 has one axis.
@@ -109,7 +109,7 @@ Array Reshaped(const OperatorCall& call, const Array& array, const Shape& shape)
 
 // --- dtypes.cc
 //
-// Whether most of PyTorch's arithmetic is defined for the dtype.
+// Returns whether most of PyTorch's arithmetic is defined for the dtype.
 bool IsOrdinary(DType dtype);
 DType ResultType(const OperatorCall& call, absl::Span<const Operand> operands);
 bool CanCast(DType from, DType to);
@@ -121,7 +121,7 @@ Value Convert(Value value, DType dtype);
 //
 // Returns the order of elementwise work on arrays that have been broadcast to one shape.
 Axes IterationOrder(ShapeEnv& shapes, absl::Span<const Array> operands, int rank);
-// Does the same for operands that are yet to be broadcast. `has_number` says that one more operand is a number, of
+// Returns that order for operands that are yet to be broadcast. `has_number` says that one more operand is a number, of
 // which PyTorch makes a tensor.
 Axes ElementwiseOrder(ShapeEnv& shapes, absl::Span<const Array> operands, const Shape& shape, bool has_number);
 // Works like Broadcast, but an axis whose extent stays 1 keeps its stride.

@@ -17,7 +17,7 @@ struct Modes {
 // Breaks the graph if a mode or transform must see each operation.
 void RequireUnobserved(Trace& trace);
 Modes CurrentModes(Trace& trace);
-// These return the value of one `Mode` of the prelude, at the region's start and now.
+// OnEntry returns the value that one `Mode` of the prelude has at the region's start, and CurrentValue its value now.
 Object* OnEntry(Trace& trace, PyObject* mode);
 Object* CurrentValue(Trace& trace, PyObject* mode);
 // The answer is guarded.

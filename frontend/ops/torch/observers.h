@@ -6,7 +6,7 @@
 
 namespace suture {
 
-// Whether a `TorchDispatchMode` is active. It may throw PythonError.
+// Returns whether a `TorchDispatchMode` is active. It may throw PythonError.
 bool IsUnderDispatchMode();
 
 // A checkpoint's recomputation must run the same compiled code as the first call, which nothing may have watched.

@@ -27,14 +27,15 @@ Ref ItemOf(ProbeCall& call, PyObject* probe);
 void CheckTrue(ProbeCall& call, PyObject* probe);
 // Specialises the sizes of a probe, and returns a new probe with plain sizes.
 Ref Renew(ProbeCall& call, PyObject* probe);
-// Whether the call has written a tensor or drawn random numbers, so that it cannot be tried again in another way.
+// Returns whether the call has written a tensor or drawn random numbers, so that it cannot be tried again in another
+// way.
 bool HasHadEffects(ProbeCall& call);
-// Whether the value is a probe that autograd would track.
+// Returns whether the value is a probe that autograd would track.
 bool IsTracked(ProbeCall& call, PyObject* value);
 // Returns the guarded value of a `Mode` of `_prelude/tensors/modes.py`.
 Ref ModeValue(ProbeCall& call, PyObject* mode);
 
-// These serve the methods of `Node` in `_torch/symbols.py`.
+// DecideSymbol and ComputeWithSymbols serve the methods of `Node` in `_torch/symbols.py`.
 enum class Question : uint8_t {
   kHasHint,
   kTypical,     // This gives a typical size and adds no guard, so it may steer tuning but never meaning.

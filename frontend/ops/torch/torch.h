@@ -9,7 +9,8 @@
 
 namespace suture::torch {
 
-// These two functions throw PythonError if the installed PyTorch is unsupported, or lacks something that they need.
+// AddModels and AddDynamoModels throw PythonError if the installed PyTorch is unsupported, or lacks something that they
+// need.
 void AddModels(ModelTable& table);
 void AddDynamoModels(ModelTable& table);
 // Turns such an error into a message that names the version of PyTorch.

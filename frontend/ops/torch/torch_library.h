@@ -22,7 +22,7 @@ struct AutocastCache {
   bool has_conditional_entry = false;  // The region would cache a cast that eager may not make.
 };
 
-// This is a call of PyTorch in which autograd would have saved a tensor.
+// A Save is a call of PyTorch in which autograd would have saved a tensor.
 struct Save {
   int64_t step;
   size_t digest;  // It hashes the effects that the trace had when the call returned.

@@ -20,7 +20,7 @@ class Tracking {
   void BeginOperator();
   // Registers an operand. Call this before the elements of a tensor are used.
   void Admit(const ArrayValue& tensor);
-  // Whether the operator has an operand that needs a gradient.
+  // Returns whether the operator has an operand that needs a gradient.
   bool is_on() const { return !tracked_.empty(); }
   // Says that `what` cannot be differentiated, and breaks the graph if an operand needs a gradient.
   void BreakIfTracked(const std::string& what) const;
@@ -29,7 +29,7 @@ class Tracking {
   void EndOperator(const std::string& name, absl::Span<const ArrayValue> results);
   // Returns the storages whose present contents some operator of this call has computed from.
   const absl::flat_hash_set<const Storage*>& used() const { return used_; }
-  // Whether autograd would have saved a tensor for some operator of this call.
+  // Returns whether autograd would have saved a tensor for some operator of this call.
   bool has_saved() const { return has_saved_; }
 
  private:

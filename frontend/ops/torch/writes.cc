@@ -40,7 +40,8 @@ bool AreApart(ShapeEnv& shapes, const Array& a, const Array& b) {
   return are_apart(a.address, b.address);
 }
 
-// Whether the two may overlap in part. PyTorch would then raise, or its result would depend on the order of its loops.
+// Returns whether the two may overlap in part. PyTorch would then raise, or its result would depend on the order of its
+// loops.
 bool Clashes(Trace& trace, const Array& target, const Array& source) {
   if (IsEmpty(target.shape) || IsEmpty(source.shape)) return false;
   if (target.storage != source.storage)

@@ -8,21 +8,22 @@
 
 namespace suture {
 
-// A function that materializes a suspended frame as a generator, which goes on running in suture. Its operands are
-// `context`, the address of the Code, the position, the function and the slots.
+// A GeneratorMaker is a function that materializes a suspended frame as a generator, which goes on running in suture.
+// Its operands are `context`, the address of the Code, the position, the function and the slots.
 struct GeneratorMaker {
   Native native;
   PyObject* context;
 };
 
-// An array that the graph gives to an exit.
+// An ExitArray is an array that the graph gives to an exit.
 struct ExitArray {
   Register target;
   ArrayPattern pattern;
   int symbol = -1;  // If this is not -1, the array's one element is the value of this symbol.
 };
 
-// The deoptimization data of a check: the arrays that it keeps, and the steps that rebuild the frames from them.
+// A SideExit holds the deoptimization data of a check: the arrays that it keeps, and the steps that rebuild the frames
+// from them.
 struct SideExit {
   std::vector<ExitArray> kept;
   std::vector<ProgramStep> steps;

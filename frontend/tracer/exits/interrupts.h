@@ -48,7 +48,7 @@ class InterruptPlan {
   bool MustGiveUpFlow();
 
  private:
-  // A step outside native loops and branches, at which the region could therefore end.
+  // A boundary is a step outside native loops and branches, at which the region could therefore end.
   struct Boundary {
     int64_t step;
     NodeId next_node;

@@ -16,7 +16,7 @@ struct HandledBlock {
 
   bool operator==(const HandledBlock&) const = default;
 };
-// A `HandledBlocks` lists the `try` and `with` blocks around a step of the program, from the outermost to the
+// HandledBlocks lists the `try` and `with` blocks around a step of the program, from the outermost to the
 // innermost.
 using HandledBlocks = std::vector<HandledBlock>;
 HandledBlocks BlocksAround(const Trace& trace);

@@ -11,13 +11,14 @@
 
 namespace suture {
 
-// A view that needs a gradient, and the step of the exit that makes it from the owner of its storage.
+// A TrackedView pairs a view that needs a gradient with the step of the exit that makes it from the owner of its
+// storage.
 struct TrackedView {
   Object* object;
   ProgramStep step;
 };
 
-// A view that the gradients of some of the region's own work must pass through.
+// A ViewRoute is a view that the gradients of some of the region's own work must pass through.
 struct ViewRoute {
   const Storage* storage;
   Register view;

@@ -57,7 +57,7 @@ class Flow {
     std::vector<std::any> library_states;
     InterruptPlan interrupts;
   };
-  // The peeled last turn of a loop, which is traced apart so that only it has to keep the loop's temporaries.
+  // The last turn of a loop is peeled, and traced apart, so that only it has to keep the loop's temporaries.
   struct LastTurn {
     Object* iterator;
     SymInt index;
@@ -80,7 +80,8 @@ class Flow {
     int64_t array_operations = 0;
     int64_t restarts = 0;
   };
-  // What tracing a loop has found. It is kept so that the next attempt at an enclosing loop need not find it again.
+  // LoopFacts are what tracing a loop has found. They are kept so that the next attempt at an enclosing loop need not
+  // find it again.
   struct LoopFacts {
     std::vector<const void*> types_that_change;
     LoopHeader::JoinVariables join_variables[2];  // The second set is for the loop with its first turn peeled.

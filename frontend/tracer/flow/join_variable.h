@@ -14,7 +14,7 @@
 
 namespace suture {
 
-// The parallel copy on one incoming edge of a join: all sources are read before any target is written.
+// An Edge is the parallel copy on one incoming edge of a join: all sources are read before any target is written.
 class Edge {
  public:
   // If one variable is set several times, it gets the last value whose `when` holds.
@@ -27,7 +27,7 @@ class Edge {
   std::vector<std::pair<Storage*, Storage*>> moves_;
 };
 
-// The path that an object comes from, which must be the trace's current one.
+// Incoming names the path that an object comes from, which must be the trace's current one.
 struct Incoming {
   Trace& trace;
   const Path& path;

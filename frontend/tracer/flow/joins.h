@@ -10,7 +10,7 @@
 
 namespace suture {
 
-// A suspended path. The graph ends it with a jump to `label`, which is yet to be placed.
+// A parked path is suspended. The graph ends it with a jump to `label`, which is yet to be placed.
 struct Parked {
   Path path;
   int label;

@@ -19,7 +19,7 @@ enum class Unrolling : uint8_t { kNever, kWithinBudget, kAlways };
 // A CallPath identifies a point in inlined code by the current instruction of each frame, outermost first.
 using CallPath = std::vector<const CodeInstruction*>;
 
-// The decisions that earlier traces of the same region have reached.
+// A LoopPlan holds the decisions that earlier traces of the same region have reached.
 struct LoopPlan {
   // These loops are rolled, though nothing at their start shows that they are long.
   absl::flat_hash_set<CallPath> rolled;
@@ -42,7 +42,7 @@ class LoopPolicy {
     Object* iterator = nullptr;  // The iterator is set if the loop goes straight through a range or an array.
     std::optional<SymInt> turns;
   };
-  // The trace must be at a loop's header for these two, and for NoteTurn.
+  // The trace must be at a loop's header for CountTurns, ShouldRoll and NoteTurn.
   Count CountTurns() const;
   bool ShouldRoll(const Count& count);
   // Counts a turn of an unrolled loop. Throws Retrace if it should have been a native loop.

@@ -37,7 +37,7 @@ class Path {
   bool IsUnshared(Object* object, int place_count) const;
 
  private:
-  // The mutable part of an object.
+  // A State is the mutable part of an object.
   struct State {
     Object* object;
     Object::Payload payload;

@@ -15,7 +15,7 @@ Object* Allocate(Trace& trace, PyTypeObject* base, const Arguments& arguments);
 Object* InitializeException(Trace& trace, Object* wrapper, const Arguments& arguments);
 // Returns the exception that a builtin raises, of which only the type is known.
 Object* UnknownException(Trace& trace, PyObject* type);
-// The first returns what `kSwapHandled` would exchange, and the second what `sys.exception()` gives.
+// OwnHandledException returns what `kSwapHandled` would exchange, and VisibleException what `sys.exception()` gives.
 Object* OwnHandledException(Trace& trace);
 Object* VisibleException(Trace& trace);
 

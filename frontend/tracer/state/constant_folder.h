@@ -31,7 +31,7 @@ class ConstantFolder {
   Object* Fold(Operation operation, const Objects& operands);
   // Folds a call of a builtin that has no effect and reads only its arguments. Returns null if those are not pure.
   Object* FoldCall(Object* callee, const Arguments& arguments);
-  // This does the same for real arguments of any type, which `callee` is known to treat as plain values.
+  // Works like FoldCall for real arguments of any type, which `callee` is known to treat as plain values.
   Object* FoldRealCall(Object* callee, const Arguments& arguments);
   Object* FoldNative(Native native, const Objects& operands, std::string_view text);
   bool IsTrue(Object* pure);

@@ -9,7 +9,8 @@ namespace suture {
 
 // Returns null unless the object is a tuple, list or deque, or an instance of a subclass.
 Sequence* AsSequence(Trace& trace, Object* object);
-// Neither of these guards the length of a real sequence. An index out of range is thrown as Raised.
+// Neither SequenceLength nor SequenceItem guards the length of a real sequence. An index out of range is thrown as
+// Raised.
 Object* SequenceLength(Trace& trace, Object* sequence);
 Object* SequenceItem(Trace& trace, Object* sequence, Object* index);
 // Returns all items of a sequence, which guards the length of a real one.
@@ -23,7 +24,7 @@ Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step);
 void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::optional<int64_t> growth);
 // Notes that the region drops the item which a real sequence had at `index` on entry (see drops.h).
 void NoteDropOfItem(Trace& trace, Object* sequence, Object* index, Object* successor);
-// This does the same for each of `items` that the sequence had on entry and no longer holds.
+// Notes the drop of each of `items` that the sequence had on entry and no longer holds.
 void NoteDropOfItems(Trace& trace, Object* sequence, const Objects& items);
 void ListAppend(Trace& trace, Object* list, Object* item);
 

@@ -15,7 +15,7 @@ struct ClassWrite {
   bool operator==(const ClassWrite&) const = default;
 };
 
-// A call of a library's `lru_cache` function (see library_caches.h).
+// A CachedCall is a call of a library's `lru_cache` function (see library_caches.h).
 struct CachedCall {
   Object* function;
   Object* call;  // This real object holds the function and its arguments.

@@ -18,10 +18,10 @@ namespace suture {
 // Notes that the current instruction drops the reference that `reg` has been read from. `successor` takes its place,
 // and may be null. A second note on the same register has no effect.
 void NoteDrop(Trace& trace, Register reg, Object* successor);
-// This does the same for the reference that `read` returns, which may be null. The arguments are as for
+// Notes the drop of the reference that `read` returns, which may be null. The arguments are as for
 // OutsideReads::Read, but the result is not guarded.
 void NoteDrop(Trace& trace, Native read, const Objects& operands, std::string_view text, Object* successor);
-// This does the same for a key that is removed from a real dict or set.
+// Notes the drop of a key that is removed from a real dict or set.
 void NoteDropOfKey(Trace& trace, Object* container, Object* key);
 // Takes back the notes on the reference that `read` gives, since the region has put it back in its place.
 void ForgetDrop(Trace& trace, Native read, const Objects& operands);

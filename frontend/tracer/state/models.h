@@ -1,4 +1,5 @@
-// The table of models. A *model* is a C++ function that traces a call of native code, such as `len` or `np.sum`.
+// Defines the table of models. A *model* is a C++ function that traces a call of native code, such as `len` or
+// `np.sum`.
 #pragma once
 
 #include <functional>
@@ -52,7 +53,8 @@ const ModelTable& Models();
 // Adds the models of the libraries that the program has imported since the last call.
 void ModelNewLibraries();
 
-// A library whose models could not be loaded. Its functions and objects are then opaque, as any unknown ones are.
+// MissingSupport describes a library whose models could not be loaded. Its functions and objects are then opaque, as
+// any unknown ones are.
 struct MissingSupport {
   std::string part;  // This names what is not compiled.
   std::string why;

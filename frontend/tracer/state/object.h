@@ -1,4 +1,4 @@
-// The tracer's abstract value: what it knows of one Python object.
+// Defines the tracer's abstract value: what it knows of one Python object.
 //
 // An object is either *real* or *new*. A real one exists before the region runs, or can be computed by its guards. The
 // tracer holds the current call's object as a *hint*, and a register of the GuardProgram holds that of each later call.
@@ -40,7 +40,7 @@ enum class Sharing : uint8_t { kHistory, kVersion, kNothing };
 
 inline ArrayKind ArrayKindOf(const Storage& storage) { return static_cast<ArrayKind>(storage.array_kind); }
 
-// An ndarray, a tensor, or a NumPy scalar that the graph computes.
+// An ArrayValue is an ndarray, a tensor, or a NumPy scalar that the graph computes.
 struct ArrayValue {
   Array array;
   bool is_scalar = false;
@@ -52,20 +52,20 @@ struct ArrayValue {
   bool is_tensor() const { return sharing.has_value(); }
 };
 
-// A Python bool, int, float or complex that the graph computes. An int has its value in Object::size.
+// A Number is a Python bool, int, float or complex that the graph computes. An int has its value in Object::size.
 struct Number {
   std::optional<Value> value;
   std::optional<Condition> fact;  // A bool that compares sizes also has this symbolic form.
 };
 
-// A phi of objects that cannot be merged into one. Any use that needs to know which it is forks the trace.
+// A Choice is a phi of objects that cannot be merged into one. Any use that needs to know which it is forks the trace.
 struct Choice {
   Value tag;  // This i64 is `first_tag` for the first alternative, and counts up from there.
   int first_tag = 0;
   Objects alternatives;  // An alternative may be null, but is never itself a Choice.
 };
 
-// A tuple, list or deque.
+// A Sequence is a tuple, list or deque.
 struct Sequence {
   Objects items;                 // The items are valid only if `complete` is set.
   bool complete = true;          // A real sequence becomes complete when its items are read, which guards its length.
@@ -75,7 +75,7 @@ struct Sequence {
   int version = 0;                    // This counts the changes that would invalidate an iterator of a deque.
 };
 
-// A dict. Keys are fixed, or new objects that compare by identity.
+// A Mapping is a dict. Its keys are fixed, or new objects that compare by identity.
 struct Mapping {
   struct Entry {
     Object* key;    // The key is null once the entry has moved to the end.
@@ -93,7 +93,8 @@ struct Mapping {
   Object* owner = nullptr;  // The dict is the `__dict__` of this new object.
 };
 
-// A set or frozenset. Sets are always real: the guards make each new one afresh, and change it as the program would.
+// A Set is a set or frozenset. Sets are always real: the guards make each new one afresh, and change it as the program
+// would.
 struct Set {
   bool is_private = false;       // The guards have made the set, so nothing outside can see it.
   std::vector<Objects> pending;  // The exit will make these calls, which change an outside set.
@@ -108,26 +109,26 @@ struct Cell {
   bool changed = false;
 };
 
-// A function that the region has defined.
+// A Function is one that the region has defined.
 struct Function {
   Object* code;
   Object* enclosing;                               // This real function has the same globals.
   std::vector<std::pair<Object*, Object*>> parts;  // These are attributes such as `__defaults__`, by name.
 };
 
-// A bound method: a Python function or a builtin type's method, with its first argument.
+// A Method binds a Python function, or a builtin type's method, to its first argument.
 struct Method {
   Object* function;
   Object* self;
 };
 
-// An immutable new object that the exit materializes by a call, such as a slice, a dict view or a `super`.
+// A Recipe is an immutable new object that the exit materializes by a call, such as a slice, a dict view or a `super`.
 struct Recipe {
   Object* callee;
   Objects args;
 };
 
-// A position in a sequence, string, range, array or dict.
+// An Iterator is a position in a sequence, string, range, array or dict.
 struct Iterator {
   enum class Yields : uint8_t { kItems, kKeys, kValues, kPairs };
   Object* source;
@@ -152,7 +153,7 @@ struct Emulation {
   Object* implementation;
 };
 
-// An object whose contents are not tracked: a traceback, or an exception that a builtin has raised.
+// The contents of an Opaque object are not tracked. It is a traceback, or an exception that a builtin has raised.
 struct Opaque {};
 
 struct Object {
@@ -172,7 +173,7 @@ struct Object {
                                Method, Recipe, Iterator, Generator, Emulation, Opaque>;
   Payload payload;
 
-  // An attribute of an instance that a descriptor written in C holds, such as one of `__slots__`.
+  // A Slot is an attribute of an instance that a descriptor written in C holds, such as one of `__slots__`.
   struct Slot {
     Object* descriptor;
     Object* value;  // The value is null if it has been deleted.

@@ -1,4 +1,4 @@
-// Queries on the writes that a trace has buffered for real objects and outside arrays.
+// Answers questions about the writes that a trace has buffered for real objects and outside arrays.
 #pragma once
 
 #include "frontend/tracer/state/trace.h"

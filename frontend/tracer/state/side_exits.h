@@ -36,7 +36,7 @@ class SideExits {
   // Adds a side exit to the start of the current step, and returns its number. It returns nullopt if the exit would
   // need a value from the graph, or cannot be built.
   std::optional<int> AddExitToThisStep();
-  // This does the same for an exit that has `others` as its frames, which may be none.
+  // Works like AddExitToThisStep, for an exit that has `others` as its frames, which may be none.
   std::optional<int> AddExitWithFrames(std::vector<TracedFrame> others);
   std::vector<SideExit>& all() { return side_exits_; }
   // Returns whether a custom backend will call the graph, with nothing but its inputs.

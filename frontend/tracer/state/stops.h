@@ -1,4 +1,4 @@
-// The C++ exceptions that abandon the tracing of the current instruction.
+// Defines the C++ exceptions that abandon the tracing of the current instruction.
 #pragma once
 
 #include <cstdint>

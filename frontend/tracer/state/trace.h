@@ -1,4 +1,4 @@
-// The state of one trace, divided into parts that each have one job.
+// Holds the state of one trace, divided into parts that each have one job.
 //
 // Nothing here runs user code or changes a real object. Every answer that could differ on another call adds the guard
 // that makes it hold.

@@ -1,4 +1,4 @@
-// A frame of the traced program, with what the tracer records about its call.
+// Defines a frame of the traced program, with what the tracer records about its call.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,8 @@ struct TracedFrame : Frame<Object*> {
   bool is_compiled = false;   // The function is itself compiled, so a real call of it would have regions too.
   bool is_fullgraph = false;  // The function is itself compiled with `fullgraph`.
 
-  // The outermost unrolled loop that has taken its back edge, with the size of the trace when it first did.
+  // Loop describes the outermost unrolled loop that has taken its back edge, with the size of the trace when it first
+  // did.
   struct Loop {
     int first_pc;
     int last_pc;

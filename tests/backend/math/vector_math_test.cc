@@ -60,7 +60,7 @@ const Case kCases[] = {
     {.op = Op::kPow, .binary = powl, .ulps = 2},  // Third and fourth powers are products.
 };
 
-// One op, compiled with no optimisation passes for several numbers of lanes. Zero lanes stands for a scalar.
+// This is one op, compiled with no optimisation passes for several numbers of lanes. Zero lanes stands for a scalar.
 template <typename T>
 class Kernels {
  public:
