@@ -7,8 +7,8 @@
 
 namespace suture {
 
-std::vector<std::unique_ptr<ArrayLibrary>> MakeArrayLibraries(Trace& trace) {
-  std::vector<std::unique_ptr<ArrayLibrary>> libraries;
+ArrayLibraries MakeArrayLibraries(Trace& trace) {
+  ArrayLibraries libraries;
   libraries.push_back(std::make_unique<numpy::NumpyLibrary>(trace));
   libraries.push_back(std::make_unique<torch::TorchLibrary>(trace));
   return libraries;

@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/tracer/flow/dead_locals.h"
 #include "frontend/tracer/flow/frame_readers.h"
-#include "frontend/tracer/gradients.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/state/models.h"
@@ -359,7 +358,7 @@ class Tracer {
     }
     recorder_->program().before_autograd = std::move(exit.first_steps());
     recorder_->program().exit = std::move(exit.steps());
-    for (const auto& library : trace().libraries) library->FinishRegion(region_);
+    for (const auto& library : trace().libraries) library->FinishExit(region_);
     routes_ = std::move(exit.routes());
     region_.outputs = std::move(exit.arrays());
     region_.side_exits = std::move(trace().exits.all());
@@ -428,7 +427,7 @@ class Tracer {
     region_.illegal_block = WhyIllegal(infallible, request_.tiling, [&](const Condition& condition) {
       return recorder_->shapes().DecideOr(condition, false);
     });
-    Differentiate(trace(), routes_, region_);
+    for (const auto& library : trace().libraries) library->FinishGraph(routes_, region_);
     if (has_fallibles) {
       Tidy(region_.fallible_graph.emplace(region_.graph));
       DecideOnUnreadErrors(trace(), *region_.fallible_graph);

@@ -91,7 +91,8 @@ def test_only_the_frontend_sees_python():
 
 
 def test_the_tracer_includes_no_array_library():
-    assert includes_of(("frontend/ops/numpy/", "frontend/ops/torch/"), "frontend/tracer/") == []
+    libraries = ("frontend/ops/numpy/", "frontend/ops/torch/", "frontend/python/torch_api.h")
+    assert includes_of(libraries, "frontend/tracer/") == []
 
 
 def test_the_tracer_names_no_array_library():

@@ -1,5 +1,7 @@
 #include "frontend/ops/numpy/numpy_library.h"
 
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "frontend/ops/numpy/library/library.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/numpy_api.h"
@@ -8,6 +10,15 @@
 #include "frontend/tracer/objects/attributes.h"
 
 namespace suture::numpy {
+
+PyTypeObject* NumpyLibrary::TypeFor(const ArrayValue& value) const {
+  if (value.is_tensor()) return nullptr;
+  return value.is_scalar ? DescrOf(value.array.dtype())->typeobj : &PyArray_Type;
+}
+
+bool NumpyLibrary::IsPlainData(PyTypeObject* type) const {
+  return type == &PyArray_Type || PyType_IsSubtype(type, &PyGenericArrType_Type) != 0;
+}
 
 bool NumpyLibrary::HasOperatorsOf(PyTypeObject* type) const { return IsNumpyType(type); }
 
@@ -48,6 +59,20 @@ Object* NumpyLibrary::CallUnlisted(Object* callee, const Arguments& arguments) {
 }
 
 void NumpyLibrary::LoadLazyAttribute(PyObject* owner, PyObject* name) { LoadSubmodule(owner, name); }
+
+std::optional<std::string> NumpyLibrary::NameOfOperation(PyObject* callee) const {
+  const std::string name = Describe(callee);
+  if (absl::StartsWith(name, "numpy.")) return "np." + std::string(absl::StripPrefix(name, "numpy."));
+  return absl::StartsWith(name, "np.") || absl::StartsWith(name, "ndarray.") ? std::optional(name) : std::nullopt;
+}
+
+// The pieces of NumPy's own Python code are private and have no models.
+std::optional<std::string> NumpyLibrary::NameOfOpaqueCode(const Code& code) const {
+  if (!code.is_library ||
+      PyUnicode_Tailmatch(code.code()->co_filename, Prelude("NUMPY_FOLDER"), 0, PY_SSIZE_T_MAX, -1) != 1)
+    return std::nullopt;
+  return "np." + ToUtf8(code.code()->co_qualname);
+}
 
 std::vector<OpenContext> NumpyLibrary::OpenContexts() {
   std::vector<OpenContext> contexts;

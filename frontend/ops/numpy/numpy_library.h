@@ -9,6 +9,8 @@ class NumpyLibrary final : public ArrayLibrary {
  public:
   using ArrayLibrary::ArrayLibrary;
 
+  PyTypeObject* TypeFor(const ArrayValue& value) const override;
+  bool IsPlainData(PyTypeObject* type) const override;
   bool HasOperatorsOf(PyTypeObject* type) const override;
   Object* Apply(Operation operation, const Objects& operands) override;
   Object* CallSpecialMethod(Operation operation, bool is_reflected, const Objects& arguments) override;
@@ -16,6 +18,8 @@ class NumpyLibrary final : public ArrayLibrary {
   bool SetData(PyObject* descriptor, Object* instance, std::string_view name, Object* value) override;
   Object* CallUnlisted(Object* callee, const Arguments& arguments) override;
   void LoadLazyAttribute(PyObject* owner, PyObject* name) override;
+  std::optional<std::string> NameOfOperation(PyObject* callee) const override;
+  std::optional<std::string> NameOfOpaqueCode(const Code& code) const override;
   std::vector<OpenContext> OpenContexts() override;
 };
 

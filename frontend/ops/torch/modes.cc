@@ -151,8 +151,8 @@ bool RequiresGradient(Trace& trace, const ArrayValue& tensor) {
                                      "$1.requires_grad")) == Py_True;
 }
 
-PyObject* MakerFor(Trace& trace, ArrayKind array_kind) {
-  const bool is_inference = array_kind == ArrayKind::kInferenceTensor;
+PyObject* MakerFor(Trace& trace, ArrayKind kind) {
+  const bool is_inference = kind == ArrayKind::kInferenceTensor;
   if (is_inference == trace.folder.IsTrue(OnEntry(trace, TorchPrelude("modes.INFERENCE"))))
     return Import("torch.empty_strided");
   return TorchSupport(is_inference ? "exits.inference_tensor" : "exits.normal_tensor");

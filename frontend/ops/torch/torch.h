@@ -22,6 +22,6 @@ Object* Attribute(Trace& trace, Object* tensor, std::string_view name);
 void LoadOperator(PyObject* owner, PyObject* name);
 
 // Returns the allocator that MakeTensor must call for this kind of tensor, under the modes that the region starts in.
-PyObject* MakerFor(Trace& trace, ArrayKind array_kind);
+PyObject* MakerFor(Trace& trace, ArrayKind kind);
 
 }  // namespace suture::torch

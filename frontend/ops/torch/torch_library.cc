@@ -2,12 +2,15 @@
 
 #include <stdexcept>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/torch/autocast.h"
+#include "frontend/ops/torch/differentiate.h"
 #include "frontend/ops/torch/observers.h"
 #include "frontend/ops/torch/recomputation.h"
 #include "frontend/ops/torch/torch.h"
 #include "frontend/python/torch_api.h"
+#include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/tracer.h"
 
 namespace suture::torch {
@@ -20,6 +23,21 @@ PyObject* WhyNotTensor(PyObject* const* a, size_t) {
 
 }  // namespace
 
+PyTypeObject* TorchLibrary::TypeFor(const ArrayValue& value) const {
+  return value.is_tensor() ? TensorType() : nullptr;
+}
+
+bool TorchLibrary::IsPlainData(PyTypeObject* type) const { return IsPlainTensorType(type); }
+
+// A plain tensor's hash is its id, so a dict never calls its `__eq__`.
+bool TorchLibrary::IsHashedByIdentity(Object* key) {
+  return IsPlainTensorType(TypeOf(trace_, key)) &&
+         Fix(trace_, LookupOnType(trace_, key, "__hash__")) == Import("torch.Tensor.__hash__");
+}
+
+// Recurrent modules watch their weights through weak references.
+bool TorchLibrary::MayBeFollowedWeakly(PyTypeObject* type) const { return IsTensorType(type); }
+
 Object* TorchLibrary::GetData(PyObject* descriptor, Object* instance, std::string_view name) {
   const bool is_own = IsTensorType(PyDescr_TYPE(descriptor)) && Py_IS_TYPE(descriptor, &PyGetSetDescr_Type);
   return is_own ? Attribute(trace_, instance, name) : nullptr;
@@ -27,13 +45,18 @@ Object* TorchLibrary::GetData(PyObject* descriptor, Object* instance, std::strin
 
 void TorchLibrary::LoadLazyAttribute(PyObject* owner, PyObject* name) { LoadOperator(owner, name); }
 
+std::optional<std::string> TorchLibrary::NameOfOperation(PyObject* callee) const {
+  const std::string name = Describe(callee);
+  return absl::StartsWith(name, "TensorBase.") ? std::optional(name) : std::nullopt;
+}
+
 const GradientFacts* TorchLibrary::FindGradientFacts(const Storage& storage) const {
   const auto found = gradient_facts.find(&storage);
   return found != gradient_facts.end() ? &found->second : nullptr;
 }
 
-PyObject* TorchLibrary::MakerFor(ArrayKind array_kind) {
-  return array_kind != ArrayKind::kNdarray ? torch::MakerFor(trace_, array_kind) : nullptr;
+PyObject* TorchLibrary::MakerFor(ArrayKind kind) {
+  return kind != ArrayKind::kNdarray ? torch::MakerFor(trace_, kind) : nullptr;
 }
 
 PyObject* TorchLibrary::HelperFor(ExitHelper job) const {
@@ -54,9 +77,13 @@ bool TorchLibrary::NeedsProtectedTrace() const { return autocast_cache.has_condi
 
 std::optional<int64_t> TorchLibrary::FindEarlierEnd() { return FindEndForCheckpoint(trace_); }
 
-void TorchLibrary::FinishRegion(TracedRegion& region) {
+void TorchLibrary::FinishExit(TracedRegion& region) {
   ReportToCheckpoint(trace_);
   region.saves_under_handler = saves_under_handler;
+}
+
+void TorchLibrary::FinishGraph(absl::Span<const ViewRoute> routes, TracedRegion& region) {
+  Differentiate(trace_, routes, region);
 }
 
 TorchLibrary& StateOf(const Trace& trace) {

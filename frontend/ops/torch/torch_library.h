@@ -33,17 +33,23 @@ class TorchLibrary final : public ArrayLibrary {
  public:
   using ArrayLibrary::ArrayLibrary;
 
+  PyTypeObject* TypeFor(const ArrayValue& value) const override;
+  bool IsPlainData(PyTypeObject* type) const override;
+  bool IsHashedByIdentity(Object* key) override;
+  bool MayBeFollowedWeakly(PyTypeObject* type) const override;
   Object* GetData(PyObject* descriptor, Object* instance, std::string_view name) override;
   void LoadLazyAttribute(PyObject* owner, PyObject* name) override;
+  std::optional<std::string> NameOfOperation(PyObject* callee) const override;
   const GradientFacts* FindGradientFacts(const Storage& storage) const override;
-  PyObject* MakerFor(ArrayKind array_kind) override;
+  PyObject* MakerFor(ArrayKind kind) override;
   PyObject* HelperFor(ExitHelper job) const override;
   PyObject* DTypeObject(DType dtype) const override;
   Objects CallAtExit() override;
   bool IsObserved() const override;
   bool NeedsProtectedTrace() const override;
   std::optional<int64_t> FindEarlierEnd() override;
-  void FinishRegion(TracedRegion& region) override;
+  void FinishExit(TracedRegion& region) override;
+  void FinishGraph(absl::Span<const ViewRoute> routes, TracedRegion& region) override;
   std::any SaveState() const override { return autocast_cache; }
   void RestoreState(const std::any& state) override { autocast_cache = std::any_cast<const AutocastCache&>(state); }
 

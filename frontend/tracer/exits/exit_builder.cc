@@ -232,7 +232,8 @@ Register ExitBuilder::Create(Object* object) {
 }
 
 Register ExitBuilder::CallHelper(ExitHelper job, Operands operands) {
-  operands.insert(operands.begin(), trace_.recorder().Constant(HelperFor(trace_, job)));
+  operands.insert(operands.begin(),
+                  trace_.recorder().Constant(AskEach(trace_.libraries, &ArrayLibrary::HelperFor, job)));
   return Emit(NativeOf(kCall), std::move(operands));
 }
 
@@ -247,14 +248,15 @@ Register ExitBuilder::CreateOwner(Storage& storage) {
   Register owner = Receive(storage);
   if (ArrayKindOf(storage) == ArrayKind::kNdarray) return owner;
   // A tensor is made before the graph runs if it can be. Otherwise the graph gives an ndarray, which is copied.
-  PyObject* maker = MakerFor(trace_, ArrayKindOf(storage));
+  PyObject* maker = AskEach(trace_.libraries, &ArrayLibrary::MakerFor, ArrayKindOf(storage));
   const auto is_known = [&](const SymInt& extent) { return trace_.shapes().IsBacked(extent); };
   if (!is_side_exit() && !trace_.exits.stands_alone() && std::ranges::all_of(storage.shape, is_known)) {
     arrays_.back().pattern.maker = maker;
   } else {
     GuardRecorder& recorder = trace_.recorder();
     owner = CallHelper(ExitHelper::kCopyOfNdarray,
-                       {owner, recorder.Constant(DTypeObject(trace_, storage.dtype)), recorder.Constant(maker)});
+                       {owner, recorder.Constant(AskEach(trace_.libraries, &ArrayLibrary::DTypeObject, storage.dtype)),
+                        recorder.Constant(maker)});
   }
   const size_t count = steps_.size();
   BumpVersion(storage, owner);
@@ -281,7 +283,8 @@ Register ExitBuilder::CreateArray(Object* object, const ArrayValue& value) {
   const bool is_tracked = storage.is_tracked && value.sharing == Sharing::kHistory && !value.array.is_detached;
   const Register made =
       CreateView(value, owner,
-                 HelperFor(trace_, is_tracked ? ExitHelper::kTrackedView : kMakers[static_cast<int>(*value.sharing)]));
+                 AskEach(trace_.libraries, &ArrayLibrary::HelperFor,
+                         is_tracked ? ExitHelper::kTrackedView : kMakers[static_cast<int>(*value.sharing)]));
   if (is_tracked && !is_side_exit()) {
     tracked_views_.push_back({object, std::move(steps_.back())});
     steps_.pop_back();

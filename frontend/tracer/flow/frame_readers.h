@@ -1,3 +1,4 @@
+// Finds out whether code that runs after a region could see the locals that its trace has unbound.
 #pragma once
 
 #include "frontend/tracer/state/trace.h"

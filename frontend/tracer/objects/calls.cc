@@ -4,13 +4,10 @@
 #include <array>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/interpreter/natives.h"
-#include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
-#include "frontend/python/torch_api.h"
 #include "frontend/python/wrappers.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/instances.h"
@@ -38,21 +35,11 @@ PyObject* ReadUnbound(Args a, size_t) {
   return same ? Py_NewRef(found) : nullptr;
 }
 
-std::string NameOfCallee(PyObject* callee) {
-  const std::string name = Describe(callee);
-  return absl::StartsWith(name, "numpy.") ? "np." + name.substr(6) : name;
-}
-
-// NumPy's own Python code is not inlined, since its pieces are private and have no models.
-bool IsInNumpy(const Code& code) {
-  return PyUnicode_Tailmatch(code.code()->co_filename, Prelude("NUMPY_FOLDER"), 0, PY_SSIZE_T_MAX, -1) == 1;
-}
-
 [[noreturn]] void BreakAtCall(Trace& trace, PyObject* callee, const Arguments& arguments) {
-  const std::string name = NameOfCallee(callee);
+  if (const auto operation = AskEach(trace.libraries, &ArrayLibrary::NameOfOperation, callee))
+    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`", *operation, "`"));
+  const std::string name = Describe(callee);
   const bool has_computed = std::ranges::any_of(arguments.positional, [](Object* x) { return x->is_data(); });
-  if (absl::StartsWith(name, "np.") || absl::StartsWith(name, "ndarray.") || absl::StartsWith(name, "TensorBase."))
-    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`", name, "`"));
   if (!Models().Knows(callee)) BreakGraph(BreakKind::kOpaqueCall, name);
   if (has_computed && Models().IsPure(callee))
     BreakGraph(BreakKind::kDataDependentValue, absl::StrCat("`", name, "()`"));
@@ -135,8 +122,9 @@ Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
   if (!code.why_unknown.empty()) BreakGraph(BreakKind::kUnknownCode, name(), code.why_unknown);
   const bool is_outermost =
       std::ranges::all_of(trace.frames, [](const TracedFrame& frame) { return frame.code->is_hidden; });
-  if (code.is_library && IsInNumpy(code) && !DecoratesOwnCode(function))
-    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`np.", name(), "`"));
+  if (const auto operation = AskEach(trace.libraries, &ArrayLibrary::NameOfOpaqueCode, code);
+      operation && !DecoratesOwnCode(function))
+    BreakGraph(BreakKind::kArrayOperation, absl::StrCat("`", *operation, "`"));
   if (code.is_library && code.kind == CodeKind::kCoroutine && !is_outermost) BreakGraph(BreakKind::kOpaqueCall, name());
   if (trace.frames.size() >= kDeepestInlining) BreakGraph(BreakKind::kTooLarge, "the depth of calls");
   TracedFrame frame;
@@ -171,11 +159,12 @@ void CheckSelf(Trace& trace, PyObject* callee, const Arguments& arguments) {
   if (arguments.size() == 0 || !IsInstance(trace, arguments[0], PyDescr_TYPE(callee))) throw Raised{PyExc_TypeError};
 }
 
-// Returns whether the callee is a weak reference to a tensor, with which recurrent modules watch their weights. Other
-// referents are not traced, since they may have been dropped earlier in the region.
-bool IsWeakTensor(const Object* callee) {
-  return !callee->is_new && PyWeakref_CheckRefExact(callee->hint.get()) &&
-         IsTensorType(Py_TYPE(Ref::Checked(PyObject_CallNoArgs(callee->hint.get())).get()));
+// Returns whether the callee is a weak reference that the guards may follow. Most are not traced, since their referents
+// may have been dropped earlier in the region.
+bool IsTracedWeakReference(const Trace& trace, const Object* callee) {
+  if (callee->is_new || !PyWeakref_CheckRefExact(callee->hint.get())) return false;
+  const Ref referent = Ref::Checked(PyObject_CallNoArgs(callee->hint.get()));
+  return AskEach(trace.libraries, &ArrayLibrary::MayBeFollowedWeakly, Py_TYPE(referent.get()));
 }
 
 // Returns null if no model, library or prelude routine takes the call.
@@ -287,7 +276,7 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
   }
   if (IsWrapperType(type)) return CallWrapper(trace, callee, arguments);
   if (Object* result = CallLibraryCache(trace, callee, arguments)) return result;
-  if (IsWeakTensor(callee) && trace.frames.back().code->is_library && arguments.size() == 0 &&
+  if (IsTracedWeakReference(trace, callee) && trace.frames.back().code->is_library && arguments.size() == 0 &&
       arguments.keywords.empty())
     return CallReadOnly(trace, callee, arguments);
   Object* method = LookupOnType(trace, callee, "__call__");

@@ -159,7 +159,7 @@ void AddOperatorModels(ModelTable& table) {
   add("operator.getitem", kGetItem, 2);
   add("operator.is_", kIs, 2);
 
-  // Returns whether equal ints or strings are one object is chance, and not worth a guard.
+  // It is chance whether equal ints or strings are one object, so that is not worth a guard.
   table.AddIntrinsic("same_item", 2, [](Trace& t, const Arguments& a) -> Object* {
     const auto equals_itself = [&](Object* x) { return TypeOf(t, x) == &PyLong_Type || x->type == &PyUnicode_Type; };
     return equals_itself(a[0]) && equals_itself(a[1]) ? ApplyOperator(t, kEqual, a.positional) : nullptr;

@@ -6,7 +6,6 @@
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/guards/stamps.h"
 #include "frontend/interpreter/natives.h"
-#include "frontend/python/torch_api.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/state/drops.h"
@@ -51,12 +50,6 @@ Object* RealLength(Trace& trace, Object* sequence) {
   return length;
 }
 
-// A plain tensor's hash is its id, so a dict never calls its `__eq__`.
-bool IsHashedTensor(Trace& trace, Object* key) {
-  return IsPlainTensorType(TypeOf(trace, key)) &&
-         Fix(trace, LookupOnType(trace, key, "__hash__")) == Import("torch.Tensor.__hash__");
-}
-
 bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
   if (TypeOf(trace, key) == &PySlice_Type || key->is_data()) return false;
   if (AsSequence(trace, key) != nullptr) {
@@ -65,7 +58,7 @@ bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
            Inherits(trace, key, &PyTuple_Type, "__eq__") && (key->type == &PyTuple_Type || !key->is_new) &&
            std::ranges::all_of(Objects(ItemsOf(trace, key)), plain);
   }
-  if (trace.folder.IsPure(key) || IsHashedTensor(trace, key)) return true;
+  if (trace.folder.IsPure(key) || AskEach(trace.libraries, &ArrayLibrary::IsHashedByIdentity, key)) return true;
   // The hash of an enum member is written in Python, but is that of its name.
   const bool is_member =
       !key->is_new && Fix(trace, LookupOnType(trace, key, "__hash__")) == Import("enum.Enum.__hash__");
@@ -324,7 +317,7 @@ Object* InstanceDict(Trace& trace, Object* instance) {
 }
 
 void RequirePlainKey(Trace& trace, Object* key) {
-  if (IsHashedTensor(trace, key)) return;
+  if (AskEach(trace.libraries, &ArrayLibrary::IsHashedByIdentity, key)) return;
   if (IsPlainKeyWithin(trace, key, 0)) return;
   if (IsNone(trace, LookupOnType(trace, key, "__hash__"))) throw Raised{PyExc_TypeError};
   if (key->is_data()) BreakGraph(BreakKind::kDataDependentValue, "A dict key");

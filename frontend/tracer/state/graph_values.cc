@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/python/numpy_api.h"
-#include "frontend/python/torch_api.h"
+#include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/state/trace.h"
 #include "ir/graph/counted_loop.h"
 
@@ -112,13 +112,11 @@ Value GraphValues::ConditionValue(const Condition& condition) {
 Object* GraphValues::NewArray(ArrayValue value) {
   trace_.CountArrayOperation();
   value.array.storage->is_constant |= value.is_scalar;
-  if (value.is_tensor()) {
-    Object* tensor = trace_.objects.New(TensorType(), std::move(value));
-    tensor->cls = trace_.objects.Constant(AsObject(TensorType()));
-    return tensor;
-  }
-  PyTypeObject* type = value.is_scalar ? DescrOf(value.array.dtype())->typeobj : &PyArray_Type;
-  return trace_.objects.New(type, std::move(value));
+  PyTypeObject* type = AskEach(trace_.libraries, &ArrayLibrary::TypeFor, value);
+  Object* array = trace_.objects.New(type, std::move(value));
+  // Only the class of a builtin type can be found from the type alone.
+  if (!IsBuiltin(type)) array->cls = trace_.objects.Constant(AsObject(type));
+  return array;
 }
 
 Object* GraphValues::Item(Value value) {

@@ -67,7 +67,7 @@ class Trace {
   Budget budget;
   PathFacts path;
   WarningSites warnings;
-  const std::vector<std::unique_ptr<ArrayLibrary>> libraries;
+  const ArrayLibraries libraries;
 
   // The rest says where the trace is in the program.
   std::vector<TracedFrame> frames;

@@ -1,13 +1,14 @@
-#include "frontend/tracer/gradients.h"
+#include "frontend/ops/torch/differentiate.h"
 
 #include <algorithm>
 #include <memory>
 #include <utility>
 
+#include "frontend/ops/torch/torch.h"
 #include "passes/autodiff/differentiation.h"
 #include "passes/graph/rewrite.h"
 
-namespace suture {
+namespace suture::torch {
 namespace {
 
 void Renumber(GradientRequest& request, const std::vector<NodeId>& new_ids) {
@@ -65,4 +66,4 @@ void Differentiate(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegio
   TakeRoutes(trace, routes, region);
 }
 
-}  // namespace suture
+}  // namespace suture::torch
