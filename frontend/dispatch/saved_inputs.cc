@@ -6,6 +6,7 @@
 
 #include "frontend/ops/library_function.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/python/strided.h"
 #include "runtime/thread_pool.h"
 
 namespace suture {
@@ -15,15 +16,9 @@ constexpr int64_t kLeastBytesPerThread = 256 << 10;
 constexpr size_t kMostStoresToSaveApart = 16;
 
 // Returns the range of bytes that an array lies in, counted from its first element.
-std::pair<int64_t, int64_t> ExtentOf(const ArrayRef& array) {
-  int64_t lowest = 0;
-  int64_t highest = 0;
-  for (size_t axis = 0; axis < array.shape.size(); ++axis) {
-    if (array.shape[axis] == 0) return {0, 0};
-    const int64_t reach = (array.shape[axis] - 1) * array.strides[axis];
-    (reach < 0 ? lowest : highest) += reach;
-  }
-  return {lowest * ByteSize(array.dtype), (highest + 1) * ByteSize(array.dtype)};
+ByteRange BytesOf(const ArrayRef& array) {
+  const int64_t element = ByteSize(array.dtype);
+  return BytesSpanned(0, element, array.shape, [&](int axis) { return array.strides[axis] * element; });
 }
 
 }  // namespace
@@ -43,12 +38,12 @@ std::vector<WrittenInput> FindWrittenInputs(const Graph& graph) {
 }
 
 int64_t BytesToSave(const ArrayRef& input) {
-  const auto [begin, end] = ExtentOf(input);
+  const auto [begin, end] = BytesOf(input);
   return end - begin;
 }
 
 SavedArray::SavedArray(ArrayRef original, bool has_contents) : original_(std::move(original)) {
-  const auto [begin, end] = ExtentOf(original_);
+  const auto [begin, end] = BytesOf(original_);
   memory_ = std::make_unique<Scratch>(end - begin + 1);
   if (memory_->data() == nullptr) return;
   data_ = memory_->data() - begin;
@@ -65,7 +60,7 @@ void SavedArray::Restore() const {
 }
 
 void SavedArray::RestoreChanged(const SavedArray& changed) const {
-  const auto [begin, end] = ExtentOf(original_);
+  const auto [begin, end] = BytesOf(original_);
   const int64_t size = ByteSize(original_.dtype);
   for (int64_t at = begin; at < end; at += size) {
     const std::byte* saved = static_cast<std::byte*>(data_) + at;

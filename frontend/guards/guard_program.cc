@@ -61,9 +61,9 @@ bool IsAsTraced(PyObject* object, const ArrayPattern& pattern) {
       descr != DescrOf(pattern.dtype) || FirstWeakReference(object) != nullptr)
     return false;
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    const SymInt& extent = pattern.shape[axis];
+    const SymInt& range = pattern.shape[axis];
     const SymInt& stride = pattern.address.strides[axis];
-    if (!extent.is_constant() || extent.constant() != PyArray_DIM(array, axis) || !stride.is_constant() ||
+    if (!range.is_constant() || range.constant() != PyArray_DIM(array, axis) || !stride.is_constant() ||
         stride.constant() * PyDataType_ELSIZE(descr) != PyArray_STRIDE(array, axis))
       return false;
   }
@@ -104,30 +104,16 @@ bool Raises(const ProgramStep& step, const Operands& operands) {
   return true;
 }
 
-// An Extent is the range of addresses that an array spans. It is empty for an empty array.
-struct Extent {
-  intptr_t begin;
-  intptr_t end;
-};
-
-Extent ExtentOf(PyObject* object) {
-  const auto of = [](const char* data, int64_t element, int rank, auto shape, auto byte_stride) {
-    Extent extent{reinterpret_cast<intptr_t>(data), reinterpret_cast<intptr_t>(data) + element};
-    for (int axis = 0; axis < rank; ++axis) {
-      if (shape[axis] == 0) return Extent{};
-      const intptr_t reach = (shape[axis] - 1) * byte_stride(axis);
-      (reach < 0 ? extent.begin : extent.end) += reach;
-    }
-    return extent;
-  };
+ByteRange AddressesOf(PyObject* object) {
   if (PyArray_CheckExact(object)) {
     PyArrayObject* array = AsNdarray(object);
-    return of(PyArray_BYTES(array), PyArray_ITEMSIZE(array), PyArray_NDIM(array), PyArray_DIMS(array),
-              [&](int axis) { return PyArray_STRIDE(array, axis); });
+    return BytesSpanned(reinterpret_cast<intptr_t>(PyArray_BYTES(array)), PyArray_ITEMSIZE(array),
+                        absl::MakeConstSpan(PyArray_DIMS(array), PyArray_NDIM(array)),
+                        [&](int axis) { return PyArray_STRIDE(array, axis); });
   }
   const Strided array = StridedOf(object);
-  return of(array.data, ByteSize(array.dtype), array.rank(), array.shape,
-            [&](int axis) { return array.ByteStride(axis); });
+  return BytesSpanned(reinterpret_cast<intptr_t>(array.data), ByteSize(array.dtype), array.shape,
+                      [&](int axis) { return array.ByteStride(axis); });
 }
 
 bool Produce(Registers& registers, Register target, PyObject* value) {
@@ -237,26 +223,26 @@ bool AreDistinct(absl::Span<PyObject*> objects, int changed) {
 
 bool MayOverlap(absl::Span<PyObject* const> arrays, int written) {
   struct Use {
-    Extent extent;
+    ByteRange range;
     bool written;
   };
   // Two arrays are the usual case, which needs no sorting.
   if (arrays.size() == 2) {
-    const Extent first = ExtentOf(arrays[0]);
-    const Extent second = ExtentOf(arrays[1]);
+    const ByteRange first = AddressesOf(arrays[0]);
+    const ByteRange second = AddressesOf(arrays[1]);
     return written > 0 && std::max(first.begin, second.begin) < std::min(first.end, second.end);
   }
   absl::InlinedVector<Use, 8> uses;
   for (int i = 0; i < std::ssize(arrays); ++i) {
-    if (const Extent extent = ExtentOf(arrays[i]); extent.begin < extent.end) uses.push_back({extent, i < written});
+    if (const ByteRange range = AddressesOf(arrays[i]); range.begin < range.end) uses.push_back({range, i < written});
   }
-  std::ranges::sort(uses, {}, [](const Use& use) { return use.extent.begin; });
+  std::ranges::sort(uses, {}, [](const Use& use) { return use.range.begin; });
   intptr_t end_of_all = 0;
   intptr_t end_of_written = 0;
-  for (const auto [extent, is_written] : uses) {
-    if (extent.begin < (is_written ? end_of_all : end_of_written)) return true;
-    end_of_all = std::max(end_of_all, extent.end);
-    if (is_written) end_of_written = std::max(end_of_written, extent.end);
+  for (const auto [range, is_written] : uses) {
+    if (range.begin < (is_written ? end_of_all : end_of_written)) return true;
+    end_of_all = std::max(end_of_all, range.end);
+    if (is_written) end_of_written = std::max(end_of_written, range.end);
   }
   return false;
 }

@@ -34,6 +34,24 @@ struct Strided {
   int64_t Stride(int axis) const { return ByteStride(axis) / ByteSize(dtype); }
 };
 
+// A ByteRange holds the bytes [begin, end).
+struct ByteRange {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+// Returns the bytes that an array spans, given where its first element lies. The range is empty if the array is.
+template <typename ByteStrideOf>
+ByteRange BytesSpanned(int64_t first, int64_t element_bytes, absl::Span<const int64_t> shape, ByteStrideOf stride_of) {
+  ByteRange range{first, first + element_bytes};
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] == 0) return {};
+    const int64_t reach = (shape[axis] - 1) * stride_of(axis);
+    (reach < 0 ? range.begin : range.end) += reach;
+  }
+  return range;
+}
+
 // Returns nullopt for any object that cannot be an input of a graph. The result is valid until the object changes.
 std::optional<Strided> ReadStrided(PyObject* object);
 // DataOf and StridedOf require an object that ReadStrided accepts. DataOf returns the address of its first element.

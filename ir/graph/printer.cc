@@ -27,20 +27,6 @@ std::vector<bool> FindInlineConstants(const Graph& graph) {
   return inlined;
 }
 
-// `self.layers[0]` becomes `self_layers_0`.
-std::string Identifier(const std::string& source) {
-  std::string name;
-  for (char c : source) {
-    if (absl::ascii_isalnum(c)) {
-      name += c;
-    } else if (!name.empty() && name.back() != '_') {
-      name += '_';
-    }
-  }
-  if (name.ends_with('_')) name.pop_back();
-  return name.empty() || absl::ascii_isdigit(name[0]) ? "input" + name : name;
-}
-
 std::string TypeOf(const Graph& graph, const Node& node) {
   return std::string(Name(node.dtype)) + ToString(node.shape, graph.symbol_names);
 }
@@ -67,6 +53,19 @@ std::string AttributesOf(const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+std::string Identifier(const std::string& source) {
+  std::string name;
+  for (char c : source) {
+    if (absl::ascii_isalnum(c)) {
+      name += c;
+    } else if (!name.empty() && name.back() != '_') {
+      name += '_';
+    }
+  }
+  if (name.ends_with('_')) name.pop_back();
+  return name.empty() || absl::ascii_isdigit(name[0]) ? "input" + name : name;
+}
 
 std::vector<std::string> NodeNames(const Graph& graph) {
   std::vector<std::string> names(graph.size());

@@ -18,6 +18,9 @@ namespace suture {
 
 std::string ToString(const Graph& graph);
 
+// Turns a source such as "self.layers[0]" into a name that the text form allows: "self_layers_0".
+std::string Identifier(const std::string& source);
+
 // Returns each node's name in the text, without the `%`. Effects and inlined constants have an empty name.
 std::vector<std::string> NodeNames(const Graph& graph);
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/state/trace.h"
 #include "ir/graph/counted_loop.h"
+#include "ir/graph/printer.h"
 
 namespace suture {
 namespace {
@@ -25,17 +25,6 @@ PyObject* FitsInt64(PyObject* const* a, size_t) {
   int overflow = 0;
   PyLong_AsLongLongAndOverflow(a[0], &overflow);
   return PyBool_FromLong(overflow == 0);
-}
-
-// Turns a name such as "self.layers[0]" into "self_layers_0".
-std::string Identifier(const std::string& source) {
-  std::string name;
-  for (char c : source) {
-    if (absl::ascii_isalnum(c)) name += c;
-    if (!absl::ascii_isalnum(c) && !name.empty() && name.back() != '_') name += '_';
-  }
-  if (name.ends_with('_')) name.pop_back();
-  return name.empty() || absl::ascii_isdigit(name[0]) ? "in" + name : name;
 }
 
 }  // namespace
@@ -114,7 +103,7 @@ Object* GraphValues::NewArray(ArrayValue value) {
   value.array.storage->is_constant |= value.is_scalar;
   PyTypeObject* type = AskEach(trace_.libraries, &ArrayLibrary::TypeFor, value);
   Object* array = trace_.objects.New(type, std::move(value));
-  // Only the class of a builtin type can be found from the type alone.
+  // ClassOf would have the guards read a mutable class from the object, which a new one does not allow.
   if (!IsBuiltin(type)) array->cls = trace_.objects.Constant(AsObject(type));
   return array;
 }
