@@ -32,17 +32,23 @@ void EmptyStack(_PyInterpreterFrame& frame, int locals) { frame.stacktop = local
 #if PY_VERSION_HEX >= 0x030D0000
 _PyInterpreterFrame*& InnermostFrame() { return PyThreadState_Get()->current_frame; }
 _Py_CODEUNIT*& PositionOf(_PyInterpreterFrame& frame) { return frame.instr_ptr; }
-Slot& CodeOf(_PyInterpreterFrame& frame) { return frame.f_executable; }
+Slot CodeOf(_PyInterpreterFrame& frame) { return frame.f_executable; }
+void SetCode(_PyInterpreterFrame& frame, Slot code) { frame.f_executable = code; }
 #else
 _PyInterpreterFrame*& InnermostFrame() { return PyThreadState_Get()->cframe->current_frame; }
 _Py_CODEUNIT*& PositionOf(_PyInterpreterFrame& frame) { return frame.prev_instr; }
-Slot& CodeOf(_PyInterpreterFrame& frame) { return reinterpret_cast<Slot&>(frame.f_code); }
+Slot CodeOf(_PyInterpreterFrame& frame) { return AsObject(frame.f_code); }
+void SetCode(_PyInterpreterFrame& frame, Slot code) { frame.f_code = reinterpret_cast<PyCodeObject*>(code); }
 #endif
 
 #if PY_VERSION_HEX >= 0x030C0000
-Slot& FunctionOf(_PyInterpreterFrame& frame) { return frame.f_funcobj; }
+Slot FunctionOf(_PyInterpreterFrame& frame) { return frame.f_funcobj; }
+void SetFunction(_PyInterpreterFrame& frame, Slot function) { frame.f_funcobj = function; }
 #else
-Slot& FunctionOf(_PyInterpreterFrame& frame) { return reinterpret_cast<Slot&>(frame.f_func); }
+Slot FunctionOf(_PyInterpreterFrame& frame) { return AsObject(frame.f_func); }
+void SetFunction(_PyInterpreterFrame& frame, Slot function) {
+  frame.f_func = reinterpret_cast<PyFunctionObject*>(function);
+}
 #endif
 
 size_t BytesOfFrame(const PyCodeObject& code) {
@@ -61,8 +67,8 @@ void HandOver(const _PyInterpreterFrame& frame, const PyCodeObject& code, PyFram
 // The frame cannot lie in its object from the start, since greenlet uses that space while the frame is on a stack.
 PythonFrame::PythonFrame(PyObject* function, PyCodeObject* code)
     : code_(code), frame_(new(operator new(BytesOfFrame(*code) + sizeof(Slot))) _PyInterpreterFrame{}) {
-  FunctionOf(*frame_) = ToSlot(Ref::Borrow(function));
-  CodeOf(*frame_) = ToSlot(Ref::Borrow(AsObject(code)));
+  SetFunction(*frame_, ToSlot(Ref::Borrow(function)));
+  SetCode(*frame_, ToSlot(Ref::Borrow(AsObject(code))));
   frame_->f_globals = reinterpret_cast<PyFunctionObject*>(function)->func_globals;
   frame_->f_builtins = reinterpret_cast<PyFunctionObject*>(function)->func_builtins;
   frame_->owner = FRAME_OWNED_BY_THREAD;
