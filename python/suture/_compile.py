@@ -20,8 +20,8 @@ from . import _core
 from ._compiled_module.monitored_methods import unmonitored
 from ._compiled_module.proxies import can_have_proxy, proxy_of, wrapper_of
 from ._compiled_module.torch_queries import is_module, structure_of
-from ._shared_functions import SharedFunctions
 from ._settings import Settings, is_switched_on, require_bool
+from ._shared_functions import SharedFunctions
 from ._special_methods import wrapper_type_for
 from .errors import CompileWarning
 from .graph import Backend
@@ -146,7 +146,9 @@ def _wrap_apart(like: Compilation | None, fn: Any, may_break: bool = False) -> A
     if like and may_break:
         requested, settings = (dataclasses.replace(each, fullgraph=False) for each in (like.requested, like.settings))
         like = Compilation(requested, settings, like.compiled)
-    return _new_wrapper(fn, like and dataclasses.replace(like, compiled=_shared_function(fn, like.requested, like.settings)))
+    return _new_wrapper(
+        fn, like and dataclasses.replace(like, compiled=_shared_function(fn, like.requested, like.settings))
+    )
 
 
 def _wrap(fn: Any, compilation: Compilation | None) -> Any:

@@ -16,12 +16,12 @@ from .intrinsics import (
     NOTHING,
     advance,
     cannot_trace,
+    emulating,
     fail,
     folded,
     is_subtype,
     keys_of_getter,
     lookup,
-    emulating,
     resume,
 )
 from .protocols import call_special, double_of, has_special, reject_result

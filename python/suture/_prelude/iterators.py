@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .intrinsics import NOTHING, advance, cannot_trace, fail, lookup, emulating, reverse_range
+from .intrinsics import NOTHING, advance, cannot_trace, emulating, fail, lookup, reverse_range
 from .protocols import call_special
 from .registry import restarts, stands_for
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import CodeType, FunctionType, GenericAlias, MethodDescriptorType, WrapperDescriptorType
 from typing import Any, NoReturn
 
-from .intrinsics import NOTHING, advance, cannot_trace, fail, is_subtype, lookup, emulating, same_item
+from .intrinsics import NOTHING, advance, cannot_trace, emulating, fail, is_subtype, lookup, same_item
 from .registry import stands_for
 
 _IMMUTABLE_TYPE = 1 << 8
