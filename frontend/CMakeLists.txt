@@ -1,6 +1,6 @@
 suture_layer(suture_frontend PUBLIC suture_backend Python::Module Python::NumPy)
 # These define macros that change what the headers of CPython and NumPy declare.
-set_source_files_properties(guards/stamps.cc python/numpy_api.cc python/python_frame.cc python/requests.cc
+set_source_files_properties(guards/stamps.cc python/eval_breaker.cc python/numpy_api.cc python/python_frame.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The names of the rows of codes.def, in a header that changes only when they do.
