@@ -64,7 +64,7 @@ std::string Identifier(const std::string& source) {
     }
   }
   if (name.ends_with('_')) name.pop_back();
-  return name.empty() || absl::ascii_isdigit(name[0]) ? "input" + name : name;
+  return name.empty() || absl::ascii_isdigit(name[0]) ? "in" + name : name;
 }
 
 std::vector<std::string> NodeNames(const Graph& graph) {
