@@ -13,7 +13,7 @@ constexpr int kMostSeparateLanes = 16;
 constexpr int kMostEmulatedMaskLanes = 8;
 constexpr int kMostCostOfAStep = 1024;
 constexpr int kMostCostOfAShortStep = 8;
-constexpr int kMostCostToSpareMasks = 96;
+constexpr int kMostCostToAvoidMasks = 96;
 constexpr int64_t kLongColumn = 256;
 constexpr int64_t kLeastRowToPrefetch = 128;
 constexpr double kMostCyclesToInline = 4000;
@@ -121,7 +121,7 @@ LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
     return EmulatesMask(i, target) || (i.op == Op::kStore && i.index.strides[nest.vector_axis] != 0);
   };
   return {narrow, wide,
-          narrow < wide && target.isa != VectorIsa::kAvx512 && nest.Cost() <= kMostCostToSpareMasks &&
+          narrow < wide && target.isa != VectorIsa::kAvx512 && nest.Cost() <= kMostCostToAvoidMasks &&
               std::ranges::any_of(nest.instructions, has_slow_mask)};
 }
 

@@ -220,7 +220,7 @@ CompiledFunction::CompiledFunction(Location home, Settings settings, std::shared
 CompiledFunction::~CompiledFunction() { LiveFunctions().erase(this); }
 
 void CompiledFunction::DropAllCode() {
-  // The caches are freed after the loop, since freeing one may destroy roots.
+  // The caches are freed after the loop, since freeing one may destroy compiled functions.
   std::vector<std::shared_ptr<CodeCache>> dropped;
   for (CompiledFunction* compiled : LiveFunctions())
     (compiled->uses_ > 0 ? compiled->dropped_ : dropped).push_back(std::move(compiled->cache_));

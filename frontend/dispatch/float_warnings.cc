@@ -187,7 +187,7 @@ bool FloatWarnings::Run::Examine(FloatStatus status, const Registers& registers,
   return goes_on;
 }
 
-// Returns whether the error is *news*, which means that the program would see a warning of it.
+// Returns whether the program would see a warning of this error.
 bool FloatWarnings::Run::IsUnreported(int site, FloatError error) {
   if ((WarnedAt(warnings_.sites_[site], warned_) & BitOf(error)) == 0) return false;
   const auto settled = warnings_.settled_.find({site, error});
@@ -197,7 +197,7 @@ bool FloatWarnings::Run::IsUnreported(int site, FloatError error) {
   return epoch_then != *epoch_;
 }
 
-// Returns whether an error that sets no flag of its own in the usual code could be news.
+// Returns whether an error that sets no flag of its own in the usual code could be unreported.
 bool FloatWarnings::Run::MayHideUnreported(FloatStatus status) {
   bool has_unnamed_flag = false;
   for (size_t i = 0; i < flags_.size(); ++i) has_unnamed_flag |= flags_[i] != 0 && code_->flags[i].sites.empty();

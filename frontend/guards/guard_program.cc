@@ -61,9 +61,9 @@ bool IsAsTraced(PyObject* object, const ArrayPattern& pattern) {
       descr != DescrOf(pattern.dtype) || FirstWeakReference(object) != nullptr)
     return false;
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    const SymInt& range = pattern.shape[axis];
+    const SymInt& extent = pattern.shape[axis];
     const SymInt& stride = pattern.address.strides[axis];
-    if (!range.is_constant() || range.constant() != PyArray_DIM(array, axis) || !stride.is_constant() ||
+    if (!extent.is_constant() || extent.constant() != PyArray_DIM(array, axis) || !stride.is_constant() ||
         stride.constant() * PyDataType_ELSIZE(descr) != PyArray_STRIDE(array, axis))
       return false;
   }

@@ -48,7 +48,7 @@ Stepper::Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, Lo
     : trace_(recorder, options.inputs_may_alias, options.generator_maker),
       flow_(trace_, plan, options.unrolling),
       unrolling_(options.unrolling),
-      refuses_breaks_(options.refuses_breaks),
+      forbids_breaks_(options.forbids_breaks),
       kept_depth_(options.kept_depth),
       evaluator_(*this) {
   trace_.is_resumed = static_cast<bool>(frames.front().code->object);
@@ -85,7 +85,7 @@ void Stepper::Run(int64_t last_step) {
     if (!is_replay_ && stop.kind != Stop::Kind::kError && KeepLocalsForCallees(trace_)) throw Retrace{};
     const int64_t end = stop.step >= 0 ? stop.step : trace_.step;
     StopAtLockBesideLoop(end);
-    if (!refuses_breaks_ || stop.kind != Stop::Kind::kBreak) StopAtDueDrop(end);
+    if (!forbids_breaks_ || stop.kind != Stop::Kind::kBreak) StopAtDueDrop(end);
     throw;
   }
   StopAtLockBesideLoop(trace_.step);
@@ -216,7 +216,7 @@ void Stepper::CheckTurn(TracedFrame& frame) {
   const auto trouble = [&] {
     return flow_.policy().WhyFailed(flow_.policy().CallPathAt(trace_.frames.size(), loop.first_pc));
   };
-  const auto refuse = [&](const char* why) {
+  const auto break_at_loop = [&](const char* why) {
     const std::string reason =
         absl::StrCat(why, trouble() != nullptr ? ", and it is no native loop because " + *trouble() : "");
     throw Stop{Stop::Kind::kBreak, Break::Of(BreakKind::kLongLoop, reason), loop.step};
@@ -224,7 +224,7 @@ void Stepper::CheckTurn(TracedFrame& frame) {
   // A loop that was given up to protect writes is not unrolled, since it would then need a variant for each trip count.
   if (trace_.exits.why_loop_was_given_up() != nullptr && trouble() != nullptr) {
     if (flow_.is_active()) StopSilently();  // The branches or loops around it are given up first.
-    refuse(trace_.exits.why_loop_was_given_up());
+    break_at_loop(trace_.exits.why_loop_was_given_up());
   }
   // Guards do not count while paths are open, since a replay finds them already recorded and must decide the same.
   const bool is_long = nodes - loop.nodes > kLoopLimits.nodes || trace_.effort() - loop.effort > kLoopLimits.steps ||
@@ -234,8 +234,8 @@ void Stepper::CheckTurn(TracedFrame& frame) {
       (loop.turns == 1 || trace_.budget.tensor_calls > loop.tensor_calls))
     return CheckSize();
   if (unrolling_ == Unrolling::kNever && !frame.code->is_hidden && frame.generator == nullptr && !flow_.is_active())
-    refuse("its turns differ from call to call");
-  if (is_long && unrolling_ != Unrolling::kAlways) refuse("it has too many turns");
+    break_at_loop("its turns differ from call to call");
+  if (is_long && unrolling_ != Unrolling::kAlways) break_at_loop("it has too many turns");
   CheckSize();
 }
 

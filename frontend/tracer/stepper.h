@@ -29,7 +29,7 @@ class Stepper {
     Unrolling unrolling;
     bool inputs_may_alias;
     std::optional<GeneratorMaker> generator_maker;  // See Trace.
-    bool refuses_breaks;                            // A break is then reported even if the region would end before it.
+    bool forbids_breaks;                            // A break is then reported even if the region would end before it.
     size_t kept_depth;                              // See TraceRequest.
   };
   Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, LoopPlan& plan, const Options& options);
@@ -75,7 +75,7 @@ class Stepper {
   Trace trace_;
   Flow flow_;
   Unrolling unrolling_;
-  bool refuses_breaks_;
+  bool forbids_breaks_;
   size_t kept_depth_;
   bool is_replay_ = false;  // A replay repeats a trace that is known to be within the limits.
   // A HeldRoot is a reference that a frame holds at the start, and has not yet dropped.
