@@ -137,8 +137,8 @@ bool IsRepeatable(const Differentiation& gradients) {
     if (node.op == Op::kCall || node.op == Op::kCheck) return false;
     may_differ[node.op == Op::kStore ? node.args[0] : id] = true;
   }
-  const auto differs = [&](int slot) {
-    const int output = slot - static_cast<int>(graph.inputs.size());
+  const auto differs = [&](int port) {
+    const int output = port - static_cast<int>(graph.inputs.size());
     return output >= 0 && may_differ[graph.outputs[output]];
   };
   return std::ranges::none_of(gradients.held(), differs) &&
@@ -191,9 +191,9 @@ Ref Autograd::Plan(const TracedRegion& region, const Settings& settings, std::sh
   autograd->record_ = std::move(record);
   autograd->on_replay_ = std::move(on_replay);
   const Ref native = python_classes.autograd(autograd);
-  const Ref pieces = TupleOf(gradients.pieces(), [](const Differentiation::Slots& slots) {
-    return Ref::Checked(PyTuple_Pack(4, Ints(slots.results).get(), Ints(slots.sources).get(), Ints(slots.saved).get(),
-                                     Ints(slots.links).get()));
+  const Ref pieces = TupleOf(gradients.pieces(), [](const Differentiation::Ports& ports) {
+    return Ref::Checked(PyTuple_Pack(4, Ints(ports.results).get(), Ints(ports.sources).get(), Ints(ports.saved).get(),
+                                     Ints(ports.links).get()));
   });
   return Ref::Checked(PyObject_CallFunction(TorchSupport("autograd.Plan"), "OOOOO", native.get(), pieces.get(),
                                             Ints(gradients.held()).get(), Ints(WrittenInputs(forward)).get(),
@@ -211,7 +211,7 @@ void Autograd::Attach(PyObject* plan, const TracedRegion& region, Registers& reg
   });
   const Ref routes = TupleOf(region.routes, [&](const TracedRegion::Route& route) {
     const ArrayPattern& view = region.program.arrays[route.view.detail];
-    return Ref::Checked(Py_BuildValue("(iNNL)", route.slot, Sizes(view.shape, symbols).release(),
+    return Ref::Checked(Py_BuildValue("(iNNL)", route.port, Sizes(view.shape, symbols).release(),
                                       Sizes(view.address.strides, symbols).release(),
                                       static_cast<long long>(view.address.offset.Evaluate(symbols))));
   });

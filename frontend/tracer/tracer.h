@@ -63,10 +63,10 @@ struct TracedRegion {
     int pattern = -1;             // An array is guarded by this entry of GuardProgram::arrays.
   };
 
-  // A route is a view that the autograd nodes use in place of a slot (see view_links.h). They make it, rather than the
+  // A route is a view that the autograd nodes use in place of a port (see view_links.h). They make it, rather than the
   // exit.
   struct Route {
-    int slot;
+    int port;
     ProgramStep view;
   };
 

@@ -28,7 +28,7 @@ Graph WithoutMarkers(Graph graph, size_t input_count, std::vector<NodeId>& renum
   return graph;
 }
 
-// Maps the node of each input and output that needs a gradient to its slot.
+// Maps the node of each input and output that needs a gradient to its port.
 absl::flat_hash_map<NodeId, int> PortsOf(const Dataflow& flow, const GradientRequest& request) {
   const Graph& graph = flow.graph();
   absl::flat_hash_map<NodeId, int> ports;
@@ -47,7 +47,7 @@ absl::flat_hash_map<NodeId, int> PortsOf(const Dataflow& flow, const GradientReq
 std::vector<NodeId> NodesOf(const absl::flat_hash_map<NodeId, int>& ports, const Graph& graph, bool inputs,
                             absl::Span<const NodeId> others = {}) {
   std::vector<NodeId> nodes(others.begin(), others.end());
-  for (const auto& [id, slot] : ports) {
+  for (const auto& [id, port] : ports) {
     if ((graph[id].op == Op::kInput) == inputs) nodes.push_back(id);
   }
   std::ranges::sort(nodes);
@@ -89,10 +89,10 @@ bool Backward::Serves(SymbolValues symbols) const {
 // An assembly builds one backward graph.
 class Differentiation::Assembly {
  public:
-  // `kept` lists the plain nodes that the graph may take as inputs, and `slots` the order in which they are passed.
+  // `kept` lists the plain nodes that the graph may take as inputs, and `ports` the order in which they are passed.
   Assembly(const Differentiation& owner, SymbolValues symbols, bool is_portable, absl::Span<const NodeId> kept,
-           const KeptNodes& places, std::vector<int> slots)
-      : slots(std::move(slots)),
+           const KeptNodes& places, std::vector<int> ports)
+      : ports(std::move(ports)),
         owner_(owner),
         kept_(kept),
         places_(places),
@@ -171,13 +171,13 @@ class Differentiation::Assembly {
     return std::move(result_);
   }
 
-  std::vector<int> slots;  // A slot is appended when the graph needs one that is not listed.
+  std::vector<int> ports;  // A port is appended when the graph needs one that is not listed.
 
  private:
   Value Link(NodeId marked, int piece) {
-    const std::vector<int>& links = owner_.slots_[piece].links;
+    const std::vector<int>& links = owner_.piece_ports_[piece].links;
     const auto position = std::ranges::find(links, owner_.links_[piece].at(marked)) - links.begin();
-    result_.operands.push_back(first_kept_ + static_cast<int>(slots.size() + position));
+    result_.operands.push_back(first_kept_ + static_cast<int>(ports.size() + position));
     const Node& like = owner_.marked_flow_.ShapeOf(marked);
     return backward_.builder.Input(absl::StrCat("link", position), like.dtype, like.shape,
                                    IsStorage(like.op) ? like.index[0].strides : RowMajorStrides(like.shape));
@@ -191,8 +191,8 @@ class Differentiation::Assembly {
       return plain_.Get(value, [this](NodeId each) { return KeptValue(each); });
     if (!std::ranges::binary_search(kept_, id)) return std::nullopt;
     const Kept& place = places_.at(id);
-    const auto position = std::ranges::find(slots, place.slot) - slots.begin();
-    if (position == std::ssize(slots)) slots.push_back(place.slot);
+    const auto position = std::ranges::find(ports, place.port) - ports.begin();
+    if (position == std::ssize(ports)) ports.push_back(place.port);
     result_.operands.push_back(first_kept_ + static_cast<int>(position));
     return backward_.builder.Input(absl::StrCat("saved", position), owner_.plain_[id].dtype, flow.ShapeOf(id).shape,
                                    place.strides);
@@ -213,8 +213,8 @@ Differentiation::Differentiation(Graph marked, const GradientRequest& request)
       plain_(WithoutMarkers(marked_, request.inputs.size(), plain_ids_)),
       marked_flow_(marked_),
       plain_flow_(plain_),
-      ports_(PortsOf(marked_flow_, request)),
-      gradients_(marked_flow_, NodesOf(ports_, marked_, true, aliases()), NodesOf(ports_, marked_, false)),
+      node_ports_(PortsOf(marked_flow_, request)),
+      gradients_(marked_flow_, NodesOf(node_ports_, marked_, true, aliases()), NodesOf(node_ports_, marked_, false)),
       forward_(plain_) {
   Needs needs;
   std::vector<NodeId> needed;
@@ -246,8 +246,8 @@ Differentiation::Differentiation(Graph marked, const GradientRequest& request)
     places_.try_emplace(id, place);
     held_places_.try_emplace(id, place);
   }
-  for (NodeId id : held_) held_slots_.push_back(held_places_.at(id).slot);
-  AssignSlots(request, needs, is_holdable);
+  for (NodeId id : held_) held_ports_.push_back(held_places_.at(id).port);
+  AssignPorts(request, needs, is_holdable);
 }
 
 bool Differentiation::IsAlias(NodeId marked) const {
@@ -271,26 +271,26 @@ std::vector<NodeId> Differentiation::ToPlain(absl::Span<const NodeId> marked) co
 
 // A backward pass that reaches a piece goes on to the pieces that it uses, so a piece inherits their loans.
 Differentiation::Loans Differentiation::FindLoans(const GradientRequest& request) const {
-  absl::flat_hash_map<NodeId, std::vector<size_t>> slots_saved_by;
-  size_t slot_count = 0;
+  absl::flat_hash_map<NodeId, std::vector<size_t>> ports_saved_by;
+  size_t port_count = 0;
   const auto note = [&](const auto& array) {
-    for (NodeId saver : array.savers) slots_saved_by[saver].push_back(slot_count);
-    ++slot_count;
+    for (NodeId saver : array.savers) ports_saved_by[saver].push_back(port_count);
+    ++port_count;
   };
   std::ranges::for_each(request.inputs, note);
   std::ranges::for_each(request.outputs, note);
   Loans loans;
   absl::flat_hash_map<NodeId, size_t> makers;
   for (const Piece& piece : gradients_.pieces()) {
-    std::vector<bool> may_be_lent(slot_count);
+    std::vector<bool> may_be_lent(port_count);
     for (NodeId source : piece.sources) {
       if (const auto maker = makers.find(source); maker != makers.end())
         std::transform(may_be_lent.begin(), may_be_lent.end(), loans[maker->second].begin(), may_be_lent.begin(),
                        std::logical_or());
     }
     for (NodeId id : piece.nodes) {
-      if (!slots_saved_by.contains(id)) continue;
-      for (size_t slot : slots_saved_by[id]) may_be_lent[slot] = true;
+      if (!ports_saved_by.contains(id)) continue;
+      for (size_t port : ports_saved_by[id]) may_be_lent[port] = true;
     }
     for (NodeId result : piece.results) makers[result] = loans.size();
     loans.push_back(std::move(may_be_lent));
@@ -333,24 +333,24 @@ std::vector<NodeId> Differentiation::FindReadBySecondDerivative(const Needs& nee
   return ToPlain(read);
 }
 
-// Marks the plain nodes that the chosen `slots` already hold, and records their places. If `is_direct` is given, only
+// Marks the plain nodes that the chosen `ports` already hold, and records their places. If `is_direct` is given, only
 // the nodes that it marks are considered.
-std::vector<bool> Differentiation::Offer(const std::vector<bool>& slots, const std::vector<bool>* is_direct) {
+std::vector<bool> Differentiation::Offer(const std::vector<bool>& ports, const std::vector<bool>* is_direct) {
   std::vector<bool> at_hand(plain_.size());
-  const auto offer = [&](NodeId id, size_t slot, Strides strides) {
+  const auto offer = [&](NodeId id, size_t port, Strides strides) {
     if (id < 0 || (is_direct != nullptr && !(*is_direct)[id]) || plain_flow_.IsOpaque(id)) return;
     at_hand[id] = true;
-    places_.try_emplace(id, Kept{static_cast<int>(slot), std::move(strides)});
+    places_.try_emplace(id, Kept{static_cast<int>(port), std::move(strides)});
   };
   const size_t input_count = plain_.inputs.size();
-  for (size_t slot = 0; slot < input_count; ++slot) {
-    if (const NodeId id = plain_.inputs[slot]; slots[slot]) offer(id, slot, plain_[id].index[0].strides);
+  for (size_t port = 0; port < input_count; ++port) {
+    if (const NodeId id = plain_.inputs[port]; ports[port]) offer(id, port, plain_[id].index[0].strides);
   }
-  for (size_t slot = input_count; slot < slots.size(); ++slot) {
-    const NodeId output = plain_.outputs[slot - input_count];
+  for (size_t port = input_count; port < ports.size(); ++port) {
+    const NodeId output = plain_.outputs[port - input_count];
     NodeId id = plain_[output].op == Op::kAlloc ? plain_flow_.LastVersion(output) : output;
     if (id >= 0 && plain_flow_.IsWholeStore(id)) id = plain_[id].args[1];
-    if (slots[slot]) offer(id, slot, plain_.OutputStrides(output));
+    if (ports[port]) offer(id, port, plain_.OutputStrides(output));
   }
   return at_hand;
 }
@@ -361,7 +361,7 @@ bool Differentiation::RecallLoans(const Needs& needs, const Loans& loans, std::v
   for (size_t piece = 0; piece < needs.size(); ++piece) {
     const std::vector<bool> is_used = FindUsed(plain_flow_, ToPlain(needs[piece]), saved_);
     for (NodeId id : saved_) {
-      if (!is_used[id] || !places_.contains(id) || loans[piece][places_[id].slot]) continue;
+      if (!is_used[id] || !places_.contains(id) || loans[piece][places_[id].port]) continue;
       places_.erase(id);
       at_hand[id] = false;
       has_recalled = true;
@@ -403,58 +403,58 @@ Differentiation::KeptNodes Differentiation::Save(absl::Span<const NodeId> nodes)
   return places;
 }
 
-void Differentiation::AssignSlots(const GradientRequest& request, const Needs& needs,
+void Differentiation::AssignPorts(const GradientRequest& request, const Needs& needs,
                                   const std::vector<bool>& is_holdable) {
-  const auto slot_of = [&](NodeId id) {
+  const auto port_of = [&](NodeId id) {
     const auto [known, added] =
-        ports_.try_emplace(id, forward_.inputs.size() + forward_.outputs.size() + hidden_.size());
+        node_ports_.try_emplace(id, forward_.inputs.size() + forward_.outputs.size() + hidden_.size());
     if (added) hidden_.push_back(&marked_flow_.ShapeOf(id));
     return known->second;
   };
   Links earlier;
-  for (NodeId id : aliases()) earlier[id] = slot_of(id);
+  for (NodeId id : aliases()) earlier[id] = port_of(id);
   for (int i = 0; i < std::ssize(is_holdable); ++i) {
     if (!is_holdable[i]) earlier[marked_.inputs[i]] = i;
   }
   for (const Piece& piece : gradients_.pieces()) {
-    Slots slots;
-    std::ranges::transform(piece.results, std::back_inserter(slots.results), slot_of);
-    std::ranges::transform(piece.sources, std::back_inserter(slots.sources), slot_of);
+    Ports ports;
+    std::ranges::transform(piece.results, std::back_inserter(ports.results), port_of);
+    std::ranges::transform(piece.sources, std::back_inserter(ports.sources), port_of);
     Assembly assembly(*this, marked_.symbol_hints, false, saved_, places_, {});
-    assembly.Finish(static_cast<int>(slots_.size()), std::vector(piece.results.size(), Seed::kDense),
+    assembly.Finish(static_cast<int>(piece_ports_.size()), std::vector(piece.results.size(), Seed::kDense),
                     [&](NodeId id) { return assembly.Plain(id); });
-    slots.saved = std::move(assembly.slots);
+    ports.saved = std::move(assembly.ports);
 
     Links candidates = earlier;
     for (NodeId id : piece.results) {
-      if (const size_t output = slot_of(id) - request.inputs.size(); output < request.outputs.size())
-        LinkToOwnResult(id, slot_of(id), request.outputs[output].savers, candidates);
+      if (const size_t output = port_of(id) - request.inputs.size(); output < request.outputs.size())
+        LinkToOwnResult(id, port_of(id), request.outputs[output].savers, candidates);
     }
-    for (const auto& [id, slot] : links_.emplace_back(FindLinks(needs[slots_.size()], candidates)))
-      slots.links.push_back(slot);
-    std::ranges::sort(slots.links);
-    slots.links.erase(std::ranges::unique(slots.links).begin(), slots.links.end());
+    for (const auto& [id, port] : links_.emplace_back(FindLinks(needs[piece_ports_.size()], candidates)))
+      ports.links.push_back(port);
+    std::ranges::sort(ports.links);
+    ports.links.erase(std::ranges::unique(ports.links).begin(), ports.links.end());
     // An autograd node must save its own result to refer to it, or there would be a reference cycle.
-    for (int slot : slots.links) {
-      if (std::ranges::count(slots.results, slot) != 0 && std::ranges::count(slots.saved, slot) == 0)
-        slots.saved.push_back(slot);
+    for (int port : ports.links) {
+      if (std::ranges::count(ports.results, port) != 0 && std::ranges::count(ports.saved, port) == 0)
+        ports.saved.push_back(port);
     }
     for (NodeId id : piece.results) {
-      if (!marked_flow_.IsFromHold(id)) earlier[id] = slot_of(id);
+      if (!marked_flow_.IsFromHold(id)) earlier[id] = port_of(id);
     }
-    slots_.push_back(std::move(slots));
+    piece_ports_.push_back(std::move(ports));
   }
 }
 
 // An operator that saves its result, as `tanh` does, gets its second derivative through that result. Its rule refers to
 // the nodes under the marker, so those become the candidates.
-void Differentiation::LinkToOwnResult(NodeId result, int slot, absl::Span<const NodeId> savers,
+void Differentiation::LinkToOwnResult(NodeId result, int port, absl::Span<const NodeId> savers,
                                       Links& candidates) const {
   for (NodeId id : savers) {
     while (id <= result && marked_[id].op == Op::kDerive && plain_ids_[id] == plain_ids_[result]) {
       id = marked_[id].args[0];
       if (MarksResult(marked_[id]) || marked_[id].op == Op::kInput) break;
-      candidates[id] = slot;
+      candidates[id] = port;
     }
   }
 }
@@ -482,17 +482,17 @@ Differentiation::Links Differentiation::FindLinks(std::vector<NodeId> needed, co
 }
 
 Backward Differentiation::BackwardOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const {
-  Assembly assembly(*this, symbols, false, saved_, places_, slots_[piece].saved);
+  Assembly assembly(*this, symbols, false, saved_, places_, piece_ports_[piece].saved);
   return assembly.Finish(piece, seeds, [&](NodeId id) { return assembly.Plain(id); });
 }
 
 Backward Differentiation::ReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const {
-  Assembly assembly(*this, symbols, true, saved_, places_, slots_[piece].saved);
+  Assembly assembly(*this, symbols, true, saved_, places_, piece_ports_[piece].saved);
   return assembly.Finish(piece, seeds, [&](NodeId id) { return assembly.Plain(id); });
 }
 
 Backward Differentiation::DifferentiableReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const {
-  Assembly assembly(*this, symbols, true, held_, held_places_, held_slots_);
+  Assembly assembly(*this, symbols, true, held_, held_places_, held_ports_);
   return assembly.Finish(piece, seeds, [&](NodeId id) { return assembly.Differentiable(id, piece); });
 }
 

@@ -9,11 +9,11 @@
 // The *marked* graph is the one given, with its `detach`, `hold` and `derive` markers, and the *plain* graph is the
 // same without them. Each piece (see pieces.h) gets its own backward graph.
 //
-// Arrays are numbered by *slots*: first the forward graph's inputs, then its outputs, then hidden slots, which hold no
+// Arrays are numbered by *ports*: first the forward graph's inputs, then its outputs, then hidden ports, which hold no
 // data and only carry gradients from one piece to another.
 //
 // The last inputs of the marked graph may be *aliases*, which the request does not list. An alias occurs only in
-// surrogates, where it collects the gradient of some of the uses of an array. The aliases are the first hidden slots.
+// surrogates, where it collects the gradient of some of the uses of an array. The aliases are the first hidden ports.
 #pragma once
 
 #include <vector>
@@ -60,7 +60,7 @@ bool DropMarkers(Graph& graph);
 
 class Differentiation {
  public:
-  struct Slots {
+  struct Ports {
     std::vector<int> results;
     std::vector<int> sources;
     std::vector<int> saved;
@@ -78,30 +78,30 @@ class Differentiation {
   const Graph& forward() const { return forward_; }
   size_t visible_output_count() const { return marked_.outputs.size(); }
   // The pieces are in topological order.
-  const std::vector<Slots>& pieces() const { return slots_; }
-  // Returns the nodes that give the hidden slots their dtypes and shapes.
+  const std::vector<Ports>& pieces() const { return piece_ports_; }
+  // Returns the nodes that give the hidden ports their dtypes and shapes.
   const std::vector<const Node*>& hidden() const { return hidden_; }
-  // The *held* slots are enough for a second derivative to recompute what it needs of the forward pass.
-  const std::vector<int>& held() const { return held_slots_; }
+  // The *held* ports are enough for a second derivative to recompute what it needs of the forward pass.
+  const std::vector<int>& held() const { return held_ports_; }
 
-  // The arrays that are kept for this graph are the piece's `saved` slots.
+  // The arrays that are kept for this graph are the piece's `saved` ports.
   Backward BackwardOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const;
   // A *replay* is a backward graph for another system to run, so it has no control flow. It returns the gradients of
   // the sources, and then those of the operators inside the piece.
   Backward ReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const;
-  // This replay can be differentiated again. The arrays that are kept for it are the held slots and then the links,
+  // This replay can be differentiated again. The arrays that are kept for it are the held ports and then the links,
   // whose data it does not read. Its only markers are `detach` and a `derive` of two operands.
   Backward DifferentiableReplayOf(int piece, absl::Span<const Seed> seeds, SymbolValues symbols) const;
 
  private:
   struct Kept {
-    int slot;
+    int port;
     Strides strides;
   };
   using KeptNodes = absl::flat_hash_map<NodeId, Kept>;  // This says where each plain node is kept.
-  using Links = absl::flat_hash_map<NodeId, int>;  // This gives the slot from which a marked node takes its history.
+  using Links = absl::flat_hash_map<NodeId, int>;  // This gives the port from which a marked node takes its history.
   using Needs = std::vector<std::vector<NodeId>>;  // These are the marked nodes whose values each piece needs.
-  using Loans = std::vector<std::vector<bool>>;    // This says, for each piece, whether each slot may be lent to it.
+  using Loans = std::vector<std::vector<bool>>;    // This says, for each piece, whether each port may be lent to it.
   class Assembly;
 
   absl::Span<const NodeId> aliases() const { return absl::MakeConstSpan(marked_.inputs).subspan(plain_.inputs.size()); }
@@ -111,11 +111,11 @@ class Differentiation {
   Loans FindLoans(const GradientRequest& request) const;
   std::vector<bool> FindHoldable(const GradientRequest& request, const Needs& needs, const Loans& loans) const;
   std::vector<NodeId> FindReadBySecondDerivative(const Needs& needs, const std::vector<bool>& is_holdable) const;
-  std::vector<bool> Offer(const std::vector<bool>& slots, const std::vector<bool>* is_direct);
+  std::vector<bool> Offer(const std::vector<bool>& ports, const std::vector<bool>* is_direct);
   bool RecallLoans(const Needs& needs, const Loans& loans, std::vector<bool>& at_hand);
   KeptNodes Save(absl::Span<const NodeId> nodes);
-  void AssignSlots(const GradientRequest& request, const Needs& needs, const std::vector<bool>& is_holdable);
-  void LinkToOwnResult(NodeId result, int slot, absl::Span<const NodeId> savers, Links& candidates) const;
+  void AssignPorts(const GradientRequest& request, const Needs& needs, const std::vector<bool>& is_holdable);
+  void LinkToOwnResult(NodeId result, int port, absl::Span<const NodeId> savers, Links& candidates) const;
   Links FindLinks(std::vector<NodeId> needed, const Links& candidates) const;
 
   const Graph marked_;
@@ -123,7 +123,7 @@ class Differentiation {
   const Graph plain_;
   const Dataflow marked_flow_;
   const Dataflow plain_flow_;
-  absl::flat_hash_map<NodeId, int> ports_;  // This gives the slots of marked nodes.
+  absl::flat_hash_map<NodeId, int> node_ports_;  // This gives the ports of marked nodes.
   const GradientFlow gradients_;
 
   Graph forward_;
@@ -132,8 +132,8 @@ class Differentiation {
   std::vector<NodeId> held_;  // These are plain nodes, in ascending order.
   KeptNodes held_places_;
   std::vector<bool> is_repeated_;  // This says for each plain node whether a second derivative gets its true value.
-  std::vector<int> held_slots_;
-  std::vector<Slots> slots_;
+  std::vector<int> held_ports_;
+  std::vector<Ports> piece_ports_;
   std::vector<Links> links_;  // Each piece has one entry.
   std::vector<const Node*> hidden_;
 };

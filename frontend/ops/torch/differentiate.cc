@@ -20,17 +20,17 @@ void Renumber(GradientRequest& request, const std::vector<NodeId>& new_ids) {
   }
 }
 
-// The aliases of the routes are the first hidden slots, which follow the outputs.
+// The aliases of the routes are the first hidden ports, which follow the outputs.
 void TakeRoutes(Trace& trace, absl::Span<const ViewRoute> routes, TracedRegion& region) {
   const ArrayBuilder& arrays = trace.arrays();
-  std::vector<const Storage*> slots(arrays.inputs().begin(), arrays.inputs().end());
-  slots.insert(slots.end(), arrays.outputs().begin(), arrays.outputs().end());
+  std::vector<const Storage*> ports(arrays.inputs().begin(), arrays.inputs().end());
+  ports.insert(ports.end(), arrays.outputs().begin(), arrays.outputs().end());
   std::vector<ProgramStep>& exit = trace.recorder().program().exit;
   for (const ViewRoute& route : routes) {
-    const auto slot = route.parent >= 0 ? std::ssize(arrays.inputs()) + std::ssize(region.outputs) + route.parent
-                                        : std::ranges::find(slots, route.storage) - slots.begin();
+    const auto port = route.parent >= 0 ? std::ssize(arrays.inputs()) + std::ssize(region.outputs) + route.parent
+                                        : std::ranges::find(ports, route.storage) - ports.begin();
     const auto step = std::ranges::find(exit, route.view, &ProgramStep::target);
-    region.routes.push_back({static_cast<int>(slot), std::move(*step)});
+    region.routes.push_back({static_cast<int>(port), std::move(*step)});
     exit.erase(step);
   }
 }

@@ -1,6 +1,6 @@
 """Defines the nodes that join a region to PyTorch's autograd.
 
-Each piece of a region becomes one node, and a slot numbers one of the region's tensors.
+Each piece of a region becomes one node, and a port numbers one of the region's tensors.
 `passes/autodiff/differentiation.h` explains both.
 """
 
@@ -15,14 +15,14 @@ from .checkpoints import current_scope
 from .exits import tracked_view
 from .replay import replay
 
-Slots = tuple[int, ...]
+Ints = tuple[int, ...]
 
 
 class Piece(NamedTuple):
-    results: Slots
-    sources: Slots
-    saved: Slots
-    links: Slots
+    results: Ints
+    sources: Ints
+    saved: Ints
+    links: Ints
 
 
 class Route(NamedTuple):
@@ -31,11 +31,11 @@ class Route(NamedTuple):
     The nodes take that view in place of an alias, as `tracer/exits/view_links.h` explains.
     """
 
-    shape: Slots
-    strides: Slots
+    shape: Ints
+    strides: Ints
     offset: int  # This counts from the start of the owner.
-    owner_shape: Slots
-    owner_strides: Slots
+    owner_shape: Ints
+    owner_strides: Ints
 
     def narrow(self, gradient: Any) -> Any:
         """Extracts the gradient of the view from that of the alias, which has the owner's shape."""
@@ -52,7 +52,7 @@ class Route(NamedTuple):
         return alias
 
 
-def _without_data(shape: Slots, dtype: Any) -> Any:
+def _without_data(shape: Ints, dtype: Any) -> Any:
     return torch.empty_strided(shape, [0] * len(shape), dtype=dtype)
 
 
@@ -108,30 +108,30 @@ class HeldByHooks:
 
 class Plan:
     def __init__(
-        self, native: Autograd, pieces: Sequence[tuple[Slots, ...]], held: Slots, written: Slots, is_repeatable: bool
+        self, native: Autograd, pieces: Sequence[tuple[Ints, ...]], held: Ints, written: Ints, is_repeatable: bool
     ) -> None:
         self.native, self.pieces, self.held = native, [Piece(*piece) for piece in pieces], held
         self.written, self.is_repeatable = written, is_repeatable
-        self.makers = {slot: number for number, piece in enumerate(self.pieces) for slot in piece.results}
-        self.saved = [*held, *(slot for piece in self.pieces for slot in piece.saved)]  # Hooks see them in this order.
+        self.makers = {port: number for number, piece in enumerate(self.pieces) for port in piece.results}
+        self.saved = [*held, *(port for piece in self.pieces for port in piece.saved)]  # Hooks see them in this order.
 
     def __call__(
-        self, inputs: tuple[Any, ...], outputs: tuple[Any, ...], hidden: Any, views: Any, symbols: Slots
+        self, inputs: tuple[Any, ...], outputs: tuple[Any, ...], hidden: Any, views: Any, symbols: Ints
     ) -> list[Any]:
         """Gives the outputs of one run their autograd history, and returns the view for each route."""
         first_alias = len(inputs) + len(outputs)
         tensors = [*inputs, *outputs, *[_without_data(*layout) for layout in hidden]]
         routes: dict[int, Route] = {}
         unmade = dict(enumerate(views, first_alias))
-        for slot, (parent, shape, strides, offset) in unmade.items():
+        for port, (parent, shape, strides, offset) in unmade.items():
             if (outer := routes.get(parent)) is None:
-                routes[slot] = Route(shape, strides, offset, tensors[parent].shape, tensors[parent].stride())
+                routes[port] = Route(shape, strides, offset, tensors[parent].shape, tensors[parent].stride())
             else:
-                routes[slot] = outer._replace(shape=shape, strides=strides, offset=outer.offset + offset)
+                routes[port] = outer._replace(shape=shape, strides=strides, offset=outer.offset + offset)
 
-        def link(slot: int) -> Any:
-            tensor = _made(slot, tensors, unmade)
-            has_data = slot < first_alias or slot in routes
+        def link(port: int) -> Any:
+            tensor = _made(port, tensors, unmade)
+            has_data = port < first_alias or port in routes
             # No write can change the history of a leaf, and autograd keeps the leaf alive in any case.
             return _link(tensor) if has_data and not tensor.is_leaf else tensor
 
@@ -139,26 +139,26 @@ class Plan:
             hooks = _top_hooks(False)
             if hooks and (scope := current_scope()) and self.saved:
                 scope.note_run(self, inputs, symbols)
-            held = (HeldByHooks if hooks else Held)([tensors[slot] for slot in self.held]) if self.held else None
+            held = (HeldByHooks if hooks else Held)([tensors[port] for port in self.held]) if self.held else None
             for number, piece in enumerate(self.pieces):
-                sources = [_made(slot, tensors, unmade) if unmade else tensors[slot] for slot in piece.sources]
+                sources = [_made(port, tensors, unmade) if unmade else tensors[port] for port in piece.sources]
                 # Saving a tensor whose history leads back to this node would form a cycle that is never freed.
                 saved = [
-                    tensors[slot].detach() if self.makers.get(slot, -1) > number else tensors[slot]
-                    for slot in piece.saved
+                    tensors[port].detach() if self.makers.get(port, -1) > number else tensors[port]
+                    for port in piece.saved
                 ]
-                links = {slot: link(slot) for slot in piece.links if slot not in piece.saved}
+                links = {port: link(port) for port in piece.links if port not in piece.saved}
                 call = self, number, symbols, routes, held if piece.saved else None, links
-                _apply((call, saved, tuple([tensors[slot] for slot in piece.results])), *sources)
-        return [_made(slot, tensors, unmade) for slot in routes]
+                _apply((call, saved, tuple([tensors[port] for port in piece.results])), *sources)
+        return [_made(port, tensors, unmade) for port in routes]
 
 
-def _made(slot: int, tensors: list[Any], unmade: dict[int, Any]) -> Any:
-    """Returns the tensor of a slot. A view is made on first use, as its base must have a history by then."""
-    if slot in unmade:
-        parent, *layout = unmade.pop(slot)
-        tensors[slot] = tracked_view(_made(parent, tensors, unmade), *layout)
-    return tensors[slot]
+def _made(port: int, tensors: list[Any], unmade: dict[int, Any]) -> Any:
+    """Returns the tensor of a port. A view is made on first use, as its base must have a history by then."""
+    if port in unmade:
+        parent, *layout = unmade.pop(port)
+        tensors[port] = tracked_view(_made(parent, tensors, unmade), *layout)
+    return tensors[port]
 
 
 class CompiledRegion(torch.autograd.Function):  # type: ignore[misc]
@@ -212,9 +212,9 @@ def _replay(ctx: Any, gradients: Sequence[Any], saved: Sequence[Any], cause: str
             return gradients[position]
         if (position := position - len(gradients)) < len(plan.held):
             return ctx.held[position]
-        slot = piece.links[position - len(plan.held)]
-        link = saved[piece.saved.index(slot)] if slot in piece.saved else ctx.links[slot]
-        return ctx.routes[slot].widen(link) if slot in ctx.routes else link
+        port = piece.links[position - len(plan.held)]
+        link = saved[piece.saved.index(port)] if port in piece.saved else ctx.links[port]
+        return ctx.routes[port].widen(link) if port in ctx.routes else link
 
     # The gradients of a node that saves nothing depend only on those of its results.
     is_differentiable = torch.is_grad_enabled() and bool(piece.saved)
@@ -228,7 +228,7 @@ def _replay(ctx: Any, gradients: Sequence[Any], saved: Sequence[Any], cause: str
     return results[: len(piece.sources)]
 
 
-def conform(tensor: Any, shape: Slots, strides: Slots, dtype: Any) -> Any:
+def conform(tensor: Any, shape: Ints, strides: Ints, dtype: Any) -> Any:
     """Returns a copy with the layout that compiled code expects. A batched or wrapped tensor is returned as it is."""
     if shape and tensor.shape != shape:
         raise RuntimeError(f"a tensor for the backward pass has the shape {list(tensor.shape)}, not {list(shape)}")

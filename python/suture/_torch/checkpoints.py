@@ -37,7 +37,7 @@ _core = torch._C
 _top_hooks = _core._autograd._top_saved_tensors_default_hooks
 _FIRST_CALL, _SECOND_CALL = checkpoint._checkpoint_hook, checkpoint._recomputation_hook
 
-# An origin identifies a saved tensor: by a run's number and a slot, or by BY_PYTORCH and its position among the saves.
+# An origin identifies a saved tensor: by a run's number and a port, or by BY_PYTORCH and its position among the saves.
 Origin = tuple[int, int]
 BY_PYTORCH = -1
 # A place identifies a call: by the number of tensors that its checkpoint has been given so far, and the callee's code.
@@ -84,11 +84,11 @@ class Run:
         return self.inputs is not None and all(self.inputs[i]._version == was for i, was in self.versions.items())
 
     def repeat(self, arguments: list[Any]) -> list[Any]:
-        """Runs the region's graph again, and returns the tensor of each slot."""
+        """Runs the region's graph again, and returns the tensor of each port."""
         if self.inputs is None or not self.can_be_repeated():
             raise checkpoint.CheckpointError("an input of a compiled function has been modified since its forward pass")
         inputs = [arguments[x.position] if type(x) is Argument else x for x in self.inputs]
-        inputs = [_copy(x) if slot in self.plan.written else x for slot, x in enumerate(inputs)]
+        inputs = [_copy(x) if port in self.plan.written else x for port, x in enumerate(inputs)]
         with _core._DisableTorchDispatch(), _core.DisableTorchFunction(), torch.no_grad(), torch.random.fork_rng([]):
             torch.set_rng_state(self.random_state)
             outputs = self.plan.native.repeat(self.symbols, *inputs)
@@ -137,7 +137,7 @@ class Recomputation(NamedTuple):
         for number, run in enumerate(self.hidden_runs):
             if run.can_be_repeated() and (steps := run.plan.native.replay_forward(run.symbols)):
                 tensors = run.replay(steps)
-                self.tensors.update({(number, slot): tensors[slot] for slot in run.plan.saved})
+                self.tensors.update({(number, port): tensors[port] for port in run.plan.saved})
 
 
 class Outline(NamedTuple):
@@ -213,13 +213,13 @@ class FirstCall(Scope):
             return
         run = self.runs[-1]
         run.inputs = [*map(self._stand_in, inputs)]
-        for slot, x in enumerate(run.inputs):
-            if not isinstance(x, torch.Tensor) or slot in plan.written or _is_weight(x):
+        for port, x in enumerate(run.inputs):
+            if not isinstance(x, torch.Tensor) or port in plan.written or _is_weight(x):
                 continue
             if x.grad_fn is not None and x.grad_fn._sequence_nr() >= self.first_node:
-                run.inputs[slot] = _copy(x)  # This call has made it, and is free to overwrite it.
+                run.inputs[port] = _copy(x)  # This call has made it, and is free to overwrite it.
             else:
-                run.versions[slot] = x._version
+                run.versions[port] = x._version
 
     def pack(self, tensor: Any) -> Saved:
         saved = super().pack(tensor)
@@ -259,13 +259,13 @@ class FirstCall(Scope):
         is_same_code = second.code == self.code()[: len(second.code)]
         repeated: dict[int, list[Any]] = {}
         for saved in self.alive():
-            number, slot = saved.origin
+            number, port = saved.origin
             is_comparable = is_same_code and (self.is_plain or number != BY_PYTORCH)
             saved.recomputed = second.tensors.get(saved.origin, saved.kept) if is_comparable else saved.kept
             if saved.recomputed is None:
                 if number not in repeated:
                     repeated[number] = self.runs[number].repeat(second.arguments)
-                saved.recomputed = repeated[number][slot]
+                saved.recomputed = repeated[number][port]
 
 
 class SecondCall(Scope):

@@ -39,12 +39,12 @@ void ExpectFiniteDifferences(const std::string& body) {
   const Arrays inputs = {{.31, .82, .47, .66, .25, .93, .58, .14, .79}, {.72, .19, .88, .35, .61, .43, .97, .54, .26}};
   const Differentiation differentiation(graph, AllOf(graph));
   ASSERT_EQ(differentiation.pieces().size(), 1);
-  const Differentiation::Slots& piece = differentiation.pieces()[0];
-  const Arrays slots = Evaluated(differentiation.forward(), inputs);
+  const Differentiation::Ports& piece = differentiation.pieces()[0];
+  const Arrays ports = Evaluated(differentiation.forward(), inputs);
   const Backward backward = differentiation.BackwardOf(0, {Seed::kUniform}, {});
   Arrays operands;
   for (int position : backward.operands)
-    operands.push_back(position == 0 ? std::vector{1.0} : slots[piece.saved[position - 1]]);
+    operands.push_back(position == 0 ? std::vector{1.0} : ports[piece.saved[position - 1]]);
   const Arrays results = Evaluated(backward.graph, operands);
 
   constexpr double kStep = 1e-6;
