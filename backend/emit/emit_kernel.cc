@@ -188,15 +188,15 @@ class KernelEmitter {
     return {width, static_cast<int>(ConstantOf(count).value_or(width)), mask};
   }
 
-  // A Piece is one tile of an axis. `common_length`, if known, divides the length of every tile of that axis.
-  struct Piece {
+  // A Tile is a range of one axis. `common_length`, if known, divides the length of every tile of that axis.
+  struct Tile {
     Value* begin;
     Value* end;
     std::optional<int64_t> common_length;
   };
-  Piece PieceOf(const SymInt& total, int64_t length, Value* piece) {
+  Tile TileOf(const SymInt& total, int64_t length, Value* number) {
     if (total.is_constant() && total.constant() <= length) return {b_.getInt64(0), Size(total), total.constant()};
-    Value* begin = b_.CreateNSWMul(piece, b_.getInt64(length));
+    Value* begin = b_.CreateNSWMul(number, b_.getInt64(length));
     Value* end =
         b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateNSWAdd(begin, b_.getInt64(length)), Size(total));
     return {begin, end, total.is_constant() ? std::optional(std::gcd(total.constant(), length)) : std::nullopt};
@@ -204,30 +204,30 @@ class KernelEmitter {
 
   void EmitUnit(Value* unit) {
     const Shape units = nest_.UnitShape();
-    std::vector<Value*> pieces(nest_.outer_rank);
+    std::vector<Value*> tile_numbers(nest_.outer_rank);
     for (int axis = nest_.outer_rank - 1; axis > 0; --axis) {
-      pieces[axis] = b_.CreateURem(unit, Size(units[axis]));
+      tile_numbers[axis] = b_.CreateURem(unit, Size(units[axis]));
       unit = b_.CreateUDiv(unit, Size(units[axis]));
     }
-    pieces[0] = piece_number_ = unit;
+    tile_numbers[0] = slab_ = unit;
     for (int axis = 0; axis < nest_.outer_rank; ++axis) {
-      if (!HasLoopInUnit(axis)) indices_[axis] = pieces[axis];
+      if (!HasLoopInUnit(axis)) indices_[axis] = tile_numbers[axis];
     }
-    EmitLoopsOfUnit(pieces, 0);
+    EmitLoopsOfUnit(tile_numbers, 0);
   }
 
   bool HasLoopInUnit(int axis) const { return axis == nest_.vector_axis || nest_.SpanOf(axis) != 1; }
 
-  void EmitLoopsOfUnit(absl::Span<Value* const> pieces, int axis) {
+  void EmitLoopsOfUnit(absl::Span<Value* const> tile_numbers, int axis) {
     while (axis < nest_.outer_rank && !HasLoopInUnit(axis)) ++axis;
     Hoist(0, static_cast<int>(values_.size()));
     if (axis == nest_.outer_rank) return EmitBlocks();
-    const Piece piece = PieceOf(nest_.extents[axis], nest_.SpanOf(axis), pieces[axis]);
+    const Tile tile = TileOf(nest_.extents[axis], nest_.SpanOf(axis), tile_numbers[axis]);
     if (axis == nest_.vector_axis)
-      return VectorLoop(piece.begin, piece.end, piece.common_length, Frequency::kUsual, [&] { EmitBlocks(); });
-    Loop(piece.begin, piece.end, 1, [&](Value* index) {
+      return VectorLoop(tile.begin, tile.end, tile.common_length, Frequency::kUsual, [&] { EmitBlocks(); });
+    Loop(tile.begin, tile.end, 1, [&](Value* index) {
       indices_[axis] = index;
-      EmitLoopsOfUnit(pieces, axis + 1);
+      EmitLoopsOfUnit(tile_numbers, axis + 1);
     });
     indices_[axis] = nullptr;
   }
@@ -326,15 +326,15 @@ class KernelEmitter {
     for (auto& [id, sum] : scaled_sums_) {
       const int term = nest_.instructions[id].args[0];
       Value* spare =
-          AddsPieces(id) ? Widen(EmitLoad(b_, target_, SpareOf(nest_.instructions[term]), active_)) : nullptr;
+          AddsTiles(id) ? Widen(EmitLoad(b_, target_, SpareOf(nest_.instructions[term]), active_)) : nullptr;
       sum.Add(Widen(values_[term]), spare, ReducesAcrossLanes() ? active_.mask : nullptr);
     }
   }
 
-  static bool IsPieceOf(int sum, const Instruction& x) { return x.op == Op::kStore && x.has_spare && x.args[0] == sum; }
-  bool AddsPieces(int sum) const { return nest_.instructions[nest_.instructions[sum].args[0]].has_spare; }
+  static bool IsTileOf(int sum, const Instruction& x) { return x.op == Op::kStore && x.has_spare && x.args[0] == sum; }
+  bool AddsTiles(int sum) const { return nest_.instructions[nest_.instructions[sum].args[0]].has_spare; }
   bool IsPartOfSplitSum(int sum) const {
-    return AddsPieces(sum) || std::ranges::any_of(nest_.instructions, [&](const auto& x) { return IsPieceOf(sum, x); });
+    return AddsTiles(sum) || std::ranges::any_of(nest_.instructions, [&](const auto& x) { return IsTileOf(sum, x); });
   }
 
   // Returns the place of a partial sum's spare (see sum_overflow.h), which lies halfway to the next partial sum. The
@@ -347,7 +347,7 @@ class KernelEmitter {
 
   void StoreSpares(int sum, Value* spare) {
     for (const Instruction& x : nest_.instructions) {
-      if (IsPieceOf(sum, x)) EmitStore(b_, target_, SpareOf(x), active_, spare);
+      if (IsTileOf(sum, x)) EmitStore(b_, target_, SpareOf(x), active_, spare);
     }
   }
 
@@ -361,7 +361,7 @@ class KernelEmitter {
       ContinueIf(is_suspect, onward);
       for (int id : sums) StoreSpares(id, values_[id]);
       // A partial sum may have overflowed on another thread, which this thread's status flags would not show.
-      if (std::ranges::none_of(sums, [&](int id) { return AddsPieces(id); }))
+      if (std::ranges::none_of(sums, [&](int id) { return AddsTiles(id); }))
         ContinueIf(b_.CreateAnd(EmitHasOverflowed(b_, target_), b_.CreateNot(HasFewTerms())), onward);
       if (again) {
         StartScaledSums(sums);
@@ -422,7 +422,7 @@ class KernelEmitter {
     if (nest_.chunks && nest_.chunks->axis == axis) {
       const SymInt& total = nest_.chunks->total;
       end = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, end,
-                                     b_.CreateSub(Size(total), b_.CreateMul(piece_number_, end)));
+                                     b_.CreateSub(Size(total), b_.CreateMul(slab_, end)));
       common_length = common_length && total.is_constant() ? std::optional(std::gcd(*common_length, total.constant()))
                                                            : std::nullopt;
     }
@@ -602,7 +602,7 @@ class KernelEmitter {
   std::map<int, ReductionAccumulator> totals_;
   std::map<int, ScaledSum> scaled_sums_;
   std::map<int, ScanAccumulator> prefixes_;
-  Value* piece_number_ = nullptr;
+  Value* slab_ = nullptr;
   ActiveLanes active_;
 };
 

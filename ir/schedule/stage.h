@@ -1,6 +1,6 @@
 // Defines the steps of a schedule, and the stages in which they run.
 //
-// A step is one piece of work with its operands in memory. A stage is a single step, or several steps whose work is
+// A step is one item of work with its operands in memory. A stage is a single step, or several steps whose work is
 // interleaved so that the data between them stays in cache. Stages run one after another, and each has the same effect
 // as its steps would have in order.
 #pragma once

@@ -80,7 +80,7 @@ bool Group::TryMerge(const Task& task, const Aliasing& aliasing, SymbolValues hi
       while (member.phase < phase) member.phase += 2;
     }
   }
-  // The pieces of a split reduction have no whole row to make a second pass over.
+  // The chunks of a split reduction have no whole row to make a second pass over.
   if (!shares_data || (split_ && member.phase > 1)) return false;
 
   if (reduces) {

@@ -10,11 +10,11 @@ namespace {
 
 constexpr int64_t kLeastElementsToSplit = 1 << 16;
 constexpr int64_t kEnoughRows = 8;
-constexpr int64_t kElementsPerPiece = 1 << 14;
+constexpr int64_t kElementsPerChunk = 1 << 14;
 constexpr int64_t kLeastStepsDownAColumn = 32;
 
 std::optional<Split> ChooseSplit(const Task& task, const Axes& order, SymbolValues hints) {
-  // One piece of a product could overflow and another be zero, which would make a NaN.
+  // One chunk of a product could overflow and another be zero, which would make a NaN.
   if (const Instruction& reduction = task.instructions.end()[-2];
       reduction.is_strict || (reduction.op == Op::kProd && IsInexact(reduction.dtype)))
     return std::nullopt;
@@ -26,9 +26,9 @@ std::optional<Split> ChooseSplit(const Task& task, const Axes& order, SymbolValu
 
   const int axis = *std::ranges::find_if(order, [&](int candidate) { return task.IsReduced(candidate); });
   const int64_t steps = elements / rows;
-  const int64_t piece = down_columns ? std::max(kElementsPerPiece / rows, kLeastStepsDownAColumn) : kElementsPerPiece;
-  if (steps < 4 * piece) return std::nullopt;
-  return Split{axis, std::max<int64_t>(piece / (steps / task.shape[axis].Evaluate(hints)), 1)};
+  const int64_t chunk = down_columns ? std::max(kElementsPerChunk / rows, kLeastStepsDownAColumn) : kElementsPerChunk;
+  if (steps < 4 * chunk) return std::nullopt;
+  return Split{axis, std::max<int64_t>(chunk / (steps / task.shape[axis].Evaluate(hints)), 1)};
 }
 
 }  // namespace
@@ -36,10 +36,10 @@ std::optional<Split> ChooseSplit(const Task& task, const Axes& order, SymbolValu
 std::optional<Task> SplitReduction(Task& task, std::vector<Buffer>& buffers, SymbolValues hints) {
   const Axes order = PreferredOrder(task.instructions, task.rank(), hints);
   const std::optional<Split> split = ChooseSplit(task, order, hints);
-  // A task that only reduces partial results along their one axis gains nothing from pieces of one.
+  // A task that only reduces partial results along their one axis gains nothing from chunks of one.
   if (!split || (split->length == 1 && task.reduced.size() == 1)) return std::nullopt;
 
-  // The partial results have the shape [pieces, kept axes...].
+  // The partial results have the shape [chunks, kept axes...].
   Task total{{CeilDiv(task.shape[split->axis], split->length)}, {0}};
   Axes in_total(task.rank(), -1);
   Axes in_task = {-1};

@@ -10,7 +10,7 @@
 
 namespace suture {
 
-// A split cuts one axis of a long reduction into pieces of `length`, for threads to share. Each piece stores a partial
+// A split cuts one axis of a long reduction into chunks of `length`, for threads to share. Each chunk stores a partial
 // result.
 struct Split {
   int axis;
@@ -24,7 +24,7 @@ struct Task {
   Axes reduced;  // If any axis is reduced, the instruction before the last is a reduction or scan.
   std::vector<Instruction> instructions;  // The last instruction is the only store.
   std::optional<Split> split;
-  SymInt split_stride;  // This is the distance between the partial results of two pieces.
+  SymInt split_stride;  // This is the distance between the partial results of two chunks.
 
   int rank() const { return static_cast<int>(shape.size()); }
   bool IsReduced(int axis) const { return std::ranges::count(reduced, axis) != 0; }
