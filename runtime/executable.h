@@ -39,12 +39,13 @@ class Executable {
   // This has the contract of the reference evaluator. It never throws, and needs no lock.
   RunStatus Run(absl::Span<void* const> arrays, SymbolValues symbols, Host& host = Host::None()) const;
 
-  // This is a guess at one run on one thread. The symbols that steps bind should have typical values.
+  // Work estimates the cost of one run on one thread.
   struct Work {
     double cycles = 0;
     double steps_in_loops = 0;
     double library_calls = 0;  // Their time is not in `cycles`.
   };
+  // The symbols that steps bind should be given typical values.
   Work Estimate(SymbolValues symbols) const;
   double CyclesOf(size_t stage, SymbolValues symbols) const;
 

@@ -14,20 +14,19 @@ namespace suture {
 struct LaneCounts {
   int narrow;  // These lanes fit in one register.
   int wide;    // One turn of the main loop takes these.
-  // If this is set, whole narrow steps have a loop of their own, rather than share the masked one of a symbolic length.
+  // If this is set, a remainder runs as unmasked narrow steps and then one masked step. Otherwise a remainder of symbolic length is masked throughout.
   bool avoids_masks = false;
 };
 
 LaneCounts ChooseLanes(const LoopNest& nest, const Target& target);
 
-// Returns how many steps down a column of one vector should be combined before they join its totals.
+// Returns the unroll factor of a reduction that is at most one register wide, so that each addition need not wait for the one before.
 int StepsToCombine(const LoopNest& nest, const LoopNest::InstructionBlock& block);
 
 // Returns for each stage whether it is a kernel that the driver should run itself, since calling it would cost too
 // much.
 std::vector<bool> ChooseInlinedStages(const Schedule& schedule, SymbolValues hints, const Target& target);
-// The work of such a kernel is a product of sizes, and may be vast though the hints are small. So it is also compiled
-// by itself, for the runtime to share out and to interrupt.
+// Returns whether an inlined kernel's trip count is a product of symbols, which may be vast though the hints are small. Such a kernel is also compiled by itself, for the runtime to share out and to interrupt.
 bool MayOutgrowInlining(const LoopNest& nest);
 
 // This is a vector that will soon be accessed. It may lie outside its array.

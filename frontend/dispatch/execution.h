@@ -51,8 +51,9 @@ class Execution {
   Ref refusal_;             // This is suture's own error. It unwinds the frames, but they cannot swallow it.
   bool forbids_breaks_;     // A break is refused before its region has run.
   const PyObject* handled_at_start_;
-  int64_t errors_when_due_ = 0;  // The interpreter's count of errors will be this once an expected one is raised.
-  // The tracer expects this step to raise. The int is the count of errors before it. If none comes, it is a break.
+  // `fullgraph` allows breaks until the interpreter's count of errors reaches this, so that the program's own error is not masked.
+  int64_t errors_when_due_ = 0;
+  // This holds the break to report if a step that should raise does not, and the count of errors before that step.
   std::optional<std::pair<Break, int64_t>> expected_error_;
   // This is false after a site could not be used, since the next instruction would fare no better.
   bool adds_sites_ = true;

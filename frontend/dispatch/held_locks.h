@@ -1,3 +1,4 @@
+// Holds the locks that the traced code takes, for the whole run of a region.
 #pragma once
 
 #include <vector>
@@ -6,7 +7,6 @@
 
 namespace suture {
 
-// Holds the locks that the traced code takes, for the whole run of a region.
 class HeldLocks {
  public:
   HeldLocks() = default;

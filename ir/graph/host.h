@@ -38,8 +38,7 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  // Returns memory for an output whose shape has a symbol that the graph binds, or null. If the shape is as last time,
-  // so must the memory be.
+  // Returns memory for an output whose shape has a symbol that the graph binds, or null. If the shape is the same as in the previous call, it must return the same memory.
   virtual void* Allocate(int /*output*/, const ArrayRef& /*layout*/) { return nullptr; }
   // Call and Poll return false to take the side exit.
   virtual bool Call(int /*callee*/, absl::Span<const ArrayRef> /*operands*/) { return false; }
@@ -47,14 +46,14 @@ class Host {
   // This is called for any exit but 0. The memory of `kept` is freed when the run ends.
   virtual void Exit(int /*exit*/, absl::Span<const ArrayRef> /*kept*/) {}
 
-  // If it `is_interruptible`, this is asked before each stage of native work. See `restore_points.h`.
+  // The runtime asks an interruptible host this before each stage of native work. See `restore_points.h`.
   virtual bool MayAbandon(bool /*has_restore_point*/) { return false; }
   // If MayAbandon has agreed, this is asked before the stage and every few milliseconds during it. True ends the run
   // with a side exit. If the stage's restore point is a poll, that poll is run for its exit, and must give false.
   virtual bool IsInterrupted() { return false; }
   bool is_interruptible() const { return is_interruptible_; }
 
-  // If it `is_paced`, this is called before each stage of a schedule, and may wait.
+  // The runtime calls this on a paced host before each stage, and the host may wait.
   virtual void BeginStage(int /*stage*/) {}
   bool is_paced() const { return is_paced_; }
 

@@ -164,7 +164,7 @@ struct Stage : std::variant<step::KernelCall, step::Product, step::Attention, st
   }
 
   bool is_control() const { return Is<step::Label, step::Jump>(); }
-  // Native work reads and writes only its operands, and always runs to its end.
+  // Native work reads and writes only its operands, and has no side exit of its own.
   bool is_native_work() const {
     return Is<step::KernelCall, step::Product, step::Attention, stage::ProductWithEpilogue, stage::Wavefront,
               stage::BatchTiles>();

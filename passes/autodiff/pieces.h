@@ -14,8 +14,8 @@ namespace suture {
 
 struct Piece {
   std::vector<NodeId> nodes;    // These are in the graph's order.
-  std::vector<NodeId> results;  // These of its nodes are outputs, or are used by later pieces.
-  std::vector<NodeId> sources;  // It uses these inputs and results of earlier pieces.
+  std::vector<NodeId> results;  // The results are the nodes that are outputs, or that later pieces use.
+  std::vector<NodeId> sources;  // The sources are the inputs and the earlier pieces' results that it uses.
 };
 
 class GradientFlow {

@@ -31,7 +31,7 @@ class StageBalancer {
   // Returns how many kernels each stage has. The list is empty until something has been cut.
   std::vector<int> kernel_counts() const;
 
-  // This many frames have taken an ordinary call, which may have changed what later frames had read.
+  // This counts the frames that ran as ordinary calls, which may have effects. A frame that overlapped one runs again.
   std::atomic<int64_t> ordinary_calls = 0;
 
  private:
@@ -58,7 +58,7 @@ class FrameInFlight {
   // Waits for all earlier frames, for work that must not overlap theirs.
   void AwaitEarlier();
   std::atomic<int64_t>& ordinary_calls() { return balancer_.ordinary_calls; }
-  // All earlier frames are then done.
+  // Passes through the remaining stages to the last, by which time all earlier frames are done.
   void AdvanceToLast();
   // Goes on to the last stage, in which the caller puts the result in its place. Returns false if the stream
   // has been closed.

@@ -122,7 +122,7 @@ constexpr std::pair<std::string_view, Value (*)(const OperatorCall&, Operands x,
 
 Value SpreadSum(Value x, const Axes& axes) { return Unreduce(Reduce(Op::kSum, x, axes), x.shape(), axes); }
 
-// These two serve the decompositions that are written in Python.
+// Derived and Held serve the decompositions that are written in Python.
 Tensors Derived(const OperatorCall& call) {
   const Array& value = call.Layout("self").array;
   const Value surrogate = Convert(call.Read(call["surrogate"]), value.dtype());

@@ -4,9 +4,11 @@
 // one exit suits all those steps. Otherwise the region, or the turn of a native loop, is finished first. So if that
 // would take long, the region is divided:
 //
-//   a[:] = heavy(a)     The region ends after this write,
-//   self.steps += 1     since only this one
-//   b[:] = heavy(b)     must come before the next.
+//   a[:] = heavy(a)
+//   self.steps += 1
+//   b[:] = heavy(b)
+//
+// Here the region ends after the first line, since no one exit is right both before and after `self.steps` changes.
 #pragma once
 
 #include <cstdint>
@@ -72,7 +74,7 @@ class InterruptPlan {
   HandledBlocks first_blocks_;  // These blocks enclose the first array operation.
   Objects stored_before_writes_;
   int64_t effects_ = 0;                      // This is SideExits::effects at the latest step.
-  std::optional<int64_t> end_of_statement_;  // This is the latest one since array work began, outside peeled turns.
+  std::optional<int64_t> end_of_statement_;  // This step ends the latest statement with array work, outside peeled turns.
   bool has_array_work_ = false;
   bool has_writes_ = false;
   std::vector<std::pair<int, SymInt>> counts_;

@@ -1,3 +1,4 @@
+// Describes the graph break at a branch on data that may not fork.
 #pragma once
 
 #include "frontend/tracer/state/trace.h"

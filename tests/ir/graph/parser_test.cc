@@ -66,7 +66,7 @@ TEST(ParserTest, ReadsBackInputsOfAnyName) {
   Builder builder;
   for (const char* name : {"self.w[0]", "self.w.0", "0", "", "é"}) builder.Input(name, DType::kBool, {}, {});
   EXPECT_THAT(Parsed(ToString(builder.graph())).input_names,
-              testing::ElementsAre("self_w_0", "self_w_0_1", "input0", "input", "input_4"));
+              testing::ElementsAre("self_w_0", "self_w_0_1", "in0", "in", "in_4"));
 }
 
 TEST(ParserTest, NamesTheLineAndCauseOfABadStatement) {
