@@ -11,6 +11,7 @@ import suture
 from tests.support.arrays import RNG
 from tests.support.compiling import assert_no_internal_failure
 from tests.support.lone_thread import fork_worker
+from tests.support.schedules import schedules as schedules
 
 
 def pytest_configure(config):

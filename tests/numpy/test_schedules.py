@@ -7,8 +7,6 @@ import suture
 from tests.support.compare import assert_like_plain
 from tests.support.sameness import assert_same
 
-IN_WAVEFRONT = "close behind the kernel before it"
-
 
 def heat(u):
     for _ in range(11):
@@ -50,39 +48,35 @@ def threads(request):
 
 def matches(compiled, program, array, view=lambda array: array):
     assert assert_like_plain(compiled, program, [view(array)]).error is None
-
-
-def has_wavefront(compiled):
-    [region] = suture.report(compiled).regions
-    return any(IN_WAVEFRONT in sentence for sentence in region.fusion)
+    assert len(suture.report(compiled).regions) == 1
 
 
 @pytest.mark.parametrize("view", [lambda u: u, lambda u: u[::-1], lambda u: u[3:, ::-1]])
 @pytest.mark.parametrize("program", [heat, shift_far, shift_back, ping_pong, blur])
-def test_a_dependent_sweep_runs_as_a_wavefront(program, view, threads):
+def test_a_dependent_sweep_runs_as_a_wavefront(program, view, threads, schedules):
     compiled = suture.compile(program, fullgraph=True)
     matches(compiled, program, np.random.default_rng(0).random((401, 307)), view)
-    assert has_wavefront(compiled)
+    assert schedules.count("wavefront") >= 1
 
 
 @pytest.mark.parametrize("program", [shift_far, shift_back, ping_pong])
-def test_sweeps_of_a_vector_run_as_a_wavefront_of_tiles(program, threads):
+def test_sweeps_of_a_vector_run_as_a_wavefront_of_tiles(program, threads, schedules):
     compiled = suture.compile(program, fullgraph=True)
     matches(compiled, program, np.random.default_rng(0).random(150_001))
-    assert has_wavefront(compiled)
+    assert schedules.count("wavefront") >= 1
 
 
-def test_wavefronts_serve_all_sizes(threads):
+def test_wavefronts_serve_all_sizes(threads, schedules):
     compiled = suture.compile(heat, fullgraph=True, dynamic=True)
     for shape in [(400, 300), (5, 9), (4, 20_000), (20_000, 4), (33, 1500)]:
         matches(compiled, heat, np.random.default_rng(0).random(shape))
-    assert has_wavefront(compiled)
+    assert schedules.count("wavefront") >= 1
 
 
-def test_a_dependence_without_bound_waits_for_the_whole_sweep():
+def test_a_dependence_without_bound_waits_for_the_whole_sweep(schedules):
     compiled = suture.compile(mirror, fullgraph=True)
     matches(compiled, mirror, np.random.default_rng(0).random((401, 307)))
-    assert not has_wavefront(compiled)
+    assert schedules.count("wavefront") == 0
 
 
 def look_up(x, table):

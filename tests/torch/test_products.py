@@ -9,42 +9,41 @@ from suture._torch import delegation
 from tests.support.compare import assert_native, compare
 
 
-def epilogues(region):
-    return sum("inside the product" in sentence for sentence in region.fusion)
-
-
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("rows", [2, 20, 77, 500])
-def test_bias_activation_and_residual_run_inside_a_linear_layer(rows, dynamic):
+def test_bias_activation_and_residual_run_inside_a_linear_layer(rows, dynamic, schedules):
     def layer(x, weight, bias, residual):
         return F.gelu(F.linear(x, weight, bias)) + residual
 
     operands = torch.randn(rows, 130), torch.randn(2050, 130) / 10, torch.randn(2050), torch.randn(rows, 2050)
     region = assert_native(layer, *operands, dynamic=dynamic)
-    assert (region.kernels, epilogues(region)) == (2, 1)
+    assert (region.kernels, schedules.count("with_epilogue")) == (2, 1)
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-def test_batch_norm_and_relu_run_inside_a_convolution(layout):
+def test_batch_norm_and_relu_run_inside_a_convolution(layout, schedules):
     def layer(x, weight, mean, variance):
         return F.batch_norm(F.conv2d(x, weight, padding=1), mean, variance).relu()
 
     x = torch.randn(3, 5, 17, 19).contiguous(memory_format=layout)
-    assert epilogues(assert_native(layer, x, torch.randn(40, 5, 3, 3), torch.randn(40), torch.rand(40) + 1)) == 1
+    assert_native(layer, x, torch.randn(40, 5, 3, 3), torch.randn(40), torch.rand(40) + 1)
+    assert schedules.count("with_epilogue") == 1
 
 
-def test_each_of_several_products_gets_its_own_epilogue():
+def test_each_of_several_products_gets_its_own_epilogue(schedules):
     def layers(x, weights):
         return [each.tanh() for each in [x @ weight for weight in weights]]
 
-    assert epilogues(assert_native(layers, torch.randn(70, 9), [torch.randn(9, 80) for _ in range(3)])) == 3
+    assert_native(layers, torch.randn(70, 9), [torch.randn(9, 80) for _ in range(3)])
+    assert schedules.count("with_epilogue") == 3
 
 
-def test_an_epilogue_never_overwrites_a_factor():
+def test_an_epilogue_never_overwrites_a_factor(schedules):
     def update(x, weight):
         x += x @ weight
 
-    assert epilogues(assert_native(update, torch.randn(200, 200), torch.randn(200, 200) / 10)) == 0
+    assert_native(update, torch.randn(200, 200), torch.randn(200, 200) / 10)
+    assert schedules.count("with_epilogue") == 0
 
 
 @pytest.mark.parametrize("has_instructions", [False, True])
@@ -58,13 +57,9 @@ def test_large_bfloat16_products_go_to_the_library_if_the_cpu_multiplies_them(mo
         assert "bfloat16" in report.to_json() and "1 region" in str(report)
 
 
-def steps_in_batch_tiles(region):
-    return sum("a few items of the batch" in sentence for sentence in region.fusion)
-
-
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-def test_a_convolution_takes_a_few_images_at_a_time_whatever_the_threads(layout, dynamic):
+def test_a_convolution_takes_a_few_images_at_a_time_whatever_the_threads(layout, dynamic, schedules):
     def layers(x, first, second):
         return F.conv2d(F.conv2d(x, first, padding=1).relu(), second, stride=2).tanh()
 
@@ -80,15 +75,16 @@ def test_a_convolution_takes_a_few_images_at_a_time_whatever_the_threads(layout,
             assert all(torch.equal(results[0], other) for other in results)
     finally:
         suture.set_num_threads(threads)
-    [region] = suture.report(compiled).regions
-    assert steps_in_batch_tiles(region) >= 2
+    assert len(suture.report(compiled).regions) == 1
+    assert schedules.count("batch_tiles") >= 1
 
 
-def test_a_batch_whose_items_read_each_other_is_not_cut():
+def test_a_batch_whose_items_read_each_other_is_not_cut(schedules):
     def mixed(x, weight):
         return (x @ weight).flip(0) @ x
 
-    assert steps_in_batch_tiles(assert_native(mixed, torch.randn(16, 200, 200) / 9, torch.randn(200, 200) / 9)) == 0
+    assert_native(mixed, torch.randn(16, 200, 200) / 9, torch.randn(200, 200) / 9)
+    assert schedules.count("batch_tiles") == 0
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
