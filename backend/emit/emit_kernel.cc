@@ -325,8 +325,7 @@ class KernelEmitter {
   void AddToScaledSums() {
     for (auto& [id, sum] : scaled_sums_) {
       const int term = nest_.instructions[id].args[0];
-      Value* spare =
-          AddsTiles(id) ? Widen(EmitLoad(b_, target_, SpareOf(nest_.instructions[term]), active_)) : nullptr;
+      Value* spare = AddsTiles(id) ? Widen(EmitLoad(b_, target_, SpareOf(nest_.instructions[term]), active_)) : nullptr;
       sum.Add(Widen(values_[term]), spare, ReducesAcrossLanes() ? active_.mask : nullptr);
     }
   }
@@ -421,8 +420,7 @@ class KernelEmitter {
     std::optional<int64_t> common_length = extent.is_constant() ? std::optional(extent.constant()) : std::nullopt;
     if (nest_.chunks && nest_.chunks->axis == axis) {
       const SymInt& total = nest_.chunks->total;
-      end = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, end,
-                                     b_.CreateSub(Size(total), b_.CreateMul(slab_, end)));
+      end = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, end, b_.CreateSub(Size(total), b_.CreateMul(slab_, end)));
       common_length = common_length && total.is_constant() ? std::optional(std::gcd(*common_length, total.constant()))
                                                            : std::nullopt;
     }

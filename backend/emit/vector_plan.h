@@ -14,19 +14,22 @@ namespace suture {
 struct LaneCounts {
   int narrow;  // These lanes fit in one register.
   int wide;    // One turn of the main loop takes these.
-  // If this is set, a remainder runs as unmasked narrow steps and then one masked step. Otherwise a remainder of symbolic length is masked throughout.
+  // If this is set, a remainder runs as unmasked narrow steps and then one masked step. Otherwise a remainder of
+  // symbolic length is masked throughout.
   bool avoids_masks = false;
 };
 
 LaneCounts ChooseLanes(const LoopNest& nest, const Target& target);
 
-// Returns the unroll factor of a reduction that is at most one register wide, so that each addition need not wait for the one before.
+// Returns the unroll factor of a reduction that is at most one register wide, so that each addition need not wait for
+// the one before.
 int StepsToCombine(const LoopNest& nest, const LoopNest::InstructionBlock& block);
 
 // Returns for each stage whether it is a kernel that the driver should run itself, since calling it would cost too
 // much.
 std::vector<bool> ChooseInlinedStages(const Schedule& schedule, SymbolValues hints, const Target& target);
-// Returns whether an inlined kernel's trip count is a product of symbols, which may be vast though the hints are small. Such a kernel is also compiled by itself, for the runtime to share out and to interrupt.
+// Returns whether an inlined kernel's trip count is a product of symbols, which may be vast though the hints are small.
+// Such a kernel is also compiled by itself, for the runtime to share out and to interrupt.
 bool MayOutgrowInlining(const LoopNest& nest);
 
 // This is a vector that will soon be accessed. It may lie outside its array.

@@ -91,7 +91,8 @@ void CodeCache::RecordBackOff(CallSize size) {
 Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots,
                             bool forbids_breaks) {
   if (site.is_closed || Py_IsInitialized() == 0) return nullptr;
-  // Another thread may be compiling this site, and waiting for it could deadlock. So this call is interpreted, unless `fullgraph` or a checkpoint that will repeat the call needs compiled code. Then both threads compile.
+  // Another thread may be compiling this site, and waiting for it could deadlock. So this call is interpreted, unless
+  // `fullgraph` or a checkpoint that will repeat the call needs compiled code. Then both threads compile.
   const bool is_alongside = site.is_compiling;
   if (is_alongside && !forbids_breaks && !IsInCheckpointScope()) return nullptr;
   site.is_compiling = true;

@@ -51,7 +51,8 @@ class Execution {
   Ref refusal_;             // This is suture's own error. It unwinds the frames, but they cannot swallow it.
   bool forbids_breaks_;     // A break is refused before its region has run.
   const PyObject* handled_at_start_;
-  // `fullgraph` allows breaks until the interpreter's count of errors reaches this, so that the program's own error is not masked.
+  // `fullgraph` allows breaks until the interpreter's count of errors reaches this, so that the program's own error is
+  // not masked.
   int64_t errors_when_due_ = 0;
   // This holds the break to report if a step that should raise does not, and the count of errors before that step.
   std::optional<std::pair<Break, int64_t>> expected_error_;

@@ -38,7 +38,8 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  // Returns memory for an output whose shape has a symbol that the graph binds, or null. If the shape is the same as in the previous call, it must return the same memory.
+  // Returns memory for an output whose shape has a symbol that the graph binds, or null. If the shape is the same as in
+  // the previous call, it must return the same memory.
   virtual void* Allocate(int /*output*/, const ArrayRef& /*layout*/) { return nullptr; }
   // Call and Poll return false to take the side exit.
   virtual bool Call(int /*callee*/, absl::Span<const ArrayRef> /*operands*/) { return false; }

@@ -20,8 +20,8 @@ inline constexpr int kNoRestorePoint = -2;
 // Returns whether the runtime may end the run before or during this stage, if the host agrees.
 bool MayBeAbandoned(const Stage& stage);
 
-// Returns each stage's restore point. The schedule's buffers must have been planned. Whoever runs a poll must copy its small
-// operands aside, since they may be overwritten. The host must track what library calls change.
+// Returns each stage's restore point. The schedule's buffers must have been planned. Whoever runs a poll must copy its
+// small operands aside, since they may be overwritten. The host must track what library calls change.
 std::vector<int> FindRestorePoints(const Schedule& schedule);
 
 }  // namespace suture

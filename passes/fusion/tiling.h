@@ -1,5 +1,5 @@
-// Defines register tiles and cache blocks, and the rule that relates them: each side of a block must be a multiple of the
-// tile's side, or equal the operand's whole extent.
+// Defines register tiles and cache blocks, and the rule that relates them: each side of a block must be a multiple of
+// the tile's side, or equal the operand's whole extent.
 #pragma once
 
 #include <optional>

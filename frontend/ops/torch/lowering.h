@@ -138,7 +138,8 @@ Axes RequestedOrder(const OperatorCall& call, int rank, const Array* like);
 // --- derivatives.cc has custom derivatives, for where differentiating a formula would be slow, unstable, or unlike
 // PyTorch at a kink.
 //
-// Each function returns `y` with its derivative. WithDerivative serves the operators of pointwise.cc, whose operands are `x`.
+// Each function returns `y` with its derivative. WithDerivative serves the operators of pointwise.cc, whose operands
+// are `x`.
 Value WithDerivative(const OperatorCall& call, std::string_view name, absl::Span<const Value> x, Value y);
 Value AsSoftmax(Value x, Value y, const Axes& axes, bool is_logarithm);
 // `y` is `(x - mean) * scale`, where `mean` and `scale` are statistics over `axes`.

@@ -73,8 +73,9 @@ class InterruptPlan {
   std::optional<int> exit_amid_writes_ = 0;
   HandledBlocks first_blocks_;  // These blocks enclose the first array operation.
   Objects stored_before_writes_;
-  int64_t effects_ = 0;                      // This is SideExits::effects at the latest step.
-  std::optional<int64_t> end_of_statement_;  // This step ends the latest statement with array work, outside peeled turns.
+  int64_t effects_ = 0;  // This is SideExits::effects at the latest step.
+  std::optional<int64_t>
+      end_of_statement_;  // This step ends the latest statement with array work, outside peeled turns.
   bool has_array_work_ = false;
   bool has_writes_ = false;
   std::vector<std::pair<int, SymInt>> counts_;

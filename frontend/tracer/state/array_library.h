@@ -1,9 +1,9 @@
 // Declares the interface through which the tracer reaches an array library, such as NumPy or PyTorch.
 //
 // The tracer knows the ndarray, in which graphs take and give their data, and NumPy's scalars, which it folds as it
-// does Python's numbers. Of tensors it knows which are views of which. For all else it asks the libraries. A library adds its functions to the ModelTable, and each
-// trace has an instance of its ArrayLibrary, which answers what no table can list and holds the library's own state.
-// The default methods decline.
+// does Python's numbers. Of tensors it knows which are views of which. For all else it asks the libraries. A library
+// adds its functions to the ModelTable, and each trace has an instance of its ArrayLibrary, which answers what no table
+// can list and holds the library's own state. The default methods decline.
 #pragma once
 
 #include <any>

@@ -11,7 +11,8 @@ inline constexpr size_t kDeepestInlining = 128;
 struct Budget {
   int64_t extra_instructions = 0;  // Work that grows with the size of an object counts as this many instructions.
   int64_t array_operations = 0;
-  // A library counts here its operations on tensors. Each earns the region more room, since models are large. If there are any, the exit calls the library to make tensors, which may give up the GIL.
+  // A library counts here its operations on tensors. Each earns the region more room, since models are large. If there
+  // are any, the exit calls the library to make tensors, which may give up the GIL.
   int64_t tensor_calls = 0;
   int64_t unrolled_turns = 0;
   int64_t branches_on_data = 0;  // This counts the forks of the program's own code, on any path.

@@ -183,7 +183,8 @@ struct Object {
   bool slots_were_read = false;
   std::optional<Recipe> allocator;  // The exit makes this call to get an empty instance, which it then fills.
 
-  // `origin` is the trace step that made the object. If only CPython can build it and it outlives the region, the region ends before then.
+  // `origin` is the trace step that made the object. If only CPython can build it and it outlives the region, the
+  // region ends before then.
   int64_t origin = -1;
   bool only_cpython_can_build = false;
 
