@@ -19,7 +19,8 @@
 namespace suture {
 
 // Calls `replace` on each node, with its operands already rewritten, and keeps the node if that returns nullopt.
-// Returns whether the graph changed. `renumbering` receives the new id of each node.
+// Returns whether the graph changed. `renumbering` receives the new id of each node. A replacement inherits
+// the node's position, but neither `is_strict` nor `watch`.
 bool Rewrite(Graph& graph, absl::FunctionRef<std::optional<Value>(Builder&, const Node&)> replace,
              std::vector<NodeId>* renumbering = nullptr);
 

@@ -2,7 +2,8 @@
 //
 // A LibraryRow gives the role of each parameter, and a rule for the shapes of the results. Their nesting, types, dtypes
 // and memory order come from calling NumPy on small examples of the arguments. A rule need not check the arguments:
-// NumPy does so when the region runs, and a result that is not as traced takes a side exit.
+// NumPy does so when the region runs, and a result that is not as traced takes a side exit. But a call is
+// rejected if NumPy raises on the examples, so they must be valid wherever the real arguments are.
 #pragma once
 
 #include <cstdint>
@@ -34,6 +35,7 @@ struct Parameter {
   Filling filling;
 };
 
+// The example of a Data parameter holds a ramp, or else the given constant. That of Identity is an invertible matrix.
 inline Parameter Data(const char* name) { return {name, Parameter::Role::kData}; }
 inline Parameter Data(const char* name, double example) {
   return {name, Parameter::Role::kData, {Filling::Kind::kConstant, example}};
@@ -82,7 +84,7 @@ class LibraryCall {
   std::string name;
   std::vector<Argument> arguments;  // The callee comes first, then the positional arguments, then the keywords.
   std::string_view first_parameter;
-  Shrinking shrinking;
+  Shrinking shrinking;     // A rule may change how the examples' sizes are chosen.
   bool takes_out = false;  // Passing `out=` would save a copy of the results.
   bool copies_read_only = false;
   bool has_effect = false;  // LibraryFunction explains this and `fails_late`.
