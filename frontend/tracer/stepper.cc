@@ -178,9 +178,15 @@ void Stepper::NoteDroppedRoots(const CodeInstruction& instruction) {
   std::erase_if(held_roots_, [&](HeldRoot& root) {
     // A frame below the top two cannot have changed in this step.
     if (root.depth + 2 < frames.size()) return false;
+    const auto is_root = [&](Object* slot) { return IsOrPacks(slot, root.object); };
+    // A step moves few roots, and to search all frames for each would take most of the time of a trace.
+    if (root.depth < frames.size() && root.slot < frames[root.depth].slots.size() &&
+        is_root(frames[root.depth].slots[root.slot]))
+      return false;
     const auto holds = [&](const TracedFrame& frame) {
-      return frame.function == root.object ||
-             std::ranges::any_of(frame.slots, [&](Object* slot) { return IsOrPacks(slot, root.object); });
+      if (frame.function == root.object) return true;
+      root.slot = std::ranges::find_if(frame.slots, is_root) - frame.slots.begin();
+      return root.slot < frame.slots.size();
     };
     root.depth = std::ranges::find_if(frames, holds) - frames.begin();
     if (root.depth < frames.size()) return false;

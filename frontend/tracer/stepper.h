@@ -82,7 +82,8 @@ class Stepper {
   struct HeldRoot {
     Register reg;
     Object* object;
-    size_t depth = 0;  // The outermost frame that held the object, when last asked, was at this depth.
+    size_t depth = 0;  // The object was last found in the frame at this depth.
+    size_t slot = 0;   // It was in this slot, unless it was the frame's function.
   };
   std::vector<HeldRoot> held_roots_;
   std::optional<int64_t> first_lock_step_;
