@@ -29,8 +29,11 @@ def say(message: str) -> None:
 
 
 def describe_machine() -> str:
+    from suture import _core  # The rest of this command must work without a build.
+
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    cpu = model[1] if model else platform.machine()
+    # A virtual machine may give only the name of a family, so LLVM's name for the processor is added.
+    cpu = f"{model[1] if model else platform.machine()} ({_core.target_cpu()})"
     machine = f"{cpu}, {len(os.sched_getaffinity(0))} cores, CPython {platform.python_version()}"
     # Threads that spin lose whole time slices to other work, so a busy machine distorts the comparison.
     return f"{machine}, load average {os.getloadavg()[0]:.1f} at the start"

@@ -80,7 +80,7 @@ class Numba(Peer):
         return self.workload.numba(self.library.njit(parallel=self.parallel, fastmath=True, error_model="numpy"))
 
     def verify(self, calls: int) -> str:
-        return f"{'with' if self.library.config.USING_SVML else 'no'} SVML"
+        return "SVML" if self.library.config.USING_SVML else "no SVML"
 
 
 class ParallelNumba(Numba):

@@ -53,6 +53,7 @@ def blocks(results: Results) -> dict[str, str]:
 
     versions = ", ".join(f"{title} {results.versions[package]}" for package, title in LIBRARIES.items())
     machines = dict.fromkeys(run.partition(", load average")[0] for run in results.runs)
+    svml = results.measurements["tiny_call", "numba"].setup
     tiny_call, guards = by_name["tiny_call"], by_name["guards"]
     numpy = [
         [
@@ -72,7 +73,7 @@ def blocks(results: Results) -> dict[str, str]:
     memory = [Column(peer, lambda c, peer=peer: c.extra(Extra.PEAK_BYTES, peer), size) for peer in ("eager", "suture")]
     lengths = [[name, *(duration(by_name[f"{name}_{n}"].first_call_seconds()) for n in OPERATIONS)] for name in LINES]
     return {
-        "machine": f"The machine is {'; '.join(machines)}. The peers are {versions}.",
+        "machine": f"The machine is {'; '.join(machines)}. The peers are {versions}. Numba runs with {svml}.",
         "headlines": headlines(comparisons).markdown_grid(),
         "numpy": listed(numpy),
         "pytorch": listed(pytorch),
