@@ -11,9 +11,9 @@ from ._compile import JOURNAL, compilation_of, home_of, new_function, uncompiled
 from ._compiled_module.proxies import wrappers_of
 from ._records import Break, Fallback, Outcome, Recompile, Region, Stage, Transition
 from ._report.journal import Entries, Reader
-from ._report.source import Sources
 from ._report.terminal import wants_color
 from ._settings import Settings
+from ._source import Sources
 
 __all__ = [
     "Break",

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from .. import _core, codes
 from .._records import Break, Fallback, Location, Recompile, Region, Stage, Transition
+from .._source import Sources
 from ..errors import GraphBreakError, RecompileLimitError
 from ..graph import Graph
-from .source import Sources
 
 
 class Entries(NamedTuple):

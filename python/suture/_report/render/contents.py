@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from ..._records import Break, Fallback, Outcome, Recompile, Region, Transition
-from ..source import Sources
+from ..._source import Sources
 
 
 class ReportContents(Protocol):

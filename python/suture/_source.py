@@ -1,4 +1,7 @@
-"""Finds the source of traced code. If a file has changed since its code ran, no source is shown."""
+"""Finds the source of traced code. If a file has changed since its code ran, no source is shown.
+
+Pickles of reports name this module and `Sources`.
+"""
 
 import functools
 import linecache
