@@ -2,6 +2,9 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
 #include "frontend/bindings/async_binding.h"
 #include "frontend/bindings/conversions.h"
 #include "frontend/bindings/graph_binding.h"
@@ -100,6 +103,17 @@ void BindEnvironment(py::module_& module) {
   module.def("target_cpu", [] { return OrCompileError(DefaultTarget()).cpu; });
 }
 
+// Under protocols 0 and 1, pickle would instantiate the base of all pybind11 classes, which aborts the process.
+void ForbidPickling(py::module_& module) {
+  for (const auto& [name, value] : py::dict(module.attr("__dict__"))) {
+    if (std::string_view(Py_TYPE(value.ptr())->tp_name) != "pybind11_type") continue;
+    const auto raise = [](py::handle self) {
+      throw py::type_error(absl::StrCat("cannot pickle '", Py_TYPE(self.ptr())->tp_name, "' object"));
+    };
+    value.attr("__reduce__") = py::cpp_function(raise, py::is_method(value));
+  }
+}
+
 }  // namespace
 }  // namespace suture
 
@@ -124,6 +138,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
     suture::BindEnvironment(module);
     suture::BindShapes(module);
     suture::BindAsync(module);
+    suture::ForbidPickling(module);
   } catch (const suture::PythonError&) {
     throw pybind11::error_already_set();
   }

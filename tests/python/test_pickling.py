@@ -82,3 +82,20 @@ def test_a_module_with_a_compiled_forward_is_cloned_whole():
     for cloned in clones:
         torch.testing.assert_close(cloned(x), expected)
     assert sum(region.runs for region in suture.report().regions) == 4
+
+
+def test_a_report_pickled_by_the_first_release_loads():
+    lists = b"".join(b"V%s\n(ls" % name for name in (b"regions", b"breaks", b"recompiles", b"fallbacks", b"flow"))
+    state = b"(d" + lists + b"Vsettings\n(dsVoutcome\nNsV_sources\ncsuture._source\nSources\n(tRs"
+    report = pickle.loads(
+        b"ccopy_reg\n_reconstructor\n(csuture.reports\nReport\nc__builtin__\nobject\nNtR" + state + b"b."
+    )
+    assert repr(report) == "<Report: 0 regions, 0 breaks>"
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_pickling_a_native_object_raises(protocol):
+    report = suture.explain(lambda x: x + 1)(np.ones(3))
+    for value in report, report.regions[0].graph, suture.shapes.ShapeEnv():
+        with pytest.raises(TypeError, match="cannot pickle"):
+            pickle.dumps(value, protocol)
