@@ -76,6 +76,7 @@ void BindRecords(py::module_& module) {
       .def_property_readonly("guards", TextField(&RegionRecord::guards))
       .def_readonly("kernels", &RegionRecord::kernels)
       .def_property_readonly("library_calls", TextField(&RegionRecord::library_calls))
+      .def_property_readonly("notes", TextField(&RegionRecord::notes))
       .def_property_readonly("fusion", TextField(&RegionRecord::fusion))
       .def_readonly("compile_seconds", &RegionRecord::compile_seconds)
       .def_property_readonly("run_seconds", &RegionRecord::run_seconds)
@@ -99,6 +100,14 @@ void BindRecords(py::module_& module) {
       .def_readonly("code", &Remark::code)
       .def_property_readonly("text", TextField(&Remark::text))
       .def_readonly("location", &Remark::location);
+  python_classes.region_report = [](const std::shared_ptr<RegionRecord>& record) {
+    const auto report = [record](const py::str& note, double compile_seconds) {
+      const std::string text = ToUtf8(note.ptr());
+      if (std::ranges::count(record->notes, text) == 0) record->notes.push_back(text);
+      record->compile_seconds += compile_seconds;
+    };
+    return Ref::Steal(py::cpp_function(report).release().ptr());
+  };
   python_classes.cause = [](const Break& cause) { return Instance(cause); };
   python_classes.remark = [](const Remark& remark) { return Instance(remark); };
 }

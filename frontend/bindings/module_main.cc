@@ -35,7 +35,7 @@ T OrCompileError(absl::StatusOr<T> result) {
 std::shared_ptr<CompiledFunction> MakeCompiledFunction(std::shared_ptr<Journal> journal, const py::str& filename,
                                                        int line, const py::str& function, const py::object& code,
                                                        bool fullgraph, std::optional<bool> dynamic,
-                                                       const py::object& backend, int recompile_limit, bool back_off,
+                                                       const py::object& backend, const py::object& fx_backend, int recompile_limit, bool back_off,
                                                        bool has_fullgraph_limits, bool allows_all_breaks,
                                                        const Pair& tile, const Pair& block, bool autotunes) {
   Settings settings{.fullgraph = fullgraph,
@@ -45,6 +45,7 @@ std::shared_ptr<CompiledFunction> MakeCompiledFunction(std::shared_ptr<Journal> 
                     .back_off = back_off,
                     .has_fullgraph_limits = has_fullgraph_limits,
                     .allows_all_breaks = allows_all_breaks};
+  if (!fx_backend.is_none()) settings.fx_backend = Ref::Borrow(fx_backend.ptr());
   if (!py::isinstance<py::str>(backend)) {
     settings.backend = Settings::Backend::kCustom;
     settings.custom_backend = Ref::Borrow(backend.ptr());

@@ -3,10 +3,14 @@
 #include "frontend/bindings/conversions.h"
 #include "frontend/dispatch/autograd.h"
 #include "frontend/dispatch/python_classes.h"
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/ops/torch/autocast.h"
+#include "frontend/ops/torch/recorded_call.h"
 #include "frontend/ops/torch/requests.h"
 #include "frontend/python/autocast_cache.h"
+#include "frontend/python/device_guards.h"
 #include "frontend/python/torch_api.h"
+#include "ir/symbolic/guard_log.h"
 
 namespace suture {
 namespace {
@@ -28,6 +32,51 @@ auto Serve(Request request, const Arguments&... arguments) {
       return result;
     }
   }
+}
+
+// Binds the requests of `_torch/recording/`.
+void BindRecording(py::module_ tracer) {
+  using py::handle;
+  using torch::RecordedCall;
+  using Registers = std::vector<Register>;
+  py::class_<Handles::Conduct>(tracer, "Conduct")
+      .def(py::init())
+      .def_readwrite("has_effect", &Handles::Conduct::has_effect)
+      .def_readwrite("writes_memory_of", &Handles::Conduct::writes_memory_of)
+      .def_readwrite("reads_host", &Handles::Conduct::reads_host)
+      .def_readwrite("changes_host", &Handles::Conduct::changes_host)
+      .def_readwrite("switches_stream", &Handles::Conduct::switches_stream)
+      .def_readwrite("needs_exit", &Handles::Conduct::needs_exit);
+  tracer
+      .def("use_handles", [](const std::string& what) { Serve([&](ProbeCall& call) { torch::UseHandles(call.trace, what); }); })
+      .def("changed_modes", [] { return Serve(torch::ChangedModes); })
+      .def("graph_size", [] { return Serve([](ProbeCall& call) { return call.trace.builder().graph().size(); }); })
+      .def("stack", [] { return Serve([](ProbeCall& call) { return StackOf<TracedFrame>(call.trace.frames); }); })
+      .def("user_line", [] { return Serve([](ProbeCall& call) { return ToText(call.trace.shapes().log().locate()); }); })
+      .def("warn", [](const py::str& text) {
+        Serve([&](ProbeCall& call) { call.trace.handles.plan().warnings.insert(ToUtf8(text.ptr())); });
+      })
+      .def("new_register", [] { return Serve([](ProbeCall& call) { return call.trace.recorder().NewRegister(); }); })
+      .def("text_of", [](handle symbol) {
+        return Serve([&](ProbeCall& call) { return RecordedCall::From(call).TextOf(symbol.ptr()); });
+      })
+      .def("add_operator", [](const std::string& name, handle step, const Registers& operands, const Registers& results,
+                              const py::list& number_kinds, int group, const Handles::Conduct& conduct) {
+        const HandleCall made{.code = Ref::Borrow(step.ptr()), .operands = operands, .results = results, .group = group};
+        return Serve([&](ProbeCall& call) { return RecordedCall::From(call).AddOperator(name, made, number_kinds.ptr(), conduct); });
+      })
+      .def("new_handle", [](const py::type& type, Register reg, handle traits, const py::list& shape, const py::list& strides,
+                            handle memory, bool has_known_identity) {
+        return Serve([&](ProbeCall& call) {
+          Handle made{.reg = reg,
+                      .traits = traits.is_none() ? Ref() : Ref::Borrow(traits.ptr()),
+                      .memory = Ref::Borrow(memory.ptr()),
+                      .has_known_identity = has_known_identity};
+          for (handle extent : shape) made.shape.push_back(call.SizeOf(extent.ptr()));
+          for (handle stride : strides) made.strides.push_back(call.SizeOf(stride.ptr()));
+          return RecordedCall::From(call).NewHandle(AsType(type.ptr()), std::move(made));
+        });
+      });
 }
 
 void BindTracer(py::module_& module) {
@@ -117,7 +166,9 @@ void BindAutograd(py::module_& module) {
 
 void BindTorch(py::module_& module) {
   BindTracer(module);
+  BindRecording(module.attr("tracer"));
   BindAutograd(module);
+  module.def("ensure_device_guard", EnsureDeviceGuard);
   module.def("cached_cast", [](const py::object& tensor, const py::object& dtype) {
     return ToPython(CachedCast(tensor.ptr(), DTypeOfTorch(dtype.ptr()).value_or(DType::kBF16)));
   });

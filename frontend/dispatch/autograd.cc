@@ -104,7 +104,7 @@ Ref RepeatLibraryCall(const Graph& graph, NodeId id, absl::Span<PyObject* const>
   }
   // A random draw requires registers, though one from the default generator reads none.
   const GuardProgram no_guards;
-  const Registers registers(no_guards, nullptr);
+  Registers registers(no_guards, nullptr);
   Ref counted;
   return Ref::Borrow(RunLibraryCall(callee, operands, &registers, counted) ? Py_True : Py_False);
 }
@@ -309,7 +309,7 @@ Ref Autograd::Repeat(std::vector<int64_t> symbols, absl::Span<PyObject* const> i
   }
   // A random draw requires registers, though one from the default generator reads none.
   const GuardProgram no_guards;
-  const Registers registers(no_guards, nullptr);
+  Registers registers(no_guards, nullptr);
   PythonHost host(graph, &registers);
   return TupleOf(RunGraph(graph, executable.get(), std::move(addresses), absl::MakeSpan(symbols), host),
                  std::identity());

@@ -180,9 +180,12 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                                          : std::optional(GeneratorMaker{MakeInterpretedGenerator, context.get()}),
                                      TilingOf(settings().code),
                                      site.resumes_loop,
-                                     site.kept_depth});
+                                     site.kept_depth,
+ static_cast<bool>(settings().fx_backend)});
   ReportMissingSupport(*context_.journal, context_.owner, traced.ending.kind == Ending::Kind::kBreak);
   if (traced.illegal_block) RaiseError("BlockError", absl::StrCat(name(), ": ", *traced.illegal_block));
+
+  for (const std::string& warning : traced.warnings) Warn("RaceWarning", warning);
 
   std::shared_ptr<BreakRecord> break_record;
   if (traced.ending.kind == Ending::Kind::kBreak) {

@@ -1,5 +1,7 @@
 #include "frontend/dispatch/costs.h"
 
+#include "frontend/ops/library_function.h"
+
 namespace suture {
 namespace {
 
@@ -8,6 +10,7 @@ constexpr double kNumpyScalarOrView = 60;
 constexpr double kNumpyUfunc = 350;
 constexpr double kNumpyReduction = 1200;
 constexpr double kTorchDispatch = 1500;
+constexpr double kSavedByFx = 5000;  // The user has chosen the backend, whose kernels no one here can weigh.
 constexpr double kOutput = 80;
 constexpr double kRebuiltFrame = 100;
 
@@ -17,6 +20,8 @@ double SavedByRegion(const TracedRegion& region, const Graph& graph) {
   double saved = kCpythonInstruction * region.instructions + kNumpyScalarOrView * region.array_operations +
                  kTorchDispatch * region.tensor_calls;
   for (const Node& node : graph.nodes) {
+    const HandleCall* call = node.op == Op::kCall ? FunctionOf(graph.callees[node.number]).on_handles.get() : nullptr;
+    if (call != nullptr && call->code) saved += call->group == HandleCall::kInOrder ? -kTorchDispatch : kSavedByFx;
     if (HasAxes(node.op) || Info(node.op).kind == OpKind::kProduct) saved += kNumpyReduction;
     if (IsElementwise(node.op) && node.rank() > 0) saved += kNumpyUfunc;
   }

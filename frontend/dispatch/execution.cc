@@ -14,7 +14,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/saved_tensor_hooks.h"
 #include "frontend/python/shutdown.h"
-#include "frontend/python/strided.h"
+#include "frontend/python/torch_api.h"
 #include "frontend/python/versions.h"
 #include "runtime/streams/frame_in_flight.h"
 
@@ -182,8 +182,8 @@ CodeCache::CallSize CallSizeOf(absl::Span<PyObject* const> arguments) {
     absl::Span<const int64_t> shape;
     if (argument != nullptr && PyArray_CheckExact(argument)) {
       shape = absl::MakeConstSpan(PyArray_DIMS(AsNdarray(argument)), PyArray_NDIM(AsNdarray(argument)));
-    } else if (const std::optional<Strided> tensor = ReadStrided(argument)) {
-      shape = tensor->shape;
+    } else if (argument != nullptr && IsPlainTensorType(Py_TYPE(argument))) {
+      shape = ReadHandle(argument).shape;
     } else {
       continue;
     }

@@ -29,7 +29,7 @@ FloatErrors WarnedAt(const WarningSite& site, FloatErrors warned_outside) {
   return site.errors.possible & (site.warned | (warned_outside & ~site.chosen));
 }
 
-RuntimeWarning Placed(RuntimeWarning warning, const WarningSite& site, const Registers& registers) {
+RuntimeWarning Placed(RuntimeWarning warning, const WarningSite& site, Registers& registers) {
   if (warning.filename != nullptr) return warning;
   if (site.code != nullptr)
     return {warning.message, site.code->code()->co_filename, site.line,
@@ -166,7 +166,7 @@ void FloatWarnings::Run::Use(const WatchedCode& code, Addresses& addresses) {
   symbols_ = symbols_with_table_;
 }
 
-bool FloatWarnings::Run::Examine(FloatStatus status, const Registers& registers, const PythonHost* host) {
+bool FloatWarnings::Run::Examine(FloatStatus status, Registers& registers, const PythonHost* host) {
   if (saving_seconds_ != 0) {
     const double excess = saving_seconds_ - kMostShareOfSaving * (Seconds() - saved_at_);
     warnings_.saving_excess_ = std::max(warnings_.saving_excess_ + excess, 0.0);
@@ -208,7 +208,7 @@ bool FloatWarnings::Run::MayHideUnreported(FloatStatus status) {
   });
 }
 
-void FloatWarnings::Run::RepeatThoroughly(const Registers& registers, const PythonHost* host) {
+void FloatWarnings::Run::RepeatThoroughly(Registers& registers, const PythonHost* host) {
   const WatchedCode& thorough = warnings_.ThoroughCode();
   std::vector<SavedArray> copies;
   auto saved = read_inputs_.begin();
@@ -222,7 +222,7 @@ void FloatWarnings::Run::RepeatThoroughly(const Registers& registers, const Pyth
 // Repeats the run so that it writes only to the flags and to `copies`, which replace the written inputs. Returns false
 // if it did not get as far as the first run.
 bool FloatWarnings::Run::RunAside(const WatchedCode& code, absl::Span<const SavedArray> copies,
-                                  const Registers& registers, const PythonHost* host) {
+                                  Registers& registers, const PythonHost* host) {
   const Graph& graph = code.code.graph();
   if (std::ranges::count(copies, nullptr, &SavedArray::data) != 0) return false;
   Addresses addresses(addresses_.begin(), addresses_.begin() + given_addresses_);
@@ -249,7 +249,7 @@ bool FloatWarnings::Run::RunAside(const WatchedCode& code, absl::Span<const Save
 }
 
 // Returns false if the writes could not be undone.
-bool FloatWarnings::Run::Undo(const Registers& registers, const PythonHost* host) {
+bool FloatWarnings::Run::Undo(Registers& registers, const PythonHost* host) {
   if (host != nullptr) host->Undo();
   if (!stored_elements_) return true;
   const std::vector<SavedArray>& saved = stored_elements_->arrays;
@@ -286,7 +286,7 @@ std::vector<FloatWarnings::Run::Hit> FloatWarnings::Run::FindUnreported(const Py
   return hits;
 }
 
-bool FloatWarnings::Run::Report(const std::vector<Hit>& hits, const Registers& registers, const PythonHost* host) {
+bool FloatWarnings::Run::Report(const std::vector<Hit>& hits, Registers& registers, const PythonHost* host) {
   std::vector<RuntimeWarning> warnings;
   bool needs_numpy = false;
   for (const auto& [number, error, unplaced] : hits) {

@@ -95,7 +95,7 @@ class FloatWarnings::Run {
 
   // Collects the warnings once the graph has ended, or has taken an exit that keeps its work. `host` may be null.
   // Returns false if NumPy must give the warnings: the run has then been undone, and the interpreter is to repeat it.
-  bool Finish(const Registers& registers, const PythonHost* host) {
+  bool Finish(Registers& registers, const PythonHost* host) {
     const FloatStatus status = ReadFloatStatus();
     const bool is_quiet = status == 0 && flags_.empty() && (host == nullptr || host->library_warnings().empty());
     return (is_quiet && saving_seconds_ == 0 && warnings_.thorough_runs_left_ == 0) || Examine(status, registers, host);
@@ -113,16 +113,16 @@ class FloatWarnings::Run {
   void PrepareToUndo();
   void PrepareToRepeat();
   void Use(const WatchedCode& code, Addresses& addresses);
-  bool Examine(FloatStatus status, const Registers& registers, const PythonHost* host);
+  bool Examine(FloatStatus status, Registers& registers, const PythonHost* host);
   bool IsUnreported(int site, FloatError error);
   bool MayHideUnreported(FloatStatus status);
-  void RepeatThoroughly(const Registers& registers, const PythonHost* host);
-  bool RunAside(const WatchedCode& code, absl::Span<const SavedArray> copies, const Registers& registers,
+  void RepeatThoroughly(Registers& registers, const PythonHost* host);
+  bool RunAside(const WatchedCode& code, absl::Span<const SavedArray> copies, Registers& registers,
                 const PythonHost* host);
-  bool Undo(const Registers& registers, const PythonHost* host);
+  bool Undo(Registers& registers, const PythonHost* host);
   std::vector<Hit> FindUnreported(const PythonHost* host);
   bool CanUndo() const;
-  bool Report(const std::vector<Hit>& hits, const Registers& registers, const PythonHost* host);
+  bool Report(const std::vector<Hit>& hits, Registers& registers, const PythonHost* host);
 
   FloatWarnings& warnings_;
   const Addresses& addresses_;

@@ -16,6 +16,8 @@ struct PythonClasses {
   Ref (*graph)(std::shared_ptr<const Graph>, const CodeOptions&);
   Ref (*cause)(const Break&);
   Ref (*remark)(const Remark&);
+  // The result is called with a note for the record and with some seconds of compiling.
+  Ref (*region_report)(const std::shared_ptr<RegionRecord>&);
   Ref (*autograd)(const std::shared_ptr<Autograd>&);
 };
 inline PythonClasses python_classes;

@@ -21,7 +21,7 @@ class FrameInFlight;
 class PythonHost : public Host {
  public:
   // `registers` is null if the graph runs outside a region, as a backward graph does.
-  PythonHost(const Graph& graph, const Registers* registers) : graph_(graph), registers_(registers) {}
+  PythonHost(const Graph& graph, Registers* registers) : graph_(graph), registers_(registers) {}
 
   // Lets other threads run until Finish, except during library calls. Otherwise that happens only once a loop has run
   // for a while, and lasts until the next such call.
@@ -78,7 +78,7 @@ class PythonHost : public Host {
   bool WithGil(absl::FunctionRef<bool()> action);
 
   const Graph& graph_;
-  const Registers* registers_;
+  Registers* registers_;
   PyThreadState* thread_ = PyThreadState_Get();
   PyThreadState* released_ = nullptr;
   bool keeps_gil_ = false;

@@ -12,6 +12,7 @@
 #include "frontend/dispatch/errors.h"
 #include "frontend/dispatch/held_locks.h"
 #include "frontend/dispatch/python_classes.h"
+#include "frontend/dispatch/segments.h"
 #include "frontend/guards/describe.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/python/deferred_signals.h"
@@ -54,6 +55,11 @@ RunStatus RunWithHost(const GraphCode& code, absl::Span<void* const> addresses, 
   return status;
 }
 
+bool IsReportedCall(const LibraryFunction& function) {
+  if (const auto& call = function.on_handles) return call->code && call->group == HandleCall::kInOrder;
+  return function.phase != LibraryFunction::Phase::kFetch;
+}
+
 void AppendRegisters(absl::Span<const LibraryArgument> arguments, std::vector<Register>& used) {
   for (const LibraryArgument& argument : arguments) {
     if (argument.kind == LibraryArgument::Kind::kRegister) used.push_back(argument.index);
@@ -78,7 +84,10 @@ std::vector<Register> UsedAfterGuards(const TracedRegion& region, const Graph& g
   for (const TracedRegion::Input& input : region.inputs) used.push_back(input.source);
   for (const WarningSite& site : region.warning_sites) used.push_back(site.function);
   for (const TracedRegion::Route& route : region.routes) append(route.view.operands);
-  for (const Callee& callee : graph.callees) AppendRegisters(FunctionOf(callee).arguments, used);
+  for (const Callee& callee : graph.callees) {
+    AppendRegisters(FunctionOf(callee).arguments, used);
+    if (const auto& call = FunctionOf(callee).on_handles) append(call->operands);
+  }
   return used;
 }
 
@@ -100,7 +109,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   if (traced_.array_operations == 0 && !has_work_) return;
 
   record_ = std::make_shared<RegionRecord>(
-      RegionRecord{.graph = graph_, .code = settings.code, .guards = DescribeGuards(program)});
+      RegionRecord{.graph = graph_, .code = settings.code, .guards = DescribeGuards(program), .notes = traced_.warnings});
   Log(Topic::kGraph, [&] { return ToString(*graph_); });
   Log(Topic::kGuards, [&] { return absl::StrJoin(record_->guards, "\n  and "); });
   if (!has_work_) return;
@@ -112,7 +121,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   for (const Node& node : graph_->nodes) {
     has_side_exit_ |= node.exit != 0;
     needs_host_ |= node.op == Op::kPoll || node.op == Op::kCall || node.op == Op::kBind || node.exit != 0;
-    if (node.op == Op::kCall && FunctionOf(graph_->callees[node.number]).phase != LibraryFunction::Phase::kFetch)
+    if (node.op == Op::kCall && IsReportedCall(FunctionOf(graph_->callees[node.number])))
       record_->library_calls.push_back(graph_->callees[node.number].name);
   }
   needs_host_ |= std::ranges::any_of(traced_.outputs, [](const ExitArray& output) { return output.symbol >= 0; });
@@ -121,6 +130,11 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   // A run that ends away from a restore point skips the program's handlers, and must lose no write to an object.
   may_be_torn_ =
       is_optimistic_ || traced_.exit_amid_writes || (!traced_.changes_objects && !traced_.exit_before_writes);
+  if (HasHandles(*graph_)) {
+    const auto join = [&](const Graph& graph) { return JoinSegments(graph, traced_, settings.fx_backend.get(), record_); };
+    graph_ = std::make_shared<const Graph>(join(*graph_));
+    if (traced_.fallible_graph) traced_.fallible_graph = join(*traced_.fallible_graph);
+  }
   CompileGraph(settings.backend == Settings::Backend::kLlvm ? std::optional(settings.code) : std::nullopt);
   if (settings.backend == Settings::Backend::kCustom) CompileCustom(settings.custom_backend.get(), roots);
 }

@@ -39,10 +39,10 @@ std::vector<Claim> ArrayClaims(const GuardProgram& program, const ProgramStep& s
   const std::string name = NameOf(program, step.operands[0]);
   PyObject* object = registers != nullptr ? (*registers)[step.operands[0]] : nullptr;
   std::optional<Strided> array =
-      object != nullptr && Py_IS_TYPE(object, pattern.type) ? ReadStrided(object) : std::nullopt;
+      object != nullptr && Py_IS_TYPE(object, pattern.type) ? pattern.Read(object) : std::nullopt;
   const bool is_tensor = pattern.array_kind != ArrayKind::kNdarray;
   if (registers != nullptr && !array) {
-    return {{absl::StrCat(name, is_tensor ? absl::StrCat(" is a dense ", pattern.type->tp_name, " on the CPU")
+    return {{absl::StrCat(name, is_tensor ? absl::StrCat(" is a dense ", pattern.type->tp_name, pattern.array_kind == ArrayKind::kHandle ? "" : " on the CPU")
                                           : " is a plain ndarray of numbers"),
              Describe(object)}};
   }
@@ -52,17 +52,18 @@ std::vector<Claim> ArrayClaims(const GuardProgram& program, const ProgramStep& s
     claims.push_back({name + text, array && !holds() ? found() : ""});
     if (!claims.back().found.empty()) array.reset();
   };
-  claim(
+  const bool is_handle = pattern.array_kind == ArrayKind::kHandle;  // Its kind has a guard of its own.
+  if (!is_handle) claim(
       absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))), [&] { return array->dtype == pattern.dtype; },
       [&] { return std::string(LongName(array->dtype)); });
   claim(
       absl::StrCat(".ndim == ", pattern.address.rank()), [&] { return array->rank() == pattern.address.rank(); },
       [&] { return absl::StrCat(array->rank()); });
-  if (is_tensor) {
+  if (is_tensor && !is_handle) {
     claim(
         pattern.array_kind == ArrayKind::kInferenceTensor ? " is an inference tensor" : " is no inference tensor",
         [&] { return array->array_kind == pattern.array_kind; }, [] { return std::string("the opposite"); });
-  } else {
+  } else if (!is_tensor) {
     claim(
         pattern.writeable ? " is writeable" : " is read-only", [&] { return array->writeable == pattern.writeable; },
         [&] { return std::string(pattern.writeable ? "read-only" : "writeable"); });

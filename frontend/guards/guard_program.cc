@@ -72,7 +72,7 @@ bool IsAsTraced(PyObject* object, const ArrayPattern& pattern) {
 
 bool Matches(PyObject* object, const ArrayPattern& pattern, absl::Span<int64_t> symbols, char*& data) {
   if (object == nullptr || !Py_IS_TYPE(object, pattern.type)) return false;
-  const std::optional<Strided> array = ReadStrided(object);
+  const std::optional<Strided> array = pattern.Read(object);
   if (!array || array->dtype != pattern.dtype || array->rank() != pattern.address.rank() ||
       array->writeable != pattern.writeable || array->array_kind != pattern.array_kind)
     return false;
@@ -122,6 +122,10 @@ bool Produce(Registers& registers, Register target, PyObject* value) {
 }
 
 }  // namespace
+
+std::optional<Strided> ArrayPattern::Read(PyObject* object) const {
+  return array_kind == ArrayKind::kHandle ? ReadHandle(object) : ReadStrided(object);
+}
 
 bool GuardProgram::RunStep(const ProgramStep& step, Registers& registers) const {
   PyObject* first = step.operands.empty() ? nullptr : registers[step.operands[0]];

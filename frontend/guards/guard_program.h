@@ -41,6 +41,8 @@ struct ArrayPattern {
   std::vector<Binding> bindings;
   Ref marks;  // These are the marks (see marks.h) of the array that was traced.
 
+  // Reads an object that has the pattern's `type`.
+  std::optional<Strided> Read(PyObject* object) const;
   // Returns whether the stride along `axis` is guarded although the extent is always 1.
   bool GuardsUnitStride(int axis) const { return HasMemoryFormat(array_kind, address.rank()) && shape[axis] == 1; }
 };

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/describe.h"
 #include "frontend/guards/marks.h"
+#include "frontend/python/torch_api.h"
 #include "ir/symbolic/guard_log.h"
 
 namespace suture {
@@ -250,11 +251,11 @@ SymInt GuardRecorder::StrideOf(const Strided& array, int axis, const std::string
   return shapes_.CreateInteger(stride, absl::StrCat("(", source, ")"));
 }
 
-ArrayPattern GuardRecorder::GuardArray(Register reg, PyObject* object) {
+ArrayPattern GuardRecorder::GuardArray(Register reg, PyObject* object, bool is_handle) {
   if (const auto known = patterns_.find(reg); known != patterns_.end()) return program_.arrays[known->second];
   FlushConditions();
   const Ref marks = MarksOf(object);
-  const Strided array = StridedOf(object);
+  const Strided array = is_handle ? ReadHandle(object) : StridedOf(object);
   const std::string name = NameOf(program_, reg);
   ArrayPattern pattern{.dtype = array.dtype,
                        .writeable = array.writeable,

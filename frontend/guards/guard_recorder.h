@@ -92,7 +92,7 @@ class GuardRecorder {
   void GuardExpected(ProgramStep::Kind kind, Register reg, PyObject* expected);
   // `kind` is kSame, kDistinct, kDisjoint or kOverlapping.
   void GuardRelation(ProgramStep::Kind kind, const Operands& operands, int detail = 0);
-  ArrayPattern GuardArray(Register reg, PyObject* array);
+  ArrayPattern GuardArray(Register reg, PyObject* array, bool is_handle = false);
   int PatternOf(Register array) const { return patterns_.at(array); }
   SymInt BindSymbol(Register reg, int64_t hint);
 

@@ -13,15 +13,6 @@ namespace {
 
 using Leaves = absl::InlinedVector<PyObject*, 4>;
 
-Ref ToPythonNumber(const ArrayRef& number) {
-  const Scalar value = Scalar::Load(number.dtype, number.data);
-  if (IsComplex(number.dtype))
-    return Ref::Checked(PyComplex_FromDoubles(value.real().as_float(), value.imag().as_float()));
-  if (IsFloat(number.dtype)) return Ref::Checked(PyFloat_FromDouble(value.as_float()));
-  if (number.dtype == DType::kBool) return Ref::Borrow(value.as_int() != 0 ? Py_True : Py_False);
-  return Ref::Checked(PyLong_FromLongLong(value.as_int()));
-}
-
 Leaves LeavesOf(PyObject* nested) {
   Leaves leaves;
   ForEachLeaf(nested, [&](PyObject* leaf) { leaves.push_back(leaf); });
@@ -164,12 +155,29 @@ class Invocation {
 
 }  // namespace
 
-bool RunLibraryCall(const Callee& callee, absl::Span<const ArrayRef> operands, const Registers* registers,
-                    Ref& counted) {
+Ref ToPythonNumber(const ArrayRef& number) {
+  const Scalar value = Scalar::Load(number.dtype, number.data);
+  if (IsComplex(number.dtype))
+    return Ref::Checked(PyComplex_FromDoubles(value.real().as_float(), value.imag().as_float()));
+  if (IsFloat(number.dtype)) return Ref::Checked(PyFloat_FromDouble(value.as_float()));
+  if (number.dtype == DType::kBool) return Ref::Borrow(value.as_int() != 0 ? Py_True : Py_False);
+  return Ref::Checked(PyLong_FromLongLong(value.as_int()));
+}
+
+std::shared_ptr<const LibraryFunction> FunctionFor(HandleCall call, std::vector<Register> outside) {
+  return std::make_shared<const LibraryFunction>(
+      LibraryFunction{.outside = std::move(outside),
+                      .needs_registers = true,
+                      .has_effect = true,
+                      .on_handles = std::make_shared<const HandleCall>(std::move(call))});
+}
+
+bool RunLibraryCall(const Callee& callee, absl::Span<const ArrayRef> operands, Registers* registers, Ref& counted) {
   const LibraryFunction& function = FunctionOf(callee);
   if (function.needs_registers && registers == nullptr)
     RaiseAbout("the graph cannot be called by itself: `%s` needs an object that only the compiled function has",
                callee);
+  if (function.on_handles != nullptr) return RunHandleCall(*function.on_handles, operands, *registers);
   const Invocation invocation(callee, operands, registers);
   if (function.phase == LibraryFunction::Phase::kFetch) return invocation.Store(std::exchange(counted, {}).get());
   if (function.fails_late && !invocation.Attempt(true)) return false;

@@ -5,10 +5,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "frontend/guards/guard_program.h"
+#include "frontend/ops/handle_call.h"
 #include "ir/graph/graph.h"
 #include "ir/graph/host.h"
 
@@ -68,7 +70,11 @@ struct LibraryFunction {
   int warning_site = -1;  // Only NumPy's functions have one.
   // If this is not null, calling it returns a callable that undoes the effects of this and all later such functions.
   PyObject* prepare_undo = nullptr;
+  std::shared_ptr<const HandleCall> on_handles;  // If this is not null, it takes the place of `caller` and `arguments`.
 };
+
+// Such a call counts as an effect, so that nothing repeats it on the side.
+std::shared_ptr<const LibraryFunction> FunctionFor(HandleCall call, std::vector<Register> outside = {});
 
 inline const LibraryFunction& FunctionOf(const Callee& callee) {
   return *static_cast<const LibraryFunction*>(callee.function.get());
@@ -77,8 +83,9 @@ inline const LibraryFunction& FunctionOf(const Callee& callee) {
 // Returns false if the side exit must be taken. Throws PythonError for an error that is not the library's, such as a
 // signal handler's. `registers` is null if the graph is called by itself. `counted` carries the return value from a
 // kCount node to its kFetch node, and is private to one run of the graph.
-bool RunLibraryCall(const Callee& callee, absl::Span<const ArrayRef> operands, const Registers* registers,
-                    Ref& counted);
+bool RunLibraryCall(const Callee& callee, absl::Span<const ArrayRef> operands, Registers* registers, Ref& counted);
+
+Ref ToPythonNumber(const ArrayRef& number);
 
 // Flattens nested tuples and lists, and visits their items in order.
 void ForEachLeaf(PyObject* nested, absl::FunctionRef<void(PyObject*)> visit);

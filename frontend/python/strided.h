@@ -12,7 +12,8 @@
 namespace suture {
 
 // This is the kind of object that owns an array's memory. An inference tensor has been made in inference mode.
-enum class ArrayKind : uint8_t { kNdarray, kTensor, kInferenceTensor };
+// Of a handle, which may be any tensor, only the sizes and strides are read.
+enum class ArrayKind : uint8_t { kNdarray, kTensor, kInferenceTensor, kHandle };
 
 // Returns whether the strides along axes of extent 1 matter, since PyTorch guesses a memory format from them.
 inline bool HasMemoryFormat(ArrayKind array_kind, int rank) {

@@ -36,14 +36,31 @@ int DlCodeOf(DType dtype) {
   return dtype == DType::kBool ? 6 : IsComplex(dtype) ? 5 : IsFloat(dtype) ? 2 : IsUnsigned(dtype) ? 1 : 0;
 }
 
+// These fields of a `TensorImpl` begin at `sizes_offset`.
+struct TensorFields {
+  static constexpr int64_t kMostInlineAxes = 5;
+
+  int64_t rank;
+  union {
+    const int64_t* outside;  // This has the sizes and then the strides, if there are more axes.
+    int64_t inside[2 * kMostInlineAxes];
+  };
+  int64_t storage_offset;
+  int64_t element_count;
+  uint64_t dtype_and_device : 40;
+};
+
 struct Api {
   PyTypeObject* base = nullptr;
   PyTypeObject* tensor = nullptr;
   PyTypeObject* parameter = nullptr;
+  PyTypeObject* fake = nullptr;
+  PyObject* requires_grad = nullptr;
   const DlExchange* exchange = nullptr;
-  // These locate a tensor's dispatch keys, which DLPack does not expose: see `_torch/layout.py`.
+  // These locate the fields that DLPack does not expose, or not for every device: see `_torch/layout.py`.
   unsigned long long implementation_offset = 0;
   unsigned long long keys_offset = 0;
+  unsigned long long sizes_offset = 0;
   unsigned long long plain_keys = 0;
   unsigned long long inference_keys = 0;
   PyObject* dtypes[std::size(kAllDTypes)] = {};
@@ -56,6 +73,15 @@ T FieldAt(const void* object, size_t offset) {
   T field;
   std::memcpy(static_cast<void*>(&field), static_cast<const std::byte*>(object) + offset, sizeof(field));
   return field;
+}
+
+const TensorFields& FieldsOf(PyObject* tensor) {
+  const auto* implementation = FieldAt<const std::byte*>(tensor, api.implementation_offset);
+  return *reinterpret_cast<const TensorFields*>(implementation + api.sizes_offset);
+}
+
+uint64_t KeysOf(PyObject* tensor) {
+  return FieldAt<uint64_t>(FieldAt<const void*>(tensor, api.implementation_offset), api.keys_offset);
 }
 
 // DLPack describes integers that are narrower than a byte as bytes, so the tensor itself must be asked.
@@ -83,7 +109,7 @@ void ImportTorchApi() {
   const Ref layout = Ref::Checked(PyObject_CallMethod(module.get(), "find", nullptr));
   Api found;
   PyObject* capsule = nullptr;
-  if (PyArg_ParseTuple(layout.get(), "OKKKK", &capsule, &found.implementation_offset, &found.keys_offset,
+  if (PyArg_ParseTuple(layout.get(), "OKKKKK", &capsule, &found.implementation_offset, &found.keys_offset, &found.sizes_offset,
                        &found.plain_keys, &found.inference_keys) == 0)
     throw PythonError();
   found.exchange = static_cast<const DlExchange*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
@@ -95,6 +121,8 @@ void ImportTorchApi() {
   found.base = AsType(Import("torch._C.TensorBase"));
   found.tensor = AsType(Import("torch.Tensor"));
   found.parameter = AsType(Import("torch.nn.Parameter"));
+  found.fake = AsType(Import("torch._subclasses.FakeTensor"));
+  found.requires_grad = Import("torch._C.TensorBase.requires_grad");
   for (DType dtype : kAllDTypes) {
     found.dtypes[static_cast<int>(dtype)] = Import("torch." + std::string(LongName(dtype)));
     found.by_code_and_size[DlCodeOf(dtype)][ByteSize(dtype)] = dtype;
@@ -109,7 +137,7 @@ PyTypeObject* TensorType() { return api.tensor; }
 
 std::optional<Strided> ReadTensor(PyObject* object) {
   if (!IsPlainTensorType(Py_TYPE(object))) return std::nullopt;
-  const auto keys = FieldAt<uint64_t>(FieldAt<const void*>(object, api.implementation_offset), api.keys_offset);
+  const uint64_t keys = KeysOf(object);
   if (keys != api.plain_keys && keys != api.inference_keys) return std::nullopt;
   DlTensor tensor;
   if (api.exchange->read(object, &tensor) != 0) {
@@ -132,6 +160,22 @@ std::optional<Strided> ReadTensor(PyObject* object) {
   const bool is_aligned = (reinterpret_cast<uintptr_t>(strided.data) & (bytes - 1)) == 0;
   const bool is_usable = tensor.data != nullptr && (is_aligned || !IsComplex(*dtype));
   return is_usable || strided.is_empty() ? std::optional(strided) : std::nullopt;
+}
+
+Strided ReadHandle(PyObject* tensor) {
+  const TensorFields& fields = FieldsOf(tensor);
+  const bool is_inline = fields.rank <= TensorFields::kMostInlineAxes;
+  const int64_t* sizes = is_inline ? fields.inside : fields.outside;
+  const int64_t* strides = sizes + (is_inline ? TensorFields::kMostInlineAxes : fields.rank);
+  return {ArrayKind::kHandle, DType::kU8, true, nullptr, absl::MakeConstSpan(sizes, fields.rank), strides, 1};
+}
+
+bool IsFakeTensorType(const PyTypeObject* type) { return type == api.fake; }
+
+std::optional<TensorSignature> SignatureOf(PyObject* tensor) {
+  if (!IsPlainTensorType(Py_TYPE(tensor))) return std::nullopt;
+  const Ref needs_gradient = Ref::Checked(Py_TYPE(api.requires_grad)->tp_descr_get(api.requires_grad, tensor, nullptr));
+  return TensorSignature(KeysOf(tensor), uint64_t{FieldsOf(tensor).dtype_and_device}, needs_gradient.get() == Py_True);
 }
 
 PyObject* TorchDType(DType dtype) { return api.dtypes[static_cast<int>(dtype)]; }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 #include "frontend/python/prelude.h"
 #include "frontend/python/strided.h"
@@ -27,6 +28,14 @@ bool IsPlainTensorType(const PyTypeObject* type);
 PyTypeObject* TensorType();
 // Implements ReadStrided for tensors.
 std::optional<Strided> ReadTensor(PyObject* object);
+// Returns the sizes and strides of any tensor, with the kind kHandle, bytes as its elements, and no data.
+Strided ReadHandle(PyObject* tensor);
+bool IsFakeTensorType(const PyTypeObject* type);
+
+// Plain tensors with one signature have the same dispatch keys, dtype, device and need of a gradient.
+using TensorSignature = std::tuple<uint64_t, uint64_t, bool>;
+// Returns nullopt for an instance of a subclass. Throws PythonError.
+std::optional<TensorSignature> SignatureOf(PyObject* tensor);
 
 PyObject* TorchDType(DType dtype);
 std::optional<DType> DTypeOfTorch(PyObject* dtype);

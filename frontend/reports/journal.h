@@ -42,6 +42,7 @@ struct RegionRecord {
   CodeOptions code;
   bool cached = false;
   std::vector<std::string> guards;
+  std::vector<std::string> notes;  // Each is a sentence about how the operators on handles run.
   int kernels = 0;
   std::vector<std::string> library_calls;
   std::vector<std::string> fusion;  // This has a sentence for each kernel and each refused fusion.

@@ -45,7 +45,7 @@ bool IsOrPacks(Object* slot, Object* object) {
 }  // namespace
 
 Stepper::Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, LoopPlan& plan, const Options& options)
-    : trace_(recorder, options.inputs_may_alias, options.generator_maker),
+    : trace_(recorder, options.inputs_may_alias, options.generator_maker, options.handle_plan),
       flow_(trace_, plan, options.unrolling),
       unrolling_(options.unrolling),
       forbids_breaks_(options.forbids_breaks),

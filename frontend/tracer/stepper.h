@@ -31,6 +31,7 @@ class Stepper {
     std::optional<GeneratorMaker> generator_maker;  // See Trace.
     bool forbids_breaks;                            // A break is then reported even if the region would end before it.
     size_t kept_depth;                              // See TraceRequest.
+    HandlePlan& handle_plan;
   };
   Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, LoopPlan& plan, const Options& options);
 

@@ -54,7 +54,7 @@ void Tidy(Graph& graph) {
 
 class Tracer {
  public:
-  explicit Tracer(const TraceRequest& request) : request_(request) {
+  explicit Tracer(const TraceRequest& request) : request_(request), handle_plan_{.is_for_fx = request.is_for_fx} {
     plan_.resumes_loop = request.resumes_loop;
     ForEachRoot(request.frames, [&](PyObject* root) { roots_.push_back(root); });
   }
@@ -95,7 +95,7 @@ class Tracer {
     stepper_ = std::make_unique<Stepper>(
         request_.frames, *recorder_, plan_,
         Stepper::Options{request_.unrolling, inputs_may_alias_, request_.side_exit_generator_maker, forbids_breaks(),
-                         request_.kept_depth});
+                         request_.kept_depth, handle_plan_});
     if (protects_writes_) trace().exits.ProtectWrites();
   }
 
@@ -336,6 +336,11 @@ class Tracer {
       ends_for_library_ = true;
       return false;
     }
+    if (const std::optional<int64_t> step = trace().handles.FindEnd()) {
+      end_step_ = *step;
+      ending() = {.kind = Kind::kSilent};
+      return false;
+    }
     if (const std::optional<int64_t> step = trace().interrupts.FindEnd()) {
       end_step_ = *step;
       if (ending().kind == Kind::kBreak) {
@@ -460,6 +465,7 @@ class Tracer {
     region_.program = std::move(recorder_->program());
     region_.array_operations = trace().budget.array_operations;
     region_.tensor_calls = trace().budget.tensor_calls;
+    region_.warnings.assign(handle_plan_.warnings.begin(), handle_plan_.warnings.end());
     region_.instructions = trace().step;
     return true;
   }
@@ -482,6 +488,7 @@ class Tracer {
   int64_t end_step_ = 0;
   int64_t turns_of_whole_trace_ = 0;  // The trace had unrolled this many turns before it was rolled back.
   LoopPlan plan_;
+  HandlePlan handle_plan_;
   std::vector<CallPath> short_loops_;
   std::unique_ptr<GuardRecorder> recorder_;
   std::unique_ptr<Stepper> stepper_;

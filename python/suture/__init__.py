@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from . import _prelude, _settings, codes, shapes
 from ._cli.startup import record_if_asked as _record_if_asked
 from ._compile import compile, disable, reset
+from ._fx_backend import fx_backend
 from ._marks import mark_dynamic, mark_static, mark_unbacked
 from ._records import Location
 from ._threads import get_num_threads, set_num_threads
@@ -19,6 +20,7 @@ from .errors import (
     CompileWarning,
     Error,
     GraphBreakError,
+    RaceWarning,
     RecompileLimitError,
     RecompileLimitWarning,
     ShapeError,
@@ -52,6 +54,7 @@ __all__ = [
     "Pipeline",
     "PipelineReport",
     "Queue",
+    "RaceWarning",
     "Recompile",
     "RecompileLimitError",
     "RecompileLimitWarning",
@@ -65,6 +68,7 @@ __all__ = [
     "cond",
     "disable",
     "explain",
+    "fx_backend",
     "get_num_threads",
     "graph_break",
     "is_compiling",

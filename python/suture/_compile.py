@@ -20,6 +20,7 @@ from . import _core
 from ._compiled_module.monitored_methods import unmonitored
 from ._compiled_module.proxies import can_have_proxy, proxy_of, wrapper_of
 from ._compiled_module.torch_queries import is_module, structure_of
+from ._fx_backend import FxBackend
 from ._settings import Settings, is_switched_on, require_bool
 from ._shared_functions import SharedFunctions
 from ._special_methods import wrapper_type_for
@@ -101,20 +102,24 @@ def new_function(fn: Any, requested: Settings, settings: Settings, journal: _cor
     if that was requested.
     """
     backend: Any = settings.backend
-    if not isinstance(backend, str):
+    make_segment = settings.fx_backend and functools.partial(settings.fx_backend.make_segment, settings.fullgraph)
+    if make_segment:
+        backend = "llvm"  # It compiles whatever is not PyTorch's.
+    elif not isinstance(backend, str):
         from ._custom_backend import compile_with  # Few programs need it, so `import suture` does not load it.
 
         backend = functools.partial(compile_with, backend)
     limits = settings.recompile_limit, settings.back_off, requested.fullgraph or is_switched_on("SUTURE_FULLGRAPH")
     code = settings.tiling, settings.block, settings.mode == "max-autotune"
     return _core.CompiledFunction(
-        journal, *home_of(fn), settings.fullgraph, settings.dynamic, backend, *limits, journal is not JOURNAL, *code
+        journal, *home_of(fn), settings.fullgraph, settings.dynamic, backend, make_segment, *limits, journal is not JOURNAL, *code
     )
 
 
 def _shared_function(fn: Any, requested: Settings, settings: Settings) -> _core.CompiledFunction:
     codes = _codes(fn)
-    if not codes or not isinstance(settings.backend, str):
+    is_named = settings.fx_backend.is_named if settings.fx_backend else isinstance(settings.backend, str)
+    if not codes or not is_named:
         return new_function(fn, requested, settings, JOURNAL)
     # Code objects compare by content, but equal ones from two files are two functions.
     owner = fn.__self__ if type(fn) is MethodType else fn
@@ -189,7 +194,7 @@ def _compile(fn: Any, requested: Settings) -> Any:
     if reason := why_unsupported():
         _warn_once(reason)
         return fn
-    if settings.backend == "llvm":
+    if settings.backend == "llvm" or settings.fx_backend:
         _core.target_cpu()  # This raises if SUTURE_CPU is invalid.
     fn = uncompiled(fn)
     return _wrap(fn, Compilation(requested, settings, _shared_function(fn, requested, settings)))
@@ -201,7 +206,7 @@ def compile(
     *,
     fullgraph: bool = ...,
     dynamic: bool | None = ...,
-    backend: str | Backend = ...,
+    backend: str | Backend | FxBackend = ...,
     mode: str | None = ...,
     options: Mapping[str, Any] | None = ...,
     disable: bool = ...,
@@ -212,7 +217,7 @@ def compile(
     *,
     fullgraph: bool = ...,
     dynamic: bool | None = ...,
-    backend: str | Backend = ...,
+    backend: str | Backend | FxBackend = ...,
     mode: str | None = ...,
     options: Mapping[str, Any] | None = ...,
     disable: bool = ...,
@@ -222,7 +227,7 @@ def compile(
     *,
     fullgraph: bool = False,
     dynamic: bool | None = None,
-    backend: str | Backend = "llvm",
+    backend: str | Backend | FxBackend = "llvm",
     mode: str | None = None,
     options: Mapping[str, Any] | None = None,
     disable: bool = False,
@@ -232,7 +237,8 @@ def compile(
     Args:
         fullgraph: Raise `GraphBreakError`, before any of the function has run, unless it is one region.
         dynamic: Whether sizes are symbolic: always (True), never (False), or once they change (None).
-        backend: "llvm", "reference" (the slow evaluator), or `backend(graph, example_inputs) -> callable`.
+        backend: "llvm", "reference" (the slow evaluator), "inductor", a `suture.fx_backend`, or
+            `backend(graph, example_inputs) -> callable`.
         mode: None, "default", or "max-autotune", which times cache blocks and keeps the best.
         options: `recompile_limit` (8); `back_off` (True), which lets unprofitable code go back to CPython; `block`, the
             cache block of kernels as (rows, columns); and `tiling`, the register tile that it must be a multiple of.

@@ -41,7 +41,7 @@ class Region:
 
     `runs` includes the runs that ended in a side exit, and `exited_at` has the lines at which CPython then took over.
     If the results need gradients, `autograd_nodes` counts the region's nodes in PyTorch's autograd graph, and
-    `backward_runs` counts the compiled runs of each.
+    `backward_runs` counts the compiled runs of each. `notes` say how operators run that suture makes no kernels for.
     """
 
     graph: Graph
@@ -63,6 +63,7 @@ class Region:
     saved_bytes: int = 0
     backward_runs: int = 0
     backward_kernels: int = 0
+    notes: list[str] = dataclasses.field(default_factory=list)
 
     @functools.cached_property
     def lines(self) -> dict[str, list[int]]:

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import _core
+from ._fx_backend import FxBackend
 from .graph import Backend
 
-_BACKENDS = ("llvm", "reference")
+_BACKENDS = ("llvm", "reference", "inductor")
 _MODES = (None, "default", "max-autotune")
 _OPTIONS = ("back_off", "block", "recompile_limit", "tiling")
 _LONGEST_SIDE = 2**30
@@ -53,7 +54,7 @@ def _sides(name: str, value: Any) -> tuple[int, ...] | None:
 class Settings:
     fullgraph: bool = False
     dynamic: bool | None = None
-    backend: str | Backend = "llvm"
+    backend: str | Backend | FxBackend = "llvm"
     mode: str | None = None
     recompile_limit: int = 8
     back_off: bool = True
@@ -67,8 +68,9 @@ class Settings:
         require_bool("back_off", self.back_off)
         if self.dynamic is not None and not isinstance(self.dynamic, bool):
             raise TypeError(f"dynamic must be None, True or False, not {self.dynamic!r}")
-        if not callable(self.backend) and not (isinstance(self.backend, str) and self.backend in _BACKENDS):
-            raise ValueError(f"backend must be 'llvm', 'reference' or a callable, not {self.backend!r}")
+        is_known = isinstance(self.backend, str) and self.backend in _BACKENDS
+        if not (is_known or callable(self.backend) or isinstance(self.backend, FxBackend)):
+            raise ValueError(f"backend must be 'llvm', 'reference', 'inductor', a `suture.fx_backend` or a callable, not {self.backend!r}")
         if not isinstance(self.mode, str | None) or self.mode not in _MODES:
             raise ValueError(f"mode must be None, 'default' or 'max-autotune', not {self.mode!r}")
         if type(self.recompile_limit) is not int or not 1 <= self.recompile_limit < 2**31:
@@ -83,8 +85,15 @@ class Settings:
                 raise ValueError(f"there is no option {name!r}; the options are {', '.join(_OPTIONS)}")
         return cls(**arguments, **(options or {}))
 
+    @property
+    def fx_backend(self) -> FxBackend | None:
+        if isinstance(self.backend, FxBackend):
+            return self.backend
+        return FxBackend("inductor") if isinstance(self.backend, str) and self.backend == "inductor" else None
+
     def describe(self) -> dict[str, Any]:
         """Returns the settings as plain values, for a report."""
         backend = self.backend if isinstance(self.backend, str) else getattr(self.backend, "__name__", "custom")
+        backend = self.fx_backend.name if self.fx_backend else backend
         given = {name: value for name, value in vars(self).items() if value or name not in ("block", "tiling")}
         return given | {"backend": str(backend)}

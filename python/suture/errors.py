@@ -84,5 +84,11 @@ class RecompileLimitWarning(UserWarning):
     """A function has reached its `recompile_limit`."""
 
 
+class RaceWarning(UserWarning):
+    """A region reads host memory that a non-blocking copy from a device may not have filled yet."""
+
+    code = "W001"
+
+
 class CacheWarning(UserWarning):
     """The disk cache cannot be used as it is configured."""

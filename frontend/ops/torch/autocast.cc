@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/guards/guard_program.h"
 #include "frontend/interpreter/natives.h"
+#include "frontend/ops/torch/recorded_call.h"
 #include "frontend/ops/torch/torch_library.h"
 #include "frontend/python/torch_api.h"
 
@@ -106,6 +107,8 @@ Object* Clear(Trace& trace, const Arguments& /*arguments*/) {
   for (OwnCast& cast : cache.own) cast.is_dropped = true;
   if (!trace.is_forked) cache.own.clear();
   cache.is_cleared = true;
+  // Operators on handles fill the real cache as they run.
+  if (StateOf(trace).recorder) RecordedCall(trace).Run(Import("torch.clear_autocast_cache"), {});
   return trace.objects.None();
 }
 

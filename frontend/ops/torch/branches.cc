@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "frontend/ops/torch/recorded_call.h"
 #include "frontend/ops/torch/torch_library.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/state/outside_state.h"
@@ -31,17 +32,23 @@ void AddBranchModels(ModelTable& table) {
   const auto add = [&](const std::string& name, size_t arity, auto model) {
     table.Add(TorchPrelude("branches." + name), WithArity(arity, model));
   };
+  // The recorder answers questions about the memory of handles.
+  const auto add_question = [&](const std::string& name, size_t arity, auto model) {
+    add(name, arity, [callee = TorchPrelude("branches." + name), model](Trace& t, const Arguments& a) {
+      return t.handles.are_used() ? RecordedCall(t).Run(callee, a) : model(t, a);
+    });
+  };
   add("is_data", 1, [](Trace& t, const Arguments& a) { return t.objects.Bool(a[0]->is_data()); });
   add("digest_of_writes", 0, [](Trace& t, const Arguments&) {
     return t.objects.Constant(Ref::Checked(PyLong_FromSize_t(DigestOfWrites(t))));
   });
   add("branches_on_data", 0, [](Trace& t, const Arguments&) { return t.objects.Int(t.budget.branches_on_data); });
-  add("storage_count", 0,
+  add_question("storage_count", 0,
       [](Trace& t, const Arguments&) { return t.objects.Int(static_cast<int64_t>(t.arrays().storage_count())); });
-  add("storage_number", 1, StorageNumber);
-  add("has_offset", 1,
+  add_question("storage_number", 1, StorageNumber);
+  add_question("has_offset", 1,
       [](Trace& t, const Arguments& a) { return t.objects.Bool(AsTensor(t, a[0])->array.address.offset != 0); });
-  add("writes_to_older", 1, WritesToOlder);
+  add_question("writes_to_older", 1, WritesToOlder);
 }
 
 }  // namespace suture::torch

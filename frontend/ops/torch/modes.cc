@@ -26,6 +26,8 @@ Object* Change(Trace& trace, const Arguments& arguments) {
   Object* value = trace.objects.Constant(Fix(trace, arguments[1]));
   trace.objects.Constant(mode)->payload =
       value == OnEntry(trace, mode) ? Cell() : Cell{.contents = value, .changed = true};
+  if (Objects& set = StateOf(trace).modes_set; std::ranges::count(set, trace.objects.Constant(mode)) == 0)
+    set.push_back(trace.objects.Constant(mode));
   return trace.objects.None();
 }
 
@@ -98,9 +100,9 @@ Object* IsCompiling(Trace& trace, const Arguments& /*arguments*/) {
 Object* HasOverride(Trace& trace, const Objects& arguments) {
   RequireUnobserved(trace);
   for (Object* argument : arguments) {
-    if (IsPlainTensorType(TypeOf(trace, argument)) || LookupOnType(trace, argument, "__torch_function__") == nullptr)
+    if (IsPlainTensorType(TypeOf(trace, argument)) || IsFakeTensorType(argument->type) || LookupOnType(trace, argument, "__torch_function__") == nullptr)
       continue;
-    AsTensor(trace, argument);
+    if (IsTensorType(argument->type)) BreakAtSubclass(trace, argument);
     CannotTrace(trace, "`__torch_function__`", argument);
   }
   return trace.objects.Bool(false);
@@ -124,7 +126,12 @@ void RequireUnobserved(Trace& trace) {
                                                {trace.objects.Constant(TorchPrelude("modes.OBSERVERS")),
                                                 trace.objects.Constant(TorchPrelude("modes.REGISTRATIONS"))},
                                                "PyTorch's active mode or transform"));
-  if (name != Py_None) BreakGraph(BreakKind::kTorchMode, ToUtf8(name));
+  if (name == Py_None) return;
+  Object* ask = trace.objects.Constant(TorchPrelude("modes.choice_of_device"));
+  if (trace.exits.stands_alone() ||
+      Fix(trace, trace.reads.Read(NativeOf(Operation::kCall), {ask}, "the modes that choose devices")) == Py_None)
+    BreakGraph(BreakKind::kTorchMode, ToUtf8(name));
+  trace.handles.Use();
 }
 
 Modes CurrentModes(Trace& trace) {

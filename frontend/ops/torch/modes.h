@@ -14,7 +14,7 @@ struct Modes {
   PyObject* autocast;  // It is a dtype, or None.
 };
 
-// Breaks the graph if a mode or transform must see each operation.
+// Breaks the graph if a mode or transform must see each operation. One that only chooses devices calls for handles.
 void RequireUnobserved(Trace& trace);
 Modes CurrentModes(Trace& trace);
 // OnEntry returns the value that one `Mode` of the prelude has at the region's start, and CurrentValue its value now.

@@ -70,7 +70,7 @@ void ProbeCall::Serve(absl::FunctionRef<void(ProbeCall&)> request) {
   throw PythonError();
 }
 
-Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
+Ref ProbeCall::CallOnProbes(PyObject* runner, PyObject* callee, const Arguments& arguments, PyObject* context) {
   const DeferredSignals deferred;  // Signals also wait while the tracer evaluates steps on PyTorch's behalf.
   ProbeCall* const outer = std::exchange(current_call, this);
   const absl::Cleanup leave = [outer] { current_call = outer; };
@@ -81,10 +81,8 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   }
   operand_count_ = probes_.size();
   first_storage_ = trace.arrays().storage_count();
-  const NodeId first_node = trace.builder().graph().size();
   const WarningWatch watch;
-  const Ref result = Ref::Steal(PyObject_CallFunctionObjArgs(TorchSupport("dispatch.run"), callee, positional.get(),
-                                                             keywords.get(), modes.autocast, nullptr));
+  Ref result = Ref::Steal(PyObject_CallFunctionObjArgs(runner, callee, positional.get(), keywords.get(), context, nullptr));
   const Ref error = result ? Ref() : TakeException();
   if (interruption_) std::rethrow_exception(interruption_);
   if (error && PyErr_GivenExceptionMatches(error.get(), PyExc_Exception) == 0) {
@@ -97,6 +95,12 @@ Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
   if (error) StopAtError(NameOf(callee));
   if (watch.has_seen_warning())
     BreakGraph(BreakKind::kArrayOperation, NameOf(callee) + " with arguments of which PyTorch warns");
+  return result;
+}
+
+Object* ProbeCall::Run(PyObject* callee, const Arguments& arguments) {
+  const NodeId first_node = trace.builder().graph().size();
+  const Ref result = CallOnProbes(TorchSupport("dispatch.run"), callee, arguments, modes.autocast);
   // Below autograd nothing is recorded, whatever the mode says. Asking is slow, so only a call that records does it.
   if (!tracking.used().empty() && trace.folder.IsTrue(CurrentValue(trace, TorchPrelude("modes.BELOW_AUTOGRAD"))))
     BreakGraph(BreakKind::kTorchMode, "A guard that excludes autograd's dispatch keys");
@@ -195,10 +199,7 @@ Ref ProbeCall::NumberToPython(Object* number) {
   return Ref::Borrow(Fix(trace, number));
 }
 
-Ref ProbeCall::ToPython(Object* object) {
-  if (++trace.budget.native_depth > kDeepestInlining + kDeepestNesting)
-    BreakGraph(BreakKind::kTooLarge, "the nesting of an argument");
-  const absl::Cleanup leave = [this] { --trace.budget.native_depth; };
+Ref ProbeCall::ObjectToPython(Object* object) {
   if (const Tensor* tensor = AsTensor(trace, object)) {
     const auto known = std::ranges::find(probes_, object, &Probe::object);
     return known != probes_.end() ? known->python : ToPython(*tensor, object);
@@ -206,6 +207,15 @@ Ref ProbeCall::ToPython(Object* object) {
   PyTypeObject* type = TypeOf(trace, object);
   if (const std::optional<Tensor> shared = type == &PyArray_Type ? TensorOnNdarray(trace, object) : std::nullopt)
     return Ref::Checked(PyObject_CallOneArg(TorchSupport("probes.Ndarray"), ToPython(*shared).get()));
+  return AsObject(type) == Import("torch.Generator") ? generators_.emplace_back(object)->hint : Ref();
+}
+
+Ref ProbeCall::ToPython(Object* object) {
+  if (++trace.budget.native_depth > kDeepestInlining + kDeepestNesting)
+    BreakGraph(BreakKind::kTooLarge, "the nesting of an argument");
+  const absl::Cleanup leave = [this] { --trace.budget.native_depth; };
+  if (Ref translated = ObjectToPython(object)) return translated;
+  PyTypeObject* type = TypeOf(trace, object);
   if (DTypeOfPythonType(type) || DTypeOfScalarType(type)) return NumberToPython(object);
   const std::optional<Objects> bounds = SliceParts(trace, object);
   if (bounds || type == &PyList_Type || IsInstance(trace, object, &PyTuple_Type)) {
@@ -214,7 +224,6 @@ Ref ProbeCall::ToPython(Object* object) {
     if (bounds) return Ref::Checked(PySlice_New(items[0].get(), items[1].get(), items[2].get()));
     return type == &PyList_Type ? ListOf(items) : Ref::Checked(PyList_AsTuple(ListOf(items).get()));
   }
-  if (AsObject(type) == Import("torch.Generator")) return generators_.emplace_back(object)->hint;
   if (!trace.folder.IsPure(object) && type != &PyRange_Type && AsObject(type) != Import("torch._C._TensorMeta"))
     BreakGraph(BreakKind::kArrayOperation,
                absl::StrCat("a function of PyTorch on an object of type `", type->tp_name, "`"));
@@ -252,13 +261,23 @@ Object* ProbeCall::SymbolToObject(const Symbol& symbol) {
   return std::get<Object*>(symbol);
 }
 
-Object* ProbeCall::ToObject(PyObject* value) {
+Object* ProbeCall::FindObject(PyObject* value) {
   if (TensorOf(value) != nullptr) {
     if (GetAttribute(value, "requires_grad").get() == Py_True)
       BreakGraph(BreakKind::kGradient, "a leaf that the region makes");
     Probe& probe = probes_[HandleOf(value)];
     return probe.object != nullptr ? probe.object : probe.object = NewTensor(probe.tensor);
   }
+  if (AsObject(Py_TYPE(value)) == Import("torch.Generator")) {
+    const auto address = [](PyObject* generator) { return PyLong_AsVoidPtr(GetAttribute(generator, "_cdata").get()); };
+    const auto same = [&](Object* x) { return address(x->hint.get()) == address(value); };
+    if (const auto found = std::ranges::find_if(generators_, same); found != generators_.end()) return *found;
+  }
+  return nullptr;
+}
+
+Object* ProbeCall::ToObject(PyObject* value) {
+  if (Object* object = FindObject(value)) return object;
   if (PyTuple_Check(value) || PyList_Check(value)) {
     Objects items;
     for (PyObject* item : ItemsOf(value)) items.push_back(ToObject(item));
@@ -268,11 +287,6 @@ Object* ProbeCall::ToObject(PyObject* value) {
   }
   if (const std::optional<Symbol> symbol = PyLong_Check(value) ? std::nullopt : SymbolOf(value))
     return SymbolToObject(*symbol);
-  if (AsObject(Py_TYPE(value)) == Import("torch.Generator")) {
-    const auto address = [](PyObject* generator) { return PyLong_AsVoidPtr(GetAttribute(generator, "_cdata").get()); };
-    const auto same = [&](Object* x) { return address(x->hint.get()) == address(value); };
-    if (const auto found = std::ranges::find_if(generators_, same); found != generators_.end()) return *found;
-  }
   Object* constant = IsTensorType(Py_TYPE(value)) ? nullptr : trace.objects.Constant(value);
   if (constant == nullptr || !trace.folder.IsPure(constant))
     BreakGraph(BreakKind::kArrayOperation,

@@ -31,6 +31,9 @@ class ProbeCall {
 
   explicit ProbeCall(Trace& trace)
       : trace(trace), modes(CurrentModes(trace)), tracking(trace, modes.records_gradients) {}
+  virtual ~ProbeCall() = default;
+  ProbeCall(const ProbeCall&) = delete;
+  ProbeCall& operator=(const ProbeCall&) = delete;
 
   Object* Run(PyObject* callee, const Arguments& arguments);
   // Serves a request of `requests.h` for this thread's current call. It throws only PythonError: a break or a fork is
@@ -56,7 +59,16 @@ class ProbeCall {
   Tracking tracking;
   bool has_drawn = false;
 
+ protected:
+  // Calls `runner(callee, args, kwargs, context)` with the arguments translated. An error or a warning ends the region.
+  Ref CallOnProbes(PyObject* runner, PyObject* callee, const Arguments& arguments, PyObject* context);
+  Ref SizesToPython(const Shape& sizes);
+
  private:
+  // These translate the objects that are no numbers, containers or constants, and return null for those that are.
+  virtual Ref ObjectToPython(Object* object);
+  virtual Object* FindObject(PyObject* value);
+
   struct Probe {
     Tensor tensor;
     Object* object;  // It is null until the program sees the tensor.
@@ -64,7 +76,6 @@ class ProbeCall {
   };
 
   Ref NumberToPython(Object* number);
-  Ref SizesToPython(const Shape& sizes);
   Object* SymbolToObject(const Symbol& symbol);
   Object* NewTensor(Tensor tensor);
   Objects OperandsOn(const Storage* storage) const;

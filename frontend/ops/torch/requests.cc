@@ -1,5 +1,6 @@
 #include "frontend/ops/torch/requests.h"
 
+#include "frontend/ops/torch/torch_library.h"
 #include "frontend/tracer/objects/numbers.h"
 #include "ir/graph/control_flow.h"
 
@@ -16,7 +17,10 @@ Value ScalarOf(ProbeCall& call, PyObject* probe) {
 
 Ref ItemOf(ProbeCall& call, PyObject* probe) {
   call.trace.CountArrayOperation();
-  const Value value = ScalarOf(call, probe);
+  return NumberOf(call, ScalarOf(call, probe));
+}
+
+Ref NumberOf(ProbeCall& call, Value value) {
   if (value.dtype() == DType::kBool && !value.AsConstant()) {
     return call.ToPython(SymBool(call.trace.values.BindSize(value, {0, 1}, 1) > 0));
   }
@@ -47,5 +51,14 @@ bool IsTracked(ProbeCall& call, PyObject* value) {
 }
 
 Ref ModeValue(ProbeCall& call, PyObject* mode) { return CurrentValue(call.trace, mode)->hint; }
+
+Ref ChangedModes(ProbeCall& call) {
+  Ref changed = Ref::Checked(PyDict_New());
+  for (Object* mode : StateOf(call.trace).modes_set) {
+    const Cell& state = *mode->As<Cell>();
+    if (state.changed && PyDict_SetItem(changed.get(), mode->hint.get(), state.contents->hint.get()) < 0) throw PythonError();
+  }
+  return changed;
+}
 
 }  // namespace suture::torch

@@ -23,6 +23,8 @@ void WriteResult(ProbeCall& call, PyObject* target_probe, PyObject* result_probe
 
 // Returns the Python number in a probe of one element.
 Ref ItemOf(ProbeCall& call, PyObject* probe);
+// Does the same for a value of rank 0.
+Ref NumberOf(ProbeCall& call, Value value);
 // Takes a side exit unless a probe of one element is true.
 void CheckTrue(ProbeCall& call, PyObject* probe);
 // Specialises the sizes of a probe, and returns a new probe with plain sizes.
@@ -34,6 +36,8 @@ bool HasHadEffects(ProbeCall& call);
 bool IsTracked(ProbeCall& call, PyObject* value);
 // Returns the guarded value of a `Mode` of `_prelude/tensors/modes.py`.
 Ref ModeValue(ProbeCall& call, PyObject* mode);
+// Returns a dict of the modes that the region has changed, with their present values.
+Ref ChangedModes(ProbeCall& call);
 
 // DecideSymbol and ComputeWithSymbols serve the methods of `Node` in `_torch/symbols.py`.
 enum class Question : uint8_t {

@@ -8,6 +8,7 @@
 #include "frontend/ops/torch/differentiate.h"
 #include "frontend/ops/torch/observers.h"
 #include "frontend/ops/torch/recomputation.h"
+#include "frontend/ops/torch/recorded_call.h"
 #include "frontend/ops/torch/torch.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/objects/attributes.h"
@@ -23,15 +24,21 @@ PyObject* WhyNotTensor(PyObject* const* a, size_t) {
 
 }  // namespace
 
+// A program may register a device of its own at any time.
+TorchLibrary::TorchLibrary(Trace& trace) : ArrayLibrary(trace) {
+  if (TensorType() != nullptr) Ref::Checked(PyObject_CallNoArgs(TorchSupport("recording.devices.find_calls")));
+}
+
 PyTypeObject* TorchLibrary::TypeFor(const ArrayValue& value) const {
   return value.is_tensor() ? TensorType() : nullptr;
 }
 
-bool TorchLibrary::IsPlainData(PyTypeObject* type) const { return IsPlainTensorType(type); }
+bool TorchLibrary::IsPlainData(PyTypeObject* type) const { return IsPlainTensorType(type) || IsFakeTensorType(type); }
 
 // A plain tensor's hash is its id, so a dict never calls its `__eq__`.
 bool TorchLibrary::IsHashedByIdentity(Object* key) {
-  return IsPlainTensorType(TypeOf(trace_, key)) &&
+  RequireKnownIdentity(key);
+  return IsPlainData(TypeOf(trace_, key)) &&
          Fix(trace_, LookupOnType(trace_, key, "__hash__")) == Import("torch.Tensor.__hash__");
 }
 
@@ -41,6 +48,18 @@ bool TorchLibrary::MayBeFollowedWeakly(PyTypeObject* type) const { return IsTens
 Object* TorchLibrary::GetData(PyObject* descriptor, Object* instance, std::string_view name) {
   const bool is_own = IsTensorType(PyDescr_TYPE(descriptor)) && Py_IS_TYPE(descriptor, &PyGetSetDescr_Type);
   return is_own ? Attribute(trace_, instance, name) : nullptr;
+}
+
+Object* TorchLibrary::CallUnlisted(Object* callee, const Arguments& arguments) {
+  if (!IsDeviceCall(callee->hint.get())) return nullptr;
+  UseHandles(trace_, absl::StrCat("`", Describe(callee->hint.get()), "`"));
+  return RecordedCall(trace_).Run(callee->hint.get(), arguments);
+}
+
+bool TorchLibrary::ModelsUnlisted(PyObject* function) const { return IsDeviceCall(function); }
+
+void TorchLibrary::NoteRead(Object* handle) {
+  RecordedCall(trace_).Run(TorchSupport("recording.recorder.read_elsewhere"), {{handle}});
 }
 
 void TorchLibrary::LoadLazyAttribute(PyObject* owner, PyObject* name) { LoadOperator(owner, name); }
@@ -93,15 +112,29 @@ TorchLibrary& StateOf(const Trace& trace) {
   throw std::logic_error("PyTorch is not among the array libraries");
 }
 
+PyObject* RecorderOf(Trace& trace) {
+  Ref& recorder = StateOf(trace).recorder;
+  if (!recorder) {
+    PyObject* is_for_fx = trace.handles.plan().is_for_fx ? Py_True : Py_False;
+    recorder = Ref::Checked(PyObject_CallOneArg(TorchSupport("recording.recorder.Recorder"), is_for_fx));
+  }
+  return recorder.get();
+}
+
+void BreakAtSubclass(Trace& trace, Object* tensor) {
+  BreakGraph(BreakKind::kTensorKind, NameOf(trace, tensor), absl::StrCat("its type is the subclass `", tensor->type->tp_name, "`"));
+}
+
 ArrayValue* AsTensor(Trace& trace, Object* object) {
   if (auto* known = object->As<ArrayValue>()) return known->is_tensor() ? known : nullptr;
   if (!IsTensorType(TypeOf(trace, object)) || object->is_new) return nullptr;
-  if (!IsPlainTensorType(object->type))
-    BreakGraph(BreakKind::kTensorKind, NameOf(trace, object),
-               absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
-  if (!ReadTensor(object->hint.get()))
+  if (!IsPlainTensorType(object->type) && !IsFakeTensorType(object->type)) BreakAtSubclass(trace, object);
+  if (!ReadTensor(object->hint.get())) {
+    const Ref is_elsewhere = Ref::Checked(PyObject_CallOneArg(TorchSupport("exits.is_elsewhere"), object->hint.get()));
+    if (is_elsewhere.get() == Py_True && !trace.exits.stands_alone()) trace.handles.Use();
     BreakGraph(BreakKind::kTensorKind, NameOf(trace, object),
                ToUtf8(Fix(trace, trace.reads.Read(WhyNotTensor, {object}, "what keeps $0 out of graphs"))));
+  }
   ArrayValue& tensor = trace.values.AdoptArray(object);
   tensor.sharing = Sharing::kHistory;
   return &tensor;

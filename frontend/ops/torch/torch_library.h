@@ -31,13 +31,16 @@ struct Save {
 
 class TorchLibrary final : public ArrayLibrary {
  public:
-  using ArrayLibrary::ArrayLibrary;
+  explicit TorchLibrary(Trace& trace);
 
   PyTypeObject* TypeFor(const ArrayValue& value) const override;
   bool IsPlainData(PyTypeObject* type) const override;
   bool IsHashedByIdentity(Object* key) override;
   bool MayBeFollowedWeakly(PyTypeObject* type) const override;
   Object* GetData(PyObject* descriptor, Object* instance, std::string_view name) override;
+  Object* CallUnlisted(Object* callee, const Arguments& arguments) override;
+  bool ModelsUnlisted(PyObject* function) const override;
+  void NoteRead(Object* handle) override;
   void LoadLazyAttribute(PyObject* owner, PyObject* name) override;
   std::optional<std::string> NameOfOperation(PyObject* callee) const override;
   const GradientFacts* FindGradientFacts(const Storage& storage) const override;
@@ -58,11 +61,19 @@ class TorchLibrary final : public ArrayLibrary {
   std::optional<Save> last_save;
   bool saves_under_handler = false;  // Autograd would have saved a tensor inside a `try` or a `with`.
   bool records_history = false;      // Autograd would have made a node for a computed tensor.
+  Objects modes_set;
+  Ref recorder;  // See RecorderOf.
+  size_t digest_at_latest_operator = 0;  // This is DigestOfWrites, if saved-tensor hooks are active.
 };
 
 TorchLibrary& StateOf(const Trace& trace);
 
-// Returns null unless the object is a tensor. One that cannot be compiled breaks.
+// Returns the trace's `Recorder` of `_torch/recording/recorder.py`.
+PyObject* RecorderOf(Trace& trace);
+
+// Returns null unless the object is a tensor, in a trace that uses no handles. One that can only be a handle starts the
+// trace again, and one that cannot be compiled breaks.
 ArrayValue* AsTensor(Trace& trace, Object* object);
+[[noreturn]] void BreakAtSubclass(Trace& trace, Object* tensor);
 
 }  // namespace suture::torch

@@ -75,6 +75,9 @@ PyObject* Choose(Args a, size_t count) {
   return Py_XNewRef(a[std::min<uint64_t>(position, count - 2)]);
 }
 
+// A handle in an alternative that is not taken may never have been made.
+PyObject* ItselfOrNone(Args a, size_t) { return Py_NewRef(a[0] != nullptr ? a[0] : Py_None); }
+
 PyObject* BindMethod(Args a, size_t) {
   const descrgetfunc bind = Py_TYPE(a[0])->tp_descr_get;
   if (Py_IS_TYPE(a[0], &PyClassMethodDescr_Type)) return bind(a[0], nullptr, a[1]);
@@ -202,6 +205,7 @@ Register ExitBuilder::Create(Object* object) {
     object->origin = array->array.storage->substitute_since;
     return NoteObstacle(object);
   }
+  if (const Handle* handle = object->As<Handle>()) return Emit(ItselfOrNone, {handle->reg});
   if (object->As<Number>() != nullptr) return Emit(ItemOfArray, {Receive(trace_.values.NumberValue(object))});
   if (const Choice* choice = object->As<Choice>()) {
     Operands operands = BuildAll(choice->alternatives);

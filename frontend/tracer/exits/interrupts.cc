@@ -32,16 +32,12 @@ bool EndsStatement(const CodeInstruction& instruction) {
   return instruction.opcode == Opcode::kStore || instruction.opcode == Opcode::kPop;
 }
 
-HandledBlocks OwnTriesIn(HandledBlocks blocks) {
-  std::erase_if(blocks, [](const HandledBlock& block) { return !block.is_own_try; });
-  return blocks;
-}
-
 // Returns whether an exit amid writes could not have the object. A new array would have to come from the graph, and a
 // private set already has the region's later changes, since the guards make them all.
 bool IsUnavailable(Object* object) {
   if (object == nullptr) return false;
   if (const Set* set = object->As<Set>()) return set->is_private;
+  if (object->As<Handle>() != nullptr) return object->is_new;
   const ArrayValue* value = object->is_new ? object->As<ArrayValue>() : nullptr;
   return value != nullptr && !value->array.storage->is_outside();
 }

@@ -42,6 +42,11 @@ HandledBlocks BlocksAround(const Trace& trace) {
   return blocks;
 }
 
+HandledBlocks OwnTriesIn(HandledBlocks blocks) {
+  std::erase_if(blocks, [](const HandledBlock& block) { return !block.is_own_try; });
+  return blocks;
+}
+
 // The innermost handler may swallow the exception, and then the callers go on as usual.
 std::vector<TracedFrame> FramesToUnwind(const Trace& trace) {
   std::vector<TracedFrame> frames = trace.frames;

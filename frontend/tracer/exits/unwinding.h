@@ -20,6 +20,7 @@ struct HandledBlock {
 // innermost.
 using HandledBlocks = std::vector<HandledBlock>;
 HandledBlocks BlocksAround(const Trace& trace);
+HandledBlocks OwnTriesIn(HandledBlocks blocks);
 
 // Returns the frames, with nulls in the slots that are dead after such an exception.
 std::vector<TracedFrame> FramesToUnwind(const Trace& trace);

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <tuple>
 
+#include "frontend/guards/guard_recorder.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/objects/numbers.h"
 #include "frontend/tracer/state/containers.h"
@@ -24,6 +25,11 @@ constexpr int64_t kWidestCreepingRange = 3 * kLargestSymbol;
 Value Variable(Trace& trace, std::optional<Value>& variable, DType dtype) {
   if (!variable) variable = trace.builder().Alloc(dtype, {}, {});
   return *variable;
+}
+
+Register HandleRegister(Trace& trace, Register& reg) {
+  if (reg == kNoRegister) reg = trace.recorder().NewRegister();
+  return reg;
 }
 
 Storage* StorageLike(Trace& trace, const Storage& like) {
@@ -74,7 +80,9 @@ void Edge::Set(Value variable, Value value, const std::optional<Value>& when) {
   }
 }
 
-void Edge::Emit(ArrayBuilder& arrays) {
+void Edge::Emit(Trace& trace) {
+  ArrayBuilder& arrays = trace.arrays();
+  trace.handles.AddCopies(handles_);
   std::vector<std::pair<Storage*, Value>> copies;
   std::erase_if(moves_, [&](const auto& move) {
     const auto [target, source] = move;
@@ -119,6 +127,13 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
     for (size_t i = 0; i < contents.size(); i += 2) dict.keys.push_back(contents[i]);
     return std::ranges::all_of(dict.keys, &Object::is_fixed) ? dict : itself;
   }
+  const auto is_steady = [&](const Shape& sizes) {
+    return std::ranges::all_of(sizes, [&](const SymInt& size) { return IsInvariant(source, size); });
+  };
+  if (const Handle* handle = object->As<Handle>(); handle != nullptr && handle->traits && object->is_new) {
+    const bool has_attributes = object->attributes != nullptr && object->attributes->As<Mapping>()->changed;
+    return !has_attributes && is_steady(handle->shape) ? Kind{Form::kHandle, handle->traits.get(), DType::kBool, {handle->shape}} : itself;
+  }
   const ArrayValue* value = object->As<ArrayValue>();
   if (value == nullptr || !is_own) return itself;
   const Array& array = value->array;
@@ -134,9 +149,6 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
                        value->sharing ? static_cast<int>(*value->sharing) : -1};
   Kind kind{Form::kArray, type, storage.dtype, {storage.shape, storage.strides, array.shape, array.strides(), flags}};
   if (storage.is_outside()) kind = {Form::kWindow, &storage, kind.dtype, kind.layout};
-  const auto is_steady = [&](const Shape& sizes) {
-    return std::ranges::all_of(sizes, [&](const SymInt& size) { return IsInvariant(source, size); });
-  };
   return std::ranges::all_of(kind.layout, is_steady) ? kind : itself;
 }
 
@@ -251,6 +263,9 @@ void JoinVariable::Assign(const Incoming& source, Object* object, Edge& edge, in
     const Objects parts = PartsOf(trace, kind, object);
     for (size_t i = 0; i < parts.size(); ++i)
       alternative.parts[i].Assign(source, parts[i], edge, is_unshared ? 1 : 0, when);
+  } else if (kind.form == Kind::Form::kHandle) {
+    edge.Pass({HandleRegister(trace, alternative.handle), object->As<Handle>()->reg,
+               when.value_or(trace.builder().Constant(DType::kBool, Scalar::FromInt(DType::kBool, 1)))});
   } else if (kind.form == Kind::Form::kArray) {
     Storage* storage = object->As<ArrayValue>()->array.storage;
     // The array that enters a loop can lend its own storage to the variable.
@@ -293,6 +308,14 @@ Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
       array.storage = alternative.storage;
     }
     return trace.values.NewArray(std::move(value));
+  }
+  if (kind.form == Kind::Form::kHandle) {
+    const Handle& first = *alternative.first->As<Handle>();
+    return trace.handles.New(alternative.first->type, {.reg = HandleRegister(trace, alternative.handle),
+                                                       .traits = first.traits,
+                                                       .shape = first.shape,
+                                                       .strides = first.strides,
+                                                       .has_known_identity = false});
   }
   if (kind.form == Kind::Form::kInteger) {
     const SymInt size = trace.values.BindSize(Contents(Variable(trace, alternative.variable, DType::kI64)),

@@ -20,11 +20,13 @@ class Edge {
   // If one variable is set several times, it gets the last value whose `when` holds.
   void Set(Value variable, Value value, const std::optional<Value>& when);
   void Move(Storage& target, Storage& source) { moves_.emplace_back(&target, &source); }
-  void Emit(ArrayBuilder& arrays);
+  void Pass(const Handles::Copy& copy) { handles_.push_back(copy); }
+  void Emit(Trace& trace);
 
  private:
   std::vector<std::pair<Value, Value>> values_;
   std::vector<std::pair<Storage*, Storage*>> moves_;
+  std::vector<Handles::Copy> handles_;
 };
 
 // Incoming names the path that an object comes from, which must be the trace's current one.
@@ -62,12 +64,13 @@ class JoinVariable {
       kObject,
       kInteger,
       kScalar,
+      kHandle,
       kWindow,     // A view of an outside array has one part, its offset.
       kArray,      // An array is passed together with its memory.
       kContainer,  // The parts of a tuple, list or dict are its items.
     };
     Form form;
-    const void* identity;  // This is the object of a kObject, the storage of a kWindow, and otherwise the type.
+    const void* identity;  // This is the object of a kObject, the storage of a kWindow, the traits of a kHandle, and otherwise the type.
     DType dtype = DType::kBool;
     std::vector<Shape> layout;  // This describes an array and its storage, or gives a container's length.
     Objects keys;
@@ -80,6 +83,7 @@ class JoinVariable {
     std::optional<Object*> only;
     std::optional<Value> variable;
     Storage* storage = nullptr;
+    Register handle = kNoRegister;
     Object* first = nullptr;  // This is the first object of the kind that was admitted.
     std::vector<JoinVariable> parts;
     // An integer has these constant and symbolic bounds.

@@ -75,7 +75,7 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
       if (contents[p][place])
         join_variable.Assign({trace, paths[p]->path}, *contents[p][place], edge, shared.PlaceCount(place));
     }
-    edge.Emit(trace.arrays());
+    edge.Emit(trace);
     builder.Control(Op::kJump, label);
   }
   builder.Control(Op::kLabel, label);
@@ -119,7 +119,7 @@ void LoopHeader::Open() {
   Edge edge;
   for (auto& [place, join_variable] : join_variables_)
     join_variable.Assign(From(entry_), at_entry_[place], edge, shared_.PlaceCount(place));
-  edge.Emit(trace_.arrays());
+  edge.Emit(trace_);
   label_ = builder.NewLabel();
   builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, typical_turns_), .number = label_});
 
@@ -168,7 +168,7 @@ Fit LoopHeader::Close() {
   for (auto& [place, join_variable] : join_variables_) {
     if ((*contents)[place]) join_variable.Assign(From(end), *(*contents)[place], edge, shared_.PlaceCount(place));
   }
-  edge.Emit(trace_.arrays());
+  edge.Emit(trace_);
   trace_.builder().Control(Op::kJump, label_);
   DropPollIfBrief();
   return fit;

@@ -27,9 +27,6 @@ struct LoopPlan {
   bool resumes_loop = false;               // See TraceRequest.
 };
 
-// This is thrown when the plan has changed, and the region must be traced again from its start.
-struct Retrace {};
-
 class LoopPolicy {
  public:
   LoopPolicy(Trace& trace, LoopPlan& plan, Unrolling unrolling) : trace_(trace), plan_(plan), unrolling_(unrolling) {}

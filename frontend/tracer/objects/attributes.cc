@@ -170,6 +170,8 @@ bool OverridesInstance(Trace& trace, Object* attribute) {
 Object* FindOnInstance(Trace& trace, Object* object, Object* name) {
   Object* cls = ClassOf(trace, object);
   Object* attribute = Lookup(trace, cls, name);
+  if (const Handle* handle = object->As<Handle>(); handle != nullptr && !handle->traits && attribute == nullptr)
+    CannotTrace(trace, absl::StrCat("`.", ToUtf8(name->hint.get()), "`"), object);
   if (Object* dict = OverridesInstance(trace, attribute) ? nullptr : InstanceDict(trace, object)) {
     if (Object* value = DictGet(trace, dict, name)) return value;
   }

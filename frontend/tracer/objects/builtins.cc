@@ -56,6 +56,7 @@ Object* IsSubclassOf(Trace& trace, const Arguments& arguments) {
 Object* Id(Trace& trace, const Arguments& arguments) {
   // A new object has no address yet, and one that the guards compute may be made again, so both get a placeholder.
   if (Object* object = arguments[0]; object->is_new || object->is_derived) {
+    RequireKnownIdentity(object);
     constexpr int64_t kFirstStandIn = -0x5'1d00'0000'0000;
     if (object->id == nullptr)
       object->id = trace.objects.MarkUnbuildable(trace.objects.Int(kFirstStandIn - trace.step));

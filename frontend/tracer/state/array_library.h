@@ -91,6 +91,8 @@ class ArrayLibrary {
   }
   // Models a fixed callee that the ModelTable cannot list, or returns null.
   virtual Object* CallUnlisted(Object* /*callee*/, const Arguments& /*arguments*/) { return nullptr; }
+  // Returns whether CallUnlisted models this function, which is written in Python and would otherwise be inlined.
+  virtual bool ModelsUnlisted(PyObject* /*function*/) const { return false; }
   // Creates an attribute that the library would create on first use, which would otherwise be a graph break.
   virtual void LoadLazyAttribute(PyObject* /*owner*/, PyObject* /*name*/) {}
   // Returns the name that reports give one of the library's own callables, or nullopt for any other.
@@ -98,6 +100,8 @@ class ArrayLibrary {
   // Returns such a name for Python code of the library that must not be inlined, and otherwise nullopt.
   virtual std::optional<std::string> NameOfOpaqueCode(const Code& /*code*/) const { return std::nullopt; }
 
+  // Notes that another library reads the memory of a handle.
+  virtual void NoteRead(Object* /*handle*/) {}
   // Returns null if the library has recorded nothing of the storage.
   virtual const GradientFacts* FindGradientFacts(const Storage& /*storage*/) const { return nullptr; }
   // Returns the function that allocates outputs of this kind, or null if the kind is not the library's.

@@ -33,7 +33,13 @@ Value GraphValues::SizeValue(const SymInt& size) { return trace_.builder().Index
 
 ArrayValue* GraphValues::AsArray(Object* object) {
   if (auto* known = object->As<ArrayValue>()) return known->is_tensor() ? nullptr : known;
-  if (PyType_IsSubtype(TypeOf(trace_, object), &PyArray_Type) == 0 || object->is_new) return nullptr;
+  if (PyType_IsSubtype(TypeOf(trace_, object), &PyArray_Type) == 0) return nullptr;
+  if (object->As<Handle>() != nullptr) {
+    // An operator has given this array, so only a later region can have it as an input.
+    for (const auto& library : trace_.libraries) library->NoteRead(object);
+    throw Stop{Stop::Kind::kSilent, {}, object->origin};
+  }
+  if (object->is_new) return nullptr;
   if (object->type != &PyArray_Type) {
     BreakGraph(BreakKind::kArrayKind, NameOf(trace_, object),
                absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));

@@ -52,6 +52,16 @@ struct ArrayValue {
   bool is_tensor() const { return sharing.has_value(); }
 };
 
+// A Handle is a tensor, stream or other object that the graph only passes between operators: see handles.h.
+struct Handle {
+  Register reg;  // The object is here while the region runs.
+  Ref traits;    // This gives a tensor's dtype and device. Equal traits are one object, and only a tensor has any.
+  Shape shape;
+  Strides strides;  // Those of a new tensor are only a forecast.
+  Ref memory;       // Tensors that may alias share this, once the library has seen them.
+  bool has_known_identity = true;
+};
+
 // A Number is a Python bool, int, float or complex that the graph computes. An int has its value in Object::size.
 struct Number {
   std::optional<Value> value;
@@ -169,7 +179,7 @@ struct Object {
   Object* cls = nullptr;         // This is `type` as a traced object.
   std::optional<SymInt> size;    // An int that is not fixed may have this symbolic value.
 
-  using Payload = std::variant<std::monostate, ArrayValue, Number, Choice, Sequence, Mapping, Set, Cell, Function,
+  using Payload = std::variant<std::monostate, ArrayValue, Handle, Number, Choice, Sequence, Mapping, Set, Cell, Function,
                                Method, Recipe, Iterator, Generator, Emulation, Opaque>;
   Payload payload;
 
@@ -200,7 +210,7 @@ struct Object {
   }
   // Returns whether only the graph knows the value.
   bool is_data() const {
-    return std::holds_alternative<ArrayValue>(payload) || std::holds_alternative<Number>(payload);
+    return std::holds_alternative<ArrayValue>(payload) || std::holds_alternative<Handle>(payload) || std::holds_alternative<Number>(payload);
   }
 };
 

@@ -26,6 +26,11 @@ bool IsFixedByIdentity(const Object* object) {
                               PyCallable_Check(hint) != 0);
 }
 
+bool MayBeHandle(const Trace& trace, Object* object) {
+  if (object->is_new || !trace.handles.are_used()) return object->As<Handle>() != nullptr;
+  return object->hint && AskEach(trace.libraries, &ArrayLibrary::IsPlainData, Py_TYPE(object->hint.get()));
+}
+
 }  // namespace
 
 bool IsNull(Trace& trace, Object* object) {
@@ -63,6 +68,10 @@ bool IsSame(Trace& trace, Object* a, Object* b) {
   if (a->is_new || b->is_new) {
     Resolve(a);
     Resolve(b);
+    if (MayBeHandle(trace, a) && MayBeHandle(trace, b)) {
+      RequireKnownIdentity(a);
+      RequireKnownIdentity(b);
+    }
     if ((a->As<Number>() != nullptr || b->As<Number>() != nullptr) && TypeOf(trace, a) == TypeOf(trace, b)) {
       if (a->type != &PyBool_Type) BreakGraph(BreakKind::kDataDependentValue, "`is`");
       return trace.Branch(trace.values.NumberValue(a) == trace.values.NumberValue(b));

@@ -30,6 +30,12 @@ void ForgetStoredContents(const Objects& outside_arrays) {
   }
 }
 
+void Attach(const Snapshot& snapshot, Node& node) {
+  node.exit = snapshot.exit;
+  node.may_wait = false;  // A delayed check could find its kept values overwritten.
+  node.args.insert(node.args.end(), snapshot.kept.begin(), snapshot.kept.end());
+}
+
 bool IsInlinedGenerator(const TracedFrame& frame) {
   return frame.code->kind != CodeKind::kFunction && frame.call_step >= 0;
 }
@@ -54,6 +60,33 @@ void SideExits::Check(Value condition, bool may_wait) {
     AddWithExit({.op = Op::kCheck, .args = {condition.id()}, .may_wait = may_wait});
 }
 
+// An exit to the start costs nothing until it is taken. But in a loop it may repeat much work, or a later store may
+// rule it out.
+bool SideExits::NeedsSnapshot(bool is_precise) const { return trace_.is_in_loop || is_precise || !can_restart(); }
+
+// Returns whether the path has a valid snapshot afterwards.
+bool SideExits::RenewSnapshot(bool is_precise) {
+  std::shared_ptr<const Snapshot>& snapshot = trace_.path.snapshot;
+  if (is_precise || snapshot == nullptr || !IsValid(*snapshot)) snapshot = TakeSnapshot();
+  return snapshot != nullptr;
+}
+
+bool SideExits::PrepareExit(bool is_precise) {
+  if (NeedsSnapshot(is_precise || trace_.path.snapshot != nullptr) && RenewSnapshot(is_precise)) return true;
+  return !NeedsSnapshot(false);
+}
+
+void SideExits::AddWithPreparedExit(Node node) {
+  if (trace_.path.snapshot != nullptr) Attach(*trace_.path.snapshot, node);
+  trace_.builder().Add(std::move(node));
+  may_yield_gil_ = true;
+}
+
+void SideExits::BreakForWantOfExit() {
+  BreakGraph(BreakKind::kArrayOperation,
+             "a step that may fail after a write to an argument or a random draw, at a point that cannot be resumed");
+}
+
 void SideExits::AddWithExit(Node node, bool is_precise) {
   constexpr const char* kRisk = "its writes could be lost to another thread or to Ctrl-C";
   const bool may_yield = node.op == Op::kCall && MayYieldGil(trace_.builder().graph(), node);
@@ -61,16 +94,10 @@ void SideExits::AddWithExit(Node node, bool is_precise) {
     if (protects_writes_ && HasOtherThreads(trace_)) StopToProtectWrites(kRisk);
     may_yield_gil_ = true;
   }
-  // An exit to the start costs nothing until it is taken. But in a loop it may repeat much work, or a later store may
-  // rule it out.
-  if (trace_.is_in_loop || is_precise || !can_restart()) {
+  if (NeedsSnapshot(is_precise)) {
     if (protects_writes_ && trace_.budget.tensor_calls > 0 && HasOtherThreads(trace_)) StopToProtectWrites(kRisk);
-    if (is_precise || trace_.path.snapshot == nullptr || !IsValid(*trace_.path.snapshot))
-      trace_.path.snapshot = TakeSnapshot();
-    if (trace_.path.snapshot != nullptr) {
-      node.exit = trace_.path.snapshot->exit;
-      node.may_wait = false;  // A delayed check could find its kept values overwritten.
-      node.args.insert(node.args.end(), trace_.path.snapshot->kept.begin(), trace_.path.snapshot->kept.end());
+    if (RenewSnapshot(is_precise)) {
+      Attach(*trace_.path.snapshot, node);
     } else if (node.op == Op::kPoll) {
       // Such a loop cannot pause, so it would starve other threads, and Ctrl-C would lose its writes.
       if (protects_writes_ && !stands_alone()) StopToProtectWrites(kRisk);
@@ -81,9 +108,7 @@ void SideExits::AddWithExit(Node node, bool is_precise) {
     } else if (can_restart()) {
       ++restarts_in_loops_;
     } else {
-      BreakGraph(
-          BreakKind::kArrayOperation,
-          "a step that may fail after a write to an argument or a random draw, at a point that cannot be resumed");
+      BreakForWantOfExit();
     }
   }
   trace_.builder().Add(std::move(node));
@@ -124,6 +149,8 @@ bool SideExits::IsValid(const Snapshot& snapshot) {
   const auto is_older = [&](NodeId storage) { return graph[storage].op == Op::kInput || storage < snapshot.taken_at; };
   for (NodeId& id = snapshot.valid_until; id < graph.size(); ++id) {
     const Node& node = graph[id];
+    // An operator on handles discards the snapshot itself, if it must.
+    if (node.op == Op::kCall && FunctionOf(graph.callees[node.number]).on_handles != nullptr) continue;
     if (node.op == Op::kCall || node.op == Op::kSwap || (node.op == Op::kStore && is_older(node.args[0]))) return false;
   }
   return true;
@@ -138,7 +165,7 @@ std::shared_ptr<const Snapshot> SideExits::TakeSnapshot() {
   std::swap(trace_.frames.back().slots, slots_before_step_);
   std::vector<Frame<Register>> built = builder.BuildFrames();
   std::swap(trace_.frames.back().slots, slots_before_step_);
-  builder.Finish();
+  if (builder.obstacle() == nullptr) builder.Finish();
   if (builder.obstacle() != nullptr) return nullptr;
   trace_.arrays().FlushOutside();
   side_exits_.push_back({std::move(builder.arrays()), std::move(builder.steps()), std::move(built)});

@@ -33,6 +33,11 @@ class SideExits {
   // Adds a `check`, `poll` or `call`, after giving it a side exit. That may go back to an earlier instruction, unless
   // `is_precise`.
   void AddWithExit(Node node, bool is_precise = false);
+  // These are the halves of AddWithExit, for a caller that can do without an exit. PrepareExit returns whether there is
+  // one that is right whatever the trace goes on to do.
+  bool PrepareExit(bool is_precise);
+  void AddWithPreparedExit(Node node);
+  [[noreturn]] static void BreakForWantOfExit();
   // Adds a side exit to the start of the current step, and returns its number. It returns nullopt if the exit would
   // need a value from the graph, or cannot be built.
   std::optional<int> AddExitToThisStep();
@@ -64,6 +69,8 @@ class SideExits {
   const char* why_loop_was_given_up() const { return why_loop_was_given_up_; }
 
  private:
+  bool NeedsSnapshot(bool is_precise) const;
+  bool RenewSnapshot(bool is_precise);
   bool IsValid(const Snapshot& snapshot);
   std::shared_ptr<const Snapshot> TakeSnapshot();
 

@@ -44,6 +44,9 @@ struct Fork {
   Object* choice = nullptr;       // If set, the question is whether this object is its first alternative.
 };
 
+// This is thrown when a plan has changed, and the region must be traced again from its start.
+struct Retrace {};
+
 [[noreturn]] void StopSilently();
 [[noreturn]] void BreakGraph(BreakKind kind, const std::string& first = "", const std::string& second = "");
 // Ends the region because the operation that `what` names will raise. The real operation then gives the real error.

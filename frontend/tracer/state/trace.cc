@@ -4,10 +4,11 @@
 
 namespace suture {
 
-Trace::Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker)
+Trace::Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker, HandlePlan& handle_plan)
     : recorder_(recorder),
       arrays_(inputs_may_alias),
       exits(*this, generator_maker),
+      handles(*this, handle_plan),
       libraries(MakeArrayLibraries(*this)) {
   shapes().set_assumptions({});
   shapes().OnDeferred([this](const Condition& condition) { exits.Check(values.ConditionValue(condition)); });

@@ -15,6 +15,7 @@
 #include "frontend/tracer/state/constant_folder.h"
 #include "frontend/tracer/state/deferred_effects.h"
 #include "frontend/tracer/state/graph_values.h"
+#include "frontend/tracer/state/handles.h"
 #include "frontend/tracer/state/object_table.h"
 #include "frontend/tracer/state/outside_reads.h"
 #include "frontend/tracer/state/path_facts.h"
@@ -31,7 +32,7 @@ class GuardRecorder;
 class Trace {
  public:
   // Without a `generator_maker`, the only side exit is to the region's start.
-  Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker);
+  Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker, HandlePlan& handle_plan);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
@@ -62,6 +63,7 @@ class Trace {
   ConstantFolder folder{*this};
   GraphValues values{*this};
   SideExits exits;
+  Handles handles;
   InterruptPlan interrupts{*this};
   DeferredEffects deferred;
   Budget budget;

@@ -34,6 +34,8 @@ _FUSED_UPDATES = (torch._fused_adagrad_, torch._fused_adam_, torch._fused_adamw_
 
 def run(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any], autocast: Any) -> Any:
     """`autocast` is the dtype that autocast casts to in the traced code, or None if it is off."""
+    if callee is _core.TensorBase.pin_memory:
+        tracer.use_handles("a pinned tensor")
     if callee in _FUSED_UPDATES and torch.SymFloat in map(type, kwargs.values()):
         return _call_fused_update(getattr(torch.ops.aten, callee.__name__), args, kwargs)
     outer = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
@@ -129,10 +131,12 @@ def _fixing_if_needed(attempt: Callable[[Any], Any], arguments: Any) -> Any:
 
 def _require_cpu(arguments: dict[str, Any]) -> None:
     device, layout = arguments.get("device"), arguments.get("layout")
+    if layout not in (None, torch.strided):
+        raise UnsupportedError(" for a sparse tensor")
+    if arguments.get("pin_memory"):
+        tracer.use_handles("a pinned tensor")
     if device is not None and (device.type != "cpu" or device.index is not None):
-        raise UnsupportedError(f" on the device `{device}`")
-    if layout not in (None, torch.strided) or arguments.get("pin_memory"):
-        raise UnsupportedError(" for a sparse or pinned tensor")
+        tracer.use_handles(f"a tensor on the device `{device}`")
 
 
 class _Dispatcher:

@@ -6,3 +6,4 @@ Each module registers its routines and decompositions as it is imported, and the
 # ruff: noqa: F401
 from .._prelude.tensors import attention, branches, encoders, modes, optimizers, registry, routines
 from . import autograd, decompositions, dispatch, exits, hooks, probes, symbols
+from .recording import recorder, segments

@@ -9,6 +9,10 @@ import torch
 
 Sizes = tuple[int, ...]
 _core = torch._C
+_KEYS_OF_WRAPPERS = [
+    _core._dispatch_key_parse(name)
+    for name in ("Functionalize", "FuncTorchBatched", "FuncTorchGradWrapper", "Batched", "ZeroTensor")
+]
 
 
 def inference_tensor(shape: Sizes, strides: Sizes, dtype: Any) -> Any:
@@ -86,16 +90,28 @@ def from_ndarray(array: Any, dtype: Any, make: Any) -> Any:
     return tensor
 
 
+def is_elsewhere(tensor: Any) -> bool:
+    """Whether the tensor's data is not in the CPU's memory."""
+    with _core.DisableTorchFunction():
+        return type(tensor) is torch._subclasses.FakeTensor or not tensor.is_cpu
+
+
+def why_not_dense(tensor: Any) -> str | None:
+    """Says what keeps a tensor from being an ordinary strided one, on whatever device."""
+    if tensor.is_nested or tensor.is_quantized:
+        return "it is nested" if tensor.is_nested else "it is quantized"
+    if tensor.layout != torch.strided:
+        return f"its layout is `{tensor.layout}`"
+    if tensor.is_conj() or tensor.is_neg():
+        return "it is a lazily conjugated or negated view"
+    keys = _core._dispatch_keys(tensor)
+    return "a transform has wrapped it" if any(map(keys.has, _KEYS_OF_WRAPPERS)) else None
+
+
 def why_left_alone(tensor: Any) -> str:
     with _core.DisableTorchFunction():
-        if tensor.device.type != "cpu":
-            return f"it is on the device `{tensor.device}`"
-        if tensor.is_nested or tensor.is_quantized:
-            return "it is nested" if tensor.is_nested else "it is quantized"
-        if tensor.layout != torch.strided:
-            return f"its layout is `{tensor.layout}`"
-        if tensor.is_conj() or tensor.is_neg():
-            return "it is a lazily conjugated or negated view"
-        if _core._dispatch_keys(tensor).raw_repr() & ~_core._dispatch_keys(normal_tensor((), (), None)).raw_repr():
-            return "a transform has wrapped it"
-        return f"it has no usable memory, more than 32 axes, or a dtype that no graph holds (`{tensor.dtype}`)"
+        if is_elsewhere(tensor):
+            return f"it is on the device `{tensor.device}`, or fake, and the backend is a custom one"
+        return why_not_dense(tensor) or (
+            f"it has no usable memory, more than 32 axes, or a dtype that no graph holds (`{tensor.dtype}`)"
+        )

@@ -102,8 +102,7 @@ def call_library(operator: Operator, arguments: dict[str, Any], probed: ProbedRe
         return made
 
     invocation = Invocation(operator, replace(arguments, place), [layout["order"] for layout in layouts])
-    name = f"aten.{operator.name}" if operator.is_builtin else operator.name.replace("::", ".")
-    made = tracer.call_library(name, invocation, operands, layouts, draws=draws)
+    made = tracer.call_library(operator.reported_name, invocation, operands, layouts, draws=draws)
     if made is NotImplemented:
         raise UnsupportedError(", whose result is of a dtype or size that no graph holds")
     for target, result in zip(targets, made, strict=False):

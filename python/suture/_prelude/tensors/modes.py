@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch._subclasses import FakeTensorMode
 from torch.nn.modules import module
+from torch.utils._device import DeviceContext
 from torch.utils.module_tracker import ModuleTracker
 
 from ..intrinsics import cannot_trace, confined_to_region
@@ -39,6 +41,22 @@ TOLD_THEY_ARE_EAGER = [torch.nn.Module._call_impl.__code__, torch.nn.functional.
 def observer() -> str | None:
     """Names the active observer, if there is one."""
     return next((name[0].lower() + name[1:].rstrip(",") for name, state, idle in OBSERVERS if state() != idle), None)
+
+
+def choice_of_device() -> str | None:
+    """Describes the active observers if they only decide where tensors are made, and otherwise returns None.
+
+    Those are `FakeTensorMode` and a default device other than the CPU. Recorded operators obey them as they run.
+    """
+    functions = [_core._get_function_stack_at(at) for at in range(_core._len_torch_function_stack())]
+    dispatchers = [_core._get_dispatch_stack_at(at) for at in range(_core._len_torch_dispatch_stack())]
+    if any(type(mode) is not DeviceContext for mode in functions) or (functions and functions[-1].device.type == "cpu"):
+        return None
+    if any(type(mode) is not FakeTensorMode or mode.shape_env is not None for mode in dispatchers):
+        return None
+    if any(state() != idle for _, state, idle in OBSERVERS[2:]) or not (functions or dispatchers):
+        return None
+    return "fake tensors " * len(dispatchers) + f"on {functions[-1].device if functions else 'cpu'}"
 
 
 def _restore_order(hooks: Any, keys: list[int]) -> None:
@@ -125,9 +143,19 @@ def _nest(depth: int) -> None:
         (torch.autocast_increment_nesting if now < depth else torch.autocast_decrement_nesting)()
 
 
-def _by_device(get: Any, set: Any) -> dict[str, Mode]:
-    devices = ("cpu", "cuda", "mps", "xpu")
-    return {x: Mode(f"torch.{get.__name__}({x!r})", partial(get, x), partial(set, x)) for x in devices}
+AUTOCAST: dict[str, tuple[Mode, Mode]] = {}  # This has whether it is on, and its dtype, for each type of device.
+
+
+def autocast_modes(device_type: str) -> tuple[Mode, ...]:
+    """Returns the entry of `AUTOCAST`, after making it, or nothing if the device has no autocast."""
+
+    def mode(get: Any, set: Any) -> Mode:
+        return Mode(f"torch.{get.__name__}({device_type!r})", partial(get, device_type), partial(set, device_type))
+
+    if device_type not in AUTOCAST and _core._is_autocast_available(device_type):
+        is_on = mode(torch.is_autocast_enabled, torch.set_autocast_enabled)
+        AUTOCAST[device_type] = is_on, mode(torch.get_autocast_dtype, torch.set_autocast_dtype)
+    return AUTOCAST.get(device_type, ())
 
 
 GRADIENTS = Mode("torch.is_grad_enabled()", torch.is_grad_enabled, _core._set_grad_enabled)
@@ -138,13 +166,17 @@ BELOW_AUTOGRAD = Mode(
     lambda _: None,
 )
 DEFAULT_DTYPE = Mode("torch.get_default_dtype()", torch.get_default_dtype, _core._set_default_dtype)
-_AUTOCAST = _by_device(torch.is_autocast_enabled, torch.set_autocast_enabled)
-_AUTOCAST_DTYPE = _by_device(torch.get_autocast_dtype, torch.set_autocast_dtype)
-CPU_AUTOCAST, CPU_AUTOCAST_DTYPE = _AUTOCAST["cpu"], _AUTOCAST_DTYPE["cpu"]
+for _device_type in "cpu", "cuda", "mps", "xpu":
+    autocast_modes(_device_type)
+CPU_AUTOCAST, CPU_AUTOCAST_DTYPE = AUTOCAST["cpu"]
 CACHES_CASTS = Mode(
     "torch.is_autocast_cache_enabled()", torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled
 )
 AUTOCAST_DEPTH = Mode("the depth of autocast blocks", _nesting, _nest)
+
+
+def is_of_autograd_or_autocast(mode: Mode) -> bool:
+    return mode in (GRADIENTS, CACHES_CASTS, AUTOCAST_DEPTH) or any(mode in modes for modes in AUTOCAST.values())
 
 
 def _follow_getter(mode: Mode) -> None:
@@ -176,36 +208,36 @@ def _change_to(mode: Mode, value: Any, kind: type) -> None:
     change(mode, value)
 
 
-def _of_device(modes: dict[str, Mode], device: Any) -> Mode:
-    if type(device) is not str or device not in modes:
+def _of_device(device: Any) -> tuple[Mode, Mode]:
+    if type(device) is not str or device not in AUTOCAST:
         cannot_trace("autocast for this device", device)
-    return modes[device]
+    return AUTOCAST[device]
 
 
 @stands_for(torch.is_autocast_enabled)
 def _is_autocast_enabled(device_type: Any = "cuda") -> Any:
-    return current(_of_device(_AUTOCAST, device_type))
+    return current(_of_device(device_type)[0])
 
 
 @stands_for(torch.set_autocast_enabled)
 def _set_autocast_enabled(*arguments: Any) -> None:
     device, enabled = ("cuda", *arguments)[-2:]
-    _change_to(_of_device(_AUTOCAST, device), enabled, bool)
+    _change_to(_of_device(device)[0], enabled, bool)
 
 
 @stands_for(torch.get_autocast_dtype)
 def _get_autocast_dtype(device_type: Any) -> Any:
-    return current(_of_device(_AUTOCAST_DTYPE, device_type))
+    return current(_of_device(device_type)[1])
 
 
 @stands_for(torch.set_autocast_dtype)
 def _set_autocast_dtype(device_type: Any, dtype: Any) -> None:
-    _change_to(_of_device(_AUTOCAST_DTYPE, device_type), dtype, torch.dtype)
+    _change_to(_of_device(device_type)[1], dtype, torch.dtype)
 
 
 @stands_for(_core._is_any_autocast_enabled)
 def _is_any_autocast_enabled() -> bool:
-    return any([current(mode) for mode in _AUTOCAST.values()])  # noqa: C419
+    return any([current(mode) for mode, _ in AUTOCAST.values()])  # noqa: C419
 
 
 @stands_for(torch.autocast_increment_nesting)

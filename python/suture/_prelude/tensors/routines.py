@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch._subclasses import FakeTensor
 from torch.distributions import Distribution, constraints
 from torch.distributions.utils import lazy_property
 from torch.utils.checkpoint import checkpoint
@@ -36,6 +37,12 @@ def _is_compiling() -> bool:
 @stands_for(torch._C._log_api_usage_once)
 def _log_nothing(event: str) -> None:
     """The original does nothing, except in a build that collects statistics."""
+
+
+@stands_for(FakeTensor.device.fget)
+def _device_of_fake(self: Any) -> Any:
+    """The original reads attributes that a handle made in the region does not have."""
+    return _Tensor.device.__get__(self)
 
 
 @_models(torch._check_with)
@@ -94,15 +101,15 @@ def _one_group(columns: Any, with_indices: bool, /) -> Any:
     return {(tensors[0].device, tensors[0].dtype): ([tensors], list(range(len(tensors))) if with_indices else [])}
 
 
-def _from_sizes_or_data(dtype: Any, args: tuple[Any, ...]) -> Any:
+def _from_sizes_or_data(dtype: Any, args: tuple[Any, ...], device: Any = "cpu") -> Any:
     """Works like PyTorch's legacy constructors, which take ints as sizes."""
     if all([type(size) is int for size in args]):  # noqa: C419
-        return torch.empty(args or 0, dtype=dtype)
+        return torch.empty(args or 0, dtype=dtype, device=device)
     [given] = args
     if type(given) is torch.Size:
-        return torch.empty(given, dtype=dtype)
+        return torch.empty(given, dtype=dtype, device=device)
     if type(given) in (list, tuple) or (type(given) is np.ndarray and given.ndim > 0):
-        return torch.as_tensor(given, dtype=dtype)
+        return torch.as_tensor(given, dtype=dtype, device=device)
     decline("a constructor of tensors on this argument")
 
 
@@ -113,7 +120,7 @@ def _construct(*args: Any) -> Any:
 
 @_models(_Tensor.new)
 def _construct_like(self: Any, *args: Any) -> Any:
-    return _from_sizes_or_data(self.dtype, args)
+    return _from_sizes_or_data(self.dtype, args, self.device)
 
 
 def _model_constructor(cls: Any) -> None:

@@ -90,7 +90,8 @@ def _region(position: int, region: Region, links: Links) -> Markup:
     facts = {
         "Starts at": str(location_of(region)),
         "Lines": wording.lines_of(region),
-        "Library calls": ", ".join(region.library_calls),
+        "Library calls": wording.library_calls_of(region),
+        "Notes": " ".join(region.notes),
         "Side exits to": "; ".join(map(str, region.exited_at)),
     }
     fusion = tag("ul", [tag("li", prose(sentence)) for sentence in region.fusion])

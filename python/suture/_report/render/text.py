@@ -13,7 +13,8 @@ def _recompile(writer: Writer, item: Recompile) -> str:
 
 def _region(writer: Writer, number: int, item: Region) -> str:
     notes = [Note("lines:", wording.lines_of(item))] if item.lines else []
-    notes += [Note("library calls:", ", ".join(item.library_calls))] if item.library_calls else []
+    notes += [Note("library calls:", wording.library_calls_of(item))] if item.library_calls else []
+    notes += [Note("note:", text) for text in item.notes]
     notes.append(Note("time:", wording.cost_of(item)))
     notes += [Note("after a failed check, interpreted from", position(at), at) for at in item.exited_at]
     start = location_of(item)._replace(source="")

@@ -1,5 +1,6 @@
 """Words the summaries of reports and regions that the text and HTML formats share."""
 
+import collections
 from ..._records import Region
 from .contents import ReportContents
 from .quantities import counted, duration, ranges
@@ -20,6 +21,11 @@ def work_of(region: Region) -> str:
         return work
     nodes, kernels = counted(region.autograd_nodes, "autograd node"), counted(region.backward_kernels, "kernel")
     return f"{work}; backward: {nodes}, {kernels}, {region.saved_bytes:,} bytes saved"
+
+
+def library_calls_of(region: Region) -> str:
+    counts = collections.Counter(region.library_calls)
+    return ", ".join(name if count == 1 else f"{name} ({count} times)" for name, count in counts.items())
 
 
 def cost_of(region: Region) -> str:

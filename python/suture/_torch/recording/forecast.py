@@ -1,0 +1,227 @@
+"""Forecasts what a call of PyTorch gives and does, by making it on fake tensors."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._subclasses import fake_tensor
+
+from ..operators import Operator, describe
+from ..probes import UnsupportedError, leaves, replace, tensors_in, without_data
+from ..symbols import SYMBOLS
+from .operands import Memory, Operand
+
+_aten = torch.ops.aten
+_META = torch.device("meta")
+_RECURRENT = torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu
+_COPIES = {"_to_copy": ("self", None), "copy_": ("src", "self")}  # These are the source and the destination.
+
+
+@dataclasses.dataclass
+class Forecast:
+    """`returned` and `fakes` hold fake tensors, and the sets hold the addresses of their storages."""
+
+    fakes: dict[Operand, Any]
+    returned: Any = None
+    operators: list[Operator] = dataclasses.field(default_factory=list)
+    read: set[int] = dataclasses.field(default_factory=set)
+    written: set[int] = dataclasses.field(default_factory=set)
+    filled_late: set[int] = dataclasses.field(default_factory=set)  # A non-blocking copy to the host writes these.
+    memories: dict[int, Memory] = dataclasses.field(default_factory=dict)  # The recorder fills this.
+    has_other_effect: bool = False
+    reads_data: bool = False  # The host needs values of a tensor, so the forecast has rested on made-up ones.
+    waits: bool = False
+    is_asynchronous: bool = False
+
+    def operands_in(self, storages: set[int]) -> list[Operand]:
+        return [operand for operand, fake in self.fakes.items() if storage_of(fake) in storages] if storages else []
+
+
+def storage_of(fake: Any) -> int:
+    return int(torch._C._storage_id(fake))
+
+
+def new_fake_mode() -> Any:
+    return fake_tensor.FakeTensorMode(allow_fallback_kernels=False, allow_non_fake_inputs=True)
+
+
+def make_fake(mode: Any, shape: Any, strides: Any, dtype: Any, device: Any) -> Any:
+    with torch._C._DisableTorchDispatch():
+        return fake_tensor.FakeTensor(mode, torch.empty_strided(shape, strides, dtype=dtype, device=_META), device)
+
+
+def _unique(count: int, self: Any, dim: int | None = None, **options: Any) -> Any:
+    shape = [count] if dim is None else [count if axis == dim % self.dim() else n for axis, n in enumerate(self.shape)]
+    inverse = self.shape if dim is None else [self.shape[dim]]
+    extras = (inverse, options.get("return_inverse")), ([count], options.get("return_counts"))
+    return self.new_empty(shape), *(self.new_empty(x if wanted else [0], dtype=torch.int64) for x, wanted in extras)
+
+
+def _index(count: int, self: Any, indices: list[Any]) -> Any:
+    def positions(index: Any) -> list[Any]:
+        return [index.new_empty([count], dtype=torch.int64)] * index.dim() if _is_mask(index) else [index]
+
+    return _aten.index(self, [each for index in indices for each in positions(index)])
+
+
+def _is_mask(index: Any) -> bool:
+    return index is not None and index.dtype in (torch.bool, torch.uint8)
+
+
+def _item(count: int, self: Any) -> Any:
+    return True if self.dtype is torch.bool else 0.5 if self.is_floating_point() else count
+
+
+# Each gives the result of an operator that reads data, as if it had found `count` of whatever it looks for.
+_AT_COUNT: dict[str, Callable[..., Any]] = {
+    "_local_scalar_dense": _item,
+    "nonzero": lambda count, self: self.new_empty([self.dim(), count], dtype=torch.int64).t(),
+    "masked_select": lambda count, self, mask: self.new_empty([count]),
+    "repeat_interleave": lambda count, repeats, output_size=None: repeats.new_empty([count]),
+    "bincount": lambda count, self, weights=None, minlength=0: self.new_empty(
+        [count], dtype=torch.int64 if weights is None else weights.dtype if weights.dtype is torch.float32 else torch.float64
+    ),
+    "index": _index,
+    "_unique2": _unique,
+    "unique_dim": _unique,
+    "unique_consecutive": _unique,
+}
+
+
+def _reads_data(operator: Operator, arguments: dict[str, Any]) -> bool:
+    if operator.name == "index":
+        return any(map(_is_mask, arguments["indices"]))
+    return operator.name in _AT_COUNT and not operator.outs and arguments.get("output_size") is None
+
+
+class _Watcher:
+    """This dispatch mode lies above the fake one, and notes what each operator does."""
+
+    def __init__(self, forecast: Forecast, count: int) -> None:
+        self.forecast, self.count = forecast, count
+
+    def __enter__(self) -> None:
+        torch._C._push_on_torch_dispatch_stack(self)
+
+    def __exit__(self, *error: Any) -> None:
+        torch._C._pop_torch_dispatch_stack(None)
+
+    def __torch_dispatch__(self, overload: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if overload.namespace == "prim":
+            return overload(*args, **kwargs)
+        operator = describe(overload)
+        # Only in a range does the value of a float decide a size.
+        is_range = operator.name in ("arange", "range")
+        args, kwargs = replace(
+            (args, kwargs), lambda x: (float(x) if is_range else 0.5) if type(x) is torch.SymFloat else x
+        )
+        arguments = operator.bind(args, kwargs)
+        self._note(operator, arguments)
+        if _reads_data(operator, arguments):
+            self.forecast.reads_data = True
+            self.forecast.waits |= any(x.device.type != "cpu" for x in tensors_in(arguments))
+            return _AT_COUNT[operator.name](self.count, **arguments)
+        result = overload(*args, **kwargs)
+        if operator.name in _COPIES:
+            source, destination = _COPIES[operator.name]
+            self._note_copy(arguments[source], arguments.get(destination, result), arguments.get("non_blocking", False))
+        return replace(result, _guarded) if type(result) in (list, tuple) else _guarded(result)
+
+    def _note(self, operator: Operator, arguments: dict[str, Any]) -> None:
+        forecast = self.forecast
+        forecast.operators.append(operator)
+        written = tensors_in([arguments.get(name) for name in operator.written])
+        if operator.changes_layout and any(x is fake for x in written for fake in forecast.fakes.values()):
+            raise UnsupportedError(" with these arguments")
+        if "batch_norm" in operator.name and arguments.get("training", True):  # Their schemas hide this write.
+            written += tensors_in([arguments.get("running_mean"), arguments.get("running_var")])
+        forecast.written.update(storage_of(x) for x in written if not operator.changes_layout)
+        if not (operator.gives_view or operator.imitates):
+            ignored = "self" if operator.name in ("copy_", "fill_", "zero_") else None
+            read = tensors_in({name: value for name, value in arguments.items() if name != ignored})
+            forecast.read.update(map(storage_of, read))
+        # An extension's operator may do anything, such as send a message.
+        forecast.has_other_effect |= not operator.is_builtin or (operator.draws and arguments.get("dropout_p", "attention" not in operator.name) != 0)
+
+    def _note_copy(self, source: Any, destination: Any, is_non_blocking: bool) -> None:
+        forecast = self.forecast
+        forecast.is_asynchronous |= is_non_blocking and source.device != destination.device
+        if source.device.type != "cpu" and destination.device.type == "cpu":
+            forecast.waits |= not is_non_blocking
+            forecast.filled_late.update([storage_of(destination)] if is_non_blocking else [])
+
+
+def _guarded(value: Any) -> Any:
+    return without_data(value) if isinstance(value, torch.Tensor) else value
+
+
+def _recurrent(input: Any, hx: Any, params: Any, *options: Any) -> Any:
+    """Stands for a recurrent layer, whose kernel on a GPU reads the addresses of its weights."""
+    if isinstance(hx, torch.Tensor) and not hx.is_floating_point() or torch._C._is_any_autocast_enabled():
+        raise UnsupportedError(" on packed sequences or under autocast")
+    _has_biases, _layers, dropout, is_training, is_bidirectional, is_batch_first = options
+    states = tensors_in(hx)
+    first, second = reversed(input.shape[:2]) if is_batch_first else input.shape[:2]
+    output = input.new_empty([first, second, states[0].shape[2] * (1 + is_bidirectional)])
+    if dropout and is_training:
+        output.bernoulli_()
+    return output.transpose(0, 1) if is_batch_first else output, *(x.new_empty(x.shape) for x in states)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Keeps fake tensors from logging an error, which the real call will raise in its turn."""
+    logger = logging.getLogger(fake_tensor.__name__)
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
+
+
+def _attempt(mode: Any, callee: Any, arguments: Any, count: int, is_symbolic: bool) -> Forecast:
+    forecast = Forecast({})
+
+    def stand_in(leaf: Any) -> Any:
+        if type(leaf) is not Operand:
+            return leaf if is_symbolic or type(leaf) is not torch.SymInt else int(leaf)
+        if leaf.traits is None:
+            return leaf.hint
+        if leaf not in forecast.fakes:
+            layout = (leaf.shape, leaf.strides) if is_symbolic else ([*map(int, leaf.shape)], [*map(int, leaf.strides)])
+            forecast.fakes[leaf] = without_data(make_fake(mode, *layout, leaf.traits.dtype, leaf.traits.device))
+        return forecast.fakes[leaf]
+
+    mode.cache_enabled = not is_symbolic  # The cache can hold only PyTorch's own symbols.
+    with contextlib.ExitStack() as modes:
+        for each in torch._C._InferenceMode(False), torch.no_grad():
+            modes.enter_context(each)
+        args, kwargs = replace(arguments, stand_in)
+        # The Python dispatcher has versions of composite operators that take symbols.
+        for each in mode, _Watcher(forecast, count), *[torch._C._EnablePythonDispatcher()] * is_symbolic:
+            modes.enter_context(each)
+        forecast.returned = (_recurrent if callee in _RECURRENT else callee)(*args, **kwargs)
+    for operand in forecast.operands_in(forecast.written):
+        if list(forecast.fakes[operand].shape) != operand.shape:
+            raise UnsupportedError(" with an `out=` of another shape")
+    return forecast
+
+
+def forecast_call(mode: Any, callee: Any, arguments: Any, count: int) -> Forecast:
+    """`arguments` are the positional ones and the keywords. An operator that reads data is told to find `count`."""
+    sizes = [size for leaf in leaves(arguments) for size in (leaf.shape + leaf.strides if type(leaf) is Operand else [leaf])]
+    try:
+        with quietly():
+            if any(isinstance(size, SYMBOLS[:2]) for size in sizes):
+                # Some of PyTorch takes no symbols, and says so in many ways.
+                with contextlib.suppress(RuntimeError, AttributeError, TypeError, AssertionError):
+                    return _attempt(mode, callee, arguments, count, True)
+            return _attempt(mode, callee, arguments, count, False)
+    except (fake_tensor.DynamicOutputShapeException, fake_tensor.DataDependentOutputException):
+        raise UnsupportedError(", whose result has a size or value that only the data can give") from None
+    except (fake_tensor.UnsupportedOperatorException, NotImplementedError):
+        raise UnsupportedError(", since it has no meta kernel to give the shape of its result") from None

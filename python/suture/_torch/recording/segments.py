@@ -1,0 +1,81 @@
+"""Runs a *segment*: a series of recorded steps that a region's graph calls as one."""
+
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ...errors import Error
+from ..probes import leaves
+from .operands import name_of_register
+from .steps import Step, WrongForecastError, write_function
+
+Report = Callable[[str, float], None]  # It takes a sentence for the region's report, and seconds spent compiling.
+Results = tuple[Any, ...]
+
+
+class InOrder:
+    """Makes the very calls that the program would have made."""
+
+    def __init__(self, steps: list[Step], parameters: list[str], results: list[str]) -> None:
+        self._source = steps, parameters, results
+        self.run: Callable[..., Results] = self._run_first
+
+    def _run_first(self, *arguments: Any) -> Results:
+        self.run = self._tested = write_function(*self._source, tests_forecasts=True)
+        returned = self._tested(*arguments)
+        self.run = self._run_second
+        return returned
+
+    def _run_second(self, *arguments: Any) -> Results:
+        self.run = write_function(*self._source)
+        return self.run(*arguments)
+
+
+def _is_from_signal_handler(error: Exception) -> bool:
+    """CPython gives a handler the frame that it has interrupted, as no other callee is."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(
+        value is outer for outer, inner in zip(frames, frames[1:], strict=False) for value in leaves([*inner.f_locals.values()])
+    )
+
+
+def _will_recur(error: Exception) -> bool:
+    """Whether the interpreter can repeat the segment, and so raise the error from the right line."""
+    if isinstance(error, (Error, Warning)) and type(error).__module__.startswith("suture") or _is_from_signal_handler(error):
+        return False
+    # A checkpoint counts the calls of its hooks, and raises in order to stop.
+    return torch._C._autograd._top_saved_tensors_default_hooks(True) is None
+
+
+def make(
+    steps: list[Step],
+    operands: list[int],
+    numbers: list[str],
+    results: list[int],
+    can_be_repeated: bool,
+    fx_backend: Any,
+    report: Report,
+) -> Callable[..., Results | None]:
+    """Returns a function of the operands and numbers, which gives None if the region must take its side exit."""
+    names = [*map(name_of_register, operands)], numbers, [*map(name_of_register, results)]
+    runner: Any
+    if fx_backend is None:
+        runner = InOrder(steps, names[0] + numbers, names[2])
+    else:
+        runner = fx_backend(steps, *names, report)
+    for note in dict.fromkeys(step.note for step in steps if step.note):
+        report(note, 0)
+
+    def run(*arguments: Any) -> Results | None:
+        try:
+            return runner.run(*arguments)  # type: ignore[no-any-return]
+        except WrongForecastError:
+            return None
+        except Exception as error:
+            if can_be_repeated and _will_recur(error):
+                return None
+            raise
+
+    return run
