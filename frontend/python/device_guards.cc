@@ -9,7 +9,7 @@
 namespace suture {
 namespace {
 
-constexpr int kMetaDeviceType = 9;
+constexpr int kMetaDeviceType = 14;
 constexpr int kDeviceTypes = 21;
 constexpr size_t kMostVirtualFunctions = 48;
 
@@ -34,7 +34,7 @@ Device FirstDeviceOf(const IdleDeviceGuard* guard) { return {guard->type, 0}; }
 void EnsureDeviceGuard(int device_type) {
   void* library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
   auto** guards = static_cast<const IdleDeviceGuard**>(dlsym(library, "_ZN3c104impl26device_guard_impl_registryE"));
-  if (guards == nullptr || device_type < 0 || device_type >= kDeviceTypes || guards[device_type] != nullptr) return;
+  if (guards == nullptr || device_type < 0 || device_type >= kDeviceTypes || guards[device_type] != nullptr || guards[kMetaDeviceType] == nullptr) return;
   auto* guard = new IdleDeviceGuard{.type = static_cast<int8_t>(device_type)};  // PyTorch never frees a guard.
   std::copy_n(guards[kMetaDeviceType]->virtual_table, kMostVirtualFunctions, guard->functions.begin());
   guard->functions[0] = reinterpret_cast<void*>(DeviceTypeOf);

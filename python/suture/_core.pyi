@@ -32,6 +32,7 @@ class RegionRecord:
     kernels: int
     library_calls: list[str]
     fusion: list[str]
+    notes: list[str]
     compile_seconds: float
     run_seconds: float
     cached: bool
@@ -74,6 +75,16 @@ class Question(Enum):
     EXPECT = ...
     STATICALLY = ...
 
+class _Conduct:
+    """`frontend/tracer/state/handles.h` explains these."""
+
+    has_effect: bool
+    writes_memory_of: int | None
+    reads_host: bool
+    changes_host: bool
+    switches_stream: bool
+    needs_exit: bool
+
 class _Tracer:
     """`frontend/ops/torch/requests.h` explains these. The tensors that they take and return are probes."""
 
@@ -92,6 +103,26 @@ class _Tracer:
     def cached_cast(self, probe: Any, casting: object, /) -> Any | None: ...
     def decide(self, question: Question, node: object, /) -> bool | int | float: ...
     def compute(self, name: str, /, *nodes: object) -> Any: ...
+
+    # The rest serve `_torch/recording/`, whose tensors are handles.
+    Conduct: type[_Conduct]
+    def use_handles(self, cause: str, /) -> None:
+        """Start the trace again with handles, unless it has them already."""
+    def changed_modes(self) -> dict[Any, Any]: ...
+    def graph_size(self) -> int: ...
+    def stack(self) -> list[Location]: ...
+    def user_line(self) -> str: ...
+    def warn(self, text: str, /) -> None: ...
+    def new_register(self) -> int: ...
+    def text_of(self, symbol: object, /) -> str:
+        """Return an expression for the symbol, and make the numbers that it names operands of the next operator."""
+    def add_operator(
+        self, name: str, step: object, operands: list[int], results: list[int], number_kinds: list[Any], group: int, conduct: _Conduct, /
+    ) -> list[Any]:
+        """Return the operator's numbers. The kind of each is its dtype, or None for a size."""
+    def new_handle(
+        self, cls: type, register: int, traits: object, shape: list[Any], strides: list[Any], memory: object, has_known_identity: bool, /
+    ) -> Any: ...
 
 tracer: _Tracer
 
@@ -133,6 +164,7 @@ class CompiledFunction:
         fullgraph: bool,
         dynamic: bool | None,
         backend: str | Callable[[Graph, list[Any]], Any],
+        make_fx_segment: Callable[..., Any] | None,
         recompile_limit: int,
         back_off: bool,
         has_fullgraph_limits: bool,
@@ -233,6 +265,7 @@ def wrap(callee: Callable[..., Any], compiled: CompiledFunction | None, kind: ty
 def wrap_monitored(method: Callable[..., Any], /) -> Any: ...
 def new_module_proxy(cls: type, /) -> Any: ...
 def unwrap(wrapper: Any, /) -> Any: ...
+def ensure_device_guard(device_type: int, /) -> None: ...
 def drop_all_code() -> None: ...
 def catalogue() -> list[CodeEntry]: ...
 def has_decoder() -> bool: ...
