@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import suture
+from tests.support import own_process
 from tests.support.arrays import RNG
 from tests.support.compiling import assert_no_internal_failure
 from tests.support.lone_thread import fork_worker
@@ -17,6 +18,8 @@ from tests.support.schedules import schedules as schedules
 def pytest_configure(config):
     """These tests break graphs on purpose, so the plugin's summary would be noise. Each worker has its own cache."""
     config.option.suture_summary = 0
+    config.addinivalue_line("markers", "own_process(group): run the test apart from those of other modules and groups")
+    config.pluginmanager.register(own_process)
     cache = tempfile.TemporaryDirectory(prefix="suture-cache-")
     config.add_cleanup(cache.cleanup)
     os.environ["SUTURE_CACHE_DIR"] = cache.name
