@@ -25,7 +25,15 @@ def is_apart():
 def _start(item):
     ours, theirs = multiprocessing.Pipe()
     with theirs:
-        command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", str(item.path)]
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-p",
+            "no:cacheprovider",
+            f"--rootdir={item.config.rootpath}",
+            str(item.path),
+        ]
         environment = os.environ | {_PARENT: str(theirs.fileno()), _IN_PROCESS: "1", "PYTEST_ADDOPTS": ""}
         child = subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()], stdout=subprocess.DEVNULL)
     return child, ours
