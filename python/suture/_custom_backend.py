@@ -13,6 +13,17 @@ from .graph import Backend, Graph
 Filler = Callable[[np.ndarray], None]  # It copies one result into the array that suture has allocated for it.
 
 
+def _copy_with_strides(array: np.ndarray) -> np.ndarray:
+    """Copies an array with any gaps that it has, since the graph's addresses count on its strides."""
+    if array.flags.forc:
+        return array.copy("K")
+    low, high = np.lib.array_utils.byte_bounds(array)
+    offset = array.__array_interface__["data"][0] - low
+    copy: np.ndarray = np.ndarray(array.shape, array.dtype, np.zeros(high - low, np.uint8), offset, array.strides)
+    copy[...] = array
+    return copy
+
+
 def compile_with(
     backend: Backend, native: _core.Graph, inputs: list[Any]
 ) -> Callable[[list[Any], int], list[Filler] | None]:
@@ -24,7 +35,7 @@ def compile_with(
     name = getattr(backend, "__name__", type(backend).__name__)
     try:
         # The inputs are copied, since the backend may run the graph on them and the graph may write to them.
-        compiled = backend(Graph(native), [x.copy("K") if isinstance(x, np.ndarray) else x for x in inputs])
+        compiled = backend(Graph(native), [_copy_with_strides(x) if isinstance(x, np.ndarray) else x for x in inputs])
     except Exception as error:
         raise CompileError(f"the backend `{name}` raised {type(error).__name__}: {error}") from error
     if not callable(compiled):
