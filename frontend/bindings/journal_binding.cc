@@ -70,8 +70,8 @@ void BindRecords(py::module_& module) {
   py::class_<RegionRecord>(module, "RegionRecord")
       .def_readonly("event", &RegionRecord::event)
       .def_readonly("location", &RegionRecord::location)
-      .def_property_readonly("graph",
-                             [](const RegionRecord& x) { return ToPython(python_classes.graph(x.graph, x.code)); })
+      .def_property_readonly(
+          "graph", [](const RegionRecord& x) { return ToPython(python_classes.graph(x.graph, x.shapes, x.code)); })
       .def_readonly("cached", &RegionRecord::cached)
       .def_property_readonly("guards", TextField(&RegionRecord::guards))
       .def_readonly("kernels", &RegionRecord::kernels)

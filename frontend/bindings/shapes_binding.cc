@@ -17,6 +17,7 @@
 #include "ir/symbolic/decide.h"
 #include "ir/symbolic/facts.h"
 #include "ir/symbolic/guard_log.h"
+#include "ir/symbolic/shape_record.h"
 
 namespace suture {
 namespace {
@@ -208,6 +209,12 @@ void BindShapes(py::module_& module) {
   BindSymbolMaking(env);
   BindQuestions(env);
   BindGuards(env);
+}
+
+py::object RestoredShapeEnv(const ShapeRecord& record) {
+  InputEnv env = RestoreShapes(record);
+  env.shapes().log().locate = CallersLine;
+  return py::cast(std::move(env));
 }
 
 }  // namespace suture

@@ -13,7 +13,7 @@ namespace suture {
 class Autograd;
 
 struct PythonClasses {
-  Ref (*graph)(std::shared_ptr<const Graph>, const CodeOptions&);
+  Ref (*graph)(std::shared_ptr<const Graph>, std::shared_ptr<const ShapeRecord>, const CodeOptions&);
   Ref (*cause)(const Break&);
   Ref (*remark)(const Remark&);
   // The result is called with a note for the record and with some seconds of compiling.

@@ -108,8 +108,8 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   if (traced_.changes_objects) PlanSharedExit();
   if (traced_.array_operations == 0 && !has_work_) return;
 
-  record_ = std::make_shared<RegionRecord>(
-      RegionRecord{.graph = graph_, .code = settings.code, .guards = DescribeGuards(program), .notes = traced_.warnings});
+  record_ = std::make_shared<RegionRecord>(RegionRecord{
+      .graph = graph_, .shapes = traced_.shapes, .code = settings.code, .guards = DescribeGuards(program), .notes = traced_.warnings});
   Log(Topic::kGraph, [&] { return ToString(*graph_); });
   Log(Topic::kGuards, [&] { return absl::StrJoin(record_->guards, "\n  and "); });
   if (!has_work_) return;
@@ -165,7 +165,7 @@ void Variant::JoinAutograd(const Settings& settings, std::function<void(const st
 void Variant::CompileCustom(PyObject* backend, PyObject* const* roots) {
   Registers registers(traced_.program, roots);
   if (FailedGuard(registers) != nullptr) throw std::runtime_error("the guards of a new region do not hold");
-  const Ref graph = python_classes.graph(graph_, {});
+  const Ref graph = python_classes.graph(graph_, traced_.shapes, {});
   const Ref arguments = CustomArguments(registers);
   custom_ = LettingSignalsThrough(
       [&] { return PyObject_CallFunctionObjArgs(backend, graph.get(), arguments.get(), nullptr); });

@@ -18,6 +18,8 @@
 
 namespace suture {
 
+struct ShapeRecord;
+
 // An owner is the compiled function that a record belongs to.
 struct Owner {
   int64_t id = 0;
@@ -39,6 +41,7 @@ struct RegionRecord {
   CallEvent event;
   Location location;
   std::shared_ptr<const Graph> graph;
+  std::shared_ptr<const ShapeRecord> shapes;  // This is null if the region has no symbols.
   CodeOptions code;
   bool cached = false;
   std::vector<std::string> guards;

@@ -12,6 +12,7 @@
 #include "frontend/tracer/state/outside_state.h"
 #include "frontend/tracer/unread_errors.h"
 #include "ir/graph/control_flow.h"
+#include "ir/symbolic/shape_record.h"
 #include "passes/graph/rewrite.h"
 #include "passes/graph/tidy_jumps.h"
 
@@ -462,6 +463,7 @@ class Tracer {
     region_.changes_outside = !written.empty() || region_.changes_objects;
     if (!ending().leads_to_error) recorder_->CheckMarks();
     recorder_->FinishGuards();
+    region_.shapes = RecordShapes(recorder_->shapes());
     region_.program = std::move(recorder_->program());
     region_.array_operations = trace().budget.array_operations;
     region_.tensor_calls = trace().budget.tensor_calls;

@@ -18,6 +18,7 @@
 namespace suture {
 
 class Differentiation;
+struct ShapeRecord;
 
 struct TraceRequest {
   absl::Span<const RealFrame> frames;
@@ -73,6 +74,7 @@ struct TracedRegion {
 
   GuardProgram program;
   Graph graph;
+  std::shared_ptr<const ShapeRecord> shapes;  // This is null if the region has no symbols.
   std::vector<Input> inputs;
   std::vector<ExitArray> outputs;
   std::vector<SideExit> side_exits;  // Exit number 1 is the first, since 0 means the region's start.

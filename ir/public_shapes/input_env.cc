@@ -159,4 +159,26 @@ void InputEnv::Import(const InputEnv& other) {
   *this = merged;
 }
 
+InputEnv RestoreShapes(const ShapeRecord& record) {
+  InputEnv env;
+  for (int id = 0; id < std::ssize(record.symbols); ++id) {
+    const ShapeRecord::Symbol& symbol = record.symbols[id];
+    const std::string name = SymInt::Symbol(id).ToString();
+    if (symbol.is_backed) {
+      env.AddInteger(name, symbol.hint, symbol.range);
+    } else {
+      // A size that is bound on a path that cannot be taken may have an empty range.
+      env.AddUnbackedInteger(name, symbol.range.Contains(symbol.hint) ? symbol.range : Range{}, symbol.hint);
+    }
+  }
+  GuardLog& log = env.shapes().log();
+  for (const ShapeRecord::Guard& guard : record.guards) {
+    log.locate = [&] { return guard.origin; };
+    env.shapes().TryDecide(guard.condition);  // It holds for the hints, so deciding it records it.
+  }
+  log.locate = nullptr;
+  log.guards.is_frozen = log.assertions.is_frozen = true;
+  return env;
+}
+
 }  // namespace suture

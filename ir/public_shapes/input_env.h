@@ -14,6 +14,7 @@
 #include "absl/types/span.h"
 #include "ir/symbolic/dimensions.h"
 #include "ir/symbolic/shape_env.h"
+#include "ir/symbolic/shape_record.h"
 #include "ir/symbolic/sym_value.h"
 
 namespace suture {
@@ -67,5 +68,8 @@ class InputEnv {
   std::vector<int> float_symbols_;
   absl::flat_hash_map<std::string, SymValue> by_source_;
 };
+
+// Returns a frozen environment whose symbols are named as in a graph: `s0`, `s1`, and so on.
+InputEnv RestoreShapes(const ShapeRecord& record);
 
 }  // namespace suture

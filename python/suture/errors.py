@@ -1,9 +1,12 @@
 """The exceptions and warnings that suture itself raises. Errors of the compiled program propagate unchanged."""
 
 import functools
+from typing import TYPE_CHECKING
 
 from . import codes
-from ._records import Break, Location
+
+if TYPE_CHECKING:  # Records hold graphs, whose `ShapeEnv` raises these errors.
+    from ._records import Break, Location
 
 
 class Error(Exception):
@@ -26,15 +29,15 @@ class GraphBreakError(Error):
     filename: str
     lineno: int
     function: str
-    stack: list[Location]
+    stack: list["Location"]
     count: int
     column: int
     end_lineno: int
     end_column: int
     source: str
-    origin: Location | None
+    origin: "Location | None"
 
-    def __init__(self, record: Break) -> None:
+    def __init__(self, record: "Break") -> None:
         super().__init__(record)
         vars(self).update(vars(record))
         self.record = record

@@ -178,6 +178,12 @@ class ShapeEnv:
     def __init__(self) -> None:
         self._native = _core.ShapeEnv()
 
+    @classmethod
+    def _of(cls, native: _core.ShapeEnv) -> "ShapeEnv":
+        env = cls.__new__(cls)
+        env._native = native
+        return env
+
     # These methods add and list symbols.
 
     def size(
