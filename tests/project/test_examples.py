@@ -16,6 +16,11 @@ def run(name, *args):
     return child.stdout
 
 
+def test_a_backend_writes_one_numpy_function_for_all_sizes():
+    output = run("custom_backend.py")
+    assert (output.count("def run("), output.count("same as NumPy: True")) == (1, 2)
+
+
 def test_a_classifier_is_pipelined_by_layer_and_by_kernel():
     pytest.importorskip("torch")
     output = run("pipeline.py", "10")
