@@ -20,13 +20,20 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from . import workers
+from . import devices, workers
 from .waits import Wait, Waiters
 
 MOST_RUNNING = 64
 NO_TICKET = -1
 AnyFuture = concurrent.futures.Future[Any]
 _tickets = itertools.count()
+
+
+@dataclasses.dataclass(eq=False)
+class Order:
+    """What all futures of one in-order queue share."""
+
+    marks: devices.Marks = devices.NO_MARKS  # These are the marks of the last task that ran.
 
 
 class Future(concurrent.futures.Future[Any]):
@@ -36,14 +43,15 @@ class Future(concurrent.futures.Future[Any]):
     happen. Work that is cancelled, or whose dependency fails, completes without having started.
     """
 
-    def __init__(self, order: object = None) -> None:
+    def __init__(self, order: Order | None = None) -> None:
         super().__init__()
         self.submitted: float | None = time.perf_counter()
         self.returned: float | None = None
         self.started: float | None = None
         self.completed: float | None = None
         self._ticket = next(_tickets)
-        self._order = order  # All futures of one in-order queue share this object.
+        self._order = order
+        self._marks = devices.NO_MARKS  # The work may still be under way on devices, up to these marks.
         self._dependents: list[int] = []
         self._waiters = Waiters(self._ticket, dispatcher.attend)
 
@@ -74,6 +82,7 @@ class Task:
     kwargs: dict[str, Any]
     needs: Sequence[AnyFuture]
     previous: int
+    marks: devices.Marks  # A copy must wait for these too, since it does not run on the caller's streams.
     modes: workers.Modes = dataclasses.field(default_factory=workers.Modes)
 
     def run(self) -> Any:
@@ -83,10 +92,39 @@ class Task:
         args, kwargs = map(resolved, self.args), {name: resolved(value) for name, value in self.kwargs.items()}
         self.future.started, start = time.perf_counter(), time.monotonic()
         try:
-            return self.modes.run(self.fn, *args, **kwargs)
+            return self.modes.run(self._copy if self.category == "copy" else self._call, *args, **kwargs)
         finally:
             if _core.is_recording():
                 _core.record(self.category, "copy" if self.category == "copy" else workers.name_of(self.fn), start)
+
+    def _earlier_marks(self) -> devices.Marks:
+        """Returns the marks of the tasks that this one comes after."""
+        marks = self.future._order.marks if self.future._order else devices.NO_MARKS
+        for value in *self.args, *self.kwargs.values():
+            if isinstance(value, concurrent.futures.Future) and not isinstance(value, Future):
+                marks |= devices.mark_default_streams()  # Another executor does not say where it made its result.
+        return marks.union(*(need._marks for need in self.needs if isinstance(need, Future)))
+
+    def _leave(self, marks: devices.Marks) -> None:
+        self.future._marks = marks
+        if self.future._order:
+            self.future._order.marks = marks
+
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
+        devices.follow(self._earlier_marks())
+        try:
+            return self.fn(*args, **kwargs)
+        finally:
+            self._leave(devices.mark_current_streams())
+
+    def _copy(self, *arrays: Any) -> Any:
+        earlier, used = self._earlier_marks(), devices.devices_of(arrays)
+        try:
+            with devices.apart(used, earlier | self.marks):
+                return self.fn(*arrays)
+        finally:
+            # What comes after the copy also comes after the earlier work on other devices, which it did not wait for.
+            self._leave(devices.unfinished(frozenset(mark for mark in earlier if mark.stream.device not in used)))
 
 
 def _has_failed(future: AnyFuture) -> bool:

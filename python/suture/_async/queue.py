@@ -7,9 +7,10 @@ from types import TracebackType
 from typing import Any, Self
 
 from .._settings import require_bool
+from . import devices
 from .arrays import is_array
 from .copies import copy_into
-from .futures import NO_TICKET, AnyFuture, Future, Task, dispatcher
+from .futures import NO_TICKET, AnyFuture, Future, Order, Task, dispatcher
 
 After = Iterable[AnyFuture] | AnyFuture
 
@@ -32,28 +33,38 @@ class Queue:
     def __init__(self, out_of_order: bool = False) -> None:
         require_bool("out_of_order", out_of_order)
         self.out_of_order = out_of_order
-        self._order, self._last = object(), NO_TICKET
+        self._order, self._last = Order(), NO_TICKET
         self._pending: set[AnyFuture] = set()
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, after: After = (), **kwargs: Any) -> Future:
-        """Call `fn` later, under the caller's context variables and PyTorch modes as they are now.
+        """Call `fn` later, under the caller's context variables, PyTorch modes and device streams as they are now.
 
         A future among the arguments is replaced by its result.
         """
         if not callable(fn):
             raise TypeError(f"Queue.submit needs a callable, not {type(fn).__name__}")
-        return self._submit("task", fn, args, kwargs, after)
+        return self._submit("task", fn, args, kwargs, after, devices.NO_MARKS)
 
     def copy(self, source: Any, destination: Any, after: After = ()) -> Future:
-        """Copy between ndarrays or tensors of one shape, in any layouts and dtypes. The result is `destination`."""
+        """Copy between ndarrays or tensors of one shape, in any layouts and dtypes. The result is `destination`.
+
+        On a device, the copy comes after what the current stream has been given so far. The future completes when the
+        data has arrived.
+        """
         for name, value in ("source", source), ("destination", destination):
             if not is_array(value) and not isinstance(value, concurrent.futures.Future):
                 raise TypeError(
                     f"the {name} of a copy must be an ndarray, a tensor or a future, not {type(value).__name__}"
                 )
-        return self._submit("copy", copy_into, (source, destination), {}, after)
+        marks = devices.mark_devices(devices.devices_of((source, destination)))
+        if not (is_array(source) and is_array(destination)):  # A future's device is not known yet.
+            marked = {mark.stream for mark in marks}
+            marks |= {mark for mark in devices.mark_current_streams() if mark.stream not in marked}
+        return self._submit("copy", copy_into, (source, destination), {}, after, marks)
 
-    def _submit(self, category: str, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any], after: After) -> Future:
+    def _submit(
+        self, category: str, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any], after: After, marks: devices.Marks
+    ) -> Future:
         future = Future(None if self.out_of_order else self._order)
         needs = _futures_in(after)
         needs += [value for value in (*args, *kwargs.values()) if isinstance(value, concurrent.futures.Future)]
@@ -61,7 +72,7 @@ class Queue:
         try:
             with dispatcher.lock:
                 self._pending.add(future)
-                dispatcher.submit(Task(future, category, fn, args, kwargs, needs, self._last))
+                dispatcher.submit(Task(future, category, fn, args, kwargs, needs, self._last, marks))
                 self._last = NO_TICKET if self.out_of_order else future._ticket
             dispatcher.staff()
         except BaseException:

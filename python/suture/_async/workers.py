@@ -12,8 +12,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 from .. import _core
+from . import devices
 
 SECONDS_TO_FINISH = 5.0
+_AUTOCAST_DEVICES = "cpu", "cuda", "xpu", "mps", "mtia", "maia", "hpu", "xla", "ipu", "privateuseone"
 
 
 class Activity(Protocol):
@@ -52,19 +54,36 @@ def _stop_all() -> None:
 os.register_at_fork(after_in_child=ACTIVITIES.clear)
 
 
+@contextlib.contextmanager
+def _autocast(torch: Any, device: str, dtype: Any) -> Iterator[None]:
+    """`torch.autocast` would check the dtype again, for which it may initialise the device."""
+    was_enabled, previous_dtype = torch.is_autocast_enabled(device), torch.get_autocast_dtype(device)
+    torch.set_autocast_enabled(device, True)
+    torch.set_autocast_dtype(device, dtype)
+    torch.autocast_increment_nesting()
+    try:
+        yield
+    finally:
+        if torch.autocast_decrement_nesting() == 0:
+            torch.clear_autocast_cache()
+        torch.set_autocast_enabled(device, was_enabled)
+        torch.set_autocast_dtype(device, previous_dtype)
+
+
 class Modes:
     """A snapshot of the calling thread's modes, under which work can run on another thread.
 
     It has the context variables, which hold `np.errstate`, and PyTorch's gradient, inference, autocast and function
-    modes.
+    modes, and its current devices and streams.
     """
 
     def __init__(self) -> None:
         self._context = contextvars.copy_context()
+        self._streams = devices.selected_streams()
         self._torch: tuple[Any, ...] | None = None
         if hasattr(torch := sys.modules.get("torch"), "autocast"):
             assert torch is not None
-            autocast = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+            autocast = {on: torch.get_autocast_dtype(on) for on in _AUTOCAST_DEVICES if torch.is_autocast_enabled(on)}
             functions = [torch._C._get_function_stack_at(at) for at in range(torch._C._len_torch_function_stack())]
             self._torch = torch, torch.is_inference_mode_enabled(), torch.is_grad_enabled(), autocast, functions
 
@@ -76,8 +95,10 @@ class Modes:
                 if is_inference:
                     stack.enter_context(torch.inference_mode())
                 stack.enter_context(torch.set_grad_enabled(records_gradients))
-                if autocast is not None:
-                    stack.enter_context(torch.autocast("cpu", autocast))
+                for device, dtype in autocast.items():
+                    stack.enter_context(_autocast(torch, device, dtype))
+                for stream in self._streams:
+                    stack.enter_context(devices.select(stream))
                 # A mode is pushed rather than entered again, since entering overwrites the state that it will restore.
                 for mode in functions:
                     torch._C._push_on_torch_function_stack(mode)
