@@ -41,6 +41,7 @@ void AddCallAttributes(const Callee& callee, py::dict& attributes) {
   attributes["callee"] = Text(callee.name);
   attributes["argument_count"] = callee.argument_count;
   attributes["result_count"] = callee.result_count;
+  if (function.on_handles != nullptr) return;  // Its tensors are not in the graph.
   attributes["phase"] = function.phase == kCall ? "call" : function.phase == kCount ? "count" : "fetch";
 
   py::object called = py::none();

@@ -50,6 +50,7 @@ void BindRecording(py::module_ tracer) {
   tracer
       .def("use_handles", [](const std::string& what) { Serve([&](ProbeCall& call) { torch::UseHandles(call.trace, what); }); })
       .def("changed_modes", [] { return Serve(torch::ChangedModes); })
+      .def("is_forked", [] { return Serve([](ProbeCall& call) { return call.trace.is_forked; }); })
       .def("graph_size", [] { return Serve([](ProbeCall& call) { return call.trace.builder().graph().size(); }); })
       .def("stack", [] { return Serve([](ProbeCall& call) { return StackOf<TracedFrame>(call.trace.frames); }); })
       .def("user_line", [] { return Serve([](ProbeCall& call) { return ToText(call.trace.shapes().log().locate()); }); })

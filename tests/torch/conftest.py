@@ -22,3 +22,21 @@ def late():
     device.install()
     device.reset()
     return device
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        devices = importlib.import_module("tests.torch.devices")
+        cases = [pytest.param("late", marks=devices.on_late), pytest.param("cuda", marks=devices.on_cuda)]
+        metafunc.parametrize("device", cases, indirect=True)
+
+
+@pytest.fixture
+def device(request):
+    """This gives a `Device` of `devices.py`, and runs the test once for each."""
+    if request.param == "late":
+        request.getfixturevalue("late")
+    made = importlib.import_module("tests.torch.devices").Device(request.param)
+    made.warm_up()
+    yield made
+    made.module.synchronize()

@@ -1,10 +1,12 @@
 """Unchanged models of `transformers` are one region, and match eager."""
 
+import contextlib
 import threading
 
 import pytest
 import torch
 import transformers
+from torch._subclasses import FakeTensor, FakeTensorMode
 
 import suture
 from tests.support.sameness import assert_same
@@ -70,3 +72,33 @@ def test_greedy_decoding(name, cache):
     assert torch.equal(model.generate(prompt, **options), expected)
     regions = suture.report().regions
     assert len(regions) <= 4 and sum(region.runs - region.side_exits for region in regions) == 12
+
+
+def without_data(model, arguments, device):
+    """Moves the model and its arguments to `meta`, or makes fake tensors of them. Gives the context for its calls."""
+    mode = FakeTensorMode()
+
+    def moved(tensor):
+        meta = tensor.detach().to("meta")
+        return meta if device == "meta" else FakeTensor(mode, meta, torch.device(device))
+
+    for module in model.modules():
+        module._parameters = {name: x if x is None else torch.nn.Parameter(moved(x)) for name, x in module._parameters.items()}
+        module._buffers = {name: x if x is None else moved(x) for name, x in module._buffers.items()}
+    arguments.update({name: moved(x) for name, x in arguments.items()})
+    return contextlib.nullcontext() if device == "meta" else mode
+
+
+@pytest.mark.parametrize("device", ["meta", "cuda:0"])
+@pytest.mark.parametrize("name", MODELS)
+def test_model_without_data_is_one_region(name, device):
+    configuration, make_arguments = MODELS[name]
+    model, arguments = build(name, configuration), make_arguments()
+    expected = model(**arguments).logits
+    compiled = suture.compile(model, fullgraph=True)
+    with without_data(model, arguments, device):
+        for context in torch.no_grad, torch.no_grad, torch.enable_grad:
+            with context():
+                logits = compiled(**arguments).logits
+    assert (logits.shape, logits.device, logits.requires_grad) == (expected.shape, torch.device(device), True)
+    assert [(region.runs, region.side_exits) for region in suture.report().regions] == [(2, 0), (1, 0)]

@@ -176,17 +176,19 @@ Ref ProbeCall::ToPython(const Tensor& tensor, Object* object) {
 }
 
 Ref ProbeCall::ToPython(const Symbol& symbol) {
+  size_t position = table_.symbols.size();
   if (const auto* size = std::get_if<SymInt>(&symbol)) {
     const SymInt simple = trace.shapes().Simplify(*size);
     if (simple.is_constant()) return Ref::Checked(PyLong_FromLongLong(simple.constant()));
+    position = table_.sizes.try_emplace(*size, position).first->second;
   }
   if (const auto* truth = std::get_if<SymBool>(&symbol)) {
     if (const std::optional<bool> known = DecideStatically(trace.shapes(), *truth))
       return Ref::Borrow(*known ? Py_True : Py_False);
   }
-  symbols_.push_back(symbol);
+  if (position == table_.symbols.size()) table_.symbols.push_back(symbol);
   return Ref::Checked(PyObject_CallFunction(TorchSupport("symbols.make"), "nn", static_cast<Py_ssize_t>(symbol.index()),
-                                            std::ssize(symbols_) - 1));
+                                            static_cast<Py_ssize_t>(position)));
 }
 
 Ref ProbeCall::NumberToPython(Object* number) {
@@ -248,7 +250,7 @@ std::optional<ProbeCall::Symbol> ProbeCall::SymbolOf(PyObject* value) {
   if (!Py_IS_TYPE(value, AsType(TorchSupport("symbols.Node")))) return std::nullopt;
   const Ref constant = GetAttribute(value, "constant");
   if (PyFloat_Check(constant.get())) return trace.objects.Constant(constant);
-  return constant.get() != Py_None ? SymbolOf(constant.get()) : symbols_.at(HandleOf(value));
+  return constant.get() != Py_None ? SymbolOf(constant.get()) : table_.symbols.at(HandleOf(value));
 }
 
 SymInt ProbeCall::SizeOf(PyObject* value) { return std::get<SymInt>(SymbolOf(value).value_or(nullptr)); }

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "frontend/ops/torch/modes.h"
 #include "frontend/ops/torch/tracking.h"
@@ -29,8 +30,16 @@ class ProbeCall {
   // This is what a `torch.SymInt`, `SymBool` or `SymFloat` stands for. The object is a float.
   using Symbol = std::variant<SymInt, SymBool, Object*>;
 
-  explicit ProbeCall(Trace& trace)
-      : trace(trace), modes(CurrentModes(trace)), tracking(trace, modes.records_gradients) {}
+  // Python knows a symbol by its position here. Equal sizes have one position.
+  struct SymbolTable {
+    std::vector<Symbol> symbols;
+    absl::flat_hash_map<SymInt, size_t> sizes;
+  };
+
+  // Without `shared_symbols`, a symbol is valid only during this call.
+  explicit ProbeCall(Trace& trace, SymbolTable* shared_symbols = nullptr)
+      : trace(trace), modes(CurrentModes(trace)), tracking(trace, modes.records_gradients),
+        table_(shared_symbols != nullptr ? *shared_symbols : own_table_) {}
   virtual ~ProbeCall() = default;
   ProbeCall(const ProbeCall&) = delete;
   ProbeCall& operator=(const ProbeCall&) = delete;
@@ -83,7 +92,8 @@ class ProbeCall {
   std::deque<Probe> probes_;
   size_t operand_count_ = 0;  // The first probes stand for the arguments.
   size_t first_storage_ = 0;  // This is the serial number of the first storage that this call makes.
-  std::vector<Symbol> symbols_;
+  SymbolTable own_table_;
+  SymbolTable& table_;
   Objects generators_;
   absl::flat_hash_set<const Storage*> written_;
   std::exception_ptr interruption_;  // A C++ exception cannot unwind PyTorch's frames, so it waits here.

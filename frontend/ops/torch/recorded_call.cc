@@ -70,6 +70,8 @@ bool IsDeviceCall(PyObject* callee) {
                                                     Ref::Checked(PyLong_FromVoidPtr(callee)).get()) == 1;
 }
 
+RecordedCall::RecordedCall(Trace& trace) : ProbeCall(trace, &StateOf(trace).recorded_symbols) {}
+
 Object* RecordedCall::Run(PyObject* callee, const Arguments& arguments) {
   takes_any_object_ = IsDeviceCall(callee);
   const Ref result = CallOnProbes(TorchSupport("recording.recorder.record"), callee, arguments, RecorderOf(trace));

@@ -21,7 +21,7 @@ bool IsDeviceCall(PyObject* callee);
 
 class RecordedCall final : public ProbeCall {
  public:
-  using ProbeCall::ProbeCall;
+  explicit RecordedCall(Trace& trace);
 
   Object* Run(PyObject* callee, const Arguments& arguments);
 

@@ -3,6 +3,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "frontend/ops/torch/probe_call.h"
 #include "frontend/tracer/state/array_library.h"
 
 namespace suture::torch {
@@ -62,6 +63,7 @@ class TorchLibrary final : public ArrayLibrary {
   bool saves_under_handler = false;  // Autograd would have saved a tensor inside a `try` or a `with`.
   bool records_history = false;      // Autograd would have made a node for a computed tensor.
   Objects modes_set;
+  ProbeCall::SymbolTable recorded_symbols;
   Ref recorder;  // See RecorderOf.
   size_t digest_at_latest_operator = 0;  // This is DigestOfWrites, if saved-tensor hooks are active.
 };

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import math
 import operator
 from collections.abc import Callable
@@ -13,6 +14,16 @@ from .._core import Question, tracer
 
 SYMBOLS = (torch.SymInt, torch.SymBool, torch.SymFloat)  # The order is that of `ProbeCall::Symbol`.
 _KINDS = (int, bool, float)
+# While this holds a dict, the tracer is asked each thing about symbols only once. Its keys have `Node.key`.
+ANSWERS: contextvars.ContextVar[dict[Any, Any] | None] = contextvars.ContextVar("answers", default=None)
+
+
+def _ask(request: Callable[..., Any], subject: Any, *nodes: Node) -> Any:
+    if (answers := ANSWERS.get()) is None:
+        return request(subject, *nodes)
+    if (key := (subject, *[node.key for node in nodes])) not in answers:
+        answers[key] = request(subject, *nodes)
+    return answers[key]
 
 
 def make(kind: int, handle: int) -> Any:
@@ -29,14 +40,14 @@ def _operation(function: Callable[..., Any], name: str | None = None) -> Callabl
     def method(*operands: Node) -> Node:
         if name is None or any(x.kind is float for x in operands) or all(x.is_constant() for x in operands):
             return _node(function(*[x.fix() for x in operands]))
-        return _node(tracer.compute(name, *operands))
+        return _node(_ask(tracer.compute, name, *operands))
 
     return method
 
 
 def _question(question: Question) -> Callable[..., Any]:
     def method(self: Node, *location: Any) -> Any:
-        return tracer.decide(question, self) if self.constant is None else self.constant
+        return _ask(tracer.decide, question, self) if self.constant is None else self.constant
 
     return method
 
@@ -100,6 +111,10 @@ class Node:
 
     def __init__(self, kind: type, handle: int = -1, constant: Any = None) -> None:
         self.kind, self.handle, self.constant = kind, handle, constant
+
+    @property
+    def key(self) -> tuple[type, int, Any]:
+        return self.kind, self.handle, self.constant
 
     def wrapped(self) -> Any:
         return SYMBOLS[_KINDS.index(self.kind)](self) if self.constant is None else self.constant

@@ -42,7 +42,7 @@ def _log_nothing(event: str) -> None:
 @stands_for(FakeTensor.device.fget)
 def _device_of_fake(self: Any) -> Any:
     """The original reads attributes that a handle made in the region does not have."""
-    return _Tensor.device.__get__(self)
+    return super(FakeTensor, self).device
 
 
 @_models(torch._check_with)

@@ -1,7 +1,9 @@
 """Forecasts what a call of PyTorch gives and does, by making it on fake tensors."""
 
+import collections
 import contextlib
 import dataclasses
+import functools
 import logging
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,13 +11,16 @@ from typing import Any
 import torch
 from torch._subclasses import fake_tensor
 
+from ..._core import tracer
+from ..._prelude.tensors.modes import AUTOCAST_DEPTH, GRADIENTS, INFERENCE, Mode, in_modes
 from ..operators import Operator, describe
-from ..probes import UnsupportedError, leaves, replace, tensors_in, without_data
-from ..symbols import SYMBOLS
-from .operands import Memory, Operand
+from ..probes import UnsupportedError, replace, tensors_in, without_data
+from ..symbols import ANSWERS, SYMBOLS
+from .operands import Operand, leaves_of_arguments, map_arguments
 
 _aten = torch.ops.aten
 _META = torch.device("meta")
+_COUNTS = 5, 7  # A size that differs between the forecasts for these two depends on the data.
 _RECURRENT = torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu
 _COPIES = {"_to_copy": ("self", None), "copy_": ("src", "self")}  # These are the source and the destination.
 
@@ -30,7 +35,6 @@ class Forecast:
     read: set[int] = dataclasses.field(default_factory=set)
     written: set[int] = dataclasses.field(default_factory=set)
     filled_late: set[int] = dataclasses.field(default_factory=set)  # A non-blocking copy to the host writes these.
-    memories: dict[int, Memory] = dataclasses.field(default_factory=dict)  # The recorder fills this.
     has_other_effect: bool = False
     reads_data: bool = False  # The host needs values of a tensor, so the forecast has rested on made-up ones.
     waits: bool = False
@@ -42,10 +46,6 @@ class Forecast:
 
 def storage_of(fake: Any) -> int:
     return int(torch._C._storage_id(fake))
-
-
-def new_fake_mode() -> Any:
-    return fake_tensor.FakeTensorMode(allow_fallback_kernels=False, allow_non_fake_inputs=True)
 
 
 def make_fake(mode: Any, shape: Any, strides: Any, dtype: Any, device: Any) -> Any:
@@ -200,7 +200,7 @@ def _attempt(mode: Any, callee: Any, arguments: Any, count: int, is_symbolic: bo
     with contextlib.ExitStack() as modes:
         for each in torch._C._InferenceMode(False), torch.no_grad():
             modes.enter_context(each)
-        args, kwargs = replace(arguments, stand_in)
+        args, kwargs = map_arguments(arguments, stand_in)
         # The Python dispatcher has versions of composite operators that take symbols.
         for each in mode, _Watcher(forecast, count), *[torch._C._EnablePythonDispatcher()] * is_symbolic:
             modes.enter_context(each)
@@ -211,9 +211,9 @@ def _attempt(mode: Any, callee: Any, arguments: Any, count: int, is_symbolic: bo
     return forecast
 
 
-def forecast_call(mode: Any, callee: Any, arguments: Any, count: int) -> Forecast:
-    """`arguments` are the positional ones and the keywords. An operator that reads data is told to find `count`."""
-    sizes = [size for leaf in leaves(arguments) for size in (leaf.shape + leaf.strides if type(leaf) is Operand else [leaf])]
+def _forecast(mode: Any, callee: Any, arguments: Any, count: int) -> Forecast:
+    """An operator that reads data is told to find `count`."""
+    sizes = [size for x in leaves_of_arguments(arguments) for size in (x.shape + x.strides if type(x) is Operand else [x])]
     try:
         with quietly():
             if any(isinstance(size, SYMBOLS[:2]) for size in sizes):
@@ -225,3 +225,54 @@ def forecast_call(mode: Any, callee: Any, arguments: Any, count: int) -> Forecas
         raise UnsupportedError(", whose result has a size or value that only the data can give") from None
     except (fake_tensor.UnsupportedOperatorException, NotImplementedError):
         raise UnsupportedError(", since it has no meta kernel to give the shape of its result") from None
+
+
+def _key_of(value: Any, operands: list[Operand]) -> Any:
+    """Returns what a forecast depends on. An operand counts by its position, which tells whether it occurs twice."""
+    if type(value) is Operand:
+        return operands.index(value), value.traits, _key_of(value.shape + value.strides, operands)
+    if type(value) in (list, tuple, dict, slice):
+        items = value.items() if type(value) is dict else (value.start, value.stop, value.step) if type(value) is slice else value
+        return type(value), *[_key_of(item, operands) for item in items]
+    return value.node.key if isinstance(value, SYMBOLS) else (type(value), value)
+
+
+class Forecaster:
+    """Makes the forecasts of one trace, and each only once, since the layers of a model repeat them."""
+
+    def __init__(self) -> None:
+        self._known: dict[Any, Any] = {}
+
+    @functools.cached_property
+    def _mode(self) -> Any:
+        return fake_tensor.FakeTensorMode(allow_fallback_kernels=False, allow_non_fake_inputs=True)
+
+    def forecast(self, callee: Any, arguments: Any, operands: list[Operand], modes: dict[Mode, Any]) -> list[Forecast]:
+        """Returns one forecast, or two for different data if the call reads any.
+
+        `arguments` are the positional ones and the keywords, and `modes` are those that the region has changed.
+        """
+        modes = {mode: value for mode, value in modes.items() if mode not in (INFERENCE, GRADIENTS, AUTOCAST_DEPTH)}
+        # What holds on one path of a branch on data may not hold on another.
+        known = collections.ChainMap({}, self._known) if tracer.is_forked() else self._known
+        key = callee, _key_of(arguments, operands), *modes.items()
+        if key not in known:
+            token = ANSWERS.set(known)  # type: ignore[arg-type]
+            try:
+                with in_modes(modes):
+                    known[key] = operands, self._for_each_count(callee, arguments)
+            finally:
+                ANSWERS.reset(token)
+        earlier, forecasts = known[key]
+        now = dict(zip(earlier, operands, strict=True))
+        return [dataclasses.replace(each, fakes={now[x]: fake for x, fake in each.fakes.items()}) for each in forecasts]
+
+    def _for_each_count(self, callee: Any, arguments: Any) -> list[Forecast]:
+        def at(counts: tuple[int, int]) -> list[Forecast]:
+            first = _forecast(self._mode, callee, arguments, counts[0])
+            return [first, _forecast(self._mode, callee, arguments, counts[1])] if first.reads_data else [first]
+
+        try:
+            return at(_COUNTS)
+        except (IndexError, RuntimeError):  # The data may be an index, for which those counts are too large.
+            return at((0, 0))

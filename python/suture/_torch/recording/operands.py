@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from torch._subclasses import FakeTensor
 
 from ..._core import ensure_device_guard
 from ..exits import why_not_dense
+from ..probes import replace
 
 _LINKED_ON_DEMAND = {"cuda": torch._C._autograd.DeviceType.CUDA, "xpu": torch._C._autograd.DeviceType.XPU}
 
@@ -88,3 +90,16 @@ class Operand:
     @property
     def is_on_host(self) -> bool:
         return self.traits is not None and self.traits.device.type == "cpu"
+
+
+def map_arguments(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Applies `change` to each leaf of a call's arguments, which includes the bounds of slices."""
+    return replace(
+        value, lambda leaf: slice(*map(change, (leaf.start, leaf.stop, leaf.step))) if type(leaf) is slice else change(leaf)
+    )
+
+
+def leaves_of_arguments(value: Any) -> list[Any]:
+    found: list[Any] = []
+    map_arguments(value, found.append)
+    return found

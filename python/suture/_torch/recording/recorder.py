@@ -1,7 +1,5 @@
 """Turns one call of PyTorch into a step of the region, and its results into handles."""
 
-import contextlib
-import functools
 import linecache
 from typing import Any
 
@@ -12,22 +10,19 @@ from torch._subclasses import FakeTensor
 from ..._core import tracer
 from ..._prelude.tensors import branches
 from ..._prelude.tensors.attention import SWITCHES
-from ..._prelude.tensors.modes import AUTOCAST_DEPTH, GRADIENTS, INFERENCE, autocast_modes, in_modes
+from ..._prelude.tensors.modes import GRADIENTS, INFERENCE, autocast_modes
 from ..exits import why_not_dense
 from ..probes import UnsupportedError, leaves, replace, tensors_in
 from ..symbols import SYMBOLS
 from . import devices, questions
 from .devices import Role
-from .forecast import Forecast, forecast_call, new_fake_mode, storage_of
+from .forecast import Forecast, Forecaster, storage_of
 from .fx_steps import IN_ORDER, group_of
-from .operands import Memory, Operand, Traits, interned, name_of_register
+from .operands import Memory, Operand, Traits, interned, leaves_of_arguments, map_arguments, name_of_register
 from .races import RaceDetector
 from .steps import Expression, Layout, Step
 
 _Tensor = torch._C.TensorBase
-# A call that reads data is forecast for each count of a pair, and a size that differs depends on the data. The later
-# pairs serve if the data is an index, for which the first would be too large.
-_COUNTS = (5, 7), (0, 0)
 # Whether these return their operand, a view or a copy depends on its strides.
 _OF_STRIDES = {"contiguous", "reshape", "reshape_as", "flatten", "ravel"}
 _WITHOUT_GRADIENT = {"detach", "data"}
@@ -38,14 +33,11 @@ class Recorder:
 
     def __init__(self, is_for_fx: bool) -> None:
         self.is_for_fx = is_for_fx
+        self.forecaster = Forecaster()
         self.races = RaceDetector()
         self.has_switched = False  # The region has changed the current stream or device.
         self.written: set[Memory] = set()
         self.guarded_devices: set[str] = set()
-
-    @functools.cached_property
-    def fake_mode(self) -> Any:
-        return new_fake_mode()
 
 
 def read_elsewhere(array: Any) -> None:
@@ -83,8 +75,6 @@ def _name_of(callee: Any) -> str:
 
 
 def _expression(value: Any) -> Any:
-    if type(value) is slice:
-        return slice(*map(_expression, (value.start, value.stop, value.step)))
     if type(value) is Operand:
         return Expression(value.name)
     return Expression(f"({tracer.text_of(value)})") if isinstance(value, SYMBOLS) else value
@@ -102,21 +92,18 @@ def _stack_trace() -> str:
     )
 
 
-def _flatten_slices(value: Any) -> list[Any]:
-    return [part for leaf in leaves(value) for part in ((leaf.start, leaf.stop, leaf.step) if type(leaf) is slice else (leaf,))]
-
-
 class _Call:
     def __init__(self, recorder: Recorder, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
         self.recorder, self.callee, self.arguments = recorder, callee, (args, kwargs)
         self.name = _name_of(callee)
-        self.operands: list[Operand] = list(dict.fromkeys(x for x in _flatten_slices(self.arguments) if type(x) is Operand))
+        self.operands: list[Operand] = list(dict.fromkeys(x for x in leaves_of_arguments(self.arguments) if type(x) is Operand))
         self.tensors = [x for x in self.operands if x.traits is not None]
         self.modes = tracer.changed_modes()
         self.time = tracer.graph_size()
         self.conduct = tracer.Conduct()
         self.conduct.needs_exit = recorder.has_switched  # Otherwise an error would not switch back.
         self.registers: list[int] = []
+        self.memories: dict[int, Memory] = {}  # The keys are the storages of fake results.
 
     def record(self) -> Any:
         if (call := devices.CALLS.get(id(self.callee))) is not None:
@@ -134,7 +121,7 @@ class _Call:
         return self._record_operator()
 
     def _new_step(self) -> Step:
-        args, kwargs = replace(self.arguments, _expression)
+        args, kwargs = map_arguments(self.arguments, _expression)
         return Step(self.callee, args, kwargs, self.modes, [x.name for x in self.operands])
 
     def _new_result(self, step: Step) -> str:
@@ -216,24 +203,12 @@ class _Call:
                 if mode is not None and mode not in self.modes:
                     tracer.mode(mode)
 
-    def _forecast(self) -> list[Forecast]:
-        """Returns one forecast, or two for different data if the call reads any."""
-        if "attention" in self.name:
-            for mode in SWITCHES:
-                tracer.mode(mode)
-        attempt = functools.partial(forecast_call, self.recorder.fake_mode, self.callee, self.arguments)
-        ignored = INFERENCE, GRADIENTS, AUTOCAST_DEPTH
-        with in_modes({mode: value for mode, value in self.modes.items() if mode not in ignored}):
-            for counts in _COUNTS:
-                with contextlib.suppress(*[IndexError, RuntimeError] * (counts is not _COUNTS[-1])):
-                    first = attempt(counts[0])
-                    return [first, attempt(counts[1])] if first.reads_data else [first]
-        raise AssertionError
-
     def _record_operator(self) -> Any:
         for x in self.tensors:
             self._guard_state_of(x.traits.device.type)
-        forecast, *others = self._forecast()
+        for mode in SWITCHES if "attention" in self.name else ():
+            tracer.mode(mode)
+        forecast, *others = self.recorder.forecaster.forecast(self.callee, self.arguments, self.operands, self.modes)
         outputs = list({id(x): x for x in tensors_in(forecast.returned)}.values())
         if any(map(why_not_dense, outputs)):
             raise UnsupportedError(", whose result is not a plain dense tensor")
@@ -337,7 +312,7 @@ class _Call:
     def _memory_of(self, fake: Any, forecast: Forecast, may_alias: bool) -> Memory:
         storage = storage_of(fake)
         bases = self.tensors if may_alias else forecast.operands_in({storage})
-        memory = bases[0].memory if bases else forecast.memories.setdefault(storage, Memory(self.time))
+        memory = bases[0].memory if bases else self.memories.setdefault(storage, Memory(self.time))
         memory.has_offsets |= type(offset := fake.storage_offset()) is not int or offset != 0
         if storage in forecast.filled_late:
             self.recorder.races.note_copy(memory)
