@@ -138,6 +138,7 @@ def main():
     parser.add_argument("--in-place", action="store_true", help="call the in-place forms")
     parser.add_argument("--order", type=int, default=0, help="compare gradients too, up to this order")
     parser.add_argument("--backend", default="llvm")
+    parser.add_argument("--fx", type=suture.fx_backend, dest="backend", help="a backend of torch.compile")
     parser.add_argument("--dynamic", action="store_true", default=None)
     options = parser.parse_intermixed_args()
     kinds = []

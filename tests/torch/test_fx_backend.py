@@ -191,6 +191,7 @@ def test_training_with_dropout_batch_norm_and_a_checkpoint():
     def train(model):
         torch.manual_seed(1)
         for _ in range(2):
+            model(torch.randn(5, 4)).square().sum().backward()
             torch.utils.checkpoint.checkpoint(model, torch.randn(5, 4), use_reentrant=False).square().sum().backward()
         return [each.grad for each in model.parameters()], dict(model.state_dict())
 

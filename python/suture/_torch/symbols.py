@@ -103,14 +103,36 @@ def _mode_fixes_sizes() -> bool:
     return hasattr(mode, "fixes_sizes") and bool(mode.fixes_sizes or tracer.has_had_effects())
 
 
+class _ShapeEnv:
+    """Has the little of PyTorch's `ShapeEnv` that fake tensors need for sizes which depend on data."""
+
+    @staticmethod
+    def evaluate_sym_node(node: Node, size_oblivious: bool = False, fallback_value: bool | None = None) -> Any:
+        return node.fix() if fallback_value is None else node.guard_or_true() if fallback_value else node.guard_or_false()
+
+    @staticmethod
+    def _maybe_evaluate_static(node: Node) -> bool | None:
+        return True if node.statically_known_true() else False if node.sym_not().statically_known_true() else None
+
+
 class Node:
     """Implements PyTorch's `SymNode` interface, whose methods PyTorch calls by name from C++ and from Python."""
 
     __slots__ = ("constant", "handle", "kind")
-    shape_env = None
+    _hint = None
 
     def __init__(self, kind: type, handle: int = -1, constant: Any = None) -> None:
         self.kind, self.handle, self.constant = kind, handle, constant
+
+    @property
+    def shape_env(self) -> type[_ShapeEnv] | None:
+        return None if ANSWERS.get() is None else _ShapeEnv
+
+    @property
+    def expr(self) -> Node:
+        if ANSWERS.get() is None:
+            raise AttributeError("a symbol of suture has no expression of SymPy")
+        return self
 
     @property
     def key(self) -> tuple[type, int, Any]:

@@ -20,6 +20,7 @@ from torch.fx.experimental import proxy_tensor, symbolic_shapes
 
 from ..._prelude.tensors.modes import AUTOCAST, CACHES_CASTS, GRADIENTS, suspend_modes
 from ...errors import CompileError, CompileWarning
+from ..checkpoints import is_in_scope
 from .forecast import make_fake, quietly, storage_of
 from .fx_steps import is_float
 from .segments import InOrder, Report, Results
@@ -93,6 +94,9 @@ class FxSegment:
         self._versions: list[_Version] = []
 
     def run(self, *arguments: Any) -> Results:
+        if is_in_scope():  # The checkpoint will repeat the plain function, and match what the two have saved.
+            self._report("Under a checkpoint, the operators run in order.", 0)
+            return self._in_order.run(*arguments)
         for version in self._versions:
             if version.suits(*arguments):
                 return version.run(*arguments)  # type: ignore[no-any-return]
