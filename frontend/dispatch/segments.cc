@@ -92,13 +92,16 @@ class SegmentJoiner {
     }
     joined.operands.clear();
     joined.results.clear();
+    joined.symbols.clear();
     joined.number_names.clear();
     absl::flat_hash_set<Register> known;
+    absl::flat_hash_set<int> known_symbols;
     absl::flat_hash_set<std::string> known_numbers;
     for (NodeId id : segment.operators) {
       const HandleCall& call = CallAt(id);
       std::ranges::copy_if(call.operands, std::back_inserter(joined.operands),
                            [&](Register operand) { return known.insert(operand).second; });
+      std::ranges::copy_if(call.symbols, std::back_inserter(joined.symbols), [&](int symbol) { return known_symbols.insert(symbol).second; });
       for (size_t i = 0; i < call.number_names.size(); ++i) {
         if (!known_numbers.insert(call.number_names[i]).second) continue;
         joined.number_names.push_back(call.number_names[i]);
@@ -152,7 +155,10 @@ class SegmentJoiner {
   Ref MakeCode(const Segment& segment, PyObject* fx_backend, PyObject* report) const {
     const HandleCall& call = segment.call;
     const Ref steps = ToList(segment.operators, [&](NodeId id) { return CallAt(id).code; });
-    const Ref numbers = ToList(call.number_names, [](const std::string& name) { return Ref::Borrow(Intern(name)); });
+    std::vector<std::string> names;
+    for (int symbol : call.symbols) names.push_back(SymInt::Symbol(symbol).ToString());
+    names.insert(names.end(), call.number_names.begin(), call.number_names.end());
+    const Ref numbers = ToList(names, [](const std::string& name) { return Ref::Borrow(Intern(name)); });
     return Ref::Checked(PyObject_CallFunctionObjArgs(
         TorchSupport("recording.segments.make"), steps.get(), ToList(call.operands, ToInt).get(), numbers.get(),
         ToList(call.results, ToInt).get(), call.has_no_exit ? Py_False : Py_True,

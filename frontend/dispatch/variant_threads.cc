@@ -93,6 +93,9 @@ void Variant::PlanSharedExit() {
   absl::flat_hash_set<Register> made_later;
   absl::flat_hash_set<int> symbols;
   for (int symbol : FreeSymbols(traced_.fallible_graph ? *traced_.fallible_graph : *graph_)) symbols.insert(symbol);
+  for (const Callee& callee : graph_->callees) {
+    if (const auto& call = FunctionOf(callee).on_handles) symbols.insert(call->symbols.begin(), call->symbols.end());
+  }
   const auto fix_sizes = [&](const ArrayPattern& pattern) {
     const auto fix = [&](const SymInt& size) { size.ForEachSymbol([&](int symbol) { symbols.insert(symbol); }); };
     std::ranges::for_each(pattern.shape, fix);

@@ -26,13 +26,14 @@ bool RunSegment(const HandleCall& call, absl::Span<const ArrayRef> operands, Reg
   absl::InlinedVector<PyObject*, 32> arguments;
   absl::InlinedVector<Ref, 8> numbers;
   for (Register operand : call.operands) arguments.push_back(registers[operand]);
+  for (int symbol : call.symbols) arguments.push_back(numbers.emplace_back(ToInt(registers.symbols()[symbol])).get());
   for (const ArrayRef& number : operands.first(call.number_names.size()))
     arguments.push_back(numbers.emplace_back(ToPythonNumber(number)).get());
   const Ref returned = Ref::Checked(PyObject_Vectorcall(call.code.get(), arguments.data(), arguments.size(), nullptr));
   if (returned.get() == Py_None) return false;
   const absl::Span<PyObject* const> items = ItemsOf(returned.get());
   for (size_t i = 0; i < call.results.size(); ++i) Replace(registers, call.results[i], Ref::Borrow(items[i]));
-  for (const ArrayRef* result = operands.data() + numbers.size(); PyObject * item : items.subspan(call.results.size())) {
+  for (const ArrayRef* result = operands.data() + call.number_names.size(); PyObject * item : items.subspan(call.results.size())) {
     ToScalar(item, result->dtype).Store(result->dtype, result->data);
     ++result;
   }

@@ -17,11 +17,12 @@ struct HandleCall {
   static constexpr int kInOrder = 0;
 
   // An operator has its `Step` of `_torch/recording/steps.py` here. A segment has the function that runs its steps,
-  // which takes the operands and then the numbers. A parallel copy, which a join makes, has null.
+  // which takes the operands, the symbols and the numbers. A parallel copy, which a join makes, has null.
   Ref code;
   std::vector<Register> operands;
   // A copy gives each operand to the result at the same position, if the number at that position is true.
   std::vector<Register> results;
+  std::vector<int> symbols;  // The guards give these their values.
   std::vector<std::string> number_names;  // The code calls the node's operands by these names.
   std::vector<Register> dead;             // These registers are cleared afterwards.
   int group = kInOrder;

@@ -10,6 +10,7 @@ from torch._subclasses import FakeTensor, FakeTensorMode
 
 import suture
 from tests.support.sameness import assert_same
+from tests.torch.devices import on_cuda
 from tests.torch.transformer_models import MODELS, build, tokens
 
 
@@ -102,3 +103,17 @@ def test_model_without_data_is_one_region(name, device):
                 logits = compiled(**arguments).logits
     assert (logits.shape, logits.device, logits.requires_grad) == (expected.shape, torch.device(device), True)
     assert [(region.runs, region.side_exits) for region in suture.report().regions] == [(2, 0), (1, 0)]
+
+
+@on_cuda
+@pytest.mark.parametrize("autocasts", [False, True])
+@pytest.mark.parametrize("name", MODELS)
+def test_model_on_cuda_is_one_region(name, autocasts):
+    configuration, make_arguments = MODELS[name]
+    model = build(name, configuration).cuda()
+    compiled = suture.compile(model, fullgraph=True)
+    for _ in range(3):
+        arguments = {key: value.cuda() for key, value in make_arguments().items()}
+        with torch.autocast("cuda", enabled=autocasts):
+            torch.testing.assert_close(compiled(**arguments).logits, model(**arguments).logits)
+    assert [(region.runs, region.side_exits) for region in suture.report().regions] == [(3, 0)]

@@ -122,7 +122,13 @@ std::string RecordedCall::TextOf(PyObject* value) {
   const Symbol symbol = SymbolOf(value).value_or(nullptr);
   if (const auto* size = std::get_if<SymInt>(&symbol)) {
     const SymInt simple = trace.shapes().Simplify(*size);
-    simple.ForEachSymbol([&](int id) { pass(SymInt::Symbol(id).ToString(), trace.values.SizeValue(SymInt::Symbol(id))); });
+    simple.ForEachSymbol([&](int id) {
+      if (const SymInt own = SymInt::Symbol(id); trace.shapes().IsBacked(own)) {
+        backed_symbols_.push_back(id);
+      } else {
+        pass(own.ToString(), trace.values.SizeValue(own));
+      }
+    });
     return simple.ToString();
   }
   if (const auto* truth = std::get_if<SymBool>(&symbol)) return Decide(trace.shapes(), *truth) ? "True" : "False";
@@ -143,6 +149,7 @@ bool RecordedCall::MustBePrecise() {
 
 Ref RecordedCall::AddOperator(const std::string& name, HandleCall call, PyObject* number_kinds,
                               Handles::Conduct conduct) {
+  call.symbols = std::exchange(backed_symbols_, {});
   call.number_names = std::exchange(number_names_, {});
   conduct.is_precise = MustBePrecise();
   std::vector<DType> dtypes;

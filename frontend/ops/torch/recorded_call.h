@@ -40,6 +40,7 @@ class RecordedCall final : public ProbeCall {
   bool takes_any_object_ = false;
   absl::flat_hash_map<const Object*, Ref> operands_;
   absl::flat_hash_map<PyObject*, Object*> objects_;
+  std::vector<int> backed_symbols_;
   std::vector<std::string> number_names_;
   std::vector<Value> numbers_;
 };

@@ -111,7 +111,8 @@ class _ShapeEnv:
         return node.fix() if fallback_value is None else node.guard_or_true() if fallback_value else node.guard_or_false()
 
     @staticmethod
-    def _maybe_evaluate_static(node: Node) -> bool | None:
+    def _maybe_evaluate_static(expr: Any) -> bool | None:
+        node: Node = (ANSWERS.get() or {})[expr]
         return True if node.statically_known_true() else False if node.sym_not().statically_known_true() else None
 
 
@@ -129,10 +130,16 @@ class Node:
         return None if ANSWERS.get() is None else _ShapeEnv
 
     @property
-    def expr(self) -> Node:
-        if ANSWERS.get() is None:
+    def expr(self) -> Any:
+        """Fake tensors ask this whether there are symbols in a size, and whether they depend on data."""
+        if (answers := ANSWERS.get()) is None:
             raise AttributeError("a symbol of suture has no expression of SymPy")
-        return self
+        import sympy  # Fake tensors have imported it, which takes a second.
+
+        if self.constant is not None:
+            return sympy.sympify(self.constant)
+        answers[symbol := sympy.Symbol(f"{'s' if self.has_hint() else 'u'}{self.handle}")] = self
+        return symbol
 
     @property
     def key(self) -> tuple[type, int, Any]:
@@ -162,7 +169,7 @@ class Node:
     typical = _question(Question.TYPICAL)
 
     def has_hint(self) -> bool:
-        return self.constant is not None or bool(tracer.decide(Question.HAS_HINT, self))
+        return self.constant is not None or bool(_ask(tracer.decide, Question.HAS_HINT, self))
 
     def maybe_as_int(self) -> Any:
         return self.constant

@@ -1,12 +1,13 @@
 """Runs a *segment*: a series of recorded steps that a region's graph calls as one."""
 
+import itertools
 import traceback
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from ...errors import Error
+from ...errors import CompileWarning, Error
 from ..probes import leaves
 from .operands import name_of_register
 from .steps import Step, WrongForecastError, write_function
@@ -20,10 +21,11 @@ class InOrder:
 
     def __init__(self, steps: list[Step], parameters: list[str], results: list[str]) -> None:
         self._source = steps, parameters, results
+        self._tested: Callable[..., Results] | None = None
         self.run: Callable[..., Results] = self._run_first
 
     def _run_first(self, *arguments: Any) -> Results:
-        self.run = self._tested = write_function(*self._source, tests_forecasts=True)
+        self._tested = self._tested or write_function(*self._source, tests_forecasts=True)
         returned = self._tested(*arguments)
         self.run = self._run_second
         return returned
@@ -36,14 +38,12 @@ class InOrder:
 def _is_from_signal_handler(error: Exception) -> bool:
     """CPython gives a handler the frame that it has interrupted, as no other callee is."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return any(
-        value is outer for outer, inner in zip(frames, frames[1:], strict=False) for value in leaves([*inner.f_locals.values()])
-    )
+    return any(value is outer for outer, inner in itertools.pairwise(frames) for value in leaves(dict(inner.f_locals)))
 
 
 def _will_recur(error: Exception) -> bool:
     """Whether the interpreter can repeat the segment, and so raise the error from the right line."""
-    if isinstance(error, (Error, Warning)) and type(error).__module__.startswith("suture") or _is_from_signal_handler(error):
+    if isinstance(error, Error | CompileWarning) or _is_from_signal_handler(error):
         return False
     # A checkpoint counts the calls of its hooks, and raises in order to stop.
     return torch._C._autograd._top_saved_tensors_default_hooks(True) is None
@@ -55,16 +55,12 @@ def make(
     numbers: list[str],
     results: list[int],
     can_be_repeated: bool,
-    fx_backend: Any,
+    make_fx_segment: Any,
     report: Report,
 ) -> Callable[..., Results | None]:
     """Returns a function of the operands and numbers, which gives None if the region must take its side exit."""
-    names = [*map(name_of_register, operands)], numbers, [*map(name_of_register, results)]
-    runner: Any
-    if fx_backend is None:
-        runner = InOrder(steps, names[0] + numbers, names[2])
-    else:
-        runner = fx_backend(steps, *names, report)
+    inputs, outputs = [*map(name_of_register, operands)], [*map(name_of_register, results)]
+    runner = make_fx_segment(steps, inputs, numbers, outputs, report) if make_fx_segment else InOrder(steps, inputs + numbers, outputs)
     for note in dict.fromkeys(step.note for step in steps if step.note):
         report(note, 0)
 

@@ -13,6 +13,7 @@ from ..._prelude.tensors.modes import INFERENCE, Mode, in_modes
 from .operands import Traits
 
 Modes = dict[Mode, Any]
+_SIZE_FUNCTIONS = {"min": torch.sym_min, "max": torch.sym_max}
 
 
 class Expression(str):
@@ -62,9 +63,13 @@ def under(modes: Modes) -> Iterator[None]:
         yield
 
 
+def evaluate_sizes(text: str, symbols: dict[str, Any]) -> tuple[Any, ...]:
+    return eval(text, dict(_SIZE_FUNCTIONS), symbols)  # type: ignore[no-any-return]
+
+
 class _Writer:
     def __init__(self) -> None:
-        self.names: dict[str, Any] = {"min": torch.sym_min, "max": torch.sym_max, "Wrong": WrongForecastError}
+        self.names: dict[str, Any] = _SIZE_FUNCTIONS | {"Wrong": WrongForecastError}
 
     def text(self, value: Any) -> str:
         if type(value) is Expression:
