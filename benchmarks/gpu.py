@@ -97,7 +97,9 @@ def main() -> None:
     for name in WORKLOADS:
         timings = [measure_apart(name, compiler, device) for compiler in COMPILERS]
         for timing in timings:
-            torch.testing.assert_close(timing.answer, timings[0].answer, rtol=0.02, atol=0.02 * max(map(abs, timings[0].answer)))
+            torch.testing.assert_close(
+                timing.answer, timings[0].answer, rtol=0.02, atol=0.02 * max(map(abs, timings[0].answer))
+            )
         cells = [f"{timing.first_seconds:.2f} s, {timing.warm_seconds * 1e3:.2f} ms" for timing in timings]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

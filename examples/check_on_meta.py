@@ -20,7 +20,9 @@ def main() -> None:
 
     report = suture.report(compiled)
     print(f"{model.num_parameters():,} parameters give logits of shape {tuple(logits.shape)}")
-    print(f"{len(report.regions)} region, {len(report.breaks)} breaks, traced in {report.regions[0].compile_seconds:.1f} s")
+    print(
+        f"{len(report.regions)} region, {len(report.breaks)} breaks, traced in {report.regions[0].compile_seconds:.1f} s"
+    )
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MiB")
 
 

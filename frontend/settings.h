@@ -24,7 +24,7 @@ struct Settings {
   std::optional<bool> dynamic;
   Backend backend = Backend::kLlvm;
   Ref custom_backend;  // This callable takes a graph and example inputs.
-  Ref fx_backend;  // If this is not null, PyTorch's operators go to it: see `_fx_backend.py`.
+  Ref fx_backend;      // If this is not null, PyTorch's operators go to it: see `_fx_backend.py`.
   CodeOptions code;
   int recompile_limit = 0;
   bool back_off = true;

@@ -35,9 +35,10 @@ T OrCompileError(absl::StatusOr<T> result) {
 std::shared_ptr<CompiledFunction> MakeCompiledFunction(std::shared_ptr<Journal> journal, const py::str& filename,
                                                        int line, const py::str& function, const py::object& code,
                                                        bool fullgraph, std::optional<bool> dynamic,
-                                                       const py::object& backend, const py::object& fx_backend, int recompile_limit, bool back_off,
-                                                       bool has_fullgraph_limits, bool allows_all_breaks,
-                                                       const Pair& tile, const Pair& block, bool autotunes) {
+                                                       const py::object& backend, const py::object& fx_backend,
+                                                       int recompile_limit, bool back_off, bool has_fullgraph_limits,
+                                                       bool allows_all_breaks, const Pair& tile, const Pair& block,
+                                                       bool autotunes) {
   Settings settings{.fullgraph = fullgraph,
                     .dynamic = dynamic,
                     .code = {ToBlock(tile), ToBlock(block), autotunes},

@@ -48,26 +48,34 @@ void BindRecording(py::module_ tracer) {
       .def_readwrite("switches_stream", &Handles::Conduct::switches_stream)
       .def_readwrite("needs_exit", &Handles::Conduct::needs_exit);
   tracer
-      .def("use_handles", [](const std::string& what) { Serve([&](ProbeCall& call) { torch::UseHandles(call.trace, what); }); })
+      .def("use_handles",
+           [](const std::string& what) { Serve([&](ProbeCall& call) { torch::UseHandles(call.trace, what); }); })
       .def("changed_modes", [] { return Serve(torch::ChangedModes); })
       .def("is_forked", [] { return Serve([](ProbeCall& call) { return call.trace.is_forked; }); })
       .def("graph_size", [] { return Serve([](ProbeCall& call) { return call.trace.builder().graph().size(); }); })
       .def("stack", [] { return Serve([](ProbeCall& call) { return StackOf<TracedFrame>(call.trace.frames); }); })
-      .def("user_line", [] { return Serve([](ProbeCall& call) { return ToText(call.trace.shapes().log().locate()); }); })
-      .def("warn", [](const py::str& text) {
-        Serve([&](ProbeCall& call) { call.trace.handles.plan().warnings.insert(ToUtf8(text.ptr())); });
-      })
+      .def("user_line",
+           [] { return Serve([](ProbeCall& call) { return ToText(call.trace.shapes().log().locate()); }); })
+      .def("warn",
+           [](const py::str& text) {
+             Serve([&](ProbeCall& call) { call.trace.handles.plan().warnings.insert(ToUtf8(text.ptr())); });
+           })
       .def("new_register", [] { return Serve([](ProbeCall& call) { return call.trace.recorder().NewRegister(); }); })
-      .def("text_of", [](handle symbol) {
-        return Serve([&](ProbeCall& call) { return RecordedCall::From(call).TextOf(symbol.ptr()); });
-      })
-      .def("add_operator", [](const std::string& name, handle step, const Registers& operands, const Registers& results,
-                              const py::list& number_kinds, int group, const Handles::Conduct& conduct) {
-        const HandleCall made{.code = Ref::Borrow(step.ptr()), .operands = operands, .results = results, .group = group};
-        return Serve([&](ProbeCall& call) { return RecordedCall::From(call).AddOperator(name, made, number_kinds.ptr(), conduct); });
-      })
-      .def("new_handle", [](const py::type& type, Register reg, handle traits, const py::list& shape, const py::list& strides,
-                            handle memory, bool has_known_identity) {
+      .def("text_of",
+           [](handle symbol) {
+             return Serve([&](ProbeCall& call) { return RecordedCall::From(call).TextOf(symbol.ptr()); });
+           })
+      .def("add_operator",
+           [](const std::string& name, handle step, const Registers& operands, const Registers& results,
+              const py::list& number_kinds, int group, const Handles::Conduct& conduct) {
+             const HandleCall made{
+                 .code = Ref::Borrow(step.ptr()), .operands = operands, .results = results, .group = group};
+             return Serve([&](ProbeCall& call) {
+               return RecordedCall::From(call).AddOperator(name, made, number_kinds.ptr(), conduct);
+             });
+           })
+      .def("new_handle", [](const py::type& type, Register reg, handle traits, const py::list& shape,
+                            const py::list& strides, handle memory, bool has_known_identity) {
         return Serve([&](ProbeCall& call) {
           Handle made{.reg = reg,
                       .traits = traits.is_none() ? Ref() : Ref::Borrow(traits.ptr()),

@@ -181,7 +181,7 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                                      TilingOf(settings().code),
                                      site.resumes_loop,
                                      site.kept_depth,
- static_cast<bool>(settings().fx_backend)});
+                                     static_cast<bool>(settings().fx_backend)});
   ReportMissingSupport(*context_.journal, context_.owner, traced.ending.kind == Ending::Kind::kBreak);
   if (traced.illegal_block) RaiseError("BlockError", absl::StrCat(name(), ": ", *traced.illegal_block));
 

@@ -221,8 +221,8 @@ void FloatWarnings::Run::RepeatThoroughly(Registers& registers, const PythonHost
 
 // Repeats the run so that it writes only to the flags and to `copies`, which replace the written inputs. Returns false
 // if it did not get as far as the first run.
-bool FloatWarnings::Run::RunAside(const WatchedCode& code, absl::Span<const SavedArray> copies,
-                                  Registers& registers, const PythonHost* host) {
+bool FloatWarnings::Run::RunAside(const WatchedCode& code, absl::Span<const SavedArray> copies, Registers& registers,
+                                  const PythonHost* host) {
   const Graph& graph = code.code.graph();
   if (std::ranges::count(copies, nullptr, &SavedArray::data) != 0) return false;
   Addresses addresses(addresses_.begin(), addresses_.begin() + given_addresses_);

@@ -101,7 +101,8 @@ class SegmentJoiner {
       const HandleCall& call = CallAt(id);
       std::ranges::copy_if(call.operands, std::back_inserter(joined.operands),
                            [&](Register operand) { return known.insert(operand).second; });
-      std::ranges::copy_if(call.symbols, std::back_inserter(joined.symbols), [&](int symbol) { return known_symbols.insert(symbol).second; });
+      std::ranges::copy_if(call.symbols, std::back_inserter(joined.symbols),
+                           [&](int symbol) { return known_symbols.insert(symbol).second; });
       for (size_t i = 0; i < call.number_names.size(); ++i) {
         if (!known_numbers.insert(call.number_names[i]).second) continue;
         joined.number_names.push_back(call.number_names[i]);

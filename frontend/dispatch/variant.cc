@@ -108,8 +108,11 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   if (traced_.changes_objects) PlanSharedExit();
   if (traced_.array_operations == 0 && !has_work_) return;
 
-  record_ = std::make_shared<RegionRecord>(RegionRecord{
-      .graph = graph_, .shapes = traced_.shapes, .code = settings.code, .guards = DescribeGuards(program), .notes = traced_.warnings});
+  record_ = std::make_shared<RegionRecord>(RegionRecord{.graph = graph_,
+                                                        .shapes = traced_.shapes,
+                                                        .code = settings.code,
+                                                        .guards = DescribeGuards(program),
+                                                        .notes = traced_.warnings});
   Log(Topic::kGraph, [&] { return ToString(*graph_); });
   Log(Topic::kGuards, [&] { return absl::StrJoin(record_->guards, "\n  and "); });
   if (!has_work_) return;
@@ -131,7 +134,9 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   may_be_torn_ =
       is_optimistic_ || traced_.exit_amid_writes || (!traced_.changes_objects && !traced_.exit_before_writes);
   if (HasHandles(*graph_)) {
-    const auto join = [&](const Graph& graph) { return JoinSegments(graph, traced_, settings.fx_backend.get(), record_); };
+    const auto join = [&](const Graph& graph) {
+      return JoinSegments(graph, traced_, settings.fx_backend.get(), record_);
+    };
     graph_ = std::make_shared<const Graph>(join(*graph_));
     if (traced_.fallible_graph) traced_.fallible_graph = join(*traced_.fallible_graph);
   }

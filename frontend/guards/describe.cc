@@ -42,7 +42,8 @@ std::vector<Claim> ArrayClaims(const GuardProgram& program, const ProgramStep& s
       object != nullptr && Py_IS_TYPE(object, pattern.type) ? pattern.Read(object) : std::nullopt;
   const bool is_tensor = pattern.array_kind != ArrayKind::kNdarray;
   if (registers != nullptr && !array) {
-    return {{absl::StrCat(name, is_tensor ? absl::StrCat(" is a dense ", pattern.type->tp_name, pattern.array_kind == ArrayKind::kHandle ? "" : " on the CPU")
+    return {{absl::StrCat(name, is_tensor ? absl::StrCat(" is a dense ", pattern.type->tp_name,
+                                                         pattern.array_kind == ArrayKind::kHandle ? "" : " on the CPU")
                                           : " is a plain ndarray of numbers"),
              Describe(object)}};
   }
@@ -53,9 +54,10 @@ std::vector<Claim> ArrayClaims(const GuardProgram& program, const ProgramStep& s
     if (!claims.back().found.empty()) array.reset();
   };
   const bool is_handle = pattern.array_kind == ArrayKind::kHandle;  // Its kind has a guard of its own.
-  if (!is_handle) claim(
-      absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))), [&] { return array->dtype == pattern.dtype; },
-      [&] { return std::string(LongName(array->dtype)); });
+  if (!is_handle)
+    claim(
+        absl::StrCat(".dtype == ", std::string(LongName(pattern.dtype))), [&] { return array->dtype == pattern.dtype; },
+        [&] { return std::string(LongName(array->dtype)); });
   claim(
       absl::StrCat(".ndim == ", pattern.address.rank()), [&] { return array->rank() == pattern.address.rank(); },
       [&] { return absl::StrCat(array->rank()); });

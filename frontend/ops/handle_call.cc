@@ -33,7 +33,8 @@ bool RunSegment(const HandleCall& call, absl::Span<const ArrayRef> operands, Reg
   if (returned.get() == Py_None) return false;
   const absl::Span<PyObject* const> items = ItemsOf(returned.get());
   for (size_t i = 0; i < call.results.size(); ++i) Replace(registers, call.results[i], Ref::Borrow(items[i]));
-  for (const ArrayRef* result = operands.data() + call.number_names.size(); PyObject * item : items.subspan(call.results.size())) {
+  for (const ArrayRef* result = operands.data() + call.number_names.size();
+       PyObject * item : items.subspan(call.results.size())) {
     ToScalar(item, result->dtype).Store(result->dtype, result->data);
     ++result;
   }

@@ -22,11 +22,11 @@ struct HandleCall {
   std::vector<Register> operands;
   // A copy gives each operand to the result at the same position, if the number at that position is true.
   std::vector<Register> results;
-  std::vector<int> symbols;  // The guards give these their values.
+  std::vector<int> symbols;               // The guards give these their values.
   std::vector<std::string> number_names;  // The code calls the node's operands by these names.
   std::vector<Register> dead;             // These registers are cleared afterwards.
   int group = kInOrder;
-  bool has_effect = false;   // The interpreter could not repeat it from the node's side exit, once it has been done.
+  bool has_effect = false;  // The interpreter could not repeat it from the node's side exit, once it has been done.
   bool switches_stream = false;
   bool enters_try = false;   // Its errors go to other handlers than those of the operator before it.
   bool has_no_exit = false;  // The interpreter could not repeat it at all, so its error is raised as it is.

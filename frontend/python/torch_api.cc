@@ -109,8 +109,8 @@ void ImportTorchApi() {
   const Ref layout = Ref::Checked(PyObject_CallMethod(module.get(), "find", nullptr));
   Api found;
   PyObject* capsule = nullptr;
-  if (PyArg_ParseTuple(layout.get(), "OKKKKK", &capsule, &found.implementation_offset, &found.keys_offset, &found.sizes_offset,
-                       &found.plain_keys, &found.inference_keys) == 0)
+  if (PyArg_ParseTuple(layout.get(), "OKKKKK", &capsule, &found.implementation_offset, &found.keys_offset,
+                       &found.sizes_offset, &found.plain_keys, &found.inference_keys) == 0)
     throw PythonError();
   found.exchange = static_cast<const DlExchange*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
   if (found.exchange == nullptr) throw PythonError();

@@ -32,7 +32,7 @@ struct TraceRequest {
   Tiling tiling;
   bool resumes_loop = false;  // The frames are at the header of a loop that has been paused.
   size_t kept_depth = 0;      // The program holds frame objects for this many frames, counted from the outermost.
-  bool is_for_fx = false;  // A backend wants PyTorch's operators whole, whatever their device.
+  bool is_for_fx = false;     // A backend wants PyTorch's operators whole, whatever their device.
 };
 
 // Describes how a region ends and what the interpreter does next.
@@ -83,7 +83,7 @@ struct TracedRegion {
   std::vector<Route> routes;
   std::vector<Register> locks;
   std::optional<std::string> illegal_block;  // This says why the block size that the user asked for is illegal here.
-  std::vector<std::string> warnings;  // Each describes a race in the program.
+  std::vector<std::string> warnings;         // Each describes a race in the program.
   std::vector<WarningSite> warning_sites;
   std::optional<Graph> fallible_graph;  // This is `graph` with its `fallible` nodes, if it has had any.
   bool changes_outside = false;

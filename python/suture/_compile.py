@@ -112,7 +112,15 @@ def new_function(fn: Any, requested: Settings, settings: Settings, journal: _cor
     limits = settings.recompile_limit, settings.back_off, requested.fullgraph or is_switched_on("SUTURE_FULLGRAPH")
     code = settings.tiling, settings.block, settings.mode == "max-autotune"
     return _core.CompiledFunction(
-        journal, *home_of(fn), settings.fullgraph, settings.dynamic, backend, make_segment, *limits, journal is not JOURNAL, *code
+        journal,
+        *home_of(fn),
+        settings.fullgraph,
+        settings.dynamic,
+        backend,
+        make_segment,
+        *limits,
+        journal is not JOURNAL,
+        *code,
     )
 
 

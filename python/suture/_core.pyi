@@ -118,11 +118,27 @@ class _Tracer:
     def text_of(self, symbol: object, /) -> str:
         """Return an expression for the symbol, and make the numbers that it names operands of the next operator."""
     def add_operator(
-        self, name: str, step: object, operands: list[int], results: list[int], number_kinds: list[Any], group: int, conduct: _Conduct, /
+        self,
+        name: str,
+        step: object,
+        operands: list[int],
+        results: list[int],
+        number_kinds: list[Any],
+        group: int,
+        conduct: _Conduct,
+        /,
     ) -> list[Any]:
         """Return the operator's numbers. The kind of each is its dtype, or None for a size."""
     def new_handle(
-        self, cls: type, register: int, traits: object, shape: list[Any], strides: list[Any], memory: object, has_known_identity: bool, /
+        self,
+        cls: type,
+        register: int,
+        traits: object,
+        shape: list[Any],
+        strides: list[Any],
+        memory: object,
+        has_known_identity: bool,
+        /,
     ) -> Any: ...
 
 tracer: _Tracer

@@ -18,7 +18,11 @@ class FxBackend:
 
     @property
     def name(self) -> str:
-        return self.backend if isinstance(self.backend, str) else getattr(self.backend, "__name__", type(self.backend).__name__)
+        return (
+            self.backend
+            if isinstance(self.backend, str)
+            else getattr(self.backend, "__name__", type(self.backend).__name__)
+        )
 
     def compile(self, graph_module: Any, example_inputs: list[Any]) -> Any:
         from torch._dynamo.backends.registry import lookup_backend

@@ -44,3 +44,11 @@ def test_dask_workers_run_compiled_code_on_one_thread_each(monkeypatch):
     runs = re.findall(r"threads: 1, compiled runs: (\d+)", output)
     assert len(runs) == 2 and sum(map(int, runs)) == 16
     assert "same as NumPy: True" in output
+
+
+def test_a_model_of_7b_parameters_passes_the_gate_without_memory_for_them():
+    pytest.importorskip("transformers")
+    command = [sys.executable, "-m", "suture", "check", EXAMPLES / "check_on_meta.py"]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "6,738,415,616 parameters" in output and "1 region, 0 breaks" in output
+    assert int(re.search(r"peak memory: (\d+) MiB", output)[1]) < 4096

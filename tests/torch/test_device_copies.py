@@ -19,6 +19,8 @@ from tests.torch.devices import CYCLES, on_cuda, on_late
 
 TIMEOUT = 20
 VALUES = torch.arange(12.0).reshape(3, 4)
+
+
 @pytest.fixture(params=["default stream", "side stream"])
 def stream(request, device):
     stream = device.module.Stream() if request.param == "side stream" else device.module.default_stream()

@@ -171,7 +171,13 @@ def after_a_wait_of_the_stream(module, x, host):
     return host[0].item()
 
 
-RACES = {into_new: (1, 2), into_view: (1, 2), read_by_numpy: (1, 2), after_too_early_an_event: (2, 4), after_a_wait_of_the_stream: (1, 3)}
+RACES = {
+    into_new: (1, 2),
+    into_view: (1, 2),
+    read_by_numpy: (1, 2),
+    after_too_early_an_event: (2, 4),
+    after_a_wait_of_the_stream: (1, 3),
+}
 
 
 @pytest.mark.parametrize("racy", RACES)

@@ -114,7 +114,9 @@ def test_default_device():
 
 def test_tensor_that_the_region_moves_to_a_device():
     report = suture.explain(lambda x: (x * 2).to("meta") + 1)(torch.ones(3))
-    assert not report.breaks and [region.library_calls for region in report.regions] == [["aten.mul", "aten.to", "aten.add"]]
+    assert not report.breaks and [region.library_calls for region in report.regions] == [
+        ["aten.mul", "aten.to", "aten.add"]
+    ]
 
 
 def test_dtype_that_no_graph_holds():
@@ -193,7 +195,9 @@ def test_programs_are_one_region(device, program):
 def test_gradients_are_pytorchs_own(device):
     model = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Mish(), nn.Linear(4, 1)).to(device.name)
     x = torch.randn(5, 4).to(device.name)
-    gradients = [torch.autograd.grad(each(x).sum(), list(model.parameters())) for each in (suture.compile(model), model)]
+    gradients = [
+        torch.autograd.grad(each(x).sum(), list(model.parameters())) for each in (suture.compile(model), model)
+    ]
     torch.testing.assert_close(*on_host(gradients), rtol=0, atol=0)
     assert runs() == [1] and not break_codes() and model[1].num_batches_tracked.item() == 2
 

@@ -56,7 +56,11 @@ def test_operators_are_whole_and_have_source_lines(recording):
     report = compare(attend, (x, weight), (x + 1, weight), backend=recording.backend, fullgraph=True)
     [graph] = recording.graphs
     assert isinstance(graph, torch.fx.GraphModule) and recording.calls == 2
-    assert recording.targets() == [aten.linear.default, aten.layer_norm.default, aten.scaled_dot_product_attention.default]
+    assert recording.targets() == [
+        aten.linear.default,
+        aten.layer_norm.default,
+        aten.scaled_dot_product_attention.default,
+    ]
     calls = [node for node in graph.graph.nodes if node.op == "call_function"]
     for node, offset in zip(calls, (1, 1, 2)):
         assert f'File "{__file__}", line {line_of(attend, offset)}, in attend' in node.stack_trace
@@ -84,7 +88,9 @@ def test_what_a_backend_assumes_of_sizes_is_guarded():
         return lambda size, x: graph(size, x) if (size > 10) == is_large else None
 
     seen = []
-    compare(lambda x: x * 2, *[(torch.randn(n),) for n in (3, 20, 5, 30)], backend=suture.fx_backend(backend), dynamic=True)
+    compare(
+        lambda x: x * 2, *[(torch.randn(n),) for n in (3, 20, 5, 30)], backend=suture.fx_backend(backend), dynamic=True
+    )
     assert seen == [False, True] and runs() == [4]
 
 
@@ -145,7 +151,9 @@ def test_size_from_data(recording):
 
 
 def test_float_that_changes_is_passed_as_a_tensor(recording):
-    compare(lambda x, rate: x.sin() * rate, *[(torch.ones(3), 0.1 * n) for n in range(1, 12)], backend=recording.backend)
+    compare(
+        lambda x, rate: x.sin() * rate, *[(torch.ones(3), 0.1 * n) for n in range(1, 12)], backend=recording.backend
+    )
     assert runs() == [1, 10] and len(recording.graphs) == 2 and recording.calls == 11
 
 
@@ -183,7 +191,10 @@ def test_modes_around_the_call(around):
     for context in around, torch.enable_grad, around:
         with context():
             got, want = compiled(x), layer(x)
-        assert torch.equal(got, want) and (got.requires_grad, got.is_inference()) == (want.requires_grad, want.is_inference())
+        assert torch.equal(got, want) and (got.requires_grad, got.is_inference()) == (
+            want.requires_grad,
+            want.is_inference(),
+        )
     assert runs() == [2, 1] and all("has compiled" in region.notes[0] for region in suture.report().regions)
 
 
@@ -238,7 +249,11 @@ def fails(graph, examples):
 
 @pytest.mark.parametrize(
     ("backend", "message"),
-    [(fails, "`fails` raised ValueError: not today"), (lambda *_: 3, "must return a callable"), (lambda *_: lambda x: (), "1 results")],
+    [
+        (fails, "`fails` raised ValueError: not today"),
+        (lambda *_: 3, "must return a callable"),
+        (lambda *_: lambda x: (), "1 results"),
+    ],
 )
 def test_backend_that_fails(backend, message):
     with pytest.raises(suture.CompileError, match=message):

@@ -26,6 +26,15 @@ def test_none_is_wrong_most_are_whole_and_the_page_is_true():
         assert len({*listed} & {*operators["native"]}) >= 0.95 * len(listed)
 
 
+def test_no_value_or_gradient_is_wrong_through_fx():
+    command = [sys.executable, "-m", "tests.torch.operator_samples", "float32", "--order", "1", "--samples", "1"]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    operators = TOOL["parse"](
+        subprocess.check_output([*command, "--fx", "eager"], text=True, cwd=ROOT, env=environment)
+    )
+    assert TOOL["share_whole"](operators) >= 0.85 and {"matmul", "linalg.solve", "sort"} <= {*operators["native"]}
+
+
 def test_no_gradient_of_first_or_second_order_is_wrong():
     command = [sys.executable, "-m", "tests.torch.operator_samples", "float64", "--order", "2", "--samples", "4"]
     operators = TOOL["parse"](

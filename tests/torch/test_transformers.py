@@ -84,7 +84,9 @@ def without_data(model, arguments, device):
         return meta if device == "meta" else FakeTensor(mode, meta, torch.device(device))
 
     for module in model.modules():
-        module._parameters = {name: x if x is None else torch.nn.Parameter(moved(x)) for name, x in module._parameters.items()}
+        module._parameters = {
+            name: x if x is None else torch.nn.Parameter(moved(x)) for name, x in module._parameters.items()
+        }
         module._buffers = {name: x if x is None else moved(x) for name, x in module._buffers.items()}
     arguments.update({name: moved(x) for name, x in arguments.items()})
     return contextlib.nullcontext() if device == "meta" else mode

@@ -43,11 +43,13 @@ void AddBranchModels(ModelTable& table) {
     return t.objects.Constant(Ref::Checked(PyLong_FromSize_t(DigestOfWrites(t))));
   });
   add("branches_on_data", 0, [](Trace& t, const Arguments&) { return t.objects.Int(t.budget.branches_on_data); });
-  add_question("storage_count", 0,
-      [](Trace& t, const Arguments&) { return t.objects.Int(static_cast<int64_t>(t.arrays().storage_count())); });
+  add_question("storage_count", 0, [](Trace& t, const Arguments&) {
+    return t.objects.Int(static_cast<int64_t>(t.arrays().storage_count()));
+  });
   add_question("storage_number", 1, StorageNumber);
-  add_question("has_offset", 1,
-      [](Trace& t, const Arguments& a) { return t.objects.Bool(AsTensor(t, a[0])->array.address.offset != 0); });
+  add_question("has_offset", 1, [](Trace& t, const Arguments& a) {
+    return t.objects.Bool(AsTensor(t, a[0])->array.address.offset != 0);
+  });
   add_question("writes_to_older", 1, WritesToOlder);
 }
 

@@ -100,7 +100,8 @@ Object* IsCompiling(Trace& trace, const Arguments& /*arguments*/) {
 Object* HasOverride(Trace& trace, const Objects& arguments) {
   RequireUnobserved(trace);
   for (Object* argument : arguments) {
-    if (IsPlainTensorType(TypeOf(trace, argument)) || IsFakeTensorType(argument->type) || LookupOnType(trace, argument, "__torch_function__") == nullptr)
+    if (IsPlainTensorType(TypeOf(trace, argument)) || IsFakeTensorType(argument->type) ||
+        LookupOnType(trace, argument, "__torch_function__") == nullptr)
       continue;
     if (IsTensorType(argument->type)) BreakAtSubclass(trace, argument);
     CannotTrace(trace, "`__torch_function__`", argument);

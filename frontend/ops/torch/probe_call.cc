@@ -82,7 +82,8 @@ Ref ProbeCall::CallOnProbes(PyObject* runner, PyObject* callee, const Arguments&
   operand_count_ = probes_.size();
   first_storage_ = trace.arrays().storage_count();
   const WarningWatch watch;
-  Ref result = Ref::Steal(PyObject_CallFunctionObjArgs(runner, callee, positional.get(), keywords.get(), context, nullptr));
+  Ref result =
+      Ref::Steal(PyObject_CallFunctionObjArgs(runner, callee, positional.get(), keywords.get(), context, nullptr));
   const Ref error = result ? Ref() : TakeException();
   if (interruption_) std::rethrow_exception(interruption_);
   if (error && PyErr_GivenExceptionMatches(error.get(), PyExc_Exception) == 0) {

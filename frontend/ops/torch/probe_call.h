@@ -38,7 +38,9 @@ class ProbeCall {
 
   // Without `shared_symbols`, a symbol is valid only during this call.
   explicit ProbeCall(Trace& trace, SymbolTable* shared_symbols = nullptr)
-      : trace(trace), modes(CurrentModes(trace)), tracking(trace, modes.records_gradients),
+      : trace(trace),
+        modes(CurrentModes(trace)),
+        tracking(trace, modes.records_gradients),
         table_(shared_symbols != nullptr ? *shared_symbols : own_table_) {}
   virtual ~ProbeCall() = default;
   ProbeCall(const ProbeCall&) = delete;

@@ -66,8 +66,8 @@ void UseHandles(Trace& trace, const std::string& what) {
 }
 
 bool IsDeviceCall(PyObject* callee) {
-  return TensorType() != nullptr && PyDict_Contains(TorchSupport("recording.devices.CALLS"),
-                                                    Ref::Checked(PyLong_FromVoidPtr(callee)).get()) == 1;
+  return TensorType() != nullptr &&
+         PyDict_Contains(TorchSupport("recording.devices.CALLS"), Ref::Checked(PyLong_FromVoidPtr(callee)).get()) == 1;
 }
 
 RecordedCall::RecordedCall(Trace& trace) : ProbeCall(trace, &StateOf(trace).recorded_symbols) {}
@@ -159,8 +159,9 @@ Ref RecordedCall::AddOperator(const std::string& name, HandleCall call, PyObject
   std::vector<Ref> numbers;
   for (size_t i = 0; i < values.size(); ++i) {
     const bool is_size = ItemsOf(number_kinds)[i] == Py_None;
-    numbers.push_back(is_size ? ToPython(Symbol(trace.values.BindSize(values[i], {0, kLargestSymbol}, kTypicalSize, "count")))
-                              : NumberOf(*this, values[i]));
+    numbers.push_back(
+        is_size ? ToPython(Symbol(trace.values.BindSize(values[i], {0, kLargestSymbol}, kTypicalSize, "count")))
+                : NumberOf(*this, values[i]));
   }
   return ListOf(numbers);
 }

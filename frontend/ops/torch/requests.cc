@@ -56,7 +56,8 @@ Ref ChangedModes(ProbeCall& call) {
   Ref changed = Ref::Checked(PyDict_New());
   for (Object* mode : StateOf(call.trace).modes_set) {
     const Cell& state = *mode->As<Cell>();
-    if (state.changed && PyDict_SetItem(changed.get(), mode->hint.get(), state.contents->hint.get()) < 0) throw PythonError();
+    if (state.changed && PyDict_SetItem(changed.get(), mode->hint.get(), state.contents->hint.get()) < 0)
+      throw PythonError();
   }
   return changed;
 }

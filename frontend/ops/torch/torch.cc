@@ -26,7 +26,8 @@ absl::Span<PyObject* const> Listed(std::string_view name) {
 // No one region has both an ndarray's data and a handle on it, so the interpreter makes this call between two.
 void StopAtConversion(Trace& trace, PyObject* callee, const Arguments& arguments) {
   static const auto kConversions = Listed("CONVERSIONS");
-  if (std::ranges::count(kConversions, callee) != 0 && arguments.size() > 0 && TypeOf(trace, arguments[0]) == &PyArray_Type)
+  if (std::ranges::count(kConversions, callee) != 0 && arguments.size() > 0 &&
+      TypeOf(trace, arguments[0]) == &PyArray_Type)
     StopSilently();
 }
 
@@ -39,8 +40,8 @@ Object* CallPyTorch(Trace& trace, PyObject* callee, const Arguments& arguments) 
 // Adds the model of a function of one argument, which serves unless tensors are handles.
 void AddUnary(ModelTable& table, const char* path, const Model& model) {
   table.Add(path, WithArity(1, [callee = Import(path), model](Trace& trace, const Arguments& arguments) {
-    return trace.handles.are_used() ? CallPyTorch(trace, callee, arguments) : model(trace, arguments);
-  }));
+              return trace.handles.are_used() ? CallPyTorch(trace, callee, arguments) : model(trace, arguments);
+            }));
 }
 
 Object* CallOperator(Trace& trace, const Arguments& arguments) {

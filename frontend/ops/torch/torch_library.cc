@@ -122,7 +122,8 @@ PyObject* RecorderOf(Trace& trace) {
 }
 
 void BreakAtSubclass(Trace& trace, Object* tensor) {
-  BreakGraph(BreakKind::kTensorKind, NameOf(trace, tensor), absl::StrCat("its type is the subclass `", tensor->type->tp_name, "`"));
+  BreakGraph(BreakKind::kTensorKind, NameOf(trace, tensor),
+             absl::StrCat("its type is the subclass `", tensor->type->tp_name, "`"));
 }
 
 ArrayValue* AsTensor(Trace& trace, Object* object) {

@@ -64,7 +64,7 @@ class TorchLibrary final : public ArrayLibrary {
   bool records_history = false;      // Autograd would have made a node for a computed tensor.
   Objects modes_set;
   ProbeCall::SymbolTable recorded_symbols;
-  Ref recorder;  // See RecorderOf.
+  Ref recorder;                          // See RecorderOf.
   size_t digest_at_latest_operator = 0;  // This is DigestOfWrites, if saved-tensor hooks are active.
 };
 

@@ -56,7 +56,8 @@ void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame) {
     Object*& slot = frame.slots[local];
     if (live[local] || slot == nullptr || !CanBeDropped(slot)) continue;
     Profile::DeadLocal& dead = trace.recorder().profile().dead_locals()[{frame.code, local}];
-    dead.has_held_array |= slot->As<Handle>() != nullptr || (slot->As<ArrayValue>() != nullptr && !slot->As<ArrayValue>()->is_scalar);
+    dead.has_held_array |=
+        slot->As<Handle>() != nullptr || (slot->As<ArrayValue>() != nullptr && !slot->As<ArrayValue>()->is_scalar);
     const auto is_this = [&](const auto& left) { return &trace.frames[left.first] == &frame && left.second == local; };
     if (!dead.is_kept || std::ranges::any_of(trace.left_to_last_turn, is_this)) slot = nullptr;
   }

@@ -132,7 +132,9 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
   };
   if (const Handle* handle = object->As<Handle>(); handle != nullptr && handle->traits && object->is_new) {
     const bool has_attributes = object->attributes != nullptr && object->attributes->As<Mapping>()->changed;
-    return !has_attributes && is_steady(handle->shape) ? Kind{Form::kHandle, handle->traits.get(), DType::kBool, {handle->shape}} : itself;
+    return !has_attributes && is_steady(handle->shape)
+               ? Kind{Form::kHandle, handle->traits.get(), DType::kBool, {handle->shape}}
+               : itself;
   }
   const ArrayValue* value = object->As<ArrayValue>();
   if (value == nullptr || !is_own) return itself;

@@ -70,7 +70,8 @@ class JoinVariable {
       kContainer,  // The parts of a tuple, list or dict are its items.
     };
     Form form;
-    const void* identity;  // This is the object of a kObject, the storage of a kWindow, the traits of a kHandle, and otherwise the type.
+    const void* identity;  // This is the object of a kObject, the storage of a kWindow, the traits of a kHandle, and
+                           // otherwise the type.
     DType dtype = DType::kBool;
     std::vector<Shape> layout;  // This describes an array and its storage, or gives a container's length.
     Objects keys;

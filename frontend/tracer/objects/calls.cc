@@ -267,7 +267,8 @@ Object* Call(Trace& trace, Object* callee, const Arguments& arguments) {
   PyTypeObject* type = TypeOf(trace, callee);
   if (type == &PyFunction_Type) {
     PyObject* function = callee->hint.get();
-    const bool is_modelled = !callee->is_new && (Models().Knows(function) || AskEach(trace.libraries, &ArrayLibrary::ModelsUnlisted, function));
+    const bool is_modelled = !callee->is_new && (Models().Knows(function) ||
+                                                 AskEach(trace.libraries, &ArrayLibrary::ModelsUnlisted, function));
     Object* result = is_modelled ? CallModelled(trace, callee, arguments) : nullptr;
     return result != nullptr ? result : Inline(trace, callee, arguments);
   }

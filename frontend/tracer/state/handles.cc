@@ -39,7 +39,8 @@ std::vector<Value> Handles::AddOperator(std::string name, HandleCall call, const
   call.has_no_exit = !trace_.exits.PrepareExit(call.enters_try);
   if (call.has_no_exit && (conduct.needs_exit || !tries_.empty())) SideExits::BreakForWantOfExit();
   const auto& snapshot = trace_.path.snapshot;
-  const bool spoils_snapshot = snapshot != nullptr && conduct.writes_memory_of.value_or(INT32_MAX) <= snapshot->taken_at;
+  const bool spoils_snapshot =
+      snapshot != nullptr && conduct.writes_memory_of.value_or(INT32_MAX) <= snapshot->taken_at;
   const bool has_effect = call.has_effect = conduct.has_effect || spoils_snapshot;
   // No one knows how far an FX graph has got when it raises, which matters only if the program goes on.
   if (has_effect && !tries_.empty()) call.group = HandleCall::kInOrder;
@@ -49,7 +50,8 @@ std::vector<Value> Handles::AddOperator(std::string name, HandleCall call, const
   Node node = CallOf(std::move(name), std::move(call), numbers, static_cast<int>(result_dtypes.size()));
   std::vector<Array> results;
   for (DType dtype : result_dtypes)
-    node.args.push_back(trace_.arrays().Flush(*results.emplace_back(trace_.arrays().Empty(dtype, {}, {})).storage).id());
+    node.args.push_back(
+        trace_.arrays().Flush(*results.emplace_back(trace_.arrays().Empty(dtype, {}, {})).storage).id());
   if (has_exit) {
     trace_.exits.AddWithPreparedExit(std::move(node));
   } else {

@@ -42,8 +42,8 @@ class Handles {
     bool reads_host = false;    // It reads memory that an ndarray may share.
     bool changes_host = false;  // It writes to such memory, or waits for work that may do so.
     bool switches_stream = false;
-    bool needs_exit = false;    // Without a side exit, it is a break.
-    bool is_precise = false;    // Its side exit must lead to this very instruction.
+    bool needs_exit = false;  // Without a side exit, it is a break.
+    bool is_precise = false;  // Its side exit must lead to this very instruction.
   };
   // Adds a `call` of the operator with these operands, and returns the numbers that it gives.
   std::vector<Value> AddOperator(std::string name, HandleCall call, const std::vector<Value>& numbers,

@@ -179,8 +179,8 @@ struct Object {
   Object* cls = nullptr;         // This is `type` as a traced object.
   std::optional<SymInt> size;    // An int that is not fixed may have this symbolic value.
 
-  using Payload = std::variant<std::monostate, ArrayValue, Handle, Number, Choice, Sequence, Mapping, Set, Cell, Function,
-                               Method, Recipe, Iterator, Generator, Emulation, Opaque>;
+  using Payload = std::variant<std::monostate, ArrayValue, Handle, Number, Choice, Sequence, Mapping, Set, Cell,
+                               Function, Method, Recipe, Iterator, Generator, Emulation, Opaque>;
   Payload payload;
 
   // A Slot is an attribute of an instance that a descriptor written in C holds, such as one of `__slots__`.
@@ -210,7 +210,8 @@ struct Object {
   }
   // Returns whether only the graph knows the value.
   bool is_data() const {
-    return std::holds_alternative<ArrayValue>(payload) || std::holds_alternative<Handle>(payload) || std::holds_alternative<Number>(payload);
+    return std::holds_alternative<ArrayValue>(payload) || std::holds_alternative<Handle>(payload) ||
+           std::holds_alternative<Number>(payload);
   }
 };
 

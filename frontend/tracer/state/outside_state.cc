@@ -66,7 +66,8 @@ bool ChangesObjects(Trace& trace) {
   const auto is_changed = [](Object& object) { return HasState(object) && HasChanged(object); };
   if (!trace.handles.are_used()) return std::ranges::any_of(trace.objects.all(), is_changed);
   // The constants that change are modes. They belong to the thread, and operators on handles set them as they run.
-  return std::ranges::any_of(trace.objects.real(), [&](Object* real) { return !real->is_constant() && is_changed(*real); });
+  return std::ranges::any_of(trace.objects.real(),
+                             [&](Object* real) { return !real->is_constant() && is_changed(*real); });
 }
 
 bool CanRestart(Trace& trace) {

@@ -4,7 +4,8 @@
 
 namespace suture {
 
-Trace::Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker, HandlePlan& handle_plan)
+Trace::Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker,
+             HandlePlan& handle_plan)
     : recorder_(recorder),
       arrays_(inputs_may_alias),
       exits(*this, generator_maker),

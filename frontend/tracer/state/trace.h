@@ -32,7 +32,8 @@ class GuardRecorder;
 class Trace {
  public:
   // Without a `generator_maker`, the only side exit is to the region's start.
-  Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker, HandlePlan& handle_plan);
+  Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker,
+        HandlePlan& handle_plan);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 

@@ -108,7 +108,9 @@ class _ShapeEnv:
 
     @staticmethod
     def evaluate_sym_node(node: Node, size_oblivious: bool = False, fallback_value: bool | None = None) -> Any:
-        return node.fix() if fallback_value is None else node.guard_or_true() if fallback_value else node.guard_or_false()
+        return (
+            node.fix() if fallback_value is None else node.guard_or_true() if fallback_value else node.guard_or_false()
+        )
 
     @staticmethod
     def _maybe_evaluate_static(expr: Any) -> bool | None:

@@ -1,6 +1,7 @@
 """Words the summaries of reports and regions that the text and HTML formats share."""
 
 import collections
+
 from ..._records import Region
 from .contents import ReportContents
 from .quantities import counted, duration, ranges

@@ -101,7 +101,9 @@ def current_device_mode(device_type: str) -> Mode | None:
     if device_type == "cpu" or not hasattr(module, "current_device"):
         return None
     is_ready = getattr(module, "is_initialized", lambda: True)
-    return Mode(f"torch.{device_type}.current_device()", lambda: module.current_device() if is_ready() else 0, lambda _: None)
+    return Mode(
+        f"torch.{device_type}.current_device()", lambda: module.current_device() if is_ready() else 0, lambda _: None
+    )
 
 
 add_call(torch._C.TensorBase.record_stream, "aten.record_stream", Role.ORDER, None)

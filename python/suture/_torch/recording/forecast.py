@@ -82,7 +82,8 @@ _AT_COUNT: dict[str, Callable[..., Any]] = {
     "masked_select": lambda count, self, mask: self.new_empty([count]),
     "repeat_interleave": lambda count, repeats, output_size=None: repeats.new_empty([count]),
     "bincount": lambda count, self, weights=None, minlength=0: self.new_empty(
-        [count], dtype=torch.int64 if weights is None else weights.dtype if weights.dtype is torch.float32 else torch.float64
+        [count],
+        dtype=torch.int64 if weights is None else weights.dtype if weights.dtype is torch.float32 else torch.float64,
     ),
     "index": _index,
     "_unique2": _unique,
@@ -145,7 +146,9 @@ class _Watcher:
             read = tensors_in({name: value for name, value in arguments.items() if name != ignored})
             forecast.read.update(map(storage_of, read))
         # An extension's operator may do anything, such as send a message.
-        forecast.has_other_effect |= not operator.is_builtin or (operator.draws and arguments.get("dropout_p", "attention" not in operator.name) != 0)
+        forecast.has_other_effect |= not operator.is_builtin or (
+            operator.draws and arguments.get("dropout_p", "attention" not in operator.name) != 0
+        )
 
     def _note_copy(self, source: Any, destination: Any, is_non_blocking: bool) -> None:
         forecast = self.forecast
@@ -213,7 +216,9 @@ def _attempt(mode: Any, callee: Any, arguments: Any, count: int, is_symbolic: bo
 
 def _forecast(mode: Any, callee: Any, arguments: Any, count: int) -> Forecast:
     """An operator that reads data is told to find `count`."""
-    sizes = [size for x in leaves_of_arguments(arguments) for size in (x.shape + x.strides if type(x) is Operand else [x])]
+    sizes = [
+        size for x in leaves_of_arguments(arguments) for size in (x.shape + x.strides if type(x) is Operand else [x])
+    ]
     try:
         with quietly():
             if any(isinstance(size, SYMBOLS[:2]) for size in sizes):
@@ -232,7 +237,13 @@ def _key_of(value: Any, operands: list[Operand]) -> Any:
     if type(value) is Operand:
         return operands.index(value), value.traits, _key_of(value.shape + value.strides, operands)
     if type(value) in (list, tuple, dict, slice):
-        items = value.items() if type(value) is dict else (value.start, value.stop, value.step) if type(value) is slice else value
+        items = (
+            value.items()
+            if type(value) is dict
+            else (value.start, value.stop, value.step)
+            if type(value) is slice
+            else value
+        )
         return type(value), *[_key_of(item, operands) for item in items]
     return value.node.key if isinstance(value, SYMBOLS) else (type(value), value)
 

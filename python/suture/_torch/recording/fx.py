@@ -72,7 +72,9 @@ class FxSegment:
         self._in_order = InOrder(steps, tensors + numbers, results)
         self._layouts = {name: layout for step in reversed(steps) for name, layout in step.layouts.items()}
         # The modes that all steps share are set around the graph, which then needs no nodes for them.
-        self._modes = {mode: x for mode, x in steps[0].modes.items() if all((mode, x) in s.modes.items() for s in steps)}
+        self._modes = {
+            mode: x for mode, x in steps[0].modes.items() if all((mode, x) in s.modes.items() for s in steps)
+        }
         self._steps = [
             dataclasses.replace(step, modes={mode: x for mode, x in step.modes.items() if mode not in self._modes})
             for step in steps

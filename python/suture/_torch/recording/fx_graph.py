@@ -109,12 +109,16 @@ class FxGraph:
             examples = list(self._fake_inputs().values())
             fakes = examples
         else:
-            examples = [_copy_of(x) if name in self.written else x for name in self._layouts for x in [self._given[name]]]
+            examples = [
+                _copy_of(x) if name in self.written else x for name in self._layouts for x in [self._given[name]]
+            ]
             examples += [as_tensor(self._given[name]) for name in self.floats]
             # The mode remembers these while they live, and would otherwise give the sizes symbols.
             fakes = [self._fake_mode.from_tensor(x, static_shapes=True) for x in examples]
         # A backend may run the graph, or time kernels on random data, which must not move the program's generators.
-        gpus = {x.traits.device for x in self._layouts.values() if x.traits.device.type == "cuda" and not x.traits.is_fake}
+        gpus = {
+            x.traits.device for x in self._layouts.values() if x.traits.device.type == "cuda" and not x.traits.is_fake
+        }
         with torch._guards.tracing(torch._guards.TracingContext(self._fake_mode)), torch.random.fork_rng(list(gpus)):
             yield examples
         del fakes

@@ -62,7 +62,9 @@ class LateCopy(NamedTuple):
 class Memory:
     """Tensors that may alias share this."""
 
-    made_at: int | None = None  # This is the size of the graph then, or None if the memory may be older than the region.
+    made_at: int | None = (
+        None  # This is the size of the graph then, or None if the memory may be older than the region.
+    )
     writes: int = 0
     is_tracked: bool = False  # Something that needs a gradient has been written to it.
     has_offsets: bool = False  # Some view of it starts after its first element.
@@ -95,7 +97,8 @@ class Operand:
 def map_arguments(value: Any, change: Callable[[Any], Any]) -> Any:
     """Applies `change` to each leaf of a call's arguments, which includes the bounds of slices."""
     return replace(
-        value, lambda leaf: slice(*map(change, (leaf.start, leaf.stop, leaf.step))) if type(leaf) is slice else change(leaf)
+        value,
+        lambda leaf: slice(*map(change, (leaf.start, leaf.stop, leaf.step))) if type(leaf) is slice else change(leaf),
     )
 
 

@@ -96,7 +96,9 @@ class _Call:
     def __init__(self, recorder: Recorder, callee: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
         self.recorder, self.callee, self.arguments = recorder, callee, (args, kwargs)
         self.name = _name_of(callee)
-        self.operands: list[Operand] = list(dict.fromkeys(x for x in leaves_of_arguments(self.arguments) if type(x) is Operand))
+        self.operands: list[Operand] = list(
+            dict.fromkeys(x for x in leaves_of_arguments(self.arguments) if type(x) is Operand)
+        )
         self.tensors = [x for x in self.operands if x.traits is not None]
         self.modes = tracer.changed_modes()
         self.time = tracer.graph_size()
@@ -262,7 +264,9 @@ class _Call:
     def _records_gradients() -> bool:
         return tracer.mode(GRADIENTS) and not tracer.mode(INFERENCE)  # type: ignore[no-any-return]
 
-    def _claim_results(self, step: Step, fresh: list[Any], forecast: Forecast, others: list[Forecast]) -> list[list[Any]]:
+    def _claim_results(
+        self, step: Step, fresh: list[Any], forecast: Forecast, others: list[Forecast]
+    ) -> list[list[Any]]:
         """Says what the step must test of its results, and returns their shapes."""
         mine = tensors_in(forecast.returned)
         theirs = tensors_in(others[0].returned) if others else mine

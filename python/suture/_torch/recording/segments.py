@@ -60,7 +60,11 @@ def make(
 ) -> Callable[..., Results | None]:
     """Returns a function of the operands and numbers, which gives None if the region must take its side exit."""
     inputs, outputs = [*map(name_of_register, operands)], [*map(name_of_register, results)]
-    runner = make_fx_segment(steps, inputs, numbers, outputs, report) if make_fx_segment else InOrder(steps, inputs + numbers, outputs)
+    runner = (
+        make_fx_segment(steps, inputs, numbers, outputs, report)
+        if make_fx_segment
+        else InOrder(steps, inputs + numbers, outputs)
+    )
     for note in dict.fromkeys(step.note for step in steps if step.note):
         report(note, 0)
 

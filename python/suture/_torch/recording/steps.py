@@ -116,7 +116,9 @@ def write_function(
         for step in run:
             body = [f"{writer.text(before_step)}({writer.text(step)})"] if before_step else []
             body += writer.lines_of(step, tests_forecasts)
-            dead = [name for name in (*step.operands, *step.results) if last_users[name] is step and name not in results]
+            dead = [
+                name for name in (*step.operands, *step.results) if last_users[name] is step and name not in results
+            ]
             body += [f"del {', '.join(dead)}"] if dead and not step.numbers else []
             lines += [indent + line for line in body]
     lines.append(f" return {writer.text(tuple(map(Expression, [*results, *steps[-1].numbers])))}")
