@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # These have tests of their own, which also check what they print.
 TESTED_ELSEWHERE = {"codes.md", "fullgraph.md", "ci.md", "control-flow.md", "pytorch.md"}
+OWN_PROCESS = {"devices.md": pytest.mark.own_process}  # Fake CUDA tensors change PyTorch for the rest of the process.
 
 
 def text_of(path):
@@ -22,7 +23,14 @@ def blocks(name):
     return re.findall("^```python\n(.*?)^```", text_of(PAGES[name]), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name) and name not in TESTED_ELSEWHERE])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=OWN_PROCESS.get(name, ()))
+        for name in PAGES
+        if blocks(name) and name not in TESTED_ELSEWHERE
+    ],
+)
 def test_a_pages_code_runs_compiled(name, tmp_path, monkeypatch):
     program = "\n".join(blocks(name))
     if "import torch" in program:

@@ -152,7 +152,7 @@ def test_generator_and_coroutine_functions_stay_what_they_are():
         ({"fn": 3}, TypeError, "needs a callable, not int"),
         ({"fullgraph": "yes"}, TypeError, "fullgraph must be True or False"),
         ({"dynamic": 1}, TypeError, "dynamic must be"),
-        ({"backend": "inductor"}, ValueError, "'llvm', 'reference' or a callable, not 'inductor'"),
+        ({"backend": "tvm"}, ValueError, "'inductor'.* not 'tvm'"),
         ({"mode": "fast"}, ValueError, "mode must be"),
         ({"options": ["back_off"]}, TypeError, "options must be a dict"),
         ({"options": {"backoff": False}}, ValueError, "no option 'backoff'.*back_off, block, recompile_limit, tiling"),

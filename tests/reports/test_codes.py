@@ -11,7 +11,12 @@ from suture import codes
 
 ROOT = Path(__file__).parents[2]
 WITHOUT_EXAMPLE = {"B015", "F005", "F008"}
-EXAMPLES = [entry.code for entry in codes.entries() if entry.code not in WITHOUT_EXAMPLE]
+EXAMPLES = [
+    # Fake CUDA tensors change PyTorch for the rest of the process.
+    pytest.param(entry.code, marks=[pytest.mark.own_process] * ("FakeTensorMode" in entry.example))
+    for entry in codes.entries()
+    if entry.code not in WITHOUT_EXAMPLE
+]
 
 
 def run(program, folder):
@@ -29,6 +34,11 @@ def run(program, folder):
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_an_example_gives_its_code(code, tmp_path):
     entry = codes.lookup(code)
+    if code.startswith("W"):
+        with pytest.warns(Warning, match=code) as caught:
+            run(entry.example, tmp_path)
+        assert f"`{caught[0].category.__name__}`" in entry.title
+        return
     report, error = run(entry.example, tmp_path)
     if code.startswith("E"):
         assert (error.code, error.hint) == (code, entry.hint)
@@ -51,7 +61,7 @@ def test_each_code_is_declared_once_and_in_full():
     rows = suture._core.catalogue()
     assert len({row.code for row in rows}) == len(rows)
     for entry in codes.entries():
-        assert re.fullmatch(r"[BEF]\d{3}", entry.code)
+        assert re.fullmatch(r"[BEFW]\d{3}", entry.code)
         assert entry.message.endswith(".") and entry.hint.endswith(".") and entry.title and entry.category
         assert bool(entry.example) == bool(entry.mended) == (entry.code not in WITHOUT_EXAMPLE)
 

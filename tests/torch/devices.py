@@ -8,6 +8,8 @@ import torch
 import suture
 
 CYCLES = 2_000_000_000  # A GPU takes about a second for these.
+# Once suture has met a fake CUDA tensor, a backward pass starts a thread for that device, which later tests would see.
+on_fake_cuda = pytest.mark.own_process("fake cuda")
 on_late = pytest.mark.own_process("late")
 # CUDA also gets a process of its own, since it would not survive the forks of other tests.
 on_cuda = pytest.mark.own_process("cuda") if torch.cuda.is_available() else pytest.mark.skip(reason="needs a GPU")

@@ -17,6 +17,9 @@ from torch._subclasses import FakeTensor, FakeTensorMode
 
 import suture
 from tests.support.compiling import break_codes, compile_always, runs, side_exits
+from tests.torch.devices import on_fake_cuda
+
+pytestmark = on_fake_cuda  # The tests that take `device` have their own marks.
 
 
 def on_host(value):

@@ -15,6 +15,7 @@ import suture
 from tests.support.compare import assert_like_plain, compare
 from tests.support.compiling import break_codes, compile_always, line_of, runs, side_exits
 
+pytestmark = pytest.mark.own_process  # The backends of torch.compile leave threads behind.
 aten = torch.ops.aten
 
 

@@ -222,7 +222,6 @@ class Loud(torch.Tensor):
 @pytest.mark.parametrize(
     ("make", "why"),
     [
-        (lambda: torch.ones(2, device="meta"), "device `meta`"),
         (lambda: torch.ones(2).to_sparse(), "sparse"),
         (lambda: torch.quantize_per_tensor(torch.ones(2), 0.1, 0, torch.qint8), "quantized"),
         (lambda: torch.ones(2).as_subclass(Loud), "subclass `Loud`"),
@@ -237,9 +236,9 @@ def test_other_tensors_are_left_to_pytorch(make, why):
     assert break_codes() == ["B018"] and why in suture.report().breaks[0].reason
 
 
-def test_a_copy_to_another_device_is_left_to_pytorch():
+def test_a_copy_to_another_device_is_no_break():
     assert suture.compile(lambda x: (x + 1).to("meta", non_blocking=True))(torch.ones(2)).is_meta
-    assert "on the device `meta`" in suture.report().breaks[0].reason
+    assert break_codes() == [] and [region.runs for region in suture.report().regions] == [1]
 
 
 def test_modes_and_transforms_see_every_operation():

@@ -10,7 +10,7 @@ from torch._subclasses import FakeTensor, FakeTensorMode
 
 import suture
 from tests.support.sameness import assert_same
-from tests.torch.devices import on_cuda
+from tests.torch.devices import on_cuda, on_fake_cuda
 from tests.torch.transformer_models import MODELS, build, tokens
 
 
@@ -92,18 +92,18 @@ def without_data(model, arguments, device):
     return contextlib.nullcontext() if device == "meta" else mode
 
 
-@pytest.mark.parametrize("device", ["meta", "cuda:0"])
+@pytest.mark.parametrize("where", ["meta", pytest.param("cuda:0", marks=on_fake_cuda)])
 @pytest.mark.parametrize("name", MODELS)
-def test_model_without_data_is_one_region(name, device):
+def test_model_without_data_is_one_region(name, where):
     configuration, make_arguments = MODELS[name]
     model, arguments = build(name, configuration), make_arguments()
     expected = model(**arguments).logits
     compiled = suture.compile(model, fullgraph=True)
-    with without_data(model, arguments, device):
+    with without_data(model, arguments, where):
         for context in torch.no_grad, torch.no_grad, torch.enable_grad:
             with context():
                 logits = compiled(**arguments).logits
-    assert (logits.shape, logits.device, logits.requires_grad) == (expected.shape, torch.device(device), True)
+    assert (logits.shape, logits.device, logits.requires_grad) == (expected.shape, torch.device(where), True)
     assert [(region.runs, region.side_exits) for region in suture.report().regions] == [(2, 0), (1, 0)]
 
 
