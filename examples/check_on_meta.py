@@ -20,9 +20,8 @@ def main() -> None:
 
     report = suture.report(compiled)
     print(f"{model.num_parameters():,} parameters give logits of shape {tuple(logits.shape)}")
-    print(
-        f"{len(report.regions)} region, {len(report.breaks)} breaks, traced in {report.regions[0].compile_seconds:.1f} s"
-    )
+    seconds = sum(region.compile_seconds for region in report.regions)
+    print(f"{len(report.regions)} region, {len(report.breaks)} breaks, traced in {seconds:.1f} s")
     print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MiB")
 
 

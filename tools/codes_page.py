@@ -9,9 +9,9 @@ INTRODUCTION = """\
 <!-- Generated from frontend/reports/codes.def by tools/codes_page.py. -->
 # Codes
 
-Every [break](breaks.md) (B), error (E), [fallback](breaks.md#fallbacks) (F) and warning of a race (W) has a code that never changes.
-`suture codes CODE` prints its entry, and `suture.codes.lookup(code)` returns it. In a message, `{name}` stands for a
-fact about your program. The examples assume `import numpy as np, suture`.
+Every [break](breaks.md) (B), error (E), [fallback](breaks.md#fallbacks) (F) and warning of a race (W) has a code that
+never changes. `suture codes CODE` prints its entry, and `suture.codes.lookup(code)` returns it. In a message, `{name}`
+stands for a fact about your program. The examples assume `import numpy as np, suture`.
 
 | Code | Category | Meaning |
 |---|---|---|"""

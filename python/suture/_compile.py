@@ -102,8 +102,9 @@ def new_function(fn: Any, requested: Settings, settings: Settings, journal: _cor
     if that was requested.
     """
     backend: Any = settings.backend
-    make_segment = settings.fx_backend and functools.partial(settings.fx_backend.make_segment, settings.fullgraph)
-    if make_segment:
+    make_segment = None
+    if settings.fx_backend:
+        make_segment = functools.partial(settings.fx_backend.make_segment, settings.fullgraph)
         backend = "llvm"  # It compiles whatever is not PyTorch's.
     elif not isinstance(backend, str):
         from ._custom_backend import compile_with  # Few programs need it, so `import suture` does not load it.

@@ -70,9 +70,8 @@ class Settings:
             raise TypeError(f"dynamic must be None, True or False, not {self.dynamic!r}")
         is_known = isinstance(self.backend, str) and self.backend in _BACKENDS
         if not (is_known or callable(self.backend) or isinstance(self.backend, FxBackend)):
-            raise ValueError(
-                f"backend must be 'llvm', 'reference', 'inductor', a `suture.fx_backend` or a callable, not {self.backend!r}"
-            )
+            choices = "'llvm', 'reference', 'inductor', a `suture.fx_backend` or a callable"
+            raise ValueError(f"backend must be {choices}, not {self.backend!r}")
         if not isinstance(self.mode, str | None) or self.mode not in _MODES:
             raise ValueError(f"mode must be None, 'default' or 'max-autotune', not {self.mode!r}")
         if type(self.recompile_limit) is not int or not 1 <= self.recompile_limit < 2**31:

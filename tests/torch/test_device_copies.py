@@ -4,7 +4,6 @@ Each case runs on the late device, and on CUDA where there is a GPU.
 """
 
 import concurrent.futures
-import contextlib
 import types
 
 import numpy as np

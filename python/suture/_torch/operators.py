@@ -27,7 +27,7 @@ class Operator:
         self.overload = overload
         self.is_builtin = overload.namespace == "aten"
         self.name: str = schema.name.removeprefix("aten::")
-        self.reported_name = schema.name.replace("::", ".")
+        self.reported_name: str = schema.name.replace("::", ".")
         self.keys = (f"{self.name}.{overload._overloadname}", self.name)
         self.parameters = schema.arguments
         self.names = [parameter.name for parameter in self.parameters]

@@ -99,7 +99,7 @@ def _is_dense_in_some_order(sizes: list[Any], strides: list[Any]) -> bool:
 def _mode_fixes_sizes() -> bool:
     """Whether the active `dispatch._Dispatcher` would give plain sizes. Shape probing runs under none."""
     depth = torch._C._len_torch_dispatch_stack()
-    mode = torch._C._get_dispatch_stack_at(depth - 1) if depth else None
+    mode: Any = torch._C._get_dispatch_stack_at(depth - 1) if depth else None
     return hasattr(mode, "fixes_sizes") and bool(mode.fixes_sizes or tracer.has_had_effects())
 
 

@@ -22,7 +22,7 @@ _aten = torch.ops.aten
 _META = torch.device("meta")
 _COUNTS = 5, 7  # A size that differs between the forecasts for these two depends on the data.
 _RECURRENT = torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu
-_COPIES = {"_to_copy": ("self", None), "copy_": ("src", "self")}  # These are the source and the destination.
+_COPIES = {"_to_copy": ("self", "result"), "copy_": ("src", "self")}  # These are the source and the destination.
 
 
 @dataclasses.dataclass
@@ -164,7 +164,7 @@ def _guarded(value: Any) -> Any:
 
 def _recurrent(input: Any, hx: Any, params: Any, *options: Any) -> Any:
     """Stands for a recurrent layer, whose kernel on a GPU reads the addresses of its weights."""
-    if isinstance(hx, torch.Tensor) and not hx.is_floating_point() or torch._C._is_any_autocast_enabled():
+    if (isinstance(hx, torch.Tensor) and not hx.is_floating_point()) or torch._C._is_any_autocast_enabled():
         raise UnsupportedError(" on packed sequences or under autocast")
     _has_biases, _layers, dropout, is_training, is_bidirectional, is_batch_first = options
     states = tensors_in(hx)
@@ -195,8 +195,8 @@ def _attempt(mode: Any, callee: Any, arguments: Any, count: int, is_symbolic: bo
         if leaf.traits is None:
             return leaf.hint
         if leaf not in forecast.fakes:
-            layout = (leaf.shape, leaf.strides) if is_symbolic else ([*map(int, leaf.shape)], [*map(int, leaf.strides)])
-            forecast.fakes[leaf] = without_data(make_fake(mode, *layout, leaf.traits.dtype, leaf.traits.device))
+            shape, strides = map_arguments((leaf.shape, leaf.strides), stand_in)
+            forecast.fakes[leaf] = without_data(make_fake(mode, shape, strides, leaf.traits.dtype, leaf.traits.device))
         return forecast.fakes[leaf]
 
     mode.cache_enabled = not is_symbolic  # The cache can hold only PyTorch's own symbols.
@@ -236,14 +236,10 @@ def _key_of(value: Any, operands: list[Operand]) -> Any:
     """Returns what a forecast depends on. An operand counts by its position, which tells whether it occurs twice."""
     if type(value) is Operand:
         return operands.index(value), value.traits, _key_of(value.shape + value.strides, operands)
-    if type(value) in (list, tuple, dict, slice):
-        items = (
-            value.items()
-            if type(value) is dict
-            else (value.start, value.stop, value.step)
-            if type(value) is slice
-            else value
-        )
+    if type(value) is slice:
+        return slice, _key_of((value.start, value.stop, value.step), operands)
+    if type(value) in (list, tuple, dict):
+        items = value.items() if type(value) is dict else value
         return type(value), *[_key_of(item, operands) for item in items]
     return value.node.key if isinstance(value, SYMBOLS) else (type(value), value)
 

@@ -62,9 +62,8 @@ class LateCopy(NamedTuple):
 class Memory:
     """Tensors that may alias share this."""
 
-    made_at: int | None = (
-        None  # This is the size of the graph then, or None if the memory may be older than the region.
-    )
+    # This is the size that the graph then had, or None if the memory may be older than the region.
+    made_at: int | None = None
     writes: int = 0
     is_tracked: bool = False  # Something that needs a gradient has been written to it.
     has_offsets: bool = False  # Some view of it starts after its first element.
@@ -76,7 +75,7 @@ def name_of_register(register: int) -> str:
 
 
 class Operand:
-    """Stands for a handle in one call. Only a tensor has `traits`, and only an object older than the region a `hint`."""
+    """Stands for a handle in one call. Only a tensor has `traits`, and only an outside object a `hint`."""
 
     def __init__(
         self, register: int, traits: Any, shape: list[Any], strides: list[Any], memory: Memory | None, hint: Any

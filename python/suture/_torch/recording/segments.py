@@ -70,7 +70,7 @@ def make(
 
     def run(*arguments: Any) -> Results | None:
         try:
-            return runner.run(*arguments)  # type: ignore[no-any-return]
+            return runner.run(*arguments)
         except WrongForecastError:
             return None
         except Exception as error:
