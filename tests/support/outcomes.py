@@ -68,6 +68,8 @@ def observe(function, arguments=(), *, warnings=None, float_warnings=True, trace
     versions = [(x, x._version) for _, x in leaves(arguments) if is_tensor(x) and not x.is_inference()]
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(0)
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed(0)
     with _recording_warnings(warnings, float_warnings) as caught, contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
             result = function(*arguments)

@@ -53,7 +53,7 @@ def _differentiated(function, order):
         seen = [results]
         for left in reversed(range(order)):
             outputs = [x for x in tree_flatten(results)[0] if isinstance(x, torch.Tensor) and x.requires_grad]
-            weights = [torch.arange(1, x.numel() + 1).cos().view(x.shape).to(x.dtype) for x in outputs]
+            weights = [torch.arange(1, x.numel() + 1).cos().view(x.shape).to(x) for x in outputs]
             results = (
                 torch.autograd.grad(
                     outputs, inputs, weights, create_graph=left > 0, allow_unused=True, materialize_grads=order > 1
@@ -63,7 +63,7 @@ def _differentiated(function, order):
             )
             seen.append(
                 [
-                    x if x is None else torch.zeros(x.shape, dtype=x.dtype) + x.detach().to_dense().contiguous()
+                    x if x is None else torch.zeros(x.shape, dtype=x.dtype) + x.detach().to_dense().contiguous().cpu()
                     for x in results
                 ]
             )
@@ -106,14 +106,14 @@ def _transposed(value):
     return value.permute(order).contiguous().permute([order.index(axis) for axis in range(value.dim())])
 
 
-def run_operator(op, dtype, most_samples=None, transposed=False, order=0, **settings):
+def run_operator(op, dtype, most_samples=None, transposed=False, order=0, device="cpu", **settings):
     """The result of each sample. With a limit, they are spread over all."""
     torch.manual_seed(0)
     # The samples of random operators set the seed, which `observe` does already.
     if "wrapper_set_seed" in getattr(op.op, "__globals__", ()):
         op.op.__globals__["wrapper_set_seed"] = _unseeded
     with warnings.catch_warnings(action="ignore"):
-        samples = list(op.sample_inputs("cpu", dtype, requires_grad=order > 0))
+        samples = list(op.sample_inputs(device, dtype, requires_grad=order > 0))
         step = max(len(samples) // most_samples, 1) if most_samples else 1
         for sample in itertools.islice(samples, 0, None, step):
             try:
@@ -125,8 +125,8 @@ def run_operator(op, dtype, most_samples=None, transposed=False, order=0, **sett
                 raise
 
 
-def operators(dtype):
-    return [op for op in op_db if dtype in op.supported_dtypes("cpu") and not op.name.startswith("sparse.")]
+def operators(dtype, device="cpu"):
+    return [op for op in op_db if dtype in op.supported_dtypes(device) and not op.name.startswith("sparse.")]
 
 
 def main():
@@ -140,9 +140,12 @@ def main():
     parser.add_argument("--backend", default="llvm")
     parser.add_argument("--fx", type=suture.fx_backend, dest="backend", help="a backend of torch.compile")
     parser.add_argument("--dynamic", action="store_true", default=None)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--part", default="0/1", help="I/N takes every Nth operator, from the one at index I")
     options = parser.parse_intermixed_args()
+    part, parts = map(int, options.part.split("/"))
     kinds = []
-    for op in operators(options.dtype):
+    for op in operators(options.dtype, options.device)[part::parts]:
         if (options.names and op.name not in options.names) or (options.order and not op.supports_autograd):
             continue
         if options.in_place:
@@ -158,6 +161,7 @@ def main():
                     options.samples,
                     options.transposed,
                     options.order,
+                    options.device,
                     backend=options.backend,
                     dynamic=options.dynamic,
                 )
