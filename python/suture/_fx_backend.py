@@ -28,8 +28,10 @@ class FxBackend:
         from torch._dynamo.backends.registry import lookup_backend
 
         function = lookup_backend(self.backend)
-        if self.backend == "inductor":  # Its own generator would give other random numbers than eager's.
-            function = functools.partial(function, config_patches={"fallback_random": True})
+        if self.backend == "inductor":
+            from ._torch.recording.inductor import config_patches
+
+            function = functools.partial(function, config_patches=config_patches())
         return function(graph_module, example_inputs)
 
     def make_segment(self, fullgraph: bool, *parts: Any) -> Any:

@@ -77,3 +77,25 @@ def test_symbolic_sizes_writes_and_random_numbers(name):
         torch.testing.assert_close(*outcomes)
     assert runs() == [3] and len(suture.report().regions[0].notes) == 1
     assert_all_compiled()
+
+
+@pytest.mark.parametrize(
+    ("function", "bad", "error"),
+    [
+        (lambda table, at: torch.nn.functional.embedding(at, table).sin(), 100, IndexError),
+        (lambda table, at: table[at + 1].sin(), 100, IndexError),
+        (lambda table, at: table.sin().gather(0, at[:, None].expand(-1, 512)), 100, RuntimeError),
+        (lambda table, at: table.sin().index_fill(0, at, 1.0), 100, IndexError),
+        (lambda table, at: table.long()[0, :, None] % at, 0, RuntimeError),
+    ],
+    ids=["embedding", "index", "gather", "index_fill", "remainder"],
+)
+def test_a_bad_index_or_divisor_raises_on_the_cpu(name, function, bad, error):
+    if name != "cpu":
+        pytest.skip("in eager too, a bad index is fatal on a GPU")
+    compiled, table, at = suture.compile(function, backend="inductor"), torch.randn(8, 512), torch.full((4096,), 2)
+    torch.testing.assert_close(compiled(table, at), function(table, at))
+    assert_all_compiled()
+    at[-1] = bad
+    with pytest.raises(error):
+        compiled(table, at)
