@@ -94,18 +94,16 @@ Object* DivMod(Trace& trace, const Arguments& arguments) {
   return trace.objects.Tuple({quotient, trace.folder.Fold(Operation::kRemainder, arguments.positional)});
 }
 
-// Models `suture.check` on a condition that the graph computes. Any other is left to the Python function.
+// Models `suture.check` on a bool that the graph computes. Any other condition is left to the Python function.
 Object* CheckModel(Trace& trace, const Arguments& arguments) {
   const std::optional<Objects> matched = Match(arguments, {"condition", "message="});
-  if (!matched || (trace.values.AsArray((*matched)[0]) == nullptr && !(*matched)[0]->is_data())) return nullptr;
-  Object* truth = Operate(trace, Operation::kTruth, {(*matched)[0]});
-  const Number* computed = truth->As<Number>();
-  if (computed != nullptr && !computed->fact) {
+  const Number* computed = matched ? (*matched)[0]->As<Number>() : nullptr;
+  if (computed == nullptr || (*matched)[0]->type != &PyBool_Type) return nullptr;
+  if (!computed->fact) {
     trace.exits.Check(*computed->value);
-    return trace.objects.None();
-  }
-  if (computed != nullptr ? !trace.shapes().Expect(*computed->fact) : !trace.folder.IsTrue(truth))
+  } else if (!trace.shapes().Expect(*computed->fact)) {
     StopAtError("`suture.check`");
+  }
   return trace.objects.None();
 }
 

@@ -14,7 +14,9 @@ def check(condition: Any, message: str | Callable[[], str] = "") -> None:
 
     A message that shows an array's contents should be a function, so that it is formatted only on failure.
     """
-    if not condition:
+    if type(condition) is not bool:  # The tracer models only the call with a bool.
+        check(bool(condition), message)
+    elif not condition:
         message = message() if callable(message) else message
         raise CheckError(message or "a condition given to `suture.check` does not hold")
 
