@@ -46,6 +46,8 @@ void BindRecording(py::module_ tracer) {
       .def_readwrite("reads_host", &Handles::Conduct::reads_host)
       .def_readwrite("changes_host", &Handles::Conduct::changes_host)
       .def_readwrite("switches_stream", &Handles::Conduct::switches_stream)
+      .def_readwrite("waits", &Handles::Conduct::waits)
+      .def_readwrite("may_reject_data", &Handles::Conduct::may_reject_data)
       .def_readwrite("needs_exit", &Handles::Conduct::needs_exit);
   tracer
       .def("use_handles",
@@ -54,6 +56,7 @@ void BindRecording(py::module_ tracer) {
       .def("is_forked", [] { return Serve([](ProbeCall& call) { return call.trace.is_forked; }); })
       .def("graph_size", [] { return Serve([](ProbeCall& call) { return call.trace.builder().graph().size(); }); })
       .def("stack", [] { return Serve([](ProbeCall& call) { return StackOf<TracedFrame>(call.trace.frames); }); })
+      .def("caller", [] { return Serve([](ProbeCall& call) { return RecordedCall::From(call).Caller(); }); })
       .def("user_line",
            [] { return Serve([](ProbeCall& call) { return ToText(call.trace.shapes().log().locate()); }); })
       .def("warn",

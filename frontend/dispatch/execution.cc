@@ -252,6 +252,7 @@ void Execution::StepAfter(const Variant& variant) {
   divided_turns_ = std::max(divided_turns_, ending.turns_cut_off);
   is_excused_ |= ending.is_excused;
   forbids_breaks_ &= !is_excused_;
+  if (ending.is_division) return;
   if (ending.kind == Ending::Kind::kBreak && IsHeldToFullgraph()) return Refuse(ending.cause);
   const double start = ending.kind == Ending::Kind::kBreak && Timeline::is_recording() ? Seconds() : 0;
   Step();

@@ -62,12 +62,12 @@ class SegmentJoiner {
   bool MayFollow(NodeId earlier, NodeId later) const {
     const HandleCall& first = CallAt(earlier);
     const HandleCall& second = CallAt(later);
-    if (!first.code || !second.code || first.group != second.group || second.enters_try ||
-        CalleeAt(earlier).result_count > 0)
+    if (!first.code || !second.code || first.group != second.group || second.starts_segment ||
+        first.has_exit != second.has_exit || CalleeAt(earlier).result_count > 0)
       return false;
     // In order, each operator fails to its own side exit. An FX graph can only fail as a whole.
-    return first.group != HandleCall::kInOrder ||
-           (!first.has_effect && graph_[earlier].exit == graph_[later].exit && first.has_no_exit == second.has_no_exit);
+    return first.group != HandleCall::kInOrder || (!first.has_effect && graph_[earlier].exit == graph_[later].exit &&
+                                                   first.repeats_on_error == second.repeats_on_error);
   }
 
   void FindSegments() {
@@ -110,7 +110,7 @@ class SegmentJoiner {
       }
       known.insert(call.results.begin(), call.results.end());
       segment.made.insert(segment.made.end(), call.results.begin(), call.results.end());
-      joined.has_no_exit |= call.has_effect && call.group != HandleCall::kInOrder;
+      joined.repeats_on_error &= !call.has_effect || call.group == HandleCall::kInOrder;
     }
   }
 
@@ -160,9 +160,12 @@ class SegmentJoiner {
     for (int symbol : call.symbols) names.push_back(SymInt::Symbol(symbol).ToString());
     names.insert(names.end(), call.number_names.begin(), call.number_names.end());
     const Ref numbers = ToList(names, [](const std::string& name) { return Ref::Borrow(Intern(name)); });
+    const auto is_repeatable = [&](NodeId id) { return CallAt(id).has_exit && !CallAt(id).has_effect; };
+    const auto repeatable_count =
+        std::ranges::find_if_not(segment.operators, is_repeatable) - segment.operators.begin();
     return Ref::Checked(PyObject_CallFunctionObjArgs(
         TorchSupport("recording.segments.make"), steps.get(), ToList(call.operands, ToInt).get(), numbers.get(),
-        ToList(call.results, ToInt).get(), call.has_no_exit ? Py_False : Py_True,
+        ToList(call.results, ToInt).get(), ToInt(repeatable_count).get(), call.repeats_on_error ? Py_True : Py_False,
         call.group != HandleCall::kInOrder ? fx_backend : Py_None, report, nullptr));
   }
 

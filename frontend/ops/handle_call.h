@@ -27,9 +27,11 @@ struct HandleCall {
   std::vector<Register> dead;             // These registers are cleared afterwards.
   int group = kInOrder;
   bool has_effect = false;  // The interpreter could not repeat it from the node's side exit, once it has been done.
+  bool has_exit = true;
   bool switches_stream = false;
-  bool enters_try = false;   // Its errors go to other handlers than those of the operator before it.
-  bool has_no_exit = false;  // The interpreter could not repeat it at all, so its error is raised as it is.
+  bool starts_segment = false;  // Its errors need another side exit than those of the operator before it.
+  // If it raises, the interpreter repeats it from the side exit. Otherwise its error is raised there as it is.
+  bool repeats_on_error = true;
 };
 
 // Returns false if the side exit must be taken. Throws PythonError for an error that must be raised there.

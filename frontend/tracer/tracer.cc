@@ -72,6 +72,7 @@ class Tracer {
         excuses_break_ = ending().kind != Kind::kBreak;
       } else if (FinishRegion()) {
         ending().is_excused |= excuses_break_ && ending().kind == Kind::kBreak;
+        ending().is_division &= ending().kind == Kind::kSilent && trace().step > 0;
         if (ending().kind == Kind::kSilent || ending().is_met_again)
           ending().turns_cut_off = turns_of_whole_trace_ - trace().budget.unrolled_turns;
         return std::move(region_);
@@ -339,7 +340,7 @@ class Tracer {
     }
     if (const std::optional<int64_t> step = trace().handles.FindEnd()) {
       end_step_ = *step;
-      ending() = {.kind = Kind::kSilent};
+      ending() = {.kind = Kind::kSilent, .is_division = true};
       return false;
     }
     if (const std::optional<int64_t> step = trace().interrupts.FindEnd()) {

@@ -49,6 +49,7 @@ struct Ending {
   // The ending is *excused*: it only protects writes or drops objects in time, so `fullgraph` allows the breaks that
   // follow from it.
   bool is_excused = false;
+  bool is_division = false;  // The region ends only to keep two kinds of work apart, so the next can start right there.
   bool precedes_loop = false;  // The next step may lead straight to the header of a loop that can be a native one.
   // The trace had unrolled this many turns of loops beyond the end. If the end lies in such a loop, each later turn is
   // a region of its own, and may need a variant of its own.

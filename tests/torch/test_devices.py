@@ -17,7 +17,7 @@ from torch._subclasses import FakeTensor, FakeTensorMode
 
 import suture
 from tests.support.compiling import break_codes, compile_always, runs, side_exits
-from tests.torch.devices import on_fake_cuda
+from tests.torch.devices import on_fake_cuda, on_late
 
 pytestmark = on_fake_cuda  # The tests that take `device` have their own marks.
 
@@ -287,3 +287,47 @@ def test_threads_lose_no_update_of_an_object():
     for action in threading.Thread.start, threading.Thread.join:
         list(map(action, threads))
     assert counter.calls == 900 and sum(runs()) > 100
+
+
+def test_a_size_from_data_may_turn_out_to_be_one(device):
+    def hits(mask):
+        found = mask.nonzero().squeeze()
+        return found.dim(), (found * torch.ones(1, 1, device=mask.device)).shape
+
+    report = compare_on(device, hits, *[(torch.arange(6) < count,) for count in (3, 4, 1, 2)])
+    assert [(region.runs, region.side_exits) for region in report.regions] == [(4, 1)]
+
+
+def test_dropout_that_does_nothing_returns_its_operand_at_any_size():
+    compiled = suture.compile(lambda x: F.dropout(x, training=False) is x, fullgraph=True, dynamic=True)
+    assert compiled(torch.empty(3, 4, device="meta"))
+
+
+@on_late
+def test_a_wait_raises_the_error_of_earlier_work(late):
+    def read(y, log):
+        log.append("before")
+        try:
+            return y.item()
+        except IndexError:
+            return log
+
+    y = torch.ones(3).to("late")[torch.tensor([9]).to("late")]
+    assert compile_always(read)(y, []) == ["before"] and side_exits(None) == 1
+
+
+def test_a_warning_names_the_line_of_its_operator(device):
+    def spread(x):
+        return x[:1].std(0)
+
+    x = device.put(torch.ones(2, 2))
+    for function in spread, *[compile_always(spread)] * 3:
+        with pytest.warns(UserWarning, match="degrees of freedom") as caught:
+            function(x)
+        assert [(each.filename, each.lineno) for each in caught] == [(__file__, spread.__code__.co_firstlineno + 1)]
+    assert runs() == [3]
+
+
+def test_a_recurrent_layer_without_data():
+    layer = nn.GRU(4, 5, 2, dropout=0.5, device="meta")
+    assert suture.compile(layer, fullgraph=True)(torch.empty(3, 2, 4, device="meta"))[0].shape == (3, 2, 5)

@@ -282,3 +282,111 @@ def test_pickle_keeps_the_backend():
     compiled = pickle.loads(pickle.dumps(suture.compile(nn.Tanh(), backend=suture.fx_backend(AOT))))
     compiled(torch.ones(2))
     assert suture.report(compiled).settings["backend"] == AOT and AOT in suture.report(compiled).regions[0].notes[0]
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_a_bad_index_loses_no_earlier_write(backend):
+    def step(x, at, log):
+        log.append(1)
+        x.add_(1)
+        y = F.dropout(x[at])
+        x.add_(1)
+        return y
+
+    compiled, x, log = compile_always(step, backend=suture.fx_backend(backend)), torch.zeros(2), []
+    compiled(x, torch.tensor([1]), log)
+    with pytest.raises(IndexError):
+        compiled(x, torch.tensor([9]), log)
+    assert (x.tolist(), log) == ([3, 3], [1, 1])
+
+
+def test_an_unused_operator_in_a_try_still_raises():
+    def is_valid(x, at):
+        try:
+            x[at]
+        except IndexError:
+            return False
+        return x + 1
+
+    assert compile_always(is_valid, backend=suture.fx_backend("aot_eager"))(torch.ones(2), torch.tensor([9])) is False
+
+
+def test_storages_that_share_an_ndarray():
+    def step(x, y):
+        x.add_(1)
+        return y * 2
+
+    compiled, array = compile_always(step, backend=suture.fx_backend("aot_eager")), np.ones(4, np.float32)
+    assert compiled(torch.from_numpy(array[:2]), torch.from_numpy(array[2:])).tolist() == [2, 2]
+    assert compiled(torch.from_numpy(array[:2]), torch.from_numpy(array[1:3])).tolist() == [6, 2]
+    assert "has compiled" in str(suture.report()) and "shares memory" in str(suture.report())
+
+
+@pytest.mark.parametrize("backend", ["inductor", suture.fx_backend(lambda graph, examples: pytest.fail)])
+def test_kernels_never_get_fake_tensors(backend):
+    with torch._subclasses.FakeTensorMode():
+        result = suture.compile(lambda x: (x * 2).sin(), backend=backend, fullgraph=True)(torch.empty(200, 30))
+    assert result.shape == (200, 30) and "no data" in suture.report().regions[0].notes[0]
+
+
+def test_other_threads_keep_no_operator_from_the_backend():
+    def step(x, log):
+        for turn in range(2):
+            log.append(turn)
+            x = F.dropout(x.cos())
+        log.append(None)
+        return x.add_(1)
+
+    def backend(graph, examples):
+        targets = [node.target for node in graph.graph.nodes if node.op == "call_function"]
+        return lambda *inputs: ran.extend(targets) or graph(*inputs)
+
+    done, log, ran = threading.Event(), [], []
+    (thread := threading.Thread(target=done.wait)).start()
+    try:
+        compile_always(step, backend=suture.fx_backend(backend), fullgraph=True)(torch.ones(2), log)
+    finally:
+        done.set()
+        thread.join()
+    assert ran == [aten.cos.default, aten.dropout.default] * 2 + [aten.add_.Tensor] and log == [0, 1, None]
+
+
+def test_a_failed_check_repeats_no_write(recording):
+    def step(x, count):
+        positive = x[x > 0]
+        count.add_(1)
+        return positive.squeeze() * 2
+
+    compiled, count = compile_always(step, backend=recording.backend), torch.zeros(())
+    for values in [1.0, -1.0], [1.0, 2.0], [-1.0, 3.0]:
+        torch.testing.assert_close(compiled(torch.tensor(values), count), step(torch.tensor(values), count * 0))
+    assert count == 3 and recording.calls == 2 * 3 - 2 and side_exits(None) == 2
+
+
+def test_a_distribution_checks_its_arguments(recording):
+    def density(scale):
+        return torch.distributions.Normal(0.0, scale).log_prob(scale)
+
+    compiled = compile_always(density, backend=recording.backend, fullgraph=True)
+    torch.testing.assert_close(compiled(torch.ones(2)), density(torch.ones(2)))
+    assert (runs(), side_exits(None)) == ([1], 0)
+    with pytest.raises(ValueError, match="scale"):
+        compiled(-torch.ones(2))
+
+
+def test_a_tensor_as_the_bound_of_a_slice(recording):
+    compiled = compile_always(lambda x: x[: (x > 0).sum()] * 2, backend=recording.backend)
+    assert [compiled(torch.tensor([1, 2, x, -1])).tolist() for x in (3, -3)] == [[2, 4, 6], [2, 4]]
+    assert (runs(), side_exits(None)) == ([2], 0)
+
+
+@pytest.mark.parametrize("backend", ["llvm", suture.fx_backend("eager")])
+def test_check_takes_a_tensor(backend):
+    def root(x):
+        suture.check((x >= 0).all(), "negative")
+        return x.sqrt()
+
+    compiled = compile_always(root, backend=backend, fullgraph=True)
+    assert compiled(torch.tensor([4.0])).item() == 2 and runs() == [1]
+    with pytest.raises(suture.CheckError, match="negative"):
+        compiled(torch.tensor([-4.0]))

@@ -108,7 +108,7 @@ Object* Clear(Trace& trace, const Arguments& /*arguments*/) {
   if (!trace.is_forked) cache.own.clear();
   cache.is_cleared = true;
   // Operators on handles fill the real cache as they run.
-  if (StateOf(trace).recorder) RecordedCall(trace).Run(Import("torch.clear_autocast_cache"), {});
+  if (StateOf(trace).recorder) RecordedCall(trace).Record(Import("torch.clear_autocast_cache"), {});
   return trace.objects.None();
 }
 

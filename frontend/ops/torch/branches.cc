@@ -35,7 +35,7 @@ void AddBranchModels(ModelTable& table) {
   // The recorder answers questions about the memory of handles.
   const auto add_question = [&](const std::string& name, size_t arity, auto model) {
     add(name, arity, [callee = TorchPrelude("branches." + name), model](Trace& t, const Arguments& a) {
-      return t.handles.are_used() ? RecordedCall(t).Run(callee, a) : model(t, a);
+      return t.handles.are_used() ? RecordedCall(t).Record(callee, a) : model(t, a);
     });
   };
   add("is_data", 1, [](Trace& t, const Arguments& a) { return t.objects.Bool(a[0]->is_data()); });

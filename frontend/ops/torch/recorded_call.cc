@@ -13,6 +13,7 @@
 #include "frontend/python/saved_tensor_hooks.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/state/outside_state.h"
 
 namespace suture::torch {
@@ -72,7 +73,7 @@ bool IsDeviceCall(PyObject* callee) {
 
 RecordedCall::RecordedCall(Trace& trace) : ProbeCall(trace, &StateOf(trace).recorded_symbols) {}
 
-Object* RecordedCall::Run(PyObject* callee, const Arguments& arguments) {
+Object* RecordedCall::Record(PyObject* callee, const Arguments& arguments) {
   takes_any_object_ = IsDeviceCall(callee);
   const Ref result = CallOnProbes(TorchSupport("recording.recorder.record"), callee, arguments, RecorderOf(trace));
   ++trace.budget.tensor_calls;
@@ -109,6 +110,14 @@ Ref RecordedCall::ObjectToPython(Object* object) {
 Object* RecordedCall::FindObject(PyObject* value) {
   const auto found = objects_.find(value);
   return found != objects_.end() ? found->second : nullptr;
+}
+
+Ref RecordedCall::Caller() {
+  const auto is_shown = [](const TracedFrame& frame) { return !frame.code->is_hidden; };
+  const auto frame = std::ranges::find_if(trace.frames.rbegin(), trace.frames.rend(), is_shown);
+  if (frame == trace.frames.rend()) return Ref::Borrow(Py_None);
+  return Ref::Checked(Py_BuildValue("OiO", frame->code->object.get(), frame->instruction().span.line,
+                                    PyFunction_GetGlobals(ScopeOf(frame->function)->hint.get())));
 }
 
 std::string RecordedCall::TextOf(PyObject* value) {

@@ -23,10 +23,11 @@ class RecordedCall final : public ProbeCall {
  public:
   explicit RecordedCall(Trace& trace);
 
-  Object* Run(PyObject* callee, const Arguments& arguments);
+  Object* Record(PyObject* callee, const Arguments& arguments);
 
   // The methods below serve `_core.tracer`, and `_core.pyi` describes them.
   static RecordedCall& From(ProbeCall& call) { return dynamic_cast<RecordedCall&>(call); }
+  Ref Caller();
   std::string TextOf(PyObject* symbol);
   Ref AddOperator(const std::string& name, HandleCall call, PyObject* number_kinds, Handles::Conduct conduct);
   Ref NewHandle(PyTypeObject* type, Handle handle);

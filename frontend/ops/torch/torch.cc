@@ -34,7 +34,7 @@ void StopAtConversion(Trace& trace, PyObject* callee, const Arguments& arguments
 Object* CallPyTorch(Trace& trace, PyObject* callee, const Arguments& arguments) {
   if (!trace.handles.are_used()) return ProbeCall(trace).Run(callee, arguments);
   StopAtConversion(trace, callee, arguments);
-  return RecordedCall(trace).Run(callee, arguments);
+  return RecordedCall(trace).Record(callee, arguments);
 }
 
 // Adds the model of a function of one argument, which serves unless tensors are handles.

@@ -53,13 +53,13 @@ Object* TorchLibrary::GetData(PyObject* descriptor, Object* instance, std::strin
 Object* TorchLibrary::CallUnlisted(Object* callee, const Arguments& arguments) {
   if (!IsDeviceCall(callee->hint.get())) return nullptr;
   UseHandles(trace_, absl::StrCat("`", Describe(callee->hint.get()), "`"));
-  return RecordedCall(trace_).Run(callee->hint.get(), arguments);
+  return RecordedCall(trace_).Record(callee->hint.get(), arguments);
 }
 
 bool TorchLibrary::ModelsUnlisted(PyObject* function) const { return IsDeviceCall(function); }
 
 void TorchLibrary::NoteRead(Object* handle) {
-  RecordedCall(trace_).Run(TorchSupport("recording.recorder.read_elsewhere"), {{handle}});
+  RecordedCall(trace_).Record(TorchSupport("recording.recorder.read_elsewhere"), {{handle}});
 }
 
 void TorchLibrary::LoadLazyAttribute(PyObject* owner, PyObject* name) { LoadOperator(owner, name); }

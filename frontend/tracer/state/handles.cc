@@ -34,18 +34,22 @@ std::vector<Value> Handles::AddOperator(std::string name, HandleCall call, const
                                         const std::vector<DType>& result_dtypes, const Conduct& conduct) {
   trace_.CountArrayOperation();
   HandledBlocks tries = OwnTriesIn(BlocksAround(trace_));
-  call.enters_try = tries != tries_ || conduct.is_precise;
+  call.starts_segment = tries != tries_ || conduct.is_precise || conduct.waits;
   tries_ = std::move(tries);
-  call.has_no_exit = !trace_.exits.PrepareExit(call.enters_try);
-  if (call.has_no_exit && (conduct.needs_exit || !tries_.empty())) SideExits::BreakForWantOfExit();
+  const bool has_exit = call.has_exit = trace_.exits.PrepareExit(call.starts_segment);
+  if (!has_exit && (conduct.needs_exit || !tries_.empty())) SideExits::BreakForWantOfExit();
   const auto& snapshot = trace_.path.snapshot;
+  call.repeats_on_error = has_exit && !(conduct.waits && snapshot != nullptr);
   const bool spoils_snapshot =
       snapshot != nullptr && conduct.writes_memory_of.value_or(INT32_MAX) <= snapshot->taken_at;
   const bool has_effect = call.has_effect = conduct.has_effect || spoils_snapshot;
-  // No one knows how far an FX graph has got when it raises, which matters only if the program goes on.
-  if (has_effect && !tries_.empty()) call.group = HandleCall::kInOrder;
+  // No one knows how far an FX graph has got when it raises. That matters if the program goes on, or has made writes.
+  has_changed_objects_ = has_changed_objects_ || ChangesObjects(trace_);
+  const bool follows_writes = has_changed_objects_ || has_changed_host_;
+  if (tries_.empty() ? conduct.may_reject_data && follows_writes : conduct.may_reject_data || has_effect)
+    call.group = HandleCall::kInOrder;
+  has_changed_host_ |= conduct.changes_host;
   call.switches_stream = conduct.switches_stream;
-  const bool has_exit = !call.has_no_exit;
 
   Node node = CallOf(std::move(name), std::move(call), numbers, static_cast<int>(result_dtypes.size()));
   std::vector<Array> results;
@@ -88,7 +92,6 @@ bool Handles::UsesOutsideArrays(bool only_written) {
 }
 
 void Handles::NoteForSeparations(const Conduct& conduct) {
-  has_changed_objects_ = has_changed_objects_ || ChangesObjects(trace_);
   const int64_t step = trace_.UserStep();
   effects_from_objects_.NoteOperator(step, conduct.has_effect || trace_.is_in_loop, has_changed_objects_);
   host_changes_from_arrays_.NoteOperator(step, conduct.changes_host, UsesOutsideArrays(false));

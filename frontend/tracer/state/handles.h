@@ -36,14 +36,16 @@ class Handles {
 
   // Conduct is what the tracer must know of an operator in order to place it.
   struct Conduct {
-    bool has_effect = false;  // It draws, waits, or writes to memory that may be older than the region.
+    bool has_effect = false;  // It draws, orders streams, or writes to memory that may be older than the region.
     // The oldest of the region's own memory that it writes to was made when the graph had this size.
     std::optional<NodeId> writes_memory_of;
     bool reads_host = false;    // It reads memory that an ndarray may share.
     bool changes_host = false;  // It writes to such memory, or waits for work that may do so.
     bool switches_stream = false;
-    bool needs_exit = false;  // Without a side exit, it is a break.
-    bool is_precise = false;  // Its side exit must lead to this very instruction.
+    bool waits = false;  // It waits for a device, and so may raise the error of earlier work, which would not recur.
+    bool may_reject_data = false;  // It raises at once if it meets bad data, such as an index out of range.
+    bool needs_exit = false;       // Without a side exit, it is a break.
+    bool is_precise = false;       // Its side exit must lead to this very instruction.
   };
   // Adds a `call` of the operator with these operands, and returns the numbers that it gives.
   std::vector<Value> AddOperator(std::string name, HandleCall call, const std::vector<Value>& numbers,
@@ -81,6 +83,7 @@ class Handles {
   HandlePlan& plan_;
   HandledBlocks tries_;  // These enclose the latest operator.
   bool has_changed_objects_ = false;
+  bool has_changed_host_ = false;
   // Operators give up the GIL, so a region that cannot be started again would lose other threads' updates of objects.
   Separation effects_from_objects_;
   // Kernels are moved past calls, so they must not touch memory that an operator may touch too.

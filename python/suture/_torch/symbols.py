@@ -194,6 +194,9 @@ class Node:
             raise RuntimeError("a plain size was asked of a symbolic tensor")
         return self.fix()
 
+    def bool_(self) -> bool:
+        return bool(self.fix())
+
     def str(self) -> Any:
         return "<symbol>" if self.constant is None else repr(self.constant)
 
@@ -201,7 +204,7 @@ class Node:
     wrap_float = wrap_bool = wrap_int
     maybe_as_bool = maybe_as_float = maybe_as_int
 
-    fix = int_ = bool_ = guard_float = guard_bool = guard_size_oblivious = _question(Question.EXACTLY)
+    fix = int_ = guard_float = guard_bool = guard_size_oblivious = _question(Question.EXACTLY)
     guard_or_false, guard_or_true = _question(Question.OR_FALSE), _question(Question.OR_TRUE)
     expect_true, statically_known_true = _question(Question.EXPECT), _question(Question.STATICALLY)
 

@@ -152,7 +152,7 @@ def _validated(self: Any, batch_shape: Any = _SCALAR, event_shape: Any = _SCALAR
         self._validate_args = validate_args
     for name, allowed in self.arg_constraints.items() if self._validate_args else ():
         if not (constraints.is_dependent(allowed) or _is_pending(self, name)):
-            require(torch._is_all_true(allowed.check(getattr(self, name))))
+            require(bool(torch._is_all_true(allowed.check(getattr(self, name)))))
     super(Distribution, self).__init__()
 
 

@@ -1,6 +1,7 @@
 """Holds what all recorded calls have in common: each becomes a step, and a node of the region's graph."""
 
 import linecache
+from types import FunctionType
 from typing import Any
 
 from ..._core import tracer
@@ -40,6 +41,15 @@ def _sizes_text(sizes: list[Any]) -> str:
     return f"({''.join(f'{expression_of(size)}, ' for size in sizes)})"
 
 
+_RELAY = (lambda callee, /, *args, **kwargs: callee(*args, **kwargs)).__code__
+
+
+def _relay() -> Any:
+    """Returns a function that makes a call as if from the traced line, which PyTorch's warnings must name."""
+    code, line, scope = tracer.caller() or (_RELAY, _RELAY.co_firstlineno, globals())
+    return FunctionType(_RELAY.replace(co_filename=code.co_filename, co_name=code.co_name, co_firstlineno=line), scope)
+
+
 def _stack_trace() -> str:
     return "".join(
         f'  File "{at.filename}", line {at.lineno}, in {at.function}\n'
@@ -66,7 +76,7 @@ class Call:
 
     def new_step(self) -> Step:
         args, kwargs = map_arguments(self.arguments, expression_of)
-        return Step(self.callee, args, kwargs, self.modes, [x.name for x in self.operands])
+        return Step(self.callee, args, kwargs, self.modes, [x.name for x in self.operands], _relay())
 
     def new_result(self, step: Step) -> str:
         self.registers.append(tracer.new_register())
@@ -97,5 +107,5 @@ class Call:
         return answer
 
     def wait(self, event: int | None = None) -> None:
-        self.conduct.changes_host = True
+        self.conduct.waits = self.conduct.changes_host = True
         self.recorder.races.note_wait(event)

@@ -20,8 +20,8 @@ from .operands import Operand, leaves_of_arguments, map_arguments
 
 _aten = torch.ops.aten
 _META = torch.device("meta")
-_COUNTS = 5, 7  # A size that differs between the forecasts for these two depends on the data.
-_RECURRENT = torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu
+_COUNTS = 2, 3  # A size that differs between the forecasts for these two depends on the data.
+RECURRENT = torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu
 _COPIES = {"_to_copy": ("self", "result"), "copy_": ("src", "self")}  # These are the source and the destination.
 
 
@@ -37,6 +37,7 @@ class Forecast:
     filled_late: set[int] = dataclasses.field(default_factory=set)  # A non-blocking copy to the host writes these.
     has_other_effect: bool = False
     reads_data: bool = False  # The host needs values of a tensor, so the forecast has rested on made-up ones.
+    may_reject_data: bool = False
     waits: bool = False
     is_asynchronous: bool = False
 
@@ -46,6 +47,10 @@ class Forecast:
 
 def storage_of(fake: Any) -> int:
     return int(torch._C._storage_id(fake))
+
+
+def is_under_fake_mode() -> bool:
+    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
 
 
 def make_fake(mode: Any, shape: Any, strides: Any, dtype: Any, device: Any) -> Any:
@@ -98,6 +103,21 @@ def _reads_data(operator: Operator, arguments: dict[str, Any]) -> bool:
     return operator.name in _AT_COUNT and not operator.outs and arguments.get("output_size") is None
 
 
+# These raise for some values of their operands, as does any operator that takes indices, or divides integers.
+_CHECKING = {"multinomial", "binary_cross_entropy", "_linalg_check_errors", "_assert_async"}
+_INDICES = "index", "indices", "target", "offsets"
+_DIVISIONS = {"div", "floor_divide", "remainder", "fmod"}
+
+
+def _may_reject_data(operator: Operator, arguments: dict[str, Any]) -> bool:
+    """Only the CPU raises at once. Another device does so at a later wait, if at all."""
+    if operator.name in _CHECKING:
+        return any(x.device.type == "cpu" for x in tensors_in(arguments))
+    names = ("other",) if operator.name.rstrip("_") in _DIVISIONS else _INDICES
+    checked = tensors_in([arguments.get(name) for name in names])
+    return any(x.device.type == "cpu" and not x.is_floating_point() for x in checked)
+
+
 class _Watcher:
     """This dispatch mode lies above the fake one, and notes what each operator does."""
 
@@ -135,6 +155,7 @@ class _Watcher:
     def _note(self, operator: Operator, arguments: dict[str, Any]) -> None:
         forecast = self.forecast
         forecast.operators.append(operator)
+        forecast.may_reject_data |= _may_reject_data(operator, arguments)
         written = tensors_in([arguments.get(name) for name in operator.written])
         if operator.changes_layout and any(x is fake for x in written for fake in forecast.fakes.values()):
             raise UnsupportedError(" with these arguments")
@@ -204,10 +225,12 @@ def _attempt(mode: Any, callee: Any, arguments: Any, count: int, is_symbolic: bo
         for each in torch._C._InferenceMode(False), torch.no_grad():
             modes.enter_context(each)
         args, kwargs = map_arguments(arguments, stand_in)
-        # The Python dispatcher has versions of composite operators that take symbols.
-        for each in mode, _Watcher(forecast, count), *[torch._C._EnablePythonDispatcher()] * is_symbolic:
+        # The Python dispatcher has versions of composite operators that take symbols. Its `dropout` copies an operand
+        # that eager's would return.
+        needs_python = is_symbolic and callee is not torch.dropout
+        for each in mode, _Watcher(forecast, count), *[torch._C._EnablePythonDispatcher()] * needs_python:
             modes.enter_context(each)
-        forecast.returned = (_recurrent if callee in _RECURRENT else callee)(*args, **kwargs)
+        forecast.returned = (_recurrent if callee in RECURRENT else callee)(*args, **kwargs)
     for operand in forecast.operands_in(forecast.written):
         if list(forecast.fakes[operand].shape) != operand.shape:
             raise UnsupportedError(" with an `out=` of another shape")

@@ -6,6 +6,7 @@ may call for another *version* of the segment.
 
 import contextlib
 import dataclasses
+import itertools
 import threading
 import time
 import warnings
@@ -17,10 +18,10 @@ import torch
 from ..._prelude.tensors.modes import suspend_modes
 from ...errors import CompileError, CompileWarning
 from ..checkpoints import is_in_scope
-from .forecast import storage_of
+from .forecast import is_under_fake_mode, storage_of
 from .fx_graph import FxGraph, as_tensor
 from .segments import InOrder, Report, Results
-from .steps import Layout, Step, evaluate_sizes, under
+from .steps import Layout, Step, WrongForecastError, evaluate_sizes, under
 
 _MOST_VERSIONS = 8
 _compiling = threading.RLock()  # PyTorch's tracers keep their state in globals.
@@ -38,10 +39,17 @@ def _summary(error: Exception) -> str:
     return f"{type(error).__name__}: {first_line}"
 
 
-def _shares_storage(written: Any, tensors: Any) -> bool:
-    """Whether a written tensor has the storage of another. A backend would have to know how the two overlap."""
+def _shares_memory(written: Any, tensors: Any) -> bool:
+    """Whether a written tensor may overlap another. A backend would have to know how."""
     targets = set(map(storage_of, written))
-    return sum(map(targets.__contains__, map(storage_of, tensors))) > len(targets)
+    if sum(map(targets.__contains__, map(storage_of, tensors))) > len(targets):
+        return True
+    # Two storages can overlap only if one has borrowed its memory, as from an ndarray, and so cannot be resized.
+    storages = {x.untyped_storage() for x in tensors} if targets else set()
+    if all(storage.resizable() for storage in storages):
+        return False
+    spans = sorted((storage.data_ptr(), storage.nbytes()) for storage in storages)
+    return any(start + size > later for (start, size), (later, _) in itertools.pairwise(spans))
 
 
 @contextlib.contextmanager
@@ -80,6 +88,7 @@ class FxSegment:
             for step in steps
         ]
         self._versions: list[_Version] = []
+        self._is_fake = is_under_fake_mode() or any(layout.traits.is_fake for layout in self._layouts.values())
 
     def run(self, *arguments: Any) -> Results:
         if is_in_scope():  # The checkpoint will repeat the plain function, and match what the two have saved.
@@ -120,10 +129,12 @@ class FxSegment:
         run: Runner = self._run_in_order
         try:
             module = graph.trace(self._steps, self._results)
+        except WrongForecastError:
+            note = "For some sizes, results are not as they were traced, so the region takes a side exit."
         except Exception as error:
             note = f"Some operators run in order, since tracing them for FX raised {_summary(error)}"
         else:
-            is_shared = _shares_storage([given[name] for name in graph.written], [given[name] for name in layouts])
+            is_shared = _shares_memory([given[name] for name in graph.written], [given[name] for name in layouts])
             if graph.written:
                 tests.append(f"shares([{', '.join(graph.written)}], [{', '.join(layouts)}]) == {is_shared}")
             if is_shared:
@@ -134,13 +145,18 @@ class FxSegment:
             tests.append(f"holds({', '.join(graph.symbols)})")
         if note:
             self._report(note, time.perf_counter() - start)
-        return _Version(self._function(" and ".join(tests), state=state, shares=_shares_storage, holds=holds), run)
+        return _Version(self._function(" and ".join(tests), state=state, shares=_shares_memory, holds=holds), run)
 
     def _hand_over(self, graph: FxGraph, module: Any) -> tuple[Runner, str]:
         """Returns the function that runs the segment, and a sentence for the report."""
         name = self._backend.name
         if not (count := sum(isinstance(node.target, torch._ops.OpOverload) for node in module.graph.nodes)):
             return self._run_in_order, ""
+        without_data = self._run_in_order, "The operators run in order, since the tensors have no data for kernels."
+        if self._backend.is_named and (
+            self._is_fake or any(x.traits.device.type == "meta" for x in self._layouts.values())
+        ):
+            return without_data
         try:
             with graph.examples() as examples:
                 compiled = self._backend.compile(module, examples)
@@ -152,6 +168,8 @@ class FxSegment:
             return self._run_in_order, f"Some operators run in order, since {message}"
         if not callable(compiled):
             raise CompileError(f"the backend `{name}` must return a callable, not {type(compiled).__name__}")
+        if self._is_fake:  # The function has seen the graph, but its kernels would take the tensors for real ones.
+            return without_data
         inputs = ", ".join([*graph.symbols, *self._tensors, *(f"as_tensor({each})" for each in graph.floats)])
         call = self._function(f"compiled({inputs})", compiled=compiled, as_tensor=as_tensor)
         clears_casts = any(step.callee is torch.clear_autocast_cache for step in self._steps)

@@ -6,6 +6,7 @@ import torch
 
 from ..._prelude.tensors.modes import is_of_autograd_or_autocast
 from ..probes import leaves
+from .forecast import RECURRENT
 from .operands import Operand
 from .steps import Expression, Step
 
@@ -14,8 +15,9 @@ _GROUPS: dict[frozenset[Any], int] = {}
 # These treat a float64 tensor of rank 0 on the CPU as they do a Python float.
 _ARITHMETIC = {"add", "sub", "mul", "div", "truediv", "rsub", "radd", "rmul", "iadd", "isub", "imul", "idiv"}
 _COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
-# A backend would unroll these over time, or cannot trace them.
-_LEFT_OUT = {"lstm", "gru", "rnn_tanh", "rnn_relu", "pin_memory", "data"}
+# A backend would unroll the recurrent layers over time. Inductor draws other numbers for `rrelu`. The rest depend on
+# storage, which a backend is free to change.
+_LEFT_OUT = {*(layer.__name__ for layer in RECURRENT), "rrelu", "rrelu_", "pin_memory", "data", "as_strided"}
 
 
 def is_float(name: str) -> bool:

@@ -29,7 +29,7 @@ class _LeaveChecksToPyTorch(CustomGraphPass):  # type: ignore[misc]
     def __call__(self, graph: Any) -> None:
         for each in self._replaced:
             each(graph)
-        from_data = set()
+        from_data: set[Any] = set()
         for node in graph.nodes:
             is_input = node.op in ("placeholder", "get_attr") and isinstance(node.meta.get("val"), torch.Tensor)
             if is_input or not from_data.isdisjoint(node.all_input_nodes):

@@ -25,6 +25,10 @@ class Traits(NamedTuple):
     is_inference: bool
     is_fake: bool
 
+    @property
+    def type(self) -> Any:
+        return FakeTensor if self.is_fake else torch.Tensor
+
     def __str__(self) -> str:
         text = f"{'fake ' * self.is_fake}{'inference ' * self.is_inference}{self.dtype} on {self.device}"
         return text.replace("torch.", "") + ", with a gradient" * self.requires_grad
@@ -67,6 +71,7 @@ class Memory:
     writes: int = 0
     is_tracked: bool = False  # Something that needs a gradient has been written to it.
     has_offsets: bool = False  # Some view of it starts after its first element.
+    is_true: bool = False  # The region has checked that it holds True, before any write.
     late_copy: LateCopy | None = None
 
 

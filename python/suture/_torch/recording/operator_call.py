@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from torch._subclasses import FakeTensor
 
 from ..._core import tracer
 from ..._prelude.tensors.attention import SWITCHES
@@ -12,12 +11,12 @@ from ..exits import why_not_dense
 from ..probes import UnsupportedError, leaves, tensors_in
 from . import devices, questions
 from .call import Call, Recorder, expression_of
-from .forecast import Forecast, storage_of
+from .forecast import Forecast, is_under_fake_mode, storage_of
 from .operands import Memory, Operand, Traits, interned
 from .steps import Expression, Step
 
 # Whether these return their operand, a view or a copy depends on its strides.
-_OF_STRIDES = {"contiguous", "reshape", "reshape_as", "flatten", "ravel"}
+_VIEW_OR_COPY = {"contiguous", "reshape", "reshape_as", "flatten", "ravel"}
 _WITHOUT_GRADIENT = {"detach", "data"}
 
 
@@ -54,28 +53,36 @@ class OperatorCall(Call):
         if not outputs and not forecast.operators:
             return self.answer(forecast.returned) if self.callee in questions.OF_STRIDES else forecast.returned
 
-        follows_strides = self.name in _OF_STRIDES or "memory_format" in self.arguments[1]
-        is_unsure = follows_strides and any(x.hint is None for x in self.tensors) and not forecast.written
-        handles = {} if is_unsure else {id(fake): x for x, fake in forecast.fakes.items()}
+        # The strides of a result are only forecast, so such a call may give its operand, a view or a copy.
+        follows_strides = self.name in _VIEW_OR_COPY or "memory_format" in self.arguments[1]
+        may_alias = follows_strides and any(x.hint is None for x in self.tensors) and not forecast.written
+        handles = {} if may_alias else {id(fake): x for x, fake in forecast.fakes.items()}
         fresh = [x for x in outputs if id(x) not in handles]
         if forecast.operators or fresh:
-            step = self.new_step()
-            names = {id(x): self.new_result(step) for x in fresh}
-            step.target = _target(forecast.returned, names)
-            traits = [self._traits_of(x, forecast) for x in fresh]
-            shapes = self._claim_results(step, fresh, forecast, others)
-            self._note_conduct(step, forecast)
-            is_plain = not (forecast.reads_data or forecast.waits or forecast.is_asynchronous)
-            fits_fx = is_plain and not any(x.requires_grad for x in fresh) and len(self.tensors) == len(self.operands)
-            counts = self.add(self._reported_name(forecast), step, [None] * len(step.numbers), fits_fx=fits_fx)
-            for register, fake, own, shape in zip(self.registers, fresh, traits, shapes, strict=True):
-                shape = [counts[size.position] if type(size) is _Count else size for size in shape]
-                strides = _row_major(shape) if counts else list(fake.stride())
-                memory = self._memory_of(fake, forecast, is_unsure)
-                has_known_identity = not is_unsure or self.name.startswith("reshape")
-                cls = FakeTensor if own.is_fake else torch.Tensor
-                handles[id(fake)] = tracer.new_handle(cls, register, own, shape, strides, memory, has_known_identity)
+            handles |= self._add_step(fresh, forecast, others, may_alias)
         return _with_handles(forecast.returned, handles)
+
+    def _add_step(
+        self, fresh: list[Any], forecast: Forecast, others: list[Forecast], may_alias: bool
+    ) -> dict[int, Operand]:
+        """Returns a handle for the id of each fake result that is no operand."""
+        step = self.new_step()
+        step.target = _target(forecast.returned, {id(x): self.new_result(step) for x in fresh})
+        traits = [self._traits_of(x, forecast) for x in fresh]
+        shapes = self._claim_results(step, fresh, forecast, others)
+        self._note_conduct(step, forecast)
+        involves_host = forecast.reads_data or forecast.waits or forecast.is_asynchronous
+        makes_leaf = any(x.requires_grad for x in fresh)
+        fits_fx = not involves_host and not makes_leaf and len(self.tensors) == len(self.operands)
+        counts = self.add(self._reported_name(forecast), step, [None] * len(step.numbers), fits_fx=fits_fx)
+        has_known_identity = not may_alias or self.name.startswith("reshape")  # `reshape` always makes a new object.
+        handles = {}
+        for register, fake, own, shape in zip(self.registers, fresh, traits, shapes, strict=True):
+            shape = [counts[size.position] if type(size) is _Count else size for size in shape]
+            strides = _row_major(shape) if counts else list(fake.stride())
+            memory = self._memory_of(fake, forecast, may_alias)
+            handles[id(fake)] = tracer.new_handle(own.type, register, own, shape, strides, memory, has_known_identity)
+        return handles
 
     def _reported_name(self, forecast: Forecast) -> str:
         name = self.name.strip("_") if self.name.startswith("__") else self.name.partition(".")[0]
@@ -92,7 +99,7 @@ class OperatorCall(Call):
         follows = bases or (self.tensors if self._records_gradients() else [])
         is_inexact = fake.is_floating_point() or fake.is_complex()
         requires_grad = fake.requires_grad or (is_inexact and not is_constant and any(x.requires_grad for x in follows))
-        is_fake = any(x.traits.is_fake for x in self.tensors) or _is_under_fake_mode()
+        is_fake = any(x.traits.is_fake for x in self.tensors) or is_under_fake_mode()
         return interned(Traits(fake.dtype, fake.device, requires_grad, is_inference, is_fake))
 
     @staticmethod
@@ -108,7 +115,10 @@ class OperatorCall(Call):
         if [x.dim() for x in mine] != [x.dim() for x in theirs]:
             raise UnsupportedError(", whose result has a size or value that only the data can give")
         twins = {id(x): twin for x, twin in zip(mine, theirs, strict=True)}
-        claims = step.checks if others else step.forecasts
+        # A forecast takes a size that comes from data to be other than 1, which `squeeze` and broadcasting care about.
+        has_data_size = any(type(n) is torch.SymInt and not n.node.has_hint() for x in self.tensors for n in x.shape)
+        may_vary = bool(others) or (has_data_size and not (forecast.has_other_effect or forecast.written))
+        claims = step.checks if may_vary else step.forecasts
         counts: dict[tuple[int, int], _Count] = {}
         shapes = []
         for name, fake in zip(step.results, fresh, strict=True):
@@ -121,7 +131,7 @@ class OperatorCall(Call):
                     shape[axis] = counts.setdefault((int(size), int(other)), _Count(len(counts)))
                     step.numbers += [found] * (len(counts) - len(step.numbers))
                     claims.append((found, Expression(step.numbers[shape[axis].position])))
-                elif others or type(size) is int:
+                elif may_vary or type(size) is int:
                     claims.append((found, expression_of(size)))
             shapes.append(shape)
         return shapes
@@ -136,6 +146,7 @@ class OperatorCall(Call):
         written = forecast.operands_in(forecast.written)
         ages = [x.memory.made_at for x in written]
         conduct.has_effect = forecast.has_other_effect or None in ages
+        conduct.may_reject_data = forecast.may_reject_data
         conduct.writes_memory_of = min((age for age in ages if age is not None), default=None)
         conduct.changes_host |= any(x.is_on_host and x.memory.made_at is None for x in written)
         for x in written:
@@ -145,8 +156,6 @@ class OperatorCall(Call):
             step.written.append(x.name)
         for x in forecast.operands_in(forecast.filled_late):
             races.note_copy(x.memory)
-        if forecast.has_other_effect or written:
-            step.forecasts.clear()  # It is too late for the interpreter to take over.
 
     def _memory_of(self, fake: Any, forecast: Forecast, may_alias: bool) -> Memory:
         storage = storage_of(fake)
@@ -156,10 +165,6 @@ class OperatorCall(Call):
         if storage in forecast.filled_late:
             self.recorder.races.note_copy(memory)
         return memory
-
-
-def _is_under_fake_mode() -> bool:
-    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
 
 
 def _row_major(shape: list[Any]) -> list[Any]:

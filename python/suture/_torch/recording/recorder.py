@@ -13,6 +13,7 @@ from .call import Call, Recorder
 from .devices import Role
 from .operands import Memory, Operand
 from .operator_call import OperatorCall
+from .steps import Step
 
 _Tensor = torch._C.TensorBase
 
@@ -39,6 +40,8 @@ def record(callee: Any, args: list[Any], kwargs: dict[str, Any], recorder: Recor
         return call.answer(questions.GUESSED[callee](call.tensors[0]))
     if callee is _Tensor.item:
         return _record_item(call, call.tensors[0])
+    if callee in (torch._is_all_true, _Tensor._is_all_true) and call.tensors[0].traits.dtype is torch.bool:
+        return _record_validation(call, call.tensors[0])
     if callee is _Tensor.numpy:
         return _record_numpy(call, call.tensors[0])
     if callee is torch.clear_autocast_cache:
@@ -82,14 +85,31 @@ def _record_device_call(call: Call, known: devices.DeviceCall) -> Any:
     return result
 
 
-def _record_item(call: Call, tensor: Operand) -> Any:
-    dtype = tensor.traits.dtype
-    if dtype is torch.uint64 or dtype.is_complex:
-        raise UnsupportedError(f" for `{dtype}`")
+def _new_read(call: Call, tensor: Operand) -> Step:
+    """Returns the step of a call for which the host needs the tensor's values."""
     call.recorder.races.note_read(tensor.memory)
     if not tensor.is_on_host:
         call.wait()
-    step = call.new_step()
+    return call.new_step()
+
+
+def _record_validation(call: Call, tensor: Operand) -> Any:
+    """PyTorch asks `_is_all_true` only in order to raise, so a check serves where a branch would break."""
+    step = _new_read(call, tensor)
+    step.target = call.new_result(step)
+    step.checks = [(f"{step.target}.item()", True)]
+    call.add("aten._is_all_true", step)
+    memory = Memory(call.time, is_true=True)
+    return tracer.new_handle(tensor.traits.type, call.registers[0], tensor.traits, [], [], memory, True)
+
+
+def _record_item(call: Call, tensor: Operand) -> Any:
+    if tensor.memory.is_true and not tensor.memory.writes:
+        return True
+    dtype = tensor.traits.dtype
+    if dtype is torch.uint64 or dtype.is_complex:
+        raise UnsupportedError(f" for `{dtype}`")
+    step = _new_read(call, tensor)
     step.target, step.numbers = "number", ["number"]
     kind = torch.bool if dtype is torch.bool else torch.float64 if dtype.is_floating_point else torch.int64
     return call.add("aten.item", step, [kind])[0]

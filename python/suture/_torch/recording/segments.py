@@ -21,10 +21,14 @@ class InOrder:
 
     def __init__(self, steps: list[Step], parameters: list[str], results: list[str]) -> None:
         self._source = steps, parameters, results
+        # An FX graph settles such checks before it runs. Without one, the interpreter must take over at the start.
+        self._checks_too_late = any(step.checks and step.is_past_exit for step in steps)
         self._tested: Callable[..., Results] | None = None
         self.run: Callable[..., Results] = self._run_first
 
     def _run_first(self, *arguments: Any) -> Results:
+        if self._checks_too_late:
+            raise WrongForecastError
         self._tested = self._tested or write_function(*self._source, tests_forecasts=True)
         returned = self._tested(*arguments)
         self.run = self._run_second
@@ -54,11 +58,17 @@ def make(
     operands: list[int],
     numbers: list[str],
     results: list[int],
-    can_be_repeated: bool,
+    repeatable_count: int,
+    repeats_on_error: bool,
     make_fx_segment: Any,
     report: Report,
 ) -> Callable[..., Results | None]:
-    """Returns a function of the operands and numbers, which gives None if the region must take its side exit."""
+    """Returns a function of the operands and numbers, which gives None if the region must take its side exit.
+
+    That exit can be taken only until the first `repeatable_count` steps have run.
+    """
+    for step in steps[repeatable_count:]:
+        step.is_past_exit = True
     inputs, outputs = [*map(name_of_register, operands)], [*map(name_of_register, results)]
     runner = (
         make_fx_segment(steps, inputs, numbers, outputs, report)
@@ -74,7 +84,7 @@ def make(
         except WrongForecastError:
             return None
         except Exception as error:
-            if can_be_repeated and _will_recur(error):
+            if repeats_on_error and _will_recur(error):
                 return None
             raise
 

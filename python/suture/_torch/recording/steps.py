@@ -38,13 +38,15 @@ class Step:
     kwargs: dict[str, Any]
     modes: Modes  # These differ from the modes at the region's start.
     operands: list[str]
+    relay: Callable[..., Any]  # It takes the callee and its arguments, and makes the call.
     target: str = "_"  # The results are assigned to this.
     results: list[str] = dataclasses.field(default_factory=list)
     numbers: list[str] = dataclasses.field(default_factory=list)  # The graph gets the values of these expressions.
-    # Each claim is an expression and its expected value. The trace has relied on `checks`, which are always tested.
-    # `forecasts` come from meta kernels, and are tested until they have held once.
+    # Each claim is an expression and its expected value. `checks` may fail on other data, so every run tests them.
+    # `forecasts` depend only on what is guarded, so they are tested until they have held once.
     checks: list[tuple[str, Any]] = dataclasses.field(default_factory=list)
     forecasts: list[tuple[str, Any]] = dataclasses.field(default_factory=list)
+    is_past_exit: bool = False  # Once it has run, the interpreter cannot take over, so its forecasts are trusted.
     note: str = ""  # The region's report has this sentence.
     # Only a step that goes into an FX graph has the rest.
     layouts: dict[str, Layout] = dataclasses.field(default_factory=dict)
@@ -89,8 +91,9 @@ class _Writer:
             f"**{{{name!r}: {self.text(value)}}}" if keyword.iskeyword(name) else f"{name}={self.text(value)}"
             for name, value in step.kwargs.items()
         ]
-        yield f"{step.target} = {self.text(step.callee)}({', '.join([*map(self.text, step.args), *keywords])})"
-        for found, expected in step.checks + step.forecasts * tests_forecasts:
+        arguments = ", ".join([*map(self.text, [step.callee, *step.args]), *keywords])
+        yield f"{step.target} = {self.text(step.relay)}({arguments})"
+        for found, expected in step.checks + step.forecasts * (tests_forecasts and not step.is_past_exit):
             yield f"if {found} != {self.text(expected)}: raise Wrong"
 
 
