@@ -6,6 +6,7 @@ The tests that need values run on the late device, and on CUDA if there is a GPU
 import contextlib
 import signal
 import threading
+import types
 import weakref
 
 import numpy as np
@@ -17,6 +18,7 @@ from torch._subclasses import FakeTensor, FakeTensorMode
 
 import suture
 from tests.support.compiling import break_codes, compile_always, runs, side_exits
+from tests.support.signals import call_until_signal, time_out
 from tests.torch.devices import on_fake_cuda, on_late
 
 pytestmark = on_fake_cuda  # The tests that take `device` have their own marks.
@@ -331,3 +333,28 @@ def test_a_warning_names_the_line_of_its_operator(device):
 def test_a_recurrent_layer_without_data():
     layer = nn.GRU(4, 5, 2, dropout=0.5, device="meta")
     assert suture.compile(layer, fullgraph=True)(torch.empty(3, 2, 4, device="meta"))[0].shape == (3, 2, 5)
+
+
+def test_a_signal_loses_no_earlier_write_and_leaves_no_mode_set():
+    def step(state, x):
+        state.calls += 1
+        with torch.autocast("cpu"), torch.no_grad():
+            state.total += 1
+            return x + 1
+
+    state, x = types.SimpleNamespace(calls=0, total=torch.zeros(())), torch.empty(2, device="meta")
+    compiled = compile_always(step, fullgraph=True)
+    compiled(state, x)
+    for turn in range(300):
+        state.calls = int(state.total)
+        call_until_signal(time_out, 2e-4 + turn * 1e-6, compiled, state, x)
+        assert state.calls - int(state.total) in (0, 1)
+        assert torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
+    assert len(runs()) == 1
+
+
+def test_a_changing_float_recompiles_no_operator_that_works_in_place():
+    compiled, x = suture.compile(lambda x, high: x.uniform_(0, high), fullgraph=True), torch.empty(2, device="meta")
+    for high in range(1, 12):
+        compiled(x, high / 2)
+    assert sum(runs()) == 11 and len(runs()) <= 2

@@ -145,13 +145,16 @@ std::string RecordedCall::TextOf(PyObject* value) {
   return pass(absl::StrCat("x", number.id()), number);
 }
 
-// A saved-tensor hook may raise in order to stop a recomputation, which must keep the writes to objects before it.
-bool RecordedCall::MustBePrecise() {
-  if (!modes.records_gradients || !ChangesObjects(trace)) return false;
+// An error that is not repeated must keep the writes to objects before it. A signal's handler may raise one just after
+// an effect, and a saved-tensor hook does in order to stop a recomputation.
+bool RecordedCall::MustBePrecise(bool is_effect_in_order) {
+  if (!(is_effect_in_order || modes.records_gradients) || !ChangesObjects(trace)) return false;
   const Native has_hooks = [](PyObject* const*, size_t) {
     return AtPythonBoundary([] { return PyBool_FromLong(HasSavedTensorHooks()); });
   };
-  if (!trace.folder.IsTrue(trace.reads.Read(has_hooks, {}, "whether saved-tensor hooks are active"))) return false;
+  if (!is_effect_in_order &&
+      !trace.folder.IsTrue(trace.reads.Read(has_hooks, {}, "whether saved-tensor hooks are active")))
+    return false;
   const size_t digest = DigestOfWrites(trace);
   return std::exchange(StateOf(trace).digest_at_latest_operator, digest) != digest;
 }
@@ -160,7 +163,7 @@ Ref RecordedCall::AddOperator(const std::string& name, HandleCall call, PyObject
                               Handles::Conduct conduct) {
   call.symbols = std::exchange(backed_symbols_, {});
   call.number_names = std::exchange(number_names_, {});
-  conduct.is_precise = MustBePrecise();
+  conduct.is_precise = MustBePrecise(conduct.has_effect && call.group == HandleCall::kInOrder);
   std::vector<DType> dtypes;
   for (PyObject* kind : ItemsOf(number_kinds)) dtypes.push_back(DTypeOfTorch(kind).value_or(DType::kI64));
   const std::vector<Value> values =

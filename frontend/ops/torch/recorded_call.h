@@ -36,7 +36,7 @@ class RecordedCall final : public ProbeCall {
   Ref ObjectToPython(Object* object) override;
   Object* FindObject(PyObject* value) override;
   Ref OperandFor(Object* object, const Handle& handle);
-  bool MustBePrecise();
+  bool MustBePrecise(bool is_effect_in_order);
 
   bool takes_any_object_ = false;
   absl::flat_hash_map<const Object*, Ref> operands_;

@@ -20,6 +20,7 @@ from .operands import Operand, leaves_of_arguments, map_arguments
 
 _aten = torch.ops.aten
 _META = torch.device("meta")
+_ANY_FLOAT = 0.5
 _COUNTS = 2, 3  # A size that differs between the forecasts for these two depends on the data.
 RECURRENT = torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu
 _COPIES = {"_to_copy": ("self", "result"), "copy_": ("src", "self")}  # These are the source and the destination.
@@ -77,7 +78,7 @@ def _is_mask(index: Any) -> bool:
 
 
 def _item(count: int, self: Any) -> Any:
-    return True if self.dtype is torch.bool else 0.5 if self.is_floating_point() else count
+    return True if self.dtype is torch.bool else _ANY_FLOAT if self.is_floating_point() else count
 
 
 # Each gives the result of an operator that reads data, as if it had found `count` of whatever it looks for.
@@ -138,7 +139,7 @@ class _Watcher:
         # Only in a range does the value of a float decide a size.
         is_range = operator.name in ("arange", "range")
         args, kwargs = replace(
-            (args, kwargs), lambda x: (float(x) if is_range else 0.5) if type(x) is torch.SymFloat else x
+            (args, kwargs), lambda x: (float(x) if is_range else _ANY_FLOAT) if type(x) is torch.SymFloat else x
         )
         arguments = operator.bind(args, kwargs)
         self._note(operator, arguments)
@@ -210,7 +211,11 @@ def quietly() -> Iterator[None]:
 def _attempt(mode: Any, callee: Any, arguments: Any, count: int, is_symbolic: bool) -> Forecast:
     forecast = Forecast({})
 
+    is_in_place = callee.__name__.endswith("_") and not callee.__name__.endswith("__")
+
     def stand_in(leaf: Any) -> Any:
+        if is_in_place and type(leaf) is torch.SymFloat:  # It decides no size, and PyTorch might specialise on it.
+            return _ANY_FLOAT
         if type(leaf) is not Operand:
             return leaf if is_symbolic or type(leaf) is not torch.SymInt else int(leaf)
         if leaf.traits is None:

@@ -15,9 +15,12 @@ _GROUPS: dict[frozenset[Any], int] = {}
 # These treat a float64 tensor of rank 0 on the CPU as they do a Python float.
 _ARITHMETIC = {"add", "sub", "mul", "div", "truediv", "rsub", "radd", "rmul", "iadd", "isub", "imul", "idiv"}
 _COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
-# A backend would unroll the recurrent layers over time. Inductor draws other numbers for `rrelu`. The rest depend on
-# storage, which a backend is free to change.
-_LEFT_OUT = {*(layer.__name__ for layer in RECURRENT), "rrelu", "rrelu_", "pin_memory", "data", "as_strided"}
+_LEFT_OUT = {
+    *(layer.__name__ for layer in RECURRENT),  # A backend would unroll these over time.
+    *("pin_memory", "data", "as_strided"),  # These depend on storage, which a backend is free to change.
+    *("rrelu", "rrelu_"),  # Inductor draws other numbers for these.
+    "randint_like",  # Unlike the function, its operator gives a result that needs a gradient.
+}
 
 
 def is_float(name: str) -> bool:

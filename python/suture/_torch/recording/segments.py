@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..._prelude.tensors.modes import INFERENCE
 from ...errors import CompileWarning, Error
 from ..probes import leaves
 from .operands import name_of_register
@@ -78,9 +79,17 @@ def make(
     for note in dict.fromkeys(step.note for step in steps if step.note):
         report(note, 0)
 
+    modes = {mode for step in steps for mode in step.modes} - {INFERENCE}  # That one is held by an object.
+
     def run(*arguments: Any) -> Results | None:
+        outer = [(mode, mode.get()) for mode in modes]
         try:
-            return runner.run(*arguments)
+            try:
+                return runner.run(*arguments)
+            except BaseException:
+                for mode, value in outer:  # A signal's handler may have raised while the modes were being switched.
+                    mode.set(value)
+                raise
         except WrongForecastError:
             return None
         except Exception as error:
