@@ -24,6 +24,7 @@ def late():
     return device
 
 
+@pytest.hookimpl(tryfirst=True)  # The ids must be the same whenever this file is loaded, since `own_process` sends them.
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
         devices = importlib.import_module("tests.torch.devices")
