@@ -24,7 +24,8 @@ def late():
     return device
 
 
-@pytest.hookimpl(tryfirst=True)  # The ids must be the same whenever this file is loaded, since `own_process` sends them.
+# The ids must not depend on when this file is loaded, since `own_process` sends them to another pytest.
+@pytest.hookimpl(tryfirst=True)
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
         devices = importlib.import_module("tests.torch.devices")

@@ -63,7 +63,9 @@ def _unique(count: int, self: Any, dim: int | None = None, **options: Any) -> An
     shape = [count] if dim is None else [count if axis == dim % self.dim() else n for axis, n in enumerate(self.shape)]
     inverse = self.shape if dim is None else [self.shape[dim]]
     extras = (inverse, options.get("return_inverse")), ([count], options.get("return_counts"))
-    return self.new_empty(shape), *(self.new_empty(x if wanted else [0], dtype=torch.int64) for x, wanted in extras)
+    gives_all = dim is not None and self.device.type == "cpu"  # That kernel ignores what is asked for.
+    shapes = [extra if is_wanted or gives_all else [0] for extra, is_wanted in extras]
+    return self.new_empty(shape), *(self.new_empty(extra, dtype=torch.int64) for extra in shapes)
 
 
 def _index(count: int, self: Any, indices: list[Any]) -> Any:
