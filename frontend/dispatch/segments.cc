@@ -59,15 +59,17 @@ class SegmentJoiner {
   const HandleCall& CallAt(NodeId id) const { return *HandleCallOf(graph_, graph_[id]); }
   const Callee& CalleeAt(NodeId id) const { return graph_.callees[graph_[id].number]; }
 
-  bool MayFollow(NodeId earlier, NodeId later) const {
-    const HandleCall& first = CallAt(earlier);
-    const HandleCall& second = CallAt(later);
-    if (!first.code || !second.code || first.group != second.group || second.starts_segment ||
-        first.has_exit != second.has_exit || CalleeAt(earlier).result_count > 0)
+  bool MayJoin(const Segment& segment, NodeId id) const {
+    const HandleCall& joined = segment.call;
+    const HandleCall& next = CallAt(id);
+    if (!joined.code || !next.code || joined.group != next.group || next.starts_segment ||
+        joined.has_exit != next.has_exit || CalleeAt(segment.place()).result_count > 0)
       return false;
     // In order, each operator fails to its own side exit. An FX graph can only fail as a whole.
-    return first.group != HandleCall::kInOrder || (!first.has_effect && graph_[earlier].exit == graph_[later].exit &&
-                                                   first.repeats_on_error == second.repeats_on_error);
+    if (joined.group != HandleCall::kInOrder)
+      return !((joined.has_effect || next.has_effect) && (joined.must_repeat || next.must_repeat));
+    return !joined.has_effect && graph_[segment.place()].exit == graph_[id].exit &&
+           joined.repeats_on_error == next.repeats_on_error;
   }
 
   void FindSegments() {
@@ -77,8 +79,11 @@ class SegmentJoiner {
         is_open &= !IsEffect(graph_[id].op);
         continue;
       }
-      if (!is_open || !MayFollow(segments_.back().place(), id)) segments_.push_back({.call = CallAt(id)});
-      segments_.back().operators.push_back(id);
+      if (!is_open || !MayJoin(segments_.back(), id)) segments_.push_back({.call = CallAt(id)});
+      Segment& segment = segments_.back();
+      segment.operators.push_back(id);
+      segment.call.has_effect |= CallAt(id).has_effect;
+      segment.call.must_repeat |= CallAt(id).must_repeat;
       is_open = true;
     }
   }
@@ -110,8 +115,8 @@ class SegmentJoiner {
       }
       known.insert(call.results.begin(), call.results.end());
       segment.made.insert(segment.made.end(), call.results.begin(), call.results.end());
-      joined.repeats_on_error &= !call.has_effect || call.group == HandleCall::kInOrder;
     }
+    joined.repeats_on_error &= !joined.has_effect || joined.group == HandleCall::kInOrder;
   }
 
   // Finds which results each segment must return, and after which segment each handle can be freed.

@@ -32,6 +32,7 @@ struct HandleCall {
   bool starts_segment = false;  // Its errors need another side exit than those of the operator before it.
   // If it raises, the interpreter repeats it from the side exit. Otherwise its error is raised there as it is.
   bool repeats_on_error = true;
+  bool must_repeat = false;  // Its error would otherwise lose writes, so it shares no FX graph with an effect.
 };
 
 // Returns false if the side exit must be taken. Throws PythonError for an error that must be raised there.

@@ -45,8 +45,8 @@ std::vector<Value> Handles::AddOperator(std::string name, HandleCall call, const
   const bool has_effect = call.has_effect = conduct.has_effect || spoils_snapshot;
   // No one knows how far an FX graph has got when it raises. That matters if the program goes on, or has made writes.
   has_changed_objects_ = has_changed_objects_ || ChangesObjects(trace_);
-  const bool follows_writes = has_changed_objects_ || has_changed_host_;
-  if (tries_.empty() ? conduct.may_reject_data && follows_writes : conduct.may_reject_data || has_effect)
+  call.must_repeat = conduct.may_reject_data && (has_changed_objects_ || has_changed_host_);
+  if (tries_.empty() ? call.must_repeat && has_effect : conduct.may_reject_data || has_effect)
     call.group = HandleCall::kInOrder;
   has_changed_host_ |= conduct.changes_host;
   call.switches_stream = conduct.switches_stream;
