@@ -1,4 +1,5 @@
 // Lists the array libraries that suture compiles.
+#include "frontend/ops/numba/numba.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/numpy/numpy_library.h"
 #include "frontend/ops/torch/torch.h"
@@ -15,9 +16,11 @@ ArrayLibraries MakeArrayLibraries(Trace& trace) {
 }
 
 absl::Span<const LibraryModels> AllLibraryModels() {
-  // Each row depends on the rows before it.
+  // A submodule's row depends on that of its package. If a row with no explanation fails to load, the calls that it
+  // would have modelled are ordinary breaks.
   static constexpr LibraryModels kModels[] = {
       {nullptr, numpy::AddModels},
+      {"numba", numba::AddModels},
       {"torch", torch::AddModels, "Work on tensors", torch::ExplainFailureToLoad},
       {"torch._dynamo", torch::AddDynamoModels, "Each marker of `torch.compile`", torch::ExplainFailureToLoad},
   };

@@ -21,7 +21,7 @@ from ._compiled_module.monitored_methods import unmonitored
 from ._compiled_module.proxies import can_have_proxy, proxy_of, wrapper_of
 from ._compiled_module.torch_queries import is_module, structure_of
 from ._fx_backend import FxBackend
-from ._settings import Settings, is_switched_on, require_bool
+from ._settings import Settings, is_switched_on, refuse_arguments, refuse_signature, require_bool
 from ._shared_functions import SharedFunctions
 from ._special_methods import wrapper_type_for
 from .errors import CompileWarning
@@ -240,6 +240,7 @@ def compile(
     mode: str | None = None,
     options: Mapping[str, Any] | None = None,
     disable: bool = False,
+    **unknown: Any,
 ) -> Any:
     """Compile a function, method or other callable when it is called. A decorator, with or without arguments.
 
@@ -253,6 +254,8 @@ def compile(
             cache block of kernels as (rows, columns); and `tiling`, the register tile that it must be a multiple of.
         disable: Leave the function as it is.
     """
+    refuse_signature(fn)
+    refuse_arguments(unknown)
     settings = Settings.of(options, fullgraph=fullgraph, dynamic=dynamic, backend=backend, mode=mode)
     require_bool("disable", disable)
 

@@ -4,7 +4,7 @@ import dataclasses
 import numbers
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _core
@@ -15,6 +15,37 @@ _BACKENDS = ("llvm", "reference", "inductor")
 _MODES = (None, "default", "max-autotune")
 _OPTIONS = ("back_off", "block", "recompile_limit", "tiling")
 _LONGEST_SIDE = 2**30
+# Each of Numba's arguments, and what to write in its place.
+_NUMBA_ARGUMENTS = {
+    "nopython": "write `fullgraph=True`",
+    "forceobj": "leave it out: what cannot be compiled runs in CPython, and the rest stays compiled",
+    "looplift": "leave it out: loops are compiled wherever they are",
+    "parallel": "leave it out: array operations always use all cores, and `prange` iterates as `range` does",
+    "cache": "leave it out: machine code is always cached on disk",
+    "fastmath": "leave it out: the arithmetic is always the program's own",
+    "nogil": "leave it out: large regions release the GIL wherever that is safe",
+    "boundscheck": "leave it out: indices are always checked",
+    "error_model": "leave it out: Python's numbers raise and NumPy's warn, as they do uncompiled",
+    "inline": "leave it out: calls are inlined, and need no decorator",
+    "locals": "leave it out, and convert in the function, as in `np.float32(x)`",
+}
+
+
+def refuse_arguments(names: Iterable[str]) -> None:
+    """Raises for the first of these keywords, which `compile` does not have."""
+    for name in names:
+        advice = f". That is Numba's; {_NUMBA_ARGUMENTS[name]}" if name in _NUMBA_ARGUMENTS else ""
+        raise TypeError(f"compile() got an unexpected keyword argument {name!r}{advice}")
+
+
+def refuse_signature(fn: Any) -> None:
+    """Raises if the first argument of `compile` is one of Numba's signatures, or a list of them."""
+    first = fn[0] if type(fn) in (list, tuple) and fn else fn
+    if type(first) is str or type(first).__module__.startswith(("numba.core.types", "numba.core.typing")):
+        raise TypeError(
+            f"suture.compile needs a callable, not {type(fn).__name__}. It takes no signature as Numba does, since "
+            "the types come from each call; write `@suture.compile(fullgraph=True)`"
+        )
 
 
 def is_switched_on(variable: str) -> bool:

@@ -54,8 +54,9 @@ void RequireWithin(Trace& trace, const SymInt& size, int64_t limit) {
 
 class IntegerArithmetic {
  public:
-  IntegerArithmetic(Trace& trace, const Objects& operands)
+  IntegerArithmetic(Trace& trace, const Objects& operands, bool wraps = false)
       : trace_(trace),
+        wraps_(wraps),
         shapes_(trace.shapes()),
         a_(SizeOf(operands.front())),
         b_(SizeOf(operands.back())),
@@ -106,7 +107,7 @@ class IntegerArithmetic {
     const Value x = trace_.values.SizeValue(a);
     const Value y = trace_.values.SizeValue(b);
     const Value sum = subtracts ? x - y : x + y;
-    trace_.exits.Check(((x ^ sum) & (subtracts ? x ^ y : y ^ sum)) >= 0);
+    if (!wraps_) trace_.exits.Check(((x ^ sum) & (subtracts ? x ^ y : y ^ sum)) >= 0);
     return Bound(sum);
   }
 
@@ -114,6 +115,7 @@ class IntegerArithmetic {
     if (const std::optional<SymInt> safe = IsSafe([&] { return a * b; })) return *safe;
     const Value x = trace_.values.SizeValue(a);
     const Value y = trace_.values.SizeValue(b);
+    if (wraps_) return Bound(x * y);
     trace_.exits.Check(Abs(Cast(x, DType::kF64) * Cast(y, DType::kF64)) < 0x1.ffffp62);
     return Bound(x * y, {shapes_.RangeOf(a).low >= 0 && shapes_.RangeOf(b).low >= 0 ? 0 : INT64_MIN, INT64_MAX});
   }
@@ -140,7 +142,7 @@ class IntegerArithmetic {
     }
     if (is_small) return Product(a_, int64_t{1} << b_.constant());
     const Value shifted = suture::Apply(Op::kShiftLeft, {x_, y_});
-    trace_.exits.Check(suture::Apply(Op::kShiftRight, {shifted, y_}) == x_);
+    if (!wraps_) trace_.exits.Check(suture::Apply(Op::kShiftRight, {shifted, y_}) == x_);
     return Bound(shifted);
   }
 
@@ -162,7 +164,8 @@ class IntegerArithmetic {
       return power;
     }
     shapes_.Expect(b_ >= 0);
-    trace_.exits.Check(Abs(suture::Apply(Op::kPow, {Cast(x_, DType::kF64), Cast(y_, DType::kF64)})) < 0x1p62);
+    if (!wraps_)
+      trace_.exits.Check(Abs(suture::Apply(Op::kPow, {Cast(x_, DType::kF64), Cast(y_, DType::kF64)})) < 0x1p62);
     return Bound(suture::Apply(Op::kPow, {x_, y_}));
   }
 
@@ -188,6 +191,7 @@ class IntegerArithmetic {
   }
 
   Trace& trace_;
+  bool wraps_;
   ShapeEnv& shapes_;
   SymInt a_;
   SymInt b_;
@@ -267,6 +271,10 @@ bool IsModerate(const Object* integer) {
 }
 
 void RequireModerate(Trace& trace, const SymInt& size) { RequireWithin(trace, size, kLargestSymbol); }
+
+Object* ComputeWrapping(Trace& trace, Operation operation, Object* a, Object* b) {
+  return IntegerArithmetic(trace, {a, b}, true).Apply(operation);
+}
 
 Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& operands) {
   operation = NotInPlace(operation);

@@ -17,5 +17,7 @@ void RequireModerate(Trace& trace, const SymInt& size);
 
 // Traces a unary or binary operator, or kTruth. An operation that it does not support is a graph break.
 Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& operands);
+// Traces `+`, `-`, `*`, `<<` or `**` on two ints as if they were signed integers of 64 bits, which wrap around.
+Object* ComputeWrapping(Trace& trace, Operation operation, Object* a, Object* b);
 
 }  // namespace suture

@@ -15,7 +15,7 @@ namespace {
 const ModelTable* filled = nullptr;
 std::optional<MissingSupport> missing_support;
 
-bool IsImported(const char* name) {
+bool IsImported(std::string_view name) {
   PyObject* module = PyDict_GetItem(PyImport_GetModuleDict(), Intern(name));
   PyObject* spec = module != nullptr && PyModule_Check(module)
                        ? PyDict_GetItem(PyModule_GetDict(module), Intern("__spec__"))
@@ -86,10 +86,11 @@ const ModelTable& Models() {
 
 void ModelNewLibraries() {
   static absl::flat_hash_set<const LibraryModels*>& loaded = *new absl::flat_hash_set<const LibraryModels*>;
-  // After a failure the prelude's lists may be half filled, so they are not read.
   for (const LibraryModels& library : AllLibraryModels()) {
     if (library.module == nullptr || loaded.contains(&library)) continue;
-    if (missing_support || !IsImported(library.module)) return;
+    const std::string_view module = library.module;
+    if (!IsImported(module) || !IsImported(module.substr(0, module.find('.')))) continue;
+    if (missing_support && library.explain != nullptr) continue;
     auto table = std::make_unique<ModelTable>(Models());
     const DeferredSignals deferred;
     try {
@@ -97,8 +98,10 @@ void ModelNewLibraries() {
     } catch (const PythonError&) {
       // Neither an interrupt nor a deep stack says anything about the library, so the next trace tries again.
       if (PyErr_ExceptionMatches(PyExc_Exception) == 0 || PyErr_ExceptionMatches(PyExc_RecursionError) != 0) throw;
-      missing_support = {library.part, library.explain(TakeException())};
-      return;
+      const Ref error = TakeException();
+      if (library.explain != nullptr) missing_support = {library.part, library.explain(error)};
+      loaded.insert(&library);
+      continue;
     }
     table->ReadPrelude();
     if (loaded.insert(&library).second) filled = table.release();

@@ -1,0 +1,142 @@
+"""Calls a helper from inside a region, as a library call. `frontend/ops/numba/numba.cc` traces that.
+
+Only the call knows the shapes of the arrays that it returns. So it keeps each under a *ticket* and returns its extents,
+and the region fetches it once it has allocated that much.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core.errors import NumbaError
+from numba.np.numpy_support import as_dtype
+
+from .inference import twin_of
+from .values import SCALARS, bound, example_array
+
+_tickets = itertools.count()
+_kept: dict[int, Any] = {}
+
+
+class Call:
+    """Describes a call to the tracer.
+
+    `result` is an example with the right types. `written` says of each argument whether the helper may write to it.
+    The result of a helper that `is_elementwise` needs no ticket.
+    """
+
+    def __init__(self, helper: Any, result: Any, written: tuple[bool, ...], is_elementwise: bool = False) -> None:
+        self.helper, self.result, self.written, self.is_elementwise = helper, result, written, is_elementwise
+        self.name = helper.__name__
+        self.run = self._run_for_tickets if _arrays(result) and not is_elementwise else helper
+
+    def stand_in(self) -> Callable[..., Any]:
+        """Returns what the tracer calls, since the helper itself must not see made-up arguments.
+
+        After an error it is called once more. If it raises too, the interpreter repeats the call, which it must if
+        that has been given copies. Otherwise the first error stands, and nothing is drawn or printed twice.
+        """
+        examples = [self.result if self.is_elementwise else _ticketed(self.result, lambda array: 0)]
+        if not any(self.written) and self.run is self.helper:
+            return functools.partial(constantly, examples[0])
+        return lambda *args: examples.pop() if examples else self.run(*args)
+
+    def _run_for_tickets(self, *args: Any) -> Any:
+        result = self.helper(*args)
+        if any(np.may_share_memory(x, y) for x in _arrays(result) for y in _arrays(args)):
+            raise ValueError  # The interpreter repeats the call, on the arguments themselves.
+        return _ticketed(result, _keep)
+
+
+def call(description: Call, /, *args: Any) -> Any:
+    return description.helper(*args)
+
+
+def constantly(value: Any, *args: Any) -> Any:
+    return value
+
+
+def fetch(ticket: int) -> Any:
+    return _kept.pop(ticket)
+
+
+def _keep(array: Any) -> int:
+    _kept[ticket := next(_tickets)] = array
+    return ticket
+
+
+def _arrays(x: Any) -> list[Any]:
+    return [array for item in x for array in _arrays(item)] if type(x) is tuple else [x] * (type(x) is np.ndarray)
+
+
+def _ticketed(x: Any, keep: Callable[[Any], int]) -> Any:
+    """Replaces each array by a list of its ticket and extents."""
+    if type(x) is tuple:
+        return tuple(_ticketed(item, keep) for item in x)
+    return [keep(x), *x.shape] if type(x) is np.ndarray else x
+
+
+def _example(kind: Any) -> Any:
+    kind = types.unliteral(kind)
+    if isinstance(kind, types.BaseAnonymousTuple):
+        return tuple(map(_example, kind))
+    if isinstance(kind, types.Array) and kind.ndim > 0 and kind.layout != "A" and kind.mutable:
+        return example_array(as_dtype(kind.dtype), kind.ndim, kind.layout)
+    if isinstance(kind, SCALARS):
+        return as_dtype(kind).type(0).item()
+    if kind != types.none:
+        raise NotImplementedError(f"a result of type `{kind}`")
+    return None
+
+
+def _protected(kind: Any) -> Any:
+    if isinstance(kind, types.BaseAnonymousTuple):
+        return types.Tuple([_protected(each) for each in kind])
+    return kind.copy(readonly=True) if isinstance(kind, types.Array) else kind
+
+
+def _may_write(dispatcher: Any, kinds: tuple[Any, ...], places: list[int]) -> bool:
+    """Numba refuses to compile a write to a read-only array."""
+    try:
+        twin_of(dispatcher, tuple(_protected(kind) if i in places else kind for i, kind in enumerate(kinds)))
+    except NumbaError:
+        return True
+    return False
+
+
+def _written(dispatcher: Any, kinds: tuple[Any, ...]) -> tuple[bool, ...]:
+    places = [i for i, kind in enumerate(kinds) if _protected(kind) != kind]
+    if not places or not _may_write(dispatcher, kinds, places):
+        places = []
+    elif len(places) > 1:
+        places = [i for i in places if _may_write(dispatcher, kinds, [i])]
+    return tuple(i in places for i in range(len(kinds)))
+
+
+def _calling(*args: Any, _call: Call, _names: tuple[str, ...], _defaults: Any, **kwargs: Any) -> Any:
+    rest = [kwargs[_names[i]] if _names[i] in kwargs else _defaults[i] for i in range(len(args), len(_names))]
+    return call(_call, *args, *rest)
+
+
+def routine_calling(dispatcher: Any, signature: Any, count: int, named: list[str]) -> Callable[..., Any]:
+    """Returns the routine for a call with `count` positional arguments and these keywords."""
+    result, written = _example(signature.return_type), _written(dispatcher, signature.args)
+    changed = [kind for kind, is_written in zip(signature.args, written, strict=True) if is_written]
+    if any(not isinstance(kind, types.Array) for kind in changed):
+        raise NotImplementedError("a tuple of arrays that it may write to")
+    if any(array.dtype == as_dtype(kind.dtype) for array in _arrays(result) for kind in changed):
+        raise NotImplementedError("a result that may be an argument which it has written to")
+    code, defaults = dispatcher.py_func.__code__, dispatcher.py_func.__defaults__ or ()
+    names = code.co_varnames[: max([count, *(code.co_varnames.index(name) + 1 for name in named)])] if named else ()
+    description = Call(dispatcher, result, written)
+    return bound(
+        _calling, _call=description, _names=names, _defaults=(None,) * (code.co_argcount - len(defaults)) + defaults
+    )
+
+
+def routine_applying(ufunc: Any, result: Any, count: int) -> Callable[..., Any]:
+    """Returns the routine for a function of `numba.vectorize`, which gives a result like this one."""
+    return bound(_calling, _call=Call(ufunc, result, (False,) * count, True), _names=(), _defaults=())

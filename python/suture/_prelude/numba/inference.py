@@ -1,0 +1,99 @@
+"""Reads what Numba has inferred of one compilation of a helper: the types of its variables, and its frozen globals."""
+
+import collections
+from typing import Any
+
+import numba
+from numba import types
+from numba.core import ir
+
+from .values import SCALARS
+
+_PLAIN = (
+    *SCALARS,
+    *(types.NoneType, types.Omitted, types.UnicodeType, types.StringLiteral, types.SliceType, types.EllipsisType),
+    *(types.RangeType, types.IteratorType, types.Callable, types.Module, types.DTypeSpec, types.ExceptionInstance),
+)
+# Numba computes an expression of arrays by its rules for scalars, which widen all but these.
+_WIDE = {types.int64, types.float64, types.complex128, types.boolean}
+
+
+class Untranslatable(Exception):
+    """The helper has to be called."""
+
+
+def twin_of(dispatcher: Any, arguments: tuple[Any, ...]) -> Any:
+    """Compiles a helper once more, apart from the program's own dispatcher and from Numba's cache."""
+    twin = numba.njit(locals=dispatcher.locals)(dispatcher.py_func)
+    twin.compile(arguments)
+    return twin.overloads[arguments]
+
+
+def _is_plain(kind: Any) -> bool:
+    if isinstance(kind, types.Array):
+        return type(kind) is types.Array and kind.ndim > 0 and isinstance(kind.dtype, SCALARS)
+    if isinstance(kind, types.Pair):
+        return _is_plain(kind.first_type)
+    if isinstance(kind, types.List):  # The translation allows only those that `np.array` takes at once.
+        return _is_plain(kind.dtype)
+    return all(map(_is_plain, kind)) if isinstance(kind, types.BaseAnonymousTuple) else isinstance(kind, _PLAIN)
+
+
+class Inference:
+    def __init__(self, dispatcher: Any, compiled: Any) -> None:
+        # Code from Numba's cache has lost its types, and has frozen the globals of another process.
+        self.is_from_cache = not hasattr(compiled.type_annotation, "typemap")
+        typed = (twin_of(dispatcher, compiled.signature.args) if self.is_from_cache else compiled).type_annotation
+        self._types = {name: types.unliteral(kind) for name, kind in typed.typemap.items()}
+        self.frozen: dict[str, Any] = {}
+        # These are the variables that hold a value of another type than it was computed in, since paths meet.
+        self.unified: set[str] = set(dispatcher.locals)
+        # This has the types of the conditional expressions whose sides differ, by line.
+        self.unified_temporaries: dict[int, set[Any]] = collections.defaultdict(set)
+        self._read: dict[tuple[str, int], set[Any]] = collections.defaultdict(set)
+        ranges = [kind for kind in self._types.values() if isinstance(kind, types.RangeType)]
+        self.has_narrow_ranges = any(kind.dtype != types.int64 for kind in ranges)
+        if not all(map(_is_plain, self._types.values())):
+            raise Untranslatable
+        for block in typed.blocks.values():
+            for statement in block.body:
+                if not isinstance(statement, ir.Del):
+                    self._note(statement)
+
+    def type_read(self, name: str, lines: range) -> Any:
+        """Returns the type that a variable has where these lines read it, or None if they are never reached."""
+        found = {kind for line in lines for kind in self._read[name, line]}
+        if len(found) > 1:
+            raise Untranslatable
+        return found.pop() if found else None
+
+    def _note(self, statement: Any) -> None:
+        source = statement.value if isinstance(statement, ir.Assign) else statement
+        if isinstance(source, ir.Global | ir.FreeVar):
+            self.frozen[source.name] = source.value
+        elif isinstance(source, ir.Var):
+            self._note_copy(source, statement.target, statement.loc.line)
+        elif isinstance(source, ir.Inst):
+            self._check_arrays(source, statement)
+            for variable in source.list_vars():
+                self._read[variable.unversioned_name, statement.loc.line].add(self._types[variable.name])
+
+    def _note_copy(self, source: Any, target: Any, line: int) -> None:
+        before, after = self._types[source.name], self._types[target.name]
+        if source.unversioned_name != target.unversioned_name:
+            self._read[source.unversioned_name, line].add(before)
+        if before == after or isinstance(after, types.Array):
+            return
+        if target.name.startswith("$"):
+            self.unified_temporaries[line].add(after)
+        else:
+            self.unified.add(target.unversioned_name)
+
+    def _check_arrays(self, expression: Any, statement: Any) -> None:
+        if getattr(expression, "op", None) != "arrayexpr":
+            return
+        kinds = [self._types[variable.name] for variable in statement.list_vars()]
+        dtypes = {kind.dtype for kind in kinds if isinstance(kind, types.Array)}
+        is_single = not any(isinstance(operand, tuple) for operand in expression.expr[1])
+        if not (is_single or dtypes <= _WIDE):
+            raise Untranslatable

@@ -1,0 +1,82 @@
+"""Converts values between Numba's types.
+
+An int64 is held as a Python int, so that it can be a size or an index, and any other number as a NumPy scalar.
+"""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.np.numpy_support import as_dtype
+
+SCALARS = (types.Boolean, types.Number)
+
+
+def bound(routine: Any, **constants: Any) -> Callable[..., Any]:
+    """Copies a routine with these keyword defaults. To the tracer they are constants, where cells would need guards."""
+    copy = FunctionType(routine.__code__, routine.__globals__)
+    copy.__kwdefaults__ = constants
+    return copy
+
+
+def holder_of(kind: Any) -> Any:
+    """Returns what `convert` takes for a type of Numba's: a class, a dtype for an array, a tuple of those, or None."""
+    kind = types.unliteral(kind)
+    if isinstance(kind, SCALARS):
+        return int if kind == types.int64 else as_dtype(kind).type
+    if isinstance(kind, types.Array):
+        return as_dtype(kind.dtype)
+    return tuple(map(holder_of, kind)) if isinstance(kind, types.BaseTuple) else None
+
+
+def example_array(dtype: Any, rank: int, layout: Any, writeable: int = True) -> Any:
+    """Returns an array of Numba's layout "C", "F" or "A", which stands for any other."""
+    array = np.zeros((4,) * rank, dtype)[..., ::2] if layout == "A" else np.zeros((2,) * rank, dtype, layout)
+    array.flags.writeable = bool(writeable)
+    return array
+
+
+def strong(x: Any) -> Any:
+    """Gives a Python number the dtype that it has in Numba, where NumPy would let it take that of the other operand."""
+    kind = type(x)
+    if kind is int:
+        return np.int64(x)
+    if kind is float:
+        return np.float64(x)
+    if kind is bool:
+        return np.bool_(x)
+    return np.complex128(x) if kind is complex else x
+
+
+def convert(x: Any, holder: Any) -> Any:
+    """Casts as C does, so that an integer wraps."""
+    if type(x) is holder or holder is None:
+        return x
+    if holder is int:
+        return int(strong(x).astype(np.int64))
+    if type(holder) is tuple:
+        return tuple([convert(x[i], holder[i]) for i in range(len(holder))])
+    return x.astype(holder, copy=False) if type(x) is np.ndarray else strong(x).astype(holder)
+
+
+def store(array: Any, index: Any, value: Any) -> None:
+    array[index] = value if type(value) in (tuple, np.ndarray) else convert(value, array.dtype.type)
+
+
+def layout_of(kind: Any) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        return tuple(map(layout_of, kind))
+    return kind.layout if isinstance(kind, types.Array) else None
+
+
+def box(x: Any, layout: Any) -> Any:
+    """Returns what Numba hands back to Python: Python's own numbers, and arrays in the order that their type has."""
+    if type(x) is tuple:
+        return tuple([box(x[i], layout[i]) for i in range(len(x))])
+    if layout == "C":
+        return np.ascontiguousarray(x)
+    if layout == "F":
+        return np.asfortranarray(x)
+    return x.item() if isinstance(x, np.generic) else x

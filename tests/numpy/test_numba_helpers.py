@@ -1,0 +1,322 @@
+"""A function that Numba compiles is no break, and gives what Numba gives, also where Python would not."""
+
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import suture
+from tests.support.compare import assert_like_plain, assert_native, compare, compare_whole
+from tests.support.compiling import compile_always
+from tests.support.tolerances import ROUNDING
+
+numba = pytest.importorskip("numba")
+
+X = np.random.default_rng(0).random(40)
+SCALE = 3
+TABLE = np.arange(4.0)
+
+
+def library_calls(report):
+    return [call for region in report.regions for call in region.library_calls]
+
+
+def clamped(x, low=0.25, high=0.75):
+    if x < low:
+        return 0
+    return high if x > high else x
+
+
+def widening(x):
+    return x * 2.0 + x * x
+
+
+def wrapping(n):
+    for _ in range(12):
+        n = n * 6364136223846793005 + 1442695040888963407
+        n ^= n >> 7
+    return n, -n, n << 40, abs(n), n**3
+
+
+def narrow_sum(a):
+    return a + a, a - a * a, -a, a >> 1, a / 3, a // 3, a % 3
+
+
+def unsigned_hash(n):
+    state = np.uint64(0xCBF29CE484222325)
+    for k in range(10):
+        state = (state ^ numba.uint64(n + k)) * np.uint64(0x100000001B3)
+    return state
+
+
+def lenient_math(x):
+    return math.sqrt(x - 0.5), math.log(x - x), math.exp(x * 2000), math.floor(x * 9), round(x * 9), x**2, x**-2
+
+
+def casts(x):
+    return int(x * 100), float(x), numba.int8(int(x * 1000)), np.float32(x) / 3, bool(x), 0.2 < x <= 0.6
+
+
+def extremes(x):
+    return min(x, 0.5), max(x, 1, 0.25), max(3, int(x * 9))
+
+
+def unified(x):
+    best = 1
+    if x > 0.5:
+        best = x
+    return best * x
+
+
+SCALARS = [
+    (clamped, X),
+    (clamped, X.astype(np.float32)),
+    (widening, X.astype(np.float32)),
+    (wrapping, np.arange(20)),
+    (narrow_sum, np.arange(-120, 120, 9, np.int8)),
+    (lenient_math, X),
+    (casts, X),
+    (extremes, X),
+    (unified, X.astype(np.float32)),
+]
+
+
+@pytest.mark.parametrize(("source", "values"), SCALARS, ids=[f"{f.__name__}-{x.dtype}" for f, x in SCALARS])
+def test_a_helper_on_numbers_is_inlined(source, values):
+    helper = numba.njit(source)
+
+    def last(x):
+        result = helper(x[0])
+        for i in range(len(x)):
+            result = helper(x[i])
+        return result
+
+    report = compare_whole(last, (values,), (values[::-1].copy(),), (np.roll(values, 5),))
+    assert library_calls(report) == [] and [region.side_exits for region in report.regions] == [0]
+    compare_whole(lambda x: helper(x), (values[1],), (values[2].item(),))
+
+
+def total(x):
+    result = 0
+    for v in x:
+        result += v * SCALE
+    return result
+
+
+def swapping(x):
+    for i in numba.prange(len(x) // 2):
+        x[i], x[-1 - i] = x[-1 - i] * 100, x[i]
+        x[i] += 200
+
+
+def searching(x):
+    low, high = 0, len(x)
+    while high - low > 1:
+        middle = (low + high) // 2
+        if x[middle] > 0.5:
+            high = middle
+        else:
+            low = middle
+    return low
+
+
+def building(x):
+    out = np.zeros((2, x.size), dtype=numba.float32)
+    out[0] = x * 2.0
+    out[1, :] += np.sqrt(x)
+    return out, np.array([x[0], 1]), x.sum(), np.mean(x), x.max()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])
+@pytest.mark.parametrize("source", [total, swapping, searching, building])
+def test_a_helper_on_arrays_is_inlined(source, dtype):
+    helper = numba.njit(source)
+    assert_native(lambda x: helper(x), (np.rint(X * 12) / 4).astype(dtype), tolerance=ROUNDING)
+
+
+def test_the_result_has_its_inferred_type_when_a_loop_never_turns():
+    helper = numba.njit(total)
+    compare_whole(lambda x: helper(x), (X[:0],))
+
+
+def test_defaults_and_keywords():
+    helper = numba.njit(clamped)
+    assert_native(lambda x: (helper(x[0], high=0.3), helper(x[1], 0.0), helper(x=x[2])), X)
+
+
+def test_an_explicit_signature_converts_the_arguments_and_the_result():
+    helper = numba.njit("float32(int32, float64)")(widened_product)
+    assert_native(lambda x: helper(x[0] * 100, 3), X)
+
+
+def widened_product(a, b):
+    return a * b / 7
+
+
+def test_globals_stay_frozen_until_numba_recompiles(monkeypatch):
+    helper = numba.njit(total)
+    plain = lambda x: helper(x)
+    compiled = compile_always(plain, fullgraph=True)
+    before = helper(X)
+    monkeypatch.setitem(globals(), "SCALE", 5)
+    assert compiled(X) == pytest.approx(before)
+    helper.recompile()
+    assert compiled(X) == pytest.approx(before * 5 / 3)
+
+
+def ratio(a, b):
+    return a / b, a // b
+
+
+@pytest.mark.parametrize("error_model", ["python", "numpy"])
+@pytest.mark.parametrize("dtype", [float, int])
+def test_division_by_zero_follows_the_error_model(error_model, dtype):
+    helper = numba.njit(error_model=error_model)(ratio)
+
+    def fill(x, out):
+        for i in range(len(x)):
+            out[i] = sum(helper(x[0], x[i]))
+
+    compare_whole(fill, (np.arange(20, -5, -1, dtype), np.zeros(25)))
+
+
+def test_a_nan_in_min_and_max():
+    helper = numba.njit(extremes_of_two)
+    compare_whole(lambda x: helper(x[0], x[1]), *[(np.array(pair),) for pair in [(1, np.nan), (np.nan, 1), (1.0, 2)]])
+
+
+def extremes_of_two(a, b):
+    return min(a, b), max(a, b)
+
+
+@numba.extending.register_jitable
+def doubled(x):
+    return x + x
+
+
+inner = numba.njit(widening)
+
+
+def nesting(x):
+    result = 0.0
+    for k in numba.literal_unroll((1, 2)):
+        result += inner(doubled(x)) * k
+    return result
+
+
+def test_helpers_of_helpers_are_inlined():
+    helper = numba.njit(nesting)
+    assert_native(lambda x: helper(x[0]), np.array([200], np.uint8))
+
+
+def test_numbas_own_names_in_a_plain_function():
+    def function(x):
+        result = numba.float32(0)
+        for i in numba.prange(len(x)):
+            result += doubled(x[i]) + numba.int64(x[i] * 9)
+        return [result * k for k in numba.literal_unroll((1, 2.5))]
+
+    assert_native(function, X)
+
+
+def drawing(n):
+    return np.random.random() + n
+
+
+def seeding(seed):
+    np.random.seed(seed)
+
+
+def test_a_helper_that_draws_is_called_and_uses_numbas_stream():
+    draw, seed = numba.njit(drawing), numba.njit(seeding)
+
+    def function(out):
+        seed(3)
+        for i in range(len(out)):
+            out[i] = draw(i)
+        return draw(0)
+
+    report = compare_whole(function, (np.zeros(20),))
+    assert set(library_calls(report)) == {"drawing", "seeding"} and len(report.regions) == 1
+
+
+def listing(x):
+    kept = [v for v in x if v > 0.5]
+    return np.array(kept), np.ones((len(kept), 3)), len(kept)
+
+
+def looking_up(x, out):
+    out[0] = TABLE[1] + x[0]
+    if x[0] < 0:
+        raise ValueError("negative")
+    return int(x[1] * 9)
+
+
+def test_a_called_helper_may_write_to_its_arguments_and_raise():
+    helper = numba.njit(looking_up)
+    report = compare_whole(lambda x, out: helper(x * 2, out[1:]) + out, (X, np.zeros(3)), (-X, np.zeros(3)))
+    assert library_calls(report) == ["looking_up"]
+
+
+def test_a_called_helper_may_return_arrays_of_any_size():
+    helper = numba.njit(listing)
+    report = compare_whole(lambda x: [part * 2 for part in helper(x)], (X,), (X * 0,), (X * 0.6,))
+    assert [region.side_exits for region in report.regions] == [0]
+
+
+def test_a_helper_without_source_is_called():
+    helper = numba.njit(eval("lambda x: x * 2"))
+    assert len(library_calls(compare_whole(lambda x: helper(x[0]), (X,)))) == 1
+
+
+def test_a_helper_from_numbas_cache_is_inlined(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    numba.njit(cache=True)(searching)(X)
+    helper = numba.njit(cache=True, fastmath=True)(searching)
+    assert_native(lambda x: helper(x), X)
+    assert helper.stats.cache_hits
+
+
+def test_arguments_that_numba_refuses_raise_its_error():
+    helper = numba.njit("float64(float64[::1])")(total)
+    compare(lambda x: helper(x), (X[::2].astype(int),))
+
+
+def scaled(a, b):
+    return a * b if a > 0.5 else a / b
+
+
+@pytest.mark.parametrize("signatures", [[], [["float32(float32, float32)", "float64(float64, float64)"]]])
+def test_vectorize(signatures):
+    helper = numba.vectorize(*signatures)(scaled)
+
+    def summing(x):
+        result = helper(x[0], 2.0)
+        for v in x:
+            result += helper(v, x[1])
+        return result
+
+    assert library_calls(compare_whole(summing, (X,))) == []
+    assert library_calls(compare_whole(lambda x: helper(x[:, None], x + 1) * 2, (X,))) == ["scaled"]
+    assert_like_plain(compile_always(summing), summing, (X * 0,))
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("nopython", "fullgraph=True"), ("cache", "always"), ("parallel", "cores")]
+)
+def test_numbas_arguments_get_advice(name, advice):
+    with pytest.raises(TypeError, match=f"unexpected keyword argument '{name}'.*Numba.*{advice}"):
+        suture.compile(**{name: True})
+
+
+@pytest.mark.parametrize("signature", ["f8(f8)", ["f8(f8)"], numba.float64(numba.float64), (numba.float64,)])
+def test_a_signature_gets_advice(signature):
+    with pytest.raises(TypeError, match="takes no signature"):
+        suture.compile(signature, cache=True)
+
+
+def test_suture_does_not_import_numba():
+    program = "import sys, suture; suture.compile(lambda x: x + 1)(1); assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program], check=True)
