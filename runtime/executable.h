@@ -21,7 +21,7 @@ namespace suture {
 // others calls `run_stage`, with the stage's operands and symbols in memory. A status other than kDone ends it.
 using StageFunction = RunStatus (*)(void* invocation, int32_t stage);
 using DriverFunction = RunStatus (*)(void** buffers, int64_t* symbols, int64_t* capacities, StageFunction run_stage,
-                                     void* invocation);
+                                     void* invocation, const Subroutine* subroutines);
 
 struct MachineCode {
   void* function = nullptr;
@@ -43,7 +43,8 @@ class Executable {
   struct Work {
     double cycles = 0;
     double steps_in_loops = 0;
-    double library_calls = 0;  // Their time is not in `cycles`.
+    double library_calls = 0;     // Their time is not in `cycles`.
+    double subroutine_calls = 0;  // These are not among the `library_calls`.
   };
   // The symbols that steps bind should be given typical values.
   Work Estimate(SymbolValues symbols) const;

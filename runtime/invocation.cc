@@ -24,7 +24,7 @@ RunStatus Invocation::RunAll() {
       return static_cast<Invocation*>(self)->RunOrInterrupt(at);
     };
     return reinterpret_cast<DriverFunction>(driver)(tables_->buffers.data(), tables_->symbols.data(),
-                                                    tables_->capacities.data(), run_stage, this);
+                                                    tables_->capacities.data(), run_stage, this, host_.Subroutines());
   }
   for (int at = 0; at < std::ssize(schedule_.stages); ++at) {
     const RunStatus status = host_.is_interruptible() ? RunOrInterrupt(at) : RunStage(at);

@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "backend/emit/emit_kernel.h"
 #include "backend/emit/emit_size.h"
+#include "backend/emit/emit_subroutine.h"
 #include "backend/emit/vector_plan.h"
 #include "ir/graph/host.h"
 #include "ir/schedule/restore_points.h"
@@ -30,8 +31,11 @@ constexpr int64_t kFuel = 1 << 18;
 constexpr int64_t kMostOverdraft = 16 * kFuel;
 constexpr int64_t kElementsPerTurn = 8;
 constexpr int64_t kMostElementsInPlace = 1 << 16;
+// A subroutine's time grows with its operands, but it refuses work that would be long.
+constexpr int64_t kLeastTurnsOfSubroutine = 4;
+constexpr int64_t kMostTurnsOfSubroutine = 1 << 10;
 
-enum Parameter : uint8_t { kBuffers, kSymbols, kCapacities, kRunStage, kInvocation };
+enum Parameter : uint8_t { kBuffers, kSymbols, kCapacities, kRunStage, kInvocation, kSubroutines };
 
 // Returns the address that an instruction reads or writes, or null.
 Value* AccessedBy(llvm::Instruction& instruction) {
@@ -131,9 +135,10 @@ class DriverEmitter {
     return variable;
   }
 
-  Value* AddressOf(const Access& access) {
+  Value* AddressOf(const Access& access) { return AddressIn(AddressOf(access.buffer), access); }
+  Value* AddressIn(Value* memory, const Access& access) {
     llvm::Type* element = llvm::ArrayType::get(b_.getInt8Ty(), ByteSize(schedule_.buffers[access.buffer].dtype));
-    return b_.CreateInBoundsGEP(element, AddressOf(access.buffer), Size(access.address.offset));
+    return b_.CreateInBoundsGEP(element, memory, Size(access.address.offset));
   }
 
   Value* IsTrue(const Access& flag) { return b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), AddressOf(flag))); }
@@ -172,6 +177,7 @@ class DriverEmitter {
             [&](const step::Poll& poll) { EmitPoll(at, poll); },
             [&](const step::Swap&) { RunInRuntime(at); },
             [&](const step::Alloc& alloc) { EmitAlloc(at, alloc.buffer); },
+            [&](const step::LibraryCall& call) { call.subroutine ? EmitSubroutine(at, call) : EmitLargeWork(at); },
             [&](const auto&) { EmitLargeWork(at); },
         },
         schedule_.stages[at]);
@@ -204,6 +210,43 @@ class DriverEmitter {
     RunInRuntime(at);
     CopyVariables(schedule_.stages[at], /*to_runtime=*/false);
     Spend(b_.getInt64(kFuel));
+  }
+
+  // A subroutine gets copies of the driver's variables, which could not stay in registers if it had their addresses.
+  void EmitSubroutine(int at, const step::LibraryCall& call) {
+    const auto [arguments, results] = *call.subroutine;
+    const auto operands = absl::MakeConstSpan(call.operands).last(arguments + results);
+    const auto copy = [&](int buffer, Value* to, Value* from) {
+      if (to != from) b_.CreateMemCpy(to, llvm::Align(16), from, llvm::Align(16), BytesInVariable(buffer));
+    };
+    SubroutineCall subroutine(entry_, b_, function_.getArg(kSubroutines), call.callee, std::ssize(operands));
+    std::vector<Value*> memories;
+    SymInt elements = kLeastTurnsOfSubroutine;
+    for (const auto& [access, shape] : operands) {
+      Value* own = AddressOf(access.buffer);
+      const int64_t bytes = BytesInVariable(access.buffer);
+      copy(access.buffer, memories.emplace_back(bytes != 0 ? NewBytes(bytes) : own), own);
+      subroutine.Pass(AddressIn(memories.back(), access), shape, access.address.strides,
+                      [&](const SymInt& size) { return Size(size); });
+      elements = elements + ElementCount(shape);
+    }
+    Value* was_ready = subroutine.IsReady();
+    llvm::BasicBlock* after = NewBlock();
+    Unless(subroutine.CallIf(was_ready), [&] {
+      RunInRuntime(at);
+      CopyVariables(schedule_.stages[at], /*to_runtime=*/false);
+      // Unless the host has only made the subroutine ready, it has called the library, which may take any time.
+      Value* was_quick = b_.CreateICmpUGT(subroutine.IsReady(), was_ready);
+      Spend(b_.CreateSelect(was_quick, b_.getInt64(kMostTurnsOfSubroutine), b_.getInt64(kFuel)));
+      b_.CreateBr(after);
+    });
+    for (int i = arguments; i < arguments + results; ++i) {
+      const int buffer = operands[i].access.buffer;
+      if (BytesInVariable(buffer) != 0) copy(buffer, AddressOf(buffer), memories[i]);
+    }
+    Spend(Size(Min(elements, kMostTurnsOfSubroutine)));
+    b_.CreateBr(after);
+    b_.SetInsertPoint(after);
   }
 
   void EmitLabel(const step::Label& label) {
@@ -344,10 +387,10 @@ class DriverEmitter {
 void EmitDriver(llvm::Module& module, const std::string& name, const Schedule& schedule,
                 const std::vector<bool>& inlined, const Target& target) {
   llvm::IRBuilder<> types(module.getContext());
-  const std::vector<llvm::Type*> pointers(5, types.getPtrTy());
+  const std::vector<llvm::Type*> pointers(6, types.getPtrTy());
   llvm::Function& function =
       AddFunction(module, name, llvm::FunctionType::get(types.getInt8Ty(), pointers, false), target);
-  const char* const parameters[] = {"buffers", "symbols", "capacities", "run_stage", "invocation"};
+  const char* const parameters[] = {"buffers", "symbols", "capacities", "run_stage", "invocation", "subroutines"};
   for (llvm::Argument& argument : function.args()) argument.setName(parameters[argument.getArgNo()]);
   // The optimiser must not trade one mathematical function for another.
   function.addFnAttr("no-builtins");

@@ -13,6 +13,7 @@ constexpr double LostToInterpreter(const CodeInstruction& instruction) {
 }
 // A library call has to make ndarrays of its operands, and to copy its results.
 constexpr double LostToLibraryCalls(double calls) { return 200 * calls; }
+constexpr double SavedBySubroutines(double calls) { return 100 * calls; }
 // NumPy is taken to need twice the time of a fused kernel.
 constexpr double SavedByKernels(double cycles) { return 0.3 * cycles; }
 

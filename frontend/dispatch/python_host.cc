@@ -47,7 +47,9 @@ Ref CopyKeepingGil(const ArrayRef& array) {
 }  // namespace
 
 void PythonHost::ReleaseGil() {
-  if (released_ == nullptr && !keeps_gil_) released_ = PyEval_SaveThread();
+  if (released_ != nullptr || keeps_gil_) return;
+  subroutines_.ReturnLoans();
+  released_ = PyEval_SaveThread();
 }
 
 void PythonHost::AllowInterruption(bool may_be_torn, bool hides_writes) {
@@ -58,6 +60,7 @@ void PythonHost::AllowInterruption(bool may_be_torn, bool hides_writes) {
 
 void PythonHost::Finish() {
   if (released_ != nullptr) ParkingAtShutdown([&] { PyEval_RestoreThread(std::exchange(released_, nullptr)); });
+  subroutines_.ReturnLoans();
 }
 
 bool PythonHost::WithGil(absl::FunctionRef<bool()> action) {
@@ -88,10 +91,11 @@ void* PythonHost::Allocate(int output, const ArrayRef& layout) {
 }
 
 bool PythonHost::Call(int callee, absl::Span<const ArrayRef> operands) {
-  // A loop of short calls would wait for the GIL at each.
-  if (std::exchange(released_by_poll_, false)) Finish();
   const Callee& called = graph_.callees[callee];
   has_drawn_ |= FunctionOf(called).has_effect || FunctionOf(called).prepare_undo != nullptr;
+  if (called.subroutine_arguments && TrySubroutine(callee, operands)) return true;
+  // A loop of short calls would wait for the GIL at each.
+  if (std::exchange(released_by_poll_, false)) Finish();
   return WithGil([&] {
     if (PyObject* prepare_undo = FunctionOf(called).prepare_undo; prepare_undo != nullptr && !undo_)
       undo_ = Ref::Checked(PyObject_CallNoArgs(prepare_undo));
@@ -102,6 +106,14 @@ bool PythonHost::Call(int callee, absl::Span<const ArrayRef> operands) {
     }
     return has_returned;
   });
+}
+
+bool PythonHost::TrySubroutine(int callee, absl::Span<const ArrayRef> operands) {
+  if (FunctionOf(graph_.callees[callee]).has_effect && released_ != nullptr) {
+    has_gil_for_draws_ = !std::exchange(released_by_poll_, false);
+    Finish();
+  }
+  return subroutines_.Try(callee, operands, registers_);
 }
 
 void PythonHost::Undo() const {
@@ -122,6 +134,8 @@ void PythonHost::Follow(const PythonHost& first) {
 
 bool PythonHost::Poll() {
   if (was_interrupted_) return false;
+  // The next draw then comes to the host again, which so learns of it.
+  subroutines_.ReturnLoans();
   has_drawn_ = false;
   if (++polls_ != last_poll_ && ShouldGoOn()) return true;
   last_poll_ = polls_;
@@ -150,6 +164,8 @@ bool PythonHost::ShouldGoOn() {
 }
 
 bool PythonHost::MayAbandon(bool has_restore_point) {
+  // A kernel or a product is about to begin, during which other threads should run.
+  if (std::exchange(has_gil_for_draws_, false)) ReleaseGil();
   is_torn_ = !has_restore_point || has_drawn_;
   return may_be_torn_ || !is_torn_;
 }

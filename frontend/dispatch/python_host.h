@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "frontend/dispatch/subroutine_table.h"
 #include "frontend/guards/guard_program.h"
 #include "frontend/ops/warning_filters.h"
 #include "ir/graph/graph.h"
@@ -21,7 +22,7 @@ class FrameInFlight;
 class PythonHost : public Host {
  public:
   // `registers` is null if the graph runs outside a region, as a backward graph does.
-  PythonHost(const Graph& graph, Registers* registers) : graph_(graph), registers_(registers) {}
+  PythonHost(const Graph& graph, Registers* registers) : graph_(graph), registers_(registers), subroutines_(graph) {}
 
   // Lets other threads run until Finish, except during library calls. Otherwise that happens only once a loop has run
   // for a while, and lasts until the next such call.
@@ -46,7 +47,7 @@ class PythonHost : public Host {
   void Undo() const;
   // Returns a Python callable that does the same, or null if there have been no such draws.
   const Ref& undo() const { return undo_; }
-  // Takes the GIL back. It must be the first thing called after the run.
+  // Takes the GIL back, and returns what subroutines have borrowed. It must be the first thing called after the run.
   void Finish();
 
   // Returns null unless this host allocated the output.
@@ -65,6 +66,7 @@ class PythonHost : public Host {
 
   void* Allocate(int output, const ArrayRef& layout) override;
   bool Call(int callee, absl::Span<const ArrayRef> operands) override;
+  const Subroutine* Subroutines() override { return subroutines_.entries(); }
   bool Poll() override;
   bool MayAbandon(bool has_restore_point) override;
   bool IsInterrupted() override;
@@ -72,6 +74,7 @@ class PythonHost : public Host {
   void Exit(int exit, absl::Span<const ArrayRef> kept) override;
 
  private:
+  bool TrySubroutine(int callee, absl::Span<const ArrayRef> operands);
   bool ShouldGoOn();
   bool RunSignalHandlers();
   // Runs `action` with the GIL. Returns false if it returns false or raises.
@@ -79,11 +82,13 @@ class PythonHost : public Host {
 
   const Graph& graph_;
   Registers* registers_;
+  SubroutineTable subroutines_;
   PyThreadState* thread_ = PyThreadState_Get();
   PyThreadState* released_ = nullptr;
   bool keeps_gil_ = false;
   bool takes_turns_ = false;
   bool released_by_poll_ = false;
+  bool has_gil_for_draws_ = false;  // The run is one that goes without the GIL, but subroutines have needed it.
   bool pauses_ = false;
   bool is_paused_ = false;
   bool may_be_torn_ = false;

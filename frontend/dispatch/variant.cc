@@ -38,7 +38,8 @@ constexpr size_t kLeastGuardsToSummarize = 64;
 bool IsLong(const Executable::Work& work) { return work.cycles >= kCyclesWorthTheGil * (1 + work.library_calls); }
 
 double SavedBy(const Executable::Work& work) {
-  return SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) - LostToLibraryCalls(work.library_calls);
+  return SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) + SavedBySubroutines(work.subroutine_calls) -
+         LostToLibraryCalls(work.library_calls);
 }
 
 RunStatus RunWithHost(const GraphCode& code, absl::Span<void* const> addresses, SymbolValues symbols, PythonHost& host,
@@ -57,7 +58,7 @@ RunStatus RunWithHost(const GraphCode& code, absl::Span<void* const> addresses, 
 
 bool IsReportedCall(const LibraryFunction& function) {
   if (const auto& call = function.on_handles) return call->code && call->group == HandleCall::kInOrder;
-  return function.phase != LibraryFunction::Phase::kFetch;
+  return function.phase != LibraryFunction::Phase::kFetch && function.subroutine.function == nullptr;
 }
 
 void AppendRegisters(absl::Span<const LibraryArgument> arguments, std::vector<Register>& used) {

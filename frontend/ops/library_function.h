@@ -71,6 +71,10 @@ struct LibraryFunction {
   // If this is not null, calling it returns a callable that undoes the effects of this and all later such functions.
   PyObject* prepare_undo = nullptr;
   std::shared_ptr<const HandleCall> on_handles;  // If this is not null, it takes the place of `caller` and `arguments`.
+  // The subroutine of a function with an effect changes the object of the first argument after the callee, and runs
+  // with the GIL. If `lock_offset` is not 0, that object holds a lock there, which must be taken too.
+  Subroutine subroutine;
+  ptrdiff_t lock_offset = 0;
 };
 
 // Such a call counts as an effect, so that nothing repeats it on the side.

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,8 @@ struct Callee {
   int argument_count = 0;
   int result_count = 0;
   std::shared_ptr<const void> function;  // Only the host knows its type.
+  // If there is a subroutine (see subroutine.h), this many of the arguments, the last ones, are for it alone.
+  std::optional<int> subroutine_arguments;
 };
 
 struct Graph {

@@ -6,6 +6,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "ir/graph/dtype.h"
+#include "ir/graph/subroutine.h"
 #include "ir/symbolic/layout.h"
 
 namespace suture {
@@ -44,6 +45,9 @@ class Host {
   // Call and Poll return false to take the side exit.
   virtual bool Call(int /*callee*/, absl::Span<const ArrayRef> /*operands*/) { return false; }
   virtual bool Poll() { return true; }
+  // Returns null, or an entry for each callee, which a driver tries before it asks for a Call. The host may change the
+  // entries in any of its methods.
+  virtual const Subroutine* Subroutines() { return nullptr; }
   // This is called for any exit but 0. The memory of `kept` is freed when the run ends.
   virtual void Exit(int /*exit*/, absl::Span<const ArrayRef> /*kept*/) {}
 

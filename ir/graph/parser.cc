@@ -72,6 +72,7 @@ class Parser : public IrScanner {
         if ((*count = Number("a count")) < 0 || *count > std::ssize(node.args)) Fail("wrong number of operands");
       }
       Expect(")");
+      if (Peek("subroutine(")) callee.subroutine_arguments = enclosed("subroutine(", "a count");
     }
     if (node.op == Op::kFallible) node.number = enclosed("site(", "a site");
     if (IsElementwise(node.op)) node.watch = OptionalWatch();

@@ -41,8 +41,10 @@ std::string AttributesOf(const Graph& graph, const Node& node) {
     return absl::StrCat(" watch(", SymInt::Symbol(table).ToString(graph.symbol_names), ", ", row, ")");
   if (node.op == Op::kCall) {
     const Callee& callee = graph.callees[node.number];
-    return absl::StrCat(" to(", callee.name, ", ", callee.argument_count, ", ", callee.result_count, ") exit(",
-                        node.exit, ")");
+    return absl::StrCat(
+        " to(", callee.name, ", ", callee.argument_count, ", ", callee.result_count, ")",
+        callee.subroutine_arguments ? absl::StrCat(" subroutine(", *callee.subroutine_arguments, ")") : "", " exit(",
+        node.exit, ")");
   }
   if (node.op == Op::kPoll || node.exit != 0) return absl::StrCat(" exit(", node.exit, ")");
   if (node.may_wait) return " may_wait";

@@ -42,6 +42,8 @@ Problem CheckCall(const Graph& graph, const Node& node) {
   if (node.number < 0 || node.number >= std::ssize(graph.callees)) return "the callee is not defined";
   const Callee& callee = graph.callees[node.number];
   if (std::ssize(node.args) < callee.argument_count + callee.result_count) return "wrong number of operands";
+  if (const int own = callee.subroutine_arguments.value_or(0); own < 0 || own > callee.argument_count)
+    return "wrong number of operands";
   const auto results = absl::MakeConstSpan(node.args).subspan(callee.argument_count, callee.result_count);
   const bool are_allocs = std::ranges::all_of(results, [&](NodeId id) { return graph[id].op == Op::kAlloc; });
   return are_allocs ? nullptr : "a result must be an alloc";

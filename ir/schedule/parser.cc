@@ -72,7 +72,8 @@ class ScheduleParser : public IrScanner {
     if (Accept("matmul")) return ReadProduct();
     if (Accept("attention")) return ReadAttention(/*is_causal=*/false);
     if (Accept("causal_attention")) return ReadAttention(/*is_causal=*/true);
-    if (Accept("call")) return step::LibraryCall{Before("(", Number("a callee")), HostArrays(), OptionalExit()};
+    if (Accept("call"))
+      return step::LibraryCall{Before("(", Number("a callee")), HostArrays(), OptionalExit(), OptionalSubroutine()};
     if (Accept("check(")) return step::Check{Before(")", Operand(0)), OptionalExit()};
     if (Accept("poll")) return step::Poll{OptionalExit()};
     if (Accept("swap(")) return step::Swap{Before(",", BufferName()), Before(")", BufferName())};
@@ -157,6 +158,11 @@ class ScheduleParser : public IrScanner {
       arrays.push_back({Operand(static_cast<int>(shape.size())), shape});
     });
     return arrays;
+  }
+
+  std::optional<step::LibraryCall::SubroutineCounts> OptionalSubroutine() {
+    if (!Accept("subroutine(")) return std::nullopt;
+    return step::LibraryCall::SubroutineCounts{Before(",", Number("a count")), Before(")", Number("a count"))};
   }
 
   HostExit OptionalExit() {

@@ -68,7 +68,11 @@ class SchedulePrinter {
     Line(x.is_causal ? "causal_attention" : "attention", ToString(ExtentsOf(x), names_), "(",
          List<Access>({x.queries, x.keys, x.values, x.bias, x.result}), ")");
   }
-  void Print(const step::LibraryCall& call) { Line("call", call.callee, "(", List(call.operands), ")", Of(call.exit)); }
+  void Print(const step::LibraryCall& call) {
+    Line("call", call.callee, "(", List(call.operands), ")", Of(call.exit),
+         call.subroutine ? absl::StrCat(" subroutine(", call.subroutine->arguments, ", ", call.subroutine->results, ")")
+                         : "");
+  }
   void Print(const step::Check& check) { Line("check(", Of(check.condition), ")", Of(check.exit)); }
   void Print(const step::Poll& poll) { Line("poll", Of(poll.exit)); }
   void Print(const step::Bind& bind) { Line("bind(", Of(bind.value), ") as ", Of(SymInt::Symbol(bind.symbol))); }

@@ -67,9 +67,14 @@ struct Attention {
 
 // The operands are the arguments and then the results. The exit is taken if the library raises.
 struct LibraryCall {
+  // A subroutine takes the last operands.
+  struct SubroutineCounts {
+    int arguments, results;
+  };
   int callee;
   std::vector<HostArray> operands;
   HostExit exit;
+  std::optional<SubroutineCounts> subroutine;
 };
 
 // The exit is taken if the condition is false.

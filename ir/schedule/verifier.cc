@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "ir/graph/subroutine.h"
 
 namespace suture {
 namespace {
@@ -133,7 +134,15 @@ class StageVerifier {
   void CheckCondition(const Access& condition) const {
     Require(DTypeOf(condition) == DType::kBool, "a condition must be a bool");
   }
-  static void Check(const step::LibraryCall& call) { CheckArrays(call.operands), CheckArrays(call.exit.kept); }
+  static void Check(const step::LibraryCall& call) {
+    CheckArrays(call.operands), CheckArrays(call.exit.kept);
+    if (!call.subroutine) return;
+    const auto [arguments, results] = *call.subroutine;
+    Require(call.callee >= 0 && arguments >= 0 && results >= 0 && arguments <= std::ssize(call.operands) - results,
+            "a subroutine has the wrong number of operands");
+    for (const HostArray& operand : absl::MakeConstSpan(call.operands).last(arguments + results))
+      Require(operand.shape.size() <= kMostSubroutineAxes, "an operand of a subroutine has too many axes");
+  }
   void Check(const step::Check& check) const { CheckCondition(check.condition), CheckArrays(check.exit.kept); }
   static void Check(const step::Poll& poll) { CheckArrays(poll.exit.kept); }
   void Check(const step::Bind& bind) const {

@@ -265,8 +265,11 @@ class Fuser {
     const auto keeping_from = [&](int first) { return HostExit{node.exit, {x.begin() + first, x.end()}}; };
     switch (node.op) {
       case Op::kCall: {
-        const int count = graph_.callees[node.number].argument_count + graph_.callees[node.number].result_count;
-        return step::LibraryCall{node.number, {x.begin(), x.begin() + count}, keeping_from(count)};
+        const Callee& callee = graph_.callees[node.number];
+        const int count = callee.argument_count + callee.result_count;
+        step::LibraryCall call{node.number, {x.begin(), x.begin() + count}, keeping_from(count)};
+        if (callee.subroutine_arguments) call.subroutine = {*callee.subroutine_arguments, callee.result_count};
+        return call;
       }
       case Op::kCheck: return step::Check{x[0].access, keeping_from(1)};
       case Op::kPoll: return step::Poll{keeping_from(0)};

@@ -143,7 +143,7 @@ def short(source):
 def test_results_are_the_librarys(source):
     for settings, calls in [({}, CALLS[:1]), ({"backend": "llvm", "dynamic": True}, CALLS[1:])]:
         report = assert_compiles(source, *calls, **settings)
-        assert all(region.library_calls and region.runs and not region.side_exits for region in report.regions)
+        assert "call" in ops(report) and all(region.runs and not region.side_exits for region in report.regions)
 
 
 @pytest.mark.parametrize("source", table(LINALG + FOURIER + SORTING + STATISTICS + UFUNCS + OTHER_DRAWS), ids=short)
@@ -170,10 +170,10 @@ def test_breaks(source):
 
 def test_calls_are_named():
     def f(x):
-        return np.unique(np.sort(x)), np.linalg.inv(x), x.argsort(), np.linalg.norm(x)
+        return np.unique(np.sort(x)), np.linalg.pinv(x), x.argsort(), np.linalg.norm(x), np.linalg.inv(x)
 
     (region,) = compare_whole(f, (floats(3, 3),)).regions
-    assert region.library_calls == ["np.sort", "np.unique", "np.linalg.inv", "ndarray.argsort"]
+    assert region.library_calls == ["np.sort", "np.unique", "np.linalg.pinv", "ndarray.argsort"]
 
 
 def test_sizes_that_change_in_a_native_loop():
@@ -290,7 +290,7 @@ def test_no_generator_is_kept():
     class Bits(np.random.PCG64):
         pass
 
-    compiled, bits = suture.compile(lambda rng: rng.random(3), fullgraph=True), Bits(0)
+    compiled, bits = suture.compile(lambda rng: (rng.random(3), rng.random(3000)), fullgraph=True), Bits(0)
     compiled(np.random.Generator(bits))
     report, alive = suture.report(compiled), weakref.ref(bits)
     del bits

@@ -33,11 +33,11 @@ int64_t Shrinking::operator()(ShapeEnv& shapes, const SymInt& size) const {
   return kept > 1 && shapes.DecideOr(Equal(settled, kept), false) ? kept : extent;
 }
 
-Ref ExampleArray(Trace& trace, const Array& array, Shrinking shrink, Filling filling) {
+Ref ExampleArray(Trace& trace, const Array& array, Shrinking shrink, Filling filling, bool keeps_gaps) {
   ArrayRef layout{array.dtype(), nullptr, {}, Integers(array.rank())};
   for (const SymInt& extent : array.shape) layout.shape.push_back(shrink(trace.shapes(), extent));
   const Axes order = OrderLike(trace, array, Order::kKeep);
-  int64_t span = IsContiguous(trace, array, Order::kC) || IsContiguous(trace, array, Order::kF) ? 1 : 2;
+  int64_t span = !keeps_gaps || IsContiguous(trace, array, Order::kC) || IsContiguous(trace, array, Order::kF) ? 1 : 2;
   for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
     if (layout.shape[*axis] > 1 && IsZeroStride(trace.shapes(), array.strides()[*axis])) continue;
     layout.strides[*axis] = span;

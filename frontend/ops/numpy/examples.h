@@ -27,8 +27,9 @@ struct Shrinking {
   int64_t operator()(ShapeEnv& shapes, const SymInt& size) const;
 };
 
-// Returns an example with the dtype, rank and memory order of `array`. It is contiguous only if `array` is.
-Ref ExampleArray(Trace& trace, const Array& array, Shrinking shrink, Filling filling);
+// Returns an example with the dtype, rank and memory order of `array`. With `keeps_gaps`, it is contiguous only if
+// `array` is, which costs a check if that depends on a size that is known only at run time.
+Ref ExampleArray(Trace& trace, const Array& array, Shrinking shrink, Filling filling, bool keeps_gaps);
 // `type` is that of a Python number or NumPy scalar.
 Ref ExampleNumber(PyTypeObject* type, double value);
 

@@ -58,6 +58,8 @@ Object* NumpyLibrary::CallUnlisted(Object* callee, const Arguments& arguments) {
   return numpy::CallUnlisted(trace_, callee, arguments);
 }
 
+bool NumpyLibrary::ModelsUnlisted(PyObject* function) const { return IsStepOfPythonRandom(function); }
+
 void NumpyLibrary::LoadLazyAttribute(PyObject* owner, PyObject* name) { LoadSubmodule(owner, name); }
 
 std::optional<std::string> NumpyLibrary::NameOfOperation(PyObject* callee) const {

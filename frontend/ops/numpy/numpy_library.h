@@ -17,6 +17,7 @@ class NumpyLibrary final : public ArrayLibrary {
   Object* GetData(PyObject* descriptor, Object* instance, std::string_view name) override;
   bool SetData(PyObject* descriptor, Object* instance, std::string_view name, Object* value) override;
   Object* CallUnlisted(Object* callee, const Arguments& arguments) override;
+  bool ModelsUnlisted(PyObject* function) const override;
   void LoadLazyAttribute(PyObject* owner, PyObject* name) override;
   std::optional<std::string> NameOfOperation(PyObject* callee) const override;
   std::optional<std::string> NameOfOpaqueCode(const Code& code) const override;

@@ -42,8 +42,10 @@ void AddLibraryCalls(ModelTable& table) {
 }
 
 Object* CallUnlisted(Trace& trace, Object* callee, const Arguments& arguments) {
-  Object* result = CallOtherUfunc(trace, callee, arguments);
-  return result != nullptr ? result : CallRandom(trace, callee, arguments);
+  for (const auto part : {CallOtherUfunc, CallRandom, CallPythonRandom}) {
+    if (Object* result = part(trace, callee, arguments)) return result;
+  }
+  return nullptr;
 }
 
 void LoadSubmodule(PyObject* module, PyObject* name) {

@@ -53,6 +53,7 @@ class Emitter {
     CountResults(shapes);
     for (size_t i = 0; i < leaves.size(); ++i) Receive(leaves[i], shapes[i]);
     if (call_.takes_out && targets_.empty() && call_.Find("out") == nullptr) PassOut();
+    TakeOffer();
     AddCall(function_, std::exchange(values_, {}), results_);
     if (call_.has_effect) trace_.exits.NoteEffect();
     trace_.CountArrayOperation();
@@ -158,7 +159,8 @@ class Emitter {
   }
 
   Ref ExampleOf(const Operand& array, const Parameter& parameter) {
-    Ref example = ExampleArray(trace_, array.array, call_.shrinking, parameter.filling);
+    // The result of a function that has a subroutine does not depend on gaps.
+    Ref example = ExampleArray(trace_, array.array, call_.shrinking, parameter.filling, !call_.offer);
     known_.insert({example.get(), array});
     return examples_.emplace_back(std::move(example));
   }
@@ -254,12 +256,24 @@ class Emitter {
     function_.leaves.back().result = static_cast<int>(results_.size()) - 1;
   }
 
+  void TakeOffer() {
+    const std::optional<SubroutineOffer>& offer = call_.offer;
+    if (!offer || trace_.exits.stands_alone() || results_.size() != 1 || results_[0].dtype != offer->result ||
+        results_[0].rank() > kMostSubroutineAxes)
+      return;
+    function_.subroutine = offer->subroutine;
+    function_.lock_offset = offer->lock_offset;
+    for (Value argument : offer->arguments) values_.push_back(argument.id());
+  }
+
   void AddCall(const LibraryFunction& function, const std::vector<NodeId>& values, const Operands& results) {
     std::vector<Callee>& callees = trace_.builder().graph().callees;
     Node node{.op = Op::kCall, .args = {values.begin(), values.end()}, .number = static_cast<int>(callees.size())};
     callees.push_back({function.phase == LibraryFunction::Phase::kFetch ? call_.name + ".fetch" : call_.name,
                        static_cast<int>(values.size()), static_cast<int>(results.size()),
                        std::make_shared<const LibraryFunction>(function)});
+    if (function.subroutine.function != nullptr)
+      callees.back().subroutine_arguments = static_cast<int>(call_.offer->arguments.size());
     for (const Operand& result : results) node.args.push_back(trace_.arrays().Flush(*result.array.storage).id());
     // A signal handler's error is raised where the exit resumes. If the program may catch it, that must be here.
     const bool is_in_try =
@@ -350,6 +364,33 @@ std::string LibraryCall::Text(std::string_view parameter, const char* otherwise)
 
 void LibraryCall::Recast(const Parameter& parameter) {
   if (Argument* argument = Find(parameter.name)) argument->parameter = parameter;
+}
+
+bool LibraryCall::HasOnly(const std::vector<std::string_view>& parameters) const {
+  return std::all_of(arguments.begin() + 1, arguments.end(),
+                     [&](const Argument& each) { return std::ranges::count(parameters, each.parameter.name) != 0; });
+}
+
+// Outside a loop, a call whose size may vary gains too little to be reported as compiled when it might not be.
+bool LibraryCall::IsSmall(const SymInt& size, int64_t most) const {
+  if (!size.is_constant() && !trace.is_in_loop) return false;
+  return !trace.shapes().IsBacked(size) || size.Evaluate(trace.shapes().hints()) <= most;
+}
+
+std::optional<Value> LibraryCall::Number(std::string_view parameter) {
+  Object* number = (*this)[parameter];
+  PyTypeObject* type = number != nullptr ? TypeOf(trace, number) : nullptr;
+  if (type == nullptr || !IsNumberType(type)) return std::nullopt;
+  int overflow = 0;
+  if (type == &PyLong_Type) PyLong_AsLongLongAndOverflow(number->hint.get(), &overflow);
+  const DType dtype = DTypeOfScalarType(type).value_or(DTypeOfPythonType(type).value_or(DType::kBool));
+  if (overflow != 0 || dtype == DType::kBool || dtype == DType::kU64 || IsComplex(dtype)) return std::nullopt;
+  return trace.values.NumberValue(number);
+}
+
+std::optional<Value> LibraryCall::Elements(std::string_view parameter, int rank) {
+  if ((*this)[parameter] == nullptr || Rank(ShapeOf(parameter)) != rank) return std::nullopt;
+  return Read(trace, ToOperand(trace, (*this)[parameter]));
 }
 
 SymInt LibraryCall::Count() { return SymInt::Symbol(kCountSymbol); }

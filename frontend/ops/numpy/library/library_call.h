@@ -7,11 +7,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "frontend/ops/numpy/examples.h"
+#include "ir/graph/subroutine.h"
 
 namespace suture::numpy {
 
@@ -47,6 +49,14 @@ inline Parameter Out(const char* name = "out") { return {name, Parameter::Role::
 inline Parameter Updated(const char* name) { return {name, Parameter::Role::kUpdated}; }
 inline Parameter Handle(const char* name) { return {name, Parameter::Role::kHandle}; }
 
+// A rule may offer a subroutine for the usual cases of its call: see `ir/graph/subroutine.h`.
+struct SubroutineOffer {
+  Subroutine subroutine;
+  std::vector<Value> arguments;
+  DType result;               // The offer is dropped unless NumPy's one result has this dtype.
+  ptrdiff_t lock_offset = 0;  // LibraryFunction explains this.
+};
+
 class LibraryCall {
  public:
   struct Argument {
@@ -73,6 +83,14 @@ class LibraryCall {
   void Recast(const Parameter& parameter);
   // Converts `size` to an extent of a result.
   SymInt Extent(const SymInt& size) { return trace.shapes().SpecializeZeroOrOne(size); }
+  // Returns whether every argument is for one of these parameters, or is the callee.
+  bool HasOnly(const std::vector<std::string_view>& parameters) const;
+  // Returns whether `size` is likely to be at most `most`, so that a subroutine with that limit is worth offering.
+  bool IsSmall(const SymInt& size, int64_t most) const;
+  // Returns an argument that is an int of 64 bits or a float, of Python or NumPy, or else nullopt.
+  std::optional<Value> Number(std::string_view parameter);
+  // Returns an argument that is an array of this rank, or else nullopt.
+  std::optional<Value> Elements(std::string_view parameter, int rank);
   // Returns the placeholder for the one extent that depends on the data. It must be a whole extent of some result.
   static SymInt Count();
 
@@ -89,6 +107,7 @@ class LibraryCall {
   bool copies_read_only = false;
   bool has_effect = false;  // LibraryFunction explains this and `fails_late`.
   bool fails_late = false;
+  std::optional<SubroutineOffer> offer;
 };
 
 using Shapes = std::vector<Shape>;
@@ -105,9 +124,13 @@ LibraryRows FourierRows();
 LibraryRows LinalgRows();
 LibraryRows SortingRows();
 LibraryRows StatisticsRows();
-// These are the two parts of CallUnlisted, and have its contract.
+// These are the parts of CallUnlisted, and have its contract.
 Object* CallRandom(Trace& trace, Object* callee, const Arguments& arguments);
+Object* CallPythonRandom(Trace& trace, Object* callee, const Arguments& arguments);
 Object* CallOtherUfunc(Trace& trace, Object* callee, const Arguments& arguments);
+// Has the guards call `maker` afresh for each call of the region, since nothing else can see the generator before the
+// program would have made it. `seed` may be null. Returns null if the guards cannot do so.
+Object* MakeGenerator(Trace& trace, PyObject* maker, Object* seed);
 
 // The rules share the functions from here on.
 Shape Joined(Shape first, const Shape& second);

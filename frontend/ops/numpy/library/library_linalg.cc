@@ -2,6 +2,7 @@
 #include <string>
 
 #include "frontend/ops/numpy/library/library_call.h"
+#include "frontend/ops/numpy/library/subroutines.h"
 
 namespace suture::numpy {
 namespace {
@@ -30,9 +31,25 @@ Shapes NumbersOfEach(LibraryCall& call) {
 
 Shapes MatrixRank(LibraryCall& call) { return Rank(call.ShapeOf("A")) < 2 ? Shapes() : NumbersOfEach(call); }
 
+Shapes Inverse(LibraryCall& call) {
+  OfferLinalg(call, "inv");
+  return LikeFirst(call);
+}
+
+Shapes Cholesky(LibraryCall& call) {
+  OfferLinalg(call, "cholesky_lo");
+  return LikeFirst(call);
+}
+
+Shapes Determinant(LibraryCall& call) {
+  OfferLinalg(call, "det");
+  return NumbersOfEach(call);
+}
+
 Shapes Solve(LibraryCall& call) {
   const Shape batch = Leading(call.ShapeOf("a"), 2);
   const Shape b = call.ShapeOf("b");
+  OfferLinalg(call, Rank(b) == 1 ? "solve1" : "solve");
   if (Rank(b) == 1) return {Joined(batch, b)};
   const Shape both = Broadcasted(call, batch, Leading(b, 2));
   return {Joined(both, {b.end() - 2, b.end()})};
@@ -107,17 +124,17 @@ LibraryRows LinalgRows() {
   return {
       {"linalg.solve", {a, Data("b")}, Solve},
       {"linalg.lstsq", {a, Data("b"), rcond}, LeastSquares},
-      {"linalg.inv", {a}, LikeFirst},
+      {"linalg.inv", {a}, Inverse},
       {"linalg.pinv", {a, rcond, "hermitian", rtol}, PseudoInverse},
       {"linalg.matrix_power", {a, "n"}, LikeFirst},
       {"linalg.multi_dot", {Nested("arrays"), Out()}, MultiDot},
-      {"linalg.cholesky", {a}, LikeFirst},
+      {"linalg.cholesky", {a}, Cholesky},
       {"linalg.qr", {a, "mode"}, Qr},
       {"linalg.svd", {a, "full_matrices", "compute_uv"}, Svd},
       {"linalg.svdvals", {x}, SingularValues},
       {"linalg.eigh", {a}, Eigh},
       {"linalg.eigvalsh", {a}, Eigh},
-      {"linalg.det", {a}, NumbersOfEach},
+      {"linalg.det", {a}, Determinant},
       {"linalg.slogdet", {a}, NumbersOfEach},
       {"linalg.cond", {x}, NumbersOfEach},
       {"linalg.matrix_rank", {Identity("A"), Data("tol", 0), "hermitian", rtol}, MatrixRank},

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/interpreter/natives.h"
 #include "frontend/ops/numpy/library/library_call.h"
+#include "frontend/ops/numpy/library/subroutines.h"
 
 namespace suture::numpy {
 namespace {
@@ -144,10 +145,15 @@ LibraryRows RandomRows() {
   };
 }
 
-Object* Draw(LibraryCall call, const LibraryRow& row) {
+// `cls` is null unless the call is of a method.
+Object* Draw(LibraryCall call, const LibraryRow& row, PyTypeObject* cls = nullptr) {
   call.has_effect = true;
   call.first_parameter = row.parameters[0].name;
-  return RunModel(absl::StrCat("`", call.name, "`"), [&] { return call.Emit(row.rule(call)); });
+  return RunModel(absl::StrCat("`", call.name, "`"), [&] {
+    const Shapes shapes = row.rule(call);
+    if (cls != nullptr && shapes.size() == 1) OfferDraw(call, cls, row.name, ElementCount(shapes[0]));
+    return call.Emit(shapes);
+  });
 }
 
 // `spare` is a generator of the class that only examples and dry runs draw from.
@@ -163,7 +169,7 @@ void AddMethod(ModelTable& table, const char* cls, const Ref& spare, const Libra
     LibraryCall call(trace, absl::StrCat(is_global ? "np.random" : cls, ".", row.name), trace.objects.Constant(method),
                      parameters, arguments);
     call.Find("self")->dry_run_argument = spare;
-    return Draw(std::move(call), row);
+    return Draw(std::move(call), row, Py_TYPE(spare.get()));
   });
 }
 
@@ -179,21 +185,16 @@ void AddFunction(ModelTable& table, const char* name, const Ref& spare, const Li
   });
 }
 
-// The guards make the generator afresh for each call. Nothing else can see it before the program would have made it.
 void AddMaker(ModelTable& table, const char* name) {
   PyObject* maker = Import(absl::StrCat("numpy.random.", name));
   table.Add(maker, [=](Trace& trace, const Arguments& arguments) -> Object* {
     const std::optional<Objects> matched = Match(arguments, {"seed="});
-    if (!matched || trace.is_forked) return nullptr;
-    Object* seed = (*matched)[0] != nullptr ? (*matched)[0] : trace.objects.None();
-    if (maker == Import("numpy.random.default_rng") &&
+    if (!matched) return nullptr;
+    Object* seed = (*matched)[0];
+    if (seed != nullptr && maker == Import("numpy.random.default_rng") &&
         AsObject(TypeOf(trace, seed)) == Import("numpy.random.Generator"))
       return seed;
-    if ((seed = trace.folder.Realize(seed, true)) == nullptr) return nullptr;
-    Object* generator =
-        trace.reads.Perform(NativeOf(Operation::kCall), {trace.objects.Constant(maker), seed}, "$0($1)");
-    generator->is_derived = true;
-    return generator;
+    return MakeGenerator(trace, maker, seed);
   });
 }
 
@@ -220,6 +221,14 @@ const ModelTable& RandomModels() {
 }
 
 }  // namespace
+
+Object* MakeGenerator(Trace& trace, PyObject* maker, Object* seed) {
+  if (trace.is_forked) return nullptr;
+  if ((seed = trace.folder.Realize(seed != nullptr ? seed : trace.objects.None(), true)) == nullptr) return nullptr;
+  Object* generator = trace.reads.Perform(NativeOf(Operation::kCall), {trace.objects.Constant(maker), seed}, "$0($1)");
+  generator->is_derived = true;
+  return generator;
+}
 
 Object* CallRandom(Trace& trace, Object* callee, const Arguments& arguments) {
   if (PyDict_GetItemString(PyModule_GetDict(Import("numpy")), "random") == nullptr) return nullptr;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/library/library_call.h"
+#include "frontend/ops/numpy/library/subroutines.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
@@ -26,6 +27,22 @@ Shapes Sorted(LibraryCall& call) {
   return {};
 }
 
+Shapes Sort(LibraryCall& call) {
+  Shapes shapes = Sorted(call);
+  if (shapes.empty()) OfferSortInPlace(call);
+  return shapes;
+}
+
+Shapes SortOwnElements(LibraryCall& call) {
+  if (TypeOf(call.trace, call.Required("a")) == &PyArray_Type) OfferSortInPlace(call);
+  return {};
+}
+
+Shapes SortingOrder(LibraryCall& call) {
+  OfferArgsort(call);
+  return Permuted(call);
+}
+
 Shapes Lexsort(LibraryCall& call) {
   Object* keys = call.Required("keys");
   if (const Objects* items = PlainItems(call.trace, keys)) {
@@ -37,7 +54,10 @@ Shapes Lexsort(LibraryCall& call) {
   return {{stacked.begin() + 1, stacked.end()}};
 }
 
-Shapes Searchsorted(LibraryCall& call) { return {call.ShapeOf("v")}; }
+Shapes Searchsorted(LibraryCall& call) {
+  OfferSearch(call);
+  return {call.ShapeOf("v")};
+}
 
 Shapes Counted(LibraryCall&) { return Shapes(3, {LibraryCall::Count()}); }
 
@@ -70,17 +90,17 @@ Shapes UniqueWithInverse(LibraryCall& call) {
 }  // namespace
 
 LibraryRows SortingRows() {
-  const std::vector<Parameter> sort = {Data("a"), "axis"};
+  const std::vector<Parameter> sort = {Data("a"), "axis", "kind"};
   const std::vector<Parameter> partition = {Data("a"), Data("kth", 0), "axis"};
   const std::vector<Parameter> search = {Data("a"), Data("v"), "side", Data("sorter", 0)};
   const std::vector<Parameter> sets = {Data("ar1"), Data("ar2")};
   const Parameter varied("ar", Parameter::Role::kData, {Filling::Kind::kSpike});
   return {
-      {"sort", sort, Sorted},
-      {"ndarray.sort", {Updated("a")}, NoResult},
+      {"sort", sort, Sort},
+      {"ndarray.sort", {Updated("a"), "axis", "kind"}, SortOwnElements},
       {"sort_complex", {Data("a")}, LikeFirst},
-      {"argsort", sort, Permuted},
-      {"ndarray.argsort", sort, Permuted},
+      {"argsort", sort, SortingOrder},
+      {"ndarray.argsort", sort, SortingOrder},
       {"partition", partition, Sorted},
       {"ndarray.partition", {Updated("a"), Data("kth", 0)}, NoResult},
       {"argpartition", partition, Permuted},

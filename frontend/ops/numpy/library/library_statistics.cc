@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "frontend/ops/numpy/library/library_call.h"
+#include "frontend/ops/numpy/library/subroutines.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
@@ -10,6 +11,11 @@ namespace {
 Shapes Median(LibraryCall& call) {
   if (call.Flag("overwrite_input")) Decline("`overwrite_input=True`");
   return {Reduced(call, call.ShapeOf("a"))};
+}
+
+Shapes PlainMedian(LibraryCall& call) {
+  OfferMedian(call);
+  return Median(call);
 }
 
 Shapes Quantile(LibraryCall& call) {
@@ -108,7 +114,7 @@ LibraryRows StatisticsRows() {
   const std::vector<Parameter> quantile = {Data("a"),         Data("q", 0.5), "axis",     Out(),
                                            "overwrite_input", "method",       "keepdims", weights};
   return {
-      {"median", median, Median},
+      {"median", median, PlainMedian},
       {"nanmedian", median, Median},
       {"percentile", quantile, Quantile},
       {"nanpercentile", quantile, Quantile},
