@@ -99,7 +99,7 @@ Executable::Work Executable::Estimate(SymbolValues symbols) const {
   Work work;
   for (size_t at = 0; at < turns_.size(); ++at) {
     if (const auto* call = schedule_.stages[at].As<step::LibraryCall>())
-      (call->subroutine ? work.subroutine_calls : work.library_calls) += turns_[at];
+      (call->subroutine && turns_[at] > 1 ? work.subroutine_calls : work.library_calls) += turns_[at];
     work.cycles += CyclesOf(at, symbols);
     if (turns_[at] > 1) work.steps_in_loops += turns_[at] * StepCount(schedule_.stages[at]);
   }

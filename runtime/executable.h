@@ -44,7 +44,7 @@ class Executable {
     double cycles = 0;
     double steps_in_loops = 0;
     double library_calls = 0;     // Their time is not in `cycles`.
-    double subroutine_calls = 0;  // These are not among the `library_calls`.
+    double subroutine_calls = 0;  // These are in loops, and are not among the `library_calls`.
   };
   // The symbols that steps bind should be given typical values.
   Work Estimate(SymbolValues symbols) const;

@@ -14,6 +14,11 @@ constexpr double kSavedByFx = 5000;  // The user has chosen the backend, whose k
 constexpr double kOutput = 80;
 constexpr double kRebuiltFrame = 100;
 
+// A single draw saves no more than it costs to borrow the generator.
+bool ComputesBySubroutine(const Callee& callee) {
+  return callee.subroutine_arguments && !FunctionOf(callee).has_effect;
+}
+
 }  // namespace
 
 double SavedByRegion(const TracedRegion& region, const Graph& graph) {
@@ -22,6 +27,7 @@ double SavedByRegion(const TracedRegion& region, const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const HandleCall* call = node.op == Op::kCall ? FunctionOf(graph.callees[node.number]).on_handles.get() : nullptr;
     if (call != nullptr && call->code) saved += call->group == HandleCall::kInOrder ? -kTorchDispatch : kSavedByFx;
+    if (node.op == Op::kCall && ComputesBySubroutine(graph.callees[node.number])) saved += kNumpyReduction;
     if (HasAxes(node.op) || Info(node.op).kind == OpKind::kProduct) saved += kNumpyReduction;
     if (IsElementwise(node.op) && node.rank() > 0) saved += kNumpyUfunc;
   }

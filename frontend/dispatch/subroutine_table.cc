@@ -29,9 +29,10 @@ bool SubroutineTable::Prepare(int callee, const Registers* registers) {
   if (function.has_effect) {
     if (registers == nullptr) return false;
     const LibraryArgument& self = function.arguments[1];
-    subroutine.state = self.constant ? self.constant.get() : (*registers)[self.index];
-    auto* const* lock = reinterpret_cast<PyObject**>(static_cast<std::byte*>(subroutine.state) + function.lock_offset);
-    if (function.lock_offset != 0 && !TakeLock(*lock)) return false;
+    auto* generator = reinterpret_cast<std::byte*>(self.constant ? self.constant.get() : (*registers)[self.index]);
+    const auto [state, lock] = function.loan;
+    if (lock != 0 && !TakeLock(*reinterpret_cast<PyObject**>(generator + lock))) return false;
+    subroutine.state = generator + state;
     borrowers_.push_back(callee);
   }
   entries_[callee] = subroutine;

@@ -36,6 +36,13 @@ struct LibraryArgument {
   std::vector<LibraryArgument> items;
 };
 
+// A subroutine that draws borrows a part of the generator, which is the argument after the callee. It needs the GIL,
+// and also any lock that the generator has. Both fields are offsets in that object.
+struct Loan {
+  ptrdiff_t state = 0;
+  ptrdiff_t lock = 0;  // It is 0 if there is no lock.
+};
+
 // Describes one library call. Callee::function points to one of these.
 struct LibraryFunction {
   // A result whose size depends on data takes two nodes, between which the graph allocates it.
@@ -71,10 +78,8 @@ struct LibraryFunction {
   // If this is not null, calling it returns a callable that undoes the effects of this and all later such functions.
   PyObject* prepare_undo = nullptr;
   std::shared_ptr<const HandleCall> on_handles;  // If this is not null, it takes the place of `caller` and `arguments`.
-  // The subroutine of a function with an effect changes the object of the first argument after the callee, and runs
-  // with the GIL. If `lock_offset` is not 0, that object holds a lock there, which must be taken too.
   Subroutine subroutine;
-  ptrdiff_t lock_offset = 0;
+  Loan loan;  // Only a function with an effect has one.
 };
 
 // Such a call counts as an effect, so that nothing repeats it on the side.

@@ -1,6 +1,7 @@
 """Random draws in loops run without Python, and give the plain function's stream to the bit."""
 
 import _thread
+import copy
 import random
 import threading
 import time
@@ -28,19 +29,23 @@ OF_BOTH = """
     g.poisson() + g.poisson(i / 50) + g.geometric(x / 3.5) + g.binomial(i, p) + g.binomial(20, p) + g.binomial(i, 1)
     g.choice(i + 1) + g.choice(items) + g.choice([3, 5]) + g.choice(4, p=weights) + g.choice(items[::-1], p=weights)
     g.normal(size=3)[i % 3] + g.random((2, 2))[1, 0] + g.poisson(x, i % 4 + 2)[-1] + g.choice(items, 2, p=weights)[1]
+    g.permutation(i % 9 + 1)[0] + g.permutation(items[::2])[0] + (g.shuffle(items[1:]) or items[1])
 """
 OF_GENERATOR = "g.integers(i + 1) + g.integers(-5, 5) + g.integers(2**40) + g.integers(-2**63, 2**63 - 1) // 2**20"
 OF_RANDOM_STATE = """
     g.randint(i + 1) + g.randint(-5, 5) + g.randint(2**40) + g.randint(0, 9, 3)[2]
+    g.randint(2**32 - 1) + g.randint(2**32) + g.randint(2**32 + 1) + g.randint(-2**63, 2**63 - 1) // 2**20
     g.rand() + g.randn() + g.random_sample() + g.randn(3)[2] + g.rand(2, 3)[1, 1]
 """
 OF_PYTHON = """
     g.random() + g.uniform(-x, i) + g.expovariate(x) + g.triangular(0, 4, x)
     g.randint(1, 6) + g.randrange(i + 1) + g.randrange(-i, 50, 3) + g.randrange(2**50)
+    g.randrange(2**32 - 1) + g.randrange(2**32) + g.randrange(1)
     g.getrandbits(1) + g.getrandbits(32) + g.getrandbits(i % 64) // 4
     g.gauss(i, x)
     g.normalvariate(i, x) + g.lognormvariate(0, p)
-    g.choice(items)
+    g.choice(items) + (g.shuffle(items) or 0)
+    g.betavariate(x, 2) + g.gammavariate(x, 2) + g.paretovariate(x + 1) + g.weibullvariate(1, x + 1)
 """
 
 
@@ -69,7 +74,10 @@ def assert_same_stream(f, make, *calls, **settings):
 
     def outcomes(function):
         generator = make()
-        return [(observe(lambda *args: function(generator, *args), args), state_of(generator)) for args in calls]
+        return [
+            (observe(lambda *args: function(generator, *args), copy.deepcopy(args)), state_of(generator))
+            for args in calls
+        ]
 
     compiled = compile_always(f, **settings)
     assert_same(outcomes(compiled), outcomes(f))
@@ -101,7 +109,8 @@ def test_pythons_generator(draw):
 @pytest.mark.parametrize("bits", ["MT19937", "PCG64DXSM", "Philox", "SFC64"])
 @pytest.mark.parametrize("cls", [np.random.Generator, np.random.RandomState])
 def test_each_bit_generator(cls, bits):
-    assert_native_stream("g.random() + g.normal() + g.choice(i + 1)", lambda: cls(getattr(np.random, bits)(2)))
+    draw = "g.random() + g.normal() + g.choice(i + 1) + g.choice(2**32) + g.choice(2**32 + 1)"
+    assert_native_stream(draw, lambda: cls(getattr(np.random, bits)(2)))
 
 
 @pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "frontend/ops/numpy/call.h"
+#include "frontend/ops/numpy/library/bit_generators.h"
 #include "frontend/ops/numpy/library/legacy_samplers.h"
 
 namespace suture::numpy {
@@ -29,11 +30,6 @@ constexpr Domain kAnyInteger{-0x1p63, 0x1p63, {-3, 100, 1e12}, DType::kI64};
 bool Contains(const Domain& domain, double x) {
   return std::islessequal(domain.lowest, x) && std::islessequal(x, domain.highest) &&
          (domain.lowest < 0 || !std::signbit(x));
-}
-
-template <typename Stream = void>
-Stream* StreamOf(const Subroutine& self, ptrdiff_t offset) {
-  return reinterpret_cast<Stream*>(static_cast<std::byte*>(self.state) + offset);
 }
 
 // Fills a result in row-major order, which is its order in memory, unless it is too large.
@@ -58,8 +54,7 @@ bool DrawWith(const Subroutine& self, const SubroutineOperand* x) {
       if (bound.form->must_ascend && std::ranges::adjacent_find(list, std::greater_equal()) != list.end()) return false;
     }
     const auto sample = reinterpret_cast<Result (*)(void*, Parameters...)>(bound.sampler);
-    void* stream = StreamOf(self, bound.stream_offset);
-    return Fill<Result>(x[sizeof...(values)], [&] { return sample(stream, values...); });
+    return Fill<Result>(x[sizeof...(values)], [&] { return sample(self.state, values...); });
   };
   return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
     return draw(*static_cast<const Parameters*>(x[kIndex].data)...);
@@ -76,16 +71,30 @@ struct {
   int64_t (*large_binomial)(bitgen_t*, int64_t trials, double chance, BinomialCache*);
 } exported;
 
-double SampleUnit(bitgen_t* bits) { return bits->next_double(bits->state); }
-
 double SampleBetween(bitgen_t* bits, double low, double high) { return exported.uniform(bits, low, high - low); }
 
-// A RandomState masks and rejects, where a Generator multiplies.
-template <bool kMasks>
 int64_t SampleInteger(bitgen_t* bits, int64_t low, int64_t high) {
   uint64_t sample = 0;
-  exported.integers(bits, low, static_cast<uint64_t>(high) - static_cast<uint64_t>(low) - 1, 1, kMasks, &sample);
+  exported.integers(bits, low, static_cast<uint64_t>(high) - low - 1, 1, /*masks=*/false, &sample);
   return static_cast<int64_t>(sample);
+}
+
+int64_t SampleLegacyInteger(bitgen_t* bits, int64_t low, int64_t high) {
+  return static_cast<int64_t>(low + NextMasked(bits, static_cast<uint64_t>(high) - low - 1));
+}
+
+// These do what DrawWith does, for the draws that are so quick and so common that its generality would show.
+bool DrawUnits(const Subroutine& self, const SubroutineOperand* x) {
+  auto* bits = static_cast<bitgen_t*>(self.state);
+  return Fill<double>(x[0], [&] { return NextUnit(bits); });
+}
+
+template <int64_t (*kSample)(bitgen_t*, int64_t, int64_t)>
+bool DrawIntegers(const Subroutine& self, const SubroutineOperand* x) {
+  auto* bits = static_cast<bitgen_t*>(self.state);
+  const int64_t low = x[0].At<int64_t>();
+  const int64_t high = x[1].At<int64_t>();
+  return low < high && Fill<int64_t>(x[2], [&] { return kSample(bits, low, high); });
 }
 
 int64_t SampleBinomial(bitgen_t* bits, int64_t trials, double chance) {
@@ -122,13 +131,13 @@ template <typename Item, bool kHasWeights>
 bool Choose(const Subroutine& self, const SubroutineOperand* x) {
   constexpr bool kIsIndex = std::is_void_v<Item>;
   const auto& bound = *static_cast<const BoundForm*>(self.data);
-  auto* bits = StreamOf<bitgen_t>(self, bound.stream_offset);
+  auto* bits = static_cast<bitgen_t*>(self.state);
   const int64_t count = kIsIndex ? x[0].At<int64_t>() : x[0].shape[0];
   if (count <= 0 || (kHasWeights && (x[1].shape[0] != count || count > kMostDraws))) return false;
   const std::optional<double> total = kHasWeights ? TotalOfWeights(x[1]) : 1;
   const auto sample = reinterpret_cast<int64_t (*)(bitgen_t*, int64_t, int64_t)>(bound.sampler);
   return total && Fill<std::conditional_t<kIsIndex, int64_t, Item>>(x[kHasWeights ? 2 : 1], [&] {
-           const int64_t index = kHasWeights ? PickByWeight(x[1], *total, SampleUnit(bits)) : sample(bits, 0, count);
+           const int64_t index = kHasWeights ? PickByWeight(x[1], *total, NextUnit(bits)) : sample(bits, 0, count);
            if constexpr (kIsIndex) {
              return index;
            } else {
@@ -137,9 +146,34 @@ bool Choose(const Subroutine& self, const SubroutineOperand* x) {
          });
 }
 
+// This is Fisher and Yates's method, from the last item down.
 template <typename Item>
-Subroutine::Function ChooseItems(bool has_weights) {
-  return has_weights ? Choose<Item, true> : Choose<Item, false>;
+bool ShuffleInPlace(const Subroutine& self, const SubroutineOperand* x) {
+  if (x[0].shape[0] > kMostDraws) return false;
+  for (int64_t last = x[0].shape[0] - 1; last > 0; --last)
+    std::swap(x[0].At<Item>(last), x[0].At<Item>(NextMasked(static_cast<bitgen_t*>(self.state), last)));
+  return true;
+}
+
+// Without an Item, the indices themselves are shuffled.
+template <typename Item>
+bool ShuffleCopy(const Subroutine& self, const SubroutineOperand* x) {
+  using Element = std::conditional_t<std::is_void_v<Item>, int64_t, Item>;
+  if (x[1].shape[0] > kMostDraws) return false;
+  for (int64_t i = 0; i < x[1].shape[0]; ++i) x[1].At<Element>(i) = std::is_void_v<Item> ? i : x[0].At<Element>(i);
+  return ShuffleInPlace<Element>(self, x + 1);
+}
+
+// Returns `choose(Item())` for an integer type of the dtype's size, or null if there is none.
+template <typename Chooser>
+Subroutine::Function ForItemsOf(DType dtype, Chooser choose) {
+  switch (ByteSize(dtype)) {
+    case 1: return choose(uint8_t());
+    case 2: return choose(uint16_t());
+    case 4: return choose(uint32_t());
+    case 8: return choose(uint64_t());
+    default: return nullptr;
+  }
 }
 
 template <typename Result, typename Stream, typename... Parameters>
@@ -163,6 +197,7 @@ std::vector<DrawForm> DrawForms() {
   if (!load(exported.uniform, "uniform") || !load(exported.integers, "bounded_uint64_fill") ||
       !load(exported.binomial, "binomial") || !load(exported.large_binomial, "binomial_btpe"))
     return {};
+  RecogniseTwister();
 
   constexpr DType kReal = DType::kF64;
   constexpr DType kWhole = DType::kI64;
@@ -170,16 +205,15 @@ std::vector<DrawForm> DrawForms() {
   const Subroutine::Function of_one = DrawWith<double, double>;
   const Subroutine::Function of_two = DrawWith<double, double, double>;
   const Subroutine::Function count_of_one = DrawWith<int64_t, double>;
-  const Subroutine::Function integer = DrawWith<int64_t, int64_t, int64_t>;
   const DrawParameter scale{"scale", kScale, 1};
   const std::vector<DrawParameter> located = {{"loc", kFinite, 0}, scale};
   const std::vector<DrawParameter> bounded = {{"low", kAnyInteger}, {"high", kAnyInteger}};
   // A later NumPy may correct a Generator's method for many trials, in cases too rare for a few draws to show.
   const Sampler legacy_binomial = IsBeforeNumpy2(5) ? Own(SampleLegacyBinomial) : Sampler();
   return {
-      {"random", of_none, kReal, {}, Own(SampleUnit), Own(SampleUnit)},
-      {"random_sample", of_none, kReal, {}, {}, Own(SampleUnit)},
-      {"rand", of_none, kReal, {}, {}, Own(SampleUnit)},
+      {"random", DrawUnits, kReal, {}, Own(NextUnit), Own(NextUnit)},
+      {"random_sample", DrawUnits, kReal, {}, {}, Own(NextUnit)},
+      {"rand", DrawUnits, kReal, {}, {}, Own(NextUnit)},
       {"uniform",
        of_two,
        kReal,
@@ -187,8 +221,8 @@ std::vector<DrawForm> DrawForms() {
        Own(SampleBetween),
        Own(SampleBetween),
        true},
-      {"integers", integer, kWhole, bounded, Own(SampleInteger<false>), {}, true},
-      {"randint", integer, kWhole, bounded, {}, Own(SampleInteger<true>), true},
+      {"integers", DrawIntegers<SampleInteger>, kWhole, bounded, Own(SampleInteger), {}, true},
+      {"randint", DrawIntegers<SampleLegacyInteger>, kWhole, bounded, {}, Own(SampleLegacyInteger), true},
       {"randn", of_none, kReal, {}, {}, Own(legacy::StandardNormal)},
       {"standard_normal", of_none, kReal, {}, numpys("standard_normal"), Own(legacy::StandardNormal)},
       {"normal", of_two, kReal, located, numpys("normal"), Own(legacy::Normal)},
@@ -231,14 +265,15 @@ std::vector<DrawForm> DrawForms() {
 }
 
 Subroutine::Function ChoiceOf(std::optional<DType> items, bool has_weights) {
-  if (!items) return ChooseItems<void>(has_weights);
-  switch (ByteSize(*items)) {
-    case 1: return ChooseItems<uint8_t>(has_weights);
-    case 2: return ChooseItems<uint16_t>(has_weights);
-    case 4: return ChooseItems<uint32_t>(has_weights);
-    case 8: return ChooseItems<uint64_t>(has_weights);
-    default: return nullptr;
-  }
+  if (!items) return has_weights ? Choose<void, true> : Choose<void, false>;
+  return ForItemsOf(*items,
+                    [&]<typename Item>(Item) { return has_weights ? Choose<Item, true> : Choose<Item, false>; });
+}
+
+Subroutine::Function ShuffleOf(std::optional<DType> items, bool is_in_place) {
+  if (!items) return ShuffleCopy<void>;
+  return ForItemsOf(*items,
+                    [&]<typename Item>(Item) { return is_in_place ? ShuffleInPlace<Item> : ShuffleCopy<Item>; });
 }
 
 }  // namespace suture::numpy

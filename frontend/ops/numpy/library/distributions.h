@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -29,7 +28,8 @@ struct DrawParameter {
   std::optional<double> otherwise;
 };
 
-// A sampler is a C function that takes a stream and the parameters, and returns one number.
+// A sampler is a C function that takes a stream and the parameters, and returns one number. That stream is the `state`
+// of each subroutine here.
 struct Sampler {
   void* function = nullptr;
   bool takes_legacy_stream = false;  // Otherwise it takes a `bitgen_t`.
@@ -48,14 +48,16 @@ struct DrawForm {
 struct BoundForm {
   const DrawForm* form;
   void* sampler;
-  ptrdiff_t stream_offset;  // The sampler's stream lies here in the generator.
 };
 
-// Returns no forms if NumPy does not export its samplers. A `choice` has forms of its own, by what it chooses from.
+// Returns no forms if NumPy does not export its samplers.
 std::vector<DrawForm> DrawForms();
 
 // These are like DrawForm::draw, for the form of `integers` or `randint`. The operands are an array of items, or else
 // their number, then any weights, and the result.
 Subroutine::Function ChoiceOf(std::optional<DType> items, bool has_weights);
+// The operands are an array of items, or else their number, and the result. With `is_in_place` there is only the
+// result.
+Subroutine::Function ShuffleOf(std::optional<DType> items, bool is_in_place);
 
 }  // namespace suture::numpy

@@ -4,10 +4,12 @@
 #include <cmath>
 #include <utility>
 
+#include "frontend/ops/numpy/library/bit_generators.h"
+
 namespace suture::numpy::legacy {
 namespace {
 
-double Uniform(Stream* stream) { return stream->bits->next_double(stream->bits->state); }
+double Uniform(Stream* stream) { return NextUnit(stream->bits); }
 
 // Rejects from a mixture of a power law near 0 and an exponential tail.
 double GammaBelowOne(Stream* stream, double shape) {

@@ -262,7 +262,7 @@ class Emitter {
         results_[0].rank() > kMostSubroutineAxes)
       return;
     function_.subroutine = offer->subroutine;
-    function_.lock_offset = offer->lock_offset;
+    function_.loan = offer->loan;
     for (Value argument : offer->arguments) values_.push_back(argument.id());
   }
 

@@ -12,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "frontend/ops/library_function.h"
 #include "frontend/ops/numpy/examples.h"
-#include "ir/graph/subroutine.h"
 
 namespace suture::numpy {
 
@@ -53,8 +53,8 @@ inline Parameter Handle(const char* name) { return {name, Parameter::Role::kHand
 struct SubroutineOffer {
   Subroutine subroutine;
   std::vector<Value> arguments;
-  DType result;               // The offer is dropped unless NumPy's one result has this dtype.
-  ptrdiff_t lock_offset = 0;  // LibraryFunction explains this.
+  DType result;  // The offer is dropped unless NumPy's one result has this dtype.
+  Loan loan;
 };
 
 class LibraryCall {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/library/library.h"
 #include "frontend/ops/numpy/library/library_call.h"
-#include "frontend/ops/numpy/library/mersenne_twister.h"
+#include "frontend/ops/numpy/library/python_generator.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/state/containers.h"
 
@@ -21,7 +21,7 @@ struct PythonRandom {
   PyObject* seed = Import("_random.Random.seed");
   PyObject* below = Find("random.Random._randbelow_with_getrandbits");
   Ref spare = Ref::Checked(PyObject_CallFunction(cls, "i", 0));  // Only examples and dry runs draw from this.
-  bool has_subroutines = twister::MatchesCpython();
+  bool has_subroutines = python_generator::MatchesCpython();
 };
 
 bool MayBeOfPythonRandom(PyObject* callee) {
@@ -54,7 +54,7 @@ SubroutineOffer OfferForInteger(LibraryCall& call, bool counts_bits) {
   const std::optional<Value> n = call.Number("n");
   if (!n || (counts_bits && n->AsConstant().value_or(Scalar()).as_int() >= 64)) Decline("an int of more than 63 bits");
   if (counts_bits) Expect(call.trace, *n < 64);
-  return {{counts_bits ? twister::DrawBits : twister::DrawBelow}, {*n}, DType::kI64};
+  return {{counts_bits ? python_generator::DrawBits : python_generator::DrawBelow}, {*n}, DType::kI64};
 }
 
 Object* CallStep(Trace& trace, const PythonRandom& module, PyObject* step, const char* name,
@@ -68,7 +68,7 @@ Object* CallStep(Trace& trace, const PythonRandom& module, PyObject* step, const
     call.Find("self")->dry_run_argument = module.spare;
     call.has_effect = true;
     if (call["n"] != nullptr && TypeOf(trace, call["n"]) != &PyLong_Type) DeclineObject(trace, call["n"]);
-    if (step == module.unit) call.offer = {{twister::DrawUnit}, {}, DType::kF64};
+    if (step == module.unit) call.offer = {{python_generator::DrawUnit}, {}, DType::kF64};
     if (step == module.bits || step == module.below) call.offer = OfferForInteger(call, step == module.bits);
     if (!module.has_subroutines) call.offer.reset();
     return call.Emit({});

@@ -151,7 +151,7 @@ Object* Draw(LibraryCall call, const LibraryRow& row, PyTypeObject* cls = nullpt
   call.first_parameter = row.parameters[0].name;
   return RunModel(absl::StrCat("`", call.name, "`"), [&] {
     const Shapes shapes = row.rule(call);
-    if (cls != nullptr && shapes.size() == 1) OfferDraw(call, cls, row.name, ElementCount(shapes[0]));
+    if (cls != nullptr) OfferDraw(call, cls, row.name, shapes.empty() ? 1 : ElementCount(shapes[0]));
     return call.Emit(shapes);
   });
 }

@@ -17,7 +17,7 @@ void OfferMedian(LibraryCall& call);
 // `gufunc` names the function of `numpy.linalg._umath_linalg` that NumPy would call, with the matrix `a` and any `b`.
 void OfferLinalg(LibraryCall& call, std::string_view gufunc);
 
-// `method` is one of `cls`, which is Generator or RandomState. `count` is the number of its draws.
+// `method` is one of `cls`, which is Generator or RandomState. `count` is the size of what it returns.
 void OfferDraw(LibraryCall& call, PyTypeObject* cls, std::string_view method, const SymInt& count);
 
 }  // namespace suture::numpy

@@ -59,38 +59,60 @@ struct GeneratorLayout {
   ptrdiff_t legacy_stream = 0;
 };
 
-// Returns whether the subroutine gives what the method gives for these arguments, which are numbers or vectors of them,
-// and leaves the same state. The last argument is named by `keywords`, unless that is null.
-bool MatchesMethod(Subroutine subroutine, PyTypeObject* cls, std::string_view method, DType result,
-                   const std::vector<ArrayRef>& arguments, PyObject* keywords = nullptr) {
-  const Ref ours = SeededGenerator(cls);
-  const Ref numpys = SeededGenerator(cls);
-  subroutine.state = ours.get();
-  std::vector<Ref> owners;
-  std::vector<PyObject*> objects = {numpys.get()};
-  std::vector<SubroutineOperand> operands;
-  for (const ArrayRef& argument : arguments) {
-    const bool is_number = argument.shape.empty();
-    objects.push_back(owners.emplace_back(is_number ? ToPythonNumber(argument) : ToNdarray(argument)).get());
-    operands.push_back({argument.data, {is_number ? 1 : argument.shape[0], 1}, {1, 0}});
-  }
-  ElementBytes drawn{};
-  operands.push_back({drawn.data()});
-  for (int i = 0; i < kDrawsOfTrial; ++i) {
-    const size_t count = objects.size() - (keywords != nullptr ? 1 : 0);
-    const Ref expected = Ref::Checked(PyObject_VectorcallMethod(Intern(method), objects.data(), count, keywords));
-    if (!subroutine(operands.data()) || Scalar::Load(result, drawn.data()) != ToScalar(expected.get(), result))
-      return false;
-  }
-  const auto next = [](const Ref& generator, const char* name) {
-    return PyFloat_AsDouble(Ref::Checked(PyObject_CallMethod(generator.get(), name, nullptr)).get());
-  };
-  return next(ours, "standard_normal") == next(numpys, "standard_normal") &&
-         next(ours, "random") == next(numpys, "random");
-}
+// A draw is *proven* once its subroutine has matched the method.
+struct ProvenDraw {
+  BoundForm bound;
+  Loan loan;
+};
 
-bool MatchesMethod(const BoundForm& bound, PyTypeObject* cls) {
-  const DrawForm& form = *bound.form;
+// Draws from one generator by a subroutine, and from its twin by a method.
+class Trial {
+ public:
+  Trial(PyTypeObject* cls, const ProvenDraw& draw)
+      : ours_(SeededGenerator(cls)), numpys_(SeededGenerator(cls)), draw_(draw) {}
+
+  // The arguments are numbers or vectors. `keywords` names the last of them, unless it is null.
+  bool Matches(Subroutine::Function function, std::string_view method, const std::vector<ArrayRef>& arguments,
+               const ArrayRef& result, PyObject* keywords = nullptr) const {
+    const Subroutine subroutine{function, &draw_.bound, reinterpret_cast<std::byte*>(ours_.get()) + draw_.loan.state};
+    const Ref drawn = ToNdarray(result);
+    std::vector<Ref> owners;
+    std::vector<PyObject*> objects = {numpys_.get()};
+    std::vector<SubroutineOperand> operands;
+    const auto pass = [&](void* data, const Integers& shape) {
+      operands.push_back({data, {shape.empty() ? 1 : shape[0], 1}, {1, 0}});
+    };
+    for (const ArrayRef& argument : arguments) {
+      objects.push_back(
+          owners.emplace_back(argument.shape.empty() ? ToPythonNumber(argument) : ToNdarray(argument)).get());
+      pass(argument.data, argument.shape);
+    }
+    pass(PyArray_DATA(AsNdarray(drawn.get())), result.shape);
+    const size_t count = objects.size() - (keywords != nullptr ? 1 : 0);
+    for (int i = 0; i < kDrawsOfTrial; ++i) {
+      const Ref returned = Ref::Checked(PyObject_VectorcallMethod(Intern(method), objects.data(), count, keywords));
+      const Ref expected = Ref::Checked(PyArray_FROM_O(returned.get()));
+      if (!subroutine(operands.data()) || !AreSame(AsNdarray(drawn.get()), AsNdarray(expected.get()))) return false;
+    }
+    return Next(ours_, "standard_normal") == Next(numpys_, "standard_normal") &&
+           Next(ours_, "random") == Next(numpys_, "random");
+  }
+
+ private:
+  static bool AreSame(PyArrayObject* a, PyArrayObject* b) {
+    return PyArray_NBYTES(a) == PyArray_NBYTES(b) &&
+           std::memcmp(PyArray_DATA(a), PyArray_DATA(b), PyArray_NBYTES(a)) == 0;
+  }
+  static double Next(const Ref& generator, const char* method) {
+    return PyFloat_AsDouble(Ref::Checked(PyObject_CallMethod(generator.get(), method, nullptr)).get());
+  }
+
+  Ref ours_;
+  Ref numpys_;
+  const ProvenDraw& draw_;
+};
+
+bool MatchesDistribution(const Trial& trial, const DrawForm& form) {
   for (size_t sample = 0; sample < Domain().samples.size(); ++sample) {
     std::vector<ElementBytes> values(form.parameters.size());
     std::vector<ArrayRef> arguments;
@@ -100,39 +122,40 @@ bool MatchesMethod(const BoundForm& bound, PyTypeObject* cls) {
       Scalar::FromFloat(domain.dtype, domain.samples[sample] + lead).Store(domain.dtype, values[i].data());
       arguments.push_back({domain.dtype, values[i].data()});
     }
-    if (!MatchesMethod({form.draw, &bound}, cls, form.method, form.result, arguments)) return false;
+    if (!trial.Matches(form.draw, form.method, arguments, {form.result})) return false;
   }
   return true;
 }
 
-bool MatchesChoice(const BoundForm& integers, PyTypeObject* cls) {
+// NumPy's `permutation` calls its `shuffle`, and so stands for both.
+bool MatchesSelection(const Trial& trial, std::string_view method) {
   double weights[] = {0.3, 0, 0.1, 0.35, 0.25};
   int64_t count = std::ssize(weights);
   const ArrayRef number{DType::kI64, &count};
   const ArrayRef vector{DType::kF64, weights, {count}, {1}};
+  if (method != "choice")
+    return trial.Matches(ShuffleOf(DType::kF64, false), "permutation", {vector}, {DType::kF64, nullptr, {count}, {1}});
   const Ref keywords = Ref::Checked(PyTuple_Pack(1, Intern("p")));
-  return MatchesMethod({ChoiceOf(DType::kF64, false), &integers}, cls, "choice", DType::kF64, {vector}) &&
-         MatchesMethod({ChoiceOf({}, true), &integers}, cls, "choice", DType::kI64, {number, vector}, keywords.get());
+  return trial.Matches(ChoiceOf(DType::kF64, false), method, {vector}, {DType::kF64}) &&
+         trial.Matches(ChoiceOf({}, true), method, {number, vector}, {DType::kI64}, keywords.get());
 }
-
-struct ProvenDraw {
-  BoundForm bound;
-  ptrdiff_t lock_offset;
-};
 
 std::optional<ProvenDraw> Prove(PyTypeObject* cls, std::string_view method) {
   static const std::vector<DrawForm>* forms = nullptr;
   if (forms == nullptr) forms = new std::vector(DrawForms());
   const bool is_legacy = AsObject(cls) == Import("numpy.random.RandomState");
-  const std::string_view name = method != "choice" ? method : is_legacy ? "randint" : "integers";
+  const bool selects = method == "choice" || method == "permutation" || method == "shuffle";
+  const std::string_view name = !selects ? method : is_legacy ? "randint" : "integers";
   const auto form = std::ranges::find(*forms, name, &DrawForm::method);
   if (form == forms->end()) return std::nullopt;
   const Sampler& sampler = is_legacy ? form->of_random_state : form->of_generator;
   const GeneratorLayout layout(cls);
-  const BoundForm bound{&*form, sampler.function, sampler.takes_legacy_stream ? layout.legacy_stream : layout.bits};
-  if (bound.sampler == nullptr || layout.lock == 0 || layout.bits == 0 || bound.stream_offset == 0) return std::nullopt;
-  if (method == "choice" ? !MatchesChoice(bound, cls) : !MatchesMethod(bound, cls)) return std::nullopt;
-  return ProvenDraw{bound, layout.lock};
+  const ProvenDraw draw{{&*form, sampler.function},
+                        {sampler.takes_legacy_stream ? layout.legacy_stream : layout.bits, layout.lock}};
+  if (sampler.function == nullptr || layout.lock == 0 || layout.bits == 0 || draw.loan.state == 0) return std::nullopt;
+  const Trial trial(cls, draw);
+  const bool matches = selects ? MatchesSelection(trial, method) : MatchesDistribution(trial, *form);
+  return matches ? std::optional(draw) : std::nullopt;
 }
 
 // The result is never freed.
@@ -166,20 +189,36 @@ std::optional<std::vector<Value>> ParametersOf(LibraryCall& call, const DrawForm
   return values;
 }
 
+// Returns a vector of items, or their number as an i64, or nullopt for any other population.
+std::optional<Value> PopulationOf(LibraryCall& call) {
+  const std::optional<Value> count = call.Number(call.first_parameter);
+  if (!count) return call.Elements(call.first_parameter, 1);
+  return IsInteger(count->dtype()) ? std::optional(Cast(*count, DType::kI64)) : std::nullopt;
+}
+
+std::optional<DType> ItemsIn(Value population) {
+  return population.rank() > 0 ? std::optional(population.dtype()) : std::nullopt;
+}
+
 void OfferChoice(LibraryCall& call, const ProvenDraw& proven) {
-  if (!call.HasOnly({"self", "a", "size", "p"})) return;
-  const std::optional<Value> count = call.Number("a");
-  const std::optional<Value> items = count ? std::nullopt : call.Elements("a", 1);
-  if (count ? !IsInteger(count->dtype()) : !items) return;
-  std::vector<Value> arguments = {count ? Cast(*count, DType::kI64) : *items};
+  const std::optional<Value> population = call.HasOnly({"self", "a", "size", "p"}) ? PopulationOf(call) : std::nullopt;
+  if (!population) return;
+  std::vector<Value> arguments = {*population};
   if (call["p"] != nullptr) {
     const std::optional<Value> weights = call.Elements("p", 1);
     if (!weights || weights->dtype() != DType::kF64 || !call.IsSmall(weights->shape()[0], kMostDraws)) return;
     arguments.push_back(*weights);
   }
-  const DType dtype = arguments[0].dtype();
-  if (const Subroutine::Function choose = ChoiceOf(items ? std::optional(dtype) : std::nullopt, arguments.size() > 1))
-    call.offer = {{choose, &proven.bound}, arguments, dtype, proven.lock_offset};
+  if (const Subroutine::Function choose = ChoiceOf(ItemsIn(*population), arguments.size() > 1))
+    call.offer = {{choose, &proven.bound}, arguments, population->dtype(), proven.loan};
+}
+
+void OfferShuffle(LibraryCall& call, const ProvenDraw& proven, bool is_in_place) {
+  if (!call.HasOnly({"self", "x"}) || (is_in_place && TypeOf(call.trace, call.Required("x")) != &PyArray_Type)) return;
+  const std::optional<Value> population = PopulationOf(call);
+  if (!population || (population->rank() > 0 && !call.IsSmall(population->shape()[0], kMostDraws))) return;
+  if (const Subroutine::Function shuffle = ShuffleOf(ItemsIn(*population), is_in_place))
+    call.offer = {{shuffle}, std::vector(is_in_place ? 0 : 1, *population), population->dtype(), proven.loan};
 }
 
 }  // namespace
@@ -189,9 +228,10 @@ void OfferDraw(LibraryCall& call, PyTypeObject* cls, std::string_view method, co
   const std::optional<ProvenDraw>& proven = ProvenDrawOf(cls, method);
   if (!proven) return;
   if (method == "choice") return OfferChoice(call, *proven);
+  if (method == "permutation" || method == "shuffle") return OfferShuffle(call, *proven, method == "shuffle");
   const DrawForm& form = *proven->bound.form;
   if (std::optional<std::vector<Value>> parameters = ParametersOf(call, form))
-    call.offer = {{form.draw, &proven->bound}, *std::move(parameters), form.result, proven->lock_offset};
+    call.offer = {{form.draw, &proven->bound}, *std::move(parameters), form.result, proven->loan};
 }
 
 }  // namespace suture::numpy
