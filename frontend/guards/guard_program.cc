@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <tuple>
 
 #include "frontend/guards/marks.h"
 #include "frontend/guards/trial_deletion.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/torch_api.h"
+#include "numpy/arrayscalars.h"
 
 namespace suture {
 namespace {
@@ -31,6 +33,15 @@ bool IsExpected(const ProgramStep& step, PyObject* object) {
          reinterpret_cast<PyWeakReference*>(step.keep_alive.get())->wr_object == object;
 }
 
+// A timedelta64 is laid out as a datetime64 is.
+bool IsSameTime(PyObject* a, PyObject* b) {
+  const auto parts = [](PyObject* object) {
+    const auto* time = reinterpret_cast<PyDatetimeScalarObject*>(object);
+    return std::tuple(time->obval, time->obmeta.base, time->obmeta.num);
+  };
+  return parts(a) == parts(b);
+}
+
 // Floats compare by their bits: NaN matches itself, and the two zeros differ.
 bool HasValue(PyObject* object, PyObject* expected) {
   if (object == expected) return true;
@@ -43,10 +54,9 @@ bool HasValue(PyObject* object, PyObject* expected) {
   if (PyArray_IsScalar(object, CFloat)) return ToScalar(object, DType::kC64) == ToScalar(expected, DType::kC64);
   if (PyFloat_Check(object) || PyArray_IsScalar(object, Floating))
     return same_bits(PyFloat_AsDouble(object), PyFloat_AsDouble(expected));
+  if (PyArray_IsScalar(object, Datetime) || PyArray_IsScalar(object, Timedelta)) return IsSameTime(object, expected);
+  if (PyArray_DescrCheck(object)) return IsSameDType(AsDescr(object), AsDescr(expected));
   if (PyObject_RichCompareBool(object, expected, Py_EQ) != 1) return false;
-  if (PyArray_DescrCheck(object)) {
-    return DTypeOf(reinterpret_cast<PyArray_Descr*>(object)) == DTypeOf(reinterpret_cast<PyArray_Descr*>(expected));
-  }
   // Python's ranges are equal if their items are, so their bounds and steps need a comparison of their own.
   return !PyRange_Check(object) || Describe(object) == Describe(expected);
 }
@@ -114,6 +124,28 @@ ByteRange AddressesOf(PyObject* object) {
   const Strided array = StridedOf(object);
   return BytesSpanned(reinterpret_cast<intptr_t>(array.data), ByteSize(array.dtype), array.shape,
                       [&](int axis) { return array.ByteStride(axis); });
+}
+
+// Returns whether two ndarrays take turns in memory and share none of it, as the fields of a structured array do. Each
+// stride is tried as the period in which both repeat.
+bool AreInterleaved(PyObject* first, PyObject* second) {
+  if (!PyArray_CheckExact(first) || !PyArray_CheckExact(second)) return false;
+  const auto in_period = [](PyArrayObject* array, int64_t period) {
+    return BytesSpanned(reinterpret_cast<intptr_t>(PyArray_BYTES(array)), PyArray_ITEMSIZE(array),
+                        absl::MakeConstSpan(PyArray_DIMS(array), PyArray_NDIM(array)), [&](int axis) {
+                          return PyArray_STRIDE(array, axis) % period == 0 ? 0 : PyArray_STRIDE(array, axis);
+                        });
+  };
+  const auto are_apart = [&](int64_t stride) {
+    const int64_t period = std::abs(stride);
+    if (period <= 0) return false;
+    const ByteRange a = in_period(AsNdarray(first), period);
+    const ByteRange b = in_period(AsNdarray(second), period);
+    const int64_t distance = ((b.begin - a.begin) % period + period) % period;
+    return distance >= a.end - a.begin && period - distance >= b.end - b.begin;
+  };
+  return std::ranges::any_of(absl::MakeConstSpan(PyArray_STRIDES(AsNdarray(first)), PyArray_NDIM(AsNdarray(first))),
+                             are_apart);
 }
 
 bool Produce(Registers& registers, Register target, PyObject* value) {
@@ -228,25 +260,26 @@ bool AreDistinct(absl::Span<PyObject*> objects, int changed) {
 bool MayOverlap(absl::Span<PyObject* const> arrays, int written) {
   struct Use {
     ByteRange range;
+    PyObject* array;
     bool written;
   };
   // Two arrays are the usual case, which needs no sorting.
   if (arrays.size() == 2) {
     const ByteRange first = AddressesOf(arrays[0]);
     const ByteRange second = AddressesOf(arrays[1]);
-    return written > 0 && std::max(first.begin, second.begin) < std::min(first.end, second.end);
+    return written > 0 && std::max(first.begin, second.begin) < std::min(first.end, second.end) &&
+           !AreInterleaved(arrays[0], arrays[1]);
   }
   absl::InlinedVector<Use, 8> uses;
   for (int i = 0; i < std::ssize(arrays); ++i) {
-    if (const ByteRange range = AddressesOf(arrays[i]); range.begin < range.end) uses.push_back({range, i < written});
+    if (const ByteRange range = AddressesOf(arrays[i]); range.begin < range.end)
+      uses.push_back({range, arrays[i], i < written});
   }
   std::ranges::sort(uses, {}, [](const Use& use) { return use.range.begin; });
-  intptr_t end_of_all = 0;
-  intptr_t end_of_written = 0;
-  for (const auto [range, is_written] : uses) {
-    if (range.begin < (is_written ? end_of_all : end_of_written)) return true;
-    end_of_all = std::max(end_of_all, range.end);
-    if (is_written) end_of_written = std::max(end_of_written, range.end);
+  for (const Use* use = uses.begin(); use != uses.end(); ++use) {
+    for (const Use* later = use + 1; later != uses.end() && later->range.begin < use->range.end; ++later) {
+      if ((use->written || later->written) && !AreInterleaved(use->array, later->array)) return true;
+    }
   }
   return false;
 }
@@ -256,12 +289,12 @@ PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject*
   const int rank = pattern.address.rank();
   npy_intp extents[NPY_MAXDIMS];
   npy_intp strides[NPY_MAXDIMS];
+  const npy_intp unit = pattern.pieces == 1 ? PyDataType_ELSIZE(descr) : PyDataType_ELSIZE(descr) / pattern.pieces;
   bool is_empty = false;
   for (int axis = 0; axis < rank; ++axis) {
     // The sizes of an array on a path that was not taken are arbitrary.
     extents[axis] = std::max<int64_t>(pattern.shape[axis].Evaluate(symbols), 0);
-    strides[axis] =
-        pattern.address.strides[axis].Evaluate(symbols) * (pattern.maker != nullptr ? 1 : PyDataType_ELSIZE(descr));
+    strides[axis] = pattern.address.strides[axis].Evaluate(symbols) * (pattern.maker != nullptr ? 1 : unit);
     is_empty |= extents[axis] == 0;
   }
   if (pattern.maker != nullptr) {
@@ -279,7 +312,7 @@ PyObject* MakeArray(const ArrayPattern& pattern, SymbolValues symbols, PyObject*
     return PyArray_NewFromDescr(&PyArray_Type, descr, rank, extents, given, nullptr, 0, nullptr);
   }
   char* data = PyArray_BYTES(AsNdarray(owner));
-  if (!is_empty) data += pattern.address.offset.Evaluate(symbols) * PyDataType_ELSIZE(descr);
+  if (!is_empty) data += pattern.address.offset.Evaluate(symbols) * unit;
   const int flags = pattern.writeable ? NPY_ARRAY_WRITEABLE : 0;
   Ref view = Ref::Steal(PyArray_NewFromDescr(&PyArray_Type, descr, rank, extents, strides, data, flags, nullptr));
   return view && PyArray_SetBaseObject(AsNdarray(view.get()), Py_NewRef(owner)) == 0 ? view.release() : nullptr;

@@ -30,6 +30,7 @@ struct ArrayPattern {
   ArrayKind array_kind = ArrayKind::kNdarray;
   PyTypeObject* type = nullptr;  // Only a guard uses this.
   PyObject* maker = nullptr;     // Only an exit that makes a tensor uses this: see MakeTensor.
+  int pieces = 1;  // The address of an exit's view counts this many units to an element: see Array::viewed_as.
 
   // A binding sets a symbol from one of the array's extents or strides, before the guard compares the rest.
   struct Binding {

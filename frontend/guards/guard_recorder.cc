@@ -221,6 +221,10 @@ SymInt GuardRecorder::SizeOf(const Strided& array, Register reg, int axis, Array
   return *size;
 }
 
+void GuardRecorder::ExpectAnyLength(Register vector) {
+  profile_.ExpectChanges(absl::StrCat(NameOf(program_, vector), ".shape[0] of 1"));
+}
+
 bool GuardRecorder::NoteEqualSizes() {
   bool is_new = false;
   for (const auto& [source, symbol] : size_symbols_) {

@@ -31,6 +31,8 @@ class Profile {
 
   // Notes the value, and returns whether to treat it as changing. `dynamic=True` applies only to sizes and ints.
   bool Changes(const std::string& source, int64_t fingerprint, bool is_integer = true);
+  // Treats the value as changing from the start.
+  void ExpectChanges(const std::string& source) { seen_[source].reset(); }
 
   // Maps the source of a size to the source of an earlier size that the code has required to be equal.
   absl::flat_hash_map<std::string, std::string>& equal_sizes() { return equal_sizes_; }
@@ -93,6 +95,8 @@ class GuardRecorder {
   // `kind` is kSame, kDistinct, kDisjoint or kOverlapping.
   void GuardRelation(ProgramStep::Kind kind, const Operands& operands, int detail = 0);
   ArrayPattern GuardArray(Register reg, PyObject* array, bool is_handle = false);
+  // Makes the length of a vector that is yet to be guarded symbolic, without waiting for it to change.
+  void ExpectAnyLength(Register vector);
   int PatternOf(Register array) const { return patterns_.at(array); }
   SymInt BindSymbol(Register reg, int64_t hint);
 

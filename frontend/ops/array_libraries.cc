@@ -2,6 +2,7 @@
 #include "frontend/ops/numba/numba.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/numpy/numpy_library.h"
+#include "frontend/ops/text.h"
 #include "frontend/ops/torch/torch.h"
 #include "frontend/ops/torch/torch_library.h"
 #include "frontend/tracer/state/array_library.h"
@@ -20,6 +21,7 @@ absl::Span<const LibraryModels> AllLibraryModels() {
   // would have modelled are ordinary breaks.
   static constexpr LibraryModels kModels[] = {
       {nullptr, numpy::AddModels},
+      {nullptr, AddTextModels},
       {"numba", numba::AddModels},
       {"torch", torch::AddModels, "Work on tensors", torch::ExplainFailureToLoad},
       {"torch._dynamo", torch::AddDynamoModels, "Each marker of `torch.compile`", torch::ExplainFailureToLoad},

@@ -2,6 +2,7 @@
 
 #include "frontend/ops/loops.h"
 #include "ir/arrays/formulas.h"
+#include "ir/arrays/reinterpret.h"
 #include "ir/arrays/views.h"
 
 namespace suture {
@@ -13,6 +14,11 @@ SymInt BindClamped(Trace& trace, Value index, const SymInt& extent) {
 }
 
 void Update(Value memory, const Array& target, absl::FunctionRef<Value(Value)> change) {
+  if (target.viewed_as) {
+    const Value old = JoinPieces(target, [&](const Array& piece) { return Load(memory, piece.shape, piece.address); });
+    return SplitIntoPieces(target, Broadcast(change(old), target.shape),
+                           [&](const Array& piece, Value bits) { Store(memory, piece.address, bits); });
+  }
   const Array whole = target.Whole();
   const Value old = Load(memory, whole.shape, whole.address);
   const Value changed = target.part == Part::kWhole  ? change(old)

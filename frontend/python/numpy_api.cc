@@ -1,7 +1,10 @@
 #define SUTURE_DEFINES_NUMPY_API
 #include "frontend/python/numpy_api.h"
 
+#include <algorithm>
 #include <iterator>
+
+#include "frontend/python/containers.h"
 
 namespace suture {
 namespace {
@@ -13,6 +16,7 @@ constexpr int kMostAxes = 32;
 
 PyArray_Descr* descriptors[std::size(kAllDTypes)];
 std::optional<DType> by_type_number[NPY_NTYPES_LEGACY];
+PyTypeObject* known_subclasses[2];
 
 // NumPy keeps its error state, an immutable capsule, in a context variable.
 struct ErrorState {
@@ -44,6 +48,8 @@ void ImportNumpyApi() {
   if (_import_array() < 0) throw PythonError();
   for (size_t i = 0; i < std::size(descriptors); ++i) descriptors[i] = PyArray_DescrFromType(kTypeNumbers[i]);
   for (DType dtype : kNumpyDTypes) by_type_number[DescrOf(dtype)->type_num] = dtype;
+  known_subclasses[0] = AsType(Import("numpy.memmap"));
+  known_subclasses[1] = AsType(Import("numpy.recarray"));
   error_state.variable = Import("numpy._core._multiarray_umath._extobj_contextvar");
   error_state.read = Import("numpy._core._multiarray_umath._get_extobj_dict");
 }
@@ -73,6 +79,33 @@ std::optional<DType> DTypeOfPythonType(PyTypeObject* type) {
   return type == &PyComplex_Type ? std::optional(DType::kC128) : std::nullopt;
 }
 
+bool IsSameDType(PyArray_Descr* a, PyArray_Descr* b) {
+  if (a == b) return true;
+  if (a->typeobj != b->typeobj || PyDataType_FLAGS(a) != PyDataType_FLAGS(b) ||
+      (PyDataType_METADATA(a) == nullptr) != (PyDataType_METADATA(b) == nullptr) || PyArray_EquivTypes(a, b) == 0)
+    return false;
+  if (PyDataType_ISDATETIME(a)) return UnitOf(a).base == UnitOf(b).base && UnitOf(a).num == UnitOf(b).num;
+  if (PyDataType_HASSUBARRAY(a) && PyDataType_HASSUBARRAY(b))
+    return IsSameDType(PyDataType_SUBARRAY(a)->base, PyDataType_SUBARRAY(b)->base);
+  if (!PyDataType_HASFIELDS(a) || !PyDataType_HASFIELDS(b)) return PyDataType_HASFIELDS(a) == PyDataType_HASFIELDS(b);
+  return std::ranges::all_of(ItemsOf(PyDataType_NAMES(a)), [&](PyObject* name) {
+    PyObject* ours = PyDict_GetItem(PyDataType_FIELDS(a), name);
+    PyObject* theirs = PyDict_GetItem(PyDataType_FIELDS(b), name);
+    return ours != nullptr && theirs != nullptr && IsSameDType(AsDescr(ItemsOf(ours)[0]), AsDescr(ItemsOf(theirs)[0]));
+  });
+}
+
+bool IsKnownArraySubclass(const PyTypeObject* type) { return std::ranges::count(known_subclasses, type) != 0; }
+
+void MoveFlatIterator(PyObject* flat, Py_ssize_t position) {
+  auto* iterator = reinterpret_cast<PyArrayIterObject*>(flat);
+  if (position >= 0 && position < iterator->size) {
+    PyArray_ITER_GOTO1D(iterator, position);
+  } else {
+    iterator->index = iterator->size;
+  }
+}
+
 Scalar ToScalar(PyObject* number, DType dtype) {
   if (PyFloat_Check(number)) return Scalar::FromFloat(dtype, PyFloat_AS_DOUBLE(number));
   if (PyLong_Check(number)) return Scalar::FromInt(dtype, static_cast<int64_t>(PyLong_AsUnsignedLongLongMask(number)));
@@ -85,7 +118,7 @@ Scalar ToScalar(PyObject* number, DType dtype) {
 }
 
 const char* WhyNotCompilable(PyArrayObject* array) {
-  if (!DTypeOf(PyArray_DESCR(array))) return "its dtype is not a native bool or number of up to double precision";
+  if (!DTypeOf(PyArray_DESCR(array))) return kNotOfNumbers;
   if (PyArray_NDIM(array) > kMostAxes) return "it has more than 32 axes";
   // Only the strides matter, since no kernel needs aligned addresses. The first element may lie anywhere, as in an
   // array that was unpickled in place.

@@ -25,6 +25,7 @@ inline constexpr DType kNumpyDTypes[] = {DType::kBool, DType::kI8,  DType::kI16,
 void ImportNumpyApi();
 
 inline PyArrayObject* AsNdarray(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
+inline PyArray_Descr* AsDescr(PyObject* object) { return reinterpret_cast<PyArray_Descr*>(object); }
 
 // Returns nullopt for a dtype that the IR lacks, or that is byte-swapped or has metadata.
 std::optional<DType> DTypeOf(PyArray_Descr* descr);
@@ -35,9 +36,22 @@ std::optional<DType> DTypeOfScalarType(PyTypeObject* type);
 // Returns the default dtype if `type` is exactly `bool`, `int`, `float` or `complex`.
 std::optional<DType> DTypeOfPythonType(PyTypeObject* type);
 
+// Returns the unit of a datetime64 or timedelta64 dtype.
+inline PyArray_DatetimeMetaData UnitOf(PyArray_Descr* descr) {
+  return reinterpret_cast<PyArray_DatetimeDTypeMetaData*>(PyDataType_C_METADATA(descr))->meta;
+}
+// This is stricter than `==`, which takes `long` for `long long`, and a second for 1,000 milliseconds.
+bool IsSameDType(PyArray_Descr* a, PyArray_Descr* b);
+
+// Returns whether the type is exactly `np.memmap` or `np.recarray`.
+bool IsKnownArraySubclass(const PyTypeObject* type);
+// Makes `position` the next element of an `np.flatiter`, or exhausts it if there is no such element.
+void MoveFlatIterator(PyObject* flat, Py_ssize_t position);
+
 // Converts a Python number, or a NumPy scalar of `dtype`, to a value of `dtype`. An int must fit.
 Scalar ToScalar(PyObject* number, DType dtype);
 
+inline constexpr const char* kNotOfNumbers = "its dtype is not a native bool or number of up to double precision";
 // Returns the reason why an array cannot be an input of a graph, or null if it can.
 const char* WhyNotCompilable(PyArrayObject* array);
 

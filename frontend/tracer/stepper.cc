@@ -135,7 +135,8 @@ void Stepper::Step() {
       StopAtError("this step");
     } catch (const FrozenWrite&) {
       BreakGraph(BreakKind::kArrayOperation,
-                 "a write to an array that `np.broadcast_arrays` has stretched, or to a tensor that is also viewed as "
+                 "a write to an array that `np.broadcast_arrays` has stretched or that `as_strided` has made overlap, "
+                 "or to a tensor that is also viewed as "
                  "another dtype, or by NumPy while it needs a gradient");
     }
   } catch (const Stop& stop) {

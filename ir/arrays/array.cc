@@ -4,22 +4,30 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ir/arrays/reinterpret.h"
 #include "ir/graph/control_flow.h"
 
 namespace suture {
 
 Array Array::View(Shape view_shape, const IndexMap& view_map) const {
   const int view_rank = static_cast<int>(view_shape.size());
-  Array view{storage, std::move(view_shape), Compose(address, view_map, view_rank), std::nullopt, part, is_detached};
+  Array view = Restride(std::move(view_shape), {});
+  view.address = Compose(address, view_map, view_rank);
   if (map) view.map = Compose(*map, view_map, view_rank);
   return view;
 }
 
 Array Array::Restride(Shape view_shape, Strides view_strides) const {
-  return {storage, std::move(view_shape), {std::move(view_strides), address.offset}, std::nullopt, part, is_detached};
+  return {storage,  std::move(view_shape), {std::move(view_strides), address.offset}, std::nullopt, part, is_detached,
+          viewed_as};
 }
 
 Array Array::Parts(Part which) const {
+  if (viewed_as) {
+    Array parts = Reinterpret(*this, PartType(*viewed_as));
+    if (which == Part::kImag) parts.address.offset = address.offset + parts.pieces();
+    return parts;
+  }
   Array parts{storage, shape, {strides(), address.offset * 2 + (which == Part::kImag ? 1 : 0)}, map, which};
   for (SymInt& stride : parts.address.strides) stride = stride * 2;
   return parts;
@@ -79,6 +87,7 @@ Value ArrayBuilder::Flush(Storage& storage) {
 }
 
 Value ArrayBuilder::Read(const Array& array) {
+  if (array.viewed_as) return JoinPieces(array, [&](const Array& piece) { return Read(piece); });
   if (array.part != Part::kWhole) return (array.part == Part::kReal ? Real : Imag)(Read(array.Whole()));
   Storage& storage = *array.storage;
   if (storage.is_outside()) Memory(storage);
@@ -92,6 +101,8 @@ Value ArrayBuilder::Read(const Array& array) {
 
 void ArrayBuilder::Write(const Array& array, Value value) {
   if (ElementCount(array.shape) == 0) return;
+  if (array.viewed_as)
+    return SplitIntoPieces(array, value, [&](const Array& piece, Value bits) { Write(piece, bits); });
   if (array.part != Part::kWhole) {
     const Value old = Read(array.Whole());
     return Write(array.Whole(), array.part == Part::kReal ? Complex(value, Imag(old)) : Complex(Real(old), value));

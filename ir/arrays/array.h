@@ -57,8 +57,14 @@ struct Array {
   std::optional<IndexMap> map;  // This restates `address` in the storage's own axes, if an index map can express it.
   Part part = Part::kWhole;     // A view may select one part of each complex element. `address` then counts parts.
   bool is_detached = false;     // No gradient flows through reads of it.
+  // A view may read the storage's bits as another dtype: see reinterpret.h. Each of its elements then consists of one
+  // or more adjacent elements of the storage, which `address` still counts.
+  std::optional<DType> viewed_as;
 
-  DType dtype() const { return part == Part::kWhole ? storage->dtype : PartType(storage->dtype); }
+  DType dtype() const { return viewed_as.value_or(address_dtype()); }
+  // This is the unit in which `address` counts.
+  DType address_dtype() const { return part == Part::kWhole ? storage->dtype : PartType(storage->dtype); }
+  int pieces() const { return ByteSize(dtype()) / ByteSize(address_dtype()); }
   int rank() const { return static_cast<int>(shape.size()); }
   const Strides& strides() const { return address.strides; }
 

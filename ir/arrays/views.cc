@@ -239,7 +239,9 @@ std::optional<Array> ReshapeView(ShapeEnv& shapes, const Array& array, const Sha
 
 bool IsDense(ShapeEnv& shapes, const Array& array, const Axes& order) {
   const Strides dense = DenseStrides(array.shape, order);
-  const auto matches = [&](int axis) { return StridesAgree(shapes, array.strides()[axis], dense[axis], array.shape); };
+  const auto matches = [&](int axis) {
+    return StridesAgree(shapes, array.strides()[axis], dense[axis] * array.pieces(), array.shape);
+  };
   return IsEmpty(array.shape) || std::ranges::all_of(LongAxes(array.shape), matches);
 }
 

@@ -159,7 +159,7 @@ BREAKS = {
         np.array2string(x), x + 1
         v[::2] = v[:3]
         x.sum(1, out=single[:, 0])
-        x.flags
+        x.flags.forc
         with np.errstate(all="ignore"): return np.array2string(x / 0), np.geterr()
         z.astype(float)
         x[...] = z
@@ -170,24 +170,24 @@ BREAKS = {
         np.full(n, c, float)
         x.astype(np.longdouble) + 1
         x.astype(">f8")
-        x.view(np.int64)
-        np.zeros(n, "M8[s]")
+        (x + 1).view(np.uint8)
+        np.ones(n, "M8[s]")
         np.array(["a", "b"])
         np.modf(x, y)
-        np.zeros(n, np.longlong)
+        np.ones(n, np.longlong)
         np.maximum(x, y, x)
         empty.mean()
         v.std(ddof=len(v))
         x == None
         x == "text"
         x[0] = None
-        (x + 1).strides
+        (x + 1)[:1].strides
         (x + 1).base
-        x.T.flat[3]
+        x.T.flat[3:]
     """,
     "B005": """
         extended + 1
-        durations * 2
+        np.median(durations)
         swapped + 1
         field + 1
         np.exp(masked)

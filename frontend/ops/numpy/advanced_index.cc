@@ -222,7 +222,7 @@ Operand WithoutExcessAxes(const Operand& source, int rank) {
 }
 
 bool SameElements(const Array& a, const Array& b) {
-  return a.storage == b.storage && a.part == b.part && a.shape == b.shape &&
+  return a.storage == b.storage && a.part == b.part && a.viewed_as == b.viewed_as && a.shape == b.shape &&
          Normalize(a.address, a.shape) == Normalize(b.address, b.shape);
 }
 

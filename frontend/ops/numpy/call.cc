@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "frontend/ops/numpy/error_state.h"
+#include "frontend/python/containers.h"
 #include "frontend/tracer/state/containers.h"
 #include "ir/arrays/formulas.h"
 
@@ -139,10 +140,16 @@ Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments) 
 }
 
 Ref CallFixed(Trace& trace, PyObject* callee, const Arguments& arguments) {
-  const auto fix = [&](Object* argument) {
+  const auto fix_pure = [&](Object* argument) {
     Object* real = trace.folder.Realize(argument);
     if (real == nullptr) DeclineObject(trace, argument);
-    return Fix(trace, real);
+    return Ref::Borrow(Fix(trace, real));
+  };
+  std::vector<Ref> lists;
+  const auto fix = [&](Object* argument) {
+    if (TypeOf(trace, argument) != &PyList_Type) return fix_pure(argument).get();
+    const Ref items = TupleOf(Objects(ItemsOf(trace, argument)), fix_pure);
+    return lists.emplace_back(Ref::Checked(PySequence_List(items.get()))).get();
   };
   std::vector<PyObject*> positional;
   for (Object* argument : arguments.positional) positional.push_back(fix(argument));

@@ -46,7 +46,8 @@ PyObject* Find(const std::string& path);
 // a NumPy scalar. Returns null for any other call. The result is a constant or is computed by the guards, so unlike a
 // value of the graph it can steer a branch or be a size.
 Object* FoldNumbers(Trace& trace, PyObject* callee, const Arguments& arguments);
-// Calls `callee` at trace time. Every argument must be pure, and the trace is specialised to its value.
+// Calls `callee` at trace time. Every argument must be pure or a list of pure items, and the trace is specialised to
+// its value.
 Ref CallFixed(Trace& trace, PyObject* callee, const Arguments& arguments);
 // Calls ConstantFolder::FoldCall with one pure argument, and declines if that fails.
 Object* FoldWith(Trace& trace, PyObject* callee, Object* argument);

@@ -12,6 +12,11 @@ enum class Copying : uint8_t { kAlways, kIfNeeded, kNever };
 Copying ToCopying(Trace& trace, Object* copy, Copying otherwise) {
   if (copy == nullptr) return otherwise;
   if (IsNone(trace, copy)) return Copying::kIfNeeded;
+  if (AsObject(TypeOf(trace, copy)) == Import("numpy._CopyMode")) {
+    PyObject* mode = Fix(trace, copy);
+    if (mode == Import("numpy._CopyMode.IF_NEEDED")) return Copying::kIfNeeded;
+    return mode == Import("numpy._CopyMode.ALWAYS") ? Copying::kAlways : Copying::kNever;
+  }
   return ToFlag(trace, copy) ? Copying::kAlways : Copying::kNever;
 }
 

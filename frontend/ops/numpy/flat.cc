@@ -2,23 +2,47 @@
 
 #include <optional>
 
+#include "frontend/ops/loops.h"
 #include "frontend/ops/numpy/functions.h"
 #include "frontend/ops/numpy/subscript.h"
+#include "frontend/tracer/objects/iteration.h"
 
 namespace suture::numpy {
 namespace {
 
+// A subscript moves the iterator back to its start, so it must be there already.
+Operand ArrayOfFlat(Trace& trace, Object* flat, bool is_subscripted) {
+  if (!flat->is_new) Decline("an iterator from outside the region");
+  if (const Iterator* position = flat->As<Iterator>()) {
+    if (is_subscripted && position->index != trace.objects.Int(0)) Decline("an iterator that has been advanced");
+    flat = position->source;
+  }
+  return ToOperand(trace, flat->As<Recipe>()->args[0]);
+}
+
+// Returns the subscript of the element at a position in row-major order.
+Subscript FlatElement(Trace& trace, const Operand& x, const SymInt& index) {
+  std::optional<SymInt> rest = ResolvePosition(trace, ElementCount(x.shape()), index);
+  if (!rest) Reject();
+  Array element = x.array;
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    element = Pick(element, axis, axis > 0 ? Mod(*rest, x.shape()[axis]) : *rest);
+    rest = FloorDiv(*rest, x.shape()[axis]);
+  }
+  return {{x.View(element)}, true};
+}
+
 // Accepts only the subscripts that mean the same as on a vector, in every version of NumPy.
 Subscript ToFlatSubscript(Trace& trace, Object* flat, Object* index) {
-  if (!flat->is_new) Decline("an iterator from outside the region");
-  const Operand x = ToOperand(trace, flat->As<Recipe>()->args[0]);
+  const Operand x = ArrayOfFlat(trace, flat, true);
   const ArrayValue* indices = TypeOf(trace, index) == &PyArray_Type ? trace.values.AsArray(index) : nullptr;
   const bool is_plain = indices != nullptr ? indices->array.rank() == 1 && indices->array.dtype() == DType::kI64
                                            : TypeOf(trace, index) == &PySlice_Type || trace.values.AsSize(index);
   if (!is_plain) Decline("any index but an integer, a slice or a vector of int64");
   const std::optional<Array> vector = ReshapeView(trace.shapes(), x.array, {ElementCount(x.shape())});
-  if (!vector) Decline("elements that are not evenly spaced");
-  return ToSubscript(trace, x.View(*vector), index);
+  if (vector) return ToSubscript(trace, x.View(*vector), index);
+  if (indices != nullptr || index->type == &PySlice_Type) Decline("elements that are not evenly spaced");
+  return FlatElement(trace, x, ToSize(trace, index));
 }
 
 Object* GetFlat(Trace& trace, const Arguments& arguments) {
@@ -48,6 +72,10 @@ Object* SetFlat(Trace& trace, const Arguments& arguments) {
   return trace.objects.None();
 }
 
+Object* LengthOfFlat(Trace& trace, const Arguments& arguments) {
+  return trace.objects.Int(ElementCount(ArrayOfFlat(trace, arguments[0], false).shape()));
+}
+
 Model OnFlat(size_t arity, Object* (*model)(Trace&, const Arguments&)) {
   return WithArity(arity, [model](Trace& trace, const Arguments& arguments) {
     return RunModel("`.flat`", [&] {
@@ -62,11 +90,12 @@ Model OnFlat(size_t arity, Object* (*model)(Trace&, const Arguments&)) {
 void AddFlat(ModelTable& table) {
   table.Add("numpy.flatiter.__getitem__", OnFlat(2, GetFlat));
   table.Add("numpy.flatiter.__setitem__", OnFlat(3, SetFlat));
+  table.Add("numpy.flatiter.__len__", OnFlat(1, LengthOfFlat));
 }
 
 Object* FlatOf(Trace& trace, Object* array) {
-  return trace.objects.New(&PyArrayIter_Type, Recipe{trace.objects.Constant(Import("builtins.getattr")),
-                                                     {array, trace.objects.String("flat")}});
+  const Recipe recipe{trace.objects.Constant(Import("builtins.getattr")), {array, trace.objects.String("flat")}};
+  return NewIterator(trace, &PyArrayIter_Type, {trace.objects.New(&PyArrayIter_Type, recipe)});
 }
 
 }  // namespace suture::numpy

@@ -6,7 +6,9 @@
 #include "frontend/ops/numpy/flat.h"
 #include "frontend/ops/numpy/fold_ufunc.h"
 #include "frontend/ops/numpy/functions.h"
+#include "frontend/ops/numpy/guises/operators.h"
 #include "frontend/ops/numpy/library/library.h"
+#include "frontend/ops/numpy/memory_views.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
@@ -266,11 +268,16 @@ void AddModels(ModelTable& table) {
         AddDiagonals,   AddParts,      AddProducts, AddQueries,     AddErrorState}) {
     add(table);
   }
+  AddMemoryViews(table);
   AddLibraryCalls(table);
+  AddGuises(table);  // This comes last, since it wraps the other models.
 }
 
 Object* Apply(Trace& trace, Operation operation, const Objects& operands) {
   return RunModel(NameOf(operation), [&] {
+    const auto* found = std::ranges::find(kOperators, NotInPlace(operation), &Operator::operation);
+    if (Object* result = ApplyToGuises(trace, operation, found != std::end(kOperators) ? found->ufunc : "", operands))
+      return result;
     switch (operation) {
       case Operation::kTruth: return TruthOf(trace, operands[0]);
       case Operation::kLength: return Length(trace, operands[0]);
@@ -290,6 +297,9 @@ Object* Apply(Trace& trace, Operation operation, const Objects& operands) {
 Object* Attribute(Trace& trace, Object* array, std::string_view name) {
   const std::string description = absl::StrCat("`.", std::string(name), "`");
   return RunModel(description, [&] {
+    if (Object* layout = LayoutAttribute(trace, array, name)) return layout;
+    const std::optional<Guise> guise = GuiseOf(trace, array);
+    if (Object* value = guise ? AttributeOfGuise(trace, *guise, name) : nullptr) return value;
     const Operand x = ToOperand(trace, array);
     if (name == "shape") return ShapeTuple(trace, x.shape());
     if (name == "ndim") return trace.objects.Int(x.rank());

@@ -1,8 +1,12 @@
 #include "frontend/ops/numpy/numpy_library.h"
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "frontend/ops/numpy/guises/guise.h"
 #include "frontend/ops/numpy/library/library.h"
+#include "frontend/ops/numpy/memory_views.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
@@ -44,13 +48,19 @@ Object* NumpyLibrary::CallSpecialMethod(Operation operation, bool is_reflected, 
 }
 
 Object* NumpyLibrary::GetData(PyObject* /*descriptor*/, Object* instance, std::string_view name) {
-  const bool is_own = trace_.values.AsArray(instance) != nullptr || DTypeOfScalarType(TypeOf(trace_, instance));
+  if (Object* flag = FlagOf(trace_, instance, name)) return flag;
+  const bool is_own = GuiseOf(trace_, instance) || trace_.values.AsArray(instance) != nullptr ||
+                      DTypeOfScalarType(TypeOf(trace_, instance));
   return is_own ? Attribute(trace_, instance, name) : nullptr;
 }
 
 bool NumpyLibrary::SetData(PyObject* descriptor, Object* instance, std::string_view name, Object* value) {
-  if (PyDescr_TYPE(descriptor) != &PyArray_Type || (name != "real" && name != "imag")) return false;
-  SetPart(trace_, instance, name, value);
+  if (PyDescr_TYPE(descriptor) != &PyArray_Type || (name != "real" && name != "imag" && name != "shape")) return false;
+  if (name == "shape") {
+    SetShape(trace_, instance, value);
+  } else {
+    SetPart(trace_, instance, name, value);
+  }
   return true;
 }
 
@@ -60,7 +70,10 @@ Object* NumpyLibrary::CallUnlisted(Object* callee, const Arguments& arguments) {
 
 bool NumpyLibrary::ModelsUnlisted(PyObject* function) const { return IsStepOfPythonRandom(function); }
 
-void NumpyLibrary::LoadLazyAttribute(PyObject* owner, PyObject* name) { LoadSubmodule(owner, name); }
+void NumpyLibrary::LoadLazyAttribute(PyObject* owner, PyObject* name) {
+  LoadSubmodule(owner, name);
+  if (PyUnicode_CompareWithASCIIString(name, "ma") == 0 && owner == Import("numpy")) Import("numpy.ma");
+}
 
 std::optional<std::string> NumpyLibrary::NameOfOperation(PyObject* callee) const {
   const std::string name = Describe(callee);
@@ -73,7 +86,10 @@ std::optional<std::string> NumpyLibrary::NameOfOpaqueCode(const Code& code) cons
   if (!code.is_library ||
       PyUnicode_Tailmatch(code.code()->co_filename, Prelude("NUMPY_FOLDER"), 0, PY_SSIZE_T_MAX, -1) != 1)
     return std::nullopt;
-  return "np." + ToUtf8(code.code()->co_qualname);
+  const std::string name = ToUtf8(code.code()->co_qualname);
+  // These only ask about an object's type.
+  constexpr std::string_view kInlined[] = {"iterable", "isMaskedArray", "getmask"};
+  return std::ranges::count(kInlined, name) == 0 ? std::optional("np." + name) : std::nullopt;
 }
 
 std::vector<OpenContext> NumpyLibrary::OpenContexts() {

@@ -50,6 +50,18 @@ Object* IsScalar(Trace& trace, const Arguments& arguments) {
   DeclineObject(trace, element);
 }
 
+// For any other object, NumPy's own function is inlined.
+Object* IsIterable(Trace& trace, const Arguments& arguments) {
+  Object* y = Bind<1>(arguments, {"y"})[0];
+  const bool is_plain = TypeOf(trace, y) == &PyArray_Type || DTypeOfScalarType(y->type);
+  return is_plain ? trace.objects.Bool(!ShapeOf(trace, y).empty()) : nullptr;
+}
+
+Object* ArrayNamespace(Trace& trace, const Arguments& arguments) {
+  DeclineIfGiven(trace, Bind<2>(arguments, {"self", "/", "*", "api_version="})[1], "api_version");
+  return trace.objects.Constant(Import("numpy"));
+}
+
 template <bool kAsksIfReal>
 Object* IsRealOrComplex(Trace& trace, const Arguments& arguments) {
   Object* x = Bind<1>(arguments, {"x"})[0];
@@ -121,6 +133,8 @@ constexpr Binding kQueriesBindings[] = {
     {"size", Size},
     {"broadcast_shapes", CommonShapeModel},
     {"isscalar", IsScalar},
+    {"iterable", IsIterable},
+    {"__array_namespace__", ArrayNamespace, Binding::kMethod},
     {"isrealobj", IsRealOrComplex<true>},
     {"iscomplexobj", IsRealOrComplex<false>},
     {"result_type", ResultTypeModel},

@@ -224,12 +224,6 @@ Object* AtLeastModel(Trace& trace, const Arguments& arguments) {
   return results.size() == 1 ? results[0] : trace.objects.Tuple(results);
 }
 
-Object* ViewMethod(Trace& trace, const Arguments& arguments) {
-  if (arguments.size() != 1 || !arguments.keywords.empty()) Decline("another dtype or type");
-  const Operand x = ToArray(trace, arguments[0]);
-  return MethodResult(trace, arguments[0], x.View(x.array));
-}
-
 constexpr Binding kReshapingBindings[] = {
     {"reshape", ReshapeFunction},
     {"reshape", ReshapeMethod, Binding::kMethod},
@@ -252,7 +246,6 @@ constexpr Binding kReshapingBindings[] = {
     {"atleast_1d", AtLeastModel<1>},
     {"atleast_2d", AtLeastModel<2>},
     {"atleast_3d", AtLeastModel<3>},
-    {"view", ViewMethod, Binding::kMethod},
 };
 
 }  // namespace

@@ -42,7 +42,7 @@ Object* NewTuple(Trace& trace, PyTypeObject* type, Objects items) {
 std::optional<Tensor> TensorOnNdarray(Trace& trace, Object* object) {
   const ArrayValue* array = trace.values.AsArray(object);
   const auto is_forward = [&](const SymInt& stride) { return trace.shapes().Decide(stride >= 0); };
-  if (array == nullptr || array->is_scalar || !array->writeable ||
+  if (array == nullptr || array->is_scalar || !array->writeable || array->array.viewed_as ||
       !std::ranges::all_of(array->array.strides(), is_forward))
     return std::nullopt;
   return Tensor{.array = array->array, .is_view = true, .sharing = Sharing::kNothing};

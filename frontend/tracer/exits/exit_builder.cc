@@ -61,7 +61,12 @@ PyObject* WriteClassAttribute(Args a, size_t) { return NoneOrNull(PyType_Type.tp
 PyObject* SetVariable(Args a, size_t) { return PyContextVar_Set(a[1], a[0]); }
 PyObject* SetMode(Args a, size_t) { return PyObject_CallMethod(a[1], "set", "(O)", a[0]); }
 PyObject* SetHandled(Args a, size_t) { return SwapHandledException(Py_NewRef(a[0])); }
-PyObject* MoveIterator(Args a, size_t) { return PyObject_CallMethod(a[0], "__setstate__", "(O)", a[1]); }
+
+PyObject* MoveIterator(Args a, size_t) {
+  if (!PyArrayIter_Check(a[0])) return PyObject_CallMethod(a[0], "__setstate__", "(O)", a[1]);
+  MoveFlatIterator(a[0], PyLong_AsSsize_t(a[1]));
+  return Py_NewRef(Py_None);
+}
 
 PyObject* MakeReadOnly(Args a, size_t) {
   PyArray_CLEARFLAGS(AsNdarray(a[0]), NPY_ARRAY_WRITEABLE);
@@ -304,7 +309,8 @@ Register ExitBuilder::CreateView(const ArrayValue& value, Register owner, PyObje
                             .shape = value.array.shape,
                             .address = value.array.address,
                             .writeable = value.writeable,
-                            .maker = maker});
+                            .maker = maker,
+                            .pieces = value.array.pieces()});
   return steps_.back().target;
 }
 

@@ -127,6 +127,12 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
     for (size_t i = 0; i < contents.size(); i += 2) dict.keys.push_back(contents[i]);
     return std::ranges::all_of(dict.keys, &Object::is_fixed) ? dict : itself;
   }
+  if (const Recipe* guise = object->As<Recipe>(); guise != nullptr && guise->is_guise) {
+    const ArrayValue* carrier = guise->args[0]->As<ArrayValue>();
+    const bool is_value = !guise->args[0]->is_new || (carrier != nullptr && carrier->is_scalar);
+    if (!(is_own || is_value) || object->attributes != nullptr) return itself;
+    return {.form = Form::kGuise, .identity = type, .keys = {guise->args.begin() + 1, guise->args.end()}};
+  }
   const auto is_steady = [&](const Shape& sizes) {
     return std::ranges::all_of(sizes, [&](const SymInt& size) { return IsInvariant(source, size); });
   };
@@ -144,6 +150,7 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
   const SymInt offset = storage.is_outside() ? 0 : array.address.offset;
   const Shape flags = {offset,
                        static_cast<int>(array.part),
+                       static_cast<int>(array.dtype()),
                        array.is_detached ? 1 : 0,
                        value->is_view ? 1 : 0,
                        value->writeable ? 1 : 0,
@@ -156,6 +163,7 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
 
 Objects JoinVariable::PartsOf(Trace& trace, const Kind& kind, Object* object) {
   if (kind.form == Kind::Form::kWindow) return {trace.objects.Int(object->As<ArrayValue>()->array.address.offset)};
+  if (kind.form == Kind::Form::kGuise) return {object->As<Recipe>()->args[0]};
   if (kind.form != Kind::Form::kContainer) return {};
   if (kind.identity != &PyDict_Type) return ItemsOf(trace, object);
   Objects values;
@@ -261,7 +269,7 @@ void JoinVariable::Assign(const Incoming& source, Object* object, Edge& edge, in
   Alternative& alternative = *found;
   const Kind& kind = alternative.kind;
   if (alternative.only) return;
-  if (kind.form == Kind::Form::kContainer || kind.form == Kind::Form::kWindow) {
+  if (kind.form == Kind::Form::kContainer || kind.form == Kind::Form::kWindow || kind.form == Kind::Form::kGuise) {
     const Objects parts = PartsOf(trace, kind, object);
     for (size_t i = 0; i < parts.size(); ++i)
       alternative.parts[i].Assign(source, parts[i], edge, is_unshared ? 1 : 0, when);
@@ -299,6 +307,7 @@ Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
     for (size_t i = 0; i < parts.size(); ++i) DictSet(trace, dict, kind.keys[i], parts[i]);
     return dict;
   }
+  if (kind.form == Kind::Form::kGuise) return trace.values.WithCarrier(alternative.first, parts[0]);
   if (kind.form == Kind::Form::kArray || kind.form == Kind::Form::kWindow) {
     ArrayValue value = *alternative.first->As<ArrayValue>();
     Array& array = value.array;

@@ -68,6 +68,7 @@ class JoinVariable {
       kWindow,     // A view of an outside array has one part, its offset.
       kArray,      // An array is passed together with its memory.
       kContainer,  // The parts of a tuple, list or dict are its items.
+      kGuise,      // Its one part is its carrier.
     };
     Form form;
     const void* identity;  // This is the object of a kObject, the storage of a kWindow, the traits of a kHandle, and

@@ -19,7 +19,7 @@ constexpr int64_t kMostCopiesOfABody = 27;
 constexpr size_t kMostObjectsInAnIterator = 64;
 
 bool IsCounting(const Iterator& position) {
-  return position.source->type == &PyRange_Type || position.source->type == &PyArray_Type;
+  return position.source->type == &PyRange_Type || IsIndexedByGraph(position.source);
 }
 
 // Returns the iterator of the `for` whose header the frame is at, or null.

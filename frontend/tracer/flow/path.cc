@@ -121,7 +121,7 @@ Path::Path(Trace& trace)
     // A Choice can hand on only one array's buffer, so if it has several they are counted twice, as aliased.
     const auto may_hold_array = [](Object* x) {
       return x->is_new && ((x->As<ArrayValue>() != nullptr && !x->As<ArrayValue>()->is_scalar) ||
-                           x->As<Sequence>() != nullptr || x->As<Mapping>() != nullptr);
+                           x->As<Sequence>() != nullptr || x->As<Mapping>() != nullptr || CarriesArray(x));
     };
     if (object->As<Choice>() != nullptr && std::ranges::count_if(referents, may_hold_array) > 1) {
       reached.insert(reached.end(), referents.begin(), referents.end());

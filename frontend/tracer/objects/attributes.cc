@@ -245,7 +245,7 @@ Finder FinderFor(Trace& trace, Object* getattribute) {
 
 Object* AttributeName(Trace& trace, Object* name) {
   if (TypeOf(trace, name) != &PyUnicode_Type) CannotTrace(trace, "an attribute name", name);
-  return name->reg < 0 ? name : trace.objects.String(ToUtf8(Fix(trace, name)));
+  return name->is_constant() ? name : trace.objects.String(ToUtf8(Fix(trace, name)));
 }
 
 Object* OrAttributeError(Object* found) {

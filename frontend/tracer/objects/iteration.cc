@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "frontend/ops/text.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/objects/numbers.h"
+#include "frontend/tracer/objects/operate.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -106,9 +108,8 @@ Object* NextItem(Trace& trace, Iterator& position) {
   const auto is_within = [&](Object* length) { return trace.folder.IsTrue(trace.folder.Fold(kLess, {index, length})); };
   if (AsSequence(trace, source) != nullptr)
     return is_within(SequenceLength(trace, source)) ? SequenceItem(trace, source, index) : nullptr;
-  if (ArrayLibrary* library = source->type == &PyArray_Type ? LibraryOf(trace, source) : nullptr)
-    return is_within(library->Apply(kLength, {source})) ? library->Apply(kGetItem, {source, index}) : nullptr;
-  return is_within(trace.folder.Fold(kLength, {source})) ? trace.folder.Fold(kGetItem, {source, index}) : nullptr;
+  // What is left are arrays and strings, whose models run no Python code.
+  return is_within(Operate(trace, kLength, {source})) ? Operate(trace, kGetItem, {source, index}) : nullptr;
 }
 
 [[noreturn]] void StopAtOutsideIterator(Trace& trace, Object* iterator) {
@@ -122,8 +123,8 @@ Object* NextItem(Trace& trace, Iterator& position) {
 Object* IterateItems(Trace& trace, const Arguments& arguments) {
   Object* source = arguments[0];
   PyTypeObject* type = TypeOf(trace, source);
-  if (type == &PyArray_Type) {
-    LibraryOf(trace, type)->Apply(kLength, {source});
+  if (type == &PyArray_Type || IsKnownArraySubclass(type)) {
+    Operate(trace, kLength, {source});
     return NewIterator(trace, &PySeqIter_Type, {source});
   }
   if (IsInstance(trace, source, &PyList_Type)) return NewIterator(trace, &PyListIter_Type, {source});
@@ -132,9 +133,10 @@ Object* IterateItems(Trace& trace, const Arguments& arguments) {
     return NewIterator(trace, AsType(Import("_collections._deque_iterator")),
                        {.source = source, .container = source, .version = AsSequence(trace, source)->version});
   }
-  if (type != &PyRange_Type && type != &PyUnicode_Type && type != &PyBytes_Type) return nullptr;
-  if (source->is_new) return NewIterator(trace, &PyRangeIter_Type, {source});
-  trace.folder.FixUnlessChanging(source);
+  if (type != &PyRange_Type && type != &PyUnicode_Type && type != &PyBytes_Type && type != &PyByteArray_Type)
+    return nullptr;
+  if (source->is_new) return type == &PyRange_Type ? NewIterator(trace, &PyRangeIter_Type, {source}) : nullptr;
+  if (!IsLongText(source)) trace.folder.FixUnlessChanging(source);
   if (source->is_fixed) source = trace.objects.Constant(source->hint);
   return NewIterator(trace, Py_TYPE(Ref::Checked(PyObject_GetIter(source->hint.get())).get()), {source});
 }
@@ -148,9 +150,16 @@ Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position) {
   return position.container != nullptr ? trace.objects.MarkUnbuildable(iterator) : iterator;
 }
 
+bool IsIndexedByGraph(const Object* source) {
+  PyTypeObject* type = source->type;
+  if (type == &PyUnicode_Type || type == &PyBytes_Type) return !source->is_fixed || IsLongText(source);
+  return type == &PyArray_Type || type == &PyArrayIter_Type || type == &PyByteArray_Type || IsKnownArraySubclass(type);
+}
+
 std::optional<SymInt> TurnsLeft(Trace& trace, const Iterator& position) {
   const SymInt done = *trace.values.AsSize(position.index);
   if (const ArrayValue* array = position.source->As<ArrayValue>()) return array->array.shape[0] - done;
+  if (IsIndexedByGraph(position.source)) return *trace.values.AsSize(Operate(trace, kLength, {position.source})) - done;
   if (position.source->type != &PyRange_Type) return std::nullopt;
   std::vector<SymInt> bounds;
   for (Object* bound : BoundsOf(trace, position.source)) {
@@ -190,8 +199,8 @@ Object* Send(Trace& trace, Object* receiver, Object* value) {
 }
 
 void AddIterationModels(ModelTable& table) {
-  for (PyTypeObject* type :
-       {&PyList_Type, &PyTuple_Type, DequeType(), &PyRange_Type, &PyUnicode_Type, &PyBytes_Type, &PyArray_Type}) {
+  for (PyTypeObject* type : {&PyList_Type, &PyTuple_Type, DequeType(), &PyRange_Type, &PyUnicode_Type, &PyBytes_Type,
+                             &PyByteArray_Type, &PyArray_Type}) {
     table.Add(type, "__iter__", WithArity(1, IterateItems));
   }
   table.Add(AsObject(&PyRange_Type), MakeRange);

@@ -13,5 +13,7 @@ Object* Send(Trace& trace, Object* receiver, Object* value);
 Object* NewIterator(Trace& trace, PyTypeObject* type, Iterator position);
 // Returns the remaining trip count, which may be negative, or nullopt unless the source is a range or an array.
 std::optional<SymInt> TurnsLeft(Trace& trace, const Iterator& position);
+// Returns whether the graph can pick the items of an iterator's source, as it can those of an array or a long string.
+bool IsIndexedByGraph(const Object* source);
 
 }  // namespace suture

@@ -98,7 +98,7 @@ Object* TupleOfKeys(Trace& trace, const Objects& keys) {
 // Returns a real collection with the object's keys, or null unless the object is a builtin collection.
 Object* CollectionOf(Trace& trace, Object* object) {
   if (IsSet(trace, object)) return Current(trace, object);
-  if (object->type == &PyUnicode_Type || object->type == &PyRange_Type) return object;
+  if (!object->is_new && (object->type == &PyUnicode_Type || object->type == &PyRange_Type)) return object;
   const Objects* items = PlainItems(trace, object);
   return items != nullptr ? TupleOfKeys(trace, *items) : nullptr;
 }

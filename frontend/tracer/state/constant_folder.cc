@@ -105,7 +105,7 @@ bool IsPureType(PyTypeObject* type) {
     if (type == pure) return true;
   }
   if (!PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE)) return false;
-  return Models().IsPureType(type) || type == &PyBoolArrType_Type ||
+  return Models().IsPureType(type) || type == &PyBoolArrType_Type || type == &PyDatetimeArrType_Type ||
          PyType_IsSubtype(type, &PyNumberArrType_Type) != 0 || PyType_IsSubtype(type, &PyArrayDescr_Type) != 0;
 }
 

@@ -51,7 +51,7 @@ Object* RealLength(Trace& trace, Object* sequence) {
 }
 
 bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
-  if (TypeOf(trace, key) == &PySlice_Type || key->is_data()) return false;
+  if (TypeOf(trace, key) == &PySlice_Type || key->is_data() || CarrierOf(key) != nullptr) return false;
   if (AsSequence(trace, key) != nullptr) {
     const auto plain = [&](Object* item) { return IsPlainKeyWithin(trace, item, depth + 1); };
     return depth < kDeepestKey && Inherits(trace, key, &PyTuple_Type, "__hash__") &&
@@ -320,7 +320,7 @@ void RequirePlainKey(Trace& trace, Object* key) {
   if (AskEach(trace.libraries, &ArrayLibrary::IsHashedByIdentity, key)) return;
   if (IsPlainKeyWithin(trace, key, 0)) return;
   if (IsNone(trace, LookupOnType(trace, key, "__hash__"))) throw Raised{PyExc_TypeError};
-  if (key->is_data()) BreakGraph(BreakKind::kDataDependentValue, "A dict key");
+  if (key->is_data() || CarrierOf(key) != nullptr) BreakGraph(BreakKind::kDataDependentValue, "A dict key");
   CannotTrace(trace, "hashing", key);
 }
 

@@ -29,6 +29,17 @@ PyObject* FitsInt64(PyObject* const* a, size_t) {
 
 }  // namespace
 
+Object* CarrierOf(Object* object) {
+  const Recipe* recipe = object->As<Recipe>();
+  return recipe != nullptr && recipe->is_guise ? recipe->args[0] : nullptr;
+}
+
+bool CarriesArray(Object* object) {
+  Object* carrier = CarrierOf(object);
+  const ArrayValue* array = carrier != nullptr ? carrier->As<ArrayValue>() : nullptr;
+  return carrier != nullptr && carrier->is_new && (array == nullptr || !array->is_scalar);
+}
+
 Value GraphValues::SizeValue(const SymInt& size) { return trace_.builder().Index({}, {{}, size}); }
 
 ArrayValue* GraphValues::AsArray(Object* object) {
@@ -39,11 +50,12 @@ ArrayValue* GraphValues::AsArray(Object* object) {
     for (const auto& library : trace_.libraries) library->NoteRead(object);
     throw Stop{Stop::Kind::kSilent, {}, object->origin};
   }
-  if (object->is_new) return nullptr;
+  if (object->is_new && CarrierOf(object) == nullptr) return nullptr;
   if (object->type != &PyArray_Type) {
     BreakGraph(BreakKind::kArrayKind, NameOf(trace_, object),
                absl::StrCat("its type is the subclass `", object->type->tp_name, "`"));
   }
+  if (object->is_new) BreakGraph(BreakKind::kArrayKind, NameOf(trace_, object), kNotOfNumbers);
   if (WhyNotCompilable(AsNdarray(object->hint.get())) != nullptr) {
     BreakGraph(BreakKind::kArrayKind, NameOf(trace_, object),
                ToUtf8(Fix(trace_, trace_.reads.Read(WhyNot, {object}, "what keeps $0 out of graphs"))));
@@ -53,6 +65,8 @@ ArrayValue* GraphValues::AsArray(Object* object) {
 
 std::optional<SymInt> GraphValues::AsSize(Object* object) {
   PyTypeObject* type = TypeOf(trace_, object);
+  if ((type == &PyLongLongArrType_Type || type == &PyULongLongArrType_Type) && CarrierOf(object) != nullptr)
+    return AsSize(CarrierOf(object));
   if (const ArrayValue* array = AsArray(object);
       array != nullptr && array->array.rank() == 0 && IsInteger(array->array.dtype())) {
     if (const auto known = trace_.path.sizes.find(object); known != trace_.path.sizes.end()) return known->second;
@@ -112,6 +126,18 @@ Object* GraphValues::NewArray(ArrayValue value) {
   // ClassOf would have the guards read a mutable class from the object, which a new one does not allow.
   if (!IsBuiltin(type)) array->cls = trace_.objects.Constant(AsObject(type));
   return array;
+}
+
+Object* GraphValues::NewGuise(PyTypeObject* type, PyObject* maker, Objects arguments) {
+  Object* guise = trace_.objects.New(type, Recipe{trace_.objects.Constant(maker), std::move(arguments), true});
+  guise->cls = trace_.objects.Constant(AsObject(type));
+  return guise;
+}
+
+Object* GraphValues::WithCarrier(Object* guise, Object* carrier) {
+  Recipe recipe = *guise->As<Recipe>();
+  recipe.args[0] = carrier;
+  return NewGuise(guise->type, recipe.callee->hint.get(), std::move(recipe.args));
 }
 
 Object* GraphValues::Item(Value value) {

@@ -16,6 +16,11 @@ namespace suture {
 
 class Trace;
 
+// Returns null unless the object is a guise (see Recipe).
+Object* CarrierOf(Object* object);
+// Returns whether the object is a guise of something other than a scalar.
+bool CarriesArray(Object* object);
+
 class GraphValues {
  public:
   explicit GraphValues(Trace& trace) : trace_(trace) {}
@@ -37,6 +42,9 @@ class GraphValues {
 
   // Makes an array object, and counts an operation. The extents must have been through ShapeEnv::SpecializeZeroOrOne.
   Object* NewArray(ArrayValue value);
+  // Makes a guise (see Recipe), which the exit builds by calling `maker` with the arguments.
+  Object* NewGuise(PyTypeObject* type, PyObject* maker, Objects arguments);
+  Object* WithCarrier(Object* guise, Object* carrier);
   // Returns the Python number that a value of rank 0 converts to, as `.item()` gives it.
   Object* Item(Value value);
   Object* TruthOf(const Condition& condition);

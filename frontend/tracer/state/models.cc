@@ -47,6 +47,15 @@ void ModelTable::AddIntrinsic(std::string_view name, size_t count, Model model) 
   Add(Prelude("intrinsics." + std::string(name)), WithArity(count, std::move(model)));
 }
 
+void ModelTable::Intercept(PyObject* callee, std::function<Object*(Trace&, const Arguments&, const Model&)> model) {
+  const Model* known = Find(callee);
+  const Model next = known != nullptr ? *known : [](Trace&, const Arguments&) -> Object* { return nullptr; };
+  Add(callee, [next, model = std::move(model)](Trace& trace, const Arguments& arguments) {
+    Object* result = model(trace, arguments, next);
+    return result != nullptr ? result : next(trace, arguments);
+  });
+}
+
 const Model* ModelTable::Find(PyObject* callee) const {
   const auto found = models_.find(callee);
   return found != models_.end() ? &found->second : nullptr;

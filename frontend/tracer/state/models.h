@@ -25,6 +25,8 @@ class ModelTable {
   void Add(PyTypeObject* type, std::string_view method, Model model);
   // Models a function of `_prelude.intrinsics` that has `count` parameters.
   void AddIntrinsic(std::string_view name, size_t count, Model model);
+  // Puts `model` in front of the one that the callee has, which it is given and which is tried if it declines.
+  void Intercept(PyObject* callee, std::function<Object*(Trace&, const Arguments&, const Model& next)> model);
   const Model* Find(PyObject* callee) const;
 
   // Loads the prelude's registry: which builtins are pure, which only read, and which Python routine replaces which.

@@ -136,6 +136,9 @@ struct Method {
 struct Recipe {
   Object* callee;
   Objects args;
+  // A *guise* shows data of the graph as a type that the graph lacks, such as a date or a character. The first argument
+  // is its *carrier*, a plain array or scalar that nothing else refers to, and the others are fixed.
+  bool is_guise = false;
 };
 
 // An Iterator is a position in a sequence, string, range, array or dict.

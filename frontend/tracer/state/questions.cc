@@ -76,9 +76,10 @@ bool IsSame(Trace& trace, Object* a, Object* b) {
       if (a->type != &PyBool_Type) BreakGraph(BreakKind::kDataDependentValue, "`is`");
       return trace.Branch(trace.values.NumberValue(a) == trace.values.NumberValue(b));
     }
-    // NumPy has only one True and one False.
-    const auto is_bool = [&](Object* x) { return TypeOf(trace, x) == &PyBoolArrType_Type; };
-    if (is_bool(a->is_new ? a : b) && is_bool(a->is_new ? b : a)) BreakGraph(BreakKind::kDataDependentValue, "`is`");
+    // NumPy has only one True and one False, and CPython only one of each common character.
+    const PyTypeObject* type = TypeOf(trace, a->is_new ? a : b);
+    if ((type == &PyBoolArrType_Type || type == &PyUnicode_Type) && TypeOf(trace, a->is_new ? b : a) == type)
+      BreakGraph(BreakKind::kDataDependentValue, "`is`");
     return false;
   }
   // The Exhausted marker is kept nowhere but in the frames of the prelude.
@@ -98,7 +99,7 @@ PyObject* Fix(Trace& trace, Object* object) {
   if (object->is_fixed) return object->hint.get();
   if (object->is_new) {
     if (Object* real = trace.folder.Realize(object)) return Fix(trace, real);
-    if (object->is_data()) BreakGraph(BreakKind::kDataDependentValue, "This step");
+    if (object->is_data() || CarrierOf(object) != nullptr) BreakGraph(BreakKind::kDataDependentValue, "This step");
     BreakGraph(BreakKind::kPythonOperation,
                absl::StrCat("this use of a `", object->type->tp_name, "` made in the region"));
   }

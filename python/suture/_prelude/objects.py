@@ -70,3 +70,8 @@ def _reduce(self: Any, protocol: int, /) -> Any:
     if protocol < 2 or takes_arguments or is_subtype(cls, type) or not _has_only_a_dict(cls):
         cannot_trace("`__reduce_ex__`", self)
     return copyreg.__newobj__, (cls,), self.__getstate__(), None, None  # type: ignore[attr-defined]
+
+
+def make_character(code: Any) -> str:
+    """Builds a character that a graph has picked. The code is arbitrary for one on a path that was not taken."""
+    return chr(min(int(code), 0x10FFFF))
