@@ -159,7 +159,6 @@ BREAKS = {
         np.array2string(x), x + 1
         v[::2] = v[:3]
         x.sum(1, out=single[:, 0])
-        x.flags.forc
         with np.errstate(all="ignore"): return np.array2string(x / 0), np.geterr()
         z.astype(float)
         x[...] = z
