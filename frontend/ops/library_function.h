@@ -74,7 +74,7 @@ struct LibraryFunction {
   // raise later, it `fails_late`, and a dry run comes first.
   bool has_effect = false;
   bool fails_late = false;
-  int warning_site = -1;  // Only NumPy's functions have one.
+  int warning_site = -1;  // Only those of NumPy's functions that may warn have one.
   // If this is not null, calling it returns a callable that undoes the effects of this and all later such functions.
   PyObject* prepare_undo = nullptr;
   std::shared_ptr<const HandleCall> on_handles;  // If this is not null, it takes the place of `caller` and `arguments`.

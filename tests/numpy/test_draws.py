@@ -190,8 +190,22 @@ def test_a_floating_point_warning_draws_only_once(make):
     compiled, ours, plain = compile_always(f, fullgraph=True), make(6), make(6)
     with warnings.catch_warnings(record=True, action="default") as caught:
         assert compiled(ours, np.arange(200.0)) == np.inf
-    plain_total = f(plain, np.ones(200))
-    assert len(caught) == 1 and plain_total > 0 and ours.random() == plain.random()
+    f(plain, np.ones(200))
+    assert len(caught) == 1 and ours.random() == plain.random()
+
+
+@pytest.mark.parametrize("make", [np.random.default_rng, random.Random])
+def test_draws_alone_stay_native_when_warnings_are_errors(make):
+    def f(g):
+        total = 0.0
+        for _ in range(300):
+            total += g.uniform(1, 2)
+        return total
+
+    compiled = compile_always(f, fullgraph=True)
+    with warnings.catch_warnings(action="error"):
+        assert compiled(make(6)) == f(make(6))
+    assert side_exits(compiled) == 0
 
 
 def test_a_subclass_keeps_its_own_bits():

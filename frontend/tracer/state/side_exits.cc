@@ -12,11 +12,12 @@
 namespace suture {
 namespace {
 
-// NumPy draws a single number without giving up the GIL.
+// NumPy and Python draw a single number without giving up the GIL.
 bool MayYieldGil(const Graph& graph, const Node& call) {
   const auto is_array = [&](NodeId id) { return graph[id].rank() > 0; };
   const LibraryFunction& function = FunctionOf(graph.callees[call.number]);
-  return !function.has_effect || function.warning_site < 0 || std::ranges::any_of(call.args, is_array);
+  const bool is_of_pytorch = function.warning_site < 0 && function.subroutine.function == nullptr;
+  return !function.has_effect || is_of_pytorch || std::ranges::any_of(call.args, is_array);
 }
 
 // Another thread may update an ndarray during a library call, so what has been stored to it before is loaded again.

@@ -42,6 +42,16 @@ std::string Repeated(const std::string& text, int count) {
 
 TEST(ParserTest, PrintsWhatItRead) { EXPECT_EQ(ToString(Parsed(kEveryForm)), kEveryForm); }
 
+TEST(ParserTest, ReadsACallWithASubroutine) {
+  constexpr char kText[] = R"(graph(%x: f64[n]) {
+  %0: f64[] = alloc
+  call %x, %x, %0 to(np.median, 2, 1) subroutine(1) exit(0)
+  return %0
+}
+)";
+  EXPECT_EQ(ToString(Parsed(kText)), kText);
+}
+
 TEST(ParserTest, InfersTypesAndSkipsComments) {
   EXPECT_EQ(ToString(Parsed("# A comment.\ngraph(%x:i8[2*(n+1)]){%positive=lt 0,%x # Another.\nreturn %positive}")),
             "graph(%x: i8[2*n + 2]) {\n  %0: bool[2*n + 2] = lt 0, %x\n  return %0\n}\n");

@@ -39,6 +39,7 @@ schedule may_alias:
   matmul[n, 8, 8, 16](in0[128*i0 + 16*i1 + i2], in0[i1 + 16*i2], tmp2[8*i1 + i2]) in blocks of 4 x 8
   causal_attention[8, 8, 4, 4](in0[4*i0 + i1], in0[4*i0 + i1], in0[4*i0 + i1], in0, tmp2[4*i0 + i1])
   call2([8, 8] of tmp2[8*i0 + i1], [k] of tmp0[i0]) exit(2)
+  call3(in2, [k] of tmp0[i0], in2) subroutine(1, 1)
   check(in1)
   swap(tmp0, tmp1)
   unless(in1) jump @1

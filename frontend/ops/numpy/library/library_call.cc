@@ -38,7 +38,8 @@ class Emitter {
   explicit Emitter(LibraryCall& call) : call_(call), trace_(call.trace) {}
 
   Object* Emit(Shapes shapes) {
-    function_.warning_site = AddWarningSite(trace_, {{ErrorRule::kNoPole, kAllFloatErrors}, call_.name}, true);
+    if (MayWarn())
+      function_.warning_site = AddWarningSite(trace_, {{ErrorRule::kNoPole, kAllFloatErrors}, call_.name}, true);
     function_.caller = CallLoggingFloatErrors;
     function_.has_effect = function_.needs_registers = call_.has_effect;
     function_.fails_late = call_.fails_late;
@@ -77,6 +78,12 @@ class Emitter {
     Operand result;
     PyObject* example;
   };
+
+  // A draw whose parameters are numbers runs no ufunc. A region that might warn could not run under the filter "error",
+  // since its draws cannot be undone.
+  bool MayWarn() const {
+    return !call_.has_effect || !call_.offer || std::ranges::any_of(call_.offer->arguments, &Value::rank);
+  }
 
   // Returns the examples of the arguments.
   std::vector<Ref> PassArguments() {
