@@ -20,15 +20,21 @@ constexpr int64_t kLongestStepToShuffle = 4;
 class VectorAccess {
  public:
   VectorAccess(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place, const ActiveLanes& lanes)
+      : VectorAccess(builder, target, place, lanes, place.dtype) {}
+  // Each lane has `dtype`, which may be wider than the elements in which the step counts.
+  VectorAccess(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place, const ActiveLanes& lanes,
+               DType dtype)
       : b_(builder),
         place_(place),
         count_(lanes.count),
         mask_(lanes.is_dynamic() ? lanes.mask : nullptr),
-        one_by_one_(mask_ == nullptr && !target.can_gather(ByteSize(place.dtype))),
-        element_(MemoryType(builder, place.dtype)),
+        one_by_one_(mask_ == nullptr && !target.can_gather(ByteSize(dtype))),
+        unit_(MemoryType(builder, place.dtype)),
+        element_(MemoryType(builder, dtype)),
         type_(llvm::FixedVectorType::get(element_, count_)),
         alignment_(ByteSize(place.dtype)) {
-    if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(place.step)) step_ = constant->getSExtValue();
+    const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(place.step);
+    if (constant != nullptr && dtype == place.dtype) step_ = constant->getSExtValue();
   }
 
   Value* Load() const {
@@ -65,9 +71,9 @@ class VectorAccess {
   Value* InMemoryOrder(Value* vector) const { return step_ == -1 ? b_.CreateVectorReverse(vector) : vector; }
   Value* Lowest() const { return step_ == -1 ? AddressOf(count_ - 1) : place_.address; }
   Value* AddressOf(int lane) const {
-    return b_.CreateGEP(element_, place_.address, b_.CreateMul(place_.step, b_.getInt64(lane)));
+    return b_.CreateGEP(unit_, place_.address, b_.CreateMul(place_.step, b_.getInt64(lane)));
   }
-  Value* Addresses() const { return b_.CreateGEP(element_, place_.address, LaneOffsets(b_, place_.step, count_)); }
+  Value* Addresses() const { return b_.CreateGEP(unit_, place_.address, LaneOffsets(b_, place_.step, count_)); }
 
   // Loads the elements together with the gaps between them, and shuffles the gaps out. It uses two loads, placed so
   // that nothing is read before the first element or past the last.
@@ -89,6 +95,7 @@ class VectorAccess {
   int count_;
   Value* mask_;
   bool one_by_one_;
+  llvm::Type* unit_;
   llvm::Type* element_;
   llvm::Type* type_;
   llvm::Align alignment_;
@@ -183,6 +190,12 @@ Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const Vector
                                                              llvm::Align(ByteSize(place.dtype)))
                                  : Resize(builder, VectorAccess(builder, target, place, lanes).Load(), lanes.width);
   return place.dtype == DType::kBool ? builder.CreateIsNotNull(value) : value;
+}
+
+Value* EmitWideLoad(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place,
+                    const ActiveLanes& lanes, DType dtype) {
+  if (IsScalar(place)) return builder.CreateAlignedLoad(MemoryType(builder, dtype), place.address, llvm::Align(1));
+  return Resize(builder, VectorAccess(builder, target, place, lanes, dtype).Load(), lanes.width);
 }
 
 void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place, const ActiveLanes& lanes,

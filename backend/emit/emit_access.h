@@ -36,6 +36,9 @@ llvm::Value* LaneOffsets(llvm::IRBuilderBase& builder, llvm::Value* step, int la
 // The inactive lanes of the result are zero.
 llvm::Value* EmitLoad(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place,
                       const ActiveLanes& lanes);
+// Loads integers of the wider type `dtype`, each of which starts at an element of `place`.
+llvm::Value* EmitWideLoad(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place,
+                          const ActiveLanes& lanes, DType dtype);
 void EmitStore(llvm::IRBuilderBase& builder, const Target& target, const VectorAddress& place, const ActiveLanes& lanes,
                llvm::Value* value);
 

@@ -24,6 +24,7 @@
 #include "backend/emit/emit_watch.h"
 #include "backend/emit/slices.h"
 #include "backend/emit/vector_plan.h"
+#include "backend/emit/wide_accesses.h"
 #include "backend/llvm_passes/overflow_checks.h"
 #include "backend/math/vector_math.h"
 #include "ir/graph/strict.h"
@@ -496,7 +497,7 @@ class KernelEmitter {
     for (int id : slice) {
       const Instruction& instruction = nest_.instructions[id];
       if (instruction.op == Op::kStore) {
-        EmitStore(b_, target_, PlaceOf(instruction), active_, values_[instruction.args[0]]);
+        EmitStoreOf(id);
       } else if (IsReduction(instruction.op)) {
         Value* term = Widen(values_[instruction.args[0]]);
         if (terms != nullptr) {
@@ -514,6 +515,17 @@ class KernelEmitter {
     watches_.Flush();
   }
 
+  void EmitStoreOf(int id) {
+    const Instruction& store = nest_.instructions[id];
+    const std::optional<int> whole = FindWideStore(nest_, id);
+    if (whole && values_[*whole] != nullptr && LanesOf(values_[*whole]) == 0 && !active_.is_dynamic() &&
+        nest_.extents[nest_.vector_axis] == active_.count) {
+      b_.CreateAlignedStore(values_[*whole], PlaceOf(store).address, llvm::Align(1));
+    } else {
+      EmitStore(b_, target_, PlaceOf(store), active_, values_[store.args[0]]);
+    }
+  }
+
   Value* Widen(Value* value) { return LanesOf(value) != 0 ? value : Splat(b_, active_.width, value); }
 
   Value* EmitValue(int id) {
@@ -522,6 +534,8 @@ class KernelEmitter {
       return EmitConstant(RegisterType(b_, instruction.dtype), instruction.dtype, instruction.constant);
     }
     if (instruction.op == Op::kLoad) return EmitLoad(b_, target_, PlaceOf(instruction), active_);
+    if (const std::optional<int> lowest = FindWideLoad(nest_, id))
+      return EmitWideLoad(b_, target_, PlaceOf(nest_.instructions[*lowest]), active_, instruction.dtype);
     if (instruction.op == Op::kGather) {
       return EmitGather(b_, target_, instruction.dtype,
                         AddressOf(instruction.memory, instruction.dtype, instruction.index),

@@ -1,4 +1,5 @@
 #include "backend/emit/vector_plan.h"
+#include "backend/emit/wide_accesses.h"
 #include "ir/graph/control_flow.h"
 
 #include <algorithm>
@@ -100,6 +101,11 @@ std::vector<Prefetch> PrefetchNextTile(const LoopNest& nest, const LoopNest::Ins
 
 LaneCounts ChooseLanes(const LoopNest& nest, const Target& target) {
   if (nest.vector_axis < 0) return {1, 1};
+  for (int id = 0; id < std::ssize(nest.instructions); ++id) {
+    if (nest.instructions[id].op != Op::kStore || !FindWideStore(nest, id)) continue;
+    const int pieces = static_cast<int>(nest.extents[nest.vector_axis].constant());
+    return {pieces, pieces};
+  }
   const bool separate = std::ranges::any_of(
       nest.instructions, [&](const Instruction& i) { return TakesLanesApart(i, nest.vector_axis, target); });
   const int most = separate ? kMostSeparateLanes : kMostLanes;

@@ -61,10 +61,16 @@ void SplitIntoPieces(const Array& array, Value value, absl::FunctionRef<void(con
   const DType stored = array.storage->dtype;
   if (stored == DType::kBool) throw FrozenWrite();  // A storage of bools cannot keep other bits than the lowest.
   const Value bits = WithSameBits(value, UnsignedOfSize(ByteSize(array.dtype())));
-  for (int i = 0; i < array.pieces(); ++i) {
-    const Value shifted = i == 0 ? bits : Apply(Op::kShiftRight, {bits, Like(bits, 8.0 * ByteSize(stored) * i)});
-    write(PieceOf(array, i), WithSameBits(Cast(shifted, UnsignedOfSize(ByteSize(stored))), stored));
-  }
+  const auto narrowed = [&](Value x) { return WithSameBits(Cast(x, UnsignedOfSize(ByteSize(stored))), stored); };
+  Array pieces = PieceOf(array, 0);
+  if (array.pieces() == 1) return write(pieces, narrowed(bits));
+  // The pieces are one more axis, so that a single pass writes them all.
+  pieces.shape.push_back(array.pieces());
+  pieces.address.strides.push_back(1);
+  Strides steps(array.rank());
+  steps.push_back(8 * ByteSize(stored));
+  const Value shifts = Cast(bits.builder().Index(pieces.shape, {steps, 0}), bits.dtype());
+  write(pieces, narrowed(Apply(Op::kShiftRight, {Unreduce(bits, pieces.shape, {array.rank()}), shifts})));
 }
 
 }  // namespace suture

@@ -97,6 +97,20 @@ Value ConvertUnit(Trace& trace, Value counts, PyArray_Descr* source, PyArray_Dat
       is_in_months ? Rescale(trace, DaysOfMonths(near), kDays, to) : Rescale(trace, MonthsOfDays(near), kMonths, to));
 }
 
+// The guards convert a scalar that exists outside the graph, which spares a loop the check for overflow. Returns null
+// for any other time, and for a conversion that involves the calendar or has nothing to do.
+Object* ConvertInGuards(Trace& trace, const Guise& time, PyArray_DatetimeMetaData to) {
+  const PyArray_DatetimeMetaData from = UnitOf(time.descr());
+  const auto is_linear = [](NPY_DATETIMEUNIT unit) { return unit > NPY_FR_M && unit != NPY_FR_GENERIC; };
+  if (time.object->is_new || !time.is_scalar() || !is_linear(from.base) || !is_linear(to.base) ||
+      (from.base == to.base && from.num == to.num))
+    return nullptr;
+  const Ref dtype = Ref::Checked(AsObject(PyArray_DescrNew(time.descr())));
+  reinterpret_cast<PyArray_DatetimeDTypeMetaData*>(PyDataType_C_METADATA(AsDescr(dtype.get())))->meta = to;
+  const Native convert = [](PyObject* const* a, size_t) { return PyObject_CallMethod(a[0], "astype", "O", a[1]); };
+  return trace.folder.FoldNative(convert, {time.object, DTypeObject(trace, AsDescr(dtype.get()))}, "$0.astype($1)");
+}
+
 // These are the operands of a loop, broadcast to one shape. A unary loop has the same one twice.
 struct TimeLoop {
   Trace& trace;
@@ -201,6 +215,8 @@ void ExpectSummable(Trace& trace, const Guise& time) {
 }
 
 Value ReadTime(Trace& trace, const Guise& time, PyArray_Descr* target) {
+  if (Object* converted = ConvertInGuards(trace, time, UnitOf(target)))
+    return Read(trace, ToOperand(trace, GuiseOf(trace, converted)->carrier));
   return ConvertUnit(trace, Read(trace, ToOperand(trace, time.carrier)), time.descr(), UnitOf(target));
 }
 
