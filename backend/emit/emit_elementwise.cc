@@ -59,6 +59,39 @@ Value* EmitDivision(IRBuilderBase& b, Op op, bool is_signed, Value* x, Value* y)
   return b.CreateSelect(by_zero, zero, quotient);
 }
 
+// A division of twice the width is a call, so it is made only if a product needs it.
+Value* EmitMulMod(IRBuilderBase& b, bool is_signed, Value* x, Value* y, Value* m) {
+  llvm::Type* type = x->getType();
+  Value* zero = ConstantInt::get(type, 0);
+  Value* modulus =
+      b.CreateSelect(is_signed ? b.CreateICmpSGT(m, zero) : b.CreateIsNotNull(m), m, ConstantInt::get(type, 1));
+  const auto remainder = [&](Value* p, Value* q) { return is_signed ? b.CreateSRem(p, q) : b.CreateURem(p, q); };
+  const auto widen = [&](Value* p) {
+    return b.CreateIntCast(p, type->getWithNewBitWidth(2 * type->getScalarSizeInBits()), is_signed);
+  };
+  Value* product =
+      b.CreateBinaryIntrinsic(is_signed ? intrinsic::smul_with_overflow : intrinsic::umul_with_overflow, x, y);
+  Value* overflows = b.CreateExtractValue(product, 1);
+  const auto block = [&](const char* name) {
+    return llvm::BasicBlock::Create(b.getContext(), name, b.GetInsertBlock()->getParent());
+  };
+  llvm::BasicBlock* narrow = block("mulmod");
+  llvm::BasicBlock* wide = block("mulmod.wide");
+  llvm::BasicBlock* after = block("");
+  b.CreateCondBr(type->isVectorTy() ? b.CreateOrReduce(overflows) : overflows, wide, narrow);
+  b.SetInsertPoint(narrow);
+  Value* of_narrow = remainder(b.CreateExtractValue(product, 0), modulus);
+  b.CreateBr(after);
+  b.SetInsertPoint(wide);
+  Value* of_wide = b.CreateTrunc(remainder(b.CreateMul(widen(x), widen(y)), widen(modulus)), type);
+  b.CreateBr(after);
+  b.SetInsertPoint(after);
+  llvm::PHINode* rest = b.CreatePHI(type, 2);
+  rest->addIncoming(of_narrow, narrow);
+  rest->addIncoming(of_wide, wide);
+  return is_signed ? b.CreateSelect(b.CreateICmpSLT(rest, zero), b.CreateAdd(rest, modulus), rest) : rest;
+}
+
 // Emits exponentiation by squaring, which loops until the exponent of every lane has run out of bits.
 Value* EmitIntegerPower(IRBuilderBase& b, Value* x, Value* y) {
   llvm::BasicBlock* before = b.GetInsertBlock();
@@ -215,6 +248,7 @@ Value* EmitElementwise(IRBuilderBase& builder, const Target& target, Op op, DTyp
   if (IsComplex(operand)) return EmitOnComplex(builder, op, operands);
   if (op == Op::kSelect)
     return builder.CreateSelect(operands[0], InAllLanes(builder, operands[1]), InAllLanes(builder, operands[2]));
+  if (op == Op::kMulMod) return EmitMulMod(builder, IsSigned(operand), operands[0], operands[1], operands[2]);
   if (!IsFloat(operand)) return EmitOnIntegers(builder, op, operand, operands.front(), operands.back());
   if (op == Op::kPow || Info(op).kind == OpKind::kMath) return EmitMath(builder, target, op, operands);
   return EmitOnFloats(builder, op, operands.front(), operands.back());

@@ -24,7 +24,7 @@ int LaneBytes(const Instruction& instruction) { return ByteSize(PartType(instruc
 
 // Without a vector instruction, LLVM emits code for each lane: more lanes then only take longer to compile.
 bool TakesLanesApart(const Instruction& instruction, int vector_axis, const Target& target) {
-  if (instruction.op == Op::kQuotient || instruction.op == Op::kRemainder) return true;
+  if (instruction.op == Op::kQuotient || instruction.op == Op::kRemainder || instruction.op == Op::kMulMod) return true;
   if (instruction.op == Op::kGather) return !target.can_gather(ByteSize(instruction.dtype));
   if (instruction.memory < 0) return false;
   const SymInt& step = instruction.index.strides[vector_axis];

@@ -8,6 +8,7 @@
 #include "backend/math/vector_math_inline.h"
 #include "backend/math/vector_math_lanes.h"
 #include "backend/math/vector_math_library.h"
+#include "backend/math/vector_math_powers.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/MDBuilder.h"
 #include "llvm/IR/Module.h"
@@ -50,34 +51,6 @@ Lanes EmitSleefCall(const Target& target, Op op, absl::Span<const Lanes> operand
   }
   if (function.domain.largest_result < kUnlimited) exclude(result.Abs() > function.domain.largest_result);
   return outside ? RedoWithLibm(Info(op).name, operands, *outside, result) : result;
-}
-
-// The frontend expands a power whose exponent is the constant -1, 0.5, 2, 3 or 4. An exponent that has such a value
-// only at run time must give the same bits, so those lanes use the same formulas.
-Lanes EmitPower(const Target& target, Lanes base, Lanes exponent) {
-  llvm::IRBuilderBase& builder = base.builder();
-  const auto is = [&](double value) { return (exponent <= value) & (-exponent <= -value); };
-  // The lanes outside `mask` become 1, so that they set no status flags.
-  const auto base_if = [&](Lanes mask) { return Select(mask, base, base.Splat(1)); };
-  const Lanes is_root = is(0.5) & (base > 0);
-  const Lanes is_product = is(2) | is(3) | is(4);
-  const Lanes square = base_if(is_product) * base_if(is_product);
-  const Lanes product = square * Select(is(4), square, base_if(is(3)));
-  const Lanes root = base.With(builder.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, base_if(is_root).value()));
-  const Lanes general = EmitSleefCall(target, Op::kPow, {base, exponent});
-  return Select(is_product, product, Select(is_root, root, Select(is(-1), base.Splat(1) / base_if(is(-1)), general)));
-}
-
-// Computes the C library's `pow(x, 2)`, usually without the call. That function is within 0.55 ULP, so it gives the
-// rounded product unless the exact square is near a tie.
-Lanes EmitStrictSquare(Lanes x) {
-  const auto fused = [&](Lanes a, Lanes b, Lanes c) {
-    return x.With(x.builder().CreateIntrinsic(llvm::Intrinsic::fma, {x.type()}, {a.value(), b.value(), c.value()}));
-  };
-  const Lanes square = x * x;
-  const Lanes nudged = fused(fused(x, x, -square), x.Splat(0.5 / 0.45), square);
-  const Lanes is_doubtful = nudged.SubtractBits(square).AnyBit() | (square < 0x1p-900);
-  return RedoWithLibm("pow", {x, x.Splat(2)}, is_doubtful, square);
 }
 
 }  // namespace
@@ -153,8 +126,8 @@ llvm::Value* EmitMath(llvm::IRBuilderBase& builder, const Target& target, Op op,
   std::vector<vector_math::Lanes> lanes;
   for (llvm::Value* operand : operands) lanes.emplace_back(builder, operand);
   if (auto result = vector_math::EmitInline(target, op, lanes)) return result->value();
-  if (op == Op::kPow) return vector_math::EmitPower(target, lanes[0], lanes[1]).value();
-  return vector_math::EmitSleefCall(target, op, lanes).value();
+  const auto general = [&] { return vector_math::EmitSleefCall(target, op, lanes); };
+  return (op == Op::kPow ? vector_math::EmitPower(target, lanes[0], lanes[1], general) : general()).value();
 }
 
 llvm::Value* EmitStrictMath(llvm::IRBuilderBase& builder, const Target& target, Op op,
@@ -162,8 +135,8 @@ llvm::Value* EmitStrictMath(llvm::IRBuilderBase& builder, const Target& target, 
   std::vector<vector_math::Lanes> lanes;
   for (llvm::Value* operand : operands) lanes.emplace_back(builder, operand);
   const vector_math::Lanes x = lanes.front();
-  if (op == Op::kPow && x.is_double() && target.has_fma() && operands.back() == x.Splat(2).value())
-    return vector_math::EmitStrictSquare(x).value();
+  if (const auto power = op == Op::kPow ? vector_math::EmitStrictPower(target, x, lanes.back()) : std::nullopt)
+    return power->value();
   const std::string name = std::string(Info(op).name) + (x.is_double() ? "" : "f");
   return vector_math::MapAtWidth(1, lanes,
                                  [&](llvm::ArrayRef<llvm::Value*> pieces) {

@@ -31,6 +31,7 @@ constexpr Row kRows[] = {
     {Op::kAsinh, {.smallest = 1e-37, .largest = 1e19}, {.smallest = 1e-307, .largest = 1e154}},
     {Op::kAcosh, {.largest = 1e19}, {.largest = 1e154}},
     {Op::kLog1p, {.smallest = 1e-37, .largest = 1e37}, {.smallest = 1e-307, .largest = 1e306}},
+    {Op::kErfc, {.largest = 9}, {.largest = 26}},
     {Op::kTan, {}, {.smallest = 1e-307}},
     {Op::kPow, {.largest_result = 1e38}, {.largest_result = 1e308}},
 };
@@ -60,8 +61,10 @@ SleefFunction SleefFunctionFor(Op op, const Target& target, bool is_double) {
   const int width = target.vector_bytes() / (is_double ? 8 : 4);
   // These are SLEEF's deterministic forms. The plain ones may pick a whole vector's algorithm by its worst lane.
   const char* prefix = target.has_fma() ? "Sleef_finz_" : "Sleef_cinz_";
-  return {absl::StrCat(prefix, std::string(Info(op).name), is_double ? "d" : "f", width, "_u10", IsaSuffix(target.isa)),
-          width, is_double ? row.doubles : row.floats};
+  const char* accuracy = op == Op::kErfc ? "_u15" : "_u10";
+  return {
+      absl::StrCat(prefix, std::string(Info(op).name), is_double ? "d" : "f", width, accuracy, IsaSuffix(target.isa)),
+      width, is_double ? row.doubles : row.floats};
 }
 
 }  // namespace vector_math

@@ -47,6 +47,7 @@ double ApplyToFloats(Op op, double a, double b) {
     case Op::kAtanh: return std::atanh(a);
     case Op::kCbrt: return std::cbrt(a);
     case Op::kErf: return std::erf(a);
+    case Op::kErfc: return std::erfc(a);
     case Op::kHypot: return std::hypot(a, b);
     default: throw std::logic_error("not an operation on floats");
   }
@@ -85,6 +86,13 @@ uint64_t ApplyToIntegers(Op op, T a, T b, unsigned bits) {
     case Op::kShiftRight: return y < bits ? a >> y : a >> (bits - 1) >> 1;
     default: throw std::logic_error("not an operation on integers");
   }
+}
+
+template <typename Wide, typename T>
+int64_t MultiplyModulo(T a, T b, T modulus) {
+  if (modulus <= 0) return 0;
+  const Wide rest = static_cast<Wide>(a) * b % modulus;
+  return static_cast<int64_t>((rest + modulus) % modulus);
 }
 
 template <typename T>
@@ -132,6 +140,12 @@ Scalar ApplyToScalars(Op op, DType operand, DType result, absl::Span<const Scala
   if (op == Op::kImag) return a.imag();
   if (op == Op::kMul && IsComplex(operand)) return MultiplyComplex(operand, a, b);
   if (op == Op::kSelect) return a.as_int() != 0 ? operands[1] : b;
+  if (op == Op::kMulMod) {
+    return Scalar::FromInt(
+        result, IsSigned(operand)
+                    ? MultiplyModulo<__int128_t>(a.as_int(), operands[1].as_int(), b.as_int())
+                    : MultiplyModulo<__uint128_t>(a.as_unsigned(), operands[1].as_unsigned(), b.as_unsigned()));
+  }
   if (Info(op).result == ResultType::kBool) {
     const bool holds = IsFloat(operand)    ? Compare(op, a.as_float(), b.as_float())
                        : IsSigned(operand) ? Compare(op, a.as_int(), b.as_int())

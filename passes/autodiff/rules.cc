@@ -84,6 +84,7 @@ constexpr Rule kRules[] = {
     {Op::kAtanh, SUTURE_SLOPE(at.g / (1 - Square(at.x())))},
     {Op::kCbrt, SUTURE_SLOPE(at.g / (3 * Square(at.z())))},
     {Op::kErf, SUTURE_SLOPE(at.g * (2 * std::numbers::inv_sqrtpi) * Of(Op::kExp, -Square(at.x())))},
+    {Op::kErfc, SUTURE_SLOPE(at.g * (-2 * std::numbers::inv_sqrtpi) * Of(Op::kExp, -Square(at.x())))},
     {Op::kHypot, SUTURE_SLOPE(at.g* at.x() / at.z()), SUTURE_SLOPE(at.g* at.y() / at.z())},
 };
 

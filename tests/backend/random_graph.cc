@@ -233,6 +233,7 @@ class Generator {
   Value Combine(Op op, Value x, Value y) {
     if (Info(op).arity == 1) return Apply(op, {x});
     if (op == Op::kSelect) return Select(Operand(DType::kBool, x.shape()), x, y);
+    if (op == Op::kMulMod) return Apply(op, {x, y, Operand(x.dtype(), x.shape())});
     // The sign of a NaN is not defined.
     if (op == Op::kCopySign) y = Select(y == Like(y, 0), y, Apply(Op::kTrunc, {Small(y)}));
     return Apply(op, {x, y});

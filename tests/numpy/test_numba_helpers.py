@@ -76,6 +76,8 @@ SCALARS = [
     (widening, X.astype(np.float32)),
     (wrapping, np.arange(20)),
     (narrow_sum, np.arange(-120, 120, 9, np.int8)),
+    (narrow_sum, np.arange(100, 250, 9, np.uint8)),
+    (unsigned_hash, np.arange(20)),
     (lenient_math, X),
     (casts, X),
     (extremes, X),

@@ -31,6 +31,8 @@ ELEMENTWISE = {
     "le": np.less_equal,
     "select": np.where,
     "complex": np.vectorize(complex, otypes=[complex]),
+    "erfc": np.vectorize(math.erfc, otypes=[float]),
+    "mulmod": np.vectorize(lambda a, b, m: int(a) * int(b) % max(int(m), 1), otypes=[object]),
     "erf": np.vectorize(math.erf, otypes=[float]),
 }
 COMBINERS = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}

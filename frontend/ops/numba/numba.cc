@@ -35,7 +35,7 @@ Ref ExampleOf(Trace& trace, Object* argument) {
   PyTypeObject* type = TypeOf(trace, argument);
   if (DTypeOfPythonType(type) || DTypeOfScalarType(type)) {
     // A larger int is not an int64 to Numba, and this breaks for one.
-    if (type == &PyLong_Type && !IsComputedNumber(argument) && !KnownSize(argument)) trace.values.NumberValue(argument);
+    if (type == &PyLong_Type && !KnownSize(argument)) trace.values.NumberValue(argument);
     return numpy::ExampleNumber(type, 1);
   }
   if (const ArrayValue* value = trace.values.AsArray(argument)) {

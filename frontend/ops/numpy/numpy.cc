@@ -9,6 +9,7 @@
 #include "frontend/ops/numpy/guises/operators.h"
 #include "frontend/ops/numpy/library/library.h"
 #include "frontend/ops/numpy/memory_views.h"
+#include "frontend/tracer/objects/numbers.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
@@ -162,7 +163,7 @@ Value PythonsOperation(Trace& trace, Operation plain, Value z, Value x) {
       return Complex((real + imag * (0 / x)) / x, (imag - real * (0 / x)) / x);
     case Operation::kEqual: return (real == x) & (imag == 0);
     case Operation::kNotEqual: return (real != x) | (imag != 0);
-    default: BreakGraph(BreakKind::kDataDependentValue, "A power of a Python `complex`");
+    default: return Checked(trace, ComplexPower(z, Cast(x, DType::kC128)));
   }
 }
 

@@ -9,6 +9,7 @@
 #include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/objects/instances.h"
 #include "frontend/tracer/objects/numbers.h"
+#include "frontend/tracer/objects/wide_integers.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture::numpy {
@@ -46,7 +47,7 @@ Value ReadWeak(Trace& trace, Object* number, DType dtype) {
                    dtype);
   }
   // NumPy converts an int to float32 by way of a Python float.
-  const Value value = trace.values.NumberValue(number);
+  const Value value = ExactValue(trace, number);
   if (dtype == DType::kF16) return CastFallibly(trace, Cast(value, DType::kF64), dtype);
   return Cast(IsInexact(dtype) ? Cast(value, DType::kF64) : value, dtype);
 }
@@ -241,7 +242,8 @@ bool Fits(Trace& trace, Object* integer, DType dtype) {
   const auto constant = [&](PyObject* value) { return trace.objects.Constant(Ref::Checked(value)); };
   if (integer->is_data()) {
     ShapeEnv& shapes = trace.shapes();
-    const SymInt size = *integer->size;
+    if (dtype == DType::kU64 && IsWide(integer) && !IsDeferred(integer)) return true;
+    const SymInt size = *trace.values.AsSize(integer);
     if (ByteSize(dtype) == 8) return IsSigned(dtype) || shapes.Expect(size >= 0);
     return shapes.Expect(size >= Scalar::Lowest(dtype).as_int()) &&
            shapes.Expect(size <= Scalar::Highest(dtype).as_int());

@@ -9,6 +9,7 @@
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/exits/emulated_iterators.h"
 #include "frontend/tracer/objects/generators.h"
+#include "frontend/tracer/objects/wide_integers.h"
 #include "frontend/tracer/state/containers.h"
 #include "ir/graph/control_flow.h"
 
@@ -211,7 +212,10 @@ Register ExitBuilder::Create(Object* object) {
     return NoteObstacle(object);
   }
   if (const Handle* handle = object->As<Handle>()) return Emit(ItselfOrNone, {handle->reg});
-  if (object->As<Number>() != nullptr) return Emit(ItemOfArray, {Receive(trace_.values.NumberValue(object))});
+  if (const Number* number = object->As<Number>()) {
+    return IsDeferred(object) ? Emit(NativeOf(number->operation), BuildAll(number->operands))
+                              : Emit(ItemOfArray, {Receive(ExactValue(trace_, object))});
+  }
   if (const Choice* choice = object->As<Choice>()) {
     Operands operands = BuildAll(choice->alternatives);
     operands.push_back(Receive(choice->tag - choice->first_tag));

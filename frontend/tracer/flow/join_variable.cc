@@ -7,6 +7,7 @@
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/objects/numbers.h"
+#include "frontend/tracer/objects/wide_integers.h"
 #include "frontend/tracer/state/containers.h"
 
 namespace suture {
@@ -112,7 +113,8 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
   Kind itself{Form::kObject, object};
   if (object->is_placeholder_id()) return itself;
   PyTypeObject* type = TypeOf(trace, object);
-  if (type == &PyLong_Type) return IsModerate(object) ? Kind{Form::kInteger, type} : itself;
+  if (NeedsUnsigned(trace, object)) return {Form::kScalar, type, DType::kU64};
+  if (type == &PyLong_Type) return IsModerate(object) && !IsDeferred(object) ? Kind{Form::kInteger, type} : itself;
   if (IsPythonNumber(trace, object)) return {Form::kScalar, type, *DTypeOfPythonType(type)};
   if (const std::optional<DType> dtype = DTypeOfScalarType(type)) return {Form::kScalar, type, *dtype};
   if (int allowed = kMostNestedTuples; !NestsFewTuples(trace, object, allowed)) return itself;
@@ -283,7 +285,7 @@ void JoinVariable::Assign(const Incoming& source, Object* object, Edge& edge, in
       alternative.storage = source.entry != nullptr ? storage : StorageLike(trace, *storage);
     edge.Move(*alternative.storage, *storage);
   } else {
-    const Value value = trace.values.NumberValue(object);
+    const Value value = Cast(ExactValue(trace, object), kind.form == Kind::Form::kScalar ? kind.dtype : DType::kI64);
     edge.Set(Variable(trace, alternative.variable, value.dtype()), value, when);
   }
 }

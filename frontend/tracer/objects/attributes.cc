@@ -134,7 +134,9 @@ Object* GetNativeSlot(Trace& trace, Object* descriptor, Object* instance) {
     if (Object* value = library->GetData(native, instance, name)) return value;
   }
   if (const Number* computed = instance->As<Number>()) {
-    if (instance->type != &PyComplex_Type) BreakGraph(BreakKind::kDataDependentValue, absl::StrCat("`.", name, "`"));
+    if (name == "real" && (instance->type == &PyFloat_Type || instance->type == &PyLong_Type)) return instance;
+    if (instance->type != &PyComplex_Type && instance->type != &PyFloat_Type)
+      BreakGraph(BreakKind::kDataDependentValue, absl::StrCat("`.", name, "`"));
     return trace.values.Item(name == "real" ? Real(*computed->value) : Imag(*computed->value));
   }
   for (const Object::Slot& slot : instance->slots) {

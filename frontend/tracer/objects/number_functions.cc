@@ -1,73 +1,46 @@
-// Models builtins and the functions of `math` on numbers that the graph computes.
+// Models the builtins and the methods of numbers, on those that the graph computes.
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/calls.h"
+#include "frontend/tracer/objects/math_functions.h"
 #include "frontend/tracer/objects/numbers.h"
 #include "frontend/tracer/objects/operate.h"
+#include "frontend/tracer/objects/wide_integers.h"
 #include "frontend/tracer/state/models.h"
+#include "ir/arrays/bit_formulas.h"
 #include "ir/arrays/formulas.h"
-#include "ir/arrays/strict_form.h"
 
 namespace suture {
 namespace {
 
-// Returns the value of a Python number, a NumPy scalar or an array of rank 0, unless it is complex.
-std::optional<Value> RealValue(Trace& trace, Object* object) {
-  const ArrayValue* array = trace.values.AsArray(object);
-  if (array != nullptr ? array->array.rank() != 0 : !IsPythonNumber(trace, object) && !DTypeOfScalarType(object->type))
-    return std::nullopt;
-  const Value value = trace.values.NumberValue(object);
-  return IsComplex(value.dtype()) ? std::nullopt : std::optional(value);
-}
-
-// Makes a model for `count` real numbers, of which the graph computes at least one.
-template <typename Function>
-Model OnReals(size_t count, Function function) {
-  return WithArity(count, [function](Trace& trace, const Arguments& arguments) -> Object* {
-    const auto is_data = [&](Object* x) { return trace.values.AsArray(x) != nullptr || x->is_data(); };
-    if (std::ranges::none_of(arguments.positional, is_data)) return nullptr;
-    std::vector<Value> values;
-    for (Object* argument : arguments.positional) {
-      const std::optional<Value> value = RealValue(trace, argument);
-      if (!value) return nullptr;
-      values.push_back(*value);
-    }
-    return function(trace, values.front(), values.back());
-  });
-}
-
-Value ToFloat(Value x) { return Cast(x, DType::kF64); }
-
 Model ToInteger(Op rounding) {
-  const Model model = OnReals(1, [rounding](Trace& trace, Value x, Value) -> Object* {
-    if (x.dtype() == DType::kBool) return trace.objects.Int(trace.values.BindSize(x, {0, 1}, 1));
-    if (!IsFloat(x.dtype())) return trace.values.Item(x);
-    trace.exits.Check(Abs(ToFloat(x)) < 0x1p60);
-    return trace.objects.Int(trace.values.BindSize(Apply(rounding, {ToFloat(x)}), kAnyInteger, 1));
-  });
-  return [model](Trace& trace, const Arguments& arguments) {
+  return WithArity(1, [rounding](Trace& trace, const Arguments& arguments) -> Object* {
     // An int is returned as it is, so that a size stays symbolic.
-    const bool is_int =
-        arguments.size() == 1 && arguments.keywords.empty() && TypeOf(trace, arguments[0]) == &PyLong_Type;
-    return is_int ? arguments[0] : model(trace, arguments);
-  };
+    if (TypeOf(trace, arguments[0]) == &PyLong_Type) return arguments[0];
+    const std::optional<Value> x = IsData(trace, arguments[0]) ? ScalarValue(trace, arguments[0]) : std::nullopt;
+    if (!x || IsComplex(x->dtype())) return nullptr;
+    if (x->dtype() == DType::kBool) return trace.objects.Int(trace.values.BindSize(*x, {0, 1}, 1));
+    if (!IsFloat(x->dtype())) return trace.values.Item(*x);
+    const Value wide = Cast(*x, DType::kF64);
+    trace.exits.Check(Abs(wide) < 0x1p60);
+    return trace.objects.Int(trace.values.BindSize(Apply(rounding, {wide}), kAnyInteger, 1));
+  });
 }
 
-// `round` and `math.trunc` are not defined for every array or NumPy scalar that `int` takes.
-Model ForFloats(Model model) {
-  return WithArity(1, [model = std::move(model)](Trace& trace, const Arguments& arguments) {
-    return IsInstance(trace, arguments[0], &PyFloat_Type) || IsPythonNumber(trace, arguments[0])
-               ? model(trace, arguments)
-               : nullptr;
+// Rounding is not defined for every array or NumPy scalar that `int` takes.
+Model ForScalars(Model model, bool (*takes)(DType)) {
+  return WithArity(1, [model = std::move(model), takes](Trace& trace, const Arguments& arguments) {
+    const std::optional<DType> dtype = DTypeOfScalarType(TypeOf(trace, arguments[0]));
+    return (dtype ? takes(*dtype) : IsPythonNumber(trace, arguments[0])) ? model(trace, arguments) : nullptr;
   });
 }
 
 Model Extreme(SymInt (*pick)(const SymInt&, const SymInt&)) {
   return [pick](Trace& trace, const Arguments& arguments) -> Object* {
-    const auto is_int = [&](Object* x) { return TypeOf(trace, x) == &PyLong_Type && IsModerate(x); };
+    const auto is_int = [&](Object* x) { return TypeOf(trace, x) == &PyLong_Type && IsModerate(x) && !IsWide(x); };
     if (arguments.size() < 2 || !arguments.keywords.empty() ||
         std::ranges::none_of(arguments.positional, IsComputedNumber) ||
         !std::ranges::all_of(arguments.positional, is_int)) {
@@ -107,74 +80,68 @@ Object* CheckModel(Trace& trace, const Arguments& arguments) {
   return trace.objects.None();
 }
 
-// A number as the unevaluated sum of two floats.
-struct DoubleDouble {
-  Value high;
-  Value low;
-};
-
-// Squares `x` by Dekker's product, which is exact unless it overflows or underflows.
-DoubleDouble ExactSquare(Value x) {
-  const Value spread = x * (0x1p27 + 1);
-  const Value head = spread - (spread - x);
-  const Value tail = x - head;
-  const Value square = x * x;
-  return {square, ((head * head - square) + 2 * head * tail) + tail * tail};
+// Python's floats round their exact decimal expansion, whereas NumPy's scalars scale, as `np.round` does.
+Object* RoundWithDigits(Trace& trace, Object* number, Object* digits) {
+  constexpr int64_t kMostExactPowerOfTen = 22;
+  if (!number->is_data() || digits->is_data() || TypeOf(trace, digits) != &PyLong_Type || !IsModerate(digits))
+    return nullptr;
+  if (const std::optional<DType> dtype = DTypeOfScalarType(TypeOf(trace, number)))
+    return IsInteger(*dtype) || IsFloat(*dtype)
+               ? Call(trace, trace.objects.Constant(Import("numpy.round")), {{number, digits}})
+               : nullptr;
+  const int64_t count = PyLong_AsLongLong(Fix(trace, digits));
+  if (number->type == &PyLong_Type) return count >= 0 ? number : nullptr;
+  if (number->type != &PyFloat_Type || std::abs(count) > kMostExactPowerOfTen) return nullptr;
+  return trace.values.Item(Checked(trace, RoundToDigits(trace.values.NumberValue(number), static_cast<int>(count))));
 }
 
-// CPython has a `hypot` of its own, which rounds correctly except extremely near a tie. This corrects a square root by
-// one step of Newton's method, and leaves such ties, and operands whose squares leave the normal range, to CPython.
-Object* Hypotenuse(Trace& trace, Value x, Value y) {
-  const Value larger = Maximum(Abs(ToFloat(x)), Abs(ToFloat(y)));
-  const DoubleDouble a = ExactSquare(larger);
-  const DoubleDouble b = ExactSquare(Minimum(Abs(ToFloat(x)), Abs(ToFloat(y))));
-  const Value sum = a.high + b.high;
-  const Value root = Sqrt(sum);
-  const DoubleDouble c = ExactSquare(root);
-  const Value excess = (sum - c.high) + (((a.high - sum) + b.high) + (a.low + b.low - c.low));
-  const Value step = excess / Select(root == 0, Like(root, 1), 2 * root);
-  const Value is_in_range = ((larger > 0x1p-400) & (larger < 0x1p400)) | (larger == 0);
-  trace.exits.Check(is_in_range & (root + step * (1 - 0x1p-36) == root + step * (1 + 0x1p-36)));
-  return trace.values.Item(root + step);
+Object* Round(Trace& trace, const Arguments& arguments) {
+  const std::optional<Objects> matched = Match(arguments, {"number", "ndigits="});
+  if (!matched) return nullptr;
+  Object* number = (*matched)[0];
+  Object* digits = (*matched)[1];
+  if (digits != nullptr && !IsNone(trace, digits)) return RoundWithDigits(trace, number, digits);
+  return ForScalars(ToInteger(Op::kRint), [](DType dtype) { return dtype != DType::kBool; })(trace, {{number}});
 }
 
-// Python raises only where the result would not be finite.
-constexpr Op kMathFunctions[] = {Op::kSqrt,  Op::kExp,   Op::kExp2,  Op::kExpm1, Op::kLog,  Op::kLog2,
-                                 Op::kLog10, Op::kLog1p, Op::kSin,   Op::kCos,   Op::kTan,  Op::kAsin,
-                                 Op::kAcos,  Op::kAtan,  Op::kAtan2, Op::kSinh,  Op::kCosh, Op::kTanh,
-                                 Op::kAsinh, Op::kAcosh, Op::kAtanh, Op::kCbrt,  Op::kPow,  Op::kCopySign};
+// Makes a model for a method of ints that gives a count of bits. `count` gets the magnitude, as a u64.
+Model BitCount(Value (*count)(Value)) {
+  return WithArity(1, [count](Trace& trace, const Arguments& arguments) -> Object* {
+    if (!IsComputedNumber(arguments[0])) return nullptr;
+    const Value magnitude = Cast(Abs(ExactValue(trace, arguments[0])), DType::kU64);
+    return trace.objects.Int(trace.values.BindSize(count(magnitude), {0, 64}, 1));
+  });
+}
+
+Value BitLength(Value x) {
+  for (int places = 1; places < 64; places *= 2) x = x | Apply(Op::kShiftRight, {x, Like(x, places)});
+  return CountOnes(x);
+}
 
 }  // namespace
 
 void AddNumberModels(ModelTable& table) {
-  for (Op op : kMathFunctions) {
-    table.Add(absl::StrCat("math.", std::string(Info(op).name)),
-              OnReals(Info(op).arity, [op](Trace& trace, Value x, Value y) {
-                const Value result =
-                    Strict(Info(op).arity == 1 ? Apply(op, {ToFloat(x)}) : Apply(op, {ToFloat(x), ToFloat(y)}));
-                trace.exits.Check(op == Op::kSqrt ? ~(ToFloat(x) < 0) : IsFinite(result));
-                return trace.values.Item(result);
-              }));
-  }
-  table.Add("math.hypot", OnReals(2, Hypotenuse));
-  const std::pair<const char*, Value (*)(Value)> total_functions[] = {{"builtins.float", ToFloat},
-                                                                      {"math.fabs", Abs},
-                                                                      {"math.isnan", IsNan},
-                                                                      {"math.isinf", IsInfinite},
-                                                                      {"math.isfinite", IsFinite}};
-  for (const auto& [path, function] : total_functions) {
-    table.Add(path, OnReals(1, [formula = function](Trace& trace, Value x, Value) {
-                return trace.values.Item(formula(ToFloat(x)));
-              }));
-  }
-  table.Add("builtins.complex", OnReals(2, [](Trace& trace, Value x, Value y) {
-              return trace.values.Item(Complex(ToFloat(x), ToFloat(y)));
+  AddMathModels(table);
+  table.Add("builtins.float", OnReals(1, [](Trace& trace, Values x) { return trace.values.Item(x[0]); }));
+  table.Add("builtins.complex", [](Trace& trace, const Arguments& arguments) {
+    const Model of_one = OnComplex([](Trace& trace, Value z) { return trace.values.Item(z); });
+    const Model of_two = OnReals(2, [](Trace& trace, Values x) { return trace.values.Item(Complex(x[0], x[1])); });
+    return (arguments.size() == 1 ? of_one : of_two)(trace, arguments);
+  });
+  table.Add("builtins.complex.conjugate",
+            OnComplex([](Trace& trace, Value z) { return trace.values.Item(Conjugate(z)); }));
+  table.Add("builtins.float.is_integer", OnReals(1, [](Trace& trace, Values x) {
+              return trace.values.Item(IsFinite(x[0]) & (Apply(Op::kFloor, {x[0]}) == x[0]));
             }));
+  table.Add("builtins.int.bit_length", BitCount(BitLength));
+  table.Add("builtins.int.bit_count", BitCount(CountOnes));
   table.Add("builtins.int", ToInteger(Op::kTrunc));
-  table.Add("builtins.round", ForFloats(ToInteger(Op::kRint)));
-  table.Add("math.trunc", ForFloats(ToInteger(Op::kTrunc)));
-  table.Add("math.floor", ForFloats(ToInteger(Op::kFloor)));
-  table.Add("math.ceil", ForFloats(ToInteger(Op::kCeil)));
+  table.Add("builtins.round", Round);
+  table.Add("math.trunc", ForScalars(ToInteger(Op::kTrunc), [](DType dtype) { return dtype == DType::kF64; }));
+  // These take any other scalar by way of a float, which is exact unless it is an integer of 64 bits.
+  const auto fits_float = [](DType dtype) { return IsFloat(dtype) || ByteSize(dtype) < 8; };
+  table.Add("math.floor", ForScalars(ToInteger(Op::kFloor), fits_float));
+  table.Add("math.ceil", ForScalars(ToInteger(Op::kCeil), fits_float));
   table.Add("operator.index", WithArity(1, Index));
   table.Add("builtins.divmod", WithArity(2, DivMod));
   table.Add("builtins.min", Extreme(Min));

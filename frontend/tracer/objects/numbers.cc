@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/tracer/objects/wide_integers.h"
 #include "ir/arrays/formulas.h"
 #include "ir/arrays/strict_form.h"
 
@@ -58,8 +59,8 @@ class IntegerArithmetic {
       : trace_(trace),
         wraps_(wraps),
         shapes_(trace.shapes()),
-        a_(SizeOf(operands.front())),
-        b_(SizeOf(operands.back())),
+        a_(Narrow(trace, operands.front())),
+        b_(operands.size() == 1 ? a_ : Narrow(trace, operands.back())),
         x_(trace.values.SizeValue(a_)),
         y_(trace.values.SizeValue(b_)) {}
 
@@ -72,20 +73,28 @@ class IntegerArithmetic {
     }
     if (operation == kTruth) return trace_.values.TruthOf(!Equal(a_, 0));
     if (operation == kTrueDivide || (operation == kPower && shapes_.DecideOr(b_ < 0, false))) return nullptr;
-    return trace_.objects.Int(Shorten(Compute(operation)));
+    return trace_.objects.Int(Result(operation));
   }
+
+  // Returns whether it pays to defer the operation, which it does only in place of a check that may well fail. The
+  // residue of a sum would cost a second division.
+  bool IsWorthDeferring(Operation operation, Operation shortening) {
+    switch (operation) {
+      case kAdd:
+      case kSubtract: return shortening == kAnd && !IsSafe([&] { return operation == kAdd ? a_ + b_ : a_ - b_; });
+      case kMultiply: return !IsSafe([&] { return a_ * b_; });
+      case kPower: return b_ != 2 || !IsSafe([&] { return a_ * a_; });
+      case kShiftLeft: {
+        const int64_t most = std::max<int64_t>(shapes_.RangeOf(b_).high, 0);
+        return most >= 62 || !IsSafe([&] { return a_ * (int64_t{1} << most); });
+      }
+      default: return false;
+    }
+  }
+
+  SymInt Result(Operation operation) { return Shorten(Compute(operation)); }
 
  private:
-  SymInt SizeOf(Object* number) {
-    if (number->type != &PyBool_Type) {
-      trace_.folder.FixUnlessChanging(number);
-      int overflow = 0;
-      const int64_t hint = PyLong_AsLongLongAndOverflow(number->hint.get(), &overflow);
-      return number->is_fixed && overflow == 0 ? hint : *trace_.values.AsSize(number);
-    }
-    return trace_.values.BindSize(trace_.values.NumberValue(number), {0, 1}, 1);
-  }
-
   template <typename Expression>
   std::optional<SymInt> IsSafe(Expression expression) {
     try {
@@ -204,18 +213,6 @@ Value CheckedFinite(Trace& trace, Value value) {
   return value;
 }
 
-// CPython divides by the denominator of Smith's method, where NumPy multiplies by its reciprocal.
-Value DivideComplex(Value a, Value b) {
-  const Value is_wide = Abs(Real(b)) >= Abs(Imag(b));
-  const Value larger = Select(is_wide, Real(b), Imag(b));
-  const Value smaller = Select(is_wide, Imag(b), Real(b));
-  const Value ratio = smaller / larger;
-  const Value denominator = larger + smaller * ratio;
-  const Value p = Select(is_wide, Like(ratio, 1), ratio);
-  const Value q = Select(is_wide, ratio, Like(ratio, 1));
-  return Complex((Real(a) * p + Imag(a) * q) / denominator, (Imag(a) * p - Real(a) * q) / denominator);
-}
-
 Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
   const bool is_complex = IsComplex(x.dtype());
   const bool divides = operation == kTrueDivide || operation == kFloorDivide || operation == kRemainder;
@@ -236,14 +233,23 @@ Value ComputeInexact(Trace& trace, Operation operation, Value x, Value y) {
     case kMultiply:
       if (is_complex && kFollowsAnnexG) trace.exits.Check(~(IsNan(Real(x * y)) & IsNan(Imag(x * y))));
       return x * y;
-    case kTrueDivide: return is_complex ? plain(DivideComplex(x, y)) : x / y;
+    case kTrueDivide: return is_complex ? plain(ComplexQuotient(x, y)) : x / y;
     case kFloorDivide: return FloorDivide(x, y);
     case kRemainder: return FloorRemainder(x, y);
     case kPower:
-      if (is_complex && y.AsConstant() != Like(y, 2).AsConstant()) Decline(operation);
-      return CheckedFinite(trace, is_complex ? Like(x, 1) * (x * x) : Strict(Apply(Op::kPow, {x, y})));
+      return is_complex ? Checked(trace, ComplexPower(x, y)) : CheckedFinite(trace, Strict(Apply(Op::kPow, {x, y})));
     default: throw Raised{PyExc_TypeError};
   }
+}
+
+// Returns null if the result is a float.
+Object* ComputeWithIntegers(Trace& trace, Operation operation, const Objects& operands) {
+  if (Object* result = ComputeWithWide(trace, operation, operands)) return result;
+  IntegerArithmetic arithmetic(trace, operands);
+  const std::optional<Operation> shortening = NextShortening(trace, operation);
+  Object* deferred =
+      shortening && arithmetic.IsWorthDeferring(operation, *shortening) ? Defer(trace, operation, operands) : nullptr;
+  return deferred != nullptr ? deferred : arithmetic.Apply(operation);
 }
 
 // Combines a complex and a real number without giving the real one an imaginary part, as C's Annex G asks.
@@ -272,6 +278,15 @@ bool IsModerate(const Object* integer) {
 
 void RequireModerate(Trace& trace, const SymInt& size) { RequireWithin(trace, size, kLargestSymbol); }
 
+Value Checked(Trace& trace, const Partial& partial) {
+  trace.exits.Check(partial.is_valid);
+  return partial.value;
+}
+
+SymInt ComputeNarrow(Trace& trace, Operation operation, const Objects& operands) {
+  return IntegerArithmetic(trace, operands).Result(operation);
+}
+
 Object* ComputeWrapping(Trace& trace, Operation operation, Object* a, Object* b) {
   return IntegerArithmetic(trace, {a, b}, true).Apply(operation);
 }
@@ -289,13 +304,13 @@ Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& ope
   }
   if (count(PyBool_Type) == 1 && operation == kInvert) Decline(operation);  // Python warns.
   const bool are_integers = count(PyBool_Type) + count(PyLong_Type) == operands.size();
-  if (Object* result = are_integers ? IntegerArithmetic(trace, operands).Apply(operation) : nullptr) return result;
+  if (Object* result = are_integers ? ComputeWithIntegers(trace, operation, operands) : nullptr) return result;
 
   const auto convert = [&](Object* number) {
     // Python compares and divides ints without rounding them first, so they must be exact as floats.
     if (number->type == &PyLong_Type && (IsComparison(operation) || are_integers))
       RequireWithin(trace, *trace.values.AsSize(number), kExactInFloat);
-    return Cast(trace.values.NumberValue(number), count(PyComplex_Type) != 0 ? DType::kC128 : DType::kF64);
+    return Cast(ExactValue(trace, number), count(PyComplex_Type) != 0 ? DType::kC128 : DType::kF64);
   };
   const Value x = convert(operands.front());
   const Value y = convert(operands.back());

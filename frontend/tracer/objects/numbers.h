@@ -1,9 +1,11 @@
 // Traces Python's arithmetic on numbers that the graph computes.
 //
-// Ints are 64 bits wide there. Where Python would need more, raise, or give another type, a check takes a side exit.
+// Ints are 64 bits wide there, apart from those of wide_integers.h. Where Python would need more, raise, or give
+// another type, a check takes a side exit.
 #pragma once
 
 #include "frontend/tracer/state/trace.h"
+#include "ir/arrays/special_formulas.h"
 
 namespace suture {
 
@@ -14,9 +16,13 @@ bool IsPythonNumber(Trace& trace, Object* object);
 bool IsModerate(const Object* integer);
 // Takes a side exit unless the size is within kAnyInteger.
 void RequireModerate(Trace& trace, const SymInt& size);
+// Takes a side exit unless the value is valid.
+Value Checked(Trace& trace, const Partial& partial);
 
 // Traces a unary or binary operator, or kTruth. An operation that it does not support is a graph break.
 Object* ComputeWithNumbers(Trace& trace, Operation operation, const Objects& operands);
+// Traces an operator whose result is an int, under checks that it and the operands fit a size.
+SymInt ComputeNarrow(Trace& trace, Operation operation, const Objects& operands);
 // Traces `+`, `-`, `*`, `<<` or `**` on two ints as if they were signed integers of 64 bits, which wrap around.
 Object* ComputeWrapping(Trace& trace, Operation operation, Object* a, Object* b);
 

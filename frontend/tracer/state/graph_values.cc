@@ -7,6 +7,7 @@
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/tracer/objects/attributes.h"
+#include "frontend/tracer/objects/wide_integers.h"
 #include "frontend/tracer/state/trace.h"
 #include "ir/graph/counted_loop.h"
 #include "ir/graph/printer.h"
@@ -82,6 +83,7 @@ std::optional<SymInt> GraphValues::AsSize(Object* object) {
     object = object->is_fixed ? trace_.folder.FoldNative(index, {object}, "")
                               : trace_.reads.Read(index, {object}, "int($0)");
   }
+  if (IsWide(object)) return Narrow(trace_, object);
   trace_.folder.FixUnlessChanging(object);
   if (std::optional<SymInt> size = KnownSize(object)) return size;
   int overflow = 0;
@@ -101,6 +103,7 @@ Value GraphValues::NumberValue(Object* number) {
     if (!number->is_new && !number->size->AsSymbol()) trace_.reads.RegisterOf(number);  // Its guard fails on overflow.
     return SizeValue(*number->size);
   }
+  if (IsWide(number)) return SizeValue(Narrow(trace_, number));
   if (const Number* computed = number->As<Number>()) return *computed->value;
   if (const ArrayValue* computed = number->As<ArrayValue>()) return trace_.arrays().Read(computed->array);
   if (type == &PyLong_Type && !trace_.folder.IsTrue(trace_.folder.FoldNative(FitsInt64, {number}, "$0 fits int64"))) {
@@ -147,11 +150,10 @@ Object* GraphValues::Item(Value value) {
   const std::optional<Scalar> constant = value.AsConstant();
   if (dtype == DType::kBool)
     return constant ? trace_.objects.Bool(constant->as_int() != 0) : trace_.objects.NewNumber(&PyBool_Type, {value});
-  const Value wide = Cast(value, DType::kI64);
-  if (dtype == DType::kU64) trace_.exits.Check(wide >= 0);
-  const int64_t highest = dtype == DType::kU64 ? INT64_MAX : Scalar::Highest(dtype).as_int();
+  if (dtype == DType::kU64) return trace_.objects.NewNumber(&PyLong_Type, {value});
+  const int64_t highest = Scalar::Highest(dtype).as_int();
   return trace_.objects.Int(
-      BindSize(wide, {Scalar::Lowest(dtype).as_int(), highest}, std::min(kTypicalInteger, highest)));
+      BindSize(value, {Scalar::Lowest(dtype).as_int(), highest}, std::min(kTypicalInteger, highest)));
 }
 
 Object* GraphValues::TruthOf(const Condition& condition) {

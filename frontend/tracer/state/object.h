@@ -66,6 +66,10 @@ struct Handle {
 struct Number {
   std::optional<Value> value;
   std::optional<Condition> fact;  // A bool that compares sizes also has this symbolic form.
+  // An int without a size has its low 64 bits in `value`. If it has more, it is the result of this operation on these
+  // operands: see wide_integers.h.
+  Operation operation = Operation::kPositive;
+  Objects operands;
 };
 
 // A Choice is a phi of objects that cannot be merged into one. Any use that needs to know which it is forks the trace.

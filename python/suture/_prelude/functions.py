@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .integers import modular_power
 from .intrinsics import (
     NOTHING,
     advance,
@@ -263,6 +264,8 @@ def _round(number: Any, ndigits: Any = None) -> Any:
 
 @stands_for(pow)
 def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    if type(base) is int and type(exp) is int and type(mod) is int:
+        return modular_power(base, exp, mod)
     if mod is not None:
         cannot_trace("`pow()` with a modulus", base)
     return base**exp

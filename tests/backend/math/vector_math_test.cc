@@ -55,6 +55,7 @@ const Case kCases[] = {
     {.op = Op::kAtanh, .unary = atanhl},
     {.op = Op::kCbrt, .unary = cbrtl},
     {.op = Op::kErf, .unary = erfl, .ulps = 7},
+    {.op = Op::kErfc, .unary = erfcl, .ulps = 5},
     {.op = Op::kAtan2, .binary = atan2l, .ulps = 2},
     {.op = Op::kHypot, .binary = hypotl, .ulps = 2},
     {.op = Op::kPow, .binary = powl, .ulps = 2},  // Third and fourth powers are products.

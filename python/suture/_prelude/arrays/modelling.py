@@ -29,7 +29,7 @@ def leave_to_library(name: str, function: Callable[..., Any], args: tuple[Any, .
 
 
 def standing_in(function: Callable[..., Any], routine: Callable[..., Any], library: str) -> Callable[..., Any]:
-    name = f"`{library}.{function.__name__}`"
+    name = f"`{library}.{function.__name__}`".replace("builtins.", "")
 
     # To the tracer these defaults are constants, where the cells of a closure would need guards.
     def stand_in(

@@ -19,6 +19,7 @@ from ..arrays.modelling import require
 from .values import SCALARS, bound, convert, holder_of, strong
 
 Routine = Callable[..., Any]
+_HIGHEST_MULTIPLIED_POWER = 0x10000  # Beyond this, Numba takes even the power of an int in floats.
 
 
 class Step:
@@ -103,13 +104,19 @@ def _divided(a: Any, b: Any, *, _function: Any) -> Any:
 
 def _integer_power(a: Any, b: Any) -> Any:
     require(b >= 0)
+    require(b <= _HIGHEST_MULTIPLIED_POWER)
     return wrapping(operator.pow, a, b) if type(a) is int else a**b
 
 
 def _float_power(a: Any, b: Any, *, _holder: Any) -> Any:
     """An int exponent stays an int. With a negative one Numba divides, which may raise."""
     result = convert(a, _holder) ** int(b)
-    require(b >= 0 or np.isfinite(result))
+    require(b >= 0 or (b >= -_HIGHEST_MULTIPLIED_POWER and np.isfinite(result)))
+    return result
+
+
+def _complex_power(a: Any, b: Any) -> Any:
+    require(np.isfinite(result := a**b))
     return result
 
 
@@ -164,6 +171,12 @@ _UFUNCS = _named(
     "rint absolute sign square conjugate add subtract multiply divide negative minimum maximum fmin fmax logaddexp "
     "isnan isinf isfinite signbit logical_and logical_or logical_xor logical_not",
 )
+# These keep the sign of a zero otherwise than NumPy's do.
+_AMENDED_UFUNCS = {
+    np.sign: lambda x: np.sign(x) if x.dtype.kind == "i" else np.copysign(np.sign(x), x),
+    np.minimum: lambda a, b: np.minimum(b, a),
+    np.maximum: lambda a, b: np.maximum(b, a),
+}
 # Numba's `math` gives a NaN or an infinity, as NumPy does, where Python's raises.
 _MATH = {
     **{getattr(math, name): getattr(np, name) for name in (_SHARED_NAMES + "isnan isinf isfinite").split()},
@@ -215,10 +228,12 @@ def _on_scalars(function: Any, signature: Any, kinds: tuple[Any, ...], error_mod
         return _applied(_integer_power, 2, result)
     if function is operator.pow and isinstance(signature.args[1], types.Integer):
         return bound(_float_power, _holder=result)
+    if function is operator.pow and isinstance(signature.return_type, types.Complex):
+        return _applied(_complex_power, 2, result)
     if function in _DIVISIONS and not (error_model == "numpy" and function is operator.truediv):
         return _applied(bound(_divided, _function=function), 2, result)
-    # The magnitude of a complex number is of a narrower type than the number.
-    holder = holder_of(kinds[0]) if function is abs else result
+    # A unary operator works in the type of its operand, and only then converts.
+    holder = holder_of(kinds[0]) if count == 1 and not isinstance(kinds[0], types.Boolean) else result
     return _applied(_ON_INTS.get(function, function) if holder is int else function, count, holder)
 
 
@@ -240,7 +255,9 @@ def _rule(function: Any, signature: Any, kinds: tuple[Any, ...], error_model: st
             return None
         if result is np.bool_ or function in (abs, np.absolute):
             return bound(_strongly, _function=function)
-        return _applied(function, len(kinds), dtype)
+        if function in (np.sign, np.floor, np.ceil, np.trunc) and np.dtype(dtype).kind in "uc":
+            return None
+        return _applied(_AMENDED_UFUNCS.get(function, function), len(kinds), dtype)
     is_for_scalars = function in (*COMPARISONS, *_OPERATORS, *_MATH, *_CASTS, min, max)
     return _on_scalars(function, signature, kinds, error_model) if are_scalars and is_for_scalars else None
 
