@@ -9,6 +9,7 @@
 #include "frontend/python/containers.h"
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
+#include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 #include "ir/arrays/formulas.h"
 #include "ir/arrays/reinterpret.h"
@@ -18,6 +19,7 @@ namespace suture {
 namespace {
 
 constexpr Py_ssize_t kLongestConstantText = 32;
+constexpr Py_ssize_t kMostKeysToCompare = 24;
 constexpr int64_t kHighestCodePoint = 0x10FFFF;
 // The methods of a character are looked up in a table of this many code points. Any other takes a side exit.
 constexpr Py_UCS4 kTabulatedCodePoints = 0x10000;
@@ -203,6 +205,39 @@ Object* SetContains(Trace& trace, const Arguments& arguments, const Model& /*nex
   return trace.values.Item(is_found);
 }
 
+// Looks a computed character up in a small dict of strings, with a branch for each key. Returns nullopt for other
+// operands, and null if the key is absent.
+std::optional<Object*> LookUpCharacter(Trace& trace, Object* dict, Object* key) {
+  if (CarrierOf(key) == nullptr || TypeOf(trace, dict) != &PyDict_Type) return std::nullopt;
+  const std::optional<Value> code = ComputedCode(trace, key);
+  if (!code || (dict->hint && PyDict_Size(dict->hint.get()) > kMostKeysToCompare)) return std::nullopt;
+  const Objects contents = DictContents(trace, dict);
+  if (contents.empty() || std::ssize(contents) > 2 * kMostKeysToCompare) return std::nullopt;
+  for (size_t i = 0; i < contents.size(); i += 2) {
+    if (TypeOf(trace, contents[i]) != &PyUnicode_Type) return std::nullopt;
+    const std::optional<Value> candidate = CodeOfString(trace, contents[i]);
+    if (candidate && trace.Branch(*code == *candidate)) return contents[i + 1];
+  }
+  return nullptr;
+}
+
+Object* ItemByCharacter(Trace& trace, const Arguments& arguments) {
+  const std::optional<Object*> found = LookUpCharacter(trace, arguments[0], arguments[1]);
+  if (found == nullptr) StopAtError("indexing");
+  return found.value_or(nullptr);
+}
+
+Object* DictHasCharacter(Trace& trace, const Arguments& arguments) {
+  const std::optional<Object*> found = LookUpCharacter(trace, arguments[0], arguments[1]);
+  return found ? trace.objects.Bool(*found != nullptr) : nullptr;
+}
+
+Object* GetByCharacter(Trace& trace, const Arguments& arguments) {
+  const std::optional<Object*> found = LookUpCharacter(trace, arguments[0], arguments[1]);
+  if (found != nullptr) return found.value_or(nullptr);
+  return arguments.size() == 3 ? arguments[2] : trace.objects.None();
+}
+
 Object* Ord(Trace& trace, const Arguments& arguments) {
   const std::optional<Value> code = ComputedCode(trace, arguments[0]);
   return code ? trace.objects.Int(trace.values.BindSize(*code, {0, kHighestCodePoint}, 'a')) : nullptr;
@@ -264,6 +299,9 @@ void AddTextModels(ModelTable& table) {
     add(method_of(type, "index"), 2, FindInText<true>);
   }
   add(method_of(&PyByteArray_Type, "__setitem__"), 3, SetByte);
+  add(method_of(&PyDict_Type, "__getitem__"), 2, ItemByCharacter);
+  add(method_of(&PyDict_Type, "__contains__"), 2, DictHasCharacter);
+  for (size_t arity : {2, 3}) add(method_of(&PyDict_Type, "get"), arity, GetByCharacter);
   add(Import("builtins.ord"), 1, Ord);
   add(Import("builtins.chr"), 1, Chr);
   table.Intercept(method_of(&PyFrozenSet_Type, "__contains__"), SetContains);

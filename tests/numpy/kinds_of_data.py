@@ -17,7 +17,7 @@ def _elements(x):
     """The padding between fields is left out, and floats may round differently."""
     if x.dtype.names:
         return [_elements(x[name]) for name in x.dtype.names]
-    return repr((x + 0).round(9).tolist()) if x.dtype.kind in "fc" and x.itemsize > 2 else x.tobytes()
+    return [f"{number:.9g}" for number in x.ravel().tolist()] if x.dtype.kind in "fc" else x.tobytes()
 
 
 def _describe(value, arrays):

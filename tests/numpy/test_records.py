@@ -95,6 +95,8 @@ def test_loops_over_records_are_native(source, data):
         "for i in range(30):\n b = a[i]\n b['x'] = i",
         "c = np.zeros(20, dt)\nx = c['x']\ntry:\n for i in range(30):\n  b = c[i]\n  x[i] = i\n"
         "except IndexError:\n pass\nc, x, b",
+        "a['v'] = 1e308\nfor b in a:\n b['n'] += 1\n b['x'] += b['v'] * b['n']",
+        "a['n'] += 1; a['v'] /= a['x']; a['k'] += 1",
         "rec.nothing",
         "rec[0].nothing = 3",
     ],

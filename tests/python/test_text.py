@@ -11,6 +11,8 @@ DATA = {
     "w": lambda: "Grüne Ωmega Acgt" * 3,
     "b": lambda: bytes(range(60, 120)),
     "buffer": lambda: bytearray(range(50)),
+    "weights": lambda: {"A": 1.5, "C": 2.5, "GT": 9.0},
+    "acids": lambda: {c: i for i, c in enumerate("ACDEFGHIKLMNPQRSTVWY")},
     "letter": lambda: "A",
 }
 
@@ -30,6 +32,9 @@ DATA = {
         "k = 0\nfor x in b:\n if x in b'ACGT':\n  k += x + b[x - 60]\nk",
         "for i in range(1, len(buffer)):\n buffer[i] = (buffer[i - 1] + b[i]) & 255\nk = 0\n"
         "for x in buffer:\n k += x\nk",
+        "k = 0\nfor c in s:\n k += weights.get(c, 0.5) + (c in weights)\n if c in 'AC':\n  k += weights[c]\nk",
+        "k = 0\nfor c in s:\n k += {'A': 'T', 'C': 'G', 'G': 'C', 'T': 'A'}.get(c) == s[k]\nk",
+        "k = 0\nfor c in s:\n k += acids.get(c, 0)\nk",
         "i = 0\nwhile s[i] != '!':\n i += 1\ni",
     ],
 )
@@ -42,6 +47,8 @@ def test_loops_over_text_are_native(source):
     [
         "k = 0\nfor i in range(200):\n k += ord(s[i])",
         "d = {}\nfor c in s:\n d[c] = d.get(c, 0) + 1\nd",
+        "k = 0\nfor c in s:\n k += weights[c]",
+        "for c in s:\n acids[c] = acids.get(c, 0) + 1",
         "out = ''\nfor c in t:\n out += c.upper()\nout",
         "k = 0\nfor c in t:\n k += c.isalpha() + len(c.upper())\nk",
         "k = 0\nfor c in s:\n k += 'ACGT'.index(c)",

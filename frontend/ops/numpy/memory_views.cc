@@ -62,7 +62,8 @@ Array ViewAsDType(Trace& trace, const Array& array, DType dtype) {
 }
 
 Object* ViewModel(Trace& trace, const Arguments& arguments) {
-  const auto [self, given] = Bind<2>(arguments, {"self", "/", "dtype="});
+  const auto [self, given, type] = Bind<3>(arguments, {"self", "/", "dtype=", "type="});
+  DeclineIfPresent(type, "type");
   const std::optional<Guise> guise = GuiseOf(trace, self);
   const bool drops_class = given != nullptr && !given->is_new && given->hint.get() == AsObject(&PyArray_Type);
   if (guise && (guise->is_records() || (guise->is_mapped() && !drops_class))) Decline("records or an `np.memmap`");
@@ -71,7 +72,8 @@ Object* ViewModel(Trace& trace, const Arguments& arguments) {
   if (drops_class) {
     Fix(trace, given);
   } else if (given != nullptr) {
-    if (IsNone(trace, given)) DeclineObject(trace, given);
+    if (IsNone(trace, given) || (TypeOf(trace, given) == &PyType_Type && !trace.folder.IsPure(given)))
+      Decline("another type");
     Object* guised = ToGuisedDType(trace, given);
     dtype = guised != nullptr ? guised : DTypeObject(trace, DescrOf(*ToDType(trace, given)));
   }

@@ -112,10 +112,13 @@ Object* ApplyOperator(Trace& trace, Operation operation, const Objects& operands
     return trace.folder.Fold(operation, operands);
 
   const OperationInfo& plain = Info(NotInPlace(operation));
+  const bool compares = plain.kind == OperationInfo::Kind::kComparison;
+  // Two strings always answer, so a computed character need not take the prelude's branches.
+  if (compares && TypeOf(trace, a) == &PyUnicode_Type && TypeOf(trace, b) == &PyUnicode_Type)
+    return CallSpecial(trace, plain.method, operands);
   Objects arguments = {a, b, trace.objects.String(Info(operation).symbol), trace.objects.String(plain.method),
                        trace.objects.String(plain.reflected)};
   if (IsInPlace(operation)) arguments.push_back(trace.objects.String(Info(operation).method));
-  const bool compares = plain.kind == OperationInfo::Kind::kComparison;
   return CallPrelude(trace,
                      IsInPlace(operation) ? "operators.in_place"
                      : compares           ? "operators.compare"
