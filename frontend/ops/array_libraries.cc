@@ -2,6 +2,7 @@
 #include "frontend/ops/numba/numba.h"
 #include "frontend/ops/numpy/numpy.h"
 #include "frontend/ops/numpy/numpy_library.h"
+#include "frontend/ops/other_libraries/other_libraries.h"
 #include "frontend/ops/text.h"
 #include "frontend/ops/torch/torch.h"
 #include "frontend/ops/torch/torch_library.h"
@@ -22,6 +23,9 @@ absl::Span<const LibraryModels> AllLibraryModels() {
   static constexpr LibraryModels kModels[] = {
       {nullptr, numpy::AddModels},
       {nullptr, AddTextModels},
+      {nullptr, numpy::AddMathCalls},
+      {"scipy.linalg", numpy::AddScipyLinalg},
+      {"scipy.special", numpy::AddScipySpecial},
       {"numba", numba::AddModels},
       {"torch", torch::AddModels, "Work on tensors", torch::ExplainFailureToLoad},
       {"torch._dynamo", torch::AddDynamoModels, "Each marker of `torch.compile`", torch::ExplainFailureToLoad},

@@ -324,7 +324,7 @@ def test_the_ufuncs_of_another_library():
         return special.erf(x * 2) + special.jv(order, x), special.gammaln(x[0]), special.sici(x)
 
     (region,) = compare_whole(f, (floats(5), floats(5), 1.5), (floats(5), floats(5), 2.5)).regions
-    assert region.library_calls == ["expit", "erf", "jv", "gammaln", "sici"]
+    assert region.library_calls == ["expit", "jv", "gammaln", "sici"]
     with special.errstate(all="raise"):
         assert compare_whole(lambda x: special.ndtri(x / 2), (np.full(3, 9.0),)).regions[0].side_exits == 1
 

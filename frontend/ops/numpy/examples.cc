@@ -13,6 +13,7 @@ namespace {
 double ElementAt(Filling filling, int64_t offset, int64_t row, int64_t column) {
   if (filling.kind == Filling::Kind::kSpike) return offset == 0 ? 1 : 0;
   if (filling.kind == Filling::Kind::kIdentity) return row == column ? 1 : 0;
+  if (filling.kind == Filling::Kind::kDominant) return row == column ? 5 : 1;
   return filling.kind == Filling::Kind::kRamp ? static_cast<double>(column + 1) : filling.value;
 }
 

@@ -12,6 +12,7 @@ struct Filling {
   enum class Kind : uint8_t {
     kRamp,      // The elements are 1, 2, 3, ... along the last axis.
     kIdentity,  // The last two axes hold an identity matrix, so each row also sums to 1.
+    kDominant,  // They hold a matrix with no zeros, which is symmetric and positive definite if it is square.
     kSpike,     // Only the first element is not 0, so the slices along any axis differ.
     kConstant,
   };

@@ -35,6 +35,18 @@ Shape ToNewShape(Trace& trace, Object* requested, const SymInt& count) {
   return shape;
 }
 
+// Whether merging the axes of a strided array makes a copy depends on which extents are 1. Those that follow a loop's
+// index often are in some turn, so each case gets a path of its own, on which the extent is a constant.
+void ForkOnUnits(ShapeEnv& shapes, Array& array, Shape& target) {
+  if (array.strides() == RowMajorStrides(array.shape)) return;
+  for (const int axis : AllAxes(array.rank())) {
+    const SymInt extent = array.shape[axis];
+    if (shapes.IsBacked(extent) || !shapes.Decide(Equal(extent, 1))) continue;
+    array = Slice(array, axis, {0, 1});
+    std::ranges::replace(target, extent, SymInt(1));
+  }
+}
+
 Object* ReshapeFunction(Trace& trace, const Arguments& arguments) {
   const auto [a, requested, order, copy] = Bind<4>(arguments, {"a", "/", "shape", "order=", "*", "copy="});
   DeclineIfGiven(trace, copy, "copy");
@@ -253,8 +265,11 @@ constexpr Binding kReshapingBindings[] = {
 void AddReshaping(ModelTable& table) { AddBindings(table, kReshapingBindings); }
 
 Operand Reshape(Trace& trace, const Operand& x, const Shape& shape) {
-  const std::optional<Array> view = ReshapeView(trace.shapes(), x.array, shape);
-  return view ? x.View(*view) : CopyReshaped(trace, x, shape);
+  Operand source = x;
+  Shape target = shape;
+  if (trace.is_in_loop && Rank(shape) < x.rank()) ForkOnUnits(trace.shapes(), source.array, target);
+  const std::optional<Array> view = ReshapeView(trace.shapes(), source.array, target);
+  return view ? x.View(*view) : CopyReshaped(trace, source, target);
 }
 
 Operand CopyReshaped(Trace& trace, const Operand& x, const Shape& shape) {

@@ -173,6 +173,10 @@ class IntegerArithmetic {
       return power;
     }
     shapes_.Expect(b_ >= 0);
+    if (a_ == 2 && !wraps_) {
+      trace_.exits.Check(y_ < 63);
+      return Bound(suture::Apply(Op::kShiftLeft, {Like(y_, 1), y_}), {1, kRoomy});
+    }
     if (!wraps_)
       trace_.exits.Check(Abs(suture::Apply(Op::kPow, {Cast(x_, DType::kF64), Cast(y_, DType::kF64)})) < 0x1p62);
     return Bound(suture::Apply(Op::kPow, {x_, y_}));

@@ -53,7 +53,7 @@ def _lcm(first: Any, /, *rest: Any) -> int:
 
 
 @_models(math.isqrt)
-def _isqrt(n: Any, /) -> int:
+def _isqrt(n: Any, /) -> Any:
     n = _to_int(n)
     require(n >= 0)
     require(n < 2**64)

@@ -1,5 +1,27 @@
 """Routines for the NumPy functions that are short programs over other NumPy functions."""
 
-from . import assembly, calculus, error_states, grids, modelling, products, statistics, warning_origins
+from . import (
+    assembly,
+    calculus,
+    editing,
+    error_states,
+    grids,
+    mapping,
+    modelling,
+    products,
+    statistics,
+    warning_origins,
+)
 
-__all__ = ["assembly", "calculus", "error_states", "grids", "modelling", "products", "statistics", "warning_origins"]
+__all__ = [
+    "assembly",
+    "calculus",
+    "editing",
+    "error_states",
+    "grids",
+    "mapping",
+    "modelling",
+    "products",
+    "statistics",
+    "warning_origins",
+]
