@@ -197,7 +197,6 @@ BREAKS = {
     "B007": """
         (x + 1).tolist()
         np.arange(unsigned.max())
-        1j ** x.sum()
     """,
     "B012": """
         with np.errstate(divide="raise"): return x / 0

@@ -1,5 +1,6 @@
 """A function that Numba compiles is no break, and gives what Numba gives, also where Python would not."""
 
+import cmath
 import math
 import subprocess
 import sys
@@ -63,6 +64,10 @@ def extremes(x):
     return min(x, 0.5), max(x, 1, 0.25), max(3, int(x * 9))
 
 
+def dividing(x):
+    return divmod(int(x * 50) - 20, 7), divmod(x, -0.3), pow(x, 3), np.power(x, 1.5), cmath.exp(1j * x)
+
+
 def unified(x):
     best = 1
     if x > 0.5:
@@ -80,6 +85,7 @@ SCALARS = [
     (unsigned_hash, np.arange(20)),
     (lenient_math, X),
     (casts, X),
+    (dividing, X),
     (extremes, X),
     (unified, X.astype(np.float32)),
 ]
@@ -128,7 +134,7 @@ def building(x):
     out = np.zeros((2, x.size), dtype=numba.float32)
     out[0] = x * 2.0
     out[1, :] += np.sqrt(x)
-    return out, np.array([x[0], 1]), x.sum(), np.mean(x), x.max()
+    return out, np.array([x[0], 1]), x.sum(), np.mean(x), x.max(), np.clip(x, 1, 2), np.diff(x)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.uint8])
@@ -279,6 +285,11 @@ def test_a_helper_from_numbas_cache_is_inlined(tmp_path, monkeypatch):
     helper = numba.njit(cache=True, fastmath=True)(searching)
     assert_native(lambda x: helper(x), X)
     assert helper.stats.cache_hits
+
+
+def test_a_called_helper_may_return_an_unsigned_int():
+    helper = numba.njit(eval("lambda x: (~x, 1)"))
+    compare_whole(lambda x: helper(x[0]), (np.arange(3, dtype=np.uint64),))
 
 
 def test_arguments_that_numba_refuses_raise_its_error():

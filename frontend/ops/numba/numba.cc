@@ -118,7 +118,7 @@ Object* Emit(LibraryCall& call, Ref example, numpy::Shapes shapes) {
   return call.Emit(std::move(shapes));
 }
 
-// Replaces each list of a ticket and extents by its array. `like` is an example of the result.
+// Undoes the packing of a result, and so fetches its arrays. `like` is an example of the result.
 Object* Fetch(Trace& trace, const std::string& name, Object* result, PyObject* like) {
   if (PyTuple_Check(like)) {
     Objects items = ItemsOf(trace, result);
@@ -126,6 +126,7 @@ Object* Fetch(Trace& trace, const std::string& name, Object* result, PyObject* l
       items[i] = Fetch(trace, name, items[i], PyTuple_GET_ITEM(like, i));
     return trace.objects.Tuple(std::move(items));
   }
+  if (PyArray_IsScalar(like, Generic)) return trace.values.Item(trace.values.NumberValue(result));
   if (!PyArray_Check(like)) return result;
   const Objects numbers = ItemsOf(trace, result);
   Shape shape;

@@ -31,7 +31,7 @@ class Call:
     def __init__(self, helper: Any, result: Any, written: tuple[bool, ...], is_elementwise: bool = False) -> None:
         self.helper, self.result, self.written, self.is_elementwise = helper, result, written, is_elementwise
         self.name = helper.__name__
-        self.run = self._run_for_tickets if _arrays(result) and not is_elementwise else helper
+        self.run = self._run_and_pack if _needs_packing(result) and not is_elementwise else helper
 
     def stand_in(self) -> Callable[..., Any]:
         """Returns what the tracer calls, since the helper itself must not see made-up arguments.
@@ -39,16 +39,16 @@ class Call:
         After an error it is called once more. If it raises too, the interpreter repeats the call, which it must if
         that has been given copies. Otherwise the first error stands, and nothing is drawn or printed twice.
         """
-        examples = [self.result if self.is_elementwise else _ticketed(self.result, lambda array: 0)]
-        if not any(self.written) and self.run is self.helper:
+        examples = [self.result if self.is_elementwise else _packed(self.result, self.result, lambda array: 0)]
+        if not any(self.written) and (self.is_elementwise or not _arrays(self.result)):
             return functools.partial(constantly, examples[0])
         return lambda *args: examples.pop() if examples else self.run(*args)
 
-    def _run_for_tickets(self, *args: Any) -> Any:
+    def _run_and_pack(self, *args: Any) -> Any:
         result = self.helper(*args)
         if any(np.may_share_memory(x, y) for x in _arrays(result) for y in _arrays(args)):
             raise ValueError  # The interpreter repeats the call, on the arguments themselves.
-        return _ticketed(result, _keep)
+        return _packed(result, self.result, _keep)
 
 
 def call(description: Call, /, *args: Any) -> Any:
@@ -72,10 +72,16 @@ def _arrays(x: Any) -> list[Any]:
     return [array for item in x for array in _arrays(item)] if type(x) is tuple else [x] * (type(x) is np.ndarray)
 
 
-def _ticketed(x: Any, keep: Callable[[Any], int]) -> Any:
-    """Replaces each array by a list of its ticket and extents."""
+def _needs_packing(like: Any) -> bool:
+    return any(map(_needs_packing, like)) if type(like) is tuple else type(like) in (np.ndarray, np.uint64)
+
+
+def _packed(x: Any, like: Any, keep: Callable[[Any], int]) -> Any:
+    """Replaces each array by a list of its ticket and extents, and an unsigned int by a scalar that a graph can hold."""
     if type(x) is tuple:
-        return tuple(_ticketed(item, keep) for item in x)
+        return tuple(_packed(item, part, keep) for item, part in zip(x, like, strict=True))
+    if type(like) is np.uint64:
+        return np.uint64(x)
     return [keep(x), *x.shape] if type(x) is np.ndarray else x
 
 
@@ -86,7 +92,7 @@ def _example(kind: Any) -> Any:
     if isinstance(kind, types.Array) and kind.ndim > 0 and kind.layout != "A" and kind.mutable:
         return example_array(as_dtype(kind.dtype), kind.ndim, kind.layout)
     if isinstance(kind, SCALARS):
-        return as_dtype(kind).type(0).item()
+        return np.uint64(0) if kind == types.uint64 else as_dtype(kind).type(0).item()
     if kind != types.none:
         raise NotImplementedError(f"a result of type `{kind}`")
     return None

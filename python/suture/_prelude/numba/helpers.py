@@ -71,7 +71,7 @@ def _translation(dispatcher: Any, compiled: Any) -> Routine | None:
         return None
     try:
         return translate(dispatcher, compiled, functools.partial(_step_of_helper, dispatcher))
-    except Untranslatable:
+    except (Untranslatable, AttributeError, KeyError):  # Numba's records may differ in another release.
         return None
 
 
@@ -132,6 +132,6 @@ def routine_for(helper: Any, /, *args: Any, **kwargs: Any) -> Routine | str:
             return _choose_for_vectorized(helper, args)
     except NotImplementedError as error:
         return str(error)
-    except (NumbaError, TypeError):
+    except Exception:  # The call itself will raise Numba's error.
         return "arguments for which Numba cannot compile it"
     return "this target or these options"

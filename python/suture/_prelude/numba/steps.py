@@ -4,6 +4,7 @@ Numba is asked for the types of each step, and a rule then picks a routine for t
 operands. Where it raises, or there is none, Numba performs the one step itself, with its own result or error.
 """
 
+import cmath
 import functools
 import math
 import operator
@@ -169,7 +170,7 @@ _UFUNCS = _named(
     np,
     _SHARED_NAMES + "arcsin arccos arctan arctan2 arcsinh arccosh arctanh exp2 cbrt deg2rad rad2deg floor ceil trunc "
     "rint absolute sign square conjugate add subtract multiply divide negative minimum maximum fmin fmax logaddexp "
-    "isnan isinf isfinite signbit logical_and logical_or logical_xor logical_not",
+    "power isnan isinf isfinite signbit logical_and logical_or logical_xor logical_not",
 )
 # These keep the sign of a zero otherwise than NumPy's do.
 _AMENDED_UFUNCS = {
@@ -182,7 +183,7 @@ _MATH = {
     **{getattr(math, name): getattr(np, name) for name in (_SHARED_NAMES + "isnan isinf isfinite").split()},
     **{getattr(math, "a" + name): getattr(np, "arc" + name) for name in ("sin", "cos", "tan", "tan2")},
     **{getattr(math, "a" + name): getattr(np, "arc" + name) for name in ("sinh", "cosh", "tanh")},
-    **{each: each for each in _named(math, "erf erfc gamma lgamma gcd")},
+    **{each: each for each in [*_named(math, "erf erfc gamma lgamma gcd"), *_named(cmath, "exp sqrt sin cos phase")]},
     **{math.floor: np.floor, math.ceil: np.ceil, math.trunc: np.trunc, math.pow: np.float_power, round: np.rint},
 }
 _CASTS = [
@@ -198,9 +199,13 @@ _ALIKE = [
     *("conjugate", "conj", "dot", "fill", complex, operator.matmul, np.linalg.norm),
     *_named(np, "zeros ones empty zeros_like ones_like empty_like eye identity arange linspace copy asarray real imag"),
     *_named(np, "ascontiguousarray min max amin amax argmin argmax any all dot outer cross transpose concatenate"),
+    *_named(
+        np, "hstack vstack column_stack append diff sort searchsorted count_nonzero nonzero flatnonzero trace clip"
+    ),
+    *_named(np.linalg, "solve inv det"),
 ]
 _KNOWN = {*COMPARISONS, *_OPERATORS, *IN_PLACE, *_UFUNCS, *_MATH, *_CASTS, *_SUMS, *_AVERAGES, *_PROMOTING, *_ALIKE}
-_KNOWN |= {min, max}
+_KNOWN |= {min, max, divmod, pow}
 
 
 def _element(kind: Any) -> Any:
@@ -218,6 +223,8 @@ def _on_scalars(function: Any, signature: Any, kinds: tuple[Any, ...], error_mod
     if function in (min, max):
         picks = function if result is int else np.minimum if function is min else np.maximum
         return bound(_folded, _function=picks, _holder=result)
+    if function is divmod:
+        return _applied(bound(_divided, _function=divmod), 2, result[0])
     if function in COMPARISONS:
         return _applied(function, 2, holder_of(cpu_target.typing_context.unify_types(*signature.args)))
     if function in _MATH:
@@ -258,14 +265,14 @@ def _rule(function: Any, signature: Any, kinds: tuple[Any, ...], error_model: st
         if function in (np.sign, np.floor, np.ceil, np.trunc) and np.dtype(dtype).kind in "uc":
             return None
         return _applied(_AMENDED_UFUNCS.get(function, function), len(kinds), dtype)
-    is_for_scalars = function in (*COMPARISONS, *_OPERATORS, *_MATH, *_CASTS, min, max)
+    is_for_scalars = function in (*COMPARISONS, *_OPERATORS, *_MATH, *_CASTS, min, max, divmod)
     return _on_scalars(function, signature, kinds, error_model) if are_scalars and is_for_scalars else None
 
 
 def _choose(function: Any, error_model: str, kinds: tuple[Any, ...], named: dict[str, Any]) -> Routine:
     if function in IN_PLACE and isinstance(kinds[0], types.Array):
         return bound(_in_place, _step=step_for(IN_PLACE[function], error_model))
-    function = IN_PLACE.get(function, function)
+    function = operator.pow if function is pow else IN_PLACE.get(function, function)
     signature = resolve(function, kinds, named)
     routine = _rule(function, signature, kinds, error_model)
     rest = {

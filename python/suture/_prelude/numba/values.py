@@ -56,6 +56,8 @@ def convert(x: Any, holder: Any) -> Any:
         return x
     if holder is int:
         return int(strong(x).astype(np.int64))
+    if holder is np.uint64 and type(x) is int:
+        return np.uint64(x & (2**64 - 1))
     if type(holder) is tuple:
         return tuple([convert(x[i], holder[i]) for i in range(len(holder))])
     return x.astype(holder, copy=False) if type(x) is np.ndarray else strong(x).astype(holder)
