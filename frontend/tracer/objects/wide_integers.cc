@@ -67,7 +67,8 @@ class Lookahead {
       case Opcode::kPop: Pop(); return true;
       case Opcode::kApply: return Apply(NotInPlace(instruction.operation), arg);
       case Opcode::kReturn:
-        if (!marks_.back() || --depth_ == 0 || !frames_[depth_ - 1].code->object) return false;
+        if (!marks_.back() || depth_ == 1 || !frames_[depth_ - 2].code->object) return false;
+        --depth_;
         Resume();
         --pc_;
         return true;

@@ -77,7 +77,7 @@ def _needs_packing(like: Any) -> bool:
 
 
 def _packed(x: Any, like: Any, keep: Callable[[Any], int]) -> Any:
-    """Replaces each array by a list of its ticket and extents, and an unsigned int by a scalar that a graph can hold."""
+    """Replaces each array by a list of its ticket and extents, and an unsigned int by a NumPy scalar."""
     if type(x) is tuple:
         return tuple(_packed(item, part, keep) for item, part in zip(x, like, strict=True))
     if type(like) is np.uint64:
