@@ -26,6 +26,12 @@ bool CallsPyTorch(const GuardProgram& program, const ProgramStep& step) {
          PyFunction_GET_GLOBALS(function) == PyModule_GetDict(TorchSupport("exits"));
 }
 
+// The guards make a new view of text, times or a field each time that they run, and have compared its layout.
+bool IsSameInput(PyObject* now, PyObject* was) {
+  const auto is_view = [](PyObject* x) { return PyArray_CheckExact(x) && PyArray_BASE(AsNdarray(x)) != nullptr; };
+  return now == was || (is_view(now) && is_view(was) && DataOf(now) == DataOf(was));
+}
+
 }  // namespace
 
 void Variant::PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work,
@@ -66,7 +72,7 @@ bool Variant::IsStillValid(Registers& now, Registers& registers) const {
   return std::ranges::all_of(traced_.inputs, [&](const TracedRegion::Input& input) {
     PyObject* was = registers[input.source];
     return input.number ? ToScalar(now[input.source], *input.number) == ToScalar(was, *input.number)
-                        : now[input.source] == was;
+                        : IsSameInput(now[input.source], was);
   });
 }
 

@@ -1,6 +1,7 @@
 #include "frontend/tracer/flow/resumption.h"
 
 #include "frontend/python/numpy_api.h"
+#include "frontend/tracer/flow/data_iterators.h"
 #include "frontend/tracer/objects/iteration.h"
 #include "frontend/tracer/state/containers.h"
 
@@ -21,6 +22,7 @@ PyObject* RestOf(PyObject* const* iterator, size_t /*count*/) {
 }  // namespace
 
 Object* ReplaceIterator(Trace& trace, Object* real) {
+  if (Object* iterator = ReplaceDataIterator(trace, real)) return iterator;
   PyTypeObject* type = TypeOf(trace, real);
   if (type != &PyRangeIter_Type && type != &PySeqIter_Type) return nullptr;
   Object* rest = trace.reads.Read(RestOf, {real}, "what is left of $0");
