@@ -23,7 +23,7 @@ class NumPy(Peer):
 
 class Suture(Peer):
     package = "suture"
-    extras = (Extra.PEAK_BYTES,)
+    extras = (Extra.PEAK_BYTES, Extra.BREAKS)
     dynamic: ClassVar[bool | None] = None
 
     def compile(self) -> Function:
@@ -44,13 +44,17 @@ class Suture(Peer):
             raise BenchmarkError("the first call found its code in a cache")
         return f"{self.library.get_num_threads()} threads"
 
+    def breaks(self, call: Function) -> int:
+        report = self.library.report(self.compiled)
+        return len(report.breaks) + len(report.fallbacks)
+
 
 class DynamicSuture(Suture):
     dynamic = True
 
     @classmethod
     def runs(cls, workload: Workload) -> bool:
-        return workload.kind is not Kind.OVERHEAD
+        return workload.kind not in (Kind.EVERYDAY, Kind.OVERHEAD)
 
 
 class StartedSuture(Suture):
@@ -74,7 +78,7 @@ class Numba(Peer):
         return workload.numba is not None
 
     def compile(self) -> Function:
-        if self.workload.kind is Kind.SCALAR:
+        if self.workload.kind in (Kind.SCALAR, Kind.EVERYDAY):
             return self.workload.numba(self.library.njit)
         # Without fastmath, Numba does not vectorise a reduction.
         return self.workload.numba(self.library.njit(parallel=self.parallel, fastmath=True, error_model="numpy"))

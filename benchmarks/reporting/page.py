@@ -8,7 +8,7 @@ from benchmarks.peers import BASELINE, peers_of
 from benchmarks.reporting.chart import draw_chart
 from benchmarks.reporting.columns import Column, tabulate
 from benchmarks.reporting.comparison import Comparison, Figure, compare, geometric_mean, of_kinds
-from benchmarks.reporting.summary import pipelines_table
+from benchmarks.reporting.summary import least_speed_up, pipelines_table
 from benchmarks.reporting.table import Table
 from benchmarks.reporting.units import duration, size, times
 from benchmarks.results import Results
@@ -20,6 +20,7 @@ LIBRARIES = {"numpy": "NumPy", "numba": "Numba", "jax": "JAX", "torch": "PyTorch
 HEADLINES = {
     Kind.ARRAY: "NumPy array programs",
     Kind.SCALAR: "scalar loops, against Numba",
+    Kind.EVERYDAY: "everyday loops, against Numba",
     Kind.BLOCK: "fused PyTorch blocks",
     Kind.LAYER: "single layers",
     Kind.MODEL: "models",
@@ -62,6 +63,7 @@ def blocks(results: Results) -> dict[str, str]:
         ],
         ["A warm call of `a * b + 1` on 8 elements", duration(tiny_call.seconds())],
         ["Its speed over Numba", times(tiny_call.speed_up("numba"))],
+        ["The least speed of an everyday loop over Numba", least_speed_up(of_kinds(comparisons, Kind.EVERYDAY))],
     ]
     pytorch = [
         [

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from benchmarks.peers import BASELINE, PEERS, peers_of
 from benchmarks.reporting.columns import Column, tabulate
-from benchmarks.reporting.comparison import Comparison, compare, of_kinds
+from benchmarks.reporting.comparison import Comparison, compare, figures, of_kinds
 from benchmarks.reporting.table import Table
 from benchmarks.reporting.targets import verdicts
 from benchmarks.reporting.units import close_ratio, duration, percent, share, size, times
@@ -92,6 +92,23 @@ def pipelines_table(comparisons: list[Comparison]) -> Table:
     return tabulate("Time for each frame", of_kinds(comparisons, Kind.PIPELINE), columns)
 
 
+def everyday_table(comparisons: list[Comparison]) -> Table:
+    group = of_kinds(comparisons, Kind.EVERYDAY)
+    columns = [
+        Column("Plain", lambda c: c.seconds(c.reference), duration),
+        Column("Numba", lambda c: c.seconds("numba"), duration),
+        Column("suture", lambda c: "FAILED" if c.failed("suture") else duration(c.seconds())),
+        Column("Breaks", lambda c: c.extra(Extra.BREAKS)),
+        Column("Over Numba", Comparison.speed_up, times, has_mean=True),
+    ]
+    return tabulate("Against serial Numba", group, columns, f"The minimum is {least_speed_up(group)}.")
+
+
+def least_speed_up(comparisons: list[Comparison]) -> str:
+    ratios = figures(comparisons, Comparison.speed_up)
+    return f"{times(min(ratios.values()))}, on {min(ratios, key=ratios.get)}" if ratios else "not measured"
+
+
 def tables(comparisons: list[Comparison], results: Results) -> Iterator[Table]:
     yield peers_table(comparisons, results)
     columns = [Column("Kind", lambda c: c.workload.kind.label), Column("Size", lambda c: c.workload.description)]
@@ -102,6 +119,7 @@ def tables(comparisons: list[Comparison], results: Results) -> Iterator[Table]:
         yield first_calls_table(suite, group)
         yield tabulate(f"Warm call ({suite})", group, peer_columns(suite, lambda c, peer: duration(c.seconds(peer))))
         yield tabulate(f"Where suture stands ({suite})", group, STANDING)
+    yield everyday_table(comparisons)
     yield pipelines_table(comparisons)
     raced = [c for c in comparisons if c.tried(BASELINE)]
     note = "A ratio under 1 means that this build is faster. A mean covers the workloads that both builds ran."

@@ -59,6 +59,7 @@ TARGETS = [
     mean_speed_up(Kind.ARRAY, 1.5),
     Target((Kind.ARRAY,), "no array program under {}", Comparison.speed_up, min, 0.9),
     Target((Kind.SCALAR,), "scalar loops at most {} Numba's time", Comparison.slowdown, max, 1.1),
+    Target((Kind.EVERYDAY,), "no everyday loop under {} Numba's speed", Comparison.speed_up, min, 0.7),
     Target(NUMPY_PROGRAMS, "symbolic sizes at most {} the time of static ones", Comparison.dynamic_slowdown, max, 1.15),
     Target(NUMPY_PROGRAMS, "first calls {} as quick as torch.compile's", Comparison.first_call_speed_up, min, 30),
     Target(NUMPY_PROGRAMS, "first calls under {}", Comparison.first_call_seconds, max, 0.1, duration),

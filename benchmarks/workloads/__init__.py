@@ -33,6 +33,7 @@ class Extra(enum.StrEnum):
     RESTART_SECONDS = "restart_seconds"  # This is the first call of a second process, which finds the disk cache warm.
     SHARE_OUTSIDE_GRAPH = "share_outside_graph"
     PREDICTED_SPEED_UP = "predicted_speed_up"
+    BREAKS = "breaks"  # This counts the graph breaks and the fallbacks that suture reports.
 
 
 class Kind(enum.Enum):
@@ -43,6 +44,7 @@ class Kind(enum.Enum):
 
     ARRAY = "arrays", Suite.NUMPY, Extra.PEAK_BYTES
     SCALAR = "scalar-loops", Suite.NUMPY, Extra.PEAK_BYTES, "numba"
+    EVERYDAY = "everyday-loops", Suite.NUMPY, Extra.BREAKS, "numba"
     OVERHEAD = "overhead", Suite.NUMPY, None, "numpy"
     BLOCK = "blocks", Suite.TORCH
     LAYER = "layers", Suite.TORCH
