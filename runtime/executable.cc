@@ -19,7 +19,7 @@ constexpr double kMultiplyAddsPerCycle = 8;
 
 bool NeedsTables(const Schedule& schedule) {
   const auto changes_tables = [](const Stage& stage) {
-    return stage.is_control() || stage.Is<step::Bind, stage::BatchTiles>();
+    return stage.is_control() || stage.Is<step::Bind, step::Reserve, step::Swap, stage::BatchTiles>();
   };
   return !schedule.slot_bytes.empty() || std::ranges::any_of(schedule.stages, changes_tables);
 }

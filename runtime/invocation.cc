@@ -1,6 +1,7 @@
 #include "runtime/invocation.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "ir/schedule/restore_points.h"
@@ -13,6 +14,7 @@ namespace {
 
 // A shorter stage ends within some ten milliseconds, so it need not pay for being sliced.
 constexpr double kCyclesWorthSlicing = 3e7;
+constexpr int64_t kLeastReserved = 256;
 
 RunStatus DoneIf(bool had_memory) { return had_memory ? RunStatus::kDone : RunStatus::kOutOfMemory; }
 
@@ -151,15 +153,35 @@ RunStatus Invocation::Run(const step::Alloc& alloc) {
     address = host_.Allocate(index - schedule_.input_count, RefOf({{index, {buffer.strides, 0}}, buffer.shape}));
     return DoneIf(address != nullptr);
   }
-  int64_t& capacity = tables_->capacities[index];
-  const int64_t count = buffer.element_count.TryEvaluate(symbols_).value_or(INT64_MAX);
+  return Enlarge(index, buffer.element_count.TryEvaluate(symbols_).value_or(INT64_MAX), /*keeps_contents=*/false);
+}
+
+RunStatus Invocation::Run(const step::Reserve& reserve) {
+  const int64_t count = *static_cast<const int64_t*>(AddressOf(reserve.count));
+  return Enlarge(reserve.buffer, std::max(count, kLeastReserved), /*keeps_contents=*/true);
+}
+
+RunStatus Invocation::Enlarge(int buffer, int64_t count, bool keeps_contents) {
+  int64_t& capacity = tables_->capacities[buffer];
   if (count <= capacity) return RunStatus::kDone;
-  capacity = std::max(count, capacity + capacity / 2);
+  const int64_t element_bytes = executable_.element_bytes_[buffer];
+  const int64_t old_bytes = capacity * element_bytes;
+  capacity = std::max(count, capacity + (keeps_contents ? capacity : capacity / 2));
   int64_t bytes = 0;
-  if (__builtin_mul_overflow(capacity, executable_.element_bytes_[index], &bytes)) return RunStatus::kOutOfMemory;
-  std::erase_if(tables_->late_memory, [&](const auto& memory) { return memory->data() == address; });
-  address = tables_->late_memory.emplace_back(std::make_unique<Scratch>(bytes))->data();
-  return DoneIf(address != nullptr);
+  if (__builtin_mul_overflow(capacity, element_bytes, &bytes)) return RunStatus::kOutOfMemory;
+  void*& address = tables_->buffers[buffer];
+  const auto release = [&] {
+    std::erase_if(tables_->late_memory, [&](const auto& memory) { return memory->data() == address; });
+  };
+  if (!keeps_contents) release();
+  auto larger = std::make_unique<Scratch>(bytes);
+  if (larger->data() == nullptr) return RunStatus::kOutOfMemory;
+  if (keeps_contents) {
+    std::memcpy(larger->data(), address, old_bytes);
+    release();
+  }
+  address = tables_->late_memory.emplace_back(std::move(larger))->data();
+  return RunStatus::kDone;
 }
 
 RunStatus Invocation::Run(const stage::ProductWithEpilogue& both) {

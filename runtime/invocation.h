@@ -49,10 +49,12 @@ class Invocation {
   RunStatus Run(const step::Bind& bind);
   RunStatus Run(const step::Swap& swap);
   RunStatus Run(const step::Alloc& alloc);
+  RunStatus Run(const step::Reserve& reserve);
   RunStatus Run(const stage::ProductWithEpilogue& both);
   RunStatus Run(const stage::Wavefront& wavefront);
   RunStatus Run(const stage::BatchTiles& tiles);
 
+  RunStatus Enlarge(int buffer, int64_t count, bool keeps_contents);
   RunStatus TakeExit(const HostExit& exit);
   Launch LaunchOf(const step::KernelCall& call) const;
   void* AddressOf(const Access& access) const;

@@ -71,6 +71,7 @@ class DriverEmitter {
         restored_polls_.insert(restore_points_[at]);
     }
     for (int at = 0; at < std::ssize(schedule_.stages); ++at) EmitStage(at);
+    for (int output = 0; output < schedule_.output_count; ++output) Publish(schedule_.input_count + output);
     b_.CreateRet(b_.getInt8(0));
     MarkAliasClasses();
   }
@@ -108,6 +109,7 @@ class DriverEmitter {
   // Buffers in different alias classes never share memory.
   std::string AliasClassOf(int index) const {
     const Buffer& buffer = schedule_.buffers[index];
+    if (buffer.is_growable() && !buffer.is_swapped) return absl::StrCat("growable", index);
     if (buffer.is_swapped || (buffer.is_late && schedule_.IsTemporary(index)))
       return buffer.is_late ? "late" : "swapped";
     if (index < schedule_.input_count && schedule_.inputs_may_alias) return "inputs";
@@ -120,8 +122,33 @@ class DriverEmitter {
     return address;
   }
 
+  bool IsMovable(int index) const { return schedule_.buffers[index].is_late || schedule_.buffers[index].is_swapped; }
+
+  // The address and capacity of a buffer that moves are variables, which the tables mirror only during a call.
+  llvm::AllocaInst* PlaceVariable(Parameter table, int index) {
+    llvm::AllocaInst*& variable = places_[{table, index}];
+    llvm::Type* type = table == kBuffers ? static_cast<llvm::Type*>(entry_.getPtrTy()) : entry_.getInt64Ty();
+    if (variable == nullptr) variable = NewVariable(entry_.CreateLoad(type, Entry(entry_, table, index)));
+    return variable;
+  }
+  void Publish(int index) {
+    if (!IsMovable(index)) return;
+    for (const Parameter table : {kBuffers, kCapacities})
+      b_.CreateStore(Read(b_, PlaceVariable(table, index)), Entry(b_, table, index));
+  }
+  void Refetch(int index) {
+    for (const Parameter table : {kBuffers, kCapacities}) {
+      llvm::AllocaInst* variable = PlaceVariable(table, index);
+      b_.CreateStore(b_.CreateLoad(variable->getAllocatedType(), Entry(b_, table, index)), variable);
+    }
+  }
+
   Value* AddressOf(int index) {
-    if (schedule_.buffers[index].is_late || schedule_.buffers[index].is_swapped) return RuntimeAddress(b_, index);
+    if (IsMovable(index)) {
+      Value* address = Read(b_, PlaceVariable(kBuffers, index));
+      alias_classes_[address] = AliasClassOf(index);
+      return address;
+    }
     Value*& address = fixed_addresses_[index];
     if (address != nullptr) return address;
     const int64_t bytes = BytesInVariable(index);
@@ -175,8 +202,13 @@ class DriverEmitter {
             },
             [&](const step::Check& check) { Unless(IsTrue(check.condition), [&] { b_.CreateRet(CallRuntime(at)); }); },
             [&](const step::Poll& poll) { EmitPoll(at, poll); },
-            [&](const step::Swap&) { RunInRuntime(at); },
-            [&](const step::Alloc& alloc) { EmitAlloc(at, alloc.buffer); },
+            [&](const step::Swap& swap) { EmitSwap(swap); },
+            [&](const step::Alloc& alloc) {
+              EmitAlloc(at, alloc.buffer, Size(schedule_.buffers[alloc.buffer].element_count));
+            },
+            [&](const step::Reserve& reserve) {
+              EmitAlloc(at, reserve.buffer, b_.CreateLoad(b_.getInt64Ty(), AddressOf(reserve.count)));
+            },
             [&](const step::LibraryCall& call) { call.subroutine ? EmitSubroutine(at, call) : EmitLargeWork(at); },
             [&](const auto&) { EmitLargeWork(at); },
         },
@@ -265,10 +297,21 @@ class DriverEmitter {
     b_.SetInsertPoint(next);
   }
 
-  void EmitAlloc(int at, int buffer) {
-    if (!schedule_.IsTemporary(buffer)) return RunInRuntime(at);
-    Value* capacity = b_.CreateLoad(b_.getInt64Ty(), Entry(b_, kCapacities, buffer));
-    Unless(b_.CreateICmpULE(Size(schedule_.buffers[buffer].element_count), capacity), [&] { RunInRuntime(at); });
+  void EmitSwap(const step::Swap& swap) {
+    for (const Parameter table : {kBuffers, kCapacities}) {
+      Value* first = Read(b_, PlaceVariable(table, swap.first));
+      b_.CreateStore(Read(b_, PlaceVariable(table, swap.second)), PlaceVariable(table, swap.first));
+      b_.CreateStore(first, PlaceVariable(table, swap.second));
+    }
+  }
+
+  void EmitAlloc(int at, int buffer, Value* count) {
+    const auto allocate = [&] {
+      RunInRuntime(at);
+      Refetch(buffer);
+    };
+    if (!schedule_.IsTemporary(buffer)) return allocate();
+    Unless(b_.CreateICmpULE(count, Read(b_, PlaceVariable(kCapacities, buffer))), allocate);
   }
 
   void EmitPoll(int at, const step::Poll& poll) {
@@ -311,9 +354,10 @@ class DriverEmitter {
       if (bound_.Has(symbol)) symbols.insert(symbol);
     });
     for (int symbol : symbols) b_.CreateStore(Read(b_, SymbolVariable(symbol)), Entry(b_, kSymbols, symbol));
+    for (int buffer : BuffersOf(stage)) Publish(buffer);
     CopyVariables(stage, /*to_runtime=*/true);
     auto* type = llvm::FunctionType::get(b_.getInt8Ty(), {b_.getPtrTy(), b_.getInt32Ty()}, false);
-    const bool is_rare = stage.Is<step::Poll, step::Alloc>() || inlined_[at];
+    const bool is_rare = stage.Is<step::Poll, step::Alloc, step::Reserve>() || inlined_[at];
     llvm::CallInst* call =
         is_rare ? b_.CreateCall(&RegisterKeeper(type),
                                 {function_.getArg(kRunStage), function_.getArg(kInvocation), b_.getInt32(at)})
@@ -372,6 +416,7 @@ class DriverEmitter {
   std::vector<int> restore_points_;
   std::set<int> restored_polls_;  // Some stage that the runtime may abandon has each of these as its restore point.
   std::map<std::pair<int, int>, Value*> copies_;  // The keys are such a poll and a small buffer that it keeps.
+  std::map<std::pair<Parameter, int>, llvm::AllocaInst*> places_;
   llvm::IRBuilder<> entry_;
   llvm::IRBuilder<> b_;
   std::vector<Value*> fixed_addresses_;

@@ -170,8 +170,8 @@ int ArrayBuilder::Output(Storage& storage) {
   // other is copied here.
   const Graph& graph = builder_.graph();
   const auto is_swapped_output = [&](const Storage& other) { return other.is_swapped && other.output_index; };
-  if (storage.is_swapped &&
-      (std::ranges::any_of(storages_, is_swapped_output) || BoundSymbols(graph.nodes).OccurIn(storage.shape))) {
+  if (storage.is_swapped && (std::ranges::any_of(storages_, is_swapped_output) || HasGrowable(graph) ||
+                             BoundSymbols(graph.nodes).OccurIn(storage.shape))) {
     const Value contents = Load(output, storage.shape, {storage.strides, 0});
     output = builder_.Alloc(storage.dtype, storage.shape, storage.strides);
     Store(output, {storage.strides, 0}, contents);

@@ -200,6 +200,8 @@ void Store(Value storage, Affine address, Value x) {
   storage.builder().Add({.op = Op::kStore, .args = {storage.id(), x.id()}, .index = {std::move(address)}});
 }
 
+void Reserve(Value growable, Value count) { Apply(Op::kReserve, {growable, count}); }
+
 void Check(Value condition) {
   if (condition.AsConstant() != Scalar::FromInt(DType::kBool, 1)) Apply(Op::kCheck, {condition});
 }

@@ -87,6 +87,7 @@ Value Scan(Op op, Value x, int axis);
 Value Unreduce(Value reduced, const Shape& shape, const Axes& axes);
 Value Load(Value storage, Shape shape, Affine address);
 void Store(Value storage, Affine address, Value x);
+void Reserve(Value growable, Value count);
 void Check(Value condition);
 // The indices must all have the same shape, or rank 0.
 Value Gather(Value source, absl::Span<const Value> indices);

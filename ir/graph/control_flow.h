@@ -41,6 +41,9 @@ class Loops {
 // abandoned.
 inline bool IsLoopPoll(const Node& node) { return node.op == Op::kPoll && node.exit != 0; }
 inline bool HasNativeLoop(const Graph& graph) { return std::ranges::any_of(graph.nodes, IsLoopPoll); }
+inline bool HasGrowable(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) { return IsGrowable(node.shape); });
+}
 
 // Returns for each node the last place that needs it. An output is needed at `graph.size()`.
 std::vector<NodeId> LastUses(const Graph& graph);

@@ -125,12 +125,19 @@ class Evaluator {
       if (memory.data == nullptr) throw std::bad_alloc();
     }
     if (memory.data != nullptr) return memory.data;
+    if (IsGrowable(graph_[id].shape)) return memory.owned.data();
     memory.owned.resize(
         (ElementCount(graph_[id].shape) == 0 ? 0 : Count(graph_[id].shape)) * ByteSize(graph_[id].dtype) + 1);
     return memory.owned.data();
   }
 
   std::byte* MemoryOf(NodeId storage) { return Provide(memory_[storage], storage); }
+
+  void Reserve(const Node& node) {
+    std::vector<std::byte>& memory = memory_[node.args[0]].owned;
+    const int64_t count = std::clamp<int64_t>(values_[node.args[1]][0].as_int(), 0, kGrowableExtent);
+    memory.resize(std::max<size_t>(memory.size(), count * ByteSize(graph_[node.args[0]].dtype)));
+  }
 
   // Writes a value in row-major order.
   std::byte* Spill(NodeId id, std::byte* memory) {
@@ -184,11 +191,14 @@ class Evaluator {
   }
 
   // Guards keep a region's accesses in bounds, but a graph can be called without them.
-  void RequireInside(const Node& access, const Node& storage) const {
+  void RequireInside(const Node& access, NodeId id) const {
     if (Count(access.shape) == 0) return;
+    const Node& storage = graph_[id];
+    const int64_t reserved = std::ssize(memory_[id].owned) / ByteSize(storage.dtype);
+    const Shape shape = IsGrowable(storage.shape) ? Shape{reserved} : storage.shape;
     const auto [low, high] = RangeOf(access.shape, access.index[0]);
-    const auto [first, last] = RangeOf(storage.shape, storage.index[0]);
-    if (Count(storage.shape) == 0 || low < first || high > last) throw std::out_of_range("an access");
+    const auto [first, last] = RangeOf(shape, storage.index[0]);
+    if (Count(shape) == 0 || low < first || high > last) throw std::out_of_range("an access");
   }
 
   // The value of `index` at each element of `shape`.
@@ -216,14 +226,14 @@ class Evaluator {
   }
 
   Elements Load(const Node& node, NodeId storage) {
-    RequireInside(node, graph_[storage]);
+    RequireInside(node, storage);
     const std::byte* memory = MemoryOf(storage);
     return Generate(node.shape, node.index[0],
                     [&](int64_t at) { return Scalar::Load(node.dtype, memory + at * ByteSize(node.dtype)); });
   }
 
   void Store(const Node& node) {
-    RequireInside(node, graph_[node.args[0]]);
+    RequireInside(node, node.args[0]);
     std::byte* memory = MemoryOf(node.args[0]);
     auto element = ValueOf(node.args[1]).begin();
     for (int64_t at : Addresses(node.shape, node.index[0]))
@@ -337,6 +347,7 @@ class Evaluator {
     switch (node.op) {
       case Op::kStore: return Store(node);
       case Op::kSwap: return std::swap(memory_[node.args[0]], memory_[node.args[1]]);
+      case Op::kReserve: return Reserve(node);
       case Op::kBind: symbols_.at(node.number) = values_[node.args[0]][0].as_int(); return;
       case Op::kLoad: result = Load(node, node.args[0]); return;
       case Op::kGather: result = Gather(node); return;

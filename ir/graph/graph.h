@@ -51,6 +51,11 @@ struct Node {
   int rank() const { return static_cast<int>(shape.size()); }
 };
 
+// A vector `alloc` of this extent is *growable*: only its first elements have memory, which it gets by `reserve`, or by
+// a `swap` with an alloc of any shape. In such a swap the first operand takes the contents, and the second loses them.
+inline constexpr int64_t kGrowableExtent = int64_t{1} << 56;
+inline bool IsGrowable(const Shape& shape) { return shape.size() == 1 && shape[0] == kGrowableExtent; }
+
 // A callee is the function that a `call` runs. The call's operands are the arguments, then an alloc for each result,
 // then the values that its side exit keeps.
 struct Callee {

@@ -29,6 +29,8 @@ Problem CheckOperandRoles(const Graph& graph, const Node& node) {
     const Op operand = graph[node.args[i]].op;
     if (i == 0 && (node.op == Op::kLoad || node.op == Op::kStore)) {
       if (!IsStorage(operand)) return "the first operand must be an input or an alloc";
+    } else if (i == 0 && node.op == Op::kReserve) {
+      if (operand != Op::kAlloc || !IsGrowable(graph[node.args[0]].shape)) return "the first operand must be growable";
     } else if (node.op == Op::kSwap) {
       if (operand != Op::kAlloc) return "the operands must be allocs";
     } else if (IsEffect(operand) || (operand == Op::kAlloc && !MayExit(node.op))) {
@@ -74,9 +76,14 @@ Problem CheckOperandTypes(const Graph& graph, const Node& node) {
                  ? nullptr
                  : "the condition must be a bool of rank 0";
     case Op::kBind: return IsScalarOf(graph[node.args[0]], DType::kI64) ? nullptr : "it must be an i64 of rank 0";
-    case Op::kSwap:
-      if (graph[node.args[0]].shape != graph[node.args[1]].shape) return "operands differ in shape";
+    case Op::kReserve:
+      return IsScalarOf(graph[node.args[1]], DType::kI64) ? nullptr : "the count must be an i64 of rank 0";
+    case Op::kSwap: {
+      const Shape& first = graph[node.args[0]].shape;
+      const Shape& second = graph[node.args[1]].shape;
+      if (first != second && !IsGrowable(first) && !IsGrowable(second)) return "operands differ in shape";
       break;
+    }
     case Op::kSelect:
       if (graph[node.args[0]].dtype != DType::kBool) return "the condition must be bool";
       break;
@@ -255,9 +262,11 @@ absl::Status Verify(const Graph& graph) {
     const auto trades = [&](const Node& node) {
       return node.op == Op::kSwap && std::ranges::count(node.args, id) != 0;
     };
+    if (IsGrowable(graph[id].shape)) return absl::InternalError("an output is growable");
     if (graph[id].op != Op::kAlloc || !has_swaps || std::ranges::none_of(graph.nodes, trades)) continue;
-    if (std::exchange(has_swapped_output, true) || BoundSymbols(graph.nodes).OccurIn(graph[id].shape)) {
-      return absl::InternalError("only one output, of a size known at the start, may be swapped");
+    if (std::exchange(has_swapped_output, true) || BoundSymbols(graph.nodes).OccurIn(graph[id].shape) ||
+        HasGrowable(graph)) {
+      return absl::InternalError("only one output, in a graph whose sizes are known at the start, may be swapped");
     }
   }
   return absl::OkStatus();

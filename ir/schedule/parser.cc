@@ -78,6 +78,7 @@ class ScheduleParser : public IrScanner {
     if (Accept("poll")) return step::Poll{OptionalExit()};
     if (Accept("swap(")) return step::Swap{Before(",", BufferName()), Before(")", BufferName())};
     if (Accept("alloc(")) return step::Alloc{Before(")", BufferName())};
+    if (Accept("reserve(")) return step::Reserve{Before(",", BufferName()), Before(")", Operand(0))};
     if (Accept("label @")) return step::Label{Number("a label")};
     if (Accept("loop @"))
       return step::Label{Before("turns(", Number("a label")), Before(")", Number<int64_t>("a count"))};

@@ -80,6 +80,7 @@ class SchedulePrinter {
     Line("swap(", buffer_names_[swap.first], ", ", buffer_names_[swap.second], ")");
   }
   void Print(const step::Alloc& alloc) { Line("alloc(", buffer_names_[alloc.buffer], ")"); }
+  void Print(const step::Reserve& x) { Line("reserve(", buffer_names_[x.buffer], ", ", Of(x.count), ")"); }
   void Print(const step::Label& x) {
     Line(x.turns ? "loop @" : "label @", x.number, x.turns ? absl::StrCat(" turns(", *x.turns, ")") : "");
   }

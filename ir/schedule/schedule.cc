@@ -24,6 +24,7 @@ void ForEachOperand(const Stage& stage, absl::FunctionRef<void(const Access&, co
                          [&](const step::Bind& bind) { accesses(bind.value); },
                          [&](const step::Swap& swap) { accesses(Access{swap.first}, Access{swap.second}); },
                          [&](const step::Alloc& alloc) { accesses(Access{alloc.buffer}); },
+                         [&](const step::Reserve& reserve) { accesses(Access{reserve.buffer}, reserve.count); },
                          [&](const step::Label&) {},
                          [&](const step::Jump& jump) {
                            if (jump.unless) accesses(*jump.unless);

@@ -27,8 +27,10 @@ struct Buffer {
 
   // PlanBuffers sets the rest.
   int slot = -1;            // A temporary lives in this slot of the run's scratch memory, unless it is unused or late.
-  bool is_late = false;     // Its size has a symbol that a step binds, so an `alloc` step gives it memory.
+  bool is_late = false;     // It gets its memory during the run, mostly from an `alloc` step.
   bool is_swapped = false;  // A `swap` of the graph changes its address during the run.
+
+  bool is_growable() const { return element_count == kGrowableExtent; }
 };
 
 struct Schedule {

@@ -105,6 +105,12 @@ struct Alloc {
   int buffer;
 };
 
+// This makes sure that a growable buffer has memory for so many elements, and keeps its contents.
+struct Reserve {
+  int buffer;
+  Access count;
+};
+
 struct Label {
   int number;
   // Only the header of a loop has this typical number of turns, and only such a label can be jumped back to.
@@ -150,7 +156,7 @@ struct BatchTiles {
 }  // namespace stage
 
 struct Stage : std::variant<step::KernelCall, step::Product, step::Attention, step::LibraryCall, step::Check,
-                            step::Poll, step::Bind, step::Swap, step::Alloc, step::Label, step::Jump,
+                            step::Poll, step::Bind, step::Swap, step::Alloc, step::Reserve, step::Label, step::Jump,
                             stage::ProductWithEpilogue, stage::Wavefront, stage::BatchTiles> {
   using variant::variant;
 

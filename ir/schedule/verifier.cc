@@ -156,6 +156,11 @@ class StageVerifier {
   void Check(const step::Alloc& alloc) const {
     Require(schedule_.buffers[alloc.buffer].is_late, "only a late buffer is allocated by a step");
   }
+  void Check(const step::Reserve& reserve) const {
+    Require(schedule_.IsTemporary(reserve.buffer) && schedule_.buffers[reserve.buffer].is_growable(),
+            "only a growable temporary can reserve memory");
+    Require(DTypeOf(reserve.count) == DType::kI64, "a count must be an i64");
+  }
 
   void Check(const step::Label& label) {
     const step::Label*& known = labels_[label.number];

@@ -275,6 +275,7 @@ class Fuser {
       case Op::kPoll: return step::Poll{keeping_from(0)};
       case Op::kBind: return step::Bind{node.number, x[0].access};
       case Op::kSwap: return step::Swap{x[0].access.buffer, x[1].access.buffer};
+      case Op::kReserve: return step::Reserve{x[0].access.buffer, x[1].access};
       case Op::kLabel: return step::Label{node.number};
       case Op::kLoop: return step::Label{node.number, node.constant.as_int()};
       case Op::kJump: return step::Jump{node.number};

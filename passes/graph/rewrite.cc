@@ -24,7 +24,7 @@ std::vector<bool> FindLiveNodes(const Graph& graph) {
   // Going backwards, an alloc is live only if something later reads it.
   const auto matters = [&](const Node& node) {
     if (node.op == Op::kBind) return live_symbols.contains(node.number);
-    if (node.op == Op::kStore || node.op == Op::kSwap)
+    if (node.op == Op::kStore || node.op == Op::kSwap || node.op == Op::kReserve)
       return live[node.args[0]] || (node.op == Op::kSwap && live[node.args[1]]);
     return IsEffect(node.op);
   };

@@ -69,7 +69,7 @@ bool IsIdle(const Graph& graph, const Loops::Loop& loop) {
   for (NodeId id = loop.last; id >= loop.first; --id) {
     const Node& node = graph[id];
     if (MayExit(node.op) || node.op == Op::kSwap || node.op == Op::kFallible) return false;
-    if (node.op == Op::kStore) written.insert(node.args[0]);
+    if (node.op == Op::kStore || node.op == Op::kReserve) written.insert(node.args[0]);
     if (node.op == Op::kBind) symbols.insert(node.number);
     if (IsJump(node.op) && node.number != graph[loop.last + 1].number) targets.insert(node.number);
   }

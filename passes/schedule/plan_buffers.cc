@@ -39,12 +39,25 @@ int TakeSlot(const SymInt& bytes, std::vector<int>& free_slots, std::vector<SymI
   return slot;
 }
 
-// Gives each late buffer memory before it is used, wherever some path may not have done so.
-bool AllocateLateBuffers(Schedule& schedule) {
+// A buffer is late if its size is not known at the start, or if it trades memory with one that is.
+void MarkLateBuffers(Schedule& schedule) {
   const BoundSymbols bound = SymbolsBoundBy(schedule);
-  if (bound.empty()) return false;
   for (Buffer& buffer : schedule.buffers)
-    buffer.is_late = bound.OccurIn(buffer.element_count) || bound.OccurIn(buffer.shape);
+    buffer.is_late = buffer.is_growable() || bound.OccurIn(buffer.element_count) || bound.OccurIn(buffer.shape);
+  for (bool has_spread = true; std::exchange(has_spread, false);) {
+    for (const Stage& stage : schedule.stages) {
+      const auto* swap = stage.As<step::Swap>();
+      if (swap == nullptr || schedule.buffers[swap->first].is_late == schedule.buffers[swap->second].is_late) continue;
+      has_spread = schedule.buffers[swap->first].is_late = schedule.buffers[swap->second].is_late = true;
+    }
+  }
+}
+
+// Gives each late buffer memory before it is used, wherever some path may not have done so. Returns whether there is
+// any such buffer.
+bool AllocateLateBuffers(Schedule& schedule) {
+  MarkLateBuffers(schedule);
+  if (std::ranges::none_of(schedule.buffers, &Buffer::is_late)) return false;
   using Buffers = std::set<int>;
   absl::flat_hash_map<int, Buffers> at_label;
   std::optional<Buffers> allocated = Buffers();  // It is empty right after a jump.
@@ -54,13 +67,14 @@ bool AllocateLateBuffers(Schedule& schedule) {
     return common;
   };
   const auto require = [&](int buffer) {
-    if (schedule.buffers[buffer].is_late && allocated && allocated->insert(buffer).second) {
+    const Buffer& each = schedule.buffers[buffer];
+    if (each.is_late && !each.is_growable() && allocated && allocated->insert(buffer).second)
       schedule.stages.emplace_back(step::Alloc{buffer});
-    }
   };
-  const size_t count = schedule.stages.size();
   for (Stage& stage : std::exchange(schedule.stages, {})) {
     if (const auto* label = stage.As<step::Label>()) allocated = meet(label->number);
+    const auto* swap = stage.As<step::Swap>();
+    if (swap != nullptr && schedule.buffers[swap->second].is_growable() && allocated) allocated->insert(swap->first);
     for (int buffer : BuffersOf(stage)) require(buffer);
     if (const auto* jump = stage.As<step::Jump>()) {
       meet(jump->label);
@@ -69,7 +83,7 @@ bool AllocateLateBuffers(Schedule& schedule) {
     schedule.stages.push_back(std::move(stage));
   }
   for (int output = 0; output < schedule.output_count; ++output) require(schedule.input_count + output);
-  return schedule.stages.size() != count;
+  return true;
 }
 
 // Returns the live range of each temporary, in stages.
@@ -135,7 +149,7 @@ std::vector<Relay> FormRelays(const Schedule& schedule, const std::vector<Loops:
   std::vector<int> late;
   for (int index = 0; index < std::ssize(lifetimes); ++index) {
     const Buffer& buffer = schedule.buffers[index];
-    if (!schedule.IsTemporary(index) || !buffer.is_late || buffer.is_swapped || lifetimes[index].last < 0) continue;
+    if (!schedule.IsTemporary(index) || !buffer.is_late || buffer.is_swapped || buffer.is_growable() || lifetimes[index].last < 0) continue;
     // A small buffer is not worth a call of the runtime in each turn of a loop.
     if (loops.Start(lifetimes[index].first) == lifetimes[index].first || bytes(index) >= kLeastLargeBytes)
       late.push_back(index);

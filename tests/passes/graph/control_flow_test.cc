@@ -97,5 +97,25 @@ TEST(ControlFlowTest, BufferOfABoundSizeGetsMemoryOnEachPathThatUsesIt) {
   EXPECT_TRUE(schedule.stages.back().Is<step::Alloc>());
 }
 
+TEST(ControlFlowTest, BufferThatTakesFromAGrowableOneGetsNoMemoryOfItsOwn) {
+  Schedule schedule = FuseLoops(Parsed(R"(
+    graph(%x: f32[4], %k: i64[]) {
+      %given: f32[4] = alloc
+      %holder: f32[72057594037927936] = alloc
+      store %given, %x at(i0)
+      swap %holder, %given
+      reserve %holder, %k
+      bind %k as n
+      %taken: f32[n] = alloc
+      swap %taken, %holder
+      %all: f32[n] = load %taken at(i0)
+      %total = sum %all axes(0)
+      return %total
+    })"));
+  PlanBuffers(schedule, {4});
+  EXPECT_EQ(std::ranges::count_if(schedule.stages, &Stage::Is<step::Alloc>), 1);
+  EXPECT_EQ(std::ranges::count_if(schedule.buffers, &Buffer::is_late), 3);
+}
+
 }  // namespace
 }  // namespace suture
