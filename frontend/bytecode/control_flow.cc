@@ -78,7 +78,91 @@ std::vector<Locals> FindLiveLocals(const Code& code) {
   return live;
 }
 
+// Some versions of CPython test a `while` before the loop and again at its end, and `continue` jumps to the first copy.
+// That makes two loops that overlap, so this sends such a jump forward to the second copy.
+void RedirectContinues(std::vector<CodeInstruction>& instructions) {
+  const auto jumps_back = [&](int pc) { return instructions[pc].is_jump() && instructions[pc].arg <= pc; };
+  for (int from = 0; from < std::ssize(instructions); ++from) {
+    if (!jumps_back(from)) continue;
+    const CodeInstruction& test = instructions[instructions[from].arg];
+    int copy = -1;
+    for (int pc = from + 1; pc < std::ssize(instructions); ++pc) {
+      const CodeInstruction& each = instructions[pc];
+      if (copy < 0 && Key(each.span) == Key(test.span) && each.opcode == test.opcode && each.handler == test.handler &&
+          each.unit != instructions[pc - 1].unit)
+        copy = pc;
+      if (copy >= 0 && jumps_back(pc) && instructions[from].arg < each.arg && each.arg <= from) {
+        instructions[from].arg = copy;
+        break;
+      }
+    }
+  }
+}
+
+// Follows the pops and jumps from `pc` until `surplus` values have been popped. Returns -1 if anything else comes
+// first.
+int SkipCleanup(const Code& code, int pc, int surplus) {
+  for (size_t steps = 0; steps < code.instructions.size(); ++steps) {
+    const CodeInstruction& instruction = code.instructions[pc];
+    const bool is_padding = instruction.opcode == Opcode::kNull && code.instructions[pc + 1].opcode == Opcode::kPop;
+    if (instruction.opcode == Opcode::kJump) {
+      pc = instruction.arg;
+    } else if (is_padding || (instruction.opcode == Opcode::kPop && surplus > 0)) {
+      surplus += is_padding ? 1 : -1;
+      ++pc;
+    } else {
+      break;
+    }
+  }
+  return surplus == 0 ? pc : -1;
+}
+
+// Returns how much an instruction that goes on to the next deepens the stack.
+int StackEffect(const CodeInstruction& instruction) {
+  using enum Opcode;
+  if (instruction.opcode == kApply) return 1 - instruction.arg;
+  if (instruction.opcode == kSpread) return instruction.arg - 1;
+  constexpr Opcode kPushing[] = {kConstant, kNull, kFunction, kLoad, kLoadOrNull, kCopy};
+  constexpr Opcode kPopping[] = {kStore, kPop, kJumpIfTrue, kJumpIfFalse};
+  return static_cast<int>(std::ranges::count(kPushing, instruction.opcode) -
+                          std::ranges::count(kPopping, instruction.opcode));
+}
+
 }  // namespace
+
+std::optional<std::vector<int>> PatchableExits(const Code& code, int header) {
+  const std::vector<CodeInstruction>& instructions = code.instructions;
+  std::vector<int> exits;
+  std::vector<bool> is_seen(instructions.size());
+  // Each entry is an instruction, and how many values above the loop's surroundings the stack has there.
+  std::vector<std::pair<int, int>> pending = {{header, IsFor(code, header) ? instructions[header].arg : 0}};
+  while (!pending.empty()) {
+    const auto [pc, surplus] = pending.back();
+    pending.pop_back();
+    if (is_seen[pc] || surplus < 0) continue;
+    is_seen[pc] = true;
+    const CodeInstruction& instruction = instructions[pc];
+    if (pc < header || pc > instructions[header].loop_end) {
+      if (const int exit = SkipCleanup(code, pc, surplus); exit >= 0) exits.push_back(exit);
+      continue;
+    }
+    if (RunsOn(instruction.opcode) &&
+        !(instruction.opcode == Opcode::kApply && instruction.operation == Operation::kRaise))
+      pending.emplace_back(pc + 1, surplus + StackEffect(instruction));
+    if (instruction.is_jump())
+      pending.emplace_back(instruction.arg,
+                           surplus + (instruction.opcode == Opcode::kJumpIfExhausted ? -2 : StackEffect(instruction)));
+  }
+  // The unit that follows an exit is overwritten, so nothing else may lead there.
+  for (int exit : exits) {
+    const auto is_next = [&](int pc) { return instructions[pc].unit == instructions[exit].unit + 1; };
+    for (int pc = 0; pc < std::ssize(instructions); ++pc) {
+      if (is_next(pc) && (instructions[pc].is_target || std::ranges::count(exits, pc) != 0)) return std::nullopt;
+    }
+    if (std::ranges::any_of(code.handlers, is_next, &Handler::target)) return std::nullopt;
+  }
+  return exits;
+}
 
 std::vector<const CodeInstruction*> InstructionsFrom(const Code& code, int pc) {
   std::vector<const CodeInstruction*> reached;
@@ -118,6 +202,7 @@ bool IsFor(const Code& code, int header) {
 
 void MarkLoops(Code& code) {
   std::vector<CodeInstruction>& instructions = code.instructions;
+  RedirectContinues(instructions);
   for (int pc = 0; pc < std::ssize(instructions); ++pc) {
     if (!instructions[pc].is_jump()) continue;
     CodeInstruction& target = instructions[instructions[pc].arg];

@@ -8,11 +8,15 @@
 
 namespace suture {
 
-// Fills in `is_target`, `loop` and `loop_end`.
+// Fills in `is_target`, `loop` and `loop_end`, after giving each `while` a single header.
 void MarkLoops(Code& code);
 
 // Returns whether the loop with this header is a `for`, rather than a `while`.
 bool IsFor(const Code& code, int header);
+
+// Returns the instructions at which the loop with this header has ended and its iterator is gone, apart from those on
+// the way to a `return` or a handler. Returns nullopt unless CPython's code has room for a jump of two units at each.
+std::optional<std::vector<int>> PatchableExits(const Code& code, int header);
 
 // Returns whether instruction `pc` leads to a `raise` with no jump in between.
 bool LeadsToRaise(const Code& code, int pc);

@@ -37,22 +37,22 @@ Site& CodeCache::EntrySite(size_t argument_count, PyObject* keywords) {
     if (entry.argument_count == argument_count && AreSameNames(entry.keywords.get(), keywords)) return *entry.site;
   }
   const RealFrame frame{&CodeOfCall(static_cast<int>(argument_count), keywords)};
-  Site* site = SiteOf({&frame, 1}, 0, true);
+  Site* site = SiteOf({&frame, 1}, {}, true);
   if (recent_entries_.size() == kMostRecentEntries) recent_entries_.pop_back();
   recent_entries_.push_back({argument_count, Ref::Borrow(keywords), site});
   return *site;
 }
 
-Site* CodeCache::SiteOf(absl::Span<const RealFrame> frames, size_t kept_depth, bool create) {
+Site* CodeCache::SiteOf(absl::Span<const RealFrame> frames, const Site::Circumstances& circumstances, bool create) {
   const auto position = [](const RealFrame& frame) { return &frame.instruction(); };
   if (const auto found = sites_.find(position(frames.back())); found != sites_.end()) {
     for (const std::unique_ptr<Site>& site : found->second) {
-      if (site->kept_depth == kept_depth && std::ranges::equal(site->stack, frames, {}, {}, position))
+      if (site->circumstances == circumstances && std::ranges::equal(site->stack, frames, {}, {}, position))
         return site.get();
     }
   }
   if (!create) return nullptr;
-  auto site = std::make_unique<Site>(Site{.kept_depth = kept_depth, .profile = Profile(settings().dynamic)});
+  auto site = std::make_unique<Site>(Site{.circumstances = circumstances, .profile = Profile(settings().dynamic)});
   for (const RealFrame& frame : frames) site->stack.push_back(position(frame));
   return sites_[position(frames.back())].emplace_back(std::move(site)).get();
 }
@@ -83,9 +83,15 @@ void CodeCache::RecordFallback(FallbackKind kind, const std::string& fact) {
   context_.journal->AddFallback({context_.owner, context_.owner.home, entry.Message(fact), entry.code});
 }
 
+void CodeCache::RecordLoopHandedBack(const std::vector<Location>& stack) {
+  const CodeEntry& entry = EntryOf(FallbackKind::kBackOff);
+  const Location& at = stack.empty() ? context_.owner.home : stack.back();
+  context_.journal->AddFallback({context_.owner, at, entry.Message("the turns of this loop"), entry.code});
+}
+
 void CodeCache::RecordBackOff(CallSize size) {
   constexpr const char* kCalls[] = {"no array", "small array", "large array"};
-  RecordFallback(FallbackKind::kBackOff, kCalls[static_cast<int>(size)]);
+  RecordFallback(FallbackKind::kBackOff, absl::StrCat("its calls with ", kCalls[static_cast<int>(size)], " arguments"));
 }
 
 Variant* CodeCache::Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots,
@@ -144,6 +150,10 @@ bool CodeCache::MayRecompile(Site& site, absl::Span<const RealFrame> frames, PyO
     if (has_region) context_.journal->AddRecompile({context_.owner, LocationOf(frames), closest->description});
     return true;
   }
+  if (site.circumstances.follows_failure) {
+    site.is_closed = true;
+    return false;
+  }
   const CodeEntry& entry = EntryOf(FallbackKind::kRecompileLimit);
   const Remark fallback{context_.owner, LocationOf(frames),
                         entry.Message(absl::StrCat(site.variants.size()), closest->description), entry.code};
@@ -163,7 +173,9 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
   const double start = Seconds();
   const auto name = [&] { return ToString(LocationOf(frames)); };
   const TimelineSpan span("compilation", name);
-  const bool keeps_changing = site.misses_of_value >= std::max<int64_t>(2, RecompileLimitOf(site) / 2);
+  const bool follows_failure = site.circumstances.follows_failure;
+  const bool keeps_changing =
+      follows_failure || site.misses_of_value >= std::max<int64_t>(2, RecompileLimitOf(site) / 2);
   const Unrolling unrolling = forbids_breaks || (settings().has_fullgraph_limits && !frames.front().code->object)
                                   ? Unrolling::kAlways
                               : keeps_changing ? Unrolling::kNever
@@ -179,9 +191,10 @@ Variant* CodeCache::AddVariant(Site& site, absl::Span<const RealFrame> frames, P
                                          ? std::nullopt
                                          : std::optional(GeneratorMaker{MakeInterpretedGenerator, context.get()}),
                                      TilingOf(settings().code),
-                                     site.resumes_loop,
-                                     site.kept_depth,
+                                     site.circumstances.may_resume_loops,
+                                     site.circumstances.kept_depth,
                                      static_cast<bool>(settings().fx_backend)});
+  if (follows_failure && traced.ending.kind == Ending::Kind::kBreak) traced.ending.kind = Ending::Kind::kSilent;
   ReportMissingSupport(*context_.journal, context_.owner, traced.ending.kind == Ending::Kind::kBreak);
   if (traced.illegal_block) RaiseError("BlockError", absl::StrCat(name(), ": ", *traced.illegal_block));
 

@@ -22,8 +22,18 @@ struct FunctionContext {
 
 // A site is a point where regions start: the function's entry, or the stack of instructions after a graph break.
 struct Site {
+  // Frames at the same instructions need separate sites if these differ.
+  struct Circumstances {
+    size_t kept_depth = 0;  // TraceRequest explains this and `may_resume_loops`.
+    bool may_resume_loops = false;
+    // A check has failed earlier in the call. What then goes wrong follows from a side exit, which is no break, so
+    // such a site reports neither breaks nor its limit.
+    bool follows_failure = false;
+
+    bool operator==(const Circumstances&) const = default;
+  };
   std::vector<const CodeInstruction*> stack;
-  size_t kept_depth = 0;  // See TraceRequest.
+  Circumstances circumstances;
   Profile profile;
   std::vector<std::unique_ptr<Variant>> variants;
   int misses_of_value = 0;
@@ -33,9 +43,8 @@ struct Site {
   // The site may serve this many turns of a loop that suture has divided, and the recompile limit holds for each.
   int64_t divided_turns = 0;
   bool is_compiling = false;
-  bool resumes_loop = false;  // See TraceRequest.
-  bool is_closed = false;     // No more variants are added.
-  bool is_retired = false;    // The site is closed, and its variants are not worth trying either.
+  bool is_closed = false;   // No more variants are added.
+  bool is_retired = false;  // The site is closed, and its variants are not worth trying either.
 };
 
 class CodeCache : public std::enable_shared_from_this<CodeCache> {
@@ -56,13 +65,14 @@ class CodeCache : public std::enable_shared_from_this<CodeCache> {
 
   Site& EntrySite(size_t argument_count, PyObject* keywords);
   // Returns null if there is no such site and `create` is false.
-  Site* SiteOf(absl::Span<const RealFrame> frames, size_t kept_depth, bool create);
+  Site* SiteOf(absl::Span<const RealFrame> frames, const Site::Circumstances& circumstances, bool create);
 
   // Adds a variant whose guards hold for `frames`. Returns null if the site must be interpreted. Throws PythonError.
   Variant* Compile(Site& site, absl::Span<const RealFrame> frames, PyObject* const* roots, bool forbids_breaks);
 
   std::shared_ptr<BreakRecord> RecordBreak(Break cause);
   void RecordFallback(FallbackKind kind, const std::string& fact = "");
+  void RecordLoopHandedBack(const std::vector<Location>& stack);
 
  private:
   struct Entry {

@@ -11,6 +11,10 @@ constexpr double LostToSteps(ptrdiff_t steps) { return 50 + 8 * static_cast<doub
 constexpr double LostToInterpreter(const CodeInstruction& instruction) {
   return instruction.opcode == Opcode::kApply ? 120 : 8;
 }
+inline constexpr double kLostToHandingBack = 60'000;
+constexpr double LostToBoxing(int64_t items, bool both_ways) {
+  return (both_ways ? 40 : 8) * static_cast<double>(items);
+}
 // A library call has to make ndarrays of its operands, and to copy its results.
 constexpr double LostToLibraryCalls(double calls) { return 200 * calls; }
 constexpr double SavedBySubroutines(double calls) { return 100 * calls; }
@@ -18,6 +22,10 @@ constexpr double SavedBySubroutines(double calls) { return 100 * calls; }
 constexpr double SavedByKernels(double cycles) { return 0.3 * cycles; }
 
 constexpr double SavedByLoops(double steps) { return 30 * steps; }
+constexpr double SavedByInstructions(int64_t count) { return 8 * static_cast<double>(count); }
+inline double LostToSideExit(const SideExit& exit) {
+  return 1000 + 150 * static_cast<double>(exit.kept.size() + exit.steps.size());
+}
 
 // Returns what one run of a region saves, apart from its kernels.
 double SavedByRegion(const TracedRegion& region, const Graph& graph);

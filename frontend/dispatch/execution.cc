@@ -16,6 +16,7 @@
 #include "frontend/python/shutdown.h"
 #include "frontend/python/torch_api.h"
 #include "frontend/python/versions.h"
+#include "frontend/tracer/flow/resumption.h"
 #include "runtime/streams/frame_in_flight.h"
 
 namespace suture {
@@ -65,7 +66,7 @@ const Variant* RunSuitableVariant(CodeCache& cache, Site& site, PyObject* const*
       result = RunVariant(cache, *variant, roots, forbids_breaks, continuation);
     }
   }
-  if (result == Variant::Result::kSideExit && !continuation.is_paused) forbids_breaks = false;
+  if (result == Variant::Result::kSideExit && !continuation.is_planned()) forbids_breaks = false;
   return result == Variant::Result::kDone ? variant : nullptr;
 }
 
@@ -248,7 +249,6 @@ void Execution::StepAfter(const Variant& variant) {
     errors_when_due_ = errors + 1;
     expected_error_.emplace(ending.cause, errors);
   }
-  resumes_loops_ |= ending.precedes_loop;
   divided_turns_ = std::max(divided_turns_, ending.turns_cut_off);
   is_excused_ |= ending.is_excused;
   forbids_breaks_ &= !is_excused_;
@@ -272,12 +272,15 @@ void Execution::ReportUnmetError() {
 
 void Execution::StepAfterSideExit(Continuation& continuation) {
   Ref error = std::move(continuation.error);
-  if (continuation.is_paused && !error) {
-    resumes_loops_ = adds_sites_ = true;
-    if (!IsAtLoopToResume()) Step();
-    return;
+  if (continuation.side_exit != nullptr && !continuation.side_exit->recursions.empty())
+    deepest_site_ = continuation.side_exit->recursions.front().position;
+  if (continuation.is_planned() && !error) {
+    adds_sites_ = true;
+    return Step();
   }
   forbids_breaks_ = adds_sites_ = false;
+  follows_failure_ = true;
+  last_check_ = continuation.side_exit != nullptr ? continuation.side_exit->last_check : std::vector<int>();
   errors_when_due_ = std::max(errors_when_due_, interpreter_.errors() + 1);
   if (error) {
     interpreter_.Raise(std::move(error));
@@ -305,11 +308,27 @@ void Execution::Unwind(Ref exception) {
   if (interpreter_.end() == nullptr) interpreter_.Raise(std::move(exception));
 }
 
-// A region that resumes a `for` does not advance the real iterator, so nothing else may hold that.
-bool Execution::IsAtLoopToResume() {
-  const RealFrame& frame = interpreter_.frames().back();
-  if (!resumes_loops_ || frame.instruction().loop_end < 0) return false;
-  return !IsFor(*frame.code, frame.pc) || Py_REFCNT(frame.slots.end()[-frame.instruction().arg].get()) == 1;
+// Returns whether a region that starts here would not just repeat the check that has failed.
+bool Execution::IsPastFailedCheck() {
+  const RealFrames& frames = interpreter_.frames();
+  return !last_check_.empty() && std::ranges::lexicographical_compare(last_check_, frames, {}, {}, &RealFrame::pc);
+}
+
+// Returns true if CPython has run the rest of the loop.
+bool Execution::BeginTurn() {
+  adds_sites_ |= follows_failure_;
+  if (!cache_.settings().back_off || IsHeldToFullgraph() || cache_.MayBeRepeated() || IsInCheckpointScope())
+    return false;
+  if (!loop_ledgers_.IsSpentAt(&interpreter_.frames().back().instruction(), nanoseconds_saved_)) return false;
+  const std::vector<Location> stack = StackOf(absl::MakeConstSpan(interpreter_.frames()));
+  nanoseconds_saved_ -= kLostToHandingBack;
+  try {
+    if (!interpreter_.HandLoopBack()) return loop_ledgers_.Exempt(&interpreter_.frames().back().instruction()), false;
+  } catch (const PythonError&) {
+    Unwind(TakeException());
+  }
+  cache_.RecordLoopHandedBack(stack);
+  return true;
 }
 
 // Other threads run while a site is compiled, which must not come between the read and the write of `a[0] += 1`. So
@@ -332,11 +351,16 @@ bool Execution::FinishUpdateFirst(Site& site, PyObject* const* roots) {
 
 void Execution::RunRegionOrStep() {
   RealFrames& frames = interpreter_.frames();
-  Site* site = !uses_sites_ || IsWatchedByTool()
-                   ? nullptr
-                   : cache_.SiteOf(frames, interpreter_.stand_ins().KeptDepth(), adds_sites_);
+  if (!uses_sites_ || frames.size() > deepest_site_ || IsWatchedByTool()) return Step();
+  deepest_site_ = SIZE_MAX;
+  if (IsPastFailedCheck()) {
+    last_check_.clear();
+    adds_sites_ = true;
+  }
+  const Site::Circumstances circumstances{interpreter_.stand_ins().KeptDepth(),
+                                          std::ranges::none_of(frames, SharesIterators), follows_failure_};
+  Site* site = cache_.SiteOf(frames, circumstances, adds_sites_);
   if (site == nullptr) return Step();
-  site->resumes_loop = IsAtLoopToResume();
   site->divided_turns = std::max(site->divided_turns, divided_turns_);
   interpreter_.stand_ins().PrepareForRegion(absl::MakeSpan(frames));
   Roots roots;
@@ -367,7 +391,9 @@ void Execution::RunRegionOrStep() {
 
 BytecodeEvaluator<Interpreter>::End Execution::Finish() {
   while (!result_ && interpreter_.end() == nullptr) {
-    if (IsTrivial(interpreter_.frames().back().instruction()) && !IsAtLoopToResume()) {
+    const CodeInstruction& instruction = interpreter_.frames().back().instruction();
+    if (instruction.loop_end >= 0 && BeginTurn()) continue;
+    if (IsTrivial(instruction)) {
       Step();
     } else {
       RunRegionOrStep();

@@ -35,7 +35,8 @@ class Execution {
 
  private:
   void Step();
-  bool IsAtLoopToResume();
+  bool IsPastFailedCheck();
+  bool BeginTurn();
   void RunRegionOrStep();
   bool FinishUpdateFirst(Site& site, PyObject* const* roots);
   void ReportUnmetError();
@@ -61,8 +62,12 @@ class Execution {
   bool uses_sites_ = true;
   bool is_excused_ = false;        // An excused break leads to others, which are not the program's fault either.
   bool may_be_in_update_ = false;  // The latest break has been at a step that lets no other thread run.
-  bool resumes_loops_ = false;     // A loop has been paused or cut off from its region, and may be native again.
-  int64_t divided_turns_ = 0;      // See Site.
+  bool follows_failure_ = false;   // See Site.
+  std::vector<int> last_check_;    // See SideExit.
+  LoopLedgers loop_ledgers_;
+  // The frames of a recursion that has been left are interpreted, since each depth would need sites of its own.
+  size_t deepest_site_ = SIZE_MAX;
+  int64_t divided_turns_ = 0;  // See Site.
   double nanoseconds_saved_ = 0;
 };
 

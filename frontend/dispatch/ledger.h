@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
+
 namespace suture {
 
 // Reads the cheapest clock that there is. Its unit is unknown.
@@ -48,6 +50,37 @@ class Ledger {
   double balance_;
   uint64_t previous_ticks_ = 0;
   uint64_t judged_ticks_ = 0;  // The calls that were found not to pay off take this long.
+};
+
+// Tracks the same within one call, for each loop whose turns pass through the interpreter. One that has lost too much
+// is handed back to CPython.
+class LoopLedgers {
+ public:
+  // Notes that a turn of the loop begins, and that the call has so far saved this much time.
+  bool IsSpentAt(const void* loop, double nanoseconds_saved) {
+    Entry& entry = EntryOf(loop, nanoseconds_saved);
+    const double since = nanoseconds_saved - std::exchange(entry.nanoseconds_saved, nanoseconds_saved);
+    entry.balance = std::min(entry.balance + since, kMostCredit);
+    return entry.balance < 0 && !entry.is_exempt;
+  }
+  void Exempt(const void* loop) { EntryOf(loop, 0).is_exempt = true; }
+
+ private:
+  static constexpr double kAllowance = 200e3;
+  static constexpr double kMostCredit = 2e6;
+  struct Entry {
+    const void* loop;
+    double nanoseconds_saved;  // The call had saved this much at the loop's previous turn.
+    double balance = kAllowance;
+    bool is_exempt = false;
+  };
+
+  Entry& EntryOf(const void* loop, double nanoseconds_saved) {
+    const auto known = std::ranges::find(entries_, loop, &Entry::loop);
+    return known != entries_.end() ? *known : entries_.emplace_back(Entry{loop, nanoseconds_saved});
+  }
+
+  absl::InlinedVector<Entry, 2> entries_;
 };
 
 }  // namespace suture

@@ -103,6 +103,9 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
               std::ranges::any_of(graph_->nodes, [](const Node& node) { return IsEffect(node.op); });
   if (program.guards.size() >= kLeastGuardsToSummarize)
     quick_guards_ = std::make_unique<QuickGuards>(program, UsedAfterGuards(traced_, *graph_));
+  for (const TracedRegion::Input& input : traced_.inputs) {
+    if (input.is_column) columns_.push_back(input.source);
+  }
   fixed_savings_ = SavedByRegion(traced_, *graph_);
   const bool has_loop = HasNativeLoop(*graph_);
   is_optimistic_ = !has_work_ || (traced_.can_restart && !has_loop);
@@ -218,6 +221,9 @@ Variant::Result Variant::Run(PyObject* const* roots, bool forbids_breaks, Contin
   if (!traced_.locks.empty() && !locks.TryToTake(traced_.locks, registers)) return Result::kSideExit;
   RunOutcome outcome{.is_shared = traced_.changes_objects && HasOtherThreads()};
   outcome.may_be_stale = outcome.is_shared && is_optimistic_ && traced_.tensor_calls > 0;
+  for (Register column : columns_)
+    continuation.nanoseconds_saved -=
+        LostToBoxing(PyArray_DIM(AsNdarray(registers[column]), 0), traced_.changes_objects);
   if (record_ != nullptr) ++record_->runs;
   const RunStatus status = has_work_ ? RunGraph(roots, registers, continuation, outcome) : RunStatus::kDone;
   if (status == RunStatus::kOutOfMemory) Ref::Checked(PyErr_NoMemory());
@@ -227,8 +233,11 @@ Variant::Result Variant::Run(PyObject* const* roots, bool forbids_breaks, Contin
     if (!continuation.frames.empty() && !continuation.error)
       std::ranges::for_each(outcome.warnings, &RuntimeWarning::Give);
     const std::vector<Location> stack = StackOf(absl::MakeConstSpan(continuation.frames));
-    if (record_ != nullptr && !continuation.is_paused)
+    const bool is_break = continuation.side_exit != nullptr && continuation.side_exit->cause == SideExit::Cause::kBreak;
+    if (record_ != nullptr && !continuation.is_paused && !is_break)
       record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
+    if (traced_.exit_to_start && continuation.frames.empty() && !continuation.error)
+      TakeExitToStart(registers, continuation);
     return Result::kSideExit;
   };
   if (status == RunStatus::kSideExit) return side_exit();

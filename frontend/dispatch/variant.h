@@ -19,10 +19,16 @@ namespace suture {
 struct Continuation {
   Ref result;
   RealFrames frames;
-  Ref error;                           // A signal handler has raised this in those frames, or just after the return.
-  double nanoseconds_saved = 0;        // This is a rough guess, against CPython and NumPy.
-  bool is_paused = false;              // The side exit is at the header of a loop, which may go on in machine code.
-  FrameInFlight* in_flight = nullptr;  // This is set if the call is a frame of a pipeline.
+  Ref error;                            // A signal handler has raised this in those frames, or just after the return.
+  double nanoseconds_saved = 0;         // This is a rough guess, against CPython and NumPy.
+  bool is_paused = false;               // The side exit is at the header of a loop, which may go on in machine code.
+  const SideExit* side_exit = nullptr;  // This one has built the frames.
+  FrameInFlight* in_flight = nullptr;   // This is set if the call is a frame of a pipeline.
+
+  // Returns whether the region has been left on purpose, rather than because something has failed.
+  bool is_planned() const {
+    return is_paused || (side_exit != nullptr && side_exit->cause != SideExit::Cause::kFailure);
+  }
 };
 
 class Variant {
@@ -89,6 +95,7 @@ class Variant {
   void CompleteChanges(bool has_made_tensors, Registers& registers, Ref& error) const;
   void TakeExit(bool has_made_tensors, Registers& registers, Continuation& continuation) const;
   void TakeSideExit(PythonHost& host, Registers& registers, Continuation& continuation) const;
+  void TakeExitToStart(Registers& registers, Continuation& continuation) const;
   void CountPartialWrites(const Registers& registers) const;
   void RunSideExit(const SideExit& exit, PythonHost& host, Registers& registers, Continuation& continuation) const;
 
@@ -113,6 +120,7 @@ class Variant {
   bool is_pure_ = false;
   std::optional<Executable::Work> fixed_work_;
   std::vector<int> bound_symbols_;
+  std::vector<Register> columns_;  // See TracedRegion::Input.
   // The exit's steps are split in two, since PyTorch gives up the GIL in those that make views and count writes. If
   // there are other threads, those steps come first, and the guards run again before the rest.
   std::vector<ProgramStep> tensor_steps_;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "frontend/dispatch/autograd.h"
+#include "frontend/dispatch/costs.h"
 #include "frontend/dispatch/saved_inputs.h"
 #include "frontend/dispatch/variant.h"
 #include "frontend/python/eval_breaker.h"
@@ -32,6 +33,8 @@ void PutErrorAside(Ref& error) {
   throw PythonError();
 }
 
+int64_t IntegerIn(PyObject* array) { return *static_cast<const int64_t*>(PyArray_DATA(AsNdarray(array))); }
+
 void AppendFrames(const std::vector<Frame<Register>>& frames, const Registers& registers, RealFrames& reals) {
   for (const Frame<Register>& frame : frames) {
     RealFrame& real = reals.emplace_back(RealFrame{frame.code, frame.pc, Ref::Borrow(registers[frame.function])});
@@ -44,9 +47,7 @@ void AppendFrames(const std::vector<Frame<Register>>& frames, const Registers& r
 
 void Variant::ReadSymbols(absl::Span<const ExitArray> arrays, Registers& registers) {
   for (const ExitArray& array : arrays) {
-    if (array.symbol >= 0)
-      registers.symbols()[array.symbol] =
-          *static_cast<const int64_t*>(PyArray_DATA(AsNdarray(registers[array.target])));
+    if (array.symbol >= 0) registers.symbols()[array.symbol] = IntegerIn(registers[array.target]);
   }
 }
 
@@ -101,6 +102,12 @@ void Variant::TakeSideExit(PythonHost& host, Registers& registers, Continuation&
   throw PythonError();
 }
 
+void Variant::TakeExitToStart(Registers& registers, Continuation& continuation) const {
+  const SideExit& exit = traced_.side_exits[*traced_.exit_to_start - 1];
+  RunSteps(exit.steps, registers);
+  AppendFrames(exit.frames, registers, continuation.frames);
+}
+
 // Autograd must refuse a saved tensor that an interrupted kernel may have overwritten.
 void Variant::CountPartialWrites(const Registers& registers) const {
   for (const WrittenInput& written : FindWrittenInputs(*graph_)) {
@@ -121,6 +128,15 @@ void Variant::RunSideExit(const SideExit& exit, PythonHost& host, Registers& reg
     if (error) continuation.error = std::move(error);
   }
   AppendFrames(exit.frames, registers, continuation.frames);
+  for (auto calls = exit.recursions.rbegin(); calls != exit.recursions.rend(); ++calls) {
+    std::vector<RealFrame> callers = calls->Rebuild(registers[calls->words], registers[calls->invariants]);
+    continuation.frames.insert(continuation.frames.begin() + calls->position, std::make_move_iterator(callers.begin()),
+                               std::make_move_iterator(callers.end()));
+  }
+  continuation.side_exit = &exit;
+  continuation.nanoseconds_saved -= LostToSideExit(exit);
+  if (exit.instructions != kNoRegister)
+    continuation.nanoseconds_saved += SavedByInstructions(IntegerIn(registers[exit.instructions]));
   if (!host.is_paused() || continuation.error) return;
   continuation.is_paused = true;
   WithoutGil([] { std::this_thread::sleep_for(kTimeToTakeTheGil); });

@@ -32,6 +32,10 @@ bool IsSameInput(PyObject* now, PyObject* was) {
   return now == was || (is_view(now) && is_view(was) && DataOf(now) == DataOf(was));
 }
 
+std::string_view BytesOf(PyObject* dense) {
+  return {PyArray_BYTES(AsNdarray(dense)), static_cast<size_t>(PyArray_NBYTES(AsNdarray(dense)))};
+}
+
 }  // namespace
 
 void Variant::PrepareHost(PythonHost& host, PyObject* const* roots, Registers& registers, const Executable::Work& work,
@@ -71,6 +75,7 @@ bool Variant::IsStillValid(Registers& now, Registers& registers) const {
   if (!std::ranges::all_of(graph_->callees, has_same_objects)) return false;
   return std::ranges::all_of(traced_.inputs, [&](const TracedRegion::Input& input) {
     PyObject* was = registers[input.source];
+    if (input.is_column) return BytesOf(now[input.source]) == BytesOf(was);
     return input.number ? ToScalar(now[input.source], *input.number) == ToScalar(was, *input.number)
                         : IsSameInput(now[input.source], was);
   });

@@ -95,6 +95,14 @@ class BytecodeEvaluator {
     Unwind(std::move(exception));
   }
 
+  // Ends the top frame with a result or an exception that it has got elsewhere, so its own handlers do not apply.
+  void EndFrame(FrameExit how, V value) {
+    if (how == FrameExit::kReturn) return Leave(how, std::move(value));
+    value = PopFrame(how, std::move(value));
+    if (!domain_.frames().empty()) return Raise(std::move(value));
+    end_ = End{how, std::move(value)};
+  }
+
  private:
   V Pop() {
     auto& slots = domain_.frames().back().slots;

@@ -32,6 +32,9 @@ class Interpreter {
 
   // Performs one instruction. On a jump backwards, signal handlers and other threads get their turn.
   void Step();
+  // Lets CPython run the loop at whose header the top frame is, until the loop or the frame ends. Returns false if that
+  // cannot be done. Throws PythonError.
+  bool HandLoopBack();
   void Raise(Ref exception) { evaluator_.Raise(std::move(exception)); }
 
   // The following members implement the evaluator's Domain.

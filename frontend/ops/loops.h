@@ -17,10 +17,15 @@ class Variable {
  public:
   explicit Variable(Value initial) : memory_(initial.builder().Alloc(initial.dtype(), {}, {})) { Set(initial); }
 
+  static Variable Unset(Builder& builder, DType dtype) { return {builder, dtype}; }
+
+  Value memory() const { return memory_; }
   Value Get() const { return Load(memory_, {}, {}); }
   void Set(Value value) const { Store(memory_, {}, value); }
 
  private:
+  Variable(Builder& builder, DType dtype) : memory_(builder.Alloc(dtype, {}, {})) {}
+
   Value memory_;
 };
 

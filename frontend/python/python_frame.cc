@@ -139,6 +139,8 @@ int PythonFrame::Traverse(visitproc visit, void* arg) const {
   return 0;
 }
 
+PyObject* LocalOf(PyFrameObject& frame, int local) { return Peek(frame.f_frame->localsplus[local]); }
+
 #if PY_VERSION_HEX >= 0x030C0000
 int& RemainingDepth() { return PyThreadState_Get()->py_recursion_remaining; }
 

@@ -41,6 +41,9 @@ class PythonFrame {
   _PyInterpreterFrame* frame_;
 };
 
+// Returns a local of a frame that CPython has run, or null if it is unbound.
+PyObject* LocalOf(PyFrameObject& frame, int local);
+
 // Returns CPython's count of the calls that are left before the recursion limit.
 int& RemainingDepth();
 // Takes one from that count, or sets a RecursionError and returns false.

@@ -6,6 +6,7 @@
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/python/deferred_signals.h"
 #include "frontend/tracer/flow/dead_locals.h"
+#include "frontend/tracer/flow/resumption.h"
 #include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/objects/instances.h"
@@ -45,8 +46,9 @@ bool IsOrPacks(Object* slot, Object* object) {
 }  // namespace
 
 Stepper::Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, LoopPlan& plan, const Options& options)
-    : trace_(recorder, options.inputs_may_alias, options.generator_maker, options.handle_plan),
-      flow_(trace_, plan, options.unrolling),
+    : trace_(recorder, options.inputs_may_alias, options.generator_maker, options.handle_plan, plan.packing),
+      flow_(trace_, plan, options.unrolling, options.forbids_breaks),
+      plan_(plan),
       unrolling_(options.unrolling),
       forbids_breaks_(options.forbids_breaks),
       kept_depth_(options.kept_depth),
@@ -146,7 +148,20 @@ void Stepper::Step() {
 }
 
 void Stepper::Execute() {
-  if (trace_.step == 0) flow_.ResumeLoop();
+  if (trace_.step == 0) trace_.packer.Start();
+  if (trace_.step == 0 && plan_.resumes_any()) {
+    GeneralizeLoopVariables(trace_, plan_.has_loop_variables_as_data);
+    trace_.exits.StartCounting();
+  }
+  if (trace_.frames.back().phase != TracedFrame::Phase::kRunning) {
+    trace_.BeginStep();
+    if (trace_.step == 1 && !trace_.is_resumed && trace_.frames.size() == 2)
+      exit_to_start_ = trace_.exits.AddExitToThisStep();
+    if (flow_.StepRecursion()) {
+      flow_.Advance(false);
+      return;
+    }
+  }
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& instruction = frame.instruction();
   if (instruction.opcode == Opcode::kYield) CheckYield(frame);

@@ -35,9 +35,11 @@ class Stepper {
   };
   Stepper(absl::Span<const RealFrame> frames, GuardRecorder& recorder, LoopPlan& plan, const Options& options);
 
-  const Flow& flow() const { return flow_; }
+  Flow& flow() { return flow_; }
 
   Trace& trace() { return trace_; }
+  // Returns the number of the side exit to the first instruction of the outermost function, if there is one.
+  std::optional<int> exit_to_start() const { return exit_to_start_; }
   // Returns null until the outermost frame has returned.
   Object* result() { return evaluator_.end() ? evaluator_.end()->value : nullptr; }
 
@@ -75,6 +77,7 @@ class Stepper {
 
   Trace trace_;
   Flow flow_;
+  const LoopPlan& plan_;
   Unrolling unrolling_;
   bool forbids_breaks_;
   size_t kept_depth_;
@@ -88,6 +91,7 @@ class Stepper {
   };
   std::vector<HeldRoot> held_roots_;
   std::optional<int64_t> first_lock_step_;
+  std::optional<int> exit_to_start_;
   BytecodeEvaluator<Stepper> evaluator_;
   absl::flat_hash_map<const Code*, int> files_;
 };

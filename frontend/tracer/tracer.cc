@@ -56,7 +56,7 @@ void Tidy(Graph& graph) {
 class Tracer {
  public:
   explicit Tracer(const TraceRequest& request) : request_(request), handle_plan_{.is_for_fx = request.is_for_fx} {
-    plan_.resumes_loop = request.resumes_loop;
+    plan_.may_resume = request.may_resume_loops && request.side_exit_generator_maker;
     ForEachRoot(request.frames, [&](PyObject* root) { roots_.push_back(root); });
   }
 
@@ -125,16 +125,37 @@ class Tracer {
     return EndsIn({BreakKind::kDataDependentBranch, BreakKind::kDataDependentValue, BreakKind::kDataDependentSize});
   }
 
-  // What a native loop computes is data. If that causes a break, unrolling the loop may avoid it.
-  void FindEndWithBestLoops() {
-    FindEnd();
-    if (!EndsOnData() || short_loops_.empty()) return;
+  bool EndsForSize() { return EndsIn({BreakKind::kLongLoop, BreakKind::kTooLarge, BreakKind::kControlFlow}); }
+
+  // Keeps a change of plan only if the region then ends neither on data nor for its size.
+  void TryInstead(absl::FunctionRef<void()> change) {
     const LoopPlan plan = plan_;
-    plan_.unrolled.insert(short_loops_.begin(), short_loops_.end());
+    change();
     FindEnd();
-    if (!EndsOnData() && !EndsIn({BreakKind::kLongLoop, BreakKind::kTooLarge, BreakKind::kControlFlow})) return;
+    if (!EndsOnData() && !EndsForSize()) return;
     plan_ = plan;
     FindEnd();
+  }
+
+  void FindEndWithBestLoops() {
+    FindEnd();
+    // Unrolling has not saved these loops from a break, so its path is better left by a side exit.
+    while (ending().kind == Kind::kBreak && !hindsight_.lost_loops.empty() && trace().budget.tensor_calls == 0) {
+      plan_.left_at_breaks.insert(hindsight_.lost_loops.begin(), hindsight_.lost_loops.end());
+      FindEnd();
+    }
+    if (!stepper_->flow().HasLoop() && plan_.packing.RefuseThoseOfLoops()) FindEnd();
+    if (plan_.packing.packs_any() && (EndsOnData() || (ending().kind == Kind::kBreak && hindsight_.blames_packing)))
+      TryInstead([&] { plan_.packing.is_forbidden = true; });
+    // What a native loop or a branch computes is data. If that causes a break, the region may do better without them.
+    if (EndsOnData() && !hindsight_.short_loops.empty())
+      TryInstead([&] { plan_.unrolled.insert(hindsight_.short_loops.begin(), hindsight_.short_loops.end()); });
+    if (EndsOnData() && hindsight_.blames_branch && !forbids_breaks()) {
+      plan_.breaks_at_branches = true;
+      FindEnd();
+    }
+    if (IsRefused() && hindsight_.refused_break && (EndsOnData() || EndsForSize()))
+      ending().cause = *hindsight_.refused_break;
   }
 
   // Code after the region may read the frame. So this keeps each dead local that costs the region neither a native loop
@@ -174,6 +195,11 @@ class Tracer {
       try {
         return stepper_->Run(Stepper::kToTheEnd);
       } catch (const Retrace&) {  // The plan has grown.
+      } catch (const Stop&) {
+        // The turn that the region starts in may need the values of the loop's variables.
+        if (!plan_.resumes_any() || stepper_->flow().has_resumed() ||
+            !std::exchange(plan_.has_loop_variables_as_data, false))
+          throw;
       }
     }
   }
@@ -195,7 +221,7 @@ class Tracer {
       turns_of_whole_trace_ = trace().budget.unrolled_turns;
     } catch (Stop& stop) {
       turns_of_whole_trace_ = trace().budget.unrolled_turns;
-      short_loops_ = stepper_->flow().short_loops();
+      hindsight_ = stepper_->flow().LookBack();
       ending().kind = stop.kind == Stop::Kind::kBreak   ? Kind::kBreak
                       : stop.kind == Stop::Kind::kError ? Kind::kError
                                                         : Kind::kSilent;
@@ -203,6 +229,9 @@ class Tracer {
       ending().is_excused = stop.is_excused;
       ending().cause = std::move(stop.cause);
       ending().cause.stack = StackOf<TracedFrame>(trace().frames);
+      if (const std::string* why = stepper_->flow().policy().WhyRecursionFailed();
+          why != nullptr && (EndsOnData() || EndsForSize()))
+        absl::StrAppend(&ending().cause.reason, " Its recursion is no native one, because ", *why, ".");
       ExcuseLoopLostToColdCache();
       const bool is_earlier = stop.step >= 0;
       if (is_earlier) ending().cause.stack.clear();
@@ -348,9 +377,7 @@ class Tracer {
       if (ending().kind == Kind::kBreak) {
         ending().is_met_again = true;
       } else {
-        ending() = {.kind = Kind::kSilent,
-                    .is_excused = ending().kind == Kind::kReturn || ending().is_excused,
-                    .precedes_loop = HasNativeLoop(trace().builder().graph())};
+        ending() = {.kind = Kind::kSilent, .is_excused = ending().kind == Kind::kReturn || ending().is_excused};
       }
       return false;
     }
@@ -423,6 +450,7 @@ class Tracer {
 
     region_.changes_objects = ChangesObjects(trace());
     region_.can_restart = CanRestart(trace());
+    if (stepper_->flow().HasLoop()) region_.exit_to_start = stepper_->exit_to_start();
     region_.exit_before_writes = trace().interrupts.exit_before_writes();
     region_.exit_amid_writes = trace().interrupts.exit_amid_writes();
     region_.warning_sites = std::move(trace().warnings.sites);
@@ -449,8 +477,9 @@ class Tracer {
       Object* source = trace().values.outside_arrays()[storage->outside_id];
       const bool is_array = source->As<ArrayValue>() != nullptr;
       const Register reg = trace().reads.RegisterOf(source);
-      region_.inputs.push_back(is_array ? TracedRegion::Input{reg, std::nullopt, recorder_->PatternOf(reg)}
-                                        : TracedRegion::Input{reg, storage->dtype});
+      region_.inputs.push_back(
+          is_array ? TracedRegion::Input{reg, std::nullopt, recorder_->PatternOf(reg), trace().packer.IsColumn(source)}
+                   : TracedRegion::Input{reg, storage->dtype});
       if (is_array) (storage->written ? written : only_read).push_back(source);
     }
     Objects arrays = written;
@@ -492,7 +521,7 @@ class Tracer {
   int64_t turns_of_whole_trace_ = 0;  // The trace had unrolled this many turns before it was rolled back.
   LoopPlan plan_;
   HandlePlan handle_plan_;
-  std::vector<CallPath> short_loops_;
+  Flow::Hindsight hindsight_;
   std::unique_ptr<GuardRecorder> recorder_;
   std::unique_ptr<Stepper> stepper_;
   TracedRegion region_;

@@ -30,9 +30,9 @@ struct TraceRequest {
   // Side exits use this maker. Without it they go only to the region's start, as those of a custom backend must.
   std::optional<GeneratorMaker> side_exit_generator_maker;
   Tiling tiling;
-  bool resumes_loop = false;  // The frames are at the header of a loop that has been paused.
-  size_t kept_depth = 0;      // The program holds frame objects for this many frames, counted from the outermost.
-  bool is_for_fx = false;     // A backend wants PyTorch's operators whole, whatever their device.
+  bool may_resume_loops = false;  // No iterator of the frames is shared: see resumption.h.
+  size_t kept_depth = 0;          // The program holds frame objects for this many frames, counted from the outermost.
+  bool is_for_fx = false;         // A backend wants PyTorch's operators whole, whatever their device.
 };
 
 // Describes how a region ends and what the interpreter does next.
@@ -50,7 +50,6 @@ struct Ending {
   // follow from it.
   bool is_excused = false;
   bool is_division = false;  // The region ends only to keep two kinds of work apart, so the next can start right there.
-  bool precedes_loop = false;  // The next step may lead straight to the header of a loop that can be a native one.
   // The trace had unrolled this many turns of loops beyond the end. If the end lies in such a loop, each later turn is
   // a region of its own, and may need a variant of its own.
   int64_t turns_cut_off = 0;
@@ -64,6 +63,7 @@ struct TracedRegion {
     Register source;
     std::optional<DType> number;  // A number has this dtype, and an array has none.
     int pattern = -1;             // An array is guarded by this entry of GuardProgram::arrays.
+    bool is_column = false;       // The guards make the array afresh from the items of a container.
   };
 
   // A route is a view that the autograd nodes use in place of a port (see view_links.h). They make it, rather than the
@@ -91,6 +91,8 @@ struct TracedRegion {
   bool changes_objects = false;      // The exit writes to Python objects that are older than the region.
   bool can_restart = false;          // The graph does nothing that must not be repeated.
   bool saves_under_handler = false;  // Eager would save a tensor for autograd inside a `try` or a `with`.
+  // A region with a native loop takes this exit in place of exit 0, so that the loop can be resumed after it.
+  std::optional<int> exit_to_start;
   // InterruptPlan explains the next two exits.
   std::optional<int> exit_before_writes;
   std::optional<int> exit_amid_writes;

@@ -31,6 +31,7 @@ struct Storage {
   bool written = false;
   bool is_constant = false;  // It is never written, so `contents` are valid on every path.
   bool is_swapped = false;   // A `swap` exchanges its memory with another's, so it cannot simply be an output's memory.
+  bool is_carried = false;   // A join variable puts other arrays' contents into it.
   bool is_frozen = false;    // A write throws FrozenWrite, because some view of the storage would not see it.
   // A copy can stand in for a view that cannot be expressed, such as one of another dtype. The program must never get
   // hold of such a copy. This is the step of the trace that made it, or -1 for any other storage.

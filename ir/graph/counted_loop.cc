@@ -40,4 +40,14 @@ void ForEachIndex(Builder& builder, const SymInt& count, int64_t turns, absl::Fu
   builder.Control(Op::kLabel, after);
 }
 
+void Repeat(Builder& builder, absl::FunctionRef<void(const LoopExit&)> body) {
+  constexpr int64_t kTypicalTurns = 2;
+  const int header = builder.NewLabel();
+  const LoopExit exit{builder.NewLabel()};
+  builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, kTypicalTurns), .number = header});
+  body(exit);
+  builder.Control(Op::kJump, header);
+  builder.Control(Op::kLabel, exit.label);
+}
+
 }  // namespace suture

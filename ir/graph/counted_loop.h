@@ -25,4 +25,12 @@ Value ConditionValue(Builder& builder, const Condition& condition);
 void ForEachIndex(Builder& builder, const SymInt& count, int64_t turns, absl::FunctionRef<SymInt(Value, int64_t)> bind,
                   absl::FunctionRef<void(const SymInt&)> body);
 
+struct LoopExit {
+  int label;
+
+  void Unless(Value goes_on) const { JumpUnless(goes_on, label); }
+};
+// Builds a loop that runs its body, typically a few times, until that takes the exit.
+void Repeat(Builder& builder, absl::FunctionRef<void(const LoopExit&)> body);
+
 }  // namespace suture

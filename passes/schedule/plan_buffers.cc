@@ -149,7 +149,9 @@ std::vector<Relay> FormRelays(const Schedule& schedule, const std::vector<Loops:
   std::vector<int> late;
   for (int index = 0; index < std::ssize(lifetimes); ++index) {
     const Buffer& buffer = schedule.buffers[index];
-    if (!schedule.IsTemporary(index) || !buffer.is_late || buffer.is_swapped || buffer.is_growable() || lifetimes[index].last < 0) continue;
+    if (!schedule.IsTemporary(index) || !buffer.is_late || buffer.is_swapped || buffer.is_growable() ||
+        lifetimes[index].last < 0)
+      continue;
     // A small buffer is not worth a call of the runtime in each turn of a loop.
     if (loops.Start(lifetimes[index].first) == lifetimes[index].first || bytes(index) >= kLeastLargeBytes)
       late.push_back(index);

@@ -197,7 +197,7 @@ Operand ReadAdvanced(Trace& trace, const AdvancedIndex& index) {
 
 void WriteAdvanced(Trace& trace, const AdvancedIndex& index, Object* value) {
   const DType dtype = index.view.dtype;
-  Operand source = PlainItems(trace, value) != nullptr ? FromNested(trace, value, dtype) : ToOperand(trace, value);
+  Operand source = IsTupleOrList(trace, value) ? FromNested(trace, value, dtype) : ToOperand(trace, value);
   if (index.is_one_mask) {
     if (source.rank() > 1) Reject();
     RequireNoOverlap(trace, index, source);

@@ -288,7 +288,7 @@ Axes ToAxes(Trace& trace, const Objects& axes, int rank) {
 std::optional<DType> ToDType(Trace& trace, Object* dtype) {
   if (!Given(trace, dtype)) return std::nullopt;
   // Any other object could run the user's code, to find its `dtype`.
-  if (!trace.folder.IsPure(dtype) || PlainItems(trace, dtype) != nullptr) Decline("this `dtype=`");
+  if (!trace.folder.IsPure(dtype) || IsTupleOrList(trace, dtype)) Decline("this `dtype=`");
   PyArray_Descr* descr = nullptr;
   if (PyArray_DescrConverter(Fix(trace, dtype), &descr) == 0) {
     PyErr_Clear();

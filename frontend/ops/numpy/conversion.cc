@@ -34,7 +34,7 @@ bool HasOtherDTypeObject(Trace& trace, Object* array, Object* requested) {
 Operand Converted(Trace& trace, Object* source, Object* requested, Order order, Copying copying) {
   const std::optional<DType> dtype = ToDType(trace, requested);
   if (TypeOf(trace, source) != &PyArray_Type) {
-    const bool is_nested = PlainItems(trace, source) != nullptr;
+    const bool is_nested = IsTupleOrList(trace, source);
     Operand x = is_nested ? FromNested(trace, source, dtype) : ToOperand(trace, source);
     if (copying == Copying::kNever) Reject();
     if (!is_nested) return dtype ? ArrayFromValue(trace, Read(trace, x, *dtype)) : ToArray(trace, x);

@@ -61,7 +61,7 @@ Operand ToSource(Trace& trace, const Operand& target, const Operand& given) {
 }
 
 void Assign(Trace& trace, const Operand& target, Object* value, bool is_element) {
-  const bool is_nested = PlainItems(trace, value) != nullptr;
+  const bool is_nested = IsTupleOrList(trace, value);
   const Operand source = is_nested ? FromNested(trace, value, target.dtype) : ToOperand(trace, value);
   if (is_element && source.rank() > 0) {
     if (ElementCount(source.shape()) == 1) Decline("a sequence in place of one element");

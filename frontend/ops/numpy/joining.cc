@@ -22,7 +22,7 @@ Operands ToPieces(Trace& trace, Object* sequence) {
     RequireFewPieces(count);
     for (int64_t i = 0; i < count; ++i) pieces.push_back(rows.View(Pick(rows.array, 0, i)));
   } else {
-    if (PlainItems(trace, sequence) == nullptr) DeclineObject(trace, sequence);
+    if (!IsTupleOrList(trace, sequence)) DeclineObject(trace, sequence);
     const Objects items = OneOrMany(trace, sequence);
     RequireFewPieces(std::ssize(items));
     for (Object* item : items) pieces.push_back(ToArray(trace, item));
@@ -122,7 +122,7 @@ Object* ColumnStack(Trace& trace, const Arguments& arguments) {
 // Returns where each piece starts, followed by where the last one ends.
 std::vector<SymInt> SplitPoints(Trace& trace, Object* sections, const SymInt& length, bool evenly) {
   std::vector<SymInt> points = {0};
-  if (PlainItems(trace, sections) != nullptr) {
+  if (IsTupleOrList(trace, sections)) {
     for (Object* point : OneOrMany(trace, sections)) points.push_back(ToSize(trace, point));
     points.push_back(length);
     return points;

@@ -63,7 +63,7 @@ std::string NameOf(Operation operation) {
 }
 
 bool IsSequence(Trace& trace, Object* object) {
-  return PlainItems(trace, object) != nullptr || TypeOf(trace, object) == &PyUnicode_Type ||
+  return IsTupleOrList(trace, object) || TypeOf(trace, object) == &PyUnicode_Type ||
          TypeOf(trace, object) == &PyBytes_Type;
 }
 

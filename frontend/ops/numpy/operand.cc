@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "frontend/ops/numpy/error_state.h"
+#include "frontend/ops/numpy/packed_lists.h"
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/objects/instances.h"
@@ -137,7 +138,7 @@ Operand ToOperand(Trace& trace, Object* object) {
     const Value value = trace.values.NumberValue(object);
     return {Kind::kScalar, value.dtype(), trace.arrays().New(value, {}), true, type == &PyBool_Type ? nullptr : object};
   }
-  if (PlainItems(trace, object) != nullptr) return FromNested(trace, object, std::nullopt);
+  if (IsTupleOrList(trace, object)) return FromNested(trace, object, std::nullopt);
   if (type == &PyRange_Type) return FromRange(trace, object);
   DeclineObject(trace, object);
 }
@@ -155,6 +156,7 @@ Operand ToTarget(Trace& trace, Object* object) {
 }
 
 Operand FromNested(Trace& trace, Object* sequence, std::optional<DType> dtype) {
+  if (const std::optional<Operand> array = FromPackedList(trace, sequence, dtype)) return *array;
   Leaves leaves;
   const Shape shape = leaves.Gather(trace, sequence, {});
   if (!dtype) dtype = leaves.CommonDType(trace);

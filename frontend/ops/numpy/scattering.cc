@@ -15,7 +15,7 @@ namespace {
 // Returns what `put` and its relatives write, as a vector of the target's dtype.
 Operand ToValues(Trace& trace, const Operand& target, Object* object, NPY_CASTING casting) {
   const Operand values =
-      PlainItems(trace, object) != nullptr ? FromNested(trace, object, target.dtype) : ToOperand(trace, object);
+      IsTupleOrList(trace, object) ? FromNested(trace, object, target.dtype) : ToOperand(trace, object);
   if (values.is_array() && !CanCast(values.dtype, target.dtype, casting)) Reject();
   if (MayShareMemory(trace, target, values)) Decline("values that may share memory with the target");
   if (!ExpectNonEmpty(trace.shapes(), ElementCount(values.shape()))) Decline("no values");

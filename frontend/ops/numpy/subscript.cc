@@ -27,8 +27,7 @@ Item ToItem(Trace& trace, Object* object) {
   if (IsNone(trace, object)) return {Item::Kind::kNewAxis, object, 0};
   if (type == &PySlice_Type) return {Item::Kind::kSlice, object, 1};
   const ArrayValue* array = trace.values.AsArray(object);
-  if (type == &PyBool_Type || type == &PyBoolArrType_Type || type == &PyRange_Type ||
-      PlainItems(trace, object) != nullptr ||
+  if (type == &PyBool_Type || type == &PyBoolArrType_Type || type == &PyRange_Type || IsTupleOrList(trace, object) ||
       (array != nullptr && (array->array.rank() > 0 || array->array.dtype() == DType::kBool))) {
     const Operand index = ToIndexArray(trace, object);
     return {Item::Kind::kArray, object, index.dtype == DType::kBool ? index.rank() : 1, index};

@@ -478,9 +478,7 @@ Object* CallModel(Trace& trace, const Entry& entry, const Arguments& arguments) 
   if (arguments.size() == 3 && (entry.row->name == "maximum" || entry.row->name == "minimum")) {
     Decline("`out` given by position, of which NumPy warns");
   }
-  const auto is_sequence = [&](Object* x) {
-    return PlainItems(trace, x) != nullptr || TypeOf(trace, x) == &PyRange_Type;
-  };
+  const auto is_sequence = [&](Object* x) { return IsTupleOrList(trace, x) || TypeOf(trace, x) == &PyRange_Type; };
   if (std::ranges::none_of(arguments.positional, is_sequence)) {
     if (Object* folded = FoldUfunc(trace, entry.row->name, entry.ufunc, arguments)) return folded;
   }

@@ -38,6 +38,25 @@ bool IsEmulatedByGenerator(Object* object) {
   return emulation != nullptr && emulation->implementation->As<Generator>() != nullptr;
 }
 
+std::optional<Objects> ArgumentsOfBuiltin(Object* object) {
+  if (!IsEmulatedByGenerator(object) || (object->type != &PyEnum_Type && object->type != &PyZip_Type))
+    return std::nullopt;
+  const Generator& generator = *object->As<Emulation>()->implementation->As<Generator>();
+  if (generator.state > Generator::State::kSuspended) return std::nullopt;
+  Object* first = generator.frame.slots[0];
+  Object* second = generator.frame.slots[1];
+  // The builtin calls `iter` on its sources, which must not run the program's code.
+  const auto is_builtin = [](Object* source) {
+    const Iterator* position = source->As<Iterator>();
+    return position != nullptr ? !position->exhausted && !source->only_cpython_can_build
+                               : ArgumentsOfBuiltin(source).has_value();
+  };
+  if (object->type == &PyEnum_Type) return is_builtin(second) ? std::optional(Objects{second, first}) : std::nullopt;
+  const Sequence* sources = first->As<Sequence>();
+  const bool is_plain = sources != nullptr && second->hint.get() == Py_False && second->is_fixed;
+  return is_plain && std::ranges::all_of(sources->items, is_builtin) ? std::optional(sources->items) : std::nullopt;
+}
+
 bool IsDictIterator(Object* object) {
   const Iterator* position = object->As<Iterator>();
   return position != nullptr && position->yields != Iterator::Yields::kItems;
@@ -68,6 +87,7 @@ Object* FindExposedIterator(Trace& trace) {
   for (size_t i = 0; i < reached.size(); ++i) {
     Object* object = reached[i];
     if (!seen.insert(object).second) continue;
+    if (ArgumentsOfBuiltin(object)) continue;
     if (IsEmulatedByGenerator(object) || IsDictIterator(object)) return object;
     if (const Generator* generator = object->As<Generator>()) {
       AddVariables(generator->frame, reached);

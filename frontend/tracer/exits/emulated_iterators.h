@@ -12,6 +12,8 @@
 namespace suture {
 
 bool IsEmulatedByGenerator(Object* object);
+// Returns the arguments with which an `enumerate` or a `zip` can be made again where it stands, if it can.
+std::optional<Objects> ArgumentsOfBuiltin(Object* object);
 bool IsDictIterator(Object* object);
 // Returns how many items a dict's iterator has yielded, or nullopt if that is unknown or the dict's keys have changed.
 std::optional<int64_t> ItemsGiven(const Iterator& position);

@@ -5,6 +5,7 @@
 
 #include "frontend/guards/guard_program.h"
 #include "frontend/interpreter/frame.h"
+#include "frontend/tracer/exits/saved_calls.h"
 
 namespace suture {
 
@@ -25,9 +26,19 @@ struct ExitArray {
 // A SideExit holds the deoptimization data of a check: the arrays that it keeps, and the steps that rebuild the frames
 // from them.
 struct SideExit {
+  enum class Cause : uint8_t {
+    kFailure,   // A check has failed, or a poll has stopped the run.
+    kBreak,     // The path leads to a break, which the next region will report.
+    kUntraced,  // The path has a step that the loop could not hold, though the next region may.
+  };
   std::vector<ExitArray> kept;
   std::vector<ProgramStep> steps;
   std::vector<Frame<Register>> frames;
+  std::vector<SavedCalls> recursions;
+  Cause cause = Cause::kFailure;
+  // The frames are at these instructions at the last check that has this exit. Regions may start again beyond it.
+  std::vector<int> last_check;
+  Register instructions = kNoRegister;  // If there is one, it gets the number that native loops have run.
 };
 
 // A `poll` has this as its exit if the interpreter could not resume from it.

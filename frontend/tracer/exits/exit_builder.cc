@@ -10,6 +10,7 @@
 #include "frontend/tracer/exits/emulated_iterators.h"
 #include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/objects/wide_integers.h"
+#include "frontend/tracer/packed/boxing.h"
 #include "frontend/tracer/state/containers.h"
 #include "ir/graph/control_flow.h"
 
@@ -113,9 +114,10 @@ Register ExitBuilder::Receive(Storage& storage, int symbol) {
       .target;
 }
 
-Register ExitBuilder::Receive(Value scalar, int symbol) {
-  Storage& storage = *trace_.arrays().New(scalar, {}).storage;
+Register ExitBuilder::Receive(Value value, int symbol) {
+  Storage& storage = *trace_.arrays().New(value, RowMajorStrides(value.shape())).storage;
   storage.is_constant = true;
+  if (!is_side_exit()) ReceiveSymbols(ArrayBuilder::Whole(storage));
   return Receive(storage, symbol);
 }
 
@@ -153,6 +155,11 @@ Register ExitBuilder::Build(Object* object) {
   if (object != nullptr && object->is_placeholder_id()) return NoteObstacle(object);
   if (object == nullptr || !object->is_new) return trace_.reads.RegisterOf(object);
   if (const auto known = built_.find(object); known != built_.end()) return known->second;
+  if (const std::optional<Objects> arguments = ArgumentsOfBuiltin(object)) {
+    Object* builtin = trace_.objects.Constant(AsObject(object->type));
+    const Register made = Emit(NativeOf(kCall), BuildAll(Arguments{*arguments}.WithFirst(builtin).positional));
+    return built_[object] = made;
+  }
   // After a side exit, only a `for` asks a builtin iterator for items, and the generator that emulates it will do.
   if (is_side_exit() && IsEmulatedByGenerator(object)) return Build(object->As<Emulation>()->implementation);
   // A dict's iterator is replaced by a generator too. Finish starts that once the dict has been filled.
@@ -228,6 +235,8 @@ Register ExitBuilder::Create(Object* object) {
     return object->type == &PyTuple_Type ? Emit(NativeOf(kBuildTuple), BuildAll(sequence->items))
                                          : Emit(NativeOf(kBuildList), {});
   }
+  if (object->As<Packed>() != nullptr)
+    return Emit(NativeOf(kCall), {trace_.recorder().Constant(AsObject(object->type))});
   if (const Mapping* mapping = object->As<Mapping>()) {
     return mapping->owner != nullptr ? Emit(DictOfInstance, {Build(mapping->owner)}) : Emit(NativeOf(kBuildDict), {});
   }
@@ -356,7 +365,16 @@ void ExitBuilder::FillMapping(const Mapping& mapping, Register self) {
   if (operands.size() > 1) Emit(WriteEntries, std::move(operands));
 }
 
+void ExitBuilder::FillPacked(Object* object, Register self) {
+  const PackedContainer& packed = *object->As<Packed>()->container;
+  Operands operands = {self, trace_.recorder().Constant(Describe(packed.packing()).get()),
+                       Receive(trace_.packer.HoldsOlderItems(object))};
+  for (Value column : packed.ReadContents()) operands.push_back(Receive(column));
+  Emit(FillContainer, std::move(operands));
+}
+
 void ExitBuilder::Fill(Object* object, Register self) {
+  if (object->As<Packed>() != nullptr) FillPacked(object, self);
   if (const Sequence* sequence = object->As<Sequence>()) {
     const bool starts_empty = object->is_new && PyType_IsSubtype(object->type, &PyTuple_Type) == 0;
     if (starts_empty && !sequence->items.empty())

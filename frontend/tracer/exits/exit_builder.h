@@ -25,6 +25,8 @@ class ExitBuilder {
   // Returns the register in which the exit leaves `object`, which may be null.
   Register Build(Object* object);
   std::vector<Frame<Register>> BuildFrames();
+  // Returns the register in which the exit gets a value of the graph, as an ndarray.
+  Register Receive(Value value, int symbol = -1);
   // Emits the buffered writes and fills the new containers. It must follow the last Build.
   void Finish();
 
@@ -44,7 +46,6 @@ class ExitBuilder {
   bool is_side_exit() const { return shared_registers_ != nullptr; }
   Register NewRegister();
   Register Receive(Storage& storage, int symbol = -1);
-  Register Receive(Value scalar, int symbol = -1);
   void ReceiveSymbols(const Array& array);
   Register Emit(Native native, Operands operands);
   Operands BuildAll(const Objects& objects);
@@ -58,6 +59,7 @@ class ExitBuilder {
   void BumpVersion(const Storage& storage, Register owner);
   Register CreateGenerator(Object* object, const Generator& generator);
   void Fill(Object* object, Register self);
+  void FillPacked(Object* object, Register self);
   void FillMapping(const Mapping& mapping, Register self);
 
   Trace& trace_;

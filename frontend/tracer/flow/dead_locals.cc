@@ -77,7 +77,7 @@ std::vector<size_t> TemporariesOfLoop(Trace& trace) {
 
 // Carrying a temporary round a loop may keep the loop from being native. So such a local is kept here only if there is
 // some sign of a reader.
-bool KeepLocalsForCallees(Trace& trace) {
+bool KeepLocalsForCallees(Trace& trace, bool is_side_exit) {
   auto& dead_locals = trace.recorder().profile().dead_locals();
   bool keeps_more = false;
   for (auto frame = trace.frames.begin(); frame != trace.frames.end(); ++frame) {
@@ -89,7 +89,7 @@ bool KeepLocalsForCallees(Trace& trace) {
         return !inner.code->is_hidden &&
                ((&inner != &*frame && InspectsFrames(inner.code->object.get())) || HoldsName(inner, name));
       };
-      dead->second.is_kept = !MayChangeInNativeLoop(*frame, local) || UsesReaderOf(*frame, name) ||
+      dead->second.is_kept = (!is_side_exit && !MayChangeInNativeLoop(*frame, local)) || UsesReaderOf(*frame, name) ||
                              std::any_of(frame, trace.frames.end(), may_read);
       keeps_more |= dead->second.is_kept;
     }

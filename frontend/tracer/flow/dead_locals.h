@@ -18,8 +18,8 @@ void UnbindDeadLocals(Trace& trace, Frame<Object*>& frame);
 std::vector<size_t> TemporariesOfLoop(Trace& trace);
 
 // Marks as kept the dead locals that a callee might read after the trace has stopped. Returns true if there are new
-// ones, in which case the region must be traced again.
-bool KeepLocalsForCallees(Trace& trace);
+// ones, in which case the region must be traced again. With `is_side_exit`, the loops around the stop are native.
+bool KeepLocalsForCallees(Trace& trace, bool is_side_exit = false);
 
 // Returns the profile's keys for the dead locals of the trace's frames that are still not kept.
 std::vector<Profile::DeadLocals::key_type> UnboundLocals(Trace& trace);

@@ -6,6 +6,7 @@
 
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/numbers.h"
 #include "frontend/tracer/objects/wide_integers.h"
 #include "frontend/tracer/state/containers.h"
@@ -17,13 +18,14 @@ using Fit = JoinVariable::Fit;
 
 // A larger array swaps buffers with its join variable. A smaller one is copied, so that it may stay in registers.
 constexpr int64_t kMostElementsToCopy = 32;
+constexpr int64_t kTypicalExtent = 16;
 constexpr Py_ssize_t kLongestTuple = 32;
 constexpr int kMostNestedTuples = 256;
 // A count that creeps past its range by so little in each turn would take centuries to overflow.
 constexpr int64_t kCreep = 1024;
 constexpr int64_t kWidestCreepingRange = 3 * kLargestSymbol;
 
-Value Variable(Trace& trace, std::optional<Value>& variable, DType dtype) {
+Value AllocOnce(Trace& trace, std::optional<Value>& variable, DType dtype) {
   if (!variable) variable = trace.builder().Alloc(dtype, {}, {});
   return *variable;
 }
@@ -65,6 +67,29 @@ bool IsInvariant(const Incoming& source, const Object* object) {
   return source.entry == nullptr || object == nullptr || !object->is_new || source.entry->Reaches(object);
 }
 
+// Each target gets the memory that its source has at the start.
+void SwapInParallel(std::vector<std::pair<Value, Value>> swaps) {
+  for (auto swap = swaps.begin(); swap != swaps.end(); ++swap) {
+    const auto [target, source] = *swap;
+    if (target.id() == source.id()) continue;
+    Apply(Op::kSwap, {target, source});
+    for (auto later = swap + 1; later != swaps.end(); ++later) {
+      if (later->second.id() == target.id()) later->second = source;
+    }
+  }
+}
+
+// Returns the shape of the array's storage unless that stays where it is, and then the shape and strides of a view. The
+// offset is last, unless the storage stays.
+Shape SizesOf(const ArrayValue& value, bool is_window) {
+  const Array& array = value.array;
+  Shape sizes = is_window ? Shape() : array.storage->shape;
+  if (!value.is_view) return sizes;
+  for (const Shape& more : {array.shape, array.strides()}) sizes.insert(sizes.end(), more.begin(), more.end());
+  if (!is_window) sizes.push_back(array.address.offset);
+  return sizes;
+}
+
 }  // namespace
 
 bool IsSame(const Object* a, const Object* b) {
@@ -77,7 +102,7 @@ void Edge::Set(Value variable, Value value, const std::optional<Value>& when) {
   if (known == values_.end()) {
     values_.emplace_back(variable, value);
   } else {
-    known->second = Select(*when, value, known->second);
+    known->second = when ? Select(*when, value, known->second) : value;
   }
 }
 
@@ -94,19 +119,18 @@ void Edge::Emit(Trace& trace) {
     return is_small;
   });
   for (const auto& [variable, value] : values_) Store(variable, {}, value);
+  // The source of a holder may be the target of a copy or a swap below, so holders are filled first.
+  SwapInParallel(std::exchange(swaps_, {}));
   for (const auto& [target, value] : copies) Store(arrays.Flush(*target), {target->strides, 0}, value);
-  for (auto move = moves_.begin(); move != moves_.end(); ++move) {
-    const auto [target, source] = *move;
+  for (const auto& [target, source] : moves_) {
     if (target == source) continue;
-    Apply(Op::kSwap, {arrays.Flush(*target), arrays.Flush(*source)});
+    swaps_.emplace_back(arrays.Flush(*target), arrays.Flush(*source));
     target->is_swapped = source->is_swapped = true;
-    for (auto later = move + 1; later != moves_.end(); ++later) {
-      if (later->second == target) later->second = source;
-    }
   }
+  SwapInParallel(std::move(swaps_));
 }
 
-JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, bool is_unshared) {
+JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, int place_count) {
   using Form = Kind::Form;
   Trace& trace = source.trace;
   if (IsNull(trace, object)) return {Form::kObject, nullptr};
@@ -118,7 +142,11 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
   if (IsPythonNumber(trace, object)) return {Form::kScalar, type, *DTypeOfPythonType(type)};
   if (const std::optional<DType> dtype = DTypeOfScalarType(type)) return {Form::kScalar, type, *dtype};
   if (int allowed = kMostNestedTuples; !NestsFewTuples(trace, object, allowed)) return itself;
-  const bool is_own = object->is_new && is_unshared;
+  const bool is_own = object->is_new && place_count > 0 && source.path.IsUnshared(object, place_count);
+  if (const Packed* packed = object->As<Packed>()) {
+    const bool is_plain = is_own && IsBuiltin(type) && object->slots.empty();
+    return is_plain ? Kind{.form = Form::kPacked, .identity = type, .packing = packed->container->packing()} : itself;
+  }
   if ((type == &PyTuple_Type && (object->is_new || Py_SIZE(object->hint.get()) <= kLongestTuple)) ||
       (type == &PyList_Type && is_own)) {
     return {Form::kContainer, type, DType::kBool, {{std::ssize(ItemsOf(trace, object))}}};
@@ -145,12 +173,17 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
                : itself;
   }
   const ArrayValue* value = object->As<ArrayValue>();
-  if (value == nullptr || !is_own) return itself;
+  if (value == nullptr || !object->is_new) return itself;
   const Array& array = value->array;
   const Storage& storage = *array.storage;
-  if (storage.is_tracked || storage.is_frozen) return itself;
-  const SymInt offset = storage.is_outside() ? 0 : array.address.offset;
-  const Shape flags = {offset,
+  const bool stays = storage.is_outside() || (!storage.is_carried && source.path.CountOf(&storage) > 1);
+  const bool is_window =
+      value->is_view && stays && (storage.is_outside() || source.entry == nullptr || source.entry->Reaches(&storage));
+  if (storage.is_tracked || storage.is_frozen ||
+      !(is_window ? place_count > 0 && source.path.CountOf(object) == place_count : is_own))
+    return itself;
+  const Shape flags = {array.rank(),
+                       std::ssize(storage.shape),
                        static_cast<int>(array.part),
                        static_cast<int>(array.dtype()),
                        array.is_detached ? 1 : 0,
@@ -158,8 +191,15 @@ JoinVariable::Kind JoinVariable::KindOf(const Incoming& source, Object* object, 
                        value->writeable ? 1 : 0,
                        storage.array_kind,
                        value->sharing ? static_cast<int>(*value->sharing) : -1};
-  Kind kind{Form::kArray, type, storage.dtype, {storage.shape, storage.strides, array.shape, array.strides(), flags}};
-  if (storage.is_outside()) kind = {Form::kWindow, &storage, kind.dtype, kind.layout};
+  Kind kind{is_window ? Form::kWindow : Form::kArray,
+            is_window ? static_cast<const void*>(&storage) : type,
+            storage.dtype,
+            {flags}};
+  // Outside loops, a Choice is better, since it keeps each shape known.
+  kind.may_resize =
+      trace.is_in_loop && !value->is_tensor() && (is_window || storage.strides == RowMajorStrides(storage.shape));
+  if (kind.may_resize) return kind;
+  kind.layout.insert(kind.layout.end(), {storage.strides, SizesOf(*value, is_window)});
   return std::ranges::all_of(kind.layout, is_steady) ? kind : itself;
 }
 
@@ -181,7 +221,7 @@ Fit JoinVariable::Admit(const Incoming& source, Object* object, int place_count)
       fit = std::max(fit, Admit(source, alternative, is_unshared ? 1 : 0));
     return fit;
   }
-  const Kind kind = KindOf(source, object, is_unshared);
+  const Kind kind = KindOf(source, object, place_count);
   const bool is_invariant = IsInvariant(source, object);
   if (kind.form == Kind::Form::kObject && !is_invariant) return Fit::kNever;
   auto found = std::ranges::find(alternatives_, kind, &Alternative::kind);
@@ -189,6 +229,7 @@ Fit JoinVariable::Admit(const Incoming& source, Object* object, int place_count)
   if (is_first) {
     found = alternatives_.insert(found, {kind, kind.identity != nullptr ? object : nullptr});
     found->first = object;
+    if (kind.packing) found->birthplace = object->As<Packed>()->container->birthplace();
     fit = Fit::kNewKind;
   }
   Alternative& alternative = *found;
@@ -201,10 +242,24 @@ Fit JoinVariable::Admit(const Incoming& source, Object* object, int place_count)
   }
   if (kind.form == Kind::Form::kInteger)
     fit = std::max(fit, AdmitInteger(source, alternative, *source.trace.values.AsSize(object), is_first));
+  if (kind.may_resize) fit = std::max(fit, AdmitSizes(source, alternative, *object->As<ArrayValue>(), is_first));
   const Objects parts = PartsOf(source.trace, kind, object);
   alternative.parts.resize(parts.size());
   for (size_t i = 0; i < parts.size(); ++i)
     fit = std::max(fit, alternative.parts[i].Admit(source, parts[i], is_unshared ? 1 : 0));
+  return fit;
+}
+
+Fit JoinVariable::AdmitSizes(const Incoming& source, Alternative& alternative, const ArrayValue& value, bool is_first) {
+  const Shape sizes = SizesOf(value, alternative.kind.form == Kind::Form::kWindow);
+  if (is_first) alternative.sizes.assign(sizes.begin(), sizes.end());
+  alternative.size_variables.resize(sizes.size());
+  Fit fit = Fit::kFits;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (!alternative.sizes[i] || (alternative.sizes[i] == sizes[i] && IsInvariant(source, sizes[i]))) continue;
+    alternative.sizes[i].reset();
+    fit = Fit::kWidened;
+  }
   return fit;
 }
 
@@ -252,6 +307,60 @@ void JoinVariable::WidenTo(const JoinVariable& earlier) {
   }
 }
 
+// An exit builds all the alternatives of a Choice, so those that are not taken must be empty.
+void JoinVariable::ClearSizes(Trace& trace, Edge& edge) {
+  for (Alternative& alternative : alternatives_) {
+    for (JoinVariable& part : alternative.parts) part.ClearSizes(trace, edge);
+    if (alternative.only) continue;
+    for (size_t i = 0; i < alternative.sizes.size(); ++i) {
+      if (!alternative.sizes[i])
+        edge.Set(AllocOnce(trace, alternative.size_variables[i], DType::kI64), trace.values.SizeValue(0), {});
+    }
+    if (alternative.kind.form != Kind::Form::kPacked) continue;
+    if (alternative.packed == nullptr) {
+      alternative.packed =
+          std::make_shared<const PackedContainer>(trace, alternative.birthplace, *alternative.kind.packing);
+    }
+    for (Value variable : alternative.packed->Variables()) edge.Set(variable, trace.values.SizeValue(0), {});
+  }
+}
+
+void JoinVariable::Assign(const Incoming& source, Object* object, Edge& edge, int place_count) {
+  ClearSizes(source.trace, edge);
+  Assign(source, object, edge, place_count, std::nullopt);
+}
+
+void JoinVariable::AssignArray(const Incoming& source, Alternative& alternative, const ArrayValue& value, Edge& edge,
+                               const std::optional<Value>& when) {
+  Trace& trace = source.trace;
+  const Shape sizes = SizesOf(value, alternative.kind.form == Kind::Form::kWindow);
+  for (size_t i = 0; i < alternative.sizes.size(); ++i) {
+    if (!alternative.sizes[i]) edge.Set(*alternative.size_variables[i], trace.values.SizeValue(sizes[i]), when);
+  }
+  if (alternative.kind.form == Kind::Form::kWindow) return;
+  Storage* storage = value.array.storage;
+  if (alternative.kind.may_resize &&
+      std::count(alternative.sizes.begin(), alternative.sizes.begin() + std::ssize(storage->shape), std::nullopt) !=
+          0) {
+    if (!alternative.holder) alternative.holder = NewGrowable(trace.builder(), storage->dtype);
+    storage->is_swapped = true;
+    return edge.Swap(*alternative.holder, trace.arrays().Flush(*storage));
+  }
+  // The array that enters a loop can lend its own storage to the variable.
+  if (alternative.storage == nullptr)
+    alternative.storage = source.entry != nullptr ? storage : StorageLike(trace, *storage);
+  alternative.storage->is_carried |= source.entry != nullptr;
+  edge.Move(*alternative.storage, *storage);
+}
+
+void JoinVariable::AssignPacked(Alternative& alternative, const Packed& value, Edge& edge,
+                                const std::optional<Value>& when) {
+  const std::vector<Value> variables = value.container->Variables();
+  for (size_t i = 0; Value target : alternative.packed->Variables()) edge.Set(target, Contents(variables[i++]), when);
+  const std::vector<Value> growables = value.container->Growables();
+  for (size_t i = 0; Value target : alternative.packed->Growables()) edge.Swap(target, growables[i++]);
+}
+
 void JoinVariable::Assign(const Incoming& source, Object* object, Edge& edge, int place_count,
                           const std::optional<Value>& when) {
   Trace& trace = source.trace;
@@ -263,14 +372,16 @@ void JoinVariable::Assign(const Incoming& source, Object* object, Edge& edge, in
     }
     return;
   }
-  const auto found = std::ranges::find(alternatives_, KindOf(source, object, is_unshared), &Alternative::kind);
+  const auto found = std::ranges::find(alternatives_, KindOf(source, object, place_count), &Alternative::kind);
   if (found == alternatives_.end())
     throw std::logic_error("a join variable is given an object that it has not admitted");
   if (alternatives_.size() > 1)
-    edge.Set(Variable(trace, tag_, DType::kI64), trace.values.SizeValue(found - alternatives_.begin()), when);
+    edge.Set(AllocOnce(trace, tag_, DType::kI64), trace.values.SizeValue(found - alternatives_.begin()), when);
   Alternative& alternative = *found;
   const Kind& kind = alternative.kind;
   if (alternative.only) return;
+  if (kind.form == Kind::Form::kArray || kind.form == Kind::Form::kWindow)
+    AssignArray(source, alternative, *object->As<ArrayValue>(), edge, when);
   if (kind.form == Kind::Form::kContainer || kind.form == Kind::Form::kWindow || kind.form == Kind::Form::kGuise) {
     const Objects parts = PartsOf(trace, kind, object);
     for (size_t i = 0; i < parts.size(); ++i)
@@ -278,15 +389,11 @@ void JoinVariable::Assign(const Incoming& source, Object* object, Edge& edge, in
   } else if (kind.form == Kind::Form::kHandle) {
     edge.Pass({HandleRegister(trace, alternative.handle), object->As<Handle>()->reg,
                when.value_or(trace.builder().Constant(DType::kBool, Scalar::FromInt(DType::kBool, 1)))});
-  } else if (kind.form == Kind::Form::kArray) {
-    Storage* storage = object->As<ArrayValue>()->array.storage;
-    // The array that enters a loop can lend its own storage to the variable.
-    if (alternative.storage == nullptr)
-      alternative.storage = source.entry != nullptr ? storage : StorageLike(trace, *storage);
-    edge.Move(*alternative.storage, *storage);
-  } else {
+  } else if (kind.form == Kind::Form::kPacked) {
+    AssignPacked(alternative, *object->As<Packed>(), edge, when);
+  } else if (kind.form != Kind::Form::kArray) {
     const Value value = Cast(ExactValue(trace, object), kind.form == Kind::Form::kScalar ? kind.dtype : DType::kI64);
-    edge.Set(Variable(trace, alternative.variable, value.dtype()), value, when);
+    edge.Set(AllocOnce(trace, alternative.variable, value.dtype()), value, when);
   }
 }
 
@@ -294,7 +401,44 @@ Object* JoinVariable::Read(Trace& trace) {
   Objects objects;
   for (Alternative& alternative : alternatives_) objects.push_back(Read(trace, alternative));
   if (objects.size() == 1) return objects[0];
-  return trace.objects.New(nullptr, Choice{Contents(Variable(trace, tag_, DType::kI64)), 0, std::move(objects)});
+  return trace.objects.New(nullptr, Choice{Contents(AllocOnce(trace, tag_, DType::kI64)), 0, std::move(objects)});
+}
+
+Object* JoinVariable::ReadArray(Trace& trace, Alternative& alternative, const Objects& parts) {
+  ArrayValue value = *alternative.first->As<ArrayValue>();
+  Array& array = value.array;
+  const bool is_window = alternative.kind.form == Kind::Form::kWindow;
+  const ptrdiff_t storage_rank = is_window ? 0 : std::ssize(array.storage->shape);
+  Shape sizes = SizesOf(value, is_window);
+  bool is_held = false;
+  for (ptrdiff_t i = 0; i < std::ssize(alternative.sizes); ++i) {
+    if (alternative.sizes[i]) continue;
+    const bool is_extent = i < storage_rank + array.rank();
+    const Value size = Contents(AllocOnce(trace, alternative.size_variables[i], DType::kI64));
+    const int64_t typical = std::max<int64_t>(trace.shapes().Hint(sizes[i]), is_extent ? kTypicalExtent : 1);
+    sizes[i] = trace.values.BindSize(size, is_extent ? Range{0, kLargestSymbol} : kAnyInteger, typical, "size");
+    is_held |= i < storage_rank;
+  }
+  const auto view = sizes.begin() + storage_rank;
+  if (is_held) {
+    const Shape shape(sizes.begin(), view);
+    array.storage = trace.arrays().Empty(array.storage->dtype, shape, RowMajorStrides(shape)).storage;
+    array.storage->is_swapped = true;
+    if (!alternative.holder) alternative.holder = NewGrowable(trace.builder(), array.storage->dtype);
+    Apply(Op::kSwap, {trace.arrays().Flush(*array.storage), *alternative.holder});
+  } else if (!is_window) {
+    if (alternative.storage == nullptr) alternative.storage = StorageLike(trace, *array.storage);
+    array.storage = alternative.storage;
+  }
+  if (!value.is_view) {
+    if (is_held) array = ArrayBuilder::Whole(*array.storage);
+    return trace.values.NewArray(std::move(value));
+  }
+  const auto strides = view + array.rank();
+  array.address = {{strides, strides + array.rank()}, is_window ? *trace.values.AsSize(parts[0]) : sizes.back()};
+  array.shape = {view, strides};
+  array.map.reset();
+  return trace.values.NewArray(std::move(value));
 }
 
 Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
@@ -310,18 +454,8 @@ Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
     return dict;
   }
   if (kind.form == Kind::Form::kGuise) return trace.values.WithCarrier(alternative.first, parts[0]);
-  if (kind.form == Kind::Form::kArray || kind.form == Kind::Form::kWindow) {
-    ArrayValue value = *alternative.first->As<ArrayValue>();
-    Array& array = value.array;
-    if (value.is_view) array.map.reset();
-    if (kind.form == Kind::Form::kWindow) {
-      array.address.offset = *trace.values.AsSize(parts[0]);
-    } else {
-      if (alternative.storage == nullptr) alternative.storage = StorageLike(trace, *array.storage);
-      array.storage = alternative.storage;
-    }
-    return trace.values.NewArray(std::move(value));
-  }
+  if (kind.form == Kind::Form::kArray || kind.form == Kind::Form::kWindow) return ReadArray(trace, alternative, parts);
+  if (kind.form == Kind::Form::kPacked) return trace.objects.New(alternative.first->type, Packed{alternative.packed});
   if (kind.form == Kind::Form::kHandle) {
     const Handle& first = *alternative.first->As<Handle>();
     return trace.handles.New(alternative.first->type, {.reg = HandleRegister(trace, alternative.handle),
@@ -331,13 +465,13 @@ Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
                                                        .has_known_identity = false});
   }
   if (kind.form == Kind::Form::kInteger) {
-    const SymInt size = trace.values.BindSize(Contents(Variable(trace, alternative.variable, DType::kI64)),
+    const SymInt size = trace.values.BindSize(Contents(AllocOnce(trace, alternative.variable, DType::kI64)),
                                               alternative.range, *typical_);
     if (alternative.low) trace.shapes().Assume(size >= *alternative.low);
     if (alternative.high) trace.shapes().Assume(size <= *alternative.high);
     return trace.objects.Int(size);
   }
-  const Value value = Contents(Variable(trace, alternative.variable, kind.dtype));
+  const Value value = Contents(AllocOnce(trace, alternative.variable, kind.dtype));
   const bool is_numpy = kind.identity == DescrOf(kind.dtype)->typeobj;
   return is_numpy ? trace.values.NewArray({.array = trace.arrays().New(value, {}), .is_scalar = true})
                   : trace.values.Item(value);

@@ -11,21 +11,25 @@
 #include <vector>
 
 #include "frontend/tracer/flow/path.h"
+#include "frontend/tracer/packed/packed_container.h"
 
 namespace suture {
 
 // An Edge is the parallel copy on one incoming edge of a join: all sources are read before any target is written.
 class Edge {
  public:
-  // If one variable is set several times, it gets the last value whose `when` holds.
+  // If one variable is set several times, it gets the last value whose `when` is absent or holds.
   void Set(Value variable, Value value, const std::optional<Value>& when);
   void Move(Storage& target, Storage& source) { moves_.emplace_back(&target, &source); }
+  // The operands are allocs, of which one is growable.
+  void Swap(Value target, Value source) { swaps_.emplace_back(target, source); }
   void Pass(const Handles::Copy& copy) { handles_.push_back(copy); }
   void Emit(Trace& trace);
 
  private:
   std::vector<std::pair<Value, Value>> values_;
   std::vector<std::pair<Storage*, Storage*>> moves_;
+  std::vector<std::pair<Value, Value>> swaps_;
   std::vector<Handles::Copy> handles_;
 };
 
@@ -54,8 +58,7 @@ class JoinVariable {
   void WidenTo(const JoinVariable& earlier);
   void set_typical(int64_t typical) { typical_ = typical; }
 
-  void Assign(const Incoming& source, Object* object, Edge& edge, int place_count = 1,
-              const std::optional<Value>& when = std::nullopt);
+  void Assign(const Incoming& source, Object* object, Edge& edge, int place_count);
   Object* Read(Trace& trace);
 
  private:
@@ -65,8 +68,9 @@ class JoinVariable {
       kInteger,
       kScalar,
       kHandle,
-      kWindow,     // A view of an outside array has one part, its offset.
-      kArray,      // An array is passed together with its memory.
+      kWindow,  // A view of an array that stays where it is has one part, its offset.
+      kArray,   // An array is passed together with its memory.
+      kPacked,
       kContainer,  // The parts of a tuple, list or dict are its items.
       kGuise,      // Its one part is its carrier.
     };
@@ -76,6 +80,8 @@ class JoinVariable {
     DType dtype = DType::kBool;
     std::vector<Shape> layout;  // This describes an array and its storage, or gives a container's length.
     Objects keys;
+    std::optional<Packing> packing;
+    bool may_resize = false;  // The layout then leaves out an array's sizes: see Alternative::sizes.
 
     bool operator==(const Kind&) const = default;
   };
@@ -88,16 +94,30 @@ class JoinVariable {
     Register handle = kNoRegister;
     Object* first = nullptr;  // This is the first object of the kind that was admitted.
     std::vector<JoinVariable> parts;
+    // In a loop, these are the sizes of an array. Each is unknown if it varies, and then passes through a variable. A
+    // storage whose shape varies is handed over by way of growable memory, the *holder*.
+    std::vector<std::optional<SymInt>> sizes;
+    std::vector<std::optional<Value>> size_variables;
+    std::optional<Value> holder;
+    std::shared_ptr<const PackedContainer> packed;
+    size_t birthplace = 0;
     // An integer has these constant and symbolic bounds.
     Range range;
     std::optional<SymInt> low;
     std::optional<SymInt> high;
   };
 
-  static Kind KindOf(const Incoming& source, Object* object, bool is_unshared);
+  static Kind KindOf(const Incoming& source, Object* object, int place_count);
   static Objects PartsOf(Trace& trace, const Kind& kind, Object* object);
   Fit AdmitInteger(const Incoming& source, Alternative& alternative, const SymInt& value, bool is_first);
+  static Fit AdmitSizes(const Incoming& source, Alternative& alternative, const ArrayValue& value, bool is_first);
+  void ClearSizes(Trace& trace, Edge& edge);
+  void Assign(const Incoming& source, Object* object, Edge& edge, int place_count, const std::optional<Value>& when);
+  static void AssignArray(const Incoming& source, Alternative& alternative, const ArrayValue& value, Edge& edge,
+                          const std::optional<Value>& when);
+  static void AssignPacked(Alternative& alternative, const Packed& value, Edge& edge, const std::optional<Value>& when);
   Object* Read(Trace& trace, Alternative& alternative) const;
+  static Object* ReadArray(Trace& trace, Alternative& alternative, const Objects& parts);
 
   std::vector<Alternative> alternatives_;
   std::optional<Value> tag_;

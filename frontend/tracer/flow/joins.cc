@@ -18,6 +18,14 @@ bool HasIdentity(Object* object) {
   return array != nullptr ? !array->is_scalar : object != nullptr && object->is_new && !object->is_data();
 }
 
+// Two paths differ in structure. This throws Retrace if packing a container might mend that.
+void AskToPack(Trace& trace, const Path& a, const Path& b) {
+  for (const auto& [larger, smaller] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    larger->Restore(trace);
+    for (Object* container : larger->Outgrowing(*smaller)) trace.packer.Ask(container);
+  }
+}
+
 }  // namespace
 
 void SharedSlots::Find(std::map<size_t, JoinVariable>& join_variables,
@@ -48,7 +56,10 @@ bool Join(Trace& trace, absl::Span<const Parked* const> paths) {
   std::map<size_t, JoinVariable> join_variables;
   for (const Parked* parked : paths) {
     std::optional<std::vector<std::optional<Object*>>> aligned = joined.Align(parked->path);
-    if (!aligned) return false;
+    if (!aligned) {
+      AskToPack(trace, joined, parked->path);
+      return false;
+    }
     for (size_t i = 0; i < places.size(); ++i) {
       if ((*aligned)[i] && !IsSame(*(*aligned)[i], *places[i])) join_variables.try_emplace(i);
     }
@@ -113,15 +124,17 @@ JoinVariable& LoopHeader::VariableOf(size_t place) {
   return known->second;
 }
 
-void LoopHeader::Open() {
+NodeId LoopHeader::Open() {
   Builder& builder = trace_.builder();
   entry_.Restore(trace_);
+  changed_containers_ = trace_.packer.changed_count();
   Edge edge;
   for (auto& [place, join_variable] : join_variables_)
     join_variable.Assign(From(entry_), at_entry_[place], edge, shared_.PlaceCount(place));
   edge.Emit(trace_);
   label_ = builder.NewLabel();
-  builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, typical_turns_), .number = label_});
+  const Value loop =
+      builder.Add({.op = Op::kLoop, .constant = Scalar::FromInt(DType::kI64, typical_turns_), .number = label_});
 
   Path header = entry_;
   const Places places = header.places();
@@ -135,13 +148,18 @@ void LoopHeader::Open() {
   poll_ = builder.graph().size() - 1;
   effects_at_header_ = trace_.exits.effects();
   trace_.interrupts.NoteLoop();
+  return loop.id();
 }
 
-Fit LoopHeader::Close() {
+Fit LoopHeader::Close(bool must_repeat) {
   const Path end(trace_);
   const std::optional<std::vector<std::optional<Object*>>> contents = entry_.Align(end);
-  if (!contents) return Fit::kNever;
-  Fit fit = Fit::kFits;
+  if (!contents) {
+    AskToPack(trace_, end, entry_);
+    return Fit::kNever;
+  }
+  // The exits of the body must all know of each older container that it changes.
+  Fit fit = trace_.packer.changed_count() == changed_containers_ && !must_repeat ? Fit::kFits : Fit::kWidened;
   entry_.Restore(trace_);
   JoinVariables changed;
   for (size_t place = 0; place < contents->size(); ++place) {

@@ -44,10 +44,11 @@ class LoopHeader {
   // found.
   LoopHeader(Trace& trace, Path entry, Object* counter, int64_t typical_turns, const JoinVariables& earlier);
 
-  // Emits the entry edge and the header, and leaves the trace at the start of the body.
-  void Open();
-  // Admits the state at the end of the body. It emits the back edge only if the result is kFits.
-  JoinVariable::Fit Close();
+  // Emits the entry edge and the header, and leaves the trace at the start of the body. Returns the `loop` node.
+  NodeId Open();
+  // Admits the state at the end of the body. It emits the back edge only if the result is kFits, which it is not if
+  // the caller knows that the body `must_repeat`.
+  JoinVariable::Fit Close(bool must_repeat);
 
   const JoinVariables& join_variables() const { return join_variables_; }
 
@@ -65,6 +66,7 @@ class LoopHeader {
   JoinVariables join_variables_;
   SharedSlots shared_;
   int label_ = 0;
+  int changed_containers_ = 0;
   int64_t effects_at_header_ = 0;
   NodeId poll_ = 0;
   std::optional<int> counter_symbol_;

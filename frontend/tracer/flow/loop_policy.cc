@@ -8,6 +8,7 @@
 #include "frontend/python/numpy_api.h"
 #include "frontend/python/prelude.h"
 #include "frontend/tracer/flow/path.h"
+#include "frontend/tracer/flow/resumption.h"
 #include "frontend/tracer/objects/iteration.h"
 
 namespace suture {
@@ -18,16 +19,13 @@ constexpr int kMostTurnsToUnroll = 8;
 constexpr int64_t kMostCopiesOfABody = 27;
 constexpr size_t kMostObjectsInAnIterator = 64;
 
-bool IsCounting(const Iterator& position) {
-  return position.source->type == &PyRange_Type || IsIndexedByGraph(position.source);
-}
-
 // Returns the iterator of the `for` whose header the frame is at, or null.
 Object* IteratorAtHeader(const TracedFrame& frame) {
   return IsFor(*frame.code, frame.pc) ? frame.slots[frame.slots.size() - frame.instruction().arg] : nullptr;
 }
 
-// Returns whether each turn gets different Python objects from the iterator, so that one traced body cannot serve all.
+}  // namespace
+
 bool DrawsOnPythonObjects(Object* iterator) {
   Objects parts = {iterator};
   for (size_t i = 0; i < std::min(parts.size(), kMostObjectsInAnIterator); ++i) {
@@ -38,8 +36,6 @@ bool DrawsOnPythonObjects(Object* iterator) {
   }
   return !iterator->is_new;
 }
-
-}  // namespace
 
 bool IsMeantToBranch(const Code& code) {
   PyObject* codes = Prelude("registry.BRANCHING");
@@ -90,7 +86,7 @@ bool LoopPolicy::ShouldRoll(const Count& count) {
   const bool rolls = is_long || plan_.rolled.contains(call_path);
   // Unrolled loops may nest, but not without limit, and not around a native loop.
   int64_t copies = turns;
-  for (const CallPath& outer : LoopsAround()) {
+  for (const CallPath& outer : undecided_.empty() ? std::vector<CallPath>() : LoopsAround()) {
     const auto found = undecided_.find(outer);
     if (found == undecided_.end() || found->second.total == 0) continue;
     copies *= found->second.total;
@@ -100,10 +96,9 @@ bool LoopPolicy::ShouldRoll(const Count& count) {
   return rolls;
 }
 
-// Returns the loops around the header that the trace is at, innermost first.
 std::vector<CallPath> LoopPolicy::LoopsAround() const {
   std::vector<CallPath> loops;
-  for (size_t depth = trace_.frames.size(); depth > 0 && !undecided_.empty(); --depth) {
+  for (size_t depth = trace_.frames.size(); depth > 0; --depth) {
     const TracedFrame& frame = trace_.frames[depth - 1];
     for (int pc = frame.pc - 1; pc >= 0; --pc) {
       if (frame.code->instructions[pc].loop_end >= frame.pc) loops.push_back(CallPathAt(depth, pc));
@@ -128,7 +123,85 @@ void LoopPolicy::AskToRoll(const CallPath& call_path) {
   if (!is_replay_ && plan_.rolled.insert(call_path).second) throw Retrace{};
 }
 
-bool LoopPolicy::MayFork() {
+bool LoopPolicy::IsRecursive() const {
+  const auto planned = plan_.recursions.empty() ? plan_.recursions.end() : plan_.recursions.find(Here());
+  return planned != plan_.recursions.end() && planned->second.empty();
+}
+
+void LoopPolicy::AskForRecursion(const CallPath& start) {
+  if (!is_replay_ && !trace_.exits.stands_alone() && plan_.recursions.try_emplace(start).second) throw Retrace{};
+}
+
+void LoopPolicy::RefuseRecursion(const CallPath& start, const std::string& why) {
+  plan_.recursions[start] = why;
+  throw Retrace{};
+}
+
+const std::string* LoopPolicy::WhyRecursionFailed() const {
+  for (size_t depth = 1; depth <= trace_.frames.size() && !plan_.recursions.empty(); ++depth) {
+    const auto known = plan_.recursions.find(CallPathAt(depth, 0));
+    if (known != plan_.recursions.end() && !known->second.empty()) return &known->second;
+  }
+  return nullptr;
+}
+
+bool LoopPolicy::CanResume(const CallPath& call_path, const TracedFrame& frame) const {
+  const auto known = plan_.resumed.find(call_path);
+  if (known != plan_.resumed.end()) return known->second;
+  Object* iterator = call_path.back() == &frame.instruction() ? IteratorAtHeader(frame) : nullptr;
+  return plan_.may_resume && frame.code->kind == CodeKind::kFunction &&
+         (iterator == nullptr || MayBeReplaced(iterator));
+}
+
+bool LoopPolicy::IsInResumedTurn() const {
+  return trace_.is_resumed && std::ranges::any_of(LoopsAround(), [&](const CallPath& loop) {
+           const TracedFrame& frame = trace_.frames[loop.size() - 1];
+           return loop.back() - frame.code->instructions.data() <= frame.first_pc && CanResume(loop, frame);
+         });
+}
+
+bool LoopPolicy::ShouldResume() {
+  const TracedFrame& frame = trace_.frames.back();
+  if (frame.pc > frame.first_pc || !CanResume(Here(), frame)) return false;
+  const bool was_planned = plan_.resumes_any();
+  plan_.rolled.insert(Here());
+  plan_.resumed[Here()] = true;
+  if (!was_planned) throw Retrace{};
+  return true;
+}
+
+void LoopPolicy::ReplanResumption(const CallPath& loop) {
+  const size_t known = plan_.left_at_breaks.size();
+  plan_.left_at_breaks.insert(given_up_.begin(), given_up_.end());
+  if (plan_.left_at_breaks.size() == known || trace_.budget.tensor_calls > 0) plan_.resumed[loop] = false;
+  throw Retrace{};
+}
+
+bool LoopPolicy::IsInLostLoop() const {
+  std::vector<CallPath> loops = LoopsAround();
+  // A header and the first test of a `while` belong to their loop too.
+  if (const int header = trace_.frames.back().instruction().loop; header >= 0)
+    loops.push_back(CallPathAt(trace_.frames.size(), header));
+  return std::ranges::any_of(loops, [&](const CallPath& loop) { return failures_.contains(loop); });
+}
+
+std::vector<CallPath> LoopPolicy::LostLoops() const {
+  std::vector<CallPath> lost(given_up_.begin(), given_up_.end());
+  std::erase_if(lost, [&](const CallPath& loop) { return LeavesAtBreaks(loop); });
+  return lost;
+}
+
+bool LoopPolicy::MayFork() const {
+  const TracedFrame& frame = trace_.frames.back();
+  const CodeInstruction& instruction = frame.instruction();
+  if (IsInResumedTurn()) return true;
+  // If a loop that is not native depended on data, no number of turns would be enough.
+  const bool may_test_loop =
+      instruction.operation == Operation::kNext || (instruction.loop >= 0 && !IsFor(*frame.code, instruction.loop));
+  return !plan_.breaks_at_branches && !may_test_loop && (instruction.is_jump() || trace_.budget.tensor_calls == 0);
+}
+
+bool LoopPolicy::MustFork() {
   for (size_t depth = trace_.frames.size(); depth > 0; --depth) {
     const TracedFrame& frame = trace_.frames[depth - 1];
     const int header = frame.instruction().loop;

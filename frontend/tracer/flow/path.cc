@@ -62,10 +62,11 @@ Anatomy AnatomyOf(Object::Payload& payload, std::vector<Object::Slot>& slots, Ob
                    anatomy.facts.push_back(iterator.exhausted ? 1 : 0);
                  },
                  [&](Generator& generator) {
-                   anatomy.facts.insert(anatomy.facts.end(),
-                                        {static_cast<int64_t>(generator.state), generator.frame.pc});
+                   anatomy.facts.push_back(static_cast<int64_t>(generator.state));
                    anatomy.fixed.push_back(generator.frame.function);
-                   if (generator.state <= Generator::State::kSuspended) anatomy.AddPlaces(generator.frame.slots);
+                   if (generator.state > Generator::State::kSuspended) return;
+                   anatomy.facts.push_back(generator.frame.pc);
+                   anatomy.AddPlaces(generator.frame.slots);
                  },
                  [&](Emulation& emulation) { anatomy.fixed.push_back(emulation.implementation); },
                  [&](Choice& choice) { anatomy.AddFixed(choice.alternatives); },
@@ -110,6 +111,7 @@ Path::Path(Trace& trace)
     UnbindDeadLocals(trace, frame);
     reached.insert(reached.end(), frame.slots.begin(), frame.slots.end());
     reached.insert(reached.end(), {frame.function, frame.generator});
+    reached.insert(reached.end(), frame.pinned.begin(), frame.pinned.end());
   }
   frames_ = trace.frames;
   for (const ClassWrite& write : class_writes_) reached.push_back(write.value);
@@ -120,23 +122,26 @@ Path::Path(Trace& trace)
     reached.insert(reached.end(), referents.begin(), referents.end());
     // A Choice can hand on only one array's buffer, so if it has several they are counted twice, as aliased.
     const auto may_hold_array = [](Object* x) {
-      return x->is_new && ((x->As<ArrayValue>() != nullptr && !x->As<ArrayValue>()->is_scalar) ||
-                           x->As<Sequence>() != nullptr || x->As<Mapping>() != nullptr || CarriesArray(x));
+      return x->is_new &&
+             ((x->As<ArrayValue>() != nullptr && !x->As<ArrayValue>()->is_scalar) || x->As<Sequence>() != nullptr ||
+              x->As<Mapping>() != nullptr || x->As<Packed>() != nullptr || CarriesArray(x));
     };
     if (object->As<Choice>() != nullptr && std::ranges::count_if(referents, may_hold_array) > 1) {
       reached.insert(reached.end(), referents.begin(), referents.end());
     }
   };
   for (Object* real : trace.objects.real()) {
-    if (HasChanged(*real)) save(real);
+    if (HasChanged(*real) && real->As<Packed>() == nullptr) save(real);
   }
   std::vector<Storage*> storages;
   for (size_t i = 0; i < reached.size(); ++i) {
     Object* object = reached[i];
     if (object == nullptr || !object->is_new || ++references_[object] > 1) continue;
     if (const ArrayValue* array = object->As<ArrayValue>()) {
+      if (!array->is_view && !array->is_scalar) owners_[array->array.storage] = object;
       if (++references_[array->array.storage] == 1) storages.push_back(array->array.storage);
     } else if (!object->is_data()) {
+      trace.packer.Open(object);
       save(object);
     }
   }
@@ -215,6 +220,21 @@ std::optional<std::vector<std::optional<Object*>>> Path::Align(const Path& other
   return aligned;
 }
 
+Objects Path::Outgrowing(const Path& other) const {
+  const auto outgrows = [](State mine, State theirs) {
+    const Anatomy a = AnatomyOf(mine.payload, mine.slots, nullptr);
+    const Anatomy b = AnatomyOf(theirs.payload, theirs.slots, nullptr);
+    return !a.IsLike(b) && a.places.size() + a.fixed.size() >= b.places.size() + b.fixed.size();
+  };
+  Objects grown;
+  for (const State& mine : heap_) {
+    const auto theirs = other.in_heap_.find(mine.object);
+    if (theirs != other.in_heap_.end() ? outgrows(mine, other.heap_[theirs->second]) : !mine.object->is_new)
+      grown.push_back(mine.object);
+  }
+  return grown;
+}
+
 void Path::Absorb(const Path& other) {
   for (const State& state : other.heap_) {
     if (in_heap_.try_emplace(state.object, heap_.size()).second) heap_.push_back(state);
@@ -223,20 +243,28 @@ void Path::Absorb(const Path& other) {
   if (facts_.snapshot != other.facts_.snapshot) facts_.snapshot.reset();
   std::erase_if(facts_.selections,
                 [&](const auto& selection) { return std::ranges::count(other.facts_.selections, selection) == 0; });
+  std::erase_if(facts_.loaded, [&](Object* older) { return std::ranges::count(other.facts_.loaded, older) == 0; });
   absl::erase_if(facts_.sizes, [&](const auto& known) {
     const auto theirs = other.facts_.sizes.find(known.first);
     return theirs == other.facts_.sizes.end() || theirs->second != known.second;
   });
 }
 
+int Path::CountOf(const void* target) const {
+  const auto found = references_.find(target);
+  return found != references_.end() ? found->second : 0;
+}
+
+Object* Path::OwnerOf(Trace& trace, const Storage& storage) const {
+  if (storage.is_outside()) return trace.values.outside_arrays()[storage.outside_id];
+  const auto found = owners_.find(&storage);
+  return found != owners_.end() ? found->second : nullptr;
+}
+
 bool Path::IsUnshared(Object* object, int place_count) const {
-  const auto count = [&](const void* target) {
-    const auto found = references_.find(target);
-    return found != references_.end() ? found->second : 0;
-  };
   const ArrayValue* array = object->As<ArrayValue>();
-  return count(object) == place_count &&
-         (array == nullptr || array->array.storage->is_outside() || count(array->array.storage) == 1);
+  return CountOf(object) == place_count &&
+         (array == nullptr || array->array.storage->is_outside() || CountOf(array->array.storage) == 1);
 }
 
 }  // namespace suture

@@ -29,10 +29,16 @@ class Path {
   // Returns what `other` holds in each of those places, with nullopt for a place that it cannot reach. The whole result
   // is nullopt if the paths differ in structure, as when a list has grown on one of them.
   std::optional<std::vector<std::optional<Object*>>> Align(const Path& other) const;
+  // Returns the objects whose structure differs on the other path, and that hold no less on this one.
+  Objects Outgrowing(const Path& other) const;
   // Takes over the objects that only `other` can reach, and keeps only the facts that hold on both.
   void Absorb(const Path& other);
 
-  bool Reaches(const Object* object) const { return references_.contains(object); }
+  // Counts the references to a new object, or the arrays that have a storage.
+  int CountOf(const void* target) const;
+  bool Reaches(const void* target) const { return references_.contains(target); }
+  // Returns the array that is the whole storage, or null if the path has only views of it.
+  Object* OwnerOf(Trace& trace, const Storage& storage) const;
   // Returns whether exactly `place_count` places refer to the object, and no other array aliases its new storage.
   bool IsUnshared(Object* object, int place_count) const;
 
@@ -51,6 +57,7 @@ class Path {
   std::vector<State> heap_;  // This has the reachable new objects, and the real ones that have been changed.
   absl::flat_hash_map<const Object*, size_t> in_heap_;
   absl::flat_hash_map<const void*, int> references_;  // This counts the references to each new object and storage.
+  absl::flat_hash_map<const Storage*, Object*> owners_;
   Object* handled_;
   std::vector<ClassWrite> class_writes_;
   Objects cached_call_counts_;

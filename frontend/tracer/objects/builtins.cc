@@ -87,8 +87,10 @@ void AddBuiltinModels(ModelTable& table) {
   table.AddIntrinsic("is_subtype", 2,
                      [](Trace& t, const Arguments& a) { return t.objects.Bool(IsSubclass(t, a[0], a[1])); });
   table.AddIntrinsic("folded", 3, [](Trace& t, const Arguments& a) {
-    Object* result =
-        t.folder.IsPure(a[2]) ? t.folder.FoldCall(a[0], Arguments{ItemsOf(t, a[2])}.WithFirst(a[1])) : nullptr;
+    t.packer.AskIfLong(a[1]);
+    Object* result = t.folder.IsPure(a[2]) && !t.packer.Has(a[1])
+                         ? t.folder.FoldCall(a[0], Arguments{ItemsOf(t, a[2])}.WithFirst(a[1]))
+                         : nullptr;
     return result != nullptr ? result : t.objects.Constant(Exhausted());
   });
   table.AddIntrinsic("keys_of_getter", 1, [](Trace& t, const Arguments& a) {
@@ -96,6 +98,8 @@ void AddBuiltinModels(ModelTable& table) {
                         "the keys of $1");
   });
   table.AddIntrinsic("fail", 2, [](Trace& t, const Arguments& a) -> Object* { throw Raised{Fix(t, a[0])}; });
+  // Only packed containers have a model of this.
+  table.AddIntrinsic("keys_of", 1, [](Trace&, const Arguments&) -> Object* { return nullptr; });
   table.AddIntrinsic("sorted_order", 2, SortedOrder);
   table.AddIntrinsic("cannot_trace", 2, [](Trace& t, const Arguments& a) -> Object* {
     if (LibraryOf(t, a[1]) != nullptr || a[1]->is_data())

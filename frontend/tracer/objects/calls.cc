@@ -13,6 +13,7 @@
 #include "frontend/tracer/objects/instances.h"
 #include "frontend/tracer/objects/library_caches.h"
 #include "frontend/tracer/objects/operators.h"
+#include "frontend/tracer/packed/methods.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -133,6 +134,8 @@ Object* Inline(Trace& trace, Object* function, const Arguments& arguments) {
   frame.slots.resize(code.local_count());
   frame.call_step = trace.step;
   frame.array_operations_before = trace.budget.array_operations;
+  frame.branches_before = trace.budget.branches_on_data;
+  frame.phase = code.is_hidden ? TracedFrame::Phase::kRunning : TracedFrame::Phase::kEntered;
   if (code.kind != CodeKind::kFunction) frame.arguments = arguments;
   Binder(trace, frame).Bind(arguments);
   trace.frames.push_back(std::move(frame));
@@ -173,6 +176,7 @@ Object* CallModelled(Trace& trace, Object* callee, const Arguments& arguments) {
   CheckSelf(trace, native, arguments);
   if (trace.warnings.modelled_call.step != trace.UserStep())
     trace.warnings.modelled_call = {trace.step, native, arguments};
+  if (Object* result = CallOnPacked(trace, native, arguments)) return result;
   const Model* model = Models().Find(native);
   if (Object* result = model != nullptr ? (*model)(trace, arguments) : nullptr) return result;
   for (const auto& library : trace.libraries) {

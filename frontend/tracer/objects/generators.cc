@@ -65,6 +65,17 @@ void Restart(Generator& generator, TracedFrame frame) {
 
 }  // namespace
 
+Object* NewEmulation(Trace& trace, PyTypeObject* type, std::string_view routine, const Objects& arguments) {
+  TracedFrame frame;
+  frame.function = trace.objects.Constant(Prelude(routine));
+  frame.code = &trace.recorder().profile().Keep(Decode(PyFunction_GET_CODE(frame.function->hint.get())));
+  frame.slots.assign(arguments.begin(), arguments.end());
+  Generator generator;
+  Restart(generator, std::move(frame));
+  Object* implementation = trace.objects.MarkUnbuildable(trace.objects.New(&PyGen_Type, std::move(generator)));
+  return trace.objects.MarkUnbuildable(trace.objects.New(type, Emulation{implementation}));
+}
+
 Object* Resume(Trace& trace, Object* object, Object* sent, Operation how) {
   const State state = object->As<Generator>()->state;
   if (state == State::kRunning || (state == State::kCreated && !IsNone(trace, sent)))

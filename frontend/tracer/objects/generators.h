@@ -14,5 +14,7 @@ Object* Resume(Trace& trace, Object* generator, Object* sent, Operation how);
 Object* LeaveFrame(Trace& trace, TracedFrame frame, FrameExit how, Object* value);
 // Returns whether the object is a generator that would run code if it were dropped.
 bool NeedsClosing(Trace& trace, Object& object);
+// Returns an iterator of a builtin type, as a call of this generator function of the prelude would emulate it.
+Object* NewEmulation(Trace& trace, PyTypeObject* type, std::string_view routine, const Objects& arguments);
 
 }  // namespace suture

@@ -9,6 +9,7 @@
 #include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/objects/numbers.h"
 #include "frontend/tracer/objects/operate.h"
+#include "frontend/tracer/packed/methods.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/models.h"
 
@@ -98,6 +99,10 @@ Object* NextInRange(Trace& trace, Object* range, Object* index) {
 Object* NextItem(Trace& trace, Iterator& position) {
   Object* source = position.source;
   if (position.yields != Iterator::Yields::kItems) return NextInDict(trace, position);
+  if (position.is_packed || source->As<Packed>() != nullptr) {
+    if (position.container != nullptr) trace.packer.RequireUnpacked(source);
+    return NextInPacked(trace, source, position.index);
+  }
   if (Object* container = position.container) {
     const int version =
         container->As<Set>() != nullptr ? container->As<Set>()->version : container->As<Sequence>()->version;
@@ -127,7 +132,7 @@ Object* IterateItems(Trace& trace, const Arguments& arguments) {
     Operate(trace, kLength, {source});
     return NewIterator(trace, &PySeqIter_Type, {source});
   }
-  if (IsInstance(trace, source, &PyList_Type)) return NewIterator(trace, &PyListIter_Type, {source});
+  if (IsInstance(trace, source, &PyList_Type)) return NewListIterator(trace, source);
   if (IsInstance(trace, source, &PyTuple_Type)) return NewIterator(trace, &PyTupleIter_Type, {source});
   if (IsInstance(trace, source, DequeType())) {
     return NewIterator(trace, AsType(Import("_collections._deque_iterator")),
@@ -154,6 +159,16 @@ bool IsIndexedByGraph(const Object* source) {
   PyTypeObject* type = source->type;
   if (type == &PyUnicode_Type || type == &PyBytes_Type) return !source->is_fixed || IsLongText(source);
   return type == &PyArray_Type || type == &PyArrayIter_Type || type == &PyByteArray_Type || IsKnownArraySubclass(type);
+}
+
+bool IsCounting(const Iterator& position) {
+  return position.is_packed || position.source->As<Packed>() != nullptr || position.source->type == &PyRange_Type ||
+         IsIndexedByGraph(position.source);
+}
+
+Object* NewListIterator(Trace& trace, Object* list) {
+  trace.packer.AskIfLong(list);
+  return NewIterator(trace, &PyListIter_Type, {.source = list, .is_packed = trace.packer.Has(list)});
 }
 
 std::optional<SymInt> TurnsLeft(Trace& trace, const Iterator& position) {

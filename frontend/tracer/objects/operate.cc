@@ -131,7 +131,9 @@ Object* Format(Trace& trace, Object* value, Object* spec) {
 }
 
 Object* Unpack(Trace& trace, const Objects& operands) {
-  const Objects* items = FixedInt(trace, operands[2]) < 0 ? PlainItems(trace, operands[0]) : nullptr;
+  const Objects* items = FixedInt(trace, operands[2]) < 0 && !trace.packer.IsOnlyPacked(operands[0])
+                             ? PlainItems(trace, operands[0])
+                             : nullptr;
   if (items != nullptr && std::ssize(*items) == FixedInt(trace, operands[1])) return trace.objects.Tuple(*items);
   return CallPrelude(trace, "opcodes.unpack", operands);
 }
@@ -256,7 +258,7 @@ Object* Operate(Trace& trace, Operation operation, const Objects& operands) {
       if (!std::ranges::all_of(x, [&](Object* piece) { return trace.folder.IsPure(piece); }))
         BreakGraph(BreakKind::kPythonOperation, "this f-string");
       return trace.folder.Fold(operation, x);
-    case kListAppend: ListAppend(trace, x[1], x[0]); return trace.objects.None();
+    case kListAppend: return Call(trace, trace.objects.Constant(Import("builtins.list.append")), {{x[1], x[0]}});
     case kFormat: return Format(trace, x[0], x[1]);
     case kUnpack: return Unpack(trace, x);
 

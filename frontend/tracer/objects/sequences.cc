@@ -64,10 +64,6 @@ class TokenRun {
   Objects items_;
 };
 
-Object* MaxlenOf(Trace& trace, Object* deque) {
-  return BindDescriptor(trace, trace.objects.Constant(Import("collections.deque.maxlen")), deque, nullptr);
-}
-
 bool IsInteger(Trace& trace, Object* object) {
   return !object->is_new && (IsInstance(trace, object, &PyLong_Type) ||
                              (trace.folder.IsPure(object) && PyIndex_Check(object->hint.get()) != 0));
@@ -252,7 +248,7 @@ void AddSequenceModels(ModelTable& table) {
   }
   table.AddIntrinsic("limit_deque", 2, [](Trace& t, const Arguments& a) {
     if (!a[0]->is_new) CannotTrace(t, "`__init__`", a[0]);
-    *a[0]->As<Sequence>() = {.maxlen = a[1]};
+    *AsSequence(t, a[0]) = {.maxlen = a[1]};
     a[0]->allocator = Recipe{t.objects.Constant(Prelude("sequences.allocate_deque")), {a[0]->cls, a[1]}};
     return t.objects.None();
   });

@@ -6,6 +6,7 @@
 #include "frontend/tracer/objects/attributes.h"
 #include "frontend/tracer/objects/calls.h"
 #include "frontend/tracer/objects/iteration.h"
+#include "frontend/tracer/packed/methods.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/drops.h"
 #include "frontend/tracer/state/models.h"
@@ -54,7 +55,10 @@ bool IsSet(Trace& trace, Object* object) {
   return TypeOf(trace, object) == &PySet_Type || object->type == &PyFrozenSet_Type;
 }
 
-Set& SetStateOf(Object* set) { return set->As<Set>() != nullptr ? *set->As<Set>() : set->payload.emplace<Set>(); }
+Set& SetStateOf(Trace& trace, Object* set) {
+  trace.packer.RequireUnpacked(set);
+  return set->As<Set>() != nullptr ? *set->As<Set>() : set->payload.emplace<Set>();
+}
 
 // `call` is a callee and its real arguments. A set that it makes is private.
 Object* PerformCall(Trace& trace, const Objects& call) {
@@ -70,7 +74,7 @@ Object* Copy(Trace& trace, Object* set) {
 
 // Returns a real set with the contents that `set` has at this point of the trace.
 Object* Current(Trace& trace, Object* set) {
-  Set& state = SetStateOf(set);
+  Set& state = SetStateOf(trace, set);
   if (state.pending.empty()) return set;
   if (state.copy == nullptr) state.copy = Copy(trace, set);
   for (; state.applied < state.pending.size(); ++state.applied) {
@@ -151,7 +155,8 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
     call[1] = Current(trace, self);
     return PerformCall(trace, call);
   }
-  Set& state = SetStateOf(self);
+  trace.packer.NoteChange(self);
+  Set& state = SetStateOf(trace, self);
   ++state.version;
   if (state.is_private) return PerformCall(trace, call);
   if (row.effect == SetMethod::kChangesAndAnswers || call.size() != (std::string_view(row.name) == "clear" ? 2 : 3))
@@ -165,18 +170,29 @@ Object* CallMethod(Trace& trace, PyObject* method, const SetMethod& row, const A
 
 Object* IterateSet(Trace& trace, const Arguments& arguments) {
   Object* set = arguments[0];
-  if (!IsSet(trace, set) || !SetStateOf(set).pending.empty()) return nullptr;
+  if (!IsSet(trace, set) || !SetStateOf(trace, set).pending.empty()) return nullptr;
   Object* items = PerformCall(trace, {trace.objects.Constant(AsObject(&PyTuple_Type)), set});
-  return NewIterator(trace, &PySetIter_Type, {.source = items, .container = set, .version = SetStateOf(set).version});
+  return NewIterator(trace, &PySetIter_Type,
+                     {.source = items, .container = set, .version = SetStateOf(trace, set).version});
 }
 
 Object* Construct(Trace& trace, PyTypeObject* type, const Arguments& arguments) {
   if (arguments.size() > 1 || !arguments.keywords.empty()) return nullptr;
+  // The guards cannot make a set on one path only.
+  const size_t birthplace = trace.packer.BirthplaceHere();
+  const bool has_data =
+      arguments.size() == 1 && (DependsOnData(arguments[0]) || trace.packer.IsOnlyPacked(arguments[0]));
+  if (type == &PySet_Type && (trace.is_forked || has_data || trace.packer.IsPlanned(birthplace))) {
+    if (Object* set = trace.packer.New(type))
+      return arguments.size() == 0 ? set : CallPrelude(trace, "packed.filled", {set, arguments[0]});
+  }
   Objects call = {trace.objects.Constant(AsObject(type))};
   if (arguments.size() == 1 && call.emplace_back(CollectionOf(trace, arguments[0])) == nullptr) {
     return CallPrelude(trace, "sets.from_items_of", {call[0], arguments[0]});
   }
-  return PerformCall(trace, call);
+  Object* set = PerformCall(trace, call);
+  if (type == &PySet_Type) set->birthplace = birthplace;
+  return set;
 }
 
 }  // namespace

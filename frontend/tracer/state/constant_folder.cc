@@ -144,7 +144,8 @@ Object* ConstantFolder::Realize(Object* object, bool copy_containers) {
     return type == &PyTuple_Type ? RealizeAll(Operation::kBuildTuple, ItemsOf(trace_, object))
                                  : RealizeAll(Operation::kBuildSlice, object->As<Recipe>()->args);
   }
-  if (!copy_containers || (type != &PyList_Type && type != &PyDict_Type)) return nullptr;
+  if (!copy_containers || (type != &PyList_Type && type != &PyDict_Type) || trace_.packer.IsOnlyPacked(object))
+    return nullptr;
   if (object->hint && PyObject_Length(object->hint.get()) > kLongestPureContainer) return nullptr;
   const Objects parts = type == &PyList_Type ? ItemsOf(trace_, object) : DictContents(trace_, object);
   if (!std::ranges::all_of(parts, [this](Object* part) { return IsPure(part); })) return nullptr;
@@ -198,7 +199,8 @@ Object* ConstantFolder::FoldNative(Native native, const Objects& operands, std::
   Object* result =
       may_warn ? ReadAndWarnHere(trace_, native, operands, text) : trace_.reads.Read(native, operands, text);
   // A mutable result must not be shared with that of an equal step.
-  if (!IsPureValue(result->hint.get()) && std::exchange(result->is_derived, true))
+  const bool is_union = AsObject(Py_TYPE(result->hint.get())) == Import("types.UnionType");
+  if (!is_union && !IsPureValue(result->hint.get()) && std::exchange(result->is_derived, true))
     result = trace_.reads.Perform(native, operands, text);
   result->is_derived = true;
   return result;

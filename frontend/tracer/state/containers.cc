@@ -51,7 +51,9 @@ Object* RealLength(Trace& trace, Object* sequence) {
 }
 
 bool IsPlainKeyWithin(Trace& trace, Object* key, int depth) {
-  if (TypeOf(trace, key) == &PySlice_Type || key->is_data() || CarrierOf(key) != nullptr) return false;
+  if (TypeOf(trace, key) == &PySlice_Type || key->is_data() || CarrierOf(key) != nullptr ||
+      trace.packer.IsOnlyPacked(key))
+    return false;
   if (AsSequence(trace, key) != nullptr) {
     const auto plain = [&](Object* item) { return IsPlainKeyWithin(trace, item, depth + 1); };
     return depth < kDeepestKey && Inherits(trace, key, &PyTuple_Type, "__hash__") &&
@@ -136,7 +138,12 @@ PyTypeObject* DequeType() {
   return type;
 }
 
+Object* MaxlenOf(Trace& trace, Object* deque) {
+  return BindDescriptor(trace, trace.objects.Constant(Import("collections.deque.maxlen")), deque, nullptr);
+}
+
 Sequence* AsSequence(Trace& trace, Object* object) {
+  trace.packer.RequireUnpacked(object);
   if (auto* known = object->As<Sequence>()) return known;
   PyTypeObject* type = TypeOf(trace, object);
   const bool is_sequence = PyType_HasFeature(type, Py_TPFLAGS_LIST_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS) ||
@@ -191,9 +198,12 @@ Objects& ItemsOf(Trace& trace, Object* sequence) {
   return known.items;
 }
 
+bool IsTupleOrList(Trace& trace, Object* object) {
+  return TypeOf(trace, object) == &PyTuple_Type || object->type == &PyList_Type;
+}
+
 const Objects* PlainItems(Trace& trace, Object* object) {
-  PyTypeObject* type = TypeOf(trace, object);
-  return type == &PyTuple_Type || type == &PyList_Type ? &ItemsOf(trace, object) : nullptr;
+  return IsTupleOrList(trace, object) ? &ItemsOf(trace, object) : nullptr;
 }
 
 std::optional<Objects> SliceParts(Trace& trace, Object* object) {
@@ -213,6 +223,7 @@ Object* NewSlice(Trace& trace, Object* start, Object* stop, Object* step) {
 }
 
 void NoteChange(Trace& trace, PyObject* method, const Objects& arguments, std::optional<int64_t> growth) {
+  trace.packer.NoteChange(arguments[0]);
   Sequence& sequence = *AsSequence(trace, arguments[0]);
   if (growth != 0) ++sequence.version;
   sequence.growth = sequence.growth && growth ? std::optional(*sequence.growth + *growth) : std::nullopt;
@@ -244,6 +255,7 @@ void ListAppend(Trace& trace, Object* list, Object* item) {
 Object* NewDict(Trace& trace) { return trace.objects.New(&PyDict_Type, Mapping{}); }
 
 Mapping* AsMapping(Trace& trace, Object* object) {
+  trace.packer.RequireUnpacked(object);
   if (auto* known = object->As<Mapping>()) return known;
   if (!PyType_HasFeature(TypeOf(trace, object), Py_TPFLAGS_DICT_SUBCLASS)) return nullptr;
   return &object->payload.emplace<Mapping>(Mapping{.complete = false});
@@ -263,6 +275,7 @@ Object* DictGet(Trace& trace, Object* dict, Object* key) {
 }
 
 void DictSet(Trace& trace, Object* dict, Object* key, Object* value) {
+  trace.packer.NoteChange(dict);
   RequirePlainKey(trace, key);
   if (Object* real = dict->is_new ? nullptr : RealKey(trace, key)) {
     NoteDrop(trace, ReadDictValue, {dict, real}, TextOfValue(trace, dict, real), value);

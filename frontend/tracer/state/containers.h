@@ -15,7 +15,8 @@ Object* SequenceLength(Trace& trace, Object* sequence);
 Object* SequenceItem(Trace& trace, Object* sequence, Object* index);
 // Returns all items of a sequence, which guards the length of a real one.
 Objects& ItemsOf(Trace& trace, Object* sequence);
-// Returns the items if the type is exactly tuple or list, and otherwise null.
+// Both want the type to be exactly tuple or list. Otherwise PlainItems returns null.
+bool IsTupleOrList(Trace& trace, Object* object);
 const Objects* PlainItems(Trace& trace, Object* object);
 // Returns the start, stop and step of a slice, or nullopt for any other object.
 std::optional<Objects> SliceParts(Trace& trace, Object* object);
@@ -59,5 +60,6 @@ void NoteDropFromCell(Trace& trace, Object* cell, Object* successor);
 void CellSet(Object* cell, Object* value);
 
 PyTypeObject* DequeType();
+Object* MaxlenOf(Trace& trace, Object* deque);
 
 }  // namespace suture

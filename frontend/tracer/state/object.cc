@@ -1,5 +1,7 @@
 #include "frontend/tracer/state/object.h"
 
+#include "frontend/python/numpy_api.h"
+
 namespace suture {
 
 Arguments Arguments::WithFirst(Object* first) const {

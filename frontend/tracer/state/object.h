@@ -5,6 +5,7 @@
 // A new one is a virtual object: it is only described, and the exit materializes it if it is still reachable.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -17,6 +18,7 @@
 
 namespace suture {
 
+class PackedContainer;
 struct Object;
 using Objects = std::vector<Object*>;
 
@@ -117,6 +119,12 @@ struct Set {
   int version = 0;  // This counts the calls that may have changed the set.
 };
 
+// The items of a Packed list, deque, dict or set are in the graph's memory: see packed_container.h.
+struct Packed {
+  std::shared_ptr<const PackedContainer> container;
+  bool changed = false;  // This is set for a real one, whose state is the same object on all paths.
+};
+
 struct Cell {
   Object* contents = nullptr;
   bool complete = true;
@@ -154,6 +162,7 @@ struct Iterator {
   Object* container = nullptr;  // This dict, set or deque must not change during the iteration.
   int version = 0;
   bool exhausted = false;
+  bool is_packed = false;  // The source is a sequence that is packed, or will be.
 };
 
 struct Generator {
@@ -186,7 +195,7 @@ struct Object {
   Object* cls = nullptr;         // This is `type` as a traced object.
   std::optional<SymInt> size;    // An int that is not fixed may have this symbolic value.
 
-  using Payload = std::variant<std::monostate, ArrayValue, Handle, Number, Choice, Sequence, Mapping, Set, Cell,
+  using Payload = std::variant<std::monostate, ArrayValue, Handle, Number, Choice, Sequence, Mapping, Set, Packed, Cell,
                                Function, Method, Recipe, Iterator, Generator, Emulation, Opaque>;
   Payload payload;
 
@@ -204,6 +213,7 @@ struct Object {
   // region ends before then.
   int64_t origin = -1;
   bool only_cpython_can_build = false;
+  size_t birthplace = 0;  // Only a container has one: see packer.h.
 
   // `id` of a new object returns this negative placeholder, which can only be compared for equality or be a key.
   Object* id = nullptr;

@@ -4,6 +4,7 @@
 
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/python/numpy_api.h"
+#include "frontend/tracer/packed/boxing.h"
 #include "frontend/tracer/state/containers.h"
 #include "frontend/tracer/state/trace.h"
 
@@ -51,8 +52,10 @@ Object* ObjectTable::Tuple(Objects items) {
 }
 
 Object* ObjectTable::New(PyTypeObject* type, Object::Payload payload) {
-  return &objects_.emplace_back(
+  Object& object = objects_.emplace_back(
       Object{.is_new = true, .type = type, .payload = std::move(payload), .origin = trace_.UserStep()});
+  if (type != nullptr && FormOf(type)) object.birthplace = trace_.packer.BirthplaceHere();
+  return &object;
 }
 
 Object* ObjectTable::NewNumber(PyTypeObject* type, Number number) {

@@ -25,6 +25,7 @@ struct PathFacts {
   absl::flat_hash_map<Object*, SymInt> sizes;  // The values of these NumPy integers have been bound to symbols.
   std::vector<bool> answers;                   // The forks of the current instruction have had these answers.
   std::vector<std::shared_ptr<const Selection>> selections;  // The elements of these masks have been counted.
+  Objects loaded;  // These older containers have been copied into the graph's memory.
 };
 
 }  // namespace suture

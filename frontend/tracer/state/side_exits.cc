@@ -7,6 +7,7 @@
 #include "frontend/guards/guard_recorder.h"
 #include "frontend/ops/library_function.h"
 #include "frontend/tracer/exits/exit_builder.h"
+#include "frontend/tracer/flow/call_stack.h"
 #include "frontend/tracer/state/trace.h"
 
 namespace suture {
@@ -29,12 +30,6 @@ void ForgetStoredContents(const Objects& outside_arrays) {
         ArrayKindOf(*storage) == ArrayKind::kNdarray)
       storage->contents.reset();
   }
-}
-
-void Attach(const Snapshot& snapshot, Node& node) {
-  node.exit = snapshot.exit;
-  node.may_wait = false;  // A delayed check could find its kept values overwritten.
-  node.args.insert(node.args.end(), snapshot.kept.begin(), snapshot.kept.end());
 }
 
 bool IsInlinedGenerator(const TracedFrame& frame) {
@@ -61,6 +56,37 @@ void SideExits::Check(Value condition, bool may_wait) {
     AddWithExit({.op = Op::kCheck, .args = {condition.id()}, .may_wait = may_wait});
 }
 
+void SideExits::Attach(Node& node) {
+  const Snapshot& snapshot = *trace_.path.snapshot;
+  node.exit = snapshot.exit;
+  node.may_wait = false;  // A delayed check could find its kept values overwritten.
+  node.args.insert(node.args.end(), snapshot.kept.begin(), snapshot.kept.end());
+  std::vector<int> position;
+  for (const TracedFrame& frame : trace_.frames) {
+    if (frame.code->object) position.push_back(frame.pc);
+  }
+  std::vector<int>& last_check = side_exits_[snapshot.exit - 1].last_check;
+  last_check = std::max(last_check, position);
+}
+
+bool SideExits::Leave(SideExit::Cause cause) {
+  if (!RenewSnapshot(/*is_precise=*/true)) return false;
+  side_exits_.back().cause = cause;
+  Node check{.op = Op::kCheck, .args = {trace_.builder().Constant(DType::kBool, {}).id()}};
+  Attach(check);
+  trace_.builder().Add(std::move(check));
+  return true;
+}
+
+void SideExits::StartCounting() {
+  instructions_ = trace_.builder().Alloc(DType::kI64, {}, {});
+  Store(*instructions_, {}, trace_.values.SizeValue(0));
+}
+
+void SideExits::CountInstructions(int64_t count) {
+  if (instructions_) Store(*instructions_, {}, Load(*instructions_, {}, {}) + trace_.values.SizeValue(count));
+}
+
 // An exit to the start costs nothing until it is taken. But in a loop it may repeat much work, or a later store may
 // rule it out.
 bool SideExits::NeedsSnapshot(bool is_precise) const { return trace_.is_in_loop || is_precise || !can_restart(); }
@@ -78,7 +104,7 @@ bool SideExits::PrepareExit(bool is_precise) {
 }
 
 void SideExits::AddWithPreparedExit(Node node) {
-  if (trace_.path.snapshot != nullptr) Attach(*trace_.path.snapshot, node);
+  if (trace_.path.snapshot != nullptr) Attach(node);
   trace_.builder().Add(std::move(node));
   may_yield_gil_ = true;
 }
@@ -98,7 +124,7 @@ void SideExits::AddWithExit(Node node, bool is_precise) {
   if (NeedsSnapshot(is_precise)) {
     if (protects_writes_ && trace_.budget.tensor_calls > 0 && HasOtherThreads(trace_)) StopToProtectWrites(kRisk);
     if (RenewSnapshot(is_precise)) {
-      Attach(*trace_.path.snapshot, node);
+      Attach(node);
     } else if (node.op == Op::kPoll) {
       // Such a loop cannot pause, so it would starve other threads, and Ctrl-C would lose its writes.
       if (protects_writes_ && !stands_alone()) StopToProtectWrites(kRisk);
@@ -166,10 +192,18 @@ std::shared_ptr<const Snapshot> SideExits::TakeSnapshot() {
   std::swap(trace_.frames.back().slots, slots_before_step_);
   std::vector<Frame<Register>> built = builder.BuildFrames();
   std::swap(trace_.frames.back().slots, slots_before_step_);
+  std::vector<SavedCalls> recursions;
+  for (const CallStack* stack : trace_.call_stacks) {
+    recursions.push_back({built.size() - 1 - (trace_.frames.size() - stack->depth()), stack->formats(),
+                          builder.Receive(stack->Words()), builder.Build(trace_.objects.Tuple(stack->invariants()))});
+  }
+  const Register instructions = instructions_ ? builder.Receive(Load(*instructions_, {}, {})) : kNoRegister;
   if (builder.obstacle() == nullptr) builder.Finish();
   if (builder.obstacle() != nullptr) return nullptr;
   trace_.arrays().FlushOutside();
-  side_exits_.push_back({std::move(builder.arrays()), std::move(builder.steps()), std::move(built)});
+  side_exits_.push_back(
+      {std::move(builder.arrays()), std::move(builder.steps()), std::move(built), std::move(recursions)});
+  side_exits_.back().instructions = instructions;
   return std::make_shared<const Snapshot>(Snapshot{static_cast<int>(side_exits_.size()), std::move(builder.kept()),
                                                    trace_.builder().graph().size(), trace_.builder().graph().size()});
 }

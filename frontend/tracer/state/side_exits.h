@@ -33,6 +33,8 @@ class SideExits {
   // Adds a `check`, `poll` or `call`, after giving it a side exit. That may go back to an earlier instruction, unless
   // `is_precise`.
   void AddWithExit(Node node, bool is_precise = false);
+  // Ends the path with a side exit to the current instruction. Returns false if the interpreter could not go on there.
+  bool Leave(SideExit::Cause cause);
   // These are the halves of AddWithExit, for a caller that can do without an exit. PrepareExit returns whether there is
   // one that is right whatever the trace goes on to do.
   bool PrepareExit(bool is_precise);
@@ -46,6 +48,11 @@ class SideExits {
   std::vector<SideExit>& all() { return side_exits_; }
   // Returns whether a custom backend will call the graph, with nothing but its inputs.
   bool stands_alone() const { return !generator_maker_; }
+
+  // After StartCounting, each side exit tells how many instructions the turns of native loops have stood for. The
+  // back-off needs that of a region which may be entered again and again.
+  void StartCounting();
+  void CountInstructions(int64_t count);
 
   // Notes that the graph has done something that must not be repeated, such as a random draw.
   void NoteEffect();
@@ -69,6 +76,7 @@ class SideExits {
   const char* why_loop_was_given_up() const { return why_loop_was_given_up_; }
 
  private:
+  void Attach(Node& node);
   bool NeedsSnapshot(bool is_precise) const;
   bool RenewSnapshot(bool is_precise);
   bool IsValid(const Snapshot& snapshot);
@@ -79,6 +87,7 @@ class SideExits {
   std::vector<SideExit> side_exits_;
   std::vector<Register> side_exit_registers_;  // All exits share these, since only one is taken.
   decltype(TracedFrame::slots) slots_before_step_;
+  std::optional<Value> instructions_;  // This is an `alloc`.
   int64_t restarts_in_loops_ = 0;
   bool has_effects_ = false;
   bool may_yield_gil_ = false;

@@ -5,11 +5,12 @@
 namespace suture {
 
 Trace::Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker,
-             HandlePlan& handle_plan)
+             HandlePlan& handle_plan, PackingPlan& packing_plan)
     : recorder_(recorder),
       arrays_(inputs_may_alias),
       exits(*this, generator_maker),
       handles(*this, handle_plan),
+      packer(*this, packing_plan),
       libraries(MakeArrayLibraries(*this)) {
   shapes().set_assumptions({});
   shapes().OnDeferred([this](const Condition& condition) { exits.Check(values.ConditionValue(condition)); });

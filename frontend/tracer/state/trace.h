@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "frontend/tracer/exits/interrupts.h"
+#include "frontend/tracer/packed/packer.h"
 #include "frontend/tracer/state/array_library.h"
 #include "frontend/tracer/state/budget.h"
 #include "frontend/tracer/state/constant_folder.h"
@@ -27,13 +28,14 @@
 
 namespace suture {
 
+class CallStack;
 class GuardRecorder;
 
 class Trace {
  public:
   // Without a `generator_maker`, the only side exit is to the region's start.
   Trace(GuardRecorder& recorder, bool inputs_may_alias, std::optional<GeneratorMaker> generator_maker,
-        HandlePlan& handle_plan);
+        HandlePlan& handle_plan, PackingPlan& packing_plan);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
@@ -65,6 +67,7 @@ class Trace {
   GraphValues values{*this};
   SideExits exits;
   Handles handles;
+  Packer packer;
   InterruptPlan interrupts{*this};
   DeferredEffects deferred;
   Budget budget;
@@ -81,6 +84,7 @@ class Trace {
   bool has_fullgraph_limits = false;  // A break would be an error, so the tracer spares no effort to avoid one.
   bool is_forked = false;             // Other paths are waiting, or the current one is inside a native loop.
   bool is_in_loop = false;
+  std::vector<CallStack*> call_stacks;  // These are the open recursions, outermost first.
   // A path has been left to the interpreter because a library's cache has no entry yet. That may cost a loop its
   // native form for this call, so `fullgraph` allows the break.
   bool has_met_cold_cache = false;

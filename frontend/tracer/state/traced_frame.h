@@ -30,6 +30,14 @@ struct TracedFrame : Frame<Object*> {
   };
   std::optional<Loop> loop;
 
+  // A native recursion (see recursion.cc) takes steps of its own: one after a call has entered the frame, and others
+  // between the function's last instructions and its return.
+  enum class Phase : uint8_t { kRunning, kEntered, kDispatching, kCalling, kReturned };
+  Phase phase = Phase::kRunning;
+  int64_t branches_before = 0;      // This is Budget::branches_on_data at the call.
+  uint64_t dispatched_formats = 0;  // This has a bit for each.
+  Objects pinned;
+
   // Only a generator's frame has the rest.
   Arguments arguments;
   Object* generator = nullptr;

@@ -21,6 +21,7 @@ from .intrinsics import (
     fail,
     folded,
     is_subtype,
+    keys_of,
     keys_of_getter,
     lookup,
     resume,
@@ -193,7 +194,7 @@ _add_extreme(max, operator.gt)
 
 @stands_for(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> list[Any]:
-    items = list(iterable)
+    items = keys_of(iterable) if type(iterable) is set and key is None else list(iterable)
     items.sort(key=key, reverse=reverse)
     return items
 

@@ -94,6 +94,11 @@ def folded(builtin: Callable[..., Any], items: Any, rest: tuple[Any, ...]) -> An
     return NOTHING
 
 
+def keys_of(container: Any) -> list[Any]:
+    """Returns the keys of a dict in their order, or those of a set in any order."""
+    return list(dict.keys(container) if isinstance(container, dict) else container)
+
+
 def sorted_order(keys: list[Any], reverse: bool) -> list[int]:
     return sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
 

@@ -24,20 +24,21 @@ def _iterators(iterables: tuple[Any, ...]) -> list[Any]:
     return [iter(iterable) for iterable in iterables]
 
 
+# The tracer converts `numbered` and `zipped` to and from the builtins, by their first two locals.
 @restarts
-def _numbered(count: int, iterator: Any) -> Iterator[tuple[int, Any]]:
+def numbered(count: int, iterator: Any) -> Iterator[tuple[int, Any]]:
     while (item := advance(iterator)) is not NOTHING:
-        yield count, item
         count += 1
+        yield count - 1, item
 
 
 @stands_for(enumerate)
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
-    return emulating(enumerate, _numbered(operator.index(start), iter(iterable)))
+    return emulating(enumerate, numbered(operator.index(start), iter(iterable)))
 
 
 @restarts
-def _rows(iterators: list[Any], strict: bool) -> Iterator[tuple[Any, ...]]:
+def zipped(iterators: list[Any], strict: bool) -> Iterator[tuple[Any, ...]]:
     while iterators:
         row: list[Any] = []
         for iterator in iterators:
@@ -58,7 +59,7 @@ def _check_ends_together(iterators: list[Any], ended: int) -> None:
 
 @stands_for(zip)
 def _zip(*iterables: Any, strict: bool = False) -> Any:
-    return emulating(zip, _rows(_iterators(iterables), bool(strict)))
+    return emulating(zip, zipped(_iterators(iterables), bool(strict)))
 
 
 @restarts
@@ -71,7 +72,7 @@ def _applied(function: Any, rows: Any) -> Iterator[Any]:
 def _map(function: Any, first: Any, /, *others: Any, **options: Any) -> Any:
     if options:
         cannot_trace("`map` with options", first)
-    return emulating(map, _applied(function, _rows(_iterators((first, *others)), False)))
+    return emulating(map, _applied(function, zipped(_iterators((first, *others)), False)))
 
 
 @stands_for(itertools.starmap)
@@ -296,7 +297,7 @@ def _selected(rows: Any) -> Iterator[Any]:
 
 @stands_for(itertools.compress)
 def _compress(data: Any, selectors: Any) -> Any:
-    return emulating(itertools.compress, _selected(_rows(_iterators((data, selectors)), False)))
+    return emulating(itertools.compress, _selected(zipped(_iterators((data, selectors)), False)))
 
 
 @stands_for(itertools.zip_longest)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Callable
-from types import FunctionType, MethodDescriptorType
+from types import FunctionType, MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
 from .intrinsics import NOTHING, advance, cannot_trace, fail, is_subtype, limit_deque, lookup, same_item, sorted_order
@@ -59,12 +59,20 @@ def _iterate_with_length(iterable: Any) -> Any:
     return iterator
 
 
+def _append_all(self: list[Any], iterator: Any) -> None:
+    # Only a `for` can be a native loop, but it calls `iter` again, which the program might notice.
+    if type(lookup(type(iterator), "__iter__")) is WrapperDescriptorType:
+        for item in iterator:
+            list.append(self, item)
+    else:
+        while (item := advance(iterator)) is not NOTHING:
+            list.append(self, item)
+
+
 @stands_for(list)
 def _list(iterable: Any = (), /) -> list[Any]:
-    items = []
-    iterator = _iterate_with_length(iterable)
-    while (item := advance(iterator)) is not NOTHING:
-        items.append(item)
+    items: list[Any] = []
+    _append_all(items, _iterate_with_length(iterable))
     return items
 
 
@@ -103,9 +111,7 @@ def _initialize_deque(self: deque[Any], /, iterable: Any = (), maxlen: int | Non
 
 @stands_for(list.extend)
 def _extend(self: list[Any], iterable: Any, /) -> None:
-    iterator = _iterate_with_length(drain(iterable) if iterable is self else iterable)
-    while (item := advance(iterator)) is not NOTHING:
-        list.append(self, item)
+    _append_all(self, _iterate_with_length(drain(iterable) if iterable is self else iterable))
 
 
 @stands_for(deque.extend)

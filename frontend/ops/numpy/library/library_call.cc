@@ -111,9 +111,9 @@ class Emitter {
     const bool is_changed = parameter.role == Role::kUpdated || parameter.role == Role::kCopied;
     const bool is_of_outs = parameter.name == "out" && type == &PyTuple_Type;
     if ((is_changed || parameter.role == Role::kOut) && !is_of_outs) return PassTarget(object, parameter);
-    if (const Objects* items = PlainItems(trace_, object)) {
+    if (IsTupleOrList(trace_, object)) {
       if (parameter.role == Role::kData) return Pass(ToObject(trace_, ToArray(trace_, object)), parameter);
-      return PassItems(type == &PyTuple_Type, *items, parameter);
+      return PassItems(type == &PyTuple_Type, ItemsOf(trace_, object), parameter);
     }
     if (parameter.role == Role::kOption) return PassConstant(object);
     if (IsNumberType(type)) return PassNumber(object, parameter);

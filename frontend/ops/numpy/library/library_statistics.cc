@@ -35,7 +35,7 @@ SymInt BinCount(LibraryCall& call, Object* bins) {
 Shapes Histogram(LibraryCall& call) {
   Object* bins = call["bins"];
   const bool is_estimated = bins != nullptr && TypeOf(call.trace, bins) == &PyUnicode_Type;
-  if (bins != nullptr && PlainItems(call.trace, bins) != nullptr) call.Recast(Data("bins"));
+  if (bins != nullptr && IsTupleOrList(call.trace, bins)) call.Recast(Data("bins"));
   const SymInt count = is_estimated ? LibraryCall::Count() : BinCount(call, bins);
   return {{count}, {count + 1}};
 }
@@ -73,7 +73,7 @@ Shapes Histogram2d(LibraryCall& call) {
 Shapes HistogramDd(LibraryCall& call) {
   Trace& trace = call.trace;
   const Shape sample = call.ShapeOf("sample");
-  const bool is_by_columns = PlainItems(trace, call["sample"]) != nullptr;
+  const bool is_by_columns = IsTupleOrList(trace, call["sample"]);
   const int64_t dimensions = Rank(sample) == 2 ? trace.shapes().Specialize(sample[is_by_columns ? 0 : 1]) : 1;
   if (dimensions > 8) Decline("more than 8 dimensions");
   call.shrinking.kept = dimensions;
