@@ -230,7 +230,8 @@ def fails_deep_inside(a, log, node):
                 raise
         seen.append(step)
         log[node] += doubled.sum() + pair[1] + len(seen) + len(rest)
-        break
+        if log[node] > 0:
+            break
 
 
 def test_side_exit_rebuilds_the_callers():

@@ -86,7 +86,8 @@ bool Flow::IsAtMeetingPoint(const Position& position, bool jumped_back) const {
   if (scopes_.back().header != nullptr && position > scopes_.back().end) return true;
   if (!joins_at_statement_ || frame.pc == 0 || frame.code->is_hidden) return false;
   const Opcode previous = frame.code->instructions[frame.pc - 1].opcode;
-  return previous == Opcode::kStore || previous == Opcode::kPop;
+  // Paths that each made a generator expression of their own could no longer be joined.
+  return previous == Opcode::kStore || previous == Opcode::kPop || frame.instruction().opcode == Opcode::kFunction;
 }
 
 void Flow::Park(Position position, bool jumped_back) {

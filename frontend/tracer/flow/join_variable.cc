@@ -45,14 +45,16 @@ Value Contents(Value variable) { return Load(variable, {}, {}); }
 
 // A shared tuple counts once for each path to it, since it would have a join variable for each.
 bool NestsFewTuples(Trace& trace, Object* object, int& allowed) {
+  const auto nests_few = [&](Object* part) { return NestsFewTuples(trace, part, allowed); };
+  if (const Choice* choice = object != nullptr ? object->As<Choice>() : nullptr)
+    return std::ranges::all_of(choice->alternatives, nests_few);
   if (object == nullptr ||
       (object->is_new ? object->type : Py_TYPE(object->hint ? object->hint.get() : Py_None)) != &PyTuple_Type)
     return true;
   if (!object->is_new && Py_SIZE(object->hint.get()) > kLongestTuple) return true;
   TypeOf(trace, object);
   if (--allowed < 0) return false;
-  return std::ranges::all_of(Objects(ItemsOf(trace, object)),
-                             [&](Object* item) { return NestsFewTuples(trace, item, allowed); });
+  return std::ranges::all_of(Objects(ItemsOf(trace, object)), nests_few);
 }
 
 bool IsInvariant(const Incoming& source, const SymInt& size) {
@@ -118,6 +120,7 @@ void Edge::Emit(Trace& trace) {
       copies.emplace_back(target, Load(arrays.Flush(*source), source->shape, {source->strides, 0}));
     return is_small;
   });
+  for (Value variable : cleared_) Store(variable, {}, trace.values.SizeValue(0));
   for (const auto& [variable, value] : values_) Store(variable, {}, value);
   // The source of a holder may be the target of a copy or a swap below, so holders are filled first.
   SwapInParallel(std::exchange(swaps_, {}));
@@ -344,6 +347,8 @@ void JoinVariable::AssignArray(const Incoming& source, Alternative& alternative,
           0) {
     if (!alternative.holder) alternative.holder = NewGrowable(trace.builder(), storage->dtype);
     storage->is_swapped = true;
+    // A Choice on another path may still name the storage, so the memory that it gets in return must fit its shape.
+    Reserve(*alternative.holder, trace.values.SizeValue(ElementCount(storage->shape)));
     return edge.Swap(*alternative.holder, trace.arrays().Flush(*storage));
   }
   // The array that enters a loop can lend its own storage to the variable.
@@ -357,6 +362,7 @@ void JoinVariable::AssignPacked(Alternative& alternative, const Packed& value, E
                                 const std::optional<Value>& when) {
   const std::vector<Value> variables = value.container->Variables();
   for (size_t i = 0; Value target : alternative.packed->Variables()) edge.Set(target, Contents(variables[i++]), when);
+  for (Value variable : variables) edge.Clear(variable);
   const std::vector<Value> growables = value.container->Growables();
   for (size_t i = 0; Value target : alternative.packed->Growables()) edge.Swap(target, growables[i++]);
 }

@@ -20,6 +20,8 @@ class Edge {
  public:
   // If one variable is set several times, it gets the last value whose `when` is absent or holds.
   void Set(Value variable, Value value, const std::optional<Value>& when);
+  // Zeroes a size whose memory is given away, unless the variable is also set.
+  void Clear(Value variable) { cleared_.push_back(variable); }
   void Move(Storage& target, Storage& source) { moves_.emplace_back(&target, &source); }
   // The operands are allocs, of which one is growable.
   void Swap(Value target, Value source) { swaps_.emplace_back(target, source); }
@@ -28,6 +30,7 @@ class Edge {
 
  private:
   std::vector<std::pair<Value, Value>> values_;
+  std::vector<Value> cleared_;
   std::vector<std::pair<Storage*, Storage*>> moves_;
   std::vector<std::pair<Value, Value>> swaps_;
   std::vector<Handles::Copy> handles_;

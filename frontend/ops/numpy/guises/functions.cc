@@ -99,7 +99,7 @@ constexpr std::string_view kForwardedKeywords[] = {"axis", "axes",  "keepdims", 
 
 bool HasGuise(Trace& trace, Object* argument) {
   const PyTypeObject* type = argument->is_new ? argument->type : Py_TYPE(argument->hint.get());
-  const bool is_nested = type == &PyTuple_Type || (type == &PyList_Type && argument->is_new);
+  const bool is_nested = type == &PyTuple_Type || (type == &PyList_Type && argument->As<Sequence>() != nullptr);
   return is_nested && argument->is_new ? std::ranges::any_of(ItemsOf(trace, argument), MayBeGuise)
                                        : MayBeGuise(argument);
 }
