@@ -87,7 +87,9 @@ bool Flow::IsAtMeetingPoint(const Position& position, bool jumped_back) const {
   if (!joins_at_statement_ || frame.pc == 0 || frame.code->is_hidden) return false;
   const Opcode previous = frame.code->instructions[frame.pc - 1].opcode;
   // Paths that each made a generator expression of their own could no longer be joined.
-  return previous == Opcode::kStore || previous == Opcode::kPop || frame.instruction().opcode == Opcode::kFunction;
+  const bool makes_function = frame.instruction().opcode == Opcode::kFunction &&
+                              frame.code->instructions[frame.pc + 1].operation == Operation::kMakeFunction;
+  return previous == Opcode::kStore || previous == Opcode::kPop || makes_function;
 }
 
 void Flow::Park(Position position, bool jumped_back) {
