@@ -67,7 +67,9 @@ class Invocation {
   bool Store(PyObject* returned) const {
     const Leaves leaves = LeavesOf(returned);
     return std::ranges::equal(leaves, function_.leaves, [&](PyObject* leaf, const LibraryFunction::Leaf& expected) {
-      return Py_IS_TYPE(leaf, expected.type) && (expected.result < 0 || StoreLeaf(leaf, results_[expected.result]));
+      if (!Py_IS_TYPE(leaf, expected.type)) return false;
+      if (expected.order != 0 && !PyArray_CHKFLAGS(AsNdarray(leaf), expected.order)) return false;
+      return expected.result < 0 || StoreLeaf(leaf, results_[expected.result]);
     });
   }
 

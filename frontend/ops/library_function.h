@@ -55,6 +55,7 @@ struct LibraryFunction {
   struct Leaf {
     PyTypeObject* type;
     int result = -1;  // This index among the node's results is negative if the graph already has the value.
+    int order = 0;    // An array must have these of NumPy's flags of contiguity.
   };
   struct LeafAxis {
     int leaf = 0;

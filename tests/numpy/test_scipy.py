@@ -44,6 +44,15 @@ def test_a_library_call(call):
     assert {region.side_exits for region in report.regions} == {0}
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("call", ["solve(a, b)", "inv(a)", "expm(a)", "pinv(a)", "lu(a)", "cholesky(a)"])
+def test_a_result_has_scipys_order_for_a_matrix_with_structure(call, order):
+    """Before 1.17, `solve` gives row-major order only for a diagonal matrix."""
+    a = RANDOM.random((4, 4)) + 4 * np.eye(4)
+    matrices = a, np.diag(np.diag(a)), np.triu(a), np.tril(a), np.triu(np.tril(a, 1), -1)
+    compare_whole(eval(f"lambda a, b: {call}", SCOPE), *[(np.array(x, order=order), a) for x in matrices])
+
+
 @pytest.mark.parametrize(
     "call", ["solve(a * 0, a)", "cholesky(-a)", "inv(a * np.nan)", "solve(a, a, overwrite_b=True)"]
 )

@@ -21,7 +21,7 @@ struct Matrix {
   SymInt shorter;
 };
 
-// The library must not write to the region's memory.
+// The library must not write to the region's memory. It may take another path for a matrix that has structure.
 template <Shapes (*kRule)(LibraryCall&)>
 Shapes Intact(LibraryCall& call) {
   for (const LibraryCall::Argument& argument : call.arguments) {
@@ -29,7 +29,7 @@ Shapes Intact(LibraryCall& call) {
     if (argument.parameter.name.starts_with("overwrite") && ToFlag(call.trace, argument.value))
       Decline("leave to overwrite");
   }
-  call.copies_read_only = true;
+  call.copies_read_only = call.checks_order = true;
   return kRule(call);
 }
 

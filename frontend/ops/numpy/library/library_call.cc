@@ -255,6 +255,8 @@ class Emitter {
       RequireAllocatable(trace_, shape);
       results_.push_back(Allocate(trace_, SupportedDType(PyArray_DESCR(array)), shape, OrderOf(array)));
       known_.insert({leaf, results_.back()});
+      if (call_.checks_order)
+        function_.leaves.back().order = PyArray_FLAGS(array) & (NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS);
     } else {
       if (!IsNumberType(type)) Decline(absl::StrCat("a result of type `", type->tp_name, "`"));
       const std::optional<DType> dtype = DTypeOfScalarType(type);

@@ -105,7 +105,8 @@ class LibraryCall {
   Shrinking shrinking;     // A rule may change how the examples' sizes are chosen.
   bool takes_out = false;  // Passing `out=` would save a copy of the results.
   bool copies_read_only = false;
-  bool has_effect = false;  // LibraryFunction explains this and `fails_late`.
+  bool checks_order = false;  // The memory order of a result may depend on the data.
+  bool has_effect = false;    // LibraryFunction explains this and `fails_late`.
   bool fails_late = false;
   std::optional<SubroutineOffer> offer;
 };
