@@ -1,9 +1,12 @@
 """`np.delete`, `np.insert`, `np.apply_along_axis` and `np.vectorize` are no break, and nor is a changing reshape."""
 
+import math
+
 import numpy as np
 import pytest
 
-from tests.support.compare import assert_native, compare, compare_whole
+from tests.support.compare import assert_like_plain, assert_native, compare, compare_whole
+from tests.support.compiling import compile_always
 
 X = np.random.default_rng(0).random((12, 5))
 LAYOUTS = [(X,), (np.asfortranarray(X),), (X[::2, ::-1],)]
@@ -54,6 +57,15 @@ def piecewise(v, limit):
     return 0 if v < limit else v * 9
 
 
+GAIN = 2.5
+
+
+def smooth(v):
+    t = min(max(v * GAIN, 0), 1)
+    low, high = t**2 / 3, math.sqrt(abs(v))
+    return low if 0.2 < v < 0.7 else high
+
+
 STEP = np.vectorize(piecewise, otypes=[float])
 PAIR = np.vectorize(lambda v: (v * 2, v > 0.5))
 
@@ -65,12 +77,43 @@ PAIR = np.vectorize(lambda v: (v * 2, v > 0.5))
         lambda x: STEP(x, x[0]),
         lambda x: STEP(x[0, 0], 0.5),
         lambda x: PAIR(x.ravel()),
+        lambda x: np.vectorize(smooth, otypes=[float])(x),
         lambda x: np.vectorize(piecewise, otypes=[int])(x, x[:, :1].copy()),
         lambda x: np.vectorize(lambda v: v * v)(x.astype(np.float32)),
     ],
 )
 def test_vectorize(function):
     assert_native(function, X)
+
+
+def squaring(v):
+    v = v * v
+    return v * v > 1
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e308, 1e100, 1e30, 1e-320])
+@pytest.mark.parametrize("otypes", [None, [np.float32]])
+@pytest.mark.parametrize("source", [lambda v: piecewise(v, 0.5), lambda v: v - v, lambda v: 1 / v, squaring, smooth])
+def test_vectorize_warns_as_numpy_does(source, otypes, value):
+    mapped = np.vectorize(source, otypes=otypes)
+    for function in (lambda x: mapped(x), lambda x: np.vectorize(source, otypes=otypes)(x)):
+        compiled = compile_always(function)
+        for x in (X[0], np.append(X[0, 1:], value)):
+            assert_like_plain(compiled, function, (x,), warnings="always")
+
+
+def test_vectorize_minds_a_global_that_has_grown(monkeypatch):
+    function = lambda x: np.vectorize(smooth, otypes=[float])(x)
+    compiled = compile_always(function)
+    compiled(X * 9)
+    monkeypatch.setitem(globals(), "GAIN", 1e308)
+    assert assert_like_plain(compiled, function, (X * 9,), warnings="always").warnings
+
+
+def test_vectorize_traps_underflow():
+    function = lambda x: np.vectorize(squaring, otypes=[bool])(x)
+    with np.errstate(under="raise"):
+        assert assert_like_plain(compile_always(function), function, (X * 1e-200,)).error
 
 
 def test_vectorize_calls_its_function_as_often_as_numpy_does():

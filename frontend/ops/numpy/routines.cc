@@ -1,4 +1,4 @@
-// Models the intrinsics with which the prelude's NumPy routines give up. `_prelude/arrays/modelling.py` declares them.
+// Models the intrinsics of the prelude's NumPy routines. `_prelude/arrays/modelling.py` and `growth.py` declare them.
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -30,12 +30,18 @@ Object* LeaveToLibrary(Trace& trace, const Arguments& arguments) {
   StopAtError(ToUtf8(Fix(trace, arguments[0])));
 }
 
+Object* GrowthOf(Trace& trace, const Arguments& arguments) {
+  PyObject* code = Fix(trace, arguments[0]);
+  return trace.objects.Constant(Ref::Checked(PyObject_CallOneArg(Prelude("arrays.growth.growth_of"), code)));
+}
+
 }  // namespace
 
 void AddRoutineIntrinsics(ModelTable& table) {
   table.Add(Prelude("arrays.modelling.require"), WithArity(1, Require));
   table.Add(Prelude("arrays.modelling.decline"), WithArity(1, Unmodelled));
   table.Add(Prelude("arrays.modelling.leave_to_library"), WithArity(4, LeaveToLibrary));
+  table.Add(Prelude("arrays.growth.growth_of"), WithArity(1, GrowthOf));
 }
 
 }  // namespace suture::numpy

@@ -4,13 +4,19 @@ Once that function has been called, NumPy cannot be asked to start again. So the
 and from there on take NumPy's steps for any result.
 """
 
+import builtins
 import math
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from ..intrinsics import cannot_trace, emulating
 from ..registry import stands_for
+from .growth import TAME_BUILTINS, growth_of
+from .modelling import decline, leave_to_library, require
+
+_CEILINGS = {"e": 6e4, "f": 1e38, "F": 1e38}  # Numbers below these fit the narrow floats.
 
 
 def _position(count: int, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -44,6 +50,33 @@ def _is_operand(x: Any) -> bool:
     return type(x) in (bool, int, float, complex) or issubclass(type(x), np.number)
 
 
+def _require_silence(function: Any, otypes: Any, arrays: list[Any]) -> None:
+    """Leaves the call to NumPy unless it cannot warn that an error was "encountered in f (vectorized)"."""
+    is_plain = type(function) is FunctionType and function.__code__.co_argcount == len(arrays)
+    growth = growth_of(function.__code__) if is_plain else None
+    if growth is None:
+        decline("`np.vectorize` of a function that may meet a floating-point error")
+    degree, largest, names = growth
+    dtypes = [x.dtype for x in arrays] if otypes is None else [np.dtype(each) for each in otypes]
+    ceiling = min([_CEILINGS.get(dtype.char, 1e300) for dtype in dtypes])
+    bound = ceiling ** (1 / degree)
+    if largest > bound:
+        decline("`np.vectorize` of a function that may overflow")
+    for name in names:
+        value = function.__globals__[name] if name in function.__globals__ else getattr(builtins, name)
+        if type(value) in (bool, int, float):
+            require(abs(value) <= bound)
+        elif value is not (math if name == "math" else TAME_BUILTINS.get(name, math)):
+            decline("`np.vectorize` of a function that reads this global")
+    with np.errstate(all="ignore"):
+        for x in arrays:
+            require(np.all(np.abs(x * 1.0) <= np.float64(bound)))
+
+
+def _in_numpy(function: Any, otypes: Any, args: tuple[Any, ...]) -> Any:
+    return np.vectorize(function, otypes)(*args)
+
+
 def _map(function: Any, otypes: Any, args: tuple[Any, ...]) -> Any:
     if not args or False in [_is_operand(x) for x in args]:
         cannot_trace("`np.vectorize`", function)
@@ -52,6 +85,13 @@ def _map(function: Any, otypes: Any, args: tuple[Any, ...]) -> Any:
     shape = tuple([max([each[axis] for each in extents]) for axis in range(len(extents[0]))])
     if False in [each[axis] in (1, shape[axis]) for each in extents for axis in range(len(shape))]:
         cannot_trace("`np.vectorize`", function)
+    try:
+        _require_silence(function, otypes, arrays)
+        is_silent = True
+    except Exception:
+        is_silent = False
+    if not is_silent:
+        return leave_to_library("`np.vectorize`", _in_numpy, (function, otypes, args), {})
     if otypes is None:
         sample = function(*[x[(0,) * x.ndim] for x in arrays])
         otypes = [np.asarray(x).dtype for x in (sample if isinstance(sample, tuple) else (sample,))]
