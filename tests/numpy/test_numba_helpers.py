@@ -274,6 +274,130 @@ def test_a_called_helper_may_return_arrays_of_any_size():
     assert [region.side_exits for region in report.regions] == [0]
 
 
+nested_draw = numba.njit(drawing)
+
+
+def drawing_and_raising(x):
+    if np.random.random() < x[0] + 1:
+        raise ValueError("always")
+    return 1
+
+
+def drawing_and_dividing(x):
+    return np.random.random() / (x[0] - x[0])
+
+
+def drawing_an_array_and_raising(x):
+    if np.random.random() < x[0] + 1:
+        raise ValueError("always")
+    return x * 2
+
+
+def drawing_a_view(x):
+    return x[int(nested_draw(TABLE[1])) :]
+
+
+def writing_a_draw_and_raising(x):
+    x[0] += np.random.random()
+    if x[0] > 0:
+        raise ValueError("always")
+
+
+def printing_a_view(x):
+    print(len(x))
+    return x[1:]
+
+
+def counting_and_raising(x):
+    x[0] += TABLE[1]
+    if x[0] > 0:
+        raise ValueError("always")
+
+
+def returning_two_views(x):
+    y = x * TABLE[1]
+    return y, y[1:]
+
+
+called_printer = numba.njit(printing_a_view)
+
+
+def inlined_around_a_print(x):
+    x[0] += 1
+    return called_printer(x)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *(drawing_and_raising, drawing_and_dividing, drawing_an_array_and_raising, drawing_a_view, printing_a_view),
+        *(writing_a_draw_and_raising, counting_and_raising, inlined_around_a_print),
+    ],
+)
+def test_the_effects_of_a_called_helper_happen_once(source):
+    helper, seed = numba.njit(source), numba.njit(seeding)
+
+    def function(x, seen):
+        x[1] += 1
+        seen.append(1)
+        return helper(x)
+
+    def then_drawing(call, *arguments):
+        seed(0)
+        try:
+            return call(*arguments), nested_draw(0)
+        except (ValueError, ZeroDivisionError) as error:
+            return repr(error), nested_draw(0)
+
+    assert_like_plain(compile_always(function), function, (X, []), through=then_drawing)
+
+
+def test_the_results_of_a_called_helper_may_share_memory():
+    helper = numba.njit(returning_two_views)
+
+    def function(x):
+        whole, part = helper(x)
+        part += 1
+        return whole
+
+    compare(function, (X,))
+
+
+def test_a_helper_that_draws_a_new_array_from_numbers_is_called():
+    draw, seed = numba.njit(eval("lambda n: np.random.random(n)")), numba.njit(seeding)
+    compare_whole(lambda x: (seed(1), draw(len(x)) + x), (X,))
+
+
+def adding(a, b):
+    a += b
+
+
+def adding_to_a_slice(a, b):
+    a[:] += b
+
+
+@pytest.mark.parametrize("source", [adding, adding_to_a_slice])
+@pytest.mark.parametrize(
+    "operands", ["x[1:], x[:-1]", "x[:-1], x[1:]", "x, x.T", "x, x[0]", "x[0], x[0, ::-1]", "x[:, 2], x[1]", "x, x"]
+)
+def test_an_update_reads_what_it_has_written(source, operands):
+    helper, x = numba.njit(source), X[:36].reshape(6, 6)
+    compare(eval(f"lambda x: helper({operands})", {"helper": helper}), (x,))
+    function, split = lambda a, b: helper(a, b), eval(f"lambda call, x: call({operands})")
+    assert_like_plain(compile_always(function), function, (x,), through=split)
+
+
+def accumulating(x):
+    for i in range(1, len(x)):
+        x[i] += x[i - 1]
+        x[:, i] -= x[:, 0]
+
+
+def test_an_update_from_other_elements_of_the_array_is_inlined():
+    helper = numba.njit(accumulating)
+    assert_native(lambda x: helper(x), X[:36].reshape(6, 6))
+
+
 def test_a_helper_without_source_is_called():
     helper = numba.njit(eval("lambda x: x * 2"))
     assert len(library_calls(compare_whole(lambda x: helper(x[0]), (X,)))) == 1
@@ -311,9 +435,39 @@ def test_vectorize(signatures):
             result += helper(v, x[1])
         return result
 
-    assert library_calls(compare_whole(summing, (X,))) == []
+    assert set(library_calls(compare_whole(summing, (X,)))) == {"scaled"}
     assert library_calls(compare_whole(lambda x: helper(x[:, None], x + 1) * 2, (X,))) == ["scaled"]
     assert_like_plain(compile_always(summing), summing, (X * 0,))
+
+
+def damped(v):
+    return 1 / (1 + math.exp(v))
+
+
+def is_large(v):
+    return v * v > 1
+
+
+def inverse_or_zero(v):
+    return 1 / v if v > 0 else 0.0
+
+
+@pytest.mark.parametrize("source", [damped, is_large, inverse_or_zero])
+@pytest.mark.parametrize("value", [0.0, 1e300, np.nan])
+def test_vectorize_warns_whatever_its_result(source, value):
+    helper = numba.vectorize(source)
+    function = lambda x: helper(x[0])
+    helper(1.0)
+    assert_like_plain(compile_always(function, fullgraph=True), function, (np.array([value]),), warnings="always")
+
+
+def test_vectorize_is_inlined_for_integers():
+    helper = numba.vectorize(integer_step)
+    assert_native(lambda x: helper(x[3], x[2]), np.arange(5))
+
+
+def integer_step(a, b):
+    return a * b + 1 if a > b else a
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "frontend/ops/numpy/advanced_index.h"
 #include "frontend/ops/numpy/library/library_call.h"
 #include "frontend/ops/numpy/order.h"
 #include "frontend/python/prelude.h"
@@ -111,6 +113,40 @@ Object* Wrapping(Trace& trace, const Arguments& arguments) {
   return nullptr;
 }
 
+// Returns the lowest and the highest address of an array's elements.
+std::pair<Value, Value> Bounds(Trace& trace, const Array& array) {
+  Value lowest = trace.values.SizeValue(array.address.offset);
+  Value highest = lowest;
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    const Value reach = trace.values.SizeValue((array.shape[axis] - 1) * array.strides()[axis]);
+    lowest = lowest + Minimum(reach, Like(reach, 0));
+    highest = highest + Maximum(reach, Like(reach, 0));
+  }
+  return {lowest, highest};
+}
+
+// It may give false for arrays whose elements interleave without meeting.
+Object* IsOrderless(Trace& trace, const Arguments& arguments) {
+  return numpy::RunModel("an update in a Numba function", [&] {
+    const numpy::Operand target = numpy::ToOperand(trace, arguments[0]);
+    const numpy::Operand source = numpy::ToOperand(trace, arguments[1]);
+    const Array& a = target.array;
+    const Array& b = source.array;
+    if (!numpy::MayShareMemory(trace, target, source) || numpy::SameElements(a, b)) return trace.objects.Bool(true);
+    if (a.storage != b.storage || a.part != b.part || a.viewed_as || b.viewed_as) return trace.objects.Bool(false);
+    const auto [a_lowest, a_highest] = Bounds(trace, a);
+    const auto [b_lowest, b_highest] = Bounds(trace, b);
+    Value is_orderless = (a_highest < b_lowest) | (b_highest < a_lowest);
+    if (a.shape == b.shape && a.strides() == b.strides()) {
+      const Value distance = Abs(a_lowest - b_lowest);
+      is_orderless = is_orderless | (distance == 0);
+      // Two columns of a matrix are less than one stride apart.
+      if (a.rank() == 1) is_orderless = is_orderless | (distance < Abs(trace.values.SizeValue(a.strides()[0])));
+    }
+    return trace.values.Item(is_orderless);
+  });
+}
+
 // Emits a call of `callee`, for which `example` stands in while the call is traced. Any helper may draw or print.
 Object* Emit(LibraryCall& call, Ref example, numpy::Shapes shapes) {
   call.arguments[0].dry_run_argument = std::move(example);
@@ -183,6 +219,7 @@ void AddModels(ModelTable& table) {
   table.Add(Prelude("numba.helpers.CALL_OF_VECTORIZED"), CallOfHelper(CountOfLoops, "ntypes"));
   table.Add(Prelude("numba.steps.perform"), Perform);
   table.Add(Prelude("numba.steps.wrapping"), WithArity(3, Wrapping));
+  table.Add(Prelude("numba.steps.is_orderless"), WithArity(2, IsOrderless));
   table.Add(Prelude("numba.calls.call"), CallInRegion);
 }
 

@@ -14,7 +14,7 @@ from numba import types
 from numba.core.errors import NumbaError
 from numba.np.numpy_support import as_dtype
 
-from .inference import twin_of
+from .inference import may_have_effect, twin_of
 from .values import SCALARS, bound, example_array
 
 _tickets = itertools.count()
@@ -25,13 +25,16 @@ class Call:
     """Describes a call to the tracer.
 
     `result` is an example with the right types. `written` says of each argument whether the helper may write to it.
-    The result of a helper that `is_elementwise` needs no ticket.
+    The result of a helper that `is_elementwise` needs no ticket. Only a helper that `is_repeatable` is ever run twice.
     """
 
-    def __init__(self, helper: Any, result: Any, written: tuple[bool, ...], is_elementwise: bool = False) -> None:
-        self.helper, self.result, self.written, self.is_elementwise = helper, result, written, is_elementwise
+    def __init__(
+        self, helper: Any, result: Any, written: tuple[bool, ...], is_repeatable: bool, is_elementwise: bool = False
+    ) -> None:
+        self.helper, self.result, self.written = helper, result, written
+        self.is_repeatable, self.is_elementwise = is_repeatable, is_elementwise
         self.name = helper.__name__
-        self.run = self._run_and_pack if _needs_packing(result) and not is_elementwise else helper
+        self.run = helper if is_elementwise or (is_repeatable and not _needs_packing(result)) else self._run_and_pack
 
     def stand_in(self) -> Callable[..., Any]:
         """Returns what the tracer calls, since the helper itself must not see made-up arguments.
@@ -40,13 +43,14 @@ class Call:
         that has been given copies. Otherwise the first error stands, and nothing is drawn or printed twice.
         """
         examples = [self.result if self.is_elementwise else _packed(self.result, self.result, lambda array: 0)]
-        if not any(self.written) and (self.is_elementwise or not _arrays(self.result)):
+        if not self.is_repeatable or not (any(self.written) or _arrays(self.result)):
             return functools.partial(constantly, examples[0])
         return lambda *args: examples.pop() if examples else self.run(*args)
 
     def _run_and_pack(self, *args: Any) -> Any:
         result = self.helper(*args)
-        if any(np.may_share_memory(x, y) for x in _arrays(result) for y in _arrays(args)):
+        arrays = _arrays(result)
+        if any(np.may_share_memory(x, y) for i, x in enumerate(arrays) for y in arrays[:i] + _arrays(args)):
             raise ValueError  # The interpreter repeats the call, on the arguments themselves.
         return _packed(result, self.result, _keep)
 
@@ -70,6 +74,10 @@ def _keep(array: Any) -> int:
 
 def _arrays(x: Any) -> list[Any]:
     return [array for item in x for array in _arrays(item)] if type(x) is tuple else [x] * (type(x) is np.ndarray)
+
+
+def _holds_array(kind: Any) -> bool:
+    return any(map(_holds_array, kind)) if isinstance(kind, types.BaseTuple) else isinstance(kind, types.Array)
 
 
 def _needs_packing(like: Any) -> bool:
@@ -135,9 +143,13 @@ def routine_calling(dispatcher: Any, signature: Any, count: int, named: list[str
         raise NotImplementedError("a tuple of arrays that it may write to")
     if any(array.dtype == as_dtype(kind.dtype) for array in _arrays(result) for kind in changed):
         raise NotImplementedError("a result that may be an argument which it has written to")
+    is_repeatable = not may_have_effect(dispatcher, dispatcher.overloads[signature.args])
+    may_return_view = len(_arrays(result)) > (0 if any(map(_holds_array, signature.args)) else 1)
+    if not is_repeatable and (changed or may_return_view):
+        raise NotImplementedError("arrays that it writes to or may return views of, since it may also draw or print")
     code, defaults = dispatcher.py_func.__code__, dispatcher.py_func.__defaults__ or ()
     names = code.co_varnames[: max([count, *(code.co_varnames.index(name) + 1 for name in named)])] if named else ()
-    description = Call(dispatcher, result, written)
+    description = Call(dispatcher, result, written, is_repeatable)
     return bound(
         _calling, _call=description, _names=names, _defaults=(None,) * (code.co_argcount - len(defaults)) + defaults
     )
@@ -145,4 +157,5 @@ def routine_calling(dispatcher: Any, signature: Any, count: int, named: list[str
 
 def routine_applying(ufunc: Any, result: Any, count: int) -> Callable[..., Any]:
     """Returns the routine for a function of `numba.vectorize`, which gives a result like this one."""
-    return bound(_calling, _call=Call(ufunc, result, (False,) * count, True), _names=(), _defaults=())
+    description = Call(ufunc, result, (False,) * count, is_repeatable=False, is_elementwise=True)
+    return bound(_calling, _call=description, _names=(), _defaults=())

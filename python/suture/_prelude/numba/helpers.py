@@ -13,9 +13,8 @@ from numba.core.registry import CPUDispatcher, cpu_target
 from numba.np.numpy_support import as_dtype
 from numba.np.ufunc.dufunc import DUFunc
 
-from ..arrays.modelling import require
 from .calls import routine_applying, routine_calling
-from .inference import Untranslatable
+from .inference import Untranslatable, uses_only_integers
 from .steps import Routine, Step, resolve
 from .translation import translate
 from .values import SCALARS, bound, box, convert, holder_of, layout_of
@@ -37,12 +36,9 @@ def _nested(*args: Any, _routine: Any, _result: Any, **kwargs: Any) -> Any:
 
 
 def _element(*args: Any, _kernel: Any, _result: Any, _ufunc: Any) -> Any:
-    """A ufunc reports floating-point errors, so it is called itself for a result that suggests one."""
     try:
         with np.errstate(all="ignore"):
-            result = convert(_kernel(*args), _result)
-        require(np.isfinite(result))
-        return result
+            return convert(_kernel(*args), _result)
     except Exception:
         pass
     return _ufunc(*args)
@@ -112,7 +108,9 @@ def _choose_for_vectorized(ufunc: Any, args: tuple[Any, ...]) -> Routine:
             ufunc._dispatcher.overloads.values() if all(isinstance(kind, SCALARS) for kind in kinds) else ()
         ):
             is_chosen = tuple(map(as_dtype, compiled.signature.args)) == loop
-            if kernel := is_chosen and _translation(ufunc._dispatcher, compiled):
+            # A ufunc warns of each floating-point error that its machine code meets, whatever the result.
+            is_silent = is_chosen and uses_only_integers(ufunc._dispatcher, compiled)
+            if kernel := is_silent and _translation(ufunc._dispatcher, compiled):
                 routine = bound(_element, _kernel=kernel, _result=result.type, _ufunc=routine)
         known[key] = None, routine
     return known[key][1]

@@ -4,6 +4,7 @@ import collections
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import ir
 
@@ -16,6 +17,7 @@ _PLAIN = (
 )
 # Numba computes an expression of arrays by its rules for scalars, which widen all but these.
 _WIDE = {types.int64, types.float64, types.complex128, types.boolean}
+_PURE_PACKAGES = ("builtins", "math", "cmath", "_operator", "_heapq", "numpy", "numba")
 
 
 class Untranslatable(Exception):
@@ -27,6 +29,45 @@ def twin_of(dispatcher: Any, arguments: tuple[Any, ...]) -> Any:
     twin = numba.njit(locals=dispatcher.locals)(dispatcher.py_func)
     twin.compile(arguments)
     return twin.overloads[arguments]
+
+
+def _typing_of(dispatcher: Any, compiled: Any) -> Any:
+    """Code from Numba's cache has lost its types, and parallel code has been rewritten."""
+    is_intact = hasattr(compiled.type_annotation, "typemap") and not dispatcher.targetoptions.get("parallel")
+    return (compiled if is_intact else twin_of(dispatcher, compiled.signature.args)).type_annotation
+
+
+def _is_pure(kind: Any, callers: tuple[Any, ...]) -> bool:
+    if type(kind) is types.Dispatcher:
+        callee = kind.dispatcher
+        return callee in callers or not any(may_have_effect(callee, x, callers) for x in [*callee.overloads.values()])
+    if isinstance(kind, types.Function):
+        module = getattr(kind.typing_key, "__module__", None) or ""
+        is_standard = module.split(".")[0] in _PURE_PACKAGES and "random" not in module
+        return isinstance(kind.typing_key, np.ufunc) or (is_standard and kind.typing_key is not print)
+    if isinstance(kind, types.BoundFunction):
+        return isinstance(kind.this, (*SCALARS, types.Array, types.Container, types.DictType, types.UnicodeType))
+    return not isinstance(kind, types.Callable) or isinstance(kind, types.NumberClass | types.ExceptionClass)
+
+
+def may_have_effect(dispatcher: Any, compiled: Any, callers: tuple[Any, ...] = ()) -> bool:
+    """Returns whether a helper may do more than write to its arguments: draw, print, or call unknown code."""
+    typed = _typing_of(dispatcher, compiled)
+    prints = any(isinstance(statement, ir.Print) for block in typed.blocks.values() for statement in block.body)
+    return prints or not all(_is_pure(kind, (*callers, dispatcher)) for kind in typed.typemap.values())
+
+
+def _is_integral(kind: Any) -> bool:
+    if isinstance(kind, types.Function):
+        return kind.typing_key in (abs, bool, divmod, int, max, min, range)
+    if isinstance(kind, types.BaseTuple):
+        return all(map(_is_integral, kind))
+    return isinstance(kind, types.Integer | types.Boolean | types.RangeType | types.RangeIteratorType | types.Pair)
+
+
+def uses_only_integers(dispatcher: Any, compiled: Any) -> bool:
+    """Returns false also for a helper that calls another."""
+    return all(map(_is_integral, _typing_of(dispatcher, compiled).typemap.values()))
 
 
 def _is_plain(kind: Any) -> bool:

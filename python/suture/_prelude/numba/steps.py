@@ -121,7 +121,14 @@ def _complex_power(a: Any, b: Any) -> Any:
     return result
 
 
+def is_orderless(target: Any, source: Any) -> bool:
+    """Returns true only if no element of `source` is an element of `target` at another index."""
+    return not np.may_share_memory(target, source)
+
+
 def _in_place(array: Any, value: Any, *, _step: Step) -> Any:
+    """In `a[1:] += a[:-1]`, Numba reads what it has just written, where NumPy takes a copy first."""
+    require(type(value) is not np.ndarray or is_orderless(array, value))
     array[...] = perform(_step, array, value)
     return array
 
@@ -271,7 +278,8 @@ def _rule(function: Any, signature: Any, kinds: tuple[Any, ...], error_model: st
 
 def _choose(function: Any, error_model: str, kinds: tuple[Any, ...], named: dict[str, Any]) -> Routine:
     if function in IN_PLACE and isinstance(kinds[0], types.Array):
-        return bound(_in_place, _step=step_for(IN_PLACE[function], error_model))
+        update = bound(_in_place, _step=step_for(IN_PLACE[function], error_model))
+        return bound(_attempt, _routine=update, _result=None, _numba=_in_numba(function, 2, [], error_model))
     function = operator.pow if function is pow else IN_PLACE.get(function, function)
     signature = resolve(function, kinds, named)
     routine = _rule(function, signature, kinds, error_model)

@@ -311,17 +311,10 @@ class _Translator(ast.NodeTransformer):
             return [_assign(node.target.id, self._operate(node.op, old, self.visit(node.value), prefix="i"))]
         if not isinstance(node.target, ast.Subscript):
             raise Untranslatable
-        # In `a[1:] += a[:-1]`, Numba reads what it has just written.
-        is_of_slices = any(isinstance(each, ast.Slice) for each in ast.walk(node.target))
-        if (
-            is_of_slices
-            and isinstance(node.value, ast.Subscript)
-            and ast.dump(node.value.value) == ast.dump(node.target.value)
-        ):
-            raise Untranslatable
         array, index = self._temporary(), self._temporary()
         place = [_assign(array, self.visit(node.target.value)), _assign(index, self._index(node.target.slice))]
-        new = self._operate(node.op, ast.Subscript(_load(array), _load(index), ast.Load()), self.visit(node.value))
+        old = ast.Subscript(_load(array), _load(index), ast.Load())
+        new = self._operate(node.op, old, self.visit(node.value), prefix="i")
         return [*place, ast.Expr(self._call(store, _load(array), _load(index), new))]
 
 
