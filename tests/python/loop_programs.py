@@ -2,7 +2,8 @@
 
 To try many: python -m tests.python.loop_programs COUNT
 
-All numbers are small and whole, so that no result depends on the order of a sum.
+All numbers are small and whole, so that no result depends on the order of a sum. Every other pair of seeds gives a
+*tame* program, which has only steps that can be compiled, and must run as one region without a side exit.
 """
 
 import random
@@ -12,12 +13,13 @@ import numpy as np
 
 import suture
 from tests.support.compare import assert_like_plain
-from tests.support.compiling import assert_no_internal_failure, compile_always
+from tests.support.compiling import assert_no_internal_failure, assert_stays_native, compile_always
 from tests.support.seeds import noting, try_seeds
 from tests.support.tolerances import UP_TO_ZEROS_SIGN
 
 FILENAME = "<random loops>"
 PRELUDE = """
+import heapq
 import math
 import numpy as np
 import suture
@@ -66,8 +68,11 @@ STATEMENTS = [
     *("u, w = both(u, w)", "s, t = both(s, t)", "flag = {c}", "found = {L}", "found = {v}", "ints[{L} % 3] = {i}"),
     *("m[{L} % 3] = {v}", "m[:, {L}] += {f}", "state.count += 1", "state.array = (state.array + {f}) % 5"),
     *("pair = ({f}, {V})", "s, u = pair", "suture.check({f} != 3)", "{V}[{L}:{i}] = {f}", "items[0] = {f}"),
+    *("items.append({f})", "{F} = items.pop()", "items = items[{L}:]", "heapq.heappush(items, {f})", "{V} = {V}[{L}:]"),
+    *("table[{i}] = {f}", "{F} = table[{i}]", "table.pop({i}, None)", "seen.add({i})", "flag = {i} in seen"),
 ]
-RARE_STATEMENTS = ["items.append({f})", "print({i})", "raise ValueError({f})", "return {f}, {v}", "del t"]
+RARE_STATEMENTS = ["print({i})", "del t"]
+JUMPS = ["break", "continue", "raise ValueError({f})", "return {f}, {v}", "print({i})"]
 LOOPS = [
     *["for {new} in range(len(a)):", "for {new} in range(n):"] * 2,
     *("for {new} in range({L}):", "for {new} in range({L}, len(a)):", "for {new} in range({n}):"),
@@ -78,6 +83,9 @@ VARIABLES = {"I": "kq", "F": "st", "V": "abuw", "n": "0123"}
 
 
 class Generator:
+    expressions, statements, rare_statements, jumps, headers = EXPRESSIONS, STATEMENTS, RARE_STATEMENTS, JUMPS, LOOPS
+    start = "k, q, s, t, flag, found = 0, 1, 0.0, 1, False, None"
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.indices = []
@@ -92,7 +100,7 @@ class Generator:
         if kind in VARIABLES:
             return self.random.choice(VARIABLES[kind])
         self.depth += 1
-        forms = EXPRESSIONS[kind]
+        forms = self.expressions[kind]
         text = self.random.choice(forms[:3] if self.depth > 2 else forms).format_map(self)
         self.depth -= 1
         return f"({text})" if " " in text else text
@@ -103,8 +111,8 @@ class Generator:
     def loop(self, room):
         self.loops += 1
         index = self["new"]
-        lines = [self.random.choice(LOOPS).format_map(self)]
-        if self.random.random() < 0.2:
+        lines = [self.random.choice(self.headers).format_map(self)]
+        if self.random.random() < 0.3:
             lines = [f"{index} = -1", f"while {index} < n - 1 and {self['c']}:", f"    {index} += 1"]
         self.indices.append(index)
         lines += self.block(room - 1)
@@ -118,21 +126,55 @@ class Generator:
         if room and chance < 0.45 and self.indices:
             lines = [f"if {self['c']}:", *self.block(room - 1)]
             if self.random.random() < 0.3:
-                lines.append("    " + self.random.choice(["break", "continue", *RARE_STATEMENTS[2:4]]).format_map(self))
+                lines.append("    " + self.random.choice(self.jumps).format_map(self))
             return lines + (["else:", *self.block(room - 1)] if self.random.random() < 0.4 else [])
         if room and chance > 0.96:
             return ["try:", *self.block(room - 1), "except (IndexError, ZeroDivisionError):", *self.block(0)]
-        return [self.random.choice(RARE_STATEMENTS if self.random.random() < 0.02 else STATEMENTS).format_map(self)]
+        forms = self.rare_statements if self.random.random() < 0.02 else self.statements
+        return [self.random.choice(forms).format_map(self)]
 
     def program(self):
-        start = [
-            "k, q, s, t, flag, found = 0, 1, 0.0, 1, False, None",
-            "u, w, items = a + 1, b * 2, [0]",
-            "pair = (s, a)",
-        ]
-        results = self.random.sample("k q s t flag found u w a b items pair".split(), 4)
+        start = [self.start, "u, w, items, table, seen = a + 1, b * 2, [0], {0: 1}, set()", "pair = (s, a)"]
+        results = self.random.sample("k q s t flag found u w a b items pair table seen".split(), 5)
         body = [*start, *self.loop(3), *self.statement(3), f"return {', '.join(results)}"]
         return "def main(a, b, m, ints, n, state):\n" + "".join(f"    {line}\n" for line in body)
+
+
+class TameGenerator(Generator):
+    """No step of these programs can fail, and each variable keeps its type."""
+
+    expressions = {
+        "i": [
+            "{I}",
+            "{L}",
+            "{n}",
+            "({i} + {i}) % 9",
+            "({L} * {n}) % 7",
+            "min({i}, {i})",
+            "len(items) % 5",
+            "len(seen) % 5",
+        ],
+        "f": ["{F}", "{V}[{L}]", "{V}[{L} % 3]", "({f} + {f}) % 11", "{V}[:{L}].sum() % 11", "({f} if {c} else {f})"],
+        "c": ["{f} > {f}", "{L} == {n}", "{V}[{L}] > 0", "({c} and {c})", "not {c}", "{i} in seen", "{i} in table"],
+    }
+    statements = rare_statements = (
+        *("{F} = {f}", "{I} = {i}", "{V}[{L}] = {f}", "{V}[:{L}] = {f}", "u, w = w, u", "flag = bool({c})"),
+        *("items.append({i})", "heapq.heappush(items, {i})", "{I} = items.pop() if items else 0"),
+        *("table[{i}] = {i}", "{I} = table.get({i}, 2)", "table.pop({i}, 0)", "seen.add({i})", "seen.discard({i})"),
+    )
+    jumps = ("break", "continue", "continue")
+    # The first turn of the loop around skips some of these.
+    headers = (*LOOPS[:2], "for {new} in range({L}):", "for {new} in range({L} - 1, -1, -1):")
+    start = "k, q, s, t, flag, found = 0, 1, a[0], b[0], False, None"
+
+    def loop(self, room):
+        if self.indices:
+            return super().loop(room)
+        # Short loops may be unrolled, so one long loop goes around all the others.
+        self.indices.append("(turn % 3)")
+        lines = ["for turn in range(80):", "    u[turn % 3] = turn", *self.block(room - 1)]
+        self.indices.pop()
+        return lines
 
 
 def arguments(scope, call):
@@ -166,7 +208,8 @@ def with_comparable_errors(main, *args):
 
 def check_seed(seed):
     """This says whether a native loop ran."""
-    source, scope = Generator(seed).program(), {"__name__": "random_loops"}
+    is_tame = seed % 4 >= 2
+    source, scope = (TameGenerator if is_tame else Generator)(seed).program(), {"__name__": "random_loops"}
     exec(compile(PRELUDE + source, FILENAME, "exec"), scope)
     suture.reset()
     compiled = compile_always(scope["main"], backend="llvm" if seed % 2 else "reference")
@@ -174,6 +217,8 @@ def check_seed(seed):
     with noting(f"seed {seed}:\n{source}"):
         for call in range(5):
             assert_like_plain(compiled, scope["main"], arguments(scope, call), UP_TO_ZEROS_SIGN, **how)
+            if is_tame and call == 0:
+                assert_stays_native(suture.report())
         assert_no_internal_failure()
     return any(" loop @" in str(region.graph) for region in suture.report().regions)
 

@@ -54,7 +54,7 @@ def long_loop(x):
 
 
 def recurse(x, depth=150):
-    return recurse(x + 1, depth - 1) if depth else x
+    return {"inner": recurse(x + 1, depth - 1)} if depth else x
 
 
 def trapped(x):
@@ -68,7 +68,7 @@ EXAMPLES = {
     "B003": lambda x: zlib.crc32(x + 1),
     "B004": lambda x: np.array2string(x + 1),
     "B005": lambda x, z=np.ones(4, ">f8"): x + z,  # noqa: B008
-    "B006": lambda x: x + 1 if x.sum() > 0 else x,
+    "B006": lambda x: np.array2string(x) if x.sum() > 0 else x,
     "B007": lambda x: x.tolist(),
     "B008": lambda x: hash(lambda: x) * 0,
     "B009": lambda x: counts_references(x + 1),
@@ -339,11 +339,14 @@ def test_back_off_is_lifted_when_calls_become_heavy():
 
 
 def fibonacci(n):
-    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+    def word(k):
+        return "a" if k < 2 else word(k - 1) + word(k - 2)
+
+    return len(word(n))
 
 
 def drain(n):
-    items = [0] * n
+    items = [None] * n
     while items:
         items.pop()
     return n

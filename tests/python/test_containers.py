@@ -8,7 +8,7 @@ import pytest
 
 import suture
 from tests.support.compare import compare
-from tests.support.compiling import break_codes, compile_always, ops
+from tests.support.compiling import assert_stays_native, break_codes, compile_always, ops
 
 FLOATS = np.random.default_rng(0).random(300)
 INTS = (FLOATS * 40).astype(np.int64)
@@ -258,12 +258,6 @@ PROGRAMS = [
 ]
 
 
-def assert_stays_native(report):
-    assert "loop" in ops(report)
-    assert not report.breaks
-    assert not any(region.side_exits for region in report.regions)
-
-
 @pytest.mark.parametrize("backend", ["llvm", "reference"])
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_container_in_a_native_loop(program, backend):
@@ -272,7 +266,7 @@ def test_container_in_a_native_loop(program, backend):
 
 @pytest.mark.parametrize("program", [sets, set_with_removals])
 def test_set_has_cpythons_order(program):
-    first = lambda result: list(result[0] if isinstance(result, tuple) else result)  # noqa: E731
+    first = lambda result: list(result[0] if isinstance(result, tuple) else result)
     assert first(compile_always(program, fullgraph=True)(FLOATS)) == first(program(FLOATS))
 
 

@@ -206,9 +206,9 @@ def test_break_says_where_the_value_was_computed():
     def f(x):
         total = x.sum()
         y = x * 2
-        return y if total > 1 else x
+        return np.array2string(y) if total > 1 else x
 
-    [found] = suture.explain(f)(floats(3)).breaks
+    found = suture.explain(f)(floats(3)).breaks[0]
     assert (found.code, found.origin.lineno) == ("B006", f.__code__.co_firstlineno + 1)
 
 

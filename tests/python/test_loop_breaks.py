@@ -221,7 +221,7 @@ def with_handlers(x, sink):
         while True:
             i += 1
             try:
-                sink.write(str((lambda: scale * i)() // (i % 1000)))  # noqa: B023
+                sink.write(str((lambda: scale * i)() // (i % 1000)))
             except ZeroDivisionError:
                 scale += 1
             if i == 4500:

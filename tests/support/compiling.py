@@ -38,3 +38,9 @@ def ops(report):
 
 def line_of(fn, offset):
     return getattr(fn, "__wrapped__", fn).__code__.co_firstlineno + offset
+
+
+def assert_stays_native(report):
+    assert not report.breaks, report.breaks
+    assert "loop" in ops(report)
+    assert not any(region.side_exits for region in report.regions)

@@ -153,7 +153,7 @@ void Flow::UpdateScopes() {
       turns *= std::min(is_constant ? scope.turns->constant() : INT64_MAX, kMostTurnsToFold + 1);
     turns = std::min(turns, kMostTurnsToFold + 1);
   }
-  trace_.packer.prefers_unrolling = trace_.is_in_loop && turns <= kMostTurnsToFold;
+  trace_.packer.prefers_unrolling = trace_.is_in_loop && turns <= kMostTurnsToFold && trace_.budget.branches_on_data == 0;
   ListTemporaries();
 }
 
@@ -424,8 +424,10 @@ void Flow::Split(const Fork& fork) {
     has_optional_branch_ |= !is_needed && !policy_.IsInResumedTurn();
   }
   trace_.is_forked = true;
-  if (!trace_.frames.back().code->is_hidden && fork.choice == nullptr && instruction.operation != Operation::kNext)
+  if (!trace_.frames.back().code->is_hidden && fork.choice == nullptr && instruction.operation != Operation::kNext) {
     ++trace_.budget.branches_on_data;
+    trace_.packer.prefers_unrolling = false;
+  }
   if (++forks_ > kMostForks || waiting_.size() > kMostWaitingPaths) GiveUp("it has too many branches on data");
 
   const auto answer = [&](Path path, bool holds) {

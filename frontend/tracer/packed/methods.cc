@@ -395,7 +395,11 @@ Object* CallPackedMethod(Trace& trace, const PackedMethod& method, const Argumen
   Resolve(container);
   if ((method.traits & kOnlyPacked) != 0 && TypeOf(trace, container) != &PyList_Type) return nullptr;
   const bool is_needed = NeedsPacking(method, arguments);
-  if (is_needed) trace.packer.Ask(container, (method.traits & kAddsKey) != 0 ? Objects{arguments[1]} : Objects());
+  // Paths whose tables have different keys cannot be joined unless those are packed. Any other set is the guards' work,
+  // and they have no branches.
+  const bool changes_keys = (method.traits & kChanges) != 0 && (method.traits & kAddsKey) != 0;
+  if (is_needed || (trace.is_forked && (changes_keys || TypeOf(trace, container) == &PySet_Type)))
+    trace.packer.Ask(container, (method.traits & kAddsKey) != 0 ? Objects{arguments[1]} : Objects());
   if (!trace.packer.Has(container)) return nullptr;
   if ((method.traits & kChanges) != 0) trace.packer.NoteChange(container);
   if (!is_needed && !trace.packer.IsOnlyPacked(container) && (container->is_new || method.model != ToList))
