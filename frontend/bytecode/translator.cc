@@ -79,6 +79,8 @@ void Translator::TranslateAll() {
   int extended = 0;
   for (; unit_ < units && code_.why_unknown.empty(); unit_ = next_unit_) {
     for (next_unit_ = unit_ + 1; next_unit_ < units && name_at(next_unit_) == "CACHE";) ++next_unit_;
+    // A loop is opened by the step that arrives at it, so a `while True` at the very start needs a step before it.
+    if (code_.instructions.empty() && name_at(unit_) == "NOP") Null().Pop();
     Bind({unit_});
     const int argument = extended << 8 | bytes[2 * ptrdiff_t{unit_} + 1];
     extended = name_at(unit_) == "EXTENDED_ARG" ? argument : 0;

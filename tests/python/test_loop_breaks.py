@@ -10,7 +10,7 @@ import pytest
 
 import suture
 from tests.support.compare import assert_like_plain, compare
-from tests.support.compiling import break_codes, compile_always, line_of, ops, region_runs, side_exits
+from tests.support.compiling import assert_stays_native, break_codes, compile_always, line_of, ops, region_runs, side_exits
 
 FLOATS = np.random.default_rng(0).random(5000)
 
@@ -259,3 +259,13 @@ def test_loop_after_one_that_went_back_is_native():
     compiled = suture.compile(in_every_turn)
     compiled(FLOATS, sys.stdout)
     assert "loop" in ops(suture.report(compiled))
+
+
+def test_function_may_begin_with_its_loop():
+    def halve(x):
+        while True:
+            x = x / 2
+            if x.sum() < 1:
+                return x
+
+    assert_stays_native(compare(halve, (FLOATS,), fullgraph=True))

@@ -4,6 +4,7 @@
 #include <climits>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/tracer/flow/break_on_data.h"
@@ -38,7 +39,11 @@ std::string ReasonOf(const Stop& stop) {
   std::string why = stop.kind == Stop::Kind::kError    ? "it raises"
                     : stop.kind == Stop::Kind::kSilent ? "the interpreter must step in"
                                                        : stop.cause.reason;
+  // It becomes part of another sentence. A name such as NumPy keeps its capitals.
   if (why.ends_with('.')) why.pop_back();
+  for (std::string_view word : {"A ", "An ", "The ", "This "}) {
+    if (why.starts_with(word)) why[0] = absl::ascii_tolower(why[0]);
+  }
   return why;
 }
 
@@ -60,7 +65,7 @@ void Pick(Trace& trace, Path& path, Object* choice, bool is_first) {
   for (Object** place : path.places()) {
     if (*place == choice) *place = picked, ++count;
   }
-  if (count == 0) GiveUp("an object differs between them");
+  if (count == 0) GiveUp("an object differs between its paths");
 }
 
 }  // namespace
@@ -103,7 +108,7 @@ void Flow::Park(Position position, bool jumped_back) {
 // Joins and resumes the earliest waiting paths. Returns whether they have just taken a back edge, or nullopt if the
 // path is about to repeat the instruction that forked.
 std::optional<bool> Flow::ResumeEarliest() {
-  if (waiting_.empty()) GiveUp("none of them comes to an end");
+  if (waiting_.empty()) GiveUp("none of its paths comes to an end");
   const auto position_of = [](const auto& waiting) -> const Position& { return waiting->position; };
   const std::shared_ptr<const Waiting> first =
       *std::ranges::min_element(waiting_.rbegin(), waiting_.rend(), {}, position_of);
@@ -116,7 +121,7 @@ std::optional<bool> Flow::ResumeEarliest() {
   for (const auto& waiting : waiting_) {
     if (meets(waiting)) paths.push_back(waiting.get());
   }
-  if (!Join(trace_, paths)) GiveUp("a list, dict or other Python object is changed on some of them");
+  if (!Join(trace_, paths)) GiveUp("a list, dict or other Python object is changed on only some paths");
   std::erase_if(waiting_, meets);
   MarkPathStart();
   return first->position.empty() ? std::nullopt : std::optional(first->jumped_back);
