@@ -22,8 +22,8 @@ bool ComputesBySubroutine(const Callee& callee) {
 }  // namespace
 
 double SavedByRegion(const TracedRegion& region, const Graph& graph) {
-  double saved = kCpythonInstruction * region.instructions + kNumpyScalarOrView * region.array_operations +
-                 kTorchDispatch * region.tensor_calls;
+  double saved = kCpythonInstruction * region.plain_work.instructions +
+                 kNumpyScalarOrView * region.plain_work.array_operations + kTorchDispatch * region.tensor_calls;
   for (const Node& node : graph.nodes) {
     const HandleCall* call = node.op == Op::kCall ? FunctionOf(graph.callees[node.number]).on_handles.get() : nullptr;
     if (call != nullptr && call->code) saved += call->group == HandleCall::kInOrder ? -kTorchDispatch : kSavedByFx;

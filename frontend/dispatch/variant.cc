@@ -37,9 +37,10 @@ constexpr size_t kLeastGuardsToSummarize = 64;
 // Each library call has to take the GIL back.
 bool IsLong(const Executable::Work& work) { return work.cycles >= kCyclesWorthTheGil * (1 + work.library_calls); }
 
-double SavedBy(const Executable::Work& work) {
-  return SavedByKernels(work.cycles) + SavedByLoops(work.steps_in_loops) + SavedBySubroutines(work.subroutine_calls) -
-         LostToLibraryCalls(work.library_calls);
+// Other loops, such as the probes of a hash table, are C code without suture too.
+double SavedBy(const Executable::Work& work, const PlainWork& plain) {
+  return SavedByKernels(work.cycles) + SavedByLoops(plain.has_loop ? work.steps_in_loops : 0) +
+         SavedBySubroutines(work.subroutine_calls) - LostToLibraryCalls(work.library_calls);
 }
 
 RunStatus RunWithHost(const GraphCode& code, absl::Span<void* const> addresses, SymbolValues symbols, PythonHost& host,
@@ -110,7 +111,7 @@ Variant::Variant(TracedRegion traced, const Settings& settings, PyObject* const*
   const bool has_loop = HasNativeLoop(*graph_);
   is_optimistic_ = !has_work_ || (traced_.can_restart && !has_loop);
   if (traced_.changes_objects) PlanSharedExit();
-  if (traced_.array_operations == 0 && !has_work_) return;
+  if (traced_.plain_work.array_operations == 0 && !has_work_) return;
 
   record_ = std::make_shared<RegionRecord>(RegionRecord{.graph = graph_,
                                                         .shapes = traced_.shapes,
@@ -303,7 +304,7 @@ RunStatus Variant::RunGraph(PyObject* const* roots, Registers& registers, Contin
   if (runs_alone && !PrepareToRunAlone(roots, registers)) return RunStatus::kSideExit;
 
   if (RunStatus status = RunStatus::kDone; !has_host && TryPlainRun(addresses, registers.symbols(), status)) {
-    continuation.nanoseconds_saved += status == RunStatus::kDone ? SavedBy(work) : 0;
+    continuation.nanoseconds_saved += status == RunStatus::kDone ? SavedBy(work, traced_.plain_work) : 0;
     return status;
   }
   return RunWatched(roots, registers, continuation, addresses, work, outcome);
@@ -329,7 +330,7 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
   };
   const GraphCode& code = watched ? watched->code() : *plain_code_;
   const SymbolValues symbols = watched ? watched->symbols() : registers.symbols();
-  const double saved = SavedBy(work);
+  const double saved = SavedBy(work, traced_.plain_work);
   if (!NeedsHost(work, continuation)) {
     const RunStatus status = code.Run(addresses, symbols);
     if (status != RunStatus::kDone) return status;

@@ -171,7 +171,11 @@ void Stepper::Execute() {
   const int from = frame.pc;
   trace_.BeginStep();
   if ((trace_.step + 1) % kStepsBetweenChecks == 0) CheckSize();
+  trace_.plain_work.instructions += frame.code->is_hidden ? 0 : 1;
+  trace_.plain_work.has_loop |= trace_.is_in_loop && !frame.code->is_hidden;
+  const int64_t array_operations = trace_.budget.array_operations;
   evaluator_.Step();
+  trace_.plain_work.array_operations += trace_.budget.array_operations - array_operations;
   if (evaluator_.end()) return;
   trace_.interrupts.NoteStep(instruction, flow_.is_peeling());
   NoteDroppedRoots(instruction);

@@ -495,10 +495,9 @@ class Tracer {
     recorder_->FinishGuards();
     region_.shapes = RecordShapes(recorder_->shapes());
     region_.program = std::move(recorder_->program());
-    region_.array_operations = trace().budget.array_operations;
+    region_.plain_work = trace().plain_work;
     region_.tensor_calls = trace().budget.tensor_calls;
     region_.warnings.assign(handle_plan_.warnings.begin(), handle_plan_.warnings.end());
-    region_.instructions = trace().step;
     return true;
   }
 

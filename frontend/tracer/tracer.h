@@ -96,9 +96,8 @@ struct TracedRegion {
   // InterruptPlan explains the next two exits.
   std::optional<int> exit_before_writes;
   std::optional<int> exit_amid_writes;
-  int64_t array_operations = 0;
   int64_t tensor_calls = 0;
-  int64_t instructions = 0;
+  PlainWork plain_work;
 };
 
 // Throws PythonError if a signal handler raises.

@@ -158,7 +158,8 @@ void Flow::UpdateScopes() {
       turns *= std::min(is_constant ? scope.turns->constant() : INT64_MAX, kMostTurnsToFold + 1);
     turns = std::min(turns, kMostTurnsToFold + 1);
   }
-  trace_.packer.prefers_unrolling = trace_.is_in_loop && turns <= kMostTurnsToFold && trace_.budget.branches_on_data == 0;
+  trace_.packer.prefers_unrolling =
+      trace_.is_in_loop && turns <= kMostTurnsToFold && trace_.budget.branches_on_data == 0;
   ListTemporaries();
 }
 
@@ -372,7 +373,7 @@ void Flow::Peel() {
 Flow::RewindPoint Flow::RewindPointOf(Path path) const {
   std::vector<std::any> states;
   for (const auto& library : trace_.libraries) states.push_back(library->SaveState());
-  return {std::move(path), trace_.builder().graph().size(), std::move(states), trace_.interrupts};
+  return {std::move(path), trace_.builder().graph().size(), std::move(states), trace_.interrupts, trace_.plain_work};
 }
 
 void Flow::Rewind(const RewindPoint& point) {
@@ -380,6 +381,7 @@ void Flow::Rewind(const RewindPoint& point) {
   point.path.Restore(trace_);
   for (size_t i = 0; i < trace_.libraries.size(); ++i) trace_.libraries[i]->RestoreState(point.library_states[i]);
   trace_.interrupts.Rewind(point.interrupts);
+  trace_.plain_work = point.plain_work;
 }
 
 bool Flow::IsPeelingLoopAround() const {

@@ -75,6 +75,7 @@ class Flow {
     // All paths share these, so a Path does not hold them.
     std::vector<std::any> library_states;
     InterruptPlan interrupts;
+    PlainWork plain_work;
   };
   // The last turn of a loop is peeled, and traced apart, so that only it has to keep the loop's temporaries.
   struct LastTurn {

@@ -4,10 +4,9 @@
 
 namespace suture {
 
-SymInt BindNatural(Trace& trace, Value number) {
-  constexpr int64_t kTypicalLength = 256;
+SymInt BindNatural(Trace& trace, Value number, int64_t typical) {
   if (number.node().op == Op::kIndex) return number.node().index[0].offset;
-  return trace.values.BindSize(number, {0, kGrowableExtent}, kTypicalLength, "length");
+  return trace.values.BindSize(number, {0, kGrowableExtent}, typical, "length");
 }
 
 Columns::Columns(Trace& trace, ItemLayout layout) : trace_(&trace), layout_(std::move(layout)) {

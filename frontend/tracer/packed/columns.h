@@ -13,7 +13,7 @@ namespace suture {
 inline Value IntegerLike(Value any, int64_t number) { return any.builder().Index({}, {{}, number}); }
 inline Value NewGrowable(Builder& builder, DType dtype) { return builder.Alloc(dtype, {kGrowableExtent}, {1}); }
 // Binds a position or a count that is known not to be negative, so that it can be part of an address or a shape.
-SymInt BindNatural(Trace& trace, Value number);
+SymInt BindNatural(Trace& trace, Value number, int64_t typical = 256);
 
 // Columns hold items of one layout, each in a row. Nothing here checks a position.
 class Columns {

@@ -428,7 +428,8 @@ Object* CallOnPacked(Trace& trace, PyObject* callee, const Arguments& arguments)
     return PickFromTuple(trace, arguments[0], arguments[1]);
   const auto is_packed = [&](Object* x) {
     const Recipe* view = x->As<Recipe>();
-    return trace.packer.IsOnlyPacked(view != nullptr && view->args.size() == 1 && view->args[0] != nullptr ? view->args[0] : x);
+    return trace.packer.IsOnlyPacked(
+        view != nullptr && view->args.size() == 1 && view->args[0] != nullptr ? view->args[0] : x);
   };
   PyObject* routine = std::ranges::any_of(arguments.positional, is_packed)
                           ? PyDict_GetItem(Prelude("packed.ROUTINES"), callee)

@@ -88,10 +88,11 @@ void PackedContainer::Rehash() const {
   const Value mask = size.Get() - 1;
   mask_.Set(mask);
   slots_.Reserve(mask + 1);
-  slots_.Write(zero, {Broadcast(zero - 1, {BindNatural(trace_, mask + 1)})});
+  // The cost model should see only the share of this work that falls to one key.
+  slots_.Write(zero, {Broadcast(zero - 1, {BindNatural(trace_, mask + 1, kLeastSlots)})});
   if (packing_.items.is_unknown()) return;
   const Variable kept(zero);
-  ForEachIndex(trace_, BindNatural(trace_, entries_.Get()), [&](const SymInt& index) {
+  ForEachIndex(trace_, BindNatural(trace_, entries_.Get(), 1), [&](const SymInt& index) {
     const Value entry = trace_.values.SizeValue(index);
     If(packing_.loses_keys ? is_present_.Read(entry)[0] : Flag(entry, true), [&] {
       const Variable slot(HashOf(packing_.items, items_.Read(entry)) & mask);

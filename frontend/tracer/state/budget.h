@@ -8,6 +8,13 @@ namespace suture {
 
 inline constexpr size_t kDeepestInlining = 128;
 
+// Estimates what the uncompiled program does in a region. Steps that have been rewound do not count.
+struct PlainWork {
+  int64_t instructions = 0;  // Those of the prelude do not count either.
+  int64_t array_operations = 0;
+  bool has_loop = false;  // Some of those instructions are in a native loop.
+};
+
 struct Budget {
   int64_t extra_instructions = 0;  // Work that grows with the size of an object counts as this many instructions.
   int64_t array_operations = 0;

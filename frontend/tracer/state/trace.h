@@ -77,6 +77,7 @@ class Trace {
 
   // The rest says where the trace is in the program.
   std::vector<TracedFrame> frames;
+  PlainWork plain_work;
   int64_t step = 0;                   // This many instructions have been traced. A *step* is such a count.
   Object* handled = nullptr;          // This is the exception being handled, or None. It is null until first needed.
   Object* handled_outside = nullptr;  // This one was being handled when the region started.
