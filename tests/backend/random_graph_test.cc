@@ -56,16 +56,17 @@ TEST_F(RandomGraphTest, GeneratesCodeForOtherProcessors) {
 }
 
 TEST_F(RandomGraphTest, AFailureShrinks) {
-  const auto has_sum = [](const TestCase& test) {
-    return std::ranges::count(test.graph.nodes, Op::kSum, &Node::op) > 0;
+  // A sum would not do, since shrinking may remove what keeps its terms exact in any order.
+  const auto has_max = [](const TestCase& test) {
+    return std::ranges::count(test.graph.nodes, Op::kMax, &Node::op) > 0;
   };
   int64_t before = 0;
   int64_t after = 0;
   for (uint64_t seed = 0; seed < 50; ++seed) {
     const TestCase test = RandomTestCase(seed);
-    if (!has_sum(test)) continue;
-    const TestCase shrunk = Shrink(test, has_sum);
-    EXPECT_TRUE(has_sum(shrunk)) << "seed " << seed;
+    if (!has_max(test)) continue;
+    const TestCase shrunk = Shrink(test, has_max);
+    EXPECT_TRUE(has_max(shrunk)) << "seed " << seed;
     EXPECT_TRUE(MatchesEvaluator(shrunk, TestTargets()[0])) << "seed " << seed;
     before += test.graph.size();
     after += shrunk.graph.size();
