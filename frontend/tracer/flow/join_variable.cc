@@ -41,6 +41,11 @@ Storage* StorageLike(Trace& trace, const Storage& like) {
   return storage;
 }
 
+// Most calls of a recursion that divides its work get little of it, however much the first one has.
+int64_t Typical(const Trace& trace, int64_t first) {
+  return trace.call_stacks.empty() ? first : std::min(first, kTypicalExtent);
+}
+
 Value Contents(Value variable) { return Load(variable, {}, {}); }
 
 // A shared tuple counts once for each path to it, since it would have a join variable for each.
@@ -421,7 +426,7 @@ Object* JoinVariable::ReadArray(Trace& trace, Alternative& alternative, const Ob
     if (alternative.sizes[i]) continue;
     const bool is_extent = i < storage_rank + array.rank();
     const Value size = Contents(AllocOnce(trace, alternative.size_variables[i], DType::kI64));
-    const int64_t typical = std::max<int64_t>(trace.shapes().Hint(sizes[i]), is_extent ? kTypicalExtent : 1);
+    const int64_t typical = std::max(Typical(trace, trace.shapes().Hint(sizes[i])), is_extent ? kTypicalExtent : 1);
     sizes[i] = trace.values.BindSize(size, is_extent ? Range{0, kLargestSymbol} : kAnyInteger, typical, "size");
     is_held |= i < storage_rank;
   }
@@ -472,7 +477,7 @@ Object* JoinVariable::Read(Trace& trace, Alternative& alternative) const {
   }
   if (kind.form == Kind::Form::kInteger) {
     const SymInt size = trace.values.BindSize(Contents(AllocOnce(trace, alternative.variable, DType::kI64)),
-                                              alternative.range, *typical_);
+                                              alternative.range, Typical(trace, *typical_));
     if (alternative.low) trace.shapes().Assume(size >= *alternative.low);
     if (alternative.high) trace.shapes().Assume(size <= *alternative.high);
     return trace.objects.Int(size);
