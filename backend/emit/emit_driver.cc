@@ -257,7 +257,10 @@ class DriverEmitter {
     for (const auto& [access, shape] : operands) {
       Value* own = AddressOf(access.buffer);
       const int64_t bytes = BytesInVariable(access.buffer);
-      copy(access.buffer, memories.emplace_back(bytes != 0 ? NewBytes(bytes) : own), own);
+      const bool is_overwritten = std::ssize(memories) >= arguments && shape.empty() &&
+                                  bytes == ByteSize(schedule_.buffers[access.buffer].dtype);
+      memories.push_back(bytes != 0 ? NewBytes(bytes) : own);
+      if (!is_overwritten) copy(access.buffer, memories.back(), own);
       subroutine.Pass(AddressIn(memories.back(), access), shape, access.address.strides,
                       [&](const SymInt& size) { return Size(size); });
       elements = elements + ElementCount(shape);

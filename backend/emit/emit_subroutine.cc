@@ -17,7 +17,7 @@ llvm::Value* BytesPast(llvm::IRBuilderBase& b, llvm::Value* address, size_t byte
 
 SubroutineCall::SubroutineCall(llvm::IRBuilderBase& entry, llvm::IRBuilderBase& b, llvm::Value* table, int callee,
                                int64_t operand_count)
-    : b_(b) {
+    : entry_(entry), b_(b) {
   static_assert(offsetof(Subroutine, function) == 0);
   // Without a table, the subroutine is one that is never ready.
   llvm::Value* absent = entry.CreateAlloca(entry.getPtrTy());
@@ -31,9 +31,11 @@ SubroutineCall::SubroutineCall(llvm::IRBuilderBase& entry, llvm::IRBuilderBase& 
 void SubroutineCall::Pass(llvm::Value* data, const Shape& shape, const Strides& strides,
                           absl::FunctionRef<llvm::Value*(const SymInt&)> emit_size) {
   const auto store = [&](llvm::Value* word, size_t offset) {
-    b_.CreateStore(word, BytesPast(b_, operands_, bytes_passed_ + offset));
+    // LLVM cannot know that the subroutine only reads these, so it would store them again in each turn.
+    llvm::IRBuilderBase& at = llvm::isa<llvm::Constant, llvm::AllocaInst>(word) ? entry_ : b_;
+    at.CreateStore(word, BytesPast(at, operands_, bytes_passed_ + offset));
   };
-  store(data, offsetof(SubroutineOperand, data));
+  store(data->stripPointerCasts(), offsetof(SubroutineOperand, data));
   for (size_t axis = 0; axis < kMostSubroutineAxes; ++axis) {
     const bool is_own = axis < shape.size();
     store(emit_size(is_own ? shape[axis] : 1), offsetof(SubroutineOperand, shape) + axis * sizeof(int64_t));

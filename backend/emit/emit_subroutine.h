@@ -28,6 +28,7 @@ class SubroutineCall {
  private:
   llvm::Value* LoadFunction();
 
+  llvm::IRBuilderBase& entry_;
   llvm::IRBuilderBase& b_;
   llvm::Value* subroutine_;
   llvm::Value* operands_;

@@ -1,5 +1,5 @@
-// Takes numbers from one of NumPy's bit generators. An MT19937, which `np.random` has, is stepped here and not through
-// its function pointers, which halves the time of a draw.
+// Takes numbers from one of NumPy's bit generators. An MT19937, which `np.random` has, and the PCG64 of
+// `default_rng` are stepped here and not through their function pointers, which halves the time of a draw.
 #pragma once
 
 #include <numpy/random/bitgen.h>
@@ -16,11 +16,25 @@ struct TwisterState {
   uint32_t position;
 };
 
-// This is the `next_double` of a bit generator whose state is a TwisterState. It is null until RecogniseTwister has
-// confirmed that layout.
+// This is O'Neill's permuted congruential generator with the output function XSL-RR.
+struct Pcg64 {
+  double NextUnit() {
+    constexpr __uint128_t kMultiplier = __uint128_t{0x2360'ED05'1FC6'5DA4} << 64 | 0x4385'DF64'9FCC'F645;
+    state = state * kMultiplier + increment;
+    const uint64_t folded = static_cast<uint64_t>(state >> 64) ^ static_cast<uint64_t>(state);
+    return static_cast<double>(std::rotr(folded, static_cast<int>(state >> 122)) >> 11) * 0x1p-53;
+  }
+
+  __uint128_t state;
+  __uint128_t increment;
+};
+
+// These are the `next_double` of bit generators whose state is a TwisterState, or begins with a pointer to a Pcg64.
+// Each is null until RecogniseBitGenerators has confirmed that layout.
 inline decltype(bitgen_t::next_double) next_double_of_twister = nullptr;
+inline decltype(bitgen_t::next_double) next_double_of_pcg64 = nullptr;
 // Throws PythonError.
-void RecogniseTwister();
+void RecogniseBitGenerators();
 
 inline MersenneTwister TwisterOf(const bitgen_t* bits) {
   auto& state = *static_cast<TwisterState*>(bits->state);
@@ -28,6 +42,7 @@ inline MersenneTwister TwisterOf(const bitgen_t* bits) {
 }
 
 inline double NextUnit(bitgen_t* bits) {
+  if (bits->next_double == next_double_of_pcg64) return (*static_cast<Pcg64**>(bits->state))->NextUnit();
   return bits->next_double == next_double_of_twister ? TwisterOf(bits).NextUnit() : bits->next_double(bits->state);
 }
 

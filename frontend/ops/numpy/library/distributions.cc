@@ -197,7 +197,7 @@ std::vector<DrawForm> DrawForms() {
   if (!load(exported.uniform, "uniform") || !load(exported.integers, "bounded_uint64_fill") ||
       !load(exported.binomial, "binomial") || !load(exported.large_binomial, "binomial_btpe"))
     return {};
-  RecogniseTwister();
+  RecogniseBitGenerators();
 
   constexpr DType kReal = DType::kF64;
   constexpr DType kWhole = DType::kI64;
