@@ -1,9 +1,11 @@
 """A function that Numba compiles is no break, and gives what Numba gives, also where Python would not."""
 
 import cmath
+import collections
 import math
 import subprocess
 import sys
+import typing
 
 import numpy as np
 import pytest
@@ -419,6 +421,103 @@ def test_a_called_helper_may_return_an_unsigned_int():
 def test_arguments_that_numba_refuses_raise_its_error():
     helper = numba.njit("float64(float64[::1])")(total)
     compare(lambda x: helper(x), (X[::2].astype(int),))
+
+
+Options = collections.namedtuple("Options", "scale steps", defaults=(2.0, 3))
+OPTIONS = Options(0.5, 2)
+
+
+class Found(typing.NamedTuple):
+    value: float
+    options: Options
+    rest: np.ndarray
+
+
+class Described(Options):
+    def __str__(self):
+        return f"{self.steps} steps"
+
+
+class Doubling(Options):
+    @property
+    def scale(self):
+        return self[0] * 2
+
+
+def reading_fields(v, options=OPTIONS):
+    _, steps = options
+    return v * options.scale + options[1] * steps + OPTIONS.scale
+
+
+def finding(x, options):
+    return Found(x[0] * options.scale, Options(steps=options.steps + 1, scale=x[1]), x[2:] * 2)
+
+
+def choosing(v):
+    if v > 0.5:
+        return Options(v, 1)
+    best = Options(0.0, 0)
+    for k in range(int(v * 20)):
+        if k % 3:
+            best = Options(best.scale + v, k)
+    return best
+
+
+def jitted(source, is_inlined):
+    """A helper is called if its source cannot be found."""
+    code = source.__code__ if is_inlined else source.__code__.replace(co_filename="<nowhere>", co_firstlineno=9999)
+    return numba.njit(type(source)(code, source.__globals__, None, source.__defaults__))
+
+
+def assert_compiled(function, *calls, called):
+    report = compare_whole(function, *calls)
+    assert {name.removesuffix(".fetch") for name in library_calls(report)} == called
+    assert report.regions and not any(region.side_exits for region in report.regions) and not report.fallbacks
+
+
+inlined_or_called = pytest.mark.parametrize("is_inlined", [True, False], ids=["inlined", "called"])
+
+
+@inlined_or_called
+def test_a_helper_takes_a_named_tuple(is_inlined):
+    helper = jitted(reading_fields, is_inlined)
+
+    def function(x, options):
+        result = helper(x[0])
+        for v in x:
+            result += helper(v, options) + helper(v, options=Options(v))
+        return result
+
+    calls = [(X, options) for options in (Options(), Options(1.5, 7), Options(1, 2), Described(np.float32(0.1)))]
+    assert_compiled(function, *calls, called=set() if is_inlined else {"reading_fields"})
+
+
+@inlined_or_called
+def test_a_helper_returns_a_named_tuple(is_inlined):
+    helper = jitted(finding, is_inlined)
+
+    def function(x, options):
+        found = helper(x, options)
+        return found, type(found), type(found.options), type(found.value), found.rest + found.options.steps
+
+    assert_compiled(function, (X, OPTIONS), called=set() if is_inlined else {"finding"})
+
+
+def test_named_tuples_meet_after_branches_and_loops():
+    helper = numba.njit(choosing)
+
+    def function(x):
+        result = 0.0
+        for v in x:
+            result += helper(v).scale
+        return result, helper(x[1])
+
+    assert_compiled(function, (X,), (X[::-1].copy(),), called=set())
+
+
+def test_a_named_tuple_that_overrides_a_field_is_left_to_numba():
+    helper = numba.njit(reading_fields)
+    assert compare(lambda x, options: helper(x[0], options), (X, Doubling())).breaks
 
 
 def scaled(a, b):

@@ -32,6 +32,11 @@ Ref TupleOf(const std::vector<Ref>& items) {
   return tuple;
 }
 
+bool IsNamedTuple(PyTypeObject* type) {
+  return PyType_IsSubtype(type, &PyTuple_Type) != 0 &&
+         Ref::Checked(PyObject_CallOneArg(Prelude("numba.values.is_named_tuple"), AsObject(type))).get() == Py_True;
+}
+
 // Returns an object to which Numba gives the type that it would give the argument, and guards that type.
 Ref ExampleOf(Trace& trace, Object* argument) {
   PyTypeObject* type = TypeOf(trace, argument);
@@ -47,22 +52,30 @@ Ref ExampleOf(Trace& trace, Object* argument) {
                                               DescrOf(value->array.dtype()), value->array.rank(), layout,
                                               value->writeable ? 1 : 0));
   }
-  if (type == &PyTuple_Type) {
+  if (type == &PyTuple_Type || IsNamedTuple(type)) {
     std::vector<Ref> items;
     for (Object* item : Objects(ItemsOf(trace, argument))) items.push_back(ExampleOf(trace, item));
-    return TupleOf(items);
+    return Ref::Checked(
+        PyObject_CallFunctionObjArgs(Prelude("numba.values.tuple_of"), type, TupleOf(items).get(), nullptr));
   }
   if (!trace.folder.IsPure(argument)) numpy::DeclineObject(trace, argument);
   return Ref::Borrow(Fix(trace, argument));
 }
 
+// Each jitted function has a type of its own, except in a tuple, where Numba makes it a pointer.
+Ref ExampleOfArgument(Trace& trace, Object* argument) {
+  const bool is_jitted = AsObject(TypeOf(trace, argument)) == Prelude("numba.helpers.CPUDispatcher");
+  return is_jitted ? Ref::Borrow(Fix(trace, argument)) : ExampleOf(trace, argument);
+}
+
 // The first argument is a helper, or a step inside one.
 Object* RoutineFor(Trace& trace, const Arguments& arguments) {
   std::vector<Ref> examples = {Ref::Borrow(Fix(trace, arguments[0]))};
-  for (Object* argument : arguments.WithoutFirst().positional) examples.push_back(ExampleOf(trace, argument));
+  for (Object* argument : arguments.WithoutFirst().positional) examples.push_back(ExampleOfArgument(trace, argument));
   const Ref keywords = Ref::Checked(PyDict_New());
   for (const auto& [name, value] : arguments.keywords) {
-    if (PyDict_SetItem(keywords.get(), name->hint.get(), ExampleOf(trace, value).get()) < 0) throw PythonError();
+    if (PyDict_SetItem(keywords.get(), name->hint.get(), ExampleOfArgument(trace, value).get()) < 0)
+      throw PythonError();
   }
   const Ref routine =
       Ref::Checked(PyObject_Call(Prelude("numba.helpers.routine_for"), TupleOf(examples).get(), keywords.get()));

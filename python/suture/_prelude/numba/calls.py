@@ -2,20 +2,25 @@
 
 Only the call knows the shapes of the arrays that it returns. So it keeps each under a *ticket* and returns its extents,
 and the region fetches it once it has allocated that much.
+
+A library call takes and gives plain tuples only. The *form* of a value has what is stripped from it on the way.
 """
 
 import functools
+import inspect
 import itertools
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
+import numba
 import numpy as np
 from numba import types
 from numba.core.errors import NumbaError
 from numba.np.numpy_support import as_dtype
 
 from .inference import may_have_effect, twin_of
-from .values import SCALARS, bound, example_array
+from .values import SCALARS, bound, class_of, example_array, stripped, tuple_of
 
 _tickets = itertools.count()
 _kept: dict[int, Any] = {}
@@ -25,15 +30,24 @@ class Call:
     """Describes a call to the tracer.
 
     `result` is an example with the right types. `written` says of each argument whether the helper may write to it.
+    `forms` has the form of each argument, and is None if nothing is stripped from the arguments or the result.
     The result of a helper that `is_elementwise` needs no ticket. Only a helper that `is_repeatable` is ever run twice.
     """
 
     def __init__(
-        self, helper: Any, result: Any, written: tuple[bool, ...], is_repeatable: bool, is_elementwise: bool = False
+        self,
+        helper: Any,
+        result: Any,
+        written: tuple[bool, ...],
+        is_repeatable: bool,
+        is_elementwise: bool = False,
+        forms: tuple[Any, ...] | None = None,
     ) -> None:
+        self.name = helper.__name__
+        if forms is not None:
+            helper = functools.partial(_on_stripped, helper, forms)
         self.helper, self.result, self.written = helper, result, written
         self.is_repeatable, self.is_elementwise = is_repeatable, is_elementwise
-        self.name = helper.__name__
         self.run = helper if is_elementwise or (is_repeatable and not _needs_packing(result)) else self._run_and_pack
 
     def stand_in(self) -> Callable[..., Any]:
@@ -67,6 +81,30 @@ def fetch(ticket: int) -> Any:
     return _kept.pop(ticket)
 
 
+def _form_of(kind: Any) -> Any:
+    """Returns None if there is nothing to strip, and else a tuple of the value's class with the forms of its items."""
+    if not (cls := class_of(kind)):
+        return None
+    forms = [_form_of(each) for each in kind]
+    return None if cls is tuple and all(form is None for form in forms) else tuple_of(cls, forms)
+
+
+def _forms_of_arguments(kinds: tuple[Any, ...], code: CodeType) -> tuple[Any, ...]:
+    if code.co_flags & inspect.CO_VARARGS:
+        kinds = (*kinds[:-1], *kinds[-1])
+    return tuple(_form_of(numba.typeof(kind.value) if isinstance(kind, types.Omitted) else kind) for kind in kinds)
+
+
+def _restored(x: Any, form: Any) -> Any:
+    if form is None:
+        return x
+    return tuple_of(type(form), [_restored(x[i], form[i]) for i in range(len(form))])
+
+
+def _on_stripped(helper: Any, forms: tuple[Any, ...], *args: Any) -> Any:
+    return stripped(helper(*map(_restored, args, forms)))
+
+
 def _keep(array: Any) -> int:
     _kept[ticket := next(_tickets)] = array
     return ticket
@@ -95,7 +133,7 @@ def _packed(x: Any, like: Any, keep: Callable[[Any], int]) -> Any:
 
 def _example(kind: Any) -> Any:
     kind = types.unliteral(kind)
-    if isinstance(kind, types.BaseAnonymousTuple):
+    if class_of(kind):
         return tuple(map(_example, kind))
     if isinstance(kind, types.Array) and kind.ndim > 0 and kind.layout != "A" and kind.mutable:
         return example_array(as_dtype(kind.dtype), kind.ndim, kind.layout)
@@ -107,8 +145,8 @@ def _example(kind: Any) -> Any:
 
 
 def _protected(kind: Any) -> Any:
-    if isinstance(kind, types.BaseAnonymousTuple):
-        return types.Tuple([_protected(each) for each in kind])
+    if isinstance(kind, types.BaseTuple) and _holds_array(kind):
+        return types.BaseTuple.from_types([_protected(each) for each in kind], class_of(kind))
     return kind.copy(readonly=True) if isinstance(kind, types.Array) else kind
 
 
@@ -130,9 +168,9 @@ def _written(dispatcher: Any, kinds: tuple[Any, ...]) -> tuple[bool, ...]:
     return tuple(i in places for i in range(len(kinds)))
 
 
-def _calling(*args: Any, _call: Call, _names: tuple[str, ...], _defaults: Any, **kwargs: Any) -> Any:
+def _calling(*args: Any, _call: Call, _names: tuple[str, ...], _defaults: Any, _form: Any, **kwargs: Any) -> Any:
     rest = [kwargs[_names[i]] if _names[i] in kwargs else _defaults[i] for i in range(len(args), len(_names))]
-    return call(_call, *args, *rest)
+    return _restored(call(_call, *stripped((*args, *rest))), _form)
 
 
 def routine_calling(dispatcher: Any, signature: Any, count: int, named: list[str]) -> Callable[..., Any]:
@@ -149,13 +187,14 @@ def routine_calling(dispatcher: Any, signature: Any, count: int, named: list[str
         raise NotImplementedError("arrays that it writes to or may return views of, since it may also draw or print")
     code, defaults = dispatcher.py_func.__code__, dispatcher.py_func.__defaults__ or ()
     names = code.co_varnames[: max([count, *(code.co_varnames.index(name) + 1 for name in named)])] if named else ()
-    description = Call(dispatcher, result, written, is_repeatable)
-    return bound(
-        _calling, _call=description, _names=names, _defaults=(None,) * (code.co_argcount - len(defaults)) + defaults
-    )
+    defaults = (None,) * (code.co_argcount - len(defaults)) + defaults
+    form, forms = _form_of(signature.return_type), _forms_of_arguments(signature.args, code)
+    is_plain = all(each is None for each in (form, *forms))
+    description = Call(dispatcher, result, written, is_repeatable, forms=None if is_plain else forms)
+    return bound(_calling, _call=description, _names=names, _defaults=defaults, _form=form)
 
 
 def routine_applying(ufunc: Any, result: Any, count: int) -> Callable[..., Any]:
     """Returns the routine for a function of `numba.vectorize`, which gives a result like this one."""
     description = Call(ufunc, result, (False,) * count, is_repeatable=False, is_elementwise=True)
-    return bound(_calling, _call=description, _names=(), _defaults=())
+    return bound(_calling, _call=description, _names=(), _defaults=(), _form=None)

@@ -17,7 +17,7 @@ from .calls import routine_applying, routine_calling
 from .inference import Untranslatable, uses_only_integers
 from .steps import Routine, Step, resolve
 from .translation import translate
-from .values import SCALARS, bound, box, convert, holder_of, layout_of
+from .values import SCALARS, bound, box, convert, has_names, holder_of, layout_of
 
 CALL_OF_DISPATCHER = inspect.getattr_static(CPUDispatcher, "__call__")
 CALL_OF_VECTORIZED = inspect.getattr_static(DUFunc, "__call__")
@@ -82,7 +82,7 @@ def _choose(dispatcher: Any, kinds: tuple[Any, ...], named: dict[str, Any], is_n
         routine = helper or routine_calling(dispatcher, signature, len(kinds), [*named])
         if helper and not is_nested:
             routine = bound(_entering, _helper=helper, _layout=layout_of(signature.return_type))
-        elif is_nested and not helper:
+        elif is_nested and (not helper or has_names(signature.return_type)):
             routine = bound(_nested, _routine=routine, _result=holder_of(signature.return_type))
         known[key] = compiled, routine
     return known[key][1]

@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 from numba.core import ir
 
-from .values import SCALARS
+from .values import SCALARS, class_of, has_names
 
 _PLAIN = (
     *SCALARS,
@@ -47,7 +47,8 @@ def _is_pure(kind: Any, callers: tuple[Any, ...]) -> bool:
         return isinstance(kind.typing_key, np.ufunc) or (is_standard and kind.typing_key is not print)
     if isinstance(kind, types.BoundFunction):
         return isinstance(kind.this, (*SCALARS, types.Array, types.Container, types.DictType, types.UnicodeType))
-    return not isinstance(kind, types.Callable) or isinstance(kind, types.NumberClass | types.ExceptionClass)
+    is_class = isinstance(kind, types.NumberClass | types.ExceptionClass | types.NamedTupleClass)
+    return is_class or not isinstance(kind, types.Callable)
 
 
 def may_have_effect(dispatcher: Any, compiled: Any, callers: tuple[Any, ...] = ()) -> bool:
@@ -77,7 +78,7 @@ def _is_plain(kind: Any) -> bool:
         return _is_plain(kind.first_type)
     if isinstance(kind, types.List):  # The translation allows only those that `np.array` takes at once.
         return _is_plain(kind.dtype)
-    return all(map(_is_plain, kind)) if isinstance(kind, types.BaseAnonymousTuple) else isinstance(kind, _PLAIN)
+    return all(map(_is_plain, kind)) if class_of(kind) else isinstance(kind, _PLAIN)
 
 
 class Inference:
@@ -89,9 +90,12 @@ class Inference:
         self.frozen: dict[str, Any] = {}
         # These are the variables that hold a value of another type than it was computed in, since paths meet.
         self.unified: set[str] = set(dispatcher.locals)
+        # These variables hold named tuples, and hold them stripped of their names.
+        self.stripped: set[str] = set()
         # This has the types of the conditional expressions whose sides differ, by line.
         self.unified_temporaries: dict[int, set[Any]] = collections.defaultdict(set)
         self._read: dict[tuple[str, int], set[Any]] = collections.defaultdict(set)
+        self._owners: dict[str, set[Any]] = collections.defaultdict(set)
         ranges = [kind for kind in self._types.values() if isinstance(kind, types.RangeType)]
         self.has_narrow_ranges = any(kind.dtype != types.int64 for kind in ranges)
         if not all(map(_is_plain, self._types.values())):
@@ -108,14 +112,25 @@ class Inference:
             raise Untranslatable
         return found.pop() if found else None
 
+    def is_field(self, attribute: str) -> bool:
+        """Returns whether the helper reads an attribute of this name, and only as a field of named tuples."""
+        owners = self._owners[attribute]
+        return bool(owners) and all(isinstance(kind, types.BaseNamedTuple) for kind in owners)
+
     def _note(self, statement: Any) -> None:
         source = statement.value if isinstance(statement, ir.Assign) else statement
+        if isinstance(statement, ir.Assign) and has_names(self._types[statement.target.name]):
+            if statement.target.name.startswith("$phi"):  # It is a side of a conditional expression.
+                raise Untranslatable
+            self.stripped.add(statement.target.unversioned_name)
         if isinstance(source, ir.Global | ir.FreeVar):
             self.frozen[source.name] = source.value
         elif isinstance(source, ir.Var):
             self._note_copy(source, statement.target, statement.loc.line)
         elif isinstance(source, ir.Inst):
             self._check_arrays(source, statement)
+            if getattr(source, "op", None) == "getattr":
+                self._owners[source.attr].add(self._types[source.value.name])
             for variable in source.list_vars():
                 self._read[variable.unversioned_name, statement.loc.line].add(self._types[variable.name])
 

@@ -7,6 +7,7 @@
         return total / len(x)           return convert(perform(truediv, convert(total, float64), len(x)), float64)
 
 Control flow, indexing and unpacking stay as they are. Anything that is not known to agree is `Untranslatable`.
+Only plain tuples merge where paths meet, so a variable or a result holds a named tuple as one, and each read names it.
 """
 
 import ast
@@ -26,7 +27,7 @@ from numba.np.numpy_support import as_dtype
 from ..registry import branches
 from .inference import Inference, Untranslatable
 from .steps import Step, perform, step_for
-from .values import convert, holder_of, store
+from .values import convert, has_names, holder_of, is_named_tuple, store, stripped
 
 _OPERATORS: dict[Any, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod"},
@@ -72,7 +73,7 @@ def _definition(function: FunctionType) -> ast.FunctionDef:
 
 def _is_frozen_alike(value: Any) -> bool:
     """Numba has copied a global array, which may have changed since."""
-    if type(value) is tuple:
+    if type(value) is tuple or is_named_tuple(type(value)):
         return all(map(_is_frozen_alike, value))
     if type(value) is np.ndarray:
         return not value.flags.writeable and value.base is None
@@ -118,7 +119,7 @@ class _Translator(ast.NodeTransformer):
         body = [
             _assign(name, self._convert(_load(name), kind))
             for name, kind in zip(names, self._signature.args, strict=True)
-        ]
+        ] + self._stripping(names)
         definition.body = body + self._statements(definition.body)
         if self._inference.unified_temporaries:
             raise Untranslatable
@@ -144,6 +145,9 @@ class _Translator(ast.NodeTransformer):
     def _convert(self, value: ast.expr, kind: Any) -> ast.expr:
         holder = None if kind is None or isinstance(kind, types.Array) else holder_of(kind)
         return value if holder is None else self._call(convert, value, self._constant(holder))
+
+    def _stripping(self, names: list[str]) -> list[ast.stmt]:
+        return [_assign(name, self._call(stripped, _load(name))) for name in names if name in self._inference.stripped]
 
     def _perform(self, step: Step | None, *args: ast.expr, keywords: Any = ()) -> ast.Call:
         if step is None:
@@ -205,12 +209,17 @@ class _Translator(ast.NodeTransformer):
             raise Untranslatable from None
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        if isinstance(node.ctx, ast.Store) or node.id not in self._inference.unified:
+        is_stripped = node.id in self._inference.stripped
+        if isinstance(node.ctx, ast.Store) or not (is_stripped or node.id in self._inference.unified):
             return node
-        return self._convert(node, self._inference.type_read(node.id, self._statement_lines))
+        kind = self._inference.type_read(node.id, self._statement_lines)
+        if kind is None and is_stripped:
+            raise Untranslatable
+        return self._convert(node, kind)
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
-        return self.generic_visit(node, node.attr in _UNCHANGED_ATTRIBUTES and isinstance(node.ctx, ast.Load))
+        is_known = node.attr in _UNCHANGED_ATTRIBUTES or self._inference.is_field(node.attr)
+        return self.generic_visit(node, is_known and isinstance(node.ctx, ast.Load))
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         return self._operate(node.op, self.visit(node.left), self.visit(node.right))
@@ -244,12 +253,13 @@ class _Translator(ast.NodeTransformer):
             node.args[0] = self._as_tuples(node.args[0])
         args, keywords = [self.visit(each) for each in node.args], [self.visit(each) for each in node.keywords]
         if function is _NOT_STATIC:
-            if not isinstance(node.func, ast.Attribute):
+            if not isinstance(node.func, ast.Attribute) or self._inference.is_field(node.func.attr):
                 raise Untranslatable
             function, args = node.func.attr, [self.visit(node.func.value), *args]
         if isinstance(function, types.Boolean | types.Number):
             function = as_dtype(function).type
-        if function in _UNCHANGED_CALLS or (isinstance(function, type) and issubclass(function, Exception)):
+        is_exception = isinstance(function, type) and issubclass(function, Exception)
+        if function in _UNCHANGED_CALLS or is_exception or is_named_tuple(function):
             return self._call(_UNCHANGED_CALLS.get(function, function), *args, keywords=keywords)
         step = step_for(function, self._error_model) or self._step_of_helper(function)
         return self._perform(step, *args, keywords=keywords)
@@ -268,7 +278,9 @@ class _Translator(ast.NodeTransformer):
         return self.generic_visit(node, True)
 
     def visit_Return(self, node: ast.Return) -> ast.stmt:
-        return ast.Return(node.value and self._convert(self.visit(node.value), self._signature.return_type))
+        kind = self._signature.return_type
+        value = node.value and self._convert(self.visit(node.value), kind)
+        return ast.Return(self._call(stripped, value) if value and has_names(kind) else value)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> list[ast.stmt]:
         return self._assignments([node.target], self.visit(node.value)) if node.value else [ast.Pass()]
@@ -278,7 +290,8 @@ class _Translator(ast.NodeTransformer):
 
     def _assignments(self, targets: list[ast.expr], value: ast.expr) -> list[ast.stmt]:
         if not any(isinstance(each, ast.Subscript | ast.List) for target in targets for each in ast.walk(target)):
-            return [ast.Assign([self.visit(target) for target in targets], value)]
+            names = [each.id for target in targets for each in ast.walk(target) if isinstance(each, ast.Name)]
+            return [ast.Assign([self.visit(target) for target in targets], value), *self._stripping(names)]
         name = self._temporary()
         statements: list[ast.stmt] = [_assign(name, value)]
         for target in targets:

@@ -12,6 +12,10 @@ from numba import types
 from numba.np.numpy_support import as_dtype
 
 SCALARS = (types.Boolean, types.Number)
+_TUPLE_METHODS = (
+    *("__init__", "__getattribute__", "__getitem__", "__iter__", "__len__", "__contains__", "__bool__"),
+    *("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"),
+)
 
 
 def bound(routine: Any, **constants: Any) -> Callable[..., Any]:
@@ -21,6 +25,37 @@ def bound(routine: Any, **constants: Any) -> Callable[..., Any]:
     return copy
 
 
+def is_named_tuple(cls: Any) -> bool:
+    """Returns false for a subclass that changes how it is made or read, since Numba ignores that."""
+    if not (isinstance(cls, type) and issubclass(cls, tuple) and hasattr(cls, "_asdict")):
+        return False
+    made: Any = cls.__mro__[cls.__mro__.index(tuple) - 1]
+    if "_tuple_new" not in getattr(made.__new__, "__globals__", ()):
+        return False
+    has_its_fields = all(getattr(cls, name) is getattr(made, name) for name in ("__new__", "_fields", *made._fields))
+    return has_its_fields and all(getattr(cls, name, None) is getattr(tuple, name, None) for name in _TUPLE_METHODS)
+
+
+def class_of(kind: Any) -> Any:
+    """Returns the class of a type of Numba's that is a tuple, named or not, and None for any other."""
+    if isinstance(kind, types.BaseNamedTuple):
+        return kind.instance_class if is_named_tuple(kind.instance_class) else None
+    return tuple if isinstance(kind, types.BaseAnonymousTuple) else None
+
+
+def tuple_of(cls: Any, items: Any) -> Any:
+    return tuple(items) if cls is tuple else cls(*items)
+
+
+def has_names(kind: Any) -> bool:
+    return isinstance(kind, types.BaseNamedTuple) or (isinstance(kind, types.BaseTuple) and any(map(has_names, kind)))
+
+
+def stripped(x: Any) -> Any:
+    """Makes named tuples plain, so that they can be passed to a library call, or be merged where paths meet."""
+    return tuple([stripped(item) for item in x]) if isinstance(x, tuple) else x
+
+
 def holder_of(kind: Any) -> Any:
     """Returns what `convert` takes for a type of Numba's: a class, a dtype for an array, a tuple of those, or None."""
     kind = types.unliteral(kind)
@@ -28,7 +63,7 @@ def holder_of(kind: Any) -> Any:
         return int if kind == types.int64 else as_dtype(kind).type
     if isinstance(kind, types.Array):
         return as_dtype(kind.dtype)
-    return tuple(map(holder_of, kind)) if isinstance(kind, types.BaseTuple) else None
+    return tuple_of(cls, map(holder_of, kind)) if (cls := class_of(kind)) else None
 
 
 def example_array(dtype: Any, rank: int, layout: Any, writeable: int = True) -> Any:
@@ -58,25 +93,25 @@ def convert(x: Any, holder: Any) -> Any:
         return int(strong(x).astype(np.int64))
     if holder is np.uint64 and type(x) is int:
         return np.uint64(x & (2**64 - 1))
-    if type(holder) is tuple:
-        return tuple([convert(x[i], holder[i]) for i in range(len(holder))])
+    if isinstance(holder, tuple):
+        return tuple_of(type(holder), [convert(x[i], holder[i]) for i in range(len(holder))])
     return x.astype(holder, copy=False) if type(x) is np.ndarray else strong(x).astype(holder)
 
 
 def store(array: Any, index: Any, value: Any) -> None:
-    array[index] = value if type(value) in (tuple, np.ndarray) else convert(value, array.dtype.type)
+    array[index] = value if isinstance(value, (tuple, np.ndarray)) else convert(value, array.dtype.type)
 
 
 def layout_of(kind: Any) -> Any:
-    if isinstance(kind, types.BaseTuple):
-        return tuple(map(layout_of, kind))
+    if cls := class_of(kind):
+        return tuple_of(cls, map(layout_of, kind))
     return kind.layout if isinstance(kind, types.Array) else None
 
 
 def box(x: Any, layout: Any) -> Any:
     """Returns what Numba hands back to Python: Python's own numbers, and arrays in the order that their type has."""
-    if type(x) is tuple:
-        return tuple([box(x[i], layout[i]) for i in range(len(x))])
+    if isinstance(x, tuple):
+        return tuple_of(type(layout), [box(x[i], layout[i]) for i in range(len(x))])
     if layout == "C":
         return np.ascontiguousarray(x)
     if layout == "F":
