@@ -463,10 +463,10 @@ def choosing(v):
     return best
 
 
-def jitted(source, is_inlined):
+def jitted(source, is_inlined, *signature):
     """A helper is called if its source cannot be found."""
     code = source.__code__ if is_inlined else source.__code__.replace(co_filename="<nowhere>", co_firstlineno=9999)
-    return numba.njit(type(source)(code, source.__globals__, None, source.__defaults__))
+    return numba.njit(*signature)(type(source)(code, source.__globals__, None, source.__defaults__))
 
 
 def assert_compiled(function, *calls, called):
@@ -518,6 +518,38 @@ def test_named_tuples_meet_after_branches_and_loops():
 def test_a_named_tuple_that_overrides_a_field_is_left_to_numba():
     helper = numba.njit(reading_fields)
     assert compare(lambda x, options: helper(x[0], options), (X, Doubling())).breaks
+
+
+def tripled(x):
+    return x * 3
+
+
+def tripled_and_counted(x):
+    return x * 3, len(x)
+
+
+@inlined_or_called
+@pytest.mark.parametrize(
+    ("source", "signature"),
+    [
+        (tripled, "f8[:, :](f8[:, :])"),
+        (tripled, "f8[:, :](f8[::1, :])"),
+        (tripled_and_counted, "Tuple((f8[:, :], i4))(f8[:, :])"),
+    ],
+)
+def test_a_result_declared_with_any_layout_has_the_one_that_numba_gives(source, signature, is_inlined):
+    helper = jitted(source, is_inlined, signature)
+
+    def function(x):
+        result = helper(x.T)
+        return result, (result[0] if type(result) is tuple else result).strides
+
+    assert_compiled(function, (X.reshape(5, 8),), called=set() if is_inlined else {source.__name__})
+
+
+def test_a_called_helper_whose_result_has_gaps_is_left_to_numba():
+    helper = numba.njit("f8[:](f8[:])")(eval("lambda x: (x * 2)[::2]"))
+    assert compare(lambda x: helper(x).strides, (X,)).breaks
 
 
 def scaled(a, b):

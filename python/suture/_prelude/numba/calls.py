@@ -19,7 +19,7 @@ from numba import types
 from numba.core.errors import NumbaError
 from numba.np.numpy_support import as_dtype
 
-from .inference import may_have_effect, twin_of
+from .inference import may_have_effect, result_of, twin_of
 from .values import SCALARS, bound, class_of, example_array, stripped, tuple_of
 
 _tickets = itertools.count()
@@ -175,13 +175,14 @@ def _calling(*args: Any, _call: Call, _names: tuple[str, ...], _defaults: Any, _
 
 def routine_calling(dispatcher: Any, signature: Any, count: int, named: list[str]) -> Callable[..., Any]:
     """Returns the routine for a call with `count` positional arguments and these keywords."""
-    result, written = _example(signature.return_type), _written(dispatcher, signature.args)
+    compiled = dispatcher.overloads[signature.args]
+    result, written = _example(result_of(dispatcher, compiled)), _written(dispatcher, signature.args)
     changed = [kind for kind, is_written in zip(signature.args, written, strict=True) if is_written]
     if any(not isinstance(kind, types.Array) for kind in changed):
         raise NotImplementedError("a tuple of arrays that it may write to")
     if any(array.dtype == as_dtype(kind.dtype) for array in _arrays(result) for kind in changed):
         raise NotImplementedError("a result that may be an argument which it has written to")
-    is_repeatable = not may_have_effect(dispatcher, dispatcher.overloads[signature.args])
+    is_repeatable = not may_have_effect(dispatcher, compiled)
     may_return_view = len(_arrays(result)) > (0 if any(map(_holds_array, signature.args)) else 1)
     if not is_repeatable and (changed or may_return_view):
         raise NotImplementedError("arrays that it writes to or may return views of, since it may also draw or print")

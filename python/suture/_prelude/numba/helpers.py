@@ -14,7 +14,7 @@ from numba.np.numpy_support import as_dtype
 from numba.np.ufunc.dufunc import DUFunc
 
 from .calls import routine_applying, routine_calling
-from .inference import Untranslatable, uses_only_integers
+from .inference import Untranslatable, result_of, uses_only_integers
 from .steps import Routine, Step, resolve
 from .translation import translate
 from .values import SCALARS, bound, box, convert, has_names, holder_of, layout_of
@@ -81,7 +81,7 @@ def _choose(dispatcher: Any, kinds: tuple[Any, ...], named: dict[str, Any], is_n
         helper = _translation(dispatcher, compiled)
         routine = helper or routine_calling(dispatcher, signature, len(kinds), [*named])
         if helper and not is_nested:
-            routine = bound(_entering, _helper=helper, _layout=layout_of(signature.return_type))
+            routine = bound(_entering, _helper=helper, _layout=layout_of(result_of(dispatcher, compiled)))
         elif is_nested and (not helper or has_names(signature.return_type)):
             routine = bound(_nested, _routine=routine, _result=holder_of(signature.return_type))
         known[key] = compiled, routine

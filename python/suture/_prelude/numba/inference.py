@@ -37,6 +37,28 @@ def _typing_of(dispatcher: Any, compiled: Any) -> Any:
     return (compiled if is_intact else twin_of(dispatcher, compiled.signature.args)).type_annotation
 
 
+def _narrowed(declared: Any, returned: list[Any]) -> Any:
+    if isinstance(declared, types.BaseTuple) and all(isinstance(kind, types.BaseTuple) for kind in returned):
+        items = [_narrowed(item, [kind[i] for kind in returned]) for i, item in enumerate(declared)]
+        return declared if items == list(declared) else types.BaseTuple.from_types(items, class_of(declared))
+    layouts = {getattr(kind, "layout", "A") for kind in returned}
+    return declared.copy(layout=layouts.pop()) if isinstance(declared, types.Array) and len(layouts) == 1 else declared
+
+
+def _has_any_layout(kind: Any) -> bool:
+    return any(map(_has_any_layout, kind)) if class_of(kind) else getattr(kind, "layout", None) == "A"
+
+
+def result_of(dispatcher: Any, compiled: Any) -> Any:
+    """Returns the type of a helper's result. Where a signature allows any layout, it has the one that is returned."""
+    declared = compiled.signature.return_type
+    if not _has_any_layout(declared):
+        return declared
+    typed = _typing_of(dispatcher, compiled)
+    casts = [cast for block in typed.blocks.values() for cast in block.find_exprs("cast")]
+    return _narrowed(declared, [typed.typemap[cast.value.name] for cast in casts])
+
+
 def _is_pure(kind: Any, callers: tuple[Any, ...]) -> bool:
     if type(kind) is types.Dispatcher:
         callee = kind.dispatcher
