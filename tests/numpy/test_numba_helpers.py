@@ -539,17 +539,53 @@ def tripled_and_counted(x):
 )
 def test_a_result_declared_with_any_layout_has_the_one_that_numba_gives(source, signature, is_inlined):
     helper = jitted(source, is_inlined, signature)
-
-    def function(x):
-        result = helper(x.T)
-        return result, (result[0] if type(result) is tuple else result).strides
-
-    assert_compiled(function, (X.reshape(5, 8),), called=set() if is_inlined else {source.__name__})
+    function, x = lambda x: helper(x.T), X.reshape(5, 8)
+    assert_compiled(function, (x,), called=set() if is_inlined else {source.__name__})
+    got, want = (each[0] if type(each) is tuple else each for each in (compile_always(function)(x), function(x)))
+    assert got.strides == want.strides
 
 
 def test_a_called_helper_whose_result_has_gaps_is_left_to_numba():
     helper = numba.njit("f8[:](f8[:])")(eval("lambda x: (x * 2)[::2]"))
     assert compare(lambda x: helper(x).strides, (X,)).breaks
+
+
+def negated(f, v, args=()):
+    return -f(v, *args)
+
+
+nested_negated = numba.njit(negated)
+
+
+def passing_on(f, v):
+    return nested_negated(f, v) + nested_negated(inner, v)
+
+
+@inlined_or_called
+@pytest.mark.parametrize("source", [negated, passing_on])
+def test_a_helper_takes_a_jitted_function(source, is_inlined):
+    helper = jitted(source, is_inlined)
+
+    def function(x, f):
+        result = helper(v=x[0], f=f)
+        for v in x:
+            result += helper(f, v)
+        return result
+
+    functions = [inner, numba.njit(clamped), inner]
+    plain = lambda f: function(X, f)
+    compiled = compile_always(function, fullgraph=True)
+    assert [compiled(X, f) for f in functions] == pytest.approx([plain(f) for f in functions], rel=1e-12)
+    report = suture.report(compiled)
+    assert set(library_calls(report)) == (set() if is_inlined else {source.__name__})
+    assert [region.side_exits for region in report.regions] == [0, 0]
+
+
+def test_a_function_that_is_passed_gets_further_arguments_and_may_draw():
+    product, seed = numba.njit(widened_product), numba.njit(seeding)
+    assert_native(lambda x: nested_negated(product, x[0], args=(3,)), X)
+    function = lambda x: (seed(1), nested_negated(nested_draw, x[0]), nested_draw(0))
+    assert_compiled(function, (X,), called={"seeding", "drawing"})
 
 
 def scaled(a, b):

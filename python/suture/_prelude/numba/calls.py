@@ -3,7 +3,7 @@
 Only the call knows the shapes of the arrays that it returns. So it keeps each under a *ticket* and returns its extents,
 and the region fetches it once it has allocated that much.
 
-A library call takes and gives plain tuples only. The *form* of a value has what is stripped from it on the way.
+A library call passes neither named tuples nor functions. The *form* of a value has what is stripped from it on the way.
 """
 
 import functools
@@ -17,6 +17,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.errors import NumbaError
+from numba.core.registry import CPUDispatcher
 from numba.np.numpy_support import as_dtype
 
 from .inference import may_have_effect, result_of, twin_of
@@ -82,7 +83,9 @@ def fetch(ticket: int) -> Any:
 
 
 def _form_of(kind: Any) -> Any:
-    """Returns None if there is nothing to strip, and else a tuple of the value's class with the forms of its items."""
+    """Returns a jitted function itself, a tuple of the same class with the forms of its items, or None if plain."""
+    if type(kind) is types.Dispatcher:
+        return kind.dispatcher
     if not (cls := class_of(kind)):
         return None
     forms = [_form_of(each) for each in kind]
@@ -98,6 +101,8 @@ def _forms_of_arguments(kinds: tuple[Any, ...], code: CodeType) -> tuple[Any, ..
 def _restored(x: Any, form: Any) -> Any:
     if form is None:
         return x
+    if not isinstance(form, tuple):
+        return form
     return tuple_of(type(form), [_restored(x[i], form[i]) for i in range(len(form))])
 
 
@@ -170,7 +175,8 @@ def _written(dispatcher: Any, kinds: tuple[Any, ...]) -> tuple[bool, ...]:
 
 def _calling(*args: Any, _call: Call, _names: tuple[str, ...], _defaults: Any, _form: Any, **kwargs: Any) -> Any:
     rest = [kwargs[_names[i]] if _names[i] in kwargs else _defaults[i] for i in range(len(args), len(_names))]
-    return _restored(call(_call, *stripped((*args, *rest))), _form)
+    passed = [None if type(x) is CPUDispatcher else stripped(x) for x in (*args, *rest)]
+    return _restored(call(_call, *passed), _form)
 
 
 def routine_calling(dispatcher: Any, signature: Any, count: int, named: list[str]) -> Callable[..., Any]:

@@ -35,6 +35,10 @@ def _nested(*args: Any, _routine: Any, _result: Any, **kwargs: Any) -> Any:
     return convert(_routine(*args, **kwargs), _result)
 
 
+def _indirect(function: Any, /, *args: Any, _routine: Any, **kwargs: Any) -> Any:
+    return _routine(*args, **kwargs)
+
+
 def _element(*args: Any, _kernel: Any, _result: Any, _ufunc: Any) -> Any:
     try:
         with np.errstate(all="ignore"):
@@ -54,7 +58,14 @@ def _is_jitable(function: Any) -> bool:
     return all("register_jitable" in getattr(each, "_overload_func", each).__qualname__ for each in templates)
 
 
+def _choose_for_first(kinds: tuple[Any, ...], named: dict[str, Any]) -> Routine:
+    """The type of a jitted function says which one it is."""
+    return bound(_indirect, _routine=_choose(kinds[0].dispatcher, kinds[1:], named, is_nested=True))
+
+
 def _step_of_helper(caller: Any, function: Any) -> Step | None:
+    if function is CPUDispatcher:
+        return Step(_choose_for_first)
     if inspect.isfunction(function) and _is_jitable(function):
         function = numba.njit(function)
     if type(function) is not CPUDispatcher or function.py_func is caller.py_func:

@@ -61,7 +61,10 @@ def result_of(dispatcher: Any, compiled: Any) -> Any:
 
 def _is_pure(kind: Any, callers: tuple[Any, ...]) -> bool:
     if type(kind) is types.Dispatcher:
-        callee = kind.dispatcher
+        try:
+            callee = kind.dispatcher
+        except ReferenceError:  # It was passed to another compilation, and can never be passed again.
+            return True
         return callee in callers or not any(may_have_effect(callee, x, callers) for x in [*callee.overloads.values()])
     if isinstance(kind, types.Function):
         module = getattr(kind.typing_key, "__module__", None) or ""
@@ -133,6 +136,10 @@ class Inference:
         if len(found) > 1:
             raise Untranslatable
         return found.pop() if found else None
+
+    def is_jitted(self, name: str, lines: range) -> bool:
+        """Returns whether a variable holds one jitted function where these lines read it."""
+        return type(self.type_read(name, lines)) is types.Dispatcher
 
     def is_field(self, attribute: str) -> bool:
         """Returns whether the helper reads an attribute of this name, and only as a field of named tuples."""

@@ -198,7 +198,7 @@ class _Translator(ast.NodeTransformer):
             return super().visit(node)
         if isinstance(value, types.Boolean | types.Number):
             return self._constant(as_dtype(value).type)
-        if not (_is_frozen_alike(value) or isinstance(value, type | np.dtype)):
+        if not (_is_frozen_alike(value) or isinstance(value, type | np.dtype | CPUDispatcher)):
             raise Untranslatable
         return self._constant(value)
 
@@ -252,6 +252,10 @@ class _Translator(ast.NodeTransformer):
         if function is np.array and node.args:
             node.args[0] = self._as_tuples(node.args[0])
         args, keywords = [self.visit(each) for each in node.args], [self.visit(each) for each in node.keywords]
+        if function is _NOT_STATIC and isinstance(node.func, ast.Name):
+            if not self._inference.is_jitted(node.func.id, self._statement_lines):
+                raise Untranslatable
+            return self._perform(self._step_of_helper(CPUDispatcher), node.func, *args, keywords=keywords)
         if function is _NOT_STATIC:
             if not isinstance(node.func, ast.Attribute) or self._inference.is_field(node.func.attr):
                 raise Untranslatable
@@ -332,5 +336,8 @@ class _Translator(ast.NodeTransformer):
 
 
 def translate(dispatcher: Any, compiled: Any, step_of_helper: Callable[[Any], Step | None]) -> FunctionType:
-    """`compiled` is one of the dispatcher's overloads. `step_of_helper` gives the step that calls another helper."""
+    """`compiled` is one of the dispatcher's overloads. `step_of_helper` gives the step that calls another helper.
+
+    For the class `CPUDispatcher`, that step calls its first argument.
+    """
     return _Translator(dispatcher, compiled, step_of_helper).translate()
