@@ -1,7 +1,9 @@
 """A function that Numba compiles is no break, and gives what Numba gives, also where Python would not."""
 
+import ast
 import cmath
 import collections
+import linecache
 import math
 import subprocess
 import sys
@@ -403,6 +405,26 @@ def test_an_update_from_other_elements_of_the_array_is_inlined():
 def test_a_helper_without_source_is_called():
     helper = numba.njit(eval("lambda x: x * 2"))
     assert len(library_calls(compare_whole(lambda x: helper(x[0]), (X,)))) == 1
+
+
+CELL = """
+import numba
+import numpy as np
+
+@numba.njit
+def helper(x):
+    return np.sqrt(x) + 1
+"""
+
+
+@pytest.mark.parametrize(("shown", "called"), [(CELL, set()), (CELL.replace("+ 1", "+ 2"), {"helper"})])
+def test_a_helper_from_a_notebook_is_inlined_unless_its_source_has_changed(shown, called, monkeypatch):
+    name, namespace = "<cell 1>", {"__name__": __name__}
+    monkeypatch.setitem(linecache.cache, name, (len(shown), None, shown.splitlines(keepends=True), name))
+    for statement in ast.parse(CELL).body:
+        exec(compile(ast.Module([statement], []), name, "exec"), namespace)
+    helper = namespace["helper"]
+    assert_compiled(lambda x: helper(x[0]), (X,), called=called)
 
 
 def test_a_helper_from_numbas_cache_is_inlined(tmp_path, monkeypatch):

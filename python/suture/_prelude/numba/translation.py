@@ -53,16 +53,24 @@ def _codes_in(code: CodeType) -> list[CodeType]:
     return [code, *(inner for each in code.co_consts if isinstance(each, CodeType) for inner in _codes_in(each))]
 
 
+def _compiles_to(code: CodeType, statements: list[ast.stmt]) -> bool:
+    codes = _codes_in(compile(ast.Module(statements, []), code.co_filename, "exec", dont_inherit=True))
+    return any(each.replace(co_flags=code.co_flags) == code for each in codes if each.co_name == code.co_name)
+
+
 def _definition(function: FunctionType) -> ast.FunctionDef:
-    """Finds a function in its file, which must still compile to the code that the function has."""
+    """Finds a function in its file, which must still compile to the code that the function has.
+
+    A notebook compiles each statement apart. That changes the code of `np.f(x)`, since `np` is then no known import.
+    """
     code = function.__code__
     try:
         module = ast.parse("".join(inspect.findsource(code)[0]))
-        codes = _codes_in(compile(module, code.co_filename, "exec", dont_inherit=True))
+        own = [each for each in module.body if _lines(each).stop > code.co_firstlineno][:1]
+        if not (_compiles_to(code, own) or _compiles_to(code, module.body)):
+            raise Untranslatable
     except (OSError, SyntaxError):
         raise Untranslatable from None
-    if not any(each.replace(co_flags=code.co_flags) == code for each in codes if each.co_name == code.co_name):
-        raise Untranslatable
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
             first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
