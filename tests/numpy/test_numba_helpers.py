@@ -7,6 +7,7 @@ import linecache
 import math
 import subprocess
 import sys
+import types
 import typing
 
 import numpy as np
@@ -176,6 +177,53 @@ def test_globals_stay_frozen_until_numba_recompiles(monkeypatch):
     assert compiled(X) == pytest.approx(before)
     helper.recompile()
     assert compiled(X) == pytest.approx(before * 5 / 3)
+
+
+config = types.ModuleType("config")
+config.FLOOR = 0.5
+
+
+def floored(x):
+    if x[0] < 0:
+        raise ValueError("negative")
+    return max(inner(x[1]) / x[2], config.FLOOR) + (x * config.FLOOR)[3] * SCALE
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+@pytest.mark.parametrize(
+    ("owner", "name", "value", "called"),
+    [
+        (vars(config), "FLOOR", 0.5, set()),
+        (vars(config), "FLOOR", 0.5000000000000001, {"floored"}),
+        (vars(config), "FLOOR", "none", {"floored"}),
+        (globals(), "SCALE", 4, {"floored"}),
+    ],
+    ids=["same", "changed", "mistyped", "other global"],
+)
+def test_a_modules_constant_is_inlined_if_it_is_still_as_frozen(
+    owner, name, value, called, is_cached, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    for _ in range(1 + is_cached):
+        helper = numba.njit(cache=is_cached, fastmath=True)(floored)
+        helper(X)
+    assert bool(helper.stats.cache_hits) == is_cached
+    monkeypatch.setitem(owner, name, value)
+    if is_cached and value == "none":  # Its types can no longer be inferred.
+        assert compare(lambda x: helper(x), (X,)).breaks
+    else:
+        assert_compiled(lambda x: helper(x), (X,), called=called)
+
+
+def test_a_modules_constant_stays_frozen_until_numba_recompiles(monkeypatch):
+    helper = numba.njit(floored)
+    compiled = compile_always(lambda x: helper(x), fullgraph=True)
+    before = compiled(X)
+    monkeypatch.setattr(config, "FLOOR", 50.0)
+    assert compiled(X) == before == pytest.approx(helper(X))
+    helper.recompile()
+    assert compiled(X) == pytest.approx(helper(X)) and helper(X) > 50
+    assert library_calls(suture.report(compiled)) == []
 
 
 def ratio(a, b):

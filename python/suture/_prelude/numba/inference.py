@@ -1,12 +1,15 @@
 """Reads what Numba has inferred of one compilation of a helper: the types of its variables, and its frozen globals."""
 
 import collections
+import re
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
 from numba.core import ir
+from numba.core.errors import NumbaError
+from numba.core.registry import CPUDispatcher
 
 from .values import SCALARS, class_of, has_names
 
@@ -18,6 +21,9 @@ _PLAIN = (
 # Numba computes an expression of arrays by its rules for scalars, which widen all but these.
 _WIDE = {types.int64, types.float64, types.complex128, types.boolean}
 _PURE_PACKAGES = ("builtins", "math", "cmath", "_operator", "_heapq", "numpy", "numba")
+# Two compilations of the same program differ in these lines of LLVM IR, and in these symbols, which hold serial numbers.
+_REMARKS = re.compile(r'^(;|attributes #|@".const.missing Environment).*\n| #\d+| +; preds = .*', re.MULTILINE)
+_NUMBERED_SYMBOLS = re.compile(r"_ZN\w*B\d+v\d+\w*|\.const\.pickle\w+\.\d+")
 
 
 class Untranslatable(Exception):
@@ -29,6 +35,30 @@ def twin_of(dispatcher: Any, arguments: tuple[Any, ...]) -> Any:
     twin = numba.njit(locals=dispatcher.locals)(dispatcher.py_func)
     twin.compile(arguments)
     return twin.overloads[arguments]
+
+
+def _code_of(compiled: Any) -> str:
+    """Numba's cache keeps this module too."""
+    text = _REMARKS.sub("", str(compiled.library._get_module_for_linking()))
+    numbers: dict[str, int] = {}
+    return _NUMBERED_SYMBOLS.sub(lambda symbol: f"<{numbers.setdefault(symbol[0], len(numbers))}>", text)
+
+
+def equal_twin_of(dispatcher: Any, compiled: Any) -> Any:
+    """Compiles a helper with the globals as they are now, which must give the code that it has.
+
+    That shows that the present values serve for those which Numba has frozen without keeping a record.
+    """
+    if type(dispatcher) is not CPUDispatcher:
+        raise Untranslatable
+    twin = numba.jit(locals=dispatcher.locals, **dispatcher.targetoptions)(dispatcher.py_func)
+    try:
+        twin.compile(compiled.signature)
+    except NumbaError:
+        raise Untranslatable from None
+    if _code_of(again := twin.overloads[compiled.signature.args]) != _code_of(compiled):
+        raise Untranslatable
+    return again
 
 
 def _typing_of(dispatcher: Any, compiled: Any) -> Any:

@@ -25,7 +25,7 @@ from numba.core.registry import CPUDispatcher
 from numba.np.numpy_support import as_dtype
 
 from ..registry import branches
-from .inference import Inference, Untranslatable
+from .inference import Inference, Untranslatable, equal_twin_of
 from .steps import Step, perform, step_for
 from .values import convert, has_names, holder_of, is_named_tuple, store, stripped
 
@@ -117,6 +117,7 @@ class _Translator(ast.NodeTransformer):
         self._temporaries = 0
         self._statement_lines = range(0)
         self._conditionals = 0
+        self.reads_unrecorded = False  # It has taken the present value of a global for the frozen one.
 
     def translate(self) -> FunctionType:
         definition = _definition(self._function)
@@ -136,7 +137,7 @@ class _Translator(ast.NodeTransformer):
         exec(compile(ast.fix_missing_locations(ast.Module([definition], [])), __file__, "exec"), self._globals)
         helper: FunctionType = self._globals["helper"]
         helper.__defaults__ = self._function.__defaults__
-        return branches(helper)
+        return helper
 
     def _constant(self, value: Any) -> ast.Name:
         name = f"<constant {len(self._globals)}>"
@@ -173,14 +174,14 @@ class _Translator(ast.NodeTransformer):
             value = self._inference.frozen.get(node.id, self._function.__globals__.get(node.id))
             value = getattr(builtins, node.id, None) if value is None else value
             if self._inference.is_from_cache and not (callable(value) or isinstance(value, ModuleType)):
-                raise Untranslatable
+                self.reads_unrecorded = True
             return value
         if isinstance(node, ast.Attribute) and isinstance(owner := self._static(node.value), ModuleType):
             value = getattr(owner, node.attr, None)
             if not (
                 callable(value) or isinstance(value, ModuleType) or owner.__name__.split(".")[0] in _STEADY_PACKAGES
             ):
-                raise Untranslatable
+                self.reads_unrecorded = True
             return value
         return _NOT_STATIC
 
@@ -348,4 +349,8 @@ def translate(dispatcher: Any, compiled: Any, step_of_helper: Callable[[Any], St
 
     For the class `CPUDispatcher`, that step calls its first argument.
     """
-    return _Translator(dispatcher, compiled, step_of_helper).translate()
+    translator = _Translator(dispatcher, compiled, step_of_helper)
+    helper = translator.translate()
+    if translator.reads_unrecorded:
+        helper = _Translator(dispatcher, equal_twin_of(dispatcher, compiled), step_of_helper).translate()
+    return branches(helper)
