@@ -658,6 +658,73 @@ def test_a_function_that_is_passed_gets_further_arguments_and_may_draw():
     assert_compiled(function, (X,), called={"seeding", "drawing"})
 
 
+def rotation(angle):
+    angle = np.asarray(angle)
+    matrix = np.zeros(angle.shape + (2, 2))
+    matrix[..., 0, 0] = np.cos(angle)
+    matrix[..., 0, 1] = -np.sin(angle)
+    matrix[1, 1] = angle
+    return matrix
+
+
+def of_rank_0(v):
+    a, b = np.asarray(v), np.zeros((), np.int8)
+    b[()] = a
+    c = a.copy()
+    c += 1
+    return a, b, c, a * 2.0, a + a, -a, a > 1, a / 0, a[()], a.sum(), a.astype(np.int32), np.where(v > 1, v, a)
+
+
+def indexing_by_rank_0(x):
+    row = x[np.asarray(1)]
+    row[0] = 7
+
+
+def test_a_helper_that_uses_an_array_of_rank_0_is_inlined():
+    helper = numba.njit(rotation)
+
+    def function(x):
+        result = 0.0
+        for v in x:
+            first, second = helper(v)
+            result += first.sum() * second[1]
+        return result
+
+    assert_native(function, X, tolerance=ROUNDING)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.int32])
+def test_arrays_of_rank_0_and_scalars_are_told_apart_as_numba_does(dtype):
+    helper = numba.njit(of_rank_0)
+    assert_compiled(lambda x: helper(x[0]), (np.array([100], dtype),), called=set())
+
+
+@inlined_or_called
+def test_a_helper_takes_and_returns_an_array_of_rank_0(is_inlined):
+    helper = jitted(copying, is_inlined)
+    assert_compiled(lambda x: helper(x), (np.array(1.5),), called=set() if is_inlined else {"copying"})
+
+
+def copying(x):
+    return x.copy()
+
+
+def keeping_an_item(x):
+    before = x[1, ...]
+    x[1, ...] += 1
+    return before
+
+
+def test_an_index_with_an_ellipsis_may_give_a_scalar():
+    helper = numba.njit(keeping_an_item)
+    assert_native(lambda x: helper(x), X)
+
+
+def test_an_index_of_rank_0_makes_a_view():
+    helper = numba.njit(indexing_by_rank_0)
+    assert_compiled(lambda x: helper(x), (np.zeros((2, 2)),), called={"indexing_by_rank_0"})
+
+
 def scaled(a, b):
     return a * b if a > 0.5 else a / b
 

@@ -140,7 +140,7 @@ def _example(kind: Any) -> Any:
     kind = types.unliteral(kind)
     if class_of(kind):
         return tuple(map(_example, kind))
-    if isinstance(kind, types.Array) and kind.ndim > 0 and kind.layout != "A" and kind.mutable:
+    if isinstance(kind, types.Array) and kind.layout != "A" and kind.mutable:
         return example_array(as_dtype(kind.dtype), kind.ndim, kind.layout)
     if isinstance(kind, SCALARS):
         return np.uint64(0) if kind == types.uint64 else as_dtype(kind).type(0).item()

@@ -11,7 +11,7 @@ from numba.core import ir
 from numba.core.errors import NumbaError
 from numba.core.registry import CPUDispatcher
 
-from .values import SCALARS, class_of, has_names
+from .values import SCALARS, class_of, has_names, has_rank_0
 
 _PLAIN = (
     *SCALARS,
@@ -21,7 +21,7 @@ _PLAIN = (
 # Numba computes an expression of arrays by its rules for scalars, which widen all but these.
 _WIDE = {types.int64, types.float64, types.complex128, types.boolean}
 _PURE_PACKAGES = ("builtins", "math", "cmath", "_operator", "_heapq", "numpy", "numba")
-# Two compilations of the same program differ in these lines of LLVM IR, and in these symbols, which hold serial numbers.
+# The LLVM IR of two equal compilations differs in these remarks, and in these symbols, which hold serial numbers.
 _REMARKS = re.compile(r'^(;|attributes #|@".const.missing Environment).*\n| #\d+| +; preds = .*', re.MULTILINE)
 _NUMBERED_SYMBOLS = re.compile(r"_ZN\w*B\d+v\d+\w*|\.const\.pickle\w+\.\d+")
 
@@ -128,7 +128,7 @@ def uses_only_integers(dispatcher: Any, compiled: Any) -> bool:
 
 def _is_plain(kind: Any) -> bool:
     if isinstance(kind, types.Array):
-        return type(kind) is types.Array and kind.ndim > 0 and isinstance(kind.dtype, SCALARS)
+        return type(kind) is types.Array and isinstance(kind.dtype, SCALARS)
     if isinstance(kind, types.Pair):
         return _is_plain(kind.first_type)
     if isinstance(kind, types.List):  # The translation allows only those that `np.array` takes at once.
@@ -151,6 +151,8 @@ class Inference:
         self.unified_temporaries: dict[int, set[Any]] = collections.defaultdict(set)
         self._read: dict[tuple[str, int], set[Any]] = collections.defaultdict(set)
         self._owners: dict[str, set[Any]] = collections.defaultdict(set)
+        self.has_ellipsis = False  # `x[0, ...]` may be a scalar, where NumPy gives a view of rank 0.
+        self._takes_rank_0 = False
         ranges = [kind for kind in self._types.values() if isinstance(kind, types.RangeType)]
         self.has_narrow_ranges = any(kind.dtype != types.int64 for kind in ranges)
         if not all(map(_is_plain, self._types.values())):
@@ -159,6 +161,8 @@ class Inference:
             for statement in block.body:
                 if not isinstance(statement, ir.Del):
                     self._note(statement)
+        if self.has_ellipsis and self._takes_rank_0:  # Such an item would be mistaken for a scalar.
+            raise Untranslatable
 
     def type_read(self, name: str, lines: range) -> Any:
         """Returns the type that a variable has where these lines read it, or None if they are never reached."""
@@ -188,6 +192,9 @@ class Inference:
             self._note_copy(source, statement.target, statement.loc.line)
         elif isinstance(source, ir.Inst):
             self._check_arrays(source, statement)
+            if getattr(source, "op", None) in ("getitem", "static_getitem"):
+                self._note_index(source.index if source.op == "getitem" else source.index_var)
+                self._takes_rank_0 |= has_rank_0(self._types[statement.target.name])
             if getattr(source, "op", None) == "getattr":
                 self._owners[source.attr].add(self._types[source.value.name])
             for variable in source.list_vars():
@@ -203,6 +210,12 @@ class Inference:
             self.unified_temporaries[line].add(after)
         else:
             self.unified.add(target.unversioned_name)
+
+    def _note_index(self, index: Any) -> None:
+        kind = index and self._types[index.name]
+        if has_rank_0(kind):  # It makes a copy in NumPy, and a view in Numba.
+            raise Untranslatable
+        self.has_ellipsis |= types.ellipsis in (kind if isinstance(kind, types.BaseTuple) else [kind])
 
     def _check_arrays(self, expression: Any, statement: Any) -> None:
         if getattr(expression, "op", None) != "arrayexpr":

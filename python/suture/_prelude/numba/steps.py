@@ -17,7 +17,7 @@ from numba import types
 from numba.core.registry import cpu_target
 
 from ..arrays.modelling import require
-from .values import SCALARS, bound, convert, holder_of, strong
+from .values import SCALARS, bound, convert, has_rank_0, holder_of, strong
 
 Routine = Callable[..., Any]
 _HIGHEST_MULTIPLIED_POWER = 0x10000  # Beyond this, Numba takes even the power of an int in floats.
@@ -76,6 +76,13 @@ def _attempt(*args: Any, _routine: Any, _result: Any, _numba: Any, **kwargs: Any
 
 def _left_to_numba(*args: Any, _result: Any, _numba: Any, **kwargs: Any) -> Any:
     return convert(_numba(*args, **kwargs), _result)
+
+
+def _with_rank(*args: Any, _routine: Any, _rank: int | None, **kwargs: Any) -> Any:
+    """NumPy and Numba differ in where they give a scalar for an array of rank 0. `_rank` is None for a scalar."""
+    result = _routine(*args, **kwargs)
+    require(np.ndim(result) == (_rank or 0))
+    return np.asarray(result)[()] if _rank is None else np.asarray(result)
 
 
 def _unary(x: Any, *, _function: Any, _holder: Any) -> Any:
@@ -283,6 +290,10 @@ def _choose(function: Any, error_model: str, kinds: tuple[Any, ...], named: dict
     function = operator.pow if function is pow else IN_PLACE.get(function, function)
     signature = resolve(function, kinds, named)
     routine = _rule(function, signature, kinds, error_model)
+    if routine and any(map(has_rank_0, (*kinds, *named.values(), signature.return_type))):
+        is_single = isinstance(signature.return_type, (*SCALARS, types.Array))
+        rank = getattr(signature.return_type, "ndim", None)
+        routine = bound(_with_rank, _routine=routine, _rank=rank) if is_single else None
     rest = {
         "_result": holder_of(signature.return_type),
         "_numba": _in_numba(function, len(kinds), [*named], error_model),

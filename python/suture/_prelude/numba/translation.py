@@ -27,7 +27,7 @@ from numba.np.numpy_support import as_dtype
 from ..registry import branches
 from .inference import Inference, Untranslatable, equal_twin_of
 from .steps import Step, perform, step_for
-from .values import convert, has_names, holder_of, is_named_tuple, store, stripped
+from .values import convert, has_names, holder_of, is_named_tuple, store, stripped, unwrapped
 
 _OPERATORS: dict[Any, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod"},
@@ -36,7 +36,7 @@ _OPERATORS: dict[Any, str] = {
     **{ast.Lt: "lt", ast.LtE: "le", ast.Eq: "eq", ast.NotEq: "ne", ast.Gt: "gt", ast.GtE: "ge"},
 }
 _UNCHANGED_NODES = (
-    *(ast.If, ast.While, ast.Break, ast.Continue, ast.Pass, ast.Expr, ast.Raise, ast.Assert, ast.Tuple, ast.Subscript),
+    *(ast.If, ast.While, ast.Break, ast.Continue, ast.Pass, ast.Expr, ast.Raise, ast.Assert, ast.Tuple),
     *(ast.Slice, ast.BoolOp, ast.Starred, ast.keyword, ast.expr_context, ast.boolop, ast.unaryop),
 )
 _UNCHANGED_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "T", "real", "imag")
@@ -230,6 +230,12 @@ class _Translator(ast.NodeTransformer):
         is_known = node.attr in _UNCHANGED_ATTRIBUTES or self._inference.is_field(node.attr)
         return self.generic_visit(node, is_known and isinstance(node.ctx, ast.Load))
 
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        return self._item(self.generic_visit(node, True))
+
+    def _item(self, node: ast.Subscript) -> ast.expr:
+        return self._call(unwrapped, node) if self._inference.has_ellipsis else node
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         return self._operate(node.op, self.visit(node.left), self.visit(node.right))
 
@@ -339,7 +345,7 @@ class _Translator(ast.NodeTransformer):
             raise Untranslatable
         array, index = self._temporary(), self._temporary()
         place = [_assign(array, self.visit(node.target.value)), _assign(index, self._index(node.target.slice))]
-        old = ast.Subscript(_load(array), _load(index), ast.Load())
+        old = self._item(ast.Subscript(_load(array), _load(index), ast.Load()))
         new = self._operate(node.op, old, self.visit(node.value), prefix="i")
         return [*place, ast.Expr(self._call(store, _load(array), _load(index), new))]
 

@@ -51,6 +51,12 @@ def has_names(kind: Any) -> bool:
     return isinstance(kind, types.BaseNamedTuple) or (isinstance(kind, types.BaseTuple) and any(map(has_names, kind)))
 
 
+def has_rank_0(kind: Any) -> bool:
+    if isinstance(kind, types.BaseTuple):
+        return any(map(has_rank_0, kind))
+    return isinstance(kind, types.Array) and kind.ndim == 0
+
+
 def stripped(x: Any) -> Any:
     """Makes named tuples plain, so that they can be passed to a library call, or be merged where paths meet."""
     return tuple([stripped(item) for item in x]) if isinstance(x, tuple) else x
@@ -98,14 +104,19 @@ def convert(x: Any, holder: Any) -> Any:
     return x.astype(holder, copy=False) if type(x) is np.ndarray else strong(x).astype(holder)
 
 
+def unwrapped(x: Any) -> Any:
+    return x[()] if type(x) is np.ndarray and x.ndim == 0 else x
+
+
 def store(array: Any, index: Any, value: Any) -> None:
+    value = unwrapped(value)
     array[index] = value if isinstance(value, (tuple, np.ndarray)) else convert(value, array.dtype.type)
 
 
 def layout_of(kind: Any) -> Any:
     if cls := class_of(kind):
         return tuple_of(cls, map(layout_of, kind))
-    return kind.layout if isinstance(kind, types.Array) else None
+    return kind.layout if isinstance(kind, types.Array) and kind.ndim > 0 else None
 
 
 def box(x: Any, layout: Any) -> Any:
