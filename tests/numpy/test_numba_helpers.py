@@ -455,6 +455,11 @@ def test_a_helper_without_source_is_called():
     assert len(library_calls(compare_whole(lambda x: helper(x[0]), (X,)))) == 1
 
 
+def test_lambdas_on_one_line_are_each_inlined():
+    first, second, third = numba.njit(lambda v: v + 1), numba.njit(lambda v: v if v > 2 else 3), numba.njit(lambda v: 7)
+    assert_native(lambda x: (first(x[0]), second(x[0]), third(x[0])), X)
+
+
 CELL = """
 import numba
 import numpy as np

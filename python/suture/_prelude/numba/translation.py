@@ -58,6 +58,22 @@ def _compiles_to(code: CodeType, statements: list[ast.stmt]) -> bool:
     return any(each.replace(co_flags=code.co_flags) == code for each in codes if each.co_name == code.co_name)
 
 
+def _lambda_definition(code: CodeType, module: ast.Module) -> ast.FunctionDef:
+    """Tells the lambdas on one line apart by the columns of their instructions."""
+    starts = [(line, column) for line, _, column, end in code.co_positions() if line and column is not None and end]
+    found = [
+        node
+        for node in ast.walk(module)
+        if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
+        if all((node.lineno, node.col_offset) <= start < (node.end_lineno, node.end_col_offset) for start in starts)
+    ]
+    if len(found) != 1:
+        raise Untranslatable
+    definition: Any = ast.copy_location(ast.parse("def helper(): pass").body[0], found[0])
+    definition.args, definition.body = found[0].args, [ast.copy_location(ast.Return(found[0].body), found[0].body)]
+    return definition  # type: ignore[no-any-return]
+
+
 def _definition(function: FunctionType) -> ast.FunctionDef:
     """Finds a function in its file, which must still compile to the code that the function has.
 
@@ -71,6 +87,8 @@ def _definition(function: FunctionType) -> ast.FunctionDef:
             raise Untranslatable
     except (OSError, SyntaxError):
         raise Untranslatable from None
+    if code.co_name == "<lambda>":
+        return _lambda_definition(code, module)
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
             first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
