@@ -656,6 +656,14 @@ def test_a_helper_takes_a_jitted_function(source, is_inlined):
     assert [region.side_exits for region in report.regions] == [0, 0]
 
 
+def test_a_helper_keeps_the_code_of_a_function_that_has_been_recompiled_since(monkeypatch):
+    helper, f = numba.njit(negated), numba.njit(total)
+    helper(f, X)
+    monkeypatch.setitem(globals(), "SCALE", 5)
+    f.recompile()
+    assert_compiled(lambda x: helper(f, x), (X,), called={"negated"})
+
+
 def test_a_function_that_is_passed_gets_further_arguments_and_may_draw():
     product, seed = numba.njit(widened_product), numba.njit(seeding)
     assert_native(lambda x: nested_negated(product, x[0], args=(3,)), X)

@@ -136,6 +136,18 @@ def _is_plain(kind: Any) -> bool:
     return all(map(_is_plain, kind)) if class_of(kind) else isinstance(kind, _PLAIN)
 
 
+def _has_stale_callee(compiled: Any) -> bool:
+    """A helper keeps the code that it was linked with, even if a function that it calls is recompiled."""
+    typed, linked = compiled.type_annotation, compiled.library._linking_libraries
+    for block in typed.blocks.values():
+        for call in block.find_exprs("call"):
+            if type(kind := typed.typemap[call.func.name]) is types.Dispatcher:
+                callee = kind.dispatcher.overloads.get(typed.calltypes[call].args)
+                if callee is None or callee.library not in linked:
+                    return True
+    return False
+
+
 class Inference:
     def __init__(self, dispatcher: Any, compiled: Any) -> None:
         # Code from Numba's cache has lost its types, and has frozen the globals of another process.
@@ -155,7 +167,7 @@ class Inference:
         self._takes_rank_0 = False
         ranges = [kind for kind in self._types.values() if isinstance(kind, types.RangeType)]
         self.has_narrow_ranges = any(kind.dtype != types.int64 for kind in ranges)
-        if not all(map(_is_plain, self._types.values())):
+        if not all(map(_is_plain, self._types.values())) or (not self.is_from_cache and _has_stale_callee(compiled)):
             raise Untranslatable
         for block in typed.blocks.values():
             for statement in block.body:
