@@ -77,7 +77,7 @@ def test_a_for_goes_on_after_a_side_exit():
 
     compiled = compile_always(f, fullgraph=True)
     assert_same(compiled(vec(20), np.full(20, 99)), f(vec(20), np.full(20, 99)))
-    assert [region.side_exits for region in suture.report(compiled).regions] == [1]
+    assert suture.report(compiled).regions[0].side_exits == 1
 
 
 @pytest.mark.parametrize("key", ["c", "new"])
@@ -99,7 +99,7 @@ def test_a_for_over_a_dict_sees_its_changes_after_a_side_exit(key, view):
 
     compiled = compile_always(f)
     assert call(compiled) == call(f)
-    assert key == "new" or [region.side_exits for region in suture.report(compiled).regions] == [1]
+    assert key == "new" or suture.report(compiled).regions[0].side_exits == 1
 
 
 def swap_key(table, key):

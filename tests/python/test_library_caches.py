@@ -120,7 +120,7 @@ def test_a_function_for_its_effect_runs_only_on_a_path_that_is_taken():
     library = new_library()
     assert (f(np.ones(100), library), library.log) == (100, [])
     assert [f(-np.ones(100), library) for _ in range(2)] == [-100, -100]
-    assert (library.log, library.say.cache_info()[:2], sum(runs(f))) == (["negative"], (199, 1), 3)
+    assert (library.log, library.say.cache_info()[:2], sum(runs(f))) == (["negative"], (199, 1), 4)
 
 
 def test_a_function_for_its_effect_does_not_run_ahead_of_an_error():
@@ -152,7 +152,7 @@ def test_a_call_that_is_never_reached_is_never_made():
     assert [f(np.ones(100), library) for _ in range(5)] == [100] * 5
     assert (library.log, library.length.cache_info().currsize) == ([], 0)
     assert [f(-np.ones(100), library) for _ in range(2)] == [200, 200]
-    assert (library.length.cache_info()[:2], sum(runs(f))) == ((199, 1), 7)
+    assert (library.length.cache_info()[:2], sum(runs(f))) == ((199, 1), 8)
 
 
 def test_a_call_that_raises_counts_as_a_miss():

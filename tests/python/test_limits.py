@@ -54,13 +54,12 @@ def test_a_graph_past_the_limit_is_refused_with_a_code():
     assert caught.value.code == "B011"
 
 
-def test_recursion_past_the_inlining_limit_still_runs():
+def test_recursion_past_the_inlining_limit_is_one_region():
     def descend(x, depth):
         return x if depth == 0 else descend(x + 1, depth - 1)
 
-    assert suture.compile(descend)(np.zeros(2), 800).tolist() == [800, 800]
-    with pytest.raises(suture.GraphBreakError):
-        suture.compile(descend, fullgraph=True)(np.zeros(2), 800)
+    assert suture.compile(descend, fullgraph=True)(np.zeros(2), 800).tolist() == [800, 800]
+    assert completed_runs() == 1
 
 
 @pytest.mark.parametrize("line", ["n = (n * n + m) % 1009", "n = (n + m) // 2 + n % 3", "n = max(n - m, m) + 1"])

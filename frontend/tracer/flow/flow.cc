@@ -390,22 +390,31 @@ bool Flow::IsPeelingLoopAround() const {
   });
 }
 
-// A branch of which one side only raises is a check. Unlike a fork, that lets the work around it fuse.
-bool Flow::CheckInsteadOfForking(const Fork& fork) {
+// Returns the answer that a branch may be taken to have, under a check. Unlike a fork, a check lets the work around it
+// fuse, and needs no join.
+std::optional<bool> Flow::ExpectedAnswer() const {
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& jump = frame.instruction();
-  if (fork.choice != nullptr || (jump.opcode != Opcode::kJumpIfTrue && jump.opcode != Opcode::kJumpIfFalse))
-    return false;
+  // A loop that is resumed seldom ends just there.
+  const auto is_resuming = [&](const CallPath& loop) { return resuming_.contains(loop); };
+  if (jump.operation == Operation::kNext && !is_active() && std::ranges::any_of(peeling_, is_resuming)) return true;
+  if (jump.opcode != Opcode::kJumpIfTrue && jump.opcode != Opcode::kJumpIfFalse) return std::nullopt;
+  // A side that only raises is not expected either.
   const bool must_jump = LeadsToRaise(*frame.code, frame.pc + 1);
   const auto may_catch = [](const TracedFrame& each) { return IsInsideTry(*each.code, each.pc); };
   if ((!must_jump && !LeadsToRaise(*frame.code, jump.arg)) || std::ranges::any_of(trace_.frames, may_catch))
-    return false;
-  const bool holds = must_jump == (jump.opcode == Opcode::kJumpIfTrue);
-  trace_.exits.Check(holds ? fork.condition : ~fork.condition, /*may_wait=*/!fork.fact);
+    return std::nullopt;
+  return must_jump == (jump.opcode == Opcode::kJumpIfTrue);
+}
+
+bool Flow::CheckInsteadOfForking(const Fork& fork) {
+  const std::optional<bool> holds = fork.choice == nullptr ? ExpectedAnswer() : std::nullopt;
+  if (!holds) return false;
+  trace_.exits.Check(*holds ? fork.condition : ~fork.condition, /*may_wait=*/!fork.fact);
   if (fork.fact) {
-    trace_.shapes().Assume(holds ? *fork.fact : !*fork.fact);
+    trace_.shapes().Assume(*holds ? *fork.fact : !*fork.fact);
   } else {
-    trace_.path.answers.push_back(holds);
+    trace_.path.answers.push_back(*holds);
   }
   return true;
 }

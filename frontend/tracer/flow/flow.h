@@ -125,6 +125,7 @@ class Flow {
   void ParkLastTurn(LastTurn& last);
   bool CloseLoop();
   void Peel();
+  std::optional<bool> ExpectedAnswer() const;
   bool CheckInsteadOfForking(const Fork& fork);
   bool IsPeelingLoopAround() const;
   void LimitOptionalScope() const;
