@@ -31,7 +31,7 @@ PROGRAM = """
             y = x + 1
             print("étape #", 1)
             if y.sum() > 0:
-                y = y * 2
+                self.doubled = y = y * 2
             return y
 
     Model().step(np.ones(3))
@@ -63,6 +63,11 @@ def test_the_stored_format():
     assert baseline.load("known.json") == {}
 
 
+def test_an_entry_for_a_branch_that_compiles_fails_nothing():
+    verdict = verdict_on(PROGRAM.replace("self.doubled = ", ""))
+    assert (verdict.failures, len(verdict.accepted)) == ([], 1)
+
+
 def test_entries_outlast_moving_and_reformatting():
     verdict = verdict_on(
         """
@@ -72,7 +77,7 @@ def test_entries_outlast_moving_and_reformatting():
             def step(self, x):
               ñ = y = x+1
               if (y.sum()  # A comment, with a ' in it.
-                  > 0): y = y * 3
+                  > 0): self.tripled = y = y * 3
               ñ = "é"; print(
                 'étape #',
                 1,
@@ -167,7 +172,7 @@ def test_a_break_in_a_library_counts_at_the_call():
 
         @suture.compile
         def f(x):
-            return heapq.nlargest(2, [x.sum(), x.max(), x.min()], key=lambda v: v + 1)
+            return heapq.nlargest(2, ["sum", "max", "min"], key=lambda name: getattr(x, name)())
 
         f(np.arange(3.0))
     """

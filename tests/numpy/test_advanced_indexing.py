@@ -111,7 +111,7 @@ UNKNOWN_SIZE = """
     np.roll(t, 2), np.roll(t, -9), np.outer(t, v).diagonal(1), np.outer(t, v).trace(), t[np.full(len(t), -len(t))]
 """
 MAY_EXIT = (
-    "t.max(); t.argmin(); t.mean(); t[0]; t[-1]; t + v[:3]; t.reshape(-1, 3); t.squeeze(); np.outer(t, v).T.ravel()"
+    "t.max(); t.argmin(); t.mean(); t[0]; t[-1]; t + v[:3]; t.reshape(-1, 3); np.outer(t, v).T.ravel()"
 )
 
 
@@ -158,7 +158,7 @@ def test_flat():
     source = "t = x.flat[3], x.flat[-n:], y.flat[i]; x.flat[::7] += 1; y.flat[i] = j; ints.flat[n] = real; t"
     assert_works(source, arguments(), arguments(8, 10, 5))
     assert_fails("x.flat[99]", arguments())
-    for source in ["x.T.flat[3]", "x.flat[:4] = v[:3]", "t = (x + 1).flat; next(t), t[2], sum(t), len(t)"]:
+    for source in ["x.T.flat[3:5]", "x.flat[:4] = v[:3]", "t = (x + 1).flat; next(t), t[2], sum(t), len(t)"]:
         assert compare_snippet(source, [arguments()])[0].breaks
 
 
@@ -200,6 +200,10 @@ def test_count_that_does_not_suit_is_left_to_numpy(source):
     report, _ = compare_snippet(f"t = v[v > 0]; {source}", calls_of_sizes(2, 0, 1, 7))
     assert {each.code for each in report.breaks} <= {"B017"}
     assert report.breaks or any(region.side_exits for region in report.regions)
+
+
+def test_rank_may_depend_on_the_count():
+    assert_compiles("v[v > 0].squeeze()", *calls_of_sizes(2, 0, 1, 7))
 
 
 def test_whether_it_is_a_view_may_depend_on_the_count():

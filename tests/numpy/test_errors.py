@@ -192,7 +192,7 @@ BREAKS = {
         np.exp(masked)
     """,
     "B006": """
-        x + 1 if x.sum() > 0 else x - 1
+        np.array2string(x) if x.sum() > 0 else x - 1
     """,
     "B007": """
         (x + 1).tolist()

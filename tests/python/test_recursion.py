@@ -16,7 +16,8 @@ DEPTH = """
     def depth(x, n, at_bottom):
         if n == 0:
             return at_bottom(x)
-        return depth(x + 1, n - 1, at_bottom)
+        # The dict keeps this recursion out of machine code.
+        return {}.setdefault("sum", depth(x + 1, n - 1, at_bottom))
 """
 # AddressSanitizer remarks on any switch of stacks. Its reports of errors begin in another way, and end the process.
 SANITIZER_REMARK = re.compile(r"==\d+==WARNING: ASan .*\n(False positive .*\nFor details .*\n)?")
@@ -150,7 +151,7 @@ def test_the_end_of_the_c_stack_is_an_error_and_no_crash():
 
     class Counter:  # CPython too uses C stack to call such an object.
         def __call__(self, n):
-            return n and 1 + count(n - 1)
+            return n and {}.setdefault("count", 1 + count(n - 1))
 
     count = suture.compile(Counter())
     try:

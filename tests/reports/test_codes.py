@@ -45,7 +45,8 @@ def test_an_example_gives_its_code(code, tmp_path):
         assert f"`{type(error).__name__}`" in entry.title
         return
     item = next(item for item in report.breaks + report.fallbacks if item.code == code)
-    assert re.fullmatch(".+".join(map(re.escape, re.split(r"\{\w+\}", entry.message))), item.reason)
+    message = ".+".join(map(re.escape, re.split(r"\{\w+\}", entry.message)))
+    assert re.fullmatch(message + r"( Its sides are not compiled, because .+\.)?", item.reason)
     assert item.hint == entry.hint
     assert item.source == entry.example.splitlines()[item.lineno - 1]
 
@@ -90,7 +91,7 @@ def test_lookup_takes_either_case_and_names_the_known_codes():
 def test_a_description_has_the_whole_entry():
     entry = codes.lookup("B006")
     plain = codes.describe(entry)
-    for part in (entry.code, entry.title, entry.category, entry.message, entry.hint, "if total > 1:", "np.where(total"):
+    for part in (entry.code, entry.title, entry.category, entry.message, entry.hint, "if total > 1:", "= total > 1"):
         assert part in plain
     colored = codes.describe(entry, color=True)
     assert colored != plain == re.sub(r"\x1b\[[\d;]+m", "", colored)

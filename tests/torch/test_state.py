@@ -285,11 +285,12 @@ def test_torch_check_lets_a_size_come_from_data():
     compare(f, (torch.rand(5), torch.tensor(1)))
 
 
-def test_a_branch_on_a_tensor_is_a_break_and_cond_is_not():
+def test_a_branch_on_a_tensor_is_a_break_only_if_a_gradient_passes():
     x = torch.rand(3)
-    compare(lambda x: x + 1 if x.sum() > 0 else x, (x,))
+    compare(lambda x: x + 1 if x.sum() > 0 else x * 2, (torch.rand(3, requires_grad=True),))
     assert break_codes() == ["B006"]
     suture.reset()
+    assert_native(lambda x: x + 1 if x.sum() > 0 else x * 2, x)
     assert_native(lambda x: suture.cond(x.sum() > 0, lambda: x + 1, lambda: x * 2), x)
 
 

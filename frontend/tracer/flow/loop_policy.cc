@@ -195,6 +195,8 @@ bool LoopPolicy::MayFork() const {
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& instruction = frame.instruction();
   if (IsInResumedTurn()) return true;
+  // What has kept a loop from being native would multiply the paths in each of its unrolled turns.
+  if (IsInLostLoop()) return false;
   // If a loop that is not native depended on data, no number of turns would be enough.
   const bool may_test_loop =
       instruction.operation == Operation::kNext || (instruction.loop >= 0 && !IsFor(*frame.code, instruction.loop));
