@@ -145,8 +145,14 @@ class Tracer {
       FindEnd();
     }
     if (!stepper_->flow().HasLoop() && plan_.packing.RefuseThoseOfLoops()) FindEnd();
-    if (plan_.packing.packs_any() && (EndsOnData() || (ending().kind == Kind::kBreak && hindsight_.blames_packing)))
+    const bool blames_packing = ending().kind == Kind::kBreak && hindsight_.blames_packing;
+    if (blames_packing && !trace().plain_work.has_loop) {
+      // Its exit would unpack the containers before any loop had gained by them.
+      plan_.packing.is_forbidden = true;
+      FindEnd();
+    } else if (plan_.packing.packs_any() && (EndsOnData() || blames_packing)) {
       TryInstead([&] { plan_.packing.is_forbidden = true; });
+    }
     // What a native loop or a branch computes is data. If that causes a break, the region may do better without them.
     if (EndsOnData() && !hindsight_.short_loops.empty())
       TryInstead([&] { plan_.unrolled.insert(hindsight_.short_loops.begin(), hindsight_.short_loops.end()); });
