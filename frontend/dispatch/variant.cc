@@ -237,7 +237,7 @@ Variant::Result Variant::Run(PyObject* const* roots, bool forbids_breaks, Contin
     const bool is_break = continuation.side_exit != nullptr && continuation.side_exit->cause == SideExit::Cause::kBreak;
     if (record_ != nullptr && !continuation.is_paused && !is_break)
       record_->NoteSideExit(stack.empty() ? record_->location : stack.back());
-    if (traced_.exit_to_start && continuation.frames.empty() && !continuation.error)
+    if (traced_.exit_to_start && continuation.frames.empty() && !continuation.error && !outcome.needs_numpy)
       TakeExitToStart(registers, continuation);
     return Result::kSideExit;
   };
@@ -321,11 +321,13 @@ RunStatus Variant::RunWatched(PyObject* const* roots, Registers& registers, Cont
                               Addresses& addresses, const Executable::Work& work, RunOutcome& outcome) {
   std::optional<FloatWarnings::Run> watched;
   if (float_warnings_ != nullptr) watched.emplace(*float_warnings_, addresses, registers.symbols());
-  if (watched && watched->needs_numpy()) return RunStatus::kSideExit;
+  outcome.needs_numpy = watched && watched->needs_numpy();
+  if (outcome.needs_numpy) return RunStatus::kSideExit;
   const auto finish_watch = [&](const PythonHost* host) {
     if (!watched) return true;
     const bool goes_on = watched->Finish(registers, host);
     outcome.warnings = watched->TakeWarnings();
+    outcome.needs_numpy = !goes_on;
     return goes_on;
   };
   const GraphCode& code = watched ? watched->code() : *plain_code_;

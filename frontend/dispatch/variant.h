@@ -68,6 +68,7 @@ class Variant {
   struct RunOutcome {
     bool is_shared = false;     // The exit writes to objects that other threads can reach.
     bool may_be_stale = false;  // Others may have changed what the guards have read, and the exit is yet to write.
+    bool needs_numpy = false;   // Only NumPy can warn or raise at the right step, which may be any of the region's.
     Ref undo;                   // See PythonHost::undo.
     std::vector<RuntimeWarning> warnings;
   };

@@ -537,7 +537,12 @@ class Tracer {
 
 TracedRegion TraceRegion(const TraceRequest& request) {
   ModelNewLibraries();
-  return Tracer(request).Run();
+  try {
+    return Tracer(request).Run();
+  } catch (const Stop&) {
+    // A replay has gone another way, as it does if another thread has just changed what the trace has read.
+    return Tracer(request).Run();
+  }
 }
 
 }  // namespace suture

@@ -422,6 +422,10 @@ bool Flow::CheckInsteadOfForking(const Fork& fork) {
 void Flow::Split(const Fork& fork) {
   const CallPath call_path = policy_.Here();
   if (!is_active() && policy_.WhyFailed(call_path) != nullptr) BreakAt(fork);
+  // A step that needs the very value of a size learns nothing from being told what it is not.
+  if (fork.fact && refuted_.contains(trace_.shapes().assumptions()) &&
+      refuted_.at(trace_.shapes().assumptions()) == *fork.fact)
+    BreakAt(fork);
   const bool is_needed = fork.choice != nullptr || (!is_active() && IsPeelingLoopAround()) || policy_.MustFork();
   if (CheckInsteadOfForking(fork)) return;
   if (!is_active() && !is_needed && !policy_.MayFork()) BreakAt(fork);
@@ -450,6 +454,7 @@ void Flow::Split(const Fork& fork) {
     trace_.shapes().set_assumptions(path.assumptions());
     if (fork.fact) trace_.shapes().Assume(holds ? *fork.fact : !*fork.fact);
     path.assumptions() = trace_.shapes().assumptions();
+    if (fork.fact && !holds) refuted_.emplace(path.assumptions(), *fork.fact);
     if (fork.choice != nullptr) Pick(trace_, path, fork.choice, holds);
     if (fork.choice == nullptr && !fork.fact) path.facts().answers.push_back(holds);
     return path;
@@ -505,6 +510,8 @@ bool Flow::MayLeaveAt(const Stop& stop) {
   constexpr BreakKind kOfWholeLoops[] = {BreakKind::kControlFlow, BreakKind::kLongLoop, BreakKind::kTooLarge};
   if (stop.kind != Stop::Kind::kBreak || stop.step >= 0 || trace_.exits.stands_alone() || !trace_.call_stacks.empty())
     return false;
+  // A side exit does not fill the cache of casts that autocast would have by then.
+  if (trace_.budget.tensor_calls > 0) return false;
   const auto is_planned = [&](const CallPath& loop) { return IsIncurable(stop) || policy_.LeavesAtBreaks(loop); };
   if (std::ranges::count(kOfWholeLoops, stop.cause.kind) != 0 ||
       !(trace_.is_in_loop

@@ -160,6 +160,8 @@ class Flow {
   bool has_optional_branch_ = false;
   bool has_stopped_at_choice_ = false;
   std::optional<Break> refused_break_;
+  // Maps the assumptions of a path that has just forked to the fact that it takes to be false.
+  absl::flat_hash_map<ShapeEnv::Assumptions, Condition> refuted_;
   int forks_ = 0;
   int inlined_recursive_calls_ = 0;
   absl::flat_hash_set<CallPath> resuming_;  // These loops have been resumed, and are yet to be closed.

@@ -194,7 +194,7 @@ std::vector<CallPath> LoopPolicy::LostLoops() const {
 bool LoopPolicy::MayFork() const {
   const TracedFrame& frame = trace_.frames.back();
   const CodeInstruction& instruction = frame.instruction();
-  if (IsInResumedTurn()) return true;
+  if (IsInResumedTurn() && trace_.budget.tensor_calls == 0) return true;
   // What has kept a loop from being native would multiply the paths in each of its unrolled turns.
   if (IsInLostLoop()) return false;
   // If a loop that is not native depended on data, no number of turns would be enough.
