@@ -110,9 +110,7 @@ UNKNOWN_SIZE = """
     t[1:] = 0; t[t > 1] += 1; np.zeros_like(t) + t, np.arange(len(t)), np.ones((len(t), 2)), np.bincount(t > 1)
     np.roll(t, 2), np.roll(t, -9), np.outer(t, v).diagonal(1), np.outer(t, v).trace(), t[np.full(len(t), -len(t))]
 """
-MAY_EXIT = (
-    "t.max(); t.argmin(); t.mean(); t[0]; t[-1]; t + v[:3]; t.reshape(-1, 3); np.outer(t, v).T.ravel()"
-)
+MAY_EXIT = "t.max(); t.argmin(); t.mean(); t[0]; t[-1]; t + v[:3]; t.reshape(-1, 3); np.outer(t, v).T.ravel()"
 
 
 def calls_of_sizes(*sizes):

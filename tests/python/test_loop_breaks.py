@@ -10,7 +10,15 @@ import pytest
 
 import suture
 from tests.support.compare import assert_like_plain, compare
-from tests.support.compiling import assert_stays_native, break_codes, compile_always, line_of, ops, region_runs, side_exits
+from tests.support.compiling import (
+    assert_stays_native,
+    break_codes,
+    compile_always,
+    line_of,
+    ops,
+    region_runs,
+    side_exits,
+)
 
 FLOATS = np.random.default_rng(0).random(5000)
 

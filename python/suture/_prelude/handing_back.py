@@ -38,7 +38,7 @@ def _with_prefixes(body: bytes | bytearray, unit: int) -> int:
     return unit
 
 
-def _lines_of(instructions: bytes) -> bytes:
+def _lines_of(instructions: bytearray) -> bytes:
     units = len(instructions) // 2
     lengths = [min(_UNITS_IN_A_LOCATION, units - done) for done in range(0, units, _UNITS_IN_A_LOCATION)]
     return b"".join(bytes([_SAME_LINE | length - 1, 0]) for length in lengths)
@@ -70,7 +70,7 @@ def continuation(
 ) -> FunctionType | None:
     """Returns a function without parameters that starts at the code unit `header`, or None if there can be none.
 
-    `exits` maps code units to suture's instructions. `slots` has the locals and then the stack, with `NOTHING` for null.
+    `exits` maps code units to suture's instructions. `slots` has the locals and then the stack, and `NOTHING` is null.
     """
     body, constants = bytearray(code.co_code), list(code.co_consts)
 
