@@ -38,7 +38,7 @@ def _with_prefixes(body: bytes | bytearray, unit: int) -> int:
     return unit
 
 
-def _lines_of(instructions: bytearray) -> bytes:
+def _lines_of(instructions: bytes | bytearray) -> bytes:
     units = len(instructions) // 2
     lengths = [min(_UNITS_IN_A_LOCATION, units - done) for done in range(0, units, _UNITS_IN_A_LOCATION)]
     return b"".join(bytes([_SAME_LINE | length - 1, 0]) for length in lengths)
