@@ -27,7 +27,7 @@ class LoopLeft(BaseException):
 def _instruction(name: str, argument: int = 0, least_bytes: int = 1) -> bytes:
     *high, low = argument.to_bytes(max(least_bytes, (argument.bit_length() + 7) // 8), "big")
     caches: Any = opcode._inline_cache_entries  # type: ignore[attr-defined]
-    count = caches.get(name, 0) if isinstance(caches, dict) else caches[opcode.opmap[name]]
+    count = caches[opcode.opmap[name]] if isinstance(caches, list) else caches.get(name, 0)
     prefix = [byte for part in high for byte in (opcode.EXTENDED_ARG, part)]
     return bytes([*prefix, opcode.opmap[name], low, *(0, 0) * count])
 
