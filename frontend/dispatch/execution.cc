@@ -231,6 +231,7 @@ Execution::Execution(CodeCache& cache, RealFrames frames)
 
 void Execution::Step() {
   nanoseconds_saved_ -= LostToInterpreter(interpreter_.frames().back().instruction());
+  has_stepped_ = true;
   interpreter_.Step();
 }
 
@@ -276,7 +277,11 @@ void Execution::StepAfterSideExit(Continuation& continuation) {
     deepest_site_ = continuation.side_exit->recursions.front().position;
   if (continuation.is_planned() && !error) {
     adds_sites_ = true;
-    return Step();
+    // This call may be the break itself, which only a region that starts here can report.
+    const bool may_be_at_break = !continuation.is_paused && continuation.side_exit->cause == SideExit::Cause::kBreak &&
+                                 IsCall(interpreter_.frames().back().instruction());
+    if (!may_be_at_break || !std::exchange(has_stepped_, false)) Step();
+    return;
   }
   forbids_breaks_ = adds_sites_ = false;
   follows_failure_ = true;

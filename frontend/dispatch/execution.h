@@ -63,6 +63,7 @@ class Execution {
   bool is_excused_ = false;        // An excused break leads to others, which are not the program's fault either.
   bool may_be_in_update_ = false;  // The latest break has been at a step that lets no other thread run.
   bool follows_failure_ = false;   // See Site.
+  bool has_stepped_ = true;        // The interpreter has run since a side exit last went straight to a site.
   std::vector<int> last_check_;    // See SideExit.
   LoopLedgers loop_ledgers_;
   // The frames of a recursion that has been left are interpreted, since each depth would need sites of its own.

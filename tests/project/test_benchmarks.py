@@ -43,6 +43,20 @@ def test_program_is_one_region_with_numpys_answer(name, dynamic):
     assert [(region.runs, region.side_exits) for region in suture.report(compiled).regions] == [(1, 0)]
 
 
+@pytest.mark.parametrize("name", [name for name, each in all_workloads().items() if each.kind == Kind.EVERYDAY])
+def test_everyday_loop_stays_native_with_the_plain_answer(name):
+    workload = all_workloads()[name]
+    program = workload.build()
+    compiled = suture.compile(program.function)
+    with program.mode():
+        got, want = (program.step(each)(*program.arguments(**workload.small)) for each in (compiled, program.function))
+    check_arrays(got, want, workload.tolerance)
+    report = suture.report(compiled)
+    assert [each.code for each in report.breaks] == (["B003"] if name == "solver_with_progress" else [])
+    assert 1 <= sum(region.runs for region in report.regions) <= 4
+    assert not any(region.side_exits for region in report.regions)
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_only_declared_writes_reach_the_arguments(name):
     workload = PROGRAMS[name]

@@ -92,6 +92,15 @@ def swapped(x):
     return u, v, history
 
 
+def of_either_type(x):
+    for start in range(len(x) - 20):
+        largest = 0.0
+        for v in x[start : start + 20]:
+            largest = max(largest, v - 0.5)
+        if start % 1000 == 0:
+            print(largest)
+
+
 def two_breaks(x):
     count = 0
     for v in x:
@@ -106,7 +115,7 @@ def two_breaks(x):
 
 @pytest.mark.parametrize("backend", ["llvm", "reference"])
 @pytest.mark.parametrize(
-    "program", [progress, formatted, counted_by_hand, zipped, nested, in_a_callee, swapped, two_breaks]
+    "program", [progress, formatted, counted_by_hand, zipped, nested, in_a_callee, swapped, of_either_type, two_breaks]
 )
 def test_turns_without_the_break_stay_native(program, backend):
     report = compare(program, (FLOATS,), backend=backend)
