@@ -3,6 +3,7 @@
 import _thread
 import copy
 import random
+import signal
 import threading
 import time
 import warnings
@@ -15,6 +16,7 @@ from tests.numpy.samples import table
 from tests.support.compiling import compile_always, ops, side_exits
 from tests.support.outcomes import observe
 from tests.support.sameness import assert_same
+from tests.support.signals import alarm
 
 TURNS = 3000
 
@@ -256,10 +258,11 @@ def test_an_interrupt_frees_the_generator():
         while not any(region.runs for region in suture.report(compiled).regions):
             time.sleep(0.01)
         generator.random()
-        _thread.interrupt_main()
+        _thread.interrupt_main(signal.SIGALRM)
 
     thread = threading.Thread(target=interrupt_after_a_draw)
-    with pytest.raises(KeyboardInterrupt):
+    # A process that runs in the background ignores SIGINT, so another signal gets its handler.
+    with alarm(signal.default_int_handler, 0, timer=signal.ITIMER_REAL), pytest.raises(KeyboardInterrupt):
         thread.start()
         compiled(generator)
     thread.join()
