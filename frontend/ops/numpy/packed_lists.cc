@@ -62,7 +62,7 @@ std::optional<Operand> FromPackedList(Trace& trace, Object* list, std::optional<
   const Row columns = packed->Range(trace.values.SizeValue(0), packed->Length());
   if (!dtype) dtype = CommonDType(trace, layout, columns);
   if (!has_rows) return ArrayFromValue(trace, ConvertItems(trace, columns[0], *dtype));
-  const Operand table = Allocate(trace, *dtype, {columns[0].shape()[0], width}, {0, 1});
+  Operand table = Allocate(trace, *dtype, {columns[0].shape()[0], width}, {0, 1});
   for (int field = 0; field < width; ++field)
     Write(trace, table.View(Pick(table.array, 1, field)), ConvertItems(trace, columns[field], *dtype));
   return table;

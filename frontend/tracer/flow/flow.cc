@@ -531,7 +531,7 @@ void Flow::LeavePath(const Stop* at_break) {
     trace_.exits.Check(trace_.builder().Constant(DType::kBool, {}));
   } else {
     if (!trace_.exits.Leave(IsIncurable(*at_break) ? SideExit::Cause::kBreak : SideExit::Cause::kUntraced))
-      throw *at_break;
+      throw Stop{at_break->kind, at_break->cause, at_break->step, at_break->is_excused};
     scopes_.back().why_left = ReasonOf(*at_break);
   }
   if (const std::optional<bool> resumed = ResumeEarliest()) Arrive(*resumed);

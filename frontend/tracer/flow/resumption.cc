@@ -4,8 +4,8 @@
 
 #include "frontend/bytecode/control_flow.h"
 #include "frontend/python/numpy_api.h"
-#include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/flow/data_iterators.h"
+#include "frontend/tracer/objects/generators.h"
 #include "frontend/tracer/objects/iteration.h"
 #include "frontend/tracer/objects/numbers.h"
 #include "frontend/tracer/objects/wide_integers.h"
@@ -82,9 +82,7 @@ bool SharesIterators(const RealFrame& frame) {
   });
 }
 
-bool MayBeReplaced(const Object* iterator) {
-  return iterator->is_new || IsReplaceable(Py_TYPE(iterator->hint.get()));
-}
+bool MayBeReplaced(const Object* iterator) { return iterator->is_new || IsReplaceable(Py_TYPE(iterator->hint.get())); }
 
 Object* ReplaceIterator(Trace& trace, Object* real) {
   if (Object* iterator = ReplaceDataIterator(trace, real)) {

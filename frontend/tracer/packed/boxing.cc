@@ -193,7 +193,8 @@ PyObject* UnboxContainer(PyObject* const* operands, size_t /*count*/) {
     values.Allocate(rows, columns);
     npy_intp row = -1;
     const bool is_covered = ForEachEntry(container, [&](PyObject* item, PyObject* value) {
-      return ++row < rows && items.Store(row, item) && (value == nullptr || values.Store(row, value));
+      ++row;
+      return row < rows && items.Store(row, item) && (value == nullptr || values.Store(row, value));
     });
     if (!is_covered || row + 1 != rows) return nullptr;
     PyObject* tuple = Ref::Checked(PyTuple_New(std::ssize(columns))).release();

@@ -41,7 +41,7 @@ inline MersenneTwister TwisterOf(const bitgen_t* bits) {
   return {state.words, state.position};
 }
 
-inline double NextUnit(bitgen_t* bits) {
+[[gnu::always_inline]] inline double NextUnit(bitgen_t* bits) {
   if (bits->next_double == next_double_of_pcg64) return (*static_cast<Pcg64**>(bits->state))->NextUnit();
   return bits->next_double == next_double_of_twister ? TwisterOf(bits).NextUnit() : bits->next_double(bits->state);
 }
