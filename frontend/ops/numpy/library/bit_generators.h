@@ -41,8 +41,10 @@ inline MersenneTwister TwisterOf(const bitgen_t* bits) {
   return {state.words, state.position};
 }
 
-[[gnu::always_inline]] inline double NextUnit(bitgen_t* bits) {
-  if (bits->next_double == next_double_of_pcg64) return (*static_cast<Pcg64**>(bits->state))->NextUnit();
+inline Pcg64& Pcg64Of(const bitgen_t* bits) { return **static_cast<Pcg64**>(bits->state); }
+
+inline double NextUnit(bitgen_t* bits) {
+  if (bits->next_double == next_double_of_pcg64) return Pcg64Of(bits).NextUnit();
   return bits->next_double == next_double_of_twister ? TwisterOf(bits).NextUnit() : bits->next_double(bits->state);
 }
 

@@ -84,9 +84,17 @@ int64_t SampleLegacyInteger(bitgen_t* bits, int64_t low, int64_t high) {
 }
 
 // These do what DrawWith does, for the draws that are so quick and so common that its generality would show.
+[[gnu::noinline]] bool FillWithUnits(bitgen_t* bits, const SubroutineOperand& result) {
+  return Fill<double>(result, [&] { return NextUnit(bits); });
+}
+
+// One number from the default generator is so quick that saving registers for the other cases would double its time.
 bool DrawUnits(const Subroutine& self, const SubroutineOperand* x) {
   auto* bits = static_cast<bitgen_t*>(self.state);
-  return Fill<double>(x[0], [&] { return NextUnit(bits); });
+  if (x[0].shape[0] != 1 || x[0].shape[1] != 1 || bits->next_double != next_double_of_pcg64)
+    return FillWithUnits(bits, x[0]);
+  x[0].At<double>() = Pcg64Of(bits).NextUnit();
+  return true;
 }
 
 template <int64_t (*kSample)(bitgen_t*, int64_t, int64_t)>
