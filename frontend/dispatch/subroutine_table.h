@@ -34,7 +34,7 @@ class SubroutineTable {
 
   const Graph& graph_;
   std::vector<Subroutine> entries_;
-  absl::InlinedVector<int, 8> borrowers_;  // These callees have a `state`.
+  absl::InlinedVector<int, 8> borrowers_;  // A random generator is on loan to each of these callees.
   absl::InlinedVector<Ref, 2> locks_;
 };
 

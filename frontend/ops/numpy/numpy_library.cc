@@ -87,7 +87,7 @@ std::optional<std::string> NumpyLibrary::NameOfOpaqueCode(const Code& code) cons
       PyUnicode_Tailmatch(code.code()->co_filename, Prelude("NUMPY_FOLDER"), 0, PY_SSIZE_T_MAX, -1) != 1)
     return std::nullopt;
   const std::string name = ToUtf8(code.code()->co_qualname);
-  // These only ask about an object's type.
+  // These functions of NumPy are inlined, since they only ask about an object's type.
   constexpr std::string_view kInlined[] = {"iterable", "isMaskedArray", "getmask"};
   return std::ranges::count(kInlined, name) == 0 ? std::optional("np." + name) : std::nullopt;
 }

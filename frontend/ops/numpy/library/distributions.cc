@@ -83,7 +83,7 @@ int64_t SampleLegacyInteger(bitgen_t* bits, int64_t low, int64_t high) {
   return static_cast<int64_t>(low + NextMasked(bits, static_cast<uint64_t>(high) - low - 1));
 }
 
-// These do what DrawWith does, for the draws that are so quick and so common that its generality would show.
+// Uniform floats and integers have subroutines of their own, since DrawWith would take longer than such a draw.
 [[gnu::noinline]] bool FillWithUnits(bitgen_t* bits, const SubroutineOperand& result) {
   return Fill<double>(result, [&] { return NextUnit(bits); });
 }

@@ -125,7 +125,7 @@ LibraryRows FourierRows();
 LibraryRows LinalgRows();
 LibraryRows SortingRows();
 LibraryRows StatisticsRows();
-// These are the parts of CallUnlisted, and have its contract.
+// Each of the following handles one family of callees for CallUnlisted, and has its contract.
 Object* CallRandom(Trace& trace, Object* callee, const Arguments& arguments);
 Object* CallPythonRandom(Trace& trace, Object* callee, const Arguments& arguments);
 Object* CallOtherUfunc(Trace& trace, Object* callee, const Arguments& arguments);

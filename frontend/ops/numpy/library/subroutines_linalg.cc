@@ -53,7 +53,8 @@ bool RunInnerLoop(const Subroutine& self, const SubroutineOperand* x) {
   const auto is_small = [](npy_intp extent) { return extent > 0 && extent <= kMostRows; };
   if (!std::ranges::all_of(extents, is_small) || x[0].shape[1] != extents[1]) return false;
   std::array<char*, 3> addresses{};
-  std::array<npy_intp, 9> steps{};  // Those along the stack of matrices come first, and stay 0.
+  // NumPy expects the steps between stacked matrices first. They stay 0, since there is only one matrix.
+  std::array<npy_intp, 9> steps{};
   npy_intp* step = steps.data() + ranks.size();
   for (size_t i = 0; i < ranks.size(); ++i) {
     if (ranks[i] > 0 && x[i].shape[0] != extents[1]) return false;
